@@ -1,0 +1,40 @@
+cmake_minimum_required(VERSION 3.20)
+project(ekgen VERSION 0.1.0 LANGUAGES C CXX) # shaderc is C++, and needs its runtime at link time
+
+option(EKGEN_COMPILER "Build ekgen, which needs libclang and shaderc; libekrt and ekrun do not" ON)
+option(EKGEN_TESTS "Build the tests" ON)
+option(EKGEN_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+# Assertions guard the compiler's invariants, and stay on.
+set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g")
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+
+add_compile_options(-Wall -Wextra -ffp-contract=off $<$<BOOL:${EKGEN_WERROR}>:-Werror>)
+add_compile_definitions(_XOPEN_SOURCE=700 _DEFAULT_SOURCE EKGEN_VERSION="${PROJECT_VERSION}")
+include_directories(${PROJECT_SOURCE_DIR})
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(CJSON REQUIRED IMPORTED_TARGET libcjson)
+
+add_subdirectory(support)
+add_subdirectory(runtime)
+add_subdirectory(reference)
+if(EKGEN_COMPILER)
+  add_subdirectory(codegen)
+  add_subdirectory(emitters)
+endif()
+add_subdirectory(cli)
+if(EKGEN_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

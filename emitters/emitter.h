@@ -1,0 +1,23 @@
+/* Emitters: each target's variants, and the text of a kernel in its language. */
+#ifndef EMITTERS_EMITTER_H
+#define EMITTERS_EMITTER_H
+
+#include "codegen/compile.h"
+
+enum { EMITTER_MAX_VARIANTS = 4, EMITTER_DEFAULT_TEAM_WIDTH = 32 };
+
+typedef struct {
+    const char *target;
+    const char *extension; /* of a source file, with its dot */
+    /* Fills in the variants, the preferred one first, and returns their number. */
+    uint32_t (*variants)(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team_width);
+    /* Appends a complete source file, less the banner. Its entry point has the kernel's name, or is main. */
+    void (*print)(text *out, const compiled_kernel *kernel, const target_facts *facts);
+} emitter;
+
+/* Null-terminated. */
+extern const emitter *const emitters[];
+
+const emitter *emitter_find(const char *target);
+
+#endif

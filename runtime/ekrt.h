@@ -1,0 +1,197 @@
+/* libekrt: loads a bundle that `ekgen emit` wrote and runs its operators. docs/runtime.md is its manual.
+ *
+ * Functions return a status and never print or exit. A struct that starts with `size` may grow in later
+ * releases: zero it and set `size` to its sizeof. A device and everything made from it is for one thread
+ * at a time; a bundle is immutable and may be shared. */
+#ifndef EKRT_H
+#define EKRT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#if defined(__GNUC__)
+#define EKRT_API __attribute__((visibility("default")))
+#else
+#define EKRT_API
+#endif
+
+typedef enum {
+    EKRT_OK,
+    EKRT_BAD_ARGUMENT, /* the call is wrong on any device */
+    EKRT_UNSUPPORTED,  /* a requirement of the operator, or a limit of the device, refuses it */
+    EKRT_UNAVAILABLE,  /* no such driver, compiler or device */
+    EKRT_BAD_BUNDLE,
+    EKRT_OUT_OF_MEMORY,
+    EKRT_DEVICE_ERROR
+} ekrt_status;
+
+/* Why this thread's last failed call failed. */
+EKRT_API const char *ekrt_error(void);
+
+/* ---- Devices. A target is "c", "vulkan" or "cuda". */
+
+typedef struct ekrt_device ekrt_device;
+
+typedef struct {
+    size_t size;
+    char name[256];
+    char driver[256];
+    uint32_t vendor_id;
+    bool software;          /* a GPU API that runs on the CPU */
+    bool validation;        /* a validation or tracing layer is active */
+    uint32_t subgroup_size; /* the width that teams can count on by default; 0 where there is none */
+    uint64_t compute_units, max_lanes, max_shared_bytes, max_groups[3], max_loop_trips;
+    uint64_t max_binding_bytes, memory_bytes, cache_bytes;
+} ekrt_device_info;
+
+typedef struct {
+    size_t size;
+    uint32_t index;   /* among the target's devices, the most capable first */
+    uint32_t threads; /* for "c"; 0 means one for each processor */
+    /* For "vulkan": turns the validation layers on, and receives their warnings and errors. */
+    void (*on_validation)(void *context, const char *message);
+    void *context;
+} ekrt_device_options;
+
+/* The caller's CUDA context and stream. */
+typedef struct {
+    size_t size;
+    void *context; /* CUcontext; null means the current one */
+    void *stream;  /* CUstream */
+} ekrt_cuda_handles;
+
+/* The caller's Vulkan device. */
+typedef struct {
+    size_t size;
+    void *instance, *physical_device, *device; /* VkInstance, VkPhysicalDevice, VkDevice */
+    void *queue;                               /* VkQueue; may be null if launches only record */
+    uint32_t queue_family;
+    uint32_t api_version; /* the one the instance was created for */
+    /* The VkDeviceCreateInfo that `device` was made from, which says what is enabled; null means core only. */
+    const void *create_info;
+} ekrt_vulkan_handles;
+
+EKRT_API ekrt_status ekrt_device_count(const char *target, uint32_t *count);
+/* `options` may be null. */
+EKRT_API ekrt_status ekrt_device_open(const char *target, const ekrt_device_options *options,
+                                      ekrt_device **device);
+EKRT_API ekrt_status ekrt_device_adopt_cuda(const ekrt_cuda_handles *handles, ekrt_device **device);
+EKRT_API ekrt_status ekrt_device_adopt_vulkan(const ekrt_vulkan_handles *handles, ekrt_device **device);
+EKRT_API ekrt_status ekrt_device_describe(const ekrt_device *device, ekrt_device_info *info);
+/* Waits for everything launched on the device's own stream or queue. */
+EKRT_API ekrt_status ekrt_device_wait(ekrt_device *device);
+/* Destroy the device's calls and buffers first. Adopted handles stay the caller's. */
+EKRT_API void ekrt_device_close(ekrt_device *device);
+
+/* ---- Buffers */
+
+typedef struct ekrt_buffer ekrt_buffer;
+
+EKRT_API ekrt_status ekrt_buffer_create(ekrt_device *device, uint64_t bytes, ekrt_buffer **buffer);
+/* The caller's memory: a host address, a CUdeviceptr or a VkBuffer. */
+EKRT_API ekrt_status ekrt_buffer_adopt(ekrt_device *device, uint64_t handle, uint64_t bytes,
+                                       ekrt_buffer **buffer);
+/* These two wait for earlier launches and for the copy. */
+EKRT_API ekrt_status ekrt_buffer_write(ekrt_buffer *buffer, uint64_t offset, const void *from, uint64_t bytes);
+EKRT_API ekrt_status ekrt_buffer_read(ekrt_buffer *buffer, uint64_t offset, void *to, uint64_t bytes);
+EKRT_API void ekrt_buffer_destroy(ekrt_buffer *buffer);
+
+/* ---- Bundles */
+
+typedef struct ekrt_bundle ekrt_bundle;
+
+/* `directory` holds manifest.json. */
+EKRT_API ekrt_status ekrt_bundle_open(const char *directory, ekrt_bundle **bundle);
+EKRT_API const char *ekrt_bundle_target(const ekrt_bundle *bundle);
+/* The name of instance `index`, or null past the last. */
+EKRT_API const char *ekrt_bundle_instance(const ekrt_bundle *bundle, size_t index);
+/* Destroy the bundle's calls first. */
+EKRT_API void ekrt_bundle_close(ekrt_bundle *bundle);
+
+/* ---- Calls */
+
+typedef enum { EKRT_INT, EKRT_FLOAT, EKRT_BUFFER, EKRT_TUNING } ekrt_argument_kind;
+
+typedef struct {
+    const char *name;
+    ekrt_argument_kind kind;
+    float real;
+    int64_t integer;
+    ekrt_buffer *buffer; /* the operator sees it from `offset` on; ekrt_query accepts null */
+    uint64_t offset;
+} ekrt_argument;
+
+static inline ekrt_argument ekrt_int(const char *name, int64_t value) {
+    const ekrt_argument argument = {name, EKRT_INT, 0, value, NULL, 0};
+    return argument;
+}
+
+static inline ekrt_argument ekrt_float(const char *name, float value) {
+    const ekrt_argument argument = {name, EKRT_FLOAT, value, 0, NULL, 0};
+    return argument;
+}
+
+static inline ekrt_argument ekrt_view(const char *name, ekrt_buffer *buffer, uint64_t offset) {
+    const ekrt_argument argument = {name, EKRT_BUFFER, 0, 0, buffer, offset};
+    return argument;
+}
+
+/* Overrides one of the plan's tunable values. The keys are not a stable interface. */
+static inline ekrt_argument ekrt_tuning(const char *key, int64_t value) {
+    const ekrt_argument argument = {key, EKRT_TUNING, 0, value, NULL, 0};
+    return argument;
+}
+
+/* Capability-aware takes the first variant that the device can run; locked takes the first, full stop. */
+typedef enum { EKRT_CAPABILITY_AWARE, EKRT_LOCKED } ekrt_policy;
+/* What happens when the device cannot run the variant that was named or locked. */
+typedef enum { EKRT_ON_MISMATCH_ERROR, EKRT_ON_MISMATCH_REMAP } ekrt_on_mismatch;
+
+typedef struct {
+    size_t size;
+    const char *instance;
+    const ekrt_argument *arguments;
+    size_t argument_count;
+    const char *variant; /* null leaves the choice to the policy */
+    ekrt_policy policy;
+    ekrt_on_mismatch on_mismatch;
+    ekrt_buffer *scratch; /* null lets the call allocate its own */
+    uint64_t scratch_offset;
+} ekrt_request;
+
+typedef struct {
+    size_t size;
+    const char *variant; /* owned by the bundle */
+    char reason[256];    /* why earlier variants were passed over; empty if none was */
+    uint64_t scratch_bytes;
+    uint32_t launches;
+} ekrt_choice;
+
+typedef struct ekrt_call ekrt_call;
+
+/* Whether the device can run the request, and how. Allocates nothing on the device and compiles nothing.
+ * `choice` may be null; `extents`, unless null, receives the bytes needed of each of the request's arguments. */
+EKRT_API ekrt_status ekrt_query(const ekrt_device *device, const ekrt_bundle *bundle,
+                                const ekrt_request *request, ekrt_choice *choice, uint64_t *extents);
+/* Checks the request and binds it. May allocate and compile; the device keeps what it compiled. */
+EKRT_API ekrt_status ekrt_prepare(ekrt_device *device, const ekrt_bundle *bundle, const ekrt_request *request,
+                                  ekrt_choice *choice, ekrt_call **call);
+/* Starts the call, after those launched before it. It never allocates or compiles, and does not wait for a
+ * GPU. `stream` is null for the device's own, a CUstream, or a VkCommandBuffer that is being recorded. */
+EKRT_API ekrt_status ekrt_launch(ekrt_call *call, void *stream);
+/* Runs the calls back to back, `samples` times, and gives each sample's time by the device's timers. */
+EKRT_API ekrt_status ekrt_time(ekrt_call *const *calls, size_t call_count, double *microseconds,
+                               size_t samples);
+/* The call's launches must have finished. */
+EKRT_API void ekrt_call_destroy(ekrt_call *call);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,42 @@
+#include "support/text.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static void reserve(text *out, size_t more) {
+    const size_t needed = out->length + more + 1;
+    if (needed <= out->capacity) return;
+    out->capacity = needed > 2 * out->capacity ? needed : 2 * out->capacity;
+    char *larger = arena_alloc(out->memory, out->capacity);
+    if (out->length) memcpy(larger, out->chars, out->length);
+    out->chars = larger;
+}
+
+void text_append(text *out, const char *chars, size_t length) {
+    reserve(out, length);
+    if (length) memcpy(out->chars + out->length, chars, length);
+    out->length += length;
+    out->chars[out->length] = '\0';
+}
+
+void text_add(text *out, const char *string) {
+    text_append(out, string, strlen(string));
+}
+
+void text_vprintf(text *out, const char *format, va_list arguments) {
+    va_list again;
+    va_copy(again, arguments);
+    const int length = vsnprintf(NULL, 0, format, again);
+    va_end(again);
+    reserve(out, length > 0 ? (size_t)length : 0);
+    if (length <= 0) return;
+    vsnprintf(out->chars + out->length, (size_t)length + 1, format, arguments);
+    out->length += (size_t)length;
+}
+
+void text_printf(text *out, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    text_vprintf(out, format, arguments);
+    va_end(arguments);
+}

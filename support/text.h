@@ -1,0 +1,26 @@
+/* A growing string in an arena. */
+#ifndef SUPPORT_TEXT_H
+#define SUPPORT_TEXT_H
+
+#include "support/arena.h"
+
+#include <stdarg.h>
+
+/* Start with {.memory = arena}. `chars` is null until something is appended, and terminated after. */
+typedef struct {
+    arena *memory;
+    char *chars;
+    size_t length, capacity;
+} text;
+
+void text_append(text *out, const char *chars, size_t length);
+void text_add(text *out, const char *string);
+void text_printf(text *out, const char *format, ...) PRINTF_LIKE(2, 3);
+void text_vprintf(text *out, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
+
+/* The string so far, never null. */
+static inline const char *text_string(const text *t) {
+    return t->chars ? t->chars : "";
+}
+
+#endif
