@@ -1,0 +1,17 @@
+/* Whole files in memory. */
+#ifndef RUNTIME_FILE_H
+#define RUNTIME_FILE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* `bytes` is from malloc, and has a zero after the last of them. */
+typedef struct {
+    char *bytes;
+    size_t size;
+} ekrt_blob;
+
+/* Reads a regular file of up to 256 MiB. On failure, sets errno and leaves the blob empty. */
+bool ekrt_read_file(const char *path, ekrt_blob *contents);
+
+#endif
