@@ -1,0 +1,9 @@
+# ekrun is the commands that need no compiler; ekgen adds those in compiler/.
+file(GLOB shared CONFIGURE_DEPENDS *.c)
+list(FILTER shared EXCLUDE REGEX "/ekrun\\.c$")
+add_library(ek_cli STATIC ${shared})
+target_link_libraries(ek_cli PUBLIC $<TARGET_NAME_IF_EXISTS:ek_reference> $<TARGET_NAME_IF_EXISTS:ekrt> ek_support
+                                    PkgConfig::CJSON m)
+
+add_executable(ekrun ekrun.c)
+target_link_libraries(ekrun PRIVATE ek_cli)

@@ -13,6 +13,8 @@ typedef struct {
     size_t length, capacity;
 } text;
 
+typedef LIST(const char *) string_list;
+
 void text_append(text *out, const char *chars, size_t length);
 void text_add(text *out, const char *string);
 void text_printf(text *out, const char *format, ...) PRINTF_LIKE(2, 3);

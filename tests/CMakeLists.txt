@@ -1,5 +1,24 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
+add_library(ek_testing STATIC support/testing.c)
+target_link_libraries(ek_testing PUBLIC ek_support PkgConfig::CMOCKA m)
+target_compile_definitions(ek_testing PRIVATE TEST_SOURCE_DIRECTORY="${PROJECT_SOURCE_DIR}"
+                                              TEST_BINARY_DIRECTORY="${PROJECT_BINARY_DIR}")
+
+# ekgen_test(NAME [SOURCES file...] [LIBRARIES target...] [COMMAND argument...])
+# Registers a test: the program test_NAME, built from SOURCES, or else COMMAND.
+function(ekgen_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;LIBRARIES;COMMAND")
+  if(test_SOURCES)
+    add_executable(test_${name} ${test_SOURCES})
+    target_link_libraries(test_${name} PRIVATE ek_testing ${test_LIBRARIES})
+    set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+    list(PREPEND test_COMMAND test_${name})
+  endif()
+  add_test(NAME ${name} COMMAND ${test_COMMAND})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900)
+endfunction()
+
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite ${suites})
   get_filename_component(directory ${suite} DIRECTORY)

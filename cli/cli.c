@@ -1,0 +1,84 @@
+/* Choosing a command, running it and reporting its failures. */
+#include "cli/cli.h"
+
+#include "support/suggest.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+static void report(const cli *self, const char *kind, const char *format, va_list arguments)
+    PRINTF_LIKE(3, 0);
+
+static void report(const cli *self, const char *kind, const char *format, va_list arguments) {
+    fprintf(stderr, "%s: %s: ", self->program, kind);
+    vfprintf(stderr, format, arguments);
+    fputc('\n', stderr);
+}
+
+int cli_fail(cli *self, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    report(self, "error", format, arguments);
+    va_end(arguments);
+    return self->status = STATUS_FAILED;
+}
+
+int cli_misuse(cli *self, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    report(self, "error", format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "Try '%s%s%s --help'.\n", self->program, self->command ? " " : "",
+            self->command ? self->command->name : "");
+    return self->status = STATUS_USAGE;
+}
+
+void cli_note(const cli *self, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    report(self, "note", format, arguments);
+    va_end(arguments);
+}
+
+static void print_commands(FILE *stream, const char *program, const cli_command *const *commands) {
+    fprintf(stream, "usage: %s COMMAND [OPTIONS]\n\nCommands:\n", program);
+    for (; *commands; commands++)
+        fprintf(stream, "  %-9s %s\n", (*commands)->name, (*commands)->summary);
+    fprintf(stream, "\n'%s COMMAND --help' lists a command's options; '%s --version' gives the version.\n",
+            program, program);
+}
+
+static int run_command(cli *self, const cli_command *const *commands, const char *name) {
+    string_list names = {0};
+    for (; *commands && !self->command; commands++) {
+        if (strcmp((*commands)->name, name) == 0) self->command = *commands;
+        LIST_PUSH(self->memory, names, (*commands)->name);
+    }
+    if (!self->command)
+        return cli_misuse(self, "unknown command '%s'%s", name, suggest_ending(self->memory, name, &names));
+    const int status = self->command->run(self);
+    if (self->compiler) self->compiler->finish(self);
+    return status;
+}
+
+int cli_main(const char *program, const cli_command *const *commands, const cli_compiler *compiler, int argc,
+             char **argv) {
+    if (argc < 2) {
+        print_commands(stderr, program, commands);
+        return STATUS_USAGE;
+    }
+    arena memory = {0};
+    cli self = {
+        .memory = &memory, .program = program, .argc = argc - 2, .argv = argv + 2, .compiler = compiler};
+    int status = STATUS_OK;
+    if (strcmp(argv[1], "--version") == 0)
+        printf("%s %s\n", program, EKGEN_VERSION);
+    else if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 || strcmp(argv[1], "help") == 0)
+        print_commands(stdout, program, commands);
+    else
+        status = run_command(&self, commands, argv[1]);
+    if (fflush(stdout) != 0) status = cli_fail(&self, "cannot write the output: %s", strerror(errno));
+    arena_release(&memory);
+    return status;
+}

@@ -1,0 +1,118 @@
+/* What the commands of ekgen and ekrun share: options, messages, the selection and its bundle. */
+#ifndef CLI_CLI_H
+#define CLI_CLI_H
+
+#include "cli/instances.h"
+
+enum {
+    STATUS_OK = 0,
+    STATUS_FAILED = 1, /* a failed check or a rejected input */
+    STATUS_USAGE = 2,  /* a wrong call */
+};
+
+/* ---- Commands */
+
+typedef struct cli_command cli_command;
+
+/* The SELECTION options and what goes with them, as typed. Null, 0 or empty where not given. */
+typedef struct {
+    const char *op, *format, *k, *v, *basis, *precision;
+    int64_t head_dim, v_head_dim;
+    string_list
+        settings;      /* --set key=value: a constant where the operator has one so named, else an option */
+    string_list files; /* FILE.c */
+    const char *config;
+    int64_t team_width;
+    const char *bundle;
+} cli_selection;
+
+/* One run of a command. Its memory and temporary files last until the command returns. */
+typedef struct {
+    arena *memory;
+    const char *program; /* "ekgen" or "ekrun" */
+    const cli_command *command;
+    int argc; /* the arguments after the command's name */
+    char **argv;
+    cli_selection selection;
+    int status;                          /* what to exit with once a function below has failed */
+    const struct cli_compiler *compiler; /* null in ekrun */
+    struct cli_build *build;             /* the compiler's state */
+} cli;
+
+struct cli_command {
+    const char *name;
+    const char *summary;   /* one line */
+    const char *usage;     /* what follows the name */
+    const char *examples;  /* for --help: lines of arguments that start with the name; or null */
+    bool takes_selection;  /* SELECTION, --set, --config, --team-width and FILE.c */
+    bool takes_files;      /* FILE.c alone */
+    bool takes_bundle;     /* --bundle */
+    int (*run)(cli *self); /* returns a STATUS_ */
+};
+
+extern const cli_command command_bench, command_devices, command_emit, command_list, command_verify;
+
+/* ---- Options */
+
+/* Exactly one of the four destinations is set. An option that is not given leaves it as it was. */
+typedef struct {
+    const char *name; /* "--target" */
+    const char
+        *value; /* as --help shows it; lower case with bars, as in "a|b", lists the only values allowed */
+    const char *help;
+    bool *flag;
+    const char **string;
+    string_list *list; /* may be repeated */
+    int64_t *integer;  /* decimal, from `minimum` to `maximum`; a maximum of 0 means none */
+    int64_t minimum, maximum;
+} cli_option;
+
+/* Fills the destinations and `selection`. False after --help or a wrong call: return `status`. */
+bool cli_parse(cli *self, const cli_option *options, size_t count);
+
+/* ---- Messages, on stderr. The first two set `status` and return it. */
+
+int cli_fail(cli *self, const char *format, ...) PRINTF_LIKE(2, 3);
+int cli_misuse(cli *self, const char *format, ...) PRINTF_LIKE(2, 3);
+void cli_note(const cli *self, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* ---- From a selection to a bundle. These return false or null after reporting: return `status`. */
+
+/* Whether the call narrows the instances: SELECTION, --config or FILE.c. */
+bool cli_has_selection(const cli *self);
+
+/* Appends the selected instances, at least one. Without a selection they are those of ./ekgen.json, else the
+ * default set. With --bundle they are those of the target's bundle that match, the plainest first. */
+bool cli_instances(cli *self, const char *target, instance_list *instances);
+
+typedef struct {
+    const char *name;
+    uint32_t values, stored, span, bytes, params_bytes;
+    int32_t ggml_type;
+    bool has_encoder;
+} format_facts;
+
+typedef LIST(format_facts) format_list;
+
+/* Every format within reach: the library's and those of FILE.c, or with --bundle the bundle's. */
+bool cli_formats(cli *self, const char *target, format_list *formats);
+
+/* The directory, for ekrt_bundle_open, of a bundle with binaries that holds the instances: that of --bundle,
+ * or else one built now, which lasts until the command returns. It sets each instance's `name` to the one in
+ * the bundle and fills in its constants, or sets its `refusal` if the bundle lacks it or it did not compile.
+ */
+const char *cli_bundle(cli *self, const char *target, instance_list *instances);
+
+/* What ekgen has and ekrun lacks: the three functions above, for a call without --bundle. */
+typedef struct cli_compiler {
+    bool (*instances)(cli *self, instance_list *instances);
+    bool (*formats)(cli *self, format_list *formats);
+    const char *(*bundle)(cli *self, const char *target, instance_list *instances);
+    void (*finish)(cli *self);
+} cli_compiler;
+
+/* Runs the command that argv names. `commands` is null-terminated. */
+int cli_main(const char *program, const cli_command *const *commands, const cli_compiler *compiler, int argc,
+             char **argv);
+
+#endif

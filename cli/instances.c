@@ -1,0 +1,165 @@
+/* Lists of instances, and the names that they keep from one release to the next. */
+#include "cli/instances.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* tests/cli compares this with the operators' sources. */
+const known_operator known_operators[] = {
+    {"score",
+     {{"format", NULL, "", "--format"},
+      {"head_dim", NULL, "d", "--head-dim"},
+      {"q_basis", "natural", "q", "--basis"},
+      {"tile_rows", "4", "t", NULL},
+      {"precision", "exact", "", "--precision"}}},
+    {"attention",
+     {{"k_format", NULL, "", "--k"},
+      {"v_format", NULL, "", "--v"},
+      {"head_dim", NULL, "d", "--head-dim"},
+      {"v_head_dim", "0", "v", "--v-head-dim"},
+      {"q_basis", "natural", "q", "--basis"},
+      {"out_basis", "natural", "o", "--basis"},
+      {"tile_rows", "4", "t", NULL},
+      {"precision", "exact", "", "--precision"}}},
+    {"attention_merge", {{0}}},
+    {"get_rows", {{"format", NULL, "", "--format"}, {"basis", "natural", "", "--basis"}}},
+    {"set_rows", {{"format", NULL, "", "--format"}, {"basis", "natural", "", "--basis"}}},
+    {"mul_mv",
+     {{"format", NULL, "", "--format"},
+      {"basis", "natural", "", "--basis"},
+      {"tile_columns", "1", "c", NULL}}},
+    {"istft", {{0}}},
+    {"bandwidth", {{0}}},
+    {0},
+};
+
+const known_operator *known_operator_find(const char *name) {
+    for (const known_operator *op = known_operators; op->name; op++)
+        if (strcmp(op->name, name) == 0) return op;
+    return NULL;
+}
+
+const known_constant *known_constant_find(const char *op, const char *name) {
+    const known_operator *known = known_operator_find(op);
+    for (const known_constant *constant = known ? known->constants : NULL; constant && constant->name;
+         constant++)
+        if (strcmp(constant->name, name) == 0) return constant;
+    return NULL;
+}
+
+void settings_put(arena *memory, instance_settings *settings, const char *name, const char *value) {
+    instance_settings fresh = {0};
+    for (uint32_t i = 0; i < settings->count; i++) {
+        const instance_setting old = settings->items[i];
+        LIST_PUSH(memory, fresh, {old.name, strcmp(old.name, name) == 0 ? value : old.value});
+    }
+    if (!settings_get(settings, name)) LIST_PUSH(memory, fresh, {name, value});
+    *settings = fresh;
+}
+
+void settings_put_integer(arena *memory, instance_settings *settings, const char *name, int64_t value) {
+    settings_put(memory, settings, name, arena_printf(memory, "%" PRId64, value));
+}
+
+const char *settings_get(const instance_settings *settings, const char *name) {
+    for (uint32_t i = 0; i < settings->count; i++)
+        if (strcmp(settings->items[i].name, name) == 0) return settings->items[i].value;
+    return NULL;
+}
+
+static bool same(const char *a, const char *b) {
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+const char *instance_constant(const instance_spec *spec, const char *name) {
+    const char *value = settings_get(&spec->constants, name);
+    const known_constant *known = known_constant_find(spec->op, name);
+    return value || !known ? value : known->default_value;
+}
+
+/* Null for a default, however it is spelled. */
+static const char *special_value(const instance_spec *spec, const char *name) {
+    const char *value = settings_get(&spec->constants, name);
+    const known_constant *known = known_constant_find(spec->op, name);
+    if (!known) return value;
+    const bool repeats_head_dim =
+        same(name, "v_head_dim") && same(value, instance_constant(spec, "head_dim"));
+    return repeats_head_dim || same(value, known->default_value) ? NULL : value;
+}
+
+static bool agrees_with(const instance_spec *a, const instance_spec *b) {
+    for (uint32_t i = 0; i < a->constants.count; i++) {
+        const char *name = a->constants.items[i].name;
+        if (!same(special_value(a, name), special_value(b, name))) return false;
+    }
+    for (uint32_t i = 0; i < a->options.count; i++)
+        if (!same(a->options.items[i].value, settings_get(&b->options, a->options.items[i].name)))
+            return false;
+    return true;
+}
+
+bool instance_equal(const instance_spec *a, const instance_spec *b) {
+    return same(a->op, b->op) && agrees_with(a, b) && agrees_with(b, a);
+}
+
+static void add_part(text *name, const char *tag, const char *value) {
+    const size_t start = name->length;
+    text_printf(name, "_%s%s", tag, value);
+    for (char *c = name->chars + start; *c; c++)
+        if (!isalnum((unsigned char)*c)) *c = *c == '-' ? 'm' : '_';
+}
+
+static int compare_settings(const void *a, const void *b) {
+    return strcmp(((const instance_setting *)a)->name, ((const instance_setting *)b)->name);
+}
+
+/* In alphabetical order, so that the order of typing does not matter. A number follows its setting's name. */
+static void add_other_parts(text *name, const char *op, const instance_settings *settings) {
+    instance_setting *sorted = arena_copy(name->memory, settings->items, settings->count * sizeof *sorted);
+    if (settings->count) qsort(sorted, settings->count, sizeof *sorted, compare_settings);
+    for (uint32_t i = 0; i < settings->count; i++)
+        if (!known_constant_find(op, sorted[i].name))
+            add_part(name, isalpha((unsigned char)sorted[i].value[0]) ? "" : sorted[i].name, sorted[i].value);
+}
+
+const char *instance_stable_name(arena *memory, const instance_spec *spec) {
+    text name = {.memory = memory};
+    text_add(&name, spec->op);
+    const known_operator *op = known_operator_find(spec->op);
+    for (const known_constant *constant = op ? op->constants : NULL; constant && constant->name; constant++) {
+        const char *value = special_value(spec, constant->name);
+        if (value) add_part(&name, constant->tag, value);
+    }
+    add_other_parts(&name, spec->op, &spec->constants);
+    add_other_parts(&name, spec->op, &spec->options);
+    return name.chars;
+}
+
+void instance_arguments(text *out, const instance_spec *spec) {
+    text_printf(out, " --op %s", spec->op);
+    for (uint32_t i = 0; i < spec->constants.count; i++) {
+        const char *name = spec->constants.items[i].name;
+        const char *value = special_value(spec, name);
+        const known_constant *known = known_constant_find(spec->op, name);
+        if (!value) continue;
+        /* --basis sets both sides of an operator, which may differ. */
+        if (known && known->option && !same(known->option, "--basis"))
+            text_printf(out, " %s %s", known->option, value);
+        else
+            text_printf(out, " --set %s=%s", name, value);
+    }
+    for (uint32_t i = 0; i < spec->options.count; i++)
+        text_printf(out, " --set %s=%s", spec->options.items[i].name, spec->options.items[i].value);
+}
+
+uint32_t instances_add(arena *memory, instance_list *instances, instance_spec spec) {
+    if (!spec.name) {
+        for (uint32_t i = 0; i < instances->count; i++)
+            if (instance_equal(&instances->items[i], &spec)) return i;
+        spec.name = instance_stable_name(memory, &spec);
+    }
+    LIST_PUSH(memory, *instances, spec);
+    return instances->count - 1;
+}

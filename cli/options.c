@@ -1,0 +1,195 @@
+/* A command's arguments, and the --help that describes them. */
+#include "cli/cli.h"
+#include "support/suggest.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { HELP_COLUMN = 30, MAX_HEAD_DIM = 1 << 16, MAX_TEAM_WIDTH = 32 };
+
+typedef LIST(cli_option) option_list;
+
+static void add_options(arena *memory, option_list *all, const cli_option *options, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        LIST_PUSH(memory, *all, options[i]);
+}
+
+static void add_shared_options(cli *self, option_list *all) {
+    cli_selection *s = &self->selection;
+    const cli_option bundle = {"--bundle", "DIR", "take the kernels from what `ekgen emit -o DIR` wrote",
+                               .string = &s->bundle};
+    const cli_option selection[] = {
+        {"--op", "NAME", "score, attention, mul_mv, get_rows, set_rows, istft, or another", .string = &s->op},
+        {"--format", "F", "the format; for attention, of both keys and values", .string = &s->format},
+        {"--k", "F", "the format of the keys", .string = &s->k},
+        {"--v", "F", "the format of the values", .string = &s->v},
+        {"--head-dim", "D", "the head size (128, or the next that the formats allow)",
+         .integer = &s->head_dim, .minimum = 1, .maximum = MAX_HEAD_DIM},
+        {"--v-head-dim", "D", "the head size of the values, where it differs", .integer = &s->v_head_dim,
+         .minimum = 1, .maximum = MAX_HEAD_DIM},
+        {"--basis", "natural|stored", "the basis of the float vectors (natural)", .string = &s->basis},
+        {"--precision", "exact|fast", "the arithmetic (exact)", .string = &s->precision},
+        {"--set", "KEY=VALUE", "any other constant or option; may be repeated", .list = &s->settings},
+    };
+    const cli_option compiling[] = {
+        {"--config", "FILE", "the list of instances (./ekgen.json, else the default set)",
+         .string = &s->config},
+        {"--team-width", "N", "lanes in a team: a power of two up to 32 (32)", .integer = &s->team_width,
+         .minimum = 1, .maximum = MAX_TEAM_WIDTH},
+    };
+    if (self->command->takes_bundle) add_options(self->memory, all, &bundle, 1);
+    if (!self->command->takes_selection) return;
+    add_options(self->memory, all, selection, COUNT_OF(selection));
+    if (self->compiler) add_options(self->memory, all, compiling, COUNT_OF(compiling));
+}
+
+static void print_help(const cli *self, const option_list *options) {
+    const cli_command *command = self->command;
+    printf("usage: %s %s %s\n\n%s\n\nOptions:\n", self->program, command->name, command->usage,
+           command->summary);
+    for (uint32_t i = 0; i < options->count; i++) {
+        const cli_option *option = &options->items[i];
+        if (option->string == &self->selection.op) printf("\nSelection:\n");
+        int column = printf("  %s %s", option->name, option->flag ? "" : option->value);
+        if (column >= HELP_COLUMN) column = printf("\n") - 1;
+        printf("%*s%s\n", HELP_COLUMN - column, "", option->help);
+    }
+    if (command->examples) printf("\nExamples:\n");
+    for (const char *line = command->examples; line && *line;) {
+        const size_t length = strcspn(line, "\n");
+        printf("  %s %.*s\n", self->program, (int)length, line);
+        line += length + (line[length] == '\n');
+    }
+}
+
+static const cli_option *find_option(cli *self, const option_list *options, const char *name) {
+    string_list names = {0};
+    for (uint32_t i = 0; i < options->count; i++) {
+        if (strcmp(options->items[i].name, name) == 0) return &options->items[i];
+        LIST_PUSH(self->memory, names, options->items[i].name);
+    }
+    cli_misuse(self, "unknown option '%s'%s", name,
+               suggest_nearest(name, &names) ? suggest_ending(self->memory, name, &names) : "");
+    return NULL;
+}
+
+static bool check_choice(cli *self, const cli_option *option, const char *value) {
+    /* "FILE|DIR" names kinds of value, not values. */
+    if (!strchr(option->value, '|') || strpbrk(option->value, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")) return true;
+    string_list choices = {0};
+    char *rest = arena_string(self->memory, option->value);
+    for (const char *choice = strsep(&rest, "|"); choice; choice = strsep(&rest, "|")) {
+        if (strcmp(choice, value) == 0) return true;
+        LIST_PUSH(self->memory, choices, choice);
+    }
+    cli_misuse(self, "%s cannot be '%s'%s", option->name, value,
+               suggest_ending(self->memory, value, &choices));
+    return false;
+}
+
+static bool store_integer(cli *self, const cli_option *option, const char *value) {
+    const int64_t maximum = option->maximum ? option->maximum : INT64_MAX;
+    char *end;
+    errno = 0;
+    const int64_t number = strtoll(value, &end, 10);
+    if (*end || errno || number < option->minimum || number > maximum) {
+        cli_misuse(self, "%s takes a whole number from %" PRId64 " to %" PRId64 ", not '%s'", option->name,
+                   option->minimum, maximum, value);
+        return false;
+    }
+    *option->integer = number;
+    return true;
+}
+
+static bool store_value(cli *self, const cli_option *option, const char *value) {
+    if (!value || !*value) {
+        cli_misuse(self, "%s needs a value: %s", option->name, option->value);
+        return false;
+    }
+    if (!check_choice(self, option, value)) return false;
+    if (option->integer) return store_integer(self, option, value);
+    if (option->list)
+        LIST_PUSH(self->memory, *option->list, value);
+    else
+        *option->string = value;
+    return true;
+}
+
+/* Takes the option at argv[*at], and its value from after an = or from the next argument. */
+static bool take_option(cli *self, const option_list *options, bool *seen, int *at) {
+    char *value = arena_string(self->memory, self->argv[*at]);
+    const cli_option *option = find_option(self, options, strsep(&value, "="));
+    if (!option) return false;
+    if (option->flag) {
+        if (value) cli_misuse(self, "%s takes no value", option->name);
+        *option->flag = true;
+        return !value;
+    }
+    if (seen[option - options->items] && !option->list) {
+        cli_misuse(self, "%s is given twice", option->name);
+        return false;
+    }
+    seen[option - options->items] = true;
+    if (!value && *at + 1 < self->argc && strncmp(self->argv[*at + 1], "--", 2) != 0)
+        value = self->argv[++*at];
+    return store_value(self, option, value);
+}
+
+static bool take_file(cli *self, const char *path) {
+    if (!self->compiler || !(self->command->takes_selection || self->command->takes_files)) {
+        cli_misuse(self, "unexpected argument '%s'", path);
+        return false;
+    }
+    LIST_PUSH(self->memory, self->selection.files, path);
+    return true;
+}
+
+/* What is wrong with the shared options taken together, or null. */
+static const char *selection_conflict(const cli *self) {
+    const cli_selection *s = &self->selection;
+    for (uint32_t i = 0; i < s->settings.count; i++) {
+        const char *setting = s->settings.items[i], *equals = strchr(setting, '=');
+        if (!equals || equals == setting || !equals[1])
+            return arena_printf(self->memory, "--set takes KEY=VALUE, not '%s'", setting);
+    }
+    if (s->format && (s->k || s->v)) return "give either --format, or --k and --v";
+    if (s->team_width & (s->team_width - 1)) return "--team-width must be a power of two";
+    if (s->bundle && (s->files.count || s->config || s->team_width))
+        return "a bundle is already compiled: --bundle takes no FILE.c, --config or --team-width";
+    if (self->command->takes_bundle && !s->bundle && !self->compiler)
+        return "--bundle DIR is needed, because this program has no compiler; `ekgen emit` writes one";
+    return NULL;
+}
+
+bool cli_parse(cli *self, const cli_option *options, size_t count) {
+    bool help = false;
+    option_list all = {0};
+    add_options(self->memory, &all, options, count);
+    LIST_PUSH(self->memory, all, {"--help", NULL, "show this text", .flag = &help});
+    add_shared_options(self, &all);
+
+    bool *seen = ARENA_ARRAY(self->memory, bool, all.count);
+    bool only_files = false;
+    for (int i = 0; i < self->argc && !help; i++) {
+        const char *argument = self->argv[i];
+        if (only_files || argument[0] != '-') {
+            if (!take_file(self, argument)) return false;
+        } else if (strcmp(argument, "--") == 0) {
+            only_files = true;
+        } else if (strcmp(argument, "-h") == 0) {
+            help = true;
+        } else if (!take_option(self, &all, seen, &i)) {
+            return false;
+        }
+    }
+    if (help) {
+        print_help(self, &all);
+        return false;
+    }
+    const char *conflict = selection_conflict(self);
+    if (conflict) cli_misuse(self, "%s", conflict);
+    return !conflict;
+}

@@ -1,0 +1,113 @@
+/* Whole files and directories, over POSIX. */
+#include "support/files.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { OPEN_DIRECTORIES = 16 };
+
+char *file_read(arena *memory, const char *path, size_t *length) {
+    FILE *file = fopen(path, "rb");
+    if (!file) return NULL;
+    /* The size is only a hint: a pipe has none. */
+    struct stat facts;
+    size_t capacity = fstat(fileno(file), &facts) == 0 && S_ISREG(facts.st_mode) ? (size_t)facts.st_size : 0;
+    char *bytes = arena_alloc(memory, ++capacity);
+    size_t used = fread(bytes, 1, capacity, file);
+    while (used == capacity) {
+        capacity *= 2;
+        bytes = memcpy(arena_alloc(memory, capacity), bytes, used);
+        used += fread(bytes + used, 1, capacity - used, file);
+    }
+    const int failure = ferror(file) ? errno : 0;
+    fclose(file);
+    errno = failure;
+    if (length) *length = used;
+    return failure ? NULL : bytes;
+}
+
+bool file_write(const char *path, const void *bytes, size_t length) {
+    FILE *file = fopen(path, "wb");
+    if (!file) return false;
+    const bool written = !length || fwrite(bytes, 1, length, file) == length;
+    return fclose(file) == 0 && written;
+}
+
+bool file_exists(const char *path) {
+    struct stat facts;
+    return stat(path, &facts) == 0 && !S_ISDIR(facts.st_mode);
+}
+
+bool directory_exists(const char *path) {
+    struct stat facts;
+    return stat(path, &facts) == 0 && S_ISDIR(facts.st_mode);
+}
+
+bool directory_create(arena *memory, const char *path) {
+    char *prefix = arena_printf(memory, "%s/", path);
+    for (char *slash = strchr(prefix + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (mkdir(prefix, 0777) != 0 && errno != EEXIST) return false;
+        *slash = '/';
+    }
+    if (directory_exists(path)) return true;
+    errno = ENOTDIR;
+    return false;
+}
+
+char *directory_temporary(arena *memory) {
+    const char *parent = getenv("TMPDIR");
+    return mkdtemp(path_join(memory, parent && *parent ? parent : "/tmp", "ekgen-XXXXXX"));
+}
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+bool directory_list(arena *memory, const char *path, string_list *names) {
+    DIR *directory = opendir(path);
+    if (!directory) return false;
+    const uint32_t first = names->count;
+    for (const struct dirent *entry = readdir(directory); entry; entry = readdir(directory))
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            LIST_PUSH(memory, *names, arena_string(memory, entry->d_name));
+    closedir(directory);
+    if (names->count > first)
+        qsort((void *)(names->items + first), names->count - first, sizeof *names->items, compare_names);
+    return true;
+}
+
+static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *walk) {
+    (void)facts, (void)kind, (void)walk;
+    return remove(path);
+}
+
+bool directory_remove(const char *path) {
+    return nftw(path, remove_entry, OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS) == 0;
+}
+
+char *path_join(arena *memory, const char *directory, const char *name) {
+    if (name[0] == '/' || strcmp(directory, ".") == 0) return arena_string(memory, name);
+    return arena_printf(memory, "%s%s%s", directory, path_ends_with(directory, "/") ? "" : "/", name);
+}
+
+char *path_directory(arena *memory, const char *path) {
+    const char *slash = strrchr(path, '/');
+    if (!slash) return arena_string(memory, ".");
+    return arena_printf(memory, "%.*s", slash == path ? 1 : (int)(slash - path), path);
+}
+
+const char *path_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+bool path_ends_with(const char *path, const char *ending) {
+    const size_t length = strlen(path), tail = strlen(ending);
+    return length >= tail && strcmp(path + length - tail, ending) == 0;
+}

@@ -1,0 +1,31 @@
+/* Whole files and directories. A function that fails returns false or null and leaves errno set. */
+#ifndef SUPPORT_FILES_H
+#define SUPPORT_FILES_H
+
+#include "support/text.h"
+
+#include <stdbool.h>
+
+/* The bytes, and a terminating zero after them. `length` may be null. */
+char *file_read(arena *memory, const char *path, size_t *length);
+/* Creates or overwrites the file in place. */
+bool file_write(const char *path, const void *bytes, size_t length);
+bool file_exists(const char *path);
+
+bool directory_exists(const char *path);
+/* Creates the directory and its parents. */
+bool directory_create(arena *memory, const char *path);
+/* A new, private directory under $TMPDIR or /tmp. */
+char *directory_temporary(arena *memory);
+/* Appends the names of its entries, sorted, less "." and "..". */
+bool directory_list(arena *memory, const char *path, string_list *names);
+/* Removes it and all that it holds, without following links. */
+bool directory_remove(const char *path);
+
+/* `name` within `directory`, or `name` alone if it is absolute. */
+char *path_join(arena *memory, const char *directory, const char *name);
+char *path_directory(arena *memory, const char *path);
+const char *path_name(const char *path);
+bool path_ends_with(const char *path, const char *ending);
+
+#endif

@@ -1,0 +1,71 @@
+/* Running another program. Its output goes to unnamed files, which cannot fill up and block as pipes do. */
+#include "support/process.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+extern char **environ;
+
+static const char *read_and_close(arena *memory, FILE *file) {
+    text contents = {.memory = memory};
+    if (!file) return "";
+    char chunk[BUFSIZ];
+    ssize_t count;
+    while ((count = pread(fileno(file), chunk, sizeof chunk, (off_t)contents.length)) > 0)
+        text_append(&contents, chunk, (size_t)count);
+    fclose(file);
+    return text_string(&contents);
+}
+
+/* Returns 0 or an errno. */
+static int spawn_and_wait(const char *const *argv, FILE *out, FILE *err, int *status) {
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, fileno(out), STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, fileno(err), STDERR_FILENO);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    pid_t child;
+    const int failure = posix_spawnp(&child, argv[0], &actions, NULL, (char *const *)argv, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    if (failure) return failure;
+    while (waitpid(child, status, 0) < 0)
+        if (errno != EINTR) return errno;
+    return 0;
+}
+
+process_result process_run(arena *memory, const char *const *argv) {
+    FILE *out = tmpfile();
+    FILE *err = out ? tmpfile() : NULL;
+    int status = 0;
+    const int failure = err ? spawn_and_wait(argv, out, err, &status) : errno;
+    process_result result = {.out = read_and_close(memory, out), .err = read_and_close(memory, err)};
+    result.status = WIFSIGNALED(status) ? PROCESS_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
+    if (failure) {
+        result.status = PROCESS_NOT_STARTED;
+        result.err = arena_printf(memory, "cannot run %s: %s\n", argv[0], strerror(failure));
+    }
+    return result;
+}
+
+void process_quote(text *out, const char *word) {
+    bool plain = *word != '\0';
+    for (const char *c = word; *c; c++)
+        plain = plain && (isalnum((unsigned char)*c) || strchr("_-+=.,/:@", *c));
+    if (plain) {
+        text_add(out, word);
+        return;
+    }
+    text_add(out, "'");
+    for (const char *c = word; *c; c++) {
+        if (*c == '\'') text_add(out, "'\\'");
+        text_append(out, c, 1);
+    }
+    text_add(out, "'");
+}

@@ -1,0 +1,13 @@
+/* The nearest name to a misspelt one. */
+#ifndef SUPPORT_SUGGEST_H
+#define SUPPORT_SUGGEST_H
+
+#include "support/text.h"
+
+/* The first of the nearest candidates, or null if none is near enough to be what was meant. */
+const char *suggest_nearest(const char *name, const string_list *candidates);
+
+/* "; did you mean 'x'?", or else "; expected a, b or c", to end a message with. Empty without candidates. */
+const char *suggest_ending(arena *memory, const char *name, const string_list *candidates);
+
+#endif
