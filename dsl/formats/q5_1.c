@@ -1,0 +1,27 @@
+/* q5_1: 32 codes of 5 bits, evenly spaced upwards from a minimum. */
+#include "formats/codec.h"
+
+typedef struct {
+    ek_f16 d, m;
+    uint8_t qh[4];  /* each code's top bit */
+    uint8_t qs[16]; /* its other four */
+} q5_1;
+
+static float q5_1_decode(const q5_1 *b, uint32_t i) {
+    const uint32_t code = ek_bits(b->qs, codec_nibble_at(i), 4) | ek_bits(b->qh, i, 1) << 4;
+    return ek_f16_to_f32(b->d) * (float)code + ek_f16_to_f32(b->m);
+}
+
+static void q5_1_encode(const float *x, q5_1 *b) {
+    const codec_range range = codec_range_of(x, 32);
+    const float d = (range.high - range.low) / 31.0f, gain = codec_reciprocal(d);
+    b->d = ek_f32_to_f16(d);
+    b->m = ek_f32_to_f16(range.low);
+    for (uint32_t i = 0; i < 32; i++) {
+        const uint32_t code = codec_truncate((x[i] - range.low) * gain + 0.5f, 31);
+        ek_put_bits(b->qs, codec_nibble_at(i), 4, code % 16);
+        ek_put_bits(b->qh, i, 1, code / 16);
+    }
+}
+
+EK_FORMAT(q5_1, .values = 32, .decode = q5_1_decode, .encode = q5_1_encode, .ggml_type = 7);

@@ -1,0 +1,72 @@
+/* qjl1_256: a Johnson-Lindenstrauss sketch. It keeps the norm of 128 values and the signs of 256 random
+ * projections of them, which give unbiased dot products but only a coarse copy of the values. */
+#include "formats/codec.h"
+
+typedef struct {
+    uint8_t signs[32];
+    ek_bf16 norm;
+} qjl1_256;
+
+typedef struct {
+    float projection[128 * 256]; /* row-major */
+} qjl1_256_params;
+
+static float qjl1_256_decode(const qjl1_256 *b, uint32_t j, const qjl1_256_params *params) {
+    (void)params;
+    const float unbiased = 1.2533141373155003f / 256.0f; /* sqrt(pi / 2) / 256 */
+    return unbiased * ek_bf16_to_f32(b->norm) * (2.0f * (float)ek_bits(b->signs, j, 1) - 1.0f);
+}
+
+static uint32_t qjl1_256_sign(const float *x, uint32_t j, const qjl1_256_params *params) {
+    float sum = 0.0f;
+    for (uint32_t i = 0; i < 128; i++)
+        sum += x[i] * params->projection[256 * i + j];
+    return sum > 0.0f;
+}
+
+static ek_bf16 qjl1_256_norm(const float *x) {
+    return ek_f32_to_bf16(sqrtf(codec_sum_of_squares(x, 128)));
+}
+
+static void qjl1_256_encode(const float *x, qjl1_256 *b, const qjl1_256_params *params) {
+    for (uint32_t j = 0; j < 256; j++)
+        ek_put_bits(b->signs, j, 1, qjl1_256_sign(x, j, params));
+    b->norm = qjl1_256_norm(x);
+}
+
+static void qjl1_256_encode_group(const float *x, qjl1_256 *b, const qjl1_256_params *params) {
+    EK_SHARED uint32_t signs[256];
+    for (uint32_t j = ek_local_id(); j < 256; j += ek_local_size())
+        signs[j] = qjl1_256_sign(x, j, params);
+    ek_barrier();
+    for (uint32_t byte = ek_local_id(); byte < 32; byte += ek_local_size()) {
+        uint32_t packed = 0;
+        for (uint32_t bit = 0; bit < 8; bit++)
+            packed |= signs[8 * byte + bit] << bit;
+        b->signs[byte] = (uint8_t)packed;
+    }
+    if (ek_local_id() == 0) b->norm = qjl1_256_norm(x);
+}
+
+/* SplitMix64, as a number strictly between 0 and 1. */
+static double qjl1_256_draw(uint64_t *state) {
+    *state += 0x9E3779B97F4A7C15u;
+    const uint64_t a = (*state ^ *state >> 30) * 0xBF58476D1CE4E5B9u, b = (a ^ a >> 27) * 0x94D049BB133111EBu;
+    return (double)((b ^ b >> 31) >> 11 | 1) * 0x1p-53;
+}
+
+/* Standard normal entries, by Box and Muller's method. */
+static void qjl1_256_defaults(qjl1_256_params *params) {
+    uint64_t state = 42 ^ 0xC0FFEE1234567890u;
+    for (uint32_t i = 0; i < 128 * 256; i += 2) {
+        const double radius = sqrt(-2.0 * log(qjl1_256_draw(&state)));
+        const double angle = 6.283185307179586 * qjl1_256_draw(&state);
+        params->projection[i] = (float)(radius * cos(angle));
+        params->projection[i + 1] = (float)(radius * sin(angle));
+    }
+}
+
+EK_FORMAT_WITH_PARAMS(qjl1_256, qjl1_256_params, .values = 128, .stored = 256, .decode = qjl1_256_decode,
+                      .encode = qjl1_256_encode, .encode_group = qjl1_256_encode_group,
+                      .defaults = qjl1_256_defaults,
+                      .basis = {EK_PROJECTION(128, 256, qjl1_256_params, projection)}, .ggml_type = 46);
