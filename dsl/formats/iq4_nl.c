@@ -26,7 +26,8 @@ static void iq4_nl_encode(const float *x, iq4_nl *b) {
         energy += weighted * iq4_nl_levels[code];
         ek_put_bits(b->qs, codec_nibble_at(i), 4, code);
     }
-    b->d = ek_f32_to_f16(energy != 0.0f ? correlation / energy : 0.0f);
+    /* The scale has the gain's sign, also on a device that flushes a tiny correlation to zero. */
+    b->d = ek_f32_to_f16(copysignf(correlation / energy, gain));
 }
 
 EK_FORMAT(iq4_nl, .values = 32, .decode = iq4_nl_decode, .encode = iq4_nl_encode, .ggml_type = 20);

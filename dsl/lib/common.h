@@ -71,9 +71,9 @@ static inline void folded_grid(ek_int groups) {
 /* The messages name the argument, so these are macros. */
 #define REQUIRE_AT_LEAST(count, least)                                                                       \
     ek_require((count) >= (least), #count " is {}; it must be at least {}", count, least)
-#define REQUIRE_STRIDE(stride, alignment)                                                                    \
-    ek_require((stride) >= 0 && (stride) % (alignment) == 0,                                                 \
-               #stride " is {}; it must be a multiple of {}, and not negative", stride, alignment)
+#define REQUIRE_MULTIPLE(value, unit)                                                                        \
+    ek_require((value) >= 0 && (value) % (unit) == 0,                                                        \
+               #value " is {}; it must be a multiple of {}, and not negative", value, unit)
 
 /* A parameter struct's alignment divides its size, and kernels have no scalar wider than 4 bytes. */
 static inline uint32_t params_alignment(const ek_format *format) {
