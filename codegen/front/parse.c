@@ -1,0 +1,127 @@
+/* Runs clang's parser in a world that is the same on every host, and passes on its messages. */
+#include "codegen/front/reader.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+/* What to do about those of clang's errors that have a particular cause in a DSL file. */
+static const struct {
+    const char *symptom, *help;
+} advice[] = {
+    {"file not found",
+     "a DSL file can include <ek.h>, files of its own, and assert.h, float.h, limits.h, math.h, "
+     "stdalign.h, stdbool.h, stddef.h, stdint.h, stdio.h, stdlib.h and string.h"},
+    {"byte order mark", "save the file as UTF-8"},
+    {"unknown type name", "check the spelling, and that the file starts with #include <ek.h>"},
+    {"undeclared function", "define the function above its first use; docs/language.md lists those built in"},
+    {"incompatible function pointer",
+     "a format has float decode(const BLOCK *, uint32_t) and void encode(const float *, BLOCK *); "
+     "with parameters, each also takes a last const P *"},
+    {"field designator", "check the member's name; docs/language.md lists those of EK_FORMAT"},
+    {"ek_f16'", "ek_f16 is not a number: convert with ek_f16_to_f32 and ek_f32_to_f16"},
+    {"ek_bf16'", "ek_bf16 is not a number: convert with ek_bf16_to_f32 and ek_f32_to_bf16"},
+    {"variable-sized object", "fill the array with a loop"},
+    {"does not return a value", "end every path with a return"},
+};
+
+static CXTranslationUnit run_clang(reader *r, const char *path, struct CXUnsavedFile *contents) {
+    const char *const arguments[] = {
+        "-xc",
+        "-std=gnu11",
+        "--target=x86_64-unknown-unknown",
+        "-fsigned-char",
+        /* None of the host's headers, macros or library functions. */
+        "-nostdinc",
+        "-undef",
+        "-ffreestanding",
+        "-DEK_COMPILER",
+        arena_printf(r->scratch, "-I%s", r->library),
+        arena_printf(r->scratch, "-I%s/include", r->library),
+        "-ferror-limit=8",
+        "-Werror=return-type",
+        "-Werror=deprecated-non-prototype",
+    };
+    CXTranslationUnit translation = NULL;
+    clang_parseTranslationUnit2(r->index, path, arguments, COUNT_OF(arguments), contents, contents ? 1 : 0,
+                                CXTranslationUnit_None, &translation);
+    return translation;
+}
+
+static const char *find_help(reader *r, CXDiagnostic diagnostic, const char *message) {
+    if (clang_getDiagnosticNumFixIts(diagnostic) == 1) {
+        CXSourceRange range;
+        const char *fix = take_string(r->scratch, clang_getDiagnosticFixIt(diagnostic, 0, &range));
+        const bool inserts = clang_equalLocations(clang_getRangeStart(range), clang_getRangeEnd(range));
+        if (*fix) return arena_printf(r->scratch, inserts ? "insert '%s'" : "write '%s'", fix);
+    }
+    for (size_t i = 0; i < COUNT_OF(advice); i++) {
+        if (strstr(message, advice[i].symptom)) return advice[i].help;
+    }
+    return NULL;
+}
+
+/* Notes that point into our headers would only show how a macro works. */
+static void report_notes(reader *r, CXDiagnostic diagnostic) {
+    CXDiagnosticSet notes = clang_getChildDiagnostics(diagnostic);
+    for (unsigned i = 0; i < clang_getNumDiagnosticsInSet(notes); i++) {
+        CXDiagnostic note = clang_getDiagnosticInSet(notes, i);
+        const source_location at = read_location(r, clang_getDiagnosticLocation(note));
+        const char *message = take_string(r->scratch, clang_getDiagnosticSpelling(note));
+        const bool is_plumbing = strstr(message, "expanded from") || strstr(message, "in file included from");
+        if (at.file && !at.file->library && !is_plumbing) diag_report(r->diag, DIAG_NOTE, at, "%s", message);
+        clang_disposeDiagnostic(note);
+    }
+}
+
+static void report(reader *r, CXDiagnostic diagnostic) {
+    const enum CXDiagnosticSeverity severity = clang_getDiagnosticSeverity(diagnostic);
+    if (severity < CXDiagnostic_Warning) return;
+    const char *message = take_string(r->scratch, clang_getDiagnosticSpelling(diagnostic));
+    const source_file whole = {.path = r->path};
+    source_location at = read_location(r, clang_getDiagnosticLocation(diagnostic));
+    if (!at.file) at.file = &whole;
+    diag_report(r->diag, severity == CXDiagnostic_Warning ? DIAG_WARNING : DIAG_ERROR, at, "%s", message);
+    report_notes(r, diagnostic);
+    const char *help = severity == CXDiagnostic_Warning ? NULL : find_help(r, diagnostic, message);
+    if (help) diag_report(r->diag, DIAG_HELP, (source_location){0}, "%s", help);
+}
+
+/* Zero, or why the file cannot be read. clang would only say that parsing failed. */
+static int read_error(const char *path) {
+    FILE *file = fopen(path, "rb");
+    if (!file) return errno;
+    const int error = fgetc(file) == EOF && ferror(file) ? errno : 0;
+    fclose(file);
+    return error;
+}
+
+bool parse_file(reader *r) {
+    const int error = read_error(r->path);
+    if (!error) r->translation = run_clang(r, r->path, NULL);
+    if (!r->translation) {
+        diag_report(r->diag, DIAG_ERROR, (source_location){0}, "cannot read %s: %s", r->path,
+                    error ? strerror(error) : "libclang failed");
+        return false;
+    }
+    const uint32_t errors = r->diag->errors;
+    for (unsigned i = 0; i < clang_getNumDiagnostics(r->translation); i++) {
+        CXDiagnostic diagnostic = clang_getDiagnostic(r->translation, i);
+        report(r, diagnostic);
+        clang_disposeDiagnostic(diagnostic);
+    }
+    return r->diag->errors == errors;
+}
+
+bool parse_constant(reader *r, const char *expression, int64_t *value) {
+    const source_file *source = read_file(r, clang_getFile(r->translation, r->path));
+    const char *chars =
+        arena_printf(r->scratch, "%s\n\nconst long ek_constant_ = (%s);\n", source->chars, expression);
+    struct CXUnsavedFile contents = {r->path, chars, strlen(chars)};
+    CXTranslationUnit translation = run_clang(r, r->path, &contents);
+    if (!translation) return false;
+    const cursor_list declarations = cursor_children(r, clang_getTranslationUnitCursor(translation));
+    const bool is_constant = cursor_integer(declarations.items[declarations.count - 1], value);
+    clang_disposeTranslationUnit(translation);
+    return is_constant;
+}
