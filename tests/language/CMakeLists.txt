@@ -1,0 +1,11 @@
+set(dsl ${PROJECT_SOURCE_DIR}/dsl)
+
+ekgen_test(scalars SOURCES scalars_test.c)
+target_include_directories(test_scalars PRIVATE ${dsl})
+
+# The prelude, built natively against the DSL's own headers. Its functions take the place of libm's.
+add_library(native_prelude OBJECT ${dsl}/prelude/exact.c ${dsl}/prelude/exponential.c
+                                  ${dsl}/prelude/trigonometric.c)
+target_include_directories(native_prelude PRIVATE ${dsl} ${dsl}/include)
+target_compile_options(native_prelude PUBLIC -fno-builtin)
+ekgen_test(prelude SOURCES prelude_test.c LIBRARIES native_prelude)
