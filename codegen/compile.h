@@ -35,8 +35,9 @@ typedef struct {
     LIST(const ast_unit *) units;
     LIST(const ast_unit *) prelude;
     LIST(const format_info *) formats;
+    LIST(const format_info *) shadowed; /* no longer found by name */
     LIST(const operator_info *) operators;
-    struct program_cache *cache; /* analyses, which every instance shares */
+    LIST(struct format_analysis *) analyses; /* made on demand, and shared by every instance */
 } program;
 
 /* Functions that can fail return null or false after reporting to the program's diagnostics. */
@@ -102,6 +103,7 @@ typedef struct {
     const target_facts *target;
     setting_list constants;            /* all of them, in the operator's order, defaults filled in */
     LIST(const format_info *) formats; /* those that its constants name */
+    string_list option_keys;           /* every key that an ek_option asked for */
     LIST(compiled_kernel *) kernels;
     plan plan;
 } compiled_variant;

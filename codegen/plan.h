@@ -35,6 +35,20 @@ typedef enum {
 #undef X
 } plan_op;
 
+static inline const char *plan_op_name(plan_op op) {
+#define X(op, name, operands) name,
+    static const char *const names[] = {PLAN_OPS(X)};
+#undef X
+    return names[op];
+}
+
+static inline uint32_t plan_op_operands(plan_op op) {
+#define X(op, name, operands) operands,
+    static const uint8_t counts[] = {PLAN_OPS(X)};
+#undef X
+    return counts[op];
+}
+
 /* An index into a plan's nodes. Operands come before their users. */
 typedef uint32_t plan_ref;
 
