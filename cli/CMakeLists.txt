@@ -7,3 +7,13 @@ target_link_libraries(ek_cli PUBLIC $<TARGET_NAME_IF_EXISTS:ek_reference> $<TARG
 
 add_executable(ekrun ekrun.c)
 target_link_libraries(ekrun PRIVATE ek_cli)
+add_custom_target(programs)
+add_dependencies(programs ekrun)
+
+if(EKGEN_COMPILER)
+  file(GLOB compiling CONFIGURE_DEPENDS compiler/*.c)
+  add_executable(ekgen ${compiling})
+  target_compile_definitions(ekgen PRIVATE SOURCE_LIBRARY="${PROJECT_SOURCE_DIR}/dsl")
+  target_link_libraries(ekgen PRIVATE ek_cli ek_emitters)
+  add_dependencies(programs ekgen)
+endif()

@@ -4,6 +4,7 @@
 #include "support/suggest.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -68,6 +69,8 @@ int cli_main(const char *program, const cli_command *const *commands, const cli_
         print_commands(stderr, program, commands);
         return STATUS_USAGE;
     }
+    /* A limit on file size is then an error like a full disk. */
+    signal(SIGXFSZ, SIG_IGN);
     arena memory = {0};
     cli self = {
         .memory = &memory, .program = program, .argc = argc - 2, .argv = argv + 2, .compiler = compiler};

@@ -45,7 +45,6 @@ struct cli_command {
     const char *usage;     /* what follows the name */
     const char *examples;  /* for --help: lines of arguments that start with the name; or null */
     bool takes_selection;  /* SELECTION, --set, --config, --team-width and FILE.c */
-    bool takes_files;      /* FILE.c alone */
     bool takes_bundle;     /* --bundle */
     int (*run)(cli *self); /* returns a STATUS_ */
 };
@@ -103,7 +102,14 @@ bool cli_formats(cli *self, const char *target, format_list *formats);
  */
 const char *cli_bundle(cli *self, const char *target, instance_list *instances);
 
-/* What ekgen has and ekrun lacks: the three functions above, for a call without --bundle. */
+/* The value that the selection gives a constant with this name, or null. */
+const char *selection_constant(const cli *self, const char *name, bool is_format);
+/* Whether an instance is among those that the selection describes. */
+bool selection_matches(const cli *self, const instance_spec *spec);
+/* The pairs of --set. */
+instance_settings selection_settings(const cli *self);
+
+/* What ekgen has and ekrun lacks: cli_instances, cli_formats and cli_bundle for a call without --bundle. */
 typedef struct cli_compiler {
     bool (*instances)(cli *self, instance_list *instances);
     bool (*formats)(cli *self, format_list *formats);

@@ -69,6 +69,18 @@ const char *settings_get(const instance_settings *settings, const char *name) {
     return NULL;
 }
 
+bool settings_have_value(const instance_settings *settings, const char *value) {
+    for (uint32_t i = 0; i < settings->count; i++)
+        if (strcmp(settings->items[i].value, value) == 0) return true;
+    return false;
+}
+
+bool setting_is_word(const char *word) {
+    for (const char *c = word; *c; c++)
+        if (isascii(*c) && !isalnum((unsigned char)*c) && !strchr("_-.", *c)) return false;
+    return *word != '\0';
+}
+
 static bool same(const char *a, const char *b) {
     return a && b ? strcmp(a, b) == 0 : a == b;
 }
@@ -102,6 +114,13 @@ static bool agrees_with(const instance_spec *a, const instance_spec *b) {
 
 bool instance_equal(const instance_spec *a, const instance_spec *b) {
     return same(a->op, b->op) && agrees_with(a, b) && agrees_with(b, a);
+}
+
+uint32_t instance_departures(const instance_spec *spec) {
+    uint32_t count = spec->options.count;
+    for (uint32_t i = 0; i < spec->constants.count; i++)
+        count += special_value(spec, spec->constants.items[i].name) != NULL;
+    return count;
 }
 
 static void add_part(text *name, const char *tag, const char *value) {

@@ -29,10 +29,16 @@ void settings_put_integer(arena *memory, instance_settings *settings, const char
 /* The value, or null. */
 const char *settings_get(const instance_settings *settings, const char *name);
 
+bool settings_have_value(const instance_settings *settings, const char *value);
+/* Whether a name or a value is safe to put in file names and generated text. */
+bool setting_is_word(const char *word);
+
 /* A constant's value, or else its default in a built-in operator, or else null. */
 const char *instance_constant(const instance_spec *spec, const char *name);
 /* Whether two instances are the same code, whatever their names. */
 bool instance_equal(const instance_spec *a, const instance_spec *b);
+/* How many constants and options it sets to something other than a default. */
+uint32_t instance_departures(const instance_spec *spec);
 /* The operator and whatever differs from its defaults, such as score_f16_d128_qstored. */
 const char *instance_stable_name(arena *memory, const instance_spec *spec);
 /* The arguments that select this instance alone, each after a space, for a command that repeats a run. */

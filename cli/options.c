@@ -139,7 +139,7 @@ static bool take_option(cli *self, const option_list *options, bool *seen, int *
 }
 
 static bool take_file(cli *self, const char *path) {
-    if (!self->compiler || !(self->command->takes_selection || self->command->takes_files)) {
+    if (!self->compiler || !self->command->takes_selection) {
         cli_misuse(self, "unexpected argument '%s'", path);
         return false;
     }
@@ -151,9 +151,10 @@ static bool take_file(cli *self, const char *path) {
 static const char *selection_conflict(const cli *self) {
     const cli_selection *s = &self->selection;
     for (uint32_t i = 0; i < s->settings.count; i++) {
-        const char *setting = s->settings.items[i], *equals = strchr(setting, '=');
-        if (!equals || equals == setting || !equals[1])
-            return arena_printf(self->memory, "--set takes KEY=VALUE, not '%s'", setting);
+        char *value = arena_string(self->memory, s->settings.items[i]);
+        const char *key = strsep(&value, "=");
+        if (!value || !setting_is_word(key) || !setting_is_word(value))
+            return arena_printf(self->memory, "--set takes KEY=VALUE, not '%s'", s->settings.items[i]);
     }
     if (s->format && (s->k || s->v)) return "give either --format, or --k and --v";
     if (s->team_width & (s->team_width - 1)) return "--team-width must be a power of two";

@@ -40,3 +40,9 @@ void text_printf(text *out, const char *format, ...) {
     text_vprintf(out, format, arguments);
     va_end(arguments);
 }
+
+bool string_list_has(const string_list *list, const char *string) {
+    for (uint32_t i = 0; i < list->count; i++)
+        if (strcmp(list->items[i], string) == 0) return true;
+    return false;
+}

@@ -5,6 +5,7 @@
 #include "support/arena.h"
 
 #include <stdarg.h>
+#include <stdbool.h>
 
 /* Start with {.memory = arena}. `chars` is null until something is appended, and terminated after. */
 typedef struct {
@@ -14,6 +15,8 @@ typedef struct {
 } text;
 
 typedef LIST(const char *) string_list;
+
+bool string_list_has(const string_list *list, const char *string);
 
 void text_append(text *out, const char *chars, size_t length);
 void text_add(text *out, const char *string);

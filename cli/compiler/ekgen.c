@@ -1,0 +1,22 @@
+/* ekgen: every command, and the compiler behind them. */
+#include "cli/compiler/compiler.h"
+
+static bool list_formats(cli *self, format_list *formats) {
+    const cli_build *build = build_load(self);
+    for (uint32_t i = 0; build && i < build->program->formats.count; i++) {
+        const format_info *f = build->program->formats.items[i];
+        if (program_format(build->program, f->name) != f) continue; /* shadowed */
+        LIST_PUSH(self->memory, *formats,
+                  {f->name, f->values, f->stored, f->span, f->bytes, f->params_bytes, f->ggml_type,
+                   f->has_encoder});
+    }
+    return build != NULL;
+}
+
+int main(int argc, char **argv) {
+    static const cli_compiler compiler = {choose_instances, list_formats, build_temporary_bundle,
+                                          build_finish};
+    const cli_command *const commands[] = {&command_emit, &command_verify,  &command_bench,
+                                           &command_list, &command_devices, NULL};
+    return cli_main("ekgen", commands, &compiler, argc, argv);
+}

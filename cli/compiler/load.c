@@ -1,0 +1,147 @@
+/* Finds the DSL library, and loads it with the configuration and the user's files. */
+#include "cli/compiler/compiler.h"
+#include "support/files.h"
+#include "support/suggest.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define CONFIG_NAME "ekgen.json"
+
+static bool is_library(arena *memory, const char *directory) {
+    return file_exists(path_join(memory, directory, "ek.h"));
+}
+
+static const char *find_library(cli *self) {
+    arena *memory = self->memory;
+    const char *chosen = getenv("EKGEN_LIBRARY");
+    string_list places = {0};
+    char path[PATH_MAX];
+    if (chosen && *chosen) {
+        LIST_PUSH(memory, places, chosen);
+    } else {
+        if (realpath("/proc/self/exe", path)) {
+            const char *prefix = path_directory(memory, path_directory(memory, path));
+            LIST_PUSH(memory, places, path_join(memory, prefix, "share/ekgen"));
+            LIST_PUSH(memory, places, path_join(memory, prefix, "dsl"));
+        }
+        LIST_PUSH(memory, places, SOURCE_LIBRARY);
+    }
+    for (uint32_t i = 0; i < places.count; i++)
+        if (is_library(memory, places.items[i]) && realpath(places.items[i], path))
+            return arena_string(memory, path);
+    cli_fail(self, "the DSL library is not in %s: set EKGEN_LIBRARY to the directory that holds ek.h",
+             places.items[0]);
+    return NULL;
+}
+
+void build_flush(cli *self) {
+    diagnostics *diag = &self->build->diag;
+    fputs(text_string(&diag->messages), stderr);
+    diag->messages = (text){.memory = self->memory};
+    diag->errors = 0;
+}
+
+typedef struct {
+    const char *real_path;
+    const ast_unit *unit;
+} loaded_file;
+
+typedef LIST(loaded_file) loaded_files;
+
+/* A file that is named twice, or that is part of the library, is loaded once. */
+static const ast_unit *load_file(cli *self, loaded_files *loaded, const char *path) {
+    char real[PATH_MAX];
+    if (!file_exists(path) || !realpath(path, real)) {
+        cli_fail(self, "there is no file %s", path);
+        return NULL;
+    }
+    for (uint32_t i = 0; i < loaded->count; i++)
+        if (strcmp(loaded->items[i].real_path, real) == 0) return loaded->items[i].unit;
+    const ast_unit *unit = program_load(self->build->program, path);
+    LIST_PUSH(self->memory, *loaded, {arena_string(self->memory, real), unit});
+    return unit;
+}
+
+static bool load_files(cli *self, loaded_files *loaded, const string_list *paths, unit_list *units) {
+    bool good = true;
+    for (uint32_t i = 0; i < paths->count; i++) {
+        LIST_PUSH(self->memory, *units, load_file(self, loaded, paths->items[i]));
+        good &= units->items[i] != NULL;
+    }
+    return good;
+}
+
+static bool load(cli *self) {
+    cli_build *build = self->build;
+    const char *path = self->selection.config;
+    if (!path && !self->selection.files.count && file_exists(CONFIG_NAME)) path = CONFIG_NAME;
+    if (path && !config_read(self, path, &build->config)) return false;
+    const char *library = find_library(self);
+    build->program = library ? program_create(self->memory, &build->diag, library) : NULL;
+    if (!build->program) return false;
+    loaded_files loaded = {0};
+    for (uint32_t i = 0; i < build->program->units.count; i++)
+        LIST_PUSH(self->memory, loaded,
+                  {build->program->units.items[i]->path, build->program->units.items[i]});
+    return load_files(self, &loaded, &build->config.files, &build->config_units) &&
+           load_files(self, &loaded, &self->selection.files, &build->named_units);
+}
+
+cli_build *build_load(cli *self) {
+    if (!self->build) {
+        const char *no_colour = getenv("NO_COLOR");
+        self->build = ARENA_NEW(self->memory, cli_build);
+        self->build->diag.messages.memory = self->memory;
+        self->build->diag.colour = isatty(STDERR_FILENO) && !(no_colour && *no_colour);
+        if (!load(self)) self->build->program = NULL;
+        build_flush(self);
+    }
+    if (self->build->program) return self->build;
+    self->status = STATUS_FAILED;
+    return NULL;
+}
+
+void build_finish(cli *self) {
+    if (!self->build) return;
+    build_flush(self);
+    for (uint32_t i = 0; i < self->build->temporaries.count; i++)
+        directory_remove(self->build->temporaries.items[i]);
+}
+
+const operator_info *build_operator(cli *self, const char *where, const char *name) {
+    const program *p = self->build->program;
+    const operator_info *op = program_operator(p, name);
+    string_list names = {0};
+    for (uint32_t i = 0; !op && i < p->operators.count; i++)
+        LIST_PUSH(self->memory, names, p->operators.items[i]->name);
+    if (!op)
+        cli_fail(self, "%sunknown operator '%s'%s", where, name, suggest_ending(self->memory, name, &names));
+    return op;
+}
+
+const format_info *build_format(cli *self, const char *where, const char *name) {
+    const program *p = self->build->program;
+    const format_info *format = program_format(p, name);
+    string_list names = {0};
+    for (uint32_t i = 0; !format && i < p->formats.count; i++)
+        LIST_PUSH(self->memory, names, p->formats.items[i]->name);
+    if (!format)
+        cli_fail(self, "%sunknown format '%s'%s", where, name, suggest_ending(self->memory, name, &names));
+    return format;
+}
+
+const ast_variable *operator_constant(const operator_info *op, const char *name) {
+    for (uint32_t i = 0; i < op->function->parameters.count; i++) {
+        const ast_variable *parameter = op->function->parameters.items[i];
+        if (parameter->storage == AST_CONST_PARAMETER && strcmp(parameter->name, name) == 0) return parameter;
+    }
+    return NULL;
+}
+
+bool constant_is_format(const ast_variable *constant) {
+    return constant->storage == AST_CONST_PARAMETER && constant->type->kind == AST_POINTER;
+}

@@ -1,0 +1,138 @@
+/* Shares a bundle's compilations among threads, then gathers the results in a fixed order. */
+#include "emitters/binaries.h"
+
+#include "emitters/tools.h"
+#include "runtime/nvrtc.h"
+#include "support/files.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MAX_THREADS = 16, STACK_BYTES = 64 << 20 /* the shader compilers recurse deeply */ };
+
+/* One of `kernel` and `native` is set. */
+typedef struct {
+    const bundle_kernel *kernel;
+    const bundle_native *native;
+    arena memory;
+    tool_result result;
+} job;
+
+typedef struct {
+    bundle *bundle;
+    binaries_report *report;
+    host_compiler compiler;
+    LIST(job) jobs;
+    pthread_mutex_t lock; /* guards the rest */
+    uint32_t started, finished;
+    bool failed;
+} build;
+
+static tool_result run_job(const build *work, job *j) {
+    if (j->native)
+        return host_compile_native(&j->memory, &work->compiler, work->bundle->program->library, j->native);
+    switch (work->bundle->loading) {
+    case LOADS_SPIRV: return tool_spirv(&j->memory, &j->kernel->source);
+    case LOADS_PTX: return tool_ptx(&j->memory, &j->kernel->source);
+    default: return host_compile_kernel(&j->memory, &work->compiler, &j->kernel->source);
+    }
+}
+
+static void *worker(void *context) {
+    build *work = context;
+    pthread_mutex_lock(&work->lock);
+    while (work->started < work->jobs.count && !work->failed) {
+        job *j = &work->jobs.items[work->started++];
+        pthread_mutex_unlock(&work->lock);
+        j->result = run_job(work, j);
+        pthread_mutex_lock(&work->lock);
+        work->failed |= j->result.error != NULL;
+        work->finished++;
+        if (work->report->progress) work->report->progress(work->bundle, work->finished, work->jobs.count);
+    }
+    pthread_mutex_unlock(&work->lock);
+    return NULL;
+}
+
+static void run_jobs(build *work) {
+    const long processors = sysconf(_SC_NPROCESSORS_ONLN);
+    pthread_t threads[MAX_THREADS];
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    long count = 0;
+    while (count < MAX_THREADS && count < processors && count < (long)work->jobs.count &&
+           pthread_create(&threads[count], &attributes, worker, work) == 0)
+        count++;
+    pthread_attr_destroy(&attributes);
+    if (!count) worker(work);
+    while (count)
+        pthread_join(threads[--count], NULL);
+}
+
+static void list_jobs(build *work) {
+    const bundle *b = work->bundle;
+    uint32_t version;
+    if (b->loading == LOADS_PTX && ekrt_nvrtc_version(&version) != EKRT_OK)
+        work->report->note = arena_printf(
+            b->memory, "no PTX was built, so the kernels will compile when first used: %s", ekrt_error());
+    for (uint32_t i = 0; i < b->natives.count; i++)
+        LIST_PUSH(b->memory, work->jobs, {.native = &b->natives.items[i]});
+    for (uint32_t i = 0; i < b->kernels.count && !work->report->note; i++)
+        LIST_PUSH(b->memory, work->jobs, {.kernel = &b->kernels.items[i]});
+}
+
+/* Adds the result as the file `name`, unless that is null. */
+static bool keep(build *work, const char *source, const char *name, tool_result result) {
+    bundle *b = work->bundle;
+    if (result.error)
+        work->report->error = arena_printf(b->memory, "cannot compile %s:\n%s", source, result.error);
+    else if (name)
+        LIST_PUSH(b->memory, b->binaries,
+                  {name, arena_copy(b->memory, result.bytes, result.length), result.length});
+    return !result.error;
+}
+
+static bool keep_job(build *work, const job *j) {
+    bundle *b = work->bundle;
+    if (j->kernel)
+        return keep(work, j->kernel->source.name, b->loading == LOADS_LIBRARY ? NULL : j->kernel->binary,
+                    j->result);
+    if (!keep(work, j->native->path, j->native->binary, j->result)) return false;
+    const format_info *format = j->native->format;
+    return !format || !format->has_defaults ||
+           keep(work, j->native->path, bundle_defaults_name(b->memory, format),
+                host_default_params(b->memory, &work->compiler, j->native));
+}
+
+/* Jobs start in order, so a failure comes before any job that never ran. */
+static bool gather(build *work) {
+    bundle *b = work->bundle;
+    for (uint32_t i = 0; i < work->jobs.count; i++)
+        if (!keep_job(work, &work->jobs.items[i])) return false;
+    if (b->loading != LOADS_LIBRARY || !b->kernels.count) return true;
+    const char *library = b->kernels.items[0].binary;
+    return keep(work, library, library, host_link_kernels(b->memory, &work->compiler, b));
+}
+
+bool binaries_build(bundle *b, binaries_report *report) {
+    build work = {.bundle = b, .report = report, .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (b->natives.count || b->loading == LOADS_LIBRARY) {
+        report->error = host_compiler_find(b->memory, &work.compiler);
+        if (report->error) return false;
+    }
+    work.compiler.directory = directory_temporary(b->memory);
+    if (!work.compiler.directory) {
+        report->error = arena_printf(b->memory, "cannot create a temporary directory: %s", strerror(errno));
+        return false;
+    }
+    list_jobs(&work);
+    run_jobs(&work);
+    const bool good = gather(&work);
+    for (uint32_t i = 0; i < work.jobs.count; i++)
+        arena_release(&work.jobs.items[i].memory);
+    directory_remove(work.compiler.directory);
+    return good;
+}

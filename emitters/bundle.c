@@ -1,0 +1,212 @@
+/* Compiles each instance in all of a target's variants, and collects the files that describe the result. */
+#include "emitters/bundle.h"
+
+#include "emitters/header.h"
+#include "emitters/manifest.h"
+
+#include <assert.h>
+#include <string.h>
+#include <strings.h>
+
+static const struct {
+    const char *target;
+    bundle_loading loading;
+} loadings[] = {{"vulkan", LOADS_SPIRV}, {"cuda", LOADS_PTX}, {"c", LOADS_LIBRARY}};
+
+bundle *bundle_begin(arena *memory, program *p, const emitter *target, uint32_t team_width) {
+    size_t known = 0;
+    while (known < COUNT_OF(loadings) && strcmp(loadings[known].target, target->target) != 0)
+        known++;
+    assert(known < COUNT_OF(loadings));
+    bundle *b = ARENA_NEW(memory, bundle);
+    *b = (bundle){.memory = memory, .program = p, .emitter = target, .loading = loadings[known].loading};
+    b->variant_count = target->variants(b->variants, team_width);
+    b->instances = cJSON_CreateArray();
+    b->header = header_begin(b);
+    return b;
+}
+
+const char *bundle_header_name(const bundle *b) {
+    return arena_printf(b->memory, "ek_%s.h", b->emitter->target);
+}
+
+const char *bundle_source_name(const bundle *b, const compiled_variant *variant,
+                               const compiled_kernel *kernel) {
+    return arena_printf(b->memory, "%s.%s%s", kernel->name, variant->target->variant, b->emitter->extension);
+}
+
+const char *bundle_binary_name(const bundle *b, const compiled_variant *variant,
+                               const compiled_kernel *kernel) {
+    if (b->loading == LOADS_LIBRARY) return BUNDLE_BINARIES "/ek_kernels.so";
+    return arena_printf(b->memory, BUNDLE_BINARIES "/%s.%s.%s", kernel->name, variant->target->variant,
+                        b->loading == LOADS_SPIRV ? "spv" : "ptx");
+}
+
+const char *bundle_defaults_name(arena *memory, const format_info *format) {
+    return arena_printf(memory, BUNDLE_BINARIES "/%s.defaults", format->name);
+}
+
+variant_needs bundle_needs(const bundle *b, const compiled_variant *variant) {
+    variant_needs needs = {0};
+    for (uint32_t i = 0; b->loading == LOADS_SPIRV && i < variant->kernels.count; i++) {
+        const compiled_kernel *kernel = variant->kernels.items[i];
+        if (kernel->uses_subgroups) needs.subgroup_size = variant->target->team_width;
+        needs.storage_8bit |= kernel->uses_bytes;
+        needs.storage_16bit |= kernel->uses_shorts;
+    }
+    return needs;
+}
+
+uint32_t bundle_pushed_offsets(const bundle *b, const compiled_kernel *kernel) {
+    uint32_t count = 0;
+    while (b->loading == LOADS_SPIRV && count < kernel->bindings.count && !kernel->bindings.items[count].data)
+        count++;
+    return count;
+}
+
+/* ---- Compiling */
+
+static void merge_arguments(arena *memory, bundle_instance *compiled, const plan *from) {
+    for (uint32_t i = 0; i < from->arguments.count; i++) {
+        const plan_argument *argument = &from->arguments.items[i];
+        if (i == compiled->arguments.count) LIST_PUSH(memory, compiled->arguments, *argument);
+        plan_argument *merged = &compiled->arguments.items[i];
+        assert(strcmp(merged->name, argument->name) == 0);
+        merged->optional |= argument->optional;
+        merged->access |= argument->access;
+        if (argument->alignment > merged->alignment) merged->alignment = argument->alignment;
+        if (argument->defaults) merged->defaults = argument->defaults;
+    }
+}
+
+/* The later variants are for lesser devices. One whose limits the kernel exceeds is left out, with a warning.
+ */
+static const compiled_variant *compile_fallback(bundle *b, arena *memory, const instance *request,
+                                                const target_facts *facts) {
+    diagnostics *diag = b->program->diag;
+    const uint32_t errors = diag->errors;
+    const text earlier = diag->messages;
+    diag->messages = (text){.memory = earlier.memory};
+    const compiled_variant *variant = compile_instance(b->program, memory, request, facts);
+    const char *reason = text_string(&diag->messages);
+    diag->messages = earlier;
+    diag->errors = errors;
+    if (variant) return variant;
+    diag_report(diag, DIAG_WARNING, (source_location){0},
+                "%s goes without its %s variant for %s, because:", request->name, facts->variant,
+                facts->name);
+    text_add(&diag->messages, reason);
+    return NULL;
+}
+
+static bool compile_variants(bundle *b, arena *memory, bundle_instance *compiled) {
+    for (uint32_t i = 0; i < b->variant_count; i++) {
+        const compiled_variant *variant =
+            i ? compile_fallback(b, memory, compiled->request, &b->variants[i])
+              : compile_instance(b->program, memory, compiled->request, &b->variants[i]);
+        if (!variant && !i) return false;
+        if (!variant) continue;
+        LIST_PUSH(memory, compiled->variants, variant);
+        merge_arguments(memory, compiled, &variant->plan);
+    }
+    return true;
+}
+
+/* Some file systems ignore case. */
+static bool names_are_free(bundle *b, const bundle_instance *compiled) {
+    const compiled_variant *variant = compiled->variants.items[0];
+    for (uint32_t k = 0; k < variant->kernels.count; k++) {
+        const char *name = bundle_source_name(b, variant, variant->kernels.items[k]);
+        for (uint32_t i = 0; i < b->texts.count; i++) {
+            if (strcasecmp(b->texts.items[i].name, name) != 0) continue;
+            diag_report(b->program->diag, DIAG_ERROR, (source_location){0},
+                        "two instances have a kernel in %s; give %s another name", name,
+                        compiled->request->name);
+            return false;
+        }
+    }
+    return true;
+}
+
+/* ---- Collecting */
+
+static void add_banner(text *out, const char *name) {
+    text_printf(out, "// %s" BUNDLE_BANNER " " EKGEN_VERSION ". Do not edit.\n", name);
+}
+
+static bundle_file add_text(bundle *b, const char *name, const text *contents) {
+    const bundle_file file = {name, arena_string(b->memory, text_string(contents)), contents->length};
+    LIST_PUSH(b->memory, b->texts, file);
+    return file;
+}
+
+static void print_settings(text *out, const setting_list *settings) {
+    for (uint32_t i = 0; i < settings->count; i++)
+        text_printf(out, " %s=%s", settings->items[i].name, settings->items[i].value);
+}
+
+static void add_kernel(bundle *b, arena *memory, const instance *request, const compiled_variant *variant,
+                       const compiled_kernel *kernel) {
+    const char *name = bundle_source_name(b, variant, kernel);
+    text source = {.memory = memory};
+    add_banner(&source, name);
+    text_printf(&source, "// Kernel %s of %s", kernel->function->name, request->op->name);
+    print_settings(&source, &variant->constants);
+    print_settings(&source, &request->options);
+    text_add(&source, "\n");
+    b->emitter->print(&source, kernel, variant->target);
+    LIST_PUSH(b->memory, b->kernels, {add_text(b, name, &source), bundle_binary_name(b, variant, kernel)});
+    if (!b->ir) return;
+    text_printf(b->ir, "// %s/%s\n", b->emitter->target, name);
+    compiled_kernel_dump(b->ir, kernel);
+    text_add(b->ir, "\n");
+}
+
+static const char *add_native(bundle *b, const ast_unit *unit, const char *name, const format_info *format) {
+    const char *binary =
+        arena_printf(b->memory, BUNDLE_BINARIES "/%s.%s.so", name, format ? "format" : "operator");
+    for (uint32_t i = 0; i < b->natives.count; i++)
+        if (strcmp(b->natives.items[i].binary, binary) == 0) return binary;
+    LIST_PUSH(b->memory, b->natives, {unit->path, binary, format});
+    return binary;
+}
+
+static void add_variant(bundle *b, arena *memory, const instance *request, const compiled_variant *variant) {
+    for (uint32_t i = 0; i < variant->kernels.count; i++)
+        add_kernel(b, memory, request, variant, variant->kernels.items[i]);
+    for (uint32_t i = 0; i < variant->formats.count; i++) {
+        const format_info *format = variant->formats.items[i];
+        add_native(b, format->unit, format->name, format);
+    }
+    for (uint32_t i = 0; i < variant->option_keys.count; i++)
+        if (!string_list_has(&b->option_keys, variant->option_keys.items[i]))
+            LIST_PUSH(b->memory, b->option_keys, arena_string(b->memory, variant->option_keys.items[i]));
+}
+
+bool bundle_add(bundle *b, const instance *request) {
+    arena memory = {0};
+    bundle_instance compiled = {.request = request};
+    const bool good = compile_variants(b, &memory, &compiled) && names_are_free(b, &compiled);
+    if (good) {
+        for (uint32_t i = 0; i < compiled.variants.count; i++)
+            add_variant(b, &memory, request, compiled.variants.items[i]);
+        if (!request->op->built_in)
+            compiled.reference = add_native(b, request->op->unit, request->op->name, NULL);
+        cJSON_AddItemToArray(b->instances, manifest_describe(b, &compiled));
+        header_add(b->header, &memory, &compiled);
+    }
+    arena_release(&memory);
+    return good;
+}
+
+void bundle_finish(bundle *b) {
+    arena memory = {0};
+    text header = {.memory = &memory}, manifest = {.memory = &memory};
+    add_banner(&header, bundle_header_name(b));
+    header_print(&header, b->header);
+    add_text(b, bundle_header_name(b), &header);
+    manifest_print(&manifest, b, b->instances);
+    b->instances = NULL;
+    add_text(b, BUNDLE_MANIFEST, &manifest);
+    arena_release(&memory);
+}

@@ -1,0 +1,307 @@
+/* The host header's declarations: argument and push structs, kernel tables and launchers. */
+#include "emitters/header.h"
+
+#include "host_prelude.inc"
+
+#include <ctype.h>
+#include <string.h>
+
+enum { LINE_WIDTH = 120, USUAL_LAUNCHES = 8 };
+
+/* A struct or a table, which later ones with the same body refer to. */
+typedef struct {
+    const char *name, *body;
+} definition;
+
+struct host_header {
+    const bundle *bundle;
+    text body;
+    LIST(definition) definitions;
+    uint32_t most_launches;
+};
+
+static const char *const scalar_types[] = {
+    [SCALAR_U32] = "uint32_t", [SCALAR_I32] = "int32_t", [SCALAR_F32] = "float"};
+
+host_header *header_begin(const bundle *b) {
+    host_header *header = ARENA_NEW(b->memory, host_header);
+    *header = (host_header){.bundle = b, .body = {.memory = b->memory}};
+    return header;
+}
+
+void header_print_list(text *out, const string_list *items, int indent) {
+    size_t line = out->length;
+    while (line && out->chars[line - 1] != '\n')
+        line--;
+    for (uint32_t i = 0; i < items->count; i++) {
+        if (i && out->length - line + strlen(items->items[i]) > LINE_WIDTH) {
+            line = out->length + strlen(",\n");
+            text_printf(out, ",\n%*s", indent, "");
+        } else if (i) {
+            text_add(out, ", ");
+        }
+        text_add(out, items->items[i]);
+    }
+}
+
+/* The name of an earlier definition with this body; or null, and this one is remembered. */
+static const char *earlier_definition(host_header *header, const char *name, const char *body) {
+    arena *memory = header->bundle->memory;
+    for (uint32_t i = 0; i < header->definitions.count; i++)
+        if (strcmp(header->definitions.items[i].body, body) == 0) return header->definitions.items[i].name;
+    LIST_PUSH(memory, header->definitions, {arena_string(memory, name), arena_string(memory, body)});
+    return NULL;
+}
+
+static void define_struct(host_header *header, const char *name, const text *members) {
+    const char *body = members->length ? members->chars : "    char unused;\n";
+    const char *earlier = earlier_definition(header, name, body);
+    if (earlier)
+        text_printf(&header->body, "typedef %s %s;\n", earlier, name);
+    else
+        text_printf(&header->body, "typedef struct {\n%s} %s;\n", body, name);
+}
+
+/* The name, with underscores after it until neither C++ nor another member has it. */
+static const char *free_identifier(arena *memory, string_list *taken, const char *name) {
+    static const char reserved[] =
+        " and and_eq bitand bitor catch class co_await co_return co_yield compl concept const_cast consteval"
+        " constexpr constinit decltype delete dynamic_cast explicit export friend linux mutable namespace new"
+        " noexcept not not_eq nullptr operator or or_eq private protected public reinterpret_cast requires"
+        " static_cast template this throw try typeid typename unix using virtual xor xor_eq ";
+    char *identifier = arena_string(memory, name);
+    for (char *c = identifier; *c; c++)
+        if (isascii(*c) && !isalnum((unsigned char)*c)) *c = '_';
+    while (string_list_has(taken, identifier) || strstr(reserved, arena_printf(memory, " %s ", identifier)))
+        identifier = arena_printf(memory, "%s_", identifier);
+    LIST_PUSH(memory, *taken, identifier);
+    return identifier;
+}
+
+/* ---- Arguments */
+
+const header_member *header_find_member(const header_members *members, const char *name, bool tunable) {
+    for (uint32_t i = 0; i < members->count; i++)
+        if (!members->items[i].argument == tunable && strcmp(members->items[i].name, name) == 0)
+            return &members->items[i];
+    return NULL;
+}
+
+static header_members list_members(arena *memory, const bundle_instance *compiled) {
+    header_members members = {0};
+    string_list taken = {0};
+    for (uint32_t i = 0; i < compiled->arguments.count; i++) {
+        const plan_argument *argument = &compiled->arguments.items[i];
+        LIST_PUSH(memory, members,
+                  {argument->name, argument, free_identifier(memory, &taken, argument->name), NULL});
+    }
+    for (uint32_t v = 0; v < compiled->variants.count; v++) {
+        const plan *p = &compiled->variants.items[v]->plan;
+        for (uint32_t i = 0; i < p->nodes.count; i++) {
+            const char *key = p->nodes.items[i].name;
+            if (p->nodes.items[i].op != PLAN_TUNABLE || header_find_member(&members, key, true)) continue;
+            const char *member = free_identifier(memory, &taken, arena_printf(memory, "tune_%s", key));
+            LIST_PUSH(memory, members, {.name = key, .member = member});
+        }
+    }
+    for (uint32_t i = 0; i < members.count; i++) {
+        header_member *member = &members.items[i];
+        if (!member->argument || (member->argument->optional && member->argument->type != ARGUMENT_BUFFER))
+            member->has = free_identifier(memory, &taken, arena_printf(memory, "has_%s", member->member));
+    }
+    return members;
+}
+
+static void define_arguments(host_header *header, arena *memory, const char *name,
+                             const header_members *members) {
+    static const char *const types[] = {
+        [ARGUMENT_INT] = "int64_t", [ARGUMENT_FLOAT] = "float", [ARGUMENT_BUFFER] = "ek_view"};
+    text body = {.memory = memory};
+    string_list flags = {0};
+    for (uint32_t i = 0; i < members->count; i++) {
+        const header_member *member = &members->items[i];
+        const plan_argument *argument = member->argument;
+        const bool optional = !argument || (argument->optional && !argument->defaults);
+        text_printf(&body, "    %s %s;%s\n", types[argument ? argument->type : ARGUMENT_INT], member->member,
+                    optional ? " /* optional */" : "");
+        if (member->has) LIST_PUSH(memory, flags, member->has);
+    }
+    if (flags.count) {
+        text_add(&body, "    bool ");
+        header_print_list(&body, &flags, 8);
+        text_add(&body, ";\n");
+    }
+    define_struct(header, name, &body);
+}
+
+/* ---- Kernels */
+
+static void define_push(host_header *header, arena *memory, const char *name, const compiled_kernel *kernel) {
+    text body = {.memory = memory};
+    string_list taken = {0}, scalars = {0};
+    for (uint32_t i = 0; i < kernel->scalars.count; i++)
+        LIST_PUSH(memory, scalars, free_identifier(memory, &taken, kernel->scalars.items[i].name));
+    for (uint32_t i = 0; i < bundle_pushed_offsets(header->bundle, kernel); i++) {
+        const char *offset = arena_printf(memory, "%s_offset", kernel->bindings.items[i].name);
+        text_printf(&body, "    uint32_t %s;\n", free_identifier(memory, &taken, offset));
+    }
+    for (uint32_t i = 0; i < scalars.count; i++)
+        text_printf(&body, "    %s %s;\n", scalar_types[kernel->scalars.items[i].type], scalars.items[i]);
+    if (body.length) define_struct(header, name, &body);
+}
+
+/* Returns the table as an initialiser of ek_table. */
+static const char *define_table(host_header *header, arena *memory, const kernel_binding *table) {
+    string_list bytes = {0};
+    for (uint32_t i = 0; i < table->data_bytes; i++)
+        LIST_PUSH(memory, bytes, arena_printf(memory, "%u", table->data[i]));
+    text body = {.memory = memory};
+    header_print_list(&body, &bytes, 4);
+    const char *name =
+        arena_printf(memory, "ek_%s_table_%u", header->bundle->emitter->target, header->definitions.count);
+    const char *earlier = earlier_definition(header, name, text_string(&body));
+    if (!earlier) text_printf(&header->body, "static const uint8_t %s[] = {\n    %s};\n", name, body.chars);
+    return arena_printf(memory, "{%s, %u}", earlier ? earlier : name, table->data_bytes);
+}
+
+/* Appends the kernel's entry in `kernels`, and defines what it refers to. */
+static void describe_kernel(host_header *header, text *entries, const char *prefix,
+                            const compiled_variant *variant, uint32_t index) {
+    arena *memory = entries->memory;
+    const compiled_kernel *kernel = variant->kernels.items[index];
+    const char *name =
+        arena_printf(memory, "ek_%s_%s_%s", variant->target->name, kernel->name, variant->target->variant);
+    define_push(header, memory, arena_printf(memory, "%s_push", name), kernel);
+    string_list tables = {0};
+    for (uint32_t i = 0; i < kernel->bindings.count; i++)
+        if (kernel->bindings.items[i].data)
+            LIST_PUSH(memory, tables, define_table(header, memory, &kernel->bindings.items[i]));
+    const char *tables_name = tables.count ? arena_printf(memory, "%s_tables_%u", prefix, index) : "NULL";
+    if (tables.count) {
+        text_printf(&header->body, "static const ek_table %s[] = {", tables_name);
+        header_print_list(&header->body, &tables, 4);
+        text_add(&header->body, "};\n");
+    }
+    text_printf(entries, "    {\"%s\", \"%s\",\n     \"%s\", %u, %u, %u, %u, \"", kernel->name,
+                bundle_source_name(header->bundle, variant, kernel),
+                bundle_binary_name(header->bundle, variant, kernel), index, kernel->bindings.count,
+                kernel->specs.count, bundle_pushed_offsets(header->bundle, kernel));
+    for (uint32_t i = 0; i < kernel->scalars.count; i++)
+        text_append(entries, scalar_types[kernel->scalars.items[i].type], 1);
+    text_printf(entries, "\", %u, %s},\n", tables.count, tables_name);
+}
+
+static void print_c_launcher(text *out, const char *prefix, const compiled_variant *variant) {
+    for (uint32_t i = 0; i < variant->kernels.count; i++)
+        text_printf(out,
+                    "void %s(void *const *, const uint32_t *, const uint32_t *, const uint32_t[3], uint64_t, "
+                    "uint64_t);\n",
+                    variant->kernels.items[i]->name);
+    text_printf(out,
+                "static inline void %s_run(const ek_launch *launch, uint64_t first, uint64_t end) {\n"
+                "    void *buffers[EK_MAX_BINDINGS] = {NULL};\n"
+                "    ek_addresses(launch, buffers);\n",
+                prefix);
+    for (uint32_t i = 0; i < variant->kernels.count; i++)
+        text_printf(out,
+                    "    if (launch->kernel->index == %u) %s(buffers, launch->push, launch->specs, "
+                    "launch->grid, first, end);\n",
+                    i, variant->kernels.items[i]->name);
+    text_add(out, "}\n");
+}
+
+static void declare_cuda_kernel(text *out, arena *memory, const compiled_kernel *kernel) {
+    string_list parameters = {0};
+    for (uint32_t i = 0; i < kernel->bindings.count; i++)
+        LIST_PUSH(memory, parameters, "void *");
+    for (uint32_t i = 0; i < kernel->scalars.count; i++)
+        LIST_PUSH(memory, parameters, scalar_types[kernel->scalars.items[i].type]);
+    if (!parameters.count) LIST_PUSH(memory, parameters, "void");
+    text_printf(out, "EK_CUDA_KERNEL %s(", kernel->name);
+    header_print_list(out, &parameters, 4);
+    text_add(out, ");\n");
+}
+
+static void print_cuda_launcher(text *out, arena *memory, const char *prefix,
+                                const compiled_variant *variant) {
+    text_add(out, "#ifdef CUDART_VERSION\n");
+    text functions = {.memory = memory}, specs = {.memory = memory};
+    for (uint32_t k = 0; k < variant->kernels.count; k++) {
+        const compiled_kernel *kernel = variant->kernels.items[k];
+        declare_cuda_kernel(out, memory, kernel);
+        text_printf(&functions, "%s(const void *)%s", k ? ", " : "", kernel->name);
+        text_printf(&specs, "%s{%s", k ? ", " : "", kernel->specs.count ? "" : "0");
+        for (uint32_t i = 0; i < kernel->specs.count; i++)
+            text_printf(&specs, "%s%u", i ? ", " : "", kernel->specs.items[i].default_value);
+        text_add(&specs, "}");
+    }
+    text_printf(out,
+                "static inline cudaError_t %s_launch(const ek_plan *plan, cudaStream_t stream) {\n"
+                "    const void *const functions[] = {%s};\n"
+                "    const uint32_t specs[][EK_MAX_SPECS] = {%s};\n"
+                "    return ek_cuda_launch_all(plan, functions, specs, stream);\n"
+                "}\n#endif\n",
+                prefix, functions.chars, specs.chars);
+}
+
+/* ---- Instances */
+
+static void count_launches(host_header *header, const plan *p) {
+    uint32_t launches = 0;
+    for (uint32_t i = 0; i < p->steps.count; i++)
+        launches += p->steps.items[i].kind == STEP_LAUNCH;
+    if (launches > header->most_launches) header->most_launches = launches;
+}
+
+static void add_variant(host_header *header, arena *memory, const char *instance_prefix,
+                        const header_members *members, const compiled_variant *variant) {
+    text *out = &header->body;
+    const char *prefix = arena_printf(memory, "%s_%s", instance_prefix, variant->target->variant);
+    const variant_needs needs = bundle_needs(header->bundle, variant);
+    count_launches(header, &variant->plan);
+    text_add(out, "\n");
+    if (header->bundle->loading == LOADS_SPIRV)
+        text_printf(out, "static const ek_needs %s_needs = {%u, %s, %s};\n", prefix, needs.subgroup_size,
+                    needs.storage_8bit ? "true" : "false", needs.storage_16bit ? "true" : "false");
+    text entries = {.memory = memory};
+    for (uint32_t i = 0; i < variant->kernels.count; i++)
+        describe_kernel(header, &entries, prefix, variant, i);
+    if (entries.length)
+        text_printf(out, "static const ek_kernel %s_kernels[] = {\n%s};\n", prefix, entries.chars);
+    text_printf(out,
+                "static inline ek_plan_status %s_plan(\n"
+                "    const %s_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {\n",
+                prefix, instance_prefix);
+    if (entries.length) text_printf(out, "    const ek_kernel *kernels = %s_kernels;\n", prefix);
+    text_add(out, "    (void)a;\n");
+    header_print_plan(out, header->bundle, members, &variant->plan);
+    text_add(out, "}\n");
+    if (entries.length && header->bundle->loading == LOADS_LIBRARY) print_c_launcher(out, prefix, variant);
+    if (entries.length && header->bundle->loading == LOADS_PTX)
+        print_cuda_launcher(out, memory, prefix, variant);
+}
+
+void header_add(host_header *header, arena *memory, const bundle_instance *compiled) {
+    const char *prefix =
+        arena_printf(memory, "ek_%s_%s", header->bundle->emitter->target, compiled->request->name);
+    const header_members members = list_members(memory, compiled);
+    text_printf(&header->body, "\n/* ---- %s */\n\n", compiled->request->name);
+    define_arguments(header, memory, arena_printf(memory, "%s_arguments", prefix), &members);
+    for (uint32_t i = 0; i < compiled->variants.count; i++)
+        add_variant(header, memory, prefix, &members, compiled->variants.items[i]);
+}
+
+void header_print(text *out, const host_header *header) {
+    text_printf(
+        out,
+        "// The bundle's plans as plain functions; ekgen's docs/bundle.md says how to call them.\n"
+        "#pragma once\n\n"
+        "#ifndef EK_MAX_LAUNCHES\n#define EK_MAX_LAUNCHES %u\n"
+        "#elif EK_MAX_LAUNCHES < %u\n"
+        "#error \"define EK_MAX_LAUNCHES as %u or more before including any of ekgen's headers\"\n#endif\n\n",
+        header->most_launches > USUAL_LAUNCHES ? header->most_launches : USUAL_LAUNCHES,
+        header->most_launches, header->most_launches);
+    text_add(out, (const char *)host_prelude);
+    text_printf(out, "\n#ifdef __cplusplus\nextern \"C\" {\n#endif\n%s\n#ifdef __cplusplus\n}\n#endif\n",
+                text_string(&header->body));
+}

@@ -1,0 +1,35 @@
+/* The host header, ek_<target>.h: each plan as a C function over host_prelude.h. */
+#ifndef EMITTERS_HEADER_H
+#define EMITTERS_HEADER_H
+
+#include "emitters/bundle.h"
+
+typedef struct host_header host_header;
+
+host_header *header_begin(const bundle *b);
+/* `memory` need only last for the call. */
+void header_add(host_header *header, arena *memory, const bundle_instance *compiled);
+/* The whole file, less the banner. */
+void header_print(text *out, const host_header *header);
+
+/* ---- Between the header's parts */
+
+/* A member of an instance's arguments struct: an argument, or a tunable. */
+typedef struct {
+    const char *name;
+    const plan_argument *argument; /* null for a tunable */
+    const char *member, *has;      /* C identifiers; `has` is null unless it is an optional scalar */
+} header_member;
+
+typedef LIST(header_member) header_members;
+
+const header_member *header_find_member(const header_members *members, const char *name, bool tunable);
+
+/* The body of a plan function, whose parameters are `a`, `device`, `scratch` and `plan`, and in which
+ * `kernels` is in scope. */
+void header_print_plan(text *out, const bundle *b, const header_members *members, const plan *p);
+
+/* Appends the items with commas between them, starting new lines at `indent` as they fill. */
+void header_print_list(text *out, const string_list *items, int indent);
+
+#endif

@@ -1,0 +1,219 @@
+/* A plan as the body of a C function. A short expression that is used once stands where it is used. */
+#include "emitters/header.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <string.h>
+
+enum { LONGEST_INLINED = 56, SCRATCH_ALIGNMENT = 16 };
+
+typedef struct {
+    text *out;
+    arena *memory;
+    const header_members *members;
+    const plan *plan;
+    uint32_t *uses;
+    const char **spellings;
+} plan_printer;
+
+static const char *buffer_operand(const plan_printer *printer, const char *name) {
+    uint32_t index = 0;
+    for (uint32_t i = 0; i < printer->members->count; i++) {
+        const plan_argument *argument = printer->members->items[i].argument;
+        if (!argument || argument->type != ARGUMENT_BUFFER) continue;
+        if (name && strcmp(argument->name, name) == 0) break;
+        index++;
+    }
+    return arena_printf(printer->memory, "%u", index);
+}
+
+/* ---- Nodes */
+
+static void use_all(plan_printer *printer, const plan_ref *references, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++)
+        printer->uses[references[i]]++;
+}
+
+static void count_step_uses(plan_printer *printer, const plan_step *step) {
+    printer->uses[step->when]++;
+    switch (step->kind) {
+    case STEP_REQUIRE:
+        printer->uses[step->require.holds]++;
+        use_all(printer, step->require.values.items, step->require.values.count);
+        break;
+    case STEP_EXTENT: printer->uses[step->extent.bytes]++; break;
+    case STEP_LAUNCH:
+        use_all(printer, step->launch.grid, 3);
+        printer->uses[step->launch.lanes]++;
+        printer->uses[step->launch.shared_bytes]++;
+        for (uint32_t i = 0; i < step->launch.buffers.count; i++)
+            if (step->launch.buffers.items[i].kind != BOUND_NOTHING)
+                printer->uses[step->launch.buffers.items[i].offset]++;
+        use_all(printer, step->launch.scalars.items, step->launch.scalars.count);
+        use_all(printer, step->launch.specs.items, step->launch.specs.count);
+        break;
+    }
+}
+
+static void count_uses(plan_printer *printer) {
+    const plan *p = printer->plan;
+    printer->uses[p->scratch_bytes]++;
+    for (uint32_t i = 0; i < p->steps.count; i++)
+        count_step_uses(printer, &p->steps.items[i]);
+    for (uint32_t i = p->nodes.count; i-- > 0;)
+        if (printer->uses[i])
+            use_all(printer, p->nodes.items[i].operands, plan_op_operands(p->nodes.items[i].op));
+}
+
+static const char *spell_member(const plan_printer *printer, const plan_node *node) {
+    arena *memory = printer->memory;
+    const header_member *member = header_find_member(printer->members, node->name, node->op == PLAN_TUNABLE);
+    assert(member);
+    const argument_type type = member->argument ? member->argument->type : ARGUMENT_INT;
+    if (type == ARGUMENT_BUFFER) return arena_printf(memory, "(a->%s.handle != 0)", member->member);
+    const char *value =
+        arena_printf(memory, type == ARGUMENT_FLOAT ? "ek_float_argument(a->%s)" : "a->%s", member->member);
+    if (node->op == PLAN_GIVEN)
+        return member->has ? arena_printf(memory, "(%s || a->%s)", value, member->has) : "1";
+    if (!member->has) return value;
+    return arena_printf(memory, "ek_passed(%s, a->%s, %s)", value, member->has,
+                        node->op == PLAN_TUNABLE ? printer->spellings[node->operands[0]] : "EK_POISON");
+}
+
+static const char *spell_node(const plan_printer *printer, const plan_node *node) {
+    switch (node->op) {
+    case PLAN_CONST:
+        return node->value == INT64_MIN ? "EK_POISON"
+                                        : arena_printf(printer->memory, "%" PRId64, node->value);
+    case PLAN_DEVICE: return arena_printf(printer->memory, "device->%s", node->name);
+    case PLAN_ARGUMENT:
+    case PLAN_GIVEN:
+    case PLAN_TUNABLE: return spell_member(printer, node);
+    default: break;
+    }
+    text call = {.memory = printer->memory};
+    text_printf(&call, "ek_%s(", plan_op_name(node->op));
+    for (uint32_t i = 0; i < plan_op_operands(node->op); i++)
+        text_printf(&call, "%s%s", i ? ", " : "", printer->spellings[node->operands[i]]);
+    text_add(&call, ")");
+    return call.chars;
+}
+
+static void print_nodes(plan_printer *printer) {
+    uint32_t named = 0;
+    for (uint32_t i = 0; i < printer->plan->nodes.count; i++) {
+        if (!printer->uses[i]) continue;
+        const char *spelling = spell_node(printer, &printer->plan->nodes.items[i]);
+        if (strchr(spelling, '(') && (printer->uses[i] > 1 || strlen(spelling) > LONGEST_INLINED)) {
+            text_printf(printer->out, "    const int64_t n%u = %s;\n", named, spelling);
+            spelling = arena_printf(printer->memory, "n%u", named++);
+        }
+        printer->spellings[i] = spelling;
+    }
+}
+
+/* ---- Steps */
+
+/* Question marks are escaped so that no two make a trigraph. */
+static void print_literal(text *out, const char *string) {
+    text_add(out, "\"");
+    for (const unsigned char *c = (const unsigned char *)string; *c; c++) {
+        if (*c < ' ' || *c > '~')
+            text_printf(out, "\\%03o", *c);
+        else
+            text_printf(out, "%s%c", strchr("\"\\?", *c) ? "\\" : "", *c);
+    }
+    text_add(out, "\"");
+}
+
+static void spell_all(const plan_printer *printer, string_list *values, const plan_ref *references,
+                      uint32_t count) {
+    for (uint32_t i = 0; i < count; i++)
+        LIST_PUSH(printer->memory, *values, printer->spellings[references[i]]);
+}
+
+static void print_values(const plan_printer *printer, const char *name, const string_list *values) {
+    text_printf(printer->out, "    const int64_t %s[] = {", name);
+    header_print_list(printer->out, values, 8);
+    text_add(printer->out, "};\n");
+}
+
+static void print_require(const plan_printer *printer, const plan_step *step, uint32_t index) {
+    string_list values = {0};
+    spell_all(printer, &values, step->require.values.items, step->require.values.count);
+    const char *name = values.count ? arena_printf(printer->memory, "shown%u", index) : "NULL";
+    if (values.count) print_values(printer, name, &values);
+    text_printf(printer->out, "    ek_step_require(&p, %s, %s, ", printer->spellings[step->when],
+                printer->spellings[step->require.holds]);
+    print_literal(printer->out, step->require.message);
+    text_printf(printer->out, ", %s, %u);\n", name, values.count);
+}
+
+static void print_launch(const plan_printer *printer, const plan_step *step, uint32_t index) {
+    string_list values = {0};
+    spell_all(printer, &values, step->launch.grid, 3);
+    spell_all(printer, &values, &step->launch.lanes, 1);
+    spell_all(printer, &values, &step->launch.shared_bytes, 1);
+    for (uint32_t i = 0; i < step->launch.buffers.count; i++) {
+        const plan_bound *bound = &step->launch.buffers.items[i];
+        const char *pair = "EK_NO_BUFFER, 0";
+        if (bound->kind != BOUND_NOTHING)
+            pair =
+                arena_printf(printer->memory, "%s, %s",
+                             buffer_operand(printer, bound->kind == BOUND_SCRATCH ? NULL : bound->argument),
+                             printer->spellings[bound->offset]);
+        LIST_PUSH(printer->memory, values, pair);
+    }
+    spell_all(printer, &values, step->launch.scalars.items, step->launch.scalars.count);
+    spell_all(printer, &values, step->launch.specs.items, step->launch.specs.count);
+    print_values(printer, arena_printf(printer->memory, "launch%u", index), &values);
+    text_printf(printer->out, "    ek_step_launch(&p, %s, &kernels[%u], launch%u);\n",
+                printer->spellings[step->when], step->launch.kernel, index);
+}
+
+static void print_operands(const plan_printer *printer, const bundle *b) {
+    static const char *const flags[] = {"0", "EK_WRITES", "EK_MAY_BE_ABSENT", "EK_WRITES | EK_MAY_BE_ABSENT"};
+    text_add(printer->out, "    ek_operand operands[] = {\n");
+    for (uint32_t i = 0; i < printer->members->count; i++) {
+        const header_member *member = &printer->members->items[i];
+        const plan_argument *argument = member->argument;
+        if (!argument || argument->type != ARGUMENT_BUFFER) continue;
+        /* A header holds no default parameters: the host passes the bundle's file of them. */
+        const bool writes = argument->access & ACCESS_WRITE,
+                   optional = argument->optional && !argument->defaults;
+        text_printf(printer->out, "        {\"%s\", a->%s, %u, %s, EK_UNSTATED},\n", member->name,
+                    member->member, argument->alignment, flags[writes + 2 * optional]);
+    }
+    text_printf(printer->out, "        {\"the scratch\", scratch, %d, %s, 0}};\n", SCRATCH_ALIGNMENT,
+                flags[3]);
+    text_printf(printer->out, "    ek_planner p = {plan, device, %s, operands, %s + 1, false};\n",
+                b->loading == LOADS_SPIRV ? "false" : "true", buffer_operand(printer, NULL));
+}
+
+void header_print_plan(text *out, const bundle *b, const header_members *members, const plan *p) {
+    arena memory = {0};
+    plan_printer printer = {out,
+                            &memory,
+                            members,
+                            p,
+                            ARENA_ARRAY(&memory, uint32_t, p->nodes.count),
+                            ARENA_ARRAY(&memory, const char *, p->nodes.count)};
+    print_operands(&printer, b);
+    count_uses(&printer);
+    print_nodes(&printer);
+    for (uint32_t i = 0; i < p->steps.count; i++) {
+        const plan_step *step = &p->steps.items[i];
+        if (step->kind == STEP_REQUIRE) print_require(&printer, step, i);
+        if (step->kind == STEP_EXTENT)
+            text_printf(out, "    ek_step_extent(&p, %s, %s, %s); /* %s */\n", printer.spellings[step->when],
+                        buffer_operand(&printer, step->extent.argument),
+                        printer.spellings[step->extent.bytes], step->extent.argument);
+    }
+    text_printf(out, "    const ek_plan_status status = ek_check_operands(&p, %s);\n",
+                printer.spellings[p->scratch_bytes]);
+    text_add(out, "    if (status != EK_PLAN_OK) return status;\n");
+    for (uint32_t i = 0; i < p->steps.count; i++)
+        if (p->steps.items[i].kind == STEP_LAUNCH) print_launch(&printer, &p->steps.items[i], i);
+    text_add(out, "    return ek_plan_end(&p);\n");
+    arena_release(&memory);
+}

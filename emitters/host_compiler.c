@@ -1,0 +1,134 @@
+/* What the host's C compiler builds: the C target's kernels, and DSL files as ordinary C. */
+#include "dsl/ek/format.h"
+#include "emitters/tools.h"
+#include "support/files.h"
+#include "support/process.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define COMMON_FLAGS "-O2 -fPIC -ffp-contract=off"
+#define KERNEL_FLAGS "-std=c11 -fno-math-errno " COMMON_FLAGS " -c"
+/* As in a kernel, signed arithmetic wraps and memory has no type. */
+#define NATIVE_FLAGS "-std=gnu11 -w -fwrapv -fno-strict-aliasing " COMMON_FLAGS
+/* The library's references to its own symbols must not reach those of another bundle. */
+#define LINK_FLAGS "-shared -Wl,-Bsymbolic"
+
+static void add_words(arena *memory, string_list *words, const char *line) {
+    char *rest = arena_string(memory, line);
+    for (const char *word = strsep(&rest, " \t"); word; word = strsep(&rest, " \t"))
+        if (*word) LIST_PUSH(memory, *words, word);
+}
+
+static string_list command_with(arena *memory, const host_compiler *compiler, const char *flags) {
+    string_list words = {0};
+    for (uint32_t i = 0; i < compiler->command.count; i++)
+        LIST_PUSH(memory, words, compiler->command.items[i]);
+    add_words(memory, &words, flags);
+    return words;
+}
+
+/* The result's bytes are what the command printed. */
+static tool_result run(arena *memory, string_list words) {
+    LIST_PUSH(memory, words, NULL);
+    const process_result result = process_run(memory, words.items);
+    if (result.status == 0) return (tool_result){.bytes = result.out, .length = strlen(result.out)};
+    return (tool_result){
+        .error =
+            *result.err ? result.err : arena_printf(memory, "%s failed (%d)", words.items[0], result.status)};
+}
+
+const char *host_compiler_find(arena *memory, host_compiler *compiler) {
+    const char *chosen = getenv("CC");
+    add_words(memory, &compiler->command, chosen ? chosen : "");
+    if (!compiler->command.count) add_words(memory, &compiler->command, chosen = "cc");
+    const tool_result version = run(memory, command_with(memory, compiler, "--version"));
+    const tool_result machine = run(memory, command_with(memory, compiler, "-dumpmachine"));
+    if (version.error)
+        return arena_printf(memory, "binaries need a C compiler: install one, or set CC\n%s", version.error);
+    compiler->identity =
+        arena_printf(memory, "%s\n%s%s", chosen, version.bytes, machine.error ? "" : machine.bytes);
+    return NULL;
+}
+
+static tool_result file_error(arena *memory, const char *path) {
+    return (tool_result){.error = arena_printf(memory, "%s: %s", path, strerror(errno))};
+}
+
+static const char *place_of(arena *memory, const host_compiler *compiler, const char *name,
+                            const char *ending) {
+    return arena_printf(memory, "%s/%s%s", compiler->directory, path_name(name), ending);
+}
+
+/* Leaves the file at `output`, from the cache or else by running the command. */
+static tool_result produce(arena *memory, const char *const *key, string_list command, const char *output) {
+    tool_result result = tool_recall(memory, "cc", key);
+    if (result.bytes)
+        return file_write(output, result.bytes, result.length) ? result : file_error(memory, output);
+    LIST_PUSH(memory, command, "-o");
+    LIST_PUSH(memory, command, output);
+    result = run(memory, command);
+    if (result.error) return result;
+    result.bytes = file_read(memory, output, &result.length);
+    return result.bytes ? tool_remember("cc", key, result) : file_error(memory, output);
+}
+
+tool_result host_compile_kernel(arena *memory, const host_compiler *compiler, const bundle_file *source) {
+    const char *path = place_of(memory, compiler, source->name, "");
+    if (!file_write(path, source->bytes, source->length)) return file_error(memory, path);
+    string_list command = command_with(memory, compiler, KERNEL_FLAGS);
+    LIST_PUSH(memory, command, path);
+    const char *const key[] = {compiler->identity, KERNEL_FLAGS, source->bytes, NULL};
+    return produce(memory, key, command, place_of(memory, compiler, source->name, ".o"));
+}
+
+tool_result host_link_kernels(arena *memory, const host_compiler *compiler, const bundle *b) {
+    string_list command = command_with(memory, compiler, LINK_FLAGS), key = {0};
+    LIST_PUSH(memory, key, compiler->identity);
+    LIST_PUSH(memory, key, KERNEL_FLAGS " " LINK_FLAGS);
+    for (uint32_t i = 0; i < b->kernels.count; i++) {
+        LIST_PUSH(memory, command, place_of(memory, compiler, b->kernels.items[i].source.name, ".o"));
+        LIST_PUSH(memory, key, b->kernels.items[i].source.bytes);
+    }
+    LIST_PUSH(memory, command, "-lm");
+    LIST_PUSH(memory, key, NULL);
+    return produce(memory, key.items, command, place_of(memory, compiler, b->kernels.items[0].binary, ""));
+}
+
+static string_list native_command(arena *memory, const host_compiler *compiler, const char *flags,
+                                  const char *library, const char *path) {
+    string_list command = command_with(memory, compiler, flags);
+    LIST_PUSH(memory, command, arena_printf(memory, "-I%s", library));
+    add_words(memory, &command, "-x c");
+    LIST_PUSH(memory, command, arena_printf(memory, "%s%s", path[0] == '/' ? "" : "./", path));
+    return command;
+}
+
+tool_result host_compile_native(arena *memory, const host_compiler *compiler, const char *library,
+                                const bundle_native *native) {
+    /* Only the host's preprocessor knows all that the file includes on the host. */
+    const tool_result source =
+        run(memory, native_command(memory, compiler, NATIVE_FLAGS " -E -P", library, native->path));
+    if (source.error) return source;
+    string_list command =
+        native_command(memory, compiler, NATIVE_FLAGS " " LINK_FLAGS, library, native->path);
+    LIST_PUSH(memory, command, "-lm");
+    const char *const key[] = {compiler->identity, NATIVE_FLAGS " " LINK_FLAGS, source.bytes, NULL};
+    return produce(memory, key, command, place_of(memory, compiler, native->binary, ""));
+}
+
+tool_result host_default_params(arena *memory, const host_compiler *compiler, const bundle_native *native) {
+    void *library = dlopen(place_of(memory, compiler, native->binary, ""), RTLD_LAZY | RTLD_LOCAL);
+    if (!library) return (tool_result){.error = arena_string(memory, dlerror())};
+    const ek_format *format = dlsym(library, arena_printf(memory, "ek_format_%s", native->format->name));
+    tool_result result = {.error = "the host compiler does not see the same format as ekgen"};
+    if (format && format->defaults && format->params_bytes == native->format->params_bytes) {
+        void *params = arena_alloc(memory, format->params_bytes);
+        format->defaults(params);
+        result = (tool_result){.bytes = params, .length = format->params_bytes};
+    }
+    dlclose(library);
+    return result;
+}

@@ -1,0 +1,370 @@
+/* What every host header starts with: the types of a plan, and the checks that all plans share. C99 or C++.
+ */
+#ifndef EK_HOST_PRELUDE_1
+#define EK_HOST_PRELUDE_1
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { EK_MAX_BINDINGS = 32, EK_MAX_PUSH_WORDS = 128, EK_MAX_SPECS = 32 };
+
+/* `bytes` bytes from `offset` in a buffer: a host address, a device pointer or a VkBuffer. Handle 0 is none.
+ */
+typedef struct {
+    uint64_t handle, offset, bytes;
+} ek_view;
+
+typedef struct {
+    int64_t compute_units, max_lanes, max_shared, max_groups_x, max_groups_y, max_groups_z, max_loop_trips;
+    int64_t offset_alignment, max_binding_bytes; /* Vulkan only */
+} ek_limits;
+
+/* What a Vulkan variant needs of the device. A subgroup size of 0 means that it uses no subgroups. */
+typedef struct {
+    uint32_t subgroup_size;
+    bool storage_8bit, storage_16bit;
+} ek_needs;
+
+/* A constant table, which the host uploads and binds. */
+typedef struct {
+    const uint8_t *data;
+    size_t bytes;
+} ek_table;
+
+typedef struct {
+    const char *name, *source, *binary;
+    uint32_t index; /* among its variant's */
+    uint32_t binding_count, spec_count;
+    uint32_t offset_count;    /* the push block starts with the byte offsets of this many bindings */
+    const char *scalar_types; /* then come the scalars, here a letter each: u, i or f */
+    uint32_t table_count;     /* the last bindings are tables */
+    const ek_table *tables;
+} ek_kernel;
+
+typedef struct {
+    const ek_kernel *kernel;
+    uint32_t grid[3], lanes, shared_bytes;
+    ek_view buffers[EK_MAX_BINDINGS]; /* none for a table, or where the kernel will not touch it */
+    uint32_t push[EK_MAX_PUSH_WORDS], push_bytes;
+    uint32_t specs[EK_MAX_SPECS];
+} ek_launch;
+
+/* Each launch must finish before the next starts. */
+typedef struct {
+    uint64_t scratch_bytes;
+    uint32_t launch_count;
+    ek_launch launches[EK_MAX_LAUNCHES];
+    char refusal[256];
+} ek_plan;
+
+/* The second asks for the call to be repeated with a scratch view of the plan's `scratch_bytes`. */
+typedef enum { EK_PLAN_OK, EK_PLAN_NEEDS_SCRATCH, EK_PLAN_REFUSED } ek_plan_status;
+
+/* ---- The rest is for the generated functions. First, arithmetic in which overflow gives poison. */
+
+#define EK_POISON INT64_MIN
+
+static inline bool ek_poisoned(int64_t a, int64_t b) {
+    return a == EK_POISON || b == EK_POISON;
+}
+
+static inline int64_t ek_add(int64_t a, int64_t b) {
+    return ek_poisoned(a, b) || (b > 0 ? a > INT64_MAX - b : a < INT64_MIN - b) ? EK_POISON : a + b;
+}
+
+static inline int64_t ek_sub(int64_t a, int64_t b) {
+    return b == EK_POISON ? EK_POISON : ek_add(a, -b);
+}
+
+static inline int64_t ek_mul(int64_t a, int64_t b) {
+    return ek_poisoned(a, b) || (b && (a < 0 ? -a : a) > INT64_MAX / (b < 0 ? -b : b)) ? EK_POISON : a * b;
+}
+
+static inline int64_t ek_div(int64_t a, int64_t b) {
+    return ek_poisoned(a, b) || !b ? EK_POISON : a / b;
+}
+
+static inline int64_t ek_rem(int64_t a, int64_t b) {
+    return ek_poisoned(a, b) || !b ? EK_POISON : a % b;
+}
+
+static inline int64_t ek_shl(int64_t a, int64_t b) {
+    return b < 0 || b > 62 ? EK_POISON : ek_mul(a, INT64_C(1) << b);
+}
+
+static inline int64_t ek_shr(int64_t a, int64_t b) {
+    return a == EK_POISON || b < 0 || b > 62 ? EK_POISON : a >> b;
+}
+
+static inline int64_t ek_and(int64_t a, int64_t b) {
+    return ek_poisoned(a, b) ? EK_POISON : a & b;
+}
+
+static inline int64_t ek_or(int64_t a, int64_t b) {
+    return ek_poisoned(a, b) ? EK_POISON : a | b;
+}
+
+static inline int64_t ek_xor(int64_t a, int64_t b) {
+    return ek_poisoned(a, b) ? EK_POISON : a ^ b;
+}
+
+static inline int64_t ek_eq(int64_t a, int64_t b) {
+    return ek_poisoned(a, b) ? EK_POISON : a == b;
+}
+
+static inline int64_t ek_lt(int64_t a, int64_t b) {
+    return ek_poisoned(a, b) ? EK_POISON : a < b;
+}
+
+static inline int64_t ek_select(int64_t condition, int64_t a, int64_t b) {
+    if (condition == EK_POISON) return EK_POISON;
+    return condition ? a : b;
+}
+
+static inline int64_t ek_within(int64_t x, int64_t low, int64_t high) {
+    return ek_poisoned(low, high) || x < low || x > high ? EK_POISON : x;
+}
+
+static inline int64_t ek_float_argument(float x) {
+    uint32_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    return bits;
+}
+
+/* An optional argument counts as given if it is not zero, or if its `has_` member says so. */
+static inline int64_t ek_passed(int64_t value, bool has, int64_t otherwise) {
+    return value || has ? value : otherwise;
+}
+
+/* ---- Steps. Once one has refused, the others do nothing. */
+
+enum { EK_NO_BUFFER = -1, EK_UNSTATED = -1 };
+enum { EK_WRITES = 1, EK_MAY_BE_ABSENT = 2 };
+
+typedef struct {
+    const char *name;
+    ek_view view;
+    uint32_t alignment, flags;
+    int64_t extent;
+} ek_operand;
+
+typedef struct {
+    ek_plan *plan;
+    const ek_limits *device;
+    bool addresses;       /* whether handles are addresses */
+    ek_operand *operands; /* the last one is the scratch */
+    uint32_t operand_count;
+    bool refused;
+} ek_planner;
+
+/* The first {} of the message shows `name`, unless that is null; each other one shows the next value. */
+static inline void ek_refuse(ek_planner *p, const char *message, const char *name, const int64_t *values,
+                             size_t count) {
+    char *out = p->plan->refusal;
+    const char *last = out + sizeof p->plan->refusal - 1;
+    for (; !p->refused && *message && out < last; message++, out += strlen(out)) {
+        const bool hole = message[0] == '{' && message[1] == '}' && (name || count);
+        const size_t room = (size_t)(last - out) + 1;
+        message += hole;
+        if (!hole) {
+            snprintf(out, room, "%c", *message);
+        } else if (name) {
+            snprintf(out, room, "%s", name);
+            name = NULL;
+        } else {
+            snprintf(out, room, *values == EK_POISON ? "?" : "%lld", (long long)*values);
+            values++, count--;
+        }
+    }
+    p->refused = true;
+}
+
+/* Returns the value, or `low` after refusing it. */
+static inline int64_t ek_bounded(ek_planner *p, const char *what, int64_t value, int64_t low, int64_t high) {
+    const int64_t values[] = {value, low, high};
+    if (value != EK_POISON && value >= low && value <= high) return value;
+    ek_refuse(
+        p, value == EK_POISON ? "{} cannot be computed from these arguments" : "{} is {}, outside {} to {}",
+        what, values, 3);
+    return low;
+}
+
+static inline bool ek_applies(ek_planner *p, int64_t when) {
+    return ek_bounded(p, "a condition", when, -INT64_MAX, INT64_MAX) && !p->refused;
+}
+
+static inline void ek_step_require(ek_planner *p, int64_t when, int64_t holds, const char *message,
+                                   const int64_t *values, size_t count) {
+    if (ek_applies(p, when) && (!holds || holds == EK_POISON)) ek_refuse(p, message, NULL, values, count);
+}
+
+static inline void ek_step_extent(ek_planner *p, int64_t when, uint32_t operand, int64_t bytes) {
+    ek_operand *buffer = &p->operands[operand];
+    if (!ek_applies(p, when) || !buffer->view.handle) return;
+    bytes = ek_bounded(p, "an extent", bytes, 0, INT64_MAX);
+    if (bytes > buffer->extent) buffer->extent = bytes;
+}
+
+static inline uint64_t ek_start(const ek_planner *p, const ek_operand *buffer) {
+    return (p->addresses ? buffer->view.handle : 0) + buffer->view.offset;
+}
+
+static inline bool ek_overlap(const ek_planner *p, const ek_operand *a, const ek_operand *b) {
+    if (!a->extent || !b->extent || (!p->addresses && a->view.handle != b->view.handle)) return false;
+    const uint64_t first = ek_start(p, a), second = ek_start(p, b);
+    return first < second + (uint64_t)b->extent && second < first + (uint64_t)a->extent;
+}
+
+static inline void ek_check_operand(ek_planner *p, ek_operand *buffer) {
+    const int64_t most = (INT64_C(1) << 32) - 512;
+    const int64_t size = buffer->view.bytes > INT64_MAX ? INT64_MAX : (int64_t)buffer->view.bytes;
+    if (!buffer->view.handle) {
+        if (!(buffer->flags & EK_MAY_BE_ABSENT)) ek_refuse(p, "{} is missing", buffer->name, NULL, 0);
+        buffer->extent = 0;
+        return;
+    }
+    if (buffer->extent == EK_UNSTATED) buffer->extent = size;
+    const int64_t sizes[] = {buffer->extent, size < most ? size : most}, alignment = buffer->alignment;
+    if (sizes[0] > sizes[1])
+        ek_refuse(p, "{} needs {} bytes, but has or can address {}", buffer->name, sizes, 2);
+    if (ek_start(p, buffer) % buffer->alignment)
+        ek_refuse(p, "{} must start at a multiple of {} bytes", buffer->name, &alignment, 1);
+}
+
+/* Between the extents and the launches. */
+static inline ek_plan_status ek_check_operands(ek_planner *p, int64_t scratch_bytes) {
+    ek_operand *scratch = &p->operands[p->operand_count - 1];
+    scratch->extent = ek_bounded(p, "the scratch size", scratch_bytes, 0, INT64_MAX);
+    p->plan->scratch_bytes = (uint64_t)scratch->extent;
+    p->plan->launch_count = 0;
+    const bool needs_scratch = scratch->extent && !scratch->view.handle;
+    for (uint32_t i = 0; i < p->operand_count; i++) {
+        ek_check_operand(p, &p->operands[i]);
+        for (uint32_t j = 0; j < i; j++) {
+            const ek_operand *a = &p->operands[i], *b = &p->operands[j];
+            if (((a->flags | b->flags) & EK_WRITES) && ek_overlap(p, a, b))
+                ek_refuse(p, "{} is written, and overlaps another buffer",
+                          (a->flags & EK_WRITES ? a : b)->name, NULL, 0);
+        }
+    }
+    if (p->refused) return EK_PLAN_REFUSED;
+    p->plan->refusal[0] = '\0';
+    return needs_scratch ? EK_PLAN_NEEDS_SCRATCH : EK_PLAN_OK;
+}
+
+static inline void ek_bind(ek_planner *p, ek_launch *launch, uint32_t binding, int64_t operand,
+                           int64_t offset) {
+    if (operand == EK_NO_BUFFER || !p->operands[operand].extent) return;
+    const ek_operand *buffer = &p->operands[operand];
+    ek_view *view = &launch->buffers[binding];
+    offset = ek_bounded(p, "an offset into a buffer", offset, 0, buffer->extent);
+    view->handle = buffer->view.handle;
+    view->offset = buffer->view.offset + (uint64_t)offset;
+    view->bytes = (uint64_t)(buffer->extent - offset);
+    if (binding >= launch->kernel->offset_count) return;
+    const int64_t alignment = p->device->offset_alignment > 16 ? p->device->offset_alignment : 16;
+    launch->push[binding] = (uint32_t)(view->offset % (uint64_t)alignment);
+    view->offset -= launch->push[binding];
+    view->bytes += launch->push[binding];
+    ek_bounded(p, "a binding's range", (int64_t)view->bytes, 0, p->device->max_binding_bytes);
+}
+
+/* `values` has the grid, the lanes and the shared bytes; an operand and an offset for each binding; the
+ * scalars; and the spec constants. */
+static inline void ek_step_launch(ek_planner *p, int64_t when, const ek_kernel *kernel,
+                                  const int64_t *values) {
+    if (!ek_applies(p, when)) return;
+    const int64_t most[] = {p->device->max_groups_x, p->device->max_groups_y, p->device->max_groups_z};
+    bool empty = false;
+    for (int axis = 0; axis < 3; axis++)
+        empty = !ek_bounded(p, "the grid", values[axis], 0, INT64_MAX) || empty;
+    if (empty) return;
+    ek_launch *launch = &p->plan->launches[p->plan->launch_count++];
+    memset(launch, 0, sizeof *launch);
+    launch->kernel = kernel;
+    for (int axis = 0; axis < 3; axis++)
+        launch->grid[axis] = (uint32_t)ek_bounded(p, "the grid", *values++, 1,
+                                                  most[axis] < UINT32_MAX ? most[axis] : UINT32_MAX);
+    launch->lanes = (uint32_t)ek_bounded(p, "the number of lanes", *values++, 1, p->device->max_lanes);
+    launch->shared_bytes = (uint32_t)ek_bounded(p, "shared memory", *values++, 0, p->device->max_shared);
+    for (uint32_t i = 0; i < kernel->binding_count; i++, values += 2)
+        ek_bind(p, launch, i, values[0], values[1]);
+    uint32_t word = kernel->offset_count;
+    for (const char *type = kernel->scalar_types; *type; type++)
+        launch->push[word++] = (uint32_t)ek_bounded(p, "a scalar", *values++, *type == 'i' ? INT32_MIN : 0,
+                                                    *type == 'i' ? INT32_MAX : (int64_t)UINT32_MAX);
+    launch->push_bytes = 4 * word;
+    for (uint32_t i = 0; i < kernel->spec_count; i++)
+        launch->specs[i] = (uint32_t)ek_bounded(p, "a spec constant", *values++, 0, UINT32_MAX);
+}
+
+static inline ek_plan_status ek_plan_end(ek_planner *p) {
+    if (p->refused) p->plan->launch_count = 0;
+    return p->refused ? EK_PLAN_REFUSED : EK_PLAN_OK;
+}
+
+/* ---- Launching, where handles are addresses */
+
+static inline void ek_addresses(const ek_launch *launch, void *addresses[EK_MAX_BINDINGS]) {
+    for (uint32_t i = 0; i < launch->kernel->binding_count; i++)
+        addresses[i] = (void *)(uintptr_t)(launch->buffers[i].handle + launch->buffers[i].offset);
+}
+
+static inline uint64_t ek_workgroups(const ek_launch *launch) {
+    return (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
+}
+
+/* `parameters` is what cuLaunchKernel and cudaLaunchKernel take. It points into this struct and the launch.
+ */
+typedef struct {
+    void *addresses[EK_MAX_BINDINGS];
+    void *parameters[EK_MAX_BINDINGS + EK_MAX_PUSH_WORDS];
+} ek_cuda_call;
+
+static inline void ek_cuda_parameters(const ek_launch *launch, ek_cuda_call *call) {
+    void **next = call->parameters;
+    ek_addresses(launch, call->addresses);
+    for (uint32_t i = 0; i < launch->kernel->binding_count; i++)
+        *next++ = &call->addresses[i];
+    for (uint32_t i = 0; i < launch->push_bytes / 4; i++)
+        *next++ = (void *)&launch->push[i];
+}
+
+#ifdef CUDART_VERSION
+/* `specs` are the spec constants that `function` was compiled with. */
+static inline cudaError_t ek_cuda_launch(const ek_launch *launch, const void *function, const uint32_t *specs,
+                                         cudaStream_t stream) {
+    const dim3 grid = {launch->grid[0], launch->grid[1], launch->grid[2]}, block = {launch->lanes, 1, 1};
+    if (memcmp(launch->specs, specs, launch->kernel->spec_count * sizeof *specs) != 0)
+        return cudaErrorInvalidValue;
+    if (launch->shared_bytes > 48 * 1024) {
+        const cudaError_t error = cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                                       (int)launch->shared_bytes);
+        if (error != cudaSuccess) return error;
+    }
+    ek_cuda_call call;
+    ek_cuda_parameters(launch, &call);
+    return cudaLaunchKernel(function, grid, block, call.parameters, launch->shared_bytes, stream);
+}
+
+static inline cudaError_t ek_cuda_launch_all(const ek_plan *plan, const void *const *functions,
+                                             const uint32_t (*specs)[EK_MAX_SPECS], cudaStream_t stream) {
+    cudaError_t error = cudaSuccess;
+    for (uint32_t i = 0; i < plan->launch_count && error == cudaSuccess; i++) {
+        const uint32_t index = plan->launches[i].kernel->index;
+        error = ek_cuda_launch(&plan->launches[i], functions[index], specs[index], stream);
+    }
+    return error;
+}
+#endif
+
+#ifdef __CUDACC__
+#define EK_CUDA_KERNEL __global__ void
+#else
+#define EK_CUDA_KERNEL void
+#endif
+
+#endif

@@ -1,0 +1,190 @@
+/* A file is ours if its banner bears its own name, or if the manifest that we wrote beside it names it. */
+#include "emitters/output.h"
+
+#include "emitters/manifest.h"
+#include "support/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+/* Within a bundle's directory, so that renaming out of it stays on one file system. */
+#define STAGING ".ekgen-staging"
+
+/* ---- Comparing */
+
+static const char *place(const output *o, const char *name) {
+    return path_join(o->bundle->memory, o->directory, name);
+}
+
+/* The start of a regular file, or nothing. */
+static const char *first_line(const output *o, const char *name) {
+    enum { LONGEST = 512 };
+    char *line = arena_alloc(o->bundle->memory, LONGEST);
+    FILE *file = file_exists(place(o, name)) ? fopen(place(o, name), "rb") : NULL;
+    if (!file) return line;
+    const bool got = fgets(line, LONGEST, file) != NULL;
+    fclose(file);
+    return got ? line : "";
+}
+
+static bool has_own_banner(const output *o, const char *name) {
+    const char *banner = arena_printf(o->bundle->memory, "// %s" BUNDLE_BANNER, name);
+    return strncmp(first_line(o, name), banner, strlen(banner)) == 0;
+}
+
+/* The text of the manifest on disk if it is ours, however damaged; or else null. */
+static const char *old_manifest(const output *o) {
+    const char *manifest = file_read(o->bundle->memory, place(o, BUNDLE_MANIFEST), NULL);
+    if (!manifest) return NULL;
+    return strstr(manifest, MANIFEST_SIGNATURE) || has_own_banner(o, bundle_header_name(o->bundle)) ? manifest
+                                                                                                    : NULL;
+}
+
+static bool mentions(const output *o, const char *manifest, const char *name) {
+    return manifest && strstr(manifest, arena_printf(o->bundle->memory, "\"%s\"", name));
+}
+
+static bool may_replace(const output *o, const char *manifest, const char *name) {
+    if (strcmp(name, BUNDLE_MANIFEST) == 0 || strcmp(name, bundle_header_name(o->bundle)) == 0)
+        if (manifest) return true;
+    /* A binary has no banner and may outlive its manifest, but only ekgen gives such names. */
+    if (strchr(name, '/')) return true;
+    return has_own_banner(o, name) || mentions(o, manifest, name);
+}
+
+static void compare_files(output *o, const char *manifest, const bundle_files *files) {
+    arena *memory = o->bundle->memory;
+    for (uint32_t i = 0; i < files->count; i++) {
+        const bundle_file *file = &files->items[i];
+        size_t length = 0;
+        const char *found = file_read(memory, place(o, file->name), &length);
+        change_kind kind = CHANGE_BLOCKED;
+        if (!found && (errno == ENOENT || errno == ENOTDIR)) kind = CHANGE_MISSING;
+        if (found && length == file->length && memcmp(found, file->bytes, length) == 0) continue;
+        if (found && may_replace(o, manifest, file->name)) kind = CHANGE_STALE;
+        LIST_PUSH(memory, o->changes, {kind, file->name, file, found});
+    }
+}
+
+static bool is_among(const bundle_files *files, const char *name) {
+    for (uint32_t i = 0; i < files->count; i++)
+        if (strcmp(files->items[i].name, name) == 0) return true;
+    return false;
+}
+
+static void find_leftover_texts(output *o) {
+    arena *memory = o->bundle->memory;
+    string_list names = {0};
+    directory_list(memory, o->directory, &names);
+    for (uint32_t i = 0; i < names.count; i++) {
+        const char *name = names.items[i];
+        if (is_among(&o->bundle->texts, name) || !strstr(first_line(o, name), BUNDLE_BANNER)) continue;
+        LIST_PUSH(memory, o->changes,
+                  {.kind = has_own_banner(o, name) ? CHANGE_LEFTOVER : CHANGE_COPY, .name = name});
+    }
+}
+
+/* A binary that was not built this time goes too, once the text that it came from may have changed. */
+static void find_leftover_binaries(output *o, const char *manifest) {
+    const bundle *b = o->bundle;
+    const char *new_manifest = b->texts.items[b->texts.count - 1].bytes;
+    bool text_changed = false;
+    for (uint32_t i = 0; i < o->changes.count; i++)
+        text_changed |= o->changes.items[i].kind != CHANGE_COPY;
+    string_list names = {0};
+    directory_list(b->memory, place(o, BUNDLE_BINARIES), &names);
+    for (uint32_t i = 0; i < names.count && text_changed; i++) {
+        const char *name = path_join(b->memory, BUNDLE_BINARIES, names.items[i]);
+        if (!is_among(&b->binaries, name) && (mentions(o, manifest, name) || mentions(o, new_manifest, name)))
+            LIST_PUSH(b->memory, o->changes, {.kind = CHANGE_LEFTOVER, .name = name});
+    }
+}
+
+static output compare(const bundle *b, const char *parent, bool with_binaries) {
+    output o = {.bundle = b, .directory = path_join(b->memory, parent, b->emitter->target)};
+    const char *manifest = old_manifest(&o);
+    if (with_binaries) compare_files(&o, manifest, &b->binaries);
+    compare_files(&o, manifest, &b->texts);
+    find_leftover_texts(&o);
+    if (with_binaries) find_leftover_binaries(&o, manifest);
+    return o;
+}
+
+output output_compare(const bundle *b, const char *parent) {
+    return compare(b, parent, false);
+}
+
+/* ---- Writing */
+
+static const char *failure(const output *o, const char *action, const char *name) {
+    const char *reason = strerror(errno);
+    return arena_printf(o->bundle->memory, "cannot %s %s: %s", action, place(o, name), reason);
+}
+
+static const char *staged_place(const output *o, uint32_t change) {
+    return arena_printf(o->bundle->memory, "%s/" STAGING "/%u", o->directory, change);
+}
+
+static const char *stage(const output *o) {
+    arena *memory = o->bundle->memory;
+    directory_remove(place(o, STAGING)); /* from a run that was killed */
+    for (uint32_t i = 0; i < o->changes.count; i++) {
+        const output_change *change = &o->changes.items[i];
+        if (change->kind == CHANGE_BLOCKED)
+            return arena_printf(memory,
+                                "%s is in the way, and ekgen did not write it: move it, or choose another -o",
+                                place(o, change->name));
+        if (!change->file) continue;
+        if (!directory_create(memory, place(o, STAGING)) ||
+            !directory_create(memory, path_directory(memory, place(o, change->name))) ||
+            !file_write(staged_place(o, i), change->file->bytes, change->file->length))
+            return failure(o, "write", change->name);
+    }
+    return NULL;
+}
+
+static const char *commit(const output *o) {
+    for (uint32_t i = 0; i < o->changes.count; i++) {
+        const output_change *change = &o->changes.items[i];
+        if (change->file && rename(staged_place(o, i), place(o, change->name)) != 0)
+            return failure(o, "replace", change->name);
+        if (change->kind == CHANGE_LEFTOVER && unlink(place(o, change->name)) != 0)
+            return failure(o, "remove", change->name);
+    }
+    return NULL;
+}
+
+static const char *replace_all(const bundle *const *bundles, uint32_t count, const char *parent,
+                               output *outputs) {
+    const char *error = NULL;
+    for (uint32_t i = 0; i < count; i++)
+        outputs[i] = compare(bundles[i], parent, true);
+    for (uint32_t i = 0; i < count && !error; i++)
+        error = stage(&outputs[i]);
+    for (uint32_t i = 0; i < count && !error; i++)
+        error = commit(&outputs[i]);
+    for (uint32_t i = 0; i < count; i++)
+        directory_remove(place(&outputs[i], STAGING));
+    return error;
+}
+
+const char *output_write(const bundle *const *bundles, uint32_t count, const char *parent, output *outputs) {
+    arena *memory = bundles[0]->memory;
+    const int directory = directory_create(memory, parent) ? open(parent, O_RDONLY | O_CLOEXEC) : -1;
+    if (directory < 0) return arena_printf(memory, "cannot create %s: %s", parent, strerror(errno));
+    /* Runs take turns, where the file system has locks; and an interrupt waits until the files agree again.
+     */
+    flock(directory, LOCK_EX);
+    sigset_t everything, before;
+    sigfillset(&everything);
+    pthread_sigmask(SIG_BLOCK, &everything, &before);
+    const char *error = replace_all(bundles, count, parent, outputs);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    close(directory);
+    return error;
+}

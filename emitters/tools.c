@@ -1,0 +1,31 @@
+/* The tools that come through the runtime: its disk cache and NVRTC. */
+#include "emitters/tools.h"
+
+#include "runtime/cache.h"
+#include "runtime/nvrtc.h"
+
+#include <stdlib.h>
+
+static tool_result take_blob(arena *memory, ekrt_blob blob) {
+    const tool_result result = {.bytes = arena_copy(memory, blob.bytes, blob.size), .length = blob.size};
+    free(blob.bytes);
+    return result;
+}
+
+tool_result tool_recall(arena *memory, const char *kind, const char *const *key) {
+    ekrt_blob blob;
+    return ekrt_cache_get(kind, key, &blob) ? take_blob(memory, blob) : (tool_result){0};
+}
+
+tool_result tool_remember(const char *kind, const char *const *key, tool_result result) {
+    if (!result.error) ekrt_cache_put(kind, key, result.bytes, result.length);
+    return result;
+}
+
+tool_result tool_ptx(arena *memory, const bundle_file *source) {
+    const ekrt_nvrtc_job job = {.name = source->name, .source = source->bytes, .ptx = true};
+    ekrt_blob code;
+    if (ekrt_nvrtc_compile(&job, &code) != EKRT_OK)
+        return (tool_result){.error = arena_string(memory, ekrt_error())};
+    return take_blob(memory, code);
+}

@@ -1,0 +1,44 @@
+/* The compilers that turn text into binaries. Each goes through the disk cache, and any thread may call. */
+#ifndef EMITTERS_TOOLS_H
+#define EMITTERS_TOOLS_H
+
+#include "emitters/bundle.h"
+
+/* Either bytes or an error, in the arena that the tool was given. */
+typedef struct {
+    const char *bytes;
+    size_t length;
+    const char *error;
+} tool_result;
+
+/* Keys are as runtime/cache.h describes them. A miss has no bytes. */
+tool_result tool_recall(arena *memory, const char *kind, const char *const *key);
+/* Returns `result`, and stores it unless it is an error. */
+tool_result tool_remember(const char *kind, const char *const *key, tool_result result);
+
+/* GLSL to SPIR-V for Vulkan 1.1, optimised and validated. */
+tool_result tool_spirv(arena *memory, const bundle_file *source);
+/* CUDA to PTX, with the default spec constants. */
+tool_result tool_ptx(arena *memory, const bundle_file *source);
+
+/* ---- The host's C compiler: $CC, or cc. Its results are also left in `directory`, under the name given. */
+
+typedef struct {
+    string_list command;
+    const char *identity; /* for cache keys */
+    const char *directory;
+} host_compiler;
+
+/* Returns an error, or null. */
+const char *host_compiler_find(arena *memory, host_compiler *compiler);
+/* A kernel of the C target to an object file. */
+tool_result host_compile_kernel(arena *memory, const host_compiler *compiler, const bundle_file *source);
+/* All of a bundle's kernels, once compiled, to a shared library. */
+tool_result host_link_kernels(arena *memory, const host_compiler *compiler, const bundle *b);
+/* A DSL file to a shared library. `library` holds ek.h. */
+tool_result host_compile_native(arena *memory, const host_compiler *compiler, const char *library,
+                                const bundle_native *native);
+/* Runs the `defaults` function of a format, once compiled. */
+tool_result host_default_params(arena *memory, const host_compiler *compiler, const bundle_native *native);
+
+#endif

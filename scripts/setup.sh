@@ -1,0 +1,70 @@
+# shellcheck shell=bash
+# Sourced by the other scripts, once they have set `root`: installs what is missing, and builds into build/.
+# Everything it says goes to stderr.
+
+build="$root/build"
+
+# Debian 12's names, with Mesa's lavapipe as the Vulkan device of last resort.
+packages=(
+  gcc g++ libc6-dev cmake ninja-build pkgconf libclang-19-dev libshaderc-dev glslang-dev spirv-tools libcjson-dev
+  libcmocka-dev libvulkan-dev mesa-vulkan-drivers vulkan-validationlayers
+)
+
+# Runs a command, and shows its output only if it fails.
+quietly() {
+  local output status=0
+  output=$("$@" 2>&1 </dev/null) || status=$?
+  ((status == 0)) || printf '%s\n' "$output" >&2
+  return "$status"
+}
+
+apt_get() {
+  local sudo=()
+  ((EUID == 0)) || sudo=(sudo)
+  quietly "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=600 "$@"
+}
+
+# Where there is no apt, CMake names whatever is missing.
+install_packages() {
+  command -v apt-get >/dev/null || return 0
+  local installed package missing=()
+  installed=$(dpkg-query -W -f '${Package} ${db:Status-Status}\n' "$@" 2>/dev/null) || true
+  for package in "$@"; do
+    [[ $'\n'$installed == *$'\n'"$package installed"* ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  echo "ekgen: installing ${missing[*]}" >&2
+  # The lists on disk may do, if another apt holds them or one source is down.
+  apt_get update || true
+  apt_get install -y --no-install-recommends "${missing[@]}" ||
+    echo "ekgen: could not install them; trying to build with what is here" >&2
+}
+
+configure() {
+  local cache="$build/CMakeCache.txt" generator=()
+  # A build directory that was copied along with the checkout would go on building the original.
+  if [[ -f $cache && ! $(sed -n 's/^CMAKE_HOME_DIRECTORY:INTERNAL=//p' "$cache") -ef $root ]]; then
+    rm -rf "$cache" "$build/CMakeFiles" "$build/build.ninja" "$build/Makefile"
+  fi
+  if (($# == 0)) && [[ -f $cache && (-f $build/build.ninja || -f $build/Makefile) ]]; then return 0; fi
+  echo "ekgen: building in $build" >&2
+  [[ -f $cache ]] || ! command -v ninja >/dev/null || generator=(-G Ninja)
+  quietly cmake -S "$root" -B "$build" "${generator[@]}" "$@"
+}
+
+# prepare TARGET [CMAKE_OPTION ...]. Runs that start together take turns.
+prepare() {
+  mkdir -p "$build"
+  (
+    if command -v flock >/dev/null; then flock 9; fi
+    install_packages "${packages[@]}"
+    configure "${@:2}" && quietly cmake --build "$build" --target "$1" --parallel "$(processors)"
+  ) 9>"$build/.lock" || {
+    echo "ekgen: the build failed" >&2
+    exit 1
+  }
+}
+
+processors() {
+  nproc 2>/dev/null || getconf _NPROCESSORS_ONLN
+}
