@@ -1,0 +1,123 @@
+/* Looks at a kernel's accesses: how each offset splits, and how each root is used.
+ *
+ * An offset x + c is best written as (root + x) + c, since then accesses share a register, the constant goes
+ * into the instruction, and neighbours can be merged. But the IR's sum wraps at 32 bits and a pointer's does
+ * not, so x may be "negative" on its own. The constant is peeled off when x's known bits rule that out, or
+ * when an earlier access vouches for a nearby sum: two valid offsets are never that close across the wrap. */
+#include "emitters/print/printer.h"
+
+enum {
+    /* The bytes below 2^32 that no buffer reaches: plans leave 512, and a view starts up to 16 in. */
+    BUFFER_HEADROOM = 512 - 16,
+    /* Larger than any other root, and than any constant that is worth peeling from a scaled index. */
+    SMALL = 1 << 24
+};
+
+/* Accesses of `root` at one term that are certain to have happened when `block` goes on. Their offsets are
+ * term + inner + something between `low` and `high`. */
+typedef struct anchor {
+    const ir_root *root;
+    const ir_block *block;
+    uint32_t inner;
+    int64_t low, high;
+    struct anchor *next; /* for the same term */
+} anchor;
+
+/* Whether a node in `inner` runs only after what has been met so far in `outer`. */
+static bool follows(const ir_block *inner, const ir_block *outer) {
+    while (inner && inner != outer)
+        inner = inner->parent;
+    return inner != NULL;
+}
+
+static int64_t signed_distance(uint32_t from, uint32_t to) {
+    const uint32_t distance = to - from;
+    return distance <= INT32_MAX ? distance : (int64_t)distance - 0x100000000LL;
+}
+
+/* An anchor that vouches for term + constant, which the access then extends; or null. */
+static const anchor *find_anchor(anchor *a, const ir_node *access, uint32_t constant) {
+    enum { TRIES = 8 }; /* bounds the time on a term with thousands of far-flung accesses */
+    const int64_t reach = access->root->space == IR_BUFFER ? BUFFER_HEADROOM + access->access_bytes : SMALL;
+    for (int tries = 0; a && tries < TRIES; a = a->next, tries++) {
+        const int64_t distance = signed_distance(a->inner, constant);
+        if (a->root != access->root || !follows(access->block, a->block)) continue;
+        if (distance < a->low - reach || distance > a->high + reach) continue;
+        if (a->block == access->block && distance < a->low) a->low = distance;
+        if (a->block == access->block && distance > a->high) a->high = distance;
+        return a;
+    }
+    return NULL;
+}
+
+static address split_sum(printer *p, const ir_node *access, const ir_node *term, uint32_t constant,
+                         anchor **anchors) {
+    const anchor *known = find_anchor(*anchors, access, constant);
+    if (known)
+        return (address){
+            .term = term, .inner = known->inner, .outer = signed_distance(known->inner, constant)};
+    /* The term is at most ~zeros, so it has room for a constant of up to `zeros`. */
+    const uint32_t outer = constant <= term->zeros && constant < SMALL ? constant : 0;
+    const anchor first = {access->root, access->block, constant - outer, outer, outer, *anchors};
+    *anchors = arena_copy(p->memory, &first, sizeof first);
+    return (address){.term = term, .inner = first.inner, .outer = outer};
+}
+
+/* If a node is its first operand times a constant, the constant; else 0. */
+static uint32_t multiplier(const ir_node *node) {
+    if ((node->op != IR_SHL && node->op != IR_MUL) || !ir_is_const(node->operands[1])) return 0;
+    const uint32_t constant = (uint32_t)node->operands[1]->bits;
+    return node->op == IR_SHL ? 1U << constant : constant;
+}
+
+static address split_offset(printer *p, const ir_node *access, anchor **anchors) {
+    const ir_node *term = access->operands[0];
+    if (ir_is_const(term)) return (address){.outer = (int64_t)term->bits};
+    uint32_t constant = 0;
+    if (term->op == IR_ADD && ir_is_const(term->operands[1])) {
+        constant = (uint32_t)term->operands[1]->bits;
+        term = term->operands[0];
+    }
+    /* An index wraps as the author's did, so going back to it needs no proof. */
+    const uint32_t scale = multiplier(term), bytes = access->access_bytes;
+    if (!p->facts->byte_addressed && scale && scale < SMALL && scale % bytes == 0 && constant < SMALL)
+        return (address){.term = term->operands[0], .factor = scale / bytes, .outer = constant};
+    return split_sum(p, access, term, constant, &anchors[term->id]);
+}
+
+static void note_access(printer *p, const ir_node *access, anchor **anchors) {
+    address at = split_offset(p, access, anchors);
+    if (!p->facts->byte_addressed) {
+        /* Each part of an index must be a whole number of accesses. */
+        const uint32_t excess = (uint32_t)at.outer % access->access_bytes;
+        at.inner += excess;
+        at.outer -= excess;
+    }
+    info_of(p, access)->at = at;
+    root_info_of(p, access->root)->kinds |= 1U << access_kind_of(access);
+}
+
+/* Fences cost time, so barriers order only the buffers that are both read and written, and those with stores
+ * on either side of a workgroup's barrier, which different lanes might make to one place. */
+static void find_fences(printer *p) {
+    uint32_t *first_store = ARENA_ARRAY(p->memory, uint32_t, p->kernel->roots.count); /* its phase, or 0 */
+    uint32_t phase = 1;
+    for (uint32_t i = 0; i < p->walk.nodes.count; i++) {
+        const ir_node *node = p->walk.nodes.items[i];
+        phase += node->op == IR_BARRIER;
+        if (!ir_is_access(node) || node->op == IR_LOAD || node->root->space != IR_BUFFER) continue;
+        uint32_t *first = &first_store[node->root->index];
+        if (!*first) *first = phase;
+        if (node->root->read || *first != phase) root_info_of(p, node->root)->fenced = p->fenced = true;
+    }
+}
+
+void find_addresses(printer *p) {
+    anchor **anchors = ARENA_ARRAY(p->memory, anchor *, p->kernel->node_count); /* by the term's id */
+    for (uint32_t i = 0; i < p->walk.nodes.count; i++) {
+        const ir_node *node = p->walk.nodes.items[i];
+        if (ir_is_access(node)) note_access(p, node, anchors);
+        p->has_barrier |= node->op == IR_BARRIER || node->op == IR_TEAM_BARRIER;
+    }
+    if (p->has_barrier) find_fences(p);
+}

@@ -1,0 +1,228 @@
+/* The CUDA target: source for NVRTC, with no headers. */
+#include "emitters/print/printer.h"
+
+static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team_width) {
+    (void)team_width;
+    facts[0] = (target_facts){.name = "cuda",
+                              .variant = "sm",
+                              .team_width = 32,
+                              .subgroups = true,
+                              .byte_addressed = true,
+                              .narrow_buffers = true,
+                              .exact_division = true,
+                              .exact_half = true,
+                              .vector_lanes = 4,
+                              .max_lanes = 1024,
+                              .max_shared_bytes = 227 << 10,
+                              /* Together they fit the 4 KiB of a kernel's parameters. */
+                              .max_bindings = 256,
+                              .max_push_bytes = 2048};
+    return 1;
+}
+
+/* ---- The frame */
+
+static void declare_specs(printer *p, text *out) {
+    for (uint32_t i = 0; i < p->compiled->specs.count; i++) {
+        const kernel_spec *spec = &p->compiled->specs.items[i];
+        text_printf(out, "#ifndef EK_SPEC_%s\n#define EK_SPEC_%s %u\n#endif\n", spec->name, spec->name,
+                    spec->default_value);
+        text_printf(out, "constexpr unsigned %s = EK_SPEC_%s;\n", p->specs[i], spec->name);
+    }
+}
+
+/* Adds a binding's parameter, and the root that the caller's view lies in. */
+static void declare_binding(printer *p, text *signature, text *locals, const binding_info *binding) {
+    const ir_root *root = binding->root;
+    const char *view = namer_pick(&p->names, arena_printf(p->memory, "%s_view", binding->name));
+    const char *type = root && root->written ? "char" : "const char";
+    /* __restrict__ would let the compiler move accesses across barriers. */
+    const bool fenced = root && root_info_of(p, root)->fenced, accessed = root && root->access_widths;
+    print_item(signature, arena_printf(p->memory, "%s *%s%s", type, fenced ? "" : "__restrict__ ", view),
+               INDENT);
+    bool has_base = accessed;
+    for (uint32_t i = 0; i < p->leaves.count; i++)
+        has_base |= p->leaves.items[i].name == binding->base;
+    if (has_base) text_printf(locals, "    const unsigned %s = (size_t)%s & 15u;\n", binding->base, view);
+    if (accessed)
+        text_printf(locals, "    %s *const %s = %s - %s;\n", type, binding->name, view, binding->base);
+}
+
+static void declare_signature(printer *p, text *signature, text *locals) {
+    const compiled_kernel *kernel = p->compiled;
+    text_printf(signature, "extern \"C\" __global__ void __launch_bounds__(%s)\n%s(",
+                expression(p, p->kernel->lanes), kernel->name);
+    for (uint32_t i = 0; i < kernel->bindings.count; i++)
+        declare_binding(p, signature, locals, &p->bindings[i]);
+    for (uint32_t i = 0; i < kernel->scalars.count; i++) {
+        const char *type = kernel->scalars.items[i].type == SCALAR_F32 ? "float" : "unsigned";
+        print_item(signature, FILL(p, "$0 $1", type, p->scalars[i]), INDENT);
+    }
+    text_add(signature, ") {\n");
+}
+
+static void declare_root(printer *p, text *tables, text *locals, const ir_root *root) {
+    const root_info *info = root_info_of(p, root);
+    if (root->space == IR_SHARED) {
+        const bool first = ir_equals(root->offset, 0);
+        text_printf(locals, "    char *const %s = %s;\n", info->name,
+                    first ? "ek_shared" : FILL(p, "ek_shared + $0", expression(p, root->offset)));
+    } else if (root->space == IR_PRIVATE) {
+        text_printf(locals, "    __align__(16) char %s[%s];\n", info->name, expression(p, root->bytes));
+    } else if (root->space == IR_TABLE) {
+        const char *array = namer_pick(&p->names, arena_printf(p->memory, "%s_table", info->name));
+        text_printf(tables, "static __device__ const __align__(16) %s %s[%s] = ",
+                    type_name(p, access_kinds[info->element].type), array, root_length(p, root));
+        print_table(p, tables, root, 0);
+        text_add(tables, ";\n");
+        text_printf(locals, "    const char *const %s = (const char *)%s;\n", info->name, array);
+    }
+}
+
+/* The namespace lets authors' names hide the hundreds that CUDA declares, and extern "C" ignores it. */
+static void frame(printer *p, text *out) {
+    text signature = {.memory = p->memory}, locals = {.memory = p->memory}, tables = {.memory = p->memory};
+    declare_signature(p, &signature, &locals);
+    for (uint32_t i = 0; i < p->kernel->roots.count; i++)
+        declare_root(p, &tables, &locals, p->kernel->roots.items[i]);
+    print_leaves(p, &locals);
+
+    text_add(out, "namespace ek_kernel {\n\n");
+    declare_specs(p, out);
+    print_constants(p, out, 0);
+    print_section(out, &tables);
+    print_section(out, &p->functions);
+    print_section(out, &signature);
+    print_section(out, &locals);
+    print_section(out, &p->body);
+    text_add(out, "}\n\n} // namespace ek_kernel\n");
+}
+
+/* ---- The dialect */
+
+#define FUNCTION "static __device__ __forceinline__ "
+
+/* `stored` is the type in memory, and `type` the one in registers. */
+#define ACCESSES(kind, stored, type)                                                                         \
+    {"ek_fetch_" kind, FUNCTION type " ek_fetch_" kind "(const char *at) {\n"                                \
+                                     "    return __ldg((const " stored " *)at);\n}"},                        \
+        {"ek_load_" kind, FUNCTION type " ek_load_" kind "(const char *at) {\n"                              \
+                                        "    return ((const ek_alias<" stored "> *)at)->value;\n}"},         \
+        {"ek_store_" kind, FUNCTION "void ek_store_" kind "(char *at, " type " value) {\n"                   \
+                                    "    ((ek_alias<" stored "> *)at)->value = value;\n}"}
+
+#define APPROXIMATION(name, instruction)                                                                     \
+    {name, FUNCTION "float " name "(float x) {\n"                                                            \
+                    "    float y;\n"                                                                         \
+                    "    asm(\"" instruction ".approx.ftz.f32 %0, %1;\" : \"=f\"(y) : \"f\"(x));\n"          \
+                    "    return y;\n}"}
+
+static const snippet snippets[] = {
+    {"ek_shared", "extern __shared__ __align__(16) char ek_shared[];"},
+    {"ek_alias", "template <typename T> struct __attribute__((may_alias)) ek_alias { T value; };"},
+    ACCESSES("u8", "unsigned char", "unsigned"),
+    ACCESSES("u16", "unsigned short", "unsigned"),
+    ACCESSES("u32", "unsigned", "unsigned"),
+    ACCESSES("f32", "float", "float"),
+    ACCESSES("u32x2", "uint2", "uint2"),
+    ACCESSES("f32x2", "float2", "float2"),
+    ACCESSES("u32x4", "uint4", "uint4"),
+    ACCESSES("f32x4", "float4", "float4"),
+    APPROXIMATION("ek_exp2", "ex2"),
+    APPROXIMATION("ek_log2", "lg2"),
+    APPROXIMATION("ek_sin", "sin"),
+    APPROXIMATION("ek_cos", "cos"),
+    {"ek_and_xor",
+     FUNCTION "unsigned ek_and_xor(unsigned a, unsigned b, unsigned c) {\n"
+              "    unsigned y;\n"
+              "    asm(\"lop3.b32 %0, %1, %2, %3, 0x6a;\" : \"=r\"(y) : \"r\"(a), \"r\"(b), \"r\"(c));\n"
+              "    return y;\n}"},
+    {"ek_widen_half", FUNCTION "float ek_widen_half(unsigned bits) {\n"
+                               "    float y;\n"
+                               "    asm(\"cvt.f32.f16 %0, %1;\" : \"=f\"(y) : \"h\"((unsigned short)bits));\n"
+                               "    return y;\n}"},
+    {NULL, NULL},
+};
+
+static const dialect cuda = {
+    .words = {[1] = "unsigned", [2] = "uint2", [4] = "uint4"},
+    .signed_words = {[1] = "int"},
+    .floats = {[1] = "float", [2] = "float2", [4] = "float4"},
+    .float_suffix = "f",
+    .value = "const $T $0",
+    .variable = "$T $0",
+    .constant = "constexpr $T $0",
+    .function = FUNCTION "$T $0($1)",
+    .keep_rolled = "#pragma unroll 1",
+    .forms =
+        {
+            [IR_GROUP_ID] = "blockIdx.$a",
+            [IR_GROUP_COUNT] = "gridDim.$a",
+            [IR_LOCAL_ID] = "threadIdx.x",
+            [IR_AND_XOR] = "ek_and_xor($0, $1, $2)",
+            [IR_FUNNEL] = "__funnelshift_r($0, $1, $2)",
+            [IR_COUNT_ONES] = "unsigned(__popc($0))",
+            [IR_LEADING_ZEROS] = "unsigned(__clz($0))",
+            [IR_FMIN] = "fminf($0, $1)",
+            [IR_FMAX] = "fmaxf($0, $1)",
+            [IR_FMA] = "fmaf($0, $1, $2)",
+            [IR_FABS] = "fabsf($0)",
+            [IR_SQRT] = "sqrtf($0)",
+            [IR_FLOOR] = "floorf($0)",
+            [IR_CEIL] = "ceilf($0)",
+            [IR_TRUNC] = "truncf($0)",
+            [IR_RINT] = "rintf($0)",
+            [IR_EXP2] = "ek_exp2($0)",
+            [IR_LOG2] = "ek_log2($0)",
+            [IR_SIN] = "ek_sin($0)",
+            [IR_COS] = "ek_cos($0)",
+            [IR_WIDEN_HALF] = "ek_widen_half($0)",
+            [IR_BARRIER] = "__syncthreads()",
+        },
+    .strict_forms =
+        {
+            [IR_FADD] = "__fadd_rn($0, $1)",
+            [IR_FSUB] = "__fsub_rn($0, $1)",
+            [IR_FMUL] = "__fmul_rn($0, $1)",
+            [IR_FDIV] = "__fdiv_rn($0, $1)",
+            [IR_FMA] = "__fmaf_rn($0, $1, $2)",
+            [IR_SQRT] = "__fsqrt_rn($0)",
+        },
+    .subgroup_forms =
+        {
+            /* The shuffle shows the compiler that branches on it keep a warp together. */
+            [IR_TEAM_ID] = "__shfl_sync(~0u, $L / $W, 0)",
+            [IR_TEAM_BARRIER] = "__syncwarp()",
+            [IR_SHUFFLE] = "__shfl_sync(~0u, $0, $1)",
+            [IR_SHUFFLE_XOR] = "__shfl_xor_sync(~0u, $0, $1)",
+            [IR_BALLOT] = "__ballot_sync(~0u, $0)",
+            [IR_ANY] = "__any_sync(~0u, $0)",
+        },
+    .as_signed = "int($0)",
+    .as_float = "__uint_as_float($0)",
+    .as_bits = "__float_as_uint($0)",
+    .compose = "$T{$0}",
+    .overloads_operators = true,
+    .load = "ek_load_$K($0)",
+    .load_constant = "ek_fetch_$K($0)",
+    .store = "ek_store_$K($0, $1)",
+    .atomics =
+        {
+            [IR_ATOMIC_ADD] = "atomicAdd((unsigned *)$0, $1)",
+            [IR_ATOMIC_MIN] = "atomicMin((unsigned *)$0, $1)",
+            [IR_ATOMIC_MAX] = "atomicMax((unsigned *)$0, $1)",
+            [IR_ATOMIC_AND] = "atomicAnd((unsigned *)$0, $1)",
+            [IR_ATOMIC_OR] = "atomicOr((unsigned *)$0, $1)",
+            [IR_ATOMIC_XOR] = "atomicXor((unsigned *)$0, $1)",
+            [IR_ATOMIC_EXCHANGE] = "atomicExch((unsigned *)$0, $1)",
+        },
+    .opening = "",
+    .snippets = snippets,
+    .frame = frame,
+};
+
+static void print(text *out, const compiled_kernel *kernel, const target_facts *facts) {
+    print_kernel(out, kernel, facts, &cuda);
+}
+
+const emitter cuda_emitter = {.target = "cuda", .extension = ".cu", .variants = variants, .print = print};

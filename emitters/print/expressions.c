@@ -1,0 +1,161 @@
+/* Values as expressions. */
+#include "emitters/print/printer.h"
+
+#include <assert.h>
+#include <string.h>
+
+const char *declaration(printer *p, const char *form, ir_type type, const char *name) {
+    const char *plain = FILL_TYPED(p, form, type, name), *qualifier = p->language->strict_qualifier;
+    if (!p->kernel->strict || !qualifier || type.scalar != IR_F32) return plain;
+    return arena_printf(p->memory, "%s %s", qualifier, plain);
+}
+
+const char *sum(printer *p, const char *term, int64_t constant) {
+    if (!constant) return term;
+    const char *size = word_literal(p, (uint32_t)(constant < 0 ? -constant : constant));
+    return FILL(p, constant < 0 ? "$0 - $1" : "$0 + $1", term, size);
+}
+
+const char *composition(printer *p, ir_type type, const char *const *parts, uint32_t count) {
+    text list = {.memory = p->memory};
+    for (uint32_t i = 0; i < count; i++)
+        text_printf(&list, "%s%s", i ? ", " : "", parts[i]);
+    return FILL_TYPED(p, p->language->compose, type, list.chars);
+}
+
+/* ---- Leaves and constants */
+
+static const char *constant(printer *p, const ir_node *node) {
+    if (node->type.scalar == IR_BOOL) return node->bits ? "true" : "false";
+    const uint32_t bits = (uint32_t)node->bits;
+    return node->type.scalar == IR_F32 ? float_literal(p, bits) : word_literal(p, bits);
+}
+
+static const char *leaf_name(printer *p, const ir_node *node) {
+    const blanks axis = {.index = node->index};
+    switch (node->op) {
+    case IR_SPEC: return p->specs[node->index];
+    case IR_SCALAR: return p->scalars[node->index];
+    case IR_BASE: return p->bindings[node->root->binding].base;
+    case IR_GROUP_ID: return namer_pick(&p->names, fill_blanks(p, "group_$a", &axis));
+    case IR_GROUP_COUNT: return namer_pick(&p->names, fill_blanks(p, "groups_$a", &axis));
+    default: return namer_pick(&p->names, ir_ops[node->op].name);
+    }
+}
+
+static const char *leaf(printer *p, const ir_node *node) {
+    const bool by_lane = node->op == IR_LOCAL_ID || node->op == IR_TEAM_ID || node->op == IR_LANE;
+    if (by_lane && p->facts->serial_lanes) return operation(p, node);
+    /* Nodes that differ only in their known bits are the same leaf. */
+    for (uint32_t i = 0; i < p->leaves.count; i++) {
+        const ir_node *known = p->leaves.items[i].node;
+        if (known->op == node->op && known->index == node->index && known->root == node->root)
+            return p->leaves.items[i].name;
+    }
+    const char *name = leaf_name(p, node);
+    LIST_PUSH(p->memory, p->leaves, (leaf_info){node, name, form_of(p, node) ? operation(p, node) : NULL});
+    return name;
+}
+
+static const char *declare_constant(printer *p, const ir_node *node) {
+    const char *value = operation(p, node);
+    const char *name = namer_pick(&p->names, node == p->kernel->lanes ? "lanes" : node->name);
+    const char *declared = declaration(p, p->language->constant, node->type, name);
+    LIST_PUSH(p->memory, p->constants, arena_printf(p->memory, "%s = %s", declared, value));
+    return name;
+}
+
+const char *expression(printer *p, const ir_node *node) {
+    value_info *info = info_of(p, node);
+    if (ir_is_const(node)) return constant(p, node);
+    if (info->inlined) return operation(p, node);
+    if (!node->block && !node->operand_count) return leaf(p, node);
+    if (!node->block && !info->name) info->name = declare_constant(p, node);
+    assert(info->name);
+    return info->slot ? FILL(p, "$0[$L]", info->name) : info->name;
+}
+
+/* ---- Vectors, on targets whose forms take scalars */
+
+static bool needs_lifting(const printer *p, const ir_node *node) {
+    const ir_op op = node->op;
+    if (node->type.lanes < 2 || op == IR_SELECT || op == IR_TEAM_UNIFORM) return false;
+    return !p->language->vector_forms || p->language->scalar_only[op];
+}
+
+static void define_lifted(printer *p, const ir_node *node, const char *name) {
+    static const char *const parameters[] = {"a", "b", "c"};
+    assert(node->operand_count <= COUNT_OF(parameters));
+    const char *elements[IR_MAX_LANES];
+    for (uint32_t lane = 0; lane < node->type.lanes; lane++) {
+        blanks with = {.type = ir_scalar_type(node->type.scalar)};
+        for (uint32_t i = 0; i < node->operand_count; i++) {
+            const blanks element = {.index = lane, .operands = {parameters[i]}};
+            with.operands[i] = fill_blanks(p, node->operands[i]->type.lanes > 1 ? "$0.$a" : "$0", &element);
+        }
+        elements[lane] = fill_blanks(p, form_of(p, node), &with);
+    }
+    text list = {.memory = p->memory};
+    for (uint32_t i = 0; i < node->operand_count; i++)
+        text_printf(&list, "%s%s", i ? ", " : "",
+                    FILL_TYPED(p, p->language->variable, node->operands[i]->type, parameters[i]));
+    text_printf(&p->functions, "%s {\n%*sreturn %s;\n}\n\n",
+                FILL_TYPED(p, p->language->function, node->type, name, list.chars), INDENT, "",
+                composition(p, node->type, elements, node->type.lanes));
+}
+
+/* The operator of a form that is nothing but "$0 op $1", or null. */
+static const char *plain_operator(printer *p, const char *form) {
+    if (strncmp(form, "$0 ", 3) != 0) return NULL;
+    const size_t length = strcspn(form + 3, " ");
+    return strcmp(form + 3 + length, " $1") ? NULL : arena_printf(p->memory, "%.*s", (int)length, form + 3);
+}
+
+/* The form that applies a node's operation to whole vectors, by way of a function. */
+static const char *lifted_form(printer *p, const ir_node *node) {
+    static const char *const arguments[] = {"", "$0", "$0, $1", "$0, $1, $2"};
+    const char *form = form_of(p, node);
+    const char *symbol = p->language->overloads_operators ? plain_operator(p, form) : NULL;
+    const char *name = arena_printf(p->memory, "ek_%s_%cx%u", ir_ops[node->op].name,
+                                    node->type.scalar == IR_F32 ? 'f' : 'u', node->type.lanes);
+    if (!words_have(&p->lifted, name)) {
+        words_add(&p->lifted, name);
+        define_lifted(p, node, symbol ? arena_printf(p->memory, "operator%s", symbol) : name);
+    }
+    return symbol ? form : arena_printf(p->memory, "%s(%s)", name, arguments[node->operand_count]);
+}
+
+/* ---- Operations */
+
+static const char *operand_text(printer *p, const ir_node *user, uint32_t index) {
+    const ir_node *operand = user->operands[index];
+    const bool bitwise =
+        user->op == IR_AND || user->op == IR_OR || user->op == IR_XOR || user->op == IR_AND_XOR;
+    if (bitwise && ir_is_const(operand) && operand->type.scalar == IR_I32)
+        return mask_literal(p, (uint32_t)operand->bits);
+    return expression(p, operand);
+}
+
+const char *operation(printer *p, const ir_node *node) {
+    if (ir_is_access(node)) return access_operation(p, node);
+    if (node->op == IR_ADD && ir_is_const(node->operands[1]))
+        return sum(p, expression(p, node->operands[0]), (int32_t)(uint32_t)node->operands[1]->bits);
+    blanks with = {.type = node->type, .index = node->index};
+    for (uint32_t i = 0; i < node->operand_count; i++)
+        with.operands[i] = operand_text(p, node, i);
+    if (node->op == IR_COMPOSE) return composition(p, node->type, with.operands, node->operand_count);
+    return fill_blanks(p, needs_lifting(p, node) ? lifted_form(p, node) : form_of(p, node), &with);
+}
+
+const char *negation(printer *p, const ir_node *condition) {
+    /* Each holds of the swapped operands exactly when the first does not. */
+    static const ir_op opposites[IR_OP_COUNT] = {[IR_EQ] = IR_NE,   [IR_NE] = IR_EQ,   [IR_ULT] = IR_ULE,
+                                                 [IR_ULE] = IR_ULT, [IR_SLT] = IR_SLE, [IR_SLE] = IR_SLT};
+    const bool inlined = info_of(p, condition)->inlined;
+    if (inlined && condition->op == IR_NOT) return expression(p, condition->operands[0]);
+    if (!inlined || !opposites[condition->op]) return FILL(p, "!$0", expression(p, condition));
+    ir_node opposite = *condition, *swapped[] = {condition->operands[1], condition->operands[0]};
+    opposite.op = opposites[condition->op];
+    if (!ir_op_is(opposite.op, IR_COMMUTATIVE)) opposite.operands = swapped;
+    return operation(p, &opposite);
+}

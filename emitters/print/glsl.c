@@ -1,0 +1,198 @@
+/* The Vulkan target: GLSL compute shaders for Vulkan 1.1. */
+#include "emitters/print/printer.h"
+
+static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team_width) {
+    const target_facts baseline = {.name = "vulkan",
+                                   .variant = "baseline",
+                                   .team_width = team_width < 32 ? team_width : 32,
+                                   .vector_lanes = 4,
+                                   .max_inline_table = 1024,
+                                   .max_lanes = 128,
+                                   .max_shared_bytes = 16 << 10,
+                                   .max_bindings = 8,
+                                   .max_push_bytes = 128};
+    facts[0] = facts[1] = baseline;
+    facts[0].variant = "subgroup";
+    facts[0].team_width = team_width;
+    facts[0].subgroups = facts[0].narrow_buffers = facts[0].exact_half = true;
+    facts[0].max_lanes = 1024;
+    facts[0].max_shared_bytes = 48 << 10;
+    facts[0].max_bindings = 16;
+    return 2;
+}
+
+/* ---- The frame */
+
+static void declare_specs(printer *p, text *out) {
+    const uint32_t count = p->compiled->specs.count;
+    for (uint32_t i = 0; i < count; i++)
+        text_printf(out, "layout(constant_id = %u) const uint %s = %uu;\n", i, p->specs[i],
+                    p->compiled->specs.items[i].default_value);
+    text_add(out, "layout(");
+    if (ir_is_const(p->kernel->lanes))
+        text_printf(out, "local_size_x = %u, ", (uint32_t)p->kernel->lanes->bits);
+    text_printf(out, "local_size_x_id = %u) in;\n", count);
+}
+
+static void declare_push_block(printer *p, text *out) {
+    const compiled_kernel *kernel = p->compiled;
+    text fields = {.memory = p->memory};
+    for (uint32_t i = 0; i < kernel->bindings.count; i++)
+        if (!kernel->bindings.items[i].data) text_printf(&fields, "    uint %s;\n", p->bindings[i].base);
+    for (uint32_t i = 0; i < kernel->scalars.count; i++)
+        text_printf(&fields, "    %s %s;\n", kernel->scalars.items[i].type == SCALAR_F32 ? "float" : "uint",
+                    p->scalars[i]);
+    if (fields.length) text_printf(out, "layout(push_constant) uniform ek_push {\n%s};\n", fields.chars);
+}
+
+static void declare_buffer(printer *p, text *out, const ir_root *root) {
+    const root_info *info = root_info_of(p, root);
+    const char *qualifier = !root->written ? "readonly " : info->fenced ? "coherent " : "";
+    for (access_kind kind = ACCESS_U8; kind < ACCESS_KINDS; kind++) {
+        if (!info->views[kind]) continue;
+        const access_info *access = &access_kinds[kind];
+        text_printf(out, "layout(std430, binding = %u) %sbuffer ek_binding%u_%s { %s %s[]; };\n",
+                    root->binding, qualifier, root->binding, access->name,
+                    access->bytes < 4 ? p->language->narrow[access->bytes] : type_name(p, access->type),
+                    info->views[kind]);
+    }
+}
+
+/* Private arrays are global too, where the functions for wide accesses can see them. */
+static void declare_array(printer *p, text *out, const ir_root *root) {
+    static const char *const qualifiers[] = {
+        [IR_SHARED] = "shared ", [IR_PRIVATE] = "", [IR_TABLE] = "const "};
+    const root_info *info = root_info_of(p, root);
+    text_printf(out, "%s%s %s[%s]", qualifiers[root->space], type_name(p, access_kinds[info->element].type),
+                info->name, root_length(p, root));
+    if (root->space == IR_TABLE) {
+        text_add(out, " = ");
+        print_table(p, out, root, 0);
+    }
+    text_add(out, ";\n");
+}
+
+static void frame(printer *p, text *out) {
+    text buffers = {.memory = p->memory}, arrays = {.memory = p->memory};
+    for (uint32_t i = 0; i < p->kernel->roots.count; i++) {
+        const ir_root *root = p->kernel->roots.items[i];
+        if (root->space == IR_BUFFER)
+            declare_buffer(p, &buffers, root);
+        else
+            declare_array(p, &arrays, root);
+    }
+    declare_specs(p, out);
+    print_constants(p, out, 0);
+    print_gap(out);
+    declare_push_block(p, out);
+    print_section(out, &buffers);
+    print_section(out, &arrays);
+    print_section(out, &p->functions);
+    print_gap(out);
+    text_add(out, "void main() {\n");
+    print_leaves(p, out);
+    print_section(out, &p->body);
+    text_add(out, "}\n");
+}
+
+/* ---- The dialect */
+
+#define EXTENSION(name) "#extension " name " : require"
+
+static const snippet snippets[] = {
+    {"dont_unroll", EXTENSION("GL_EXT_control_flow_attributes")},
+    {"uint8_t", EXTENSION("GL_EXT_shader_8bit_storage")},
+    {"uint16_t", EXTENSION("GL_EXT_shader_16bit_storage")},
+    {"controlBarrier", EXTENSION("GL_KHR_memory_scope_semantics")},
+    {"gl_SubgroupID gl_SubgroupInvocationID subgroupBarrier", EXTENSION("GL_KHR_shader_subgroup_basic")},
+    {"subgroupBallot", EXTENSION("GL_KHR_shader_subgroup_ballot")},
+    {"subgroupShuffle subgroupShuffleXor", EXTENSION("GL_KHR_shader_subgroup_shuffle")},
+    /* subgroupBarrier orders buffers too, and so waits for the loads in flight. */
+    {"ek_team_barrier", "void ek_team_barrier() {\n"
+                        "    controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared, "
+                        "gl_SemanticsAcquireRelease);\n"
+                        "}"},
+    {"ek_funnel", "uint ek_funnel(uint low, uint high, uint count) {\n"
+                  "    return (low >> count) | ((high << 1u) << (count ^ 31u));\n"
+                  "}"},
+    {NULL, NULL},
+};
+
+static const dialect glsl = {
+    .words = {[1] = "uint", [2] = "uvec2", [4] = "uvec4"},
+    .signed_words = {[1] = "int", [2] = "ivec2", [4] = "ivec4"},
+    .floats = {[1] = "float", [2] = "vec2", [4] = "vec4"},
+    .float_suffix = "",
+    .value = "const $T $0",
+    .variable = "$T $0",
+    .constant = "const $T $0",
+    .function = "$T $0($1)",
+    .strict_qualifier = "precise",
+    .keep_rolled = "[[dont_unroll]]",
+    .forms =
+        {
+            [IR_GROUP_ID] = "gl_WorkGroupID.$a",
+            [IR_GROUP_COUNT] = "gl_NumWorkGroups.$a",
+            [IR_LOCAL_ID] = "gl_LocalInvocationID.x",
+            [IR_FUNNEL] = "ek_funnel($0, $1, $2)",
+            [IR_COUNT_ONES] = "$T(bitCount($0))",
+            [IR_LEADING_ZEROS] = "$T(31 - findMSB($0))",
+            [IR_FMIN] = "min($0, $1)",
+            [IR_FMAX] = "max($0, $1)",
+            [IR_FMA] = "fma($0, $1, $2)",
+            [IR_FABS] = "abs($0)",
+            [IR_SQRT] = "sqrt($0)",
+            [IR_FLOOR] = "floor($0)",
+            [IR_CEIL] = "ceil($0)",
+            [IR_TRUNC] = "trunc($0)",
+            [IR_RINT] = "roundEven($0)",
+            [IR_EXP2] = "exp2($0)",
+            [IR_LOG2] = "log2($0)",
+            [IR_SIN] = "sin($0)",
+            [IR_COS] = "cos($0)",
+            [IR_WIDEN_HALF] = "unpackHalf2x16($0).x",
+            [IR_BARRIER] = "barrier()",
+        },
+    /* Nothing promises that a subgroup's lanes are neighbours in gl_LocalInvocationID. */
+    .subgroup_forms =
+        {
+            [IR_LOCAL_ID] = "gl_SubgroupID * $W + gl_SubgroupInvocationID",
+            [IR_TEAM_ID] = "gl_SubgroupID",
+            [IR_LANE] = "gl_SubgroupInvocationID",
+            [IR_TEAM_BARRIER] = "ek_team_barrier()",
+            [IR_SHUFFLE] = "subgroupShuffle($0, $1)",
+            [IR_SHUFFLE_XOR] = "subgroupShuffleXor($0, $1)",
+            [IR_BALLOT] = "subgroupBallot($0).x",
+            [IR_ANY] = "subgroupBallot($0).x != 0u",
+        },
+    .fenced_forms =
+        {[IR_BARRIER] = "groupMemoryBarrier(), barrier()", [IR_TEAM_BARRIER] = "subgroupBarrier()"},
+    .as_signed = "$S($0)",
+    .as_float = "uintBitsToFloat($0)",
+    .as_bits = "floatBitsToUint($0)",
+    .compose = "$T($0)",
+    .vector_forms = true,
+    .scalar_only = {[IR_FUNNEL] = true, [IR_WIDEN_HALF] = true},
+    .atomics =
+        {
+            [IR_ATOMIC_ADD] = "atomicAdd($0, $1)",
+            [IR_ATOMIC_MIN] = "atomicMin($0, $1)",
+            [IR_ATOMIC_MAX] = "atomicMax($0, $1)",
+            [IR_ATOMIC_AND] = "atomicAnd($0, $1)",
+            [IR_ATOMIC_OR] = "atomicOr($0, $1)",
+            [IR_ATOMIC_XOR] = "atomicXor($0, $1)",
+            [IR_ATOMIC_EXCHANGE] = "atomicExchange($0, $1)",
+        },
+    .narrow = {[1] = "uint8_t", [2] = "uint16_t"},
+    .aliased_buffers = true,
+    .opening = "#version 450\n",
+    .snippets = snippets,
+    .frame = frame,
+};
+
+static void print(text *out, const compiled_kernel *kernel, const target_facts *facts) {
+    print_kernel(out, kernel, facts, &glsl);
+}
+
+const emitter vulkan_emitter = {
+    .target = "vulkan", .extension = ".comp", .variants = variants, .print = print};

@@ -1,0 +1,222 @@
+/* Loads, stores and atomics, and the arrays behind them.
+ *
+ * A byte-addressed target takes a pointer. The others index arrays of one type. There a buffer is declared
+ * once for each kind of access, if the dialect allows it. Any other root is an array of its narrowest access,
+ * and a wider one is a function of its own index: a target's compiler that sees elements 4i to 4i + 3 knows
+ * that they are aligned, and makes them one instruction again. */
+#include "emitters/print/printer.h"
+
+#include <assert.h>
+#include <string.h>
+
+const access_info access_kinds[ACCESS_KINDS] = {
+    [ACCESS_U8] = {"u8", {IR_I32, 1}, 1},        [ACCESS_U16] = {"u16", {IR_I32, 1}, 2},
+    [ACCESS_U32] = {"u32", {IR_I32, 1}, 4},      [ACCESS_F32] = {"f32", {IR_F32, 1}, 4},
+    [ACCESS_U32X2] = {"u32x2", {IR_I32, 2}, 8},  [ACCESS_F32X2] = {"f32x2", {IR_F32, 2}, 8},
+    [ACCESS_U32X4] = {"u32x4", {IR_I32, 4}, 16}, [ACCESS_F32X4] = {"f32x4", {IR_F32, 4}, 16},
+};
+
+static access_kind kind_with(ir_scalar scalar, uint32_t bytes) {
+    access_kind kind = ACCESS_U8;
+    while (access_kinds[kind].type.scalar != scalar || access_kinds[kind].bytes != bytes) {
+        kind++;
+        assert(kind < ACCESS_KINDS);
+    }
+    return kind;
+}
+
+access_kind access_kind_of(const ir_node *access) {
+    const ir_type type = access->op == IR_STORE ? access->operands[1]->type : access->type;
+    return kind_with(type.scalar, access->access_bytes);
+}
+
+/* ---- Roots */
+
+static bool has_views(const printer *p, const ir_root *root) {
+    return root->space == IR_BUFFER && p->language->aliased_buffers;
+}
+
+static void name_views(printer *p, root_info *info) {
+    for (access_kind kind = ACCESS_U8; kind < ACCESS_KINDS; kind++) {
+        if (info->kinds == 1U << kind)
+            info->views[kind] = info->name;
+        else if (info->kinds >> kind & 1)
+            info->views[kind] =
+                namer_pick(&p->names, arena_printf(p->memory, "%s_%s", info->name, access_kinds[kind].name));
+    }
+}
+
+static uint32_t table_word(const ir_root *table, uint32_t at) {
+    uint32_t word = 0;
+    if (at + sizeof word <= table->bytes->bits) memcpy(&word, table->data + at, sizeof word);
+    return word;
+}
+
+static access_kind choose_element(const printer *p, const ir_root *root) {
+    const uint32_t float_kinds = 1U << ACCESS_F32 | 1U << ACCESS_F32X2 | 1U << ACCESS_F32X4;
+    bool floats = !(root_info_of(p, root)->kinds & ~float_kinds);
+    for (uint32_t at = 0; floats && root->space == IR_TABLE && at < root->bytes->bits; at += 4)
+        floats = has_decimal_literal(table_word(root, at));
+    const uint32_t narrowest = root->access_widths & -root->access_widths;
+    return kind_with(floats ? IR_F32 : IR_I32, p->facts->byte_addressed || narrowest < 4 ? 4 : narrowest);
+}
+
+void name_roots(printer *p) {
+    for (uint32_t i = 0; i < p->kernel->roots.count; i++) {
+        const ir_root *root = p->kernel->roots.items[i];
+        assert(root->index == i && "the kernel has changed since it was pruned");
+        root_info *info = &p->roots[i];
+        if (root->space == IR_BUFFER) {
+            p->bindings[root->binding].root = root;
+            info->name = p->bindings[root->binding].name;
+        } else {
+            info->name = namer_pick(&p->names, root->name ? root->name : "memory");
+        }
+        info->element = choose_element(p, root);
+        if (has_views(p, root)) name_views(p, info);
+    }
+}
+
+const char *root_length(printer *p, const ir_root *root) {
+    const uint32_t bytes = access_kinds[root_info_of(p, root)->element].bytes;
+    if (ir_is_const(root->bytes)) return word_literal(p, (uint32_t)((root->bytes->bits + bytes - 1) / bytes));
+    return FILL(p, "$0 / $1", expression(p, root->bytes), word_literal(p, bytes));
+}
+
+void print_table(printer *p, text *out, const ir_root *root, int depth) {
+    const access_info *element = &access_kinds[root_info_of(p, root)->element];
+    const ir_type type = element->type;
+    text_add(out, "{");
+    for (uint32_t at = 0; at < root->bytes->bits; at += element->bytes) {
+        const char *parts[IR_MAX_LANES] = {0};
+        for (uint32_t lane = 0; lane < type.lanes; lane++) {
+            const uint32_t word = table_word(root, at + 4 * lane);
+            parts[lane] = type.scalar == IR_F32 ? float_literal(p, word) : mask_literal(p, word);
+        }
+        print_item(out, type.lanes > 1 ? composition(p, type, parts, type.lanes) : parts[0],
+                   (depth + 1) * INDENT);
+    }
+    text_add(out, "}");
+}
+
+/* ---- Pointers */
+
+static const char *inner_sum(printer *p, const address *at) {
+    return sum(p, expression(p, at->term), (int32_t)at->inner);
+}
+
+static const char *pointer_to(printer *p, const ir_node *access) {
+    const address *at = &info_of(p, access)->at;
+    const char *pointer = root_info_of(p, access->root)->name;
+    if (has_lane_copies(p, access->root)) pointer = FILL(p, "$0[$L]", pointer);
+    if (at->term) pointer = FILL(p, "$0 + $1", pointer, inner_sum(p, at));
+    return sum(p, pointer, at->outer);
+}
+
+static const char *access_by_pointer(printer *p, const ir_node *access, const char *value) {
+    const dialect *language = p->language;
+    const ir_root *root = access->root;
+    const bool is_constant = root->space == IR_TABLE || (root->space == IR_BUFFER && !root->written);
+    const char *form = access->op == IR_ATOMIC  ? language->atomics[access->index]
+                       : access->op == IR_STORE ? language->store
+                       : is_constant            ? language->load_constant
+                                                : language->load;
+    return fill_blanks(p, form,
+                       &(blanks){.kind = access_kind_of(access), .operands = {pointer_to(p, access), value}});
+}
+
+/* ---- Arrays */
+
+/* The offset in units of the access. */
+static const char *index_of(printer *p, const ir_node *access) {
+    const address *at = &info_of(p, access)->at;
+    const int64_t outer = at->outer / access->access_bytes;
+    if (!at->term) return word_literal(p, (uint32_t)outer);
+    uint32_t shift = 0;
+    while (1U << shift < access->access_bytes)
+        shift++;
+    const char *index = inner_sum(p, at);
+    if (at->factor > 1) index = FILL(p, "$0 * $1", index, word_literal(p, at->factor));
+    if (!at->factor && shift) index = FILL(p, "$0 >> $1", index, word_literal(p, shift));
+    return sum(p, index, outer);
+}
+
+/* The bits of `value` as another scalar type. */
+static const char *reinterpreted(printer *p, const char *value, ir_type type, ir_scalar scalar) {
+    if (type.scalar == scalar) return value;
+    type.scalar = (uint8_t)scalar;
+    return FILL_TYPED(p, scalar == IR_F32 ? p->language->as_float : p->language->as_bits, type, value);
+}
+
+/* Element `part` of the `count` that make up the access at ek_index. */
+static const char *wide_part(printer *p, const root_info *root, uint32_t count, uint32_t part) {
+    return FILL(p, "$0[$1]", root->name, sum(p, FILL(p, "$0 * ek_index", word_literal(p, count)), part));
+}
+
+static const char *begin_accessor(printer *p, const root_info *root, access_kind kind, bool stores) {
+    const dialect *language = p->language;
+    const ir_type type = access_kinds[kind].type;
+    const char *name = namer_pick(&p->names, arena_printf(p->memory, "%s_%s_%s", stores ? "store" : "load",
+                                                          root->name, access_kinds[kind].name));
+    const char *list = FILL_TYPED(p, language->variable, ir_scalar_type(IR_I32), "ek_index");
+    if (stores) list = FILL(p, "$0, $1", list, FILL_TYPED(p, language->variable, type, "ek_value"));
+    text_printf(&p->functions, "%s {\n",
+                FILL_TYPED(p, language->function, stores ? ir_scalar_type(IR_VOID) : type, name, list));
+    return name;
+}
+
+static const char *define_wide_load(printer *p, const root_info *root, access_kind kind) {
+    const char *name = begin_accessor(p, root, kind, false), *parts[IR_MAX_LANES];
+    const ir_type type = access_kinds[kind].type, element = access_kinds[root->element].type;
+    const ir_type stored = {element.scalar, type.lanes};
+    const uint32_t count = type.lanes / element.lanes;
+    for (uint32_t i = 0; i < count; i++)
+        parts[i] = wide_part(p, root, count, i);
+    text_printf(&p->functions, "%*sreturn %s;\n}\n\n", INDENT, "",
+                reinterpreted(p, composition(p, stored, parts, count), stored, type.scalar));
+    return name;
+}
+
+static const char *define_wide_store(printer *p, const root_info *root, access_kind kind) {
+    const char *name = begin_accessor(p, root, kind, true);
+    const ir_type type = access_kinds[kind].type, element = access_kinds[root->element].type;
+    const uint32_t count = type.lanes / element.lanes;
+    for (uint32_t i = 0; i < count; i++) {
+        const char *part =
+            arena_printf(p->memory, "ek_value.%.*s", element.lanes, &"xyzw"[i * element.lanes]);
+        text_printf(&p->functions, "%*s%s = %s;\n", INDENT, "", wide_part(p, root, count, i),
+                    reinterpreted(p, part, (ir_type){type.scalar, element.lanes}, element.scalar));
+    }
+    text_add(&p->functions, "}\n\n");
+    return name;
+}
+
+static const char *wide_access(printer *p, const ir_node *access, const char *value) {
+    root_info *root = root_info_of(p, access->root);
+    const access_kind kind = access_kind_of(access);
+    const char **function = value ? &root->stores[kind] : &root->loads[kind];
+    if (!*function) *function = value ? define_wide_store(p, root, kind) : define_wide_load(p, root, kind);
+    return FILL(p, value ? "$0($1, $2)" : "$0($1)", *function, index_of(p, access), value);
+}
+
+static const char *access_by_index(printer *p, const ir_node *access, const char *value) {
+    const root_info *root = root_info_of(p, access->root);
+    const access_kind kind = access_kind_of(access);
+    const bool viewed = has_views(p, access->root);
+    const access_info *wanted = &access_kinds[kind], *stored = viewed ? wanted : &access_kinds[root->element];
+    assert(wanted->bytes >= stored->bytes && "only the target's facts allow an access within a word");
+    if (wanted->bytes > stored->bytes) return wide_access(p, access, value);
+
+    const char *element = FILL(p, "$0[$1]", viewed ? root->views[kind] : root->name, index_of(p, access));
+    if (access->op == IR_ATOMIC) return FILL(p, p->language->atomics[access->index], element, value);
+    if (wanted->bytes < 4)
+        return value ? FILL(p, "$0 = $1($2)", element, p->language->narrow[wanted->bytes], value)
+                     : FILL_TYPED(p, "$T($0)", wanted->type, element);
+    return value ? FILL(p, "$0 = $1", element, reinterpreted(p, value, wanted->type, stored->type.scalar))
+                 : reinterpreted(p, element, stored->type, wanted->type.scalar);
+}
+
+const char *access_operation(printer *p, const ir_node *access) {
+    const char *value = access->op == IR_LOAD ? NULL : expression(p, access->operands[1]);
+    return p->facts->byte_addressed ? access_by_pointer(p, access, value) : access_by_index(p, access, value);
+}

@@ -1,0 +1,37 @@
+/* Sets of words, and identifiers that are unique in a file and legal in every target. */
+#ifndef EMITTERS_PRINT_NAMES_H
+#define EMITTERS_PRINT_NAMES_H
+
+#include "support/arena.h"
+
+#include <stdbool.h>
+
+/* Start with {.memory = arena}. A set points into the strings that it is given. */
+typedef struct {
+    arena *memory;
+    struct word *slots;
+    uint32_t count, capacity;
+} word_set;
+
+/* Adds each identifier in `source`. */
+void words_add(word_set *set, const char *source);
+/* Whether any identifier in `source` is in the set. */
+bool words_have(const word_set *set, const char *source);
+
+typedef struct {
+    word_set reserved, taken;
+    word_set counters; /* the stems that numbers have been put after */
+} namer;
+
+namer namer_create(arena *memory);
+/* Keeps authors' names from hiding the functions that `source` calls. It may be null. */
+void namer_reserve_calls(namer *names, const char *source);
+/* A new identifier that looks as much like `wish` as it can. Without a wish it is t1, t2 and so on. */
+const char *namer_pick(namer *names, const char *wish);
+
+/* What some target's language or headers have taken, with spaces between (reserved.c). A sized word is taken
+ * with a number after it, as in float4 or half2x2. Neither list has words with capitals. */
+extern const char *const reserved_words[];
+extern const char sized_words[];
+
+#endif
