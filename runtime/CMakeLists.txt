@@ -1,0 +1,20 @@
+# Only Vulkan's headers are needed to build: every driver is loaded at run time.
+find_path(EKGEN_VULKAN_INCLUDE vulkan/vulkan_core.h HINTS $ENV{VULKAN_SDK}/include REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.c backends/*.c)
+add_library(ekrt_objects OBJECT ${sources})
+set_target_properties(ekrt_objects PROPERTIES C_VISIBILITY_PRESET hidden)
+target_compile_definitions(ekrt_objects PRIVATE _GNU_SOURCE)
+target_include_directories(ekrt_objects SYSTEM PRIVATE ${EKGEN_VULKAN_INCLUDE})
+target_link_libraries(ekrt_objects PRIVATE PkgConfig::CJSON)
+
+add_library(ekrt STATIC $<TARGET_OBJECTS:ekrt_objects>)
+add_library(ekrt_shared SHARED $<TARGET_OBJECTS:ekrt_objects>)
+set_target_properties(ekrt_shared PROPERTIES OUTPUT_NAME ekrt VERSION ${PROJECT_VERSION}
+                                             SOVERSION ${PROJECT_VERSION_MAJOR})
+foreach(library ekrt ekrt_shared)
+  # A folder with ekrt.h alone keeps the internal headers off a user's include path.
+  target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}/include>)
+  target_link_libraries(${library} PRIVATE PkgConfig::CJSON Threads::Threads ${CMAKE_DL_LIBS})
+endforeach()
+configure_file(ekrt.h include/ekrt.h COPYONLY)

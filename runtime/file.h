@@ -2,8 +2,7 @@
 #ifndef RUNTIME_FILE_H
 #define RUNTIME_FILE_H
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "runtime/ekrt.h"
 
 /* `bytes` is from malloc, and has a zero after the last of them. */
 typedef struct {
@@ -13,5 +12,8 @@ typedef struct {
 
 /* Reads a regular file of up to 256 MiB. On failure, sets errno and leaves the blob empty. */
 bool ekrt_read_file(const char *path, ekrt_blob *contents);
+
+/* The same for a file that a bundle must have, explaining a failure through ekrt_error. */
+ekrt_status ekrt_read_bundle_file(const char *path, ekrt_blob *contents);
 
 #endif

@@ -198,8 +198,8 @@ struct ekrt_bundle {
     const manifest_format *formats;
     const manifest_instance *instances;
     uint32_t format_count, instance_count;
-    uint64_t serial;          /* differs between any two bundles that a process opens */
     struct ekrt_block *owned; /* the memory of all the above */
+    struct ekrt_lease *lease;
 };
 
 /* Each of these gives null where there is no such name. */
@@ -208,6 +208,14 @@ const manifest_instance *ekrt_find_instance(const ekrt_bundle *bundle, const cha
 const manifest_variant *ekrt_find_variant(const manifest_instance *instance, const char *name);
 const manifest_argument *ekrt_find_argument(const manifest_instance *instance, const char *name);
 const char *ekrt_find_constant(const manifest_instance *instance, const char *name);
+
+/* EKRT_UNSUPPORTED if the device cannot run the variant, whatever the arguments. */
+ekrt_status ekrt_check_capabilities(const ekrt_device *device, const manifest_variant *variant);
+
+/* A lease outlives its bundle, so that a device can learn that what it made from the bundle may go. */
+struct ekrt_lease *ekrt_lease_take(const ekrt_bundle *bundle);
+bool ekrt_lease_expired(const struct ekrt_lease *lease);
+void ekrt_lease_drop(struct ekrt_lease *lease);
 
 /* The name of one manifest_feature bit. */
 const char *ekrt_feature_name(uint32_t feature);

@@ -1,0 +1,121 @@
+/* What a back end provides, and the objects that it shares with the rest of the runtime.
+ *
+ * Requests are checked before a back end sees them. The runtime allocates each object zeroed and at the size
+ * that the back end asks for, so a back end's own struct starts with the shared one. Whatever a function that
+ * makes an object returns, the function that releases it is called, and must accept a half-made one. */
+#ifndef RUNTIME_BACKEND_H
+#define RUNTIME_BACKEND_H
+
+#include "runtime/error.h"
+#include "runtime/manifest.h"
+
+/* Kernels use 32-bit offsets, to which a binding's misalignment and an access's width are added. */
+#define EKRT_MAX_EXTENT ((UINT64_C(1) << 32) - 512)
+/* The max_loop_trips of a device that has no such limit: small enough for plans to multiply. */
+#define EKRT_ANY_LOOP_TRIPS UINT32_MAX
+
+typedef struct ekrt_backend ekrt_backend;
+
+struct ekrt_device {
+    const ekrt_backend *backend;
+    ekrt_device_info info;
+    uint32_t features;       /* manifest_feature bits */
+    uint32_t subgroup_sizes; /* the sum of the sizes that a variant may require */
+    uint32_t max_subgroups;  /* where not 0, a workgroup must be a whole number of them, up to this */
+    uint32_t max_bindings, max_push_bytes;
+    /* A binding starts at a multiple of this and spans whole words. 0 where buffer handles are addresses. */
+    uint32_t binding_alignment;
+    struct ekrt_resident *residents;
+};
+
+struct ekrt_buffer {
+    ekrt_device *device;
+    uint64_t handle;
+    uint64_t bytes;
+    uint64_t capacity; /* `bytes`, and any padding that is known to follow */
+    bool adopted;
+};
+
+/* What decides a kernel's machine code. */
+typedef struct {
+    const manifest_kernel *kernel;
+    uint32_t subgroup_size; /* 0 for any */
+    uint32_t lanes;
+    uint32_t specs[MANIFEST_MAX_SPECS];
+} ekrt_program_key;
+
+/* A kernel may touch `bytes` from `offset` on, and its pointer starts `start` bytes into them.
+ * `buffer` is null if it touches nothing. */
+typedef struct {
+    const ekrt_buffer *buffer;
+    uint64_t offset, bytes, start;
+} ekrt_range;
+
+/* One launch of a kernel, on a grid that is not empty. */
+typedef struct {
+    const manifest_launch *launch;
+    ekrt_program_key key;
+    const void *program;
+    uint32_t grid[3], shared_bytes;
+    uint32_t scalars[MANIFEST_MAX_PUSH_WORDS];
+    ekrt_range ranges[MANIFEST_MAX_BINDINGS];
+} ekrt_dispatch;
+
+struct ekrt_call {
+    ekrt_device *device;
+    ekrt_dispatch *dispatches;
+    uint32_t dispatch_count;
+    ekrt_buffer *scratch; /* where the call owns it */
+};
+
+struct ekrt_backend {
+    const char *target;
+    size_t device_size, buffer_size, program_size, call_size;
+
+    ekrt_status (*count)(uint32_t *count);
+    /* `adopt` takes the target's ekrt_*_handles. */
+    ekrt_status (*open)(ekrt_device *device, const ekrt_device_options *options);
+    ekrt_status (*adopt)(ekrt_device *device, const void *handles);
+    ekrt_status (*wait)(ekrt_device *device);
+    void (*close)(ekrt_device *device);
+
+    /* Sets the handle to `capacity` bytes. `constant` ones are written once and then only read by kernels. */
+    ekrt_status (*allocate)(ekrt_buffer *buffer, bool constant);
+    ekrt_status (*write)(ekrt_buffer *buffer, uint64_t offset, const void *from, uint64_t bytes);
+    ekrt_status (*read)(ekrt_buffer *buffer, uint64_t offset, void *to, uint64_t bytes);
+    void (*release)(ekrt_buffer *buffer);
+
+    /* The device keeps a program for as long as its bundle is open. Null where there is nothing to compile.
+     */
+    ekrt_status (*compile)(ekrt_device *device, const ekrt_program_key *key, void *program);
+    void (*discard)(ekrt_device *device, void *program);
+
+    /* Does all that `launch` would otherwise have to allocate or wait for. */
+    ekrt_status (*bind)(ekrt_call *call);
+    ekrt_status (*launch)(ekrt_call *call, void *stream);
+    /* As ekrt_time, after one run that is not timed. */
+    ekrt_status (*time)(ekrt_call *const *calls, size_t call_count, double *microseconds, size_t samples);
+    void (*unbind)(ekrt_call *call);
+};
+
+extern const ekrt_backend ekrt_c_backend, ekrt_cuda_backend, ekrt_vulkan_backend;
+
+/* A buffer that holds a copy of the bytes, for kernels to read. */
+ekrt_status ekrt_buffer_constant(ekrt_device *device, const void *contents, uint64_t bytes,
+                                 ekrt_buffer **buffer);
+
+/* The kernel's pointer, where handles are addresses. */
+static inline uint64_t ekrt_range_address(const ekrt_range *range) {
+    return range->buffer ? range->buffer->handle + range->offset + range->start : 0;
+}
+
+/* The pointer that a handle holds. */
+static inline void *ekrt_pointer(uint64_t handle) {
+    return (void *)(uintptr_t)handle; /* NOLINT(performance-no-int-to-ptr): handles are integers in the API */
+}
+
+static inline uint64_t ekrt_round_up(uint64_t value, uint64_t multiple) {
+    return (value + multiple - 1) / multiple * multiple;
+}
+
+#endif

@@ -1,0 +1,188 @@
+/* The "c" back end: kernels from the bundle's shared library, on a thread pool. A launch returns when it is
+ * done. */
+#include "runtime/backend.h"
+#include "runtime/backends/processor.h"
+#include "runtime/backends/thread_pool.h"
+#include "runtime/library.h"
+
+#include <dlfcn.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum { MAX_THREADS = 1024, BUFFER_ALIGNMENT = 256 };
+
+typedef void (*c_entry)(void *const *buffers, const uint32_t *scalars, const uint32_t *specs,
+                        const uint32_t grid[3], uint64_t first, uint64_t end);
+
+typedef struct {
+    ekrt_device base;
+    ekrt_thread_pool *pool;
+} c_device;
+
+/* The loader knows a library by its path. Calls hold it, not the device, so that a bundle that is emitted and
+ * opened again does not get the old code. */
+typedef struct {
+    const ekrt_dispatch *dispatch;
+    void *library;
+    c_entry entry;
+    void *buffers[MANIFEST_MAX_BINDINGS];
+} c_launch;
+
+typedef struct {
+    ekrt_call base;
+    c_launch *launches;
+} c_call;
+
+/* ---- Devices */
+
+static ekrt_status count_devices(uint32_t *count) {
+    *count = 1;
+    return EKRT_OK;
+}
+
+static ekrt_status open_device(ekrt_device *device, const ekrt_device_options *options) {
+    if (options->index) return EKRT_FAIL(EKRT_UNAVAILABLE, "there is no c device %u, only 0", options->index);
+    if (options->threads > MAX_THREADS)
+        return EKRT_FAIL(EKRT_BAD_ARGUMENT, "%u threads were asked for; the limit is %d", options->threads,
+                         MAX_THREADS);
+    const uint32_t threads = options->threads ? options->threads : ekrt_processor_count();
+    ekrt_device_info *info = &device->info;
+    ekrt_processor_name(info->name, sizeof info->name);
+    ekrt_append(info->driver, sizeof info->driver, "libekrt %s", EKGEN_VERSION);
+    info->compute_units = threads;
+    /* These keep a workgroup within a thread's stack, and the number of workgroups within 63 bits. */
+    info->max_lanes = 1024;
+    info->max_shared_bytes = 1 << 20;
+    info->max_groups[0] = INT32_MAX;
+    info->max_groups[1] = info->max_groups[2] = UINT16_MAX;
+    info->memory_bytes = ekrt_host_memory_bytes();
+    info->cache_bytes = ekrt_processor_cache_bytes();
+    device->features = MANIFEST_STORAGE_8BIT | MANIFEST_STORAGE_16BIT;
+    return ekrt_thread_pool_create(threads, &((c_device *)device)->pool);
+}
+
+static ekrt_status wait_for_device(ekrt_device *device) {
+    (void)device;
+    return EKRT_OK;
+}
+
+static void close_device(ekrt_device *device) {
+    ekrt_thread_pool_destroy(((c_device *)device)->pool);
+}
+
+/* ---- Buffers */
+
+static ekrt_status allocate(ekrt_buffer *buffer, bool constant) {
+    (void)constant;
+    void *memory = NULL;
+    if (posix_memalign(&memory, BUFFER_ALIGNMENT, buffer->capacity) != 0)
+        return EKRT_FAIL(EKRT_OUT_OF_MEMORY, "cannot allocate %" PRIu64 " bytes", buffer->bytes);
+    buffer->handle = (uintptr_t)memory;
+    return EKRT_OK;
+}
+
+static ekrt_status write_buffer(ekrt_buffer *buffer, uint64_t offset, const void *from, uint64_t bytes) {
+    memmove(ekrt_pointer(buffer->handle + offset), from, bytes);
+    return EKRT_OK;
+}
+
+static ekrt_status read_buffer(ekrt_buffer *buffer, uint64_t offset, void *to, uint64_t bytes) {
+    memmove(to, ekrt_pointer(buffer->handle + offset), bytes);
+    return EKRT_OK;
+}
+
+static void release(ekrt_buffer *buffer) {
+    free(ekrt_pointer(buffer->handle));
+}
+
+/* ---- Calls */
+
+static ekrt_status load(c_launch *launch) {
+    const manifest_kernel *kernel = launch->dispatch->key.kernel;
+    if (!kernel->binary)
+        return EKRT_FAIL(EKRT_BAD_BUNDLE, "the manifest names no binary for %s", kernel->name);
+    launch->library = dlopen(kernel->binary, RTLD_NOW | RTLD_LOCAL);
+    if (!launch->library)
+        return EKRT_FAIL(EKRT_BAD_BUNDLE, "cannot load %s; `ekgen emit` writes it", dlerror());
+    const char *missing = NULL;
+    launch->entry = (c_entry)ekrt_library_function(launch->library, kernel->entry, &missing);
+    if (missing) return EKRT_FAIL(EKRT_BAD_BUNDLE, "%s has no function %s", kernel->binary, missing);
+    for (uint32_t i = 0; i < kernel->binding_count; i++)
+        launch->buffers[i] = ekrt_pointer(ekrt_range_address(&launch->dispatch->ranges[i]));
+    return EKRT_OK;
+}
+
+static ekrt_status bind(ekrt_call *base) {
+    c_call *call = (c_call *)base;
+    ekrt_thread_pool_enlist();
+    call->launches = calloc(base->dispatch_count + 1, sizeof(c_launch));
+    if (!call->launches) return EKRT_NO_MEMORY();
+    for (uint32_t i = 0; i < base->dispatch_count; i++) {
+        call->launches[i].dispatch = &base->dispatches[i];
+        EKRT_TRY(load(&call->launches[i]));
+    }
+    return EKRT_OK;
+}
+
+static void run_workgroups(const void *context, uint64_t first, uint64_t end) {
+    const c_launch *launch = context;
+    const ekrt_dispatch *dispatch = launch->dispatch;
+    launch->entry(launch->buffers, dispatch->scalars, dispatch->key.specs, dispatch->grid, first, end);
+}
+
+static void run(const ekrt_call *call) {
+    for (uint32_t i = 0; i < call->dispatch_count; i++) {
+        const uint32_t *grid = call->dispatches[i].grid;
+        ekrt_thread_pool_run(((c_device *)call->device)->pool, run_workgroups,
+                             &((const c_call *)call)->launches[i], (uint64_t)grid[0] * grid[1] * grid[2]);
+    }
+}
+
+static ekrt_status launch(ekrt_call *call, void *stream) {
+    if (stream) return EKRT_FAIL(EKRT_BAD_ARGUMENT, "the c target has no streams; pass null");
+    run(call);
+    return EKRT_OK;
+}
+
+static ekrt_status time_calls(ekrt_call *const *calls, size_t call_count, double *microseconds,
+                              size_t samples) {
+    for (size_t sample = 0; sample <= samples; sample++) {
+        struct timespec start, end;
+        clock_gettime(CLOCK_MONOTONIC, &start);
+        for (size_t i = 0; i < call_count; i++)
+            run(calls[i]);
+        clock_gettime(CLOCK_MONOTONIC, &end);
+        if (sample)
+            microseconds[sample - 1] =
+                1e6 * (double)(end.tv_sec - start.tv_sec) + 1e-3 * (double)(end.tv_nsec - start.tv_nsec);
+    }
+    return EKRT_OK;
+}
+
+static void unbind(ekrt_call *base) {
+    c_call *call = (c_call *)base;
+    for (uint32_t i = 0; call->launches && i < base->dispatch_count; i++)
+        if (call->launches[i].library) dlclose(call->launches[i].library);
+    free(call->launches);
+}
+
+const ekrt_backend ekrt_c_backend = {
+    .target = "c",
+    .device_size = sizeof(c_device),
+    .buffer_size = sizeof(ekrt_buffer),
+    .call_size = sizeof(c_call),
+    .count = count_devices,
+    .open = open_device,
+    .wait = wait_for_device,
+    .close = close_device,
+    .allocate = allocate,
+    .write = write_buffer,
+    .read = read_buffer,
+    .release = release,
+    .bind = bind,
+    .launch = launch,
+    .time = time_calls,
+    .unbind = unbind,
+};

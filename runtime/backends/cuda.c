@@ -1,0 +1,380 @@
+/* The "cuda" back end. Each function makes the device's context current and restores the caller's, so it
+ * works on any thread and beside other users of CUDA. */
+#include "runtime/backend.h"
+#include "runtime/backends/cuda_driver.h"
+#include "runtime/nvrtc.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { NVIDIA_VENDOR_ID = 0x10de, MAX_DEFINE_BYTES = 160 };
+
+typedef struct {
+    ekrt_device base;
+    int handle;
+    cuda_context context;
+    cuda_stream stream;
+    uint32_t architecture; /* 90 for sm_90 */
+    bool owned;            /* holds a reference to the primary context, and its own stream */
+} cuda_device;
+
+typedef struct {
+    cuda_module module;
+    cuda_function function;
+    int max_lanes, max_dynamic_bytes; /* what its registers and static shared memory leave */
+} cuda_program;
+
+typedef struct {
+    cuda_address addresses[MANIFEST_MAX_BINDINGS];
+    void *parameters[MANIFEST_MAX_BINDINGS + MANIFEST_MAX_PUSH_WORDS];
+} cuda_launch;
+
+typedef struct {
+    ekrt_call base;
+    cuda_launch *launches;
+} cuda_call;
+
+static ekrt_status enter(const ekrt_device *device) {
+    return CUDA(cuCtxPushCurrent_v2, ((const cuda_device *)device)->context);
+}
+
+/* For releasing, which must leave the message of an earlier failure alone. */
+static bool enter_quietly(const ekrt_device *device) {
+    return ekrt_cuda.cuCtxPushCurrent_v2(((const cuda_device *)device)->context) == 0;
+}
+
+/* Returns `status`, the result of what was done in the context. */
+static ekrt_status leave(ekrt_status status) {
+    cuda_context left = NULL;
+    ekrt_cuda.cuCtxPopCurrent_v2(&left);
+    return status;
+}
+
+static cuda_stream own_stream(const ekrt_device *device) {
+    return ((const cuda_device *)device)->stream;
+}
+
+/* ---- Devices */
+
+static ekrt_status count_devices(uint32_t *count) {
+    EKRT_TRY(ekrt_cuda_load());
+    int found = 0;
+    EKRT_TRY(CUDA(cuDeviceGetCount, &found));
+    *count = (uint32_t)found;
+    return EKRT_OK;
+}
+
+static ekrt_status describe(cuda_device *device) {
+    ekrt_device_info *info = &device->base.info;
+    uint64_t major = 0, minor = 0, warp = 0;
+    const struct {
+        int attribute;
+        uint64_t *value;
+    } facts[] = {{EK_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &info->compute_units},
+                 {EK_CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, &info->max_lanes},
+                 {EK_CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, &info->max_shared_bytes},
+                 {EK_CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, &info->max_groups[0]},
+                 {EK_CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y, &info->max_groups[1]},
+                 {EK_CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z, &info->max_groups[2]},
+                 {EK_CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, &info->cache_bytes},
+                 {EK_CU_DEVICE_ATTRIBUTE_WARP_SIZE, &warp},
+                 {EK_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major},
+                 {EK_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor}};
+    for (size_t i = 0; i < EKRT_COUNT(facts); i++) {
+        int value = 0;
+        EKRT_TRY(CUDA(cuDeviceGetAttribute, &value, facts[i].attribute, device->handle));
+        *facts[i].value = (uint64_t)value;
+    }
+    size_t memory = 0;
+    int version = 0;
+    EKRT_TRY(CUDA(cuDeviceGetName, info->name, (int)sizeof info->name - 1, device->handle));
+    EKRT_TRY(CUDA(cuDeviceTotalMem_v2, &memory, device->handle));
+    EKRT_TRY(CUDA(cuDriverGetVersion, &version));
+    device->architecture = (uint32_t)(10 * major + minor);
+    snprintf(info->driver, sizeof info->driver, "CUDA %d.%d, sm_%u", version / 1000, version % 1000 / 10,
+             device->architecture);
+    info->vendor_id = NVIDIA_VENDOR_ID;
+    info->memory_bytes = memory;
+    /* Tools such as Nsight Compute and compute-sanitizer attach through these. */
+    info->validation = getenv("CUDA_INJECTION64_PATH") || getenv("NV_SANITIZER_INJECTION_PORT_BASE") ||
+                       getenv("NV_COMPUTE_PROFILER_PERFWORKS_DIR");
+    info->subgroup_size = device->base.subgroup_sizes = (uint32_t)warp;
+    device->base.features = MANIFEST_SUBGROUPS | MANIFEST_STORAGE_8BIT | MANIFEST_STORAGE_16BIT;
+    return EKRT_OK;
+}
+
+static ekrt_status open_device(ekrt_device *base, const ekrt_device_options *options) {
+    cuda_device *device = (cuda_device *)base;
+    uint32_t count = 0;
+    EKRT_TRY(count_devices(&count));
+    if (options->index >= count)
+        return EKRT_FAIL(EKRT_UNAVAILABLE, "there is no cuda device %u; the driver has %u", options->index,
+                         count);
+    EKRT_TRY(CUDA(cuDeviceGet, &device->handle, (int)options->index));
+    EKRT_TRY(describe(device));
+    EKRT_TRY(CUDA(cuDevicePrimaryCtxRetain, &device->context, device->handle));
+    device->owned = true;
+    EKRT_TRY(enter(base));
+    return leave(CUDA(cuStreamCreate, &device->stream, EK_CU_STREAM_NON_BLOCKING));
+}
+
+static ekrt_status adopt_device(ekrt_device *base, const void *given) {
+    cuda_device *device = (cuda_device *)base;
+    const ekrt_cuda_handles *handles = given;
+    EKRT_TRY(ekrt_cuda_load());
+    device->context = handles->context;
+    device->stream = handles->stream;
+    if (!device->context) EKRT_TRY(CUDA(cuCtxGetCurrent, &device->context));
+    if (!device->context)
+        return EKRT_FAIL(EKRT_BAD_ARGUMENT, "no CUDA context was given, and none is current");
+    EKRT_TRY(enter(base));
+    EKRT_TRY(leave(CUDA(cuCtxGetDevice, &device->handle)));
+    return describe(device);
+}
+
+static ekrt_status wait_for_device(ekrt_device *device) {
+    EKRT_TRY(enter(device));
+    return leave(CUDA(cuStreamSynchronize, own_stream(device)));
+}
+
+static void close_device(ekrt_device *base) {
+    const cuda_device *device = (cuda_device *)base;
+    if (!device->owned) return;
+    if (device->stream && enter_quietly(base)) {
+        ekrt_cuda.cuStreamDestroy_v2(device->stream);
+        leave(EKRT_OK);
+    }
+    ekrt_cuda.cuDevicePrimaryCtxRelease_v2(device->handle);
+}
+
+/* ---- Buffers */
+
+static ekrt_status allocate(ekrt_buffer *buffer, bool constant) {
+    (void)constant;
+    cuda_address address = 0;
+    EKRT_TRY(enter(buffer->device));
+    EKRT_TRY(leave(CUDA(cuMemAlloc_v2, &address, buffer->capacity)));
+    buffer->handle = address;
+    return EKRT_OK;
+}
+
+static ekrt_status write_buffer(ekrt_buffer *buffer, uint64_t offset, const void *from, uint64_t bytes) {
+    ekrt_device *device = buffer->device;
+    EKRT_TRY(enter(device));
+    EKRT_TRY(leave(CUDA(cuMemcpyHtoDAsync_v2, buffer->handle + offset, from, bytes, own_stream(device))));
+    return wait_for_device(device);
+}
+
+static ekrt_status read_buffer(ekrt_buffer *buffer, uint64_t offset, void *to, uint64_t bytes) {
+    ekrt_device *device = buffer->device;
+    EKRT_TRY(enter(device));
+    EKRT_TRY(leave(CUDA(cuMemcpyDtoHAsync_v2, to, buffer->handle + offset, bytes, own_stream(device))));
+    return wait_for_device(device);
+}
+
+static void release(ekrt_buffer *buffer) {
+    if (!buffer->handle || !enter_quietly(buffer->device)) return;
+    ekrt_cuda.cuMemFree_v2(buffer->handle);
+    leave(EKRT_OK);
+}
+
+/* ---- Programs */
+
+static ekrt_status compile_source(const cuda_device *device, const ekrt_program_key *key, ekrt_blob *code) {
+    const manifest_kernel *kernel = key->kernel;
+    char macros[MANIFEST_MAX_SPECS][MAX_DEFINE_BYTES];
+    const char *defines[MANIFEST_MAX_SPECS];
+    for (uint32_t i = 0; i < kernel->spec_count; i++) {
+        defines[i] = macros[i];
+        if (snprintf(macros[i], MAX_DEFINE_BYTES, "-DEK_SPEC_%s=%u", kernel->specs[i].name, key->specs[i]) >=
+            MAX_DEFINE_BYTES)
+            return EKRT_FAIL(EKRT_BAD_BUNDLE, "a spec constant of %s has too long a name", kernel->name);
+    }
+    ekrt_blob source;
+    EKRT_TRY(ekrt_read_bundle_file(kernel->source, &source));
+    const ekrt_nvrtc_job job = {.name = kernel->source,
+                                .source = source.bytes,
+                                .defines = defines,
+                                .define_count = kernel->spec_count,
+                                .architecture = device->architecture};
+    const ekrt_status status = ekrt_nvrtc_compile(&job, code);
+    free(source.bytes);
+    return status;
+}
+
+/* For when NVRTC is unavailable, as ekrt_error says. */
+static ekrt_status read_ptx(const ekrt_program_key *key, ekrt_blob *code) {
+    const manifest_kernel *kernel = key->kernel;
+    for (uint32_t i = 0; i < kernel->spec_count; i++)
+        if (key->specs[i] != kernel->specs[i].default_value)
+            return EKRT_FAIL(EKRT_UNAVAILABLE, "%s needs %s = %u, but the bundle's PTX is for %u, and %s",
+                             kernel->name, kernel->specs[i].name, key->specs[i],
+                             kernel->specs[i].default_value, ekrt_error());
+    if (kernel->binary && ekrt_read_file(kernel->binary, code)) return EKRT_OK;
+    return EKRT_FAIL(EKRT_UNAVAILABLE, "the bundle has no PTX for %s, and %s", kernel->name, ekrt_error());
+}
+
+static ekrt_status load_program(const ekrt_device *device, const manifest_kernel *kernel, const void *code,
+                                cuda_program *program) {
+    cuda_module module = NULL;
+    EKRT_TRY(CUDA(cuModuleLoadData, &module, code));
+    program->module = module;
+    EKRT_TRY(CUDA(cuModuleGetFunction, &program->function, module, kernel->entry));
+    int static_bytes = 0;
+    EKRT_TRY(CUDA(cuFuncGetAttribute, &program->max_lanes, EK_CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
+                  program->function));
+    EKRT_TRY(
+        CUDA(cuFuncGetAttribute, &static_bytes, EK_CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, program->function));
+    /* More than 48 KiB is opt-in. This is only a ceiling: occupancy follows what a launch asks for. */
+    program->max_dynamic_bytes = (int)device->info.max_shared_bytes - static_bytes;
+    return CUDA(cuFuncSetAttribute, program->function, EK_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                program->max_dynamic_bytes);
+}
+
+static ekrt_status compile(ekrt_device *device, const ekrt_program_key *key, void *program) {
+    ekrt_blob code = {0};
+    ekrt_status status = compile_source((cuda_device *)device, key, &code);
+    if (status == EKRT_UNAVAILABLE) status = read_ptx(key, &code);
+    EKRT_TRY(status);
+    status = enter(device);
+    if (status == EKRT_OK) status = leave(load_program(device, key->kernel, code.bytes, program));
+    free(code.bytes);
+    return status == EKRT_OK ? status
+                             : EKRT_FAIL(status, "cannot load %s: %s", key->kernel->name, ekrt_error());
+}
+
+static void discard(ekrt_device *device, void *program) {
+    cuda_module module = ((cuda_program *)program)->module;
+    if (!module || !enter_quietly(device)) return;
+    ekrt_cuda.cuModuleUnload(module);
+    leave(EKRT_OK);
+}
+
+/* ---- Calls */
+
+static ekrt_status bind_dispatch(ekrt_dispatch *dispatch, cuda_launch *launch) {
+    const manifest_kernel *kernel = dispatch->key.kernel;
+    const cuda_program *program = dispatch->program;
+    if (dispatch->key.lanes > (uint32_t)program->max_lanes)
+        return EKRT_FAIL(EKRT_UNSUPPORTED, "%s has %u lanes, but its registers allow at most %d",
+                         kernel->name, dispatch->key.lanes, program->max_lanes);
+    if (dispatch->shared_bytes > (uint32_t)program->max_dynamic_bytes)
+        return EKRT_FAIL(EKRT_UNSUPPORTED,
+                         "%s needs %u bytes of dynamic shared memory, but at most %d are left", kernel->name,
+                         dispatch->shared_bytes, program->max_dynamic_bytes);
+    for (uint32_t i = 0; i < kernel->binding_count; i++) {
+        launch->addresses[i] = ekrt_range_address(&dispatch->ranges[i]);
+        launch->parameters[i] = &launch->addresses[i];
+    }
+    for (uint32_t i = 0; i < kernel->scalar_count; i++)
+        launch->parameters[kernel->binding_count + i] = &dispatch->scalars[i];
+    return EKRT_OK;
+}
+
+static ekrt_status bind(ekrt_call *base) {
+    cuda_call *call = (cuda_call *)base;
+    call->launches = calloc(base->dispatch_count + 1, sizeof(cuda_launch));
+    if (!call->launches) return EKRT_NO_MEMORY();
+    for (uint32_t i = 0; i < base->dispatch_count; i++)
+        EKRT_TRY(bind_dispatch(&base->dispatches[i], &call->launches[i]));
+    return EKRT_OK;
+}
+
+static ekrt_status enqueue(const ekrt_call *call, cuda_stream stream) {
+    for (uint32_t i = 0; i < call->dispatch_count; i++) {
+        const ekrt_dispatch *dispatch = &call->dispatches[i];
+        EKRT_TRY(CUDA(cuLaunchKernel, ((const cuda_program *)dispatch->program)->function, dispatch->grid[0],
+                      dispatch->grid[1], dispatch->grid[2], dispatch->key.lanes, 1, 1, dispatch->shared_bytes,
+                      stream, ((const cuda_call *)call)->launches[i].parameters, NULL));
+    }
+    return EKRT_OK;
+}
+
+static ekrt_status launch(ekrt_call *call, void *stream) {
+    EKRT_TRY(enter(call->device));
+    return leave(enqueue(call, stream ? stream : own_stream(call->device)));
+}
+
+static void unbind(ekrt_call *call) {
+    free(((cuda_call *)call)->launches);
+}
+
+/* ---- Timing */
+
+typedef struct {
+    cuda_stream capturing; /* the device's own may be the default stream, which cannot be captured */
+    cuda_graph graph;
+    cuda_executable executable;
+    cuda_event *events; /* one after each run of the graph */
+    size_t event_count;
+} cuda_stopwatch;
+
+static ekrt_status capture(cuda_stopwatch *watch, ekrt_call *const *calls, size_t call_count) {
+    EKRT_TRY(CUDA(cuStreamCreate, &watch->capturing, EK_CU_STREAM_NON_BLOCKING));
+    EKRT_TRY(CUDA(cuStreamBeginCapture_v2, watch->capturing, EK_CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+    ekrt_status status = EKRT_OK;
+    for (size_t i = 0; status == EKRT_OK && i < call_count; i++)
+        status = enqueue(calls[i], watch->capturing);
+    const int ended = ekrt_cuda.cuStreamEndCapture(watch->capturing, &watch->graph);
+    EKRT_TRY(status);
+    EKRT_TRY(ekrt_cuda_check(ended, "cuStreamEndCapture"));
+    return CUDA(cuGraphInstantiateWithFlags, &watch->executable, watch->graph, 0);
+}
+
+/* Everything is queued before anything is awaited, so the GPU never waits for the host between events. */
+static ekrt_status replay(cuda_stopwatch *watch, cuda_stream stream, double *microseconds, size_t samples) {
+    watch->events = (cuda_event *)calloc(samples + 1, sizeof(cuda_event));
+    if (!watch->events) return EKRT_NO_MEMORY();
+    for (; watch->event_count <= samples; watch->event_count++)
+        EKRT_TRY(CUDA(cuEventCreate, &watch->events[watch->event_count], 0));
+    for (size_t i = 0; i <= samples; i++) {
+        EKRT_TRY(CUDA(cuGraphLaunch, watch->executable, stream));
+        EKRT_TRY(CUDA(cuEventRecord, watch->events[i], stream));
+    }
+    EKRT_TRY(CUDA(cuStreamSynchronize, stream));
+    for (size_t i = 0; i < samples; i++) {
+        float milliseconds = 0;
+        EKRT_TRY(CUDA(cuEventElapsedTime, &milliseconds, watch->events[i], watch->events[i + 1]));
+        microseconds[i] = 1e3 * milliseconds;
+    }
+    return EKRT_OK;
+}
+
+static ekrt_status time_calls(ekrt_call *const *calls, size_t call_count, double *microseconds,
+                              size_t samples) {
+    const ekrt_device *device = calls[0]->device;
+    cuda_stopwatch watch = {0};
+    EKRT_TRY(enter(device));
+    ekrt_status status = capture(&watch, calls, call_count);
+    if (status == EKRT_OK) status = replay(&watch, own_stream(device), microseconds, samples);
+    for (size_t i = 0; i < watch.event_count; i++)
+        ekrt_cuda.cuEventDestroy_v2(watch.events[i]);
+    free((void *)watch.events);
+    if (watch.executable) ekrt_cuda.cuGraphExecDestroy(watch.executable);
+    if (watch.graph) ekrt_cuda.cuGraphDestroy(watch.graph);
+    if (watch.capturing) ekrt_cuda.cuStreamDestroy_v2(watch.capturing);
+    return leave(status);
+}
+
+const ekrt_backend ekrt_cuda_backend = {
+    .target = "cuda",
+    .device_size = sizeof(cuda_device),
+    .buffer_size = sizeof(ekrt_buffer),
+    .program_size = sizeof(cuda_program),
+    .call_size = sizeof(cuda_call),
+    .count = count_devices,
+    .open = open_device,
+    .adopt = adopt_device,
+    .wait = wait_for_device,
+    .close = close_device,
+    .allocate = allocate,
+    .write = write_buffer,
+    .read = read_buffer,
+    .release = release,
+    .compile = compile,
+    .discard = discard,
+    .bind = bind,
+    .launch = launch,
+    .time = time_calls,
+    .unbind = unbind,
+};

@@ -1,0 +1,52 @@
+/* Loads CUDA's driver and explains its errors. */
+#include "runtime/backends/cuda_driver.h"
+
+#include "runtime/library.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+ekrt_cuda_driver ekrt_cuda;
+
+static char problem[256]; /* empty if the driver started */
+
+static const char *result_text(int result) {
+    const char *text = NULL;
+    return ekrt_cuda.cuGetErrorString(result, &text) == 0 && text ? text : "unknown error";
+}
+
+static void load(void) {
+    /* The unversioned name is often the toolkit's stub. */
+    static const char *const names[] = {"libcuda.so.1", NULL};
+    void *library = ekrt_library_open(NULL, names);
+    /* Container runtimes mount the driver here. */
+    if (!library) library = ekrt_library_open("/usr/local/nvidia/lib64", names);
+    if (!library) {
+        ekrt_append(problem, sizeof problem, "the CUDA driver (%s) was not found", names[0]);
+        return;
+    }
+    const char *missing = NULL;
+#define X(name, ...) ekrt_cuda.name = (int (*)(__VA_ARGS__))ekrt_library_function(library, #name, &missing);
+    CUDA_FUNCTIONS(X)
+#undef X
+    if (missing) {
+        ekrt_append(problem, sizeof problem, "the CUDA driver lacks %s; it must support CUDA 11.4", missing);
+        dlclose(library);
+        return;
+    }
+    const int result = ekrt_cuda.cuInit(0);
+    if (result)
+        ekrt_append(problem, sizeof problem, "the CUDA driver did not start: %s", result_text(result));
+}
+
+ekrt_status ekrt_cuda_load(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load);
+    return problem[0] ? EKRT_FAIL(EKRT_UNAVAILABLE, "%s", problem) : EKRT_OK;
+}
+
+ekrt_status ekrt_cuda_check(int result, const char *function) {
+    if (!result) return EKRT_OK;
+    return EKRT_FAIL(result == EK_CUDA_ERROR_OUT_OF_MEMORY ? EKRT_OUT_OF_MEMORY : EKRT_DEVICE_ERROR,
+                     "%s failed: %s (%d)", function, result_text(result), result);
+}

@@ -1,0 +1,47 @@
+/* Asks the operating system about the host's processor. */
+#include "runtime/backends/processor.h"
+
+#include <sched.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static uint64_t system_value(int name) {
+    const long value = sysconf(name);
+    return value > 0 ? (uint64_t)value : 0;
+}
+
+uint32_t ekrt_processor_count(void) {
+#ifdef CPU_COUNT
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return (uint32_t)CPU_COUNT(&allowed);
+#endif
+    const uint64_t online = system_value(_SC_NPROCESSORS_ONLN);
+    return online ? (uint32_t)online : 1;
+}
+
+void ekrt_processor_name(char *name, size_t capacity) {
+    snprintf(name, capacity, "CPU");
+    FILE *facts = fopen("/proc/cpuinfo", "re");
+    if (!facts) return;
+    char line[256];
+    while (fgets(line, sizeof line, facts)) {
+        const char *colon = strstr(line, ": ");
+        if (!colon || strncmp(line, "model name", strlen("model name")) != 0) continue;
+        snprintf(name, capacity, "%.*s", (int)strcspn(colon + 2, "\n"), colon + 2);
+        break;
+    }
+    fclose(facts);
+}
+
+uint64_t ekrt_processor_cache_bytes(void) {
+    uint64_t bytes = 0;
+#ifdef _SC_LEVEL3_CACHE_SIZE
+    bytes = system_value(_SC_LEVEL3_CACHE_SIZE);
+#endif
+    return bytes ? bytes : UINT64_C(32) << 20;
+}
+
+uint64_t ekrt_host_memory_bytes(void) {
+    return system_value(_SC_PHYS_PAGES) * system_value(_SC_PAGESIZE);
+}

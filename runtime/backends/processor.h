@@ -1,0 +1,15 @@
+/* Facts about the host's processor. */
+#ifndef RUNTIME_BACKENDS_PROCESSOR_H
+#define RUNTIME_BACKENDS_PROCESSOR_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* The processors that this process may run on. */
+uint32_t ekrt_processor_count(void);
+void ekrt_processor_name(char *name, size_t capacity);
+/* Of the last level; a guess where the system does not say. */
+uint64_t ekrt_processor_cache_bytes(void);
+uint64_t ekrt_host_memory_bytes(void);
+
+#endif

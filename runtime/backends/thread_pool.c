@@ -1,0 +1,190 @@
+/* The thread pool. A run invites as many workers as it can use, and each takes pieces off a shared counter.
+ * Waiting spins briefly before it sleeps, so that launches in quick succession cost no system call. */
+#include "runtime/backends/thread_pool.h"
+
+#include "runtime/error.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    WORKER_STACK_BYTES = 16 << 20,
+    CALLER_STACK_BYTES = 6 << 20, /* what a caller must have left to take a share */
+    CACHE_LINE = 128,
+    SPINS = 4096,
+    SPINS_PER_YIELD = 128,
+    PIECES_PER_THREAD = 8
+};
+
+/* Bits, so that a thread can wait for several. */
+typedef enum { IDLE = 1, INVITED = 2, WORKING = 4, DISMISSED = 8 } worker_state;
+
+typedef struct {
+    _Alignas(CACHE_LINE) atomic_uint state;
+    atomic_uint sleepers;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    pthread_t thread;
+    ekrt_thread_pool *pool;
+} pool_worker;
+
+struct ekrt_thread_pool {
+    /* The run in progress. It changes only while every worker is idle. */
+    ekrt_task task;
+    const void *context;
+    uint64_t count, piece;
+    atomic_uint_least64_t next;
+
+    uint32_t worker_count;
+    pool_worker workers[];
+};
+
+/* The lowest address of this thread's stack, or 0 while it is unknown. */
+static _Thread_local uintptr_t stack_floor;
+
+static void spin_once(unsigned spin) {
+    if (spin % SPINS_PER_YIELD == 0) sched_yield();
+#if defined(__x86_64__) || defined(__i386__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+static void await_state(pool_worker *worker, unsigned states) {
+    for (unsigned spin = 1; spin <= SPINS; spin++) {
+        if (atomic_load(&worker->state) & states) return;
+        spin_once(spin);
+    }
+    pthread_mutex_lock(&worker->lock);
+    /* Either this thread sees the new state, or set_state sees the sleeper. */
+    atomic_fetch_add(&worker->sleepers, 1);
+    while (!(atomic_load(&worker->state) & states))
+        pthread_cond_wait(&worker->changed, &worker->lock);
+    atomic_fetch_sub(&worker->sleepers, 1);
+    pthread_mutex_unlock(&worker->lock);
+}
+
+static void set_state(pool_worker *worker, worker_state state) {
+    atomic_store(&worker->state, state);
+    if (!atomic_load(&worker->sleepers)) return;
+    pthread_mutex_lock(&worker->lock);
+    pthread_cond_broadcast(&worker->changed);
+    pthread_mutex_unlock(&worker->lock);
+}
+
+/* A worker accepts an invitation, or the caller withdraws it; only one of them succeeds. */
+static bool answer_invitation(pool_worker *worker, worker_state answer) {
+    unsigned expected = INVITED;
+    return atomic_compare_exchange_strong(&worker->state, &expected, answer);
+}
+
+static void take_pieces(ekrt_thread_pool *pool) {
+    for (;;) {
+        const uint64_t first = atomic_fetch_add(&pool->next, pool->piece);
+        if (first >= pool->count) return;
+        pool->task(pool->context, first,
+                   pool->count - first < pool->piece ? pool->count : first + pool->piece);
+    }
+}
+
+static void *work(void *argument) {
+    pool_worker *worker = argument;
+    while (atomic_load(&worker->state) != DISMISSED) {
+        await_state(worker, INVITED | DISMISSED);
+        if (!answer_invitation(worker, WORKING)) continue;
+        take_pieces(worker->pool);
+        set_state(worker, IDLE);
+    }
+    return NULL;
+}
+
+void ekrt_thread_pool_run(ekrt_thread_pool *pool, ekrt_task task, const void *context, uint64_t count) {
+    const bool helps =
+        stack_floor && (uintptr_t)__builtin_frame_address(0) > stack_floor + CALLER_STACK_BYTES;
+    const uint32_t threads = count < pool->worker_count ? (uint32_t)count : pool->worker_count;
+    if (!threads) return;
+    const uint64_t pieces = threads == 1 ? 1 : (uint64_t)threads * PIECES_PER_THREAD;
+    pool->task = task;
+    pool->context = context;
+    pool->count = count;
+    pool->piece = count > pieces ? count / pieces : 1;
+    atomic_store(&pool->next, 0);
+
+    const uint32_t invited = threads - helps;
+    for (uint32_t i = 0; i < invited; i++)
+        set_state(&pool->workers[i], INVITED);
+    if (helps) take_pieces(pool);
+    /* Once any thread has run out of pieces, a worker that has not woken yet is not worth waiting for. */
+    for (uint32_t i = 0; i < invited; i++) {
+        const bool all_taken = helps || i > 0;
+        if (!all_taken || !answer_invitation(&pool->workers[i], IDLE)) await_state(&pool->workers[i], IDLE);
+    }
+}
+
+void ekrt_thread_pool_enlist(void) {
+#ifdef __linux__
+    pthread_attr_t attributes;
+    if (stack_floor || pthread_getattr_np(pthread_self(), &attributes) != 0) return;
+    void *lowest = NULL;
+    size_t size = 0;
+    if (pthread_attr_getstack(&attributes, &lowest, &size) == 0) stack_floor = (uintptr_t)lowest;
+    pthread_attr_destroy(&attributes);
+#endif
+}
+
+/* Returns an errno value. */
+static int start_workers(ekrt_thread_pool *pool, uint32_t threads, const pthread_attr_t *attributes) {
+    for (; pool->worker_count < threads; pool->worker_count++) {
+        pool_worker *worker = &pool->workers[pool->worker_count];
+        *worker = (pool_worker){.state = IDLE,
+                                .lock = PTHREAD_MUTEX_INITIALIZER,
+                                .changed = PTHREAD_COND_INITIALIZER,
+                                .pool = pool};
+        const int error = pthread_create(&worker->thread, attributes, work, worker);
+        if (error) return error;
+    }
+    return 0;
+}
+
+/* Workers inherit a mask that leaves the host's signals to its own threads, and faults to the one that
+ * faults. */
+static int start_masked(ekrt_thread_pool *pool, uint32_t threads, const pthread_attr_t *attributes) {
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGPROF};
+    sigset_t blocked, previous;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < EKRT_COUNT(faults); i++)
+        sigdelset(&blocked, faults[i]);
+    pthread_sigmask(SIG_BLOCK, &blocked, &previous);
+    const int error = start_workers(pool, threads, attributes);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    return error;
+}
+
+ekrt_status ekrt_thread_pool_create(uint32_t threads, ekrt_thread_pool **pool) {
+    *pool = aligned_alloc(CACHE_LINE, sizeof(ekrt_thread_pool) + threads * sizeof(pool_worker));
+    if (!*pool) return EKRT_NO_MEMORY();
+    memset(*pool, 0, sizeof(ekrt_thread_pool));
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes) != 0) return EKRT_NO_MEMORY();
+    int error = pthread_attr_setstacksize(&attributes, WORKER_STACK_BYTES);
+    if (!error) error = start_masked(*pool, threads, &attributes);
+    pthread_attr_destroy(&attributes);
+    if (!error) return EKRT_OK;
+    return EKRT_FAIL(EKRT_OUT_OF_MEMORY, "cannot start %u threads: %s", threads, strerror(error));
+}
+
+void ekrt_thread_pool_destroy(ekrt_thread_pool *pool) {
+    for (uint32_t i = 0; pool && i < pool->worker_count; i++) {
+        pool_worker *worker = &pool->workers[i];
+        set_state(worker, DISMISSED);
+        pthread_join(worker->thread, NULL);
+        pthread_cond_destroy(&worker->changed);
+        pthread_mutex_destroy(&worker->lock);
+    }
+    free(pool);
+}

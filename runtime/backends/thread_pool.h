@@ -1,0 +1,21 @@
+/* Threads that share out a range of work, on stacks large enough for any kernel. */
+#ifndef RUNTIME_BACKENDS_THREAD_POOL_H
+#define RUNTIME_BACKENDS_THREAD_POOL_H
+
+#include "runtime/ekrt.h"
+
+typedef struct ekrt_thread_pool ekrt_thread_pool;
+typedef void (*ekrt_task)(const void *context, uint64_t first, uint64_t end);
+
+/* Destroy `*pool` whatever this returns. */
+ekrt_status ekrt_thread_pool_create(uint32_t threads, ekrt_thread_pool **pool);
+void ekrt_thread_pool_destroy(ekrt_thread_pool *pool);
+
+/* Measures the calling thread's stack, which may allocate. If it is large, the thread does a share of the
+ * work that it starts from then on, which saves a hand-over. */
+void ekrt_thread_pool_enlist(void);
+
+/* Calls `task` on pieces of 0 to `count`, on at most the pool's number of threads, and waits for them. */
+void ekrt_thread_pool_run(ekrt_thread_pool *pool, ekrt_task task, const void *context, uint64_t count);
+
+#endif

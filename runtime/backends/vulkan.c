@@ -1,0 +1,305 @@
+/* The "vulkan" back end's pipelines and calls. */
+#include "runtime/backends/vulkan.h"
+
+#include "runtime/file.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    VkDescriptorSetLayout set_layout;
+    VkPipelineLayout layout;
+    VkPipeline pipeline;
+} vulkan_program;
+
+typedef struct {
+    VkDescriptorSet set;
+    uint32_t push[MANIFEST_MAX_PUSH_WORDS];
+} vulkan_launch;
+
+typedef struct {
+    ekrt_call base;
+    vulkan_launch *launches;
+    VkDescriptorPool pool;
+    VkCommandBuffer commands; /* the launches, ready for the device's own queue */
+} vulkan_call;
+
+/* ---- Programs */
+
+/* Drivers trust their input, so a file that was cut short or is something else must not reach them. */
+static bool is_whole_spirv(const ekrt_blob *code) {
+    enum { MAGIC = 0x07230203, HEADER_WORDS = 5, FUNCTION_END = 56 };
+    const uint32_t *words = (const void *)code->bytes;
+    const size_t count = code->size / 4;
+    if (code->size % 4 || count <= HEADER_WORDS || words[0] != MAGIC) return false;
+    size_t at = HEADER_WORDS;
+    uint32_t opcode = 0;
+    for (; at < count && words[at] >> 16; at += words[at] >> 16)
+        opcode = words[at] & UINT16_MAX;
+    return at == count && opcode == FUNCTION_END;
+}
+
+static ekrt_status load_module(const vulkan_device *device, const manifest_kernel *kernel,
+                               VkShaderModule *module) {
+    if (!kernel->binary)
+        return EKRT_FAIL(EKRT_BAD_BUNDLE, "the manifest names no binary for %s", kernel->name);
+    ekrt_blob code;
+    EKRT_TRY(ekrt_read_bundle_file(kernel->binary, &code));
+    const VkShaderModuleCreateInfo info = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+                                           .codeSize = code.size,
+                                           .pCode = (const void *)code.bytes};
+    const ekrt_status status =
+        is_whole_spirv(&code) ? VULKAN(device, vkCreateShaderModule, &info, NULL, module)
+                              : EKRT_FAIL(EKRT_BAD_BUNDLE, "%s is not a whole SPIR-V module", kernel->binary);
+    free(code.bytes);
+    return status;
+}
+
+static ekrt_status create_layouts(const vulkan_device *device, const manifest_kernel *kernel,
+                                  vulkan_program *program) {
+    VkDescriptorSetLayoutBinding bindings[MANIFEST_MAX_BINDINGS];
+    for (uint32_t i = 0; i < kernel->binding_count; i++)
+        bindings[i] = (VkDescriptorSetLayoutBinding){.binding = i,
+                                                     .descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
+                                                     .descriptorCount = 1,
+                                                     .stageFlags = VK_SHADER_STAGE_COMPUTE_BIT};
+    const VkDescriptorSetLayoutCreateInfo set = {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
+                                                 .bindingCount = kernel->binding_count,
+                                                 .pBindings = bindings};
+    EKRT_TRY(VULKAN(device, vkCreateDescriptorSetLayout, &set, NULL, &program->set_layout));
+    const VkPushConstantRange push = {.stageFlags = VK_SHADER_STAGE_COMPUTE_BIT,
+                                      .size = 4 * kernel->push_count};
+    const VkPipelineLayoutCreateInfo layout = {.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
+                                               .setLayoutCount = 1,
+                                               .pSetLayouts = &program->set_layout,
+                                               .pushConstantRangeCount = kernel->push_count > 0,
+                                               .pPushConstantRanges = &push};
+    return VULKAN(device, vkCreatePipelineLayout, &layout, NULL, &program->layout);
+}
+
+static ekrt_status create_pipeline(const vulkan_device *device, const ekrt_program_key *key,
+                                   VkShaderModule module, vulkan_program *program) {
+    /* The workgroup's size follows the kernel's own constants. */
+    const uint32_t count = key->kernel->spec_count + 1;
+    uint32_t values[MANIFEST_MAX_SPECS + 1];
+    VkSpecializationMapEntry entries[MANIFEST_MAX_SPECS + 1];
+    for (uint32_t i = 0; i < count; i++) {
+        values[i] = i + 1 < count ? key->specs[i] : key->lanes;
+        entries[i] = (VkSpecializationMapEntry){.constantID = i, .offset = 4 * i, .size = 4};
+    }
+    const VkSpecializationInfo constants = {.mapEntryCount = count,
+                                            .pMapEntries = entries,
+                                            .dataSize = count * sizeof values[0],
+                                            .pData = values};
+    const VkPipelineShaderStageRequiredSubgroupSizeCreateInfo size = {
+        .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
+        .requiredSubgroupSize = key->subgroup_size};
+    const VkComputePipelineCreateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+        .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                  .pNext = key->subgroup_size && device->chooses_subgroup_size ? &size : NULL,
+                  .flags =
+                      key->subgroup_size ? VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT : 0,
+                  .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+                  .module = module,
+                  .pName = key->kernel->entry,
+                  .pSpecializationInfo = &constants},
+        .layout = program->layout};
+    const ekrt_status status =
+        VULKAN(device, vkCreateComputePipelines, VK_NULL_HANDLE, 1, &info, NULL, &program->pipeline);
+    return status == EKRT_OK ? status
+                             : EKRT_FAIL(status, "cannot compile %s: %s", key->kernel->name, ekrt_error());
+}
+
+static ekrt_status compile(ekrt_device *base, const ekrt_program_key *key, void *program) {
+    const vulkan_device *device = (vulkan_device *)base;
+    EKRT_TRY(create_layouts(device, key->kernel, program));
+    VkShaderModule module = VK_NULL_HANDLE;
+    EKRT_TRY(load_module(device, key->kernel, &module));
+    const ekrt_status status = create_pipeline(device, key, module, program);
+    device->vkDestroyShaderModule(device->handle, module, NULL);
+    return status;
+}
+
+static void discard(ekrt_device *base, void *made) {
+    const vulkan_device *device = (vulkan_device *)base;
+    const vulkan_program *program = made;
+    device->vkDestroyPipeline(device->handle, program->pipeline, NULL);
+    device->vkDestroyPipelineLayout(device->handle, program->layout, NULL);
+    device->vkDestroyDescriptorSetLayout(device->handle, program->set_layout, NULL);
+}
+
+/* ---- Calls */
+
+/* The aligned binding that covers a range, and where the kernel's pointer starts in it. */
+static VkDescriptorBufferInfo cover(const vulkan_device *device, const ekrt_range *range, uint32_t *start) {
+    if (!range->buffer)
+        return (VkDescriptorBufferInfo){ekrt_vulkan_handle(device->placeholder), 0, VK_WHOLE_SIZE};
+    const uint64_t lead = range->offset % device->base.binding_alignment, first = range->offset - lead;
+    const uint64_t words = ekrt_round_up(lead + range->bytes, 4), left = range->buffer->capacity - first;
+    *start = (uint32_t)(lead + range->start);
+    return (VkDescriptorBufferInfo){ekrt_vulkan_handle(range->buffer), first, words < left ? words : left};
+}
+
+static ekrt_status bind_dispatch(const vulkan_call *call, const ekrt_dispatch *dispatch,
+                                 vulkan_launch *launch) {
+    const vulkan_device *device = (vulkan_device *)call->base.device;
+    const manifest_kernel *kernel = dispatch->key.kernel;
+    const VkDescriptorSetAllocateInfo allocation = {
+        .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
+        .descriptorPool = call->pool,
+        .descriptorSetCount = 1,
+        .pSetLayouts = &((const vulkan_program *)dispatch->program)->set_layout};
+    EKRT_TRY(VULKAN(device, vkAllocateDescriptorSets, &allocation, &launch->set));
+    uint32_t starts[MANIFEST_MAX_BINDINGS] = {0};
+    for (uint32_t i = 0; i < kernel->binding_count; i++) {
+        const VkDescriptorBufferInfo buffer = cover(device, &dispatch->ranges[i], &starts[i]);
+        const VkWriteDescriptorSet write = {.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
+                                            .dstSet = launch->set,
+                                            .dstBinding = i,
+                                            .descriptorCount = 1,
+                                            .descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
+                                            .pBufferInfo = &buffer};
+        device->vkUpdateDescriptorSets(device->handle, 1, &write, 0, NULL);
+    }
+    for (uint32_t field = 0, scalar = 0; field < kernel->push_count; field++) {
+        const int32_t binding = kernel->push[field].binding;
+        launch->push[field] = binding < 0 ? dispatch->scalars[scalar++] : starts[binding];
+    }
+    return EKRT_OK;
+}
+
+/* Each dispatch waits for the compute work before it, ours or the caller's. */
+static void record_call(const vulkan_device *device, VkCommandBuffer commands, const void *context) {
+    const vulkan_call *call = context;
+    const VkMemoryBarrier barrier = {.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
+                                     .srcAccessMask = VK_ACCESS_SHADER_WRITE_BIT,
+                                     .dstAccessMask = VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT};
+    for (uint32_t i = 0; i < call->base.dispatch_count; i++) {
+        const ekrt_dispatch *dispatch = &call->base.dispatches[i];
+        const vulkan_program *program = dispatch->program;
+        const uint32_t push_bytes = 4 * dispatch->key.kernel->push_count;
+        device->vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT,
+                                     VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, 0, 1, &barrier, 0, NULL, 0, NULL);
+        device->vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, program->pipeline);
+        device->vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, program->layout, 0, 1,
+                                        &call->launches[i].set, 0, NULL);
+        if (push_bytes)
+            device->vkCmdPushConstants(commands, program->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, push_bytes,
+                                       call->launches[i].push);
+        device->vkCmdDispatch(commands, dispatch->grid[0], dispatch->grid[1], dispatch->grid[2]);
+    }
+}
+
+static ekrt_status bind(ekrt_call *base) {
+    vulkan_call *call = (vulkan_call *)base;
+    const vulkan_device *device = (vulkan_device *)base->device;
+    if (!base->dispatch_count) return EKRT_OK;
+    call->launches = calloc(base->dispatch_count, sizeof(vulkan_launch));
+    if (!call->launches) return EKRT_NO_MEMORY();
+    /* A pool may not be empty. */
+    VkDescriptorPoolSize size = {.type = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, .descriptorCount = 1};
+    for (uint32_t i = 0; i < base->dispatch_count; i++)
+        size.descriptorCount += base->dispatches[i].key.kernel->binding_count;
+    const VkDescriptorPoolCreateInfo pool = {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
+                                             .maxSets = base->dispatch_count,
+                                             .poolSizeCount = 1,
+                                             .pPoolSizes = &size};
+    EKRT_TRY(VULKAN(device, vkCreateDescriptorPool, &pool, NULL, &call->pool));
+    for (uint32_t i = 0; i < base->dispatch_count; i++)
+        EKRT_TRY(bind_dispatch(call, &base->dispatches[i], &call->launches[i]));
+    if (!device->queue) return EKRT_OK;
+    /* Simultaneous use lets a call be launched again without waiting for its last launch. */
+    return ekrt_vulkan_record(device, VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT, record_call, call,
+                              &call->commands);
+}
+
+static ekrt_status launch(ekrt_call *base, void *stream) {
+    const vulkan_call *call = (vulkan_call *)base;
+    const vulkan_device *device = (vulkan_device *)base->device;
+    if (stream) {
+        record_call(device, stream, call);
+        return EKRT_OK;
+    }
+    EKRT_TRY(ekrt_vulkan_need_queue(device));
+    return call->commands ? ekrt_vulkan_submit(device, call->commands) : EKRT_OK;
+}
+
+static void unbind(ekrt_call *base) {
+    vulkan_call *call = (vulkan_call *)base;
+    const vulkan_device *device = (vulkan_device *)base->device;
+    if (call->commands)
+        device->vkFreeCommandBuffers(device->handle, device->command_pool, 1, &call->commands);
+    device->vkDestroyDescriptorPool(device->handle, call->pool, NULL);
+    free(call->launches);
+}
+
+/* ---- Timing */
+
+typedef struct {
+    ekrt_call *const *calls;
+    size_t call_count;
+    VkQueryPool stamps;
+    uint32_t stamp_count; /* one after each run of the calls */
+} vulkan_stopwatch;
+
+static void record_runs(const vulkan_device *device, VkCommandBuffer commands, const void *context) {
+    const vulkan_stopwatch *watch = context;
+    device->vkCmdResetQueryPool(commands, watch->stamps, 0, watch->stamp_count);
+    for (uint32_t run = 0; run < watch->stamp_count; run++) {
+        for (size_t i = 0; i < watch->call_count; i++)
+            record_call(device, commands, watch->calls[i]);
+        device->vkCmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, watch->stamps, run);
+    }
+}
+
+static ekrt_status read_stamps(const vulkan_device *device, const vulkan_stopwatch *watch,
+                               double *microseconds) {
+    const uint64_t valid = UINT64_MAX >> (64 - device->timestamp_bits);
+    for (uint32_t i = 0; i + 1 < watch->stamp_count; i++) {
+        uint64_t ticks[2];
+        EKRT_TRY(VULKAN(device, vkGetQueryPoolResults, watch->stamps, i, 2, sizeof ticks, ticks,
+                        sizeof ticks[0], VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT));
+        microseconds[i] = 1e-3 * device->timestamp_nanoseconds * (double)((ticks[1] - ticks[0]) & valid);
+    }
+    return EKRT_OK;
+}
+
+static ekrt_status time_calls(ekrt_call *const *calls, size_t call_count, double *microseconds,
+                              size_t samples) {
+    vulkan_device *device = (vulkan_device *)calls[0]->device;
+    EKRT_TRY(ekrt_vulkan_need_queue(device));
+    if (!device->timestamp_bits) return EKRT_FAIL(EKRT_UNSUPPORTED, "the device's queue has no timestamps");
+    vulkan_stopwatch watch = {.calls = calls, .call_count = call_count, .stamp_count = (uint32_t)samples + 1};
+    const VkQueryPoolCreateInfo info = {.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
+                                        .queryType = VK_QUERY_TYPE_TIMESTAMP,
+                                        .queryCount = watch.stamp_count};
+    EKRT_TRY(VULKAN(device, vkCreateQueryPool, &info, NULL, &watch.stamps));
+    ekrt_status status = ekrt_vulkan_run(device, record_runs, &watch);
+    if (status == EKRT_OK) status = read_stamps(device, &watch, microseconds);
+    device->vkDestroyQueryPool(device->handle, watch.stamps, NULL);
+    return status;
+}
+
+const ekrt_backend ekrt_vulkan_backend = {
+    .target = "vulkan",
+    .device_size = sizeof(vulkan_device),
+    .buffer_size = sizeof(vulkan_buffer),
+    .program_size = sizeof(vulkan_program),
+    .call_size = sizeof(vulkan_call),
+    .count = ekrt_vulkan_count,
+    .open = ekrt_vulkan_open,
+    .adopt = ekrt_vulkan_adopt,
+    .wait = ekrt_vulkan_wait,
+    .close = ekrt_vulkan_close,
+    .allocate = ekrt_vulkan_allocate,
+    .write = ekrt_vulkan_write,
+    .read = ekrt_vulkan_read,
+    .release = ekrt_vulkan_release,
+    .compile = compile,
+    .discard = discard,
+    .bind = bind,
+    .launch = launch,
+    .time = time_calls,
+    .unbind = unbind,
+};

@@ -1,0 +1,157 @@
+/* What the files of the "vulkan" back end share. vulkan_device.c opens and adopts devices, vulkan_facts.c
+ * learns what they can do, vulkan_memory.c has buffers, and vulkan.c has pipelines and calls. */
+#ifndef RUNTIME_BACKENDS_VULKAN_H
+#define RUNTIME_BACKENDS_VULKAN_H
+
+#include "runtime/backend.h"
+
+#define VK_NO_PROTOTYPES
+#include <vulkan/vulkan_core.h>
+
+#define VULKAN_INSTANCE_FUNCTIONS(X)                                                                         \
+    X(vkDestroyInstance)                                                                                     \
+    X(vkEnumeratePhysicalDevices)                                                                            \
+    X(vkEnumerateDeviceExtensionProperties)                                                                  \
+    X(vkGetPhysicalDeviceProperties)                                                                         \
+    X(vkGetPhysicalDeviceProperties2)                                                                        \
+    X(vkGetPhysicalDeviceFeatures2)                                                                          \
+    X(vkGetPhysicalDeviceMemoryProperties)                                                                   \
+    X(vkGetPhysicalDeviceQueueFamilyProperties)                                                              \
+    X(vkCreateDevice)                                                                                        \
+    X(vkGetDeviceProcAddr)
+
+#define VULKAN_DEVICE_FUNCTIONS(X)                                                                           \
+    X(vkDestroyDevice)                                                                                       \
+    X(vkGetDeviceQueue)                                                                                      \
+    X(vkQueueSubmit)                                                                                         \
+    X(vkQueueWaitIdle)                                                                                       \
+    X(vkCreateBuffer)                                                                                        \
+    X(vkDestroyBuffer)                                                                                       \
+    X(vkGetBufferMemoryRequirements)                                                                         \
+    X(vkAllocateMemory)                                                                                      \
+    X(vkFreeMemory)                                                                                          \
+    X(vkBindBufferMemory)                                                                                    \
+    X(vkMapMemory)                                                                                           \
+    X(vkCreateShaderModule)                                                                                  \
+    X(vkDestroyShaderModule)                                                                                 \
+    X(vkCreateDescriptorSetLayout)                                                                           \
+    X(vkDestroyDescriptorSetLayout)                                                                          \
+    X(vkCreatePipelineLayout)                                                                                \
+    X(vkDestroyPipelineLayout)                                                                               \
+    X(vkCreateComputePipelines)                                                                              \
+    X(vkDestroyPipeline)                                                                                     \
+    X(vkCreateDescriptorPool)                                                                                \
+    X(vkDestroyDescriptorPool)                                                                               \
+    X(vkAllocateDescriptorSets)                                                                              \
+    X(vkUpdateDescriptorSets)                                                                                \
+    X(vkCreateCommandPool)                                                                                   \
+    X(vkDestroyCommandPool)                                                                                  \
+    X(vkAllocateCommandBuffers)                                                                              \
+    X(vkFreeCommandBuffers)                                                                                  \
+    X(vkBeginCommandBuffer)                                                                                  \
+    X(vkEndCommandBuffer)                                                                                    \
+    X(vkCreateQueryPool)                                                                                     \
+    X(vkDestroyQueryPool)                                                                                    \
+    X(vkGetQueryPoolResults)                                                                                 \
+    X(vkCmdBindPipeline)                                                                                     \
+    X(vkCmdBindDescriptorSets)                                                                               \
+    X(vkCmdPushConstants)                                                                                    \
+    X(vkCmdDispatch)                                                                                         \
+    X(vkCmdPipelineBarrier)                                                                                  \
+    X(vkCmdCopyBuffer)                                                                                       \
+    X(vkCmdResetQueryPool)                                                                                   \
+    X(vkCmdWriteTimestamp)
+
+/* The handle is the VkBuffer. */
+typedef struct {
+    ekrt_buffer base;
+    VkDeviceMemory memory;
+    void *mapped; /* null unless the host accesses it directly */
+} vulkan_buffer;
+
+typedef struct {
+    ekrt_device base;
+#define X(name) PFN_##name name;
+    VULKAN_INSTANCE_FUNCTIONS(X)
+    VULKAN_DEVICE_FUNCTIONS(X)
+#undef X
+    VkInstance instance;
+    VkPhysicalDevice physical;
+    VkDevice handle;
+    VkQueue queue; /* null if launches only record */
+    uint32_t queue_family;
+    uint32_t api_version; /* the lower of the instance's and the device's */
+    bool owned;
+
+    VkDebugUtilsMessengerEXT messenger;
+    ekrt_device_options options;
+
+    VkPhysicalDeviceMemoryProperties memory;
+    uint64_t max_allocation_bytes;
+    bool chooses_subgroup_size; /* a pipeline must name the size that it wants */
+    uint32_t timestamp_bits;
+    double timestamp_nanoseconds;
+
+    VkCommandPool command_pool;
+    vulkan_buffer staging;    /* made by the first copy */
+    ekrt_buffer *placeholder; /* for bindings that a kernel does not touch */
+} vulkan_device;
+
+/* The optional features that kernels use, as the structs that ask about them and enable them. */
+typedef struct {
+    VkPhysicalDevice16BitStorageFeatures storage_16bit; /* the head of the chain */
+    VkPhysicalDevice8BitStorageFeatures storage_8bit;
+    VkPhysicalDeviceSubgroupSizeControlFeatures subgroups;
+    const char *extensions[2]; /* those that they need at the device's version */
+    uint32_t extension_count;
+} vulkan_features;
+
+ekrt_status ekrt_vulkan_check(VkResult result, const char *function);
+
+/* Calls a function whose first parameter is the VkDevice, and gives an ekrt_status. */
+#define VULKAN(device, function, ...)                                                                        \
+    ekrt_vulkan_check((device)->function((device)->handle, __VA_ARGS__), #function)
+
+static inline VkBuffer ekrt_vulkan_handle(const ekrt_buffer *buffer) {
+#if VK_USE_64_BIT_PTR_DEFINES
+    return ekrt_pointer(buffer->handle);
+#else
+    return buffer->handle;
+#endif
+}
+
+/* ---- vulkan_facts.c */
+
+/* Finds which of the features the physical device has. */
+ekrt_status ekrt_vulkan_find_features(const vulkan_device *device, vulkan_features *features);
+/* Fills in what the device can do, given how it was created. */
+ekrt_status ekrt_vulkan_describe(vulkan_device *device, const VkDeviceCreateInfo *created);
+
+/* ---- vulkan_device.c */
+
+ekrt_status ekrt_vulkan_count(uint32_t *count);
+ekrt_status ekrt_vulkan_open(ekrt_device *base, const ekrt_device_options *options);
+ekrt_status ekrt_vulkan_adopt(ekrt_device *base, const void *given);
+ekrt_status ekrt_vulkan_wait(ekrt_device *base);
+void ekrt_vulkan_close(ekrt_device *base);
+
+/* ---- vulkan_memory.c */
+
+typedef void (*vulkan_recorder)(const vulkan_device *device, VkCommandBuffer commands, const void *context);
+
+/* Refuses a device that was adopted without a queue. */
+ekrt_status ekrt_vulkan_need_queue(const vulkan_device *device);
+/* Records a command buffer for the device's queue. It starts after all earlier work, and its results are
+ * visible to later work and to the host. Free `*commands` unless it is null, whatever this returns. */
+ekrt_status ekrt_vulkan_record(const vulkan_device *device, VkCommandBufferUsageFlags usage,
+                               vulkan_recorder recorder, const void *context, VkCommandBuffer *commands);
+ekrt_status ekrt_vulkan_submit(const vulkan_device *device, VkCommandBuffer commands);
+/* Records, submits and waits. */
+ekrt_status ekrt_vulkan_run(vulkan_device *device, vulkan_recorder recorder, const void *context);
+
+ekrt_status ekrt_vulkan_allocate(ekrt_buffer *base, bool constant);
+ekrt_status ekrt_vulkan_write(ekrt_buffer *buffer, uint64_t offset, const void *from, uint64_t bytes);
+ekrt_status ekrt_vulkan_read(ekrt_buffer *buffer, uint64_t offset, void *to, uint64_t bytes);
+void ekrt_vulkan_release(ekrt_buffer *base);
+
+#endif

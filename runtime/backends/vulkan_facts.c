@@ -1,0 +1,238 @@
+/* What a Vulkan device can do: its limits, and the optional features that are enabled on it. */
+#include "runtime/backends/processor.h"
+#include "runtime/backends/vulkan.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Mesa's lavapipe ends loops silently past this many trips, and computes wrongly in wider subgroups. */
+enum { LAVAPIPE_LOOP_TRIPS = 65535, LAVAPIPE_MAX_SUBGROUP = 16 };
+
+/* Which of the extensions that matter here a physical device has, itself or as part of its version. */
+typedef struct {
+    bool storage_8bit, size_control, driver_properties, nvidia_cores, amd_cores;
+} extension_set;
+
+typedef struct {
+    VkPhysicalDeviceProperties2 core;
+    VkPhysicalDeviceSubgroupProperties subgroup;
+    VkPhysicalDeviceMaintenance3Properties allocation;
+    VkPhysicalDeviceDriverProperties driver;
+    VkPhysicalDeviceSubgroupSizeControlProperties size_control;
+    VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia;
+    VkPhysicalDeviceShaderCorePropertiesAMD amd;
+} property_set;
+
+typedef struct {
+    bool storage_8bit, storage_16bit, size_control, full_subgroups;
+} enabled_set;
+
+static bool lists(const VkExtensionProperties *extensions, uint32_t count, const char *name) {
+    for (uint32_t i = 0; i < count; i++)
+        if (strcmp(extensions[i].extensionName, name) == 0) return true;
+    return false;
+}
+
+static ekrt_status find_extensions(const vulkan_device *device, extension_set *found) {
+    uint32_t count = 0;
+    VkResult result = device->vkEnumerateDeviceExtensionProperties(device->physical, NULL, &count, NULL);
+    VkExtensionProperties *all = calloc(count + 1, sizeof *all);
+    if (!all) return EKRT_NO_MEMORY();
+    if (result == VK_SUCCESS)
+        result = device->vkEnumerateDeviceExtensionProperties(device->physical, NULL, &count, all);
+    const bool version_1_2 = device->api_version >= VK_API_VERSION_1_2;
+    *found = (extension_set){
+        .storage_8bit = version_1_2 || lists(all, count, VK_KHR_8BIT_STORAGE_EXTENSION_NAME),
+        .size_control = device->api_version >= VK_API_VERSION_1_3 ||
+                        lists(all, count, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME),
+        .driver_properties = version_1_2 || lists(all, count, VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME),
+        .nvidia_cores = lists(all, count, VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME),
+        .amd_cores = lists(all, count, VK_AMD_SHADER_CORE_PROPERTIES_EXTENSION_NAME)};
+    free(all);
+    return ekrt_vulkan_check(result, "vkEnumerateDeviceExtensionProperties");
+}
+
+/* Puts a zeroed struct second in the chain that starts at `head`. */
+static void chain(void *head, void *link, VkStructureType type) {
+    VkBaseOutStructure first, second = {.sType = type};
+    memcpy(&first, head, sizeof first);
+    second.pNext = first.pNext;
+    first.pNext = link;
+    memcpy(link, &second, sizeof second);
+    memcpy(head, &first, sizeof first);
+}
+
+/* ---- Features */
+
+ekrt_status ekrt_vulkan_find_features(const vulkan_device *device, vulkan_features *features) {
+    extension_set has;
+    EKRT_TRY(find_extensions(device, &has));
+    *features =
+        (vulkan_features){.storage_16bit.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_16BIT_STORAGE_FEATURES};
+    void *head = &features->storage_16bit;
+    if (has.storage_8bit) {
+        chain(head, &features->storage_8bit, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_8BIT_STORAGE_FEATURES);
+        if (device->api_version < VK_API_VERSION_1_2)
+            features->extensions[features->extension_count++] = VK_KHR_8BIT_STORAGE_EXTENSION_NAME;
+    }
+    if (has.size_control) {
+        chain(head, &features->subgroups, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES);
+        if (device->api_version < VK_API_VERSION_1_3)
+            features->extensions[features->extension_count++] = VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME;
+    }
+    VkPhysicalDeviceFeatures2 all = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, .pNext = head};
+    device->vkGetPhysicalDeviceFeatures2(device->physical, &all);
+    return EKRT_OK;
+}
+
+/* A feature is in a struct of its own, or in that of the version that took it in. */
+static void note_enabled(const void *link, VkStructureType type, enabled_set *enabled) {
+    if (type == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_16BIT_STORAGE_FEATURES)
+        enabled->storage_16bit =
+            ((const VkPhysicalDevice16BitStorageFeatures *)link)->storageBuffer16BitAccess;
+    if (type == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES)
+        enabled->storage_16bit = ((const VkPhysicalDeviceVulkan11Features *)link)->storageBuffer16BitAccess;
+    if (type == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_8BIT_STORAGE_FEATURES)
+        enabled->storage_8bit = ((const VkPhysicalDevice8BitStorageFeatures *)link)->storageBuffer8BitAccess;
+    if (type == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES)
+        enabled->storage_8bit = ((const VkPhysicalDeviceVulkan12Features *)link)->storageBuffer8BitAccess;
+    if (type == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES) {
+        const VkPhysicalDeviceSubgroupSizeControlFeatures *features = link;
+        enabled->size_control = features->subgroupSizeControl;
+        enabled->full_subgroups = features->computeFullSubgroups;
+    }
+    if (type == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES) {
+        const VkPhysicalDeviceVulkan13Features *features = link;
+        enabled->size_control = features->subgroupSizeControl;
+        enabled->full_subgroups = features->computeFullSubgroups;
+    }
+}
+
+static enabled_set find_enabled(const VkDeviceCreateInfo *created) {
+    enabled_set enabled = {0};
+    for (const void *link = created ? created->pNext : NULL; link;) {
+        VkBaseInStructure header;
+        memcpy(&header, link, sizeof header);
+        note_enabled(link, header.sType, &enabled);
+        link = header.pNext;
+    }
+    return enabled;
+}
+
+/* ---- Properties */
+
+static ekrt_status find_properties(const vulkan_device *device, property_set *set) {
+    extension_set has;
+    EKRT_TRY(find_extensions(device, &has));
+    *set = (property_set){.core.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2};
+    chain(&set->core, &set->subgroup, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES);
+    chain(&set->core, &set->allocation, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES);
+    if (has.driver_properties)
+        chain(&set->core, &set->driver, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES);
+    if (has.size_control)
+        chain(&set->core, &set->size_control,
+              VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES);
+    if (has.nvidia_cores)
+        chain(&set->core, &set->nvidia, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV);
+    if (has.amd_cores)
+        chain(&set->core, &set->amd, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_AMD);
+    device->vkGetPhysicalDeviceProperties2(device->physical, &set->core);
+    return EKRT_OK;
+}
+
+static bool is_lavapipe(const property_set *set) {
+    return set->driver.driverID == VK_DRIVER_ID_MESA_LLVMPIPE;
+}
+
+static void describe_subgroups(vulkan_device *device, const property_set *set, enabled_set enabled) {
+    const VkSubgroupFeatureFlags operations =
+        VK_SUBGROUP_FEATURE_BASIC_BIT | VK_SUBGROUP_FEATURE_SHUFFLE_BIT | VK_SUBGROUP_FEATURE_BALLOT_BIT;
+    const VkPhysicalDeviceSubgroupSizeControlProperties *control = &set->size_control;
+    const uint32_t usual = set->subgroup.subgroupSize;
+    if (!enabled.full_subgroups || !(set->subgroup.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) ||
+        (set->subgroup.supportedOperations & operations) != operations ||
+        (is_lavapipe(set) && usual > LAVAPIPE_MAX_SUBGROUP))
+        return;
+    device->chooses_subgroup_size = enabled.size_control &&
+                                    control->minSubgroupSize < control->maxSubgroupSize &&
+                                    (control->requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT);
+    ekrt_device *base = &device->base;
+    base->features |= MANIFEST_SUBGROUPS;
+    base->info.subgroup_size = usual;
+    /* The sizes are powers of two, so this is the sum of all from the least to the greatest. */
+    base->subgroup_sizes =
+        device->chooses_subgroup_size ? 2 * control->maxSubgroupSize - control->minSubgroupSize : usual;
+    base->max_subgroups = device->chooses_subgroup_size ? control->maxComputeWorkgroupSubgroups : UINT32_MAX;
+}
+
+/* Vulkan has no portable way to ask for these. Too few units only costs some speed; too large a cache only
+ * makes a benchmark use more memory. */
+static void estimate_hardware(ekrt_device_info *info, const property_set *set) {
+    const bool discrete = set->core.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
+    const uint64_t amd_units = (uint64_t)set->amd.shaderEngineCount * set->amd.shaderArraysPerEngineCount *
+                               set->amd.computeUnitsPerShaderArray;
+    info->compute_units = set->nvidia.shaderSMCount ? set->nvidia.shaderSMCount : amd_units;
+    if (!info->compute_units) info->compute_units = discrete ? 16 : 4;
+    info->cache_bytes = (uint64_t)(discrete ? 64 : 16) << 20;
+    if (info->software) {
+        info->compute_units = ekrt_processor_count();
+        info->cache_bytes = ekrt_processor_cache_bytes();
+    }
+}
+
+static uint32_t lesser(uint32_t a, uint32_t b) {
+    return a < b ? a : b;
+}
+
+static void describe_limits(vulkan_device *device, const VkPhysicalDeviceLimits *limits) {
+    ekrt_device *base = &device->base;
+    ekrt_device_info *info = &base->info;
+    info->max_lanes = lesser(limits->maxComputeWorkGroupInvocations, limits->maxComputeWorkGroupSize[0]);
+    info->max_shared_bytes = limits->maxComputeSharedMemorySize;
+    for (int axis = 0; axis < 3; axis++)
+        info->max_groups[axis] = limits->maxComputeWorkGroupCount[axis];
+    info->max_binding_bytes = limits->maxStorageBufferRange;
+    base->max_bindings =
+        lesser(limits->maxPerStageDescriptorStorageBuffers, limits->maxDescriptorSetStorageBuffers);
+    base->max_push_bytes = limits->maxPushConstantsSize;
+    /* Kernels infer a pointer's alignment, up to that of a vector, from its offset in the binding. */
+    base->binding_alignment =
+        limits->minStorageBufferOffsetAlignment > 16 ? (uint32_t)limits->minStorageBufferOffsetAlignment : 16;
+    device->timestamp_nanoseconds = limits->timestampPeriod;
+}
+
+static void describe_memory(vulkan_device *device) {
+    device->vkGetPhysicalDeviceMemoryProperties(device->physical, &device->memory);
+    for (uint32_t i = 0; i < device->memory.memoryHeapCount; i++) {
+        const VkMemoryHeap *heap = &device->memory.memoryHeaps[i];
+        if ((heap->flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) && heap->size > device->base.info.memory_bytes)
+            device->base.info.memory_bytes = heap->size;
+    }
+}
+
+ekrt_status ekrt_vulkan_describe(vulkan_device *device, const VkDeviceCreateInfo *created) {
+    property_set set;
+    EKRT_TRY(find_properties(device, &set));
+    const VkPhysicalDeviceProperties *core = &set.core.properties;
+    ekrt_device_info *info = &device->base.info;
+    snprintf(info->name, sizeof info->name, "%s", core->deviceName);
+    snprintf(info->driver, sizeof info->driver, "Vulkan %u.%u", VK_API_VERSION_MAJOR(core->apiVersion),
+             VK_API_VERSION_MINOR(core->apiVersion));
+    if (set.driver.driverName[0])
+        ekrt_append(info->driver, sizeof info->driver, ", %s %s", set.driver.driverName,
+                    set.driver.driverInfo);
+    info->vendor_id = core->vendorID;
+    info->software = core->deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
+    if (is_lavapipe(&set)) info->max_loop_trips = LAVAPIPE_LOOP_TRIPS;
+    device->max_allocation_bytes = set.allocation.maxMemoryAllocationSize;
+
+    const enabled_set enabled = find_enabled(created);
+    if (enabled.storage_8bit) device->base.features |= MANIFEST_STORAGE_8BIT;
+    if (enabled.storage_16bit) device->base.features |= MANIFEST_STORAGE_16BIT;
+    describe_subgroups(device, &set, enabled);
+    describe_limits(device, &core->limits);
+    describe_memory(device);
+    estimate_hardware(info, &set);
+    return EKRT_OK;
+}

@@ -1,0 +1,182 @@
+/* Vulkan buffers, and the command buffers that go to the device's own queue. Buffers are device-local, and
+ * copies pass through one staging buffer on every kind of device. */
+#include "runtime/backends/vulkan.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { STAGING_BYTES = 16 << 20 };
+enum { MAPPABLE = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT };
+
+/* ---- Commands */
+
+ekrt_status ekrt_vulkan_need_queue(const vulkan_device *device) {
+    if (device->queue) return EKRT_OK;
+    return EKRT_FAIL(EKRT_BAD_ARGUMENT,
+                     "the device was adopted without a queue, so it can only record launches");
+}
+
+static void full_barrier(const vulkan_device *device, VkCommandBuffer commands) {
+    const VkMemoryBarrier barrier = {.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
+                                     .srcAccessMask = VK_ACCESS_MEMORY_WRITE_BIT,
+                                     .dstAccessMask = VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT |
+                                                      VK_ACCESS_HOST_READ_BIT};
+    device->vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
+                                 VK_PIPELINE_STAGE_ALL_COMMANDS_BIT | VK_PIPELINE_STAGE_HOST_BIT, 0, 1,
+                                 &barrier, 0, NULL, 0, NULL);
+}
+
+ekrt_status ekrt_vulkan_record(const vulkan_device *device, VkCommandBufferUsageFlags usage,
+                               vulkan_recorder recorder, const void *context, VkCommandBuffer *commands) {
+    EKRT_TRY(ekrt_vulkan_need_queue(device));
+    const VkCommandBufferAllocateInfo allocation = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
+                                                    .commandPool = device->command_pool,
+                                                    .level = VK_COMMAND_BUFFER_LEVEL_PRIMARY,
+                                                    .commandBufferCount = 1};
+    EKRT_TRY(VULKAN(device, vkAllocateCommandBuffers, &allocation, commands));
+    const VkCommandBufferBeginInfo begin = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
+                                            .flags = usage};
+    EKRT_TRY(ekrt_vulkan_check(device->vkBeginCommandBuffer(*commands, &begin), "vkBeginCommandBuffer"));
+    full_barrier(device, *commands);
+    recorder(device, *commands, context);
+    full_barrier(device, *commands);
+    return ekrt_vulkan_check(device->vkEndCommandBuffer(*commands), "vkEndCommandBuffer");
+}
+
+ekrt_status ekrt_vulkan_submit(const vulkan_device *device, VkCommandBuffer commands) {
+    const VkSubmitInfo submit = {
+        .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &commands};
+    return ekrt_vulkan_check(device->vkQueueSubmit(device->queue, 1, &submit, VK_NULL_HANDLE),
+                             "vkQueueSubmit");
+}
+
+ekrt_status ekrt_vulkan_run(vulkan_device *device, vulkan_recorder recorder, const void *context) {
+    VkCommandBuffer commands = NULL;
+    ekrt_status status =
+        ekrt_vulkan_record(device, VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT, recorder, context, &commands);
+    if (status == EKRT_OK) status = ekrt_vulkan_submit(device, commands);
+    if (status == EKRT_OK) status = ekrt_vulkan_wait(&device->base);
+    if (commands) device->vkFreeCommandBuffers(device->handle, device->command_pool, 1, &commands);
+    return status;
+}
+
+/* ---- Buffers */
+
+/* Drivers list the plainest and fastest of the matching types first. Returns the number of types if none
+ * does. */
+static uint32_t find_memory_type(const vulkan_device *device, uint32_t allowed,
+                                 VkMemoryPropertyFlags wanted) {
+    uint32_t i = 0;
+    while (i < device->memory.memoryTypeCount &&
+           !((allowed >> i & 1) && (device->memory.memoryTypes[i].propertyFlags & wanted) == wanted))
+        i++;
+    return i;
+}
+
+static ekrt_status allocate(vulkan_buffer *buffer, VkMemoryPropertyFlags required,
+                            VkMemoryPropertyFlags preferred) {
+    const vulkan_device *device = (vulkan_device *)buffer->base.device;
+    const VkBufferCreateInfo info = {.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+                                     .size = buffer->base.capacity,
+                                     .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT |
+                                              VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
+                                              VK_BUFFER_USAGE_TRANSFER_DST_BIT};
+    VkBuffer handle = VK_NULL_HANDLE;
+    EKRT_TRY(VULKAN(device, vkCreateBuffer, &info, NULL, &handle));
+    buffer->base.handle = (uint64_t)handle;
+
+    VkMemoryRequirements needs;
+    device->vkGetBufferMemoryRequirements(device->handle, handle, &needs);
+    uint32_t type = find_memory_type(device, needs.memoryTypeBits, required | preferred);
+    if (type == device->memory.memoryTypeCount)
+        type = find_memory_type(device, needs.memoryTypeBits, required);
+    if (type == device->memory.memoryTypeCount)
+        return EKRT_FAIL(EKRT_DEVICE_ERROR, "the device has no memory type for storage buffers");
+    const VkMemoryAllocateInfo allocation = {.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
+                                             .allocationSize = needs.size,
+                                             .memoryTypeIndex = type};
+    VkDeviceMemory memory = VK_NULL_HANDLE;
+    EKRT_TRY(VULKAN(device, vkAllocateMemory, &allocation, NULL, &memory));
+    buffer->memory = memory;
+    EKRT_TRY(VULKAN(device, vkBindBufferMemory, handle, memory, 0));
+    return required == MAPPABLE ? VULKAN(device, vkMapMemory, memory, 0, VK_WHOLE_SIZE, 0, &buffer->mapped)
+                                : EKRT_OK;
+}
+
+ekrt_status ekrt_vulkan_allocate(ekrt_buffer *base, bool constant) {
+    const vulkan_device *device = (vulkan_device *)base->device;
+    const uint64_t heap = device->base.info.memory_bytes;
+    const uint64_t limit = heap < device->max_allocation_bytes ? heap : device->max_allocation_bytes;
+    if (base->capacity > limit)
+        return EKRT_FAIL(EKRT_OUT_OF_MEMORY,
+                         "cannot allocate %" PRIu64 " bytes; the device's limit is %" PRIu64, base->bytes,
+                         limit);
+    /* Without a queue there is no other way to fill it. */
+    const bool mapped = constant && !device->queue;
+    return allocate((vulkan_buffer *)base, mapped ? MAPPABLE : 0, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
+}
+
+void ekrt_vulkan_release(ekrt_buffer *base) {
+    const vulkan_device *device = (vulkan_device *)base->device;
+    device->vkDestroyBuffer(device->handle, ekrt_vulkan_handle(base), NULL);
+    device->vkFreeMemory(device->handle, ((vulkan_buffer *)base)->memory, NULL);
+}
+
+/* ---- Copies */
+
+typedef struct {
+    const ekrt_buffer *from, *to;
+    VkBufferCopy region;
+} buffer_copy;
+
+static void record_copy(const vulkan_device *device, VkCommandBuffer commands, const void *context) {
+    const buffer_copy *copy = context;
+    device->vkCmdCopyBuffer(commands, ekrt_vulkan_handle(copy->from), ekrt_vulkan_handle(copy->to), 1,
+                            &copy->region);
+}
+
+static ekrt_status need_staging(vulkan_device *device) {
+    EKRT_TRY(ekrt_vulkan_need_queue(device));
+    if (device->staging.mapped) return EKRT_OK;
+    vulkan_buffer staging = {.base = {.device = &device->base, .capacity = STAGING_BYTES}};
+    /* Reading uncached memory is a hundred times slower. */
+    const ekrt_status status = allocate(&staging, MAPPABLE, VK_MEMORY_PROPERTY_HOST_CACHED_BIT);
+    if (status == EKRT_OK)
+        device->staging = staging;
+    else
+        ekrt_vulkan_release(&staging.base);
+    return status;
+}
+
+static uint64_t next_piece(uint64_t left) {
+    return left < STAGING_BYTES ? left : STAGING_BYTES;
+}
+
+ekrt_status ekrt_vulkan_write(ekrt_buffer *buffer, uint64_t offset, const void *from, uint64_t bytes) {
+    vulkan_device *device = (vulkan_device *)buffer->device;
+    char *mapped = ((vulkan_buffer *)buffer)->mapped;
+    if (mapped) {
+        memcpy(mapped + offset, from, bytes);
+        return EKRT_OK;
+    }
+    EKRT_TRY(need_staging(device));
+    for (uint64_t done = 0; done < bytes; done += STAGING_BYTES) {
+        const buffer_copy copy = {
+            &device->staging.base, buffer, {0, offset + done, next_piece(bytes - done)}};
+        memcpy(device->staging.mapped, (const char *)from + done, copy.region.size);
+        EKRT_TRY(ekrt_vulkan_run(device, record_copy, &copy));
+    }
+    return EKRT_OK;
+}
+
+ekrt_status ekrt_vulkan_read(ekrt_buffer *buffer, uint64_t offset, void *to, uint64_t bytes) {
+    vulkan_device *device = (vulkan_device *)buffer->device;
+    EKRT_TRY(need_staging(device));
+    for (uint64_t done = 0; done < bytes; done += STAGING_BYTES) {
+        const buffer_copy copy = {
+            buffer, &device->staging.base, {offset + done, 0, next_piece(bytes - done)}};
+        EKRT_TRY(ekrt_vulkan_run(device, record_copy, &copy));
+        memcpy((char *)to + done, device->staging.mapped, copy.region.size);
+    }
+    return EKRT_OK;
+}

@@ -1,0 +1,355 @@
+/* Opens bundles: reads manifest.json into the structs of manifest.h. Plans are in manifest_plan.c. */
+#include "runtime/manifest.h"
+
+#include "runtime/manifest_plan.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct ekrt_lease {
+    atomic_size_t holders;
+    atomic_bool expired;
+};
+
+typedef struct {
+    const ekrt_bundle *bundle;
+    const manifest_instance *instance;
+} variant_scope;
+
+/* Name i is that of bit i. */
+static const char *const feature_names[] = {"subgroups", "storage_8bit", "storage_16bit", NULL};
+
+static const char *const access_names[] = {[MANIFEST_NO_ACCESS] = "none",
+                                           [MANIFEST_READ] = "read",
+                                           [MANIFEST_WRITE] = "write",
+                                           [MANIFEST_READ_WRITE] = "read_write",
+                                           NULL};
+
+/* Starts the definition of an ekrt_list_type's `read`. */
+#define ITEM_READER(name)                                                                                    \
+    static void name(ekrt_reader *reader, const cJSON *json, void *item,                                     \
+                     __attribute__((unused)) uint32_t index, __attribute__((unused)) const void *context)
+
+/* ---- Values */
+
+static uint32_t read_u32(ekrt_reader *reader, const cJSON *json, const char *key, uint32_t low) {
+    return (uint32_t)ekrt_read_integer(reader, json, key, low, UINT32_MAX);
+}
+
+static uint32_t read_power_of_two(ekrt_reader *reader, const cJSON *json, const char *key, uint32_t low) {
+    const uint32_t value = read_u32(reader, json, key, low);
+    if (value & (value - 1)) ekrt_reader_fault(reader, "\"%s\" must be a power of two, not %u", key, value);
+    return value;
+}
+
+static bool stays_inside(const char *name) {
+    if (name[0] == '/' || !name[0]) return false;
+    for (const char *dots = strstr(name, ".."); dots; dots = strstr(dots + 1, ".."))
+        if ((dots == name || dots[-1] == '/') && (dots[2] == '/' || !dots[2])) return false;
+    return true;
+}
+
+static const char *join_path(ekrt_reader *reader, const char *directory, const char *name) {
+    const size_t size = strlen(directory) + strlen(name) + 2;
+    char *path = ekrt_reader_allocate(reader, size);
+    if (!path) return "";
+    snprintf(path, size, "%s/%s", directory, name);
+    return path;
+}
+
+static const char *read_path(ekrt_reader *reader, const cJSON *json, const char *key,
+                             const ekrt_bundle *bundle) {
+    const char *name = ekrt_read_string(reader, json, key);
+    if (!stays_inside(name))
+        ekrt_reader_fault(reader, "\"%s\" must name a file inside the bundle, not \"%s\"", key, name);
+    return join_path(reader, bundle->directory, name);
+}
+
+static const char *read_optional_path(ekrt_reader *reader, const cJSON *json, const char *key,
+                                      const ekrt_bundle *bundle) {
+    return ekrt_has_member(json, key) ? read_path(reader, json, key, bundle) : NULL;
+}
+
+ITEM_READER(read_word_item) {
+    *(uint32_t *)item = ekrt_read_word(reader, json, NULL, context);
+}
+
+/* Bit i is set if the list has `known[i]`. */
+static uint32_t read_features(ekrt_reader *reader, const cJSON *json, const char *const *known) {
+    static const ekrt_list_type words = {.item_bytes = sizeof(uint32_t), .read = read_word_item};
+    uint32_t count = 0, features = 0;
+    const uint32_t *listed = ekrt_read_list(reader, json, "features", &words, (const void *)known, &count);
+    for (uint32_t i = 0; i < count; i++)
+        features |= 1U << listed[i];
+    return features;
+}
+
+/* ---- Kernels */
+
+static void read_table(ekrt_reader *reader, const cJSON *json, manifest_binding *binding) {
+    const char *hex = ekrt_read_string(reader, json, "data");
+    const size_t digits = strlen(hex);
+    if (!digits || digits % 2 || strspn(hex, "0123456789abcdefABCDEF") != digits)
+        ekrt_reader_fault(reader, "\"data\" must be pairs of hexadecimal digits");
+    uint8_t *data = ekrt_reader_allocate(reader, digits / 2);
+    if (!data) return;
+    for (size_t i = 0; i < digits; i++) {
+        const int digit = hex[i] <= '9' ? hex[i] - '0' : (hex[i] | ('a' - 'A')) - 'a' + 10;
+        data[i / 2] = (uint8_t)(data[i / 2] << 4 | digit);
+    }
+    binding->data = data;
+    binding->data_bytes = digits / 2;
+}
+
+ITEM_READER(read_binding) {
+    manifest_binding *binding = item;
+    binding->name = ekrt_read_string(reader, json, "name");
+    binding->access = (manifest_access)ekrt_read_word(reader, json, "access", access_names);
+    if (ekrt_has_member(json, "data")) read_table(reader, json, binding);
+}
+
+ITEM_READER(read_push) {
+    static const char *const types[] = {
+        [MANIFEST_U32] = "u32", [MANIFEST_I32] = "i32", [MANIFEST_F32] = "f32", NULL};
+    const manifest_kernel *kernel = context;
+    manifest_push *push = item;
+    push->name = ekrt_read_string(reader, json, "name");
+    push->type = (manifest_scalar)ekrt_read_word(reader, json, "type", types);
+    if (read_u32(reader, json, "offset", 0) != 4 * index)
+        ekrt_reader_fault(reader, "\"offset\" must be %u: the fields are consecutive words", 4 * index);
+    push->binding = -1;
+    if (ekrt_has_member(json, "binding"))
+        push->binding =
+            (int32_t)ekrt_read_integer(reader, json, "binding", 0, (int64_t)kernel->binding_count - 1);
+}
+
+ITEM_READER(read_spec) {
+    manifest_spec *spec = item;
+    spec->name = ekrt_read_string(reader, json, "name");
+    spec->default_value = read_u32(reader, json, "default", 0);
+    if (read_u32(reader, json, "id", 0) != index) ekrt_reader_fault(reader, "\"id\" must be %u", index);
+}
+
+static void check_length(ekrt_reader *reader, const char *key, uint32_t count, uint32_t limit) {
+    if (count > limit) ekrt_reader_fault(reader, "\"%s\" has %u entries; the limit is %u", key, count, limit);
+}
+
+ITEM_READER(read_kernel) {
+    static const ekrt_list_type bindings = {.item_bytes = sizeof(manifest_binding), .read = read_binding};
+    static const ekrt_list_type push = {.item_bytes = sizeof(manifest_push), .read = read_push};
+    static const ekrt_list_type specs = {
+        .item_bytes = sizeof(manifest_spec), .read = read_spec, .named = true};
+    manifest_kernel *kernel = item;
+    kernel->name = ekrt_read_string(reader, json, "name");
+    kernel->entry = ekrt_read_string(reader, json, "entry");
+    kernel->source = read_path(reader, json, "source", context);
+    kernel->binary = read_optional_path(reader, json, "binary", context);
+    kernel->bindings = ekrt_read_list(reader, json, "bindings", &bindings, NULL, &kernel->binding_count);
+    kernel->push = ekrt_read_list(reader, json, "push", &push, kernel, &kernel->push_count);
+    kernel->specs = ekrt_read_list(reader, json, "specs", &specs, NULL, &kernel->spec_count);
+    check_length(reader, "bindings", kernel->binding_count, MANIFEST_MAX_BINDINGS);
+    check_length(reader, "push", kernel->push_count, MANIFEST_MAX_PUSH_WORDS);
+    check_length(reader, "specs", kernel->spec_count, MANIFEST_MAX_SPECS);
+    for (uint32_t i = 0; i < kernel->push_count; i++)
+        kernel->scalar_count += kernel->push[i].binding < 0;
+}
+
+/* ---- Instances */
+
+ITEM_READER(read_variant) {
+    static const ekrt_list_type kernels = {.item_bytes = sizeof(manifest_kernel), .read = read_kernel};
+    const variant_scope *scope = context;
+    manifest_variant *variant = item;
+    variant->name = ekrt_read_string(reader, json, "name");
+    const cJSON *required = ekrt_read_object(reader, json, "requires");
+    variant->features = read_features(reader, required, feature_names);
+    if (variant->features & MANIFEST_SUBGROUPS)
+        variant->subgroup_size = read_power_of_two(reader, required, "subgroup_size", 1);
+    variant->kernels =
+        ekrt_read_list(reader, json, "kernels", &kernels, scope->bundle, &variant->kernel_count);
+    ekrt_read_plan(reader, ekrt_read_object(reader, json, "plan"), scope->instance, variant);
+}
+
+ITEM_READER(read_argument) {
+    static const char *const kinds[] = {
+        [EKRT_INT] = "int", [EKRT_FLOAT] = "float", [EKRT_BUFFER] = "buffer", NULL};
+    manifest_argument *argument = item;
+    argument->name = ekrt_read_string(reader, json, "name");
+    argument->kind = (ekrt_argument_kind)ekrt_read_word(reader, json, "type", kinds);
+    argument->optional = ekrt_read_bool(reader, json, "optional");
+    if (argument->kind != EKRT_BUFFER) return;
+    argument->element = ekrt_read_string(reader, json, "element");
+    argument->access = (manifest_access)ekrt_read_word(reader, json, "access", access_names);
+    argument->alignment = read_power_of_two(reader, json, "alignment", 1);
+    if (!ekrt_has_member(json, "defaults")) return;
+    const char *format = ekrt_read_string(reader, json, "defaults");
+    argument->defaults = ekrt_find_format(context, format);
+    if (!argument->defaults) ekrt_reader_fault(reader, "the bundle has no format \"%s\"", format);
+}
+
+ITEM_READER(read_setting) {
+    *(manifest_setting *)item =
+        (manifest_setting){ekrt_reader_copy(reader, json->string), ekrt_read_string(reader, json, NULL)};
+}
+
+ITEM_READER(read_case) {
+    *(const char **)item = ekrt_read_string(reader, json, NULL);
+}
+
+ITEM_READER(read_instance) {
+    static const ekrt_list_type settings = {
+        .item_bytes = sizeof(manifest_setting), .read = read_setting, .named = true, .members = true};
+    static const ekrt_list_type cases = {.item_bytes = sizeof(const char *), .read = read_case};
+    static const ekrt_list_type arguments = {
+        .item_bytes = sizeof(manifest_argument), .read = read_argument, .named = true};
+    static const ekrt_list_type variants = {
+        .item_bytes = sizeof(manifest_variant), .read = read_variant, .named = true};
+    manifest_instance *instance = item;
+    const variant_scope scope = {context, instance};
+    instance->name = ekrt_read_string(reader, json, "name");
+    instance->operator_name = ekrt_read_string(reader, json, "operator");
+    instance->reference = read_optional_path(reader, json, "reference", context);
+    instance->constants =
+        ekrt_read_list(reader, json, "constants", &settings, NULL, &instance->constant_count);
+    instance->options = ekrt_read_list(reader, json, "options", &settings, NULL, &instance->option_count);
+    instance->cases =
+        (const char *const *)ekrt_read_list(reader, json, "cases", &cases, NULL, &instance->case_count);
+    instance->arguments =
+        ekrt_read_list(reader, json, "arguments", &arguments, context, &instance->argument_count);
+    instance->variants =
+        ekrt_read_list(reader, json, "variants", &variants, &scope, &instance->variant_count);
+    if (!instance->variant_count) ekrt_reader_fault(reader, "\"variants\" is empty");
+}
+
+/* ---- Bundles */
+
+ITEM_READER(read_format) {
+    manifest_format *format = item;
+    format->name = ekrt_read_string(reader, json, "name");
+    format->values = read_u32(reader, json, "values", 1);
+    format->stored = read_u32(reader, json, "stored", 1);
+    format->span = read_u32(reader, json, "span", 1);
+    format->bytes = read_u32(reader, json, "bytes", 1);
+    format->alignment = read_power_of_two(reader, json, "alignment", 1);
+    format->params_bytes = read_u32(reader, json, "params_bytes", 0);
+    format->ggml_type = -1;
+    if (ekrt_has_member(json, "ggml_type"))
+        format->ggml_type = (int32_t)ekrt_read_integer(reader, json, "ggml_type", -1, INT32_MAX);
+    format->fingerprint = ekrt_read_string(reader, json, "fingerprint");
+    format->reference = read_optional_path(reader, json, "reference", context);
+    format->defaults = read_optional_path(reader, json, "defaults", context);
+}
+
+static void read_bundle(ekrt_reader *reader, const cJSON *json, ekrt_bundle *bundle) {
+    static const char *const no_features[] = {NULL};
+    static const ekrt_list_type formats = {
+        .item_bytes = sizeof(manifest_format), .read = read_format, .named = true};
+    static const ekrt_list_type instances = {
+        .item_bytes = sizeof(manifest_instance), .read = read_instance, .named = true};
+    const uint32_t schema = read_u32(reader, json, "schema", 1);
+    if (schema > MANIFEST_SCHEMA)
+        ekrt_reader_fault(reader, "the schema is %u, but libekrt %s reads up to %d; update it", schema,
+                          EKGEN_VERSION, MANIFEST_SCHEMA);
+    read_features(reader, json, no_features);
+    bundle->generator = ekrt_read_string(reader, json, "generator");
+    bundle->target = ekrt_read_string(reader, json, "target");
+    bundle->formats = ekrt_read_list(reader, json, "formats", &formats, bundle, &bundle->format_count);
+    bundle->instances =
+        ekrt_read_list(reader, json, "instances", &instances, bundle, &bundle->instance_count);
+}
+
+static ekrt_status load(ekrt_bundle *bundle, const char *directory) {
+    /* Files are read when a call needs them, by which time the process may be in another directory. */
+    char absolute[PATH_MAX];
+    if (!realpath(directory, absolute))
+        return EKRT_FAIL(EKRT_BAD_BUNDLE, "cannot open the bundle %s: %s", directory, strerror(errno));
+    bundle->lease = malloc(sizeof *bundle->lease);
+    if (!bundle->lease) return EKRT_NO_MEMORY();
+    atomic_init(&bundle->lease->holders, 1);
+    atomic_init(&bundle->lease->expired, false);
+
+    ekrt_reader reader = {.owned = &bundle->owned};
+    bundle->directory = ekrt_reader_copy(&reader, absolute);
+    reader.file = join_path(&reader, directory, "manifest.json");
+    EKRT_TRY(reader.status);
+    cJSON *document = ekrt_read_document(&reader);
+    read_bundle(&reader, document, bundle);
+    cJSON_Delete(document);
+    return reader.status;
+}
+
+ekrt_status ekrt_bundle_open(const char *directory, ekrt_bundle **bundle) {
+    if (bundle) *bundle = NULL;
+    if (!directory || !bundle) return EKRT_NULL_ARGUMENT();
+    ekrt_bundle *opened = calloc(1, sizeof *opened);
+    if (!opened) return EKRT_NO_MEMORY();
+    const ekrt_status status = load(opened, directory);
+    if (status == EKRT_OK)
+        *bundle = opened;
+    else
+        ekrt_bundle_close(opened);
+    return status;
+}
+
+void ekrt_bundle_close(ekrt_bundle *bundle) {
+    if (!bundle) return;
+    if (bundle->lease) {
+        atomic_store(&bundle->lease->expired, true);
+        ekrt_lease_drop(bundle->lease);
+    }
+    ekrt_blocks_free(bundle->owned);
+    free(bundle);
+}
+
+const char *ekrt_bundle_target(const ekrt_bundle *bundle) {
+    return bundle ? bundle->target : NULL;
+}
+
+const char *ekrt_bundle_instance(const ekrt_bundle *bundle, size_t index) {
+    return bundle && index < bundle->instance_count ? bundle->instances[index].name : NULL;
+}
+
+struct ekrt_lease *ekrt_lease_take(const ekrt_bundle *bundle) {
+    atomic_fetch_add(&bundle->lease->holders, 1);
+    return bundle->lease;
+}
+
+bool ekrt_lease_expired(const struct ekrt_lease *lease) {
+    return atomic_load(&lease->expired);
+}
+
+void ekrt_lease_drop(struct ekrt_lease *lease) {
+    if (atomic_fetch_sub(&lease->holders, 1) == 1) free(lease);
+}
+
+/* ---- Look-ups */
+
+const manifest_format *ekrt_find_format(const ekrt_bundle *bundle, const char *name) {
+    return ekrt_find_named(bundle->formats, bundle->format_count, sizeof(manifest_format), name);
+}
+
+const manifest_instance *ekrt_find_instance(const ekrt_bundle *bundle, const char *name) {
+    return ekrt_find_named(bundle->instances, bundle->instance_count, sizeof(manifest_instance), name);
+}
+
+const manifest_variant *ekrt_find_variant(const manifest_instance *instance, const char *name) {
+    return ekrt_find_named(instance->variants, instance->variant_count, sizeof(manifest_variant), name);
+}
+
+const manifest_argument *ekrt_find_argument(const manifest_instance *instance, const char *name) {
+    return ekrt_find_named(instance->arguments, instance->argument_count, sizeof(manifest_argument), name);
+}
+
+const char *ekrt_find_constant(const manifest_instance *instance, const char *name) {
+    const manifest_setting *constant =
+        ekrt_find_named(instance->constants, instance->constant_count, sizeof(manifest_setting), name);
+    return constant ? constant->value : NULL;
+}
+
+const char *ekrt_feature_name(uint32_t feature) {
+    return feature_names[__builtin_ctz(feature)];
+}
