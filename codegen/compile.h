@@ -14,7 +14,7 @@ typedef struct {
     const ast_variable *descriptor;
     const ast_type *block;
     bool built_in;
-    uint32_t values, stored, bytes, alignment, params_bytes;
+    uint32_t values, stored, bytes, alignment, params_bytes, params_alignment;
     uint32_t span; /* a row's natural length is a multiple of this: whole blocks and whole basis steps */
     int32_t ggml_type;
     bool has_basis, has_encoder, has_defaults;

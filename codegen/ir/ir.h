@@ -46,8 +46,11 @@ typedef struct {
     ir_node *bytes;      /* of the others: static, and a multiple of 4; constant unless shared */
     ir_node *offset;     /* of a shared root, in one block that holds them all: static, a multiple of 16 */
     const uint8_t *data; /* of a table, and of a buffer that holds one, whose base is 0 */
+    bool constant;       /* nothing may write it */
+    bool updated;        /* the author applies atomics to it */
     uint32_t epoch;      /* the builder's: changes whenever earlier loads may be stale */
     /* Set by ir_prune. */
+    uint32_t index; /* among the kernel's roots */
     bool read, written, atomic;
     uint32_t access_widths; /* the OR of its accesses' `access_bytes` */
 } ir_root;

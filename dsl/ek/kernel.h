@@ -90,7 +90,7 @@ EK_ATOMIC_(or, old | x)
 EK_ATOMIC_(xor, old ^ x)
 EK_ATOMIC_(exchange, x)
 
-/* A pointer's address modulo 16. */
+/* How far a pointer is past a place where a 16-byte vector may be accessed. */
 EK_PRIMITIVE_(uint32_t ek_misalignment(const void *p), return (uint32_t)((uintptr_t)p % 16))
 
 #endif

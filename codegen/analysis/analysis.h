@@ -1,0 +1,87 @@
+/* Format analysis: finds in a format's `decode` the structure that fast kernels need.
+ * dsl/ek_experimental.h defines the terms, and hands the results to the DSL.
+ *
+ * `decode` is specialised for each i over an unknown block. The builder shares equal nodes, so a float that
+ * several values' graphs have in common is a scale, and what is one value's alone is its code's level. */
+#ifndef CODEGEN_ANALYSIS_H
+#define CODEGEN_ANALYSIS_H
+
+#include "codegen/specialise/specialiser.h"
+
+/* The first three are those of dsl/ek_experimental.h. */
+enum { MAX_TERMS = 3, MAX_SEGMENTS = 4, SEGMENT_SPAN = 1024, MAX_CODE_BITS = 32, MAX_RUN_LENGTH = 64 };
+
+/* One stored value of a block. */
+typedef struct {
+    ir_node *decoded;
+    ir_node *scales[MAX_TERMS];
+    float weights[MAX_TERMS];
+    ir_node *own;                   /* the factor of term 0 that no other value shares */
+    uint32_t places[MAX_CODE_BITS]; /* the bits of the block that `own` reads */
+} analysed_value;
+
+typedef struct {
+    uint32_t count;   /* runs in a period; 0 if there are none of this length */
+    uint32_t *values; /* [slot][run] */
+    uint32_t segments;
+    uint32_t *starts[MAX_SEGMENTS]; /* [run] */
+    uint32_t bits[MAX_SEGMENTS];
+    uint32_t *sources; /* [slot][bit of its code] */
+} run_layout;
+
+typedef struct format_analysis {
+    const format_info *format;
+    specialiser *s; /* owns the nodes */
+    ir_root *block, *params;
+    analysed_value *values;
+    const char *obstacle; /* why the format is on the slow path, or null */
+    source_location obstacle_at;
+
+    uint32_t terms, code_bits;
+    ir_node *code, *level; /* a leaf, and the function of it that every value applies */
+    bool weighted, finite, affine;
+    uint32_t flip;
+    run_layout *runs[MAX_RUN_LENGTH + 1]; /* by length, on demand */
+} format_analysis;
+
+/* ---- describe.c */
+
+/* Reads and checks what EK_FORMAT defined. Aborts on a mistake. */
+format_info *describe_format(program *p, const ast_variable *descriptor);
+/* A member of the format's descriptor. */
+value format_member(specialiser *s, const format_info *format, const char *name);
+/* Calls the format's `decode`. */
+ir_node *decode_value(specialiser *s, const format_info *format, value block, uint32_t i, value params);
+
+/* ---- analysis.c */
+
+format_analysis *analyse_format(program *p, const format_info *format);
+/* Gives up. `why` follows "this expression". */
+_Noreturn void obstruct(format_analysis *a, const ir_node *node, const char *why);
+
+/* ---- terms.c, codes.c and runs.c: the steps, in order */
+
+void find_terms(format_analysis *a);
+void find_codes(format_analysis *a);
+const run_layout *find_runs(format_analysis *a, uint32_t length);
+
+/* ---- replay.c */
+
+typedef struct {
+    const ir_node *from;
+    ir_node *to;
+} substitution;
+
+/* Rebuilds an analysis's nodes in any specialiser, over its block and parameters. */
+typedef struct {
+    specialiser *s;
+    const format_analysis *analysis;
+    value block, params;
+    LIST(substitution) done; /* may be seeded */
+} replayer;
+
+ir_node *replay(replayer *r, ir_node *node);
+/* nodes[index], for a run-time index: alike graphs become one, whose constants depend on the index. */
+ir_node *replay_one_of(replayer *r, ir_node *const *nodes, uint32_t count, ir_node *index);
+
+#endif

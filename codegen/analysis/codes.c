@@ -1,0 +1,197 @@
+/* Finds each value's code and the function of it that all values apply.
+ *
+ * Shifts, masks and ors only move the block's bits about: such a node is *wiring*. The outermost wiring under
+ * a value's own factor says which bits are its code. Rewired to read a code instead of the block, every
+ * value's factor should be the same function. */
+#include "codegen/analysis/analysis.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Levels of codes up to this wide are compared one by one. */
+enum { MAX_TABULATED_BITS = 10 };
+enum { ZERO = -1, ONE = -2, MIXED = -3 };
+
+/* Where each bit of a word comes from: a bit of the block, or one of the above. */
+typedef struct {
+    int32_t from[32];
+} wiring;
+
+static int32_t combine(ir_op op, int32_t x, int32_t y) {
+    if (op == IR_AND) return x == ZERO || y == ZERO ? ZERO : x == ONE ? y : y == ONE ? x : MIXED;
+    if (op == IR_OR && (x == ONE || y == ONE)) return ONE;
+    return x == ZERO ? y : y == ZERO ? x : MIXED;
+}
+
+static int32_t shifted(ir_op op, const wiring *x, int bit, int by) {
+    if (op == IR_SHL) return bit >= by ? x->from[bit - by] : ZERO;
+    return bit + by < 32 ? x->from[bit + by] : op == IR_SSHR ? x->from[31] : ZERO;
+}
+
+static bool trace(const format_analysis *a, const ir_node *node, wiring *out) {
+    const bool loads = node->op == IR_LOAD && node->root == a->block && ir_is_const(node->operands[0]);
+    const bool shifts = node->op >= IR_SHL && node->op <= IR_SSHR && ir_is_const(node->operands[1]);
+    const bool joins = node->op == IR_ADD || (node->op >= IR_AND && node->op <= IR_XOR);
+    wiring x = {{0}}, y = {{0}};
+    count_step(a->s);
+    if (node->type.lanes > 1 || (!loads && node->type.scalar != IR_I32)) return false;
+    if (!loads && !ir_is_const(node) &&
+        !((shifts || joins) && trace(a, node->operands[0], &x) && trace(a, node->operands[1], &y)))
+        return false;
+    for (int bit = 0; bit < 32; bit++) {
+        if (loads)
+            out->from[bit] =
+                bit < 8 * node->access_bytes ? (int32_t)(8 * node->operands[0]->bits) + bit : ZERO;
+        else if (shifts)
+            out->from[bit] = shifted(node->op, &x, bit, (int)node->operands[1]->bits);
+        else
+            out->from[bit] = joins                   ? combine(node->op, x.from[bit], y.from[bit])
+                             : node->bits >> bit & 1 ? ONE
+                                                     : ZERO;
+        if (out->from[bit] == MIXED) return false;
+    }
+    return true;
+}
+
+/* ---- One value's code */
+
+typedef struct {
+    ir_node *node;
+    wiring wires; /* to bits of the code */
+} cut;
+
+typedef struct {
+    format_analysis *a;
+    analysed_value *value;
+    uint32_t bits;
+    LIST(cut) cuts;
+} code_search;
+
+static int32_t code_bit_for(code_search *c, const ir_node *node, uint32_t place) {
+    if (place >= 8 * c->a->format->bytes) obstruct(c->a, node, "reads outside the block");
+    for (uint32_t bit = 0; bit < c->bits; bit++)
+        if (c->value->places[bit] == place) return (int32_t)bit;
+    if (c->bits == MAX_CODE_BITS)
+        obstruct(c->a, c->value->own, "reads more than 32 bits of the block for one value");
+    c->value->places[c->bits] = place;
+    return (int32_t)c->bits++;
+}
+
+static void find_cuts(code_search *c, ir_node *node) {
+    cut found = {.node = node};
+    if (ir_is_const(node)) return;
+    if (trace(c->a, node, &found.wires)) {
+        for (int bit = 0; bit < 32; bit++)
+            if (found.wires.from[bit] >= 0)
+                found.wires.from[bit] = code_bit_for(c, node, (uint32_t)found.wires.from[bit]);
+        LIST_PUSH(c->a->s->memory, c->cuts, found);
+        return;
+    }
+    if (node->root == c->a->block)
+        obstruct(c->a, node, "reads a place in the block that depends on its contents");
+    for (uint32_t i = 0; i < node->operand_count; i++)
+        find_cuts(c, node->operands[i]);
+}
+
+static ir_node *rewire(ir_builder *b, const cut *c, ir_node *code) {
+    const int32_t *from = c->wires.from;
+    uint32_t width = 32;
+    while (width > 1 && from[31] >= 0 && from[width - 2] == from[31])
+        width--; /* the rest extends a sign */
+    ir_node *word = ir_i32(b, 0);
+    for (uint32_t bit = 0, length; bit < width; bit += length) {
+        length = 1;
+        while (from[bit] >= 0 && bit + length < width && from[bit + length] == from[bit] + (int32_t)length)
+            length++;
+        ir_node *part =
+            from[bit] < 0 ? ir_i32(b, from[bit] == ONE) : ir_with(b, IR_USHR, code, (uint32_t)from[bit]);
+        word = ir_binary(b, IR_OR, word,
+                         ir_with(b, IR_SHL, ir_with(b, IR_AND, part, (1ull << length) - 1), bit));
+    }
+    word = ir_with(b, IR_SSHR, ir_with(b, IR_SHL, word, 32 - width), 32 - width);
+    return c->node->type.scalar == IR_F32 ? ir_unary(b, IR_BITCAST, word) : word;
+}
+
+static replayer in_place(format_analysis *a) {
+    return (replayer){.s = a->s, .analysis = a, .params = address_of(a->s, object_for_root(a->s, a->params))};
+}
+
+static ir_node *level_of(format_analysis *a, analysed_value *v) {
+    code_search c = {.a = a, .value = v};
+    find_cuts(&c, v->own);
+    if (!c.bits) obstruct(a, v->own, "differs from value to value, and is not read from the block");
+    if (a->code_bits && c.bits != a->code_bits)
+        obstruct(a, v->own, "reads more bits for some values than for others");
+    a->code_bits = c.bits;
+    a->code = ir_leaf(a->s->b, IR_SCALAR, IR_I32, 0, (uint32_t)~((1ull << c.bits) - 1));
+    replayer r = in_place(a);
+    for (uint32_t i = 0; i < c.cuts.count; i++)
+        LIST_PUSH(a->s->memory, r.done, {c.cuts.items[i].node, rewire(a->s->b, &c.cuts.items[i], a->code)});
+    return replay(&r, v->own);
+}
+
+/* ---- Levels */
+
+/* Null for wide codes, and for levels that depend on parameters. */
+static float *tabulate(format_analysis *a, ir_node *level) {
+    if (a->code_bits > MAX_TABULATED_BITS) return NULL;
+    float *table = ARENA_ARRAY(a->s->memory, float, 1u << a->code_bits);
+    replayer r = in_place(a);
+    for (uint32_t code = 0; code < 1u << a->code_bits; code++) {
+        r.done.count = 0;
+        LIST_PUSH(a->s->memory, r.done, {a->code, ir_i32(a->s->b, code)});
+        const ir_node *entry = replay(&r, level);
+        if (!ir_is_const(entry)) return NULL;
+        table[code] = (float)ir_real_value(entry);
+    }
+    return table;
+}
+
+static bool is_affine(const float *table, uint32_t count, uint32_t flip) {
+    const double first = table[flip], slope = table[flip ^ 1] - first;
+    for (uint32_t code = 0; code < count; code++)
+        if (table[code] != first + slope * (code ^ flip)) return false;
+    return slope != 0 && isfinite(slope);
+}
+
+static void study_levels(format_analysis *a, const float *table) {
+    const uint32_t count = 1u << a->code_bits;
+    a->finite = true;
+    for (uint32_t code = 0; code < count; code++)
+        a->finite = a->finite && isfinite(table[code]);
+    /* A two's complement code is affine once its top bit is flipped. */
+    a->flip = is_affine(table, count, 0) ? 0 : count / 2;
+    a->affine = is_affine(table, count, a->flip);
+}
+
+/* A weight that all values have costs nothing as part of the scale. */
+static void absorb_common_weight(format_analysis *a) {
+    for (uint32_t i = 0; i < a->format->stored; i++)
+        a->weighted |= a->values[i].weights[0] != a->values[0].weights[0];
+    ir_builder *b = a->s->b;
+    ir_node *weight = ir_real(b, IR_F32, a->values[0].weights[0]);
+    for (uint32_t i = 0; !a->weighted && i < a->format->stored; i++) {
+        a->values[i].scales[0] = ir_binary(b, IR_FMUL, a->values[i].scales[0], weight);
+        a->values[i].weights[0] = 1;
+    }
+}
+
+void find_codes(format_analysis *a) {
+    a->level = level_of(a, &a->values[0]);
+    const float *table = tabulate(a, a->level);
+    ir_nodes equal = {0};
+    LIST_PUSH(a->s->memory, equal, a->level);
+    for (uint32_t i = 1; i < a->format->stored; i++) {
+        ir_node *level = level_of(a, &a->values[i]);
+        bool seen = false;
+        for (uint32_t j = 0; j < equal.count; j++)
+            seen = seen || equal.items[j] == level;
+        if (seen) continue;
+        const float *other = table ? tabulate(a, level) : NULL;
+        if (!other || memcmp(table, other, sizeof(float) << a->code_bits) != 0)
+            obstruct(a, a->values[i].own, "is not the same function of its code for every value");
+        LIST_PUSH(a->s->memory, equal, level);
+    }
+    if (table) study_levels(a, table);
+    absorb_common_weight(a);
+}

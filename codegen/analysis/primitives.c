@@ -1,0 +1,122 @@
+/* The primitives through which the DSL sees an analysis; dsl/ek_experimental.h defines them. */
+#include "codegen/analysis/analysis.h"
+
+#include <string.h>
+
+static format_analysis *analysis_of(specialiser *s, const primitive_call *c) {
+    return analyse_format(s->program, format_pointed_at(s, c->given.values[0]));
+}
+
+static format_analysis *successful_analysis(specialiser *s, const primitive_call *c) {
+    format_analysis *a = analysis_of(s, c);
+    if (!a->code_bits)
+        fail(s, "test EK_CODE_BITS first", "the format '%s' could not be analysed", a->format->name);
+    return a;
+}
+
+static uint32_t index_argument(specialiser *s, const primitive_call *c, uint32_t argument, uint32_t count) {
+    const char *name = c->function->parameters.items[argument]->name;
+    const int64_t index = known_integer(s, c->given.values[argument], name);
+    if (index >= count) fail(s, NULL, "%s is %lld, and must be below %u", name, (long long)index, count);
+    return (uint32_t)index;
+}
+
+static uint32_t length_argument(specialiser *s, const primitive_call *c) {
+    return (uint32_t)known_integer(s, c->given.values[1], "a run's length");
+}
+
+static const run_layout *runs_of(specialiser *s, const primitive_call *c) {
+    const run_layout *runs = find_runs(successful_analysis(s, c), length_argument(s, c));
+    if (!runs->count)
+        fail(s, "test ek_run_count first", "the format has no runs of length %u", length_argument(s, c));
+    return runs;
+}
+
+/* values[index] */
+static value pick(specialiser *s, value index, const uint32_t *values, uint32_t count) {
+    if (in_plan(s)) known_integer(s, index, "in a plan, this index");
+    ir_node *picked = ir_pick(s->b, index.node, values, count);
+    return ir_is_const(picked) ? integer_of(s, &type_u32, (int64_t)picked->bits) : number(picked);
+}
+
+static value analysed(specialiser *s, const primitive_call *c) {
+    const format_analysis *a = analysis_of(s, c);
+    /* In the order of ek_format_fact. */
+    const uint32_t facts[] = {a->code_bits, a->terms, a->weighted, a->finite, a->affine, a->flip};
+    const uint32_t fact = index_argument(s, c, 1, COUNT_OF(facts));
+    return integer_of(s, &type_u32, a->code_bits ? facts[fact] : 0);
+}
+
+static value level(specialiser *s, const primitive_call *c) {
+    const format_analysis *a = successful_analysis(s, c);
+    ir_node *code = c->given.values[1].node;
+    if (in_plan(s)) code = ir_i32(s->b, (uint32_t)known_integer(s, number(code), "in a plan, a code"));
+    replayer r = {.s = s, .analysis = a, .params = c->given.values[2]};
+    LIST_PUSH(s->memory, r.done, {a->code, ir_with(s->b, IR_AND, code, ~a->code->zeros)});
+    return number(replay(&r, a->level));
+}
+
+static value weight(specialiser *s, const primitive_call *c) {
+    const format_analysis *a = successful_analysis(s, c);
+    const uint32_t term = index_argument(s, c, 1, a->terms), stored = a->format->stored;
+    uint32_t *weights = ARENA_ARRAY(s->memory, uint32_t, stored);
+    for (uint32_t i = 0; i < stored; i++)
+        memcpy(&weights[i], &a->values[i].weights[term], sizeof *weights);
+    ir_node *in_block = ir_with(s->b, IR_UREM, c->given.values[2].node, stored);
+    return number(ir_unary(s->b, IR_BITCAST, ir_pick(s->b, in_block, weights, stored)));
+}
+
+static value run_count(specialiser *s, const primitive_call *c) {
+    return integer_of(s, &type_u32, find_runs(analysis_of(s, c), length_argument(s, c))->count);
+}
+
+static value run_value(specialiser *s, const primitive_call *c) {
+    const run_layout *runs = runs_of(s, c);
+    const size_t slot = index_argument(s, c, 3, length_argument(s, c));
+    return pick(s, c->given.values[2], runs->values + slot * runs->count, runs->count);
+}
+
+static value run_scale(specialiser *s, const primitive_call *c) {
+    const format_analysis *a = successful_analysis(s, c);
+    const run_layout *runs = runs_of(s, c);
+    const uint32_t term = index_argument(s, c, 3, a->terms);
+    ir_node **scales = ARENA_ARRAY(s->memory, ir_node *, runs->count);
+    for (uint32_t run = 0; run < runs->count; run++)
+        scales[run] = a->values[runs->values[run] % a->format->stored].scales[term];
+    replayer r = {.s = s, .analysis = a, .block = c->given.values[4], .params = c->given.values[5]};
+    return number(replay_one_of(&r, scales, runs->count, c->given.values[2].node));
+}
+
+static value run_segments(specialiser *s, const primitive_call *c) {
+    return integer_of(s, &type_u32, runs_of(s, c)->segments);
+}
+
+static value segment_bits(specialiser *s, const primitive_call *c) {
+    const run_layout *runs = runs_of(s, c);
+    return integer_of(s, &type_u32, runs->bits[index_argument(s, c, 2, runs->segments)]);
+}
+
+static value segment_start(specialiser *s, const primitive_call *c) {
+    const run_layout *runs = runs_of(s, c);
+    return pick(s, c->given.values[2], runs->starts[index_argument(s, c, 3, runs->segments)], runs->count);
+}
+
+static value code_bit(specialiser *s, const primitive_call *c) {
+    const uint32_t bits = successful_analysis(s, c)->code_bits;
+    const uint32_t slot = index_argument(s, c, 2, length_argument(s, c)), bit = index_argument(s, c, 3, bits);
+    return integer_of(s, &type_u32, runs_of(s, c)->sources[slot * bits + bit]);
+}
+
+const primitive run_primitives[] = {
+    {"ek_analysed", analysed, 0},
+    {"ek_level", level, 0},
+    {"ek_weight", weight, 0},
+    {"ek_run_count", run_count, 0},
+    {"ek_run_value", run_value, 0},
+    {"ek_run_scale", run_scale, 0},
+    {"ek_run_segments", run_segments, 0},
+    {"ek_segment_bits", segment_bits, 0},
+    {"ek_segment_start", segment_start, 0},
+    {"ek_code_bit", code_bit, 0},
+    {NULL, NULL, 0},
+};

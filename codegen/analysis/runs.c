@@ -1,0 +1,106 @@
+/* Cuts a period into runs, and finds the segments that let one piece of code decode any of them. */
+#include "codegen/analysis/analysis.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    uint32_t value; /* in the period */
+    uint32_t group; /* the first value that has the same scales */
+    uint32_t place; /* of its code's first bit */
+} ranked;
+
+static int compare_ranks(const void *left, const void *right) {
+    const ranked *x = left, *y = right;
+    if (x->group != y->group) return x->group < y->group ? -1 : 1;
+    if (x->place != y->place) return x->place < y->place ? -1 : 1;
+    return (x->value > y->value) - (x->value < y->value);
+}
+
+static uint32_t place_in_period(const format_analysis *a, uint32_t value, uint32_t bit) {
+    const format_info *format = a->format;
+    return 8 * format->bytes * (value / format->stored) + a->values[value % format->stored].places[bit];
+}
+
+static bool scales_are_constant(const format_analysis *a) {
+    for (uint32_t i = 0; i < a->format->stored * a->terms; i++)
+        if (!ir_is_const(a->values[i / a->terms].scales[i % a->terms])) return false;
+    return true;
+}
+
+/* Values that share their scales are taken in the order of their codes. False if some are left over. */
+static bool cut_into_runs(const format_analysis *a, run_layout *runs, uint32_t length) {
+    const uint32_t stored = a->format->stored, total = runs->count * length;
+    ranked *order = ARENA_ARRAY(a->s->memory, ranked, total);
+    for (uint32_t i = 0; i < total; i++) {
+        uint32_t group = 0;
+        while (memcmp(a->values[group].scales, a->values[i % stored].scales, sizeof a->values->scales) != 0)
+            group++;
+        order[i] = (ranked){i, group, place_in_period(a, i, 0)};
+    }
+    qsort(order, total, sizeof *order, compare_ranks);
+    runs->values = ARENA_ARRAY(a->s->memory, uint32_t, total);
+    for (uint32_t i = 0; i < total; i++) {
+        if (order[i].group != order[i - i % length].group) return false;
+        runs->values[i % length * runs->count + i / length] = order[i].value;
+    }
+    return true;
+}
+
+/* A bit of a slot's code moves from run to run. It joins a segment that moves alike and lies near. */
+static bool joins(const run_layout *runs, uint32_t segment, const uint32_t *places) {
+    const uint32_t *starts = runs->starts[segment];
+    for (uint32_t run = 1; run < runs->count; run++)
+        if (places[run] - places[0] != starts[run] - starts[0]) return false;
+    const uint32_t near = 64, end = starts[0] + runs->bits[segment];
+    return places[0] + near >= starts[0] && places[0] < end + near &&
+           runs->bits[segment] + near < SEGMENT_SPAN;
+}
+
+static bool place_bit(run_layout *runs, uint32_t *places, uint32_t *segment) {
+    for (*segment = 0; *segment < runs->segments && !joins(runs, *segment, places);)
+        ++*segment;
+    if (*segment == MAX_SEGMENTS) return false;
+    if (*segment == runs->segments) runs->starts[runs->segments++] = places;
+    uint32_t *starts = runs->starts[*segment], *bits = &runs->bits[*segment];
+    if (places[0] < starts[0]) {
+        *bits += starts[0] - places[0];
+        memcpy(starts, places, runs->count * sizeof *starts);
+    }
+    if (places[0] - starts[0] >= *bits) *bits = places[0] - starts[0] + 1;
+    return true;
+}
+
+static bool find_segments(const format_analysis *a, run_layout *runs, uint32_t length) {
+    const uint32_t total = length * a->code_bits;
+    runs->sources = ARENA_ARRAY(a->s->memory, uint32_t, total);
+    for (uint32_t i = 0; i < total; i++) {
+        uint32_t *places = ARENA_ARRAY(a->s->memory, uint32_t, runs->count);
+        for (uint32_t run = 0; run < runs->count; run++)
+            places[run] =
+                place_in_period(a, runs->values[i / a->code_bits * runs->count + run], i % a->code_bits);
+        if (!place_bit(runs, places, &runs->sources[i])) return false;
+    }
+    for (uint32_t i = 0; i < total; i++) {
+        const uint32_t segment = runs->sources[i];
+        const uint32_t place =
+            place_in_period(a, runs->values[(size_t)i / a->code_bits * runs->count], i % a->code_bits);
+        runs->sources[i] = SEGMENT_SPAN * segment + place - runs->starts[segment][0];
+    }
+    return true;
+}
+
+const run_layout *find_runs(format_analysis *a, uint32_t length) {
+    static const run_layout none;
+    if (!a->code_bits || length < 1 || length > MAX_RUN_LENGTH) return &none;
+    if (a->runs[length]) return a->runs[length];
+    run_layout *runs = a->runs[length] = ARENA_NEW(a->s->memory, run_layout);
+    uint32_t values = a->format->stored;
+    while (values % length)
+        values += a->format->stored;
+    runs->count = values / length;
+    /* A run can span blocks only if they have no scales of their own. */
+    const bool possible = values == a->format->stored || scales_are_constant(a);
+    if (!possible || !cut_into_runs(a, runs, length) || !find_segments(a, runs, length)) *runs = none;
+    return runs;
+}

@@ -1,0 +1,167 @@
+/* A program: the library's files and the user's, and the formats and operators that they define. */
+#include "codegen/analysis/analysis.h"
+#include "codegen/front/front.h"
+#include "support/files.h"
+
+#include <errno.h>
+#include <string.h>
+
+const format_info *program_format(const program *p, const char *name) {
+    for (uint32_t i = 0; i < p->formats.count; i++)
+        if (!strcmp(p->formats.items[i]->name, name)) return p->formats.items[i];
+    return NULL;
+}
+
+const operator_info *program_operator(const program *p, const char *name) {
+    for (uint32_t i = 0; i < p->operators.count; i++)
+        if (!strcmp(p->operators.items[i]->name, name)) return p->operators.items[i];
+    return NULL;
+}
+
+/* ---- Which kernels an operator launches */
+
+typedef struct {
+    arena *memory;
+    LIST(const ast_function *) functions;
+} reach;
+
+static bool reached(const reach *r, const ast_function *function) {
+    for (uint32_t i = 0; i < r->functions.count; i++)
+        if (r->functions.items[i] == function) return true;
+    return false;
+}
+
+static void reach_statement(reach *r, const ast_stmt *statement);
+
+static void reach_expression(reach *r, const ast_expr *e) {
+    if (!e) return;
+    if (e->kind == AST_FUNCTION_NAME && !reached(r, e->function)) {
+        LIST_PUSH(r->memory, r->functions, e->function);
+        if (e->function->role == AST_HELPER) reach_statement(r, e->function->body);
+    }
+    reach_expression(r, e->a);
+    reach_expression(r, e->b);
+    reach_expression(r, e->c);
+    for (uint32_t i = 0; e->kind == AST_CALL && i < e->arguments.count; i++)
+        reach_expression(r, e->arguments.items[i]);
+}
+
+static void reach_statement(reach *r, const ast_stmt *statement) {
+    if (!statement) return;
+    reach_expression(r, statement->value);
+    reach_expression(r, statement->step);
+    if (statement->kind == AST_DECLARE) reach_expression(r, statement->variable->initializer);
+    reach_statement(r, statement->body);
+    reach_statement(r, statement->otherwise);
+    for (uint32_t i = 0; i < statement->statements.count; i++)
+        reach_statement(r, statement->statements.items[i]);
+}
+
+/* ---- Definitions */
+
+typedef struct {
+    program *p;
+    const ast_unit *unit;
+    bool built_in;
+} loading;
+
+/* A user's definition shadows a built-in one. The same one may come twice, from a header that two files
+ * include. */
+static void check_redefinition(const loading *l, const char *kind, const char *name, source_location at,
+                               source_location old, bool old_is_built_in) {
+    if (at.line == old.line && at.file->length == old.file->length &&
+        !memcmp(at.file->chars, old.file->chars, at.file->length))
+        return;
+    if (old_is_built_in && !l->built_in) {
+        diag_report(l->p->diag, DIAG_NOTE, at, "this %s shadows the built-in '%s'", kind, name);
+        return;
+    }
+    diag_report(l->p->diag, DIAG_ERROR, at, "the %s '%s' is defined twice", kind, name);
+    diag_report(l->p->diag, DIAG_NOTE, old, "the other definition is here");
+    diag_report(l->p->diag, DIAG_HELP, (source_location){0}, "rename one of them");
+    diag_abort(l->p->diag);
+}
+
+static void add_format(const loading *l, const ast_variable *descriptor) {
+    program *p = l->p;
+    format_info *format = describe_format(p, descriptor);
+    format->unit = l->unit;
+    format->built_in = l->built_in;
+    for (uint32_t i = 0; i < p->formats.count; i++) {
+        const format_info *old = p->formats.items[i];
+        if (strcmp(old->name, format->name) != 0) continue;
+        check_redefinition(l, "format", format->name, descriptor->at, old->descriptor->at, old->built_in);
+        LIST_PUSH(p->memory, p->shadowed, old);
+        p->formats.items[i] = format;
+        return;
+    }
+    LIST_PUSH(p->memory, p->formats, format);
+}
+
+static void add_operator(const loading *l, const ast_function *function) {
+    program *p = l->p;
+    operator_info *op = ARENA_NEW(p->memory, operator_info);
+    *op = (operator_info){function->name, l->unit, function, l->built_in};
+    for (uint32_t i = 0; i < p->operators.count; i++) {
+        const operator_info *old = p->operators.items[i];
+        if (strcmp(old->name, op->name) != 0) continue;
+        check_redefinition(l, "operator", op->name, function->at, old->function->at, old->built_in);
+        p->operators.items[i] = op;
+        return;
+    }
+    LIST_PUSH(p->memory, p->operators, op);
+}
+
+static void add_definitions(void *context) {
+    const loading *l = context;
+    const ast_unit *unit = l->unit;
+    reach launched = {.memory = l->p->memory};
+    for (uint32_t i = 0; i < unit->formats.count; i++)
+        add_format(l, unit->formats.items[i]);
+    for (uint32_t i = 0; i < unit->functions.count; i++)
+        if (unit->functions.items[i]->role == AST_OPERATOR)
+            reach_statement(&launched, unit->functions.items[i]->body);
+    for (uint32_t i = 0; i < unit->functions.count; i++) {
+        const ast_function *function = unit->functions.items[i];
+        const bool loose =
+            function->role == AST_KERNEL && !reached(&launched, function) && !function->at.file->library;
+        if (function->role == AST_OPERATOR || loose) add_operator(l, function);
+    }
+}
+
+static const ast_unit *load_file(program *p, const char *path, bool built_in) {
+    loading l = {p, front_parse(p->memory, p->diag, p->library, path), built_in};
+    if (!l.unit || !diag_try(p->diag, add_definitions, &l)) return NULL;
+    LIST_PUSH(p->memory, p->units, l.unit);
+    return l.unit;
+}
+
+static bool load_folder(program *p, const char *folder, bool prelude) {
+    const char *directory = path_join(p->memory, p->library, folder);
+    string_list names = {0};
+    if (!directory_list(p->memory, directory, &names)) {
+        diag_report(p->diag, DIAG_ERROR, (source_location){0}, "cannot read the library at %s: %s", directory,
+                    strerror(errno));
+        return false;
+    }
+    for (uint32_t i = 0; i < names.count; i++) {
+        if (!path_ends_with(names.items[i], ".c")) continue;
+        const ast_unit *unit = load_file(p, path_join(p->memory, directory, names.items[i]), true);
+        if (!unit) return false;
+        if (prelude) LIST_PUSH(p->memory, p->prelude, unit);
+    }
+    return true;
+}
+
+program *program_create(arena *memory, diagnostics *diag, const char *library) {
+    program *p = ARENA_NEW(memory, program);
+    *p = (program){.memory = memory, .diag = diag, .library = library};
+    return load_folder(p, "prelude", true) && load_folder(p, "formats", false) &&
+                   load_folder(p, "kernels", false)
+               ? p
+               : NULL;
+}
+
+const ast_unit *program_load(program *p, const char *path) {
+    return load_file(p, path, false);
+}

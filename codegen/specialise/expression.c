@@ -1,0 +1,168 @@
+/* Evaluates expressions. */
+#include "codegen/specialise/specialiser.h"
+
+#include <assert.h>
+
+ir_node *evaluate_condition(specialiser *s, const ast_expr *e) {
+    const value v = evaluate(s, e);
+    s->b->at = e->at;
+    return truth_of(s, v, e->type);
+}
+
+static void fill_entries(specialiser *s, value address, const ast_expr *e) {
+    for (uint32_t i = 0; i < e->entries.count; i++) {
+        const ast_expr *entry = e->entries.items[i].value;
+        const value target = pointer_at(s, address, e->entries.items[i].offset);
+        if (entry->kind == AST_INITIALIZER && ast_is_aggregate(entry->type))
+            fill_entries(s, target, entry);
+        else
+            store(s, target, entry->type, evaluate(s, entry));
+    }
+}
+
+void initialise(specialiser *s, object *o, const ast_type *type, const ast_expr *initializer) {
+    const value address = address_of(s, o);
+    if (initializer->kind != AST_INITIALIZER) {
+        store(s, address, type, evaluate(s, initializer));
+        return;
+    }
+    fill_bytes(s, address, ir_i32(s->b, 0), type->size);
+    fill_entries(s, address, initializer);
+}
+
+static value temporary(specialiser *s, const ast_expr *e, const ast_expr *contents) {
+    object *o = object_create(s, NULL, contents->type, e);
+    initialise(s, o, contents->type, contents);
+    return address_of(s, o);
+}
+
+static value variable_address(specialiser *s, const ast_variable *variable) {
+    object *o =
+        variable->storage == AST_CONSTANT ? constant_object(s, variable) : s->frame->slots[variable->slot];
+    assert(o);
+    return address_of(s, o);
+}
+
+static value step_pointer(specialiser *s, value pointer, value index, int64_t stride) {
+    return pointer_add(s, pointer, ir_with(s->b, IR_MUL, as_offset(s, index.node), (uint64_t)stride));
+}
+
+static value element_address(specialiser *s, const ast_expr *e, value array, value index) {
+    if (e->element.bound && ir_is_const(index.node) && index.node->bits >= e->element.bound)
+        fail_later(s, "keep the index within the array", "index %lld is outside an array of %u",
+                   (long long)ir_signed_value(index.node), e->element.bound);
+    return step_pointer(s, array, index, e->element.stride);
+}
+
+static value distance(specialiser *s, const ast_expr *e, value x, value y) {
+    if (x.object != y.object || x.object == &unknown_object)
+        fail(s, "subtract offsets instead", "these pointers are not known to point into the same array");
+    ir_node *bytes = ir_binary(s->b, IR_SUB, x.node, y.node);
+    ir_node *count = ir_with(s->b, IR_SDIV, bytes, (uint64_t)e->element.stride);
+    return ir_is_const(count) ? integer_of(s, e->type, ir_signed_value(count)) : number(count);
+}
+
+static value update(specialiser *s, const ast_expr *e, value address, value operand) {
+    const ast_type *through = e->update.type;
+    const value old = load(s, address, e->type);
+    value changed;
+    if (through->kind == AST_POINTER) {
+        const int64_t size = through->element->size ? through->element->size : 1;
+        changed = step_pointer(s, old, operand, e->op == AST_SUBTRACT ? -size : size);
+    } else {
+        changed = binary_operation(s, e->op, convert(s, old, e->type, through), operand, through, through);
+        changed = convert(s, changed, through, e->type);
+    }
+    store(s, address, e->type, changed);
+    return e->update.gives_old_value ? old : changed;
+}
+
+static value short_circuit(specialiser *s, const ast_expr *e) {
+    const bool decisive = e->kind == AST_OR;
+    ir_node *truth = evaluate_condition(s, e->a);
+    if (ir_equals(truth, !decisive)) {
+        truth = evaluate_condition(s, e->b);
+    } else if (!ir_is_const(truth)) {
+        object *result = flag_create(s);
+        flag_set(s, result, decisive);
+        branch open = branch_begin(s, decisive ? ir_unary(s->b, IR_NOT, truth) : truth);
+        set_cell(s, result, 0, number(evaluate_condition(s, e->b)));
+        branch_end(s, &open);
+        truth = result->cells[0].node;
+    }
+    return convert(s, number(truth), &type_bool, e->type);
+}
+
+static value conditional(specialiser *s, const ast_expr *e) {
+    ir_node *condition = evaluate_condition(s, e->a);
+    if (ir_is_const(condition)) return evaluate(s, condition->bits ? e->b : e->c);
+    object *result = e->type->kind == AST_VOID ? NULL : object_create(s, NULL, e->type, e);
+    branch open = branch_begin(s, condition);
+    for (int arm = 0; arm < 2; arm++) {
+        if (arm) branch_else(s, &open);
+        const value v = evaluate(s, arm ? e->c : e->b);
+        if (result) store(s, address_of(s, result), e->type, v);
+    }
+    s->b->at = e->at;
+    branch_end(s, &open);
+    return result ? load(s, address_of(s, result), e->type) : (value){0};
+}
+
+static value evaluate_call(specialiser *s, const ast_expr *e) {
+    const value callee = evaluate(s, e->a);
+    const uint32_t count = e->arguments.count;
+    const arguments given = {ARENA_ARRAY(s->memory, value, count),
+                             ARENA_ARRAY(s->memory, const ast_type *, count), count};
+    for (uint32_t i = 0; i < count; i++) {
+        given.values[i] = evaluate(s, e->arguments.items[i]);
+        given.types[i] = e->arguments.items[i]->type;
+    }
+    s->b->at = e->at;
+    if (!callee.function)
+        fail(s, "choose between calls instead, with if or switch",
+             "which function this calls must be known at generation");
+    const value result = call(s, callee.function, given);
+    if (!ast_is_aggregate(e->type)) return result;
+    /* The next call of the same function may reuse its result's memory. */
+    const value copy = address_of(s, object_create(s, NULL, e->type, e));
+    store(s, copy, e->type, result);
+    return copy;
+}
+
+/* The kinds that evaluate `a`, then `b` if there is one, before anything else. */
+static value evaluate_strict(specialiser *s, const ast_expr *e) {
+    const value a = evaluate(s, e->a), b = e->b ? evaluate(s, e->b) : (value){0};
+    s->b->at = e->at;
+    switch (e->kind) {
+    case AST_MEMBER: return pointer_at(s, a, e->offset);
+    case AST_ELEMENT: return element_address(s, e, a, b);
+    case AST_DISTANCE: return distance(s, e, a, b);
+    case AST_LOAD: return e->type->kind == AST_FUNCTION ? a : load(s, a, e->type);
+    case AST_STORE: store(s, a, e->type, b); return b;
+    case AST_UPDATE: return update(s, e, a, b);
+    case AST_CONVERT: return convert(s, a, e->a->type, e->type);
+    case AST_UNARY: return unary_operation(s, e->op, a, e->a->type, e->type);
+    case AST_BINARY: return binary_operation(s, e->op, a, b, e->a->type, e->type);
+    default: assert(e->kind == AST_COMMA); return b;
+    }
+}
+
+value evaluate(specialiser *s, const ast_expr *e) {
+    if (e->at.file) s->b->at = e->at;
+    count_step(s);
+    switch (e->kind) {
+    case AST_INTEGER_LITERAL: return integer_of(s, e->type, e->integer);
+    case AST_REAL_LITERAL: return number(ir_real(s->b, ir_type_of(s, e->type).scalar, e->real));
+    case AST_STRING: return address_of(s, string_object(s, e->string));
+    case AST_VARIABLE: return variable_address(s, e->variable);
+    case AST_FUNCTION_NAME: return (value){.node = address_of(s, NULL).node, .function = e->function};
+    case AST_AND:
+    case AST_OR: return short_circuit(s, e);
+    case AST_CONDITIONAL: return conditional(s, e);
+    case AST_CALL: return evaluate_call(s, e);
+    case AST_INITIALIZER: return load(s, temporary(s, e, e), e->type);
+    case AST_TEMPORARY: return temporary(s, e, e->a);
+    case AST_UNSUPPORTED: fail(s, e->refusal.help, "%s", e->refusal.message);
+    default: return evaluate_strict(s, e);
+    }
+}

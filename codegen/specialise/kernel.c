@@ -1,0 +1,247 @@
+/* Builds one kernel: binds its parameters, runs its body, and checks the result against the target. */
+#include "codegen/passes/passes.h"
+#include "codegen/specialise/instance.h"
+
+#include <assert.h>
+#include <string.h>
+
+typedef struct {
+    specialiser *s;
+    compiled_kernel *kernel;
+    const known_scalar *next_constant;
+} binder;
+
+/* ---- Parameters */
+
+static value bind_constant(binder *to, const ast_type *type) {
+    specialiser *s = to->s;
+    const known_scalar known = *to->next_constant++;
+    if (type->kind == AST_REAL) return number(ir_const(s->b, ir_type_of(s, type).scalar, known.bits));
+    if (type->kind != AST_POINTER) return integer_of(s, type, (int64_t)known.bits);
+    object *o = known.constant ? constant_object(s, known.constant)
+                : known.string ? string_object(s, known.string)
+                               : NULL;
+    value pointer = pointer_at(s, address_of(s, o), (uint32_t)known.bits);
+    pointer.function = known.function;
+    return pointer;
+}
+
+static value bind_spec(binder *to, const ast_variable *parameter) {
+    specialiser *s = to->s;
+    if (parameter->type->kind != AST_INTEGER || parameter->type->size != 4)
+        fail(s, "make it a uint32_t", "the EK_SPEC parameter '%s' is a '%s'", parameter->name,
+             parameter->type->spelling);
+    LIST_PUSH(s->memory, to->kernel->specs, {parameter->name, (uint32_t)parameter->default_value});
+    return number(ir_leaf(s->b, IR_SPEC, IR_I32, to->kernel->specs.count - 1, 0));
+}
+
+static value bind_buffer(binder *to, const char *name, const ast_type *type) {
+    specialiser *s = to->s;
+    const uint32_t alignment = type->element->alignment ? type->element->alignment : 1;
+    ir_root *root = ir_root_create(s->b, IR_BUFFER, name, NULL);
+    root->constant = type->points_to_const;
+    root->binding = to->kernel->bindings.count;
+    LIST_PUSH(s->memory, to->kernel->bindings, {.name = name});
+    return (value){
+        .node = ir_base(s->b, root, alignment), .object = object_for_root(s, root), .alignment = alignment};
+}
+
+static value bind_scalar(binder *to, const char *name, const ast_type *type) {
+    specialiser *s = to->s;
+    if (type->size > 4 || type->kind == AST_VECTOR || ast_is_aggregate(type))
+        fail(s, "pass 32-bit integers and floats, structs of them, or a pointer",
+             "a kernel cannot take '%s' as a '%s'", name, type->spelling);
+    const scalar_kind kind = type->kind == AST_REAL ? SCALAR_F32 : type->is_signed ? SCALAR_I32 : SCALAR_U32;
+    LIST_PUSH(s->memory, to->kernel->scalars, {name, kind});
+    const value v = number(
+        ir_leaf(s->b, IR_SCALAR, kind == SCALAR_F32 ? IR_F32 : IR_I32, to->kernel->scalars.count - 1, 0));
+    return kind == SCALAR_F32 ? v : convert(s, v, &type_u32, type);
+}
+
+static const char *member_name(binder *to, const char *whole, const char *member) {
+    bool taken = false;
+    for (uint32_t i = 0; i < to->kernel->function->parameters.count; i++) {
+        const ast_variable *other = to->kernel->function->parameters.items[i];
+        const bool sibling =
+            other->name != whole && other->storage == AST_PARAMETER && other->type->kind == AST_STRUCT;
+        taken = taken || !strcmp(other->name, member) || (sibling && find_member(other->type, member));
+    }
+    return taken ? arena_printf(to->s->memory, "%s_%s", whole, member) : member;
+}
+
+/* A struct is passed as its members. */
+static value bind_run_time(binder *to, const char *name, const ast_type *type, bool nested) {
+    specialiser *s = to->s;
+    if (type->kind == AST_POINTER) return bind_buffer(to, name, type);
+    if (type->kind != AST_STRUCT) return bind_scalar(to, name, type);
+    const value whole = address_of(s, object_create(s, name, type, NULL));
+    for (uint32_t i = 0; i < type->fields.count; i++) {
+        const ast_field *field = &type->fields.items[i];
+        const char *member =
+            nested ? arena_printf(s->memory, "%s_%s", name, field->name) : member_name(to, name, field->name);
+        store(s, pointer_at(s, whole, field->offset), field->type,
+              bind_run_time(to, member, field->type, true));
+    }
+    return whole;
+}
+
+static value bind(binder *to, const ast_variable *parameter) {
+    specialiser *s = to->s;
+    s->b->at = parameter->at;
+    if (parameter->storage == AST_SPEC_PARAMETER) return bind_spec(to, parameter);
+    if (parameter->storage != AST_CONST_PARAMETER)
+        return bind_run_time(to, parameter->name, parameter->type, false);
+    object *o = object_create(s, parameter->name, parameter->type, NULL);
+    for (uint32_t i = 0; i < o->layout->leaves.count; i++)
+        o->cells[i] = bind_constant(to, o->layout->leaves.items[i].type);
+    return load(s, address_of(s, o), parameter->type);
+}
+
+/* ---- Finishing */
+
+static void lay_out_memory(specialiser *s, compiled_kernel *kernel) {
+    ir_builder *b = s->b;
+    ir_node *shared = ir_i32(b, 0);
+    for (uint32_t i = 0; i < b->kernel->roots.count; i++) {
+        ir_root *root = b->kernel->roots.items[i];
+        if (root->space == IR_SHARED) {
+            root->offset = shared;
+            shared =
+                ir_binary(b, IR_ADD, shared, ir_with(b, IR_AND, ir_with(b, IR_ADD, root->bytes, 15), ~15u));
+        }
+        if (root->space != IR_BUFFER) continue;
+        if (root->data) {
+            root->binding = kernel->bindings.count;
+            const char *name = arena_printf(s->memory, "%s_%u", root->name, root->binding);
+            LIST_PUSH(s->memory, kernel->bindings,
+                      {name, ACCESS_READ, root->data, (uint32_t)root->bytes->bits});
+        }
+        /* Atomics that stand in for narrow stores do not make a buffer an input. */
+        const bool read = root->read || (root->atomic && root->updated);
+        kernel->bindings.items[root->binding].access =
+            (read ? ACCESS_READ : 0) | (root->written || root->atomic ? ACCESS_WRITE : 0);
+        kernel->uses_bytes |= (root->access_widths & 1) != 0;
+        kernel->uses_shorts |= (root->access_widths & 2) != 0;
+    }
+    b->kernel->shared_bytes = shared;
+    kernel->uses_subgroups = b->kernel->subgroups;
+}
+
+static void check_limit(specialiser *s, const char *what, uint64_t needed, uint32_t limit) {
+    const target_facts *target = s->b->target;
+    if (limit && needed > limit)
+        fail(s, "make the kernel or its tile smaller",
+             "'%s' needs %llu %s; the limit of the %s variant for %s is %u", s->b->kernel->name,
+             (unsigned long long)needed, what, target->variant, target->name, limit);
+}
+
+static void check_limits(specialiser *s, const compiled_kernel *kernel) {
+    const target_facts *target = s->b->target;
+    const ir_kernel *code = kernel->code;
+    uint32_t push_words = kernel->scalars.count;
+    for (uint32_t i = 0; i < kernel->bindings.count; i++)
+        push_words += !kernel->bindings.items[i].data;
+    s->b->at = kernel->function->at;
+    if (ir_is_const(code->lanes)) check_limit(s, "lanes", code->lanes->bits, target->max_lanes);
+    if (ir_is_const(code->shared_bytes))
+        check_limit(s, "bytes of shared memory", code->shared_bytes->bits, target->max_shared_bytes);
+    check_limit(s, "buffers", kernel->bindings.count, target->max_bindings);
+    check_limit(s, "bytes of scalar arguments", 4ull * push_words, target->max_push_bytes);
+}
+
+/* Without subgroups, a team can only wait for its lanes by waiting for the whole workgroup. */
+static bool widen_team_barriers(ir_block *block) {
+    bool any = false;
+    for (uint32_t i = 0; i < block->nodes.count; i++) {
+        ir_node *node = block->nodes.items[i];
+        any |= node->op == IR_TEAM_BARRIER;
+        if (node->op == IR_TEAM_BARRIER) node->op = IR_BARRIER;
+        for (int arm = 0; node->control && arm < 2; arm++)
+            any |= widen_team_barriers(&node->control->blocks[arm]);
+    }
+    return any;
+}
+
+static void check_uniformity(specialiser *s) {
+    const ir_divergence found = ir_find_divergence(s->b->kernel);
+    if (!found.operation) return;
+    const char *who = found.operation->op == IR_BARRIER ? "the workgroup" : "a team";
+    diag_report(s->diag, DIAG_ERROR, found.operation->at,
+                "every lane of %s must reach this, and some may not", who);
+    diag_report(s->diag, DIAG_NOTE, found.branch->at, "lanes may part here");
+    diag_report(s->diag, DIAG_HELP, (source_location){0},
+                "move it out of the branch or loop, and guard only the work that differs by lane");
+    diag_abort(s->diag);
+}
+
+/* False if it must be built again, with what has been learnt. */
+static bool attempt(specialiser *s, compiled_kernel *kernel, const known_scalars *constants) {
+    const ast_function *function = kernel->function;
+    ir_kernel *code = kernel->code = s->b->kernel;
+    code->name = kernel->name;
+    code->lanes = s->teams = ir_i32(s->b, 1);
+    code->one_team = true;
+    binder to = {s, kernel, constants->items};
+    value *values = ARENA_ARRAY(s->memory, value, function->parameters.count);
+    for (uint32_t i = 0; i < function->parameters.count; i++)
+        values[i] = bind(&to, function->parameters.items[i]);
+    s->b->at = function->at;
+    run_function(s, function, values);
+    if (s->must_restart) return false;
+    raise_deferred(s);
+
+    ir_prune(code, s->memory);
+    ir_find_uniformity(code, s->memory);
+    check_uniformity(s);
+    if (!code->subgroups && widen_team_barriers(&code->body) && ir_find_divergence(code).operation) {
+        assert(!code->one_team);
+        s->one_team = true;
+        return false;
+    }
+    lay_out_memory(s, kernel);
+    ir_prune(code, s->memory);
+    ir_find_uniformity(code, s->memory);
+    check_limits(s, kernel);
+    const char *broken = ir_verify(code, s->memory);
+    if (broken)
+        fail(s, "this is a fault in ekgen; please report it", "internal error in '%s': %s", kernel->name,
+             broken);
+    return true;
+}
+
+/* The instance's name, then the function's, less what the operator's name already says. */
+static const char *unique_name(specialiser *s, const ast_function *function) {
+    const instance_state *state = s->instance;
+    const char *op = state->request->op->name, *own = function->name;
+    if (!strncmp(own, op, strlen(op)) && own[strlen(op)] == '_') own += strlen(op) + 1;
+    const char *stem = arena_printf(s->memory, "%s_%s", state->request->name, own), *name = stem;
+    for (uint32_t i = 0, copy = 1; i < state->built.count;) {
+        const bool taken = !strcmp(state->built.items[i].kernel->name, name);
+        if (taken) name = arena_printf(s->memory, "%s_%u", stem, ++copy);
+        i = taken ? 0 : i + 1;
+    }
+    return name;
+}
+
+compiled_kernel *build_kernel(specialiser *caller, const ast_function *function,
+                              const known_scalars *constants) {
+    compiled_kernel *kernel = ARENA_NEW(caller->memory, compiled_kernel);
+    const char *name = unique_name(caller, function);
+    for (const specialiser *last = NULL;;) {
+        specialiser *s =
+            specialiser_create(caller->program, caller->memory, IR_BUILD_KERNEL, caller->b->target);
+        s->instance = caller->instance;
+        if (last) {
+            s->indexed = last->indexed;
+            s->one_team = last->one_team;
+            s->steps = last->steps;
+        }
+        *kernel = (compiled_kernel){.name = name, .function = function};
+        if (attempt(s, kernel, constants)) return kernel;
+        last = s;
+    }
+}
+
+void compiled_kernel_dump(text *out, const compiled_kernel *kernel) {
+    ir_print(out, kernel->code);
+}

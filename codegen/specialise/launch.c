@@ -1,0 +1,122 @@
+/* A plan's call of a kernel: builds the kernel for its EK_CONST arguments, and records the launch. */
+#include "codegen/specialise/instance.h"
+
+#include <string.h>
+
+/* ---- Arguments known at generation */
+
+static void add_constant(specialiser *s, known_scalars *constants, const ast_variable *parameter, value v) {
+    const bool timeless = !v.object || v.object->constant || v.object->string;
+    if (!ir_is_const(v.node) || !timeless)
+        fail(s, "pass a constant, or the address of a static const object; or drop EK_CONST",
+             "the argument for '%s' must be known at generation", parameter->name);
+    LIST_PUSH(
+        s->memory, *constants,
+        {v.node->bits, v.object ? v.object->constant : NULL, v.object ? v.object->string : NULL, v.function});
+}
+
+static known_scalars constants_of(specialiser *s, const ast_function *function, arguments given) {
+    known_scalars constants = {0};
+    for (uint32_t i = 0; i < function->parameters.count; i++) {
+        const ast_variable *parameter = function->parameters.items[i];
+        if (parameter->storage != AST_CONST_PARAMETER) continue;
+        const layout *l = layout_of(s, parameter->type);
+        for (uint32_t j = 0; j < l->leaves.count; j++) {
+            value v = given.values[i];
+            if (ast_is_aggregate(parameter->type))
+                v = load(s, pointer_at(s, v, l->leaves.items[j].offset), l->leaves.items[j].type);
+            add_constant(s, &constants, parameter, v);
+        }
+    }
+    return constants;
+}
+
+static uint32_t kernel_for(specialiser *s, const ast_function *function, known_scalars constants) {
+    instance_state *state = s->instance;
+    for (uint32_t i = 0; i < state->built.count; i++) {
+        const built_kernel *built = &state->built.items[i];
+        if (built->kernel->function == function &&
+            (!constants.count ||
+             !memcmp(built->constants.items, constants.items, constants.count * sizeof(known_scalar))))
+            return i;
+    }
+    compiled_kernel *kernel = build_kernel(s, function, &constants);
+    LIST_PUSH(s->memory, state->built, {constants, kernel});
+    LIST_PUSH(s->memory, state->variant->kernels, kernel);
+    return state->built.count - 1;
+}
+
+/* ---- Arguments at run time */
+
+static plan_bound bound_to(specialiser *s, value pointer, const ast_type *type,
+                           const kernel_binding *binding) {
+    const object *o = pointer.object;
+    if (!o) return (plan_bound){BOUND_NOTHING};
+    if (o->scratch) return (plan_bound){BOUND_SCRATCH, NULL, lower_to_plan(s, pointer.node)};
+    if (!o->argument)
+        fail(s, "pass one of the operator's buffers, or scratch; to choose, launch in both arms of an if",
+             "which buffer '%s' gets must be known at generation", binding->name);
+    plan_argument *argument = argument_named(s, o->argument->name);
+    argument->access |= binding->access;
+    if (type->element->alignment > argument->alignment) argument->alignment = type->element->alignment;
+    return (plan_bound){BOUND_ARGUMENT, argument->name, lower_to_plan(s, pointer.node)};
+}
+
+/* In the order in which kernel.c binds them. */
+static void pass(specialiser *s, plan_step *step, const compiled_kernel *kernel, const ast_type *type,
+                 value v) {
+    if (type->kind == AST_POINTER) {
+        LIST_PUSH(s->memory, step->launch.buffers,
+                  bound_to(s, v, type, &kernel->bindings.items[step->launch.buffers.count]));
+    } else if (type->kind == AST_STRUCT) {
+        for (uint32_t i = 0; i < type->fields.count; i++) {
+            const ast_field *field = &type->fields.items[i];
+            pass(s, step, kernel, field->type, load(s, pointer_at(s, v, field->offset), field->type));
+        }
+    } else {
+        LIST_PUSH(s->memory, step->launch.scalars, lower_to_plan(s, v.node));
+    }
+}
+
+/* ---- The workgroup's size and memory: a kernel's static node, as a function of this launch's specs. */
+
+static ir_node *at_launch(specialiser *s, const ir_node *node, ir_node *const *specs) {
+    static const ir_op checked[IR_OP_COUNT] = {
+        [IR_UDIV] = IR_SDIV, [IR_UREM] = IR_SREM, [IR_USHR] = IR_SSHR, [IR_ULT] = IR_SLT, [IR_ULE] = IR_SLE};
+    count_step(s);
+    if (node->op == IR_SPEC) return specs[node->index];
+    if (node->op == IR_CONST)
+        return ir_const(s->b, node->type.scalar == IR_BOOL ? IR_BOOL : IR_I64, node->bits);
+    ir_node *operands[3] = {0};
+    for (uint32_t i = 0; i < node->operand_count; i++)
+        operands[i] = at_launch(s, node->operands[i], specs);
+    /* The builder subtracts a constant by adding its complement. */
+    if (node->op == IR_ADD && ir_is_const(node->operands[1]))
+        operands[1] = ir_const(s->b, IR_I64, (uint64_t)ir_signed_value(node->operands[1]));
+    return ir_apply(s->b, checked[node->op] ? checked[node->op] : node->op, operands[0], operands[1],
+                    operands[2]);
+}
+
+void launch(specialiser *s, const ast_function *function, arguments given) {
+    instance_state *state = s->instance;
+    if (!state->grid[0]->cells[0].node)
+        fail(s, "call ek_grid first", "'%s' is launched without a grid", function->name);
+    plan_step step = {.kind = STEP_LAUNCH};
+    step.launch.kernel = kernel_for(s, function, constants_of(s, function, given));
+    const compiled_kernel *kernel = state->built.items[step.launch.kernel].kernel;
+    ir_node **specs = ARENA_ARRAY(s->memory, ir_node *, kernel->specs.count);
+    for (uint32_t i = 0; i < function->parameters.count; i++) {
+        const ast_variable *parameter = function->parameters.items[i];
+        if (parameter->storage == AST_PARAMETER) pass(s, &step, kernel, parameter->type, given.values[i]);
+        if (parameter->storage != AST_SPEC_PARAMETER) continue;
+        specs[step.launch.specs.count] = given.values[i].node;
+        LIST_PUSH(s->memory, step.launch.specs, lower_to_plan(s, given.values[i].node));
+    }
+    while (step.launch.buffers.count < kernel->bindings.count)
+        LIST_PUSH(s->memory, step.launch.buffers, {BOUND_NOTHING});
+    for (int axis = 0; axis < 3; axis++)
+        step.launch.grid[axis] = lower_to_plan(s, state->grid[axis]->cells[0].node);
+    step.launch.lanes = lower_to_plan(s, at_launch(s, kernel->code->lanes, specs));
+    step.launch.shared_bytes = lower_to_plan(s, at_launch(s, kernel->code->shared_bytes, specs));
+    add_step(s, step);
+}

@@ -1,0 +1,115 @@
+/* The primitives that kernels, plans and formats may all call: memory, single operations, and facts. */
+#include "codegen/specialise/instance.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A longer copy or fill of memory is a loop. */
+enum { MAX_INLINE_BYTES = 256 };
+
+static bool is_in_memory(value pointer) {
+    return pointer.object && pointer.object->root;
+}
+
+static value copy_or_fill(specialiser *s, const primitive_call *c) {
+    const value *given = c->given.values;
+    const bool fills = c->detail;
+    const uint64_t bytes = (uint64_t)known_integer(s, given[2], fills ? "memset's size" : "memcpy's size");
+    if (bytes > INT32_MAX)
+        fail(s, "check its computation", "a size of %llu bytes is too large", (unsigned long long)bytes);
+    if (bytes > MAX_INLINE_BYTES && is_in_memory(given[0]) && (fills || is_in_memory(given[1]))) {
+        const bool words = bytes % 4 == 0 && given[0].alignment >= 4 && (fills || given[1].alignment >= 4);
+        const value values[] = {given[0], given[1], integer_of(s, &type_u32, (int64_t)bytes),
+                                number(ir_bool(s->b, words))};
+        call_prelude(s, fills ? "ek_fill_memory" : "ek_copy_memory", values);
+    } else if (fills) {
+        fill_bytes(s, given[0], given[1].node, (uint32_t)bytes);
+    } else {
+        copy_bytes(s, given[0], given[1], (uint32_t)bytes);
+    }
+    return given[0];
+}
+
+static value operation(specialiser *s, const primitive_call *c) {
+    const ir_op op = (ir_op)c->detail;
+    ir_node *operands[3] = {0};
+    for (int i = 0; i < ir_ops[op].operands; i++) {
+        operands[i] = c->given.values[i].node;
+        if (operands[i]->type.scalar == IR_I64)
+            operands[i] =
+                ir_i32(s->b, (uint32_t)known_integer(s, c->given.values[i], "in a plan, this argument"));
+    }
+    if (op == IR_FUNNEL) operands[2] = ir_with(s->b, IR_AND, operands[2], 31);
+    ir_node *result = float_operation(s, op, operands[0], operands[1], operands[2]);
+    return in_plan(s) && result->type.scalar == IR_I32 ? integer_of(s, &type_u32, (int64_t)result->bits)
+                                                       : number(result);
+}
+
+static value special_float(specialiser *s, const primitive_call *c) {
+    return number(ir_real(s->b, ir_type_of(s, c->function->result).scalar, c->detail ? NAN : INFINITY));
+}
+
+static value target_fact(specialiser *s, const primitive_call *c) {
+    const target_facts *t = s->b->target;
+    /* In the order of ek_target_fact. */
+    const uint32_t facts[] = {t->team_width, t->subgroups,        t->serial_lanes,
+                              t->max_lanes,  t->max_shared_bytes, t->byte_addressed};
+    const uint64_t fact = (uint64_t)known_integer(s, c->given.values[0], "the fact");
+    if (fact >= COUNT_OF(facts)) fail(s, "name an ek_target_fact", "there is no such fact");
+    return integer_of(s, &type_u32, facts[fact]);
+}
+
+static value is_known(specialiser *s, const primitive_call *c) {
+    return number(ir_bool(s->b, ir_is_const(c->given.values[0].node)));
+}
+
+static value option(specialiser *s, const primitive_call *c) {
+    const char *key = known_string(s, c->given.values[0]);
+    if (!s->instance) return c->given.values[1];
+    string_list *asked = &s->instance->variant->option_keys;
+    if (!string_list_has(asked, key)) LIST_PUSH(s->memory, *asked, key);
+    const setting_list *options = &s->instance->request->options;
+    for (uint32_t i = 0; i < options->count; i++) {
+        if (strcmp(options->items[i].name, key) != 0) continue;
+        const char *spelling = options->items[i].value;
+        char *end;
+        errno = 0;
+        const long long set = strtoll(spelling, &end, 10);
+        if (errno || end == spelling || *end || set < 0 || set > UINT32_MAX)
+            fail(s, "give it a whole number from 0 to 4294967295", "the option '%s' is '%s'", key, spelling);
+        return integer_of(s, &type_u32, set);
+    }
+    return c->given.values[1];
+}
+
+const primitive general_primitives[] = {
+    {"memcpy", copy_or_fill, false},
+    {"memset", copy_or_fill, true},
+    {"fabsf", operation, IR_FABS},
+    {"floorf", operation, IR_FLOOR},
+    {"ceilf", operation, IR_CEIL},
+    {"truncf", operation, IR_TRUNC},
+    {"rintf", operation, IR_RINT},
+    {"fminf", operation, IR_FMIN},
+    {"fmaxf", operation, IR_FMAX},
+    {"sqrtf", operation, IR_SQRT},
+    {"fmaf", operation, IR_FMA},
+    {"ek_count_ones", operation, IR_COUNT_ONES},
+    {"ek_leading_zeros", operation, IR_LEADING_ZEROS},
+    {"ek_native_widen_half", operation, IR_WIDEN_HALF},
+    {"ek_native_exp2", operation, IR_EXP2},
+    {"ek_native_log2", operation, IR_LOG2},
+    {"ek_native_sin", operation, IR_SIN},
+    {"ek_native_cos", operation, IR_COS},
+    {"ek_and_xor", operation, IR_AND_XOR},
+    {"ek_funnel_shift", operation, IR_FUNNEL},
+    {"__builtin_inff", special_float, false},
+    {"__builtin_nanf", special_float, true},
+    {"ek_target", target_fact, 0},
+    {"ek_known", is_known, 0},
+    {"ek_option", option, 0},
+    {"ek_require", require, 0},
+    {NULL, NULL, 0},
+};

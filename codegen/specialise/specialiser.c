@@ -1,0 +1,96 @@
+/* A specialiser's start, its limits, and how it reports mistakes. */
+#include "codegen/specialise/specialiser.h"
+
+/* Bounds on compile-time evaluation. Our largest kernels use under a tenth of each. */
+enum { MAX_STEPS = 20 * 1000 * 1000, MAX_NODES = 1000 * 1000, MAX_MEMORY = 700 << 20 };
+
+specialiser *specialiser_create(program *p, arena *memory, ir_mode mode, const target_facts *target) {
+    specialiser *s = ARENA_NEW(memory, specialiser);
+    *s = (specialiser){.memory = memory, .program = p, .diag = p->diag};
+    s->b = ir_builder_create(memory, mode, target);
+    s->path = ir_bool(s->b, true);
+    s->indexed = ARENA_NEW(memory, origin_list);
+    return s;
+}
+
+specialiser *specialiser_for_expressions(program *p, arena *memory) {
+    static const target_facts ideal = {.name = "analysis",
+                                       .byte_addressed = true,
+                                       .narrow_buffers = true,
+                                       .unaligned = true,
+                                       .exact_division = true,
+                                       .exact_half = true,
+                                       .vector_lanes = 1};
+    return specialiser_create(p, memory, IR_BUILD_EXPRESSION, &ideal);
+}
+
+static bool in_library(source_location at) {
+    return !at.file || at.file->library;
+}
+
+static source_location users_location(const specialiser *s) {
+    if (!in_library(s->b->at)) return s->b->at;
+    for (const frame *f = s->frame; f; f = f->caller)
+        if (!in_library(f->call_site)) return f->call_site;
+    return s->b->at;
+}
+
+static deferred_error describe(specialiser *s, const char *help, const char *format, va_list values)
+    PRINTF_LIKE(3, 0);
+
+static deferred_error describe(specialiser *s, const char *help, const char *format, va_list values) {
+    text message = {.memory = s->memory};
+    text_vprintf(&message, format, values);
+    return (deferred_error){users_location(s), text_string(&message), help};
+}
+
+void fail(specialiser *s, const char *help, const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    const deferred_error error = describe(s, help, format, values);
+    va_end(values);
+    diag_fail(s->diag, error.at, error.help, "%s", error.message);
+}
+
+void fail_later(specialiser *s, const char *help, const char *format, ...) {
+    if (s->deferred.message) return;
+    va_list values;
+    va_start(values, format);
+    s->deferred = describe(s, help, format, values);
+    va_end(values);
+}
+
+void raise_deferred(specialiser *s) {
+    if (s->deferred.message) diag_fail(s->diag, s->deferred.at, s->deferred.help, "%s", s->deferred.message);
+}
+
+void count_step(specialiser *s) {
+    const char *help = "unroll less, and look for a loop that never ends";
+    if (++s->steps > MAX_STEPS) fail(s, help, "generation takes more than the limit of %d steps", MAX_STEPS);
+    if (s->b->kernel->node_count > MAX_NODES)
+        fail(s, help, "the code grows past the limit of %d operations", MAX_NODES);
+    if (s->memory->bytes > MAX_MEMORY)
+        fail(s, help, "generation needs more than the limit of %d MiB", MAX_MEMORY >> 20);
+}
+
+int64_t known_integer(specialiser *s, value v, const char *what) {
+    if (!ir_is_const(v.node))
+        fail(s, "compute it from constants and EK_CONST parameters", "%s must be known at generation", what);
+    return (int64_t)v.node->bits;
+}
+
+const char *known_string(specialiser *s, value v) {
+    if (!v.object || !v.object->string || !ir_equals(v.node, 0))
+        fail(s, "write the text in quotes", "this argument must be a string literal");
+    return v.object->string;
+}
+
+const format_info *format_pointed_at(specialiser *s, value pointer) {
+    for (uint32_t i = 0; pointer.object && i < s->program->formats.count; i++)
+        if (s->program->formats.items[i]->descriptor == pointer.object->constant)
+            return s->program->formats.items[i];
+    for (uint32_t i = 0; pointer.object && i < s->program->shadowed.count; i++)
+        if (s->program->shadowed.items[i]->descriptor == pointer.object->constant)
+            return s->program->shadowed.items[i];
+    fail(s, "pass an EK_CONST format parameter, or EK_FORMAT_OF(name)", "this is not a registered format");
+}
