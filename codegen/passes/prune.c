@@ -22,14 +22,19 @@ static void use(pruner *p, ir_node *node) {
     mark(p, node);
 }
 
-/* An atomic both reads and writes. */
+static bool is_observed(const ir_root *root) {
+    return root->read || root->atomic;
+}
+
+/* An atomic counts as a write, but not as a read: some only stand in for narrow stores. */
 static void note_access(pruner *p, const ir_node *access) {
     ir_root *root = access->root;
+    const bool was_observed = is_observed(root);
     root->access_widths |= access->access_bytes;
-    root->atomic |= access->op == IR_ATOMIC;
+    root->read |= access->op == IR_LOAD;
     root->written |= access->op != IR_LOAD;
-    if (access->op == IR_STORE || root->read) return;
-    root->read = true;
+    root->atomic |= access->op == IR_ATOMIC;
+    if (was_observed || !is_observed(root)) return;
     const ir_nodes *stores = &p->stores[root->index];
     for (uint32_t i = 0; i < stores->count; i++)
         mark(p, stores->items[i]);
@@ -77,7 +82,7 @@ static void sweep_roots(pruner *p, ir_kernel *kernel) {
     for (uint32_t i = 0; i < kernel->roots.count; i++) {
         ir_root *root = kernel->roots.items[i];
         const bool is_callers = root->space == IR_BUFFER && !root->data;
-        if (!is_callers && !root->read) continue;
+        if (!is_callers && !is_observed(root)) continue;
         root->index = kept;
         kernel->roots.items[kept++] = root;
         use(p, root->bytes);

@@ -108,7 +108,8 @@ static void find_fences(printer *p) {
         if (!ir_is_access(node) || node->op == IR_LOAD || node->root->space != IR_BUFFER) continue;
         uint32_t *first = &first_store[node->root->index];
         if (!*first) *first = phase;
-        if (node->root->read || *first != phase) root_info_of(p, node->root)->fenced = p->fenced = true;
+        if (node->root->read || node->root->atomic || *first != phase)
+            root_info_of(p, node->root)->fenced = p->fenced = true;
     }
 }
 
