@@ -15,7 +15,7 @@ void obstruct(format_analysis *a, const ir_node *node, const char *why) {
 static value unknown_memory(specialiser *s, const char *name, ir_root **root) {
     *root = ir_root_create(s->b, IR_BUFFER, name, NULL);
     (*root)->constant = true;
-    return address_of(s, object_for_root(s, *root));
+    return object_address(s, object_for_root(s, *root));
 }
 
 static void run_steps(void *context) {

@@ -113,7 +113,8 @@ static ir_node *rewire(ir_builder *b, const cut *c, ir_node *code) {
 }
 
 static replayer in_place(format_analysis *a) {
-    return (replayer){.s = a->s, .analysis = a, .params = address_of(a->s, object_for_root(a->s, a->params))};
+    return (replayer){
+        .s = a->s, .analysis = a, .params = object_address(a->s, object_for_root(a->s, a->params))};
 }
 
 static ir_node *level_of(format_analysis *a, analysed_value *v) {

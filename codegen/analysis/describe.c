@@ -7,7 +7,7 @@ enum { ELEMENT_F32 = 0, ELEMENT_UNSUPPORTED = 7 };
 enum { MAX_BLOCK_VALUES = 4096, MAX_SPAN = 1 << 16 };
 
 value format_member(specialiser *s, const format_info *format, const char *name) {
-    return load_member(s, address_of(s, constant_object(s, format->descriptor)), format->descriptor->type,
+    return load_member(s, object_address(s, constant_object(s, format->descriptor)), format->descriptor->type,
                        name);
 }
 

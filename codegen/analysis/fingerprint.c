@@ -24,7 +24,7 @@ static value random_memory(hasher *h, uint32_t bytes) {
         h->random = h->random * 6364136223846793005u + 1442695040888963407u;
         data[i] = (uint8_t)(h->random >> 56);
     }
-    return address_of(h->s, object_for_root(h->s, ir_table(h->s->b, "block", data, bytes)));
+    return object_address(h->s, object_for_root(h->s, ir_table(h->s->b, "block", data, bytes)));
 }
 
 static void mix_decoded_values(void *context) {

@@ -79,7 +79,7 @@ static value from_words(specialiser *s, ir_node **words, const ast_type *type) {
     }
     if (type->kind == AST_INTEGER && ir_is_const(words[0]))
         return integer_of(s, type, (int64_t)words[0]->bits);
-    if (type->kind == AST_INTEGER) return convert(s, number(words[0]), &type_u32, type);
+    if (type->kind == AST_INTEGER) return convert_value(s, number(words[0]), &type_u32, type);
     for (uint32_t i = 0; wanted.scalar == IR_F32 && i < wanted.lanes; i++)
         words[i] = ir_unary(b, IR_BITCAST, words[i]);
     return number(ir_compose(b, words, wanted.lanes));

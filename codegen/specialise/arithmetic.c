@@ -24,7 +24,7 @@ static _Noreturn void fail_on_double(specialiser *s) {
 }
 
 ir_node *as_offset(specialiser *s, ir_node *integer) {
-    if (integer->type.scalar == IR_BOOL) return convert(s, number(integer), &type_bool, &type_u32).node;
+    if (integer->type.scalar == IR_BOOL) return convert_value(s, number(integer), &type_bool, &type_u32).node;
     return integer->type.scalar == IR_I64 && !in_plan(s) ? ir_i32(s->b, (uint32_t)integer->bits) : integer;
 }
 
@@ -103,11 +103,11 @@ static value to_pointer(specialiser *s, value v, const ast_type *from, const ast
 static value to_vector(specialiser *s, value v, const ast_type *from, const ast_type *to) {
     const ir_type wanted = zero_of(s, to).node->type;
     if (from->kind != AST_VECTOR)
-        return number(ir_splat(s->b, convert(s, v, from, to->element).node, wanted.lanes));
+        return number(ir_splat(s->b, convert_value(s, v, from, to->element).node, wanted.lanes));
     return v.node->type.scalar == wanted.scalar ? v : number(ir_unary(s->b, IR_BITCAST, v.node));
 }
 
-value convert(specialiser *s, value v, const ast_type *from, const ast_type *to) {
+value convert_value(specialiser *s, value v, const ast_type *from, const ast_type *to) {
     if (to->kind == AST_VOID) return (value){0};
     if (ast_is_aggregate(to) || to->kind == AST_FUNCTION) return v;
     if (to->kind == AST_BOOL) return number(truth_of(s, v, from));
@@ -117,7 +117,7 @@ value convert(specialiser *s, value v, const ast_type *from, const ast_type *to)
         fail(s, "subtract two pointers, or use ek_misalignment", "a '%s' cannot become a number",
              from->spelling);
     if (from->kind == AST_BOOL) {
-        const value one = convert(s, integer_of(s, &type_u32, 1), &type_u32, to), zero = zero_of(s, to);
+        const value one = convert_value(s, integer_of(s, &type_u32, 1), &type_u32, to), zero = zero_of(s, to);
         if (ir_is_const(v.node)) return v.node->bits ? one : zero;
         if (one.node->type.scalar == IR_F64) fail_on_double(s);
         return number(ir_select(s->b, v.node, as_offset(s, one.node), as_offset(s, zero.node)));
@@ -262,14 +262,14 @@ value binary_operation(specialiser *s, ast_operator op, value x, value y, const 
     ir_node *node = type->kind == AST_POINTER ? compare_pointers(s, op, x, y)
                     : type->kind == AST_REAL  ? real_operation(s, op, x.node, y.node)
                                               : integer_operation(s, op, x.node, y.node, type);
-    if (is_comparison(op)) return convert(s, number(node), &type_bool, result);
+    if (is_comparison(op)) return convert_value(s, number(node), &type_bool, result);
     return type->kind == AST_REAL ? number(node) : fit(s, node, type);
 }
 
 value unary_operation(specialiser *s, ast_operator op, value v, const ast_type *type,
                       const ast_type *result) {
     if (op == AST_NOT)
-        return convert(s, number(ir_unary(s->b, IR_NOT, truth_of(s, v, type))), &type_bool, result);
+        return convert_value(s, number(ir_unary(s->b, IR_NOT, truth_of(s, v, type))), &type_bool, result);
     const ast_type *element = type->kind == AST_VECTOR ? type->element : type;
     if (element->kind == AST_REAL) return number(float_operation(s, IR_FNEG, v.node, NULL, NULL));
     if (op == AST_NEGATE) return binary_operation(s, AST_SUBTRACT, zero_of(s, type), v, type, result);

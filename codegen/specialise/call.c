@@ -23,7 +23,7 @@ value run_function(specialiser *s, const ast_function *function, const value *va
         f.slots[parameter->slot] = object_create(s, parameter->name, parameter->type, parameter);
         /* An argument keeps the name that the caller gives it, rather than the callee's. */
         const char *name = values[i].node->name;
-        store(s, address_of(s, f.slots[parameter->slot]), parameter->type, values[i]);
+        store(s, object_address(s, f.slots[parameter->slot]), parameter->type, values[i]);
         values[i].node->name = name;
     }
     s->frame = &f;
@@ -32,7 +32,7 @@ value run_function(specialiser *s, const ast_function *function, const value *va
     s->depth--;
     s->frame = f.caller;
     s->b->at = f.call_site;
-    return f.result ? load(s, address_of(s, f.result), function->result) : (value){0};
+    return f.result ? load(s, object_address(s, f.result), function->result) : (value){0};
 }
 
 static const ast_function *find_in_prelude(specialiser *s, const char *name) {
@@ -85,7 +85,7 @@ value call(specialiser *s, const ast_function *function, arguments given) {
     /* A call through a cast may pass pointers of other types, and nothing else. */
     for (uint32_t i = 0; given.types && i < function->parameters.count; i++) {
         const ast_type *type = function->parameters.items[i]->type;
-        if (given.types[i] != type) given.values[i] = convert(s, given.values[i], given.types[i], type);
+        if (given.types[i] != type) given.values[i] = convert_value(s, given.values[i], given.types[i], type);
     }
     return run_function(s, function, given.values);
 }

@@ -21,7 +21,7 @@ static void fill_entries(specialiser *s, value address, const ast_expr *e) {
 }
 
 void initialise(specialiser *s, object *o, const ast_type *type, const ast_expr *initializer) {
-    const value address = address_of(s, o);
+    const value address = object_address(s, o);
     if (initializer->kind != AST_INITIALIZER) {
         store(s, address, type, evaluate(s, initializer));
         return;
@@ -33,14 +33,14 @@ void initialise(specialiser *s, object *o, const ast_type *type, const ast_expr 
 static value temporary(specialiser *s, const ast_expr *e, const ast_expr *contents) {
     object *o = object_create(s, NULL, contents->type, e);
     initialise(s, o, contents->type, contents);
-    return address_of(s, o);
+    return object_address(s, o);
 }
 
 static value variable_address(specialiser *s, const ast_variable *variable) {
     object *o =
         variable->storage == AST_CONSTANT ? constant_object(s, variable) : s->frame->slots[variable->slot];
     assert(o);
-    return address_of(s, o);
+    return object_address(s, o);
 }
 
 static value step_pointer(specialiser *s, value pointer, value index, int64_t stride) {
@@ -70,8 +70,9 @@ static value update(specialiser *s, const ast_expr *e, value address, value oper
         const int64_t size = through->element->size ? through->element->size : 1;
         changed = step_pointer(s, old, operand, e->op == AST_SUBTRACT ? -size : size);
     } else {
-        changed = binary_operation(s, e->op, convert(s, old, e->type, through), operand, through, through);
-        changed = convert(s, changed, through, e->type);
+        changed =
+            binary_operation(s, e->op, convert_value(s, old, e->type, through), operand, through, through);
+        changed = convert_value(s, changed, through, e->type);
     }
     store(s, address, e->type, changed);
     return e->update.gives_old_value ? old : changed;
@@ -90,7 +91,7 @@ static value short_circuit(specialiser *s, const ast_expr *e) {
         branch_end(s, &open);
         truth = result->cells[0].node;
     }
-    return convert(s, number(truth), &type_bool, e->type);
+    return convert_value(s, number(truth), &type_bool, e->type);
 }
 
 static value conditional(specialiser *s, const ast_expr *e) {
@@ -101,11 +102,11 @@ static value conditional(specialiser *s, const ast_expr *e) {
     for (int arm = 0; arm < 2; arm++) {
         if (arm) branch_else(s, &open);
         const value v = evaluate(s, arm ? e->c : e->b);
-        if (result) store(s, address_of(s, result), e->type, v);
+        if (result) store(s, object_address(s, result), e->type, v);
     }
     s->b->at = e->at;
     branch_end(s, &open);
-    return result ? load(s, address_of(s, result), e->type) : (value){0};
+    return result ? load(s, object_address(s, result), e->type) : (value){0};
 }
 
 static value evaluate_call(specialiser *s, const ast_expr *e) {
@@ -124,7 +125,7 @@ static value evaluate_call(specialiser *s, const ast_expr *e) {
     const value result = call(s, callee.function, given);
     if (!ast_is_aggregate(e->type)) return result;
     /* The next call of the same function may reuse its result's memory. */
-    const value copy = address_of(s, object_create(s, NULL, e->type, e));
+    const value copy = object_address(s, object_create(s, NULL, e->type, e));
     store(s, copy, e->type, result);
     return copy;
 }
@@ -140,7 +141,7 @@ static value evaluate_strict(specialiser *s, const ast_expr *e) {
     case AST_LOAD: return e->type->kind == AST_FUNCTION ? a : load(s, a, e->type);
     case AST_STORE: store(s, a, e->type, b); return b;
     case AST_UPDATE: return update(s, e, a, b);
-    case AST_CONVERT: return convert(s, a, e->a->type, e->type);
+    case AST_CONVERT: return convert_value(s, a, e->a->type, e->type);
     case AST_UNARY: return unary_operation(s, e->op, a, e->a->type, e->type);
     case AST_BINARY: return binary_operation(s, e->op, a, b, e->a->type, e->type);
     default: assert(e->kind == AST_COMMA); return b;
@@ -153,9 +154,9 @@ value evaluate(specialiser *s, const ast_expr *e) {
     switch (e->kind) {
     case AST_INTEGER_LITERAL: return integer_of(s, e->type, e->integer);
     case AST_REAL_LITERAL: return number(ir_real(s->b, ir_type_of(s, e->type).scalar, e->real));
-    case AST_STRING: return address_of(s, string_object(s, e->string));
+    case AST_STRING: return object_address(s, string_object(s, e->string));
     case AST_VARIABLE: return variable_address(s, e->variable);
-    case AST_FUNCTION_NAME: return (value){.node = address_of(s, NULL).node, .function = e->function};
+    case AST_FUNCTION_NAME: return (value){.node = object_address(s, NULL).node, .function = e->function};
     case AST_AND:
     case AST_OR: return short_circuit(s, e);
     case AST_CONDITIONAL: return conditional(s, e);

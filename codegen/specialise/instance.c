@@ -42,7 +42,7 @@ static value format_constant(specialiser *s, const char *name) {
     for (uint32_t i = 0; i < variant->formats.count; i++)
         listed = listed || variant->formats.items[i] == format;
     if (!listed) LIST_PUSH(s->memory, variant->formats, format);
-    return address_of(s, constant_object(s, format->descriptor));
+    return object_address(s, constant_object(s, format->descriptor));
 }
 
 static value enumerator_constant(specialiser *s, const ast_variable *parameter, const char *spelling) {

@@ -21,7 +21,7 @@ static value bind_constant(binder *to, const ast_type *type) {
     object *o = known.constant ? constant_object(s, known.constant)
                 : known.string ? string_object(s, known.string)
                                : NULL;
-    value pointer = pointer_at(s, address_of(s, o), (uint32_t)known.bits);
+    value pointer = pointer_at(s, object_address(s, o), (uint32_t)known.bits);
     pointer.function = known.function;
     return pointer;
 }
@@ -55,7 +55,7 @@ static value bind_scalar(binder *to, const char *name, const ast_type *type) {
     LIST_PUSH(s->memory, to->kernel->scalars, {name, kind});
     const value v = number(
         ir_leaf(s->b, IR_SCALAR, kind == SCALAR_F32 ? IR_F32 : IR_I32, to->kernel->scalars.count - 1, 0));
-    return kind == SCALAR_F32 ? v : convert(s, v, &type_u32, type);
+    return kind == SCALAR_F32 ? v : convert_value(s, v, &type_u32, type);
 }
 
 static const char *member_name(binder *to, const char *whole, const char *member) {
@@ -74,7 +74,7 @@ static value bind_run_time(binder *to, const char *name, const ast_type *type, b
     specialiser *s = to->s;
     if (type->kind == AST_POINTER) return bind_buffer(to, name, type);
     if (type->kind != AST_STRUCT) return bind_scalar(to, name, type);
-    const value whole = address_of(s, object_create(s, name, type, NULL));
+    const value whole = object_address(s, object_create(s, name, type, NULL));
     for (uint32_t i = 0; i < type->fields.count; i++) {
         const ast_field *field = &type->fields.items[i];
         const char *member =
@@ -94,7 +94,7 @@ static value bind(binder *to, const ast_variable *parameter) {
     object *o = object_create(s, parameter->name, parameter->type, NULL);
     for (uint32_t i = 0; i < o->layout->leaves.count; i++)
         o->cells[i] = bind_constant(to, o->layout->leaves.items[i].type);
-    return load(s, address_of(s, o), parameter->type);
+    return load(s, object_address(s, o), parameter->type);
 }
 
 /* ---- Finishing */

@@ -130,7 +130,7 @@ ir_root *table_of(specialiser *s, object *o) {
 
 /* ---- Pointers */
 
-value address_of(specialiser *s, object *o) {
+value object_address(specialiser *s, object *o) {
     return (value){.node = ir_const(s->b, in_plan(s) ? IR_I64 : IR_I32, 0), .object = o, .alignment = 16};
 }
 

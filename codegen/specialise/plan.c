@@ -105,13 +105,14 @@ value plan_parameter(specialiser *s, const ast_variable *parameter) {
         argument.type = ARGUMENT_BUFFER;
         argument.element = element_name(type->element);
         argument.alignment = type->element->alignment ? type->element->alignment : 1;
-        v = address_of(s, ARENA_NEW(s->memory, object));
+        v = object_address(s, ARENA_NEW(s->memory, object));
         *v.object = (object){.name = parameter->name, .argument = parameter};
     } else if (type->kind == AST_REAL && type->size == 4) {
         argument.type = ARGUMENT_FLOAT;
         v = number(ir_keyed(s->b, IR_ARGUMENT, IR_F32, parameter->name, NULL));
     } else if (type->kind == AST_INTEGER || type->kind == AST_BOOL) {
-        v = convert(s, number(ir_keyed(s->b, IR_ARGUMENT, IR_I64, parameter->name, NULL)), &type_i64, type);
+        v = convert_value(s, number(ir_keyed(s->b, IR_ARGUMENT, IR_I64, parameter->name, NULL)), &type_i64,
+                          type);
     } else {
         fail(s, "give the operator integers, floats and pointers, and build the rest in its plan",
              "an operator cannot take '%s' as a '%s'", parameter->name, type->spelling);

@@ -163,7 +163,7 @@ object *string_object(specialiser *s, const char *string);
 void move_to_memory(specialiser *s, object *o);
 /* The object's present bytes as a table, or null unless they are all known. */
 ir_root *table_of(specialiser *s, object *o);
-value address_of(specialiser *s, object *o);
+value object_address(specialiser *s, object *o);
 value pointer_add(specialiser *s, value pointer, ir_node *bytes);
 value pointer_at(specialiser *s, value pointer, uint32_t bytes);
 
@@ -206,7 +206,7 @@ void branch_end(specialiser *s, branch *open);
 /* ---- arithmetic.c */
 
 ir_node *truth_of(specialiser *s, value v, const ast_type *type);
-value convert(specialiser *s, value v, const ast_type *from, const ast_type *to);
+value convert_value(specialiser *s, value v, const ast_type *from, const ast_type *to);
 value unary_operation(specialiser *s, ast_operator op, value v, const ast_type *type, const ast_type *result);
 /* Both operands are of `type`, but for a shift's count. */
 value binary_operation(specialiser *s, ast_operator op, value x, value y, const ast_type *type,

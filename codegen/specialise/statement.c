@@ -160,7 +160,8 @@ static void execute_switch(specialiser *s, const ast_stmt *statement) {
 
 static void execute_return(specialiser *s, const ast_expr *result) {
     const value v = result ? evaluate(s, result) : (value){0};
-    if (result && s->frame->result) store(s, address_of(s, s->frame->result), s->frame->function->result, v);
+    if (result && s->frame->result)
+        store(s, object_address(s, s->frame->result), s->frame->function->result, v);
     flag_set(s, s->frame->returned, true);
 }
 

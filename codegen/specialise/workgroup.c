@@ -101,11 +101,12 @@ static value vote(specialiser *s, const primitive_call *c) {
     const ir_op op = (ir_op)c->detail;
     const value given = c->given.values[0];
     s->used_workgroup = true;
-    if (b->kernel->team_width == 1) return convert(s, given, &type_bool, c->function->result);
+    if (b->kernel->team_width == 1) return convert_value(s, given, &type_bool, c->function->result);
     if (op == IR_ANY && given.node->is_static) return given;
     if (b->kernel->subgroups)
         return number(ir_collective(b, op, ir_type_of(s, c->function->result), given.node, NULL));
-    return convert(s, call_prelude(s, "ek_ballot_through_memory", &given), &type_u32, c->function->result);
+    return convert_value(s, call_prelude(s, "ek_ballot_through_memory", &given), &type_u32,
+                         c->function->result);
 }
 
 static value team_uniform(specialiser *s, const primitive_call *c) {

@@ -2,25 +2,23 @@
  * shuffles and votes through shared memory. */
 #include <ek_experimental.h>
 
-/* Publishes each lane's word, and gives the team's. The team must pass a barrier before the next call. */
-static const uint32_t *publish(uint32_t x) {
+uint32_t ek_shuffle_through_memory(uint32_t x, uint32_t lane) {
     EK_SHARED uint32_t exchange[ek_local_size()];
     exchange[ek_local_id()] = x;
     ek_team_barrier();
-    return exchange +
-           ek_team_id() * ek_team_width(); // NOLINT(clang-analyzer-core.StackAddressEscape): it is shared
-}
-
-uint32_t ek_shuffle_through_memory(uint32_t x, uint32_t lane) {
-    const uint32_t theirs = publish(x)[lane];
+    const uint32_t theirs = exchange[ek_team_id() * ek_team_width() + lane];
     ek_team_barrier();
     return theirs;
 }
 
 uint32_t ek_ballot_through_memory(bool vote) {
-    const uint32_t *votes = publish((uint32_t)vote << ek_lane());
+    EK_SHARED uint32_t votes[ek_local_size()];
+    votes[ek_local_id()] = (uint32_t)vote << ek_lane();
+    ek_team_barrier();
     uint32_t ballot = 0;
-    EK_UNROLL for (uint32_t lane = 0; lane < ek_team_width(); lane++) ballot |= votes[lane];
+    EK_UNROLL for (uint32_t lane = 0; lane < ek_team_width(); lane++) {
+        ballot |= votes[ek_team_id() * ek_team_width() + lane];
+    }
     ek_team_barrier();
     return ballot;
 }
