@@ -27,16 +27,16 @@ static void declare_array(printer *p, text *out, const ir_root *root) {
     const root_info *info = root_info_of(p, root);
     if (root->space == IR_TABLE) {
         const char *array = namer_pick(&p->names, arena_printf(p->memory, "%s_table", info->name));
-        text_printf(out, "    static const %s %s[%s] = ", type_name(p, access_kinds[info->element].type),
-                    array, root_length(p, root));
+        text_printf(out, "    static const %s %s[%s] = ", spell_type(p, access_kinds[info->element].type),
+                    array, spell_length(p, root));
         print_table(p, out, root, 1);
         text_printf(out, ";\n    const unsigned char *const %s = (const unsigned char *)%s;\n", info->name,
                     array);
         return;
     }
     text_printf(out, "    _Alignas(16) unsigned char %s", info->name);
-    if (has_lane_copies(p, root)) text_printf(out, "[%s]", expression(p, p->kernel->lanes));
-    text_printf(out, "[%s];\n", expression(p, root->bytes));
+    if (has_lane_copies(p, root)) text_printf(out, "[%s]", spell_value(p, p->kernel->lanes));
+    text_printf(out, "[%s];\n", spell_value(p, root->bytes));
 }
 
 /* Lists what the workgroup's function takes, and what the entry point passes for it. */
@@ -54,7 +54,7 @@ static void list_parameters(printer *p, text *signature, text *call) {
     for (uint32_t i = 0; i < p->leaves.count; i++) {
         const leaf_info *leaf = &p->leaves.items[i];
         const ir_type type = leaf->node->type;
-        print_item(signature, declaration(p, p->language->variable, type, leaf->name), INDENT);
+        print_item(signature, spell_declaration(p, p->language->variable, type, leaf->name), INDENT);
         print_item(call, type.scalar == IR_F32 ? FILL(p, p->language->as_float, leaf->value) : leaf->value,
                    3 * INDENT);
     }

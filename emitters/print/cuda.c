@@ -51,7 +51,7 @@ static void declare_binding(printer *p, text *signature, text *locals, const bin
 static void declare_signature(printer *p, text *signature, text *locals) {
     const compiled_kernel *kernel = p->compiled;
     text_printf(signature, "extern \"C\" __global__ void __launch_bounds__(%s)\n%s(",
-                expression(p, p->kernel->lanes), kernel->name);
+                spell_value(p, p->kernel->lanes), kernel->name);
     for (uint32_t i = 0; i < kernel->bindings.count; i++)
         declare_binding(p, signature, locals, &p->bindings[i]);
     for (uint32_t i = 0; i < kernel->scalars.count; i++) {
@@ -66,13 +66,13 @@ static void declare_root(printer *p, text *tables, text *locals, const ir_root *
     if (root->space == IR_SHARED) {
         const bool first = ir_equals(root->offset, 0);
         text_printf(locals, "    char *const %s = %s;\n", info->name,
-                    first ? "ek_shared" : FILL(p, "ek_shared + $0", expression(p, root->offset)));
+                    first ? "ek_shared" : FILL(p, "ek_shared + $0", spell_value(p, root->offset)));
     } else if (root->space == IR_PRIVATE) {
-        text_printf(locals, "    __align__(16) char %s[%s];\n", info->name, expression(p, root->bytes));
+        text_printf(locals, "    __align__(16) char %s[%s];\n", info->name, spell_value(p, root->bytes));
     } else if (root->space == IR_TABLE) {
         const char *array = namer_pick(&p->names, arena_printf(p->memory, "%s_table", info->name));
         text_printf(tables, "static __device__ const __align__(16) %s %s[%s] = ",
-                    type_name(p, access_kinds[info->element].type), array, root_length(p, root));
+                    spell_type(p, access_kinds[info->element].type), array, spell_length(p, root));
         print_table(p, tables, root, 0);
         text_add(tables, ";\n");
         text_printf(locals, "    const char *const %s = (const char *)%s;\n", info->name, array);

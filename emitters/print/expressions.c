@@ -4,19 +4,19 @@
 #include <assert.h>
 #include <string.h>
 
-const char *declaration(printer *p, const char *form, ir_type type, const char *name) {
+const char *spell_declaration(printer *p, const char *form, ir_type type, const char *name) {
     const char *plain = FILL_TYPED(p, form, type, name), *qualifier = p->language->strict_qualifier;
     if (!p->kernel->strict || !qualifier || type.scalar != IR_F32) return plain;
     return arena_printf(p->memory, "%s %s", qualifier, plain);
 }
 
-const char *sum(printer *p, const char *term, int64_t constant) {
+const char *spell_sum(printer *p, const char *term, int64_t constant) {
     if (!constant) return term;
-    const char *size = word_literal(p, (uint32_t)(constant < 0 ? -constant : constant));
+    const char *size = spell_word(p, (uint32_t)(constant < 0 ? -constant : constant));
     return FILL(p, constant < 0 ? "$0 - $1" : "$0 + $1", term, size);
 }
 
-const char *composition(printer *p, ir_type type, const char *const *parts, uint32_t count) {
+const char *spell_vector(printer *p, ir_type type, const char *const *parts, uint32_t count) {
     text list = {.memory = p->memory};
     for (uint32_t i = 0; i < count; i++)
         text_printf(&list, "%s%s", i ? ", " : "", parts[i]);
@@ -28,7 +28,7 @@ const char *composition(printer *p, ir_type type, const char *const *parts, uint
 static const char *constant(printer *p, const ir_node *node) {
     if (node->type.scalar == IR_BOOL) return node->bits ? "true" : "false";
     const uint32_t bits = (uint32_t)node->bits;
-    return node->type.scalar == IR_F32 ? float_literal(p, bits) : word_literal(p, bits);
+    return node->type.scalar == IR_F32 ? spell_float(p, bits) : spell_word(p, bits);
 }
 
 static const char *leaf_name(printer *p, const ir_node *node) {
@@ -45,7 +45,7 @@ static const char *leaf_name(printer *p, const ir_node *node) {
 
 static const char *leaf(printer *p, const ir_node *node) {
     const bool by_lane = node->op == IR_LOCAL_ID || node->op == IR_TEAM_ID || node->op == IR_LANE;
-    if (by_lane && p->facts->serial_lanes) return operation(p, node);
+    if (by_lane && p->facts->serial_lanes) return spell_operation(p, node);
     /* Nodes that differ only in their known bits are the same leaf. */
     for (uint32_t i = 0; i < p->leaves.count; i++) {
         const ir_node *known = p->leaves.items[i].node;
@@ -53,22 +53,23 @@ static const char *leaf(printer *p, const ir_node *node) {
             return p->leaves.items[i].name;
     }
     const char *name = leaf_name(p, node);
-    LIST_PUSH(p->memory, p->leaves, (leaf_info){node, name, form_of(p, node) ? operation(p, node) : NULL});
+    LIST_PUSH(p->memory, p->leaves,
+              (leaf_info){node, name, form_of(p, node) ? spell_operation(p, node) : NULL});
     return name;
 }
 
 static const char *declare_constant(printer *p, const ir_node *node) {
-    const char *value = operation(p, node);
+    const char *value = spell_operation(p, node);
     const char *name = namer_pick(&p->names, node == p->kernel->lanes ? "lanes" : node->name);
-    const char *declared = declaration(p, p->language->constant, node->type, name);
+    const char *declared = spell_declaration(p, p->language->constant, node->type, name);
     LIST_PUSH(p->memory, p->constants, arena_printf(p->memory, "%s = %s", declared, value));
     return name;
 }
 
-const char *expression(printer *p, const ir_node *node) {
+const char *spell_value(printer *p, const ir_node *node) {
     value_info *info = info_of(p, node);
     if (ir_is_const(node)) return constant(p, node);
-    if (info->inlined) return operation(p, node);
+    if (info->inlined) return spell_operation(p, node);
     if (!node->block && !node->operand_count) return leaf(p, node);
     if (!node->block && !info->name) info->name = declare_constant(p, node);
     assert(info->name);
@@ -101,7 +102,7 @@ static void define_lifted(printer *p, const ir_node *node, const char *name) {
                     FILL_TYPED(p, p->language->variable, node->operands[i]->type, parameters[i]));
     text_printf(&p->functions, "%s {\n%*sreturn %s;\n}\n\n",
                 FILL_TYPED(p, p->language->function, node->type, name, list.chars), INDENT, "",
-                composition(p, node->type, elements, node->type.lanes));
+                spell_vector(p, node->type, elements, node->type.lanes));
 }
 
 /* The operator of a form that is nothing but "$0 op $1", or null. */
@@ -132,30 +133,30 @@ static const char *operand_text(printer *p, const ir_node *user, uint32_t index)
     const bool bitwise =
         user->op == IR_AND || user->op == IR_OR || user->op == IR_XOR || user->op == IR_AND_XOR;
     if (bitwise && ir_is_const(operand) && operand->type.scalar == IR_I32)
-        return mask_literal(p, (uint32_t)operand->bits);
-    return expression(p, operand);
+        return spell_mask(p, (uint32_t)operand->bits);
+    return spell_value(p, operand);
 }
 
-const char *operation(printer *p, const ir_node *node) {
-    if (ir_is_access(node)) return access_operation(p, node);
+const char *spell_operation(printer *p, const ir_node *node) {
+    if (ir_is_access(node)) return spell_access(p, node);
     if (node->op == IR_ADD && ir_is_const(node->operands[1]))
-        return sum(p, expression(p, node->operands[0]), (int32_t)(uint32_t)node->operands[1]->bits);
+        return spell_sum(p, spell_value(p, node->operands[0]), (int32_t)(uint32_t)node->operands[1]->bits);
     blanks with = {.type = node->type, .index = node->index};
     for (uint32_t i = 0; i < node->operand_count; i++)
         with.operands[i] = operand_text(p, node, i);
-    if (node->op == IR_COMPOSE) return composition(p, node->type, with.operands, node->operand_count);
+    if (node->op == IR_COMPOSE) return spell_vector(p, node->type, with.operands, node->operand_count);
     return fill_blanks(p, needs_lifting(p, node) ? lifted_form(p, node) : form_of(p, node), &with);
 }
 
-const char *negation(printer *p, const ir_node *condition) {
+const char *spell_negation(printer *p, const ir_node *condition) {
     /* Each holds of the swapped operands exactly when the first does not. */
     static const ir_op opposites[IR_OP_COUNT] = {[IR_EQ] = IR_NE,   [IR_NE] = IR_EQ,   [IR_ULT] = IR_ULE,
                                                  [IR_ULE] = IR_ULT, [IR_SLT] = IR_SLE, [IR_SLE] = IR_SLT};
     const bool inlined = info_of(p, condition)->inlined;
-    if (inlined && condition->op == IR_NOT) return expression(p, condition->operands[0]);
-    if (!inlined || !opposites[condition->op]) return FILL(p, "!$0", expression(p, condition));
+    if (inlined && condition->op == IR_NOT) return spell_value(p, condition->operands[0]);
+    if (!inlined || !opposites[condition->op]) return FILL(p, "!$0", spell_value(p, condition));
     ir_node opposite = *condition, *swapped[] = {condition->operands[1], condition->operands[0]};
     opposite.op = opposites[condition->op];
     if (!ir_op_is(opposite.op, IR_COMMUTATIVE)) opposite.operands = swapped;
-    return operation(p, &opposite);
+    return spell_operation(p, &opposite);
 }

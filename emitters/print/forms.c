@@ -64,7 +64,7 @@ const char *form_of(const printer *p, const ir_node *node) {
     return language->forms[op] ? language->forms[op] : common_forms[op];
 }
 
-const char *type_name(const printer *p, ir_type type) {
+const char *spell_type(const printer *p, ir_type type) {
     if (type.scalar == IR_VOID) return "void";
     if (type.scalar == IR_BOOL) return "bool";
     return type.scalar == IR_F32 ? p->language->floats[type.lanes] : p->language->words[type.lanes];
@@ -152,12 +152,12 @@ static const char *local_index(const printer *p) {
 static const char *filling_of(printer *p, const char *blank, const blanks *with) {
     static const char *const axes[] = {"x", "y", "z", "w"};
     switch (blank[1]) {
-    case 'T': return type_name(p, with->type);
+    case 'T': return spell_type(p, with->type);
     case 'S': return p->language->signed_words[with->type.lanes];
     case 'i': return arena_printf(p->memory, "%u", with->index);
     case 'a': return axes[with->index];
     case 'L': return local_index(p);
-    case 'W': return word_literal(p, p->kernel->team_width);
+    case 'W': return spell_word(p, p->kernel->team_width);
     case 'K': return access_kinds[with->kind].name;
     default: assert(blank[1] >= '0' && blank[1] < '0' + IR_MAX_LANES);
     }

@@ -53,7 +53,7 @@ static void declare_buffer(printer *p, text *out, const ir_root *root) {
         const access_info *access = &access_kinds[kind];
         text_printf(out, "layout(std430, binding = %u) %sbuffer ek_binding%u_%s { %s %s[]; };\n",
                     root->binding, qualifier, root->binding, access->name,
-                    access->bytes < 4 ? p->language->narrow[access->bytes] : type_name(p, access->type),
+                    access->bytes < 4 ? p->language->narrow[access->bytes] : spell_type(p, access->type),
                     info->views[kind]);
     }
 }
@@ -63,8 +63,8 @@ static void declare_array(printer *p, text *out, const ir_root *root) {
     static const char *const qualifiers[] = {
         [IR_SHARED] = "shared ", [IR_PRIVATE] = "", [IR_TABLE] = "const "};
     const root_info *info = root_info_of(p, root);
-    text_printf(out, "%s%s %s[%s]", qualifiers[root->space], type_name(p, access_kinds[info->element].type),
-                info->name, root_length(p, root));
+    text_printf(out, "%s%s %s[%s]", qualifiers[root->space], spell_type(p, access_kinds[info->element].type),
+                info->name, spell_length(p, root));
     if (root->space == IR_TABLE) {
         text_add(out, " = ");
         print_table(p, out, root, 0);

@@ -7,11 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *word_literal(printer *p, uint32_t value) {
+const char *spell_word(printer *p, uint32_t value) {
     return arena_printf(p->memory, value < 1U << 20 ? "%uu" : "0x%xu", value);
 }
 
-const char *mask_literal(printer *p, uint32_t value) {
+const char *spell_mask(printer *p, uint32_t value) {
     return arena_printf(p->memory, value < 10 ? "%uu" : "0x%xu", value);
 }
 
@@ -33,9 +33,9 @@ static bool reads_back(const char *digits, float value) {
     return strtof(digits, NULL) == value && fabs(wide) <= FLT_MAX && (float)wide == value;
 }
 
-const char *float_literal(printer *p, uint32_t bits) {
+const char *spell_float(printer *p, uint32_t bits) {
     if (!has_decimal_literal(bits))
-        return FILL_TYPED(p, p->language->as_float, ir_scalar_type(IR_F32), mask_literal(p, bits));
+        return FILL_TYPED(p, p->language->as_float, ir_scalar_type(IR_F32), spell_mask(p, bits));
     const float value = float_from(bits);
     char digits[32];
     /* %g takes to exponents when it has fewer digits than the whole part, and 100 is clearer than 1e+02. */

@@ -77,10 +77,10 @@ void name_roots(printer *p) {
     }
 }
 
-const char *root_length(printer *p, const ir_root *root) {
+const char *spell_length(printer *p, const ir_root *root) {
     const uint32_t bytes = access_kinds[root_info_of(p, root)->element].bytes;
-    if (ir_is_const(root->bytes)) return word_literal(p, (uint32_t)((root->bytes->bits + bytes - 1) / bytes));
-    return FILL(p, "$0 / $1", expression(p, root->bytes), word_literal(p, bytes));
+    if (ir_is_const(root->bytes)) return spell_word(p, (uint32_t)((root->bytes->bits + bytes - 1) / bytes));
+    return FILL(p, "$0 / $1", spell_value(p, root->bytes), spell_word(p, bytes));
 }
 
 void print_table(printer *p, text *out, const ir_root *root, int depth) {
@@ -91,9 +91,9 @@ void print_table(printer *p, text *out, const ir_root *root, int depth) {
         const char *parts[IR_MAX_LANES] = {0};
         for (uint32_t lane = 0; lane < type.lanes; lane++) {
             const uint32_t word = table_word(root, at + 4 * lane);
-            parts[lane] = type.scalar == IR_F32 ? float_literal(p, word) : mask_literal(p, word);
+            parts[lane] = type.scalar == IR_F32 ? spell_float(p, word) : spell_mask(p, word);
         }
-        print_item(out, type.lanes > 1 ? composition(p, type, parts, type.lanes) : parts[0],
+        print_item(out, type.lanes > 1 ? spell_vector(p, type, parts, type.lanes) : parts[0],
                    (depth + 1) * INDENT);
     }
     text_add(out, "}");
@@ -102,7 +102,7 @@ void print_table(printer *p, text *out, const ir_root *root, int depth) {
 /* ---- Pointers */
 
 static const char *inner_sum(printer *p, const address *at) {
-    return sum(p, expression(p, at->term), (int32_t)at->inner);
+    return spell_sum(p, spell_value(p, at->term), (int32_t)at->inner);
 }
 
 static const char *pointer_to(printer *p, const ir_node *access) {
@@ -110,7 +110,7 @@ static const char *pointer_to(printer *p, const ir_node *access) {
     const char *pointer = root_info_of(p, access->root)->name;
     if (has_lane_copies(p, access->root)) pointer = FILL(p, "$0[$L]", pointer);
     if (at->term) pointer = FILL(p, "$0 + $1", pointer, inner_sum(p, at));
-    return sum(p, pointer, at->outer);
+    return spell_sum(p, pointer, at->outer);
 }
 
 static const char *access_by_pointer(printer *p, const ir_node *access, const char *value) {
@@ -131,14 +131,14 @@ static const char *access_by_pointer(printer *p, const ir_node *access, const ch
 static const char *index_of(printer *p, const ir_node *access) {
     const address *at = &info_of(p, access)->at;
     const int64_t outer = at->outer / access->access_bytes;
-    if (!at->term) return word_literal(p, (uint32_t)outer);
+    if (!at->term) return spell_word(p, (uint32_t)outer);
     uint32_t shift = 0;
     while (1U << shift < access->access_bytes)
         shift++;
     const char *index = inner_sum(p, at);
-    if (at->factor > 1) index = FILL(p, "$0 * $1", index, word_literal(p, at->factor));
-    if (!at->factor && shift) index = FILL(p, "$0 >> $1", index, word_literal(p, shift));
-    return sum(p, index, outer);
+    if (at->factor > 1) index = FILL(p, "$0 * $1", index, spell_word(p, at->factor));
+    if (!at->factor && shift) index = FILL(p, "$0 >> $1", index, spell_word(p, shift));
+    return spell_sum(p, index, outer);
 }
 
 /* The bits of `value` as another scalar type. */
@@ -150,7 +150,7 @@ static const char *reinterpreted(printer *p, const char *value, ir_type type, ir
 
 /* Element `part` of the `count` that make up the access at ek_index. */
 static const char *wide_part(printer *p, const root_info *root, uint32_t count, uint32_t part) {
-    return FILL(p, "$0[$1]", root->name, sum(p, FILL(p, "$0 * ek_index", word_literal(p, count)), part));
+    return FILL(p, "$0[$1]", root->name, spell_sum(p, FILL(p, "$0 * ek_index", spell_word(p, count)), part));
 }
 
 static const char *begin_accessor(printer *p, const root_info *root, access_kind kind, bool stores) {
@@ -173,7 +173,7 @@ static const char *define_wide_load(printer *p, const root_info *root, access_ki
     for (uint32_t i = 0; i < count; i++)
         parts[i] = wide_part(p, root, count, i);
     text_printf(&p->functions, "%*sreturn %s;\n}\n\n", INDENT, "",
-                reinterpreted(p, composition(p, stored, parts, count), stored, type.scalar));
+                reinterpreted(p, spell_vector(p, stored, parts, count), stored, type.scalar));
     return name;
 }
 
@@ -216,7 +216,7 @@ static const char *access_by_index(printer *p, const ir_node *access, const char
                  : reinterpreted(p, element, stored->type, wanted->type.scalar);
 }
 
-const char *access_operation(printer *p, const ir_node *access) {
-    const char *value = access->op == IR_LOAD ? NULL : expression(p, access->operands[1]);
+const char *spell_access(printer *p, const ir_node *access) {
+    const char *value = access->op == IR_LOAD ? NULL : spell_value(p, access->operands[1]);
     return p->facts->byte_addressed ? access_by_pointer(p, access, value) : access_by_index(p, access, value);
 }

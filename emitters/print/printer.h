@@ -152,36 +152,36 @@ const char *fill_blanks(printer *p, const char *form, const blanks *with);
 
 /* The form of a node's operation in this kernel, or null. */
 const char *form_of(const printer *p, const ir_node *node);
-const char *type_name(const printer *p, ir_type type);
+const char *spell_type(const printer *p, ir_type type);
 
 /* ---- literals.c */
 
-const char *word_literal(printer *p, uint32_t value);
+const char *spell_word(printer *p, uint32_t value);
 /* In hexadecimal, unless the value is a single digit. */
-const char *mask_literal(printer *p, uint32_t value);
-const char *float_literal(printer *p, uint32_t bits);
+const char *spell_mask(printer *p, uint32_t value);
+const char *spell_float(printer *p, uint32_t bits);
 /* Whether every target reads this float back from decimal, in a constant expression. */
 bool has_decimal_literal(uint32_t bits);
 
 /* ---- expressions.c */
 
 /* A value where it is used: its name, or all of it if it is inlined. */
-const char *expression(printer *p, const ir_node *node);
+const char *spell_value(printer *p, const ir_node *node);
 /* A node's operation on its operands. */
-const char *operation(printer *p, const ir_node *node);
-const char *negation(printer *p, const ir_node *condition);
-const char *sum(printer *p, const char *term, int64_t constant);
-const char *composition(printer *p, ir_type type, const char *const *parts, uint32_t count);
+const char *spell_operation(printer *p, const ir_node *node);
+const char *spell_negation(printer *p, const ir_node *condition);
+const char *spell_sum(printer *p, const char *term, int64_t constant);
+const char *spell_vector(printer *p, ir_type type, const char *const *parts, uint32_t count);
 /* "const float x", from one of the dialect's forms for declarations. */
-const char *declaration(printer *p, const char *form, ir_type type, const char *name);
+const char *spell_declaration(printer *p, const char *form, ir_type type, const char *name);
 
 /* ---- memory.c */
 
 access_kind access_kind_of(const ir_node *access);
 void name_roots(printer *p);
-const char *access_operation(printer *p, const ir_node *access);
+const char *spell_access(printer *p, const ir_node *access);
 /* In elements. */
-const char *root_length(printer *p, const ir_root *root);
+const char *spell_length(printer *p, const ir_root *root);
 /* Appends the braces that initialise a table, whose declaration is indented by `depth` levels. */
 void print_table(printer *p, text *out, const ir_root *root, int depth);
 

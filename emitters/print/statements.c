@@ -28,8 +28,8 @@ static void enter_lanes(printer *p) {
     if (p->in_lanes) return;
     const char *index = p->lane_index;
     line(p, "for (%s = 0u; %s < %s; %s++) {",
-         declaration(p, p->language->variable, ir_scalar_type(IR_I32), index), index,
-         expression(p, p->kernel->lanes), index);
+         spell_declaration(p, p->language->variable, ir_scalar_type(IR_I32), index), index,
+         spell_value(p, p->kernel->lanes), index);
     p->in_lanes = true;
 }
 
@@ -44,11 +44,11 @@ static void leave_lanes(printer *p) {
 static const char *introduce(printer *p, const ir_node *node, const char *form) {
     value_info *info = info_of(p, node);
     info->name = namer_pick(&p->names, node->name);
-    if (!info->slot) return declaration(p, form, node->type, info->name);
+    if (!info->slot) return spell_declaration(p, form, node->type, info->name);
     text_printf(&p->slots, "%*s%s[%s];\n", INDENT, "",
-                declaration(p, p->language->variable, node->type, info->name),
-                expression(p, p->kernel->lanes));
-    return expression(p, node);
+                spell_declaration(p, p->language->variable, node->type, info->name),
+                spell_value(p, p->kernel->lanes));
+    return spell_value(p, node);
 }
 
 static void declare_variable(printer *p, const ir_node *node) {
@@ -71,16 +71,16 @@ static bool is_overwritten(const printer *p, const ir_node *read, const ir_node 
 }
 
 static const char *assignment(printer *p, const ir_node *variable, const ir_node *value) {
-    const char *target = expression(p, variable);
+    const char *target = spell_value(p, variable);
     const bool adds = (value->op == IR_ADD || (value->op == IR_FADD && !p->kernel->strict)) &&
                       value->type.lanes == 1 && info_of(p, value)->inlined;
     for (uint32_t i = 0; adds && i < 2; i++) {
         const ir_node *step = value->operands[1 - i];
         const bool counts_down = value->op == IR_ADD && ir_is_const(step) && step->bits > INT32_MAX;
         if (value->operands[i] == variable && !counts_down)
-            return FILL(p, "$0 += $1", target, expression(p, step));
+            return FILL(p, "$0 += $1", target, spell_value(p, step));
     }
-    return FILL(p, "$0 = $1", target, expression(p, value));
+    return FILL(p, "$0 = $1", target, spell_value(p, value));
 }
 
 /* Gives each variable its operand, all at once: a value that reads an earlier one of them is taken first. */
@@ -90,8 +90,8 @@ static void print_parallel_moves(printer *p, const ir_nodes *variables, uint32_t
         const ir_node *variable = variables->items[i], *value = variable->operands[operand];
         if (reads(p, value, NULL, is_overwritten)) {
             early[i] = namer_pick(&p->names, arena_printf(p->memory, "next_%s", info_of(p, variable)->name));
-            line(p, "%s = %s;", declaration(p, p->language->value, variable->type, early[i]),
-                 expression(p, value));
+            line(p, "%s = %s;", spell_declaration(p, p->language->value, variable->type, early[i]),
+                 spell_value(p, value));
         }
         info_of(p, variable)->overwritten = true;
     }
@@ -99,7 +99,7 @@ static void print_parallel_moves(printer *p, const ir_nodes *variables, uint32_t
         const ir_node *variable = variables->items[i];
         info_of(p, variable)->overwritten = false;
         if (early[i])
-            line(p, "%s = %s;", expression(p, variable), early[i]);
+            line(p, "%s = %s;", spell_value(p, variable), early[i]);
         else
             line(p, "%s;", assignment(p, variable, variable->operands[operand]));
     }
@@ -107,7 +107,7 @@ static void print_parallel_moves(printer *p, const ir_nodes *variables, uint32_t
 
 static void print_first_moves(printer *p, const ir_nodes *variables, uint32_t operand) {
     for (uint32_t i = 0; i < variables->count; i++) {
-        const char *value = expression(p, variables->items[i]->operands[operand]);
+        const char *value = spell_value(p, variables->items[i]->operands[operand]);
         line(p, "%s = %s;", introduce(p, variables->items[i], p->language->variable), value);
     }
 }
@@ -145,7 +145,7 @@ static void print_if(printer *p, const ir_node *node) {
     if (control->blocks[0].nodes.count && control->blocks[1].nodes.count) {
         for (uint32_t i = 0; i < control->results.count; i++)
             declare_variable(p, control->results.items[i]);
-        line(p, "if (%s) {", expression(p, node->operands[0]));
+        line(p, "if (%s) {", spell_value(p, node->operands[0]));
         print_arm(p, control, 0);
         line(p, "} else {");
         print_arm(p, control, 1);
@@ -153,7 +153,7 @@ static void print_if(printer *p, const ir_node *node) {
         /* The phis start out as the empty arm would leave them. */
         const uint32_t arm = control->blocks[1].nodes.count != 0;
         print_moves(p, &control->results, 1 - arm, print_first_moves);
-        line(p, "if (%s) {", arm ? negation(p, node->operands[0]) : expression(p, node->operands[0]));
+        line(p, "if (%s) {", arm ? spell_negation(p, node->operands[0]) : spell_value(p, node->operands[0]));
         print_arm(p, control, arm);
     }
     line(p, "}");
@@ -201,9 +201,9 @@ static const ir_node *find_counter(const printer *p, const ir_node *loop) {
 }
 
 static void open_counted_loop(printer *p, const ir_node *loop, const ir_node *counter) {
-    const char *first = expression(p, counter->operands[0]);
+    const char *first = spell_value(p, counter->operands[0]);
     const char *declared = introduce(p, counter, p->language->variable);
-    const char *condition = expression(p, loop->operands[0]);
+    const char *condition = spell_value(p, loop->operands[0]);
     line(p, "for (%s = %s; %s; %s) {", declared, first, condition,
          assignment(p, counter, counter->operands[1]));
 }
@@ -212,7 +212,7 @@ static void open_counted_loop(printer *p, const ir_node *loop, const ir_node *co
 static void open_endless_loop(printer *p, const ir_node *loop, const ir_nodes *copied) {
     line(p, "while (true) {");
     print_block(p, &loop->control->blocks[0]);
-    const char *done = negation(p, loop->operands[0]);
+    const char *done = spell_negation(p, loop->operands[0]);
     if (!copied->count) {
         line(p, "if (%s) break;", done);
         return;
@@ -245,7 +245,7 @@ static void print_loop(printer *p, const ir_node *loop) {
     if (counter)
         open_counted_loop(p, loop, counter);
     else if (plain)
-        line(p, "while (%s) {", expression(p, loop->operands[0]));
+        line(p, "while (%s) {", spell_value(p, loop->operands[0]));
     else
         open_endless_loop(p, loop, &copied);
     print_block(p, &control->blocks[1]);
@@ -263,12 +263,12 @@ static void print_node(printer *p, const ir_node *node) {
     } else if (node->op == IR_LOOP) {
         print_loop(p, node);
     } else if (info->uses) {
-        const char *value = operation(p, node);
+        const char *value = spell_operation(p, node);
         line(p, "%s = %s;", introduce(p, node, p->language->value), value);
     } else if (node->op == IR_BARRIER && p->facts->serial_lanes) {
         line(p, "/* barrier */");
     } else {
-        line(p, "%s;", operation(p, node));
+        line(p, "%s;", spell_operation(p, node));
     }
 }
 

@@ -69,9 +69,9 @@ static void floats_are_short_and_exact(void **state) {
                  {0x7fc00001, "bits(0x7fc00001u)"}};
     printer p = plain_printer();
     for (size_t i = 0; i < COUNT_OF(known); i++)
-        assert_string_equal(float_literal(&p, known[i].bits), known[i].literal);
+        assert_string_equal(spell_float(&p, known[i].bits), known[i].literal);
     for (uint32_t bits = 0x00800000; bits < 0x7f800000; bits += 100003) {
-        const float value = strtof(float_literal(&p, bits), NULL);
+        const float value = strtof(spell_float(&p, bits), NULL);
         assert_memory_equal(&value, &bits, sizeof bits);
     }
 }
