@@ -206,10 +206,7 @@ void read_local(reader *r, ast_stmt *block, CXCursor declaration) {
     else
         read_initial_value(r, declaration, &local->variable);
 
-    if (is_shared && local->variable.initializer)
-        add_refusal(r, block, declaration, "shared memory cannot have an initializer",
-                    "let the lanes write it, then call ek_barrier()");
-    else if (type_details(type)->is_unsupported)
+    if (type_details(type)->is_unsupported)
         add_statement(r, block, AST_EXPRESSION, declaration)->value = refuse_type(r, declaration);
     else
         add_statement(r, block, AST_DECLARE, declaration)->variable = &local->variable;

@@ -159,7 +159,7 @@ static const ast_expr *new_update(reader *r, CXCursor expression, ast_operator o
     ast_expr *e = new_expr(r, AST_UPDATE, target->type, cursor_location(r, expression));
     e->op = op;
     e->a = address_of(r, target);
-    e->b = convert(r, operand, promoted(r, operand->type));
+    e->b = convert(r, operand, target->type->kind == AST_VECTOR ? target->type : promoted(r, operand->type));
     e->update.type = is_pointer || is_shift(op) ? promoted(r, target->type) : e->b->type;
     e->update.gives_old_value = gives_old_value;
     return e;
@@ -254,7 +254,8 @@ static const ast_expr *read_binary(reader *r, CXCursor expression, CXCursor left
     if (has_pointer && (op == AST_ADD || op == AST_SUBTRACT))
         return new_pointer_arithmetic(r, expression, op, a, b);
     const ast_type *common = value_type(r, left);
-    return new_binary(r, op, type, convert(r, a, common), is_shift(op) ? b : convert(r, b, common));
+    if (!is_shift(op) || common->kind == AST_VECTOR) b = convert(r, b, common);
+    return new_binary(r, op, type, convert(r, a, common), b);
 }
 
 static const ast_expr *read_conditional(reader *r, CXCursor expression, const CXCursor *operands) {
@@ -299,6 +300,9 @@ static const ast_expr *read_generic(reader *r, CXCursor expression, cursor_list 
 /* Implicit conversions, offsetof, and extensions. */
 static const ast_expr *read_unexposed(reader *r, CXCursor expression, cursor_list operands) {
     if (!is_implicit(expression, operands)) return read_literal(r, expression);
+    /* clang spreads a vector shift's count into a kind of vector that is otherwise refused. */
+    if (clang_getCursorType(expression).kind == CXType_ExtVector)
+        return read_expression(r, operands.items[0]);
     return read_as(r, operands.items[0], value_type(r, expression));
 }
 

@@ -9,3 +9,7 @@ add_library(native_prelude OBJECT ${dsl}/prelude/exact.c ${dsl}/prelude/exponent
 target_include_directories(native_prelude PRIVATE ${dsl} ${dsl}/include)
 target_compile_options(native_prelude PUBLIC -fno-builtin)
 ekgen_test(prelude SOURCES prelude_test.c LIBRARIES native_prelude)
+
+if(EKGEN_COMPILER)
+  ekgen_test(front SOURCES front_test.c LIBRARIES ek_codegen)
+endif()

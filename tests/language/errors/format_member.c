@@ -1,0 +1,12 @@
+/* A misspelt member. */
+#include <ek.h>
+
+typedef struct {
+    uint8_t codes[32];
+} block;
+
+static float decode(const block *b, uint32_t i) {
+    return b->codes[i];
+}
+
+EK_FORMAT(block, .value = 32, .decode = decode);

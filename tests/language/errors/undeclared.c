@@ -1,0 +1,6 @@
+/* A misspelt primitive. */
+#include <ek.h>
+
+EK_KERNEL kernel(uint32_t *out, uint32_t n) {
+    out[0] = ek_localid() + n;
+}
