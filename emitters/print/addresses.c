@@ -63,11 +63,25 @@ static address split_sum(printer *p, const ir_node *access, const ir_node *term,
     return (address){.term = term, .inner = first.inner, .outer = outer};
 }
 
-/* If a node is its first operand times a constant, the constant; else 0. */
-static uint32_t multiplier(const ir_node *node) {
+/* If a node is its first operand times a whole number of accesses, that number; else 0. */
+static uint32_t accesses_per_step(const ir_node *node, uint32_t access_bytes) {
     if ((node->op != IR_SHL && node->op != IR_MUL) || !ir_is_const(node->operands[1])) return 0;
     const uint32_t constant = (uint32_t)node->operands[1]->bits;
-    return node->op == IR_SHL ? 1U << constant : constant;
+    const uint32_t bytes = node->op == IR_SHL ? 1U << constant : constant;
+    return bytes < SMALL && bytes % access_bytes == 0 ? bytes / access_bytes : 0;
+}
+
+/* The index that `term` was scaled from, if any. It wraps as the author's did, so it needs no anchor. */
+static address find_index(const ir_node *term, uint32_t access_bytes) {
+    address at = {0};
+    for (int i = 0; i < 2 && term->op == IR_ADD && !at.base; i++) {
+        if (term->operands[i]->op != IR_BASE) continue;
+        at.base = term->operands[i];
+        term = term->operands[1 - i];
+    }
+    at.factor = accesses_per_step(term, access_bytes);
+    if (at.factor) at.term = term->operands[0];
+    return at;
 }
 
 static address split_offset(printer *p, const ir_node *access, anchor **anchors) {
@@ -78,10 +92,11 @@ static address split_offset(printer *p, const ir_node *access, anchor **anchors)
         constant = (uint32_t)term->operands[1]->bits;
         term = term->operands[0];
     }
-    /* An index wraps as the author's did, so going back to it needs no proof. */
-    const uint32_t scale = multiplier(term), bytes = access->access_bytes;
-    if (!p->facts->byte_addressed && scale && scale < SMALL && scale % bytes == 0 && constant < SMALL)
-        return (address){.term = term->operands[0], .factor = scale / bytes, .outer = constant};
+    if (!p->facts->byte_addressed && constant < SMALL && constant % access->access_bytes == 0) {
+        address at = find_index(term, access->access_bytes);
+        at.outer = constant;
+        if (at.factor) return at;
+    }
     return split_sum(p, access, term, constant, &anchors[term->id]);
 }
 

@@ -137,26 +137,41 @@ static const char *operand_text(printer *p, const ir_node *user, uint32_t index)
     return spell_value(p, operand);
 }
 
-const char *spell_operation(printer *p, const ir_node *node) {
-    if (ir_is_access(node)) return spell_access(p, node);
-    if (node->op == IR_ADD && ir_is_const(node->operands[1]))
-        return spell_sum(p, spell_value(p, node->operands[0]), (int32_t)(uint32_t)node->operands[1]->bits);
+/* A comparison's other two readings: with its operands exchanged, and its opposite where NaN cannot
+ * interfere. */
+static const struct {
+    const char *mirrored, *opposite;
+} comparisons[IR_OP_COUNT] = {
+    [IR_EQ] = {NULL, "$0 != $1"},       [IR_NE] = {NULL, "$0 == $1"},
+    [IR_ULT] = {"$1 > $0", "$0 >= $1"}, [IR_ULE] = {"$1 >= $0", "$0 > $1"},
+    [IR_SLT] = {"#1 > #0", "#0 >= #1"}, [IR_SLE] = {"#1 >= #0", "#0 > #1"},
+    [IR_FEQ] = {NULL, "$0 != $1"},      [IR_FLT] = {"$1 > $0", NULL},
+    [IR_FLE] = {"$1 >= $0", NULL},
+};
+
+static blanks blanks_of(printer *p, const ir_node *node) {
     blanks with = {.type = node->type, .index = node->index};
     for (uint32_t i = 0; i < node->operand_count; i++)
         with.operands[i] = operand_text(p, node, i);
+    return with;
+}
+
+const char *spell_operation(printer *p, const ir_node *node) {
+    if (ir_is_access(node)) return spell_access(p, node);
+    if (node->op == IR_NOT) return spell_negation(p, node->operands[0]);
+    if (node->op == IR_ADD && ir_is_const(node->operands[1]))
+        return spell_sum(p, spell_value(p, node->operands[0]), (int32_t)(uint32_t)node->operands[1]->bits);
+    const blanks with = blanks_of(p, node);
     if (node->op == IR_COMPOSE) return spell_vector(p, node->type, with.operands, node->operand_count);
+    if (comparisons[node->op].mirrored && ir_is_const(node->operands[0]))
+        return fill_blanks(p, comparisons[node->op].mirrored, &with);
     return fill_blanks(p, needs_lifting(p, node) ? lifted_form(p, node) : form_of(p, node), &with);
 }
 
 const char *spell_negation(printer *p, const ir_node *condition) {
-    /* Each holds of the swapped operands exactly when the first does not. */
-    static const ir_op opposites[IR_OP_COUNT] = {[IR_EQ] = IR_NE,   [IR_NE] = IR_EQ,   [IR_ULT] = IR_ULE,
-                                                 [IR_ULE] = IR_ULT, [IR_SLT] = IR_SLE, [IR_SLE] = IR_SLT};
     const bool inlined = info_of(p, condition)->inlined;
     if (inlined && condition->op == IR_NOT) return spell_value(p, condition->operands[0]);
-    if (!inlined || !opposites[condition->op]) return FILL(p, "!$0", spell_value(p, condition));
-    ir_node opposite = *condition, *swapped[] = {condition->operands[1], condition->operands[0]};
-    opposite.op = opposites[condition->op];
-    if (!ir_op_is(opposite.op, IR_COMMUTATIVE)) opposite.operands = swapped;
-    return spell_operation(p, &opposite);
+    if (!inlined || !comparisons[condition->op].opposite) return FILL(p, "!$0", spell_value(p, condition));
+    const blanks with = blanks_of(p, condition);
+    return fill_blanks(p, comparisons[condition->op].opposite, &with);
 }

@@ -82,11 +82,11 @@ typedef struct {
 
 /* The operator that `chars` starts with, if a space follows it; else null. */
 static const infix *infix_at(const char *chars) {
-    static const infix all[] = {{"?", CHOICE},     {":", CHOICE},      {"&&", LOGICAL},    {"||", LOGICAL},
-                                {"<", COMPARISON}, {"<=", COMPARISON}, {"==", COMPARISON}, {"!=", COMPARISON},
-                                {"&", BITWISE},    {"|", BITWISE},     {"^", BITWISE},     {"<<", SHIFT},
-                                {">>", SHIFT},     {"+", SUM},         {"-", SUM},         {"*", PRODUCT},
-                                {"/", PRODUCT},    {"%", PRODUCT}};
+    static const infix all[] = {{"?", CHOICE},      {":", CHOICE},      {"&&", LOGICAL},   {"||", LOGICAL},
+                                {"<", COMPARISON},  {"<=", COMPARISON}, {">", COMPARISON}, {">=", COMPARISON},
+                                {"==", COMPARISON}, {"!=", COMPARISON}, {"&", BITWISE},    {"|", BITWISE},
+                                {"^", BITWISE},     {"<<", SHIFT},      {">>", SHIFT},     {"+", SUM},
+                                {"-", SUM},         {"*", PRODUCT},     {"/", PRODUCT},    {"%", PRODUCT}};
     for (size_t i = 0; i < COUNT_OF(all); i++) {
         if (all[i].symbol[0] != chars[0]) continue;
         const size_t length = strlen(all[i].symbol);

@@ -127,17 +127,22 @@ static const char *access_by_pointer(printer *p, const ir_node *access, const ch
 
 /* ---- Arrays */
 
+static const char *in_accesses(printer *p, const char *bytes, const ir_node *access) {
+    uint32_t shift = 0;
+    while (1U << shift < access->access_bytes)
+        shift++;
+    return shift ? FILL(p, "$0 >> $1", bytes, spell_word(p, shift)) : bytes;
+}
+
 /* The offset in units of the access. */
 static const char *index_of(printer *p, const ir_node *access) {
     const address *at = &info_of(p, access)->at;
     const int64_t outer = at->outer / access->access_bytes;
     if (!at->term) return spell_word(p, (uint32_t)outer);
-    uint32_t shift = 0;
-    while (1U << shift < access->access_bytes)
-        shift++;
     const char *index = inner_sum(p, at);
+    if (!at->factor) index = in_accesses(p, index, access);
     if (at->factor > 1) index = FILL(p, "$0 * $1", index, spell_word(p, at->factor));
-    if (!at->factor && shift) index = FILL(p, "$0 >> $1", index, spell_word(p, shift));
+    if (at->base) index = FILL(p, "$0 + $1", in_accesses(p, spell_value(p, at->base), access), index);
     return spell_sum(p, index, outer);
 }
 

@@ -161,11 +161,22 @@ static void print_if(printer *p, const ir_node *node) {
 
 /* ---- Loops */
 
-/* Whether a result is one of its loop's carried values, and can go by that variable's name. */
-static bool is_alias(const printer *p, const ir_node *result) {
-    const ir_node *value = result->operands[0];
-    return value->op == IR_CARRIED && p->walk.owners[value->id] == p->walk.owners[result->id] &&
-           info_of(p, value)->slot == info_of(p, result)->slot;
+/* A loop's results, by when they get their values. One that is a carried value usually goes by its name. */
+typedef struct {
+    ir_nodes aliases, at_break, after;
+} loop_results;
+
+static loop_results sort_results(const printer *p, const ir_node *loop) {
+    loop_results sorted = {0};
+    for (uint32_t i = 0; i < loop->control->results.count; i++) {
+        ir_node *result = loop->control->results.items[i];
+        const ir_node *value = result->operands[0];
+        ir_nodes *list = &sorted.at_break;
+        if (value->op == IR_CARRIED && p->walk.owners[value->id] == loop)
+            list = info_of(p, value)->slot == info_of(p, result)->slot ? &sorted.aliases : &sorted.after;
+        LIST_PUSH(p->memory, *list, result);
+    }
+    return sorted;
 }
 
 static bool has_statements(const printer *p, const ir_block *block) {
@@ -225,32 +236,29 @@ static void open_endless_loop(printer *p, const ir_node *loop, const ir_nodes *c
 
 static void print_loop(printer *p, const ir_node *loop) {
     const ir_control *control = loop->control;
-    ir_nodes copied = {0}, carried = {0};
-    for (uint32_t i = 0; i < control->results.count; i++)
-        if (!is_alias(p, control->results.items[i])) LIST_PUSH(p->memory, copied, control->results.items[i]);
-    const bool plain = !copied.count && !has_statements(p, &control->blocks[0]);
+    const loop_results results = sort_results(p, loop);
+    const bool plain = !results.at_break.count && !has_statements(p, &control->blocks[0]);
     const ir_node *counter = plain ? find_counter(p, loop) : NULL;
+    ir_nodes carried = {0};
     for (uint32_t i = 0; i < control->carried.count; i++)
         if (control->carried.items[i] != counter) LIST_PUSH(p->memory, carried, control->carried.items[i]);
 
     print_moves(p, &carried, 0, print_first_moves);
-    for (uint32_t i = 0; i < control->results.count; i++) {
-        const ir_node *result = control->results.items[i];
-        if (is_alias(p, result))
-            info_of(p, result)->name = info_of(p, result->operands[0])->name;
-        else
-            declare_variable(p, result);
-    }
+    for (uint32_t i = 0; i < results.aliases.count; i++)
+        info_of(p, results.aliases.items[i])->name = info_of(p, results.aliases.items[i]->operands[0])->name;
+    for (uint32_t i = 0; i < results.at_break.count; i++)
+        declare_variable(p, results.at_break.items[i]);
     if (control->keep_rolled && p->language->keep_rolled) line(p, "%s", p->language->keep_rolled);
     if (counter)
         open_counted_loop(p, loop, counter);
     else if (plain)
         line(p, "while (%s) {", spell_value(p, loop->operands[0]));
     else
-        open_endless_loop(p, loop, &copied);
+        open_endless_loop(p, loop, &results.at_break);
     print_block(p, &control->blocks[1]);
     print_moves(p, &carried, 1, print_parallel_moves);
     line(p, "}");
+    print_moves(p, &results.after, 0, print_first_moves);
 }
 
 /* ---- Blocks */
