@@ -1,7 +1,5 @@
 find_package(Shaderc REQUIRED)
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/print/CMakeLists.txt)
-  add_subdirectory(print)
-endif()
+add_subdirectory(print)
 
 # The start of every host header is a C file of its own, so that it is compiled and linted like the rest.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS host_prelude.h)

@@ -3,6 +3,7 @@
 
 #include "emitters/header.h"
 #include "emitters/manifest.h"
+#include "runtime/manifest.h"
 
 #include <assert.h>
 #include <string.h>
@@ -21,6 +22,13 @@ bundle *bundle_begin(arena *memory, program *p, const emitter *target, uint32_t 
     bundle *b = ARENA_NEW(memory, bundle);
     *b = (bundle){.memory = memory, .program = p, .emitter = target, .loading = loadings[known].loading};
     b->variant_count = target->variants(b->variants, team_width);
+    for (uint32_t i = 0; i < b->variant_count; i++) {
+        /* Hosts have limits too. */
+        target_facts *facts = &b->variants[i];
+        if (facts->max_bindings > MANIFEST_MAX_BINDINGS) facts->max_bindings = MANIFEST_MAX_BINDINGS;
+        if (facts->max_push_bytes > 4 * MANIFEST_MAX_PUSH_WORDS)
+            facts->max_push_bytes = 4 * MANIFEST_MAX_PUSH_WORDS;
+    }
     b->instances = cJSON_CreateArray();
     b->header = header_begin(b);
     return b;

@@ -87,13 +87,17 @@ const header_member *header_find_member(const header_members *members, const cha
     return NULL;
 }
 
-static header_members list_members(arena *memory, const bundle_instance *compiled) {
+static header_members list_members(const bundle *b, arena *memory, const bundle_instance *compiled) {
     header_members members = {0};
     string_list taken = {0};
     for (uint32_t i = 0; i < compiled->arguments.count; i++) {
         const plan_argument *argument = &compiled->arguments.items[i];
+        /* A header holds no default parameters: the host passes the bundle's file of them. */
+        const bool needed =
+            argument->defaults && program_format(b->program, argument->defaults)->params_bytes;
         LIST_PUSH(memory, members,
-                  {argument->name, argument, free_identifier(memory, &taken, argument->name), NULL});
+                  {argument->name, argument, argument->optional && !needed,
+                   free_identifier(memory, &taken, argument->name), NULL});
     }
     for (uint32_t v = 0; v < compiled->variants.count; v++) {
         const plan *p = &compiled->variants.items[v]->plan;
@@ -101,12 +105,12 @@ static header_members list_members(arena *memory, const bundle_instance *compile
             const char *key = p->nodes.items[i].name;
             if (p->nodes.items[i].op != PLAN_TUNABLE || header_find_member(&members, key, true)) continue;
             const char *member = free_identifier(memory, &taken, arena_printf(memory, "tune_%s", key));
-            LIST_PUSH(memory, members, {.name = key, .member = member});
+            LIST_PUSH(memory, members, {.name = key, .optional = true, .member = member});
         }
     }
     for (uint32_t i = 0; i < members.count; i++) {
         header_member *member = &members.items[i];
-        if (!member->argument || (member->argument->optional && member->argument->type != ARGUMENT_BUFFER))
+        if (member->optional && (!member->argument || member->argument->type != ARGUMENT_BUFFER))
             member->has = free_identifier(memory, &taken, arena_printf(memory, "has_%s", member->member));
     }
     return members;
@@ -121,9 +125,8 @@ static void define_arguments(host_header *header, arena *memory, const char *nam
     for (uint32_t i = 0; i < members->count; i++) {
         const header_member *member = &members->items[i];
         const plan_argument *argument = member->argument;
-        const bool optional = !argument || (argument->optional && !argument->defaults);
         text_printf(&body, "    %s %s;%s\n", types[argument ? argument->type : ARGUMENT_INT], member->member,
-                    optional ? " /* optional */" : "");
+                    member->optional ? " /* optional */" : "");
         if (member->has) LIST_PUSH(memory, flags, member->has);
     }
     if (flags.count) {
@@ -274,7 +277,7 @@ static void add_variant(host_header *header, arena *memory, const char *instance
                 prefix, instance_prefix);
     if (entries.length) text_printf(out, "    const ek_kernel *kernels = %s_kernels;\n", prefix);
     text_add(out, "    (void)a;\n");
-    header_print_plan(out, header->bundle, members, &variant->plan);
+    header_print_plan(out, header->bundle, members, variant);
     text_add(out, "}\n");
     if (entries.length && header->bundle->loading == LOADS_LIBRARY) print_c_launcher(out, prefix, variant);
     if (entries.length && header->bundle->loading == LOADS_PTX)
@@ -284,7 +287,7 @@ static void add_variant(host_header *header, arena *memory, const char *instance
 void header_add(host_header *header, arena *memory, const bundle_instance *compiled) {
     const char *prefix =
         arena_printf(memory, "ek_%s_%s", header->bundle->emitter->target, compiled->request->name);
-    const header_members members = list_members(memory, compiled);
+    const header_members members = list_members(header->bundle, memory, compiled);
     text_printf(&header->body, "\n/* ---- %s */\n\n", compiled->request->name);
     define_arguments(header, memory, arena_printf(memory, "%s_arguments", prefix), &members);
     for (uint32_t i = 0; i < compiled->variants.count; i++)

@@ -18,7 +18,8 @@ void header_print(text *out, const host_header *header);
 typedef struct {
     const char *name;
     const plan_argument *argument; /* null for a tunable */
-    const char *member, *has;      /* C identifiers; `has` is null unless it is an optional scalar */
+    bool optional;
+    const char *member, *has; /* C identifiers; `has` is null unless it is an optional scalar */
 } header_member;
 
 typedef LIST(header_member) header_members;
@@ -27,7 +28,8 @@ const header_member *header_find_member(const header_members *members, const cha
 
 /* The body of a plan function, whose parameters are `a`, `device`, `scratch` and `plan`, and in which
  * `kernels` is in scope. */
-void header_print_plan(text *out, const bundle *b, const header_members *members, const plan *p);
+void header_print_plan(text *out, const bundle *b, const header_members *members,
+                       const compiled_variant *variant);
 
 /* Appends the items with commas between them, starting new lines at `indent` as they fill. */
 void header_print_list(text *out, const string_list *items, int indent);

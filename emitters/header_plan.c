@@ -171,26 +171,28 @@ static void print_launch(const plan_printer *printer, const plan_step *step, uin
                 printer->spellings[step->when], step->launch.kernel, index);
 }
 
-static void print_operands(const plan_printer *printer, const bundle *b) {
+static void print_operands(const plan_printer *printer, int range_multiple) {
     static const char *const flags[] = {"0", "EK_WRITES", "EK_MAY_BE_ABSENT", "EK_WRITES | EK_MAY_BE_ABSENT"};
     text_add(printer->out, "    ek_operand operands[] = {\n");
     for (uint32_t i = 0; i < printer->members->count; i++) {
         const header_member *member = &printer->members->items[i];
         const plan_argument *argument = member->argument;
         if (!argument || argument->type != ARGUMENT_BUFFER) continue;
-        /* A header holds no default parameters: the host passes the bundle's file of them. */
-        const bool writes = argument->access & ACCESS_WRITE,
-                   optional = argument->optional && !argument->defaults;
+        const bool writes = argument->access & ACCESS_WRITE;
         text_printf(printer->out, "        {\"%s\", a->%s, %u, %s, EK_UNSTATED},\n", member->name,
-                    member->member, argument->alignment, flags[writes + 2 * optional]);
+                    member->member, argument->alignment, flags[writes + 2 * member->optional]);
     }
     text_printf(printer->out, "        {\"the scratch\", scratch, %d, %s, 0}};\n", SCRATCH_ALIGNMENT,
                 flags[3]);
-    text_printf(printer->out, "    ek_planner p = {plan, device, %s, operands, %s + 1, false};\n",
-                b->loading == LOADS_SPIRV ? "false" : "true", buffer_operand(printer, NULL));
+    text_printf(printer->out, "    ek_planner p = {plan, device, %d, operands, %s + 1, false};\n",
+                range_multiple, buffer_operand(printer, NULL));
 }
 
-void header_print_plan(text *out, const bundle *b, const header_members *members, const plan *p) {
+void header_print_plan(text *out, const bundle *b, const header_members *members,
+                       const compiled_variant *variant) {
+    const plan *p = &variant->plan;
+    const variant_needs needs = bundle_needs(b, variant);
+    const int smallest_access = needs.storage_8bit || needs.storage_16bit ? 1 : 4;
     arena memory = {0};
     plan_printer printer = {out,
                             &memory,
@@ -198,7 +200,7 @@ void header_print_plan(text *out, const bundle *b, const header_members *members
                             p,
                             ARENA_ARRAY(&memory, uint32_t, p->nodes.count),
                             ARENA_ARRAY(&memory, const char *, p->nodes.count)};
-    print_operands(&printer, b);
+    print_operands(&printer, b->loading == LOADS_SPIRV ? smallest_access : 0);
     count_uses(&printer);
     print_nodes(&printer);
     for (uint32_t i = 0; i < p->steps.count; i++) {

@@ -142,7 +142,7 @@ static inline int64_t ek_passed(int64_t value, bool has, int64_t otherwise) {
 /* ---- Steps. Once one has refused, the others do nothing. */
 
 enum { EK_NO_BUFFER = -1, EK_UNSTATED = -1 };
-enum { EK_WRITES = 1, EK_MAY_BE_ABSENT = 2 };
+enum { EK_WRITES = 1, EK_MAY_BE_ABSENT = 2, EK_LAUNCHED = 4 };
 
 typedef struct {
     const char *name;
@@ -154,8 +154,8 @@ typedef struct {
 typedef struct {
     ek_plan *plan;
     const ek_limits *device;
-    bool addresses;       /* whether handles are addresses */
-    ek_operand *operands; /* the last one is the scratch */
+    int64_t range_multiple; /* of a binding's bytes; 0 where handles are addresses */
+    ek_operand *operands;   /* the last one is the scratch */
     uint32_t operand_count;
     bool refused;
 } ek_planner;
@@ -209,17 +209,10 @@ static inline void ek_step_extent(ek_planner *p, int64_t when, uint32_t operand,
 }
 
 static inline uint64_t ek_start(const ek_planner *p, const ek_operand *buffer) {
-    return (p->addresses ? buffer->view.handle : 0) + buffer->view.offset;
-}
-
-static inline bool ek_overlap(const ek_planner *p, const ek_operand *a, const ek_operand *b) {
-    if (!a->extent || !b->extent || (!p->addresses && a->view.handle != b->view.handle)) return false;
-    const uint64_t first = ek_start(p, a), second = ek_start(p, b);
-    return first < second + (uint64_t)b->extent && second < first + (uint64_t)a->extent;
+    return (p->range_multiple ? 0 : buffer->view.handle) + buffer->view.offset;
 }
 
 static inline void ek_check_operand(ek_planner *p, ek_operand *buffer) {
-    const int64_t most = (INT64_C(1) << 32) - 512;
     const int64_t size = buffer->view.bytes > INT64_MAX ? INT64_MAX : (int64_t)buffer->view.bytes;
     if (!buffer->view.handle) {
         if (!(buffer->flags & EK_MAY_BE_ABSENT)) ek_refuse(p, "{} is missing", buffer->name, NULL, 0);
@@ -227,10 +220,9 @@ static inline void ek_check_operand(ek_planner *p, ek_operand *buffer) {
         return;
     }
     if (buffer->extent == EK_UNSTATED) buffer->extent = size;
-    const int64_t sizes[] = {buffer->extent, size < most ? size : most}, alignment = buffer->alignment;
-    if (sizes[0] > sizes[1])
-        ek_refuse(p, "{} needs {} bytes, but has or can address {}", buffer->name, sizes, 2);
-    if (ek_start(p, buffer) % buffer->alignment)
+    const int64_t sizes[] = {buffer->extent, size}, alignment = buffer->alignment;
+    if (buffer->extent > size) ek_refuse(p, "{} needs {} bytes, but has {}", buffer->name, sizes, 2);
+    if (buffer->extent && ek_start(p, buffer) % buffer->alignment)
         ek_refuse(p, "{} must start at a multiple of {} bytes", buffer->name, &alignment, 1);
 }
 
@@ -240,36 +232,33 @@ static inline ek_plan_status ek_check_operands(ek_planner *p, int64_t scratch_by
     scratch->extent = ek_bounded(p, "the scratch size", scratch_bytes, 0, INT64_MAX);
     p->plan->scratch_bytes = (uint64_t)scratch->extent;
     p->plan->launch_count = 0;
-    const bool needs_scratch = scratch->extent && !scratch->view.handle;
-    for (uint32_t i = 0; i < p->operand_count; i++) {
+    for (uint32_t i = 0; i < p->operand_count; i++)
         ek_check_operand(p, &p->operands[i]);
-        for (uint32_t j = 0; j < i; j++) {
-            const ek_operand *a = &p->operands[i], *b = &p->operands[j];
-            if (((a->flags | b->flags) & EK_WRITES) && ek_overlap(p, a, b))
-                ek_refuse(p, "{} is written, and overlaps another buffer",
-                          (a->flags & EK_WRITES ? a : b)->name, NULL, 0);
-        }
-    }
     if (p->refused) return EK_PLAN_REFUSED;
     p->plan->refusal[0] = '\0';
-    return needs_scratch ? EK_PLAN_NEEDS_SCRATCH : EK_PLAN_OK;
+    return p->plan->scratch_bytes && !scratch->view.handle ? EK_PLAN_NEEDS_SCRATCH : EK_PLAN_OK;
 }
 
 static inline void ek_bind(ek_planner *p, ek_launch *launch, uint32_t binding, int64_t operand,
-                           int64_t offset) {
+                           int64_t start) {
     if (operand == EK_NO_BUFFER || !p->operands[operand].extent) return;
-    const ek_operand *buffer = &p->operands[operand];
+    ek_operand *buffer = &p->operands[operand];
+    buffer->flags |= EK_LAUNCHED;
+    const int64_t extent = ek_bounded(p, "an extent", buffer->extent, 0, (INT64_C(1) << 32) - 512);
+    start = ek_bounded(p, "an offset into a buffer", start, 0, extent);
     ek_view *view = &launch->buffers[binding];
-    offset = ek_bounded(p, "an offset into a buffer", offset, 0, buffer->extent);
     view->handle = buffer->view.handle;
-    view->offset = buffer->view.offset + (uint64_t)offset;
-    view->bytes = (uint64_t)(buffer->extent - offset);
-    if (binding >= launch->kernel->offset_count) return;
+    if (!p->range_multiple) {
+        view->offset = buffer->view.offset + (uint64_t)start;
+        view->bytes = (uint64_t)(extent - start);
+        return;
+    }
     const int64_t alignment = p->device->offset_alignment > 16 ? p->device->offset_alignment : 16;
-    launch->push[binding] = (uint32_t)(view->offset % (uint64_t)alignment);
-    view->offset -= launch->push[binding];
-    view->bytes += launch->push[binding];
-    ek_bounded(p, "a binding's range", (int64_t)view->bytes, 0, p->device->max_binding_bytes);
+    const int64_t lead = (int64_t)(buffer->view.offset % (uint64_t)alignment);
+    const int64_t range = (lead + extent + p->range_multiple - 1) / p->range_multiple * p->range_multiple;
+    launch->push[binding] = (uint32_t)(lead + start);
+    view->offset = buffer->view.offset - (uint64_t)lead;
+    view->bytes = (uint64_t)ek_bounded(p, "a binding's range", range, 0, p->device->max_binding_bytes);
 }
 
 /* `values` has the grid, the lanes and the shared bytes; an operand and an offset for each binding; the
@@ -301,7 +290,19 @@ static inline void ek_step_launch(ek_planner *p, int64_t when, const ek_kernel *
         launch->specs[i] = (uint32_t)ek_bounded(p, "a spec constant", *values++, 0, UINT32_MAX);
 }
 
+static inline bool ek_overlap(const ek_planner *p, const ek_operand *a, const ek_operand *b) {
+    if (!(a->flags & b->flags & EK_LAUNCHED) || (p->range_multiple && a->view.handle != b->view.handle))
+        return false;
+    const uint64_t first = ek_start(p, a), second = ek_start(p, b);
+    return first < second + (uint64_t)b->extent && second < first + (uint64_t)a->extent;
+}
+
 static inline ek_plan_status ek_plan_end(ek_planner *p) {
+    const ek_operand *end = p->operands + p->operand_count;
+    for (const ek_operand *a = p->operands; a < end; a++)
+        for (const ek_operand *b = p->operands; b < end && (a->flags & EK_WRITES); b++)
+            if (a != b && ek_overlap(p, a, b))
+                ek_refuse(p, "{} is written, and overlaps another buffer", a->name, NULL, 0);
     if (p->refused) p->plan->launch_count = 0;
     return p->refused ? EK_PLAN_REFUSED : EK_PLAN_OK;
 }

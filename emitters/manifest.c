@@ -2,11 +2,10 @@
 #include "emitters/manifest.h"
 
 #include "emitters/json_layout.h"
+#include "runtime/manifest.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-
-enum { SCHEMA = 1 };
 
 static const char *const access_names[] = {[ACCESS_NONE] = "none",
                                            [ACCESS_READ] = "read",
@@ -230,7 +229,7 @@ static void append_format(cJSON *formats, const bundle *b, const bundle_native *
 
 void manifest_print(text *out, const bundle *b, cJSON *instances) {
     cJSON *json = cJSON_CreateObject();
-    cJSON_AddNumberToObject(json, "schema", SCHEMA);
+    cJSON_AddNumberToObject(json, "schema", MANIFEST_SCHEMA);
     cJSON_AddStringToObject(json, "generator", "ekgen " EKGEN_VERSION);
     cJSON_AddStringToObject(json, "target", b->emitter->target);
     cJSON_AddArrayToObject(json, "features");

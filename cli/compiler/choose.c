@@ -48,7 +48,7 @@ static void add_operators_for(chooser *c, const format_info *format) {
         const operator_info *op = c->program->operators.items[i];
         if (program_operator(c->program, op->name) != op || (c->op && op != c->op) || !format_count(op))
             continue;
-        if (strcmp(op->name, "set_rows") != 0 || format->has_encoder || c->op)
+        if (strcmp(op->name, "set_rows") != 0 || format->has_encoder || (c->op && c->format))
             add_candidate(c, op, format->name);
     }
 }

@@ -1,0 +1,8 @@
+ekgen_test(cli_instances SOURCES instances.c LIBRARIES ek_cli)
+if(EKGEN_COMPILER)
+  ekgen_test(cli_usage SOURCES usage.c)
+  ekgen_test(cli_selection SOURCES selection.c LIBRARIES ek_cli)
+  ekgen_test(cli_emit SOURCES emit.c)
+  ekgen_test(cli_binaries SOURCES binaries.c LIBRARIES ekrt)
+  ekgen_test(cli_header SOURCES header.c LIBRARIES ekrt ${CMAKE_DL_LIBS})
+endif()

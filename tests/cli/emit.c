@@ -1,0 +1,172 @@
+/* What emit does to a directory, and what it must never do. */
+#include "tests/support/testing.h"
+
+#include <string.h>
+
+#define EMIT "ekgen emit --target c "
+#define SOURCE "generated/c/fill_fill.scalar.c"
+
+static const char *directory;
+
+static int enter_project(void **state) {
+    (void)state;
+    directory = test_directory();
+    return test_run("cp \"$ROOT\"/tests/cli/data/fill.c %s", directory).status;
+}
+
+static process_result expect(int status, const char *command) {
+    return test_expect(status, "cd %s || exit 99\n%s", directory, command);
+}
+
+/* Every file's name, inode, time and contents. */
+static const char *snapshot(void) {
+    return expect(0, "find generated -type f -printf '%p %i %T@ ' -exec cksum {} ';' | sort").out;
+}
+
+static void unchanged_files_are_not_touched(void **state) {
+    (void)state;
+    assert_contains(expect(0, EMIT "fill.c").err, "generated/c: 5 written, 0 unchanged, 0 removed");
+    const char *before = snapshot();
+    assert_contains(expect(0, EMIT "fill.c").err, "0 written, 5 unchanged");
+    expect(0, EMIT "--no-binaries fill.c");
+    assert_string_equal(snapshot(), before);
+}
+
+static void check_names_each_difference(void **state) {
+    (void)state;
+    assert_contains(expect(1, EMIT "--check fill.c").out, "missing: generated/c/manifest.json");
+    expect(1, "test -e generated");
+    expect(0,
+           EMIT "fill.c && rm -r generated/c/bin && echo mine >generated/c/README && " EMIT "--check fill.c");
+
+    expect(0, "sed -i '2s/.*/edited/' " SOURCE " && rm generated/c/ek_c.h");
+    const char *before = snapshot();
+    const char *report = expect(1, EMIT "--check fill.c").out;
+    assert_contains(report, "stale: " SOURCE ":2\n  - edited\n  + // Kernel fill of fill\n");
+    assert_contains(report, "missing: generated/c/ek_c.h");
+    assert_lacks(report, "README");
+    assert_contains(expect(1, EMIT "--check --set value=1 fill.c").out, "leftover: " SOURCE);
+    assert_string_equal(snapshot(), before);
+
+    expect(0, "echo '<<<<<<<' | tee " SOURCE " >>generated/c/manifest.json && " EMIT "fill.c && " EMIT
+              "--check fill.c");
+}
+
+static void only_our_own_files_are_removed(void **state) {
+    (void)state;
+    expect(0, "ekgen emit --target vulkan fill.c && cd generated/vulkan && cp fill_fill.baseline.comp "
+              "tweaked.comp &&"
+              "echo mine | tee notes.comp >bin/mine.spv && echo adopted >fill_fill.subgroup.comp");
+    assert_contains(expect(0, "ekgen emit --target vulkan --set value=1 fill.c").err,
+                    "tweaked.comp is a copy");
+    assert_string_equal(
+        expect(0, "cd generated/vulkan && find * -type f ! -name '*_value1_*' | LC_ALL=C sort").out,
+        "bin/fill.operator.so\nbin/mine.spv\nek_vulkan.h\nfill_fill.subgroup.comp\nmanifest.json\n"
+        "notes.comp\ntweaked.comp\n");
+}
+
+static void a_strangers_file_is_not_overwritten(void **state) {
+    (void)state;
+    test_write(directory, "generated/c/manifest.json", "{\"name\": \"my web app\"}\n");
+    const char *before = snapshot();
+    assert_contains(expect(1, "ekgen emit --target all --no-binaries fill.c").err,
+                    "generated/c/manifest.json is in the way");
+    assert_string_equal(snapshot(), before);
+    assert_contains(expect(1, EMIT "-o fill.c fill.c").err, "cannot create fill.c");
+}
+
+static void binaries_do_not_outlive_their_text(void **state) {
+    (void)state;
+    expect(0, EMIT "fill.c && sed -i 's/, 7)/, 8)/' fill.c && " EMIT "--no-binaries fill.c");
+    assert_string_equal(expect(0, "ls generated/c/bin").out, "");
+}
+
+static void a_failed_run_leaves_the_old_files(void **state) {
+    (void)state;
+    expect(0, "ekgen emit --target all fill.c && sed -i 's/, 7)/, 8)/' fill.c");
+    const char *before = snapshot();
+    assert_contains(expect(1, "CC=absent-compiler ekgen emit --target all fill.c").err, "set CC");
+    assert_string_equal(snapshot(), before);
+
+    /* The kernels fit in 8 KiB, and the header does not. */
+    assert_contains(
+        expect(1, "ulimit -f 16 && ekgen emit --target all --no-binaries --set value=1 fill.c").err,
+        "cannot write");
+    assert_string_equal(snapshot(), before);
+
+    /* The compiler kills ekgen in the middle of the build. */
+    test_write(directory, "killer",
+               "#!/bin/sh\ncase $* in *.scalar.c*) kill -9 $PPID;; *) exec cc \"$@\";; esac\n");
+    expect(PROCESS_SIGNALLED + 9,
+           "chmod +x killer && TMPDIR=. EKGEN_CACHE= CC=./killer ekgen emit --target all fill.c");
+    assert_string_equal(snapshot(), before);
+
+    assert_contains(expect(1, "sed -i 's/out\\[i\\]/uot[i]/' fill.c && ekgen emit --target all fill.c").err,
+                    "fill.c:7:9: error");
+    assert_string_equal(snapshot(), before);
+}
+
+static void runs_that_overlap_take_turns(void **state) {
+    (void)state;
+    test_write(directory, "generated/c/.ekgen-staging/0", "what a killed run left");
+    expect(0, "for i in 1 2 3; do (" EMIT
+              "--set value=$i fill.c || touch failed) & done; wait; test ! -e failed");
+    const char *files = expect(0, "ls -A generated/c").out;
+    const char *source = strstr(files, "fill_value");
+    assert_non_null(source);
+    assert_string_equal(
+        files,
+        arena_printf(test_memory(), "bin\nek_c.h\nfill_value%c_fill.scalar.c\nmanifest.json\n", source[10]));
+    assert_contains(test_read(directory, "generated/c/manifest.json"),
+                    arena_printf(test_memory(), "%.11s", source));
+}
+
+static void the_text_is_the_same_from_anywhere(void **state) {
+    (void)state;
+    expect(
+        0,
+        "mkdir 'другая папка' && cp fill.c \"$ROOT\"/tests/cli/data/coded.c 'другая папка' &&"
+        "cp -r \"$ROOT\"/dsl library &&"
+        "ekgen emit --target all --no-binaries fill.c \"$ROOT\"/tests/cli/data/coded.c && cd 'другая папка' "
+        "&&"
+        "EKGEN_LIBRARY=../library ekgen emit --target all --check -o ../generated \"$PWD/fill.c\" ./coded.c");
+    expect(1, "grep -rF -e \"$ROOT\" -e \"$PWD\" generated");
+}
+
+static void team_width_and_options_reach_the_kernels(void **state) {
+    (void)state;
+    test_write(directory, "sum.c",
+               "#include <ek_experimental.h>\n"
+               "EK_KERNEL sum(uint32_t *x) {\n"
+               "    ek_workgroup_of_teams(1, ek_target(EK_TEAM_WIDTH));\n"
+               "    x[ek_lane()] = ek_team_sum_u32(x[ek_lane()]);\n}\n");
+    expect(0, "ekgen emit --target vulkan --no-binaries --team-width 8 sum.c");
+    assert_contains(test_read(directory, "generated/vulkan/manifest.json"), "\"subgroup_size\": 8");
+    assert_contains(expect(0, EMIT "--dump-ir -o unwritten --set value=12345 fill.c").out, "12345");
+    expect(1, "test -e unwritten");
+}
+
+static void a_kernel_too_large_for_the_baseline_goes_without_it(void **state) {
+    (void)state;
+    expect(0, "sed -i 's/ek_workgroup(lanes)/ek_workgroup(512)/' fill.c");
+    assert_contains(expect(0, "ekgen emit --target vulkan --no-binaries fill.c").err,
+                    "without its baseline variant");
+    assert_string_equal(expect(0, "ls generated/vulkan").out,
+                        "ek_vulkan.h\nfill_fill.subgroup.comp\nmanifest.json\n");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup(unchanged_files_are_not_touched, enter_project),
+        cmocka_unit_test_setup(check_names_each_difference, enter_project),
+        cmocka_unit_test_setup(only_our_own_files_are_removed, enter_project),
+        cmocka_unit_test_setup(a_strangers_file_is_not_overwritten, enter_project),
+        cmocka_unit_test_setup(binaries_do_not_outlive_their_text, enter_project),
+        cmocka_unit_test_setup(a_failed_run_leaves_the_old_files, enter_project),
+        cmocka_unit_test_setup(runs_that_overlap_take_turns, enter_project),
+        cmocka_unit_test_setup(the_text_is_the_same_from_anywhere, enter_project),
+        cmocka_unit_test_setup(team_width_and_options_reach_the_kernels, enter_project),
+        cmocka_unit_test_setup(a_kernel_too_large_for_the_baseline_goes_without_it, enter_project),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
