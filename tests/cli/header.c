@@ -19,13 +19,14 @@ static int emit_bundles(void **state) {
     directory = test_directory();
     test_write(
         directory, "ekgen.json",
-        "{\"schema\": 1, \"files\": [\"affine.c\", \"coded.c\"], \"instances\": ["
+        "{\"schema\": 1, \"files\": [\"affine.c\", \"coded.c\", \"lookup.c\"], \"instances\": ["
         "{\"operator\": \"affine\"}, {\"operator\": \"istft\"}, {\"operator\": \"bandwidth\"},"
-        "{\"operator\": \"set_rows\", \"constants\": {\"format\": \"coded\"}},"
+        "{\"operator\": \"lookup\"}, {\"operator\": \"set_rows\", \"constants\": {\"format\": \"coded\"}},"
         "{\"operator\": \"attention\", \"constants\": {\"k_format\": \"q8_0\", \"v_format\": \"coded\"}}]}");
-    test_expect(
-        0, "cd %s && cp " DATA "affine.c " DATA "coded.c . && ekgen emit --target all --no-binaries -o .",
-        directory);
+    test_expect(0,
+                "cd %s && cp " DATA "affine.c " DATA "lookup.c " DATA
+                "coded.c . && ekgen emit --target all --no-binaries -o .",
+                directory);
     return 0;
 }
 
@@ -38,8 +39,13 @@ static void a_host_runs_the_c_kernels(void **state) {
             test_expect(0, "cd %s && %s" STRICT DATA "c_host.c -x none affine_*.o -lm && ./a.out", directory,
                         compilers[i])
                 .out,
-            "scratch 296\n-1 137\n0 138\npush 70 2\n"
+            "scratch 304\n-1 137\n0 138\npush 70 2\n"
             "n is -5, and \"negative\" won't do?\?!\nin needs 284 bytes, but has 280\n");
+}
+
+static void a_large_table_is_in_the_manifest(void **state) {
+    (void)state;
+    assert_contains(test_read(directory, "vulkan/manifest.json"), "\"data\": \"000000000102030400");
 }
 
 static void cuda_launchers_pass_every_parameter(void **state) {
@@ -157,6 +163,11 @@ static void compare_launch(const ek_launch *launch, const ekrt_dispatch *dispatc
         assert_int_equal(view->offset + (i < offsets ? launch->push[i] : 0), range->offset + range->start);
         assert_in_range(view->offset + view->bytes - range->offset - range->bytes, 0, offsets ? 3 : 0);
         if (offsets) assert_int_equal(view->offset % BINDING_ALIGNMENT, 0);
+        if (!kernel->bindings[i].data) continue;
+        const ek_table *table =
+            &launch->kernel->tables[i + launch->kernel->table_count - kernel->binding_count];
+        assert_int_equal(table->bytes, kernel->bindings[i].data_bytes);
+        assert_memory_equal(table->data, kernel->bindings[i].data, table->bytes);
     }
 }
 
@@ -229,6 +240,7 @@ static void plans_agree_with_the_runtime(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_host_runs_the_c_kernels),
+        cmocka_unit_test(a_large_table_is_in_the_manifest),
         cmocka_unit_test(cuda_launchers_pass_every_parameter),
         cmocka_unit_test(plans_agree_with_the_runtime),
     };

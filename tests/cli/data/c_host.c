@@ -11,7 +11,7 @@ static ek_view view_of(void *memory, size_t bytes) {
 
 int main(void) {
     static const ek_limits limits = {2, 1024, 65536, 65535, 65535, 65535, 1 << 30, 0, 0};
-    static float in[N], out[N], scratch[N + 4] __attribute__((aligned(16)));
+    static float in[N], out[N], scratch[2 * N] __attribute__((aligned(16)));
     static ek_c_affine_arguments arguments;
     static ek_plan plan;
     for (int i = 0; i < N; i++)
