@@ -12,17 +12,13 @@ void obstruct(format_analysis *a, const ir_node *node, const char *why) {
     diag_abort(a->s->diag);
 }
 
-static value unknown_memory(specialiser *s, const char *name, ir_root **root) {
-    *root = ir_root_create(s->b, IR_BUFFER, name, NULL);
-    (*root)->constant = true;
-    return object_address(s, object_for_root(s, *root));
-}
-
 static void run_steps(void *context) {
     format_analysis *a = context;
     specialiser *s = a->s;
-    const value block = unknown_memory(s, "block", &a->block),
-                params = unknown_memory(s, "params", &a->params);
+    const value block = unknown_memory(s, "block", a->format->bytes),
+                params = unknown_memory(s, "params", a->format->params_bytes);
+    a->block = block.object->root;
+    a->params = params.object->root;
     if (a->format->stored > MAX_ANALYSED_VALUES) {
         a->obstacle = arena_printf(s->memory, "a block has more than %d values", MAX_ANALYSED_VALUES);
         a->obstacle_at = a->format->descriptor->at;

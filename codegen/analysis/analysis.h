@@ -50,6 +50,8 @@ typedef struct format_analysis {
 format_info *describe_format(program *p, const ast_variable *descriptor);
 /* A member of the format's descriptor. */
 value format_member(specialiser *s, const format_info *format, const char *name);
+/* A pointer to that many bytes, of which nothing is known. */
+value unknown_memory(specialiser *s, const char *name, uint32_t bytes);
 /* Calls the format's `decode`. */
 ir_node *decode_value(specialiser *s, const format_info *format, value block, uint32_t i, value params);
 

@@ -17,6 +17,13 @@ ir_node *decode_value(specialiser *s, const format_info *format, value block, ui
         .node;
 }
 
+value unknown_memory(specialiser *s, const char *name, uint32_t bytes) {
+    object *o = object_for_root(s, ir_root_create(s->b, IR_BUFFER, name, NULL));
+    o->root->constant = true;
+    o->bytes = bytes;
+    return object_address(s, o);
+}
+
 static uint32_t number_member(specialiser *s, const format_info *format, const char *name) {
     return (uint32_t)format_member(s, format, name).node->bits;
 }
@@ -30,14 +37,37 @@ static void check_block(specialiser *s, const ast_type *type) {
         s->b->at = field->at;
         if (field->offset > end)
             fail(s, "reorder the members, or add one for those bytes",
-                 "'%s' has %u bytes of implicit padding before '%s'", type->spelling, field->offset - end,
-                 field->name);
+                 "'%s' has implicit padding before '%s', from byte %u", type->spelling, field->name, end);
         check_block(s, field->type);
         if (field->offset + field->type->size > end) end = field->offset + field->type->size;
     }
     if (type->fields.count && end < type->size)
         fail(s, "add a member for those bytes, or use narrower types",
-             "'%s' ends with %u bytes of implicit padding", type->spelling, type->size - end);
+             "'%s' ends with implicit padding, from byte %u", type->spelling, end);
+}
+
+typedef struct {
+    specialiser *s;
+    const format_info *format;
+} decoder_trial;
+
+static void decode_block(void *context) {
+    const decoder_trial *trial = context;
+    const value block = unknown_memory(trial->s, trial->format->name, trial->format->bytes),
+                params = unknown_memory(trial->s, "params", trial->format->params_bytes);
+    for (uint32_t i = 0; i < trial->format->stored; i++)
+        decode_value(trial->s, trial->format, block, i, params);
+}
+
+/* A kernel calls `decode` with a run-time index, and so would not see it read outside its block. Any other
+ * mistake is left for the kernel to report. */
+static void check_decoder(program *p, const format_info *format) {
+    diagnostics ignored = {.messages = {.memory = p->memory}};
+    decoder_trial trial = {specialiser_for_expressions(p, p->memory), format};
+    trial.s->diag = &ignored;
+    diag_try(&ignored, decode_block, &trial);
+    trial.s->diag = p->diag;
+    if (!trial.s->deferred.is_conditional) raise_deferred(trial.s);
 }
 
 /* ---- The basis */
@@ -157,5 +187,6 @@ format_info *describe_format(program *p, const ast_variable *descriptor) {
              "the format '%s' has only an .encode_group", format->name);
     read_basis(s, format);
     raise_deferred(s);
+    if (!descriptor->at.file->library) check_decoder(p, format);
     return format;
 }

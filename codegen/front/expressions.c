@@ -1,6 +1,8 @@
 /* Converts expressions. */
 #include "codegen/front/reader.h"
 
+#include <string.h>
+
 static const ast_type *value_type(reader *r, CXCursor expression) {
     return read_value_type(r, clang_getCursorType(expression));
 }
@@ -36,6 +38,10 @@ static const ast_expr *read_string(reader *r, CXCursor literal) {
     uint32_t length = 0;
     ast_expr *address = new_expr(r, AST_STRING, pointer_to(r, type), cursor_location(r, literal));
     address->string = cursor_string(r, literal, &length);
+    if (strlen(address->string) < length) { /* a zero inside would cut `string` short */
+        address->kind = AST_TEMPORARY;
+        address->a = read_initializer(r, literal, type);
+    }
     return new_load(r, address);
 }
 

@@ -13,8 +13,17 @@ static bool is_low_word(const ir_node *node, const ast_type *type) {
     return type->kind == AST_INTEGER && type->size == 8 && node->type.scalar == IR_I32;
 }
 
+/* C widens to 64 bits at every sizeof, so a number that came from 32 bits remembers that it fits them. */
+static uint32_t extension_of(value v) {
+    if (v.node->type.scalar != IR_I64)
+        return v.extension && v.node->zeros >> 31 ? EXTENDS_ZEROS | EXTENDS_SIGN : v.extension;
+    const int64_t constant = ir_signed_value(v.node);
+    return (constant == (uint32_t)constant ? EXTENDS_ZEROS : 0) |
+           (constant == (int32_t)constant ? EXTENDS_SIGN : 0);
+}
+
 static _Noreturn void fail_on_wide_integer(specialiser *s, const ast_type *type) {
-    fail(s, "use uint32_t or int32_t; sizeof is 64 bits wide, so cast it",
+    fail(s, "compute in uint32_t or int32_t; size_t and sizeof are 64 bits wide, so cast them",
          "this needs all 64 bits of a run-time '%s', and kernels have 32-bit integers", type->spelling);
 }
 
@@ -53,7 +62,7 @@ ir_node *truth_of(specialiser *s, value v, const ast_type *type) {
     if (type->kind == AST_BOOL) return v.node;
     if (type->kind == AST_REAL) return ir_unary(b, IR_NOT, ir_with(b, IR_FEQ, v.node, 0));
     if (type->kind == AST_INTEGER) {
-        if (is_low_word(v.node, type)) fail_on_wide_integer(s, type);
+        if (is_low_word(v.node, type) && !v.extension) fail_on_wide_integer(s, type);
         return ir_with(b, IR_NE, v.node, 0);
     }
     if (v.object == &unknown_object)
@@ -122,10 +131,20 @@ value convert_value(specialiser *s, value v, const ast_type *from, const ast_typ
         if (one.node->type.scalar == IR_F64) fail_on_double(s);
         return number(ir_select(s->b, v.node, as_offset(s, one.node), as_offset(s, zero.node)));
     }
+    if (is_low_word(v.node, from) && to->kind == AST_REAL) {
+        if (v.extension & EXTENDS_ZEROS)
+            from = &type_u32;
+        else if (v.extension && from->is_signed)
+            from = &type_i32;
+    }
     if (to->kind == AST_REAL) return to_real(s, v.node, from, to);
     if (from->kind == AST_REAL) return real_to_integer(s, v.node, to);
     if (ir_is_const(v.node) && !is_low_word(v.node, from))
         return integer_of(s, to, from->is_signed ? ir_signed_value(v.node) : (int64_t)v.node->bits);
+    if (is_low_word(v.node, to)) {
+        if (from->size < 8) v.extension = from->is_signed ? EXTENDS_SIGN : EXTENDS_ZEROS;
+        return v;
+    }
     const bool fits = from->size < to->size ? to->is_signed || !from->is_signed
                                             : from->size == to->size && from->is_signed == to->is_signed;
     return fits ? v : fit(s, v.node, to);
@@ -256,9 +275,24 @@ static value vector_operation(specialiser *s, ast_operator op, ir_node *x, ir_no
     return number(ir_compose(b, elements, x->type.lanes));
 }
 
+/* The 32-bit type in which an operation on 64-bit integers gives the whole result, or null. */
+static const ast_type *narrow_type(ast_operator op, value x, value y, const ast_type *type) {
+    if (!is_low_word(x.node, type) && !is_low_word(y.node, type)) return NULL;
+    const uint32_t shared = extension_of(x) & extension_of(y);
+    if (is_comparison(op))
+        return !shared ? NULL : shared & EXTENDS_ZEROS || !type->is_signed ? &type_u32 : &type_i32;
+    const bool only_shrinks = op == AST_DIVIDE || op == AST_REMAINDER || op == AST_BIT_AND;
+    return only_shrinks && shared & EXTENDS_ZEROS ? &type_u32 : NULL;
+}
+
 value binary_operation(specialiser *s, ast_operator op, value x, value y, const ast_type *type,
                        const ast_type *result) {
     if (type->kind == AST_VECTOR) return vector_operation(s, op, x.node, y.node, type);
+    const ast_type *narrow = narrow_type(op, x, y, type);
+    if (narrow) {
+        x = number(as_offset(s, x.node)), y = number(as_offset(s, y.node));
+        return convert_value(s, binary_operation(s, op, x, y, narrow, narrow), narrow, result);
+    }
     ir_node *node = type->kind == AST_POINTER ? compare_pointers(s, op, x, y)
                     : type->kind == AST_REAL  ? real_operation(s, op, x.node, y.node)
                                               : integer_operation(s, op, x.node, y.node, type);

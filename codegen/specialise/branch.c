@@ -5,7 +5,8 @@
 #include <stdlib.h>
 
 bool same_value(value x, value y) {
-    return x.node == y.node && x.object == y.object && x.function == y.function && x.alignment == y.alignment;
+    return x.node == y.node && x.object == y.object && x.function == y.function &&
+           x.alignment == y.alignment && x.extension == y.extension;
 }
 
 void set_cell(specialiser *s, object *o, uint32_t index, value v) {

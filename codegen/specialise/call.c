@@ -77,7 +77,10 @@ value call(specialiser *s, const ast_function *function, arguments given) {
     if (given.count < function->parameters.count)
         fail(s, "call it through its own type", "'%s' takes %u arguments, and gets %u", function->name,
              function->parameters.count, given.count);
-    if (built_in) return built_in->run(s, &(primitive_call){function, built_in->detail, given});
+    if (built_in) {
+        s->b->at = users_location(s); /* for the checks that come later, such as that of barriers */
+        return built_in->run(s, &(primitive_call){function, built_in->detail, given});
+    }
     if (function->role == AST_KERNEL && in_plan(s)) {
         launch(s, function, given);
         return (value){0};

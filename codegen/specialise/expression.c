@@ -10,9 +10,13 @@ ir_node *evaluate_condition(specialiser *s, const ast_expr *e) {
 }
 
 static void fill_entries(specialiser *s, value address, const ast_expr *e) {
-    for (uint32_t i = 0; i < e->entries.count; i++) {
+    for (uint32_t i = 0, filled = 0; i < e->entries.count; i++) {
         const ast_expr *entry = e->entries.items[i].value;
-        const value target = pointer_at(s, address, e->entries.items[i].offset);
+        const uint32_t offset = e->entries.items[i].offset, size = entry->type->size;
+        const value target = pointer_at(s, address, offset);
+        /* After a designator, braces may replace what an earlier entry stored. */
+        if (entry->kind == AST_INITIALIZER && offset < filled) fill_bytes(s, target, ir_i32(s->b, 0), size);
+        if (offset + size > filled) filled = offset + size;
         if (entry->kind == AST_INITIALIZER && ast_is_aggregate(entry->type))
             fill_entries(s, target, entry);
         else
@@ -59,7 +63,8 @@ static value distance(specialiser *s, const ast_expr *e, value x, value y) {
         fail(s, "subtract offsets instead", "these pointers are not known to point into the same array");
     ir_node *bytes = ir_binary(s->b, IR_SUB, x.node, y.node);
     ir_node *count = ir_with(s->b, IR_SDIV, bytes, (uint64_t)e->element.stride);
-    return ir_is_const(count) ? integer_of(s, e->type, ir_signed_value(count)) : number(count);
+    return ir_is_const(count) ? integer_of(s, e->type, ir_signed_value(count))
+                              : (value){.node = count, .extension = EXTENDS_SIGN};
 }
 
 static value update(specialiser *s, const ast_expr *e, value address, value operand) {

@@ -53,7 +53,16 @@ static void unroll(specialiser *s, const ast_stmt *loop) {
     guards_leave(s, &open);
 }
 
-typedef enum { LOOP_ENDED, TRIP_WAS_FREE, TRIP_LEAVES_CODE } trial_outcome;
+typedef enum { LOOP_ENDED, TRIP_WAS_FREE, TRIP_LEAVES_CODE, LOOP_MUST_UNROLL } trial_outcome;
+
+/* Such as `for (size_t i = 0; i < 32; i++)`, whose counter a kernel could not compare. */
+static bool counts_in_64_bits(const ast_stmt *loop) {
+    const ast_expr *counter = loop->value && loop->value->kind == AST_BINARY ? loop->value->a : NULL;
+    while (counter && counter->kind == AST_CONVERT)
+        counter = counter->a;
+    return counter && counter->kind == AST_LOAD && counter->type->kind == AST_INTEGER &&
+           counter->type->size == 8;
+}
 
 /* Runs one test and trip if they leave no code; otherwise takes them back and says what they changed. */
 static trial_outcome try_trip(specialiser *s, const ast_stmt *loop, cell_states *changes) {
@@ -73,7 +82,7 @@ static trial_outcome try_trip(specialiser *s, const ast_stmt *loop, cell_states 
     *changes = scope_changes(s, opened);
     scope_undo(s, opened);
     s->deferred = deferred;
-    return TRIP_LEAVES_CODE;
+    return ir_is_const(again) && counts_in_64_bits(loop) ? LOOP_MUST_UNROLL : TRIP_LEAVES_CODE;
 }
 
 /* ---- Loops that remain. In a list of carried cells, `value` is what holds of each on every trip. */
@@ -167,7 +176,8 @@ static void keep_loop(specialiser *s, const ast_stmt *loop) {
     cell_states changes = {0}, carried = {0};
     for (uint32_t trips = 0; trips < MAX_FREE_TRIPS; trips++) {
         const trial_outcome outcome = try_trip(s, loop, &changes);
-        if (outcome == LOOP_ENDED) return;
+        if (outcome == LOOP_MUST_UNROLL) unroll(s, loop);
+        if (outcome == LOOP_ENDED || outcome == LOOP_MUST_UNROLL) return;
         if (outcome == TRIP_LEAVES_CODE) break;
     }
     cover(s, &carried, &changes);

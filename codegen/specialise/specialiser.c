@@ -28,7 +28,7 @@ static bool in_library(source_location at) {
     return !at.file || at.file->library;
 }
 
-static source_location users_location(const specialiser *s) {
+source_location users_location(const specialiser *s) {
     if (!in_library(s->b->at)) return s->b->at;
     for (const frame *f = s->frame; f; f = f->caller)
         if (!in_library(f->call_site)) return f->call_site;
@@ -41,7 +41,7 @@ static deferred_error describe(specialiser *s, const char *help, const char *for
 static deferred_error describe(specialiser *s, const char *help, const char *format, va_list values) {
     text message = {.memory = s->memory};
     text_vprintf(&message, format, values);
-    return (deferred_error){users_location(s), text_string(&message), help};
+    return (deferred_error){users_location(s), text_string(&message), help, s->scope_serial != 0};
 }
 
 void fail(specialiser *s, const char *help, const char *format, ...) {

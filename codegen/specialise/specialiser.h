@@ -19,6 +19,9 @@
 typedef struct object object;
 typedef struct specialiser specialiser;
 
+/* What is known of the high word of a 64-bit integer, as flags. */
+enum { EXTENDS_ZEROS = 1, EXTENDS_SIGN = 2 };
+
 /* A number, a pointer or a function. All zeros is a value that was never set.
  *
  * An integer narrower than 32 bits is an i32, extended as its type says. A 64-bit integer that is not a
@@ -29,6 +32,7 @@ typedef struct {
     object *object; /* what a pointer points into; null for NULL */
     const ast_function *function;
     uint32_t alignment; /* what the source promises of a pointer */
+    uint32_t extension; /* of a low word that is known to be the whole number */
 } value;
 
 /* A scalar, vector or pointer within a type. A union is plain words or bytes. */
@@ -84,6 +88,7 @@ typedef struct frame {
 typedef struct {
     source_location at;
     const char *message, *help;
+    bool is_conditional; /* in a branch or loop that data decides */
 } deferred_error;
 
 typedef LIST(const void *) origin_list;
@@ -119,7 +124,9 @@ struct specialiser {
 specialiser *specialiser_create(program *p, arena *memory, ir_mode mode, const target_facts *target);
 /* For expressions that no device will run: every access and operation is taken as it is written. */
 specialiser *specialiser_for_expressions(program *p, arena *memory);
-/* Reports an error at the builder's position, or at the user's code that led there, and aborts. */
+/* The builder's position or, where that is in the library, the user's code that led there. */
+source_location users_location(const specialiser *s);
+/* Reports an error at that place, and aborts. */
 _Noreturn void fail(specialiser *s, const char *help, const char *format, ...) PRINTF_LIKE(3, 4);
 /* The same for code that may yet be discarded. raise_deferred reports the first that was not. */
 void fail_later(specialiser *s, const char *help, const char *format, ...) PRINTF_LIKE(3, 4);

@@ -12,4 +12,5 @@ ekgen_test(prelude SOURCES prelude_test.c LIBRARIES native_prelude)
 
 if(EKGEN_COMPILER)
   ekgen_test(front SOURCES front_test.c LIBRARIES ek_codegen)
+  ekgen_test(language SOURCES language_test.c)
 endif()

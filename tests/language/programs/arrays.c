@@ -36,6 +36,11 @@ static void program(const uint32_t *in, uint32_t *out) {
     *out++ = large[in[5] % 2000] + large[in[5] % 80];
     *out++ = (const uint32_t[]){10, 20, in[6]}[in[7] % 3];
 
+    *out++ = (uint32_t)"\0\1\0\3"[in[0] % 4];
+#pragma GCC diagnostic ignored "-Woverride-init"
+    const uint32_t replaced[2][2] = {[0][1] = 5, [1][0] = 6, [0] = {in[1]}};
+    *out++ = replaced[0][1] + replaced[1][0];
+
     uint16_t values[INPUTS];
     for (uint32_t i = 0; i < INPUTS; i++)
         values[i] = (uint16_t)in[i];
