@@ -9,7 +9,7 @@
 enum {
     /* The bytes below 2^32 that no buffer reaches: plans leave 512, and a view starts up to 16 in. */
     BUFFER_HEADROOM = 512 - 16,
-    /* Larger than any other root, and than any constant that is worth peeling from a scaled index. */
+    /* Larger than any other root, and than any constant that an instruction can hold. */
     SMALL = 1 << 24
 };
 
@@ -63,25 +63,15 @@ static address split_sum(printer *p, const ir_node *access, const ir_node *term,
     return (address){.term = term, .inner = first.inner, .outer = outer};
 }
 
-/* If a node is its first operand times a whole number of accesses, that number; else 0. */
-static uint32_t accesses_per_step(const ir_node *node, uint32_t access_bytes) {
-    if ((node->op != IR_SHL && node->op != IR_MUL) || !ir_is_const(node->operands[1])) return 0;
-    const uint32_t constant = (uint32_t)node->operands[1]->bits;
-    const uint32_t bytes = node->op == IR_SHL ? 1U << constant : constant;
-    return bytes < SMALL && bytes % access_bytes == 0 ? bytes / access_bytes : 0;
-}
-
-/* The index that `term` was scaled from, if any. It wraps as the author's did, so it needs no anchor. */
-static address find_index(const ir_node *term, uint32_t access_bytes) {
-    address at = {0};
-    for (int i = 0; i < 2 && term->op == IR_ADD && !at.base; i++) {
-        if (term->operands[i]->op != IR_BASE) continue;
-        at.base = term->operands[i];
-        term = term->operands[1 - i];
-    }
-    at.factor = accesses_per_step(term, access_bytes);
-    if (at.factor) at.term = term->operands[0];
-    return at;
+/* If term + constant is an index times a whole number of accesses, plus some more, that number; else 0. The
+ * sum must not wrap: words[i & 0x7fffffff] has the offset i << 2, and yet is not words[i]. */
+static uint32_t accesses_per_step(const ir_node *term, uint32_t constant, uint32_t access_bytes) {
+    if ((term->op != IR_SHL && term->op != IR_MUL) || !ir_is_const(term->operands[1])) return 0;
+    const uint64_t step = term->op == IR_SHL ? 1ULL << term->operands[1]->bits : term->operands[1]->bits;
+    const uint32_t largest_index = ~term->operands[0]->zeros;
+    if (step % access_bytes || constant % access_bytes || largest_index * step + constant > UINT32_MAX)
+        return 0;
+    return (uint32_t)(step / access_bytes);
 }
 
 static address split_offset(printer *p, const ir_node *access, anchor **anchors) {
@@ -92,11 +82,9 @@ static address split_offset(printer *p, const ir_node *access, anchor **anchors)
         constant = (uint32_t)term->operands[1]->bits;
         term = term->operands[0];
     }
-    if (!p->facts->byte_addressed && constant < SMALL && constant % access->access_bytes == 0) {
-        address at = find_index(term, access->access_bytes);
-        at.outer = constant;
-        if (at.factor) return at;
-    }
+    const uint32_t factor =
+        p->facts->byte_addressed ? 0 : accesses_per_step(term, constant, access->access_bytes);
+    if (factor) return (address){.term = term->operands[0], .factor = factor, .outer = constant};
     return split_sum(p, access, term, constant, &anchors[term->id]);
 }
 

@@ -80,19 +80,26 @@ void name_roots(printer *p) {
 const char *spell_length(printer *p, const ir_root *root) {
     const uint32_t bytes = access_kinds[root_info_of(p, root)->element].bytes;
     if (ir_is_const(root->bytes)) return spell_word(p, (uint32_t)((root->bytes->bits + bytes - 1) / bytes));
+    const ir_node *shift = root->bytes->op == IR_SHL ? root->bytes->operands[1] : NULL;
+    if (shift && ir_is_const(shift) && 1U << shift->bits == bytes)
+        return spell_value(p, root->bytes->operands[0]);
     return FILL(p, "$0 / $1", spell_value(p, root->bytes), spell_word(p, bytes));
 }
 
 void print_table(printer *p, text *out, const ir_root *root, int depth) {
     const access_info *element = &access_kinds[root_info_of(p, root)->element];
     const ir_type type = element->type;
+    bool small = true;
+    for (uint32_t at = 0; at < root->bytes->bits; at += 4)
+        small = small && table_word(root, at) <= UINT16_MAX;
+    const char *(*spell)(printer *, uint32_t) = type.scalar == IR_F32 ? spell_float
+                                                : small               ? spell_word
+                                                                      : spell_mask;
     text_add(out, "{");
     for (uint32_t at = 0; at < root->bytes->bits; at += element->bytes) {
         const char *parts[IR_MAX_LANES] = {0};
-        for (uint32_t lane = 0; lane < type.lanes; lane++) {
-            const uint32_t word = table_word(root, at + 4 * lane);
-            parts[lane] = type.scalar == IR_F32 ? spell_float(p, word) : spell_mask(p, word);
-        }
+        for (uint32_t lane = 0; lane < type.lanes; lane++)
+            parts[lane] = spell(p, table_word(root, at + 4 * lane));
         print_item(out, type.lanes > 1 ? spell_vector(p, type, parts, type.lanes) : parts[0],
                    (depth + 1) * INDENT);
     }
@@ -127,22 +134,17 @@ static const char *access_by_pointer(printer *p, const ir_node *access, const ch
 
 /* ---- Arrays */
 
-static const char *in_accesses(printer *p, const char *bytes, const ir_node *access) {
-    uint32_t shift = 0;
-    while (1U << shift < access->access_bytes)
-        shift++;
-    return shift ? FILL(p, "$0 >> $1", bytes, spell_word(p, shift)) : bytes;
-}
-
 /* The offset in units of the access. */
 static const char *index_of(printer *p, const ir_node *access) {
     const address *at = &info_of(p, access)->at;
     const int64_t outer = at->outer / access->access_bytes;
     if (!at->term) return spell_word(p, (uint32_t)outer);
+    uint32_t shift = 0;
+    while (1U << shift < access->access_bytes)
+        shift++;
     const char *index = inner_sum(p, at);
-    if (!at->factor) index = in_accesses(p, index, access);
     if (at->factor > 1) index = FILL(p, "$0 * $1", index, spell_word(p, at->factor));
-    if (at->base) index = FILL(p, "$0 + $1", in_accesses(p, spell_value(p, at->base), access), index);
+    if (!at->factor && shift) index = FILL(p, "$0 >> $1", index, spell_word(p, shift));
     return spell_sum(p, index, outer);
 }
 

@@ -97,7 +97,7 @@ void print_item(text *out, const char *item, int indent) {
     size_t column = 0;
     while (column < out->length && out->chars[out->length - 1 - column] != '\n')
         column++;
-    if (last == '{' || column + strlen(item) + strlen(" ) {") > LINE_WIDTH)
+    if (column + strlen(item) + strlen(" ) {") > LINE_WIDTH)
         text_printf(out, "\n%*s%s", indent, "", item);
     else
         text_printf(out, "%s%s", first ? "" : " ", item);

@@ -18,10 +18,9 @@
 enum { LINE_WIDTH = 110, INDENT = 4 };
 
 /* An offset, as (term + inner) + outer: the first sum wraps at 32 bits, and the second is known not to.
- * Where memory is indexed and `factor` is not 0, the first sum is base + term * factor accesses instead. */
+ * Where memory is indexed and `factor` is not 0, the first sum is term * factor accesses instead. */
 typedef struct {
     const ir_node *term; /* null for a constant offset */
-    const ir_node *base; /* an IR_BASE, or null */
     uint32_t factor, inner;
     int64_t outer;
 } address;
