@@ -100,28 +100,8 @@ static void note_access(printer *p, const ir_node *access, anchor **anchors) {
     root_info_of(p, access->root)->kinds |= 1U << access_kind_of(access);
 }
 
-/* Fences cost time, so barriers order only the buffers that are both read and written, and those with stores
- * on either side of a workgroup's barrier, which different lanes might make to one place. */
-static void find_fences(printer *p) {
-    uint32_t *first_store = ARENA_ARRAY(p->memory, uint32_t, p->kernel->roots.count); /* its phase, or 0 */
-    uint32_t phase = 1;
-    for (uint32_t i = 0; i < p->walk.nodes.count; i++) {
-        const ir_node *node = p->walk.nodes.items[i];
-        phase += node->op == IR_BARRIER;
-        if (!ir_is_access(node) || node->op == IR_LOAD || node->root->space != IR_BUFFER) continue;
-        uint32_t *first = &first_store[node->root->index];
-        if (!*first) *first = phase;
-        if (node->root->read || node->root->atomic || *first != phase)
-            root_info_of(p, node->root)->fenced = p->fenced = true;
-    }
-}
-
 void find_addresses(printer *p) {
     anchor **anchors = ARENA_ARRAY(p->memory, anchor *, p->kernel->node_count); /* by the term's id */
-    for (uint32_t i = 0; i < p->walk.nodes.count; i++) {
-        const ir_node *node = p->walk.nodes.items[i];
-        if (ir_is_access(node)) note_access(p, node, anchors);
-        p->has_barrier |= node->op == IR_BARRIER || node->op == IR_TEAM_BARRIER;
-    }
-    if (p->has_barrier) find_fences(p);
+    for (uint32_t i = 0; i < p->walk.nodes.count; i++)
+        if (ir_is_access(p->walk.nodes.items[i])) note_access(p, p->walk.nodes.items[i], anchors);
 }

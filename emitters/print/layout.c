@@ -15,15 +15,6 @@ enum { MAX_WIDTH = 72, MAX_DEPTH = 5, TEMPORARY_WIDTH = 5 };
 
 /* ---- Loops over lanes */
 
-static void find_splits(printer *p) {
-    for (uint32_t i = 0; i < p->walk.nodes.count; i++) {
-        const ir_node *node = p->walk.nodes.items[i], *owner = p->walk.owners[node->id];
-        value_info *info = info_of(p, node);
-        info->splits |= node->op == IR_BARRIER;
-        if (info->splits && owner) info_of(p, owner)->splits = true;
-    }
-}
-
 static void place_all(printer *p, const ir_nodes *nodes, uint32_t place);
 
 static void place_tree(printer *p, const ir_node *node, uint32_t place) {
@@ -188,7 +179,6 @@ static void find_inlining(printer *p) {
 void find_layout(printer *p) {
     if (p->lane_loops) {
         uint32_t last = PLACE_MOVES;
-        find_splits(p);
         cut_block(p, &p->kernel->body, &last);
     }
     find_uses(p);

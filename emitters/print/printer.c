@@ -74,6 +74,7 @@ void print_kernel(text *out, const compiled_kernel *kernel, const target_facts *
                  .slots = {.memory = &memory},
                  .body = {.memory = &memory},
                  .depth = 1};
+    find_barriers(&p);
     find_addresses(&p);
     find_layout(&p);
     reserve_dialect_names(&p.names, language);

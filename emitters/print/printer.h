@@ -2,6 +2,7 @@
  *
  * It first decides, and then writes:
  *
+ *   barriers.c     finds the barriers, and the buffers that they must order
  *   addresses.c    splits each access's offset into the parts that a target's compiler can fold
  *   layout.c       decides which values get names and, on a CPU, which loop over the lanes holds each
  *   statements.c   writes the body, with expressions.c, memory.c and literals.c, which fill forms (forms.c)
@@ -39,7 +40,7 @@ typedef struct {
     uint32_t width, depth; /* of its expression, roughly */
     bool inlined;          /* it has no statement: its one user spells it out, or it has no user left */
     bool slot;             /* it is an array, with an element for each lane */
-    bool splits;           /* it is or holds a barrier, and so ends a loop over the lanes */
+    bool splits;           /* it is or holds a workgroup's barrier, which ends a loop over the lanes */
     bool overwritten;      /* a carried value that has taken its next value already */
     address at;            /* of an access */
 } value_info;
@@ -133,6 +134,7 @@ static inline const ir_node *printed_operand(const printer *p, const ir_node *no
 
 /* ---- Decisions */
 
+void find_barriers(printer *p);
 void find_addresses(printer *p);
 void find_layout(printer *p);
 
