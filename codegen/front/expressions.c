@@ -363,5 +363,6 @@ static const ast_expr *read_by_kind(reader *r, CXCursor expression) {
 
 const ast_expr *read_expression(reader *r, CXCursor expression) {
     const ast_expr *e = read_by_kind(r, expression);
-    return type_details(e->type)->is_unsupported ? refuse_type(r, expression) : e;
+    return type_details(e->type)->is_unsupported && e->kind != AST_UNSUPPORTED ? refuse_type(r, expression)
+                                                                               : e;
 }

@@ -113,15 +113,27 @@ bool parse_file(reader *r) {
     return r->diag->errors == errors;
 }
 
+static bool has_errors(CXTranslationUnit translation) {
+    bool found = false;
+    for (unsigned i = 0; i < clang_getNumDiagnostics(translation); i++) {
+        CXDiagnostic diagnostic = clang_getDiagnostic(translation, i);
+        found |= clang_getDiagnosticSeverity(diagnostic) >= CXDiagnostic_Error;
+        clang_disposeDiagnostic(diagnostic);
+    }
+    return found;
+}
+
+/* The `| 0` makes a float an error. */
 bool parse_constant(reader *r, const char *expression, int64_t *value) {
     const source_file *source = read_file(r, clang_getFile(r->translation, r->path));
     const char *chars =
-        arena_printf(r->scratch, "%s\n\nconst long ek_constant_ = (%s);\n", source->chars, expression);
+        arena_printf(r->scratch, "%s\n\nconst long ek_constant_ = (%s) | 0;\n", source->chars, expression);
     struct CXUnsavedFile contents = {r->path, chars, strlen(chars)};
     CXTranslationUnit translation = run_clang(r, r->path, &contents);
     if (!translation) return false;
     const cursor_list declarations = cursor_children(r, clang_getTranslationUnitCursor(translation));
-    const bool is_constant = cursor_integer(declarations.items[declarations.count - 1], value);
+    const bool is_constant =
+        !has_errors(translation) && cursor_integer(declarations.items[declarations.count - 1], value);
     clang_disposeTranslationUnit(translation);
     return is_constant;
 }

@@ -80,6 +80,14 @@ static void the_host_does_not_show(void **state) {
     assert_contains(parse_text("#include <unistd.h>").messages, "help: a DSL file can include <ek.h>");
 }
 
+static void a_default_is_an_integer(void **state) {
+    (void)state;
+    assert_contains(
+        parse_text("#include <ek.h>\nvoid f(EK_CONST EK_DEFAULT(0.5f) float x) {}\nconst int last = 1;")
+            .messages,
+        "the default of 'x' is not an integer constant");
+}
+
 static void a_unit_lists_its_files_and_formats(void **state) {
     (void)state;
     const char *directory = test_directory();
@@ -124,6 +132,7 @@ int main(void) {
         cmocka_unit_test(a_long_line_is_cut),
         cmocka_unit_test(unreadable_files_are_errors),
         cmocka_unit_test(the_host_does_not_show),
+        cmocka_unit_test(a_default_is_an_integer),
         cmocka_unit_test(a_unit_lists_its_files_and_formats),
         cmocka_unit_test(a_failure_leaves_for_the_innermost_try),
     };
