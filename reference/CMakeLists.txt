@@ -1,0 +1,3 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c operators/*.c)
+add_library(ek_reference STATIC ${sources})
+target_link_libraries(ek_reference PUBLIC ekrt ek_support PkgConfig::CJSON ${CMAKE_DL_LIBS} m)

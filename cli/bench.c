@@ -1,0 +1,363 @@
+/* ekgen bench: times the selected instances, over any number of cache lengths and tunings. */
+#include "cli/verify.h"
+#include "reference/benchmark.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { RESULTS_SCHEMA = 1, LARGEST_COUNT = 1 << 30 };
+
+typedef struct {
+    cli *command;
+    const char *target, *variant, *layout, *mask, *words;
+    string_list kv, tuning;
+    int64_t heads, kv_heads, positions, rows, columns, threads, device_index, seed, known_bandwidth;
+    instance_filter filter;
+    bool json, prepare_only;
+
+    tuning_axes axes;
+    ekrt_device *device;
+    ekrt_bundle *bundle;
+    format_shelf shelf;
+    instance_list instances;
+    double bandwidth; /* GB/s; 0 where it is not known */
+    int name_width;
+    uint32_t turns; /* combinations so far, for --shard */
+    uint32_t totals[TIMING_FAILED + 1];
+    cJSON *results;
+} bench;
+
+/* One line of the table. */
+typedef struct {
+    const char *instance, *words, *size;
+    tuning_list tuning;
+    uint64_t bytes;
+    timing time;
+} bench_row;
+
+/* ---- Output */
+
+static const char *const status_names[] = {"ok", "refused", "failed"};
+
+static double gigabytes_per_second(const bench_row *row) {
+    return (double)row->bytes / row->time.median_us / 1e3;
+}
+
+static void add_json_row(const bench *b, const bench_row *row) {
+    cJSON *entry = cJSON_CreateObject();
+    cJSON_AddItemToArray(b->results, entry);
+    cJSON_AddStringToObject(entry, "instance", row->instance);
+    cJSON_AddStringToObject(entry, "status", status_names[row->time.status]);
+    cJSON_AddStringToObject(entry, "case", row->words);
+    if (row->time.variant) cJSON_AddStringToObject(entry, "variant", row->time.variant);
+    cJSON *tuning = cJSON_AddObjectToObject(entry, "tuning");
+    for (uint32_t i = 0; i < row->tuning.count; i++)
+        cJSON_AddNumberToObject(tuning, row->tuning.items[i].name, (double)row->tuning.items[i].integer);
+    if (row->time.detail) cJSON_AddStringToObject(entry, "reason", row->time.detail);
+    if (row->time.detail || b->prepare_only) return;
+    cJSON_AddNumberToObject(entry, "median_us", row->time.median_us);
+    cJSON_AddNumberToObject(entry, "fastest_us", row->time.fastest_us);
+    cJSON_AddNumberToObject(entry, "gbps", gigabytes_per_second(row));
+    if (b->bandwidth > 0)
+        cJSON_AddNumberToObject(entry, "roofline_percent", 100 * gigabytes_per_second(row) / b->bandwidth);
+    else
+        cJSON_AddNullToObject(entry, "roofline_percent");
+    cJSON_AddNumberToObject(entry, "bytes", (double)row->bytes);
+    cJSON_AddNumberToObject(entry, "scratch_bytes", (double)row->time.scratch_bytes);
+    cJSON_AddNumberToObject(entry, "samples", row->time.samples);
+    cJSON_AddNumberToObject(entry, "error_to_bound", row->time.worst);
+}
+
+static void report_row(bench *b, const bench_row *row) {
+    b->totals[row->time.status]++;
+    add_json_row(b, row);
+    if (b->prepare_only && !row->time.detail) return;
+    FILE *stream = b->json ? stderr : stdout;
+    fprintf(stream, "%-*s %-9s %11s", b->name_width, row->instance,
+            row->time.variant ? row->time.variant : "-", row->size);
+    if (!row->time.detail) {
+        fprintf(stream, " %10.2f %8.1f", row->time.median_us, gigabytes_per_second(row));
+        if (b->bandwidth > 0) fprintf(stream, " %7.1f%%", 100 * gigabytes_per_second(row) / b->bandwidth);
+    }
+    for (uint32_t i = 0; i < row->tuning.count; i++)
+        fprintf(stream, "%s%s=%" PRId64, i ? " " : "  ", row->tuning.items[i].name,
+                row->tuning.items[i].integer);
+    if (row->time.detail) fprintf(stream, "  %s: %s", status_names[row->time.status], row->time.detail);
+    if (row->time.status == TIMING_FAILED) fprintf(stream, " (case '%s')", row->words);
+    fputc('\n', stream);
+    fflush(stream);
+}
+
+/* The first timed row's figures stand at the top level, which is all that a call with one row needs. */
+static void print_results(bench *b) {
+    const cJSON *first = b->results->child;
+    while (first && !cJSON_HasObjectItem(first, "median_us"))
+        first = first->next;
+    cJSON *object = first ? cJSON_Duplicate(first, true) : cJSON_CreateObject();
+    cJSON_AddNumberToObject(object, "schema", RESULTS_SCHEMA);
+    cJSON_AddStringToObject(object, "target", b->target);
+    cJSON_AddStringToObject(object, "device", describe_device(b->device).name);
+    if (b->bandwidth > 0) cJSON_AddNumberToObject(object, "bandwidth_gbps", b->bandwidth);
+    cJSON_AddItemReferenceToObject(object, "results", b->results);
+    print_json(object);
+}
+
+/* ---- Timing */
+
+/* Combination number `index` of the axes that the instance has, the last fastest. False past the end. */
+static bool make_tuning(const bench *b, const manifest_instance *instance, uint64_t index,
+                        tuning_list *tuning) {
+    uint64_t combinations = 1;
+    for (uint32_t i = 0; i < b->axes.count; i++)
+        if (instance_has_tunable(instance, b->axes.items[i].key))
+            combinations *= b->axes.items[i].values.count;
+    if (index >= combinations) return false;
+    *tuning = (tuning_list){0};
+    for (const tuning_axis *axis = b->axes.items; axis < b->axes.items + b->axes.count; axis++) {
+        if (!instance_has_tunable(instance, axis->key)) continue;
+        combinations /= axis->values.count;
+        const int64_t value = axis->values.items[index / combinations % axis->values.count];
+        LIST_PUSH(b->command->memory, *tuning, ekrt_tuning(axis->key, value));
+    }
+    return true;
+}
+
+static void time_case(bench *b, const subject *s, const char *words, const char *size) {
+    benchmark timed = {0};
+    bench_row row = {
+        .instance = s->instance->name,
+        .words = arena_printf(b->command->memory, "%s%s%s", words, *words && *b->words ? " " : "", b->words),
+        .size = size};
+    for (uint64_t i = 0; make_tuning(b, s->instance, i, &row.tuning); i++) {
+        if (!filter_takes_turn(&b->filter, b->turns++)) continue;
+        const char *error =
+            timed.subject ? NULL : benchmark_open(&timed, s, row.words, (uint64_t)b->seed, b->prepare_only);
+        const launch_choice launch = {row.instance, b->variant, row.tuning};
+        row.bytes = timed.streamed_bytes;
+        row.time = error ? (timing){.status = TIMING_FAILED, .detail = error}
+                         : benchmark_time(&timed, b->command->memory, &launch);
+        report_row(b, &row);
+        if (error) break;
+    }
+    benchmark_close(&timed);
+}
+
+static void time_heads(bench *b, const subject *s) {
+    const string_list lengths = split_at_commas(b->command->memory, &b->kv);
+    for (uint32_t i = 0; i < lengths.count; i++) {
+        text words = {.memory = b->command->memory};
+        text_printf(&words,
+                    "n_heads=%" PRId64 " n_kv_heads=%" PRId64 " n_tokens=%s n_positions=%" PRId64
+                    " layout=%s",
+                    b->heads, b->kv_heads, lengths.items[i], b->positions ? b->positions : 1, b->layout);
+        if (b->mask && s->model == &attention_model)
+            text_printf(&words, strcmp(b->mask, "causal") ? " mask=%s" : " %s=1", b->mask);
+        if (b->mask && s->model == &attention_model && !strcmp(b->mask, "window"))
+            text_add(&words, " window=512");
+        time_case(b, s, words.chars, lengths.items[i]);
+    }
+}
+
+static void time_rows(bench *b, const subject *s) {
+    const bool multiplies = s->model == &mul_mv_model;
+    const int64_t rows = b->rows ? b->rows : 4096, columns = b->columns   ? b->columns
+                                                             : multiplies ? 14336
+                                                                          : 1024;
+    text words = {.memory = b->command->memory};
+    text_printf(&words, "n_rows=%" PRId64 " row_length=%" PRId64, rows, columns);
+    if (multiplies)
+        text_printf(&words, " n_columns=%" PRId64,
+                    b->positions ? b->positions : subject_int(s, "tile_columns"));
+    time_case(b, s, words.chars, arena_printf(words.memory, "%" PRId64 "x%" PRId64, rows, columns));
+}
+
+static void time_subject(bench *b, const subject *s) {
+    const ekrt_device_info info = describe_device(b->device);
+    if (s->model == &score_model || s->model == &attention_model)
+        time_heads(b, s);
+    else if (s->format)
+        time_rows(b, s);
+    else if (s->model == &bandwidth_model)
+        time_case(b, s, benchmark_bandwidth_case(b->command->memory, &info), "-");
+    else if (s->model == &istft_model)
+        time_case(b, s, "n_frames=48000", "-");
+    else
+        time_case(b, s, s->instance->case_count && !*b->words ? s->instance->cases[0] : "", "-");
+}
+
+static void time_instance(bench *b, const instance_spec *spec) {
+    subject s = {0};
+    const char *error = spec->refusal;
+    if (!error)
+        error = subject_open(&s, &b->shelf, (site){b->device, b->bundle},
+                             ekrt_find_instance(b->bundle, spec->name));
+    if (error)
+        report_row(b, &(bench_row){.instance = spec->name,
+                                   .words = "",
+                                   .size = "-",
+                                   .time = {.status = TIMING_FAILED, .detail = error}});
+    else
+        time_subject(b, &s);
+    subject_close(&s);
+}
+
+/* Null on success, else why the bandwidth is not known. */
+static const char *measure_bandwidth(bench *b, const instance_spec *spec) {
+    if (spec->refusal) return spec->refusal;
+    arena *memory = b->command->memory;
+    const ekrt_device_info info = describe_device(b->device);
+    subject s;
+    benchmark timed = {0};
+    const char *error =
+        subject_open(&s, &b->shelf, (site){b->device, b->bundle}, ekrt_find_instance(b->bundle, spec->name));
+    if (!error)
+        error = benchmark_open(&timed, &s, benchmark_bandwidth_case(memory, &info), (uint64_t)b->seed,
+                               b->prepare_only);
+    if (error) error = arena_string(memory, error);
+    if (!error) {
+        const bench_row row = {.bytes = timed.streamed_bytes,
+                               .time =
+                                   benchmark_time(&timed, memory, &(launch_choice){.instance = spec->name})};
+        error = row.time.detail;
+        if (!error && !b->prepare_only) b->bandwidth = gigabytes_per_second(&row);
+    }
+    benchmark_close(&timed);
+    subject_close(&s);
+    return error;
+}
+
+static void print_heading(bench *b, uint32_t selected) {
+    FILE *stream = b->json ? stderr : stdout;
+    b->name_width = (int)strlen("instance");
+    for (uint32_t i = 0; i < selected; i++)
+        if ((int)strlen(b->instances.items[i].name) > b->name_width)
+            b->name_width = (int)strlen(b->instances.items[i].name);
+    if (b->prepare_only) return;
+    fprintf(stream, "%s: %s", b->target, describe_device(b->device).name);
+    if (b->bandwidth > 0) fprintf(stream, ", reads %.1f GB/s", b->bandwidth);
+    fprintf(stream, "\n%-*s %-9s %11s %10s %8s %8s\n", b->name_width, "instance", "variant", "size",
+            "median us", "GB/s", b->bandwidth > 0 ? "roofline" : "");
+}
+
+static int time_all(bench *b) {
+    cli *self = b->command;
+    if (!cli_instances(self, b->target, &b->instances) || !filter_by_name(self, &b->filter, &b->instances))
+        return self->status;
+    const uint32_t selected = b->instances.count;
+    const uint32_t reader = instances_add(self->memory, &b->instances, (instance_spec){.op = "bandwidth"});
+    b->bundle = open_bundle_for(self, b->target, b->device, &b->instances);
+    if (!b->bundle) return self->status;
+    for (uint32_t i = 0; i < b->axes.count; i++)
+        if (!bundle_has_tunable(b->bundle, b->axes.items[i].key))
+            return cli_fail(self, "--tune: nothing selected has a tunable value '%s'", b->axes.items[i].key);
+
+    b->bandwidth = (double)b->known_bandwidth;
+    const bool measures = !b->known_bandwidth && (!b->prepare_only || filter_takes_turn(&b->filter, 0));
+    const char *unknown = measures ? measure_bandwidth(b, &b->instances.items[reader]) : NULL;
+    if (unknown) cli_note(self, "no roofline, because the bandwidth cannot be measured: %s", unknown);
+    print_heading(b, selected);
+    for (uint32_t i = 0; i < selected; i++)
+        time_instance(b, &b->instances.items[i]);
+    if (b->json) print_results(b);
+    if (b->prepare_only) fprintf(stderr, "%u prepared\n", b->totals[TIMING_DONE]);
+    if (b->totals[TIMING_FAILED])
+        return cli_fail(self, "%u failed, and went untimed", b->totals[TIMING_FAILED]);
+    return b->totals[TIMING_DONE] || b->prepare_only ? STATUS_OK : cli_fail(self, "nothing was timed");
+}
+
+/* ---- Options */
+
+static bool check_lengths(bench *b) {
+    if (b->kv.count == 0) LIST_PUSH(b->command->memory, b->kv, "32768");
+    const string_list lengths = split_at_commas(b->command->memory, &b->kv);
+    for (uint32_t i = 0; i < lengths.count; i++) {
+        char *end;
+        const long long length = strtoll(lengths.items[i], &end, 10);
+        if (!*end && length >= 1 && length <= LARGEST_COUNT) continue;
+        cli_misuse(b->command, "--kv takes whole numbers from 1 to %d, not '%s'", LARGEST_COUNT,
+                   lengths.items[i]);
+        return false;
+    }
+    return true;
+}
+
+static bool parse(bench *b) {
+    const cli_option options[] = {
+        {"--target", "c|vulkan|cuda", "where to run", .string = &b->target},
+        {"--heads", "N", "query heads (32)", .integer = &b->heads, .minimum = 1, .maximum = LARGEST_COUNT},
+        {"--kv-heads", "N", "KV heads (8, or the most that divide the heads)", .integer = &b->kv_heads,
+         .minimum = 1, .maximum = LARGEST_COUNT},
+        {"--kv", "N[,N...]", "cached tokens (32768)", .list = &b->kv},
+        {"--positions", "N", "query positions (1), or columns of mul_mv (its tile's)",
+         .integer = &b->positions, .minimum = 1, .maximum = LARGEST_COUNT},
+        {"--layout", "head-major|token-major", "of the caches (head-major)", .string = &b->layout},
+        {"--mask", "none|zero|causal|window|random", "what attention hides; a window is 512 tokens (none)",
+         .string = &b->mask},
+        {"--rows", "R", "rows of mul_mv, get_rows or set_rows (4096)", .integer = &b->rows, .minimum = 1,
+         .maximum = LARGEST_COUNT},
+        {"--cols", "C", "their length (14336 for mul_mv, else 1024)", .integer = &b->columns, .minimum = 1,
+         .maximum = LARGEST_COUNT},
+        {"--case", "WORDS", "more about the case, as for verify", .string = &b->words},
+        {"--instance", "NAME", "only these instances: a comma-separated list of shell patterns",
+         .list = &b->filter.patterns},
+        {"--variant", "NAME", "this variant (the runtime's choice)", .string = &b->variant},
+        {"--tune", "KEY=A[,B...]", "time each of these values; repeat it for a cross product",
+         .list = &b->tuning},
+        {"--prepare-only", NULL, "compile what would be timed, to fill the cache", .flag = &b->prepare_only},
+        {"--shard", "I/N", "only every Nth combination, starting with the Ith", .string = &b->filter.shard},
+        {"--bandwidth", "GBPS", "the roofline, if it is known (measured)", .integer = &b->known_bandwidth,
+         .minimum = 1},
+        {"--device", "N", "which of the target's devices (0)", .integer = &b->device_index, .maximum = 1023},
+        {"--threads", "N", "threads for the c target (one for each processor)", .integer = &b->threads,
+         .minimum = 1, .maximum = 1024},
+        {"--seed", "N", "what the inputs are drawn from (1)", .integer = &b->seed},
+        {"--json", NULL, "print the results as JSON", .flag = &b->json},
+    };
+    cli *self = b->command;
+    if (!cli_parse(self, options, COUNT_OF(options))) return false;
+    for (int64_t kv_heads = 8; !b->kv_heads; kv_heads--)
+        if (b->heads % kv_heads == 0) b->kv_heads = kv_heads;
+    const char *mistake = NULL;
+    if (b->heads % b->kv_heads) mistake = "--heads must be a multiple of --kv-heads";
+    if (!cli_has_selection(self) && !self->selection.bundle && !b->filter.patterns.count)
+        mistake = "say what to time, such as --op attention --format NAME, or --instance '*' for everything";
+    if (!b->target) mistake = "--target is needed: c|vulkan|cuda";
+    if (mistake) cli_misuse(self, "%s", mistake);
+    return !mistake && check_lengths(b) && filter_check(self, &b->filter) &&
+           parse_tuning(self, &b->tuning, &b->axes);
+}
+
+static int run(cli *self) {
+    bench b = {.command = self, .layout = "head-major", .words = "", .heads = 32, .seed = 1};
+    if (!parse(&b)) return self->status;
+    b.shelf.seed = (uint64_t)b.seed;
+    const ekrt_device_options options = {
+        .size = sizeof options, .index = (uint32_t)b.device_index, .threads = (uint32_t)b.threads};
+    if (ekrt_device_open(b.target, &options, &b.device) != EKRT_OK)
+        return cli_fail(self, "cannot run %s: %s", b.target, ekrt_error());
+    b.results = cJSON_CreateArray();
+    const int status =
+        describe_device(b.device).validation
+            ? cli_fail(self, "a validation or tracing layer is active, and would distort the times; "
+                             "unset VK_INSTANCE_LAYERS and VK_LOADER_LAYERS_ENABLE")
+            : time_all(&b);
+    cJSON_Delete(b.results);
+    ekrt_device_close(b.device);
+    ekrt_bundle_close(b.bundle);
+    format_shelf_release(&b.shelf);
+    return status;
+}
+
+const cli_command command_bench = {
+    .name = "bench",
+    .summary = "Check kernels, then time them against the device's read bandwidth.",
+    .usage = "--target TARGET [--bundle DIR] SELECTION [FILE.c ...]",
+    .examples = "bench --target cuda --op attention --format q8_0 --kv 4096,32768\n"
+                "bench --target vulkan --op mul_mv --format q4_0 --rows 4096 --cols 14336 --json\n"
+                "bench --target cuda --bundle generated --instance 'score_*' --tune teams=4,8,16",
+    .takes_selection = true,
+    .takes_bundle = true,
+    .run = run,
+};

@@ -1,0 +1,328 @@
+/* ekgen verify: runs kernels on each target, against the oracles or against fixtures. */
+#include "cli/verify.h"
+
+#include "support/files.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { DRAWN_CASES = 2, DRAWN_IN_A_SWEEP = 6 };
+
+/* The CPU comes first: its results stand in for an oracle where an operator has none. */
+static const char *const target_names[] = {"c", "vulkan", "cuda"};
+
+/* ---- A kernel on the CPU runs in this process, so its wild access is ours, and must name its case too. */
+
+static char crash_message[4096];
+
+static void report_crash(int signal_number) {
+    const ssize_t written = write(STDERR_FILENO, crash_message, strlen(crash_message));
+    (void)written;
+    raise(signal_number);
+}
+
+static void note_start(void *context, const outcome *about) {
+    arena memory = {0};
+    snprintf(crash_message, sizeof crash_message, "FAILED %s crashed in %s\n    repeat: %s\n",
+             about->instance, about->target ? about->target : "its natively compiled code",
+             repeat_command(context, &memory, about));
+    arena_release(&memory);
+}
+
+/* Leaves a signal alone if a sanitizer, which has more to say, already handles it. */
+static void catch_crashes(void) {
+    static const int signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+    const struct sigaction action = {.sa_handler = report_crash, .sa_flags = SA_RESETHAND};
+    for (size_t i = 0; i < COUNT_OF(signals); i++) {
+        struct sigaction old;
+        if (sigaction(signals[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL)
+            sigaction(signals[i], &action, NULL);
+    }
+}
+
+static void note_outcome(void *context, const outcome *o) {
+    print_outcome(context, o);
+}
+
+/* ---- Targets */
+
+static bool choose_instances_for(verification *v, verify_target *target) {
+    cli *self = v->command;
+    instance_list all = {0};
+    if (v->fixtures.count) {
+        add_fixture_instances(self, &v->fixtures, &all);
+    } else if (v->sweep && !self->selection.bundle) {
+        if (!add_sweep_instances(self, target->name, !strcmp(v->sweep, "quick"), (uint64_t)v->seed, &all))
+            return false;
+    } else if (!cli_instances(self, target->name, &all)) {
+        return false;
+    }
+    if (!filter_by_name(self, &v->filter, &all)) return false;
+    for (uint32_t i = 0; i < all.count; i++)
+        if (filter_takes_turn(&v->filter, i)) LIST_PUSH(self->memory, target->instances, all.items[i]);
+    return true;
+}
+
+static bool bundle_lacks_target(const cli *self, const char *name) {
+    const char *parent = self->selection.bundle;
+    if (!parent || directory_exists(path_join(self->memory, parent, name))) return false;
+    ekrt_bundle *bundle = NULL;
+    const bool lacks = ekrt_bundle_open(parent, &bundle) != EKRT_OK || strcmp(bundle->target, name) != 0;
+    ekrt_bundle_close(bundle);
+    return lacks;
+}
+
+/* With `optional`, a target that this machine or the bundle lacks is left out. */
+static bool open_target(verification *v, const char *name, bool optional) {
+    cli *self = v->command;
+    if (optional && bundle_lacks_target(self, name)) return true;
+    const ekrt_device_options options = {.size = sizeof options,
+                                         .index = strcmp(name, "c") ? (uint32_t)v->device : 0,
+                                         .threads = (uint32_t)v->threads,
+                                         .on_validation = v->validate ? tester_on_validation : NULL,
+                                         .context = &v->tester};
+    uint32_t count = 0;
+    if (optional && (ekrt_device_count(name, &count) != EKRT_OK || count == 0)) {
+        cli_note(self, "%s is left out: this machine has no device for it", name);
+        return true;
+    }
+    verify_target target = {.name = name};
+    if (ekrt_device_open(name, &options, &target.device) != EKRT_OK) {
+        cli_fail(self, "cannot run %s: %s", name, ekrt_error());
+        return false;
+    }
+    fprintf(stderr, "%s: %s\n", name, describe_device(target.device).name);
+    bool good = choose_instances_for(v, &target);
+    if (good && target.instances.count) {
+        target.bundle = open_bundle_for(self, name, target.device, &target.instances);
+        good = target.bundle != NULL;
+    }
+    LIST_PUSH(self->memory, v->targets, target);
+    if (target.bundle) LIST_PUSH(self->memory, v->tester.sites, (site){target.device, target.bundle});
+    return good;
+}
+
+/* Says once which variants go untested here. */
+static void note_idle_variants(const verification *v, const verify_target *target) {
+    string_list noted = {0};
+    for (uint32_t i = 0; target->bundle && i < target->bundle->instance_count; i++) {
+        const manifest_instance *instance = &target->bundle->instances[i];
+        for (const manifest_variant *each = instance->variants;
+             each < instance->variants + instance->variant_count; each++) {
+            if (string_list_has(&noted, each->name) ||
+                ekrt_check_capabilities(target->device, each) == EKRT_OK)
+                continue;
+            cli_note(v->command, "%s cannot run the variant %s: %s", target->name, each->name, ekrt_error());
+            LIST_PUSH(v->command->memory, noted, each->name);
+        }
+    }
+}
+
+static bool check_tuning_keys(const verification *v) {
+    for (const ekrt_argument *t = v->tester.tuning.items; t < v->tester.tuning.items + v->tester.tuning.count;
+         t++) {
+        bool known = false;
+        for (uint32_t i = 0; i < v->tester.sites.count; i++)
+            known |= bundle_has_tunable(v->tester.sites.items[i].bundle, t->name);
+        if (known) continue;
+        cli_fail(v->command, "--tune: nothing selected has a tunable value '%s'", t->name);
+        return false;
+    }
+    return true;
+}
+
+static bool open_targets(verification *v) {
+    const bool all = !strcmp(v->target, "all");
+    for (size_t i = 0; i < COUNT_OF(target_names); i++)
+        if ((all || !strcmp(v->target, target_names[i])) && !open_target(v, target_names[i], all))
+            return false;
+    if (v->targets.count == 0) {
+        cli_fail(v->command, "%s holds no bundle that this machine can run", v->command->selection.bundle);
+        return false;
+    }
+    for (uint32_t i = 0; i < v->targets.count; i++)
+        note_idle_variants(v, &v->targets.items[i]);
+    return check_tuning_keys(v);
+}
+
+static bool lacks_an_oracle(verification *v, site where) {
+    bool lacks = false;
+    for (uint32_t i = 0; i < where.bundle->instance_count; i++) {
+        if (where.bundle->instances[i].case_count == 0 &&
+            known_operator_find(where.bundle->instances[i].operator_name))
+            continue;
+        subject s;
+        lacks |= !subject_open(&s, &v->tester.shelf, where, &where.bundle->instances[i]) &&
+                 !subject_has_oracle(&s);
+        subject_close(&s);
+    }
+    return lacks;
+}
+
+/* Where only one GPU target was named and an operator has no oracle, opens the CPU as well, to compare with.
+ */
+static bool find_witness(verification *v) {
+    tester *t = &v->tester;
+    if (t->sites.count == 0) return true;
+    t->witness = t->sites.items[0];
+    if (t->sites.count > 1 || !strcmp(t->witness.bundle->target, "c") || !lacks_an_oracle(v, t->witness))
+        return true;
+    if (!open_target(v, "c", true)) return false;
+    t->witness = t->sites.items[t->sites.count - 1];
+    t->sites.count = 1;
+    return true;
+}
+
+static void close_targets(verification *v) {
+    for (verify_target *t = v->targets.items; t < v->targets.items + v->targets.count; t++) {
+        ekrt_device_close(t->device);
+        ekrt_bundle_close(t->bundle);
+    }
+    format_shelf_release(&v->tester.shelf);
+}
+
+/* ---- Cases */
+
+static void record_refusal(verification *v, const verify_target *target, const instance_spec *spec,
+                           outcome about) {
+    about.verdict = VERDICT_FAILED;
+    about.instance = spec->name;
+    about.target = target->name;
+    about.detail = spec->refusal;
+    tester_record(&v->tester, about);
+}
+
+static void run_fixture_case(verification *v, const fixture_case *c) {
+    const outcome about = {
+        .verdict = VERDICT_SKIPPED, .fixture = c->file, .words = c->name, .detail = "it holds no vectors"};
+    if (v->tester.cases.count && !string_list_has(&v->tester.cases, c->name)) return;
+    if (!c->operator_name) {
+        if (filter_takes_turn(&v->filter, 0)) tester_record(&v->tester, about);
+        return;
+    }
+    const instance_spec wanted = fixture_instance(v->command, c);
+    for (const verify_target *t = v->targets.items; t < v->targets.items + v->targets.count; t++) {
+        for (const instance_spec *spec = t->instances.items; spec < t->instances.items + t->instances.count;
+             spec++) {
+            if (!instance_equal(spec, &wanted)) continue;
+            if (spec->refusal)
+                record_refusal(v, t, spec, about);
+            else
+                tester_run_fixture(&v->tester, (site){t->device, t->bundle}, spec->name, c);
+        }
+    }
+}
+
+static void run_fixtures(verification *v) {
+    uint32_t first = 0;
+    for (uint32_t i = 0; i < v->fixtures.count; i++) {
+        const fixture_case *c = v->fixtures.items[i];
+        run_fixture_case(v, c);
+        if (i + 1 < v->fixtures.count && v->fixtures.items[i + 1]->file == c->file) continue;
+        print_progress(v, c->file, first);
+        first = v->tester.outcomes.count;
+    }
+}
+
+static void run_instances(verification *v) {
+    string_list done = {0};
+    for (const verify_target *t = v->targets.items; t < v->targets.items + v->targets.count; t++) {
+        for (const instance_spec *spec = t->instances.items; spec < t->instances.items + t->instances.count;
+             spec++) {
+            if (spec->refusal) record_refusal(v, t, spec, (outcome){0});
+            if (spec->refusal || string_list_has(&done, spec->name)) continue;
+            const uint32_t first = v->tester.outcomes.count;
+            tester_run_instance(&v->tester, spec->name);
+            print_progress(v, spec->name, first);
+            LIST_PUSH(v->command->memory, done, spec->name);
+        }
+    }
+}
+
+static bool check_options(verification *v) {
+    cli *self = v->command;
+    tuning_axes axes = {0};
+    if (!filter_check(self, &v->filter) || !parse_tuning(self, &v->tuning, &axes)) return false;
+    const char *conflict = v->sweep && v->fixture_paths.count ? "give either --sweep or --fixture" : NULL;
+    for (uint32_t i = 0; i < axes.count; i++) {
+        if (axes.items[i].values.count > 1) conflict = "verify takes one value for each --tune";
+        LIST_PUSH(self->memory, v->tester.tuning,
+                  ekrt_tuning(axes.items[i].key, axes.items[i].values.items[0]));
+    }
+    if (conflict) cli_misuse(self, "%s", conflict);
+    return !conflict;
+}
+
+static bool parse(verification *v) {
+    const cli_option options[] = {
+        {"--target", "c|vulkan|cuda|all", "where to run (all that this machine has)", .string = &v->target},
+        {"--fixture", "FILE|DIR", "check these test vectors instead; may be repeated",
+         .list = &v->fixture_paths},
+        {"--sweep", "quick|all", "K and V pairs, head sizes and tiles: a seeded sample, or all",
+         .string = &v->sweep},
+        {"--seed", "N", "what the inputs and the random cases are drawn from (1)", .integer = &v->seed,
+         .maximum = INT64_C(1) << 53},
+        {"--case", "WORDS", "run only this case, or a fixture's case of this name; may be repeated",
+         .list = &v->tester.cases},
+        {"--random", "N", "random cases for each instance (2; in a sweep 6)", .integer = &v->drawn,
+         .maximum = 1 << 20},
+        {"--instance", "NAME", "only these instances: a comma-separated list of shell patterns",
+         .list = &v->filter.patterns},
+        {"--variant", "NAME", "only this variant (all that the device can run)",
+         .string = &v->tester.variant},
+        {"--tune", "KEY=VALUE", "override a plan's tunable value; may be repeated", .list = &v->tuning},
+        {"--shard", "I/N", "only every Nth instance, starting with the Ith", .string = &v->filter.shard},
+        {"--validate", NULL, "turn Vulkan's validation layers on; any message is a failure",
+         .flag = &v->validate},
+        {"--device", "N", "which of a GPU target's devices (0)", .integer = &v->device, .maximum = 1023},
+        {"--threads", "N", "threads for the c target (one for each processor)", .integer = &v->threads,
+         .minimum = 1, .maximum = 1024},
+        {"--report", "FILE", "also write the results there, as JSON", .string = &v->report},
+        {"--json", NULL, "print the results as JSON", .flag = &v->json},
+    };
+    return cli_parse(v->command, options, COUNT_OF(options)) && check_options(v);
+}
+
+static int run(cli *self) {
+    verification v = {.command = self, .target = "all", .seed = 1, .drawn = -1};
+    v.tester =
+        (tester){.memory = self->memory, .on_start = note_start, .on_outcome = note_outcome, .context = &v};
+    if (!parse(&v)) return self->status;
+    v.tester.shelf.seed = (uint64_t)v.seed;
+    v.tester.drawn = (uint32_t)(v.drawn >= 0 ? v.drawn : v.sweep ? DRAWN_IN_A_SWEEP : DRAWN_CASES);
+
+    const bool ready =
+        load_fixtures(self, &v.fixture_paths, &v.fixtures) && open_targets(&v) && find_witness(&v);
+    if (ready) {
+        if (v.tester.driver_messages.count)
+            tester_record(&v.tester, (outcome){.verdict = VERDICT_FAILED,
+                                               .target = "vulkan",
+                                               .detail = v.tester.driver_messages.items[0]});
+        catch_crashes();
+        (v.fixtures.count ? run_fixtures : run_instances)(&v);
+        crash_message[0] = '\0';
+    }
+    int status = finish_verification(&v, ready ? STATUS_OK : self->status);
+    const uint32_t messages = v.tester.driver_messages.count;
+    close_targets(&v);
+    if (v.tester.driver_messages.count > messages)
+        status =
+            cli_fail(self, "validation, on closing the device: %s", v.tester.driver_messages.items[messages]);
+    return status;
+}
+
+const cli_command command_verify = {
+    .name = "verify",
+    .summary = "Check kernels against a float64 oracle on hostile inputs, or against fixtures.",
+    .usage = "[--target TARGET] [--bundle DIR] [--fixture FILE|DIR]... [SELECTION] [FILE.c ...]",
+    .examples = "verify\n"
+                "verify --target vulkan --validate --op attention --k q8_0 --v q4_0\n"
+                "verify --op score --format f16 --case 'n_heads=8 n_tokens=77 layout=padded'\n"
+                "verify --fixture fixtures --report report.json\n"
+                "verify --sweep all --shard 1/4",
+    .takes_selection = true,
+    .takes_bundle = true,
+    .run = run,
+};

@@ -1,0 +1,213 @@
+/* What `verify` prints and writes. */
+#include "cli/verify.h"
+#include "support/files.h"
+#include "support/process.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/utsname.h>
+
+enum { REPORT_SCHEMA = 1 };
+
+static const char *const verdict_names[VERDICT_COUNT] = {"passed", "failed", "skipped"};
+
+static void add_argument(text *out, const char *option, const char *value) {
+    if (!value) return;
+    text_printf(out, option ? " %s " : " ", option);
+    process_quote(out, value);
+}
+
+static void add_number(text *out, const char *option, int64_t value) {
+    if (value) text_printf(out, " %s %" PRId64, option, value);
+}
+
+static const instance_spec *find_spec(const verification *v, const char *name) {
+    for (const verify_target *t = v->targets.items; name && t < v->targets.items + v->targets.count; t++)
+        for (uint32_t i = 0; i < t->instances.count; i++)
+            if (!strcmp(t->instances.items[i].name, name)) return &t->instances.items[i];
+    return NULL;
+}
+
+const char *repeat_command(const verification *v, arena *memory, const outcome *o) {
+    const cli_selection *selection = &v->command->selection;
+    const instance_spec *spec = find_spec(v, o->instance);
+    text out = {.memory = memory};
+    text_printf(&out, "%s verify", v->command->program);
+    add_argument(&out, "--target", o->target ? o->target : v->target);
+    add_argument(&out, "--bundle", selection->bundle);
+    add_argument(&out, "--fixture", o->fixture);
+    if (selection->bundle && !o->fixture)
+        add_argument(&out, "--instance", o->instance);
+    else if (spec && !o->fixture)
+        instance_arguments(&out, spec);
+    for (uint32_t i = 0; o->fixture && i < selection->settings.count; i++)
+        add_argument(&out, "--set", selection->settings.items[i]);
+    add_argument(&out, "--variant", o->variant);
+    add_argument(&out, "--case", o->words);
+    if (!o->fixture) text_printf(&out, " --seed %" PRId64, v->seed);
+    add_number(&out, "--team-width", selection->team_width);
+    add_number(&out, "--device", v->device);
+    add_number(&out, "--threads", v->threads);
+    for (uint32_t i = 0; i < v->tuning.count; i++)
+        add_argument(&out, "--tune", v->tuning.items[i]);
+    if (v->validate) text_add(&out, " --validate");
+    for (uint32_t i = 0; i < selection->files.count; i++)
+        add_argument(&out, NULL, selection->files.items[i]);
+    return out.chars;
+}
+
+void print_outcome(const verification *v, const outcome *o) {
+    if (o->verdict == VERDICT_PASSED) return;
+    FILE *stream = v->json ? stderr : stdout;
+    fputs(o->verdict == VERDICT_FAILED ? "FAILED" : "skipped", stream);
+    if (o->fixture) fprintf(stream, " %s", o->fixture);
+    if (o->instance) fprintf(stream, " %s", o->instance);
+    if (o->target) fprintf(stream, " on %s", o->target);
+    if (o->variant) fprintf(stream, " (%s)", o->variant);
+    if (o->words) fprintf(stream, ", case '%s'", o->words);
+    fprintf(stream, o->verdict == VERDICT_FAILED ? "\n    %s\n" : ": %s\n", o->detail);
+    if (o->verdict == VERDICT_FAILED && o->shape) fprintf(stream, "    shape:  %s\n", o->shape);
+    if (o->verdict == VERDICT_FAILED)
+        fprintf(stream, "    repeat: %s\n", repeat_command(v, v->command->memory, o));
+    fflush(stream);
+}
+
+void print_progress(const verification *v, const char *what, uint32_t first) {
+    uint32_t totals[VERDICT_COUNT] = {0};
+    double worst = 0;
+    for (uint32_t i = first; i < v->tester.outcomes.count; i++) {
+        const outcome *o = &v->tester.outcomes.items[i];
+        totals[o->verdict]++;
+        if (o->verdict == VERDICT_PASSED) worst = fmax(worst, o->worst);
+    }
+    if (first == v->tester.outcomes.count) return;
+    fprintf(stderr, "%-56s %4u passed", what, totals[VERDICT_PASSED]);
+    for (int i = VERDICT_FAILED; i < VERDICT_COUNT; i++)
+        if (totals[i]) fprintf(stderr, ", %u %s", totals[i], verdict_names[i]);
+    if (totals[VERDICT_PASSED] && worst == 0) fputs(", exact", stderr);
+    if (worst > 0) fprintf(stderr, ", error up to %.2g of the bound", worst);
+    fputc('\n', stderr);
+}
+
+/* ---- JSON */
+
+static void add_string(cJSON *object, const char *key, const char *value) {
+    if (value) cJSON_AddStringToObject(object, key, value);
+}
+
+static cJSON *describe_outcome(const verification *v, const outcome *o) {
+    cJSON *entry = cJSON_CreateObject();
+    add_string(entry, "status", verdict_names[o->verdict]);
+    add_string(entry, "instance", o->instance);
+    add_string(entry, "target", o->target);
+    add_string(entry, "variant", o->variant);
+    add_string(entry, "fixture", o->fixture);
+    add_string(entry, "case", o->words);
+    add_string(entry, "shape", o->shape);
+    add_string(entry, "reason", o->detail);
+    if (o->shape) cJSON_AddNumberToObject(entry, "error_to_bound", o->worst);
+    if (o->verdict == VERDICT_FAILED) add_string(entry, "repeat", repeat_command(v, v->command->memory, o));
+    return entry;
+}
+
+static cJSON *describe_results(const verification *v) {
+    cJSON *results = cJSON_CreateObject();
+    cJSON_AddNumberToObject(results, "schema", REPORT_SCHEMA);
+    for (int i = 0; i < VERDICT_COUNT; i++)
+        cJSON_AddNumberToObject(results, verdict_names[i], v->tester.totals[i]);
+    cJSON_AddNumberToObject(results, "seed", (double)v->seed);
+    cJSON *devices = cJSON_AddObjectToObject(results, "devices");
+    for (const verify_target *t = v->targets.items; t < v->targets.items + v->targets.count; t++)
+        add_string(devices, t->name, describe_device(t->device).name);
+    cJSON *cases = cJSON_AddArrayToObject(results, "cases");
+    for (uint32_t i = 0; i < v->tester.outcomes.count; i++)
+        cJSON_AddItemToArray(cases, describe_outcome(v, &v->tester.outcomes.items[i]));
+    return results;
+}
+
+void print_json(cJSON *object) {
+    char *printed = cJSON_Print(object);
+    puts(printed);
+    cJSON_free(printed);
+    cJSON_Delete(object);
+}
+
+/* ---- The report: the results, within the record of hardware evidence that elizaOS's runners write. */
+
+static const char *platform_name(arena *memory, const struct utsname *host, const char *target) {
+    const char *machine = host->machine;
+    if (!strcmp(machine, "x86_64")) machine = "x64";
+    if (!strcmp(machine, "aarch64")) machine = "arm64";
+    char *name =
+        arena_printf(memory, "%s-%s-%s", host->sysname, machine, strcmp(target, "c") ? target : "cpu");
+    for (char *c = name; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    return name;
+}
+
+static void add_evidence(const verification *v, cJSON *report, const struct utsname *host) {
+    static const char *const unknown[] = {"cmakeFlags", "model", "modelSha256",
+                                          "runtimeDispatchEvidenceFile"};
+    text devices = {.memory = v->command->memory};
+    for (uint32_t i = 0; i < v->targets.count; i++) {
+        const ekrt_device_info info = describe_device(v->targets.items[i].device);
+        text_printf(&devices, "%s%s: %s, %s", i ? "; " : "", v->targets.items[i].name, info.name,
+                    info.driver);
+    }
+    cJSON *requirements = cJSON_AddObjectToObject(report, "requirements");
+    add_string(requirements, "os", host->sysname);
+    cJSON_AddItemToArray(cJSON_AddArrayToObject(requirements, "toolchain"),
+                         cJSON_CreateString(v->command->program));
+    add_string(requirements, "hardware", v->target);
+    add_string(requirements, "fixtures", v->fixture_paths.count ? "required" : "skipped");
+    add_string(requirements, "graphSmoke", "skipped");
+    cJSON *evidence = cJSON_AddObjectToObject(report, "evidence");
+    add_string(evidence, "gpuInfo", text_string(&devices));
+    add_string(evidence, "toolchainInfo", "ekgen " EKGEN_VERSION);
+    for (size_t i = 0; i < COUNT_OF(unknown); i++)
+        cJSON_AddNullToObject(evidence, unknown[i]);
+}
+
+static bool write_report(const verification *v, int status) {
+    struct utsname host = {0};
+    uname(&host);
+    cJSON *report = describe_results(v);
+    cJSON_AddNumberToObject(report, "schemaVersion", 1);
+    add_string(report, "runner", v->command->program);
+    add_string(report, "status", status == STATUS_OK ? "pass" : "fail");
+    /* A recordable pass also takes a model's graph, run by the engine. */
+    cJSON_AddFalseToObject(report, "passRecordable");
+    cJSON_AddNumberToObject(report, "exitCode", status);
+    cJSON *system = cJSON_AddObjectToObject(report, "host");
+    add_string(system, "os", host.sysname);
+    add_string(system, "arch", host.machine);
+    if (strcmp(v->target, "all") != 0)
+        add_string(report, "target", platform_name(v->command->memory, &host, v->target));
+    else
+        cJSON_AddNullToObject(report, "target");
+    add_evidence(v, report, &host);
+    char *printed = cJSON_Print(report);
+    const char *contents = arena_printf(v->command->memory, "%s\n", printed);
+    cJSON_free(printed);
+    cJSON_Delete(report);
+    return file_write(v->report, contents, strlen(contents));
+}
+
+int finish_verification(const verification *v, int status) {
+    const uint32_t *totals = v->tester.totals;
+    if (v->json)
+        print_json(describe_results(v));
+    else if (status == STATUS_OK || v->tester.outcomes.count)
+        printf("%u passed, %u failed, %u skipped\n", totals[VERDICT_PASSED], totals[VERDICT_FAILED],
+               totals[VERDICT_SKIPPED]);
+    fflush(stdout);
+    if (status == STATUS_OK && totals[VERDICT_FAILED]) status = STATUS_FAILED;
+    if (status == STATUS_OK && !totals[VERDICT_PASSED]) status = cli_fail(v->command, "no case was checked");
+    if (v->report && !write_report(v, status))
+        return cli_fail(v->command, "cannot write %s: %s", v->report, strerror(errno));
+    return status;
+}

@@ -1,0 +1,63 @@
+/* Bundles that suit a device, and the tunings to run them with. */
+#include "cli/verify.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { WIDEST_TEAM = 32 };
+
+ekrt_device_info describe_device(const ekrt_device *device) {
+    ekrt_device_info info = {.size = sizeof info};
+    ekrt_device_describe(device, &info);
+    return info;
+}
+
+ekrt_bundle *open_bundle_for(cli *self, const char *target, const ekrt_device *device,
+                             instance_list *instances) {
+    const int64_t typed = self->selection.team_width, width = describe_device(device).subgroup_size;
+    if (!typed && !self->selection.bundle && width > 1 && width <= WIDEST_TEAM)
+        self->selection.team_width = width;
+    const char *directory = cli_bundle(self, target, instances);
+    self->selection.team_width = typed;
+    ekrt_bundle *bundle = NULL;
+    if (directory && ekrt_bundle_open(directory, &bundle) != EKRT_OK) cli_fail(self, "%s", ekrt_error());
+    return bundle;
+}
+
+static bool parse_axis(arena *memory, const char *typed, tuning_axis *axis) {
+    char *rest = arena_string(memory, typed);
+    axis->key = strsep(&rest, "=");
+    while (rest) {
+        const char *value = strsep(&rest, ",");
+        char *end;
+        errno = 0;
+        LIST_PUSH(memory, axis->values, strtoll(value, &end, 10));
+        if (end == value || *end || errno) return false;
+    }
+    return axis->key[0] && axis->values.count;
+}
+
+bool parse_tuning(cli *self, const string_list *typed, tuning_axes *axes) {
+    string_list keys = {0};
+    for (uint32_t i = 0; i < typed->count; i++) {
+        tuning_axis axis = {0};
+        if (!parse_axis(self->memory, typed->items[i], &axis)) {
+            cli_misuse(self, "--tune takes KEY=INTEGER, not '%s'", typed->items[i]);
+            return false;
+        }
+        if (string_list_has(&keys, axis.key)) {
+            cli_misuse(self, "--tune gives '%s' twice", axis.key);
+            return false;
+        }
+        LIST_PUSH(self->memory, keys, axis.key);
+        LIST_PUSH(self->memory, *axes, axis);
+    }
+    return true;
+}
+
+bool bundle_has_tunable(const ekrt_bundle *bundle, const char *key) {
+    for (uint32_t i = 0; i < bundle->instance_count; i++)
+        if (instance_has_tunable(&bundle->instances[i], key)) return true;
+    return false;
+}

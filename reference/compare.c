@@ -1,0 +1,119 @@
+/* Compares what a device wrote with what a trial expects: every float, and every byte between them. */
+#include "reference/trial.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+typedef struct {
+    arena *memory;
+    const trial_argument *output;
+    const uint8_t *got;
+    const char *first_fault;
+    int64_t faults, floats;
+    double worst, error_squares, value_squares;
+} comparison;
+
+static float float_at(const uint8_t *bytes, uint64_t at) {
+    float value;
+    memcpy(&value, bytes + at, sizeof value);
+    return value;
+}
+
+static bool is_poison(const uint8_t *word) {
+    return word[0] == TRIAL_POISON && !memcmp(word, word + 1, sizeof(float) - 1);
+}
+
+static bool float_agrees(comparison *c, double got, expected_float expected) {
+    if (isnan(expected.value)) return isnan(got);
+    if (!isfinite(expected.value) || !isfinite(got)) return got == expected.value;
+    const double error = fabs(got - expected.value);
+    c->error_squares += error * error;
+    c->value_squares += expected.value * expected.value;
+    if (c->output->l2_limit || error == 0) return true;
+    c->worst = fmax(c->worst, error / expected.bound);
+    return error <= expected.bound;
+}
+
+static void compare_run(comparison *c, const expected_run *run) {
+    for (int64_t i = 0; i < run->count; i++) {
+        const uint64_t at = run->at + (uint64_t)i * sizeof(float);
+        const double got = float_at(c->got, at);
+        const expected_float expected = run->floats[i];
+        c->floats++;
+        if (float_agrees(c, got, expected) || c->faults++) continue;
+        const char *found =
+            is_poison(c->got + at) ? "was not written" : arena_printf(c->memory, "is %.9g", got);
+        c->first_fault =
+            arena_printf(c->memory, "%s%s[%" PRId64 "] %s, expected %.9g within %.3g", c->output->name,
+                         run->place, run->first + i, found, expected.value, expected.bound);
+    }
+}
+
+static const char *compare_floats(comparison *c) {
+    const trial_argument *output = c->output;
+    for (uint32_t i = 0; i < output->runs.count; i++)
+        compare_run(c, &output->runs.items[i]);
+    if (c->faults)
+        return arena_printf(c->memory, "%s (%" PRId64 " of %" PRId64 " wrong)", c->first_fault, c->faults,
+                            c->floats);
+    if (!output->l2_limit || c->error_squares == 0) return NULL;
+    const double error = sqrt(c->error_squares / c->value_squares);
+    c->worst = error / output->l2_limit;
+    if (error <= output->l2_limit) return NULL;
+    return arena_printf(c->memory, "%s has a relative L2 error of %.3g, above %.3g", output->name, error,
+                        output->l2_limit);
+}
+
+static const char *compare_other_bytes(const comparison *c) {
+    const trial_argument *output = c->output;
+    uint8_t *wanted =
+        arena_copy(c->memory, output->expected_bytes ? output->expected_bytes : output->bytes, output->size);
+    for (uint32_t i = 0; i < output->runs.count; i++) {
+        const expected_run *run = &output->runs.items[i];
+        memcpy(wanted + run->at, c->got + run->at, (size_t)run->count * sizeof(float));
+    }
+    uint64_t first = 0, faults = 0;
+    for (uint64_t at = 0; at < output->size; at++)
+        if (c->got[at] != wanted[at] && !faults++) first = at;
+    if (!faults) return NULL;
+    return arena_printf(c->memory,
+                        "byte %" PRIu64 " of %s is 0x%02x, %s 0x%02x (%" PRIu64 " of %" PRIu64 " wrong)",
+                        first, output->name, c->got[first],
+                        wanted[first] == output->bytes[first] ? "and should have stayed" : "expected",
+                        wanted[first], faults, output->size);
+}
+
+static const char *find_unwritten(const comparison *c) {
+    for (uint64_t at = 0; at + sizeof(float) <= c->output->size; at += sizeof(float))
+        if (!isfinite(float_at(c->got, at)))
+            return arena_printf(c->memory, "%s[%" PRIu64 "] %s", c->output->name, at / sizeof(float),
+                                is_poison(c->got + at) ? "was not written" : "is not finite");
+    return NULL;
+}
+
+uint32_t trial_word_sum(const uint8_t *bytes, uint64_t size) {
+    uint32_t sum = 0, word;
+    for (uint64_t at = 0; at + sizeof word <= size; at += sizeof word) {
+        memcpy(&word, bytes + at, sizeof word);
+        sum += word;
+    }
+    return sum;
+}
+
+static const char *compare_sum(const comparison *c) {
+    const uint32_t sum = trial_word_sum(c->got, c->output->size);
+    if (sum == *c->output->expected_sum) return NULL;
+    return arena_printf(c->memory, "the words of %s add up to %" PRIu32 ", expected %" PRIu32,
+                        c->output->name, sum, *c->output->expected_sum);
+}
+
+const char *trial_compare(arena *memory, const trial *t, const trial_argument *output, const uint8_t *got,
+                          double *worst) {
+    comparison c = {.memory = memory, .output = output, .got = got};
+    if (output->expected_sum) return compare_sum(&c);
+    const char *fault = compare_floats(&c);
+    *worst = fmax(*worst, c.worst);
+    if (fault || output->size == 0) return fault;
+    return t->sampled && !output->expected_bytes ? find_unwritten(&c) : compare_other_bytes(&c);
+}

@@ -1,0 +1,141 @@
+/* Finds fixture files and reads their JSON. */
+#include "reference/fixture_reader.h"
+
+#include "support/files.h"
+
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+
+/* Stops a cycle of links. */
+enum { DEEPEST_DIRECTORY = 8 };
+
+void fixture_reject(fixture_reader *r, const char *format, ...) {
+    if (r->error) return;
+    text message = {.memory = r->memory};
+    text_printf(&message, "%s: ", r->file);
+    if (r->entry != r->root) text_printf(&message, "case %s: ", r->name);
+    va_list arguments;
+    va_start(arguments, format);
+    text_vprintf(&message, format, arguments);
+    va_end(arguments);
+    r->error = message.chars;
+}
+
+static const cJSON *find(const fixture_reader *r, const char *key) {
+    const cJSON *own = cJSON_GetObjectItemCaseSensitive(r->entry, key);
+    return own ? own : cJSON_GetObjectItemCaseSensitive(r->root, key);
+}
+
+bool fixture_has(const fixture_reader *r, const char *key) {
+    return find(r, key) && !cJSON_IsNull(find(r, key));
+}
+
+const char *fixture_string(fixture_reader *r, const char *key, const char *otherwise) {
+    if (!fixture_has(r, key) && otherwise) return otherwise;
+    if (cJSON_IsString(find(r, key))) return arena_string(r->memory, find(r, key)->valuestring);
+    fixture_reject(r, "\"%s\" must be a string", key);
+    return "";
+}
+
+double fixture_number(fixture_reader *r, const char *key, double otherwise) {
+    const cJSON *item = find(r, key);
+    if (!fixture_has(r, key) && !isnan(otherwise)) return otherwise;
+    if (cJSON_IsBool(item)) return cJSON_IsTrue(item);
+    if (cJSON_IsNumber(item) && isfinite(item->valuedouble)) return item->valuedouble;
+    fixture_reject(r, "\"%s\" must be a number", key);
+    return 0;
+}
+
+int64_t fixture_int(fixture_reader *r, const char *key, double otherwise) {
+    const double number = fixture_number(r, key, otherwise);
+    if (number == floor(number) && fabs(number) <= INT32_MAX) return (int64_t)number;
+    fixture_reject(r, "\"%s\" must be a 32-bit integer, not %g", key, number);
+    return 0;
+}
+
+static bool store_element(const cJSON *item, fixture_element element, uint8_t *to) {
+    if (!cJSON_IsNumber(item)) return false;
+    const double number = item->valuedouble;
+    if (element == FIXTURE_FLOATS) {
+        const float real = (float)number;
+        memcpy(to, &real, sizeof real);
+        return isfinite(real);
+    }
+    if (number != floor(number) || number < 0 || number >= 1 << 8 * element) return false;
+    const uint16_t whole = (uint16_t)number;
+    memcpy(to, &whole, element);
+    return true;
+}
+
+fixture_array fixture_read_array(fixture_reader *r, const char *key, fixture_element element) {
+    static const char *const kinds[] = {
+        [FIXTURE_BYTES] = "byte", [FIXTURE_SHORTS] = "16-bit pattern", [FIXTURE_FLOATS] = "finite float"};
+    const cJSON *items = cJSON_IsArray(find(r, key)) ? find(r, key) : NULL, *item;
+    if (!items) fixture_reject(r, "\"%s\" must be an array", key);
+    fixture_array array = {arena_alloc(r->memory, (size_t)cJSON_GetArraySize(items) * element + 1), 0};
+    cJSON_ArrayForEach(item, items) {
+        if (!store_element(item, element, (uint8_t *)array.bytes + array.size))
+            fixture_reject(r, "%s[%zu] is not a %s", key, (size_t)(array.size / element), kinds[element]);
+        array.size += element;
+    }
+    return array;
+}
+
+static void read_entries(fixture_reader *r) {
+    const cJSON *entries = cJSON_GetObjectItemCaseSensitive(r->root, "cases"), *entry;
+    if (!entries) {
+        fixture_read_entry(r);
+        return;
+    }
+    if (!cJSON_IsArray(entries) || !entries->child) fixture_reject(r, "\"cases\" must be an array of cases");
+    int index = 0;
+    cJSON_ArrayForEach(entry, entries) {
+        if (r->error) return;
+        const char *name = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(entry, "name"));
+        r->entry = entry;
+        r->name = name ? arena_string(r->memory, name) : arena_printf(r->memory, "%d", index);
+        index++;
+        fixture_read_entry(r);
+    }
+}
+
+static const char *load_file(arena *memory, const char *path, fixture_list *cases) {
+    arena temporary = {0};
+    const char *source = file_read(&temporary, path, NULL), *end = source;
+    fixture_reader r = {.memory = memory, .file = arena_string(memory, path), .name = "only", .cases = cases};
+    if (!source) fixture_reject(&r, "%s", strerror(errno));
+    cJSON *root = source ? cJSON_ParseWithOpts(source, &end, true) : NULL;
+    r.root = r.entry = root;
+    if (cJSON_IsObject(root))
+        read_entries(&r);
+    else if (root)
+        fixture_reject(&r, "a fixture is a JSON object");
+    else if (source)
+        fixture_reject(&r, "not valid JSON at byte %td", end - source);
+    cJSON_Delete(root);
+    arena_release(&temporary);
+    return r.error;
+}
+
+static const char *load_directory(arena *memory, const char *path, int depth, fixture_list *cases) {
+    string_list names = {0};
+    if (!directory_list(memory, path, &names)) return arena_printf(memory, "%s: %s", path, strerror(errno));
+    const char *error = NULL;
+    for (uint32_t i = 0; i < names.count && !error; i++) {
+        const char *child = path_join(memory, path, names.items[i]);
+        if (names.items[i][0] == '.') continue;
+        if (directory_exists(child) && depth < DEEPEST_DIRECTORY)
+            error = load_directory(memory, child, depth + 1, cases);
+        else if (path_ends_with(child, ".json"))
+            error = load_file(memory, child, cases);
+    }
+    return error;
+}
+
+const char *fixtures_load(arena *memory, const char *path, fixture_list *cases) {
+    if (!directory_exists(path)) return load_file(memory, path, cases);
+    const uint32_t before = cases->count;
+    const char *error = load_directory(memory, path, 0, cases);
+    return error || cases->count > before ? error : arena_printf(memory, "%s holds no .json file", path);
+}

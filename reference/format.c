@@ -1,0 +1,124 @@
+/* Loads a format's native build, and decodes and encodes rows with it. */
+#include "reference/format.h"
+
+#include <dlfcn.h>
+#include <math.h>
+#include <string.h>
+
+/* Devices may flush subnormal scales, so a block below this is held to the error of a block this large. */
+#define SMALLEST_SIZE 0x1p-94
+
+static const uint8_t *make_params(format_shelf *shelf, const ek_format *definition) {
+    if (!definition->params_bytes) return NULL;
+    uint8_t *params = arena_alloc(&shelf->memory, definition->params_bytes);
+    random_source random = random_start(shelf->seed, definition->name);
+    if (definition->defaults)
+        definition->defaults(params);
+    else
+        params_invent(definition, &random, params);
+    return params;
+}
+
+static bool agrees_with_manifest(const ek_format *definition, const manifest_format *entry) {
+    return definition->bytes == entry->bytes && definition->values == entry->values &&
+           ek_stored_values(definition) == entry->stored && definition->params_bytes == entry->params_bytes;
+}
+
+static native_format *open_format(format_shelf *shelf, const manifest_format *entry, const char **error) {
+    arena *memory = &shelf->memory;
+    void *library = dlopen(entry->reference, RTLD_LAZY | RTLD_LOCAL);
+    if (!library) {
+        *error = arena_printf(memory, "cannot load the native build of %s: %s", entry->name, dlerror());
+        return NULL;
+    }
+    const ek_format *definition = dlsym(library, arena_printf(memory, "ek_format_%s", entry->name));
+    if (!definition || !agrees_with_manifest(definition, entry)) {
+        *error = arena_printf(memory, "%s does not hold the manifest's %s; emit the bundle again",
+                              entry->reference, entry->name);
+        dlclose(library);
+        return NULL;
+    }
+    native_format *format = ARENA_NEW(memory, native_format);
+    *format = (native_format){.definition = definition,
+                              .fingerprint = arena_string(memory, entry->fingerprint),
+                              .span = entry->span,
+                              .encode_span = entry->span,
+                              .params = make_params(shelf, definition),
+                              .shelf = shelf,
+                              .library = library};
+    while (format->encode_span % (definition->values * ek_encode_blocks(definition)))
+        format->encode_span += format->span;
+    LIST_PUSH(memory, shelf->formats, format);
+    return format;
+}
+
+native_format *format_load(format_shelf *shelf, const ekrt_bundle *bundle, const char *name,
+                           const char **error) {
+    const manifest_format *entry = ekrt_find_format(bundle, name);
+    if (!entry || !entry->reference) {
+        *error = arena_printf(&shelf->memory, "the bundle has no native build of the format %s", name);
+        return NULL;
+    }
+    for (uint32_t i = 0; i < shelf->formats.count; i++) {
+        native_format *known = shelf->formats.items[i];
+        if (!strcmp(known->definition->name, name) && !strcmp(known->fingerprint, entry->fingerprint))
+            return known;
+    }
+    return open_format(shelf, entry, error);
+}
+
+void format_shelf_release(format_shelf *shelf) {
+    for (uint32_t i = 0; i < shelf->formats.count; i++)
+        dlclose(shelf->formats.items[i]->library);
+    arena_release(&shelf->memory);
+    *shelf = (format_shelf){.seed = shelf->seed};
+}
+
+int64_t format_row_bytes(const native_format *format, int64_t length) {
+    return length / format->definition->values * format->definition->bytes;
+}
+
+int64_t format_length_in(const native_format *format, ek_basis basis, int64_t length) {
+    if (basis == EK_NATURAL) return length;
+    return length / format->definition->values * ek_stored_values(format->definition);
+}
+
+bool format_can_encode(const native_format *format, ek_basis basis) {
+    const ek_format *definition = format->definition;
+    if (definition->encode_stored) return true;
+    return definition->encode && (basis == EK_NATURAL || basis_step_count(definition) == 0);
+}
+
+void format_decode(const native_format *format, const void *params, const uint8_t *row, int64_t length,
+                   measured *stored) {
+    const ek_format *definition = format->definition;
+    const uint32_t count = ek_stored_values(definition);
+    for (int64_t done = 0; done < length; done += definition->values) {
+        double peak = SMALLEST_SIZE;
+        for (uint32_t i = 0; i < count; i++) {
+            stored[i].value = ek_decode(definition, row, i, params);
+            if (fabs(stored[i].value) > peak) peak = fabs(stored[i].value);
+        }
+        for (uint32_t i = 0; i < count; i++)
+            stored[i].size = peak;
+        row += definition->bytes;
+        stored += count;
+    }
+}
+
+void format_encode(const native_format *format, const void *params, ek_basis basis, const float *values,
+                   int64_t length, uint8_t *row) {
+    const ek_format *definition = format->definition;
+    const bool takes_stored = definition->encode_stored != NULL;
+    const ek_encoder encoder = takes_stored ? definition->encode_stored : definition->encode;
+    const int64_t step = (int64_t)definition->values * ek_encode_blocks(definition);
+    arena memory = {0};
+    if (takes_stored && basis == EK_NATURAL)
+        values = basis_to_stored_f32(&memory, format, params, values, length);
+    memset(row, 0, (size_t)format_row_bytes(format, length));
+    for (int64_t done = 0; done < length; done += step) {
+        const float *input = values + format_length_in(format, takes_stored ? EK_STORED : EK_NATURAL, done);
+        ek_encode(definition, encoder, input, row + format_row_bytes(format, done), params);
+    }
+    arena_release(&memory);
+}

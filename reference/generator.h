@@ -1,0 +1,91 @@
+/* What the operators' generators and oracles share: strided arrays, rows of blocks, and error bounds. */
+#ifndef REFERENCE_GENERATOR_H
+#define REFERENCE_GENERATOR_H
+
+#include "reference/pool.h"
+#include "reference/recipe.h"
+#include "reference/subject.h"
+
+typedef struct generator {
+    trial *trial;
+    const subject *subject;
+    recipe words;
+    random_source random;
+} generator;
+
+/* Passes the count `name` as the case gives it. An optional one that the case omits is left at its
+ * default, 1. */
+int64_t generate_count(generator *g, const char *name, int64_t otherwise, int64_t lowest);
+int64_t generate_optional_count(generator *g, const char *name);
+/* Passes `row_length`, rounded up to a multiple of `span` so that one case suits every format. */
+int64_t generate_row_length(generator *g, int64_t span);
+/* A dense buffer. With offset=1 its view starts at an odd multiple of `alignment`. */
+void *generate_input(generator *g, const char *name, int64_t bytes, uint32_t alignment);
+void generate_output(generator *g, const char *name, int64_t floats);
+/* Whether an array of this many bytes is within reason; if not, rejects the case. */
+bool generator_affords(generator *g, double bytes);
+
+/* ---- Arrays of rows, with up to three strided levels, the slowest first. */
+
+typedef struct {
+    const char *name;
+    const char *stride_names[3]; /* null for a level that the operator lacks */
+    int64_t counts[3];           /* 1 for such a level */
+    int64_t row_bytes;
+    uint32_t alignment;
+    bool broadcast; /* the middle stride is 0 unless given */
+} array_shape;
+
+typedef struct {
+    trial_argument *argument; /* null if the trial lacks it */
+    int64_t strides[3];
+} row_array;
+
+/* Lays the array out as the case's `layout` says, with poison in any gaps. */
+row_array generate_array(generator *g, const array_shape *shape);
+row_array generate_output_array(generator *g, const array_shape *shape);
+/* For an oracle: the array as the trial's arguments describe it. */
+row_array find_array(const trial *t, const array_shape *shape);
+
+static inline uint64_t array_offset(const row_array *array, int64_t outer, int64_t middle, int64_t inner) {
+    return (uint64_t)(outer * array->strides[0] + middle * array->strides[1] + inner * array->strides[2]);
+}
+
+static inline void *array_row(const row_array *array, int64_t outer, int64_t middle, int64_t inner) {
+    return array->argument->bytes + array_offset(array, outer, middle, inner);
+}
+
+/* ---- Blocks and their parameters */
+
+/* The case's `data`, within the range that the instance's precision promises. */
+pool_kind generate_data_kind(generator *g);
+/* Fills the inner rows at (outer, middle) from one band, and returns their stored values' RMS. */
+double generate_blocks(generator *g, native_format *format, const row_array *array, int64_t outer,
+                       int64_t middle, int64_t rows, int64_t length);
+/* As the case's `params` says: the defaults, one set for all, or a set for each of `count` heads. A null
+ * `stride_name` allows only the first two. */
+void generate_params(generator *g, const native_format *format, const char *name, const char *stride_name,
+                     int64_t count);
+const void *find_params(const trial *t, const native_format *format, const char *name,
+                        const char *stride_name, int64_t index);
+/* Appends a random layout, offset and params to a case. */
+void draw_placement(text *words, random_source *random);
+void draw_data(text *words, random_source *random);
+
+/* ---- Error bounds */
+
+/* An operator's bound is its constant, times this, times the element's size. */
+#define UNIT_ROUNDOFF 0x1p-24
+/* Added to every bound, for results that a device flushes to zero. */
+#define FLUSH_BOUND 0x1p-120
+/* The promise of the `fast` precision. */
+#define FAST_L2_LIMIT 1e-3
+
+expected_float expect_measured(measured x, double constant);
+/* A vector of floats as the stored values of a row of `length` natural ones. */
+const measured *measure_vector(arena *memory, const native_format *format, const void *params, ek_basis basis,
+                               const float *values, int64_t length);
+/* The size allows for any order of summation. */
+measured measured_dot(const measured *a, const measured *b, int64_t count);
+
+#endif

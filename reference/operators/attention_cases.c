@@ -1,0 +1,146 @@
+/* The cases of `attention`, and their inputs. */
+#include "reference/operators/attention.h"
+
+#include "dsl/ek.h"
+
+#define MASK_CHOICES "none|zero|random|window|rows|last|bias|lowest"
+
+typedef enum {
+    MASK_NONE,
+    MASK_ZERO,   /* hides nothing */
+    MASK_RANDOM, /* hides single tokens, and some stretches from every query */
+    MASK_WINDOW, /* a sliding window that ends at each position */
+    MASK_ROWS,   /* hides everything from every other position, starting with the first */
+    MASK_LAST,   /* leaves only the last token */
+    MASK_BIAS,   /* distances, as ALiBi has them, with some tokens hidden */
+    MASK_LOWEST  /* the lowest finite value in place of −∞ */
+} mask_kind;
+
+static const char *const cases[] = {
+    "n_heads=8 n_kv_heads=2 n_tokens=131 lse=1",
+    "n_heads=4 n_kv_heads=1 n_tokens=1 data=codes",
+    "n_heads=2 n_kv_heads=1 n_tokens=0 lse=1",
+    "n_heads=2 n_kv_heads=2 n_tokens=0 sinks=1 lse=1",
+    "n_heads=3 n_kv_heads=3 n_tokens=33 data=codes offset=1 spread=8 lse=1",
+    "n_heads=10 n_kv_heads=2 n_tokens=70 n_positions=3 layout=token-major params=each causal=1 q_pos_base=40",
+    "n_heads=2 n_kv_heads=1 n_tokens=20 n_positions=16 causal=1 q_pos_base=-3 lse=1",
+    "n_heads=6 n_kv_heads=2 n_tokens=97 n_positions=2 n_batch=2 data=wide layout=padded offset=1 mask=random",
+    "n_heads=6 n_kv_heads=1 n_tokens=45 n_positions=2 n_batch=2 mask=bias shared_mask=1 max_bias=8 sinks=1 "
+    "lse=1",
+    "n_heads=4 n_kv_heads=2 n_tokens=64 n_positions=2 mask=rows params=shared lse=1",
+    "n_heads=4 n_kv_heads=1 n_tokens=1024 mask=last",
+    "n_heads=4 n_kv_heads=1 n_tokens=700 n_positions=2 mask=window window=90 sinks=1 offset=1",
+    "n_heads=4 n_kv_heads=1 n_tokens=50 mask=lowest logit_softcap=30 spread=10",
+    "n_heads=4 n_kv_heads=1 n_tokens=40 logit_softcap=2 spread=100 lse=1",
+    "n_heads=6 n_kv_heads=6 n_tokens=19 data=tiny",
+    "n_heads=6 n_kv_heads=6 n_tokens=19 data=huge layout=token-major offset=1",
+    "n_heads=4 n_kv_heads=1 n_tokens=300 spread=40 lse=1",
+    "n_heads=4 n_kv_heads=1 n_tokens=2053 data=codes offset=1 lse=1",
+    NULL,
+};
+
+static void draw(text *words, random_source *random) {
+    static const char *const masks[] = {"", "", " mask=random", " mask=window", " mask=bias max_bias=4"};
+    static const char *const extras[] = {" sinks=1", " lse=1", " logit_softcap=5", " spread=6", " causal=1"};
+    draw_head_counts(words, random);
+    text_add(words, RANDOM_PICK(random, masks));
+    for (size_t i = 0; i < COUNT_OF(extras); i++)
+        if (!random_below(random, 3)) text_add(words, extras[i]);
+}
+
+/* `behind` is how far the token lies before the query's own, the last positions being the last tokens. */
+static float mask_entry(generator *g, mask_kind kind, int64_t window, int64_t position, int64_t token,
+                        int64_t behind) {
+    switch (kind) {
+    case MASK_RANDOM: return token / 37 % 3 == 1 || !random_below(&g->random, 3) ? -INFINITY : 0;
+    case MASK_WINDOW: return behind >= 0 && behind < window ? 0 : -INFINITY;
+    case MASK_ROWS: return position % 2 ? 0 : -INFINITY;
+    case MASK_LAST: return behind == 0 ? 0 : -INFINITY;
+    case MASK_BIAS: return random_below(&g->random, 8) ? -fminf(fabsf((float)behind), 1000) / 4 : -INFINITY;
+    case MASK_LOWEST: return token % 7 == 5 || behind == 0 ? 0 : -65504;
+    default: return 0;
+    }
+}
+
+static void generate_mask(generator *g, const head_counts *counts) {
+    const mask_kind kind = (mask_kind)recipe_choice(&g->words, "mask", MASK_CHOICES);
+    if (kind == MASK_NONE) return;
+    const int64_t window = recipe_int(&g->words, "window", counts->tokens / 3 + 1, 1, INT32_MAX);
+    array_shape shape = attention_mask_shape(counts);
+    if (recipe_flag(&g->words, "shared_mask")) shape.counts[1] = 1;
+    const row_array mask = generate_array(g, &shape);
+    for (int64_t entry = 0; entry < shape.counts[1]; entry++) {
+        for (int64_t position = 0; position < counts->positions; position++) {
+            ek_f16 *row = array_row(&mask, 0, entry, position);
+            const int64_t own = counts->tokens - counts->positions + position;
+            for (int64_t token = 0; token < counts->tokens; token++)
+                row[token] = ek_f32_to_f16(mask_entry(g, kind, window, position, token, own - token));
+        }
+    }
+}
+
+static void generate_modifiers(generator *g, const head_counts *counts) {
+    static const char *const reals[] = {"max_bias", "logit_softcap"};
+    for (size_t i = 0; i < COUNT_OF(reals); i++)
+        if (recipe_text(&g->words, reals[i]))
+            trial_add_float(g->trial, reals[i], (float)recipe_real(&g->words, reals[i], 0));
+    if (recipe_flag(&g->words, "causal")) {
+        trial_add_int(g->trial, "causal", 1);
+        trial_add_int(
+            g->trial, "q_pos_base",
+            recipe_int(&g->words, "q_pos_base", counts->tokens - counts->positions, INT32_MIN, INT32_MAX));
+    }
+    if (recipe_flag(&g->words, "sinks")) {
+        float *sinks = generate_input(g, "sinks", counts->heads * (int64_t)sizeof(float), sizeof(float));
+        random_normals(&g->random, sinks, (size_t)counts->heads, 3);
+    }
+}
+
+static bool is_hidden_from_all(const visibility *v, const head_counts *counts, int64_t entry, int64_t token) {
+    for (int64_t position = 0; position < counts->positions; position++)
+        if (visibility_bias(v, entry, position, token) > -INFINITY) return false;
+    return true;
+}
+
+/* Scales of NaN, of binary16 infinity or near the largest binary32, or anything at all. */
+static void spoil_row(generator *g, uint8_t *row, int64_t bytes) {
+    static const uint8_t patterns[][2] = {{0xff, 0xff}, {0x00, 0x7c}, {0x7f, 0x7f}, {0x80, 0x7f}};
+    const int64_t choice = random_below(&g->random, COUNT_OF(patterns) + 1);
+    random_bytes(&g->random, row, (size_t)bytes);
+    for (int64_t i = 0; i < bytes && choice < (int64_t)COUNT_OF(patterns); i++)
+        row[i] = patterns[choice][i % 2];
+}
+
+static void spoil_hidden_tokens(generator *g, const head_counts *counts, const cache_view *cache) {
+    const visibility v = find_visibility(g->trial, counts);
+    if (g->trial->sampled || g->trial->shapes_only) return;
+    for (int64_t entry = 0; entry < counts->batch; entry++) {
+        for (int64_t token = 0; token < counts->tokens; token++) {
+            if (!is_hidden_from_all(&v, counts, entry, token)) continue;
+            for (int64_t head = 0; head < counts->kv_heads; head++)
+                spoil_row(g, array_row(&cache->rows, entry, head, token), cache->shape.row_bytes);
+        }
+    }
+}
+
+static void generate(generator *g) {
+    head_counts counts;
+    if (!generate_head_counts(g, &counts)) return;
+    const double scale = 1 / sqrt((double)subject_int(g->subject, "head_dim"));
+    const double spread = recipe_real(&g->words, "spread", 1);
+    trial_add_float(g->trial, "scale", (float)scale);
+    const cache_view keys =
+        generate_keys_and_queries(g, &counts, (g->subject->fast ? fmin(spread, 1) : spread) / scale);
+    const cache_view values = generate_cache(g, &counts, 'v', NULL);
+    generate_mask(g, &counts);
+    generate_modifiers(g, &counts);
+    spoil_hidden_tokens(g, &counts, &keys);
+    spoil_hidden_tokens(g, &counts, &values);
+
+    const int64_t rows = counts.batch * counts.positions * counts.heads;
+    const ek_basis basis = subject_basis(g->subject, "out_basis");
+    generate_output(g, "out", rows * format_length_in(values.format, basis, values.length));
+    if (recipe_flag(&g->words, "lse")) generate_output(g, "lse", rows);
+}
+
+const operator_model attention_model = {"attention", cases, draw, generate, attention_expect};

@@ -1,0 +1,154 @@
+/* Generates and reads the queries and caches of score and attention. */
+#include "reference/operators/heads.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum { SAMPLED_QUERIES = 4 };
+
+bool generate_head_counts(generator *g, head_counts *counts) {
+    const int64_t kv_heads = generate_count(g, "n_kv_heads", 1, 1);
+    const int64_t heads = generate_count(g, "n_heads", kv_heads, 1);
+    generate_count(g, "n_tokens", 64, 0);
+    generate_optional_count(g, "n_positions");
+    generate_optional_count(g, "n_batch");
+    if (heads % kv_heads)
+        recipe_reject(&g->words, "%" PRId64 " heads are not a multiple of %" PRId64 " KV heads", heads,
+                      kv_heads);
+    *counts = find_head_counts(g->trial);
+    const double row_bytes = 4.0 * (double)subject_int(g->subject, "head_dim");
+    const double tokens = (double)counts->tokens + 1, batch = (double)counts->batch + 1;
+    return generator_affords(g, batch * (double)kv_heads * tokens * row_bytes / 8) &&
+           generator_affords(g, batch * (double)heads * (double)counts->positions * fmax(tokens, row_bytes));
+}
+
+head_counts find_head_counts(const trial *t) {
+    head_counts counts = {.batch = trial_int(t, "n_batch", 1),
+                          .positions = trial_int(t, "n_positions", 1),
+                          .heads = trial_int(t, "n_heads", 1),
+                          .kv_heads = trial_int(t, "n_kv_heads", 1),
+                          .tokens = trial_int(t, "n_tokens", 0)};
+    counts.group = counts.heads / counts.kv_heads;
+    return counts;
+}
+
+void draw_head_counts(text *words, random_source *random) {
+    static const int groups[] = {1, 2, 3, 4, 4, 5, 7, 8}, positions[] = {1, 1, 1, 2, 3, 5};
+    static const int most_tokens[] = {12, 70, 300, 700};
+    const int64_t kv_heads = 1 + random_below(random, 3), heads = kv_heads * RANDOM_PICK(random, groups);
+    const int most = RANDOM_PICK(random, most_tokens);
+    const int64_t tokens = 4 + random_below(random, most);
+    text_printf(words, "n_heads=%" PRId64 " n_kv_heads=%" PRId64 " n_tokens=%" PRId64 " n_positions=%d",
+                heads, kv_heads, tokens, RANDOM_PICK(random, positions));
+    if (!random_below(random, 4)) text_add(words, " n_batch=2");
+    draw_placement(words, random);
+    draw_data(words, random);
+}
+
+static cache_view describe_cache(const subject *s, const head_counts *counts, char side) {
+    static const array_shape k = {.name = "k",
+                                  .stride_names = {"k_batch_stride", "k_head_stride", "k_row_stride"}};
+    static const array_shape v = {.name = "v",
+                                  .stride_names = {"v_batch_stride", "v_head_stride", "v_row_stride"}};
+    const bool is_v = side == 'v';
+    const bool has_own_length = is_v && subject_int(s, "v_head_dim");
+    cache_view cache = {.format = is_v ? s->v_format : s->format,
+                        .length = subject_int(s, has_own_length ? "v_head_dim" : "head_dim"),
+                        .shape = is_v ? v : k,
+                        .params_name = is_v ? "v_params" : "k_params",
+                        .params_stride_name = is_v ? "v_params_stride" : "k_params_stride"};
+    cache.stored = format_length_in(cache.format, EK_STORED, cache.length);
+    cache.shape.counts[0] = counts->batch;
+    cache.shape.counts[1] = counts->kv_heads;
+    cache.shape.counts[2] = counts->tokens;
+    cache.shape.row_bytes = format_row_bytes(cache.format, cache.length);
+    cache.shape.alignment = cache.format->definition->alignment;
+    return cache;
+}
+
+cache_view find_cache(const trial *t, const subject *s, const head_counts *counts, char side) {
+    cache_view cache = describe_cache(s, counts, side);
+    cache.rows = find_array(t, &cache.shape);
+    return cache;
+}
+
+cache_view generate_cache(generator *g, const head_counts *counts, char side, double *rms) {
+    cache_view cache = describe_cache(g->subject, counts, side);
+    cache.rows = generate_array(g, &cache.shape);
+    generate_data_kind(g); /* reads the word even where there are no rows */
+    for (int64_t i = 0; i < counts->batch * counts->kv_heads; i++) {
+        const double size = generate_blocks(g, cache.format, &cache.rows, i / counts->kv_heads,
+                                            i % counts->kv_heads, counts->tokens, cache.length);
+        if (rms) rms[i] = size;
+    }
+    generate_params(g, cache.format, cache.params_name, cache.params_stride_name, counts->kv_heads);
+    return cache;
+}
+
+const void *cache_params(const trial *t, const cache_view *cache, int64_t kv_head) {
+    return find_params(t, cache->format, cache->params_name, cache->params_stride_name, kv_head);
+}
+
+static array_shape query_shape(const subject *s, const head_counts *counts, const cache_view *keys) {
+    const int64_t floats = format_length_in(keys->format, subject_basis(s, "q_basis"), keys->length);
+    return (array_shape){.name = "q",
+                         .stride_names = {"q_batch_stride", "q_position_stride", "q_head_stride"},
+                         .counts = {counts->batch, counts->positions, counts->heads},
+                         .row_bytes = floats * (int64_t)sizeof(float),
+                         .alignment = sizeof(float)};
+}
+
+/* The length, in the stored basis, of a typical query of standard normal values. */
+static double query_norm(generator *g, const cache_view *keys) {
+    const ek_basis basis = subject_basis(g->subject, "q_basis");
+    const int64_t count = format_length_in(keys->format, basis, keys->length);
+    float *values = ARENA_ARRAY(g->trial->memory, float, count);
+    random_normals(&g->random, values, (size_t)count, 1);
+    const measured *stored =
+        measure_vector(g->trial->memory, keys->format, keys->format->params, basis, values, keys->length);
+    const double norm = sqrt(measured_dot(stored, stored, keys->stored).value);
+    return norm > 0 ? norm : 1;
+}
+
+cache_view generate_keys_and_queries(generator *g, const head_counts *counts, double deviation) {
+    double *rms = ARENA_ARRAY(g->trial->memory, double, counts->batch * counts->kv_heads);
+    const cache_view keys = generate_cache(g, counts, 'k', rms);
+    const array_shape shape = query_shape(g->subject, counts, &keys);
+    const row_array queries = generate_array(g, &shape);
+    const double unit = deviation / query_norm(g, &keys);
+    for (int64_t entry = 0; entry < counts->batch; entry++)
+        for (int64_t position = 0; position < counts->positions; position++)
+            for (int64_t head = 0; head < counts->heads; head++)
+                random_normals(&g->random, array_row(&queries, entry, position, head),
+                               (size_t)shape.row_bytes / sizeof(float),
+                               unit / rms[entry * counts->kv_heads + head / counts->group]);
+    return keys;
+}
+
+query_list find_queries(arena *memory, const trial *t, const subject *s, const cache_view *keys,
+                        int64_t entry, int64_t kv_head) {
+    const head_counts counts = find_head_counts(t);
+    const array_shape shape = query_shape(s, &counts, keys);
+    const row_array rows = find_array(t, &shape);
+    const int64_t total = counts.positions * counts.group;
+    const int64_t wanted = t->sampled && total > SAMPLED_QUERIES ? SAMPLED_QUERIES : total;
+    query_list queries = {0};
+    for (int64_t i = 0; i < wanted; i++) {
+        const int64_t index = wanted == total ? i : i * (total - 1) / (wanted - 1);
+        query_row query = {index / counts.group, kv_head * counts.group + index % counts.group, NULL};
+        query.stored =
+            measure_vector(memory, keys->format, cache_params(t, keys, kv_head), subject_basis(s, "q_basis"),
+                           array_row(&rows, entry, query.position, query.head), keys->length);
+        LIST_PUSH(memory, queries, query);
+    }
+    return queries;
+}
+
+int64_t query_index(const head_counts *counts, int64_t entry, const query_row *query) {
+    return (entry * counts->positions + query->position) * counts->heads + query->head;
+}
+
+const char *query_place(arena *memory, int64_t entry, const query_row *query) {
+    return arena_printf(memory, "[%" PRId64 "][%" PRId64 "][%" PRId64 "]", entry, query->position,
+                        query->head);
+}

@@ -1,0 +1,82 @@
+/* The cases and the oracle of `score`. */
+#include "reference/operators/heads.h"
+
+#include <math.h>
+
+#define SCORE_CONSTANT 8
+
+/* A sampled trial checks three stretches of this many tokens: the first, the middle and the last. */
+enum { SAMPLED_TOKENS = 160 };
+
+static const char *const cases[] = {
+    "n_heads=8 n_kv_heads=2 n_tokens=131",
+    "n_heads=8 n_kv_heads=1 n_tokens=1",
+    "n_heads=2 n_kv_heads=1 n_tokens=0",
+    "n_heads=4 n_kv_heads=2 n_tokens=9 n_positions=0",
+    "n_heads=3 n_kv_heads=3 n_tokens=33 data=codes offset=1",
+    "n_heads=15 n_kv_heads=3 n_tokens=37 n_positions=3 data=codes layout=token-major params=each",
+    "n_heads=6 n_kv_heads=2 n_tokens=65 n_positions=2 n_batch=2 data=wide layout=padded offset=1 "
+    "params=shared",
+    "n_heads=8 n_kv_heads=8 n_tokens=19 data=tiny",
+    "n_heads=8 n_kv_heads=8 n_tokens=19 data=huge layout=token-major offset=1",
+    "n_heads=17 n_kv_heads=1 n_tokens=31 n_batch=3",
+    "n_heads=4 n_kv_heads=1 n_tokens=2053 data=codes offset=1",
+    NULL,
+};
+
+static void generate(generator *g) {
+    head_counts counts;
+    if (!generate_head_counts(g, &counts)) return;
+    generate_keys_and_queries(g, &counts, sqrt((double)subject_int(g->subject, "head_dim")));
+    generate_output(g, "scores", counts.batch * counts.positions * counts.heads * counts.tokens);
+}
+
+typedef struct {
+    trial *trial;
+    head_counts counts;
+    cache_view keys;
+    int64_t entry, kv_head;
+    query_list queries;
+    arena memory; /* lasts for one KV head */
+} scoring;
+
+static void expect_tokens(scoring *s, int64_t first, int64_t count) {
+    trial *t = s->trial;
+    expected_float **scores = ARENA_ARRAY(&s->memory, expected_float *, s->queries.count);
+    for (uint32_t i = 0; i < s->queries.count; i++) {
+        const query_row *query = &s->queries.items[i];
+        const int64_t index = query_index(&s->counts, s->entry, query) * s->counts.tokens + first;
+        scores[i] = trial_expect(t, trial_find(t, "scores"),
+                                 (expected_run){.at = (uint64_t)index * sizeof(float),
+                                                .place = query_place(t->memory, s->entry, query),
+                                                .first = first,
+                                                .count = count});
+    }
+    const void *params = cache_params(t, &s->keys, s->kv_head);
+    measured *key = ARENA_ARRAY(&s->memory, measured, s->keys.stored);
+    for (int64_t token = 0; token < count; token++) {
+        format_decode(s->keys.format, params, array_row(&s->keys.rows, s->entry, s->kv_head, first + token),
+                      s->keys.length, key);
+        for (uint32_t i = 0; i < s->queries.count; i++)
+            scores[i][token] = expect_measured(measured_dot(s->queries.items[i].stored, key, s->keys.stored),
+                                               SCORE_CONSTANT);
+    }
+}
+
+static void expect(trial *t, const subject *tested) {
+    scoring s = {.trial = t, .counts = find_head_counts(t)};
+    s.keys = find_cache(t, tested, &s.counts, 'k');
+    if (tested->fast) trial_find(t, "scores")->l2_limit = FAST_L2_LIMIT;
+    for (s.entry = 0; s.entry < s.counts.batch; s.entry++) {
+        for (s.kv_head = 0; s.kv_head < s.counts.kv_heads; s.kv_head++) {
+            s.queries = find_queries(&s.memory, t, tested, &s.keys, s.entry, s.kv_head);
+            const bool sampled = t->sampled && s.counts.tokens > 3 * SAMPLED_TOKENS;
+            const int64_t count = sampled ? SAMPLED_TOKENS : s.counts.tokens;
+            for (int64_t stretch = 0; stretch < (sampled ? 3 : 1); stretch++)
+                expect_tokens(&s, stretch * (s.counts.tokens - count) / 2, count);
+            arena_release(&s.memory);
+        }
+    }
+}
+
+const operator_model score_model = {"score", cases, draw_head_counts, generate, expect};

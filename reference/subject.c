@@ -1,0 +1,87 @@
+/* Finds an instance's operator model and native code. */
+#include "reference/subject.h"
+
+#include "reference/generator.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const operator_model *find_model(const manifest_instance *instance) {
+    static const operator_model *const models[] = {&score_model,    &attention_model, &merge_model,
+                                                   &get_rows_model, &set_rows_model,  &mul_mv_model,
+                                                   &istft_model,    &bandwidth_model};
+    /* A user's operator that takes a built-in's name and brings no cases is held to the built-in's oracle. */
+    for (size_t i = 0; i < COUNT_OF(models) && instance->case_count == 0; i++)
+        if (!strcmp(models[i]->name, instance->operator_name)) return models[i];
+    return &user_model;
+}
+
+static const char *open_reference(subject *s, arena *memory) {
+    if (!s->instance->reference) return NULL;
+    s->library = dlopen(s->instance->reference, RTLD_LAZY | RTLD_LOCAL);
+    if (!s->library) return arena_printf(memory, "cannot load the operator's native build: %s", dlerror());
+    void *symbol = dlsym(s->library, arena_printf(memory, "%s_reference", s->instance->operator_name));
+    memcpy((void *)&s->reference, (const void *)&symbol, sizeof symbol);
+    return NULL;
+}
+
+const char *subject_open(subject *s, format_shelf *shelf, site where, const manifest_instance *instance) {
+    const char *precision = ekrt_find_constant(instance, "precision");
+    *s = (subject){.where = where,
+                   .instance = instance,
+                   .model = find_model(instance),
+                   .fast = precision && !strcmp(precision, "fast")};
+    if (s->model == &user_model) return open_reference(s, &shelf->memory);
+    const char *name = ekrt_find_constant(instance, s->model == &attention_model ? "k_format" : "format");
+    const char *v_name = ekrt_find_constant(instance, "v_format"), *error = NULL;
+    if (name) s->format = format_load(shelf, where.bundle, name, &error);
+    if (v_name) s->v_format = format_load(shelf, where.bundle, v_name, &error);
+    const bool needs_format =
+        s->model != &merge_model && s->model != &istft_model && s->model != &bandwidth_model;
+    if (!error && ((needs_format && !name) || (s->model == &attention_model && !v_name)))
+        return "the instance lacks the formats that the built-in operator of this name has; give it EK_CASES";
+    return error;
+}
+
+void subject_close(subject *s) {
+    if (s->library) dlclose(s->library);
+    s->library = NULL;
+}
+
+bool subject_has_oracle(const subject *s) {
+    return s->model != &user_model || s->reference;
+}
+
+int64_t subject_int(const subject *s, const char *name) {
+    const char *value = ekrt_find_constant(s->instance, name);
+    return value ? strtoll(value, NULL, 10) : 0;
+}
+
+ek_basis subject_basis(const subject *s, const char *name) {
+    const char *value = ekrt_find_constant(s->instance, name);
+    return value && !strcmp(value, "stored") ? EK_STORED : EK_NATURAL;
+}
+
+string_list subject_cases(arena *memory, const subject *s, uint64_t seed, uint32_t drawn) {
+    string_list cases = {0};
+    for (uint32_t i = 0; i < s->instance->case_count; i++)
+        LIST_PUSH(memory, cases, s->instance->cases[i]);
+    for (const char *const *words = s->model->cases; words && *words; words++)
+        LIST_PUSH(memory, cases, *words);
+    random_source random = random_start(seed, s->instance->name);
+    for (uint32_t i = 0; i < drawn && s->model->draw; i++) {
+        text words = {.memory = memory};
+        s->model->draw(&words, &random);
+        LIST_PUSH(memory, cases, text_string(&words));
+    }
+    return cases;
+}
+
+const char *subject_generate(const subject *s, trial *t, const char *words, uint64_t seed) {
+    generator g = {.trial = t, .subject = s, .words = recipe_parse(t->memory, words)};
+    g.random = random_start(seed, words);
+    s->model->generate(&g);
+    recipe_finish(&g.words);
+    return g.words.error;
+}

@@ -1,0 +1,62 @@
+/* An instance under test, and the tester's model of its operator: which cases to try, how to make their
+ * inputs, and what must come out. */
+#ifndef REFERENCE_SUBJECT_H
+#define REFERENCE_SUBJECT_H
+
+#include "reference/format.h"
+#include "reference/trial.h"
+#include "support/text.h"
+
+/* A device and the bundle for its target. */
+typedef struct {
+    ekrt_device *device;
+    const ekrt_bundle *bundle;
+} site;
+
+typedef struct {
+    site where; /* whose plan gives the buffer sizes of a user's operator */
+    const manifest_instance *instance;
+    const struct operator_model *model;
+    native_format *format;   /* the constant `format`, or `k_format` */
+    native_format *v_format; /* attention's */
+    bool fast;               /* its precision */
+    void *library;           /* the native build of a user's operator */
+    void (*reference)(void); /* the author's oracle in it, or null */
+} subject;
+
+struct generator;
+
+typedef struct operator_model {
+    const char *name;
+    const char *const *cases; /* up to a null */
+    /* Writes one more case at random. May be null. */
+    void (*draw)(text *words, random_source *random);
+    /* Adds the arguments to the generator's trial. */
+    void (*generate)(struct generator *g);
+    /* The oracle: reads the arguments, and adds expectations to the outputs. */
+    void (*expect)(trial *t, const subject *s);
+} operator_model;
+
+extern const operator_model score_model, attention_model, merge_model, get_rows_model, set_rows_model,
+    mul_mv_model, istft_model, bandwidth_model, user_model;
+
+/* Null on success, else what went wrong. Close the subject either way. */
+const char *subject_open(subject *s, format_shelf *shelf, site where, const manifest_instance *instance);
+void subject_close(subject *s);
+bool subject_has_oracle(const subject *s);
+
+/* The instance's constants. */
+int64_t subject_int(const subject *s, const char *name);
+ek_basis subject_basis(const subject *s, const char *name);
+
+/* The fixed cases, and `drawn` more from the seed. */
+string_list subject_cases(arena *memory, const subject *s, uint64_t seed, uint32_t drawn);
+/* Fills the trial with a case's inputs, which depend only on the words, the seed and the instance's
+ * constants. Null on success, else what is wrong with the words. */
+const char *subject_generate(const subject *s, trial *t, const char *words, uint64_t seed);
+
+/* Makes `results`, which has the contents of each output at its argument's index, what a user's operator must
+ * give. */
+void user_expect_results(trial *t, const subject *s, uint8_t *const *results);
+
+#endif

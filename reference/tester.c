@@ -1,0 +1,196 @@
+/* Runs trials and records what came of them. */
+#include "reference/tester.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+void tester_on_validation(void *context, const char *message) {
+    tester *t = context;
+    LIST_PUSH(t->memory, t->driver_messages, arena_string(t->memory, message));
+}
+
+void tester_record(tester *t, outcome o) {
+    const char **strings[] = {&o.instance, &o.target, &o.variant, &o.words, &o.fixture, &o.shape, &o.detail};
+    for (size_t i = 0; i < COUNT_OF(strings); i++)
+        if (*strings[i]) *strings[i] = arena_string(t->memory, *strings[i]);
+    LIST_PUSH(t->memory, t->outcomes, o);
+    t->totals[o.verdict]++;
+    if (t->on_outcome) t->on_outcome(t->context, &o);
+}
+
+static void record_as(tester *t, outcome o, verdict v, const char *detail) {
+    o.verdict = v;
+    o.detail = detail;
+    tester_record(t, o);
+}
+
+static const char *describe_shape(arena *memory, const trial *call) {
+    text shape = {.memory = memory};
+    for (uint32_t i = 0; i < call->arguments.count; i++) {
+        const trial_argument *a = call->arguments.items[i];
+        const char *space = shape.length ? " " : "";
+        if (a->kind == EKRT_INT) text_printf(&shape, "%s%s=%" PRId64, space, a->name, a->integer);
+        if (a->kind == EKRT_FLOAT) text_printf(&shape, "%s%s=%g", space, a->name, (double)a->real);
+        if (a->offset) text_printf(&shape, "%s%s@%" PRIu64, space, a->name, a->offset);
+    }
+    return text_string(&shape);
+}
+
+/* Null, with the outputs in `*results`, or else why not. */
+static const char *execute(arena *memory, site where, const trial *call, const launch_choice *launch,
+                           ekrt_status *status, uint8_t ***results) {
+    uint64_t *extents = ARENA_ARRAY(memory, uint64_t, call->arguments.count);
+    ekrt_choice choice;
+    staging staged = {0};
+    ekrt_call *prepared = NULL;
+    *status = trial_query(call, where, launch, &choice, extents);
+    if (*status == EKRT_OK) *status = staging_open(&staged, call, where, extents, 1);
+    if (*status == EKRT_OK) *status = staging_reset(&staged, choice.scratch_bytes);
+    if (*status == EKRT_OK) *status = staging_prepare(&staged, launch, 0, &prepared);
+    if (*status == EKRT_OK) *status = ekrt_launch(prepared, NULL);
+    const char *fault =
+        *status == EKRT_OK ? staging_fetch(&staged, memory, results) : arena_string(memory, ekrt_error());
+    ekrt_call_destroy(prepared);
+    staging_close(&staged);
+    return fault;
+}
+
+/* Runs one variant. The outcome's strings are in `memory`. */
+static outcome judge(tester *t, arena *memory, site where, const trial *call, outcome o) {
+    const launch_choice launch = {o.instance, o.variant, t->tuning};
+    const uint32_t messages_before = t->driver_messages.count;
+    o.shape = describe_shape(memory, call);
+    if (t->on_start) t->on_start(t->context, &o);
+    ekrt_status status;
+    uint8_t **results = NULL;
+    o.detail = execute(memory, where, call, &launch, &status, &results);
+    if (!o.detail && !o.unchecked) o.detail = results_compare(memory, call, results, &o.worst);
+    o.verdict = o.detail ? VERDICT_FAILED : VERDICT_PASSED;
+    if (status == EKRT_UNSUPPORTED) o.verdict = VERDICT_SKIPPED;
+    if (o.verdict == VERDICT_PASSED && o.unchecked) {
+        o.verdict = VERDICT_SKIPPED;
+        o.detail = "it ran, but there is no NAME_reference function and no other target to compare it with";
+    }
+    if (t->driver_messages.count > messages_before) {
+        o.verdict = VERDICT_FAILED;
+        o.detail = arena_printf(memory, "validation: %s", t->driver_messages.items[messages_before]);
+    }
+    return o;
+}
+
+static bool variant_is_wanted(const tester *t, site where, const manifest_variant *variant) {
+    if (t->variant) return !strcmp(t->variant, variant->name);
+    return ekrt_check_capabilities(where.device, variant) == EKRT_OK;
+}
+
+/* With an excuse, a wrong result is a skip. */
+static void run_variants(tester *t, site where, const trial *call, outcome about, const char *excuse) {
+    const manifest_instance *instance = ekrt_find_instance(where.bundle, about.instance);
+    about.target = where.bundle->target;
+    for (uint32_t i = 0; instance && i < instance->variant_count; i++) {
+        if (!variant_is_wanted(t, where, &instance->variants[i])) continue;
+        arena memory = {0};
+        about.variant = instance->variants[i].name;
+        const outcome o = judge(t, &memory, where, call, about);
+        if (excuse && o.verdict == VERDICT_FAILED && o.worst > 1)
+            record_as(t, o, VERDICT_SKIPPED, excuse);
+        else
+            tester_record(t, o);
+        arena_release(&memory);
+    }
+}
+
+void tester_run_trial(tester *t, site where, const trial *call, outcome about) {
+    run_variants(t, where, call, about, NULL);
+}
+
+/* Skips must not look like success: records a failure unless something ran on the target since `first`. */
+static void require_a_run(tester *t, uint32_t first, site where, outcome about) {
+    about.target = where.bundle->target;
+    const char *reason =
+        t->variant ? "it has no variant of that name" : "the device can run none of its variants";
+    for (const outcome *o = t->outcomes.items + first; o < t->outcomes.items + t->outcomes.count; o++) {
+        if (o->target && strcmp(o->target, about.target) != 0) continue;
+        if (o->verdict != VERDICT_SKIPPED || o->worst > 1) return;
+        reason = o->detail;
+    }
+    record_as(t, about, VERDICT_FAILED, arena_printf(t->memory, "no case was checked: %s", reason));
+}
+
+void tester_run_fixture(tester *t, site where, const char *instance, const fixture_case *c) {
+    const outcome about = {.instance = instance, .words = c->name, .fixture = c->file};
+    const char *target = where.bundle->target;
+    const bool may_flush = c->needs_subnormals && strcmp(target, "c") != 0 && strcmp(target, "cuda") != 0;
+    const uint32_t first = t->outcomes.count;
+    run_variants(t, where, &c->call, about, may_flush ? "the device flushes binary32 subnormals" : NULL);
+    require_a_run(t, first, where, about);
+}
+
+/* For want of an oracle, expects what the witness gives. Null on success, else why not. */
+static const char *consult_witness(const tester *t, const subject *s, trial *call) {
+    const launch_choice launch = {.instance = s->instance->name};
+    ekrt_status status;
+    uint8_t **results = NULL;
+    const char *fault = execute(call->memory, t->witness, call, &launch, &status, &results);
+    if (fault)
+        return arena_printf(call->memory, "on %s, to compare with: %s", t->witness.bundle->target, fault);
+    user_expect_results(call, s, results);
+    return NULL;
+}
+
+/* Whether any site can be compared with the witness. The witness's own runs then count too. */
+static bool witness_serves(const tester *t, const char *instance) {
+    if (!t->witness.bundle || !ekrt_find_instance(t->witness.bundle, instance)) return false;
+    for (uint32_t i = 0; i < t->sites.count; i++)
+        if (t->sites.items[i].bundle != t->witness.bundle &&
+            ekrt_find_instance(t->sites.items[i].bundle, instance))
+            return true;
+    return false;
+}
+
+static void run_case(tester *t, const subject *s, const char *words) {
+    arena memory = {0};
+    trial call = {.memory = &memory};
+    const bool witnessed = !subject_has_oracle(s) && witness_serves(t, s->instance->name);
+    const outcome about = {
+        .instance = s->instance->name, .words = words, .unchecked = !subject_has_oracle(s) && !witnessed};
+    if (t->on_start) t->on_start(t->context, &about);
+    const char *error = subject_generate(s, &call, words, t->shelf.seed);
+    if (!error) s->model->expect(&call, s);
+    if (!error && witnessed) error = consult_witness(t, s, &call);
+    if (error) record_as(t, about, VERDICT_FAILED, error);
+    for (uint32_t i = 0; i < t->sites.count && !error; i++)
+        tester_run_trial(t, t->sites.items[i], &call, about);
+    arena_release(&memory);
+}
+
+static void run_cases(tester *t, const subject *s) {
+    const string_list cases =
+        t->cases.count ? t->cases : subject_cases(t->memory, s, t->shelf.seed, t->drawn);
+    const outcome about = {.instance = s->instance->name};
+    const uint32_t first = t->outcomes.count;
+    if (cases.count == 0) {
+        record_as(t, about, VERDICT_SKIPPED, "it has no cases; list some with EK_CASES, or pass --case");
+        return;
+    }
+    for (uint32_t i = 0; i < cases.count; i++)
+        run_case(t, s, cases.items[i]);
+    for (uint32_t i = 0; i < t->sites.count; i++)
+        if (ekrt_find_instance(t->sites.items[i].bundle, about.instance))
+            require_a_run(t, first, t->sites.items[i], about);
+}
+
+void tester_run_instance(tester *t, const char *instance) {
+    for (uint32_t i = 0; i < t->sites.count; i++) {
+        const manifest_instance *found = ekrt_find_instance(t->sites.items[i].bundle, instance);
+        if (!found) continue;
+        subject s;
+        const char *error = subject_open(&s, &t->shelf, t->sites.items[i], found);
+        if (error)
+            record_as(t, (outcome){.instance = instance}, VERDICT_FAILED, error);
+        else
+            run_cases(t, &s);
+        subject_close(&s);
+        return;
+    }
+}
