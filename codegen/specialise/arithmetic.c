@@ -152,14 +152,32 @@ value convert_value(specialiser *s, value v, const ast_type *from, const ast_typ
 
 /* ---- Floats */
 
-static const char *prelude_for(const specialiser *s, ir_op op) {
-    const target_facts *target = s->b->target;
-    if (op == IR_WIDEN_HALF) return target->exact_half ? NULL : "ek_portable_widen_half";
-    if (!s->b->kernel->strict || target->exact_division) return NULL;
-    return op == IR_FDIV   ? "ek_exact_divide"
-           : op == IR_SQRT ? "ek_exact_sqrt"
-           : op == IR_FMA  ? "ek_exact_fma"
-                           : NULL;
+static bool is_either_zero(const ir_node *x) {
+    return ir_is_const(x) && !(x->bits & 0x7fffffff);
+}
+
+/* Whether the kernel wants more exactness than the target's own operations promise. */
+static bool emulates_floats(const specialiser *s) {
+    return s->b->kernel->strict && !s->b->target->exact_division;
+}
+
+static bool is_literal_zero(const ir_node *x) {
+    return ir_is_const(x) && !(x->bits & 0x7fffffff);
+}
+
+static const char *prelude_for(const specialiser *s, ir_op op, const ir_node *x, const ir_node *y) {
+    if (op == IR_WIDEN_HALF) return s->b->target->exact_half ? NULL : "ek_portable_widen_half";
+    if (!emulates_floats(s)) return NULL;
+    const bool with_zero = y && (is_literal_zero(x) || is_literal_zero(y));
+    switch (op) {
+    case IR_FDIV: return "ek_exact_divide";
+    case IR_SQRT: return "ek_exact_sqrt";
+    case IR_FMA: return "ek_exact_fma";
+    case IR_FADD: return with_zero ? "ek_sum_with_zero" : NULL;
+    case IR_FSUB: return with_zero ? "ek_difference_with_zero" : NULL;
+    case IR_FMUL: return with_zero ? "ek_product_with_zero" : NULL;
+    default: return NULL;
+    }
 }
 
 /* Whether dividing by it is exactly a product. */
@@ -175,15 +193,20 @@ ir_node *float_operation(specialiser *s, ir_op op, ir_node *x, ir_node *y, ir_no
     if (!known && x->type.scalar == IR_F64) fail_on_double(s);
     if (op == IR_FDIV && has_exact_inverse(y))
         return ir_binary(b, IR_FMUL, x, ir_real(b, IR_F32, 1 / ir_real_value(y)));
-    const char *routine = known ? NULL : prelude_for(s, op);
-    if (!routine) return ir_apply(b, op, x, y, z);
-    ir_node *elements[IR_MAX_LANES];
-    for (uint32_t i = 0; i < x->type.lanes; i++) {
-        const value operands[] = {number(ir_extract(b, x, i)), number(y ? ir_extract(b, y, i) : NULL),
-                                  number(z)};
-        elements[i] = call_prelude(s, routine, operands).node;
+    if (op == IR_FSUB && is_either_zero(x))
+        return float_operation(s, IR_FADD, ir_unary(b, IR_FNEG, y), x, NULL);
+    if (ir_op_is(op, IR_COMMUTATIVE) && !known && is_either_zero(x))
+        return float_operation(s, op, y, x, NULL);
+    if (x->type.lanes > 1 && emulates_floats(s)) {
+        ir_node *elements[IR_MAX_LANES];
+        for (uint32_t i = 0; i < x->type.lanes; i++)
+            elements[i] = float_operation(s, op, ir_extract(b, x, i), y ? ir_extract(b, y, i) : NULL, z);
+        return ir_compose(b, elements, x->type.lanes);
     }
-    return ir_compose(b, elements, x->type.lanes);
+    const char *routine = known ? NULL : prelude_for(s, op, x, y);
+    if (!routine) return ir_apply(b, op, x, y, z);
+    const value operands[] = {number(x), number(y), number(z)};
+    return call_prelude(s, routine, operands).node;
 }
 
 /* ---- Operators */

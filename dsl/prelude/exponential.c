@@ -6,6 +6,11 @@
 #define LN2_HIGH 0x1.62e4p-1f
 #define LN2_LOW 0x1.7f7d1cp-20f
 
+/* x, which is far below 1000, in a form that keeps a driver from merging it into the sum that follows. */
+static float fenced(float x) {
+    return fminf(x, 1000.0f);
+}
+
 /* ---- Exponentials */
 
 /* e^x - 1, for |x| up to ln 2 / 2. */
@@ -22,13 +27,13 @@ typedef struct {
 
 static exponential split_exponential(float x) {
     const float bounded = limited(x, 128.0f), power = rintf(bounded * (float)M_LOG2E);
-    return (exponential){small_expm1(bounded - power * LN2_HIGH - power * LN2_LOW), (int32_t)power};
+    return (exponential){small_expm1(fenced(bounded - power * LN2_HIGH) - power * LN2_LOW), (int32_t)power};
 }
 
 /* 2^(high + low), for a sum that is not far out of range. */
 static float exp2_of_sum(float high, float low) {
     const float power = rintf(high + low);
-    return scaled(1.0f + small_expm1((high - power + low) * (float)M_LN2), (int32_t)power);
+    return scaled(1.0f + small_expm1((fenced(high - power) + low) * (float)M_LN2), (int32_t)power);
 }
 
 float expf(float x) {
@@ -125,17 +130,18 @@ static float finish_logarithm(float x, float ordinary) {
 
 float logf(float x) {
     const centred c = centre(x);
-    return finish_logarithm(x, c.power * LN2_HIGH + (c.power * LN2_LOW + small_log1p(c.fraction - 1.0f)));
+    return finish_logarithm(x, c.power * LN2_HIGH +
+                                   (c.power * LN2_LOW + small_log1p(fenced(c.fraction - 1.0f))));
 }
 
 float log2f(float x) {
     const centred c = centre(x);
-    return finish_logarithm(x, c.power + small_log1p(c.fraction - 1.0f) * (float)M_LOG2E);
+    return finish_logarithm(x, c.power + small_log1p(fenced(c.fraction - 1.0f)) * (float)M_LOG2E);
 }
 
 float log10f(float x) {
     const centred c = centre(x);
-    const float rest = small_log1p(c.fraction - 1.0f) * (float)M_LOG10E;
+    const float rest = small_log1p(fenced(c.fraction - 1.0f)) * (float)M_LOG10E;
     return finish_logarithm(x, c.power * (float)(M_LN2 / M_LN10) + rest);
 }
 
@@ -158,13 +164,15 @@ static float positive_power(float x, float y) {
     const float factor = (float)(2 / M_LN2), factor_high = 0x1.714p1f,
                 factor_low = (float)(2 / M_LN2 - 0x1.714p1);
     const centred c = centre(x);
-    const float top = c.fraction - 1.0f, bottom = c.fraction + 1.0f, s = top / bottom;
+    const float top = fenced(c.fraction - 1.0f), bottom = c.fraction + 1.0f, s = top / bottom;
     const float s_high = upper_half(s), bottom_high = upper_half(bottom);
-    const float s_low = (top - s_high * bottom_high - s_high * (c.fraction - (bottom_high - 1.0f))) / bottom;
+    const float bottom_low = c.fraction - fenced(bottom_high - 1.0f);
+    const float s_low = (fenced(top - s_high * bottom_high) - s_high * bottom_low) / bottom;
 
     const float major = factor_high * s_high;
     const float minor = factor_low * s_high + factor * (s_low + s * logarithm_tail(s_high + s_low));
-    const float log_high = upper_half(c.power + major + minor), log_low = c.power - log_high + major + minor;
+    const float log_high = upper_half(c.power + major + minor),
+                log_low = fenced(fenced(c.power - log_high) + major) + minor;
     const float y_high = upper_half(y), high = y_high * log_high;
     const float low = (y - y_high) * log_high + y * log_low;
     return exp2_of_sum(limited(high, 256.0f), limited(low, 1.0f));

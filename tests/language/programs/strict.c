@@ -26,6 +26,9 @@ static void program(const uint32_t *in, uint32_t *out) {
     *out++ = exact_bits(1.0f / sqrtf(fabsf(a)));
     *out++ = exact_bits(a * 0.0f);
     *out++ = exact_bits(0.0f - (a - a));
+    *out++ = exact_bits(0.0f + copysignf(0.0f, a));
+    *out++ = exact_bits(-0.0f * x);
+    *out++ = exact_bits(-(a - a));
     *out++ = exact_bits((float)in[6]);
     *out++ = exact_bits((float)(int32_t)in[6]);
 

@@ -1,7 +1,7 @@
 /* Every team operation, at several widths, with teams that keep in step and teams that do not. */
 #include "inputs.h"
 
-enum { OUTPUTS = 10, TEAMS = 4, MAX_WIDTH = 32, LAUNCHES = 5 };
+enum { OUTPUTS = 10, LANES = 64, LAUNCHES = 5 };
 
 static void cooperate(const uint32_t *in, uint32_t *out, uint32_t *exchange, uint32_t trips) {
     const uint32_t lane = ek_lane(), x = in[lane];
@@ -26,11 +26,12 @@ static void cooperate(const uint32_t *in, uint32_t *out, uint32_t *exchange, uin
 
 /* Diverging teams share out the rows, however many teams there are. The others have one row each. */
 EK_KERNEL run_teams(EK_CONST uint32_t width, EK_CONST bool diverge, const uint32_t *in, uint32_t *out) {
-    ek_workgroup_of_teams(TEAMS, width);
-    EK_SHARED uint32_t exchange[TEAMS][width];
-    const uint32_t first = ek_group_id(0) * TEAMS, team = ek_team_id();
+    const uint32_t rows = LANES / width;
+    ek_workgroup_of_teams(rows, width);
+    EK_SHARED uint32_t exchange[rows][width];
+    const uint32_t first = ek_group_id(0) * rows, team = ek_team_id();
     if (diverge) {
-        for (uint32_t row = first + team; row < first + TEAMS; row += ek_team_count())
+        for (uint32_t row = first + team; row < first + rows; row += ek_team_count())
             cooperate(in + row * width, out + OUTPUTS * row * width, exchange[team], row % 3);
     } else {
         cooperate(in + (first + team) * width, out + OUTPUTS * (first + team) * width, exchange[team], 2);
@@ -38,8 +39,8 @@ EK_KERNEL run_teams(EK_CONST uint32_t width, EK_CONST bool diverge, const uint32
 }
 
 EK_OPERATOR teams(const uint32_t *in, uint32_t *out, ek_int groups) {
-    const ek_int words = OUTPUTS * TEAMS * MAX_WIDTH * groups;
-    ek_extent(in, 4 * TEAMS * MAX_WIDTH * groups);
+    const ek_int words = OUTPUTS * LANES * groups;
+    ek_extent(in, 4 * LANES * groups);
     ek_extent(out, 4 * LAUNCHES * words);
     ek_grid(groups, 1, 1);
     run_teams(1, false, in, out);
@@ -77,9 +78,9 @@ void teams_reference(const uint32_t *in, uint32_t *out, uint32_t groups) {
         uint32_t width;
         bool diverge;
     } launches[LAUNCHES] = {{1, false}, {4, true}, {8, false}, {32, false}, {32, true}};
-    for (uint32_t launch = 0; launch < LAUNCHES; launch++, out += OUTPUTS * TEAMS * MAX_WIDTH * groups) {
+    for (uint32_t launch = 0; launch < LAUNCHES; launch++, out += OUTPUTS * LANES * groups) {
         const uint32_t width = launches[launch].width;
-        for (uint32_t i = 0; i < groups * TEAMS * width; i++)
+        for (uint32_t i = 0; i < groups * LANES; i++)
             expect_lane(in + i / width * width, out + OUTPUTS * i, width, i % width,
                         launches[launch].diverge ? i / width % 3 : 2);
     }
