@@ -66,7 +66,8 @@ static void fill_with_random(const native_format *format, random_source *random,
                        .low = ldexp(1, exponent - 3),
                        .high = ldexp(1, exponent)};
     walk.peak = block_peak(format, walk.block, INFINITY);
-    for (int pass = 0; pass < 64 && (walk.peak < walk.low || walk.peak > walk.high); pass++)
+    /* The first passes leave behind blocks whose wild scales multiply only zeros. */
+    for (int pass = 0; pass < 16 || (pass < 128 && (walk.peak < walk.low || walk.peak > walk.high)); pass++)
         randomise(&walk, 0, bytes);
     for (int64_t done = 0; done < length; done += format->definition->values) {
         randomise(&walk, 0, bytes);

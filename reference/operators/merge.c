@@ -73,11 +73,10 @@ static void expect_row(trial *t, int64_t row) {
                      (expected_run){.at = at * (uint64_t)length, .place = place, .count = length});
     for (int64_t j = 0; j < length; j++)
         out[j] = expect_measured(sum[j], MERGE_CONSTANT);
-    if (trial_find(t, "lse"))
-        *trial_expect(t, trial_find(t, "lse"),
-                      (expected_run){.at = at, .place = "", .first = row, .count = 1}) =
-            expect_measured((measured){highest + log(total), fabs(highest) + sqrt((double)parts)},
-                            MERGE_CONSTANT);
+    if (!trial_find(t, "lse")) return;
+    const measured merged = {highest + log(total), total > 0 ? fabs(highest) + sqrt((double)parts) : 0};
+    *trial_expect(t, trial_find(t, "lse"), (expected_run){.at = at, .place = "", .first = row, .count = 1}) =
+        expect_measured(merged, MERGE_CONSTANT);
 }
 
 static void expect(trial *t, const subject *s) {
