@@ -2,8 +2,7 @@
 file(GLOB shared CONFIGURE_DEPENDS *.c)
 list(FILTER shared EXCLUDE REGEX "/ekrun\\.c$")
 add_library(ek_cli STATIC ${shared})
-target_link_libraries(ek_cli PUBLIC $<TARGET_NAME_IF_EXISTS:ek_reference> $<TARGET_NAME_IF_EXISTS:ekrt> ek_support
-                                    PkgConfig::CJSON m)
+target_link_libraries(ek_cli PUBLIC ek_reference ekrt ek_support PkgConfig::CJSON m)
 
 add_executable(ekrun ekrun.c)
 target_link_libraries(ekrun PRIVATE ek_cli)

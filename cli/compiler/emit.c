@@ -1,5 +1,6 @@
 /* ekgen emit: writes bundles, or checks that those on disk are current. */
 #include "cli/compiler/compiler.h"
+#include "cli/verify.h"
 #include "emitters/output.h"
 #include "support/files.h"
 
@@ -9,8 +10,10 @@
 enum { LONGEST_SHOWN_LINE = 160 };
 
 typedef struct {
-    const char *target, *directory;
-    bool check, no_binaries, dump_ir;
+    const char *target, *directory, *sweep;
+    string_list fixtures;
+    int64_t seed;
+    bool check, no_binaries, dump_ir, with_bandwidth;
 } emit_options;
 
 typedef LIST(const bundle *) bundle_list;
@@ -98,8 +101,28 @@ static int emit(cli *self, const emit_options *options, instance_list *instances
     return (options->check ? check_bundles : write_bundles)(self, &bundles, options->directory);
 }
 
+/* Those of a test, so that ekrun can run it elsewhere. */
+static bool add_test_instances(cli *self, const emit_options *options, instance_list *instances) {
+    fixture_list cases = {0};
+    if (!build_load(self) || !load_fixtures(self, &options->fixtures, &cases)) return false;
+    add_fixture_instances(self, &cases, instances);
+    if (options->sweep && !add_sweep_instances(self, options->target, strcmp(options->sweep, "quick") == 0,
+                                               (uint64_t)options->seed, instances))
+        return false;
+    if (!instances->count) cli_fail(self, "no instance is selected");
+    return instances->count > 0;
+}
+
+static bool find_instances(cli *self, const emit_options *options, instance_list *instances) {
+    const bool for_test = options->fixtures.count || options->sweep;
+    if (for_test ? !add_test_instances(self, options, instances) : !choose_instances(self, instances))
+        return false;
+    if (options->with_bandwidth) instances_add(self->memory, instances, (instance_spec){.op = "bandwidth"});
+    return true;
+}
+
 static int run(cli *self) {
-    emit_options chosen = {.directory = "generated"};
+    emit_options chosen = {.directory = "generated", .seed = 1};
     text targets = {.memory = self->memory};
     for (const emitter *const *target = emitters; *target; target++)
         text_printf(&targets, "%s|", (*target)->target);
@@ -112,12 +135,18 @@ static int run(cli *self) {
         {"--no-binaries", NULL, "write the text alone, which needs no other compiler",
          .flag = &chosen.no_binaries},
         {"--dump-ir", NULL, "write nothing; print each kernel's IR", .flag = &chosen.dump_ir},
+        {"--fixture", "FILE|DIR", "take the instances that `verify --fixture` needs; may be repeated",
+         .list = &chosen.fixtures},
+        {"--sweep", "quick|all", "take the instances of `verify --sweep`", .string = &chosen.sweep},
+        {"--seed", "N", "what a quick sweep is drawn from (1)", .integer = &chosen.seed},
+        {"--with-bandwidth", NULL, "add the instance with which `bench` finds its roofline",
+         .flag = &chosen.with_bandwidth},
     };
     if (!cli_parse(self, options, COUNT_OF(options))) return self->status;
     if (!chosen.target) return cli_misuse(self, "--target is needed: %s", targets.chars);
     if (chosen.check && chosen.dump_ir) return cli_misuse(self, "give either --check or --dump-ir");
     instance_list instances = {0};
-    if (!choose_instances(self, &instances)) return self->status;
+    if (!find_instances(self, &chosen, &instances)) return self->status;
     return emit(self, &chosen, &instances);
 }
 

@@ -115,12 +115,26 @@ static void a_bundle_offers_what_matches(void **state) {
     assert_int_equal(self.status, STATUS_FAILED);
 }
 
+static void ekrun_verifies_what_emit_wrote_for_it(void **state) {
+    (void)state;
+    const char *directory = test_directory();
+    test_expect(0, "cd %s && ekgen emit --target c --sweep all --op get_rows --format q8_0 --with-bandwidth",
+                directory);
+    assert_string_equal(
+        test_expect(0, "cd %s/generated/c && LC_ALL=C ls *.c | sed 's/_[a-z]*_[a-z]*.scalar.c//'", directory)
+            .out,
+        "bandwidth\nget_rows_q8_0\nget_rows_q8_0_stored\n");
+    test_expect(0, "cd %s && mv generated moved && ekrun verify --target c --bundle moved --op get_rows",
+                directory);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(options_and_files_select_instances),
         cmocka_unit_test(a_configuration_replaces_the_default_set),
         cmocka_unit_test(known_operators_agree_with_their_sources),
         cmocka_unit_test(a_bundle_offers_what_matches),
+        cmocka_unit_test(ekrun_verifies_what_emit_wrote_for_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
