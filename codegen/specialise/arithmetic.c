@@ -152,10 +152,6 @@ value convert_value(specialiser *s, value v, const ast_type *from, const ast_typ
 
 /* ---- Floats */
 
-static bool is_either_zero(const ir_node *x) {
-    return ir_is_const(x) && !(x->bits & 0x7fffffff);
-}
-
 /* Whether the kernel wants more exactness than the target's own operations promise. */
 static bool emulates_floats(const specialiser *s) {
     return s->b->kernel->strict && !s->b->target->exact_division;
@@ -193,10 +189,6 @@ ir_node *float_operation(specialiser *s, ir_op op, ir_node *x, ir_node *y, ir_no
     if (!known && x->type.scalar == IR_F64) fail_on_double(s);
     if (op == IR_FDIV && has_exact_inverse(y))
         return ir_binary(b, IR_FMUL, x, ir_real(b, IR_F32, 1 / ir_real_value(y)));
-    if (op == IR_FSUB && is_either_zero(x))
-        return float_operation(s, IR_FADD, ir_unary(b, IR_FNEG, y), x, NULL);
-    if (ir_op_is(op, IR_COMMUTATIVE) && !known && is_either_zero(x))
-        return float_operation(s, op, y, x, NULL);
     if (x->type.lanes > 1 && emulates_floats(s)) {
         ir_node *elements[IR_MAX_LANES];
         for (uint32_t i = 0; i < x->type.lanes; i++)

@@ -22,9 +22,6 @@ float ek_exact_fma(float a, float b, float c);
 float ek_sum_with_zero(float a, float b);
 float ek_difference_with_zero(float a, float b);
 float ek_product_with_zero(float a, float b);
-/* x + 0 and x * zero, which a driver would simplify without regard to the sign of zero. */
-float ek_exact_plus_zero(float x);
-float ek_exact_times_zero(float x, float zero);
 
 float ek_portable_widen_half(uint32_t bits);
 uint32_t ek_trailing_zeros(uint32_t x);

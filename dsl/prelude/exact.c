@@ -97,14 +97,6 @@ float ek_exact_fma(float a, float b, float c) {
     return or_nan(ek_bits_to_f32(bits), is_invalid);
 }
 
-float ek_exact_plus_zero(float x) {
-    return ek_bits_to_f32(magnitude_of(x) ? ek_f32_to_bits(x) : 0);
-}
-
-float ek_exact_times_zero(float x, float zero) {
-    return or_nan(ek_bits_to_f32(sign_of(x) ^ sign_of(zero)), magnitude_of(x) >= INFINITE_BITS);
-}
-
 float ek_sum_with_zero(float a, float b) {
     return magnitude_of(a) ? a : magnitude_of(b) ? b : ek_bits_to_f32(sign_of(a) & sign_of(b));
 }
