@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154
 # Sourced by the other scripts, once they have set `root`: installs what is missing, and builds into build/.
 # Everything it says goes to stderr.
 

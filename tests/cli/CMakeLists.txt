@@ -1,4 +1,5 @@
 ekgen_test(cli_instances SOURCES instances.c LIBRARIES ek_cli)
+ekgen_test(cli_scripts SOURCES scripts.c)
 if(EKGEN_COMPILER)
   ekgen_test(cli_usage SOURCES usage.c)
   ekgen_test(cli_selection SOURCES selection.c LIBRARIES ek_cli)
