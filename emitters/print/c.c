@@ -15,8 +15,9 @@ static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team
                               .vector_lanes = 1,
                               .max_lanes = 1024,
                               .max_shared_bytes = 1 << 20,
-                              .max_bindings = 256,
-                              .max_push_bytes = 2048};
+                              /* libekrt's limits; the target's own are higher. */
+                              .max_bindings = 32,
+                              .max_push_bytes = 512};
     return 1;
 }
 

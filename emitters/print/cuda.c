@@ -14,9 +14,9 @@ static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team
                               .vector_lanes = 4,
                               .max_lanes = 1024,
                               .max_shared_bytes = 227 << 10,
-                              /* Together they fit the 4 KiB of a kernel's parameters. */
-                              .max_bindings = 256,
-                              .max_push_bytes = 2048};
+                              /* libekrt's limits; the target's own are higher. */
+                              .max_bindings = 32,
+                              .max_push_bytes = 512};
     return 1;
 }
 
@@ -111,6 +111,9 @@ static void frame(printer *p, text *out) {
         {"ek_store_" kind, FUNCTION "void ek_store_" kind "(char *at, " type " value) {\n"                   \
                                     "    ((ek_alias<" stored "> *)at)->value = value;\n}"}
 
+#define SPLAT(type, element, elements)                                                                       \
+    {"ek_" type, FUNCTION type " ek_" type "(" element " x) {\n    return {" elements "};\n}"}
+
 #define APPROXIMATION(name, instruction)                                                                     \
     {name, FUNCTION "float " name "(float x) {\n"                                                            \
                     "    float y;\n"                                                                         \
@@ -128,6 +131,10 @@ static const snippet snippets[] = {
     ACCESSES("f32x2", "float2", "float2"),
     ACCESSES("u32x4", "uint4", "uint4"),
     ACCESSES("f32x4", "float4", "float4"),
+    SPLAT("uint2", "unsigned", "x, x"),
+    SPLAT("float2", "float", "x, x"),
+    SPLAT("uint4", "unsigned", "x, x, x, x"),
+    SPLAT("float4", "float", "x, x, x, x"),
     APPROXIMATION("ek_exp2", "ex2"),
     APPROXIMATION("ek_log2", "lg2"),
     APPROXIMATION("ek_sin", "sin"),
@@ -202,6 +209,7 @@ static const dialect cuda = {
     .as_float = "__uint_as_float($0)",
     .as_bits = "__float_as_uint($0)",
     .compose = "$T{$0}",
+    .splat = "ek_$T($0)",
     .overloads_operators = true,
     .load = "ek_load_$K($0)",
     .load_constant = "ek_fetch_$K($0)",

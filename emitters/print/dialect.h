@@ -45,6 +45,7 @@ typedef struct {
     form_table forms, strict_forms, subgroup_forms, fenced_forms;
     const char *as_signed, *as_float, *as_bits; /* a conversion, and the two directions of IR_BITCAST */
     const char *compose;                        /* $0 is the list of elements */
+    const char *splat;                          /* a vector whose elements are all $0; may be null */
 
     /* Where a form takes only scalars, the printer writes a function that applies it to each element. */
     bool vector_forms;             /* forms take vectors, */

@@ -161,6 +161,8 @@ const char *spell_operation(printer *p, const ir_node *node) {
     if (node->op == IR_NOT) return spell_negation(p, node->operands[0]);
     if (node->op == IR_ADD && ir_is_const(node->operands[1]))
         return spell_sum(p, spell_value(p, node->operands[0]), (int32_t)(uint32_t)node->operands[1]->bits);
+    if (is_splat(p, node))
+        return FILL_TYPED(p, form_of(p, node), node->type, spell_value(p, node->operands[0]));
     const blanks with = blanks_of(p, node);
     if (node->op == IR_COMPOSE) return spell_vector(p, node->type, with.operands, node->operand_count);
     if (comparisons[node->op].mirrored && ir_is_const(node->operands[0]))

@@ -53,10 +53,18 @@ static form_table common_forms = {
 
 static form_table truth_forms = {[IR_AND] = "$0 && $1", [IR_OR] = "$0 || $1", [IR_XOR] = "$0 != $1"};
 
+bool is_splat(const printer *p, const ir_node *node) {
+    bool alike = node->op == IR_COMPOSE && p->language->splat;
+    for (uint32_t i = 1; alike && i < node->operand_count; i++)
+        alike = node->operands[i] == node->operands[0];
+    return alike;
+}
+
 const char *form_of(const printer *p, const ir_node *node) {
     const dialect *language = p->language;
     const ir_op op = node->op;
     if (op == IR_BITCAST) return node->type.scalar == IR_F32 ? language->as_float : language->as_bits;
+    if (op == IR_COMPOSE) return is_splat(p, node) ? language->splat : language->compose;
     if (node->type.scalar == IR_BOOL && truth_forms[op]) return truth_forms[op];
     if (p->fenced && language->fenced_forms[op]) return language->fenced_forms[op];
     if (p->kernel->subgroups && language->subgroup_forms[op]) return language->subgroup_forms[op];

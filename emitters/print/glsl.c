@@ -171,6 +171,7 @@ static const dialect glsl = {
     .as_float = "uintBitsToFloat($0)",
     .as_bits = "floatBitsToUint($0)",
     .compose = "$T($0)",
+    .splat = "$T($0)",
     .vector_forms = true,
     .scalar_only = {[IR_FUNNEL] = true, [IR_WIDEN_HALF] = true},
     .atomics =

@@ -11,7 +11,7 @@
 
 #include <string.h>
 
-enum { MAX_WIDTH = 72, MAX_DEPTH = 5, TEMPORARY_WIDTH = 5 };
+enum { MAX_WIDTH = 72, MAX_DEPTH = 5, TEMPORARY_WIDTH = 2 };
 
 /* ---- Loops over lanes */
 
@@ -119,18 +119,19 @@ static bool can_inline(const printer *p, const ir_node *user, uint32_t index) {
     return info->depth < MAX_DEPTH || !ir_op_is(user->op, IR_PURE);
 }
 
+/* Less the two characters of the blank that it fills. */
 static uint32_t width_in_use(const printer *p, const ir_node *node) {
     if (!node) return 0;
-    if (info_of(p, node)->inlined) return info_of(p, node)->width + 2;
-    if (ir_is_const(node)) return node->type.scalar == IR_F32 || node->bits > UINT16_MAX ? 11 : 4;
-    return node->name ? (uint32_t)strlen(node->name) + 3 : TEMPORARY_WIDTH;
+    if (info_of(p, node)->inlined) return info_of(p, node)->width;
+    if (ir_is_const(node)) return node->type.scalar == IR_F32 || node->bits > UINT16_MAX ? 9 : 2;
+    return node->name ? (uint32_t)strlen(node->name) + 1 : TEMPORARY_WIDTH;
 }
 
 /* Sets a node's width and depth, and returns the widest operand that could be given a name instead. */
 static value_info *measure(const printer *p, const ir_node *node) {
     const char *form = form_of(p, node);
     value_info *info = info_of(p, node), *widest = NULL;
-    info->width = form ? (uint32_t)strlen(form) - 2U * node->operand_count : MAX_WIDTH / 4;
+    info->width = form ? (uint32_t)strlen(form) : MAX_WIDTH / 4;
     info->depth = 1;
     for (uint32_t i = 0; i < node->operand_count; i++) {
         const ir_node *operand = printed_operand(p, node, i);

@@ -127,9 +127,13 @@ static inline bool has_lane_copies(const printer *p, const ir_root *root) {
     return root->space == IR_PRIVATE && p->lane_loops && p->has_barrier;
 }
 
-/* An operand as the text has it: an access uses only its offset's term, which may be null. */
+/* Whether a node is a vector that the dialect writes with its one element. */
+bool is_splat(const printer *p, const ir_node *node);
+
+/* An operand as the text has it, or null if it has none: an access uses only its offset's term. */
 static inline const ir_node *printed_operand(const printer *p, const ir_node *node, uint32_t index) {
-    return index == 0 && ir_is_access(node) ? info_of(p, node)->at.term : node->operands[index];
+    if (index > 0) return is_splat(p, node) ? NULL : node->operands[index];
+    return ir_is_access(node) ? info_of(p, node)->at.term : node->operands[0];
 }
 
 /* ---- Decisions */

@@ -28,10 +28,9 @@ static void every_target_compiles_it(void **state) {
 }
 
 static void verify_on(const char *target) {
-    const process_result result = test_expect(
-        0, "ekgen verify --json --target %s " KERNELS "/moves.c " KERNELS "/names.c " KERNELS "/offsets.c",
-        target);
-    assert_lacks(result.out, "\"skipped\",");
+    const char *report =
+        test_expect(0, "cd " KERNELS " && ekgen verify --target %s moves.c names.c offsets.c", target).out;
+    assert_contains(report, " 0 failed, 0 skipped");
 }
 
 static void it_runs_as_c(void **state) {
@@ -41,6 +40,7 @@ static void it_runs_as_c(void **state) {
 
 static void it_runs_on_vulkan(void **state) {
     (void)state;
+    if (test_run("ekgen devices | grep '^vulkan 0:'").status) test_skip_missing("a Vulkan device");
     verify_on("vulkan");
 }
 
