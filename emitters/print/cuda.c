@@ -210,6 +210,7 @@ static const dialect cuda = {
     .as_bits = "__float_as_uint($0)",
     .compose = "$T{$0}",
     .splat = "ek_$T($0)",
+    .shuffle_wraps = true,
     .overloads_operators = true,
     .load = "ek_load_$K($0)",
     .load_constant = "ek_fetch_$K($0)",

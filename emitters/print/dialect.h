@@ -46,6 +46,7 @@ typedef struct {
     const char *as_signed, *as_float, *as_bits; /* a conversion, and the two directions of IR_BITCAST */
     const char *compose;                        /* $0 is the list of elements */
     const char *splat;                          /* a vector whose elements are all $0; may be null */
+    bool shuffle_wraps; /* IR_SHUFFLE takes its lane modulo the width, so a mask would be wasted */
 
     /* Where a form takes only scalars, the printer writes a function that applies it to each element. */
     bool vector_forms;             /* forms take vectors, */

@@ -129,7 +129,7 @@ static const char *lifted_form(printer *p, const ir_node *node) {
 /* ---- Operations */
 
 static const char *operand_text(printer *p, const ir_node *user, uint32_t index) {
-    const ir_node *operand = user->operands[index];
+    const ir_node *operand = printed_operand(p, user, index);
     const bool bitwise =
         user->op == IR_AND || user->op == IR_OR || user->op == IR_XOR || user->op == IR_AND_XOR;
     if (bitwise && ir_is_const(operand) && operand->type.scalar == IR_I32)

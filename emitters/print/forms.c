@@ -72,6 +72,15 @@ const char *form_of(const printer *p, const ir_node *node) {
     return language->forms[op] ? language->forms[op] : common_forms[op];
 }
 
+const ir_node *printed_operand(const printer *p, const ir_node *node, uint32_t index) {
+    const ir_node *operand = node->operands[index];
+    if (index == 0) return ir_is_access(node) ? info_of(p, node)->at.term : operand;
+    if (is_splat(p, node)) return NULL;
+    const bool wraps = node->op == IR_SHUFFLE && p->language->shuffle_wraps && operand->op == IR_AND &&
+                       ir_equals(operand->operands[1], p->kernel->team_width - 1);
+    return wraps ? operand->operands[0] : operand;
+}
+
 const char *spell_type(const printer *p, ir_type type) {
     if (type.scalar == IR_VOID) return "void";
     if (type.scalar == IR_BOOL) return "bool";

@@ -127,15 +127,6 @@ static inline bool has_lane_copies(const printer *p, const ir_root *root) {
     return root->space == IR_PRIVATE && p->lane_loops && p->has_barrier;
 }
 
-/* Whether a node is a vector that the dialect writes with its one element. */
-bool is_splat(const printer *p, const ir_node *node);
-
-/* An operand as the text has it, or null if it has none: an access uses only its offset's term. */
-static inline const ir_node *printed_operand(const printer *p, const ir_node *node, uint32_t index) {
-    if (index > 0) return is_splat(p, node) ? NULL : node->operands[index];
-    return ir_is_access(node) ? info_of(p, node)->at.term : node->operands[0];
-}
-
 /* ---- Decisions */
 
 void find_barriers(printer *p);
@@ -158,6 +149,10 @@ const char *fill_blanks(printer *p, const char *form, const blanks *with);
 
 /* The form of a node's operation in this kernel, or null. */
 const char *form_of(const printer *p, const ir_node *node);
+/* Whether a node is a vector that the dialect writes with its one element. */
+bool is_splat(const printer *p, const ir_node *node);
+/* An operand as the text has it, or null if it has none. That of an access is its offset's term. */
+const ir_node *printed_operand(const printer *p, const ir_node *node, uint32_t index);
 const char *spell_type(const printer *p, ir_type type);
 
 /* ---- literals.c */

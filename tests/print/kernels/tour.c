@@ -24,5 +24,5 @@ EK_KERNEL tour(const ek_f32x4 *x, const uint8_t *codes, float *y, uint32_t n, fl
         if (level > 0) newest -= ((const float *)tile)[me ^ 5];
         ek_barrier();
     }
-    y[me] = fmaxf(ek_shuffle_xor_f32(sum[0], 1), sum[3] - newest);
+    y[me] = fmaxf(ek_shuffle_f32(sum[0], n + me), sum[3] - newest);
 }
