@@ -66,6 +66,14 @@ static uint32_t rows_spare_room(const rows_schedule *schedule) {
                                 : 1;
 }
 
+/* A change of basis is quicker in teams, where those are subgroups. */
+static void rows_workgroup(const rows_schedule *schedule, uint32_t lanes) {
+    if (schedule->transforms && ek_target(EK_SUBGROUPS))
+        ek_workgroup_of_teams(lanes / ek_target(EK_TEAM_WIDTH), ek_target(EK_TEAM_WIDTH));
+    else
+        ek_workgroup(lanes);
+}
+
 /* ---- Addresses */
 
 /* Strides are in bytes. */
@@ -130,14 +138,14 @@ static uint32_t rows_value_index(const rows_tile *tile, uint32_t at) {
 
 EK_KERNEL decode_rows(EK_CONST const ek_format *format, EK_CONST ek_basis basis, const uint8_t *rows,
                       const uint8_t *all_params, const uint32_t *indices, float *values, rows_layout layout) {
-    ek_workgroup(ROWS_LANES);
     const rows_schedule schedule = rows_decoding(format, basis);
+    rows_workgroup(&schedule, ROWS_LANES);
     const rows_tile tile = rows_my_tile(&schedule, &layout, indices);
     const void *params = all_params + tile.batch * layout.params_stride;
     const uint32_t stored = ek_stored_values(format), length = tile.spans * schedule.span;
     EK_SHARED float staged[rows_tile_room(&schedule)], spare[rows_spare_room(&schedule)];
 
-    for (uint32_t at = ek_local_id(); at < basis_length(format, EK_STORED, length); at += ROWS_LANES) {
+    for (uint32_t at = ek_local_id(); at < basis_length(format, EK_STORED, length); at += ek_local_size()) {
         const rows_place place = rows_block_place(&tile, at / stored);
         const float value = place.exists ? ek_decode(format, rows + place.offset, at % stored, params) : 0.0f;
         if (schedule.transforms)
@@ -147,7 +155,7 @@ EK_KERNEL decode_rows(EK_CONST const ek_format *format, EK_CONST ek_basis basis,
     }
     if (!schedule.transforms) return;
     basis_to_natural(format, params, staged, spare, length);
-    for (uint32_t at = ek_local_id(); at < length; at += ROWS_LANES)
+    for (uint32_t at = ek_local_id(); at < length; at += ek_local_size())
         values[rows_value_index(&tile, at)] = staged[at];
 }
 
@@ -219,9 +227,9 @@ static void rows_encode_together(const rows_tile *tile, const float *staged, con
 EK_KERNEL encode_rows(EK_CONST const ek_format *format, EK_CONST ek_basis basis, uint8_t *rows,
                       const uint8_t *all_params, const uint32_t *indices, const float *values,
                       rows_layout layout) {
-    ek_workgroup(format->encode_group ? ROWS_ENCODER_LANES : ROWS_LANES);
-    ek_strict();
     const rows_schedule schedule = rows_encoding(format, basis);
+    rows_workgroup(&schedule, format->encode_group ? ROWS_ENCODER_LANES : ROWS_LANES);
+    ek_strict();
     const rows_tile tile = rows_my_tile(&schedule, &layout, indices);
     const void *params = all_params + tile.batch * layout.params_stride;
     EK_SHARED float staged[rows_tile_room(&schedule)], spare[rows_spare_room(&schedule)];
