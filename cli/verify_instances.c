@@ -157,8 +157,9 @@ bool add_sweep_instances(cli *self, const char *target, bool quick, uint64_t see
     sweep_by_format(
         &s, "mul_mv",
         (const char *const[]){"", "basis=stored tile_columns=2", "tile_columns=4", "tile_columns=8", NULL});
-    sweep_by_format(&s, "get_rows", (const char *const[]){"", "basis=stored", NULL});
-    sweep_by_format(&s, "set_rows", (const char *const[]){"", NULL});
+    static const char *const bases[] = {"", "basis=stored", NULL};
+    sweep_by_format(&s, "get_rows", bases);
+    sweep_by_format(&s, "set_rows", bases);
     offer(&s, "attention_merge", "");
     offer(&s, "istft", "");
     close_group(&s, 2);

@@ -50,7 +50,8 @@ static const measured *apply_step(arena *memory, const ek_basis_step *step, cons
             output[i].value += factor * group[j].value;
             squares += factor * factor * group[j].size * group[j].size;
         }
-        output[i].size = growth * sqrt(squares);
+        /* The value counts too: inputs that happen to line up make it far larger than that. */
+        output[i].size = growth * sqrt(squares + output[i].value * output[i].value);
     }
     return output;
 }
@@ -84,34 +85,37 @@ static void hadamard_f32(float *values, uint32_t count) {
         values[i] *= gain;
 }
 
-static float step_output_f32(const ek_basis_step *step, const void *params, const float *input, uint32_t to) {
-    switch (step->kind) {
-    case EK_STEP_DIAGONAL: return ek_step_entry(step, params, to) * input[to];
-    case EK_STEP_GAIN: return step->gain * input[to];
-    case EK_STEP_PERMUTE: return input[(uint32_t)ek_step_entry(step, params, to)];
-    case EK_STEP_HADAMARD: return input[to]; /* its butterflies follow, in place */
-    default: break;
-    }
+static float step_output_f32(const ek_basis_step *step, const void *params, bool transposed,
+                             const float *input, uint32_t own) {
+    if (step->kind == EK_STEP_HADAMARD) return input[own]; /* its butterflies follow, in place */
+    const bool sums = step->kind == EK_STEP_BLOCK_MATRIX || step->kind == EK_STEP_PROJECTION;
     float sum = 0;
-    for (uint32_t from = 0; from < step->inputs; from++)
-        sum += (float)coefficient(step, params, to, from) * input[from];
+    for (uint32_t j = 0; j < (transposed ? step->outputs : step->inputs); j++) {
+        const float factor = (float)coefficient(step, params, transposed ? j : own, transposed ? own : j);
+        /* A lone product is not added to anything, and so keeps the sign of a zero. */
+        if (!sums && (step->kind == EK_STEP_PERMUTE ? factor != 0 : j == own)) return factor * input[j];
+        if (sums) sum += factor * input[j];
+    }
     return sum;
 }
 
-const float *basis_to_stored_f32(arena *memory, const native_format *format, const void *params,
-                                 const float *natural, int64_t length) {
-    for (uint32_t i = 0; i < basis_step_count(format->definition); i++) {
-        const ek_basis_step *step = &format->definition->basis[i];
-        const int64_t groups = length / step->inputs;
-        length = groups * step->outputs;
-        float *result = ARENA_ARRAY(memory, float, length);
-        for (int64_t group = 0; group < groups; group++) {
-            float *output = result + group * step->outputs;
-            for (uint32_t to = 0; to < step->outputs; to++)
-                output[to] = step_output_f32(step, params, natural + group * step->inputs, to);
-            if (step->kind == EK_STEP_HADAMARD) hadamard_f32(output, step->outputs);
-        }
-        natural = result;
+const float *basis_change_f32(arena *memory, const native_format *format, const void *params, ek_basis to,
+                              const float *values, int64_t length) {
+    const bool transposed = to == EK_NATURAL;
+    const uint32_t steps = basis_step_count(format->definition);
+    int64_t count = format_length_in(format, transposed ? EK_STORED : EK_NATURAL, length);
+    for (uint32_t i = 0; i < steps; i++) {
+        const ek_basis_step *step = &format->definition->basis[transposed ? steps - 1 - i : i];
+        const uint32_t terms = transposed ? step->outputs : step->inputs;
+        const uint32_t results = transposed ? step->inputs : step->outputs;
+        count = count / terms * results;
+        float *output = ARENA_ARRAY(memory, float, count);
+        for (int64_t j = 0; j < count; j++)
+            output[j] = step_output_f32(step, params, transposed, values + j / results * terms,
+                                        (uint32_t)(j % results));
+        for (int64_t j = 0; j < count && step->kind == EK_STEP_HADAMARD; j += results)
+            hadamard_f32(output + j, results);
+        values = output;
     }
-    return natural;
+    return values;
 }

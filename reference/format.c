@@ -83,10 +83,8 @@ int64_t format_length_in(const native_format *format, ek_basis basis, int64_t le
     return length / format->definition->values * ek_stored_values(format->definition);
 }
 
-bool format_can_encode(const native_format *format, ek_basis basis) {
-    const ek_format *definition = format->definition;
-    if (definition->encode_stored) return true;
-    return definition->encode && (basis == EK_NATURAL || basis_step_count(definition) == 0);
+bool format_can_encode(const native_format *format) {
+    return format->definition->encode || format->definition->encode_stored;
 }
 
 void format_decode(const native_format *format, const void *params, const uint8_t *row, int64_t length,
@@ -109,15 +107,14 @@ void format_decode(const native_format *format, const void *params, const uint8_
 void format_encode(const native_format *format, const void *params, ek_basis basis, const float *values,
                    int64_t length, uint8_t *row) {
     const ek_format *definition = format->definition;
-    const bool takes_stored = definition->encode_stored != NULL;
-    const ek_encoder encoder = takes_stored ? definition->encode_stored : definition->encode;
+    const ek_basis taken = definition->encode_stored ? EK_STORED : EK_NATURAL;
+    const ek_encoder encoder = taken == EK_STORED ? definition->encode_stored : definition->encode;
     const int64_t step = (int64_t)definition->values * ek_encode_blocks(definition);
     arena memory = {0};
-    if (takes_stored && basis == EK_NATURAL)
-        values = basis_to_stored_f32(&memory, format, params, values, length);
+    if (basis != taken) values = basis_change_f32(&memory, format, params, taken, values, length);
     memset(row, 0, (size_t)format_row_bytes(format, length));
     for (int64_t done = 0; done < length; done += step) {
-        const float *input = values + format_length_in(format, takes_stored ? EK_STORED : EK_NATURAL, done);
+        const float *input = values + format_length_in(format, taken, done);
         ek_encode(definition, encoder, input, row + format_row_bytes(format, done), params);
     }
     arena_release(&memory);

@@ -41,7 +41,7 @@ void format_shelf_release(format_shelf *shelf);
 int64_t format_row_bytes(const native_format *format, int64_t length);
 /* How many numbers stand for the row in a basis. */
 int64_t format_length_in(const native_format *format, ek_basis basis, int64_t length);
-bool format_can_encode(const native_format *format, ek_basis basis);
+bool format_can_encode(const native_format *format);
 
 /* Gives a row's stored values. Each one's size is its block's peak: a kernel may apply scales and offsets to
  * whole sums, and then a small value is no more accurate than its neighbours. */
@@ -59,9 +59,9 @@ const measured *basis_to_stored(arena *memory, const native_format *format, cons
 /* My */
 const measured *basis_to_natural(arena *memory, const native_format *format, const void *params,
                                  const measured *stored, int64_t length);
-/* Mᵀx in binary32, with each rounding where an encoding kernel must have it. */
-const float *basis_to_stored_f32(arena *memory, const native_format *format, const void *params,
-                                 const float *natural, int64_t length);
+/* Either of the two in binary32, with each rounding where an encoding kernel must have it. */
+const float *basis_change_f32(arena *memory, const native_format *format, const void *params, ek_basis to,
+                              const float *values, int64_t length);
 uint32_t basis_step_count(const ek_format *definition);
 
 /* ---- params.c */

@@ -63,9 +63,11 @@ row_array generate_array(generator *g, const array_shape *shape) {
         const int level = fastest_first[i];
         if (!shape->stride_names[level]) continue;
         if (layout == LAYOUT_PADDED) stride += shape->alignment * (1 + random_below(&g->random, 9));
-        const bool needed =
-            shape->broadcast && level == 1 ? shape->counts[1] > 1 : layout != LAYOUT_HEAD_MAJOR;
-        if (needed) trial_add_int(g->trial, shape->stride_names[level], stride);
+        if (shape->shared && level == 1) {
+            trial_add_int(g->trial, shape->stride_names[level], 0);
+            continue;
+        }
+        if (layout != LAYOUT_HEAD_MAJOR) trial_add_int(g->trial, shape->stride_names[level], stride);
         array.strides[level] = stride;
         size += (shape->counts[level] - 1) * stride;
         stride *= shape->counts[level];
@@ -88,8 +90,7 @@ row_array find_array(const trial *t, const array_shape *shape) {
     row_array array = {.argument = trial_find(t, shape->name)};
     int64_t dense = shape->row_bytes;
     for (int level = 2; level >= 0; level--) {
-        const int64_t otherwise = shape->broadcast && level == 1 ? 0 : dense;
-        array.strides[level] = trial_int(t, shape->stride_names[level], otherwise);
+        array.strides[level] = trial_int(t, shape->stride_names[level], dense);
         dense = array.strides[level] * shape->counts[level];
     }
     return array;

@@ -33,7 +33,7 @@ typedef struct {
     int64_t counts[3];           /* 1 for such a level */
     int64_t row_bytes;
     uint32_t alignment;
-    bool broadcast; /* the middle stride is 0 unless given */
+    bool shared; /* for a generator: the middle stride is 0 */
 } array_shape;
 
 typedef struct {

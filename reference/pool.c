@@ -119,7 +119,7 @@ static block_band make_band(native_format *format, pool_kind kind, uint32_t inde
     else if (kind == POOL_TINY || kind == POOL_HUGE)
         fill_with_random(format, &random, (kind == POOL_TINY ? tiny_exponents : huge_exponents)[index],
                          blocks, length);
-    else if (kind == POOL_NORMAL && format_can_encode(format, EK_NATURAL))
+    else if (kind == POOL_NORMAL && format_can_encode(format))
         fill_with_encoded(format, &random, blocks, length);
     else
         fill_with_random(format, &random, 2, blocks, length);

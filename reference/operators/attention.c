@@ -17,8 +17,7 @@ array_shape attention_mask_shape(const head_counts *counts) {
                          .stride_names = {NULL, "mask_batch_stride", "mask_position_stride"},
                          .counts = {1, counts->batch, counts->positions},
                          .row_bytes = counts->tokens * (int64_t)sizeof(ek_f16),
-                         .alignment = sizeof(ek_f16),
-                         .broadcast = true};
+                         .alignment = sizeof(ek_f16)};
 }
 
 visibility find_visibility(const trial *t, const head_counts *counts) {

@@ -67,7 +67,7 @@ static void generate_mask(generator *g, const head_counts *counts) {
     if (kind == MASK_NONE) return;
     const int64_t window = recipe_int(&g->words, "window", counts->tokens / 3 + 1, 1, INT32_MAX);
     array_shape shape = attention_mask_shape(counts);
-    if (recipe_flag(&g->words, "shared_mask")) shape.counts[1] = 1;
+    shape.shared = recipe_flag(&g->words, "shared_mask");
     const row_array mask = generate_array(g, &shape);
     for (int64_t entry = 0; entry < shape.counts[1]; entry++) {
         for (int64_t position = 0; position < counts->positions; position++) {

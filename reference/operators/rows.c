@@ -91,8 +91,7 @@ static transfer describe(const trial *t, const subject *s) {
                               .stride_names = {NULL, "index_batch_stride", NULL},
                               .counts = {1, x.batch, 1},
                               .row_bytes = x.index_count * index_bytes,
-                              .alignment = (uint32_t)index_bytes,
-                              .broadcast = true};
+                              .alignment = (uint32_t)index_bytes};
     return x;
 }
 
@@ -104,7 +103,7 @@ static int64_t wild_index(generator *g, int64_t in_range, int64_t row_count, boo
 }
 
 static void generate_indices(generator *g, transfer *x, int kind, bool may_repeat) {
-    if (kind == INDICES_SHARED) x->indices.counts[1] = 1;
+    x->indices.shared = kind == INDICES_SHARED;
     const row_array indices = generate_array(g, &x->indices);
     const size_t width = x->indices.alignment;
     const int64_t span = x->row_count > x->index_count ? x->row_count : x->index_count;
@@ -184,8 +183,8 @@ static void expect_get(trial *t, const subject *s) {
 
 static void generate_set(generator *g) {
     transfer x;
-    if (!format_can_encode(g->subject->format, subject_basis(g->subject, "basis")))
-        recipe_reject(&g->words, "the format has no serial encoder for this basis to compare with");
+    if (!format_can_encode(g->subject->format))
+        recipe_reject(&g->words, "the format has no serial encoder to compare with");
     if (!generate_transfer(g, &x, false)) return;
     const row_array rows = generate_array(g, &x.rows), values = generate_array(g, &x.values);
     rows.argument->output = rows.argument->streamed = values.argument->streamed = true;
