@@ -10,3 +10,10 @@ ekgen_test(format_fixtures SOURCES fixtures.c LIBRARIES ek_native_formats PkgCon
 ekgen_test(format_basis SOURCES basis.c LIBRARIES ek_native_formats)
 ekgen_test(format_arithmetic SOURCES arithmetic.c)
 target_include_directories(test_format_arithmetic PRIVATE ${PROJECT_SOURCE_DIR}/dsl)
+
+if(EKGEN_COMPILER)
+  ekgen_test(format_plans SOURCES plans.c LIBRARIES ekrt)
+  ekgen_test(format_targets SOURCES targets.c)
+  # Subgroups of 8 on lavapipe, whatever the processor.
+  set_tests_properties(format_targets PROPERTIES ENVIRONMENT LP_NATIVE_VECTOR_WIDTH=256)
+endif()
