@@ -6,20 +6,21 @@
 #include <stdint.h>
 
 typedef struct {
-    const char *name;    /* "vulkan" */
-    const char *variant; /* "subgroup" */
-    uint32_t team_width; /* of its subgroups, or the width that the library's kernels should emulate */
-    bool subgroups;      /* teams of team_width lanes are subgroup instructions */
-    bool serial_lanes;   /* a workgroup is a loop over its lanes, on a CPU */
-    bool byte_addressed; /* shared memory, private memory and tables take accesses of any width */
-    bool narrow_buffers; /* buffers take 8- and 16-bit accesses */
-    bool unaligned;      /* an access need not be aligned */
-    bool exact_division; /* float division, square root and fma round correctly */
-    bool exact_half;     /* widening binary16 is an instruction that keeps subnormals */
+    const char *name;          /* "vulkan" */
+    const char *variant;       /* "subgroup" */
+    uint32_t team_width;       /* of its subgroups, or the width that the library's kernels should emulate */
+    bool subgroups;            /* teams of team_width lanes are subgroup instructions */
+    bool serial_lanes;         /* a workgroup is a loop over its lanes, on a CPU */
+    bool byte_addressed;       /* shared memory, private memory and tables take accesses of any width */
+    bool narrow_buffers;       /* buffers take 8- and 16-bit accesses */
+    bool unaligned;            /* an access need not be aligned */
+    bool exact_division;       /* float division, square root and fma round correctly */
+    bool exact_half;           /* widening binary16 is an instruction that keeps subnormals */
     uint32_t vector_lanes;     /* the widest vector arithmetic; wider is done element by element */
     uint32_t max_inline_table; /* bytes; a larger table becomes a buffer. 0 means no limit */
     /* What a kernel may count on. */
     uint32_t max_lanes, max_shared_bytes, max_bindings, max_push_bytes;
+    uint32_t max_stack_bytes; /* for the private memory of serial lanes; 0 means no limit */
 } target_facts;
 
 #endif

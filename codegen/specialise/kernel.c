@@ -1,5 +1,6 @@
 /* Builds one kernel: binds its parameters, runs its body, and checks the result against the target. */
 #include "codegen/passes/passes.h"
+#include "codegen/passes/walk.h"
 #include "codegen/specialise/instance.h"
 
 #include <assert.h>
@@ -135,6 +136,18 @@ static void check_limit(specialiser *s, const char *what, uint64_t needed, uint3
              (unsigned long long)needed, what, target->variant, target->name, limit);
 }
 
+/* Serial lanes that take turns, from barrier to barrier, hold their private memory all at once. */
+static uint64_t stack_bytes(specialiser *s, const ir_kernel *code) {
+    uint64_t bytes = 0;
+    for (uint32_t i = 0; i < code->roots.count; i++)
+        if (code->roots.items[i]->space == IR_PRIVATE) bytes += code->roots.items[i]->bytes->bits;
+    const ir_nodes nodes = ir_walk_kernel(code, s->memory).nodes;
+    for (uint32_t i = 0; i < nodes.count; i++)
+        if (nodes.items[i]->op == IR_BARRIER)
+            return bytes * (ir_is_const(code->lanes) ? code->lanes->bits : s->b->target->max_lanes);
+    return bytes;
+}
+
 static void check_limits(specialiser *s, const compiled_kernel *kernel) {
     const target_facts *target = s->b->target;
     const ir_kernel *code = kernel->code;
@@ -145,6 +158,8 @@ static void check_limits(specialiser *s, const compiled_kernel *kernel) {
     if (ir_is_const(code->lanes)) check_limit(s, "lanes", code->lanes->bits, target->max_lanes);
     if (ir_is_const(code->shared_bytes))
         check_limit(s, "bytes of shared memory", code->shared_bytes->bits, target->max_shared_bytes);
+    if (target->serial_lanes)
+        check_limit(s, "bytes for its lanes' arrays", stack_bytes(s, code), target->max_stack_bytes);
     check_limit(s, "buffers", kernel->bindings.count, target->max_bindings);
     check_limit(s, "bytes of scalar arguments", 4ull * push_words, target->max_push_bytes);
 }

@@ -15,6 +15,7 @@ static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team
                               .vector_lanes = 1,
                               .max_lanes = 1024,
                               .max_shared_bytes = 1 << 20,
+                              .max_stack_bytes = 4 << 20,
                               /* libekrt's limits; the target's own are higher. */
                               .max_bindings = 32,
                               .max_push_bytes = 512};

@@ -22,12 +22,19 @@ static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team
 
 /* ---- The frame */
 
+static bool is_used(const printer *p, const char *leaf) {
+    for (uint32_t i = 0; i < p->leaves.count; i++)
+        if (p->leaves.items[i].name == leaf) return true;
+    return false;
+}
+
 static void declare_specs(printer *p, text *out) {
     for (uint32_t i = 0; i < p->compiled->specs.count; i++) {
         const kernel_spec *spec = &p->compiled->specs.items[i];
         text_printf(out, "#ifndef EK_SPEC_%s\n#define EK_SPEC_%s %u\n#endif\n", spec->name, spec->name,
                     spec->default_value);
-        text_printf(out, "constexpr unsigned %s = EK_SPEC_%s;\n", p->specs[i], spec->name);
+        if (is_used(p, p->specs[i]))
+            text_printf(out, "constexpr unsigned %s = EK_SPEC_%s;\n", p->specs[i], spec->name);
     }
 }
 
@@ -40,10 +47,8 @@ static void declare_binding(printer *p, text *signature, text *locals, const bin
     const bool fenced = root && root_info_of(p, root)->fenced, accessed = root && root->access_widths;
     print_item(signature, arena_printf(p->memory, "%s *%s%s", type, fenced ? "" : "__restrict__ ", view),
                INDENT);
-    bool has_base = accessed;
-    for (uint32_t i = 0; i < p->leaves.count; i++)
-        has_base |= p->leaves.items[i].name == binding->base;
-    if (has_base) text_printf(locals, "    const unsigned %s = (size_t)%s & 15u;\n", binding->base, view);
+    if (accessed || is_used(p, binding->base))
+        text_printf(locals, "    const unsigned %s = (size_t)%s & 15u;\n", binding->base, view);
     if (accessed)
         text_printf(locals, "    %s *const %s = %s - %s;\n", type, binding->name, view, binding->base);
 }

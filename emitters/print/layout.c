@@ -154,10 +154,12 @@ static void lay_out_operands(printer *p, const ir_node *user) {
     }
 }
 
-/* A vector of constants is a literal; the number of lanes is worth a name. */
+/* A vector of constants is a literal, and the number of lanes is worth a name. So is a truth value: glslang
+ * would make a branch of && with more than a name after it, even in a constant expression. */
 static bool is_inlined_constant(const printer *p, const ir_node *node) {
     const value_info *info = info_of(p, node);
     if (node->block || !node->operand_count || node == p->kernel->lanes) return false;
+    if (node->type.scalar == IR_BOOL) return false;
     return node->op == IR_COMPOSE || (info->uses <= 1 && info->width <= MAX_WIDTH / 2);
 }
 

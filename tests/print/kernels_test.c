@@ -44,12 +44,29 @@ static void it_runs_on_vulkan(void **state) {
     verify_on("vulkan");
 }
 
+static void c_refuses_more_than_its_stack_holds(void **state) {
+    (void)state;
+    const char *directory = test_directory();
+    test_write(directory, "fat.c",
+               "#include <ek.h>\n"
+               "EK_KERNEL fat(uint32_t *out) {\n"
+               "    ek_workgroup(1024);\n"
+               "    uint32_t own[4096];\n"
+               "    own[out[0]] = 1;\n"
+               "    ek_barrier();\n"
+               "    out[ek_local_id()] = own[out[1]];\n"
+               "}\n");
+    assert_contains(test_expect(1, "cd %s && ekgen emit --target c fat.c", directory).err,
+                    "needs 16777216 bytes for its lanes' arrays");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(text_is_as_expected),
         cmocka_unit_test(every_target_compiles_it),
         cmocka_unit_test(it_runs_as_c),
         cmocka_unit_test(it_runs_on_vulkan),
+        cmocka_unit_test(c_refuses_more_than_its_stack_holds),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
