@@ -22,7 +22,7 @@ typedef struct {
 
 typedef struct {
     uint32_t count;   /* runs in a period; 0 if there are none of this length */
-    uint32_t *values; /* [slot][run] */
+    uint32_t *values; /* [run][slot] */
     uint32_t segments;
     uint32_t *starts[MAX_SEGMENTS]; /* [run] */
     uint32_t bits[MAX_SEGMENTS];

@@ -72,8 +72,10 @@ static value run_count(specialiser *s, const primitive_call *c) {
 
 static value run_value(specialiser *s, const primitive_call *c) {
     const run_layout *runs = runs_of(s, c);
-    const size_t slot = index_argument(s, c, 3, length_argument(s, c));
-    return pick(s, c->given.values[2], runs->values + slot * runs->count, runs->count);
+    const uint32_t length = length_argument(s, c);
+    ir_node *first = ir_with(s->b, IR_MUL, c->given.values[2].node, length);
+    return pick(s, number(ir_binary(s->b, IR_ADD, first, c->given.values[3].node)), runs->values,
+                runs->count * length);
 }
 
 static value run_scale(specialiser *s, const primitive_call *c) {
@@ -82,7 +84,8 @@ static value run_scale(specialiser *s, const primitive_call *c) {
     const uint32_t term = index_argument(s, c, 3, a->terms);
     ir_node **scales = ARENA_ARRAY(s->memory, ir_node *, runs->count);
     for (uint32_t run = 0; run < runs->count; run++)
-        scales[run] = a->values[runs->values[run] % a->format->stored].scales[term];
+        scales[run] =
+            a->values[runs->values[(size_t)run * length_argument(s, c)] % a->format->stored].scales[term];
     replayer r = {.s = s, .analysis = a, .block = c->given.values[4], .params = c->given.values[5]};
     return number(replay_one_of(&r, scales, runs->count, c->given.values[2].node));
 }

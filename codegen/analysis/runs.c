@@ -42,7 +42,7 @@ static bool cut_into_runs(const format_analysis *a, run_layout *runs, uint32_t l
     runs->values = ARENA_ARRAY(a->s->memory, uint32_t, total);
     for (uint32_t i = 0; i < total; i++) {
         if (order[i].group != order[i - i % length].group) return false;
-        runs->values[i % length * runs->count + i / length] = order[i].value;
+        runs->values[i] = order[i].value;
     }
     return true;
 }
@@ -77,14 +77,12 @@ static bool find_segments(const format_analysis *a, run_layout *runs, uint32_t l
     for (uint32_t i = 0; i < total; i++) {
         uint32_t *places = ARENA_ARRAY(a->s->memory, uint32_t, runs->count);
         for (uint32_t run = 0; run < runs->count; run++)
-            places[run] =
-                place_in_period(a, runs->values[i / a->code_bits * runs->count + run], i % a->code_bits);
+            places[run] = place_in_period(a, runs->values[run * length + i / a->code_bits], i % a->code_bits);
         if (!place_bit(runs, places, &runs->sources[i])) return false;
     }
     for (uint32_t i = 0; i < total; i++) {
         const uint32_t segment = runs->sources[i];
-        const uint32_t place =
-            place_in_period(a, runs->values[(size_t)i / a->code_bits * runs->count], i % a->code_bits);
+        const uint32_t place = place_in_period(a, runs->values[i / a->code_bits], i % a->code_bits);
         runs->sources[i] = SEGMENT_SPAN * segment + place - runs->starts[segment][0];
     }
     return true;

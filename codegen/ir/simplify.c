@@ -109,6 +109,7 @@ static ir_node *simplify_subtract(ir_builder *b, ir_node *x, ir_node *y) {
     if (ir_is_const(y)) return ir_with(b, IR_ADD, x, 0 - y->bits);
     if (with_const(x, IR_ADD)) return ir_with(b, IR_ADD, ir_binary(b, IR_SUB, left(x), y), right(x));
     if (with_const(y, IR_ADD)) return ir_with(b, IR_SUB, ir_binary(b, IR_SUB, x, left(y)), right(y));
+    if (with_const(y, IR_AND) && left(y) == x) return ir_with(b, IR_AND, x, ~right(y));
     if (x->op == IR_ADD && left(x) == y) return x->operands[1];
     if (x->op == IR_ADD && x->operands[1] == y) return left(x);
     return NULL;

@@ -19,6 +19,27 @@ static inline uint32_t ceil_div_u32(uint32_t a, uint32_t b) {
     return (a + b - 1) / b;
 }
 
+static inline uint32_t round_up_u32(uint32_t a, uint32_t unit) {
+    return ceil_div_u32(a, unit) * unit;
+}
+
+/* Of a number that is not 0, rounded down. */
+static inline uint32_t log2_u32(uint32_t a) {
+    return 31 - ek_leading_zeros(a);
+}
+
+static inline uint32_t power_of_two_at_least(uint32_t a) {
+    return a <= 1 ? 1 : 2u << log2_u32(a - 1);
+}
+
+static inline ek_f32x4 splat_f32x4(float x) {
+    return (ek_f32x4){x, x, x, x};
+}
+
+/* Adding to this changes nothing, whatever the sign of a zero, so a sum that starts from it costs no
+ * addition. */
+#define EMPTY_SUM (-0.0f)
+
 /* Only on values known at generation. */
 static inline uint32_t greatest_common_divisor(uint32_t a, uint32_t b) {
     EK_UNROLL while (b != 0) {

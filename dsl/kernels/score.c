@@ -1,0 +1,95 @@
+/* score: every query against every row of a quantised cache.
+ *
+ * Each team takes tiles of tokens in turn through its own staging area, so the main loop has no workgroup
+ * barrier. The next tile is in flight while the present one is decoded. */
+#include "lib/keys.h"
+
+typedef struct {
+    key_schedule keys;
+    uint32_t tokens; /* in a tile */
+} score_schedule;
+
+static score_schedule score_schedule_of(const ek_format *format, uint32_t head_dim, ek_basis q_basis,
+                                        uint32_t tile_rows) {
+    const key_schedule keys = key_schedule_of(format, head_dim, q_basis, tile_rows, lookup_budget());
+    return (score_schedule){keys, max_u32(sharing_most_rows(&keys.sharing), keys.sharing.abreast)};
+}
+
+static void score_store(const score_schedule *schedule, const query_layout *queries, uint32_t tile,
+                        uint32_t n_tokens, const float *found, float *scores) {
+    const key_schedule *k = &schedule->keys;
+    const uint32_t count = keys_scores(k, schedule->tokens);
+    EK_UNROLL for (uint32_t set = 0; set < k->sets; set++) {
+        const query_row row =
+            query_row_at(queries, QUERY_SET * k->sets, QUERY_SET * set + ek_lane() % QUERY_SET);
+        const uint32_t end = row.real && keys_first_copy(k, schedule->tokens) ? n_tokens : 0;
+        EK_UNROLL for (uint32_t i = 0; i < count; i++) {
+            const uint32_t token = tile * schedule->tokens + keys_token(k, schedule->tokens, i);
+            if (token < end) scores[row.index * n_tokens + token] = found[set * count + i];
+        }
+    }
+}
+
+/* A workgroup's `teams` share one set of tables and queries; each scores a tile's rows at a time. */
+EK_KERNEL score_tiles(EK_CONST const ek_format *format, EK_CONST uint32_t head_dim, EK_CONST ek_basis q_basis,
+                      EK_CONST uint32_t tile_rows, const float *q, const uint8_t *k, const uint8_t *k_params,
+                      float *scores, query_layout queries, cache_layout cache, uint32_t n_tokens,
+                      EK_SPEC(4) uint32_t teams, EK_SPEC(0) uint32_t dense) {
+    ek_workgroup_of_teams(sharing_teams(teams), ek_target(EK_TEAM_WIDTH));
+    const score_schedule schedule = score_schedule_of(format, head_dim, q_basis, tile_rows);
+    const key_schedule *ks = &schedule.keys;
+    const tile_shape shape = tile_shape_of(&ks->sharing.row, schedule.tokens, dense);
+    EK_SHARED float table[lookup_table_room(&ks->how)], levels[lookup_levels_room(&ks->how)];
+    EK_SHARED uint8_t staged[max_u32(keys_setup_bytes(ks), ek_team_count() * tile_shared_bytes(&shape))];
+
+    ek_f32x4 slice[keys_vectors(ks)];
+    const void *params = cache_params(format, k_params, cache.params_stride, ek_group_id(1));
+    const key_side keys = {ks, decoder_request(&ks->sharing.row, &ks->how, params, levels, table), slice};
+    const tile_source source = tile_source_of(&shape, k, &cache, n_tokens);
+    const uint32_t n_tiles = ceil_div_u32(n_tokens, schedule.tokens), step = queries.splits * ek_team_count();
+    const uint32_t team_at = ek_team_id() * tile_shared_bytes(&shape);
+    uint32_t tile = query_split(&queries) * ek_team_count() + ek_team_id();
+    ek_u32x4 held[tile_rounds(&shape)];
+    keys_begin(&keys, q, &queries, 0, (float *)staged);
+    if (tile < n_tiles) tile_request(&source, tile, held);
+    keys_finish(&keys, NULL, q, &queries, (float *)staged, 1.0f);
+
+    for (; tile < n_tiles; tile += step) {
+        tile_publish(&source, tile, held, staged + team_at);
+        if (tile + step < n_tiles) tile_request(&source, tile + step, held);
+        float found[ks->sets * keys_scores(ks, schedule.tokens)];
+        keys_score(&keys, &(staged_tile){&source, tile, staged, team_at}, found);
+        score_store(&schedule, &queries, tile, n_tokens, found, scores);
+    }
+}
+
+EK_OPERATOR score(EK_CONST const ek_format *format, EK_CONST uint32_t head_dim,
+                  EK_CONST EK_DEFAULT(EK_NATURAL) ek_basis q_basis, EK_CONST EK_DEFAULT(4) uint32_t tile_rows,
+                  EK_CONST EK_DEFAULT(EK_EXACT) ek_precision precision, const float *q, const uint8_t *k,
+                  const uint8_t *k_params, float *scores, ek_int n_heads, ek_int n_kv_heads, ek_int n_tokens,
+                  ek_int n_positions, ek_int n_batch, ek_int q_head_stride, ek_int q_position_stride,
+                  ek_int q_batch_stride, ek_int k_row_stride, ek_int k_head_stride, ek_int k_batch_stride,
+                  ek_int k_params_stride) {
+    ek_require(precision == EK_EXACT, "this target has no fast precision");
+    plan_head_dim(format, head_dim, q_basis);
+    plan_tile_rows(tile_rows);
+    const cache_counts n = plan_counts(n_batch, n_positions, n_heads, n_kv_heads, n_tokens);
+    const cache_layout cache = plan_cache("k", format, head_dim, &n, k, k_params, k_row_stride, k_head_stride,
+                                          k_batch_stride, k_params_stride);
+    ek_extent(scores, 4 * plan_query_rows(&n) * n_tokens);
+
+    const score_schedule schedule = score_schedule_of(format, head_dim, q_basis, tile_rows);
+    const bool dense = sharing_is_lavish() && cache.row_stride == schedule.keys.sharing.row.bytes;
+    const tile_shape shape = tile_shape_of(&schedule.keys.sharing.row, schedule.tokens, dense);
+    const ek_int teams = plan_teams(8, lookup_shared_bytes(&schedule.keys.how), tile_shared_bytes(&shape));
+    const ek_int group_tokens = teams * schedule.tokens;
+    const ek_int splits =
+        max_int(1, min_int(plan_most_splits(&n, tile_rows, 1), ceil_div(n_tokens, group_tokens)));
+    plan_trips(n_tokens, splits * group_tokens);
+    const query_layout queries =
+        plan_queries(&n, tile_rows, splits, q, basis_length(format, q_basis, head_dim), q_head_stride,
+                     q_position_stride, q_batch_stride);
+    if (n_tokens > 0)
+        score_tiles(format, head_dim, q_basis, tile_rows, q, k, k_params, scores, queries, cache,
+                    (uint32_t)n_tokens, (uint32_t)teams, dense);
+}

@@ -1,0 +1,178 @@
+/* From a run's codes to their levels, by the cheapest means that the format and the target allow. */
+#ifndef EK_LIB_LOOKUP_H
+#define EK_LIB_LOOKUP_H
+
+#include "lib/runs.h"
+
+/* The numbers are the values of the options k_lookup and v_lookup. */
+typedef enum {
+    LOOKUP_BEST,
+    LOOKUP_DIRECT,  /* the format's own expression */
+    LOOKUP_SPLICE,  /* affine levels: put the code into a float's mantissa, and subtract the rest */
+    LOOKUP_SHUFFLE, /* each lane of a team holds one level */
+    LOOKUP_SINGLES, /* a shared table of levels */
+    LOOKUP_PAIRS,   /* a shared table of two neighbouring codes' levels */
+    LOOKUP_QUERY,   /* keys only: a shared table of several codes' products with the queries (keys.h) */
+} lookup_kind;
+
+enum {
+    LOOKUP_BANKS_BYTES = 128, /* an entry repeated to this size gives every lane its own bank */
+    LOOKUP_LEAST_BYTES = 16,
+    LOOKUP_MAX_BITS = 10,
+};
+
+/* Known at generation. */
+typedef struct {
+    lookup_kind kind;
+    uint32_t levels;                   /* that a table is made from, or 0 */
+    uint32_t entry_bytes, table_bytes; /* with an entry's copies */
+} lookup;
+
+/* The shared bytes that a kernel's tables may take in all. */
+static inline uint32_t lookup_budget(void) {
+    const uint32_t limit = ek_target(EK_SHARED_LIMIT);
+    return ek_option("table_bytes", limit > 96 * 1024 ? 72 * 1024 : limit > 16 * 1024 ? 20 * 1024 : 2 * 1024);
+}
+
+/* With as many copies as fit, or direct if too few do. */
+static inline lookup lookup_table(lookup_kind kind, uint32_t code_bits, uint32_t budget) {
+    const uint32_t index_bits = kind == LOOKUP_PAIRS ? 2 * code_bits : code_bits;
+    if (index_bits > LOOKUP_MAX_BITS || budget >> index_bits < LOOKUP_LEAST_BYTES)
+        return (lookup){.kind = LOOKUP_DIRECT};
+    const uint32_t entry_bytes = min_u32(LOOKUP_BANKS_BYTES, 1u << log2_u32(budget >> index_bits));
+    return (lookup){kind, 1u << code_bits, entry_bytes, entry_bytes << index_bits};
+}
+
+static inline lookup lookup_choose(const row_runs *row, lookup_kind wanted, uint32_t budget) {
+    const uint32_t bits = row->code_bits;
+    if (!bits || wanted == LOOKUP_DIRECT) return (lookup){.kind = LOOKUP_DIRECT};
+    const bool any = wanted == LOOKUP_BEST || wanted == LOOKUP_QUERY;
+    const lookup pairs = lookup_table(LOOKUP_PAIRS, bits, row->length > 1 ? budget : 0);
+    const bool fast_pairs = pairs.entry_bytes == LOOKUP_BANKS_BYTES;
+    if (wanted == LOOKUP_PAIRS ? pairs.levels > 0 : any && fast_pairs && bits <= 4) return pairs;
+    if ((any || wanted == LOOKUP_SPLICE) && ek_analysed(row->format, EK_LEVELS_AFFINE))
+        return (lookup){.kind = LOOKUP_SPLICE};
+    const bool fits_team = ek_target(EK_SUBGROUPS) && bits <= log2_u32(ek_target(EK_TEAM_WIDTH));
+    if ((any || wanted == LOOKUP_SHUFFLE) && fits_team) return (lookup){.kind = LOOKUP_SHUFFLE};
+    return lookup_table(LOOKUP_SINGLES, bits, budget);
+}
+
+/* The floats of the two shared arrays that a look-up needs. One that it does not need is never touched. */
+static inline uint32_t lookup_levels_room(const lookup *how) {
+    return round_up_u32(max_u32(how->levels, 1), 4);
+}
+
+static inline uint32_t lookup_table_room(const lookup *how) {
+    return max_u32(how->table_bytes / 4, 4);
+}
+
+static inline uint32_t lookup_shared_bytes(const lookup *how) {
+    return how->table_bytes + (how->levels ? 4 * lookup_levels_room(how) : 0);
+}
+
+/* ---- Setting up: request, publish, a barrier, build, a barrier.
+ * Levels are requested before the cache is, or they would queue behind its flood. */
+
+typedef struct {
+    const row_runs *row;
+    const lookup *how;
+    const void *params;
+    float *levels, *table; /* shared */
+    ek_f32x4 requested;
+} decoder;
+
+static inline ek_f32x4 decoder_levels_from(const decoder *d, uint32_t code) {
+    ek_f32x4 levels = {0};
+    EK_UNROLL for (uint32_t i = 0; i < 4; i++) {
+        levels[i] = ek_level(d->row->format, code + i, d->params);
+    }
+    return levels;
+}
+
+static inline decoder decoder_request(const row_runs *row, const lookup *how, const void *params,
+                                      float *levels, float *table) {
+    decoder d = {row, how, params, levels, table, {0}};
+    if (how->kind == LOOKUP_SHUFFLE) d.requested[0] = ek_level(row->format, ek_lane(), params);
+    if (how->levels) d.requested = decoder_levels_from(&d, 4 * ek_local_id());
+    return d;
+}
+
+static inline void decoder_publish(const decoder *d) {
+    if (!d->how->levels) return;
+    if (4 * ek_local_id() < d->how->levels) ((ek_f32x4 *)d->levels)[ek_local_id()] = d->requested;
+    for (uint32_t i = ek_local_id() + ek_local_size(); 4 * i < d->how->levels; i += ek_local_size())
+        ((ek_f32x4 *)d->levels)[i] = decoder_levels_from(d, 4 * i);
+}
+
+static inline void decoder_build(const decoder *d) {
+    if (!d->how->levels) return;
+    for (uint32_t i = ek_local_id(); i < d->how->table_bytes / 16; i += ek_local_size()) {
+        const uint32_t index = i / (d->how->entry_bytes / 16);
+        const float first = d->levels[index % d->how->levels];
+        const float second = d->how->kind == LOOKUP_PAIRS ? d->levels[index / d->how->levels] : first;
+        ((ek_f32x4 *)d->table)[i] = (ek_f32x4){first, second, first, second};
+    }
+}
+
+/* ---- Decoding */
+
+/* The entry that a field picks, and in it the `copy_bytes` that are this lane's. */
+static inline const void *table_entry(const void *table, uint32_t entry_bytes, uint32_t copy_bytes,
+                                      const row_runs *row, const run_codes *codes, uint32_t slot,
+                                      uint32_t slots) {
+    const uint32_t to = log2_u32(entry_bytes), mask = low_mask(slots * row->code_bits) << to;
+    return (const uint8_t *)table +
+           ek_and_xor(run_field(row, codes, slot, slots, to), mask, ek_lane() * copy_bytes % entry_bytes);
+}
+
+static inline float affine_slope(const ek_format *format) {
+    const uint32_t flip = ek_analysed(format, EK_AFFINE_FLIP);
+    return ek_level(format, flip ^ 1, NULL) - ek_level(format, flip, NULL);
+}
+
+/* The level in units of the slope. Bit `to` of the mantissa of 2^(23 - to) is worth 1, so a code is used
+ * where it lies in a half word if the offset can be subtracted exactly from there. */
+static inline float spliced_level(const row_runs *row, const run_codes *codes, uint32_t slot) {
+    const uint32_t bits = row->code_bits, flip = ek_analysed(row->format, EK_AFFINE_FLIP);
+    const float offset = ek_level(row->format, flip, NULL) / affine_slope(row->format);
+    uint32_t to = field_source(row, slot, 0) % 16;
+    const float there = (float)(1u << (23 - to));
+    if (to + bits > 23 || there - (there - offset) != offset) to = 23 - bits;
+    const float base = (float)(1u << (23 - to));
+    const uint32_t spliced = ek_and_xor(run_field(row, codes, slot, 1, to), low_mask(bits) << to,
+                                        ek_f32_to_bits(base) | flip << to);
+    return ek_bits_to_f32(spliced) - (base - offset);
+}
+
+static inline float decoder_level(const decoder *d, const run_codes *codes, uint32_t slot) {
+    const row_runs *row = d->row;
+    const uint32_t entry_bytes = d->how->entry_bytes;
+    switch (d->how->kind) {
+    case LOOKUP_SPLICE: return spliced_level(row, codes, slot);
+    case LOOKUP_SHUFFLE: return ek_shuffle_f32(d->requested[0], run_field(row, codes, slot, 1, 0));
+    case LOOKUP_SINGLES: return *(const float *)table_entry(d->table, entry_bytes, 4, row, codes, slot, 1);
+    case LOOKUP_PAIRS:
+        return (
+            *(const ek_f32x2 *)table_entry(d->table, entry_bytes, 8, row, codes, slot & ~1u, 2))[slot % 2];
+    default: return ek_level(row->format, run_field(row, codes, slot, 1, 0), d->params);
+    }
+}
+
+/* A run's values are scales[0] * levels[slot] * run_weight(0), plus scales[term] * run_weight(term). */
+static inline void decoder_scales(const decoder *d, row_place place, uint32_t run, float *scales) {
+    EK_UNROLL for (uint32_t term = 0; term < d->row->terms; term++) {
+        scales[term] = run_scale(d->row, place, run, term, d->params);
+    }
+    if (d->how->kind == LOOKUP_SPLICE) scales[0] *= affine_slope(d->row->format);
+}
+
+static inline void decoder_levels(const decoder *d, row_place place, uint32_t run, float *levels) {
+    run_codes codes;
+    if (d->row->code_bits) run_load(d->row, place, run, &codes);
+    EK_UNROLL for (uint32_t slot = 0; slot < d->row->length; slot++) {
+        levels[slot] = d->row->code_bits ? decoder_level(d, &codes, slot)
+                                         : run_decode(d->row, place, run, slot, d->params);
+    }
+}
+
+#endif

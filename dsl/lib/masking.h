@@ -1,0 +1,123 @@
+/* Which tokens a query sees, and what becomes of their scores before the softmax. */
+#ifndef EK_LIB_MASKING_H
+#define EK_LIB_MASKING_H
+
+#include "lib/partials.h"
+#include "lib/queries.h"
+
+enum {
+    MASK_HIDDEN = 0xfc00, /* minus infinity */
+    MASK_SCAN_TILES = 8,  /* that are tested in one trip to memory */
+};
+
+typedef struct {
+    uint32_t n_tokens;
+    int32_t first_end;                                /* position p sees the tokens below first_end + p */
+    uint32_t mask_position_stride, mask_batch_stride; /* in entries */
+    float scale, max_bias, logit_softcap;
+} logit_rules;
+
+static inline uint32_t tokens_before(const logit_rules *rules, uint32_t position) {
+    const int32_t end = rules->first_end + (int32_t)position;
+    return end < 0 ? 0 : min_u32((uint32_t)end, rules->n_tokens);
+}
+
+static inline const ek_f16 *mask_row(const logit_rules *rules, const ek_f16 *mask, uint32_t position) {
+    return mask + (ek_group_id(2) * rules->mask_batch_stride + position * rules->mask_position_stride);
+}
+
+/* What to multiply the queries by, so that their products with keys are ready for capped_logit. */
+static inline float query_factor(const logit_rules *rules) {
+    return rules->scale * (rules->logit_softcap != 0.0f ? 1.0f / rules->logit_softcap : LOG2_E);
+}
+
+/* Only where logit_softcap is not 0. */
+static inline float capped_logit(const logit_rules *rules, float product) {
+    return rules->logit_softcap * LOG2_E * tanhf(product);
+}
+
+/* What a mask entry adds to a head's logit, for each unit. */
+static inline float mask_slope(const logit_rules *rules, uint32_t head, uint32_t n_heads) {
+    const uint32_t n = 1u << log2_u32(n_heads);
+    const float steps = head < n ? (float)(head + 1) : (float)(head - n) + 0.5f;
+    return LOG2_E * ek_native_exp2(-rules->max_bias * steps / (float)n);
+}
+
+/* ---- A team's tiles: every `step`th, less those that the mask hides from all of the workgroup's queries */
+
+typedef struct {
+    const logit_rules *rules;
+    const ek_f16 *mask;
+    bool masked;
+    uint32_t tokens, step; /* in a tile; between the team's tiles */
+    uint32_t first_position, last_position;
+    uint32_t end, n_tiles;             /* no query sees a token from `end` on */
+    uint32_t unscanned, scanned, seen; /* bit i of `seen` is for tile scanned + i * step */
+} tile_queue;
+
+static inline tile_queue tile_queue_of(const logit_rules *rules, const ek_f16 *mask, bool masked,
+                                       const query_layout *queries, uint32_t tile_rows, uint32_t tokens) {
+    const uint32_t last = query_row_at(queries, tile_rows, tile_rows - 1).position,
+                   end = tokens_before(rules, last);
+    return (tile_queue){.rules = rules,
+                        .mask = mask,
+                        .masked = masked,
+                        .tokens = tokens,
+                        .step = queries->splits * ek_team_count(),
+                        .first_position = query_row_at(queries, tile_rows, 0).position,
+                        .last_position = last,
+                        .end = end,
+                        .n_tiles = ceil_div_u32(end, tokens),
+                        .unscanned = query_split(queries) * ek_team_count() + ek_team_id()};
+}
+
+static inline uint32_t tile_queue_scan(const tile_queue *queue, uint32_t first) {
+    uint32_t seen = 0;
+    for (uint32_t position = queue->first_position; position <= queue->last_position; position++) {
+        const ek_f16 *row = mask_row(queue->rules, queue->mask, position);
+        EK_UNROLL for (uint32_t i = 0; i < MASK_SCAN_TILES; i++) {
+            const uint32_t token = (first + i * queue->step) * queue->tokens + ek_lane() % queue->tokens;
+            const bool shown = row[min_u32(token, queue->end - 1)].bits != MASK_HIDDEN;
+            seen |= (uint32_t)(shown && token < queue->end) << i;
+        }
+    }
+    return ek_team_or_u32(seen);
+}
+
+/* The next tile, or at least n_tiles if there is none. */
+static inline uint32_t tile_queue_next(tile_queue *queue) {
+    if (!queue->masked) {
+        queue->unscanned += queue->step;
+        return queue->unscanned - queue->step;
+    }
+    while (queue->seen == 0 && queue->unscanned < queue->n_tiles) {
+        queue->scanned = queue->unscanned;
+        queue->seen = tile_queue_scan(queue, queue->scanned);
+        queue->unscanned += MASK_SCAN_TILES * queue->step;
+    }
+    const uint32_t lowest = queue->seen & (0 - queue->seen);
+    queue->seen -= lowest;
+    return lowest ? queue->scanned + log2_u32(lowest) * queue->step : queue->n_tiles;
+}
+
+/* ---- In plans */
+
+static inline logit_rules plan_logit_rules(const cache_counts *n, const ek_f16 *mask, ek_int position_stride,
+                                           ek_int batch_stride, float scale, float max_bias,
+                                           float logit_softcap, ek_int causal, ek_int q_pos_base) {
+    position_stride = plan_stride("mask", "position", ek_or_default(position_stride, 2 * n->n_tokens), 2);
+    batch_stride = plan_stride("mask", "batch", ek_or_default(batch_stride, 0), 2);
+    if (ek_given(mask))
+        ek_extent(mask, strided_extent(n->n_batch, batch_stride,
+                                       strided_extent(n->n_positions, position_stride, 2 * n->n_tokens)));
+    const ek_int base = max_int(-n->n_positions, min_int(ek_or_default(q_pos_base, 0), n->n_tokens));
+    return (logit_rules){(uint32_t)n->n_tokens,
+                         (int32_t)(ek_or_default(causal, 0) ? base + 1 : n->n_tokens),
+                         kernel_stride(n->n_positions, position_stride / 2),
+                         kernel_stride(n->n_batch, batch_stride / 2),
+                         scale,
+                         ek_or_default(max_bias, 0.0f),
+                         ek_or_default(logit_softcap, 0.0f)};
+}
+
+#endif

@@ -1,0 +1,108 @@
+/* The query rows that meet one KV head: the heads of its group, then the positions. A workgroup takes a tile
+ * of them and a share of the tokens, a *split*; both are along axis 0 of the grid. */
+#ifndef EK_LIB_QUERIES_H
+#define EK_LIB_QUERIES_H
+
+#include "lib/cache.h"
+
+/* Rows are worked on in sets, one to an element of an ek_f32x4. */
+enum { QUERY_SET = 4 };
+
+typedef struct {
+    uint32_t head_stride, position_stride, batch_stride; /* in floats */
+    uint32_t group, rows; /* for each KV head: heads, and heads times positions */
+    uint32_t splits;
+} query_layout;
+
+typedef struct {
+    uint32_t position, head;
+    uint32_t index; /* among all rows, in the order of a dense output */
+    bool real;      /* a tile's rows past the last repeat it */
+} query_row;
+
+static inline uint32_t query_split(const query_layout *queries) {
+    return ek_group_id(0) % queries->splits;
+}
+
+static inline uint32_t query_heads(const query_layout *queries) {
+    return queries->group * ek_group_count(1);
+}
+
+/* Row i of this workgroup's tile. */
+static inline query_row query_row_at(const query_layout *queries, uint32_t tile_rows, uint32_t i) {
+    const uint32_t wanted = ek_group_id(0) / queries->splits * tile_rows + i,
+                   row = min_u32(wanted, queries->rows - 1);
+    const uint32_t position = row / queries->group,
+                   head = ek_group_id(1) * queries->group + row % queries->group;
+    const uint32_t index =
+        ek_group_id(2) * queries->rows * ek_group_count(1) + position * query_heads(queries) + head;
+    return (query_row){position, head, index, wanted == row};
+}
+
+static inline const float *query_values(const float *q, const query_layout *queries, query_row row) {
+    return q + (ek_group_id(2) * queries->batch_stride + row.position * queries->position_stride +
+                row.head * queries->head_stride);
+}
+
+/* Copies `count` rows of `length` floats, from the tile's row `first` on, to dense shared memory. */
+static inline void queries_copy(const float *q, const query_layout *queries, uint32_t tile_rows,
+                                uint32_t first, uint32_t count, uint32_t length, float *to) {
+    const float *rows[QUERY_SET];
+    EK_UNROLL for (uint32_t row = 0; row < count; row++) {
+        rows[row] = query_values(q, queries, query_row_at(queries, tile_rows, first + row));
+    }
+    for (uint32_t i = ek_local_id(); i < length; i += ek_local_size()) {
+        float loaded[QUERY_SET];
+        EK_UNROLL for (uint32_t row = 0; row < count; row++) {
+            loaded[row] = rows[row][i];
+        }
+        EK_UNROLL for (uint32_t row = 0; row < count; row++) {
+            to[row * length + i] = loaded[row];
+        }
+    }
+}
+
+/* ---- In plans */
+
+static inline void plan_tile_rows(uint32_t tile_rows) {
+    ek_require(tile_rows == 4 || tile_rows == 8 || tile_rows == 16, "tile_rows is {}; it must be 4, 8 or 16",
+               tile_rows);
+}
+
+static inline ek_int plan_query_rows(const cache_counts *n) {
+    return n->n_batch * n->n_positions * n->n_heads;
+}
+
+static inline ek_int plan_row_tiles(const cache_counts *n, uint32_t tile_rows) {
+    return ceil_div(n->n_heads / n->n_kv_heads * n->n_positions, tile_rows);
+}
+
+/* The most splits with which all workgroups start at once, `per_unit` to a compute unit. A second wave would
+ * take as long as the first. */
+static inline ek_int plan_most_splits(const cache_counts *n, uint32_t tile_rows, ek_int per_unit) {
+    const ek_int groups = max_int(1, plan_row_tiles(n, tile_rows) * n->n_kv_heads * n->n_batch);
+    return max_int(1, ek_tunable("splits", ek_device(EK_COMPUTE_UNITS) * per_unit / groups));
+}
+
+/* Checks q, and sets the grid. */
+static inline query_layout plan_queries(const cache_counts *n, uint32_t tile_rows, ek_int splits,
+                                        const float *q, uint32_t length, ek_int head_stride,
+                                        ek_int position_stride, ek_int batch_stride) {
+    const ek_int row_bytes = 4 * (ek_int)length, group = n->n_heads / n->n_kv_heads;
+    head_stride = plan_stride("q", "head", ek_or_default(head_stride, row_bytes), 4);
+    position_stride =
+        plan_stride("q", "position", ek_or_default(position_stride, n->n_heads * head_stride), 4);
+    batch_stride = plan_stride(
+        "q", "batch",
+        ek_or_default(batch_stride, max_int(n->n_positions * position_stride, n->n_heads * head_stride)), 4);
+    const ek_int position_bytes = strided_extent(n->n_heads, head_stride, row_bytes);
+    ek_extent(q, strided_extent(n->n_batch, batch_stride,
+                                strided_extent(n->n_positions, position_stride, position_bytes)));
+    ek_grid(plan_row_tiles(n, tile_rows) * splits, n->n_kv_heads, n->n_batch);
+    return (query_layout){
+        kernel_stride(n->n_heads, head_stride / 4),  kernel_stride(n->n_positions, position_stride / 4),
+        kernel_stride(n->n_batch, batch_stride / 4), (uint32_t)group,
+        (uint32_t)(group * n->n_positions),          (uint32_t)splits};
+}
+
+#endif

@@ -1,0 +1,157 @@
+/* A row as runs: the stretches that one lane decodes (ek_experimental.h defines them).
+ *
+ * Which run a lane takes is a run-time value, but once its words are in registers and shifted into line,
+ * every bit is at a place known at generation. A format that the analysis could not take apart still has
+ * runs: they are consecutive values, and each comes from a call of its `decode`. */
+#ifndef EK_LIB_RUNS_H
+#define EK_LIB_RUNS_H
+
+#include "lib/basis.h"
+
+enum { RUN_MAX_LENGTH = 32, RUN_MAX_WORDS = EK_SEGMENT_SPAN / 32 };
+
+/* Known at generation. */
+typedef struct {
+    const ek_format *format;
+    uint32_t bytes, values; /* of the row; the values are stored ones */
+    uint32_t code_bits;     /* 0 on the slow path */
+    uint32_t terms;
+    uint32_t length, count; /* of a run, and of the runs in the row */
+    uint32_t period_runs, period_bytes;
+} row_runs;
+
+/* Cuts a row of `natural` values into the longest runs it has, up to `longest`, a power of two. */
+static inline row_runs row_runs_of(const ek_format *format, uint32_t natural, uint32_t longest) {
+    row_runs row = {.format = format,
+                    .bytes = natural / format->values * format->bytes,
+                    .values = basis_length(format, EK_STORED, natural),
+                    .code_bits = ek_option("analyse", 1) ? ek_analysed(format, EK_CODE_BITS) : 0,
+                    .terms = 1,
+                    .length = longest};
+    EK_UNROLL for (; row.length > 1; row.length /= 2) {
+        const uint32_t period = row.code_bits ? ek_run_count(format, row.length) * row.length : row.length;
+        if (period && row.values % period == 0) break;
+    }
+    row.count = row.values / row.length;
+    if (row.code_bits) {
+        row.terms = ek_analysed(format, EK_TERMS);
+        row.period_runs = ek_run_count(format, row.length);
+        row.period_bytes = row.period_runs * row.length / ek_stored_values(format) * format->bytes;
+    }
+    return row;
+}
+
+/* Which of the row's stored values a slot holds. */
+static inline uint32_t run_value(const row_runs *row, uint32_t run, uint32_t slot) {
+    if (!row->code_bits) return run * row->length + slot;
+    return run / row->period_runs * row->period_runs * row->length +
+           ek_run_value(row->format, row->length, run % row->period_runs, slot);
+}
+
+static inline float run_weight(const row_runs *row, uint32_t term, uint32_t run, uint32_t slot) {
+    return row->code_bits ? ek_weight(row->format, term, run_value(row, run, slot)) : 1.0f;
+}
+
+/* ---- Loading */
+
+/* A row lies at `memory` + `at` + `step`, where `memory` is a multiple of 4. Rows that differ only in a
+ * `step` that is a multiple of 4 too share all their address arithmetic. */
+typedef struct {
+    const uint8_t *memory;
+    uint32_t at, step;
+} row_place;
+
+typedef struct {
+    uint32_t words[EK_MAX_SEGMENTS][RUN_MAX_WORDS];
+} run_codes;
+
+/* The number of bits, up to 32, of which the start of this segment is a multiple in any run of any row. */
+static inline uint32_t segment_granularity(const row_runs *row, uint32_t segment) {
+    uint32_t starts = 32 | 8 * row->format->alignment;
+    EK_UNROLL for (uint32_t run = 0; run < row->period_runs; run++) {
+        starts |= ek_segment_start(row->format, row->length, run, segment);
+    }
+    return starts & (0 - starts);
+}
+
+static inline uint32_t run_period_at(const row_runs *row, row_place place, uint32_t run) {
+    return place.at + run / row->period_runs * row->period_bytes;
+}
+
+/* Reads whole words, and so up to 3 bytes before the row and 7 after it. */
+static inline void run_load(const row_runs *row, row_place place, uint32_t run, run_codes *codes) {
+    EK_UNROLL for (uint32_t segment = 0; segment < ek_run_segments(row->format, row->length); segment++) {
+        const uint32_t bits = ek_segment_bits(row->format, row->length, segment);
+        const uint32_t slack = 32 - segment_granularity(row, segment);
+        const uint32_t start = ek_segment_start(row->format, row->length, run % row->period_runs, segment);
+        const uint32_t byte = run_period_at(row, place, run) + start / 8 + place.step;
+        const uint32_t *words = (const uint32_t *)(place.memory + (byte & ~3u));
+        const uint32_t shift = slack ? byte % 4 * 8 + start % 8 : 0;
+        EK_UNROLL for (uint32_t i = 0; 32 * i < bits; i++) {
+            codes->words[segment][i] =
+                ek_funnel_shift(words[i], 32 * (i + 1) < slack + bits ? words[i + 1] : 0, shift);
+        }
+    }
+}
+
+static inline float run_scale(const row_runs *row, row_place place, uint32_t run, uint32_t term,
+                              const void *params) {
+    if (!row->code_bits) return 1.0f;
+    return ek_run_scale(row->format, row->length, run % row->period_runs, term,
+                        place.memory + (run_period_at(row, place, run) + place.step), params);
+}
+
+/* The slow path. */
+static inline float run_decode(const row_runs *row, row_place place, uint32_t run, uint32_t slot,
+                               const void *params) {
+    const uint32_t stored = ek_stored_values(row->format), value = run * row->length + slot;
+    const uint32_t block = stored % row->length == 0 ? run / (stored / row->length) : value / stored;
+    const uint32_t i =
+        stored % row->length == 0 ? run % (stored / row->length) * row->length + slot : value % stored;
+    return ek_decode(row->format, place.memory + (place.at + block * row->format->bytes + place.step), i,
+                     params);
+}
+
+/* ---- Codes. A *field* is the codes of consecutive slots, the first one lowest. */
+
+static inline uint32_t field_source(const row_runs *row, uint32_t slot, uint32_t bit) {
+    return ek_code_bit(row->format, row->length, slot + bit / row->code_bits, bit % row->code_bits);
+}
+
+/* How many of a field's bits, from `bit` on, are stored side by side. */
+static inline uint32_t field_stretch(const row_runs *row, uint32_t slot, uint32_t bit, uint32_t bits) {
+    const uint32_t first = field_source(row, slot, bit);
+    uint32_t length = 1;
+    EK_UNROLL while (bit + length < bits && field_source(row, slot, bit + length) == first + length) {
+        length++;
+    }
+    return length;
+}
+
+static inline uint32_t low_mask(uint32_t bits) {
+    return bits < 32 ? (1u << bits) - 1 : ~0u;
+}
+
+/* A word that has the `bits` bits from `source` at bit `to`, and anything elsewhere: one instruction at most.
+ */
+static inline uint32_t codes_moved(const run_codes *codes, uint32_t source, uint32_t bits, uint32_t to) {
+    const uint32_t *word = &codes->words[source / EK_SEGMENT_SPAN][source % EK_SEGMENT_SPAN / 32];
+    const uint32_t from = source % 32;
+    if (from + bits > 32) return ek_funnel_shift(word[0], word[1], from - to);
+    return from >= to ? word[0] >> (from - to) : word[0] << (to - from);
+}
+
+/* A word that has a field at bit `to`, and anything elsewhere. */
+static inline uint32_t run_field(const row_runs *row, const run_codes *codes, uint32_t slot, uint32_t slots,
+                                 uint32_t to) {
+    const uint32_t bits = slots * row->code_bits;
+    uint32_t field = 0;
+    EK_UNROLL for (uint32_t bit = 0, length = 0; bit < bits; bit += length) {
+        length = field_stretch(row, slot, bit, bits);
+        const uint32_t moved = codes_moved(codes, field_source(row, slot, bit), length, to + bit);
+        field = length == bits ? moved : field | (moved & low_mask(length) << (to + bit));
+    }
+    return field;
+}
+
+#endif

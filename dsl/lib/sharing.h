@@ -1,0 +1,119 @@
+/* How the lanes of a team share a tile: a few lanes to a row, each with the same runs of every row it visits,
+ * so that its slice of the queries or of the output stays in registers. */
+#ifndef EK_LIB_SHARING_H
+#define EK_LIB_SHARING_H
+
+#include "lib/queries.h"
+#include "lib/staging.h"
+
+enum {
+    SHARING_SLOTS = 16,     /* that a lane should hold for one set of queries */
+    SHARING_RUN_BITS = 128, /* of codes in a run */
+    SHARING_VISITS = 8,     /* runs that a lane decodes in a tile, all unrolled */
+    SHARING_CHUNKS = 10,    /* that a lane holds in flight */
+};
+
+/* Known at generation. */
+typedef struct {
+    row_runs row;
+    uint32_t lanes;     /* to a row: at least a set's worth */
+    uint32_t lane_runs; /* of a row, for each lane */
+    uint32_t abreast;   /* rows that the team works on at once */
+} row_sharing;
+
+static inline row_sharing row_sharing_of(const ek_format *format, uint32_t head_dim, uint32_t sets,
+                                         uint32_t slots) {
+    const uint32_t width = ek_target(EK_TEAM_WIDTH), values = basis_length(format, EK_STORED, head_dim);
+    const uint32_t wanted =
+        min_u32(width, max_u32(QUERY_SET, power_of_two_at_least(ceil_div_u32(values * sets, slots))));
+    const uint32_t by_bits = 1u << log2_u32(SHARING_RUN_BITS / max_u32(1, ek_analysed(format, EK_CODE_BITS)));
+    const uint32_t longest =
+        min_u32(min_u32(slots, by_bits), power_of_two_at_least(ceil_div_u32(values, wanted)));
+    const row_runs row = row_runs_of(format, head_dim, longest);
+    const uint32_t lanes = min_u32(width, max_u32(QUERY_SET, power_of_two_at_least(row.count)));
+    ek_require(width >= QUERY_SET, "teams have {} lanes; this operator needs at least {}", width, QUERY_SET);
+    return (row_sharing){row, lanes, ceil_div_u32(row.count, lanes), width / lanes};
+}
+
+/* Wide subgroups get long unrolled tiles and a separate pipeline for dense caches. Elsewhere those gain
+ * little, and software drivers take minutes to compile them. */
+static inline bool sharing_is_lavish(void) {
+    return ek_option("lavish", ek_target(EK_SUBGROUPS) && ek_target(EK_TEAM_WIDTH) == 32);
+}
+
+/* The most rows that a tile should have. It needs at least `abreast`. */
+static inline uint32_t sharing_most_rows(const row_sharing *sharing) {
+    const uint32_t width = ek_target(EK_TEAM_WIDTH);
+    const uint32_t visits = sharing->row.code_bits && sharing_is_lavish() ? SHARING_VISITS : 2;
+    const uint32_t by_code = sharing->abreast * max_u32(1, visits / sharing->lane_runs);
+    const uint32_t by_registers = SHARING_CHUNKS * width / chunks_around(sharing->row.bytes, 2);
+    return 1u << log2_u32(
+               max_u32(1, min_u32(min_u32(by_code, by_registers), ek_option("tile_tokens", width))));
+}
+
+static inline uint32_t sharing_slots(const row_sharing *sharing) {
+    return sharing->lane_runs * sharing->row.length;
+}
+
+/* The first of the rows that this lane visits; the others follow at steps of `abreast`. */
+static inline uint32_t sharing_first_row(const row_sharing *sharing) {
+    return ek_lane() / sharing->lanes;
+}
+
+/* Run i of the lane at `place` in its row. The row may have too few runs to go round. */
+static inline bool sharing_has_run(const row_sharing *sharing, uint32_t place, uint32_t i) {
+    return i * sharing->lanes + place % sharing->lanes < sharing->row.count;
+}
+
+/* A lane without one decodes the last, to no effect. */
+static inline uint32_t sharing_run(const row_sharing *sharing, uint32_t place, uint32_t i) {
+    return sharing_has_run(sharing, place, i) ? i * sharing->lanes + place % sharing->lanes
+                                              : sharing->row.count - 1;
+}
+
+/* A tile, once it is staged. */
+typedef struct {
+    const tile_source *source;
+    uint32_t index;
+    const uint8_t *shared; /* all teams' */
+    uint32_t team_at;
+} staged_tile;
+
+static inline row_place sharing_row(const row_sharing *sharing, const staged_tile *tile, uint32_t visit) {
+    return tile_row(tile->source, tile->index, tile->shared, tile->team_at, sharing_first_row(sharing),
+                    visit * sharing->abreast);
+}
+
+/* Adds up pairs across the lanes that differ in `bit`: the lower lane gets the sum of the firsts, the upper
+ * one that of the seconds. That is one shuffle for two sums. */
+static inline float sum_and_share(float first, float second, uint32_t bit) {
+    const bool upper = ek_lane() & bit;
+    return (upper ? second : first) + ek_shuffle_xor_f32(upper ? first : second, bit);
+}
+
+/* ---- Teams */
+
+/* Without subgroups, teams that go their own ways need a workgroup each. */
+static inline uint32_t sharing_teams(uint32_t teams) {
+    return ek_target(EK_SUBGROUPS) ? teams : 1;
+}
+
+/* As many of `wanted` teams as the device has room for. */
+static inline ek_int plan_teams(ek_int wanted, ek_int common_bytes, ek_int team_bytes) {
+    if (!ek_target(EK_SUBGROUPS)) return 1;
+    const ek_int by_memory = (ek_device(EK_MAX_SHARED) - common_bytes) / team_bytes;
+    const ek_int by_lanes =
+        min_int(ek_device(EK_MAX_LANES), ek_target(EK_LANE_LIMIT)) / ek_target(EK_TEAM_WIDTH);
+    return max_int(1, min_int(ek_tunable("teams", wanted), min_int(by_memory, by_lanes)));
+}
+
+/* Some software drivers stop a lane's loops, all told, after so many trips. They count one for each inner
+ * loop that a tile skips, so a tile is allowed eight. */
+static inline void plan_trips(ek_int n_tokens, ek_int tokens_per_trip) {
+    const ek_int most = min_int(ek_device(EK_MAX_LOOP_TRIPS) / 8, CACHE_MAX_TOKENS) * tokens_per_trip;
+    ek_require(n_tokens <= most,
+               "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", n_tokens,
+               ek_device(EK_MAX_LOOP_TRIPS), most);
+}
+
+#endif

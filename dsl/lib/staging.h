@@ -1,0 +1,152 @@
+/* Brings a tile of cache rows to a team, in aligned chunks of 16 bytes: first to registers, where they can be
+ * in flight while the team computes, then to its own piece of shared memory.
+ *
+ * A *dense* cache, whose rows touch, is copied as one stretch. Otherwise each row is copied to a window of
+ * its own. Either way a row keeps its offset within a chunk, which the loading of a run absorbs. */
+#ifndef EK_LIB_STAGING_H
+#define EK_LIB_STAGING_H
+
+#include "lib/cache.h"
+#include "lib/runs.h"
+
+enum { CHUNK = 16 };
+
+/* Known at generation, but for `dense`, which is known when the pipeline is created. */
+typedef struct {
+    uint32_t rows, row_bytes, alignment;
+    bool dense;
+} tile_shape;
+
+static inline tile_shape tile_shape_of(const row_runs *row, uint32_t rows, bool dense) {
+    return (tile_shape){rows, row->bytes, min_u32(row->format->alignment, CHUNK), dense};
+}
+
+/* The chunks that a stretch can touch. */
+static inline uint32_t chunks_around(uint32_t bytes, uint32_t alignment) {
+    return ceil_div_u32(bytes + CHUNK - alignment, CHUNK);
+}
+
+static inline uint32_t tile_window(const tile_shape *shape) {
+    return chunks_around(shape->row_bytes, shape->alignment);
+}
+
+static inline uint32_t tile_chunks(const tile_shape *shape) {
+    return shape->dense ? chunks_around(shape->rows * shape->row_bytes, shape->alignment)
+                        : shape->rows * tile_window(shape);
+}
+
+/* The most chunks that a lane holds. */
+static inline uint32_t tile_rounds(const tile_shape *shape) {
+    return ceil_div_u32(shape->rows * tile_window(shape), ek_target(EK_TEAM_WIDTH));
+}
+
+/* A run may read a word past its row. */
+static inline uint32_t tile_shared_bytes(const tile_shape *shape) {
+    return CHUNK * (tile_chunks(shape) + 1);
+}
+
+/* ---- Where a tile is. Offsets count from `memory`, a multiple of 16. */
+
+typedef struct {
+    const tile_shape *shape;
+    const uint8_t *memory;
+    uint32_t begin, end;    /* of what may be read */
+    uint32_t first, stride; /* of this head's rows */
+    uint32_t n_rows;
+} tile_source;
+
+static inline tile_source tile_source_of(const tile_shape *shape, const uint8_t *rows,
+                                         const cache_layout *cache, uint32_t n_rows) {
+    const uint32_t begin = ek_misalignment(rows), aligned = ~(shape->alignment - 1);
+    return (tile_source){shape,
+                         rows - begin,
+                         begin,
+                         begin + cache->extent,
+                         (begin + cache_first_row(cache)) & aligned,
+                         shape->dense ? shape->row_bytes : cache->row_stride & aligned,
+                         n_rows};
+}
+
+static inline uint32_t tile_start(const tile_source *source, uint32_t tile) {
+    return source->first + tile * (source->shape->rows * source->stride);
+}
+
+/* The offsets of its first and last chunks. */
+typedef struct {
+    uint32_t low, high;
+} tile_span;
+
+static inline tile_span tile_span_of(const tile_source *source, uint32_t tile) {
+    const uint32_t rows = min_u32(source->shape->rows, source->n_rows - tile * source->shape->rows),
+                   start = tile_start(source, tile);
+    return (tile_span){start & ~(CHUNK - 1),
+                       (start + (rows - 1) * source->stride + source->shape->row_bytes - 1) & ~(CHUNK - 1)};
+}
+
+static inline bool chunks_readable(const tile_source *source, tile_span span) {
+    return span.low >= source->begin && span.high + CHUNK <= source->end;
+}
+
+/* Where the chunk that goes to place i comes from. Places that no row needs get a chunk that one does. */
+static inline uint32_t chunk_offset(const tile_source *source, uint32_t tile, uint32_t i) {
+    const uint32_t window = tile_window(source->shape),
+                   row = tile_start(source, tile) % CHUNK + i / window * source->stride;
+    const uint32_t in_window =
+        min_u32(row + i % window * CHUNK, row + source->shape->row_bytes - 1) & ~(CHUNK - 1);
+    const tile_span span = tile_span_of(source, tile);
+    return span.low + min_u32(source->shape->dense ? i * CHUNK : in_window, span.high - span.low);
+}
+
+/* Row `first` + `later` of a staged tile, for a `later` known at generation. Rows this many apart have the
+ * same offset within a chunk, whatever the stride, and so share their addresses but for a constant. */
+static inline row_place tile_row(const tile_source *source, uint32_t tile, const uint8_t *shared,
+                                 uint32_t team_at, uint32_t first, uint32_t later) {
+    const tile_shape *shape = source->shape;
+    const uint32_t alike = CHUNK / shape->alignment, row = first + later % alike,
+                   start = tile_start(source, tile) % CHUNK;
+    const uint32_t window = CHUNK * tile_window(shape), pitch = shape->dense ? shape->row_bytes : window;
+    const uint32_t skew = shape->dense ? start : (start + row * source->stride) % CHUNK;
+    return (row_place){shared, team_at + row * pitch + skew, later / alike * alike * pitch};
+}
+
+/* ---- Copying */
+
+static inline void tile_request(const tile_source *source, uint32_t tile, ek_u32x4 *held) {
+    if (!chunks_readable(source, tile_span_of(source, tile))) return;
+    EK_UNROLL for (uint32_t round = 0; round < tile_rounds(source->shape); round++) {
+        const uint32_t i = round * ek_team_width();
+        if (i < tile_chunks(source->shape))
+            held[round] = *(const ek_u32x4 *)(source->memory + chunk_offset(source, tile, i + ek_lane()));
+    }
+}
+
+/* For the ends of a view, where a chunk may be partly outside it. */
+static inline void tile_copy_with_care(const tile_source *source, uint32_t tile, uint32_t *to) {
+    const uint32_t unit = min_u32(source->shape->alignment, 4);
+    for (uint32_t i = ek_lane(); i < tile_chunks(source->shape) * 4; i += ek_team_width()) {
+        const uint32_t word_at = chunk_offset(source, tile, i / 4) + i % 4 * 4;
+        uint32_t word = 0;
+        EK_UNROLL for (uint32_t byte = 0; byte < 4; byte += unit) {
+            const uint8_t *at =
+                source->memory + min_u32(max_u32(word_at + byte, source->begin), source->end - unit);
+            word |= (unit == 4 ? *(const uint32_t *)at : unit == 2 ? *(const uint16_t *)at : *at) << 8 * byte;
+        }
+        to[i] = word;
+    }
+}
+
+/* Replaces the team's tile with the one that was requested. */
+static inline void tile_publish(const tile_source *source, uint32_t tile, const ek_u32x4 *held, uint8_t *to) {
+    ek_team_barrier();
+    if (chunks_readable(source, tile_span_of(source, tile))) {
+        EK_UNROLL for (uint32_t round = 0; round < tile_rounds(source->shape); round++) {
+            const uint32_t i = round * ek_team_width() + ek_lane();
+            if (i < tile_chunks(source->shape)) ((ek_u32x4 *)to)[i] = held[round];
+        }
+    } else {
+        tile_copy_with_care(source, tile, (uint32_t *)to);
+    }
+    ek_team_barrier();
+}
+
+#endif

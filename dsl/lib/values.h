@@ -1,0 +1,216 @@
+/* The weighted sum of a tile of values, in binary32, and the way from a workgroup's lanes to one record.
+ * A lane keeps its slice of the sums in registers, a set of query rows to a vector. */
+#ifndef EK_LIB_VALUES_H
+#define EK_LIB_VALUES_H
+
+#include "lib/lookup.h"
+#include "lib/partials.h"
+#include "lib/sharing.h"
+
+enum { VALUES_RECORDS_BYTES = 4352 }; /* the most that a team's records take of shared memory at once */
+
+/* ---- Known at generation */
+
+typedef struct {
+    row_sharing sharing;
+    lookup how;
+    uint32_t sets;
+    uint32_t batch; /* query rows whose records are in shared memory at once */
+} value_schedule;
+
+/* In shared memory a record is in the lanes' order, which has places for the runs that a row lacks. */
+static inline uint32_t values_places(const value_schedule *v) {
+    return v->sharing.lanes * sharing_slots(&v->sharing);
+}
+
+static inline uint32_t values_records_bytes(const value_schedule *v) {
+    return 16 * v->batch * record_vectors(values_places(v));
+}
+
+static inline value_schedule value_schedule_of(const ek_format *format, uint32_t head_dim, uint32_t tile_rows,
+                                               uint32_t budget) {
+    value_schedule v = {.sets = tile_rows / QUERY_SET, .batch = QUERY_SET};
+    v.sharing = row_sharing_of(format, head_dim, v.sets, ek_option("v_slots", SHARING_SLOTS));
+    v.how = lookup_choose(&v.sharing.row, (lookup_kind)ek_option("v_lookup", LOOKUP_BEST), budget);
+    if (values_records_bytes(&v) > VALUES_RECORDS_BYTES) v.batch = 1;
+    return v;
+}
+
+/* For each set and run, a lane has a vector for each slot and one for each further term. */
+static inline uint32_t values_run_vectors(const value_schedule *v) {
+    return v->sharing.row.length + v->sharing.row.terms - 1;
+}
+
+static inline uint32_t values_set_vectors(const value_schedule *v) {
+    return v->sharing.lane_runs * values_run_vectors(v);
+}
+
+/* ---- In a lane */
+
+typedef struct {
+    const value_schedule *schedule;
+    decoder decoder;
+    ek_f32x4 *sums; /* values_set_vectors for each set */
+} value_side;
+
+static inline ek_f32x4 *values_sums(const value_side *values, uint32_t set, uint32_t i) {
+    return values->sums + set * values_set_vectors(values->schedule) +
+           i * values_run_vectors(values->schedule);
+}
+
+static inline void values_clear(const value_side *values) {
+    EK_UNROLL for (uint32_t i = 0; i < values->schedule->sets * values_set_vectors(values->schedule); i++) {
+        values->sums[i] = splat_f32x4(0.0f);
+    }
+}
+
+/* `factor` is for row lane % 4 of the set. */
+static inline void values_rescale(const value_side *values, uint32_t set, float factor) {
+    const ek_f32x4 factors = {ek_shuffle_f32(factor, 0), ek_shuffle_f32(factor, 1), ek_shuffle_f32(factor, 2),
+                              ek_shuffle_f32(factor, 3)};
+    EK_UNROLL for (uint32_t i = 0; i < values_set_vectors(values->schedule); i++) {
+        values_sums(values, set, 0)[i] *= factors;
+    }
+}
+
+/* A row that no query weighs may hold anything, and 0 times NaN is NaN: so its numbers are replaced. */
+static inline void values_add_run(const value_side *values, row_place place, uint32_t i,
+                                  const ek_f32x4 *weights, bool weighed) {
+    const value_schedule *v = values->schedule;
+    const row_runs *row = &v->sharing.row;
+    const uint32_t run = sharing_run(&v->sharing, ek_lane(), i);
+    const bool finite = row->code_bits && ek_analysed(row->format, EK_LEVELS_FINITE);
+    float levels[RUN_MAX_LENGTH], scales[EK_MAX_TERMS];
+    decoder_levels(&values->decoder, place, run, levels);
+    decoder_scales(&values->decoder, place, run, scales);
+    EK_UNROLL for (uint32_t term = 0; term < row->terms; term++) {
+        if (!ek_known(ek_f32_to_bits(scales[term]))) scales[term] = weighed ? scales[term] : 0.0f;
+    }
+    EK_UNROLL for (uint32_t set = 0; set < v->sets; set++) {
+        ek_f32x4 *sums = values_sums(values, set, i);
+        const ek_f32x4 scaled = weights[set] * scales[0];
+        EK_UNROLL for (uint32_t slot = 0; slot < row->length; slot++) {
+            sums[slot] += scaled * (finite || weighed ? levels[slot] : 0.0f);
+        }
+        EK_UNROLL for (uint32_t term = 1; term < row->terms; term++) {
+            sums[row->length + term - 1] += weights[set] * scales[term];
+        }
+    }
+}
+
+/* `weights` is shared: a vector for each set and token. */
+static inline void values_add(const value_side *values, const staged_tile *tile, const ek_f32x4 *weights) {
+    const value_schedule *v = values->schedule;
+    const uint32_t tokens = tile->source->shape->rows;
+    EK_UNROLL for (uint32_t visit = 0; visit < tokens / v->sharing.abreast; visit++) {
+        ek_f32x4 mine[v->sets];
+        uint32_t any_bits = 0;
+        EK_UNROLL for (uint32_t set = 0; set < v->sets; set++) {
+            mine[set] = weights[set * tokens + visit * v->sharing.abreast + sharing_first_row(&v->sharing)];
+            const ek_u32x4 bits = (ek_u32x4)mine[set];
+            any_bits |= bits[0] | bits[1] | bits[2] | bits[3];
+        }
+        EK_UNROLL for (uint32_t i = 0; i < v->sharing.lane_runs; i++) {
+            values_add_run(values, sharing_row(&v->sharing, tile, visit), i, mine, any_bits != 0);
+        }
+    }
+}
+
+/* ---- Finishing */
+
+/* The teams' records are stored a vector at a time, neighbouring lanes side by side. */
+static inline uint32_t values_piece(const value_schedule *v) {
+    return min_u32(v->sharing.row.length, 4);
+}
+
+/* The lanes at one place of different rows end with different query rows: this many kinds of them. */
+static inline uint32_t values_spread(const value_schedule *v) {
+    return min_u32(v->sharing.abreast, QUERY_SET);
+}
+
+/* A slot's sums over the whole team. Element e is for row e * values_spread + sharing_first_row. */
+static inline ek_f32x4 values_team_sum(const value_side *values, uint32_t set, uint32_t slot) {
+    const row_sharing *sharing = &values->schedule->sharing;
+    const uint32_t length = sharing->row.length, run = sharing_run(sharing, ek_lane(), slot / length);
+    const ek_f32x4 *sums = values_sums(values, set, slot / length);
+    ek_f32x4 x = sums[slot % length] * run_weight(&sharing->row, 0, run, slot % length);
+    EK_UNROLL for (uint32_t term = 1; term < sharing->row.terms; term++) {
+        x += sums[length + term - 1] * run_weight(&sharing->row, term, run, slot % length);
+    }
+    EK_UNROLL for (uint32_t bit = sharing->lanes, count = QUERY_SET; bit < ek_team_width();
+                   bit *= 2, count /= 2) {
+        if (count <= 1) x[0] += ek_shuffle_xor_f32(x[0], bit);
+        EK_UNROLL for (uint32_t e = 0; e < count / 2; e++) {
+            x[e] = sum_and_share(x[2 * e], x[2 * e + 1], bit);
+        }
+    }
+    return x;
+}
+
+/* Stores the sums of the set's rows from `first` on in this team's records. */
+static inline void values_store(const value_schedule *v, const ek_f32x4 *totals, uint32_t first,
+                                ek_f32x4 *records) {
+    const uint32_t lanes = v->sharing.lanes, piece = values_piece(v), spread = values_spread(v);
+    EK_UNROLL for (uint32_t e = 0; e < QUERY_SET / spread; e++) {
+        const uint32_t row = e * spread + sharing_first_row(&v->sharing) - first;
+        if (row >= v->batch) continue;
+        float *record = (float *)(records + row * record_vectors(values_places(v)));
+        EK_UNROLL for (uint32_t slot = 0; slot < sharing_slots(&v->sharing); slot += piece) {
+            float *to = record + (slot * lanes + ek_lane() % lanes * piece);
+            const ek_f32x4 *x = totals + slot;
+            if (piece == 4) *(ek_f32x4 *)to = (ek_f32x4){x[0][e], x[1][e], x[2][e], x[3][e]};
+            EK_UNROLL for (uint32_t i = 0; piece < 4 && i < piece; i++) {
+                to[i] = x[i][e];
+            }
+        }
+    }
+}
+
+/* Puts four sums from the lanes' order into a record that has the order of the stored values. */
+static inline void values_scatter(const value_schedule *v, uint32_t column, ek_f32x4 sums, float *record) {
+    const row_sharing *sharing = &v->sharing;
+    const uint32_t piece = values_piece(v), length = sharing->row.length;
+    EK_UNROLL for (uint32_t e = 0; e < 4; e++) {
+        const uint32_t at = 4 * column + e, place = at / piece,
+                       slot = at / piece / sharing->lanes * piece + at % piece;
+        if (sharing_has_run(sharing, place, slot / length))
+            record[run_value(&sharing->row, sharing_run(sharing, place, slot / length), slot % length)] =
+                sums[e];
+    }
+}
+
+/* Merges the teams' sums for one set into the workgroup's records, `partials` [query row][split]. Each team
+ * has `team_bytes` of `shared`. `reference` and `total` are the team's, for row lane % 4. */
+static inline void values_finish(const value_side *values, uint32_t set, float reference, float total,
+                                 const query_layout *queries, uint8_t *shared, uint32_t team_bytes,
+                                 ek_f32x4 *partials) {
+    const value_schedule *v = values->schedule;
+    const uint32_t places = values_places(v), columns = places / 4, stored = v->sharing.row.values;
+    ek_f32x4 *mine = (ek_f32x4 *)(shared + ek_team_id() * team_bytes), totals[sharing_slots(&v->sharing)];
+    EK_UNROLL for (uint32_t slot = 0; slot < sharing_slots(&v->sharing); slot++) {
+        totals[slot] = values_team_sum(values, set, slot);
+    }
+    EK_UNROLL for (uint32_t first = 0; first < QUERY_SET; first += v->batch) {
+        if (set == 0 && first == 0)
+            ek_team_barrier();
+        else
+            ek_barrier();
+        values_store(v, totals, first, mine);
+        if (ek_lane() - first < v->batch)
+            record_set_tail(mine + (ek_lane() - first) * record_vectors(places), places, reference, total);
+        ek_barrier();
+        for (uint32_t x = ek_local_id(); x < v->batch * columns; x += ek_local_size()) {
+            const query_row row =
+                query_row_at(queries, QUERY_SET * v->sets, QUERY_SET * set + first + x / columns);
+            const partial all =
+                partials_combine((const ek_f32x4 *)shared + x / columns * record_vectors(places), places,
+                                 team_bytes / 16, x % columns, 0, 1, ek_team_count());
+            ek_f32x4 *record =
+                partials + (row.index * queries->splits + query_split(queries)) * record_vectors(stored);
+            if (row.real) values_scatter(v, x % columns, all.sum, (float *)record);
+            if (row.real && x % columns == 0) record_set_tail(record, stored, all.reference, all.total);
+        }
+    }
+}
+
+#endif
