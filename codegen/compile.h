@@ -102,7 +102,7 @@ typedef struct {
 typedef struct {
     const target_facts *target;
     setting_list constants;            /* all of them, in the operator's order, defaults filled in */
-    LIST(const format_info *) formats; /* those that its constants name */
+    LIST(const format_info *) formats; /* those that its constants name, or whose defaults it binds */
     string_list option_keys;           /* every key that an ek_option asked for */
     LIST(compiled_kernel *) kernels;
     plan plan;

@@ -29,19 +29,22 @@ static const char *default_spelling(specialiser *s, const ast_variable *paramete
     return arena_printf(s->memory, "%lld", (long long)parameter->default_value);
 }
 
+void list_format(specialiser *s, const format_info *format) {
+    compiled_variant *variant = s->instance->variant;
+    for (uint32_t i = 0; i < variant->formats.count; i++)
+        if (variant->formats.items[i] == format) return;
+    LIST_PUSH(s->memory, variant->formats, format);
+}
+
 static value format_constant(specialiser *s, const char *name) {
     const format_info *format = program_format(s->program, name);
-    compiled_variant *variant = s->instance->variant;
     if (!format) {
         string_list names = {0};
         for (uint32_t i = 0; i < s->program->formats.count; i++)
             LIST_PUSH(s->memory, names, s->program->formats.items[i]->name);
         fail(s, NULL, "there is no format '%s'%s", name, suggest_ending(s->memory, name, &names));
     }
-    bool listed = false;
-    for (uint32_t i = 0; i < variant->formats.count; i++)
-        listed = listed || variant->formats.items[i] == format;
-    if (!listed) LIST_PUSH(s->memory, variant->formats, format);
+    list_format(s, format);
     return object_address(s, constant_object(s, format->descriptor));
 }
 

@@ -49,4 +49,7 @@ value plan_parameter(specialiser *s, const ast_variable *parameter);
 /* ek_require, which kernels may use too. */
 value require(specialiser *s, const primitive_call *c);
 
+/* Makes the bundle carry the format. */
+void list_format(specialiser *s, const format_info *format);
+
 #endif

@@ -200,8 +200,12 @@ static value alignment(specialiser *s, const primitive_call *c) {
 static value default_params(specialiser *s, const primitive_call *c) {
     plan_argument *argument = buffer_argument(s, c);
     const format_info *format = format_pointed_at(s, c->given.values[1]);
-    argument->optional = true;
-    if (format->has_defaults) argument->defaults = format->name;
+    /* Parameters that have no defaults are the caller's to give. */
+    if (format->has_defaults || !format->params_bytes) argument->optional = true;
+    if (format->has_defaults) {
+        argument->defaults = format->name;
+        list_format(s, format);
+    }
     return (value){0};
 }
 
