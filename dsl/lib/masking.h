@@ -106,7 +106,8 @@ static inline logit_rules plan_logit_rules(const cache_counts *n, const ek_f16 *
                                            ek_int batch_stride, float scale, float max_bias,
                                            float logit_softcap, ek_int causal, ek_int q_pos_base) {
     position_stride = plan_stride("mask", "position", ek_or_default(position_stride, 2 * n->n_tokens), 2);
-    batch_stride = plan_stride("mask", "batch", ek_or_default(batch_stride, 0), 2);
+    batch_stride =
+        plan_stride("mask", "batch", ek_or_default(batch_stride, n->n_positions * position_stride), 2);
     if (ek_given(mask))
         ek_extent(mask, strided_extent(n->n_batch, batch_stride,
                                        strided_extent(n->n_positions, position_stride, 2 * n->n_tokens)));
