@@ -124,7 +124,8 @@ static uint32_t width_in_use(const printer *p, const ir_node *node) {
     if (!node) return 0;
     if (info_of(p, node)->inlined) return info_of(p, node)->width;
     if (ir_is_const(node)) return node->type.scalar == IR_F32 || node->bits > UINT16_MAX ? 9 : 2;
-    return node->name ? (uint32_t)strlen(node->name) + 1 : TEMPORARY_WIDTH;
+    const size_t subscript = info_of(p, node)->slot ? strlen("[local_id]") : 0;
+    return (uint32_t)((node->name ? strlen(node->name) + 1 : TEMPORARY_WIDTH) + subscript);
 }
 
 /* Sets a node's width and depth, and returns the widest operand that could be given a name instead. */
