@@ -99,6 +99,7 @@ static ir_node *simplify_add(ir_builder *b, ir_node *x, ir_node *y) {
         return ir_with(b, IR_ADD, ir_binary(b, IR_ADD, left(x), y), right(x));
     }
     if (with_const(y, IR_ADD)) return ir_with(b, IR_ADD, ir_binary(b, IR_ADD, x, left(y)), right(y));
+    if (y->op == IR_SUB && ir_equals(left(y), 0)) return ir_binary(b, IR_SUB, x, y->operands[1]);
     if (y->op == IR_SUB && y->operands[1] == x) return left(y);
     if (x->op == IR_SUB && x->operands[1] == y) return left(x);
     return NULL;
@@ -117,6 +118,7 @@ static ir_node *simplify_subtract(ir_builder *b, ir_node *x, ir_node *y) {
 
 static ir_node *simplify_multiply(ir_builder *b, ir_node *x, uint32_t k) {
     if (is_power_of_two(k)) return ir_with(b, IR_SHL, x, (uint64_t)__builtin_ctz(k));
+    if (k == UINT32_MAX) return ir_binary(b, IR_SUB, ir_i32(b, 0), x);
     if (with_const(x, IR_MUL)) return ir_with(b, IR_MUL, left(x), (uint64_t)right(x) * k);
     if (with_const(x, IR_SHL)) return ir_with(b, IR_MUL, left(x), (uint64_t)k << right(x));
     if (with_const(x, IR_ADD))

@@ -177,6 +177,18 @@ static bool widen_team_barriers(ir_block *block) {
     return any;
 }
 
+/* A loop that lanes leave at different times is nearly always a short one that shares work out among them.
+ * Drivers unroll those into long prologues, which a brief kernel pays for in instruction fetches. */
+static void keep_divergent_loops_rolled(const ir_block *block) {
+    for (uint32_t i = 0; i < block->nodes.count; i++) {
+        const ir_node *node = block->nodes.items[i];
+        if (node->op == IR_LOOP && node->operands[0]->uniformity == IR_PER_LANE)
+            node->control->keep_rolled = true;
+        for (int arm = 0; node->control && arm < 2; arm++)
+            keep_divergent_loops_rolled(&node->control->blocks[arm]);
+    }
+}
+
 static void check_uniformity(specialiser *s) {
     const ir_divergence found = ir_find_divergence(s->b->kernel);
     if (!found.operation) return;
@@ -216,6 +228,7 @@ static bool attempt(specialiser *s, compiled_kernel *kernel, const known_scalars
     lay_out_memory(s, kernel);
     ir_prune(code, s->memory);
     ir_find_uniformity(code, s->memory);
+    keep_divergent_loops_rolled(&code->body);
     check_limits(s, kernel);
     const char *broken = ir_verify(code, s->memory);
     if (broken)

@@ -15,18 +15,26 @@ static score_schedule score_schedule_of(const ek_format *format, uint32_t head_d
     return (score_schedule){keys, max_u32(sharing_most_rows(&keys.sharing), keys.sharing.abreast)};
 }
 
-static void score_store(const score_schedule *schedule, const query_layout *queries, uint32_t tile,
-                        uint32_t n_tokens, const float *found, float *scores) {
+/* Where a lane's scores for one set go. */
+typedef struct {
+    uint32_t first;
+    uint32_t end; /* of the tokens to write: 0 in a lane that only repeats another */
+} score_row;
+
+static score_row score_row_of(const score_schedule *schedule, const query_layout *queries, uint32_t set,
+                              uint32_t n_tokens) {
     const key_schedule *k = &schedule->keys;
-    const uint32_t count = keys_scores(k, schedule->tokens);
-    EK_UNROLL for (uint32_t set = 0; set < k->sets; set++) {
-        const query_row row =
-            query_row_at(queries, QUERY_SET * k->sets, QUERY_SET * set + ek_lane() % QUERY_SET);
-        const uint32_t end = row.real && keys_first_copy(k, schedule->tokens) ? n_tokens : 0;
-        EK_UNROLL for (uint32_t i = 0; i < count; i++) {
-            const uint32_t token = tile * schedule->tokens + keys_token(k, schedule->tokens, i);
-            if (token < end) scores[row.index * n_tokens + token] = found[set * count + i];
-        }
+    const query_row row = query_row_at(queries, QUERY_SET * k->sets, QUERY_SET * set + ek_lane() % QUERY_SET);
+    return (score_row){row.index * n_tokens, row.real && keys_first_copy(k, schedule->tokens) ? n_tokens : 0};
+}
+
+static void score_store(const score_schedule *schedule, const score_row *rows, uint32_t tile,
+                        const float *found, float *scores) {
+    const uint32_t count = keys_scores(&schedule->keys, schedule->tokens);
+    EK_UNROLL for (uint32_t i = 0; i < schedule->keys.sets * count; i++) {
+        const uint32_t token =
+            tile * schedule->tokens + keys_token(&schedule->keys, schedule->tokens, i % count);
+        if (token < rows[i / count].end) scores[rows[i / count].first + token] = found[i];
     }
 }
 
@@ -54,12 +62,16 @@ EK_KERNEL score_tiles(EK_CONST const ek_format *format, EK_CONST uint32_t head_d
     if (tile < n_tiles) tile_request(&source, tile, held);
     keys_finish(&keys, NULL, q, &queries, (float *)staged, 1.0f);
 
+    score_row rows[ks->sets];
+    EK_UNROLL for (uint32_t set = 0; set < ks->sets; set++) {
+        rows[set] = score_row_of(&schedule, &queries, set, n_tokens);
+    }
     for (; tile < n_tiles; tile += step) {
         tile_publish(&source, tile, held, staged + team_at);
         if (tile + step < n_tiles) tile_request(&source, tile + step, held);
         float found[ks->sets * keys_scores(ks, schedule.tokens)];
         keys_score(&keys, &(staged_tile){&source, tile, staged, team_at}, found);
-        score_store(&schedule, &queries, tile, n_tokens, found, scores);
+        score_store(&schedule, rows, tile, found, scores);
     }
 }
 

@@ -106,7 +106,10 @@ static inline void decoder_publish(const decoder *d) {
 
 static inline void decoder_build(const decoder *d) {
     if (!d->how->levels) return;
-    for (uint32_t i = ek_local_id(); i < d->how->table_bytes / 16; i += ek_local_size()) {
+    const uint32_t vectors = d->how->table_bytes / 16;
+    for (uint32_t done = 0; done < vectors; done += ek_local_size()) {
+        const uint32_t i = done + ek_local_id();
+        if (vectors % ek_local_size() != 0 && i >= vectors) continue;
         const uint32_t index = i / (d->how->entry_bytes / 16);
         const float first = d->levels[index % d->how->levels];
         const float second = d->how->kind == LOOKUP_PAIRS ? d->levels[index / d->how->levels] : first;
@@ -151,9 +154,11 @@ static inline float decoder_level(const decoder *d, const run_codes *codes, uint
     case LOOKUP_SPLICE: return spliced_level(row, codes, slot);
     case LOOKUP_SHUFFLE: return ek_shuffle_f32(d->requested[0], run_field(row, codes, slot, 1, 0));
     case LOOKUP_SINGLES: return *(const float *)table_entry(d->table, entry_bytes, 4, row, codes, slot, 1);
-    case LOOKUP_PAIRS:
-        return (
-            *(const ek_f32x2 *)table_entry(d->table, entry_bytes, 8, row, codes, slot & ~1u, 2))[slot % 2];
+    case LOOKUP_PAIRS: {
+        const ek_f32x2 pair =
+            *(const ek_f32x2 *)table_entry(d->table, entry_bytes, 8, row, codes, slot & ~1u, 2);
+        return pair[slot % 2];
+    }
     default: return ek_level(row->format, run_field(row, codes, slot, 1, 0), d->params);
     }
 }
