@@ -7,9 +7,14 @@
 
 #include <dlfcn.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+
+#ifdef __ELF__
+#include <link.h>
+#endif
 
 enum { MAX_THREADS = 1024, BUFFER_ALIGNMENT = 256 };
 
@@ -99,10 +104,27 @@ static void release(ekrt_buffer *buffer) {
 
 /* ---- Calls */
 
+/* The loader maps a library without measuring it, and faults on a part that is missing. The table of sections
+ * comes last. Any other damage is the loader's to report. */
+static bool is_cut_short(const char *path) {
+    bool cut_short = false;
+#ifdef __ELF__
+    FILE *file = fopen(path, "rbe");
+    if (!file) return false;
+    ElfW(Ehdr) header;
+    if (fread(&header, sizeof header, 1, file) == 1 && memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 &&
+        fseek(file, 0, SEEK_END) == 0)
+        cut_short = (uint64_t)ftell(file) < header.e_shoff + (uint64_t)header.e_shnum * header.e_shentsize;
+    fclose(file);
+#endif
+    return cut_short;
+}
+
 static ekrt_status load(c_launch *launch) {
     const manifest_kernel *kernel = launch->dispatch->key.kernel;
     if (!kernel->binary)
         return EKRT_FAIL(EKRT_BAD_BUNDLE, "the manifest names no binary for %s", kernel->name);
+    if (is_cut_short(kernel->binary)) return EKRT_FAIL(EKRT_BAD_BUNDLE, "%s is cut short", kernel->binary);
     launch->library = dlopen(kernel->binary, RTLD_NOW | RTLD_LOCAL);
     if (!launch->library)
         return EKRT_FAIL(EKRT_BAD_BUNDLE, "cannot load %s; `ekgen emit` writes it", dlerror());

@@ -1,0 +1,54 @@
+add_library(ek_runtime_testing STATIC common.c)
+target_link_libraries(ek_runtime_testing PUBLIC ekrt ek_testing PkgConfig::CJSON)
+
+foreach(name manifest evaluate requests cache thread_pool)
+  ekgen_test(runtime_${name} SOURCES ${name}.c LIBRARIES ek_runtime_testing)
+endforeach()
+
+# The rest run what the compiler emits.
+if(NOT EKGEN_COMPILER)
+  return()
+endif()
+
+# A test that cannot be built here is a visible skip, and in CI a failure.
+function(missing_test name what)
+  ekgen_test(${name} COMMAND sh -c "echo 'missing: ${what}' && test \"$EKGEN_CI\" != 1 && exit 77")
+endfunction()
+
+ekgen_test(runtime_calls SOURCES calls.c LIBRARIES ek_runtime_testing COMMAND c)
+foreach(bits 128 256 512)
+  ekgen_test(runtime_calls_vulkan_${bits} COMMAND test_runtime_calls vulkan)
+  set_tests_properties(runtime_calls_vulkan_${bits} PROPERTIES ENVIRONMENT LP_NATIVE_VECTOR_WIDTH=${bits})
+endforeach()
+
+ekgen_test(runtime_allocations SOURCES allocations.c LIBRARIES ek_runtime_testing)
+target_link_options(test_runtime_allocations PRIVATE
+                    LINKER:--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc,--wrap=posix_memalign,--wrap=free)
+
+add_subdirectory(${PROJECT_SOURCE_DIR}/examples/host host)
+ekgen_test(runtime_programs SOURCES programs.c LIBRARIES ek_runtime_testing)
+target_compile_definitions(test_runtime_programs PRIVATE LIBRARY="$<TARGET_FILE:ekrt_shared>")
+add_dependencies(test_runtime_programs ekrt_shared score_host)
+
+find_package(Vulkan QUIET)
+if(Vulkan_FOUND)
+  ekgen_test(runtime_adopted SOURCES adopted.c LIBRARIES ek_runtime_testing Vulkan::Vulkan)
+else()
+  missing_test(runtime_adopted "the Vulkan loader")
+endif()
+
+find_path(EKGEN_CUDA_INCLUDE cuda.h HINTS $ENV{CUDA_HOME}/include PATHS /usr/local/cuda/include)
+if(EKGEN_CUDA_INCLUDE)
+  # The test links to it, so the runtime's dlopen finds it loaded under the driver's name.
+  add_library(mock_cuda SHARED mock_cuda.c)
+  set_target_properties(mock_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY mock)
+  target_include_directories(mock_cuda SYSTEM PRIVATE ${EKGEN_CUDA_INCLUDE})
+  target_compile_definitions(mock_cuda PRIVATE _GNU_SOURCE)
+  ekgen_test(runtime_cuda SOURCES cuda.c LIBRARIES ek_runtime_testing mock_cuda)
+  target_compile_definitions(test_runtime_cuda PRIVATE CUDA_STUB="${EKGEN_CUDA_INCLUDE}/../lib64/stubs/libcuda.so")
+  # Unlike the newer kind of search path, this one comes before LD_LIBRARY_PATH and a real driver.
+  target_link_options(test_runtime_cuda PRIVATE LINKER:--disable-new-dtags)
+  ekgen_test(runtime_cuda_ptx COMMAND test_runtime_cuda ptx)
+else()
+  missing_test(runtime_cuda "cuda.h")
+endif()

@@ -1,0 +1,82 @@
+/* The thread pool does each piece of work once, on a large stack, whoever starts it. */
+#include "runtime/backends/thread_pool.h"
+
+#include "tests/runtime/common.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <time.h>
+
+enum { MAX_COUNT = 1000 };
+
+/* Not atomic: a run must make its writes visible to the caller and to the next run. */
+static unsigned visits[MAX_COUNT + 1];
+
+static void visit(const void *context, uint64_t first, uint64_t end) {
+    (void)context;
+    for (uint64_t i = first; i < end; i++)
+        visits[i]++;
+}
+
+static void visit_on_a_deep_stack(const void *context, uint64_t first, uint64_t end) {
+    volatile char frame[5 << 20];
+    for (size_t i = sizeof frame; i > 0; i -= 1024)
+        frame[i - 1] = 1;
+    visit(context, first, end);
+}
+
+static bool visits_each_once(ekrt_thread_pool *pool, ekrt_task task, uint64_t count) {
+    memset(visits, 0, sizeof visits);
+    ekrt_thread_pool_run(pool, task, NULL, count);
+    for (uint64_t i = 0; i <= MAX_COUNT; i++)
+        if (visits[i] != (i < count)) return false;
+    return true;
+}
+
+static void shares_out_work(void **state) {
+    (void)state;
+    for (int enlisted = 0; enlisted < 2; enlisted++) {
+        if (enlisted) ekrt_thread_pool_enlist();
+        for (uint32_t threads = 1; threads <= 7; threads += 3) {
+            ekrt_thread_pool *pool = NULL;
+            assert_ok(ekrt_thread_pool_create(threads, &pool));
+            for (uint64_t count = 0; count <= MAX_COUNT; count += 1 + count / 16) {
+                /* Now and then the workers have gone to sleep. */
+                if (count % 16 == 1) nanosleep(&(struct timespec){.tv_nsec = 3000000}, NULL);
+                assert_true(visits_each_once(pool, visit, count));
+            }
+            ekrt_thread_pool_destroy(pool);
+        }
+    }
+}
+
+static void *run_deep(void *pool) {
+    ekrt_thread_pool_enlist();
+    return visits_each_once(pool, visit_on_a_deep_stack, 1) &&
+                   visits_each_once(pool, visit_on_a_deep_stack, 9)
+               ? pool
+               : NULL;
+}
+
+static void keeps_work_off_a_small_stack(void **state) {
+    (void)state;
+    ekrt_thread_pool *pool = NULL;
+    assert_ok(ekrt_thread_pool_create(2, &pool));
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    assert_int_equal(pthread_attr_setstacksize(&attributes, 256 << 10), 0);
+    pthread_t thread;
+    void *result = NULL;
+    assert_int_equal(pthread_create(&thread, &attributes, run_deep, pool), 0);
+    pthread_join(thread, &result);
+    pthread_attr_destroy(&attributes);
+    assert_ptr_equal(result, pool);
+    assert_ptr_equal(run_deep(pool), pool);
+    ekrt_thread_pool_destroy(pool);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(shares_out_work),
+                                       cmocka_unit_test(keeps_work_off_a_small_stack)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
