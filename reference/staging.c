@@ -180,3 +180,21 @@ const char *results_compare(arena *memory, const trial *t, uint8_t *const *resul
     }
     return NULL;
 }
+
+const char *trial_execute(arena *memory, const trial *t, site where, const launch_choice *launch,
+                          ekrt_status *status, uint8_t ***results) {
+    uint64_t *extents = ARENA_ARRAY(memory, uint64_t, t->arguments.count);
+    ekrt_choice choice;
+    staging staged = {0};
+    ekrt_call *prepared = NULL;
+    *status = trial_query(t, where, launch, &choice, extents);
+    if (*status == EKRT_OK) *status = staging_open(&staged, t, where, extents, 1);
+    if (*status == EKRT_OK) *status = staging_reset(&staged, choice.scratch_bytes);
+    if (*status == EKRT_OK) *status = staging_prepare(&staged, launch, 0, &prepared);
+    if (*status == EKRT_OK) *status = ekrt_launch(prepared, NULL);
+    const char *fault =
+        *status == EKRT_OK ? staging_fetch(&staged, memory, results) : arena_string(memory, ekrt_error());
+    ekrt_call_destroy(prepared);
+    staging_close(&staged);
+    return fault;
+}

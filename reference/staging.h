@@ -50,4 +50,8 @@ const char *staging_fetch(staging *s, arena *memory, uint8_t ***results);
 /* trial_compare, for all the outputs. */
 const char *results_compare(arena *memory, const trial *t, uint8_t *const *results, double *worst);
 
+/* All of the above, for one launch. Null, with the outputs in `*results`, or else why not. */
+const char *trial_execute(arena *memory, const trial *t, site where, const launch_choice *launch,
+                          ekrt_status *status, uint8_t ***results);
+
 #endif

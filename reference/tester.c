@@ -36,25 +36,6 @@ static const char *describe_shape(arena *memory, const trial *call) {
     return text_string(&shape);
 }
 
-/* Null, with the outputs in `*results`, or else why not. */
-static const char *execute(arena *memory, site where, const trial *call, const launch_choice *launch,
-                           ekrt_status *status, uint8_t ***results) {
-    uint64_t *extents = ARENA_ARRAY(memory, uint64_t, call->arguments.count);
-    ekrt_choice choice;
-    staging staged = {0};
-    ekrt_call *prepared = NULL;
-    *status = trial_query(call, where, launch, &choice, extents);
-    if (*status == EKRT_OK) *status = staging_open(&staged, call, where, extents, 1);
-    if (*status == EKRT_OK) *status = staging_reset(&staged, choice.scratch_bytes);
-    if (*status == EKRT_OK) *status = staging_prepare(&staged, launch, 0, &prepared);
-    if (*status == EKRT_OK) *status = ekrt_launch(prepared, NULL);
-    const char *fault =
-        *status == EKRT_OK ? staging_fetch(&staged, memory, results) : arena_string(memory, ekrt_error());
-    ekrt_call_destroy(prepared);
-    staging_close(&staged);
-    return fault;
-}
-
 /* Runs one variant. The outcome's strings are in `memory`. */
 static outcome judge(tester *t, arena *memory, site where, const trial *call, outcome o) {
     const launch_choice launch = {o.instance, o.variant, t->tuning};
@@ -63,7 +44,7 @@ static outcome judge(tester *t, arena *memory, site where, const trial *call, ou
     if (t->on_start) t->on_start(t->context, &o);
     ekrt_status status;
     uint8_t **results = NULL;
-    o.detail = execute(memory, where, call, &launch, &status, &results);
+    o.detail = trial_execute(memory, call, where, &launch, &status, &results);
     if (!o.detail && !o.unchecked) o.detail = results_compare(memory, call, results, &o.worst);
     o.verdict = o.detail ? VERDICT_FAILED : VERDICT_PASSED;
     if (status == EKRT_UNSUPPORTED) o.verdict = VERDICT_SKIPPED;
@@ -131,7 +112,7 @@ static const char *consult_witness(const tester *t, const subject *s, trial *cal
     const launch_choice launch = {.instance = s->instance->name};
     ekrt_status status;
     uint8_t **results = NULL;
-    const char *fault = execute(call->memory, t->witness, call, &launch, &status, &results);
+    const char *fault = trial_execute(call->memory, call, t->witness, &launch, &status, &results);
     if (fault)
         return arena_printf(call->memory, "on %s, to compare with: %s", t->witness.bundle->target, fault);
     user_expect_results(call, s, results);

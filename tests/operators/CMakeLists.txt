@@ -1,0 +1,29 @@
+# The operators, through `verify` and `bench`. lavapipe takes seconds to compile a kernel, so the Vulkan runs are
+# few and chosen; docs/testing.md has the commands that leave nothing out.
+if(NOT EKGEN_COMPILER)
+  return()
+endif()
+
+add_library(operators_test_results STATIC results.c)
+target_link_libraries(operators_test_results PUBLIC ek_reference ek_testing)
+
+ekgen_test(operators_verify SOURCES verify.c LIBRARIES operators_test_results)
+ekgen_test(operators_bench SOURCES bench.c LIBRARIES operators_test_results)
+ekgen_test(operators_pitfalls SOURCES pitfalls.c rig.c LIBRARIES ek_reference)
+
+# The rest each run `ekgen verify` with the arguments given here.
+set(here ${CMAKE_CURRENT_SOURCE_DIR})
+ekgen_test(operators_fixtures_c SOURCES passes.c LIBRARIES operators_test_results COMMAND --target c --fixture)
+function(verify_test name)
+  ekgen_test(operators_${name} COMMAND test_operators_fixtures_c ${ARGN})
+endfunction()
+
+verify_test(fixtures_vulkan --target vulkan --validate --fixture)
+verify_test(sweep_c --target c --sweep quick)
+verify_test(head_sizes_c --target c --config ${here}/head_sizes.json)
+
+foreach(width 4 8 16)
+  verify_test(width_${width} --target vulkan --validate --config ${here}/widths.json)
+  math(EXPR bits "32 * ${width}")
+  set_tests_properties(operators_width_${width} PROPERTIES ENVIRONMENT LP_NATIVE_VECTOR_WIDTH=${bits})
+endforeach()
