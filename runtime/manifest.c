@@ -148,6 +148,7 @@ ITEM_READER(read_kernel) {
     kernel->entry = ekrt_read_string(reader, json, "entry");
     kernel->source = read_path(reader, json, "source", context);
     kernel->binary = read_optional_path(reader, json, "binary", context);
+    kernel->subgroups = ekrt_has_member(json, "subgroups") && ekrt_read_bool(reader, json, "subgroups");
     kernel->bindings = ekrt_read_list(reader, json, "bindings", &bindings, NULL, &kernel->binding_count);
     kernel->push = ekrt_read_list(reader, json, "push", &push, kernel, &kernel->push_count);
     kernel->specs = ekrt_read_list(reader, json, "specs", &specs, NULL, &kernel->spec_count);

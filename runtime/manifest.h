@@ -54,6 +54,7 @@ typedef struct {
     const manifest_push *push;
     const manifest_spec *specs;
     uint32_t binding_count, push_count, spec_count;
+    bool subgroups;        /* needs the variant's subgroups, and a whole number of them */
     uint32_t scalar_count; /* of the push fields, those without a binding */
 } manifest_kernel;
 
