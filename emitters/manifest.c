@@ -136,6 +136,8 @@ static void append_kernel(cJSON *kernels, arena *memory, const bundle *b, const 
     cJSON_AddStringToObject(json, "source", bundle_source_name(b, variant, kernel));
     cJSON_AddStringToObject(json, "binary", bundle_binary_name(b, variant, kernel));
     cJSON_AddStringToObject(json, "entry", b->loading == LOADS_SPIRV ? "main" : kernel->name);
+    if (kernel->uses_subgroups && bundle_needs(b, variant).subgroup_size)
+        cJSON_AddTrueToObject(json, "subgroups");
     cJSON *bindings = cJSON_AddArrayToObject(json, "bindings");
     for (uint32_t i = 0; i < kernel->bindings.count; i++)
         append_binding(bindings, memory, &kernel->bindings.items[i]);

@@ -246,9 +246,8 @@ static bool grid_is_empty(const ekrt_schedule *schedule, const manifest_launch *
 static ekrt_status add_dispatch(ekrt_schedule *schedule, const manifest_launch *launch) {
     if (grid_is_empty(schedule, launch)) return EKRT_OK;
     ekrt_dispatch *dispatch = &schedule->dispatches[schedule->dispatch_count++];
-    *dispatch =
-        (ekrt_dispatch){.launch = launch,
-                        .key = {.kernel = launch->kernel, .subgroup_size = schedule->variant->subgroup_size}};
+    *dispatch = (ekrt_dispatch){.launch = launch, .key.kernel = launch->kernel};
+    if (launch->kernel->subgroups) dispatch->key.subgroup_size = schedule->variant->subgroup_size;
     EKRT_TRY(fill_ranges(schedule, dispatch));
     EKRT_TRY(fill_workgroups(schedule, dispatch));
     EKRT_TRY(fill_parameters(schedule, dispatch));

@@ -93,7 +93,7 @@ static void names_each_fault(void **state) {
         {"arg gain", "arg loss", "blend_coded has no argument \"loss\""},
         {"device max_lanes", "device colour", "\"colour\" is unknown"},
         {"\"holds\": 5", "\"holds\": 24", "steps[0]: \"holds\" must be a whole number from 0 to 23, not 24"},
-        {"\"kernel\": 0", "\"kernel\": 1", "\"kernel\" must be a whole number from 0 to 0"},
+        {"\"kernel\": 0", "\"kernel\": 2", "\"kernel\" must be a whole number from 0 to 1"},
         {"[13, 18, 1]", "[13, 18]", "\"grid\" has 2 entries, not 3"},
         {"[22, 15, 16]", "[22, 15, 16, 0]", "\"scalars\" has 4 entries, not 3"},
         {", null]", ", null, {\"scratch\": true, \"offset\": 0}]", "\"buffers\" has 7 entries, not 6"},

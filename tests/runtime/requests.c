@@ -243,7 +243,9 @@ static void takes_the_first_variant_that_runs(void **state) {
     assert_chooses("baseline",
                    "variant subgroup: it needs full subgroups of 32 lanes, and the device guarantees none");
     give_subgroups();
+    /* Its second kernel has one lane, and uses no subgroups. */
     assert_chooses("subgroup", "");
+    assert_int_equal(choice.launches, 2);
     request_set(&r, ekrt_tuning("fast_lanes", 48));
     assert_chooses("baseline", "the 48 lanes of blend_fast do not fill subgroups of 32");
     request_set(&r, ekrt_tuning("fast_lanes", 128));
