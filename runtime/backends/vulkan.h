@@ -12,6 +12,7 @@
     X(vkDestroyInstance)                                                                                     \
     X(vkEnumeratePhysicalDevices)                                                                            \
     X(vkEnumerateDeviceExtensionProperties)                                                                  \
+    X(vkEnumerateDeviceLayerProperties)                                                                      \
     X(vkGetPhysicalDeviceProperties)                                                                         \
     X(vkGetPhysicalDeviceProperties2)                                                                        \
     X(vkGetPhysicalDeviceFeatures2)                                                                          \

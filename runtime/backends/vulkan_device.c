@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-enum { MAX_DEVICES = 64, MAX_QUEUE_FAMILIES = 32, MAX_TOOLS = 16, PLACEHOLDER_BYTES = 256 };
+enum { MAX_DEVICES = 64, MAX_QUEUE_FAMILIES = 32, PLACEHOLDER_BYTES = 256 };
 
 ekrt_status ekrt_vulkan_check(VkResult result, const char *function) {
     switch (result) {
@@ -187,29 +187,11 @@ static void select_physical(vulkan_device *device, VkPhysicalDevice physical) {
     if (properties.apiVersion < device->api_version) device->api_version = properties.apiVersion;
 }
 
-/* Also finds layers that were turned on from outside, where Vulkan 1.3 can tell. */
-static bool is_observed(const vulkan_device *device) {
-    if (device->messenger) return true;
-    if (device->api_version < VK_API_VERSION_1_3) return false;
-    const PFN_vkGetPhysicalDeviceToolProperties list_tools =
-        INSTANCE_FUNCTION(device->instance, vkGetPhysicalDeviceToolProperties);
-    VkPhysicalDeviceToolProperties tools[MAX_TOOLS];
-    uint32_t count = MAX_TOOLS;
-    for (uint32_t i = 0; i < count; i++)
-        tools[i] =
-            (VkPhysicalDeviceToolProperties){.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_TOOL_PROPERTIES};
-    if (!list_tools || list_tools(device->physical, &count, tools) < 0) return false;
-    for (uint32_t i = 0; i < count; i++)
-        if (tools[i].purposes & (VK_TOOL_PURPOSE_VALIDATION_BIT | VK_TOOL_PURPOSE_TRACING_BIT)) return true;
-    return false;
-}
-
 /* ---- Devices */
 
 /* What owned and adopted devices have in common, once the handles are known. */
 static ekrt_status equip(vulkan_device *device, const VkDeviceCreateInfo *created) {
     EKRT_TRY(ekrt_vulkan_describe(device, created));
-    device->base.info.validation = is_observed(device);
     if (device->queue) {
         const queue_families families = list_families(device, device->physical);
         if (device->queue_family >= families.count ||

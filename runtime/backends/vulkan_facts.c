@@ -122,9 +122,7 @@ static enabled_set find_enabled(const VkDeviceCreateInfo *created) {
 
 /* ---- Properties */
 
-static ekrt_status find_properties(const vulkan_device *device, property_set *set) {
-    extension_set has;
-    EKRT_TRY(find_extensions(device, &has));
+static void find_properties(const vulkan_device *device, extension_set has, property_set *set) {
     *set = (property_set){.core.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2};
     chain(&set->core, &set->subgroup, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES);
     chain(&set->core, &set->allocation, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES);
@@ -138,7 +136,18 @@ static ekrt_status find_properties(const vulkan_device *device, property_set *se
     if (has.amd_cores)
         chain(&set->core, &set->amd, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_AMD);
     device->vkGetPhysicalDeviceProperties2(device->physical, &set->core);
-    return EKRT_OK;
+}
+
+/* Finds layers that the caller or the environment turned on. */
+static bool has_observer(const vulkan_device *device) {
+    static const char *const observers[] = {"validation", "api_dump", "gfxreconstruct", "RENDERDOC"};
+    VkLayerProperties layers[16];
+    uint32_t count = EKRT_COUNT(layers);
+    if (device->vkEnumerateDeviceLayerProperties(device->physical, &count, layers) < 0) return false;
+    for (uint32_t i = 0; i < count; i++)
+        for (size_t known = 0; known < EKRT_COUNT(observers); known++)
+            if (strstr(layers[i].layerName, observers[known])) return true;
+    return false;
 }
 
 static bool is_lavapipe(const property_set *set) {
@@ -212,8 +221,10 @@ static void describe_memory(vulkan_device *device) {
 }
 
 ekrt_status ekrt_vulkan_describe(vulkan_device *device, const VkDeviceCreateInfo *created) {
+    extension_set has;
     property_set set;
-    EKRT_TRY(find_properties(device, &set));
+    EKRT_TRY(find_extensions(device, &has));
+    find_properties(device, has, &set);
     const VkPhysicalDeviceProperties *core = &set.core.properties;
     ekrt_device_info *info = &device->base.info;
     snprintf(info->name, sizeof info->name, "%s", core->deviceName);
@@ -224,6 +235,7 @@ ekrt_status ekrt_vulkan_describe(vulkan_device *device, const VkDeviceCreateInfo
                     set.driver.driverInfo);
     info->vendor_id = core->vendorID;
     info->software = core->deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
+    info->validation = device->messenger || has_observer(device);
     if (is_lavapipe(&set)) info->max_loop_trips = LAVAPIPE_LOOP_TRIPS;
     device->max_allocation_bytes = set.allocation.maxMemoryAllocationSize;
 

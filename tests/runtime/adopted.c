@@ -177,6 +177,7 @@ static void run_probe(ekrt_device *device, const char *target, uint64_t handle, 
     ekrt_bundle *bundle = NULL;
     ekrt_buffer *buffer = NULL;
     assert_ok(ekrt_device_describe(device, &info));
+    assert_int_equal(info.validation, strcmp(target, "vulkan") == 0);
     assert_ok(ekrt_bundle_open(probe_emit(target, info.subgroup_size ? info.subgroup_size : 8), &bundle));
     assert_ok(ekrt_buffer_adopt(device, handle, sizeof *memory, &buffer));
     probe_input(memory->bytes);
