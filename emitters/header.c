@@ -191,7 +191,8 @@ static void describe_kernel(host_header *header, text *entries, const char *pref
                 kernel->specs.count, bundle_pushed_offsets(header->bundle, kernel));
     for (uint32_t i = 0; i < kernel->scalars.count; i++)
         text_append(entries, scalar_types[kernel->scalars.items[i].type], 1);
-    text_printf(entries, "\", %u, %s},\n", tables.count, tables_name);
+    text_printf(entries, "\", %u, %s, %s},\n", tables.count, tables_name,
+                header->bundle->loading == LOADS_SPIRV && kernel->uses_subgroups ? "true" : "false");
 }
 
 static void print_c_launcher(text *out, const char *prefix, const compiled_variant *variant) {

@@ -42,6 +42,7 @@ typedef struct {
     const char *scalar_types; /* then come the scalars, here a letter each: u, i or f */
     uint32_t table_count;     /* the last bindings are tables */
     const ek_table *tables;
+    bool subgroups; /* Vulkan: its pipeline needs full subgroups of the variant's size */
 } ek_kernel;
 
 typedef struct {

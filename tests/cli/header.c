@@ -152,6 +152,7 @@ static void compare_launch(const ek_launch *launch, const ekrt_dispatch *dispatc
     const uint32_t offsets = kernel->push_count - kernel->scalar_count;
     assert_string_equal(launch->kernel->source, path_name(kernel->source));
     assert_memory_equal(launch->grid, dispatch->grid, sizeof launch->grid);
+    assert_int_equal(launch->kernel->subgroups, dispatch->key.subgroup_size != 0);
     assert_int_equal(launch->lanes, dispatch->key.lanes);
     assert_int_equal(launch->shared_bytes, dispatch->shared_bytes);
     assert_int_equal(launch->push_bytes, 4 * kernel->push_count);

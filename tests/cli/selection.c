@@ -10,8 +10,10 @@
 
 /* Sorted, with a space after each. */
 static const char *selected(const char *directory, const char *arguments) {
-    return test_expect(0, "cd '%s' && ekgen list --instances %s | LC_ALL=C sort | tr '\\n' ' '", directory,
-                       arguments)
+    return test_expect(0,
+                       "cd '%s' && names=$(ekgen list --instances %s) && echo \"$names\" | LC_ALL=C sort | "
+                       "tr '\\n' ' '",
+                       directory, arguments)
         .out;
 }
 
