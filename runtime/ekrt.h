@@ -72,7 +72,8 @@ typedef struct {
     void *queue;                               /* VkQueue; may be null if launches only record */
     uint32_t queue_family;
     uint32_t api_version; /* the one the instance was created for */
-    /* The VkDeviceCreateInfo that `device` was made from, which says what is enabled; null means core only. */
+    /* The VkDeviceCreateInfo that `device` was made from, which says what is enabled; null means core only.
+     */
     const void *create_info;
 } ekrt_vulkan_handles;
 
@@ -97,7 +98,8 @@ EKRT_API ekrt_status ekrt_buffer_create(ekrt_device *device, uint64_t bytes, ekr
 EKRT_API ekrt_status ekrt_buffer_adopt(ekrt_device *device, uint64_t handle, uint64_t bytes,
                                        ekrt_buffer **buffer);
 /* These two wait for earlier launches and for the copy. */
-EKRT_API ekrt_status ekrt_buffer_write(ekrt_buffer *buffer, uint64_t offset, const void *from, uint64_t bytes);
+EKRT_API ekrt_status ekrt_buffer_write(ekrt_buffer *buffer, uint64_t offset, const void *from,
+                                       uint64_t bytes);
 EKRT_API ekrt_status ekrt_buffer_read(ekrt_buffer *buffer, uint64_t offset, void *to, uint64_t bytes);
 EKRT_API void ekrt_buffer_destroy(ekrt_buffer *buffer);
 
@@ -175,7 +177,8 @@ typedef struct {
 typedef struct ekrt_call ekrt_call;
 
 /* Whether the device can run the request, and how. Allocates nothing on the device and compiles nothing.
- * `choice` may be null; `extents`, unless null, receives the bytes needed of each of the request's arguments. */
+ * `choice` may be null; `extents`, unless null, receives the bytes needed of each of the request's arguments.
+ */
 EKRT_API ekrt_status ekrt_query(const ekrt_device *device, const ekrt_bundle *bundle,
                                 const ekrt_request *request, ekrt_choice *choice, uint64_t *extents);
 /* Checks the request and binds it. May allocate and compile; the device keeps what it compiled. */
