@@ -60,6 +60,7 @@ static void read_parameter(reader *r, ast_function *function, CXCursor declarati
     const ast_type *type = read_value_type(r, clang_getCursorType(declaration));
     ast_variable *parameter = &declare(r, declaration, type, AST_PARAMETER)->variable;
     parameter->slot = function->slot_count++;
+    if (!*parameter->name) parameter->name = arena_printf(r->memory, "unnamed_%u", parameter->slot);
     const char *value = cursor_annotation(r, declaration, "ek.spec=");
     if (value) {
         parameter->storage = AST_SPEC_PARAMETER;

@@ -5,6 +5,9 @@
 #include <assert.h>
 #include <string.h>
 
+/* A longer copy or fill of memory is a loop. */
+enum { MAX_INLINE_BYTES = 256 };
+
 typedef enum { READ, WRITE } intent;
 typedef enum { NOWHERE, IN_CELLS, IN_MEMORY } place_kind;
 
@@ -265,7 +268,22 @@ static const ast_type *widest_piece(uint32_t alignment, uint32_t left) {
     return size >= 4 ? &type_u32 : size >= 2 ? &type_u16 : &type_u8;
 }
 
+static bool suits_loop(value pointer, uint32_t bytes) {
+    return bytes > MAX_INLINE_BYTES && pointer.object && pointer.object->root;
+}
+
+static void run_loop(specialiser *s, const char *name, value to, value source, uint32_t bytes,
+                     uint32_t alignment) {
+    const value values[] = {to, source, integer_of(s, &type_u32, bytes),
+                            number(ir_bool(s->b, bytes % 4 == 0 && alignment >= 4))};
+    call_prelude(s, name, values);
+}
+
 void copy_bytes(specialiser *s, value to, value from, uint32_t bytes) {
+    if (suits_loop(to, bytes) && suits_loop(from, bytes)) {
+        run_loop(s, "ek_copy_memory", to, from, bytes, smaller(known_alignment(to), known_alignment(from)));
+        return;
+    }
     for (uint32_t done = 0; done < bytes;) {
         const value target = pointer_at(s, to, done), source = pointer_at(s, from, done);
         const ast_type *type = cell_type_at(target, bytes - done);
@@ -280,6 +298,10 @@ void copy_bytes(specialiser *s, value to, value from, uint32_t bytes) {
 }
 
 void fill_bytes(specialiser *s, value to, ir_node *byte, uint32_t bytes) {
+    if (suits_loop(to, bytes)) {
+        run_loop(s, "ek_fill_memory", to, number(byte), bytes, known_alignment(to));
+        return;
+    }
     ir_node *word = ir_is_const(byte) ? ir_i32(s->b, (uint32_t)(byte->bits & 255) * 0x01010101)
                                       : ir_with(s->b, IR_MUL, ir_with(s->b, IR_AND, byte, 255), 0x01010101);
     for (uint32_t done = 0; done < bytes;) {

@@ -93,6 +93,7 @@ static value real_to_integer(specialiser *s, ir_node *node, const ast_type *to) 
         return integer_of(s, to, (int64_t)fmin(fmax(x, is_signed ? -limit : 0), highest));
     }
     if (node->type.scalar == IR_F64) fail_on_double(s);
+    if (to->size == 8 && !in_plan(s)) fail_on_wide_integer(s, to);
     return fit(s, ir_float_to_integer(s->b, node, is_signed), to);
 }
 

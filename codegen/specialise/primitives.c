@@ -6,25 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A longer copy or fill of memory is a loop. */
-enum { MAX_INLINE_BYTES = 256 };
-
-static bool is_in_memory(value pointer) {
-    return pointer.object && pointer.object->root;
-}
-
 static value copy_or_fill(specialiser *s, const primitive_call *c) {
     const value *given = c->given.values;
     const bool fills = c->detail;
     const uint64_t bytes = (uint64_t)known_integer(s, given[2], fills ? "memset's size" : "memcpy's size");
     if (bytes > INT32_MAX)
         fail(s, "check its computation", "a size of %llu bytes is too large", (unsigned long long)bytes);
-    if (bytes > MAX_INLINE_BYTES && is_in_memory(given[0]) && (fills || is_in_memory(given[1]))) {
-        const bool words = bytes % 4 == 0 && given[0].alignment >= 4 && (fills || given[1].alignment >= 4);
-        const value values[] = {given[0], given[1], integer_of(s, &type_u32, (int64_t)bytes),
-                                number(ir_bool(s->b, words))};
-        call_prelude(s, fills ? "ek_fill_memory" : "ek_copy_memory", values);
-    } else if (fills) {
+    if (fills) {
         fill_bytes(s, given[0], given[1].node, (uint32_t)bytes);
     } else {
         copy_bytes(s, given[0], given[1], (uint32_t)bytes);

@@ -6,7 +6,7 @@ typedef struct {
 } block;
 
 static float decode(const block *b, uint32_t i) {
-    return i ? b->high : b->low;
+    return (float)(b->low >> i);
 }
 
 EK_FORMAT(block, .values = 2, .decode = decode);

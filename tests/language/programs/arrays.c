@@ -64,6 +64,14 @@ static void program(const uint32_t *in, uint32_t *out) {
     squares[3] = 1;
     *out++ = squares[in[2] % 6];
 
+    /* Long enough to be cleared and copied by loops. */
+    struct {
+        uint16_t values[130];
+    } first = {{[129] = 4}}, second;
+    first.values[in[0] % 130] = 5;
+    second = first;
+    *out++ = second.values[in[1] % 130] + second.values[in[0] % 130] * 8u + second.values[129] * 64u;
+
     float weights[4] = {0};
     bool seen[4] = {false};
     weights[in[3] % 4] = small_float(in[4]);

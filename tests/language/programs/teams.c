@@ -45,8 +45,8 @@ EK_OPERATOR teams(const uint32_t *in, uint32_t *out, ek_int groups) {
     ek_grid(groups, 1, 1);
     run_teams(1, false, in, out);
     run_teams(4, true, in, out + words);
-    run_teams(8, false, in, out + 2 * words);
-    run_teams(32, false, in, out + 3 * words);
+    run_teams(8, true, in, out + 2 * words);
+    run_teams(16, false, in, out + 3 * words);
     run_teams(32, true, in, out + 4 * words);
 }
 
@@ -77,7 +77,7 @@ void teams_reference(const uint32_t *in, uint32_t *out, uint32_t groups) {
     static const struct {
         uint32_t width;
         bool diverge;
-    } launches[LAUNCHES] = {{1, false}, {4, true}, {8, false}, {32, false}, {32, true}};
+    } launches[LAUNCHES] = {{1, false}, {4, true}, {8, true}, {16, false}, {32, true}};
     for (uint32_t launch = 0; launch < LAUNCHES; launch++, out += OUTPUTS * LANES * groups) {
         const uint32_t width = launches[launch].width;
         for (uint32_t i = 0; i < groups * LANES; i++)
