@@ -95,9 +95,6 @@ static ekrt_status describe(cuda_device *device) {
              device->architecture);
     info->vendor_id = NVIDIA_VENDOR_ID;
     info->memory_bytes = memory;
-    /* Tools such as Nsight Compute and compute-sanitizer attach through these. */
-    info->validation = getenv("CUDA_INJECTION64_PATH") || getenv("NV_SANITIZER_INJECTION_PORT_BASE") ||
-                       getenv("NV_COMPUTE_PROFILER_PERFWORKS_DIR");
     info->subgroup_size = device->base.subgroup_sizes = (uint32_t)warp;
     device->base.features = MANIFEST_SUBGROUPS | MANIFEST_STORAGE_8BIT | MANIFEST_STORAGE_16BIT;
     return EKRT_OK;
