@@ -185,10 +185,13 @@ static void describe_kernel(host_header *header, text *entries, const char *pref
         header_print_list(&header->body, &tables, 4);
         text_add(&header->body, "};\n");
     }
-    text_printf(entries, "    {\"%s\", \"%s\",\n     \"%s\", %u, %u, %u, %u, \"", kernel->name,
+    text_printf(entries, "    {\"%s\", \"%s\",\n     \"%s\", %u, %u, %u, {%s", kernel->name,
                 bundle_source_name(header->bundle, variant, kernel),
                 bundle_binary_name(header->bundle, variant, kernel), index, kernel->bindings.count,
-                kernel->specs.count, bundle_pushed_offsets(header->bundle, kernel));
+                kernel->specs.count, kernel->specs.count ? "" : "NULL");
+    for (uint32_t i = 0; i < kernel->specs.count; i++)
+        text_printf(entries, "%s\"%s\"", i ? ", " : "", kernel->specs.items[i].name);
+    text_printf(entries, "}, %u, \"", bundle_pushed_offsets(header->bundle, kernel));
     for (uint32_t i = 0; i < kernel->scalars.count; i++)
         text_append(entries, scalar_types[kernel->scalars.items[i].type], 1);
     text_printf(entries, "\", %u, %s, %s},\n", tables.count, tables_name,
@@ -229,23 +232,22 @@ static void declare_cuda_kernel(text *out, arena *memory, const compiled_kernel 
 static void print_cuda_launcher(text *out, arena *memory, const char *prefix,
                                 const compiled_variant *variant) {
     text_add(out, "#ifdef CUDART_VERSION\n");
-    text functions = {.memory = memory}, specs = {.memory = memory};
+    text builds = {.memory = memory};
     for (uint32_t k = 0; k < variant->kernels.count; k++) {
         const compiled_kernel *kernel = variant->kernels.items[k];
         declare_cuda_kernel(out, memory, kernel);
-        text_printf(&functions, "%s(const void *)%s", k ? ", " : "", kernel->name);
-        text_printf(&specs, "%s{%s", k ? ", " : "", kernel->specs.count ? "" : "0");
+        text_printf(&builds, "\n        {\"%s\", {%s", kernel->name, kernel->specs.count ? "" : "0");
         for (uint32_t i = 0; i < kernel->specs.count; i++)
-            text_printf(&specs, "%s%u", i ? ", " : "", kernel->specs.items[i].default_value);
-        text_add(&specs, "}");
+            text_printf(&builds, "%s%u", i ? ", " : "", kernel->specs.items[i].default_value);
+        text_printf(&builds, "}, (const void *)%s},", kernel->name);
     }
     text_printf(out,
-                "static inline cudaError_t %s_launch(const ek_plan *plan, cudaStream_t stream) {\n"
-                "    const void *const functions[] = {%s};\n"
-                "    const uint32_t specs[][EK_MAX_SPECS] = {%s};\n"
-                "    return ek_cuda_launch_all(plan, functions, specs, stream);\n"
+                "static inline cudaError_t %s_launch(\n"
+                "    ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {\n"
+                "    static const ek_cuda_build defaults[] = {%s};\n"
+                "    return ek_cuda_launch_all(plan, defaults, builds, count, stream);\n"
                 "}\n#endif\n",
-                prefix, functions.chars, specs.chars);
+                prefix, builds.chars);
 }
 
 /* ---- Instances */

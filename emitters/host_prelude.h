@@ -38,6 +38,7 @@ typedef struct {
     const char *name, *source, *binary;
     uint32_t index; /* among its variant's */
     uint32_t binding_count, spec_count;
+    const char *spec_names[EK_MAX_SPECS];
     uint32_t offset_count;    /* the push block starts with the byte offsets of this many bindings */
     const char *scalar_types; /* then come the scalars, here a letter each: u, i or f */
     uint32_t table_count;     /* the last bindings are tables */
@@ -335,13 +336,37 @@ static inline void ek_cuda_parameters(const ek_launch *launch, ek_cuda_call *cal
         *next++ = (void *)&launch->push[i];
 }
 
+/* A kernel as nvcc compiled it, with one choice of spec constants. */
+typedef struct {
+    const char *kernel;
+    uint32_t specs[EK_MAX_SPECS];
+    const void *function;
+} ek_cuda_build;
+
+static inline bool ek_cuda_fits(const ek_cuda_build *build, const ek_launch *launch) {
+    return strcmp(build->kernel, launch->kernel->name) == 0 &&
+           memcmp(build->specs, launch->specs, launch->kernel->spec_count * sizeof *launch->specs) == 0;
+}
+
+/* Null after saying in the plan's refusal what to compile. `defaults` has a build of each kernel. */
+static inline const void *ek_cuda_find(ek_plan *plan, const ek_launch *launch, const ek_cuda_build *defaults,
+                                       const ek_cuda_build *builds, size_t count) {
+    const ek_kernel *kernel = launch->kernel;
+    for (size_t i = 0; i < count; i++)
+        if (ek_cuda_fits(&builds[i], launch)) return builds[i].function;
+    if (ek_cuda_fits(&defaults[kernel->index], launch)) return defaults[kernel->index].function;
+    snprintf(plan->refusal, sizeof plan->refusal, "no build of %s with", kernel->source);
+    for (uint32_t i = 0; i < kernel->spec_count; i++) {
+        const size_t used = strlen(plan->refusal);
+        snprintf(plan->refusal + used, sizeof plan->refusal - used, " -DEK_SPEC_%s=%u", kernel->spec_names[i],
+                 (unsigned)launch->specs[i]);
+    }
+    return NULL;
+}
+
 #ifdef CUDART_VERSION
-/* `specs` are the spec constants that `function` was compiled with. */
-static inline cudaError_t ek_cuda_launch(const ek_launch *launch, const void *function, const uint32_t *specs,
-                                         cudaStream_t stream) {
+static inline cudaError_t ek_cuda_launch(const ek_launch *launch, const void *function, cudaStream_t stream) {
     const dim3 grid = {launch->grid[0], launch->grid[1], launch->grid[2]}, block = {launch->lanes, 1, 1};
-    if (memcmp(launch->specs, specs, launch->kernel->spec_count * sizeof *specs) != 0)
-        return cudaErrorInvalidValue;
     if (launch->shared_bytes > 48 * 1024) {
         const cudaError_t error = cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                                        (int)launch->shared_bytes);
@@ -352,13 +377,18 @@ static inline cudaError_t ek_cuda_launch(const ek_launch *launch, const void *fu
     return cudaLaunchKernel(function, grid, block, call.parameters, launch->shared_bytes, stream);
 }
 
-static inline cudaError_t ek_cuda_launch_all(const ek_plan *plan, const void *const *functions,
-                                             const uint32_t (*specs)[EK_MAX_SPECS], cudaStream_t stream) {
-    cudaError_t error = cudaSuccess;
-    for (uint32_t i = 0; i < plan->launch_count && error == cudaSuccess; i++) {
-        const uint32_t index = plan->launches[i].kernel->index;
-        error = ek_cuda_launch(&plan->launches[i], functions[index], specs[index], stream);
+/* Launches nothing unless every launch has a build. */
+static inline cudaError_t ek_cuda_launch_all(ek_plan *plan, const ek_cuda_build *defaults,
+                                             const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+    const void *functions[EK_MAX_LAUNCHES];
+    const uint32_t launches = plan->launch_count;
+    for (uint32_t i = 0; i < launches; i++) {
+        functions[i] = ek_cuda_find(plan, &plan->launches[i], defaults, builds, count);
+        if (!functions[i]) return cudaErrorInvalidDeviceFunction;
     }
+    cudaError_t error = cudaSuccess;
+    for (uint32_t i = 0; i < launches && error == cudaSuccess; i++)
+        error = ek_cuda_launch(&plan->launches[i], functions[i], stream);
     return error;
 }
 #endif

@@ -50,9 +50,10 @@ static void a_large_table_is_in_the_manifest(void **state) {
 
 static void cuda_launchers_pass_every_parameter(void **state) {
     (void)state;
-    assert_string_equal(
-        test_expect(0, "cd %s && cc -Icuda " DATA "cuda_host.c && ./a.out", directory).out,
-        "stream 3x32 scale 0x1008 0x3010 70 0.5\nstream 2x32 shift 0x3010 0 0x2000 70 -1 0\n");
+    assert_string_equal(test_expect(0, "cd %s && cc -Icuda " DATA "cuda_host.c && ./a.out", directory).out,
+                        "stream 3x32 scale 0x1008 0x3010 70 0.5\nstream 2x32 shift 0x3010 0 0x2000 70 -1 0\n"
+                        "no build of affine_scale.sm.cu with -DEK_SPEC_lanes=64\n"
+                        "stream 2x64 wider\nstream 2x32 shift 0x3010 0 0x2000 70 -1 0\n");
 }
 
 /* ---- The same random calls through the header and through the runtime */

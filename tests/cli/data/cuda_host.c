@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #define CUDART_VERSION 12000
-typedef enum { cudaSuccess, cudaErrorInvalidValue } cudaError_t;
+typedef enum { cudaSuccess, cudaErrorInvalidDeviceFunction } cudaError_t;
 typedef const char *cudaStream_t;
 typedef struct {
     unsigned x, y, z;
@@ -24,8 +24,12 @@ void affine_shift(void *scaled, void *extra, void *out, uint32_t n, int32_t by, 
     printf("shift %p %d %p %u %d %u\n", scaled, extra != NULL, out, n, by, has_extra);
 }
 
+static void wider_scale(void) {
+    puts("wider");
+}
+
 cudaError_t cudaFuncSetAttribute(const void *function, int attribute, int value) {
-    return cudaErrorInvalidValue;
+    return cudaErrorInvalidDeviceFunction;
 }
 
 #define AT(type, i) (*(type *)parameters[i])
@@ -33,7 +37,9 @@ cudaError_t cudaFuncSetAttribute(const void *function, int attribute, int value)
 cudaError_t cudaLaunchKernel(const void *function, dim3 grid, dim3 block, void **parameters, size_t shared,
                              cudaStream_t stream) {
     printf("%s %ux%u ", stream, grid.x, block.x);
-    if (function == (const void *)affine_scale)
+    if (function == (const void *)wider_scale)
+        wider_scale();
+    else if (function == (const void *)affine_scale)
         affine_scale(AT(void *, 0), AT(void *, 1), AT(uint32_t, 2), AT(float, 3));
     else
         affine_shift(AT(void *, 0), AT(void *, 1), AT(void *, 2), AT(uint32_t, 3), AT(int32_t, 4),
@@ -48,10 +54,14 @@ int main(void) {
         .in = {0x1000, 8, 280}, .out = {0x2000, 0, 280}, .n = 70, .new_ = 0.5f};
     ek_plan plan;
     if (ek_cuda_affine_sm_plan(&arguments, &limits, scratch, &plan) ||
-        ek_cuda_affine_sm_launch(&plan, "stream"))
+        ek_cuda_affine_sm_launch(&plan, NULL, 0, "stream"))
         return 1;
-    /* The kernel was not compiled for this. */
     arguments.tune_lanes = 64;
-    if (ek_cuda_affine_sm_plan(&arguments, &limits, scratch, &plan)) return 1;
-    return ek_cuda_affine_sm_launch(&plan, "stream") != cudaErrorInvalidValue;
+    if (ek_cuda_affine_sm_plan(&arguments, &limits, scratch, &plan) ||
+        !ek_cuda_affine_sm_launch(&plan, NULL, 0, "stream"))
+        return 1;
+    puts(plan.refusal);
+    const ek_cuda_build builds[] = {{"affine_scale", {16}, NULL},
+                                    {"affine_scale", {64}, (const void *)wider_scale}};
+    return ek_cuda_affine_sm_launch(&plan, builds, 2, "stream");
 }
