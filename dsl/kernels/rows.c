@@ -66,10 +66,9 @@ static uint32_t rows_spare_room(const rows_schedule *schedule) {
                                 : 1;
 }
 
-/* A change of basis is quicker in teams, where those are subgroups. */
 static void rows_workgroup(const rows_schedule *schedule, uint32_t lanes) {
-    if (schedule->transforms && ek_target(EK_SUBGROUPS))
-        ek_workgroup_of_teams(lanes / ek_target(EK_TEAM_WIDTH), ek_target(EK_TEAM_WIDTH));
+    if (schedule->transforms)
+        basis_workgroup(lanes);
     else
         ek_workgroup(lanes);
 }

@@ -330,6 +330,15 @@ static inline void basis_apply(const basis_map *map, float *values, float *spare
  * basis_room and basis_spare_room floats. `length` is the same in every lane. Each function has a barrier
  * before its first read and after its last write, and so one even for a format without steps. */
 
+/* States a workgroup for a kernel that changes a basis. That is quicker in teams, where those are subgroups.
+ */
+static inline void basis_workgroup(uint32_t lanes) {
+    if (ek_target(EK_SUBGROUPS))
+        ek_workgroup_of_teams(lanes / ek_target(EK_TEAM_WIDTH), ek_target(EK_TEAM_WIDTH));
+    else
+        ek_workgroup(lanes);
+}
+
 /* Replaces `length` natural values x with Mᵀx. */
 static inline void basis_to_stored(const ek_format *format, const void *params, float *values, float *spare,
                                    uint32_t length) {

@@ -306,17 +306,10 @@ static inline void keys_score(const key_side *keys, const staged_tile *tile, flo
         }
     }
     EK_UNROLL for (uint32_t set = 0; set < k->sets; set++) {
-        float *x = partial[set];
-        uint32_t count = visits;
-        EK_UNROLL for (uint32_t bit = QUERY_SET; bit < k->sharing.lanes; bit *= 2) {
-            if (count == 1) x[0] += ek_shuffle_xor_f32(x[0], bit);
-            EK_UNROLL for (uint32_t i = 0; i < count / 2; i++) {
-                x[i] = sum_and_share(x[2 * i], x[2 * i + 1], bit);
-            }
-            count = max_u32(count / 2, 1);
-        }
+        const uint32_t count = keys_scores(k, tokens);
+        sum_across_lanes(partial[set], visits, QUERY_SET, k->sharing.lanes);
         EK_UNROLL for (uint32_t i = 0; i < count; i++) {
-            scores[set * count + i] = x[i];
+            scores[set * count + i] = partial[set][i];
         }
     }
 }

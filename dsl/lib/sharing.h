@@ -8,7 +8,7 @@
 
 enum {
     SHARING_SLOTS = 16,     /* that a lane should hold for one set of queries */
-    SHARING_RUN_BITS = 128, /* of codes in a run */
+    SHARING_RUN_BITS = 128, /* in a run of wide codes; more would put neighbouring lanes on one bank */
     SHARING_VISITS = 8,     /* runs that a lane decodes in a tile, all unrolled */
     SHARING_CHUNKS = 10,    /* that a lane holds in flight */
 };
@@ -26,10 +26,11 @@ static inline row_sharing row_sharing_of(const ek_format *format, uint32_t head_
     const uint32_t width = ek_target(EK_TEAM_WIDTH), values = basis_length(format, EK_STORED, head_dim);
     const uint32_t wanted =
         min_u32(width, max_u32(QUERY_SET, power_of_two_at_least(ceil_div_u32(values * sets, slots))));
-    const uint32_t by_bits = 1u << log2_u32(SHARING_RUN_BITS / max_u32(1, ek_analysed(format, EK_CODE_BITS)));
-    const uint32_t longest =
-        min_u32(min_u32(slots, by_bits), power_of_two_at_least(ceil_div_u32(values, wanted)));
-    const row_runs row = row_runs_of(format, head_dim, longest);
+    row_runs row =
+        row_runs_of(format, head_dim, min_u32(slots, power_of_two_at_least(ceil_div_u32(values, wanted))));
+    EK_UNROLL while (row.code_bits > 8 && run_bits(&row) > SHARING_RUN_BITS) {
+        row = row_runs_of(format, head_dim, row.length / 2);
+    }
     const uint32_t lanes = min_u32(width, max_u32(QUERY_SET, power_of_two_at_least(row.count)));
     ek_require(width >= QUERY_SET, "teams have {} lanes; this operator needs at least {}", width, QUERY_SET);
     return (row_sharing){row, lanes, ceil_div_u32(row.count, lanes), width / lanes};
@@ -89,6 +90,19 @@ static inline row_place sharing_row(const row_sharing *sharing, const staged_til
 static inline float sum_and_share(float first, float second, uint32_t bit) {
     const bool upper = ek_lane() & bit;
     return (upper ? second : first) + ek_shuffle_xor_f32(upper ? first : second, bit);
+}
+
+/* Adds up each of `count` values, a power of two, over the lanes that differ only in the bits from `first` up
+ * to, but without, `end`. While it has several, a lane keeps half at each bit: the odd ones if its bit is
+ * set. */
+static inline void sum_across_lanes(float *x, uint32_t count, uint32_t first, uint32_t end) {
+    EK_UNROLL for (uint32_t bit = first; bit < end; bit *= 2) {
+        if (count == 1) x[0] += ek_shuffle_xor_f32(x[0], bit);
+        EK_UNROLL for (uint32_t i = 0; i < count / 2; i++) {
+            x[i] = sum_and_share(x[2 * i], x[2 * i + 1], bit);
+        }
+        count = max_u32(count / 2, 1);
+    }
 }
 
 /* ---- Teams */

@@ -53,6 +53,7 @@ typedef struct {
     uint32_t begin, end;    /* of what may be read */
     uint32_t first, stride; /* of this head's rows */
     uint32_t n_rows;
+    uint32_t row_bytes; /* that are wanted: at most the shape's */
 } tile_source;
 
 static inline tile_source tile_source_of(const tile_shape *shape, const uint8_t *rows,
@@ -64,7 +65,8 @@ static inline tile_source tile_source_of(const tile_shape *shape, const uint8_t 
                          begin + cache->extent,
                          (begin + cache_first_row(cache)) & aligned,
                          shape->dense ? shape->row_bytes : cache->row_stride & aligned,
-                         n_rows};
+                         n_rows,
+                         shape->row_bytes};
 }
 
 static inline uint32_t tile_start(const tile_source *source, uint32_t tile) {
@@ -80,7 +82,7 @@ static inline tile_span tile_span_of(const tile_source *source, uint32_t tile) {
     const uint32_t rows = min_u32(source->shape->rows, source->n_rows - tile * source->shape->rows),
                    start = tile_start(source, tile);
     return (tile_span){start & ~(CHUNK - 1),
-                       (start + (rows - 1) * source->stride + source->shape->row_bytes - 1) & ~(CHUNK - 1)};
+                       (start + (rows - 1) * source->stride + source->row_bytes - 1) & ~(CHUNK - 1)};
 }
 
 static inline bool chunks_readable(const tile_source *source, tile_span span) {
@@ -91,8 +93,7 @@ static inline bool chunks_readable(const tile_source *source, tile_span span) {
 static inline uint32_t chunk_offset(const tile_source *source, uint32_t tile, uint32_t i) {
     const uint32_t window = tile_window(source->shape),
                    row = tile_start(source, tile) % CHUNK + i / window * source->stride;
-    const uint32_t in_window =
-        min_u32(row + i % window * CHUNK, row + source->shape->row_bytes - 1) & ~(CHUNK - 1);
+    const uint32_t in_window = (row + min_u32(i % window * CHUNK, source->row_bytes - 1)) & ~(CHUNK - 1);
     const tile_span span = tile_span_of(source, tile);
     return span.low + min_u32(source->shape->dense ? i * CHUNK : in_window, span.high - span.low);
 }

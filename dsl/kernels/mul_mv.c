@@ -1,0 +1,256 @@
+/* mul_mv: a quantised matrix times a few columns.
+ *
+ * A workgroup takes consecutive tiles of rows. Its teams stand `abreast` on neighbouring strips of those rows
+ * (strips.h), and in `streams` that take the tiles in turn. Each team has its own staging area, and its next
+ * tile is in flight while it decodes the present one. The teams meet only after a *batch* of tiles, to add
+ * up their strips. Rows with more strips than stand abreast take several *passes*, which add to y. */
+#include "lib/strips.h"
+
+enum {
+    MUL_MV_MAX_COLUMNS = 8,
+    BATCH_PRODUCTS = 64, /* that a team gathers between meetings */
+    REBASE_LANES = 128,
+    REBASE_FLOATS = 512,
+};
+
+/* ---- Columns in the natural basis are first brought to the stored one, in scratch memory. */
+
+/* The natural values that a workgroup takes: whole spans. */
+static uint32_t rebase_length(const ek_format *format) {
+    const uint32_t span = basis_span(format);
+    return span * max_u32(1, REBASE_FLOATS / basis_room(format, span));
+}
+
+/* The stride is in floats; `stored` is dense. */
+EK_KERNEL rebase_columns(EK_CONST const ek_format *format, const uint8_t *params, const float *x,
+                         float *stored, uint32_t row_length, uint32_t column_stride) {
+    basis_workgroup(REBASE_LANES);
+    const uint32_t most = rebase_length(format), column = ek_group_id(1);
+    const uint32_t first = ek_group_id(0) * most, length = min_u32(most, row_length - first);
+    EK_SHARED float values[basis_room(format, most)], spare[basis_spare_room(format, most)];
+    for (uint32_t at = ek_local_id(); at < length; at += ek_local_size())
+        values[at] = x[column * column_stride + first + at];
+    basis_to_stored(format, params, values, spare, length);
+    float *to = stored + basis_length(format, EK_STORED, column * row_length + first);
+    for (uint32_t at = ek_local_id(); at < basis_length(format, EK_STORED, length); at += ek_local_size())
+        to[at] = values[at];
+}
+
+/* ---- The product */
+
+/* The operands, once x is in the stored basis. */
+typedef struct {
+    uint32_t n_rows, row_blocks, n_columns;
+    uint32_t row_stride, extent;               /* of the matrix, in bytes */
+    uint32_t x_column_stride, y_column_stride; /* in floats */
+} product_layout;
+
+typedef struct {
+    uint32_t abreast, streams;
+    uint32_t group_tiles;
+} product_split;
+
+static uint32_t batch_team_tiles(const strip_schedule *s) {
+    return max_u32(1, BATCH_PRODUCTS / strip_products(s));
+}
+
+static tile_shape product_tile_shape(const strip_schedule *s) {
+    return (tile_shape){s->rows, s->bytes, min_u32(s->block.format->alignment, CHUNK), false};
+}
+
+/* The columns pass through the staging areas. Where memory is plentiful, those have room for a strip each. */
+static uint32_t product_team_bytes(const strip_schedule *s) {
+    const tile_shape shape = product_tile_shape(s);
+    const uint32_t share = ek_target(EK_SHARED_LIMIT) > 96 * 1024 ? 1 : 4;
+    return max_u32(tile_shared_bytes(&shape), round_up_u32(strip_columns_bytes(s) / share, CHUNK));
+}
+
+/* The strip that starts at block `first` of each row. With `steady`, all rows are aligned alike. */
+static tile_source product_source(const strip_schedule *s, const tile_shape *shape, const uint8_t *matrix,
+                                  const product_layout *layout, uint32_t first, uint32_t blocks,
+                                  bool steady) {
+    const uint32_t begin = ek_misalignment(matrix), aligned = ~(shape->alignment - 1);
+    return (tile_source){.shape = shape,
+                         .memory = matrix - begin,
+                         .begin = begin,
+                         .end = begin + layout->extent,
+                         .first = (begin + first * s->block.bytes) & aligned,
+                         .stride = layout->row_stride & (steady ? ~(CHUNK - 1u) : aligned),
+                         .n_rows = layout->n_rows,
+                         .row_bytes = blocks * s->block.bytes};
+}
+
+/* The tiles from `first` up to `end`, with `strips` of each. */
+typedef struct {
+    uint32_t first, end, strips;
+    bool adds; /* to what an earlier pass wrote */
+} product_batch;
+
+/* `products` is [tile of the batch][strip abreast][column][row]. */
+static void product_store(const strip_schedule *s, const product_layout *layout, const product_split *split,
+                          product_batch batch, const float *products, float *y) {
+    const uint32_t count = strip_products(s);
+    for (uint32_t i = ek_local_id(); i < (batch.end - batch.first) * count; i += ek_local_size()) {
+        const uint32_t row = (batch.first + i / count) * s->rows + i % s->rows,
+                       column = ek_group_id(1) * s->columns + i % count / s->rows;
+        if (row >= layout->n_rows || column >= layout->n_columns) continue;
+        float *to = &y[column * layout->y_column_stride + row];
+        float sum = batch.adds ? *to : 0.0f;
+        for (uint32_t strip = 0; strip < batch.strips; strip++)
+            sum += products[(i / count * split->abreast + strip) * count + i % count];
+        *to = sum;
+    }
+}
+
+EK_KERNEL multiply_strips(EK_CONST const ek_format *format, EK_CONST uint32_t tile_columns,
+                          const uint8_t *matrix, const uint8_t *params, const float *x, float *y,
+                          product_layout layout, product_split split, EK_SPEC(4) uint32_t teams,
+                          EK_SPEC(0) uint32_t steady) {
+    ek_workgroup_of_teams(sharing_teams(teams), ek_target(EK_TEAM_WIDTH));
+    const strip_schedule s = strip_schedule_of(format, tile_columns);
+    const tile_shape shape = product_tile_shape(&s);
+    EK_SHARED float table[lookup_table_room(&s.how)], levels[lookup_levels_room(&s.how)];
+    EK_SHARED float products[ek_team_count() * batch_team_tiles(&s) * strip_products(&s)];
+    EK_SHARED uint8_t staged[max_u32(strip_columns_bytes(&s), ek_team_count() * product_team_bytes(&s))];
+
+    const decoder d = decoder_request(&s.block, &s.how, params, levels, table);
+    const uint32_t stream = ek_team_id() / split.abreast, strip = ek_team_id() - stream * split.abreast;
+    const uint32_t strip_blocks = s.laps * s.lap_blocks, pass_blocks = split.abreast * strip_blocks;
+    const uint32_t team_at = ek_team_id() * product_team_bytes(&s);
+    const uint32_t first_tile = ek_group_id(0) * split.group_tiles,
+                   end_tile = min_u32(first_tile + split.group_tiles, ceil_div_u32(layout.n_rows, s.rows));
+    for (uint32_t done = 0; done == 0 || done < layout.row_blocks; done += pass_blocks) {
+        const uint32_t blocks = min_u32(pass_blocks, layout.row_blocks - done), before = strip * strip_blocks;
+        const bool works = before < blocks && stream < split.streams;
+        float slice[slice_floats(&s)], held_x[columns_round(&s) * tile_columns];
+        const strip_lane lane = {&s, &d, slice, works ? min_u32(strip_blocks, blocks - before) : 0};
+        const strip_columns columns = {x,
+                                       layout.x_column_stride,
+                                       ek_group_id(1) * tile_columns,
+                                       layout.n_columns,
+                                       done * s.block.values,
+                                       blocks * s.block.values};
+        const tile_source source =
+            product_source(&s, &shape, matrix, &layout, done + before, lane.blocks, steady);
+        uint32_t tile = works ? first_tile + stream : end_tile;
+        ek_u32x4 held[tile_rounds(&shape)];
+
+        /* The columns are requested first, or they would queue behind the matrix. */
+        columns_request(&s, &columns, 0, held_x);
+        if (tile < end_tile) tile_request(&source, tile, held);
+        columns_publish(&s, &columns, held_x, (float *)staged);
+        if (done == 0) decoder_publish(&d);
+        ek_barrier();
+        if (done == 0) decoder_build(&d);
+        slice_take(&lane, (const float *)staged, strip);
+        ek_barrier();
+
+        product_batch batch = {first_tile, 0, ceil_div_u32(blocks, strip_blocks), done > 0};
+        for (; batch.first < end_tile; batch.first = batch.end) {
+            batch.end = min_u32(batch.first + split.streams * batch_team_tiles(&s), end_tile);
+            for (; tile < batch.end; tile += split.streams) {
+                tile_publish(&source, tile, held, staged + team_at);
+                if (tile + split.streams < end_tile) tile_request(&source, tile + split.streams, held);
+                strip_multiply(&lane, &(staged_tile){&source, tile, staged, team_at},
+                               products +
+                                   ((tile - batch.first) * split.abreast + strip) * strip_products(&s));
+            }
+            ek_barrier();
+            product_store(&s, &layout, &split, batch, products, y);
+            ek_barrier();
+        }
+    }
+}
+
+/* ---- The plan */
+
+/* The same in 64 bits, for the plan's arithmetic. */
+typedef struct {
+    ek_int n_rows, row_blocks, n_columns;
+} product_counts;
+
+/* Some software drivers stop a lane's loops, all told, after so many trips. Returns the most tiles that a
+ * workgroup may take, at a generous count of the loops in a pass and in a tile. */
+static ek_int plan_most_tiles(const strip_schedule *s, ek_int passes, ek_int abreast) {
+    const ek_int limit = min_int(ek_device(EK_MAX_LOOP_TRIPS), INT64_C(1) << 48);
+    const ek_int pass_trips = 8 + s->values / ek_target(EK_TEAM_WIDTH), tile_trips = 8 + abreast;
+    const ek_int most = (limit / 2 / passes - pass_trips) / tile_trips;
+    ek_require(most > 0, "row_length is too long for this device's limit of {} loop trips", limit);
+    return max_int(1, most);
+}
+
+static void plan_strips(const ek_format *format, uint32_t tile_columns, const uint8_t *matrix,
+                        const uint8_t *params, const float *x, float *y, const product_counts *n,
+                        product_layout layout, ek_int row_stride) {
+    const strip_schedule s = strip_schedule_of(format, tile_columns);
+    const ek_int team_bytes = product_team_bytes(&s), columns_bytes = strip_columns_bytes(&s);
+    const ek_int teams = plan_teams(16, lookup_shared_bytes(&s.how),
+                                    team_bytes + 4 * batch_team_tiles(&s) * strip_products(&s));
+    const ek_int strips = max_int(1, ceil_div(n->row_blocks, s.laps * s.lap_blocks));
+    const ek_int room = min_int(teams, teams * team_bytes / columns_bytes);
+    const ek_int passes = ceil_div(strips, max_int(1, min_int(room, ek_tunable("abreast", room))));
+    const ek_int abreast = ceil_div(strips, passes), tiles = ceil_div(n->n_rows, s.rows);
+
+    /* One wave of workgroups, since each has to fetch the columns. */
+    const ek_int unit_groups = max_int(1, ek_tunable("unit_groups", ek_target(EK_SUBGROUPS) ? 1 : 16));
+    const ek_int group_tiles = min_int(max_int(1, ceil_div(tiles, ek_device(EK_COMPUTE_UNITS) * unit_groups)),
+                                       plan_most_tiles(&s, passes, abreast));
+    ek_grid(ceil_div(tiles, group_tiles), ceil_div(n->n_columns, tile_columns), 1);
+    const product_split split = {(uint32_t)abreast, (uint32_t)(teams / abreast), (uint32_t)group_tiles};
+    multiply_strips(format, tile_columns, matrix, params, x, y, layout, split, (uint32_t)teams,
+                    sharing_is_lavish() && row_stride % CHUNK == 0);
+}
+
+EK_OPERATOR mul_mv(EK_CONST const ek_format *format, EK_CONST EK_DEFAULT(EK_NATURAL) ek_basis basis,
+                   EK_CONST EK_DEFAULT(1) uint32_t tile_columns, const uint8_t *matrix, const uint8_t *params,
+                   const float *x, float *y, ek_int n_rows, ek_int row_length, ek_int n_columns,
+                   ek_int row_stride, ek_int x_column_stride, ek_int y_column_stride) {
+    ek_require(tile_columns == 1 || tile_columns == 2 || tile_columns == 4 || tile_columns == 8,
+               "tile_columns is {}; it must be 1, 2, 4 or 8", tile_columns);
+    const bool rebases = basis == EK_NATURAL && basis_steps(format) > 0;
+    n_columns = ek_or_default(n_columns, 1);
+    ek_require(n_columns >= 0 && n_columns <= MUL_MV_MAX_COLUMNS, "n_columns is {}; it must be from 0 to {}",
+               n_columns, MUL_MV_MAX_COLUMNS);
+    REQUIRE_AT_LEAST(n_rows, 0);
+    REQUIRE_MULTIPLE(row_length, rebases ? basis_span(format) : format->values);
+    const product_counts n = {n_rows, row_length / format->values, n_columns};
+
+    const ek_int row_bytes = n.row_blocks * format->bytes;
+    row_stride = ek_or_default(row_stride, row_bytes);
+    REQUIRE_MULTIPLE(row_stride, format->alignment);
+    const ek_int extent = strided_extent(n_rows, row_stride, row_bytes);
+    ek_alignment(matrix, format->alignment);
+    ek_extent(matrix, extent);
+    plan_params(format, params, 1, 0);
+
+    const ek_int x_bytes = 4 * n.row_blocks * basis_length(format, basis, format->values);
+    x_column_stride = ek_or_default(x_column_stride, x_bytes);
+    REQUIRE_MULTIPLE(x_column_stride, 4);
+    ek_extent(x, strided_extent(n_columns, x_column_stride, x_bytes));
+
+    y_column_stride = ek_or_default(y_column_stride, 4 * n_rows);
+    REQUIRE_MULTIPLE(y_column_stride, 4);
+    ek_require(n_columns <= 1 || y_column_stride >= 4 * n_rows,
+               "the columns of y overlap: they have {} bytes and a stride of {}", 4 * n_rows,
+               y_column_stride);
+    ek_extent(y, strided_extent(n_columns, y_column_stride, 4 * n_rows));
+
+    const float *stored = x;
+    if (rebases) {
+        const ek_int stored_bytes = 4 * n.row_blocks * ek_stored_values(format);
+        float *scratch = ek_scratch(n_columns * stored_bytes);
+        ek_grid(ceil_div(row_length, rebase_length(format)), n_columns, 1);
+        rebase_columns(format, params, x, scratch, (uint32_t)row_length,
+                       kernel_stride(n_columns, x_column_stride / 4));
+        stored = scratch;
+        x_column_stride = stored_bytes;
+    }
+    const product_layout layout = {(uint32_t)n_rows,
+                                   (uint32_t)n.row_blocks,
+                                   (uint32_t)n_columns,
+                                   kernel_stride(n_rows, row_stride),
+                                   (uint32_t)extent,
+                                   kernel_stride(n_columns, x_column_stride / 4),
+                                   kernel_stride(n_columns, y_column_stride / 4)};
+    plan_strips(format, tile_columns, matrix, params, stored, y, &n, layout, row_stride);
+}

@@ -1,0 +1,229 @@
+/* The products of a matrix's rows with a few columns, in binary32, a strip at a time.
+ *
+ * A *strip* is the same whole blocks of every row. One team works on it, and each lane takes the same runs of
+ * every row, so that its slice of the columns stays in registers. A strip is made of *laps*: in each, the
+ * lanes take a few neighbouring runs in turn. */
+#ifndef EK_LIB_STRIPS_H
+#define EK_LIB_STRIPS_H
+
+#include "lib/lookup.h"
+#include "lib/sharing.h"
+
+enum {
+    STRIP_FLOATS = 64,     /* of all columns, that a lane should hold at most */
+    STRIP_LANE_BYTES = 64, /* of a row, likewise */
+    STRIP_CHUNKS = 5,      /* that a lane holds in flight */
+    STRIP_BANKS = 32,
+};
+
+/* ---- Known at generation */
+
+typedef struct {
+    row_runs block; /* as a row of its own */
+    lookup how;
+    uint32_t columns;
+    uint32_t together; /* a lane's runs in a lap */
+    uint32_t lap_blocks, laps;
+    uint32_t values, bytes; /* of a strip in one row */
+    uint32_t rows;          /* in a tile */
+} strip_schedule;
+
+/* The values of a row that a lane should take: a power of two. */
+static inline uint32_t strip_wanted_slots(const ek_format *format, uint32_t columns) {
+    const uint32_t by_bytes = max_u32(1, STRIP_LANE_BYTES * ek_stored_values(format) / format->bytes);
+    const uint32_t most = min_u32(sharing_is_lavish() ? 32 : 8, min_u32(STRIP_FLOATS / columns, by_bytes));
+    return 1u << log2_u32(max_u32(1, ek_option("slots", most)));
+}
+
+/* Splicing needs no shared memory, which staging keeps busy enough. */
+static inline lookup strip_lookup(const row_runs *block) {
+    const bool affine = block->code_bits && ek_analysed(block->format, EK_LEVELS_AFFINE);
+    return lookup_choose(block, (lookup_kind)ek_option("lookup", affine ? LOOKUP_SPLICE : LOOKUP_BEST),
+                         lookup_budget());
+}
+
+static inline strip_schedule strip_schedule_of(const ek_format *format, uint32_t columns) {
+    const uint32_t width = ek_target(EK_TEAM_WIDTH), slots = strip_wanted_slots(format, columns);
+    strip_schedule s = {.block = row_runs_of(format, format->values, min_u32(slots, RUN_MAX_LENGTH)),
+                        .columns = columns};
+    s.how = strip_lookup(&s.block);
+    const uint32_t runs = slots / s.block.length;
+    s.together = max_u32(ceil_div_u32(s.block.count, width), min_u32(runs, ek_option("together", 1)));
+    s.lap_blocks = s.together * width / s.block.count;
+    s.laps = max_u32(1, runs / s.together);
+    s.values = s.laps * s.lap_blocks * s.block.values;
+    s.bytes = s.laps * s.lap_blocks * s.block.bytes;
+    const uint32_t by_registers = STRIP_CHUNKS * width / chunks_around(s.bytes, 1),
+                   by_code = s.block.code_bits && sharing_is_lavish() ? 4 : 1;
+    s.rows = 1u << log2_u32(max_u32(1, ek_option("tile_rows", min_u32(by_registers, by_code))));
+    return s;
+}
+
+/* The products that a tile gives: [column][row]. */
+static inline uint32_t strip_products(const strip_schedule *s) {
+    return s->columns * s->rows;
+}
+
+/* A lane's slice is [lap][run][column], and then a float for each slot and for each further term. */
+static inline uint32_t slice_floats_before(const strip_schedule *s, uint32_t run, uint32_t column) {
+    return (run * s->columns + column) * (s->block.length + s->block.terms - 1);
+}
+
+static inline uint32_t slice_floats(const strip_schedule *s) {
+    return slice_floats_before(s, s->laps * s->together, 0);
+}
+
+/* ---- The columns, on their way through shared memory: [strip][column][value] */
+
+/* A gap after each lane's values, or after a row of banks, puts the lanes on different banks. */
+static inline uint32_t strip_padded(const strip_schedule *s, uint32_t value) {
+    return value + value / max_u32(STRIP_BANKS, s->together * s->block.length);
+}
+
+static inline uint32_t strip_column_floats(const strip_schedule *s) {
+    return strip_padded(s, s->values);
+}
+
+static inline uint32_t strip_columns_bytes(const strip_schedule *s) {
+    return round_up_u32(4 * s->columns * strip_column_floats(s), CHUNK);
+}
+
+/* Neighbouring strips of a tile of columns. Counts and strides are in floats. */
+typedef struct {
+    const float *x;
+    uint32_t column_stride, first_column, n_columns;
+    uint32_t first, count; /* of each column's values */
+} strip_columns;
+
+/* The values of each column that a lane requests at once. */
+static inline uint32_t columns_round(const strip_schedule *s) {
+    return sharing_is_lavish() ? max_u32(2, 8 / s->columns) : 1;
+}
+
+/* A column that the call lacks repeats the last one. */
+static inline void columns_request(const strip_schedule *s, const strip_columns *from, uint32_t done,
+                                   float *held) {
+    EK_UNROLL for (uint32_t i = 0; i < columns_round(s) * s->columns; i++) {
+        const uint32_t value = done + i / s->columns * ek_local_size() + ek_local_id();
+        const uint32_t column = min_u32(from->first_column + i % s->columns, from->n_columns - 1);
+        held[i] = value < from->count ? from->x[column * from->column_stride + from->first + value] : 0.0f;
+    }
+}
+
+static inline void columns_put(const strip_schedule *s, const strip_columns *from, uint32_t done,
+                               const float *held, float *shared) {
+    EK_UNROLL for (uint32_t i = 0; i < columns_round(s) * s->columns; i++) {
+        const uint32_t value = done + i / s->columns * ek_local_size() + ek_local_id();
+        const uint32_t column = value / s->values * s->columns + i % s->columns;
+        if (value < from->count)
+            shared[column * strip_column_floats(s) + strip_padded(s, value % s->values)] = held[i];
+    }
+}
+
+/* Stores the first round, which was requested, and copies the others. */
+static inline void columns_publish(const strip_schedule *s, const strip_columns *from, float *held,
+                                   float *shared) {
+    const uint32_t step = columns_round(s) * ek_local_size();
+    columns_put(s, from, 0, held, shared);
+    for (uint32_t done = step; done < from->count; done += step) {
+        columns_request(s, from, done, held);
+        columns_put(s, from, done, held, shared);
+    }
+}
+
+/* ---- A lane's part */
+
+typedef struct {
+    const strip_schedule *schedule;
+    const decoder *decoder;
+    float *slice;
+    uint32_t blocks; /* of this strip: a row's last may be short */
+} strip_lane;
+
+/* The lane's run i of any lap. Lanes that a lap has no room for repeat others, to no effect. */
+static inline uint32_t strip_run(const strip_schedule *s, uint32_t i) {
+    return ek_lane() % ceil_div_u32(s->lap_blocks * s->block.count, s->together) * s->together + i;
+}
+
+static inline bool strip_has_run(const strip_lane *lane, uint32_t lap, uint32_t i) {
+    const strip_schedule *s = lane->schedule;
+    const uint32_t block = (ek_lane() * s->together + i) / s->block.count;
+    return block < s->lap_blocks && lap * s->lap_blocks + block < lane->blocks;
+}
+
+/* Takes one run's values of one column, and folds the format's constant weights into them. */
+static inline void slice_take_run(const strip_lane *lane, uint32_t lap, uint32_t i, const float *column,
+                                  float *x) {
+    const strip_schedule *s = lane->schedule;
+    const uint32_t length = s->block.length, run = strip_run(s, i);
+    EK_UNROLL for (uint32_t term = 1; term < s->block.terms; term++) {
+        x[length + term - 1] = EMPTY_SUM;
+    }
+    EK_UNROLL for (uint32_t slot = 0; slot < length; slot++) {
+        const uint32_t value = lap * s->lap_blocks * s->block.values + run_value(&s->block, run, slot);
+        const float given = strip_has_run(lane, lap, i) ? column[strip_padded(s, value)] : 0.0f;
+        x[slot] = given * run_weight(&s->block, 0, run, slot);
+        EK_UNROLL for (uint32_t term = 1; term < s->block.terms; term++) {
+            x[length + term - 1] += given * run_weight(&s->block, term, run, slot);
+        }
+    }
+}
+
+/* `strip` counts from the first one in `shared`. */
+static inline void slice_take(const strip_lane *lane, const float *shared, uint32_t strip) {
+    const strip_schedule *s = lane->schedule;
+    EK_UNROLL for (uint32_t run = 0; run < s->laps * s->together; run++) {
+        EK_UNROLL for (uint32_t column = 0; column < s->columns; column++) {
+            slice_take_run(lane, run / s->together, run % s->together,
+                           shared + (strip * s->columns + column) * strip_column_floats(s),
+                           lane->slice + slice_floats_before(s, run, column));
+        }
+    }
+}
+
+/* ---- Multiplying */
+
+/* Adds one run of a row to `sums`, which has that row's products `rows` apart. What is staged past the end of
+ * a row could be anything, so a run that is not there must be left out: a factor of 0 would not do. */
+static inline void strip_add_run(const strip_lane *lane, row_place place, uint32_t lap, uint32_t i,
+                                 float *sums) {
+    const strip_schedule *s = lane->schedule;
+    float levels[RUN_MAX_LENGTH], scales[EK_MAX_TERMS];
+    place.step += lap * s->lap_blocks * s->block.bytes;
+    decoder_levels(lane->decoder, place, strip_run(s, i), levels);
+    decoder_scales(lane->decoder, place, strip_run(s, i), scales);
+    EK_UNROLL for (uint32_t column = 0; column < s->columns; column++) {
+        const float *x = lane->slice + slice_floats_before(s, lap * s->together + i, column);
+        float dot = EMPTY_SUM;
+        EK_UNROLL for (uint32_t slot = 0; slot < s->block.length; slot++) {
+            dot += x[slot] * levels[slot];
+        }
+        float sum = sums[column * s->rows] + dot * scales[0];
+        EK_UNROLL for (uint32_t term = 1; term < s->block.terms; term++) {
+            sum += x[s->block.length + term - 1] * scales[term];
+        }
+        sums[column * s->rows] = strip_has_run(lane, lap, i) ? sum : sums[column * s->rows];
+    }
+}
+
+/* Writes a tile's products with this strip of the columns to `products`, which the team shares. */
+static inline void strip_multiply(const strip_lane *lane, const staged_tile *tile, float *products) {
+    const strip_schedule *s = lane->schedule;
+    const uint32_t width = ek_target(EK_TEAM_WIDTH), count = strip_products(s);
+    float sums[count];
+    EK_UNROLL for (uint32_t i = 0; i < count; i++) {
+        sums[i] = EMPTY_SUM;
+    }
+    EK_UNROLL for (uint32_t row = 0; row < s->rows; row++) {
+        const row_place place = tile_row(tile->source, tile->index, tile->shared, tile->team_at, 0, row);
+        EK_UNROLL for (uint32_t run = 0; run < s->laps * s->together; run++) {
+            strip_add_run(lane, place, run / s->together, run % s->together, sums + row);
+        }
+    }
+    sum_across_lanes(sums, count, 1, width);
+    EK_UNROLL for (uint32_t first = 0; first < count; first += width) {
+        if (ek_lane() < count) products[first + ek_lane()] = sums[first / width];
+    }
+}
+
+#endif
