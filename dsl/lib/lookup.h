@@ -19,6 +19,7 @@ enum {
     LOOKUP_BANKS_BYTES = 128, /* an entry repeated to this size gives every lane its own bank */
     LOOKUP_LEAST_BYTES = 16,
     LOOKUP_MAX_BITS = 10,
+    SPLICE_PLACES = 23, /* the bits of a mantissa */
 };
 
 /* Known at generation. */
@@ -31,7 +32,9 @@ typedef struct {
 /* The shared bytes that a kernel's tables may take in all. */
 static inline uint32_t lookup_budget(void) {
     const uint32_t limit = ek_target(EK_SHARED_LIMIT);
-    return ek_option("table_bytes", limit > 96 * 1024 ? 72 * 1024 : limit > 16 * 1024 ? 20 * 1024 : 2 * 1024);
+    const uint32_t roomy = limit > 96 * 1024 ? 72 * 1024 : 26 * 1024;
+    return ek_option("table_bytes",
+                     ek_target(EK_SUBGROUPS) && ek_target(EK_TEAM_WIDTH) == 32 ? roomy : limit / 8);
 }
 
 /* With as many copies as fit, or direct if too few do. */
@@ -70,6 +73,39 @@ static inline uint32_t lookup_shared_bytes(const lookup *how) {
     return how->table_bytes + (how->levels ? 4 * lookup_levels_room(how) : 0);
 }
 
+/* ---- Splicing */
+
+static inline float affine_slope(const ek_format *format) {
+    const uint32_t flip = ek_analysed(format, EK_AFFINE_FLIP);
+    return ek_level(format, flip ^ 1, NULL) - ek_level(format, flip, NULL);
+}
+
+/* The lowest level, in units of the slope. */
+static inline float affine_offset(const ek_format *format) {
+    return ek_level(format, ek_analysed(format, EK_AFFINE_FLIP), NULL) / affine_slope(format);
+}
+
+/* The float in whose mantissa bit `to` is worth 1. */
+static inline float splice_base(uint32_t to) {
+    return (float)(1u << (SPLICE_PLACES - to));
+}
+
+/* A code is used where it lies in its half word, which saves a shift, if the offset can be taken off exactly.
+ */
+static inline uint32_t splice_place(const row_runs *row, uint32_t slot) {
+    const uint32_t there = ek_code_bit(row->format, row->length, slot, 0) % 16;
+    const float offset = affine_offset(row->format), base = splice_base(there);
+    return there + row->code_bits <= SPLICE_PLACES && base - (base - offset) == offset
+               ? there
+               : SPLICE_PLACES - row->code_bits;
+}
+
+/* A constant that the driver cannot see through, and so keeps in a register. An instruction holds only one
+ * constant, so masking with one and merging another would otherwise take two. */
+static inline uint32_t in_a_register(uint32_t constant) {
+    return ek_target(EK_SUBGROUPS) ? ek_shuffle_u32(constant ^ ek_lane(), 0) : constant;
+}
+
 /* ---- Setting up: request, publish, a barrier, build, a barrier.
  * Levels are requested before the cache is, or they would queue behind its flood. */
 
@@ -79,6 +115,7 @@ typedef struct {
     const void *params;
     float *levels, *table; /* shared */
     ek_f32x4 requested;
+    uint32_t splices[SPLICE_PLACES]; /* by the bit that a code goes to */
 } decoder;
 
 static inline ek_f32x4 decoder_levels_from(const decoder *d, uint32_t code) {
@@ -91,8 +128,16 @@ static inline ek_f32x4 decoder_levels_from(const decoder *d, uint32_t code) {
 
 static inline decoder decoder_request(const row_runs *row, const lookup *how, const void *params,
                                       float *levels, float *table) {
-    decoder d = {row, how, params, levels, table, {0}};
-    if (how->kind == LOOKUP_SHUFFLE) d.requested[0] = ek_level(row->format, ek_lane(), params);
+    decoder d = {.row = row, .how = how, .params = params, .levels = levels, .table = table};
+    /* The shuffle keeps a driver from reading the level again for every use. */
+    if (how->kind == LOOKUP_SHUFFLE)
+        d.requested[0] = ek_shuffle_f32(ek_level(row->format, ek_lane(), params), ek_lane());
+    EK_UNROLL for (uint32_t slot = 0; how->kind == LOOKUP_SPLICE && slot < row->length; slot++) {
+        const uint32_t to = splice_place(row, slot);
+        if (ek_known(d.splices[to]))
+            d.splices[to] = in_a_register(ek_f32_to_bits(splice_base(to)) |
+                                          ek_analysed(row->format, EK_AFFINE_FLIP) << to);
+    }
     if (how->levels) d.requested = decoder_levels_from(&d, 4 * ek_local_id());
     return d;
 }
@@ -107,12 +152,13 @@ static inline void decoder_publish(const decoder *d) {
 static inline void decoder_build(const decoder *d) {
     if (!d->how->levels) return;
     const uint32_t vectors = d->how->table_bytes / 16;
+    const bool pairs = d->how->kind == LOOKUP_PAIRS;
     for (uint32_t done = 0; done < vectors; done += ek_local_size()) {
         const uint32_t i = done + ek_local_id();
         if (vectors % ek_local_size() != 0 && i >= vectors) continue;
         const uint32_t index = i / (d->how->entry_bytes / 16);
-        const float first = d->levels[index % d->how->levels];
-        const float second = d->how->kind == LOOKUP_PAIRS ? d->levels[index / d->how->levels] : first;
+        const float first = d->levels[pairs ? field_code(d->row, index, 2, 0) : index];
+        const float second = pairs ? d->levels[field_code(d->row, index, 2, 1)] : first;
         ((ek_f32x4 *)d->table)[i] = (ek_f32x4){first, second, first, second};
     }
 }
@@ -123,43 +169,30 @@ static inline void decoder_build(const decoder *d) {
 static inline const void *table_entry(const void *table, uint32_t entry_bytes, uint32_t copy_bytes,
                                       const row_runs *row, const run_codes *codes, uint32_t slot,
                                       uint32_t slots) {
-    const uint32_t to = log2_u32(entry_bytes), mask = low_mask(slots * row->code_bits) << to;
-    return (const uint8_t *)table +
-           ek_and_xor(run_field(row, codes, slot, slots, to), mask, ek_lane() * copy_bytes % entry_bytes);
+    return (const uint8_t *)table + run_field_onto(row, codes, slot, slots, log2_u32(entry_bytes),
+                                                   ek_lane() * copy_bytes % entry_bytes);
 }
 
-static inline float affine_slope(const ek_format *format) {
-    const uint32_t flip = ek_analysed(format, EK_AFFINE_FLIP);
-    return ek_level(format, flip ^ 1, NULL) - ek_level(format, flip, NULL);
-}
-
-/* The level in units of the slope. Bit `to` of the mantissa of 2^(23 - to) is worth 1, so a code is used
- * where it lies in a half word if the offset can be subtracted exactly from there. */
-static inline float spliced_level(const row_runs *row, const run_codes *codes, uint32_t slot) {
-    const uint32_t bits = row->code_bits, flip = ek_analysed(row->format, EK_AFFINE_FLIP);
-    const float offset = ek_level(row->format, flip, NULL) / affine_slope(row->format);
-    uint32_t to = field_source(row, slot, 0) % 16;
-    const float there = (float)(1u << (23 - to));
-    if (to + bits > 23 || there - (there - offset) != offset) to = 23 - bits;
-    const float base = (float)(1u << (23 - to));
-    const uint32_t spliced = ek_and_xor(run_field(row, codes, slot, 1, to), low_mask(bits) << to,
-                                        ek_f32_to_bits(base) | flip << to);
-    return ek_bits_to_f32(spliced) - (base - offset);
+/* The level in units of the slope. */
+static inline float spliced_level(const decoder *d, const run_codes *codes, uint32_t slot) {
+    const uint32_t to = splice_place(d->row, slot);
+    return ek_bits_to_f32(run_field_onto(d->row, codes, slot, 1, to, d->splices[to])) -
+           (splice_base(to) - affine_offset(d->row->format));
 }
 
 static inline float decoder_level(const decoder *d, const run_codes *codes, uint32_t slot) {
     const row_runs *row = d->row;
     const uint32_t entry_bytes = d->how->entry_bytes;
     switch (d->how->kind) {
-    case LOOKUP_SPLICE: return spliced_level(row, codes, slot);
-    case LOOKUP_SHUFFLE: return ek_shuffle_f32(d->requested[0], run_field(row, codes, slot, 1, 0));
+    case LOOKUP_SPLICE: return spliced_level(d, codes, slot);
+    case LOOKUP_SHUFFLE: return ek_shuffle_f32(d->requested[0], run_code(row, codes, slot));
     case LOOKUP_SINGLES: return *(const float *)table_entry(d->table, entry_bytes, 4, row, codes, slot, 1);
     case LOOKUP_PAIRS: {
         const ek_f32x2 pair =
             *(const ek_f32x2 *)table_entry(d->table, entry_bytes, 8, row, codes, slot & ~1u, 2);
         return pair[slot % 2];
     }
-    default: return ek_level(row->format, run_field(row, codes, slot, 1, 0), d->params);
+    default: return ek_level(row->format, run_code(row, codes, slot), d->params);
     }
 }
 

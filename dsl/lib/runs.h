@@ -41,6 +41,16 @@ static inline row_runs row_runs_of(const ek_format *format, uint32_t natural, ui
     return row;
 }
 
+/* The bits that a run's segments cover. */
+static inline uint32_t run_bits(const row_runs *row) {
+    uint32_t bits = 0;
+    EK_UNROLL for (uint32_t segment = 0;
+                   row->code_bits && segment < ek_run_segments(row->format, row->length); segment++) {
+        bits += ek_segment_bits(row->format, row->length, segment);
+    }
+    return bits;
+}
+
 /* Which of the row's stored values a slot holds. */
 static inline uint32_t run_value(const row_runs *row, uint32_t run, uint32_t slot) {
     if (!row->code_bits) return run * row->length + slot;
@@ -112,17 +122,36 @@ static inline float run_decode(const row_runs *row, row_place place, uint32_t ru
                      params);
 }
 
-/* ---- Codes. A *field* is the codes of consecutive slots, the first one lowest. */
+/* ---- Codes. A *field* is the codes of consecutive slots. Where a code is stored in several pieces, the
+ * field has every slot's first piece, then every slot's second, and so on, since those tend to lie side by
+ * side. */
 
-static inline uint32_t field_source(const row_runs *row, uint32_t slot, uint32_t bit) {
-    return ek_code_bit(row->format, row->length, slot + bit / row->code_bits, bit % row->code_bits);
+/* How many of a code's bits, from `bit` on, are one piece. */
+static inline uint32_t code_piece(const row_runs *row, uint32_t bit) {
+    const uint32_t first = ek_code_bit(row->format, row->length, 0, bit);
+    uint32_t length = 1;
+    EK_UNROLL while (bit + length < row->code_bits &&
+                     ek_code_bit(row->format, row->length, 0, bit + length) == first + length) {
+        length++;
+    }
+    return length;
 }
 
-/* How many of a field's bits, from `bit` on, are stored side by side. */
-static inline uint32_t field_stretch(const row_runs *row, uint32_t slot, uint32_t bit, uint32_t bits) {
-    const uint32_t first = field_source(row, slot, bit);
+/* Where each bit of a field is stored, as ek_code_bit gives it. */
+static inline void field_sources(const row_runs *row, uint32_t slot, uint32_t slots, uint32_t *sources) {
+    EK_UNROLL for (uint32_t bit = 0, piece = 0; bit < row->code_bits; bit += piece) {
+        piece = slots > 1 ? code_piece(row, bit) : row->code_bits;
+        EK_UNROLL for (uint32_t i = 0; i < slots * piece; i++) {
+            sources[slots * bit + i] =
+                ek_code_bit(row->format, row->length, slot + i / piece, bit + i % piece);
+        }
+    }
+}
+
+/* How many of them, from `bit` on, are stored side by side. */
+static inline uint32_t field_stretch(const uint32_t *sources, uint32_t bit, uint32_t bits) {
     uint32_t length = 1;
-    EK_UNROLL while (bit + length < bits && field_source(row, slot, bit + length) == first + length) {
+    EK_UNROLL while (bit + length < bits && sources[bit + length] == sources[bit] + length) {
         length++;
     }
     return length;
@@ -141,17 +170,37 @@ static inline uint32_t codes_moved(const run_codes *codes, uint32_t source, uint
     return from >= to ? word[0] >> (from - to) : word[0] << (to - from);
 }
 
-/* A word that has a field at bit `to`, and anything elsewhere. */
-static inline uint32_t run_field(const row_runs *row, const run_codes *codes, uint32_t slot, uint32_t slots,
-                                 uint32_t to) {
+/* base ^ field << to, in two instructions for each stretch. */
+static inline uint32_t run_field_onto(const row_runs *row, const run_codes *codes, uint32_t slot,
+                                      uint32_t slots, uint32_t to, uint32_t base) {
     const uint32_t bits = slots * row->code_bits;
-    uint32_t field = 0;
+    uint32_t sources[32];
+    field_sources(row, slot, slots, sources);
     EK_UNROLL for (uint32_t bit = 0, length = 0; bit < bits; bit += length) {
-        length = field_stretch(row, slot, bit, bits);
-        const uint32_t moved = codes_moved(codes, field_source(row, slot, bit), length, to + bit);
-        field = length == bits ? moved : field | (moved & low_mask(length) << (to + bit));
+        length = field_stretch(sources, bit, bits);
+        base = ek_and_xor(codes_moved(codes, sources[bit], length, to + bit), low_mask(length) << (to + bit),
+                          base);
     }
-    return field;
+    return base;
+}
+
+/* A word that has a slot's code at its low end, and anything above. */
+static inline uint32_t run_code(const row_runs *row, const run_codes *codes, uint32_t slot) {
+    uint32_t sources[32];
+    field_sources(row, slot, 1, sources);
+    if (field_stretch(sources, 0, row->code_bits) == row->code_bits)
+        return codes_moved(codes, sources[0], row->code_bits, 0);
+    return run_field_onto(row, codes, slot, 1, 0, 0);
+}
+
+/* The code of the field's slot `which`. */
+static inline uint32_t field_code(const row_runs *row, uint32_t field, uint32_t slots, uint32_t which) {
+    uint32_t code = 0;
+    EK_UNROLL for (uint32_t bit = 0, piece = 0; bit < row->code_bits; bit += piece) {
+        piece = code_piece(row, bit);
+        code |= (field >> (slots * bit + which * piece) & low_mask(piece)) << bit;
+    }
+    return code;
 }
 
 #endif

@@ -113,7 +113,7 @@ static const snippet snippets[] = {
                         "gl_SemanticsAcquireRelease);\n"
                         "}"},
     {"ek_funnel", "uint ek_funnel(uint low, uint high, uint count) {\n"
-                  "    return (low >> count) | ((high << 1u) << (count ^ 31u));\n"
+                  "    return (low >> count) + high * (2u << (count ^ 31u));\n"
                   "}"},
     {NULL, NULL},
 };
