@@ -1,5 +1,6 @@
 /* ekgen list: the formats, operators and targets within reach, and the instances that emit would generate. */
 #include "cli/compiler/compiler.h"
+#include "cli/verify.h"
 
 #include <cJSON.h>
 #include <ctype.h>
@@ -109,10 +110,7 @@ static int run(cli *self) {
             LIST_PUSH(self->memory, names, (*target)->target);
         list_names("TARGET", "targets", &names, json);
     }
-    char *printed = json ? cJSON_PrintUnformatted(json) : NULL;
-    if (printed) puts(printed);
-    cJSON_free(printed);
-    cJSON_Delete(json);
+    if (json) print_json(json);
     return self->build->diag.errors ? STATUS_FAILED : STATUS_OK;
 }
 

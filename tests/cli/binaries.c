@@ -20,6 +20,21 @@ static void spirv_is_optimised_and_keeps_its_spec_constants(void **state) {
     assert_contains(listing, "OpPhi"); /* glslang alone keeps the counter in a variable */
 }
 
+static void spirv_keeps_its_loop_controls(void **state) {
+    (void)state;
+    if (test_run("spirv-dis --version").status) test_skip_missing("spirv-dis");
+    const char *directory = test_directory();
+    test_write(directory, "spin.c",
+               "#include <ek.h>\n"
+               "EK_KERNEL spin(uint32_t *x) {\n"
+               "    for (uint32_t i = 0; i < 8; i++)\n"
+               "        EK_UNROLL for (uint32_t j = 0; j < 500; j++) x[i] = x[i] * x[i] + j;\n}\n");
+    test_expect(0, "cd %s && ekgen emit --target vulkan spin.c", directory);
+    assert_contains(test_read(directory, "generated/vulkan/spin_spin.baseline.comp"), "[[dont_unroll]]");
+    assert_contains(test_expect(0, "spirv-dis %s/generated/vulkan/bin/spin_spin.baseline.spv", directory).out,
+                    "DontUnroll");
+}
+
 static void ptx_is_built_where_there_is_nvrtc(void **state) {
     (void)state;
     const char *directory = test_directory();
@@ -70,6 +85,7 @@ static void the_cache_follows_all_that_a_file_includes(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(spirv_is_optimised_and_keeps_its_spec_constants),
+        cmocka_unit_test(spirv_keeps_its_loop_controls),
         cmocka_unit_test(ptx_is_built_where_there_is_nvrtc),
         cmocka_unit_test(the_cache_follows_all_that_a_file_includes),
     };

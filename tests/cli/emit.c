@@ -133,6 +133,13 @@ static void the_text_is_the_same_from_anywhere(void **state) {
     expect(1, "grep -rF -e \"$ROOT\" -e \"$PWD\" generated");
 }
 
+static void the_default_set_has_every_variant(void **state) {
+    (void)state;
+    assert_lacks(expect(0, "ekgen emit --target vulkan --no-binaries").err, "warning");
+    assert_string_equal(expect(0, "ekgen list --instances | wc -l").out,
+                        expect(0, "grep -c '\"name\": \"baseline\"' generated/vulkan/manifest.json").out);
+}
+
 static void team_width_and_options_reach_the_kernels(void **state) {
     (void)state;
     test_write(directory, "sum.c",
@@ -165,6 +172,7 @@ int main(void) {
         cmocka_unit_test_setup(a_failed_run_leaves_the_old_files, enter_project),
         cmocka_unit_test_setup(runs_that_overlap_take_turns, enter_project),
         cmocka_unit_test_setup(the_text_is_the_same_from_anywhere, enter_project),
+        cmocka_unit_test_setup(the_default_set_has_every_variant, enter_project),
         cmocka_unit_test_setup(team_width_and_options_reach_the_kernels, enter_project),
         cmocka_unit_test_setup(a_kernel_too_large_for_the_baseline_goes_without_it, enter_project),
     };
