@@ -16,6 +16,7 @@ typedef struct {
     bool unaligned;            /* an access need not be aligned */
     bool exact_division;       /* float division, square root and fma round correctly */
     bool exact_half;           /* widening binary16 is an instruction that keeps subnormals */
+    bool proves_uniformity;    /* its compiler refuses a barrier in flow that it cannot prove uniform */
     uint32_t vector_lanes;     /* the widest vector arithmetic; wider is done element by element */
     uint32_t max_inline_table; /* bytes; a larger table becomes a buffer. 0 means no limit */
     /* What a kernel may count on. */

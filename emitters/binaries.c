@@ -81,7 +81,7 @@ static void list_jobs(build *work) {
     for (uint32_t i = 0; i < b->natives.count; i++)
         LIST_PUSH(b->memory, work->jobs, {.native = &b->natives.items[i]});
     for (uint32_t i = 0; i < b->kernels.count && !work->report->note; i++)
-        LIST_PUSH(b->memory, work->jobs, {.kernel = &b->kernels.items[i]});
+        if (b->kernels.items[i].binary) LIST_PUSH(b->memory, work->jobs, {.kernel = &b->kernels.items[i]});
 }
 
 /* Adds the result as the file `name`, unless that is null. */

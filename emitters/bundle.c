@@ -12,7 +12,7 @@
 static const struct {
     const char *target;
     bundle_loading loading;
-} loadings[] = {{"vulkan", LOADS_SPIRV}, {"cuda", LOADS_PTX}, {"c", LOADS_LIBRARY}};
+} loadings[] = {{"vulkan", LOADS_SPIRV}, {"cuda", LOADS_PTX}, {"c", LOADS_LIBRARY}, {"wgsl", LOADS_WGSL}};
 
 bundle *bundle_begin(arena *memory, program *p, const emitter *target, uint32_t team_width) {
     size_t known = 0;
@@ -45,6 +45,7 @@ const char *bundle_source_name(const bundle *b, const compiled_variant *variant,
 
 const char *bundle_binary_name(const bundle *b, const compiled_variant *variant,
                                const compiled_kernel *kernel) {
+    if (b->loading == LOADS_WGSL) return NULL;
     if (b->loading == LOADS_LIBRARY) return BUNDLE_BINARIES "/ek_kernels.so";
     return arena_printf(b->memory, BUNDLE_BINARIES "/%s.%s.%s", kernel->name, variant->target->variant,
                         b->loading == LOADS_SPIRV ? "spv" : "ptx");
@@ -65,9 +66,13 @@ variant_needs bundle_needs(const bundle *b, const compiled_variant *variant) {
     return needs;
 }
 
+bool bundle_binds_ranges(const bundle *b) {
+    return b->loading == LOADS_SPIRV || b->loading == LOADS_WGSL;
+}
+
 uint32_t bundle_pushed_offsets(const bundle *b, const compiled_kernel *kernel) {
     uint32_t count = 0;
-    while (b->loading == LOADS_SPIRV && count < kernel->bindings.count && !kernel->bindings.items[count].data)
+    while (bundle_binds_ranges(b) && count < kernel->bindings.count && !kernel->bindings.items[count].data)
         count++;
     return count;
 }

@@ -185,9 +185,10 @@ static void describe_kernel(host_header *header, text *entries, const char *pref
         header_print_list(&header->body, &tables, 4);
         text_add(&header->body, "};\n");
     }
-    text_printf(entries, "    {\"%s\", \"%s\",\n     \"%s\", %u, %u, %u, {%s", kernel->name,
+    const char *binary = bundle_binary_name(header->bundle, variant, kernel);
+    text_printf(entries, "    {\"%s\", \"%s\",\n     %s, %u, %u, %u, {%s", kernel->name,
                 bundle_source_name(header->bundle, variant, kernel),
-                bundle_binary_name(header->bundle, variant, kernel), index, kernel->bindings.count,
+                binary ? arena_printf(memory, "\"%s\"", binary) : "NULL", index, kernel->bindings.count,
                 kernel->specs.count, kernel->specs.count ? "" : "NULL");
     for (uint32_t i = 0; i < kernel->specs.count; i++)
         text_printf(entries, "%s\"%s\"", i ? ", " : "", kernel->specs.items[i].name);

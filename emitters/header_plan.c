@@ -200,7 +200,7 @@ void header_print_plan(text *out, const bundle *b, const header_members *members
                             p,
                             ARENA_ARRAY(&memory, uint32_t, p->nodes.count),
                             ARENA_ARRAY(&memory, const char *, p->nodes.count)};
-    print_operands(&printer, b->loading == LOADS_SPIRV ? smallest_access : 0);
+    print_operands(&printer, bundle_binds_ranges(b) ? smallest_access : 0);
     count_uses(&printer);
     print_nodes(&printer);
     for (uint32_t i = 0; i < p->steps.count; i++) {

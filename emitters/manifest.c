@@ -134,8 +134,9 @@ static void append_kernel(cJSON *kernels, arena *memory, const bundle *b, const 
                           const compiled_kernel *kernel) {
     cJSON *json = append_named(kernels, kernel->name);
     cJSON_AddStringToObject(json, "source", bundle_source_name(b, variant, kernel));
-    cJSON_AddStringToObject(json, "binary", bundle_binary_name(b, variant, kernel));
-    cJSON_AddStringToObject(json, "entry", b->loading == LOADS_SPIRV ? "main" : kernel->name);
+    const char *binary = bundle_binary_name(b, variant, kernel);
+    if (binary) cJSON_AddStringToObject(json, "binary", binary);
+    cJSON_AddStringToObject(json, "entry", bundle_binds_ranges(b) ? "main" : kernel->name);
     if (kernel->uses_subgroups && bundle_needs(b, variant).subgroup_size)
         cJSON_AddTrueToObject(json, "subgroups");
     cJSON *bindings = cJSON_AddArrayToObject(json, "bindings");

@@ -105,6 +105,7 @@ typedef struct ir_control {
     ir_block blocks[2];
     ir_nodes carried, results;
     bool keep_rolled; /* of a loop: the target's compiler should not unroll it */
+    bool unproven;    /* set by ir_find_unproven */
 } ir_control;
 
 typedef struct ir_kernel {

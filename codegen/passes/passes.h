@@ -22,6 +22,10 @@ typedef struct {
 /* The first one, after ir_find_uniformity. */
 ir_divergence ir_find_divergence(const ir_kernel *kernel);
 
+/* Marks each if and loop that holds a barrier, and whose condition is uniform for a reason that WGSL does not
+ * accept; and says whether there is one. It follows ir_find_uniformity. */
+bool ir_find_unproven(ir_kernel *kernel, arena *scratch);
+
 /* Null if the kernel keeps the rules of ir.h and ops.h, else which node breaks which. */
 const char *ir_verify(const ir_kernel *kernel, arena *scratch);
 

@@ -124,6 +124,9 @@ static void lay_out_memory(specialiser *s, compiled_kernel *kernel) {
         kernel->uses_bytes |= (root->access_widths & 1) != 0;
         kernel->uses_shorts |= (root->access_widths & 2) != 0;
     }
+    /* The emitter passes such conditions through a word of its own. */
+    if (b->target->proves_uniformity && ir_find_unproven(b->kernel, s->memory))
+        shared = ir_with(b, IR_ADD, shared, 16);
     b->kernel->shared_bytes = shared;
     kernel->uses_subgroups = b->kernel->subgroups;
 }

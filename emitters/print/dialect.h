@@ -33,12 +33,17 @@ typedef struct {
     /* Types, by their number of elements. */
     const char *words[IR_MAX_LANES + 1], *signed_words[IR_MAX_LANES + 1], *floats[IR_MAX_LANES + 1];
     const char *float_suffix;
+    const char *odd_float; /* a float with no literal, from its bits $0; null if as_float will do */
 
     /* Declarations of the name $0, of type $T: one that is assigned once, one that changes, and a constant
      * expression. A function has the parameters $1. */
     const char *value, *variable, *constant, *function;
+    /* A function with no result, and a parameter; null where they are as a function and a variable. */
+    const char *procedure, *parameter;
     const char *strict_qualifier; /* keeps a float's arithmetic as written; null if strict_forms do that */
     const char *keep_rolled;      /* the line before such a loop, or null */
+    const char *shown_uniform;    /* the condition $0 of an `unproven` if or loop */
+    bool braces_always;           /* an if of one statement needs them too */
 
     /* Operations. These override the forms that C-like languages share, the later ones where they apply: in a
      * strict kernel, where teams are subgroups, and where barriers must order buffers too. */
@@ -57,6 +62,8 @@ typedef struct {
      * and only atomics have forms, whose $0 is the element. */
     const char *load, *load_constant, *store;
     const char *atomics[IR_ATOMIC_EXCHANGE + 1];
+    /* Of the element $0 of a root with atomics, where that cannot be read and assigned; else null. */
+    const char *atomic_load, *atomic_store;
     const char *narrow[3]; /* the types of buffer elements, by their bytes */
     bool aliased_buffers;  /* a binding may be declared once for each kind of access */
 
@@ -70,6 +77,6 @@ typedef struct {
 void print_kernel(text *out, const compiled_kernel *kernel, const target_facts *facts,
                   const dialect *language);
 
-extern const emitter vulkan_emitter, cuda_emitter, c_emitter;
+extern const emitter vulkan_emitter, cuda_emitter, c_emitter, wgsl_emitter;
 
 #endif

@@ -10,6 +10,10 @@ const char *spell_declaration(printer *p, const char *form, ir_type type, const 
     return arena_printf(p->memory, "%s %s", qualifier, plain);
 }
 
+const char *spell_parameter(printer *p, ir_type type, const char *name) {
+    return FILL_TYPED(p, p->language->parameter ? p->language->parameter : p->language->variable, type, name);
+}
+
 const char *spell_sum(printer *p, const char *term, int64_t constant) {
     if (!constant) return term;
     const char *size = spell_word(p, (uint32_t)(constant < 0 ? -constant : constant));
@@ -98,8 +102,7 @@ static void define_lifted(printer *p, const ir_node *node, const char *name) {
     }
     text list = {.memory = p->memory};
     for (uint32_t i = 0; i < node->operand_count; i++)
-        text_printf(&list, "%s%s", i ? ", " : "",
-                    FILL_TYPED(p, p->language->variable, node->operands[i]->type, parameters[i]));
+        text_printf(&list, "%s%s", i ? ", " : "", spell_parameter(p, node->operands[i]->type, parameters[i]));
     text_printf(&p->functions, "%s {\n%*sreturn %s;\n}\n\n",
                 FILL_TYPED(p, p->language->function, node->type, name, list.chars), INDENT, "",
                 spell_vector(p, node->type, elements, node->type.lanes));

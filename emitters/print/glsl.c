@@ -35,13 +35,8 @@ static void declare_specs(printer *p, text *out) {
 }
 
 static void declare_push_block(printer *p, text *out) {
-    const compiled_kernel *kernel = p->compiled;
     text fields = {.memory = p->memory};
-    for (uint32_t i = 0; i < kernel->bindings.count; i++)
-        if (!kernel->bindings.items[i].data) text_printf(&fields, "    uint %s;\n", p->bindings[i].base);
-    for (uint32_t i = 0; i < kernel->scalars.count; i++)
-        text_printf(&fields, "    %s %s;\n", kernel->scalars.items[i].type == SCALAR_F32 ? "float" : "uint",
-                    p->scalars[i]);
+    print_push_fields(p, &fields, "$T $0;");
     if (fields.length) text_printf(out, "layout(push_constant) uniform ek_push {\n%s};\n", fields.chars);
 }
 

@@ -34,8 +34,9 @@ static bool reads_back(const char *digits, float value) {
 }
 
 const char *spell_float(printer *p, uint32_t bits) {
+    const char *from_bits = p->language->odd_float ? p->language->odd_float : p->language->as_float;
     if (!has_decimal_literal(bits))
-        return FILL_TYPED(p, p->language->as_float, ir_scalar_type(IR_F32), spell_mask(p, bits));
+        return FILL_TYPED(p, from_bits, ir_scalar_type(IR_F32), spell_mask(p, bits));
     const float value = float_from(bits);
     char digits[32];
     /* %g takes to exponents when it has fewer digits than the whole part, and 100 is clearer than 1e+02. */

@@ -86,7 +86,7 @@ const char *spell_length(printer *p, const ir_root *root) {
     return FILL(p, "$0 / $1", spell_value(p, root->bytes), spell_word(p, bytes));
 }
 
-void print_table(printer *p, text *out, const ir_root *root, int depth) {
+void print_table_elements(printer *p, text *out, const ir_root *root, int depth) {
     const access_info *element = &access_kinds[root_info_of(p, root)->element];
     const ir_type type = element->type;
     bool small = true;
@@ -95,7 +95,6 @@ void print_table(printer *p, text *out, const ir_root *root, int depth) {
     const char *(*spell)(printer *, uint32_t) = type.scalar == IR_F32 ? spell_float
                                                 : small               ? spell_word
                                                                       : spell_mask;
-    text_add(out, "{");
     for (uint32_t at = 0; at < root->bytes->bits; at += element->bytes) {
         const char *parts[IR_MAX_LANES] = {0};
         for (uint32_t lane = 0; lane < type.lanes; lane++)
@@ -103,6 +102,11 @@ void print_table(printer *p, text *out, const ir_root *root, int depth) {
         print_item(out, type.lanes > 1 ? spell_vector(p, type, parts, type.lanes) : parts[0],
                    (depth + 1) * INDENT);
     }
+}
+
+void print_table(printer *p, text *out, const ir_root *root, int depth) {
+    text_add(out, "{");
+    print_table_elements(p, out, root, depth);
     text_add(out, "}");
 }
 
@@ -155,6 +159,15 @@ static const char *reinterpreted(printer *p, const char *value, ir_type type, ir
     return FILL_TYPED(p, scalar == IR_F32 ? p->language->as_float : p->language->as_bits, type, value);
 }
 
+static const char *read_element(printer *p, const ir_root *root, const char *element) {
+    return root->atomic && p->language->atomic_load ? FILL(p, p->language->atomic_load, element) : element;
+}
+
+static const char *write_element(printer *p, const ir_root *root, const char *element, const char *value) {
+    const char *form = root->atomic && p->language->atomic_store ? p->language->atomic_store : "$0 = $1";
+    return FILL(p, form, element, value);
+}
+
 /* Element `part` of the `count` that make up the access at ek_index. */
 static const char *wide_part(printer *p, const root_info *root, uint32_t count, uint32_t part) {
     return FILL(p, "$0[$1]", root->name, spell_sum(p, FILL(p, "$0 * ek_index", spell_word(p, count)), part));
@@ -165,34 +178,38 @@ static const char *begin_accessor(printer *p, const root_info *root, access_kind
     const ir_type type = access_kinds[kind].type;
     const char *name = namer_pick(&p->names, arena_printf(p->memory, "%s_%s_%s", stores ? "store" : "load",
                                                           root->name, access_kinds[kind].name));
-    const char *list = FILL_TYPED(p, language->variable, ir_scalar_type(IR_I32), "ek_index");
-    if (stores) list = FILL(p, "$0, $1", list, FILL_TYPED(p, language->variable, type, "ek_value"));
+    const char *list = spell_parameter(p, ir_scalar_type(IR_I32), "ek_index");
+    if (stores) list = FILL(p, "$0, $1", list, spell_parameter(p, type, "ek_value"));
+    const char *form = stores && language->procedure ? language->procedure : language->function;
     text_printf(&p->functions, "%s {\n",
-                FILL_TYPED(p, language->function, stores ? ir_scalar_type(IR_VOID) : type, name, list));
+                FILL_TYPED(p, form, stores ? ir_scalar_type(IR_VOID) : type, name, list));
     return name;
 }
 
-static const char *define_wide_load(printer *p, const root_info *root, access_kind kind) {
+static const char *define_wide_load(printer *p, const ir_root *array, access_kind kind) {
+    const root_info *root = root_info_of(p, array);
     const char *name = begin_accessor(p, root, kind, false), *parts[IR_MAX_LANES];
     const ir_type type = access_kinds[kind].type, element = access_kinds[root->element].type;
     const ir_type stored = {element.scalar, type.lanes};
     const uint32_t count = type.lanes / element.lanes;
     for (uint32_t i = 0; i < count; i++)
-        parts[i] = wide_part(p, root, count, i);
+        parts[i] = read_element(p, array, wide_part(p, root, count, i));
     text_printf(&p->functions, "%*sreturn %s;\n}\n\n", INDENT, "",
                 reinterpreted(p, spell_vector(p, stored, parts, count), stored, type.scalar));
     return name;
 }
 
-static const char *define_wide_store(printer *p, const root_info *root, access_kind kind) {
+static const char *define_wide_store(printer *p, const ir_root *array, access_kind kind) {
+    const root_info *root = root_info_of(p, array);
     const char *name = begin_accessor(p, root, kind, true);
     const ir_type type = access_kinds[kind].type, element = access_kinds[root->element].type;
     const uint32_t count = type.lanes / element.lanes;
     for (uint32_t i = 0; i < count; i++) {
         const char *part =
             arena_printf(p->memory, "ek_value.%.*s", element.lanes, &"xyzw"[i * element.lanes]);
-        text_printf(&p->functions, "%*s%s = %s;\n", INDENT, "", wide_part(p, root, count, i),
-                    reinterpreted(p, part, (ir_type){type.scalar, element.lanes}, element.scalar));
+        part = reinterpreted(p, part, (ir_type){type.scalar, element.lanes}, element.scalar);
+        text_printf(&p->functions, "%*s%s;\n", INDENT, "",
+                    write_element(p, array, wide_part(p, root, count, i), part));
     }
     text_add(&p->functions, "}\n\n");
     return name;
@@ -202,7 +219,9 @@ static const char *wide_access(printer *p, const ir_node *access, const char *va
     root_info *root = root_info_of(p, access->root);
     const access_kind kind = access_kind_of(access);
     const char **function = value ? &root->stores[kind] : &root->loads[kind];
-    if (!*function) *function = value ? define_wide_store(p, root, kind) : define_wide_load(p, root, kind);
+    if (!*function)
+        *function =
+            value ? define_wide_store(p, access->root, kind) : define_wide_load(p, access->root, kind);
     return FILL(p, value ? "$0($1, $2)" : "$0($1)", *function, index_of(p, access), value);
 }
 
@@ -219,8 +238,10 @@ static const char *access_by_index(printer *p, const ir_node *access, const char
     if (wanted->bytes < 4)
         return value ? FILL(p, "$0 = $1($2)", element, p->language->narrow[wanted->bytes], value)
                      : FILL_TYPED(p, "$T($0)", wanted->type, element);
-    return value ? FILL(p, "$0 = $1", element, reinterpreted(p, value, wanted->type, stored->type.scalar))
-                 : reinterpreted(p, element, stored->type, wanted->type.scalar);
+    if (!value)
+        return reinterpreted(p, read_element(p, access->root, element), stored->type, wanted->type.scalar);
+    return write_element(p, access->root, element,
+                         reinterpreted(p, value, wanted->type, stored->type.scalar));
 }
 
 const char *spell_access(printer *p, const ir_node *access) {

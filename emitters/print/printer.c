@@ -109,6 +109,18 @@ void print_constants(const printer *p, text *out, int depth) {
         text_printf(out, "%*s%s;\n", depth * INDENT, "", p->constants.items[i]);
 }
 
+void print_push_fields(printer *p, text *out, const char *form) {
+    const compiled_kernel *kernel = p->compiled;
+    for (uint32_t i = 0; i < kernel->bindings.count; i++)
+        if (!kernel->bindings.items[i].data)
+            text_printf(out, "%*s%s\n", INDENT, "",
+                        FILL_TYPED(p, form, ir_scalar_type(IR_I32), p->bindings[i].base));
+    for (uint32_t i = 0; i < kernel->scalars.count; i++) {
+        const ir_type type = ir_scalar_type(kernel->scalars.items[i].type == SCALAR_F32 ? IR_F32 : IR_I32);
+        text_printf(out, "%*s%s\n", INDENT, "", FILL_TYPED(p, form, type, p->scalars[i]));
+    }
+}
+
 void print_leaves(printer *p, text *out) {
     for (uint32_t i = 0; i < p->leaves.count; i++) {
         const leaf_info *leaf = &p->leaves.items[i];

@@ -175,6 +175,7 @@ const char *spell_sum(printer *p, const char *term, int64_t constant);
 const char *spell_vector(printer *p, ir_type type, const char *const *parts, uint32_t count);
 /* "const float x", from one of the dialect's forms for declarations. */
 const char *spell_declaration(printer *p, const char *form, ir_type type, const char *name);
+const char *spell_parameter(printer *p, ir_type type, const char *name);
 
 /* ---- memory.c */
 
@@ -185,6 +186,8 @@ const char *spell_access(printer *p, const ir_node *access);
 const char *spell_length(printer *p, const ir_root *root);
 /* Appends the braces that initialise a table, whose declaration is indented by `depth` levels. */
 void print_table(printer *p, text *out, const ir_root *root, int depth);
+/* The same, without the braces. */
+void print_table_elements(printer *p, text *out, const ir_root *root, int depth);
 
 /* ---- statements.c */
 
@@ -195,6 +198,8 @@ void print_body(printer *p);
 /* Appends an item to a list that is open in `out`, on a new line if it would not fit. */
 void print_item(text *out, const char *item, int indent);
 void print_constants(const printer *p, text *out, int depth);
+/* A line for each word of the push block, from a form with its name $0 and type $T. */
+void print_push_fields(printer *p, text *out, const char *form);
 /* Declares the leaves that have forms, in the entry point. */
 void print_leaves(printer *p, text *out);
 /* Ends a group of lines with an empty one, unless there is one already. */

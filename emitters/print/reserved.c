@@ -33,6 +33,8 @@ const char *const reserved_words[] = {
     "noncoherent null of override package packoffset pass pixelfragment premerge priv ptr pub ref regardless "
     "require self set snorm super target trait type u32 unless unorm unsafe unsized use var vec2f vec2u "
     "vec4f vec4u wgsl where with yield",
+    /* What WGSL's declarations use, and a name could hide */
+    "function read read_write storage vec2i vec3u vec4i workgroup",
     NULL,
 };
 

@@ -135,6 +135,12 @@ static void print_moves(printer *p, const ir_nodes *variables, uint32_t operand,
 
 static void print_block(printer *p, const ir_block *block);
 
+/* The condition of an if or a loop. */
+static const char *spell_condition(printer *p, const ir_node *node, bool negated) {
+    const char *plain = negated ? spell_negation(p, node->operands[0]) : spell_value(p, node->operands[0]);
+    return node->control->unproven ? FILL(p, p->language->shown_uniform, plain) : plain;
+}
+
 static void print_arm(printer *p, const ir_control *control, uint32_t arm) {
     print_block(p, &control->blocks[arm]);
     print_moves(p, &control->results, arm, print_parallel_moves);
@@ -145,7 +151,7 @@ static void print_if(printer *p, const ir_node *node) {
     if (control->blocks[0].nodes.count && control->blocks[1].nodes.count) {
         for (uint32_t i = 0; i < control->results.count; i++)
             declare_variable(p, control->results.items[i]);
-        line(p, "if (%s) {", spell_value(p, node->operands[0]));
+        line(p, "if (%s) {", spell_condition(p, node, false));
         print_arm(p, control, 0);
         line(p, "} else {");
         print_arm(p, control, 1);
@@ -153,7 +159,7 @@ static void print_if(printer *p, const ir_node *node) {
         /* The phis start out as the empty arm would leave them. */
         const uint32_t arm = control->blocks[1].nodes.count != 0;
         print_moves(p, &control->results, 1 - arm, print_first_moves);
-        line(p, "if (%s) {", arm ? spell_negation(p, node->operands[0]) : spell_value(p, node->operands[0]));
+        line(p, "if (%s) {", spell_condition(p, node, arm));
         print_arm(p, control, arm);
     }
     line(p, "}");
@@ -214,7 +220,7 @@ static const ir_node *find_counter(const printer *p, const ir_node *loop) {
 static void open_counted_loop(printer *p, const ir_node *loop, const ir_node *counter) {
     const char *first = spell_value(p, counter->operands[0]);
     const char *declared = introduce(p, counter, p->language->variable);
-    const char *condition = spell_value(p, loop->operands[0]);
+    const char *condition = spell_condition(p, loop, false);
     line(p, "for (%s = %s; %s; %s) {", declared, first, condition,
          assignment(p, counter, counter->operands[1]));
 }
@@ -223,8 +229,8 @@ static void open_counted_loop(printer *p, const ir_node *loop, const ir_node *co
 static void open_endless_loop(printer *p, const ir_node *loop, const ir_nodes *copied) {
     line(p, "while (true) {");
     print_block(p, &loop->control->blocks[0]);
-    const char *done = spell_negation(p, loop->operands[0]);
-    if (!copied->count) {
+    const char *done = spell_condition(p, loop, true);
+    if (!copied->count && !p->language->braces_always) {
         line(p, "if (%s) break;", done);
         return;
     }
@@ -252,7 +258,7 @@ static void print_loop(printer *p, const ir_node *loop) {
     if (counter)
         open_counted_loop(p, loop, counter);
     else if (plain)
-        line(p, "while (%s) {", spell_value(p, loop->operands[0]));
+        line(p, "while (%s) {", spell_condition(p, loop, false));
     else
         open_endless_loop(p, loop, &results.at_break);
     print_block(p, &control->blocks[1]);
