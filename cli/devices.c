@@ -20,6 +20,13 @@ static void print_device(const char *target, uint32_t index, const ekrt_device_i
            info->max_groups[2]);
     printf("  memory     %" PRIu64 " MiB, %" PRIu64 " MiB a binding, %" PRIu64 " MiB of cache\n",
            info->memory_bytes / MIB, info->max_binding_bytes / MIB, info->cache_bytes / MIB);
+    printf("  hints      %s memory, views aligned to %u bytes\n",
+           info->unified_memory ? "unified" : "separate", info->alignment);
+    printf("  identity   ");
+    if (info->vendor_id) printf("vendor 0x%04x, ", info->vendor_id);
+    printf("architecture %s\n", info->architecture);
+    printf("  profile    %s (%s): %s\n", info->profile, info->profile_measured ? "measured" : "not measured",
+           info->profile_reason);
 }
 
 static void add_device(cJSON *devices, const char *target, uint32_t index, const ekrt_device_info *info) {
@@ -28,6 +35,7 @@ static void add_device(cJSON *devices, const char *target, uint32_t index, const
         uint64_t value;
     } numbers[] = {{"index", index},
                    {"vendor_id", info->vendor_id},
+                   {"alignment", info->alignment},
                    {"subgroup_size", info->subgroup_size},
                    {"compute_units", info->compute_units},
                    {"max_lanes", info->max_lanes},
@@ -41,6 +49,11 @@ static void add_device(cJSON *devices, const char *target, uint32_t index, const
     cJSON_AddStringToObject(device, "target", target);
     cJSON_AddStringToObject(device, "name", info->name);
     cJSON_AddStringToObject(device, "driver", info->driver);
+    cJSON_AddStringToObject(device, "architecture", info->architecture);
+    cJSON_AddStringToObject(device, "profile", info->profile);
+    cJSON_AddStringToObject(device, "profile_reason", info->profile_reason);
+    cJSON_AddBoolToObject(device, "profile_measured", info->profile_measured);
+    cJSON_AddBoolToObject(device, "unified_memory", info->unified_memory);
     cJSON_AddBoolToObject(device, "software", info->software);
     cJSON_AddBoolToObject(device, "validation", info->validation);
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
@@ -62,13 +75,15 @@ static void report_unavailable(cJSON *json, const char *target, const char *reas
     cJSON_AddStringToObject(entry, "reason", reason);
 }
 
-static void report_device(arena *memory, cJSON *json, const char *target, uint32_t index) {
+static void report_device(cli *self, cJSON *json, const char *target, uint32_t index) {
     const ekrt_device_options options = {.size = sizeof options, .index = index};
     ekrt_device_info info = {.size = sizeof info};
     ekrt_device *device = NULL;
-    if (ekrt_device_open(target, &options, &device) != EKRT_OK ||
-        ekrt_device_describe(device, &info) != EKRT_OK)
-        report_unavailable(json, target, arena_printf(memory, "device %u: %s", index, ekrt_error()));
+    const ekrt_status status = ekrt_device_open(target, &options, &device);
+    /* Every device would find the same fault. */
+    if (status == EKRT_BAD_PROFILE && self->status == STATUS_OK) cli_fail(self, "%s", ekrt_error());
+    if (status != EKRT_OK || ekrt_device_describe(device, &info) != EKRT_OK)
+        report_unavailable(json, target, arena_printf(self->memory, "device %u: %s", index, ekrt_error()));
     else if (json)
         add_device(cJSON_GetObjectItem(json, "devices"), target, index, &info);
     else
@@ -76,14 +91,14 @@ static void report_device(arena *memory, cJSON *json, const char *target, uint32
     ekrt_device_close(device);
 }
 
-static void report_target(arena *memory, cJSON *json, const char *target) {
+static void report_target(cli *self, cJSON *json, const char *target) {
     uint32_t count = 0;
     if (ekrt_device_count(target, &count) != EKRT_OK)
         report_unavailable(json, target, ekrt_error());
     else if (!count)
         report_unavailable(json, target, "the drivers found no device");
     for (uint32_t index = 0; index < count; index++)
-        report_device(memory, json, target, index);
+        report_device(self, json, target, index);
 }
 
 static int run(cli *self) {
@@ -98,19 +113,19 @@ static int run(cli *self) {
         cJSON_AddArrayToObject(json, "unavailable");
     }
     for (size_t i = 0; i < COUNT_OF(targets); i++)
-        report_target(self->memory, json, targets[i]);
-    if (!as_json) return STATUS_OK;
+        report_target(self, json, targets[i]);
+    if (!as_json) return self->status;
     char *printed = cJSON_PrintUnformatted(json);
     cJSON_Delete(json);
     if (!printed) return cli_fail(self, "out of memory");
     puts(printed);
     cJSON_free(printed);
-    return STATUS_OK;
+    return self->status;
 }
 
 const cli_command command_devices = {
     .name = "devices",
-    .summary = "List the devices that can run kernels, and their limits.",
+    .summary = "List the devices that can run kernels, their limits and their profiles.",
     .usage = "[--json]",
     .examples = "devices\ndevices --json",
     .run = run,

@@ -1,10 +1,24 @@
 # Only Vulkan's headers are needed to build: every driver is loaded at run time.
 find_path(EKGEN_VULKAN_INCLUDE vulkan/vulkan_core.h HINTS $ENV{VULKAN_SDK}/include REQUIRED)
 
+# The shipped device profiles are part of the library, so that it needs no files.
+file(GLOB profiles CONFIGURE_DEPENDS profiles/*.json)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${profiles})
+set(rows "")
+foreach(profile ${profiles})
+  get_filename_component(name ${profile} NAME_WE)
+  file(READ ${profile} bytes HEX)
+  string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
+  string(APPEND rows "    {\"${name}\", \"${bytes}\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT profiles.inc @ONLY
+     CONTENT "static const struct {\n    const char *name, *text;\n} built_in[] = {\n@rows@};\n")
+
 file(GLOB sources CONFIGURE_DEPENDS *.c backends/*.c)
 add_library(ekrt_objects OBJECT ${sources})
 set_target_properties(ekrt_objects PROPERTIES C_VISIBILITY_PRESET hidden)
 target_compile_definitions(ekrt_objects PRIVATE _GNU_SOURCE)
+target_include_directories(ekrt_objects PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(ekrt_objects SYSTEM PRIVATE ${EKGEN_VULKAN_INCLUDE})
 target_link_libraries(ekrt_objects PRIVATE PkgConfig::CJSON)
 

@@ -7,7 +7,7 @@
 #define RUNTIME_BACKEND_H
 
 #include "runtime/error.h"
-#include "runtime/manifest.h"
+#include "runtime/profile.h"
 
 /* Kernels use 32-bit offsets, to which a binding's misalignment and an access's width are added. */
 #define EKRT_MAX_EXTENT ((UINT64_C(1) << 32) - 512)
@@ -26,6 +26,7 @@ struct ekrt_device {
     /* A binding starts at a multiple of this and spans whole words. 0 where buffer handles are addresses. */
     uint32_t binding_alignment;
     struct ekrt_resident *residents;
+    ekrt_profile profiles[PROFILE_LAYERS];
 };
 
 struct ekrt_buffer {
@@ -86,7 +87,7 @@ struct ekrt_backend {
     void (*release)(ekrt_buffer *buffer);
 
     /* The device keeps a program for as long as its bundle is open. Null where there is nothing to compile.
-     */
+     * Several threads may compile for one device at once. */
     ekrt_status (*compile)(ekrt_device *device, const ekrt_program_key *key, void *program);
     void (*discard)(ekrt_device *device, void *program);
 
@@ -99,6 +100,8 @@ struct ekrt_backend {
 };
 
 extern const ekrt_backend ekrt_c_backend, ekrt_cuda_backend, ekrt_vulkan_backend;
+
+ekrt_status ekrt_find_backend(const char *target, const ekrt_backend **backend);
 
 /* A buffer that holds a copy of the bytes, for kernels to read. */
 ekrt_status ekrt_buffer_constant(ekrt_device *device, const void *contents, uint64_t bytes,

@@ -7,13 +7,36 @@
 /* A GPU that was idle takes some milliseconds to reach its working clock. */
 enum { WARM_MICROSECONDS = 50000, MAX_TIMING_ROUNDS = 8 };
 
-static void report_choice(const ekrt_schedule *schedule, ekrt_choice *choice) {
+/* A request as its plan has it, and as the device's profiles do. */
+typedef struct {
+    ekrt_schedule plain, tuned;
+    ekrt_schedule *taken;
+} schedules;
+
+/* Release them whatever this returns. */
+static ekrt_status make_schedules(schedules *s, const ekrt_device *device, const ekrt_bundle *bundle,
+                                  const ekrt_request *request) {
+    s->tuned = (ekrt_schedule){0};
+    EKRT_TRY(ekrt_schedule_request(&s->plain, device, bundle, request));
+    EKRT_TRY(ekrt_schedule_tuned(&s->tuned, &s->plain, bundle));
+    s->taken = s->tuned.variant ? &s->tuned : &s->plain;
+    return EKRT_OK;
+}
+
+static void release_schedules(schedules *s) {
+    ekrt_schedule_release(&s->plain);
+    ekrt_schedule_release(&s->tuned);
+}
+
+static void report_choice(const schedules *s, ekrt_choice *choice) {
     if (!choice) return;
     *choice = (ekrt_choice){.size = choice->size,
-                            .variant = schedule->variant->name,
-                            .scratch_bytes = ekrt_scratch_region(schedule)->extent,
-                            .launches = schedule->dispatch_count};
-    ekrt_append(choice->reason, sizeof choice->reason, "%s", schedule->passed_over);
+                            .variant = s->taken->variant->name,
+                            .scratch_bytes = s->plain.most_scratch_bytes,
+                            .launches = s->taken->dispatch_count,
+                            .tuned = s->taken == &s->tuned,
+                            .instance = s->taken->instance->name};
+    ekrt_append(choice->reason, sizeof choice->reason, "%s", s->plain.passed_over);
 }
 
 static void report_extents(const ekrt_schedule *schedule, uint64_t *extents) {
@@ -28,11 +51,11 @@ ekrt_status ekrt_query(const ekrt_device *device, const ekrt_bundle *bundle, con
                        ekrt_choice *choice, uint64_t *extents) {
     if (!device || !bundle || !request) return EKRT_NULL_ARGUMENT();
     if (choice) EKRT_TRY(ekrt_check_output(choice, sizeof *choice, "ekrt_choice"));
-    ekrt_schedule schedule;
-    const ekrt_status status = ekrt_schedule_request(&schedule, device, bundle, request);
-    if (status == EKRT_OK) report_choice(&schedule, choice);
-    if (status == EKRT_OK && extents) report_extents(&schedule, extents);
-    ekrt_schedule_release(&schedule);
+    schedules s;
+    const ekrt_status status = make_schedules(&s, device, bundle, request);
+    if (status == EKRT_OK) report_choice(&s, choice);
+    if (status == EKRT_OK && extents) report_extents(&s.plain, extents);
+    release_schedules(&s);
     return status;
 }
 
@@ -85,17 +108,27 @@ static ekrt_status make_call(ekrt_device *device, const ekrt_bundle *bundle, ekr
     return EKRT_OK;
 }
 
+/* Some refusals come only with compiling: too many registers, or constants that need an absent compiler. */
+static ekrt_status make_best_call(ekrt_device *device, const ekrt_bundle *bundle, schedules *s,
+                                  ekrt_call **call) {
+    const ekrt_status status = make_call(device, bundle, s->taken, call);
+    if (s->taken == &s->plain || (status != EKRT_UNSUPPORTED && status != EKRT_UNAVAILABLE)) return status;
+    ekrt_pass_over_tuning(&s->plain);
+    s->taken = &s->plain;
+    return make_call(device, bundle, s->taken, call);
+}
+
 ekrt_status ekrt_prepare(ekrt_device *device, const ekrt_bundle *bundle, const ekrt_request *request,
                          ekrt_choice *choice, ekrt_call **call) {
     if (call) *call = NULL;
     if (!device || !bundle || !request || !call) return EKRT_NULL_ARGUMENT();
     if (choice) EKRT_TRY(ekrt_check_output(choice, sizeof *choice, "ekrt_choice"));
     ekrt_residents_release(device, false);
-    ekrt_schedule schedule;
-    ekrt_status status = ekrt_schedule_request(&schedule, device, bundle, request);
-    if (status == EKRT_OK) status = make_call(device, bundle, &schedule, call);
-    if (status == EKRT_OK) report_choice(&schedule, choice);
-    ekrt_schedule_release(&schedule);
+    schedules s;
+    ekrt_status status = make_schedules(&s, device, bundle, request);
+    if (status == EKRT_OK) status = make_best_call(device, bundle, &s, call);
+    if (status == EKRT_OK) report_choice(&s, choice);
+    release_schedules(&s);
     return status;
 }
 

@@ -8,7 +8,7 @@
 
 static const ekrt_backend *const backends[] = {&ekrt_c_backend, &ekrt_vulkan_backend, &ekrt_cuda_backend};
 
-static ekrt_status find_backend(const char *target, const ekrt_backend **backend) {
+ekrt_status ekrt_find_backend(const char *target, const ekrt_backend **backend) {
     char known[64] = "";
     for (size_t i = 0; i < EKRT_COUNT(backends); i++) {
         *backend = backends[i];
@@ -22,20 +22,21 @@ ekrt_status ekrt_device_count(const char *target, uint32_t *count) {
     if (count) *count = 0;
     if (!target || !count) return EKRT_NULL_ARGUMENT();
     const ekrt_backend *backend = NULL;
-    EKRT_TRY(find_backend(target, &backend));
+    EKRT_TRY(ekrt_find_backend(target, &backend));
     return backend->count(count);
 }
 
 /* Adopts `handles` unless they are null. */
 static ekrt_status make_device(const ekrt_backend *backend, const ekrt_device_options *options,
-                               const void *handles, ekrt_device **result) {
+                               const void *handles, const char *profile, ekrt_device **result) {
     ekrt_device *device = calloc(1, backend->device_size);
     if (!device) return EKRT_NO_MEMORY();
     device->backend = backend;
     device->info.max_loop_trips = EKRT_ANY_LOOP_TRIPS;
     device->info.max_binding_bytes = EKRT_MAX_EXTENT;
     device->max_bindings = device->max_push_bytes = UINT32_MAX;
-    const ekrt_status status = handles ? backend->adopt(device, handles) : backend->open(device, options);
+    ekrt_status status = handles ? backend->adopt(device, handles) : backend->open(device, options);
+    if (status == EKRT_OK) status = ekrt_profile_choose(device, profile);
     if (status == EKRT_OK)
         *result = device;
     else
@@ -50,22 +51,22 @@ ekrt_status ekrt_device_open(const char *target, const ekrt_device_options *opti
     if (!options) options = &defaults;
     EKRT_TRY(ekrt_check_input(options, sizeof *options, "ekrt_device_options"));
     const ekrt_backend *backend = NULL;
-    EKRT_TRY(find_backend(target, &backend));
-    return make_device(backend, options, NULL, device);
+    EKRT_TRY(ekrt_find_backend(target, &backend));
+    return make_device(backend, options, NULL, options->profile, device);
 }
 
 ekrt_status ekrt_device_adopt_cuda(const ekrt_cuda_handles *handles, ekrt_device **device) {
     if (device) *device = NULL;
     if (!handles || !device) return EKRT_NULL_ARGUMENT();
     EKRT_TRY(ekrt_check_input(handles, sizeof *handles, "ekrt_cuda_handles"));
-    return make_device(&ekrt_cuda_backend, NULL, handles, device);
+    return make_device(&ekrt_cuda_backend, NULL, handles, handles->profile, device);
 }
 
 ekrt_status ekrt_device_adopt_vulkan(const ekrt_vulkan_handles *handles, ekrt_device **device) {
     if (device) *device = NULL;
     if (!handles || !device) return EKRT_NULL_ARGUMENT();
     EKRT_TRY(ekrt_check_input(handles, sizeof *handles, "ekrt_vulkan_handles"));
-    return make_device(&ekrt_vulkan_backend, NULL, handles, device);
+    return make_device(&ekrt_vulkan_backend, NULL, handles, handles->profile, device);
 }
 
 ekrt_status ekrt_device_describe(const ekrt_device *device, ekrt_device_info *info) {
@@ -85,6 +86,8 @@ void ekrt_device_close(ekrt_device *device) {
     if (!device) return;
     ekrt_residents_release(device, true);
     device->backend->close(device);
+    for (int layer = 0; layer < PROFILE_LAYERS; layer++)
+        ekrt_profile_release(&device->profiles[layer]);
     free(device);
 }
 

@@ -27,7 +27,8 @@ typedef enum {
     EKRT_UNAVAILABLE,  /* no such driver, compiler or device */
     EKRT_BAD_BUNDLE,
     EKRT_OUT_OF_MEMORY,
-    EKRT_DEVICE_ERROR
+    EKRT_DEVICE_ERROR,
+    EKRT_BAD_PROFILE
 } ekrt_status;
 
 /* Why this thread's last failed call failed. */
@@ -47,6 +48,11 @@ typedef struct {
     uint32_t subgroup_size; /* the width that teams can count on by default; 0 where there is none */
     uint64_t compute_units, max_lanes, max_shared_bytes, max_groups[3], max_loop_trips;
     uint64_t max_binding_bytes, memory_bytes, cache_bytes;
+    char architecture[32]; /* what profiles match, with the vendor and the name */
+    uint32_t alignment;    /* views that start at a multiple of this are the fastest */
+    bool unified_memory;   /* the device and the host share their memory */
+    bool profile_measured;
+    char profile[64], profile_reason[512]; /* the device profile that was chosen, and why */
 } ekrt_device_info;
 
 typedef struct {
@@ -56,13 +62,17 @@ typedef struct {
     /* For "vulkan": turns the validation layers on, and receives their warnings and errors. */
     void (*on_validation)(void *context, const char *message);
     void *context;
+    /* A device profile's file, a directory of them, or a built-in one's name (docs/tuning.md). Null leaves it
+     * to $EKGEN_PROFILE and the user's directory; "" takes none of the user's. */
+    const char *profile;
 } ekrt_device_options;
 
 /* The caller's CUDA context and stream. */
 typedef struct {
     size_t size;
-    void *context; /* CUcontext; null means the current one */
-    void *stream;  /* CUstream */
+    void *context;       /* CUcontext; null means the current one */
+    void *stream;        /* CUstream */
+    const char *profile; /* as in ekrt_device_options */
 } ekrt_cuda_handles;
 
 /* The caller's Vulkan device. */
@@ -75,6 +85,7 @@ typedef struct {
     /* The VkDeviceCreateInfo that `device` was made from, which says what is enabled; null means core only.
      */
     const void *create_info;
+    const char *profile; /* as in ekrt_device_options */
 } ekrt_vulkan_handles;
 
 EKRT_API ekrt_status ekrt_device_count(const char *target, uint32_t *count);
@@ -143,7 +154,8 @@ static inline ekrt_argument ekrt_view(const char *name, ekrt_buffer *buffer, uin
     return argument;
 }
 
-/* Overrides one of the plan's tunable values. The keys are not a stable interface. */
+/* Overrides one of the plan's tunable values; the device's profile then tunes nothing in the request. The
+ * keys are not a stable interface. */
 static inline ekrt_argument ekrt_tuning(const char *key, int64_t value) {
     const ekrt_argument argument = {key, EKRT_TUNING, 0, value, NULL, 0};
     return argument;
@@ -172,6 +184,8 @@ typedef struct {
     char reason[256];    /* why earlier variants were passed over; empty if none was */
     uint64_t scratch_bytes;
     uint32_t launches;
+    bool tuned;           /* it runs as the device's profile says */
+    const char *instance; /* the one requested, or one with other options that the profile prefers */
 } ekrt_choice;
 
 typedef struct ekrt_call ekrt_call;

@@ -197,6 +197,11 @@ ITEM_READER(read_setting) {
         (manifest_setting){ekrt_reader_copy(reader, json->string), ekrt_read_string(reader, json, NULL)};
 }
 
+ITEM_READER(read_choice) {
+    *(manifest_choice *)item =
+        (manifest_choice){ekrt_reader_copy(reader, json->string), read_u32(reader, json, NULL, 1)};
+}
+
 ITEM_READER(read_case) {
     *(const char **)item = ekrt_read_string(reader, json, NULL);
 }
@@ -204,6 +209,8 @@ ITEM_READER(read_case) {
 ITEM_READER(read_instance) {
     static const ekrt_list_type settings = {
         .item_bytes = sizeof(manifest_setting), .read = read_setting, .named = true, .members = true};
+    static const ekrt_list_type choices = {
+        .item_bytes = sizeof(manifest_choice), .read = read_choice, .named = true, .members = true};
     static const ekrt_list_type cases = {.item_bytes = sizeof(const char *), .read = read_case};
     static const ekrt_list_type arguments = {
         .item_bytes = sizeof(manifest_argument), .read = read_argument, .named = true};
@@ -217,6 +224,8 @@ ITEM_READER(read_instance) {
     instance->constants =
         ekrt_read_list(reader, json, "constants", &settings, NULL, &instance->constant_count);
     instance->options = ekrt_read_list(reader, json, "options", &settings, NULL, &instance->option_count);
+    if (ekrt_has_member(json, "choices"))
+        instance->choices = ekrt_read_list(reader, json, "choices", &choices, NULL, &instance->choice_count);
     instance->cases =
         (const char *const *)ekrt_read_list(reader, json, "cases", &cases, NULL, &instance->case_count);
     instance->arguments =
@@ -353,4 +362,8 @@ const char *ekrt_find_constant(const manifest_instance *instance, const char *na
 
 const char *ekrt_feature_name(uint32_t feature) {
     return feature_names[__builtin_ctz(feature)];
+}
+
+const char *const *ekrt_feature_names(void) {
+    return feature_names;
 }

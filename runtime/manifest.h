@@ -184,14 +184,21 @@ typedef struct {
     const char *name, *value;
 } manifest_setting;
 
+/* An option whose values from 0 to `count` - 1 all give the same results. */
+typedef struct {
+    const char *name;
+    uint32_t count;
+} manifest_choice;
+
 typedef struct {
     const char *name, *operator_name;
     const char *reference; /* a file, or null */
     const manifest_setting *constants, *options;
+    const manifest_choice *choices;
     const char *const *cases;
     const manifest_argument *arguments;
     const manifest_variant *variants; /* at least one, the preferred one first */
-    uint32_t constant_count, option_count, case_count, argument_count, variant_count;
+    uint32_t constant_count, option_count, choice_count, case_count, argument_count, variant_count;
 } manifest_instance;
 
 struct ekrt_bundle {
@@ -220,5 +227,7 @@ void ekrt_lease_drop(struct ekrt_lease *lease);
 
 /* The name of one manifest_feature bit. */
 const char *ekrt_feature_name(uint32_t feature);
+/* Name i is that of bit i; a null ends them. */
+const char *const *ekrt_feature_names(void);
 
 #endif

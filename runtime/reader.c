@@ -31,16 +31,21 @@ static size_t line_of(const char *text, const char *at) {
     return line;
 }
 
+cJSON *ekrt_parse_document(ekrt_reader *reader, const char *text, size_t size) {
+    const char *end = NULL;
+    errno = 0;
+    cJSON *document = cJSON_ParseWithLengthOpts(text, size + 1, &end, true);
+    if (!document && errno == ENOMEM) reader->status = EKRT_NO_MEMORY();
+    if (!document) ekrt_reader_fault(reader, "line %zu is not valid JSON", line_of(text, end));
+    if (!cJSON_IsObject(document)) ekrt_reader_fault(reader, "the file must hold an object");
+    return document;
+}
+
 cJSON *ekrt_read_document(ekrt_reader *reader) {
     ekrt_blob text;
     reader->status = ekrt_read_bundle_file(reader->file, &text);
     if (reader->status != EKRT_OK) return NULL;
-    const char *end = NULL;
-    errno = 0;
-    cJSON *document = cJSON_ParseWithLengthOpts(text.bytes, text.size + 1, &end, true);
-    if (!document && errno == ENOMEM) reader->status = EKRT_NO_MEMORY();
-    if (!document) ekrt_reader_fault(reader, "line %zu is not valid JSON", line_of(text.bytes, end));
-    if (!cJSON_IsObject(document)) ekrt_reader_fault(reader, "the file must hold an object");
+    cJSON *document = ekrt_parse_document(reader, text.bytes, text.size);
     free(text.bytes);
     return document;
 }

@@ -19,6 +19,8 @@ typedef struct {
 
 /* Parses the reader's file, which must hold an object. The caller deletes the result. */
 cJSON *ekrt_read_document(ekrt_reader *reader);
+/* The same for text that is in memory, with a zero after its last byte. */
+cJSON *ekrt_parse_document(ekrt_reader *reader, const char *text, size_t size);
 void ekrt_reader_fault(ekrt_reader *reader, const char *format, ...) EKRT_PRINTF(2, 3);
 /* Zeroed memory, or null after a fault. */
 void *ekrt_reader_allocate(ekrt_reader *reader, size_t bytes);

@@ -147,6 +147,7 @@ ekrt_status ekrt_schedule_request(ekrt_schedule *schedule, const ekrt_device *de
     EKRT_TRY(allocate(schedule));
     ekrt_status status = match_arguments(schedule);
     if (status == EKRT_OK) status = choose_variant(schedule);
+    schedule->most_scratch_bytes = ekrt_scratch_region(schedule)->extent;
     return status == EKRT_OK ? status : EKRT_FAIL(status, "%s: %s", request->instance, ekrt_error());
 }
 
@@ -155,4 +156,5 @@ void ekrt_schedule_release(ekrt_schedule *schedule) {
     free(schedule->regions);
     free(schedule->values);
     free(schedule->dispatches);
+    free(schedule->tuned_request);
 }

@@ -1,6 +1,7 @@
 /* A device's list of programs and constant buffers. */
 #include "runtime/resident.h"
 
+#include "runtime/backends/thread_pool.h"
 #include "runtime/file.h"
 
 #include <stdlib.h>
@@ -63,6 +64,50 @@ ekrt_status ekrt_resident_program(ekrt_device *device, const ekrt_bundle *bundle
     }
     *program = resident->program;
     return EKRT_OK;
+}
+
+typedef struct {
+    ekrt_device *device;
+    ekrt_resident made;
+    ekrt_status status;
+} compile_job;
+
+static void compile_jobs(const void *context, uint64_t first, uint64_t end) {
+    compile_job *jobs = *(compile_job *const *)context;
+    for (compile_job *job = jobs + first; job < jobs + end; job++) {
+        const ekrt_backend *backend = job->device->backend;
+        job->made.program = calloc(1, backend->program_size);
+        if (job->made.program) job->status = backend->compile(job->device, &job->made.key, job->made.program);
+    }
+}
+
+static bool is_listed(const compile_job *jobs, size_t count, const ekrt_program_key *key) {
+    for (size_t i = 0; i < count; i++)
+        if (jobs[i].made.origin == key->kernel && same_key(&jobs[i].made.key, key)) return true;
+    return false;
+}
+
+ekrt_status ekrt_resident_programs(ekrt_device *device, const ekrt_bundle *bundle,
+                                   const ekrt_program_key *keys, size_t count, uint32_t threads) {
+    if (!device->backend->compile) return EKRT_OK;
+    compile_job *jobs = calloc(count + 1, sizeof *jobs);
+    if (!jobs) return EKRT_NO_MEMORY();
+    size_t job_count = 0;
+    for (const ekrt_program_key *key = keys; key < keys + count; key++)
+        if (!find(device, bundle, key->kernel, key) && !is_listed(jobs, job_count, key))
+            jobs[job_count++] =
+                (compile_job){device, {.origin = key->kernel, .key = *key}, EKRT_OUT_OF_MEMORY};
+    ekrt_thread_pool *pool = NULL;
+    const ekrt_status status =
+        job_count ? ekrt_thread_pool_create(job_count < threads ? (uint32_t)job_count : threads, &pool)
+                  : EKRT_OK;
+    if (job_count && status == EKRT_OK)
+        ekrt_thread_pool_run(pool, compile_jobs, (const void *)&jobs, job_count);
+    ekrt_thread_pool_destroy(pool);
+    for (size_t i = 0; i < job_count; i++)
+        keep(device, bundle, &jobs[i].made, jobs[i].status);
+    free(jobs);
+    return status;
 }
 
 static ekrt_status upload(ekrt_device *device, const ekrt_bundle *bundle, const void *origin,

@@ -30,6 +30,8 @@ typedef struct {
     ekrt_dispatch *dispatches; /* without their programs and their ranges' buffers */
     uint32_t dispatch_count;
     char passed_over[EKRT_MESSAGE_BYTES]; /* why earlier variants were */
+    uint64_t most_scratch_bytes; /* of this schedule and those that the profile has for the request */
+    ekrt_request *tuned_request; /* where `request` is the schedule's own, made from a profile */
 } ekrt_schedule;
 
 /* Matches the request's arguments with the instance's, and chooses a variant. Release the schedule whatever
@@ -37,6 +39,12 @@ typedef struct {
 ekrt_status ekrt_schedule_request(ekrt_schedule *schedule, const ekrt_device *device,
                                   const ekrt_bundle *bundle, const ekrt_request *request);
 void ekrt_schedule_release(ekrt_schedule *schedule);
+
+/* Schedules what `plain` does again, as the device's profiles say. `tuned` gets no variant where they say
+ * nothing that can be used. Release it whatever this returns. */
+ekrt_status ekrt_schedule_tuned(ekrt_schedule *tuned, ekrt_schedule *plain, const ekrt_bundle *bundle);
+/* Adds the last error to the reasons why something was passed over, as that of the profile's tuning. */
+void ekrt_pass_over_tuning(ekrt_schedule *plain);
 
 /* Follows the plan of the schedule's variant. EKRT_UNSUPPORTED means that another variant may do. */
 ekrt_status ekrt_schedule_variant(ekrt_schedule *schedule);

@@ -56,6 +56,8 @@ static ekrt_status open_device(ekrt_device *device, const ekrt_device_options *o
     ekrt_device_info *info = &device->info;
     ekrt_processor_name(info->name, sizeof info->name);
     ekrt_append(info->driver, sizeof info->driver, "libekrt %s", EKGEN_VERSION);
+    ekrt_processor_architecture(info->architecture, sizeof info->architecture);
+    info->unified_memory = true;
     info->compute_units = threads;
     /* These keep a workgroup within a thread's stack, and the number of workgroups within 63 bits. */
     info->max_lanes = 1024;

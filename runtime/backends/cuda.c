@@ -93,6 +93,7 @@ static ekrt_status describe(cuda_device *device) {
     device->architecture = (uint32_t)(10 * major + minor);
     snprintf(info->driver, sizeof info->driver, "CUDA %d.%d, sm_%u", version / 1000, version % 1000 / 10,
              device->architecture);
+    snprintf(info->architecture, sizeof info->architecture, "sm_%u", device->architecture);
     info->vendor_id = NVIDIA_VENDOR_ID;
     info->memory_bytes = memory;
     info->subgroup_size = device->base.subgroup_sizes = (uint32_t)warp;

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 static uint64_t system_value(int name) {
@@ -32,6 +33,11 @@ void ekrt_processor_name(char *name, size_t capacity) {
         break;
     }
     fclose(facts);
+}
+
+void ekrt_processor_architecture(char *name, size_t capacity) {
+    struct utsname system;
+    snprintf(name, capacity, "%s", uname(&system) == 0 ? system.machine : "unknown");
 }
 
 uint64_t ekrt_processor_cache_bytes(void) {

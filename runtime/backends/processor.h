@@ -8,6 +8,8 @@
 /* The processors that this process may run on. */
 uint32_t ekrt_processor_count(void);
 void ekrt_processor_name(char *name, size_t capacity);
+/* Such as "x86_64". */
+void ekrt_processor_architecture(char *name, size_t capacity);
 /* Of the last level; a guess where the system does not say. */
 uint64_t ekrt_processor_cache_bytes(void);
 uint64_t ekrt_host_memory_bytes(void);

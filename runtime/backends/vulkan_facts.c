@@ -233,8 +233,11 @@ ekrt_status ekrt_vulkan_describe(vulkan_device *device, const VkDeviceCreateInfo
     if (set.driver.driverName[0])
         ekrt_append(info->driver, sizeof info->driver, ", %s %s", set.driver.driverName,
                     set.driver.driverInfo);
+    /* Vulkan does not name architectures, but a device id identifies the chip. */
+    snprintf(info->architecture, sizeof info->architecture, "device_%04x", core->deviceID);
     info->vendor_id = core->vendorID;
     info->software = core->deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
+    info->unified_memory = info->software || core->deviceType == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU;
     info->validation = device->messenger || has_observer(device);
     if (is_lavapipe(&set)) info->max_loop_trips = LAVAPIPE_LOOP_TRIPS;
     device->max_allocation_bytes = set.allocation.maxMemoryAllocationSize;
