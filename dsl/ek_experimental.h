@@ -43,6 +43,33 @@ uint32_t ek_funnel_shift(uint32_t low, uint32_t high, uint32_t count);
 uint32_t ek_team_uniform_u32(uint32_t x);
 float ek_team_uniform_f32(float x);
 
+/* ---- Wide vectors: a CPU's SIMD registers, which exist only where ek_target(EK_SERIAL_LANES).
+ *
+ * Sums, differences, products, shifts, bitwise operators and casts between the two types are one instruction
+ * with AVX2, and two with NEON. Other operators work element by element. In memory they need no alignment. */
+
+typedef float ek_f32x8 __attribute__((vector_size(32)));
+typedef uint32_t ek_u32x8 __attribute__((vector_size(32)));
+
+/* a * b + c, rounded once where that is an instruction. */
+ek_f32x8 ek_multiply_add(ek_f32x8 a, ek_f32x8 b, ek_f32x8 c);
+/* a > b ? a : b */
+ek_f32x8 ek_larger(ek_f32x8 a, ek_f32x8 b);
+/* table[indices[i] % 8] */
+ek_f32x8 ek_permute(ek_f32x8 table, ek_u32x8 indices);
+/* choices[i] >> 31 ? a[i] : b[i] */
+ek_f32x8 ek_blend(ek_u32x8 choices, ek_f32x8 a, ek_f32x8 b);
+/* {a0 + a1, a2 + a3, b0 + b1, b2 + b3, a4 + a5, a6 + a7, b4 + b5, b6 + b7} */
+ek_f32x8 ek_pair_sums(ek_f32x8 a, ek_f32x8 b);
+/* {a0 + a4, a1 + a5, a2 + a6, a3 + a7, b0 + b4, b1 + b5, b2 + b6, b3 + b7} */
+ek_f32x8 ek_half_sums(ek_f32x8 a, ek_f32x8 b);
+/* (float)(int32_t)x[i] */
+ek_f32x8 ek_to_floats(ek_u32x8 x);
+/* Eight packed bytes, 16-bit integers or binary16 numbers, lowest first. */
+ek_u32x8 ek_widen_bytes(ek_u32x2 packed);
+ek_u32x8 ek_widen_shorts(ek_u32x4 packed);
+ek_f32x8 ek_widen_halves(ek_u32x4 packed);
+
 /* ---- What format analysis found
  *
  * The compiler rewrites a format's `decode`, where it can, as
@@ -67,6 +94,8 @@ typedef enum {
 
 uint32_t ek_analysed(const ek_format *format, ek_format_fact fact);
 float ek_level(const ek_format *format, uint32_t code, const void *params);
+/* Eight at once: with wide operations, where the format's expression needs no others. */
+ek_f32x8 ek_levels(const ek_format *format, ek_u32x8 codes, const void *params);
 float ek_weight(const ek_format *format, uint32_t term, uint32_t value);
 
 /* The runs in a period, or 0 if the format has no runs of this length. */

@@ -112,12 +112,24 @@ static const compiled_variant *compile_fallback(bundle *b, arena *memory, const 
     return NULL;
 }
 
+static bool uses_wide_vectors(const compiled_variant *variant) {
+    for (uint32_t i = 0; i < variant->kernels.count; i++)
+        if (variant->kernels.items[i]->uses_wide_vectors) return true;
+    return false;
+}
+
+/* The first variant that any processor runs must compile. Those for SIMD would be mere copies of it, unless
+ * it has wide vectors. */
 static bool compile_variants(bundle *b, arena *memory, bundle_instance *compiled) {
-    for (uint32_t i = 0; i < b->variant_count; i++) {
+    const target_facts *general = b->variants;
+    while (general->instructions)
+        general++;
+    const compiled_variant *required = compile_instance(b->program, memory, compiled->request, general);
+    if (!required) return false;
+    for (const target_facts *facts = b->variants; facts < b->variants + b->variant_count; facts++) {
+        if (facts->instructions && !uses_wide_vectors(required)) continue;
         const compiled_variant *variant =
-            i ? compile_fallback(b, memory, compiled->request, &b->variants[i])
-              : compile_instance(b->program, memory, compiled->request, &b->variants[i]);
-        if (!variant && !i) return false;
+            facts == general ? required : compile_fallback(b, memory, compiled->request, facts);
         if (!variant) continue;
         LIST_PUSH(memory, compiled->variants, variant);
         merge_arguments(memory, compiled, &variant->plan);

@@ -11,7 +11,7 @@ typedef struct {
     const char *extension; /* of a source file, with its dot */
     /* Fills in the variants, the preferred one first, and returns their number. */
     uint32_t (*variants)(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team_width);
-    /* Appends a complete source file, less the banner. Its entry point has the kernel's name, or is main. */
+    /* Appends a complete source file, less the banner. Its entry point is emitter_entry, or main. */
     void (*print)(text *out, const compiled_kernel *kernel, const target_facts *facts);
 } emitter;
 
@@ -19,5 +19,7 @@ typedef struct {
 extern const emitter *const emitters[];
 
 const emitter *emitter_find(const char *target);
+/* The kernel's name; and the variant's too, where variants for several processors may be linked together. */
+const char *emitter_entry(arena *memory, const compiled_kernel *kernel, const target_facts *facts);
 
 #endif

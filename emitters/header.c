@@ -199,12 +199,12 @@ static void describe_kernel(host_header *header, text *entries, const char *pref
                 header->bundle->loading == LOADS_SPIRV && kernel->uses_subgroups ? "true" : "false");
 }
 
-static void print_c_launcher(text *out, const char *prefix, const compiled_variant *variant) {
+static void print_c_launcher(text *out, arena *memory, const char *prefix, const compiled_variant *variant) {
     for (uint32_t i = 0; i < variant->kernels.count; i++)
         text_printf(out,
                     "void %s(void *const *, const uint32_t *, const uint32_t *, const uint32_t[3], uint64_t, "
                     "uint64_t);\n",
-                    variant->kernels.items[i]->name);
+                    emitter_entry(memory, variant->kernels.items[i], variant->target));
     text_printf(out,
                 "static inline void %s_run(const ek_launch *launch, uint64_t first, uint64_t end) {\n"
                 "    void *buffers[EK_MAX_BINDINGS] = {NULL};\n"
@@ -214,7 +214,7 @@ static void print_c_launcher(text *out, const char *prefix, const compiled_varia
         text_printf(out,
                     "    if (launch->kernel->index == %u) %s(buffers, launch->push, launch->specs, "
                     "launch->grid, first, end);\n",
-                    i, variant->kernels.items[i]->name);
+                    i, emitter_entry(memory, variant->kernels.items[i], variant->target));
     text_add(out, "}\n");
 }
 
@@ -283,7 +283,8 @@ static void add_variant(host_header *header, arena *memory, const char *instance
     text_add(out, "    (void)a;\n");
     header_print_plan(out, header->bundle, members, variant);
     text_add(out, "}\n");
-    if (entries.length && header->bundle->loading == LOADS_LIBRARY) print_c_launcher(out, prefix, variant);
+    if (entries.length && header->bundle->loading == LOADS_LIBRARY)
+        print_c_launcher(out, memory, prefix, variant);
     if (entries.length && header->bundle->loading == LOADS_PTX)
         print_cuda_launcher(out, memory, prefix, variant);
 }

@@ -136,7 +136,8 @@ static void append_kernel(cJSON *kernels, arena *memory, const bundle *b, const 
     cJSON_AddStringToObject(json, "source", bundle_source_name(b, variant, kernel));
     const char *binary = bundle_binary_name(b, variant, kernel);
     if (binary) cJSON_AddStringToObject(json, "binary", binary);
-    cJSON_AddStringToObject(json, "entry", bundle_binds_ranges(b) ? "main" : kernel->name);
+    cJSON_AddStringToObject(json, "entry",
+                            bundle_binds_ranges(b) ? "main" : emitter_entry(memory, kernel, variant->target));
     if (kernel->uses_subgroups && bundle_needs(b, variant).subgroup_size)
         cJSON_AddTrueToObject(json, "subgroups");
     cJSON *bindings = cJSON_AddArrayToObject(json, "bindings");
@@ -166,6 +167,7 @@ static void describe_requirements(cJSON *json, const bundle *b, const compiled_v
     if (needs.subgroup_size) append_string(features, "subgroups");
     if (needs.storage_8bit) append_string(features, "storage_8bit");
     if (needs.storage_16bit) append_string(features, "storage_16bit");
+    if (variant->target->instructions) append_string(features, variant->target->instructions);
 }
 
 static void append_variant(cJSON *variants, const bundle *b, const compiled_variant *variant) {

@@ -155,7 +155,9 @@ typedef struct {
 typedef enum {
     MANIFEST_SUBGROUPS = 1,
     MANIFEST_STORAGE_8BIT = 2,
-    MANIFEST_STORAGE_16BIT = 4
+    MANIFEST_STORAGE_16BIT = 4,
+    MANIFEST_AVX2 = 8, /* with FMA and F16C */
+    MANIFEST_NEON = 16 /* of AArch64 */
 } manifest_feature;
 
 typedef struct {

@@ -47,13 +47,27 @@ static value analysed(specialiser *s, const primitive_call *c) {
     return integer_of(s, &type_u32, a->code_bits ? facts[fact] : 0);
 }
 
+static ir_node *level_of(specialiser *s, const format_analysis *a, ir_node *code, value params) {
+    replayer r = {.s = s, .analysis = a, .params = params};
+    LIST_PUSH(s->memory, r.done, {a->code, ir_with(s->b, IR_AND, code, ~a->code->zeros)});
+    return ir_is_wide(code->type) ? replay_wide(&r, a->level) : replay(&r, a->level);
+}
+
 static value level(specialiser *s, const primitive_call *c) {
     const format_analysis *a = successful_analysis(s, c);
     ir_node *code = c->given.values[1].node;
     if (in_plan(s)) code = ir_i32(s->b, (uint32_t)known_integer(s, number(code), "in a plan, a code"));
-    replayer r = {.s = s, .analysis = a, .params = c->given.values[2]};
-    LIST_PUSH(s->memory, r.done, {a->code, ir_with(s->b, IR_AND, code, ~a->code->zeros)});
-    return number(replay(&r, a->level));
+    return number(level_of(s, a, code, c->given.values[2]));
+}
+
+static value levels(specialiser *s, const primitive_call *c) {
+    const format_analysis *a = successful_analysis(s, c);
+    ir_node *codes = c->given.values[1].node, *whole = level_of(s, a, codes, c->given.values[2]);
+    if (whole) return number(whole);
+    ir_node *elements[IR_WIDE_LANES];
+    for (uint32_t i = 0; i < IR_WIDE_LANES; i++)
+        elements[i] = level_of(s, a, ir_extract(s->b, codes, i), c->given.values[2]);
+    return number(ir_compose(s->b, elements, IR_WIDE_LANES));
 }
 
 static value weight(specialiser *s, const primitive_call *c) {
@@ -113,6 +127,7 @@ static value code_bit(specialiser *s, const primitive_call *c) {
 const primitive run_primitives[] = {
     {"ek_analysed", analysed, 0},
     {"ek_level", level, 0},
+    {"ek_levels", levels, 0},
     {"ek_weight", weight, 0},
     {"ek_run_count", run_count, 0},
     {"ek_run_value", run_value, 0},

@@ -36,13 +36,36 @@ static ir_node *rebuild(replayer *r, const ir_node *like, ir_node **operands) {
     }
 }
 
-ir_node *replay(replayer *r, ir_node *node) {
+static ir_node *replayed(const replayer *r, const ir_node *node) {
     for (uint32_t i = 0; i < r->done.count; i++)
         if (r->done.items[i].from == node) return r->done.items[i].to;
+    return NULL;
+}
+
+ir_node *replay(replayer *r, ir_node *node) {
+    if (replayed(r, node)) return replayed(r, node);
     ir_node *operands[IR_MAX_LANES] = {0};
     for (uint32_t i = 0; i < node->operand_count; i++)
         operands[i] = replay(r, node->operands[i]);
     ir_node *copy = rebuild(r, node, operands);
+    LIST_PUSH(r->s->memory, r->done, {node, copy});
+    return copy;
+}
+
+ir_node *replay_wide(replayer *r, ir_node *node) {
+    ir_builder *b = r->s->b;
+    if (replayed(r, node)) return replayed(r, node);
+    if (ir_is_const(node)) return ir_splat(b, ir_const(b, node->type.scalar, node->bits), IR_WIDE_LANES);
+    const ir_op op = node->op == IR_U2F && node->operands[0]->zeros >> 31 ? IR_S2F : node->op;
+    if (node->type.lanes > 1 || node->type.scalar == IR_BOOL ||
+        !(ir_has_wide_form(op) || op == IR_WIDEN_HALF))
+        return NULL;
+    ir_node *x = replay_wide(r, node->operands[0]);
+    ir_node *y = x && node->operand_count > 1 ? replay_wide(r, node->operands[1]) : NULL;
+    if (!x || (node->operand_count > 1 && !y)) return NULL;
+    if (op == IR_WIDEN_HALF)
+        return x->op == IR_WIDEN_SHORTS ? ir_wide(b, IR_WIDEN_HALVES, x->operands[0], NULL, NULL) : NULL;
+    ir_node *copy = ir_wide(b, op, x, y, NULL);
     LIST_PUSH(r->s->memory, r->done, {node, copy});
     return copy;
 }

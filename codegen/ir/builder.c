@@ -21,6 +21,7 @@ ir_node *ir_node_create(ir_builder *b, const ir_node *like) {
         node->operands[i] = like->operands[i];
     node->id = b->kernel->node_count++;
     node->at = b->at;
+    b->has_wide_vectors |= ir_is_wide(node->type);
     return node;
 }
 
@@ -172,7 +173,9 @@ ir_node *ir_extract(ir_builder *b, ir_node *vector, uint32_t index) {
 }
 
 ir_node *ir_splat(ir_builder *b, ir_node *scalar, uint32_t lanes) {
-    ir_node *elements[IR_MAX_LANES] = {scalar, scalar, scalar, scalar};
+    ir_node *elements[IR_MAX_LANES] = {0};
+    for (uint32_t i = 0; i < lanes; i++)
+        elements[i] = scalar;
     return ir_compose(b, elements, lanes);
 }
 
@@ -190,6 +193,9 @@ static ir_type result_type(ir_op op, ir_node *const *operands) {
 /* Only plain arithmetic is kept whole; the rules of simplify.c see everything else as scalars. */
 static bool stays_vector(const ir_builder *b, const ir_node *like) {
     if (like->op == IR_SELECT) return true;
+    if (ir_is_wide(like->type))
+        return ir_has_wide_form(like->op) &&
+               !(like->operands[0]->is_static && like->operands[like->operand_count - 1]->is_static);
     if (like->type.lanes > b->target->vector_lanes || like->op < IR_FADD || like->op > IR_FMAX) return false;
     return !like->operands[0]->is_static || !like->operands[1]->is_static;
 }
@@ -217,7 +223,9 @@ ir_node *ir_apply(ir_builder *b, ir_op op, ir_node *x, ir_node *y, ir_node *z) {
     if (like.type.lanes > 1 && !stays_vector(b, &like)) return apply_to_elements(b, &like);
     if (op != IR_WITHIN && ir_is_const(x) && (!y || ir_is_const(y)) && (!z || ir_is_const(z)))
         return ir_const(b, like.type.scalar, ir_fold(op, like.type.scalar, operands));
-    ir_node *simpler = ir_simplify(b, op, operands[0], operands[1], operands[2]);
+    ir_node *simpler = ir_is_wide(x->type) && y && x->type.scalar == IR_I32
+                           ? ir_simplify_wide(b, op, x, y)
+                           : ir_simplify(b, op, operands[0], operands[1], operands[2]);
     if (simpler) return simpler;
     ir_find_known_bits(&like);
     if ((like.zeros | like.ones) == UINT32_MAX) return ir_i32(b, like.ones);

@@ -17,10 +17,11 @@ typedef struct {
     ir_mode mode;
     const target_facts *target;
     ir_kernel *kernel;
-    ir_block *block;    /* where nodes go */
-    source_location at; /* what they are made for */
-    uint32_t epoch;     /* counts the points at which any writable memory may have changed */
-    ir_node **known;    /* a hash table of the nodes that can be shared */
+    ir_block *block;       /* where nodes go */
+    source_location at;    /* what they are made for */
+    uint32_t epoch;        /* counts the points at which any writable memory may have changed */
+    bool has_wide_vectors; /* some node is one */
+    ir_node **known;       /* a hash table of the nodes that can be shared */
     uint32_t known_count, known_capacity;
 } ir_builder;
 
@@ -82,6 +83,13 @@ ir_node *ir_float_to_integer(ir_builder *b, ir_node *x, bool is_signed);
 /* values[index], by arithmetic where they follow a pattern. Needs index < count. */
 ir_node *ir_pick(ir_builder *b, ir_node *index, const uint32_t *values, uint32_t count);
 
+/* ---- Wide vectors (wide.c) */
+
+/* Whether ir_apply keeps a wide vector whole for this operation. */
+bool ir_has_wide_form(ir_op op);
+/* Such an operation, or one of those that only wide vectors have. */
+ir_node *ir_wide(ir_builder *b, ir_op op, ir_node *x, ir_node *y, ir_node *z);
+
 /* ---- Memory (memory.c). Accesses that the target lacks are made from those it has. */
 
 ir_root *ir_root_create(ir_builder *b, ir_space space, const char *name, ir_node *bytes);
@@ -131,5 +139,7 @@ uint64_t ir_fold(ir_op op, ir_scalar result, ir_node *const *operands);
 void ir_find_known_bits(ir_node *node);
 /* A simpler node for a scalar operation whose operands are not all constants, or null. */
 ir_node *ir_simplify(ir_builder *b, ir_op op, ir_node *x, ir_node *y, ir_node *z);
+/* The same for one on wide vectors of integers. */
+ir_node *ir_simplify_wide(ir_builder *b, ir_op op, ir_node *x, ir_node *y);
 
 #endif

@@ -83,6 +83,17 @@ enum {
     X(IR_SELECT, "select", 3, IR_PURE)                                                                       \
     X(IR_COMPOSE, "compose", -1, IR_PURE) /* an operand for each element */                                  \
     X(IR_EXTRACT, "extract", 1, IR_PURE)  /* element `index` */                                              \
+    /* Only for wide vectors: ek_experimental.h defines these. */                                            \
+    X(IR_MULTIPLY_ADD, "multiply_add", 3, IR_PURE)                                                           \
+    X(IR_LARGER, "larger", 2, IR_PURE)                                                                       \
+    X(IR_PERMUTE, "permute", 2, IR_PURE)                                                                     \
+    X(IR_BLEND, "blend", 3, IR_PURE)                                                                         \
+    X(IR_PAIR_SUMS, "pair_sums", 2, IR_PURE)                                                                 \
+    X(IR_HALF_SUMS, "half_sums", 2, IR_PURE)                                                                 \
+    X(IR_WIDEN_BYTES, "widen_bytes", 1, IR_PURE)                                                             \
+    X(IR_WIDEN_SIGNED_BYTES, "widen_signed_bytes", 1, IR_PURE)                                               \
+    X(IR_WIDEN_SHORTS, "widen_shorts", 1, IR_PURE)                                                           \
+    X(IR_WIDEN_HALVES, "widen_halves", 1, IR_PURE)                                                           \
     /* Memory: `root`, at the byte offset in the first operand, which is a multiple of `access_bytes`. */    \
     X(IR_LOAD, "load", 1, 0)             /* 1 or 2 bytes are zero-extended to i32 */                         \
     X(IR_STORE, "store", 2, IR_EFFECT)   /* 1 or 2 bytes are the low ones of an i32 */                       \

@@ -308,7 +308,9 @@ void fill_bytes(specialiser *s, value to, ir_node *byte, uint32_t bytes) {
         const value target = pointer_at(s, to, done);
         const ast_type *type = cell_type_at(target, bytes - done);
         if (!type) type = widest_piece(known_alignment(target), bytes - done);
-        ir_node *words[IR_MAX_LANES] = {word, word, word, word};
+        ir_node *words[IR_MAX_LANES] = {0};
+        for (uint32_t i = 0; i < IR_MAX_LANES; i++)
+            words[i] = word;
         count_step(s);
         store(s, target, type, ir_equals(word, 0) ? zero_of(s, type) : from_words(s, words, type));
         done += type->size;

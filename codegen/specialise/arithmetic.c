@@ -281,6 +281,8 @@ static value vector_operation(specialiser *s, ast_operator op, ir_node *x, ir_no
     ir_builder *b = s->b;
     const bool real = type->element->kind == AST_REAL;
     if (real && !is_comparison(op)) return number(real_operation(s, op, x, y));
+    if (ir_is_wide(x->type) && !is_comparison(op) && op != AST_DIVIDE && op != AST_REMAINDER)
+        return number(integer_operation(s, op, x, y, type->element));
     ir_node *elements[IR_MAX_LANES];
     for (uint32_t i = 0; i < x->type.lanes; i++) {
         ir_node *left = ir_extract(b, x, i), *right = ir_extract(b, y, i);

@@ -35,6 +35,14 @@ static value operation(specialiser *s, const primitive_call *c) {
                                                        : number(result);
 }
 
+static value wide_operation(specialiser *s, const primitive_call *c) {
+    zero_of(s, c->function->result); /* which refuses a target that has no such vectors */
+    ir_node *operands[3] = {0};
+    for (int i = 0; i < ir_ops[c->detail].operands; i++)
+        operands[i] = c->given.values[i].node;
+    return number(ir_wide(s->b, (ir_op)c->detail, operands[0], operands[1], operands[2]));
+}
+
 static value special_float(specialiser *s, const primitive_call *c) {
     return number(ir_real(s->b, ir_type_of(s, c->function->result).scalar, c->detail ? NAN : INFINITY));
 }
@@ -93,6 +101,16 @@ const primitive general_primitives[] = {
     {"ek_native_cos", operation, IR_COS},
     {"ek_and_xor", operation, IR_AND_XOR},
     {"ek_funnel_shift", operation, IR_FUNNEL},
+    {"ek_multiply_add", wide_operation, IR_MULTIPLY_ADD},
+    {"ek_larger", wide_operation, IR_LARGER},
+    {"ek_permute", wide_operation, IR_PERMUTE},
+    {"ek_blend", wide_operation, IR_BLEND},
+    {"ek_pair_sums", wide_operation, IR_PAIR_SUMS},
+    {"ek_half_sums", wide_operation, IR_HALF_SUMS},
+    {"ek_widen_bytes", wide_operation, IR_WIDEN_BYTES},
+    {"ek_widen_shorts", wide_operation, IR_WIDEN_SHORTS},
+    {"ek_widen_halves", wide_operation, IR_WIDEN_HALVES},
+    {"ek_to_floats", wide_operation, IR_S2F},
     {"__builtin_inff", special_float, false},
     {"__builtin_nanf", special_float, true},
     {"ek_target", target_fact, 0},

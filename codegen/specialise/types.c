@@ -67,7 +67,9 @@ ir_type ir_type_of(const specialiser *s, const ast_type *type) {
 }
 
 value zero_of(specialiser *s, const ast_type *type) {
-    if (type->kind == AST_VECTOR && (type->element->size != 4 || (type->count != 2 && type->count != 4)))
+    const bool wide = type->count == IR_WIDE_LANES && s->b->target->serial_lanes;
+    if (type->kind == AST_VECTOR &&
+        (type->element->size != 4 || (type->count != 2 && type->count != 4 && !wide)))
         fail(s, "use ek_f32x2, ek_f32x4, ek_u32x2 or ek_u32x4", "kernels have no vectors like '%s'",
              type->spelling);
     return number(ir_zero(s->b, ir_type_of(s, type)));

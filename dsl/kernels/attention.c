@@ -1,6 +1,7 @@
 /* attention: one kernel splits the tokens among enough workgroups to fill the device (lib/attend.h), and a
  * second merges their records, adds the sink, and takes the result to the caller's basis. */
 #include "lib/attend.h"
+#include "lib/serial_attend.h"
 
 enum { MERGE_LANES = 128 };
 
@@ -63,6 +64,34 @@ EK_KERNEL attention_finish(EK_CONST const ek_format *format, EK_CONST uint32_t h
         out[row * length + i] = values[i];
 }
 
+/* How the main kernel's workgroups share the work. */
+typedef struct {
+    uint32_t rows;      /* of queries, in a tile */
+    ek_int count, most; /* the splits of these tokens, and of any number */
+    ek_int teams;
+    bool dense;
+} attention_split;
+
+static attention_split split_serially(const cache_counts *n) {
+    return (attention_split){
+        .rows = QUERY_SET, .count = plan_serial_splits(n), .most = plan_serial_most_splits(n)};
+}
+
+static attention_split split_in_teams(const attention_shape *shape, const cache_counts *n,
+                                      const cache_layout *k_cache, const cache_layout *v_cache) {
+    const attention_schedule s = attention_schedule_of(shape);
+    const bool dense = sharing_is_lavish() && k_cache->row_stride == s.keys.sharing.row.bytes &&
+                       v_cache->row_stride == s.values.sharing.row.bytes;
+    const uint32_t tables =
+        lookup_shared_bytes(&s.keys.how) + (s.one_table ? 0 : lookup_shared_bytes(&s.values.how));
+    const ek_int teams =
+        plan_teams(8, tables, attention_team_bytes(&s, dense) + 16 * attention_weight_vectors(&s));
+    const ek_int most = plan_most_splits(n, shape->tile_rows, 1), group_tokens = teams * s.tokens;
+    const ek_int splits = max_int(1, min_int(most, ceil_div(n->n_tokens, group_tokens)));
+    plan_trips(n->n_tokens, splits * group_tokens);
+    return (attention_split){shape->tile_rows, splits, most, teams, dense};
+}
+
 EK_OPERATOR
 attention(EK_CONST const ek_format *k_format, EK_CONST const ek_format *v_format, EK_CONST uint32_t head_dim,
           EK_CONST EK_DEFAULT(0) uint32_t v_head_dim, EK_CONST EK_DEFAULT(EK_NATURAL) ek_basis q_basis,
@@ -93,27 +122,24 @@ attention(EK_CONST const ek_format *k_format, EK_CONST const ek_format *v_format
     if (ek_given(sinks)) ek_extent(sinks, 4 * n_heads);
     if (ek_given(lse)) ek_extent(lse, 4 * n_rows);
 
-    const attention_schedule s = attention_schedule_of(&shape);
-    const bool dense = sharing_is_lavish() && k_cache.row_stride == s.keys.sharing.row.bytes &&
-                       v_cache.row_stride == s.values.sharing.row.bytes;
-    const uint32_t tables =
-        lookup_shared_bytes(&s.keys.how) + (s.one_table ? 0 : lookup_shared_bytes(&s.values.how));
-    const ek_int teams =
-        plan_teams(8, tables, attention_team_bytes(&s, dense) + 16 * attention_weight_vectors(&s));
-    const ek_int most_splits = plan_most_splits(&n, tile_rows, 1), group_tokens = teams * s.tokens;
-    const ek_int splits = max_int(1, min_int(most_splits, ceil_div(n_tokens, group_tokens)));
-    plan_trips(n_tokens, splits * group_tokens);
+    const attention_split split =
+        serial_is_chosen() ? split_serially(&n) : split_in_teams(&shape, &n, &k_cache, &v_cache);
     /* Enough for the most splits, so that it does not depend on the tokens. */
-    const ek_int scratch_bytes = 16 * n_rows * most_splits * record_vectors(s.values.sharing.row.values);
+    const ek_int scratch_bytes =
+        16 * n_rows * split.most * record_vectors(basis_length(v_format, EK_STORED, shape.v_head_dim));
     ek_require(scratch_bytes <= INT32_MAX, "{} query rows need {} bytes of scratch; the limit is {}", n_rows,
                scratch_bytes, INT32_MAX);
     ek_f32x4 *partials = ek_scratch(scratch_bytes);
 
     const query_layout queries =
-        plan_queries(&n, tile_rows, splits, q, basis_length(k_format, q_basis, head_dim), q_head_stride,
+        plan_queries(&n, split.rows, split.count, q, basis_length(k_format, q_basis, head_dim), q_head_stride,
                      q_position_stride, q_batch_stride);
-    attention_tiles(shape, q, k, k_params, v, v_params, mask, partials, queries, k_cache, v_cache, rules,
-                    (uint32_t)teams, dense, ek_given(mask));
+    if (serial_is_chosen())
+        attention_serial(k_format, v_format, shape.k_head_dim, shape.v_head_dim, q_basis, q, k, k_params, v,
+                         v_params, mask, partials, queries, k_cache, v_cache, rules, ek_given(mask));
+    else
+        attention_tiles(shape, q, k, k_params, v, v_params, mask, partials, queries, k_cache, v_cache, rules,
+                        (uint32_t)split.teams, split.dense, ek_given(mask));
     folded_grid(n_rows);
     attention_finish(v_format, shape.v_head_dim, out_basis, partials, v_params, sinks, out, lse,
                      (uint32_t)n_rows, (uint32_t)n_heads, queries.group, queries.splits,

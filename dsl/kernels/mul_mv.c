@@ -4,6 +4,7 @@
  * (strips.h), and in `streams` that take the tiles in turn. Each team has its own staging area, and its next
  * tile is in flight while it decodes the present one. The teams meet only after a *batch* of tiles, to add
  * up their strips. Rows with more strips than stand abreast take several *passes*, which add to y. */
+#include "lib/serial_matrix.h"
 #include "lib/strips.h"
 
 enum {
@@ -37,13 +38,6 @@ EK_KERNEL rebase_columns(EK_CONST const ek_format *format, const uint8_t *params
 }
 
 /* ---- The product */
-
-/* The operands, once x is in the stored basis. */
-typedef struct {
-    uint32_t n_rows, row_blocks, n_columns;
-    uint32_t row_stride, extent;               /* of the matrix, in bytes */
-    uint32_t x_column_stride, y_column_stride; /* in floats */
-} product_layout;
 
 typedef struct {
     uint32_t abreast, streams;
@@ -164,11 +158,6 @@ EK_KERNEL multiply_strips(EK_CONST const ek_format *format, EK_CONST uint32_t ti
 
 /* ---- The plan */
 
-/* The same in 64 bits, for the plan's arithmetic. */
-typedef struct {
-    ek_int n_rows, row_blocks, n_columns;
-} product_counts;
-
 /* Some software drivers stop a lane's loops, all told, after so many trips. Returns the most tiles that a
  * workgroup may take, at a generous count of the loops in a pass and in a tile. */
 static ek_int plan_most_tiles(const strip_schedule *s, ek_int passes, ek_int abreast) {
@@ -252,5 +241,8 @@ EK_OPERATOR mul_mv(EK_CONST const ek_format *format, EK_CONST EK_DEFAULT(EK_NATU
                                    (uint32_t)extent,
                                    kernel_stride(n_columns, x_column_stride / 4),
                                    kernel_stride(n_columns, y_column_stride / 4)};
-    plan_strips(format, tile_columns, matrix, params, stored, y, &n, layout, row_stride);
+    if (serial_is_chosen())
+        plan_serial_product(format, tile_columns, matrix, params, stored, y, &n, layout);
+    else
+        plan_strips(format, tile_columns, matrix, params, stored, y, &n, layout, row_stride);
 }

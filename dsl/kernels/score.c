@@ -3,6 +3,7 @@
  * Each team takes tiles of tokens in turn through its own staging area, so the main loop has no workgroup
  * barrier. The next tile is in flight while the present one is decoded. */
 #include "lib/keys.h"
+#include "lib/serial_keys.h"
 
 typedef struct {
     key_schedule keys;
@@ -89,6 +90,15 @@ EK_OPERATOR score(EK_CONST const ek_format *format, EK_CONST uint32_t head_dim,
     const cache_layout cache = plan_cache("k", format, head_dim, &n, k, k_params, k_row_stride, k_head_stride,
                                           k_batch_stride, k_params_stride);
     ek_extent(scores, 4 * plan_query_rows(&n) * n_tokens);
+    if (serial_is_chosen()) {
+        const query_layout queries =
+            plan_queries(&n, QUERY_SET, plan_serial_splits(&n), q, basis_length(format, q_basis, head_dim),
+                         q_head_stride, q_position_stride, q_batch_stride);
+        if (n_tokens > 0)
+            score_serial(format, head_dim, q_basis, q, k, k_params, scores, queries, cache,
+                         (uint32_t)n_tokens);
+        return;
+    }
 
     const score_schedule schedule = score_schedule_of(format, head_dim, q_basis, tile_rows);
     const bool dense = sharing_is_lavish() && cache.row_stride == schedule.keys.sharing.row.bytes;

@@ -1,25 +1,55 @@
 /* The C target: portable C11 for little-endian hosts. A function runs one workgroup, and takes its buffers
  * and leaves as parameters, since that is where compilers honour `restrict`. */
+#include "emitters/print/c_vectors.h"
 #include "emitters/print/printer.h"
+
+#include <string.h>
+
+/* The variants differ in how they spell wide vectors. A file for another processor compiles to nothing, and
+ * none needs a compiler's flags, so a host may build them all. */
+typedef struct {
+    const char *variant;
+    const char *architecture; /* the macro that compilers define for it */
+    const char *attributes;   /* of a function that uses the instructions */
+    const snippet *vectors;
+} instruction_set;
+
+static const instruction_set instruction_sets[] = {
+    {"avx2", "__x86_64__", "EK_TARGET ", c_avx2_vectors},
+    {"neon", "__aarch64__", "", c_neon_vectors},
+    {"scalar", NULL, "", c_portable_vectors},
+};
+
+static const instruction_set *instruction_set_of(const target_facts *facts) {
+    const instruction_set *set = instruction_sets;
+    while (strcmp(set->variant, facts->variant) != 0)
+        set++;
+    return set;
+}
 
 static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team_width) {
     (void)team_width;
-    facts[0] = (target_facts){.name = "c",
-                              .variant = "scalar",
-                              .team_width = 4,
-                              .serial_lanes = true,
-                              .byte_addressed = true,
-                              .narrow_buffers = true,
-                              .unaligned = true,
-                              .exact_division = true,
-                              .vector_lanes = 1,
-                              .max_lanes = 1024,
-                              .max_shared_bytes = 1 << 20,
-                              .max_stack_bytes = 4 << 20,
-                              /* libekrt's limits; the target's own are higher. */
-                              .max_bindings = 32,
-                              .max_push_bytes = 512};
-    return 1;
+    for (size_t i = 0; i < COUNT_OF(instruction_sets); i++) {
+        const instruction_set *set = &instruction_sets[i];
+        facts[i] = (target_facts){.name = "c",
+                                  .variant = set->variant,
+                                  .instructions = set->architecture ? set->variant : NULL,
+                                  .team_width = 4,
+                                  .serial_lanes = true,
+                                  .byte_addressed = true,
+                                  .narrow_buffers = true,
+                                  .unaligned = true,
+                                  .exact_division = true,
+                                  .exact_half = set->architecture != NULL,
+                                  .vector_lanes = 1,
+                                  .max_lanes = 1024,
+                                  .max_shared_bytes = 1 << 20,
+                                  .max_stack_bytes = 4 << 20,
+                                  /* libekrt's limits; the target's own are higher. */
+                                  .max_bindings = 32,
+                                  .max_push_bytes = 512};
+    }
+    return COUNT_OF(instruction_sets);
 }
 
 /* ---- The frame */
@@ -36,7 +66,7 @@ static void declare_array(printer *p, text *out, const ir_root *root) {
                     array);
         return;
     }
-    text_printf(out, "    _Alignas(16) unsigned char %s", info->name);
+    text_printf(out, "    _Alignas(%d) unsigned char %s", root->access_widths & 32 ? 32 : 16, info->name);
     if (has_lane_copies(p, root)) text_printf(out, "[%s]", spell_value(p, p->kernel->lanes));
     text_printf(out, "[%s];\n", spell_value(p, root->bytes));
 }
@@ -68,7 +98,7 @@ static void print_entry_point(printer *p, text *out, const char *call) {
     word_set used = {.memory = p->memory};
     words_add(&used, call);
     text_printf(out, "void %s(void *const *buffers, const uint32_t *scalars, const uint32_t *specs,\n",
-                p->compiled->name);
+                emitter_entry(p->memory, p->compiled, p->facts));
     text_add(out, "    const uint32_t grid[3], uint64_t first, uint64_t end) {\n");
     for (size_t i = 0; i < COUNT_OF(inputs); i++)
         if (!words_have(&used, inputs[i])) text_printf(out, "    (void)%s;\n", inputs[i]);
@@ -82,7 +112,7 @@ static void frame(printer *p, text *out) {
         if (p->kernel->roots.items[i]->space != IR_BUFFER)
             declare_array(p, &arrays, p->kernel->roots.items[i]);
     print_section(out, &p->functions);
-    text_add(out, "static void ek_workgroup(");
+    text_printf(out, "%sstatic void ek_workgroup(", instruction_set_of(p->facts)->attributes);
     text_add(&call, "        ek_workgroup(");
     list_parameters(p, out, &call);
     text_add(out, ") {\n");
@@ -170,9 +200,9 @@ static const snippet snippets[] = {
 };
 
 static const dialect c = {
-    .words = {[1] = "uint32_t", [2] = "ek_u32x2", [4] = "ek_u32x4"},
+    .words = {[1] = "uint32_t", [2] = "ek_u32x2", [4] = "ek_u32x4", [8] = "ek_u32x8"},
     .signed_words = {[1] = "int32_t"},
-    .floats = {[1] = "float", [2] = "ek_f32x2", [4] = "ek_f32x4"},
+    .floats = {[1] = "float", [2] = "ek_f32x2", [4] = "ek_f32x4", [8] = "ek_f32x8"},
     .float_suffix = "f",
     .value = "const $T $0",
     .variable = "$T $0",
@@ -208,6 +238,7 @@ static const dialect c = {
             [IR_U2F] = "(float)$0",
             [IR_F2S] = "(uint32_t)(int32_t)$0",
             [IR_F2U] = "(uint32_t)$0",
+            [IR_WIDEN_HALF] = "ek_half($0)",
         },
     .as_signed = "(int32_t)$0",
     .as_float = "ek_float($0)",
@@ -232,7 +263,14 @@ static const dialect c = {
 };
 
 static void print(text *out, const compiled_kernel *kernel, const target_facts *facts) {
-    print_kernel(out, kernel, facts, &c);
+    const instruction_set *set = instruction_set_of(facts);
+    dialect language = c;
+    language.wide_snippets = set->vectors;
+    /* ISO C forbids an empty file. */
+    if (set->architecture)
+        text_printf(out, "#ifndef %s\ntypedef int ek_nothing;\n#else\n", set->architecture);
+    print_kernel(out, kernel, facts, &language);
+    if (set->architecture) text_add(out, "#endif\n");
 }
 
 const emitter c_emitter = {.target = "c", .extension = ".c", .variants = variants, .print = print};

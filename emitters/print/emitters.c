@@ -10,3 +10,7 @@ const emitter *emitter_find(const char *target) {
         if (!strcmp((*each)->target, target)) return *each;
     return NULL;
 }
+
+const char *emitter_entry(arena *memory, const compiled_kernel *kernel, const target_facts *facts) {
+    return facts->instructions ? arena_printf(memory, "%s_%s", kernel->name, facts->variant) : kernel->name;
+}

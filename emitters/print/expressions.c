@@ -24,7 +24,7 @@ const char *spell_vector(printer *p, ir_type type, const char *const *parts, uin
     text list = {.memory = p->memory};
     for (uint32_t i = 0; i < count; i++)
         text_printf(&list, "%s%s", i ? ", " : "", parts[i]);
-    return FILL_TYPED(p, p->language->compose, type, list.chars);
+    return FILL_TYPED(p, ir_is_wide(type) ? "$T_compose($0)" : p->language->compose, type, list.chars);
 }
 
 /* ---- Leaves and constants */
@@ -84,7 +84,8 @@ const char *spell_value(printer *p, const ir_node *node) {
 
 static bool needs_lifting(const printer *p, const ir_node *node) {
     const ir_op op = node->op;
-    if (node->type.lanes < 2 || op == IR_SELECT || op == IR_TEAM_UNIFORM) return false;
+    if (node->type.lanes < 2 || ir_is_wide(node->type) || op == IR_SELECT || op == IR_TEAM_UNIFORM)
+        return false;
     return !p->language->vector_forms || p->language->scalar_only[op];
 }
 

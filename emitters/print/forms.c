@@ -54,15 +54,27 @@ static form_table common_forms = {
 static form_table truth_forms = {[IR_AND] = "$0 && $1", [IR_OR] = "$0 || $1", [IR_XOR] = "$0 != $1"};
 
 bool is_splat(const printer *p, const ir_node *node) {
-    bool alike = node->op == IR_COMPOSE && p->language->splat;
+    bool alike = node->op == IR_COMPOSE && (p->language->splat || ir_is_wide(node->type));
     for (uint32_t i = 1; alike && i < node->operand_count; i++)
         alike = node->operands[i] == node->operands[0];
     return alike;
 }
 
+/* The call of a dialect's function for wide vectors, or null if the node needs none. */
+static const char *wide_form(const printer *p, const ir_node *node) {
+    static const char *const arguments[] = {"", "$0", "$0, $1", "$0, $1, $2"};
+    if (node->op == IR_EXTRACT && ir_is_wide(node->operands[0]->type))
+        return arena_printf(p->memory, "%s_extract($0, $i)", spell_type(p, node->operands[0]->type));
+    if (!ir_is_wide(node->type) || !ir_op_is(node->op, IR_PURE) || node->op == IR_SELECT) return NULL;
+    if (node->op == IR_COMPOSE) return is_splat(p, node) ? "$T_splat($0)" : "$T_compose($0)";
+    return arena_printf(p->memory, "$T_%s(%s)", ir_ops[node->op].name, arguments[node->operand_count]);
+}
+
 const char *form_of(const printer *p, const ir_node *node) {
     const dialect *language = p->language;
     const ir_op op = node->op;
+    const char *wide = wide_form(p, node);
+    if (wide) return wide;
     if (op == IR_BITCAST) return node->type.scalar == IR_F32 ? language->as_float : language->as_bits;
     if (op == IR_COMPOSE) return is_splat(p, node) ? language->splat : language->compose;
     if (node->type.scalar == IR_BOOL && truth_forms[op]) return truth_forms[op];

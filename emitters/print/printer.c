@@ -34,10 +34,13 @@ static void name_parameters(printer *p) {
 
 /* Appends the snippets that `source` needs, directly or through each other. */
 static void print_snippets(printer *p, text *out, const char *source) {
-    const snippet *snippets = p->language->snippets;
-    size_t count = 0;
-    while (snippets[count].words)
-        count++;
+    LIST(snippet) all = {0};
+    for (const snippet *each = p->language->snippets; each->words; each++)
+        LIST_PUSH(p->memory, all, *each);
+    for (const snippet *each = p->language->wide_snippets; each && each->words; each++)
+        LIST_PUSH(p->memory, all, *each);
+    const snippet *snippets = all.items;
+    const size_t count = all.count;
     bool *needed = ARENA_ARRAY(p->memory, bool, count);
     word_set used = {.memory = p->memory};
     words_add(&used, source);

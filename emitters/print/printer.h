@@ -54,6 +54,8 @@ typedef enum {
     ACCESS_F32X2,
     ACCESS_U32X4,
     ACCESS_F32X4,
+    ACCESS_U32X8,
+    ACCESS_F32X8,
     ACCESS_KINDS
 } access_kind;
 

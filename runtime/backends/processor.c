@@ -1,11 +1,17 @@
 /* Asks the operating system about the host's processor. */
 #include "runtime/backends/processor.h"
 
+#include "runtime/manifest.h"
+
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
 
 static uint64_t system_value(int name) {
     const long value = sysconf(name);
@@ -19,6 +25,20 @@ uint32_t ekrt_processor_count(void) {
 #endif
     const uint64_t online = system_value(_SC_NPROCESSORS_ONLN);
     return online ? (uint32_t)online : 1;
+}
+
+uint32_t ekrt_processor_features(void) {
+#if defined(__x86_64__)
+    /* The builtin also asks whether the system saves the wide registers, but not every compiler's knows F16C.
+     */
+    unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+    const bool halves = __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
+    return halves && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? MANIFEST_AVX2 : 0;
+#elif defined(__aarch64__)
+    return MANIFEST_NEON;
+#else
+    return 0;
+#endif
 }
 
 void ekrt_processor_name(char *name, size_t capacity) {

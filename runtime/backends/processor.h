@@ -7,6 +7,8 @@
 
 /* The processors that this process may run on. */
 uint32_t ekrt_processor_count(void);
+/* The manifest_feature bits of its SIMD instructions. */
+uint32_t ekrt_processor_features(void);
 void ekrt_processor_name(char *name, size_t capacity);
 /* Such as "x86_64". */
 void ekrt_processor_architecture(char *name, size_t capacity);

@@ -1,0 +1,11 @@
+/* The three ways in which the C target spells wide vectors. */
+#ifndef EMITTERS_PRINT_C_VECTORS_H
+#define EMITTERS_PRINT_C_VECTORS_H
+
+#include "emitters/print/dialect.h"
+
+/* Each defines ek_u32x8, ek_f32x8, their accesses, and a function TYPE_OPERATION for each wide operation.
+ * The last two have ek_half too, which widens one binary16. */
+extern const snippet c_portable_vectors[], c_avx2_vectors[], c_neon_vectors[];
+
+#endif
