@@ -11,7 +11,7 @@
 enum { DRAWN_CASES = 2, DRAWN_IN_A_SWEEP = 6 };
 
 /* The CPU comes first: its results stand in for an oracle where an operator has none. */
-static const char *const target_names[] = {"c", "vulkan", "cuda"};
+static const char *const target_names[] = {"c", "vulkan", "cuda", "wgsl"};
 
 /* ---- A kernel on the CPU runs in this process, so its wild access is ours, and must name its case too. */
 
@@ -257,7 +257,7 @@ static bool check_options(verification *v) {
 
 static bool parse(verification *v) {
     const cli_option options[] = {
-        {"--target", "c|vulkan|cuda|all", "where to run (all that this machine has)", .string = &v->target},
+        {"--target", "c|vulkan|cuda|wgsl|all", "where to run (all that this machine has)", .string = &v->target},
         {"--fixture", "FILE|DIR", "check these test vectors instead; may be repeated",
          .list = &v->fixture_paths},
         {"--sweep", "quick|all", "K and V pairs, head sizes and tiles: a seeded sample, or all",

@@ -15,11 +15,23 @@ file(CONFIGURE OUTPUT profiles.inc @ONLY
      CONTENT "static const struct {\n    const char *name, *text;\n} built_in[] = {\n@rows@};\n")
 
 file(GLOB sources CONFIGURE_DEPENDS *.c backends/*.c)
+
+# WebGPU's headers are optional. By default they are where scripts/setup.sh puts them.
+set(EKGEN_WEBGPU_PREFIX $ENV{HOME}/.local/share/ekgen/webgpu CACHE PATH "Holds wgpu-native 27: include/ and lib/")
+file(GLOB webgpu_header CONFIGURE_DEPENDS ${EKGEN_WEBGPU_PREFIX}/include/wgpu.h)
+if(webgpu_header)
+  list(FILTER sources EXCLUDE REGEX "/no_webgpu[.]c$")
+  set_source_files_properties(backends/webgpu_device.c PROPERTIES COMPILE_DEFINITIONS
+                              EKRT_WEBGPU_DIRECTORY="${EKGEN_WEBGPU_PREFIX}/lib")
+else()
+  list(FILTER sources EXCLUDE REGEX "/webgpu[a-z_]*[.]c$")
+endif()
+
 add_library(ekrt_objects OBJECT ${sources})
 set_target_properties(ekrt_objects PROPERTIES C_VISIBILITY_PRESET hidden)
 target_compile_definitions(ekrt_objects PRIVATE _GNU_SOURCE)
 target_include_directories(ekrt_objects PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_include_directories(ekrt_objects SYSTEM PRIVATE ${EKGEN_VULKAN_INCLUDE})
+target_include_directories(ekrt_objects SYSTEM PRIVATE ${EKGEN_VULKAN_INCLUDE} ${EKGEN_WEBGPU_PREFIX}/include)
 target_link_libraries(ekrt_objects PRIVATE PkgConfig::CJSON)
 
 add_library(ekrt STATIC $<TARGET_OBJECTS:ekrt_objects>)

@@ -13,6 +13,8 @@
 #define EKRT_MAX_EXTENT ((UINT64_C(1) << 32) - 512)
 /* The max_loop_trips of a device that has no such limit: small enough for plans to multiply. */
 #define EKRT_ANY_LOOP_TRIPS UINT32_MAX
+/* Mesa's lavapipe ends loops silently past this many. */
+#define EKRT_LAVAPIPE_LOOP_TRIPS 65535
 
 typedef struct ekrt_backend ekrt_backend;
 
@@ -25,6 +27,7 @@ struct ekrt_device {
     uint32_t max_bindings, max_push_bytes;
     /* A binding starts at a multiple of this and spans whole words. 0 where buffer handles are addresses. */
     uint32_t binding_alignment;
+    bool writes_alone; /* a buffer that a kernel writes may have no other binding in it, however far away */
     struct ekrt_resident *residents;
     ekrt_profile profiles[PROFILE_LAYERS];
 };
@@ -99,13 +102,18 @@ struct ekrt_backend {
     void (*unbind)(ekrt_call *call);
 };
 
-extern const ekrt_backend ekrt_c_backend, ekrt_cuda_backend, ekrt_vulkan_backend;
+extern const ekrt_backend ekrt_c_backend, ekrt_cuda_backend, ekrt_vulkan_backend, ekrt_wgsl_backend;
 
 ekrt_status ekrt_find_backend(const char *target, const ekrt_backend **backend);
 
 /* A buffer that holds a copy of the bytes, for kernels to read. */
 ekrt_status ekrt_buffer_constant(ekrt_device *device, const void *contents, uint64_t bytes,
                                  ekrt_buffer **buffer);
+
+/* Where bindings are aligned: the binding that covers a range of a buffer, with the same pointer. */
+ekrt_range ekrt_range_cover(const ekrt_range *range);
+/* The push block that goes with those bindings. */
+void ekrt_fill_push(const ekrt_dispatch *dispatch, uint32_t words[MANIFEST_MAX_PUSH_WORDS]);
 
 /* The kernel's pointer, where handles are addresses. */
 static inline uint64_t ekrt_range_address(const ekrt_range *range) {

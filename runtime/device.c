@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const ekrt_backend *const backends[] = {&ekrt_c_backend, &ekrt_vulkan_backend, &ekrt_cuda_backend};
+static const ekrt_backend *const backends[] = {&ekrt_c_backend, &ekrt_vulkan_backend, &ekrt_cuda_backend,
+                                               &ekrt_wgsl_backend};
 
 ekrt_status ekrt_find_backend(const char *target, const ekrt_backend **backend) {
     char known[64] = "";

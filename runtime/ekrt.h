@@ -34,7 +34,7 @@ typedef enum {
 /* Why this thread's last failed call failed. */
 EKRT_API const char *ekrt_error(void);
 
-/* ---- Devices. A target is "c", "vulkan" or "cuda". */
+/* ---- Devices. A target is "c", "vulkan", "cuda" or "wgsl". */
 
 typedef struct ekrt_device ekrt_device;
 

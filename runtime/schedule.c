@@ -189,6 +189,22 @@ static ekrt_status fill_ranges(ekrt_schedule *schedule, ekrt_dispatch *dispatch)
     return EKRT_OK;
 }
 
+static ekrt_status check_lone_writes(const ekrt_schedule *schedule, const manifest_launch *launch) {
+    const manifest_kernel *kernel = launch->kernel;
+    for (uint32_t i = 0; schedule->device->writes_alone && i < kernel->binding_count; i++) {
+        const ekrt_region *written = ekrt_bound_region(schedule, &launch->buffers[i]);
+        if (!written || !(kernel->bindings[i].access & MANIFEST_WRITE)) continue;
+        for (uint32_t j = 0; j < kernel->binding_count; j++) {
+            const ekrt_region *other = j == i ? NULL : ekrt_bound_region(schedule, &launch->buffers[j]);
+            if (other && (other == written || (other->buffer && other->buffer == written->buffer)))
+                return EKRT_FAIL(EKRT_UNSUPPORTED,
+                                 "%s writes %s, so on this target %s must be in another buffer", kernel->name,
+                                 kernel->bindings[i].name, kernel->bindings[j].name);
+        }
+    }
+    return EKRT_OK;
+}
+
 static ekrt_status fill_parameters(const ekrt_schedule *schedule, ekrt_dispatch *dispatch) {
     const manifest_kernel *kernel = dispatch->key.kernel;
     for (uint32_t field = 0, i = 0; field < kernel->push_count; field++) {
@@ -249,6 +265,7 @@ static ekrt_status add_dispatch(ekrt_schedule *schedule, const manifest_launch *
     *dispatch = (ekrt_dispatch){.launch = launch, .key.kernel = launch->kernel};
     if (launch->kernel->subgroups) dispatch->key.subgroup_size = schedule->variant->subgroup_size;
     EKRT_TRY(fill_ranges(schedule, dispatch));
+    EKRT_TRY(check_lone_writes(schedule, launch));
     EKRT_TRY(fill_workgroups(schedule, dispatch));
     EKRT_TRY(fill_parameters(schedule, dispatch));
     return check_kernel(schedule->device, &dispatch->key);

@@ -1,4 +1,5 @@
-/* The "wgsl" back end of a libekrt that was built without WebGPU's headers: it has no devices, and says why. */
+/* The "wgsl" back end of a libekrt that was built without WebGPU's headers: it has no devices, and says why.
+ */
 #include "runtime/backend.h"
 
 static ekrt_status count(uint32_t *devices) {
@@ -17,5 +18,8 @@ static void close_none(ekrt_device *device) {
     (void)device;
 }
 
-const ekrt_backend ekrt_wgsl_backend = {
-    .target = "wgsl", .device_size = sizeof(ekrt_device), .count = count, .open = open_none, .close = close_none};
+const ekrt_backend ekrt_wgsl_backend = {.target = "wgsl",
+                                        .device_size = sizeof(ekrt_device),
+                                        .count = count,
+                                        .open = open_none,
+                                        .close = close_none};

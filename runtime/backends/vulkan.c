@@ -131,14 +131,11 @@ static void discard(ekrt_device *base, void *made) {
 
 /* ---- Calls */
 
-/* The aligned binding that covers a range, and where the kernel's pointer starts in it. */
-static VkDescriptorBufferInfo cover(const vulkan_device *device, const ekrt_range *range, uint32_t *start) {
+static VkDescriptorBufferInfo cover(const vulkan_device *device, const ekrt_range *range) {
     if (!range->buffer)
         return (VkDescriptorBufferInfo){ekrt_vulkan_handle(device->placeholder), 0, VK_WHOLE_SIZE};
-    const uint64_t lead = range->offset % device->base.binding_alignment, first = range->offset - lead;
-    const uint64_t words = ekrt_round_up(lead + range->bytes, 4), left = range->buffer->capacity - first;
-    *start = (uint32_t)(lead + range->start);
-    return (VkDescriptorBufferInfo){ekrt_vulkan_handle(range->buffer), first, words < left ? words : left};
+    const ekrt_range bound = ekrt_range_cover(range);
+    return (VkDescriptorBufferInfo){ekrt_vulkan_handle(bound.buffer), bound.offset, bound.bytes};
 }
 
 static ekrt_status bind_dispatch(const vulkan_call *call, const ekrt_dispatch *dispatch,
@@ -151,9 +148,8 @@ static ekrt_status bind_dispatch(const vulkan_call *call, const ekrt_dispatch *d
         .descriptorSetCount = 1,
         .pSetLayouts = &((const vulkan_program *)dispatch->program)->set_layout};
     EKRT_TRY(VULKAN(device, vkAllocateDescriptorSets, &allocation, &launch->set));
-    uint32_t starts[MANIFEST_MAX_BINDINGS] = {0};
     for (uint32_t i = 0; i < kernel->binding_count; i++) {
-        const VkDescriptorBufferInfo buffer = cover(device, &dispatch->ranges[i], &starts[i]);
+        const VkDescriptorBufferInfo buffer = cover(device, &dispatch->ranges[i]);
         const VkWriteDescriptorSet write = {.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
                                             .dstSet = launch->set,
                                             .dstBinding = i,
@@ -162,10 +158,7 @@ static ekrt_status bind_dispatch(const vulkan_call *call, const ekrt_dispatch *d
                                             .pBufferInfo = &buffer};
         device->vkUpdateDescriptorSets(device->handle, 1, &write, 0, NULL);
     }
-    for (uint32_t field = 0, scalar = 0; field < kernel->push_count; field++) {
-        const int32_t binding = kernel->push[field].binding;
-        launch->push[field] = binding < 0 ? dispatch->scalars[scalar++] : starts[binding];
-    }
+    ekrt_fill_push(dispatch, launch->push);
     return EKRT_OK;
 }
 

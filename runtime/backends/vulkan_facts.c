@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Mesa's lavapipe ends loops silently past this many trips, and computes wrongly in wider subgroups. */
-enum { LAVAPIPE_LOOP_TRIPS = 65535, LAVAPIPE_MAX_SUBGROUP = 16 };
+/* Mesa's lavapipe computes wrongly in wider subgroups. */
+enum { LAVAPIPE_MAX_SUBGROUP = 16 };
 
 /* Which of the extensions that matter here a physical device has, itself or as part of its version. */
 typedef struct {
@@ -239,7 +239,7 @@ ekrt_status ekrt_vulkan_describe(vulkan_device *device, const VkDeviceCreateInfo
     info->software = core->deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
     info->unified_memory = info->software || core->deviceType == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU;
     info->validation = device->messenger || has_observer(device);
-    if (is_lavapipe(&set)) info->max_loop_trips = LAVAPIPE_LOOP_TRIPS;
+    if (is_lavapipe(&set)) info->max_loop_trips = EKRT_LAVAPIPE_LOOP_TRIPS;
     device->max_allocation_bytes = set.allocation.maxMemoryAllocationSize;
 
     const enabled_set enabled = find_enabled(created);

@@ -84,7 +84,8 @@ static ekrt_status create_pipeline(webgpu_device *device, const ekrt_program_key
     program->pipeline = ekrt_webgpu.wgpuDeviceCreateComputePipeline(device->handle, &descriptor);
     ekrt_webgpu.wgpuPipelineLayoutRelease(layout);
     const ekrt_status status = ekrt_webgpu_check(device);
-    return status == EKRT_OK ? status : EKRT_FAIL(status, "cannot compile %s: %s", kernel->source, ekrt_error());
+    return status == EKRT_OK ? status
+                             : EKRT_FAIL(status, "cannot compile %s: %s", kernel->source, ekrt_error());
 }
 
 static ekrt_status compile(ekrt_device *base, const ekrt_program_key *key, void *program) {
@@ -119,7 +120,8 @@ static WGPUBindGroupEntry entry_for(const webgpu_device *device, const ekrt_disp
                                 .size = range.bytes};
 }
 
-static ekrt_status bind_dispatch(webgpu_device *device, const ekrt_dispatch *dispatch, webgpu_launch *launch) {
+static ekrt_status bind_dispatch(webgpu_device *device, const ekrt_dispatch *dispatch,
+                                 webgpu_launch *launch) {
     const manifest_kernel *kernel = dispatch->key.kernel;
     /* A new buffer holds zeros, and the kernel counts on one after its words. */
     const uint64_t push_bytes = ekrt_round_up(4 * (kernel->push_count + UINT64_C(1)), 16);
@@ -222,13 +224,14 @@ static ekrt_status take_samples(webgpu_device *device, const webgpu_stopwatch *w
 static ekrt_status time_calls(ekrt_call *const *calls, size_t call_count, double *microseconds,
                               size_t samples) {
     webgpu_device *device = (webgpu_device *)calls[0]->device;
-    if (!device->timestamps) return EKRT_FAIL(EKRT_UNSUPPORTED, "the device lacks the timestamp-query feature");
+    if (!device->timestamps)
+        return EKRT_FAIL(EKRT_UNSUPPORTED, "the device lacks the timestamp-query feature");
     webgpu_stopwatch watch = {.calls = calls, .call_count = call_count};
     watch.stamps = ekrt_webgpu.wgpuDeviceCreateQuerySet(
         device->handle, &(WGPUQuerySetDescriptor){.type = WGPUQueryType_Timestamp, .count = STAMPS});
-    ekrt_status status = ekrt_webgpu_create_buffer(
-        device, STAMPS * sizeof(uint64_t), WGPUBufferUsage_QueryResolve | WGPUBufferUsage_CopySrc,
-        &watch.resolved);
+    ekrt_status status =
+        ekrt_webgpu_create_buffer(device, STAMPS * sizeof(uint64_t),
+                                  WGPUBufferUsage_QueryResolve | WGPUBufferUsage_CopySrc, &watch.resolved);
     for (size_t done = 0; status == EKRT_OK && done < samples; done += MAX_SAMPLES)
         status = take_samples(device, &watch, microseconds + done,
                               samples - done < MAX_SAMPLES ? (uint32_t)(samples - done) : MAX_SAMPLES);

@@ -5,6 +5,7 @@
 
 #include "runtime/backend.h"
 
+#include <stdatomic.h>
 #include <wgpu.h>
 
 #define WEBGPU_FUNCTIONS(X)                                                                                  \
@@ -77,10 +78,7 @@ typedef struct {
     ekrt_buffer *placeholders[2];
     uint64_t max_buffer_bytes;
     bool timestamps;
-    /* WebGPU reports errors through callbacks. The first waits here for ekrt_webgpu_check. */
-    ekrt_status fault;
-    bool lost;
-    char message[EKRT_MESSAGE_BYTES];
+    atomic_bool lost;
 } webgpu_device;
 
 static inline WGPUBuffer ekrt_webgpu_handle(const ekrt_buffer *buffer) {
@@ -92,7 +90,7 @@ static inline WGPUBuffer ekrt_webgpu_handle(const ekrt_buffer *buffer) {
 ekrt_status ekrt_webgpu_count(uint32_t *count);
 ekrt_status ekrt_webgpu_open(ekrt_device *base, const ekrt_device_options *options);
 void ekrt_webgpu_close(ekrt_device *base);
-/* Fails if WebGPU has reported an error since the last check, or ever lost the device. */
+/* Fails if WebGPU has reported an error on this thread since the last check, or ever lost the device. */
 ekrt_status ekrt_webgpu_check(webgpu_device *device);
 
 /* ---- webgpu_memory.c */

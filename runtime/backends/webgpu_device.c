@@ -56,30 +56,29 @@ static int length_of(WGPUStringView view) {
 
 #define SHOWN(view) length_of(view), (view).data ? (view).data : ""
 
-static void note_fault(webgpu_device *device, ekrt_status status, WGPUStringView message) {
-    if (device->fault != EKRT_OK) return;
-    device->fault = status;
-    device->message[0] = '\0';
-    ekrt_append(device->message, sizeof device->message, "%.*s", SHOWN(message));
+/* wgpu-native calls back from within the function that failed. The first error waits here for a check. */
+static _Thread_local ekrt_status fault;
+
+static void note_fault(ekrt_status status, WGPUStringView message) {
+    if (fault == EKRT_OK) fault = EKRT_FAIL(status, "WebGPU: %.*s", SHOWN(message));
 }
 
 static void on_error(const WGPUDevice *handle, WGPUErrorType type, WGPUStringView message, void *device,
                      void *unused) {
-    (void)handle, (void)unused;
-    note_fault(device, type == WGPUErrorType_OutOfMemory ? EKRT_OUT_OF_MEMORY : EKRT_DEVICE_ERROR, message);
+    (void)handle, (void)device, (void)unused;
+    note_fault(type == WGPUErrorType_OutOfMemory ? EKRT_OUT_OF_MEMORY : EKRT_DEVICE_ERROR, message);
 }
 
 static void on_loss(const WGPUDevice *handle, WGPUDeviceLostReason reason, WGPUStringView message,
                     void *device, void *unused) {
-    (void)handle, (void)reason, (void)unused;
-    note_fault(device, EKRT_DEVICE_ERROR, message);
+    (void)handle, (void)reason, (void)message, (void)unused;
     ((webgpu_device *)device)->lost = true;
 }
 
 ekrt_status ekrt_webgpu_check(webgpu_device *device) {
-    const ekrt_status status = device->fault;
-    if (!device->lost) device->fault = EKRT_OK;
-    return status == EKRT_OK ? status : EKRT_FAIL(status, "WebGPU: %s", device->message);
+    const ekrt_status status = fault;
+    fault = EKRT_OK;
+    return device->lost ? EKRT_FAIL(EKRT_DEVICE_ERROR, "the WebGPU device was lost") : status;
 }
 
 /* ---- Adapters */
@@ -88,7 +87,8 @@ ekrt_status ekrt_webgpu_check(webgpu_device *device) {
 static int rank_of(WGPUAdapter adapter) {
     WGPUAdapterInfo about = {0};
     ekrt_webgpu.wgpuAdapterGetInfo(adapter, &about);
-    const int rank = about.adapterType == WGPUAdapterType_CPU ? WGPUAdapterType_Unknown + 1 : about.adapterType;
+    const int rank =
+        about.adapterType == WGPUAdapterType_CPU ? WGPUAdapterType_Unknown + 1 : about.adapterType;
     ekrt_webgpu.wgpuAdapterInfoFreeMembers(about);
     return rank;
 }
@@ -136,6 +136,8 @@ static void describe_adapter(ekrt_device_info *info, WGPUAdapter adapter) {
                 SHOWN(about.description));
     info->vendor_id = about.vendorID;
     info->software = about.adapterType == WGPUAdapterType_CPU;
+    ekrt_append(info->architecture, sizeof info->architecture, "device_%04x", about.deviceID);
+    info->unified_memory = about.adapterType != WGPUAdapterType_DiscreteGPU;
     if (strstr(info->name, "llvmpipe")) info->max_loop_trips = EKRT_LAVAPIPE_LOOP_TRIPS;
     estimate_hardware(info, about.adapterType);
     ekrt_webgpu.wgpuAdapterInfoFreeMembers(about);
@@ -147,7 +149,7 @@ static void on_device(WGPURequestDeviceStatus status, WGPUDevice handle, WGPUStr
                       void *unused) {
     (void)unused;
     ((webgpu_device *)device)->handle = handle;
-    if (status != WGPURequestDeviceStatus_Success) note_fault(device, EKRT_UNAVAILABLE, message);
+    if (status != WGPURequestDeviceStatus_Success) note_fault(EKRT_UNAVAILABLE, message);
 }
 
 /* Buffers may be as large as the adapter allows. Every other limit stays at its default, as in a browser. */
@@ -167,7 +169,7 @@ static ekrt_status request_device(webgpu_device *device, WGPUAdapter adapter) {
         .requiredFeatures = &timers,
         .requiredLimits = &wanted,
         .deviceLostCallbackInfo = {.mode = mode, .callback = on_loss, .userdata1 = device},
-        .uncapturedErrorCallbackInfo = {.callback = on_error, .userdata1 = device}};
+        .uncapturedErrorCallbackInfo = {.callback = on_error}};
     /* wgpu-native calls back before it returns. */
     ekrt_webgpu.wgpuAdapterRequestDevice(
         adapter, &descriptor,

@@ -69,7 +69,8 @@ static ekrt_status download_piece(webgpu_device *device, WGPUBuffer from, uint64
                                   uint64_t bytes) {
     const uint64_t lead = offset % 4, covered = ekrt_round_up(lead + bytes, 4);
     WGPUCommandEncoder encoder = ekrt_webgpu.wgpuDeviceCreateCommandEncoder(device->handle, NULL);
-    ekrt_webgpu.wgpuCommandEncoderCopyBufferToBuffer(encoder, from, offset - lead, device->staging, 0, covered);
+    ekrt_webgpu.wgpuCommandEncoderCopyBufferToBuffer(encoder, from, offset - lead, device->staging, 0,
+                                                     covered);
     EKRT_TRY(ekrt_webgpu_submit(device, encoder));
     WGPUMapAsyncStatus mapped = WGPUMapAsyncStatus_Unknown;
     ekrt_webgpu.wgpuBufferMapAsync(device->staging, WGPUMapMode_Read, 0, covered,
@@ -78,7 +79,8 @@ static ekrt_status download_piece(webgpu_device *device, WGPUBuffer from, uint64
                                                                .userdata1 = &mapped});
     ekrt_webgpu.wgpuDevicePoll(device->handle, true, NULL);
     EKRT_TRY(ekrt_webgpu_check(device));
-    if (mapped != WGPUMapAsyncStatus_Success) return EKRT_FAIL(EKRT_DEVICE_ERROR, "cannot map a WebGPU buffer");
+    if (mapped != WGPUMapAsyncStatus_Success)
+        return EKRT_FAIL(EKRT_DEVICE_ERROR, "cannot map a WebGPU buffer");
     const char *words = ekrt_webgpu.wgpuBufferGetConstMappedRange(device->staging, 0, covered);
     memcpy(to, words + lead, bytes);
     ekrt_webgpu.wgpuBufferUnmap(device->staging);
@@ -110,7 +112,8 @@ ekrt_status ekrt_webgpu_download(webgpu_device *device, WGPUBuffer from, uint64_
 }
 
 ekrt_status ekrt_webgpu_read(ekrt_buffer *buffer, uint64_t offset, void *to, uint64_t bytes) {
-    return ekrt_webgpu_download((webgpu_device *)buffer->device, ekrt_webgpu_handle(buffer), offset, to, bytes);
+    return ekrt_webgpu_download((webgpu_device *)buffer->device, ekrt_webgpu_handle(buffer), offset, to,
+                                bytes);
 }
 
 /* Writes the first word, if it is wanted only in part, or else whole words; and says how many bytes. */
