@@ -86,7 +86,8 @@ static attention_split split_in_teams(const attention_shape *shape, const cache_
         lookup_shared_bytes(&s.keys.how) + (s.one_table ? 0 : lookup_shared_bytes(&s.values.how));
     const ek_int teams =
         plan_teams(8, tables, attention_team_bytes(&s, dense) + 16 * attention_weight_vectors(&s));
-    const ek_int most = plan_most_splits(n, shape->tile_rows, 1), group_tokens = teams * s.tokens;
+    const ek_int most = plan_most_splits(n, shape->tile_rows, sharing_groups_per_unit()),
+                 group_tokens = teams * s.tokens;
     const ek_int splits = max_int(1, min_int(most, ceil_div(n->n_tokens, group_tokens)));
     plan_trips(n->n_tokens, splits * group_tokens);
     return (attention_split){shape->tile_rows, splits, most, teams, dense};

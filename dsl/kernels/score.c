@@ -105,8 +105,8 @@ EK_OPERATOR score(EK_CONST const ek_format *format, EK_CONST uint32_t head_dim,
     const tile_shape shape = tile_shape_of(&schedule.keys.sharing.row, schedule.tokens, dense);
     const ek_int teams = plan_teams(8, lookup_shared_bytes(&schedule.keys.how), tile_shared_bytes(&shape));
     const ek_int group_tokens = teams * schedule.tokens;
-    const ek_int splits =
-        max_int(1, min_int(plan_most_splits(&n, tile_rows, 1), ceil_div(n_tokens, group_tokens)));
+    const ek_int splits = max_int(1, min_int(plan_most_splits(&n, tile_rows, sharing_groups_per_unit()),
+                                             ceil_div(n_tokens, group_tokens)));
     plan_trips(n_tokens, splits * group_tokens);
     const query_layout queries =
         plan_queries(&n, tile_rows, splits, q, basis_length(format, q_basis, head_dim), q_head_stride,

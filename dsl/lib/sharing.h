@@ -112,6 +112,11 @@ static inline uint32_t sharing_teams(uint32_t teams) {
     return ek_target(EK_SUBGROUPS) ? teams : 1;
 }
 
+/* The workgroups that keep a compute unit busy. */
+static inline ek_int sharing_groups_per_unit(void) {
+    return ek_target(EK_SUBGROUPS) ? 1 : 8;
+}
+
 /* As many of `wanted` teams as the device has room for. */
 static inline ek_int plan_teams(ek_int wanted, ek_int common_bytes, ek_int team_bytes) {
     if (!ek_target(EK_SUBGROUPS)) return 1;
