@@ -97,6 +97,7 @@ typedef struct {
     LIST(kernel_spec) specs;
     bool uses_wide_vectors;
     bool uses_subgroups, uses_bytes, uses_shorts; /* the last two: 8- and 16-bit accesses of buffers */
+    bool awaits;                                  /* it may start before the previous launch has ended */
     struct ir_kernel *code;
 } compiled_kernel;
 
@@ -108,6 +109,9 @@ typedef struct {
     LIST(compiled_kernel *) kernels;
     plan plan;
 } compiled_variant;
+
+/* Whether one of its constants is the precision "fast". */
+bool instance_is_fast(const instance *request);
 
 /* The result lives in `memory`, so that a caller with many instances can release each in turn. */
 const compiled_variant *compile_instance(program *p, arena *memory, const instance *request,

@@ -17,6 +17,10 @@ typedef struct {
     bool unaligned;            /* an access need not be aligned */
     bool exact_division;       /* float division, square root and fma round correctly */
     bool exact_half;           /* widening binary16 is an instruction that keeps subnormals */
+    bool permutes_bytes;       /* picking four of eight bytes is an instruction */
+    bool matrices;             /* it has matrix units and pairs of halves, and serves only `fast` instances */
+    bool async_copies;         /* buffers can be copied to shared memory in the background */
+    bool overlaps_launches;    /* a kernel can start before the one before it has ended */
     bool proves_uniformity;    /* its compiler refuses a barrier in flow that it cannot prove uniform */
     uint32_t vector_lanes;     /* the widest vector arithmetic; wider is done element by element */
     uint32_t max_inline_table; /* bytes; a larger table becomes a buffer. 0 means no limit */

@@ -13,6 +13,8 @@ typedef enum {
     EK_LANE_LIMIT,   /* the most lanes and shared bytes that any device of this variant could allow */
     EK_SHARED_LIMIT,
     EK_NARROW_SHARED, /* whether shared memory has 8- and 16-bit accesses */
+    EK_MATRICES,      /* whether matrix products and pairs of halves are instructions */
+    EK_ASYNC_COPIES,  /* whether ek_copy_async returns before its bytes arrive */
 } ek_target_fact;
 
 uint32_t ek_target(ek_target_fact fact);
@@ -69,6 +71,47 @@ ek_f32x8 ek_to_floats(ek_u32x8 x);
 ek_u32x8 ek_widen_bytes(ek_u32x2 packed);
 ek_u32x8 ek_widen_shorts(ek_u32x4 packed);
 ek_f32x8 ek_widen_halves(ek_u32x4 packed);
+
+/* Byte i of the result is the byte of high:low that hex digit i of `selector` names, from 0 to 7. The
+ * selector must be known at generation. */
+uint32_t ek_permute_bytes(uint32_t low, uint32_t high, uint32_t selector);
+
+/* ---- Pairs of halves, and matrices
+ *
+ * A pair is two binary16 values in a word, the first in its low bits. Results round to the nearest. Without
+ * EK_MATRICES all this still works, slowly. */
+
+uint32_t ek_pack_halves(float low, float high);
+uint32_t ek_halves_multiply(uint32_t a, uint32_t b);
+uint32_t ek_halves_subtract(uint32_t a, uint32_t b);
+
+/* A team of 32 lanes computes A * B + C, for a 16 x 16 A and a 16 x 8 B of halves. Lane 4g + t holds
+ *
+ *     a[i]: the pair A[g + 8 * (i % 2)][2t + 8 * (i / 2)] and the next in its row
+ *     b[i]: the pair B[2t + 8 * i][g] and the next in its column
+ *     c[i], and the result: C[g + 8 * (i / 2)][2t + i % 2] */
+ek_f32x4 ek_matrix_multiply_add(ek_u32x4 a, ek_u32x2 b, ek_f32x4 c);
+
+/* ---- Asynchronous copies
+ *
+ * A lane starts copies of 16 aligned bytes, commits those that it has started as a group, and waits until at
+ * most `pending_groups` of its latest groups are unfinished. Other lanes see the bytes after a barrier that
+ * follows the wait. Without EK_ASYNC_COPIES a copy is a load and a store. */
+
+void ek_copy_async(void *shared, const void *buffer);
+/* For bytes whose neighbours this workgroup will copy soon: they stay in the nearest cache. */
+void ek_copy_async_cached(void *shared, const void *buffer);
+void ek_copy_commit(void);
+/* The count may depend on EK_SPEC parameters, but not on data. */
+void ek_copy_wait(uint32_t pending_groups);
+
+/* ---- Overlapping launches
+ *
+ * A kernel that awaits may start early, once every workgroup of the one before it has allowed that or ended.
+ * Each of its lanes must await before it touches a buffer. Only CUDA on sm_90 and newer starts it early. */
+
+void ek_allow_next_launch(void);
+void ek_await_previous_launch(void);
 
 /* ---- What format analysis found
  *

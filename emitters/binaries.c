@@ -35,7 +35,7 @@ static tool_result run_job(const build *work, job *j) {
         return host_compile_native(&j->memory, &work->compiler, work->bundle->program->library, j->native);
     switch (work->bundle->loading) {
     case LOADS_SPIRV: return tool_spirv(&j->memory, &j->kernel->source);
-    case LOADS_PTX: return tool_ptx(&j->memory, &j->kernel->source);
+    case LOADS_PTX: return tool_ptx(&j->memory, j->kernel);
     default: return host_compile_kernel(&j->memory, &work->compiler, &j->kernel->source);
     }
 }

@@ -56,7 +56,7 @@ const char *bundle_defaults_name(arena *memory, const format_info *format) {
 }
 
 variant_needs bundle_needs(const bundle *b, const compiled_variant *variant) {
-    variant_needs needs = {0};
+    variant_needs needs = {.matrices = variant->target->matrices};
     for (uint32_t i = 0; b->loading == LOADS_SPIRV && i < variant->kernels.count; i++) {
         const compiled_kernel *kernel = variant->kernels.items[i];
         if (kernel->uses_subgroups) needs.subgroup_size = variant->target->team_width;
@@ -118,15 +118,16 @@ static bool uses_wide_vectors(const compiled_variant *variant) {
     return false;
 }
 
-/* The first variant that any processor runs must compile. Those for SIMD would be mere copies of it, unless
- * it has wide vectors. */
+/* The first variant that needs no special units must compile. Those for SIMD would be mere copies of it,
+ * unless it has wide vectors. */
 static bool compile_variants(bundle *b, arena *memory, bundle_instance *compiled) {
     const target_facts *general = b->variants;
-    while (general->instructions)
+    while (general->instructions || general->matrices)
         general++;
     const compiled_variant *required = compile_instance(b->program, memory, compiled->request, general);
     if (!required) return false;
     for (const target_facts *facts = b->variants; facts < b->variants + b->variant_count; facts++) {
+        if (facts->matrices && !instance_is_fast(compiled->request)) continue;
         if (facts->instructions && !uses_wide_vectors(required)) continue;
         const compiled_variant *variant =
             facts == general ? required : compile_fallback(b, memory, compiled->request, facts);
@@ -180,7 +181,9 @@ static void add_kernel(bundle *b, arena *memory, const instance *request, const 
     print_settings(&source, &request->options);
     text_add(&source, "\n");
     b->emitter->print(&source, kernel, variant->target);
-    LIST_PUSH(b->memory, b->kernels, {add_text(b, name, &source), bundle_binary_name(b, variant, kernel)});
+    LIST_PUSH(
+        b->memory, b->kernels,
+        {add_text(b, name, &source), bundle_binary_name(b, variant, kernel), variant->target->matrices});
     if (!b->ir) return;
     text_printf(b->ir, "// %s/%s\n", b->emitter->target, name);
     compiled_kernel_dump(b->ir, kernel);

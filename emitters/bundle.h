@@ -24,6 +24,7 @@ typedef LIST(bundle_file) bundle_files;
 typedef struct {
     bundle_file source;
     const char *binary;
+    bool matrices; /* it belongs to a variant that needs them */
 } bundle_kernel;
 
 /* A DSL file that the host compiler builds, for the tester's oracles and a format's defaults. */
@@ -76,7 +77,7 @@ const char *bundle_defaults_name(arena *memory, const format_info *format);
 /* What a variant needs beyond what every device of its target has. */
 typedef struct {
     uint32_t subgroup_size; /* 0 where it uses no subgroups */
-    bool storage_8bit, storage_16bit;
+    bool storage_8bit, storage_16bit, matrices;
 } variant_needs;
 
 variant_needs bundle_needs(const bundle *b, const compiled_variant *variant);

@@ -1,8 +1,8 @@
 /* The manifest, key by key as docs/bundle.md defines it. */
 #include "emitters/manifest.h"
 
-#include "emitters/json_layout.h"
 #include "runtime/manifest.h"
+#include "support/json_layout.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -140,6 +140,7 @@ static void append_kernel(cJSON *kernels, arena *memory, const bundle *b, const 
                             bundle_binds_ranges(b) ? "main" : emitter_entry(memory, kernel, variant->target));
     if (kernel->uses_subgroups && bundle_needs(b, variant).subgroup_size)
         cJSON_AddTrueToObject(json, "subgroups");
+    if (kernel->awaits) cJSON_AddTrueToObject(json, "awaits");
     cJSON *bindings = cJSON_AddArrayToObject(json, "bindings");
     for (uint32_t i = 0; i < kernel->bindings.count; i++)
         append_binding(bindings, memory, &kernel->bindings.items[i]);
@@ -167,6 +168,7 @@ static void describe_requirements(cJSON *json, const bundle *b, const compiled_v
     if (needs.subgroup_size) append_string(features, "subgroups");
     if (needs.storage_8bit) append_string(features, "storage_8bit");
     if (needs.storage_16bit) append_string(features, "storage_16bit");
+    if (needs.matrices) append_string(features, "matrices");
     if (variant->target->instructions) append_string(features, variant->target->instructions);
 }
 

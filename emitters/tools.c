@@ -22,8 +22,11 @@ tool_result tool_remember(const char *kind, const char *const *key, tool_result 
     return result;
 }
 
-tool_result tool_ptx(arena *memory, const bundle_file *source) {
-    const ekrt_nvrtc_job job = {.name = source->name, .source = source->bytes, .ptx = true};
+tool_result tool_ptx(arena *memory, const bundle_kernel *kernel) {
+    const ekrt_nvrtc_job job = {.name = kernel->source.name,
+                                .source = kernel->source.bytes,
+                                .architecture = kernel->matrices ? EKRT_MATRIX_ARCHITECTURE : 0,
+                                .ptx = true};
     ekrt_blob code;
     if (ekrt_nvrtc_compile(&job, &code) != EKRT_OK)
         return (tool_result){.error = arena_string(memory, ekrt_error())};

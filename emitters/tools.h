@@ -19,7 +19,7 @@ tool_result tool_remember(const char *kind, const char *const *key, tool_result 
 /* GLSL to SPIR-V for Vulkan 1.1, optimised and validated. */
 tool_result tool_spirv(arena *memory, const bundle_file *source);
 /* CUDA to PTX, with the default spec constants. */
-tool_result tool_ptx(arena *memory, const bundle_file *source);
+tool_result tool_ptx(arena *memory, const bundle_kernel *kernel);
 
 /* ---- The host's C compiler: $CC, or cc. Its results are also left in `directory`, under the name given. */
 

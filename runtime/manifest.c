@@ -21,8 +21,8 @@ typedef struct {
 } variant_scope;
 
 /* Name i is that of bit i. */
-static const char *const feature_names[] = {"subgroups", "storage_8bit", "storage_16bit",
-                                            "avx2",      "neon",         NULL};
+static const char *const feature_names[] = {
+    "subgroups", "storage_8bit", "storage_16bit", "avx2", "neon", "matrices", NULL};
 
 static const char *const access_names[] = {[MANIFEST_NO_ACCESS] = "none",
                                            [MANIFEST_READ] = "read",
@@ -150,6 +150,7 @@ ITEM_READER(read_kernel) {
     kernel->source = read_path(reader, json, "source", context);
     kernel->binary = read_optional_path(reader, json, "binary", context);
     kernel->subgroups = ekrt_has_member(json, "subgroups") && ekrt_read_bool(reader, json, "subgroups");
+    kernel->awaits = ekrt_has_member(json, "awaits") && ekrt_read_bool(reader, json, "awaits");
     kernel->bindings = ekrt_read_list(reader, json, "bindings", &bindings, NULL, &kernel->binding_count);
     kernel->push = ekrt_read_list(reader, json, "push", &push, kernel, &kernel->push_count);
     kernel->specs = ekrt_read_list(reader, json, "specs", &specs, NULL, &kernel->spec_count);

@@ -55,6 +55,7 @@ typedef struct {
     const manifest_spec *specs;
     uint32_t binding_count, push_count, spec_count;
     bool subgroups;        /* needs the variant's subgroups, and a whole number of them */
+    bool awaits;           /* may start before the previous launch has ended */
     uint32_t scalar_count; /* of the push fields, those without a binding */
 } manifest_kernel;
 
@@ -156,8 +157,9 @@ typedef enum {
     MANIFEST_SUBGROUPS = 1,
     MANIFEST_STORAGE_8BIT = 2,
     MANIFEST_STORAGE_16BIT = 4,
-    MANIFEST_AVX2 = 8, /* with FMA and F16C */
-    MANIFEST_NEON = 16 /* of AArch64 */
+    MANIFEST_AVX2 = 8,  /* with FMA and F16C */
+    MANIFEST_NEON = 16, /* of AArch64 */
+    MANIFEST_MATRICES = 32
 } manifest_feature;
 
 typedef struct {

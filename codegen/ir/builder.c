@@ -185,7 +185,7 @@ static ir_type result_type(ir_op op, ir_node *const *operands) {
     ir_type type = operands[op == IR_SELECT]->type;
     if ((op >= IR_EQ && op <= IR_SLE) || (op >= IR_FEQ && op <= IR_FLE)) type.scalar = IR_BOOL;
     if (op == IR_S2F || op == IR_U2F || op == IR_WIDEN_HALF) type.scalar = IR_F32;
-    if (op == IR_F2S || op == IR_F2U) type.scalar = IR_I32;
+    if (op == IR_F2S || op == IR_F2U || op == IR_PACK_HALVES) type.scalar = IR_I32;
     if (op == IR_BITCAST) type.scalar = type.scalar == IR_F32 ? IR_I32 : IR_F32;
     return type;
 }

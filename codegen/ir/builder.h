@@ -21,6 +21,7 @@ typedef struct {
     source_location at;    /* what they are made for */
     uint32_t epoch;        /* counts the points at which any writable memory may have changed */
     bool has_wide_vectors; /* some node is one */
+    uint32_t awaits;       /* counts those at which even buffers that it only reads may have */
     ir_node **known;       /* a hash table of the nodes that can be shared */
     uint32_t known_count, known_capacity;
 } ir_builder;
@@ -102,6 +103,12 @@ ir_node *ir_load(ir_builder *b, ir_root *root, ir_node *offset, ir_type type, ui
 void ir_store(ir_builder *b, ir_root *root, ir_node *offset, ir_node *value, uint32_t bytes,
               uint32_t alignment);
 ir_node *ir_atomic_update(ir_builder *b, ir_atomic kind, ir_root *root, ir_node *offset, ir_node *value);
+/* Starts copying 16 aligned bytes. */
+void ir_copy(ir_builder *b, ir_root *to, ir_node *to_offset, ir_root *from, ir_node *from_offset,
+             bool cached);
+/* An operation that stays where it is put, and is never shared. If it has an effect, any memory may change.
+ */
+ir_node *ir_in_place(ir_builder *b, ir_op op, ir_type type, ir_node *const *operands);
 /* A barrier or a team operation. */
 ir_node *ir_collective(ir_builder *b, ir_op op, ir_type type, ir_node *x, ir_node *y);
 

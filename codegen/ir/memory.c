@@ -79,7 +79,7 @@ ir_node *ir_load(ir_builder *b, ir_root *root, ir_node *offset, ir_type type, ui
     /* Two loads are the same only if the memory cannot have changed between them. */
     ir_node like = {.op = IR_LOAD, .type = type, .root = root, .operands = &offset, .operand_count = 1};
     like.access_bytes = (uint8_t)bytes;
-    like.index = root->constant ? 0 : root->epoch + b->epoch;
+    like.index = root->data ? 0 : root->constant ? b->awaits : root->epoch + b->epoch;
     ir_find_known_bits(&like);
     return ir_share(b, &like);
 }
@@ -133,10 +133,32 @@ void ir_store(ir_builder *b, ir_root *root, ir_node *offset, ir_node *value, uin
     }
 }
 
-ir_node *ir_collective(ir_builder *b, ir_op op, ir_type type, ir_node *x, ir_node *y) {
-    ir_node *operands[] = {x, y};
+void ir_copy(ir_builder *b, ir_root *to, ir_node *to_offset, ir_root *from, ir_node *from_offset,
+             bool cached) {
+    const ir_type words = {IR_I32, 4};
+    if (!b->target->async_copies) {
+        ir_store(b, to, to_offset, ir_load(b, from, from_offset, words, 16, 16), 16, 16);
+        return;
+    }
+    ir_node *source = ir_in_place(b, IR_COPY_SOURCE, words, &from_offset);
+    source->root = from;
+    source->access_bytes = 16;
+    ir_node like = {.op = IR_COPY, .type = ir_scalar_type(IR_VOID), .root = to, .access_bytes = 16};
+    like.index = cached;
+    write(b, like, to_offset, source);
+}
+
+ir_node *ir_in_place(ir_builder *b, ir_op op, ir_type type, ir_node *const *operands) {
+    if (op == IR_AWAIT_PREVIOUS) b->awaits++;
     if (ir_op_is(op, IR_EFFECT)) b->epoch++;
-    const ir_node like = {
-        .op = op, .type = type, .operands = operands, .operand_count = (uint8_t)ir_ops[op].operands};
+    const ir_node like = {.op = op,
+                          .type = type,
+                          .operands = (ir_node **)operands,
+                          .operand_count = (uint8_t)ir_ops[op].operands};
     return ir_append(b, ir_node_create(b, &like));
+}
+
+ir_node *ir_collective(ir_builder *b, ir_op op, ir_type type, ir_node *x, ir_node *y) {
+    ir_node *const operands[] = {x, y};
+    return ir_in_place(b, op, type, operands);
 }

@@ -79,6 +79,11 @@ enum {
     X(IR_F2U, "f2u", 1, IR_PURE)                                                                             \
     X(IR_BITCAST, "bitcast", 1, IR_PURE)       /* between i32 and f32 */                                     \
     X(IR_WIDEN_HALF, "widen_half", 1, IR_PURE) /* the low 16 bits, as binary16; the others are ignored */    \
+    /* Where the target's facts allow them, and never of constants alone. A pair is two binary16 values. */  \
+    X(IR_PICK_BYTES, "pick_bytes", 3, IR_PURE) /* those of b:a that the digits of a constant c name */       \
+    X(IR_PACK_HALVES, "pack_halves", 2, IR_PURE)                                                             \
+    X(IR_HALVES_MUL, "halves_mul", 2, IR_SYMMETRIC)                                                          \
+    X(IR_HALVES_SUB, "halves_sub", 2, IR_PURE)                                                               \
     /* Choices and vectors */                                                                                \
     X(IR_SELECT, "select", 3, IR_PURE)                                                                       \
     X(IR_COMPOSE, "compose", -1, IR_PURE) /* an operand for each element */                                  \
@@ -98,6 +103,14 @@ enum {
     X(IR_LOAD, "load", 1, 0)             /* 1 or 2 bytes are zero-extended to i32 */                         \
     X(IR_STORE, "store", 2, IR_EFFECT)   /* 1 or 2 bytes are the low ones of an i32 */                       \
     X(IR_ATOMIC, "atomic", 2, IR_EFFECT) /* `index` is an ir_atomic; gives the old word */                   \
+    /* Copies in the background. Each copy has a source of its own: a load that is never in registers. */    \
+    X(IR_COPY_SOURCE, "copy_source", 1, 0)                                                                   \
+    X(IR_COPY, "copy", 2, IR_EFFECT) /* stores its source; `index` is 1 if that should stay cached */        \
+    X(IR_COPY_COMMIT, "copy_commit", 0, IR_EFFECT)                                                           \
+    X(IR_COPY_WAIT, "copy_wait", 1, IR_EFFECT) /* until this static number of groups is pending */           \
+    /* Launches that overlap */                                                                              \
+    X(IR_ALLOW_NEXT, "allow_next", 0, IR_EFFECT)                                                             \
+    X(IR_AWAIT_PREVIOUS, "await_previous", 0, IR_EFFECT)                                                     \
     /* Workgroups and teams. All but the first and last appear only where teams are subgroups. */            \
     X(IR_BARRIER, "barrier", 0, IR_EFFECT | IR_COLLECTIVE)           /* orders shared memory and buffers */  \
     X(IR_TEAM_BARRIER, "team_barrier", 0, IR_EFFECT | IR_COLLECTIVE) /* likewise */                          \
@@ -105,6 +118,7 @@ enum {
     X(IR_SHUFFLE_XOR, "shuffle_xor", 2, IR_COLLECTIVE)                                                       \
     X(IR_BALLOT, "ballot", 1, IR_COLLECTIVE)                                                                 \
     X(IR_ANY, "any", 1, IR_COLLECTIVE)                                                                       \
+    X(IR_MATRIX, "matrix", 3, IR_COLLECTIVE) /* as ek_matrix_multiply_add */                                 \
     X(IR_TEAM_UNIFORM, "team_uniform", 1, 0) /* its operand, promised to be the same throughout a team */    \
     /* Control flow: see ir_node. */                                                                         \
     X(IR_IF, "if", 1, 0)                                                                                     \

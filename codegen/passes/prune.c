@@ -31,8 +31,8 @@ static void note_access(pruner *p, const ir_node *access) {
     ir_root *root = access->root;
     const bool was_observed = is_observed(root);
     root->access_widths |= access->access_bytes;
-    root->read |= access->op == IR_LOAD;
-    root->written |= access->op != IR_LOAD;
+    root->read |= ir_is_load(access);
+    root->written |= !ir_is_load(access);
     root->atomic |= access->op == IR_ATOMIC;
     if (was_observed || !is_observed(root)) return;
     const ir_nodes *stores = &p->stores[root->index];
@@ -54,7 +54,7 @@ static void mark_effects(pruner *p) {
     for (uint32_t i = 0; i < p->walk.nodes.count; i++) {
         ir_node *node = p->walk.nodes.items[i];
         node->uses = 0;
-        if (node->op == IR_STORE && node->root->space != IR_BUFFER)
+        if (ir_is_store(node) && node->root->space != IR_BUFFER)
             LIST_PUSH(p->memory, p->stores[node->root->index], node);
         else if (ir_op_is(node->op, IR_EFFECT))
             mark(p, node);

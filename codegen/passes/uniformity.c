@@ -38,6 +38,7 @@ static ir_uniformity of_node(const analysis *a, const ir_node *node) {
     switch (node->op) {
     case IR_LOCAL_ID:
     case IR_LANE:
+    case IR_MATRIX:
     case IR_ATOMIC: return a->lane;
     case IR_TEAM_ID: return a->team;
     case IR_LOAD: return node->root->space == IR_PRIVATE ? a->lane : of_inputs(a, node);

@@ -87,6 +87,17 @@ static const char *const signatures[IR_OP_COUNT] = {
     [IR_LOOP] = "vb",
     [IR_CARRIED] = "a==",
     [IR_RESULT] = "a=",
+    [IR_PICK_BYTES] = "wwww",
+    [IR_PACK_HALVES] = "wrr",
+    [IR_HALVES_MUL] = "www",
+    [IR_HALVES_SUB] = "www",
+    [IR_COPY_SOURCE] = "nw",
+    [IR_COPY] = "vwn",
+    [IR_COPY_COMMIT] = "v",
+    [IR_COPY_WAIT] = "vw",
+    [IR_ALLOW_NEXT] = "v",
+    [IR_AWAIT_PREVIOUS] = "v",
+    [IR_MATRIX] = "finf",
     [IR_MULTIPLY_ADD] = "ffff",
     [IR_LARGER] = "fff",
     [IR_PERMUTE] = "ffi",
@@ -157,11 +168,13 @@ static const char *check_types(const ir_node *node) {
 static const char *check_access(const verifier *v, const ir_node *node) {
     if (!node->root || ir_root_index(v->kernel, node->root) == v->kernel->roots.count)
         return "its root is not the kernel's";
-    const ir_type type = node->op == IR_STORE ? node->operands[1]->type : node->type;
+    const ir_type type = ir_is_store(node) ? node->operands[1]->type : node->type;
     const uint32_t bytes = node->access_bytes;
     const bool narrow = (bytes == 1 || bytes == 2) && is_one(type, IR_I32) && node->op != IR_ATOMIC;
     if (!narrow && bytes != 4U * type.lanes) return "its width does not fit its type";
-    if (node->op != IR_LOAD && node->root->data) return "it writes a table";
+    if (!ir_is_load(node) && node->root->data) return "it writes a table";
+    if (ir_is_store(node) && (node->op == IR_COPY) != (node->operands[1]->op == IR_COPY_SOURCE))
+        return "only copies take sources, and all of them do";
     if (node->op != IR_ATOMIC) return NULL;
     if (node->root->space == IR_PRIVATE) return "it is on private memory";
     return node->index > IR_ATOMIC_EXCHANGE ? "it is of no known kind" : NULL;
@@ -198,6 +211,9 @@ static const char *check_operation(const verifier *v, const ir_node *node) {
     case IR_EXTRACT:
         return unless(is_one(type, first.scalar) && first.lanes > 1 && node->index < first.lanes,
                       "there is no such element");
+    case IR_PICK_BYTES: return unless(ir_is_const(node->operands[2]), "its selector is not a constant");
+    case IR_COPY_WAIT: return unless(node->operands[0]->is_static, "its count is not static");
+    case IR_MATRIX:
     case IR_SHUFFLE:
     case IR_SHUFFLE_XOR:
     case IR_BALLOT:

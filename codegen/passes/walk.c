@@ -53,6 +53,12 @@ ir_walk ir_walk_kernel(const ir_kernel *kernel, arena *scratch) {
     return w.walk;
 }
 
+bool ir_walk_has(const ir_walk *walk, ir_op op) {
+    for (uint32_t i = 0; i < walk->nodes.count; i++)
+        if (walk->nodes.items[i]->op == op) return true;
+    return false;
+}
+
 uint32_t ir_root_index(const ir_kernel *kernel, const ir_root *root) {
     if (root->index < kernel->roots.count && kernel->roots.items[root->index] == root) return root->index;
     uint32_t index = 0;

@@ -14,13 +14,23 @@ typedef struct {
 
 ir_walk ir_walk_kernel(const ir_kernel *kernel, arena *scratch);
 
+bool ir_walk_has(const ir_walk *walk, ir_op op);
+
 /* Whether a node is a phi, a carried value or a result: one that its owner assigns. */
 static inline bool ir_is_assigned(const ir_node *node) {
     return node->op == IR_PHI || node->op == IR_CARRIED || node->op == IR_RESULT;
 }
 
+static inline bool ir_is_load(const ir_node *node) {
+    return node->op == IR_LOAD || node->op == IR_COPY_SOURCE;
+}
+
+static inline bool ir_is_store(const ir_node *node) {
+    return node->op == IR_STORE || node->op == IR_COPY;
+}
+
 static inline bool ir_is_access(const ir_node *node) {
-    return node->op == IR_LOAD || node->op == IR_STORE || node->op == IR_ATOMIC;
+    return ir_is_load(node) || ir_is_store(node) || node->op == IR_ATOMIC;
 }
 
 /* A root's place among the kernel's, or their count if it is not one of them. */

@@ -59,8 +59,10 @@ static const primitive *find_primitive(const primitive *table, const char *name)
 static const primitive *primitive_named(specialiser *s, const char *name) {
     const primitive *found = find_primitive(general_primitives, name);
     if (!found) found = find_primitive(run_primitives, name);
+    if (!found) found = find_primitive(half_primitives, name);
     if (found) return found;
     found = find_primitive(kernel_primitives, name);
+    if (!found) found = find_primitive(overlap_primitives, name);
     if (found && s->b->mode != IR_BUILD_KERNEL)
         fail(s, "move it into a kernel", "only a kernel can call %s", name);
     if (found) return found;

@@ -87,6 +87,29 @@ static value constant_parameter(specialiser *s, const ast_variable *parameter) {
     return parse_constant(s, parameter, spelling);
 }
 
+static bool is_fast(const instance *request, const ast_variable *parameter) {
+    const char *spelling = NULL;
+    for (uint32_t i = 0; i < request->constants.count; i++)
+        if (!strcmp(request->constants.items[i].name, parameter->name))
+            spelling = request->constants.items[i].value;
+    for (uint32_t i = 0; i < parameter->type->enumerators.count; i++) {
+        const ast_enumerator *enumerator = &parameter->type->enumerators.items[i];
+        if (strcmp(enumerator->name, "EK_FAST") != 0) continue;
+        return spelling ? !strcmp(spelling, "fast")
+                        : parameter->has_default && parameter->default_value == enumerator->value;
+    }
+    return false;
+}
+
+bool instance_is_fast(const instance *request) {
+    const ast_function *function = request->op->function;
+    for (uint32_t i = 0; i < function->parameters.count; i++) {
+        const ast_variable *parameter = function->parameters.items[i];
+        if (parameter->storage == AST_CONST_PARAMETER && is_fast(request, parameter)) return true;
+    }
+    return false;
+}
+
 static void check_constant_names(specialiser *s, const instance *request) {
     const ast_function *function = request->op->function;
     string_list names = {0};

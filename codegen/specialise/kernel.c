@@ -233,6 +233,8 @@ static bool attempt(specialiser *s, compiled_kernel *kernel, const known_scalars
     ir_prune(code, s->memory);
     ir_find_uniformity(code, s->memory);
     keep_divergent_loops_rolled(&code->body);
+    const ir_walk walk = ir_walk_kernel(code, s->memory);
+    kernel->awaits = ir_walk_has(&walk, IR_AWAIT_PREVIOUS);
     check_limits(s, kernel);
     const char *broken = ir_verify(code, s->memory);
     if (broken)

@@ -273,6 +273,7 @@ struct primitive_call {
     arguments given;
 };
 
-extern const primitive general_primitives[], kernel_primitives[], plan_primitives[], run_primitives[];
+extern const primitive general_primitives[], kernel_primitives[], plan_primitives[], run_primitives[],
+    half_primitives[], overlap_primitives[];
 
 #endif

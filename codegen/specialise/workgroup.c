@@ -2,7 +2,7 @@
  * Where teams are not subgroups, team operations are the prelude's, on shared memory. */
 #include "codegen/specialise/specialiser.h"
 
-enum { MAX_TEAM_WIDTH = 32, MAX_LANES = 1024 };
+enum { MAX_TEAM_WIDTH = 32, MAX_LANES = 1024, MATRIX_LANES = 32 };
 
 static value declare_workgroup(specialiser *s, const primitive_call *c) {
     ir_builder *b = s->b;
@@ -109,6 +109,17 @@ static value vote(specialiser *s, const primitive_call *c) {
                          c->function->result);
 }
 
+static value matrix_product(specialiser *s, const primitive_call *c) {
+    const value *given = c->given.values;
+    s->used_workgroup = true;
+    if (s->b->kernel->team_width != MATRIX_LANES)
+        fail(s, "declare the workgroup with ek_workgroup_of_teams(teams, 32)",
+             "a matrix product needs a team of %d lanes, not %u", MATRIX_LANES, s->b->kernel->team_width);
+    if (!s->b->target->matrices) return call_prelude(s, "ek_portable_matrix_multiply_add", given);
+    ir_node *const operands[] = {given[0].node, given[1].node, given[2].node};
+    return number(ir_in_place(s->b, IR_MATRIX, operands[2]->type, operands));
+}
+
 static value team_uniform(specialiser *s, const primitive_call *c) {
     ir_node *x = c->given.values[0].node;
     if (x->is_static || s->b->kernel->team_width == 1) return number(x);
@@ -151,6 +162,7 @@ const primitive kernel_primitives[] = {
     {"ek_shuffle_xor_f32", shuffle, IR_SHUFFLE_XOR},
     {"ek_team_ballot", vote, IR_BALLOT},
     {"ek_team_any", vote, IR_ANY},
+    {"ek_matrix_multiply_add", matrix_product, 0},
     {"ek_team_uniform_u32", team_uniform, 0},
     {"ek_team_uniform_f32", team_uniform, 0},
     {"ek_atomic_add", atomic, IR_ATOMIC_ADD},

@@ -16,7 +16,7 @@ static void find_fences(printer *p) {
     for (uint32_t i = 0; i < p->walk.nodes.count; i++) {
         const ir_node *node = p->walk.nodes.items[i];
         phase += node->op == IR_BARRIER;
-        if (!ir_is_access(node) || node->op == IR_LOAD || node->root->space != IR_BUFFER) continue;
+        if (!ir_is_access(node) || ir_is_load(node) || node->root->space != IR_BUFFER) continue;
         const ir_root *root = node->root;
         if (!first_store[root->index]) first_store[root->index] = phase;
         if (root->read || root->atomic || first_store[root->index] != phase ||

@@ -11,13 +11,18 @@ static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team
                               .narrow_buffers = true,
                               .exact_division = true,
                               .exact_half = true,
+                              .permutes_bytes = true,
+                              .overlaps_launches = true,
                               .vector_lanes = 4,
                               .max_lanes = 1024,
                               .max_shared_bytes = 227 << 10,
                               /* libekrt's limits; the target's own are higher. */
                               .max_bindings = 32,
                               .max_push_bytes = 512};
-    return 1;
+    facts[1] = facts[0];
+    facts[0].variant = "matrix";
+    facts[0].matrices = facts[0].async_copies = true;
+    return 2;
 }
 
 /* ---- The frame */
@@ -43,8 +48,9 @@ static void declare_binding(printer *p, text *signature, text *locals, const bin
     const ir_root *root = binding->root;
     const char *view = namer_pick(&p->names, arena_printf(p->memory, "%s_view", binding->name));
     const char *type = root && root->written ? "char" : "const char";
-    /* __restrict__ would let the compiler move accesses across barriers. */
-    const bool fenced = root && root_info_of(p, root)->fenced, accessed = root && root->access_widths;
+    /* __restrict__ would let the compiler move accesses across barriers, and ahead of an await. */
+    const bool fenced = p->compiled->awaits || (root && root_info_of(p, root)->fenced);
+    const bool accessed = root && root->access_widths;
     print_item(signature, arena_printf(p->memory, "%s *%s%s", type, fenced ? "" : "__restrict__ ", view),
                INDENT);
     if (accessed || is_used(p, binding->base))
@@ -125,6 +131,24 @@ static void frame(printer *p, text *out) {
                     "    asm(\"" instruction ".approx.ftz.f32 %0, %1;\" : \"=f\"(y) : \"f\"(x));\n"          \
                     "    return y;\n}"}
 
+#define ON_HALVES(name, instruction)                                                                         \
+    {name, FUNCTION "unsigned " name "(unsigned a, unsigned b) {\n"                                          \
+                    "    unsigned y;\n"                                                                      \
+                    "    asm(\"" instruction ".rn.f16x2 %0, %1, %2;\" : \"=r\"(y) : \"r\"(a), \"r\"(b));\n"  \
+                    "    return y;\n}"}
+
+#define COPY(name, caching)                                                                                  \
+    {name, FUNCTION                                                                                          \
+     "void " name "(char *to, const char *from) {\n"                                                         \
+     "    asm volatile(\"cp.async." caching ".shared.global.L2::128B [%0], [%1], 16;\"\n"                    \
+     "                 :: \"r\"((unsigned)__cvta_generic_to_shared(to)), \"l\"(from) : \"memory\");\n}"}
+
+#define LAUNCH_CONTROL(name, action)                                                                         \
+    {name, FUNCTION "void " name "() {\n"                                                                    \
+                    "#if __CUDA_ARCH__ >= 900\n"                                                             \
+                    "    asm volatile(\"griddepcontrol." action ";\" ::: \"memory\");\n"                     \
+                    "#endif\n}"}
+
 static const snippet snippets[] = {
     {"ek_shared", "extern __shared__ __align__(16) char ek_shared[];"},
     {"ek_alias", "template <typename T> struct __attribute__((may_alias)) ek_alias { T value; };"},
@@ -153,6 +177,28 @@ static const snippet snippets[] = {
                                "    float y;\n"
                                "    asm(\"cvt.f32.f16 %0, %1;\" : \"=f\"(y) : \"h\"((unsigned short)bits));\n"
                                "    return y;\n}"},
+    {"ek_pack_halves",
+     FUNCTION "unsigned ek_pack_halves(float low, float high) {\n"
+              "    unsigned y;\n"
+              "    asm(\"cvt.rn.f16x2.f32 %0, %1, %2;\" : \"=r\"(y) : \"f\"(high), \"f\"(low));\n"
+              "    return y;\n}"},
+    ON_HALVES("ek_halves_multiply", "mul"),
+    ON_HALVES("ek_halves_subtract", "sub"),
+    {"ek_matrix_multiply_add",
+     FUNCTION "float4 ek_matrix_multiply_add(uint4 a, uint2 b, float4 c) {\n"
+              "    asm(\"mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 \"\n"
+              "        \"{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};\"\n"
+              "        : \"+f\"(c.x), \"+f\"(c.y), \"+f\"(c.z), \"+f\"(c.w)\n"
+              "        : \"r\"(a.x), \"r\"(a.y), \"r\"(a.z), \"r\"(a.w), \"r\"(b.x), \"r\"(b.y));\n"
+              "    return c;\n}"},
+    COPY("ek_copy_async", "cg"),
+    COPY("ek_copy_async_cached", "ca"),
+    {"ek_copy_commit", FUNCTION "void ek_copy_commit() {\n"
+                                "    asm volatile(\"cp.async.commit_group;\" ::: \"memory\");\n}"},
+    {"ek_copy_wait", "template <unsigned pending> " FUNCTION "void ek_copy_wait() {\n"
+                     "    asm volatile(\"cp.async.wait_group %0;\" :: \"n\"(pending) : \"memory\");\n}"},
+    LAUNCH_CONTROL("ek_allow_next_launch", "launch_dependents"),
+    LAUNCH_CONTROL("ek_await_previous_launch", "wait"),
     {NULL, NULL},
 };
 
@@ -189,6 +235,14 @@ static const dialect cuda = {
             [IR_SIN] = "ek_sin($0)",
             [IR_COS] = "ek_cos($0)",
             [IR_WIDEN_HALF] = "ek_widen_half($0)",
+            [IR_PICK_BYTES] = "__byte_perm($0, $1, $2)",
+            [IR_PACK_HALVES] = "ek_pack_halves($0, $1)",
+            [IR_HALVES_MUL] = "ek_halves_multiply($0, $1)",
+            [IR_HALVES_SUB] = "ek_halves_subtract($0, $1)",
+            [IR_COPY_COMMIT] = "ek_copy_commit()",
+            [IR_COPY_WAIT] = "ek_copy_wait<($0)>()",
+            [IR_ALLOW_NEXT] = "ek_allow_next_launch()",
+            [IR_AWAIT_PREVIOUS] = "ek_await_previous_launch()",
             [IR_BARRIER] = "__syncthreads()",
         },
     .strict_forms =
@@ -209,6 +263,7 @@ static const dialect cuda = {
             [IR_SHUFFLE_XOR] = "__shfl_xor_sync(~0u, $0, $1)",
             [IR_BALLOT] = "__ballot_sync(~0u, $0)",
             [IR_ANY] = "__any_sync(~0u, $0)",
+            [IR_MATRIX] = "ek_matrix_multiply_add($0, $1, $2)",
         },
     .as_signed = "int($0)",
     .as_float = "__uint_as_float($0)",
@@ -220,6 +275,7 @@ static const dialect cuda = {
     .load = "ek_load_$K($0)",
     .load_constant = "ek_fetch_$K($0)",
     .store = "ek_store_$K($0, $1)",
+    .copies = {"ek_copy_async($0, $1)", "ek_copy_async_cached($0, $1)"},
     .atomics =
         {
             [IR_ATOMIC_ADD] = "atomicAdd((unsigned *)$0, $1)",

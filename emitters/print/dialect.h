@@ -61,6 +61,7 @@ typedef struct {
     /* Memory. On a byte-addressed target $0 is a pointer to bytes. On the others the printer indexes arrays,
      * and only atomics have forms, whose $0 is the element. */
     const char *load, *load_constant, *store;
+    const char *copies[2]; /* IR_COPY from the pointer $1, by its index */
     const char *atomics[IR_ATOMIC_EXCHANGE + 1];
     /* Of the element $0 of a root with atomics, where that cannot be read and assigned; else null. */
     const char *atomic_load, *atomic_store;

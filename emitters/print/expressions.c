@@ -84,7 +84,8 @@ const char *spell_value(printer *p, const ir_node *node) {
 
 static bool needs_lifting(const printer *p, const ir_node *node) {
     const ir_op op = node->op;
-    if (node->type.lanes < 2 || ir_is_wide(node->type) || op == IR_SELECT || op == IR_TEAM_UNIFORM)
+    if (node->type.lanes < 2 || ir_is_wide(node->type) || op == IR_SELECT || op == IR_TEAM_UNIFORM ||
+        op == IR_MATRIX)
         return false;
     return !p->language->vector_forms || p->language->scalar_only[op];
 }
@@ -136,7 +137,8 @@ static const char *operand_text(printer *p, const ir_node *user, uint32_t index)
     const ir_node *operand = printed_operand(p, user, index);
     const bool bitwise =
         user->op == IR_AND || user->op == IR_OR || user->op == IR_XOR || user->op == IR_AND_XOR;
-    if (bitwise && ir_is_const(operand) && operand->type.scalar == IR_I32)
+    const bool packed = user->op == IR_PICK_BYTES || user->op == IR_HALVES_MUL || user->op == IR_HALVES_SUB;
+    if ((bitwise || packed) && ir_is_const(operand) && operand->type.scalar == IR_I32)
         return spell_mask(p, (uint32_t)operand->bits);
     return spell_value(p, operand);
 }

@@ -27,7 +27,7 @@ static access_kind kind_with(ir_scalar scalar, uint32_t bytes) {
 }
 
 access_kind access_kind_of(const ir_node *access) {
-    const ir_type type = access->op == IR_STORE ? access->operands[1]->type : access->type;
+    const ir_type type = ir_is_store(access) ? access->operands[1]->type : access->type;
     return kind_with(type.scalar, access->access_bytes);
 }
 
@@ -128,8 +128,12 @@ static const char *pointer_to(printer *p, const ir_node *access) {
 static const char *access_by_pointer(printer *p, const ir_node *access, const char *value) {
     const dialect *language = p->language;
     const ir_root *root = access->root;
-    const bool is_constant = root->space == IR_TABLE || (root->space == IR_BUFFER && !root->written);
+    if (access->op == IR_COPY_SOURCE) return pointer_to(p, access);
+    /* What a kernel awaits is still being written when it starts. */
+    const bool is_constant =
+        root->data || (root->space == IR_BUFFER && !root->written && !p->compiled->awaits);
     const char *form = access->op == IR_ATOMIC  ? language->atomics[access->index]
+                       : access->op == IR_COPY  ? language->copies[access->index]
                        : access->op == IR_STORE ? language->store
                        : is_constant            ? language->load_constant
                                                 : language->load;
@@ -246,6 +250,6 @@ static const char *access_by_index(printer *p, const ir_node *access, const char
 }
 
 const char *spell_access(printer *p, const ir_node *access) {
-    const char *value = access->op == IR_LOAD ? NULL : spell_value(p, access->operands[1]);
+    const char *value = ir_is_load(access) ? NULL : spell_value(p, access->operands[1]);
     return p->facts->byte_addressed ? access_by_pointer(p, access, value) : access_by_index(p, access, value);
 }

@@ -22,6 +22,7 @@ typedef struct {
     cuda_module module;
     cuda_function function;
     int max_lanes, max_dynamic_bytes; /* what its registers and static shared memory leave */
+    bool starts_early;
 } cuda_program;
 
 typedef struct {
@@ -98,6 +99,7 @@ static ekrt_status describe(cuda_device *device) {
     info->memory_bytes = memory;
     info->subgroup_size = device->base.subgroup_sizes = (uint32_t)warp;
     device->base.features = MANIFEST_SUBGROUPS | MANIFEST_STORAGE_8BIT | MANIFEST_STORAGE_16BIT;
+    if (device->architecture >= EKRT_MATRIX_ARCHITECTURE) device->base.features |= MANIFEST_MATRICES;
     return EKRT_OK;
 }
 
@@ -218,7 +220,11 @@ static ekrt_status load_program(const ekrt_device *device, const manifest_kernel
     EKRT_TRY(CUDA(cuModuleLoadData, &module, code));
     program->module = module;
     EKRT_TRY(CUDA(cuModuleGetFunction, &program->function, module, kernel->entry));
-    int static_bytes = 0;
+    int static_bytes = 0, built_for = 0;
+    /* Code for an older architecture, such as the bundle's PTX, has no instruction to await with. */
+    if (kernel->awaits && ekrt_cuda.cuLaunchKernelEx)
+        EKRT_TRY(CUDA(cuFuncGetAttribute, &built_for, EK_CU_FUNC_ATTRIBUTE_PTX_VERSION, program->function));
+    program->starts_early = built_for >= EKRT_OVERLAP_ARCHITECTURE;
     EKRT_TRY(CUDA(cuFuncGetAttribute, &program->max_lanes, EK_CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
                   program->function));
     EKRT_TRY(
@@ -278,13 +284,22 @@ static ekrt_status bind(ekrt_call *base) {
     return EKRT_OK;
 }
 
+static ekrt_status enqueue_dispatch(const ekrt_dispatch *dispatch, void **parameters, cuda_stream stream) {
+    const cuda_program *program = dispatch->program;
+    const uint32_t *grid = dispatch->grid;
+    if (!program->starts_early)
+        return CUDA(cuLaunchKernel, program->function, grid[0], grid[1], grid[2], dispatch->key.lanes, 1, 1,
+                    dispatch->shared_bytes, stream, parameters, NULL);
+    cuda_launch_attribute early = {EK_CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, {.flag = 1}};
+    const cuda_launch_config config = {
+        {grid[0], grid[1], grid[2]}, {dispatch->key.lanes, 1, 1}, dispatch->shared_bytes, stream, &early, 1};
+    return CUDA(cuLaunchKernelEx, &config, program->function, parameters, NULL);
+}
+
 static ekrt_status enqueue(const ekrt_call *call, cuda_stream stream) {
-    for (uint32_t i = 0; i < call->dispatch_count; i++) {
-        const ekrt_dispatch *dispatch = &call->dispatches[i];
-        EKRT_TRY(CUDA(cuLaunchKernel, ((const cuda_program *)dispatch->program)->function, dispatch->grid[0],
-                      dispatch->grid[1], dispatch->grid[2], dispatch->key.lanes, 1, 1, dispatch->shared_bytes,
-                      stream, ((const cuda_call *)call)->launches[i].parameters, NULL));
-    }
+    for (uint32_t i = 0; i < call->dispatch_count; i++)
+        EKRT_TRY(enqueue_dispatch(&call->dispatches[i], ((const cuda_call *)call)->launches[i].parameters,
+                                  stream));
     return EKRT_OK;
 }
 

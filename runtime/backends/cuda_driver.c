@@ -15,6 +15,16 @@ static const char *result_text(int result) {
     return ekrt_cuda.cuGetErrorString(result, &text) == 0 && text ? text : "unknown error";
 }
 
+static void load_optional(void *library) {
+    enum { OVERLAP_VERSION = 12030 };
+    int version = 0;
+    const char *missing = NULL;
+    if (ekrt_cuda.cuDriverGetVersion(&version) || version < OVERLAP_VERSION) return;
+    ekrt_cuda.cuLaunchKernelEx =
+        (int (*)(const cuda_launch_config *, cuda_function, void **, void **))ekrt_library_function(
+            library, "cuLaunchKernelEx", &missing);
+}
+
 static void load(void) {
     /* The unversioned name is often the toolkit's stub. */
     static const char *const names[] = {"libcuda.so.1", NULL};
@@ -34,6 +44,7 @@ static void load(void) {
         dlclose(library);
         return;
     }
+    load_optional(library);
     const int result = ekrt_cuda.cuInit(0);
     if (result)
         ekrt_append(problem, sizeof problem, "the CUDA driver did not start: %s", result_text(result));

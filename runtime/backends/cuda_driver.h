@@ -14,6 +14,22 @@ typedef struct CUgraph_st *cuda_graph;
 typedef struct CUgraphExec_st *cuda_executable;
 typedef unsigned long long cuda_address;
 
+/* CUlaunchAttribute and CUlaunchConfig. */
+typedef struct {
+    int id;
+    union {
+        int flag;
+        unsigned long long room[8];
+    } value;
+} cuda_launch_attribute;
+
+typedef struct {
+    unsigned groups[3], lanes[3], shared_bytes;
+    cuda_stream stream;
+    cuda_launch_attribute *attributes;
+    unsigned attribute_count;
+} cuda_launch_config;
+
 /* X(name, value). Ours is EK_ and then cuda.h's name. */
 #define CUDA_CONSTANTS(X)                                                                                    \
     X(CUDA_ERROR_OUT_OF_MEMORY, 2)                                                                           \
@@ -29,7 +45,9 @@ typedef unsigned long long cuda_address;
     X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97)                                             \
     X(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)                                                            \
     X(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1)                                                                \
+    X(CU_FUNC_ATTRIBUTE_PTX_VERSION, 5)                                                                      \
     X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)                                                    \
+    X(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6)                                              \
     X(CU_STREAM_NON_BLOCKING, 1)                                                                             \
     X(CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, 1)
 
@@ -85,6 +103,9 @@ typedef struct {
 #define X(name, ...) int (*(name))(__VA_ARGS__);
     CUDA_FUNCTIONS(X)
 #undef X
+    /* Null before CUDA 12.3, whose graphs could not hold launches that overlap. */
+    int (*cuLaunchKernelEx)(const cuda_launch_config *config, cuda_function function, void **parameters,
+                            void **extra);
 } ekrt_cuda_driver;
 
 /* Valid once ekrt_cuda_load has succeeded. */
