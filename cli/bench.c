@@ -1,19 +1,22 @@
 /* ekgen bench: times the selected instances, over any number of cache lengths and tunings. */
-#include "cli/verify.h"
+#include "cli/chart.h"
+#include "cli/workload.h"
 #include "reference/benchmark.h"
+#include "support/files.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-enum { RESULTS_SCHEMA = 1, LARGEST_COUNT = 1 << 30 };
+enum { RESULTS_SCHEMA = 1 };
 
 typedef struct {
     cli *command;
-    const char *target, *variant, *layout, *mask, *words;
-    string_list kv, tuning;
-    int64_t heads, kv_heads, positions, rows, columns, threads, device_index, seed, known_bandwidth;
+    const char *target, *variant, *profile, *svg;
+    string_list tuning, peers;
+    int64_t threads, device_index, seed, known_bandwidth;
+    workload_options shape;
     instance_filter filter;
     bool json, prepare_only;
 
@@ -27,11 +30,13 @@ typedef struct {
     uint32_t turns; /* combinations so far, for --shard */
     uint32_t totals[TIMING_FAILED + 1];
     cJSON *results;
+    chart chart;
 } bench;
 
 /* One line of the table. */
 typedef struct {
     const char *instance, *words, *size;
+    const char *size_name; /* what the size counts, or null */
     tuning_list tuning;
     uint64_t bytes;
     timing time;
@@ -51,6 +56,8 @@ static void add_json_row(const bench *b, const bench_row *row) {
     cJSON_AddStringToObject(entry, "instance", row->instance);
     cJSON_AddStringToObject(entry, "status", status_names[row->time.status]);
     cJSON_AddStringToObject(entry, "case", row->words);
+    cJSON_AddStringToObject(entry, "size", row->size);
+    cJSON_AddBoolToObject(entry, "tuned", row->time.tuned);
     if (row->time.variant) cJSON_AddStringToObject(entry, "variant", row->time.variant);
     cJSON *tuning = cJSON_AddObjectToObject(entry, "tuning");
     for (uint32_t i = 0; i < row->tuning.count; i++)
@@ -70,10 +77,20 @@ static void add_json_row(const bench *b, const bench_row *row) {
     cJSON_AddNumberToObject(entry, "error_to_bound", row->time.worst);
 }
 
+static void add_bar(bench *b, const bench_row *row) {
+    text label = {.memory = b->command->memory};
+    text_add(&label, row->instance);
+    for (uint32_t i = 0; i < row->tuning.count; i++)
+        text_printf(&label, " %s=%" PRId64, row->tuning.items[i].name, row->tuning.items[i].integer);
+    LIST_PUSH(label.memory, b->chart.bars,
+              {label.chars, row->size, row->size_name, row->time.median_us, false});
+}
+
 static void report_row(bench *b, const bench_row *row) {
     b->totals[row->time.status]++;
     add_json_row(b, row);
     if (b->prepare_only && !row->time.detail) return;
+    if (!row->time.detail) add_bar(b, row);
     FILE *stream = b->json ? stderr : stdout;
     fprintf(stream, "%-*s %-9s %11s", b->name_width, row->instance,
             row->time.variant ? row->time.variant : "-", row->size);
@@ -84,6 +101,7 @@ static void report_row(bench *b, const bench_row *row) {
     for (uint32_t i = 0; i < row->tuning.count; i++)
         fprintf(stream, "%s%s=%" PRId64, i ? " " : "  ", row->tuning.items[i].name,
                 row->tuning.items[i].integer);
+    if (row->time.tuned) fputs("  tuned", stream);
     if (row->time.detail) fprintf(stream, "  %s: %s", status_names[row->time.status], row->time.detail);
     if (row->time.status == TIMING_FAILED) fprintf(stream, " (case '%s')", row->words);
     fputc('\n', stream);
@@ -99,9 +117,19 @@ static void print_results(bench *b) {
     cJSON_AddNumberToObject(object, "schema", RESULTS_SCHEMA);
     cJSON_AddStringToObject(object, "target", b->target);
     cJSON_AddStringToObject(object, "device", describe_device(b->device).name);
+    cJSON_AddStringToObject(object, "profile", describe_device(b->device).profile);
     if (b->bandwidth > 0) cJSON_AddNumberToObject(object, "bandwidth_gbps", b->bandwidth);
     cJSON_AddItemReferenceToObject(object, "results", b->results);
     print_json(object);
+}
+
+static bool write_chart(bench *b) {
+    text svg = {.memory = b->command->memory};
+    b->chart.title = arena_printf(svg.memory, "%s (%s)", describe_device(b->device).name, b->target);
+    chart_print(&svg, &b->chart);
+    if (file_replace(svg.memory, b->svg, svg.chars, svg.length)) return true;
+    cli_fail(b->command, "cannot write %s: %s", b->svg, strerror(errno));
+    return false;
 }
 
 /* ---- Timing */
@@ -124,12 +152,14 @@ static bool make_tuning(const bench *b, const manifest_instance *instance, uint6
     return true;
 }
 
-static void time_case(bench *b, const subject *s, const char *words, const char *size) {
+static void time_case(bench *b, const subject *s, const workload *w, int64_t size) {
+    arena *memory = b->command->memory;
     benchmark timed = {0};
-    bench_row row = {
-        .instance = s->instance->name,
-        .words = arena_printf(b->command->memory, "%s%s%s", words, *words && *b->words ? " " : "", b->words),
-        .size = size};
+    bench_row row = {.instance = s->instance->name,
+                     .words = workload_case(memory, w, size),
+                     .size = workload_label(memory, w, size)};
+    if (w->size_name && !w->row_length)
+        row.size_name = w->size_name + (strncmp(w->size_name, "n_", 2) ? 0 : 2);
     for (uint64_t i = 0; make_tuning(b, s->instance, i, &row.tuning); i++) {
         if (!filter_takes_turn(&b->filter, b->turns++)) continue;
         const char *error =
@@ -144,47 +174,12 @@ static void time_case(bench *b, const subject *s, const char *words, const char 
     benchmark_close(&timed);
 }
 
-static void time_heads(bench *b, const subject *s) {
-    const string_list lengths = split_at_commas(b->command->memory, &b->kv);
-    for (uint32_t i = 0; i < lengths.count; i++) {
-        text words = {.memory = b->command->memory};
-        text_printf(&words,
-                    "n_heads=%" PRId64 " n_kv_heads=%" PRId64 " n_tokens=%s n_positions=%" PRId64
-                    " layout=%s",
-                    b->heads, b->kv_heads, lengths.items[i], b->positions ? b->positions : 1, b->layout);
-        if (b->mask && s->model == &attention_model)
-            text_printf(&words, strcmp(b->mask, "causal") ? " mask=%s" : " %s=1", b->mask);
-        if (b->mask && s->model == &attention_model && !strcmp(b->mask, "window"))
-            text_add(&words, " window=512");
-        time_case(b, s, words.chars, lengths.items[i]);
-    }
-}
-
-static void time_rows(bench *b, const subject *s) {
-    const bool multiplies = s->model == &mul_mv_model;
-    const int64_t rows = b->rows ? b->rows : 4096, columns = b->columns   ? b->columns
-                                                             : multiplies ? 14336
-                                                                          : 1024;
-    text words = {.memory = b->command->memory};
-    text_printf(&words, "n_rows=%" PRId64 " row_length=%" PRId64, rows, columns);
-    if (multiplies)
-        text_printf(&words, " n_columns=%" PRId64,
-                    b->positions ? b->positions : subject_int(s, "tile_columns"));
-    time_case(b, s, words.chars, arena_printf(words.memory, "%" PRId64 "x%" PRId64, rows, columns));
-}
-
 static void time_subject(bench *b, const subject *s) {
-    const ekrt_device_info info = describe_device(b->device);
-    if (s->model == &score_model || s->model == &attention_model)
-        time_heads(b, s);
-    else if (s->format)
-        time_rows(b, s);
-    else if (s->model == &bandwidth_model)
-        time_case(b, s, benchmark_bandwidth_case(b->command->memory, &info), "-");
-    else if (s->model == &istft_model)
-        time_case(b, s, "n_frames=48000", "-");
-    else
-        time_case(b, s, s->instance->case_count && !*b->words ? s->instance->cases[0] : "", "-");
+    const workload_defaults defaults = {{.items = (int64_t[]){32768}, .count = 1},
+                                        {.items = (int64_t[]){4096}, .count = 1}};
+    const workload w = workload_of(b->command->memory, &b->shape, &defaults, s);
+    for (uint32_t i = 0; i < w.sizes.count; i++)
+        time_case(b, s, &w, w.sizes.items[i]);
 }
 
 static void time_instance(bench *b, const instance_spec *spec) {
@@ -261,6 +256,7 @@ static int time_all(bench *b) {
     for (uint32_t i = 0; i < selected; i++)
         time_instance(b, &b->instances.items[i]);
     if (b->json) print_results(b);
+    if (b->svg && b->totals[TIMING_DONE] && !write_chart(b)) return self->status;
     if (b->prepare_only) fprintf(stderr, "%u prepared\n", b->totals[TIMING_DONE]);
     if (b->totals[TIMING_FAILED])
         return cli_fail(self, "%u failed, and went untimed", b->totals[TIMING_FAILED]);
@@ -269,15 +265,11 @@ static int time_all(bench *b) {
 
 /* ---- Options */
 
-static bool check_lengths(bench *b) {
-    if (b->kv.count == 0) LIST_PUSH(b->command->memory, b->kv, "32768");
-    const string_list lengths = split_at_commas(b->command->memory, &b->kv);
-    for (uint32_t i = 0; i < lengths.count; i++) {
-        char *end;
-        const long long length = strtoll(lengths.items[i], &end, 10);
-        if (!*end && length >= 1 && length <= LARGEST_COUNT) continue;
-        cli_misuse(b->command, "--kv takes whole numbers from 1 to %d, not '%s'", LARGEST_COUNT,
-                   lengths.items[i]);
+static bool read_peers(bench *b) {
+    for (uint32_t i = 0; i < b->peers.count; i++) {
+        const char *error = chart_read_peers(b->command->memory, b->peers.items[i], &b->chart);
+        if (!error) continue;
+        cli_fail(b->command, "%s", error);
         return false;
     }
     return true;
@@ -285,26 +277,14 @@ static bool check_lengths(bench *b) {
 
 static bool parse(bench *b) {
     const cli_option options[] = {
-        {"--target", "c|vulkan|cuda", "where to run", .string = &b->target},
-        {"--heads", "N", "query heads (32)", .integer = &b->heads, .minimum = 1, .maximum = LARGEST_COUNT},
-        {"--kv-heads", "N", "KV heads (8, or the most that divide the heads)", .integer = &b->kv_heads,
-         .minimum = 1, .maximum = LARGEST_COUNT},
-        {"--kv", "N[,N...]", "cached tokens (32768)", .list = &b->kv},
-        {"--positions", "N", "query positions (1), or columns of mul_mv (its tile's)",
-         .integer = &b->positions, .minimum = 1, .maximum = LARGEST_COUNT},
-        {"--layout", "head-major|token-major", "of the caches (head-major)", .string = &b->layout},
-        {"--mask", "none|zero|causal|window|random", "what attention hides; a window is 512 tokens (none)",
-         .string = &b->mask},
-        {"--rows", "R", "rows of mul_mv, get_rows or set_rows (4096)", .integer = &b->rows, .minimum = 1,
-         .maximum = LARGEST_COUNT},
-        {"--cols", "C", "their length (14336 for mul_mv, else 1024)", .integer = &b->columns, .minimum = 1,
-         .maximum = LARGEST_COUNT},
-        {"--case", "WORDS", "more about the case, as for verify", .string = &b->words},
+        {"--target", "c|vulkan|cuda|wgsl", "where to run", .string = &b->target},
         {"--instance", "NAME", "only these instances: a comma-separated list of shell patterns",
          .list = &b->filter.patterns},
         {"--variant", "NAME", "this variant (the runtime's choice)", .string = &b->variant},
         {"--tune", "KEY=A[,B...]", "time each of these values; repeat it for a cross product",
          .list = &b->tuning},
+        {"--profile", "FILE|NAME", "the device profile; `generic` has no tuning (the device's)",
+         .string = &b->profile},
         {"--prepare-only", NULL, "compile what would be timed, to fill the cache", .flag = &b->prepare_only},
         {"--shard", "I/N", "only every Nth combination, starting with the Ith", .string = &b->filter.shard},
         {"--bandwidth", "GBPS", "the roofline, if it is known (measured)", .integer = &b->known_bandwidth,
@@ -314,35 +294,34 @@ static bool parse(bench *b) {
          .minimum = 1, .maximum = 1024},
         {"--seed", "N", "what the inputs are drawn from (1)", .integer = &b->seed},
         {"--json", NULL, "print the results as JSON", .flag = &b->json},
+        {"--svg", "FILE", "draw the results as a chart too", .string = &b->svg},
+        {"--peers", "FILE", "add these results of others to the chart; may be repeated", .list = &b->peers},
     };
     cli *self = b->command;
-    if (!cli_parse(self, options, COUNT_OF(options))) return false;
-    for (int64_t kv_heads = 8; !b->kv_heads; kv_heads--)
-        if (b->heads % kv_heads == 0) b->kv_heads = kv_heads;
+    if (!workload_parse(self, options, COUNT_OF(options), &b->shape)) return false;
     const char *mistake = NULL;
-    if (b->heads % b->kv_heads) mistake = "--heads must be a multiple of --kv-heads";
+    if (b->peers.count && !b->svg) mistake = "--peers adds to the chart, so it needs --svg FILE";
+    if (b->svg && b->prepare_only) mistake = "--prepare-only times nothing, so --svg has nothing to draw";
     if (!cli_has_selection(self) && !self->selection.bundle && !b->filter.patterns.count)
         mistake = "say what to time, such as --op attention --format NAME, or --instance '*' for everything";
-    if (!b->target) mistake = "--target is needed: c|vulkan|cuda";
+    if (!b->target) mistake = "--target is needed: c|vulkan|cuda|wgsl";
     if (mistake) cli_misuse(self, "%s", mistake);
-    return !mistake && check_lengths(b) && filter_check(self, &b->filter) &&
-           parse_tuning(self, &b->tuning, &b->axes);
+    return !mistake && filter_check(self, &b->filter) && parse_tuning(self, &b->tuning, &b->axes) &&
+           read_peers(b);
 }
 
 static int run(cli *self) {
-    bench b = {.command = self, .layout = "head-major", .words = "", .heads = 32, .seed = 1};
+    bench b = {.command = self, .seed = 1};
     if (!parse(&b)) return self->status;
     b.shelf.seed = (uint64_t)b.seed;
-    const ekrt_device_options options = {
-        .size = sizeof options, .index = (uint32_t)b.device_index, .threads = (uint32_t)b.threads};
-    if (ekrt_device_open(b.target, &options, &b.device) != EKRT_OK)
-        return cli_fail(self, "cannot run %s: %s", b.target, ekrt_error());
+    const ekrt_device_options options = {.size = sizeof options,
+                                         .index = (uint32_t)b.device_index,
+                                         .threads = (uint32_t)b.threads,
+                                         .profile = b.profile};
+    b.device = open_timed_device(self, b.target, &options);
+    if (!b.device) return self->status;
     b.results = cJSON_CreateArray();
-    const int status =
-        describe_device(b.device).validation
-            ? cli_fail(self, "a validation or tracing layer is active, and would distort the times; "
-                             "unset VK_INSTANCE_LAYERS and VK_LOADER_LAYERS_ENABLE")
-            : time_all(&b);
+    const int status = time_all(&b);
     cJSON_Delete(b.results);
     ekrt_device_close(b.device);
     ekrt_bundle_close(b.bundle);

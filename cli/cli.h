@@ -49,7 +49,8 @@ struct cli_command {
     int (*run)(cli *self); /* returns a STATUS_ */
 };
 
-extern const cli_command command_bench, command_devices, command_emit, command_list, command_verify;
+extern const cli_command command_bench, command_devices, command_emit, command_list, command_tune,
+    command_verify;
 
 /* ---- Options */
 

@@ -2,6 +2,7 @@
 #include "cli/cli.h"
 
 int main(int argc, char **argv) {
-    const cli_command *const commands[] = {&command_verify, &command_bench, &command_devices, NULL};
+    const cli_command *const commands[] = {&command_verify, &command_bench, &command_tune, &command_devices,
+                                           NULL};
     return cli_main("ekrun", commands, NULL, argc, argv);
 }

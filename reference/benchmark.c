@@ -110,6 +110,7 @@ timing benchmark_time(benchmark *b, arena *memory, const launch_choice *launch) 
     ekrt_call **calls = ARENA_ARRAY(memory, ekrt_call *, b->copies);
     ekrt_status status = trial_query(&b->call, b->subject->where, launch, &choice, NULL);
     timing result = {.variant = status == EKRT_OK ? choice.variant : launch->variant,
+                     .tuned = choice.tuned,
                      .scratch_bytes = choice.scratch_bytes};
     if (status == EKRT_OK) status = stage(b);
     if (status == EKRT_OK) status = staging_reset(&b->staged, choice.scratch_bytes);

@@ -20,6 +20,7 @@ typedef struct {
     timing_status status;
     const char *detail; /* unless done, why not */
     const char *variant;
+    bool tuned;                   /* by the device's profile */
     double median_us, fastest_us; /* for one call */
     uint32_t samples;
     uint64_t scratch_bytes;

@@ -39,10 +39,14 @@ static ekrt_request make_request(arena *memory, const trial *t, site where, cons
                           .variant = launch->variant};
 }
 
+ekrt_request trial_request(arena *memory, const trial *t, site where, const launch_choice *launch) {
+    return make_request(memory, t, where, launch, NULL, 0);
+}
+
 ekrt_status trial_query(const trial *t, site where, const launch_choice *launch, ekrt_choice *choice,
                         uint64_t *extents) {
     arena memory = {0};
-    const ekrt_request request = make_request(&memory, t, where, launch, NULL, 0);
+    const ekrt_request request = trial_request(&memory, t, where, launch);
     uint64_t *all = ARENA_ARRAY(&memory, uint64_t, request.argument_count);
     if (choice) *choice = (ekrt_choice){.size = sizeof *choice};
     const ekrt_status status = ekrt_query(where.device, where.bundle, &request, choice, all);

@@ -15,6 +15,8 @@ typedef struct {
 
 bool instance_has_tunable(const manifest_instance *instance, const char *key);
 
+/* A request without buffers, which can only be queried. */
+ekrt_request trial_request(arena *memory, const trial *t, site where, const launch_choice *launch);
 /* ekrt_query. `extents`, unless null, has an entry for each of the trial's arguments. */
 ekrt_status trial_query(const trial *t, site where, const launch_choice *launch, ekrt_choice *choice,
                         uint64_t *extents);

@@ -74,6 +74,7 @@ void ekrt_profile_release(ekrt_profile *profile);
 
 /* Gives a device that has been described its profiles, and applies their facts. `named` may be null. */
 ekrt_status ekrt_profile_choose(ekrt_device *device, const char *named);
+bool ekrt_profile_suits(const ekrt_profile *profile, const ekrt_device *device);
 /* The user's directory of profiles, which need not exist. False if the environment names no home. */
 bool ekrt_profile_directory(char path[PATH_MAX]);
 /* From now on the device's calls take the plans' own values. */

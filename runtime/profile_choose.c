@@ -61,6 +61,10 @@ static int profile_fit(const ekrt_profile *profile, const ekrt_device *device) {
     return rule_fit(rule, &device->info) + (profile->target != NULL);
 }
 
+bool ekrt_profile_suits(const ekrt_profile *profile, const ekrt_device *device) {
+    return profile_fit(profile, device) != UNSUITED;
+}
+
 /* Takes over the profile. Of two files that fit alike, the first by name wins. */
 static void offer(contest *c, ekrt_profile *profile) {
     const int fit = profile_fit(profile, c->device);

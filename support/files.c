@@ -4,10 +4,12 @@
 #include <dirent.h>
 #include <errno.h>
 #include <ftw.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum { OPEN_DIRECTORIES = 16 };
 
@@ -36,6 +38,30 @@ bool file_write(const char *path, const void *bytes, size_t length) {
     if (!file) return false;
     const bool written = !length || fwrite(bytes, 1, length, file) == length;
     return fclose(file) == 0 && written;
+}
+
+static bool write_to_disk(const char *path, const void *bytes, size_t length) {
+    FILE *file = fopen(path, "wb");
+    if (!file) return false;
+    const bool written =
+        fwrite(bytes, 1, length, file) == length && fflush(file) == 0 && fsync(fileno(file)) == 0;
+    return fclose(file) == 0 && written;
+}
+
+bool file_replace(arena *memory, const char *path, const void *bytes, size_t length) {
+    struct stat facts;
+    const bool exists = stat(path, &facts) == 0;
+    if (exists && !S_ISREG(facts.st_mode)) return file_write(path, bytes, length);
+    char resolved[PATH_MAX];
+    if (exists && realpath(path, resolved)) path = resolved;
+    const char *unfinished = arena_printf(memory, "%s.%ld.tmp", path, (long)getpid());
+    if (write_to_disk(unfinished, bytes, length) && (!exists || chmod(unfinished, facts.st_mode) == 0) &&
+        rename(unfinished, path) == 0)
+        return true;
+    const int failure = errno;
+    unlink(unfinished);
+    errno = failure;
+    return false;
 }
 
 bool file_exists(const char *path) {

@@ -10,6 +10,8 @@
 char *file_read(arena *memory, const char *path, size_t *length);
 /* Creates or overwrites the file in place. */
 bool file_write(const char *path, const void *bytes, size_t length);
+/* Creates or replaces the file at once, so that a failure leaves the old one whole. A link is followed. */
+bool file_replace(arena *memory, const char *path, const void *bytes, size_t length);
 bool file_exists(const char *path);
 
 bool directory_exists(const char *path);

@@ -1,6 +1,6 @@
 /* A value stays on one line where it fits. Otherwise neighbouring scalars fill lines, and each array or
  * object starts its own. */
-#include "emitters/json_layout.h"
+#include "support/json_layout.h"
 
 enum { LINE_WIDTH = 140, INDENT = 1 };
 

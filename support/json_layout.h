@@ -1,6 +1,6 @@
 /* JSON that people review: cJSON's own printer gives either one line or a line for every value. */
-#ifndef EMITTERS_JSON_LAYOUT_H
-#define EMITTERS_JSON_LAYOUT_H
+#ifndef SUPPORT_JSON_LAYOUT_H
+#define SUPPORT_JSON_LAYOUT_H
 
 #include "support/text.h"
 

@@ -1,0 +1,44 @@
+/* The calls that `bench` and `tune` time: a shape from the command line, at several sizes. */
+#ifndef CLI_WORKLOAD_H
+#define CLI_WORKLOAD_H
+
+#include "cli/verify.h"
+
+typedef LIST(int64_t) size_list;
+
+/* The options as typed: null, 0 or empty where not given. */
+typedef struct {
+    const char *layout, *mask, *words;
+    string_list kv, rows;
+    int64_t heads, kv_heads, positions, columns;
+    const char *size; /* NAME=A,B,... */
+    /* Set by workload_parse. */
+    size_list token_counts, row_counts, sizes;
+    const char *size_name;
+} workload_options;
+
+/* cli_parse, with the workload's options after the command's own. */
+bool workload_parse(cli *self, const cli_option *own, size_t count, workload_options *options);
+
+typedef struct {
+    const char *shape, *more; /* the case's words, less its size: the operator's, and those of --case */
+    const char *size_name;    /* the word that varies, or null */
+    size_list sizes;          /* a single 0 where none does */
+    int64_t row_length;       /* where the sizes count rows, else 0 */
+} workload;
+
+/* The sizes to take where the options give none. */
+typedef struct {
+    size_list token_counts, row_counts;
+} workload_defaults;
+
+workload workload_of(arena *memory, const workload_options *options, const workload_defaults *defaults,
+                     const subject *s);
+const char *workload_case(arena *memory, const workload *w, int64_t size);
+/* The size as a table shows it. */
+const char *workload_label(arena *memory, const workload *w, int64_t size);
+
+/* Opens a device whose times can be trusted. Null after reporting. */
+ekrt_device *open_timed_device(cli *self, const char *target, const ekrt_device_options *options);
+
+#endif
