@@ -88,6 +88,12 @@ typedef struct {
     uint32_t default_value;
 } kernel_spec;
 
+/* An option that ek_choice asked for. */
+typedef struct {
+    const char *key;
+    uint32_t count;
+} option_choice;
+
 /* A kernel and how to call it; docs/bundle.md has each target's convention. */
 typedef struct {
     const char *name; /* unique within the variant */
@@ -106,6 +112,7 @@ typedef struct {
     setting_list constants;            /* all of them, in the operator's order, defaults filled in */
     LIST(const format_info *) formats; /* those that its constants name, or whose defaults it binds */
     string_list option_keys;           /* every key that an ek_option asked for */
+    LIST(option_choice) choices;
     LIST(compiled_kernel *) kernels;
     plan plan;
 } compiled_variant;

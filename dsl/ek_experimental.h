@@ -21,7 +21,9 @@ uint32_t ek_target(ek_target_fact fact);
 
 /* A value fixed at generation: the instance's `--set key=value`, or else `otherwise`. */
 uint32_t ek_option(const char *key, uint32_t otherwise);
-/* In a plan, a value that the caller may override with ekrt_tuning. */
+/* An option whose values from 0 to count - 1 all give the right result, so that `ekgen tune` may try them. */
+uint32_t ek_choice(const char *key, uint32_t otherwise, uint32_t count);
+/* In a plan, a value that the caller or a device profile may override. `ekgen tune` tries its multiples. */
 ek_int ek_tunable(const char *key, ek_int otherwise);
 
 /* Whether x is known at generation. */

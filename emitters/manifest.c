@@ -196,6 +196,19 @@ static void append_argument(cJSON *arguments, const plan_argument *argument) {
     if (argument->defaults) cJSON_AddStringToObject(json, "defaults", argument->defaults);
 }
 
+static void add_choices(cJSON *instance, const bundle_instance *compiled) {
+    cJSON *json = NULL;
+    for (uint32_t i = 0; i < compiled->variants.count; i++) {
+        const compiled_variant *variant = compiled->variants.items[i];
+        for (uint32_t j = 0; j < variant->choices.count; j++) {
+            const option_choice *choice = &variant->choices.items[j];
+            if (!json) json = cJSON_AddObjectToObject(instance, "choices");
+            if (!cJSON_GetObjectItemCaseSensitive(json, choice->key))
+                cJSON_AddNumberToObject(json, choice->key, choice->count);
+        }
+    }
+}
+
 cJSON *manifest_describe(const bundle *b, const bundle_instance *compiled) {
     const instance *request = compiled->request;
     cJSON *json = cJSON_CreateObject();
@@ -204,6 +217,7 @@ cJSON *manifest_describe(const bundle *b, const bundle_instance *compiled) {
     if (compiled->reference) cJSON_AddStringToObject(json, "reference", compiled->reference);
     add_settings(json, "constants", &compiled->variants.items[0]->constants);
     add_settings(json, "options", &request->options);
+    add_choices(json, compiled);
     cJSON *cases = cJSON_AddArrayToObject(json, "cases");
     for (uint32_t i = 0; i < request->op->function->cases.count; i++)
         append_string(cases, request->op->function->cases.items[i]);

@@ -80,6 +80,15 @@ static value option(specialiser *s, const primitive_call *c) {
     return c->given.values[1];
 }
 
+static value choice(specialiser *s, const primitive_call *c) {
+    const char *key = known_string(s, c->given.values[0]);
+    const int64_t count = known_integer(s, c->given.values[2], "the number of choices");
+    if (count < 1) fail(s, "give it at least one", "the option '%s' has no choices", key);
+    if (s->instance && !string_list_has(&s->instance->variant->option_keys, key))
+        LIST_PUSH(s->memory, s->instance->variant->choices, {key, (uint32_t)count});
+    return option(s, c);
+}
+
 const primitive general_primitives[] = {
     {"memcpy", copy_or_fill, false},
     {"memset", copy_or_fill, true},
@@ -116,6 +125,7 @@ const primitive general_primitives[] = {
     {"ek_target", target_fact, 0},
     {"ek_known", is_known, 0},
     {"ek_option", option, 0},
+    {"ek_choice", choice, 0},
     {"ek_require", require, 0},
     {NULL, NULL, 0},
 };
