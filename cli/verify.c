@@ -1,6 +1,7 @@
 /* ekgen verify: runs kernels on each target, against the oracles or against fixtures. */
 #include "cli/verify.h"
 
+#include "reference/emulator/emulator.h"
 #include "support/files.h"
 
 #include <signal.h>
@@ -10,8 +11,11 @@
 
 enum { DRAWN_CASES = 2, DRAWN_IN_A_SWEEP = 6 };
 
+/* A sweep is compiled this many instances at a time, so that results come early and memory stays small. */
+enum { SWEEP_BATCH = 24 };
+
 /* The CPU comes first: its results stand in for an oracle where an operator has none. */
-static const char *const target_names[] = {"c", "vulkan", "cuda", "wgsl"};
+static const char *const target_names[] = {"c", "vulkan", "cuda", "metal", "wgsl"};
 
 /* ---- A kernel on the CPU runs in this process, so its wild access is ours, and must name its case too. */
 
@@ -74,6 +78,21 @@ static bool bundle_lacks_target(const cli *self, const char *name) {
     return lacks;
 }
 
+static bool has_device(const char *target) {
+    uint32_t count = 0;
+    return ekrt_device_count(target, &count) == EKRT_OK && count > 0;
+}
+
+/* Most machines cannot have an Apple GPU, so there, naming metal is enough. */
+static bool is_to_be_emulated(const verification *v, const char *name, bool optional) {
+    if (v->emulate) return emulator_has_target(name);
+    return !optional && !strcmp(name, "metal") && !has_device(name);
+}
+
+static const char *emulator_hint(const char *name) {
+    return emulator_has_target(name) ? "; --emulate runs its text on the CPU" : "";
+}
+
 /* With `optional`, a target that this machine or the bundle lacks is left out. */
 static bool open_target(verification *v, const char *name, bool optional) {
     cli *self = v->command;
@@ -83,25 +102,42 @@ static bool open_target(verification *v, const char *name, bool optional) {
                                          .threads = (uint32_t)v->threads,
                                          .on_validation = v->validate ? tester_on_validation : NULL,
                                          .context = &v->tester};
-    uint32_t count = 0;
-    if (optional && (ekrt_device_count(name, &count) != EKRT_OK || count == 0)) {
-        cli_note(self, "%s is left out: this machine has no device for it", name);
+    const bool emulated = is_to_be_emulated(v, name, optional);
+    if (optional && !emulated && !has_device(name)) {
+        cli_note(self, "%s is left out: this machine has no device for it%s", name, emulator_hint(name));
         return true;
     }
     verify_target target = {.name = name};
-    if (ekrt_device_open(name, &options, &target.device) != EKRT_OK) {
-        cli_fail(self, "cannot run %s: %s", name, ekrt_error());
+    if ((emulated ? emulator_open(name, &target.device) : ekrt_device_open(name, &options, &target.device)) !=
+        EKRT_OK) {
+        cli_fail(self, "cannot run %s: %s%s", name, ekrt_error(), emulated ? "" : emulator_hint(name));
         return false;
     }
     fprintf(stderr, "%s: %s\n", name, describe_device(target.device).name);
-    bool good = choose_instances_for(v, &target);
-    if (good && target.instances.count) {
-        target.bundle = open_bundle_for(self, name, target.device, &target.instances);
-        good = target.bundle != NULL;
-    }
+    const bool good = choose_instances_for(v, &target);
     LIST_PUSH(self->memory, v->targets, target);
-    if (target.bundle) LIST_PUSH(self->memory, v->tester.sites, (site){target.device, target.bundle});
     return good;
+}
+
+/* Replaces the target's bundle with one for its next instances, or with none after the last. */
+static bool open_next_batch(verification *v, verify_target *target) {
+    instance_list *batch = &target->batch;
+    batch->items = batch->items ? batch->items + batch->count : target->instances.items;
+    batch->count = target->instances.count - (uint32_t)(batch->items - target->instances.items);
+    if (v->sweep && !v->command->selection.bundle && batch->count > SWEEP_BATCH) batch->count = SWEEP_BATCH;
+    ekrt_bundle_close(target->bundle);
+    target->bundle = batch->count ? open_bundle_for(v->command, target->name, target->device, batch) : NULL;
+    if (target->bundle && !target->only_witness)
+        LIST_PUSH(v->command->memory, v->tester.sites, (site){target->device, target->bundle});
+    return target->bundle || batch->count == 0;
+}
+
+static bool open_next_batches(verification *v) {
+    v->tester.sites.count = 0;
+    v->tester.witness = (site){0};
+    for (uint32_t i = 0; i < v->targets.count; i++)
+        if (!open_next_batch(v, &v->targets.items[i])) return false;
+    return true;
 }
 
 /* Says once which variants go untested here. */
@@ -142,6 +178,7 @@ static bool open_targets(verification *v) {
         cli_fail(v->command, "%s holds no bundle that this machine can run", v->command->selection.bundle);
         return false;
     }
+    if (!open_next_batches(v)) return false;
     for (uint32_t i = 0; i < v->targets.count; i++)
         note_idle_variants(v, &v->targets.items[i]);
     return check_tuning_keys(v);
@@ -169,9 +206,13 @@ static bool find_witness(verification *v) {
     t->witness = t->sites.items[0];
     if (t->sites.count > 1 || !strcmp(t->witness.bundle->target, "c") || !lacks_an_oracle(v, t->witness))
         return true;
+    const uint32_t index = v->targets.count;
     if (!open_target(v, "c", true)) return false;
-    t->witness = t->sites.items[t->sites.count - 1];
-    t->sites.count = 1;
+    if (v->targets.count == index) return true;
+    verify_target *cpu = &v->targets.items[index];
+    cpu->only_witness = true;
+    if (!open_next_batch(v, cpu)) return false;
+    t->witness = (site){cpu->device, cpu->bundle};
     return true;
 }
 
@@ -204,9 +245,8 @@ static void run_fixture_case(verification *v, const fixture_case *c) {
     }
     const instance_spec wanted = fixture_instance(v->command, c);
     for (const verify_target *t = v->targets.items; t < v->targets.items + v->targets.count; t++) {
-        for (const instance_spec *spec = t->instances.items; spec < t->instances.items + t->instances.count;
-             spec++) {
-            if (!instance_equal(spec, &wanted)) continue;
+        for (const instance_spec *spec = t->batch.items; spec < t->batch.items + t->batch.count; spec++) {
+            if (t->only_witness || !instance_equal(spec, &wanted)) continue;
             if (spec->refusal)
                 record_refusal(v, t, spec, about);
             else
@@ -229,8 +269,7 @@ static void run_fixtures(verification *v) {
 static void run_instances(verification *v) {
     string_list done = {0};
     for (const verify_target *t = v->targets.items; t < v->targets.items + v->targets.count; t++) {
-        for (const instance_spec *spec = t->instances.items; spec < t->instances.items + t->instances.count;
-             spec++) {
+        for (const instance_spec *spec = t->batch.items; spec < t->batch.items + t->batch.count; spec++) {
             if (spec->refusal) record_refusal(v, t, spec, (outcome){0});
             if (spec->refusal || string_list_has(&done, spec->name)) continue;
             const uint32_t first = v->tester.outcomes.count;
@@ -239,6 +278,20 @@ static void run_instances(verification *v) {
             LIST_PUSH(v->command->memory, done, spec->name);
         }
     }
+}
+
+static bool run_batches(verification *v) {
+    if (v->tester.driver_messages.count)
+        tester_record(&v->tester, (outcome){.verdict = VERDICT_FAILED,
+                                            .target = "vulkan",
+                                            .detail = v->tester.driver_messages.items[0]});
+    catch_crashes();
+    do {
+        (v->fixtures.count ? run_fixtures : run_instances)(v);
+        crash_message[0] = '\0';
+        if (!open_next_batches(v)) return false;
+    } while (v->tester.sites.count);
+    return true;
 }
 
 static bool check_options(verification *v) {
@@ -251,13 +304,18 @@ static bool check_options(verification *v) {
         LIST_PUSH(self->memory, v->tester.tuning,
                   ekrt_tuning(axes.items[i].key, axes.items[i].values.items[0]));
     }
+    if (v->emulate && strcmp(v->target, "all") != 0 && !emulator_has_target(v->target))
+        conflict = "--emulate is for the targets cuda and metal";
     if (conflict) cli_misuse(self, "%s", conflict);
     return !conflict;
 }
 
 static bool parse(verification *v) {
     const cli_option options[] = {
-        {"--target", "c|vulkan|cuda|wgsl|all", "where to run (all that this machine has)", .string = &v->target},
+        {"--target", "c|vulkan|cuda|metal|wgsl|all", "where to run (all that this machine has)",
+         .string = &v->target},
+        {"--emulate", NULL, "run cuda and metal on the CPU, and check for races and wild accesses",
+         .flag = &v->emulate},
         {"--fixture", "FILE|DIR", "check these test vectors instead; may be repeated",
          .list = &v->fixture_paths},
         {"--sweep", "quick|all", "K and V pairs, head sizes and tiles: a seeded sample, or all",
@@ -293,18 +351,9 @@ static int run(cli *self) {
     v.tester.shelf.seed = (uint64_t)v.seed;
     v.tester.drawn = (uint32_t)(v.drawn >= 0 ? v.drawn : v.sweep ? DRAWN_IN_A_SWEEP : DRAWN_CASES);
 
-    const bool ready =
-        load_fixtures(self, &v.fixture_paths, &v.fixtures) && open_targets(&v) && find_witness(&v);
-    if (ready) {
-        if (v.tester.driver_messages.count)
-            tester_record(&v.tester, (outcome){.verdict = VERDICT_FAILED,
-                                               .target = "vulkan",
-                                               .detail = v.tester.driver_messages.items[0]});
-        catch_crashes();
-        (v.fixtures.count ? run_fixtures : run_instances)(&v);
-        crash_message[0] = '\0';
-    }
-    int status = finish_verification(&v, ready ? STATUS_OK : self->status);
+    const bool finished = load_fixtures(self, &v.fixture_paths, &v.fixtures) && open_targets(&v) &&
+                          find_witness(&v) && run_batches(&v);
+    int status = finish_verification(&v, finished ? STATUS_OK : self->status);
     const uint32_t messages = v.tester.driver_messages.count;
     close_targets(&v);
     if (v.tester.driver_messages.count > messages)
@@ -320,6 +369,7 @@ const cli_command command_verify = {
     .examples = "verify\n"
                 "verify --target vulkan --validate --op attention --k q8_0 --v q4_0\n"
                 "verify --op score --format f16 --case 'n_heads=8 n_tokens=77 layout=padded'\n"
+                "verify --target cuda --emulate --op mul_mv --format q4_0\n"
                 "verify --fixture fixtures --report report.json\n"
                 "verify --sweep all --shard 1/4",
     .takes_selection = true,

@@ -57,8 +57,10 @@ bool bundle_has_tunable(const ekrt_bundle *bundle, const char *key);
 typedef struct {
     const char *name;
     ekrt_device *device;
-    ekrt_bundle *bundle;
     instance_list instances;
+    instance_list batch; /* those of them that `bundle` holds */
+    ekrt_bundle *bundle;
+    bool only_witness; /* opened to give expected results, and not itself under test */
 } verify_target;
 
 typedef struct {
@@ -67,7 +69,7 @@ typedef struct {
     string_list fixture_paths, tuning;
     instance_filter filter;
     int64_t seed, device, threads, drawn;
-    bool json, validate;
+    bool json, validate, emulate;
     fixture_list fixtures;
     LIST(verify_target) targets;
     tester tester;

@@ -20,19 +20,29 @@ bool load_fixtures(cli *self, const string_list *paths, fixture_list *cases) {
     return true;
 }
 
+static bool is_any_constant(const char *name) {
+    for (const known_operator *op = known_operators; op->name; op++)
+        if (known_constant_find(op->name, name)) return true;
+    return false;
+}
+
+/* What a fixture or a sweep leaves open, such as the tile or an option, --set may choose. */
+static instance_spec with_settings(cli *self, instance_spec spec) {
+    const instance_settings settings = selection_settings(self);
+    for (const instance_setting *s = settings.items; s < settings.items + settings.count; s++) {
+        if (!is_any_constant(s->name))
+            settings_put(self->memory, &spec.options, s->name, s->value);
+        else if (known_constant_find(spec.op, s->name) && !settings_get(&spec.constants, s->name))
+            settings_put(self->memory, &spec.constants, s->name, s->value);
+    }
+    return spec;
+}
+
 instance_spec fixture_instance(cli *self, const fixture_case *c) {
     instance_spec spec = {.op = c->operator_name};
     for (uint32_t i = 0; i < c->constants.count; i++)
         settings_put(self->memory, &spec.constants, c->constants.items[i].name, c->constants.items[i].value);
-    /* What a file leaves open, such as the tile, --set may choose. */
-    const instance_settings settings = selection_settings(self);
-    for (const instance_setting *s = settings.items; s < settings.items + settings.count; s++) {
-        if (!known_constant_find(spec.op, s->name))
-            settings_put(self->memory, &spec.options, s->name, s->value);
-        else if (!settings_get(&spec.constants, s->name))
-            settings_put(self->memory, &spec.constants, s->name, s->value);
-    }
-    return spec;
+    return with_settings(self, spec);
 }
 
 /* The selection is matched against every constant, those at their defaults too. */
@@ -70,6 +80,10 @@ static void offer(sweep *s, const char *op, const char *settings) {
     const recipe words = recipe_parse(memory, settings);
     for (uint32_t i = 0; i < words.entries.count; i++)
         settings_put(memory, &spec.constants, words.entries.items[i].key, words.entries.items[i].value);
+    const char *precision = s->command->selection.precision;
+    if (precision && known_constant_find(op, "precision"))
+        settings_put(memory, &spec.constants, "precision", precision);
+    spec = with_settings(s->command, spec);
     if (is_selected(s->command, spec)) LIST_PUSH(memory, s->group, spec);
 }
 

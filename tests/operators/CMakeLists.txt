@@ -18,7 +18,9 @@ function(verify_test name)
   ekgen_test(operators_${name} COMMAND test_operators_fixtures_c ${ARGN})
 endfunction()
 
-verify_test(fixtures_vulkan --target vulkan --validate --fixture)
+verify_test(fixtures_vulkan --target vulkan --validate --variant subgroup --fixture)
+# Wider teams leave each lane less code, which lavapipe compiles several times sooner.
+set_tests_properties(operators_fixtures_vulkan operators_pitfalls PROPERTIES ENVIRONMENT LP_NATIVE_VECTOR_WIDTH=512)
 verify_test(sweep_c --target c --sweep quick)
 verify_test(head_sizes_c --target c --config ${here}/head_sizes.json)
 

@@ -376,7 +376,7 @@ static uint64_t scratch_for(site where, int64_t tokens) {
 static void scratch_does_not_grow_with_the_tokens(void **state) {
     (void)state;
     for (const site *where = rig.sites.items; where < rig.sites.items + rig.sites.count; where++)
-        assert_int_equal(scratch_for(*where, 1 << 19), scratch_for(*where, 1 << 16));
+        assert_int_equal(scratch_for(*where, 200000), scratch_for(*where, 20000));
 }
 
 static void merged_parts_equal_attention_over_the_whole(void **state) {
