@@ -17,6 +17,12 @@ static int compare_ranks(const void *left, const void *right) {
     return (x->value > y->value) - (x->value < y->value);
 }
 
+/* By their first members. */
+static int compare_runs(const void *left, const void *right) {
+    const ranked *x = left, *y = right;
+    return x->place != y->place ? (x->place > y->place) - (x->place < y->place) : compare_ranks(x, y);
+}
+
 static uint32_t place_in_period(const format_analysis *a, uint32_t value, uint32_t bit) {
     const format_info *format = a->format;
     return 8 * format->bytes * (value / format->stored) + a->values[value % format->stored].places[bit];
@@ -28,7 +34,8 @@ static bool scales_are_constant(const format_analysis *a) {
     return true;
 }
 
-/* Values that share their scales are taken in the order of their codes. False if some are left over. */
+/* Values that share their scales are taken in the order of their codes, and so are the runs: those whose
+ * codes interleave become neighbours. False if some values are left over. */
 static bool cut_into_runs(const format_analysis *a, run_layout *runs, uint32_t length) {
     const uint32_t stored = a->format->stored, total = runs->count * length;
     ranked *order = ARENA_ARRAY(a->s->memory, ranked, total);
@@ -39,6 +46,7 @@ static bool cut_into_runs(const format_analysis *a, run_layout *runs, uint32_t l
         order[i] = (ranked){i, group, place_in_period(a, i, 0)};
     }
     qsort(order, total, sizeof *order, compare_ranks);
+    qsort(order, runs->count, length * sizeof *order, compare_runs);
     runs->values = ARENA_ARRAY(a->s->memory, uint32_t, total);
     for (uint32_t i = 0; i < total; i++) {
         if (order[i].group != order[i - i % length].group) return false;

@@ -42,9 +42,26 @@ static bool linear_in_bits(const uint32_t *values, uint32_t count) {
     return true;
 }
 
+/* Picks from the fields of one constant, or returns null if the values are too many or too far apart. */
+static ir_node *pick_from_word(ir_builder *b, ir_node *index, const uint32_t *values, uint32_t count) {
+    uint32_t least = values[0], word = 0;
+    for (uint32_t i = 1; i < count; i++)
+        least = values[i] < least ? values[i] : least;
+    const uint32_t width = 32 / (count < 2 ? 2 : count), mask = (1u << width) - 1;
+    for (uint32_t i = 0; i < count; i++) {
+        if (values[i] - least > mask) return NULL;
+        word |= (values[i] - least) << i * width;
+    }
+    ir_node *place = ir_with(b, IR_AND, ir_with(b, IR_MUL, index, width), 31);
+    ir_node *field = ir_with(b, IR_AND, ir_binary(b, IR_USHR, ir_i32(b, word), place), mask);
+    return ir_with(b, IR_ADD, field, least);
+}
+
 ir_node *ir_pick(ir_builder *b, ir_node *index, const uint32_t *values, uint32_t count) {
     if (ir_is_const(index)) return ir_i32(b, values[index->bits < count ? index->bits : 0]);
     if (!linear_in_bits(values, count)) {
+        ir_node *field = pick_from_word(b, index, values, count);
+        if (field) return field;
         ir_root *table = ir_table(b, "run_table", (const uint8_t *)values, 4 * count);
         return ir_load(b, table, ir_with(b, IR_SHL, index, 2), ir_scalar_type(IR_I32), 4, 4);
     }

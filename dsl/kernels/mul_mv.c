@@ -41,6 +41,7 @@ EK_KERNEL rebase_columns(EK_CONST const ek_format *format, const uint8_t *params
 
 typedef struct {
     uint32_t abreast, streams;
+    uint32_t reciprocal; /* of abreast, in units of 2^-16: a division would delay the first loads */
     uint32_t group_tiles;
 } product_split;
 
@@ -99,7 +100,7 @@ static void product_store(const strip_schedule *s, const product_layout *layout,
 EK_KERNEL multiply_strips(EK_CONST const ek_format *format, EK_CONST uint32_t tile_columns,
                           const uint8_t *matrix, const uint8_t *params, const float *x, float *y,
                           product_layout layout, product_split split, EK_SPEC(4) uint32_t teams,
-                          EK_SPEC(0) uint32_t steady) {
+                          EK_SPEC(0) uint32_t steady, EK_SPEC(0) uint32_t one_pass) {
     ek_workgroup_of_teams(sharing_teams(teams), ek_target(EK_TEAM_WIDTH));
     const strip_schedule s = strip_schedule_of(format, tile_columns);
     const tile_shape shape = product_tile_shape(&s);
@@ -108,7 +109,8 @@ EK_KERNEL multiply_strips(EK_CONST const ek_format *format, EK_CONST uint32_t ti
     EK_SHARED uint8_t staged[max_u32(strip_columns_bytes(&s), ek_team_count() * product_team_bytes(&s))];
 
     const decoder d = decoder_request(&s.block, &s.how, params, levels, table);
-    const uint32_t stream = ek_team_id() / split.abreast, strip = ek_team_id() - stream * split.abreast;
+    const uint32_t stream = ek_team_id() * split.reciprocal >> 16,
+                   strip = ek_team_id() - stream * split.abreast;
     const uint32_t strip_blocks = s.laps * s.lap_blocks, pass_blocks = split.abreast * strip_blocks;
     const uint32_t team_at = ek_team_id() * product_team_bytes(&s);
     const uint32_t first_tile = ek_group_id(0) * split.group_tiles,
@@ -116,27 +118,31 @@ EK_KERNEL multiply_strips(EK_CONST const ek_format *format, EK_CONST uint32_t ti
     for (uint32_t done = 0; done == 0 || done < layout.row_blocks; done += pass_blocks) {
         const uint32_t blocks = min_u32(pass_blocks, layout.row_blocks - done), before = strip * strip_blocks;
         const bool works = before < blocks && stream < split.streams;
-        float slice[slice_floats(&s)], held_x[columns_round(&s) * tile_columns];
+        float slice[slice_floats(&s)];
         const strip_lane lane = {&s, &d, slice, works ? min_u32(strip_blocks, blocks - before) : 0};
         const strip_columns columns = {x,
                                        layout.x_column_stride,
                                        ek_group_id(1) * tile_columns,
                                        layout.n_columns,
                                        done * s.block.values,
-                                       blocks * s.block.values};
+                                       blocks * s.block.values,
+                                       (float *)staged,
+                                       split.abreast * strip_column_floats(&s)};
         const tile_source source =
             product_source(&s, &shape, matrix, &layout, done + before, lane.blocks, steady);
         uint32_t tile = works ? first_tile + stream : end_tile;
         ek_u32x4 held[tile_rounds(&shape)];
+        ek_f32x4 held_x[columns_vectors(&s)];
 
         /* The columns are requested first, or they would queue behind the matrix. */
         columns_request(&s, &columns, 0, held_x);
-        if (tile < end_tile) tile_request(&source, tile, held);
-        columns_publish(&s, &columns, held_x, (float *)staged);
+        if (!ek_option("wait", 0) && tile < end_tile) tile_request(&source, tile, held);
+        columns_publish(&s, &columns, held_x);
+        if (ek_option("wait", 0) && tile < end_tile) tile_request(&source, tile, held);
         if (done == 0) decoder_publish(&d);
         ek_barrier();
         if (done == 0) decoder_build(&d);
-        slice_take(&lane, (const float *)staged, strip);
+        slice_take(&lane, &columns, strip);
         ek_barrier();
 
         product_batch batch = {first_tile, 0, ceil_div_u32(blocks, strip_blocks), done > 0};
@@ -153,6 +159,7 @@ EK_KERNEL multiply_strips(EK_CONST const ek_format *format, EK_CONST uint32_t ti
             product_store(&s, &layout, &split, batch, products, y);
             ek_barrier();
         }
+        if (one_pass) break;
     }
 }
 
@@ -185,9 +192,10 @@ static void plan_strips(const ek_format *format, uint32_t tile_columns, const ui
     const ek_int group_tiles = min_int(max_int(1, ceil_div(tiles, ek_device(EK_COMPUTE_UNITS) * unit_groups)),
                                        plan_most_tiles(&s, passes, abreast));
     ek_grid(ceil_div(tiles, group_tiles), ceil_div(n->n_columns, tile_columns), 1);
-    const product_split split = {(uint32_t)abreast, (uint32_t)(teams / abreast), (uint32_t)group_tiles};
+    const product_split split = {(uint32_t)abreast, (uint32_t)(teams / abreast),
+                                 (uint32_t)ceil_div(1 << 16, abreast), (uint32_t)group_tiles};
     multiply_strips(format, tile_columns, matrix, params, x, y, layout, split, (uint32_t)teams,
-                    sharing_is_lavish() && row_stride % CHUNK == 0);
+                    sharing_is_lavish() && row_stride % CHUNK == 0, sharing_is_lavish() && passes == 1);
 }
 
 EK_OPERATOR mul_mv(EK_CONST const ek_format *format, EK_CONST EK_DEFAULT(EK_NATURAL) ek_basis basis,

@@ -25,8 +25,8 @@ enum {
 /* Known at generation. */
 typedef struct {
     lookup_kind kind;
-    uint32_t levels;                   /* that a table is made from, or 0 */
-    uint32_t entry_bytes, table_bytes; /* with an entry's copies */
+    uint32_t levels;                               /* that a table is made from, or 0 */
+    uint32_t copy_bytes, entry_bytes, table_bytes; /* an entry is repeated for different lanes */
 } lookup;
 
 /* The shared bytes that a kernel's tables may take in all. */
@@ -43,7 +43,8 @@ static inline lookup lookup_table(lookup_kind kind, uint32_t code_bits, uint32_t
     if (index_bits > LOOKUP_MAX_BITS || budget >> index_bits < LOOKUP_LEAST_BYTES)
         return (lookup){.kind = LOOKUP_DIRECT};
     const uint32_t entry_bytes = min_u32(LOOKUP_BANKS_BYTES, 1u << log2_u32(budget >> index_bits));
-    return (lookup){kind, 1u << code_bits, entry_bytes, entry_bytes << index_bits};
+    return (lookup){kind, 1u << code_bits, kind == LOOKUP_PAIRS ? 8 : 4, entry_bytes,
+                    entry_bytes << index_bits};
 }
 
 static inline lookup lookup_choose(const row_runs *row, lookup_kind wanted, uint32_t budget) {
@@ -92,8 +93,8 @@ static inline float splice_base(uint32_t to) {
 
 /* A code is used where it lies in its half word, which saves a shift, if the offset can be taken off exactly.
  */
-static inline uint32_t splice_place(const row_runs *row, uint32_t slot) {
-    const uint32_t there = ek_code_bit(row->format, row->length, slot, 0) % 16;
+static inline uint32_t splice_place(const row_runs *row, uint32_t first_bit) {
+    const uint32_t there = first_bit & (codes_join_bytewise(row) ? 8 : 15);
     const float offset = affine_offset(row->format), base = splice_base(there);
     return there + row->code_bits <= SPLICE_PLACES && base - (base - offset) == offset
                ? there
@@ -106,6 +107,11 @@ static inline uint32_t in_a_register(uint32_t constant) {
     return ek_target(EK_SUBGROUPS) ? ek_shuffle_u32(constant ^ ek_lane(), 0) : constant;
 }
 
+/* Likewise a lane's own value, which the driver would otherwise work out again for every use. */
+static inline uint32_t computed_once(uint32_t x) {
+    return ek_target(EK_SUBGROUPS) ? ek_shuffle_u32(x, ek_lane()) : x;
+}
+
 /* ---- Setting up: request, publish, a barrier, build, a barrier.
  * Levels are requested before the cache is, or they would queue behind its flood. */
 
@@ -114,6 +120,7 @@ typedef struct {
     const lookup *how;
     const void *params;
     float *levels, *table; /* shared */
+    uint32_t copy_at;      /* where this lane's copy is in an entry */
     ek_f32x4 requested;
     uint32_t splices[SPLICE_PLACES]; /* by the bit that a code goes to */
 } decoder;
@@ -129,11 +136,12 @@ static inline ek_f32x4 decoder_levels_from(const decoder *d, uint32_t code) {
 static inline decoder decoder_request(const row_runs *row, const lookup *how, const void *params,
                                       float *levels, float *table) {
     decoder d = {.row = row, .how = how, .params = params, .levels = levels, .table = table};
-    /* The shuffle keeps a driver from reading the level again for every use. */
+    if (how->table_bytes) d.copy_at = computed_once(ek_lane() * how->copy_bytes % how->entry_bytes);
     if (how->kind == LOOKUP_SHUFFLE)
-        d.requested[0] = ek_shuffle_f32(ek_level(row->format, ek_lane(), params), ek_lane());
-    EK_UNROLL for (uint32_t slot = 0; how->kind == LOOKUP_SPLICE && slot < row->length; slot++) {
-        const uint32_t to = splice_place(row, slot);
+        d.requested[0] =
+            ek_bits_to_f32(computed_once(ek_f32_to_bits(ek_level(row->format, ek_lane(), params))));
+    EK_UNROLL for (uint32_t bit = 0; how->kind == LOOKUP_SPLICE && bit < 16; bit++) {
+        const uint32_t to = splice_place(row, bit);
         if (ek_known(d.splices[to]))
             d.splices[to] = in_a_register(ek_f32_to_bits(splice_base(to)) |
                                           ek_analysed(row->format, EK_AFFINE_FLIP) << to);
@@ -165,31 +173,29 @@ static inline void decoder_build(const decoder *d) {
 
 /* ---- Decoding */
 
-/* The entry that a field picks, and in it the `copy_bytes` that are this lane's. */
-static inline const void *table_entry(const void *table, uint32_t entry_bytes, uint32_t copy_bytes,
-                                      const row_runs *row, const run_codes *codes, uint32_t slot,
-                                      uint32_t slots) {
-    return (const uint8_t *)table + run_field_onto(row, codes, slot, slots, log2_u32(entry_bytes),
-                                                   ek_lane() * copy_bytes % entry_bytes);
+/* This lane's copy of the entry that a field picks. */
+static inline const void *table_entry(const decoder *d, const void *table, const run_codes *codes,
+                                      uint32_t slot, uint32_t slots) {
+    return (const uint8_t *)table +
+           run_field_onto(d->row, codes, slot, slots, log2_u32(d->how->entry_bytes), d->copy_at);
 }
 
 /* The level in units of the slope. */
 static inline float spliced_level(const decoder *d, const run_codes *codes, uint32_t slot) {
-    const uint32_t to = splice_place(d->row, slot);
+    const uint32_t to =
+        splice_place(d->row, codes_source(codes, ek_code_bit(d->row->format, d->row->length, slot, 0)));
     return ek_bits_to_f32(run_field_onto(d->row, codes, slot, 1, to, d->splices[to])) -
            (splice_base(to) - affine_offset(d->row->format));
 }
 
 static inline float decoder_level(const decoder *d, const run_codes *codes, uint32_t slot) {
     const row_runs *row = d->row;
-    const uint32_t entry_bytes = d->how->entry_bytes;
     switch (d->how->kind) {
     case LOOKUP_SPLICE: return spliced_level(d, codes, slot);
     case LOOKUP_SHUFFLE: return ek_shuffle_f32(d->requested[0], run_code(row, codes, slot));
-    case LOOKUP_SINGLES: return *(const float *)table_entry(d->table, entry_bytes, 4, row, codes, slot, 1);
+    case LOOKUP_SINGLES: return *(const float *)table_entry(d, d->table, codes, slot, 1);
     case LOOKUP_PAIRS: {
-        const ek_f32x2 pair =
-            *(const ek_f32x2 *)table_entry(d->table, entry_bytes, 8, row, codes, slot & ~1u, 2);
+        const ek_f32x2 pair = *(const ek_f32x2 *)table_entry(d, d->table, codes, slot & ~1u, 2);
         return pair[slot % 2];
     }
     default: return ek_level(row->format, run_code(row, codes, slot), d->params);
@@ -210,6 +216,17 @@ static inline void decoder_levels(const decoder *d, row_place place, uint32_t ru
     EK_UNROLL for (uint32_t slot = 0; slot < d->row->length; slot++) {
         levels[slot] = d->row->code_bits ? decoder_level(d, &codes, slot)
                                          : run_decode(d->row, place, run, slot, d->params);
+    }
+}
+
+/* The same for an even run or, with `second`, for its twin. The two share their loads. */
+static inline void decoder_twin_levels(const decoder *d, row_place place, uint32_t run, bool second,
+                                       float *levels) {
+    run_codes codes;
+    run_load_words(d->row, place, run, true, &codes);
+    if (second) codes_to_twin(d->row, &codes);
+    EK_UNROLL for (uint32_t slot = 0; slot < d->row->length; slot++) {
+        levels[slot] = decoder_level(d, &codes, slot);
     }
 }
 

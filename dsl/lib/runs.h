@@ -58,8 +58,19 @@ static inline uint32_t run_value(const row_runs *row, uint32_t run, uint32_t slo
            ek_run_value(row->format, row->length, run % row->period_runs, slot);
 }
 
+/* With slots paired `reach` apart, the one that is member `e` of a pair. */
+static inline uint32_t pair_slot(uint32_t reach, uint32_t pair, uint32_t e) {
+    return pair / reach * 2 * reach + pair % reach + e * reach;
+}
+
+/* A weight that every value has in term 0, or else 1. It is simplest as a part of the scale. */
+static inline float common_weight(const row_runs *row) {
+    return row->code_bits && !ek_analysed(row->format, EK_WEIGHTED) ? ek_weight(row->format, 0, 0) : 1.0f;
+}
+
 static inline float run_weight(const row_runs *row, uint32_t term, uint32_t run, uint32_t slot) {
-    return row->code_bits ? ek_weight(row->format, term, run_value(row, run, slot)) : 1.0f;
+    if (!row->code_bits || (term == 0 && !ek_analysed(row->format, EK_WEIGHTED))) return 1.0f;
+    return ek_weight(row->format, term, run_value(row, run, slot));
 }
 
 /* ---- Loading */
@@ -73,12 +84,38 @@ typedef struct {
 
 typedef struct {
     uint32_t words[EK_MAX_SEGMENTS][RUN_MAX_WORDS];
+    uint32_t skips[EK_MAX_SEGMENTS]; /* the bits before the segment's first: known at generation */
 } run_codes;
 
-/* The number of bits, up to 32, of which the start of this segment is a multiple in any run of any row. */
-static inline uint32_t segment_granularity(const row_runs *row, uint32_t segment) {
+/* Runs 2k and 2k + 1 are *twins* if each segment of the second starts a few bits after that of the first, the
+ * same for every k, as when they have the low and the high nibbles of the same bytes. Returns that distance,
+ * or 0. */
+static inline uint32_t twin_skip(const row_runs *row, uint32_t segment) {
+    uint32_t skip = 0;
+    bool alike = row->period_runs % 2 == 0;
+    EK_UNROLL for (uint32_t run = 0; alike && run < row->period_runs; run += 2) {
+        const uint32_t apart = ek_segment_start(row->format, row->length, run + 1, segment) -
+                               ek_segment_start(row->format, row->length, run, segment);
+        alike = apart < 8 && (run == 0 || apart == skip);
+        skip = apart;
+    }
+    return alike ? skip : 0;
+}
+
+static inline bool runs_are_twins(const row_runs *row) {
+    bool twins = row->code_bits > 0;
+    EK_UNROLL for (uint32_t segment = 0; twins && segment < ek_run_segments(row->format, row->length);
+                   segment++) {
+        twins = twin_skip(row, segment) > 0;
+    }
+    return twins;
+}
+
+/* The number of bits, up to 32, of which the start of this segment is a multiple in any row, in every run
+ * whose number `step` divides. */
+static inline uint32_t segment_granularity(const row_runs *row, uint32_t segment, uint32_t step) {
     uint32_t starts = 32 | 8 * row->format->alignment;
-    EK_UNROLL for (uint32_t run = 0; run < row->period_runs; run++) {
+    EK_UNROLL for (uint32_t run = 0; run < row->period_runs; run += step) {
         starts |= ek_segment_start(row->format, row->length, run, segment);
     }
     return starts & (0 - starts);
@@ -88,15 +125,19 @@ static inline uint32_t run_period_at(const row_runs *row, row_place place, uint3
     return place.at + run / row->period_runs * row->period_bytes;
 }
 
-/* Reads whole words, and so up to 3 bytes before the row and 7 after it. */
-static inline void run_load(const row_runs *row, row_place place, uint32_t run, run_codes *codes) {
+/* Reads whole words, and so up to 3 bytes before the row and 7 after it. With `twins`, the run is even, and
+ * the words hold the codes of the next one too. */
+static inline void run_load_words(const row_runs *row, row_place place, uint32_t run, bool twins,
+                                  run_codes *codes) {
     EK_UNROLL for (uint32_t segment = 0; segment < ek_run_segments(row->format, row->length); segment++) {
-        const uint32_t bits = ek_segment_bits(row->format, row->length, segment);
-        const uint32_t slack = 32 - segment_granularity(row, segment);
+        const uint32_t bits =
+            ek_segment_bits(row->format, row->length, segment) + (twins ? twin_skip(row, segment) : 0);
+        const uint32_t slack = 32 - segment_granularity(row, segment, twins ? 2 : 1);
         const uint32_t start = ek_segment_start(row->format, row->length, run % row->period_runs, segment);
         const uint32_t byte = run_period_at(row, place, run) + start / 8 + place.step;
         const uint32_t *words = (const uint32_t *)(place.memory + (byte & ~3u));
         const uint32_t shift = slack ? byte % 4 * 8 + start % 8 : 0;
+        codes->skips[segment] = 0;
         EK_UNROLL for (uint32_t i = 0; 32 * i < bits; i++) {
             codes->words[segment][i] =
                 ek_funnel_shift(words[i], 32 * (i + 1) < slack + bits ? words[i + 1] : 0, shift);
@@ -104,11 +145,33 @@ static inline void run_load(const row_runs *row, row_place place, uint32_t run, 
     }
 }
 
-static inline float run_scale(const row_runs *row, row_place place, uint32_t run, uint32_t term,
-                              const void *params) {
+static inline void run_load(const row_runs *row, row_place place, uint32_t run, run_codes *codes) {
+    run_load_words(row, place, run, false, codes);
+}
+
+/* Turns the codes of an even run into those of its twin. */
+static inline void codes_to_twin(const row_runs *row, run_codes *codes) {
+    EK_UNROLL for (uint32_t segment = 0; segment < ek_run_segments(row->format, row->length); segment++) {
+        codes->skips[segment] = twin_skip(row, segment);
+    }
+}
+
+/* Where a bit that ek_code_bit names is among the words. */
+static inline uint32_t codes_source(const run_codes *codes, uint32_t bit) {
+    return bit + codes->skips[bit / EK_SEGMENT_SPAN];
+}
+
+/* Without the common weight. */
+static inline float run_bare_scale(const row_runs *row, row_place place, uint32_t run, uint32_t term,
+                                   const void *params) {
     if (!row->code_bits) return 1.0f;
     return ek_run_scale(row->format, row->length, run % row->period_runs, term,
                         place.memory + (run_period_at(row, place, run) + place.step), params);
+}
+
+static inline float run_scale(const row_runs *row, row_place place, uint32_t run, uint32_t term,
+                              const void *params) {
+    return run_bare_scale(row, place, run, term, params) * (term == 0 ? common_weight(row) : 1.0f);
 }
 
 /* The slow path. */
@@ -164,18 +227,49 @@ static inline uint32_t low_mask(uint32_t bits) {
 /* A word that has the `bits` bits from `source` at bit `to`, and anything elsewhere: one instruction at most.
  */
 static inline uint32_t codes_moved(const run_codes *codes, uint32_t source, uint32_t bits, uint32_t to) {
+    source = codes_source(codes, source);
     const uint32_t *word = &codes->words[source / EK_SEGMENT_SPAN][source % EK_SEGMENT_SPAN / 32];
     const uint32_t from = source % 32;
     if (from + bits > 32) return ek_funnel_shift(word[0], word[1], from - to);
     return from >= to ? word[0] >> (from - to) : word[0] << (to - from);
 }
 
-/* base ^ field << to, in two instructions for each stretch. */
+/* Whether a code has several pieces, and each piece of the next slot's code lies a byte further on. */
+static inline bool codes_join_bytewise(const row_runs *row) {
+    bool joins = row->length > 1 && row->code_bits <= 8 && code_piece(row, 0) < row->code_bits;
+    EK_UNROLL for (uint32_t bit = 0; joins && bit < row->code_bits; bit++) {
+        joins = ek_code_bit(row->format, row->length, 1, bit) ==
+                ek_code_bit(row->format, row->length, 0, bit) + 8;
+    }
+    return joins;
+}
+
+/* A word that has a code at bit `to`, the start of a byte. Its masks repeat in every byte, so the codes of
+ * four slots come from the same expression, which is computed once. */
+static inline uint32_t code_joined(const run_codes *codes, const uint32_t *sources, uint32_t bits,
+                                   uint32_t to) {
+    uint32_t joined = 0;
+    EK_UNROLL for (uint32_t bit = 0, length = 0; bit < bits; bit += length) {
+        length = field_stretch(sources, bit, bits);
+        const uint32_t moved = codes_moved(codes, sources[bit], length, to + bit),
+                       mask = 0x01010101 * (low_mask(length) << bit);
+        joined = bit == 0 ? moved : (joined & ~mask) | (moved & mask);
+    }
+    return joined;
+}
+
+/* base ^ field << to, in two instructions for each stretch at most. */
 static inline uint32_t run_field_onto(const row_runs *row, const run_codes *codes, uint32_t slot,
                                       uint32_t slots, uint32_t to, uint32_t base) {
     const uint32_t bits = slots * row->code_bits;
     uint32_t sources[32];
     field_sources(row, slot, slots, sources);
+    if (slots == 1 && codes_join_bytewise(row)) {
+        const uint32_t from = codes_source(codes, sources[0]) % 32 & ~7u,
+                       joined = code_joined(codes, sources, bits, from);
+        return ek_and_xor(from >= to ? joined >> (from - to) : joined << (to - from), low_mask(bits) << to,
+                          base);
+    }
     EK_UNROLL for (uint32_t bit = 0, length = 0; bit < bits; bit += length) {
         length = field_stretch(sources, bit, bits);
         base = ek_and_xor(codes_moved(codes, sources[bit], length, to + bit), low_mask(length) << (to + bit),

@@ -73,29 +73,29 @@ static inline uint32_t tile_start(const tile_source *source, uint32_t tile) {
     return source->first + tile * (source->shape->rows * source->stride);
 }
 
-/* The offsets of its first and last chunks. */
+/* The offset of its first byte, and how far its last one is from that. */
 typedef struct {
-    uint32_t low, high;
+    uint32_t start, reach;
 } tile_span;
 
 static inline tile_span tile_span_of(const tile_source *source, uint32_t tile) {
-    const uint32_t rows = min_u32(source->shape->rows, source->n_rows - tile * source->shape->rows),
-                   start = tile_start(source, tile);
-    return (tile_span){start & ~(CHUNK - 1),
-                       (start + (rows - 1) * source->stride + source->row_bytes - 1) & ~(CHUNK - 1)};
+    const uint32_t start = tile_start(source, tile), rows = min_u32(source->shape->rows, source->n_rows);
+    const uint32_t last = source->first + (source->n_rows - 1) * source->stride + source->row_bytes - 1;
+    return (tile_span){start, min_u32((rows - 1) * source->stride + source->row_bytes - 1, last - start)};
 }
 
 static inline bool chunks_readable(const tile_source *source, tile_span span) {
-    return span.low >= source->begin && span.high + CHUNK <= source->end;
+    return span.start >= round_up_u32(source->begin, CHUNK) &&
+           span.start + span.reach < (source->end & ~(CHUNK - 1));
 }
 
 /* Where the chunk that goes to place i comes from. Places that no row needs get a chunk that one does. */
 static inline uint32_t chunk_offset(const tile_source *source, uint32_t tile, uint32_t i) {
-    const uint32_t window = tile_window(source->shape),
-                   row = tile_start(source, tile) % CHUNK + i / window * source->stride;
-    const uint32_t in_window = (row + min_u32(i % window * CHUNK, source->row_bytes - 1)) & ~(CHUNK - 1);
     const tile_span span = tile_span_of(source, tile);
-    return span.low + min_u32(source->shape->dense ? i * CHUNK : in_window, span.high - span.low);
+    const uint32_t window = tile_window(source->shape), low = span.start & ~(CHUNK - 1);
+    const uint32_t in_rows = i / window * source->stride + min_u32(i % window * CHUNK, source->row_bytes - 1);
+    if (source->shape->dense) return low + min_u32(i * CHUNK, (span.start - low + span.reach) & ~(CHUNK - 1));
+    return (span.start + min_u32(in_rows, span.reach)) & ~(CHUNK - 1);
 }
 
 /* Row `first` + `later` of a staged tile, for a `later` known at generation. Rows this many apart have the

@@ -20,13 +20,27 @@ enum {
 
 typedef struct {
     row_runs block; /* as a row of its own */
+    bool compact;
     lookup how;
     uint32_t columns;
     uint32_t together; /* a lane's runs in a lap */
+    bool twins;        /* whether those come in twins */
     uint32_t lap_blocks, laps;
     uint32_t values, bytes; /* of a strip in one row */
     uint32_t rows;          /* in a tile */
 } strip_schedule;
+
+/* Whether each run is an aligned stretch of values, and all have them in the same order. A run's
+ * values are then at constant distances from each other, whatever the gaps in shared memory. */
+static inline bool runs_are_compact(const row_runs *block) {
+    bool compact = true;
+    EK_UNROLL for (uint32_t i = 0; compact && i < block->values; i++) {
+        const uint32_t run = i / block->length, slot = i % block->length;
+        compact = run_value(block, run, slot) == run_value(block, run, 0) / block->length * block->length +
+                                                     run_value(block, 0, slot) % block->length;
+    }
+    return compact;
+}
 
 /* The values of a row that a lane should take: a power of two. */
 static inline uint32_t strip_wanted_slots(const ek_format *format, uint32_t columns) {
@@ -44,11 +58,14 @@ static inline lookup strip_lookup(const row_runs *block) {
 
 static inline strip_schedule strip_schedule_of(const ek_format *format, uint32_t columns) {
     const uint32_t width = ek_target(EK_TEAM_WIDTH), slots = strip_wanted_slots(format, columns);
-    strip_schedule s = {.block = row_runs_of(format, format->values, min_u32(slots, RUN_MAX_LENGTH)),
-                        .columns = columns};
+    strip_schedule s = {
+        .block = row_runs_of(format, format->values, min_u32(slots, ek_option("run", RUN_MAX_LENGTH))),
+        .columns = columns};
+    s.compact = runs_are_compact(&s.block);
     s.how = strip_lookup(&s.block);
     const uint32_t runs = slots / s.block.length;
-    s.together = max_u32(ceil_div_u32(s.block.count, width), min_u32(runs, ek_option("together", 1)));
+    s.together = max_u32(ceil_div_u32(s.block.count, width), min_u32(runs, runs_are_twins(&s.block) ? 2 : 1));
+    s.twins = s.together % 2 == 0 && runs_are_twins(&s.block);
     s.lap_blocks = s.together * width / s.block.count;
     s.laps = max_u32(1, runs / s.together);
     s.values = s.laps * s.lap_blocks * s.block.values;
@@ -73,15 +90,20 @@ static inline uint32_t slice_floats(const strip_schedule *s) {
     return slice_floats_before(s, s->laps * s->together, 0);
 }
 
-/* ---- The columns, on their way through shared memory: [strip][column][value] */
+/* ---- The columns, on their way through shared memory */
 
 /* A gap after each lane's values, or after a row of banks, puts the lanes on different banks. */
-static inline uint32_t strip_padded(const strip_schedule *s, uint32_t value) {
-    return value + value / max_u32(STRIP_BANKS, s->together * s->block.length);
+static inline uint32_t strip_gap_period(const strip_schedule *s) {
+    return max_u32(STRIP_BANKS, power_of_two_at_least(s->together * s->block.length));
 }
 
+static inline uint32_t strip_padded(const strip_schedule *s, uint32_t value) {
+    return value + value / strip_gap_period(s);
+}
+
+/* The room that a column needs for each strip. */
 static inline uint32_t strip_column_floats(const strip_schedule *s) {
-    return strip_padded(s, s->values);
+    return s->values + ceil_div_u32(s->values, strip_gap_period(s));
 }
 
 static inline uint32_t strip_columns_bytes(const strip_schedule *s) {
@@ -93,41 +115,66 @@ typedef struct {
     const float *x;
     uint32_t column_stride, first_column, n_columns;
     uint32_t first, count; /* of each column's values */
+    float *shared;
+    uint32_t shared_stride;
 } strip_columns;
 
-/* The values of each column that a lane requests at once. */
-static inline uint32_t columns_round(const strip_schedule *s) {
-    return sharing_is_lavish() ? max_u32(2, 8 / s->columns) : 1;
+/* The vectors that a lane requests at once: [round][column]. */
+static inline uint32_t columns_vectors(const strip_schedule *s) {
+    return max_u32(s->columns, sharing_is_lavish() ? 2 : 1);
+}
+
+static inline uint32_t columns_value(const strip_schedule *s, uint32_t done, uint32_t vector) {
+    return done + 4 * (vector / s->columns * ek_local_size() + ek_local_id());
 }
 
 /* A column that the call lacks repeats the last one. */
+static inline const float *columns_start(const strip_columns *from, uint32_t column) {
+    return from->x +
+           (min_u32(from->first_column + column, from->n_columns - 1) * from->column_stride + from->first);
+}
+
+/* The values of each column that can be read as vectors. */
+static inline uint32_t columns_in_vectors(const strip_columns *from) {
+    const bool aligned = (ek_misalignment(from->x) / 4 | from->column_stride | from->first) % 4 == 0;
+    return aligned ? from->count & ~3u : 0;
+}
+
 static inline void columns_request(const strip_schedule *s, const strip_columns *from, uint32_t done,
-                                   float *held) {
-    EK_UNROLL for (uint32_t i = 0; i < columns_round(s) * s->columns; i++) {
-        const uint32_t value = done + i / s->columns * ek_local_size() + ek_local_id();
-        const uint32_t column = min_u32(from->first_column + i % s->columns, from->n_columns - 1);
-        held[i] = value < from->count ? from->x[column * from->column_stride + from->first + value] : 0.0f;
+                                   ek_f32x4 *held) {
+    const uint32_t count = columns_in_vectors(from);
+    if (done >= count) return;
+    EK_UNROLL for (uint32_t i = 0; i < columns_vectors(s); i++) {
+        held[i] = *(const ek_f32x4 *)(columns_start(from, i % s->columns) +
+                                      min_u32(columns_value(s, done, i), count - 4));
     }
 }
 
 static inline void columns_put(const strip_schedule *s, const strip_columns *from, uint32_t done,
-                               const float *held, float *shared) {
-    EK_UNROLL for (uint32_t i = 0; i < columns_round(s) * s->columns; i++) {
-        const uint32_t value = done + i / s->columns * ek_local_size() + ek_local_id();
-        const uint32_t column = value / s->values * s->columns + i % s->columns;
-        if (value < from->count)
-            shared[column * strip_column_floats(s) + strip_padded(s, value % s->values)] = held[i];
+                               const ek_f32x4 *held) {
+    EK_UNROLL for (uint32_t i = 0; i < columns_vectors(s); i++) {
+        const uint32_t value = columns_value(s, done, i);
+        if (value >= columns_in_vectors(from)) continue;
+        EK_UNROLL for (uint32_t e = 0; e < 4; e++) {
+            from->shared[i % s->columns * from->shared_stride + strip_padded(s, value) + e] = held[i][e];
+        }
     }
 }
 
-/* Stores the first round, which was requested, and copies the others. */
-static inline void columns_publish(const strip_schedule *s, const strip_columns *from, float *held,
-                                   float *shared) {
-    const uint32_t step = columns_round(s) * ek_local_size();
-    columns_put(s, from, 0, held, shared);
-    for (uint32_t done = step; done < from->count; done += step) {
+/* Stores the first round, which was requested, and copies the rest. */
+static inline void columns_publish(const strip_schedule *s, const strip_columns *from, ek_f32x4 *held) {
+    const uint32_t step = 4 * columns_vectors(s) / s->columns * ek_local_size();
+    columns_put(s, from, 0, held);
+    for (uint32_t done = step; done < columns_in_vectors(from); done += step) {
         columns_request(s, from, done, held);
-        columns_put(s, from, done, held, shared);
+        columns_put(s, from, done, held);
+    }
+    for (uint32_t value = columns_in_vectors(from) + ek_local_id(); value < from->count;
+         value += ek_local_size()) {
+        EK_UNROLL for (uint32_t column = 0; column < s->columns; column++) {
+            from->shared[column * from->shared_stride + strip_padded(s, value)] =
+                columns_start(from, column)[value];
+        }
     }
 }
 
@@ -153,15 +200,19 @@ static inline bool strip_has_run(const strip_lane *lane, uint32_t lap, uint32_t 
 
 /* Takes one run's values of one column, and folds the format's constant weights into them. */
 static inline void slice_take_run(const strip_lane *lane, uint32_t lap, uint32_t i, const float *column,
-                                  float *x) {
+                                  uint32_t strip, float *x) {
     const strip_schedule *s = lane->schedule;
     const uint32_t length = s->block.length, run = strip_run(s, i);
+    const uint32_t first = (strip * s->laps + lap) * s->lap_blocks * s->block.values;
     EK_UNROLL for (uint32_t term = 1; term < s->block.terms; term++) {
         x[length + term - 1] = EMPTY_SUM;
     }
     EK_UNROLL for (uint32_t slot = 0; slot < length; slot++) {
-        const uint32_t value = lap * s->lap_blocks * s->block.values + run_value(&s->block, run, slot);
-        const float given = strip_has_run(lane, lap, i) ? column[strip_padded(s, value)] : 0.0f;
+        const uint32_t at = s->compact
+                                ? strip_padded(s, first + run_value(&s->block, run, 0) / length * length) +
+                                      run_value(&s->block, 0, slot) % length
+                                : strip_padded(s, first + run_value(&s->block, run, slot));
+        const float given = strip_has_run(lane, lap, i) ? column[at] : 0.0f;
         x[slot] = given * run_weight(&s->block, 0, run, slot);
         EK_UNROLL for (uint32_t term = 1; term < s->block.terms; term++) {
             x[length + term - 1] += given * run_weight(&s->block, term, run, slot);
@@ -169,13 +220,13 @@ static inline void slice_take_run(const strip_lane *lane, uint32_t lap, uint32_t
     }
 }
 
-/* `strip` counts from the first one in `shared`. */
-static inline void slice_take(const strip_lane *lane, const float *shared, uint32_t strip) {
+/* `strip` counts from the first one of `columns`. */
+static inline void slice_take(const strip_lane *lane, const strip_columns *columns, uint32_t strip) {
     const strip_schedule *s = lane->schedule;
     EK_UNROLL for (uint32_t run = 0; run < s->laps * s->together; run++) {
         EK_UNROLL for (uint32_t column = 0; column < s->columns; column++) {
             slice_take_run(lane, run / s->together, run % s->together,
-                           shared + (strip * s->columns + column) * strip_column_floats(s),
+                           columns->shared + column * columns->shared_stride, strip,
                            lane->slice + slice_floats_before(s, run, column));
         }
     }
@@ -190,7 +241,10 @@ static inline void strip_add_run(const strip_lane *lane, row_place place, uint32
     const strip_schedule *s = lane->schedule;
     float levels[RUN_MAX_LENGTH], scales[EK_MAX_TERMS];
     place.step += lap * s->lap_blocks * s->block.bytes;
-    decoder_levels(lane->decoder, place, strip_run(s, i), levels);
+    if (s->twins)
+        decoder_twin_levels(lane->decoder, place, strip_run(s, i & ~1u), i % 2, levels);
+    else
+        decoder_levels(lane->decoder, place, strip_run(s, i), levels);
     decoder_scales(lane->decoder, place, strip_run(s, i), scales);
     EK_UNROLL for (uint32_t column = 0; column < s->columns; column++) {
         const float *x = lane->slice + slice_floats_before(s, lap * s->together + i, column);
