@@ -47,8 +47,8 @@ struct ast_type {
     uint32_t size, alignment; /* size is 0 for void, functions and arrays of unknown length */
     bool is_signed;
     bool points_to_const;
-    const ast_type *element;          /* of a pointer, vector or array; a function's result */
-    uint32_t count;                   /* of a vector or array; 0 where unknown */
+    const ast_type *element;           /* of a pointer, vector or array; a function's result */
+    uint32_t count;                    /* of a vector or array; 0 where unknown */
     LIST(const ast_type *) parameters; /* of a function */
     LIST(ast_field) fields;
     LIST(ast_enumerator) enumerators;
@@ -165,9 +165,9 @@ typedef enum {
     AST_DECLARE,    /* `variable`, a local or shared one */
     AST_EXPRESSION, /* `value` */
     AST_IF,         /* `value`, `body`, `otherwise` or null */
-    AST_LOOP,       /* while (`value`, or always) { `body`; `step` or nothing }; a for's first clause precedes it */
-    AST_SWITCH,     /* `value`, and `statements`, among which the labels stand at the top level */
-    AST_LABEL,      /* case `label`, or default */
+    AST_LOOP, /* while (`value`, or always) { `body`; `step` or nothing }; a for's first clause precedes it */
+    AST_SWITCH, /* `value`, and `statements`, among which the labels stand at the top level */
+    AST_LABEL,  /* case `label`, or default */
     AST_BREAK,
     AST_CONTINUE,
     AST_RETURN, /* `value` or null */
@@ -181,8 +181,8 @@ struct ast_stmt {
     const ast_stmt *body, *otherwise;
     LIST(const ast_stmt *) statements;
     const ast_variable *variable;
-    bool unroll;      /* EK_UNROLL */
-    bool body_first;  /* do ... while */
+    bool unroll;     /* EK_UNROLL */
+    bool body_first; /* do ... while */
     bool is_default;
     int64_t label;
     ast_refusal refusal;

@@ -29,7 +29,7 @@ static place resolve(specialiser *s, value pointer, uint32_t bytes, intent purpo
              "which array this pointer points into must be known at generation");
     if (!o) {
         fail_later(s, "point it at an array first", "this pointer is null or was never set");
-        return (place){NOWHERE};
+        return (place){.kind = NOWHERE};
     }
     if (o->argument || o->scratch)
         fail(s, "pass it to a kernel", "a plan runs on the host, and cannot touch the contents of '%s'",
@@ -42,7 +42,7 @@ static place resolve(specialiser *s, value pointer, uint32_t bytes, intent purpo
         fail_later(s, "keep the index within the array", "bytes %lld to %lld are outside '%s', which has %u",
                    (long long)offset, (long long)offset + bytes - 1, o->name ? o->name : "the value",
                    o->bytes);
-        return (place){NOWHERE};
+        return (place){.kind = NOWHERE};
     }
     if (!o->root && known) return (place){IN_CELLS, o, (uint32_t)offset, NULL};
     ir_root *table = !o->root && purpose == READ && !in_plan(s) ? table_of(s, o) : NULL;

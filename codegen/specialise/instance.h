@@ -36,7 +36,7 @@ compiled_kernel *build_kernel(specialiser *caller, const ast_function *function,
 
 /* ---- launch.c */
 
-void launch(specialiser *s, const ast_function *kernel, arguments given);
+void launch(specialiser *s, const ast_function *function, arguments given);
 
 /* ---- plan.c */
 

@@ -51,7 +51,7 @@ static uint32_t kernel_for(specialiser *s, const ast_function *function, known_s
 static plan_bound bound_to(specialiser *s, value pointer, const ast_type *type,
                            const kernel_binding *binding) {
     const object *o = pointer.object;
-    if (!o) return (plan_bound){BOUND_NOTHING};
+    if (!o) return (plan_bound){.kind = BOUND_NOTHING};
     if (o->scratch) return (plan_bound){BOUND_SCRATCH, NULL, lower_to_plan(s, pointer.node)};
     if (!o->argument)
         fail(s, "pass one of the operator's buffers, or scratch; to choose, launch in both arms of an if",
@@ -113,7 +113,7 @@ void launch(specialiser *s, const ast_function *function, arguments given) {
         LIST_PUSH(s->memory, step.launch.specs, lower_to_plan(s, given.values[i].node));
     }
     while (step.launch.buffers.count < kernel->bindings.count)
-        LIST_PUSH(s->memory, step.launch.buffers, {BOUND_NOTHING});
+        LIST_PUSH(s->memory, step.launch.buffers, {.kind = BOUND_NOTHING});
     for (int axis = 0; axis < 3; axis++)
         step.launch.grid[axis] = lower_to_plan(s, state->grid[axis]->cells[0].node);
     step.launch.lanes = lower_to_plan(s, at_launch(s, kernel->code->lanes, specs));

@@ -12,18 +12,19 @@
 
 typedef int64_t ek_int;
 
-/* Arguments for `ekgen verify` to run an operator with: EK_CASES(histogram, "n=1000 bins=16", "n=1 bins=1"). */
+/* Arguments for `ekgen verify` to run an operator with: EK_CASES(histogram, "n=1000 bins=16", "n=1 bins=1").
+ */
 #define EK_CASES(name, ...)                                                                                  \
     EK_MARK_("cases") __attribute__((unused)) static const char *const ek_cases_##name[] = {__VA_ARGS__}
 
 typedef enum {
-    EK_COMPUTE_UNITS,   /* multiprocessors, or CPU threads */
-    EK_MAX_LANES,       /* per workgroup */
-    EK_MAX_SHARED,      /* bytes per workgroup */
-    EK_MAX_GROUPS_X,    /* workgroups along each axis */
+    EK_COMPUTE_UNITS, /* multiprocessors, or CPU threads */
+    EK_MAX_LANES,     /* per workgroup */
+    EK_MAX_SHARED,    /* bytes per workgroup */
+    EK_MAX_GROUPS_X,  /* workgroups along each axis */
     EK_MAX_GROUPS_Y,
     EK_MAX_GROUPS_Z,
-    EK_MAX_LOOP_TRIPS,  /* over all loops of one lane; some software drivers stop counting */
+    EK_MAX_LOOP_TRIPS, /* over all loops of one lane; some software drivers stop counting */
 } ek_limit;
 
 /* Refuses the call unless `holds`. Each {} in the message shows the next value. On a condition known at

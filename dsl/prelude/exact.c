@@ -20,7 +20,7 @@ float ek_exact_divide(float a, float b) {
         round_to_bits(quotient << 6 | (remainder != 0), x.exponent - y.exponent - (int32_t)is_smaller);
 
     const uint32_t top = magnitude_of(a), bottom = magnitude_of(b);
-    const bool is_ordinary = is_finite_nonzero(a) & is_finite_nonzero(b);
+    const bool is_ordinary = (int)is_finite_nonzero(a) & is_finite_nonzero(b);
     const uint32_t bits = is_ordinary ? rounded : top > bottom ? INFINITE_BITS : 0;
     const bool is_invalid =
         (top > INFINITE_BITS) | (bottom > INFINITE_BITS) | (!is_ordinary & (top == bottom));
@@ -43,7 +43,7 @@ float ek_exact_sqrt(float x) {
     const uint32_t rounded = round_to_bits((root << 6) + (residue > 0) - (residue < 0), parts.exponent >> 1);
     const uint32_t bits = is_finite_nonzero(x) ? rounded : ek_f32_to_bits(x);
     return or_nan(ek_bits_to_f32(bits),
-                  (ek_f32_to_bits(x) > INFINITE_BITS) & (ek_f32_to_bits(x) != SIGN_BIT));
+                  (int)(ek_f32_to_bits(x) > INFINITE_BITS) & (ek_f32_to_bits(x) != SIGN_BIT));
 }
 
 typedef struct {
