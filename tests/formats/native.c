@@ -3,12 +3,11 @@
 
 #include "lib/basis.h"
 
-#define BUILT_IN_FORMATS(X)                                                                                  \
-    X(f32)                                                                                                   \
-    X(f16)                                                                                                   \
-    X(bf16)                                                                                                  \
-    X(q8_0) X(q4_0) X(q4_1) X(q5_0) X(q5_1) X(iq4_nl) X(mxfp4) X(q4_K) X(q6_K) X(tbq3_0) X(tbq4_0)           \
-        X(tbq3_tcq) X(qjl1_256) X(q4_polar) X(q4_polar_qjl) X(turbo3_split)
+// clang-format off
+#define BUILT_IN_FORMATS(X) \
+    X(f32) X(f16) X(bf16) X(q8_0) X(q4_0) X(q4_1) X(q5_0) X(q5_1) X(iq4_nl) X(mxfp4) \
+    X(q4_K) X(q6_K) X(tbq3_0) X(tbq4_0) X(tbq3_tcq) X(qjl1_256) X(q4_polar) X(q4_polar_qjl) X(turbo3_split)
+// clang-format on
 
 #define DECLARE(name) extern const ek_format ek_format_##name;
 BUILT_IN_FORMATS(DECLARE)
