@@ -277,7 +277,7 @@ static bool read_peers(bench *b) {
 
 static bool parse(bench *b) {
     const cli_option options[] = {
-        {"--target", "c|vulkan|cuda|wgsl", "where to run", .string = &b->target},
+        {"--target", "c|vulkan|cuda|metal|wgsl", "where to run", .string = &b->target},
         {"--instance", "NAME", "only these instances: a comma-separated list of shell patterns",
          .list = &b->filter.patterns},
         {"--variant", "NAME", "this variant (the runtime's choice)", .string = &b->variant},
@@ -304,7 +304,7 @@ static bool parse(bench *b) {
     if (b->svg && b->prepare_only) mistake = "--prepare-only times nothing, so --svg has nothing to draw";
     if (!cli_has_selection(self) && !self->selection.bundle && !b->filter.patterns.count)
         mistake = "say what to time, such as --op attention --format NAME, or --instance '*' for everything";
-    if (!b->target) mistake = "--target is needed: c|vulkan|cuda|wgsl";
+    if (!b->target) mistake = "--target is needed: c|vulkan|cuda|metal|wgsl";
     if (mistake) cli_misuse(self, "%s", mistake);
     return !mistake && filter_check(self, &b->filter) && parse_tuning(self, &b->tuning, &b->axes) &&
            read_peers(b);

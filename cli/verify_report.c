@@ -1,5 +1,6 @@
 /* What `verify` prints and writes. */
 #include "cli/verify.h"
+#include "reference/emulator/emulator.h"
 #include "support/files.h"
 #include "support/process.h"
 
@@ -32,12 +33,24 @@ static const instance_spec *find_spec(const verification *v, const char *name) {
     return NULL;
 }
 
+/* Of the target of this name, or with null, of any. */
+static bool is_emulated(const verification *v, const char *name) {
+    for (const verify_target *t = v->targets.items; t < v->targets.items + v->targets.count; t++)
+        if ((!name || !strcmp(t->name, name)) && device_is_emulated(t->device)) return true;
+    return false;
+}
+
+static const char *target_label(const verification *v, const char *name) {
+    return is_emulated(v, name) ? arena_printf(v->command->memory, "emulated %s", name) : name;
+}
+
 const char *repeat_command(const verification *v, arena *memory, const outcome *o) {
     const cli_selection *selection = &v->command->selection;
     const instance_spec *spec = find_spec(v, o->instance);
     text out = {.memory = memory};
     text_printf(&out, "%s verify", v->command->program);
     add_argument(&out, "--target", o->target ? o->target : v->target);
+    if (is_emulated(v, o->target)) text_add(&out, " --emulate");
     add_argument(&out, "--bundle", selection->bundle);
     add_argument(&out, "--fixture", o->fixture);
     if (selection->bundle && !o->fixture)
@@ -66,7 +79,7 @@ void print_outcome(const verification *v, const outcome *o) {
     fputs(o->verdict == VERDICT_FAILED ? "FAILED" : "skipped", stream);
     if (o->fixture) fprintf(stream, " %s", o->fixture);
     if (o->instance) fprintf(stream, " %s", o->instance);
-    if (o->target) fprintf(stream, " on %s", o->target);
+    if (o->target) fprintf(stream, " on %s", target_label(v, o->target));
     if (o->variant) fprintf(stream, " (%s)", o->variant);
     if (o->words) fprintf(stream, ", case '%s'", o->words);
     fprintf(stream, o->verdict == VERDICT_FAILED ? "\n    %s\n" : ": %s\n", o->detail);
@@ -104,6 +117,7 @@ static cJSON *describe_outcome(const verification *v, const outcome *o) {
     add_string(entry, "status", verdict_names[o->verdict]);
     add_string(entry, "instance", o->instance);
     add_string(entry, "target", o->target);
+    if (o->target && is_emulated(v, o->target)) cJSON_AddTrueToObject(entry, "emulated");
     add_string(entry, "variant", o->variant);
     add_string(entry, "fixture", o->fixture);
     add_string(entry, "case", o->words);
@@ -120,6 +134,7 @@ static cJSON *describe_results(const verification *v) {
     for (int i = 0; i < VERDICT_COUNT; i++)
         cJSON_AddNumberToObject(results, verdict_names[i], v->tester.totals[i]);
     cJSON_AddNumberToObject(results, "seed", (double)v->seed);
+    cJSON_AddBoolToObject(results, "emulated", is_emulated(v, NULL));
     cJSON *devices = cJSON_AddObjectToObject(results, "devices");
     for (const verify_target *t = v->targets.items; t < v->targets.items + v->targets.count; t++)
         add_string(devices, t->name, describe_device(t->device).name);
@@ -138,12 +153,13 @@ void print_json(cJSON *object) {
 
 /* ---- The report: the results, within the record of hardware evidence that elizaOS's runners write. */
 
-static const char *platform_name(arena *memory, const struct utsname *host, const char *target) {
+static const char *platform_name(const verification *v, const struct utsname *host) {
     const char *machine = host->machine;
     if (!strcmp(machine, "x86_64")) machine = "x64";
     if (!strcmp(machine, "aarch64")) machine = "arm64";
-    char *name =
-        arena_printf(memory, "%s-%s-%s", host->sysname, machine, strcmp(target, "c") ? target : "cpu");
+    char *name = arena_printf(v->command->memory, "%s-%s-%s%s", host->sysname, machine,
+                              strcmp(v->target, "c") ? v->target : "cpu",
+                              is_emulated(v, v->target) ? "-emulated" : "");
     for (char *c = name; *c; c++)
         *c = (char)tolower((unsigned char)*c);
     return name;
@@ -162,7 +178,7 @@ static void add_evidence(const verification *v, cJSON *report, const struct utsn
     add_string(requirements, "os", host->sysname);
     cJSON_AddItemToArray(cJSON_AddArrayToObject(requirements, "toolchain"),
                          cJSON_CreateString(v->command->program));
-    add_string(requirements, "hardware", v->target);
+    add_string(requirements, "hardware", target_label(v, v->target));
     add_string(requirements, "fixtures", v->fixture_paths.count ? "required" : "skipped");
     add_string(requirements, "graphSmoke", "skipped");
     cJSON *evidence = cJSON_AddObjectToObject(report, "evidence");
@@ -186,7 +202,7 @@ static bool write_report(const verification *v, int status) {
     add_string(system, "os", host.sysname);
     add_string(system, "arch", host.machine);
     if (strcmp(v->target, "all") != 0)
-        add_string(report, "target", platform_name(v->command->memory, &host, v->target));
+        add_string(report, "target", platform_name(v, &host));
     else
         cJSON_AddNullToObject(report, "target");
     add_evidence(v, report, &host);
@@ -197,13 +213,21 @@ static bool write_report(const verification *v, int status) {
     return file_write(v->report, contents, strlen(contents));
 }
 
+static void print_totals(const verification *v) {
+    const uint32_t *totals = v->tester.totals;
+    printf("%u passed, %u failed, %u skipped", totals[VERDICT_PASSED], totals[VERDICT_FAILED],
+           totals[VERDICT_SKIPPED]);
+    for (const verify_target *t = v->targets.items; t < v->targets.items + v->targets.count; t++)
+        if (device_is_emulated(t->device)) printf("; %s was emulated", t->name);
+    putchar('\n');
+}
+
 int finish_verification(const verification *v, int status) {
     const uint32_t *totals = v->tester.totals;
     if (v->json)
         print_json(describe_results(v));
     else if (status == STATUS_OK || v->tester.outcomes.count)
-        printf("%u passed, %u failed, %u skipped\n", totals[VERDICT_PASSED], totals[VERDICT_FAILED],
-               totals[VERDICT_SKIPPED]);
+        print_totals(v);
     fflush(stdout);
     if (status == STATUS_OK && totals[VERDICT_FAILED]) status = STATUS_FAILED;
     if (status == STATUS_OK && !totals[VERDICT_PASSED]) status = cli_fail(v->command, "no case was checked");

@@ -12,7 +12,11 @@
 static const struct {
     const char *target;
     bundle_loading loading;
-} loadings[] = {{"vulkan", LOADS_SPIRV}, {"cuda", LOADS_PTX}, {"c", LOADS_LIBRARY}, {"wgsl", LOADS_WGSL}};
+} loadings[] = {{"vulkan", LOADS_SPIRV},
+                {"cuda", LOADS_PTX},
+                {"c", LOADS_LIBRARY},
+                {"wgsl", LOADS_WGSL},
+                {"metal", LOADS_METAL}};
 
 bundle *bundle_begin(arena *memory, program *p, const emitter *target, uint32_t team_width) {
     size_t known = 0;
@@ -45,7 +49,7 @@ const char *bundle_source_name(const bundle *b, const compiled_variant *variant,
 
 const char *bundle_binary_name(const bundle *b, const compiled_variant *variant,
                                const compiled_kernel *kernel) {
-    if (b->loading == LOADS_WGSL) return NULL;
+    if (b->loading == LOADS_WGSL || b->loading == LOADS_METAL) return NULL;
     if (b->loading == LOADS_LIBRARY) return BUNDLE_BINARIES "/ek_kernels.so";
     return arena_printf(b->memory, BUNDLE_BINARIES "/%s.%s.%s", kernel->name, variant->target->variant,
                         b->loading == LOADS_SPIRV ? "spv" : "ptx");
@@ -55,9 +59,13 @@ const char *bundle_defaults_name(arena *memory, const format_info *format) {
     return arena_printf(memory, BUNDLE_BINARIES "/%s.defaults", format->name);
 }
 
+bool bundle_states_needs(const bundle *b) {
+    return b->loading == LOADS_SPIRV || b->loading == LOADS_METAL;
+}
+
 variant_needs bundle_needs(const bundle *b, const compiled_variant *variant) {
     variant_needs needs = {.matrices = variant->target->matrices};
-    for (uint32_t i = 0; b->loading == LOADS_SPIRV && i < variant->kernels.count; i++) {
+    for (uint32_t i = 0; bundle_states_needs(b) && i < variant->kernels.count; i++) {
         const compiled_kernel *kernel = variant->kernels.items[i];
         if (kernel->uses_subgroups) needs.subgroup_size = variant->target->team_width;
         needs.storage_8bit |= kernel->uses_bytes;
@@ -67,7 +75,7 @@ variant_needs bundle_needs(const bundle *b, const compiled_variant *variant) {
 }
 
 bool bundle_binds_ranges(const bundle *b) {
-    return b->loading == LOADS_SPIRV || b->loading == LOADS_WGSL;
+    return b->loading == LOADS_SPIRV || b->loading == LOADS_WGSL || b->loading == LOADS_METAL;
 }
 
 uint32_t bundle_pushed_offsets(const bundle *b, const compiled_kernel *kernel) {

@@ -16,17 +16,11 @@
 /* The library's references to its own symbols must not reach those of another bundle. */
 #define LINK_FLAGS "-shared -Wl,-Bsymbolic"
 
-static void add_words(arena *memory, string_list *words, const char *line) {
-    char *rest = arena_string(memory, line);
-    for (const char *word = strsep(&rest, " \t"); word; word = strsep(&rest, " \t"))
-        if (*word) LIST_PUSH(memory, *words, word);
-}
-
 static string_list command_with(arena *memory, const host_compiler *compiler, const char *flags) {
     string_list words = {0};
     for (uint32_t i = 0; i < compiler->command.count; i++)
         LIST_PUSH(memory, words, compiler->command.items[i]);
-    add_words(memory, &words, flags);
+    process_add_words(memory, &words, flags);
     return words;
 }
 
@@ -42,8 +36,8 @@ static tool_result run(arena *memory, string_list words) {
 
 const char *host_compiler_find(arena *memory, host_compiler *compiler) {
     const char *chosen = getenv("CC");
-    add_words(memory, &compiler->command, chosen ? chosen : "");
-    if (!compiler->command.count) add_words(memory, &compiler->command, chosen = "cc");
+    process_add_words(memory, &compiler->command, chosen ? chosen : "");
+    if (!compiler->command.count) process_add_words(memory, &compiler->command, chosen = "cc");
     const tool_result version = run(memory, command_with(memory, compiler, "--version"));
     const tool_result machine = run(memory, command_with(memory, compiler, "-dumpmachine"));
     if (version.error)
@@ -101,7 +95,7 @@ static string_list native_command(arena *memory, const host_compiler *compiler, 
                                   const char *library, const char *path) {
     string_list command = command_with(memory, compiler, flags);
     LIST_PUSH(memory, command, arena_printf(memory, "-I%s", library));
-    add_words(memory, &command, "-x c");
+    process_add_words(memory, &command, "-x c");
     LIST_PUSH(memory, command, arena_printf(memory, "%s%s", path[0] == '/' ? "" : "./", path));
     return command;
 }

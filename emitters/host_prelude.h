@@ -19,10 +19,10 @@ typedef struct {
 
 typedef struct {
     int64_t compute_units, max_lanes, max_shared, max_groups_x, max_groups_y, max_groups_z, max_loop_trips;
-    int64_t offset_alignment, max_binding_bytes; /* Vulkan only */
+    int64_t offset_alignment, max_binding_bytes; /* not for CUDA or C */
 } ek_limits;
 
-/* What a Vulkan variant needs of the device. A subgroup size of 0 means that it uses no subgroups. */
+/* What a variant needs of the device. A subgroup size of 0 means that it uses no subgroups. */
 typedef struct {
     uint32_t subgroup_size;
     bool storage_8bit, storage_16bit;
@@ -43,7 +43,7 @@ typedef struct {
     const char *scalar_types; /* then come the scalars, here a letter each: u, i or f */
     uint32_t table_count;     /* the last bindings are tables */
     const ek_table *tables;
-    bool subgroups; /* Vulkan: its pipeline needs full subgroups of the variant's size */
+    bool subgroups; /* its pipeline needs full subgroups of the variant's size */
 } ek_kernel;
 
 typedef struct {

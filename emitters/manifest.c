@@ -136,8 +136,9 @@ static void append_kernel(cJSON *kernels, arena *memory, const bundle *b, const 
     cJSON_AddStringToObject(json, "source", bundle_source_name(b, variant, kernel));
     const char *binary = bundle_binary_name(b, variant, kernel);
     if (binary) cJSON_AddStringToObject(json, "binary", binary);
+    const bool has_main = b->loading == LOADS_SPIRV || b->loading == LOADS_WGSL;
     cJSON_AddStringToObject(json, "entry",
-                            bundle_binds_ranges(b) ? "main" : emitter_entry(memory, kernel, variant->target));
+                            has_main ? "main" : emitter_entry(memory, kernel, variant->target));
     if (kernel->uses_subgroups && bundle_needs(b, variant).subgroup_size)
         cJSON_AddTrueToObject(json, "subgroups");
     if (kernel->awaits) cJSON_AddTrueToObject(json, "awaits");

@@ -102,9 +102,13 @@ struct ekrt_backend {
     void (*unbind)(ekrt_call *call);
 };
 
-extern const ekrt_backend ekrt_c_backend, ekrt_cuda_backend, ekrt_vulkan_backend, ekrt_wgsl_backend;
+extern const ekrt_backend ekrt_c_backend, ekrt_cuda_backend, ekrt_metal_backend, ekrt_vulkan_backend,
+    ekrt_wgsl_backend;
 
 ekrt_status ekrt_find_backend(const char *target, const ekrt_backend **backend);
+/* As ekrt_device_open, for a back end that libekrt need not list. */
+ekrt_status ekrt_backend_open(const ekrt_backend *backend, const ekrt_device_options *options,
+                              ekrt_device **device);
 
 /* A buffer that holds a copy of the bytes, for kernels to read. */
 ekrt_status ekrt_buffer_constant(ekrt_device *device, const void *contents, uint64_t bytes,

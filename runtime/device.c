@@ -7,7 +7,7 @@
 #include <string.h>
 
 static const ekrt_backend *const backends[] = {&ekrt_c_backend, &ekrt_vulkan_backend, &ekrt_cuda_backend,
-                                               &ekrt_wgsl_backend};
+                                               &ekrt_metal_backend, &ekrt_wgsl_backend};
 
 ekrt_status ekrt_find_backend(const char *target, const ekrt_backend **backend) {
     char known[64] = "";
@@ -45,6 +45,11 @@ static ekrt_status make_device(const ekrt_backend *backend, const ekrt_device_op
     return status;
 }
 
+ekrt_status ekrt_backend_open(const ekrt_backend *backend, const ekrt_device_options *options,
+                              ekrt_device **device) {
+    return make_device(backend, options, NULL, options->profile, device);
+}
+
 ekrt_status ekrt_device_open(const char *target, const ekrt_device_options *options, ekrt_device **device) {
     static const ekrt_device_options defaults = {.size = sizeof defaults};
     if (device) *device = NULL;
@@ -53,7 +58,7 @@ ekrt_status ekrt_device_open(const char *target, const ekrt_device_options *opti
     EKRT_TRY(ekrt_check_input(options, sizeof *options, "ekrt_device_options"));
     const ekrt_backend *backend = NULL;
     EKRT_TRY(ekrt_find_backend(target, &backend));
-    return make_device(backend, options, NULL, options->profile, device);
+    return ekrt_backend_open(backend, options, device);
 }
 
 ekrt_status ekrt_device_adopt_cuda(const ekrt_cuda_handles *handles, ekrt_device **device) {

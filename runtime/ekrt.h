@@ -34,7 +34,7 @@ typedef enum {
 /* Why this thread's last failed call failed. */
 EKRT_API const char *ekrt_error(void);
 
-/* ---- Devices. A target is "c", "vulkan", "cuda" or "wgsl". */
+/* ---- Devices. A target is "c", "vulkan", "cuda", "wgsl" or the experimental "metal". */
 
 typedef struct ekrt_device ekrt_device;
 
@@ -105,7 +105,7 @@ EKRT_API void ekrt_device_close(ekrt_device *device);
 typedef struct ekrt_buffer ekrt_buffer;
 
 EKRT_API ekrt_status ekrt_buffer_create(ekrt_device *device, uint64_t bytes, ekrt_buffer **buffer);
-/* The caller's memory: a host address, a CUdeviceptr or a VkBuffer. */
+/* The caller's memory: a host address, a CUdeviceptr, a VkBuffer or an id<MTLBuffer>. */
 EKRT_API ekrt_status ekrt_buffer_adopt(ekrt_device *device, uint64_t handle, uint64_t bytes,
                                        ekrt_buffer **buffer);
 /* These two wait for earlier launches and for the copy. */
@@ -199,7 +199,8 @@ EKRT_API ekrt_status ekrt_query(const ekrt_device *device, const ekrt_bundle *bu
 EKRT_API ekrt_status ekrt_prepare(ekrt_device *device, const ekrt_bundle *bundle, const ekrt_request *request,
                                   ekrt_choice *choice, ekrt_call **call);
 /* Starts the call, after those launched before it. It never allocates or compiles, and does not wait for a
- * GPU. `stream` is null for the device's own, a CUstream, or a VkCommandBuffer that is being recorded. */
+ * GPU. `stream` is null for the device's own, a CUstream, a VkCommandBuffer that is being recorded, or a
+ * serial id<MTLComputeCommandEncoder>. */
 EKRT_API ekrt_status ekrt_launch(ekrt_call *call, void *stream);
 /* Runs the calls back to back, `samples` times, and gives each sample's time by the device's timers. */
 EKRT_API ekrt_status ekrt_time(ekrt_call *const *calls, size_t call_count, double *microseconds,

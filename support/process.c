@@ -54,6 +54,12 @@ process_result process_run(arena *memory, const char *const *argv) {
     return result;
 }
 
+void process_add_words(arena *memory, string_list *words, const char *line) {
+    char *rest = arena_string(memory, line);
+    for (const char *word = strsep(&rest, " \t"); word; word = strsep(&rest, " \t"))
+        if (*word) LIST_PUSH(memory, *words, word);
+}
+
 void process_quote(text *out, const char *word) {
     bool plain = *word != '\0';
     for (const char *c = word; *c; c++)

@@ -14,6 +14,9 @@ typedef struct {
 /* Runs `argv`, which is null-terminated and whose first entry is looked up in PATH, with no input. */
 process_result process_run(arena *memory, const char *const *argv);
 
+/* Appends the words of a command, which spaces separate and nothing quotes. */
+void process_add_words(arena *memory, string_list *words, const char *line);
+
 /* Appends a word as a POSIX shell would need it typed. */
 void process_quote(text *out, const char *word);
 

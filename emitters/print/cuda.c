@@ -27,18 +27,12 @@ static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team
 
 /* ---- The frame */
 
-static bool is_used(const printer *p, const char *leaf) {
-    for (uint32_t i = 0; i < p->leaves.count; i++)
-        if (p->leaves.items[i].name == leaf) return true;
-    return false;
-}
-
 static void declare_specs(printer *p, text *out) {
     for (uint32_t i = 0; i < p->compiled->specs.count; i++) {
         const kernel_spec *spec = &p->compiled->specs.items[i];
         text_printf(out, "#ifndef EK_SPEC_%s\n#define EK_SPEC_%s %u\n#endif\n", spec->name, spec->name,
                     spec->default_value);
-        if (is_used(p, p->specs[i]))
+        if (leaf_is_used(p, p->specs[i]))
             text_printf(out, "constexpr unsigned %s = EK_SPEC_%s;\n", p->specs[i], spec->name);
     }
 }
@@ -53,7 +47,7 @@ static void declare_binding(printer *p, text *signature, text *locals, const bin
     const bool accessed = root && root->access_widths;
     print_item(signature, arena_printf(p->memory, "%s *%s%s", type, fenced ? "" : "__restrict__ ", view),
                INDENT);
-    if (accessed || is_used(p, binding->base))
+    if (accessed || leaf_is_used(p, binding->base))
         text_printf(locals, "    const unsigned %s = (size_t)%s & 15u;\n", binding->base, view);
     if (accessed)
         text_printf(locals, "    %s *const %s = %s - %s;\n", type, binding->name, view, binding->base);
@@ -81,11 +75,7 @@ static void declare_root(printer *p, text *tables, text *locals, const ir_root *
     } else if (root->space == IR_PRIVATE) {
         text_printf(locals, "    __align__(16) char %s[%s];\n", info->name, spell_value(p, root->bytes));
     } else if (root->space == IR_TABLE) {
-        const char *array = namer_pick(&p->names, arena_printf(p->memory, "%s_table", info->name));
-        text_printf(tables, "static __device__ const __align__(16) %s %s[%s] = ",
-                    spell_type(p, access_kinds[info->element].type), array, spell_length(p, root));
-        print_table(p, tables, root, 0);
-        text_add(tables, ";\n");
+        const char *array = print_table_array(p, tables, "static __device__ const __align__(16)", root);
         text_printf(locals, "    const char *const %s = (const char *)%s;\n", info->name, array);
     }
 }

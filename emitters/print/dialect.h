@@ -9,6 +9,7 @@
  *   $i  the node's index                  $a  the same as an axis or element: x, y, z or w
  *   $L  the lane's index in its workgroup $W  the width of a team
  *   $K  the kind of a memory access: u8, u16, u32, f32, u32x2 and so on
+ *   $M  the address space that it is in
  *
  * Names that start with ek_ are free for a dialect's own use, and no author's name hides a function that a
  * form calls. */
@@ -65,8 +66,9 @@ typedef struct {
     const char *atomics[IR_ATOMIC_EXCHANGE + 1];
     /* Of the element $0 of a root with atomics, where that cannot be read and assigned; else null. */
     const char *atomic_load, *atomic_store;
-    const char *narrow[3]; /* the types of buffer elements, by their bytes */
-    bool aliased_buffers;  /* a binding may be declared once for each kind of access */
+    const char *spaces[IR_TABLE + 1]; /* where the language has address spaces */
+    const char *narrow[3];            /* the types of buffer elements, by their bytes */
+    bool aliased_buffers;             /* a binding may be declared once for each kind of access */
 
     const char *opening;     /* the start of every file */
     const snippet *snippets; /* these follow it; the last has no words */
@@ -80,6 +82,6 @@ typedef struct {
 void print_kernel(text *out, const compiled_kernel *kernel, const target_facts *facts,
                   const dialect *language);
 
-extern const emitter vulkan_emitter, cuda_emitter, c_emitter, wgsl_emitter;
+extern const emitter vulkan_emitter, cuda_emitter, c_emitter, metal_emitter, wgsl_emitter;
 
 #endif

@@ -3,7 +3,8 @@
 
 #include <string.h>
 
-const emitter *const emitters[] = {&vulkan_emitter, &cuda_emitter, &wgsl_emitter, &c_emitter, NULL};
+const emitter *const emitters[] = {&vulkan_emitter, &cuda_emitter, &metal_emitter,
+                                   &wgsl_emitter,   &c_emitter,    NULL};
 
 const emitter *emitter_find(const char *target) {
     for (const emitter *const *each = emitters; *each; each++)

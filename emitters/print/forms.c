@@ -187,6 +187,7 @@ static const char *filling_of(printer *p, const char *blank, const blanks *with)
     case 'a': return axes[with->index];
     case 'L': return local_index(p);
     case 'W': return spell_word(p, p->kernel->team_width);
+    case 'M': return p->language->spaces[with->space];
     case 'K': return access_kinds[with->kind].name;
     default: assert(blank[1] >= '0' && blank[1] < '0' + IR_MAX_LANES);
     }

@@ -111,6 +111,16 @@ void print_table(printer *p, text *out, const ir_root *root, int depth) {
     text_add(out, "}");
 }
 
+const char *print_table_array(printer *p, text *out, const char *qualifiers, const ir_root *root) {
+    const root_info *info = root_info_of(p, root);
+    const char *array = namer_pick(&p->names, arena_printf(p->memory, "%s_table", info->name));
+    text_printf(out, "%s %s %s[%s] = ", qualifiers, spell_type(p, access_kinds[info->element].type), array,
+                spell_length(p, root));
+    print_table(p, out, root, 0);
+    text_add(out, ";\n");
+    return array;
+}
+
 /* ---- Pointers */
 
 static const char *inner_sum(printer *p, const address *at) {
@@ -138,7 +148,9 @@ static const char *access_by_pointer(printer *p, const ir_node *access, const ch
                        : is_constant            ? language->load_constant
                                                 : language->load;
     return fill_blanks(p, form,
-                       &(blanks){.kind = access_kind_of(access), .operands = {pointer_to(p, access), value}});
+                       &(blanks){.kind = access_kind_of(access),
+                                 .space = root->space,
+                                 .operands = {pointer_to(p, access), value}});
 }
 
 /* ---- Arrays */

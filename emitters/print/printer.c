@@ -124,6 +124,12 @@ void print_push_fields(printer *p, text *out, const char *form) {
     }
 }
 
+bool leaf_is_used(const printer *p, const char *name) {
+    for (uint32_t i = 0; i < p->leaves.count; i++)
+        if (p->leaves.items[i].name == name) return true;
+    return false;
+}
+
 void print_leaves(printer *p, text *out) {
     for (uint32_t i = 0; i < p->leaves.count; i++) {
         const leaf_info *leaf = &p->leaves.items[i];

@@ -141,6 +141,7 @@ typedef struct {
     ir_type type;
     uint32_t index;
     access_kind kind;
+    ir_space space;
     const char *operands[IR_MAX_LANES];
 } blanks;
 
@@ -188,7 +189,9 @@ const char *spell_access(printer *p, const ir_node *access);
 const char *spell_length(printer *p, const ir_root *root);
 /* Appends the braces that initialise a table, whose declaration is indented by `depth` levels. */
 void print_table(printer *p, text *out, const ir_root *root, int depth);
-/* The same, without the braces. */
+/* Where memory is addressed by bytes: declares the array behind a table, and returns its name. */
+const char *print_table_array(printer *p, text *out, const char *qualifiers, const ir_root *root);
+/* As print_table, without the braces. */
 void print_table_elements(printer *p, text *out, const ir_root *root, int depth);
 
 /* ---- statements.c */
@@ -202,6 +205,8 @@ void print_item(text *out, const char *item, int indent);
 void print_constants(const printer *p, text *out, int depth);
 /* A line for each word of the push block, from a form with its name $0 and type $T. */
 void print_push_fields(printer *p, text *out, const char *form);
+/* Whether the text so far uses a name that the frame declares: a spec constant, a scalar or a base. */
+bool leaf_is_used(const printer *p, const char *name);
 /* Declares the leaves that have forms, in the entry point. */
 void print_leaves(printer *p, text *out);
 /* Ends a group of lines with an empty one, unless there is one already. */

@@ -1,0 +1,146 @@
+/* PTX's arithmetic, and its matrix instruction. */
+#include "ptx.h"
+
+#include <math.h>
+
+typedef union {
+    uint32_t bits;
+    float value;
+} binary32;
+
+static float real(uint64_t bits) {
+    return (binary32){.bits = (uint32_t)bits}.value;
+}
+
+static uint32_t bits_of(float value) {
+    return (binary32){.value = value}.bits;
+}
+
+/* ---- Binary16 */
+
+static float widen(uint64_t half) {
+    const uint32_t magnitude = half & 0x7fff, sign = (uint32_t)(half & 0x8000) << 16;
+    if (magnitude >= 0x7c00) return real(sign | 0x7f800000 | magnitude << 13);
+    if (magnitude >= 0x400) return real(sign | ((magnitude << 13) + (112U << 23)));
+    return real(sign | bits_of((float)magnitude * 0x1p-24F));
+}
+
+/* To nearest, with ties to even. */
+static uint32_t narrow(double value) {
+    const uint32_t sign = signbit(value) ? 0x8000 : 0;
+    if (isnan(value)) return 0x7fff;
+    if (fabs(value) >= 65520) return sign | 0x7c00;
+    const int exponent = fabs(value) < 0x1p-14 ? -14 : ilogb(value);
+    return sign | (((uint32_t)(exponent + 14) << 10) + (uint32_t)rint(scalbn(fabs(value), 10 - exponent)));
+}
+
+/* Doubles hold these products and sums closely enough for one rounding to be all that shows. */
+#define PACKED(name, expression)                                                                             \
+    static void name(ptx_step *step) {                                                                       \
+        step->values[0] = 0;                                                                                 \
+        for (int shift = 0; shift < 32; shift += 16) {                                                       \
+            const double a = widen(step->values[1] >> shift), b = widen(step->values[2] >> shift);           \
+            step->values[0] |= narrow(expression) << shift;                                                  \
+        }                                                                                                    \
+    }
+
+PACKED(add_halves, a + b)
+PACKED(subtract_halves, a - b)
+PACKED(multiply_halves, (a * b))
+PACKED(fuse_halves, (a * b) + widen(step->values[3] >> shift))
+
+/* ---- One result */
+
+#define INSTRUCTION(name, expression)                                                                        \
+    static void name(ptx_step *step) {                                                                       \
+        const uint64_t *x = step->values;                                                                    \
+        step->values[0] = (expression);                                                                      \
+    }
+
+static float flushed(float value) {
+    return fpclassify(value) == FP_SUBNORMAL ? copysignf(0, value) : value;
+}
+
+static uint32_t apply_table(uint32_t a, uint32_t b, uint32_t c, uint32_t table) {
+    uint32_t result = 0;
+    for (int row = 0; row < 8; row++)
+        if (table >> row & 1) result |= (row & 4 ? a : ~a) & (row & 2 ? b : ~b) & (row & 1 ? c : ~c);
+    return result;
+}
+
+/* Each nibble of the selector picks one of eight bytes, or with its top bit that byte's sign. */
+static uint32_t pick_bytes(uint64_t bytes, uint64_t selector) {
+    uint32_t result = 0;
+    for (int i = 0; i < 4; i++, selector >>= 4) {
+        const uint32_t byte = bytes >> 8 * (selector & 7) & 0xff;
+        result |= (selector & 8 ? (byte >> 7) * 0xff : byte) << 8 * i;
+    }
+    return result;
+}
+
+INSTRUCTION(move, x[1])
+INSTRUCTION(join_halves, (x[1] & 0xffff) | (x[2] & 0xffff) << 16)
+INSTRUCTION(choose, x[3] ? x[1] : x[2])
+INSTRUCTION(differs, (uint32_t)x[1] != (uint32_t)x[2])
+INSTRUCTION(logic, apply_table(x[1], x[2], x[3], x[4]))
+INSTRUCTION(permute, pick_bytes(x[2] << 32 | (uint32_t)x[1], x[3]))
+INSTRUCTION(widen_half, bits_of(widen(x[1])))
+INSTRUCTION(narrow_float, narrow(real(x[1])))
+INSTRUCTION(narrow_pair, narrow(real(x[1])) << 16 | narrow(real(x[2])))
+INSTRUCTION(power_of_two, bits_of(flushed(exp2f(flushed(real(x[1]))))))
+INSTRUCTION(logarithm, bits_of(log2f(flushed(real(x[1])))))
+INSTRUCTION(sine, bits_of(sinf(flushed(real(x[1])))))
+INSTRUCTION(cosine, bits_of(cosf(flushed(real(x[1])))))
+
+static void split_halves(ptx_step *step) {
+    step->values[0] = step->values[2] & 0xffff;
+    step->values[1] = step->values[2] >> 16 & 0xffff;
+}
+
+/* ---- Matrices */
+
+/* D = A B + C, for A of 16 x 16 and B of 16 x 8. Lane 4g + t holds, of A, rows g and g + 8 at k = 2t, 2t + 1,
+ * and then the same 8 further on; of B, those k of column g; of C and D, those rows at columns 2t and 2t + 1.
+ */
+static void multiply_matrices(ptx_step *step) {
+    enum { A = 4, C = 10, OFFERED_B = 8 };
+    uint32_t mine[OFFER_WORDS];
+    for (int i = 0; i < OFFER_WORDS; i++)
+        mine[i] = bits_of(widen(step->values[A + i / 2] >> 16 * (i % 2)));
+    const offer *lanes = lanes_meet("matrix instruction", step->line, mine, sizeof mine);
+    const uint32_t lane = ek_place.index % ek_place.width;
+    for (uint32_t i = 0; i < 4; i++) {
+        const offer *row = &lanes[lane / 4 * 4], *column = &lanes[4 * (lane % 4 * 2 + i % 2)];
+        double sum = real(step->values[C + i]);
+        for (uint32_t k = 0; k < 16; k++)
+            sum += (double)real(row[k % 8 / 2].words[k / 8 * 4 + i / 2 * 2 + k % 2]) *
+                   real(column[k % 8 / 2].words[OFFERED_B + k / 8 * 2 + k % 2]);
+        step->values[i] = bits_of((float)sum);
+    }
+}
+
+const ptx_instruction ptx_arithmetic[] = {
+    {"mov.[bu]32", "11", 1, move},
+    {"mov.b32", "12", 1, join_halves},
+    {"mov.b32", "21", 2, split_halves},
+    {"selp.[bu]32", "1111", 1, choose},
+    {"setp.ne.[bu]32", "111", 1, differs},
+    {"lop3.b32", "11111", 1, logic},
+    {"prmt.b32", "1111", 1, permute},
+    {"cvt.f32.f16", "11", 1, widen_half},
+    {"cvt.rn.f16.f32", "11", 1, narrow_float},
+    {"cvt.rn.f16x2.f32", "111", 1, narrow_pair},
+    {"add.f16x2", "111", 1, add_halves},
+    {"add.rn.f16x2", "111", 1, add_halves},
+    {"sub.f16x2", "111", 1, subtract_halves},
+    {"sub.rn.f16x2", "111", 1, subtract_halves},
+    {"mul.f16x2", "111", 1, multiply_halves},
+    {"mul.rn.f16x2", "111", 1, multiply_halves},
+    {"fma.rn.f16x2", "1111", 1, fuse_halves},
+    {"ex2.approx.ftz.f32", "11", 1, power_of_two},
+    {"lg2.approx.ftz.f32", "11", 1, logarithm},
+    {"sin.approx.ftz.f32", "11", 1, sine},
+    {"cos.approx.ftz.f32", "11", 1, cosine},
+    {"mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32", "4424", 4, multiply_matrices},
+    {NULL, NULL, 0, NULL},
+};

@@ -1,0 +1,149 @@
+/* runner KERNEL.so JOB: runs a launch twice, the second time with workgroups and lanes in the reverse order.
+ * A kernel with no race and no reliance on the SIMD groups' width gives the same bytes both times. */
+#include "runner.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <sanitizer/asan_interface.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+job launch;
+
+static bool used_atomics;
+
+/* Fibers have no room for the sanitizer's own copies of their frames. */
+const char *__asan_default_options(void) {
+    return "detect_leaks=0:detect_stack_use_after_return=0:allow_addr2line=1";
+}
+
+static _Noreturn void end_with_fault(void) {
+    putchar('\n');
+    fflush(stdout);
+    _exit(JOB_FAULT);
+}
+
+void fault(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vprintf(format, arguments);
+    va_end(arguments);
+    end_with_fault();
+}
+
+void lane_fault(const char *format, ...) {
+    printf("lane %u of workgroup (%u, %u, %u) ", ek_place.index, ek_place.group[0], ek_place.group[1],
+           ek_place.group[2]);
+    va_list arguments;
+    va_start(arguments, format);
+    vprintf(format, arguments);
+    va_end(arguments);
+    fflush(stdout);
+    __sanitizer_print_stack_trace();
+    end_with_fault();
+}
+
+unsigned ek_scalar(unsigned index) {
+    return launch.scalars[index];
+}
+
+unsigned ek_spec(unsigned index) {
+    return launch.specs[index];
+}
+
+void ek_note_atomic(void) {
+    used_atomics = true;
+}
+
+static void flush_subnormals(void) {
+#if defined(__x86_64__)
+    enum { FLUSH_TO_ZERO = 0x8000, DENORMALS_ARE_ZERO = 0x40 };
+    __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | FLUSH_TO_ZERO | DENORMALS_ARE_ZERO);
+#else
+    uint64_t control;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(control));
+    __asm__ volatile("msr fpcr, %0" : : "r"(control | 1 << 24));
+#endif
+}
+
+/* Reads the regions from the job's file, or writes them to it: all, or those that the kernel writes. */
+static void transfer(FILE *file, bool all, bool save) {
+    off_t position = sizeof launch;
+    for (uint32_t i = 0; i < launch.region_count; position += (off_t)launch.regions[i++].bytes) {
+        const size_t bytes = launch.regions[i].bytes;
+        if (!bytes || (!all && !launch.regions[i].written)) continue;
+        if (fseeko(file, position, SEEK_SET) != 0 ||
+            (save ? fwrite(memory_region(i), bytes, 1, file) : fread(memory_region(i), bytes, 1, file)) != 1)
+            fault("cannot %s the job: %s", save ? "write" : "read", strerror(errno));
+    }
+}
+
+static void run_grid(void (*kernel)(void), bool reversed) {
+    const uint32_t *grid = launch.grid;
+    const uint64_t count = (uint64_t)grid[0] * grid[1] * grid[2];
+    ek_place = (struct ek_lane_place){.grid = {grid[0], grid[1], grid[2]}, .lanes = launch.lanes};
+    ek_place.width = launch.width ? launch.width : reversed ? MAX_WIDTH : MAX_WIDTH / 2;
+    lanes_prepare(reversed ? ~launch.order : launch.order);
+    for (uint64_t i = 0; i < count; i++) {
+        uint64_t rest = reversed ? count - 1 - i : i;
+        for (int axis = 0; axis < 3; rest /= grid[axis++])
+            ek_place.group[axis] = (uint32_t)(rest % grid[axis]);
+        memset(ek_shared_memory, POISON, launch.shared_bytes);
+        memory_allow(!launch.awaits);
+        lanes_run_workgroup(kernel);
+        copies_finish();
+    }
+    memory_allow(true);
+}
+
+static char *copy_of(uint32_t index) {
+    const job_region *region = &launch.regions[index];
+    char *copy = malloc(region->bytes + 1);
+    if (!copy) fault("cannot allocate %" PRIu64 " bytes", region->bytes);
+    return memcpy(copy, memory_region(index), region->bytes);
+}
+
+static void compare(uint32_t index, const char *first) {
+    const job_region *region = &launch.regions[index];
+    const char *second = memory_region(index);
+    for (uint64_t i = 0; i < region->bytes; i++)
+        if (first[i] != second[i])
+            fault("the result depends on the order of lanes and workgroups%s: byte %" PRIu64
+                  " of %s is 0x%02x in one order and 0x%02x in the reverse",
+                  launch.width ? "" : ", or on the width of SIMD groups", i, region->name, (uint8_t)first[i],
+                  (uint8_t)second[i]);
+}
+
+static void run(FILE *file, void (*kernel)(void)) {
+    static char *first_results[JOB_MAX_BINDINGS];
+    transfer(file, true, false);
+    memory_allow(true);
+    if (launch.flush_subnormals) flush_subnormals();
+    run_grid(kernel, false);
+    for (uint32_t i = 0; i < launch.region_count; i++)
+        if (launch.regions[i].written) first_results[i] = copy_of(i);
+    transfer(file, false, false);
+    run_grid(kernel, true);
+    for (uint32_t i = 0; i < launch.region_count && !used_atomics; i++)
+        if (first_results[i]) compare(i, first_results[i]);
+    transfer(file, false, true);
+}
+
+int main(int argc, char **argv) {
+    if (argc != 3) fault("usage: runner KERNEL.so JOB");
+    FILE *file = fopen(argv[2], "r+b");
+    if (!file || fread(&launch, sizeof launch, 1, file) != 1) fault("cannot read %s", argv[2]);
+    memory_map();
+    /* Loading computes what follows from the spec constants. */
+    void *library = dlopen(argv[1], RTLD_NOW), *symbol = library ? dlsym(library, "ek_entry") : NULL;
+    if (!symbol) fault("%s", dlerror());
+    void (*kernel)(void);
+    memcpy(&kernel, &symbol, sizeof kernel);
+    run(file, kernel);
+    if (fclose(file) != 0) fault("cannot write the job: %s", strerror(errno));
+    return 0;
+}

@@ -1,0 +1,228 @@
+/* The emulator's commands to Clang. Kernels are not optimised: most run for less time than that would take.
+ */
+#include "reference/emulator/toolchain.h"
+
+#include "reference/emulator/rewrite.h"
+#include "runtime/cache.h"
+#include "runtime/error.h"
+#include "support/files.h"
+#include "support/process.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* carried_files: the name and text of everything in include/ and runner/. */
+#include "carried_files.inc"
+
+#if defined(__APPLE__)
+#define LIBRARY_FLAGS "-shared -undefined dynamic_lookup"
+#else
+#define LIBRARY_FLAGS "-shared -nostdlib"
+#endif
+
+/* Only its link needs the sanitizer. Kernels find the C library's mathematics in it. */
+#define RUNNER_FLAGS                                                                                         \
+    "-x c -std=gnu11 -O2 -ffp-contract=off -fsanitize=address -mllvm -asan-instrument-reads=0 "              \
+    "-mllvm -asan-instrument-writes=0 -mllvm -asan-stack=0 -mllvm -asan-globals=0 -rdynamic"
+#define KERNEL_FLAGS                                                                                         \
+    "-x c++ -std=c++14 -w -gline-tables-only -fPIC -fno-exceptions -fno-strict-aliasing "                    \
+    "-flax-vector-conversions=none -fsanitize=address,alignment -fsanitize-trap=alignment "                  \
+    "-fsanitize-address-use-after-return=never -fno-sanitize-address-use-after-scope " LIBRARY_FLAGS
+#define CHECK_FLAGS                                                                                          \
+    "-x clcpp -cl-std=clc++2021 -target spir64 -cl-no-stdinc -w -fsyntax-only -Xclang "                      \
+    "-cl-ext=-__opencl_c_generic_address_space,-__opencl_c_program_scope_global_variables,"                  \
+    "-__opencl_c_pipes,-__opencl_c_device_enqueue"
+
+static const char *const language_flags[] = {
+    [LANGUAGE_CUDA] = KERNEL_FLAGS " -include ek_cuda.h",
+    [LANGUAGE_METAL] = KERNEL_FLAGS " -ffast-math -ffp-contract=on",
+};
+
+static ekrt_status file_failure(const char *path) {
+    return EKRT_FAIL(EKRT_DEVICE_ERROR, "%s: %s", path, strerror(errno));
+}
+
+static string_list command_with(toolchain *tools, const char *flags) {
+    string_list words = {0};
+    for (uint32_t i = 0; i < tools->command.count; i++)
+        LIST_PUSH(&tools->memory, words, tools->command.items[i]);
+    process_add_words(&tools->memory, &words, flags);
+    if (tools->directory)
+        LIST_PUSH(&tools->memory, words, arena_printf(&tools->memory, "-I%s", tools->directory));
+    return words;
+}
+
+static process_result run(toolchain *tools, string_list words) {
+    LIST_PUSH(&tools->memory, words, NULL);
+    return process_run(&tools->memory, words.items);
+}
+
+/* ---- The cache */
+
+static bool recall(const char *const *key, const char *output) {
+    ekrt_blob cached;
+    const bool found = ekrt_cache_get("emulator", key, &cached) &&
+                       file_write(output, cached.bytes, cached.size) && chmod(output, S_IRWXU) == 0;
+    free(cached.bytes);
+    return found;
+}
+
+/* Null, or what the compiler said. */
+static const char *produce(toolchain *tools, const char *const *key, string_list command,
+                           const char *output) {
+    LIST_PUSH(&tools->memory, command, "-o");
+    LIST_PUSH(&tools->memory, command, output);
+    const process_result result = run(tools, command);
+    if (result.status != 0) return result.err;
+    ekrt_blob built;
+    if (ekrt_read_file(output, &built)) ekrt_cache_put("emulator", key, built.bytes, built.size);
+    free(built.bytes);
+    return NULL;
+}
+
+/* ---- The compiler and the runner */
+
+static bool try_compiler(toolchain *tools, const char *command) {
+    tools->command = (string_list){0};
+    process_add_words(&tools->memory, &tools->command, command);
+    if (!tools->command.count) return false;
+    const process_result result = run(tools, command_with(tools, "--version"));
+    if (result.status != 0 || !strstr(result.out, "clang")) return false;
+    tools->version = arena_printf(&tools->memory, "%.*s", (int)strcspn(result.out, "\n"), result.out);
+    text identity = {.memory = &tools->memory};
+    text_printf(&identity, "%s\n%s", command, result.out);
+    for (size_t i = 0; i < COUNT_OF(carried_files); i++)
+        if (!path_ends_with(carried_files[i].name, ".c")) text_add(&identity, carried_files[i].contents);
+    tools->identity = identity.chars;
+    return true;
+}
+
+static ekrt_status find_compiler(toolchain *tools) {
+    const char *chosen = getenv("EKGEN_CLANG");
+    if (chosen && !try_compiler(tools, chosen))
+        return EKRT_FAIL(EKRT_UNAVAILABLE, "the emulator needs Clang, which EKGEN_CLANG='%s' does not run",
+                         chosen);
+    if (chosen || try_compiler(tools, "clang-19") || try_compiler(tools, "clang")) return EKRT_OK;
+    return EKRT_FAIL(EKRT_UNAVAILABLE,
+                     "the emulator needs Clang 17 or newer: install it, or set EKGEN_CLANG");
+}
+
+static ekrt_status build_runner(toolchain *tools) {
+    string_list command = command_with(tools, RUNNER_FLAGS), key = {0};
+    LIST_PUSH(&tools->memory, key, tools->identity);
+    LIST_PUSH(&tools->memory, key, RUNNER_FLAGS);
+    for (size_t i = 0; i < COUNT_OF(carried_files); i++) {
+        const char *path = path_join(&tools->memory, tools->directory, carried_files[i].name);
+        const char *contents = carried_files[i].contents;
+        if (!file_write(path, contents, strlen(contents))) return file_failure(path);
+        if (!path_ends_with(path, ".c")) continue;
+        LIST_PUSH(&tools->memory, command, path);
+        LIST_PUSH(&tools->memory, key, contents);
+    }
+    LIST_PUSH(&tools->memory, command, "-lm");
+    LIST_PUSH(&tools->memory, key, NULL);
+    tools->runner = path_join(&tools->memory, tools->directory, "runner");
+    const char *error =
+        recall(key.items, tools->runner) ? NULL : produce(tools, key.items, command, tools->runner);
+    if (!error) return EKRT_OK;
+    return EKRT_FAIL(EKRT_UNAVAILABLE, "the emulator cannot be built; it needs Clang's AddressSanitizer:\n%s",
+                     error);
+}
+
+ekrt_status toolchain_open(toolchain *tools) {
+    EKRT_TRY(find_compiler(tools));
+    tools->directory = directory_temporary(&tools->memory);
+    return tools->directory ? build_runner(tools) : file_failure("a temporary directory");
+}
+
+void toolchain_close(toolchain *tools) {
+    if (tools->directory) directory_remove(tools->directory);
+    arena_release(&tools->memory);
+}
+
+/* ---- Kernels */
+
+static void add_entry_point(text *out, kernel_language language, const manifest_kernel *kernel) {
+    if (language == LANGUAGE_METAL) {
+        text_printf(out, "extern \"C\" void ek_entry() { %s(); }\n", kernel->entry);
+        return;
+    }
+    text_printf(out, "extern \"C\" void ek_entry() { ek_kernel::%s(", kernel->entry);
+    for (uint32_t i = 0; i < kernel->binding_count; i++)
+        text_printf(out, "%sek_binding(%u)", i ? ", " : "", i);
+    for (uint32_t i = 0; i < kernel->push_count; i++)
+        text_printf(out, "%s%s(ek_scalar(%u))", i || kernel->binding_count ? ", " : "",
+                    kernel->push[i].type == MANIFEST_F32 ? "__uint_as_float" : "", i);
+    text_add(out, "); }\n");
+}
+
+/* The kernel's text as C++, with its own name and lines in messages. Metal's function constants are read when
+ * it is loaded, so one build serves all their values. */
+static const char *host_source(arena *memory, kernel_language language, const ekrt_program_key *key,
+                               const char *source) {
+    const manifest_kernel *kernel = key->kernel;
+    text out = {.memory = memory};
+    for (uint32_t i = 0; language == LANGUAGE_CUDA && i < kernel->spec_count; i++)
+        text_printf(&out, "#define EK_SPEC_%s %u\n", kernel->specs[i].name, key->specs[i]);
+    text_printf(&out, "#line 1 \"%s\"\n", path_name(kernel->source));
+    rewrite_for_host(&out, source);
+    text_add(&out, "\n#line 1 \"entry point\"\n");
+    add_entry_point(&out, language, kernel);
+    return out.chars;
+}
+
+static ekrt_status check_address_spaces(toolchain *tools, const char *name, const char *source,
+                                        const char *path) {
+    const uint32_t line = find_missing_address_space(source);
+    if (line) return EKRT_FAIL(EKRT_BAD_BUNDLE, "%s:%u: a pointer has no address space", name, line);
+    string_list command = command_with(tools, CHECK_FLAGS);
+    LIST_PUSH(&tools->memory, command, path);
+    const process_result result = run(tools, command);
+    if (result.status == 0) return EKRT_OK;
+    return EKRT_FAIL(EKRT_BAD_BUNDLE, "%s fails the check of its syntax and address spaces:\n%s", name,
+                     result.err);
+}
+
+static ekrt_status build_kernel(toolchain *tools, kernel_language language, const manifest_kernel *kernel,
+                                const char *source, built_kernel built) {
+    const char *name = path_name(kernel->source),
+               *path = path_join(&tools->memory, tools->directory, "kernel");
+    const char *const key[] = {tools->identity, CHECK_FLAGS, language_flags[language], built.source, NULL};
+    if (recall(key, built.library)) return EKRT_OK;
+    if (!file_write(path, built.source, strlen(built.source))) return file_failure(path);
+    if (language == LANGUAGE_METAL) EKRT_TRY(check_address_spaces(tools, name, source, path));
+    string_list command = command_with(tools, language_flags[language]);
+    LIST_PUSH(&tools->memory, command, path);
+    const char *error = produce(tools, key, command, built.library);
+    return error ? EKRT_FAIL(EKRT_BAD_BUNDLE, "the emulator cannot compile %s:\n%s", name, error) : EKRT_OK;
+}
+
+static ekrt_status find_or_build(toolchain *tools, kernel_language language, const manifest_kernel *kernel,
+                                 const char *source, const char *rewritten, const char **library) {
+    uint32_t index = 0;
+    while (index < tools->kernels.count && strcmp(tools->kernels.items[index].source, rewritten) != 0)
+        index++;
+    if (index == tools->kernels.count) {
+        const built_kernel built = {arena_string(&tools->memory, rewritten),
+                                    arena_printf(&tools->memory, "%s/%u.so", tools->directory, index)};
+        EKRT_TRY(build_kernel(tools, language, kernel, source, built));
+        LIST_PUSH(&tools->memory, tools->kernels, built);
+    }
+    *library = tools->kernels.items[index].library;
+    return EKRT_OK;
+}
+
+ekrt_status toolchain_build(toolchain *tools, kernel_language language, const ekrt_program_key *key,
+                            const char **library) {
+    const manifest_kernel *kernel = key->kernel;
+    ekrt_blob source;
+    EKRT_TRY(ekrt_read_bundle_file(kernel->source, &source));
+    arena memory = {0};
+    const ekrt_status status = find_or_build(tools, language, kernel, source.bytes,
+                                             host_source(&memory, language, key, source.bytes), library);
+    arena_release(&memory);
+    free(source.bytes);
+    return status;
+}
