@@ -131,10 +131,12 @@ void ek_await_previous_launch(void);
 typedef enum {
     EK_CODE_BITS,     /* 0 if the analysis failed, and then nothing else here may be used */
     EK_TERMS,         /* the number of scales */
-    EK_WEIGHTED,      /* whether any weight[0][i] is not 1 */
+    EK_WEIGHTED,      /* whether weight[0][i] depends on i */
     EK_LEVELS_FINITE, /* whether that is known of every code's level */
     EK_LEVELS_AFFINE, /* whether level(code) = level(flip) + slope * (code ^ flip), exactly */
     EK_AFFINE_FLIP,
+    EK_LEVELS_HALF, /* whether a code is a binary16 number, and its own level */
+    EK_ONE_SCALE,   /* whether a whole block has the same scale[0] */
 } ek_format_fact;
 
 uint32_t ek_analysed(const ek_format *format, ek_format_fact fact);

@@ -165,15 +165,11 @@ static void study_levels(format_analysis *a, const float *table) {
     a->affine = is_affine(table, count, a->flip);
 }
 
-/* A weight that all values have costs nothing as part of the scale. */
-static void absorb_common_weight(format_analysis *a) {
-    for (uint32_t i = 0; i < a->format->stored; i++)
+static void compare_values(format_analysis *a) {
+    a->one_scale = true;
+    for (uint32_t i = 0; i < a->format->stored; i++) {
         a->weighted |= a->values[i].weights[0] != a->values[0].weights[0];
-    ir_builder *b = a->s->b;
-    ir_node *weight = ir_real(b, IR_F32, a->values[0].weights[0]);
-    for (uint32_t i = 0; !a->weighted && i < a->format->stored; i++) {
-        a->values[i].scales[0] = ir_binary(b, IR_FMUL, a->values[i].scales[0], weight);
-        a->values[i].weights[0] = 1;
+        a->one_scale &= a->values[i].scales[0] == a->values[0].scales[0];
     }
 }
 
@@ -194,5 +190,6 @@ void find_codes(format_analysis *a) {
         LIST_PUSH(a->s->memory, equal, level);
     }
     if (table) study_levels(a, table);
-    absorb_common_weight(a);
+    a->half = a->code_bits == 16 && a->level == ir_unary(a->s->b, IR_WIDEN_HALF, a->code);
+    compare_values(a);
 }

@@ -2,7 +2,8 @@
  *
  * Each team takes tiles of tokens in turn through its own staging area, so the main loop has no workgroup
  * barrier. The next tile is in flight while the present one is decoded. */
-#include "lib/keys.h"
+#include "lib/matrix_keys.h"
+#include "lib/pipeline.h"
 #include "lib/serial_keys.h"
 
 typedef struct {
@@ -25,7 +26,8 @@ typedef struct {
 static score_row score_row_of(const score_schedule *schedule, const query_layout *queries, uint32_t set,
                               uint32_t n_tokens) {
     const key_schedule *k = &schedule->keys;
-    const query_row row = query_row_at(queries, QUERY_SET * k->sets, QUERY_SET * set + ek_lane() % QUERY_SET);
+    const query_row row = query_row_of(queries, QUERY_SET * k->sets, team_kv_head(queries),
+                                       QUERY_SET * set + ek_lane() % QUERY_SET);
     return (score_row){row.index * n_tokens, row.real && keys_first_copy(k, schedule->tokens) ? n_tokens : 0};
 }
 
@@ -45,6 +47,7 @@ EK_KERNEL score_tiles(EK_CONST const ek_format *format, EK_CONST uint32_t head_d
                       float *scores, query_layout queries, cache_layout cache, uint32_t n_tokens,
                       EK_SPEC(4) uint32_t teams, EK_SPEC(0) uint32_t dense) {
     ek_workgroup_of_teams(sharing_teams(teams), ek_target(EK_TEAM_WIDTH));
+    queries.kv_heads = 1;
     const score_schedule schedule = score_schedule_of(format, head_dim, q_basis, tile_rows);
     const key_schedule *ks = &schedule.keys;
     const tile_shape shape = tile_shape_of(&ks->sharing.row, schedule.tokens, dense);
@@ -55,9 +58,9 @@ EK_KERNEL score_tiles(EK_CONST const ek_format *format, EK_CONST uint32_t head_d
     const void *params = cache_params(format, k_params, cache.params_stride, ek_group_id(1));
     const key_side keys = {ks, decoder_request(&ks->sharing.row, &ks->how, params, levels, table), slice};
     const tile_source source = tile_source_of(&shape, k, &cache, n_tokens);
-    const uint32_t n_tiles = ceil_div_u32(n_tokens, schedule.tokens), step = queries.splits * ek_team_count();
+    const uint32_t n_tiles = ceil_div_u32(n_tokens, schedule.tokens), step = team_tile_step(&queries);
     const uint32_t team_at = ek_team_id() * tile_shared_bytes(&shape);
-    uint32_t tile = query_split(&queries) * ek_team_count() + ek_team_id();
+    uint32_t tile = team_first_tile(&queries);
     ek_u32x4 held[tile_rounds(&shape)];
     keys_begin(&keys, q, &queries, 0, (float *)staged);
     if (tile < n_tiles) tile_request(&source, tile, held);
@@ -76,6 +79,100 @@ EK_KERNEL score_tiles(EK_CONST const ek_format *format, EK_CONST uint32_t head_d
     }
 }
 
+static work_split plan_score_tiles(const ek_format *format, uint32_t head_dim, ek_basis q_basis,
+                                   uint32_t tile_rows, const cache_counts *n, const cache_layout *cache) {
+    const score_schedule schedule = score_schedule_of(format, head_dim, q_basis, tile_rows);
+    const tile_shape shape = tile_shape_of(&schedule.keys.sharing.row, schedule.tokens,
+                                           plan_dense(cache, schedule.keys.sharing.row.bytes));
+    /* Every team helps to build a query table, which more of them would only wait for. */
+    const bool many = sharing_is_lavish() && schedule.keys.how.kind != LOOKUP_QUERY &&
+                      keys_vectors(&schedule.keys) <= SHARING_SLOTS + 1;
+    const ek_int teams =
+        plan_teams(many ? 16 : 8, lookup_shared_bytes(&schedule.keys.how), tile_shared_bytes(&shape));
+    return plan_split(n, schedule.tokens,
+                      (work_split){.rows = tile_rows, .kv_heads = 1, .teams = teams, .dense = shape.dense});
+}
+
+/* ---- On the matrix units */
+
+static score_schedule score_on_matrices(const matrix_key_schedule *m) {
+    return (score_schedule){m->keys, 2 * m->keys.sharing.row.bytes <= MATRIX_SHORT_ROWS ? 2 * MATRIX_ROWS
+                                                                                        : MATRIX_ROWS};
+}
+
+EK_KERNEL score_matrices(EK_CONST const ek_format *format, EK_CONST uint32_t head_dim,
+                         EK_CONST ek_basis q_basis, EK_CONST uint32_t tile_rows, const float *q,
+                         const uint8_t *k, const uint8_t *k_params, float *scores, query_layout queries,
+                         cache_layout cache, uint32_t n_tokens, EK_SPEC(1) uint32_t teams,
+                         EK_SPEC(1) uint32_t kv_heads, EK_SPEC(0) uint32_t stages,
+                         EK_SPEC(0) uint32_t dense) {
+    ek_workgroup_of_teams(teams, MATRIX_TEAM);
+    queries.kv_heads = kv_heads;
+    stages = pipeline_stages(stages);
+    const matrix_key_schedule m =
+        matrix_key_schedule_of(format, head_dim, q_basis, tile_rows, lookup_budget());
+    const score_schedule schedule = score_on_matrices(&m);
+    const tile_shape shape = tile_shape_of(&m.keys.sharing.row, schedule.tokens, dense);
+    const uint32_t team_bytes = max_u32(stages, 1) * tile_shared_bytes(&shape),
+                   room_at = stages ? teams * team_bytes : 0;
+    EK_SHARED float table[lookup_table_room(&m.keys.how)], levels[lookup_levels_room(&m.keys.how)];
+    EK_SHARED uint8_t
+        staged[max_u32(teams * team_bytes, room_at + kv_heads * matrix_key_setup_bytes(&m.keys))];
+
+    uint32_t slice[matrix_key_columns(&m.keys) * matrix_key_pairs(&m.keys)];
+    ek_f32x2 corrections[m.keys.sets];
+    const void *params = cache_params(format, k_params, cache.params_stride, ek_group_id(1));
+    const matrix_key_side keys = {
+        &m, half_decoder_request(&m.keys.sharing.row, &m.halves, params, levels, table), slice, corrections};
+    const tile_source source = tile_source_for(&shape, k, cache, &queries, team_kv_head(&queries), n_tokens);
+    const uint32_t n_tiles = ceil_div_u32(n_tokens, schedule.tokens), step = team_tile_step(&queries),
+                   team_at = ek_team_id() * team_bytes;
+    uint32_t tile = team_first_tile(&queries);
+    ek_u32x4 held[tile_rounds(&shape)];
+    matrix_keys_begin(&keys, q, &queries, 0, (float *)(staged + room_at));
+    if (!stages && tile < n_tiles) tile_request(&source, tile, held);
+    if (stages) tile_copy_async(&source, tile, tile < n_tiles, staged + team_at);
+    if (stages == 2)
+        tile_copy_async(&source, tile + step, tile + step < n_tiles,
+                        staged + (team_at + tile_shared_bytes(&shape)));
+    matrix_keys_finish(&keys, NULL, q, &queries, (float *)(staged + room_at), 1.0f);
+    if (!stages) ek_barrier();
+
+    score_row rows[m.keys.sets];
+    EK_UNROLL for (uint32_t set = 0; set < m.keys.sets; set++) {
+        rows[set] = score_row_of(&schedule, &queries, set, n_tokens);
+    }
+    for (uint32_t stage = 0; tile < n_tiles; tile += step, stage ^= stages == 2) {
+        const uint32_t at = team_at + stage * tile_shared_bytes(&shape),
+                       ahead = tile + max_u32(stages, 1) * step;
+        float found[m.keys.sets * keys_scores(&m.keys, schedule.tokens)];
+        tile_arrive(&source, tile, stages, held, staged + at);
+        if (!stages && ahead < n_tiles) tile_request(&source, ahead, held);
+        matrix_keys_score(&keys, &(staged_tile){&source, tile, staged, at}, found);
+        if (stages) tile_replace(&source, ahead, ahead < n_tiles, staged + at);
+        score_store(&schedule, rows, tile, found, scores);
+    }
+}
+
+static work_split plan_score_matrices(const ek_format *format, uint32_t head_dim, ek_basis q_basis,
+                                      uint32_t tile_rows, const cache_counts *n, const cache_layout *cache) {
+    const matrix_key_schedule m =
+        matrix_key_schedule_of(format, head_dim, q_basis, tile_rows, lookup_budget());
+    const tile_shape shape = tile_shape_of(&m.keys.sharing.row, score_on_matrices(&m).tokens,
+                                           plan_dense(cache, m.keys.sharing.row.bytes));
+    work_split split = {.rows = tile_rows,
+                        .kv_heads = plan_kv_heads(n, cache, cache->params_stride == 0),
+                        .stages = plan_stages(2),
+                        .dense = shape.dense};
+    const ek_int common = lookup_shared_bytes(&m.keys.how) +
+                          (split.stages ? split.kv_heads * matrix_key_setup_bytes(&m.keys) : 0);
+    split.teams = plan_teams(matrix_key_columns(&m.keys) * matrix_key_pairs(&m.keys) > 32 ? 8 : 16, common,
+                             max_int(split.stages, 1) * tile_shared_bytes(&shape));
+    return plan_split_by_heads(n, shape.rows, split);
+}
+
+/* ---- The operator */
+
 EK_OPERATOR score(EK_CONST const ek_format *format, EK_CONST uint32_t head_dim,
                   EK_CONST EK_DEFAULT(EK_NATURAL) ek_basis q_basis, EK_CONST EK_DEFAULT(4) uint32_t tile_rows,
                   EK_CONST EK_DEFAULT(EK_EXACT) ek_precision precision, const float *q, const uint8_t *k,
@@ -83,35 +180,28 @@ EK_OPERATOR score(EK_CONST const ek_format *format, EK_CONST uint32_t head_dim,
                   ek_int n_positions, ek_int n_batch, ek_int q_head_stride, ek_int q_position_stride,
                   ek_int q_batch_stride, ek_int k_row_stride, ek_int k_head_stride, ek_int k_batch_stride,
                   ek_int k_params_stride) {
-    ek_require(precision == EK_EXACT, "this target has no fast precision");
+    const bool matrices = matrices_are_chosen(precision);
     plan_head_dim(format, head_dim, q_basis);
     plan_tile_rows(tile_rows);
     const cache_counts n = plan_counts(n_batch, n_positions, n_heads, n_kv_heads, n_tokens);
     const cache_layout cache = plan_cache("k", format, head_dim, &n, k, k_params, k_row_stride, k_head_stride,
                                           k_batch_stride, k_params_stride);
     ek_extent(scores, 4 * plan_query_rows(&n) * n_tokens);
-    if (serial_is_chosen()) {
-        const query_layout queries =
-            plan_queries(&n, QUERY_SET, plan_serial_splits(&n), q, basis_length(format, q_basis, head_dim),
-                         q_head_stride, q_position_stride, q_batch_stride);
-        if (n_tokens > 0)
-            score_serial(format, head_dim, q_basis, q, k, k_params, scores, queries, cache,
-                         (uint32_t)n_tokens);
-        return;
-    }
 
-    const score_schedule schedule = score_schedule_of(format, head_dim, q_basis, tile_rows);
-    const bool dense = sharing_is_lavish() && cache.row_stride == schedule.keys.sharing.row.bytes;
-    const tile_shape shape = tile_shape_of(&schedule.keys.sharing.row, schedule.tokens, dense);
-    const ek_int teams = plan_teams(8, lookup_shared_bytes(&schedule.keys.how), tile_shared_bytes(&shape));
-    const ek_int group_tokens = teams * schedule.tokens;
-    const ek_int splits = max_int(1, min_int(plan_most_splits(&n, tile_rows, sharing_groups_per_unit()),
-                                             ceil_div(n_tokens, group_tokens)));
-    plan_trips(n_tokens, splits * group_tokens);
-    const query_layout queries =
-        plan_queries(&n, tile_rows, splits, q, basis_length(format, q_basis, head_dim), q_head_stride,
-                     q_position_stride, q_batch_stride);
-    if (n_tokens > 0)
+    const work_split split = matrices ? plan_score_matrices(format, head_dim, q_basis, tile_rows, &n, &cache)
+                             : serial_is_chosen()
+                                 ? plan_serial_split(&n)
+                                 : plan_score_tiles(format, head_dim, q_basis, tile_rows, &n, &cache);
+    const query_layout queries = plan_queries(&n, &split, q, basis_length(format, q_basis, head_dim),
+                                              q_head_stride, q_position_stride, q_batch_stride);
+    if (n_tokens == 0) return;
+    if (matrices)
+        score_matrices(format, head_dim, q_basis, tile_rows, q, k, k_params, scores, queries, cache,
+                       (uint32_t)n_tokens, (uint32_t)split.teams, (uint32_t)split.kv_heads,
+                       (uint32_t)split.stages, split.dense);
+    else if (serial_is_chosen())
+        score_serial(format, head_dim, q_basis, q, k, k_params, scores, queries, cache, (uint32_t)n_tokens);
+    else
         score_tiles(format, head_dim, q_basis, tile_rows, q, k, k_params, scores, queries, cache,
-                    (uint32_t)n_tokens, (uint32_t)teams, dense);
+                    (uint32_t)n_tokens, (uint32_t)split.teams, split.dense);
 }

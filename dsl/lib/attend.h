@@ -54,31 +54,55 @@ static inline uint32_t attention_weight_vectors(const attention_schedule *s) {
     return s->keys.sets * s->tokens;
 }
 
-/* ---- A tile */
+/* ---- A tile. A lane's scores are in the order of keys_score's results. */
+
+static inline void attend_rows(const logit_rules *rules, const ek_f16 *mask, const query_layout *queries,
+                               uint32_t tile_rows, softmax_row *rows) {
+    EK_UNROLL for (uint32_t set = 0; set < tile_rows / QUERY_SET; set++) {
+        const query_row row =
+            query_row_of(queries, tile_rows, team_kv_head(queries), QUERY_SET * set + ek_lane() % QUERY_SET);
+        rows[set] = softmax_row_of(rules, mask, queries, row);
+    }
+}
+
+static inline void attend_entries(const key_schedule *k, const tile_queue *queue, uint32_t tile,
+                                  const softmax_row *rows, ek_f16 *entries) {
+    const uint32_t count = keys_scores(k, queue->tokens);
+    EK_UNROLL for (uint32_t i = 0; i < k->sets * count; i++) {
+        entries[i] = softmax_entry(&rows[i / count], queue,
+                                   tile * queue->tokens + keys_token(k, queue->tokens, i % count));
+    }
+}
+
+/* Turns scores into logits. */
+static inline void attend_logits(const key_schedule *k, const tile_queue *queue, uint32_t tile,
+                                 const softmax_row *rows, const ek_f16 *entries, float *x) {
+    const uint32_t count = keys_scores(k, queue->tokens);
+    if (queue->rules->logit_softcap != 0.0f) {
+        EK_UNROLL for (uint32_t i = 0; i < k->sets * count; i++) {
+            x[i] = capped_logit(queue->rules, x[i]);
+        }
+    }
+    EK_UNROLL for (uint32_t i = 0; i < k->sets * count; i++) {
+        x[i] =
+            softmax_logit(&rows[i / count], queue,
+                          tile * queue->tokens + keys_token(k, queue->tokens, i % count), entries[i], x[i]);
+    }
+}
 
 /* Scores the staged keys, and leaves their weights in shared memory. */
 static inline void attend_weigh(const key_side *keys, const value_side *values, const tile_queue *queue,
                                 const staged_tile *tile, softmax_row *rows, ek_f32x4 *weights) {
     const key_schedule *k = keys->schedule;
-    const uint32_t tokens = queue->tokens, count = keys_scores(k, tokens), first = tile->index * tokens;
+    const uint32_t tokens = queue->tokens, count = keys_scores(k, tokens);
     ek_f16 entries[k->sets * count];
     float logits[k->sets * count];
-    EK_UNROLL for (uint32_t i = 0; i < k->sets * count; i++) {
-        entries[i] = softmax_entry(&rows[i / count], queue, first + keys_token(k, tokens, i % count));
-    }
+    attend_entries(k, queue, tile->index, rows, entries);
     keys_score(keys, tile, logits);
-    if (queue->rules->logit_softcap != 0.0f) {
-        EK_UNROLL for (uint32_t i = 0; i < k->sets * count; i++) {
-            logits[i] = capped_logit(queue->rules, logits[i]);
-        }
-    }
+    attend_logits(k, queue, tile->index, rows, entries, logits);
     EK_UNROLL for (uint32_t set = 0; set < k->sets; set++) {
-        float *mine = logits + set * count;
-        EK_UNROLL for (uint32_t i = 0; i < count; i++) {
-            mine[i] = softmax_logit(&rows[set], queue, first + keys_token(k, tokens, i),
-                                    entries[set * count + i], mine[i]);
-        }
-        if (softmax_must_move(&rows[set], mine, count))
+        const float *mine = logits + set * count;
+        if (ek_team_any(softmax_outgrown(&rows[set], mine, count)))
             values_rescale(values, set, softmax_move(&rows[set], mine, count));
         EK_UNROLL for (uint32_t i = 0; i < count; i++) {
             const float weight = softmax_weight(&rows[set], mine[i]);
@@ -95,6 +119,7 @@ EK_KERNEL attention_tiles(EK_CONST attention_shape shape, const float *q, const 
                           cache_layout v_cache, logit_rules rules, EK_SPEC(4) uint32_t teams,
                           EK_SPEC(0) uint32_t dense, EK_SPEC(1) uint32_t masked) {
     ek_workgroup_of_teams(sharing_teams(teams), ek_target(EK_TEAM_WIDTH));
+    queries.kv_heads = 1;
     const attention_schedule s = attention_schedule_of(&shape);
     const uint32_t team_bytes = attention_team_bytes(&s, dense), team_at = ek_team_id() * team_bytes;
     EK_SHARED float k_table[lookup_table_room(&s.keys.how)], v_table[lookup_table_room(&s.values.how)];
@@ -123,15 +148,12 @@ EK_KERNEL attention_tiles(EK_CONST attention_shape shape, const float *q, const 
     if (!s.one_table) decoder_publish(&values.decoder);
     uint32_t tile = tile_queue_next(&queue);
     if (tile < queue.n_tiles) tile_request(&k_source, tile, held);
+    ek_allow_next_launch();
     keys_finish(&keys, s.one_table ? NULL : &values.decoder, q, &queries, (float *)staged,
                 query_factor(&rules));
 
     softmax_row rows[s.keys.sets];
-    EK_UNROLL for (uint32_t set = 0; set < s.keys.sets; set++) {
-        rows[set] =
-            softmax_row_of(&rules, mask, &queries,
-                           query_row_at(&queries, shape.tile_rows, QUERY_SET * set + ek_lane() % QUERY_SET));
-    }
+    attend_rows(&rules, mask, &queries, shape.tile_rows, rows);
     values_clear(&values);
     while (tile < queue.n_tiles) {
         tile_publish(&k_source, tile, held, staged + team_at);
@@ -147,6 +169,19 @@ EK_KERNEL attention_tiles(EK_CONST attention_shape shape, const float *q, const 
         const float total = softmax_team_total(&rows[set], keys_first_copy(&s.keys, s.tokens));
         values_finish(&values, set, rows[set].reference, total, &queries, staged, team_bytes, partials);
     }
+}
+
+static inline work_split plan_attention_tiles(const attention_shape *shape, const cache_counts *n,
+                                              const cache_layout *k_cache, const cache_layout *v_cache) {
+    const attention_schedule s = attention_schedule_of(shape);
+    const bool dense =
+        plan_dense(k_cache, s.keys.sharing.row.bytes) && plan_dense(v_cache, s.values.sharing.row.bytes);
+    const uint32_t tables =
+        lookup_shared_bytes(&s.keys.how) + (s.one_table ? 0 : lookup_shared_bytes(&s.values.how));
+    const ek_int teams =
+        plan_teams(8, tables, attention_team_bytes(&s, dense) + 16 * attention_weight_vectors(&s));
+    return plan_split(n, s.tokens,
+                      (work_split){.rows = shape->tile_rows, .kv_heads = 1, .teams = teams, .dense = dense});
 }
 
 #endif

@@ -44,7 +44,7 @@ static inline bool keys_try_query_table(key_schedule *k, uint32_t budget) {
                    k->groups++) {
         const uint32_t bytes =
             k->sets * k->sharing.lane_runs * group_entries_before(row, k->groups, k->groups) * entry_bytes;
-        k->how = (lookup){LOOKUP_QUERY, 0, entry_bytes, bytes};
+        k->how = (lookup){LOOKUP_QUERY, 0, 16, entry_bytes, bytes};
         if (bytes <= budget) return true;
     }
     return false;
@@ -273,8 +273,8 @@ static inline void keys_add_run(const key_side *keys, row_place place, uint32_t 
         EK_UNROLL for (uint32_t group = 0; tabulated && group < k->groups; group++) {
             const uint32_t first = group_start(row->length, k->groups, group),
                            end = group_start(row->length, k->groups, group + 1);
-            dot += *(const ek_f32x4 *)table_entry(keys_query_table(keys, set, i, group), k->how.entry_bytes,
-                                                  16, row, &codes, first, end - first);
+            dot += *(const ek_f32x4 *)table_entry(&keys->decoder, keys_query_table(keys, set, i, group),
+                                                  &codes, first, end - first);
         }
         EK_UNROLL for (uint32_t slot = 0; !tabulated && slot < row->length; slot++) {
             dot += q[slot] * levels[slot];

@@ -63,12 +63,12 @@ static inline tile_queue tile_queue_of(const logit_rules *rules, const ek_f16 *m
                         .mask = mask,
                         .masked = masked,
                         .tokens = tokens,
-                        .step = queries->splits * ek_team_count(),
+                        .step = team_tile_step(queries),
                         .first_position = query_row_at(queries, tile_rows, 0).position,
                         .last_position = last,
                         .end = end,
                         .n_tiles = ceil_div_u32(end, tokens),
-                        .unscanned = query_split(queries) * ek_team_count() + ek_team_id()};
+                        .unscanned = team_first_tile(queries)};
 }
 
 static inline uint32_t tile_queue_scan(const tile_queue *queue, uint32_t first) {

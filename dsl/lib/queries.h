@@ -12,6 +12,7 @@ typedef struct {
     uint32_t head_stride, position_stride, batch_stride; /* in floats */
     uint32_t group, rows; /* for each KV head: heads, and heads times positions */
     uint32_t splits;
+    uint32_t kv_heads; /* that a workgroup takes */
 } query_layout;
 
 typedef struct {
@@ -25,18 +26,37 @@ static inline uint32_t query_split(const query_layout *queries) {
 }
 
 static inline uint32_t query_heads(const query_layout *queries) {
-    return queries->group * ek_group_count(1);
+    return queries->group * queries->kv_heads * ek_group_count(1);
 }
 
-/* Row i of this workgroup's tile. */
-static inline query_row query_row_at(const query_layout *queries, uint32_t tile_rows, uint32_t i) {
+/* Row i of the tile for one of this workgroup's KV heads. */
+static inline query_row query_row_of(const query_layout *queries, uint32_t tile_rows, uint32_t kv_head,
+                                     uint32_t i) {
     const uint32_t wanted = ek_group_id(0) / queries->splits * tile_rows + i,
                    row = min_u32(wanted, queries->rows - 1);
     const uint32_t position = row / queries->group,
-                   head = ek_group_id(1) * queries->group + row % queries->group;
-    const uint32_t index =
-        ek_group_id(2) * queries->rows * ek_group_count(1) + position * query_heads(queries) + head;
-    return (query_row){position, head, index, wanted == row};
+                   head =
+                       (ek_group_id(1) * queries->kv_heads + kv_head) * queries->group + row % queries->group;
+    const uint32_t first = ek_group_id(2) * queries->rows * queries->kv_heads * ek_group_count(1);
+    return (query_row){position, head, first + position * query_heads(queries) + head, wanted == row};
+}
+
+/* The same for its first. */
+static inline query_row query_row_at(const query_layout *queries, uint32_t tile_rows, uint32_t i) {
+    return query_row_of(queries, tile_rows, 0, i);
+}
+
+/* A workgroup's teams take its KV heads by turns. Those with the same head share the split's tiles. */
+static inline uint32_t team_kv_head(const query_layout *queries) {
+    return ek_team_id() % queries->kv_heads;
+}
+
+static inline uint32_t team_first_tile(const query_layout *queries) {
+    return query_split(queries) * (ek_team_count() / queries->kv_heads) + ek_team_id() / queries->kv_heads;
+}
+
+static inline uint32_t team_tile_step(const query_layout *queries) {
+    return queries->splits * (ek_team_count() / queries->kv_heads);
 }
 
 static inline const float *query_values(const float *q, const query_layout *queries, query_row row) {
@@ -77,6 +97,14 @@ static inline ek_int plan_row_tiles(const cache_counts *n, uint32_t tile_rows) {
     return ceil_div(n->n_heads / n->n_kv_heads * n->n_positions, tile_rows);
 }
 
+/* How the workgroups and their teams share the work. */
+typedef struct {
+    uint32_t rows;      /* of queries, in a tile */
+    ek_int count, most; /* the splits of these tokens, and of any number */
+    ek_int kv_heads, teams, stages;
+    bool dense;
+} work_split;
+
 /* The most splits with which all workgroups start at once, `per_unit` to a compute unit. A second wave would
  * take as long as the first. */
 static inline ek_int plan_most_splits(const cache_counts *n, uint32_t tile_rows, ek_int per_unit) {
@@ -85,9 +113,9 @@ static inline ek_int plan_most_splits(const cache_counts *n, uint32_t tile_rows,
 }
 
 /* Checks q, and sets the grid. */
-static inline query_layout plan_queries(const cache_counts *n, uint32_t tile_rows, ek_int splits,
-                                        const float *q, uint32_t length, ek_int head_stride,
-                                        ek_int position_stride, ek_int batch_stride) {
+static inline query_layout plan_queries(const cache_counts *n, const work_split *split, const float *q,
+                                        uint32_t length, ek_int head_stride, ek_int position_stride,
+                                        ek_int batch_stride) {
     const ek_int row_bytes = 4 * (ek_int)length, group = n->n_heads / n->n_kv_heads;
     head_stride = plan_stride("q", "head", ek_or_default(head_stride, row_bytes), 4);
     position_stride =
@@ -98,11 +126,14 @@ static inline query_layout plan_queries(const cache_counts *n, uint32_t tile_row
     const ek_int position_bytes = strided_extent(n->n_heads, head_stride, row_bytes);
     ek_extent(q, strided_extent(n->n_batch, batch_stride,
                                 strided_extent(n->n_positions, position_stride, position_bytes)));
-    ek_grid(plan_row_tiles(n, tile_rows) * splits, n->n_kv_heads, n->n_batch);
-    return (query_layout){
-        kernel_stride(n->n_heads, head_stride / 4),  kernel_stride(n->n_positions, position_stride / 4),
-        kernel_stride(n->n_batch, batch_stride / 4), (uint32_t)group,
-        (uint32_t)(group * n->n_positions),          (uint32_t)splits};
+    ek_grid(plan_row_tiles(n, split->rows) * split->count, n->n_kv_heads / split->kv_heads, n->n_batch);
+    return (query_layout){kernel_stride(n->n_heads, head_stride / 4),
+                          kernel_stride(n->n_positions, position_stride / 4),
+                          kernel_stride(n->n_batch, batch_stride / 4),
+                          (uint32_t)group,
+                          (uint32_t)(group * n->n_positions),
+                          (uint32_t)split->count,
+                          (uint32_t)split->kv_heads};
 }
 
 #endif

@@ -78,12 +78,12 @@ EK_KERNEL score_serial(EK_CONST const ek_format *format, EK_CONST uint32_t head_
 
 /* ---- In plans */
 
-static inline ek_int plan_serial_most_splits(const cache_counts *n) {
-    return plan_most_splits(n, QUERY_SET, SERIAL_GROUPS_PER_THREAD);
-}
-
-static inline ek_int plan_serial_splits(const cache_counts *n) {
-    return max_int(1, min_int(plan_serial_most_splits(n), ceil_div(n->n_tokens, SERIAL_TILE)));
+static inline work_split plan_serial_split(const cache_counts *n) {
+    const ek_int most = plan_most_splits(n, QUERY_SET, SERIAL_GROUPS_PER_THREAD);
+    return (work_split){.rows = QUERY_SET,
+                        .count = max_int(1, min_int(most, ceil_div(n->n_tokens, SERIAL_TILE))),
+                        .most = most,
+                        .kv_heads = 1};
 }
 
 #endif

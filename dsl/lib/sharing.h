@@ -21,16 +21,21 @@ typedef struct {
     uint32_t abreast;   /* rows that the team works on at once */
 } row_sharing;
 
+static inline row_runs row_runs_narrowed(const ek_format *format, uint32_t head_dim, uint32_t longest) {
+    row_runs row = row_runs_of(format, head_dim, longest);
+    EK_UNROLL while (row.code_bits > 8 && run_bits(&row) > SHARING_RUN_BITS) {
+        row = row_runs_of(format, head_dim, row.length / 2);
+    }
+    return row;
+}
+
 static inline row_sharing row_sharing_of(const ek_format *format, uint32_t head_dim, uint32_t sets,
                                          uint32_t slots) {
     const uint32_t width = ek_target(EK_TEAM_WIDTH), values = basis_length(format, EK_STORED, head_dim);
     const uint32_t wanted =
         min_u32(width, max_u32(QUERY_SET, power_of_two_at_least(ceil_div_u32(values * sets, slots))));
-    row_runs row =
-        row_runs_of(format, head_dim, min_u32(slots, power_of_two_at_least(ceil_div_u32(values, wanted))));
-    EK_UNROLL while (row.code_bits > 8 && run_bits(&row) > SHARING_RUN_BITS) {
-        row = row_runs_of(format, head_dim, row.length / 2);
-    }
+    const row_runs row = row_runs_narrowed(
+        format, head_dim, min_u32(slots, power_of_two_at_least(ceil_div_u32(values, wanted))));
     const uint32_t lanes = min_u32(width, max_u32(QUERY_SET, power_of_two_at_least(row.count)));
     ek_require(width >= QUERY_SET, "teams have {} lanes; this operator needs at least {}", width, QUERY_SET);
     return (row_sharing){row, lanes, ceil_div_u32(row.count, lanes), width / lanes};
@@ -133,6 +138,20 @@ static inline void plan_trips(ek_int n_tokens, ek_int tokens_per_trip) {
     ek_require(n_tokens <= most,
                "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", n_tokens,
                ek_device(EK_MAX_LOOP_TRIPS), most);
+}
+
+/* Dense rows of some lengths would all start on the same few banks. */
+static inline bool plan_dense(const cache_layout *cache, uint32_t row_bytes) {
+    return sharing_is_lavish() && row_bytes % 64 != 0 && cache->row_stride == row_bytes;
+}
+
+/* Completes a split, given its teams and the tokens in a tile. */
+static inline work_split plan_split(const cache_counts *n, uint32_t tile_tokens, work_split split) {
+    const ek_int group_tokens = split.teams / split.kv_heads * tile_tokens;
+    split.most = plan_most_splits(n, split.rows, split.kv_heads * sharing_groups_per_unit());
+    split.count = max_int(1, min_int(split.most, ceil_div(n->n_tokens, group_tokens)));
+    plan_trips(n->n_tokens, split.count * group_tokens);
+    return split;
 }
 
 #endif

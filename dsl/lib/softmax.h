@@ -42,8 +42,9 @@ static inline float largest_of(const float *x, uint32_t count) {
     return largest;
 }
 
-static inline bool softmax_must_move(const softmax_row *row, const float *logits, uint32_t count) {
-    return ek_team_any(largest_of(logits, count) > row->reference + SOFTMAX_MARGIN);
+/* Whether this lane needs the reference to move. */
+static inline bool softmax_outgrown(const softmax_row *row, const float *logits, uint32_t count) {
+    return largest_of(logits, count) > row->reference + SOFTMAX_MARGIN;
 }
 
 /* Moves the reference up to the row's largest logit, and gives the factor for what has been summed so far. */

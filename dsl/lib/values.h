@@ -16,6 +16,7 @@ typedef struct {
     lookup how;
     uint32_t sets;
     uint32_t batch; /* query rows whose records are in shared memory at once */
+    uint32_t reach; /* a lane's sums are in pairs of slots this far apart */
 } value_schedule;
 
 /* In shared memory a record is in the lanes' order, which has places for the runs that a row lacks. */
@@ -29,7 +30,7 @@ static inline uint32_t values_records_bytes(const value_schedule *v) {
 
 static inline value_schedule value_schedule_of(const ek_format *format, uint32_t head_dim, uint32_t tile_rows,
                                                uint32_t budget) {
-    value_schedule v = {.sets = tile_rows / QUERY_SET, .batch = QUERY_SET};
+    value_schedule v = {.sets = tile_rows / QUERY_SET, .batch = QUERY_SET, .reach = 1};
     v.sharing = row_sharing_of(format, head_dim, v.sets, ek_option("v_slots", SHARING_SLOTS));
     v.how = lookup_choose(&v.sharing.row, (lookup_kind)ek_option("v_lookup", LOOKUP_BEST), budget);
     if (values_records_bytes(&v) > VALUES_RECORDS_BYTES) v.batch = 1;
@@ -174,42 +175,56 @@ static inline void values_scatter(const value_schedule *v, uint32_t column, ek_f
         const uint32_t at = 4 * column + e, place = at / piece,
                        slot = at / piece / sharing->lanes * piece + at % piece;
         if (sharing_has_run(sharing, place, slot / length))
-            record[run_value(&sharing->row, sharing_run(sharing, place, slot / length), slot % length)] =
-                sums[e];
+            record[run_value(&sharing->row, sharing_run(sharing, place, slot / length),
+                             pair_slot(v->reach, slot % length / 2, slot % length % 2))] = sums[e];
     }
 }
 
-/* Merges the teams' sums for one set into the workgroup's records, `partials` [query row][split]. Each team
- * has `team_bytes` of `shared`. `reference` and `total` are the team's, for row lane % 4. */
+/* A team's records replace its tiles at first, and later records that the whole workgroup has read. */
+static inline void values_await_room(bool first) {
+    if (first)
+        ek_team_barrier();
+    else
+        ek_barrier();
+}
+
+/* Merges the teams' records, of the tile's rows from `first` on, into the workgroup's: `partials` [query
+ * row][split]. Each team has `team_bytes` of `shared`. */
+static inline void values_merge_teams(const value_schedule *v, uint32_t first, const query_layout *queries,
+                                      const uint8_t *shared, uint32_t team_bytes, ek_f32x4 *partials) {
+    const uint32_t places = values_places(v), columns = places / 4, stored = v->sharing.row.values,
+                   heads = queries->kv_heads;
+    ek_barrier();
+    for (uint32_t x = ek_local_id(); x < heads * v->batch * columns; x += ek_local_size()) {
+        const uint32_t kv_head = x / columns / v->batch % heads, member = x / columns % v->batch;
+        const query_row row = query_row_of(queries, QUERY_SET * v->sets, kv_head, first + member);
+        const ek_f32x4 *records =
+            (const ek_f32x4 *)(shared + kv_head * team_bytes) + member * record_vectors(places);
+        const partial all = partials_combine(records, places, heads * team_bytes / 16, x % columns, 0, 1,
+                                             ek_team_count() / heads);
+        ek_f32x4 *record =
+            partials + (row.index * queries->splits + query_split(queries)) * record_vectors(stored);
+        if (row.real) values_scatter(v, x % columns, all.sum, (float *)record);
+        if (row.real && x % columns == 0) record_set_tail(record, stored, all.reference, all.total);
+    }
+}
+
+/* Leaves the workgroup's records for one set. `reference` and `total` are the team's, for row lane % 4. */
 static inline void values_finish(const value_side *values, uint32_t set, float reference, float total,
                                  const query_layout *queries, uint8_t *shared, uint32_t team_bytes,
                                  ek_f32x4 *partials) {
     const value_schedule *v = values->schedule;
-    const uint32_t places = values_places(v), columns = places / 4, stored = v->sharing.row.values;
+    const uint32_t places = values_places(v);
     ek_f32x4 *mine = (ek_f32x4 *)(shared + ek_team_id() * team_bytes), totals[sharing_slots(&v->sharing)];
     EK_UNROLL for (uint32_t slot = 0; slot < sharing_slots(&v->sharing); slot++) {
         totals[slot] = values_team_sum(values, set, slot);
     }
     EK_UNROLL for (uint32_t first = 0; first < QUERY_SET; first += v->batch) {
-        if (set == 0 && first == 0)
-            ek_team_barrier();
-        else
-            ek_barrier();
+        values_await_room(set == 0 && first == 0);
         values_store(v, totals, first, mine);
         if (ek_lane() - first < v->batch)
             record_set_tail(mine + (ek_lane() - first) * record_vectors(places), places, reference, total);
-        ek_barrier();
-        for (uint32_t x = ek_local_id(); x < v->batch * columns; x += ek_local_size()) {
-            const query_row row =
-                query_row_at(queries, QUERY_SET * v->sets, QUERY_SET * set + first + x / columns);
-            const partial all =
-                partials_combine((const ek_f32x4 *)shared + x / columns * record_vectors(places), places,
-                                 team_bytes / 16, x % columns, 0, 1, ek_team_count());
-            ek_f32x4 *record =
-                partials + (row.index * queries->splits + query_split(queries)) * record_vectors(stored);
-            if (row.real) values_scatter(v, x % columns, all.sum, (float *)record);
-            if (row.real && x % columns == 0) record_set_tail(record, stored, all.reference, all.total);
-        }
+        values_merge_teams(v, QUERY_SET * set + first, queries, shared, team_bytes, partials);
     }
 }
 

@@ -1,0 +1,199 @@
+/* Attention's main kernel on the matrix units: the plan of attend.h, with binary16 operands and binary32
+ * sums. A workgroup may take several KV heads; its teams then take them by turns. */
+#ifndef EK_LIB_MATRIX_ATTEND_H
+#define EK_LIB_MATRIX_ATTEND_H
+
+#include "lib/attend.h"
+#include "lib/matrix_values.h"
+#include "lib/pipeline.h"
+
+/* ---- Known at generation */
+
+typedef struct {
+    matrix_key_schedule k;
+    matrix_value_schedule v;
+    uint32_t tokens;
+    bool one_table;
+} matrix_schedule;
+
+static inline matrix_schedule matrix_schedule_of(const attention_shape *shape) {
+    const bool alike = shape->k_format == shape->v_format && shape->k_format->params_bytes == 0;
+    const uint32_t budget = lookup_budget();
+    matrix_schedule s = {.v = matrix_value_schedule_of(shape->v_format, shape->v_head_dim, shape->tile_rows,
+                                                       alike ? budget : budget / 2)};
+    const lookup *v_how = &s.v.halves.how;
+    s.k = matrix_key_schedule_of(shape->k_format, shape->k_head_dim, shape->q_basis, shape->tile_rows,
+                                 alike ? budget : budget - v_how->table_bytes);
+    s.one_table = alike && v_how->levels > 0 && s.k.halves.kind == s.v.halves.kind &&
+                  s.k.halves.how.kind == v_how->kind;
+    const uint32_t bytes = s.k.keys.sharing.row.bytes + s.v.values.sharing.row.bytes;
+    s.tokens = ek_option("tile_tokens", bytes <= MATRIX_SHORT_ROWS ? 32 : 16) >= 32 ? 32 : 16;
+    return s;
+}
+
+/* A team's staging area, whose records come last. With stages, it has keys and then values for each. */
+typedef struct {
+    tile_shape k, v;
+    uint32_t values_at, stage_bytes, team_bytes;
+} matrix_staging;
+
+static inline matrix_staging matrix_staging_of(const matrix_schedule *s, uint32_t stages, bool dense) {
+    const tile_shape k = tile_shape_of(&s->k.keys.sharing.row, s->tokens, dense),
+                     v = tile_shape_of(&s->v.values.sharing.row, s->tokens, dense);
+    const uint32_t both = tile_shared_bytes(&k) + tile_shared_bytes(&v),
+                   either = max_u32(tile_shared_bytes(&k), tile_shared_bytes(&v));
+    return (matrix_staging){k, v, stages ? tile_shared_bytes(&k) : 0, both,
+                            max_u32(stages ? stages * both : either, values_records_bytes(&s->v.values))};
+}
+
+/* ---- A tile */
+
+static inline void matrix_weigh(const matrix_key_side *keys, const matrix_value_side *values,
+                                const tile_queue *queue, const staged_tile *tile, softmax_row *rows,
+                                float *weights) {
+    const key_schedule *k = &keys->schedule->keys;
+    const uint32_t count = keys_scores(k, queue->tokens);
+    ek_f16 entries[k->sets * count];
+    attend_entries(k, queue, tile->index, rows, entries);
+    matrix_keys_score(keys, tile, weights);
+    attend_logits(k, queue, tile->index, rows, entries, weights);
+    bool move = false;
+    EK_UNROLL for (uint32_t set = 0; set < k->sets; set++) {
+        move |= softmax_outgrown(&rows[set], weights + set * count, count);
+    }
+    if (ek_team_any(move)) {
+        EK_UNROLL for (uint32_t set = 0; set < k->sets; set++) {
+            matrix_values_rescale(values, set, softmax_move(&rows[set], weights + set * count, count));
+        }
+    }
+    EK_UNROLL for (uint32_t i = 0; i < k->sets * count; i++) {
+        weights[i] = softmax_weight(&rows[i / count], weights[i]);
+    }
+}
+
+/* A team's tiles on their way. */
+typedef struct {
+    matrix_staging staging;
+    tile_source k, v;
+    tile_queue queue;
+    uint8_t *shared;
+    uint32_t stages, team_at;
+    uint32_t tile, waiting; /* the present one and, with two stages, the next */
+    ek_u32x4 *held;
+} matrix_pipe;
+
+static inline void matrix_pipe_fill(const matrix_pipe *p, uint32_t tile, uint32_t at) {
+    tile_copy_async(&p->k, tile, tile < p->queue.n_tiles, p->shared + at);
+    tile_copy_async(&p->v, tile, tile < p->queue.n_tiles, p->shared + (at + p->staging.values_at));
+}
+
+static inline void matrix_attend_all(matrix_pipe *p, const matrix_key_side *keys,
+                                     const matrix_value_side *values, softmax_row *rows) {
+    const key_schedule *k = &keys->schedule->keys;
+    for (uint32_t stage = 0; p->tile < p->queue.n_tiles; stage ^= p->stages == 2) {
+        const uint32_t k_at = p->team_at + stage * p->staging.stage_bytes, v_at = k_at + p->staging.values_at;
+        float weights[k->sets * keys_scores(k, p->queue.tokens)];
+        tile_arrive(&p->k, p->tile, 2 * p->stages, p->held, p->shared + k_at);
+        if (!p->stages) tile_request(&p->v, p->tile, p->held);
+        matrix_weigh(keys, values, &p->queue, &(staged_tile){&p->k, p->tile, p->shared, k_at}, rows, weights);
+        const uint32_t ahead = tile_queue_next(&p->queue);
+        const bool more = ahead < p->queue.n_tiles;
+        if (p->stages) tile_replace(&p->k, ahead, more, p->shared + k_at);
+        tile_arrive(&p->v, p->tile, 2 * p->stages, p->held, p->shared + v_at);
+        if (!p->stages && more) tile_request(&p->k, ahead, p->held);
+        matrix_values_add(values, &(staged_tile){&p->v, p->tile, p->shared, v_at}, weights);
+        if (p->stages) tile_replace(&p->v, ahead, more, p->shared + v_at);
+        p->tile = p->stages == 2 ? p->waiting : ahead;
+        p->waiting = ahead;
+    }
+}
+
+/* `teams` is a multiple of `kv_heads`. */
+EK_KERNEL attention_matrices(EK_CONST attention_shape shape, const float *q, const uint8_t *k,
+                             const uint8_t *k_params, const uint8_t *v, const uint8_t *v_params,
+                             const ek_f16 *mask, ek_f32x4 *partials, query_layout queries,
+                             cache_layout k_cache, cache_layout v_cache, logit_rules rules,
+                             EK_SPEC(1) uint32_t teams, EK_SPEC(1) uint32_t kv_heads,
+                             EK_SPEC(0) uint32_t stages, EK_SPEC(0) uint32_t dense,
+                             EK_SPEC(1) uint32_t masked) {
+    ek_workgroup_of_teams(teams, MATRIX_TEAM);
+    queries.kv_heads = kv_heads;
+    const matrix_schedule s = matrix_schedule_of(&shape);
+    const key_schedule *ks = &s.k.keys;
+    const value_schedule *vs = &s.v.values;
+    matrix_pipe p = {.stages = pipeline_stages(stages),
+                     .staging = matrix_staging_of(&s, pipeline_stages(stages), dense)};
+    /* Setting up shares the staging areas, unless copies are already landing in them. */
+    const uint32_t all_teams = teams * p.staging.team_bytes, room_at = p.stages ? all_teams : 0;
+    EK_SHARED float k_table[lookup_table_room(&ks->how)], v_table[lookup_table_room(&vs->how)];
+    EK_SHARED float k_levels[lookup_levels_room(&ks->how)], v_levels[lookup_levels_room(&vs->how)];
+    EK_SHARED uint8_t staged[max_u32(all_teams, room_at + kv_heads * matrix_key_setup_bytes(ks))];
+
+    uint32_t slice[matrix_key_columns(ks) * matrix_key_pairs(ks)];
+    ek_f32x2 corrections[ks->sets];
+    ek_f32x4 sums[vs->sets * matrix_value_vectors(vs)];
+    const void *k_own = cache_params(shape.k_format, k_params, k_cache.params_stride, ek_group_id(1));
+    const void *v_own = cache_params(shape.v_format, v_params, v_cache.params_stride, ek_group_id(1));
+    const matrix_key_side keys = {
+        &s.k, half_decoder_request(&ks->sharing.row, &s.k.halves, k_own, k_levels, k_table), slice,
+        corrections};
+    const matrix_value_side values = {
+        &s.v,
+        half_decoder_request(&vs->sharing.row, &s.v.halves, v_own, v_levels, s.one_table ? k_table : v_table),
+        sums};
+
+    ek_u32x4 held[max_u32(tile_rounds(&p.staging.k), tile_rounds(&p.staging.v))];
+    p.held = held;
+    p.shared = staged;
+    p.team_at = ek_team_id() * p.staging.team_bytes;
+    p.queue = tile_queue_of(&rules, mask, masked, &queries, shape.tile_rows, s.tokens);
+    p.k = tile_source_for(&p.staging.k, k, k_cache, &queries, team_kv_head(&queries), p.queue.end);
+    p.v = tile_source_for(&p.staging.v, v, v_cache, &queries, team_kv_head(&queries), p.queue.end);
+    const bool cache_first = ek_option("cache_first", 0);
+    if (!cache_first) matrix_keys_begin(&keys, q, &queries, 0, (float *)(staged + room_at));
+    p.tile = tile_queue_next(&p.queue);
+    if (p.stages) matrix_pipe_fill(&p, p.tile, p.team_at);
+    if (!p.stages && p.tile < p.queue.n_tiles) tile_request(&p.k, p.tile, held);
+    if (cache_first) matrix_keys_begin(&keys, q, &queries, 0, (float *)(staged + room_at));
+    if (!s.one_table) decoder_publish(&values.decoder.floats);
+    ek_allow_next_launch();
+    matrix_keys_finish(&keys, s.one_table ? NULL : &values.decoder, q, &queries, (float *)(staged + room_at),
+                       query_factor(&rules));
+    if (!p.stages) ek_barrier();
+    if (p.stages == 2) {
+        p.waiting = tile_queue_next(&p.queue);
+        matrix_pipe_fill(&p, p.waiting, p.team_at + p.staging.stage_bytes);
+    }
+
+    softmax_row rows[ks->sets];
+    attend_rows(&rules, mask, &queries, shape.tile_rows, rows);
+    EK_UNROLL for (uint32_t i = 0; i < vs->sets * matrix_value_vectors(vs); i++) {
+        sums[i] = splat_f32x4(0.0f);
+    }
+    matrix_attend_all(&p, &keys, &values, rows);
+    EK_UNROLL for (uint32_t set = 0; set < ks->sets; set++) {
+        matrix_values_finish(&values, set, rows[set].reference, softmax_team_total(&rows[set], true),
+                             &queries, staged, p.staging.team_bytes, partials);
+    }
+}
+
+static inline work_split plan_attention_matrices(const attention_shape *shape, const cache_counts *n,
+                                                 const cache_layout *k_cache, const cache_layout *v_cache) {
+    const matrix_schedule s = matrix_schedule_of(shape);
+    const bool same_params = k_cache->params_stride == 0 && v_cache->params_stride == 0;
+    work_split split = {.rows = shape->tile_rows,
+                        .kv_heads = plan_kv_heads(n, k_cache, same_params),
+                        .stages = plan_stages(1),
+                        .dense = plan_dense(k_cache, s.k.keys.sharing.row.bytes) &&
+                                 plan_dense(v_cache, s.v.values.sharing.row.bytes)};
+    const uint32_t tables =
+        lookup_shared_bytes(&s.k.halves.how) + (s.one_table ? 0 : lookup_shared_bytes(&s.v.halves.how));
+    const ek_int setup = split.stages ? split.kv_heads * matrix_key_setup_bytes(&s.k.keys) : 0;
+    const ek_int registers =
+        s.k.keys.sets * (s.k.keys.sharing.row.values + s.v.values.sharing.row.values) / MATRIX_GROUPS;
+    split.teams = plan_teams(registers > 64 ? 8 : 16, tables + setup,
+                             matrix_staging_of(&s, (uint32_t)split.stages, split.dense).team_bytes);
+    return plan_split_by_heads(n, s.tokens, split);
+}
+
+#endif

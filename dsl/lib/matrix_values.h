@@ -1,0 +1,112 @@
+/* The weighted sum of a tile of values, on the matrix units, with no transposition.
+ *
+ * Lane 4g + t decodes eighth g of tokens 2t and 2t + 1, and of those 8, 16, ... later. A register holds two
+ * values of one token, which the matrix would add together; so column 2h + e holds query row h's weight in
+ * half e and zero in the other. The lane's sums all belong to row t, and rescaling them needs no shuffle. */
+#ifndef EK_LIB_MATRIX_VALUES_H
+#define EK_LIB_MATRIX_VALUES_H
+
+#include "lib/matrix_keys.h"
+#include "lib/values.h"
+
+typedef struct {
+    value_schedule values;
+    half_lookup halves;
+} matrix_value_schedule;
+
+static inline matrix_value_schedule matrix_value_schedule_of(const ek_format *format, uint32_t head_dim,
+                                                             uint32_t tile_rows, uint32_t budget) {
+    const row_sharing sharing = matrix_sharing_of(format, head_dim, MATRIX_GROUPS);
+    const half_lookup halves =
+        halves_choose(&sharing.row, false, (halves_kind)ek_option("v_halves", HALVES_BEST), budget);
+    return (matrix_value_schedule){{sharing, halves.how, tile_rows / QUERY_SET, QUERY_SET, halves.reach},
+                                   halves};
+}
+
+/* That a lane has for each set. */
+static inline uint32_t matrix_value_vectors(const value_schedule *v) {
+    return sharing_slots(&v->sharing) / 4;
+}
+
+typedef struct {
+    const matrix_value_schedule *schedule;
+    half_decoder decoder;
+    ek_f32x4 *sums; /* [set][vector] */
+} matrix_value_side;
+
+static inline void matrix_values_rescale(const matrix_value_side *values, uint32_t set, float factor) {
+    const uint32_t vectors = matrix_value_vectors(&values->schedule->values);
+    EK_UNROLL for (uint32_t i = 0; i < vectors; i++) {
+        values->sums[set * vectors + i] *= factor;
+    }
+}
+
+/* Adds the tokens whose weights are in `lane`, the lane's scores `visit` and `visit` + 1. */
+static inline void matrix_values_add_two(const matrix_value_side *values, const staged_tile *tile,
+                                         uint32_t visit, uint32_t odd, const uint32_t *packed,
+                                         const uint32_t *weighed) {
+    const value_schedule *v = &values->schedule->values;
+    const uint32_t g = ek_lane() / QUERY_SET, even = 2 * (ek_lane() % QUERY_SET), up = g % 2 * 16,
+                   run_pairs = v->sharing.row.length / 2;
+    ek_u32x2 columns[v->sets];
+    EK_UNROLL for (uint32_t set = 0; set < v->sets; set++) {
+        const uint32_t both = ek_shuffle_u32(packed[set], QUERY_SET * (even + odd) + g / 2);
+        columns[set] = (ek_u32x2){both << up & 0xffffu << up, both >> (16 - up) & 0xffffu << up};
+    }
+    EK_UNROLL for (uint32_t i = 0; i < v->sharing.lane_runs; i++) {
+        uint32_t pairs[2][RUN_MAX_LENGTH / 2];
+        EK_UNROLL for (uint32_t e = 0; e < 2; e++) {
+            const row_place place = tile_row(tile->source, tile->index, tile->shared, tile->team_at, even,
+                                             odd + MATRIX_GROUPS * (visit + e));
+            const bool wanted = weighed[e] & 15u << QUERY_SET * (even + odd);
+            half_decoder_pairs(&values->decoder, place, sharing_run(&v->sharing, g, i), wanted, pairs[e]);
+        }
+        EK_UNROLL for (uint32_t pair = 0; pair < run_pairs; pair += 2) {
+            const ek_u32x4 rows = {pairs[0][pair], pairs[0][pair + 1], pairs[1][pair], pairs[1][pair + 1]};
+            EK_UNROLL for (uint32_t set = 0; set < v->sets; set++) {
+                ek_f32x4 *sum = values->sums + set * matrix_value_vectors(v) + (i * run_pairs + pair) / 2;
+                *sum = ek_matrix_multiply_add(rows, columns[set], *sum);
+            }
+        }
+    }
+}
+
+/* `weights` is in the order of matrix_keys_score's results. */
+static inline void matrix_values_add(const matrix_value_side *values, const staged_tile *tile,
+                                     const float *weights) {
+    const uint32_t sets = values->schedule->values.sets, count = tile->source->shape->rows / MATRIX_GROUPS;
+    EK_UNROLL for (uint32_t visit = 0; visit < count; visit += 2) {
+        uint32_t packed[sets], any = 0;
+        EK_UNROLL for (uint32_t set = 0; set < sets; set++) {
+            packed[set] = ek_pack_halves(weights[set * count + visit], weights[set * count + visit + 1]);
+            any |= packed[set];
+        }
+        const uint32_t weighed[2] = {ek_team_ballot(any & 0xffff), ek_team_ballot(any > 0xffff)};
+        matrix_values_add_two(values, tile, visit, 0, packed, weighed);
+        matrix_values_add_two(values, tile, visit, 1, packed, weighed);
+    }
+}
+
+/* As values_finish. */
+static inline void matrix_values_finish(const matrix_value_side *values, uint32_t set, float reference,
+                                        float total, const query_layout *queries, uint8_t *shared,
+                                        uint32_t team_bytes, ek_f32x4 *partials) {
+    const value_schedule *v = &values->schedule->values;
+    const uint32_t places = values_places(v), length = v->sharing.row.length, g = ek_lane() / QUERY_SET;
+    ek_f32x4 *record =
+        (ek_f32x4 *)(shared + ek_team_id() * team_bytes) + ek_lane() % QUERY_SET * record_vectors(places);
+    values_await_room(set == 0);
+    EK_UNROLL for (uint32_t i = 0; i < matrix_value_vectors(v); i++) {
+        ek_f32x4 sums = values->sums[set * matrix_value_vectors(v) + i];
+        EK_UNROLL for (uint32_t e = 0; e < 4; e++) {
+            const uint32_t slot = pair_slot(v->reach, (4 * i + e) % length / 2, e % 2);
+            sums[e] *= halves_weight(&v->sharing.row, &values->schedule->halves,
+                                     sharing_run(&v->sharing, g, 4 * i / length), slot);
+        }
+        record[i * MATRIX_GROUPS + g] = sums;
+    }
+    if (g == 0) record_set_tail(record, places, reference, total);
+    values_merge_teams(v, QUERY_SET * set, queries, shared, team_bytes, partials);
+}
+
+#endif
