@@ -37,6 +37,7 @@ typedef struct {
     LIST(const format_info *) formats;
     LIST(const format_info *) shadowed; /* no longer found by name */
     LIST(const operator_info *) operators;
+    const operator_info *probe; /* of a device's matrix layout; the prelude's, and not found by name */
     LIST(struct format_analysis *) analyses; /* made on demand, and shared by every instance */
 } program;
 

@@ -156,10 +156,10 @@ static bool load_folder(program *p, const char *folder, bool prelude) {
 program *program_create(arena *memory, diagnostics *diag, const char *library) {
     program *p = ARENA_NEW(memory, program);
     *p = (program){.memory = memory, .diag = diag, .library = library};
-    return load_folder(p, "prelude", true) && load_folder(p, "formats", false) &&
-                   load_folder(p, "kernels", false)
-               ? p
-               : NULL;
+    if (!load_folder(p, "prelude", true)) return NULL;
+    p->probe = program_operator(p, "ek_probe");
+    p->operators.count = 0;
+    return load_folder(p, "formats", false) && load_folder(p, "kernels", false) ? p : NULL;
 }
 
 const ast_unit *program_load(program *p, const char *path) {

@@ -24,6 +24,7 @@ typedef struct {
     bundle *bundle;
     binaries_report *report;
     host_compiler compiler;
+    matrix_compiler matrices;
     LIST(job) jobs;
     pthread_mutex_t lock; /* guards the rest */
     uint32_t started, finished;
@@ -34,7 +35,9 @@ static tool_result run_job(const build *work, job *j) {
     if (j->native)
         return host_compile_native(&j->memory, &work->compiler, work->bundle->program->library, j->native);
     switch (work->bundle->loading) {
-    case LOADS_SPIRV: return tool_spirv(&j->memory, &j->kernel->source);
+    case LOADS_SPIRV:
+        return j->kernel->matrices ? tool_matrix_spirv(&j->memory, &work->matrices, &j->kernel->source)
+                                   : tool_spirv(&j->memory, &j->kernel->source);
     case LOADS_PTX: return tool_ptx(&j->memory, j->kernel);
     default: return host_compile_kernel(&j->memory, &work->compiler, &j->kernel->source);
     }
@@ -75,13 +78,20 @@ static void run_jobs(build *work) {
 static void list_jobs(build *work) {
     const bundle *b = work->bundle;
     uint32_t version;
-    if (b->loading == LOADS_PTX && ekrt_nvrtc_version(&version) != EKRT_OK)
+    const bool no_ptx = b->loading == LOADS_PTX && ekrt_nvrtc_version(&version) != EKRT_OK;
+    const bool no_matrices = b->probe && !work->matrices.found;
+    if (no_matrices)
+        work->report->note = "no SPIR-V was built for the matrix variants, so fast instances will run their "
+                             "exact kernels. This shaderc is too old for GL_KHR_cooperative_matrix: put a "
+                             "newer glslc on the PATH, or name one in EKGEN_GLSLC";
+    if (no_ptx)
         work->report->note = arena_printf(
             b->memory, "no PTX was built, so the kernels will compile when first used: %s", ekrt_error());
     for (uint32_t i = 0; i < b->natives.count; i++)
         LIST_PUSH(b->memory, work->jobs, {.native = &b->natives.items[i]});
-    for (uint32_t i = 0; i < b->kernels.count && !work->report->note; i++)
-        if (b->kernels.items[i].binary) LIST_PUSH(b->memory, work->jobs, {.kernel = &b->kernels.items[i]});
+    for (uint32_t i = 0; i < b->kernels.count && !no_ptx; i++)
+        if (b->kernels.items[i].binary && !(no_matrices && b->kernels.items[i].matrices))
+            LIST_PUSH(b->memory, work->jobs, {.kernel = &b->kernels.items[i]});
 }
 
 /* Adds the result as the file `name`, unless that is null. */
@@ -117,6 +127,19 @@ static bool gather(build *work) {
     return keep(work, library, library, host_link_kernels(b->memory, &work->compiler, b));
 }
 
+static bool build_all(build *work) {
+    const bundle *b = work->bundle;
+    if (b->probe) {
+        work->matrices.directory = work->compiler.directory;
+        work->report->error =
+            matrix_compiler_find(b->memory, &work->matrices, &b->kernels.items[b->kernels.count - 1].source);
+        if (work->report->error) return false;
+    }
+    list_jobs(work);
+    run_jobs(work);
+    return gather(work);
+}
+
 bool binaries_build(bundle *b, binaries_report *report) {
     build work = {.bundle = b, .report = report, .lock = PTHREAD_MUTEX_INITIALIZER};
     if (b->natives.count || b->loading == LOADS_LIBRARY) {
@@ -128,9 +151,7 @@ bool binaries_build(bundle *b, binaries_report *report) {
         report->error = arena_printf(b->memory, "cannot create a temporary directory: %s", strerror(errno));
         return false;
     }
-    list_jobs(&work);
-    run_jobs(&work);
-    const bool good = gather(&work);
+    const bool good = build_all(&work);
     for (uint32_t i = 0; i < work.jobs.count; i++)
         arena_release(&work.jobs.items[i].memory);
     directory_remove(work.compiler.directory);

@@ -235,8 +235,28 @@ bool bundle_add(bundle *b, const instance *request) {
     return good;
 }
 
+static bool needs_probe(const bundle *b) {
+    for (uint32_t i = 0; b->loading == LOADS_SPIRV && i < b->kernels.count; i++)
+        if (b->kernels.items[i].matrices) return true;
+    return false;
+}
+
+static void add_probe(bundle *b, arena *memory) {
+    const instance request = {.name = b->program->probe->name, .op = b->program->probe};
+    bundle_instance compiled = {.request = &request};
+    assert(b->variants[0].matrices);
+    const compiled_variant *variant = compile_instance(b->program, memory, &request, &b->variants[0]);
+    if (!variant) return;
+    LIST_PUSH(memory, compiled.variants, variant);
+    merge_arguments(memory, &compiled, &variant->plan);
+    add_variant(b, memory, &request, variant);
+    b->probe = manifest_describe(b, &compiled);
+    header_add(b->header, memory, &compiled);
+}
+
 void bundle_finish(bundle *b) {
     arena memory = {0};
+    if (needs_probe(b)) add_probe(b, &memory);
     text header = {.memory = &memory}, manifest = {.memory = &memory};
     add_banner(&header, bundle_header_name(b));
     header_print(&header, b->header);

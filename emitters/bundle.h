@@ -48,6 +48,7 @@ typedef struct {
     LIST(bundle_native) natives;
     string_list option_keys; /* those that some kernel or plan asked for */
     struct cJSON *instances;
+    struct cJSON *probe; /* Vulkan: once there is a matrix variant. Its kernel is then the last. */
     struct host_header *header;
 } bundle;
 

@@ -195,8 +195,9 @@ static void describe_kernel(host_header *header, text *entries, const char *pref
     text_printf(entries, "}, %u, \"", bundle_pushed_offsets(header->bundle, kernel));
     for (uint32_t i = 0; i < kernel->scalars.count; i++)
         text_append(entries, scalar_types[kernel->scalars.items[i].type], 1);
-    text_printf(entries, "\", %u, %s, %s},\n", tables.count, tables_name,
-                bundle_states_needs(header->bundle) && kernel->uses_subgroups ? "true" : "false");
+    text_printf(entries, "\", %u, %s, %s, %s},\n", tables.count, tables_name,
+                bundle_states_needs(header->bundle) && kernel->uses_subgroups ? "true" : "false",
+                kernel->awaits ? "true" : "false");
 }
 
 static void print_c_launcher(text *out, arena *memory, const char *prefix, const compiled_variant *variant) {
@@ -218,14 +219,14 @@ static void print_c_launcher(text *out, arena *memory, const char *prefix, const
     text_add(out, "}\n");
 }
 
-static void declare_cuda_kernel(text *out, arena *memory, const compiled_kernel *kernel) {
+static void declare_cuda_kernel(text *out, arena *memory, const compiled_kernel *kernel, const char *entry) {
     string_list parameters = {0};
     for (uint32_t i = 0; i < kernel->bindings.count; i++)
         LIST_PUSH(memory, parameters, "void *");
     for (uint32_t i = 0; i < kernel->scalars.count; i++)
         LIST_PUSH(memory, parameters, scalar_types[kernel->scalars.items[i].type]);
     if (!parameters.count) LIST_PUSH(memory, parameters, "void");
-    text_printf(out, "EK_CUDA_KERNEL %s(", kernel->name);
+    text_printf(out, "EK_CUDA_KERNEL %s(", entry);
     header_print_list(out, &parameters, 4);
     text_add(out, ");\n");
 }
@@ -236,11 +237,12 @@ static void print_cuda_launcher(text *out, arena *memory, const char *prefix,
     text builds = {.memory = memory};
     for (uint32_t k = 0; k < variant->kernels.count; k++) {
         const compiled_kernel *kernel = variant->kernels.items[k];
-        declare_cuda_kernel(out, memory, kernel);
+        const char *entry = emitter_entry(memory, kernel, variant->target);
+        declare_cuda_kernel(out, memory, kernel, entry);
         text_printf(&builds, "\n        {\"%s\", {%s", kernel->name, kernel->specs.count ? "" : "0");
         for (uint32_t i = 0; i < kernel->specs.count; i++)
             text_printf(&builds, "%s%u", i ? ", " : "", kernel->specs.items[i].default_value);
-        text_printf(&builds, "}, (const void *)%s},", kernel->name);
+        text_printf(&builds, "}, (const void *)%s},", entry);
     }
     text_printf(out,
                 "static inline cudaError_t %s_launch(\n"
@@ -268,8 +270,9 @@ static void add_variant(host_header *header, arena *memory, const char *instance
     count_launches(header, &variant->plan);
     text_add(out, "\n");
     if (bundle_states_needs(header->bundle))
-        text_printf(out, "static const ek_needs %s_needs = {%u, %s, %s};\n", prefix, needs.subgroup_size,
-                    needs.storage_8bit ? "true" : "false", needs.storage_16bit ? "true" : "false");
+        text_printf(out, "static const ek_needs %s_needs = {%u, %s, %s, %s};\n", prefix, needs.subgroup_size,
+                    needs.storage_8bit ? "true" : "false", needs.storage_16bit ? "true" : "false",
+                    needs.matrices ? "true" : "false");
     text entries = {.memory = memory};
     for (uint32_t i = 0; i < variant->kernels.count; i++)
         describe_kernel(header, &entries, prefix, variant, i);

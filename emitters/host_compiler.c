@@ -5,7 +5,6 @@
 #include "support/process.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,31 +23,17 @@ static string_list command_with(arena *memory, const host_compiler *compiler, co
     return words;
 }
 
-/* The result's bytes are what the command printed. */
-static tool_result run(arena *memory, string_list words) {
-    LIST_PUSH(memory, words, NULL);
-    const process_result result = process_run(memory, words.items);
-    if (result.status == 0) return (tool_result){.bytes = result.out, .length = strlen(result.out)};
-    return (tool_result){
-        .error =
-            *result.err ? result.err : arena_printf(memory, "%s failed (%d)", words.items[0], result.status)};
-}
-
 const char *host_compiler_find(arena *memory, host_compiler *compiler) {
     const char *chosen = getenv("CC");
     process_add_words(memory, &compiler->command, chosen ? chosen : "");
     if (!compiler->command.count) process_add_words(memory, &compiler->command, chosen = "cc");
-    const tool_result version = run(memory, command_with(memory, compiler, "--version"));
-    const tool_result machine = run(memory, command_with(memory, compiler, "-dumpmachine"));
+    const tool_result version = tool_run(memory, command_with(memory, compiler, "--version"));
+    const tool_result machine = tool_run(memory, command_with(memory, compiler, "-dumpmachine"));
     if (version.error)
         return arena_printf(memory, "binaries need a C compiler: install one, or set CC\n%s", version.error);
     compiler->identity =
         arena_printf(memory, "%s\n%s%s", chosen, version.bytes, machine.error ? "" : machine.bytes);
     return NULL;
-}
-
-static tool_result file_error(arena *memory, const char *path) {
-    return (tool_result){.error = arena_printf(memory, "%s: %s", path, strerror(errno))};
 }
 
 static const char *place_of(arena *memory, const host_compiler *compiler, const char *name,
@@ -60,18 +45,18 @@ static const char *place_of(arena *memory, const host_compiler *compiler, const 
 static tool_result produce(arena *memory, const char *const *key, string_list command, const char *output) {
     tool_result result = tool_recall(memory, "cc", key);
     if (result.bytes)
-        return file_write(output, result.bytes, result.length) ? result : file_error(memory, output);
+        return file_write(output, result.bytes, result.length) ? result : tool_file_error(memory, output);
     LIST_PUSH(memory, command, "-o");
     LIST_PUSH(memory, command, output);
-    result = run(memory, command);
+    result = tool_run(memory, command);
     if (result.error) return result;
     result.bytes = file_read(memory, output, &result.length);
-    return result.bytes ? tool_remember("cc", key, result) : file_error(memory, output);
+    return result.bytes ? tool_remember("cc", key, result) : tool_file_error(memory, output);
 }
 
 tool_result host_compile_kernel(arena *memory, const host_compiler *compiler, const bundle_file *source) {
     const char *path = place_of(memory, compiler, source->name, "");
-    if (!file_write(path, source->bytes, source->length)) return file_error(memory, path);
+    if (!file_write(path, source->bytes, source->length)) return tool_file_error(memory, path);
     string_list command = command_with(memory, compiler, KERNEL_FLAGS);
     LIST_PUSH(memory, command, path);
     const char *const key[] = {compiler->identity, KERNEL_FLAGS, source->bytes, NULL};
@@ -104,7 +89,7 @@ tool_result host_compile_native(arena *memory, const host_compiler *compiler, co
                                 const bundle_native *native) {
     /* Only the host's preprocessor knows all that the file includes on the host. */
     const tool_result source =
-        run(memory, native_command(memory, compiler, NATIVE_FLAGS " -E -P", library, native->path));
+        tool_run(memory, native_command(memory, compiler, NATIVE_FLAGS " -E -P", library, native->path));
     if (source.error) return source;
     string_list command =
         native_command(memory, compiler, NATIVE_FLAGS " " LINK_FLAGS, library, native->path);

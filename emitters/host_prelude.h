@@ -25,7 +25,7 @@ typedef struct {
 /* What a variant needs of the device. A subgroup size of 0 means that it uses no subgroups. */
 typedef struct {
     uint32_t subgroup_size;
-    bool storage_8bit, storage_16bit;
+    bool storage_8bit, storage_16bit, matrices;
 } ek_needs;
 
 /* A constant table, which the host uploads and binds. */
@@ -44,6 +44,7 @@ typedef struct {
     uint32_t table_count;     /* the last bindings are tables */
     const ek_table *tables;
     bool subgroups; /* its pipeline needs full subgroups of the variant's size */
+    bool awaits; /* CUDA: if built for sm_90 or newer, it may start before the launch before it has ended */
 } ek_kernel;
 
 typedef struct {
@@ -374,6 +375,17 @@ static inline cudaError_t ek_cuda_launch(const ek_launch *launch, const void *fu
     }
     ek_cuda_call call;
     ek_cuda_parameters(launch, &call);
+#if CUDART_VERSION >= 12030
+    struct cudaFuncAttributes built;
+    if (launch->kernel->awaits && cudaFuncGetAttributes(&built, function) == cudaSuccess &&
+        built.ptxVersion >= 90) {
+        cudaLaunchAttribute early;
+        early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+        early.val.programmaticStreamSerializationAllowed = 1;
+        const cudaLaunchConfig_t config = {grid, block, launch->shared_bytes, stream, &early, 1};
+        return cudaLaunchKernelExC(&config, function, call.parameters);
+    }
+#endif
     return cudaLaunchKernel(function, grid, block, call.parameters, launch->shared_bytes, stream);
 }
 

@@ -259,6 +259,7 @@ void manifest_print(text *out, const bundle *b, cJSON *instances) {
     for (uint32_t i = 0; i < b->natives.count; i++)
         if (b->natives.items[i].format) append_format(formats, b, &b->natives.items[i]);
     cJSON_AddItemToObject(json, "instances", instances);
+    if (b->probe) cJSON_AddItemToObject(json, "probe", b->probe);
     json_layout(out, json);
     cJSON_Delete(json);
 }

@@ -1,15 +1,31 @@
-/* The tools that come through the runtime: its disk cache and NVRTC. */
+/* What all tools share, and those that come through the runtime: its disk cache and NVRTC. */
 #include "emitters/tools.h"
 
 #include "runtime/cache.h"
 #include "runtime/nvrtc.h"
+#include "support/process.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 static tool_result take_blob(arena *memory, ekrt_blob blob) {
     const tool_result result = {.bytes = arena_copy(memory, blob.bytes, blob.size), .length = blob.size};
     free(blob.bytes);
     return result;
+}
+
+tool_result tool_run(arena *memory, string_list words) {
+    LIST_PUSH(memory, words, NULL);
+    const process_result result = process_run(memory, words.items);
+    if (result.status == 0) return (tool_result){.bytes = result.out, .length = strlen(result.out)};
+    return (tool_result){
+        .error =
+            *result.err ? result.err : arena_printf(memory, "%s failed (%d)", words.items[0], result.status)};
+}
+
+tool_result tool_file_error(arena *memory, const char *path) {
+    return (tool_result){.error = arena_printf(memory, "%s: %s", path, strerror(errno))};
 }
 
 tool_result tool_recall(arena *memory, const char *kind, const char *const *key) {

@@ -11,6 +11,11 @@ typedef struct {
     const char *error;
 } tool_result;
 
+/* Runs a command. The result's bytes are what it printed. */
+tool_result tool_run(arena *memory, string_list words);
+/* The error in errno. */
+tool_result tool_file_error(arena *memory, const char *path);
+
 /* Keys are as runtime/cache.h describes them. A miss has no bytes. */
 tool_result tool_recall(arena *memory, const char *kind, const char *const *key);
 /* Returns `result`, and stores it unless it is an error. */
@@ -18,6 +23,19 @@ tool_result tool_remember(const char *kind, const char *const *key, tool_result 
 
 /* GLSL to SPIR-V for Vulkan 1.1, optimised and validated. */
 tool_result tool_spirv(arena *memory, const bundle_file *source);
+
+/* What compiles a matrix variant, which takes a newer shaderc than some systems have. */
+typedef struct {
+    bool found;
+    const char *program;              /* a glslc; null for the linked shaderc */
+    const char *identity, *directory; /* for cache keys, and for its files */
+} matrix_compiler;
+
+/* Takes the first that compiles `probe`: $EKGEN_GLSLC if that is set, else the linked shaderc or the glslc on
+ * the PATH. Finding none is an error only where the variable names one. Returns it, or null. */
+const char *matrix_compiler_find(arena *memory, matrix_compiler *compiler, const bundle_file *probe);
+tool_result tool_matrix_spirv(arena *memory, const matrix_compiler *compiler, const bundle_file *source);
+
 /* CUDA to PTX, with the default spec constants. */
 tool_result tool_ptx(arena *memory, const bundle_kernel *kernel);
 

@@ -28,6 +28,9 @@ struct ekrt_device {
     /* A binding starts at a multiple of this and spans whole words. 0 where buffer handles are addresses. */
     uint32_t binding_alignment;
     bool writes_alone; /* a buffer that a kernel writes may have no other binding in it, however far away */
+    bool needs_probe;  /* it has matrices, and `matrix_order` is still a guess */
+    uint32_t matrix_order;
+    const char *without_matrices; /* why it has none, or null */
     struct ekrt_resident *residents;
     ekrt_profile profiles[PROFILE_LAYERS];
 };
@@ -45,6 +48,7 @@ typedef struct {
     const manifest_kernel *kernel;
     uint32_t subgroup_size; /* 0 for any */
     uint32_t lanes;
+    uint32_t matrix_order;
     uint32_t specs[MANIFEST_MAX_SPECS];
 } ekrt_program_key;
 

@@ -1,4 +1,5 @@
 /* The public functions for calls: gives a schedule its programs and memory, and launches and times it. */
+#include "runtime/matrices.h"
 #include "runtime/resident.h"
 #include "runtime/schedule.h"
 
@@ -118,6 +119,17 @@ static ekrt_status make_best_call(ekrt_device *device, const ekrt_bundle *bundle
     return make_call(device, bundle, s->taken, call);
 }
 
+/* The first call that would use a device's matrices finds out how, and is then scheduled again. */
+static ekrt_status make_probed_schedules(schedules *s, ekrt_device *device, const ekrt_bundle *bundle,
+                                         const ekrt_request *request) {
+    EKRT_TRY(make_schedules(s, device, bundle, request));
+    const uint32_t features = s->plain.variant->features | s->taken->variant->features;
+    if (!device->needs_probe || !(features & MANIFEST_MATRICES)) return EKRT_OK;
+    EKRT_TRY(ekrt_probe_matrices(device, bundle));
+    release_schedules(s);
+    return make_schedules(s, device, bundle, request);
+}
+
 ekrt_status ekrt_prepare(ekrt_device *device, const ekrt_bundle *bundle, const ekrt_request *request,
                          ekrt_choice *choice, ekrt_call **call) {
     if (call) *call = NULL;
@@ -125,7 +137,7 @@ ekrt_status ekrt_prepare(ekrt_device *device, const ekrt_bundle *bundle, const e
     if (choice) EKRT_TRY(ekrt_check_output(choice, sizeof *choice, "ekrt_choice"));
     ekrt_residents_release(device, false);
     schedules s;
-    ekrt_status status = make_schedules(&s, device, bundle, request);
+    ekrt_status status = make_probed_schedules(&s, device, bundle, request);
     if (status == EKRT_OK) status = make_best_call(device, bundle, &s, call);
     if (status == EKRT_OK) report_choice(&s, choice);
     release_schedules(&s);

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 struct ekrt_lease {
     atomic_size_t holders;
@@ -174,6 +175,9 @@ ITEM_READER(read_variant) {
         variant->subgroup_size = read_power_of_two(reader, required, "subgroup_size", 1);
     variant->kernels =
         ekrt_read_list(reader, json, "kernels", &kernels, scope->bundle, &variant->kernel_count);
+    const bool optional = (variant->features & MANIFEST_MATRICES) && !strcmp(scope->bundle->target, "vulkan");
+    for (uint32_t i = 0; optional && i < variant->kernel_count; i++)
+        variant->unbuilt |= !variant->kernels[i].binary || access(variant->kernels[i].binary, F_OK) != 0;
     ekrt_read_plan(reader, ekrt_read_object(reader, json, "plan"), scope->instance, variant);
 }
 
@@ -272,6 +276,10 @@ static void read_bundle(ekrt_reader *reader, const cJSON *json, ekrt_bundle *bun
     bundle->formats = ekrt_read_list(reader, json, "formats", &formats, bundle, &bundle->format_count);
     bundle->instances =
         ekrt_read_list(reader, json, "instances", &instances, bundle, &bundle->instance_count);
+    if (!ekrt_has_member(json, "probe")) return;
+    manifest_instance *probe = ekrt_reader_allocate(reader, sizeof *probe);
+    if (probe) read_instance(reader, ekrt_read_object(reader, json, "probe"), probe, 0, bundle);
+    bundle->probe = probe;
 }
 
 static ekrt_status load(ekrt_bundle *bundle, const char *directory) {

@@ -20,6 +20,10 @@ typedef struct {
     const char *reference, *defaults; /* files, or null */
 } manifest_format;
 
+/* Hex digit i is where a Vulkan device keeps the i-th of a lane's eight elements of a left matrix. This is
+ * NVIDIA's order, and the kernels' default. */
+enum { MANIFEST_USUAL_MATRIX_ORDER = 0x76325410 };
+
 /* ---- Kernels */
 
 /* Bits. */
@@ -166,6 +170,7 @@ typedef struct {
     const char *name;
     uint32_t features;      /* manifest_feature bits that the device must have */
     uint32_t subgroup_size; /* 0 where any will do */
+    bool unbuilt;           /* it is one whose binaries are optional, and the bundle came without them */
     const manifest_kernel *kernels;
     const manifest_node *nodes;
     const manifest_step *steps;
@@ -209,6 +214,7 @@ struct ekrt_bundle {
     const char *directory, *generator, *target;
     const manifest_format *formats;
     const manifest_instance *instances;
+    const manifest_instance *probe; /* finds a device's matrix order; or null */
     uint32_t format_count, instance_count;
     struct ekrt_block *owned; /* the memory of all the above */
     struct ekrt_lease *lease;

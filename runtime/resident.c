@@ -19,7 +19,7 @@ typedef struct ekrt_resident {
 
 static bool same_key(const ekrt_program_key *a, const ekrt_program_key *b) {
     return a->subgroup_size == b->subgroup_size && a->lanes == b->lanes &&
-           memcmp(a->specs, b->specs, sizeof a->specs) == 0;
+           a->matrix_order == b->matrix_order && memcmp(a->specs, b->specs, sizeof a->specs) == 0;
 }
 
 static const ekrt_resident *find(const ekrt_device *device, const ekrt_bundle *bundle, const void *origin,

@@ -17,6 +17,11 @@ ekrt_status ekrt_check_capabilities(const ekrt_device *device, const manifest_va
                          variant->subgroup_size, sizes[0] ? sizes : "none");
     }
     const uint32_t lacking = variant->features & ~device->features;
+    if ((lacking & MANIFEST_MATRICES) && device->without_matrices)
+        return EKRT_FAIL(EKRT_UNSUPPORTED, "it needs matrices, but %s", device->without_matrices);
+    if (!lacking && variant->unbuilt)
+        return EKRT_FAIL(EKRT_UNSUPPORTED,
+                         "the bundle has no SPIR-V for it; emit it with a newer glslc in EKGEN_GLSLC");
     if (!lacking) return EKRT_OK;
     return EKRT_FAIL(EKRT_UNSUPPORTED, "it needs %s, which the device lacks or has not enabled",
                      ekrt_feature_name(lacking));
@@ -264,6 +269,8 @@ static ekrt_status add_dispatch(ekrt_schedule *schedule, const manifest_launch *
     ekrt_dispatch *dispatch = &schedule->dispatches[schedule->dispatch_count++];
     *dispatch = (ekrt_dispatch){.launch = launch, .key.kernel = launch->kernel};
     if (launch->kernel->subgroups) dispatch->key.subgroup_size = schedule->variant->subgroup_size;
+    if (schedule->variant->features & MANIFEST_MATRICES)
+        dispatch->key.matrix_order = schedule->device->matrix_order;
     EKRT_TRY(fill_ranges(schedule, dispatch));
     EKRT_TRY(check_lone_writes(schedule, launch));
     EKRT_TRY(fill_workgroups(schedule, dispatch));

@@ -56,7 +56,7 @@ static void declare_binding(printer *p, text *signature, text *locals, const bin
 static void declare_signature(printer *p, text *signature, text *locals) {
     const compiled_kernel *kernel = p->compiled;
     text_printf(signature, "extern \"C\" __global__ void __launch_bounds__(%s)\n%s(",
-                spell_value(p, p->kernel->lanes), kernel->name);
+                spell_value(p, p->kernel->lanes), emitter_entry(p->memory, kernel, p->facts));
     for (uint32_t i = 0; i < kernel->bindings.count; i++)
         declare_binding(p, signature, locals, &p->bindings[i]);
     for (uint32_t i = 0; i < kernel->scalars.count; i++) {

@@ -13,5 +13,7 @@ const emitter *emitter_find(const char *target) {
 }
 
 const char *emitter_entry(arena *memory, const compiled_kernel *kernel, const target_facts *facts) {
-    return facts->instructions ? arena_printf(memory, "%s_%s", kernel->name, facts->variant) : kernel->name;
+    return facts->instructions || facts->matrices
+               ? arena_printf(memory, "%s_%s", kernel->name, facts->variant)
+               : kernel->name;
 }

@@ -1,5 +1,6 @@
 /* The Vulkan target: GLSL compute shaders for Vulkan 1.1. */
 #include "emitters/print/printer.h"
+#include "runtime/manifest.h"
 
 static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team_width) {
     const target_facts baseline = {.name = "vulkan",
@@ -18,7 +19,13 @@ static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team
     facts[0].max_lanes = 1024;
     facts[0].max_shared_bytes = 48 << 10;
     facts[0].max_bindings = 16;
-    return 2;
+    /* The matrix variant goes first. */
+    facts[2] = facts[1];
+    facts[1] = facts[0];
+    facts[0].variant = "matrix";
+    facts[0].team_width = 32;
+    facts[0].matrices = true;
+    return 3;
 }
 
 /* ---- The frame */
@@ -32,6 +39,9 @@ static void declare_specs(printer *p, text *out) {
     if (ir_is_const(p->kernel->lanes))
         text_printf(out, "local_size_x = %u, ", (uint32_t)p->kernel->lanes->bits);
     text_printf(out, "local_size_x_id = %u) in;\n", count);
+    if (ir_walk_has(&p->walk, IR_MATRIX))
+        text_printf(out, "layout(constant_id = %u) const uint ek_matrix_order = %#xu;\n", count + 1,
+                    MANIFEST_USUAL_MATRIX_ORDER);
 }
 
 static void declare_push_block(printer *p, text *out) {
@@ -67,6 +77,23 @@ static void declare_array(printer *p, text *out, const ir_root *root) {
     text_add(out, ";\n");
 }
 
+/* Elements are written where the device keeps them, so a driver has nothing to move. The function reads a
+ * spec constant, and so cannot be a snippet. */
+static void define_matrix_product(text *out) {
+    text_add(out, "vec4 ek_matrix_multiply_add(uvec4 a, uvec2 b, vec4 c) {\n"
+                  "    ek_matrix_a left = ek_matrix_a(0.0);\n"
+                  "    ek_matrix_b right = ek_matrix_b(0.0);\n"
+                  "    ek_matrix_c sum = ek_matrix_c(0.0);\n");
+    for (int i = 0; i < 8; i++)
+        text_printf(out, "    left[(ek_matrix_order >> %du) & 7u] = unpackFloat2x16(a[%d])[%d];\n", 4 * i,
+                    i / 2, i % 2);
+    for (int i = 0; i < 4; i++)
+        text_printf(out, "    right[%d] = unpackFloat2x16(b[%d])[%d];\n", i, i / 2, i % 2);
+    text_add(out, "    sum[0] = c.x, sum[1] = c.y, sum[2] = c.z, sum[3] = c.w;\n"
+                  "    sum = coopMatMulAdd(left, right, sum);\n"
+                  "    return vec4(sum[0], sum[1], sum[2], sum[3]);\n}\n");
+}
+
 static void frame(printer *p, text *out) {
     text buffers = {.memory = p->memory}, arrays = {.memory = p->memory};
     for (uint32_t i = 0; i < p->kernel->roots.count; i++) {
@@ -82,6 +109,8 @@ static void frame(printer *p, text *out) {
     declare_push_block(p, out);
     print_section(out, &buffers);
     print_section(out, &arrays);
+    print_gap(out);
+    if (ir_walk_has(&p->walk, IR_MATRIX)) define_matrix_product(out);
     print_section(out, &p->functions);
     print_gap(out);
     text_add(out, "void main() {\n");
@@ -94,14 +123,25 @@ static void frame(printer *p, text *out) {
 
 #define EXTENSION(name) "#extension " name " : require"
 
+#define ON_HALVES(name, symbol)                                                                              \
+    {name, "uint " name "(uint a, uint b) {\n"                                                               \
+           "    return packFloat2x16(unpackFloat2x16(a) " symbol " unpackFloat2x16(b));\n}"}
+
 static const snippet snippets[] = {
     {"dont_unroll", EXTENSION("GL_EXT_control_flow_attributes")},
     {"uint8_t", EXTENSION("GL_EXT_shader_8bit_storage")},
     {"uint16_t", EXTENSION("GL_EXT_shader_16bit_storage")},
-    {"controlBarrier", EXTENSION("GL_KHR_memory_scope_semantics")},
+    {"unpackFloat2x16", EXTENSION("GL_EXT_shader_explicit_arithmetic_types_float16")},
+    {"controlBarrier coopmat", EXTENSION("GL_KHR_memory_scope_semantics")},
+    {"coopmat", EXTENSION("GL_KHR_cooperative_matrix")},
     {"gl_SubgroupID gl_SubgroupInvocationID subgroupBarrier", EXTENSION("GL_KHR_shader_subgroup_basic")},
     {"subgroupBallot", EXTENSION("GL_KHR_shader_subgroup_ballot")},
     {"subgroupShuffle subgroupShuffleXor", EXTENSION("GL_KHR_shader_subgroup_shuffle")},
+    {"ek_matrix_a", "#define ek_matrix_a coopmat<float16_t, gl_ScopeSubgroup, 16, 16, gl_MatrixUseA>\n"
+                    "#define ek_matrix_b coopmat<float16_t, gl_ScopeSubgroup, 16, 8, gl_MatrixUseB>\n"
+                    "#define ek_matrix_c coopmat<float, gl_ScopeSubgroup, 16, 8, gl_MatrixUseAccumulator>"},
+    ON_HALVES("ek_halves_multiply", "*"),
+    ON_HALVES("ek_halves_subtract", "-"),
     /* subgroupBarrier orders buffers too, and so waits for the loads in flight. */
     {"ek_team_barrier", "void ek_team_barrier() {\n"
                         "    controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared, "
@@ -146,6 +186,9 @@ static const dialect glsl = {
             [IR_SIN] = "sin($0)",
             [IR_COS] = "cos($0)",
             [IR_WIDEN_HALF] = "unpackHalf2x16($0).x",
+            [IR_PACK_HALVES] = "packHalf2x16(vec2($0, $1))",
+            [IR_HALVES_MUL] = "ek_halves_multiply($0, $1)",
+            [IR_HALVES_SUB] = "ek_halves_subtract($0, $1)",
             [IR_BARRIER] = "barrier()",
         },
     /* Nothing promises that a subgroup's lanes are neighbours in gl_LocalInvocationID. */
@@ -159,6 +202,7 @@ static const dialect glsl = {
             [IR_SHUFFLE_XOR] = "subgroupShuffleXor($0, $1)",
             [IR_BALLOT] = "subgroupBallot($0).x",
             [IR_ANY] = "subgroupBallot($0).x != 0u",
+            [IR_MATRIX] = "ek_matrix_multiply_add($0, $1, $2)",
         },
     .fenced_forms =
         {[IR_BARRIER] = "groupMemoryBarrier(), barrier()", [IR_TEAM_BARRIER] = "subgroupBarrier()"},

@@ -79,12 +79,12 @@ static ekrt_status create_layouts(const vulkan_device *device, const manifest_ke
 
 static ekrt_status create_pipeline(const vulkan_device *device, const ekrt_program_key *key,
                                    VkShaderModule module, vulkan_program *program) {
-    /* The workgroup's size follows the kernel's own constants. */
-    const uint32_t count = key->kernel->spec_count + 1;
-    uint32_t values[MANIFEST_MAX_SPECS + 1];
-    VkSpecializationMapEntry entries[MANIFEST_MAX_SPECS + 1];
+    /* The workgroup's size and the matrix order follow the kernel's own constants. */
+    const uint32_t own = key->kernel->spec_count, count = own + (key->matrix_order ? 2 : 1);
+    uint32_t values[MANIFEST_MAX_SPECS + 2];
+    VkSpecializationMapEntry entries[MANIFEST_MAX_SPECS + 2];
     for (uint32_t i = 0; i < count; i++) {
-        values[i] = i + 1 < count ? key->specs[i] : key->lanes;
+        values[i] = i < own ? key->specs[i] : i == own ? key->lanes : key->matrix_order;
         entries[i] = (VkSpecializationMapEntry){.constantID = i, .offset = 4 * i, .size = 4};
     }
     const VkSpecializationInfo constants = {.mapEntryCount = count,

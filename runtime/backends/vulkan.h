@@ -4,9 +4,7 @@
 #define RUNTIME_BACKENDS_VULKAN_H
 
 #include "runtime/backend.h"
-
-#define VK_NO_PROTOTYPES
-#include <vulkan/vulkan_core.h>
+#include "runtime/backends/vulkan_matrices.h"
 
 #define VULKAN_INSTANCE_FUNCTIONS(X)                                                                         \
     X(vkDestroyInstance)                                                                                     \
@@ -76,6 +74,7 @@ typedef struct {
     VULKAN_INSTANCE_FUNCTIONS(X)
     VULKAN_DEVICE_FUNCTIONS(X)
 #undef X
+    vulkan_list_shapes list_shapes; /* null unless some driver has matrices */
     VkInstance instance;
     VkPhysicalDevice physical;
     VkDevice handle;
@@ -103,7 +102,10 @@ typedef struct {
     VkPhysicalDevice16BitStorageFeatures storage_16bit; /* the head of the chain */
     VkPhysicalDevice8BitStorageFeatures storage_8bit;
     VkPhysicalDeviceSubgroupSizeControlFeatures subgroups;
-    const char *extensions[2]; /* those that they need at the device's version */
+    VkPhysicalDeviceShaderFloat16Int8Features halves;
+    VkPhysicalDeviceVulkanMemoryModelFeatures memory_model;
+    vulkan_matrix_features matrices;
+    const char *extensions[3]; /* those that they need at the device's version */
     uint32_t extension_count;
 } vulkan_features;
 

@@ -57,6 +57,8 @@ static ekrt_status load_instance_functions(vulkan_device *device) {
 #define X(name) device->name = (PFN_##name)need(find_function(device->instance, #name), #name, &status);
     VULKAN_INSTANCE_FUNCTIONS(X)
 #undef X
+    device->list_shapes = (vulkan_list_shapes)find_function(
+        device->instance, "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR");
     return status;
 }
 

@@ -8,10 +8,11 @@
 
 /* Mesa's lavapipe computes wrongly in wider subgroups. */
 enum { LAVAPIPE_MAX_SUBGROUP = 16 };
+enum { MAX_MATRIX_SHAPES = 128 };
 
 /* Which of the extensions that matter here a physical device has, itself or as part of its version. */
 typedef struct {
-    bool storage_8bit, size_control, driver_properties, nvidia_cores, amd_cores;
+    bool storage_8bit, size_control, driver_properties, nvidia_cores, amd_cores, matrices;
 } extension_set;
 
 typedef struct {
@@ -25,7 +26,7 @@ typedef struct {
 } property_set;
 
 typedef struct {
-    bool storage_8bit, storage_16bit, size_control, full_subgroups;
+    bool storage_8bit, storage_16bit, size_control, full_subgroups, halves, memory_model, matrices;
 } enabled_set;
 
 static bool lists(const VkExtensionProperties *extensions, uint32_t count, const char *name) {
@@ -48,7 +49,8 @@ static ekrt_status find_extensions(const vulkan_device *device, extension_set *f
                         lists(all, count, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME),
         .driver_properties = version_1_2 || lists(all, count, VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME),
         .nvidia_cores = lists(all, count, VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME),
-        .amd_cores = lists(all, count, VK_AMD_SHADER_CORE_PROPERTIES_EXTENSION_NAME)};
+        .amd_cores = lists(all, count, VK_AMD_SHADER_CORE_PROPERTIES_EXTENSION_NAME),
+        .matrices = version_1_2 && lists(all, count, VULKAN_MATRIX_EXTENSION)};
     free(all);
     return ekrt_vulkan_check(result, "vkEnumerateDeviceExtensionProperties");
 }
@@ -81,8 +83,17 @@ ekrt_status ekrt_vulkan_find_features(const vulkan_device *device, vulkan_featur
         if (device->api_version < VK_API_VERSION_1_3)
             features->extensions[features->extension_count++] = VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME;
     }
+    if (has.matrices) {
+        chain(head, &features->halves, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES);
+        chain(head, &features->memory_model, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_MEMORY_MODEL_FEATURES);
+        chain(head, &features->matrices, VULKAN_MATRIX_FEATURES_TYPE);
+        features->extensions[features->extension_count++] = VULKAN_MATRIX_EXTENSION;
+    }
     VkPhysicalDeviceFeatures2 all = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, .pNext = head};
     device->vkGetPhysicalDeviceFeatures2(device->physical, &all);
+    features->matrices.robust_access = VK_FALSE;
+    /* Without its device scope, the memory model would outlaw the atomics of all other kernels. */
+    features->memory_model.vulkanMemoryModel &= features->memory_model.vulkanMemoryModelDeviceScope;
     return EKRT_OK;
 }
 
@@ -109,14 +120,36 @@ static void note_enabled(const void *link, VkStructureType type, enabled_set *en
     }
 }
 
+static void note_enabled_for_matrices(const void *link, VkStructureType type, enabled_set *enabled) {
+    if (type == VULKAN_MATRIX_FEATURES_TYPE)
+        enabled->matrices = ((const vulkan_matrix_features *)link)->matrices;
+    if (type == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES)
+        enabled->halves = ((const VkPhysicalDeviceShaderFloat16Int8Features *)link)->shaderFloat16;
+    if (type == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_MEMORY_MODEL_FEATURES)
+        enabled->memory_model = ((const VkPhysicalDeviceVulkanMemoryModelFeatures *)link)->vulkanMemoryModel;
+    if (type == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES) {
+        const VkPhysicalDeviceVulkan12Features *features = link;
+        enabled->halves = features->shaderFloat16;
+        enabled->memory_model = features->vulkanMemoryModel;
+    }
+}
+
+static bool enables_extension(const VkDeviceCreateInfo *created, const char *name) {
+    for (uint32_t i = 0; created && i < created->enabledExtensionCount; i++)
+        if (strcmp(created->ppEnabledExtensionNames[i], name) == 0) return true;
+    return false;
+}
+
 static enabled_set find_enabled(const VkDeviceCreateInfo *created) {
     enabled_set enabled = {0};
     for (const void *link = created ? created->pNext : NULL; link;) {
         VkBaseInStructure header;
         memcpy(&header, link, sizeof header);
         note_enabled(link, header.sType, &enabled);
+        note_enabled_for_matrices(link, header.sType, &enabled);
         link = header.pNext;
     }
+    enabled.matrices = enabled.matrices && enables_extension(created, VULKAN_MATRIX_EXTENSION);
     return enabled;
 }
 
@@ -173,6 +206,39 @@ static void describe_subgroups(vulkan_device *device, const property_set *set, e
     base->subgroup_sizes =
         device->chooses_subgroup_size ? 2 * control->maxSubgroupSize - control->minSubgroupSize : usual;
     base->max_subgroups = device->chooses_subgroup_size ? control->maxComputeWorkgroupSubgroups : UINT32_MAX;
+}
+
+static bool has_matrix_shape(const vulkan_device *device) {
+    vulkan_matrix_shape shapes[MAX_MATRIX_SHAPES];
+    uint32_t count = MAX_MATRIX_SHAPES;
+    for (uint32_t i = 0; i < count; i++)
+        shapes[i] = (vulkan_matrix_shape){.type = VULKAN_MATRIX_SHAPE_TYPE};
+    if (!device->list_shapes || device->list_shapes(device->physical, &count, shapes) < 0) return false;
+    for (const vulkan_matrix_shape *s = shapes; s < shapes + count; s++)
+        if (s->m == 16 && s->n == 8 && s->k == 16 && s->scope == VULKAN_SCOPE_SUBGROUP && !s->saturates &&
+            s->a == VULKAN_COMPONENT_FLOAT16 && s->b == s->a && s->c == VULKAN_COMPONENT_FLOAT32 &&
+            s->result == s->c)
+            return true;
+    return false;
+}
+
+/* Why matrix variants cannot run, or null if only the probe can tell. */
+static const char *rule_out_matrices(const vulkan_device *device, extension_set has, enabled_set enabled) {
+    if (!has.matrices) return "the device lacks Vulkan 1.2 or " VULKAN_MATRIX_EXTENSION;
+    if (!enabled.matrices || !enabled.halves || !enabled.memory_model)
+        return "cooperativeMatrix, shaderFloat16 and vulkanMemoryModel are not all enabled";
+    if (!has_matrix_shape(device))
+        return "the device has no 16 x 8 x 16 product of halves with binary32 sums";
+    return device->queue ? NULL : "the device was adopted without a queue on which to probe them";
+}
+
+static void describe_matrices(vulkan_device *device, extension_set has, enabled_set enabled) {
+    ekrt_device *base = &device->base;
+    base->without_matrices = rule_out_matrices(device, has, enabled);
+    if (base->without_matrices) return;
+    base->features |= MANIFEST_MATRICES;
+    base->matrix_order = MANIFEST_USUAL_MATRIX_ORDER;
+    base->needs_probe = true;
 }
 
 /* Vulkan has no portable way to ask for these. Too few units only costs some speed; too large a cache only
@@ -246,6 +312,7 @@ ekrt_status ekrt_vulkan_describe(vulkan_device *device, const VkDeviceCreateInfo
     if (enabled.storage_8bit) device->base.features |= MANIFEST_STORAGE_8BIT;
     if (enabled.storage_16bit) device->base.features |= MANIFEST_STORAGE_16BIT;
     describe_subgroups(device, &set, enabled);
+    describe_matrices(device, has, enabled);
     describe_limits(device, &core->limits);
     describe_memory(device);
     estimate_hardware(info, &set);
