@@ -22,7 +22,6 @@ typedef struct {
     instance_list instances;
     const char *path;
     uint32_t written;
-    string_list used_keys; /* those of --tune that some instance has */
 } tuning;
 
 /* ---- Results */
@@ -62,10 +61,7 @@ static ekrt_bundle *open_family(tuning *g, instance_spec *root) {
     return open_bundle_for(self, g->target, g->device, &family);
 }
 
-static bool has_anything_to_tune(tuning *g, const subject *s) {
-    for (uint32_t i = 0; i < g->axes.count; i++)
-        if (instance_has_tunable(s->instance, g->axes.items[i].key))
-            LIST_PUSH(g->command->memory, g->used_keys, g->axes.items[i].key);
+static bool has_anything_to_tune(const tuning *g, const subject *s) {
     const manifest_variant *variant = s->instance->variants;
     for (uint32_t i = 0; i < variant->node_count; i++)
         if (variant->nodes[i].op == MANIFEST_TUNABLE) return true;
@@ -101,6 +97,14 @@ static void tune_subject(tuning *g, const subject *s, double start) {
     g->written += profile_update(self, g->device, g->path, &entry);
 }
 
+/* Null if it has them all. */
+static const char *missing_tunable(const tuning *g, const subject *s) {
+    for (const tuning_axis *axis = g->axes.items; axis < g->axes.items + g->axes.count; axis++)
+        if (!instance_has_tunable(s->instance, axis->key))
+            return arena_printf(g->command->memory, "--tune: it has no tunable value '%s'", axis->key);
+    return NULL;
+}
+
 static void tune_instance(tuning *g, instance_spec spec) {
     const double start = tune_clock();
     ekrt_bundle *bundle = open_family(g, &spec);
@@ -110,6 +114,7 @@ static void tune_instance(tuning *g, instance_spec spec) {
     const char *error = spec.refusal;
     if (!error)
         error = subject_open(&s, &shelf, (site){g->device, bundle}, ekrt_find_instance(bundle, spec.name));
+    if (!error) error = missing_tunable(g, &s);
     if (error)
         cli_fail(g->command, "%s: %s", spec.name, error);
     else if (has_anything_to_tune(g, &s))
@@ -149,9 +154,6 @@ static int tune_all(tuning *g) {
         fprintf(stderr, "[%u/%u] %s\n", i + 1, roots.count, roots.items[i].name);
         tune_instance(g, roots.items[i]);
     }
-    for (uint32_t i = 0; i < g->axes.count && self->status == STATUS_OK; i++)
-        if (!string_list_has(&g->used_keys, g->axes.items[i].key))
-            cli_fail(self, "--tune: nothing selected has a tunable value '%s'", g->axes.items[i].key);
     if (!g->written) {
         if (self->status == STATUS_OK) cli_note(self, "there was nothing to tune, so no profile was written");
         return self->status;

@@ -140,11 +140,12 @@ static void explore(race *r, const candidate_list *contenders, const candidate *
  * been timed again. The first of many noisy times flatters. */
 static entrant *confirmed_winner(race *r, const manifest_instance *instance, entrant *rival) {
     entrant *winner = rival;
-    for (int i = 0; i < MOST_CONFIRMATIONS; i++) {
+    for (int confirmed = 0; confirmed < MOST_CONFIRMATIONS;) {
         entrant *best = fastest(r, instance, NULL);
         if (best->microseconds > WORTH_KEEPING * rival->microseconds) break;
         if (best->confirmed) return best;
         race_confirm(r, best);
+        confirmed += isfinite(best->microseconds) != 0;
         if (best->microseconds <= fmin(WORTH_KEEPING * rival->microseconds, winner->microseconds))
             winner = best;
     }

@@ -17,6 +17,8 @@ function(ekgen_test name)
   endif()
   add_test(NAME ${name} COMMAND ${test_COMMAND})
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900)
+  # The user's own device profiles must not change a result.
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT_MODIFICATION EKGEN_PROFILE=set:)
 endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)

@@ -74,7 +74,7 @@ static inline uint32_t passing_shared_bytes(void) {
 
 static inline key_schedule key_schedule_of(const ek_format *format, uint32_t head_dim, ek_basis basis,
                                            uint32_t tile_rows, uint32_t budget) {
-    const lookup_kind wanted = (lookup_kind)ek_option("k_lookup", LOOKUP_BEST);
+    const lookup_kind wanted = (lookup_kind)ek_choice("k_lookup", LOOKUP_BEST, LOOKUP_QUERY + 1);
     key_schedule k = {
         .head_dim = head_dim, .sets = tile_rows / QUERY_SET, .basis = basis, .batch = QUERY_SET};
     k.sharing = row_sharing_of(format, head_dim, k.sets, RUN_MAX_LENGTH);

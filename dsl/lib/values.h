@@ -32,7 +32,8 @@ static inline value_schedule value_schedule_of(const ek_format *format, uint32_t
                                                uint32_t budget) {
     value_schedule v = {.sets = tile_rows / QUERY_SET, .batch = QUERY_SET, .reach = 1};
     v.sharing = row_sharing_of(format, head_dim, v.sets, ek_option("v_slots", SHARING_SLOTS));
-    v.how = lookup_choose(&v.sharing.row, (lookup_kind)ek_option("v_lookup", LOOKUP_BEST), budget);
+    const lookup_kind wanted = (lookup_kind)ek_choice("v_lookup", LOOKUP_BEST, LOOKUP_PAIRS + 1);
+    v.how = lookup_choose(&v.sharing.row, wanted, budget);
     if (values_records_bytes(&v) > VALUES_RECORDS_BYTES) v.batch = 1;
     return v;
 }
