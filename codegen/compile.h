@@ -114,6 +114,7 @@ typedef struct {
     LIST(const format_info *) formats; /* those that its constants name, or whose defaults it binds */
     string_list option_keys;           /* every key that an ek_option asked for */
     LIST(option_choice) choices;
+    bool asks_async_copies; /* whether it would be built differently with them */
     LIST(compiled_kernel *) kernels;
     plan plan;
 } compiled_variant;

@@ -135,7 +135,9 @@ static bool compile_variants(bundle *b, arena *memory, bundle_instance *compiled
     const compiled_variant *required = compile_instance(b->program, memory, compiled->request, general);
     if (!required) return false;
     for (const target_facts *facts = b->variants; facts < b->variants + b->variant_count; facts++) {
-        if (facts->matrices && !instance_is_fast(compiled->request)) continue;
+        if (facts->matrices && !instance_is_fast(compiled->request) &&
+            !(facts->async_copies && required->asks_async_copies))
+            continue;
         if (facts->instructions && !uses_wide_vectors(required)) continue;
         const compiled_variant *variant =
             facts == general ? required : compile_fallback(b, memory, compiled->request, facts);

@@ -4,12 +4,14 @@
  * (strips.h), and in `streams` that take the tiles in turn. Each team has its own staging area, and its next
  * tile is in flight while it decodes the present one. The teams meet only after a *batch* of tiles, to add
  * up their strips. Rows with more strips than stand abreast take several *passes*, which add to y. */
+#include "lib/pipeline.h"
 #include "lib/serial_matrix.h"
 #include "lib/strips.h"
 
 enum {
     MUL_MV_MAX_COLUMNS = 8,
     BATCH_PRODUCTS = 64, /* that a team gathers between meetings */
+    MOST_STAGES = 4,
     REBASE_LANES = 128,
     REBASE_FLOATS = 512,
 };
@@ -53,11 +55,21 @@ static tile_shape product_tile_shape(const strip_schedule *s) {
     return (tile_shape){s->rows, s->bytes, min_u32(s->block.format->alignment, CHUNK), false};
 }
 
-/* The columns pass through the staging areas. Where memory is plentiful, those have room for a strip each. */
-static uint32_t product_team_bytes(const strip_schedule *s) {
+/* Tiles are staged at [stage][team]. Before that, the columns pass through the same memory, except for a
+ * first stage that asynchronous copies are already filling. */
+static uint32_t product_tile_bytes(const strip_schedule *s) {
     const tile_shape shape = product_tile_shape(s);
-    const uint32_t share = ek_target(EK_SHARED_LIMIT) > 96 * 1024 ? 1 : 4;
-    return max_u32(tile_shared_bytes(&shape), round_up_u32(strip_columns_bytes(s) / share, CHUNK));
+    return tile_shared_bytes(&shape);
+}
+
+/* Where memory is plentiful, there is room for a strip of the columns for every team. */
+static uint32_t team_columns_bytes(const strip_schedule *s) {
+    return round_up_u32(strip_columns_bytes(s) / (ek_target(EK_SHARED_LIMIT) > 96 * 1024 ? 1 : 2), CHUNK);
+}
+
+/* Keeps a driver from fetching an argument, and redoing all that follows from it, for every tile. */
+static uint32_t kept(uint32_t argument) {
+    return sharing_is_lavish() ? ek_team_uniform_u32(computed_once(argument)) : argument;
 }
 
 /* The strip that starts at block `first` of each row. With `steady`, all rows are aligned alike. */
@@ -67,11 +79,11 @@ static tile_source product_source(const strip_schedule *s, const tile_shape *sha
     const uint32_t begin = ek_misalignment(matrix), aligned = ~(shape->alignment - 1);
     return (tile_source){.shape = shape,
                          .memory = matrix - begin,
-                         .begin = begin,
-                         .end = begin + layout->extent,
-                         .first = (begin + first * s->block.bytes) & aligned,
-                         .stride = layout->row_stride & (steady ? ~(CHUNK - 1u) : aligned),
-                         .n_rows = layout->n_rows,
+                         .begin = kept(begin),
+                         .end = kept(begin + layout->extent),
+                         .first = kept(begin + first * s->block.bytes) & aligned,
+                         .stride = kept(layout->row_stride) & (steady ? ~(CHUNK - 1u) : aligned),
+                         .n_rows = kept(layout->n_rows),
                          .row_bytes = blocks * s->block.bytes};
 }
 
@@ -100,19 +112,27 @@ static void product_store(const strip_schedule *s, const product_layout *layout,
 EK_KERNEL multiply_strips(EK_CONST const ek_format *format, EK_CONST uint32_t tile_columns,
                           const uint8_t *matrix, const uint8_t *params, const float *x, float *y,
                           product_layout layout, product_split split, EK_SPEC(4) uint32_t teams,
-                          EK_SPEC(0) uint32_t steady, EK_SPEC(0) uint32_t one_pass) {
+                          EK_SPEC(0) uint32_t stages, EK_SPEC(0) uint32_t steady,
+                          EK_SPEC(0) uint32_t one_pass) {
     ek_workgroup_of_teams(sharing_teams(teams), ek_target(EK_TEAM_WIDTH));
     const strip_schedule s = strip_schedule_of(format, tile_columns);
     const tile_shape shape = product_tile_shape(&s);
     EK_SHARED float table[lookup_table_room(&s.how)], levels[lookup_levels_room(&s.how)];
     EK_SHARED float products[ek_team_count() * batch_team_tiles(&s) * strip_products(&s)];
-    EK_SHARED uint8_t staged[max_u32(strip_columns_bytes(&s), ek_team_count() * product_team_bytes(&s))];
+    stages = pipeline_stages(stages);
+    const uint32_t stage_bytes = ek_team_count() * product_tile_bytes(&s),
+                   columns_at = stages ? stage_bytes : 0;
+    EK_SHARED uint8_t staged[max_u32(
+        max_u32(stages, 1) * stage_bytes,
+        columns_at + max_u32(strip_columns_bytes(&s), ek_team_count() * team_columns_bytes(&s)))];
 
+    if (ek_option("overlap", 0)) ek_allow_next_launch();
+    if (ek_option("overlap", 0)) ek_await_previous_launch();
     const decoder d = decoder_request(&s.block, &s.how, params, levels, table);
     const uint32_t stream = ek_team_id() * split.reciprocal >> 16,
                    strip = ek_team_id() - stream * split.abreast;
     const uint32_t strip_blocks = s.laps * s.lap_blocks, pass_blocks = split.abreast * strip_blocks;
-    const uint32_t team_at = ek_team_id() * product_team_bytes(&s);
+    const uint32_t team_at = ek_team_id() * product_tile_bytes(&s);
     const uint32_t first_tile = ek_group_id(0) * split.group_tiles,
                    end_tile = min_u32(first_tile + split.group_tiles, ceil_div_u32(layout.n_rows, s.rows));
     for (uint32_t done = 0; done == 0 || done < layout.row_blocks; done += pass_blocks) {
@@ -126,7 +146,7 @@ EK_KERNEL multiply_strips(EK_CONST const ek_format *format, EK_CONST uint32_t ti
                                        layout.n_columns,
                                        done * s.block.values,
                                        blocks * s.block.values,
-                                       (float *)staged,
+                                       (float *)(staged + columns_at),
                                        split.abreast * strip_column_floats(&s)};
         const tile_source source =
             product_source(&s, &shape, matrix, &layout, done + before, lane.blocks, steady);
@@ -136,24 +156,31 @@ EK_KERNEL multiply_strips(EK_CONST const ek_format *format, EK_CONST uint32_t ti
 
         /* The columns are requested first, or they would queue behind the matrix. */
         columns_request(&s, &columns, 0, held_x);
-        if (!ek_option("wait", 0) && tile < end_tile) tile_request(&source, tile, held);
+        if (!stages && tile < end_tile) tile_request(&source, tile, held);
+        if (stages) tile_copy_async(&source, tile, tile < end_tile, staged + team_at);
         columns_publish(&s, &columns, held_x);
-        if (ek_option("wait", 0) && tile < end_tile) tile_request(&source, tile, held);
         if (done == 0) decoder_publish(&d);
         ek_barrier();
         if (done == 0) decoder_build(&d);
         slice_take(&lane, &columns, strip);
         ek_barrier();
 
+        for (uint32_t stage = 1; stage < stages; stage++) {
+            const uint32_t ahead = tile + stage * split.streams;
+            tile_copy_async(&source, ahead, ahead < end_tile, staged + (team_at + stage * stage_bytes));
+        }
         product_batch batch = {first_tile, 0, ceil_div_u32(blocks, strip_blocks), done > 0};
-        for (; batch.first < end_tile; batch.first = batch.end) {
+        for (uint32_t at = team_at; batch.first < end_tile; batch.first = batch.end) {
             batch.end = min_u32(batch.first + split.streams * batch_team_tiles(&s), end_tile);
             for (; tile < batch.end; tile += split.streams) {
-                tile_publish(&source, tile, held, staged + team_at);
-                if (tile + split.streams < end_tile) tile_request(&source, tile + split.streams, held);
-                strip_multiply(&lane, &(staged_tile){&source, tile, staged, team_at},
+                const uint32_t ahead = tile + max_u32(stages, 1) * split.streams;
+                tile_arrive(&source, tile, stages, held, staged + at);
+                if (!stages && ahead < end_tile) tile_request(&source, ahead, held);
+                strip_multiply(&lane, &(staged_tile){&source, tile, staged, at},
                                products +
                                    ((tile - batch.first) * split.abreast + strip) * strip_products(&s));
+                if (stages) tile_replace(&source, ahead, ahead < end_tile, staged + at);
+                if (stages > 1) at = at + stage_bytes < stages * stage_bytes ? at + stage_bytes : team_at;
             }
             ek_barrier();
             product_store(&s, &layout, &split, batch, products, y);
@@ -179,23 +206,27 @@ static void plan_strips(const ek_format *format, uint32_t tile_columns, const ui
                         const uint8_t *params, const float *x, float *y, const product_counts *n,
                         product_layout layout, ek_int row_stride) {
     const strip_schedule s = strip_schedule_of(format, tile_columns);
-    const ek_int team_bytes = product_team_bytes(&s), columns_bytes = strip_columns_bytes(&s);
+    const ek_int stages =
+        ek_target(EK_ASYNC_COPIES) ? max_int(0, min_int(ek_tunable("stages", 2), MOST_STAGES)) : 0;
+    const ek_int tile_bytes = product_tile_bytes(&s), early_bytes = stages ? tile_bytes : 0;
+    const ek_int team_bytes = max_int(max_int(stages, 1) * tile_bytes, early_bytes + team_columns_bytes(&s));
     const ek_int teams = plan_teams(16, lookup_shared_bytes(&s.how),
                                     team_bytes + 4 * batch_team_tiles(&s) * strip_products(&s));
     const ek_int strips = max_int(1, ceil_div(n->row_blocks, s.laps * s.lap_blocks));
-    const ek_int room = min_int(teams, teams * team_bytes / columns_bytes);
+    const ek_int room = min_int(teams, teams * (team_bytes - early_bytes) / strip_columns_bytes(&s));
     const ek_int passes = ceil_div(strips, max_int(1, min_int(room, ek_tunable("abreast", room))));
     const ek_int abreast = ceil_div(strips, passes), tiles = ceil_div(n->n_rows, s.rows);
 
     /* One wave of workgroups, since each has to fetch the columns. */
-    const ek_int unit_groups = max_int(1, ek_tunable("unit_groups", ek_target(EK_SUBGROUPS) ? 1 : 16));
+    const ek_int unit_groups = max_int(1, ek_tunable("unit_groups", sharing_groups_per_unit()));
     const ek_int group_tiles = min_int(max_int(1, ceil_div(tiles, ek_device(EK_COMPUTE_UNITS) * unit_groups)),
                                        plan_most_tiles(&s, passes, abreast));
     ek_grid(ceil_div(tiles, group_tiles), ceil_div(n->n_columns, tile_columns), 1);
     const product_split split = {(uint32_t)abreast, (uint32_t)(teams / abreast),
                                  (uint32_t)ceil_div(1 << 16, abreast), (uint32_t)group_tiles};
     multiply_strips(format, tile_columns, matrix, params, x, y, layout, split, (uint32_t)teams,
-                    sharing_is_lavish() && row_stride % CHUNK == 0, sharing_is_lavish() && passes == 1);
+                    (uint32_t)stages, sharing_is_lavish() && row_stride % CHUNK == 0,
+                    sharing_is_lavish() && passes == 1);
 }
 
 EK_OPERATOR mul_mv(EK_CONST const ek_format *format, EK_CONST EK_DEFAULT(EK_NATURAL) ek_basis basis,
