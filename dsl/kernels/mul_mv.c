@@ -39,7 +39,7 @@ EK_KERNEL rebase_columns(EK_CONST const ek_format *format, const uint8_t *params
         to[at] = values[at];
 }
 
-/* ---- The product */
+/* ---- How the work is shared out */
 
 typedef struct {
     uint32_t abreast, streams;
@@ -55,8 +55,6 @@ static tile_shape product_tile_shape(const strip_schedule *s) {
     return (tile_shape){s->rows, s->bytes, min_u32(s->block.format->alignment, CHUNK), false};
 }
 
-/* Tiles are staged at [stage][team]. Before that, the columns pass through the same memory, except for a
- * first stage that asynchronous copies are already filling. */
 static uint32_t product_tile_bytes(const strip_schedule *s) {
     const tile_shape shape = product_tile_shape(s);
     return tile_shared_bytes(&shape);
@@ -67,25 +65,72 @@ static uint32_t team_columns_bytes(const strip_schedule *s) {
     return round_up_u32(strip_columns_bytes(s) / (ek_target(EK_SHARED_LIMIT) > 96 * 1024 ? 1 : 2), CHUNK);
 }
 
+/* What a team needs throughout. Tiles are staged at [stage][team]. Before that, the columns pass through the
+ * same memory, except for a first stage that asynchronous copies are already filling. */
+typedef struct {
+    const strip_schedule *s;
+    const product_layout *layout;
+    const product_split *split;
+    uint32_t first_tile, end_tile; /* of the workgroup */
+    uint32_t stream, strip;        /* of the team; the strip counts from the pass's first */
+    uint32_t stages, stage_bytes;
+    uint8_t *staged;
+    float *products; /* shared: [tile of the batch][strip abreast][column][row] */
+} product_team;
+
 /* Keeps a driver from fetching an argument, and redoing all that follows from it, for every tile. */
 static uint32_t kept(uint32_t argument) {
     return sharing_is_lavish() ? ek_team_uniform_u32(computed_once(argument)) : argument;
 }
 
-/* The strip that starts at block `first` of each row. With `steady`, all rows are aligned alike. */
-static tile_source product_source(const strip_schedule *s, const tile_shape *shape, const uint8_t *matrix,
-                                  const product_layout *layout, uint32_t first, uint32_t blocks,
-                                  bool steady) {
+/* ---- A team's tiles, on their way */
+
+typedef struct {
+    tile_source source;
+    uint32_t tile;  /* the next one to multiply */
+    uint32_t at;    /* where it is staged */
+    ek_u32x4 *held; /* without stages */
+} tile_queue;
+
+/* The `blocks` from block `first` of each row. With `steady`, all rows are aligned alike. */
+static tile_source product_source(const product_team *t, const tile_shape *shape, const uint8_t *matrix,
+                                  uint32_t first, uint32_t blocks, bool steady) {
     const uint32_t begin = ek_misalignment(matrix), aligned = ~(shape->alignment - 1);
     return (tile_source){.shape = shape,
                          .memory = matrix - begin,
                          .begin = kept(begin),
-                         .end = kept(begin + layout->extent),
-                         .first = kept(begin + first * s->block.bytes) & aligned,
-                         .stride = kept(layout->row_stride) & (steady ? ~(CHUNK - 1u) : aligned),
-                         .n_rows = kept(layout->n_rows),
-                         .row_bytes = blocks * s->block.bytes};
+                         .end = kept(begin + t->layout->extent),
+                         .first = kept(begin + first * t->s->block.bytes) & aligned,
+                         .stride = kept(t->layout->row_stride) & (steady ? ~(CHUNK - 1u) : aligned),
+                         .n_rows = kept(t->layout->n_rows),
+                         .row_bytes = blocks * t->s->block.bytes};
 }
+
+/* Sends for the tile that comes `later` turns after the next one, and is to be staged at `at`. */
+static void queue_send(const product_team *t, const tile_queue *q, uint32_t later, uint32_t at) {
+    const uint32_t tile = q->tile + later * t->split->streams;
+    if (t->stages)
+        tile_copy_async(&q->source, tile, tile < t->end_tile, t->staged + at);
+    else if (tile < t->end_tile)
+        tile_request(&q->source, tile, q->held);
+}
+
+static void multiply_tile(const product_team *t, const strip_lane *lane, tile_queue *q, float *products) {
+    tile_arrive(&q->source, q->tile, t->stages, q->held, t->staged + q->at);
+    if (!t->stages) queue_send(t, q, 1, q->at);
+    strip_multiply(lane, &(staged_tile){&q->source, q->tile, t->staged, q->at}, products);
+    if (t->stages) {
+        ek_team_barrier();
+        queue_send(t, q, t->stages, q->at);
+    }
+    q->tile += t->split->streams;
+    if (t->stages > 1) {
+        const uint32_t last = (t->stages - 1) * t->stage_bytes;
+        q->at = q->at < last ? q->at + t->stage_bytes : q->at - last;
+    }
+}
+
+/* ---- Batches and passes */
 
 /* The tiles from `first` up to `end`, with `strips` of each. */
 typedef struct {
@@ -93,99 +138,111 @@ typedef struct {
     bool adds; /* to what an earlier pass wrote */
 } product_batch;
 
-/* `products` is [tile of the batch][strip abreast][column][row]. */
-static void product_store(const strip_schedule *s, const product_layout *layout, const product_split *split,
-                          product_batch batch, const float *products, float *y) {
-    const uint32_t count = strip_products(s);
-    for (uint32_t i = ek_local_id(); i < (batch.end - batch.first) * count; i += ek_local_size()) {
-        const uint32_t row = (batch.first + i / count) * s->rows + i % s->rows,
-                       column = ek_group_id(1) * s->columns + i % count / s->rows;
-        if (row >= layout->n_rows || column >= layout->n_columns) continue;
-        float *to = &y[column * layout->y_column_stride + row];
-        float sum = batch.adds ? *to : 0.0f;
-        for (uint32_t strip = 0; strip < batch.strips; strip++)
-            sum += products[(i / count * split->abreast + strip) * count + i % count];
+static float *batch_products(const product_team *t, uint32_t tile_in_batch, uint32_t strip) {
+    return t->products + (tile_in_batch * t->split->abreast + strip) * strip_products(t->s);
+}
+
+static void batch_store(const product_team *t, const product_batch *batch, float *y) {
+    const uint32_t count = strip_products(t->s), rows = t->s->rows;
+    for (uint32_t i = ek_local_id(); i < (batch->end - batch->first) * count; i += ek_local_size()) {
+        const uint32_t row = (batch->first + i / count) * rows + i % rows,
+                       column = ek_group_id(1) * t->s->columns + i % count / rows;
+        if (row >= t->layout->n_rows || column >= t->layout->n_columns) continue;
+        float *to = &y[column * t->layout->y_column_stride + row];
+        float sum = batch->adds ? *to : 0.0f;
+        for (uint32_t strip = 0; strip < batch->strips; strip++)
+            sum += batch_products(t, i / count, strip)[i % count];
         *to = sum;
     }
 }
 
+/* `batch` says what the pass's batches have in common. The first tile has been sent for. */
+static void multiply_batches(const product_team *t, const strip_lane *lane, tile_queue *q,
+                             product_batch batch, float *y) {
+    for (uint32_t stage = 1; stage < t->stages; stage++)
+        queue_send(t, q, stage, q->at + stage * t->stage_bytes);
+    for (batch.first = t->first_tile; batch.first < t->end_tile; batch.first = batch.end) {
+        batch.end = min_u32(batch.first + t->split->streams * batch_team_tiles(t->s), t->end_tile);
+        while (q->tile < batch.end)
+            multiply_tile(t, lane, q, batch_products(t, q->tile - batch.first, t->strip));
+        ek_barrier();
+        batch_store(t, &batch, y);
+        ek_barrier();
+    }
+}
+
+/* The pass that follows `done` blocks of each row. */
+static void multiply_pass(const product_team *t, const decoder *d, uint32_t done, bool steady,
+                          const uint8_t *matrix, const float *x, float *y) {
+    const strip_schedule *s = t->s;
+    const uint32_t blocks = min_u32(t->split->abreast * s->blocks, t->layout->row_blocks - done),
+                   before = t->strip * s->blocks;
+    const bool works = before < blocks && t->stream < t->split->streams;
+    const tile_shape shape = product_tile_shape(s);
+    float slice[slice_floats(s)];
+    ek_f32x4 held_columns[columns_vectors(s)];
+    ek_u32x4 held[tile_rounds(&shape)];
+    const strip_lane lane = {s, d, slice, works ? min_u32(s->blocks, blocks - before) : 0};
+    const strip_columns columns = {.x = x,
+                                   .column_stride = t->layout->x_column_stride,
+                                   .first_column = ek_group_id(1) * s->columns,
+                                   .n_columns = t->layout->n_columns,
+                                   .first = done * s->block.values,
+                                   .count = blocks * s->block.values,
+                                   .shared = (float *)(t->staged + (t->stages ? t->stage_bytes : 0)),
+                                   .shared_stride = t->split->abreast * strip_column_floats(s)};
+
+    /* The columns are requested first, or they would queue behind the matrix. */
+    columns_request(s, &columns, 0, held_columns);
+    tile_queue q = {product_source(t, &shape, matrix, done + before, lane.blocks, steady),
+                    works ? t->first_tile + t->stream : t->end_tile, ek_team_id() * product_tile_bytes(s),
+                    held};
+    queue_send(t, &q, 0, q.at);
+    columns_publish(s, &columns, held_columns);
+    if (done == 0) decoder_publish(d);
+    ek_barrier();
+    if (done == 0) decoder_build(d);
+    slice_take(&lane, &columns, t->strip);
+    ek_barrier();
+    multiply_batches(t, &lane, &q,
+                     (product_batch){.strips = ceil_div_u32(blocks, s->blocks), .adds = done > 0}, y);
+}
+
+/* `steady` and `one_pass` are promises that spare the common shapes some instructions. */
 EK_KERNEL multiply_strips(EK_CONST const ek_format *format, EK_CONST uint32_t tile_columns,
                           const uint8_t *matrix, const uint8_t *params, const float *x, float *y,
                           product_layout layout, product_split split, EK_SPEC(4) uint32_t teams,
                           EK_SPEC(0) uint32_t stages, EK_SPEC(0) uint32_t steady,
                           EK_SPEC(0) uint32_t one_pass) {
     ek_workgroup_of_teams(sharing_teams(teams), ek_target(EK_TEAM_WIDTH));
+    stages = pipeline_stages(stages);
     const strip_schedule s = strip_schedule_of(format, tile_columns);
-    const tile_shape shape = product_tile_shape(&s);
+    const uint32_t stage_bytes = ek_team_count() * product_tile_bytes(&s),
+                   columns_bytes = max_u32(strip_columns_bytes(&s), ek_team_count() * team_columns_bytes(&s));
     EK_SHARED float table[lookup_table_room(&s.how)], levels[lookup_levels_room(&s.how)];
     EK_SHARED float products[ek_team_count() * batch_team_tiles(&s) * strip_products(&s)];
-    stages = pipeline_stages(stages);
-    const uint32_t stage_bytes = ek_team_count() * product_tile_bytes(&s),
-                   columns_at = stages ? stage_bytes : 0;
-    EK_SHARED uint8_t staged[max_u32(
-        max_u32(stages, 1) * stage_bytes,
-        columns_at + max_u32(strip_columns_bytes(&s), ek_team_count() * team_columns_bytes(&s)))];
+    EK_SHARED uint8_t
+        staged[max_u32(max_u32(stages, 1) * stage_bytes, (stages ? stage_bytes : 0) + columns_bytes)];
 
+    const uint32_t first_tile = ek_group_id(0) * split.group_tiles,
+                   stream = ek_team_id() * split.reciprocal >> 16;
+    const product_team t = {.s = &s,
+                            .layout = &layout,
+                            .split = &split,
+                            .first_tile = first_tile,
+                            .end_tile =
+                                min_u32(first_tile + split.group_tiles, ceil_div_u32(layout.n_rows, s.rows)),
+                            .stream = stream,
+                            .strip = ek_team_id() - stream * split.abreast,
+                            .stages = stages,
+                            .stage_bytes = stage_bytes,
+                            .staged = staged,
+                            .products = products};
     if (ek_option("overlap", 0)) ek_allow_next_launch();
     if (ek_option("overlap", 0)) ek_await_previous_launch();
     const decoder d = decoder_request(&s.block, &s.how, params, levels, table);
-    const uint32_t stream = ek_team_id() * split.reciprocal >> 16,
-                   strip = ek_team_id() - stream * split.abreast;
-    const uint32_t strip_blocks = s.laps * s.lap_blocks, pass_blocks = split.abreast * strip_blocks;
-    const uint32_t team_at = ek_team_id() * product_tile_bytes(&s);
-    const uint32_t first_tile = ek_group_id(0) * split.group_tiles,
-                   end_tile = min_u32(first_tile + split.group_tiles, ceil_div_u32(layout.n_rows, s.rows));
-    for (uint32_t done = 0; done == 0 || done < layout.row_blocks; done += pass_blocks) {
-        const uint32_t blocks = min_u32(pass_blocks, layout.row_blocks - done), before = strip * strip_blocks;
-        const bool works = before < blocks && stream < split.streams;
-        float slice[slice_floats(&s)];
-        const strip_lane lane = {&s, &d, slice, works ? min_u32(strip_blocks, blocks - before) : 0};
-        const strip_columns columns = {x,
-                                       layout.x_column_stride,
-                                       ek_group_id(1) * tile_columns,
-                                       layout.n_columns,
-                                       done * s.block.values,
-                                       blocks * s.block.values,
-                                       (float *)(staged + columns_at),
-                                       split.abreast * strip_column_floats(&s)};
-        const tile_source source =
-            product_source(&s, &shape, matrix, &layout, done + before, lane.blocks, steady);
-        uint32_t tile = works ? first_tile + stream : end_tile;
-        ek_u32x4 held[tile_rounds(&shape)];
-        ek_f32x4 held_x[columns_vectors(&s)];
-
-        /* The columns are requested first, or they would queue behind the matrix. */
-        columns_request(&s, &columns, 0, held_x);
-        if (!stages && tile < end_tile) tile_request(&source, tile, held);
-        if (stages) tile_copy_async(&source, tile, tile < end_tile, staged + team_at);
-        columns_publish(&s, &columns, held_x);
-        if (done == 0) decoder_publish(&d);
-        ek_barrier();
-        if (done == 0) decoder_build(&d);
-        slice_take(&lane, &columns, strip);
-        ek_barrier();
-
-        for (uint32_t stage = 1; stage < stages; stage++) {
-            const uint32_t ahead = tile + stage * split.streams;
-            tile_copy_async(&source, ahead, ahead < end_tile, staged + (team_at + stage * stage_bytes));
-        }
-        product_batch batch = {first_tile, 0, ceil_div_u32(blocks, strip_blocks), done > 0};
-        for (uint32_t at = team_at; batch.first < end_tile; batch.first = batch.end) {
-            batch.end = min_u32(batch.first + split.streams * batch_team_tiles(&s), end_tile);
-            for (; tile < batch.end; tile += split.streams) {
-                const uint32_t ahead = tile + max_u32(stages, 1) * split.streams;
-                tile_arrive(&source, tile, stages, held, staged + at);
-                if (!stages && ahead < end_tile) tile_request(&source, ahead, held);
-                strip_multiply(&lane, &(staged_tile){&source, tile, staged, at},
-                               products +
-                                   ((tile - batch.first) * split.abreast + strip) * strip_products(&s));
-                if (stages) tile_replace(&source, ahead, ahead < end_tile, staged + at);
-                if (stages > 1) at = at + stage_bytes < stages * stage_bytes ? at + stage_bytes : team_at;
-            }
-            ek_barrier();
-            product_store(&s, &layout, &split, batch, products, y);
-            ek_barrier();
-        }
+    for (uint32_t done = 0; done == 0 || done < layout.row_blocks; done += split.abreast * s.blocks) {
+        multiply_pass(&t, &d, done, steady, matrix, x, y);
         if (one_pass) break;
     }
 }
@@ -212,7 +269,7 @@ static void plan_strips(const ek_format *format, uint32_t tile_columns, const ui
     const ek_int team_bytes = max_int(max_int(stages, 1) * tile_bytes, early_bytes + team_columns_bytes(&s));
     const ek_int teams = plan_teams(16, lookup_shared_bytes(&s.how),
                                     team_bytes + 4 * batch_team_tiles(&s) * strip_products(&s));
-    const ek_int strips = max_int(1, ceil_div(n->row_blocks, s.laps * s.lap_blocks));
+    const ek_int strips = max_int(1, ceil_div(n->row_blocks, s.blocks));
     const ek_int room = min_int(teams, teams * (team_bytes - early_bytes) / strip_columns_bytes(&s));
     const ek_int passes = ceil_div(strips, max_int(1, min_int(room, ek_tunable("abreast", room))));
     const ek_int abreast = ceil_div(strips, passes), tiles = ceil_div(n->n_rows, s.rows);

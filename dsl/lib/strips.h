@@ -26,8 +26,8 @@ typedef struct {
     uint32_t together; /* a lane's runs in a lap */
     bool twins;        /* whether those come in twins */
     uint32_t lap_blocks, laps;
-    uint32_t values, bytes; /* of a strip in one row */
-    uint32_t rows;          /* in a tile */
+    uint32_t blocks, values, bytes; /* of a strip in one row */
+    uint32_t rows;                  /* in a tile */
 } strip_schedule;
 
 /* Whether each run is an aligned stretch of values, and all have them in the same order. A run's
@@ -52,8 +52,9 @@ static inline uint32_t strip_wanted_slots(const ek_format *format, uint32_t colu
 /* Splicing needs no shared memory, which staging keeps busy enough. */
 static inline lookup strip_lookup(const row_runs *block) {
     const bool affine = block->code_bits && ek_analysed(block->format, EK_LEVELS_AFFINE);
-    return lookup_choose(block, (lookup_kind)ek_option("lookup", affine ? LOOKUP_SPLICE : LOOKUP_BEST),
-                         lookup_budget());
+    return lookup_choose(
+        block, (lookup_kind)ek_choice("lookup", affine ? LOOKUP_SPLICE : LOOKUP_BEST, LOOKUP_PAIRS + 1),
+        lookup_budget());
 }
 
 static inline strip_schedule strip_schedule_of(const ek_format *format, uint32_t columns) {
@@ -68,8 +69,9 @@ static inline strip_schedule strip_schedule_of(const ek_format *format, uint32_t
     s.twins = s.together % 2 == 0 && runs_are_twins(&s.block);
     s.lap_blocks = s.together * width / s.block.count;
     s.laps = max_u32(1, runs / s.together);
-    s.values = s.laps * s.lap_blocks * s.block.values;
-    s.bytes = s.laps * s.lap_blocks * s.block.bytes;
+    s.blocks = s.laps * s.lap_blocks;
+    s.values = s.blocks * s.block.values;
+    s.bytes = s.blocks * s.block.bytes;
     const uint32_t by_registers = STRIP_CHUNKS * width / chunks_around(s.bytes, 1),
                    by_code = s.block.code_bits && sharing_is_lavish() ? 4 : 1;
     s.rows = 1u << log2_u32(max_u32(1, ek_option("tile_rows", min_u32(by_registers, by_code))));
@@ -189,7 +191,7 @@ typedef struct {
 
 /* The lane's run i of any lap. Lanes that a lap has no room for repeat others, to no effect. */
 static inline uint32_t strip_run(const strip_schedule *s, uint32_t i) {
-    return ek_lane() % ceil_div_u32(s->lap_blocks * s->block.count, s->together) * s->together + i;
+    return (ek_lane() * s->together + i) % (s->lap_blocks * s->block.count);
 }
 
 static inline bool strip_has_run(const strip_lane *lane, uint32_t lap, uint32_t i) {

@@ -55,7 +55,8 @@ static void declare_binding(printer *p, text *signature, text *locals, const bin
 
 static void declare_signature(printer *p, text *signature, text *locals) {
     const compiled_kernel *kernel = p->compiled;
-    text_printf(signature, "extern \"C\" __global__ void __launch_bounds__(%s)\n%s(",
+    /* Without the 1, ptxas spills registers to make room for a second workgroup that no plan counts on. */
+    text_printf(signature, "extern \"C\" __global__ void __launch_bounds__(%s, 1)\n%s(",
                 spell_value(p, p->kernel->lanes), emitter_entry(p->memory, kernel, p->facts));
     for (uint32_t i = 0; i < kernel->bindings.count; i++)
         declare_binding(p, signature, locals, &p->bindings[i]);

@@ -23,6 +23,7 @@ verify_test(fixtures_vulkan --target vulkan --validate --variant subgroup --fixt
 set_tests_properties(operators_fixtures_vulkan operators_pitfalls PROPERTIES ENVIRONMENT LP_NATIVE_VECTOR_WIDTH=512)
 verify_test(sweep_c --target c --sweep quick)
 verify_test(head_sizes_c --target c --config ${here}/head_sizes.json)
+verify_test(layouts --target cuda --emulate --variant matrix --random 0 --config ${here}/layouts.json)
 
 foreach(width 4 8 16)
   verify_test(width_${width} --target vulkan --validate --config ${here}/widths.json)
