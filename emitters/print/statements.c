@@ -137,8 +137,10 @@ static void print_block(printer *p, const ir_block *block);
 
 /* The condition of an if or a loop. */
 static const char *spell_condition(printer *p, const ir_node *node, bool negated) {
-    const char *plain = negated ? spell_negation(p, node->operands[0]) : spell_value(p, node->operands[0]);
-    return node->control->unproven ? FILL(p, p->language->shown_uniform, plain) : plain;
+    const ir_node *condition = node->operands[0];
+    if (!node->control->unproven) return negated ? spell_negation(p, condition) : spell_value(p, condition);
+    /* Lavapipe's idle lanes read false from shared memory, and they must leave a loop too. */
+    return FILL(p, negated ? "!$0" : "$0", FILL(p, p->language->shown_uniform, spell_value(p, condition)));
 }
 
 static void print_arm(printer *p, const ir_control *control, uint32_t arm) {

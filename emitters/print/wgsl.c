@@ -1,6 +1,8 @@
 /* The WebGPU target: WGSL that needs no feature, and no more than a device's default limits. */
 #include "emitters/print/printer.h"
 
+#include <string.h>
+
 static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team_width) {
     facts[0] = (target_facts){.name = "wgsl",
                               .variant = "baseline",
@@ -42,10 +44,16 @@ static void declare_buffer(printer *p, text *out, const ir_root *root) {
                     root->written ? "read_write" : "read", info->name, element_type(p, root));
 }
 
+/* wgpu 27 cannot make a pipeline if a length is nothing but an override's name. */
+static const char *array_length(printer *p, const ir_root *root) {
+    const char *length = spell_length(p, root);
+    return ir_is_const(root->bytes) || strchr(length, ' ') ? length : FILL(p, "1u * $0", length);
+}
+
 /* A table is a variable, because compilers copy a constant array wherever it is indexed. */
 static void declare_array(printer *p, text *out, const ir_root *root) {
     text_printf(out, "var<%s> %s: array<%s, %s>", root->space == IR_SHARED ? "workgroup" : "private",
-                root_info_of(p, root)->name, element_type(p, root), spell_length(p, root));
+                root_info_of(p, root)->name, element_type(p, root), array_length(p, root));
     if (root->space == IR_TABLE) {
         text_add(out, " = array(");
         print_table_elements(p, out, root, 0);
