@@ -86,7 +86,7 @@ typedef struct {
 typedef struct {
     const manifest_instance *instance;
     const char *size_name;
-    LIST(profile_number) shape;
+    tuning_list shape, plan; /* as in a profile's entry */
     LIST(tuned_range) ranges;
 } tuned_entry;
 

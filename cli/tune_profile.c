@@ -53,6 +53,12 @@ static void add_settings(cJSON *json, const char *key, const manifest_setting *s
         cJSON_AddStringToObject(object, settings[i].name, settings[i].value);
 }
 
+static void add_numbers(cJSON *json, const char *key, const tuning_list *numbers) {
+    cJSON *object = numbers->count ? cJSON_AddObjectToObject(json, key) : NULL;
+    for (uint32_t i = 0; i < numbers->count; i++)
+        cJSON_AddNumberToObject(object, numbers->items[i].name, (double)numbers->items[i].integer);
+}
+
 static void append_range(cJSON *ranges, const tuned_entry *entry, const tuned_range *range) {
     const candidate *c = &range->what;
     cJSON *json = append_object(ranges);
@@ -60,9 +66,7 @@ static void append_range(cJSON *ranges, const tuned_entry *entry, const tuned_ra
     cJSON_AddStringToObject(json, "variant", c->variant->name);
     if (c->instance != entry->instance)
         add_settings(json, "options", c->instance->options, c->instance->option_count);
-    cJSON *values = c->values.count ? cJSON_AddObjectToObject(json, "values") : NULL;
-    for (uint32_t i = 0; i < c->values.count; i++)
-        cJSON_AddNumberToObject(values, c->values.items[i].name, (double)c->values.items[i].integer);
+    add_numbers(json, "values", &c->values);
     cJSON *measured = cJSON_AddObjectToObject(json, "measured");
     if (entry->size_name) cJSON_AddNumberToObject(measured, "at", (double)range->at);
     cJSON_AddNumberToObject(measured, "us", round(100 * range->microseconds) / 100);
@@ -75,9 +79,8 @@ static cJSON *describe_entry(const ekrt_device *device, const tuned_entry *entry
     cJSON_AddStringToObject(json, "operator", instance->operator_name);
     add_settings(json, "constants", instance->constants, instance->constant_count);
     add_settings(json, "options", instance->options, instance->option_count);
-    cJSON *shape = entry->shape.count ? cJSON_AddObjectToObject(json, "shape") : NULL;
-    for (uint32_t i = 0; i < entry->shape.count; i++)
-        cJSON_AddNumberToObject(shape, entry->shape.items[i].name, (double)entry->shape.items[i].value);
+    add_numbers(json, "shape", &entry->shape);
+    add_numbers(json, "plan", &entry->plan);
     cJSON_AddNumberToObject(json, "compute_units", (double)device->info.compute_units);
     if (entry->size_name) cJSON_AddStringToObject(json, "size", entry->size_name);
     cJSON *ranges = cJSON_AddArrayToObject(json, "ranges");
@@ -94,7 +97,8 @@ static bool same_member(const cJSON *old, const cJSON *new, const char *key) {
 
 /* The first entry that applies to a call is the one taken, so a new one goes first. */
 static void put_entry(cJSON *entries, cJSON *entry) {
-    static const char *const identity[] = {"operator", "constants", "options", "shape", "compute_units"};
+    static const char *const identity[] = {"operator", "constants", "options",
+                                           "shape",    "plan",      "compute_units"};
     int index = 0;
     for (cJSON *old = entries->child; old; old = old->next, index++) {
         bool same = true;

@@ -165,39 +165,29 @@ static void add_winners(race *r, tuned_entry *entry) {
     add_range(r, entry, from, any->what.instance == entry->instance ? any : own);
 }
 
-/* ---- The shape that the results hold for */
+/* ---- The calls that the results hold for */
 
-/* Marks the arguments from which any variant works out a tunable's own value. */
-static void mark_deciding_arguments(arena *memory, const manifest_instance *instance, bool *marked) {
-    for (const manifest_variant *v = instance->variants; v < instance->variants + instance->variant_count;
-         v++) {
-        bool *feeds = ARENA_ARRAY(memory, bool, v->node_count);
-        for (uint32_t i = v->node_count; i-- > 0;) {
-            const manifest_node *node = &v->nodes[i];
-            if (feeds[i] && node->op == MANIFEST_ARG) marked[node->value] = true;
-            for (uint32_t j = 0; (feeds[i] || node->op == MANIFEST_TUNABLE) && j < node->operand_count; j++)
-                feeds[node->operands[j]] = true;
-        }
+/* The integer arguments that the case names. */
+static void record_shape(const race *r, tuned_entry *entry) {
+    arena *memory = r->tuner->command->memory;
+    recipe words = recipe_parse(memory, workload_case(memory, &r->tuner->work, r->size));
+    for (uint32_t i = 0; i < entry->instance->argument_count; i++) {
+        const char *name = entry->instance->arguments[i].name;
+        const trial_argument *given = trial_find(&r->timed.call, name);
+        const bool is_size = entry->size_name && !strcmp(name, entry->size_name);
+        if (given && given->kind == EKRT_INT && !is_size && recipe_text(&words, name))
+            LIST_PUSH(memory, entry->shape, ekrt_int(name, given->integer));
     }
 }
 
-/* Those arguments, and the ones that the case names. */
-static void record_shape(const race *r, tuned_entry *entry) {
-    arena *memory = r->tuner->command->memory;
-    const manifest_instance *instance = entry->instance;
-    bool *deciding = ARENA_ARRAY(memory, bool, instance->argument_count);
-    mark_deciding_arguments(memory, instance, deciding);
-    recipe words = recipe_parse(memory, workload_case(memory, &r->tuner->work, r->size));
-    for (uint32_t i = 0; i < instance->argument_count; i++) {
-        const manifest_argument *declared = &instance->arguments[i];
-        if (declared->kind != EKRT_INT || (entry->size_name && !strcmp(declared->name, entry->size_name)) ||
-            (!deciding[i] && !recipe_text(&words, declared->name)))
-            continue;
-        const trial_argument *given = trial_find(&r->timed.call, declared->name);
-        int64_t value = given ? given->integer : 0;
-        if (given || ekrt_argument_default(instance, declared, &value))
-            LIST_PUSH(memory, entry->shape, {declared->name, value});
-    }
+/* The plan's own values, less any that change with the size. */
+static void record_plan(const race *r, tuned_entry *entry) {
+    const tuning_list own = race_tunables(r, r->untuned), earlier = entry->ranges.count ? entry->plan : own;
+    entry->plan = (tuning_list){0};
+    for (const ekrt_argument *a = own.items; a < own.items + own.count; a++)
+        for (const ekrt_argument *b = earlier.items; b < earlier.items + earlier.count; b++)
+            if (!strcmp(a->name, b->name) && a->integer == b->integer)
+                LIST_PUSH(r->tuner->command->memory, entry->plan, *a);
 }
 
 /* ---- Between sizes */
@@ -267,6 +257,7 @@ static bool search_size(tuner *t, tuned_entry *entry, const candidate_list *cont
         r.deadline = tune_clock() + SEARCH_SHARE * share * (t->deadline - tune_clock());
         const uint32_t earlier = entry->ranges.count;
         if (!earlier) record_shape(&r, entry);
+        record_plan(&r, entry);
         explore(&r, contenders, earlier ? &entry->ranges.items[earlier - 1].what : NULL);
         add_winners(&r, entry);
     }

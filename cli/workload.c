@@ -75,7 +75,8 @@ bool workload_parse(cli *self, const cli_option *own, size_t count, workload_opt
 /* ---- Cases */
 
 static void describe_heads(text *words, const workload_options *o, const subject *s) {
-    text_printf(words, "n_heads=%" PRId64 " n_kv_heads=%" PRId64 " n_positions=%" PRId64 " layout=%s",
+    text_printf(words,
+                "n_heads=%" PRId64 " n_kv_heads=%" PRId64 " n_positions=%" PRId64 " n_batch=1 layout=%s",
                 o->heads, o->kv_heads, o->positions ? o->positions : 1, o->layout);
     if (!o->mask || s->model != &attention_model) return;
     text_printf(words, strcmp(o->mask, "causal") ? " mask=%s" : " %s=1", o->mask);

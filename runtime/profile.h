@@ -43,10 +43,11 @@ typedef struct {
     const char *operator_name;
     const manifest_setting *constants, *options;
     const profile_number *shape; /* integer arguments that a call must have */
+    const profile_number *plan;  /* the values that the plan by itself must give these tunables */
     const char *size;            /* the argument that selects among the ranges, or null */
     int64_t compute_units;       /* that the device must have, or 0 */
     const profile_range *ranges; /* by rising `from`; of those with the same, the preferred one first */
-    uint32_t constant_count, option_count, shape_count, range_count;
+    uint32_t constant_count, option_count, shape_count, plan_count, range_count;
 } profile_entry;
 
 typedef struct {
@@ -82,13 +83,11 @@ void ekrt_profile_forget_tuning(ekrt_device *device);
 
 /* ---- profile_match.c */
 
-/* The value that a plan gives an integer argument that is left out. False if it has no constant one. */
-bool ekrt_argument_default(const manifest_instance *instance, const manifest_argument *argument,
-                           int64_t *value);
-/* The entry for a call, or null. `given` has each of the instance's arguments, or null for one left out.
- * `size` receives what to compare the ranges with. */
-const profile_entry *ekrt_profile_entry(const ekrt_device *device, const manifest_instance *instance,
-                                        const ekrt_argument *const *given, int64_t *size);
+struct ekrt_schedule;
+
+/* The entry for a call that has been scheduled without tuning, or null. `size` receives what to compare the
+ * ranges with. */
+const profile_entry *ekrt_profile_entry(const struct ekrt_schedule *plain, int64_t *size);
 /* The instance that a range runs in place of `requested`: itself, another, or null if the bundle lacks it. */
 const manifest_instance *ekrt_range_instance(const profile_range *range, const ekrt_bundle *bundle,
                                              const manifest_instance *requested);

@@ -1,6 +1,6 @@
 /* Finds the tuned values that a device's profiles hold for a call. */
-#include "runtime/backend.h"
 #include "runtime/reader.h"
+#include "runtime/schedule.h"
 
 #include <string.h>
 
@@ -36,8 +36,8 @@ const manifest_instance *ekrt_range_instance(const profile_range *range, const e
 }
 
 /* ek_or_default compiles to `select (given x) (arg x) otherwise`. */
-bool ekrt_argument_default(const manifest_instance *instance, const manifest_argument *argument,
-                           int64_t *value) {
+static bool argument_default(const manifest_instance *instance, const manifest_argument *argument,
+                             int64_t *value) {
     const manifest_variant *variant = instance->variants;
     const int64_t index = argument - instance->arguments;
     for (const manifest_node *node = variant->nodes; node < variant->nodes + variant->node_count; node++) {
@@ -54,41 +54,50 @@ bool ekrt_argument_default(const manifest_instance *instance, const manifest_arg
     return false;
 }
 
-static bool integer_argument(const manifest_instance *instance, const ekrt_argument *const *given,
-                             const char *name, int64_t *value) {
-    const manifest_argument *declared = ekrt_find_argument(instance, name);
+static bool integer_argument(const ekrt_schedule *plain, const char *name, int64_t *value) {
+    const manifest_argument *declared = ekrt_find_argument(plain->instance, name);
     if (!declared || declared->kind != EKRT_INT) return false;
-    const ekrt_argument *argument = given[declared - instance->arguments];
+    const ekrt_argument *argument = plain->given[declared - plain->instance->arguments];
     if (argument) *value = argument->integer;
-    return argument || ekrt_argument_default(instance, declared, value);
+    return argument || argument_default(plain->instance, declared, value);
 }
 
-static bool entry_applies(const profile_entry *entry, const manifest_instance *instance,
-                          const ekrt_argument *const *given, int64_t *size) {
+/* A plan that would have chosen otherwise sees a difference in the call, such as its layout, that the shape
+ * does not show. A variant that lacks the tunable has no say. */
+static bool plan_agrees(const ekrt_schedule *plain, const profile_number *expected) {
+    for (uint32_t i = 0; i < plain->variant->node_count; i++) {
+        const manifest_node *node = &plain->variant->nodes[i];
+        if (node->op == MANIFEST_TUNABLE && !plain->values[i].poison &&
+            strcmp(node->key, expected->name) == 0)
+            return plain->values[i].number == expected->value;
+    }
+    return true;
+}
+
+static bool entry_applies(const profile_entry *entry, const ekrt_schedule *plain, int64_t *size) {
+    const manifest_instance *instance = plain->instance;
     if (strcmp(entry->operator_name, instance->operator_name) != 0 ||
         !settings_within(entry->constants, entry->constant_count, instance->constants,
                          instance->constant_count) ||
-        !has_options(instance, entry->options, entry->option_count))
+        !has_options(instance, entry->options, entry->option_count) ||
+        (entry->compute_units && (uint64_t)entry->compute_units != plain->device->info.compute_units))
         return false;
     for (uint32_t i = 0; i < entry->shape_count; i++) {
         int64_t value = 0;
-        if (!integer_argument(instance, given, entry->shape[i].name, &value) ||
-            value != entry->shape[i].value)
+        if (!integer_argument(plain, entry->shape[i].name, &value) || value != entry->shape[i].value)
             return false;
     }
+    for (uint32_t i = 0; i < entry->plan_count; i++)
+        if (!plan_agrees(plain, &entry->plan[i])) return false;
     *size = 0;
-    return !entry->size || integer_argument(instance, given, entry->size, size);
+    return !entry->size || integer_argument(plain, entry->size, size);
 }
 
-const profile_entry *ekrt_profile_entry(const ekrt_device *device, const manifest_instance *instance,
-                                        const ekrt_argument *const *given, int64_t *size) {
+const profile_entry *ekrt_profile_entry(const ekrt_schedule *plain, int64_t *size) {
     for (int layer = 0; layer < PROFILE_LAYERS; layer++) {
-        for (uint32_t i = 0; i < device->profiles[layer].entry_count; i++) {
-            const profile_entry *entry = &device->profiles[layer].entries[i];
-            if (entry->compute_units && (uint64_t)entry->compute_units != device->info.compute_units)
-                continue;
-            if (entry_applies(entry, instance, given, size)) return entry;
-        }
+        const ekrt_profile *profile = &plain->device->profiles[layer];
+        for (uint32_t i = 0; i < profile->entry_count; i++)
+            if (entry_applies(&profile->entries[i], plain, size)) return &profile->entries[i];
     }
     return NULL;
 }

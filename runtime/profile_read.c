@@ -201,6 +201,7 @@ static void read_entry(ekrt_reader *reader, const cJSON *json, void *to) {
         {"constants", read_settings, LIST_FIELD(entry->constants, entry->constant_count), false},
         {"options", read_settings, LIST_FIELD(entry->options, entry->option_count), false},
         {"shape", read_numbers, LIST_FIELD(entry->shape, entry->shape_count), false},
+        {"plan", read_numbers, LIST_FIELD(entry->plan, entry->plan_count), false},
         {"compute_units", read_units, &entry->compute_units, false},
         {"size", read_text, (void *)&entry->size, false},
         {"ranges", read_ranges, LIST_FIELD(entry->ranges, entry->range_count), true}};

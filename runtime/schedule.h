@@ -18,7 +18,7 @@ typedef struct {
     bool written, launched;
 } ekrt_region;
 
-typedef struct {
+typedef struct ekrt_schedule {
     const ekrt_device *device;
     const ekrt_request *request;
     const manifest_instance *instance;

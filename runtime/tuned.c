@@ -61,10 +61,7 @@ void ekrt_pass_over_tuning(ekrt_schedule *plain) {
 ekrt_status ekrt_schedule_tuned(ekrt_schedule *tuned, ekrt_schedule *plain, const ekrt_bundle *bundle) {
     *tuned = (ekrt_schedule){0};
     int64_t size = 0;
-    const profile_entry *entry =
-        caller_tunes(plain->request)
-            ? NULL
-            : ekrt_profile_entry(plain->device, plain->instance, plain->given, &size);
+    const profile_entry *entry = caller_tunes(plain->request) ? NULL : ekrt_profile_entry(plain, &size);
     if (!entry) return EKRT_OK;
     const int64_t start = starting_size(entry, size);
     /* Every range is tried, for the scratch that is reported to serve the other sizes too. */

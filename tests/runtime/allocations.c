@@ -4,6 +4,7 @@
 
 #include <cJSON.h>
 #include <errno.h>
+#include <string.h>
 
 static long allocations, failing, live;
 
@@ -63,8 +64,12 @@ static ekrt_status run_call(ekrt_device *device, const ekrt_bundle *bundle) {
 static unsigned validation_messages;
 
 static ekrt_status use_device(const void *bundle) {
-    const ekrt_device_options options = {
-        .size = sizeof options, .on_validation = count_validation_message, .context = &validation_messages};
+    /* Reading all the profiles takes many allocations, and only `c` opens quickly enough to fail each. */
+    const char *profile = strcmp(ekrt_bundle_target(bundle), "c") == 0 ? "" : "generic";
+    const ekrt_device_options options = {.size = sizeof options,
+                                         .on_validation = count_validation_message,
+                                         .context = &validation_messages,
+                                         .profile = profile};
     ekrt_device *device = NULL;
     ekrt_status status = ekrt_device_open(ekrt_bundle_target(bundle), &options, &device);
     if (status == EKRT_UNAVAILABLE) test_skip_missing(ekrt_error());

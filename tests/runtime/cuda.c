@@ -163,7 +163,7 @@ static void adopts_a_context_and_a_stream(void **state) {
 
     /* The current context and the default stream; then both by name. */
     for (int named = 0; named < 2; named++) {
-        if (named) handles = (ekrt_cuda_handles){sizeof handles, context, stream};
+        if (named) handles = (ekrt_cuda_handles){sizeof handles, context, stream, NULL};
         double microseconds = 0;
         mock_cuda.launch_count = 0;
         assert_ok(ekrt_device_adopt_cuda(&handles, &device));

@@ -67,7 +67,7 @@ static void names_each_fault(void **state) {
         {"\"schema\": 1", "\"schema\": 1.5", "\"schema\" must be a whole number"},
         {"\"schema\": 1", "\"schema\": 1e300", "\"schema\" must be a whole number"},
         {"\"features\": []", "\"features\": [\"time_travel\"]", "features[0]: \"time_travel\" is unknown"},
-        {"\"storage_16bit\"", "\"matrices\"", "\"matrices\" is unknown"},
+        {"\"storage_16bit\"", "\"telepathy\"", "\"telepathy\" is unknown"},
         {"\"target\": \"vulkan\",", "", "\"target\" is missing"},
         {"\"values\": 32,", "\"values\": 32", "line 3 is not valid JSON"},
         {"\"alignment\": 2", "\"alignment\": 3", "formats[0]: \"alignment\" must be a power of two, not 3"},

@@ -115,12 +115,16 @@ static void the_first_entry_that_applies_is_taken(void **state) {
     open_with(
         "{'operator': 'other', 'ranges': [{'from': 0, @, 'values': {'groups': 11}}]},"
         "{'operator': 'triple', 'constants': {'a': 'b'}, 'ranges': [{'from': 0, @}]},"
-        "{'operator': 'triple', 'options': {'style': '2'}, 'ranges': [{'from': 0, @, 'values': {'groups': "
-        "12}}]},"
+        "{'operator': 'triple', 'options': {'style': '2'},"
+        " 'ranges': [{'from': 0, @, 'values': {'groups': 12}}]},"
+        "{'operator': 'triple', 'plan': {'groups': 8, 'gone': 1},"
+        " 'ranges': [{'from': 0, @, 'values': {'groups': 14}}]},"
         "{'operator': 'triple', 'compute_units': 2, 'ranges': [{'from': 0, @}]},"
         "{'operator': 'triple', 'compute_units': 1, 'ranges': [{'from': 0, @, 'values': {'groups': 13}}]},"
         "{'operator': 'triple', 'ranges': [{'from': 0, @}]}");
     assert_int_equal(groups_at(5), 13);
+    request_set(&r, ekrt_int("boost", 2));
+    assert_int_equal(groups_at(5), 14);
     r.request.instance = "triple_style2";
     assert_int_equal(groups_at(5), 12);
 }

@@ -76,6 +76,7 @@ static void each_size_gets_its_minimum_and_the_takeover_is_placed(void **state) 
     assert_string_equal(entry->size, "n");
     assert_int_equal(entry->shape_count, 1);
     assert_string_equal(entry->shape[0].name, "boost");
+    assert_int_equal(entry->plan_count, 2);
     assert_int_equal(entry->range_count, 2);
     assert_int_equal(entry->ranges[0].from, 0);
     assert_int_equal(value_of(&entry->ranges[0], "groups"), 1);
