@@ -25,33 +25,43 @@ static const char *read_and_close(arena *memory, FILE *file) {
 }
 
 /* Returns 0 or an errno. */
-static int spawn_and_wait(const char *const *argv, FILE *out, FILE *err, int *status) {
+static int spawn(process *child, const char *const *argv, int input) {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, fileno(out), STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, fileno(err), STDERR_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    pid_t child;
-    const int failure = posix_spawnp(&child, argv[0], &actions, NULL, (char *const *)argv, environ);
+    posix_spawn_file_actions_adddup2(&actions, fileno(child->out), STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, fileno(child->err), STDERR_FILENO);
+    if (input == PROCESS_NO_INPUT)
+        posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    else
+        posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+    const int failure = posix_spawnp(&child->id, argv[0], &actions, NULL, (char *const *)argv, environ);
     posix_spawn_file_actions_destroy(&actions);
-    if (failure) return failure;
-    while (waitpid(child, status, 0) < 0)
-        if (errno != EINTR) return errno;
-    return 0;
+    return failure;
+}
+
+process process_start(const char *const *argv, int input) {
+    process child = {.name = argv[0], .out = tmpfile()};
+    if (child.out) child.err = tmpfile();
+    child.failure = child.err ? spawn(&child, argv, input) : errno;
+    return child;
+}
+
+process_result process_finish(arena *memory, process child) {
+    int status = 0;
+    while (!child.failure && waitpid(child.id, &status, 0) < 0)
+        if (errno != EINTR) child.failure = errno;
+    process_result result = {.out = read_and_close(memory, child.out),
+                             .err = read_and_close(memory, child.err)};
+    result.status = WIFSIGNALED(status) ? PROCESS_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
+    if (child.failure) {
+        result.status = PROCESS_NOT_STARTED;
+        result.err = arena_printf(memory, "cannot run %s: %s\n", child.name, strerror(child.failure));
+    }
+    return result;
 }
 
 process_result process_run(arena *memory, const char *const *argv) {
-    FILE *out = tmpfile();
-    FILE *err = out ? tmpfile() : NULL;
-    int status = 0;
-    const int failure = err ? spawn_and_wait(argv, out, err, &status) : errno;
-    process_result result = {.out = read_and_close(memory, out), .err = read_and_close(memory, err)};
-    result.status = WIFSIGNALED(status) ? PROCESS_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
-    if (failure) {
-        result.status = PROCESS_NOT_STARTED;
-        result.err = arena_printf(memory, "cannot run %s: %s\n", argv[0], strerror(failure));
-    }
-    return result;
+    return process_finish(memory, process_start(argv, PROCESS_NO_INPUT));
 }
 
 void process_add_words(arena *memory, string_list *words, const char *line) {

@@ -4,6 +4,10 @@
 
 #include "support/text.h"
 
+#include <stdio.h>
+#include <sys/types.h>
+
+enum { PROCESS_NO_INPUT = -1 };
 enum { PROCESS_NOT_STARTED = 127, PROCESS_SIGNALLED = 128 };
 
 typedef struct {
@@ -13,6 +17,17 @@ typedef struct {
 
 /* Runs `argv`, which is null-terminated and whose first entry is looked up in PATH, with no input. */
 process_result process_run(arena *memory, const char *const *argv);
+
+typedef struct {
+    const char *name;
+    pid_t id;
+    FILE *out, *err;
+    int failure; /* an errno, if it did not start */
+} process;
+
+/* The same in two steps, with a descriptor for its input. Finishing waits for it, and reports any failure. */
+process process_start(const char *const *argv, int input);
+process_result process_finish(arena *memory, process child);
 
 /* Appends the words of a command, which spaces separate and nothing quotes. */
 void process_add_words(arena *memory, string_list *words, const char *line);

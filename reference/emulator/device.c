@@ -8,10 +8,13 @@
 #include "support/process.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 /* Few, so that plans launch few workgroups, yet enough for them to split their work. */
 enum { COMPUTE_UNITS = 4, VIEW_ALIGNMENT = 16 };
@@ -35,6 +38,9 @@ static ekrt_backend backends[COUNT_OF(models)];
 typedef struct {
     ekrt_device base;
     toolchain tools;
+    process runner; /* started by a launch, and ended by a fault */
+    int socket;     /* to it */
+    bool running;
 } emulated_device;
 
 typedef struct {
@@ -48,6 +54,37 @@ static kernel_language language_of(const ekrt_device *device) {
 
 static toolchain *tools_of(ekrt_device *device) {
     return &((emulated_device *)device)->tools;
+}
+
+/* ---- The runner */
+
+static ekrt_status start_runner(emulated_device *device, const char *job_path) {
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0)
+        return EKRT_FAIL(EKRT_DEVICE_ERROR, "the emulator cannot start: %s", strerror(errno));
+    /* Each side must see the other's end close. */
+    fcntl(ends[0], F_SETFD, FD_CLOEXEC);
+    device->runner = process_start((const char *const[]){device->tools.runner, job_path, NULL}, ends[1]);
+    close(ends[1]);
+    device->socket = ends[0];
+    device->running = true;
+    return EKRT_OK;
+}
+
+static bool runner_completes_job(const emulated_device *device) {
+    char turn = 0;
+    if (send(device->socket, &turn, 1, MSG_NOSIGNAL) != 1) return false;
+    ssize_t count;
+    do
+        count = read(device->socket, &turn, 1);
+    while (count < 0 && errno == EINTR);
+    return count == 1;
+}
+
+static process_result end_runner(arena *memory, emulated_device *device) {
+    close(device->socket);
+    device->running = false;
+    return process_finish(memory, device->runner);
 }
 
 /* ---- Devices */
@@ -75,8 +112,10 @@ static ekrt_status open_device(ekrt_device *device, const ekrt_device_options *o
     return EKRT_OK;
 }
 
-static void close_device(ekrt_device *device) {
-    toolchain_close(tools_of(device));
+static void close_device(ekrt_device *base) {
+    emulated_device *device = (emulated_device *)base;
+    if (device->running) end_runner(&device->tools.memory, device);
+    toolchain_close(&device->tools);
 }
 
 /* ---- Jobs */
@@ -176,21 +215,22 @@ static ekrt_status explain_failure(const manifest_kernel *kernel, process_result
                      result.out);
 }
 
-static ekrt_status run_dispatch(arena *memory, ekrt_device *device, const ekrt_dispatch *dispatch,
+static ekrt_status run_dispatch(arena *memory, emulated_device *device, const ekrt_dispatch *dispatch,
                                 const char *library) {
-    const char *path = path_join(memory, tools_of(device)->directory, "job");
+    const char *path = path_join(memory, device->tools.directory, "job");
     staged_job *staged = ARENA_NEW(memory, staged_job);
-    stage(staged, device, dispatch);
+    stage(staged, &device->base, dispatch);
+    ekrt_append(staged->header.library, sizeof staged->header.library, "%s", library);
     EKRT_TRY(exchange(staged, path, "wb", save_job));
-    const process_result result =
-        process_run(memory, (const char *const[]){tools_of(device)->runner, library, path, NULL});
-    if (result.status != 0) return explain_failure(dispatch->key.kernel, result);
+    if (!device->running) EKRT_TRY(start_runner(device, path));
+    if (!runner_completes_job(device))
+        return explain_failure(dispatch->key.kernel, end_runner(memory, device));
     return exchange(staged, path, "rb", load_results);
 }
 
 /* ---- Calls */
 
-static ekrt_status bind(ekrt_call *base) {
+static ekrt_status build_kernels(ekrt_call *base) {
     emulated_call *call = (emulated_call *)base;
     call->libraries = (const char **)calloc(base->dispatch_count + 1, sizeof *call->libraries);
     if (!call->libraries) return EKRT_NO_MEMORY();
@@ -205,8 +245,8 @@ static ekrt_status launch(ekrt_call *call, void *stream) {
     arena memory = {0};
     ekrt_status status = EKRT_OK;
     for (uint32_t i = 0; i < call->dispatch_count && status == EKRT_OK; i++)
-        status =
-            run_dispatch(&memory, call->device, &call->dispatches[i], ((emulated_call *)call)->libraries[i]);
+        status = run_dispatch(&memory, (emulated_device *)call->device, &call->dispatches[i],
+                              ((emulated_call *)call)->libraries[i]);
     arena_release(&memory);
     return status;
 }
@@ -237,7 +277,7 @@ static void define_backends(void) {
                                      .write = host->write,
                                      .read = host->read,
                                      .release = host->release,
-                                     .bind = bind,
+                                     .bind = build_kernels,
                                      .launch = launch,
                                      .time = refuse_timing,
                                      .unbind = unbind};

@@ -16,10 +16,11 @@
 /* carried_files: the name and text of everything in include/ and runner/. */
 #include "carried_files.inc"
 
+/* Clang takes longer to start than to compile a small kernel, and would start twice to link as well. */
 #if defined(__APPLE__)
-#define LIBRARY_FLAGS "-shared -undefined dynamic_lookup"
+#define LINK_COMMAND "cc -shared -undefined dynamic_lookup"
 #else
-#define LIBRARY_FLAGS "-shared -nostdlib"
+#define LINK_COMMAND "ld -shared"
 #endif
 
 /* Only its link needs the sanitizer. Kernels find the C library's mathematics in it. */
@@ -29,7 +30,7 @@
 #define KERNEL_FLAGS                                                                                         \
     "-x c++ -std=c++14 -w -gline-tables-only -fPIC -fno-exceptions -fno-strict-aliasing "                    \
     "-flax-vector-conversions=none -fsanitize=address,alignment -fsanitize-trap=alignment "                  \
-    "-fsanitize-address-use-after-return=never -fno-sanitize-address-use-after-scope " LIBRARY_FLAGS
+    "-fsanitize-address-use-after-return=never -fno-sanitize-address-use-after-scope -c"
 #define CHECK_FLAGS                                                                                          \
     "-x clcpp -cl-std=clc++2021 -target spir64 -cl-no-stdinc -w -fsyntax-only -Xclang "                      \
     "-cl-ext=-__opencl_c_generic_address_space,-__opencl_c_program_scope_global_variables,"                  \
@@ -59,6 +60,15 @@ static process_result run(toolchain *tools, string_list words) {
     return process_run(&tools->memory, words.items);
 }
 
+/* Null, or what the tool said. */
+static const char *produce(toolchain *tools, string_list command, const char *input, const char *output) {
+    const char *const ending[] = {input, "-o", output};
+    for (size_t i = 0; i < COUNT_OF(ending); i++)
+        LIST_PUSH(&tools->memory, command, ending[i]);
+    const process_result result = run(tools, command);
+    return result.status != 0 ? result.err : NULL;
+}
+
 /* ---- The cache */
 
 static bool recall(const char *const *key, const char *output) {
@@ -69,17 +79,10 @@ static bool recall(const char *const *key, const char *output) {
     return found;
 }
 
-/* Null, or what the compiler said. */
-static const char *produce(toolchain *tools, const char *const *key, string_list command,
-                           const char *output) {
-    LIST_PUSH(&tools->memory, command, "-o");
-    LIST_PUSH(&tools->memory, command, output);
-    const process_result result = run(tools, command);
-    if (result.status != 0) return result.err;
+static void remember(const char *const *key, const char *output) {
     ekrt_blob built;
     if (ekrt_read_file(output, &built)) ekrt_cache_put("emulator", key, built.bytes, built.size);
     free(built.bytes);
-    return NULL;
 }
 
 /* ---- The compiler and the runner */
@@ -121,14 +124,15 @@ static ekrt_status build_runner(toolchain *tools) {
         LIST_PUSH(&tools->memory, command, path);
         LIST_PUSH(&tools->memory, key, contents);
     }
-    LIST_PUSH(&tools->memory, command, "-lm");
     LIST_PUSH(&tools->memory, key, NULL);
     tools->runner = path_join(&tools->memory, tools->directory, "runner");
-    const char *error =
-        recall(key.items, tools->runner) ? NULL : produce(tools, key.items, command, tools->runner);
-    if (!error) return EKRT_OK;
-    return EKRT_FAIL(EKRT_UNAVAILABLE, "the emulator cannot be built; it needs Clang's AddressSanitizer:\n%s",
-                     error);
+    if (recall(key.items, tools->runner)) return EKRT_OK;
+    const char *error = produce(tools, command, "-lm", tools->runner);
+    if (error)
+        return EKRT_FAIL(EKRT_UNAVAILABLE,
+                         "the emulator cannot be built; it needs Clang's AddressSanitizer:\n%s", error);
+    remember(key.items, tools->runner);
+    return EKRT_OK;
 }
 
 ekrt_status toolchain_open(toolchain *tools) {
@@ -193,10 +197,14 @@ static ekrt_status build_kernel(toolchain *tools, kernel_language language, cons
     if (recall(key, built.library)) return EKRT_OK;
     if (!file_write(path, built.source, strlen(built.source))) return file_failure(path);
     if (language == LANGUAGE_METAL) EKRT_TRY(check_address_spaces(tools, name, source, path));
-    string_list command = command_with(tools, language_flags[language]);
-    LIST_PUSH(&tools->memory, command, path);
-    const char *error = produce(tools, key, command, built.library);
-    return error ? EKRT_FAIL(EKRT_BAD_BUNDLE, "the emulator cannot compile %s:\n%s", name, error) : EKRT_OK;
+    const char *object = path_join(&tools->memory, tools->directory, "kernel.o");
+    string_list link = {0};
+    process_add_words(&tools->memory, &link, LINK_COMMAND);
+    const char *error = produce(tools, command_with(tools, language_flags[language]), path, object);
+    if (!error) error = produce(tools, link, object, built.library);
+    if (error) return EKRT_FAIL(EKRT_BAD_BUNDLE, "the emulator cannot compile %s:\n%s", name, error);
+    remember(key, built.library);
+    return EKRT_OK;
 }
 
 static ekrt_status find_or_build(toolchain *tools, kernel_language language, const manifest_kernel *kernel,

@@ -25,6 +25,7 @@ typedef struct {
 } job_binding;
 
 typedef struct {
+    char library[1024]; /* the kernel, as the function ek_entry */
     uint32_t grid[3], lanes, shared_bytes;
     uint32_t width;        /* of the SIMD groups that the kernel requires; 0 if it must run on any */
     uint32_t order;        /* chooses the order in which lanes run */

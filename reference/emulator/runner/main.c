@@ -1,5 +1,8 @@
-/* runner KERNEL.so JOB: runs a launch twice, the second time with workgroups and lanes in the reverse order.
- * A kernel with no race and no reliance on the SIMD groups' width gives the same bytes both times. */
+/* runner JOB: for each byte that arrives on the socket at its input, runs the job in that file and answers
+ * with a byte. It ends at the first fault.
+ *
+ * A job runs twice, the second time with workgroups and lanes in the reverse order. A kernel with no race and
+ * no reliance on the SIMD groups' width gives the same bytes both times. */
 #include "runner.h"
 
 #include <dlfcn.h>
@@ -18,7 +21,7 @@ static bool used_atomics;
 
 /* Fibers have no room for the sanitizer's own copies of their frames. */
 const char *__asan_default_options(void) {
-    return "detect_leaks=0:detect_stack_use_after_return=0:allow_addr2line=1";
+    return "detect_leaks=0:detect_stack_use_after_return=0:allow_addr2line=1:quarantine_size_mb=1";
 }
 
 static _Noreturn void end_with_fault(void) {
@@ -119,7 +122,8 @@ static void compare(uint32_t index, const char *first) {
 }
 
 static void run(FILE *file, void (*kernel)(void)) {
-    static char *first_results[JOB_MAX_BINDINGS];
+    char *first_results[JOB_MAX_BINDINGS] = {0};
+    used_atomics = false;
     transfer(file, true, false);
     memory_allow(true);
     if (launch.flush_subnormals) flush_subnormals();
@@ -128,22 +132,35 @@ static void run(FILE *file, void (*kernel)(void)) {
         if (launch.regions[i].written) first_results[i] = copy_of(i);
     transfer(file, false, false);
     run_grid(kernel, true);
-    for (uint32_t i = 0; i < launch.region_count && !used_atomics; i++)
-        if (first_results[i]) compare(i, first_results[i]);
+    for (uint32_t i = 0; i < launch.region_count; i++) {
+        if (first_results[i] && !used_atomics) compare(i, first_results[i]);
+        free(first_results[i]);
+    }
     transfer(file, false, true);
 }
 
-int main(int argc, char **argv) {
-    if (argc != 3) fault("usage: runner KERNEL.so JOB");
-    FILE *file = fopen(argv[2], "r+b");
-    if (!file || fread(&launch, sizeof launch, 1, file) != 1) fault("cannot read %s", argv[2]);
+static void run_job(const char *path) {
+    FILE *file = fopen(path, "r+b");
+    if (!file || fread(&launch, sizeof launch, 1, file) != 1) fault("cannot read %s", path);
     memory_map();
-    /* Loading computes what follows from the spec constants. */
-    void *library = dlopen(argv[1], RTLD_NOW), *symbol = library ? dlsym(library, "ek_entry") : NULL;
+    /* Loading computes what follows from Metal's function constants. */
+    void *library = dlopen(launch.library, RTLD_NOW), *symbol = library ? dlsym(library, "ek_entry") : NULL;
     if (!symbol) fault("%s", dlerror());
     void (*kernel)(void);
     memcpy(&kernel, &symbol, sizeof kernel);
     run(file, kernel);
     if (fclose(file) != 0) fault("cannot write the job: %s", strerror(errno));
+    ptx_forget();
+    dlclose(library);
+    memory_unmap();
+}
+
+int main(int argc, char **argv) {
+    if (argc != 2) fault("usage: runner JOB");
+    memory_catch_faults();
+    for (char turn; read(STDIN_FILENO, &turn, 1) == 1;) {
+        run_job(argv[1]);
+        if (write(STDIN_FILENO, &turn, 1) != 1) return 1;
+    }
     return 0;
 }

@@ -36,13 +36,13 @@ void memory_open(char *start, size_t bytes) {
         fault("cannot allocate %zu bytes: %s", bytes, strerror(errno));
 }
 
-static area map_area(const char *name, size_t lead, size_t bytes) {
+static void map_area(area *into, const char *name, size_t lead, size_t bytes) {
     const size_t page = (size_t)sysconf(_SC_PAGESIZE), page_bytes = (lead + bytes + page - 1) / page * page;
-    char *pages = memory_reserve(MARGIN + REACH + MARGIN) + MARGIN;
+    char *pages = into->pages ? into->pages : memory_reserve(MARGIN + REACH + MARGIN) + MARGIN;
     memory_open(pages, page_bytes);
     __asan_poison_memory_region(pages, lead);
     __asan_poison_memory_region(pages + lead + bytes, page_bytes - lead - bytes);
-    return (area){name, pages, pages + lead, page_bytes, bytes};
+    *into = (area){name, pages, pages + lead, page_bytes, bytes};
 }
 
 /* ---- Faults */
@@ -73,7 +73,7 @@ static void on_signal(int number, siginfo_t *info, void *context) {
     lane_fault("makes a misaligned access");
 }
 
-static void catch_signals(void) {
+void memory_catch_faults(void) {
     static const int numbers[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP};
     const struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
@@ -84,10 +84,17 @@ static void catch_signals(void) {
 
 void memory_map(void) {
     for (uint32_t i = 0; i < launch.region_count; i++)
-        areas[i] = map_area(launch.regions[i].name, launch.regions[i].lead, launch.regions[i].bytes);
-    areas[launch.region_count] = map_area("shared memory", 0, launch.shared_bytes);
+        map_area(&areas[i], launch.regions[i].name, launch.regions[i].lead, launch.regions[i].bytes);
+    map_area(&areas[launch.region_count], "shared memory", 0, launch.shared_bytes);
     ek_shared_memory = areas[launch.region_count].start;
-    catch_signals();
+    regions_allowed = false;
+}
+
+void memory_unmap(void) {
+    for (const area *each = areas; each <= areas + launch.region_count; each++) {
+        __asan_unpoison_memory_region(each->pages, each->page_bytes);
+        mprotect(each->pages, each->page_bytes, PROT_NONE);
+    }
 }
 
 char *memory_region(uint32_t index) {

@@ -135,9 +135,17 @@ static void take_statement(parser *p) {
     p->into->statements[p->into->statement_count++] = s;
 }
 
-/* The text is a literal, so its address names it. */
+/* By the address of their text, which is a literal. */
+static program *known[MAX_PROGRAMS];
+
+void ptx_forget(void) {
+    for (size_t i = 0; i < MAX_PROGRAMS; i++) {
+        free(known[i]);
+        known[i] = NULL;
+    }
+}
+
 static const program *program_of(const char *text) {
-    static program *known[MAX_PROGRAMS];
     size_t place = (uintptr_t)text / 32 % MAX_PROGRAMS;
     for (size_t tries = 0; known[place]; place = (place + 1) % MAX_PROGRAMS) {
         if (known[place]->text == text) return known[place];

@@ -1,4 +1,4 @@
-/* The runner: a program that executes one launch of a kernel, under AddressSanitizer.
+/* The runner: a program that executes launches of kernels, under AddressSanitizer.
  *
  *   main.c          runs the job in two orders, and compares the results
  *   memory.c        gives each buffer an address space of its own, and explains a wild access
@@ -35,7 +35,10 @@ _Noreturn void fault(const char *format, ...) __attribute__((format(printf, 1, 2
 char *memory_reserve(size_t bytes);
 void memory_open(char *start, size_t bytes);
 
+void memory_catch_faults(void);
+/* For the job's regions and shared memory. */
 void memory_map(void);
+void memory_unmap(void);
 char *memory_region(uint32_t index);
 /* Lets lanes use the regions as the job says, or not at all. */
 void memory_allow(bool allowed);
@@ -65,6 +68,11 @@ const offer *lanes_meet(const char *what, int line, const void *mine, size_t byt
 /* Stops the running lane until another calls lanes_wake. */
 void lanes_sleep(const char *what, int line);
 void lanes_wake(void);
+
+/* ---- ptx.c */
+
+/* The kernel is about to be unloaded. */
+void ptx_forget(void);
 
 /* ---- copies.c */
 
