@@ -98,7 +98,12 @@ row_array find_array(const trial *t, const array_shape *shape) {
 
 pool_kind generate_data_kind(generator *g) {
     const pool_kind kind = (pool_kind)recipe_choice(&g->words, "data", "normal|codes|tiny|huge|wide");
-    return g->subject->fast ? POOL_NORMAL : kind;
+    static const pool_kind within_fast[] = {[POOL_NORMAL] = POOL_NORMAL,
+                                            [POOL_CODES] = POOL_CODES,
+                                            [POOL_TINY] = POOL_LEAST_FAST,
+                                            [POOL_HUGE] = POOL_MOST_FAST,
+                                            [POOL_WIDE] = POOL_NORMAL};
+    return g->subject->fast ? within_fast[kind] : kind;
 }
 
 double generate_blocks(generator *g, native_format *format, const row_array *array, int64_t outer,

@@ -24,6 +24,9 @@ set_tests_properties(operators_fixtures_vulkan operators_pitfalls PROPERTIES ENV
 verify_test(sweep_c --target c --sweep quick)
 verify_test(head_sizes_c --target c --config ${here}/head_sizes.json)
 verify_test(layouts --target cuda --emulate --variant matrix --random 0 --config ${here}/layouts.json)
+verify_test(matrices_c --target c ${here}/kernels/matrices.c)
+verify_test(matrices_vulkan --target vulkan --validate ${here}/kernels/matrices.c)
+verify_test(matrices_cuda --target cuda --emulate --tune stages=3 ${here}/kernels/matrices.c)
 
 foreach(width 4 8 16)
   verify_test(width_${width} --target vulkan --validate --config ${here}/widths.json)

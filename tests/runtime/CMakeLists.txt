@@ -21,6 +21,8 @@ foreach(bits 128 256 512)
   set_tests_properties(runtime_calls_vulkan_${bits} PROPERTIES ENVIRONMENT LP_NATIVE_VECTOR_WIDTH=${bits})
 endforeach()
 
+ekgen_test(runtime_matrix_order SOURCES matrix_order.c LIBRARIES ek_runtime_testing)
+
 ekgen_test(runtime_allocations SOURCES allocations.c LIBRARIES ek_runtime_testing)
 target_link_options(test_runtime_allocations PRIVATE
                     LINKER:--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc,--wrap=posix_memalign,--wrap=free)
@@ -49,6 +51,9 @@ if(EKGEN_CUDA_INCLUDE)
   # Unlike the newer kind of search path, this one comes before LD_LIBRARY_PATH and a real driver.
   target_link_options(test_runtime_cuda PRIVATE LINKER:--disable-new-dtags)
   ekgen_test(runtime_cuda_ptx COMMAND test_runtime_cuda ptx)
+  ekgen_test(runtime_cuda_matrices SOURCES cuda_matrices.c LIBRARIES ek_runtime_testing mock_cuda)
+  target_link_options(test_runtime_cuda_matrices PRIVATE LINKER:--disable-new-dtags)
+  ekgen_test(runtime_cuda_matrices_ptx COMMAND test_runtime_cuda_matrices ptx)
 else()
   missing_test(runtime_cuda "cuda.h")
 endif()

@@ -14,6 +14,12 @@
 CUDA_CONSTANTS(X)
 #undef X
 
+#define SAME_PLACE(ours, field, theirs, their_field)                                                         \
+    _Static_assert(sizeof(ours) == sizeof(theirs) && offsetof(ours, field) == offsetof(theirs, their_field), \
+                   #field)
+SAME_PLACE(cuda_launch_attribute, value, CUlaunchAttribute, value);
+SAME_PLACE(cuda_launch_config, attribute_count, CUlaunchConfig, numAttrs);
+
 struct CUctx_st {
     int unused;
 };
@@ -135,6 +141,10 @@ CUresult cuDeviceTotalMem(size_t *bytes, CUdevice dev) {
     return CUDA_SUCCESS;
 }
 
+static int device_major(void) {
+    return mock_cuda.major ? mock_cuda.major : 9;
+}
+
 CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev) {
     static const int values[CU_DEVICE_ATTRIBUTE_MAX] = {
         [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = 1024,
@@ -144,11 +154,12 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev) 
         [CU_DEVICE_ATTRIBUTE_WARP_SIZE] = 32,
         [CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT] = 132,
         [CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE] = 50 << 20,
-        [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = 9,
         [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN] = MOCK_SHARED_BYTES};
     REQUIRE(dev == HANDLE);
     FALLIBLE();
-    *pi = values[attrib];
+    *pi = attrib == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? device_major() : values[attrib];
+    /* NVRTC has stopped compiling for sm_70. */
+    if (attrib == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR && device_major() == 7) *pi = 5;
     return CUDA_SUCCESS;
 }
 
@@ -253,6 +264,9 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image) {
     made->size = ptx ? strlen(image) : cubin_size(image);
     made->image = memcpy(malloc(made->size), image, made->size);
     made->function.facts = (mock_launch){.from_ptx = ptx, .opted_in_bytes = (48 << 10) - MOCK_STATIC_BYTES};
+    const char *target = ptx ? strstr(image, ".target sm_") : NULL;
+    made->function.facts.built_for =
+        target ? (int)strtol(target + strlen(".target sm_"), NULL, 10) : 10 * device_major();
     *module = made;
     return CUDA_SUCCESS;
 }
@@ -271,10 +285,12 @@ CUresult cuModuleUnload(CUmodule hmod) {
 }
 
 CUresult cuFuncGetAttribute(int *pi, CUfunction_attribute attrib, CUfunction hfunc) {
-    REQUIRE(hfunc && attrib <= CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+    REQUIRE(hfunc &&
+            (attrib <= CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES || attrib == CU_FUNC_ATTRIBUTE_PTX_VERSION));
     IN_CONTEXT();
     const int max_lanes = mock_cuda.max_lanes ? mock_cuda.max_lanes : 1024;
     *pi = attrib == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES ? MOCK_STATIC_BYTES : max_lanes;
+    if (attrib == CU_FUNC_ATTRIBUTE_PTX_VERSION) *pi = hfunc->facts.built_for;
     return CUDA_SUCCESS;
 }
 
@@ -303,11 +319,24 @@ CUresult cuLaunchKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDi
     memcpy(launch->lanes, (unsigned[]){blockDimX, blockDimY, blockDimZ}, sizeof launch->lanes);
     launch->shared_bytes = sharedMemBytes;
     launch->stream = hStream;
-    for (int i = 0; i < 3; i++)
+    for (int i = 0; i < 3 && kernelParams[i]; i++)
         memcpy(&launch->pointers[i], kernelParams[i], sizeof launch->pointers[i]);
-    for (int i = 0; i < 2; i++)
+    for (int i = 0; i < 2 && kernelParams[3 + i]; i++)
         memcpy(&launch->scalars[i], kernelParams[3 + i], sizeof launch->scalars[i]);
     return CUDA_SUCCESS;
+}
+
+/* Only code for sm_90 can wait for the launch that it overtakes. */
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams, void **extra) {
+    REQUIRE(config->numAttrs == 1 &&
+            config->attrs[0].id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
+    REQUIRE(config->attrs[0].value.programmaticStreamSerializationAllowed == 1 && f->facts.built_for >= 90);
+    mock_cuda.early_launches++;
+    struct CUfunc_st early = *f;
+    early.facts.starts_early = true;
+    return cuLaunchKernel(&early, config->gridDimX, config->gridDimY, config->gridDimZ, config->blockDimX,
+                          config->blockDimY, config->blockDimZ, config->sharedMemBytes, config->hStream,
+                          kernelParams, extra);
 }
 
 /* ---- Graphs and events */

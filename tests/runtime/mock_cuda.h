@@ -14,7 +14,8 @@ enum {
 
 typedef struct {
     char kernel[64];
-    bool from_ptx;
+    bool from_ptx, starts_early;
+    int built_for; /* 90 for sm_90 */
     unsigned grid[3], lanes[3], shared_bytes;
     int opted_in_bytes;
     void *stream;
@@ -25,6 +26,7 @@ typedef struct {
 typedef struct {
     /* Set by tests. */
     int failing_call; /* counted among the calls that may fail; 0 for none */
+    int major;        /* of the device's architecture; 0 for 9 */
     int max_lanes;    /* of any kernel; 0 for 1024 */
 
     int calls;
@@ -33,6 +35,7 @@ typedef struct {
     int context_depth; /* of the stack of current contexts */
     int misuses;
     int graph_launches;
+    int early_launches; /* those that were captured too */
     int launch_count;
     mock_launch launches[MOCK_LAUNCHES]; /* the first ones */
 } mock_state;
