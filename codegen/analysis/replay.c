@@ -92,16 +92,20 @@ static ir_node *pick_constant(replayer *r, ir_node *const *nodes, uint32_t count
 }
 
 /* Splits the nodes into those like the first and the rest. Each side's gaps are filled from its own members,
- * so that it reads only what some value reads, whichever is chosen. */
+ * so that it reads only what some value reads, whichever is chosen. The member that differs from the gap as
+ * `unlike` does from 0 is preferred: the two sides then tend to read the same places. */
 static ir_node *choose_form(replayer *r, ir_node *const *nodes, uint32_t count, uint32_t unlike,
                             ir_node *index) {
     ir_node **first = ARENA_ARRAY(r->s->memory, ir_node *, count),
             **rest = ARENA_ARRAY(r->s->memory, ir_node *, count);
     uint32_t *is_rest = ARENA_ARRAY(r->s->memory, uint32_t, count);
-    for (uint32_t i = 0; i < count; i++) {
+    for (uint32_t i = 0; i < count; i++)
         is_rest[i] = !alike(nodes[0], nodes[i]);
-        first[i] = nodes[is_rest[i] ? 0 : i];
-        rest[i] = nodes[is_rest[i] ? i : unlike];
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t other = i ^ unlike;
+        if (other >= count || is_rest[other] == is_rest[i]) other = is_rest[i] ? 0 : unlike;
+        first[i] = nodes[is_rest[i] ? other : i];
+        rest[i] = nodes[is_rest[i] ? i : other];
     }
     ir_node *use_rest = ir_with(r->s->b, IR_NE, ir_pick(r->s->b, index, is_rest, count), 0);
     ir_node *if_first = replay_one_of(r, first, count, index);

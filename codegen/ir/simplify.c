@@ -142,10 +142,16 @@ static ir_node *simplify_shift_left(ir_builder *b, ir_node *x, uint32_t k) {
     return NULL;
 }
 
+/* Whether x adds a constant whose bits are all clear in the other operand, so that nothing carries. */
+static bool sets_clear_bits(const ir_node *x) {
+    return with_const(x, IR_ADD) && !(right(x) & ~left(x)->zeros);
+}
+
 static ir_node *simplify_shift_right(ir_builder *b, ir_node *x, uint32_t k) {
     if (with_const(x, IR_USHR)) return right(x) + k < 32 ? ir_with(b, IR_USHR, left(x), right(x) + k) : NULL;
     if (with_const(x, IR_SHL)) return field(b, left(x), (int)right(x) - (int)k, UINT32_MAX << right(x) >> k);
     if (with_const(x, IR_AND)) return field(b, left(x), -(int)k, right(x) >> k);
+    if (sets_clear_bits(x)) return ir_with(b, IR_ADD, ir_with(b, IR_USHR, left(x), k), right(x) >> k);
     return NULL;
 }
 
@@ -160,6 +166,7 @@ static ir_node *mask_sum(ir_builder *b, ir_node *x, ir_node *y, uint32_t mask) {
 static ir_node *simplify_mask(ir_builder *b, ir_node *x, uint32_t mask) {
     if ((mask | x->zeros) == UINT32_MAX) return x;
     if (with_const(x, IR_AND)) return ir_with(b, IR_AND, left(x), right(x) & mask);
+    if (sets_clear_bits(x)) return ir_with(b, IR_ADD, ir_with(b, IR_AND, left(x), mask), right(x) & mask);
     if (x->op != IR_OR && x->op != IR_XOR && x->op != IR_ADD) return NULL;
     for (int i = 0; i < 2; i++) {
         ir_node *kept = x->operands[i], *other = x->operands[1 - i];
