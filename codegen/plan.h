@@ -80,6 +80,9 @@ typedef struct {
     bound_kind kind;
     const char *argument;
     plan_ref offset; /* bytes into the argument or into the call's scratch */
+    /* Unless `area` is 0, this part of the scratch is to be a buffer of its own. */
+    uint32_t area;
+    plan_ref area_start, area_bytes;
 } plan_bound;
 
 typedef enum { STEP_REQUIRE, STEP_EXTENT, STEP_LAUNCH } plan_step_kind;

@@ -22,6 +22,7 @@ typedef struct {
     bool async_copies;         /* buffers can be copied to shared memory in the background */
     bool overlaps_launches;    /* a kernel can start before the one before it has ended */
     bool proves_uniformity;    /* its compiler refuses a barrier in flow that it cannot prove uniform */
+    bool separate_scratch;     /* a kernel cannot write one area of scratch if it binds another beside it */
     uint32_t vector_lanes;     /* the widest vector arithmetic; wider is done element by element */
     uint32_t max_inline_table; /* bytes; a larger table becomes a buffer. 0 means no limit */
     /* What a kernel may count on. */

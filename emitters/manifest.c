@@ -65,6 +65,10 @@ static void append_bound(cJSON *buffers, const plan_bound *bound) {
     else
         cJSON_AddStringToObject(json, "argument", bound->argument);
     cJSON_AddNumberToObject(json, "offset", bound->offset);
+    if (!bound->area) return;
+    cJSON_AddNumberToObject(json, "area", bound->area);
+    cJSON_AddNumberToObject(json, "area_start", bound->area_start);
+    cJSON_AddNumberToObject(json, "area_bytes", bound->area_bytes);
 }
 
 static void describe_launch(cJSON *json, const plan_step *step) {

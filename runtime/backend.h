@@ -73,7 +73,8 @@ struct ekrt_call {
     ekrt_device *device;
     ekrt_dispatch *dispatches;
     uint32_t dispatch_count;
-    ekrt_buffer *scratch; /* where the call owns it */
+    ekrt_buffer *scratch;                      /* where the call owns it */
+    ekrt_buffer *areas[MANIFEST_MAX_BINDINGS]; /* by manifest_bound's `area` */
 };
 
 struct ekrt_backend {
@@ -94,9 +95,10 @@ struct ekrt_backend {
     void (*release)(ekrt_buffer *buffer);
 
     /* The device keeps a program for as long as its bundle is open. Null where there is nothing to compile.
-     * Several threads may compile for one device at once. */
+     */
     ekrt_status (*compile)(ekrt_device *device, const ekrt_program_key *key, void *program);
     void (*discard)(ekrt_device *device, void *program);
+    bool compiles_in_parallel; /* several threads may compile for one device at once */
 
     /* Does all that `launch` would otherwise have to allocate or wait for. */
     ekrt_status (*bind)(ekrt_call *call);

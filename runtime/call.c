@@ -75,13 +75,18 @@ static ekrt_status supply_regions(ekrt_call *call, const ekrt_bundle *bundle, ek
     return EKRT_OK;
 }
 
-static ekrt_status supply_dispatch(ekrt_device *device, const ekrt_bundle *bundle,
-                                   const ekrt_schedule *schedule, ekrt_dispatch *dispatch) {
+static ekrt_status supply_dispatch(ekrt_call *call, const ekrt_bundle *bundle, const ekrt_schedule *schedule,
+                                   ekrt_dispatch *dispatch) {
+    ekrt_device *device = call->device;
     const manifest_kernel *kernel = dispatch->key.kernel;
     for (uint32_t i = 0; i < kernel->binding_count; i++) {
         ekrt_range *range = &dispatch->ranges[i];
         const ekrt_region *region = ekrt_bound_region(schedule, &dispatch->launch->buffers[i]);
         if (region) range->buffer = region->buffer;
+        const uint32_t area = dispatch->launch->buffers[i].area;
+        if (area && !call->areas[area])
+            EKRT_TRY(ekrt_buffer_create(device, range->bytes, &call->areas[area]));
+        if (area) range->buffer = call->areas[area];
         if (!kernel->bindings[i].data) continue;
         range->bytes = kernel->bindings[i].data_bytes;
         EKRT_TRY(ekrt_resident_table(device, bundle, &kernel->bindings[i], &range->buffer));
@@ -99,7 +104,7 @@ static ekrt_status make_call(ekrt_device *device, const ekrt_bundle *bundle, ekr
     schedule->dispatches = NULL;
     ekrt_status status = supply_regions(call, bundle, schedule);
     for (uint32_t i = 0; status == EKRT_OK && i < call->dispatch_count; i++)
-        status = supply_dispatch(device, bundle, schedule, &call->dispatches[i]);
+        status = supply_dispatch(call, bundle, schedule, &call->dispatches[i]);
     if (status == EKRT_OK) status = device->backend->bind(call);
     if (status != EKRT_OK) {
         ekrt_call_destroy(call);
@@ -173,6 +178,8 @@ void ekrt_call_destroy(ekrt_call *call) {
     if (!call) return;
     call->device->backend->unbind(call);
     ekrt_buffer_destroy(call->scratch);
+    for (size_t i = 0; i < EKRT_COUNT(call->areas); i++)
+        ekrt_buffer_destroy(call->areas[i]);
     free(call->dispatches);
     free(call);
 }

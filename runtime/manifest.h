@@ -120,6 +120,8 @@ typedef struct {
     manifest_bound_kind kind;
     uint32_t argument; /* an index into the instance's */
     manifest_ref offset;
+    uint32_t area; /* unless 0, this part of the scratch is a buffer of its own */
+    manifest_ref area_start, area_bytes;
 } manifest_bound;
 
 typedef struct {

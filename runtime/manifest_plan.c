@@ -126,6 +126,10 @@ static void read_bound(ekrt_reader *reader, const cJSON *json, void *item, uint3
     bound->offset = read_ref(reader, json, "offset", scope);
     if (ekrt_has_member(json, "scratch") && ekrt_read_bool(reader, json, "scratch")) {
         bound->kind = MANIFEST_BOUND_SCRATCH;
+        if (!ekrt_has_member(json, "area")) return;
+        bound->area = (uint32_t)ekrt_read_integer(reader, json, "area", 1, MANIFEST_MAX_BINDINGS - 1);
+        bound->area_start = read_ref(reader, json, "area_start", scope);
+        bound->area_bytes = read_ref(reader, json, "area_bytes", scope);
         return;
     }
     bound->kind = MANIFEST_BOUND_ARGUMENT;

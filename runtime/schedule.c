@@ -177,11 +177,25 @@ static ekrt_status check_binding(const ekrt_schedule *schedule, const manifest_k
     return EKRT_OK;
 }
 
+static ekrt_status fill_area(const ekrt_schedule *schedule, const ekrt_dispatch *dispatch,
+                             const manifest_bound *bound, ekrt_range *range) {
+    uint32_t first = 0, bytes = 0, offset = 0;
+    EKRT_TRY(word_of(schedule, dispatch, bound->area_start, "the start of a scratch area", 0, EKRT_MAX_EXTENT,
+                     &first));
+    EKRT_TRY(word_of(schedule, dispatch, bound->area_bytes, "the size of a scratch area", 0,
+                     schedule->device->info.max_binding_bytes, &bytes));
+    EKRT_TRY(word_of(schedule, dispatch, bound->offset, "the offset into scratch", first,
+                     (uint64_t)first + bytes, &offset));
+    *range = (ekrt_range){.bytes = bytes, .start = offset - first};
+    return EKRT_OK;
+}
+
 static ekrt_status fill_ranges(ekrt_schedule *schedule, ekrt_dispatch *dispatch) {
     const manifest_kernel *kernel = dispatch->key.kernel;
     for (uint32_t i = 0; i < kernel->binding_count; i++) {
         const manifest_bound *bound = &dispatch->launch->buffers[i];
         ekrt_region *region = ekrt_bound_region(schedule, bound);
+        if (bound->area) EKRT_TRY(fill_area(schedule, dispatch, bound, &dispatch->ranges[i]));
         if (!region) continue;
         region->launched = true;
         EKRT_TRY(check_binding(schedule, kernel, region));
@@ -194,14 +208,18 @@ static ekrt_status fill_ranges(ekrt_schedule *schedule, ekrt_dispatch *dispatch)
     return EKRT_OK;
 }
 
+static bool share_a_buffer(const ekrt_schedule *schedule, const manifest_bound *a, const manifest_bound *b) {
+    const ekrt_region *x = ekrt_bound_region(schedule, a), *y = ekrt_bound_region(schedule, b);
+    if (!x || !y) return a->area && a->area == b->area;
+    return x == y || (x->buffer && x->buffer == y->buffer);
+}
+
 static ekrt_status check_lone_writes(const ekrt_schedule *schedule, const manifest_launch *launch) {
     const manifest_kernel *kernel = launch->kernel;
     for (uint32_t i = 0; schedule->device->writes_alone && i < kernel->binding_count; i++) {
-        const ekrt_region *written = ekrt_bound_region(schedule, &launch->buffers[i]);
-        if (!written || !(kernel->bindings[i].access & MANIFEST_WRITE)) continue;
+        if (!(kernel->bindings[i].access & MANIFEST_WRITE)) continue;
         for (uint32_t j = 0; j < kernel->binding_count; j++) {
-            const ekrt_region *other = j == i ? NULL : ekrt_bound_region(schedule, &launch->buffers[j]);
-            if (other && (other == written || (other->buffer && other->buffer == written->buffer)))
+            if (j != i && share_a_buffer(schedule, &launch->buffers[i], &launch->buffers[j]))
                 return EKRT_FAIL(EKRT_UNSUPPORTED,
                                  "%s writes %s, so on this target %s must be in another buffer", kernel->name,
                                  kernel->bindings[i].name, kernel->bindings[j].name);

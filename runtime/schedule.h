@@ -55,7 +55,7 @@ static inline ekrt_region *ekrt_scratch_region(const ekrt_schedule *schedule) {
 
 /* Null where the kernel touches none of the caller's memory through this binding. */
 static inline ekrt_region *ekrt_bound_region(const ekrt_schedule *schedule, const manifest_bound *bound) {
-    if (bound->kind == MANIFEST_UNBOUND) return NULL;
+    if (bound->kind == MANIFEST_UNBOUND || bound->area) return NULL;
     ekrt_region *region = bound->kind == MANIFEST_BOUND_SCRATCH ? ekrt_scratch_region(schedule)
                                                                 : &schedule->regions[bound->argument];
     return region->present && region->extent ? region : NULL;

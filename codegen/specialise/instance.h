@@ -26,6 +26,7 @@ typedef struct instance_state {
     LIST(uint32_t) lowered;          /* by a plan's node id: its plan_ref plus one, or 0 */
     object *grid[3], *scratch_bytes; /* variables, so that branches merge them */
     object *scratch;
+    uint32_t scratch_areas; /* so far */
 } instance_state;
 
 /* ---- kernel.c */

@@ -52,14 +52,20 @@ static plan_bound bound_to(specialiser *s, value pointer, const ast_type *type,
                            const kernel_binding *binding) {
     const object *o = pointer.object;
     if (!o) return (plan_bound){.kind = BOUND_NOTHING};
-    if (o->scratch) return (plan_bound){BOUND_SCRATCH, NULL, lower_to_plan(s, pointer.node)};
+    if (o->scratch)
+        return (plan_bound){.kind = BOUND_SCRATCH,
+                            .offset = lower_to_plan(s, pointer.node),
+                            .area = o->area,
+                            .area_start = o->area ? lower_to_plan(s, o->area_start) : 0,
+                            .area_bytes = o->area ? lower_to_plan(s, o->area_bytes) : 0};
     if (!o->argument)
         fail(s, "pass one of the operator's buffers, or scratch; to choose, launch in both arms of an if",
              "which buffer '%s' gets must be known at generation", binding->name);
     plan_argument *argument = argument_named(s, o->argument->name);
     argument->access |= binding->access;
     if (type->element->alignment > argument->alignment) argument->alignment = type->element->alignment;
-    return (plan_bound){BOUND_ARGUMENT, argument->name, lower_to_plan(s, pointer.node)};
+    return (plan_bound){
+        .kind = BOUND_ARGUMENT, .argument = argument->name, .offset = lower_to_plan(s, pointer.node)};
 }
 
 /* In the order in which kernel.c binds them. */

@@ -48,13 +48,20 @@ static plan_ref lower_operation(specialiser *s, const ir_node *node, const plan_
     switch (node->op) {
     case IR_CONST: return add_node(s, (plan_node){.op = PLAN_CONST, .value = (int64_t)node->bits});
     case IR_NOT: return negation(s, x[0]);
+    case IR_FEQ:
+        if (!ir_equals(node->operands[1], 0)) break;
+        return negation(
+            s, add_node(
+                   s, (plan_node){.op = PLAN_AND,
+                                  .operands = {x[0], lower_to_plan(s, ir_const(s->b, IR_I64, INT32_MAX))}}));
     case IR_NE: return negation(s, add_node(s, (plan_node){.op = PLAN_EQUAL, .operands = {x[0], x[1]}}));
     case IR_SLE: return negation(s, add_node(s, (plan_node){.op = PLAN_LESS, .operands = {x[1], x[0]}}));
     default: break;
     }
     if (!same[node->op]) {
         s->b->at = node->at;
-        fail(s, "pass the float on, and compute with it in the kernel", "a plan computes with integers only");
+        fail(s, "pass the float on, and compute with it in the kernel",
+             "a plan computes with integers only, and can only compare a float with 0");
     }
     const char *name = node->op >= IR_ARGUMENT && node->op <= IR_TUNABLE ? node->key : NULL;
     return add_node(s, (plan_node){.op = same[node->op], .operands = {x[0], x[1], x[2]}, .name = name});
@@ -210,13 +217,20 @@ static value default_params(specialiser *s, const primitive_call *c) {
 }
 
 static value scratch(specialiser *s, const primitive_call *c) {
-    const instance_state *state = s->instance;
+    instance_state *state = s->instance;
     ir_node *start = state->scratch_bytes->cells[0].node;
     ir_node *padded =
         ir_with(s->b, IR_AND, ir_with(s->b, IR_ADD, c->given.values[0].node, 15), ~(uint64_t)15);
     set_cell(s, state->scratch_bytes, 0,
              number(ir_equals(start, 0) ? padded : ir_binary(s->b, IR_ADD, start, padded)));
-    return (value){.node = start, .object = state->scratch, .alignment = 16};
+    object *memory = state->scratch;
+    if (s->b->target->separate_scratch && state->scratch_areas++) {
+        memory = arena_copy(s->memory, memory, sizeof *memory);
+        memory->area = state->scratch_areas - 1;
+        memory->area_start = start;
+        memory->area_bytes = c->given.values[0].node;
+    }
+    return (value){.node = start, .object = memory, .alignment = 16};
 }
 
 static value device(specialiser *s, const primitive_call *c) {

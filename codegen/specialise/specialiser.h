@@ -58,7 +58,9 @@ struct object {
     ir_root *root;                /* ... memory; */
     const ast_variable *argument; /* ... a plan's buffer; */
     bool scratch;                 /* ... or a plan's scratch. */
-    ir_root *table;               /* a constant's copy, for run-time indices */
+    uint32_t area;                /* of scratch, as in plan_bound */
+    ir_node *area_start, *area_bytes;
+    ir_root *table; /* a constant's copy, for run-time indices */
 };
 
 /* A cell and a value that it had. */
@@ -116,7 +118,7 @@ struct specialiser {
 
     ir_node *teams; /* in a workgroup */
     bool one_team;  /* whatever the kernel asks for */
-    bool declared_workgroup, used_workgroup;
+    bool declared_workgroup, used_workgroup, pins_invariants;
 };
 
 /* ---- specialiser.c */

@@ -8,6 +8,7 @@ static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team
                               .variant = "baseline",
                               .team_width = team_width < 32 ? team_width : 32,
                               .proves_uniformity = true,
+                              .separate_scratch = true,
                               .vector_lanes = 4,
                               .max_inline_table = 1024,
                               .max_lanes = 256,
