@@ -43,6 +43,9 @@ float ek_native_cos(float x);
 uint32_t ek_and_xor(uint32_t a, uint32_t mask, uint32_t b);
 /* The low word of high:low >> (count % 32). */
 uint32_t ek_funnel_shift(uint32_t low, uint32_t high, uint32_t count);
+/* Has the kernel's long loops keep each lane's invariant integers in registers, whatever the driver thinks.
+ */
+void ek_pin_invariants(void);
 /* x, with a promise that all lanes of the team have the same. */
 uint32_t ek_team_uniform_u32(uint32_t x);
 float ek_team_uniform_f32(float x);
@@ -106,6 +109,9 @@ void ek_copy_async_cached(void *shared, const void *buffer);
 void ek_copy_commit(void);
 /* The count may depend on EK_SPEC parameters, but not on data. */
 void ek_copy_wait(uint32_t pending_groups);
+/* Only with EK_ASYNC_COPIES: a barrier for a *crew* of teams that copy together. Crews are numbered from 0 to
+ * 14, and their size may depend on EK_SPEC parameters. */
+void ek_crew_barrier(uint32_t crew, uint32_t teams);
 
 /* ---- Overlapping launches
  *

@@ -1,5 +1,6 @@
 /* Builds one kernel: binds its parameters, runs its body, and checks the result against the target. */
 #include "codegen/passes/passes.h"
+#include "codegen/passes/pin.h"
 #include "codegen/passes/walk.h"
 #include "codegen/specialise/instance.h"
 
@@ -229,6 +230,7 @@ static bool attempt(specialiser *s, compiled_kernel *kernel, const known_scalars
         s->one_team = true;
         return false;
     }
+    if (s->pins_invariants && code->subgroups) ir_pin_invariants(s->b);
     lay_out_memory(s, kernel);
     ir_prune(code, s->memory);
     ir_find_uniformity(code, s->memory);

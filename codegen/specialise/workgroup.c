@@ -36,6 +36,12 @@ static value make_strict(specialiser *s, const primitive_call *c) {
     return (value){0};
 }
 
+static value pin_invariants(specialiser *s, const primitive_call *c) {
+    (void)c;
+    s->pins_invariants = true;
+    return (value){0};
+}
+
 /* ---- Places */
 
 static value along_axis(specialiser *s, const primitive_call *c) {
@@ -146,6 +152,7 @@ const primitive kernel_primitives[] = {
     {"ek_workgroup", declare_workgroup, false},
     {"ek_workgroup_of_teams", declare_workgroup, true},
     {"ek_strict", make_strict, 0},
+    {"ek_pin_invariants", pin_invariants, 0},
     {"ek_group_id", along_axis, IR_GROUP_ID},
     {"ek_group_count", along_axis, IR_GROUP_COUNT},
     {"ek_local_id", place, LOCAL_ID},

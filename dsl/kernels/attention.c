@@ -47,16 +47,17 @@ attention(EK_CONST const ek_format *k_format, EK_CONST const ek_format *v_format
 
     const query_layout queries = plan_queries(&n, &split, q, basis_length(k_format, q_basis, head_dim),
                                               q_head_stride, q_position_stride, q_batch_stride);
+    const bool capped = !sharing_is_lavish() || rules.logit_softcap != 0.0f;
     if (matrices)
         attention_matrices(shape, q, k, k_params, v, v_params, mask, partials, queries, k_cache, v_cache,
-                           rules, (uint32_t)split.teams, (uint32_t)split.kv_heads, (uint32_t)split.stages,
-                           split.dense, ek_given(mask));
+                           rules, (uint32_t)split.teams, (uint32_t)split.kv_heads, (uint32_t)split.crew,
+                           (uint32_t)split.stages, split.dense, ek_given(mask), capped);
     else if (serial_is_chosen())
         attention_serial(k_format, v_format, shape.k_head_dim, shape.v_head_dim, q_basis, q, k, k_params, v,
                          v_params, mask, partials, queries, k_cache, v_cache, rules, ek_given(mask));
     else
         attention_tiles(shape, q, k, k_params, v, v_params, mask, partials, queries, k_cache, v_cache, rules,
-                        (uint32_t)split.teams, split.dense, ek_given(mask));
+                        (uint32_t)split.teams, split.dense, ek_given(mask), capped);
     const finish_layout rows = {(uint32_t)n_rows,      (uint32_t)n_heads, queries.group, queries.splits,
                                 v_cache.params_stride, ek_given(sinks),   ek_given(lse)};
     plan_finish(v_format, shape.v_head_dim, out_basis, partials, v_params, sinks, out, lse, rows);

@@ -52,7 +52,7 @@ static uint32_t batch_team_tiles(const strip_schedule *s) {
 }
 
 static tile_shape product_tile_shape(const strip_schedule *s) {
-    return (tile_shape){s->rows, s->bytes, min_u32(s->block.format->alignment, CHUNK), false};
+    return (tile_shape){s->rows, s->bytes, min_u32(s->block.format->alignment, CHUNK), false, 1, 1};
 }
 
 static uint32_t product_tile_bytes(const strip_schedule *s) {
@@ -89,7 +89,7 @@ typedef struct {
     tile_source source;
     uint32_t tile;  /* the next one to multiply */
     uint32_t at;    /* where it is staged */
-    ek_u32x4 *held; /* without stages */
+    ek_u32x4 *held; /* without asynchronous copies */
 } tile_queue;
 
 /* The `blocks` from block `first` of each row. With `steady`, all rows are aligned alike. */
@@ -109,17 +109,17 @@ static tile_source product_source(const product_team *t, const tile_shape *shape
 /* Sends for the tile that comes `later` turns after the next one, and is to be staged at `at`. */
 static void queue_send(const product_team *t, const tile_queue *q, uint32_t later, uint32_t at) {
     const uint32_t tile = q->tile + later * t->split->streams;
-    if (t->stages)
-        tile_copy_async(&q->source, tile, tile < t->end_tile, t->staged + at);
+    if (pipeline_is_async())
+        tile_copy_async(&q->source, tile, tile < t->end_tile, t->staged, at);
     else if (tile < t->end_tile)
         tile_request(&q->source, tile, q->held);
 }
 
 static void multiply_tile(const product_team *t, const strip_lane *lane, tile_queue *q, float *products) {
     tile_arrive(&q->source, q->tile, t->stages, q->held, t->staged + q->at);
-    if (!t->stages) queue_send(t, q, 1, q->at);
+    if (!pipeline_is_async()) queue_send(t, q, 1, q->at);
     strip_multiply(lane, &(staged_tile){&q->source, q->tile, t->staged, q->at}, products);
-    if (t->stages) {
+    if (pipeline_is_async()) {
         ek_team_barrier();
         queue_send(t, q, t->stages, q->at);
     }
@@ -182,14 +182,15 @@ static void multiply_pass(const product_team *t, const decoder *d, uint32_t done
     float slice[slice_floats(s)];
     ek_f32x4 held_columns[columns_vectors(s)];
     ek_u32x4 held[tile_rounds(&shape)];
-    const strip_lane lane = {s, d, slice, works ? min_u32(s->blocks, blocks - before) : 0};
+    strip_lane lane = {s, d, slice, works ? min_u32(s->blocks, blocks - before) : 0, {0}};
     const strip_columns columns = {.x = x,
                                    .column_stride = t->layout->x_column_stride,
                                    .first_column = ek_group_id(1) * s->columns,
                                    .n_columns = t->layout->n_columns,
                                    .first = done * s->block.values,
                                    .count = blocks * s->block.values,
-                                   .shared = (float *)(t->staged + (t->stages ? t->stage_bytes : 0)),
+                                   .shared =
+                                       (float *)(t->staged + (pipeline_is_async() ? t->stage_bytes : 0)),
                                    .shared_stride = t->split->abreast * strip_column_floats(s)};
 
     /* The columns are requested first, or they would queue behind the matrix. */
@@ -212,17 +213,17 @@ static void multiply_pass(const product_team *t, const decoder *d, uint32_t done
 EK_KERNEL multiply_strips(EK_CONST const ek_format *format, EK_CONST uint32_t tile_columns,
                           const uint8_t *matrix, const uint8_t *params, const float *x, float *y,
                           product_layout layout, product_split split, EK_SPEC(4) uint32_t teams,
-                          EK_SPEC(0) uint32_t stages, EK_SPEC(0) uint32_t steady,
+                          EK_SPEC(1) uint32_t stages, EK_SPEC(0) uint32_t steady,
                           EK_SPEC(0) uint32_t one_pass) {
     ek_workgroup_of_teams(sharing_teams(teams), ek_target(EK_TEAM_WIDTH));
-    stages = pipeline_stages(stages);
+    if (!pipeline_is_async()) stages = 1;
     const strip_schedule s = strip_schedule_of(format, tile_columns);
     const uint32_t stage_bytes = ek_team_count() * product_tile_bytes(&s),
                    columns_bytes = max_u32(strip_columns_bytes(&s), ek_team_count() * team_columns_bytes(&s));
     EK_SHARED float table[lookup_table_room(&s.how)], levels[lookup_levels_room(&s.how)];
     EK_SHARED float products[ek_team_count() * batch_team_tiles(&s) * strip_products(&s)];
     EK_SHARED uint8_t
-        staged[max_u32(max_u32(stages, 1) * stage_bytes, (stages ? stage_bytes : 0) + columns_bytes)];
+        staged[max_u32(stages * stage_bytes, (pipeline_is_async() ? stage_bytes : 0) + columns_bytes)];
 
     const uint32_t first_tile = ek_group_id(0) * split.group_tiles,
                    stream = ek_team_id() * split.reciprocal >> 16;
@@ -263,10 +264,9 @@ static void plan_strips(const ek_format *format, uint32_t tile_columns, const ui
                         const uint8_t *params, const float *x, float *y, const product_counts *n,
                         product_layout layout, ek_int row_stride) {
     const strip_schedule s = strip_schedule_of(format, tile_columns);
-    const ek_int stages =
-        ek_target(EK_ASYNC_COPIES) ? max_int(0, min_int(ek_tunable("stages", 2), MOST_STAGES)) : 0;
-    const ek_int tile_bytes = product_tile_bytes(&s), early_bytes = stages ? tile_bytes : 0;
-    const ek_int team_bytes = max_int(max_int(stages, 1) * tile_bytes, early_bytes + team_columns_bytes(&s));
+    const ek_int stages = pipeline_is_async() ? max_int(1, min_int(ek_tunable("stages", 2), MOST_STAGES)) : 1;
+    const ek_int tile_bytes = product_tile_bytes(&s), early_bytes = pipeline_is_async() ? tile_bytes : 0;
+    const ek_int team_bytes = max_int(stages * tile_bytes, early_bytes + team_columns_bytes(&s));
     const ek_int teams = plan_teams(16, lookup_shared_bytes(&s.how),
                                     team_bytes + 4 * batch_team_tiles(&s) * strip_products(&s));
     const ek_int strips = max_int(1, ceil_div(n->row_blocks, s.blocks));

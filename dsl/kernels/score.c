@@ -104,17 +104,21 @@ EK_KERNEL score_matrices(EK_CONST const ek_format *format, EK_CONST uint32_t hea
                          EK_CONST ek_basis q_basis, EK_CONST uint32_t tile_rows, const float *q,
                          const uint8_t *k, const uint8_t *k_params, float *scores, query_layout queries,
                          cache_layout cache, uint32_t n_tokens, EK_SPEC(1) uint32_t teams,
-                         EK_SPEC(1) uint32_t kv_heads, EK_SPEC(0) uint32_t stages,
+                         EK_SPEC(1) uint32_t kv_heads, EK_SPEC(1) uint32_t crew, EK_SPEC(1) uint32_t stages,
                          EK_SPEC(0) uint32_t dense) {
     ek_workgroup_of_teams(teams, MATRIX_TEAM);
+    ek_pin_invariants();
     queries.kv_heads = kv_heads;
-    stages = pipeline_stages(stages);
+    const pipeline pipe = pipeline_of(stages, crew, dense);
+    const bool async = pipeline_is_async();
     const matrix_key_schedule m =
         matrix_key_schedule_of(format, head_dim, q_basis, tile_rows, lookup_budget());
-    const score_schedule schedule = score_on_matrices(&m);
-    const tile_shape shape = tile_shape_of(&m.keys.sharing.row, schedule.tokens, dense);
-    const uint32_t team_bytes = max_u32(stages, 1) * tile_shared_bytes(&shape),
-                   room_at = stages ? teams * team_bytes : 0;
+    score_schedule schedule = score_on_matrices(&m);
+    const tile_shape shape = pipeline_shape(pipe, &m.keys.sharing.row, schedule.tokens,
+                                            matrix_interleave(&m.keys.sharing, NULL, schedule.tokens));
+    schedule.keys.interleave = dense ? shape.interleave : 1;
+    const uint32_t team_bytes = pipeline_team_bytes(pipe, tile_shared_bytes(&shape)),
+                   room_at = async ? teams * team_bytes : 0;
     EK_SHARED float table[lookup_table_room(&m.keys.how)], levels[lookup_levels_room(&m.keys.how)];
     EK_SHARED uint8_t
         staged[max_u32(teams * team_bytes, room_at + kv_heads * matrix_key_setup_bytes(&m.keys))];
@@ -124,32 +128,33 @@ EK_KERNEL score_matrices(EK_CONST const ek_format *format, EK_CONST uint32_t hea
     const void *params = cache_params(format, k_params, cache.params_stride, ek_group_id(1));
     const matrix_key_side keys = {
         &m, half_decoder_request(&m.keys.sharing.row, &m.halves, params, levels, table), slice, corrections};
-    const tile_source source = tile_source_for(&shape, k, cache, &queries, team_kv_head(&queries), n_tokens);
+    const tile_source source = tile_source_for(&shape, k, cache, &queries, n_tokens);
     const uint32_t n_tiles = ceil_div_u32(n_tokens, schedule.tokens), step = team_tile_step(&queries),
-                   team_at = ek_team_id() * team_bytes;
+                   crew_at = (ek_team_id() - crew_member(&shape)) * team_bytes;
     uint32_t tile = team_first_tile(&queries);
     ek_u32x4 held[tile_rounds(&shape)];
     matrix_keys_begin(&keys, q, &queries, 0, (float *)(staged + room_at));
-    if (!stages && tile < n_tiles) tile_request(&source, tile, held);
-    if (stages) tile_copy_async(&source, tile, tile < n_tiles, staged + team_at);
-    if (stages == 2)
-        tile_copy_async(&source, tile + step, tile + step < n_tiles,
-                        staged + (team_at + tile_shared_bytes(&shape)));
+    if (!async && tile < n_tiles) tile_request(&source, tile, held);
+    if (async) tile_copy_async(&source, tile, tile < n_tiles, staged, crew_at);
+    if (pipe.stages == 2)
+        tile_copy_async(&source, tile + step, tile + step < n_tiles, staged + tile_shared_bytes(&shape),
+                        crew_at);
     matrix_keys_finish(&keys, NULL, q, &queries, (float *)(staged + room_at), 1.0f);
-    if (!stages) ek_barrier();
+    if (!async) ek_barrier();
 
     score_row rows[m.keys.sets];
     EK_UNROLL for (uint32_t set = 0; set < m.keys.sets; set++) {
         rows[set] = score_row_of(&schedule, &queries, set, n_tokens);
     }
-    for (uint32_t stage = 0; tile < n_tiles; tile += step, stage ^= stages == 2) {
-        const uint32_t at = team_at + stage * tile_shared_bytes(&shape),
-                       ahead = tile + max_u32(stages, 1) * step;
+    for (uint32_t turn = 0; tile < n_tiles; tile += step, turn ^= pipe.stages - 1) {
+        uint8_t *stage = staged + turn * tile_shared_bytes(&shape);
+        const uint32_t ahead = tile + pipe.stages * step;
+        const staged_tile mine = crew_tile(&source, tile, stage, crew_at);
         float found[m.keys.sets * keys_scores(&m.keys, schedule.tokens)];
-        tile_arrive(&source, tile, stages, held, staged + at);
-        if (!stages && ahead < n_tiles) tile_request(&source, ahead, held);
-        matrix_keys_score(&keys, &(staged_tile){&source, tile, staged, at}, found);
-        if (stages) tile_replace(&source, ahead, ahead < n_tiles, staged + at);
+        tile_arrive(&source, tile, pipe.stages, held, stage + crew_at);
+        if (!async && ahead < n_tiles) tile_request(&source, ahead, held);
+        matrix_keys_score(&keys, &mine, found);
+        if (async) tile_replace(&source, ahead, ahead < n_tiles, stage, crew_at);
         score_store(&schedule, rows, tile, found, scores);
     }
 }
@@ -158,16 +163,17 @@ static work_split plan_score_matrices(const ek_format *format, uint32_t head_dim
                                       uint32_t tile_rows, const cache_counts *n, const cache_layout *cache) {
     const matrix_key_schedule m =
         matrix_key_schedule_of(format, head_dim, q_basis, tile_rows, lookup_budget());
-    const tile_shape shape = tile_shape_of(&m.keys.sharing.row, score_on_matrices(&m).tokens,
-                                           plan_dense(cache, m.keys.sharing.row.bytes));
+    const row_runs *row = &m.keys.sharing.row;
     work_split split = {.rows = tile_rows,
                         .kv_heads = plan_kv_heads(n, cache, cache->params_stride == 0),
                         .stages = plan_stages(2),
-                        .dense = shape.dense};
+                        .dense = plan_dense(cache, row->bytes)};
+    split.crew = plan_crew(split.kv_heads, !split.dense && cache->head_stride == row->bytes);
+    const tile_shape shape = pipeline_shape(plan_pipeline(&split), row, score_on_matrices(&m).tokens, 1);
     const ek_int common = lookup_shared_bytes(&m.keys.how) +
-                          (split.stages ? split.kv_heads * matrix_key_setup_bytes(&m.keys) : 0);
+                          (pipeline_is_async() ? split.kv_heads * matrix_key_setup_bytes(&m.keys) : 0);
     split.teams = plan_teams(matrix_key_columns(&m.keys) * matrix_key_pairs(&m.keys) > 32 ? 8 : 16, common,
-                             max_int(split.stages, 1) * tile_shared_bytes(&shape));
+                             pipeline_team_bytes(plan_pipeline(&split), tile_shared_bytes(&shape)));
     return plan_split_by_heads(n, shape.rows, split);
 }
 
@@ -198,7 +204,7 @@ EK_OPERATOR score(EK_CONST const ek_format *format, EK_CONST uint32_t head_dim,
     if (matrices)
         score_matrices(format, head_dim, q_basis, tile_rows, q, k, k_params, scores, queries, cache,
                        (uint32_t)n_tokens, (uint32_t)split.teams, (uint32_t)split.kv_heads,
-                       (uint32_t)split.stages, split.dense);
+                       (uint32_t)split.crew, (uint32_t)split.stages, split.dense);
     else if (serial_is_chosen())
         score_serial(format, head_dim, q_basis, q, k, k_params, scores, queries, cache, (uint32_t)n_tokens);
     else

@@ -112,14 +112,17 @@ static inline void attend_weigh(const key_side *keys, const value_side *values, 
     }
 }
 
-/* `dense` says that the rows of both caches touch; `masked`, that there is a mask. */
+/* `dense` says that the rows of both caches touch; `masked` and `capped`, that there may be a mask and a soft
+ * cap. */
 EK_KERNEL attention_tiles(EK_CONST attention_shape shape, const float *q, const uint8_t *k,
                           const uint8_t *k_params, const uint8_t *v, const uint8_t *v_params,
                           const ek_f16 *mask, ek_f32x4 *partials, query_layout queries, cache_layout k_cache,
                           cache_layout v_cache, logit_rules rules, EK_SPEC(4) uint32_t teams,
-                          EK_SPEC(0) uint32_t dense, EK_SPEC(1) uint32_t masked) {
+                          EK_SPEC(0) uint32_t dense, EK_SPEC(1) uint32_t masked, EK_SPEC(1) uint32_t capped) {
     ek_workgroup_of_teams(sharing_teams(teams), ek_target(EK_TEAM_WIDTH));
     queries.kv_heads = 1;
+    if (ek_option("pin", 0)) ek_pin_invariants();
+    if (!capped) rules.logit_softcap = 0.0f;
     const attention_schedule s = attention_schedule_of(&shape);
     const uint32_t team_bytes = attention_team_bytes(&s, dense), team_at = ek_team_id() * team_bytes;
     EK_SHARED float k_table[lookup_table_room(&s.keys.how)], v_table[lookup_table_room(&s.values.how)];

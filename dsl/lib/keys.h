@@ -15,9 +15,10 @@ typedef struct {
     row_sharing sharing;
     lookup how;
     uint32_t head_dim, sets;
-    ek_basis basis;  /* of the queries */
-    uint32_t groups; /* of slots in a run, for LOOKUP_QUERY */
-    uint32_t batch;  /* query rows that are in shared memory at once */
+    ek_basis basis;      /* of the queries */
+    uint32_t groups;     /* of slots in a run, for LOOKUP_QUERY */
+    uint32_t batch;      /* query rows that are in shared memory at once */
+    uint32_t interleave; /* of a tile's rows, which a kernel may set when its pipeline is created */
 } key_schedule;
 
 /* Groups differ in length by a slot at most. */
@@ -75,8 +76,11 @@ static inline uint32_t passing_shared_bytes(void) {
 static inline key_schedule key_schedule_of(const ek_format *format, uint32_t head_dim, ek_basis basis,
                                            uint32_t tile_rows, uint32_t budget) {
     const lookup_kind wanted = (lookup_kind)ek_choice("k_lookup", LOOKUP_BEST, LOOKUP_QUERY + 1);
-    key_schedule k = {
-        .head_dim = head_dim, .sets = tile_rows / QUERY_SET, .basis = basis, .batch = QUERY_SET};
+    key_schedule k = {.head_dim = head_dim,
+                      .sets = tile_rows / QUERY_SET,
+                      .basis = basis,
+                      .batch = QUERY_SET,
+                      .interleave = 1};
     k.sharing = row_sharing_of(format, head_dim, k.sets, RUN_MAX_LENGTH);
     const bool narrow = k.sharing.row.code_bits == 1 && (wanted == LOOKUP_BEST || wanted == LOOKUP_QUERY);
     if (!narrow || !keys_try_query_table(&k, budget)) {
@@ -126,8 +130,9 @@ static inline ek_f32x4 *keys_query(const key_side *keys, uint32_t set, uint32_t 
 /* The token within its tile of this lane's score i. */
 static inline uint32_t keys_token(const key_schedule *k, uint32_t tokens, uint32_t i) {
     const uint32_t spread = keys_spread(k, tokens);
-    return sharing_first_row(&k->sharing) +
-           k->sharing.abreast * (ek_lane() / QUERY_SET % spread + spread * i);
+    const uint32_t first =
+        sharing_first_row(&k->sharing) + k->sharing.abreast * (ek_lane() / QUERY_SET % spread);
+    return first * k->interleave + tile_position(k->interleave, k->sharing.abreast * spread * i);
 }
 
 static inline bool keys_first_copy(const key_schedule *k, uint32_t tokens) {
@@ -299,6 +304,7 @@ static inline void keys_score(const key_side *keys, const staged_tile *tile, flo
         EK_UNROLL for (uint32_t i = 0; i < k->sharing.lane_runs; i++) {
             keys_add_run(keys, sharing_row(&k->sharing, tile, visit), i, sums);
         }
+        sharing_fence(visit);
         EK_UNROLL for (uint32_t set = 0; set < k->sets; set++) {
             const float near = sums[set][0] + ek_shuffle_xor_f32(sums[set][1], 1),
                         far = sums[set][2] + ek_shuffle_xor_f32(sums[set][3], 1);

@@ -219,15 +219,4 @@ static inline void decoder_levels(const decoder *d, row_place place, uint32_t ru
     }
 }
 
-/* The same for an even run or, with `second`, for its twin. The two share their loads. */
-static inline void decoder_twin_levels(const decoder *d, row_place place, uint32_t run, bool second,
-                                       float *levels) {
-    run_codes codes;
-    run_load_words(d->row, place, run, true, &codes);
-    if (second) codes_to_twin(d->row, &codes);
-    EK_UNROLL for (uint32_t slot = 0; slot < d->row->length; slot++) {
-        levels[slot] = decoder_level(d, &codes, slot);
-    }
-}
-
 #endif

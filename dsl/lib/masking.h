@@ -81,7 +81,13 @@ static inline uint32_t tile_queue_scan(const tile_queue *queue, uint32_t first) 
             seen |= (uint32_t)(shown && token < queue->end) << i;
         }
     }
-    return ek_team_or_u32(seen);
+    if (!ek_target(EK_SUBGROUPS)) return ek_team_or_u32(seen);
+    /* Drivers know that a vote is uniform, and so that the team stays together. */
+    uint32_t by_any = 0;
+    EK_UNROLL for (uint32_t i = 0; i < MASK_SCAN_TILES; i++) {
+        by_any |= (uint32_t)ek_team_any(seen >> i & 1) << i;
+    }
+    return by_any;
 }
 
 /* The next tile, or at least n_tiles if there is none. */

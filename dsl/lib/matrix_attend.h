@@ -12,7 +12,7 @@
 typedef struct {
     matrix_key_schedule k;
     matrix_value_schedule v;
-    uint32_t tokens;
+    uint32_t tokens, interleave;
     bool one_table;
 } matrix_schedule;
 
@@ -28,22 +28,27 @@ static inline matrix_schedule matrix_schedule_of(const attention_shape *shape) {
                   s.k.halves.how.kind == v_how->kind;
     const uint32_t bytes = s.k.keys.sharing.row.bytes + s.v.values.sharing.row.bytes;
     s.tokens = ek_option("tile_tokens", bytes <= MATRIX_SHORT_ROWS ? 32 : 16) >= 32 ? 32 : 16;
+    s.interleave = matrix_interleave(&s.k.keys.sharing, &s.v.values.sharing, s.tokens);
     return s;
 }
 
-/* A team's staging area, whose records come last. With stages, it has keys and then values for each. */
+/* A crew's staging area, where its records come last. Each stage has keys and then values, unless they take
+ * turns. */
 typedef struct {
+    pipeline pipeline;
     tile_shape k, v;
     uint32_t values_at, stage_bytes, team_bytes;
 } matrix_staging;
 
-static inline matrix_staging matrix_staging_of(const matrix_schedule *s, uint32_t stages, bool dense) {
-    const tile_shape k = tile_shape_of(&s->k.keys.sharing.row, s->tokens, dense),
-                     v = tile_shape_of(&s->v.values.sharing.row, s->tokens, dense);
-    const uint32_t both = tile_shared_bytes(&k) + tile_shared_bytes(&v),
-                   either = max_u32(tile_shared_bytes(&k), tile_shared_bytes(&v));
-    return (matrix_staging){k, v, stages ? tile_shared_bytes(&k) : 0, both,
-                            max_u32(stages ? stages * both : either, values_records_bytes(&s->v.values))};
+static inline matrix_staging matrix_staging_of(const matrix_schedule *s, pipeline p) {
+    const tile_shape k = pipeline_shape(p, &s->k.keys.sharing.row, s->tokens, s->interleave);
+    const tile_shape v = pipeline_shape(p, &s->v.values.sharing.row, s->tokens, s->interleave);
+    const uint32_t values_at = pipeline_is_async() ? tile_shared_bytes(&k) : 0;
+    const uint32_t stage_bytes = max_u32(tile_shared_bytes(&k), values_at + tile_shared_bytes(&v));
+    return (matrix_staging){
+        p,           k,
+        v,           values_at,
+        stage_bytes, max_u32(pipeline_team_bytes(p, stage_bytes), values_records_bytes(&s->v.values))};
 }
 
 /* ---- A tile */
@@ -77,54 +82,61 @@ typedef struct {
     tile_source k, v;
     tile_queue queue;
     uint8_t *shared;
-    uint32_t stages, team_at;
+    uint32_t crew_at;
     uint32_t tile, waiting; /* the present one and, with two stages, the next */
     ek_u32x4 *held;
 } matrix_pipe;
 
-static inline void matrix_pipe_fill(const matrix_pipe *p, uint32_t tile, uint32_t at) {
-    tile_copy_async(&p->k, tile, tile < p->queue.n_tiles, p->shared + at);
-    tile_copy_async(&p->v, tile, tile < p->queue.n_tiles, p->shared + (at + p->staging.values_at));
+static inline void matrix_pipe_fill(const matrix_pipe *p, uint32_t tile, uint8_t *stage) {
+    tile_copy_async(&p->k, tile, tile < p->queue.n_tiles, stage, p->crew_at);
+    tile_copy_async(&p->v, tile, tile < p->queue.n_tiles, stage + p->staging.values_at, p->crew_at);
 }
 
 static inline void matrix_attend_all(matrix_pipe *p, const matrix_key_side *keys,
                                      const matrix_value_side *values, softmax_row *rows) {
     const key_schedule *k = &keys->schedule->keys;
-    for (uint32_t stage = 0; p->tile < p->queue.n_tiles; stage ^= p->stages == 2) {
-        const uint32_t k_at = p->team_at + stage * p->staging.stage_bytes, v_at = k_at + p->staging.values_at;
+    const uint32_t stages = p->staging.pipeline.stages;
+    const bool async = pipeline_is_async();
+    for (uint32_t stage = 0; p->tile < p->queue.n_tiles; stage ^= stages - 1) {
+        uint8_t *k_stage = p->shared + (stages == 2 ? stage * p->staging.stage_bytes : 0),
+                *v_stage = k_stage + p->staging.values_at;
+        const staged_tile k_tile = crew_tile(&p->k, p->tile, k_stage, p->crew_at),
+                          v_tile = crew_tile(&p->v, p->tile, v_stage, p->crew_at);
         float weights[k->sets * keys_scores(k, p->queue.tokens)];
-        tile_arrive(&p->k, p->tile, 2 * p->stages, p->held, p->shared + k_at);
-        if (!p->stages) tile_request(&p->v, p->tile, p->held);
-        matrix_weigh(keys, values, &p->queue, &(staged_tile){&p->k, p->tile, p->shared, k_at}, rows, weights);
+        tile_arrive(&p->k, p->tile, 2 * stages, p->held, k_stage + p->crew_at);
+        if (!async) tile_request(&p->v, p->tile, p->held);
+        matrix_weigh(keys, values, &p->queue, &k_tile, rows, weights);
         const uint32_t ahead = tile_queue_next(&p->queue);
         const bool more = ahead < p->queue.n_tiles;
-        if (p->stages) tile_replace(&p->k, ahead, more, p->shared + k_at);
-        tile_arrive(&p->v, p->tile, 2 * p->stages, p->held, p->shared + v_at);
-        if (!p->stages && more) tile_request(&p->k, ahead, p->held);
-        matrix_values_add(values, &(staged_tile){&p->v, p->tile, p->shared, v_at}, weights);
-        if (p->stages) tile_replace(&p->v, ahead, more, p->shared + v_at);
-        p->tile = p->stages == 2 ? p->waiting : ahead;
+        if (async) tile_replace(&p->k, ahead, more, k_stage, p->crew_at);
+        tile_arrive(&p->v, p->tile, 2 * stages, p->held, v_stage + p->crew_at);
+        if (!async && more) tile_request(&p->k, ahead, p->held);
+        matrix_values_add(values, &v_tile, weights);
+        if (async) tile_replace(&p->v, ahead, more, v_stage, p->crew_at);
+        p->tile = stages == 2 ? p->waiting : ahead;
         p->waiting = ahead;
     }
 }
 
-/* `teams` is a multiple of `kv_heads`. */
+/* `teams` is a multiple of `kv_heads`, and `crew` is that or 1. */
 EK_KERNEL attention_matrices(EK_CONST attention_shape shape, const float *q, const uint8_t *k,
                              const uint8_t *k_params, const uint8_t *v, const uint8_t *v_params,
                              const ek_f16 *mask, ek_f32x4 *partials, query_layout queries,
                              cache_layout k_cache, cache_layout v_cache, logit_rules rules,
                              EK_SPEC(1) uint32_t teams, EK_SPEC(1) uint32_t kv_heads,
-                             EK_SPEC(0) uint32_t stages, EK_SPEC(0) uint32_t dense,
-                             EK_SPEC(1) uint32_t masked) {
+                             EK_SPEC(1) uint32_t crew, EK_SPEC(1) uint32_t stages, EK_SPEC(0) uint32_t dense,
+                             EK_SPEC(1) uint32_t masked, EK_SPEC(1) uint32_t capped) {
     ek_workgroup_of_teams(teams, MATRIX_TEAM);
+    if (ek_option("pin", 1)) ek_pin_invariants();
+    matrix_schedule s = matrix_schedule_of(&shape);
     queries.kv_heads = kv_heads;
-    const matrix_schedule s = matrix_schedule_of(&shape);
+    s.k.keys.interleave = dense ? s.interleave : 1;
+    if (!capped) rules.logit_softcap = 0.0f;
     const key_schedule *ks = &s.k.keys;
     const value_schedule *vs = &s.v.values;
-    matrix_pipe p = {.stages = pipeline_stages(stages),
-                     .staging = matrix_staging_of(&s, pipeline_stages(stages), dense)};
+    matrix_pipe p = {.staging = matrix_staging_of(&s, pipeline_of(stages, crew, dense))};
     /* Setting up shares the staging areas, unless copies are already landing in them. */
-    const uint32_t all_teams = teams * p.staging.team_bytes, room_at = p.stages ? all_teams : 0;
+    const uint32_t all_teams = teams * p.staging.team_bytes, room_at = pipeline_is_async() ? all_teams : 0;
     EK_SHARED float k_table[lookup_table_room(&ks->how)], v_table[lookup_table_room(&vs->how)];
     EK_SHARED float k_levels[lookup_levels_room(&ks->how)], v_levels[lookup_levels_room(&vs->how)];
     EK_SHARED uint8_t staged[max_u32(all_teams, room_at + kv_heads * matrix_key_setup_bytes(ks))];
@@ -145,24 +157,24 @@ EK_KERNEL attention_matrices(EK_CONST attention_shape shape, const float *q, con
     ek_u32x4 held[max_u32(tile_rounds(&p.staging.k), tile_rounds(&p.staging.v))];
     p.held = held;
     p.shared = staged;
-    p.team_at = ek_team_id() * p.staging.team_bytes;
+    p.crew_at = (ek_team_id() - crew_member(&p.staging.k)) * p.staging.team_bytes;
     p.queue = tile_queue_of(&rules, mask, masked, &queries, shape.tile_rows, s.tokens);
-    p.k = tile_source_for(&p.staging.k, k, k_cache, &queries, team_kv_head(&queries), p.queue.end);
-    p.v = tile_source_for(&p.staging.v, v, v_cache, &queries, team_kv_head(&queries), p.queue.end);
-    const bool cache_first = ek_option("cache_first", 0);
-    if (!cache_first) matrix_keys_begin(&keys, q, &queries, 0, (float *)(staged + room_at));
+    p.k = tile_source_for(&p.staging.k, k, k_cache, &queries, p.queue.end);
+    p.v = tile_source_for(&p.staging.v, v, v_cache, &queries, p.queue.end);
+    matrix_keys_begin(&keys, q, &queries, 0, (float *)(staged + room_at));
     p.tile = tile_queue_next(&p.queue);
-    if (p.stages) matrix_pipe_fill(&p, p.tile, p.team_at);
-    if (!p.stages && p.tile < p.queue.n_tiles) tile_request(&p.k, p.tile, held);
-    if (cache_first) matrix_keys_begin(&keys, q, &queries, 0, (float *)(staged + room_at));
+    if (pipeline_is_async())
+        matrix_pipe_fill(&p, p.tile, staged);
+    else if (p.tile < p.queue.n_tiles)
+        tile_request(&p.k, p.tile, held);
     if (!s.one_table) decoder_publish(&values.decoder.floats);
     ek_allow_next_launch();
     matrix_keys_finish(&keys, s.one_table ? NULL : &values.decoder, q, &queries, (float *)(staged + room_at),
                        query_factor(&rules));
-    if (!p.stages) ek_barrier();
-    if (p.stages == 2) {
+    if (!pipeline_is_async()) ek_barrier();
+    if (p.staging.pipeline.stages == 2) {
         p.waiting = tile_queue_next(&p.queue);
-        matrix_pipe_fill(&p, p.waiting, p.team_at + p.staging.stage_bytes);
+        matrix_pipe_fill(&p, p.waiting, staged + p.staging.stage_bytes);
     }
 
     softmax_row rows[ks->sets];
@@ -186,13 +198,16 @@ static inline work_split plan_attention_matrices(const attention_shape *shape, c
                         .stages = plan_stages(1),
                         .dense = plan_dense(k_cache, s.k.keys.sharing.row.bytes) &&
                                  plan_dense(v_cache, s.v.values.sharing.row.bytes)};
+    split.crew =
+        plan_crew(split.kv_heads, !split.dense && k_cache->head_stride == s.k.keys.sharing.row.bytes &&
+                                      v_cache->head_stride == s.v.values.sharing.row.bytes);
     const uint32_t tables =
         lookup_shared_bytes(&s.k.halves.how) + (s.one_table ? 0 : lookup_shared_bytes(&s.v.halves.how));
-    const ek_int setup = split.stages ? split.kv_heads * matrix_key_setup_bytes(&s.k.keys) : 0;
+    const ek_int setup = pipeline_is_async() ? split.kv_heads * matrix_key_setup_bytes(&s.k.keys) : 0;
     const ek_int registers =
         s.k.keys.sets * (s.k.keys.sharing.row.values + s.v.values.sharing.row.values) / MATRIX_GROUPS;
     split.teams = plan_teams(registers > 64 ? 8 : 16, tables + setup,
-                             matrix_staging_of(&s, (uint32_t)split.stages, split.dense).team_bytes);
+                             matrix_staging_of(&s, plan_pipeline(&split)).team_bytes);
     return plan_split_by_heads(n, s.tokens, split);
 }
 

@@ -41,10 +41,41 @@ static inline matrix_key_schedule matrix_key_schedule_of(const ek_format *format
                                                          ek_basis basis, uint32_t tile_rows,
                                                          uint32_t budget) {
     const row_sharing sharing = matrix_sharing_of(format, head_dim, QUERY_SET);
-    const half_lookup halves =
-        halves_choose(&sharing.row, true, (halves_kind)ek_option("k_halves", HALVES_BEST), budget);
-    return (matrix_key_schedule){{sharing, halves.how, head_dim, tile_rows / QUERY_SET, basis, 0, QUERY_SET},
-                                 halves};
+    const half_lookup halves = halves_choose(
+        &sharing.row, true, (halves_kind)ek_choice("k_halves", HALVES_BEST, HALVES_TABLE + 1), budget);
+    return (matrix_key_schedule){
+        {sharing, halves.how, head_dim, tile_rows / QUERY_SET, basis, 0, QUERY_SET, 1}, halves};
+}
+
+/* The most lanes that meet in one bank when each reads the first word of its first run, in a dense tile. The
+ * rows that are read at once lie `row_step` apart. */
+static inline uint32_t bank_conflicts(const row_sharing *sharing, uint32_t row_step) {
+    const row_runs *row = &sharing->row;
+    uint32_t last[MATRIX_TEAM] = {0}, count[MATRIX_TEAM] = {0}, most = 0;
+    EK_UNROLL for (uint32_t lane = 0; row->code_bits && lane < MATRIX_TEAM; lane++) {
+        const uint32_t run = sharing_run(sharing, lane, 0);
+        const row_place place = {NULL, lane / sharing->lanes * row_step * row->bytes, 0};
+        const uint32_t word = (run_period_at(row, place, run) +
+                               ek_segment_start(row->format, row->length, run % row->period_runs, 0) / 8) /
+                              4;
+        count[word % MATRIX_TEAM] += last[word % MATRIX_TEAM] != word + 1;
+        last[word % MATRIX_TEAM] = word + 1;
+        most = max_u32(most, count[word % MATRIX_TEAM]);
+    }
+    return most;
+}
+
+/* The interleave with the fewest conflicts. `values` may be null. */
+static inline uint32_t matrix_interleave(const row_sharing *keys, const row_sharing *values,
+                                         uint32_t tokens) {
+    uint32_t best = 1, fewest = 0;
+    EK_UNROLL for (uint32_t interleave = 1; MATRIX_GROUPS * interleave <= tokens; interleave *= 2) {
+        const uint32_t conflicts =
+            bank_conflicts(keys, interleave) + (values ? bank_conflicts(values, 2 * interleave) : 0);
+        best = interleave == 1 || conflicts < fewest ? interleave : best;
+        fewest = interleave == best ? conflicts : fewest;
+    }
+    return ek_option("interleave", best);
 }
 
 static inline uint32_t matrix_key_columns(const key_schedule *k) {

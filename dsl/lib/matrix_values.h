@@ -17,8 +17,8 @@ typedef struct {
 static inline matrix_value_schedule matrix_value_schedule_of(const ek_format *format, uint32_t head_dim,
                                                              uint32_t tile_rows, uint32_t budget) {
     const row_sharing sharing = matrix_sharing_of(format, head_dim, MATRIX_GROUPS);
-    const half_lookup halves =
-        halves_choose(&sharing.row, false, (halves_kind)ek_option("v_halves", HALVES_BEST), budget);
+    const half_lookup halves = halves_choose(
+        &sharing.row, false, (halves_kind)ek_choice("v_halves", HALVES_BEST, HALVES_TABLE + 1), budget);
     return (matrix_value_schedule){{sharing, halves.how, tile_rows / QUERY_SET, QUERY_SET, halves.reach},
                                    halves};
 }

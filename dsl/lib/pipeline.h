@@ -1,61 +1,137 @@
-/* Keeps a team's next tiles on their way. With no *stages* they travel through registers (staging.h), one at
- * a time. With one or two, each cache has that many places in shared memory, which asynchronous copies fill.
- */
+/* Keeps a team's next tiles on their way. Without asynchronous copies they travel through registers
+ * (staging.h), one at a time. With them, each cache has one or two places in shared memory, its *stages*.
+ *
+ * Where a token's heads lie side by side, short rows waste much of every line that they touch. There a crew
+ * of teams, one for each of several heads, copies their rows together. */
 #ifndef EK_LIB_PIPELINE_H
 #define EK_LIB_PIPELINE_H
 
 #include "lib/sharing.h"
 
-enum { PIPELINE_MOST_STAGES = 2 };
+enum { PIPELINE_MOST_STAGES = 2, PIPELINE_MOST_CREWS = 15, PIPELINE_LONGEST_STRIDE = 1 << 24 };
 
-static inline uint32_t pipeline_stages(uint32_t stages) {
-    return ek_target(EK_ASYNC_COPIES) ? stages : 0;
+static inline bool pipeline_is_async(void) {
+    return ek_target(EK_ASYNC_COPIES);
 }
 
-/* Every call makes one group of copies, which is empty unless the tile `exists`. */
-static inline void tile_copy_async(const tile_source *source, uint32_t tile, bool exists, uint8_t *to) {
-    if (exists && chunks_readable(source, tile_span_of(source, tile))) {
-        EK_UNROLL for (uint32_t round = 0; round < tile_rounds(source->shape); round++) {
-            const uint32_t i = round * ek_team_width() + ek_lane();
-            const uint8_t *from = source->memory + chunk_offset(source, tile, i);
-            if (i >= tile_chunks(source->shape)) continue;
-            /* The neighbours of a window's ends are another team's, and soon wanted. */
-            if (source->shape->dense || !ek_option("cached_windows", 1))
-                ek_copy_async(to + CHUNK * i, from);
-            else
-                ek_copy_async_cached(to + CHUNK * i, from);
-        }
-    } else if (exists) {
-        tile_copy_with_care(source, tile, (uint32_t *)to);
-    }
-    ek_copy_commit();
+/* A kernel's specs, as they apply on this target. */
+typedef struct {
+    uint32_t stages, crew;
+    bool dense;
+} pipeline;
+
+static inline pipeline pipeline_of(uint32_t stages, uint32_t crew, bool dense) {
+    return pipeline_is_async() ? (pipeline){stages, crew, dense} : (pipeline){1, 1, dense};
 }
 
-/* The same, into a place that the team has just been reading. */
-static inline void tile_replace(const tile_source *source, uint32_t tile, bool exists, uint8_t *to) {
-    ek_team_barrier();
-    tile_copy_async(source, tile, exists, to);
+static inline tile_shape pipeline_shape(pipeline p, const row_runs *row, uint32_t rows, uint32_t interleave) {
+    tile_shape shape = tile_shape_of(row, rows, p.dense);
+    shape.crew = p.crew;
+    shape.interleave = interleave;
+    return shape;
 }
 
-/* Makes a tile readable. `groups` is the number of groups of copies in flight, or 0 for registers. */
-static inline void tile_arrive(const tile_source *source, uint32_t tile, uint32_t groups,
-                               const ek_u32x4 *held, uint8_t *to) {
-    if (groups == 0) {
-        tile_publish(source, tile, held, to);
-    } else {
-        ek_copy_wait(groups - 1);
+/* A team's share of the shared memory in which its crew has `bytes`. */
+static inline uint32_t pipeline_team_bytes(pipeline p, uint32_t bytes) {
+    return CHUNK * ceil_div_u32(p.stages * (bytes / CHUNK), p.crew);
+}
+
+static inline uint32_t crew_member(const tile_shape *shape) {
+    return ek_team_id() % shape->crew;
+}
+
+static inline void crew_barrier(const tile_shape *shape) {
+    if (pipeline_is_async() && shape->crew > 1)
+        ek_crew_barrier(ek_team_id() / shape->crew, shape->crew);
+    else
         ek_team_barrier();
-    }
 }
 
-/* A source for one of the workgroup's several KV heads. */
+/* A source for the crew of one of the workgroup's several KV heads. */
 static inline tile_source tile_source_for(const tile_shape *shape, const uint8_t *rows, cache_layout cache,
-                                          const query_layout *queries, uint32_t kv_head, uint32_t n_rows) {
-    const uint32_t offset = kv_head * cache.head_stride & ~(shape->alignment - 1);
+                                          const query_layout *queries, uint32_t n_rows) {
+    const uint32_t offset =
+        (team_kv_head(queries) - crew_member(shape)) * cache.head_stride & ~(shape->alignment - 1);
     cache.head_stride *= queries->kv_heads;
     tile_source source = tile_source_of(shape, rows, &cache, n_rows);
     source.first += offset;
     return source;
+}
+
+/* The tile that the crew has at `crew_at` in a stage, as this team reads it. */
+static inline staged_tile crew_tile(const tile_source *source, uint32_t tile, const uint8_t *stage,
+                                    uint32_t crew_at) {
+    return (staged_tile){source, tile, stage,
+                         crew_at + crew_member(source->shape) * source->shape->row_bytes};
+}
+
+/* ---- Copying */
+
+/* Whether the view has every chunk that a whole tile would take, from here. */
+static inline bool tile_is_interior(const tile_source *source, uint32_t tile) {
+    const uint32_t low = round_up_u32(source->begin, CHUNK);
+    const uint32_t needed = low + (source->shape->rows - 1) * source->stride + source->row_bytes + 2 * CHUNK;
+    const uint32_t starts =
+        source->stride < PIPELINE_LONGEST_STRIDE && needed < source->end ? source->end - needed : 0;
+    return tile_start(source, tile) - low < starts;
+}
+
+static inline void chunk_copy_async(const tile_shape *shape, uint8_t *to, const uint8_t *from) {
+    /* A lone team's windows overlap its neighbours', who will want the same lines soon. */
+    if (shape->dense || (shape->crew > 1 && !ek_option("cached_windows", 0)))
+        ek_copy_async(to, from);
+    else
+        ek_copy_async_cached(to, from);
+}
+
+/* Every call makes one group of copies, which is empty unless the tile `exists`. */
+static inline void tile_copy_async(const tile_source *source, uint32_t tile, bool exists, uint8_t *stage,
+                                   uint32_t crew_at) {
+    const tile_shape *shape = source->shape;
+    const uint32_t lanes = shape->crew * ek_team_width(),
+                   mine = crew_member(shape) * ek_team_width() + ek_lane();
+    const uint32_t start = tile_start(source, tile), window = tile_window(shape), chunks = tile_chunks(shape);
+    if (exists & tile_is_interior(source, tile)) {
+        EK_UNROLL for (uint32_t round = 0; round <= tile_rounds(shape); round++) {
+            const uint32_t i = mine + round * lanes;
+            const uint32_t in_rows = start % CHUNK + i / window * source->stride +
+                                     min_u32(i % window * CHUNK, source->row_bytes - 1);
+            const uint32_t from =
+                (start & ~(CHUNK - 1)) + (shape->dense ? CHUNK * i : in_rows & ~(CHUNK - 1));
+            if ((round + 1) * lanes <= chunks || (round * lanes < chunks && mine < chunks % lanes))
+                chunk_copy_async(shape, stage + (crew_at + CHUNK * mine + CHUNK * round * lanes),
+                                 source->memory + from);
+        }
+    } else if (exists) {
+        for (uint32_t i = mine; i < chunks; i += lanes) {
+            const uint32_t from = chunk_offset(source, tile, i);
+            uint8_t *to = stage + (crew_at + CHUNK * i);
+            if (from >= source->begin && from + CHUNK <= source->end)
+                ek_copy_async(to, source->memory + from);
+            else
+                for (uint32_t word = 0; word < 4; word++)
+                    ((uint32_t *)to)[word] = word_with_care(source, from + 4 * word);
+        }
+    }
+    ek_copy_commit();
+}
+
+/* The same, into a place that the crew has just been reading. */
+static inline void tile_replace(const tile_source *source, uint32_t tile, bool exists, uint8_t *stage,
+                                uint32_t crew_at) {
+    crew_barrier(source->shape);
+    tile_copy_async(source, tile, exists, stage, crew_at);
+}
+
+/* Makes a tile readable: the oldest of `groups` groups of copies or, with none, that in `held`. */
+static inline void tile_arrive(const tile_source *source, uint32_t tile, uint32_t groups,
+                               const ek_u32x4 *held, uint8_t *to) {
+    if (pipeline_is_async() && groups > 0) {
+        ek_copy_wait(groups - 1);
+        crew_barrier(source->shape);
+    } else {
+        tile_publish(source, tile, held, to);
+    }
 }
 
 /* ---- In plans */
@@ -68,19 +144,27 @@ static inline ek_int plan_kv_heads(const cache_counts *n, const cache_layout *ca
     return heads >= 4 && n->n_kv_heads % 4 == 0 ? 4 : heads >= 2 && n->n_kv_heads % 2 == 0 ? 2 : 1;
 }
 
+/* The heads of a crew must touch. */
+static inline ek_int plan_crew(ek_int kv_heads, bool touching) {
+    return pipeline_is_async() && touching && ek_tunable("crews", 1) > 0 ? kv_heads : 1;
+}
+
+static inline ek_int plan_stages(ek_int wanted) {
+    return pipeline_is_async() ? max_int(1, min_int(ek_tunable("stages", wanted), PIPELINE_MOST_STAGES)) : 1;
+}
+
+static inline pipeline plan_pipeline(const work_split *split) {
+    return pipeline_of((uint32_t)split->stages, (uint32_t)split->crew, split->dense);
+}
+
 /* As plan_split, once every KV head has the same number of teams. Scratch suits any number of heads. */
 static inline work_split plan_split_by_heads(const cache_counts *n, uint32_t tile_tokens, work_split split) {
-    split.kv_heads = split.teams >= split.kv_heads ? split.kv_heads : 1;
+    if (split.crew > 1) split.teams = min_int(split.teams, PIPELINE_MOST_CREWS * split.crew);
+    if (split.teams < split.kv_heads) split.kv_heads = split.crew = split.teams = 1;
     split.teams -= split.teams % split.kv_heads;
     split = plan_split(n, tile_tokens, split);
     split.most = max_int(split.most, plan_most_splits(n, split.rows, 4));
     return split;
-}
-
-static inline ek_int plan_stages(ek_int wanted) {
-    return ek_target(EK_ASYNC_COPIES)
-               ? max_int(0, min_int(ek_tunable("stages", wanted), PIPELINE_MOST_STAGES))
-               : 0;
 }
 
 #endif

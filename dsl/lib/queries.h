@@ -101,7 +101,7 @@ static inline ek_int plan_row_tiles(const cache_counts *n, uint32_t tile_rows) {
 typedef struct {
     uint32_t rows;      /* of queries, in a tile */
     ek_int count, most; /* the splits of these tokens, and of any number */
-    ek_int kv_heads, teams, stages;
+    ek_int kv_heads, teams, crew, stages;
     bool dense;
 } work_split;
 

@@ -11,14 +11,22 @@
 
 enum { CHUNK = 16 };
 
-/* Known at generation, but for `dense`, which is known when the pipeline is created. */
+/* Known when the pipeline is created, and all but `dense`, `crew` and `interleave` at generation. */
 typedef struct {
     uint32_t rows, row_bytes, alignment;
     bool dense;
+    uint32_t crew;       /* teams that stage together: theirs are neighbouring rows, which share a window */
+    uint32_t interleave; /* of a dense tile's rows: see tile_position */
 } tile_shape;
 
 static inline tile_shape tile_shape_of(const row_runs *row, uint32_t rows, bool dense) {
-    return (tile_shape){rows, row->bytes, min_u32(row->format->alignment, CHUNK), dense};
+    return (tile_shape){rows, row->bytes, min_u32(row->format->alignment, CHUNK), dense, 1, 1};
+}
+
+/* Where the row that lanes call `row` is in its tile. Eight rows that they take together lie `interleave`
+ * apart, which spreads some lengths of row over more banks. */
+static inline uint32_t tile_position(uint32_t interleave, uint32_t row) {
+    return row % 8 * interleave + row / 8 % interleave + row / (8 * interleave) * (8 * interleave);
 }
 
 /* The chunks that a stretch can touch. */
@@ -26,8 +34,9 @@ static inline uint32_t chunks_around(uint32_t bytes, uint32_t alignment) {
     return ceil_div_u32(bytes + CHUNK - alignment, CHUNK);
 }
 
+/* A crew's has an odd number, so that eight rows start on different banks. */
 static inline uint32_t tile_window(const tile_shape *shape) {
-    return chunks_around(shape->row_bytes, shape->alignment);
+    return chunks_around(shape->crew * shape->row_bytes, shape->alignment) | (shape->crew > 1);
 }
 
 static inline uint32_t tile_chunks(const tile_shape *shape) {
@@ -37,7 +46,8 @@ static inline uint32_t tile_chunks(const tile_shape *shape) {
 
 /* The most chunks that a lane holds. */
 static inline uint32_t tile_rounds(const tile_shape *shape) {
-    return ceil_div_u32(shape->rows * tile_window(shape), ek_target(EK_TEAM_WIDTH));
+    return ceil_div_u32(shape->rows * chunks_around(shape->row_bytes, shape->alignment),
+                        ek_target(EK_TEAM_WIDTH));
 }
 
 /* A run may read a word past its row. */
@@ -53,7 +63,7 @@ typedef struct {
     uint32_t begin, end;    /* of what may be read */
     uint32_t first, stride; /* of this head's rows */
     uint32_t n_rows;
-    uint32_t row_bytes; /* that are wanted: at most the shape's */
+    uint32_t row_bytes; /* that are wanted: at most the crew's */
 } tile_source;
 
 static inline tile_source tile_source_of(const tile_shape *shape, const uint8_t *rows,
@@ -66,7 +76,7 @@ static inline tile_source tile_source_of(const tile_shape *shape, const uint8_t 
                          (begin + cache_first_row(cache)) & aligned,
                          shape->dense ? shape->row_bytes : cache->row_stride & aligned,
                          n_rows,
-                         shape->row_bytes};
+                         shape->crew * shape->row_bytes};
 }
 
 static inline uint32_t tile_start(const tile_source *source, uint32_t tile) {
@@ -105,9 +115,14 @@ static inline row_place tile_row(const tile_source *source, uint32_t tile, const
     const tile_shape *shape = source->shape;
     const uint32_t alike = CHUNK / shape->alignment, row = first + later % alike,
                    start = tile_start(source, tile) % CHUNK;
-    const uint32_t window = CHUNK * tile_window(shape), pitch = shape->dense ? shape->row_bytes : window;
-    const uint32_t skew = shape->dense ? start : (start + row * source->stride) % CHUNK;
-    return (row_place){shared, team_at + row * pitch + skew, later / alike * alike * pitch};
+    const uint32_t window = CHUNK * tile_window(shape),
+                   further = tile_position(shape->interleave, later) * shape->row_bytes;
+    if (shape->dense)
+        return (row_place){shared,
+                           team_at + start + first * shape->interleave * shape->row_bytes + further % 4,
+                           further / 4 * 4};
+    return (row_place){shared, team_at + row * window + (start + row * source->stride) % CHUNK,
+                       later / alike * alike * window};
 }
 
 /* ---- Copying */
@@ -122,18 +137,20 @@ static inline void tile_request(const tile_source *source, uint32_t tile, ek_u32
 }
 
 /* For the ends of a view, where a chunk may be partly outside it. */
-static inline void tile_copy_with_care(const tile_source *source, uint32_t tile, uint32_t *to) {
+static inline uint32_t word_with_care(const tile_source *source, uint32_t word_at) {
     const uint32_t unit = min_u32(source->shape->alignment, 4);
-    for (uint32_t i = ek_lane(); i < tile_chunks(source->shape) * 4; i += ek_team_width()) {
-        const uint32_t word_at = chunk_offset(source, tile, i / 4) + i % 4 * 4;
-        uint32_t word = 0;
-        EK_UNROLL for (uint32_t byte = 0; byte < 4; byte += unit) {
-            const uint8_t *at =
-                source->memory + min_u32(max_u32(word_at + byte, source->begin), source->end - unit);
-            word |= (unit == 4 ? *(const uint32_t *)at : unit == 2 ? *(const uint16_t *)at : *at) << 8 * byte;
-        }
-        to[i] = word;
+    uint32_t word = 0;
+    EK_UNROLL for (uint32_t byte = 0; byte < 4; byte += unit) {
+        const uint8_t *at =
+            source->memory + min_u32(max_u32(word_at + byte, source->begin), source->end - unit);
+        word |= (unit == 4 ? *(const uint32_t *)at : unit == 2 ? *(const uint16_t *)at : *at) << 8 * byte;
     }
+    return word;
+}
+
+static inline void tile_copy_with_care(const tile_source *source, uint32_t tile, uint32_t *to) {
+    for (uint32_t i = ek_lane(); i < tile_chunks(source->shape) * 4; i += ek_team_width())
+        to[i] = word_with_care(source, chunk_offset(source, tile, i / 4) + i % 4 * 4);
 }
 
 /* Replaces the team's tile with the one that was requested. */

@@ -16,12 +16,16 @@ enum {
     STRIP_BANKS = 32,
 };
 
+/* The least binary16 number. */
+#define MASKED_UNIT 0x1p-24f
+
 /* ---- Known at generation */
 
 typedef struct {
     row_runs block; /* as a row of its own */
     bool compact;
     lookup how;
+    bool masks; /* whether codes are read as subnormal binary16 numbers, and not looked up */
     uint32_t columns;
     uint32_t together; /* a lane's runs in a lap */
     bool twins;        /* whether those come in twins */
@@ -45,7 +49,10 @@ static inline bool runs_are_compact(const row_runs *block) {
 /* The values of a row that a lane should take: a power of two. */
 static inline uint32_t strip_wanted_slots(const ek_format *format, uint32_t columns) {
     const uint32_t by_bytes = max_u32(1, STRIP_LANE_BYTES * ek_stored_values(format) / format->bytes);
-    const uint32_t most = min_u32(sharing_is_lavish() ? 32 : 8, min_u32(STRIP_FLOATS / columns, by_bytes));
+    const row_runs longest = row_runs_of(format, format->values, RUN_MAX_LENGTH);
+    const uint32_t by_code =
+        !sharing_is_lavish() ? 8 : max_u32(32, runs_are_twins(&longest) ? 2 * longest.length : 0);
+    const uint32_t most = min_u32(by_code, min_u32(STRIP_FLOATS / columns, by_bytes));
     return 1u << log2_u32(max_u32(1, ek_option("slots", most)));
 }
 
@@ -57,13 +64,29 @@ static inline lookup strip_lookup(const row_runs *block) {
         lookup_budget());
 }
 
+/* Codes that count up from a level of 0 need no subtraction. One mask leaves two of them as the mantissas of
+ * subnormal binary16 numbers, which widen exactly. Each must lie in one byte for that. */
+static inline bool codes_can_be_masked(const row_runs *block) {
+    const ek_format *format = block->format;
+    bool can = !ek_analysed(format, EK_AFFINE_FLIP) && affine_offset(format) == 0.0f;
+    EK_UNROLL for (uint32_t i = 0; can && i < block->length * block->code_bits; i++) {
+        const uint32_t first = ek_code_bit(format, block->length, i / block->code_bits, 0),
+                       bit = i % block->code_bits;
+        const uint32_t skip = runs_are_twins(block) ? twin_skip(block, first / EK_SEGMENT_SPAN) : 0;
+        can = ek_code_bit(format, block->length, i / block->code_bits, bit) == first + bit &&
+              first % 8 + skip + bit < 8;
+    }
+    return can;
+}
+
 static inline strip_schedule strip_schedule_of(const ek_format *format, uint32_t columns) {
     const uint32_t width = ek_target(EK_TEAM_WIDTH), slots = strip_wanted_slots(format, columns);
-    strip_schedule s = {
-        .block = row_runs_of(format, format->values, min_u32(slots, ek_option("run", RUN_MAX_LENGTH))),
-        .columns = columns};
+    strip_schedule s = {.block = row_runs_of(format, format->values, min_u32(slots, RUN_MAX_LENGTH)),
+                        .columns = columns};
     s.compact = runs_are_compact(&s.block);
     s.how = strip_lookup(&s.block);
+    s.masks = s.how.kind == LOOKUP_SPLICE && codes_can_be_masked(&s.block) &&
+              ek_choice("mask", sharing_is_lavish(), 2);
     const uint32_t runs = slots / s.block.length;
     s.together = max_u32(ceil_div_u32(s.block.count, width), min_u32(runs, runs_are_twins(&s.block) ? 2 : 1));
     s.twins = s.together % 2 == 0 && runs_are_twins(&s.block);
@@ -186,7 +209,8 @@ typedef struct {
     const strip_schedule *schedule;
     const decoder *decoder;
     float *slice;
-    uint32_t blocks; /* of this strip: a row's last may be short */
+    uint32_t blocks;   /* of this strip: a row's last may be short */
+    uint32_t masks[8]; /* for two codes, by their place in their bytes */
 } strip_lane;
 
 /* The lane's run i of any lap. Lanes that a lap has no room for repeat others, to no effect. */
@@ -198,6 +222,12 @@ static inline bool strip_has_run(const strip_lane *lane, uint32_t lap, uint32_t 
     const strip_schedule *s = lane->schedule;
     const uint32_t block = (ek_lane() * s->together + i) / s->block.count;
     return block < s->lap_blocks && lap * s->lap_blocks + block < lane->blocks;
+}
+
+/* Where the code of a slot of the lane's run i starts, among the words that it loads. */
+static inline uint32_t strip_code_start(const strip_schedule *s, uint32_t i, uint32_t slot) {
+    const uint32_t first = ek_code_bit(s->block.format, s->block.length, slot, 0);
+    return first + (s->twins && i % 2 ? twin_skip(&s->block, first / EK_SEGMENT_SPAN) : 0);
 }
 
 /* Takes one run's values of one column, and folds the format's constant weights into them. */
@@ -216,15 +246,22 @@ static inline void slice_take_run(const strip_lane *lane, uint32_t lap, uint32_t
                                 : strip_padded(s, first + run_value(&s->block, run, slot));
         const float given = strip_has_run(lane, lap, i) ? column[at] : 0.0f;
         x[slot] = given * run_weight(&s->block, 0, run, slot);
+        if (s->masks) x[slot] *= 1.0f / (float)(1u << strip_code_start(s, i, slot) % 8);
         EK_UNROLL for (uint32_t term = 1; term < s->block.terms; term++) {
             x[length + term - 1] += given * run_weight(&s->block, term, run, slot);
         }
     }
+    EK_UNROLL for (uint32_t term = 1; term < s->block.terms; term++) {
+        x[length + term - 1] = ek_bits_to_f32(computed_once(ek_f32_to_bits(x[length + term - 1])));
+    }
 }
 
 /* `strip` counts from the first one of `columns`. */
-static inline void slice_take(const strip_lane *lane, const strip_columns *columns, uint32_t strip) {
+static inline void slice_take(strip_lane *lane, const strip_columns *columns, uint32_t strip) {
     const strip_schedule *s = lane->schedule;
+    EK_UNROLL for (uint32_t place = 0; s->masks && place < 8; place++) {
+        lane->masks[place] = in_a_register(0x00010001 * (low_mask(s->block.code_bits) << place));
+    }
     EK_UNROLL for (uint32_t run = 0; run < s->laps * s->together; run++) {
         EK_UNROLL for (uint32_t column = 0; column < s->columns; column++) {
             slice_take_run(lane, run / s->together, run % s->together,
@@ -236,6 +273,29 @@ static inline void slice_take(const strip_lane *lane, const strip_columns *colum
 
 /* ---- Multiplying */
 
+/* The code times MASKED_UNIT, and times the worth of its place in its byte, which the slice makes up for. */
+static inline float masked_level(const strip_lane *lane, const run_codes *codes, uint32_t start) {
+    const uint32_t word = codes->words[start / EK_SEGMENT_SPAN][start % EK_SEGMENT_SPAN / 32];
+    const uint32_t pair = word >> (start & 8) & lane->masks[start % 8];
+    return ek_f16_to_f32((ek_f16){(uint16_t)(pair >> (start & 16))});
+}
+
+/* Twins load the same words, which the compiler shares. */
+static inline void strip_levels(const strip_lane *lane, row_place place, uint32_t i, float *levels) {
+    const strip_schedule *s = lane->schedule;
+    if (!s->block.code_bits) {
+        decoder_levels(lane->decoder, place, strip_run(s, i), levels);
+        return;
+    }
+    run_codes codes;
+    run_load_words(&s->block, place, strip_run(s, s->twins ? i & ~1u : i), s->twins, &codes);
+    if (s->twins && i % 2) codes_to_twin(&s->block, &codes);
+    EK_UNROLL for (uint32_t slot = 0; slot < s->block.length; slot++) {
+        levels[slot] = s->masks ? masked_level(lane, &codes, strip_code_start(s, i, slot))
+                                : decoder_level(lane->decoder, &codes, slot);
+    }
+}
+
 /* Adds one run of a row to `sums`, which has that row's products `rows` apart. What is staged past the end of
  * a row could be anything, so a run that is not there must be left out: a factor of 0 would not do. */
 static inline void strip_add_run(const strip_lane *lane, row_place place, uint32_t lap, uint32_t i,
@@ -243,10 +303,7 @@ static inline void strip_add_run(const strip_lane *lane, row_place place, uint32
     const strip_schedule *s = lane->schedule;
     float levels[RUN_MAX_LENGTH], scales[EK_MAX_TERMS];
     place.step += lap * s->lap_blocks * s->block.bytes;
-    if (s->twins)
-        decoder_twin_levels(lane->decoder, place, strip_run(s, i & ~1u), i % 2, levels);
-    else
-        decoder_levels(lane->decoder, place, strip_run(s, i), levels);
+    strip_levels(lane, place, i, levels);
     decoder_scales(lane->decoder, place, strip_run(s, i), scales);
     EK_UNROLL for (uint32_t column = 0; column < s->columns; column++) {
         const float *x = lane->slice + slice_floats_before(s, lap * s->together + i, column);
@@ -254,6 +311,7 @@ static inline void strip_add_run(const strip_lane *lane, row_place place, uint32
         EK_UNROLL for (uint32_t slot = 0; slot < s->block.length; slot++) {
             dot += x[slot] * levels[slot];
         }
+        if (s->masks) dot *= 1.0f / MASKED_UNIT;
         float sum = sums[column * s->rows] + dot * scales[0];
         EK_UNROLL for (uint32_t term = 1; term < s->block.terms; term++) {
             sum += x[s->block.length + term - 1] * scales[term];
