@@ -122,14 +122,15 @@ static entrant_list choose_finalists(const race *r, const entrant_list *starters
 }
 
 static void explore(race *r, const candidate_list *contenders, const candidate *earlier_winner) {
+    /* All of these compile together. If time runs out, tunables have come first: they need no other bundle.
+     */
+    if (earlier_winner) race_enter(r, *earlier_winner, NULL);
+    enter_neighbours(r, r->untuned, true);
     entrant_list starters = {0};
     for (uint32_t i = 0; i < contenders->count; i++) {
         const entrant *e = race_enter(r, contenders->items[i], NULL);
         if (e) LIST_PUSH(r->tuner->command->memory, starters, e);
     }
-    if (earlier_winner) race_enter(r, *earlier_winner, NULL);
-    /* These are nearly always needed, and compile alongside. */
-    enter_neighbours(r, r->untuned, true);
     race_run(r);
     const entrant_list finalists = choose_finalists(r, &starters);
     for (uint32_t i = 0; i < finalists.count; i++)

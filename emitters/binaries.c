@@ -89,7 +89,8 @@ static void list_jobs(build *work) {
             b->memory, "no PTX was built, so the kernels will compile when first used: %s", ekrt_error());
     for (uint32_t i = 0; i < b->natives.count; i++)
         LIST_PUSH(b->memory, work->jobs, {.native = &b->natives.items[i]});
-    for (uint32_t i = 0; i < b->kernels.count && !no_ptx; i++)
+    if (b->loading == LOADS_PTX && (no_ptx || work->report->for_this_machine)) return;
+    for (uint32_t i = 0; i < b->kernels.count; i++)
         if (b->kernels.items[i].binary && !(no_matrices && b->kernels.items[i].matrices))
             LIST_PUSH(b->memory, work->jobs, {.kernel = &b->kernels.items[i]});
 }

@@ -89,7 +89,7 @@ static bool is_listed(const compile_job *jobs, size_t count, const ekrt_program_
 
 ekrt_status ekrt_resident_programs(ekrt_device *device, const ekrt_bundle *bundle,
                                    const ekrt_program_key *keys, size_t count, uint32_t threads) {
-    if (!device->backend->compile) return EKRT_OK;
+    if (!device->backend->compiles_in_parallel) return EKRT_OK;
     compile_job *jobs = calloc(count + 1, sizeof *jobs);
     if (!jobs) return EKRT_NO_MEMORY();
     size_t job_count = 0;

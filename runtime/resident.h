@@ -6,8 +6,8 @@
 
 ekrt_status ekrt_resident_program(ekrt_device *device, const ekrt_bundle *bundle, const ekrt_program_key *key,
                                   const void **program);
-/* Compiles those of the programs that the device lacks, on `threads` threads. One that fails is left for
- * ekrt_resident_program to report. */
+/* Compiles those of the programs that the device lacks, on `threads` threads. One that fails is left to
+ * ekrt_resident_program, and so are all if the back end cannot compile in parallel. */
 ekrt_status ekrt_resident_programs(ekrt_device *device, const ekrt_bundle *bundle,
                                    const ekrt_program_key *keys, size_t count, uint32_t threads);
 ekrt_status ekrt_resident_table(ekrt_device *device, const ekrt_bundle *bundle,

@@ -114,8 +114,8 @@ bool build_check_options(cli *self, const instance_list *instances) {
     return true;
 }
 
-bool build_binaries(cli *self, bundle *b) {
-    binaries_report report = {.progress = show_binaries_progress};
+bool build_binaries(cli *self, bundle *b, bool for_this_machine) {
+    binaries_report report = {.progress = show_binaries_progress, .for_this_machine = for_this_machine};
     const bool good = binaries_build(b, &report);
     clear_progress(b);
     if (report.note) cli_note(self, "%s", report.note);
@@ -128,7 +128,7 @@ const char *build_temporary_bundle(cli *self, const char *target, instance_list 
     if (!chosen) cli_fail(self, "there is no emitter for %s", target);
     cli_build *build = chosen ? build_load(self) : NULL;
     bundle *b = build ? build_bundle(self, chosen, instances, true, NULL) : NULL;
-    if (!b || !build_check_options(self, instances) || !build_binaries(self, b)) return NULL;
+    if (!b || !build_check_options(self, instances) || !build_binaries(self, b, true)) return NULL;
     const char *parent = directory_temporary(self->memory);
     if (!parent) {
         cli_fail(self, "cannot create a temporary directory: %s", strerror(errno));

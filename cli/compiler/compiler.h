@@ -55,7 +55,7 @@ bool choose_instances(cli *self, instance_list *instances);
 bundle *build_bundle(cli *self, const emitter *target, instance_list *instances, bool tolerant, text *ir);
 /* Once all bundles are built: refuses a --set key, and notes a configured option, that nothing has read. */
 bool build_check_options(cli *self, const instance_list *instances);
-bool build_binaries(cli *self, bundle *b);
+bool build_binaries(cli *self, bundle *b, bool for_this_machine);
 /* As cli_compiler's `bundle`: returns the parent of the target's directory. */
 const char *build_temporary_bundle(cli *self, const char *target, instance_list *instances);
 

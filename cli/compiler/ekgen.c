@@ -16,7 +16,7 @@ static bool list_formats(cli *self, format_list *formats) {
 int main(int argc, char **argv) {
     static const cli_compiler compiler = {choose_instances, list_formats, build_temporary_bundle,
                                           build_finish};
-    const cli_command *const commands[] = {&command_emit, &command_verify,  &command_bench, &command_tune,
-                                           &command_list, &command_devices, NULL};
+    const cli_command *const commands[] = {
+        &command_emit, &command_verify, &command_bench, &command_tune, &command_list, &command_devices, NULL};
     return cli_main("ekgen", commands, &compiler, argc, argv);
 }

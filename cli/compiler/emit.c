@@ -94,7 +94,7 @@ static int emit(cli *self, const emit_options *options, instance_list *instances
     }
     bundle_list bundles = {0};
     for (uint32_t i = 0; i < built.count; i++) {
-        if (!options->check && !options->no_binaries && !build_binaries(self, built.items[i]))
+        if (!options->check && !options->no_binaries && !build_binaries(self, built.items[i], false))
             return self->status;
         LIST_PUSH(self->memory, bundles, built.items[i]);
     }

@@ -386,6 +386,7 @@ const ekrt_backend ekrt_cuda_backend = {
     .release = release,
     .compile = compile,
     .discard = discard,
+    .compiles_in_parallel = true,
     .bind = bind,
     .launch = launch,
     .time = time_calls,

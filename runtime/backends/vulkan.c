@@ -291,6 +291,7 @@ const ekrt_backend ekrt_vulkan_backend = {
     .release = ekrt_vulkan_release,
     .compile = compile,
     .discard = discard,
+    .compiles_in_parallel = true,
     .bind = bind,
     .launch = launch,
     .time = time_calls,
