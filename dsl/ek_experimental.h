@@ -46,6 +46,8 @@ uint32_t ek_funnel_shift(uint32_t low, uint32_t high, uint32_t count);
 /* Has the kernel's long loops keep each lane's invariant integers in registers, whatever the driver thinks.
  */
 void ek_pin_invariants(void);
+/* Asks a CPU to bring a buffer's byte into its cache. It is no access, and may lie past the buffer's end. */
+void ek_prefetch(const void *place);
 /* x, with a promise that all lanes of the team have the same. */
 uint32_t ek_team_uniform_u32(uint32_t x);
 float ek_team_uniform_f32(float x);

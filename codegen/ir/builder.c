@@ -154,6 +154,7 @@ static ir_node *whole_vector(ir_node *const *elements, uint32_t count) {
 ir_node *ir_compose(ir_builder *b, ir_node *const *elements, uint32_t count) {
     assert(count >= 1 && count <= IR_MAX_LANES);
     ir_node *whole = count == 1 ? elements[0] : whole_vector(elements, count);
+    if (!whole && count == IR_WIDE_LANES) whole = ir_compose_wide(b, elements);
     if (whole) return whole;
     return ir_share(b, &(ir_node){.op = IR_COMPOSE,
                                   .type = {elements[0]->type.scalar, (uint8_t)count},

@@ -146,7 +146,9 @@ uint64_t ir_fold(ir_op op, ir_scalar result, ir_node *const *operands);
 void ir_find_known_bits(ir_node *node);
 /* A simpler node for a scalar operation whose operands are not all constants, or null. */
 ir_node *ir_simplify(ir_builder *b, ir_op op, ir_node *x, ir_node *y, ir_node *z);
-/* The same for one on wide vectors of integers. */
+/* A wide vector of these elements that is cheaper than putting them together, or null. */
+ir_node *ir_compose_wide(ir_builder *b, ir_node *const *elements);
+/* A simpler node for an operation on wide vectors of integers, or null. */
 ir_node *ir_simplify_wide(ir_builder *b, ir_op op, ir_node *x, ir_node *y);
 
 #endif

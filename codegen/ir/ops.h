@@ -88,7 +88,7 @@ enum {
     X(IR_SELECT, "select", 3, IR_PURE)                                                                       \
     X(IR_COMPOSE, "compose", -1, IR_PURE) /* an operand for each element */                                  \
     X(IR_EXTRACT, "extract", 1, IR_PURE)  /* element `index` */                                              \
-    /* Only for wide vectors: ek_experimental.h defines these. */                                            \
+    /* Only on CPUs: ek_experimental.h defines these. */                                                     \
     X(IR_MULTIPLY_ADD, "multiply_add", 3, IR_PURE)                                                           \
     X(IR_LARGER, "larger", 2, IR_PURE)                                                                       \
     X(IR_PERMUTE, "permute", 2, IR_PURE)                                                                     \
@@ -99,6 +99,8 @@ enum {
     X(IR_WIDEN_SIGNED_BYTES, "widen_signed_bytes", 1, IR_PURE)                                               \
     X(IR_WIDEN_SHORTS, "widen_shorts", 1, IR_PURE)                                                           \
     X(IR_WIDEN_HALVES, "widen_halves", 1, IR_PURE)                                                           \
+    X(IR_SPLAT_HALF, "splat_half", 1, IR_PURE) /* IR_WIDEN_HALF of one word, in every element */             \
+    X(IR_PREFETCH, "prefetch", 1, IR_EFFECT)   /* a byte offset in buffer `root`, or beyond it */            \
     /* Memory: `root`, at the byte offset in the first operand, which is a multiple of `access_bytes`. */    \
     X(IR_LOAD, "load", 1, 0)             /* 1 or 2 bytes are zero-extended to i32 */                         \
     X(IR_STORE, "store", 2, IR_EFFECT)   /* 1 or 2 bytes are the low ones of an i32 */                       \

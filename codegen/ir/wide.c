@@ -54,6 +54,13 @@ ir_node *ir_simplify_wide(ir_builder *b, ir_op op, ir_node *x, ir_node *y) {
     }
 }
 
+/* Most scales are binary16, and spreading one before it is widened saves a trip between register files. */
+ir_node *ir_compose_wide(ir_builder *b, ir_node *const *elements) {
+    for (uint32_t i = 0; i < IR_WIDE_LANES; i++)
+        if (elements[i] != elements[0] || elements[i]->op != IR_WIDEN_HALF) return NULL;
+    return ir_wide(b, IR_SPLAT_HALF, elements[0]->operands[0], NULL, NULL);
+}
+
 ir_node *ir_wide(ir_builder *b, ir_op op, ir_node *x, ir_node *y, ir_node *z) {
     const uint32_t one = 0x3f800000, minus_zero = 0x80000000;
     if (ir_has_wide_form(op)) return ir_apply(b, op, x, y, z);

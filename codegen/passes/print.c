@@ -57,7 +57,7 @@ static void print_operation(const lister *l, const ir_node *node) {
     case IR_ATOMIC: text_printf(l->out, ".%s ", atomics[node->index]); break;
     default: break;
     }
-    if (ir_is_access(node) || node->op == IR_BASE) print_root(l, node->root);
+    if (ir_is_access(node) || node->op == IR_BASE || node->op == IR_PREFETCH) print_root(l, node->root);
 }
 
 static void print_value(lister *l, const ir_node *node) {

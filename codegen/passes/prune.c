@@ -47,6 +47,7 @@ static void mark_pending(pruner *p) {
             use(p, node->operands[i]);
         mark(p, p->walk.owners[node->id]);
         if (ir_is_access(node)) note_access(p, node);
+        if (node->op == IR_PREFETCH) node->root->access_widths |= 1;
     }
 }
 

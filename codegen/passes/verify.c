@@ -109,6 +109,8 @@ static const char *const signatures[IR_OP_COUNT] = {
     [IR_WIDEN_SIGNED_BYTES] = "in",
     [IR_WIDEN_SHORTS] = "in",
     [IR_WIDEN_HALVES] = "fn",
+    [IR_SPLAT_HALF] = "fw",
+    [IR_PREFETCH] = "vw",
 };
 
 typedef struct {

@@ -144,6 +144,19 @@ static value atomic(specialiser *s, const primitive_call *c) {
     return number(ir_atomic_update(s->b, (ir_atomic)c->detail, root, word.node, c->given.values[1].node));
 }
 
+static value prefetch(specialiser *s, const primitive_call *c) {
+    value place = c->given.values[0];
+    ir_root *root = place.object ? place.object->root : NULL;
+    if (!s->b->target->serial_lanes || !root || root->space != IR_BUFFER) return (value){0};
+    const ir_node like = {.op = IR_PREFETCH,
+                          .type = ir_scalar_type(IR_VOID),
+                          .root = root,
+                          .operands = &place.node,
+                          .operand_count = 1};
+    ir_append(s->b, ir_node_create(s->b, &like));
+    return (value){0};
+}
+
 static value misalignment(specialiser *s, const primitive_call *c) {
     return number(ir_with(s->b, IR_AND, c->given.values[0].node, 15));
 }
@@ -179,6 +192,7 @@ const primitive kernel_primitives[] = {
     {"ek_atomic_or", atomic, IR_ATOMIC_OR},
     {"ek_atomic_xor", atomic, IR_ATOMIC_XOR},
     {"ek_atomic_exchange", atomic, IR_ATOMIC_EXCHANGE},
+    {"ek_prefetch", prefetch, 0},
     {"ek_misalignment", misalignment, 0},
     {NULL, NULL, 0},
 };

@@ -201,9 +201,12 @@ EK_KERNEL attention_serial(EK_CONST const ek_format *k_format, EK_CONST const ek
         serial_tile tile = {0, tokens, (uint16_t *)entries, weights};
         serial_list_tokens(&tile, &sight, first, min_u32(first + SERIAL_TILE, mine.end));
         if (tile.count == 0) continue;
-        for (uint32_t i = 0; i < tile.count; i += SERIAL_PAIR)
+        for (uint32_t i = 0; i < tile.count; i += SERIAL_PAIR) {
+            serial_prefetch_row(&vf, v + (cache_first_row(&v_cache) + tokens[i] * v_cache.row_stride));
+            serial_prefetch_row(&vf, v + (cache_first_row(&v_cache) + tokens[i + 1] * v_cache.row_stride));
             weights[i / SERIAL_PAIR] =
                 serial_score_pair(&keys, arranged, k, &k_cache, tokens[i], tokens[i + 1]);
+        }
         serial_mix(&values, v, &v_cache, &tile, serial_weigh(&tile, &sight, &rules, &softmax), sums);
     }
     serial_leave_records(&vf, sums, &softmax, &queries, partials);

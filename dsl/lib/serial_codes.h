@@ -18,6 +18,12 @@ static inline ek_u32x8 splat_u32x8(uint32_t x) {
     return (ek_u32x8){x, x, x, x, x, x, x, x};
 }
 
+/* Element i is the sum of s[i]'s elements. */
+static inline ek_f32x8 totals_of(const ek_f32x8 *s) {
+    return ek_half_sums(ek_pair_sums(ek_pair_sums(s[0], s[1]), ek_pair_sums(s[2], s[3])),
+                        ek_pair_sums(ek_pair_sums(s[4], s[5]), ek_pair_sums(s[6], s[7])));
+}
+
 /* ---- Known at generation */
 
 /* In every run, a segment starts from `lead` to `lead + slack` bits into its first byte. */

@@ -1,7 +1,7 @@
-/* On a CPU: a run's values as wide vectors, and rows' products with vectors that are *arranged* alike.
+/* On a CPU: a run's values as wide vectors.
  *
- * Decoding leaves values in whatever order is cheapest. A query is put into that order once, and a sum of
- * rows is taken out of it once. */
+ * Decoding leaves values in whatever order is cheapest. A query is *arranged* in that order once, and a sum
+ * of rows is taken out of it once. */
 #ifndef EK_LIB_SERIAL_DECODE_H
 #define EK_LIB_SERIAL_DECODE_H
 
@@ -9,6 +9,7 @@
 #include "lib/serial_codes.h"
 
 enum {
+    SERIAL_LINE = 64, /* bytes in a line of the cache */
     SERIAL_TABLE_BITS = 5,
     SERIAL_TABLE_VECTORS = (1 << SERIAL_TABLE_BITS) / WIDE,
     SERIAL_GROUPS_PER_THREAD = 8, /* so that a thread that is held up delays little */
@@ -189,55 +190,6 @@ static inline ek_f32x8 serial_values(const serial_decoder *d, run_place at, uint
         values = ek_multiply_add(serial_scale(d, at, term), serial_weight(d, at, term, vector), values);
     }
     return values;
-}
-
-/* ---- Products */
-
-/* `rows` rows, which start at these offsets, and `columns` arranged vectors, `stride` wide vectors apart.
- * Their WIDE sums, [row][column], are what registers hold. */
-typedef struct {
-    const uint8_t *memory;
-    const uint32_t *offsets;
-    const ek_f32x8 *arranged;
-    uint32_t rows, columns, stride;
-} serial_product;
-
-/* With one column it is cheaper to scale a run's sum than its values. */
-static inline void serial_add_run_sum(const serial_decoder *d, run_place at, const ek_f32x8 *x,
-                                      ek_f32x8 *sum) {
-    ek_f32x8 run_sum = splat_f32x8(EMPTY_SUM);
-    EK_UNROLL for (uint32_t vector = 0; vector < d->format->vectors; vector++) {
-        run_sum = ek_multiply_add(serial_levels(d, at, vector, splat_f32x8(1.0f)), x[vector], run_sum);
-    }
-    *sum = ek_multiply_add(run_sum, serial_scale(d, at, 0), *sum);
-}
-
-static inline void serial_add_run(const serial_decoder *d, const serial_product *p, uint32_t run,
-                                  ek_f32x8 *sums) {
-    const ek_f32x8 *x = p->arranged + run * d->format->vectors;
-    if (p->columns == 1 && d->format->row.terms == 1) {
-        EK_UNROLL for (uint32_t row = 0; row < p->rows; row++) {
-            serial_add_run_sum(d, (run_place){p->memory + p->offsets[row], run}, x, &sums[row]);
-        }
-        return;
-    }
-    EK_UNROLL for (uint32_t i = 0; i < d->format->vectors * p->rows; i++) {
-        const uint32_t vector = i / p->rows, row = i % p->rows;
-        const ek_f32x8 values = serial_values(d, (run_place){p->memory + p->offsets[row], run}, vector);
-        EK_UNROLL for (uint32_t column = 0; column < p->columns; column++) {
-            ek_f32x8 *sum = &sums[row * p->columns + column];
-            *sum = ek_multiply_add(values, x[column * p->stride + vector], *sum);
-        }
-    }
-}
-
-/* Element row * columns + column is that product, over the first `runs` runs. */
-static inline ek_f32x8 serial_products(const serial_decoder *d, const serial_product *p, uint32_t runs) {
-    ek_f32x8 s[WIDE] = {{0}};
-    for (uint32_t run = 0; run < runs; run++)
-        serial_add_run(d, p, run, s);
-    return ek_half_sums(ek_pair_sums(ek_pair_sums(s[0], s[1]), ek_pair_sums(s[2], s[3])),
-                        ek_pair_sums(ek_pair_sums(s[4], s[5]), ek_pair_sums(s[6], s[7])));
 }
 
 #endif

@@ -9,6 +9,7 @@
 #include "lib/serial_decode.h"
 
 enum {
+    SERIAL_LEAD = 16, /* tokens by which prefetching leads the keys */
     SERIAL_PAIR = WIDE / QUERY_SET,
     SERIAL_TILE = 64, /* tokens; a split is whole tiles */
 };
@@ -43,14 +44,35 @@ static inline void serial_take_queries(const serial_decoder *keys, uint32_t head
     }
 }
 
+static inline void serial_prefetch_row(const serial_format *f, const uint8_t *row) {
+    EK_UNROLL for (uint32_t at = 0; at < f->row.bytes; at += SERIAL_LINE) {
+        ek_prefetch(row + at);
+    }
+    ek_prefetch(row + (f->row.bytes - 1));
+}
+
 static inline ek_f32x8 serial_score_pair(const serial_decoder *keys, const ek_f32x8 *arranged,
                                          const uint8_t *k, const cache_layout *cache, uint32_t token,
                                          uint32_t other) {
-    const uint32_t offsets[SERIAL_PAIR] = {cache_first_row(cache) + token * cache->row_stride,
-                                           cache_first_row(cache) + other * cache->row_stride};
-    const serial_product product = {k,           offsets,   arranged,
-                                    SERIAL_PAIR, QUERY_SET, serial_row_vectors(keys->format)};
-    return serial_products(keys, &product, keys->format->row.count);
+    const serial_format *f = keys->format;
+    const uint8_t *rows[SERIAL_PAIR];
+    EK_UNROLL for (uint32_t i = 0; i < SERIAL_PAIR; i++) {
+        rows[i] = k + (cache_first_row(cache) + (i ? other : token) * cache->row_stride);
+        serial_prefetch_row(f, rows[i] + SERIAL_LEAD * cache->row_stride);
+    }
+    ek_f32x8 sums[WIDE] = {{0}};
+    for (uint32_t run = 0; run < f->row.count; run++) {
+        EK_UNROLL for (uint32_t i = 0; i < f->vectors * SERIAL_PAIR; i++) {
+            const uint32_t vector = i / SERIAL_PAIR, which = i % SERIAL_PAIR;
+            const ek_f32x8 values = serial_values(keys, (run_place){rows[which], run}, vector);
+            EK_UNROLL for (uint32_t row = 0; row < QUERY_SET; row++) {
+                ek_f32x8 *sum = &sums[which * QUERY_SET + row];
+                *sum = ek_multiply_add(
+                    values, arranged[row * serial_row_vectors(f) + run * f->vectors + vector], *sum);
+            }
+        }
+    }
+    return totals_of(sums);
 }
 
 EK_KERNEL score_serial(EK_CONST const ek_format *format, EK_CONST uint32_t head_dim,

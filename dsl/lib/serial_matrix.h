@@ -1,15 +1,18 @@
 /* On a CPU: mul_mv's main kernel.
  *
- * A workgroup is one lane, and takes consecutive rows. It works on a few at a time, which share the loads of
- * the columns. Each comes from its own part of those rows, so that memory sees a few long streams. Rows that
- * are longer than the arranged columns have room for take several *passes*, which add to y. */
+ * A workgroup is one lane, and streams through consecutive rows. Rows that are longer than the arranged
+ * columns have room for take several *passes*, which add to y. */
 #ifndef EK_LIB_SERIAL_MATRIX_H
 #define EK_LIB_SERIAL_MATRIX_H
 
 #include "lib/product.h"
 #include "lib/serial_decode.h"
 
-enum { SERIAL_PASS_FLOATS = 16384, SERIAL_STREAMS = 4 };
+enum {
+    SERIAL_PASS_FLOATS = 16384,
+    SERIAL_LEAD_BYTES = 4096,      /* by which prefetching leads the matrix */
+    SERIAL_UNROLLED_PRODUCTS = 32, /* of vectors, in the longest period that is unrolled */
+};
 
 /* The fewest blocks that are whole runs, of whatever length. */
 static inline uint32_t serial_unit_blocks(const ek_format *format) {
@@ -45,10 +48,52 @@ static inline const float *pass_column(const serial_pass *pass, const serial_for
                       pass->done * ek_stored_values(f->row.format));
 }
 
+/* Each run has its own sums, so that runs overlap in the processor. A lone scale applies to those. */
+static inline void serial_add_run(const serial_decoder *d, const serial_pass *pass, run_place at,
+                                  const ek_f32x8 *x, ek_f32x8 *sums) {
+    const serial_format *f = d->format;
+    const ek_f32x8 one = splat_f32x8(1.0f);
+    const bool late = f->row.terms == 1;
+    ek_f32x8 values[RUN_MAX_LENGTH / WIDE];
+    EK_UNROLL for (uint32_t vector = 0; vector < f->vectors; vector++) {
+        values[vector] = late ? serial_levels(d, at, vector, one) : serial_values(d, at, vector);
+    }
+    EK_UNROLL for (uint32_t column = 0; column < pass->columns; column++) {
+        ek_f32x8 sum = splat_f32x8(EMPTY_SUM);
+        EK_UNROLL for (uint32_t vector = 0; vector < f->vectors; vector++) {
+            sum = ek_multiply_add(values[vector], x[column * pass->stride + vector], sum);
+        }
+        sums[column] = ek_multiply_add(sum, late ? serial_scale(d, at, 0) : one, sums[column]);
+    }
+}
+
+/* Element i is the product of a row's first `runs` runs with column i. Where a period is unrolled, its runs'
+ * places and the fields of their scales are constants. */
+static inline ek_f32x8 serial_row_products(const serial_decoder *d, const serial_pass *pass,
+                                           const uint8_t *row, uint32_t runs, uint32_t lead) {
+    const row_runs *r = &d->format->row;
+    const uint32_t vectors = d->format->vectors;
+    const bool unrolls = r->code_bits && r->period_runs * vectors * pass->columns <= SERIAL_UNROLLED_PRODUCTS;
+    const uint32_t step = unrolls ? r->period_runs : 1;
+    ek_f32x8 sums[WIDE] = {{0}};
+    for (uint32_t run = 0; run < runs; run += step) {
+        const uint32_t at = r->code_bits ? run / r->period_runs * r->period_bytes : 0;
+        EK_UNROLL for (uint32_t byte = 0; byte < r->period_bytes; byte += SERIAL_LINE) {
+            ek_prefetch(row + (at + byte + lead));
+        }
+        EK_UNROLL for (uint32_t i = 0; i < step; i++) {
+            serial_add_run(d, pass, unrolls ? (run_place){row + at, i} : (run_place){row, run},
+                           pass->arranged + (run + i) * vectors, sums);
+        }
+    }
+    return totals_of(sums);
+}
+
 static inline void serial_multiply_rows(const serial_decoder *d, const serial_pass *pass, uint32_t first,
                                         uint32_t end) {
     const serial_format *f = d->format;
     const ek_format *format = f->row.format;
+    const product_layout *layout = pass->layout;
     const uint32_t values = pass->blocks * ek_stored_values(format),
                    period = max_u32(f->row.period_runs, 1) * f->row.length;
     const uint32_t whole = ek_stored_values(format) % period == 0 ? values : values - values % period;
@@ -56,27 +101,14 @@ static inline void serial_multiply_rows(const serial_decoder *d, const serial_pa
         serial_arrange(f, pass_column(pass, f, column), whole, 1.0f, pass->arranged + column * pass->stride,
                        whole / WIDE);
 
-    const uint32_t streams = min_u32(SERIAL_STREAMS, WIDE / pass->columns),
-                   apart = ceil_div_u32(end - first, streams);
-    for (uint32_t row = first; row < first + apart; row++) {
-        uint32_t offsets[SERIAL_STREAMS];
-        EK_UNROLL for (uint32_t i = 0; i < streams; i++) {
-            offsets[i] =
-                min_u32(row + i * apart, end - 1) * pass->layout->row_stride + pass->done * format->bytes;
-        }
-        const serial_product product = {pass->matrix, offsets,       pass->arranged,
-                                        streams,      pass->columns, pass->stride};
-        const ek_f32x8 sums = serial_products(d, &product, whole / f->row.length);
-        for (uint32_t i = 0; i < streams * pass->columns; i++) {
-            const uint32_t mine = row + i / pass->columns * apart,
-                           column = pass->first_column + i % pass->columns;
-            if (mine >= end || column >= pass->layout->n_columns) continue;
-            const uint8_t *memory =
-                pass->matrix + (mine * pass->layout->row_stride + pass->done * format->bytes);
-            float *to = &pass->y[column * pass->layout->y_column_stride + mine];
-            *to = (pass->done ? *to : 0.0f) + sums[i] +
-                  serial_tail(format, d->params, memory, pass_column(pass, f, i % pass->columns), whole,
-                              values);
+    const uint32_t lead = ceil_div_u32(SERIAL_LEAD_BYTES, pass->blocks * format->bytes) * layout->row_stride;
+    for (uint32_t row = first; row < end; row++) {
+        const uint8_t *memory = pass->matrix + (row * layout->row_stride + pass->done * format->bytes);
+        const ek_f32x8 products = serial_row_products(d, pass, memory, whole / f->row.length, lead);
+        for (uint32_t i = 0; i < min_u32(pass->columns, layout->n_columns - pass->first_column); i++) {
+            float *to = &pass->y[(pass->first_column + i) * layout->y_column_stride + row];
+            *to = (pass->done ? *to : 0.0f) + products[i] +
+                  serial_tail(format, d->params, memory, pass_column(pass, f, i), whole, values);
         }
     }
 }
@@ -110,7 +142,7 @@ static inline void plan_serial_product(const ek_format *format, uint32_t tile_co
                                        const product_counts *n, product_layout layout) {
     const ek_int groups =
         ek_device(EK_COMPUTE_UNITS) * max_int(1, ek_tunable("unit_groups", SERIAL_GROUPS_PER_THREAD));
-    const ek_int group_rows = SERIAL_STREAMS * max_int(1, ceil_div(n->n_rows, SERIAL_STREAMS * groups));
+    const ek_int group_rows = max_int(1, ceil_div(n->n_rows, groups));
     ek_grid(ceil_div(n->n_rows, group_rows), ceil_div(n->n_columns, tile_columns), 1);
     multiply_serial(format, tile_columns, matrix, params, x, y, layout, (uint32_t)group_rows);
 }

@@ -6,7 +6,7 @@
 #define F "ek_f32x8"
 
 /* A function's body in portable C: element i of the result. */
-#define EACH(type, element) type " r;\n    for (int i = 0; i < 8; i++) r.e[i] = " element ";\n    return r;"
+#define EACH(type, element) type " r;\n    EK_EACH(r.e[i] = " element ");\n    return r;"
 /* With NEON: the two halves of the result, or an intrinsic for the same halves of a and b. */
 #define HALVES(type, low, high) "return (" type "){{" low ",\n        " high "}};"
 #define PAIRED(type, intrinsic)                                                                              \
@@ -114,6 +114,8 @@
     X(U, U "_widen_shorts", "ek_u32x4 a", COPIED("struct { uint16_t e[8]; }") EACH(U, "x.e[i]"),             \
       COPIED("__m128i") "return _mm256_cvtepu16_epi32(x);",                                                  \
       COPIED("uint16x8_t") HALVES(U, "vmovl_u16(vget_low_u16(x))", "vmovl_high_u16(x)"))                     \
+    X(F, F "_splat_half", "uint32_t bits", "return " F "_splat(ek_half(bits));",                             \
+      "return _mm256_cvtph_ps(_mm_set1_epi16((short)bits));", "return " F "_splat(ek_half(bits));")          \
     X(F, F "_widen_halves", "ek_u32x4 a", COPIED("struct { uint16_t e[8]; }") EACH(F, "ek_half(x.e[i])"),    \
       COPIED("__m128i") "return _mm256_cvtph_ps(x);",                                                        \
       COPIED("float16x8_t") HALVES(F, "vcvt_f32_f16(vget_low_f16(x))", "vcvt_high_f32_f16(x)"))
@@ -128,6 +130,10 @@
     DEFINE("static inline", result, name, parameters, neon)
 
 const snippet c_portable_vectors[] = {
+    /* Loops would keep the vectors in memory until late, and take compilers three times as long. */
+    {"EK_EACH", "#define EK_AT(n, s) do { enum { i = n }; s; } while (0)\n"
+                "#define EK_EACH(s) EK_AT(0, s); EK_AT(1, s); EK_AT(2, s); EK_AT(3, s); \\\n"
+                "    EK_AT(4, s); EK_AT(5, s); EK_AT(6, s); EK_AT(7, s)"},
     {U, "typedef struct {\n    uint32_t e[8];\n} " U ";"},
     {F, "typedef struct {\n    float e[8];\n} " F ";"},
     {"ek_half", "static inline float ek_half(uint32_t bits) {\n"

@@ -5,7 +5,7 @@
 #include "emitters/print/dialect.h"
 
 /* Each defines ek_u32x8, ek_f32x8, their accesses, and a function TYPE_OPERATION for each wide operation.
- * The last two have ek_half too, which widens one binary16. */
+ * So is ek_half, which widens one binary16. */
 extern const snippet c_portable_vectors[], c_avx2_vectors[], c_neon_vectors[];
 
 #endif

@@ -164,6 +164,9 @@ static blanks blanks_of(printer *p, const ir_node *node) {
 
 const char *spell_operation(printer *p, const ir_node *node) {
     if (ir_is_access(node)) return spell_access(p, node);
+    if (node->op == IR_PREFETCH)
+        return FILL(p, form_of(p, node), root_info_of(p, node->root)->name,
+                    spell_value(p, node->operands[0]));
     if (node->op == IR_NOT) return spell_negation(p, node->operands[0]);
     if (node->op == IR_ADD && ir_is_const(node->operands[1]))
         return spell_sum(p, spell_value(p, node->operands[0]), (int32_t)(uint32_t)node->operands[1]->bits);

@@ -1,0 +1,314 @@
+/* Times the c target beside ggml's CPU back end. Both read the same bytes, their results must agree, and they
+ * take turns, so that a busy machine slows both alike. `run` builds and starts this. */
+#include <ekrt.h>
+#include <ggml-cpu.h>
+#include <ggml.h>
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+
+enum { HEADS = 32, KV_HEADS = 8, HEAD_DIM = 128, TOKENS = 4096, ROWS = 14336, COLUMNS = 4096 };
+enum {
+    ROTATED_BYTES = 300 << 20, /* of matrices, so that each comes from memory */
+    CONTEXT_BYTES = 400 << 20,
+    MOST_COPIES = 16,
+    MOST_BUFFERS = 4 * MOST_COPIES,
+    MOST_THREADS = 2,
+    ROUNDS = 15,
+    ROUND_CALLS = 5
+};
+/* ggml rounds queries and columns to 8 bits, and sums f16 values in f16. */
+#define LARGEST_DIFFERENCE 0.05
+#define NO_PEER GGML_TYPE_COUNT
+
+typedef enum { HEAD_MAJOR, TOKEN_MAJOR_MASKED, MATRIX } workload;
+
+typedef struct {
+    workload kind;
+    enum ggml_type type;
+    const char *format;
+    size_t row_bytes; /* of a head, where ggml lacks the format */
+} subject;
+
+static const subject subjects[] = {
+    {HEAD_MAJOR, GGML_TYPE_F16, "f16", 0},
+    {HEAD_MAJOR, GGML_TYPE_Q8_0, "q8_0", 0},
+    {HEAD_MAJOR, GGML_TYPE_Q4_0, "q4_0", 0},
+    {HEAD_MAJOR, NO_PEER, "tbq3_0", 56},
+    {TOKEN_MAJOR_MASKED, GGML_TYPE_Q8_0, "q8_0", 0},
+    {TOKEN_MAJOR_MASKED, GGML_TYPE_Q4_0, "q4_0", 0},
+    {MATRIX, GGML_TYPE_Q8_0, "q8_0", 0},
+    {MATRIX, GGML_TYPE_Q4_0, "q4_0", 0},
+    {MATRIX, GGML_TYPE_IQ4_NL, "iq4_nl", 0},
+    {MATRIX, GGML_TYPE_Q4_K, "q4_K", 0},
+    {MATRIX, GGML_TYPE_Q6_K, "q6_K", 0},
+};
+
+/* One subject on some number of threads. Copy i of its data has calls[i] and graphs[i]. */
+typedef struct {
+    const subject *subject;
+    ekrt_bundle *bundle;
+    int threads;
+    ekrt_device *device;
+    ekrt_buffer *buffers[MOST_BUFFERS];
+    struct ggml_context *context; /* owns all the data */
+    struct ggml_cplan plan;
+    ekrt_call *calls[MOST_COPIES];
+    struct ggml_cgraph *graphs[MOST_COPIES];
+    const struct ggml_tensor *ours, *theirs; /* the first copy's results */
+    const char *variant;
+    size_t buffer_count, copies;
+} contest;
+
+static void check(ekrt_status status) {
+    if (status == EKRT_OK) return;
+    fprintf(stderr, "peer: %s\n", ekrt_error());
+    exit(1);
+}
+
+/* ---- Data */
+
+/* Roughly normal, with unit variance. */
+static void fill_random(float *x, size_t count) {
+    static uint64_t state = 1;
+    for (size_t i = 0; i < count; i++) {
+        state = state * 6364136223846793005U + 1442695040888963407U;
+        x[i] = (float)((state >> 48) + (state >> 32 & 0xffff) + (state >> 16 & 0xffff)) / 32768.0F - 3.0F;
+    }
+}
+
+static struct ggml_tensor *random_floats(contest *c, int64_t length, int64_t heads) {
+    struct ggml_tensor *t = ggml_new_tensor_3d(c->context, GGML_TYPE_F32, length, 1, heads);
+    fill_random(t->data, (size_t)ggml_nelements(t));
+    return t;
+}
+
+static ekrt_argument view_of(contest *c, const char *name, const struct ggml_tensor *t) {
+    ekrt_buffer **buffer = &c->buffers[c->buffer_count++];
+    check(ekrt_buffer_adopt(c->device, (uintptr_t)t->data, ggml_nbytes(t), buffer));
+    return ekrt_view(name, *buffer, 0);
+}
+
+static ekrt_call *prepare(contest *c, const char *instance, const ekrt_argument *arguments, size_t count) {
+    const ekrt_request request = {
+        .size = sizeof request, .instance = instance, .arguments = arguments, .argument_count = count};
+    ekrt_choice choice = {.size = sizeof choice};
+    ekrt_call *call = NULL;
+    check(ekrt_prepare(c->device, c->bundle, &request, &choice, &call));
+    c->variant = choice.variant;
+    return call;
+}
+
+/* A few rows are encoded and then repeated, since some of ggml's encoders are slow. */
+static struct ggml_tensor *ggml_rows(contest *c, int64_t length, int64_t count) {
+    enum { DISTINCT_VALUES = 1 << 19 };
+    struct ggml_tensor *t = ggml_new_tensor_2d(c->context, c->subject->type, length, count);
+    const size_t bytes = ggml_quantize_chunk(t->type, random_floats(c, DISTINCT_VALUES, 1)->data, t->data, 0,
+                                             DISTINCT_VALUES / length, length, NULL);
+    for (size_t at = bytes; at < ggml_nbytes(t); at += bytes)
+        memcpy((char *)t->data + at, t->data, bytes);
+    return t;
+}
+
+static struct ggml_tensor *cache_rows(contest *c) {
+    const int64_t count = (int64_t)KV_HEADS * TOKENS;
+    if (c->subject->type != NO_PEER) return ggml_rows(c, HEAD_DIM, count);
+    struct ggml_tensor *t =
+        ggml_new_tensor_2d(c->context, GGML_TYPE_I8, (int64_t)c->subject->row_bytes, count);
+    const ekrt_argument arguments[] = {
+        view_of(c, "rows", t), view_of(c, "values", random_floats(c, HEAD_DIM, count)),
+        ekrt_int("row_length", HEAD_DIM), ekrt_int("n_rows", count), ekrt_int("n_indices", count)};
+    char instance[64];
+    snprintf(instance, sizeof instance, "set_rows_%s", c->subject->format);
+    ekrt_call *call = prepare(c, instance, arguments, COUNT_OF(arguments));
+    check(ekrt_launch(call, NULL));
+    ekrt_call_destroy(call);
+    return t;
+}
+
+/* ---- Workloads */
+
+static void add_graph(contest *c, size_t copy, struct ggml_tensor *result) {
+    c->graphs[copy] = ggml_new_graph(c->context);
+    ggml_build_forward_expand(c->graphs[copy], result);
+    if (copy > 0) return;
+    c->theirs = result;
+    c->plan = ggml_graph_plan(c->graphs[0], c->threads, NULL);
+    c->plan.work_data = ggml_new_tensor_1d(c->context, GGML_TYPE_I8, (int64_t)c->plan.work_size + 1)->data;
+}
+
+static void set_up_attention(contest *c) {
+    const bool masked = c->subject->kind == TOKEN_MAJOR_MASKED;
+    const float scale = 1.0F / sqrtf(HEAD_DIM);
+    struct ggml_tensor *q = random_floats(c, HEAD_DIM, HEADS), *k = cache_rows(c), *v = cache_rows(c);
+    struct ggml_tensor *mask = ggml_set_zero(ggml_new_tensor_2d(c->context, GGML_TYPE_F16, TOKENS, 1));
+    const size_t row = k->nb[1] * (masked ? KV_HEADS : 1), head = k->nb[1] * (masked ? 1 : TOKENS);
+    c->ours = random_floats(c, HEAD_DIM, HEADS);
+    const ekrt_argument arguments[] = {view_of(c, "q", q),
+                                       view_of(c, "k", k),
+                                       view_of(c, "v", v),
+                                       view_of(c, "out", c->ours),
+                                       ekrt_int("n_heads", HEADS),
+                                       ekrt_int("n_kv_heads", KV_HEADS),
+                                       ekrt_int("n_tokens", TOKENS),
+                                       ekrt_float("scale", scale),
+                                       ekrt_int("k_row_stride", (int64_t)row),
+                                       ekrt_int("k_head_stride", (int64_t)head),
+                                       ekrt_int("v_row_stride", (int64_t)row),
+                                       ekrt_int("v_head_stride", (int64_t)head),
+                                       view_of(c, "mask", mask)};
+    char instance[64];
+    snprintf(instance, sizeof instance, "attention_%s_%s_d%d", c->subject->format, c->subject->format,
+             HEAD_DIM);
+    c->copies = 1;
+    c->calls[0] = prepare(c, instance, arguments, COUNT_OF(arguments) - !masked);
+    if (c->subject->type == NO_PEER) return;
+    k = ggml_view_3d(c->context, k, HEAD_DIM, TOKENS, KV_HEADS, row, head, 0);
+    v = ggml_view_3d(c->context, v, HEAD_DIM, TOKENS, KV_HEADS, row, head, 0);
+    add_graph(c, 0, ggml_flash_attn_ext(c->context, q, k, v, masked ? mask : NULL, scale, 0.0F, 0.0F));
+}
+
+static void set_up_matrices(contest *c) {
+    struct ggml_tensor *x = random_floats(c, COLUMNS, 1), *first = ggml_rows(c, COLUMNS, ROWS);
+    c->ours = random_floats(c, ROWS, 1);
+    c->copies = ROTATED_BYTES / ggml_nbytes(first) + 1;
+    char instance[64];
+    snprintf(instance, sizeof instance, "mul_mv_%s", c->subject->format);
+    for (size_t i = 0; i < c->copies; i++) {
+        struct ggml_tensor *matrix = i ? ggml_dup_tensor(c->context, first) : first;
+        if (i) memcpy(matrix->data, first->data, ggml_nbytes(first));
+        const ekrt_argument arguments[] = {view_of(c, "matrix", matrix), view_of(c, "x", x),
+                                           view_of(c, "y", c->ours), ekrt_int("n_rows", ROWS),
+                                           ekrt_int("row_length", COLUMNS)};
+        c->calls[i] = prepare(c, instance, arguments, COUNT_OF(arguments));
+        add_graph(c, i, ggml_mul_mat(c->context, matrix, x));
+    }
+}
+
+static contest contest_open(const subject *s, ekrt_bundle *bundle, int threads) {
+    contest c = {.subject = s, .bundle = bundle, .threads = threads};
+    check(ekrt_device_open(
+        "c", &(ekrt_device_options){.size = sizeof(ekrt_device_options), .threads = (uint32_t)threads},
+        &c.device));
+    c.context = ggml_init((struct ggml_init_params){.mem_size = CONTEXT_BYTES});
+    if (s->kind == MATRIX)
+        set_up_matrices(&c);
+    else
+        set_up_attention(&c);
+    return c;
+}
+
+static void contest_close(contest *c) {
+    for (size_t i = 0; i < c->copies; i++)
+        ekrt_call_destroy(c->calls[i]);
+    for (size_t i = 0; i < c->buffer_count; i++)
+        ekrt_buffer_destroy(c->buffers[i]);
+    ekrt_device_close(c->device);
+    ggml_free(c->context);
+}
+
+/* ---- Timing */
+
+static double microseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return 1e6 * (double)now.tv_sec + 1e-3 * (double)now.tv_nsec;
+}
+
+static double time_once(contest *c, bool theirs, size_t copy) {
+    const double start = microseconds();
+    if (!theirs)
+        check(ekrt_launch(c->calls[copy], NULL));
+    else if (ggml_graph_compute(c->graphs[copy], &c->plan) != GGML_STATUS_SUCCESS)
+        exit(1);
+    return microseconds() - start;
+}
+
+static int compare_doubles(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+/* Relative, in the L2 norm. */
+static double difference(contest *c) {
+    time_once(c, false, 0);
+    time_once(c, true, 0);
+    const float *ours = c->ours->data, *theirs = c->theirs->data;
+    double error = 0, size = 0;
+    for (int64_t i = 0; i < ggml_nelements(c->ours); i++) {
+        error += pow((double)ours[i] - theirs[i], 2);
+        size += pow(ours[i], 2);
+    }
+    return sqrt(error / size);
+}
+
+/* Prints a row, and returns whether the results agree. */
+static bool compete(contest *c, const char *name) {
+    enum { SAMPLES = ROUNDS * ROUND_CALLS };
+    const size_t sides = c->theirs ? 2 : 1;
+    double times[2][SAMPLES];
+    for (size_t call = 0; call < sides * SAMPLES; call++) {
+        const size_t turn = call / ROUND_CALLS, side = turn % sides;
+        times[side][turn / sides * ROUND_CALLS + call % ROUND_CALLS] = time_once(c, side, call % c->copies);
+    }
+    printf("| %s | %d | %s |", name, c->threads, c->variant);
+    for (size_t side = 0; side < sides; side++) {
+        qsort(times[side], SAMPLES, sizeof(double), compare_doubles);
+        printf(" %.0f (%.0f) |", times[side][SAMPLES / 2], times[side][0]);
+    }
+    const double apart = c->theirs ? difference(c) : 0;
+    if (c->theirs)
+        printf(" %.2f | %.0e |\n", times[1][SAMPLES / 2] / times[0][SAMPLES / 2], apart);
+    else
+        printf(" | | |\n");
+    fflush(stdout);
+    return apart <= LARGEST_DIFFERENCE;
+}
+
+static void print_heading(void) {
+    ekrt_device *device = NULL;
+    ekrt_device_info info = {.size = sizeof info};
+    check(ekrt_device_open("c", NULL, &device));
+    check(ekrt_device_describe(device, &info));
+    ekrt_device_close(device);
+    const char *instructions = ggml_cpu_has_avx512() ? "AVX-512"
+                               : ggml_cpu_has_avx2() ? "AVX2"
+                               : ggml_cpu_has_neon() ? "NEON"
+                                                     : "neither AVX2 nor NEON";
+    printf("%s. ggml %s, built with %s. Microseconds: the median, and the fastest.\n\n", info.name,
+           ggml_version(), instructions);
+    printf("| | threads | variant | ekgen | ggml | ggml / ekgen | difference "
+           "|\n|---|--:|---|--:|--:|--:|--:|\n");
+}
+
+int main(int argc, char **argv) {
+    static const char *const kinds[] = {[HEAD_MAJOR] = "attention",
+                                        [TOKEN_MAJOR_MASKED] = "masked token-major attention",
+                                        [MATRIX] = "mul_mv"};
+    if (argc != 3) {
+        fprintf(stderr, "usage: peer BUNDLE WORD\n");
+        return 2;
+    }
+    ekrt_bundle *bundle = NULL;
+    check(ekrt_bundle_open(argv[1], &bundle));
+    ggml_cpu_init();
+    print_heading();
+    bool agree = true;
+    for (int threads = 1; threads <= MOST_THREADS; threads++) {
+        for (const subject *s = subjects; s < subjects + COUNT_OF(subjects); s++) {
+            char name[64];
+            snprintf(name, sizeof name, "%s %s", kinds[s->kind], s->format);
+            if (!strstr(name, argv[2])) continue;
+            contest c = contest_open(s, bundle, threads);
+            agree = compete(&c, name) && agree;
+            contest_close(&c);
+        }
+    }
+    ekrt_bundle_close(bundle);
+    if (!agree) fprintf(stderr, "peer: some results differ by more than %g\n", LARGEST_DIFFERENCE);
+    return !agree;
+}
