@@ -31,6 +31,13 @@ static bool is_written(const manifest_kernel *kernel, uint32_t binding) {
 
 /* ---- Programs */
 
+/* The launch is already within the device's limits, so what a sound device refuses is the file's fault. */
+static ekrt_status check_compilation(webgpu_device *device, const manifest_kernel *kernel) {
+    const ekrt_status status = ekrt_webgpu_check(device);
+    if (status != EKRT_DEVICE_ERROR || device->lost) return status;
+    return EKRT_FAIL(EKRT_BAD_BUNDLE, "cannot compile %s: %s", kernel->source, ekrt_error());
+}
+
 /* The module is to be released even if this fails. */
 static ekrt_status load_module(webgpu_device *device, const manifest_kernel *kernel,
                                WGPUShaderModule *module) {
@@ -44,8 +51,7 @@ static ekrt_status load_module(webgpu_device *device, const manifest_kernel *ker
     *module = ekrt_webgpu.wgpuDeviceCreateShaderModule(
         device->handle, &(WGPUShaderModuleDescriptor){.nextInChain = &source.chain});
     free(code.bytes);
-    if (ekrt_webgpu_check(device) == EKRT_OK) return EKRT_OK;
-    return EKRT_FAIL(EKRT_BAD_BUNDLE, "cannot compile %s: %s", kernel->source, ekrt_error());
+    return check_compilation(device, kernel);
 }
 
 /* The push block follows the kernel's own bindings. */
@@ -83,9 +89,7 @@ static ekrt_status create_pipeline(webgpu_device *device, const ekrt_program_key
                                                                   .constants = constants}};
     program->pipeline = ekrt_webgpu.wgpuDeviceCreateComputePipeline(device->handle, &descriptor);
     ekrt_webgpu.wgpuPipelineLayoutRelease(layout);
-    const ekrt_status status = ekrt_webgpu_check(device);
-    return status == EKRT_OK ? status
-                             : EKRT_FAIL(status, "cannot compile %s: %s", kernel->source, ekrt_error());
+    return check_compilation(device, kernel);
 }
 
 static ekrt_status compile(ekrt_device *base, const ekrt_program_key *key, void *program) {

@@ -120,6 +120,17 @@ static void uses_the_caller_s_scratch(void **state) {
     ekrt_buffer_destroy(r.request.scratch);
 }
 
+static void takes_parts_of_one_buffer_but_on_webgpu(void **state) {
+    (void)state;
+    place_buffers(0, OUT_BYTES);
+    request_set(&r, ekrt_view("added", out, 0));
+    if (strcmp(target, "wgsl") == 0)
+        assert_refused(ekrt_query(device, bundle, &r.request, NULL, NULL), EKRT_UNSUPPORTED,
+                       "probe_reverse writes out, so on this target added must be in another buffer");
+    else
+        assert_ok(ekrt_query(device, bundle, &r.request, NULL, NULL));
+}
+
 static void launches_again_without_waiting_and_times(void **state) {
     (void)state;
     ekrt_call *first = prepare();
@@ -195,14 +206,15 @@ static ekrt_status prepare_damaged(const char *command) {
 static void refuses_damaged_files(void **state) {
     (void)state;
     const char *defaults = path_name(bundle->formats[0].defaults);
-    const char *binary = path_name(bundle->instances[0].variants[0].kernels[1].binary);
+    const manifest_kernel *kernel = &bundle->instances[0].variants[0].kernels[1];
+    const char *file = (kernel->binary ? kernel->binary : kernel->source) + strlen(bundle->directory) + 1;
     arena *memory = test_memory();
     assert_refused(prepare_damaged(arena_printf(memory, "echo >>bin/%s", defaults)), EKRT_BAD_BUNDLE,
                    "has 5 bytes, but the parameters of shifted take 4");
-    static const char *const damages[] = {"rm", "cp manifest.json", "truncate -s 0", "truncate -s 2000"};
+    static const char *const damages[] = {"rm", "cp manifest.json", "truncate -s 0", "truncate -s 1000"};
     for (size_t i = 0; i < COUNT_OF(damages); i++)
-        assert_refused(prepare_damaged(arena_printf(memory, "%s bin/%s", damages[i], binary)),
-                       EKRT_BAD_BUNDLE, binary);
+        assert_refused(prepare_damaged(arena_printf(memory, "%s %s", damages[i], file)), EKRT_BAD_BUNDLE,
+                       file);
 }
 
 static void refuses_what_does_not_exist(void **state) {
@@ -237,6 +249,7 @@ int main(int argc, char **argv) {
         TEST(runs_each_variant_at_any_offset),
         TEST(passes_optional_buffers_and_spec_constants),
         TEST(uses_the_caller_s_scratch),
+        TEST(takes_parts_of_one_buffer_but_on_webgpu),
         TEST(launches_again_without_waiting_and_times),
         TEST(keeps_what_it_made_while_the_bundle_is_open),
         TEST(copies_more_than_a_staging_buffer_holds),
