@@ -20,7 +20,7 @@
 #if defined(__APPLE__)
 #define LINK_COMMAND "cc -shared -undefined dynamic_lookup"
 #else
-#define LINK_COMMAND "ld -shared"
+#define LINK_COMMAND "ld -shared --eh-frame-hdr"
 #endif
 
 /* Only its link needs the sanitizer. Kernels find the C library's mathematics in it. */
@@ -193,7 +193,8 @@ static ekrt_status build_kernel(toolchain *tools, kernel_language language, cons
                                 const char *source, built_kernel built) {
     const char *name = path_name(kernel->source),
                *path = path_join(&tools->memory, tools->directory, "kernel");
-    const char *const key[] = {tools->identity, CHECK_FLAGS, language_flags[language], built.source, NULL};
+    const char *const key[] = {tools->identity, CHECK_FLAGS LINK_COMMAND, language_flags[language],
+                               built.source, NULL};
     if (recall(key, built.library)) return EKRT_OK;
     if (!file_write(path, built.source, strlen(built.source))) return file_failure(path);
     if (language == LANGUAGE_METAL) EKRT_TRY(check_address_spaces(tools, name, source, path));

@@ -41,6 +41,10 @@ int main(int argc, char **argv) {
     if (string_list_has(&arguments, "vulkan") &&
         (ekrt_device_count("vulkan", &count) != EKRT_OK || count == 0))
         return test_missing("a Vulkan device");
+    if (string_list_has(&arguments, "--emulate") && !has_emulator())
+        return test_missing("Clang, with AddressSanitizer");
+    if (string_list_has(&arguments, "wgsl") && (ekrt_device_count("wgsl", &count) != EKRT_OK || count == 0))
+        return test_missing("a device for wgpu-native");
     const struct CMUnitTest tests[] = {cmocka_unit_test(verify_passes)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,7 +1,7 @@
 /* Reads what `verify` and `bench` print. */
 #include "tests/operators/results.h"
 
-#include "runtime/ekrt.h"
+#include "reference/emulator/emulator.h"
 
 #include <string.h>
 
@@ -55,6 +55,13 @@ const cJSON *last_case(const cJSON *results, const char *status) {
         if (!strcmp(json_string(c, "status"), status)) last = c;
     assert_non_null(last);
     return last;
+}
+
+bool has_emulator(void) {
+    ekrt_device *device = NULL;
+    const bool opened = emulator_open("cuda", &device) == EKRT_OK;
+    ekrt_device_close(device);
+    return opened;
 }
 
 void require_vulkan(void) {

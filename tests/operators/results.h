@@ -15,6 +15,7 @@ double json_number(const cJSON *object, const char *key);
 int count_cases(const cJSON *results, const char *status, const char *prefix);
 const cJSON *last_case(const cJSON *results, const char *status);
 
+bool has_emulator(void);
 /* Leaves the test as skipped where there is no Vulkan device. */
 void require_vulkan(void);
 

@@ -16,6 +16,7 @@ function(missing_test name what)
 endfunction()
 
 ekgen_test(runtime_calls SOURCES calls.c LIBRARIES ek_runtime_testing COMMAND c)
+ekgen_test(runtime_calls_wgsl COMMAND test_runtime_calls wgsl)
 foreach(bits 128 256 512)
   ekgen_test(runtime_calls_vulkan_${bits} COMMAND test_runtime_calls vulkan)
   set_tests_properties(runtime_calls_vulkan_${bits} PROPERTIES ENVIRONMENT LP_NATIVE_VECTOR_WIDTH=${bits})
@@ -37,6 +38,13 @@ if(Vulkan_FOUND)
   ekgen_test(runtime_adopted SOURCES adopted.c LIBRARIES ek_runtime_testing Vulkan::Vulkan)
 else()
   missing_test(runtime_adopted "the Vulkan loader")
+endif()
+
+# The mock's one function takes every kind of message only under this processor's calling convention.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_library(mock_metal SHARED mock_metal.c)
+  ekgen_test(runtime_metal SOURCES metal.c LIBRARIES ek_runtime_testing mock_metal)
+  target_compile_definitions(test_runtime_metal PRIVATE MOCK_LIBRARY="$<TARGET_FILE:mock_metal>")
 endif()
 
 find_path(EKGEN_CUDA_INCLUDE cuda.h HINTS $ENV{CUDA_HOME}/include PATHS /usr/local/cuda/include)
