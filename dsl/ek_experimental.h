@@ -118,7 +118,8 @@ void ek_crew_barrier(uint32_t crew, uint32_t teams);
 /* ---- Overlapping launches
  *
  * A kernel that awaits may start early, once every workgroup of the one before it has allowed that or ended.
- * Each of its lanes must await before it touches a buffer. Only CUDA on sm_90 and newer starts it early. */
+ * Each of its lanes must await before it touches a buffer, and some lane must in every launch, or the next
+ * kernel could overtake both. Only CUDA on sm_90 and newer starts it early. */
 
 void ek_allow_next_launch(void);
 void ek_await_previous_launch(void);

@@ -4,6 +4,8 @@ target_link_libraries(ek_runtime_testing PUBLIC ekrt ek_testing PkgConfig::CJSON
 foreach(name manifest evaluate requests cache thread_pool)
   ekgen_test(runtime_${name} SOURCES ${name}.c LIBRARIES ek_runtime_testing)
 endforeach()
+ekgen_test(runtime_vulkan_matrices SOURCES vulkan_matrices.c LIBRARIES ekrt)
+target_include_directories(test_runtime_vulkan_matrices SYSTEM PRIVATE ${EKGEN_VULKAN_INCLUDE})
 
 # The rest run what the compiler emits.
 if(NOT EKGEN_COMPILER)
