@@ -204,15 +204,16 @@ static ekrt_status exchange(const staged_job *staged, const char *path, const ch
 
 /* A fault's stack trace ends in the kernel's body, where there is a symbolizer to say so. */
 static ekrt_status explain_failure(const manifest_kernel *kernel, process_result result) {
-    const char *name = path_name(kernel->source), *line = "";
+    const char *name = path_name(kernel->source);
     if (result.status != JOB_FAULT)
         return EKRT_FAIL(EKRT_DEVICE_ERROR, "the emulator failed (%d) on %s:\n%s", result.status, name,
                          result.err);
-    for (const char *frame = strstr(result.err, name); frame; frame = strstr(frame + 1, name))
-        if (frame[strlen(name)] == ':') line = frame + strlen(name);
-    return EKRT_FAIL(EKRT_DEVICE_ERROR, "%s%.*s: %.*s", name,
-                     *line ? 1 + (int)strspn(line + 1, "0123456789") : 0, line, (int)strlen(result.out) - 1,
-                     result.out);
+    char line[24] = "";
+    for (const char *frame = strstr(result.err, name); frame; frame = strstr(frame + 1, name)) {
+        const char *rest = frame + strlen(name);
+        if (*rest == ':') snprintf(line, sizeof line, ":%lu", strtoul(rest + 1, NULL, 10));
+    }
+    return EKRT_FAIL(EKRT_DEVICE_ERROR, "%s%s: %s", name, line, result.out);
 }
 
 static ekrt_status run_dispatch(arena *memory, emulated_device *device, const ekrt_dispatch *dispatch,

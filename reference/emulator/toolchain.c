@@ -1,4 +1,5 @@
-/* The emulator's commands to Clang. Kernels are not optimised: most run for less time than that would take.
+/* The emulator's commands to Clang. By default kernels are not optimised: most run for less time than that
+ * would take.
  */
 #include "reference/emulator/toolchain.h"
 
@@ -193,15 +194,16 @@ static ekrt_status build_kernel(toolchain *tools, kernel_language language, cons
                                 const char *source, built_kernel built) {
     const char *name = path_name(kernel->source),
                *path = path_join(&tools->memory, tools->directory, "kernel");
-    const char *const key[] = {tools->identity, CHECK_FLAGS LINK_COMMAND, language_flags[language],
-                               built.source, NULL};
+    const char *chosen = getenv("EKGEN_EMULATOR_FLAGS");
+    const char *flags = arena_printf(&tools->memory, "%s %s", language_flags[language], chosen ? chosen : "");
+    const char *const key[] = {tools->identity, CHECK_FLAGS, flags, LINK_COMMAND, built.source, NULL};
     if (recall(key, built.library)) return EKRT_OK;
     if (!file_write(path, built.source, strlen(built.source))) return file_failure(path);
     if (language == LANGUAGE_METAL) EKRT_TRY(check_address_spaces(tools, name, source, path));
     const char *object = path_join(&tools->memory, tools->directory, "kernel.o");
     string_list link = {0};
     process_add_words(&tools->memory, &link, LINK_COMMAND);
-    const char *error = produce(tools, command_with(tools, language_flags[language]), path, object);
+    const char *error = produce(tools, command_with(tools, flags), path, object);
     if (!error) error = produce(tools, link, object, built.library);
     if (error) return EKRT_FAIL(EKRT_BAD_BUNDLE, "the emulator cannot compile %s:\n%s", name, error);
     remember(key, built.library);

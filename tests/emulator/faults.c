@@ -97,6 +97,20 @@ static void a_divergent_barrier(void **state) {
     assert_contains(damaged(cuda, "s/__shfl_xor_sync/local_id == 7u ? 0 : &/"), "lane 7 has returned");
 }
 
+static void named_barriers(void **state) {
+    (void)state;
+    assert_contains(verify_after(0, cuda,
+                                 "sed 's/__syncthreads();/asm volatile(\"bar.sync 3, 64;\");/' $kernel "
+                                 ">edited && mv edited $kernel"),
+                    "1 passed");
+    assert_contains(
+        damaged(cuda, "s/__syncthreads();/asm(\"bar.sync %0, 32;\" :: \"r\"(1u + local_id \\/ 32u));/"),
+        "depends on the order of lanes");
+    assert_contains(
+        damaged(cuda, "s/__syncthreads();/asm(\"bar.sync %0, 64;\" :: \"r\"(1u + local_id \\/ 32u));/"),
+        "divergent named barrier");
+}
+
 static void an_out_of_bounds_read(void **state) {
     (void)state;
     const char *report = damaged(metal, "s/(x_base + t1)/(x_base + t1 + 4u)/");
@@ -192,6 +206,7 @@ int main(void) {
         cmocka_unit_test(a_removed_barrier),
         cmocka_unit_test(workgroups_that_race),
         cmocka_unit_test(a_divergent_barrier),
+        cmocka_unit_test(named_barriers),
         cmocka_unit_test(an_out_of_bounds_read),
         cmocka_unit_test(a_wrong_write_or_alignment),
         cmocka_unit_test(a_wrong_address_space),

@@ -1,4 +1,4 @@
-/* PTX's arithmetic, and its matrix instruction. */
+/* PTX's arithmetic, its named barriers and its matrix instruction. */
 #include "ptx.h"
 
 #include <math.h>
@@ -97,7 +97,11 @@ static void split_halves(ptx_step *step) {
     step->values[1] = step->values[2] >> 16 & 0xffff;
 }
 
-/* ---- Matrices */
+/* ---- Instructions for several lanes */
+
+static void named_barrier(ptx_step *step) {
+    lanes_named_barrier((uint32_t)step->values[0], (uint32_t)step->values[1], step->line);
+}
 
 /* D = A B + C, for A of 16 x 16 and B of 16 x 8. Lane 4g + t holds, of A, rows g and g + 8 at k = 2t, 2t + 1,
  * and then the same 8 further on; of B, those k of column g; of C and D, those rows at columns 2t and 2t + 1.
@@ -141,6 +145,7 @@ const ptx_instruction ptx_arithmetic[] = {
     {"lg2.approx.ftz.f32", "11", 1, logarithm},
     {"sin.approx.ftz.f32", "11", 1, sine},
     {"cos.approx.ftz.f32", "11", 1, cosine},
+    {"bar.sync", "11", 0, named_barrier},
     {"mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32", "4424", 4, multiply_matrices},
     {NULL, NULL, 0, NULL},
 };

@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 enum { JOB_MAX_BINDINGS = 33, JOB_MAX_SCALARS = 128, JOB_MAX_SPECS = 32, JOB_MAX_LANES = 1024 };
-/* The runner's exit status once it has printed a kernel's fault, on the first line of its output. */
+/* The runner's exit status once it has printed a kernel's fault. */
 enum { JOB_FAULT = 3 };
 
 /* Memory that a kernel may touch. Several bindings may share one. */

@@ -11,6 +11,7 @@
 
 /* Stacks start at different cache lines, which their size alone would not give them. */
 enum { STACK_BYTES = 2 << 20, GUARD_BYTES = 1 << 20, STAGGER_BYTES = 448 };
+enum { NAMED_BARRIERS = 16 };
 
 typedef enum { READY, WAITING, ASLEEP, DONE } lane_state;
 
@@ -19,13 +20,14 @@ typedef struct {
     char *stack;
     uint32_t index;
     lane_state state;
-    const char *what; /* where it last stopped */
+    const struct party *party; /* that it is waiting for */
+    const char *what;          /* where it last stopped */
     int line;
 } lane;
 
-/* Lanes that wait for each other: a SIMD group, or the workgroup. They are neighbours in priority. */
-typedef struct {
-    lane *first, *end;
+/* Lanes that wait for each other: a SIMD group, the workgroup, or those that use a named barrier. */
+typedef struct party {
+    lane *first, *end;    /* they are among these */
     const lane *earliest; /* of those that are waiting */
     uint32_t arrived, meetings;
 } party;
@@ -34,7 +36,7 @@ struct ek_lane_place ek_place;
 
 static lane lanes[JOB_MAX_LANES]; /* by priority */
 static lane *running;
-static party workgroup, simd_groups[JOB_MAX_LANES];
+static party workgroup, simd_groups[JOB_MAX_LANES], named[NAMED_BARRIERS];
 /* A lane may reach its group's next meeting while others are still reading the last one's offers. */
 static offer offers[2][JOB_MAX_LANES];
 static void *scheduler;
@@ -80,14 +82,15 @@ void lanes_prepare(uint32_t order) {
         group->end = ++next;
     }
     workgroup = (party){.first = lanes, .end = next};
+    for (size_t i = 0; i < NAMED_BARRIERS; i++)
+        named[i] = workgroup;
 }
 
 static _Noreturn void report_deadlock(const lane *stuck) {
     ek_place.index = stuck->index;
     if (stuck->state == ASLEEP) lane_fault("waits for ever at the %s on line %d", stuck->what, stuck->line);
-    const party *group = &simd_groups[stuck->index / ek_place.width];
-    const lane *absent = group->arrived ? group->first : lanes;
-    while (absent->state == WAITING && absent->line == stuck->line && absent + 1 < workgroup.end)
+    const lane *absent = stuck->party->first;
+    while (absent->party == stuck->party && absent + 1 < stuck->party->end)
         absent++;
     if (absent->state == DONE)
         lane_fault("is at a divergent %s on line %d: lane %u has returned", stuck->what, stuck->line,
@@ -122,18 +125,26 @@ void lanes_wake(void) {
 
 /* ---- Meetings */
 
-static void meet(party *all, const char *what, int line) {
+static uint32_t size_of(const party *all) {
+    return (uint32_t)(all->end - all->first);
+}
+
+static void meet(party *all, uint32_t count, const char *what, int line) {
     stop(WAITING, what, line);
+    running->party = all;
     if (!all->arrived++) all->earliest = running;
     if (all->earliest->line != line)
         lane_fault("is at a divergent %s on line %d: lane %u is at the %s on line %d", what, line,
                    all->earliest->index, all->earliest->what, all->earliest->line);
-    const bool complete = all->arrived == all->end - all->first;
+    const bool complete = all->arrived == count;
     if (complete) {
         all->arrived = 0;
         all->meetings++;
-        for (lane *each = all->first; each < all->end; each++)
+        for (lane *each = all->first; each < all->end; each++) {
+            if (each->party != all) continue;
+            each->party = NULL;
             each->state = READY;
+        }
     }
     dispatch(&running->fiber, complete ? all->first : running);
 }
@@ -144,18 +155,23 @@ const offer *lanes_meet(const char *what, int line, const void *mine, size_t byt
     offer *table = offers[group->meetings % 2];
     for (size_t i = 0; i < bytes / sizeof(uint32_t); i++)
         __builtin_memcpy(&table[index].words[i], (const uint32_t *)mine + i, sizeof(uint32_t));
-    meet(group, what, line);
+    meet(group, size_of(group), what, line);
     return &table[index - index % width];
 }
 
 /* Of the running lane's SIMD group, which may be the workgroup's last and not full. */
 static uint32_t lanes_present(void) {
-    const party *group = &simd_groups[ek_place.index / ek_place.width];
-    return (uint32_t)(group->end - group->first);
+    return size_of(&simd_groups[ek_place.index / ek_place.width]);
 }
 
 void ek_workgroup_barrier(int line) {
-    meet(&workgroup, "barrier", line);
+    meet(&workgroup, launch.lanes, "barrier", line);
+}
+
+void lanes_named_barrier(uint32_t number, uint32_t count, int line) {
+    if (number >= NAMED_BARRIERS || !count || count % ek_place.width || count > launch.lanes)
+        lane_fault("uses barrier %u for %u lanes", number, count);
+    meet(number ? &named[number] : &workgroup, count, "named barrier", line);
 }
 
 void ek_simd_barrier(int line) {

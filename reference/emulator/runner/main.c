@@ -25,7 +25,6 @@ const char *__asan_default_options(void) {
 }
 
 static _Noreturn void end_with_fault(void) {
-    putchar('\n');
     fflush(stdout);
     _exit(JOB_FAULT);
 }

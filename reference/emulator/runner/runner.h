@@ -65,6 +65,8 @@ void lanes_prepare(uint32_t order);
 void lanes_run_workgroup(void (*kernel)(void));
 /* Waits for the SIMD group, and returns what each of its lanes offered; good until the next meeting. */
 const offer *lanes_meet(const char *what, int line, const void *mine, size_t bytes);
+/* Waits until `count` lanes are at the barrier with this number. 0 is the workgroup's. */
+void lanes_named_barrier(uint32_t number, uint32_t count, int line);
 /* Stops the running lane until another calls lanes_wake. */
 void lanes_sleep(const char *what, int line);
 void lanes_wake(void);
