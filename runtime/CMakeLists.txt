@@ -23,6 +23,9 @@ if(webgpu_header)
   list(FILTER sources EXCLUDE REGEX "/no_webgpu[.]c$")
   set_source_files_properties(backends/webgpu_device.c PROPERTIES COMPILE_DEFINITIONS
                               EKRT_WEBGPU_DIRECTORY="${EKGEN_WEBGPU_PREFIX}/lib")
+  # Nothing links this, but it must go on compiling.
+  add_library(ekrt_without_webgpu OBJECT backends/no_webgpu.c)
+  target_link_libraries(ekrt_without_webgpu PRIVATE PkgConfig::CJSON)
 else()
   list(FILTER sources EXCLUDE REGEX "/webgpu[a-z_]*[.]c$")
 endif()

@@ -40,6 +40,27 @@ install_packages() {
     echo "ekgen: could not install them; trying to build with what is here" >&2
 }
 
+# Debian has no wgpu-native. Without it everything builds, and the wgsl target has no devices.
+install_webgpu() {
+  local prefix="$HOME/.local/share/ekgen/webgpu"
+  if [[ -f $prefix/include/wgpu.h ]] || ! command -v micromamba >/dev/null; then return 0; fi
+  echo "ekgen: installing wgpu-native in $prefix" >&2
+  quietly micromamba create -y -p "$prefix" -c conda-forge wgpu-native=27 webgpu-headers ||
+    echo "ekgen: could not install it; building without the wgsl back end" >&2
+}
+
+# Puts Deno, which checks and tests the JavaScript, first in PATH. Each release finds new faults, so this one is fixed.
+provide_deno() {
+  local version=2.8.0
+  local directory="$build/deno-$version"
+  if [[ ! -x $directory/bin/deno ]]; then
+    install_packages python3-pip
+    echo "ekgen: installing Deno in $directory" >&2
+    quietly python3 -m pip install --upgrade --target "$directory" "deno==$version"
+  fi
+  export PATH="$directory/bin:$PATH" DENO_NO_UPDATE_CHECK=1
+}
+
 configure() {
   local cache="$build/CMakeCache.txt" generator=()
   # A build directory that was copied along with the checkout would go on building the original.
@@ -58,6 +79,7 @@ prepare() {
   (
     if command -v flock >/dev/null; then flock 9; fi
     install_packages "${packages[@]}"
+    install_webgpu
     configure "${@:2}" && quietly cmake --build "$build" --target "$1" --parallel "$(processors)"
   ) 9>"$build/.lock" || {
     echo "ekgen: the build failed" >&2
