@@ -32,7 +32,7 @@ typedef struct {
 /* The shared bytes that a kernel's tables may take in all. */
 static inline uint32_t lookup_budget(void) {
     const uint32_t limit = ek_target(EK_SHARED_LIMIT);
-    const uint32_t roomy = limit > 96 * 1024 ? 72 * 1024 : 26 * 1024;
+    const uint32_t roomy = limit > 96 * 1024 ? 72 * 1024 : min_u32(limit / 2 + 2 * 1024, 26 * 1024);
     return ek_option("table_bytes",
                      ek_target(EK_SUBGROUPS) && ek_target(EK_TEAM_WIDTH) == 32 ? roomy : limit / 8);
 }
