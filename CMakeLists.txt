@@ -19,7 +19,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 
 add_compile_options(-Wall -Wextra -ffp-contract=off $<$<BOOL:${EKGEN_WERROR}>:-Werror>)
-add_compile_definitions(_XOPEN_SOURCE=700 _DEFAULT_SOURCE EKGEN_VERSION="${PROJECT_VERSION}")
+add_compile_definitions(_XOPEN_SOURCE=700 _DEFAULT_SOURCE _DARWIN_C_SOURCE EKGEN_VERSION="${PROJECT_VERSION}")
 include_directories(${PROJECT_SOURCE_DIR})
 
 find_package(Threads REQUIRED)

@@ -12,8 +12,13 @@
 #define KERNEL_FLAGS "-std=c11 -fno-math-errno " COMMON_FLAGS " -c"
 /* As in a kernel, signed arithmetic wraps and memory has no type. */
 #define NATIVE_FLAGS "-std=gnu11 -w -fwrapv -fno-strict-aliasing " COMMON_FLAGS
+#ifdef __APPLE__
+/* A DSL file's kernels call primitives that the host lacks, and never runs. */
+#define LINK_FLAGS "-shared -undefined dynamic_lookup"
+#else
 /* The library's references to its own symbols must not reach those of another bundle. */
 #define LINK_FLAGS "-shared -Wl,-Bsymbolic"
+#endif
 
 static string_list command_with(arena *memory, const host_compiler *compiler, const char *flags) {
     string_list words = {0};

@@ -15,8 +15,8 @@ const char *const reserved_words[] = {
     "operator or or_eq private protected public reinterpret_cast requires static_cast std template this "
     "throw try typeid typename using virtual xor xor_eq",
     /* Metal */
-    "as_type bfloat constant device fragment half is_function_constant_defined kernel metal object_data "
-    "ray_data thread threadgroup threadgroup_imageblock uchar ulong ushort vertex",
+    "as_type bfloat compute constant device fragment half is_function_constant_defined kernel metal "
+    "object_data ray_data simd thread threadgroup threadgroup_imageblock uchar ulong ushort vertex",
     /* GLSL */
     "active atomic_uint attribute buffer cast centroid coherent common demote devicecoherent discard "
     "external filter fixed flat highp in inout input interface invariant layout lowp mediump nonprivate "

@@ -118,6 +118,8 @@ static bool is_cut_short(const char *path) {
         fseek(file, 0, SEEK_END) == 0)
         cut_short = (uint64_t)ftell(file) < header.e_shoff + (uint64_t)header.e_shnum * header.e_shentsize;
     fclose(file);
+#else
+    (void)path;
 #endif
     return cut_short;
 }
