@@ -107,7 +107,7 @@ EK_KERNEL score_matrices(EK_CONST const ek_format *format, EK_CONST uint32_t hea
                          EK_SPEC(1) uint32_t kv_heads, EK_SPEC(1) uint32_t crew, EK_SPEC(1) uint32_t stages,
                          EK_SPEC(0) uint32_t dense) {
     ek_workgroup_of_teams(teams, MATRIX_TEAM);
-    ek_pin_invariants();
+    pipeline_pin_addresses();
     queries.kv_heads = kv_heads;
     const pipeline pipe = pipeline_of(stages, crew, dense);
     const bool async = pipeline_is_async();
@@ -165,15 +165,17 @@ static work_split plan_score_matrices(const ek_format *format, uint32_t head_dim
         matrix_key_schedule_of(format, head_dim, q_basis, tile_rows, lookup_budget());
     const row_runs *row = &m.keys.sharing.row;
     work_split split = {.rows = tile_rows,
-                        .kv_heads = plan_kv_heads(n, cache, cache->params_stride == 0),
+                        .kv_heads = plan_kv_heads(n, cache, row->bytes, cache->params_stride == 0),
                         .stages = plan_stages(2),
                         .dense = plan_dense(cache, row->bytes)};
     split.crew = plan_crew(split.kv_heads, !split.dense && cache->head_stride == row->bytes);
     const tile_shape shape = pipeline_shape(plan_pipeline(&split), row, score_on_matrices(&m).tokens, 1);
     const ek_int common = lookup_shared_bytes(&m.keys.how) +
                           (pipeline_is_async() ? split.kv_heads * matrix_key_setup_bytes(&m.keys) : 0);
-    split.teams = plan_teams(matrix_key_columns(&m.keys) * matrix_key_pairs(&m.keys) > 32 ? 8 : 16, common,
-                             pipeline_team_bytes(plan_pipeline(&split), tile_shared_bytes(&shape)));
+    split.teams = plan_teams(matrix_key_columns(&m.keys) * matrix_key_pairs(&m.keys) > 32
+                                 ? 8
+                                 : plan_matrix_teams(n, &split, row->bytes),
+                             common, pipeline_team_bytes(plan_pipeline(&split), tile_shared_bytes(&shape)));
     return plan_split_by_heads(n, shape.rows, split);
 }
 

@@ -65,17 +65,18 @@ static inline void attend_rows(const logit_rules *rules, const ek_f16 *mask, con
     }
 }
 
-static inline void attend_entries(const key_schedule *k, const tile_queue *queue, uint32_t tile,
+static inline void attend_entries(const key_schedule *k, const tile_queue *queue, queued_tile tile,
                                   const softmax_row *rows, ek_f16 *entries) {
     const uint32_t count = keys_scores(k, queue->tokens);
+    if (tile.plain) return;
     EK_UNROLL for (uint32_t i = 0; i < k->sets * count; i++) {
         entries[i] = softmax_entry(&rows[i / count], queue,
-                                   tile * queue->tokens + keys_token(k, queue->tokens, i % count));
+                                   tile.index * queue->tokens + keys_token(k, queue->tokens, i % count));
     }
 }
 
 /* Turns scores into logits. */
-static inline void attend_logits(const key_schedule *k, const tile_queue *queue, uint32_t tile,
+static inline void attend_logits(const key_schedule *k, const tile_queue *queue, queued_tile tile,
                                  const softmax_row *rows, const ek_f16 *entries, float *x) {
     const uint32_t count = keys_scores(k, queue->tokens);
     if (queue->rules->logit_softcap != 0.0f) {
@@ -83,23 +84,24 @@ static inline void attend_logits(const key_schedule *k, const tile_queue *queue,
             x[i] = capped_logit(queue->rules, x[i]);
         }
     }
+    if (tile.plain) return;
     EK_UNROLL for (uint32_t i = 0; i < k->sets * count; i++) {
-        x[i] =
-            softmax_logit(&rows[i / count], queue,
-                          tile * queue->tokens + keys_token(k, queue->tokens, i % count), entries[i], x[i]);
+        x[i] = softmax_logit(&rows[i / count], queue,
+                             tile.index * queue->tokens + keys_token(k, queue->tokens, i % count), entries[i],
+                             x[i]);
     }
 }
 
 /* Scores the staged keys, and leaves their weights in shared memory. */
 static inline void attend_weigh(const key_side *keys, const value_side *values, const tile_queue *queue,
-                                const staged_tile *tile, softmax_row *rows, ek_f32x4 *weights) {
+                                const staged_tile *tile, bool plain, softmax_row *rows, ek_f32x4 *weights) {
     const key_schedule *k = keys->schedule;
     const uint32_t tokens = queue->tokens, count = keys_scores(k, tokens);
     ek_f16 entries[k->sets * count];
     float logits[k->sets * count];
-    attend_entries(k, queue, tile->index, rows, entries);
+    attend_entries(k, queue, (queued_tile){tile->index, plain}, rows, entries);
     keys_score(keys, tile, logits);
-    attend_logits(k, queue, tile->index, rows, entries, logits);
+    attend_logits(k, queue, (queued_tile){tile->index, plain}, rows, entries, logits);
     EK_UNROLL for (uint32_t set = 0; set < k->sets; set++) {
         const float *mine = logits + set * count;
         if (ek_team_any(softmax_outgrown(&rows[set], mine, count)))
@@ -121,7 +123,7 @@ EK_KERNEL attention_tiles(EK_CONST attention_shape shape, const float *q, const 
                           EK_SPEC(0) uint32_t dense, EK_SPEC(1) uint32_t masked, EK_SPEC(1) uint32_t capped) {
     ek_workgroup_of_teams(sharing_teams(teams), ek_target(EK_TEAM_WIDTH));
     queries.kv_heads = 1;
-    if (ek_option("pin", 0)) ek_pin_invariants();
+
     if (!capped) rules.logit_softcap = 0.0f;
     const attention_schedule s = attention_schedule_of(&shape);
     const uint32_t team_bytes = attention_team_bytes(&s, dense), team_at = ek_team_id() * team_bytes;
@@ -149,8 +151,8 @@ EK_KERNEL attention_tiles(EK_CONST attention_shape shape, const float *q, const 
     ek_u32x4 held[max_u32(tile_rounds(&k_shape), tile_rounds(&v_shape))];
     keys_begin(&keys, q, &queries, 0, (float *)staged);
     if (!s.one_table) decoder_publish(&values.decoder);
-    uint32_t tile = tile_queue_next(&queue);
-    if (tile < queue.n_tiles) tile_request(&k_source, tile, held);
+    queued_tile tile = tile_queue_unscanned(&queue);
+    if (tile.index < queue.n_tiles) tile_request(&k_source, tile.index, held);
     ek_allow_next_launch();
     keys_finish(&keys, s.one_table ? NULL : &values.decoder, q, &queries, (float *)staged,
                 query_factor(&rules));
@@ -158,14 +160,15 @@ EK_KERNEL attention_tiles(EK_CONST attention_shape shape, const float *q, const 
     softmax_row rows[s.keys.sets];
     attend_rows(&rules, mask, &queries, shape.tile_rows, rows);
     values_clear(&values);
-    while (tile < queue.n_tiles) {
-        tile_publish(&k_source, tile, held, staged + team_at);
-        tile_request(&v_source, tile, held);
-        attend_weigh(&keys, &values, &queue, &(staged_tile){&k_source, tile, staged, team_at}, rows, weights);
-        tile_publish(&v_source, tile, held, staged + team_at);
-        const uint32_t next = tile_queue_next(&queue);
-        if (next < queue.n_tiles) tile_request(&k_source, next, held);
-        values_add(&values, &(staged_tile){&v_source, tile, staged, team_at}, weights);
+    while (tile.index < queue.n_tiles) {
+        tile_publish(&k_source, tile.index, held, staged + team_at);
+        tile_request(&v_source, tile.index, held);
+        attend_weigh(&keys, &values, &queue, &(staged_tile){&k_source, tile.index, staged, team_at},
+                     tile.plain, rows, weights);
+        tile_publish(&v_source, tile.index, held, staged + team_at);
+        const queued_tile next = tile_queue_next(&queue);
+        if (next.index < queue.n_tiles) tile_request(&k_source, next.index, held);
+        values_add(&values, &(staged_tile){&v_source, tile.index, staged, team_at}, weights);
         tile = next;
     }
     EK_UNROLL for (uint32_t set = 0; set < s.keys.sets; set++) {

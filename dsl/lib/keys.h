@@ -304,7 +304,7 @@ static inline void keys_score(const key_side *keys, const staged_tile *tile, flo
         EK_UNROLL for (uint32_t i = 0; i < k->sharing.lane_runs; i++) {
             keys_add_run(keys, sharing_row(&k->sharing, tile, visit), i, sums);
         }
-        sharing_fence(visit);
+
         EK_UNROLL for (uint32_t set = 0; set < k->sets; set++) {
             const float near = sums[set][0] + ek_shuffle_xor_f32(sums[set][1], 1),
                         far = sums[set][2] + ek_shuffle_xor_f32(sums[set][3], 1);

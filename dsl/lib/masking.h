@@ -8,6 +8,7 @@
 enum {
     MASK_HIDDEN = 0xfc00, /* minus infinity */
     MASK_SCAN_TILES = 8,  /* that are tested in one trip to memory */
+    MASK_SEEN = (1 << MASK_SCAN_TILES) - 1,
 };
 
 typedef struct {
@@ -51,9 +52,17 @@ typedef struct {
     bool masked;
     uint32_t tokens, step; /* in a tile; between the team's tiles */
     uint32_t first_position, last_position;
-    uint32_t end, n_tiles;             /* no query sees a token from `end` on */
-    uint32_t unscanned, scanned, seen; /* bit i of `seen` is for tile scanned + i * step */
+    uint32_t end, n_tiles; /* no query sees a token from `end` on */
+    uint32_t plain_tiles;  /* every query may see all of the tiles below this, but for the mask */
+    uint32_t unscanned, scanned;
+    uint32_t found; /* bit i is for tile scanned + i * step: it is seen. Bit MASK_SCAN_TILES + i: it has
+                       entries other than 0 */
 } tile_queue;
+
+typedef struct {
+    uint32_t index; /* at least n_tiles if there is none */
+    bool plain;     /* no token of it is hidden or biased for any query */
+} queued_tile;
 
 static inline tile_queue tile_queue_of(const logit_rules *rules, const ek_f16 *mask, bool masked,
                                        const query_layout *queries, uint32_t tile_rows, uint32_t tokens) {
@@ -68,42 +77,50 @@ static inline tile_queue tile_queue_of(const logit_rules *rules, const ek_f16 *m
                         .last_position = last,
                         .end = end,
                         .n_tiles = ceil_div_u32(end, tokens),
+                        .plain_tiles =
+                            tokens_before(rules, query_row_at(queries, tile_rows, 0).position) / tokens,
                         .unscanned = team_first_tile(queries)};
 }
 
 static inline uint32_t tile_queue_scan(const tile_queue *queue, uint32_t first) {
-    uint32_t seen = 0;
+    uint32_t found = 0;
     for (uint32_t position = queue->first_position; position <= queue->last_position; position++) {
         const ek_f16 *row = mask_row(queue->rules, queue->mask, position);
         EK_UNROLL for (uint32_t i = 0; i < MASK_SCAN_TILES; i++) {
             const uint32_t token = (first + i * queue->step) * queue->tokens + ek_lane() % queue->tokens;
-            const bool shown = row[min_u32(token, queue->end - 1)].bits != MASK_HIDDEN;
-            seen |= (uint32_t)(shown && token < queue->end) << i;
+            const uint32_t entry = row[min_u32(token, queue->end - 1)].bits;
+            found |= (uint32_t)(entry != MASK_HIDDEN && token < queue->end) << i |
+                     min_u32(entry, 1) << (MASK_SCAN_TILES + i);
         }
     }
-    if (!ek_target(EK_SUBGROUPS)) return ek_team_or_u32(seen);
-    /* Drivers know that a vote is uniform, and so that the team stays together. */
-    uint32_t by_any = 0;
-    EK_UNROLL for (uint32_t i = 0; i < MASK_SCAN_TILES; i++) {
-        by_any |= (uint32_t)ek_team_any(seen >> i & 1) << i;
-    }
-    return by_any;
+    /* Drivers know that the result of a shuffle from one lane is uniform, and so that the team stays
+     * together. */
+    return ek_shuffle_u32(ek_team_or_u32(found), 0);
 }
 
-/* The next tile, or at least n_tiles if there is none. */
-static inline uint32_t tile_queue_next(tile_queue *queue) {
-    if (!queue->masked) {
-        queue->unscanned += queue->step;
-        return queue->unscanned - queue->step;
-    }
-    while (queue->seen == 0 && queue->unscanned < queue->n_tiles) {
+/* Scans until a tile is seen, or none is left. */
+static inline void tile_queue_refill(tile_queue *queue) {
+    while (queue->masked && (queue->found & MASK_SEEN) == 0 && queue->unscanned < queue->n_tiles) {
         queue->scanned = queue->unscanned;
-        queue->seen = tile_queue_scan(queue, queue->scanned);
+        queue->found = tile_queue_scan(queue, queue->scanned);
         queue->unscanned += MASK_SCAN_TILES * queue->step;
     }
-    const uint32_t lowest = queue->seen & (0 - queue->seen);
-    queue->seen -= lowest;
-    return lowest ? queue->scanned + log2_u32(lowest) * queue->step : queue->n_tiles;
+}
+
+/* The next tile, whatever the mask says. A team starts with one, so as not to wait for memory twice. */
+static inline queued_tile tile_queue_unscanned(tile_queue *queue) {
+    const uint32_t index = queue->unscanned;
+    queue->unscanned += queue->step;
+    return (queued_tile){index, !queue->masked && index < queue->plain_tiles};
+}
+
+static inline queued_tile tile_queue_next(tile_queue *queue) {
+    if (!queue->masked) return tile_queue_unscanned(queue);
+    tile_queue_refill(queue);
+    const uint32_t lowest = queue->found & (0 - queue->found) & MASK_SEEN;
+    const uint32_t index = lowest ? queue->scanned + log2_u32(lowest) * queue->step : queue->n_tiles;
+    queue->found -= lowest;
+    return (queued_tile){index, !(queue->found & lowest << MASK_SCAN_TILES) && index < queue->plain_tiles};
 }
 
 /* ---- In plans */

@@ -54,14 +54,14 @@ static inline matrix_staging matrix_staging_of(const matrix_schedule *s, pipelin
 /* ---- A tile */
 
 static inline void matrix_weigh(const matrix_key_side *keys, const matrix_value_side *values,
-                                const tile_queue *queue, const staged_tile *tile, softmax_row *rows,
-                                float *weights) {
+                                const tile_queue *queue, const staged_tile *tile, bool plain,
+                                softmax_row *rows, float *weights) {
     const key_schedule *k = &keys->schedule->keys;
     const uint32_t count = keys_scores(k, queue->tokens);
     ek_f16 entries[k->sets * count];
-    attend_entries(k, queue, tile->index, rows, entries);
+    attend_entries(k, queue, (queued_tile){tile->index, plain}, rows, entries);
     matrix_keys_score(keys, tile, weights);
-    attend_logits(k, queue, tile->index, rows, entries, weights);
+    attend_logits(k, queue, (queued_tile){tile->index, plain}, rows, entries, weights);
     bool move = false;
     EK_UNROLL for (uint32_t set = 0; set < k->sets; set++) {
         move |= softmax_outgrown(&rows[set], weights + set * count, count);
@@ -83,7 +83,7 @@ typedef struct {
     tile_queue queue;
     uint8_t *shared;
     uint32_t crew_at;
-    uint32_t tile, waiting; /* the present one and, with two stages, the next */
+    queued_tile tile, waiting; /* the present one and, with two stages, the next */
     ek_u32x4 *held;
 } matrix_pipe;
 
@@ -97,22 +97,22 @@ static inline void matrix_attend_all(matrix_pipe *p, const matrix_key_side *keys
     const key_schedule *k = &keys->schedule->keys;
     const uint32_t stages = p->staging.pipeline.stages;
     const bool async = pipeline_is_async();
-    for (uint32_t stage = 0; p->tile < p->queue.n_tiles; stage ^= stages - 1) {
+    for (uint32_t stage = 0; p->tile.index < p->queue.n_tiles; stage ^= stages - 1) {
         uint8_t *k_stage = p->shared + (stages == 2 ? stage * p->staging.stage_bytes : 0),
                 *v_stage = k_stage + p->staging.values_at;
-        const staged_tile k_tile = crew_tile(&p->k, p->tile, k_stage, p->crew_at),
-                          v_tile = crew_tile(&p->v, p->tile, v_stage, p->crew_at);
+        const staged_tile k_tile = crew_tile(&p->k, p->tile.index, k_stage, p->crew_at),
+                          v_tile = crew_tile(&p->v, p->tile.index, v_stage, p->crew_at);
         float weights[k->sets * keys_scores(k, p->queue.tokens)];
-        tile_arrive(&p->k, p->tile, 2 * stages, p->held, k_stage + p->crew_at);
-        if (!async) tile_request(&p->v, p->tile, p->held);
-        matrix_weigh(keys, values, &p->queue, &k_tile, rows, weights);
-        const uint32_t ahead = tile_queue_next(&p->queue);
-        const bool more = ahead < p->queue.n_tiles;
-        if (async) tile_replace(&p->k, ahead, more, k_stage, p->crew_at);
-        tile_arrive(&p->v, p->tile, 2 * stages, p->held, v_stage + p->crew_at);
-        if (!async && more) tile_request(&p->k, ahead, p->held);
+        tile_arrive(&p->k, p->tile.index, 2 * stages, p->held, k_stage + p->crew_at);
+        if (!async) tile_request(&p->v, p->tile.index, p->held);
+        matrix_weigh(keys, values, &p->queue, &k_tile, p->tile.plain, rows, weights);
+        const queued_tile ahead = tile_queue_next(&p->queue);
+        const bool more = ahead.index < p->queue.n_tiles;
+        if (async) tile_replace(&p->k, ahead.index, more, k_stage, p->crew_at);
+        tile_arrive(&p->v, p->tile.index, 2 * stages, p->held, v_stage + p->crew_at);
+        if (!async && more) tile_request(&p->k, ahead.index, p->held);
         matrix_values_add(values, &v_tile, weights);
-        if (async) tile_replace(&p->v, ahead, more, v_stage, p->crew_at);
+        if (async) tile_replace(&p->v, ahead.index, more, v_stage, p->crew_at);
         p->tile = stages == 2 ? p->waiting : ahead;
         p->waiting = ahead;
     }
@@ -127,7 +127,7 @@ EK_KERNEL attention_matrices(EK_CONST attention_shape shape, const float *q, con
                              EK_SPEC(1) uint32_t crew, EK_SPEC(1) uint32_t stages, EK_SPEC(0) uint32_t dense,
                              EK_SPEC(1) uint32_t masked, EK_SPEC(1) uint32_t capped) {
     ek_workgroup_of_teams(teams, MATRIX_TEAM);
-    if (ek_option("pin", 1)) ek_pin_invariants();
+    pipeline_pin_addresses();
     matrix_schedule s = matrix_schedule_of(&shape);
     queries.kv_heads = kv_heads;
     s.k.keys.interleave = dense ? s.interleave : 1;
@@ -162,19 +162,20 @@ EK_KERNEL attention_matrices(EK_CONST attention_shape shape, const float *q, con
     p.k = tile_source_for(&p.staging.k, k, k_cache, &queries, p.queue.end);
     p.v = tile_source_for(&p.staging.v, v, v_cache, &queries, p.queue.end);
     matrix_keys_begin(&keys, q, &queries, 0, (float *)(staged + room_at));
-    p.tile = tile_queue_next(&p.queue);
+    p.tile = tile_queue_unscanned(&p.queue);
     if (pipeline_is_async())
-        matrix_pipe_fill(&p, p.tile, staged);
-    else if (p.tile < p.queue.n_tiles)
-        tile_request(&p.k, p.tile, held);
+        matrix_pipe_fill(&p, p.tile.index, staged);
+    else if (p.tile.index < p.queue.n_tiles)
+        tile_request(&p.k, p.tile.index, held);
     if (!s.one_table) decoder_publish(&values.decoder.floats);
     ek_allow_next_launch();
     matrix_keys_finish(&keys, s.one_table ? NULL : &values.decoder, q, &queries, (float *)(staged + room_at),
                        query_factor(&rules));
     if (!pipeline_is_async()) ek_barrier();
+    tile_queue_refill(&p.queue);
     if (p.staging.pipeline.stages == 2) {
         p.waiting = tile_queue_next(&p.queue);
-        matrix_pipe_fill(&p, p.waiting, staged + p.staging.stage_bytes);
+        matrix_pipe_fill(&p, p.waiting.index, staged + p.staging.stage_bytes);
     }
 
     softmax_row rows[ks->sets];
@@ -192,9 +193,10 @@ EK_KERNEL attention_matrices(EK_CONST attention_shape shape, const float *q, con
 static inline work_split plan_attention_matrices(const attention_shape *shape, const cache_counts *n,
                                                  const cache_layout *k_cache, const cache_layout *v_cache) {
     const matrix_schedule s = matrix_schedule_of(shape);
+    const uint32_t row_bytes = max_u32(s.k.keys.sharing.row.bytes, s.v.values.sharing.row.bytes);
     const bool same_params = k_cache->params_stride == 0 && v_cache->params_stride == 0;
     work_split split = {.rows = shape->tile_rows,
-                        .kv_heads = plan_kv_heads(n, k_cache, same_params),
+                        .kv_heads = plan_kv_heads(n, k_cache, row_bytes, same_params),
                         .stages = plan_stages(1),
                         .dense = plan_dense(k_cache, s.k.keys.sharing.row.bytes) &&
                                  plan_dense(v_cache, s.v.values.sharing.row.bytes)};
@@ -206,7 +208,7 @@ static inline work_split plan_attention_matrices(const attention_shape *shape, c
     const ek_int setup = pipeline_is_async() ? split.kv_heads * matrix_key_setup_bytes(&s.k.keys) : 0;
     const ek_int registers =
         s.k.keys.sets * (s.k.keys.sharing.row.values + s.v.values.sharing.row.values) / MATRIX_GROUPS;
-    split.teams = plan_teams(registers > 64 ? 8 : 16, tables + setup,
+    split.teams = plan_teams(registers > 64 ? 8 : plan_matrix_teams(n, &split, row_bytes), tables + setup,
                              matrix_staging_of(&s, plan_pipeline(&split)).team_bytes);
     return plan_split_by_heads(n, s.tokens, split);
 }

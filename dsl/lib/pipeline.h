@@ -14,6 +14,11 @@ static inline bool pipeline_is_async(void) {
     return ek_target(EK_ASYNC_COPIES);
 }
 
+/* Staging through registers leaves none to spare. */
+static inline void pipeline_pin_addresses(void) {
+    if (ek_option("pin", pipeline_is_async())) ek_pin_invariants();
+}
+
 /* A kernel's specs, as they apply on this target. */
 typedef struct {
     uint32_t stages, crew;
@@ -78,10 +83,46 @@ static inline bool tile_is_interior(const tile_source *source, uint32_t tile) {
 
 static inline void chunk_copy_async(const tile_shape *shape, uint8_t *to, const uint8_t *from) {
     /* A lone team's windows overlap its neighbours', who will want the same lines soon. */
-    if (shape->dense || (shape->crew > 1 && !ek_option("cached_windows", 0)))
+    if (shape->dense || shape->crew > 1)
         ek_copy_async(to, from);
     else
         ek_copy_async_cached(to, from);
+}
+
+/* Rows that give every lane a chunk are copied one by one, by a team on its own. */
+static inline bool rows_are_long(uint32_t row_bytes) {
+    return row_bytes >= CHUNK * (ek_target(EK_TEAM_WIDTH) - 1);
+}
+
+static inline void interior_copy_rows(const tile_source *source, uint32_t start, uint8_t *to) {
+    const uint32_t window = chunks_around(source->shape->row_bytes, source->shape->alignment);
+    EK_UNROLL for (uint32_t row = 0; row < source->shape->rows; row++) {
+        const uint8_t *from = source->memory + ((start + row * source->stride) & ~(CHUNK - 1));
+        EK_UNROLL for (uint32_t i = 0; i < window; i += ek_team_width()) {
+            if (ek_lane() < window - i)
+                ek_copy_async(to + CHUNK * (row * window + i), from + CHUNK * ek_lane() + CHUNK * i);
+        }
+    }
+}
+
+/* Lane `mine` of the crew's `lanes` takes every such chunk. */
+static inline void interior_copy(const tile_source *source, uint32_t start, uint32_t mine, uint32_t lanes,
+                                 uint8_t *to) {
+    const tile_shape *shape = source->shape;
+    const uint32_t window = tile_window(shape), chunks = tile_chunks(shape);
+    if (rows_are_long(shape->row_bytes) && !shape->dense) {
+        interior_copy_rows(source, start, to);
+        return;
+    }
+    const bool dense = rows_are_long(shape->row_bytes) || shape->dense;
+    EK_UNROLL for (uint32_t round = 0; round <= tile_rounds(shape); round++) {
+        const uint32_t i = mine + round * lanes, low = start & ~(CHUNK - 1);
+        const uint32_t in_rows =
+            start % CHUNK + i / window * source->stride + min_u32(i % window * CHUNK, source->row_bytes - 1);
+        if ((round + 1) * lanes <= chunks || (round * lanes < chunks && mine < chunks % lanes))
+            chunk_copy_async(shape, to + CHUNK * round * lanes,
+                             source->memory + (low + (dense ? CHUNK * i : in_rows & ~(CHUNK - 1))));
+    }
 }
 
 /* Every call makes one group of copies, which is empty unless the tile `exists`. */
@@ -89,19 +130,9 @@ static inline void tile_copy_async(const tile_source *source, uint32_t tile, boo
                                    uint32_t crew_at) {
     const tile_shape *shape = source->shape;
     const uint32_t lanes = shape->crew * ek_team_width(),
-                   mine = crew_member(shape) * ek_team_width() + ek_lane();
-    const uint32_t start = tile_start(source, tile), window = tile_window(shape), chunks = tile_chunks(shape);
+                   mine = crew_member(shape) * ek_team_width() + ek_lane(), chunks = tile_chunks(shape);
     if (exists & tile_is_interior(source, tile)) {
-        EK_UNROLL for (uint32_t round = 0; round <= tile_rounds(shape); round++) {
-            const uint32_t i = mine + round * lanes;
-            const uint32_t in_rows = start % CHUNK + i / window * source->stride +
-                                     min_u32(i % window * CHUNK, source->row_bytes - 1);
-            const uint32_t from =
-                (start & ~(CHUNK - 1)) + (shape->dense ? CHUNK * i : in_rows & ~(CHUNK - 1));
-            if ((round + 1) * lanes <= chunks || (round * lanes < chunks && mine < chunks % lanes))
-                chunk_copy_async(shape, stage + (crew_at + CHUNK * mine + CHUNK * round * lanes),
-                                 source->memory + from);
-        }
+        interior_copy(source, tile_start(source, tile), mine, lanes, stage + (crew_at + CHUNK * mine));
     } else if (exists) {
         for (uint32_t i = mine; i < chunks; i += lanes) {
             const uint32_t from = chunk_offset(source, tile, i);
@@ -138,15 +169,23 @@ static inline void tile_arrive(const tile_source *source, uint32_t tile, uint32_
 
 /* Where a token's heads lie side by side, a workgroup takes several, so that its teams fetch the same lines
  * at about the same time. They share its tables, and so need the same parameters. */
-static inline ek_int plan_kv_heads(const cache_counts *n, const cache_layout *cache, bool same_params) {
-    const ek_int heads =
-        same_params ? ek_tunable("kv_heads", cache->head_stride < cache->row_stride ? 4 : 1) : 1;
+static inline ek_int plan_kv_heads(const cache_counts *n, const cache_layout *cache, uint32_t row_bytes,
+                                   bool same_params) {
+    const ek_int wanted = cache->head_stride >= cache->row_stride ? 1 : row_bytes > 160 ? 2 : 4;
+    const ek_int heads = same_params && !rows_are_long(row_bytes) ? ek_tunable("kv_heads", wanted) : 1;
     return heads >= 4 && n->n_kv_heads % 4 == 0 ? 4 : heads >= 2 && n->n_kv_heads % 2 == 0 ? 2 : 1;
 }
 
 /* The heads of a crew must touch. */
 static inline ek_int plan_crew(ek_int kv_heads, bool touching) {
     return pipeline_is_async() && touching && ek_tunable("crews", 1) > 0 ? kv_heads : 1;
+}
+
+/* A second eight teams hide the latency of short rows' decoding, but lengthen a workgroup's start and end. */
+static inline ek_int plan_matrix_teams(const cache_counts *n, const work_split *split, uint32_t row_bytes) {
+    const ek_int unit_tokens = n->n_tokens * n->n_kv_heads * n->n_batch * plan_row_tiles(n, split->rows) /
+                               ek_device(EK_COMPUTE_UNITS);
+    return row_bytes <= 100 && unit_tokens >= (split->dense ? 4096 : 1024) ? 16 : 8;
 }
 
 static inline ek_int plan_stages(ek_int wanted) {

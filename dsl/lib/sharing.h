@@ -90,11 +90,6 @@ static inline row_place sharing_row(const row_sharing *sharing, const staged_til
                     visit * sharing->abreast);
 }
 
-static inline void sharing_fence(uint32_t visit) {
-    const uint32_t every = ek_option("fence", 0);
-    if (every && visit % every == every - 1) ek_team_barrier();
-}
-
 /* Adds up pairs across the lanes that differ in `bit`: the lower lane gets the sum of the firsts, the upper
  * one that of the seconds. That is one shuffle for two sums. */
 static inline float sum_and_share(float first, float second, uint32_t bit) {

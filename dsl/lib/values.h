@@ -115,7 +115,6 @@ static inline void values_add(const value_side *values, const staged_tile *tile,
         EK_UNROLL for (uint32_t i = 0; i < v->sharing.lane_runs; i++) {
             values_add_run(values, sharing_row(&v->sharing, tile, visit), i, mine, any_bits != 0);
         }
-        sharing_fence(visit);
     }
 }
 
