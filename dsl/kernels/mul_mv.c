@@ -3,14 +3,16 @@
  * A workgroup takes consecutive tiles of rows. Its teams stand `abreast` on neighbouring strips of those rows
  * (strips.h), and in `streams` that take the tiles in turn. Each team has its own staging area, and its next
  * tile is in flight while it decodes the present one. The teams meet only after a *batch* of tiles, to add
- * up their strips. Rows with more strips than stand abreast take several *passes*, which add to y. */
+ * up their strips. Rows with more strips than stand abreast take several *passes*. Their products add up
+ * in shared memory, so a workgroup then has one batch only; reading y back would make every barrier a fence.
+ */
 #include "lib/pipeline.h"
 #include "lib/serial_matrix.h"
 #include "lib/strips.h"
 
 enum {
     MUL_MV_MAX_COLUMNS = 8,
-    BATCH_PRODUCTS = 64, /* that a team gathers between meetings */
+    BATCH_ROWS = 64, /* that a team multiplies between meetings; half as many with several columns */
     MOST_STAGES = 4,
     REBASE_LANES = 128,
     REBASE_FLOATS = 512,
@@ -48,7 +50,7 @@ typedef struct {
 } product_split;
 
 static uint32_t batch_team_tiles(const strip_schedule *s) {
-    return max_u32(1, BATCH_PRODUCTS / strip_products(s));
+    return max_u32(1, BATCH_ROWS / min_u32(s->columns, 2) / s->rows);
 }
 
 static tile_shape product_tile_shape(const strip_schedule *s) {
@@ -115,10 +117,11 @@ static void queue_send(const product_team *t, const tile_queue *q, uint32_t late
         tile_request(&q->source, tile, q->held);
 }
 
-static void multiply_tile(const product_team *t, const strip_lane *lane, tile_queue *q, float *products) {
+static void multiply_tile(const product_team *t, const strip_lane *lane, tile_queue *q, bool adds,
+                          float *products) {
     tile_arrive(&q->source, q->tile, t->stages, q->held, t->staged + q->at);
     if (!pipeline_is_async()) queue_send(t, q, 1, q->at);
-    strip_multiply(lane, &(staged_tile){&q->source, q->tile, t->staged, q->at}, products);
+    strip_multiply(lane, &(staged_tile){&q->source, q->tile, t->staged, q->at}, adds, products);
     if (pipeline_is_async()) {
         ek_team_barrier();
         queue_send(t, q, t->stages, q->at);
@@ -132,41 +135,36 @@ static void multiply_tile(const product_team *t, const strip_lane *lane, tile_qu
 
 /* ---- Batches and passes */
 
-/* The tiles from `first` up to `end`, with `strips` of each. */
-typedef struct {
-    uint32_t first, end, strips;
-    bool adds; /* to what an earlier pass wrote */
-} product_batch;
-
 static float *batch_products(const product_team *t, uint32_t tile_in_batch, uint32_t strip) {
     return t->products + (tile_in_batch * t->split->abreast + strip) * strip_products(t->s);
 }
 
-static void batch_store(const product_team *t, const product_batch *batch, float *y) {
+/* Adds up the strips of the tiles from `first` up to `end`. */
+static void batch_store(const product_team *t, uint32_t first, uint32_t end, float *y) {
     const uint32_t count = strip_products(t->s), rows = t->s->rows;
-    for (uint32_t i = ek_local_id(); i < (batch->end - batch->first) * count; i += ek_local_size()) {
-        const uint32_t row = (batch->first + i / count) * rows + i % rows,
+    const uint32_t strips = t->layout->row_blocks ? t->split->abreast : 0;
+    for (uint32_t i = ek_local_id(); i < (end - first) * count; i += ek_local_size()) {
+        const uint32_t row = (first + i / count) * rows + i % rows,
                        column = ek_group_id(1) * t->s->columns + i % count / rows;
         if (row >= t->layout->n_rows || column >= t->layout->n_columns) continue;
-        float *to = &y[column * t->layout->y_column_stride + row];
-        float sum = batch->adds ? *to : 0.0f;
-        for (uint32_t strip = 0; strip < batch->strips; strip++)
+        float sum = 0.0f;
+        for (uint32_t strip = 0; strip < strips; strip++)
             sum += batch_products(t, i / count, strip)[i % count];
-        *to = sum;
+        y[column * t->layout->y_column_stride + row] = sum;
     }
 }
 
-/* `batch` says what the pass's batches have in common. The first tile has been sent for. */
-static void multiply_batches(const product_team *t, const strip_lane *lane, tile_queue *q,
-                             product_batch batch, float *y) {
+/* The first tile has been sent for. */
+static void multiply_batches(const product_team *t, const strip_lane *lane, tile_queue *q, bool adds,
+                             bool stores, float *y) {
     for (uint32_t stage = 1; stage < t->stages; stage++)
         queue_send(t, q, stage, q->at + stage * t->stage_bytes);
-    for (batch.first = t->first_tile; batch.first < t->end_tile; batch.first = batch.end) {
-        batch.end = min_u32(batch.first + t->split->streams * batch_team_tiles(t->s), t->end_tile);
-        while (q->tile < batch.end)
-            multiply_tile(t, lane, q, batch_products(t, q->tile - batch.first, t->strip));
+    for (uint32_t first = t->first_tile, end; first < t->end_tile; first = end) {
+        end = min_u32(first + t->split->streams * batch_team_tiles(t->s), t->end_tile);
+        while (q->tile < end)
+            multiply_tile(t, lane, q, adds, batch_products(t, q->tile - first, t->strip));
         ek_barrier();
-        batch_store(t, &batch, y);
+        if (stores) batch_store(t, first, end, y);
         ek_barrier();
     }
 }
@@ -205,8 +203,7 @@ static void multiply_pass(const product_team *t, const decoder *d, uint32_t done
     if (done == 0) decoder_build(d);
     slice_take(&lane, &columns, t->strip);
     ek_barrier();
-    multiply_batches(t, &lane, &q,
-                     (product_batch){.strips = ceil_div_u32(blocks, s->blocks), .adds = done > 0}, y);
+    multiply_batches(t, &lane, &q, done > 0, done + blocks == t->layout->row_blocks, y);
 }
 
 /* `steady` and `one_pass` are promises that spare the common shapes some instructions. */
@@ -239,8 +236,6 @@ EK_KERNEL multiply_strips(EK_CONST const ek_format *format, EK_CONST uint32_t ti
                             .stage_bytes = stage_bytes,
                             .staged = staged,
                             .products = products};
-    if (ek_option("overlap", 0)) ek_allow_next_launch();
-    if (ek_option("overlap", 0)) ek_await_previous_launch();
     const decoder d = decoder_request(&s.block, &s.how, params, levels, table);
     for (uint32_t done = 0; done == 0 || done < layout.row_blocks; done += split.abreast * s.blocks) {
         multiply_pass(&t, &d, done, steady, matrix, x, y);
@@ -257,7 +252,7 @@ static ek_int plan_most_tiles(const strip_schedule *s, ek_int passes, ek_int abr
     const ek_int pass_trips = 8 + s->values / ek_target(EK_TEAM_WIDTH), tile_trips = 8 + abreast;
     const ek_int most = (limit / 2 / passes - pass_trips) / tile_trips;
     ek_require(most > 0, "row_length is too long for this device's limit of {} loop trips", limit);
-    return max_int(1, most);
+    return most;
 }
 
 static void plan_strips(const ek_format *format, uint32_t tile_columns, const uint8_t *matrix,
@@ -276,11 +271,13 @@ static void plan_strips(const ek_format *format, uint32_t tile_columns, const ui
 
     /* One wave of workgroups, since each has to fetch the columns. */
     const ek_int unit_groups = max_int(1, ek_tunable("unit_groups", sharing_groups_per_unit()));
-    const ek_int group_tiles = min_int(max_int(1, ceil_div(tiles, ek_device(EK_COMPUTE_UNITS) * unit_groups)),
-                                       plan_most_tiles(&s, passes, abreast));
+    const ek_int streams = teams / abreast,
+                 even_share = ceil_div(tiles, ek_device(EK_COMPUTE_UNITS) * unit_groups);
+    const ek_int wanted = passes > 1 ? min_int(even_share, streams * batch_team_tiles(&s)) : even_share;
+    const ek_int group_tiles = max_int(1, min_int(wanted, plan_most_tiles(&s, passes, abreast)));
     ek_grid(ceil_div(tiles, group_tiles), ceil_div(n->n_columns, tile_columns), 1);
-    const product_split split = {(uint32_t)abreast, (uint32_t)(teams / abreast),
-                                 (uint32_t)ceil_div(1 << 16, abreast), (uint32_t)group_tiles};
+    const product_split split = {(uint32_t)abreast, (uint32_t)streams, (uint32_t)ceil_div(1 << 16, abreast),
+                                 (uint32_t)group_tiles};
     multiply_strips(format, tile_columns, matrix, params, x, y, layout, split, (uint32_t)teams,
                     (uint32_t)stages, sharing_is_lavish() && row_stride % CHUNK == 0,
                     sharing_is_lavish() && passes == 1);

@@ -320,8 +320,9 @@ static inline void strip_add_run(const strip_lane *lane, row_place place, uint32
     }
 }
 
-/* Writes a tile's products with this strip of the columns to `products`, which the team shares. */
-static inline void strip_multiply(const strip_lane *lane, const staged_tile *tile, float *products) {
+/* Writes a tile's products with this strip of the columns to `products`, which is shared, or `adds` them. */
+static inline void strip_multiply(const strip_lane *lane, const staged_tile *tile, bool adds,
+                                  float *products) {
     const strip_schedule *s = lane->schedule;
     const uint32_t width = ek_target(EK_TEAM_WIDTH), count = strip_products(s);
     float sums[count];
@@ -336,7 +337,8 @@ static inline void strip_multiply(const strip_lane *lane, const staged_tile *til
     }
     sum_across_lanes(sums, count, 1, width);
     EK_UNROLL for (uint32_t first = 0; first < count; first += width) {
-        if (ek_lane() < count) products[first + ek_lane()] = sums[first / width];
+        float *product = &products[first + ek_lane()];
+        if (ek_lane() < count) *product = adds ? *product + sums[first / width] : sums[first / width];
     }
 }
 
