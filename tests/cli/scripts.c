@@ -24,6 +24,8 @@ static int make_machine(void **state) {
         "elif [ ! -e \"$2/ekgen\" ]; then\n"
         "    cp \"$MACHINE/bin/product\" \"$2/ekgen\"\n"
         "fi\nrmdir \"$MACHINE/busy\"\n");
+    test_write(directory, "bin/micromamba",
+               "#!/bin/sh\nmkdir -p \"$4/include\" && touch \"$4/include/wgpu.h\"\n");
     test_write(directory, "bin/product", "#!/bin/sh\necho \"${PWD##*/}:$1\"\nexit $2\n");
     return test_run("cd %s && chmod +x bin/* && mkdir 'a clone' work && cp -r \"$ROOT/scripts\" 'a clone'",
                     directory)
@@ -31,9 +33,10 @@ static int make_machine(void **state) {
 }
 
 static process_result expect(int status, const char *command) {
-    return test_expect(status,
-                       "export MACHINE=%s && PATH=$MACHINE/bin:$PATH && cd $MACHINE/work || exit 99\n%s",
-                       directory, command);
+    return test_expect(
+        status,
+        "export MACHINE=%s && HOME=$MACHINE && PATH=$MACHINE/bin:$PATH && cd $MACHINE/work || exit 99\n%s",
+        directory, command);
 }
 
 static void the_first_run_installs_and_builds_once(void **state) {
@@ -42,6 +45,7 @@ static void the_first_run_installs_and_builds_once(void **state) {
         expect(0, "for i in 1 2 3; do '../a clone/scripts/ekgen' 'an argument' 0 & done; wait");
     assert_string_equal(first.out, "work:an argument\nwork:an argument\nwork:an argument\n");
     assert_contains(first.err, "ekgen: installing cmake\n");
+    assert_contains(first.err, "ekgen: installing wgpu-native");
     assert_string_equal(expect(0, "sed 's/ .* / /' ../log").out, "apt-get cmake\nconfigure\n");
     assert_string_equal(expect(2, "ln -s '../a clone/scripts/ekgen' link && ./link again 2").err, "");
 }
