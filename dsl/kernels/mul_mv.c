@@ -2,17 +2,16 @@
  *
  * A workgroup takes consecutive tiles of rows. Its teams stand `abreast` on neighbouring strips of those rows
  * (strips.h), and in `streams` that take the tiles in turn. Each team has its own staging area, and its next
- * tile is in flight while it decodes the present one. The teams meet only after a *batch* of tiles, to add
- * up their strips. Rows with more strips than stand abreast take several *passes*. Their products add up
- * in shared memory, so a workgroup then has one batch only; reading y back would make every barrier a fence.
- */
+ * tile is in flight while it decodes the present one. Rows with more strips than stand abreast take several
+ * *passes*. The products gather in shared memory, and y is written once, at the end: a store among the
+ * barriers would make each of them a fence, which waits for the loads in flight. */
 #include "lib/pipeline.h"
 #include "lib/serial_matrix.h"
 #include "lib/strips.h"
 
 enum {
     MUL_MV_MAX_COLUMNS = 8,
-    BATCH_ROWS = 64, /* that a team multiplies between meetings; half as many with several columns */
+    TEAM_ROWS = 128, /* whose products a team has room for; half as many with several columns */
     MOST_STAGES = 4,
     REBASE_LANES = 128,
     REBASE_FLOATS = 512,
@@ -49,8 +48,12 @@ typedef struct {
     uint32_t group_tiles;
 } product_split;
 
-static uint32_t batch_team_tiles(const strip_schedule *s) {
-    return max_u32(1, BATCH_ROWS / min_u32(s->columns, 2) / s->rows);
+static bool shared_is_plentiful(void) {
+    return ek_target(EK_SHARED_LIMIT) > 96 * 1024;
+}
+
+static uint32_t team_most_tiles(const strip_schedule *s) {
+    return max_u32(1, (shared_is_plentiful() ? 2 : 1) * TEAM_ROWS / min_u32(s->columns, 2) / s->rows);
 }
 
 static tile_shape product_tile_shape(const strip_schedule *s) {
@@ -64,7 +67,7 @@ static uint32_t product_tile_bytes(const strip_schedule *s) {
 
 /* Where memory is plentiful, there is room for a strip of the columns for every team. */
 static uint32_t team_columns_bytes(const strip_schedule *s) {
-    return round_up_u32(strip_columns_bytes(s) / (ek_target(EK_SHARED_LIMIT) > 96 * 1024 ? 1 : 2), CHUNK);
+    return round_up_u32(strip_columns_bytes(s) / (shared_is_plentiful() ? 1 : 2), CHUNK);
 }
 
 /* What a team needs throughout. Tiles are staged at [stage][team]. Before that, the columns pass through the
@@ -77,7 +80,7 @@ typedef struct {
     uint32_t stream, strip;        /* of the team; the strip counts from the pass's first */
     uint32_t stages, stage_bytes;
     uint8_t *staged;
-    float *products; /* shared: [tile of the batch][strip abreast][column][row] */
+    float *products; /* shared: [tile of the workgroup][strip abreast][column][row] */
 } product_team;
 
 /* Keeps a driver from fetching an argument, and redoing all that follows from it, for every tile. */
@@ -117,61 +120,32 @@ static void queue_send(const product_team *t, const tile_queue *q, uint32_t late
         tile_request(&q->source, tile, q->held);
 }
 
-static void multiply_tile(const product_team *t, const strip_lane *lane, tile_queue *q, bool adds,
-                          float *products) {
-    tile_arrive(&q->source, q->tile, t->stages, q->held, t->staged + q->at);
-    if (!pipeline_is_async()) queue_send(t, q, 1, q->at);
-    strip_multiply(lane, &(staged_tile){&q->source, q->tile, t->staged, q->at}, adds, products);
-    if (pipeline_is_async()) {
-        ek_team_barrier();
-        queue_send(t, q, t->stages, q->at);
-    }
-    q->tile += t->split->streams;
-    if (t->stages > 1) {
-        const uint32_t last = (t->stages - 1) * t->stage_bytes;
-        q->at = q->at < last ? q->at + t->stage_bytes : q->at - last;
-    }
-}
+/* ---- Multiplying */
 
-/* ---- Batches and passes */
-
-static float *batch_products(const product_team *t, uint32_t tile_in_batch, uint32_t strip) {
-    return t->products + (tile_in_batch * t->split->abreast + strip) * strip_products(t->s);
-}
-
-/* Adds up the strips of the tiles from `first` up to `end`. */
-static void batch_store(const product_team *t, uint32_t first, uint32_t end, float *y) {
-    const uint32_t count = strip_products(t->s), rows = t->s->rows;
-    const uint32_t strips = t->layout->row_blocks ? t->split->abreast : 0;
-    for (uint32_t i = ek_local_id(); i < (end - first) * count; i += ek_local_size()) {
-        const uint32_t row = (first + i / count) * rows + i % rows,
-                       column = ek_group_id(1) * t->s->columns + i % count / rows;
-        if (row >= t->layout->n_rows || column >= t->layout->n_columns) continue;
-        float sum = 0.0f;
-        for (uint32_t strip = 0; strip < strips; strip++)
-            sum += batch_products(t, i / count, strip)[i % count];
-        y[column * t->layout->y_column_stride + row] = sum;
-    }
+static float *tile_products(const product_team *t, uint32_t tile, uint32_t strip) {
+    return t->products + ((tile - t->first_tile) * t->split->abreast + strip) * strip_products(t->s);
 }
 
 /* The first tile has been sent for. */
-static void multiply_batches(const product_team *t, const strip_lane *lane, tile_queue *q, bool adds,
-                             bool stores, float *y) {
+static void multiply_tiles(const product_team *t, const strip_lane *lane, tile_queue *q, bool adds) {
+    const uint32_t last_stage = (t->stages - 1) * t->stage_bytes;
     for (uint32_t stage = 1; stage < t->stages; stage++)
         queue_send(t, q, stage, q->at + stage * t->stage_bytes);
-    for (uint32_t first = t->first_tile, end; first < t->end_tile; first = end) {
-        end = min_u32(first + t->split->streams * batch_team_tiles(t->s), t->end_tile);
-        while (q->tile < end)
-            multiply_tile(t, lane, q, adds, batch_products(t, q->tile - first, t->strip));
-        ek_barrier();
-        if (stores) batch_store(t, first, end, y);
-        ek_barrier();
+    for (; q->tile < t->end_tile; q->tile += t->split->streams) {
+        tile_arrive(&q->source, q->tile, t->stages, q->held, t->staged + q->at);
+        if (!pipeline_is_async()) queue_send(t, q, 1, q->at);
+        strip_multiply(lane, &(staged_tile){&q->source, q->tile, t->staged, q->at}, adds,
+                       tile_products(t, q->tile, t->strip));
+        if (!pipeline_is_async()) continue;
+        ek_team_barrier();
+        queue_send(t, q, t->stages, q->at);
+        q->at = q->at < last_stage ? q->at + t->stage_bytes : q->at - last_stage;
     }
 }
 
 /* The pass that follows `done` blocks of each row. */
 static void multiply_pass(const product_team *t, const decoder *d, uint32_t done, bool steady,
-                          const uint8_t *matrix, const float *x, float *y) {
+                          const uint8_t *matrix, const float *x) {
     const strip_schedule *s = t->s;
     const uint32_t blocks = min_u32(t->split->abreast * s->blocks, t->layout->row_blocks - done),
                    before = t->strip * s->blocks;
@@ -203,7 +177,23 @@ static void multiply_pass(const product_team *t, const decoder *d, uint32_t done
     if (done == 0) decoder_build(d);
     slice_take(&lane, &columns, t->strip);
     ek_barrier();
-    multiply_batches(t, &lane, &q, done > 0, done + blocks == t->layout->row_blocks, y);
+    multiply_tiles(t, &lane, &q, done > 0);
+    ek_barrier();
+}
+
+/* Adds up the strips. */
+static void store_products(const product_team *t, float *y) {
+    const uint32_t count = strip_products(t->s), rows = t->s->rows;
+    const uint32_t strips = t->layout->row_blocks ? t->split->abreast : 0;
+    for (uint32_t i = ek_local_id(); i < (t->end_tile - t->first_tile) * count; i += ek_local_size()) {
+        const uint32_t tile = t->first_tile + i / count, row = tile * rows + i % rows,
+                       column = ek_group_id(1) * t->s->columns + i % count / rows;
+        if (row >= t->layout->n_rows || column >= t->layout->n_columns) continue;
+        float sum = 0.0f;
+        for (uint32_t strip = 0; strip < strips; strip++)
+            sum += tile_products(t, tile, strip)[i % count];
+        y[column * t->layout->y_column_stride + row] = sum;
+    }
 }
 
 /* `steady` and `one_pass` are promises that spare the common shapes some instructions. */
@@ -218,7 +208,7 @@ EK_KERNEL multiply_strips(EK_CONST const ek_format *format, EK_CONST uint32_t ti
     const uint32_t stage_bytes = ek_team_count() * product_tile_bytes(&s),
                    columns_bytes = max_u32(strip_columns_bytes(&s), ek_team_count() * team_columns_bytes(&s));
     EK_SHARED float table[lookup_table_room(&s.how)], levels[lookup_levels_room(&s.how)];
-    EK_SHARED float products[ek_team_count() * batch_team_tiles(&s) * strip_products(&s)];
+    EK_SHARED float products[ek_team_count() * team_most_tiles(&s) * strip_products(&s)];
     EK_SHARED uint8_t
         staged[max_u32(stages * stage_bytes, (pipeline_is_async() ? stage_bytes : 0) + columns_bytes)];
 
@@ -237,10 +227,11 @@ EK_KERNEL multiply_strips(EK_CONST const ek_format *format, EK_CONST uint32_t ti
                             .staged = staged,
                             .products = products};
     const decoder d = decoder_request(&s.block, &s.how, params, levels, table);
-    for (uint32_t done = 0; done == 0 || done < layout.row_blocks; done += split.abreast * s.blocks) {
-        multiply_pass(&t, &d, done, steady, matrix, x, y);
+    for (uint32_t done = 0; done < layout.row_blocks; done += split.abreast * s.blocks) {
+        multiply_pass(&t, &d, done, steady, matrix, x);
         if (one_pass) break;
     }
+    store_products(&t, y);
 }
 
 /* ---- The plan */
@@ -252,7 +243,7 @@ static ek_int plan_most_tiles(const strip_schedule *s, ek_int passes, ek_int abr
     const ek_int pass_trips = 8 + s->values / ek_target(EK_TEAM_WIDTH), tile_trips = 8 + abreast;
     const ek_int most = (limit / 2 / passes - pass_trips) / tile_trips;
     ek_require(most > 0, "row_length is too long for this device's limit of {} loop trips", limit);
-    return most;
+    return max_int(1, most);
 }
 
 static void plan_strips(const ek_format *format, uint32_t tile_columns, const uint8_t *matrix,
@@ -263,18 +254,19 @@ static void plan_strips(const ek_format *format, uint32_t tile_columns, const ui
     const ek_int tile_bytes = product_tile_bytes(&s), early_bytes = pipeline_is_async() ? tile_bytes : 0;
     const ek_int team_bytes = max_int(stages * tile_bytes, early_bytes + team_columns_bytes(&s));
     const ek_int teams = plan_teams(16, lookup_shared_bytes(&s.how),
-                                    team_bytes + 4 * batch_team_tiles(&s) * strip_products(&s));
+                                    team_bytes + 4 * team_most_tiles(&s) * strip_products(&s));
     const ek_int strips = max_int(1, ceil_div(n->row_blocks, s.blocks));
     const ek_int room = min_int(teams, teams * (team_bytes - early_bytes) / strip_columns_bytes(&s));
     const ek_int passes = ceil_div(strips, max_int(1, min_int(room, ek_tunable("abreast", room))));
     const ek_int abreast = ceil_div(strips, passes), tiles = ceil_div(n->n_rows, s.rows);
 
-    /* One wave of workgroups, since each has to fetch the columns. */
-    const ek_int unit_groups = max_int(1, ek_tunable("unit_groups", sharing_groups_per_unit()));
-    const ek_int streams = teams / abreast,
-                 even_share = ceil_div(tiles, ek_device(EK_COMPUTE_UNITS) * unit_groups);
-    const ek_int wanted = passes > 1 ? min_int(even_share, streams * batch_team_tiles(&s)) : even_share;
-    const ek_int group_tiles = max_int(1, min_int(wanted, plan_most_tiles(&s, passes, abreast)));
+    /* As few workgroups as will do, since each has to fetch the columns, and in whole waves. */
+    const ek_int wave =
+        ek_device(EK_COMPUTE_UNITS) * max_int(1, ek_tunable("unit_groups", sharing_groups_per_unit()));
+    const ek_int streams = teams / abreast;
+    const ek_int most = min_int(streams * team_most_tiles(&s), plan_most_tiles(&s, passes, abreast));
+    const ek_int waves = max_int(1, ceil_div(tiles, wave * most));
+    const ek_int group_tiles = max_int(1, ceil_div(tiles, wave * waves));
     ek_grid(ceil_div(tiles, group_tiles), ceil_div(n->n_columns, tile_columns), 1);
     const product_split split = {(uint32_t)abreast, (uint32_t)streams, (uint32_t)ceil_div(1 << 16, abreast),
                                  (uint32_t)group_tiles};

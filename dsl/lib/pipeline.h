@@ -75,7 +75,9 @@ static inline staged_tile crew_tile(const tile_source *source, uint32_t tile, co
 /* Whether the view has every chunk that a whole tile would take, from here. */
 static inline bool tile_is_interior(const tile_source *source, uint32_t tile) {
     const uint32_t low = round_up_u32(source->begin, CHUNK);
-    const uint32_t needed = low + (source->shape->rows - 1) * source->stride + source->row_bytes + 2 * CHUNK;
+    const tile_shape *shape = source->shape;
+    const uint32_t needed =
+        low + (shape->rows - 1) * source->stride + shape->crew * shape->row_bytes + 2 * CHUNK;
     const uint32_t starts =
         source->stride < PIPELINE_LONGEST_STRIDE && needed < source->end ? source->end - needed : 0;
     return tile_start(source, tile) - low < starts;
