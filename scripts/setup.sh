@@ -40,13 +40,15 @@ install_packages() {
     echo "ekgen: could not install them; trying to build with what is here" >&2
 }
 
-# Debian has no wgpu-native. Without it everything builds, and the wgsl target has no devices.
-install_webgpu() {
-  local prefix="$HOME/.local/share/ekgen/webgpu"
-  if [[ -f $prefix/include/wgpu.h ]] || ! command -v micromamba >/dev/null; then return 0; fi
-  echo "ekgen: installing wgpu-native in $prefix" >&2
-  quietly micromamba create -y -p "$prefix" -c conda-forge wgpu-native=27 webgpu-headers ||
-    echo "ekgen: could not install it; building without the wgsl back end" >&2
+conda_prefixes="$HOME/.local/share/ekgen"
+
+# install_conda FOLDER FILE PACKAGE...: fills a folder of $conda_prefixes from conda-forge, unless it has the file.
+install_conda() {
+  local prefix="$conda_prefixes/$1"
+  [[ ! -e $prefix/$2 ]] || return 0
+  command -v micromamba >/dev/null || return 1
+  echo "ekgen: installing ${*:3} in $prefix" >&2
+  quietly micromamba create -y -p "$prefix" -c conda-forge "${@:3}"
 }
 
 # Puts Deno, which checks and tests the JavaScript, first in PATH. Each release finds new faults, so this one is fixed.
@@ -79,7 +81,8 @@ prepare() {
   (
     if command -v flock >/dev/null; then flock 9; fi
     install_packages "${packages[@]}"
-    install_webgpu
+    # Debian has no wgpu-native. Without it everything builds, and the wgsl target has no devices.
+    install_conda webgpu include/wgpu.h wgpu-native=27 webgpu-headers || true
     configure "${@:2}" && quietly cmake --build "$build" --target "$1" --parallel "$(processors)"
   ) 9>"$build/.lock" || {
     echo "ekgen: the build failed" >&2

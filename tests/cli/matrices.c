@@ -119,12 +119,11 @@ static void spirv_comes_from_the_named_glslc_or_is_left_out(void **state) {
     assert_contains(ekrt_error(), "the bundle has no SPIR-V for it");
 }
 
-/* Debian 12 has no such compiler, so this is a skip even in CI. */
 static void a_new_shaderc_takes_the_glsl(void **state) {
     (void)state;
     const char *directory = test_directory();
     if (strstr(test_expect(0, "ekgen emit --target vulkan -o %s" KERNELS, directory).err, "no SPIR-V"))
-        skip();
+        test_skip_missing("a glslc with GL_KHR_cooperative_matrix, in EKGEN_GLSLC");
     test_expect(0,
                 "cd %s/vulkan/bin && grep -qa SPV_KHR_cooperative_matrix products_sum.matrix.spv && grep -qa "
                 "SPV_KHR_cooperative_matrix ek_probe_multiply.matrix.spv",
