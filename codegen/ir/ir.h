@@ -85,7 +85,8 @@ struct ir_node {
     uint8_t operand_count;
     uint8_t access_bytes;
     bool is_static;
-    uint32_t id; /* unique in the kernel, and below its node_count */
+    bool widened; /* of a workgroup's barrier: it stands in for a team's */
+    uint32_t id;  /* unique in the kernel, and below its node_count */
     ir_node **operands;
     ir_block *block;
     union {

@@ -175,7 +175,10 @@ static bool widen_team_barriers(ir_block *block) {
     for (uint32_t i = 0; i < block->nodes.count; i++) {
         ir_node *node = block->nodes.items[i];
         any |= node->op == IR_TEAM_BARRIER;
-        if (node->op == IR_TEAM_BARRIER) node->op = IR_BARRIER;
+        if (node->op == IR_TEAM_BARRIER) {
+            node->op = IR_BARRIER;
+            node->widened = true;
+        }
         for (int arm = 0; node->control && arm < 2; arm++)
             any |= widen_team_barriers(&node->control->blocks[arm]);
     }
