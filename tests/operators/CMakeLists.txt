@@ -22,11 +22,21 @@ verify_test(fixtures_vulkan --target vulkan --validate --variant subgroup --fixt
 # Wider teams leave each lane less code, which lavapipe compiles several times sooner.
 set_tests_properties(operators_fixtures_vulkan operators_pitfalls PROPERTIES ENVIRONMENT LP_NATIVE_VECTOR_WIDTH=512)
 verify_test(sweep_c --target c --sweep quick)
-verify_test(head_sizes_c --target c --config ${here}/head_sizes.json)
+# The GPUs' schedule, which c runs only when asked.
+verify_test(head_sizes_c --target c --set teams_on_cpu=1 --config ${here}/head_sizes.json)
 verify_test(layouts --target cuda --emulate --variant matrix --random 0 --config ${here}/layouts.json)
 verify_test(matrices_c --target c ${here}/kernels/matrices.c)
 verify_test(matrices_vulkan --target vulkan --validate ${here}/kernels/matrices.c)
 verify_test(matrices_cuda --target cuda --emulate --tune stages=3 ${here}/kernels/matrices.c)
+
+# These are the settings at which lavapipe compiles WGSL soonest.
+set(programs ${PROJECT_SOURCE_DIR}/tests/language/programs)
+verify_test(fixtures_wgsl --target wgsl --team-width 16 --fixture)
+verify_test(sweep_wgsl --target wgsl --team-width 16 --sweep quick)
+verify_test(language_wgsl --target wgsl ${programs}/atomics.c ${programs}/plans.c ${programs}/shared_memory.c
+            ${programs}/strict.c ${programs}/teams.c ${programs}/vectors.c)
+verify_test(names_wgsl --target wgsl ${PROJECT_SOURCE_DIR}/tests/print/kernels/names.c)
+set_tests_properties(operators_fixtures_wgsl operators_sweep_wgsl PROPERTIES ENVIRONMENT GALLIVM_PERF=nopt COST 90)
 
 foreach(width 4 8 16)
   verify_test(width_${width} --target vulkan --validate --config ${here}/widths.json)
