@@ -61,6 +61,17 @@ static void without_a_reference_targets_are_compared(void **state) {
                     "y[0] is ");
 }
 
+/* The layers' advice on best practices objects even to a sound program. */
+static void any_validation_message_is_a_failure(void **state) {
+    (void)state;
+    require_vulkan();
+    const char *call = "ekgen verify --target vulkan --validate --op sound " BROKEN;
+    test_expect(0, "%s", call);
+    assert_contains(
+        test_expect(1, "VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_BEST_PRACTICES_EXT %s", call).out,
+        "BestPractices");
+}
+
 static void checking_nothing_is_a_failure(void **state) {
     (void)state;
     assert_contains(verify_broken(1, "--instance 'nothing*'").err,
@@ -144,6 +155,7 @@ int main(void) {
         cmocka_unit_test(a_slightly_wrong_kernel_fails_in_every_operator),
         cmocka_unit_test(a_failure_names_a_command_that_repeats_it),
         cmocka_unit_test(without_a_reference_targets_are_compared),
+        cmocka_unit_test(any_validation_message_is_a_failure),
         cmocka_unit_test(checking_nothing_is_a_failure),
         cmocka_unit_test(a_wrong_call_has_status_2),
         cmocka_unit_test(shards_share_out_the_instances),
