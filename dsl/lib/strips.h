@@ -23,7 +23,7 @@ enum {
 
 typedef struct {
     row_runs block; /* as a row of its own */
-    bool compact;
+    bool compact;   /* see runs_are_compact */
     lookup how;
     bool masks; /* whether codes are read as subnormal binary16 numbers, and not looked up */
     uint32_t columns;
@@ -85,8 +85,9 @@ static inline strip_schedule strip_schedule_of(const ek_format *format, uint32_t
                         .columns = columns};
     s.compact = runs_are_compact(&s.block);
     s.how = strip_lookup(&s.block);
+    /* A driver that flushed those numbers would lose every code, so the default is for CUDA alone. */
     s.masks = s.how.kind == LOOKUP_SPLICE && codes_can_be_masked(&s.block) &&
-              ek_choice("mask", sharing_is_lavish(), 2);
+              ek_choice("mask", ek_target(EK_ASYNC_COPIES), 2);
     const uint32_t runs = slots / s.block.length;
     s.together = max_u32(ceil_div_u32(s.block.count, width), min_u32(runs, runs_are_twins(&s.block) ? 2 : 1));
     s.twins = s.together % 2 == 0 && runs_are_twins(&s.block);
