@@ -163,14 +163,22 @@ static void add_entry_point(text *out, kernel_language language, const manifest_
     text_add(out, "); }\n");
 }
 
-/* The kernel's text as C++, with its own name and lines in messages. Metal's function constants are read when
- * it is loaded, so one build serves all their values. */
+/* Spec constants are read when a kernel is loaded, as Metal's are, so that one build serves all their values.
+ * Only an immediate operand of PTX needs them sooner. */
+static void define_cuda_specs(text *out, const ekrt_program_key *key, const char *source) {
+    const bool at_load = !strstr(source, "\"n\"(");
+    if (at_load) text_add(out, "#define constexpr const\n");
+    for (uint32_t i = 0; i < key->kernel->spec_count; i++)
+        text_printf(out, "#define EK_SPEC_%s %s(%u)\n", key->kernel->specs[i].name, at_load ? "ek_spec" : "",
+                    at_load ? i : key->specs[i]);
+}
+
+/* The kernel's text as C++, with its own name and lines in messages. */
 static const char *host_source(arena *memory, kernel_language language, const ekrt_program_key *key,
                                const char *source) {
     const manifest_kernel *kernel = key->kernel;
     text out = {.memory = memory};
-    for (uint32_t i = 0; language == LANGUAGE_CUDA && i < kernel->spec_count; i++)
-        text_printf(&out, "#define EK_SPEC_%s %u\n", kernel->specs[i].name, key->specs[i]);
+    if (language == LANGUAGE_CUDA) define_cuda_specs(&out, key, source);
     text_printf(&out, "#line 1 \"%s\"\n", path_name(kernel->source));
     rewrite_for_host(&out, source);
     text_add(&out, "\n#line 1 \"entry point\"\n");

@@ -151,13 +151,26 @@ static void a_missing_address_space(void **state) {
     const char *expected =
         arena_printf(test_memory(), "%s a pointer has no address space", place_of(metal, "*x [["));
     assert_contains(damaged(metal, "s/device const char \\*x/const char *x/"), expected);
-    assert_contains(damaged(metal, "s/const uint t1/uint own, *to = \\&own; float *none; &/"),
-                    "no address space");
+    assert_contains(damaged(metal, "s/const uint t1/float own; float *to = \\&own; &/"), "no address space");
 }
 
 static void a_name_that_metal_lacks(void **state) {
     (void)state;
     assert_contains(damaged(metal, "s/mirrored + t3/fabsf(mirrored)/"), "undeclared identifier 'fabsf'");
+}
+
+/* Only an optimiser takes the liberties that fast mathematics allows. */
+static void metal_s_default_fast_mathematics(void **state) {
+    (void)state;
+    const char *bundle = test_directory();
+    const char *verify = arena_printf(
+        test_memory(), "EKGEN_EMULATOR_FLAGS=-O2 ekrun verify --emulate --variant simd --bundle %s", bundle);
+    test_expect(0, "cd \"$ROOT\"/tests/language/programs && ekgen emit --target metal -o %s strict.c",
+                bundle);
+    test_expect(0, "%s", verify);
+    test_expect(0, "cd %s/metal && for f in *.metal; do sed /math_mode/d $f >edited && mv edited $f; done",
+                bundle);
+    assert_contains(test_expect(1, "%s", verify).out, " wrong)");
 }
 
 static void an_assumed_simd_width(void **state) {
@@ -212,6 +225,7 @@ int main(void) {
         cmocka_unit_test(a_wrong_address_space),
         cmocka_unit_test(a_missing_address_space),
         cmocka_unit_test(a_name_that_metal_lacks),
+        cmocka_unit_test(metal_s_default_fast_mathematics),
         cmocka_unit_test(an_assumed_simd_width),
         cmocka_unit_test(a_copy_that_is_not_awaited),
         cmocka_unit_test(bulk_copies),
