@@ -163,6 +163,7 @@ EK_KERNEL attention_tiles(EK_CONST attention_shape shape, const float *q, const 
     while (tile.index < queue.n_tiles) {
         tile_publish(&k_source, tile.index, held, staged + team_at);
         tile_request(&v_source, tile.index, held);
+        tile_queue_refill(&queue);
         attend_weigh(&keys, &values, &queue, &(staged_tile){&k_source, tile.index, staged, team_at},
                      tile.plain, rows, weights);
         tile_publish(&v_source, tile.index, held, staged + team_at);

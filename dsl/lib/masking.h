@@ -7,7 +7,7 @@
 
 enum {
     MASK_HIDDEN = 0xfc00, /* minus infinity */
-    MASK_SCAN_TILES = 8,  /* that are tested in one trip to memory */
+    MASK_SCAN_TILES = 16, /* the most that are tested in one trip to memory */
     MASK_SEEN = (1 << MASK_SCAN_TILES) - 1,
 };
 
@@ -82,11 +82,15 @@ static inline tile_queue tile_queue_of(const logit_rules *rules, const ek_f16 *m
                         .unscanned = team_first_tile(queries)};
 }
 
+static inline uint32_t tile_queue_batch(void) {
+    return ek_target(EK_ASYNC_COPIES) ? MASK_SCAN_TILES : MASK_SCAN_TILES / 2;
+}
+
 static inline uint32_t tile_queue_scan(const tile_queue *queue, uint32_t first) {
     uint32_t found = 0;
     for (uint32_t position = queue->first_position; position <= queue->last_position; position++) {
         const ek_f16 *row = mask_row(queue->rules, queue->mask, position);
-        EK_UNROLL for (uint32_t i = 0; i < MASK_SCAN_TILES; i++) {
+        EK_UNROLL for (uint32_t i = 0; i < tile_queue_batch(); i++) {
             const uint32_t token = (first + i * queue->step) * queue->tokens + ek_lane() % queue->tokens;
             const uint32_t entry = row[min_u32(token, queue->end - 1)].bits;
             found |= (uint32_t)(entry != MASK_HIDDEN && token < queue->end) << i |
@@ -98,12 +102,13 @@ static inline uint32_t tile_queue_scan(const tile_queue *queue, uint32_t first) 
     return ek_shuffle_u32(ek_team_or_u32(found), 0);
 }
 
-/* Scans until a tile is seen, or none is left. */
+/* Scans until a tile is seen, or none is left. It waits for memory, so call it once the copies are on their
+ * way. */
 static inline void tile_queue_refill(tile_queue *queue) {
     while (queue->masked && (queue->found & MASK_SEEN) == 0 && queue->unscanned < queue->n_tiles) {
         queue->scanned = queue->unscanned;
         queue->found = tile_queue_scan(queue, queue->scanned);
-        queue->unscanned += MASK_SCAN_TILES * queue->step;
+        queue->unscanned += tile_queue_batch() * queue->step;
     }
 }
 
@@ -114,9 +119,9 @@ static inline queued_tile tile_queue_unscanned(tile_queue *queue) {
     return (queued_tile){index, !queue->masked && index < queue->plain_tiles};
 }
 
+/* After tile_queue_refill. */
 static inline queued_tile tile_queue_next(tile_queue *queue) {
     if (!queue->masked) return tile_queue_unscanned(queue);
-    tile_queue_refill(queue);
     const uint32_t lowest = queue->found & (0 - queue->found) & MASK_SEEN;
     const uint32_t index = lowest ? queue->scanned + log2_u32(lowest) * queue->step : queue->n_tiles;
     queue->found -= lowest;

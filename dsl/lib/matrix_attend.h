@@ -43,8 +43,8 @@ typedef struct {
 static inline matrix_staging matrix_staging_of(const matrix_schedule *s, pipeline p) {
     const tile_shape k = pipeline_shape(p, &s->k.keys.sharing.row, s->tokens, s->interleave);
     const tile_shape v = pipeline_shape(p, &s->v.values.sharing.row, s->tokens, s->interleave);
-    const uint32_t values_at = pipeline_is_async() ? tile_shared_bytes(&k) : 0;
-    const uint32_t stage_bytes = max_u32(tile_shared_bytes(&k), values_at + tile_shared_bytes(&v));
+    const uint32_t values_at = pipeline_is_async() ? pipeline_tile_bytes(&k) : 0;
+    const uint32_t stage_bytes = max_u32(pipeline_tile_bytes(&k), values_at + pipeline_tile_bytes(&v));
     return (matrix_staging){
         p,           k,
         v,           values_at,
@@ -103,6 +103,7 @@ static inline void matrix_attend_all(matrix_pipe *p, const matrix_key_side *keys
         const staged_tile k_tile = crew_tile(&p->k, p->tile.index, k_stage, p->crew_at),
                           v_tile = crew_tile(&p->v, p->tile.index, v_stage, p->crew_at);
         float weights[k->sets * keys_scores(k, p->queue.tokens)];
+        tile_queue_refill(&p->queue);
         tile_arrive(&p->k, p->tile.index, 2 * stages, p->held, k_stage + p->crew_at);
         if (!async) tile_request(&p->v, p->tile.index, p->held);
         matrix_weigh(keys, values, &p->queue, &k_tile, p->tile.plain, rows, weights);
@@ -111,7 +112,10 @@ static inline void matrix_attend_all(matrix_pipe *p, const matrix_key_side *keys
         if (async) tile_replace(&p->k, ahead.index, more, k_stage, p->crew_at);
         tile_arrive(&p->v, p->tile.index, 2 * stages, p->held, v_stage + p->crew_at);
         if (!async && more) tile_request(&p->k, ahead.index, p->held);
-        matrix_values_add(values, &v_tile, weights);
+        if (p->tile.plain)
+            matrix_values_add(values, &v_tile, weights, true);
+        else
+            matrix_values_add(values, &v_tile, weights, false);
         if (async) tile_replace(&p->v, ahead.index, more, v_stage, p->crew_at);
         p->tile = stages == 2 ? p->waiting : ahead;
         p->waiting = ahead;
@@ -138,8 +142,10 @@ EK_KERNEL attention_matrices(EK_CONST attention_shape shape, const float *q, con
     /* Setting up shares the staging areas, unless copies are already landing in them. */
     const uint32_t all_teams = teams * p.staging.team_bytes, room_at = pipeline_is_async() ? all_teams : 0;
     EK_SHARED float k_table[lookup_table_room(&ks->how)], v_table[lookup_table_room(&vs->how)];
-    EK_SHARED float k_levels[lookup_levels_room(&ks->how)], v_levels[lookup_levels_room(&vs->how)];
+
     EK_SHARED uint8_t staged[max_u32(all_teams, room_at + kv_heads * matrix_key_setup_bytes(ks))];
+
+    EK_SHARED float k_levels[lookup_levels_room(&ks->how)], v_levels[lookup_levels_room(&vs->how)];
 
     uint32_t slice[matrix_key_columns(ks) * matrix_key_pairs(ks)];
     ek_f32x2 corrections[ks->sets];
@@ -172,8 +178,8 @@ EK_KERNEL attention_matrices(EK_CONST attention_shape shape, const float *q, con
     matrix_keys_finish(&keys, s.one_table ? NULL : &values.decoder, q, &queries, (float *)(staged + room_at),
                        query_factor(&rules));
     if (!pipeline_is_async()) ek_barrier();
-    tile_queue_refill(&p.queue);
     if (p.staging.pipeline.stages == 2) {
+        tile_queue_refill(&p.queue);
         p.waiting = tile_queue_next(&p.queue);
         matrix_pipe_fill(&p, p.waiting.index, staged + p.staging.stage_bytes);
     }

@@ -112,21 +112,29 @@ typedef struct {
     ek_f32x2 *corrections; /* for each set: a product times [0], plus [1], is a score */
 } matrix_key_side;
 
-/* A team copies a row: that of the set's whose number is x % 4, for the workgroup's KV head x / 4. */
+/* Row x of `room` is the set's row x % 4 for the workgroup's KV head x / 4. A team loads two before it stores
+ * either. */
 static inline void matrix_keys_begin(const matrix_key_side *keys, const float *q, const query_layout *queries,
                                      uint32_t set, float *room) {
     const key_schedule *k = &keys->schedule->keys;
     const uint32_t length = basis_length(k->sharing.row.format, k->basis, k->head_dim),
-                   tile_rows = QUERY_SET * k->sets;
-    for (uint32_t x = ek_team_id(); x < QUERY_SET * queries->kv_heads; x += ek_team_count()) {
-        const float *row = query_values(
-            q, queries, query_row_of(queries, tile_rows, x / QUERY_SET, QUERY_SET * set + x % QUERY_SET));
-        float loaded[ceil_div_u32(length, MATRIX_TEAM)];
-        EK_UNROLL for (uint32_t i = 0; i < length; i += MATRIX_TEAM) {
-            loaded[i / MATRIX_TEAM] = row[min_u32(i + ek_lane(), length - 1)];
+                   rounds = ceil_div_u32(length, MATRIX_TEAM);
+    const uint32_t rows = QUERY_SET * queries->kv_heads, teams = ek_team_count();
+    for (uint32_t first = ek_team_id(); first < rows; first += 2 * teams) {
+        float loaded[2][rounds];
+        EK_UNROLL for (uint32_t i = 0; i < 2 && i * teams < rows; i++) {
+            const uint32_t x = min_u32(first + i * teams, rows - 1);
+            const float *row = query_values(
+                q, queries,
+                query_row_of(queries, QUERY_SET * k->sets, x / QUERY_SET, QUERY_SET * set + x % QUERY_SET));
+            EK_UNROLL for (uint32_t round = 0; round < rounds; round++) {
+                loaded[i][round] = row[min_u32(round * MATRIX_TEAM + ek_lane(), length - 1)];
+            }
         }
-        EK_UNROLL for (uint32_t i = 0; i < length; i += MATRIX_TEAM) {
-            if (i + ek_lane() < length) room[x * length + i + ek_lane()] = loaded[i / MATRIX_TEAM];
+        EK_UNROLL for (uint32_t i = 0; i < 2 * rounds; i++) {
+            const uint32_t x = first + i / rounds * teams, at = i % rounds * MATRIX_TEAM + ek_lane();
+            if (i / rounds * teams < rows && x < rows && at < length)
+                room[x * length + at] = loaded[i / rounds][i % rounds];
         }
     }
     if (set == 0) decoder_publish(&keys->decoder.floats);

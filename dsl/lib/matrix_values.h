@@ -58,7 +58,7 @@ static inline void matrix_values_add_two(const matrix_value_side *values, const 
         EK_UNROLL for (uint32_t e = 0; e < 2; e++) {
             const row_place place = tile_row(tile->source, tile->index, tile->shared, tile->team_at, even,
                                              odd + MATRIX_GROUPS * (visit + e));
-            const bool wanted = weighed[e] & 15u << QUERY_SET * (even + odd);
+            const bool wanted = ek_known(weighed[e]) || weighed[e] & 15u << QUERY_SET * (even + odd);
             half_decoder_pairs(&values->decoder, place, sharing_run(&v->sharing, g, i), wanted, pairs[e]);
         }
         EK_UNROLL for (uint32_t pair = 0; pair < run_pairs; pair += 2) {
@@ -71,9 +71,10 @@ static inline void matrix_values_add_two(const matrix_value_side *values, const 
     }
 }
 
-/* `weights` is in the order of matrix_keys_score's results. */
+/* `weights` is in the order of matrix_keys_score's results. Unless `all_seen`, rows with no weight may hold
+ * anything. */
 static inline void matrix_values_add(const matrix_value_side *values, const staged_tile *tile,
-                                     const float *weights) {
+                                     const float *weights, bool all_seen) {
     const uint32_t sets = values->schedule->values.sets, count = tile->source->shape->rows / MATRIX_GROUPS;
     EK_UNROLL for (uint32_t visit = 0; visit < count; visit += 2) {
         uint32_t packed[sets], any = 0;
@@ -81,7 +82,8 @@ static inline void matrix_values_add(const matrix_value_side *values, const stag
             packed[set] = ek_pack_halves(weights[set * count + visit], weights[set * count + visit + 1]);
             any |= packed[set];
         }
-        const uint32_t weighed[2] = {ek_team_ballot(any & 0xffff), ek_team_ballot(any > 0xffff)};
+        const uint32_t weighed[2] = {all_seen ? ~0u : ek_team_ballot(any & 0xffff),
+                                     all_seen ? ~0u : ek_team_ballot(any > 0xffff)};
         matrix_values_add_two(values, tile, visit, 0, packed, weighed);
         matrix_values_add_two(values, tile, visit, 1, packed, weighed);
     }

@@ -8,7 +8,12 @@
 
 #include "lib/sharing.h"
 
-enum { PIPELINE_MOST_STAGES = 2, PIPELINE_MOST_CREWS = 15, PIPELINE_LONGEST_STRIDE = 1 << 24 };
+enum {
+    PIPELINE_MOST_STAGES = 2,
+    PIPELINE_MOST_CREWS = 15,
+    PIPELINE_BANKS_BYTES = 128,
+    PIPELINE_LONGEST_STRIDE = 1 << 24
+};
 
 static inline bool pipeline_is_async(void) {
     return ek_target(EK_ASYNC_COPIES);
@@ -34,6 +39,11 @@ static inline tile_shape pipeline_shape(pipeline p, const row_runs *row, uint32_
     shape.crew = p.crew;
     shape.interleave = interleave;
     return shape;
+}
+
+/* A copy that lands on whole rows of banks takes fewer cycles. */
+static inline uint32_t pipeline_tile_bytes(const tile_shape *shape) {
+    return round_up_u32(tile_shared_bytes(shape), pipeline_is_async() ? PIPELINE_BANKS_BYTES : CHUNK);
 }
 
 /* A team's share of the shared memory in which its crew has `bytes`. */
@@ -112,11 +122,12 @@ static inline void interior_copy(const tile_source *source, uint32_t start, uint
                                  uint8_t *to) {
     const tile_shape *shape = source->shape;
     const uint32_t window = tile_window(shape), chunks = tile_chunks(shape);
-    if (rows_are_long(shape->row_bytes) && !shape->dense) {
+    const bool by_rows = rows_are_long(shape->row_bytes) && !shape->cached;
+    if (by_rows && !shape->dense) {
         interior_copy_rows(source, start, to);
         return;
     }
-    const bool dense = rows_are_long(shape->row_bytes) || shape->dense;
+    const bool dense = by_rows || shape->dense;
     EK_UNROLL for (uint32_t round = 0; round <= tile_rounds(shape); round++) {
         const uint32_t i = mine + round * lanes, low = start & ~(CHUNK - 1);
         const uint32_t in_rows =
@@ -173,7 +184,9 @@ static inline void tile_arrive(const tile_source *source, uint32_t tile, uint32_
  * at about the same time. They share its tables, and so need the same parameters. */
 static inline ek_int plan_kv_heads(const cache_counts *n, const cache_layout *cache, uint32_t row_bytes,
                                    bool same_params) {
-    const ek_int wanted = cache->head_stride >= cache->row_stride ? 1 : row_bytes > 160 ? 2 : 4;
+    const ek_int wanted = !pipeline_is_async() || cache->head_stride >= cache->row_stride ? 1
+                          : row_bytes > 160                                               ? 2
+                                                                                          : 4;
     const ek_int heads = same_params && !rows_are_long(row_bytes) ? ek_tunable("kv_heads", wanted) : 1;
     return heads >= 4 && n->n_kv_heads % 4 == 0 ? 4 : heads >= 2 && n->n_kv_heads % 2 == 0 ? 2 : 1;
 }
@@ -187,7 +200,7 @@ static inline ek_int plan_crew(ek_int kv_heads, bool touching) {
 static inline ek_int plan_matrix_teams(const cache_counts *n, const work_split *split, uint32_t row_bytes) {
     const ek_int unit_tokens = n->n_tokens * n->n_kv_heads * n->n_batch * plan_row_tiles(n, split->rows) /
                                ek_device(EK_COMPUTE_UNITS);
-    return row_bytes <= 100 && unit_tokens >= (split->dense ? 4096 : 1024) ? 16 : 8;
+    return pipeline_is_async() && row_bytes <= 100 && unit_tokens >= (split->dense ? 4096 : 1024) ? 16 : 8;
 }
 
 static inline ek_int plan_stages(ek_int wanted) {

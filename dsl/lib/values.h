@@ -168,16 +168,37 @@ static inline void values_store(const value_schedule *v, const ek_f32x4 *totals,
     }
 }
 
+/* The stored value that a run's sum `i` belongs to. */
+static inline uint32_t values_owner(const value_schedule *v, uint32_t run, uint32_t i) {
+    return run_value(&v->sharing.row, run, pair_slot(v->reach, i / 2, i % 2));
+}
+
+/* The longest aligned stretch of values, 1, 2 or 4, that every four sums make up when taken `step` apart. */
+static inline uint32_t values_stretch(const value_schedule *v, uint32_t step) {
+    const row_runs *row = &v->sharing.row;
+    const uint32_t stretch = 4 / step;
+    bool whole = row->length >= 4;
+    EK_UNROLL for (uint32_t x = 0; whole && x < max_u32(row->period_runs, 1) * row->length; x++) {
+        const uint32_t run = x / row->length, i = x % row->length,
+                       first = values_owner(v, run, i - i % 4 + i % step);
+        whole = first % stretch == 0 && values_owner(v, run, i) == first + i % 4 / step;
+    }
+    return whole ? stretch : 1;
+}
+
 /* Puts four sums from the lanes' order into a record that has the order of the stored values. */
 static inline void values_scatter(const value_schedule *v, uint32_t column, ek_f32x4 sums, float *record) {
     const row_sharing *sharing = &v->sharing;
-    const uint32_t piece = values_piece(v), length = sharing->row.length;
-    EK_UNROLL for (uint32_t e = 0; e < 4; e++) {
+    const uint32_t piece = values_piece(v), length = sharing->row.length,
+                   stretch = max_u32(values_stretch(v, 1), values_stretch(v, 2));
+    EK_UNROLL for (uint32_t e = 0; e < 4 / stretch; e++) {
         const uint32_t at = 4 * column + e, place = at / piece,
                        slot = at / piece / sharing->lanes * piece + at % piece;
-        if (sharing_has_run(sharing, place, slot / length))
-            record[run_value(&sharing->row, sharing_run(sharing, place, slot / length),
-                             pair_slot(v->reach, slot % length / 2, slot % length % 2))] = sums[e];
+        if (!sharing_has_run(sharing, place, slot / length)) continue;
+        float *to = record + values_owner(v, sharing_run(sharing, place, slot / length), slot % length);
+        if (stretch == 4) *(ek_f32x4 *)to = sums;
+        if (stretch == 2) *(ek_f32x2 *)to = (ek_f32x2){sums[e], sums[e + 2]};
+        if (stretch == 1) *to = sums[e];
     }
 }
 
