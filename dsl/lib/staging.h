@@ -17,10 +17,11 @@ typedef struct {
     bool dense;
     uint32_t crew;       /* teams that stage together: theirs are neighbouring rows, which share a window */
     uint32_t interleave; /* of a dense tile's rows: see tile_position */
+    bool cached;         /* whether long rows too are copied through the nearest cache */
 } tile_shape;
 
 static inline tile_shape tile_shape_of(const row_runs *row, uint32_t rows, bool dense) {
-    return (tile_shape){rows, row->bytes, min_u32(row->format->alignment, CHUNK), dense, 1, 1};
+    return (tile_shape){rows, row->bytes, min_u32(row->format->alignment, CHUNK), dense, 1, 1, false};
 }
 
 /* Where the row that lanes call `row` is in its tile. Eight rows that they take together lie `interleave`
