@@ -33,7 +33,8 @@ static inline attention_schedule attention_schedule_of(const attention_shape *sh
     attention_schedule s = {.values = value_schedule_of(shape->v_format, shape->v_head_dim, shape->tile_rows,
                                                         alike ? budget : budget / 2)};
     s.keys = key_schedule_of(shape->k_format, shape->k_head_dim, shape->q_basis, shape->tile_rows, budget);
-    s.one_table = alike && s.keys.how.levels > 0 && s.keys.how.kind == s.values.how.kind;
+    s.one_table = alike && s.keys.how.levels > 0 && s.keys.how.kind == s.values.how.kind &&
+                  tables_agree(&s.keys.sharing.row, &s.values.sharing.row);
     if (!s.one_table)
         s.keys = key_schedule_of(shape->k_format, shape->k_head_dim, shape->q_basis, shape->tile_rows,
                                  budget - s.values.how.table_bytes);

@@ -14,7 +14,7 @@ typedef enum {
     HALVES_RAW,    /* the codes are binary16 already */
     HALVES_SPLICE, /* affine levels: put two codes into two mantissas, and subtract the rest */
     HALVES_MASK,   /* keys only: leave the codes where they are, as subnormals, and correct the product */
-    HALVES_TABLE,  /* a shared table of pairs, or else of single levels */
+    HALVES_TABLE,  /* a shared table of neighbouring codes' levels */
 } halves_kind;
 
 enum { HALF_MANTISSA = 10, HALVES_PLACES = 8, HALVES_GAINS = 32, HALVES_SEARCHED_LEVELS = 32 };
@@ -25,7 +25,8 @@ typedef struct {
     lookup how;
     uint32_t reach; /* a pair's slots are this far apart */
     float gain;
-    bool late_scale; /* keys only: the row has one scale, which multiplies its product instead */
+    bool late_scale;      /* keys only: the row has one scale, which multiplies its product instead */
+    uint32_t entry_slots; /* of a table */
 } half_lookup;
 
 /* ---- Choosing */
@@ -81,24 +82,35 @@ static inline uint32_t halves_reach(const row_runs *row) {
     return 1;
 }
 
+/* An entry has four codes' levels, two or one: the most for which enough copies fit. */
 static inline half_lookup halves_table(const row_runs *row, uint32_t budget) {
-    lookup how = lookup_table(LOOKUP_PAIRS, row->code_bits, row->code_bits <= 4 ? budget : 0);
-    if (how.entry_bytes < LOOKUP_BANKS_BYTES / 2) how = lookup_table(LOOKUP_SINGLES, row->code_bits, budget);
-    if (!how.levels) return (half_lookup){HALVES_FLOATS, how, 1, 1.0f, false};
-    how.copy_bytes = 4;
-    return (half_lookup){HALVES_TABLE, how, 1, 1.0f / table_factor(row), false};
+    EK_UNROLL for (uint32_t slots = 4; slots > 0; slots /= 2) {
+        lookup how = lookup_table(LOOKUP_SINGLES, slots * row->code_bits, budget);
+        const uint32_t enough = slots == 1 ? LOOKUP_LEAST_BYTES : LOOKUP_BANKS_BYTES * slots / 4;
+        if (how.entry_bytes < enough || (slots > 1 && slots * row->code_bits > 8)) continue;
+        how.levels = 1u << row->code_bits;
+        how.copy_bytes = max_u32(2 * slots, 4);
+        return (half_lookup){.kind = HALVES_TABLE,
+                             .how = how,
+                             .reach = 1,
+                             .gain = 1.0f / table_factor(row),
+                             .entry_slots = slots};
+    }
+    return (half_lookup){.kind = HALVES_FLOATS, .how = {.kind = LOOKUP_DIRECT}, .reach = 1};
 }
 
 static inline half_lookup halves_choose(const row_runs *row, bool keys, halves_kind wanted, uint32_t budget) {
     if (!row->code_bits || row->terms > 1 || wanted == HALVES_FLOATS)
-        return (half_lookup){HALVES_FLOATS, lookup_choose(row, LOOKUP_BEST, budget), 1, 1.0f, false};
+        return (half_lookup){
+            .kind = HALVES_FLOATS, .how = lookup_choose(row, LOOKUP_BEST, budget), .reach = 1};
     if (ek_analysed(row->format, EK_LEVELS_HALF))
-        return (half_lookup){HALVES_RAW, {.kind = LOOKUP_DIRECT}, 1, 1.0f, false};
+        return (half_lookup){.kind = HALVES_RAW, .how = {.kind = LOOKUP_DIRECT}, .reach = 1, .gain = 1.0f};
     const bool late = keys && row->bytes == row->format->bytes && ek_analysed(row->format, EK_ONE_SCALE);
     const bool mask = late && ek_analysed(row->format, EK_LEVELS_AFFINE) &&
                       (wanted == HALVES_BEST || wanted == HALVES_MASK);
-    half_lookup h = {
-        mask ? HALVES_MASK : HALVES_SPLICE, {.kind = LOOKUP_DIRECT}, halves_reach(row), 1.0f, false};
+    half_lookup h = {.kind = mask ? HALVES_MASK : HALVES_SPLICE,
+                     .how = {.kind = LOOKUP_DIRECT},
+                     .reach = halves_reach(row)};
     if (mask || (wanted != HALVES_TABLE && halves_can_splice(row)))
         h.gain = affine_slope(row->format);
     else
@@ -141,15 +153,18 @@ static inline void half_decoder_build(const half_decoder *d) {
         return;
     }
     const uint32_t vectors = f->how->table_bytes / 16;
-    const bool pairs = f->how->kind == LOOKUP_PAIRS;
+    const uint32_t slots = d->lookup->entry_slots;
     const float factor = 1.0f / d->lookup->gain;
     for (uint32_t done = 0; done < vectors; done += ek_local_size()) {
         const uint32_t i = done + ek_local_id(), index = i / (f->how->entry_bytes / 16);
         if (vectors % ek_local_size() != 0 && i >= vectors) continue;
-        const float first = f->levels[pairs ? field_code(f->row, index, 2, 0) : index];
-        const uint32_t both = ek_pack_halves(
-            factor * first, pairs ? factor * f->levels[field_code(f->row, index, 2, 1)] : 0.0f);
-        ((ek_u32x4 *)f->table)[i] = (ek_u32x4){both, both, both, both};
+        float levels[4] = {0};
+        EK_UNROLL for (uint32_t slot = 0; slot < slots; slot++) {
+            levels[slot] = factor * f->levels[field_code(f->row, index, slots, slot)];
+        }
+        const uint32_t first = ek_pack_halves(levels[0], levels[1]),
+                       second = slots == 4 ? ek_pack_halves(levels[2], levels[3]) : first;
+        ((ek_u32x4 *)f->table)[i] = (ek_u32x4){first, second, first, second};
     }
 }
 
@@ -179,7 +194,11 @@ static inline uint32_t unscaled_pair(const half_decoder *d, const run_codes *cod
     const uint32_t low = pair_slot(d->lookup->reach, pair, 0), high = pair_slot(d->lookup->reach, pair, 1);
     if (d->lookup->kind == HALVES_RAW) return pair_onto(f->row, codes, low, high, 0, 0);
     if (d->lookup->kind == HALVES_TABLE) {
-        if (f->how->kind == LOOKUP_PAIRS) return *(const uint32_t *)table_entry(f, f->table, codes, low, 2);
+        if (d->lookup->entry_slots == 4) {
+            const ek_u32x2 two = *(const ek_u32x2 *)table_entry(f, f->table, codes, low & ~3u, 4);
+            return two[pair % 2];
+        }
+        if (d->lookup->entry_slots == 2) return *(const uint32_t *)table_entry(f, f->table, codes, low, 2);
         return *(const uint32_t *)table_entry(f, f->table, codes, low, 1) +
                (*(const uint32_t *)table_entry(f, f->table, codes, high, 1) << 16);
     }

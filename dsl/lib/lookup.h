@@ -61,6 +61,15 @@ static inline lookup lookup_choose(const row_runs *row, lookup_kind wanted, uint
     return lookup_table(LOOKUP_SINGLES, bits, budget);
 }
 
+/* Whether one format, cut into runs in two ways, has the bits of a table's index in the same order. */
+static inline bool tables_agree(const row_runs *a, const row_runs *b) {
+    bool agree = true;
+    EK_UNROLL for (uint32_t bit = 0; bit < a->code_bits; bit++) {
+        agree = agree && code_piece(a, bit) == code_piece(b, bit);
+    }
+    return agree;
+}
+
 /* The floats of the two shared arrays that a look-up needs. One that it does not need is never touched. */
 static inline uint32_t lookup_levels_room(const lookup *how) {
     return round_up_u32(max_u32(how->levels, 1), 4);

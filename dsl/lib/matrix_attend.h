@@ -25,7 +25,8 @@ static inline matrix_schedule matrix_schedule_of(const attention_shape *shape) {
     s.k = matrix_key_schedule_of(shape->k_format, shape->k_head_dim, shape->q_basis, shape->tile_rows,
                                  alike ? budget : budget - v_how->table_bytes);
     s.one_table = alike && v_how->levels > 0 && s.k.halves.kind == s.v.halves.kind &&
-                  s.k.halves.how.kind == v_how->kind;
+                  s.k.halves.how.kind == v_how->kind && s.k.halves.entry_slots == s.v.halves.entry_slots &&
+                  tables_agree(&s.k.keys.sharing.row, &s.v.values.sharing.row);
     const uint32_t bytes = s.k.keys.sharing.row.bytes + s.v.values.sharing.row.bytes;
     s.tokens = ek_option("tile_tokens", bytes <= MATRIX_SHORT_ROWS ? 32 : 16) >= 32 ? 32 : 16;
     s.interleave = matrix_interleave(&s.k.keys.sharing, &s.v.values.sharing, s.tokens);
