@@ -109,8 +109,7 @@ static ekrt_status find_compiler(toolchain *tools) {
         return EKRT_FAIL(EKRT_UNAVAILABLE, "the emulator needs Clang, which EKGEN_CLANG='%s' does not run",
                          chosen);
     if (chosen || try_compiler(tools, "clang-19") || try_compiler(tools, "clang")) return EKRT_OK;
-    return EKRT_FAIL(EKRT_UNAVAILABLE,
-                     "the emulator needs Clang 17 or newer: install it, or set EKGEN_CLANG");
+    return EKRT_FAIL(EKRT_UNAVAILABLE, "the emulator needs Clang 19: install it, or set EKGEN_CLANG");
 }
 
 static ekrt_status build_runner(toolchain *tools) {
