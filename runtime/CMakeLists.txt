@@ -2,17 +2,7 @@
 find_path(EKGEN_VULKAN_INCLUDE vulkan/vulkan_core.h HINTS $ENV{VULKAN_SDK}/include REQUIRED)
 
 # The shipped device profiles are part of the library, so that it needs no files.
-file(GLOB profiles CONFIGURE_DEPENDS profiles/*.json)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${profiles})
-set(rows "")
-foreach(profile ${profiles})
-  get_filename_component(name ${profile} NAME_WE)
-  file(READ ${profile} bytes HEX)
-  string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
-  string(APPEND rows "    {\"${name}\", \"${bytes}\"},\n")
-endforeach()
-file(CONFIGURE OUTPUT profiles.inc @ONLY
-     CONTENT "static const struct {\n    const char *name, *text;\n} built_in[] = {\n@rows@};\n")
+embed_files(built_in NAME_WE profiles/*.json)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c backends/*.c)
 

@@ -9,7 +9,7 @@
 #include <string.h>
 
 /* The files of runtime/profiles, which CMake turns into `built_in`. */
-#include "profiles.inc"
+#include "built_in.inc"
 
 enum { UNSUITED = -1 };
 

@@ -1,16 +1,6 @@
 # The runner and the kernels' headers are built at run time, by the compiler that builds the kernels. The library
 # carries their text.
-file(GLOB carried CONFIGURE_DEPENDS include/* runner/*)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${carried})
-set(rows "")
-foreach(path ${carried})
-  get_filename_component(name ${path} NAME)
-  file(READ ${path} bytes HEX)
-  string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
-  string(APPEND rows "    {\"${name}\", \"${bytes}\"},\n")
-endforeach()
-file(CONFIGURE OUTPUT carried_files.inc @ONLY
-     CONTENT "static const struct {\n    const char *name, *contents;\n} carried_files[] = {\n@rows@};\n")
+embed_files(carried_files NAME include/* runner/*)
 
 add_library(ek_emulator STATIC device.c rewrite.c toolchain.c)
 target_include_directories(ek_emulator PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -98,7 +98,7 @@ static bool try_compiler(toolchain *tools, const char *command) {
     text identity = {.memory = &tools->memory};
     text_printf(&identity, "%s\n%s", command, result.out);
     for (size_t i = 0; i < COUNT_OF(carried_files); i++)
-        if (!path_ends_with(carried_files[i].name, ".c")) text_add(&identity, carried_files[i].contents);
+        if (!path_ends_with(carried_files[i].name, ".c")) text_add(&identity, carried_files[i].text);
     tools->identity = identity.chars;
     return true;
 }
@@ -118,7 +118,7 @@ static ekrt_status build_runner(toolchain *tools) {
     LIST_PUSH(&tools->memory, key, RUNNER_FLAGS);
     for (size_t i = 0; i < COUNT_OF(carried_files); i++) {
         const char *path = path_join(&tools->memory, tools->directory, carried_files[i].name);
-        const char *contents = carried_files[i].contents;
+        const char *contents = carried_files[i].text;
         if (!file_write(path, contents, strlen(contents))) return file_failure(path);
         if (!path_ends_with(path, ".c")) continue;
         LIST_PUSH(&tools->memory, command, path);
