@@ -18,7 +18,7 @@ jobs:
     steps:
       - run: apt-get update && apt-get install -y --no-install-recommends bzip2 ca-certificates git
       - uses: actions/checkout@v4
-      # For wgpu-native, which Debian lacks.
+      # For what Debian lacks: wgpu-native, a newer shaderc, and CUDA's compiler and headers.
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none

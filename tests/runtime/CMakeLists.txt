@@ -57,7 +57,9 @@ if(EKGEN_CUDA_INCLUDE)
   target_include_directories(mock_cuda SYSTEM PRIVATE ${EKGEN_CUDA_INCLUDE})
   target_compile_definitions(mock_cuda PRIVATE _GNU_SOURCE)
   ekgen_test(runtime_cuda SOURCES cuda.c LIBRARIES ek_runtime_testing mock_cuda)
-  target_compile_definitions(test_runtime_cuda PRIVATE CUDA_STUB="${EKGEN_CUDA_INCLUDE}/../lib64/stubs/libcuda.so")
+  find_file(EKGEN_CUDA_STUB libcuda.so PATHS ${EKGEN_CUDA_INCLUDE}/.. PATH_SUFFIXES lib64/stubs lib/stubs
+            NO_DEFAULT_PATH)
+  target_compile_definitions(test_runtime_cuda PRIVATE CUDA_STUB="${EKGEN_CUDA_STUB}")
   # Unlike the newer kind of search path, this one comes before LD_LIBRARY_PATH and a real driver.
   target_link_options(test_runtime_cuda PRIVATE LINKER:--disable-new-dtags)
   ekgen_test(runtime_cuda_ptx COMMAND test_runtime_cuda ptx)
