@@ -5,6 +5,10 @@ target_link_libraries(ek_testing PUBLIC ek_support PkgConfig::CMOCKA m)
 target_compile_definitions(ek_testing PRIVATE TEST_SOURCE_DIRECTORY="${PROJECT_SOURCE_DIR}"
                                               TEST_BINARY_DIRECTORY="${PROJECT_BINARY_DIR}")
 
+# CTest starts these first, so that no core is left idle at the end.
+set(long_tests operators_fixtures_vulkan operators_fixtures_wgsl operators_sweep_wgsl operators_fixtures_c
+               operators_head_sizes_c operators_pitfalls operators_sweep_c language cpu_variants cli_emit web)
+
 # ekgen_test(NAME [SOURCES file...] [LIBRARIES target...] [COMMAND argument...])
 # Registers a test: the program test_NAME, built from SOURCES, or else COMMAND.
 function(ekgen_test name)
@@ -17,6 +21,9 @@ function(ekgen_test name)
   endif()
   add_test(NAME ${name} COMMAND ${test_COMMAND})
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900)
+  if(name IN_LIST long_tests)
+    set_tests_properties(${name} PROPERTIES COST 100)
+  endif()
   # The user's own device profiles must not change a result.
   set_tests_properties(${name} PROPERTIES ENVIRONMENT_MODIFICATION EKGEN_PROFILE=set:)
 endfunction()

@@ -36,7 +36,7 @@ verify_test(sweep_wgsl --target wgsl --team-width 16 --sweep quick)
 verify_test(language_wgsl --target wgsl ${programs}/atomics.c ${programs}/plans.c ${programs}/shared_memory.c
             ${programs}/strict.c ${programs}/teams.c ${programs}/vectors.c)
 verify_test(names_wgsl --target wgsl ${PROJECT_SOURCE_DIR}/tests/print/kernels/names.c)
-set_tests_properties(operators_fixtures_wgsl operators_sweep_wgsl PROPERTIES ENVIRONMENT GALLIVM_PERF=nopt COST 90)
+set_tests_properties(operators_fixtures_wgsl operators_sweep_wgsl PROPERTIES ENVIRONMENT GALLIVM_PERF=nopt)
 
 foreach(width 4 8 16)
   verify_test(width_${width} --target vulkan --validate --config ${here}/widths.json)
