@@ -146,6 +146,7 @@ typedef enum {
     EK_AFFINE_FLIP,
     EK_LEVELS_HALF, /* whether a code is a binary16 number, and its own level */
     EK_ONE_SCALE,   /* whether a whole block has the same scale[0] */
+    EK_SCALES_HALF, /* whether every scale[0] is stored as a binary16 number */
 } ek_format_fact;
 
 uint32_t ek_analysed(const ek_format *format, ek_format_fact fact);

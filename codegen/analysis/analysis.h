@@ -39,7 +39,7 @@ typedef struct format_analysis {
 
     uint32_t terms, code_bits;
     ir_node *code, *level; /* a leaf, and the function of it that every value applies */
-    bool weighted, one_scale, finite, affine, half;
+    bool weighted, one_scale, half_scales, finite, affine, half;
     uint32_t flip;
     run_layout *runs[MAX_RUN_LENGTH + 1]; /* by length, on demand */
 } format_analysis;

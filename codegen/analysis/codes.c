@@ -166,9 +166,10 @@ static void study_levels(format_analysis *a, const float *table) {
 }
 
 static void compare_values(format_analysis *a) {
-    a->one_scale = true;
+    a->one_scale = a->half_scales = true;
     for (uint32_t i = 0; i < a->format->stored; i++) {
         a->weighted |= a->values[i].weights[0] != a->values[0].weights[0];
+        a->half_scales &= a->values[i].scales[0]->op == IR_WIDEN_HALF;
         a->one_scale &= a->values[i].scales[0] == a->values[0].scales[0];
     }
 }

@@ -42,8 +42,8 @@ static value pick(specialiser *s, value index, const uint32_t *values, uint32_t 
 static value analysed(specialiser *s, const primitive_call *c) {
     const format_analysis *a = analysis_of(s, c);
     /* In the order of ek_format_fact. */
-    const uint32_t facts[] = {a->code_bits, a->terms, a->weighted, a->finite,
-                              a->affine,    a->flip,  a->half,     a->one_scale};
+    const uint32_t facts[] = {a->code_bits, a->terms, a->weighted,  a->finite,     a->affine,
+                              a->flip,      a->half,  a->one_scale, a->half_scales};
     const uint32_t fact = index_argument(s, c, 1, COUNT_OF(facts));
     return integer_of(s, &type_u32, a->code_bits ? facts[fact] : 0);
 }

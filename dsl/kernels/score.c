@@ -165,7 +165,7 @@ static work_split plan_score_matrices(const ek_format *format, uint32_t head_dim
         matrix_key_schedule_of(format, head_dim, q_basis, tile_rows, lookup_budget());
     const row_runs *row = &m.keys.sharing.row;
     work_split split = {.rows = tile_rows,
-                        .kv_heads = plan_kv_heads(n, cache, row->bytes, cache->params_stride == 0),
+                        .kv_heads = plan_kv_heads(n, tile_rows, cache, row->bytes, cache->params_stride == 0),
                         .stages = plan_stages(2),
                         .dense = plan_dense(cache, row->bytes)};
     split.crew = plan_crew(split.kv_heads, !split.dense && cache->head_stride == row->bytes);

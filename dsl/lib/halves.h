@@ -119,10 +119,18 @@ static inline half_lookup halves_choose(const row_runs *row, bool keys, halves_k
     return h;
 }
 
+/* What a scale is multiplied by before it is narrowed. One that is stored as binary16 is exact as it is; any
+ * other takes the common weight, so that it is in range whenever its values are. */
+static inline float scale_factor(const row_runs *row) {
+    return ek_analysed(row->format, EK_SCALES_HALF) ? 1.0f : common_weight(row);
+}
+
 /* What a slot's half must be multiplied by, besides the run's scale. For HALVES_MASK, that less a power of
  * two. */
 static inline float halves_weight(const row_runs *row, const half_lookup *h, uint32_t run, uint32_t slot) {
-    return h->kind == HALVES_FLOATS ? 1.0f : h->gain * common_weight(row) * run_weight(row, 0, run, slot);
+    if (h->kind == HALVES_FLOATS) return 1.0f;
+    return h->gain * (h->late_scale || ek_analysed(row->format, EK_SCALES_HALF) ? common_weight(row) : 1.0f) *
+           run_weight(row, 0, run, slot);
 }
 
 /* ---- Setting up, in the order of a decoder's */
@@ -233,7 +241,9 @@ static inline void half_decoder_pairs(const half_decoder *d, row_place place, ui
     }
     run_codes codes;
     run_load(row, place, run, &codes);
-    const float scale = d->lookup->late_scale ? 1.0f : run_bare_scale(row, place, run, 0, d->floats.params);
+    const float scale = d->lookup->late_scale
+                            ? 1.0f
+                            : run_bare_scale(row, place, run, 0, d->floats.params) * scale_factor(row);
     const bool scaled = !ek_known(ek_f32_to_bits(scale)) || scale != 1.0f;
     const bool safe = scaled && ek_analysed(row->format, EK_LEVELS_FINITE);
     const uint32_t scales = wanted ? ek_pack_halves(scale, scale) : 0;

@@ -86,29 +86,44 @@ static inline uint32_t tile_queue_batch(void) {
     return ek_target(EK_ASYNC_COPIES) ? MASK_SCAN_TILES : MASK_SCAN_TILES / 2;
 }
 
-static inline uint32_t tile_queue_scan(const tile_queue *queue, uint32_t first) {
+/* This lane's entries in the next batch of tiles. */
+static inline void tile_queue_request(const tile_queue *queue, uint32_t position, ek_f16 *entries) {
+    const ek_f16 *row = mask_row(queue->rules, queue->mask, position);
+    EK_UNROLL for (uint32_t i = 0; i < tile_queue_batch(); i++) {
+        if (i % 4 == 0 && queue->unscanned + i * queue->step >= queue->n_tiles) break;
+        entries[i] =
+            row[min_u32((queue->unscanned + i * queue->step) * queue->tokens + ek_lane() % queue->tokens,
+                        queue->end - 1)];
+    }
+}
+
+/* Takes in the next batch, given the entries of the first position. */
+static inline void tile_queue_scan(tile_queue *queue, ek_f16 *entries) {
     uint32_t found = 0;
-    for (uint32_t position = queue->first_position; position <= queue->last_position; position++) {
-        const ek_f16 *row = mask_row(queue->rules, queue->mask, position);
+    for (uint32_t position = queue->first_position;; tile_queue_request(queue, ++position, entries)) {
         EK_UNROLL for (uint32_t i = 0; i < tile_queue_batch(); i++) {
-            const uint32_t token = (first + i * queue->step) * queue->tokens + ek_lane() % queue->tokens;
-            const uint32_t entry = row[min_u32(token, queue->end - 1)].bits;
-            found |= (uint32_t)(entry != MASK_HIDDEN && token < queue->end) << i |
-                     min_u32(entry, 1) << (MASK_SCAN_TILES + i);
+            if (i % 4 == 0 && queue->unscanned + i * queue->step >= queue->n_tiles) break;
+            found |= (entries[i].bits == 0             ? 1u
+                      : entries[i].bits == MASK_HIDDEN ? 1u << MASK_SCAN_TILES
+                                                       : 1u | 1u << MASK_SCAN_TILES)
+                     << i;
         }
+        if (position == queue->last_position) break;
     }
     /* Drivers know that the result of a shuffle from one lane is uniform, and so that the team stays
      * together. */
-    return ek_shuffle_u32(ek_team_or_u32(found), 0);
+    queue->found = ek_shuffle_u32(ek_team_or_u32(found), 0);
+    queue->scanned = queue->unscanned;
+    queue->unscanned += tile_queue_batch() * queue->step;
 }
 
 /* Scans until a tile is seen, or none is left. It waits for memory, so call it once the copies are on their
  * way. */
 static inline void tile_queue_refill(tile_queue *queue) {
     while (queue->masked && (queue->found & MASK_SEEN) == 0 && queue->unscanned < queue->n_tiles) {
-        queue->scanned = queue->unscanned;
-        queue->found = tile_queue_scan(queue, queue->scanned);
-        queue->unscanned += tile_queue_batch() * queue->step;
+        ek_f16 entries[MASK_SCAN_TILES];
+        tile_queue_request(queue, queue->first_position, entries);
+        tile_queue_scan(queue, entries);
     }
 }
 
@@ -117,6 +132,15 @@ static inline queued_tile tile_queue_unscanned(tile_queue *queue) {
     const uint32_t index = queue->unscanned;
     queue->unscanned += queue->step;
     return (queued_tile){index, !queue->masked && index < queue->plain_tiles};
+}
+
+/* The same, for a team that has requested its first batch. */
+static inline queued_tile tile_queue_first(tile_queue *queue, ek_f16 *entries) {
+    if (!queue->masked) return tile_queue_unscanned(queue);
+    tile_queue_scan(queue, entries);
+    queue->found &= ~1u;
+    return (queued_tile){queue->scanned,
+                         !(queue->found >> MASK_SCAN_TILES & 1) && queue->scanned < queue->plain_tiles};
 }
 
 /* After tile_queue_refill. */

@@ -168,12 +168,15 @@ EK_KERNEL attention_matrices(EK_CONST attention_shape shape, const float *q, con
     p.queue = tile_queue_of(&rules, mask, masked, &queries, shape.tile_rows, s.tokens);
     p.k = tile_source_for(&p.staging.k, k, k_cache, &queries, p.queue.end);
     p.v = tile_source_for(&p.staging.v, v, v_cache, &queries, p.queue.end);
+    ek_f16 entries[MASK_SCAN_TILES];
+    const uint32_t first = p.queue.unscanned;
+    if (masked) tile_queue_request(&p.queue, p.queue.first_position, entries);
     matrix_keys_begin(&keys, q, &queries, 0, (float *)(staged + room_at));
-    p.tile = tile_queue_unscanned(&p.queue);
     if (pipeline_is_async())
-        matrix_pipe_fill(&p, p.tile.index, staged);
-    else if (p.tile.index < p.queue.n_tiles)
-        tile_request(&p.k, p.tile.index, held);
+        matrix_pipe_fill(&p, first, staged);
+    else if (first < p.queue.n_tiles)
+        tile_request(&p.k, first, held);
+    p.tile = tile_queue_first(&p.queue, entries);
     if (!s.one_table) decoder_publish(&values.decoder.floats);
     ek_allow_next_launch();
     matrix_keys_finish(&keys, s.one_table ? NULL : &values.decoder, q, &queries, (float *)(staged + room_at),
@@ -203,7 +206,7 @@ static inline work_split plan_attention_matrices(const attention_shape *shape, c
     const uint32_t row_bytes = max_u32(s.k.keys.sharing.row.bytes, s.v.values.sharing.row.bytes);
     const bool same_params = k_cache->params_stride == 0 && v_cache->params_stride == 0;
     work_split split = {.rows = shape->tile_rows,
-                        .kv_heads = plan_kv_heads(n, k_cache, row_bytes, same_params),
+                        .kv_heads = plan_kv_heads(n, shape->tile_rows, k_cache, row_bytes, same_params),
                         .stages = plan_stages(1),
                         .dense = plan_dense(k_cache, s.k.keys.sharing.row.bytes) &&
                                  plan_dense(v_cache, s.v.values.sharing.row.bytes)};

@@ -11,6 +11,9 @@
 enum {
     PIPELINE_MOST_STAGES = 2,
     PIPELINE_MOST_CREWS = 15,
+    PIPELINE_SHORT_ROW = 100,   /* bytes: decoding such rows takes longer than fetching them */
+    PIPELINE_LONG_SHARE = 4096, /* tokens for a compute unit */
+
     PIPELINE_BANKS_BYTES = 128,
     PIPELINE_LONGEST_STRIDE = 1 << 24
 };
@@ -180,13 +183,23 @@ static inline void tile_arrive(const tile_source *source, uint32_t tile, uint32_
 
 /* ---- In plans */
 
-/* Where a token's heads lie side by side, a workgroup takes several, so that its teams fetch the same lines
- * at about the same time. They share its tables, and so need the same parameters. */
-static inline ek_int plan_kv_heads(const cache_counts *n, const cache_layout *cache, uint32_t row_bytes,
-                                   bool same_params) {
-    const ek_int wanted = !pipeline_is_async() || cache->head_stride >= cache->row_stride ? 1
-                          : row_bytes > 160                                               ? 2
-                                                                                          : 4;
+/* The tokens that each compute unit gets. */
+static inline ek_int plan_unit_tokens(const cache_counts *n, uint32_t tile_rows) {
+    return n->n_tokens * n->n_kv_heads * n->n_batch * plan_row_tiles(n, tile_rows) /
+           ek_device(EK_COMPUTE_UNITS);
+}
+
+/* Where a token's heads lie side by side, a workgroup takes several, for its crews. Elsewhere two let the
+ * splits of a long cache fill the device more evenly. They share the workgroup's tables, and so need the same
+ * parameters. */
+static inline ek_int plan_kv_heads(const cache_counts *n, uint32_t tile_rows, const cache_layout *cache,
+                                   uint32_t row_bytes, bool same_params) {
+    const bool side_by_side = cache->head_stride < cache->row_stride,
+               is_long = plan_unit_tokens(n, tile_rows) >= PIPELINE_LONG_SHARE;
+    const ek_int wanted = !pipeline_is_async()                         ? 1
+                          : side_by_side                               ? (row_bytes > 160 ? 2 : 4)
+                          : is_long && row_bytes <= PIPELINE_SHORT_ROW ? 2
+                                                                       : 1;
     const ek_int heads = same_params && !rows_are_long(row_bytes) ? ek_tunable("kv_heads", wanted) : 1;
     return heads >= 4 && n->n_kv_heads % 4 == 0 ? 4 : heads >= 2 && n->n_kv_heads % 2 == 0 ? 2 : 1;
 }
@@ -198,9 +211,9 @@ static inline ek_int plan_crew(ek_int kv_heads, bool touching) {
 
 /* A second eight teams hide the latency of short rows' decoding, but lengthen a workgroup's start and end. */
 static inline ek_int plan_matrix_teams(const cache_counts *n, const work_split *split, uint32_t row_bytes) {
-    const ek_int unit_tokens = n->n_tokens * n->n_kv_heads * n->n_batch * plan_row_tiles(n, split->rows) /
-                               ek_device(EK_COMPUTE_UNITS);
-    return pipeline_is_async() && row_bytes <= 100 && unit_tokens >= (split->dense ? 4096 : 1024) ? 16 : 8;
+    const bool is_long =
+        plan_unit_tokens(n, split->rows) >= (split->dense ? PIPELINE_LONG_SHARE : PIPELINE_LONG_SHARE / 4);
+    return pipeline_is_async() && row_bytes <= PIPELINE_SHORT_ROW && is_long ? 16 : 8;
 }
 
 static inline ek_int plan_stages(ek_int wanted) {

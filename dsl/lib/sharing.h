@@ -11,6 +11,7 @@ enum {
     SHARING_RUN_BITS = 128, /* in a run of wide codes; more would put neighbouring lanes on one bank */
     SHARING_VISITS = 8,     /* runs that a lane decodes in a tile, all unrolled */
     SHARING_CHUNKS = 10,    /* that a lane holds in flight */
+    SHARING_FEW_TURNS = 8,
 };
 
 /* Known at generation. */
@@ -149,7 +150,10 @@ static inline bool plan_dense(const cache_layout *cache, uint32_t row_bytes) {
 static inline work_split plan_split(const cache_counts *n, uint32_t tile_tokens, work_split split) {
     const ek_int group_tokens = split.teams / split.kv_heads * tile_tokens;
     split.most = plan_most_splits(n, split.rows, split.kv_heads * sharing_groups_per_unit());
-    split.count = max_int(1, min_int(split.most, ceil_div(n->n_tokens, group_tokens)));
+    /* With few turns, the fewest splits that need no more of them finish as soon, and leave less to merge. */
+    const ek_int shares = max_int(1, ceil_div(n->n_tokens, group_tokens)),
+                 turns = ceil_div(shares, split.most);
+    split.count = turns <= SHARING_FEW_TURNS ? ceil_div(shares, turns) : split.most;
     plan_trips(n->n_tokens, split.count * group_tokens);
     return split;
 }
