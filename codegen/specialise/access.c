@@ -184,8 +184,9 @@ static value load_from_cells(specialiser *s, const object *o, uint32_t offset, c
 
 static void store_to_cells(specialiser *s, object *o, uint32_t offset, const ast_type *type, value v) {
     fragment f;
-    if (v.node->block && !v.node->name) v.node->name = o->name;
-    if (!lines_up(o, offset, type, &f)) {
+    const bool whole = lines_up(o, offset, type, &f);
+    if (v.node->block && !v.node->name) v.node->name = whole ? cell_name(o, f.cell) : o->name;
+    if (!whole) {
         for (uint32_t i = 0; i < words_in(type); i++)
             write_bits(s, o, offset + 4 * i, smaller(type->size, 4), word_of(s, v.node, type, i));
         return;

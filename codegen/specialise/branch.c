@@ -97,7 +97,7 @@ static value merge(specialiser *s, const branch *open, const cell_state *cell, v
     ir_node *first = joinable(s, cell, x), *second = joinable(s, cell, y);
     merged.node = open->node ? ir_if_merge(s->b, open->node, first, second)
                              : ir_select(s->b, open->condition, first, second);
-    if (merged.node->block && !merged.node->name) merged.node->name = cell->object->name;
+    if (merged.node->block && !merged.node->name) merged.node->name = cell_name(cell->object, cell->index);
     return merged;
 }
 

@@ -123,7 +123,7 @@ static void carry_in(specialiser *s, ir_node *node, const cell_states *carried) 
         const cell_state *cell = &carried->items[i];
         value v = cell->value;
         v.node = ir_loop_carry(s->b, node, joinable(s, cell, cell->object->cells[cell->index]));
-        v.node->name = cell->object->name;
+        v.node->name = cell_name(cell->object, cell->index);
         set_cell(s, cell->object, cell->index, v);
     }
 }
@@ -140,7 +140,8 @@ static void carry_out(specialiser *s, ir_node *node, const cell_states *at_exit)
         const cell_state *cell = &at_exit->items[i];
         value v = cell->value;
         if (v.node) v.node = ir_loop_result(s->b, node, v.node);
-        if (v.node && v.node->op == IR_RESULT && !v.node->name) v.node->name = cell->object->name;
+        if (v.node && v.node->op == IR_RESULT && !v.node->name)
+            v.node->name = cell_name(cell->object, cell->index);
         set_cell(s, cell->object, cell->index, v);
     }
 }

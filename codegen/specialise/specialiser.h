@@ -39,6 +39,7 @@ typedef struct {
 typedef struct {
     uint32_t offset;
     const ast_type *type;
+    const char *member; /* the innermost that it is in, or null */
 } leaf;
 
 typedef struct {
@@ -62,6 +63,12 @@ struct object {
     ir_node *area_start, *area_bytes;
     ir_root *table; /* a constant's copy, for run-time indices */
 };
+
+/* What to call a cell's value in the generated code. */
+static inline const char *cell_name(const object *o, uint32_t index) {
+    const char *member = o->layout->leaves.items[index].member;
+    return member && *member ? member : o->name;
+}
 
 /* A cell and a value that it had. */
 typedef struct {

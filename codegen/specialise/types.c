@@ -14,19 +14,20 @@ const ast_type type_i32 = SCALAR(AST_INTEGER, "int32_t", 4, true);
 const ast_type type_i64 = SCALAR(AST_INTEGER, "int64_t", 8, true);
 const ast_type type_f32 = SCALAR(AST_REAL, "float", 4, true);
 
-static void add_leaves(specialiser *s, layout *l, const ast_type *type, uint32_t offset) {
+static void add_leaves(specialiser *s, layout *l, const ast_type *type, uint32_t offset, const char *member) {
     if (type->kind == AST_ARRAY) {
         for (uint32_t i = 0; type->element->size && i < type->count; i++)
-            add_leaves(s, l, type->element, offset + i * type->element->size);
+            add_leaves(s, l, type->element, offset + i * type->element->size, member);
     } else if (type->kind == AST_STRUCT) {
         for (uint32_t i = 0; i < type->fields.count; i++)
-            add_leaves(s, l, type->fields.items[i].type, offset + type->fields.items[i].offset);
+            add_leaves(s, l, type->fields.items[i].type, offset + type->fields.items[i].offset,
+                       type->fields.items[i].name);
     } else if (type->kind == AST_UNION) {
         const ast_type *unit = type->alignment >= 4 ? &type_u32 : type->alignment == 2 ? &type_u16 : &type_u8;
         for (uint32_t at = 0; at < type->size; at += unit->size)
-            add_leaves(s, l, unit, offset + at);
+            add_leaves(s, l, unit, offset + at, member);
     } else {
-        LIST_PUSH(s->memory, l->leaves, {offset, type});
+        LIST_PUSH(s->memory, l->leaves, {offset, type, member});
     }
 }
 
@@ -38,7 +39,7 @@ const layout *layout_of(specialiser *s, const ast_type *type) {
              type->spelling, type->size, MAX_OBJECT_BYTES);
     layout *l = ARENA_NEW(s->memory, layout);
     l->type = type;
-    add_leaves(s, l, type, 0);
+    add_leaves(s, l, type, 0, NULL);
     LIST_PUSH(s->memory, s->layouts, l);
     return l;
 }
