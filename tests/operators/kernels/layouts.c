@@ -8,7 +8,8 @@ typedef struct {
 } odd_twins;
 
 static float odd_twins_decode(const odd_twins *b, uint32_t i) {
-    return (float)b->gains[i / 16] * ((float)ek_bits(b->codes, 8 * (i % 16) + 4 * (i / 16), 4) - 7.5f);
+    const uint32_t group = i / 16;
+    return (float)b->gains[group] * ((float)ek_bits(b->codes, 8 * (i % 16) + 4 * group, 4) - 7.5f);
 }
 
 EK_FORMAT(odd_twins, .values = 32, .decode = odd_twins_decode);
@@ -50,7 +51,8 @@ typedef struct {
 } combed;
 
 static float combed_decode(const combed *b, uint32_t i) {
-    return ek_f16_to_f32(b->scales[i % 37]) * (float)b->codes[i % 37][i / 37];
+    const uint32_t group = i % 37, place = i / 37;
+    return ek_f16_to_f32(b->scales[group]) * (float)b->codes[group][place];
 }
 
 EK_FORMAT(combed, .values = 296, .decode = combed_decode);
