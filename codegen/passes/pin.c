@@ -66,7 +66,8 @@ static void visit(pinner *p, ir_block *block) {
             continue;
         }
         block->nodes.items[kept++] = node;
-        for (uint32_t j = 0; node->op != IR_LOOP && j < node->operand_count; j++)
+        /* A driver that cannot see a wide store's alignment splits it. */
+        for (uint32_t j = node->op == IR_STORE; node->op != IR_LOOP && j < node->operand_count; j++)
             node->operands[j] = pin(p, node->operands[j]);
         for (int arm = 0; node->op == IR_IF && arm < 2; arm++)
             visit(p, &node->control->blocks[arm]);

@@ -10,6 +10,7 @@
 
 enum {
     PIPELINE_MOST_STAGES = 2,
+    PIPELINE_MOST_KV_HEADS = 4,
     PIPELINE_MOST_CREWS = 15,
     PIPELINE_SHORT_ROW = 100,   /* bytes: decoding such rows takes longer than fetching them */
     PIPELINE_LONG_SHARE = 4096, /* tokens for a compute unit */
@@ -24,7 +25,7 @@ static inline bool pipeline_is_async(void) {
 
 /* Staging through registers leaves none to spare. */
 static inline void pipeline_pin_addresses(void) {
-    if (ek_option("pin", pipeline_is_async())) ek_pin_invariants();
+    if (pipeline_is_async()) ek_pin_invariants();
 }
 
 /* A kernel's specs, as they apply on this target. */
@@ -194,14 +195,18 @@ static inline ek_int plan_unit_tokens(const cache_counts *n, uint32_t tile_rows)
  * parameters. */
 static inline ek_int plan_kv_heads(const cache_counts *n, uint32_t tile_rows, const cache_layout *cache,
                                    uint32_t row_bytes, bool same_params) {
-    const bool side_by_side = cache->head_stride < cache->row_stride,
-               is_long = plan_unit_tokens(n, tile_rows) >= PIPELINE_LONG_SHARE;
-    const ek_int wanted = !pipeline_is_async()                         ? 1
-                          : side_by_side                               ? (row_bytes > 160 ? 2 : 4)
-                          : is_long && row_bytes <= PIPELINE_SHORT_ROW ? 2
-                                                                       : 1;
-    const ek_int heads = same_params && !rows_are_long(row_bytes) ? ek_tunable("kv_heads", wanted) : 1;
-    return heads >= 4 && n->n_kv_heads % 4 == 0 ? 4 : heads >= 2 && n->n_kv_heads % 2 == 0 ? 2 : 1;
+    const ek_int share = plan_unit_tokens(n, tile_rows);
+    const bool short_rows = row_bytes <= PIPELINE_SHORT_ROW;
+    ek_int wanted = pipeline_is_async() && short_rows && share >= PIPELINE_LONG_SHARE ? 2 : 1;
+    if (cache->head_stride < cache->row_stride && pipeline_is_async())
+        wanted = row_bytes <= 2 * PIPELINE_SHORT_ROW && share >= PIPELINE_LONG_SHARE / 4 ? 4 : 2;
+    else if (cache->head_stride < cache->row_stride && short_rows)
+        wanted = 2;
+    const ek_int most = same_params && !rows_are_long(row_bytes) ? ek_tunable("kv_heads", wanted) : 1;
+    ek_int heads = 1;
+    for (uint32_t more = 2; more <= PIPELINE_MOST_KV_HEADS; more *= 2)
+        heads = more <= most && n->n_kv_heads % more == 0 ? more : heads;
+    return heads;
 }
 
 /* The heads of a crew must touch. */
@@ -211,9 +216,10 @@ static inline ek_int plan_crew(ek_int kv_heads, bool touching) {
 
 /* A second eight teams hide the latency of short rows' decoding, but lengthen a workgroup's start and end. */
 static inline ek_int plan_matrix_teams(const cache_counts *n, const work_split *split, uint32_t row_bytes) {
-    const bool is_long =
-        plan_unit_tokens(n, split->rows) >= (split->dense ? PIPELINE_LONG_SHARE : PIPELINE_LONG_SHARE / 4);
-    return pipeline_is_async() && row_bytes <= PIPELINE_SHORT_ROW && is_long ? 16 : 8;
+    const ek_int enough = split->crew > 1 ? PIPELINE_LONG_SHARE / 4 : PIPELINE_LONG_SHARE;
+    return row_bytes <= PIPELINE_SHORT_ROW && plan_unit_tokens(n, split->rows) >= enough
+               ? (pipeline_is_async() ? 16 : 12)
+               : 8;
 }
 
 static inline ek_int plan_stages(ek_int wanted) {
@@ -230,7 +236,7 @@ static inline work_split plan_split_by_heads(const cache_counts *n, uint32_t til
     if (split.teams < split.kv_heads) split.kv_heads = split.crew = split.teams = 1;
     split.teams -= split.teams % split.kv_heads;
     split = plan_split(n, tile_tokens, split);
-    split.most = max_int(split.most, plan_most_splits(n, split.rows, 4));
+    split.most = max_int(split.most, plan_most_splits(n, split.rows, PIPELINE_MOST_KV_HEADS));
     return split;
 }
 
