@@ -98,7 +98,8 @@ static inline void matrix_attend_all(matrix_pipe *p, const matrix_key_side *keys
     const key_schedule *k = &keys->schedule->keys;
     const uint32_t stages = p->staging.pipeline.stages;
     const bool async = pipeline_is_async();
-    for (uint32_t stage = 0; p->tile.index < p->queue.n_tiles; stage ^= stages - 1) {
+    uint32_t trips = 0;
+    for (uint32_t stage = 0; p->tile.index < p->queue.n_tiles; stage ^= stages - 1, trips++) {
         uint8_t *k_stage = p->shared + (stages == 2 ? stage * p->staging.stage_bytes : 0),
                 *v_stage = k_stage + p->staging.values_at;
         const staged_tile k_tile = crew_tile(&p->k, p->tile.index, k_stage, p->crew_at),
@@ -121,6 +122,8 @@ static inline void matrix_attend_all(matrix_pipe *p, const matrix_key_side *keys
         p->tile = stages == 2 ? p->waiting : ahead;
         p->waiting = ahead;
     }
+    if (async && p->staging.k.crew > 1)
+        crew_catch_up(&p->staging.k, 4 * (ceil_div_u32(p->queue.n_tiles, p->queue.step) - trips));
 }
 
 /* `teams` is a multiple of `kv_heads`, and `crew` is that or 1. */

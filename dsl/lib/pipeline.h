@@ -66,6 +66,14 @@ static inline void crew_barrier(const tile_shape *shape) {
         ek_team_barrier();
 }
 
+/* NVIDIA's race checker orders accesses by the number of barriers that each team has passed. So before the
+ * workgroup meets again, a crew that had fewer tiles makes up the difference, in time that it would spend
+ * waiting. */
+static inline void crew_catch_up(const tile_shape *shape, uint32_t barriers) {
+    for (uint32_t i = 0; i < barriers; i++)
+        crew_barrier(shape);
+}
+
 /* A source for the crew of one of the workgroup's several KV heads. */
 static inline tile_source tile_source_for(const tile_shape *shape, const uint8_t *rows, cache_layout cache,
                                           const query_layout *queries, uint32_t n_rows) {
