@@ -103,9 +103,13 @@ ir_node *ir_share(ir_builder *b, const ir_node *like) {
 ir_node *ir_const(ir_builder *b, ir_scalar scalar, uint64_t bits) {
     if (scalar == IR_I32 || scalar == IR_F32) bits = (uint32_t)bits;
     if (scalar == IR_BOOL) bits &= 1;
+    ir_node **small = bits < IR_SMALL_CONSTANTS ? &b->small[scalar][bits] : NULL;
+    if (small && *small) return *small;
     ir_node like = {.op = IR_CONST, .type = ir_scalar_type(scalar), .bits = bits};
     ir_find_known_bits(&like);
-    return ir_share(b, &like);
+    ir_node *node = ir_share(b, &like);
+    if (small) *small = node;
+    return node;
 }
 
 ir_node *ir_real(ir_builder *b, ir_scalar scalar, double value) {

@@ -6,6 +6,8 @@
 #include "codegen/ir/ir.h"
 #include "codegen/target.h"
 
+enum { IR_SMALL_CONSTANTS = 1024 };
+
 typedef enum {
     IR_BUILD_KERNEL,
     IR_BUILD_EXPRESSION, /* no blocks and no stores: a graph of pure functions of read-only memory */
@@ -24,6 +26,7 @@ typedef struct {
     uint32_t awaits;       /* counts those at which even buffers that it only reads may have */
     ir_node **known;       /* a hash table of the nodes that can be shared */
     uint32_t known_count, known_capacity;
+    ir_node *small[IR_F64 + 1][IR_SMALL_CONSTANTS]; /* by type: most of what generation computes */
 } ir_builder;
 
 ir_builder *ir_builder_create(arena *memory, ir_mode mode, const target_facts *target);
