@@ -51,6 +51,7 @@ typedef struct {
     const ek_f16 *mask;
     bool masked;
     uint32_t tokens, step; /* in a tile; between the team's tiles */
+    uint32_t batch;        /* of tiles in a scan: known at generation */
     uint32_t first_position, last_position;
     uint32_t end, n_tiles; /* no query sees a token from `end` on */
     uint32_t plain_tiles;  /* every query may see all of the tiles below this, but for the mask */
@@ -72,6 +73,7 @@ static inline tile_queue tile_queue_of(const logit_rules *rules, const ek_f16 *m
                         .mask = mask,
                         .masked = masked,
                         .tokens = tokens,
+                        .batch = MASK_SCAN_TILES / 2,
                         .step = team_tile_step(queries),
                         .first_position = query_row_at(queries, tile_rows, 0).position,
                         .last_position = last,
@@ -82,14 +84,10 @@ static inline tile_queue tile_queue_of(const logit_rules *rules, const ek_f16 *m
                         .unscanned = team_first_tile(queries)};
 }
 
-static inline uint32_t tile_queue_batch(void) {
-    return ek_target(EK_ASYNC_COPIES) ? MASK_SCAN_TILES : MASK_SCAN_TILES / 2;
-}
-
 /* This lane's entries in the next batch of tiles. */
 static inline void tile_queue_request(const tile_queue *queue, uint32_t position, ek_f16 *entries) {
     const ek_f16 *row = mask_row(queue->rules, queue->mask, position);
-    EK_UNROLL for (uint32_t i = 0; i < tile_queue_batch(); i++) {
+    EK_UNROLL for (uint32_t i = 0; i < queue->batch; i++) {
         if (i % 4 == 0 && queue->unscanned + i * queue->step >= queue->n_tiles) break;
         entries[i] =
             row[min_u32((queue->unscanned + i * queue->step) * queue->tokens + ek_lane() % queue->tokens,
@@ -101,7 +99,7 @@ static inline void tile_queue_request(const tile_queue *queue, uint32_t position
 static inline void tile_queue_scan(tile_queue *queue, ek_f16 *entries) {
     uint32_t found = 0;
     for (uint32_t position = queue->first_position;; tile_queue_request(queue, ++position, entries)) {
-        EK_UNROLL for (uint32_t i = 0; i < tile_queue_batch(); i++) {
+        EK_UNROLL for (uint32_t i = 0; i < queue->batch; i++) {
             if (i % 4 == 0 && queue->unscanned + i * queue->step >= queue->n_tiles) break;
             found |= (entries[i].bits == 0             ? 1u
                       : entries[i].bits == MASK_HIDDEN ? 1u << MASK_SCAN_TILES
@@ -114,7 +112,7 @@ static inline void tile_queue_scan(tile_queue *queue, ek_f16 *entries) {
      * together. */
     queue->found = ek_shuffle_u32(ek_team_or_u32(found), 0);
     queue->scanned = queue->unscanned;
-    queue->unscanned += tile_queue_batch() * queue->step;
+    queue->unscanned += queue->batch * queue->step;
 }
 
 /* Scans until a tile is seen, or none is left. It waits for memory, so call it once the copies are on their

@@ -169,6 +169,7 @@ EK_KERNEL attention_matrices(EK_CONST attention_shape shape, const float *q, con
     p.shared = staged;
     p.crew_at = (ek_team_id() - crew_member(&p.staging.k)) * p.staging.team_bytes;
     p.queue = tile_queue_of(&rules, mask, masked, &queries, shape.tile_rows, s.tokens);
+    if (pipeline_is_async()) p.queue.batch = MASK_SCAN_TILES; /* there are registers to spare */
     p.k = tile_source_for(&p.staging.k, k, k_cache, &queries, p.queue.end);
     p.v = tile_source_for(&p.staging.v, v, v_cache, &queries, p.queue.end);
     ek_f16 entries[MASK_SCAN_TILES];

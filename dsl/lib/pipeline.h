@@ -208,7 +208,7 @@ static inline ek_int plan_kv_heads(const cache_counts *n, uint32_t tile_rows, co
     ek_int wanted = pipeline_is_async() && short_rows && share >= PIPELINE_LONG_SHARE ? 2 : 1;
     if (cache->head_stride < cache->row_stride && pipeline_is_async())
         wanted = row_bytes <= 2 * PIPELINE_SHORT_ROW && share >= PIPELINE_LONG_SHARE / 4 ? 4 : 2;
-    else if (cache->head_stride < cache->row_stride && short_rows)
+    else if (cache->head_stride < cache->row_stride && row_bytes <= PIPELINE_BANKS_BYTES / 2)
         wanted = 2;
     const ek_int most = same_params && !rows_are_long(row_bytes) ? ek_tunable("kv_heads", wanted) : 1;
     ek_int heads = 1;
@@ -225,8 +225,9 @@ static inline ek_int plan_crew(ek_int kv_heads, bool touching) {
 /* A second eight teams hide the latency of short rows' decoding, but lengthen a workgroup's start and end. */
 static inline ek_int plan_matrix_teams(const cache_counts *n, const work_split *split, uint32_t row_bytes) {
     const ek_int enough = split->crew > 1 ? PIPELINE_LONG_SHARE / 4 : PIPELINE_LONG_SHARE;
-    return row_bytes <= PIPELINE_SHORT_ROW && plan_unit_tokens(n, split->rows) >= enough
-               ? (pipeline_is_async() ? 16 : 12)
+    return pipeline_is_async() && row_bytes <= PIPELINE_SHORT_ROW &&
+                   plan_unit_tokens(n, split->rows) >= enough
+               ? 16
                : 8;
 }
 

@@ -53,19 +53,22 @@ static inline bool has_wide_codes(const row_runs *row) {
     return regular;
 }
 
-static inline uint32_t code_source(const row_runs *row, uint32_t slot, uint32_t bit) {
-    return ek_code_bit(row->format, row->length, slot, bit);
-}
-
-/* How many bits, from `bit` on, are stored side by side in each of eight slots' codes. */
-static inline uint32_t shared_stretch(const row_runs *row, uint32_t slot, uint32_t bit) {
-    uint32_t length = 1;
-    EK_UNROLL for (; bit + length < row->code_bits; length++) {
-        EK_UNROLL for (uint32_t i = slot; i < slot + WIDE; i++) {
-            if (code_source(row, i, bit + length) != code_source(row, i, bit) + length) return length;
+/* How many bits, from `bit` on, are stored side by side in each of eight slots' codes. `sources` receives
+ * where they start. */
+static inline uint32_t shared_stretch(const row_runs *row, uint32_t slot, uint32_t bit, uint32_t *sources) {
+    const ek_format *format = row->format;
+    const uint32_t run_length = row->length;
+    uint32_t end = row->code_bits;
+    EK_UNROLL for (uint32_t i = slot; i < slot + WIDE; i++) {
+        const uint32_t origin = ek_code_bit(format, run_length, i, bit) - bit;
+        uint32_t next = bit + 1;
+        EK_UNROLL while (next < end && ek_code_bit(format, run_length, i, next) == origin + next) {
+            next++;
         }
+        sources[i - slot] = origin + bit;
+        end = next;
     }
-    return length;
+    return end - bit;
 }
 
 /* Whether eight fields of `bits` bits lie at the same place in neighbouring elements of `width` bits. */
@@ -149,10 +152,7 @@ static inline ek_u32x8 wide_codes(const row_runs *row, run_place at, uint32_t sl
     ek_u32x8 codes = {0};
     EK_UNROLL for (uint32_t bit = 0, length = 0; bit < row->code_bits; bit += length) {
         uint32_t sources[WIDE];
-        length = shared_stretch(row, slot, bit);
-        EK_UNROLL for (uint32_t i = 0; i < WIDE; i++) {
-            sources[i] = code_source(row, slot + i, bit);
-        }
+        length = shared_stretch(row, slot, bit, sources);
         const uint32_t width = sources[1] - sources[0];
         const bool packed = fields_are_packed(row, sources, length, width);
         if (!packed) length = min_u32(length, WINDOW_FIELD);

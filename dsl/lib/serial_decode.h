@@ -40,7 +40,8 @@ static inline bool serial_can_splice(const row_runs *row) {
     if (!ek_analysed(row->format, EK_LEVELS_AFFINE) || row->code_bits >= 8 || (bits != 64 && bits != 128))
         return false;
     EK_UNROLL for (uint32_t bit = 0; bit < bits; bit++) {
-        if (code_source(row, bit / row->code_bits, bit % row->code_bits) != bit) return false;
+        if (ek_code_bit(row->format, row->length, bit / row->code_bits, bit % row->code_bits) != bit)
+            return false;
     }
     const segment_shape shape = segment_shape_of(row, 0);
     const float offset = affine_offset(row->format), base = splice_base(0);
