@@ -55,6 +55,22 @@ static inline float table_factor(const row_runs *row) {
     return best;
 }
 
+/* Whether a value in range may come from a scale and a level whose product is not: a small weight follows. */
+static inline bool products_may_overflow(const row_runs *row) {
+    return ek_analysed(row->format, EK_SCALES_HALF) && fabsf(common_weight(row)) < 1.0f;
+}
+
+/* Then the table's levels are brought within 1, so that no product exceeds its scale. */
+static inline float table_gain(const row_runs *row) {
+    float gain = 1.0f / table_factor(row);
+    EK_UNROLL for (uint32_t code = 0; products_may_overflow(row) && code < 1u << row->code_bits; code++) {
+        EK_UNROLL while (fabsf(ek_level(row->format, code, NULL)) > gain) {
+            gain *= 2.0f;
+        }
+    }
+    return gain;
+}
+
 /* Where a pair's codes go in their halves: where they lie in their bytes if they can, which saves shifts. */
 static inline uint32_t halves_place(const row_runs *row, uint32_t slot) {
     const uint32_t there = ek_code_bit(row->format, row->length, slot, 0) % HALVES_PLACES;
@@ -68,7 +84,7 @@ static inline float half_base(uint32_t to) {
 
 /* Levels count in slopes, so the slope must be near 1 for their products with scales to stay in range. */
 static inline bool halves_can_splice(const row_runs *row) {
-    if (!ek_analysed(row->format, EK_LEVELS_AFFINE)) return false;
+    if (!ek_analysed(row->format, EK_LEVELS_AFFINE) || products_may_overflow(row)) return false;
     const float slope = fabsf(affine_slope(row->format)), bias = half_base(0) - affine_offset(row->format);
     return slope >= 0.5f && slope <= 2.0f && rounded_to_half(bias) == bias;
 }
@@ -90,17 +106,15 @@ static inline half_lookup halves_table(const row_runs *row, uint32_t budget) {
         if (how.entry_bytes < enough || (slots > 1 && slots * row->code_bits > 8)) continue;
         how.levels = 1u << row->code_bits;
         how.copy_bytes = max_u32(2 * slots, 4);
-        return (half_lookup){.kind = HALVES_TABLE,
-                             .how = how,
-                             .reach = 1,
-                             .gain = 1.0f / table_factor(row),
-                             .entry_slots = slots};
+        return (half_lookup){
+            .kind = HALVES_TABLE, .how = how, .reach = 1, .gain = table_gain(row), .entry_slots = slots};
     }
     return (half_lookup){.kind = HALVES_FLOATS, .how = {.kind = LOOKUP_DIRECT}, .reach = 1};
 }
 
 static inline half_lookup halves_choose(const row_runs *row, bool keys, halves_kind wanted, uint32_t budget) {
-    if (!row->code_bits || row->terms > 1 || wanted == HALVES_FLOATS)
+    const bool unbounded = products_may_overflow(row) && !ek_analysed(row->format, EK_LEVELS_FINITE);
+    if (!row->code_bits || row->terms > 1 || unbounded || wanted == HALVES_FLOATS)
         return (half_lookup){
             .kind = HALVES_FLOATS, .how = lookup_choose(row, LOOKUP_BEST, budget), .reach = 1};
     if (ek_analysed(row->format, EK_LEVELS_HALF))
