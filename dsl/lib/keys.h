@@ -110,11 +110,6 @@ static inline uint32_t keys_scores(const key_schedule *k, uint32_t tokens) {
     return tokens / k->sharing.abreast / keys_spread(k, tokens);
 }
 
-/* The lanes that end with the same scores, when a tile has too few keys to go round. */
-static inline uint32_t keys_copies(const key_schedule *k, uint32_t tokens) {
-    return k->sharing.lanes / QUERY_SET / keys_spread(k, tokens);
-}
-
 /* ---- In a lane */
 
 typedef struct {
