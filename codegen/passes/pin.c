@@ -25,16 +25,20 @@ static ir_node *put_before(pinner *p, ir_node *node) {
     return node;
 }
 
+static bool is_pure_integer(const ir_node *node) {
+    return ir_op_is(node->op, IR_PURE) && node->type.scalar != IR_F32 && node->type.lanes == 1;
+}
+
 static bool is_invariant(const pinner *p, const ir_node *node) {
-    if (!ir_op_is(node->op, IR_PURE) || node->type.scalar == IR_F32 || node->type.lanes > 1) return false;
+    if (!is_pure_integer(node)) return false;
     for (uint32_t i = 0; i < node->operand_count; i++)
         if (!is_outside(p, node->operands[i])) return false;
     return true;
 }
 
 static ir_node *pin(pinner *p, ir_node *node) {
-    const bool computed = ir_op_is(node->op, IR_PURE) && node->type.scalar != IR_F32 && node->type.lanes == 1;
-    if (!computed || node->id >= p->old_nodes || node->uniformity != IR_PER_LANE || !is_outside(p, node))
+    if (!is_pure_integer(node) || node->id >= p->old_nodes || node->uniformity != IR_PER_LANE ||
+        !is_outside(p, node))
         return node;
     if (p->pinned[node->id]) return p->pinned[node->id];
     ir_node *copy;

@@ -23,12 +23,15 @@ typedef struct {
     uint32_t end; /* of the tokens to write: 0 in a lane that only repeats another */
 } score_row;
 
-static score_row score_row_of(const score_schedule *schedule, const query_layout *queries, uint32_t set,
-                              uint32_t n_tokens) {
+static void score_rows(const score_schedule *schedule, const query_layout *queries, uint32_t n_tokens,
+                       score_row *rows) {
     const key_schedule *k = &schedule->keys;
-    const query_row row = query_row_of(queries, QUERY_SET * k->sets, team_kv_head(queries),
-                                       QUERY_SET * set + ek_lane() % QUERY_SET);
-    return (score_row){row.index * n_tokens, row.real && keys_first_copy(k, schedule->tokens) ? n_tokens : 0};
+    EK_UNROLL for (uint32_t set = 0; set < k->sets; set++) {
+        const query_row row = query_row_of(queries, QUERY_SET * k->sets, team_kv_head(queries),
+                                           QUERY_SET * set + ek_lane() % QUERY_SET);
+        rows[set] = (score_row){row.index * n_tokens,
+                                row.real && keys_first_copy(k, schedule->tokens) ? n_tokens : 0};
+    }
 }
 
 static void score_store(const score_schedule *schedule, const score_row *rows, uint32_t tile,
@@ -67,9 +70,7 @@ EK_KERNEL score_tiles(EK_CONST const ek_format *format, EK_CONST uint32_t head_d
     keys_finish(&keys, NULL, q, &queries, (float *)staged, 1.0f);
 
     score_row rows[ks->sets];
-    EK_UNROLL for (uint32_t set = 0; set < ks->sets; set++) {
-        rows[set] = score_row_of(&schedule, &queries, set, n_tokens);
-    }
+    score_rows(&schedule, &queries, n_tokens, rows);
     for (; tile < n_tiles; tile += step) {
         tile_publish(&source, tile, held, staged + team_at);
         if (tile + step < n_tiles) tile_request(&source, tile + step, held);
@@ -143,9 +144,7 @@ EK_KERNEL score_matrices(EK_CONST const ek_format *format, EK_CONST uint32_t hea
     if (!async) ek_barrier();
 
     score_row rows[m.keys.sets];
-    EK_UNROLL for (uint32_t set = 0; set < m.keys.sets; set++) {
-        rows[set] = score_row_of(&schedule, &queries, set, n_tokens);
-    }
+    score_rows(&schedule, &queries, n_tokens, rows);
     for (uint32_t turn = 0; tile < n_tiles; tile += step, turn ^= pipe.stages - 1) {
         uint8_t *stage = staged + turn * tile_shared_bytes(&shape);
         const uint32_t ahead = tile + pipe.stages * step;

@@ -4,6 +4,10 @@
 
 #include <ek.h>
 
+/* One row of shared memory's banks. A table entry repeated to this size gives every lane a bank of its own.
+ */
+enum { BANKS_BYTES = 128 };
+
 /* ---- In kernels, and on values known at generation */
 
 static inline uint32_t min_u32(uint32_t a, uint32_t b) {

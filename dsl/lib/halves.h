@@ -102,7 +102,7 @@ static inline uint32_t halves_reach(const row_runs *row) {
 static inline half_lookup halves_table(const row_runs *row, uint32_t budget) {
     EK_UNROLL for (uint32_t slots = 4; slots > 0; slots /= 2) {
         lookup how = lookup_table(LOOKUP_SINGLES, slots * row->code_bits, budget);
-        const uint32_t enough = slots == 1 ? LOOKUP_LEAST_BYTES : LOOKUP_BANKS_BYTES * slots / 4;
+        const uint32_t enough = slots == 1 ? LOOKUP_LEAST_BYTES : BANKS_BYTES * slots / 4;
         if (how.entry_bytes < enough || (slots > 1 && slots * row->code_bits > 8)) continue;
         how.levels = 1u << row->code_bits;
         how.copy_bytes = max_u32(2 * slots, 4);

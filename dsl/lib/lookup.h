@@ -16,7 +16,7 @@ typedef enum {
 } lookup_kind;
 
 enum {
-    LOOKUP_BANKS_BYTES = 128, /* an entry repeated to this size gives every lane its own bank */
+
     LOOKUP_LEAST_BYTES = 16,
     LOOKUP_MAX_BITS = 10,
     SPLICE_PLACES = 23, /* the bits of a mantissa */
@@ -42,7 +42,7 @@ static inline lookup lookup_table(lookup_kind kind, uint32_t code_bits, uint32_t
     const uint32_t index_bits = kind == LOOKUP_PAIRS ? 2 * code_bits : code_bits;
     if (index_bits > LOOKUP_MAX_BITS || budget >> index_bits < LOOKUP_LEAST_BYTES)
         return (lookup){.kind = LOOKUP_DIRECT};
-    const uint32_t entry_bytes = min_u32(LOOKUP_BANKS_BYTES, 1u << log2_u32(budget >> index_bits));
+    const uint32_t entry_bytes = min_u32(BANKS_BYTES, 1u << log2_u32(budget >> index_bits));
     return (lookup){kind, 1u << code_bits, kind == LOOKUP_PAIRS ? 8 : 4, entry_bytes,
                     entry_bytes << index_bits};
 }
@@ -52,7 +52,7 @@ static inline lookup lookup_choose(const row_runs *row, lookup_kind wanted, uint
     if (!bits || wanted == LOOKUP_DIRECT) return (lookup){.kind = LOOKUP_DIRECT};
     const bool any = wanted == LOOKUP_BEST || wanted == LOOKUP_QUERY;
     const lookup pairs = lookup_table(LOOKUP_PAIRS, bits, row->length > 1 ? budget : 0);
-    const bool fast_pairs = pairs.entry_bytes == LOOKUP_BANKS_BYTES;
+    const bool fast_pairs = pairs.entry_bytes == BANKS_BYTES;
     if (wanted == LOOKUP_PAIRS ? pairs.levels > 0 : any && fast_pairs && bits <= 4) return pairs;
     if ((any || wanted == LOOKUP_SPLICE) && ek_analysed(row->format, EK_LEVELS_AFFINE))
         return (lookup){.kind = LOOKUP_SPLICE};

@@ -15,7 +15,6 @@ enum {
     PIPELINE_SHORT_ROW = 100,   /* bytes: decoding such rows takes longer than fetching them */
     PIPELINE_LONG_SHARE = 4096, /* tokens for a compute unit */
 
-    PIPELINE_BANKS_BYTES = 128,
     PIPELINE_LONGEST_STRIDE = 1 << 24
 };
 
@@ -47,7 +46,7 @@ static inline tile_shape pipeline_shape(pipeline p, const row_runs *row, uint32_
 
 /* A copy that lands on whole rows of banks takes fewer cycles. */
 static inline uint32_t pipeline_tile_bytes(const tile_shape *shape) {
-    return round_up_u32(tile_shared_bytes(shape), pipeline_is_async() ? PIPELINE_BANKS_BYTES : CHUNK);
+    return round_up_u32(tile_shared_bytes(shape), pipeline_is_async() ? BANKS_BYTES : CHUNK);
 }
 
 /* A team's share of the shared memory in which its crew has `bytes`. */
@@ -66,9 +65,9 @@ static inline void crew_barrier(const tile_shape *shape) {
         ek_team_barrier();
 }
 
-/* NVIDIA's race checker orders accesses by the number of barriers that each team has passed. So before the
- * workgroup meets again, a crew that had fewer tiles makes up the difference, in time that it would spend
- * waiting. */
+/* NVIDIA's race checker appears to order accesses by the number of barriers that each team has passed. So
+ * before the workgroup meets again, a crew that had fewer tiles makes up the difference, in time that it
+ * would spend waiting. */
 static inline void crew_catch_up(const tile_shape *shape, uint32_t barriers) {
     for (uint32_t i = 0; i < barriers; i++)
         crew_barrier(shape);
@@ -208,7 +207,7 @@ static inline ek_int plan_kv_heads(const cache_counts *n, uint32_t tile_rows, co
     ek_int wanted = pipeline_is_async() && short_rows && share >= PIPELINE_LONG_SHARE ? 2 : 1;
     if (cache->head_stride < cache->row_stride && pipeline_is_async())
         wanted = row_bytes <= 2 * PIPELINE_SHORT_ROW && share >= PIPELINE_LONG_SHARE / 4 ? 4 : 2;
-    else if (cache->head_stride < cache->row_stride && row_bytes <= PIPELINE_BANKS_BYTES / 2)
+    else if (cache->head_stride < cache->row_stride && row_bytes <= BANKS_BYTES / 2)
         wanted = 2;
     const ek_int most = same_params && !rows_are_long(row_bytes) ? ek_tunable("kv_heads", wanted) : 1;
     ek_int heads = 1;
