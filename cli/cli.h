@@ -33,6 +33,7 @@ typedef struct {
     const cli_command *command;
     int argc; /* the arguments after the command's name */
     char **argv;
+    const char *operand; /* the first argument that is not an option, if the command has an `operand` */
     cli_selection selection;
     int status;                          /* what to exit with once a function below has failed */
     const struct cli_compiler *compiler; /* null in ekrun */
@@ -44,6 +45,8 @@ struct cli_command {
     const char *summary;   /* one line */
     const char *usage;     /* what follows the name */
     const char *examples;  /* for --help: lines of arguments that start with the name; or null */
+    const char *operand;   /* the name of a first argument that it needs, such as "FORMAT"; or null */
+    bool takes_files;      /* FILE.c and --config, for a command that takes no other selection */
     bool takes_selection;  /* SELECTION, --set, --config, --team-width and FILE.c */
     bool takes_bundle;     /* --bundle */
     int (*run)(cli *self); /* returns a STATUS_ */
@@ -51,6 +54,9 @@ struct cli_command {
 
 extern const cli_command command_bench, command_devices, command_emit, command_list, command_tune,
     command_verify;
+extern const cli_command command_contract __attribute__((weak)), command_eval __attribute__((weak)),
+    command_explain __attribute__((weak)), command_new __attribute__((weak)),
+    command_run __attribute__((weak)), command_stage __attribute__((weak));
 
 /* ---- Options */
 

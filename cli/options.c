@@ -41,6 +41,7 @@ static void add_shared_options(cli *self, option_list *all) {
          .minimum = 1, .maximum = MAX_TEAM_WIDTH},
     };
     if (self->command->takes_bundle) add_options(self->memory, all, &bundle, 1);
+    if (self->command->takes_files && self->compiler) add_options(self->memory, all, compiling, 1);
     if (!self->command->takes_selection) return;
     add_options(self->memory, all, selection, COUNT_OF(selection));
     if (self->compiler) add_options(self->memory, all, compiling, COUNT_OF(compiling));
@@ -138,8 +139,13 @@ static bool take_option(cli *self, const option_list *options, bool *seen, int *
     return store_value(self, option, value);
 }
 
-static bool take_file(cli *self, const char *path) {
-    if (!self->compiler || !self->command->takes_selection) {
+static bool take_operand(cli *self, const char *path) {
+    const cli_command *command = self->command;
+    if (command->operand && !self->operand) {
+        self->operand = path;
+        return true;
+    }
+    if (!self->compiler || !(command->takes_selection || command->takes_files)) {
         cli_misuse(self, "unexpected argument '%s'", path);
         return false;
     }
@@ -150,6 +156,8 @@ static bool take_file(cli *self, const char *path) {
 /* What is wrong with the shared options taken together, or null. */
 static const char *selection_conflict(const cli *self) {
     const cli_selection *s = &self->selection;
+    if (self->command->operand && !self->operand)
+        return arena_printf(self->memory, "%s is needed", self->command->operand);
     for (uint32_t i = 0; i < s->settings.count; i++) {
         char *value = arena_string(self->memory, s->settings.items[i]);
         const char *key = strsep(&value, "=");
@@ -177,7 +185,7 @@ bool cli_parse(cli *self, const cli_option *options, size_t count) {
     for (int i = 0; i < self->argc && !help; i++) {
         const char *argument = self->argv[i];
         if (only_files || argument[0] != '-') {
-            if (!take_file(self, argument)) return false;
+            if (!take_operand(self, argument)) return false;
         } else if (strcmp(argument, "--") == 0) {
             only_files = true;
         } else if (strcmp(argument, "-h") == 0) {

@@ -16,7 +16,11 @@ static bool list_formats(cli *self, format_list *formats) {
 int main(int argc, char **argv) {
     static const cli_compiler compiler = {choose_instances, list_formats, build_temporary_bundle,
                                           build_finish};
-    const cli_command *const commands[] = {
-        &command_emit, &command_verify, &command_bench, &command_tune, &command_list, &command_devices, NULL};
+    const cli_command *commands[16] = {&command_emit, &command_verify, &command_bench,
+                                       &command_tune, &command_list,   &command_devices};
+    const cli_command *const optional[] = {&command_new, &command_explain, &command_eval,
+                                           &command_run, &command_stage,   &command_contract};
+    for (size_t i = 0, count = 6; i < COUNT_OF(optional); i++)
+        if (optional[i]) commands[count++] = optional[i];
     return cli_main("ekgen", commands, &compiler, argc, argv);
 }
