@@ -59,6 +59,7 @@ static bool may_replace(const output *o, const char *manifest, const char *name)
 
 static void compare_files(output *o, const char *manifest, const bundle_files *files) {
     arena *memory = o->bundle->memory;
+    o->file_count += files->count;
     for (uint32_t i = 0; i < files->count; i++) {
         const bundle_file *file = &files->items[i];
         size_t length = 0;

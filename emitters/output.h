@@ -23,6 +23,7 @@ typedef struct {
 typedef struct {
     const bundle *bundle;
     const char *directory;
+    uint32_t file_count;         /* of those that belong there */
     LIST(output_change) changes; /* in the order to make them, so with the manifest after what it names */
 } output;
 
