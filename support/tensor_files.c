@@ -1,0 +1,83 @@
+/* Finds and maps the files that hold tensors. */
+#include "support/files.h"
+#include "support/tensor.h"
+
+#include <cJSON.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char *map_file(const char *path, tensor_mapping *mapping) {
+    const int file = open(path, O_RDONLY | O_NONBLOCK); /* a pipe would wait for its writer */
+    if (file < 0) return strerror(errno);
+    struct stat facts;
+    const char *problem = NULL;
+    if (fstat(file, &facts) != 0 || !S_ISREG(facts.st_mode))
+        problem = "it is not a regular file";
+    else if (facts.st_size == 0)
+        problem = "it is empty";
+    else {
+        mapping->size = (size_t)facts.st_size;
+        mapping->bytes = mmap(NULL, mapping->size, PROT_READ, MAP_PRIVATE, file, 0);
+        if (mapping->bytes == MAP_FAILED) problem = strerror(errno);
+    }
+    close(file);
+    return problem;
+}
+
+static const char *open_file(tensor_set *set, const char *path) {
+    tensor_mapping mapping = {0};
+    const char *problem = map_file(path, &mapping);
+    if (!problem) {
+        LIST_PUSH(set->memory, set->mappings, mapping);
+        const bool is_npy = path_ends_with(path, ".npy");
+        problem = (is_npy ? npy_parse : safetensors_parse)(set, mapping.bytes, mapping.size);
+    }
+    return problem ? arena_printf(set->memory, "%s: %s", path, problem) : NULL;
+}
+
+static const char *open_shards(tensor_set *set, const char *index, const cJSON *map) {
+    arena *memory = set->memory;
+    if (!cJSON_IsObject(map)) return arena_printf(memory, "%s: expected JSON with a \"weight_map\"", index);
+    string_list opened = {0};
+    for (const cJSON *entry = map->child; entry; entry = entry->next) {
+        const char *shard = cJSON_GetStringValue(entry);
+        if (!shard || strchr(shard, '/'))
+            return arena_printf(memory, "%s: '%s' must name a file beside the index", index, entry->string);
+        if (!string_list_has(&opened, shard)) {
+            LIST_PUSH(memory, opened, shard);
+            const char *problem = open_file(set, path_join(memory, path_directory(memory, index), shard));
+            if (problem) return problem;
+        }
+        if (!tensors_find(set, entry->string))
+            return arena_printf(memory, "%s: '%s' is not in %s", index, entry->string, shard);
+    }
+    return NULL;
+}
+
+static const char *open_index(tensor_set *set, const char *path) {
+    const char *contents = file_read(set->memory, path, NULL);
+    if (!contents) return arena_printf(set->memory, "%s: %s", path, strerror(errno));
+    cJSON *index = cJSON_Parse(contents);
+    const char *problem = open_shards(set, path, cJSON_GetObjectItemCaseSensitive(index, "weight_map"));
+    cJSON_Delete(index);
+    return problem;
+}
+
+const char *tensors_open(tensor_set *set, const char *path) {
+    if (directory_exists(path)) {
+        const char *whole = path_join(set->memory, path, "model.safetensors");
+        const char *index = arena_printf(set->memory, "%s.index.json", whole);
+        path = file_exists(index) && !file_exists(whole) ? index : whole;
+    }
+    return path_ends_with(path, ".json") ? open_index(set, path) : open_file(set, path);
+}
+
+void tensors_close(tensor_set *set) {
+    for (uint32_t i = 0; i < set->mappings.count; i++)
+        munmap(set->mappings.items[i].bytes, set->mappings.items[i].size);
+    *set = (tensor_set){.memory = set->memory};
+}

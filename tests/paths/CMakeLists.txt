@@ -1,0 +1,1 @@
+ekgen_test(paths_tensors SOURCES tensors.c)
