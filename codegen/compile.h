@@ -108,12 +108,19 @@ typedef struct {
     struct ir_kernel *code;
 } compiled_kernel;
 
+/* How a kernel turns one operand's codes into levels, as it told ek_report_lookup. */
+typedef struct {
+    const char *operand, *method;
+    uint32_t run_length, table_bytes;
+} lookup_report;
+
 typedef struct {
     const target_facts *target;
     setting_list constants;            /* all of them, in the operator's order, defaults filled in */
     LIST(const format_info *) formats; /* those that its constants name, or whose defaults it binds */
     string_list option_keys;           /* every key that an ek_option asked for */
     LIST(option_choice) choices;
+    LIST(lookup_report) lookups;
     bool asks_async_copies; /* whether it would be built differently with them */
     LIST(compiled_kernel *) kernels;
     plan plan;

@@ -2,19 +2,12 @@
 #include "codegen/diagnostic.h"
 
 #include <assert.h>
+#include <locale.h>
 #include <string.h>
+#include <wchar.h>
 
 /* A long line, such as a table's, is shown only this many bytes either side of the caret. */
 enum { CONTEXT_BYTES = 110 };
-
-static const struct {
-    const char *name, *colour;
-} severities[] = {
-    [DIAG_ERROR] = {"error", "\033[1;31m"},
-    [DIAG_WARNING] = {"warning", "\033[1;35m"},
-    [DIAG_NOTE] = {"note", "\033[1;36m"},
-    [DIAG_HELP] = {"help", "\033[1;32m"},
-};
 
 static void set_colour(diagnostics *diag, const char *colour) {
     if (diag->colour) text_add(&diag->messages, colour);
@@ -38,6 +31,20 @@ static const char *find_line(const source_file *file, uint32_t line) {
     return line == 1 ? next : NULL;
 }
 
+/* Appends blanks as wide as the text: Chinese characters take two columns, and combining accents none. */
+static void add_blanks_under(text *out, const char *start, const char *end) {
+    const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0), earlier = uselocale(utf8);
+    for (const char *c = start; c < end; c++) {
+        if (continues_character(*c)) continue;
+        wchar_t character = 0;
+        mbrtowc(&character, c, (size_t)(end - c), &(mbstate_t){0});
+        const int width = character > '~' ? wcwidth(character) : 1;
+        text_printf(out, "%*s", width < 0 ? 1 : width, *c == '\t' ? "\t" : "");
+    }
+    uselocale(earlier);
+    if (utf8) freelocale(utf8);
+}
+
 static void show_source(diagnostics *diag, source_location at) {
     const char *start = at.file->chars ? find_line(at.file, at.line) : NULL;
     if (!start) return;
@@ -57,13 +64,10 @@ static void show_source(diagnostics *diag, source_location at) {
 
     text *out = &diag->messages;
     text_printf(out, "%5u | ", at.line);
-    for (const char *c = start; c < end; c++)
-        text_append(out, (unsigned char)*c < ' ' && *c != '\t' ? "?" : c, 1);
+    terminal_add_plainly(out, start, (size_t)(end - start));
     text_add(out, "\n      | ");
-    for (const char *c = start; c < caret; c++) {
-        if (!continues_character(*c)) text_add(out, *c == '\t' ? "\t" : " ");
-    }
-    set_colour(diag, severities[DIAG_HELP].colour);
+    add_blanks_under(out, start, caret);
+    set_colour(diag, "\033[1;32m");
     text_add(out, "^");
     set_colour(diag, "\033[0m");
     text_add(out, "\n");
@@ -73,15 +77,16 @@ void diag_vreport(diagnostics *diag, diag_severity severity, source_location at,
                   va_list arguments) {
     text *out = &diag->messages;
     if (severity == DIAG_ERROR) diag->errors++;
-    set_colour(diag, "\033[1m");
-    if (at.file && at.line)
-        text_printf(out, "%s:%u:%u: ", at.file->path, at.line, at.column);
-    else if (at.file)
-        text_printf(out, "%s: ", at.file->path);
-    set_colour(diag, severities[severity].colour);
-    text_printf(out, "%s: ", severities[severity].name);
-    set_colour(diag, "\033[0m");
-    text_vprintf(out, format, arguments);
+    if (at.file) {
+        set_colour(diag, "\033[1m");
+        terminal_add_plainly(out, at.file->path, strlen(at.file->path));
+        if (at.line) text_printf(out, ":%u:%u", at.line, at.column);
+        text_add(out, ": ");
+    }
+    text_add(out, terminal_label(severity, diag->colour));
+    text message = {.memory = out->memory};
+    text_vprintf(&message, format, arguments);
+    terminal_add_plainly(out, message.chars, message.length);
     text_add(out, "\n");
     if (at.file && at.line) show_source(diag, at);
 }

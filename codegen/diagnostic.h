@@ -3,7 +3,7 @@
 #ifndef CODEGEN_DIAGNOSTIC_H
 #define CODEGEN_DIAGNOSTIC_H
 
-#include "support/text.h"
+#include "support/terminal.h"
 
 #include <setjmp.h>
 #include <stdbool.h>
@@ -20,8 +20,6 @@ typedef struct {
     const source_file *file;
     uint32_t line, column;
 } source_location;
-
-typedef enum { DIAG_ERROR, DIAG_WARNING, DIAG_NOTE, DIAG_HELP } diag_severity;
 
 typedef struct {
     text messages; /* rendered, for the caller to print */

@@ -11,26 +11,42 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { OPEN_DIRECTORIES = 16 };
+enum { OPEN_DIRECTORIES = 16, MAX_STREAM_BYTES = 1 << 27 };
 
-char *file_read(arena *memory, const char *path, size_t *length) {
+static struct {
+    arena memory;
+    string_list paths;
+} temporaries;
+
+/* Returns an errno. The size that a file states is only a hint: a pipe has none, and a device no end. */
+static int read_all(text *contents, FILE *file, size_t limit) {
+    struct stat facts;
+    const bool is_regular = fstat(fileno(file), &facts) == 0 && S_ISREG(facts.st_mode);
+    if (is_regular && (size_t)facts.st_size > limit) return EFBIG;
+    if (!is_regular && limit > MAX_STREAM_BYTES) limit = MAX_STREAM_BYTES;
+    contents->capacity = (is_regular ? (size_t)facts.st_size : 0) + 1;
+    contents->chars = arena_alloc(contents->memory, contents->capacity);
+    char chunk[BUFSIZ];
+    for (size_t count; (count = fread(chunk, 1, sizeof chunk, file)) > 0;) {
+        if (contents->length + count > limit) return EFBIG;
+        text_append(contents, chunk, count);
+    }
+    return ferror(file) ? errno : 0;
+}
+
+char *file_read_at_most(arena *memory, const char *path, size_t limit, size_t *length) {
     FILE *file = fopen(path, "rb");
     if (!file) return NULL;
-    /* The size is only a hint: a pipe has none. */
-    struct stat facts;
-    size_t capacity = fstat(fileno(file), &facts) == 0 && S_ISREG(facts.st_mode) ? (size_t)facts.st_size : 0;
-    char *bytes = arena_alloc(memory, ++capacity);
-    size_t used = fread(bytes, 1, capacity, file);
-    while (used == capacity) {
-        capacity *= 2;
-        bytes = memcpy(arena_alloc(memory, capacity), bytes, used);
-        used += fread(bytes + used, 1, capacity - used, file);
-    }
-    const int failure = ferror(file) ? errno : 0;
+    text contents = {.memory = memory};
+    const int failure = read_all(&contents, file, limit);
     fclose(file);
     errno = failure;
-    if (length) *length = used;
-    return failure ? NULL : bytes;
+    if (length) *length = contents.length;
+    return failure ? NULL : contents.chars;
+}
+
+char *file_read(arena *memory, const char *path, size_t *length) {
+    return file_read_at_most(memory, path, SIZE_MAX, length);
 }
 
 bool file_write(const char *path, const void *bytes, size_t length) {
@@ -88,7 +104,14 @@ bool directory_create(arena *memory, const char *path) {
 
 char *directory_temporary(arena *memory) {
     const char *parent = getenv("TMPDIR");
-    return mkdtemp(path_join(memory, parent && *parent ? parent : "/tmp", "ekgen-XXXXXX"));
+    char *path = mkdtemp(path_join(memory, parent && *parent ? parent : "/tmp", "ekgen-XXXXXX"));
+    if (path) LIST_PUSH(&temporaries.memory, temporaries.paths, arena_string(&temporaries.memory, path));
+    return path;
+}
+
+void directory_remove_temporaries(void) {
+    while (temporaries.paths.count)
+        directory_remove(temporaries.paths.items[--temporaries.paths.count]);
 }
 
 static int compare_names(const void *a, const void *b) {

@@ -8,6 +8,8 @@
 
 /* The bytes, and a terminating zero after them. `length` may be null. */
 char *file_read(arena *memory, const char *path, size_t *length);
+/* The same, but a file longer than `limit` fails with EFBIG. So does a pipe or a device after 128 MiB. */
+char *file_read_at_most(arena *memory, const char *path, size_t limit, size_t *length);
 /* Creates or overwrites the file in place. */
 bool file_write(const char *path, const void *bytes, size_t length);
 /* Creates or replaces the file at once, so that a failure leaves the old one whole. A link is followed. */
@@ -19,6 +21,8 @@ bool directory_exists(const char *path);
 bool directory_create(arena *memory, const char *path);
 /* A new, private directory under $TMPDIR or /tmp. */
 char *directory_temporary(arena *memory);
+/* Removes those that are left, for a program that ends early. */
+void directory_remove_temporaries(void);
 /* Appends the names of its entries, sorted, less "." and "..". */
 bool directory_list(arena *memory, const char *path, string_list *names);
 /* Removes it and all that it holds, without following links. */

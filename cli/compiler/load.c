@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define CONFIG_NAME "ekgen.json"
 
@@ -25,6 +24,7 @@ static const char *find_library(cli *self) {
     } else {
         if (realpath("/proc/self/exe", path)) {
             const char *prefix = path_directory(memory, path_directory(memory, path));
+            LIST_PUSH(memory, places, path_join(memory, prefix, "share/ekgen/dsl"));
             LIST_PUSH(memory, places, path_join(memory, prefix, "share/ekgen"));
             LIST_PUSH(memory, places, path_join(memory, prefix, "dsl"));
         }
@@ -93,10 +93,9 @@ static bool load(cli *self) {
 
 cli_build *build_load(cli *self) {
     if (!self->build) {
-        const char *no_colour = getenv("NO_COLOR");
         self->build = ARENA_NEW(self->memory, cli_build);
         self->build->diag.messages.memory = self->memory;
-        self->build->diag.colour = isatty(STDERR_FILENO) && !(no_colour && *no_colour);
+        self->build->diag.colour = terminal_has_colour();
         if (!load(self)) self->build->program = NULL;
         build_flush(self);
     }

@@ -1,0 +1,158 @@
+/* A thread that samples the watched call's time and memory, and handlers for its crashes. Nothing here
+ * allocates or takes a lock on the way to a message, because the watched code may be holding it. */
+#include "support/watch.h"
+
+#include "support/files.h"
+#include "support/terminal.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+#define USUAL_SECONDS 1.5
+enum { TICK_MILLISECONDS = 20, MAX_MEBIBYTES = 640, HANDLER_STACK_BYTES = 1 << 18, MESSAGE_BYTES = 5000 };
+
+static const struct {
+    int signal;
+    const char *outcome;
+} crashes[] = {
+    {SIGSEGV, "crashed, on a wild access or a full stack"},
+    {SIGBUS, "crashed, on a wild access or a full stack"},
+    {SIGFPE, "crashed, on a division by zero"},
+    {SIGILL, "crashed, on a trap"},
+    {SIGTRAP, "crashed, on a trap"},
+    {SIGABRT, "aborted"},
+};
+
+static struct {
+    const char *what, *name, *help;
+    atomic_ulong call; /* the number of the one in progress, or 0 */
+    unsigned long calls;
+    double max_seconds;
+    struct sigaction earlier[COUNT_OF(crashes)];
+} watched;
+
+static _Noreturn void give_up(const char *outcome, const char *more_help) {
+    char message[MESSAGE_BYTES];
+    snprintf(message, sizeof message, "%s%s %s %s\n%s%s%s\n",
+             terminal_label(DIAG_ERROR, terminal_has_colour()), watched.what, watched.name, outcome,
+             terminal_label(DIAG_HELP, terminal_has_colour()), watched.help, more_help);
+    if (write(STDERR_FILENO, message, strlen(message)) < 0) message[0] = '\0';
+    directory_remove_temporaries();
+    _exit(1);
+}
+
+/* ---- Crashes */
+
+static void on_crash(int signal) {
+    size_t kind = 0;
+    while (crashes[kind].signal != signal)
+        kind++;
+    if (watched.call) give_up(crashes[kind].outcome, "");
+    /* The fault is ours. It happens again on return, and goes to whoever had it before. */
+    sigaction(signal, &watched.earlier[kind], NULL);
+    if (signal == SIGABRT || signal == SIGTRAP) raise(signal);
+}
+
+static void on_exit_call(void) {
+    if (watched.call) give_up("called exit", "");
+}
+
+static void catch_crashes(void) {
+    static char handler_stack[HANDLER_STACK_BYTES];
+    stack_t present;
+    if (sigaltstack(NULL, &present) == 0 && present.ss_flags & SS_DISABLE)
+        sigaltstack(&(stack_t){.ss_sp = handler_stack, .ss_size = sizeof handler_stack}, NULL);
+    const struct sigaction action = {.sa_handler = on_crash, .sa_flags = SA_ONSTACK};
+    for (size_t i = 0; i < COUNT_OF(crashes); i++)
+        sigaction(crashes[i].signal, &action, &watched.earlier[i]);
+    atexit(on_exit_call);
+}
+
+/* ---- Time and memory */
+
+typedef struct {
+    double seconds, mebibytes;
+} usage;
+
+static usage usage_so_far(void) {
+#ifdef __APPLE__
+    const double unit = 1;
+#else
+    const double unit = 1024;
+#endif
+    struct rusage self;
+    getrusage(RUSAGE_SELF, &self);
+    return (usage){(double)(self.ru_utime.tv_sec + self.ru_stime.tv_sec) +
+                       1e-6 * (double)(self.ru_utime.tv_usec + self.ru_stime.tv_usec),
+                   (double)self.ru_maxrss * unit / (1 << 20)};
+}
+
+/* As on a pipe. Waiting for a processor or a disk does not count, so a busy machine refuses nothing. */
+static bool main_thread_sleeps(void) {
+    char status[128] = "";
+    const int file = open("/proc/self/stat", O_RDONLY | O_CLOEXEC);
+    if (file < 0) return false;
+    const char *name_end = read(file, status, sizeof status - 1) > 0 ? strrchr(status, ')') : NULL;
+    close(file);
+    return name_end && strncmp(name_end, ") S", 3) == 0;
+}
+
+static void check_usage(usage start, double asleep) {
+    const usage now = usage_so_far();
+    char outcome[100];
+    if (now.mebibytes - start.mebibytes > MAX_MEBIBYTES) {
+        snprintf(outcome, sizeof outcome, "needs more than the limit of %d MiB", MAX_MEBIBYTES);
+        give_up(outcome, "");
+    }
+    if (now.seconds - start.seconds + asleep > watched.max_seconds) {
+        snprintf(outcome, sizeof outcome, "%s more than the limit of %g s",
+                 2 * asleep > watched.max_seconds ? "waits for" : "takes", watched.max_seconds);
+        give_up(outcome, ". If it is only slow, set EKGEN_TIME_LIMIT to more seconds");
+    }
+}
+
+static void *sample(void *unused) {
+    usage start = {0};
+    double asleep = 0;
+    for (unsigned long last = 0;;) {
+        nanosleep(&(struct timespec){.tv_nsec = TICK_MILLISECONDS * 1000000L}, NULL);
+        const unsigned long call = watched.call;
+        if (call && call == last) {
+            if (main_thread_sleeps()) asleep += TICK_MILLISECONDS / 1e3;
+            check_usage(start, asleep);
+        } else if (call) {
+            start = usage_so_far();
+            asleep = 0;
+        }
+        last = call;
+    }
+    return unused;
+}
+
+static void start_watching(void) {
+    const char *chosen = getenv("EKGEN_TIME_LIMIT");
+    watched.max_seconds = chosen && strtod(chosen, NULL) > 0 ? strtod(chosen, NULL) : USUAL_SECONDS;
+    catch_crashes();
+    pthread_t sampler;
+    if (pthread_create(&sampler, NULL, sample, NULL) == 0) pthread_detach(sampler);
+}
+
+void watch_begin(const char *what, const char *name, const char *help) {
+    if (!watched.calls) start_watching();
+    watched.what = what;
+    watched.name = name;
+    watched.help = help;
+    atomic_store_explicit(&watched.call, ++watched.calls, memory_order_release);
+}
+
+void watch_end(void) {
+    atomic_store_explicit(&watched.call, 0, memory_order_release);
+}
