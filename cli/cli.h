@@ -24,6 +24,8 @@ typedef struct {
     const char *config;
     int64_t team_width;
     const char *bundle;
+    const char *abi;      /* NAME[:EDITION], or null: the instances are then that ABI's entry points */
+    const char *abi_file; /* only those in a file with this stem; it finds the ABI where none is named */
 } cli_selection;
 
 /* One run of a command. Its memory and temporary files last until the command returns. */
@@ -122,6 +124,7 @@ typedef struct cli_compiler {
     bool (*formats)(cli *self, format_list *formats);
     const char *(*bundle)(cli *self, const char *target, instance_list *instances);
     void (*finish)(cli *self);
+    bool (*abi_instances)(cli *self, const char *target, instance_list *instances);
 } cli_compiler;
 
 /* Runs the command that argv names. `commands` is null-terminated. */

@@ -33,6 +33,8 @@ static void add_shared_options(cli *self, option_list *all) {
         {"--basis", "natural|stored", "the basis of the float vectors (natural)", .string = &s->basis},
         {"--precision", "exact|fast", "the arithmetic (exact)", .string = &s->precision},
         {"--set", "KEY=VALUE", "any other constant or option; may be repeated", .list = &s->settings},
+        {"--abi", "NAME[:EDITION]", "the entry points of another program's ABI, such as eliza",
+         .string = &s->abi},
     };
     const cli_option compiling[] = {
         {"--config", "FILE", "the list of instances (./ekgen.json, else the default set)",
@@ -165,6 +167,8 @@ static const char *selection_conflict(const cli *self) {
             return arena_printf(self->memory, "--set takes KEY=VALUE, not '%s'", s->settings.items[i]);
     }
     if (s->format && (s->k || s->v)) return "give either --format, or --k and --v";
+    if (s->abi && (s->config || s->team_width))
+        return "an ABI lists its own instances: --abi takes no --config or --team-width";
     if (s->team_width & (s->team_width - 1)) return "--team-width must be a power of two";
     if (s->bundle && (s->files.count || s->config || s->team_width))
         return "a bundle is already compiled: --bundle takes no FILE.c, --config or --team-width";

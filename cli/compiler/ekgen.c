@@ -14,8 +14,10 @@ static bool list_formats(cli *self, format_list *formats) {
 }
 
 int main(int argc, char **argv) {
-    static const cli_compiler compiler = {choose_instances, list_formats, build_temporary_bundle,
-                                          build_finish};
+    static const cli_compiler compiler = {.instances = choose_instances,
+                                          .formats = list_formats,
+                                          .bundle = build_temporary_bundle,
+                                          .finish = build_finish};
     const cli_command *commands[16] = {&command_emit, &command_verify, &command_bench,
                                        &command_tune, &command_list,   &command_devices};
     const cli_command *const optional[] = {&command_new, &command_explain, &command_eval,
