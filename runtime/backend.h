@@ -57,6 +57,7 @@ typedef struct {
 typedef struct {
     const ekrt_buffer *buffer;
     uint64_t offset, bytes, start;
+    bool exact; /* the binding must start at the pointer, and end with the bytes */
 } ekrt_range;
 
 /* One launch of a kernel, on a grid that is not empty. */
@@ -65,6 +66,7 @@ typedef struct {
     ekrt_program_key key;
     const void *program;
     uint32_t grid[3], shared_bytes;
+    bool concurrent; /* it need not wait for the one before it */
     uint32_t scalars[MANIFEST_MAX_PUSH_WORDS];
     ekrt_range ranges[MANIFEST_MAX_BINDINGS];
 } ekrt_dispatch;

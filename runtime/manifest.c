@@ -71,6 +71,10 @@ static const char *read_path(ekrt_reader *reader, const cJSON *json, const char 
     return join_path(reader, bundle->directory, name);
 }
 
+static const char *read_optional_string(ekrt_reader *reader, const cJSON *json, const char *key) {
+    return ekrt_has_member(json, key) ? ekrt_read_string(reader, json, key) : NULL;
+}
+
 static const char *read_optional_path(ekrt_reader *reader, const cJSON *json, const char *key,
                                       const ekrt_bundle *bundle) {
     return ekrt_has_member(json, key) ? read_path(reader, json, key, bundle) : NULL;
@@ -227,6 +231,7 @@ ITEM_READER(read_instance) {
     instance->name = ekrt_read_string(reader, json, "name");
     instance->operator_name = ekrt_read_string(reader, json, "operator");
     instance->reference = read_optional_path(reader, json, "reference", context);
+    instance->symbol = read_optional_string(reader, json, "symbol");
     instance->constants =
         ekrt_read_list(reader, json, "constants", &settings, NULL, &instance->constant_count);
     instance->options = ekrt_read_list(reader, json, "options", &settings, NULL, &instance->option_count);
@@ -261,7 +266,7 @@ ITEM_READER(read_format) {
 }
 
 static void read_bundle(ekrt_reader *reader, const cJSON *json, ekrt_bundle *bundle) {
-    static const char *const no_features[] = {NULL};
+    static const char *const features[] = {"abi", NULL};
     static const ekrt_list_type formats = {
         .item_bytes = sizeof(manifest_format), .read = read_format, .named = true};
     static const ekrt_list_type instances = {
@@ -270,7 +275,12 @@ static void read_bundle(ekrt_reader *reader, const cJSON *json, ekrt_bundle *bun
     if (schema > MANIFEST_SCHEMA)
         ekrt_reader_fault(reader, "the schema is %u, but libekrt %s reads up to %d; update it", schema,
                           EKGEN_VERSION, MANIFEST_SCHEMA);
-    read_features(reader, json, no_features);
+    if (read_features(reader, json, features)) {
+        const cJSON *abi = ekrt_read_object(reader, json, "abi");
+        bundle->abi = ekrt_read_string(reader, abi, "name");
+        bundle->abi_edition = read_optional_string(reader, abi, "edition");
+        bundle->abi_directory = ekrt_read_string(reader, abi, "directory");
+    }
     bundle->generator = ekrt_read_string(reader, json, "generator");
     bundle->target = ekrt_read_string(reader, json, "target");
     bundle->formats = ekrt_read_list(reader, json, "formats", &formats, bundle, &bundle->format_count);

@@ -9,6 +9,9 @@
 
 enum { MANIFEST_SCHEMA = 1 };
 
+/* An entry point's plan is followed with this argument at 0, 1, 2 and so on, until it launches nothing. */
+#define MANIFEST_DISPATCH "dispatch"
+
 /* Of one kernel. */
 enum { MANIFEST_MAX_BINDINGS = 32, MANIFEST_MAX_PUSH_WORDS = 128, MANIFEST_MAX_SPECS = 32 };
 
@@ -204,6 +207,7 @@ typedef struct {
 typedef struct {
     const char *name, *operator_name;
     const char *reference; /* a file, or null */
+    const char *symbol;    /* of an ABI's entry point, what its host knows it by; else null */
     const manifest_setting *constants, *options;
     const manifest_choice *choices;
     const char *const *cases;
@@ -214,6 +218,7 @@ typedef struct {
 
 struct ekrt_bundle {
     const char *directory, *generator, *target;
+    const char *abi, *abi_edition, *abi_directory; /* each may be null */
     const manifest_format *formats;
     const manifest_instance *instances;
     const manifest_instance *probe; /* finds a device's matrix order; or null */

@@ -131,6 +131,7 @@ static ekrt_status allocate(ekrt_schedule *schedule) {
     schedule->regions = calloc(instance->argument_count + 1, sizeof(ekrt_region));
     schedule->values = calloc(nodes, sizeof(ekrt_value));
     schedule->dispatches = calloc(launches, sizeof(ekrt_dispatch));
+    schedule->dispatch_room = (uint32_t)launches;
     return schedule->given && schedule->regions && schedule->values && schedule->dispatches
                ? EKRT_OK
                : EKRT_NO_MEMORY();

@@ -2,7 +2,10 @@
 #include "runtime/schedule.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
+
+enum { MAX_REPEATS = 1 << 16 };
 
 /* ---- Capabilities */
 
@@ -203,7 +206,10 @@ static ekrt_status fill_ranges(ekrt_schedule *schedule, ekrt_dispatch *dispatch)
         ekrt_append(what, sizeof what, "the offset into %s", region->name);
         uint32_t start = 0;
         EKRT_TRY(word_of(schedule, dispatch, bound->offset, what, 0, region->extent, &start));
-        dispatch->ranges[i] = (ekrt_range){.offset = region->offset, .bytes = region->extent, .start = start};
+        dispatch->ranges[i] = (ekrt_range){.offset = region->offset,
+                                           .bytes = region->extent,
+                                           .start = start,
+                                           .exact = schedule->instance->symbol != NULL};
     }
     return EKRT_OK;
 }
@@ -284,6 +290,13 @@ static bool grid_is_empty(const ekrt_schedule *schedule, const manifest_launch *
 
 static ekrt_status add_dispatch(ekrt_schedule *schedule, const manifest_launch *launch) {
     if (grid_is_empty(schedule, launch)) return EKRT_OK;
+    if (schedule->dispatch_count == schedule->dispatch_room) {
+        const uint32_t room = 2 * schedule->dispatch_room + 1;
+        ekrt_dispatch *grown = realloc(schedule->dispatches, room * sizeof *grown);
+        if (!grown) return EKRT_NO_MEMORY();
+        schedule->dispatches = grown;
+        schedule->dispatch_room = room;
+    }
     ekrt_dispatch *dispatch = &schedule->dispatches[schedule->dispatch_count++];
     *dispatch = (ekrt_dispatch){.launch = launch, .key.kernel = launch->kernel};
     if (launch->kernel->subgroups) dispatch->key.subgroup_size = schedule->variant->subgroup_size;
@@ -294,6 +307,38 @@ static ekrt_status add_dispatch(ekrt_schedule *schedule, const manifest_launch *
     EKRT_TRY(fill_workgroups(schedule, dispatch));
     EKRT_TRY(fill_parameters(schedule, dispatch));
     return check_kernel(schedule->device, &dispatch->key);
+}
+
+static ekrt_status add_dispatches(ekrt_schedule *schedule) {
+    const manifest_variant *variant = schedule->variant;
+    for (const manifest_step *step = variant->steps; step < variant->steps + variant->step_count; step++) {
+        bool taken = false;
+        EKRT_TRY(applies(schedule, step, &taken));
+        if (taken && step->kind == MANIFEST_LAUNCH) EKRT_TRY(add_dispatch(schedule, &step->launch));
+    }
+    return EKRT_OK;
+}
+
+/* The rest of what an ABI's host does for one call, such as a dispatch for each further head. */
+static ekrt_status add_repeats(ekrt_schedule *schedule, const ekrt_plan_inputs *inputs) {
+    const manifest_instance *instance = schedule->instance;
+    const manifest_argument *counter =
+        instance->symbol ? ekrt_find_argument(instance, MANIFEST_DISPATCH) : NULL;
+    const ekrt_argument **slot = counter ? &schedule->given[counter - instance->arguments] : NULL;
+    if (!slot || *slot) return EKRT_OK;
+    ekrt_argument turn = ekrt_int(MANIFEST_DISPATCH, 0);
+    ekrt_status status = EKRT_OK;
+    *slot = &turn;
+    for (uint32_t before = 0; status == EKRT_OK && schedule->dispatch_count > before;) {
+        before = schedule->dispatch_count;
+        turn.integer++;
+        ekrt_evaluate(schedule->variant, inputs, schedule->values);
+        status = check_limits("the number of dispatches", instance->name, turn.integer, 0, MAX_REPEATS);
+        if (status == EKRT_OK) status = add_dispatches(schedule);
+        if (schedule->dispatch_count > before) schedule->dispatches[before].concurrent = true;
+    }
+    *slot = NULL;
+    return status;
 }
 
 /* ---- The caller's buffers */
@@ -355,8 +400,7 @@ ekrt_status ekrt_schedule_variant(ekrt_schedule *schedule) {
     /* A launch needs its buffers' extents, wherever the plan states them. */
     EKRT_TRY(measure_regions(schedule));
     schedule->dispatch_count = 0;
-    for (const manifest_step *step = variant->steps; step < variant->steps + variant->step_count; step++)
-        if (step->kind == MANIFEST_LAUNCH && schedule->values[step->when].number)
-            EKRT_TRY(add_dispatch(schedule, &step->launch));
+    EKRT_TRY(add_dispatches(schedule));
+    EKRT_TRY(add_repeats(schedule, &inputs));
     return check_regions(schedule);
 }

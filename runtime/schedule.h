@@ -28,7 +28,7 @@ typedef struct ekrt_schedule {
     ekrt_value *values;
     ekrt_region *regions;      /* for each of the instance's arguments, and then the scratch memory */
     ekrt_dispatch *dispatches; /* without their programs and their ranges' buffers */
-    uint32_t dispatch_count;
+    uint32_t dispatch_count, dispatch_room;
     char passed_over[EKRT_MESSAGE_BYTES]; /* why earlier variants were */
     uint64_t most_scratch_bytes; /* of this schedule and those that the profile has for the request */
     ekrt_request *tuned_request; /* where `request` is the schedule's own, made from a profile */

@@ -60,6 +60,7 @@ void ekrt_pass_over_tuning(ekrt_schedule *plain) {
 
 ekrt_status ekrt_schedule_tuned(ekrt_schedule *tuned, ekrt_schedule *plain, const ekrt_bundle *bundle) {
     *tuned = (ekrt_schedule){0};
+    if (plain->instance->symbol) return EKRT_OK; /* profiles are about the operator's own schedules */
     int64_t size = 0;
     const profile_entry *entry = caller_tunes(plain->request) ? NULL : ekrt_profile_entry(plain, &size);
     if (!entry) return EKRT_OK;

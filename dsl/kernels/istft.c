@@ -2,26 +2,9 @@
  *
  * One kernel takes every sine and cosine, once. The other gives each sample a lane, which adds up the frames
  * that cover it, so nothing is accumulated in memory and the work is linear in the number of frames. */
-#include "lib/common.h"
+#include "lib/turns.h"
 
-enum {
-    ISTFT_LANES = 128,
-    ISTFT_LONGEST = 1 << 24, /* of a transform or a window: a binary32 counts this far */
-};
-
-/* The cosine and sine of `part` / `whole` of a turn, for part < whole. Whole quarter turns come off in
- * integers, so a result near zero keeps its precision: the first and last samples are divided by one. */
-static ek_f32x2 istft_turn(uint32_t part, uint32_t whole) {
-    const uint32_t quarters = (4 * part + whole / 2) / whole;
-    const float angle = 1.57079632679489662f * ((float)(int32_t)(4 * part - quarters * whole) / (float)whole);
-    const float cosine = cosf(angle), sine = sinf(angle), sign = quarters & 2 ? -1.0f : 1.0f;
-    return (ek_f32x2){sign * (quarters & 1 ? -sine : cosine), sign * (quarters & 1 ? cosine : sine)};
-}
-
-static float istft_hann(uint32_t k, uint32_t length) {
-    const ek_f32x2 half_angle = istft_turn(k, 2 * length);
-    return half_angle[1] * half_angle[1];
-}
+enum { ISTFT_LANES = 128 };
 
 /* Fills `bins` with each bin's real and imaginary parts, weighted for the inverse transform, `roots` with the
  * n_fft roots of unity, and `weights` with the window. */

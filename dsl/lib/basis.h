@@ -72,6 +72,8 @@ typedef struct {
     const ek_format *format;
     const void *params;
     bool transposed; /* from stored to natural: the steps run backwards, each one transposed */
+    uint32_t
+        pieces; /* that a lane holds at once, from 2 to BASIS_PIECES; fewer make more and shorter passes */
 } basis_map;
 
 static inline const ek_basis_step *basis_step(const basis_map *map, uint32_t k) {
@@ -93,7 +95,7 @@ static inline basis_scalings basis_scalings_from(const basis_map *map, uint32_t 
 
 enum {
     BASIS_PIECE = 4,      /* floats in the widest load */
-    BASIS_PIECES = 8,     /* that a lane holds at once */
+    BASIS_PIECES = 8,     /* the most that a lane holds at once */
     BASIS_SIGN_WORDS = 8, /* in the longest diagonal that is kept as bits */
 };
 
@@ -222,7 +224,7 @@ static inline uint32_t basis_hadamard_pass(const basis_map *map, const basis_sta
                                            const float *from, float *to) {
     const uint32_t n = stage->step->inputs, width = min_u32(n, BASIS_PIECE), team = basis_team_width();
     const uint32_t stride = distance == 1 ? min_u32(n, width * team) : distance, abreast = stride / width;
-    const uint32_t pieces = min_u32(n / stride, BASIS_PIECES), held = pieces * width,
+    const uint32_t pieces = min_u32(n / stride, map->pieces), held = pieces * width,
                    shares = stage->count / held;
     for (uint32_t first = team > 1 ? ek_team_id() * team : ek_local_id(); first < shares;
          first += ek_local_size()) {
@@ -342,14 +344,14 @@ static inline void basis_workgroup(uint32_t lanes) {
 /* Replaces `length` natural values x with Mᵀx. */
 static inline void basis_to_stored(const ek_format *format, const void *params, float *values, float *spare,
                                    uint32_t length) {
-    const basis_map map = {format, params, false};
+    const basis_map map = {format, params, false, BASIS_PIECES};
     basis_apply(&map, values, spare, length);
 }
 
 /* Replaces stored values y with the `length` natural ones, My. */
 static inline void basis_to_natural(const ek_format *format, const void *params, float *values, float *spare,
                                     uint32_t length) {
-    const basis_map map = {format, params, true};
+    const basis_map map = {format, params, true, BASIS_PIECES};
     basis_apply(&map, values, spare, basis_length(format, EK_STORED, length));
 }
 

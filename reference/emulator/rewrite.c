@@ -78,6 +78,13 @@ static const char *rewrite_attribute(text *out, const char *at) {
     return *end ? end + 2 : end;
 }
 
+/* A local array would be each lane's own. The launch has as much threadgroup memory as the array. */
+static const char *rewrite_shared_array(text *out, const char *at) {
+    const char *end = strchr(at, ']');
+    text_add(out, "*ek_shared = ek_threadgroup_argument{}");
+    return end ? end + 1 : at;
+}
+
 static const char *rewrite_directive(text *out, const char *at) {
     static const struct {
         const char *metal, *clang;
@@ -93,14 +100,17 @@ static const char *rewrite_directive(text *out, const char *at) {
 }
 
 void rewrite_for_host(text *out, const char *source) {
-    while (*source) {
-        const token t = token_at(source);
+    for (token t = {source, source, source}; *source;) {
+        const bool after_vector = is_word(t, "uint4");
+        t = token_at(source);
         copy_between(out, t.gap, t.start);
         source = t.end;
         if (is_word(t, "asm"))
             source = rewrite_asm(out, source);
         else if (is_word(t, "[") && *source == '[')
             source = rewrite_attribute(out, source);
+        else if (after_vector && is_word(t, "ek_shared"))
+            source = rewrite_shared_array(out, source);
         else if (is_word(t, "#"))
             source = rewrite_directive(out, source);
         else

@@ -177,7 +177,10 @@ static const char *host_source(arena *memory, kernel_language language, const ek
                                const char *source) {
     const manifest_kernel *kernel = key->kernel;
     text out = {.memory = memory};
-    if (language == LANGUAGE_CUDA) define_cuda_specs(&out, key, source);
+    if (language == LANGUAGE_CUDA) {
+        text_add(&out, "#define __CUDACC_RTC__\n"); /* as in NVRTC, there is no host code */
+        define_cuda_specs(&out, key, source);
+    }
     text_printf(&out, "#line 1 \"%s\"\n", path_name(kernel->source));
     rewrite_for_host(&out, source);
     text_add(&out, "\n#line 1 \"entry point\"\n");

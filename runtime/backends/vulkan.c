@@ -150,6 +150,10 @@ static ekrt_status bind_dispatch(const vulkan_call *call, const ekrt_dispatch *d
     EKRT_TRY(VULKAN(device, vkAllocateDescriptorSets, &allocation, &launch->set));
     for (uint32_t i = 0; i < kernel->binding_count; i++) {
         const VkDescriptorBufferInfo buffer = cover(device, &dispatch->ranges[i]);
+        if (buffer.offset % device->base.binding_alignment)
+            return EKRT_FAIL(EKRT_UNSUPPORTED,
+                             "%s is bound where it starts, which must be a multiple of %u bytes",
+                             kernel->bindings[i].name, device->base.binding_alignment);
         const VkWriteDescriptorSet write = {.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
                                             .dstSet = launch->set,
                                             .dstBinding = i,
@@ -162,7 +166,7 @@ static ekrt_status bind_dispatch(const vulkan_call *call, const ekrt_dispatch *d
     return EKRT_OK;
 }
 
-/* Each dispatch waits for the compute work before it, ours or the caller's. */
+/* Unless it is concurrent, a dispatch waits for the compute work before it, ours or the caller's. */
 static void record_call(const vulkan_device *device, VkCommandBuffer commands, const void *context) {
     const vulkan_call *call = context;
     const VkMemoryBarrier barrier = {.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
@@ -172,8 +176,10 @@ static void record_call(const vulkan_device *device, VkCommandBuffer commands, c
         const ekrt_dispatch *dispatch = &call->base.dispatches[i];
         const vulkan_program *program = dispatch->program;
         const uint32_t push_bytes = 4 * dispatch->key.kernel->push_count;
-        device->vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT,
-                                     VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, 0, 1, &barrier, 0, NULL, 0, NULL);
+        if (!dispatch->concurrent)
+            device->vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT,
+                                         VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, 0, 1, &barrier, 0, NULL, 0,
+                                         NULL);
         device->vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, program->pipeline);
         device->vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, program->layout, 0, 1,
                                         &call->launches[i].set, 0, NULL);

@@ -114,7 +114,8 @@ static void discard(ekrt_device *base, void *made) {
 static WGPUBindGroupEntry entry_for(const webgpu_device *device, const ekrt_dispatch *dispatch,
                                     uint32_t binding) {
     const ekrt_range unused = {device->placeholders[is_written(dispatch->key.kernel, binding)],
-                               (uint64_t)binding * device->base.binding_alignment, WEBGPU_LEAST_BINDING, 0};
+                               (uint64_t)binding * device->base.binding_alignment, WEBGPU_LEAST_BINDING, 0,
+                               false};
     ekrt_range range = dispatch->ranges[binding].buffer ? dispatch->ranges[binding] : unused;
     if (range.bytes < WEBGPU_LEAST_BINDING) range.bytes = WEBGPU_LEAST_BINDING;
     range = ekrt_range_cover(&range);
