@@ -14,6 +14,8 @@ typedef struct {
     bool serial_lanes;         /* a workgroup is a loop over its lanes, on a CPU */
     bool byte_addressed;       /* shared memory, private memory and tables take accesses of any width */
     bool narrow_buffers;       /* buffers take 8- and 16-bit accesses */
+    bool without_bytes;        /* of those, only 16-bit loads: a byte is read with its neighbour */
+    bool whole_bindings;       /* a view starts where its binding does, so no offset is pushed */
     bool unaligned;            /* an access need not be aligned */
     bool exact_division;       /* float division, square root and fma round correctly */
     bool exact_half;           /* widening binary16 is an instruction that keeps subnormals */

@@ -25,7 +25,7 @@ ir_root *ir_table(ir_builder *b, const char *name, const uint8_t *data, uint32_t
 }
 
 ir_node *ir_base(ir_builder *b, ir_root *buffer, uint32_t alignment) {
-    if (b->target->unaligned) return ir_i32(b, 0); /* there, a root may start anywhere */
+    if (b->target->unaligned || b->target->whole_bindings) return ir_i32(b, 0); /* a view is its root */
     const uint32_t zeros = (alignment < 16 ? alignment : 16) - 1;
     return ir_share(
         b, &(ir_node){.op = IR_BASE, .type = ir_scalar_type(IR_I32), .root = buffer, .zeros = zeros});
@@ -72,6 +72,11 @@ ir_node *ir_load(ir_builder *b, ir_root *root, ir_node *offset, ir_type type, ui
     }
     const uint32_t piece = known ? 4 : piece_bytes(b, offset, bytes, alignment);
     if (piece < bytes) return load_in_pieces(b, root, offset, type, bytes, piece);
+    if (bytes == 1 && root->space == IR_BUFFER && b->target->without_bytes) {
+        ir_node *pair = ir_load(b, root, ir_with(b, IR_AND, offset, ~1u), type, 2, 2);
+        return ir_with(b, IR_AND, ir_binary(b, IR_USHR, pair, bit_in_word(b, ir_with(b, IR_AND, offset, 1))),
+                       0xff);
+    }
     if (bytes < 4 && !has_narrow_accesses(b, root)) {
         ir_node *word = ir_load(b, root, ir_with(b, IR_AND, offset, ~3u), type, 4, 4);
         return ir_with(b, IR_AND, ir_binary(b, IR_USHR, word, bit_in_word(b, offset)), (1u << 8 * bytes) - 1);
