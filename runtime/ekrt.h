@@ -123,6 +123,17 @@ EKRT_API ekrt_status ekrt_bundle_open(const char *directory, ekrt_bundle **bundl
 EKRT_API const char *ekrt_bundle_target(const ekrt_bundle *bundle);
 /* The name of instance `index`, or null past the last. */
 EKRT_API const char *ekrt_bundle_instance(const ekrt_bundle *bundle, size_t index);
+/* Its operator, and the value of one of its constants. Each is null where there is no such thing. */
+EKRT_API const char *ekrt_bundle_operator(const ekrt_bundle *bundle, size_t index);
+EKRT_API const char *ekrt_bundle_constant(const ekrt_bundle *bundle, size_t index, const char *name);
+
+typedef struct {
+    size_t size;
+    uint32_t values, stored, bytes; /* of a block: its natural values, its stored ones and its size */
+    int32_t ggml_type;              /* -1 where there is none */
+} ekrt_format_info;
+
+EKRT_API ekrt_status ekrt_bundle_format(const ekrt_bundle *bundle, const char *name, ekrt_format_info *info);
 /* Destroy the bundle's calls first. */
 EKRT_API void ekrt_bundle_close(ekrt_bundle *bundle);
 
@@ -205,7 +216,7 @@ EKRT_API ekrt_status ekrt_launch(ekrt_call *call, void *stream);
 /* Runs the calls back to back, `samples` times, and gives each sample's time by the device's timers. */
 EKRT_API ekrt_status ekrt_time(ekrt_call *const *calls, size_t call_count, double *microseconds,
                                size_t samples);
-/* The call's launches must have finished. */
+/* The call's launches must have finished, except on "cuda" where the request gave its own scratch. */
 EKRT_API void ekrt_call_destroy(ekrt_call *call);
 
 #ifdef __cplusplus
