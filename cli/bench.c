@@ -18,6 +18,7 @@ typedef struct {
     int64_t threads, device_index, seed, known_bandwidth;
     workload_options shape;
     instance_filter filter;
+    against against;
     bool json, prepare_only;
 
     tuning_axes axes;
@@ -40,11 +41,17 @@ typedef struct {
     tuning_list tuning;
     uint64_t bytes;
     timing time;
+    const char *shader;  /* the file of --against, in a row that times it */
+    double generated_us; /* there, the generated kernel's time, or 0 */
 } bench_row;
 
 /* ---- Output */
 
 static const char *const status_names[] = {"ok", "refused", "failed"};
+
+static const char *row_name(const bench_row *row) {
+    return row->shader ? path_name(row->shader) : row->instance;
+}
 
 static double gigabytes_per_second(const bench_row *row) {
     return (double)row->bytes / row->time.median_us / 1e3;
@@ -54,7 +61,8 @@ static void add_json_row(const bench *b, const bench_row *row) {
     cJSON *entry = cJSON_CreateObject();
     cJSON_AddItemToArray(b->results, entry);
     cJSON_AddStringToObject(entry, "instance", row->instance);
-    cJSON_AddStringToObject(entry, "status", status_names[row->time.status]);
+    cJSON_AddStringToObject(entry, "status", row->time.fault ? "wrong" : status_names[row->time.status]);
+    if (row->shader) cJSON_AddStringToObject(entry, "against", row->shader);
     cJSON_AddStringToObject(entry, "case", row->words);
     cJSON_AddStringToObject(entry, "size", row->size);
     cJSON_AddBoolToObject(entry, "tuned", row->time.tuned);
@@ -62,10 +70,12 @@ static void add_json_row(const bench *b, const bench_row *row) {
     cJSON *tuning = cJSON_AddObjectToObject(entry, "tuning");
     for (uint32_t i = 0; i < row->tuning.count; i++)
         cJSON_AddNumberToObject(tuning, row->tuning.items[i].name, (double)row->tuning.items[i].integer);
-    if (row->time.detail) cJSON_AddStringToObject(entry, "reason", row->time.detail);
+    const char *reason = row->time.detail ? row->time.detail : row->time.fault;
+    if (reason) cJSON_AddStringToObject(entry, "reason", reason);
     if (row->time.detail || b->prepare_only) return;
     cJSON_AddNumberToObject(entry, "median_us", row->time.median_us);
     cJSON_AddNumberToObject(entry, "fastest_us", row->time.fastest_us);
+    if (row->generated_us > 0) cJSON_AddNumberToObject(entry, "times_generated", row->time.median_us / row->generated_us);
     cJSON_AddNumberToObject(entry, "gbps", gigabytes_per_second(row));
     if (b->bandwidth > 0)
         cJSON_AddNumberToObject(entry, "roofline_percent", 100 * gigabytes_per_second(row) / b->bandwidth);
@@ -79,11 +89,11 @@ static void add_json_row(const bench *b, const bench_row *row) {
 
 static void add_bar(bench *b, const bench_row *row) {
     text label = {.memory = b->command->memory};
-    text_add(&label, row->instance);
+    text_printf(&label, "%s%s", row_name(row), row->time.fault ? " (wrong)" : "");
     for (uint32_t i = 0; i < row->tuning.count; i++)
         text_printf(&label, " %s=%" PRId64, row->tuning.items[i].name, row->tuning.items[i].integer);
     LIST_PUSH(label.memory, b->chart.bars,
-              {label.chars, row->size, row->size_name, row->time.median_us, false});
+              {label.chars, row->size, row->size_name, row->time.median_us, row->shader != NULL});
 }
 
 static void report_row(bench *b, const bench_row *row) {
@@ -92,7 +102,8 @@ static void report_row(bench *b, const bench_row *row) {
     if (b->prepare_only && !row->time.detail) return;
     if (!row->time.detail) add_bar(b, row);
     FILE *stream = b->json ? stderr : stdout;
-    fprintf(stream, "%-*s %-9s %11s", b->name_width, row->instance,
+    clear_activity();
+    fprintf(stream, "%-*s %-9s %11s", b->name_width, row_name(row),
             row->time.variant ? row->time.variant : "-", row->size);
     if (!row->time.detail) {
         fprintf(stream, " %10.2f %8.1f", row->time.median_us, gigabytes_per_second(row));
@@ -102,8 +113,11 @@ static void report_row(bench *b, const bench_row *row) {
         fprintf(stream, "%s%s=%" PRId64, i ? " " : "  ", row->tuning.items[i].name,
                 row->tuning.items[i].integer);
     if (row->time.tuned) fputs("  tuned", stream);
+    if (row->generated_us > 0 && !row->time.detail)
+        fprintf(stream, "  %.3g times as long", row->time.median_us / row->generated_us);
+    if (row->time.fault) fprintf(stream, "  WRONG RESULT: %s", row->time.fault);
     if (row->time.detail) fprintf(stream, "  %s: %s", status_names[row->time.status], row->time.detail);
-    if (row->time.status == TIMING_FAILED) fprintf(stream, " (case '%s')", row->words);
+    if (row->time.status == TIMING_FAILED || row->time.fault) fprintf(stream, " (case '%s')", row->words);
     fputc('\n', stream);
     fflush(stream);
 }
@@ -152,9 +166,24 @@ static bool make_tuning(const bench *b, const manifest_instance *instance, uint6
     return true;
 }
 
+/* Opens the benchmark unless it is open, and reports the row. False if the case cannot be made. */
+static bool time_row(bench *b, benchmark *timed, const subject *s, const char *variant, bench_row *row) {
+    show_activity("%s %s at size %s", b->prepare_only ? "compiling" : "timing", row_name(row), row->size);
+    const char *error = timed->subject ? NULL : benchmark_open(timed, s, row->words, (uint64_t)b->seed, b->prepare_only);
+    timed->times_wrong_results = row->shader != NULL;
+    const launch_choice launch = {row->instance, variant, row->tuning};
+    row->bytes = timed->streamed_bytes;
+    row->time = error ? (timing){.status = TIMING_FAILED, .detail = error}
+                      : benchmark_time(timed, b->command->memory, &launch);
+    report_row(b, row);
+    return !error;
+}
+
 static void time_case(bench *b, const subject *s, const workload *w, int64_t size) {
     arena *memory = b->command->memory;
-    benchmark timed = {0};
+    benchmark timed = {0}, rival = {0};
+    subject foreign = *s;
+    foreign.where = b->against.where;
     bench_row row = {.instance = s->instance->name,
                      .words = workload_case(memory, w, size),
                      .size = workload_label(memory, w, size)};
@@ -162,16 +191,15 @@ static void time_case(bench *b, const subject *s, const workload *w, int64_t siz
         row.size_name = w->size_name + (strncmp(w->size_name, "n_", 2) ? 0 : 2);
     for (uint64_t i = 0; make_tuning(b, s->instance, i, &row.tuning); i++) {
         if (!filter_takes_turn(&b->filter, b->turns++)) continue;
-        const char *error =
-            timed.subject ? NULL : benchmark_open(&timed, s, row.words, (uint64_t)b->seed, b->prepare_only);
-        const launch_choice launch = {row.instance, b->variant, row.tuning};
-        row.bytes = timed.streamed_bytes;
-        row.time = error ? (timing){.status = TIMING_FAILED, .detail = error}
-                         : benchmark_time(&timed, b->command->memory, &launch);
-        report_row(b, &row);
-        if (error) break;
+        if (!time_row(b, &timed, s, b->variant, &row)) break;
+        if (!b->against.path) continue;
+        bench_row theirs = row;
+        theirs.shader = b->against.path;
+        theirs.generated_us = row.time.median_us;
+        time_row(b, &rival, &foreign, NULL, &theirs);
     }
     benchmark_close(&timed);
+    benchmark_close(&rival);
 }
 
 static void time_subject(bench *b, const subject *s) {
@@ -201,6 +229,7 @@ static void time_instance(bench *b, const instance_spec *spec) {
 /* Null on success, else why the bandwidth is not known. */
 static const char *measure_bandwidth(bench *b, const instance_spec *spec) {
     if (spec->refusal) return spec->refusal;
+    show_activity("measuring the read bandwidth");
     arena *memory = b->command->memory;
     const ekrt_device_info info = describe_device(b->device);
     subject s;
@@ -220,12 +249,15 @@ static const char *measure_bandwidth(bench *b, const instance_spec *spec) {
     }
     benchmark_close(&timed);
     subject_close(&s);
+    clear_activity();
     return error;
 }
 
 static void print_heading(bench *b, uint32_t selected) {
     FILE *stream = b->json ? stderr : stdout;
     b->name_width = (int)strlen("instance");
+    if (b->against.path && (int)strlen(path_name(b->against.path)) > b->name_width)
+        b->name_width = (int)strlen(path_name(b->against.path));
     for (uint32_t i = 0; i < selected; i++)
         if ((int)strlen(b->instances.items[i].name) > b->name_width)
             b->name_width = (int)strlen(b->instances.items[i].name);
@@ -238,12 +270,16 @@ static void print_heading(bench *b, uint32_t selected) {
 
 static int time_all(bench *b) {
     cli *self = b->command;
-    if (!cli_instances(self, b->target, &b->instances) || !filter_by_name(self, &b->filter, &b->instances))
-        return self->status;
+    const bool found = b->against.path ? against_instances(self, &b->against, &b->filter, &b->instances)
+                                       : cli_instances(self, b->target, &b->instances) && filter_by_name(self, &b->filter, &b->instances);
+    if (!found) return self->status;
     const uint32_t selected = b->instances.count;
     const uint32_t reader = instances_add(self->memory, &b->instances, (instance_spec){.op = "bandwidth"});
-    b->bundle = open_bundle_for(self, b->target, b->device, &b->instances);
+    b->bundle = open_bundle_for(self, b->target, b->against.path ? NULL : b->device, &b->instances);
     if (!b->bundle) return self->status;
+    const instance_list chosen = {.items = b->instances.items, .count = selected};
+    if (b->against.path && !against_open(self, &b->against, (site){b->device, b->bundle}, &chosen, b->variant))
+        return self->status;
     for (uint32_t i = 0; i < b->axes.count; i++)
         if (!bundle_has_tunable(b->bundle, b->axes.items[i].key))
             return cli_fail(self, "--tune: nothing selected has a tunable value '%s'", b->axes.items[i].key);
@@ -255,6 +291,7 @@ static int time_all(bench *b) {
     print_heading(b, selected);
     for (uint32_t i = 0; i < selected; i++)
         time_instance(b, &b->instances.items[i]);
+    clear_activity();
     if (b->json) print_results(b);
     if (b->svg && b->totals[TIMING_DONE] && !write_chart(b)) return self->status;
     if (b->prepare_only) fprintf(stderr, "%u prepared\n", b->totals[TIMING_DONE]);
@@ -293,16 +330,17 @@ static bool parse(bench *b) {
         {"--threads", "N", "threads for the c target (one for each processor)", .integer = &b->threads,
          .minimum = 1, .maximum = 1024},
         {"--seed", "N", "what the inputs are drawn from (1)", .integer = &b->seed},
+        AGAINST_OPTIONS(&b->against),
         {"--json", NULL, "print the results as JSON", .flag = &b->json},
         {"--svg", "FILE", "draw the results as a chart too", .string = &b->svg},
         {"--peers", "FILE", "add these results of others to the chart; may be repeated", .list = &b->peers},
     };
     cli *self = b->command;
-    if (!workload_parse(self, options, COUNT_OF(options), &b->shape)) return false;
+    if (!workload_parse(self, options, COUNT_OF(options), &b->shape) || !against_check(self, &b->against, &b->target)) return false;
     const char *mistake = NULL;
     if (b->peers.count && !b->svg) mistake = "--peers adds to the chart, so it needs --svg FILE";
     if (b->svg && b->prepare_only) mistake = "--prepare-only times nothing, so --svg has nothing to draw";
-    if (!cli_has_selection(self) && !self->selection.bundle && !b->filter.patterns.count)
+    if (!cli_has_selection(self) && !self->selection.bundle && !b->filter.patterns.count && !b->against.path)
         mistake = "say what to time, such as --op attention --format NAME, or --instance '*' for everything";
     if (!b->target) mistake = "--target is needed: c|vulkan|cuda|metal|wgsl";
     if (mistake) cli_misuse(self, "%s", mistake);
@@ -320,12 +358,19 @@ static int run(cli *self) {
                                          .profile = b.profile};
     b.device = open_timed_device(self, b.target, &options);
     if (!b.device) return self->status;
+    /* That has found it fit for timing; a foreign shader needs it opened with more features. */
+    if (b.against.path) {
+        ekrt_device_close(b.device);
+        if (against_open_device(&b.against, b.target, &options, &b.device) != EKRT_OK)
+            return cli_fail(self, "cannot run %s: %s", b.target, ekrt_error());
+    }
     b.results = cJSON_CreateArray();
     const int status = time_all(&b);
     cJSON_Delete(b.results);
     ekrt_device_close(b.device);
     ekrt_bundle_close(b.bundle);
     format_shelf_release(&b.shelf);
+    against_close(&b.against);
     return status;
 }
 
@@ -335,6 +380,7 @@ const cli_command command_bench = {
     .usage = "--target TARGET [--bundle DIR] SELECTION [FILE.c ...]",
     .examples = "bench --target cuda --op attention --format q8_0 --kv 4096,32768\n"
                 "bench --target vulkan --op mul_mv --format q4_0 --rows 4096 --cols 14336 --json\n"
+                "bench --against turbo4_multi.comp --kv 32768\n"
                 "bench --target cuda --bundle generated --instance 'score_*' --tune teams=4,8,16",
     .takes_selection = true,
     .takes_bundle = true,

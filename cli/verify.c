@@ -33,6 +33,7 @@ static void note_start(void *context, const outcome *about) {
              about->instance, about->target ? about->target : "its natively compiled code",
              repeat_command(context, &memory, about));
     arena_release(&memory);
+    show_activity("%s on %s: %s", about->instance, about->target ? about->target : "the host", about->words);
 }
 
 /* Leaves a signal alone if a sanitizer, which has more to say, already handles it. */
@@ -54,6 +55,7 @@ static void note_outcome(void *context, const outcome *o) {
 
 static bool choose_instances_for(verification *v, verify_target *target) {
     cli *self = v->command;
+    if (v->against.path) return against_instances(self, &v->against, &v->filter, &target->instances);
     instance_list all = {0};
     if (v->fixtures.count) {
         add_fixture_instances(self, &v->fixtures, &all);
@@ -108,7 +110,7 @@ static bool open_target(verification *v, const char *name, bool optional) {
         return true;
     }
     verify_target target = {.name = name};
-    if ((emulated ? emulator_open(name, &target.device) : ekrt_device_open(name, &options, &target.device)) !=
+    if ((emulated ? emulator_open(name, &target.device) : against_open_device(&v->against, name, &options, &target.device)) !=
         EKRT_OK) {
         cli_fail(self, "cannot run %s: %s%s", name, ekrt_error(), emulated ? "" : emulator_hint(name));
         return false;
@@ -126,10 +128,17 @@ static bool open_next_batch(verification *v, verify_target *target) {
     batch->count = target->instances.count - (uint32_t)(batch->items - target->instances.items);
     if (v->sweep && !v->command->selection.bundle && batch->count > SWEEP_BATCH) batch->count = SWEEP_BATCH;
     ekrt_bundle_close(target->bundle);
-    target->bundle = batch->count ? open_bundle_for(v->command, target->name, target->device, batch) : NULL;
-    if (target->bundle && !target->only_witness)
-        LIST_PUSH(v->command->memory, v->tester.sites, (site){target->device, target->bundle});
-    return target->bundle || batch->count == 0;
+    const ekrt_device *fitted = v->against.path ? NULL : target->device;
+    target->bundle = batch->count ? open_bundle_for(v->command, target->name, fitted, batch) : NULL;
+    if (!target->bundle) return batch->count == 0;
+    target->tested = (site){target->device, target->bundle};
+    if (v->against.path) {
+        if (!against_open(v->command, &v->against, target->tested, batch, v->tester.variant)) return false;
+        v->tester.witness = target->tested;
+        target->tested = v->against.where;
+    }
+    if (!target->only_witness) LIST_PUSH(v->command->memory, v->tester.sites, target->tested);
+    return true;
 }
 
 static bool open_next_batches(verification *v) {
@@ -179,7 +188,7 @@ static bool open_targets(verification *v) {
         return false;
     }
     if (!open_next_batches(v)) return false;
-    for (uint32_t i = 0; i < v->targets.count; i++)
+    for (uint32_t i = 0; i < v->targets.count && !v->against.path; i++)
         note_idle_variants(v, &v->targets.items[i]);
     return check_tuning_keys(v);
 }
@@ -202,7 +211,7 @@ static bool lacks_an_oracle(verification *v, site where) {
  */
 static bool find_witness(verification *v) {
     tester *t = &v->tester;
-    if (t->sites.count == 0) return true;
+    if (t->sites.count == 0 || t->witness.bundle) return true;
     t->witness = t->sites.items[0];
     if (t->sites.count > 1 || !strcmp(t->witness.bundle->target, "c") || !lacks_an_oracle(v, t->witness))
         return true;
@@ -222,6 +231,7 @@ static void close_targets(verification *v) {
         ekrt_bundle_close(t->bundle);
     }
     format_shelf_release(&v->tester.shelf);
+    against_close(&v->against);
 }
 
 /* ---- Cases */
@@ -250,7 +260,7 @@ static void run_fixture_case(verification *v, const fixture_case *c) {
             if (spec->refusal)
                 record_refusal(v, t, spec, about);
             else
-                tester_run_fixture(&v->tester, (site){t->device, t->bundle}, spec->name, c);
+                tester_run_fixture(&v->tester, t->tested, spec->name, c);
         }
     }
 }
@@ -288,6 +298,7 @@ static bool run_batches(verification *v) {
     catch_crashes();
     do {
         (v->fixtures.count ? run_fixtures : run_instances)(v);
+        if (v->against.path) find_causes(v, v->tester.witness);
         crash_message[0] = '\0';
         if (!open_next_batches(v)) return false;
     } while (v->tester.sites.count);
@@ -297,8 +308,11 @@ static bool run_batches(verification *v) {
 static bool check_options(verification *v) {
     cli *self = v->command;
     tuning_axes axes = {0};
-    if (!filter_check(self, &v->filter) || !parse_tuning(self, &v->tuning, &axes)) return false;
+    if (!filter_check(self, &v->filter) || !parse_tuning(self, &v->tuning, &axes) ||
+        !against_check(self, &v->against, &v->target))
+        return false;
     const char *conflict = v->sweep && v->fixture_paths.count ? "give either --sweep or --fixture" : NULL;
+    if (v->sweep && v->against.path) conflict = "give either --sweep or --against";
     for (uint32_t i = 0; i < axes.count; i++) {
         if (axes.items[i].values.count > 1) conflict = "verify takes one value for each --tune";
         LIST_PUSH(self->memory, v->tester.tuning,
@@ -337,6 +351,7 @@ static bool parse(verification *v) {
         {"--device", "N", "which of a GPU target's devices (0)", .integer = &v->device, .maximum = 1023},
         {"--threads", "N", "threads for the c target (one for each processor)", .integer = &v->threads,
          .minimum = 1, .maximum = 1024},
+        AGAINST_OPTIONS(&v->against),
         {"--report", "FILE", "also write the results there, as JSON", .string = &v->report},
         {"--json", NULL, "print the results as JSON", .flag = &v->json},
     };
@@ -371,6 +386,7 @@ const cli_command command_verify = {
                 "verify --op score --format f16 --case 'n_heads=8 n_tokens=77 layout=padded'\n"
                 "verify --target cuda --emulate --op mul_mv --format q4_0\n"
                 "verify --fixture fixtures --report report.json\n"
+                "verify --against turbo4.comp\n"
                 "verify --sweep all --shard 1/4",
     .takes_selection = true,
     .takes_bundle = true,

@@ -3,10 +3,12 @@
 #ifndef CLI_VERIFY_H
 #define CLI_VERIFY_H
 
-#include "cli/cli.h"
+#include "cli/activity.h"
+#include "cli/against.h"
 #include "reference/tester.h"
 
 #include <cJSON.h>
+#include <stdio.h>
 
 /* ---- verify_instances.c: which instances to run */
 
@@ -21,7 +23,7 @@ void add_fixture_instances(cli *self, const fixture_list *cases, instance_list *
 bool add_sweep_instances(cli *self, const char *target, bool quick, uint64_t seed, instance_list *instances);
 
 /* --instance and --shard. */
-typedef struct {
+typedef struct instance_filter {
     string_list patterns; /* shell patterns, each entry a comma-separated list of them */
     const char *shard;
     uint32_t shard_index, shard_count; /* from 0; set by filter_check */
@@ -36,7 +38,7 @@ string_list split_at_commas(arena *memory, const string_list *entries);
 /* ---- verify_targets.c: devices and their bundles */
 
 /* The bundle for the instances, its teams as wide as the device's subgroups unless --team-width says
- * otherwise. */
+ * otherwise. Without a device they are as `emit` makes them, which is what a foreign shader was written for. */
 ekrt_bundle *open_bundle_for(cli *self, const char *target, const ekrt_device *device,
                              instance_list *instances);
 ekrt_device_info describe_device(const ekrt_device *device);
@@ -60,6 +62,7 @@ typedef struct {
     instance_list instances;
     instance_list batch; /* those of them that `bundle` holds */
     ekrt_bundle *bundle;
+    site tested; /* the two, or with --against the copy that has the shader */
     bool only_witness; /* opened to give expected results, and not itself under test */
 } verify_target;
 
@@ -70,6 +73,7 @@ typedef struct {
     instance_filter filter;
     int64_t seed, device, threads, drawn;
     bool json, validate, emulate;
+    against against;
     fixture_list fixtures;
     LIST(verify_target) targets;
     tester tester;
@@ -83,5 +87,11 @@ void print_progress(const verification *v, const char *what, uint32_t first);
 /* Prints the totals or the JSON, and writes the report; `status` is the command's so far. */
 int finish_verification(const verification *v, int status);
 void print_json(cJSON *object);
+
+/* ---- verify_causes.c: why a shader fails */
+
+/* Fills in `passes_without` and `generated_passes`. */
+void find_causes(verification *v, site generated);
+void print_causes(const verification *v, FILE *stream);
 
 #endif

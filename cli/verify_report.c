@@ -22,6 +22,11 @@ static void add_argument(text *out, const char *option, const char *value) {
     process_quote(out, value);
 }
 
+static void add_arguments(text *out, const char *option, const string_list *values) {
+    for (uint32_t i = 0; i < values->count; i++)
+        add_argument(out, option, values->items[i]);
+}
+
 static void add_number(text *out, const char *option, int64_t value) {
     if (value) text_printf(out, " %s %" PRId64, option, value);
 }
@@ -57,27 +62,30 @@ const char *repeat_command(const verification *v, arena *memory, const outcome *
         add_argument(&out, "--instance", o->instance);
     else if (spec && !o->fixture)
         instance_arguments(&out, spec);
-    for (uint32_t i = 0; o->fixture && i < selection->settings.count; i++)
-        add_argument(&out, "--set", selection->settings.items[i]);
+    if (o->fixture) add_arguments(&out, "--set", &selection->settings);
+    add_argument(&out, "--against", v->against.path);
+    add_argument(&out, "--kernel", v->against.kernel);
+    add_arguments(&out, "--define", &v->against.defines);
+    add_arguments(&out, "--include", &v->against.includes);
     add_argument(&out, "--variant", o->variant);
     add_argument(&out, "--case", o->words);
     if (!o->fixture) text_printf(&out, " --seed %" PRId64, v->seed);
     add_number(&out, "--team-width", selection->team_width);
     add_number(&out, "--device", v->device);
     add_number(&out, "--threads", v->threads);
-    for (uint32_t i = 0; i < v->tuning.count; i++)
-        add_argument(&out, "--tune", v->tuning.items[i]);
+    add_arguments(&out, "--tune", &v->tuning);
     if (v->validate) text_add(&out, " --validate");
-    for (uint32_t i = 0; i < selection->files.count; i++)
-        add_argument(&out, NULL, selection->files.items[i]);
+    add_arguments(&out, NULL, &selection->files);
     return out.chars;
 }
 
 void print_outcome(const verification *v, const outcome *o) {
     if (o->verdict == VERDICT_PASSED) return;
     FILE *stream = v->json ? stderr : stdout;
+    clear_activity();
     fputs(o->verdict == VERDICT_FAILED ? "FAILED" : "skipped", stream);
     if (o->fixture) fprintf(stream, " %s", o->fixture);
+    if (v->against.path) fprintf(stream, " %s as", path_name(v->against.path));
     if (o->instance) fprintf(stream, " %s", o->instance);
     if (o->target) fprintf(stream, " on %s", target_label(v, o->target));
     if (o->variant) fprintf(stream, " (%s)", o->variant);
@@ -97,6 +105,7 @@ void print_progress(const verification *v, const char *what, uint32_t first) {
         totals[o->verdict]++;
         if (o->verdict == VERDICT_PASSED) worst = fmax(worst, o->worst);
     }
+    clear_activity();
     if (first == v->tester.outcomes.count) return;
     fprintf(stderr, "%-56s %4u passed", what, totals[VERDICT_PASSED]);
     for (int i = VERDICT_FAILED; i < VERDICT_COUNT; i++)
@@ -123,6 +132,7 @@ static cJSON *describe_outcome(const verification *v, const outcome *o) {
     add_string(entry, "case", o->words);
     add_string(entry, "shape", o->shape);
     add_string(entry, "reason", o->detail);
+    add_string(entry, "passes_without", o->passes_without);
     if (o->shape) cJSON_AddNumberToObject(entry, "error_to_bound", o->worst);
     if (o->verdict == VERDICT_FAILED) add_string(entry, "repeat", repeat_command(v, v->command->memory, o));
     return entry;
@@ -135,6 +145,7 @@ static cJSON *describe_results(const verification *v) {
         cJSON_AddNumberToObject(results, verdict_names[i], v->tester.totals[i]);
     cJSON_AddNumberToObject(results, "seed", (double)v->seed);
     cJSON_AddBoolToObject(results, "emulated", is_emulated(v, NULL));
+    add_string(results, "against", v->against.path);
     cJSON *devices = cJSON_AddObjectToObject(results, "devices");
     for (const verify_target *t = v->targets.items; t < v->targets.items + v->targets.count; t++)
         add_string(devices, t->name, describe_device(t->device).name);
@@ -224,6 +235,8 @@ static void print_totals(const verification *v) {
 
 int finish_verification(const verification *v, int status) {
     const uint32_t *totals = v->tester.totals;
+    clear_activity();
+    if (v->against.path) print_causes(v, v->json ? stderr : stdout);
     if (v->json)
         print_json(describe_results(v));
     else if (status == STATUS_OK || v->tester.outcomes.count)

@@ -12,6 +12,7 @@ typedef struct {
     staging staged;
     uint64_t streamed_bytes;
     uint32_t copies; /* of the streamed buffers: enough that each has left the cache before its next turn */
+    bool times_wrong_results; /* set it after opening */
 } benchmark;
 
 typedef enum { TIMING_DONE, TIMING_REFUSED, TIMING_FAILED } timing_status;
@@ -19,6 +20,7 @@ typedef enum { TIMING_DONE, TIMING_REFUSED, TIMING_FAILED } timing_status;
 typedef struct {
     timing_status status;
     const char *detail; /* unless done, why not */
+    const char *fault; /* with `times_wrong_results`, what is wrong with the result that was timed; or null */
     const char *variant;
     bool tuned;                   /* by the device's profile */
     double median_us, fastest_us; /* for one call */

@@ -3,7 +3,12 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
+
+/* Wrong values whose ratios to the expected ones agree this closely are taken to have one cause. */
+#define SAME_RATIO 1e-3
+enum { MOST_RATIOS = 4096, FEWEST_IN_A_PATTERN = 3 };
 
 typedef struct {
     arena *memory;
@@ -12,6 +17,7 @@ typedef struct {
     const char *first_fault;
     int64_t faults, floats;
     double worst, error_squares, value_squares;
+    LIST(double) ratios; /* of the first wrong values to the expected ones */
 } comparison;
 
 static float float_at(const uint8_t *bytes, uint64_t at) {
@@ -41,7 +47,10 @@ static void compare_run(comparison *c, const expected_run *run) {
         const double got = float_at(c->got, at);
         const expected_float expected = run->floats[i];
         c->floats++;
-        if (float_agrees(c, got, expected) || c->faults++) continue;
+        if (float_agrees(c, got, expected)) continue;
+        if (c->faults < MOST_RATIOS && isfinite(got / expected.value))
+            LIST_PUSH(c->memory, c->ratios, got / expected.value);
+        if (c->faults++) continue;
         const char *found =
             is_poison(c->got + at) ? "was not written" : arena_printf(c->memory, "is %.9g", got);
         c->first_fault =
@@ -50,13 +59,39 @@ static void compare_run(comparison *c, const expected_run *run) {
     }
 }
 
+static int compare_ratios(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+/* A ratio that many wrong values share points at a scale, a sign or a value that was dropped. */
+static const char *describe_pattern(comparison *c) {
+    double *ratios = c->ratios.items, ratio = 0;
+    if (c->ratios.count < FEWEST_IN_A_PATTERN) return "";
+    qsort(ratios, c->ratios.count, sizeof *ratios, compare_ratios);
+    uint32_t most = 0;
+    for (uint32_t first = 0, last = 0; last < c->ratios.count; last++) {
+        while (ratios[last] - ratios[first] > SAME_RATIO * fabs(ratios[last]))
+            first++;
+        if (last - first < most) continue;
+        most = last - first + 1;
+        ratio = ratios[(first + last) / 2];
+    }
+    const int64_t sampled = c->faults < MOST_RATIOS ? c->faults : MOST_RATIOS;
+    if (most < FEWEST_IN_A_PATTERN || most < sampled / 5) return "";
+    const char *share = most == c->faults ? "all" : arena_printf(c->memory, "%d%%", (int)(100 * most / sampled));
+    const char *what = arena_printf(c->memory, "%.4g times the expected", ratio);
+    if (ratio == 0) what = "0";
+    if (fabs(ratio - 1) < SAME_RATIO) what = "near the expected, but not near enough";
+    return arena_printf(c->memory, "; %s of the wrong values are %s", share, what);
+}
+
 static const char *compare_floats(comparison *c) {
     const trial_argument *output = c->output;
     for (uint32_t i = 0; i < output->runs.count; i++)
         compare_run(c, &output->runs.items[i]);
     if (c->faults)
-        return arena_printf(c->memory, "%s (%" PRId64 " of %" PRId64 " wrong)", c->first_fault, c->faults,
-                            c->floats);
+        return arena_printf(c->memory, "%s (%" PRId64 " of %" PRId64 " wrong)%s", c->first_fault, c->faults,
+                            c->floats, describe_pattern(c));
     if (!output->l2_limit || c->error_squares == 0) return NULL;
     const double error = sqrt(c->error_squares / c->value_squares);
     c->worst = error / output->l2_limit;

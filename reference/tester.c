@@ -129,6 +129,13 @@ static bool witness_serves(const tester *t, const char *instance) {
     return false;
 }
 
+/* Null on success, else why the case has no trial. */
+static const char *make_trial(const tester *t, const subject *s, const char *words, bool witnessed, trial *call) {
+    const char *error = subject_generate(s, call, words, t->shelf.seed);
+    if (!error) s->model->expect(call, s);
+    return !error && witnessed ? consult_witness(t, s, call) : error;
+}
+
 static void run_case(tester *t, const subject *s, const char *words) {
     arena memory = {0};
     trial call = {.memory = &memory};
@@ -136,9 +143,7 @@ static void run_case(tester *t, const subject *s, const char *words) {
     const outcome about = {
         .instance = s->instance->name, .words = words, .unchecked = !subject_has_oracle(s) && !witnessed};
     if (t->on_start) t->on_start(t->context, &about);
-    const char *error = subject_generate(s, &call, words, t->shelf.seed);
-    if (!error) s->model->expect(&call, s);
-    if (!error && witnessed) error = consult_witness(t, s, &call);
+    const char *error = make_trial(t, s, words, witnessed, &call);
     if (error) record_as(t, about, VERDICT_FAILED, error);
     for (uint32_t i = 0; i < t->sites.count && !error; i++)
         tester_run_trial(t, t->sites.items[i], &call, about);
@@ -174,4 +179,17 @@ void tester_run_instance(tester *t, const char *instance) {
         subject_close(&s);
         return;
     }
+}
+
+bool tester_passes(tester *t, site where, const char *instance, const char *variant, const char *words) {
+    subject s;
+    arena memory = {0};
+    trial call = {.memory = &memory};
+    const outcome about = {.instance = instance, .target = where.bundle->target, .variant = variant, .words = words};
+    const bool passes = !subject_open(&s, &t->shelf, where, ekrt_find_instance(where.bundle, instance)) &&
+                        !make_trial(t, &s, words, !subject_has_oracle(&s), &call) &&
+                        judge(t, &memory, where, &call, about).verdict == VERDICT_PASSED;
+    subject_close(&s);
+    arena_release(&memory);
+    return passes;
 }

@@ -17,6 +17,9 @@ typedef struct {
     const char *detail;  /* why it failed or was skipped */
     double worst;        /* the largest error, as a fraction of what is allowed */
     bool unchecked;      /* it ran, but its results had nothing to be compared with */
+    /* For a foreign shader's failure: a word without which the case passes, and the control. */
+    const char *passes_without;
+    bool generated_passes;
 } outcome;
 
 /* Set `memory`, `shelf.seed` and `sites`; the rest may stay zero. */
@@ -42,6 +45,8 @@ void tester_on_validation(void *context, const char *message);
 
 /* Runs an instance's cases on each site whose bundle has it. An instance of which no case ran has failed. */
 void tester_run_instance(tester *t, const char *instance);
+/* Runs one case of one variant on any site, and records nothing. */
+bool tester_passes(tester *t, site where, const char *instance, const char *variant, const char *words);
 void tester_run_fixture(tester *t, site where, const char *instance, const fixture_case *c);
 /* Runs a trial that has its expectations. `about` gives the instance and the case's name. */
 void tester_run_trial(tester *t, site where, const trial *call, outcome about);

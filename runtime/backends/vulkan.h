@@ -82,6 +82,7 @@ typedef struct {
     uint32_t queue_family;
     uint32_t api_version; /* the lower of the instance's and the device's */
     bool owned;
+    bool for_foreign_shaders; /* see vulkan_foreign.h */
 
     VkDebugUtilsMessengerEXT messenger;
     ekrt_device_options options;
@@ -105,6 +106,7 @@ typedef struct {
     VkPhysicalDeviceShaderFloat16Int8Features halves;
     VkPhysicalDeviceVulkanMemoryModelFeatures memory_model;
     vulkan_matrix_features matrices;
+    VkPhysicalDeviceFeatures core;
     const char *extensions[3]; /* those that they need at the device's version */
     uint32_t extension_count;
 } vulkan_features;

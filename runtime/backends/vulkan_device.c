@@ -207,8 +207,8 @@ static ekrt_status equip(vulkan_device *device, const VkDeviceCreateInfo *create
     return ekrt_buffer_create(&device->base, PLACEHOLDER_BYTES, &device->placeholder);
 }
 
-/* No core feature is enabled. Kernels stay in bounds by themselves, and robustBufferAccess would slow them.
- */
+/* Our kernels need no core feature. They stay in bounds by themselves, and robustBufferAccess would slow
+ * them. */
 static ekrt_status create_device(vulkan_device *device) {
     vulkan_features features;
     EKRT_TRY(ekrt_vulkan_find_features(device, &features));
@@ -224,7 +224,8 @@ static ekrt_status create_device(vulkan_device *device) {
                                      .queueCreateInfoCount = 1,
                                      .pQueueCreateInfos = &queue,
                                      .enabledExtensionCount = features.extension_count,
-                                     .ppEnabledExtensionNames = features.extensions};
+                                     .ppEnabledExtensionNames = features.extensions,
+                                     .pEnabledFeatures = &features.core};
     VkDevice handle = NULL;
     EKRT_TRY(
         ekrt_vulkan_check(device->vkCreateDevice(device->physical, &info, NULL, &handle), "vkCreateDevice"));

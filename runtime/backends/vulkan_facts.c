@@ -83,14 +83,17 @@ ekrt_status ekrt_vulkan_find_features(const vulkan_device *device, vulkan_featur
         if (device->api_version < VK_API_VERSION_1_3)
             features->extensions[features->extension_count++] = VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME;
     }
-    if (has.matrices) {
+    if (has.matrices || (device->for_foreign_shaders && device->api_version >= VK_API_VERSION_1_2)) {
         chain(head, &features->halves, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES);
         chain(head, &features->memory_model, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_MEMORY_MODEL_FEATURES);
+    }
+    if (has.matrices) {
         chain(head, &features->matrices, VULKAN_MATRIX_FEATURES_TYPE);
         features->extensions[features->extension_count++] = VULKAN_MATRIX_EXTENSION;
     }
     VkPhysicalDeviceFeatures2 all = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, .pNext = head};
     device->vkGetPhysicalDeviceFeatures2(device->physical, &all);
+    if (device->for_foreign_shaders) features->core = all.features;
     features->matrices.robust_access = VK_FALSE;
     /* Without its device scope, the memory model would outlaw the atomics of all other kernels. */
     features->memory_model.vulkanMemoryModel &= features->memory_model.vulkanMemoryModelDeviceScope;

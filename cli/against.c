@@ -1,0 +1,216 @@
+/* Finds the kernel that a shader is meant to replace, and puts it there. */
+#include "cli/verify.h"
+#include "runtime/backends/vulkan_foreign.h"
+#include "support/files.h"
+#include "support/suggest.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <string.h>
+
+enum { SPIRV_1_5 = 0x10500 };
+
+bool against_check(cli *self, against *a, const char **target) {
+    const char *mistake = NULL;
+    const bool has_text_options = a->defines.count || a->includes.count;
+    if (!a->path) {
+        if (a->kernel || has_text_options) mistake = "--kernel, --define and --include go with --against FILE";
+    } else if (*target && strcmp(*target, "all") != 0 && strcmp(*target, "vulkan") != 0) {
+        mistake = "--against takes a Vulkan shader, so the target is vulkan";
+    } else if (path_ends_with(a->path, ".spv")) {
+        if (has_text_options) mistake = "a .spv is already compiled: it takes no --define or --include";
+    } else if (!build_shader) {
+        mistake = "this program has no compiler, so --against takes only a .spv; glslc makes one";
+    }
+    if (mistake) cli_misuse(self, "%s", mistake);
+    if (mistake || !a->path) return !mistake;
+    *target = "vulkan";
+    if (file_exists(a->path)) return true;
+    cli_fail(self, "cannot read %s: there is no such file", a->path);
+    return false;
+}
+
+ekrt_status against_open_device(const against *a, const char *target, const ekrt_device_options *options,
+                                ekrt_device **device) {
+    return a->path ? ekrt_vulkan_open_for_foreign_shaders(options, device) : ekrt_device_open(target, options, device);
+}
+
+/* ---- Names. A file is often named after its kernel with something added: my_dot.subgroup.comp, dot_v2.spv. */
+
+static const char *hint(const against *a) {
+    return a->kernel ? a->kernel : path_name(a->path);
+}
+
+static bool starts_with_word(const char *words, const char *word) {
+    return !strncmp(words, word, strlen(word)) && !isalnum((unsigned char)words[strlen(word)]);
+}
+
+static bool mentions(const char *words, const char *name) {
+    for (const char *at = strstr(words, name); at; at = strstr(at + 1, name))
+        if ((at == words || !isalnum((unsigned char)at[-1])) && starts_with_word(at, name)) return true;
+    return false;
+}
+
+/* The index of the longest name that the words mention, or of the only name; else the count. */
+static uint32_t find_mentioned(const char *words, const string_list *names) {
+    uint32_t found = names->count == 1 ? 0 : names->count;
+    for (uint32_t i = 0; i < names->count; i++)
+        if (mentions(words, names->items[i]) &&
+            (found == names->count || strlen(names->items[i]) > strlen(names->items[found])))
+            found = i;
+    return found;
+}
+
+/* The value at the start of `rest`, a part of a stable name, that this constant could have; or null. */
+static const char *value_in_name(arena *memory, const known_constant *constant, const format_list *formats, const char *rest) {
+    if (!path_ends_with(constant->name, "format")) {
+        const bool is_number = !constant->default_value || isdigit((unsigned char)*constant->default_value);
+        const char *word = path_ends_with(constant->name, "basis") ? "stored" : "fast";
+        const int digits = (int)strspn(rest, "0123456789");
+        if (is_number) return digits ? arena_printf(memory, "%.*s", digits, rest) : NULL;
+        return starts_with_word(rest, word) ? word : NULL;
+    }
+    const char *longest = NULL;
+    for (const format_facts *f = formats->items; f < formats->items + formats->count; f++)
+        if (starts_with_word(rest, f->name) && (!longest || strlen(f->name) > strlen(longest))) longest = f->name;
+    return longest;
+}
+
+/* Reads instance_stable_name backwards, so that a generated file finds its instance though nothing selects it. */
+static void add_named_instance(cli *self, const char *name, const format_list *formats, instance_list *instances) {
+    for (const known_operator *op = known_operators; op->name; op++) {
+        if (!starts_with_word(name, op->name)) continue;
+        instance_spec spec = {.op = op->name};
+        const char *rest = name + strlen(op->name);
+        bool whole = true;
+        for (const known_constant *c = op->constants; c->name; c++) {
+            const size_t skip = 1 + strlen(c->tag);
+            const bool tagged = *rest == '_' && !strncmp(rest + 1, c->tag, skip - 1);
+            const char *value = tagged ? value_in_name(self->memory, c, formats, rest + skip) : NULL;
+            if (value) rest += skip + strlen(value);
+            whole = whole && (value || c->default_value);
+            if (whole) settings_put(self->memory, &spec.constants, c->name, value ? value : c->default_value);
+        }
+        if (whole && selection_matches(self, &spec)) instances_add(self->memory, instances, spec);
+    }
+}
+
+bool against_instances(cli *self, const against *a, const instance_filter *filter, instance_list *instances) {
+    format_list formats = {0};
+    if (!cli_instances(self, "vulkan", instances) || !cli_formats(self, "vulkan", &formats)) return false;
+    if (!self->selection.bundle) add_named_instance(self, hint(a), &formats, instances);
+    if (!filter_by_name(self, filter, instances)) return false;
+    string_list names = {0};
+    for (uint32_t i = 0; i < instances->count; i++)
+        LIST_PUSH(self->memory, names, instances->items[i].name);
+    uint32_t found = find_mentioned(hint(a), &names);
+    if (found == names.count) found = find_mentioned(path_name(a->path), &names);
+    if (found < names.count) {
+        *instances = (instance_list){.items = &instances->items[found], .count = 1, .capacity = 1};
+        return true;
+    }
+    char *rest = arena_string(self->memory, hint(a));
+    const char *nearest = suggest_nearest(strsep(&rest, "."), &names);
+    cli_fail(self,
+             "'%s' names none of the %u selected instances%s. Select the one that %s belongs to, with --instance NAME "
+             "or options such as --op and --format",
+             hint(a), names.count, nearest ? arena_printf(self->memory, "; the nearest is %s", nearest) : "", a->path);
+    return false;
+}
+
+/* The one that was asked for or is in the file's name, or else the first that the device can run. */
+static const manifest_variant *choose_variant(cli *self, const against *a, const manifest_instance *instance, const ekrt_device *device, const char *name) {
+    const manifest_variant *chosen = NULL;
+    string_list names = {0};
+    for (const manifest_variant *each = instance->variants; each < instance->variants + instance->variant_count; each++) {
+        LIST_PUSH(self->memory, names, each->name);
+        if (!name && mentions(path_name(a->path), each->name)) name = each->name;
+        if (!chosen && ekrt_check_capabilities(device, each) == EKRT_OK) chosen = each;
+    }
+    if (name) chosen = ekrt_find_variant(instance, name);
+    if (name && !chosen)
+        cli_fail(self, "%s has no variant '%s'%s", instance->name, name, suggest_ending(self->memory, name, &names));
+    else if (!chosen || ekrt_check_capabilities(device, chosen) != EKRT_OK)
+        cli_fail(self, "the device cannot run %s: %s", instance->name, ekrt_error());
+    else
+        return chosen;
+    return NULL;
+}
+
+/* A kernel may go without its instance's name before it. */
+static const manifest_kernel *choose_kernel(cli *self, const against *a, const char *instance, const manifest_variant *variant) {
+    string_list names = {0};
+    for (uint32_t i = 0; i < variant->kernel_count; i++) {
+        const char *name = variant->kernels[i].name;
+        const size_t prefix = strlen(instance);
+        LIST_PUSH(self->memory, names, !strncmp(name, instance, prefix) && name[prefix] == '_' ? name + prefix + 1 : name);
+    }
+    const uint32_t found = find_mentioned(hint(a), &names);
+    if (found < names.count) return &variant->kernels[found];
+    cli_fail(self, "%s has %u kernels; say with --kernel which of them %s replaces%s", instance, names.count, a->path,
+             suggest_ending(self->memory, a->kernel ? a->kernel : "", &names));
+    return NULL;
+}
+
+/* ---- The shader */
+
+/* Leaves its SPIR-V in a file, as a bundle would have it. Returns an error, or null. */
+static const char *load_shader(arena *memory, against *a, const ekrt_device *device, foreign_shader *shader) {
+    size_t size = 0;
+    const char *bytes = file_read(memory, a->path, &size), *error = bytes ? NULL : strerror(errno);
+    /* For a file that is not even whole, the reader's words are plainer than the validator's. */
+    if (!error && path_ends_with(a->path, ".spv")) error = spirv_read_interface(memory, bytes, size, &shader->interface);
+    if (!error && build_shader) error = build_shader(memory, a, ekrt_vulkan_spirv_version(device) < SPIRV_1_5, &bytes, &size);
+    if (!error) error = spirv_read_interface(memory, bytes, size, &shader->interface);
+    if (error) return error;
+    a->directory = directory_temporary(memory);
+    if (a->directory) shader->binary = path_join(memory, a->directory, "shader.spv");
+    if (a->directory && file_write(shader->binary, bytes, size)) return NULL;
+    return arena_printf(memory, "cannot write a temporary file: %s", strerror(errno));
+}
+
+/* Sets what the shader replaces in this instance. */
+static bool place_shader(cli *self, const against *a, site generated, const instance_spec *spec, const char *variant,
+                         foreign_shader *shader) {
+    if (spec->refusal) {
+        cli_fail(self, "%s", spec->refusal);
+        return false;
+    }
+    shader->instance = ekrt_find_instance(generated.bundle, spec->name);
+    shader->variant = choose_variant(self, a, shader->instance, generated.device, variant);
+    shader->kernel = shader->variant ? choose_kernel(self, a, spec->name, shader->variant) : NULL;
+    if (!shader->kernel) return false;
+    const char *misfit = foreign_check_abi(self->memory, shader);
+    const char *refusal = foreign_check_device(self->memory, shader, generated.device);
+    if (misfit)
+        cli_fail(self, "%s cannot replace %s (%s): %s. That kernel has\n%s", a->path, shader->kernel->name,
+                 shader->variant->name, misfit, foreign_describe_abi(self->memory, shader->kernel));
+    else if (refusal)
+        cli_fail(self, "cannot run %s: %s", a->path, refusal);
+    else
+        cli_note(self, "%s takes the place of %s (%s)", a->path, shader->kernel->name, shader->variant->name);
+    return !misfit && !refusal;
+}
+
+bool against_open(cli *self, against *a, site generated, const instance_list *instances, const char *variant) {
+    foreign_shader shader = {0};
+    const char *error = load_shader(self->memory, a, generated.device, &shader);
+    if (error) {
+        cli_fail(self, "cannot run %s: %s", a->path, error);
+        return false;
+    }
+    manifest_instance *copies = ARENA_ARRAY(self->memory, manifest_instance, instances->count);
+    for (uint32_t i = 0; i < instances->count; i++) {
+        if (!place_shader(self, a, generated, &instances->items[i], variant, &shader)) return false;
+        copies[i] = foreign_instance(self->memory, &shader);
+    }
+    ekrt_bundle *bundle = arena_copy(self->memory, generated.bundle, sizeof *bundle);
+    bundle->instances = copies;
+    bundle->instance_count = instances->count;
+    a->where = (site){generated.device, bundle};
+    return true;
+}
+
+void against_close(const against *a) {
+    if (a->directory) directory_remove(a->directory);
+}
