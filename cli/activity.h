@@ -1,5 +1,5 @@
-/* What a long command is busy with, on stderr. A terminal gets one line that is rewritten; a log gets a line now
- * and then, and none if the work is quick. */
+/* What a long command is busy with, on stderr. A terminal gets one line that is rewritten; a log gets a line
+ * now and then, and none if the work is quick. */
 #ifndef CLI_ACTIVITY_H
 #define CLI_ACTIVITY_H
 

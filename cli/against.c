@@ -14,7 +14,8 @@ bool against_check(cli *self, against *a, const char **target) {
     const char *mistake = NULL;
     const bool has_text_options = a->defines.count || a->includes.count;
     if (!a->path) {
-        if (a->kernel || has_text_options) mistake = "--kernel, --define and --include go with --against FILE";
+        if (a->kernel || has_text_options)
+            mistake = "--kernel, --define and --include go with --against FILE";
     } else if (*target && strcmp(*target, "all") != 0 && strcmp(*target, "vulkan") != 0) {
         mistake = "--against takes a Vulkan shader, so the target is vulkan";
     } else if (path_ends_with(a->path, ".spv")) {
@@ -32,10 +33,12 @@ bool against_check(cli *self, against *a, const char **target) {
 
 ekrt_status against_open_device(const against *a, const char *target, const ekrt_device_options *options,
                                 ekrt_device **device) {
-    return a->path ? ekrt_vulkan_open_for_foreign_shaders(options, device) : ekrt_device_open(target, options, device);
+    return a->path ? ekrt_vulkan_open_for_foreign_shaders(options, device)
+                   : ekrt_device_open(target, options, device);
 }
 
-/* ---- Names. A file is often named after its kernel with something added: my_dot.subgroup.comp, dot_v2.spv. */
+/* ---- Names. A file is often named after its kernel with something added: my_dot.subgroup.comp, dot_v2.spv.
+ */
 
 static const char *hint(const against *a) {
     return a->kernel ? a->kernel : path_name(a->path);
@@ -62,7 +65,8 @@ static uint32_t find_mentioned(const char *words, const string_list *names) {
 }
 
 /* The value at the start of `rest`, a part of a stable name, that this constant could have; or null. */
-static const char *value_in_name(arena *memory, const known_constant *constant, const format_list *formats, const char *rest) {
+static const char *value_in_name(arena *memory, const known_constant *constant, const format_list *formats,
+                                 const char *rest) {
     if (!path_ends_with(constant->name, "format")) {
         const bool is_number = !constant->default_value || isdigit((unsigned char)*constant->default_value);
         const char *word = path_ends_with(constant->name, "basis") ? "stored" : "fast";
@@ -72,12 +76,15 @@ static const char *value_in_name(arena *memory, const known_constant *constant, 
     }
     const char *longest = NULL;
     for (const format_facts *f = formats->items; f < formats->items + formats->count; f++)
-        if (starts_with_word(rest, f->name) && (!longest || strlen(f->name) > strlen(longest))) longest = f->name;
+        if (starts_with_word(rest, f->name) && (!longest || strlen(f->name) > strlen(longest)))
+            longest = f->name;
     return longest;
 }
 
-/* Reads instance_stable_name backwards, so that a generated file finds its instance though nothing selects it. */
-static void add_named_instance(cli *self, const char *name, const format_list *formats, instance_list *instances) {
+/* Reads instance_stable_name backwards, so that a generated file finds its instance though nothing selects
+ * it. */
+static void add_named_instance(cli *self, const char *name, const format_list *formats,
+                               instance_list *instances) {
     for (const known_operator *op = known_operators; op->name; op++) {
         if (!starts_with_word(name, op->name)) continue;
         instance_spec spec = {.op = op->name};
@@ -112,24 +119,29 @@ bool against_instances(cli *self, const against *a, const instance_filter *filte
     char *rest = arena_string(self->memory, hint(a));
     const char *nearest = suggest_nearest(strsep(&rest, "."), &names);
     cli_fail(self,
-             "'%s' names none of the %u selected instances%s. Select the one that %s belongs to, with --instance NAME "
+             "'%s' names none of the %u selected instances%s. Select the one that %s belongs to, with "
+             "--instance NAME "
              "or options such as --op and --format",
-             hint(a), names.count, nearest ? arena_printf(self->memory, "; the nearest is %s", nearest) : "", a->path);
+             hint(a), names.count, nearest ? arena_printf(self->memory, "; the nearest is %s", nearest) : "",
+             a->path);
     return false;
 }
 
 /* The one that was asked for or is in the file's name, or else the first that the device can run. */
-static const manifest_variant *choose_variant(cli *self, const against *a, const manifest_instance *instance, const ekrt_device *device, const char *name) {
+static const manifest_variant *choose_variant(cli *self, const against *a, const manifest_instance *instance,
+                                              const ekrt_device *device, const char *name) {
     const manifest_variant *chosen = NULL;
     string_list names = {0};
-    for (const manifest_variant *each = instance->variants; each < instance->variants + instance->variant_count; each++) {
+    for (const manifest_variant *each = instance->variants;
+         each < instance->variants + instance->variant_count; each++) {
         LIST_PUSH(self->memory, names, each->name);
         if (!name && mentions(path_name(a->path), each->name)) name = each->name;
         if (!chosen && ekrt_check_capabilities(device, each) == EKRT_OK) chosen = each;
     }
     if (name) chosen = ekrt_find_variant(instance, name);
     if (name && !chosen)
-        cli_fail(self, "%s has no variant '%s'%s", instance->name, name, suggest_ending(self->memory, name, &names));
+        cli_fail(self, "%s has no variant '%s'%s", instance->name, name,
+                 suggest_ending(self->memory, name, &names));
     else if (!chosen || ekrt_check_capabilities(device, chosen) != EKRT_OK)
         cli_fail(self, "the device cannot run %s: %s", instance->name, ekrt_error());
     else
@@ -138,17 +150,19 @@ static const manifest_variant *choose_variant(cli *self, const against *a, const
 }
 
 /* A kernel may go without its instance's name before it. */
-static const manifest_kernel *choose_kernel(cli *self, const against *a, const char *instance, const manifest_variant *variant) {
+static const manifest_kernel *choose_kernel(cli *self, const against *a, const char *instance,
+                                            const manifest_variant *variant) {
     string_list names = {0};
     for (uint32_t i = 0; i < variant->kernel_count; i++) {
         const char *name = variant->kernels[i].name;
         const size_t prefix = strlen(instance);
-        LIST_PUSH(self->memory, names, !strncmp(name, instance, prefix) && name[prefix] == '_' ? name + prefix + 1 : name);
+        LIST_PUSH(self->memory, names,
+                  !strncmp(name, instance, prefix) && name[prefix] == '_' ? name + prefix + 1 : name);
     }
     const uint32_t found = find_mentioned(hint(a), &names);
     if (found < names.count) return &variant->kernels[found];
-    cli_fail(self, "%s has %u kernels; say with --kernel which of them %s replaces%s", instance, names.count, a->path,
-             suggest_ending(self->memory, a->kernel ? a->kernel : "", &names));
+    cli_fail(self, "%s has %u kernels; say with --kernel which of them %s replaces%s", instance, names.count,
+             a->path, suggest_ending(self->memory, a->kernel ? a->kernel : "", &names));
     return NULL;
 }
 
@@ -159,8 +173,10 @@ static const char *load_shader(arena *memory, against *a, const ekrt_device *dev
     size_t size = 0;
     const char *bytes = file_read(memory, a->path, &size), *error = bytes ? NULL : strerror(errno);
     /* For a file that is not even whole, the reader's words are plainer than the validator's. */
-    if (!error && path_ends_with(a->path, ".spv")) error = spirv_read_interface(memory, bytes, size, &shader->interface);
-    if (!error && build_shader) error = build_shader(memory, a, ekrt_vulkan_spirv_version(device) < SPIRV_1_5, &bytes, &size);
+    if (!error && path_ends_with(a->path, ".spv"))
+        error = spirv_read_interface(memory, bytes, size, &shader->interface);
+    if (!error && build_shader)
+        error = build_shader(memory, a, ekrt_vulkan_spirv_version(device) < SPIRV_1_5, &bytes, &size);
     if (!error) error = spirv_read_interface(memory, bytes, size, &shader->interface);
     if (error) return error;
     a->directory = directory_temporary(memory);
@@ -170,8 +186,8 @@ static const char *load_shader(arena *memory, against *a, const ekrt_device *dev
 }
 
 /* Sets what the shader replaces in this instance. */
-static bool place_shader(cli *self, const against *a, site generated, const instance_spec *spec, const char *variant,
-                         foreign_shader *shader) {
+static bool place_shader(cli *self, const against *a, site generated, const instance_spec *spec,
+                         const char *variant, foreign_shader *shader) {
     if (spec->refusal) {
         cli_fail(self, "%s", spec->refusal);
         return false;
@@ -192,7 +208,8 @@ static bool place_shader(cli *self, const against *a, site generated, const inst
     return !misfit && !refusal;
 }
 
-bool against_open(cli *self, against *a, site generated, const instance_list *instances, const char *variant) {
+bool against_open(cli *self, against *a, site generated, const instance_list *instances,
+                  const char *variant) {
     foreign_shader shader = {0};
     const char *error = load_shader(self->memory, a, generated.device, &shader);
     if (error) {

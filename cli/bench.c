@@ -75,7 +75,8 @@ static void add_json_row(const bench *b, const bench_row *row) {
     if (row->time.detail || b->prepare_only) return;
     cJSON_AddNumberToObject(entry, "median_us", row->time.median_us);
     cJSON_AddNumberToObject(entry, "fastest_us", row->time.fastest_us);
-    if (row->generated_us > 0) cJSON_AddNumberToObject(entry, "times_generated", row->time.median_us / row->generated_us);
+    if (row->generated_us > 0)
+        cJSON_AddNumberToObject(entry, "times_generated", row->time.median_us / row->generated_us);
     cJSON_AddNumberToObject(entry, "gbps", gigabytes_per_second(row));
     if (b->bandwidth > 0)
         cJSON_AddNumberToObject(entry, "roofline_percent", 100 * gigabytes_per_second(row) / b->bandwidth);
@@ -169,7 +170,8 @@ static bool make_tuning(const bench *b, const manifest_instance *instance, uint6
 /* Opens the benchmark unless it is open, and reports the row. False if the case cannot be made. */
 static bool time_row(bench *b, benchmark *timed, const subject *s, const char *variant, bench_row *row) {
     show_activity("%s %s at size %s", b->prepare_only ? "compiling" : "timing", row_name(row), row->size);
-    const char *error = timed->subject ? NULL : benchmark_open(timed, s, row->words, (uint64_t)b->seed, b->prepare_only);
+    const char *error =
+        timed->subject ? NULL : benchmark_open(timed, s, row->words, (uint64_t)b->seed, b->prepare_only);
     timed->times_wrong_results = row->shader != NULL;
     const launch_choice launch = {row->instance, variant, row->tuning};
     row->bytes = timed->streamed_bytes;
@@ -271,14 +273,16 @@ static void print_heading(bench *b, uint32_t selected) {
 static int time_all(bench *b) {
     cli *self = b->command;
     const bool found = b->against.path ? against_instances(self, &b->against, &b->filter, &b->instances)
-                                       : cli_instances(self, b->target, &b->instances) && filter_by_name(self, &b->filter, &b->instances);
+                                       : cli_instances(self, b->target, &b->instances) &&
+                                             filter_by_name(self, &b->filter, &b->instances);
     if (!found) return self->status;
     const uint32_t selected = b->instances.count;
     const uint32_t reader = instances_add(self->memory, &b->instances, (instance_spec){.op = "bandwidth"});
     b->bundle = open_bundle_for(self, b->target, b->against.path ? NULL : b->device, &b->instances);
     if (!b->bundle) return self->status;
     const instance_list chosen = {.items = b->instances.items, .count = selected};
-    if (b->against.path && !against_open(self, &b->against, (site){b->device, b->bundle}, &chosen, b->variant))
+    if (b->against.path &&
+        !against_open(self, &b->against, (site){b->device, b->bundle}, &chosen, b->variant))
         return self->status;
     for (uint32_t i = 0; i < b->axes.count; i++)
         if (!bundle_has_tunable(b->bundle, b->axes.items[i].key))
@@ -336,7 +340,9 @@ static bool parse(bench *b) {
         {"--peers", "FILE", "add these results of others to the chart; may be repeated", .list = &b->peers},
     };
     cli *self = b->command;
-    if (!workload_parse(self, options, COUNT_OF(options), &b->shape) || !against_check(self, &b->against, &b->target)) return false;
+    if (!workload_parse(self, options, COUNT_OF(options), &b->shape) ||
+        !against_check(self, &b->against, &b->target))
+        return false;
     const char *mistake = NULL;
     if (b->peers.count && !b->svg) mistake = "--peers adds to the chart, so it needs --svg FILE";
     if (b->svg && b->prepare_only) mistake = "--prepare-only times nothing, so --svg has nothing to draw";

@@ -36,7 +36,8 @@ static void note_start(void *context, const outcome *about) {
     show_activity("%s on %s: %s", about->instance, about->target ? about->target : "the host", about->words);
 }
 
-/* Leaves a signal alone if a sanitizer, which has more to say, already handles it. */
+/* Leaves a signal alone if a sanitizer, which has more to say, already handles it. It must come before the
+ * first watch_begin, whose handlers then pass on what is not theirs. */
 static void catch_crashes(void) {
     static const int signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
     const struct sigaction action = {.sa_handler = report_crash, .sa_flags = SA_RESETHAND};
@@ -110,8 +111,8 @@ static bool open_target(verification *v, const char *name, bool optional) {
         return true;
     }
     verify_target target = {.name = name};
-    if ((emulated ? emulator_open(name, &target.device) : against_open_device(&v->against, name, &options, &target.device)) !=
-        EKRT_OK) {
+    if ((emulated ? emulator_open(name, &target.device)
+                  : against_open_device(&v->against, name, &options, &target.device)) != EKRT_OK) {
         cli_fail(self, "cannot run %s: %s%s", name, ekrt_error(), emulated ? "" : emulator_hint(name));
         return false;
     }
@@ -295,7 +296,6 @@ static bool run_batches(verification *v) {
         tester_record(&v->tester, (outcome){.verdict = VERDICT_FAILED,
                                             .target = "vulkan",
                                             .detail = v->tester.driver_messages.items[0]});
-    catch_crashes();
     do {
         (v->fixtures.count ? run_fixtures : run_instances)(v);
         if (v->against.path) find_causes(v, v->tester.witness);
@@ -363,6 +363,7 @@ static int run(cli *self) {
     v.tester =
         (tester){.memory = self->memory, .on_start = note_start, .on_outcome = note_outcome, .context = &v};
     if (!parse(&v)) return self->status;
+    catch_crashes();
     v.tester.shelf.seed = (uint64_t)v.seed;
     v.tester.drawn = (uint32_t)(v.drawn >= 0 ? v.drawn : v.sweep ? DRAWN_IN_A_SWEEP : DRAWN_CASES);
 

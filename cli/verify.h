@@ -38,7 +38,8 @@ string_list split_at_commas(arena *memory, const string_list *entries);
 /* ---- verify_targets.c: devices and their bundles */
 
 /* The bundle for the instances, its teams as wide as the device's subgroups unless --team-width says
- * otherwise. Without a device they are as `emit` makes them, which is what a foreign shader was written for. */
+ * otherwise. Without a device they are as `emit` makes them, which is what a foreign shader was written for.
+ */
 ekrt_bundle *open_bundle_for(cli *self, const char *target, const ekrt_device *device,
                              instance_list *instances);
 ekrt_device_info describe_device(const ekrt_device *device);
@@ -62,7 +63,7 @@ typedef struct {
     instance_list instances;
     instance_list batch; /* those of them that `bundle` holds */
     ekrt_bundle *bundle;
-    site tested; /* the two, or with --against the copy that has the shader */
+    site tested;       /* the two, or with --against the copy that has the shader */
     bool only_witness; /* opened to give expected results, and not itself under test */
 } verify_target;
 

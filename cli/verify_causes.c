@@ -1,4 +1,5 @@
-/* Looks for what a shader's failures have in common, by running each failed case again with a word left out. */
+/* Looks for what a shader's failures have in common, by running each failed case again with a word left out.
+ */
 #include "cli/verify.h"
 #include "reference/recipe.h"
 #include "runtime/backend.h"
@@ -18,7 +19,8 @@ static const char *without_key(arena *memory, const recipe *words, const char *k
     text rest = {.memory = memory};
     for (const recipe_entry *e = words->entries.items; e < words->entries.items + words->entries.count; e++)
         if (strcmp(e->key, key) != 0)
-            text_printf(&rest, "%s%s%s%s", rest.length ? " " : "", e->key, strchr(e->key, '<') ? "" : "=", e->value);
+            text_printf(&rest, "%s%s%s%s", rest.length ? " " : "", e->key, strchr(e->key, '<') ? "" : "=",
+                        e->value);
     return text_string(&rest);
 }
 
@@ -30,7 +32,8 @@ static const char *find_cure(verification *v, const outcome *failed, string_list
     for (uint32_t i = 0; i < suspects->count; i++)
         LIST_PUSH(memory, keys, suspects->items[i]);
     for (uint32_t i = words.entries.count; i-- > 0;)
-        if (!string_list_has(&keys, words.entries.items[i].key)) LIST_PUSH(memory, keys, words.entries.items[i].key);
+        if (!string_list_has(&keys, words.entries.items[i].key))
+            LIST_PUSH(memory, keys, words.entries.items[i].key);
     for (uint32_t i = 0; i < keys.count; i++) {
         const char *key = keys.items[i], *value = recipe_text(&words, key);
         if (!value || !tester_passes(&v->tester, v->against.where, failed->instance, failed->variant,
@@ -81,7 +84,8 @@ static void print_cause(const verification *v, FILE *stream, uint32_t first, boo
     uint32_t count = 0;
     for (uint32_t i = first; i < v->tester.outcomes.count; i++) {
         const char *word = all[i].passes_without;
-        if (printed[i] || !gave_a_wrong_result(&all[i]) || !same_cause(example->passes_without, word)) continue;
+        if (printed[i] || !gave_a_wrong_result(&all[i]) || !same_cause(example->passes_without, word))
+            continue;
         printed[i] = true;
         count++;
         if (word && !string_list_has(&words, word)) LIST_PUSH(v->command->memory, words, word);
@@ -104,13 +108,16 @@ void print_causes(const verification *v, FILE *stream) {
         unexplained += !meaning(o->passes_without);
     }
     if (!wrong) return;
-    fprintf(stream, "\n%s is wrong in %u of %u cases. The generated kernel passes %s of those.\n", v->against.path, wrong,
-            wrong + t->totals[VERDICT_PASSED], controls == wrong ? "all" : arena_printf(v->command->memory, "%u", controls));
+    fprintf(stream, "\n%s is wrong in %u of %u cases. The generated kernel passes %s of those.\n",
+            v->against.path, wrong, wrong + t->totals[VERDICT_PASSED],
+            controls == wrong ? "all" : arena_printf(v->command->memory, "%u", controls));
     bool *printed = ARENA_ARRAY(v->command->memory, bool, t->outcomes.count);
     for (uint32_t i = 0; i < t->outcomes.count; i++)
         if (!printed[i] && gave_a_wrong_result(&t->outcomes.items[i])) print_cause(v, stream, i, printed);
     const uint64_t trips = describe_device(v->against.where.device).max_loop_trips;
     if (unexplained && trips < EKRT_ANY_LOOP_TRIPS)
-        fprintf(stream, "This device ends a lane's loops after %u turns in all, so a sound shader may fail a long case.\n",
+        fprintf(stream,
+                "This device ends a lane's loops after %u turns in all, so a sound shader may fail a long "
+                "case.\n",
                 (uint32_t)trips);
 }

@@ -15,7 +15,8 @@ ekrt_device_info describe_device(const ekrt_device *device) {
 
 ekrt_bundle *open_bundle_for(cli *self, const char *target, const ekrt_device *device,
                              instance_list *instances) {
-    const int64_t typed = self->selection.team_width, width = device ? describe_device(device).subgroup_size : 0;
+    const int64_t typed = self->selection.team_width,
+                  width = device ? describe_device(device).subgroup_size : 0;
     if (!typed && !self->selection.bundle && width > 1 && width <= WIDEST_TEAM)
         self->selection.team_width = width;
     const char *directory = cli_bundle(self, target, instances);

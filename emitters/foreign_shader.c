@@ -33,7 +33,8 @@ static shaderc_include_result *find_include(void *context, const char *name, int
     /* A result without a name carries an error. */
     if (!contents) {
         path = "";
-        contents = depth > DEEPEST_INCLUDE ? "includes are nested too deeply" : "not found; --include DIR adds a directory";
+        contents = depth > DEEPEST_INCLUDE ? "includes are nested too deeply"
+                                           : "not found; --include DIR adds a directory";
     }
     contents = without_byte_order_mark(contents);
     const shaderc_include_result result = {path, strlen(path), contents, strlen(contents), NULL};
@@ -44,11 +45,13 @@ static void keep_include(void *context, shaderc_include_result *result) {
     (void)context, (void)result;
 }
 
-tool_result foreign_shader_compile(arena *memory, const foreign_source *source, const char *glsl, bool old_device) {
+tool_result foreign_shader_compile(arena *memory, const foreign_source *source, const char *glsl,
+                                   bool old_device) {
     includer files = {memory, source};
     shaderc_compile_options_t options = shaderc_compile_options_initialize();
-    shaderc_compile_options_set_target_env(
-        options, shaderc_target_env_vulkan, old_device ? shaderc_env_version_vulkan_1_1 : shaderc_env_version_vulkan_1_2);
+    shaderc_compile_options_set_target_env(options, shaderc_target_env_vulkan,
+                                           old_device ? shaderc_env_version_vulkan_1_1
+                                                      : shaderc_env_version_vulkan_1_2);
     shaderc_compile_options_set_optimization_level(options, shaderc_optimization_level_performance);
     shaderc_compile_options_set_include_callbacks(options, find_include, keep_include, &files);
     for (uint32_t i = 0; i < source->defines.count; i++) {
@@ -59,11 +62,12 @@ tool_result foreign_shader_compile(arena *memory, const foreign_source *source, 
     }
     glsl = without_byte_order_mark(glsl);
     shaderc_compiler_t compiler = shaderc_compiler_initialize();
-    shaderc_compilation_result_t compiled =
-        shaderc_compile_into_spv(compiler, glsl, strlen(glsl), shaderc_compute_shader, source->path, "main", options);
+    shaderc_compilation_result_t compiled = shaderc_compile_into_spv(
+        compiler, glsl, strlen(glsl), shaderc_compute_shader, source->path, "main", options);
     tool_result result = {.error = "shaderc is out of memory"};
     if (compiled) {
-        const bool good = shaderc_result_get_compilation_status(compiled) == shaderc_compilation_status_success;
+        const bool good =
+            shaderc_result_get_compilation_status(compiled) == shaderc_compilation_status_success;
         result.error = good ? NULL : arena_string(memory, shaderc_result_get_error_message(compiled));
         result.length = shaderc_result_get_length(compiled);
         if (good) result.bytes = arena_copy(memory, shaderc_result_get_bytes(compiled), result.length);

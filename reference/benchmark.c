@@ -117,7 +117,8 @@ timing benchmark_time(benchmark *b, arena *memory, const launch_choice *launch) 
     for (uint32_t i = 0; i < b->copies && status == EKRT_OK; i++)
         status = staging_prepare(&b->staged, launch, i, &calls[i]);
     if (status == EKRT_OK && !b->call.shapes_only) {
-        *(b->times_wrong_results ? &result.fault : &result.detail) = check(b, memory, calls[0], &result.worst);
+        *(b->times_wrong_results ? &result.fault : &result.detail) =
+            check(b, memory, calls[0], &result.worst);
         if (!result.detail) status = measure(b, memory, calls, &result);
     }
     if (status != EKRT_OK) result.detail = arena_string(memory, ekrt_error());

@@ -78,7 +78,8 @@ static const char *describe_pattern(comparison *c) {
     }
     const int64_t sampled = c->faults < MOST_RATIOS ? c->faults : MOST_RATIOS;
     if (most < FEWEST_IN_A_PATTERN || most < sampled / 5) return "";
-    const char *share = most == c->faults ? "all" : arena_printf(c->memory, "%d%%", (int)(100 * most / sampled));
+    const char *share =
+        most == c->faults ? "all" : arena_printf(c->memory, "%d%%", (int)(100 * most / sampled));
     const char *what = arena_printf(c->memory, "%.4g times the expected", ratio);
     if (ratio == 0) what = "0";
     if (fabs(ratio - 1) < SAME_RATIO) what = "near the expected, but not near enough";

@@ -22,7 +22,8 @@ const char *foreign_check_device(arena *memory, const foreign_shader *shader, co
 /* The kernel's ABI, as indented lines. */
 const char *foreign_describe_abi(arena *memory, const manifest_kernel *kernel);
 
-/* A copy of the instance with only that variant, and the shader for the kernel. It borrows from the bundle. */
+/* A copy of the instance with only that variant, and the shader for the kernel. It borrows from the bundle.
+ */
 manifest_instance foreign_instance(arena *memory, const foreign_shader *shader);
 
 #endif

@@ -1,6 +1,8 @@
 /* Loads a format's native build, and decodes and encodes rows with it. */
 #include "reference/format.h"
 
+#include "support/watch.h"
+
 #include <dlfcn.h>
 #include <math.h>
 #include <string.h>
@@ -12,10 +14,14 @@ static const uint8_t *make_params(format_shelf *shelf, const ek_format *definiti
     if (!definition->params_bytes) return NULL;
     uint8_t *params = arena_alloc(&shelf->memory, definition->params_bytes);
     random_source random = random_start(shelf->seed, definition->name);
-    if (definition->defaults)
-        definition->defaults(params);
-    else
+    if (!definition->defaults) {
         params_invent(definition, &random, params);
+        return params;
+    }
+    watch_begin("the defaults function of", definition->name,
+                "look for a loop that never ends, or an index outside the parameters");
+    definition->defaults(params);
+    watch_end();
     return params;
 }
 
@@ -87,12 +93,19 @@ bool format_can_encode(const native_format *format) {
     return format->definition->encode || format->definition->encode_stored;
 }
 
+void format_watch_decoder(const native_format *format) {
+    watch_begin("the decoder of", format->definition->name,
+                "it must accept any bytes: look for a loop that never ends, an index outside a table, or a "
+                "division by zero");
+}
+
 void format_decode(const native_format *format, const void *params, const uint8_t *row, int64_t length,
                    measured *stored) {
     const ek_format *definition = format->definition;
     const uint32_t count = ek_stored_values(definition);
     for (int64_t done = 0; done < length; done += definition->values) {
         double peak = SMALLEST_SIZE;
+        format_watch_decoder(format);
         for (uint32_t i = 0; i < count; i++) {
             stored[i].value = ek_decode(definition, row, i, params);
             if (fabs(stored[i].value) > peak) peak = fabs(stored[i].value);
@@ -102,6 +115,7 @@ void format_decode(const native_format *format, const void *params, const uint8_
         row += definition->bytes;
         stored += count;
     }
+    watch_end();
 }
 
 void format_encode(const native_format *format, const void *params, ek_basis basis, const float *values,
@@ -115,7 +129,11 @@ void format_encode(const native_format *format, const void *params, ek_basis bas
     memset(row, 0, (size_t)format_row_bytes(format, length));
     for (int64_t done = 0; done < length; done += step) {
         const float *input = values + format_length_in(format, taken, done);
+        watch_begin("the encoder of", definition->name,
+                    "it must accept any finite values: look for a loop that never ends, an index outside an "
+                    "array, or a division by zero");
         ek_encode(definition, encoder, input, row + format_row_bytes(format, done), params);
     }
+    watch_end();
     arena_release(&memory);
 }

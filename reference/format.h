@@ -43,6 +43,8 @@ int64_t format_row_bytes(const native_format *format, int64_t length);
 int64_t format_length_in(const native_format *format, ek_basis basis, int64_t length);
 bool format_can_encode(const native_format *format);
 
+/* watch_begin, for a caller of ek_decode. */
+void format_watch_decoder(const native_format *format);
 /* Gives a row's stored values. Each one's size is its block's peak: a kernel may apply scales and offsets to
  * whole sums, and then a small value is no more accurate than its neighbours. */
 void format_decode(const native_format *format, const void *params, const uint8_t *row, int64_t length,

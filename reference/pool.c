@@ -1,6 +1,8 @@
 /* Finds blocks whose values have a wanted size, by calling the format's decoder on random bytes. */
 #include "reference/pool.h"
 
+#include "support/watch.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -28,11 +30,12 @@ typedef struct {
 /* Infinite for a block that is not finite. Gives up once the peak is above `limit`. */
 static double block_peak(const native_format *format, const uint8_t *block, double limit) {
     double peak = 0;
+    format_watch_decoder(format);
     for (uint32_t i = 0; i < ek_stored_values(format->definition) && peak <= limit; i++) {
         const double size = fabsf(ek_decode(format->definition, block, i, format->params));
-        if (isnan(size)) return INFINITY;
-        if (size > peak) peak = size;
+        peak = isnan(size) ? INFINITY : fmax(peak, size);
     }
+    watch_end();
     return peak;
 }
 

@@ -89,7 +89,8 @@ static void decorate(const module_reader *r) {
     const uint32_t decoration = operand(r, 1);
     if (decoration < DECORATION_COUNT) target->decorations |= UINT64_C(1) << decoration;
     if (decoration == DESCRIPTOR_SET) target->set = operand(r, 2);
-    if (decoration == BINDING || decoration == SPEC_ID || decoration == ARRAY_STRIDE || decoration == BUILT_IN)
+    if (decoration == BINDING || decoration == SPEC_ID || decoration == ARRAY_STRIDE ||
+        decoration == BUILT_IN)
         target->number = operand(r, 2);
 }
 
@@ -104,7 +105,8 @@ static void decorate_member(const module_reader *r) {
 }
 
 static uint64_t struct_bytes(const module_reader *r, const id_facts *type) {
-    if (has(type, OFFSET)) return (uint64_t)type->last_offset + operand_facts(r, 1 + type->last_member)->bytes;
+    if (has(type, OFFSET))
+        return (uint64_t)type->last_offset + operand_facts(r, 1 + type->last_member)->bytes;
     uint64_t sum = 0;
     for (uint32_t i = 1; i < r->operand_count; i++)
         sum += operand_facts(r, i)->bytes;
@@ -142,12 +144,13 @@ static void define_variable(const module_reader *r) {
     if (storage == CLASS_PUSH_CONSTANT) r->interface->push_bytes = type->bytes;
     if (storage == CLASS_WORKGROUP) r->interface->shared_bytes += type->bytes;
     if (!has(variable, BINDING)) return;
-    LIST_PUSH(r->memory, r->interface->bindings,
-              {.set = variable->set,
-               .number = variable->number,
-               .is_storage_buffer = type->members && (storage == CLASS_STORAGE_BUFFER || has(type, BUFFER_BLOCK)),
-               .read_only = has(variable, NON_WRITABLE) || type->read_only_members == type->members,
-               .write_only = has(variable, NON_READABLE) || type->write_only_members == type->members});
+    LIST_PUSH(
+        r->memory, r->interface->bindings,
+        {.set = variable->set,
+         .number = variable->number,
+         .is_storage_buffer = type->members && (storage == CLASS_STORAGE_BUFFER || has(type, BUFFER_BLOCK)),
+         .read_only = has(variable, NON_WRITABLE) || type->read_only_members == type->members,
+         .write_only = has(variable, NON_READABLE) || type->write_only_members == type->members});
 }
 
 static void read_entry_point(module_reader *r) {

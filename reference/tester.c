@@ -130,7 +130,8 @@ static bool witness_serves(const tester *t, const char *instance) {
 }
 
 /* Null on success, else why the case has no trial. */
-static const char *make_trial(const tester *t, const subject *s, const char *words, bool witnessed, trial *call) {
+static const char *make_trial(const tester *t, const subject *s, const char *words, bool witnessed,
+                              trial *call) {
     const char *error = subject_generate(s, call, words, t->shelf.seed);
     if (!error) s->model->expect(call, s);
     return !error && witnessed ? consult_witness(t, s, call) : error;
@@ -185,7 +186,8 @@ bool tester_passes(tester *t, site where, const char *instance, const char *vari
     subject s;
     arena memory = {0};
     trial call = {.memory = &memory};
-    const outcome about = {.instance = instance, .target = where.bundle->target, .variant = variant, .words = words};
+    const outcome about = {
+        .instance = instance, .target = where.bundle->target, .variant = variant, .words = words};
     const bool passes = !subject_open(&s, &t->shelf, where, ekrt_find_instance(where.bundle, instance)) &&
                         !make_trial(t, &s, words, !subject_has_oracle(&s), &call) &&
                         judge(t, &memory, where, &call, about).verdict == VERDICT_PASSED;

@@ -69,5 +69,6 @@ ekrt_status ekrt_vulkan_check_spirv_capability(const ekrt_device *device, uint32
                        ? EKRT_OK
                        : EKRT_FAIL(EKRT_UNSUPPORTED, "it needs the capability %s, which the device lacks",
                                    known[i].name);
-    return EKRT_FAIL(EKRT_UNSUPPORTED, "it needs SPIR-V capability %u, which ekgen does not enable", capability);
+    return EKRT_FAIL(EKRT_UNSUPPORTED, "it needs SPIR-V capability %u, which ekgen does not enable",
+                     capability);
 }

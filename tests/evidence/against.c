@@ -19,7 +19,8 @@ static const char *directory(void) {
 /* Runs a command on a copy of the hand-written shader that a sed script has edited. */
 static process_result edited(int status, const char *script, const char *command) {
     return test_expect(status,
-                       "cd %s && sed -e '%s' " DATA "/amplify.comp >mine.comp && ekgen %s --bundle bundle --against mine.comp",
+                       "cd %s && sed -e '%s' " DATA
+                       "/amplify.comp >mine.comp && ekgen %s --bundle bundle --against mine.comp",
                        directory(), script, command);
 }
 
@@ -41,17 +42,19 @@ static void a_wrong_shader_fails_with_its_ratio_and_a_command_to_repeat(void **s
     assert_contains(test_expect(1, "cd %s && %.*s", directory(), (int)strcspn(repeat, "\n"), repeat).out,
                     "0 passed, 1 failed");
     assert_contains(edited(1, "s/= gain/= 0 * gain/", "verify").out, "of the wrong values are 0");
-    assert_contains(edited(1, "s/= gain/= 1.0005 * gain/", "verify").out, "near the expected, but not near enough");
+    assert_contains(edited(1, "s/= gain/= 1.0005 * gain/", "verify").out,
+                    "near the expected, but not near enough");
 }
 
 /* The instance is not a default one, so nothing but the file's name can have led to it. */
 static void halved_subnormal_scales_are_found_unprompted(void **state) {
     (void)state;
     const char *file = "get_rows_q4_0_decode_rows.baseline";
-    test_expect(0,
-                "cd %s && ekgen emit --target vulkan --op get_rows --format q4_0 -o rows && "
-                "sed 's/5.9604645e-08/2.9802322e-08/' rows/vulkan/%s.comp >%s.comp && grep -q 2.98023 %s.comp",
-                directory(), file, file, file);
+    test_expect(
+        0,
+        "cd %s && ekgen emit --target vulkan --op get_rows --format q4_0 -o rows && "
+        "sed 's/5.9604645e-08/2.9802322e-08/' rows/vulkan/%s.comp >%s.comp && grep -q 2.98023 %s.comp",
+        directory(), file, file, file);
     const process_result run = test_expect(1, "cd %s && ekgen verify --against %s.comp", directory(), file);
     assert_contains(run.out, "without data=tiny: very small scales, subnormal binary16 ones among them");
     assert_contains(run.out, "of the wrong values are 0.5 times the expected");
@@ -70,12 +73,14 @@ static void a_shader_that_does_not_fit_is_refused(void **state) {
         {"s/binding = 0/binding = 1/; s/binding = 1) buffer/binding = 0) writeonly buffer/",
          "its binding 0 is writeonly, and that is the input x"},
         {"s/float gain;/float gain; uvec4 more[2];/", "its push block has 48 bytes, not 16"},
-        {"s/^shared/layout(constant_id = 0) const float k = 1; &/; s/= gain/= k * gain/", "kept for the workgroup's size"},
+        {"s/^shared/layout(constant_id = 0) const float k = 1; &/; s/= gain/= k * gain/",
+         "kept for the workgroup's size"},
         {"s/^shared/layout(constant_id = 0) const uint16_t k = uint16_t(1); &/; s/= gain/= float(k) * gain/",
          "its spec constant 0 does not have 32 bits"},
         {"s/staged.32./staged[1 << 20]/", "it needs 4194304 bytes of shared memory"},
         {"s/x = 32/x = 1024, local_size_y = 64/", "its workgroup has 65536 lanes"},
-        {"s/^#extension.*/&\\n#extension GL_EXT_shader_atomic_float : require/; s/barrier();/atomicAdd(y[0], 1.0);/",
+        {"s/^#extension.*/&\\n#extension GL_EXT_shader_atomic_float : require/; s/barrier();/atomicAdd(y[0], "
+         "1.0);/",
          "it needs SPIR-V capability 6033"},
         {"s/= gain/= A_TYPE(gain)/", "mine.comp:15: error"},
     };
@@ -104,9 +109,10 @@ static void a_file_that_is_no_shader_is_refused(void **state) {
         {"rm bad.spv", "there is no such file"},
     };
     for (size_t i = 0; i < COUNT_OF(files); i++)
-        assert_contains(
-            test_expect(1, "cd %s && %s && ekrun verify --bundle bundle --against bad.spv", directory(), files[i][0]).err,
-            files[i][1]);
+        assert_contains(test_expect(1, "cd %s && %s && ekrun verify --bundle bundle --against bad.spv",
+                                    directory(), files[i][0])
+                            .err,
+                        files[i][1]);
 }
 
 /* Under a sanitizer, this shows that the reader stays within the module whatever a word says. */
@@ -114,7 +120,8 @@ static void the_reader_survives_any_damaged_word(void **state) {
     (void)state;
     size_t size = 0;
     uint32_t *words = (void *)file_read(
-        test_memory(), path_join(test_memory(), directory(), "bundle/vulkan/bin/amplify_multiply.baseline.spv"), &size);
+        test_memory(),
+        path_join(test_memory(), directory(), "bundle/vulkan/bin/amplify_multiply.baseline.spv"), &size);
     assert_non_null(words);
     uint32_t refused = 0;
     for (size_t i = 0; i < size / 4 * 3; i++) {
@@ -136,13 +143,15 @@ static void an_unclear_place_is_asked_for(void **state) {
     (void)state;
     static const char *const calls[][2] = {
         {"", "'mine.comp' names none of the"},
-        {"--op istft", "say with --kernel which of them mine.comp replaces; expected tabulate or overlap_add"},
+        {"--op istft",
+         "say with --kernel which of them mine.comp replaces; expected tabulate or overlap_add"},
         {"--bundle bundle --variant baselin", "has no variant 'baselin'; did you mean 'baseline'?"},
     };
     edited(0, "", "verify");
     for (size_t i = 0; i < COUNT_OF(calls); i++)
-        assert_contains(test_expect(1, "cd %s && ekgen verify --against mine.comp %s", directory(), calls[i][0]).err,
-                        calls[i][1]);
+        assert_contains(
+            test_expect(1, "cd %s && ekgen verify --against mine.comp %s", directory(), calls[i][0]).err,
+            calls[i][1]);
 }
 
 static void a_wrong_call_has_status_2(void **state) {
@@ -161,17 +170,18 @@ static void a_wrong_call_has_status_2(void **state) {
 static void a_wrong_shader_is_timed_and_marked(void **state) {
     (void)state;
     const char *file = "get_rows_f32_decode_rows.baseline.comp";
-    const cJSON *results =
-        test_json(0,
-                  "cd %s && ekgen emit --target vulkan --op get_rows --format f32 --no-binaries -o plain >&2 && "
-                  "sed 's/] = value;/] = 2 * value;/' plain/vulkan/%s >%s && "
-                  "ekgen bench --against %s --rows 2 --cols 64 --bandwidth 10 --json 2>table",
-                  directory(), file, file, file);
+    const cJSON *results = test_json(
+        0,
+        "cd %s && ekgen emit --target vulkan --op get_rows --format f32 --no-binaries -o plain >&2 && "
+        "sed 's/] = value;/] = 2 * value;/' plain/vulkan/%s >%s && "
+        "ekgen bench --against %s --rows 2 --cols 64 --bandwidth 10 --json 2>table",
+        directory(), file, file, file);
     const cJSON *ours = cJSON_GetObjectItem(results, "results")->child, *theirs = ours->next;
     assert_string_equal(json_string(ours, "status"), "ok");
     assert_string_equal(json_string(theirs, "status"), "wrong");
     assert_string_equal(json_string(theirs, "against"), file);
-    assert_float_equal(json_number(theirs, "times_generated"), json_number(theirs, "median_us") / json_number(ours, "median_us"), 1e-4);
+    assert_float_equal(json_number(theirs, "times_generated"),
+                       json_number(theirs, "median_us") / json_number(ours, "median_us"), 1e-4);
     assert_contains(test_read(directory(), "table"), "times as long  WRONG RESULT: values[0][0][0] is ");
 }
 
