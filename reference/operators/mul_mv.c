@@ -1,12 +1,12 @@
-/* The cases and the oracle of `mul_mv`. */
+/* The cases and the oracle of `mul_mv` and `mul_mm`. */
 #include "reference/generator.h"
 
 #include <inttypes.h>
 
 #define MUL_MV_CONSTANT 8
 
-/* A sampled trial checks about this many rows, evenly spread. */
-enum { SAMPLED_ROWS = 256 };
+/* A sampled trial checks about this many rows, evenly spread, for up to 8 columns, and fewer for more. */
+enum { SAMPLED_ROWS = 256, WIDE_SAMPLED_ROWS = 32 };
 
 static const char *const cases[] = {
     "n_rows=67 row_length=1024",
@@ -22,12 +22,34 @@ static const char *const cases[] = {
     NULL,
 };
 
-static void draw(text *words, random_source *random) {
-    const int64_t rows = 1 + random_below(random, 90), length = 1 + random_below(random, 3000);
+static const char *const tiled_cases[] = {
+    "n_rows=67 row_length=512 n_columns=33",
+    "n_rows=1 row_length=1 data=codes",
+    "n_rows=0 row_length=256 n_columns=9",
+    "n_rows=5 row_length=256 n_columns=0",
+    "n_rows=5 row_length=0 n_columns=17",
+    "n_rows=33 row_length=333 n_columns=16 data=codes offset=1 params=shared",
+    "n_rows=13 row_length=2200 n_columns=19 data=wide layout=padded offset=1",
+    "n_rows=21 row_length=96 n_columns=2 data=tiny",
+    "n_rows=131 row_length=37 n_columns=150 data=huge layout=padded",
+    "n_rows=7 row_length=14336 n_columns=3",
+    NULL,
+};
+
+static void draw_product(text *words, random_source *random, int64_t longest, int64_t most_columns) {
+    const int64_t rows = 1 + random_below(random, 90), length = 1 + random_below(random, longest);
     text_printf(words, "n_rows=%" PRId64 " row_length=%" PRId64 " n_columns=%" PRId64, rows, length,
-                1 + random_below(random, 8));
+                1 + random_below(random, most_columns));
     draw_placement(words, random);
     draw_data(words, random);
+}
+
+static void draw(text *words, random_source *random) {
+    draw_product(words, random, 3000, 8);
+}
+
+static void draw_tiled(text *words, random_source *random) {
+    draw_product(words, random, 1000, 80);
 }
 
 typedef struct {
@@ -79,7 +101,8 @@ static void expect(trial *t, const subject *s) {
         places[c] = arena_printf(t->memory, "[%" PRId64 "]", c);
     }
     measured *decoded = ARENA_ARRAY(t->memory, measured, stored);
-    const int64_t step = t->sampled ? p.rows / SAMPLED_ROWS | 1 : 1;
+    const int64_t sampled_rows = p.columns <= 8 ? SAMPLED_ROWS : WIDE_SAMPLED_ROWS;
+    const int64_t step = t->sampled ? p.rows / sampled_rows | 1 : 1;
     for (int64_t row = p.rows ? (p.rows - 1) % step : 0; row < p.rows; row += step) {
         format_decode(s->format, params, array_row(&matrix, 0, 0, row), p.length, decoded);
         for (int64_t c = 0; c < p.columns; c++) {
@@ -94,3 +117,4 @@ static void expect(trial *t, const subject *s) {
 }
 
 const operator_model mul_mv_model = {"mul_mv", cases, draw, generate, expect};
+const operator_model mul_mm_model = {"mul_mm", tiled_cases, draw_tiled, generate, expect};

@@ -1,0 +1,237 @@
+/* The cases and the oracles of the small operators in a decoder's layer: `rms_norm`, `rope`,
+ * `gated_activation` and `residual_add`. A case with no words is large enough to time. */
+#include "reference/generator.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#define NORM_CONSTANT 8
+#define ROPE_CONSTANT 8
+#define ACTIVATION_CONSTANT 8
+#define ADD_CONSTANT 2
+
+static float *generate_floats(generator *g, const char *name, int64_t count, double deviation) {
+    float *values = generate_input(g, name, count * (int64_t)sizeof(float), sizeof(float));
+    random_normals(&g->random, values, (size_t)count, deviation);
+    trial_find(g->trial, name)->streamed = true;
+    return values;
+}
+
+static expected_float *expect_row(trial *t, const char *name, int64_t row, int64_t length, int64_t count) {
+    const expected_run run = {.at = (uint64_t)(row * length) * sizeof(float),
+                              .place = arena_printf(t->memory, "[%" PRId64 "]", row),
+                              .count = count};
+    return trial_expect(t, trial_find(t, name), run);
+}
+
+static void draw_rows(text *words, random_source *random) {
+    const int64_t rows = 1 + random_below(random, 40);
+    text_printf(words, "n_rows=%" PRId64 " row_length=%" PRId64 " offset=1", rows,
+                1 + random_below(random, 1500));
+}
+
+/* ---- rms_norm */
+
+static const char *const norm_cases[] = {
+    "n_rows=5 row_length=576",
+    "n_rows=1 row_length=1 offset=1",
+    "n_rows=0 row_length=64",
+    "n_rows=3 row_length=0",
+    "n_rows=3 row_length=16411 spread=1e15 offset=1",
+    "n_rows=4 row_length=100 spread=1e-3",
+    "n_rows=4 row_length=100 spread=0 epsilon=0",
+    NULL,
+};
+
+static void generate_norm(generator *g) {
+    const int64_t rows = generate_count(g, "n_rows", 512, 0),
+                  length = generate_count(g, "row_length", 4096, 0);
+    if (!generator_affords(g, 4 * ((double)rows + 1) * (double)length)) return;
+    generate_floats(g, "x", rows * length, recipe_real(&g->words, "spread", 1));
+    generate_floats(g, "weight", length, 1);
+    generate_output(g, "y", rows * length);
+    trial_add_float(g->trial, "epsilon", (float)recipe_real(&g->words, "epsilon", 1e-5));
+}
+
+static void expect_norm(trial *t, const subject *s) {
+    (void)s;
+    const int64_t length = trial_int(t, "row_length", 0);
+    const float *x = trial_bytes(t, "x"), *weight = trial_bytes(t, "weight");
+    for (int64_t row = 0; row < trial_int(t, "n_rows", 0); row++, x += length) {
+        double square = trial_float(t, "epsilon", 0);
+        for (int64_t i = 0; i < length; i++)
+            square += (double)x[i] * x[i] / (double)length;
+        expected_float *y = expect_row(t, "y", row, length, length);
+        for (int64_t i = 0; i < length; i++) {
+            const double value = square > 0 ? x[i] / sqrt(square) * weight[i] : 0;
+            y[i] = expect_measured((measured){value, fabs(value) * (1 + sqrt((double)length) / 4)},
+                                   NORM_CONSTANT);
+        }
+    }
+}
+
+const operator_model rms_norm_model = {"rms_norm", norm_cases, draw_rows, generate_norm, expect_norm};
+
+/* ---- rope */
+
+static const char *const rope_cases[] = {
+    "n_positions=7 n_heads=9 head_dim=64",
+    "n_positions=3 n_heads=2 head_dim=128 last=1000000 interleaved=1 offset=1",
+    "n_positions=5 n_heads=3 head_dim=80 n_pairs=10 scale=1.25",
+    "n_positions=5 n_heads=1 head_dim=7 interleaved=1 last=3",
+    "n_positions=0 n_heads=4 head_dim=64",
+    "n_positions=2 n_heads=2 head_dim=16 n_pairs=0",
+    NULL,
+};
+
+static void draw_rope(text *words, random_source *random) {
+    const int64_t positions = 1 + random_below(random, 20), heads = 1 + random_below(random, 9);
+    const int64_t size = 2 + random_below(random, 256);
+    text_printf(words,
+                "n_positions=%" PRId64 " n_heads=%" PRId64 " head_dim=%" PRId64 " interleaved=%" PRId64,
+                positions, heads, size, random_below(random, 2));
+}
+
+static void generate_rope(generator *g) {
+    const int64_t count = generate_count(g, "n_positions", 512, 0),
+                  heads = generate_count(g, "n_heads", 32, 0);
+    const int64_t size = generate_count(g, "head_dim", 128, 0);
+    const int64_t pairs = recipe_text(&g->words, "n_pairs") ? generate_count(g, "n_pairs", 0, 0) : size / 2;
+    if (!generator_affords(g, 4 * (double)count * (double)heads * (double)size)) return;
+    if (recipe_flag(&g->words, "interleaved")) trial_add_int(g->trial, "interleaved", 1);
+    if (recipe_text(&g->words, "scale"))
+        trial_add_float(g->trial, "scale", (float)recipe_real(&g->words, "scale", 1));
+    generate_floats(g, "x", count * heads * size, 1);
+    trial_find(g->trial, "x")->output = true;
+    const int64_t last = recipe_int(&g->words, "last", 4095, 0, 1 << 24);
+    int32_t *positions =
+        generate_input(g, "positions", count * (int64_t)sizeof *positions, sizeof *positions);
+    for (int64_t i = 0; i < count; i++)
+        positions[i] = (int32_t)(random_below(&g->random, 2 * last + 1) - last);
+    float *frequencies = generate_input(g, "frequencies", pairs * (int64_t)sizeof(float), sizeof(float));
+    for (int64_t i = 0; i < pairs; i++)
+        frequencies[i] = (float)pow(10000, -(double)i / (double)pairs);
+}
+
+static void expect_rope(trial *t, const subject *s) {
+    (void)s;
+    const int64_t heads = trial_int(t, "n_heads", 0), size = trial_int(t, "head_dim", 0);
+    const int64_t pairs = trial_int(t, "n_pairs", size / 2);
+    const bool interleaved = trial_int(t, "interleaved", 0);
+    const double scale = trial_float(t, "scale", 1);
+    const int32_t *positions = trial_bytes(t, "positions");
+    const float *x = trial_bytes(t, "x"), *frequencies = trial_bytes(t, "frequencies");
+    for (int64_t row = 0; row < trial_int(t, "n_positions", 0) * heads && 2 * pairs <= size;
+         row++, x += size) {
+        const int32_t position = positions[row / heads];
+        expected_float *turned = expect_row(t, "x", row, size, 2 * pairs);
+        for (int64_t i = 0; i < pairs; i++) {
+            /* The angle is defined as this binary32 product. */
+            const double angle = (float)position * frequencies[i];
+            const int64_t a = interleaved ? 2 * i : i, b = interleaved ? a + 1 : a + pairs;
+            const double reach = fabs(scale) * (fabsf(x[a]) + fabsf(x[b]));
+            turned[a] = expect_measured((measured){scale * (x[a] * cos(angle) - x[b] * sin(angle)), reach},
+                                        ROPE_CONSTANT);
+            turned[b] = expect_measured((measured){scale * (x[b] * cos(angle) + x[a] * sin(angle)), reach},
+                                        ROPE_CONSTANT);
+        }
+    }
+}
+
+const operator_model rope_model = {"rope", rope_cases, draw_rope, generate_rope, expect_rope};
+
+/* ---- gated_activation */
+
+static const char *const activation_cases[] = {
+    "n_values=1536",
+    "n_values=1 offset=1",
+    "n_values=0",
+    "n_values=3001 spread=50 offset=1",
+    "n_values=200 spread=1e-6",
+    "n_values=200 spread=1e20",
+    NULL,
+};
+
+static void draw_activation(text *words, random_source *random) {
+    text_printf(words, "n_values=%" PRId64 " offset=1", 1 + random_below(random, 9000));
+}
+
+static void generate_activation(generator *g) {
+    const int64_t count = generate_count(g, "n_values", 1 << 22, 0);
+    if (!generator_affords(g, 4 * (double)count)) return;
+    generate_floats(g, "gate", count, recipe_real(&g->words, "spread", 3));
+    generate_floats(g, "up", count, 1);
+    generate_output(g, "y", count);
+}
+
+static double activate(const char *activation, double x) {
+    if (!activation || !strcmp(activation, "silu")) return x / (1 + exp(-x));
+    if (!strcmp(activation, "gelu")) return x * erfc(-x / sqrt(2)) / 2;
+    return x * (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))) / 2;
+}
+
+static void expect_activation(trial *t, const subject *s) {
+    const char *activation = ekrt_find_constant(s->instance, "activation");
+    const float *gate = trial_bytes(t, "gate"), *up = trial_bytes(t, "up");
+    const int64_t count = trial_int(t, "n_values", 0);
+    expected_float *y = trial_expect(t, trial_find(t, "y"), (expected_run){.place = "", .count = count});
+    for (int64_t i = 0; i < count; i++) {
+        const measured product = {activate(activation, gate[i]) * up[i], fabs((double)gate[i] * up[i])};
+        y[i] = expect_measured(product, ACTIVATION_CONSTANT);
+    }
+}
+
+const operator_model gated_activation_model = {"gated_activation", activation_cases, draw_activation,
+                                               generate_activation, expect_activation};
+
+/* ---- residual_add */
+
+static const char *const add_cases[] = {
+    "n_rows=5 row_length=576",
+    "n_rows=1 row_length=1 offset=1",
+    "n_rows=0 row_length=64",
+    "n_rows=3 row_length=0",
+    "n_rows=9 row_length=193 bias=1 offset=1",
+    "n_rows=9 row_length=130 layout=padded",
+    NULL,
+};
+
+static array_shape addend_shape(const trial *t, bool shared) {
+    return (array_shape){"addend",
+                         {NULL, "addend_row_stride", NULL},
+                         {1, trial_int(t, "n_rows", 0), 1},
+                         trial_int(t, "row_length", 0) * (int64_t)sizeof(float),
+                         sizeof(float),
+                         shared};
+}
+
+static void generate_add(generator *g) {
+    const int64_t rows = generate_count(g, "n_rows", 512, 0),
+                  length = generate_count(g, "row_length", 4096, 0);
+    if (!generator_affords(g, 4 * (double)rows * (double)length)) return;
+    generate_floats(g, "x", rows * length, 1);
+    trial_find(g->trial, "x")->output = true;
+    const array_shape shape = addend_shape(g->trial, recipe_flag(&g->words, "bias"));
+    const row_array addend = generate_array(g, &shape);
+    addend.argument->streamed = true;
+    for (int64_t row = 0; row < rows; row++)
+        random_normals(&g->random, array_row(&addend, 0, row, 0), (size_t)length, 1);
+}
+
+static void expect_add(trial *t, const subject *s) {
+    (void)s;
+    const int64_t length = trial_int(t, "row_length", 0);
+    const array_shape shape = addend_shape(t, false);
+    const row_array addend = find_array(t, &shape);
+    const float *x = trial_bytes(t, "x");
+    for (int64_t row = 0; row < trial_int(t, "n_rows", 0); row++, x += length) {
+        const float *more = array_row(&addend, 0, row, 0);
+        expected_float *sum = expect_row(t, "x", row, length, length);
+        for (int64_t i = 0; i < length; i++)
+            sum[i] = expect_measured((measured){(double)x[i] + more[i], fabs((double)x[i] + more[i])},
+                                     ADD_CONSTANT);
+    }
+}
+
+const operator_model residual_add_model = {"residual_add", add_cases, draw_rows, generate_add, expect_add};

@@ -1,0 +1,133 @@
+/* The cases and the oracle of `sample_greedy` and `sample_top_k`. */
+#include "reference/generator.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { LOGITS_NORMAL, LOGITS_TIED, LOGITS_NEGATIVE, LOGITS_MASKED, LOGITS_HIDDEN };
+
+static const char *const greedy_cases[] = {
+    "n_logits=1000",
+    "n_logits=1 n_rows=3 offset=1",
+    "n_logits=50 n_rows=0",
+    "n_logits=49153 n_rows=2 offset=1",
+    "n_logits=777 n_rows=20 logits=tied",
+    "n_logits=130 n_rows=20 logits=negative",
+    "n_logits=300 n_rows=20 logits=masked",
+    "n_logits=300 n_rows=2 logits=hidden",
+    NULL,
+};
+
+static const char *const top_k_cases[] = {
+    "n_logits=1000 top_k=40",
+    "n_logits=1 n_rows=3 top_k=1 offset=1",
+    "n_logits=50 n_rows=0",
+    "n_logits=49153 n_rows=2 top_k=300 temperature=9 seed=4294967295 offset=1",
+    "n_logits=500 n_rows=40 top_k=2 temperature=50 counter=7",
+    "n_logits=500 n_rows=8 top_k=1",
+    "n_logits=500 n_rows=8 top_k=9 temperature=0 logits=tied",
+    "n_logits=90 n_rows=40 top_k=1000 temperature=0.7 seed=5",
+    "n_logits=777 n_rows=20 top_k=5 logits=tied",
+    "n_logits=130 n_rows=20 top_k=5 temperature=20 logits=negative",
+    "n_logits=300 n_rows=20 top_k=200 temperature=20 logits=masked",
+    "n_logits=300 n_rows=2 top_k=5 logits=hidden",
+    NULL,
+};
+
+static void draw_greedy(text *words, random_source *random) {
+    const int64_t logits = 1 + random_below(random, 5000);
+    text_printf(words, "n_logits=%" PRId64 " n_rows=%" PRId64, logits, 1 + random_below(random, 9));
+}
+
+static void draw_top_k(text *words, random_source *random) {
+    draw_greedy(words, random);
+    const int64_t k = 1 + random_below(random, 100);
+    text_printf(words, " top_k=%" PRId64 " seed=%" PRId64, k, random_below(random, UINT32_MAX));
+}
+
+static float draw_logit(random_source *random, int kind) {
+    const float logit = (float)(3 * random_normal(random));
+    switch (kind) {
+    case LOGITS_TIED: return fminf(roundf(logit), logit < 0 ? -0.0f : 0.0f);
+    case LOGITS_NEGATIVE: return logit - 100;
+    case LOGITS_MASKED: return RANDOM_PICK(random, ((const float[]){logit, -INFINITY, NAN}));
+    case LOGITS_HIDDEN: return -INFINITY;
+    default: return logit;
+    }
+}
+
+static void generate_greedy(generator *g) {
+    const int64_t count = generate_count(g, "n_logits", 131072, 1),
+                  rows = generate_optional_count(g, "n_rows");
+    if (!generator_affords(g, 4 * (double)count * (double)rows)) return;
+    const int kind = recipe_choice(&g->words, "logits", "normal|tied|negative|masked|hidden");
+    float *logits = generate_input(g, "logits", rows * count * (int64_t)sizeof(float), sizeof(float));
+    trial_find(g->trial, "logits")->streamed = true;
+    for (int64_t i = 0; i < rows * count; i++)
+        logits[i] = draw_logit(&g->random, kind);
+    generate_output(g, "tokens", rows);
+}
+
+static void generate_top_k(generator *g) {
+    generate_greedy(g);
+    generate_count(g, "top_k", 40, 1);
+    if (recipe_text(&g->words, "temperature"))
+        trial_add_float(g->trial, "temperature", (float)recipe_real(&g->words, "temperature", 1));
+    for (const char *const *name = (const char *const[]){"seed", "counter", NULL}; *name; name++)
+        if (recipe_text(&g->words, *name))
+            trial_add_int(g->trial, *name, recipe_int(&g->words, *name, 0, 0, UINT32_MAX));
+}
+
+/* NaN is below everything. */
+static bool exceeds(double a, double b) {
+    return a > b || (isnan(b) && !isnan(a));
+}
+
+static int highest_first(const void *a, const void *b) {
+    const float x = *(const float *)a, y = *(const float *)b;
+    return exceeds(y, x) - exceeds(x, y);
+}
+
+/* As docs/operators.md defines it. */
+static uint32_t hash(const uint32_t *words, size_t count) {
+    uint32_t h = 0;
+    for (size_t i = 0; i < count; i++) {
+        h = (h ^ words[i]) + 0x9e3779b9;
+        h = (h ^ h >> 16) * 0x85ebca6b;
+        h = (h ^ h >> 13) * 0xc2b2ae35;
+        h ^= h >> 16;
+    }
+    return h;
+}
+
+static uint32_t choose(const trial *t, int64_t row, double temperature) {
+    const int64_t count = trial_int(t, "n_logits", 0), k = trial_int(t, "top_k", 1);
+    const float *logits = (const float *)trial_bytes(t, "logits") + row * count;
+    float *sorted = arena_copy(t->memory, logits, (size_t)count * sizeof(float));
+    qsort(sorted, (size_t)count, sizeof(float), highest_first);
+    uint32_t words[] = {(uint32_t)trial_int(t, "seed", 0), (uint32_t)(trial_int(t, "counter", 0) + row), 0};
+    uint32_t chosen = 0;
+    double best = NAN;
+    for (uint32_t token = 0; token < count; token++) {
+        if (k < count && exceeds(sorted[k - 1], logits[token])) continue;
+        words[2] = token;
+        const double uniform = ((hash(words, COUNT_OF(words)) >> 9) + 0.5) / 0x1p23;
+        const double score = logits[token] - temperature * log(-log(uniform));
+        if (exceeds(score, best)) best = score, chosen = token;
+    }
+    return chosen;
+}
+
+static void expect(trial *t, const subject *s) {
+    const int64_t rows = trial_int(t, "n_rows", 1);
+    uint32_t *tokens = ARENA_ARRAY(t->memory, uint32_t, rows);
+    for (int64_t row = 0; row < rows; row++)
+        tokens[row] = choose(t, row, s->model == &sample_top_k_model ? trial_float(t, "temperature", 1) : 0);
+    trial_find(t, "tokens")->expected_bytes = (const uint8_t *)tokens;
+}
+
+const operator_model sample_greedy_model = {"sample_greedy", greedy_cases, draw_greedy, generate_greedy,
+                                            expect};
+const operator_model sample_top_k_model = {"sample_top_k", top_k_cases, draw_top_k, generate_top_k, expect};
