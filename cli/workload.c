@@ -135,15 +135,17 @@ const char *workload_label(arena *memory, const workload *w, int64_t size) {
     return w->size_name ? arena_printf(memory, "%" PRId64, size) : "-";
 }
 
+ekrt_device *keep_if_fit_for_timing(cli *self, ekrt_device *device) {
+    if (!describe_device(device).validation) return device;
+    cli_fail(self, "a validation or tracing layer is active, and would distort the times; "
+                   "unset VK_INSTANCE_LAYERS and VK_LOADER_LAYERS_ENABLE");
+    ekrt_device_close(device);
+    return NULL;
+}
+
 ekrt_device *open_timed_device(cli *self, const char *target, const ekrt_device_options *options) {
     ekrt_device *device = NULL;
-    if (ekrt_device_open(target, options, &device) != EKRT_OK) {
-        cli_fail(self, "cannot run %s: %s", target, ekrt_error());
-    } else if (describe_device(device).validation) {
-        cli_fail(self, "a validation or tracing layer is active, and would distort the times; "
-                       "unset VK_INSTANCE_LAYERS and VK_LOADER_LAYERS_ENABLE");
-        ekrt_device_close(device);
-        device = NULL;
-    }
-    return device;
+    if (ekrt_device_open(target, options, &device) == EKRT_OK) return keep_if_fit_for_timing(self, device);
+    cli_fail(self, "cannot run %s: %s", target, ekrt_error());
+    return NULL;
 }

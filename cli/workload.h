@@ -38,6 +38,8 @@ const char *workload_case(arena *memory, const workload *w, int64_t size);
 /* The size as a table shows it. */
 const char *workload_label(arena *memory, const workload *w, int64_t size);
 
+/* Closes the device and gives null, after reporting, if a layer would distort its times. */
+ekrt_device *keep_if_fit_for_timing(cli *self, ekrt_device *device);
 /* Opens a device whose times can be trusted. Null after reporting. */
 ekrt_device *open_timed_device(cli *self, const char *target, const ekrt_device_options *options);
 
