@@ -51,7 +51,7 @@ attention(EK_CONST const ek_format *k_format, EK_CONST const ek_format *v_format
     if (matrices)
         attention_matrices(shape, q, k, k_params, v, v_params, mask, partials, queries, k_cache, v_cache,
                            rules, (uint32_t)split.teams, (uint32_t)split.kv_heads, (uint32_t)split.crew,
-                           (uint32_t)split.stages, split.dense, ek_given(mask), capped);
+                           (uint32_t)split.stages, split.dense, split.gathered, ek_given(mask), capped);
     else if (serial_is_chosen())
         attention_serial(k_format, v_format, shape.k_head_dim, shape.v_head_dim, q_basis, q, k, k_params, v,
                          v_params, mask, partials, queries, k_cache, v_cache, rules, ek_given(mask));

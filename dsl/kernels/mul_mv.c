@@ -59,7 +59,8 @@ static uint32_t team_most_tiles(const strip_schedule *s) {
 static tile_shape product_tile_shape(const strip_schedule *s) {
     /* The nearest cache is the same memory as the shared one, which tables and shuffles keep busy. */
     const bool cached = pipeline_is_async() && ek_choice("cached", s->how.kind < LOOKUP_SHUFFLE, 2);
-    return (tile_shape){s->rows, s->bytes, min_u32(s->block.format->alignment, CHUNK), false, 1, 1, cached};
+    return (tile_shape){s->rows, s->bytes, min_u32(s->block.format->alignment, CHUNK), false, 1, 1,
+                        cached,  false};
 }
 
 static uint32_t product_tile_bytes(const strip_schedule *s) {

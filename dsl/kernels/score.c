@@ -110,7 +110,7 @@ EK_KERNEL score_matrices(EK_CONST const ek_format *format, EK_CONST uint32_t hea
     ek_workgroup_of_teams(teams, MATRIX_TEAM);
     pipeline_pin_addresses();
     queries.kv_heads = kv_heads;
-    const pipeline pipe = pipeline_of(stages, crew, dense);
+    const pipeline pipe = pipeline_of(stages, crew, dense, false);
     const bool async = pipeline_is_async();
     const matrix_key_schedule m =
         matrix_key_schedule_of(format, head_dim, q_basis, tile_rows, lookup_budget());

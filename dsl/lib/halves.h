@@ -254,7 +254,14 @@ static inline void half_decoder_pairs(const half_decoder *d, row_place place, ui
         return;
     }
     run_codes codes;
-    run_load(row, place, run, &codes);
+    uint32_t blocks[RUN_MAX_WORDS + 1];
+    if (d->lookup->kind == HALVES_TABLE && run_is_whole(row)) {
+        run_load_whole(row, place, run, &codes, blocks);
+        place = (row_place){(const uint8_t *)blocks, 0, 0};
+        run = 0;
+    } else {
+        run_load(row, place, run, &codes);
+    }
     const float scale = d->lookup->late_scale
                             ? 1.0f
                             : run_bare_scale(row, place, run, 0, d->floats.params) * scale_factor(row);

@@ -7,8 +7,7 @@
 
 enum {
     MASK_HIDDEN = 0xfc00, /* minus infinity */
-    MASK_SCAN_TILES = 16, /* the most that are tested in one trip to memory */
-    MASK_SEEN = (1 << MASK_SCAN_TILES) - 1,
+    MASK_VECTOR = 8,      /* entries in an ek_u32x4 */
 };
 
 typedef struct {
@@ -51,13 +50,13 @@ typedef struct {
     const ek_f16 *mask;
     bool masked;
     uint32_t tokens, step; /* in a tile; between the team's tiles */
-    uint32_t batch;        /* of tiles in a scan: known at generation */
     uint32_t first_position, last_position;
     uint32_t end, n_tiles; /* no query sees a token from `end` on */
     uint32_t plain_tiles;  /* every query may see all of the tiles below this, but for the mask */
     uint32_t unscanned, scanned;
-    uint32_t found; /* bit i is for tile scanned + i * step: it is seen. Bit MASK_SCAN_TILES + i: it has
-                       entries other than 0 */
+    /* The bit of the first lane that scanned a tile says that some query sees it, or that it has entries
+     * other than 0. */
+    uint32_t seen, biased;
 } tile_queue;
 
 typedef struct {
@@ -73,7 +72,6 @@ static inline tile_queue tile_queue_of(const logit_rules *rules, const ek_f16 *m
                         .mask = mask,
                         .masked = masked,
                         .tokens = tokens,
-                        .batch = MASK_SCAN_TILES / 2,
                         .step = team_tile_step(queries),
                         .first_position = query_row_at(queries, tile_rows, 0).position,
                         .last_position = last,
@@ -84,45 +82,66 @@ static inline tile_queue tile_queue_of(const logit_rules *rules, const ek_f16 *m
                         .unscanned = team_first_tile(queries)};
 }
 
-/* This lane's entries in the next batch of tiles. */
-static inline void tile_queue_request(const tile_queue *queue, uint32_t position, ek_f16 *entries) {
-    const ek_f16 *row = mask_row(queue->rules, queue->mask, position);
-    EK_UNROLL for (uint32_t i = 0; i < queue->batch; i++) {
-        if (i % 4 == 0 && queue->unscanned + i * queue->step >= queue->n_tiles) break;
-        entries[i] =
-            row[min_u32((queue->unscanned + i * queue->step) * queue->tokens + ek_lane() % queue->tokens,
-                        queue->end - 1)];
+/* A scan tests a batch of tiles in one trip to memory, with this many lanes on each. */
+static inline uint32_t tile_queue_lanes(const tile_queue *queue) {
+    return ceil_div_u32(queue->tokens, MASK_VECTOR);
+}
+
+/* A scan needs only the AND and the OR of some entries, so two stand for them all. */
+static inline uint32_t mask_summary(const ek_f16 *row, uint32_t first, uint32_t count, uint32_t end) {
+    uint32_t any = 0, all = 0xffff;
+    if (first >= end) return 0x10001u * MASK_HIDDEN;
+    EK_UNROLL for (uint32_t i = 0; i < count; i++) {
+        const uint32_t entry = row[min_u32(first + i, end - 1)].bits;
+        any |= entry;
+        all &= entry;
     }
+    return any | all << 16;
+}
+
+/* This lane's entries in the next batch. */
+static inline ek_u32x4 tile_queue_request(const tile_queue *queue, uint32_t position) {
+    const ek_f16 *row = mask_row(queue->rules, queue->mask, position);
+    const uint32_t lanes = tile_queue_lanes(queue), count = queue->tokens / lanes;
+    const uint32_t first =
+        (queue->unscanned + ek_lane() / lanes * queue->step) * queue->tokens + ek_lane() % lanes * count;
+    if (count == MASK_VECTOR && ek_misalignment(row) == 0 && first + count <= queue->end)
+        return *(const ek_u32x4 *)(row + first);
+    const uint32_t summary = mask_summary(row, first, count, queue->end);
+    return (ek_u32x4){summary, summary, summary, summary};
+}
+
+/* The tiles of which any lane votes, each at the bit of its first lane. */
+static inline uint32_t tile_queue_ballot(const tile_queue *queue, bool vote) {
+    const uint32_t lanes = tile_queue_lanes(queue);
+    uint32_t votes = ek_team_ballot(vote);
+    EK_UNROLL for (uint32_t apart = 1; apart < lanes; apart *= 2) {
+        votes |= votes >> apart;
+    }
+    return votes & ~0u / ((1u << lanes) - 1);
 }
 
 /* Takes in the next batch, given the entries of the first position. */
-static inline void tile_queue_scan(tile_queue *queue, ek_f16 *entries) {
-    uint32_t found = 0;
-    for (uint32_t position = queue->first_position;; tile_queue_request(queue, ++position, entries)) {
-        EK_UNROLL for (uint32_t i = 0; i < queue->batch; i++) {
-            if (i % 4 == 0 && queue->unscanned + i * queue->step >= queue->n_tiles) break;
-            found |= (entries[i].bits == 0             ? 1u
-                      : entries[i].bits == MASK_HIDDEN ? 1u << MASK_SCAN_TILES
-                                                       : 1u | 1u << MASK_SCAN_TILES)
-                     << i;
+static inline void tile_queue_scan(tile_queue *queue, ek_u32x4 entries) {
+    uint32_t seen = 0, biased = 0;
+    for (uint32_t position = queue->first_position;; entries = tile_queue_request(queue, ++position)) {
+        EK_UNROLL for (uint32_t i = 0; i < 4; i++) {
+            seen |= entries[i] ^ 0x10001u * MASK_HIDDEN;
+            biased |= entries[i];
         }
         if (position == queue->last_position) break;
     }
-    /* Drivers know that the result of a shuffle from one lane is uniform, and so that the team stays
-     * together. */
-    queue->found = ek_shuffle_u32(ek_team_or_u32(found), 0);
+    queue->seen = tile_queue_ballot(queue, seen != 0);
+    queue->biased = tile_queue_ballot(queue, biased != 0);
     queue->scanned = queue->unscanned;
-    queue->unscanned += queue->batch * queue->step;
+    queue->unscanned += ek_team_width() / tile_queue_lanes(queue) * queue->step;
 }
 
 /* Scans until a tile is seen, or none is left. It waits for memory, so call it once the copies are on their
  * way. */
 static inline void tile_queue_refill(tile_queue *queue) {
-    while (queue->masked && (queue->found & MASK_SEEN) == 0 && queue->unscanned < queue->n_tiles) {
-        ek_f16 entries[MASK_SCAN_TILES];
-        tile_queue_request(queue, queue->first_position, entries);
-        tile_queue_scan(queue, entries);
-    }
+    while (queue->masked && queue->seen == 0 && queue->unscanned < queue->n_tiles)
+        tile_queue_scan(queue, tile_queue_request(queue, queue->first_position));
 }
 
 /* The next tile, whatever the mask says. A team starts with one, so as not to wait for memory twice. */
@@ -133,21 +152,21 @@ static inline queued_tile tile_queue_unscanned(tile_queue *queue) {
 }
 
 /* The same, for a team that has requested its first batch. */
-static inline queued_tile tile_queue_first(tile_queue *queue, ek_f16 *entries) {
+static inline queued_tile tile_queue_first(tile_queue *queue, ek_u32x4 entries) {
     if (!queue->masked) return tile_queue_unscanned(queue);
     tile_queue_scan(queue, entries);
-    queue->found &= ~1u;
-    return (queued_tile){queue->scanned,
-                         !(queue->found >> MASK_SCAN_TILES & 1) && queue->scanned < queue->plain_tiles};
+    queue->seen &= ~1u;
+    return (queued_tile){queue->scanned, !(queue->biased & 1) && queue->scanned < queue->plain_tiles};
 }
 
 /* After tile_queue_refill. */
 static inline queued_tile tile_queue_next(tile_queue *queue) {
     if (!queue->masked) return tile_queue_unscanned(queue);
-    const uint32_t lowest = queue->found & (0 - queue->found) & MASK_SEEN;
-    const uint32_t index = lowest ? queue->scanned + log2_u32(lowest) * queue->step : queue->n_tiles;
-    queue->found -= lowest;
-    return (queued_tile){index, !(queue->found & lowest << MASK_SCAN_TILES) && index < queue->plain_tiles};
+    const uint32_t lowest = queue->seen & (0 - queue->seen);
+    const uint32_t index =
+        lowest ? queue->scanned + log2_u32(lowest) / tile_queue_lanes(queue) * queue->step : queue->n_tiles;
+    queue->seen -= lowest;
+    return (queued_tile){index, !(queue->biased & lowest) && index < queue->plain_tiles};
 }
 
 /* ---- In plans */

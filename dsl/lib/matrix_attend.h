@@ -133,7 +133,8 @@ EK_KERNEL attention_matrices(EK_CONST attention_shape shape, const float *q, con
                              cache_layout k_cache, cache_layout v_cache, logit_rules rules,
                              EK_SPEC(1) uint32_t teams, EK_SPEC(1) uint32_t kv_heads,
                              EK_SPEC(1) uint32_t crew, EK_SPEC(1) uint32_t stages, EK_SPEC(0) uint32_t dense,
-                             EK_SPEC(1) uint32_t masked, EK_SPEC(1) uint32_t capped) {
+                             EK_SPEC(0) uint32_t gathered, EK_SPEC(1) uint32_t masked,
+                             EK_SPEC(1) uint32_t capped) {
     ek_workgroup_of_teams(teams, MATRIX_TEAM);
     pipeline_pin_addresses();
     matrix_schedule s = matrix_schedule_of(&shape);
@@ -142,7 +143,7 @@ EK_KERNEL attention_matrices(EK_CONST attention_shape shape, const float *q, con
     if (!capped) rules.logit_softcap = 0.0f;
     const key_schedule *ks = &s.k.keys;
     const value_schedule *vs = &s.v.values;
-    matrix_pipe p = {.staging = matrix_staging_of(&s, pipeline_of(stages, crew, dense))};
+    matrix_pipe p = {.staging = matrix_staging_of(&s, pipeline_of(stages, crew, dense, gathered))};
     /* Setting up shares the staging areas, unless copies are already landing in them. */
     const uint32_t all_teams = teams * p.staging.team_bytes, room_at = pipeline_is_async() ? all_teams : 0;
     EK_SHARED float k_table[lookup_table_room(&ks->how)], v_table[lookup_table_room(&vs->how)];
@@ -164,17 +165,15 @@ EK_KERNEL attention_matrices(EK_CONST attention_shape shape, const float *q, con
         half_decoder_request(&vs->sharing.row, &s.v.halves, v_own, v_levels, s.one_table ? k_table : v_table),
         sums};
 
-    ek_u32x4 held[max_u32(tile_rounds(&p.staging.k), tile_rounds(&p.staging.v))];
+    ek_u32x4 held[max_u32(tile_held_chunks(&p.staging.k), tile_held_chunks(&p.staging.v))];
     p.held = held;
     p.shared = staged;
     p.crew_at = (ek_team_id() - crew_member(&p.staging.k)) * p.staging.team_bytes;
     p.queue = tile_queue_of(&rules, mask, masked, &queries, shape.tile_rows, s.tokens);
-    if (pipeline_is_async()) p.queue.batch = MASK_SCAN_TILES; /* there are registers to spare */
     p.k = tile_source_for(&p.staging.k, k, k_cache, &queries, p.queue.end);
     p.v = tile_source_for(&p.staging.v, v, v_cache, &queries, p.queue.end);
-    ek_f16 entries[MASK_SCAN_TILES];
     const uint32_t first = p.queue.unscanned;
-    if (masked) tile_queue_request(&p.queue, p.queue.first_position, entries);
+    const ek_u32x4 entries = masked ? tile_queue_request(&p.queue, p.queue.first_position) : (ek_u32x4){0};
     matrix_keys_begin(&keys, q, &queries, 0, (float *)(staged + room_at));
     if (pipeline_is_async())
         matrix_pipe_fill(&p, first, staged);
@@ -214,6 +213,9 @@ static inline work_split plan_attention_matrices(const attention_shape *shape, c
                         .stages = plan_stages(1),
                         .dense = plan_dense(k_cache, s.k.keys.sharing.row.bytes) &&
                                  plan_dense(v_cache, s.v.values.sharing.row.bytes)};
+    split.gathered = !split.dense && plan_gathered(k_cache, s.k.keys.sharing.row.bytes) &&
+                     plan_gathered(v_cache, s.v.values.sharing.row.bytes);
+    split.dense |= split.gathered;
     split.crew =
         plan_crew(split.kv_heads, !split.dense && k_cache->head_stride == s.k.keys.sharing.row.bytes &&
                                       v_cache->head_stride == s.v.values.sharing.row.bytes);

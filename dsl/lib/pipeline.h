@@ -13,6 +13,7 @@ enum {
     PIPELINE_MOST_KV_HEADS = 4,
     PIPELINE_MOST_CREWS = 15,
     PIPELINE_SHORT_ROW = 100,   /* bytes: decoding such rows takes longer than fetching them */
+    PIPELINE_SHORT_WINDOW = 16, /* chunks */
     PIPELINE_LONG_SHARE = 4096, /* tokens for a compute unit */
 
     PIPELINE_LONGEST_STRIDE = 1 << 24
@@ -30,16 +31,17 @@ static inline void pipeline_pin_addresses(void) {
 /* A kernel's specs, as they apply on this target. */
 typedef struct {
     uint32_t stages, crew;
-    bool dense;
+    bool dense, gathered;
 } pipeline;
 
-static inline pipeline pipeline_of(uint32_t stages, uint32_t crew, bool dense) {
-    return pipeline_is_async() ? (pipeline){stages, crew, dense} : (pipeline){1, 1, dense};
+static inline pipeline pipeline_of(uint32_t stages, uint32_t crew, bool dense, bool gathered) {
+    return pipeline_is_async() ? (pipeline){stages, crew, dense, false} : (pipeline){1, 1, dense, gathered};
 }
 
 static inline tile_shape pipeline_shape(pipeline p, const row_runs *row, uint32_t rows, uint32_t interleave) {
     tile_shape shape = tile_shape_of(row, rows, p.dense);
     shape.crew = p.crew;
+    shape.gathered = p.gathered && rows_can_be_gathered(row->bytes);
     shape.interleave = interleave;
     return shape;
 }
@@ -128,6 +130,29 @@ static inline void interior_copy_rows(const tile_source *source, uint32_t start,
     }
 }
 
+/* A crew gives each short window a whole number of the eight lanes that reach memory together, and copies no
+ * chunk that the rows do not touch. Lanes take the same chunk of rows that share their offset within one. */
+static inline void interior_copy_windows(const tile_source *source, uint32_t start, uint32_t mine,
+                                         uint32_t lanes, uint8_t *to) {
+    const tile_shape *shape = source->shape;
+    const uint32_t window = tile_window(shape), across = round_up_u32(window, PIPELINE_SHORT_WINDOW / 2),
+                   chunk = mine % across;
+    const uint32_t abreast = lanes / across, alike = CHUNK / shape->alignment,
+                   apart = max_u32(abreast, alike);
+    EK_UNROLL for (uint32_t phase = 0; phase < alike; phase++) {
+        const uint32_t row = mine / across + phase * abreast,
+                       at = source->first % CHUNK + row * source->stride;
+        const uint8_t *from =
+            source->memory + ((start & ~(CHUNK - 1)) + ((at & ~(CHUNK - 1)) + CHUNK * chunk));
+        if (phase * abreast >= apart || CHUNK * chunk >= at % CHUNK + source->row_bytes) continue;
+        EK_UNROLL for (uint32_t later = 0; later < shape->rows; later += alike) {
+            if (later % apart == 0)
+                ek_copy_async(to + (CHUNK * (row * window + chunk) + CHUNK * later * window),
+                              from + later * source->stride);
+        }
+    }
+}
+
 /* Lane `mine` of the crew's `lanes` takes every such chunk. */
 static inline void interior_copy(const tile_source *source, uint32_t start, uint32_t mine, uint32_t lanes,
                                  uint8_t *to) {
@@ -155,7 +180,10 @@ static inline void tile_copy_async(const tile_source *source, uint32_t tile, boo
     const tile_shape *shape = source->shape;
     const uint32_t lanes = shape->crew * ek_team_width(),
                    mine = crew_member(shape) * ek_team_width() + ek_lane(), chunks = tile_chunks(shape);
-    if (exists & tile_is_interior(source, tile)) {
+    const bool interior = exists & tile_is_interior(source, tile);
+    if (interior && shape->crew > 1 && tile_window(shape) <= PIPELINE_SHORT_WINDOW) {
+        interior_copy_windows(source, tile_start(source, tile), mine, lanes, stage + crew_at);
+    } else if (interior) {
         interior_copy(source, tile_start(source, tile), mine, lanes, stage + (crew_at + CHUNK * mine));
     } else if (exists) {
         for (uint32_t i = mine; i < chunks; i += lanes) {
@@ -216,6 +244,13 @@ static inline ek_int plan_kv_heads(const cache_counts *n, uint32_t tile_rows, co
     return heads;
 }
 
+/* Only tiles that travel through registers gain by it. */
+static inline bool plan_gathered(const cache_layout *cache, uint32_t row_bytes) {
+    const bool whole = rows_can_be_gathered(row_bytes) && cache->row_stride % PIECE == 0 &&
+                       cache->head_stride % PIECE == 0 && cache->batch_stride % PIECE == 0;
+    return !pipeline_is_async() && whole;
+}
+
 /* The heads of a crew must touch. */
 static inline ek_int plan_crew(ek_int kv_heads, bool touching) {
     return pipeline_is_async() && touching && ek_tunable("crews", 1) > 0 ? kv_heads : 1;
@@ -223,8 +258,8 @@ static inline ek_int plan_crew(ek_int kv_heads, bool touching) {
 
 /* A second eight teams hide the latency of short rows' decoding, but lengthen a workgroup's start and end. */
 static inline ek_int plan_matrix_teams(const cache_counts *n, const work_split *split, uint32_t row_bytes) {
-    const ek_int enough = split->crew > 1 ? PIPELINE_LONG_SHARE / 4 : PIPELINE_LONG_SHARE;
-    return pipeline_is_async() && row_bytes <= PIPELINE_SHORT_ROW &&
+    const ek_int enough = split->crew > 1 || split->gathered ? PIPELINE_LONG_SHARE / 4 : PIPELINE_LONG_SHARE;
+    return (pipeline_is_async() || split->gathered) && row_bytes <= PIPELINE_SHORT_ROW &&
                    plan_unit_tokens(n, split->rows) >= enough
                ? 16
                : 8;
@@ -235,7 +270,7 @@ static inline ek_int plan_stages(ek_int wanted) {
 }
 
 static inline pipeline plan_pipeline(const work_split *split) {
-    return pipeline_of((uint32_t)split->stages, (uint32_t)split->crew, split->dense);
+    return pipeline_of((uint32_t)split->stages, (uint32_t)split->crew, split->dense, split->gathered);
 }
 
 /* As plan_split, once every KV head has the same number of teams. Scratch suits any number of heads. */

@@ -102,7 +102,7 @@ typedef struct {
     uint32_t rows;      /* of queries, in a tile */
     ek_int count, most; /* the splits of these tokens, and of any number */
     ek_int kv_heads, teams, crew, stages;
-    bool dense;
+    bool dense, gathered; /* as in a tile_shape */
 } work_split;
 
 /* The most splits with which all workgroups start at once, `per_unit` to a compute unit. A second wave would

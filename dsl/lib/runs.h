@@ -149,6 +149,29 @@ static inline void run_load(const row_runs *row, row_place place, uint32_t run, 
     run_load_words(row, place, run, false, codes);
 }
 
+/* Whether a run has its blocks to itself, and the words that hold its codes mostly hold its scale too. */
+static inline bool run_is_whole(const row_runs *row) {
+    return row->period_runs == 1 && row->format->alignment == 2 && row->period_bytes % 4 == 2 &&
+           8 * row->period_bytes == run_bits(row) + 16;
+}
+
+/* As run_load, for such a run. `blocks` gets its bytes, from which the scale needs no load of its own. */
+static inline void run_load_whole(const row_runs *row, row_place place, uint32_t run, run_codes *codes,
+                                  uint32_t *blocks) {
+    const uint32_t byte = run_period_at(row, place, run) + place.step, count = (row->period_bytes + 2) / 4;
+    const uint32_t *words = (const uint32_t *)(place.memory + (byte & ~3u));
+    EK_UNROLL for (uint32_t i = 0; i < count; i++) {
+        blocks[i] = ek_funnel_shift(words[i], i + 1 < count ? words[i + 1] : 0, byte % 4 * 8);
+    }
+    EK_UNROLL for (uint32_t segment = 0; segment < ek_run_segments(row->format, row->length); segment++) {
+        const uint32_t start = ek_segment_start(row->format, row->length, 0, segment);
+        codes->skips[segment] = start % 32;
+        EK_UNROLL for (uint32_t i = start / 32; i < count; i++) {
+            codes->words[segment][i - start / 32] = blocks[i];
+        }
+    }
+}
+
 /* Turns the codes of an even run into those of its twin. */
 static inline void codes_to_twin(const row_runs *row, run_codes *codes) {
     EK_UNROLL for (uint32_t segment = 0; segment < ek_run_segments(row->format, row->length); segment++) {

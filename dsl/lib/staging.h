@@ -2,14 +2,16 @@
  * in flight while the team computes, then to its own piece of shared memory.
  *
  * A *dense* cache, whose rows touch, is copied as one stretch. Otherwise each row is copied to a window of
- * its own. Either way a row keeps its offset within a chunk, which the loading of a run absorbs. */
+ * its own. Either way a row keeps its offset within a chunk, which the loading of a run absorbs. Rows that
+ * are whole *pieces* of 8 bytes can instead be *gathered* into a dense tile, which is smaller and has fewer
+ * bank conflicts than windows. */
 #ifndef EK_LIB_STAGING_H
 #define EK_LIB_STAGING_H
 
 #include "lib/cache.h"
 #include "lib/runs.h"
 
-enum { CHUNK = 16 };
+enum { CHUNK = 16, PIECE = 8 };
 
 /* Known when the pipeline is created, and all but `dense`, `crew` and `interleave` at generation. */
 typedef struct {
@@ -18,16 +20,27 @@ typedef struct {
     uint32_t crew;       /* teams that stage together: theirs are neighbouring rows, which share a window */
     uint32_t interleave; /* of a dense tile's rows: see tile_position */
     bool cached;         /* whether long rows too are copied through the nearest cache */
+    bool gathered;       /* whether the tile is dense although the cache is not */
 } tile_shape;
 
 static inline tile_shape tile_shape_of(const row_runs *row, uint32_t rows, bool dense) {
-    return (tile_shape){rows, row->bytes, min_u32(row->format->alignment, CHUNK), dense, 1, 1, false};
+    return (tile_shape){rows, row->bytes, min_u32(row->format->alignment, CHUNK), dense, 1, 1, false, false};
 }
 
 /* Where the row that lanes call `row` is in its tile. Eight rows that they take together lie `interleave`
  * apart, which spreads some lengths of row over more banks. */
 static inline uint32_t tile_position(uint32_t interleave, uint32_t row) {
     return row % 8 * interleave + row / 8 % interleave + row / (8 * interleave) * (8 * interleave);
+}
+
+/* The rows that a team gathers at once. */
+static inline uint32_t rows_abreast(uint32_t row_bytes) {
+    return ek_target(EK_TEAM_WIDTH) / ceil_div_u32(row_bytes, PIECE);
+}
+
+/* Long rows would leave lanes idle, and those of some lengths would all start on the same few banks. */
+static inline bool rows_can_be_gathered(uint32_t row_bytes) {
+    return row_bytes % PIECE == 0 && row_bytes % 64 != 0 && rows_abreast(row_bytes) >= 3;
 }
 
 /* The chunks that a stretch can touch. */
@@ -49,6 +62,13 @@ static inline uint32_t tile_chunks(const tile_shape *shape) {
 static inline uint32_t tile_rounds(const tile_shape *shape) {
     return ceil_div_u32(shape->rows * chunks_around(shape->row_bytes, shape->alignment),
                         ek_target(EK_TEAM_WIDTH));
+}
+
+/* The same, for a tile that may be gathered. */
+static inline uint32_t tile_held_chunks(const tile_shape *shape) {
+    if (!rows_can_be_gathered(shape->row_bytes)) return tile_rounds(shape);
+    return max_u32(tile_rounds(shape),
+                   ceil_div_u32(shape->rows, CHUNK / PIECE * rows_abreast(shape->row_bytes)));
 }
 
 /* A run may read a word past its row. */
@@ -75,7 +95,7 @@ static inline tile_source tile_source_of(const tile_shape *shape, const uint8_t 
                          begin,
                          begin + cache->extent,
                          (begin + cache_first_row(cache)) & aligned,
-                         shape->dense ? shape->row_bytes : cache->row_stride & aligned,
+                         shape->dense && !shape->gathered ? shape->row_bytes : cache->row_stride & aligned,
                          n_rows,
                          shape->crew * shape->row_bytes};
 }
@@ -115,7 +135,7 @@ static inline row_place tile_row(const tile_source *source, uint32_t tile, const
                                  uint32_t team_at, uint32_t first, uint32_t later) {
     const tile_shape *shape = source->shape;
     const uint32_t alike = CHUNK / shape->alignment, row = first + later % alike,
-                   start = tile_start(source, tile) % CHUNK;
+                   start = shape->gathered ? 0 : tile_start(source, tile) % CHUNK;
     const uint32_t window = CHUNK * tile_window(shape),
                    further = tile_position(shape->interleave, later) * shape->row_bytes;
     if (shape->dense)
@@ -128,7 +148,30 @@ static inline row_place tile_row(const tile_source *source, uint32_t tile, const
 
 /* ---- Copying */
 
+/* Where `unit` bytes of a gathered tile come from: those at place `at`, but `later` rows on. */
+static inline uint32_t gathered_offset(const tile_source *source, uint32_t tile, uint32_t at, uint32_t later,
+                                       uint32_t unit) {
+    const tile_span span = tile_span_of(source, tile);
+    const uint32_t row_bytes = source->shape->row_bytes,
+                   first = at / row_bytes * source->stride + at % row_bytes;
+    return span.start + min_u32(first + later * source->stride, span.reach + 1 - unit);
+}
+
+static inline void pieces_request(const tile_source *source, uint32_t tile, ek_u32x4 *held) {
+    const uint32_t row_bytes = source->shape->row_bytes, abreast = rows_abreast(row_bytes);
+    const uint32_t at = min_u32(PIECE * ek_lane(), abreast * row_bytes - PIECE);
+    if (source->first % PIECE) return;
+    EK_UNROLL for (uint32_t i = 0; i * abreast < source->shape->rows; i++) {
+        const uint32_t from = gathered_offset(source, tile, at, i * abreast, PIECE);
+        ((ek_u32x2 *)held)[i] = *(const ek_u32x2 *)(source->memory + (from & ~(PIECE - 1)));
+    }
+}
+
 static inline void tile_request(const tile_source *source, uint32_t tile, ek_u32x4 *held) {
+    if (source->shape->gathered) {
+        pieces_request(source, tile, held);
+        return;
+    }
     if (!chunks_readable(source, tile_span_of(source, tile))) return;
     EK_UNROLL for (uint32_t round = 0; round < tile_rounds(source->shape); round++) {
         const uint32_t i = round * ek_team_width();
@@ -154,10 +197,28 @@ static inline void tile_copy_with_care(const tile_source *source, uint32_t tile,
         to[i] = word_with_care(source, chunk_offset(source, tile, i / 4) + i % 4 * 4);
 }
 
+/* A view that starts within a piece is gathered now, word by word. */
+static inline void pieces_publish(const tile_source *source, uint32_t tile, const ek_u32x4 *held,
+                                  uint8_t *to) {
+    const uint32_t rows = source->shape->rows, row_bytes = source->shape->row_bytes,
+                   abreast = rows_abreast(row_bytes);
+    if (source->first % PIECE) {
+        for (uint32_t i = ek_lane(); i < rows * row_bytes / 4; i += ek_team_width())
+            ((uint32_t *)to)[i] = word_with_care(source, gathered_offset(source, tile, 4 * i, 0, 4));
+        return;
+    }
+    EK_UNROLL for (uint32_t i = 0; i * abreast < rows; i++) {
+        if (PIECE * ek_lane() < min_u32(abreast, rows - i * abreast) * row_bytes)
+            ((ek_u32x2 *)(to + i * abreast * row_bytes))[ek_lane()] = ((const ek_u32x2 *)held)[i];
+    }
+}
+
 /* Replaces the team's tile with the one that was requested. */
 static inline void tile_publish(const tile_source *source, uint32_t tile, const ek_u32x4 *held, uint8_t *to) {
     ek_team_barrier();
-    if (chunks_readable(source, tile_span_of(source, tile))) {
+    if (source->shape->gathered) {
+        pieces_publish(source, tile, held, to);
+    } else if (chunks_readable(source, tile_span_of(source, tile))) {
         EK_UNROLL for (uint32_t round = 0; round < tile_rounds(source->shape); round++) {
             const uint32_t i = round * ek_team_width() + ek_lane();
             if (i < tile_chunks(source->shape)) ((ek_u32x4 *)to)[i] = held[round];
