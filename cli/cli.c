@@ -2,25 +2,30 @@
 #include "cli/cli.h"
 
 #include "support/suggest.h"
+#include "support/terminal.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
-static void report(const cli *self, const char *kind, const char *format, va_list arguments)
+static const char *report(const cli *self, diag_severity kind, const char *format, va_list arguments)
     PRINTF_LIKE(3, 0);
 
-static void report(const cli *self, const char *kind, const char *format, va_list arguments) {
-    fprintf(stderr, "%s: %s: ", self->program, kind);
-    vfprintf(stderr, format, arguments);
-    fputc('\n', stderr);
+/* Returns the message. */
+static const char *report(const cli *self, diag_severity kind, const char *format, va_list arguments) {
+    text message = {.memory = self->memory};
+    text_vprintf(&message, format, arguments);
+    fprintf(stderr, "%s: %s%s\n", self->program, terminal_label(kind, terminal_has_colour()),
+            text_string(&message));
+    return text_string(&message);
 }
 
 int cli_fail(cli *self, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    report(self, "error", format, arguments);
+    const char *message = report(self, DIAG_ERROR, format, arguments);
+    if (!self->error) self->error = message;
     va_end(arguments);
     return self->status = STATUS_FAILED;
 }
@@ -28,7 +33,8 @@ int cli_fail(cli *self, const char *format, ...) {
 int cli_misuse(cli *self, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    report(self, "error", format, arguments);
+    const char *message = report(self, DIAG_ERROR, format, arguments);
+    if (!self->error) self->error = message;
     va_end(arguments);
     fprintf(stderr, "Try '%s%s%s --help'.\n", self->program, self->command ? " " : "",
             self->command ? self->command->name : "");
@@ -38,7 +44,7 @@ int cli_misuse(cli *self, const char *format, ...) {
 void cli_note(const cli *self, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    report(self, "note", format, arguments);
+    report(self, DIAG_NOTE, format, arguments);
     va_end(arguments);
 }
 

@@ -38,6 +38,7 @@ typedef struct {
     const char *operand; /* the first argument that is not an option, if the command has an `operand` */
     cli_selection selection;
     int status;                          /* what to exit with once a function below has failed */
+    const char *error;                   /* the first that was reported, or null */
     const struct cli_compiler *compiler; /* null in ekrun */
     struct cli_build *build;             /* the compiler's state */
 } cli;
