@@ -14,6 +14,13 @@ static const operator_model *find_model(const manifest_instance *instance) {
     /* A user's operator that takes a built-in's name and brings no cases is held to the built-in's oracle. */
     for (size_t i = 0; i < COUNT_OF(models) && instance->case_count == 0; i++)
         if (!strcmp(models[i]->name, instance->operator_name)) return models[i];
+    /* These have names that a user's operator, which always has a native build, may well take for another
+     * job. */
+    static const operator_model *const commonly_named[] = {
+        &mul_mm_model,       &rms_norm_model,      &rope_model,        &gated_activation_model,
+        &residual_add_model, &sample_greedy_model, &sample_top_k_model};
+    for (size_t i = 0; i < COUNT_OF(commonly_named) && !instance->reference; i++)
+        if (!strcmp(commonly_named[i]->name, instance->operator_name)) return commonly_named[i];
     return &user_model;
 }
 
@@ -37,8 +44,9 @@ const char *subject_open(subject *s, format_shelf *shelf, site where, const mani
     const char *v_name = ekrt_find_constant(instance, "v_format"), *error = NULL;
     if (name) s->format = format_load(shelf, where.bundle, name, &error);
     if (v_name) s->v_format = format_load(shelf, where.bundle, v_name, &error);
-    const bool needs_format =
-        s->model != &merge_model && s->model != &istft_model && s->model != &bandwidth_model;
+    const bool needs_format = s->model == &score_model || s->model == &attention_model ||
+                              s->model == &get_rows_model || s->model == &set_rows_model ||
+                              s->model == &mul_mv_model;
     if (!error && ((needs_format && !name) || (s->model == &attention_model && !v_name)))
         return "the instance lacks the formats that the built-in operator of this name has; give it EK_CASES";
     return error;

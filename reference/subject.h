@@ -38,7 +38,8 @@ typedef struct operator_model {
 } operator_model;
 
 extern const operator_model score_model, attention_model, merge_model, get_rows_model, set_rows_model,
-    mul_mv_model, istft_model, bandwidth_model, user_model;
+    mul_mv_model, mul_mm_model, rms_norm_model, rope_model, gated_activation_model, residual_add_model,
+    sample_greedy_model, sample_top_k_model, istft_model, bandwidth_model, user_model;
 
 /* Null on success, else what went wrong. Close the subject either way. */
 const char *subject_open(subject *s, format_shelf *shelf, site where, const manifest_instance *instance);

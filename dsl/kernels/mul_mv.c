@@ -6,6 +6,7 @@
  * *passes*. The products gather in shared memory, and y is written once, at the end: a store among the
  * barriers would make each of them a fence, which waits for the loads in flight. */
 #include "lib/pipeline.h"
+#include "lib/product_plan.h"
 #include "lib/serial_matrix.h"
 #include "lib/strips.h"
 
@@ -13,32 +14,7 @@ enum {
     MUL_MV_MAX_COLUMNS = 8,
     TEAM_ROWS = 128, /* whose products a team has room for; half as many with several columns */
     MOST_STAGES = 4,
-    REBASE_LANES = 128,
-    REBASE_FLOATS = 512,
 };
-
-/* ---- Columns in the natural basis are first brought to the stored one, in scratch memory. */
-
-/* The natural values that a workgroup takes: whole spans. */
-static uint32_t rebase_length(const ek_format *format) {
-    const uint32_t span = basis_span(format);
-    return span * max_u32(1, REBASE_FLOATS / basis_room(format, span));
-}
-
-/* The stride is in floats; `stored` is dense. */
-EK_KERNEL rebase_columns(EK_CONST const ek_format *format, const uint8_t *params, const float *x,
-                         float *stored, uint32_t row_length, uint32_t column_stride) {
-    basis_workgroup(REBASE_LANES);
-    const uint32_t most = rebase_length(format), column = ek_group_id(1);
-    const uint32_t first = ek_group_id(0) * most, length = min_u32(most, row_length - first);
-    EK_SHARED float values[basis_room(format, most)], spare[basis_spare_room(format, most)];
-    for (uint32_t at = ek_local_id(); at < length; at += ek_local_size())
-        values[at] = x[column * column_stride + first + at];
-    basis_to_stored(format, params, values, spare, length);
-    float *to = stored + basis_length(format, EK_STORED, column * row_length + first);
-    for (uint32_t at = ek_local_id(); at < basis_length(format, EK_STORED, length); at += ek_local_size())
-        to[at] = values[at];
-}
 
 /* ---- How the work is shared out */
 
@@ -284,53 +260,13 @@ EK_OPERATOR mul_mv(EK_CONST const ek_format *format, EK_CONST EK_DEFAULT(EK_NATU
                    ek_int row_stride, ek_int x_column_stride, ek_int y_column_stride) {
     ek_require(tile_columns == 1 || tile_columns == 2 || tile_columns == 4 || tile_columns == 8,
                "tile_columns is {}; it must be 1, 2, 4 or 8", tile_columns);
-    const bool rebases = basis == EK_NATURAL && basis_steps(format) > 0;
     n_columns = ek_or_default(n_columns, 1);
     ek_require(n_columns >= 0 && n_columns <= MUL_MV_MAX_COLUMNS, "n_columns is {}; it must be from 0 to {}",
                n_columns, MUL_MV_MAX_COLUMNS);
-    REQUIRE_AT_LEAST(n_rows, 0);
-    REQUIRE_MULTIPLE(row_length, rebases ? basis_span(format) : format->values);
-    const product_counts n = {n_rows, row_length / format->values, n_columns};
-
-    const ek_int row_bytes = n.row_blocks * format->bytes;
-    row_stride = ek_or_default(row_stride, row_bytes);
-    REQUIRE_MULTIPLE(row_stride, format->alignment);
-    const ek_int extent = strided_extent(n_rows, row_stride, row_bytes);
-    ek_alignment(matrix, format->alignment);
-    ek_extent(matrix, extent);
-    plan_params(format, params, 1, 0);
-
-    const ek_int x_bytes = 4 * n.row_blocks * basis_length(format, basis, format->values);
-    x_column_stride = ek_or_default(x_column_stride, x_bytes);
-    REQUIRE_MULTIPLE(x_column_stride, 4);
-    ek_extent(x, strided_extent(n_columns, x_column_stride, x_bytes));
-
-    y_column_stride = ek_or_default(y_column_stride, 4 * n_rows);
-    REQUIRE_MULTIPLE(y_column_stride, 4);
-    ek_require(n_columns <= 1 || y_column_stride >= 4 * n_rows,
-               "the columns of y overlap: they have {} bytes and a stride of {}", 4 * n_rows,
-               y_column_stride);
-    ek_extent(y, strided_extent(n_columns, y_column_stride, 4 * n_rows));
-
-    const float *stored = x;
-    if (rebases) {
-        const ek_int stored_bytes = 4 * n.row_blocks * ek_stored_values(format);
-        float *scratch = ek_scratch(n_columns * stored_bytes);
-        ek_grid(ceil_div(row_length, rebase_length(format)), n_columns, 1);
-        rebase_columns(format, params, x, scratch, (uint32_t)row_length,
-                       kernel_stride(n_columns, x_column_stride / 4));
-        stored = scratch;
-        x_column_stride = stored_bytes;
-    }
-    const product_layout layout = {(uint32_t)n_rows,
-                                   (uint32_t)n.row_blocks,
-                                   (uint32_t)n_columns,
-                                   kernel_stride(n_rows, row_stride),
-                                   (uint32_t)extent,
-                                   kernel_stride(n_columns, x_column_stride / 4),
-                                   kernel_stride(n_columns, y_column_stride / 4)};
+    const product_operands p = plan_product(format, basis, matrix, params, x, y, n_rows, row_length,
+                                            n_columns, row_stride, x_column_stride, y_column_stride);
     if (serial_is_chosen())
-        plan_serial_product(format, tile_columns, matrix, params, stored, y, &n, layout);
+        plan_serial_product(format, tile_columns, matrix, params, p.x, y, &p.n, p.layout);
     else
-        plan_strips(format, tile_columns, matrix, params, stored, y, &n, layout, row_stride);
+        plan_strips(format, tile_columns, matrix, params, p.x, y, &p.n, p.layout, p.row_stride);
 }
