@@ -14,8 +14,10 @@ if(webgpu_header)
   set_source_files_properties(backends/webgpu_device.c PROPERTIES COMPILE_DEFINITIONS
                               EKRT_WEBGPU_DIRECTORY="${EKGEN_WEBGPU_PREFIX}/lib")
   # Nothing links this, but it must go on compiling.
-  add_library(ekrt_without_webgpu OBJECT backends/no_webgpu.c)
-  target_link_libraries(ekrt_without_webgpu PRIVATE PkgConfig::CJSON)
+  if(EKGEN_TESTS)
+    add_library(ekrt_without_webgpu OBJECT backends/no_webgpu.c)
+    target_link_libraries(ekrt_without_webgpu PRIVATE PkgConfig::CJSON)
+  endif()
 else()
   list(FILTER sources EXCLUDE REGEX "/webgpu[a-z_]*[.]c$")
 endif()
@@ -34,6 +36,8 @@ set_target_properties(ekrt_shared PROPERTIES OUTPUT_NAME ekrt VERSION ${PROJECT_
 foreach(library ekrt ekrt_shared)
   # A folder with ekrt.h alone keeps the internal headers off a user's include path.
   target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}/include>)
-  target_link_libraries(${library} PRIVATE PkgConfig::CJSON Threads::Threads ${CMAKE_DL_LIBS})
+  target_link_libraries(${library} PRIVATE $<BUILD_INTERFACE:PkgConfig::CJSON> Threads::Threads ${CMAKE_DL_LIBS})
+  add_library(ekgen::${library} ALIAS ${library})
 endforeach()
+target_link_libraries(ekrt INTERFACE $<INSTALL_INTERFACE:$<LINK_ONLY:ekgen::cjson>>)
 configure_file(ekrt.h include/ekrt.h COPYONLY)

@@ -25,7 +25,15 @@ function(ekgen_test name)
     set_tests_properties(${name} PROPERTIES COST 100)
   endif()
   # The user's own device profiles must not change a result.
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT_MODIFICATION EKGEN_PROFILE=set:)
+  set_property(TEST ${name} PROPERTY ENVIRONMENT_MODIFICATION EKGEN_PROFILE=set:)
+  # For a program that a test compiles against a library of this build.
+  list(JOIN sanitizer_flags " " flags)
+  set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT_MODIFICATION EKGEN_TEST_CFLAGS=set:${flags})
+endfunction()
+
+# A test that cannot be built here is a visible skip, and in CI a failure.
+function(missing_test name what)
+  ekgen_test(${name} COMMAND sh -c "echo 'missing: ${what}' && test \"$EKGEN_CI\" != 1 && exit 77")
 endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)

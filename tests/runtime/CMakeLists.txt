@@ -12,11 +12,6 @@ if(NOT EKGEN_COMPILER)
   return()
 endif()
 
-# A test that cannot be built here is a visible skip, and in CI a failure.
-function(missing_test name what)
-  ekgen_test(${name} COMMAND sh -c "echo 'missing: ${what}' && test \"$EKGEN_CI\" != 1 && exit 77")
-endfunction()
-
 ekgen_test(runtime_calls SOURCES calls.c LIBRARIES ek_runtime_testing COMMAND c)
 ekgen_test(runtime_calls_wgsl COMMAND test_runtime_calls wgsl)
 foreach(bits 128 256 512)
@@ -24,13 +19,19 @@ foreach(bits 128 256 512)
   set_tests_properties(runtime_calls_vulkan_${bits} PROPERTIES ENVIRONMENT LP_NATIVE_VECTOR_WIDTH=${bits})
 endforeach()
 
+ekgen_test(runtime_vulkan_faults SOURCES vulkan_faults.c LIBRARIES ek_runtime_testing)
+target_include_directories(test_runtime_vulkan_faults SYSTEM PRIVATE ${EKGEN_VULKAN_INCLUDE})
+target_link_options(test_runtime_vulkan_faults PRIVATE LINKER:--wrap=ekrt_library_function)
+set_tests_properties(runtime_vulkan_faults PROPERTIES ENVIRONMENT GALLIVM_PERF=nopt)
+
 ekgen_test(runtime_matrix_order SOURCES matrix_order.c LIBRARIES ek_runtime_testing)
 
 ekgen_test(runtime_allocations SOURCES allocations.c LIBRARIES ek_runtime_testing)
 target_link_options(test_runtime_allocations PRIVATE
                     LINKER:--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc,--wrap=posix_memalign,--wrap=free)
 
-add_subdirectory(${PROJECT_SOURCE_DIR}/examples/host host)
+add_executable(score_host ${PROJECT_SOURCE_DIR}/examples/host/main.c)
+target_link_libraries(score_host PRIVATE ekrt)
 ekgen_test(runtime_programs SOURCES programs.c LIBRARIES ek_runtime_testing)
 target_compile_definitions(test_runtime_programs PRIVATE LIBRARY="$<TARGET_FILE:ekrt_shared>")
 add_dependencies(test_runtime_programs ekrt_shared score_host)
