@@ -2,6 +2,8 @@
  * that a collision is only a miss, and a trailer. Writers rename a finished file into place. */
 #include "runtime/cache.h"
 
+#include "runtime/checksums.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -17,18 +19,9 @@ typedef struct {
     char magic[8];           /* ends in the version of this layout */
 } entry_trailer;
 
-static const uint64_t HASH_START = 0xcbf29ce484222325U;
-
-/* FNV-1a. */
-static uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size) {
-    for (size_t i = 0; i < size; i++)
-        hash = (hash ^ ((const uint8_t *)bytes)[i]) * 0x100000001b3U;
-    return hash;
-}
-
 static entry_trailer trailer_of(const void *bytes, size_t size) {
     return (entry_trailer){
-        size, hash_bytes(HASH_START, bytes, size), {'e', 'k', 'c', 'a', 'c', 'h', 'e', '1'}};
+        size, ekrt_hash(EKRT_HASH_START, bytes, size), {'e', 'k', 'c', 'a', 'c', 'h', 'e', '1'}};
 }
 
 static bool entry_path(const char *kind, const char *const *key, char path[PATH_MAX]) {
@@ -42,9 +35,9 @@ static bool entry_path(const char *kind, const char *const *key, char path[PATH_
         }
     }
     if (!root || !root[0]) return false;
-    uint64_t hash = HASH_START;
+    uint64_t hash = EKRT_HASH_START;
     for (; *key; key++)
-        hash = hash_bytes(hash, *key, strlen(*key) + 1);
+        hash = ekrt_hash(hash, *key, strlen(*key) + 1);
     return snprintf(path, PATH_MAX, "%s%s/%s/%016" PRIx64, root, below, kind, hash) < PATH_MAX;
 }
 

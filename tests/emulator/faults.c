@@ -43,6 +43,7 @@ static int emit_bundles(void **state) {
     sound = test_directory();
     test_expect(0, "for t in metal cuda; do ekgen emit --target $t -o %s " KERNELS "/mirror.c || exit; done",
                 sound);
+    test_expect(0, "find %s -name checksums.json -delete", sound);
     return 0;
 }
 
