@@ -6,6 +6,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* AddressSanitizer sees an overrun within a chunk only if it is told of a gap after each allocation. */
+#if defined(__SANITIZE_ADDRESS__) || defined(FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
+#include <sanitizer/asan_interface.h>
+enum { GAP_BYTES = 16 };
+#else
+#define ASAN_POISON_MEMORY_REGION(address, bytes) ((void)0)
+enum { GAP_BYTES = 0 };
+#endif
+
 enum { CHUNK_BYTES = 1 << 18, ALIGNMENT = 16 };
 
 struct arena_chunk {
@@ -27,13 +36,14 @@ static char *add_chunk(arena *memory, size_t bytes) {
 
 void *arena_alloc(arena *memory, size_t bytes) {
     if (bytes > CHUNK_BYTES / 4) return add_chunk(memory, bytes);
-    bytes = (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-    if (!memory->next || bytes > (size_t)(memory->end - memory->next)) {
+    const size_t span = (bytes + GAP_BYTES + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    if (!memory->next || span > (size_t)(memory->end - memory->next)) {
         memory->next = add_chunk(memory, CHUNK_BYTES);
         memory->end = memory->next + CHUNK_BYTES;
     }
-    memory->next += bytes;
-    return memory->next - bytes;
+    ASAN_POISON_MEMORY_REGION(memory->next + bytes, span - bytes);
+    memory->next += span;
+    return memory->next - span;
 }
 
 void *arena_copy(arena *memory, const void *from, size_t bytes) {
