@@ -1,14 +1,86 @@
-/* Runs the steps of format analysis, and says what came of them. */
+/* Runs the steps of format analysis, and says what stood in the way. */
 #include "codegen/analysis/analysis.h"
-
-#include <string.h>
 
 /* The work grows with the square of this. */
 enum { MAX_ANALYSED_VALUES = 1024 };
 
-void obstruct(format_analysis *a, const ir_node *node, const char *why) {
-    a->obstacle = arena_printf(a->s->memory, "this expression %s", why);
-    a->obstacle_at = node->at;
+static const struct {
+    const char *message, *advice;
+} obstacles[] = {
+    [OBSTACLE_BLOCK_SIZE] = {"a block has more than 1024 values", "split it into smaller blocks"},
+    [OBSTACLE_CONTROL] =
+        {"this is not a plain expression of the block: it loops or indexes by the block's contents",
+         "loop a fixed number of times, and index only `static const` tables or parameters "
+         "by a code"},
+    [OBSTACLE_CHOICE] = {"this expression chooses between different scales",
+                         "write the choice as arithmetic, as in low + (high - low) * bit"},
+    [OBSTACLE_MIXTURE] = {"this expression mixes a scale and a code in a way that is not a sum of products",
+                          "apply the function to the code alone, and multiply by the scale afterwards"},
+    [OBSTACLE_SEVERAL_CODES] = {"this expression adds up codes that have different scales",
+                                "give them one scale, as in d * (coarse[a] + fine[b]); an offset for each "
+                                "channel is better taken off before encoding"},
+    [OBSTACLE_NO_CODE] = {"this expression has no bits of its own",
+                          "give each value a code that no other value decodes in the same way"},
+    [OBSTACLE_TERMS] = {"this expression has too many terms",
+                        "besides the code's term there is room for two, such as an offset and a constant "
+                        "pattern times a scale"},
+    [OBSTACLE_UNEVEN_TERMS] = {"this expression has more terms for some values than for others",
+                               "use one formula for all, with a table of constants that is 0 where a term is "
+                               "not wanted"},
+    [OBSTACLE_OUTSIDE] = {"this expression reads outside the block", "check its index"},
+    [OBSTACLE_WIDE_CODE] = {"this expression reads more than 32 bits of the block for one value",
+                            "convert what values share to a float by itself, and multiply by that"},
+    [OBSTACLE_INDIRECT] = {"this expression reads a place in the block that depends on its contents",
+                           "keep a codebook in a `static const` table or in the format's parameters, and "
+                           "only its scale in the block"},
+    [OBSTACLE_NOT_STORED] = {"this expression differs from value to value, and is not read from the block",
+                             "move a factor for each channel into the basis, with EK_DIAGONAL"},
+    [OBSTACLE_UNEVEN_CODES] = {"this expression reads more bits for some values than for others",
+                               "give every code the same width"},
+    [OBSTACLE_UNEVEN_LEVELS] =
+        {"this expression is not the same function of its code for every value",
+         "give each value bits of its own and one table for all, and move a factor for "
+         "each channel into the basis, with EK_DIAGONAL; digits in base 3 and vector "
+         "codebooks have no fast path"},
+    [OBSTACLE_SCATTERED] = {"this expression takes a code's bits from too many places",
+                            "store each code in at most four pieces"},
+};
+
+static bool is_authors(const format_analysis *a, source_location at) {
+    return at.file && (!at.file->library || at.file == a->format->descriptor->at.file);
+}
+
+typedef struct {
+    const format_analysis *a;
+    const ir_node *wanted;
+    bool *visited; /* by id */
+    source_location found;
+} location_search;
+
+static bool leads_to_wanted(location_search *search, const ir_node *node) {
+    if (search->visited[node->id]) return false;
+    search->visited[node->id] = true;
+    bool leads = node == search->wanted;
+    for (uint32_t i = 0; !leads && i < node->operand_count; i++)
+        leads = leads_to_wanted(search, node->operands[i]);
+    if (leads && !search->found.file && is_authors(search->a, node->at)) search->found = node->at;
+    return leads;
+}
+
+source_location authors_location(format_analysis *a, const ir_node *node) {
+    if (!ir_is_const(node) && is_authors(a, node->at)) return node->at;
+    location_search search = {a, node, ARENA_ARRAY(a->s->memory, bool, a->s->b->kernel->node_count), {0}};
+    for (uint32_t i = 0; !ir_is_const(node) && i < a->format->stored; i++)
+        if (leads_to_wanted(&search, a->values[i].decoded)) break;
+    return search.found.file ? search.found : a->decoder_at;
+}
+
+static void set_obstacle(format_analysis *a, source_location at, obstacle_kind kind) {
+    a->obstacle = (format_remark){at, obstacles[kind].message, obstacles[kind].advice};
+}
+
+void obstruct(format_analysis *a, const ir_node *node, obstacle_kind kind) {
+    set_obstacle(a, authors_location(a, node), kind);
     diag_abort(a->s->diag);
 }
 
@@ -19,9 +91,9 @@ static void run_steps(void *context) {
                 params = unknown_memory(s, "params", a->format->params_bytes);
     a->block = block.object->root;
     a->params = params.object->root;
+    a->decoder_at = format_member(s, a->format, "decode").function->at;
     if (a->format->stored > MAX_ANALYSED_VALUES) {
-        a->obstacle = arena_printf(s->memory, "a block has more than %d values", MAX_ANALYSED_VALUES);
-        a->obstacle_at = a->format->descriptor->at;
+        set_obstacle(a, a->format->descriptor->at, OBSTACLE_BLOCK_SIZE);
         return;
     }
     a->values = ARENA_ARRAY(s->memory, analysed_value, a->format->stored);
@@ -30,7 +102,7 @@ static void run_steps(void *context) {
     raise_deferred(s);
     find_terms(a);
     find_codes(a);
-    if (!find_runs(a, 1)->count) obstruct(a, a->values[0].own, "takes a code's bits from too many places");
+    if (!find_runs(a, 1)->count) obstruct(a, a->values[0].own, OBSTACLE_SCATTERED);
 }
 
 format_analysis *analyse_format(program *p, const format_info *format) {
@@ -42,30 +114,9 @@ format_analysis *analyse_format(program *p, const format_info *format) {
     /* What cannot be analysed is no mistake. If it is one too, the kernel that calls `decode` will say so. */
     a->s->diag = ARENA_NEW(p->memory, diagnostics);
     a->s->diag->messages.memory = p->memory;
-    if (!diag_try(a->s->diag, run_steps, a) && !a->obstacle) {
-        a->obstacle =
-            "this is not a plain expression of the block: it loops or indexes by the block's contents";
-        a->obstacle_at = a->s->b->at;
-    }
-    if (a->obstacle) a->code_bits = 0;
+    if (!diag_try(a->s->diag, run_steps, a) && !a->obstacle.message)
+        set_obstacle(a, is_authors(a, a->s->b->at) ? a->s->b->at : a->decoder_at, OBSTACLE_CONTROL);
+    if (a->obstacle.message) a->code_bits = 0;
     LIST_PUSH(p->memory, p->analyses, a);
     return a;
-}
-
-const char *format_summary(program *p, const format_info *format) {
-    format_analysis *a = analyse_format(p, format);
-    const source_location at = a->obstacle_at.file ? a->obstacle_at : format->descriptor->at;
-    if (a->obstacle)
-        return arena_printf(p->memory, "slow path: %s:%u:%u: %s", at.file->path, at.line, at.column,
-                            a->obstacle);
-    uint32_t length = MAX_RUN_LENGTH;
-    while (!find_runs(a, length)->count)
-        length /= 2;
-    const uint32_t segments = find_runs(a, length)->segments;
-    text out = {.memory = p->memory};
-    text_printf(&out, "%u-bit %scodes, runs of %u", a->code_bits, a->affine ? "affine " : "", length);
-    if (segments > 1) text_printf(&out, " in %u segments", segments);
-    if (a->terms > 1) text_printf(&out, ", %u terms", a->terms);
-    if (a->weighted) text_add(&out, ", weighted");
-    return text_string(&out);
 }

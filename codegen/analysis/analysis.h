@@ -6,10 +6,13 @@
 #ifndef CODEGEN_ANALYSIS_H
 #define CODEGEN_ANALYSIS_H
 
+#include "codegen/analysis/findings.h"
 #include "codegen/specialise/specialiser.h"
 
 /* The first three are those of dsl/ek_experimental.h. */
 enum { MAX_TERMS = 3, MAX_SEGMENTS = 4, SEGMENT_SPAN = 1024, MAX_CODE_BITS = 32, MAX_RUN_LENGTH = 64 };
+/* Levels of codes up to this wide are compared one by one. */
+enum { MAX_TABULATED_BITS = 10 };
 
 /* One stored value of a block. */
 typedef struct {
@@ -34,13 +37,14 @@ typedef struct format_analysis {
     specialiser *s; /* owns the nodes */
     ir_root *block, *params;
     analysed_value *values;
-    const char *obstacle; /* why the format is on the slow path, or null */
-    source_location obstacle_at;
+    source_location decoder_at;
+    format_remark obstacle; /* why the format is on the slow path, if it has a message */
 
     uint32_t terms, code_bits;
     ir_node *code, *level; /* a leaf, and the function of it that every value applies */
     bool weighted, one_scale, half_scales, finite, affine, half;
     uint32_t flip;
+    const float *levels; /* by code; null for wide codes, and for levels that depend on parameters */
     run_layout *runs[MAX_RUN_LENGTH + 1]; /* by length, on demand */
 } format_analysis;
 
@@ -58,14 +62,39 @@ ir_node *decode_value(specialiser *s, const format_info *format, value block, ui
 /* ---- analysis.c */
 
 format_analysis *analyse_format(program *p, const format_info *format);
-/* Gives up. `why` follows "this expression". */
-_Noreturn void obstruct(format_analysis *a, const ir_node *node, const char *why);
+
+/* What can stand in the way. analysis.c has the words and the advice for each. */
+typedef enum {
+    OBSTACLE_BLOCK_SIZE,
+    OBSTACLE_CONTROL,
+    OBSTACLE_CHOICE,
+    OBSTACLE_MIXTURE,
+    OBSTACLE_SEVERAL_CODES,
+    OBSTACLE_NO_CODE,
+    OBSTACLE_TERMS,
+    OBSTACLE_UNEVEN_TERMS,
+    OBSTACLE_OUTSIDE,
+    OBSTACLE_WIDE_CODE,
+    OBSTACLE_INDIRECT,
+    OBSTACLE_NOT_STORED,
+    OBSTACLE_UNEVEN_CODES,
+    OBSTACLE_UNEVEN_LEVELS,
+    OBSTACLE_SCATTERED
+} obstacle_kind;
+
+/* Gives up, because of this expression. */
+_Noreturn void obstruct(format_analysis *a, const ir_node *node, obstacle_kind kind);
+/* Where the node is in the author's code, or the nearest place there that uses it. */
+source_location authors_location(format_analysis *a, const ir_node *node);
 
 /* ---- terms.c, codes.c and runs.c: the steps, in order */
 
 void find_terms(format_analysis *a);
 void find_codes(format_analysis *a);
 const run_layout *find_runs(format_analysis *a, uint32_t length);
+bool scales_are_constant(const format_analysis *a);
+/* The first value of the block that has the same scales. */
+uint32_t scale_group(const format_analysis *a, uint32_t value);
 
 /* ---- replay.c */
 

@@ -8,8 +8,6 @@
 #include <math.h>
 #include <string.h>
 
-/* Levels of codes up to this wide are compared one by one. */
-enum { MAX_TABULATED_BITS = 10 };
 enum { ZERO = -1, ONE = -2, MIXED = -3 };
 
 /* Where each bit of a word comes from: a bit of the block, or one of the above. */
@@ -68,11 +66,10 @@ typedef struct {
 } code_search;
 
 static int32_t code_bit_for(code_search *c, const ir_node *node, uint32_t place) {
-    if (place >= 8 * c->a->format->bytes) obstruct(c->a, node, "reads outside the block");
+    if (place >= 8 * c->a->format->bytes) obstruct(c->a, node, OBSTACLE_OUTSIDE);
     for (uint32_t bit = 0; bit < c->bits; bit++)
         if (c->value->places[bit] == place) return (int32_t)bit;
-    if (c->bits == MAX_CODE_BITS)
-        obstruct(c->a, c->value->own, "reads more than 32 bits of the block for one value");
+    if (c->bits == MAX_CODE_BITS) obstruct(c->a, c->value->own, OBSTACLE_WIDE_CODE);
     c->value->places[c->bits] = place;
     return (int32_t)c->bits++;
 }
@@ -87,8 +84,7 @@ static void find_cuts(code_search *c, ir_node *node) {
         LIST_PUSH(c->a->s->memory, c->cuts, found);
         return;
     }
-    if (node->root == c->a->block)
-        obstruct(c->a, node, "reads a place in the block that depends on its contents");
+    if (node->root == c->a->block) obstruct(c->a, node, OBSTACLE_INDIRECT);
     for (uint32_t i = 0; i < node->operand_count; i++)
         find_cuts(c, node->operands[i]);
 }
@@ -120,9 +116,8 @@ static replayer in_place(format_analysis *a) {
 static ir_node *level_of(format_analysis *a, analysed_value *v) {
     code_search c = {.a = a, .value = v};
     find_cuts(&c, v->own);
-    if (!c.bits) obstruct(a, v->own, "differs from value to value, and is not read from the block");
-    if (a->code_bits && c.bits != a->code_bits)
-        obstruct(a, v->own, "reads more bits for some values than for others");
+    if (!c.bits) obstruct(a, v->own, OBSTACLE_NOT_STORED);
+    if (a->code_bits && c.bits != a->code_bits) obstruct(a, v->own, OBSTACLE_UNEVEN_CODES);
     a->code_bits = c.bits;
     a->code = ir_leaf(a->s->b, IR_SCALAR, IR_I32, 0, (uint32_t)~((1ull << c.bits) - 1));
     replayer r = in_place(a);
@@ -174,23 +169,42 @@ static void compare_values(format_analysis *a) {
     }
 }
 
+/* The factor that turns each of the format's levels into exactly the other function's, or 0. */
+static float ratio_to(format_analysis *a, ir_node *level) {
+    const float *other = a->levels ? tabulate(a, level) : NULL;
+    if (!other) return 0;
+    const uint32_t count = 1u << a->code_bits;
+    if (!memcmp(a->levels, other, count * sizeof *other)) return 1;
+    uint32_t first = 0;
+    while (first + 1 < count && a->levels[first] == 0)
+        first++;
+    const float ratio = other[first] / a->levels[first];
+    for (uint32_t code = 0; code < count; code++)
+        if (other[code] != ratio * a->levels[code]) return 0;
+    return ratio;
+}
+
+/* A way in which some value spells the levels, or a multiple of them. */
+typedef struct {
+    const ir_node *level;
+    float ratio;
+} level_spelling;
+
 void find_codes(format_analysis *a) {
     a->level = level_of(a, &a->values[0]);
-    const float *table = tabulate(a, a->level);
-    ir_nodes equal = {0};
-    LIST_PUSH(a->s->memory, equal, a->level);
+    a->levels = tabulate(a, a->level);
+    LIST(level_spelling) seen = {0};
+    LIST_PUSH(a->s->memory, seen, {a->level, 1});
     for (uint32_t i = 1; i < a->format->stored; i++) {
         ir_node *level = level_of(a, &a->values[i]);
-        bool seen = false;
-        for (uint32_t j = 0; j < equal.count; j++)
-            seen = seen || equal.items[j] == level;
-        if (seen) continue;
-        const float *other = table ? tabulate(a, level) : NULL;
-        if (!other || memcmp(table, other, sizeof(float) << a->code_bits) != 0)
-            obstruct(a, a->values[i].own, "is not the same function of its code for every value");
-        LIST_PUSH(a->s->memory, equal, level);
+        uint32_t j = 0;
+        while (j < seen.count && seen.items[j].level != level)
+            j++;
+        if (j == seen.count) LIST_PUSH(a->s->memory, seen, {level, ratio_to(a, level)});
+        if (seen.items[j].ratio == 0) obstruct(a, a->values[i].own, OBSTACLE_UNEVEN_LEVELS);
+        a->values[i].weights[0] *= seen.items[j].ratio;
     }
-    if (table) study_levels(a, table);
+    if (a->levels) study_levels(a, a->levels);
     a->half = a->code_bits == 16 && a->level == ir_unary(a->s->b, IR_WIDEN_HALF, a->code);
     compare_values(a);
 }

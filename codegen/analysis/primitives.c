@@ -1,5 +1,6 @@
 /* The primitives through which the DSL sees an analysis; dsl/ek_experimental.h defines them. */
 #include "codegen/analysis/analysis.h"
+#include "codegen/specialise/instance.h"
 
 #include <string.h>
 
@@ -125,6 +126,27 @@ static value code_bit(specialiser *s, const primitive_call *c) {
     return integer_of(s, &type_u32, runs_of(s, c)->sources[slot * bits + bit]);
 }
 
+static value is_analysing(specialiser *s, const primitive_call *c) {
+    (void)c;
+    return number(ir_bool(s->b, s->b->mode == IR_BUILD_EXPRESSION));
+}
+
+/* A kernel may be built more than once, so the last report on an operand stands. */
+static value report_lookup(specialiser *s, const primitive_call *c) {
+    const value *given = c->given.values;
+    const lookup_report report = {known_string(s, given[0]), known_string(s, given[1]),
+                                  (uint32_t)known_integer(s, given[2], "a run's length"),
+                                  (uint32_t)known_integer(s, given[3], "a table's size")};
+    if (!s->instance) return (value){0};
+    compiled_variant *variant = s->instance->variant;
+    uint32_t i = 0;
+    while (i < variant->lookups.count && strcmp(variant->lookups.items[i].operand, report.operand) != 0)
+        i++;
+    if (i == variant->lookups.count) LIST_PUSH(s->memory, variant->lookups, report);
+    variant->lookups.items[i] = report;
+    return (value){0};
+}
+
 const primitive run_primitives[] = {
     {"ek_analysed", analysed, 0},
     {"ek_level", level, 0},
@@ -137,5 +159,7 @@ const primitive run_primitives[] = {
     {"ek_segment_bits", segment_bits, 0},
     {"ek_segment_start", segment_start, 0},
     {"ek_code_bit", code_bit, 0},
+    {"ek_is_analysing", is_analysing, 0},
+    {"ek_report_lookup", report_lookup, 0},
     {NULL, NULL, 0},
 };

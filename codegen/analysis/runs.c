@@ -4,6 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The widest gap in a segment. The second is for codes in more bit planes than there are segments. */
+enum { NEAR_BITS = 64, PLANE_BITS = 256 };
+
 typedef struct {
     uint32_t value; /* in the period */
     uint32_t group; /* the first value that has the same scales */
@@ -28,7 +31,14 @@ static uint32_t place_in_period(const format_analysis *a, uint32_t value, uint32
     return 8 * format->bytes * (value / format->stored) + a->values[value % format->stored].places[bit];
 }
 
-static bool scales_are_constant(const format_analysis *a) {
+uint32_t scale_group(const format_analysis *a, uint32_t value) {
+    uint32_t group = 0;
+    while (memcmp(a->values[group].scales, a->values[value].scales, sizeof a->values->scales) != 0)
+        group++;
+    return group;
+}
+
+bool scales_are_constant(const format_analysis *a) {
     for (uint32_t i = 0; i < a->format->stored * a->terms; i++)
         if (!ir_is_const(a->values[i / a->terms].scales[i % a->terms])) return false;
     return true;
@@ -39,12 +49,8 @@ static bool scales_are_constant(const format_analysis *a) {
 static bool cut_into_runs(const format_analysis *a, run_layout *runs, uint32_t length) {
     const uint32_t stored = a->format->stored, total = runs->count * length;
     ranked *order = ARENA_ARRAY(a->s->memory, ranked, total);
-    for (uint32_t i = 0; i < total; i++) {
-        uint32_t group = 0;
-        while (memcmp(a->values[group].scales, a->values[i % stored].scales, sizeof a->values->scales) != 0)
-            group++;
-        order[i] = (ranked){i, group, place_in_period(a, i, 0)};
-    }
+    for (uint32_t i = 0; i < total; i++)
+        order[i] = (ranked){i, scale_group(a, i % stored), place_in_period(a, i, 0)};
     qsort(order, total, sizeof *order, compare_ranks);
     qsort(order, runs->count, length * sizeof *order, compare_runs);
     runs->values = ARENA_ARRAY(a->s->memory, uint32_t, total);
@@ -55,18 +61,18 @@ static bool cut_into_runs(const format_analysis *a, run_layout *runs, uint32_t l
     return true;
 }
 
-/* A bit of a slot's code moves from run to run. It joins a segment that moves alike and lies near. */
-static bool joins(const run_layout *runs, uint32_t segment, const uint32_t *places) {
+/* A bit of a slot's code moves from run to run. It joins a segment that moves alike and lies `near`. */
+static bool joins(const run_layout *runs, uint32_t segment, const uint32_t *places, uint32_t near) {
     const uint32_t *starts = runs->starts[segment];
     for (uint32_t run = 1; run < runs->count; run++)
         if (places[run] - places[0] != starts[run] - starts[0]) return false;
-    const uint32_t near = 64, end = starts[0] + runs->bits[segment];
+    const uint32_t end = starts[0] + runs->bits[segment];
     return places[0] + near >= starts[0] && places[0] < end + near &&
            runs->bits[segment] + near < SEGMENT_SPAN;
 }
 
-static bool place_bit(run_layout *runs, uint32_t *places, uint32_t *segment) {
-    for (*segment = 0; *segment < runs->segments && !joins(runs, *segment, places);)
+static bool place_bit(run_layout *runs, uint32_t *places, uint32_t near, uint32_t *segment) {
+    for (*segment = 0; *segment < runs->segments && !joins(runs, *segment, places, near);)
         ++*segment;
     if (*segment == MAX_SEGMENTS) return false;
     if (*segment == runs->segments) runs->starts[runs->segments++] = places;
@@ -79,14 +85,15 @@ static bool place_bit(run_layout *runs, uint32_t *places, uint32_t *segment) {
     return true;
 }
 
-static bool find_segments(const format_analysis *a, run_layout *runs, uint32_t length) {
+static bool find_segments(const format_analysis *a, run_layout *runs, uint32_t length, uint32_t near) {
+    *runs = (run_layout){.count = runs->count, .values = runs->values};
     const uint32_t total = length * a->code_bits;
     runs->sources = ARENA_ARRAY(a->s->memory, uint32_t, total);
     for (uint32_t i = 0; i < total; i++) {
         uint32_t *places = ARENA_ARRAY(a->s->memory, uint32_t, runs->count);
         for (uint32_t run = 0; run < runs->count; run++)
             places[run] = place_in_period(a, runs->values[run * length + i / a->code_bits], i % a->code_bits);
-        if (!place_bit(runs, places, &runs->sources[i])) return false;
+        if (!place_bit(runs, places, near, &runs->sources[i])) return false;
     }
     for (uint32_t i = 0; i < total; i++) {
         const uint32_t segment = runs->sources[i];
@@ -107,6 +114,8 @@ const run_layout *find_runs(format_analysis *a, uint32_t length) {
     runs->count = values / length;
     /* A run can span blocks only if they have no scales of their own. */
     const bool possible = values == a->format->stored || scales_are_constant(a);
-    if (!possible || !cut_into_runs(a, runs, length) || !find_segments(a, runs, length)) *runs = none;
+    if (!possible || !cut_into_runs(a, runs, length) ||
+        !(find_segments(a, runs, length, NEAR_BITS) || find_segments(a, runs, length, PLANE_BITS)))
+        *runs = none;
     return runs;
 }

@@ -10,6 +10,8 @@ typedef struct {
 
 /* Room for what merges down to MAX_TERMS. */
 enum { MAX_SUM = 16 };
+/* An integer that fewer values share may be a piece of their codes. */
+enum { LEAST_GROUP = 8 };
 
 typedef struct {
     term terms[MAX_SUM];
@@ -24,7 +26,8 @@ typedef struct {
 typedef struct {
     format_analysis *a;
     ir_builder *b;
-    node_facts *facts; /* by id, for the nodes that decoding made */
+    node_facts *facts;  /* by id, for the nodes that decoding made */
+    bool splits_levels; /* whether to take the constant out of a level such as 1 - t */
 } expander;
 
 static void count_users(expander *x, const ir_node *node, uint32_t user) {
@@ -49,18 +52,22 @@ static uint32_t magnitude_bits(const ir_node *node) {
     if (bits < 32) return bits;
     if (ir_is_const(node)) return 33 - (uint32_t)__builtin_clz(~(uint32_t)node->bits | 1);
     if (node->op == IR_SSHR && ir_is_const(node->operands[1])) return 32 - (uint32_t)node->operands[1]->bits;
+    if (node->op == IR_SHL && ~node->operands[1]->zeros < 32)
+        return magnitude_bits(node->operands[0]) + ~node->operands[1]->zeros;
     if (node->op != IR_ADD && node->op != IR_SUB && node->op != IR_MUL) return 32;
-    const uint32_t x = magnitude_bits(node->operands[0]), y = magnitude_bits(node->operands[1]);
+    const uint32_t x = magnitude_bits(node->operands[0]), y = x < 32 ? magnitude_bits(node->operands[1]) : 32;
     return node->op == IR_MUL ? x + y : 1 + (x > y ? x : y);
 }
 
-/* Whether an integer is a small product or difference of which one side is shared, as in scale * (code -
- * zero). A sum is left alone: it is more often a code put together from two places. */
+/* Whether an integer is small, and is arithmetic on something shared, as in scale * (code - zero). A sum or a
+ * shift is often a code put together from two places, so there a whole group must share it. */
 static bool holds_integer_scale(const expander *x, const ir_node *node) {
-    if ((node->op != IR_MUL && node->op != IR_SUB) || magnitude_bits(node) > 24) return false;
+    const bool may_be_code = node->op == IR_ADD || node->op == IR_SHL;
+    if ((!may_be_code && node->op != IR_MUL && node->op != IR_SUB) || magnitude_bits(node) > 24) return false;
     for (int i = 0; i < 2; i++) {
-        const ir_node *side = node->operands[i];
-        if ((is_shared(x, side) && x->facts[side->id].reads_block) || holds_integer_scale(x, side))
+        const node_facts *side = &x->facts[node->operands[i]->id];
+        if ((side->reads_block && side->users >= (may_be_code ? LEAST_GROUP : 2)) ||
+            holds_integer_scale(x, node->operands[i]))
             return true;
     }
     return false;
@@ -107,7 +114,7 @@ static void add_term(expander *x, const ir_node *at, sum *s, term t) {
             like->constant += t.constant;
         return;
     }
-    if (s->count == MAX_SUM) obstruct(x->a, at, "has too many terms");
+    if (s->count == MAX_SUM) obstruct(x->a, at, OBSTACLE_TERMS);
     s->terms[s->count++] = t;
 }
 
@@ -132,23 +139,54 @@ static sum multiply(expander *x, const ir_node *at, sum left, sum right) {
 
 static sum expand(expander *x, ir_node *node);
 
+static sum power_of_two(expander *x, ir_node *exponent) {
+    ir_node *power = ir_unary(x->b, IR_S2F, ir_binary(x->b, IR_SHL, ir_i32(x->b, 1), exponent));
+    if (ir_is_const(power)) return single(ir_real_value(power), NULL, NULL);
+    return is_shared(x, exponent) ? single(1, power, NULL) : single(1, NULL, power);
+}
+
 static sum expand_integer(expander *x, ir_node *node) {
     if (ir_is_const(node)) return single((double)ir_signed_value(node), NULL, NULL);
     if (is_shared(x, node)) return single(1, ir_unary(x->b, IR_S2F, node), NULL);
     if (!holds_integer_scale(x, node)) return single(1, NULL, ir_unary(x->b, IR_S2F, node));
-    const sum left = expand_integer(x, node->operands[0]), right = expand_integer(x, node->operands[1]);
-    return node->op == IR_MUL ? multiply(x, node, left, right) : add(x, node, left, right, -1);
+    const sum left = expand_integer(x, node->operands[0]);
+    if (node->op == IR_SHL) return multiply(x, node, left, power_of_two(x, node->operands[1]));
+    const sum right = expand_integer(x, node->operands[1]);
+    return node->op == IR_MUL ? multiply(x, node, left, right)
+                              : add(x, node, left, right, node->op == IR_ADD ? 1 : -1);
 }
 
-/* A choice between multiples of one scale, such as `sign ? -v : v`. */
+/* The sum where the condition is `holds`, and 0 elsewhere. */
+static sum only_where(ir_builder *b, ir_node *condition, bool holds, sum s) {
+    ir_node *zero = ir_real(b, IR_F32, 0);
+    sum kept = {0};
+    for (const term *t = s.terms; t < s.terms + s.count; t++) {
+        if (!t->constant) continue;
+        ir_node *scale = t->scale ? t->scale : ir_real(b, IR_F32, 1);
+        kept.terms[kept.count++] =
+            (term){t->constant, ir_select(b, condition, holds ? scale : zero, holds ? zero : scale), t->own};
+    }
+    return kept;
+}
+
+/* A choice between multiples of one scale, such as `sign ? -v : v`; or one that a whole group makes alike,
+ * which is then a choice of scales. */
 static sum expand_choice(expander *x, ir_node *node) {
+    ir_node *condition = node->operands[0];
     const sum first = expand(x, node->operands[1]), second = expand(x, node->operands[2]);
     const term l = first.terms[0], r = second.terms[0];
     const bool alike = l.scale == r.scale || !l.constant || !r.constant;
-    if (first.count > 1 || second.count > 1 || !alike || holds_scale(x, node->operands[0]))
-        obstruct(x->a, node, "chooses between different scales");
-    return single(1, l.constant ? l.scale : r.scale,
-                  ir_select(x->b, node->operands[0], unscaled(x->b, l), unscaled(x->b, r)));
+    if (first.count == 1 && second.count == 1 && alike && !holds_scale(x, condition))
+        return single(1, l.constant ? l.scale : r.scale,
+                      ir_select(x->b, condition, unscaled(x->b, l), unscaled(x->b, r)));
+    if (!is_shared(x, condition)) obstruct(x->a, node, OBSTACLE_CHOICE);
+    return add(x, node, only_where(x->b, condition, true, first), only_where(x->b, condition, false, second),
+               1);
+}
+
+static bool adds_constant(const ir_node *node) {
+    return (node->op == IR_FADD || node->op == IR_FSUB) &&
+           (ir_is_const(node->operands[0]) || ir_is_const(node->operands[1]));
 }
 
 static sum expand(expander *x, ir_node *node) {
@@ -158,7 +196,7 @@ static sum expand(expander *x, ir_node *node) {
     if (node->op == IR_FNEG) return add(x, node, (sum){0}, expand(x, operands[0]), -1);
     if (node->op == IR_FMUL) return multiply(x, node, expand(x, operands[0]), expand(x, operands[1]));
     if (is_shared(x, node)) return single(1, node, NULL);
-    if (!holds_scale(x, node)) return single(1, NULL, node);
+    if (!holds_scale(x, node) && !(x->splits_levels && adds_constant(node))) return single(1, NULL, node);
     if (converts_integer_scale(x, node)) return expand_integer(x, operands[0]);
     if (node->op == IR_SELECT) return expand_choice(x, node);
     if (node->op == IR_FADD || node->op == IR_FSUB)
@@ -166,42 +204,91 @@ static sum expand(expander *x, ir_node *node) {
     if (node->op == IR_FMA)
         return add(x, node, multiply(x, node, expand(x, operands[0]), expand(x, operands[1])),
                    expand(x, operands[2]), 1);
-    if (node->op != IR_FDIV || !is_shared(x, operands[1]))
-        obstruct(x->a, node, "mixes a scale and a code in a way that is not a sum of products");
+    if (node->op != IR_FDIV || !is_shared(x, operands[1])) obstruct(x->a, node, OBSTACLE_MIXTURE);
     ir_node *inverse = ir_binary(x->b, IR_FDIV, ir_real(x->b, IR_F32, 1), operands[1]);
     return multiply(x, node, expand(x, operands[0]),
                     ir_is_const(inverse) ? single(ir_real_value(inverse), NULL, NULL)
                                          : single(1, inverse, NULL));
 }
 
-/* Puts the term with a factor of its own first. */
-static uint32_t record(expander *x, analysed_value *v) {
-    const sum s = expand(x, v->decoded);
-    uint32_t coded = 0, plain = 0;
+/* ---- Collecting */
+
+static uint32_t coded_terms(const sum *s) {
+    uint32_t coded = 0;
+    for (uint32_t i = 0; i < s->count; i++)
+        coded += s->terms[i].own != NULL;
+    return coded;
+}
+
+/* Adds a later term to an earlier one that has the same factor of its own. */
+static void join_terms(ir_builder *b, sum *s, uint32_t earlier, uint32_t later) {
+    const term l = s->terms[earlier], r = s->terms[later];
+    s->terms[earlier] = (term){1,
+                               ir_binary(b, IR_FADD, times(b, l.scale, ir_real(b, IR_F32, l.constant)),
+                                         times(b, r.scale, ir_real(b, IR_F32, r.constant))),
+                               l.own};
+    memmove(&s->terms[later], &s->terms[later + 1], (--s->count - later) * sizeof(term));
+}
+
+static sum expand_and_join(expander *x, ir_node *node, bool splits_levels) {
+    x->splits_levels = splits_levels;
+    sum s = expand(x, node);
     for (uint32_t i = 0; i < s.count; i++)
-        coded += s.terms[i].own != NULL;
-    if (coded != 1)
-        obstruct(x->a, v->decoded,
-                 coded ? "adds up codes that have different scales" : "has no bits of its own");
-    if (s.count > MAX_TERMS) obstruct(x->a, v->decoded, "has too many terms");
-    for (uint32_t i = 0; i < s.count; i++) {
-        const uint32_t index = s.terms[i].own ? 0 : ++plain;
-        if (s.terms[i].own) v->own = s.terms[i].own;
-        v->scales[index] = s.terms[i].scale ? s.terms[i].scale : ir_real(x->b, IR_F32, 1);
-        v->weights[index] = (float)s.terms[i].constant;
+        for (uint32_t j = s.count - 1; s.terms[i].own && j > i; j--)
+            if (s.terms[j].own == s.terms[i].own) join_terms(x->b, &s, i, j);
+    return s;
+}
+
+/* Puts the term with a factor of its own first. */
+static sum terms_of(expander *x, ir_node *decoded) {
+    sum s = expand_and_join(x, decoded, false);
+    if (coded_terms(&s) > 1) s = expand_and_join(x, decoded, true);
+    if (coded_terms(&s) != 1)
+        obstruct(x->a, decoded, coded_terms(&s) ? OBSTACLE_SEVERAL_CODES : OBSTACLE_NO_CODE);
+    sum ordered = {.count = 1};
+    for (uint32_t i = 0; i < s.count; i++)
+        ordered.terms[s.terms[i].own ? 0 : ordered.count++] = s.terms[i];
+    return ordered;
+}
+
+static bool is_unweighted(const sum *sums, uint32_t count, uint32_t index) {
+    for (uint32_t i = 1; i < count; i++)
+        if (sums[i].terms[index].constant != sums[0].terms[index].constant) return false;
+    return true;
+}
+
+/* The terms that have no code, and the same constant in every value, are one offset. */
+static void join_offsets(ir_builder *b, sum *sums, uint32_t count) {
+    uint32_t first = 1;
+    while (first < sums->count && !is_unweighted(sums, count, first))
+        first++;
+    for (uint32_t later = sums->count - 1; later > first; later--) {
+        if (!is_unweighted(sums, count, later)) continue;
+        for (uint32_t i = 0; i < count; i++)
+            join_terms(b, &sums[i], first, later);
     }
-    return s.count;
 }
 
 void find_terms(format_analysis *a) {
     ir_builder *b = a->s->b;
-    expander x = {a, b, ARENA_ARRAY(b->memory, node_facts, b->kernel->node_count)};
-    for (uint32_t i = 0; i < a->format->stored; i++)
+    const uint32_t count = a->format->stored;
+    expander x = {.a = a, .b = b, .facts = ARENA_ARRAY(b->memory, node_facts, b->kernel->node_count)};
+    for (uint32_t i = 0; i < count; i++)
         count_users(&x, a->values[i].decoded, i + 1);
-    for (uint32_t i = 0; i < a->format->stored; i++) {
-        const uint32_t terms = record(&x, &a->values[i]);
-        if (i && terms != a->terms)
-            obstruct(a, a->values[i].decoded, "has more terms for some values than for others");
-        a->terms = terms;
+    sum *sums = ARENA_ARRAY(b->memory, sum, count);
+    for (uint32_t i = 0; i < count; i++) {
+        b->at = a->values[i].decoded->at;
+        sums[i] = terms_of(&x, a->values[i].decoded);
+        if (sums[i].count != sums->count) obstruct(a, a->values[i].decoded, OBSTACLE_UNEVEN_TERMS);
+    }
+    join_offsets(b, sums, count);
+    if (sums->count > MAX_TERMS) obstruct(a, a->values->decoded, OBSTACLE_TERMS);
+    a->terms = sums->count;
+    for (uint32_t i = 0; i < count; i++) {
+        a->values[i].own = sums[i].terms[0].own;
+        for (uint32_t t = 0; t < a->terms; t++) {
+            a->values[i].scales[t] = sums[i].terms[t].scale ? sums[i].terms[t].scale : ir_real(b, IR_F32, 1);
+            a->values[i].weights[t] = (float)sums[i].terms[t].constant;
+        }
     }
 }
