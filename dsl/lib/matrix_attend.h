@@ -98,6 +98,10 @@ static inline void matrix_attend_all(matrix_pipe *p, const matrix_key_side *keys
     const key_schedule *k = &keys->schedule->keys;
     const uint32_t stages = p->staging.pipeline.stages;
     const bool async = pipeline_is_async();
+    /* A crew's barriers are costly. With one stage it keeps only keys or values on their way, so that the
+     * barrier which brings one frees the other's place. */
+    const bool by_turns = p->staging.k.crew > 1 && stages == 1;
+    const uint32_t groups = by_turns ? 1 : 2 * stages;
     uint32_t trips = 0;
     for (uint32_t stage = 0; p->tile.index < p->queue.n_tiles; stage ^= stages - 1, trips++) {
         uint8_t *k_stage = p->shared + (stages == 2 ? stage * p->staging.stage_bytes : 0),
@@ -106,24 +110,28 @@ static inline void matrix_attend_all(matrix_pipe *p, const matrix_key_side *keys
                           v_tile = crew_tile(&p->v, p->tile.index, v_stage, p->crew_at);
         float weights[k->sets * keys_scores(k, p->queue.tokens)];
         tile_queue_refill(&p->queue);
-        tile_arrive(&p->k, p->tile.index, 2 * stages, p->held, k_stage + p->crew_at);
+        tile_arrive(&p->k, p->tile.index, groups, p->held, k_stage + p->crew_at);
+        if (by_turns) tile_copy_async(&p->v, p->tile.index, trips > 0, v_stage, p->crew_at);
         if (!async) tile_request(&p->v, p->tile.index, p->held);
         matrix_weigh(keys, values, &p->queue, &k_tile, p->tile.plain, rows, weights);
         const queued_tile ahead = tile_queue_next(&p->queue);
         const bool more = ahead.index < p->queue.n_tiles;
+        if (by_turns) ek_copy_wait(0);
         if (async) tile_replace(&p->k, ahead.index, more, k_stage, p->crew_at);
-        tile_arrive(&p->v, p->tile.index, 2 * stages, p->held, v_stage + p->crew_at);
+        if (!by_turns) tile_arrive(&p->v, p->tile.index, groups, p->held, v_stage + p->crew_at);
         if (!async && more) tile_request(&p->k, ahead.index, p->held);
         if (p->tile.plain)
             matrix_values_add(values, &v_tile, weights, true);
         else
             matrix_values_add(values, &v_tile, weights, false);
-        if (async) tile_replace(&p->v, ahead.index, more, v_stage, p->crew_at);
+        if (async && !by_turns) tile_replace(&p->v, ahead.index, more, v_stage, p->crew_at);
         p->tile = stages == 2 ? p->waiting : ahead;
         p->waiting = ahead;
     }
+    /* The one more barrier frees the last values' place for the teams' records. */
     if (async && p->staging.k.crew > 1)
-        crew_catch_up(&p->staging.k, 4 * (ceil_div_u32(p->queue.n_tiles, p->queue.step) - trips));
+        crew_catch_up(&p->staging.k,
+                      2 * stages * (ceil_div_u32(p->queue.n_tiles, p->queue.step) - trips) + 1);
 }
 
 /* `teams` is a multiple of `kv_heads`, and `crew` is that or 1. */

@@ -67,7 +67,7 @@ static inline void crew_barrier(const tile_shape *shape) {
         ek_team_barrier();
 }
 
-/* NVIDIA's race checker appears to order accesses by the number of barriers that each team has passed. So
+/* NVIDIA's race checker reports hazards between teams that have passed different numbers of barriers. So
  * before the workgroup meets again, a crew that had fewer tiles makes up the difference, in time that it
  * would spend waiting. */
 static inline void crew_catch_up(const tile_shape *shape, uint32_t barriers) {
