@@ -22,12 +22,15 @@ struct arena_chunk {
     _Alignas(ALIGNMENT) char bytes[];
 };
 
+void *allocate_or_exit(size_t bytes) {
+    void *allocated = bytes < SIZE_MAX / 2 ? calloc(1, bytes) : NULL;
+    if (allocated) return allocated;
+    fprintf(stderr, "error: out of memory (asked for %zu bytes)\n", bytes);
+    exit(1);
+}
+
 static char *add_chunk(arena *memory, size_t bytes) {
-    struct arena_chunk *chunk = bytes < SIZE_MAX / 2 ? calloc(1, sizeof *chunk + bytes) : NULL;
-    if (!chunk) {
-        fprintf(stderr, "error: out of memory (asked for %zu bytes)\n", bytes);
-        exit(1);
-    }
+    struct arena_chunk *chunk = allocate_or_exit(bytes < SIZE_MAX / 2 ? sizeof *chunk + bytes : bytes);
     chunk->next = memory->chunks;
     memory->chunks = chunk;
     memory->bytes += bytes;

@@ -22,6 +22,9 @@ char *arena_string(arena *memory, const char *string);
 char *arena_printf(arena *memory, const char *format, ...) PRINTF_LIKE(2, 3);
 void arena_release(arena *memory);
 
+/* Zeroed memory to free(), from the allocator behind arenas: without any, the program ends with an error. */
+void *allocate_or_exit(size_t bytes);
+
 #define ARENA_NEW(memory, type) ((type *)arena_alloc(memory, sizeof(type)))
 #define ARENA_ARRAY(memory, type, count) ((type *)arena_alloc(memory, sizeof(type) * (size_t)(count)))
 
