@@ -229,6 +229,7 @@ static void plan_strips(const ek_format *format, uint32_t tile_columns, const ui
                         const uint8_t *params, const float *x, float *y, const product_counts *n,
                         product_layout layout, ek_int row_stride) {
     const strip_schedule s = strip_schedule_of(format, tile_columns);
+    report_lookup("matrix", &s.block, &s.how);
     const ek_int stages = pipeline_is_async() ? max_int(1, min_int(ek_tunable("stages", 2), MOST_STAGES)) : 1;
     const ek_int tile_bytes = product_tile_bytes(&s), early_bytes = pipeline_is_async() ? tile_bytes : 0;
     const ek_int team_bytes = max_int(stages * tile_bytes, early_bytes + team_columns_bytes(&s));

@@ -8,6 +8,7 @@
 #define EK_LIB_ATTEND_H
 
 #include "lib/keys.h"
+#include "lib/report.h"
 #include "lib/softmax.h"
 #include "lib/values.h"
 
@@ -182,6 +183,8 @@ EK_KERNEL attention_tiles(EK_CONST attention_shape shape, const float *q, const 
 static inline work_split plan_attention_tiles(const attention_shape *shape, const cache_counts *n,
                                               const cache_layout *k_cache, const cache_layout *v_cache) {
     const attention_schedule s = attention_schedule_of(shape);
+    report_lookup("keys", &s.keys.sharing.row, &s.keys.how);
+    report_lookup("values", &s.values.sharing.row, &s.values.how);
     const bool dense =
         plan_dense(k_cache, s.keys.sharing.row.bytes) && plan_dense(v_cache, s.values.sharing.row.bytes);
     const uint32_t tables =

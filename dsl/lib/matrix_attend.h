@@ -214,6 +214,8 @@ EK_KERNEL attention_matrices(EK_CONST attention_shape shape, const float *q, con
 static inline work_split plan_attention_matrices(const attention_shape *shape, const cache_counts *n,
                                                  const cache_layout *k_cache, const cache_layout *v_cache) {
     const matrix_schedule s = matrix_schedule_of(shape);
+    report_halves("keys", &s.k.keys.sharing.row, &s.k.halves);
+    report_halves("values", &s.v.values.sharing.row, &s.v.halves);
     const uint32_t row_bytes = max_u32(s.k.keys.sharing.row.bytes, s.v.values.sharing.row.bytes);
     const bool same_params = k_cache->params_stride == 0 && v_cache->params_stride == 0;
     work_split split = {.rows = shape->tile_rows,

@@ -7,6 +7,7 @@
 #define EK_LIB_SERIAL_ATTEND_H
 
 #include "lib/masking.h"
+#include "lib/report.h"
 #include "lib/serial_keys.h"
 
 #include <float.h>
@@ -179,6 +180,8 @@ EK_KERNEL attention_serial(EK_CONST const ek_format *k_format, EK_CONST const ek
                            cache_layout v_cache, logit_rules rules, bool masked) {
     const serial_format kf = serial_format_of(k_format, k_head_dim),
                         vf = serial_format_of(v_format, v_head_dim);
+    report_serial("keys", &kf);
+    report_serial("values", &vf);
     ek_f32x8 k_weights[serial_weights_room(&kf)], arranged[QUERY_SET * serial_row_vectors(&kf)];
     ek_f32x8 v_weights[serial_weights_room(&vf)], sums[QUERY_SET * serial_row_vectors(&vf)];
     const serial_decoder keys =

@@ -6,6 +6,7 @@
 #define EK_LIB_SERIAL_MATRIX_H
 
 #include "lib/product.h"
+#include "lib/report.h"
 #include "lib/serial_decode.h"
 
 enum {
@@ -119,6 +120,7 @@ EK_KERNEL multiply_serial(EK_CONST const ek_format *format, EK_CONST uint32_t ti
     const uint32_t unit = serial_unit_blocks(format), stored = ek_stored_values(format);
     const uint32_t pass_blocks = unit * max_u32(1, SERIAL_PASS_FLOATS / (tile_columns * unit * stored));
     const serial_format f = serial_format_of(format, unit * format->values);
+    report_serial("matrix", &f);
     ek_f32x8 weights[serial_weights_room(&f)], arranged[tile_columns * pass_blocks * stored / WIDE];
     const serial_decoder d = serial_decoder_of(&f, params, pass_blocks * stored, weights);
     const uint32_t first = ek_group_id(0) * group_rows, end = min_u32(first + group_rows, layout.n_rows);
