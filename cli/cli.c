@@ -4,9 +4,11 @@
 #include "support/suggest.h"
 #include "support/terminal.h"
 
+#include <cJSON.h>
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static const char *report(const cli *self, diag_severity kind, const char *format, va_list arguments)
@@ -77,6 +79,8 @@ int cli_main(const char *program, const cli_command *const *commands, const cli_
     }
     /* A limit on file size is then an error like a full disk. */
     signal(SIGXFSZ, SIG_IGN);
+    /* cJSON would leave out what it has no memory for, and a file would look whole. */
+    cJSON_InitHooks(&(cJSON_Hooks){allocate_or_exit, free});
     arena memory = {0};
     cli self = {
         .memory = &memory, .program = program, .argc = argc - 2, .argv = argv + 2, .compiler = compiler};
@@ -87,7 +91,8 @@ int cli_main(const char *program, const cli_command *const *commands, const cli_
         print_commands(stdout, program, commands);
     else
         status = run_command(&self, commands, argv[1]);
-    if (fflush(stdout) != 0) status = cli_fail(&self, "cannot write the output: %s", strerror(errno));
+    if (fflush(stdout) != 0 || ferror(stdout))
+        status = cli_fail(&self, "cannot write the output: %s", strerror(errno));
     arena_release(&memory);
     return status;
 }
