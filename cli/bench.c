@@ -362,14 +362,9 @@ static int run(cli *self) {
                                          .index = (uint32_t)b.device_index,
                                          .threads = (uint32_t)b.threads,
                                          .profile = b.profile};
-    b.device = open_timed_device(self, b.target, &options);
-    if (!b.device) return self->status;
-    /* That has found it fit for timing; a foreign shader needs it opened with more features. */
-    if (b.against.path) {
-        ekrt_device_close(b.device);
-        if (against_open_device(&b.against, b.target, &options, &b.device) != EKRT_OK)
-            return cli_fail(self, "cannot run %s: %s", b.target, ekrt_error());
-    }
+    if (against_open_device(&b.against, b.target, &options, &b.device) != EKRT_OK)
+        return cli_fail(self, "cannot run %s: %s", b.target, ekrt_error());
+    if (!keep_if_fit_for_timing(self, b.device)) return self->status;
     b.results = cJSON_CreateArray();
     const int status = time_all(&b);
     cJSON_Delete(b.results);

@@ -1,16 +1,13 @@
-/* What `verify` prints and writes. */
+/* What `verify` prints. */
 #include "cli/verify.h"
 #include "reference/emulator/emulator.h"
 #include "support/files.h"
 #include "support/process.h"
 
-#include <ctype.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/utsname.h>
 
 enum { REPORT_SCHEMA = 1 };
 
@@ -38,14 +35,13 @@ static const instance_spec *find_spec(const verification *v, const char *name) {
     return NULL;
 }
 
-/* Of the target of this name, or with null, of any. */
-static bool is_emulated(const verification *v, const char *name) {
+bool is_emulated(const verification *v, const char *name) {
     for (const verify_target *t = v->targets.items; t < v->targets.items + v->targets.count; t++)
         if ((!name || !strcmp(t->name, name)) && device_is_emulated(t->device)) return true;
     return false;
 }
 
-static const char *target_label(const verification *v, const char *name) {
+const char *target_label(const verification *v, const char *name) {
     return is_emulated(v, name) ? arena_printf(v->command->memory, "emulated %s", name) : name;
 }
 
@@ -138,8 +134,7 @@ static cJSON *describe_outcome(const verification *v, const outcome *o) {
     return entry;
 }
 
-static cJSON *describe_results(const verification *v) {
-    cJSON *results = cJSON_CreateObject();
+cJSON *add_results(const verification *v, cJSON *results) {
     cJSON_AddNumberToObject(results, "schema", REPORT_SCHEMA);
     for (int i = 0; i < VERDICT_COUNT; i++)
         cJSON_AddNumberToObject(results, verdict_names[i], v->tester.totals[i]);
@@ -162,68 +157,6 @@ void print_json(cJSON *object) {
     cJSON_Delete(object);
 }
 
-/* ---- The report: the results, within the record of hardware evidence that elizaOS's runners write. */
-
-static const char *platform_name(const verification *v, const struct utsname *host) {
-    const char *machine = host->machine;
-    if (!strcmp(machine, "x86_64")) machine = "x64";
-    if (!strcmp(machine, "aarch64")) machine = "arm64";
-    char *name = arena_printf(v->command->memory, "%s-%s-%s%s", host->sysname, machine,
-                              strcmp(v->target, "c") ? v->target : "cpu",
-                              is_emulated(v, v->target) ? "-emulated" : "");
-    for (char *c = name; *c; c++)
-        *c = (char)tolower((unsigned char)*c);
-    return name;
-}
-
-static void add_evidence(const verification *v, cJSON *report, const struct utsname *host) {
-    static const char *const unknown[] = {"cmakeFlags", "model", "modelSha256",
-                                          "runtimeDispatchEvidenceFile"};
-    text devices = {.memory = v->command->memory};
-    for (uint32_t i = 0; i < v->targets.count; i++) {
-        const ekrt_device_info info = describe_device(v->targets.items[i].device);
-        text_printf(&devices, "%s%s: %s, %s", i ? "; " : "", v->targets.items[i].name, info.name,
-                    info.driver);
-    }
-    cJSON *requirements = cJSON_AddObjectToObject(report, "requirements");
-    add_string(requirements, "os", host->sysname);
-    cJSON_AddItemToArray(cJSON_AddArrayToObject(requirements, "toolchain"),
-                         cJSON_CreateString(v->command->program));
-    add_string(requirements, "hardware", target_label(v, v->target));
-    add_string(requirements, "fixtures", v->fixture_paths.count ? "required" : "skipped");
-    add_string(requirements, "graphSmoke", "skipped");
-    cJSON *evidence = cJSON_AddObjectToObject(report, "evidence");
-    add_string(evidence, "gpuInfo", text_string(&devices));
-    add_string(evidence, "toolchainInfo", "ekgen " EKGEN_VERSION);
-    for (size_t i = 0; i < COUNT_OF(unknown); i++)
-        cJSON_AddNullToObject(evidence, unknown[i]);
-}
-
-static bool write_report(const verification *v, int status) {
-    struct utsname host = {0};
-    uname(&host);
-    cJSON *report = describe_results(v);
-    cJSON_AddNumberToObject(report, "schemaVersion", 1);
-    add_string(report, "runner", v->command->program);
-    add_string(report, "status", status == STATUS_OK ? "pass" : "fail");
-    /* A recordable pass also takes a model's graph, run by the engine. */
-    cJSON_AddFalseToObject(report, "passRecordable");
-    cJSON_AddNumberToObject(report, "exitCode", status);
-    cJSON *system = cJSON_AddObjectToObject(report, "host");
-    add_string(system, "os", host.sysname);
-    add_string(system, "arch", host.machine);
-    if (strcmp(v->target, "all") != 0)
-        add_string(report, "target", platform_name(v, &host));
-    else
-        cJSON_AddNullToObject(report, "target");
-    add_evidence(v, report, &host);
-    char *printed = cJSON_Print(report);
-    const char *contents = arena_printf(v->command->memory, "%s\n", printed);
-    cJSON_free(printed);
-    cJSON_Delete(report);
-    return file_write(v->report, contents, strlen(contents));
-}
-
 static void print_totals(const verification *v) {
     const uint32_t *totals = v->tester.totals;
     printf("%u passed, %u failed, %u skipped", totals[VERDICT_PASSED], totals[VERDICT_FAILED],
@@ -238,13 +171,11 @@ int finish_verification(const verification *v, int status) {
     clear_activity();
     if (v->against.path) print_causes(v, v->json ? stderr : stdout);
     if (v->json)
-        print_json(describe_results(v));
+        print_json(add_results(v, cJSON_CreateObject()));
     else if (status == STATUS_OK || v->tester.outcomes.count)
         print_totals(v);
     fflush(stdout);
     if (status == STATUS_OK && totals[VERDICT_FAILED]) status = STATUS_FAILED;
     if (status == STATUS_OK && !totals[VERDICT_PASSED]) status = cli_fail(v->command, "no case was checked");
-    if (v->report && !write_report(v, status))
-        return cli_fail(v->command, "cannot write %s: %s", v->report, strerror(errno));
     return status;
 }

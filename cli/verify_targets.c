@@ -7,6 +7,12 @@
 
 enum { WIDEST_TEAM = 32 };
 
+const char *const target_names[TARGET_COUNT] = {"c", "vulkan", "cuda", "metal", "wgsl"};
+
+const char *backend_name(const char *target) {
+    return strcmp(target, "c") ? target : "cpu";
+}
+
 ekrt_device_info describe_device(const ekrt_device *device) {
     ekrt_device_info info = {.size = sizeof info};
     ekrt_device_describe(device, &info);

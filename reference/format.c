@@ -30,7 +30,7 @@ static bool agrees_with_manifest(const ek_format *definition, const manifest_for
            ek_stored_values(definition) == entry->stored && definition->params_bytes == entry->params_bytes;
 }
 
-static native_format *open_format(format_shelf *shelf, const manifest_format *entry, const char **error) {
+native_format *format_open(format_shelf *shelf, const manifest_format *entry, const char **error) {
     arena *memory = &shelf->memory;
     void *library = dlopen(entry->reference, RTLD_LAZY | RTLD_LOCAL);
     if (!library) {
@@ -70,7 +70,7 @@ native_format *format_load(format_shelf *shelf, const ekrt_bundle *bundle, const
         if (!strcmp(known->definition->name, name) && !strcmp(known->fingerprint, entry->fingerprint))
             return known;
     }
-    return open_format(shelf, entry, error);
+    return format_open(shelf, entry, error);
 }
 
 void format_shelf_release(format_shelf *shelf) {
