@@ -3,6 +3,7 @@
 #include "emitters/tools.h"
 #include "support/files.h"
 #include "support/process.h"
+#include "support/watch.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -110,7 +111,10 @@ tool_result host_default_params(arena *memory, const host_compiler *compiler, co
     tool_result result = {.error = "the host compiler does not see the same format as ekgen"};
     if (format && format->defaults && format->params_bytes == native->format->params_bytes) {
         void *params = arena_alloc(memory, format->params_bytes);
+        watch_begin("the defaults function of", native->format->name,
+                    "look for a loop that never ends, or an index outside the parameters");
         format->defaults(params);
+        watch_end();
         result = (tool_result){.bytes = params, .length = format->params_bytes};
     }
     dlclose(library);

@@ -1,6 +1,7 @@
 /* Opens bundles: reads manifest.json into the structs of manifest.h. Plans are in manifest_plan.c. */
 #include "runtime/manifest.h"
 
+#include "runtime/checksums.h"
 #include "runtime/manifest_plan.h"
 
 #include <errno.h>
@@ -309,7 +310,8 @@ static ekrt_status load(ekrt_bundle *bundle, const char *directory) {
     cJSON *document = ekrt_read_document(&reader);
     read_bundle(&reader, document, bundle);
     cJSON_Delete(document);
-    return reader.status;
+    EKRT_TRY(reader.status);
+    return ekrt_verify_checksums(directory);
 }
 
 ekrt_status ekrt_bundle_open(const char *directory, ekrt_bundle **bundle) {
