@@ -2,7 +2,7 @@
  *
  * One kernel takes every sine and cosine, once. The other gives each sample a lane, which adds up the frames
  * that cover it, so nothing is accumulated in memory and the work is linear in the number of frames. */
-#include "lib/turns.h"
+#include "lib/istft.h"
 
 enum { ISTFT_LANES = 128 };
 
@@ -57,25 +57,8 @@ EK_KERNEL overlap_add(const ek_f32x2 *bins, const ek_f32x2 *roots, const float *
 
 EK_OPERATOR istft(const float *mag_phase, const float *window, float *out, ek_int n_fft, ek_int hop,
                   ek_int window_length, ek_int n_frames) {
-    REQUIRE_AT_LEAST(n_fft, 1);
-    REQUIRE_AT_LEAST(hop, 1);
-    REQUIRE_AT_LEAST(window_length, 1);
-    REQUIRE_AT_LEAST(n_frames, 1);
-    ek_require(n_fft <= ISTFT_LONGEST && window_length <= ISTFT_LONGEST,
-               "n_fft is {} and window_length {}; neither may exceed {}", n_fft, window_length,
-               ISTFT_LONGEST);
-    const ek_int frame_bins = n_fft / 2 + 1, n_bins = n_frames * frame_bins;
-    const ek_int n_samples = (n_frames - 1) * hop + window_length;
-    /* Some drivers count a loop's last test as a trip. */
-    const ek_int trips = min_int(ceil_div(window_length, hop), n_frames) * (frame_bins + 2) + 1;
-    ek_require(
-        trips <= ek_device(EK_MAX_LOOP_TRIPS),
-        "a sample takes {} loop iterations, and this device allows {}; use a longer hop or a shorter n_fft",
-        trips, ek_device(EK_MAX_LOOP_TRIPS));
-    ek_extent(mag_phase, 8 * n_bins);
-    if (ek_given(window)) ek_extent(window, 4 * window_length);
-    ek_extent(out, 4 * n_samples);
-
+    const ek_int n_samples = plan_istft(mag_phase, window, out, n_fft, hop, window_length, n_frames);
+    const ek_int n_bins = n_frames * (n_fft / 2 + 1);
     ek_f32x2 *bins = ek_scratch(8 * n_bins), *roots = ek_scratch(8 * n_fft);
     float *weights = ek_scratch(4 * window_length);
     folded_grid(ceil_div(max_int(n_bins, max_int(n_fft, window_length)), ISTFT_LANES));
