@@ -1,5 +1,5 @@
 /* What SELECTION means for one instance, and the side of cli.h that serves --bundle. */
-#include "cli/cli.h"
+#include "cli/entry_points.h"
 #include "runtime/manifest.h"
 #include "support/files.h"
 #include "support/suggest.h"
@@ -13,7 +13,8 @@ static bool narrows(const cli_selection *s) {
 }
 
 bool cli_has_selection(const cli *self) {
-    return narrows(&self->selection) || self->selection.config || self->selection.files.count;
+    return narrows(&self->selection) || self->selection.config || self->selection.files.count ||
+           self->selection.abi;
 }
 
 instance_settings selection_settings(const cli *self) {
@@ -70,6 +71,8 @@ typedef struct {
     const char *directory;
     instance_list instances;
     format_list formats;
+    string_list files; /* for each instance: an entry point's, or else null */
+    const char *abi;   /* as --abi would name it, or null */
 } bundle_contents;
 
 static instance_settings copy_settings(arena *memory, const manifest_setting *from, uint32_t count) {
@@ -88,7 +91,13 @@ static void copy_contents(arena *memory, const ekrt_bundle *bundle, bundle_conte
                    .constants = copy_settings(memory, from->constants, from->constant_count),
                    .options = copy_settings(memory, from->options, from->option_count),
                    .name = arena_string(memory, from->name)});
+        const bool is_entry = from->symbol && from->variants[0].kernel_count;
+        LIST_PUSH(memory, contents->files,
+                  is_entry ? arena_string(memory, path_name(from->variants[0].kernels[0].source)) : NULL);
     }
+    if (bundle->abi)
+        contents->abi =
+            arena_printf(memory, bundle->abi_edition ? "%s:%s" : "%s", bundle->abi, bundle->abi_edition);
     for (uint32_t i = 0; i < bundle->format_count; i++) {
         const manifest_format *from = &bundle->formats[i];
         format_facts facts = {arena_string(memory, from->name),
@@ -148,13 +157,30 @@ static bool report_no_match(cli *self, const bundle_contents *contents) {
     return false;
 }
 
+static bool add_entry_points(cli *self, const char *target, instance_list *instances) {
+    const uint32_t first = instances->count;
+    if (!self->compiler->abi_instances(self, target, instances)) return false;
+    if (instances->count == first)
+        cli_fail(self, "the ABI has no entry point for %s that matches the selection", target);
+    return instances->count > first;
+}
+
 bool cli_instances(cli *self, const char *target, instance_list *instances) {
-    if (!self->selection.bundle) return self->compiler->instances(self, instances);
+    const char *abi = self->selection.abi;
+    if (!self->selection.bundle)
+        return abi || self->selection.abi_file ? add_entry_points(self, target, instances)
+                                               : self->compiler->instances(self, instances);
     bundle_contents contents;
     if (!read_bundle(self, self->selection.bundle, target, &contents)) return false;
+    if (abi && (!contents.abi || (strcmp(abi, contents.abi) != 0 && !strstr(abi, ".json")))) {
+        cli_fail(self, "%s was not emitted with --abi %s", contents.directory, abi);
+        return false;
+    }
     const uint32_t first = instances->count;
     for (uint32_t i = 0; i < contents.instances.count; i++) {
         const instance_spec spec = contents.instances.items[i];
+        const char *file = contents.files.items[i];
+        if (file ? !selection_takes_file(self, file) : abi || self->selection.abi_file) continue;
         if (!selection_matches(self, &spec)) continue;
         uint32_t at = instances_add(self->memory, instances, spec);
         for (; narrows(&self->selection) && at > first &&
@@ -208,4 +234,35 @@ const char *cli_bundle(cli *self, const char *target, instance_list *instances) 
         spec->refusal = refusal.chars;
     }
     return contents.directory;
+}
+
+/* ---- Entry points */
+
+bool selection_has_abi(cli *self, const char *target) {
+    bundle_contents contents;
+    if (self->selection.abi || self->selection.abi_file) return true;
+    return self->selection.bundle && read_bundle(self, self->selection.bundle, target, &contents) &&
+           contents.abi;
+}
+
+bool selection_abi_lacks(cli *self, const char *target) {
+    instance_list instances = {0};
+    return !self->selection.bundle && selection_has_abi(self, target) &&
+           self->compiler->abi_instances(self, target, &instances) && !instances.count;
+}
+
+bool selection_takes_file(const cli *self, const char *file) {
+    const char *wanted = self->selection.abi_file ? path_name(self->selection.abi_file) : file;
+    const size_t stem = strcspn(file, ".");
+    return strcspn(wanted, ".") == stem && !strncmp(wanted, file, stem);
+}
+
+bool entry_point_serves(const instance_spec *entry, const instance_spec *wanted) {
+    instance_spec plain = {.op = entry->op, .options = wanted->options};
+    instance_setting constants[MAX_KNOWN_CONSTANTS];
+    plain.constants.items = constants;
+    for (uint32_t i = 0; i < entry->constants.count; i++)
+        if (known_constant_find(entry->op, entry->constants.items[i].name))
+            constants[plain.constants.count++] = entry->constants.items[i];
+    return instance_equal(&plain, wanted);
 }

@@ -1,11 +1,13 @@
 /* Compiles each instance in all of a target's variants, and collects the files that describe the result. */
 #include "emitters/bundle.h"
 
+#include "emitters/abi.h"
 #include "emitters/header.h"
 #include "emitters/manifest.h"
 #include "runtime/manifest.h"
 
 #include <assert.h>
+#include <limits.h>
 #include <string.h>
 #include <strings.h>
 
@@ -44,15 +46,22 @@ const char *bundle_header_name(const bundle *b) {
 
 const char *bundle_source_name(const bundle *b, const compiled_variant *variant,
                                const compiled_kernel *kernel) {
+    if (b->entry) return b->entry->file;
     return arena_printf(b->memory, "%s.%s%s", kernel->name, variant->target->variant, b->emitter->extension);
+}
+
+static const char *binary_of(const bundle *b, const char *source) {
+    if (b->loading == LOADS_WGSL || b->loading == LOADS_METAL) return NULL;
+    if (b->loading == LOADS_LIBRARY) return BUNDLE_BINARIES "/ek_kernels.so";
+    const char *extension = strrchr(source, '.');
+    return arena_printf(b->memory, BUNDLE_BINARIES "/%.*s.%s",
+                        (int)(extension ? extension - source : INT_MAX), source,
+                        b->loading == LOADS_SPIRV ? "spv" : "ptx");
 }
 
 const char *bundle_binary_name(const bundle *b, const compiled_variant *variant,
                                const compiled_kernel *kernel) {
-    if (b->loading == LOADS_WGSL || b->loading == LOADS_METAL) return NULL;
-    if (b->loading == LOADS_LIBRARY) return BUNDLE_BINARIES "/ek_kernels.so";
-    return arena_printf(b->memory, BUNDLE_BINARIES "/%s.%s.%s", kernel->name, variant->target->variant,
-                        b->loading == LOADS_SPIRV ? "spv" : "ptx");
+    return binary_of(b, bundle_source_name(b, variant, kernel));
 }
 
 const char *bundle_defaults_name(arena *memory, const format_info *format) {
@@ -80,7 +89,8 @@ bool bundle_binds_ranges(const bundle *b) {
 
 uint32_t bundle_pushed_offsets(const bundle *b, const compiled_kernel *kernel) {
     uint32_t count = 0;
-    while (bundle_binds_ranges(b) && count < kernel->bindings.count && !kernel->bindings.items[count].data)
+    while (bundle_binds_ranges(b) && !b->entry && count < kernel->bindings.count &&
+           !kernel->bindings.items[count].data)
         count++;
     return count;
 }
@@ -148,6 +158,14 @@ static bool compile_variants(bundle *b, arena *memory, bundle_instance *compiled
     return true;
 }
 
+static bool compile_entry(bundle *b, arena *memory, bundle_instance *compiled) {
+    const compiled_variant *variant = abi_compile(b, memory, compiled->request);
+    if (!variant) return false;
+    LIST_PUSH(memory, compiled->variants, variant);
+    merge_arguments(memory, compiled, &variant->plan);
+    return true;
+}
+
 /* Some file systems ignore case. */
 static bool names_are_free(bundle *b, const bundle_instance *compiled) {
     const compiled_variant *variant = compiled->variants.items[0];
@@ -194,8 +212,10 @@ static void add_kernel(bundle *b, arena *memory, const instance *request, const 
     LIST_PUSH(
         b->memory, b->kernels,
         {add_text(b, name, &source), bundle_binary_name(b, variant, kernel), variant->target->matrices});
-    if (!b->ir) return;
-    text_printf(b->ir, "// %s/%s\n", b->emitter->target, name);
+}
+
+static void dump_kernel(bundle *b, const compiled_variant *variant, const compiled_kernel *kernel) {
+    text_printf(b->ir, "// %s/%s\n", b->emitter->target, bundle_source_name(b, variant, kernel));
     compiled_kernel_dump(b->ir, kernel);
     text_add(b->ir, "\n");
 }
@@ -210,8 +230,10 @@ static const char *add_native(bundle *b, const ast_unit *unit, const char *name,
 }
 
 static void add_variant(bundle *b, arena *memory, const instance *request, const compiled_variant *variant) {
-    for (uint32_t i = 0; i < variant->kernels.count; i++)
-        add_kernel(b, memory, request, variant, variant->kernels.items[i]);
+    for (uint32_t i = 0; i < variant->kernels.count; i++) {
+        if (!b->entry) add_kernel(b, memory, request, variant, variant->kernels.items[i]);
+        if (b->ir) dump_kernel(b, variant, variant->kernels.items[i]);
+    }
     for (uint32_t i = 0; i < variant->formats.count; i++) {
         const format_info *format = variant->formats.items[i];
         add_native(b, format->unit, format->name, format);
@@ -224,15 +246,19 @@ static void add_variant(bundle *b, arena *memory, const instance *request, const
 bool bundle_add(bundle *b, const instance *request) {
     arena memory = {0};
     bundle_instance compiled = {.request = request};
-    const bool good = compile_variants(b, &memory, &compiled) && names_are_free(b, &compiled);
+    b->entry = b->abi ? abi_find_entry(b->abi, b->emitter->target, request->name) : NULL;
+    const bool good = b->entry ? compile_entry(b, &memory, &compiled)
+                               : compile_variants(b, &memory, &compiled) && names_are_free(b, &compiled);
     if (good) {
         for (uint32_t i = 0; i < compiled.variants.count; i++)
             add_variant(b, &memory, request, compiled.variants.items[i]);
-        if (!request->op->built_in)
+        if (!request->op->built_in && !b->entry)
             compiled.reference = add_native(b, request->op->unit, request->op->name, NULL);
         cJSON_AddItemToArray(b->instances, manifest_describe(b, &compiled));
-        header_add(b->header, &memory, &compiled);
+        if (!b->entry)
+            header_add(b->header, &memory, &compiled); /* the host of an entry point has its plan */
     }
+    b->entry = NULL;
     arena_release(&memory);
     return good;
 }
@@ -256,8 +282,19 @@ static void add_probe(bundle *b, arena *memory) {
     header_add(b->header, memory, &compiled);
 }
 
+static void add_abi_file(bundle *b, arena *memory, const bundle_source *source) {
+    text whole = {.memory = memory};
+    add_banner(&whole, source->name);
+    text_printf(&whole, "// ABI %s%s%s\n", b->abi->name, b->abi->edition ? ":" : "",
+                b->abi->edition ? b->abi->edition : "");
+    abi_print_file(&whole, source);
+    LIST_PUSH(b->memory, b->kernels, {add_text(b, source->name, &whole), binary_of(b, source->name), false});
+}
+
 void bundle_finish(bundle *b) {
     arena memory = {0};
+    for (uint32_t i = 0; i < b->sources.count; i++)
+        add_abi_file(b, &memory, &b->sources.items[i]);
     if (needs_probe(b)) add_probe(b, &memory);
     text header = {.memory = &memory}, manifest = {.memory = &memory};
     add_banner(&header, bundle_header_name(b));

@@ -27,6 +27,19 @@ typedef struct {
     bool matrices; /* it belongs to a variant that needs them */
 } bundle_kernel;
 
+/* A file of an ABI, while kernels are added to it. */
+typedef struct {
+    const char *name, *guard;
+    text body;
+} bundle_source;
+
+/* A kernel as an ABI's host must register it. */
+typedef struct {
+    const char *symbol, *file;
+    uint32_t binding_count, push_bytes, spec_count;
+    const char *code; /* its text, alone */
+} bundle_export;
+
 /* A DSL file that the host compiler builds, for the tester's oracles and a format's defaults. */
 typedef struct {
     const char *path, *binary;
@@ -50,6 +63,11 @@ typedef struct {
     struct cJSON *instances;
     struct cJSON *probe; /* Vulkan: once there is a matrix variant. Its kernel is then the last. */
     struct host_header *header;
+
+    const struct abi *abi;         /* unless null, an instance with the name of one of its entries is that */
+    const struct abi_entry *entry; /* while one is being added */
+    LIST(bundle_source) sources;
+    LIST(bundle_export) exports;
 } bundle;
 
 /* An instance's variants, less any that was left out. */

@@ -1,6 +1,7 @@
 /* The manifest, key by key as docs/bundle.md defines it. */
 #include "emitters/manifest.h"
 
+#include "emitters/abi.h"
 #include "runtime/manifest.h"
 #include "support/json_layout.h"
 
@@ -218,7 +219,8 @@ cJSON *manifest_describe(const bundle *b, const bundle_instance *compiled) {
     const instance *request = compiled->request;
     cJSON *json = cJSON_CreateObject();
     cJSON_AddStringToObject(json, "name", request->name);
-    cJSON_AddStringToObject(json, "operator", request->op->name);
+    cJSON_AddStringToObject(json, "operator", b->entry ? b->entry->operator_name : request->op->name);
+    if (b->entry) cJSON_AddStringToObject(json, "symbol", b->entry->symbol);
     if (compiled->reference) cJSON_AddStringToObject(json, "reference", compiled->reference);
     add_settings(json, "constants", &compiled->variants.items[0]->constants);
     add_settings(json, "options", &request->options);
@@ -253,12 +255,22 @@ static void append_format(cJSON *formats, const bundle *b, const bundle_native *
         cJSON_AddStringToObject(json, "defaults", bundle_defaults_name(b->memory, format));
 }
 
+static void describe_abi(cJSON *json, const bundle *b) {
+    cJSON_AddStringToObject(json, "name", b->abi->name);
+    if (b->abi->edition) cJSON_AddStringToObject(json, "edition", b->abi->edition);
+    cJSON_AddStringToObject(json, "directory", abi_find_target(b->abi, b->emitter->target)->directory);
+}
+
 void manifest_print(text *out, const bundle *b, cJSON *instances) {
     cJSON *json = cJSON_CreateObject();
     cJSON_AddNumberToObject(json, "schema", MANIFEST_SCHEMA);
     cJSON_AddStringToObject(json, "generator", "ekgen " EKGEN_VERSION);
     cJSON_AddStringToObject(json, "target", b->emitter->target);
-    cJSON_AddArrayToObject(json, "features");
+    cJSON *features = cJSON_AddArrayToObject(json, "features");
+    if (b->abi) {
+        append_string(features, "abi");
+        describe_abi(cJSON_AddObjectToObject(json, "abi"), b);
+    }
     cJSON *formats = cJSON_AddArrayToObject(json, "formats");
     for (uint32_t i = 0; i < b->natives.count; i++)
         if (b->natives.items[i].format) append_format(formats, b, &b->natives.items[i]);

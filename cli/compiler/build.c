@@ -1,5 +1,5 @@
 /* From a list of instances to a bundle, with the messages and progress that go with it. */
-#include "cli/compiler/compiler.h"
+#include "cli/compiler/abi.h"
 #include "emitters/binaries.h"
 #include "emitters/output.h"
 #include "support/files.h"
@@ -8,13 +8,20 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
-/* On a terminal, one line that the next overwrites; the last one clears it. */
+enum { LOG_SECONDS = 10 };
+
+/* On a terminal, one line that the next overwrites; the last one clears it. In a log, a line now and then. */
 static void show_progress(const bundle *b, const char *what, uint32_t done, uint32_t total) {
-    if (!isatty(STDERR_FILENO)) return;
-    fputs("\r\033[K", stderr);
-    if (done < total) fprintf(stderr, "%s: %s %u of %u", b->emitter->target, what, done + 1, total);
+    static time_t logged;
+    const bool terminal = isatty(STDERR_FILENO);
+    if (terminal) fputs("\r\033[K", stderr);
+    if (!logged) logged = time(NULL);
+    if (done >= total || (!terminal && time(NULL) - logged < LOG_SECONDS)) return;
+    fprintf(stderr, "%s: %s %u of %u%s", b->emitter->target, what, done + 1, total, terminal ? "" : "\n");
+    logged = time(NULL);
 }
 
 static void show_binaries_progress(const bundle *b, uint32_t done, uint32_t total) {
@@ -32,14 +39,21 @@ static setting_list convert_settings(arena *memory, const instance_settings *fro
     return settings;
 }
 
+/* An entry point is named after the operator that it computes, and has a plan of its own. */
+static const char *plan_name(const abi *a, const char *target, const instance_spec *spec) {
+    const abi_entry *entry = a ? abi_find_entry(a, target, spec->name) : NULL;
+    return entry ? entry->plan : spec->op;
+}
+
 static bool add_instance(cli *self, bundle *b, string_list *names, instance_spec *spec) {
     diagnostics *diag = &self->build->diag;
     if (!spec->name) spec->name = instance_stable_name(self->memory, spec);
-    const instance request = {spec->name, program_operator(b->program, spec->op),
+    const char *op = plan_name(b->abi, b->emitter->target, spec);
+    const instance request = {spec->name, program_operator(b->program, op),
                               convert_settings(self->memory, &spec->constants),
                               convert_settings(self->memory, &spec->options)};
     if (!request.op)
-        diag_report(diag, DIAG_ERROR, (source_location){0}, "unknown operator '%s'", spec->op);
+        diag_report(diag, DIAG_ERROR, (source_location){0}, "unknown operator '%s'", op);
     else if (string_list_has(names, spec->name))
         diag_report(diag, DIAG_ERROR, (source_location){0}, "two instances are named %s", spec->name);
     LIST_PUSH(self->memory, *names, spec->name);
@@ -61,6 +75,7 @@ bundle *build_bundle(cli *self, const emitter *target, instance_list *instances,
         self->selection.team_width ? (uint32_t)self->selection.team_width : EMITTER_DEFAULT_TEAM_WIDTH;
     bundle *b = bundle_begin(self->memory, build->program, target, team_width);
     b->ir = ir;
+    if (build->abi && abi_find_target(build->abi, target->target)) b->abi = build->abi;
     string_list names = {0};
     bool good = true;
     for (uint32_t i = 0; i < instances->count && good; i++) {
@@ -84,8 +99,9 @@ bundle *build_bundle(cli *self, const emitter *target, instance_list *instances,
 
 static string_list settable_keys(cli *self, const instance_spec *spec) {
     string_list keys = {0};
-    const ast_function *function = program_operator(self->build->program, spec->op)->function;
-    for (uint32_t i = 0; i < function->parameters.count; i++)
+    const operator_info *op = program_operator(self->build->program, spec->op);
+    const ast_function *function = op ? op->function : NULL;
+    for (uint32_t i = 0; function && i < function->parameters.count; i++)
         if (function->parameters.items[i]->storage == AST_CONST_PARAMETER)
             LIST_PUSH(self->memory, keys, function->parameters.items[i]->name);
     for (uint32_t i = 0; i < self->build->option_keys.count; i++)

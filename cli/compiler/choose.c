@@ -240,6 +240,7 @@ static bool resolve_names(chooser *c) {
 }
 
 bool choose_instances(cli *self, instance_list *instances) {
+    if (self->selection.abi) return choose_abi_instances(self, NULL, instances);
     const cli_build *build = build_load(self);
     if (!build) return false;
     chooser c = {.self = self, .memory = self->memory, .program = build->program};

@@ -28,6 +28,7 @@ typedef struct cli_build {
     unit_list config_units, named_units; /* its files, and FILE.c */
     string_list temporaries;             /* directories */
     string_list option_keys;             /* those that the bundles so far have asked for */
+    const struct abi *abi;               /* once build_abi has loaded one */
 } cli_build;
 
 /* Loads the library, the configuration and the user's files, the first time that it is called. */
@@ -47,6 +48,8 @@ const ast_variable *operator_constant(const operator_info *op, const char *name)
 bool constant_is_format(const ast_variable *constant);
 
 bool choose_instances(cli *self, instance_list *instances);
+/* Appends the selected entry points of the selection's ABI, perhaps none. A null target means all. */
+bool choose_abi_instances(cli *self, const char *target, instance_list *instances);
 
 /* ---- Bundles */
 
@@ -56,6 +59,9 @@ bundle *build_bundle(cli *self, const emitter *target, instance_list *instances,
 /* Once all bundles are built: refuses a --set key, and notes a configured option, that nothing has read. */
 bool build_check_options(cli *self, const instance_list *instances);
 bool build_binaries(cli *self, bundle *b, bool for_this_machine);
+/* A rule by which `outputs` depend on every file that was loaded, and on `more_inputs`. */
+bool build_write_depfile(cli *self, const char *path, const string_list *outputs,
+                         const string_list *more_inputs);
 /* As cli_compiler's `bundle`: returns the parent of the target's directory. */
 const char *build_temporary_bundle(cli *self, const char *target, instance_list *instances);
 

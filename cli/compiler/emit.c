@@ -1,16 +1,17 @@
 /* ekgen emit: writes bundles, or checks that those on disk are current. */
 #include "cli/compiler/compiler.h"
+#include "cli/entry_points.h"
 #include "cli/verify.h"
 #include "emitters/output.h"
+#include "runtime/checksums.h"
+#include "support/diff.h"
 #include "support/files.h"
 
 #include <stdio.h>
 #include <string.h>
 
-enum { LONGEST_SHOWN_LINE = 160 };
-
 typedef struct {
-    const char *target, *directory, *sweep;
+    const char *target, *directory, *sweep, *depfile;
     string_list fixtures;
     int64_t seed;
     bool check, no_binaries, dump_ir, with_bandwidth;
@@ -18,20 +19,11 @@ typedef struct {
 
 typedef LIST(const bundle *) bundle_list;
 
-static void show_line(char sign, const char *line) {
-    const size_t length = strcspn(line, "\n");
-    printf("  %c %.*s%s\n", sign, (int)(length < LONGEST_SHOWN_LINE ? length : LONGEST_SHOWN_LINE), line,
-           *line ? "" : "(the end of the file)");
-}
-
-static void show_first_difference(const char *path, const char *found, const char *wanted) {
-    size_t start = 0;
-    uint32_t line = 1;
-    for (size_t i = 0; found[i] && found[i] == wanted[i]; i++)
-        if (found[i] == '\n') start = i + 1, line++;
-    printf("stale: %s:%u\n", path, line);
-    show_line('-', found + start);
-    show_line('+', wanted + start);
+static void show_stale(arena *memory, const char *path, const output_change *change) {
+    text lines = {.memory = memory};
+    const uint32_t line = diff_first_change(&lines, change->found, change->file->bytes);
+    const bool derived = !strcmp(change->name, CHECKSUMS_OF_TEXT); /* it only follows the others */
+    printf("stale: %s:%u\n%s", path, line, derived ? "" : text_string(&lines));
 }
 
 static int check_bundles(cli *self, const bundle_list *bundles, const char *parent) {
@@ -42,7 +34,7 @@ static int check_bundles(cli *self, const bundle_list *bundles, const char *pare
             const output_change *change = &o.changes.items[j];
             const char *path = path_join(self->memory, o.directory, change->name);
             if (change->found)
-                show_first_difference(path, change->found, change->file->bytes);
+                show_stale(self->memory, path, change);
             else if (change->file)
                 printf("missing: %s\n", path);
             else
@@ -73,32 +65,9 @@ static int write_bundles(cli *self, const bundle_list *bundles, const char *pare
                 cli_note(self, "%s/%s is a copy of a generated file, and stays", o->directory, change->name);
         }
         fprintf(stderr, "%s: %u written, %u unchanged, %u removed\n", o->directory, written,
-                o->bundle->texts.count + o->bundle->binaries.count - written, removed);
+                o->file_count - written, removed);
     }
     return STATUS_OK;
-}
-
-static int emit(cli *self, const emit_options *options, instance_list *instances) {
-    LIST(bundle *) built = {0};
-    text ir = {.memory = self->memory};
-    for (const emitter *const *target = emitters; *target; target++) {
-        if (strcmp(options->target, "all") != 0 && strcmp(options->target, (*target)->target) != 0) continue;
-        bundle *b = build_bundle(self, *target, instances, false, options->dump_ir ? &ir : NULL);
-        if (!b) return self->status;
-        LIST_PUSH(self->memory, built, b);
-    }
-    if (!build_check_options(self, instances)) return self->status;
-    if (options->dump_ir) {
-        fputs(text_string(&ir), stdout);
-        return STATUS_OK;
-    }
-    bundle_list bundles = {0};
-    for (uint32_t i = 0; i < built.count; i++) {
-        if (!options->check && !options->no_binaries && !build_binaries(self, built.items[i], false))
-            return self->status;
-        LIST_PUSH(self->memory, bundles, built.items[i]);
-    }
-    return (options->check ? check_bundles : write_bundles)(self, &bundles, options->directory);
 }
 
 /* Those of a test, so that ekrun can run it elsewhere. */
@@ -113,12 +82,65 @@ static bool add_test_instances(cli *self, const emit_options *options, instance_
     return instances->count > 0;
 }
 
-static bool find_instances(cli *self, const emit_options *options, instance_list *instances) {
-    const bool for_test = options->fixtures.count || options->sweep;
-    if (for_test ? !add_test_instances(self, options, instances) : !choose_instances(self, instances))
+static bool find_instances(cli *self, const emit_options *options, const char *target,
+                           instance_list *instances) {
+    const bool for_test = !self->selection.abi && (options->fixtures.count || options->sweep);
+    if (for_test ? !add_test_instances(self, options, instances) : !cli_instances(self, target, instances))
         return false;
     if (options->with_bandwidth) instances_add(self->memory, instances, (instance_spec){.op = "bandwidth"});
     return true;
+}
+
+typedef LIST(bundle *) open_bundles;
+
+/* Each target of an ABI has instances of its own. Otherwise they all have the same. */
+static bool build_targets(cli *self, const emit_options *options, text *ir, open_bundles *built) {
+    const bool all = !strcmp(options->target, "all");
+    instance_list instances = {0}, every = {0};
+    for (const emitter *const *target = emitters; *target; target++) {
+        const char *name = (*target)->target;
+        if (all ? selection_abi_lacks(self, name) : strcmp(options->target, name) != 0) continue;
+        const bool fresh = self->selection.abi || !built->count;
+        if (fresh) instances = (instance_list){0};
+        if (self->status != STATUS_OK || (fresh && !find_instances(self, options, name, &instances)))
+            return false;
+        bundle *b = build_bundle(self, *target, &instances, false, ir);
+        if (!b) return false;
+        LIST_PUSH(self->memory, *built, b);
+        for (uint32_t i = 0; fresh && i < instances.count; i++)
+            LIST_PUSH(self->memory, every, instances.items[i]);
+    }
+    if (!built->count) cli_fail(self, "the ABI has no entry point that matches the selection");
+    return built->count && build_check_options(self, &every);
+}
+
+static bool write_depfile(cli *self, const emit_options *options, const bundle_list *bundles) {
+    string_list manifests = {0};
+    for (uint32_t i = 0; i < bundles->count; i++) {
+        const char *directory =
+            path_join(self->memory, options->directory, bundles->items[i]->emitter->target);
+        LIST_PUSH(self->memory, manifests, path_join(self->memory, directory, BUNDLE_MANIFEST));
+    }
+    return build_write_depfile(self, options->depfile, &manifests, &options->fixtures);
+}
+
+static int emit(cli *self, const emit_options *options) {
+    open_bundles built = {0};
+    text ir = {.memory = self->memory};
+    if (!build_targets(self, options, options->dump_ir ? &ir : NULL, &built)) return self->status;
+    if (options->dump_ir) {
+        fputs(text_string(&ir), stdout);
+        return STATUS_OK;
+    }
+    bundle_list bundles = {0};
+    for (uint32_t i = 0; i < built.count; i++) {
+        if (!options->check && !options->no_binaries && !build_binaries(self, built.items[i], false))
+            return self->status;
+        LIST_PUSH(self->memory, bundles, built.items[i]);
+    }
+    const int status = (options->check ? check_bundles : write_bundles)(self, &bundles, options->directory);
+    return status == STATUS_OK && options->depfile && !write_depfile(self, options, &bundles) ? self->status
+                                                                                              : status;
 }
 
 static int run(cli *self) {
@@ -134,6 +156,9 @@ static int run(cli *self) {
          .flag = &chosen.check},
         {"--no-binaries", NULL, "write the text alone, which needs no other compiler",
          .flag = &chosen.no_binaries},
+        {"--depfile", "FILE",
+         "also write a rule for Make or Ninja: each manifest needs the files that were read",
+         .string = &chosen.depfile},
         {"--dump-ir", NULL, "write nothing; print each kernel's IR", .flag = &chosen.dump_ir},
         {"--fixture", "FILE|DIR", "take the instances that `verify --fixture` needs; may be repeated",
          .list = &chosen.fixtures},
@@ -145,18 +170,20 @@ static int run(cli *self) {
     if (!cli_parse(self, options, COUNT_OF(options))) return self->status;
     if (!chosen.target) return cli_misuse(self, "--target is needed: %s", targets.chars);
     if (chosen.check && chosen.dump_ir) return cli_misuse(self, "give either --check or --dump-ir");
-    instance_list instances = {0};
-    if (!find_instances(self, &chosen, &instances)) return self->status;
-    return emit(self, &chosen, &instances);
+    if (chosen.depfile && (chosen.check || chosen.dump_ir))
+        return cli_misuse(self, "--check and --dump-ir write nothing, so they take no --depfile");
+    if (self->selection.abi && chosen.sweep) return cli_misuse(self, "give either --abi or --sweep");
+    return emit(self, &chosen);
 }
 
 const cli_command command_emit = {
     .name = "emit",
     .summary = "Generate kernels, with their manifest, host header and binaries.",
-    .usage = "--target TARGET [-o DIR] [--check] [SELECTION] [FILE.c ...]",
+    .usage = "--target TARGET [-o DIR] [--check] [--abi NAME] [SELECTION] [FILE.c ...]",
     .examples = "emit --target vulkan\n"
                 "emit --target cuda --op attention --k q8_0 --v q4_0 --head-dim 256 -o kernels\n"
                 "emit --target all my_format.c\n"
+                "emit --target vulkan --abi eliza -o shaders\n"
                 "emit --target all --check",
     .takes_selection = true,
     .run = run,

@@ -28,6 +28,16 @@ static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team
     return 3;
 }
 
+/* Of the optional features it has only 16-bit storage, without which a range could not end within a word. */
+static void abi_variant(target_facts *facts) {
+    target_facts all[EMITTER_MAX_VARIANTS];
+    *facts = all[variants(all, EMITTER_DEFAULT_TEAM_WIDTH) - 1];
+    facts->variant = EMITTER_ABI_VARIANT;
+    facts->narrow_buffers = facts->without_bytes = facts->whole_bindings = true;
+    facts->max_inline_table = 0;
+    facts->max_lanes = 1024;
+}
+
 /* ---- The frame */
 
 static void declare_specs(printer *p, text *out) {
@@ -35,6 +45,10 @@ static void declare_specs(printer *p, text *out) {
     for (uint32_t i = 0; i < count; i++)
         text_printf(out, "layout(constant_id = %u) const uint %s = %uu;\n", i, p->specs[i],
                     p->compiled->specs.items[i].default_value);
+    if (p->for_abi) {
+        text_printf(out, "layout(local_size_x = %u) in;\n", (uint32_t)p->kernel->lanes->bits);
+        return;
+    }
     text_add(out, "layout(");
     if (ir_is_const(p->kernel->lanes))
         text_printf(out, "local_size_x = %u, ", (uint32_t)p->kernel->lanes->bits);
@@ -124,8 +138,10 @@ static void frame(printer *p, text *out) {
 #define EXTENSION(name) "#extension " name " : require"
 
 #define ON_HALVES(name, symbol)                                                                              \
-    {name, "uint " name "(uint a, uint b) {\n"                                                               \
-           "    return packFloat2x16(unpackFloat2x16(a) " symbol " unpackFloat2x16(b));\n}"}
+    {                                                                                                        \
+        name, "uint " name "(uint a, uint b) {\n"                                                            \
+              "    return packFloat2x16(unpackFloat2x16(a) " symbol " unpackFloat2x16(b));\n}"               \
+    }
 
 static const snippet snippets[] = {
     {"dont_unroll", EXTENSION("GL_EXT_control_flow_attributes")},
@@ -234,5 +250,8 @@ static void print(text *out, const compiled_kernel *kernel, const target_facts *
     print_kernel(out, kernel, facts, &glsl);
 }
 
-const emitter vulkan_emitter = {
-    .target = "vulkan", .extension = ".comp", .variants = variants, .print = print};
+const emitter vulkan_emitter = {.target = "vulkan",
+                                .extension = ".comp",
+                                .variants = variants,
+                                .abi_variant = abi_variant,
+                                .print = print};

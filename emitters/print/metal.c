@@ -1,6 +1,8 @@
 /* The Metal target: Metal Shading Language 2.3, with the pragmas of 3.2. */
 #include "emitters/print/printer.h"
 
+#include <string.h>
+
 static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team_width) {
     const target_facts baseline = {.name = "metal",
                                    .variant = "baseline",
@@ -23,6 +25,13 @@ static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team
     return 2;
 }
 
+static void abi_variant(target_facts *facts) {
+    target_facts all[EMITTER_MAX_VARIANTS];
+    *facts = all[variants(all, EMITTER_DEFAULT_TEAM_WIDTH) - 1];
+    facts->variant = EMITTER_ABI_VARIANT;
+    facts->max_inline_table = 0;
+}
+
 /* ---- The frame */
 
 static void declare_specs(printer *p, text *out) {
@@ -40,7 +49,9 @@ static void declare_push_block(printer *p, text *types, text *locals) {
     print_push_fields(p, &fields, "$T $0;");
     if (fields.length) text_printf(types, "struct ek_push {\n%s};\n", fields.chars);
     for (const leaf_info *leaf = p->leaves.items; leaf < p->leaves.items + p->leaves.count; leaf++)
-        if (leaf->node->op == IR_SCALAR || leaf->node->op == IR_BASE)
+        if (leaf->node->op == IR_BASE && p->for_abi)
+            text_printf(locals, "    const uint %s = 0u;\n", leaf->name);
+        else if (leaf->node->op == IR_SCALAR || leaf->node->op == IR_BASE)
             text_printf(locals, "    const %s %s = ek_pushed.%s;\n", spell_type(p, leaf->node->type),
                         leaf->name, leaf->name);
 }
@@ -59,11 +70,13 @@ static void declare_root(printer *p, text *tables, text *locals, const ir_root *
     }
 }
 
-static void declare_signature(printer *p, text *out, const text *locals) {
+/* `scope` starts the name of the push block's type. */
+static void declare_signature(printer *p, text *out, const text *locals, const char *scope) {
     static const snippet built_ins[] = {
         {"ek_shared", "threadgroup uint4 *ek_shared [[threadgroup(0)]]"},
         {"ek_group", "uint3 ek_group [[threadgroup_position_in_grid]]"},
         {"ek_groups", "uint3 ek_groups [[threadgroups_per_grid]]"},
+        {"ek_size", "uint3 ek_size [[threads_per_threadgroup]]"},
         {"ek_thread", "uint ek_thread [[thread_index_in_threadgroup]]"},
         {"ek_simd_group", "uint ek_simd_group [[simdgroup_index_in_threadgroup]]"},
         {"ek_simd_lane", "uint ek_simd_lane [[thread_index_in_simdgroup]]"}};
@@ -80,27 +93,47 @@ static void declare_signature(printer *p, text *out, const text *locals) {
                    INDENT);
     }
     if (words_have(&used, "ek_pushed"))
-        print_item(out, arena_printf(p->memory, "constant ek_push &ek_pushed [[buffer(%u)]]", count), INDENT);
-    for (size_t i = 0; i < COUNT_OF(built_ins); i++)
+        print_item(out, arena_printf(p->memory, "constant %sek_push &ek_pushed [[buffer(%u)]]", scope, count),
+                   INDENT);
+    /* An ABI's host gives no threadgroup memory, which is the first of them. */
+    for (size_t i = p->for_abi; i < COUNT_OF(built_ins); i++)
         if (words_have(&used, built_ins[i].words)) print_item(out, built_ins[i].source, INDENT);
     text_add(out, ") {\n");
 }
 
+/* What an entry point's host does not set: threadgroup memory, and a spec constant that is the group's size.
+ */
+static void declare_unset(printer *p, text *locals) {
+    text_printf(locals, "    using namespace %s_parts;\n", p->compiled->name);
+    if (p->kernel->shared_bytes->bits)
+        text_printf(locals, "    threadgroup uint4 ek_shared[%u];\n",
+                    (uint32_t)p->kernel->shared_bytes->bits / 16);
+    if (p->compiled->specs.count) text_printf(locals, "    const uint %s = ek_size.x;\n", p->specs[0]);
+    print_constants(p, locals, 1);
+}
+
 static void frame(printer *p, text *out) {
     text types = {.memory = p->memory}, tables = {.memory = p->memory}, locals = {.memory = p->memory};
+    if (p->for_abi) declare_unset(p, &locals);
     declare_push_block(p, &types, &locals);
     for (uint32_t i = 0; i < p->kernel->roots.count; i++)
         declare_root(p, &tables, &locals, p->kernel->roots.items[i]);
     print_leaves(p, &locals);
 
     text_printf(out, "#pragma METAL fp contract(%s)\n\n", p->kernel->strict ? "off" : "fast");
-    declare_specs(p, out);
-    print_constants(p, out, 0);
+    /* An ABI's kernels share a file, and the files a library. */
+    if (p->for_abi) {
+        text_printf(out, "namespace %s_parts {\n", p->compiled->name);
+    } else {
+        declare_specs(p, out);
+        print_constants(p, out, 0);
+    }
     print_section(out, &types);
     print_section(out, &tables);
     print_section(out, &p->functions);
+    if (p->for_abi) text_add(out, "}\n");
     print_gap(out);
-    declare_signature(p, out, &locals);
+    declare_signature(p, out, &locals, p->for_abi ? FILL(p, "$0_parts::", p->compiled->name) : "");
     print_section(out, &locals);
     print_section(out, &p->body);
     text_add(out, "}\n");
@@ -121,14 +154,18 @@ static void frame(printer *p, text *out) {
 
 /* A value of `type` is `narrowed` to the width of the access, and has the type `stored` in memory. */
 #define LOAD(space, pointee, kind, type, narrowed, stored)                                                   \
-    {"ek_load_" space "_" kind,                                                                              \
-     "static inline " type " ek_load_" space "_" kind "(" pointee " char *at) {\n"                           \
-     "    return as_type<" narrowed ">(*(" pointee " " stored " *)at);\n}"}
+    {                                                                                                        \
+        "ek_load_" space "_" kind,                                                                           \
+            "static inline " type " ek_load_" space "_" kind "(" pointee " char *at) {\n"                    \
+            "    return as_type<" narrowed ">(*(" pointee " " stored " *)at);\n}"                            \
+    }
 
 #define STORE(space, pointee, kind, type, narrowed, stored)                                                  \
-    {"ek_store_" space "_" kind,                                                                             \
-     "static inline void ek_store_" space "_" kind "(" pointee " char *at, " type " value) {\n"              \
-     "    *(" pointee " " stored " *)at = as_type<" stored ">((" narrowed ")value);\n}"}
+    {                                                                                                        \
+        "ek_store_" space "_" kind,                                                                          \
+            "static inline void ek_store_" space "_" kind "(" pointee " char *at, " type " value) {\n"       \
+            "    *(" pointee " " stored " *)at = as_type<" stored ">((" narrowed ")value);\n}"               \
+    }
 
 #define ACCESSES(space) EACH_KIND(LOAD, space, space " const"), EACH_KIND(STORE, space, space)
 
@@ -229,8 +266,14 @@ static const dialect metal = {
 };
 
 static void print(text *out, const compiled_kernel *kernel, const target_facts *facts) {
-    print_kernel(out, kernel, facts, &metal);
+    dialect language = metal;
+    if (!strcmp(facts->variant, EMITTER_ABI_VARIANT))
+        language.constant = language.value; /* they are locals */
+    print_kernel(out, kernel, facts, &language);
 }
 
-const emitter metal_emitter = {
-    .target = "metal", .extension = ".metal", .variants = variants, .print = print};
+const emitter metal_emitter = {.target = "metal",
+                               .extension = ".metal",
+                               .variants = variants,
+                               .abi_variant = abi_variant,
+                               .print = print};

@@ -32,7 +32,7 @@ static void name_parameters(printer *p) {
     if (p->lane_loops) p->lane_index = namer_pick(&p->names, "local_id");
 }
 
-/* Appends the snippets that `source` needs, directly or through each other. */
+/* Appends the snippets that `source` needs, directly or through each other, and that the file lacks. */
 static void print_snippets(printer *p, text *out, const char *source) {
     LIST(snippet) all = {0};
     for (const snippet *each = p->language->snippets; each->words; each++)
@@ -49,7 +49,7 @@ static void print_snippets(printer *p, text *out, const char *source) {
         if (needed[i]) words_add(&used, snippets[i].source);
     }
     for (size_t i = 0; i < count; i++) {
-        if (!needed[i]) continue;
+        if (!needed[i] || (p->for_abi && strstr(text_string(out), snippets[i].source))) continue;
         /* Directives and other single lines stay together. */
         const bool one_line = !strchr(snippets[i].source, '\n');
         if (!one_line) print_gap(out);
@@ -67,6 +67,7 @@ void print_kernel(text *out, const compiled_kernel *kernel, const target_facts *
                  .kernel = code,
                  .facts = facts,
                  .language = language,
+                 .for_abi = !strcmp(facts->variant, EMITTER_ABI_VARIANT),
                  .walk = ir_walk_kernel(code, &memory),
                  .values = ARENA_ARRAY(&memory, value_info, code->node_count),
                  .roots = ARENA_ARRAY(&memory, root_info, code->roots.count),
@@ -87,7 +88,7 @@ void print_kernel(text *out, const compiled_kernel *kernel, const target_facts *
     text framed = {.memory = &memory};
     language->frame(&p, &framed);
 
-    text_add(out, language->opening);
+    if (!p.for_abi || !strstr(text_string(out), language->opening)) text_add(out, language->opening);
     print_snippets(&p, out, text_string(&framed));
     print_gap(out);
     text_add(out, text_string(&framed));
@@ -115,7 +116,7 @@ void print_constants(const printer *p, text *out, int depth) {
 void print_push_fields(printer *p, text *out, const char *form) {
     const compiled_kernel *kernel = p->compiled;
     for (uint32_t i = 0; i < kernel->bindings.count; i++)
-        if (!kernel->bindings.items[i].data)
+        if (!kernel->bindings.items[i].data && !p->for_abi)
             text_printf(out, "%*s%s\n", INDENT, "",
                         FILL_TYPED(p, form, ir_scalar_type(IR_I32), p->bindings[i].base));
     for (uint32_t i = 0; i < kernel->scalars.count; i++) {

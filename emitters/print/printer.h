@@ -95,6 +95,7 @@ struct printer {
     const ir_kernel *kernel;
     const target_facts *facts;
     const dialect *language;
+    bool for_abi; /* the kernel is an ABI's entry point, whose host binds views whole and pushes no offsets */
 
     ir_walk walk;
     value_info *values; /* by id */

@@ -1,0 +1,13 @@
+/* --abi: finds the file that describes an ABI, and turns its entry points into instances. */
+#ifndef CLI_COMPILER_ABI_H
+#define CLI_COMPILER_ABI_H
+
+#include "cli/compiler/compiler.h"
+#include "emitters/abi.h"
+
+/* `edition` may be null. Null after reporting. */
+const abi *abi_read(cli *self, const char *path, const char *edition);
+/* The selection's ABI, with its DSL files loaded. Null after reporting. */
+const abi *build_abi(cli *self);
+
+#endif
