@@ -1,6 +1,7 @@
 /* Finds an instance's operator model and native code. */
 #include "reference/subject.h"
 
+#include "reference/entry_point.h"
 #include "reference/generator.h"
 
 #include <dlfcn.h>
@@ -12,7 +13,7 @@ static const operator_model *find_model(const manifest_instance *instance) {
                                                    &get_rows_model, &set_rows_model,  &mul_mv_model,
                                                    &istft_model,    &bandwidth_model};
     /* A user's operator that takes a built-in's name and brings no cases is held to the built-in's oracle. */
-    for (size_t i = 0; i < COUNT_OF(models) && instance->case_count == 0; i++)
+    for (size_t i = 0; i < COUNT_OF(models) && (instance->case_count == 0 || instance->symbol); i++)
         if (!strcmp(models[i]->name, instance->operator_name)) return models[i];
     /* These have names that a user's operator, which always has a native build, may well take for another
      * job. */
@@ -72,6 +73,7 @@ ek_basis subject_basis(const subject *s, const char *name) {
 }
 
 string_list subject_cases(arena *memory, const subject *s, uint64_t seed, uint32_t drawn) {
+    if (s->instance->symbol) return entry_point_cases(memory, s, seed, drawn);
     string_list cases = {0};
     for (uint32_t i = 0; i < s->instance->case_count; i++)
         LIST_PUSH(memory, cases, s->instance->cases[i]);

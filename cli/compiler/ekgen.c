@@ -17,7 +17,8 @@ int main(int argc, char **argv) {
     static const cli_compiler compiler = {.instances = choose_instances,
                                           .formats = list_formats,
                                           .bundle = build_temporary_bundle,
-                                          .finish = build_finish};
+                                          .finish = build_finish,
+                                          .abi_instances = choose_abi_instances};
     const cli_command *commands[16] = {&command_emit, &command_verify, &command_bench,
                                        &command_tune, &command_list,   &command_devices};
     const cli_command *const optional[] = {&command_new, &command_explain, &command_eval,

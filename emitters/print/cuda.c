@@ -25,6 +25,13 @@ static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team
     return 2;
 }
 
+static void abi_variant(target_facts *facts) {
+    target_facts all[EMITTER_MAX_VARIANTS];
+    *facts = all[variants(all, EMITTER_DEFAULT_TEAM_WIDTH) - 1];
+    facts->variant = EMITTER_ABI_VARIANT;
+    facts->max_shared_bytes = 48 << 10; /* a launcher does not ask for more */
+}
+
 /* ---- The frame */
 
 static void declare_specs(printer *p, text *out) {
@@ -90,6 +97,8 @@ static void frame(printer *p, text *out) {
     print_leaves(p, &locals);
 
     text_add(out, "namespace ek_kernel {\n\n");
+    /* An ABI's kernels share a file. */
+    if (p->for_abi) text_printf(out, "inline namespace %s_parts {\n", p->compiled->name);
     declare_specs(p, out);
     print_constants(p, out, 0);
     print_section(out, &tables);
@@ -97,6 +106,7 @@ static void frame(printer *p, text *out) {
     print_section(out, &signature);
     print_section(out, &locals);
     print_section(out, &p->body);
+    if (p->for_abi) text_add(out, "}\n");
     text_add(out, "}\n\n} // namespace ek_kernel\n");
 }
 
@@ -110,35 +120,46 @@ static void frame(printer *p, text *out) {
                                      "    return __ldg((const " stored " *)at);\n}"},                        \
         {"ek_load_" kind, FUNCTION type " ek_load_" kind "(const char *at) {\n"                              \
                                         "    return ((const ek_alias<" stored "> *)at)->value;\n}"},         \
-        {"ek_store_" kind, FUNCTION "void ek_store_" kind "(char *at, " type " value) {\n"                   \
-                                    "    ((ek_alias<" stored "> *)at)->value = value;\n}"}
+    {                                                                                                        \
+        "ek_store_" kind, FUNCTION "void ek_store_" kind "(char *at, " type " value) {\n"                    \
+                                   "    ((ek_alias<" stored "> *)at)->value = value;\n}"                     \
+    }
 
 #define SPLAT(type, element, elements)                                                                       \
-    {"ek_" type, FUNCTION type " ek_" type "(" element " x) {\n    return {" elements "};\n}"}
+    { "ek_" type, FUNCTION type " ek_" type "(" element " x) {\n    return {" elements "};\n}" }
 
 #define APPROXIMATION(name, instruction)                                                                     \
-    {name, FUNCTION "float " name "(float x) {\n"                                                            \
-                    "    float y;\n"                                                                         \
-                    "    asm(\"" instruction ".approx.ftz.f32 %0, %1;\" : \"=f\"(y) : \"f\"(x));\n"          \
-                    "    return y;\n}"}
+    {                                                                                                        \
+        name, FUNCTION "float " name "(float x) {\n"                                                         \
+                       "    float y;\n"                                                                      \
+                       "    asm(\"" instruction ".approx.ftz.f32 %0, %1;\" : \"=f\"(y) : \"f\"(x));\n"       \
+                       "    return y;\n}"                                                                    \
+    }
 
 #define ON_HALVES(name, instruction)                                                                         \
-    {name, FUNCTION "unsigned " name "(unsigned a, unsigned b) {\n"                                          \
-                    "    unsigned y;\n"                                                                      \
-                    "    asm(\"" instruction ".rn.f16x2 %0, %1, %2;\" : \"=r\"(y) : \"r\"(a), \"r\"(b));\n"  \
-                    "    return y;\n}"}
+    {                                                                                                        \
+        name,                                                                                                \
+            FUNCTION "unsigned " name "(unsigned a, unsigned b) {\n"                                         \
+                     "    unsigned y;\n"                                                                     \
+                     "    asm(\"" instruction ".rn.f16x2 %0, %1, %2;\" : \"=r\"(y) : \"r\"(a), \"r\"(b));\n" \
+                     "    return y;\n}"                                                                      \
+    }
 
 #define COPY(name, caching)                                                                                  \
-    {name, FUNCTION                                                                                          \
-     "void " name "(char *to, const char *from) {\n"                                                         \
-     "    asm volatile(\"cp.async." caching ".shared.global.L2::128B [%0], [%1], 16;\"\n"                    \
-     "                 :: \"r\"((unsigned)__cvta_generic_to_shared(to)), \"l\"(from) : \"memory\");\n}"}
+    {                                                                                                        \
+        name, FUNCTION "void " name "(char *to, const char *from) {\n"                                       \
+                       "    asm volatile(\"cp.async." caching ".shared.global.L2::128B [%0], [%1], 16;\"\n"  \
+                       "                 :: \"r\"((unsigned)__cvta_generic_to_shared(to)), \"l\"(from) : "   \
+                       "\"memory\");\n}"                                                                     \
+    }
 
 #define LAUNCH_CONTROL(name, action)                                                                         \
-    {name, FUNCTION "void " name "() {\n"                                                                    \
-                    "#if __CUDA_ARCH__ >= 900\n"                                                             \
-                    "    asm volatile(\"griddepcontrol." action ";\" ::: \"memory\");\n"                     \
-                    "#endif\n}"}
+    {                                                                                                        \
+        name, FUNCTION "void " name "() {\n"                                                                 \
+                       "#if __CUDA_ARCH__ >= 900\n"                                                          \
+                       "    asm volatile(\"griddepcontrol." action ";\" ::: \"memory\");\n"                  \
+                       "#endif\n}"                                                                           \
+    }
 
 static const snippet snippets[] = {
     {"ek_shared", "extern __shared__ __align__(16) char ek_shared[];"},
@@ -290,4 +311,5 @@ static void print(text *out, const compiled_kernel *kernel, const target_facts *
     print_kernel(out, kernel, facts, &cuda);
 }
 
-const emitter cuda_emitter = {.target = "cuda", .extension = ".cu", .variants = variants, .print = print};
+const emitter cuda_emitter = {
+    .target = "cuda", .extension = ".cu", .variants = variants, .abi_variant = abi_variant, .print = print};
