@@ -163,6 +163,17 @@ static void sweep_by_format(sweep *s, const char *op, const char *const *setting
     close_group(s, 1);
 }
 
+static void sweep_layers(sweep *s) {
+    offer(s, "gated_activation", "");
+    offer(s, "gated_activation", "activation=gelu");
+    offer(s, "gated_activation", "activation=gelu_tanh");
+    close_group(s, 1);
+    static const char *const plain[] = {"rms_norm", "rope", "residual_add", "sample_greedy", "sample_top_k"};
+    for (size_t i = 0; i < COUNT_OF(plain); i++)
+        offer(s, plain[i], "");
+    close_group(s, COUNT_OF(plain));
+}
+
 bool add_sweep_instances(cli *self, const char *target, bool quick, uint64_t seed, instance_list *instances) {
     sweep s = {.command = self, .chosen = instances, .random = random_start(seed, "sweep"), .quick = quick};
     if (!cli_formats(self, target, &s.formats)) return false;
@@ -177,6 +188,8 @@ bool add_sweep_instances(cli *self, const char *target, bool quick, uint64_t see
     offer(&s, "attention_merge", "");
     offer(&s, "istft", "");
     close_group(&s, 2);
+    sweep_by_format(&s, "mul_mm", bases);
+    sweep_layers(&s);
     return true;
 }
 

@@ -44,15 +44,15 @@ bool workload_parse(cli *self, const cli_option *own, size_t count, workload_opt
         {"--kv-heads", "N", "KV heads (8, or the most that divide the heads)", .integer = &o->kv_heads,
          .minimum = 1, .maximum = LARGEST_COUNT},
         {"--kv", "N[,N...]", "cached tokens (32768 in bench; several in tune)", .list = &o->kv},
-        {"--positions", "N", "query positions (1), or columns of mul_mv (its tile's)",
+        {"--positions", "N", "query positions (1), or columns of mul_mv (its tile's) or mul_mm (512)",
          .integer = &o->positions, .minimum = 1, .maximum = LARGEST_COUNT},
         {"--layout", "head-major|token-major", "of the caches (head-major)", .string = &o->layout},
         {"--mask", "none|zero|causal|window|random", "what attention hides; a window is 512 tokens (none)",
          .string = &o->mask},
-        {"--rows", "R[,R...]", "rows of mul_mv, get_rows or set_rows (4096 in bench; several in tune)",
+        {"--rows", "R[,R...]", "rows of a product, get_rows or set_rows (4096 in bench; several in tune)",
          .list = &o->rows},
-        {"--cols", "C", "their length (14336 for mul_mv, else 1024)", .integer = &o->columns, .minimum = 1,
-         .maximum = LARGEST_COUNT},
+        {"--cols", "C", "their length (14336 for mul_mv, 4096 for mul_mm, else 1024)", .integer = &o->columns,
+         .minimum = 1, .maximum = LARGEST_COUNT},
         {"--size", "NAME=N[,N...]", "for any other operator: the argument that varies, and its values",
          .string = &o->size},
         {"--case", "WORDS", "more about the case, as for verify", .string = &o->words},
@@ -84,12 +84,11 @@ static void describe_heads(text *words, const workload_options *o, const subject
 }
 
 static int64_t describe_rows(text *words, const workload_options *o, const subject *s) {
-    const bool multiplies = s->model == &mul_mv_model;
-    const int64_t length = o->columns ? o->columns : multiplies ? 14336 : 1024;
+    const bool streams = s->model == &mul_mv_model, tiles = s->model == &mul_mm_model;
+    const int64_t length = o->columns ? o->columns : streams ? 14336 : tiles ? 4096 : 1024;
     text_printf(words, "row_length=%" PRId64, length);
-    if (multiplies)
-        text_printf(words, " n_columns=%" PRId64,
-                    o->positions ? o->positions : subject_int(s, "tile_columns"));
+    const int64_t columns = o->positions ? o->positions : tiles ? 512 : subject_int(s, "tile_columns");
+    if (streams || tiles) text_printf(words, " n_columns=%" PRId64, columns);
     return length;
 }
 

@@ -1,0 +1,59 @@
+/* gated_activation and residual_add: the operators in which a lane needs nothing but its own element. */
+#include "lib/common.h"
+
+enum { ELEMENT_LANES = 128 };
+
+typedef enum { EK_SILU, EK_GELU, EK_GELU_TANH } activation_kind;
+
+/* The exponential is never of a positive number, so it cannot overflow. */
+static float logistic(float x) {
+    const float small = expf(-fabsf(x));
+    return (x < 0.0f ? small : 1.0f) / (1.0f + small);
+}
+
+/* Each activation is x times a step from 0 to 1. */
+static float step_of(activation_kind activation, float x) {
+    if (activation == EK_SILU) return logistic(x);
+    if (activation == EK_GELU) return 0.5f + 0.5f * erff(x * (float)M_SQRT1_2);
+    /* (1 + tanh z) / 2 is the logistic function of 2z. It is flat long before the cube would overflow. */
+    const float near = fminf(fmaxf(x, -32.0f), 32.0f);
+    return logistic((float)(2 * M_2_SQRTPI * M_SQRT1_2) * (near + 0.044715f * near * near * near));
+}
+
+EK_KERNEL gate_values(EK_CONST activation_kind activation, const float *gate, const float *up, float *y,
+                      uint32_t n_values) {
+    ek_workgroup(ELEMENT_LANES);
+    const uint32_t i = folded_group_id() * ELEMENT_LANES + ek_local_id();
+    if (i < n_values) y[i] = gate[i] * step_of(activation, gate[i]) * up[i];
+}
+
+EK_OPERATOR gated_activation(EK_CONST EK_DEFAULT(EK_SILU) activation_kind activation, const float *gate,
+                             const float *up, float *y, ek_int n_values) {
+    REQUIRE_AT_LEAST(n_values, 0);
+    ek_extent(gate, 4 * n_values);
+    ek_extent(up, 4 * n_values);
+    ek_extent(y, 4 * n_values);
+    folded_grid(ceil_div(n_values, ELEMENT_LANES));
+    gate_values(activation, gate, up, y, (uint32_t)n_values);
+}
+
+/* A workgroup stays within a row, so that its lanes share one division. The stride is in floats. */
+EK_KERNEL add_rows(float *x, const float *addend, uint32_t n_rows, uint32_t row_length,
+                   uint32_t addend_stride) {
+    ek_workgroup(ELEMENT_LANES);
+    const uint32_t row_groups = ceil_div_u32(row_length, ELEMENT_LANES), row = folded_group_id() / row_groups;
+    const uint32_t i = folded_group_id() % row_groups * ELEMENT_LANES + ek_local_id();
+    if (row < n_rows && i < row_length) x[row * row_length + i] += addend[row * addend_stride + i];
+}
+
+EK_OPERATOR residual_add(float *x, const float *addend, ek_int n_rows, ek_int row_length,
+                         ek_int addend_row_stride) {
+    REQUIRE_AT_LEAST(n_rows, 0);
+    REQUIRE_AT_LEAST(row_length, 0);
+    addend_row_stride = ek_or_default(addend_row_stride, 4 * row_length);
+    REQUIRE_MULTIPLE(addend_row_stride, 4);
+    ek_extent(x, 4 * n_rows * row_length);
+    ek_extent(addend, strided_extent(n_rows, addend_row_stride, 4 * row_length));
+    folded_grid(n_rows * ceil_div(row_length, ELEMENT_LANES));
+    add_rows(x, addend, (uint32_t)n_rows, (uint32_t)row_length, kernel_stride(n_rows, addend_row_stride / 4));
+}

@@ -1,0 +1,48 @@
+/* rms_norm: divides each row by its root mean square, and multiplies it by a weight. A workgroup takes a row.
+ */
+#include "lib/common.h"
+
+#include <ek_experimental.h>
+
+static uint32_t norm_lanes(void) {
+    return ek_target(EK_SERIAL_LANES) ? 1 : 128;
+}
+
+EK_KERNEL normalise_rows(const float *x, const float *weight, float *y, uint32_t n_rows, uint32_t row_length,
+                         float epsilon) {
+    const uint32_t width = min_u32(ek_target(EK_TEAM_WIDTH), norm_lanes()), teams = norm_lanes() / width;
+    ek_workgroup_of_teams(teams, width);
+    EK_SHARED float team_squares[teams];
+    const uint32_t first = folded_group_id() * row_length,
+                   length = folded_group_id() < n_rows ? row_length : 0;
+
+    float squares = 0.0f;
+    for (uint32_t i = ek_local_id(); i < length; i += ek_local_size())
+        squares += x[first + i] * x[first + i];
+    squares = ek_team_sum_f32(squares);
+    if (ek_lane() == 0) team_squares[ek_team_id()] = squares;
+    ek_barrier();
+    float total = 0.0f;
+    EK_UNROLL for (uint32_t team = 0; team < teams; team++) {
+        total += team_squares[team];
+    }
+
+    const float square = total / (float)row_length + epsilon;
+    const float factor = square > 0.0f ? 1.0f / sqrtf(square) : 0.0f;
+    for (uint32_t i = ek_local_id(); i < length; i += ek_local_size())
+        y[first + i] = x[first + i] * factor * weight[i];
+}
+
+EK_OPERATOR rms_norm(const float *x, const float *weight, float *y, ek_int n_rows, ek_int row_length,
+                     float epsilon) {
+    REQUIRE_AT_LEAST(n_rows, 0);
+    REQUIRE_AT_LEAST(row_length, 0);
+    ek_require(row_length / norm_lanes() < ek_device(EK_MAX_LOOP_TRIPS) / 4,
+               "row_length is too long for this device's limit of {} loop trips",
+               ek_device(EK_MAX_LOOP_TRIPS));
+    ek_extent(x, 4 * n_rows * row_length);
+    ek_extent(weight, 4 * row_length);
+    ek_extent(y, 4 * n_rows * row_length);
+    folded_grid(row_length > 0 ? n_rows : 0);
+    normalise_rows(x, weight, y, (uint32_t)n_rows, (uint32_t)row_length, epsilon);
+}
