@@ -3,8 +3,8 @@
 #include "runtime/profile.h"
 
 #include "runtime/backend.h"
+#include "runtime/fields.h"
 #include "runtime/file.h"
-#include "runtime/reader.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -14,77 +14,6 @@
 #define LARGEST_NUMBER (INT64_C(1) << 53)
 
 enum { MAX_NAME_LENGTH = 63, MAX_ALIGNMENT = 256, MAX_SUBGROUP_SIZE = 128, MAX_UNITS = 1 << 16 };
-
-/* ---- Objects */
-
-/* Reads one value into `to`. The reader's place is the value's. */
-typedef void (*value_reader)(ekrt_reader *reader, const cJSON *json, void *to);
-
-typedef struct {
-    const char *key;
-    value_reader read;
-    void *to;
-    bool required;
-} field;
-
-/* Gives what `leave` takes. */
-static size_t enter(ekrt_reader *reader, const char *key) {
-    const size_t outer = strlen(reader->place);
-    ekrt_append(reader->place, sizeof reader->place, "%s%.64s", outer ? "." : "", key);
-    return outer;
-}
-
-static void leave(ekrt_reader *reader, size_t outer) {
-    reader->place[outer] = 0;
-}
-
-static size_t enter_member(ekrt_reader *reader, const cJSON *object, const cJSON *member) {
-    const size_t outer = enter(reader, member->string);
-    if (cJSON_GetObjectItemCaseSensitive(object, member->string) != member)
-        ekrt_reader_fault(reader, "the key is given twice");
-    return outer;
-}
-
-static void unknown_key(ekrt_reader *reader, const field *fields, size_t count) {
-    char known[256] = "";
-    for (size_t i = 0; i < count; i++)
-        ekrt_append(known, sizeof known, "%s%s", i ? ", " : "", fields[i].key);
-    ekrt_reader_fault(reader, "unknown key; the keys here are %s", known);
-}
-
-static void read_fields(ekrt_reader *reader, const cJSON *json, const field *fields, size_t count) {
-    if (!ekrt_read_object(reader, json, NULL)) return;
-    for (const cJSON *member = json->child; member && reader->status == EKRT_OK; member = member->next) {
-        const size_t outer = enter_member(reader, json, member);
-        const field *known = ekrt_find_named(fields, (uint32_t)count, sizeof *fields, member->string);
-        if (known)
-            known->read(reader, member, known->to);
-        else
-            unknown_key(reader, fields, count);
-        leave(reader, outer);
-    }
-    for (const field *wanted = fields; wanted < fields + count; wanted++) {
-        if (!wanted->required || cJSON_GetObjectItemCaseSensitive(json, wanted->key)) continue;
-        const size_t outer = enter(reader, wanted->key);
-        ekrt_reader_fault(reader, "it is missing");
-        leave(reader, outer);
-    }
-}
-
-/* Reads each item of a list, or with `named` each member of an object. `*count` receives their number. */
-static void *read_items(ekrt_reader *reader, const cJSON *json, bool named, size_t item_bytes,
-                        value_reader read, uint32_t *count) {
-    if (named) ekrt_read_object(reader, json, NULL);
-    if (!named && !cJSON_IsArray(json)) ekrt_reader_fault(reader, "expected a list");
-    char *items = ekrt_reader_allocate(reader, (size_t)cJSON_GetArraySize(json) * item_bytes);
-    for (const cJSON *item = json->child; item && reader->status == EKRT_OK; item = item->next, ++*count) {
-        const size_t outer = named ? enter_member(reader, json, item) : strlen(reader->place);
-        if (!named) ekrt_append(reader->place, sizeof reader->place, "[%u]", *count);
-        read(reader, item, items + *count * item_bytes);
-        leave(reader, outer);
-    }
-    return items;
-}
 
 /* ---- Values */
 
@@ -163,7 +92,7 @@ typedef struct {
 #define LIST_READER(name, named, type, read_item)                                                            \
     static void name(ekrt_reader *reader, const cJSON *json, void *to) {                                     \
         const list_field *list = to;                                                                         \
-        const void *items = read_items(reader, json, named, sizeof(type), read_item, list->count);           \
+        const void *items = ekrt_read_items(reader, json, named, sizeof(type), read_item, list->count);      \
         memcpy((void *)list->items, (const void *)&items, sizeof items);                                     \
     }
 
@@ -175,28 +104,28 @@ LIST_READER(read_numbers, true, profile_number, read_number)
 /* A record for people; nothing depends on it. */
 static void check_measurement(ekrt_reader *reader, const cJSON *json, void *to) {
     (void)to;
-    const field fields[] = {{"at", read_size, NULL, false},
-                            {"us", check_time, NULL, false},
-                            {"untuned_us", check_time, NULL, false}};
-    read_fields(reader, json, fields, EKRT_COUNT(fields));
+    const ekrt_field fields[] = {{"at", read_size, NULL, false},
+                                 {"us", check_time, NULL, false},
+                                 {"untuned_us", check_time, NULL, false}};
+    ekrt_read_fields(reader, json, fields, EKRT_COUNT(fields));
 }
 
 static void read_range(ekrt_reader *reader, const cJSON *json, void *to) {
     profile_range *range = to;
-    const field fields[] = {
+    const ekrt_field fields[] = {
         {"from", read_size, &range->from, true},
         {"variant", read_text, (void *)&range->variant, true},
         {"options", read_settings, LIST_FIELD(range->options, range->option_count), false},
         {"values", read_numbers, LIST_FIELD(range->values, range->value_count), false},
         {"measured", check_measurement, NULL, false}};
-    read_fields(reader, json, fields, EKRT_COUNT(fields));
+    ekrt_read_fields(reader, json, fields, EKRT_COUNT(fields));
 }
 
 LIST_READER(read_ranges, false, profile_range, read_range)
 
 static void read_entry(ekrt_reader *reader, const cJSON *json, void *to) {
     profile_entry *entry = to;
-    const field fields[] = {
+    const ekrt_field fields[] = {
         {"operator", read_text, (void *)&entry->operator_name, true},
         {"constants", read_settings, LIST_FIELD(entry->constants, entry->constant_count), false},
         {"options", read_settings, LIST_FIELD(entry->options, entry->option_count), false},
@@ -205,7 +134,7 @@ static void read_entry(ekrt_reader *reader, const cJSON *json, void *to) {
         {"compute_units", read_units, &entry->compute_units, false},
         {"size", read_text, (void *)&entry->size, false},
         {"ranges", read_ranges, LIST_FIELD(entry->ranges, entry->range_count), true}};
-    read_fields(reader, json, fields, EKRT_COUNT(fields));
+    ekrt_read_fields(reader, json, fields, EKRT_COUNT(fields));
     for (uint32_t i = 0; reader->status == EKRT_OK && i < entry->range_count; i++) {
         const bool falls = i && entry->ranges[i].from < entry->ranges[i - 1].from;
         if (!falls && (entry->size || !entry->ranges[i].from)) continue;
@@ -230,10 +159,10 @@ static void read_vendor(ekrt_reader *reader, const cJSON *json, void *to) {
 
 static void read_rule(ekrt_reader *reader, const cJSON *json, void *to) {
     profile_rule *rule = to;
-    const field fields[] = {{"vendor", read_vendor, &rule->vendor, false},
-                            {"architecture", read_text, (void *)&rule->architecture, false},
-                            {"name", read_text, (void *)&rule->name, false}};
-    read_fields(reader, json, fields, EKRT_COUNT(fields));
+    const ekrt_field fields[] = {{"vendor", read_vendor, &rule->vendor, false},
+                                 {"architecture", read_text, (void *)&rule->architecture, false},
+                                 {"name", read_text, (void *)&rule->name, false}};
+    ekrt_read_fields(reader, json, fields, EKRT_COUNT(fields));
 }
 
 LIST_READER(read_rules, false, profile_rule, read_rule)
@@ -251,29 +180,29 @@ static void read_feature(ekrt_reader *reader, const cJSON *json, void *to) {
 
 static void read_features(ekrt_reader *reader, const cJSON *json, void *to) {
     uint32_t count = 0;
-    const uint32_t *bits = read_items(reader, json, false, sizeof *bits, read_feature, &count);
+    const uint32_t *bits = ekrt_read_items(reader, json, false, sizeof *bits, read_feature, &count);
     for (uint32_t i = 0; i < count; i++)
         *(uint32_t *)to |= bits[i];
 }
 
 static void read_capabilities(ekrt_reader *reader, const cJSON *json, void *to) {
     profile_facts *facts = to;
-    const field fields[] = {{"compute_units", read_units, &facts->compute_units, false},
-                            {"subgroup_size", read_subgroup_size, &facts->subgroup_size, false},
-                            {"max_lanes", read_limit, &facts->max_lanes, false},
-                            {"max_shared_bytes", read_limit, &facts->max_shared_bytes, false},
-                            {"max_loop_trips", read_limit, &facts->max_loop_trips, false},
-                            {"without", read_features, &facts->without, false}};
-    read_fields(reader, json, fields, EKRT_COUNT(fields));
+    const ekrt_field fields[] = {{"compute_units", read_units, &facts->compute_units, false},
+                                 {"subgroup_size", read_subgroup_size, &facts->subgroup_size, false},
+                                 {"max_lanes", read_limit, &facts->max_lanes, false},
+                                 {"max_shared_bytes", read_limit, &facts->max_shared_bytes, false},
+                                 {"max_loop_trips", read_limit, &facts->max_loop_trips, false},
+                                 {"without", read_features, &facts->without, false}};
+    ekrt_read_fields(reader, json, fields, EKRT_COUNT(fields));
 }
 
 static void read_memory(ekrt_reader *reader, const cJSON *json, void *to) {
     profile_facts *facts = to;
-    const field fields[] = {{"alignment", read_alignment, &facts->alignment, false},
-                            {"unified", read_optional_flag, (void *)&facts->unified, false},
-                            {"max_binding_bytes", read_limit, &facts->max_binding_bytes, false},
-                            {"cache_bytes", read_limit, &facts->cache_bytes, false}};
-    read_fields(reader, json, fields, EKRT_COUNT(fields));
+    const ekrt_field fields[] = {{"alignment", read_alignment, &facts->alignment, false},
+                                 {"unified", read_optional_flag, (void *)&facts->unified, false},
+                                 {"max_binding_bytes", read_limit, &facts->max_binding_bytes, false},
+                                 {"cache_bytes", read_limit, &facts->cache_bytes, false}};
+    ekrt_read_fields(reader, json, fields, EKRT_COUNT(fields));
 }
 
 /* ---- The file */
@@ -289,11 +218,11 @@ static void check_schema(ekrt_reader *reader, const cJSON *json, void *to) {
 static void read_profile(ekrt_reader *reader, const cJSON *json, ekrt_profile *profile) {
     /* First, because a later schema explains whatever else is unknown. */
     const cJSON *schema = cJSON_GetObjectItemCaseSensitive(json, "schema");
-    const size_t outer = enter(reader, "schema");
+    const size_t outer = ekrt_enter(reader, "schema");
     if (schema) check_schema(reader, schema, NULL);
-    leave(reader, outer);
+    ekrt_leave(reader, outer);
 
-    const field fields[] = {
+    const ekrt_field fields[] = {
         {"schema", check_schema, NULL, true},
         {"name", read_name, (void *)&profile->name, true},
         {"description", read_text, NULL, false},
@@ -304,8 +233,8 @@ static void read_profile(ekrt_reader *reader, const cJSON *json, ekrt_profile *p
         {"capabilities", read_capabilities, &profile->facts, false},
         {"memory", read_memory, &profile->facts, false},
         {"tuned", read_entries, LIST_FIELD(profile->entries, profile->entry_count), false}};
-    read_fields(reader, json, fields, EKRT_COUNT(fields));
-    enter(reader, "target");
+    ekrt_read_fields(reader, json, fields, EKRT_COUNT(fields));
+    ekrt_enter(reader, "target");
     if (profile->entry_count && !profile->target)
         ekrt_reader_fault(reader, "it is missing, and tuned values hold for one target only");
 }
