@@ -173,7 +173,7 @@ static work_split plan_score_matrices(const ek_format *format, uint32_t head_dim
                           (pipeline_is_async() ? split.kv_heads * matrix_key_setup_bytes(&m.keys) : 0);
     split.teams = plan_teams(matrix_key_columns(&m.keys) * matrix_key_pairs(&m.keys) > 32
                                  ? 8
-                                 : plan_matrix_teams(n, &split, row->bytes),
+                                 : plan_matrix_teams(n, &split, row->bytes, 2 * row->bytes),
                              common, pipeline_team_bytes(plan_pipeline(&split), tile_shared_bytes(&shape)));
     return plan_split_by_heads(n, shape.rows, split);
 }

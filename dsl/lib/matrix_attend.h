@@ -234,8 +234,11 @@ static inline work_split plan_attention_matrices(const attention_shape *shape, c
     const ek_int setup = pipeline_is_async() ? split.kv_heads * matrix_key_setup_bytes(&s.k.keys) : 0;
     const ek_int registers =
         s.k.keys.sets * (s.k.keys.sharing.row.values + s.v.values.sharing.row.values) / MATRIX_GROUPS;
-    split.teams = plan_teams(registers > 64 ? 8 : plan_matrix_teams(n, &split, row_bytes), tables + setup,
-                             matrix_staging_of(&s, plan_pipeline(&split)).team_bytes);
+    split.teams = plan_teams(
+        registers > 64 ? 8
+                       : plan_matrix_teams(n, &split, row_bytes,
+                                           s.k.keys.sharing.row.bytes + s.v.values.sharing.row.bytes),
+        tables + setup, matrix_staging_of(&s, plan_pipeline(&split)).team_bytes);
     return plan_split_by_heads(n, s.tokens, split);
 }
 

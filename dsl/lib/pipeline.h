@@ -256,13 +256,13 @@ static inline ek_int plan_crew(ek_int kv_heads, bool touching) {
     return pipeline_is_async() && touching && ek_tunable("crews", 1) > 0 ? kv_heads : 1;
 }
 
-/* A second eight teams hide the latency of short rows' decoding, but lengthen a workgroup's start and end. */
-static inline ek_int plan_matrix_teams(const cache_counts *n, const work_split *split, uint32_t row_bytes) {
-    const ek_int enough = split->crew > 1 || split->gathered ? PIPELINE_LONG_SHARE / 4 : PIPELINE_LONG_SHARE;
-    return (pipeline_is_async() || split->gathered) && row_bytes <= PIPELINE_SHORT_ROW &&
-                   plan_unit_tokens(n, split->rows) >= enough
-               ? 16
-               : 8;
+/* A second eight teams hide the latency of short rows' decoding, but lengthen a workgroup's start and end.
+ * They pay sooner where copies are slow to arrive, and where a token has few `token_bytes` to decode. */
+static inline ek_int plan_matrix_teams(const cache_counts *n, const work_split *split, uint32_t row_bytes,
+                                       uint32_t token_bytes) {
+    const bool sooner = split->crew > 1 || split->gathered || token_bytes <= PIPELINE_SHORT_ROW;
+    const bool fit = (pipeline_is_async() || split->gathered) && row_bytes <= PIPELINE_SHORT_ROW;
+    return fit && plan_unit_tokens(n, split->rows) >= PIPELINE_LONG_SHARE / (sooner ? 4 : 1) ? 16 : 8;
 }
 
 static inline ek_int plan_stages(ek_int wanted) {
