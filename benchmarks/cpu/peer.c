@@ -246,25 +246,31 @@ static double difference(contest *c) {
     return sqrt(error / size);
 }
 
-/* Prints a row, and returns whether the results agree. */
-static bool compete(contest *c, const char *name) {
+/* Prints a row, and returns whether the results agree. `contests` has one for a single thread and one for
+ * several. All four take turns, so that a change in the machine's speed affects them alike. */
+static bool compete(contest *contests, const char *name) {
     enum { SAMPLES = ROUNDS * ROUND_CALLS };
-    const size_t sides = c->theirs ? 2 : 1;
-    double times[2][SAMPLES];
-    for (size_t call = 0; call < sides * SAMPLES; call++) {
-        const size_t turn = call / ROUND_CALLS, side = turn % sides;
-        times[side][turn / sides * ROUND_CALLS + call % ROUND_CALLS] = time_once(c, side, call % c->copies);
+    const size_t sides = contests->theirs ? 2 : 1;
+    double times[2][2][SAMPLES], medians[2][2] = {{0}};
+    for (size_t call = 0; call < 2 * sides * SAMPLES; call++) {
+        const size_t turn = call / ROUND_CALLS, many = turn % 2, side = turn / 2 % sides;
+        times[side][many][turn / (2 * sides) * ROUND_CALLS + call % ROUND_CALLS] =
+            time_once(&contests[many], side, call % contests->copies);
     }
-    printf("| %s | %d | %s |", name, c->threads, c->variant);
+    printf("| %s | %s |", name, contests->variant);
     for (size_t side = 0; side < sides; side++) {
-        qsort(times[side], SAMPLES, sizeof(double), compare_doubles);
-        printf(" %.0f (%.0f) |", times[side][SAMPLES / 2], times[side][0]);
+        for (size_t many = 0; many < 2; many++) {
+            qsort(times[side][many], SAMPLES, sizeof(double), compare_doubles);
+            medians[side][many] = times[side][many][SAMPLES / 2];
+            printf(" %.0f (%.0f) |", medians[side][many], times[side][many][0]);
+        }
+        printf(" %.2f |", medians[side][0] / medians[side][1]);
     }
-    const double apart = c->theirs ? difference(c) : 0;
-    if (c->theirs)
-        printf(" %.2f | %.0e |\n", times[1][SAMPLES / 2] / times[0][SAMPLES / 2], apart);
+    const double apart = contests->theirs ? fmax(difference(&contests[0]), difference(&contests[1])) : 0;
+    if (contests->theirs)
+        printf(" %.2f | %.0e |\n", medians[1][0] / medians[0][0], apart);
     else
-        printf(" | | |\n");
+        printf(" | | | | |\n");
     fflush(stdout);
     return apart <= LARGEST_DIFFERENCE;
 }
@@ -281,8 +287,10 @@ static void print_heading(void) {
                                                      : "neither AVX2 nor NEON";
     printf("%s. ggml %s, built with %s. Microseconds: the median, and the fastest.\n\n", info.name,
            ggml_version(), instructions);
-    printf("| | threads | variant | ekgen | ggml | ggml / ekgen | difference "
-           "|\n|---|--:|---|--:|--:|--:|--:|\n");
+    printf(
+        "| | variant | ekgen | %d threads | gain | ggml | %d threads | gain | ggml / ekgen | difference |\n"
+        "|---|---|--:|--:|--:|--:|--:|--:|--:|--:|\n",
+        MOST_THREADS, MOST_THREADS);
 }
 
 int main(int argc, char **argv) {
@@ -298,15 +306,14 @@ int main(int argc, char **argv) {
     ggml_cpu_init();
     print_heading();
     bool agree = true;
-    for (int threads = 1; threads <= MOST_THREADS; threads++) {
-        for (const subject *s = subjects; s < subjects + COUNT_OF(subjects); s++) {
-            char name[64];
-            snprintf(name, sizeof name, "%s %s", kinds[s->kind], s->format);
-            if (!strstr(name, argv[2])) continue;
-            contest c = contest_open(s, bundle, threads);
-            agree = compete(&c, name) && agree;
-            contest_close(&c);
-        }
+    for (const subject *s = subjects; s < subjects + COUNT_OF(subjects); s++) {
+        char name[64];
+        snprintf(name, sizeof name, "%s %s", kinds[s->kind], s->format);
+        if (!strstr(name, argv[2])) continue;
+        contest contests[] = {contest_open(s, bundle, 1), contest_open(s, bundle, MOST_THREADS)};
+        agree = compete(contests, name) && agree;
+        for (size_t i = 0; i < COUNT_OF(contests); i++)
+            contest_close(&contests[i]);
     }
     ekrt_bundle_close(bundle);
     if (!agree) fprintf(stderr, "peer: some results differ by more than %g\n", LARGEST_DIFFERENCE);
