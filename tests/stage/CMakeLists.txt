@@ -1,0 +1,7 @@
+if(EKGEN_COMPILER)
+  set(command ${PROJECT_SOURCE_DIR}/cli/compiler)
+  ekgen_test(stage_files SOURCES files.c ${command}/stage_files.c LIBRARIES ekrt)
+  target_link_options(test_stage_files PRIVATE LINKER:--wrap=rename)
+  ekgen_test(stage_hosts SOURCES hosts.c ${command}/stage_hosts.c)
+  ekgen_test(stage_command SOURCES command.c)
+endif()
