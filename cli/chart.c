@@ -1,6 +1,7 @@
-/* Draws a chart. It has its own background and no script, so that it looks the same on any page. */
+/* Reads peers' results, and draws the chart. */
 #include "cli/chart.h"
 
+#include "cli/svg.h"
 #include "support/files.h"
 
 #include <cJSON.h>
@@ -10,21 +11,8 @@
 
 enum { PEERS_SCHEMA = 1 };
 
-/* In pixels. Fonts differ, so the widths of characters are generous. */
-enum {
-    MARGIN = 20,
-    HEADER = 86,
-    ROW = 24,
-    BAR = 16,
-    PANEL = 210,
-    PANEL_GAP = 14,
-    FIGURE_ROOM = 52,
-    CHARACTER = 8,
-    TITLE_CHARACTER = 10,
-    PANELS_ABREAST = 4
-};
-
-static const char *const OUR_COLOUR = "#0b62d6", *const PEER_COLOUR = "#9aa4b1";
+/* In pixels. */
+enum { HEADER = 86, ROW = 24, BAR = 16, PANEL = 210, PANEL_GAP = 14, FIGURE_ROOM = 52, PANELS_ABREAST = 4 };
 
 /* ---- Peers */
 
@@ -78,17 +66,6 @@ typedef struct {
     int label_width;
 } drawing;
 
-static void print_text(text *out, int x, int y, const char *attributes, const char *string) {
-    text_printf(out, "<text x=\"%d\" y=\"%d\"%s>", x, y, attributes);
-    for (const char *c = string; *c; c++) {
-        if (*c == '<' || *c == '>' || *c == '&')
-            text_add(out, *c == '<' ? "&lt;" : *c == '>' ? "&gt;" : "&amp;");
-        else
-            text_append(out, (unsigned char)*c < ' ' ? " " : c, 1);
-    }
-    text_add(out, "</text>\n");
-}
-
 static const chart_bar *find_bar(const chart *c, const char *label, const char *size) {
     for (const chart_bar *bar = c->bars.items; bar < c->bars.items + c->bars.count; bar++)
         if (!strcmp(bar->label, label) && !strcmp(bar->size, size)) return bar;
@@ -106,7 +83,7 @@ static void print_panel(const drawing *d, const char *size, int x, int y) {
         slowest = fmax(slowest, bar->microseconds);
         if (bar->size_name) heading = arena_printf(memory, "%s %s", size, bar->size_name);
     }
-    print_text(d->out, x, y - 10, " font-weight=\"600\"", heading);
+    svg_text(d->out, x, y - 10, " font-weight=\"600\"", heading);
     for (uint32_t row = 0; row < d->labels.count; row++) {
         const chart_bar *bar = find_bar(d->chart, d->labels.items[row], size);
         if (!bar) continue;
@@ -114,9 +91,9 @@ static void print_panel(const drawing *d, const char *size, int x, int y) {
         const int top = y + ROW * (int)row,
                   width = (int)fmax(1, round((PANEL - FIGURE_ROOM) * time / slowest));
         text_printf(d->out, "<rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" rx=\"2\" fill=\"%s\"/>\n", x,
-                    top, width, BAR, bar->peer ? PEER_COLOUR : OUR_COLOUR);
-        print_text(d->out, x + width + 6, top + BAR - 3, "",
-                   arena_printf(memory, "%.*f", time < 10 ? 2 : time < 100, time));
+                    top, width, BAR, bar->peer ? SVG_OTHERS : SVG_OURS);
+        svg_text(d->out, x + width + 6, top + BAR - 3, "",
+                 arena_printf(memory, "%.*f", time < 10 ? 2 : time < 100, time));
     }
 }
 
@@ -125,7 +102,7 @@ static drawing arrange(text *out, const chart *c) {
     for (const chart_bar *bar = c->bars.items; bar < c->bars.items + c->bars.count; bar++) {
         if (!string_list_has(&d.labels, bar->label)) LIST_PUSH(out->memory, d.labels, bar->label);
         if (!string_list_has(&d.sizes, bar->size)) LIST_PUSH(out->memory, d.sizes, bar->size);
-        const int width = CHARACTER * (int)strlen(bar->label);
+        const int width = SVG_CHARACTER * (int)strlen(bar->label);
         if (width > d.label_width) d.label_width = width;
     }
     return d;
@@ -135,22 +112,15 @@ void chart_print(text *out, const chart *c) {
     const drawing d = arrange(out, c);
     const int panels = (int)d.sizes.count, abreast = panels < PANELS_ABREAST ? panels : PANELS_ABREAST;
     const int bands = (panels + PANELS_ABREAST - 1) / PANELS_ABREAST, band = ROW * ((int)d.labels.count + 2);
-    const int left = MARGIN + d.label_width + PANEL_GAP, height = HEADER + bands * band - 2 * ROW + MARGIN;
-    const int width =
-        (int)fmax(left + abreast * (PANEL + PANEL_GAP), 2 * MARGIN + TITLE_CHARACTER * (int)strlen(c->title));
-    text_printf(
-        out,
-        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" viewBox=\"0 0 %d %d\" "
-        "role=\"img\" font-family=\"Helvetica, Arial, sans-serif\" font-size=\"13\" fill=\"#1f2328\">\n"
-        "<rect width=\"%d\" height=\"%d\" rx=\"6\" fill=\"#ffffff\"/>\n",
-        width, height, width, height, width, height);
-    print_text(out, MARGIN, 30, " font-size=\"16\" font-weight=\"600\"", c->title);
-    print_text(out, MARGIN, 49, " fill=\"#59636e\"", "Microseconds a call; shorter is faster");
+    const int left = SVG_MARGIN + d.label_width + PANEL_GAP,
+              height = HEADER + bands * band - 2 * ROW + SVG_MARGIN;
+    svg_begin(out, left + abreast * (PANEL + PANEL_GAP), height, c->title,
+              "Microseconds a call; shorter is faster");
     for (int panel = 0; panel < panels; panel++) {
         const int column = panel % PANELS_ABREAST, top = HEADER + panel / PANELS_ABREAST * band;
         for (uint32_t row = 0; column == 0 && row < d.labels.count; row++)
-            print_text(out, left - PANEL_GAP, top + ROW * (int)row + BAR - 3, " text-anchor=\"end\"",
-                       d.labels.items[row]);
+            svg_text(out, left - PANEL_GAP, top + ROW * (int)row + BAR - 3, " text-anchor=\"end\"",
+                     d.labels.items[row]);
         print_panel(&d, d.sizes.items[panel], left + column * (PANEL + PANEL_GAP), top);
     }
     text_add(out, "</svg>\n");

@@ -1,0 +1,235 @@
+/* ekgen eval: how much formats lose, as tables, JSON and a plot. */
+#include "cli/compiler/eval.h"
+#include "cli/plot.h"
+#include "cli/verify.h"
+#include "support/files.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { EVAL_SCHEMA = 1, MAX_HEAD_DIM = 4096, MAX_TOKENS = 1 << 16, MAX_POSITIONS = 1 << 12 };
+
+string_list eval_split(arena *memory, const string_list *lists) {
+    string_list items = {0};
+    for (uint32_t i = 0; i < lists->count; i++)
+        for (char *rest = arena_string(memory, lists->items[i]); rest;)
+            LIST_PUSH(memory, items, strsep(&rest, ","));
+    return items;
+}
+
+static double bits_of(const eval_codec *codec) {
+    return 8.0 * codec->info->bytes / codec->info->values;
+}
+
+/* Of keys and values together. */
+static double bits_per_value(const eval_entry *entry, const eval_data *data) {
+    const double k = (double)data->k.length, v = (double)data->v.length;
+    return (k * bits_of(entry->k) + v * bits_of(entry->v)) / (k + v);
+}
+
+static int compare_entries(const void *left, const void *right) {
+    const eval_entry *x = left, *y = right;
+    const double more = bits_of(x->k) + bits_of(x->v) - bits_of(y->k) - bits_of(y->v);
+    return more != 0 ? (more > 0) - (more < 0) : strcmp(x->name, y->name);
+}
+
+/* ---- Results */
+
+static const char *shape_text(arena *memory, const eval_data *data) {
+    text out = {.memory = memory};
+    text_printf(&out,
+                "%" PRId64 " tokens, %" PRId64 " positions, %" PRId64 " heads on %" PRId64
+                " KV heads, head size %" PRId64,
+                data->k.rows, data->q.rows, data->q.heads, data->k.heads, data->k.length);
+    if (data->v.length != data->k.length) text_printf(&out, " and %" PRId64, data->v.length);
+    return text_string(&out);
+}
+
+static void print_error(double error) {
+    if (isfinite(error))
+        printf(" %#10.3g", error);
+    else
+        printf(" %10s", "not finite");
+}
+
+static void print_table(arena *memory, const eval_field *field, const eval_data *data, uint32_t set) {
+    const eval_entry *entries = field->entries.items, *end = entries + field->entries.count;
+    int width = (int)strlen("FORMAT");
+    for (const eval_entry *entry = entries; entry < end; entry++)
+        if ((int)strlen(entry->name) > width) width = (int)strlen(entry->name);
+    printf("%s%s: %s\n", set ? "\n" : "", data->name, shape_text(memory, data));
+    printf("  %-*s %7s %10s %10s %10s %10s\n", width, "FORMAT", "BITS", "KEYS", "VALUES", "SCORE",
+           "ATTENTION");
+    for (const eval_entry *entry = entries; entry < end; entry++) {
+        printf("%c %-*s %7.3f", entry->is_users ? '*' : ' ', width, entry->name, bits_per_value(entry, data));
+        print_error(entry->errors[set].keys);
+        print_error(entry->errors[set].values);
+        print_error(entry->errors[set].score);
+        print_error(entry->errors[set].attention);
+        printf("\n");
+    }
+    fflush(stdout);
+}
+
+/* cJSON prints a number that is not finite as null. */
+static cJSON *describe(const eval_field *field, const eval_data_list *sets) {
+    cJSON *json = cJSON_CreateObject();
+    const eval_data *first = sets->items;
+    cJSON_AddNumberToObject(json, "schema", EVAL_SCHEMA);
+    cJSON_AddNumberToObject(json, "tokens", (double)first->k.rows);
+    cJSON_AddNumberToObject(json, "positions", (double)first->q.rows);
+    cJSON_AddNumberToObject(json, "heads", (double)first->q.heads);
+    cJSON_AddNumberToObject(json, "kv_heads", (double)first->k.heads);
+    cJSON_AddNumberToObject(json, "head_dim", (double)first->k.length);
+    cJSON_AddNumberToObject(json, "v_head_dim", (double)first->v.length);
+    cJSON *results = cJSON_AddArrayToObject(json, "results");
+    for (uint32_t i = 0; i < sets->count * field->entries.count; i++) {
+        const uint32_t set = i / field->entries.count;
+        const eval_entry *entry = &field->entries.items[i % field->entries.count];
+        cJSON *result = cJSON_CreateObject();
+        cJSON_AddItemToArray(results, result);
+        cJSON_AddStringToObject(result, "data", sets->items[set].name);
+        cJSON_AddStringToObject(result, "format", entry->name);
+        cJSON_AddNumberToObject(result, "bits_per_value", bits_per_value(entry, first));
+        cJSON_AddNumberToObject(result, "key_error", entry->errors[set].keys);
+        cJSON_AddNumberToObject(result, "value_error", entry->errors[set].values);
+        cJSON_AddNumberToObject(result, "score_error", entry->errors[set].score);
+        cJSON_AddNumberToObject(result, "attention_error", entry->errors[set].attention);
+    }
+    return json;
+}
+
+/* The first two panels of a row depend on the keys' format alone. */
+static bool write_plot(cli *self, const eval_field *field, const eval_data_list *sets, const char *path) {
+    static const char *const titles[] = {"Keys' round trip", "Scores", "Attention's output"};
+    arena *memory = self->memory;
+    plot p = {"Relative error against size; lower left is better", shape_text(memory, sets->items),
+              "bits per value", .abreast = COUNT_OF(titles)};
+    for (uint32_t i = 0; i < sets->count * p.abreast; i++) {
+        const uint32_t set = i / p.abreast, column = i % p.abreast;
+        plot_panel panel = {.title = arena_printf(memory, "%s: %s", titles[column], sets->items[set].name)};
+        for (const eval_entry *entry = field->entries.items;
+             entry < field->entries.items + field->entries.count; entry++) {
+            const double errors[] = {entry->errors[set].keys, entry->errors[set].score,
+                                     entry->errors[set].attention};
+            LIST_PUSH(memory, panel.points,
+                      {entry->name, column < 2 ? bits_of(entry->k) : bits_per_value(entry, sets->items),
+                       errors[column], entry->is_users});
+        }
+        LIST_PUSH(memory, p.panels, panel);
+    }
+    text svg = {.memory = memory};
+    plot_print(&svg, &p);
+    if (file_replace(memory, path, svg.chars, svg.length)) return true;
+    cli_fail(self, "cannot write %s: %s", path, strerror(errno));
+    return false;
+}
+
+/* ---- The command */
+
+static bool reads_tensors(const eval_options *options) {
+    return options->tensors || options->keys;
+}
+
+static const char *option_conflict(const eval_options *o, const char *plot_path) {
+    if (plot_path && !path_ends_with(plot_path, ".svg"))
+        return "--plot writes SVG, so its file must end in .svg";
+    if (reads_tensors(o))
+        return o->distributions.count || o->head_dim || o->tokens
+                   ? "--data, --head-dim and --tokens describe synthetic data, and cannot go with tensors of "
+                     "yours"
+                   : NULL;
+    return o->queries || o->values || o->layout || o->mask
+               ? "--queries, --values, --layout and --mask need --keys or --tensors"
+               : NULL;
+}
+
+/* What people are likely to put there instead of FILE.c. */
+static bool check_operands(cli *self) {
+    for (uint32_t i = 0; i < self->selection.files.count && self->status == STATUS_OK; i++) {
+        const char *word = self->selection.files.items[i];
+        if (path_ends_with(word, ".npy") || path_ends_with(word, ".safetensors"))
+            cli_misuse(self, "%s is no DSL file; did you mean '--tensors %s'?", word, word);
+        else if (!strpbrk(word, "./") && !file_exists(word))
+            cli_misuse(self, "there is no file %s; did you mean '--format %s'?", word, word);
+    }
+    return self->status == STATUS_OK;
+}
+
+static bool evaluate(cli *self, eval_options *options, eval_field *field, eval_data_list *sets,
+                     bool as_json) {
+    if (reads_tensors(options) && !eval_read(self, options, sets)) return false;
+    if (!build_load(self) || !eval_choose_formats(self, options, field)) return false;
+    if (!options->head_dim) options->head_dim = eval_usual_head_dim(field);
+    if (!reads_tensors(options) && !eval_invent(self, options, sets)) return false;
+    if (!eval_fit_formats(self, sets->items, field)) return false;
+    qsort(field->entries.items, field->entries.count, sizeof(eval_entry), compare_entries);
+    for (uint32_t set = 0; set < sets->count; set++) {
+        for (eval_entry *entry = field->entries.items; entry < field->entries.items + field->entries.count;
+             entry++) {
+            if (!set) entry->errors = ARENA_ARRAY(self->memory, eval_errors, sets->count);
+            entry->errors[set] = eval_measure(entry, &sets->items[set]);
+        }
+        if (!as_json) print_table(self->memory, field, &sets->items[set], set);
+    }
+    if (as_json)
+        print_json(describe(field, sets));
+    else
+        printf("\nEach figure is the error's L2 norm over the exact result's.\n");
+    return true;
+}
+
+static int run(cli *self) {
+    eval_options o = {.seed = 1};
+    const char *plot_path = NULL;
+    bool as_json = false;
+    const cli_option options[] = {
+        {"--format", "F,K/V,...", "formats, or pairs for keys and values (yours, and the built-in ones)",
+         .list = &o.formats},
+        {"--params", "FORMAT=FILE", "its parameters, as raw bytes or .npy; may be repeated (its .defaults)",
+         .list = &o.params},
+        {"--data", "NAME,...", "normal, uniform, heavy-tailed, outliers, uneven or all (normal)",
+         .list = &o.distributions},
+        {"--head-dim", "D", "of synthetic data (128, or the next that the formats allow)",
+         .integer = &o.head_dim, .minimum = 1, .maximum = MAX_HEAD_DIM},
+        {"--tokens", "N", "of synthetic data (512)", .integer = &o.tokens, .minimum = 1,
+         .maximum = MAX_TOKENS},
+        {"--seed", "N", "of synthetic data (1)", .integer = &o.seed},
+        {"--tensors", "FILE", "a safetensors file with q, k and v, or a .npy file of keys",
+         .string = &o.tensors},
+        {"--keys", "FILE[:NAME]", "the keys, from a .npy or safetensors file", .string = &o.keys},
+        {"--values", "FILE[:NAME]", "the values (the keys)", .string = &o.values},
+        {"--queries", "FILE[:NAME]", "the queries (synthetic ones)", .string = &o.queries},
+        {"--layout", "token-major|head-major",
+         "which comes first in the tensors (tokens; heads if there are 4 axes)", .string = &o.layout},
+        {"--mask", "causal|none", "which tokens your queries see (causal)", .string = &o.mask},
+        {"--positions", "N", "how many queries each head takes (32 synthetic ones, or up to 64 of yours)",
+         .integer = &o.positions, .minimum = 1, .maximum = MAX_POSITIONS},
+        {"--plot", "FILE.svg", "draw error against bits per value", .string = &plot_path},
+        {"--json", NULL, "print one JSON object", .flag = &as_json},
+    };
+    if (!cli_parse(self, options, COUNT_OF(options)) || !check_operands(self)) return self->status;
+    const char *conflict = option_conflict(&o, plot_path);
+    if (conflict) return cli_misuse(self, "%s", conflict);
+    eval_field field = {0};
+    eval_data_list sets = {0};
+    if (evaluate(self, &o, &field, &sets, as_json) && plot_path) write_plot(self, &field, &sets, plot_path);
+    format_shelf_release(&field.shelf);
+    return self->status;
+}
+
+const cli_command command_eval = {
+    .name = "eval",
+    .summary = "Measure formats' round-trip, score and attention errors, on synthetic data or your tensors.",
+    .usage = "[--format F,...] [--data NAME,... | --tensors FILE] [--plot FILE.svg] [--json] [FILE.c ...]",
+    .examples = "eval --plot errors.svg my_format.c\n"
+                "eval --format q4_0,tbq4_0,qjl1_256/tbq3_0 --data all\n"
+                "eval --tensors layer.safetensors\n"
+                "eval --queries q.npy --keys k.npy --values v.npy --params my_format=levels.npy my_format.c",
+    .takes_files = true,
+    .run = run,
+};

@@ -1,0 +1,206 @@
+/* The formats that eval compares: choosing them, loading their native builds, and their parameters. */
+#include "cli/compiler/eval.h"
+#include "cli/compiler/native.h"
+#include "support/files.h"
+#include "support/progress.h"
+#include "support/suggest.h"
+#include "support/tensor.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+/* Plain floats are so much more exact that they would squeeze the others into a corner of the plot. */
+enum { MOST_USUAL_BITS = 12 };
+enum { USUAL_HEAD_DIM = 128, MOST_PARAMS_BYTES = 1 << 28 };
+
+/* ---- Choosing */
+
+static eval_codec *codec_of(cli *self, eval_field *field, const format_info *format) {
+    for (uint32_t i = 0; i < field->codecs.count; i++)
+        if (field->codecs.items[i]->info == format) return field->codecs.items[i];
+    eval_codec *codec = ARENA_NEW(self->memory, eval_codec);
+    codec->info = format;
+    LIST_PUSH(self->memory, field->codecs, codec);
+    return codec;
+}
+
+static void add_entry(cli *self, eval_field *field, const format_info *k, const format_info *v,
+                      bool is_named) {
+    const char *name = k == v ? k->name : arena_printf(self->memory, "%s/%s", k->name, v->name);
+    for (uint32_t i = 0; i < field->entries.count; i++)
+        if (!strcmp(field->entries.items[i].name, name)) return;
+    LIST_PUSH(self->memory, field->entries,
+              {name, codec_of(self, field, k), codec_of(self, field, v), is_named,
+               !k->built_in || !v->built_in, NULL});
+}
+
+static const format_info *encodable_format(cli *self, const char *name) {
+    const format_info *format = build_format(self, "", name);
+    if (!format || format->has_encoder) return format;
+    cli_fail(self, "%s has no encoder, so nothing can pass through it; that takes .encode or .encode_stored",
+             name);
+    return NULL;
+}
+
+static bool add_named(cli *self, const string_list *names, eval_field *field) {
+    for (uint32_t i = 0; i < names->count; i++) {
+        char *second = arena_string(self->memory, names->items[i]);
+        const format_info *k = encodable_format(self, strsep(&second, "/"));
+        const format_info *v = k && second ? encodable_format(self, second) : k;
+        if (!v) return false;
+        add_entry(self, field, k, v, true);
+    }
+    return true;
+}
+
+static bool add_usual(cli *self, eval_field *field) {
+    const program *p = self->build->program;
+    uint32_t own = 0;
+    for (uint32_t i = 0; i < p->formats.count; i++) {
+        const format_info *format = p->formats.items[i];
+        if (!format->built_in && !format->has_encoder)
+            cli_note(self, "leaving out %s: it has no encoder", format->name);
+        if (!format->has_encoder ||
+            (format->built_in && 8 * format->bytes > MOST_USUAL_BITS * format->values))
+            continue;
+        add_entry(self, field, format, format, false);
+        own += !format->built_in;
+    }
+    if (own || !self->selection.files.count) return true;
+    cli_fail(self, "%s defines no format with an encoder", self->selection.files.items[0]);
+    return false;
+}
+
+/* ---- Loading */
+
+static bool load_codec(cli *self, const host_compiler *compiler, eval_field *field, eval_codec *codec) {
+    const format_info *f = codec->info;
+    const char *error, *path = native_build(self, compiler, f, &error);
+    const manifest_format entry = {f->name,         f->values,    f->stored, f->span, f->bytes, f->alignment,
+                                   f->params_bytes, f->ggml_type, "",        path,    NULL};
+    progress_clear();
+    codec->native = path ? format_open(&field->shelf, &entry, &error) : NULL;
+    if (!codec->native) cli_fail(self, "cannot build %s for the host:\n%s", f->name, error);
+    codec->param_sets = f->has_defaults;
+    return codec->native != NULL;
+}
+
+/* A file's bytes, or those of the array in a .npy file. NumPy's doubles, which no kernel reads, become
+ * floats. */
+static const uint8_t *read_params(cli *self, const char *path, size_t *size) {
+    if (!path_ends_with(path, ".npy")) {
+        const char *bytes = file_read_at_most(self->memory, path, MOST_PARAMS_BYTES, size);
+        if (!bytes) cli_fail(self, "cannot read %s: %s", path, strerror(errno));
+        return (const uint8_t *)bytes;
+    }
+    tensor_set set = {.memory = self->memory};
+    const char *problem = tensors_open(&set, path);
+    const tensor *t = set.tensors.items;
+    void *bytes = NULL;
+    if (problem) {
+        cli_fail(self, "%s", problem);
+    } else if (t->type == tensor_type_of(TENSOR_FLOAT, sizeof(double))) {
+        float *narrowed = bytes = arena_alloc(self->memory, *size = tensor_count(t) * sizeof(float));
+        for (uint64_t i = 0; i < tensor_count(t); i++)
+            narrowed[i] = (float)tensor_value(t, i);
+    } else {
+        bytes = arena_copy(self->memory, t->bytes, *size = tensor_size(t));
+    }
+    tensors_close(&set);
+    return bytes;
+}
+
+static bool take_params(cli *self, const eval_field *field, const char *typed) {
+    char *path = arena_string(self->memory, typed);
+    const char *name = strsep(&path, "=");
+    if (!path) return cli_misuse(self, "--params takes FORMAT=FILE, not '%s'", typed) == STATUS_OK;
+    string_list names = {0};
+    for (uint32_t i = 0; i < field->codecs.count; i++) {
+        eval_codec *codec = field->codecs.items[i];
+        const uint32_t bytes = codec->info->params_bytes;
+        if (bytes) LIST_PUSH(self->memory, names, codec->info->name);
+        if (!bytes || strcmp(codec->info->name, name) != 0) continue;
+        size_t size = 0;
+        codec->native->params = read_params(self, path, &size);
+        codec->param_sets = (uint32_t)(size / bytes);
+        if (self->status == STATUS_OK && (!size || size % bytes))
+            cli_fail(self, "%s holds %zu bytes, and the parameters of %s take %u", path, size, name, bytes);
+        return self->status == STATUS_OK;
+    }
+    cli_fail(self, "--params: no selected format '%s' has parameters%s", name,
+             suggest_ending(self->memory, name, &names));
+    return false;
+}
+
+/* The tester would make some up, which says nothing of the format's error. */
+static bool check_params(cli *self, const eval_codec *codec) {
+    const format_info *format = codec->info;
+    if (!format->params_bytes || codec->param_sets) return true;
+    cli_fail(self, "%s has parameters and no .defaults: give --params %s=FILE", format->name, format->name);
+    return false;
+}
+
+bool eval_choose_formats(cli *self, const eval_options *options, eval_field *field) {
+    const string_list names = eval_split(self->memory, &options->formats);
+    host_compiler compiler = {0};
+    bool good = (names.count ? add_named(self, &names, field) : add_usual(self, field)) &&
+                native_begin(self, &compiler);
+    for (uint32_t i = 0; good && i < field->codecs.count; i++) {
+        progress_show("compiling format %u of %u", i + 1, field->codecs.count);
+        good = load_codec(self, &compiler, field, field->codecs.items[i]);
+    }
+    for (uint32_t i = 0; good && i < options->params.count; i++)
+        good = take_params(self, field, options->params.items[i]);
+    for (uint32_t i = 0; good && i < field->codecs.count; i++)
+        good = check_params(self, field->codecs.items[i]);
+    return good;
+}
+
+/* ---- Fitting the data */
+
+int64_t eval_usual_head_dim(const eval_field *field) {
+    int64_t span = 1;
+    for (const eval_entry *entry = field->entries.items; entry < field->entries.items + field->entries.count;
+         entry++)
+        for (const int64_t step = span;
+             (entry->is_named || entry->is_users) &&
+             (span % entry->k->native->encode_span || span % entry->v->native->encode_span);)
+            span += step;
+    return (USUAL_HEAD_DIM + span - 1) / span * span;
+}
+
+static const char *misfit(arena *memory, const eval_codec *codec, const head_array *a) {
+    if (a->length % codec->native->encode_span)
+        return arena_printf(memory, "%s encodes multiples of %u values, and the head size is %" PRId64,
+                            codec->info->name, codec->native->encode_span, a->length);
+    if (codec->param_sets > 1 && codec->param_sets != a->heads)
+        return arena_printf(
+            memory, "%s has %u sets of parameters; give 1, or one for each of the %" PRId64 " KV heads",
+            codec->info->name, codec->param_sets, a->heads);
+    return NULL;
+}
+
+bool eval_fit_formats(cli *self, const eval_data *data, eval_field *field) {
+    text left_out = {.memory = self->memory};
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < field->entries.count; i++) {
+        const eval_entry entry = field->entries.items[i];
+        const char *fault = misfit(self->memory, entry.k, &data->k);
+        if (!fault) fault = misfit(self->memory, entry.v, &data->v);
+        if (fault && (entry.is_named || entry.is_users)) {
+            cli_fail(self, "%s", fault);
+            return false;
+        }
+        if (fault)
+            text_printf(&left_out, "%s%s", left_out.length ? ", " : "", entry.name);
+        else
+            field->entries.items[kept++] = entry;
+    }
+    field->entries.count = kept;
+    if (!kept)
+        cli_fail(self, "no built-in format divides a head size of %" PRId64, data->k.length);
+    else if (left_out.length)
+        cli_note(self, "leaving out what does not divide the head size: %s", left_out.chars);
+    return kept > 0;
+}

@@ -1,0 +1,63 @@
+/* A decoder for each thing that the analysis can find in its way. */
+#include "shorthand.h"
+
+static const float pairs[256][2] = {{1, 2}, {3, -1}, {-2, 5}};
+static const uint8_t powers[5] = {1, 3, 9, 27, 81};
+
+static float clamp(float x) {
+    return fminf(x, 6.0f);
+}
+
+FORMAT(clamped, 32, ek_f16 d; int8_t qs[32];, return clamp(F16(b->d) * b->qs[i]););
+FORMAT(giant, 2048, uint8_t qs[1024];, return NIBBLE;);
+FORMAT(unary, 8, ek_f16 d; uint8_t qs[4]; uint8_t spare[2];, float v = F16(b->d);
+       for (uint32_t n = NIBBLE & 7; n > 0; n--) v *= 0.5f; return v;);
+FORMAT(local_table, 16, ek_f16 d; uint8_t qs[8];, const float levels[2] = {F16(b->d), -3 * F16(b->d)};
+       return levels[NIBBLE & 1];);
+FORMAT(two_means, 32, ek_f16 low; ek_f16 high; uint8_t qs[4];
+       , return ek_bits(b->qs, i, 1) ? F16(b->high) : F16(b->low););
+FORMAT(residual, 16, ek_f16 d[2]; uint8_t qs[8];
+       , return F16(b->d[0]) * (NIBBLE & 3) + F16(b->d[1]) * (NIBBLE >> 2););
+FORMAT(repeated, 16, ek_f16 d;, return F16(b->d););
+FORMAT(polynomial, 8, float c[4]; uint8_t qs[4];, const float t = 2.0f + i;
+       return b->c[0] * NIBBLE + b->c[1] * t + b->c[2] * (t * t) + b->c[3] * (t * t * t););
+FORMAT(half_offset, 16, ek_f16 d; ek_f16 m; uint8_t qs[8];
+       , return F16(b->d) * NIBBLE + (i < 8 ? F16(b->m) : -0.0f););
+FORMAT(wide, 2, uint32_t qs[4];, return (float)(b->qs[2 * i] % 1000 * (b->qs[2 * i + 1] % 1000)););
+FORMAT(own_codebook, 16, ek_f16 levels[4]; uint8_t qs[4]; uint8_t spare[2];
+       , return F16(b->levels[ek_bits(b->qs, 2 * i, 2)]););
+FORMAT(mixed_widths, 16, ek_f16 d; uint8_t qs[8];, return F16(b->d) * (NIBBLE & (i < 8 ? 15 : 7)););
+FORMAT(base_3, 40, ek_f16 d; uint8_t qs[8];, return F16(b->d) * (b->qs[i / 5] / powers[i % 5] % 3 - 1););
+FORMAT(vector_codebook, 32, ek_f16 d; uint8_t qs[16];, return F16(b->d) * pairs[b->qs[i / 2]][i % 2];);
+FORMAT(scattered, 16, uint8_t qs[10];, uint32_t code = 0;
+       for (uint32_t bit = 0; bit < 5; bit++) code |= ek_bits(b->qs, 16 * bit + i * (2 * bit + 1) % 16, 1)
+                                                      << bit;
+       return code;);
+
+typedef struct {
+    float means[8];
+} channels;
+
+typedef struct {
+    ek_f16 d;
+} only_means;
+
+static float only_means_decode(const only_means *b, uint32_t i, const channels *p) {
+    return F16(b->d) * p->means[i];
+}
+
+EK_FORMAT_WITH_PARAMS(only_means, channels, .values = 8, .decode = only_means_decode);
+
+/* These are on the fast path, but get little from it. */
+FORMAT(hidden_scale, 32, uint16_t divisor; uint8_t qs[32];
+       , return (float)(b->qs[i] * 4096 / (b->divisor | 1)););
+FORMAT(short_runs, 8, ek_f16 d[2]; uint8_t qs[4];, return F16(b->d[i / 4]) * NIBBLE;);
+
+typedef struct {
+    ek_f16 d;
+    uint8_t qs[4];
+} part;
+
+FORMAT(wasteful, 16, part parts[2]; uint32_t flags; uint8_t spare[4];
+       , return F16(b->parts[i / 8].d) * (1 + (b->flags >> 4 & 0xff)) *
+                (ek_bits(b->parts[i / 8].qs, 4 * (i % 8), 4) & 7););
