@@ -138,7 +138,7 @@ static bool uses_wide_vectors(const compiled_variant *variant) {
 
 /* The first variant that needs no special units must compile. Those for SIMD would be mere copies of it,
  * unless it has wide vectors. */
-static bool compile_variants(bundle *b, arena *memory, bundle_instance *compiled) {
+bool bundle_compile(bundle *b, arena *memory, bundle_instance *compiled) {
     const target_facts *general = b->variants;
     while (general->instructions || general->matrices)
         general++;
@@ -248,7 +248,7 @@ bool bundle_add(bundle *b, const instance *request) {
     bundle_instance compiled = {.request = request};
     b->entry = b->abi ? abi_find_entry(b->abi, b->emitter->target, request->name) : NULL;
     const bool good = b->entry ? compile_entry(b, &memory, &compiled)
-                               : compile_variants(b, &memory, &compiled) && names_are_free(b, &compiled);
+                               : bundle_compile(b, &memory, &compiled) && names_are_free(b, &compiled);
     if (good) {
         for (uint32_t i = 0; i < compiled.variants.count; i++)
             add_variant(b, &memory, request, compiled.variants.items[i]);

@@ -1,6 +1,7 @@
 /* ekgen emit: writes bundles, or checks that those on disk are current. */
 #include "cli/compiler/compiler.h"
 #include "cli/entry_points.h"
+#include "cli/compiler/fast_path.h"
 #include "cli/verify.h"
 #include "emitters/output.h"
 #include "runtime/checksums.h"
@@ -14,7 +15,7 @@ typedef struct {
     const char *target, *directory, *sweep, *depfile;
     string_list fixtures;
     int64_t seed;
-    bool check, no_binaries, dump_ir, with_bandwidth;
+    bool check, no_binaries, dump_ir, with_bandwidth, require_fast_path;
 } emit_options;
 
 typedef LIST(const bundle *) bundle_list;
@@ -88,7 +89,7 @@ static bool find_instances(cli *self, const emit_options *options, const char *t
     if (for_test ? !add_test_instances(self, options, instances) : !cli_instances(self, target, instances))
         return false;
     if (options->with_bandwidth) instances_add(self->memory, instances, (instance_spec){.op = "bandwidth"});
-    return true;
+    return !options->require_fast_path || require_fast_path(self, instances);
 }
 
 typedef LIST(bundle *) open_bundles;
@@ -159,6 +160,8 @@ static int run(cli *self) {
         {"--depfile", "FILE",
          "also write a rule for Make or Ninja: each manifest needs the files that were read",
          .string = &chosen.depfile},
+        {"--require-fast-path", NULL, "fail if a selected format is on the slow path",
+         .flag = &chosen.require_fast_path},
         {"--dump-ir", NULL, "write nothing; print each kernel's IR", .flag = &chosen.dump_ir},
         {"--fixture", "FILE|DIR", "take the instances that `verify --fixture` needs; may be repeated",
          .list = &chosen.fixtures},
