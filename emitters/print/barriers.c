@@ -10,18 +10,29 @@ static bool repeats_around_barrier(const printer *p, const ir_node *node) {
     return false;
 }
 
-static void find_fences(printer *p) {
-    uint32_t *first_store = ARENA_ARRAY(p->memory, uint32_t, p->kernel->roots.count); /* its phase, or 0 */
-    uint32_t phase = 1;
-    for (uint32_t i = 0; i < p->walk.nodes.count; i++) {
-        const ir_node *node = p->walk.nodes.items[i];
-        phase += node->op == IR_BARRIER && !node->widened;
+/* The most that some path to this place has done to a root. */
+enum { UNTOUCHED, STORED, STORED_BEFORE_BARRIER };
+
+static void find_fences(printer *p, const ir_block *block, uint8_t *states) {
+    const uint32_t roots = p->kernel->roots.count;
+    for (uint32_t i = 0; i < block->nodes.count; i++) {
+        const ir_node *node = block->nodes.items[i];
+        for (uint32_t r = 0; node->op == IR_BARRIER && !node->widened && r < roots; r++)
+            if (states[r] == STORED) states[r] = STORED_BEFORE_BARRIER;
+        if (node->control) {
+            /* A loop's blocks follow each other, and an if's exclude each other. */
+            uint8_t *second = node->op == IR_IF ? arena_copy(p->memory, states, roots) : states;
+            find_fences(p, &node->control->blocks[0], states);
+            find_fences(p, &node->control->blocks[1], second);
+            for (uint32_t r = 0; r < roots; r++)
+                if (second[r] > states[r]) states[r] = second[r];
+        }
         if (!ir_is_access(node) || ir_is_load(node) || node->root->space != IR_BUFFER) continue;
         const ir_root *root = node->root;
-        if (!first_store[root->index]) first_store[root->index] = phase;
-        if (root->read || root->atomic || first_store[root->index] != phase ||
+        if (root->read || root->atomic || states[root->index] == STORED_BEFORE_BARRIER ||
             repeats_around_barrier(p, node))
             root_info_of(p, root)->fenced = p->fenced = true;
+        if (states[root->index] == UNTOUCHED) states[root->index] = STORED;
     }
 }
 
@@ -34,5 +45,6 @@ void find_barriers(printer *p) {
         info_of(p, node)->parts_stores |= node->op == IR_BARRIER && !node->widened;
         if (owner && info_of(p, node)->parts_stores) info_of(p, owner)->parts_stores = true;
     }
-    if (p->has_barrier) find_fences(p);
+    if (p->has_barrier)
+        find_fences(p, &p->kernel->body, ARENA_ARRAY(p->memory, uint8_t, p->kernel->roots.count));
 }
