@@ -7,6 +7,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct {
@@ -71,6 +72,12 @@ static const char *spell_binary(const launcher *l, plan_op op, const char *a, co
         [PLAN_REMAINDER] = "%", [PLAN_SHIFT_LEFT] = "<<", [PLAN_SHIFT_RIGHT] = ">>", [PLAN_AND] = "&",
         [PLAN_OR] = "|",        [PLAN_XOR] = "^",         [PLAN_EQUAL] = "==",       [PLAN_LESS] = "<"};
     if (op == PLAN_EQUAL && !strcmp(a, b)) return "1";
+    if (is_number(a) && is_number(b)) {
+        const long long x = strtoll(a, NULL, 10), y = strtoll(b, NULL, 10);
+        if (op == PLAN_EQUAL || op == PLAN_LESS) return op == PLAN_LESS && x < y ? "1" : "0";
+        if (y && (op == PLAN_DIVIDE || op == PLAN_REMAINDER))
+            return arena_printf(l->memory, "%lld", op == PLAN_DIVIDE ? x / y : x % y);
+    }
     if (op == PLAN_MULTIPLY && (!strcmp(a, "1") || !strcmp(b, "1"))) return strcmp(a, "1") ? a : b;
     if (op == PLAN_MULTIPLY && (!strcmp(a, "0") || !strcmp(b, "0"))) return "0";
     const bool widens = is_number(a) && (op == PLAN_MULTIPLY || op == PLAN_SHIFT_LEFT);

@@ -1,7 +1,7 @@
 /* ekgen emit: writes bundles, or checks that those on disk are current. */
 #include "cli/compiler/compiler.h"
-#include "cli/entry_points.h"
 #include "cli/compiler/fast_path.h"
+#include "cli/entry_points.h"
 #include "cli/verify.h"
 #include "emitters/output.h"
 #include "runtime/checksums.h"

@@ -18,6 +18,9 @@ enum {
 
 typedef struct {
     const ek_format *k_format;
+    const ek_format *plain,
+        *corrected; /* of the values; the second has the first's terms, and perhaps more */
+    bool corrects;
     const float *q; /* in the stored basis */
     cache_rows keys, values;
     uint32_t n_visible;
@@ -51,7 +54,7 @@ static inline void tabulate_products(const row_runs *row, const float *q, float 
         EK_UNROLL for (uint32_t slot = 0; slot < row->length; slot += slots) {
             float sum = EMPTY_SUM;
             EK_UNROLL for (uint32_t i = 0; i < slots; i++) {
-                sum += q[run_value(row, run, slot + i)] * run_weight(row, 0, run, slot + i) *
+                sum += q[run_value(row, run, slot + i)] * lane_weight(row, 0, run, slot + i) *
                        ek_level(row->format, field_code(row, field, slots, i), NULL);
             }
             products[product_index(row, run, slot) + field] = sum;
@@ -95,8 +98,9 @@ static inline void stream_rebase(stream_sums *sums, const row_runs *row, float l
     }
 }
 
-static inline void stream_add(stream_sums *sums, const row_runs *row, row_place place, uint32_t run,
-                              float logit, const float *levels) {
+static inline void stream_add(stream_sums *sums, const row_runs *row, row_place place, float logit,
+                              const float *levels, bool corrects) {
+    const uint32_t run = ek_local_id() % ATTEND_RUNS;
     const float weight = ek_native_exp2(logit - sums->largest);
     const float scale = weight * run_scale(row, place, run, 0, NULL);
     run_codes codes;
@@ -106,24 +110,19 @@ static inline void stream_add(stream_sums *sums, const row_runs *row, row_place 
         sums->levels[slot] += scale * tabulated_level(row, levels, &codes, slot);
     }
     EK_UNROLL for (uint32_t term = 1; term < row->terms; term++) {
-        sums->scales[term] += weight * run_scale(row, place, run, term, NULL);
+        if (corrects) sums->scales[term] += weight * run_scale(row, place, run, term, NULL);
     }
 }
 
 static inline float stream_value(const stream_sums *sums, const row_runs *row, uint32_t run, uint32_t slot) {
-    float value = sums->levels[slot] * run_weight(row, 0, run, slot);
+    float value = sums->levels[slot] * lane_weight(row, 0, run, slot);
     EK_UNROLL for (uint32_t term = 1; term < row->terms; term++) {
-        value += sums->scales[term] * run_weight(row, term, run, slot);
+        value += sums->scales[term] * lane_weight(row, term, run, slot);
     }
     return value;
 }
 
-/* ---- The whole. A kernel may hold two of these, for two formats, so it owns their shared memory. */
-
-static inline uint32_t attend_room(const ek_format *k_format) {
-    const row_runs keys = head_runs(k_format, ATTEND_RUNS);
-    return max_u32(products_room(&keys), MERGING_STREAMS * HEAD_DIM);
-}
+/* ---- The whole */
 
 /* Gives every stream the same reference, and returns the inverse of their total weight, or 0. */
 static inline float align_streams(stream_sums *sums, const row_runs *row, float *by_lane) {
@@ -163,11 +162,25 @@ static inline void merge_streams(const stream_sums *sums, const row_runs *row, f
     }
 }
 
-/* `room` has attend_room floats, and `by_lane` one for each lane. */
-static inline void attend(const attend_task *task, const ek_format *v_format, float *room, float *by_lane) {
-    const row_runs keys = head_runs(task->k_format, ATTEND_RUNS), values = head_runs(v_format, ATTEND_RUNS);
-    const uint32_t stream = ek_local_id() / ATTEND_RUNS, run = ek_local_id() % ATTEND_RUNS;
-    const uint32_t streams = ek_local_size() / ATTEND_RUNS, last = task->n_visible - 1;
+/* Whether the second format's first term is all of the first format, as far as the analysis can tell. */
+static inline bool only_adds_terms(const row_runs *plain, const row_runs *corrected) {
+    bool same =
+        plain->terms == 1 && plain->code_bits == corrected->code_bits && plain->bytes == corrected->bytes;
+    EK_UNROLL for (uint32_t code = 0; same && code < level_count(plain); code++) {
+        same = ek_level(plain->format, code, NULL) == ek_level(corrected->format, code, NULL);
+    }
+    return same;
+}
+
+static inline void attend(const attend_task *task) {
+    const row_runs keys = head_runs(task->k_format, ATTEND_RUNS), plain = head_runs(task->plain, ATTEND_RUNS),
+                   values = head_runs(task->corrected, ATTEND_RUNS);
+    ek_require(only_adds_terms(&plain, &values), "{} is not {} and a correction", task->corrected->name,
+               task->plain->name);
+    const uint32_t stream = ek_local_id() / ATTEND_RUNS, streams = ek_local_size() / ATTEND_RUNS;
+    const uint32_t last = task->n_visible - 1;
+    /* `room` holds the products, and then the streams' sums. */
+    EK_SHARED float room[max_u32(products_room(&keys), MERGING_STREAMS * HEAD_DIM)], by_lane[ek_local_size()];
     EK_SHARED float levels[level_count(&values)];
     tabulate_levels(&values, NULL, levels);
     tabulate_products(&keys, task->q, room);
@@ -180,20 +193,20 @@ static inline void attend(const attend_task *task, const ek_format *v_format, fl
         const float score = key_score(&keys, cache_row(&task->keys, min_u32(mine, last)), room);
         by_lane[ek_local_id()] = mine <= last ? score * (task->scale * LOG2_E) : HIDDEN_LOGIT;
         ek_barrier();
-        float logits[ATTEND_RUNS], largest = sums.largest;
+        float largest = sums.largest;
         EK_UNROLL for (uint32_t i = 0; i < ATTEND_RUNS; i++) {
-            logits[i] = by_lane[i * streams + stream];
-            largest = fmaxf(largest, logits[i]);
+            largest = fmaxf(largest, by_lane[i * streams + stream]);
         }
-        ek_barrier();
         stream_rebase(&sums, &values, largest);
         EK_UNROLL for (uint32_t i = 0; i < ATTEND_RUNS; i++) {
-            const uint32_t token = min_u32(first + i * streams + stream, last);
-            stream_add(&sums, &values, cache_row(&task->values, token), run, logits[i], levels);
+            const uint32_t place = i * streams + stream;
+            stream_add(&sums, &values, cache_row(&task->values, min_u32(first + place, last)), by_lane[place],
+                       levels, task->corrects);
         }
+        ek_barrier();
     }
     merge_streams(&sums, &values, align_streams(&sums, &values, by_lane), room);
-    change_basis(v_format, NULL, EK_NATURAL, room);
+    change_basis(task->corrected, NULL, EK_NATURAL, room);
     for (uint32_t i = ek_local_id(); i < HEAD_DIM; i += ek_local_size())
         task->out[i] = room[i];
 }

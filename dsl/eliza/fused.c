@@ -34,17 +34,16 @@ static void fused_head(fused_kind kind, fused_buffers at, fused_push push, fused
     const uint32_t first = head / (push.n_heads / push.n_kv_heads) * push.n_tokens;
     const uint32_t k_bytes = head_bytes(kind.k_format), v_bytes = head_bytes(kind.plain);
     const attend_task task = {.k_format = kind.k_format,
+                              .plain = kind.plain,
+                              .corrected = kind.corrected,
+                              .corrects = v_use_qjl != 0,
                               .q = at.q + query * head_floats(kind.k_format, EK_STORED),
                               .keys = {at.k, first * k_bytes, k_bytes},
                               .values = {at.v, first * v_bytes, v_bytes},
                               .n_visible = visible_tokens(push, mask),
                               .scale = push.sm_scale,
                               .out = at.out + query * HEAD_DIM};
-    EK_SHARED float room[attend_room(kind.k_format)], by_lane[kind.lanes];
-    if (kind.corrected != kind.plain && v_use_qjl)
-        attend(&task, kind.corrected, room, by_lane);
-    else
-        attend(&task, kind.plain, room, by_lane);
+    attend(&task);
 }
 
 /* ---- Kernels. kv_tile is a hint that none of them needs. */

@@ -39,19 +39,18 @@ typedef struct {
 #define SHAPE_PARAMETERS                                                                                     \
     ek_int n_heads, ek_int n_kv_heads, ek_int n_tokens, ek_int n_positions, ek_int n_batch, ek_int dispatch
 #define CALL_SHAPE                                                                                           \
-    checked_shape(head_dim, ek_or_default(n_batch, 1),                                                       \
-                  (call_shape){n_heads, n_kv_heads, n_tokens, ek_or_default(n_positions, 1),                 \
-                               ek_or_default(dispatch, 0)})
+    checked_shape(head_dim, n_heads, n_kv_heads, n_tokens, ek_or_default(n_positions, 1),                    \
+                  ek_or_default(n_batch, 1), ek_or_default(dispatch, 0))
 
-static inline call_shape checked_shape(uint32_t head_dim, ek_int n_batch, call_shape shape) {
+static inline call_shape checked_shape(uint32_t head_dim, SHAPE_PARAMETERS) {
     ek_require(head_dim == HEAD_DIM, "head_dim is {}; the fork has only {}", head_dim, HEAD_DIM);
     ek_require(n_batch == 1, "n_batch is {}; the fork dispatches one entry at a time", n_batch);
-    REQUIRE_AT_LEAST(shape.kv_heads, 1);
-    REQUIRE_AT_LEAST(shape.heads, 1);
-    REQUIRE_AT_LEAST(shape.tokens, 0);
-    REQUIRE_AT_LEAST(shape.positions, 0);
-    REQUIRE_MULTIPLE(shape.heads, shape.kv_heads);
-    return shape;
+    REQUIRE_AT_LEAST(n_kv_heads, 1);
+    REQUIRE_AT_LEAST(n_heads, 1);
+    REQUIRE_AT_LEAST(n_tokens, 0);
+    REQUIRE_AT_LEAST(n_positions, 0);
+    REQUIRE_MULTIPLE(n_heads, n_kv_heads);
+    return (call_shape){n_heads, n_kv_heads, n_tokens, n_positions, dispatch};
 }
 
 static inline ek_int query_count(call_shape shape) {

@@ -44,6 +44,21 @@ static inline void run_load_exactly(const row_runs *row, row_place place, uint32
     }
 }
 
+/* As run_weight, for a run that is not known at generation. Weights that differ only in sign need no table,
+ * which lanes would read at different places, and which some drivers copy for every read. */
+static inline float lane_weight(const row_runs *row, uint32_t term, uint32_t run, uint32_t slot) {
+    const float first = run_weight(row, term, 0, slot);
+    uint32_t flips = 0;
+    bool only_signs = row->count <= 32;
+    EK_UNROLL for (uint32_t each = 1; only_signs && each < row->count; each++) {
+        const float weight = run_weight(row, term, each, slot);
+        only_signs = weight == first || weight == -first;
+        flips |= (uint32_t)(weight != first) << each;
+    }
+    if (!only_signs) return run_weight(row, term, run, slot);
+    return ek_bits_to_f32(ek_f32_to_bits(first) ^ flips >> run << 31);
+}
+
 /* ---- Levels */
 
 static inline uint32_t level_count(const row_runs *row) {

@@ -61,12 +61,12 @@ static inline query_slice slice_query(const row_runs *row, uint32_t run, const f
     query_slice slice = {.totals = {EMPTY_SUM, EMPTY_SUM, EMPTY_SUM}};
     EK_UNROLL for (uint32_t slot = 0; slot < row->length; slot++) {
         const uint32_t within = run_value(row, 0, slot);
-        const float x = by_quads
-                            ? ((const ek_f32x4 *)(stored + run_value(row, run, 0)))[within / 4][within % 4]
-                            : stored[run_value(row, run, slot)];
-        slice.weighted[slot] = x * run_weight(row, 0, run, slot);
+        const ek_f32x4 quad =
+            by_quads ? ((const ek_f32x4 *)(stored + run_value(row, run, 0)))[within / 4] : splat_f32x4(0.0f);
+        const float x = by_quads ? quad[within % 4] : stored[run_value(row, run, slot)];
+        slice.weighted[slot] = x * lane_weight(row, 0, run, slot);
         EK_UNROLL for (uint32_t term = 0; term < row->terms; term++) {
-            slice.totals[term] += x * run_weight(row, term, run, slot);
+            slice.totals[term] += x * lane_weight(row, term, run, slot);
         }
     }
     return slice;
