@@ -18,11 +18,18 @@ enum { MAX_OPERANDS = 6, MAX_SCALARS = 24, MAX_CONSTANTS = 4, MAX_FORMATS = 2, S
 
 typedef struct ggml_tensor tensor;
 
+typedef struct {
+    ekrt_call *call;
+    ekrt_buffer *buffers[MAX_OPERANDS];
+} piece_call;
+
 struct ekggml {
     ekrt_device *device;
     const ekrt_bundle *bundle;
     /* Entry i has 2^i bytes. An outgrown one stays, because a launch or a CUDA graph may still use it. */
     ekrt_buffer *scratch[SCRATCH_SIZES];
+    piece_call
+        latest; /* lasts until the next, because a CPU bundle's code is loaded only while it has a call */
     char error[1024];
 };
 
@@ -32,6 +39,12 @@ GGML_ATTRIBUTE_FORMAT(2, 3) static bool refuse(ekggml *adapter, const char *form
     vsnprintf(adapter->error, sizeof adapter->error, format, arguments);
     va_end(arguments);
     return false;
+}
+
+/* Takes over the runtime's message if it has failed. */
+static ekrt_status checked(ekggml *adapter, ekrt_status status) {
+    if (status != EKRT_OK) refuse(adapter, "%s", ekrt_error());
+    return status;
 }
 
 /* ---- Jobs */
@@ -378,7 +391,7 @@ static ekrt_status take_scratch(ekggml *adapter, uint64_t bytes, ekrt_buffer **s
             ? EKRT_OK
             : ekrt_buffer_create(adapter->device, UINT64_C(1) << size, &adapter->scratch[size]);
     *scratch = adapter->scratch[size];
-    return status;
+    return checked(adapter, status);
 }
 
 /* ---- Calls */
@@ -393,11 +406,20 @@ static uint64_t piece_offset(const job *j, const operand *o, int64_t piece) {
     return offset;
 }
 
-static ekrt_status launch(ekggml *adapter, const ekrt_request *request, void *stream) {
-    ekrt_call *call = NULL;
-    ekrt_status status = ekrt_prepare(adapter->device, adapter->bundle, request, NULL, &call);
-    if (status == EKRT_OK) status = ekrt_launch(call, stream);
-    ekrt_call_destroy(call);
+static void release(piece_call *p) {
+    ekrt_call_destroy(p->call);
+    for (int i = 0; i < MAX_OPERANDS; i++)
+        ekrt_buffer_destroy(p->buffers[i]);
+}
+
+static ekrt_status bind_operand(const job *j, const operand *o, int64_t piece, ekrt_buffer **buffer,
+                                ekrt_argument *argument) {
+    const tensor *t = o->tensor;
+    const bool placed = t->data || ggml_is_empty(t);
+    const ekrt_status status =
+        placed ? ekrt_buffer_adopt(j->adapter->device, (uintptr_t)t->data, ggml_nbytes(t), buffer) : EKRT_OK;
+    /* Before it has memory, a view's alignment follows from its offset. */
+    *argument = ekrt_view(o->name, *buffer, (placed ? 0 : t->view_offs) + piece_offset(j, o, piece));
     return status;
 }
 
@@ -407,38 +429,35 @@ typedef struct {
     uint64_t scratch_bytes;
 } choice;
 
-/* Launches every piece, given scratch memory. Without it, asks about each, and sets `scratch_bytes`. */
-static ekrt_status visit_pieces(const job *j, choice *c, ekrt_buffer *scratch, void *stream) {
+/* Given scratch memory, launches the piece. Without it, only asks about it, and raises `scratch_bytes`. */
+static ekrt_status visit_piece(const job *j, int64_t piece, choice *c, ekrt_buffer *scratch, void *stream) {
     ekggml *adapter = j->adapter;
-    ekrt_buffer *buffers[MAX_OPERANDS] = {0};
-    ekrt_status status = EKRT_OK;
-    for (int i = 0; i < j->operand_count && status == EKRT_OK; i++) {
-        const tensor *t = j->operands[i].tensor;
-        if (t->data || ggml_is_empty(t))
-            status = ekrt_buffer_adopt(adapter->device, (uintptr_t)t->data, ggml_nbytes(t), &buffers[i]);
-    }
+    piece_call p = {0};
     ekrt_argument arguments[MAX_OPERANDS + MAX_SCALARS];
+    ekrt_status status = EKRT_OK;
+    for (int i = 0; i < j->operand_count && status == EKRT_OK; i++)
+        status = bind_operand(j, &j->operands[i], piece, &p.buffers[i], &arguments[i]);
     memcpy(arguments + j->operand_count, j->scalars, (size_t)j->scalar_count * sizeof *arguments);
     const ekrt_request request = {.size = sizeof request,
                                   .instance = c->instance,
                                   .arguments = arguments,
                                   .argument_count = (size_t)j->operand_count + (size_t)j->scalar_count,
                                   .scratch = scratch};
-    for (int64_t piece = 0; piece < j->pieces[0] * j->pieces[1] && status == EKRT_OK; piece++) {
-        for (int i = 0; i < j->operand_count; i++) {
-            const operand *o = &j->operands[i];
-            /* Before it has memory, a view's alignment follows from its offset. */
-            const uint64_t start = buffers[i] ? 0 : o->tensor->view_offs;
-            arguments[i] = ekrt_view(o->name, buffers[i], start + piece_offset(j, o, piece));
-        }
-        ekrt_choice answer = {.size = sizeof answer};
-        status = scratch ? launch(adapter, &request, stream)
+    ekrt_choice answer = {.size = sizeof answer};
+    if (status == EKRT_OK)
+        status = scratch ? ekrt_prepare(adapter->device, adapter->bundle, &request, NULL, &p.call)
                          : ekrt_query(adapter->device, adapter->bundle, &request, &answer, NULL);
-        if (answer.scratch_bytes > c->scratch_bytes) c->scratch_bytes = answer.scratch_bytes;
-    }
-    if (status != EKRT_OK) refuse(adapter, "%s", ekrt_error());
-    for (int i = 0; i < j->operand_count; i++)
-        ekrt_buffer_destroy(buffers[i]);
+    if (answer.scratch_bytes > c->scratch_bytes) c->scratch_bytes = answer.scratch_bytes;
+    if (p.call) status = ekrt_launch(p.call, stream);
+    release(p.call ? &adapter->latest : &p);
+    if (p.call) adapter->latest = p;
+    return checked(adapter, status);
+}
+
+static ekrt_status visit_pieces(const job *j, choice *c, ekrt_buffer *scratch, void *stream) {
+    ekrt_status status = EKRT_OK;
+    for (int64_t piece = 0; piece < j->pieces[0] * j->pieces[1] && status == EKRT_OK; piece++)
+        status = visit_piece(j, piece, c, scratch, stream);
     return status;
 }
 
@@ -527,7 +546,9 @@ ekggml *ekggml_create(ekrt_device *device, const ekrt_bundle *bundle) {
 }
 
 void ekggml_destroy(ekggml *adapter) {
-    for (int size = 0; adapter && size < SCRATCH_SIZES; size++)
+    if (!adapter) return;
+    release(&adapter->latest);
+    for (int size = 0; size < SCRATCH_SIZES; size++)
         ekrt_buffer_destroy(adapter->scratch[size]);
     free(adapter);
 }
@@ -545,9 +566,7 @@ ekrt_status ekggml_compute(ekggml *adapter, const struct ggml_tensor *node, void
     if (!c.instance) return EKRT_OK;
     ekrt_buffer *scratch = NULL;
     const ekrt_status status = take_scratch(adapter, c.scratch_bytes, &scratch);
-    if (status == EKRT_OK) return visit_pieces(&j, &c, scratch, stream);
-    refuse(adapter, "%s", ekrt_error());
-    return status;
+    return status == EKRT_OK ? visit_pieces(&j, &c, scratch, stream) : status;
 }
 
 const char *ekggml_error(const ekggml *adapter) {
