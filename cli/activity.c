@@ -1,23 +1,18 @@
 /* The line of progress. There is one stderr, so its state is the process's. */
 #include "cli/activity.h"
 
+#include "support/clock.h"
+
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { SECONDS_BETWEEN_LINES = 10, LONGEST_LINE = 200 };
 
 static bool on_screen;
-static time_t last_heard;
-
-static time_t seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec;
-}
+static double last_heard;
 
 void show_activity(const char *format, ...) {
     char line[LONGEST_LINE];
@@ -31,9 +26,9 @@ void show_activity(const char *format, ...) {
         const bool known = ioctl(STDERR_FILENO, TIOCGWINSZ, &screen) == 0 && screen.ws_col;
         fprintf(stderr, "\r%.*s\033[K", (known ? screen.ws_col : 80) - 1, line);
         on_screen = true;
-    } else if (!last_heard || seconds() - last_heard >= SECONDS_BETWEEN_LINES) {
-        if (last_heard) fprintf(stderr, "... %s\n", line);
-        last_heard = seconds();
+    } else if (last_heard == 0 || clock_seconds() - last_heard >= SECONDS_BETWEEN_LINES) {
+        if (last_heard > 0) fprintf(stderr, "... %s\n", line);
+        last_heard = clock_seconds();
     }
 }
 

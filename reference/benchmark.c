@@ -1,6 +1,8 @@
 /* Checks a call, and then times it over rotating copies of its input. */
 #include "reference/benchmark.h"
 
+#include "support/clock.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -18,6 +20,9 @@ enum {
 /* The samples of one timing take about this long, which is too short for a GPU to throttle. */
 #define GPU_MICROSECONDS 20e3
 #define CPU_MICROSECONDS 300e3
+/* A GPU that has rested this long may have slowed its clock, and this much work restores it. */
+#define IDLE_SECONDS 0.2
+#define WAKING_SECONDS 0.6
 #define LARGEST_ROTATION (UINT64_C(1) << 29)
 
 static ekrt_device_info describe(const benchmark *b) {
@@ -85,13 +90,8 @@ static int compare_doubles(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-/* `calls` has one for each copy. */
-static ekrt_status measure(const benchmark *b, arena *memory, ekrt_call *const *calls, timing *result) {
-    const uint32_t fewest = runs_on_cpu(b) ? 1 : FEWEST_CALLS;
-    const uint32_t count = (fewest + b->copies - 1) / b->copies * b->copies;
-    ekrt_call **sequence = ARENA_ARRAY(memory, ekrt_call *, count);
-    for (uint32_t i = 0; i < count; i++)
-        sequence[i] = calls[i % b->copies];
+static ekrt_status take_samples(const benchmark *b, ekrt_call *const *sequence, uint32_t count,
+                                timing *result) {
     double samples[MOST_SAMPLES];
     ekrt_status status = ekrt_time(sequence, count, samples, 1);
     if (status != EKRT_OK) return status;
@@ -103,6 +103,33 @@ static ekrt_status measure(const benchmark *b, arena *memory, ekrt_call *const *
     result->median_us = samples[result->samples / 2] / count;
     result->fastest_us = samples[0] / count;
     return EKRT_OK;
+}
+
+/* Outside CUDA, NVIDIA's driver lowers the clock of a GPU that is not kept busy, to a quarter within seconds.
+ * Waking it can throttle it by power instead, so the better of the times before and after counts. */
+static ekrt_status sample_awake(const benchmark *b, ekrt_call *const *sequence, uint32_t count,
+                                timing *result) {
+    timing awake = *result;
+    ekrt_status status = EKRT_OK;
+    for (const double end = clock_seconds() + WAKING_SECONDS; status == EKRT_OK && clock_seconds() < end;)
+        status = take_samples(b, sequence, count, &awake);
+    if (status == EKRT_OK && awake.median_us < result->median_us) *result = awake;
+    return status;
+}
+
+/* `calls` has one for each copy. */
+static ekrt_status measure(benchmark *b, arena *memory, ekrt_call *const *calls, timing *result) {
+    const uint32_t fewest = runs_on_cpu(b) ? 1 : FEWEST_CALLS;
+    const uint32_t count = (fewest + b->copies - 1) / b->copies * b->copies;
+    ekrt_call **sequence = ARENA_ARRAY(memory, ekrt_call *, count);
+    for (uint32_t i = 0; i < count; i++)
+        sequence[i] = calls[i % b->copies];
+    const bool may_doze = !runs_on_cpu(b) && strcmp(b->subject->where.bundle->target, "cuda") != 0 &&
+                          clock_seconds() - b->busy_at > IDLE_SECONDS;
+    ekrt_status status = take_samples(b, sequence, count, result);
+    if (status == EKRT_OK && may_doze) status = sample_awake(b, sequence, count, result);
+    b->busy_at = clock_seconds();
+    return status;
 }
 
 timing benchmark_time(benchmark *b, arena *memory, const launch_choice *launch) {

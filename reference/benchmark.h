@@ -12,6 +12,7 @@ typedef struct {
     staging staged;
     uint64_t streamed_bytes;
     uint32_t copies; /* of the streamed buffers: enough that each has left the cache before its next turn */
+    double busy_at;  /* when the last timing ended, by clock_seconds */
     bool times_wrong_results; /* set it after opening */
 } benchmark;
 
