@@ -1,4 +1,5 @@
 /* Finds the kernel that a shader is meant to replace, and puts it there. */
+#include "cli/entry_points.h"
 #include "cli/verify.h"
 #include "runtime/backends/vulkan_foreign.h"
 #include "support/files.h"
@@ -48,7 +49,7 @@ static bool starts_with_word(const char *words, const char *word) {
     return !strncmp(words, word, strlen(word)) && !isalnum((unsigned char)words[strlen(word)]);
 }
 
-static bool mentions(const char *words, const char *name) {
+bool against_mentions(const char *words, const char *name) {
     for (const char *at = strstr(words, name); at; at = strstr(at + 1, name))
         if ((at == words || !isalnum((unsigned char)at[-1])) && starts_with_word(at, name)) return true;
     return false;
@@ -58,7 +59,7 @@ static bool mentions(const char *words, const char *name) {
 static uint32_t find_mentioned(const char *words, const string_list *names) {
     uint32_t found = names->count == 1 ? 0 : names->count;
     for (uint32_t i = 0; i < names->count; i++)
-        if (mentions(words, names->items[i]) &&
+        if (against_mentions(words, names->items[i]) &&
             (found == names->count || strlen(names->items[i]) > strlen(names->items[found])))
             found = i;
     return found;
@@ -102,16 +103,38 @@ static void add_named_instance(cli *self, const char *name, const format_list *f
     }
 }
 
-bool against_instances(cli *self, const against *a, const instance_filter *filter, instance_list *instances) {
+/* Another program's file may be named anything, but for what only a generated kernel's would be. */
+static bool may_be_an_entry_point(const cli *self, const char *name) {
+    const cli_selection *s = &self->selection;
+    for (const known_operator *op = known_operators; op->name; op++)
+        if (op->constants[0].name && starts_with_word(name, op->name)) return false;
+    return !s->abi && !s->bundle && !s->config && !s->files.count && !s->team_width &&
+           strchr(name, '.') == strrchr(name, '.');
+}
+
+static bool list_candidates(cli *self, const against *a, const instance_filter *filter,
+                            instance_list *instances) {
     format_list formats = {0};
+    *instances = (instance_list){0};
+    if (may_be_an_entry_point(self, hint(a)) && !build_shader_abi(self, hint(a))) return false;
     if (!cli_instances(self, "vulkan", instances) || !cli_formats(self, "vulkan", &formats)) return false;
-    if (!self->selection.bundle) add_named_instance(self, hint(a), &formats, instances);
-    if (!filter_by_name(self, filter, instances)) return false;
+    if (!self->selection.bundle && !self->selection.abi)
+        add_named_instance(self, hint(a), &formats, instances);
+    return filter_by_name(self, filter, instances);
+}
+
+bool against_instances(cli *self, const against *a, const instance_filter *filter, instance_list *instances) {
+    if (!list_candidates(self, a, filter, instances)) return false;
     string_list names = {0};
     for (uint32_t i = 0; i < instances->count; i++)
         LIST_PUSH(self->memory, names, instances->items[i].name);
     uint32_t found = find_mentioned(hint(a), &names);
     if (found == names.count) found = find_mentioned(path_name(a->path), &names);
+    /* One file of an ABI may serve several instances, and is named after the first. */
+    if (found < names.count && names.count > 1 && selection_has_abi(self, "vulkan")) {
+        self->selection.abi_file = names.items[found];
+        return list_candidates(self, a, filter, instances);
+    }
     if (found < names.count) {
         *instances = (instance_list){.items = &instances->items[found], .count = 1, .capacity = 1};
         return true;
@@ -135,7 +158,7 @@ static const manifest_variant *choose_variant(cli *self, const against *a, const
     for (const manifest_variant *each = instance->variants;
          each < instance->variants + instance->variant_count; each++) {
         LIST_PUSH(self->memory, names, each->name);
-        if (!name && mentions(path_name(a->path), each->name)) name = each->name;
+        if (!name && against_mentions(path_name(a->path), each->name)) name = each->name;
         if (!chosen && ekrt_check_capabilities(device, each) == EKRT_OK) chosen = each;
     }
     if (name) chosen = ekrt_find_variant(instance, name);
@@ -169,14 +192,15 @@ static const manifest_kernel *choose_kernel(cli *self, const against *a, const c
 /* ---- The shader */
 
 /* Leaves its SPIR-V in a file, as a bundle would have it. Returns an error, or null. */
-static const char *load_shader(arena *memory, against *a, const ekrt_device *device, foreign_shader *shader) {
+static const char *load_shader(cli *self, against *a, const ekrt_device *device, foreign_shader *shader) {
+    arena *memory = self->memory;
     size_t size = 0;
     const char *bytes = file_read(memory, a->path, &size), *error = bytes ? NULL : strerror(errno);
     /* For a file that is not even whole, the reader's words are plainer than the validator's. */
     if (!error && path_ends_with(a->path, ".spv"))
         error = spirv_read_interface(memory, bytes, size, &shader->interface);
     if (!error && build_shader)
-        error = build_shader(memory, a, ekrt_vulkan_spirv_version(device) < SPIRV_1_5, &bytes, &size);
+        error = build_shader(self, a, ekrt_vulkan_spirv_version(device) < SPIRV_1_5, &bytes, &size);
     if (!error) error = spirv_read_interface(memory, bytes, size, &shader->interface);
     if (error) return error;
     a->directory = directory_temporary(memory);
@@ -211,7 +235,7 @@ static bool place_shader(cli *self, const against *a, site generated, const inst
 bool against_open(cli *self, against *a, site generated, const instance_list *instances,
                   const char *variant) {
     foreign_shader shader = {0};
-    const char *error = load_shader(self->memory, a, generated.device, &shader);
+    const char *error = load_shader(self, a, generated.device, &shader);
     if (error) {
         cli_fail(self, "cannot run %s: %s", a->path, error);
         return false;

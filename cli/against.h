@@ -39,8 +39,15 @@ bool against_instances(cli *self, const against *a, const struct instance_filter
 bool against_open(cli *self, against *a, site generated, const instance_list *instances, const char *variant);
 void against_close(const against *a);
 
-/* In ekgen only: replaces GLSL with its SPIR-V, and validates. Returns an error, or null. */
-const char *build_shader(arena *memory, const against *a, bool old_device, const char **bytes, size_t *size)
+/* Whether `name` is in `words`, between characters that are neither letters nor digits. */
+bool against_mentions(const char *words, const char *name);
+
+/* ---- In ekgen only */
+
+/* Selects the library's ABI that has an entry point which the words mention, if there is one. */
+bool build_shader_abi(cli *self, const char *words) __attribute__((weak));
+/* Replaces GLSL with its SPIR-V, and validates. Returns an error, or null. */
+const char *build_shader(cli *self, const against *a, bool old_device, const char **bytes, size_t *size)
     __attribute__((weak));
 
 #endif

@@ -77,12 +77,14 @@ static const char *describe_pattern(comparison *c) {
         ratio = ratios[(first + last) / 2];
     }
     const int64_t sampled = c->faults < MOST_RATIOS ? c->faults : MOST_RATIOS;
-    if (most < FEWEST_IN_A_PATTERN || most < sampled / 5) return "";
+    /* Errors of all sizes crowd around a ratio of 1, so that takes a majority. */
+    const bool near = fabs(ratio - 1) < SAME_RATIO;
+    if (most < FEWEST_IN_A_PATTERN || most < (near ? sampled * 3 / 4 : sampled / 5)) return "";
     const char *share =
         most == c->faults ? "all" : arena_printf(c->memory, "%d%%", (int)(100 * most / sampled));
     const char *what = arena_printf(c->memory, "%.4g times the expected", ratio);
     if (ratio == 0) what = "0";
-    if (fabs(ratio - 1) < SAME_RATIO) what = "near the expected, but not near enough";
+    if (near) what = "near the expected, but not near enough";
     return arena_printf(c->memory, "; %s of the wrong values are %s", share, what);
 }
 

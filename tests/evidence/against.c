@@ -82,7 +82,7 @@ static void a_shader_that_does_not_fit_is_refused(void **state) {
         {"s/^#extension.*/&\\n#extension GL_EXT_shader_atomic_float : require/; s/barrier();/atomicAdd(y[0], "
          "1.0);/",
          "it needs SPIR-V capability 6033"},
-        {"s/= gain/= A_TYPE(gain)/", "mine.comp:15: error"},
+        {"s/= gain/= B_TYPE(gain)/", "mine.comp:15: error"},
     };
     for (size_t i = 0; i < COUNT_OF(misfits); i++)
         assert_contains(edited(1, misfits[i][0], "verify").err, misfits[i][1]);
@@ -185,6 +185,23 @@ static void a_wrong_shader_is_timed_and_marked(void **state) {
     assert_contains(test_read(directory(), "table"), "times as long  WRONG RESULT: values[0][0][0] is ");
 }
 
+/* What `emit --abi` writes stands in for the fork's own file, under the name that its build gives the SPIR-V.
+ */
+static void a_file_named_after_an_entry_point_finds_its_abi(void **state) {
+    (void)state;
+    test_expect(0,
+                "cd %s && ekgen emit --abi eliza --target vulkan --op get_rows --format q4_polar -o eliza && "
+                "cp eliza/vulkan/bin/polar_get_rows*.spv eliza_polar_get_rows.spv",
+                directory());
+    const cJSON *results = test_json(
+        0, "cd %s && ekgen verify --json --random 0 --against eliza_polar_get_rows.spv", directory());
+    assert_true(count_cases(results, "passed", "polar_get_rows_qjl") > 0);
+    assert_int_equal(count_cases(results, "passed", "polar_get_rows"),
+                     2 * count_cases(results, "passed", "polar_get_rows_qjl"));
+    assert_contains(edited(0, "s/= gain/= D_TYPE(gain)/", "verify").err,
+                    "is compiled with A_TYPE=float and D_TYPE=float");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_sound_shader_passes_under_validation),
@@ -195,6 +212,7 @@ int main(void) {
         cmocka_unit_test(a_file_that_is_no_shader_is_refused),
         cmocka_unit_test(the_reader_survives_any_damaged_word),
         cmocka_unit_test(an_unclear_place_is_asked_for),
+        cmocka_unit_test(a_file_named_after_an_entry_point_finds_its_abi),
         cmocka_unit_test(a_wrong_call_has_status_2),
         cmocka_unit_test(a_wrong_shader_is_timed_and_marked),
     };
