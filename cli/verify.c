@@ -1,7 +1,9 @@
 /* ekgen verify: runs kernels on each target, against the oracles or against fixtures. */
 #include "cli/verify.h"
 
+#include "cli/entry_points.h"
 #include "reference/emulator/emulator.h"
+#include "reference/entry_point.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -67,9 +69,12 @@ static void run_fixture_case(verification *v, const fixture_case *c) {
     const instance_spec wanted = fixture_instance(v->command, c);
     for (const verify_target *t = v->targets.items; t < v->targets.items + v->targets.count; t++) {
         for (const instance_spec *spec = t->batch.items; spec < t->batch.items + t->batch.count; spec++) {
-            if (t->only_witness || !instance_equal(spec, &wanted)) continue;
+            if (t->only_witness || !(t->bundle->abi ? entry_point_serves : instance_equal)(spec, &wanted))
+                continue;
             if (spec->refusal)
                 record_refusal(v, t, spec, about);
+            else if (t->bundle->abi)
+                entry_point_run_fixture(&v->tester, t->tested, spec->name, c);
             else
                 tester_run_fixture(&v->tester, t->tested, spec->name, c);
         }
@@ -102,6 +107,10 @@ static void run_instances(verification *v) {
 }
 
 static bool run_batches(verification *v) {
+    if (v->tester.totals[VERDICT_FAILED]) {
+        cli_note(v->command, "no kernel was run, because the format differs from --reference");
+        return true;
+    }
     if (v->tester.driver_messages.count)
         tester_record(&v->tester, (outcome){.verdict = VERDICT_FAILED,
                                             .target = "vulkan",
@@ -119,7 +128,7 @@ static bool check_options(verification *v) {
     cli *self = v->command;
     tuning_axes axes = {0};
     if (!filter_check(self, &v->filter) || !parse_tuning(self, &v->tuning, &axes) ||
-        !against_check(self, &v->against, &v->target))
+        !against_check(self, &v->against, &v->target) || !parse_reference(v))
         return false;
     const char *conflict = v->sweep && v->fixture_paths.count ? "give either --sweep or --fixture" : NULL;
     if (v->sweep && v->against.path) conflict = "give either --sweep or --against";
@@ -163,6 +172,10 @@ static bool parse(verification *v) {
         {"--device", "N", "which of a GPU target's devices (0)", .integer = &v->device, .maximum = 1023},
         {"--threads", "N", "threads for the c target (one for each processor)", .integer = &v->threads,
          .minimum = 1, .maximum = 1024},
+        {"--reference", "LIB.so:DEC[,ENC]", "first compare the format with these ggml-style row functions",
+         .string = &v->reference.typed},
+        {"--no-round-trip", NULL, "do not check that encoders agree with their decoders",
+         .flag = &v->tester.trusts_encoders},
         AGAINST_OPTIONS(&v->against),
         {"--report", "FILE", "also write the results there, as evidence for `contract`",
          .string = &v->report},
@@ -188,7 +201,7 @@ static int verify(verification *v) {
     v->tester.shelf.seed = (uint64_t)v->seed;
     v->tester.drawn = (uint32_t)(v->drawn >= 0 ? v->drawn : v->sweep ? DRAWN_IN_A_SWEEP : DRAWN_CASES);
     const bool finished = load_fixtures(self, &v->fixture_paths, &v->fixtures) && open_targets(v) &&
-                          find_witness(v) && run_batches(v);
+                          run_reference(v) && find_witness(v) && run_batches(v);
     int status = gather_evidence(v, finish_verification(v, finished ? STATUS_OK : self->status));
     cJSON *report = v->report ? add_results(v, describe_run(v)) : NULL;
     const uint32_t messages = v->tester.driver_messages.count;
@@ -219,6 +232,7 @@ const cli_command command_verify = {
                 "verify --target cuda --emulate --op mul_mv --format q4_0\n"
                 "verify --fixture fixtures --report report.json\n"
                 "verify --target cuda --bundle generated --report h100.json --graph-smoke ./graph_test\n"
+                "verify --target c --reference ./libmine.so:dequantize_row_mine,quantize_row_mine mine.c\n"
                 "verify --against turbo4.comp\n"
                 "verify --sweep all --shard 1/4",
     .takes_selection = true,

@@ -84,6 +84,9 @@ typedef struct {
     int64_t seed, device, threads, drawn;
     bool json, validate, emulate;
     against against;
+    struct {
+        const char *typed, *path, *decoder, *encoder;
+    } reference;
     fixture_list fixtures;
     LIST(verify_target) targets;
     tester tester;
@@ -135,6 +138,14 @@ int gather_evidence(verification *v, int status);
 cJSON *describe_run(const verification *v);
 /* Adds the verdict, writes the report and deletes it. Gives the command's status. */
 int write_report(const verification *v, cJSON *report, int status, const char *failure);
+
+/* ---- verify_reference.c: --reference. Without that option these do nothing. */
+
+bool parse_reference(verification *v);
+/* A difference is a failed case, and not a reason to give false. */
+bool run_reference(verification *v);
+/* In ekgen only: the field at this byte of a format's block, such as "qs[3]". */
+const char *build_field_name(cli *self, const char *format, uint32_t offset) __attribute__((weak));
 
 /* ---- verify_causes.c: why a shader fails */
 

@@ -53,18 +53,24 @@ const char *repeat_command(const verification *v, arena *memory, const outcome *
     add_argument(&out, "--target", o->target ? o->target : v->target);
     if (is_emulated(v, o->target)) text_add(&out, " --emulate");
     add_argument(&out, "--bundle", selection->bundle);
+    add_argument(&out, "--abi", selection->abi);
     add_argument(&out, "--fixture", o->fixture);
-    if (selection->bundle && !o->fixture)
+    if (o->function) {
+        add_argument(&out, "--format", o->instance);
+        add_argument(&out, "--basis", selection->basis);
+        add_argument(&out, "--reference", v->reference.typed);
+    } else if (selection->abi || (selection->bundle && !o->fixture)) {
         add_argument(&out, "--instance", o->instance);
-    else if (spec && !o->fixture)
+    } else if (spec && !o->fixture) {
         instance_arguments(&out, spec);
-    if (o->fixture) add_arguments(&out, "--set", &selection->settings);
+    }
+    if (o->fixture || selection->abi) add_arguments(&out, "--set", &selection->settings);
     add_argument(&out, "--against", v->against.path);
     add_argument(&out, "--kernel", v->against.kernel);
     add_arguments(&out, "--define", &v->against.defines);
     add_arguments(&out, "--include", &v->against.includes);
     add_argument(&out, "--variant", o->variant);
-    add_argument(&out, "--case", o->words);
+    if (!o->function) add_argument(&out, "--case", o->words);
     if (!o->fixture) text_printf(&out, " --seed %" PRId64, v->seed);
     add_number(&out, "--team-width", selection->team_width);
     add_number(&out, "--device", v->device);
@@ -84,6 +90,7 @@ void print_outcome(const verification *v, const outcome *o) {
     if (v->against.path) fprintf(stream, " %s as", path_name(v->against.path));
     if (o->instance) fprintf(stream, " %s", o->instance);
     if (o->target) fprintf(stream, " on %s", target_label(v, o->target));
+    if (o->function) fprintf(stream, " against %s", o->function);
     if (o->variant) fprintf(stream, " (%s)", o->variant);
     if (o->words) fprintf(stream, ", case '%s'", o->words);
     fprintf(stream, o->verdict == VERDICT_FAILED ? "\n    %s\n" : ": %s\n", o->detail);
@@ -96,17 +103,19 @@ void print_outcome(const verification *v, const outcome *o) {
 void print_progress(const verification *v, const char *what, uint32_t first) {
     uint32_t totals[VERDICT_COUNT] = {0};
     double worst = 0;
+    bool measured = false;
     for (uint32_t i = first; i < v->tester.outcomes.count; i++) {
         const outcome *o = &v->tester.outcomes.items[i];
         totals[o->verdict]++;
         if (o->verdict == VERDICT_PASSED) worst = fmax(worst, o->worst);
+        measured |= o->verdict == VERDICT_PASSED && o->shape;
     }
     clear_activity();
     if (first == v->tester.outcomes.count) return;
     fprintf(stderr, "%-56s %4u passed", what, totals[VERDICT_PASSED]);
     for (int i = VERDICT_FAILED; i < VERDICT_COUNT; i++)
         if (totals[i]) fprintf(stderr, ", %u %s", totals[i], verdict_names[i]);
-    if (totals[VERDICT_PASSED] && worst == 0) fputs(", exact", stderr);
+    if (measured && worst == 0) fputs(", exact", stderr);
     if (worst > 0) fprintf(stderr, ", error up to %.2g of the bound", worst);
     fputc('\n', stderr);
 }
@@ -125,6 +134,7 @@ static cJSON *describe_outcome(const verification *v, const outcome *o) {
     if (o->target && is_emulated(v, o->target)) cJSON_AddTrueToObject(entry, "emulated");
     add_string(entry, "variant", o->variant);
     add_string(entry, "fixture", o->fixture);
+    add_string(entry, "function", o->function);
     add_string(entry, "case", o->words);
     add_string(entry, "shape", o->shape);
     add_string(entry, "reason", o->detail);

@@ -1,4 +1,5 @@
 /* Where `verify` runs its cases: each target's device, and the bundles of its instances. */
+#include "cli/entry_points.h"
 #include "cli/verify.h"
 #include "reference/emulator/emulator.h"
 #include "support/files.h"
@@ -12,7 +13,9 @@ static bool choose_instances_for(verification *v, verify_target *target) {
     cli *self = v->command;
     if (v->against.path) return against_instances(self, &v->against, &v->filter, &target->instances);
     instance_list all = {0};
-    if (v->fixtures.count) {
+    if (selection_has_abi(self, target->name)) {
+        if (!cli_instances(self, target->name, &all)) return false;
+    } else if (v->fixtures.count) {
         add_fixture_instances(self, &v->fixtures, &all);
     } else if (v->sweep && !self->selection.bundle) {
         if (!add_sweep_instances(self, target->name, !strcmp(v->sweep, "quick"), (uint64_t)v->seed, &all))
@@ -53,7 +56,7 @@ static const char *emulator_hint(const char *name) {
 /* With `optional`, a target that this machine or the bundle lacks is left out. */
 static bool open_target(verification *v, const char *name, bool optional) {
     cli *self = v->command;
-    if (optional && bundle_lacks_target(self, name)) return true;
+    if (optional && (bundle_lacks_target(self, name) || selection_abi_lacks(self, name))) return true;
     const ekrt_device_options options = {.size = sizeof options,
                                          .index = strcmp(name, "c") ? (uint32_t)v->device : 0,
                                          .threads = (uint32_t)v->threads,

@@ -1,6 +1,8 @@
 /* Runs trials and records what came of them. */
 #include "reference/tester.h"
 
+#include "reference/round_trip.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -151,17 +153,33 @@ static void run_case(tester *t, const subject *s, const char *words) {
     arena_release(&memory);
 }
 
+static void run_round_trip(tester *t, const subject *s) {
+    const ek_format *definition = s->format->definition;
+    const outcome about = {.instance = s->instance->name, .words = ROUND_TRIP_CASE};
+    const char *fault = round_trip_check(t->memory, s->format);
+    if (fault && definition->params_bytes && !definition->defaults)
+        record_as(
+            t, about, VERDICT_SKIPPED,
+            arena_printf(t->memory, "with made-up parameters, which .defaults would replace, %s", fault));
+    else
+        record_as(t, about, fault ? VERDICT_FAILED : VERDICT_PASSED, fault);
+}
+
 static void run_cases(tester *t, const subject *s) {
     const string_list cases =
         t->cases.count ? t->cases : subject_cases(t->memory, s, t->shelf.seed, t->drawn);
     const outcome about = {.instance = s->instance->name};
+    const bool encodes = s->model == &set_rows_model && format_can_encode(s->format);
+    const bool asked = encodes && string_list_has(&cases, ROUND_TRIP_CASE);
+    if (asked || (encodes && !t->cases.count && !t->trusts_encoders)) run_round_trip(t, s);
+    if (asked && cases.count == 1) return;
     const uint32_t first = t->outcomes.count;
     if (cases.count == 0) {
         record_as(t, about, VERDICT_SKIPPED, "it has no cases; list some with EK_CASES, or pass --case");
         return;
     }
     for (uint32_t i = 0; i < cases.count; i++)
-        run_case(t, s, cases.items[i]);
+        if (!asked || strcmp(cases.items[i], ROUND_TRIP_CASE) != 0) run_case(t, s, cases.items[i]);
     for (uint32_t i = 0; i < t->sites.count; i++)
         if (ekrt_find_instance(t->sites.items[i].bundle, about.instance))
             require_a_run(t, first, t->sites.items[i], about);

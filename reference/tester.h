@@ -11,12 +11,13 @@ typedef enum { VERDICT_PASSED, VERDICT_FAILED, VERDICT_SKIPPED, VERDICT_COUNT } 
 typedef struct {
     verdict verdict;
     const char *instance, *target, *variant;
-    const char *words;   /* the case, or for a fixture its name */
-    const char *fixture; /* its file */
-    const char *shape;   /* the call's scalar arguments */
-    const char *detail;  /* why it failed or was skipped */
-    double worst;        /* the largest error, as a fraction of what is allowed */
-    bool unchecked;      /* it ran, but its results had nothing to be compared with */
+    const char *words;    /* the case, or for a fixture its name */
+    const char *fixture;  /* its file */
+    const char *function; /* a library's, where the instance is a format that was compared with it */
+    const char *shape;    /* the call's scalar arguments */
+    const char *detail;   /* why it failed or was skipped */
+    double worst;         /* the largest error, as a fraction of what is allowed */
+    bool unchecked;       /* it ran, but its results had nothing to be compared with */
     /* For a foreign shader's failure: a word without which the case passes, and the control. */
     const char *passes_without;
     bool generated_passes;
@@ -32,6 +33,7 @@ typedef struct tester {
     tuning_list tuning;
     uint32_t drawn;              /* random cases for each instance, besides the fixed ones */
     string_list cases;           /* unless empty, these instead */
+    bool trusts_encoders;        /* leaves out round_trip.h's check */
     string_list driver_messages; /* see tester_on_validation */
     void (*on_start)(void *context, const outcome *about_to_run);
     void (*on_outcome)(void *context, const outcome *o);
