@@ -87,11 +87,11 @@ static void tune_subject(tuning *g, const subject *s, double start) {
                .deadline = start + (double)g->seconds,
                .verbose = g->verbose};
     /* However long the compiler took, the search gets half of the time. */
-    const double least = tune_clock() + (double)g->seconds / 2;
+    const double least = clock_seconds() + (double)g->seconds / 2;
     if (t.deadline < least) t.deadline = least;
     tuned_entry entry;
     if (!tune_search(&t, &entry)) return;
-    fprintf(stderr, "  %u candidates timed in %.0f s, %u wrong%s\n", t.timed, tune_clock() - start, t.wrong,
+    fprintf(stderr, "  %u candidates timed in %.0f s, %u wrong%s\n", t.timed, clock_seconds() - start, t.wrong,
             t.hurried ? "; more --seconds would try more" : "");
     print_entry(&t, &entry);
     g->written += profile_update(self, g->device, g->path, &entry);
@@ -106,7 +106,7 @@ static const char *missing_tunable(const tuning *g, const subject *s) {
 }
 
 static void tune_instance(tuning *g, instance_spec spec) {
-    const double start = tune_clock();
+    const double start = clock_seconds();
     ekrt_bundle *bundle = open_family(g, &spec);
     if (!bundle) return;
     format_shelf shelf = {.seed = (uint64_t)g->seed};

@@ -5,6 +5,7 @@
 #include "cli/workload.h"
 #include "reference/benchmark.h"
 #include "runtime/backend.h"
+#include "support/clock.h"
 
 /* One way to run an instance. */
 typedef struct {
@@ -22,14 +23,11 @@ typedef struct {
     workload work;
     const tuning_axes *given; /* --tune */
     uint64_t seed;
-    double deadline; /* as tune_clock gives it */
+    double deadline; /* as clock_seconds gives it */
     bool verbose;
     uint32_t timed, wrong; /* candidates so far */
     bool hurried;          /* some went untimed for want of time */
 } tuner;
-
-/* Seconds, from a clock that never steps. */
-double tune_clock(void);
 
 /* ---- tune_instances.c: the instances that compete with one */
 

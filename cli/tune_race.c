@@ -9,14 +9,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
-
-double tune_clock(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
 
 static launch_choice launch_of(const candidate *c) {
     return (launch_choice){c->instance->name, c->variant ? c->variant->name : NULL, c->values};
@@ -108,7 +101,7 @@ static void show_progress(const race *r, const char *doing) {
     if (doing)
         fprintf(stderr, "  at %s, %u timed, %.0f s left: %.40s",
                 workload_label(t->command->memory, &t->work, r->size), t->timed,
-                fmax(0, t->deadline - tune_clock()), doing);
+                fmax(0, t->deadline - clock_seconds()), doing);
 }
 
 static void reject(race *r, entrant *e, const char *words, const char *fault) {
@@ -155,7 +148,7 @@ static uint32_t compile_from(race *r, uint32_t first) {
 void race_run(race *r) {
     for (uint32_t i = 0, compiled = 0; i < r->entrants.count; i++) {
         if (r->entrants.items[i]->tried) continue;
-        if (tune_clock() > r->deadline) {
+        if (clock_seconds() > r->deadline) {
             r->tuner->hurried = true;
             return;
         }
