@@ -39,12 +39,15 @@ static int compare_entries(const void *left, const void *right) {
 
 /* ---- Results */
 
+static const char *counted(arena *memory, int64_t count, const char *noun) {
+    return arena_printf(memory, "%" PRId64 " %s%s", count, noun, count == 1 ? "" : "s");
+}
+
 static const char *shape_text(arena *memory, const eval_data *data) {
     text out = {.memory = memory};
-    text_printf(&out,
-                "%" PRId64 " tokens, %" PRId64 " positions, %" PRId64 " heads on %" PRId64
-                " KV heads, head size %" PRId64,
-                data->k.rows, data->q.rows, data->q.heads, data->k.heads, data->k.length);
+    text_printf(&out, "%s, %s, %s on %s, head size %" PRId64, counted(memory, data->k.rows, "token"),
+                counted(memory, data->q.rows, "position"), counted(memory, data->q.heads, "head"),
+                counted(memory, data->k.heads, "KV head"), data->k.length);
     if (data->v.length != data->k.length) text_printf(&out, " and %" PRId64, data->v.length);
     return text_string(&out);
 }

@@ -20,8 +20,10 @@ bool require_fast_path(cli *self, const instance_list *instances) {
         const format_remark obstacle =
             is_used(instances, format) ? format_examine(p, format).obstacle : (format_remark){0};
         if (!obstacle.message) continue;
-        report_remark(p->diag, DIAG_ERROR,
-                      arena_printf(self->memory, "'%s' is on the slow path", format->name), obstacle);
+        /* A mistake in `decode` stops the analysis too, and is the better thing to hear of. */
+        if (format_bit_uses(p, format))
+            report_remark(p->diag, DIAG_ERROR,
+                          arena_printf(self->memory, "'%s' is on the slow path", format->name), obstacle);
         slow++;
     }
     build_flush(self);

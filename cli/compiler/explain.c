@@ -1,0 +1,216 @@
+/* ekgen explain: what the compiler makes of a format. */
+#include "cli/compiler/block_map.h"
+#include "cli/compiler/fast_path.h"
+#include "cli/compiler/lookups.h"
+#include "cli/verify.h"
+#include "support/files.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { EXPLAIN_SCHEMA = 1, USUAL_HEAD_DIM = 128, MAX_HEAD_DIM = 1 << 16, LISTED_CODE_BITS = 4 };
+
+typedef struct {
+    arena *memory;
+    const format_info *format;
+    format_findings found;
+    block_map map;
+    lookup_survey survey;
+} explanation;
+
+static double bits_per_value(const format_info *format) {
+    return 8.0 * format->bytes / format->values;
+}
+
+/* ---- Text */
+
+static void print_heading(const format_info *f) {
+    printf("%s: %u value%s in %u byte%s, %.6g bits per value\n", f->name, f->values,
+           f->values == 1 ? "" : "s", f->bytes, f->bytes == 1 ? "" : "s", bits_per_value(f));
+    printf("  source      %s:%u\n", f->descriptor->at.file->path, f->descriptor->at.line);
+    printf("  rows        any multiple of %u values\n", f->span);
+    if (f->has_basis) printf("  basis       yes; a block holds %u stored values\n", f->stored);
+    if (f->params_bytes)
+        printf("  parameters  %u bytes, %s\n", f->params_bytes,
+               f->has_defaults ? "with defaults" : "which every call must give");
+    printf("  encoder     %s\n", f->has_encoder ? "yes" : "none, so there is no set_rows");
+}
+
+static void print_remark(const explanation *e, diag_severity severity, const char *opening,
+                         format_remark remark) {
+    diagnostics plain = {.messages = {.memory = e->memory}};
+    report_remark(&plain, severity, opening, remark);
+    fputs(text_string(&plain.messages), stdout);
+}
+
+static void print_levels(const format_findings *found) {
+    const uint32_t count = 1u << found->code_bits % 32;
+    printf("  levels      %s", found->affine   ? "evenly spaced"
+                               : found->levels ? "unevenly spaced"
+                                               : "found at run time");
+    for (uint32_t code = 0; found->levels && found->code_bits <= LISTED_CODE_BITS && code < count; code++)
+        printf("%s %.4g", code ? "," : ":", found->levels[code]);
+    printf("\n");
+}
+
+static void print_findings(const explanation *e) {
+    const format_findings *found = &e->found;
+    if (found->obstacle.message) {
+        printf("Slow path: the kernels are right, but call decode for every value.\n");
+        print_remark(e, DIAG_NOTE, "in the way", found->obstacle);
+        return;
+    }
+    printf("Fast path: value = %slevel(code)%s", found->scale_groups ? "scale * " : "",
+           found->weighted ? " * weight[i]" : "");
+    for (uint32_t term = 1; term < found->terms; term++)
+        printf(" + offset");
+    printf("\n  codes       %u bit%s\n", found->code_bits, found->code_bits == 1 ? "" : "s");
+    print_levels(found);
+    if (found->scale_groups) printf("  scales      %u in a block\n", found->scale_groups);
+    printf("  runs        up to %u values, from %u stretch%s of the block\n", found->run_length,
+           found->segments, found->segments == 1 ? "" : "es");
+    if (found->caution.message) print_remark(e, DIAG_NOTE, "slower than it could be", found->caution);
+}
+
+static void print_explanation(const explanation *e, bool whole) {
+    print_heading(e->format);
+    printf("\n");
+    block_map_print_members(&e->map);
+    printf("\n");
+    block_map_print_bits(&e->map, whole);
+    printf("%s\n\n",
+           e->map.analysed ? "v7[3:0] is bits 3 to 0 of the code of value 7." : "v7 is read for value 7.");
+    block_map_print_unread(&e->map);
+    printf("\n");
+    print_findings(e);
+    if (!e->survey.uses.count) return;
+    printf("\nLook-ups, with attention at a head size of %u:\n", e->survey.head_dim);
+    lookups_print(e->memory, &e->survey);
+    if (e->map.analysed && lookups_include(&e->survey, "decode"))
+        printf("The CPU calls decode unless each 8 values share their scales, and their codes lie alike in "
+               "their bytes.\n");
+}
+
+/* ---- JSON */
+
+static void describe_remark(cJSON *json, const char *key, format_remark remark) {
+    if (!remark.message) return;
+    cJSON *object = cJSON_AddObjectToObject(json, key);
+    cJSON_AddStringToObject(object, "file", remark.at.file->path);
+    cJSON_AddNumberToObject(object, "line", remark.at.line);
+    cJSON_AddNumberToObject(object, "column", remark.at.column);
+    cJSON_AddStringToObject(object, "message", remark.message);
+    cJSON_AddStringToObject(object, "advice", remark.advice);
+}
+
+static void describe_findings(cJSON *json, const format_findings *found) {
+    cJSON_AddBoolToObject(json, "fast_path", !found->obstacle.message);
+    describe_remark(json, "obstacle", found->obstacle);
+    if (found->obstacle.message) return;
+    cJSON *analysis = cJSON_AddObjectToObject(json, "analysis");
+    cJSON_AddNumberToObject(analysis, "code_bits", found->code_bits);
+    cJSON_AddBoolToObject(analysis, "affine", found->affine);
+    if (found->levels)
+        cJSON_AddItemToObject(analysis, "levels",
+                              cJSON_CreateFloatArray(found->levels, 1 << found->code_bits));
+    cJSON_AddNumberToObject(analysis, "terms", found->terms);
+    cJSON_AddBoolToObject(analysis, "weighted", found->weighted);
+    cJSON_AddNumberToObject(analysis, "scales", found->scale_groups);
+    cJSON_AddNumberToObject(analysis, "run_length", found->run_length);
+    cJSON_AddNumberToObject(analysis, "segments", found->segments);
+    describe_remark(analysis, "caution", found->caution);
+}
+
+static cJSON *describe(const explanation *e) {
+    const format_info *f = e->format;
+    cJSON *json = cJSON_CreateObject();
+    cJSON_AddNumberToObject(json, "schema", EXPLAIN_SCHEMA);
+    cJSON_AddStringToObject(json, "name", f->name);
+    cJSON_AddNumberToObject(json, "values", f->values);
+    cJSON_AddNumberToObject(json, "stored", f->stored);
+    cJSON_AddNumberToObject(json, "span", f->span);
+    cJSON_AddNumberToObject(json, "bytes", f->bytes);
+    cJSON_AddNumberToObject(json, "bits_per_value", bits_per_value(f));
+    cJSON_AddNumberToObject(json, "params_bytes", f->params_bytes);
+    cJSON_AddBoolToObject(json, "basis", f->has_basis);
+    cJSON_AddBoolToObject(json, "encoder", f->has_encoder);
+    describe_findings(json, &e->found);
+    block_map_describe(&e->map, json);
+    lookups_describe(&e->survey, json);
+    return json;
+}
+
+/* ---- The command */
+
+/* A file in place of the name stands for the one format that it defines. */
+static const format_info *find_format(cli *self) {
+    const bool names_file = path_ends_with(self->operand, ".c");
+    if (names_file) LIST_PUSH(self->memory, self->selection.files, self->operand);
+    const cli_build *build = build_load(self);
+    if (!build) return NULL;
+    if (!names_file) {
+        const char *namesake = arena_printf(self->memory, "%s.c", self->operand);
+        const format_info *format = build_format(self, "", self->operand);
+        if (!format && !self->selection.files.count && file_exists(namesake))
+            cli_note(self, "to explain a format of yours, name its file too: %s", namesake);
+        return format;
+    }
+    const format_info *format = NULL;
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < build->program->formats.count; i++) {
+        if (build->program->formats.items[i]->unit != build->named_units.items[build->named_units.count - 1])
+            continue;
+        format = build->program->formats.items[i];
+        count++;
+    }
+    if (!count) cli_fail(self, "%s defines no format", self->operand);
+    if (count > 1)
+        cli_fail(self, "%s defines %u formats: put a name, such as %s, before it", self->operand, count,
+                 format->name);
+    return count == 1 ? format : NULL;
+}
+
+static int run(cli *self) {
+    bool as_json = false, whole = false;
+    const char *target = "all";
+    int64_t head_dim = 0;
+    text targets = {.memory = self->memory};
+    for (const emitter *const *each = emitters; *each; each++)
+        text_printf(&targets, "%s|", (*each)->target);
+    text_add(&targets, "all");
+    const cli_option options[] = {
+        {"--target", targets.chars, "whose look-ups to show (all)", .string = &target},
+        {"--head-dim", "D", "attention's head size (128, or the next that the format allows)",
+         .integer = &head_dim, .minimum = 1, .maximum = MAX_HEAD_DIM},
+        {"--all-bytes", NULL, "leave no byte out of the map", .flag = &whole},
+        {"--json", NULL, "print one JSON object", .flag = &as_json},
+    };
+    if (!cli_parse(self, options, COUNT_OF(options))) return self->status;
+    const format_info *format = find_format(self);
+    if (!format) return self->status;
+    if (head_dim % format->span)
+        return cli_fail(self, "--head-dim must be a multiple of %u for %s", format->span, format->name);
+    if (!head_dim) head_dim = (int64_t)(USUAL_HEAD_DIM + format->span - 1) / format->span * format->span;
+
+    program *p = self->build->program;
+    explanation e = {self->memory, format, format_examine(p, format),
+                     .survey = {.head_dim = (uint32_t)head_dim}};
+    e.map = (block_map){self->memory, format, format_bit_uses(p, format), !e.found.obstacle.message};
+    if (!e.map.uses) return STATUS_FAILED;
+    const bool surveyed = lookups_survey(self, format, target, &e.survey);
+    if (as_json)
+        print_json(describe(&e));
+    else
+        print_explanation(&e, whole);
+    return surveyed ? STATUS_OK : STATUS_FAILED;
+}
+
+const cli_command command_explain = {
+    .name = "explain",
+    .summary = "Show a format's layout, what the compiler found in it, and each target's look-up.",
+    .usage = "FORMAT [--target TARGET] [--json] [FILE.c ...]",
+    .examples = "explain q5_0\nexplain my_format my_format.c\nexplain my_format.c --target cuda --json",
+    .operand = "FORMAT",
+    .takes_files = true,
+    .run = run,
+};
