@@ -1,4 +1,6 @@
 if(EKGEN_COMPILER)
+  ekgen_test(author_explain SOURCES explain.c LIBRARIES PkgConfig::CJSON)
   ekgen_test(author_eval SOURCES eval.c LIBRARIES PkgConfig::CJSON)
+  ekgen_test(author_docs SOURCES docs.c)
 endif()
 ekgen_test(author_plot SOURCES plot.c LIBRARIES ek_cli)
