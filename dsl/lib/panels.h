@@ -1,9 +1,10 @@
 /* On a CPU: mul_mm's kernels.
  *
  * The first turns the columns into *panels*, in which sixteen columns' values of one place lie side by side,
- * and the places are in the order in which the format decodes. The second decodes six rows at a time into the
- * nearest cache, and multiplies them with each panel in twelve vectors of sums, which with the operands is
- * all the registers that AVX2 has. Long rows take several *passes*, which add to y. */
+ * and the places are in the order in which the format decodes. The second decodes four rows at a time into
+ * the nearest cache, and multiplies them with each panel in eight vectors of sums. A fifth row would spill
+ * AVX2's registers, since a step's operands are all loaded before its first product. Long rows take several
+ * *passes*, which add to y. */
 #ifndef EK_LIB_PANELS_H
 #define EK_LIB_PANELS_H
 
@@ -13,7 +14,7 @@
 enum {
     PANEL_VECTORS = 2,
     PANEL_COLUMNS = PANEL_VECTORS * WIDE,
-    PANEL_ROWS = 6,
+    PANEL_ROWS = 4,
     PANEL_PASS_VALUES = 768, /* with the next, 384 KiB of panels, for the second cache */
     GROUP_PANELS = 8,
 };
