@@ -1,4 +1,5 @@
-/* Progress, as one line on stderr that the next overwrites. Only a terminal gets it. */
+/* Progress, on stderr: on a terminal one line that the next overwrites, and in a log a line every ten
+ * seconds. */
 #ifndef SUPPORT_PROGRESS_H
 #define SUPPORT_PROGRESS_H
 
