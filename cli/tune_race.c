@@ -4,12 +4,12 @@
 #include "runtime/backends/processor.h"
 #include "runtime/resident.h"
 #include "runtime/schedule.h"
+#include "support/progress.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 static launch_choice launch_of(const candidate *c) {
     return (launch_choice){c->instance->name, c->variant ? c->variant->name : NULL, c->values};
@@ -93,19 +93,16 @@ tuning_list race_tunables(const race *r, const entrant *e) {
 
 /* ---- Running */
 
-/* On a terminal, one line that the next overwrites. Null clears it. */
 static void show_progress(const race *r, const char *doing) {
     const tuner *t = r->tuner;
-    if (t->verbose || !isatty(STDERR_FILENO)) return;
-    fputs("\r\033[K", stderr);
-    if (doing)
-        fprintf(stderr, "  at %s, %u timed, %.0f s left: %.40s",
-                workload_label(t->command->memory, &t->work, r->size), t->timed,
-                fmax(0, t->deadline - clock_seconds()), doing);
+    if (t->verbose) return;
+    progress_show("  at %s, %u timed, %.0f s left: %.40s",
+                  workload_label(t->command->memory, &t->work, r->size), t->timed,
+                  fmax(0, t->deadline - clock_seconds()), doing);
 }
 
 static void reject(race *r, entrant *e, const char *words, const char *fault) {
-    show_progress(r, NULL);
+    progress_clear();
     cli_note(r->tuner->command, "%s: left out '%s', which fails in the case '%s': %s",
              r->tuner->subject->instance->name, candidate_describe(r->tuner, &e->what), words, fault);
     r->tuner->wrong++;
@@ -207,6 +204,6 @@ timing_status race_open(race *r, tuner *t, int64_t size, const char **why) {
 }
 
 void race_close(race *r) {
-    show_progress(r, NULL);
+    progress_clear();
     benchmark_close(&r->timed);
 }
