@@ -128,15 +128,18 @@ static ir_node *level_of(format_analysis *a, analysed_value *v) {
 
 /* ---- Levels */
 
+static const ir_node *level_at(format_analysis *a, ir_node *level, uint32_t code) {
+    replayer r = in_place(a);
+    LIST_PUSH(a->s->memory, r.done, {a->code, ir_i32(a->s->b, code)});
+    return replay(&r, level);
+}
+
 /* Null for wide codes, and for levels that depend on parameters. */
 static float *tabulate(format_analysis *a, ir_node *level) {
     if (a->code_bits > MAX_TABULATED_BITS) return NULL;
     float *table = ARENA_ARRAY(a->s->memory, float, 1u << a->code_bits);
-    replayer r = in_place(a);
     for (uint32_t code = 0; code < 1u << a->code_bits; code++) {
-        r.done.count = 0;
-        LIST_PUSH(a->s->memory, r.done, {a->code, ir_i32(a->s->b, code)});
-        const ir_node *entry = replay(&r, level);
+        const ir_node *entry = level_at(a, level, code);
         if (!ir_is_const(entry)) return NULL;
         table[code] = (float)ir_real_value(entry);
     }
@@ -169,9 +172,18 @@ static void compare_values(format_analysis *a) {
     }
 }
 
+/* For levels that depend on parameters, and so have no numbers to compare. */
+static bool same_expressions(format_analysis *a, ir_node *level) {
+    if (a->code_bits > MAX_TABULATED_BITS) return false;
+    for (uint32_t code = 0; code < 1u << a->code_bits; code++)
+        if (level_at(a, level, code) != level_at(a, a->level, code)) return false;
+    return true;
+}
+
 /* The factor that turns each of the format's levels into exactly the other function's, or 0. */
 static float ratio_to(format_analysis *a, ir_node *level) {
-    const float *other = a->levels ? tabulate(a, level) : NULL;
+    if (!a->levels) return same_expressions(a, level);
+    const float *other = tabulate(a, level);
     if (!other) return 0;
     const uint32_t count = 1u << a->code_bits;
     if (!memcmp(a->levels, other, count * sizeof *other)) return 1;

@@ -120,3 +120,16 @@ static float calibrated_decode(const calibrated *b, uint32_t i, const calibratio
 }
 
 EK_FORMAT_WITH_PARAMS(calibrated, calibration, .values = 32, .decode = calibrated_decode);
+
+/* Each value tests its sign with another mask. */
+typedef struct {
+    ek_f16 d;
+    uint8_t signs[4], qs[16];
+} calibrated_signs;
+
+static float calibrated_signs_decode(const calibrated_signs *b, uint32_t i, const calibration *p) {
+    const float magnitude = F16(b->d) * F16(p->levels[NIBBLE]);
+    return b->signs[i / 8] & 1 << i % 8 ? -magnitude : magnitude;
+}
+
+EK_FORMAT_WITH_PARAMS(calibrated_signs, calibration, .values = 32, .decode = calibrated_signs_decode);
