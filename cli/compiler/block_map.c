@@ -16,7 +16,7 @@ static block_scalar scalar_at(const block_map *map, uint32_t byte) {
 /* A block that is no struct is its own only member. */
 static ast_field top_member(const block_map *map, uint32_t byte) {
     const ast_type *block = map->format->block;
-    return block->fields.count ? *member_at(block, byte) : (ast_field){.name = "", .type = block};
+    return block->fields.count ? *member_at(block, byte) : (ast_field){.name = "the block", .type = block};
 }
 
 static uint32_t end_of(ast_field member) {

@@ -28,7 +28,7 @@ static void print_heading(const format_info *f) {
     printf("%s: %u value%s in %u byte%s, %.6g bits per value\n", f->name, f->values,
            f->values == 1 ? "" : "s", f->bytes, f->bytes == 1 ? "" : "s", bits_per_value(f));
     printf("  source      %s:%u\n", f->descriptor->at.file->path, f->descriptor->at.line);
-    printf("  rows        any multiple of %u values\n", f->span);
+    if (f->span > 1) printf("  rows        any multiple of %u values\n", f->span);
     if (f->has_basis) printf("  basis       yes; a block holds %u stored values\n", f->stored);
     if (f->params_bytes)
         printf("  parameters  %u bytes, %s\n", f->params_bytes,
@@ -43,12 +43,13 @@ static void print_remark(const explanation *e, diag_severity severity, const cha
     fputs(text_string(&plain.messages), stdout);
 }
 
-static void print_levels(const format_findings *found) {
-    const uint32_t count = 1u << found->code_bits % 32;
-    printf("  levels      %s", found->affine   ? "evenly spaced"
-                               : found->levels ? "unevenly spaced"
-                                               : "found at run time");
-    for (uint32_t code = 0; found->levels && found->code_bits <= LISTED_CODE_BITS && code < count; code++)
+static void print_levels(const format_findings *found, bool has_params) {
+    const char *kind = found->affine ? "evenly spaced" : "unevenly spaced";
+    if (!found->levels)
+        kind = has_params ? "computed from the code and the parameters" : "computed from the code";
+    printf("  levels      %s", kind);
+    for (uint32_t code = 0;
+         found->levels && found->code_bits <= LISTED_CODE_BITS && code < 1u << found->code_bits; code++)
         printf("%s %.4g", code ? "," : ":", found->levels[code]);
     printf("\n");
 }
@@ -65,7 +66,7 @@ static void print_findings(const explanation *e) {
     for (uint32_t term = 1; term < found->terms; term++)
         printf(" + offset");
     printf("\n  codes       %u bit%s\n", found->code_bits, found->code_bits == 1 ? "" : "s");
-    print_levels(found);
+    print_levels(found, e->format->params_bytes);
     if (found->scale_groups) printf("  scales      %u in a block\n", found->scale_groups);
     printf("  runs        up to %u values, from %u stretch%s of the block\n", found->run_length,
            found->segments, found->segments == 1 ? "" : "es");
@@ -197,12 +198,12 @@ static int run(cli *self) {
                      .survey = {.head_dim = (uint32_t)head_dim}};
     e.map = (block_map){self->memory, format, format_bit_uses(p, format), !e.found.obstacle.message};
     if (!e.map.uses) return STATUS_FAILED;
-    const bool surveyed = lookups_survey(self, format, target, &e.survey);
+    lookups_survey(self, format, target, &e.survey);
     if (as_json)
         print_json(describe(&e));
     else
         print_explanation(&e, whole);
-    return surveyed ? STATUS_OK : STATUS_FAILED;
+    return STATUS_OK;
 }
 
 const cli_command command_explain = {

@@ -5,10 +5,26 @@
 #include <stdio.h>
 #include <string.h>
 
-static bool survey_instance(cli *self, bundle *b, const instance *request, lookup_survey *survey) {
+/* A block may be too long for any head, and still serve mul_mv. Targets tend to refuse in the same words. */
+static void note_refusal(cli *self, const instance *request, const char *target, lookup_survey *survey) {
+    diagnostics *diag = &self->build->diag;
+    const char *reason = text_string(&diag->messages);
+    if (string_list_has(&survey->refusals, reason)) {
+        diag->messages = (text){.memory = self->memory};
+        return;
+    }
+    LIST_PUSH(self->memory, survey->refusals, reason);
+    cli_note(self, "%s cannot be built for %s, because:", request->name, target);
+}
+
+static void survey_instance(cli *self, bundle *b, const instance *request, lookup_survey *survey) {
     arena memory = {0};
     bundle_instance compiled = {.request = request};
+    progress_show("generating %s for %s", request->name, b->emitter->target);
     const bool fast = instance_is_fast(request), good = bundle_compile(b, &memory, &compiled);
+    progress_clear();
+    if (!good) note_refusal(self, request, b->emitter->target, survey);
+    build_flush(self);
     for (uint32_t i = 0; good && i < compiled.variants.count; i++) {
         const compiled_variant *variant = compiled.variants.items[i];
         for (uint32_t j = 0; j < variant->lookups.count && (!fast || variant->target->matrices); j++)
@@ -17,7 +33,6 @@ static bool survey_instance(cli *self, bundle *b, const instance *request, looku
                        fast ? "fast" : "exact", variant->lookups.items[j]});
     }
     arena_release(&memory);
-    return good;
 }
 
 static bool has_matrix_variant(const bundle *b) {
@@ -26,7 +41,7 @@ static bool has_matrix_variant(const bundle *b) {
     return false;
 }
 
-static bool survey_target(cli *self, const format_info *format, const emitter *target,
+static void survey_target(cli *self, const format_info *format, const emitter *target,
                           lookup_survey *survey) {
     program *p = self->build->program;
     setting heads[] = {{"k_format", format->name},
@@ -39,26 +54,16 @@ static bool survey_target(cli *self, const format_info *format, const emitter *t
         {.name = "attention", .op = program_operator(p, "attention"), .constants = {heads, 3, 3}},
         {.name = "attention", .op = program_operator(p, "attention"), .constants = {heads, 4, 4}}};
     bundle *b = bundle_begin(self->memory, p, target, EMITTER_DEFAULT_TEAM_WIDTH);
-    bool good = true;
-    for (size_t i = 0; good && i < COUNT_OF(requests); i++)
+    for (size_t i = 0; i < COUNT_OF(requests); i++)
         if (!instance_is_fast(&requests[i]) || has_matrix_variant(b))
-            good = survey_instance(self, b, &requests[i], survey);
+            survey_instance(self, b, &requests[i], survey);
     bundle_finish(b);
-    return good;
 }
 
-bool lookups_survey(cli *self, const format_info *format, const char *target, lookup_survey *survey) {
-    bool good = true;
-    for (uint32_t i = 0; emitters[i] && good; i++) {
-        if (strcmp(target, "all") != 0 && strcmp(target, emitters[i]->target) != 0) continue;
-        progress_show("generating kernels for %s", emitters[i]->target);
-        good = survey_target(self, format, emitters[i], survey);
-        progress_clear();
-        build_flush(self);
-        if (!good)
-            cli_fail(self, "cannot generate the kernels of %s for %s", format->name, emitters[i]->target);
-    }
-    return good;
+void lookups_survey(cli *self, const format_info *format, const char *target, lookup_survey *survey) {
+    for (const emitter *const *each = emitters; *each; each++)
+        if (!strcmp(target, "all") || !strcmp(target, (*each)->target))
+            survey_target(self, format, *each, survey);
 }
 
 bool lookups_include(const lookup_survey *survey, const char *method) {

@@ -15,11 +15,12 @@ typedef struct {
 typedef struct {
     uint32_t head_dim;
     LIST(lookup_use) uses;
+    string_list refusals;
 } lookup_survey;
 
 /* For attention at the survey's head size, and for mul_mv. `target` may be "all". An instance that cannot be
- * built is reported and left out, and then the result is false. */
-bool lookups_survey(cli *self, const format_info *format, const char *target, lookup_survey *survey);
+ * built is left out, with a note. */
+void lookups_survey(cli *self, const format_info *format, const char *target, lookup_survey *survey);
 bool lookups_include(const lookup_survey *survey, const char *method);
 void lookups_print(arena *memory, const lookup_survey *survey);
 void lookups_describe(const lookup_survey *survey, cJSON *json);

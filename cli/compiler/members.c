@@ -30,5 +30,5 @@ block_scalar block_scalar_at(arena *memory, const ast_type *type, uint32_t byte)
             type = field->type;
         }
     }
-    return (block_scalar){text_string(&name), offset, type->size};
+    return (block_scalar){name.length ? name.chars : "the block", offset, type->size};
 }

@@ -3,10 +3,11 @@
 
 #include <string.h>
 
-/* The whole of `verify` takes minutes, so here it gets one operator and one case. */
+/* The whole of `verify` takes minutes, so here it gets one operator and one case; and `bench` is told its
+ * roofline. */
 #define SHORTENED_EKGEN                                                                                      \
-    "ekgen() { if [ $1 = verify ]; then set -- \"$@\" --op set_rows --case n_rows=3; fi; command ekgen "     \
-    "\"$@\"; }"
+    "ekgen() { case $1 in verify) set -- \"$@\" --op set_rows --case n_rows=3;; "                            \
+    "bench) set -- \"$@\" --bandwidth 10;; esac; command ekgen \"$@\"; }"
 
 typedef struct {
     const char *language;

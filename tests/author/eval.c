@@ -1,6 +1,6 @@
 /* ekgen eval: its figures against theory and against sums done by hand, and what it refuses. */
 #include "support/tensor.h"
-#include "tests/support/testing.h"
+#include "tests/author/library.h"
 
 #include <cJSON.h>
 #include <math.h>
@@ -27,6 +27,7 @@ static void write_npy(const char *name, const char *type, const char *shape, con
 /* Two tokens, two KV heads with two query heads each, and a head size of 1. */
 static int write_inputs(void **state) {
     (void)state;
+    use_small_library();
     directory = test_directory();
     const tensor_type *f32 = tensor_type_named("F32");
     const tensor layer[] = {{"q", f32, 3, {2, 4, 1}, FLOATS(1, 1, 1, 1, 1, 2, 3, 4)},

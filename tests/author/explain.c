@@ -1,5 +1,5 @@
 /* ekgen explain, and emit --require-fast-path. */
-#include "tests/support/testing.h"
+#include "tests/author/library.h"
 
 #include <cJSON.h>
 #include <string.h>
@@ -39,6 +39,15 @@ static void the_slow_path_shows_its_expression(void **state) {
                     "The CPU calls decode unless");
 }
 
+static void a_block_too_long_for_attention_is_still_explained(void **state) {
+    (void)state;
+    const process_result result = test_expect(0, "ekgen explain giant --target cuda " SLOW);
+    assert_contains(result.err, "attention cannot be built for cuda, because:\n");
+    assert_null(strstr(strstr(result.err, "the head size is 2048") + 1, "the head size is 2048"));
+    assert_contains(result.out,
+                    "cuda    sm        exact      -                       -                       decode\n");
+}
+
 static const char *string_of(const cJSON *object, const char *key) {
     return cJSON_GetStringValue(cJSON_GetObjectItem(object, key));
 }
@@ -71,6 +80,7 @@ static void json_has_the_map_and_both_precisions(void **state) {
 static void mistakes_are_named(void **state) {
     (void)state;
     const char *directory = test_directory();
+    use_small_library();
     test_write(directory, "empty.c", "#include <ek.h>\n");
     test_write(directory, "broken.c",
                "#include <ek.h>\ntypedef struct { float x; } broken;\n"
@@ -87,6 +97,7 @@ static void mistakes_are_named(void **state) {
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_contains(test_expect(1, "cd %s && ekgen %s", directory, cases[i][0]).err, cases[i][1]);
+    unsetenv("EKGEN_LIBRARY");
 }
 
 static void emit_can_require_the_fast_path(void **state) {
@@ -104,6 +115,7 @@ static void emit_can_require_the_fast_path(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(the_map_names_members_codes_and_unread_bits),
                                        cmocka_unit_test(the_slow_path_shows_its_expression),
+                                       cmocka_unit_test(a_block_too_long_for_attention_is_still_explained),
                                        cmocka_unit_test(json_has_the_map_and_both_precisions),
                                        cmocka_unit_test(mistakes_are_named),
                                        cmocka_unit_test(emit_can_require_the_fast_path)};
