@@ -1,7 +1,9 @@
 /* A file is ours if its banner bears its own name, or if the manifest that we wrote beside it names it. */
 #include "emitters/output.h"
 
+#include "emitters/checksums.h"
 #include "emitters/manifest.h"
+#include "runtime/checksums.h"
 #include "support/files.h"
 
 #include <errno.h>
@@ -49,27 +51,25 @@ static bool mentions(const output *o, const char *manifest, const char *name) {
     return manifest && strstr(manifest, arena_printf(o->bundle->memory, "\"%s\"", name));
 }
 
-static bool may_replace(const output *o, const char *manifest, const char *name) {
+static bool may_replace(const output *o, const char *manifest, const char *name, const char *found) {
     if (strcmp(name, BUNDLE_MANIFEST) == 0 || strcmp(name, bundle_header_name(o->bundle)) == 0)
         if (manifest) return true;
+    if (strcmp(name, CHECKSUMS_OF_TEXT) == 0) return manifest || strstr(found, MANIFEST_SIGNATURE);
     /* A binary has no banner and may outlive its manifest, but only ekgen gives such names. */
     if (strchr(name, '/')) return true;
     return has_own_banner(o, name) || mentions(o, manifest, name);
 }
 
-static void compare_files(output *o, const char *manifest, const bundle_files *files) {
+static void compare_file(output *o, const char *manifest, const bundle_file *file) {
     arena *memory = o->bundle->memory;
-    o->file_count += files->count;
-    for (uint32_t i = 0; i < files->count; i++) {
-        const bundle_file *file = &files->items[i];
-        size_t length = 0;
-        const char *found = file_read(memory, place(o, file->name), &length);
-        change_kind kind = CHANGE_BLOCKED;
-        if (!found && (errno == ENOENT || errno == ENOTDIR)) kind = CHANGE_MISSING;
-        if (found && length == file->length && memcmp(found, file->bytes, length) == 0) continue;
-        if (found && may_replace(o, manifest, file->name)) kind = CHANGE_STALE;
-        LIST_PUSH(memory, o->changes, {kind, file->name, file, found});
-    }
+    size_t length = 0;
+    const char *found = file_read(memory, place(o, file->name), &length);
+    change_kind kind = CHANGE_BLOCKED;
+    if (!found && (errno == ENOENT || errno == ENOTDIR)) kind = CHANGE_MISSING;
+    o->file_count++;
+    if (found && length == file->length && memcmp(found, file->bytes, length) == 0) return;
+    if (found && may_replace(o, manifest, file->name, found)) kind = CHANGE_STALE;
+    LIST_PUSH(memory, o->changes, {kind, file->name, file, found});
 }
 
 static bool is_among(const bundle_files *files, const char *name) {
@@ -90,29 +90,45 @@ static void find_leftover_texts(output *o) {
     }
 }
 
-/* A binary that was not built this time goes too, once the text that it came from may have changed. */
+/* Those that were not built this time. They go once the text that they came from may have changed. */
 static void find_leftover_binaries(output *o, const char *manifest) {
     const bundle *b = o->bundle;
     const char *new_manifest = b->texts.items[b->texts.count - 1].bytes;
-    bool text_changed = false;
-    for (uint32_t i = 0; i < o->changes.count; i++)
-        text_changed |= o->changes.items[i].kind != CHANGE_COPY;
     string_list names = {0};
     directory_list(b->memory, place(o, BUNDLE_BINARIES), &names);
-    for (uint32_t i = 0; i < names.count && text_changed; i++) {
+    for (uint32_t i = 0; i < names.count; i++) {
         const char *name = path_join(b->memory, BUNDLE_BINARIES, names.items[i]);
-        if (!is_among(&b->binaries, name) && (mentions(o, manifest, name) || mentions(o, new_manifest, name)))
+        const bool ours = strcmp(name, CHECKSUMS_OF_BINARIES) == 0
+                              ? !b->binaries.count
+                              : mentions(o, manifest, name) || mentions(o, new_manifest, name);
+        if (ours && !is_among(&b->binaries, name))
             LIST_PUSH(b->memory, o->changes, {.kind = CHANGE_LEFTOVER, .name = name});
     }
+}
+
+static bool changes_anything(const output *o) {
+    for (uint32_t i = 0; i < o->changes.count; i++)
+        if (o->changes.items[i].kind != CHANGE_COPY) return true;
+    return false;
 }
 
 static output compare(const bundle *b, const char *parent, bool with_binaries) {
     output o = {.bundle = b, .directory = path_join(b->memory, parent, b->emitter->target)};
     const char *manifest = old_manifest(&o);
-    if (with_binaries) compare_files(&o, manifest, &b->binaries);
-    compare_files(&o, manifest, &b->texts);
+    const bundle_file *text_checksums = checksums_of_text(b);
+    for (uint32_t i = 0; with_binaries && i < b->binaries.count; i++)
+        compare_file(&o, manifest, &b->binaries.items[i]);
+    for (uint32_t i = 0; i < b->texts.count; i++)
+        compare_file(&o, manifest, &b->texts.items[i]);
+    compare_file(&o, manifest, text_checksums);
     find_leftover_texts(&o);
-    if (with_binaries) find_leftover_binaries(&o, manifest);
+    if (!with_binaries) return o;
+
+    const char *earlier = file_read(b->memory, place(&o, CHECKSUMS_OF_BINARIES), NULL);
+    const bool outdated = changes_anything(&o) || (earlier && !checksums_vouch_for(earlier, text_checksums));
+    if (outdated) find_leftover_binaries(&o, manifest);
+    if (b->binaries.count)
+        compare_file(&o, manifest, checksums_of_binaries(b, text_checksums, outdated ? NULL : earlier));
     return o;
 }
 

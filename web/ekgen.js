@@ -1,5 +1,6 @@
 // Loads a WGSL bundle that `ekgen emit` wrote, and runs its operators with WebGPU. docs/webgpu.md is its manual.
 
+import { BundleFiles } from "./files.js";
 import { bounded, follow, SCRATCH, UnsupportedError } from "./plan.js";
 
 export { UnsupportedError };
@@ -23,13 +24,6 @@ const roundUp = (value, multiple) => Math.ceil(value / multiple) * multiple;
 
 /** @param {{ access?: string }} buffer */
 const isWritten = ({ access }) => access === "write" || access === "read_write";
-
-/** @param {URL} url */
-async function download(url) {
-  const response = await fetch(url);
-  if (!response.ok) throw new Error(`cannot read ${url}: ${response.status} ${response.statusText}`);
-  return response;
-}
 
 // ---- Arguments
 
@@ -144,7 +138,7 @@ export class Call {
 /** A bundle on one device. It keeps the pipelines and tables that it has made. */
 export class Bundle {
   #device;
-  #directory;
+  #files;
   #limits;
   /** @type {Map<string, Promise<unknown>>} */
   #kept = new Map();
@@ -157,27 +151,28 @@ export class Bundle {
   static async load(device, directory, { computeUnits = 16 } = {}) {
     const base = new URL(directory, globalThis.location?.href);
     if (!base.pathname.endsWith("/")) base.pathname += "/";
+    const files = new BundleFiles(base);
     /** @type {Manifest} */
-    const manifest = await (await download(new URL("manifest.json", base))).json();
+    const manifest = JSON.parse(await files.text("manifest.json"));
     if (!(manifest.schema <= SCHEMA)) throw new Error(`${base} has schema ${manifest.schema}, not ${SCHEMA}`);
     if (manifest.target !== "wgsl") throw new Error(`${base} is a bundle for ${manifest.target}, not wgsl`);
     if (manifest.features.length) throw new Error(`${base} needs the unknown feature "${manifest.features[0]}"`);
-    return new Bundle(device, base, manifest, computeUnits);
+    return new Bundle(device, files, manifest, computeUnits);
   }
 
   /**
    * Use Bundle.load.
    * @param {GPUDevice} device
-   * @param {URL} directory
+   * @param {BundleFiles} files
    * @param {Manifest} manifest
    * @param {number} computeUnits
    */
-  constructor(device, directory, manifest, computeUnits) {
+  constructor(device, files, manifest, computeUnits) {
     const groups = device.limits.maxComputeWorkgroupsPerDimension;
     /** @readonly */
     this.manifest = manifest;
     this.#device = device;
-    this.#directory = directory;
+    this.#files = files;
     this.#limits = {
       compute_units: computeUnits,
       max_lanes: Math.min(device.limits.maxComputeInvocationsPerWorkgroup, device.limits.maxComputeWorkgroupSizeX),
@@ -301,7 +296,7 @@ export class Bundle {
       throw new RangeError(`${name} needs ${extent} bytes, but the defaults of ${format.name} have fewer`);
     }
     return await this.#keep(file, async () => {
-      const bytes = new Uint8Array(await (await download(new URL(file, this.#directory))).arrayBuffer());
+      const bytes = await this.#files.binary(file);
       if (bytes.length !== format.params_bytes) throw new Error(`${file} must have ${format.params_bytes} bytes`);
       return this.#upload(bytes);
     });
@@ -337,7 +332,7 @@ export class Bundle {
   /** @param {Launch} launch */
   #pipeline({ kernel, specs }) {
     return this.#keep(`${kernel.source} ${specs}`, async () => {
-      const code = await (await download(new URL(kernel.source, this.#directory))).text();
+      const code = await this.#files.text(kernel.source);
       const module = this.#device.createShaderModule({ label: kernel.name, code });
       /** @type {GPUBufferBindingType[]} */
       const types = kernel.bindings.map((binding) => isWritten(binding) ? "storage" : "read-only-storage");

@@ -25,9 +25,9 @@ static const char *snapshot(void) {
 
 static void unchanged_files_are_not_touched(void **state) {
     (void)state;
-    assert_contains(expect(0, EMIT "fill.c").err, "generated/c: 5 written, 0 unchanged, 0 removed");
+    assert_contains(expect(0, EMIT "fill.c").err, "generated/c: 7 written, 0 unchanged, 0 removed");
     const char *before = snapshot();
-    assert_contains(expect(0, EMIT "fill.c").err, "0 written, 5 unchanged");
+    assert_contains(expect(0, EMIT "fill.c").err, "0 written, 7 unchanged");
     expect(0, EMIT "--no-binaries fill.c");
     assert_string_equal(snapshot(), before);
 }
@@ -42,7 +42,8 @@ static void check_names_each_difference(void **state) {
     expect(0, "sed -i '2s/.*/edited/' " SOURCE " && rm generated/c/ek_c.h");
     const char *before = snapshot();
     const char *report = expect(1, EMIT "--check fill.c").out;
-    assert_contains(report, "stale: " SOURCE ":2\n  - edited\n  + // Kernel fill of fill\n");
+    assert_contains(report, "stale: " SOURCE ":2\n");
+    assert_contains(report, "\n  - edited\n  + // Kernel fill of fill\n");
     assert_contains(report, "missing: generated/c/ek_c.h");
     assert_lacks(report, "README");
     assert_contains(expect(1, EMIT "--check --set value=1 fill.c").out, "leftover: " SOURCE);
@@ -61,8 +62,8 @@ static void only_our_own_files_are_removed(void **state) {
                     "tweaked.comp is a copy");
     assert_string_equal(
         expect(0, "cd generated/vulkan && find * -type f ! -name '*_value1_*' | LC_ALL=C sort").out,
-        "bin/fill.operator.so\nbin/mine.spv\nek_vulkan.h\nfill_fill.subgroup.comp\nmanifest.json\n"
-        "notes.comp\ntweaked.comp\n");
+        "bin/checksums.json\nbin/fill.operator.so\nbin/mine.spv\nchecksums.json\nek_vulkan.h\n"
+        "fill_fill.subgroup.comp\nmanifest.json\nnotes.comp\ntweaked.comp\n");
 }
 
 static void a_strangers_file_is_not_overwritten(void **state) {
@@ -116,7 +117,8 @@ static void runs_that_overlap_take_turns(void **state) {
     assert_non_null(source);
     assert_string_equal(
         files,
-        arena_printf(test_memory(), "bin\nek_c.h\nfill_value%c_fill.scalar.c\nmanifest.json\n", source[10]));
+        arena_printf(test_memory(),
+                     "bin\nchecksums.json\nek_c.h\nfill_value%c_fill.scalar.c\nmanifest.json\n", source[10]));
     assert_contains(test_read(directory, "generated/c/manifest.json"),
                     arena_printf(test_memory(), "%.11s", source));
 }
@@ -159,7 +161,7 @@ static void a_kernel_too_large_for_the_baseline_goes_without_it(void **state) {
     assert_contains(expect(0, "ekgen emit --target vulkan --no-binaries fill.c").err,
                     "without its baseline variant");
     assert_string_equal(expect(0, "ls generated/vulkan").out,
-                        "ek_vulkan.h\nfill_fill.subgroup.comp\nmanifest.json\n");
+                        "checksums.json\nek_vulkan.h\nfill_fill.subgroup.comp\nmanifest.json\n");
 }
 
 int main(void) {

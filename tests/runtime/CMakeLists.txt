@@ -19,6 +19,9 @@ foreach(bits 128 256 512)
   set_tests_properties(runtime_calls_vulkan_${bits} PROPERTIES ENVIRONMENT LP_NATIVE_VECTOR_WIDTH=${bits})
 endforeach()
 
+ekgen_test(runtime_damage SOURCES damage.c LIBRARIES ek_runtime_testing)
+ekgen_test(runtime_exhaustion SOURCES exhaustion.c LIBRARIES ek_cli)
+
 ekgen_test(runtime_vulkan_faults SOURCES vulkan_faults.c LIBRARIES ek_runtime_testing)
 target_include_directories(test_runtime_vulkan_faults SYSTEM PRIVATE ${EKGEN_VULKAN_INCLUDE})
 target_link_options(test_runtime_vulkan_faults PRIVATE LINKER:--wrap=ekrt_library_function)

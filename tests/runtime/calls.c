@@ -190,10 +190,12 @@ static void copies_more_than_a_staging_buffer_holds(void **state) {
     assert_null(buffer);
 }
 
-/* Prepares the request from a copy of the bundle that a shell command has damaged. */
+/* Prepares the request from a copy of the bundle that has no checksums, and that a shell command has damaged.
+ */
 static ekrt_status prepare_damaged(const char *command) {
     const char *copy = test_directory();
-    test_expect(0, "cd '%s' && cp -R '%s'/. . && %s", copy, directory, command);
+    test_expect(0, "cd '%s' && cp -R '%s'/. . && rm checksums.json bin/checksums.json && %s", copy, directory,
+                command);
     ekrt_bundle *damaged = NULL;
     ekrt_call *call = NULL;
     assert_ok(ekrt_bundle_open(copy, &damaged));

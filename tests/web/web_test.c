@@ -14,6 +14,11 @@ static void plans_evaluate(void **state) {
     run_in_deno("plan_test.js");
 }
 
+static void files_are_held_to_their_checksums(void **state) {
+    (void)state;
+    run_in_deno("files_test.js");
+}
+
 static void chromium_runs_the_module_and_the_page(void **state) {
     (void)state;
     if (test_run("command -v chromium").status) test_skip_missing("Chromium");
@@ -22,6 +27,7 @@ static void chromium_runs_the_module_and_the_page(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(plans_evaluate),
+                                       cmocka_unit_test(files_are_held_to_their_checksums),
                                        cmocka_unit_test(chromium_runs_the_module_and_the_page)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
