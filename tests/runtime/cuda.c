@@ -190,12 +190,12 @@ static ekrt_status use_everything(void) {
     return ekrt_buffer_read(memory, 0, microseconds, 1);
 }
 
-static void survives_the_failure_of_any_call(void **state) {
+static void survives_a_failure_or_a_lost_device_at_any_call(void **state) {
     (void)state;
     assert_ok(use_everything());
     close_device();
-    for (int failing = mock_cuda.calls; failing > 0; failing--) {
-        mock_cuda = (mock_state){.failing_call = failing};
+    for (int attempt = 2 * mock_cuda.calls + 1; attempt >= 2; attempt--) {
+        mock_cuda = (mock_state){.failing_call = attempt / 2, .stays_failed = attempt % 2};
         const ekrt_status status = use_everything();
         close_device();
         assert_refused(status, EKRT_DEVICE_ERROR, "failed: injected fault (719)");
@@ -225,10 +225,14 @@ static void reports_a_source_that_does_not_compile(void **state) {
 
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
-        TEST(describes_the_device_and_copies),     TEST(launches_with_the_plan_s_parameters),
-        TEST(compiles_once_for_each_set_of_specs), TEST(refuses_more_lanes_than_the_registers_allow),
-        TEST(times_a_graph_between_events),        TEST(adopts_a_context_and_a_stream),
-        TEST(survives_the_failure_of_any_call),    TEST(reports_a_source_that_does_not_compile),
+        TEST(describes_the_device_and_copies),
+        TEST(launches_with_the_plan_s_parameters),
+        TEST(compiles_once_for_each_set_of_specs),
+        TEST(refuses_more_lanes_than_the_registers_allow),
+        TEST(times_a_graph_between_events),
+        TEST(adopts_a_context_and_a_stream),
+        TEST(survives_a_failure_or_a_lost_device_at_any_call),
+        TEST(reports_a_source_that_does_not_compile),
         TEST(the_real_driver_has_every_symbol),
     };
     setenv("EKGEN_CACHE", test_directory(), 1);

@@ -60,10 +60,15 @@ static bool unfinished; /* work is queued that nobody has waited for */
     if (!(condition)) return misuse(__func__, #condition)
 /* Starts a call that may fail; the second, one that also needs a current context. */
 #define FALLIBLE()                                                                                           \
-    if (++mock_cuda.calls == mock_cuda.failing_call) return CUDA_ERROR_LAUNCH_FAILED
+    if (fails()) return CUDA_ERROR_LAUNCH_FAILED
 #define IN_CONTEXT()                                                                                         \
     REQUIRE(mock_cuda.context_depth > 0);                                                                    \
     FALLIBLE()
+
+static bool fails(void) {
+    const int past = ++mock_cuda.calls - mock_cuda.failing_call;
+    return past == 0 || (past > 0 && mock_cuda.stays_failed);
+}
 
 static CUresult misuse(const char *function, const char *condition) {
     fprintf(stderr, "%s needs %s\n", function, condition);

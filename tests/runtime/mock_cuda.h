@@ -25,9 +25,10 @@ typedef struct {
 
 typedef struct {
     /* Set by tests. */
-    int failing_call; /* counted among the calls that may fail; 0 for none */
-    int major;        /* of the device's architecture; 0 for 9 */
-    int max_lanes;    /* of any kernel; 0 for 1024 */
+    int failing_call;  /* counted among the calls that may fail; 0 for none */
+    bool stays_failed; /* all later ones fail too, as when the device is lost */
+    int major;         /* of the device's architecture; 0 for 9 */
+    int max_lanes;     /* of any kernel; 0 for 1024 */
 
     int calls;
     int slow_calls;    /* those that allocate, load or wait */
