@@ -1,8 +1,8 @@
 # shellcheck shell=bash disable=SC2154
-# Sourced by the other scripts, once they have set `root`: installs what is missing, and builds into build/.
-# Everything it says goes to stderr.
+# Sourced by the other scripts, once they have set `root`: installs what is missing, and builds into build/, or
+# into the absolute path in EKGEN_BUILD. Everything it says goes to stderr.
 
-build="$root/build"
+build=${EKGEN_BUILD:-$root/build}
 
 # Debian 12's names, with Mesa's lavapipe as the Vulkan device of last resort.
 packages=(
@@ -75,15 +75,17 @@ configure() {
   quietly cmake -S "$root" -B "$build" "${generator[@]}" "$@"
 }
 
-# prepare TARGET [CMAKE_OPTION ...]. Runs that start together take turns.
+# prepare "TARGET..." [CMAKE_OPTION...]. Runs that start together take turns.
 prepare() {
+  local targets
+  read -ra targets <<<"$1"
   mkdir -p "$build"
   (
     if command -v flock >/dev/null; then flock 9; fi
     install_packages "${packages[@]}"
     # Debian has no wgpu-native. Without it everything builds, and the wgsl target has no devices.
     install_conda webgpu include/wgpu.h wgpu-native=27 webgpu-headers || true
-    configure "${@:2}" && quietly cmake --build "$build" --target "$1" --parallel "$(processors)"
+    configure "${@:2}" && quietly cmake --build "$build" --target "${targets[@]}" --parallel "$(processors)"
   ) 9>"$build/.lock" || {
     echo "ekgen: the build failed" >&2
     exit 1

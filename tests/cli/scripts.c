@@ -33,10 +33,10 @@ static int make_machine(void **state) {
 }
 
 static process_result expect(int status, const char *command) {
-    return test_expect(
-        status,
-        "export MACHINE=%s && HOME=$MACHINE && PATH=$MACHINE/bin:$PATH && cd $MACHINE/work || exit 99\n%s",
-        directory, command);
+    return test_expect(status,
+                       "unset EKGEN_BUILD && export MACHINE=%s && HOME=$MACHINE && PATH=$MACHINE/bin:$PATH "
+                       "&& cd $MACHINE/work || exit 99\n%s",
+                       directory, command);
 }
 
 static void the_first_run_installs_and_builds_once(void **state) {
