@@ -36,6 +36,13 @@ function(ekgen_generate name)
     list(PREPEND arguments --no-binaries)
   endif()
 
+  # For Make, CMake adds each new depfile to what it remembers, so a file that is gone would force every later build.
+  set(forget "")
+  if(CMAKE_GENERATOR MATCHES "Make")
+    set(forget COMMAND ${CMAKE_COMMAND} -E rm -f
+               ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${name}.dir/compiler_depend.internal)
+  endif()
+
   set(manifests "")
   foreach(target IN LISTS arg_TARGETS)
     if(NOT target IN_LIST known_targets)
@@ -51,6 +58,7 @@ function(ekgen_generate name)
       BYPRODUCTS ${bundle}/ek_${target}.h
       COMMAND ${ekgen} emit --target ${target} -o ${arg_OUTPUT_DIRECTORY} --depfile ${depfile} ${arguments}
       COMMAND ${CMAKE_COMMAND} -E touch ${bundle}/manifest.json
+      ${forget}
       DEPENDS ${ekgen}
       DEPFILE ${depfile}
       WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
