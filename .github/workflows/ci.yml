@@ -18,7 +18,7 @@ jobs:
     steps:
       - run: apt-get update && apt-get install -y --no-install-recommends bzip2 ca-certificates git
       - uses: actions/checkout@v4
-      # For what Debian lacks: wgpu-native, a newer shaderc, and CUDA's compiler and headers.
+      # For what Debian lacks: wgpu-native, a newer shaderc, ggml, actionlint, and CUDA's compiler and headers.
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
@@ -45,7 +45,8 @@ jobs:
       # The first line of the output names the GPU, or says that there is none and the kernels are emulated.
       - name: Verify
         run: |
-          export EKGEN_CLANG="$(brew --prefix llvm@19)/bin/clang"
+          EKGEN_CLANG="$(brew --prefix llvm@19)/bin/clang"
+          export EKGEN_CLANG
           build/ekgen verify --target metal
           build/ekgen verify --target metal --sweep quick
           build/ekgen verify --target c
