@@ -1,0 +1,69 @@
+#include "tests/random/grammar.h"
+
+#include <stddef.h>
+
+/* clang-format off */
+const char *const integer_forms[] = {
+    /* Arithmetic that wraps, and that cannot */
+    "($u + $i)", "($u + $k)", "($i - $u)", "($u - $k)", "($u * $i)", "($u * $k)", "(0u - $u)",
+    "($n + $n)", "($n - $n)", "((int16_t)$i * $n)", "(- $n)",
+    "($u / ($u | 1u << $s))", "($u % ($u | 1u << $s))", "($i / (1 + (uint8_t)$i))", "($i % (1 + $s))",
+    "((int32_t)$i / (-2 - (uint8_t)$i))", "((int32_t)$i % (-2 - $s))", "((int32_t)$i / (1 << $s % 31))",
+    "quotient($i, $i)", "rest($i, $i)", "abs($n)",
+    /* Bits */
+    "($i & $i)", "($i & $k)", "($i | $i)", "($i | $k)", "($i ^ $i)", "($i ^ $k)", "(~$i)",
+    "($u << $s)", "($i >> $s)", "($u << ($i & 31))", "($i >> ($i & 31))", "(($u >> $s) & $k)",
+    "((($u & $k) + $k) >> $s)", "(((($u << $s) + $i) & $k))", "((($u & $k) | ($u << $s)) & $k)",
+    "ek_count_ones($u)", "ek_leading_zeros($u)", "ek_bits((const uint8_t *)in, $u % 200, 1 + $s)",
+    /* Conversions */
+    "($t)$i", "($t)$i", "$n", "$c", "(int32_t)($f * $f)", "(uint16_t)fabsf($f)", "ek_f32_to_bits($f)",
+    "ek_f32_to_f16($f).bits", "(uint32_t)((uint64_t)$i * $i + $i)", "(int32_t)((int64_t)$n * $i - $i)",
+    "(uint32_t)($u % sizeof(char[1 + $s]))", "(uint32_t)((uint64_t)$i << ($s + $s))",
+    /* Choices, calls and side effects */
+    "($c ? $i : $i)", "($c ? $i : $k)", "$h", "$h", "$h",
+    "($e = $i)", "($e ^= $i)", "$e++", "--$e", "($e += $u, $E * 3u + $i)", "($e-- ? $E : $i)",
+    "($e++ && ($E >>= 1))", "((uint32_t[]){$i, $i, $k})[$u % 3]", "\"random\\0text\"[$u % 12]",
+    "((ek_u32x4){$u, $u, 1, $u} * $u >> $s)[$u % 4]", "((ek_u32x2){$u, $u} < (ek_u32x2){$u, 9})[$s % 2]",
+    NULL};
+
+const char *const narrow_forms[] = {"(int8_t)$i", "(uint8_t)$i", "(int16_t)$i", "(uint16_t)$i", "(char)$i",
+                                    "(int)($u >> 16)", "(int)($i & 15)", NULL};
+
+const char *const condition_forms[] = {
+    "($i < $i)", "($i <= $i)", "($i > $k)", "($k >= $i)", "($n < $n)", "($i % 3 == $i % 3)", "($i != $k)",
+    "(($u >> $s & 1) != 0)", "(($i & 3) == 1)", "(bool)$i", "(!$i)", "(!$c)", "($c && $c)", "($c || $c)",
+    "($i && $i)", "($c == $c)", "($c ^ $c)", "($c ? $c : $c)", "($g < $g)", "($f >= $f)", "($f != $f)",
+    "((int64_t)(int32_t)$i < $n)", "((size_t)$u >= sizeof(char[1 + $s]))", NULL};
+
+/* Nothing here can overflow, or come near a subnormal, which a device may flush. */
+const char *const float_forms[] = {
+    "($f + $f)", "($f - $f)", "($f * $f)", "($f * $f + $f)", "($f * $f - $f * $f)", "(($f + $f) + ($f - $f))",
+    "($f / (fabsf($f) + 0.5f))", "($f * $n)", "sqrtf(fabsf($f))", "fmaf($f, $f, $f)", "(- $f)",
+    "fminf($f, $f)", "fmaxf($f, $f)", "floorf($f)", "ceilf($f)", "truncf($f)", "roundf($f)", "rintf($f)",
+    "copysignf($f, (float)$n)", "(float)$i * 0x1p-24f", "(float)$n", "(float)$c", "($c ? $f : $f)",
+    "ek_f16_to_f32(ek_f32_to_f16($f))", "((ek_f32x4){$f, $f, 1, $f} * $f + 0.25f)[$u % 4]", NULL};
+
+const char *const simple_statements[] = {
+    "$w = $i;", "$w = $i;", "$w = $i;", "$w += $u;", "$w -= $u;", "$w *= $u;", "$w ^= $i;", "$w &= $i;",
+    "$w |= $i;", "$w >>= $i & 7;", "$w /= 1 + (uint8_t)$i;", "$w %= 1 + $s;", "$x++;", "--$x;",
+    "$w = $e = $i;", "$w = ($e = $i, $E + 1u);", "$c ? (void)($w = $i) : (void)$x++;",
+    "$W = $f;", "$W = bounded($g);", "$o += $u;", "$o += $u;", "$o += ek_f32_to_bits($f);",
+    "{ uint32_t word = $u;$. memcpy((char *)&word + 1, (const char *)in + $u % 30, 2);$. $w = word; }",
+    "{ int16_t halves[2] = {$i, $i};$. memset((char *)halves + $u % 3, $n, 2);$. $w = halves[$u % 2]; }",
+    "{ uint8_t bytes[8] = {$i};$. ek_put_bits(bytes, $u % 32, $s, $u);$. $w = ek_bits(bytes, $s, 32); }",
+    "{ struct { uint32_t *at; int8_t by; } next = {out + $u % 8, $i};$. *next.at++ += next.by; ++*next.at; }",
+    "{ int32_t (*const function)(int32_t, int32_t) = $s % 2 ? quotient : rest; $w = function($i, $i); }",
+    NULL};
+
+const char *const compound_statements[] = {
+    "if ($c) $b", "if ($c) $b", "if ($c) $b else $b", "if ($c) $b else if ($c) $b else $b", "$b",
+    "for (uint32_t $v = 0; $V < $u % 4; $V++) $l", "for (int $v = 0; $V < 3; $V++) $l",
+    "for (int8_t $v = (int8_t)($u % 5);$. $V > -1; $V -= 2) $l",
+    "for (uint32_t $v = 0;$. $V < 3 && $c;$. $V++, $w ^= $i) $l", "for (size_t $v = 0; $V < 2; $V++) $l",
+    "EK_UNROLL for (int $v = 0; $V < 3; $V++) $l",
+    "{ uint8_t $v = $u % 4; while ($V--) $l }", "{ int $v = 0; do $l while (++$V < 3 && $c); }",
+    "{ int $v = 0; for (;;) { if ($V++ == 3 || $c) break; $l } }", "do $l while (0);",
+    "switch ($u % 5) { case 0: $a case 1: case 2: $a default: $a }",
+    "switch ((int8_t)$i >> 6) { default: $a case -1: $a case 1: $a }",
+    "switch ($i & 7) { case 1 ... 3: $a case 6: $a }", NULL};
+/* clang-format on */
