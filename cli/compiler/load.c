@@ -56,7 +56,7 @@ typedef LIST(loaded_file) loaded_files;
 static const ast_unit *load_file(cli *self, loaded_files *loaded, const char *path) {
     char real[PATH_MAX];
     if (!file_exists(path) || !realpath(path, real)) {
-        cli_fail(self, "there is no file %s", path);
+        cli_fail(self, "there is no file %s", terminal_plain(self->memory, path));
         return NULL;
     }
     for (uint32_t i = 0; i < loaded->count; i++)
@@ -78,7 +78,9 @@ static bool load_files(cli *self, loaded_files *loaded, const string_list *paths
 static bool load(cli *self) {
     cli_build *build = self->build;
     const char *path = self->selection.config;
-    if (!path && !self->selection.files.count && file_exists(CONFIG_NAME)) path = CONFIG_NAME;
+    /* The configuration may list the very file that `new` is about to write. */
+    if (!path && !self->selection.files.count && self->command != &command_new && file_exists(CONFIG_NAME))
+        path = CONFIG_NAME;
     if (path && !config_read(self, path, &build->config)) return false;
     const char *library = find_library(self);
     build->program = library ? program_create(self->memory, &build->diag, library) : NULL;

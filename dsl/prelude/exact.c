@@ -146,11 +146,26 @@ float copysignf(float x, float y) {
     return ek_bits_to_f32(magnitude_of(x) | sign_of(y));
 }
 
-float ldexpf(float x, int power) {
+static float scaled_by_power(float x, int power) {
     const unpacked parts = unpack(x);
     const int32_t step = power < -300 ? -300 : power > 300 ? 300 : power;
     const uint32_t bits = sign_of(x) | round_to_bits(parts.significand << 7, parts.exponent + step);
     return is_finite_nonzero(x) ? ek_bits_to_f32(bits) : x;
+}
+
+#ifdef EK_COMPILER
+/* A primitive: whether format analysis is reading the code, rather than a kernel being built. */
+bool ek_is_analysing(void);
+bool ek_known(uint32_t x);
+#endif
+
+float ldexpf(float x, int power) {
+#ifdef EK_COMPILER
+    /* The analysis looks for products. This one is exact wherever 2^power is a float. */
+    if (ek_is_analysing() && !ek_known((uint32_t)power))
+        return x * scaled_by_power(1.0f, power < 127 ? power : 127);
+#endif
+    return scaled_by_power(x, power);
 }
 
 float scalbnf(float x, int power) {
