@@ -20,8 +20,16 @@
 #define M_SQRT2 1.41421356237309504880
 #define M_SQRT1_2 0.707106781186547524401
 
+#ifdef EK_WITHOUT_PRELUDE /* the host compiler, for a file whose names clash with the host's own headers */
+#define ek_is_nan __builtin_isnan
+#define ek_is_infinite(x) (__builtin_isinf(x) != 0)
+#define ek_is_finite __builtin_isfinite
+#define ek_is_normal __builtin_isnormal
+#define ek_sign_bit(x) (__builtin_signbit(x) != 0)
+#else
 int ek_is_nan(float x), ek_is_infinite(float x), ek_is_finite(float x), ek_is_normal(float x);
 int ek_sign_bit(float x);
+#endif
 #define isnan(x) ek_is_nan((float)(x))
 #define isinf(x) ek_is_infinite((float)(x))
 #define isfinite(x) ek_is_finite((float)(x))

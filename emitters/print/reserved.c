@@ -1,24 +1,37 @@
-/* The lower-case words that an author's name must avoid. They are the same for all targets, so that a kernel
+/* The words that an author's name must avoid. They are the same for all targets, so that a kernel
  * reads alike in each. */
 #include "emitters/print/names.h"
 
+#include <string.h>
+
+static const char host_words[] =
+    /* C++, for CUDA, Metal and the host header */
+    "alignas alignof and and_eq bitand bitor catch char16_t char32_t char8_t class co_await co_return "
+    "co_yield "
+    "compl concept const_cast consteval constexpr constinit decltype delete dynamic_cast explicit export "
+    "friend "
+    "mutable namespace new noexcept not not_eq nullptr operator or or_eq private protected public "
+    "reinterpret_cast requires static_assert static_cast template this thread_local throw try typeid "
+    "typename "
+    "typeof_unqual using virtual wchar_t xor xor_eq "
+    /* Macros of compilers and of the headers that a host includes, and the types of the header's members */
+    "BUFSIZ EOF FILENAME_MAX FOPEN_MAX L_tmpnam P_tmpdir SEEK_CUR SEEK_END SEEK_SET TMP_MAX ek_view errno "
+    "int32_t int64_t linux stderr stdin stdout uint32_t unix";
+
 const char *const reserved_words[] = {
-    /* C, and the macros of its headers and compilers */
-    "alignas alignof asm assert auto bool break case char complex const constexpr continue default defined "
-    "do double else enum errno extern false float for goto i386 if imaginary inline int linux long main "
-    "math_errhandling noreturn nullptr offsetof register restrict return short signed sizeof static "
-    "static_assert stderr stdin stdout struct sun switch thread_local true typedef typeof typeof_unqual "
-    "union unix unsigned void volatile while",
-    /* C++, for CUDA and Metal */
-    "and and_eq bitand bitor catch class co_await co_return co_yield compl concept const_cast consteval "
-    "constinit decltype delete dynamic_cast explicit export friend mutable namespace new noexcept not not_eq "
-    "operator or or_eq private protected public reinterpret_cast requires static_cast std template this "
-    "throw try typeid typename using virtual xor xor_eq",
+    host_words,
+    /* C, and more macros of its headers and compilers */
+    "asm assert auto bool break case char complex const continue default defined do double else enum extern "
+    "false float for goto i386 if imaginary inline int long main math_errhandling noreturn offsetof register "
+    "restrict return short signed sizeof static std struct sun switch true typedef typeof union unsigned "
+    "void "
+    "volatile while",
     /* Metal */
     "as_type bfloat compute constant device fragment half is_function_constant_defined kernel metal "
     "object_data ray_data simd thread threadgroup threadgroup_imageblock uchar ulong ushort vertex",
     /* GLSL */
-    "active atomic_uint attribute buffer cast centroid coherent common demote devicecoherent discard "
+    "active atomic_uint attribute buffer cast centroid coherent common coopmat demote devicecoherent discard "
+    "dont_unroll "
     "external filter fixed flat highp in inout input interface invariant layout lowp mediump nonprivate "
     "noperspective out output packed partition patch precise precision queuefamilycoherent readonly resource "
     "sample sampler shadercallcoherent shared smooth spirv_by_reference spirv_decorate spirv_decorate_id "
@@ -42,3 +55,12 @@ const char sized_words[] =
     "bfloat bool bvec char dim dmat double dvec f16mat f16vec f32mat f32vec f64mat f64vec float fvec half "
     "hvec i16vec i32vec i64vec i8vec int ivec long longlong mat short u16vec u32vec u64vec u8vec uchar uint "
     "ulong ulonglong ushort uvec vec";
+
+bool name_is_taken_on_hosts(const char *name) {
+    for (const char *word = host_words; *word; word += strspn(word, " ")) {
+        const size_t length = strcspn(word, " ");
+        if (length == strlen(name) && !memcmp(word, name, length)) return true;
+        word += length;
+    }
+    return false;
+}
