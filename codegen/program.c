@@ -2,6 +2,7 @@
 #include "codegen/analysis/analysis.h"
 #include "codegen/front/front.h"
 #include "support/files.h"
+#include "support/map.h"
 
 #include <errno.h>
 #include <string.h>
@@ -21,23 +22,15 @@ const operator_info *program_operator(const program *p, const char *name) {
 /* ---- Which kernels an operator launches */
 
 typedef struct {
-    arena *memory;
-    LIST(const ast_function *) functions;
+    map reached;
+    LIST(const ast_function *) pending; /* helpers whose bodies are still to be searched */
 } reach;
-
-static bool reached(const reach *r, const ast_function *function) {
-    for (uint32_t i = 0; i < r->functions.count; i++)
-        if (r->functions.items[i] == function) return true;
-    return false;
-}
-
-static void reach_statement(reach *r, const ast_stmt *statement);
 
 static void reach_expression(reach *r, const ast_expr *e) {
     if (!e) return;
-    if (e->kind == AST_FUNCTION_NAME && !reached(r, e->function)) {
-        LIST_PUSH(r->memory, r->functions, e->function);
-        if (e->function->role == AST_HELPER) reach_statement(r, e->function->body);
+    if (e->kind == AST_FUNCTION_NAME && !map_get_at(&r->reached, e->function)) {
+        map_put_at(&r->reached, e->function, e->function);
+        if (e->function->role == AST_HELPER) LIST_PUSH(r->reached.memory, r->pending, e->function);
     }
     reach_expression(r, e->a);
     reach_expression(r, e->b);
@@ -115,16 +108,18 @@ static void add_operator(const loading *l, const ast_function *function) {
 static void add_definitions(void *context) {
     const loading *l = context;
     const ast_unit *unit = l->unit;
-    reach launched = {.memory = l->p->memory};
+    reach launched = {.reached = {.memory = l->p->memory}};
     for (uint32_t i = 0; i < unit->formats.count; i++)
         add_format(l, unit->formats.items[i]);
     for (uint32_t i = 0; i < unit->functions.count; i++)
         if (unit->functions.items[i]->role == AST_OPERATOR)
             reach_statement(&launched, unit->functions.items[i]->body);
+    while (launched.pending.count)
+        reach_statement(&launched, launched.pending.items[--launched.pending.count]->body);
     for (uint32_t i = 0; i < unit->functions.count; i++) {
         const ast_function *function = unit->functions.items[i];
-        const bool loose =
-            function->role == AST_KERNEL && !reached(&launched, function) && !function->at.file->library;
+        const bool loose = function->role == AST_KERNEL && !map_get_at(&launched.reached, function) &&
+                           !function->at.file->library;
         if (function->role == AST_OPERATOR || loose) add_operator(l, function);
     }
 }

@@ -24,11 +24,13 @@ typedef struct {
     bool async_copies;         /* buffers can be copied to shared memory in the background */
     bool overlaps_launches;    /* a kernel can start before the one before it has ended */
     bool proves_uniformity;    /* its compiler refuses a barrier in flow that it cannot prove uniform */
+    bool ascii_names;          /* its identifiers have only ASCII letters, digits and _ */
     bool separate_scratch;     /* a kernel cannot write one area of scratch if it binds another beside it */
     uint32_t vector_lanes;     /* the widest vector arithmetic; wider is done element by element */
     uint32_t max_inline_table; /* bytes; a larger table becomes a buffer. 0 means no limit */
     /* What a kernel may count on. */
     uint32_t max_lanes, max_shared_bytes, max_bindings, max_push_bytes;
+    uint32_t max_nesting;     /* of ifs and loops, in its language; 0 means no limit */
     uint32_t max_stack_bytes; /* for the private memory of serial lanes; 0 means no limit */
 } target_facts;
 

@@ -23,3 +23,9 @@ void terminal_add_plainly(text *out, const char *chars, size_t length) {
     for (const char *c = chars; c < chars + length; c++)
         text_append(out, ((unsigned char)*c < ' ' && *c != '\t') || *c == '\177' ? "?" : c, 1);
 }
+
+const char *terminal_plain(arena *memory, const char *string) {
+    text out = {.memory = memory};
+    terminal_add_plainly(&out, string, strlen(string));
+    return text_string(&out);
+}

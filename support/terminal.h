@@ -12,5 +12,7 @@ bool terminal_has_colour(void);
 const char *terminal_label(diag_severity kind, bool colour);
 /* Appends a user's text, with a ? for each control character but the tab, which a terminal would obey. */
 void terminal_add_plainly(text *out, const char *chars, size_t length);
+/* The same, as a new string. */
+const char *terminal_plain(arena *memory, const char *string);
 
 #endif

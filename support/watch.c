@@ -16,7 +16,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define USUAL_SECONDS 1.5
+#define USUAL_SECONDS 1.25
 enum { TICK_MILLISECONDS = 20, MAX_MEBIBYTES = 640, HANDLER_STACK_BYTES = 1 << 18, MESSAGE_BYTES = 5000 };
 
 static const struct {

@@ -7,9 +7,10 @@
 #include <ctype.h>
 #include <errno.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
-enum { SCHEMA = 1, LONGEST_NAME = 120 };
+enum { SCHEMA = 1, LONGEST_NAME = 120, MAX_MEBIBYTES = 8, MAX_KEYS = 1024 };
 
 typedef struct {
     cli *self;
@@ -17,7 +18,9 @@ typedef struct {
 } reader;
 
 static bool refuse(const reader *r, const char *field, const char *problem) {
-    cli_fail(r->self, "%s: %s%s%s", r->result->path, field, *field ? ": " : "", problem);
+    const char *message =
+        arena_printf(r->self->memory, "%s: %s%s%s", r->result->path, field, *field ? ": " : "", problem);
+    cli_fail(r->self, "%s", terminal_plain(r->self->memory, message));
     return false;
 }
 
@@ -29,6 +32,8 @@ static const char *member_path(const reader *r, const char *parent, const char *
 static bool check_object(const reader *r, const cJSON *json, const char *field, const char *const *keys) {
     arena *memory = r->self->memory;
     if (!cJSON_IsObject(json)) return refuse(r, field, "expected an object");
+    if (cJSON_GetArraySize(json) > MAX_KEYS)
+        return refuse(r, field, arena_printf(memory, "more than the limit of %d keys", MAX_KEYS));
     string_list known = {0};
     for (; keys && *keys; keys++)
         LIST_PUSH(memory, known, *keys);
@@ -133,24 +138,36 @@ static bool read_document(const reader *r, const cJSON *json) {
     return read_array(r, json, "files", read_file_name) && read_array(r, json, "instances", read_instance);
 }
 
-static void report_syntax(cli *self, const char *path, const char *source, const char *at) {
-    uint32_t line = 1, column = 1;
-    for (; at && source < at; source++) {
-        line += *source == '\n';
-        column = *source == '\n' ? 1 : column + 1;
+static void report_syntax(cli *self, const source_file *file, const char *end) {
+    source_location at = {file, 1, 1};
+    for (const char *c = file->chars; c < end; c++) {
+        at.line += *c == '\n';
+        at.column = *c == '\n' ? 1 : at.column + 1;
     }
-    cli_fail(self, "%s:%u:%u: not valid JSON", path, line, column);
+    diagnostics diag = {.messages = {.memory = self->memory}, .colour = terminal_has_colour()};
+    diag_report(&diag, DIAG_ERROR, at, "not valid JSON");
+    diag_report(&diag, DIAG_HELP, (source_location){0}, "%s",
+                strlen(file->chars) < file->length
+                    ? "save the file as UTF-8"
+                    : "JSON has no comments, no comma after a last item, and double quotes around every key");
+    fputs(diag.messages.chars, stderr);
+    self->status = STATUS_FAILED;
 }
 
 bool config_read(cli *self, const char *path, config *result) {
     *result = (config){.path = path};
-    const char *source = file_read(self->memory, path, NULL), *end = NULL;
-    if (!source) {
-        cli_fail(self, "cannot read %s: %s", path, strerror(errno));
+    source_file file = {.path = path};
+    file.chars = file_read_at_most(self->memory, path, (size_t)MAX_MEBIBYTES << 20, &file.length);
+    if (!file.chars) {
+        cli_fail(self, "cannot read %s: %s", path,
+                 errno == EFBIG
+                     ? arena_printf(self->memory, "it is longer than the limit of %d MiB", MAX_MEBIBYTES)
+                     : strerror(errno));
         return false;
     }
-    cJSON *json = cJSON_ParseWithOpts(source, &end, true);
-    if (!json) report_syntax(self, path, source, end);
+    const char *end = file.chars;
+    cJSON *json = cJSON_ParseWithLengthOpts(file.chars, file.length + 1, &end, true);
+    if (!json) report_syntax(self, &file, end);
     const bool good = json && read_document(&(reader){self, result}, json);
     cJSON_Delete(json);
     return good;

@@ -4,30 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static struct node_entry *find_entry(const node_map *map, const void *key) {
-    uint32_t i = (uint32_t)((uint64_t)(uintptr_t)key * 0x9e3779b97f4a7c15u >> 32) % map->capacity;
-    while (map->entries[i].key && map->entries[i].key != key)
-        i = (i + 1) % map->capacity;
-    return &map->entries[i];
-}
-
-void *node_map_get(const node_map *map, const void *key) {
-    return map->capacity ? find_entry(map, key)->value : NULL;
-}
-
-void node_map_put(arena *memory, node_map *map, const void *key, void *value) {
-    if (2 * map->count >= map->capacity) {
-        const node_map old = *map;
-        map->capacity = old.capacity ? 4 * old.capacity : 256;
-        map->entries = ARENA_ARRAY(memory, struct node_entry, map->capacity);
-        for (uint32_t i = 0; i < old.capacity; i++) {
-            if (old.entries[i].key) *find_entry(map, old.entries[i].key) = old.entries[i];
-        }
-    }
-    *find_entry(map, key) = (struct node_entry){key, value};
-    map->count++;
-}
-
 char *take_string(arena *memory, CXString string) {
     const char *chars = clang_getCString(string);
     char *copy = arena_string(memory, chars ? chars : "");
@@ -114,7 +90,7 @@ const char *cursor_string(reader *r, CXCursor literal, uint32_t *length) {
     return bytes;
 }
 
-static bool is_in_library(const reader *r, const char *path) {
+bool is_in_library(const reader *r, const char *path) {
     char *resolved = realpath(path, NULL);
     const size_t length = strlen(r->library);
     const bool is_inside = resolved && strncmp(resolved, r->library, length) == 0 && resolved[length] == '/';

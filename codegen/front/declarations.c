@@ -22,7 +22,7 @@ static reader_variable *declare(reader *r, CXCursor declaration, const ast_type 
                                     .storage = storage,
                                     .at = cursor_location(r, declaration)};
     made->shape = type;
-    node_map_put(r->scratch, &r->declarations, identity(declaration), made);
+    map_put_at(&r->declarations, identity(declaration), made);
     return made;
 }
 
@@ -86,10 +86,10 @@ static const char *library_name(const char *name) {
 }
 
 ast_function *read_function(reader *r, CXCursor declaration) {
-    ast_function *function = node_map_get(&r->declarations, identity(declaration));
+    ast_function *function = map_get_at(&r->declarations, identity(declaration));
     if (function) return function;
     function = ARENA_NEW(r->memory, ast_function);
-    node_map_put(r->scratch, &r->declarations, identity(declaration), function);
+    map_put_at(&r->declarations, identity(declaration), function);
 
     const CXCursor definition = clang_getCursorDefinition(declaration);
     if (!clang_Cursor_isNull(definition)) {
@@ -117,7 +117,7 @@ void read_bodies(reader *r) {
 /* ---- Variables */
 
 const ast_variable *read_constant(reader *r, CXCursor definition) {
-    reader_variable *known = node_map_get(&r->declarations, identity(definition));
+    reader_variable *known = map_get_at(&r->declarations, identity(definition));
     if (known) return &known->variable;
     const ast_type *type = read_type(r, clang_getCursorType(definition));
     ast_variable *constant = &declare(r, definition, type, AST_CONSTANT)->variable;
@@ -146,7 +146,7 @@ static const ast_expr *read_global_use(reader *r, CXCursor use, CXCursor declara
 }
 
 const ast_expr *read_variable_use(reader *r, CXCursor use, CXCursor declaration) {
-    const reader_variable *known = node_map_get(&r->declarations, identity(declaration));
+    const reader_variable *known = map_get_at(&r->declarations, identity(declaration));
     if (!known) return read_global_use(r, use, declaration);
     const ast_expr *value = new_variable_use(r, &known->variable, cursor_location(r, use));
     if (known->shape == value->type) return value;

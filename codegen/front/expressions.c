@@ -362,7 +362,10 @@ static const ast_expr *read_by_kind(reader *r, CXCursor expression) {
 }
 
 const ast_expr *read_expression(reader *r, CXCursor expression) {
+    if (r->depth >= MAX_SYNTAX_DEPTH) return refuse_depth(r, expression);
+    r->depth++;
     const ast_expr *e = read_by_kind(r, expression);
+    r->depth--;
     return type_details(e->type)->is_unsupported && e->kind != AST_UNSUPPORTED ? refuse_type(r, expression)
                                                                                : e;
 }

@@ -3,6 +3,7 @@
 #include "codegen/front/front.h"
 
 #include "codegen/front/reader.h"
+#include "support/watch.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -53,9 +54,9 @@ static void note_inclusion(CXFile file, CXSourceLocation *stack, unsigned depth,
     read_file(data, file);
 }
 
-static const ast_unit *read_unit(reader *r, const char *path) {
-    ast_unit *unit = ARENA_NEW(r->memory, ast_unit);
-    unit->path = arena_string(r->memory, path);
+static void read_unit(void *context) {
+    reader *r = context;
+    ast_unit *unit = r->unit;
     const cursor_list declarations = cursor_children(r, clang_getTranslationUnitCursor(r->translation));
     for (uint32_t i = 0; i < declarations.count; i++) {
         const CXCursor declaration = declarations.items[i];
@@ -76,7 +77,15 @@ static const ast_unit *read_unit(reader *r, const char *path) {
         if (r->files.items[i].source != main_file)
             LIST_PUSH(r->memory, unit->files, r->files.items[i].source);
     }
-    return unit;
+}
+
+/* libclang would parse on a thread of its own and catch that thread's crashes, though not a full stack. The
+ * watch catches them all, but only on this one. */
+static CXIndex create_index(void) {
+    static const char *const switches[] = {"LIBCLANG_NOTHREADS", "LIBCLANG_DISABLE_CRASH_RECOVERY"};
+    for (size_t i = 0; i < COUNT_OF(switches); i++)
+        setenv(switches[i], "1", false);
+    return clang_createIndex(0, 0);
 }
 
 const ast_unit *front_parse(arena *memory, diagnostics *diag, const char *library, const char *path) {
@@ -85,14 +94,23 @@ const ast_unit *front_parse(arena *memory, diagnostics *diag, const char *librar
     reader r = {.memory = memory,
                 .scratch = &scratch,
                 .diag = diag,
+                .unit = ARENA_NEW(memory, ast_unit),
                 .library = resolved ? resolved : library,
                 .path = *path == '-' ? arena_printf(&scratch, "./%s", path) : path, /* not an option */
-                .index = clang_createIndex(0, 0)};
-    const uint32_t errors = diag->errors;
-    const ast_unit *unit = parse_file(&r) ? read_unit(&r, path) : NULL;
+                .types = {.memory = &scratch},
+                .declarations = {.memory = &scratch},
+                .defaults = {.memory = &scratch},
+                .index = create_index()};
+    if (!is_in_library(&r, path))
+        watch_begin("reading", terminal_plain(&scratch, path),
+                    "look for very deep nesting, macros or includes that multiply, a giant table, or an "
+                    "#include of a pipe or a device");
+    r.unit->path = arena_string(memory, path);
+    const bool good = parse_file(&r) && diag_try(diag, read_unit, &r);
+    watch_end();
     if (r.translation) clang_disposeTranslationUnit(r.translation);
     clang_disposeIndex(r.index);
     free(resolved);
     arena_release(&scratch);
-    return diag->errors == errors ? unit : NULL;
+    return good ? r.unit : NULL;
 }

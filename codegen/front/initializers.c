@@ -159,18 +159,10 @@ static const ast_expr *read_members(reader *r, CXCursor list, cursor_list items,
     return f.result;
 }
 
-static bool holds_bit_fields(const ast_type *type) {
-    if (type->kind == AST_ARRAY) return holds_bit_fields(type->element);
-    for (uint32_t i = 0; i < type->fields.count; i++) {
-        if (holds_bit_fields(type->fields.items[i].type)) return true;
-    }
-    return type_details(type)->has_bit_fields;
-}
-
 const ast_expr *read_initializer(reader *r, CXCursor initializer, const ast_type *type) {
     if (is_string_for(r, initializer, type)) return read_characters(r, initializer, type);
     if (initializer.kind != CXCursor_InitListExpr) return convert(r, read_expression(r, initializer), type);
-    if (holds_bit_fields(type)) return convert(r, refuse_bit_fields(r, initializer), type);
+    if (type_details(type)->holds_bit_fields) return convert(r, refuse_bit_fields(r, initializer), type);
 
     const cursor_list items = cursor_operands(r, initializer);
     if (items.count && (!has_members(type) || is_string_for(r, items.items[0], type)))

@@ -54,6 +54,13 @@ const ast_expr *refuse_bit_fields(reader *r, CXCursor expression) {
                        "declare whole bytes, and use ek_bits and ek_put_bits");
 }
 
+const ast_expr *refuse_depth(reader *r, CXCursor cursor) {
+    return new_refusal(
+        r, cursor,
+        arena_printf(r->memory, "the code nests deeper than the limit of %d here", MAX_SYNTAX_DEPTH),
+        "split a long expression into statements, and write a long chain of else if as a switch or a table");
+}
+
 const ast_expr *refuse_type(reader *r, CXCursor cursor) {
     const ast_type *type = read_type(r, clang_getCursorType(cursor));
     return new_refusal(r, cursor, arena_printf(r->memory, "the type '%s' is not supported", type->spelling),

@@ -1,9 +1,11 @@
 /* Runs clang's parser in a world that is the same on every host, and passes on its messages. */
 #include "codegen/front/reader.h"
+#include "support/files.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
+
+enum { MAX_WARNINGS = 20 };
 
 /* What to do about those of clang's errors that have a particular cause in a DSL file. */
 static const struct {
@@ -12,6 +14,8 @@ static const struct {
     {"file not found",
      "a DSL file can include <ek.h>, files of its own, and assert.h, float.h, limits.h, math.h, "
      "stdalign.h, stdbool.h, stddef.h, stdint.h, stdio.h, stdlib.h and string.h"},
+    {"#include nested too deeply", "give the header an include guard"},
+    {"bracket nesting level", "name some of the parts, as variables or functions"},
     {"byte order mark", "save the file as UTF-8"},
     {"unknown type name", "check the spelling, and that the file starts with #include <ek.h>"},
     {"undeclared function", "define the function above its first use; docs/language.md lists those built in"},
@@ -68,7 +72,9 @@ static void report_notes(reader *r, CXDiagnostic diagnostic) {
         CXDiagnostic note = clang_getDiagnosticInSet(notes, i);
         const source_location at = read_location(r, clang_getDiagnosticLocation(note));
         const char *message = take_string(r->scratch, clang_getDiagnosticSpelling(note));
-        const bool is_plumbing = strstr(message, "expanded from") || strstr(message, "in file included from");
+        const bool is_plumbing = strstr(message, "expanded from") ||
+                                 strstr(message, "in file included from") ||
+                                 strstr(message, "-fbracket-depth");
         if (at.file && !at.file->library && !is_plumbing) diag_report(r->diag, DIAG_NOTE, at, "%s", message);
         clang_disposeDiagnostic(note);
     }
@@ -87,27 +93,26 @@ static void report(reader *r, CXDiagnostic diagnostic) {
     if (help) diag_report(r->diag, DIAG_HELP, (source_location){0}, "%s", help);
 }
 
-/* Zero, or why the file cannot be read. clang would only say that parsing failed. */
-static int read_error(const char *path) {
-    FILE *file = fopen(path, "rb");
-    if (!file) return errno;
-    const int error = fgetc(file) == EOF && ferror(file) ? errno : 0;
-    fclose(file);
-    return error;
+/* Null, or why the file cannot be read. clang would only say that parsing failed. */
+static const char *read_error(reader *r) {
+    if (file_read_at_most(r->scratch, r->path, (size_t)MAX_SOURCE_MEBIBYTES << 20, NULL)) return NULL;
+    if (errno != EFBIG) return strerror(errno);
+    return arena_printf(r->scratch, "it is longer than the limit of %d MiB", MAX_SOURCE_MEBIBYTES);
 }
 
 bool parse_file(reader *r) {
-    const int error = read_error(r->path);
+    const char *error = read_error(r);
     if (!error) r->translation = run_clang(r, r->path, NULL);
     if (!r->translation) {
         diag_report(r->diag, DIAG_ERROR, (source_location){0}, "cannot read %s: %s", r->path,
-                    error ? strerror(error) : "libclang failed");
+                    error ? error : "libclang failed");
         return false;
     }
     const uint32_t errors = r->diag->errors;
-    for (unsigned i = 0; i < clang_getNumDiagnostics(r->translation); i++) {
+    for (unsigned i = 0, warnings = 0; i < clang_getNumDiagnostics(r->translation); i++) {
         CXDiagnostic diagnostic = clang_getDiagnostic(r->translation, i);
-        report(r, diagnostic);
+        if (clang_getDiagnosticSeverity(diagnostic) != CXDiagnostic_Warning || warnings++ < MAX_WARNINGS)
+            report(r, diagnostic);
         clang_disposeDiagnostic(diagnostic);
     }
     return r->diag->errors == errors;
@@ -125,6 +130,11 @@ static bool has_errors(CXTranslationUnit translation) {
 
 /* The `| 0` makes a float an error. */
 bool parse_constant(reader *r, const char *expression, int64_t *value) {
+    const int64_t *known = map_get(&r->defaults, expression, strlen(expression));
+    if (known) {
+        *value = *known;
+        return true;
+    }
     const source_file *source = read_file(r, clang_getFile(r->translation, r->path));
     const char *chars =
         arena_printf(r->scratch, "%s\n\nconst long ek_constant_ = (%s) | 0;\n", source->chars, expression);
@@ -135,5 +145,7 @@ bool parse_constant(reader *r, const char *expression, int64_t *value) {
     const bool is_constant =
         !has_errors(translation) && cursor_integer(declarations.items[declarations.count - 1], value);
     clang_disposeTranslationUnit(translation);
+    if (is_constant)
+        map_put(&r->defaults, expression, strlen(expression), arena_copy(r->scratch, value, sizeof *value));
     return is_constant;
 }

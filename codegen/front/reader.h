@@ -7,27 +7,21 @@
 #define CODEGEN_FRONT_READER_H
 
 #include "codegen/ast.h"
+#include "codegen/limits.h"
+#include "support/map.h"
 
 #include <clang-c/Index.h>
 
 typedef LIST(CXCursor) cursor_list;
 
-/* Open addressing, keyed by the address of one of clang's nodes. */
-typedef struct {
-    struct node_entry {
-        const void *key;
-        void *value;
-    } *entries;
-    uint32_t count, capacity;
-} node_map;
-
 /* Every ast_type that the reader makes is the start of one of these. */
 typedef struct {
     ast_type type;
-    const ast_type *pointer; /* to this type, once asked for */
-    bool is_unsupported;     /* long double and the like, whose kind is AST_VOID */
-    bool has_bit_fields;
-    bool is_variable;        /* a variable-length array */
+    const ast_type *pointer;               /* to this type, once asked for */
+    bool is_unsupported;                   /* long double and the like, whose kind is AST_VOID */
+    bool has_bit_fields, holds_bit_fields; /* as its own members; at any depth */
+    uint32_t depth;                        /* of the arrays and records in it */
+    bool is_variable;                      /* a variable-length array */
     const ast_expr *scalars; /* of such an array, where known: how many fixed-size items it holds in all */
 } reader_type;
 
@@ -45,12 +39,15 @@ typedef struct {
     arena *memory;  /* for the tree */
     arena *scratch; /* released when the unit has been read */
     diagnostics *diag;
+    ast_unit *unit;
     const char *library; /* with links resolved */
     const char *path;
     CXIndex index;
     CXTranslationUnit translation;
     LIST(reader_file) files;
-    node_map types, declarations;
+    map types, declarations;        /* by the address of clang's node */
+    map defaults;                   /* by their text: the values that parse_constant found */
+    uint32_t depth, type_depth;     /* of what is being read */
     const ast_type *integers[2][4]; /* by sign and the logarithm of the size */
     LIST(reader_function) defined;  /* functions with bodies, in the order they were first mentioned */
     reader_function current;
@@ -58,9 +55,6 @@ typedef struct {
 } reader;
 
 /* ---- cursor.c */
-
-void *node_map_get(const node_map *map, const void *key);
-void node_map_put(arena *memory, node_map *map, const void *key, void *value);
 
 /* Copies a string into `memory` and disposes of it. */
 char *take_string(arena *memory, CXString string);
@@ -75,6 +69,7 @@ bool cursor_real(CXCursor expression, double *value);
 /* A narrow string literal's bytes, terminated. `length` leaves the terminator out. */
 const char *cursor_string(reader *r, CXCursor literal, uint32_t *length);
 
+bool is_in_library(const reader *r, const char *path);
 const source_file *read_file(reader *r, CXFile file);
 source_location read_location(reader *r, CXSourceLocation location);
 source_location cursor_location(reader *r, CXCursor cursor);
@@ -116,6 +111,7 @@ const ast_expr *new_load(reader *r, const ast_expr *address);
 const ast_expr *new_variable_use(reader *r, const ast_variable *variable, source_location at);
 const ast_expr *new_refusal(reader *r, CXCursor expression, const char *message, const char *help);
 const ast_expr *refuse_bit_fields(reader *r, CXCursor expression);
+const ast_expr *refuse_depth(reader *r, CXCursor cursor);
 const ast_expr *refuse_type(reader *r, CXCursor cursor);
 const ast_expr *address_of(reader *r, const ast_expr *value);
 const ast_expr *convert(reader *r, const ast_expr *value, const ast_type *type);

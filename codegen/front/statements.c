@@ -132,8 +132,7 @@ static void add_each(reader *r, ast_stmt *block, cursor_list statements) {
         add_statements(r, block, statements.items[i]);
 }
 
-/* Adds what one of C's statements or declarations becomes, which may be nothing. */
-static void add_statements(reader *r, ast_stmt *block, CXCursor statement) {
+static void add_by_kind(reader *r, ast_stmt *block, CXCursor statement) {
     if (clang_isExpression(statement.kind)) {
         add_statement(r, block, AST_EXPRESSION, statement)->value = read_expression(r, statement);
         return;
@@ -172,4 +171,13 @@ static void add_statements(reader *r, ast_stmt *block, CXCursor statement) {
         else
             add_refusal(r, block, statement, "this statement is not supported", "write it in standard C");
     }
+}
+
+/* Adds what one of C's statements or declarations becomes, which may be nothing. */
+static void add_statements(reader *r, ast_stmt *block, CXCursor statement) {
+    if (r->depth++ < MAX_SYNTAX_DEPTH)
+        add_by_kind(r, block, statement);
+    else
+        add_statement(r, block, AST_EXPRESSION, statement)->value = refuse_depth(r, statement);
+    r->depth--;
 }

@@ -67,6 +67,12 @@ bool is_const_type(CXType type) {
     return element.kind != CXType_Invalid && is_const_type(element);
 }
 
+static void note_part(reader_type *whole, const ast_type *part) {
+    const reader_type *details = type_details(part);
+    whole->holds_bit_fields |= whole->has_bit_fields || details->holds_bit_fields;
+    if (details->depth >= whole->depth) whole->depth = details->depth + 1;
+}
+
 typedef struct {
     reader *r;
     reader_type *record;
@@ -83,6 +89,7 @@ static enum CXVisitorResult add_field(CXCursor cursor, CXClientData data) {
                              .at = cursor_location(r, cursor)};
     if (clang_Cursor_isBitField(cursor) || (is_anonymous && type_details(field.type)->has_bit_fields))
         search->record->has_bit_fields = true;
+    note_part(search->record, field.type);
     LIST_PUSH(r->memory, search->record->type.fields, field);
     return CXVisit_Continue;
 }
@@ -133,7 +140,10 @@ static void read_members(reader *r, CXType type, reader_type *details) {
     case CXType_FunctionNoProto: read_signature(r, type, made); break;
     case CXType_Vector:
     case CXType_ConstantArray:
-    case CXType_IncompleteArray: read_elements(r, type, made); break;
+    case CXType_IncompleteArray:
+        read_elements(r, type, made);
+        note_part(details, made->element);
+        break;
     case CXType_Record:
         made->kind = clang_getTypeDeclaration(type).kind == CXCursor_UnionDecl ? AST_UNION : AST_STRUCT;
         clang_Type_visitFields(type, add_field, &(field_search){r, details});
@@ -164,7 +174,7 @@ static const ast_type *read_new_type(reader *r, CXType type) {
 
     reader_type *made = new_type(r, AST_VOID, read_spelling(r, type), size > 0 ? (uint32_t)size : 0);
     made->type.alignment = alignment > 0 ? (uint32_t)alignment : 1;
-    node_map_put(r->scratch, &r->types, type.data[0], made); /* a record may point to itself */
+    map_put_at(&r->types, type.data[0], made); /* a record may point to itself */
     if (size > INT32_MAX)
         made->is_unsupported = true;
     else
@@ -175,11 +185,15 @@ static const ast_type *read_new_type(reader *r, CXType type) {
 const ast_type *read_type(reader *r, CXType type) {
     if (type.kind == CXType_Invalid) return &new_type(r, AST_VOID, "void", 0)->type;
     type = clang_getUnqualifiedType(clang_getCanonicalType(type));
-    const ast_type *known = node_map_get(&r->types, type.data[0]);
-    if (!known) {
-        known = read_new_type(r, type);
-        node_map_put(r->scratch, &r->types, type.data[0], (void *)known);
-    }
+    const ast_type *known = map_get_at(&r->types, type.data[0]);
+    if (known) return known;
+    known = r->type_depth++ < MAX_TYPE_DEPTH ? read_new_type(r, type) : NULL;
+    r->type_depth--;
+    if (!known || type_details(known)->depth > MAX_TYPE_DEPTH)
+        diag_fail(r->diag, (source_location){read_file(r, clang_getFile(r->translation, r->path)), 0, 0},
+                  "flatten its structs, arrays or pointers", "a type nests deeper than the limit of %d",
+                  MAX_TYPE_DEPTH);
+    map_put_at(&r->types, type.data[0], known);
     return known;
 }
 

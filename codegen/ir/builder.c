@@ -4,10 +4,15 @@
 #include <assert.h>
 #include <string.h>
 
+/* A rule may look through a long chain of operations, one rewrite within another. */
+enum { MAX_REWRITES = 128 };
+/* In steps. Both go to memory that is seldom in a cache. */
+enum { SEARCH_WORK = 3, NODE_WORK = 24 };
+
 ir_builder *ir_builder_create(arena *memory, ir_mode mode, const target_facts *target) {
     ir_builder *b = ARENA_NEW(memory, ir_builder);
     *b = (ir_builder){.memory = memory, .mode = mode, .target = target, .known_capacity = 256};
-    b->known = ARENA_ARRAY(memory, ir_node *, b->known_capacity);
+    b->known = ARENA_ARRAY(memory, ir_slot, b->known_capacity);
     b->kernel = ARENA_NEW(memory, ir_kernel);
     b->kernel->team_width = 1;
     b->block = &b->kernel->body;
@@ -21,6 +26,7 @@ ir_node *ir_node_create(ir_builder *b, const ir_node *like) {
         node->operands[i] = like->operands[i];
     node->id = b->kernel->node_count++;
     node->at = b->at;
+    b->work += NODE_WORK;
     b->has_wide_vectors |= ir_is_wide(node->type);
     return node;
 }
@@ -43,7 +49,7 @@ static uint32_t hash_of(const ir_node *node) {
     if (!has_key(node->op)) hash = (hash ^ node->bits) * odd;
     for (uint32_t i = 0; i < node->operand_count; i++)
         hash = (hash ^ (hash >> 29) ^ node->operands[i]->id) * odd;
-    return (uint32_t)(hash >> 32);
+    return (uint32_t)((hash ^ (hash >> 32)) * odd >> 32); /* so that a counter's values do not cluster */
 }
 
 static bool equal(const ir_node *x, const ir_node *y) {
@@ -55,21 +61,21 @@ static bool equal(const ir_node *x, const ir_node *y) {
     return true;
 }
 
-static ir_node **slot_of(const ir_builder *b, const ir_node *like) {
-    const uint32_t mask = b->known_capacity - 1;
-    uint32_t at = hash_of(like) & mask;
-    while (b->known[at] && !equal(b->known[at], like))
-        at = (at + 1) & mask;
-    return &b->known[at];
+/* Comparing hashes first spares a trip to memory for each node that is only in the way. */
+static ir_slot *slot_of(const ir_builder *b, const ir_node *like, uint32_t hash) {
+    for (uint32_t at = hash;; at++) {
+        ir_slot *slot = &b->known[at & (b->known_capacity - 1)];
+        if (!slot->node || (slot->hash == hash && like && equal(slot->node, like))) return slot;
+    }
 }
 
 static void grow_table(ir_builder *b) {
-    ir_node **old = b->known;
+    const ir_slot *old = b->known;
     const uint32_t old_capacity = b->known_capacity;
     b->known_capacity *= 4;
-    b->known = ARENA_ARRAY(b->memory, ir_node *, b->known_capacity);
+    b->known = ARENA_ARRAY(b->memory, ir_slot, b->known_capacity);
     for (uint32_t i = 0; i < old_capacity; i++)
-        if (old[i]) *slot_of(b, old[i]) = old[i];
+        if (old[i].node) *slot_of(b, NULL, old[i].hash) = old[i];
 }
 
 /* Whether every target can write the node as a constant expression. */
@@ -86,15 +92,27 @@ static bool is_static(const ir_node *node) {
     return true;
 }
 
+static void note_depth(ir_builder *b, ir_node *node) {
+    for (uint32_t i = 0; i < node->operand_count; i++)
+        if (node->operands[i]->depth >= node->depth && node->depth < UINT16_MAX)
+            node->depth = node->operands[i]->depth + 1;
+    if (node->depth > b->deepest) b->deepest = node->depth;
+}
+
 ir_node *ir_share(ir_builder *b, const ir_node *like) {
     if (2 * b->known_count >= b->known_capacity) grow_table(b);
-    ir_node **slot = slot_of(b, like);
-    if (*slot && ir_visible(*slot)) return *slot;
-    if (!*slot) b->known_count++;
+    const uint32_t hash = hash_of(like);
+    ir_slot *slot = slot_of(b, like, hash);
+    b->work += SEARCH_WORK;
+    if (slot->node && ir_visible(slot->node)) return slot->node;
+    if (!slot->node) b->known_count++;
     ir_node *node = ir_node_create(b, like);
     node->is_static = is_static(node);
-    *slot = node;
-    if (b->mode == IR_BUILD_KERNEL && node->operand_count && !node->is_static) ir_append(b, node);
+    *slot = (ir_slot){node, hash};
+    if (b->mode == IR_BUILD_KERNEL && node->operand_count && !node->is_static)
+        ir_append(b, node);
+    else
+        note_depth(b, node);
     return node;
 }
 
@@ -216,10 +234,22 @@ static ir_node *apply_to_elements(ir_builder *b, const ir_node *like) {
     return ir_compose(b, elements, like->type.lanes);
 }
 
+static ir_node *rewrite(ir_builder *b, ir_op op, ir_node *const *operands) {
+    if (b->rewrites == MAX_REWRITES) return NULL;
+    ir_node *x = operands[0], *y = operands[1];
+    b->rewrites++;
+    ir_node *simpler = ir_is_wide(x->type) && y && x->type.scalar == IR_I32
+                           ? ir_simplify_wide(b, op, x, y)
+                           : ir_simplify(b, op, x, y, operands[2]);
+    b->rewrites--;
+    return simpler;
+}
+
 ir_node *ir_apply(ir_builder *b, ir_op op, ir_node *x, ir_node *y, ir_node *z) {
     const int count = ir_ops[op].operands;
     assert(ir_op_is(op, IR_PURE) && x && (count >= 2) == (y != NULL) && (count == 3) == (z != NULL));
     assert(!y || ir_same_type(y->type, op == IR_SELECT && z ? z->type : x->type));
+    b->work++;
     const bool swap = ir_op_is(op, IR_COMMUTATIVE) && ir_is_const(x);
     ir_node *operands[3] = {swap ? y : x, swap ? x : y, z};
     ir_node like = {
@@ -228,9 +258,7 @@ ir_node *ir_apply(ir_builder *b, ir_op op, ir_node *x, ir_node *y, ir_node *z) {
     if (like.type.lanes > 1 && !stays_vector(b, &like)) return apply_to_elements(b, &like);
     if (op != IR_WITHIN && ir_is_const(x) && (!y || ir_is_const(y)) && (!z || ir_is_const(z)))
         return ir_const(b, like.type.scalar, ir_fold(op, like.type.scalar, operands));
-    ir_node *simpler = ir_is_wide(x->type) && y && x->type.scalar == IR_I32
-                           ? ir_simplify_wide(b, op, x, y)
-                           : ir_simplify(b, op, operands[0], operands[1], operands[2]);
+    ir_node *simpler = rewrite(b, op, operands);
     if (simpler) return simpler;
     ir_find_known_bits(&like);
     if ((like.zeros | like.ones) == UINT32_MAX) return ir_i32(b, like.ones);

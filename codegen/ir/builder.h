@@ -15,6 +15,11 @@ typedef enum {
 } ir_mode;
 
 typedef struct {
+    ir_node *node;
+    uint32_t hash;
+} ir_slot;
+
+typedef struct {
     arena *memory;
     ir_mode mode;
     const target_facts *target;
@@ -24,7 +29,10 @@ typedef struct {
     uint32_t epoch;        /* counts the points at which any writable memory may have changed */
     bool has_wide_vectors; /* some node is one */
     uint32_t awaits;       /* counts those at which even buffers that it only reads may have */
-    ir_node **known;       /* a hash table of the nodes that can be shared */
+    uint64_t work;         /* counts steps: the operations that were asked for, and its user's own */
+    uint32_t deepest;      /* the largest depth of a node */
+    uint32_t rewrites;     /* in progress, each within the last */
+    ir_slot *known;        /* a hash table of the nodes that can be shared */
     uint32_t known_count, known_capacity;
     ir_node *small[IR_F64 + 1][IR_SMALL_CONSTANTS]; /* by type: most of what generation computes */
 } ir_builder;

@@ -85,8 +85,9 @@ struct ir_node {
     uint8_t operand_count;
     uint8_t access_bytes;
     bool is_static;
-    bool widened; /* of a workgroup's barrier: it stands in for a team's */
-    uint32_t id;  /* unique in the kernel, and below its node_count */
+    bool widened;   /* of a workgroup's barrier: it stands in for a team's */
+    uint16_t depth; /* of a node in no block: its longest chain of operands, up to the type's largest */
+    uint32_t id;    /* unique in the kernel, and below its node_count */
     ir_node **operands;
     ir_block *block;
     union {

@@ -15,7 +15,9 @@ ir_root *ir_table(ir_builder *b, const char *name, const uint8_t *data, uint32_t
     const uint32_t padded = (bytes + 3) & ~3u;
     for (uint32_t i = 0; i < b->kernel->roots.count; i++) {
         ir_root *root = b->kernel->roots.items[i];
-        if (root->data && root->bytes->bits == padded && !memcmp(root->data, data, bytes)) return root;
+        const bool same_size = root->data && root->bytes->bits == padded;
+        b->work += 1 + same_size * bytes / 64;
+        if (same_size && !memcmp(root->data, data, bytes)) return root;
     }
     const uint32_t limit = b->target->max_inline_table;
     ir_root *root = ir_root_create(b, limit && bytes > limit ? IR_BUFFER : IR_TABLE, name, ir_i32(b, bytes));

@@ -7,6 +7,8 @@
 
 /* A longer copy or fill of memory is a loop. */
 enum { MAX_INLINE_BYTES = 256 };
+/* What each piece of a shorter one costs. */
+enum { PIECE_STEPS = 4 };
 
 typedef enum { READ, WRITE } intent;
 typedef enum { NOWHERE, IN_CELLS, IN_MEMORY } place_kind;
@@ -292,7 +294,7 @@ void copy_bytes(specialiser *s, value to, value from, uint32_t bytes) {
         const ast_type *source_type = cell_type_at(source, bytes - done);
         if (!type && source_type && source_type->size >= 4) type = source_type;
         if (!type) type = widest_piece(known_alignment(target), bytes - done);
-        count_step(s);
+        count_steps(s, PIECE_STEPS);
         store(s, target, type, load(s, source, type));
         done += type->size;
     }
@@ -312,7 +314,7 @@ void fill_bytes(specialiser *s, value to, ir_node *byte, uint32_t bytes) {
         ir_node *words[IR_MAX_LANES] = {0};
         for (uint32_t i = 0; i < IR_MAX_LANES; i++)
             words[i] = word;
-        count_step(s);
+        count_steps(s, PIECE_STEPS);
         store(s, target, type, ir_equals(word, 0) ? zero_of(s, type) : from_words(s, words, type));
         done += type->size;
     }

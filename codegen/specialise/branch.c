@@ -4,6 +4,9 @@
 
 #include <stdlib.h>
 
+/* What sorting and merging cost for each changed cell. */
+enum { SORTING_STEPS = 8 };
+
 bool same_value(value x, value y) {
     return x.node == y.node && x.object == y.object && x.function == y.function &&
            x.alignment == y.alignment && x.extension == y.extension;
@@ -47,6 +50,7 @@ cell_states scope_changes(specialiser *s, scope opened) {
     if (changes.count)
         changes.items =
             arena_copy(s->memory, s->trail.items + opened.trail_length, changes.count * sizeof(cell_state));
+    count_steps(s, SORTING_STEPS * changes.count);
     settle(&changes);
     return changes;
 }
@@ -108,6 +112,9 @@ static void narrow_path(specialiser *s, const branch *open, ir_node *condition) 
 }
 
 branch branch_begin(specialiser *s, ir_node *condition) {
+    if (s->conditions++ == MAX_CONDITION_DEPTH)
+        fail(s, "give the loop a bound that is known at generation, or do not unroll it",
+             "this nests more than the limit of %d run-time conditions", MAX_CONDITION_DEPTH);
     branch open = {.condition = condition, .outer_path = s->path, .scope = scope_open(s)};
     if (s->b->mode == IR_BUILD_KERNEL) open.node = ir_if_begin(s->b, condition);
     narrow_path(s, &open, condition);
@@ -135,6 +142,7 @@ void branch_end(specialiser *s, branch *open) {
     scope_undo(s, open->scope);
     if (open->node) ir_if_end(s->b, open->node);
     s->path = open->outer_path;
+    s->conditions--;
 
     cell_states changed = {0};
     for (uint32_t i = 0; i < open->first_arm.count; i++)

@@ -3,9 +3,11 @@
 
 #include <string.h>
 
-enum { MAX_CALL_DEPTH = 64 };
+/* What finding a function by its name costs. */
+enum { SEARCH_STEPS = 16 };
 
 static void check_call(specialiser *s, const ast_function *function) {
+    count_steps(s, s->depth / 8);
     for (const frame *f = s->frame; f; f = f->caller)
         if (f->function == function)
             fail(s, "write it as a loop", "'%s' calls itself, and kernels have no recursion", function->name);
@@ -36,6 +38,7 @@ value run_function(specialiser *s, const ast_function *function, const value *va
 }
 
 static const ast_function *find_in_prelude(specialiser *s, const char *name) {
+    count_steps(s, SEARCH_STEPS);
     for (uint32_t i = 0; i < s->program->prelude.count; i++) {
         const ast_unit *unit = s->program->prelude.items[i];
         for (uint32_t j = 0; j < unit->functions.count; j++)
@@ -57,6 +60,7 @@ static const primitive *find_primitive(const primitive *table, const char *name)
 }
 
 static const primitive *primitive_named(specialiser *s, const char *name) {
+    count_steps(s, SEARCH_STEPS);
     const primitive *found = find_primitive(general_primitives, name);
     if (!found) found = find_primitive(run_primitives, name);
     if (!found) found = find_primitive(half_primitives, name);
@@ -90,6 +94,10 @@ value call(specialiser *s, const ast_function *function, arguments given) {
     /* A call through a cast may pass pointers of other types, and nothing else. */
     for (uint32_t i = 0; given.types && i < function->parameters.count; i++) {
         const ast_type *type = function->parameters.items[i]->type;
+        if (ast_is_aggregate(type) != ast_is_aggregate(given.types[i]) ||
+            (type->kind == AST_VECTOR && type->size != given.types[i]->size))
+            fail(s, "call it through its own type", "'%s' takes a '%s', and gets a '%s'", function->name,
+                 type->spelling, given.types[i]->spelling);
         if (given.types[i] != type) given.values[i] = convert_value(s, given.values[i], given.types[i], type);
     }
     return run_function(s, function, given.values);

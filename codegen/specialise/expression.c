@@ -9,18 +9,29 @@ ir_node *evaluate_condition(specialiser *s, const ast_expr *e) {
     return truth_of(s, v, e->type);
 }
 
-static void fill_entries(specialiser *s, value address, const ast_expr *e) {
+/* A table's constants go straight into their cells, since making a pointer to each would double the work. */
+static void store_entry(specialiser *s, object *o, uint32_t offset, const ast_type *type, value v) {
+    const uint32_t cell = o->root ? 0 : leaf_at(o->layout, offset);
+    const leaf *at = !o->root && cell < o->layout->leaves.count ? &o->layout->leaves.items[cell] : NULL;
+    if (at && at->offset == offset && at->type == type && ir_is_const(v.node))
+        set_cell(s, o, cell, v);
+    else
+        store(s, pointer_at(s, object_address(s, o), offset), type, v);
+}
+
+static void fill_entries(specialiser *s, object *o, uint32_t start, const ast_expr *e) {
     for (uint32_t i = 0, filled = 0; i < e->entries.count; i++) {
         const ast_expr *entry = e->entries.items[i].value;
-        const uint32_t offset = e->entries.items[i].offset, size = entry->type->size;
-        const value target = pointer_at(s, address, offset);
+        const uint32_t offset = start + e->entries.items[i].offset, size = entry->type->size;
+        count_step(s);
         /* After a designator, braces may replace what an earlier entry stored. */
-        if (entry->kind == AST_INITIALIZER && offset < filled) fill_bytes(s, target, ir_i32(s->b, 0), size);
+        if (entry->kind == AST_INITIALIZER && offset < filled)
+            fill_bytes(s, pointer_at(s, object_address(s, o), offset), ir_i32(s->b, 0), size);
         if (offset + size > filled) filled = offset + size;
         if (entry->kind == AST_INITIALIZER && ast_is_aggregate(entry->type))
-            fill_entries(s, target, entry);
+            fill_entries(s, o, offset, entry);
         else
-            store(s, target, entry->type, evaluate(s, entry));
+            store_entry(s, o, offset, entry->type, evaluate(s, entry));
     }
 }
 
@@ -30,8 +41,10 @@ void initialise(specialiser *s, object *o, const ast_type *type, const ast_expr 
         store(s, address, type, evaluate(s, initializer));
         return;
     }
-    fill_bytes(s, address, ir_i32(s->b, 0), type->size);
-    fill_entries(s, address, initializer);
+    if (o->root) fill_bytes(s, address, ir_i32(s->b, 0), type->size);
+    for (uint32_t i = 0; !o->root && i < o->layout->leaves.count; i++)
+        set_cell(s, o, i, zero_of(s, o->layout->leaves.items[i].type));
+    fill_entries(s, o, 0, initializer);
 }
 
 static value temporary(specialiser *s, const ast_expr *e, const ast_expr *contents) {
@@ -127,6 +140,10 @@ static value evaluate_call(specialiser *s, const ast_expr *e) {
     if (!callee.function)
         fail(s, "choose between calls instead, with if or switch",
              "which function this calls must be known at generation");
+    const ast_type *gives = callee.function->result;
+    if (e->type->kind != AST_VOID && (gives->kind != e->type->kind || gives->size != e->type->size))
+        fail(s, "call it through its own type", "'%s' returns a '%s', and is called for a '%s'",
+             callee.function->name, gives->spelling, e->type->spelling);
     const value result = call(s, callee.function, given);
     if (!ast_is_aggregate(e->type)) return result;
     /* The next call of the same function may reuse its result's memory. */
@@ -153,9 +170,7 @@ static value evaluate_strict(specialiser *s, const ast_expr *e) {
     }
 }
 
-value evaluate(specialiser *s, const ast_expr *e) {
-    if (e->at.file) s->b->at = e->at;
-    count_step(s);
+static value evaluate_by_kind(specialiser *s, const ast_expr *e) {
     switch (e->kind) {
     case AST_INTEGER_LITERAL: return integer_of(s, e->type, e->integer);
     case AST_REAL_LITERAL: return number(ir_real(s->b, ir_type_of(s, e->type).scalar, e->real));
@@ -171,4 +186,11 @@ value evaluate(specialiser *s, const ast_expr *e) {
     case AST_UNSUPPORTED: fail(s, e->refusal.help, "%s", e->refusal.message);
     default: return evaluate_strict(s, e);
     }
+}
+
+value evaluate(specialiser *s, const ast_expr *e) {
+    enter_nested(s, e->at);
+    const value v = evaluate_by_kind(s, e);
+    leave_nested(s);
+    return v;
 }

@@ -174,6 +174,7 @@ const compiled_variant *compile_instance(program *p, arena *memory, const instan
     specialiser *s = specialiser_create(p, memory, IR_BUILD_PLAN, target);
     instance_state *state = s->instance = ARENA_NEW(memory, instance_state);
     state->request = request;
+    state->kernel_names = state->plan_nodes = (map){.memory = memory};
     state->variant = ARENA_NEW(memory, compiled_variant);
     state->variant->target = target;
     for (int axis = 0; axis < 3; axis++)

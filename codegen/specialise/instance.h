@@ -23,6 +23,8 @@ typedef struct instance_state {
     const instance *request;
     compiled_variant *variant;
     LIST(built_kernel) built;
+    map kernel_names;
+    map plan_nodes;                  /* by their bytes: a plan_ref */
     LIST(uint32_t) lowered;          /* by a plan's node id: its plan_ref plus one, or 0 */
     object *grid[3], *scratch_bytes; /* variables, so that branches merge them */
     object *scratch;

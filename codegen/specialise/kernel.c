@@ -13,6 +13,15 @@ typedef struct {
     const known_scalar *next_constant;
 } binder;
 
+/* A name that hosts see. Where the target cannot spell a byte of it, x and two hex digits stand in. */
+static const char *public_name(const specialiser *s, const char *name) {
+    if (!s->b->target->ascii_names) return name;
+    text spelt = {.memory = s->memory};
+    for (const unsigned char *c = (const unsigned char *)name; *c; c++)
+        text_printf(&spelt, *c > '~' || *c == '$' ? "x%02x" : "%c", *c);
+    return spelt.chars;
+}
+
 /* ---- Parameters */
 
 static value bind_constant(binder *to, const ast_type *type) {
@@ -33,7 +42,8 @@ static value bind_spec(binder *to, const ast_variable *parameter) {
     if (parameter->type->kind != AST_INTEGER || parameter->type->size != 4)
         fail(s, "make it a uint32_t", "the EK_SPEC parameter '%s' is a '%s'", parameter->name,
              parameter->type->spelling);
-    LIST_PUSH(s->memory, to->kernel->specs, {parameter->name, (uint32_t)parameter->default_value});
+    LIST_PUSH(s->memory, to->kernel->specs,
+              {public_name(s, parameter->name), (uint32_t)parameter->default_value});
     return number(ir_leaf(s->b, IR_SPEC, IR_I32, to->kernel->specs.count - 1, 0));
 }
 
@@ -74,6 +84,7 @@ static const char *member_name(binder *to, const char *whole, const char *member
 /* A struct is passed as its members. */
 static value bind_run_time(binder *to, const char *name, const ast_type *type, bool nested) {
     specialiser *s = to->s;
+    count_step(s);
     if (type->kind == AST_POINTER) return bind_buffer(to, name, type);
     if (type->kind != AST_STRUCT) return bind_scalar(to, name, type);
     const value whole = object_address(s, object_create(s, name, type, NULL));
@@ -153,6 +164,18 @@ static uint64_t stack_bytes(specialiser *s, const ir_kernel *code) {
     return bytes;
 }
 
+static uint32_t nesting_of(const ir_block *block) {
+    uint32_t deepest = 0;
+    for (uint32_t i = 0; i < block->nodes.count; i++) {
+        const ir_control *control = block->nodes.items[i]->control;
+        for (int arm = 0; control && arm < 2; arm++) {
+            const uint32_t depth = 1 + nesting_of(&control->blocks[arm]);
+            if (depth > deepest) deepest = depth;
+        }
+    }
+    return deepest;
+}
+
 static void check_limits(specialiser *s, const compiled_kernel *kernel) {
     const target_facts *target = s->b->target;
     const ir_kernel *code = kernel->code;
@@ -165,6 +188,8 @@ static void check_limits(specialiser *s, const compiled_kernel *kernel) {
         check_limit(s, "bytes of shared memory", code->shared_bytes->bits, target->max_shared_bytes);
     if (target->serial_lanes)
         check_limit(s, "bytes for its lanes' arrays", stack_bytes(s, code), target->max_stack_bytes);
+    check_limit(s, "EK_SPEC parameters", kernel->specs.count, MAX_SPECS);
+    check_limit(s, "nested branches and loops", nesting_of(&code->body), target->max_nesting);
     check_limit(s, "buffers", kernel->bindings.count, target->max_bindings);
     check_limit(s, "bytes of scalar arguments", 4ull * push_words, target->max_push_bytes);
 }
@@ -250,15 +275,14 @@ static bool attempt(specialiser *s, compiled_kernel *kernel, const known_scalars
 
 /* The instance's name, then the function's, less what the operator's name already says. */
 static const char *unique_name(specialiser *s, const ast_function *function) {
-    const instance_state *state = s->instance;
+    instance_state *state = s->instance;
     const char *op = state->request->op->name, *own = function->name;
     if (!strncmp(own, op, strlen(op)) && own[strlen(op)] == '_') own += strlen(op) + 1;
-    const char *stem = arena_printf(s->memory, "%s_%s", state->request->name, own), *name = stem;
-    for (uint32_t i = 0, copy = 1; i < state->built.count;) {
-        const bool taken = !strcmp(state->built.items[i].kernel->name, name);
-        if (taken) name = arena_printf(s->memory, "%s_%u", stem, ++copy);
-        i = taken ? 0 : i + 1;
-    }
+    const char *stem = public_name(s, arena_printf(s->memory, "%s_%s", state->request->name, own)),
+               *name = stem;
+    for (uint32_t copy = 2; map_get(&state->kernel_names, name, strlen(name)); copy++)
+        name = arena_printf(s->memory, "%s_%u", stem, copy);
+    map_put(&state->kernel_names, name, strlen(name), name);
     return name;
 }
 
@@ -270,13 +294,16 @@ compiled_kernel *build_kernel(specialiser *caller, const ast_function *function,
         specialiser *s =
             specialiser_create(caller->program, caller->memory, IR_BUILD_KERNEL, caller->b->target);
         s->instance = caller->instance;
+        s->memory_before = caller->memory_before;
+        s->b->work = caller->b->work;
         if (last) {
             s->indexed = last->indexed;
             s->one_team = last->one_team;
-            s->steps = last->steps;
         }
         *kernel = (compiled_kernel){.name = name, .function = function};
-        if (attempt(s, kernel, constants)) return kernel;
+        const bool finished = attempt(s, kernel, constants);
+        caller->b->work = s->b->work;
+        if (finished) return kernel;
         last = s;
     }
 }

@@ -33,6 +33,7 @@ static known_scalars constants_of(specialiser *s, const ast_function *function, 
 
 static uint32_t kernel_for(specialiser *s, const ast_function *function, known_scalars constants) {
     instance_state *state = s->instance;
+    count_steps(s, state->built.count);
     for (uint32_t i = 0; i < state->built.count; i++) {
         const built_kernel *built = &state->built.items[i];
         if (built->kernel->function == function &&
@@ -40,6 +41,9 @@ static uint32_t kernel_for(specialiser *s, const ast_function *function, known_s
              !memcmp(built->constants.items, constants.items, constants.count * sizeof(known_scalar))))
             return i;
     }
+    if (state->built.count == MAX_KERNELS)
+        fail(s, "make some of the EK_CONST parameters ordinary ones",
+             "the plan launches more than the limit of %d different kernels", MAX_KERNELS);
     compiled_kernel *kernel = build_kernel(s, function, &constants);
     LIST_PUSH(s->memory, state->built, {constants, kernel});
     LIST_PUSH(s->memory, state->variant->kernels, kernel);
@@ -71,6 +75,7 @@ static plan_bound bound_to(specialiser *s, value pointer, const ast_type *type,
 /* In the order in which kernel.c binds them. */
 static void pass(specialiser *s, plan_step *step, const compiled_kernel *kernel, const ast_type *type,
                  value v) {
+    count_step(s);
     if (type->kind == AST_POINTER) {
         LIST_PUSH(s->memory, step->launch.buffers,
                   bound_to(s, v, type, &kernel->bindings.items[step->launch.buffers.count]));

@@ -5,7 +5,7 @@
  * being carried, discard it and run it again with that cell too. */
 #include "codegen/specialise/specialiser.h"
 
-enum { MAX_UNROLLED_TRIPS = 1 << 16, MAX_FREE_TRIPS = 4096, MAX_UNROLLABLE_NODES = 256 };
+enum { MAX_FREE_TRIPS = 4096, MAX_UNROLLABLE_NODES = 256 };
 
 /* A loop is its test and its trip, by turns. In do ... while, the body is part of the test. */
 
@@ -91,8 +91,10 @@ static const ast_type *type_of(const cell_state *cell) {
     return cell->object->layout->leaves.items[cell->index].type;
 }
 
-static cell_state *find_cell(const cell_states *cells, const cell_state *cell) {
-    for (uint32_t i = 0; i < cells->count; i++)
+static cell_state *find_cell(specialiser *s, const cell_states *cells, uint32_t count,
+                             const cell_state *cell) {
+    count_steps(s, count / 16);
+    for (uint32_t i = 0; i < count; i++)
         if (cells->items[i].object == cell->object && cells->items[i].index == cell->index)
             return &cells->items[i];
     return NULL;
@@ -100,10 +102,11 @@ static cell_state *find_cell(const cell_states *cells, const cell_state *cell) {
 
 /* Widens `carried` to cover the changes, once they are undone. Returns whether it had to. */
 static bool cover(specialiser *s, cell_states *carried, const cell_states *changes) {
+    const uint32_t earlier = carried->count; /* no change comes twice */
     bool widened = false;
     for (uint32_t i = 0; i < changes->count; i++) {
         const cell_state *change = &changes->items[i];
-        cell_state *known = find_cell(carried, change);
+        cell_state *known = find_cell(s, carried, earlier, change);
         const value before = known ? known->value : change->object->cells[change->index];
         if (!known && same_value(before, change->value)) continue;
         value both = either_pointer(type_of(change), before, change->value);
@@ -161,6 +164,8 @@ static bool try_loop(specialiser *s, const ast_stmt *loop, cell_states *carried)
     if (!ir_equals(again, 0) && guard_enter(s, &open, ir_bool(s->b, true))) run_trip(s, loop, &open);
     guards_leave(s, &open);
     s->b->at = loop->at;
+    if (ir_equals(again, 1))
+        fail_later(s, "give it a condition that can fail, or a break", "this loop never ends");
     carry_round(s, node, carried);
     const cell_states changes = scope_changes(s, opened);
     scope_undo(s, opened);

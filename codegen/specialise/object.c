@@ -14,6 +14,7 @@ static object *blank_object(specialiser *s, const char *name, const void *origin
 static object *object_in_cells(specialiser *s, const char *name, const ast_type *type, const void *origin) {
     object *o = blank_object(s, name, origin, type->size);
     o->layout = layout_of(s, type);
+    count_steps(s, o->layout->leaves.count / 2);
     o->cells = ARENA_ARRAY(s->memory, value, o->layout->leaves.count);
     return o;
 }
@@ -29,6 +30,7 @@ object *object_for_root(specialiser *s, ir_root *root) {
 static object *object_in_memory(specialiser *s, ir_space space, const char *name, const void *origin,
                                 ir_node *bytes) {
     ir_node *padded = ir_with(s->b, IR_AND, ir_with(s->b, IR_ADD, bytes, 3), ~3u);
+    count_steps(s, s->in_memory.count / 8);
     for (uint32_t i = 0; i < s->in_memory.count; i++) {
         object *o = s->in_memory.items[i];
         if (o->origin == origin && o->root->bytes == padded) return o;
@@ -45,6 +47,7 @@ object *shared_object(specialiser *s, const ast_variable *variable, ir_node *byt
 }
 
 object *object_create(specialiser *s, const char *name, const ast_type *type, const void *origin) {
+    count_steps(s, s->indexed->count / 16);
     for (uint32_t i = 0; origin && i < s->indexed->count; i++)
         if (s->indexed->items[i] == origin)
             return object_in_memory(s, IR_PRIVATE, name ? name : "temporary", origin,
@@ -75,17 +78,12 @@ static object *timeless_object(specialiser *s, const char *name, const ast_type 
     object *o = object_in_cells(s, name, type, origin);
     o->serial = UINT32_MAX;
     LIST_PUSH(s->memory, s->constants, o);
+    map_put_at(&s->timeless, origin, o);
     return o;
 }
 
-static object *find_constant(const specialiser *s, const void *origin) {
-    for (uint32_t i = 0; i < s->constants.count; i++)
-        if (s->constants.items[i]->origin == origin) return s->constants.items[i];
-    return NULL;
-}
-
 object *constant_object(specialiser *s, const ast_variable *variable) {
-    object *o = find_constant(s, variable);
+    object *o = map_get_at(&s->timeless, variable);
     if (o) return o;
     const source_location at = s->b->at;
     o = timeless_object(s, variable->name, variable->type, variable);
@@ -96,7 +94,7 @@ object *constant_object(specialiser *s, const ast_variable *variable) {
 }
 
 object *string_object(specialiser *s, const char *string) {
-    object *o = find_constant(s, string);
+    object *o = map_get_at(&s->timeless, string);
     if (o) return o;
     ast_type *type = ARENA_NEW(s->memory, ast_type);
     const uint32_t length = (uint32_t)strlen(string) + 1;
@@ -111,6 +109,7 @@ object *string_object(specialiser *s, const char *string) {
 
 ir_root *table_of(specialiser *s, object *o) {
     if (o->table) return o->table;
+    count_steps(s, o->layout->leaves.count);
     uint8_t *data = arena_alloc(s->memory, o->bytes);
     for (uint32_t i = 0; i < o->layout->leaves.count; i++) {
         const leaf *at = &o->layout->leaves.items[i];

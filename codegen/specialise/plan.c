@@ -10,15 +10,13 @@ static plan *plan_of(const specialiser *s) {
 /* ---- Nodes */
 
 static plan_ref add_node(specialiser *s, plan_node node) {
+    _Static_assert(sizeof node == 24 + sizeof node.name, "a key has no padding");
     plan *p = plan_of(s);
-    for (plan_ref i = 0; i < p->nodes.count; i++) {
-        const plan_node *old = &p->nodes.items[i];
-        if (old->op == node.op && old->value == node.value && old->name == node.name &&
-            !memcmp(old->operands, node.operands, sizeof node.operands))
-            return i;
-    }
+    const plan_ref *known = map_get(&s->instance->plan_nodes, &node, sizeof node), fresh = p->nodes.count;
+    if (known) return *known;
     LIST_PUSH(s->memory, p->nodes, node);
-    return p->nodes.count - 1;
+    map_put(&s->instance->plan_nodes, &node, sizeof node, arena_copy(s->memory, &fresh, sizeof fresh));
+    return fresh;
 }
 
 static plan_ref negation(specialiser *s, plan_ref truth) {
@@ -82,6 +80,9 @@ plan_ref lower_to_plan(specialiser *s, ir_node *node) {
 }
 
 void add_step(specialiser *s, plan_step step) {
+    if (plan_of(s)->steps.count == MAX_PLAN_STEPS)
+        fail(s, "loop in a kernel instead, or over its grid",
+             "the plan has more than the limit of %d launches, requirements and extents", MAX_PLAN_STEPS);
     step.when = lower_to_plan(s, s->path);
     LIST_PUSH(s->memory, plan_of(s)->steps, step);
 }
@@ -124,6 +125,11 @@ value plan_parameter(specialiser *s, const ast_variable *parameter) {
         fail(s, "give the operator integers, floats and pointers, and build the rest in its plan",
              "an operator cannot take '%s' as a '%s'", parameter->name, type->spelling);
     }
+    count_steps(s, plan_of(s)->arguments.count);
+    for (uint32_t i = 0; i < plan_of(s)->arguments.count; i++)
+        if (!strcmp(plan_of(s)->arguments.items[i].name, argument.name))
+            fail(s, "rename the parameter, or launch the kernel from an EK_OPERATOR",
+                 "a kernel with no operator gets '%s' as an argument for its grid", argument.name);
     LIST_PUSH(s->memory, plan_of(s)->arguments, argument);
     return v;
 }

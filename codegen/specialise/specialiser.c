@@ -1,12 +1,14 @@
 /* A specialiser's start, its limits, and how it reports mistakes. */
 #include "codegen/specialise/specialiser.h"
 
-/* Bounds on compile-time evaluation. Our largest kernels use under a tenth of each. */
-enum { MAX_STEPS = 20 * 1000 * 1000, MAX_NODES = 1000 * 1000, MAX_MEMORY = 700 << 20 };
-
 specialiser *specialiser_create(program *p, arena *memory, ir_mode mode, const target_facts *target) {
     specialiser *s = ARENA_NEW(memory, specialiser);
-    *s = (specialiser){.memory = memory, .program = p, .diag = p->diag};
+    *s = (specialiser){.memory = memory,
+                       .program = p,
+                       .diag = p->diag,
+                       .memory_before = memory->bytes,
+                       .layouts = {.memory = memory},
+                       .timeless = {.memory = memory}};
     s->b = ir_builder_create(memory, mode, target);
     s->path = ir_bool(s->b, true);
     s->indexed = ARENA_NEW(memory, origin_list);
@@ -64,13 +66,27 @@ void raise_deferred(specialiser *s) {
     if (s->deferred.message) diag_fail(s->diag, s->deferred.at, s->deferred.help, "%s", s->deferred.message);
 }
 
-void count_step(specialiser *s) {
-    const char *help = "unroll less, and look for a loop that never ends";
-    if (++s->steps > MAX_STEPS) fail(s, help, "generation takes more than the limit of %d steps", MAX_STEPS);
-    if (s->b->kernel->node_count > MAX_NODES)
-        fail(s, help, "the code grows past the limit of %d operations", MAX_NODES);
-    if (s->memory->bytes > MAX_MEMORY)
-        fail(s, help, "generation needs more than the limit of %d MiB", MAX_MEMORY >> 20);
+void count_steps(specialiser *s, uint64_t steps) {
+    const char *help =
+        "unroll less, and look for a loop that never ends, or helpers that multiply each other";
+    const int share = s->b->mode == IR_BUILD_EXPRESSION ? ANALYSIS_SHARE : 1;
+    s->b->work += steps;
+    if (s->b->work * share > MAX_STEPS)
+        fail(s, help, "generation takes more than the limit of %d steps", MAX_STEPS / share);
+    if ((s->memory->bytes - s->memory_before) * share > (size_t)MAX_MEBIBYTES << 20)
+        fail(s, help, "generation needs more than the limit of %d MiB", MAX_MEBIBYTES / share);
+    if (s->b->deepest > MAX_STATIC_DEPTH)
+        fail(s, "use a formula instead of a loop",
+             "a value is computed from arguments or EK_SPEC parameters in more than the limit of %d stages",
+             MAX_STATIC_DEPTH);
+}
+
+void enter_nested(specialiser *s, source_location at) {
+    if (at.file) s->b->at = at;
+    count_step(s);
+    if (++s->nesting > MAX_EVALUATION_DEPTH)
+        fail(s, "flatten some of the helpers", "the code and its calls nest deeper than the limit of %d",
+             MAX_EVALUATION_DEPTH);
 }
 
 int64_t known_integer(specialiser *s, value v, const char *what) {

@@ -15,6 +15,8 @@
 
 #include "codegen/compile.h"
 #include "codegen/ir/builder.h"
+#include "codegen/limits.h"
+#include "support/map.h"
 
 typedef struct object object;
 typedef struct specialiser specialiser;
@@ -108,17 +110,19 @@ struct specialiser {
     diagnostics *diag;
     ir_builder *b;
     frame *frame;
-    uint32_t depth;
-    uint64_t steps;
+    uint32_t depth, nesting, conditions; /* of calls; of statements and expressions; of branches */
+    size_t memory_before;                /* what the arena held at the start of the instance */
     deferred_error deferred;
 
     uint32_t serial, scope_serial; /* of the next object, and of the first in the innermost scope */
     cell_states trail;             /* the values that cells had before they were changed */
     ir_node *path;                 /* in a plan: the condition under which control is here */
 
-    LIST(const layout *) layouts;
+    map layouts;  /* by type */
+    map timeless; /* the objects of constants and strings, by origin */
     LIST(object *) constants, in_memory;
-    origin_list *indexed; /* what earlier attempts found to be indexed at run time */
+    LIST(const ast_type *) completed; /* arrays whose lengths were computed */
+    origin_list *indexed;             /* what earlier attempts found to be indexed at run time */
     bool must_restart;
 
     struct instance_state *instance; /* null when no instance is being compiled */
@@ -140,11 +144,22 @@ _Noreturn void fail(specialiser *s, const char *help, const char *format, ...) P
 /* The same for code that may yet be discarded. raise_deferred reports the first that was not. */
 void fail_later(specialiser *s, const char *help, const char *format, ...) PRINTF_LIKE(3, 4);
 void raise_deferred(specialiser *s);
-void count_step(specialiser *s);
+/* Whatever takes long in proportion to its input counts steps, and so meets the limits. */
+void count_steps(specialiser *s, uint64_t steps);
+/* Around each statement and expression. */
+void enter_nested(specialiser *s, source_location at);
 /* `what` completes "... must be known at generation". */
 int64_t known_integer(specialiser *s, value v, const char *what);
 const char *known_string(specialiser *s, value v);
 const format_info *format_pointed_at(specialiser *s, value pointer);
+
+static inline void count_step(specialiser *s) {
+    count_steps(s, 1);
+}
+
+static inline void leave_nested(specialiser *s) {
+    s->nesting--;
+}
 
 static inline value number(ir_node *node) {
     return (value){.node = node};

@@ -1,7 +1,7 @@
 /* Executes statements other than loops. A jump sets a flag, and what follows it is guarded by that flag. */
 #include "codegen/specialise/specialiser.h"
 
-enum { MAX_GUARDS = 1024, MAX_SHARED_ELEMENTS = 1 << 24 };
+enum { MAX_SHARED_ELEMENTS = 1 << 24 };
 
 object *flag_create(specialiser *s) {
     object *flag = object_create(s, NULL, &type_bool, NULL);
@@ -25,12 +25,7 @@ ir_node *still_running(specialiser *s) {
 
 bool guard_enter(specialiser *s, guards *open, ir_node *condition) {
     if (ir_equals(condition, 0)) return false;
-    if (!ir_is_const(condition)) {
-        if (open->count == MAX_GUARDS)
-            fail(s, "give the loop a bound that is known at generation, or do not unroll it",
-                 "this nests more than the limit of %d run-time conditions", MAX_GUARDS);
-        LIST_PUSH(s->memory, *open, branch_begin(s, condition));
-    }
+    if (!ir_is_const(condition)) LIST_PUSH(s->memory, *open, branch_begin(s, condition));
     flag_set(s, s->frame->returned, false);
     flag_set(s, s->frame->broke, false);
     flag_set(s, s->frame->continued, false);
@@ -64,11 +59,12 @@ static const ast_type *complete_type(specialiser *s, const ast_variable *variabl
     ast_type *type = arena_copy(s->memory, variable->type, sizeof *type);
     type->count = (uint32_t)length;
     type->size = length < 0 || length > INT32_MAX || bytes > INT32_MAX ? INT32_MAX : (uint32_t)bytes;
-    for (uint32_t i = 0; i < s->layouts.count; i++) {
-        const ast_type *seen = s->layouts.items[i]->type;
-        if (seen->kind == AST_ARRAY && seen->element == type->element && seen->size == type->size)
-            return seen;
+    count_steps(s, s->completed.count);
+    for (uint32_t i = 0; i < s->completed.count; i++) {
+        const ast_type *seen = s->completed.items[i];
+        if (seen->element == type->element && seen->size == type->size) return seen;
     }
+    LIST_PUSH(s->memory, s->completed, type);
     return type;
 }
 
@@ -134,6 +130,7 @@ static void execute_switch(specialiser *s, const ast_stmt *statement) {
     const ast_stmt *const *items = statement->statements.items;
     const uint32_t count = statement->statements.count;
     const value selector = evaluate(s, statement->value);
+    count_steps(s, count);
     for (uint32_t i = 0; i < count; i++)
         if (items[i]->kind == AST_DECLARE) declare(s, items[i]->variable);
     object *outer = s->frame->broke, *falls = flag_create(s);
@@ -167,8 +164,7 @@ static void execute_return(specialiser *s, const ast_expr *result) {
 
 void execute(specialiser *s, const ast_stmt *statement) {
     if (!statement) return;
-    if (statement->at.file) s->b->at = statement->at;
-    count_step(s);
+    enter_nested(s, statement->at);
     switch (statement->kind) {
     case AST_BLOCK: execute_block(s, statement); break;
     case AST_DECLARE:
@@ -186,4 +182,5 @@ void execute(specialiser *s, const ast_stmt *statement) {
     case AST_RETURN: execute_return(s, statement->value); break;
     case AST_REFUSED: fail(s, statement->refusal.help, "%s", statement->refusal.message);
     }
+    leave_nested(s);
 }

@@ -1,8 +1,6 @@
 /* How C's types map to cells and to the IR's types. */
 #include "codegen/specialise/specialiser.h"
 
-enum { MAX_OBJECT_BYTES = 1 << 20 };
-
 #define SCALAR(kind_, name, bytes, sign)                                                                     \
     {.kind = (kind_), .spelling = (name), .size = (bytes), .alignment = (bytes), .is_signed = (sign)}
 
@@ -15,8 +13,10 @@ const ast_type type_i64 = SCALAR(AST_INTEGER, "int64_t", 8, true);
 const ast_type type_f32 = SCALAR(AST_REAL, "float", 4, true);
 
 static void add_leaves(specialiser *s, layout *l, const ast_type *type, uint32_t offset, const char *member) {
+    if (ast_is_aggregate(type) && !type->size) return;
+    count_step(s);
     if (type->kind == AST_ARRAY) {
-        for (uint32_t i = 0; type->element->size && i < type->count; i++)
+        for (uint32_t i = 0; i < type->count; i++)
             add_leaves(s, l, type->element, offset + i * type->element->size, member);
     } else if (type->kind == AST_STRUCT) {
         for (uint32_t i = 0; i < type->fields.count; i++)
@@ -32,15 +32,15 @@ static void add_leaves(specialiser *s, layout *l, const ast_type *type, uint32_t
 }
 
 const layout *layout_of(specialiser *s, const ast_type *type) {
-    for (uint32_t i = 0; i < s->layouts.count; i++)
-        if (s->layouts.items[i]->type == type) return s->layouts.items[i];
+    const layout *known = map_get_at(&s->layouts, type);
+    if (known) return known;
     if (type->size > MAX_OBJECT_BYTES)
         fail(s, "pass large data in a buffer", "'%s' takes %u bytes; the limit for a variable or table is %d",
              type->spelling, type->size, MAX_OBJECT_BYTES);
     layout *l = ARENA_NEW(s->memory, layout);
     l->type = type;
     add_leaves(s, l, type, 0, NULL);
-    LIST_PUSH(s->memory, s->layouts, l);
+    map_put_at(&s->layouts, type, l);
     return l;
 }
 
