@@ -13,6 +13,7 @@ static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team
                               .exact_half = true,
                               .permutes_bytes = true,
                               .overlaps_launches = true,
+                              .ascii_names = true,
                               .vector_lanes = 4,
                               .max_lanes = 1024,
                               .max_shared_bytes = 227 << 10,
