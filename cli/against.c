@@ -227,7 +227,7 @@ static bool place_shader(cli *self, const against *a, site generated, const inst
                  shader->variant->name, misfit, foreign_describe_abi(self->memory, shader->kernel));
     else if (refusal)
         cli_fail(self, "cannot run %s: %s", a->path, refusal);
-    else
+    else if (!a->where.device)
         cli_note(self, "%s takes the place of %s (%s)", a->path, shader->kernel->name, shader->variant->name);
     return !misfit && !refusal;
 }
@@ -243,12 +243,13 @@ bool against_open(cli *self, against *a, site generated, const instance_list *in
     manifest_instance *copies = ARENA_ARRAY(self->memory, manifest_instance, instances->count);
     for (uint32_t i = 0; i < instances->count; i++) {
         if (!place_shader(self, a, generated, &instances->items[i], variant, &shader)) return false;
+        a->where.device = generated.device;
         copies[i] = foreign_instance(self->memory, &shader);
     }
     ekrt_bundle *bundle = arena_copy(self->memory, generated.bundle, sizeof *bundle);
     bundle->instances = copies;
     bundle->instance_count = instances->count;
-    a->where = (site){generated.device, bundle};
+    a->where.bundle = bundle;
     return true;
 }
 

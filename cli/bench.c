@@ -103,7 +103,7 @@ static void report_row(bench *b, const bench_row *row) {
     if (b->prepare_only && !row->time.detail) return;
     if (!row->time.detail) add_bar(b, row);
     FILE *stream = b->json ? stderr : stdout;
-    clear_activity();
+    progress_clear();
     fprintf(stream, "%-*s %-9s %11s", b->name_width, row_name(row),
             row->time.variant ? row->time.variant : "-", row->size);
     if (!row->time.detail) {
@@ -169,7 +169,7 @@ static bool make_tuning(const bench *b, const manifest_instance *instance, uint6
 
 /* Opens the benchmark unless it is open, and reports the row. False if the case cannot be made. */
 static bool time_row(bench *b, benchmark *timed, const subject *s, const char *variant, bench_row *row) {
-    show_activity("%s %s at size %s", b->prepare_only ? "compiling" : "timing", row_name(row), row->size);
+    progress_show("%s %s at size %s", b->prepare_only ? "compiling" : "timing", row_name(row), row->size);
     const char *error =
         timed->subject ? NULL : benchmark_open(timed, s, row->words, (uint64_t)b->seed, b->prepare_only);
     timed->times_wrong_results = row->shader != NULL;
@@ -231,7 +231,7 @@ static void time_instance(bench *b, const instance_spec *spec) {
 /* Null on success, else why the bandwidth is not known. */
 static const char *measure_bandwidth(bench *b, const instance_spec *spec) {
     if (spec->refusal) return spec->refusal;
-    show_activity("measuring the read bandwidth");
+    progress_show("measuring the read bandwidth");
     arena *memory = b->command->memory;
     const ekrt_device_info info = describe_device(b->device);
     subject s;
@@ -251,7 +251,7 @@ static const char *measure_bandwidth(bench *b, const instance_spec *spec) {
     }
     benchmark_close(&timed);
     subject_close(&s);
-    clear_activity();
+    progress_clear();
     return error;
 }
 
@@ -295,7 +295,7 @@ static int time_all(bench *b) {
     print_heading(b, selected);
     for (uint32_t i = 0; i < selected; i++)
         time_instance(b, &b->instances.items[i]);
-    clear_activity();
+    progress_clear();
     if (b->json) print_results(b);
     if (b->svg && b->totals[TIMING_DONE] && !write_chart(b)) return self->status;
     if (b->prepare_only) fprintf(stderr, "%u prepared\n", b->totals[TIMING_DONE]);

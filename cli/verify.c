@@ -24,11 +24,13 @@ static void report_crash(int signal_number) {
 
 static void note_start(void *context, const outcome *about) {
     arena memory = {0};
-    snprintf(crash_message, sizeof crash_message, "FAILED %s crashed in %s\n    repeat: %s\n",
-             about->instance, about->target ? about->target : "its natively compiled code",
+    const char *oracle =
+        about->oracle && !about->target ? arena_printf(&memory, "    oracle: %s\n", about->oracle) : "";
+    snprintf(crash_message, sizeof crash_message, "FAILED %s crashed in %s\n%s    repeat: %s\n",
+             about->instance, about->target ? about->target : "its natively compiled code", oracle,
              repeat_command(context, &memory, about));
     arena_release(&memory);
-    show_activity("%s on %s: %s", about->instance, about->target ? about->target : "the host", about->words);
+    progress_show("%s on %s: %s", about->instance, about->target ? about->target : "the host", about->words);
 }
 
 /* Leaves a signal alone if a sanitizer, which has more to say, already handles it. It must come before the

@@ -3,9 +3,9 @@
 #ifndef CLI_VERIFY_H
 #define CLI_VERIFY_H
 
-#include "cli/activity.h"
 #include "cli/against.h"
 #include "reference/tester.h"
+#include "support/progress.h"
 
 #include <cJSON.h>
 #include <stdio.h>

@@ -5,7 +5,11 @@
 #include "runtime/backend.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+
+/* From this count on, a loop over it with work inside may meet lavapipe's limit. */
+enum { LONG_CASE = 256 };
 
 /* What the words that choose the data stand for; the others explain themselves. */
 static const char *const glossary[][2] = {
@@ -24,44 +28,60 @@ static const char *without_key(arena *memory, const recipe *words, const char *k
     return text_string(&rest);
 }
 
-/* `suspects` are the keys to try first, and gains the one that is found. */
-static const char *find_cure(verification *v, const outcome *failed, string_list *suspects) {
+/* Its words without which a failed case passes. */
+static instance_settings find_cures(verification *v, const outcome *failed) {
     arena *memory = v->command->memory;
-    recipe words = recipe_parse(memory, failed->words);
-    string_list keys = {0};
-    for (uint32_t i = 0; i < suspects->count; i++)
-        LIST_PUSH(memory, keys, suspects->items[i]);
-    for (uint32_t i = words.entries.count; i-- > 0;)
-        if (!string_list_has(&keys, words.entries.items[i].key))
-            LIST_PUSH(memory, keys, words.entries.items[i].key);
-    for (uint32_t i = 0; i < keys.count; i++) {
-        const char *key = keys.items[i], *value = recipe_text(&words, key);
-        if (!value || !tester_passes(&v->tester, v->against.where, failed->instance, failed->variant,
-                                     without_key(memory, &words, key)))
-            continue;
-        if (!string_list_has(suspects, key)) LIST_PUSH(memory, *suspects, key);
-        return arena_printf(memory, "%s=%s", key, value);
-    }
-    return NULL;
+    const recipe words = recipe_parse(memory, failed->words);
+    instance_settings cures = {0};
+    for (const recipe_entry *e = words.entries.items; e < words.entries.items + words.entries.count; e++)
+        if (tester_passes(&v->tester, v->against.where, failed->instance, failed->variant,
+                          without_key(memory, &words, e->key)))
+            LIST_PUSH(memory, cures, {e->key, e->value});
+    return cures;
 }
 
+/* Leaving a word out draws other inputs, so a case may pass by luck. The key that cures the most cases is the
+ * least likely to be luck, and among equals `data`, on which luck depends. Null once there is none. */
+static const char *commonest_key(const instance_settings *cures, uint32_t count) {
+    const char *best = NULL;
+    uint32_t best_score = 0;
+    for (const instance_settings *one = cures; one < cures + count; one++) {
+        for (const instance_setting *word = one->items; word < one->items + one->count; word++) {
+            uint32_t score = !strcmp(word->name, "data");
+            for (uint32_t i = 0; i < count; i++)
+                score += settings_get(&cures[i], word->name) ? 2 : 0;
+            if (score <= best_score) continue;
+            best = word->name;
+            best_score = score;
+        }
+    }
+    return best;
+}
+
+/* Of a generated case: a fixture has no words to leave out. */
 static bool gave_a_wrong_result(const outcome *o) {
-    return o->verdict == VERDICT_FAILED && o->shape;
+    return o->verdict == VERDICT_FAILED && o->shape && !o->fixture;
 }
 
 void find_causes(verification *v, site generated) {
-    /* Leaving any word out draws other blocks, so a fault that depends on them can seem to have any cause. */
-    string_list suspects = {0};
-    LIST_PUSH(v->command->memory, suspects, "data");
-    const uint32_t total = v->tester.totals[VERDICT_FAILED];
-    for (uint32_t i = 0, done = 0; i < v->tester.outcomes.count; i++) {
-        outcome *o = &v->tester.outcomes.items[i];
-        if (!gave_a_wrong_result(o) || o->fixture) continue;
-        show_activity("looking for the cause of failure %u of %u", ++done, total);
-        o->generated_passes = tester_passes(&v->tester, generated, o->instance, o->variant, o->words);
-        o->passes_without = find_cure(v, o, &suspects);
+    arena *memory = v->command->memory;
+    outcome *all = v->tester.outcomes.items;
+    const uint32_t count = v->tester.outcomes.count;
+    instance_settings *cures = ARENA_ARRAY(memory, instance_settings, count);
+    for (uint32_t i = 0, done = 0; i < count; i++) {
+        if (!gave_a_wrong_result(&all[i])) continue;
+        progress_show("looking for the cause of failure %u of %u", ++done, v->tester.totals[VERDICT_FAILED]);
+        all[i].generated_passes =
+            tester_passes(&v->tester, generated, all[i].instance, all[i].variant, all[i].words);
+        cures[i] = find_cures(v, &all[i]);
     }
-    clear_activity();
+    for (const char *key = commonest_key(cures, count); key; key = commonest_key(cures, count)) {
+        for (uint32_t i = 0; i < count; i++) {
+            if (!settings_get(&cures[i], key)) continue;
+            all[i].passes_without = arena_printf(memory, "%s=%s", key, settings_get(&cures[i], key));
+            cures[i].count = 0;
+        }
+    }
 }
 
 /* ---- The summary */
@@ -76,6 +96,20 @@ static const char *meaning(const char *word) {
 static bool same_cause(const char *a, const char *b) {
     if (!a || !b) return a == b;
     return meaning(a) ? !strcmp(a, b) : !strncmp(a, b, strcspn(a, "=") + 1);
+}
+
+/* What the values of one key have in common. */
+static const char *remark(const verification *v, const string_list *words) {
+    bool odd = words->count > 1, large = words->count > 0;
+    for (uint32_t i = 0; i < words->count; i++) {
+        const long long value = strtoll(strchr(words->items[i], '=') + 1, NULL, 10);
+        odd = odd && value % 2;
+        large = large && value >= LONG_CASE;
+    }
+    if (large && describe_device(v->against.where.device).max_loop_trips < EKRT_ANY_LOOP_TRIPS)
+        return "this device cuts long loops short, so the shader may be sound";
+    if (odd) return "all are odd";
+    return words->count ? meaning(words->items[0]) : NULL;
 }
 
 static void print_cause(const verification *v, FILE *stream, uint32_t first, bool *printed) {
@@ -94,18 +128,17 @@ static void print_cause(const verification *v, FILE *stream, uint32_t first, boo
             words.count ? count == 1 ? "passes without" : "pass without" : "with no single word to blame");
     for (uint32_t i = 0; i < words.count; i++)
         fprintf(stream, "%s %s", i ? "," : "", words.items[i]);
-    if (meaning(example->passes_without)) fprintf(stream, ": %s", meaning(example->passes_without));
+    if (remark(v, &words)) fprintf(stream, ": %s", remark(v, &words));
     fprintf(stream, "\n      %s\n", example->detail);
 }
 
 void print_causes(const verification *v, FILE *stream) {
     const tester *t = &v->tester;
-    uint32_t wrong = 0, controls = 0, unexplained = 0;
+    uint32_t wrong = 0, controls = 0;
     for (const outcome *o = t->outcomes.items; o < t->outcomes.items + t->outcomes.count; o++) {
-        if (!gave_a_wrong_result(o) || o->fixture) continue;
+        if (!gave_a_wrong_result(o)) continue;
         wrong++;
         controls += o->generated_passes;
-        unexplained += !meaning(o->passes_without);
     }
     if (!wrong) return;
     fprintf(stream, "\n%s is wrong in %u of %u cases. The generated kernel passes %s of those.\n",
@@ -114,10 +147,4 @@ void print_causes(const verification *v, FILE *stream) {
     bool *printed = ARENA_ARRAY(v->command->memory, bool, t->outcomes.count);
     for (uint32_t i = 0; i < t->outcomes.count; i++)
         if (!printed[i] && gave_a_wrong_result(&t->outcomes.items[i])) print_cause(v, stream, i, printed);
-    const uint64_t trips = describe_device(v->against.where.device).max_loop_trips;
-    if (unexplained && trips < EKRT_ANY_LOOP_TRIPS)
-        fprintf(stream,
-                "This device ends a lane's loops after %u turns in all, so a sound shader may fail a long "
-                "case.\n",
-                (uint32_t)trips);
 }

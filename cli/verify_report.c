@@ -84,7 +84,7 @@ const char *repeat_command(const verification *v, arena *memory, const outcome *
 void print_outcome(const verification *v, const outcome *o) {
     if (o->verdict == VERDICT_PASSED) return;
     FILE *stream = v->json ? stderr : stdout;
-    clear_activity();
+    progress_clear();
     fputs(o->verdict == VERDICT_FAILED ? "FAILED" : "skipped", stream);
     if (o->fixture) fprintf(stream, " %s", o->fixture);
     if (v->against.path) fprintf(stream, " %s as", path_name(v->against.path));
@@ -95,6 +95,7 @@ void print_outcome(const verification *v, const outcome *o) {
     if (o->words) fprintf(stream, ", case '%s'", o->words);
     fprintf(stream, o->verdict == VERDICT_FAILED ? "\n    %s\n" : ": %s\n", o->detail);
     if (o->verdict == VERDICT_FAILED && o->shape) fprintf(stream, "    shape:  %s\n", o->shape);
+    if (o->verdict == VERDICT_FAILED && o->shape && o->oracle) fprintf(stream, "    oracle: %s\n", o->oracle);
     if (o->verdict == VERDICT_FAILED)
         fprintf(stream, "    repeat: %s\n", repeat_command(v, v->command->memory, o));
     fflush(stream);
@@ -104,13 +105,15 @@ void print_progress(const verification *v, const char *what, uint32_t first) {
     uint32_t totals[VERDICT_COUNT] = {0};
     double worst = 0;
     bool measured = false;
+    const char *witness = NULL;
     for (uint32_t i = first; i < v->tester.outcomes.count; i++) {
         const outcome *o = &v->tester.outcomes.items[i];
         totals[o->verdict]++;
         if (o->verdict == VERDICT_PASSED) worst = fmax(worst, o->worst);
+        if (o->witnessed) witness = o->oracle;
         measured |= o->verdict == VERDICT_PASSED && o->shape;
     }
-    clear_activity();
+    progress_clear();
     if (first == v->tester.outcomes.count) return;
     fprintf(stderr, "%-56s %4u passed", what, totals[VERDICT_PASSED]);
     for (int i = VERDICT_FAILED; i < VERDICT_COUNT; i++)
@@ -118,6 +121,7 @@ void print_progress(const verification *v, const char *what, uint32_t first) {
     if (measured && worst == 0) fputs(", exact", stderr);
     if (worst > 0) fprintf(stderr, ", error up to %.2g of the bound", worst);
     fputc('\n', stderr);
+    if (witness) cli_note(v->command, "%s was compared with %s", what, witness);
 }
 
 /* ---- JSON */
@@ -137,6 +141,7 @@ static cJSON *describe_outcome(const verification *v, const outcome *o) {
     add_string(entry, "function", o->function);
     add_string(entry, "case", o->words);
     add_string(entry, "shape", o->shape);
+    add_string(entry, "oracle", o->oracle);
     add_string(entry, "reason", o->detail);
     add_string(entry, "passes_without", o->passes_without);
     if (o->shape) cJSON_AddNumberToObject(entry, "error_to_bound", o->worst);
@@ -178,7 +183,7 @@ static void print_totals(const verification *v) {
 
 int finish_verification(const verification *v, int status) {
     const uint32_t *totals = v->tester.totals;
-    clear_activity();
+    progress_clear();
     if (v->against.path) print_causes(v, v->json ? stderr : stdout);
     if (v->json)
         print_json(add_results(v, cJSON_CreateObject()));

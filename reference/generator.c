@@ -96,7 +96,13 @@ row_array find_array(const trial *t, const array_shape *shape) {
     return array;
 }
 
+/* -1 leaves it to chance. */
+static int64_t find_band(generator *g) {
+    return recipe_int(&g->words, "band", -1, 0, BANDS_PER_KIND - 1);
+}
+
 pool_kind generate_data_kind(generator *g) {
+    find_band(g); /* reads the word even where there are no rows */
     const pool_kind kind = (pool_kind)recipe_choice(&g->words, "data", "normal|codes|tiny|huge|wide");
     static const pool_kind within_fast[] = {[POOL_NORMAL] = POOL_NORMAL,
                                             [POOL_CODES] = POOL_CODES,
@@ -111,7 +117,9 @@ double generate_blocks(generator *g, native_format *format, const row_array *arr
     const pool_kind kind = generate_data_kind(g);
     array->argument->streamed = true;
     if (g->trial->shapes_only) return 1;
-    const block_band *band = pool_band(format, kind, &g->random);
+    const int64_t chosen = find_band(g);
+    const block_band *band =
+        chosen < 0 ? pool_band(format, kind, &g->random) : pool_band_at(format, kind, (uint32_t)chosen);
     const size_t bytes = (size_t)format_row_bytes(format, length);
     for (int64_t i = 0; i < rows; i++) {
         uint8_t *row = array_row(array, outer, middle, i);

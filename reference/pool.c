@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { BANDS_PER_KIND = 4, TRIES_PER_BYTE = 12, KIND_COUNT = POOL_MOST_FAST + 1 };
+enum { TRIES_PER_BYTE = 12, KIND_COUNT = POOL_MOST_FAST + 1 };
 
 struct block_pool {
     block_band bands[KIND_COUNT][BANDS_PER_KIND];
@@ -135,9 +135,16 @@ static block_band make_band(native_format *format, pool_kind kind, uint32_t inde
     return (block_band){blocks, (uint32_t)(length / format->span), stored_rms(format, blocks, length)};
 }
 
+static bool has_bands(pool_kind kind) {
+    return kind == POOL_TINY || kind == POOL_HUGE;
+}
+
 const block_band *pool_band(native_format *format, pool_kind kind, random_source *random) {
-    const bool has_bands = kind == POOL_TINY || kind == POOL_HUGE;
-    const uint32_t index = has_bands ? (uint32_t)random_below(random, BANDS_PER_KIND) : 0;
+    return pool_band_at(format, kind, has_bands(kind) ? (uint32_t)random_below(random, BANDS_PER_KIND) : 0);
+}
+
+const block_band *pool_band_at(native_format *format, pool_kind kind, uint32_t index) {
+    if (!has_bands(kind)) index = 0;
     if (!format->pools) format->pools = ARENA_NEW(&format->shelf->memory, struct block_pool);
     block_band *band = &format->pools->bands[kind][index];
     if (!band->spans) *band = make_band(format, kind, index);

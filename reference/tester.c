@@ -1,6 +1,7 @@
 /* Runs trials and records what came of them. */
 #include "reference/tester.h"
 
+#include "reference/operators/user.h"
 #include "reference/round_trip.h"
 
 #include <inttypes.h>
@@ -12,7 +13,8 @@ void tester_on_validation(void *context, const char *message) {
 }
 
 void tester_record(tester *t, outcome o) {
-    const char **strings[] = {&o.instance, &o.target, &o.variant, &o.words, &o.fixture, &o.shape, &o.detail};
+    const char **strings[] = {&o.instance, &o.target, &o.variant, &o.words,
+                              &o.fixture,  &o.shape,  &o.oracle,  &o.detail};
     for (size_t i = 0; i < COUNT_OF(strings); i++)
         if (*strings[i]) *strings[i] = arena_string(t->memory, *strings[i]);
     LIST_PUSH(t->memory, t->outcomes, o);
@@ -52,7 +54,8 @@ static outcome judge(tester *t, arena *memory, site where, const trial *call, ou
     if (status == EKRT_UNSUPPORTED) o.verdict = VERDICT_SKIPPED;
     if (o.verdict == VERDICT_PASSED && o.unchecked) {
         o.verdict = VERDICT_SKIPPED;
-        o.detail = "it ran, but there is no NAME_reference function and no other target to compare it with";
+        o.detail =
+            arena_printf(memory, "it ran, but there is no other target to compare it with, and %s", o.oracle);
     }
     if (t->driver_messages.count > messages_before) {
         o.verdict = VERDICT_FAILED;
@@ -139,12 +142,27 @@ static const char *make_trial(const tester *t, const subject *s, const char *wor
     return !error && witnessed ? consult_witness(t, s, call) : error;
 }
 
+/* A reference that is static, misspelt or of another signature cannot be told from none, or from a wrong
+ * kernel. */
+static const char *describe_oracle(arena *memory, const tester *t, const subject *s, bool witnessed) {
+    if (s->model != &user_model) return NULL;
+    const char *signature = user_reference_signature(memory, s->instance);
+    if (s->reference) return signature;
+    if (witnessed)
+        return arena_printf(memory, "the generated kernel on %s, because the file exports no %s",
+                            t->witness.bundle->target, signature);
+    return arena_printf(memory, "the file exports no %s", signature);
+}
+
 static void run_case(tester *t, const subject *s, const char *words) {
     arena memory = {0};
     trial call = {.memory = &memory};
     const bool witnessed = !subject_has_oracle(s) && witness_serves(t, s->instance->name);
-    const outcome about = {
-        .instance = s->instance->name, .words = words, .unchecked = !subject_has_oracle(s) && !witnessed};
+    const outcome about = {.instance = s->instance->name,
+                           .words = words,
+                           .oracle = describe_oracle(&memory, t, s, witnessed),
+                           .unchecked = !subject_has_oracle(s) && !witnessed,
+                           .witnessed = witnessed};
     if (t->on_start) t->on_start(t->context, &about);
     const char *error = make_trial(t, s, words, witnessed, &call);
     if (error) record_as(t, about, VERDICT_FAILED, error);
@@ -175,7 +193,10 @@ static void run_cases(tester *t, const subject *s) {
     if (asked && cases.count == 1) return;
     const uint32_t first = t->outcomes.count;
     if (cases.count == 0) {
-        record_as(t, about, VERDICT_SKIPPED, "it has no cases; list some with EK_CASES, or pass --case");
+        record_as(t, about, VERDICT_SKIPPED,
+                  arena_printf(t->memory,
+                               "it has no cases; add EK_CASES(%s, \"%s\"), or pass such words to --case",
+                               s->instance->operator_name, user_case_pattern(t->memory, s->instance)));
         return;
     }
     for (uint32_t i = 0; i < cases.count; i++)

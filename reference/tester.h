@@ -15,9 +15,11 @@ typedef struct {
     const char *fixture;  /* its file */
     const char *function; /* a library's, where the instance is a format that was compared with it */
     const char *shape;    /* the call's scalar arguments */
+    const char *oracle;   /* for a user's operator, where its expected results came from */
     const char *detail;   /* why it failed or was skipped */
     double worst;         /* the largest error, as a fraction of what is allowed */
     bool unchecked;       /* it ran, but its results had nothing to be compared with */
+    bool witnessed;       /* they were compared with the witness's */
     /* For a foreign shader's failure: a word without which the case passes, and the control. */
     const char *passes_without;
     bool generated_passes;

@@ -1,5 +1,7 @@
 /* A user's operator: its cases are its EK_CASES, its buffers' sizes come from its plan, and its oracle is the
  * author's NAME_reference. */
+#include "reference/operators/user.h"
+
 #include "reference/generator.h"
 #include "reference/staging.h"
 
@@ -69,6 +71,41 @@ static bool plan_states_extent(const manifest_instance *instance, const char *na
         if (step->kind == MANIFEST_EXTENT && !strcmp(instance->arguments[step->extent.argument].name, name))
             return true;
     return false;
+}
+
+const char *user_case_pattern(arena *memory, const manifest_instance *instance) {
+    text words = {.memory = memory};
+    for (const manifest_argument *a = instance->arguments; a < instance->arguments + instance->argument_count;
+         a++) {
+        const bool is_buffer = a->kind == EKRT_BUFFER;
+        if (is_buffer &&
+            (a->defaults || a->access == MANIFEST_NO_ACCESS || plan_states_extent(instance, a->name)))
+            continue;
+        text_printf(&words, "%s%s=%s", words.length ? " " : "", a->name, is_buffer ? "ELEMENTS" : "N");
+    }
+    return text_string(&words);
+}
+
+static const char *parameter_type(const manifest_argument *argument) {
+    static const char *const types[][2] = {{"f32", "float *"},    {"u32", "uint32_t *"}, {"i32", "int32_t *"},
+                                           {"u16", "uint16_t *"}, {"i16", "int16_t *"},  {"u8", "uint8_t *"},
+                                           {"i8", "int8_t *"}};
+    if (argument->kind != EKRT_BUFFER) return argument->kind == EKRT_FLOAT ? "float " : "ek_int ";
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        if (!strcmp(argument->element, types[i][0])) return types[i][1];
+    return "void *";
+}
+
+const char *user_reference_signature(arena *memory, const manifest_instance *instance) {
+    text out = {.memory = memory};
+    text_printf(&out, "void %s_reference(", instance->operator_name);
+    for (const manifest_argument *a = instance->arguments; a < instance->arguments + instance->argument_count;
+         a++)
+        text_printf(&out, "%s%s%s%s", a > instance->arguments ? ", " : "",
+                    a->kind == EKRT_BUFFER && !(a->access & MANIFEST_WRITE) ? "const " : "",
+                    parameter_type(a), a->name);
+    text_add(&out, ")");
+    return out.chars;
 }
 
 static void generate(generator *g) {

@@ -3,6 +3,6 @@ if(NOT EKGEN_COMPILER)
   return()
 endif()
 
-foreach(name against contract formats)
+foreach(name against contract formats operators)
   ekgen_test(evidence_${name} SOURCES ${name}.c LIBRARIES operators_test_results)
 endforeach()

@@ -59,7 +59,35 @@ static void halved_subnormal_scales_are_found_unprompted(void **state) {
     assert_contains(run.out, "without data=tiny: very small scales, subnormal binary16 ones among them");
     assert_contains(run.out, "of the wrong values are 0.5 times the expected");
     assert_lacks(run.out, "no single word");
+    test_expect(1, "cd %s && ekgen verify --bundle rows --against %s.comp --case 'data=tiny band=3'",
+                directory(), file);
+    test_expect(0, "cd %s && ekgen verify --bundle rows --against %s.comp --case 'data=huge band=3'",
+                directory(), file);
     test_expect(0, "cd %s && ekrun verify --bundle rows --against rows/vulkan/bin/%s.spv", directory(), file);
+}
+
+static const char plain_file[] = "get_rows_f32_decode_rows.baseline.comp";
+
+/* Runs a command on a copy of the simplest generated kernel, which stores this expression instead of `value`.
+ */
+static process_result storing(int status, const char *expression, const char *command) {
+    test_expect(
+        0,
+        "cd %s && { test -d plain || ekgen emit --target vulkan --op get_rows --format f32 -o plain; } && "
+        "sed 's/] = value;/] = %s;/' plain/vulkan/%s >%s",
+        directory(), expression, plain_file, plain_file);
+    return test_expect(status, "cd %s && ekgen %s --bundle plain --against %s", directory(), command,
+                       plain_file);
+}
+
+static void a_fault_that_depends_on_a_count_is_traced_to_it(void **state) {
+    (void)state;
+    const char *verify = "verify --case 'n_rows=3 offset=1' --case 'n_rows=301 row_length=8' --case n_rows=4";
+    assert_contains(storing(1, "n_rows % 2u == 1u ? 0 : value", verify).out,
+                    "2 pass without n_rows=3, n_rows=301: all are odd");
+    const process_result run = storing(1, "n_rows > 300u ? 0 : value", verify);
+    if (strstr(run.err, "llvmpipe"))
+        assert_contains(run.out, "n_rows=301: this device cuts long loops short");
 }
 
 static void a_shader_that_does_not_fit_is_refused(void **state) {
@@ -169,20 +197,15 @@ static void a_wrong_call_has_status_2(void **state) {
 
 static void a_wrong_shader_is_timed_and_marked(void **state) {
     (void)state;
-    const char *file = "get_rows_f32_decode_rows.baseline.comp";
-    const cJSON *results = test_json(
-        0,
-        "cd %s && ekgen emit --target vulkan --op get_rows --format f32 --no-binaries -o plain >&2 && "
-        "sed 's/] = value;/] = 2 * value;/' plain/vulkan/%s >%s && "
-        "ekgen bench --against %s --rows 2 --cols 64 --bandwidth 10 --json 2>table",
-        directory(), file, file, file);
+    assert_contains(storing(0, "2 * value", "bench --rows 2 --cols 64 --bandwidth 10 --json >times.json").err,
+                    "times as long  WRONG RESULT: values[0][0][0] is ");
+    const cJSON *results = test_json(0, "cat %s/times.json", directory());
     const cJSON *ours = cJSON_GetObjectItem(results, "results")->child, *theirs = ours->next;
     assert_string_equal(json_string(ours, "status"), "ok");
     assert_string_equal(json_string(theirs, "status"), "wrong");
-    assert_string_equal(json_string(theirs, "against"), file);
+    assert_string_equal(json_string(theirs, "against"), plain_file);
     assert_float_equal(json_number(theirs, "times_generated"),
                        json_number(theirs, "median_us") / json_number(ours, "median_us"), 1e-4);
-    assert_contains(test_read(directory(), "table"), "times as long  WRONG RESULT: values[0][0][0] is ");
 }
 
 /* What `emit --abi` writes stands in for the fork's own file, under the name that its build gives the SPIR-V.
@@ -207,6 +230,7 @@ int main(void) {
         cmocka_unit_test(a_sound_shader_passes_under_validation),
         cmocka_unit_test(a_wrong_shader_fails_with_its_ratio_and_a_command_to_repeat),
         cmocka_unit_test(halved_subnormal_scales_are_found_unprompted),
+        cmocka_unit_test(a_fault_that_depends_on_a_count_is_traced_to_it),
         cmocka_unit_test(a_shader_that_does_not_fit_is_refused),
         cmocka_unit_test(includes_are_found_beside_the_file_and_where_told),
         cmocka_unit_test(a_file_that_is_no_shader_is_refused),

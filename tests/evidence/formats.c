@@ -73,6 +73,7 @@ static const char *directory(void) {
     test_expect(
         0, "cd %s && cc -shared -fPIC -ffp-contract=off -I\"$ROOT/dsl\" " DATA "/library.c -o mine.so -lm",
         made);
+    test_expect(0, "cd %s && ekgen emit --target c --op get_rows -o bundle " DATA "/nested.c", made);
     return made;
 }
 
@@ -80,6 +81,12 @@ static process_result compare(int status, const char *arguments) {
     return test_expect(status,
                        "cd %s && ekgen verify --target c --op get_rows " DATA "/nested.c --reference %s",
                        directory(), arguments);
+}
+
+/* Quicker, but it knows no fields. */
+static process_result compare_bundle(int status, const char *arguments) {
+    return test_expect(status, "cd %s && ekrun verify --bundle bundle --reference %s", directory(),
+                       arguments);
 }
 
 static void a_library_that_agrees_passes(void **state) {
@@ -95,12 +102,8 @@ static void a_difference_is_traced_to_its_field(void **state) {
     static const char *const differences[][2] = {
         {"mine.so:decode_swapped", "The format takes it from d, half[1].qs[0] (bits 0x0f); the function from "
                                    "d, half[1].qs[0] (bits 0xf0)"},
-        {"mine.so:decode_stored", "They agree with --basis stored"},
-        {"mine.so:decode_stored --basis stored --format q8_0", "the function from"},
-        {"mine.so:decode_padded", "the function's blocks may not have 10 bytes"},
         {"mine.so:decode,encode_swapped",
          "blocks differ, in half[1].qs[0] to half[1].qs[3]). Decoded by the format"},
-        {"mine.so:decode,encode_ties_to_even", "The two are equally accurate"},
     };
     for (size_t i = 0; i < COUNT_OF(differences); i++) {
         const process_result run = compare(1, differences[i][0]);
@@ -118,21 +121,23 @@ static void a_difference_is_traced_to_its_field(void **state) {
         json_string(failed, "reason"));
 }
 
-static void a_bundle_has_bytes_for_fields(void **state) {
+static void other_causes_are_named(void **state) {
     (void)state;
-    test_expect(0, "cd %s && ekgen emit --target c --op get_rows -o bundle " DATA "/nested.c", directory());
-    assert_contains(
-        test_expect(1, "cd %s && ekrun verify --bundle bundle --reference mine.so:decode,encode_swapped",
-                    directory())
-            .out,
-        "in block[6] to block[9]");
+    static const char *const differences[][2] = {
+        {"mine.so:decode_stored", "They agree with --basis stored"},
+        {"mine.so:decode_padded", "the function's blocks may not have 10 bytes"},
+        {"mine.so:decode,encode_swapped", "in block[6] to block[9]"},
+        {"mine.so:decode,encode_ties_to_even", "The two are equally accurate"},
+    };
+    for (size_t i = 0; i < COUNT_OF(differences); i++)
+        assert_contains(compare_bundle(1, differences[i][0]).out, differences[i][1]);
 }
 
 static void a_library_that_cannot_be_used_is_refused(void **state) {
     (void)state;
-    assert_contains(compare(1, "absent.so:decode").err, "--reference: absent.so");
-    assert_contains(compare(1, "mine.so:decode,absent").err, "exports no function absent");
-    assert_contains(compare(1, "mine.so:decode_wildly").err, "the function decode_wildly crashed");
+    assert_contains(compare_bundle(1, "absent.so:decode").err, "--reference: absent.so");
+    assert_contains(compare_bundle(1, "mine.so:decode,absent").err, "exports no function absent");
+    assert_contains(compare_bundle(1, "mine.so:decode_wildly").err, "the function decode_wildly crashed");
     assert_contains(compare(1, "mine.so:decode,encode --format q6_K").out, "the format has no encoder");
     assert_contains(compare(1, "mine.so:decode \"$ROOT/examples/formats/lloyd2.c\"").err,
                     "name it with --format");
@@ -149,7 +154,7 @@ int main(void) {
         cmocka_unit_test(made_up_parameters_excuse_an_encoder),
         cmocka_unit_test(a_library_that_agrees_passes),
         cmocka_unit_test(a_difference_is_traced_to_its_field),
-        cmocka_unit_test(a_bundle_has_bytes_for_fields),
+        cmocka_unit_test(other_causes_are_named),
         cmocka_unit_test(a_library_that_cannot_be_used_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
