@@ -1,10 +1,10 @@
 /* ekgen run: takes token ids through a model, by the steps of a kernel path. */
 #include "cli/run.h"
 
-#include "cli/activity.h"
 #include "cli/verify.h"
 #include "reference/emulator/emulator.h"
 #include "support/files.h"
+#include "support/progress.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -272,7 +272,7 @@ static bool run_job(const run_options *o, model_job *job) {
     const int64_t outputs = o->prompt ? o->generated : job->tokens.count;
     if (o->logits) job->logits = ARENA_ARRAY(m->memory, float, outputs * m->n_vocabulary);
     const bool done = o->prompt ? job_generate(job) : job_score(job);
-    clear_activity();
+    progress_clear();
     if (!done) return false;
     report_results(job, o->target, n_prompt, o->json);
     const tensor logits = floats("logits", job->logits, 2, outputs, m->n_vocabulary, 0);

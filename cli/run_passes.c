@@ -1,6 +1,8 @@
 /* The two things that `run` does with a model: score a text, and continue one. */
-#include "cli/activity.h"
+
 #include "cli/run.h"
+
+#include "support/progress.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -36,7 +38,7 @@ static bool read_logits(const model *m, const model_pass *pass, float *logits) {
     if (!model_read(m, m->logits, logits, (uint64_t)pass->n_outputs * m->logits->row_bytes)) return false;
     for (int64_t i = 0; i < pass->n_outputs * m->n_vocabulary; i++) {
         if (isfinite(logits[i])) continue;
-        clear_activity();
+        progress_clear();
         return !cli_fail(m->command,
                          "the logits of position %" PRId64
                          " are not finite; a value may be beyond the range of the cache's format",
@@ -98,7 +100,7 @@ bool job_score(model_job *job) {
     int64_t done = 0;
     for (const model_pass *pass = job->passes.items; pass < job->passes.items + job->passes.count; pass++) {
         for (uint32_t i = 0; i < job->contenders.count; i++) {
-            show_activity("scoring token %" PRId64 " of %u", done + 1, job->tokens.count);
+            progress_show("scoring token %" PRId64 " of %u", done + 1, job->tokens.count);
             const model_tap *tap = i == job->subject && done < m->settings.context ? job->tap : NULL;
             if (!model_run(m, job->contenders.items[i].route, pass, job->tokens.items + done, tap) ||
                 !read_logits(m, pass, logits + i * stride))
@@ -124,7 +126,7 @@ bool job_generate(model_job *job) {
     model *m = &job->model;
     float *kept = job->logits;
     for (const model_pass *pass = job->passes.items; pass < job->passes.items + job->passes.count; pass++) {
-        show_activity("generating, at position %" PRId64, pass->first_position);
+        progress_show("generating, at position %" PRId64, pass->first_position);
         if (!model_run(m, job->contenders.items[0].route, pass, job->tokens.items + pass->first_position,
                        job->tap))
             return false;
