@@ -65,6 +65,13 @@ static void read_after(ekrt_reader *reader, const cJSON *json, void *item, uint3
         ekrt_reader_fault(reader, "no earlier kernel has the id \"%s\"", id);
 }
 
+/* Keys go into the contract as they are. */
+static bool has_plain_keys(const cJSON *json) {
+    for (const cJSON *member = json ? json->child : NULL; member; member = member->next)
+        if ((member->string && !setting_is_word(member->string)) || !has_plain_keys(member)) return false;
+    return true;
+}
+
 static void read_capability(ekrt_reader *reader, const cJSON *json, void *item, uint32_t index,
                             const void *context) {
     static const ekrt_list_type needs = {sizeof(contract_need), read_need, false, false};
@@ -76,9 +83,10 @@ static void read_capability(ekrt_reader *reader, const cJSON *json, void *item, 
     one->key = optional_string(reader, json, "capability");
     one->section = optional_string(reader, json, "section");
     one->required = ekrt_read_bool(reader, json, "required");
-    if (!setting_is_word(one->id) || (one->section && !setting_is_word(one->section)))
-        ekrt_reader_fault(reader, "an id or a section must be one word");
     if (ekrt_has_member(json, "fields")) one->fields = ekrt_read_object(reader, json, "fields");
+    if (!setting_is_word(one->id) || (one->section && !setting_is_word(one->section)) ||
+        !has_plain_keys(one->fields))
+        ekrt_reader_fault(reader, "an id, a section and the key of a field must each be one word");
     one->needs = ekrt_read_list(reader, json, "needs", &needs, NULL, &one->need_count);
     if (!one->need_count)
         ekrt_reader_fault(reader, "\"needs\" is empty, so nothing could be evidence for it");

@@ -131,7 +131,7 @@ const char *report_named_in(const cli *self);
 /* Writes a report of failure, which stays if the run never gets to replace it. */
 bool begin_report(const verification *v);
 /* Call it for each bundle that is tested. */
-bool note_evidence(verification *v, verify_target *target);
+void note_evidence(verification *v, verify_target *target);
 /* Runs the graph smoke test if all has gone well, and gives the new status. */
 int gather_evidence(verification *v, int status);
 /* The part of a report that needs the devices open. */

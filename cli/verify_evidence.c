@@ -75,18 +75,17 @@ static void add_obstacle(verification *v, const char *reason) {
         LIST_PUSH(v->command->memory, v->obstacles, reason);
 }
 
-bool note_evidence(verification *v, verify_target *target) {
+void note_evidence(verification *v, verify_target *target) {
     arena *memory = v->command->memory;
     const ekrt_bundle *bundle = target->bundle;
     target->directory = arena_string(memory, bundle->directory);
-    if (!v->report) return true;
+    if (!v->report) return;
     const char *const *digests = bundle_digests(memory, bundle);
-    if (!digests) {
-        cli_fail(v->command, "--report needs the kernels' text: %s", ekrt_error());
-        return false;
-    }
+    if (!digests)
+        add_obstacle(
+            v, arena_printf(memory, "the kernels have no digests without their text: %s", ekrt_error()));
     add_obstacle(v, stand_in(memory, target));
-    for (uint32_t i = 0; i < target->batch.count; i++) {
+    for (uint32_t i = 0; digests && i < target->batch.count; i++) {
         const instance_spec *spec = &target->batch.items[i];
         const manifest_instance *instance = spec->refusal ? NULL : ekrt_find_instance(bundle, spec->name);
         if (!instance) continue;
@@ -97,7 +96,6 @@ bool note_evidence(verification *v, verify_target *target) {
                 add_obstacle(v, arena_printf(memory, "the variant %s was not built, for want of a compiler",
                                              each->name));
     }
-    return true;
 }
 
 /* ---- The graph smoke test */

@@ -97,7 +97,8 @@ static bool open_next_batch(verification *v, verify_target *target) {
     }
     if (target->only_witness) return true;
     LIST_PUSH(v->command->memory, v->tester.sites, target->tested);
-    return note_evidence(v, target);
+    note_evidence(v, target);
+    return true;
 }
 
 bool open_next_batches(verification *v) {

@@ -123,9 +123,10 @@ static void every_other_run_is_not(void **state) {
                     "cannot write absent/report.json");
     assert_contains(run(0, VERIFY "--op sound --report report.json").err,
                     "report.json is not a recordable pass");
-    assert_contains(
-        run(1, "cp -r bundle bare && rm bare/c/*.c && ekrun verify --bundle bare --report report.json").err,
-        "--report needs the kernels' text");
+    assert_contains(run(0, "cp -r bundle bare && rm bare/c/*.c && ekrun verify --bundle bare --op sound "
+                           "--report report.json")
+                        .err,
+                    "no digests without their text");
 }
 
 static void emulation_is_not_hardware(void **state) {
@@ -245,6 +246,12 @@ static void bad_input_is_refused(void **state) {
         {1, "{\"schema\": 1, \"kernels\": []}", "--requirements bad.json --check", "nothing is required"},
         {1, "{\"schema\": 1, \"kernels\": [{\"id\": \"a\", \"required\": true, \"needs\": []}]}",
          "--requirements bad.json", "kernels[0]: \"needs\" is empty"},
+        {1, "{\"schema\": 1, \"kernels\": [{\"id\": \"a b\", \"required\": true}]}",
+         "--requirements bad.json", "must each be one word"},
+        {1,
+         "{\"schema\": 1, \"kernels\": [{\"id\": \"a\", \"required\": true, \"after\": [\"a\"], "
+         "\"needs\": [{\"operator\": \"b\", \"constants\": {}}]}]}",
+         "--requirements bad.json", "no earlier kernel has the id"},
         {1, "", "-o absent/contract.json", "cannot write absent/contract.json"},
         {2, "", "--require gema", "did you mean 'gemma'?"},
         {2, "", "--platform linux-x64-rocm", "--platform takes OS-ARCH-BACKEND"},
