@@ -126,6 +126,8 @@ typedef struct cli_compiler {
     const char *(*bundle)(cli *self, const char *target, instance_list *instances);
     void (*finish)(cli *self);
     bool (*abi_instances)(cli *self, const char *target, instance_list *instances);
+    /* Reports an unknown one, after `where`. */
+    bool (*has_operator)(cli *self, const char *where, const char *name);
 } cli_compiler;
 
 /* Runs the command that argv names. `commands` is null-terminated. */

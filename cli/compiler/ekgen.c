@@ -13,12 +13,17 @@ static bool list_formats(cli *self, format_list *formats) {
     return build != NULL;
 }
 
+static bool has_operator(cli *self, const char *where, const char *name) {
+    return build_load(self) && build_operator(self, where, name);
+}
+
 int main(int argc, char **argv) {
     static const cli_compiler compiler = {.instances = choose_instances,
                                           .formats = list_formats,
                                           .bundle = build_temporary_bundle,
                                           .finish = build_finish,
-                                          .abi_instances = choose_abi_instances};
+                                          .abi_instances = choose_abi_instances,
+                                          .has_operator = has_operator};
     const cli_command *commands[16] = {&command_emit, &command_verify, &command_bench,
                                        &command_tune, &command_list,   &command_devices};
     const cli_command *const optional[] = {&command_new, &command_explain, &command_eval,
