@@ -168,7 +168,7 @@ static bool add_entry_points(cli *self, const char *target, instance_list *insta
 bool cli_instances(cli *self, const char *target, instance_list *instances) {
     const char *abi = self->selection.abi;
     if (!self->selection.bundle)
-        return abi || self->selection.abi_file ? add_entry_points(self, target, instances)
+        return abi ? add_entry_points(self, target, instances)
                                                : self->compiler->instances(self, instances);
     bundle_contents contents;
     if (!read_bundle(self, self->selection.bundle, target, &contents)) return false;
@@ -180,7 +180,7 @@ bool cli_instances(cli *self, const char *target, instance_list *instances) {
     for (uint32_t i = 0; i < contents.instances.count; i++) {
         const instance_spec spec = contents.instances.items[i];
         const char *file = contents.files.items[i];
-        if (file ? !selection_takes_file(self, file) : abi || self->selection.abi_file) continue;
+        if (file ? !selection_takes_file(self, file) : abi != NULL || self->selection.abi_file) continue;
         if (!selection_matches(self, &spec)) continue;
         uint32_t at = instances_add(self->memory, instances, spec);
         for (; narrows(&self->selection) && at > first &&
@@ -240,7 +240,7 @@ const char *cli_bundle(cli *self, const char *target, instance_list *instances) 
 
 bool selection_has_abi(cli *self, const char *target) {
     bundle_contents contents;
-    if (self->selection.abi || self->selection.abi_file) return true;
+    if (self->selection.abi) return true;
     return self->selection.bundle && read_bundle(self, self->selection.bundle, target, &contents) &&
            contents.abi;
 }

@@ -5,9 +5,8 @@
 #include <shaderc/shaderc.h>
 #include <spirv-tools/libspirv.h>
 
-/* Returns an error, or null. */
-static const char *validate(arena *memory, const tool_result *module) {
-    spv_context context = spvContextCreate(SPV_ENV_VULKAN_1_1);
+const char *tool_validate_spirv(arena *memory, const tool_result *module, bool newest) {
+    spv_context context = spvContextCreate(newest ? SPV_ENV_VULKAN_1_3 : SPV_ENV_VULKAN_1_1);
     spv_diagnostic diagnostic = NULL;
     const char *error = NULL;
     const uint32_t *words = (const void *)module->bytes;
@@ -35,7 +34,7 @@ static tool_result compile(arena *memory, const bundle_file *source) {
     } else {
         result.length = shaderc_result_get_length(compiled);
         result.bytes = arena_copy(memory, shaderc_result_get_bytes(compiled), result.length);
-        result.error = validate(memory, &result);
+        result.error = tool_validate_spirv(memory, &result, false);
     }
     shaderc_result_release(compiled);
     shaderc_compile_options_release(options);

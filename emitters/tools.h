@@ -23,6 +23,8 @@ tool_result tool_remember(const char *kind, const char *const *key, tool_result 
 
 /* GLSL to SPIR-V for Vulkan 1.1, optimised and validated. */
 tool_result tool_spirv(arena *memory, const bundle_file *source);
+/* For Vulkan 1.1, or with `newest` 1.3. Returns an error, or null. */
+const char *tool_validate_spirv(arena *memory, const tool_result *module, bool newest);
 
 /* What compiles a matrix variant, which takes a newer shaderc than some systems have. */
 typedef struct {

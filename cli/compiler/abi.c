@@ -7,15 +7,15 @@
 
 #include <string.h>
 
-static const char *library_path(const cli *self, const char *name) {
+const char *abi_library_path(const cli *self, const char *name) {
     return arena_printf(self->memory, "%s/%s/abi.json", self->build->program->library, name);
 }
 
-static string_list library_abis(const cli *self) {
+string_list abi_library_names(const cli *self) {
     string_list folders = {0}, names = {0};
     directory_list(self->memory, self->build->program->library, &folders);
     for (uint32_t i = 0; i < folders.count; i++)
-        if (file_exists(library_path(self, folders.items[i])))
+        if (file_exists(abi_library_path(self, folders.items[i])))
             LIST_PUSH(self->memory, names, folders.items[i]);
     return names;
 }
@@ -27,33 +27,16 @@ static const abi *read_named(cli *self) {
     else
         edition = NULL;
     if (path_ends_with(name, ".json")) return abi_read(self, name, edition);
-    const string_list known = library_abis(self);
-    if (string_list_has(&known, name)) return abi_read(self, library_path(self, name), edition);
+    const string_list known = abi_library_names(self);
+    if (string_list_has(&known, name)) return abi_read(self, abi_library_path(self, name), edition);
     cli_fail(self, "unknown ABI '%s'%s", name, suggest_ending(self->memory, name, &known));
-    return NULL;
-}
-
-static bool has_selected_file(const cli *self, const abi *a) {
-    for (const abi_target *t = a->targets.items; t < a->targets.items + a->targets.count; t++)
-        for (uint32_t i = 0; i < t->entry_count; i++)
-            if (selection_takes_file(self, t->entries[i].file)) return true;
-    return false;
-}
-
-static const abi *read_by_file(cli *self) {
-    const string_list known = library_abis(self);
-    for (uint32_t i = 0; i < known.count; i++) {
-        const abi *a = abi_read(self, library_path(self, known.items[i]), NULL);
-        if (!a || has_selected_file(self, a)) return a;
-    }
-    cli_fail(self, "no ABI has a file like %s", self->selection.abi_file);
     return NULL;
 }
 
 const abi *build_abi(cli *self) {
     cli_build *build = build_load(self);
     if (!build || build->abi) return build ? build->abi : NULL;
-    const abi *a = self->selection.abi ? read_named(self) : read_by_file(self);
+    const abi *a = read_named(self);
     bool good = a != NULL;
     for (uint32_t i = 0; good && i < a->files.count; i++)
         good = program_load(build->program, a->files.items[i]) != NULL;

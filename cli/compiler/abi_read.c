@@ -27,6 +27,12 @@ static void read_each(ekrt_reader *reader, const cJSON *json, const char *key, b
     if (ekrt_has_member(json, key)) ekrt_read_list(reader, json, key, &type, &within, &count);
 }
 
+/* `keys` is null-terminated. */
+static void check_keys(ekrt_reader *reader, const cJSON *json, const char *const *keys) {
+    for (const cJSON *member = cJSON_IsObject(json) ? json->child : NULL; member; member = member->next)
+        ekrt_match_word(reader, member->string, keys);
+}
+
 #define ITEM_READER(name)                                                                                    \
     static void name(ekrt_reader *reader, const cJSON *json, __attribute__((unused)) void *item,             \
                      __attribute__((unused)) uint32_t index, const void *context)
@@ -80,6 +86,7 @@ static const abi_entry *earlier_entry(const abi_target *target, const char *name
 
 ITEM_READER(read_entry) {
     scope within = *(const scope *)context;
+    check_keys(reader, json, (const char *const[]){"name", "like", "symbol", "file", "plan", "operator", "constants", "editions", "parameters", "guard", NULL});
     const char *name = read_word(reader, &within, json, "name", NULL);
     abi_entry entry = {.symbol = name, .constants = *within.settings};
     if (ekrt_has_member(json, "like")) {
@@ -95,6 +102,8 @@ ITEM_READER(read_entry) {
     entry.file = read_word(reader, &within, json, "file", entry.file);
     entry.plan = read_word(reader, &within, json, "plan", entry.plan);
     entry.operator_name = read_word(reader, &within, json, "operator", entry.operator_name);
+    if (!known_operator_find(entry.operator_name))
+        ekrt_reader_fault(reader, "\"%s\" is not a built-in operator", entry.operator_name);
     if (ekrt_has_member(json, "guard")) entry.guard = read_word(reader, &within, json, "guard", NULL);
     if (ekrt_has_member(json, "parameters")) entry.parameters = (string_list){0};
     within.settings = &entry.constants;
@@ -107,6 +116,7 @@ ITEM_READER(read_entry) {
 
 ITEM_READER(read_target) {
     scope within = *(const scope *)context;
+    check_keys(reader, json, (const char *const[]){"name", "directory", "constants", "entries", NULL});
     const int entries = cJSON_GetArraySize(cJSON_GetObjectItemCaseSensitive(json, "entries"));
     abi_target target = {.name = read_word(reader, &within, json, "name", NULL),
                          .directory =
@@ -127,6 +137,7 @@ static void read_abi(ekrt_reader *reader, const cJSON *json, scope within) {
     abi *a = within.result;
     if (ekrt_read_integer(reader, json, "schema", 1, UINT32_MAX) > SCHEMA)
         ekrt_reader_fault(reader, "the schema needs a newer ekgen; this one reads %d", SCHEMA);
+    check_keys(reader, json, (const char *const[]){"schema", "name", "files", "targets", NULL});
     a->name = read_word(reader, &within, json, "name", NULL);
     within.strings = &a->files;
     read_each(reader, json, "files", false, read_string, within);

@@ -3,33 +3,19 @@
 #include "emitters/binaries.h"
 #include "emitters/output.h"
 #include "support/files.h"
+#include "support/progress.h"
 #include "support/suggest.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
-#include <unistd.h>
 
-enum { LOG_SECONDS = 10 };
-
-/* On a terminal, one line that the next overwrites; the last one clears it. In a log, a line now and then. */
 static void show_progress(const bundle *b, const char *what, uint32_t done, uint32_t total) {
-    static time_t logged;
-    const bool terminal = isatty(STDERR_FILENO);
-    if (terminal) fputs("\r\033[K", stderr);
-    if (!logged) logged = time(NULL);
-    if (done >= total || (!terminal && time(NULL) - logged < LOG_SECONDS)) return;
-    fprintf(stderr, "%s: %s %u of %u%s", b->emitter->target, what, done + 1, total, terminal ? "" : "\n");
-    logged = time(NULL);
+    if (done < total) progress_show("%s: %s %u of %u", b->emitter->target, what, done + 1, total);
 }
 
 static void show_binaries_progress(const bundle *b, uint32_t done, uint32_t total) {
     show_progress(b, "compiling file", done, total);
-}
-
-static void clear_progress(const bundle *b) {
-    show_progress(b, "", 0, 0);
 }
 
 static setting_list convert_settings(arena *memory, const instance_settings *from) {
@@ -82,7 +68,7 @@ bundle *build_bundle(cli *self, const emitter *target, instance_list *instances,
         instance_spec *spec = &instances->items[i];
         show_progress(b, "generating instance", i, instances->count);
         const bool added = add_instance(self, b, &names, spec);
-        clear_progress(b);
+        progress_clear();
         if (!added && tolerant) spec->refusal = take_messages(self);
         build_flush(self);
         good = added || tolerant;
@@ -133,7 +119,7 @@ bool build_check_options(cli *self, const instance_list *instances) {
 bool build_binaries(cli *self, bundle *b, bool for_this_machine) {
     binaries_report report = {.progress = show_binaries_progress, .for_this_machine = for_this_machine};
     const bool good = binaries_build(b, &report);
-    clear_progress(b);
+    progress_clear();
     if (report.note) cli_note(self, "%s", report.note);
     if (!good) cli_fail(self, "%s", report.error);
     return good;

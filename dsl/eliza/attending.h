@@ -182,7 +182,7 @@ static inline void attend(const attend_task *task) {
     /* `room` holds the products, and then the streams' sums. */
     EK_SHARED float room[max_u32(products_room(&keys), MERGING_STREAMS * HEAD_DIM)], by_lane[ek_local_size()];
     EK_SHARED float levels[level_count(&values)];
-    tabulate_levels(&values, NULL, levels);
+    tabulate_levels(&values, levels);
     tabulate_products(&keys, task->q, room);
     ek_barrier();
 

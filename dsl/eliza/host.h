@@ -22,10 +22,10 @@ static inline uint32_t head_floats(const ek_format *format, ek_basis basis) {
     return basis_length(format, basis, HEAD_DIM);
 }
 
-/* With few values and no subgroups, many short passes beat one in which four lanes do everything. */
+/* With few values and no subgroups, two short passes beat one in which four lanes do everything. */
 static inline void change_basis(const ek_format *format, const void *params, ek_basis to, float *values) {
     EK_SHARED float spare[basis_spare_room(format, HEAD_DIM)];
-    const basis_map map = {format, params, to == EK_NATURAL, ek_option("pieces", 2)};
+    const basis_map map = {format, params, to == EK_NATURAL, BASIS_PIECES / 2};
     basis_apply(&map, values, spare, head_floats(format, to == EK_NATURAL ? EK_STORED : EK_NATURAL));
 }
 

@@ -66,10 +66,10 @@ static inline uint32_t level_count(const row_runs *row) {
 }
 
 /* A barrier must follow. */
-static inline void tabulate_levels(const row_runs *row, const void *params, float *table) {
+static inline void tabulate_levels(const row_runs *row, float *table) {
     EK_UNROLL for (uint32_t first = 0; first < level_count(row); first += ek_local_size()) {
         const uint32_t code = first + ek_local_id();
-        if (code < level_count(row)) table[code] = ek_level(row->format, code, params);
+        if (code < level_count(row)) table[code] = ek_level(row->format, code, NULL);
     }
 }
 

@@ -10,6 +10,7 @@
 
 enum {
     SCORE_LANES = METAL_LANES,
+    FOLDED_RUNS = 8, /* of a row, where a workgroup has several; a lone row has one for each lane */
     SCORE_TILE = 16, /* the tokens whose loads are in flight together */
 };
 
@@ -126,16 +127,15 @@ static inline float sum_of_quads(const float *x, uint32_t count) {
 static inline void score_tokens(const score_task *task) {
     const bool folds = !ek_known(task->fold.tokens) || task->fold.tokens > 1;
     const row_runs row =
-        head_runs(task->format, folds ? ek_option("runs", 8) : ek_option("lone_runs", SCORE_LANES));
+        head_runs(task->format, folds ? FOLDED_RUNS : SCORE_LANES);
     const uint32_t abreast = SCORE_LANES / row.count, tile = folds ? SCORE_TILE : abreast;
     const uint32_t run = ek_local_id() / abreast, first = task->group * task->fold.tokens;
     if (first >= task->n_tokens) return;
 
-    /* A table must serve at least as many look-ups as it has entries. */
+    /* Lanes take turns at a constant table, but not at one in shared memory or in a buffer. */
     EK_SHARED float levels[level_count(&row)];
-    const bool tabulates =
-        ek_option("table", 1) && row.code_bits > 1 && level_count(&row) <= (folds ? tile : 1) * row.values;
-    if (tabulates) tabulate_levels(&row, task->params, levels);
+    const bool tabulates = row.code_bits > 1 && !task->params;
+    if (tabulates) tabulate_levels(&row, levels);
     const query_slice slice = take_query(task, &row, run);
     if (tabulates && task->q_basis == EK_STORED) ek_barrier();
 
