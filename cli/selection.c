@@ -168,8 +168,7 @@ static bool add_entry_points(cli *self, const char *target, instance_list *insta
 bool cli_instances(cli *self, const char *target, instance_list *instances) {
     const char *abi = self->selection.abi;
     if (!self->selection.bundle)
-        return abi ? add_entry_points(self, target, instances)
-                                               : self->compiler->instances(self, instances);
+        return abi ? add_entry_points(self, target, instances) : self->compiler->instances(self, instances);
     bundle_contents contents;
     if (!read_bundle(self, self->selection.bundle, target, &contents)) return false;
     if (abi && (!contents.abi || (strcmp(abi, contents.abi) != 0 && !strstr(abi, ".json")))) {

@@ -86,7 +86,9 @@ static const abi_entry *earlier_entry(const abi_target *target, const char *name
 
 ITEM_READER(read_entry) {
     scope within = *(const scope *)context;
-    check_keys(reader, json, (const char *const[]){"name", "like", "symbol", "file", "plan", "operator", "constants", "editions", "parameters", "guard", NULL});
+    check_keys(reader, json,
+               (const char *const[]){"name", "like", "symbol", "file", "plan", "operator", "constants",
+                                     "editions", "parameters", "guard", NULL});
     const char *name = read_word(reader, &within, json, "name", NULL);
     abi_entry entry = {.symbol = name, .constants = *within.settings};
     if (ekrt_has_member(json, "like")) {

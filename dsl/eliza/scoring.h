@@ -126,8 +126,7 @@ static inline float sum_of_quads(const float *x, uint32_t count) {
 
 static inline void score_tokens(const score_task *task) {
     const bool folds = !ek_known(task->fold.tokens) || task->fold.tokens > 1;
-    const row_runs row =
-        head_runs(task->format, folds ? FOLDED_RUNS : SCORE_LANES);
+    const row_runs row = head_runs(task->format, folds ? FOLDED_RUNS : SCORE_LANES);
     const uint32_t abreast = SCORE_LANES / row.count, tile = folds ? SCORE_TILE : abreast;
     const uint32_t run = ek_local_id() / abreast, first = task->group * task->fold.tokens;
     if (first >= task->n_tokens) return;

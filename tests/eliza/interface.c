@@ -1,7 +1,7 @@
-/* What `emit --abi eliza` writes is what the fork's hosts expect. The lists here are the fork's, not abi.json's. */
+/* What `emit --abi eliza` writes is what the fork's hosts expect. The lists here are the fork's, not
+ * abi.json's. */
 #include "runtime/manifest.h"
 #include "tests/operators/results.h"
-
 
 #define TBQ "head_dim n_kv kv_stride_blocks q_head head_offset_bytes"
 #define QJL "n_heads n_kv_heads n_tokens proj_dim"
@@ -66,7 +66,8 @@ static const char *describe(const manifest_instance *instance) {
     text line = {.memory = test_memory()};
     text_printf(&line, "%s %s:", path_name(kernel->source), instance->symbol);
     for (uint32_t i = 0; i < kernel->binding_count; i++)
-        text_printf(&line, " %s%s", kernel->bindings[i].access & MANIFEST_WRITE ? "*" : "", kernel->bindings[i].name);
+        text_printf(&line, " %s%s", kernel->bindings[i].access & MANIFEST_WRITE ? "*" : "",
+                    kernel->bindings[i].name);
     text_add(&line, " |");
     for (uint32_t i = 0; i < kernel->push_count; i++)
         text_printf(&line, " %s", kernel->push[i].name);
@@ -96,7 +97,8 @@ static void the_shaders_have_the_forks_interface(void **state) {
     assert_string_equal(test_expect(0, "ls %s/vulkan/*.comp | wc -l", directory).out, "16\n");
     /* The host sets no local size, and demands no feature of a device but 16-bit storage. */
     test_expect(1, "grep local_size_x_id %s/vulkan/*.comp", directory);
-    test_expect(1, "grep -h '^#extension' %s/vulkan/*.comp | grep -v 'control_flow_attributes\\|16bit_storage'",
+    test_expect(1,
+                "grep -h '^#extension' %s/vulkan/*.comp | grep -v 'control_flow_attributes\\|16bit_storage'",
                 directory);
 }
 
@@ -109,7 +111,8 @@ static void the_shaders_compile_with_plain_glslc(void **state) {
 static void the_metal_files_link_together(void **state) {
     (void)state;
     check_kernels("metal", metal_kernels, COUNT_OF(metal_kernels));
-    assert_string_equal(test_expect(0, "cat %s/metal/*.metal | grep -c '^kernel void'", directory).out, "18\n");
+    assert_string_equal(test_expect(0, "cat %s/metal/*.metal | grep -c '^kernel void'", directory).out,
+                        "18\n");
     /* No other function is external, and the host sets neither threadgroup memory nor function constants. */
     test_expect(1, "grep -h '^[a-z].*) {$' %s/metal/*.metal | grep -v '^static \\|^kernel void'", directory);
     test_expect(1, "grep '\\[\\[threadgroup(\\|function_constant' %s/metal/*.metal", directory);
@@ -119,7 +122,8 @@ static void the_launchers_follow_their_plans(void **state) {
     (void)state;
     if (!has_emulator()) test_skip_missing("Clang, with AddressSanitizer");
     test_expect(0,
-                "cd %s && \"${EKGEN_CLANG:-$(command -v clang-19 || echo clang)}\" -x c++ -std=c++14 -w -I \"$ROOT\"/reference/emulator/include "
+                "cd %s && \"${EKGEN_CLANG:-$(command -v clang-19 || echo clang)}\" -x c++ -std=c++14 -w -I "
+                "\"$ROOT\"/reference/emulator/include "
                 "-I cuda \"$ROOT\"/tests/eliza/data/launch.cpp -o launch -lm",
                 directory);
     assert_string_equal(test_expect(0, "%s/launch", directory).out,
@@ -132,19 +136,21 @@ static void the_launchers_follow_their_plans(void **state) {
 
 static void an_edition_changes_only_its_entries(void **state) {
     (void)state;
-    assert_string_equal(test_expect(0,
-                                    "cd %s && ekgen emit --abi eliza:standalone --target vulkan --no-binaries -o other "
-                                    "&& cd vulkan && for f in *.comp; do "
-                                    "diff -q -I '^// ABI' $f ../other/vulkan >/dev/null || echo $f; done | LC_ALL=C sort",
-                                    directory)
-                            .out,
-                        "turbo3.comp\nturbo3_multi.comp\nturbo4.comp\nturbo4_multi.comp\n");
+    assert_string_equal(
+        test_expect(0,
+                    "cd %s && ekgen emit --abi eliza:standalone --target vulkan --no-binaries -o other "
+                    "&& cd vulkan && for f in *.comp; do "
+                    "diff -q -I '^// ABI' $f ../other/vulkan >/dev/null || echo $f; done | LC_ALL=C sort",
+                    directory)
+            .out,
+        "turbo3.comp\nturbo3_multi.comp\nturbo4.comp\nturbo4_multi.comp\n");
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_shaders_have_the_forks_interface), cmocka_unit_test(the_shaders_compile_with_plain_glslc),
-        cmocka_unit_test(the_metal_files_link_together), cmocka_unit_test(the_launchers_follow_their_plans),
-        cmocka_unit_test(an_edition_changes_only_its_entries)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(the_shaders_have_the_forks_interface),
+                                       cmocka_unit_test(the_shaders_compile_with_plain_glslc),
+                                       cmocka_unit_test(the_metal_files_link_together),
+                                       cmocka_unit_test(the_launchers_follow_their_plans),
+                                       cmocka_unit_test(an_edition_changes_only_its_entries)};
     return cmocka_run_group_tests(tests, emit_all, NULL);
 }

@@ -10,10 +10,11 @@ static const char *directory;
 
 /* Returns the option that names it. Single quotes stand for double ones. */
 static const char *write_abi(const char *entries) {
-    char *json = arena_printf(test_memory(),
-                              "{'schema': 1, 'name': 'mine', 'files': ['strided.c'], 'targets': [{'name': 'vulkan', "
-                              "'directory': 'shaders', 'entries': [%s]}]}",
-                              entries);
+    char *json =
+        arena_printf(test_memory(),
+                     "{'schema': 1, 'name': 'mine', 'files': ['strided.c'], 'targets': [{'name': 'vulkan', "
+                     "'directory': 'shaders', 'entries': [%s]}]}",
+                     entries);
     for (char *c = json; *c; c++)
         if (*c == '\'') *c = '"';
     return arena_printf(test_memory(), "--abi '%s'", test_write(directory, "abi.json", json));
@@ -48,17 +49,20 @@ static void mistakes_are_named(void **state) {
     };
     for (size_t i = 0; i < COUNT_OF(mistakes); i++) {
         const char *option = write_abi(arena_printf(test_memory(), ENTRY ", %s", mistakes[i][0]));
-        assert_contains(test_expect(1, "ekgen emit --target vulkan --dump-ir %s", option).err, mistakes[i][1]);
+        assert_contains(test_expect(1, "ekgen emit --target vulkan --dump-ir %s", option).err,
+                        mistakes[i][1]);
     }
     assert_contains(test_expect(1, "ekgen emit --target all --abi elisa").err, "did you mean 'eliza'");
-    assert_contains(test_expect(1, "ekgen emit --target all --abi eliza:alone").err, "has no edition 'alone'");
-    assert_contains(test_expect(1, "ekgen emit --target wgsl %s", write_abi(ENTRY)).err, "no entry point for wgsl");
+    assert_contains(test_expect(1, "ekgen emit --target all --abi eliza:alone").err,
+                    "has no edition 'alone'");
+    assert_contains(test_expect(1, "ekgen emit --target wgsl %s", write_abi(ENTRY)).err,
+                    "no entry point for wgsl");
 }
 
 static void a_depfile_lists_what_was_read(void **state) {
     (void)state;
-    test_expect(0, "cd '%s' && ekgen emit --target all --no-binaries -o 'out put' --depfile deps/all.d %s", directory,
-                write_abi(ENTRY));
+    test_expect(0, "cd '%s' && ekgen emit --target all --no-binaries -o 'out put' --depfile deps/all.d %s",
+                directory, write_abi(ENTRY));
     const char *rule = test_read(directory, "deps/all.d");
     assert_contains(rule, "out\\ put/vulkan/manifest.json: \\\n");
     assert_contains(rule, "/my\\ \\#1\\ $$abi/abi.json \\\n");
@@ -79,11 +83,13 @@ static void a_diff_shows_the_first_change(void **state) {
                "    b\n    c\n  - d\n  + X\n  + Y\n    e\n    f\n    (more changes follow)\n");
     check_diff("a\nb\n", "a\n", 2, "    a\n  - b\n");
     check_diff("a", "a\n", 1, "  - a (no line ending)\n  + a\n");
-    check_diff("\033c\n", "1\n2\n3\n4\n5\n6\n7\n8\n", 1, "  - ?c\n  + 1\n  + 2\n  + 3\n  + 4\n  + 5\n  + 6\n  + ... 2 more\n");
+    check_diff("\033c\n", "1\n2\n3\n4\n5\n6\n7\n8\n", 1,
+               "  - ?c\n  + 1\n  + 2\n  + 3\n  + 4\n  + 5\n  + 6\n  + ... 2 more\n");
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(other_formats_strides_and_grids_work), cmocka_unit_test(mistakes_are_named),
-                                       cmocka_unit_test(a_depfile_lists_what_was_read), cmocka_unit_test(a_diff_shows_the_first_change)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(other_formats_strides_and_grids_work), cmocka_unit_test(mistakes_are_named),
+        cmocka_unit_test(a_depfile_lists_what_was_read), cmocka_unit_test(a_diff_shows_the_first_change)};
     return cmocka_run_group_tests(tests, copy_files, NULL);
 }

@@ -1,5 +1,5 @@
-/* A host that the fork's ABI allows but the fork does not have: its caches have any strides, and its grids are
- * too large. */
+/* A host that the fork's ABI allows but the fork does not have: its caches have any strides, and its grids
+ * are too large. */
 #include "eliza/turbo.c"
 
 EK_OPERATOR strided(SCORE_PARAMETERS, ek_int k_row_stride, ek_int k_head_stride, ek_int k_batch_stride,
