@@ -120,7 +120,8 @@ EK_OPERATOR eliza_fused(EK_CONST eliza_host host, EK_CONST const ek_format *k_fo
 }
 
 EK_CASES(eliza_fused, "n_heads=4 n_kv_heads=2 n_tokens=131", "n_heads=2 n_kv_heads=1 n_tokens=1 data=codes",
-         "n_heads=2 n_kv_heads=1 n_tokens=0", "n_heads=3 n_kv_heads=3 n_tokens=33 data=codes spread=8",
+         "n_heads=2 n_kv_heads=1 n_tokens=0", "n_heads=2 n_kv_heads=1 n_tokens=18 data=tiny band=3",
+         "n_heads=3 n_kv_heads=3 n_tokens=33 data=codes spread=8",
          "n_heads=4 n_kv_heads=2 n_tokens=70 n_positions=3 causal=1 q_pos_base=40",
          "n_heads=1 n_kv_heads=1 n_tokens=5 n_positions=7 causal=1 q_pos_base=0",
          "n_heads=1 n_kv_heads=1 n_tokens=9 n_positions=2 causal=1 q_pos_base=2147483647",

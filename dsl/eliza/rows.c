@@ -106,7 +106,9 @@ EK_OPERATOR eliza_encode_projected(ROW_CONSTANTS, uint16_t *rows, const float *p
 }
 
 #define ONE_BLOCK "n_rows=1 row_length=128"
-#define DECODE_CASES ONE_BLOCK, ONE_BLOCK " data=codes", ONE_BLOCK " data=tiny", ONE_BLOCK " data=huge"
+#define DECODE_CASES                                                                                         \
+    ONE_BLOCK, ONE_BLOCK " data=codes", ONE_BLOCK " data=tiny band=3", ONE_BLOCK " data=tiny",               \
+        ONE_BLOCK " data=huge"
 
 EK_CASES(eliza_decode_projected, DECODE_CASES, ONE_BLOCK " params=shared");
 EK_CASES(eliza_decode, DECODE_CASES);

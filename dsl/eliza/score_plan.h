@@ -15,6 +15,7 @@
 #define SCORE_CASES                                                                                          \
     "n_heads=8 n_kv_heads=2 n_tokens=131", "n_heads=2 n_kv_heads=1 n_tokens=1",                              \
         "n_heads=2 n_kv_heads=1 n_tokens=0", "n_heads=3 n_kv_heads=3 n_tokens=33 data=codes",                \
+        "n_heads=2 n_kv_heads=1 n_tokens=18 data=tiny band=3",                                               \
         "n_heads=6 n_kv_heads=2 n_tokens=65 data=wide", "n_heads=4 n_kv_heads=4 n_tokens=19 data=tiny",      \
         "n_heads=4 n_kv_heads=4 n_tokens=16 data=huge", "n_heads=1 n_kv_heads=1 n_tokens=1027 data=codes"
 

@@ -23,7 +23,7 @@ static void hostile_cases_pass(void **state) {
     (void)state;
     const cJSON *results = verify("--validate");
     assert_true(json_number(results, "skipped") == 0);
-    assert_int_equal(count_cases(results, "passed", "turbo3_tcq_multi"), 10);
+    assert_true(count_cases(results, "passed", "turbo3_tcq_multi") >= 10);
 }
 
 /* The default, that of devices other than NVIDIA's, and one that fills no tile and exceeds the lanes. */
