@@ -3,6 +3,7 @@
 #include "cli/model.h"
 
 #include "support/files.h"
+#include "support/progress.h"
 
 #include <errno.h>
 #include <string.h>
@@ -33,6 +34,7 @@ bool model_fail(const model *m, const char *place, const char *format, ...) {
     va_start(arguments, format);
     text_vprintf(&problem, format, arguments);
     va_end(arguments);
+    progress_clear();
     cli_fail(m->command, "%s: %s: %s", m->path.file, place, text_string(&problem));
     return false;
 }

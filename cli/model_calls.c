@@ -1,7 +1,6 @@
 /* Takes a route's steps through a pass: first to check them, and later to prepare and launch them. */
 #include "cli/model_request.h"
 #include "cli/verify.h"
-#include "support/suggest.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -51,23 +50,16 @@ static bool renew(model *m, route_step *s, step_request *r) {
 
 /* ---- Resolving */
 
-static bool report_refusal(const model *m, const route_step *s) {
-    const instance_spec *spec = &m->instances.items[s->instance];
-    string_list names = {0};
-    for (const known_operator *op = known_operators; op->name; op++)
-        LIST_PUSH(m->memory, names, op->name);
-    const bool misspelt = !string_list_has(&names, spec->op) && suggest_nearest(spec->op, &names);
-    return model_fail(m, route_place(m, s), "the kernel '%s' is not available: %s%s", spec->op, spec->refusal,
-                      misspelt ? suggest_ending(m->memory, spec->op, &names) : "");
-}
-
 /* Forgets each step's last request, and refuses a step that the bundle has no instance for. */
 static bool restart(const model *m, model_route *route) {
     for (int list = 0; list < PATH_LISTS; list++) {
         for (uint32_t i = 0; i < route->lists[list].count; i++) {
             route_step *s = &route->lists[list].items[i];
+            const instance_spec *spec = &m->instances.items[s->instance];
+            if (spec->refusal)
+                return model_fail(m, route_place(m, s), "the kernel '%s' is not available: %s", spec->op,
+                                  spec->refusal);
             s->known = false;
-            if (m->instances.items[s->instance].refusal) return report_refusal(m, s);
         }
     }
     return true;
@@ -79,22 +71,27 @@ static bool check_step(model *m, route_step *s, const model_tap *tap) {
     return is_current(m, s) || (renew(m, s, &r) && (!r.request.instance || step_request_check(m, s, &r)));
 }
 
+static bool check_outputs(model *m, model_route *route, model_pass pass) {
+    m->logits->written = m->next_token->written = false;
+    if (!restart(m, route) || !visit_pass(m, route, &pass, check_step, NULL)) return false;
+    if (!m->logits->written)
+        return model_fail(m, path_list_names[PATH_POST_LAYER],
+                          "no step writes 'logits' when n_outputs is %" PRId64, pass.n_outputs);
+    return !pass.samples || m->next_token->written ||
+           model_fail(m, path_list_names[PATH_SAMPLING], "no step writes 'next_token'");
+}
+
 static bool check_routes(model *m, model_route *const *routes, uint32_t count, const pass_list *passes) {
-    /* These two reach every list, so that a path which is accepted for one use is fit for the others. */
-    const model_pass samples[] = {{0, 1, 1, true}, {0, 2, 2, false}};
     for (uint32_t i = 0; i < count; i++) {
-        if (!restart(m, routes[i])) return false;
-        for (uint32_t j = 0; j < COUNT_OF(samples) + passes->count; j++) {
-            const model_pass *pass =
-                j < COUNT_OF(samples) ? &samples[j] : &passes->items[j - COUNT_OF(samples)];
-            if (!visit_pass(m, routes[i], pass, check_step, NULL)) return false;
-        }
+        /* These two reach every list, so that a path which is accepted for one task is fit for the other. */
+        if (!check_outputs(m, routes[i], (model_pass){0, 1, 1, true}) ||
+            !check_outputs(m, routes[i], (model_pass){0, 2, 2, false}))
+            return false;
+        for (uint32_t j = 0; j < passes->count; j++)
+            if (!visit_pass(m, routes[i], &passes->items[j], check_step, NULL)) return false;
         restart(m, routes[i]);
     }
-    if (!m->logits->written)
-        return model_fail(m, path_list_names[PATH_POST_LAYER], "no step writes 'logits'");
-    return m->next_token->written ||
-           model_fail(m, path_list_names[PATH_SAMPLING], "no step writes 'next_token'");
+    return true;
 }
 
 /* On the CPU, a weight stays where it is mapped. */

@@ -19,10 +19,16 @@ static bool check_formulas(const model *m, const route_step *s, const char *key)
     return !m->scope.error || model_check_formulas(m, route_place(m, s), key);
 }
 
-static const manifest_argument *declaration(const model *m, const route_step *s, const char *name) {
+static const manifest_argument *declaration(const model *m, const route_step *s, const char *name,
+                                            bool is_buffer) {
     const manifest_instance *instance = instance_of(m, s);
     const manifest_argument *declared = ekrt_find_argument(instance, name);
-    if (declared) return declared;
+    if (declared && is_buffer == (declared->kind == EKRT_BUFFER)) return declared;
+    if (declared) {
+        model_fail(m, s->place, "'%s' belongs under %s", name,
+                   is_buffer ? "arguments" : "buffers or weights");
+        return NULL;
+    }
     string_list names = {0};
     for (uint32_t i = 0; i < instance->argument_count; i++)
         LIST_PUSH(m->memory, names, instance->arguments[i].name);
@@ -57,7 +63,7 @@ static model_buffer *weight_buffer(model *m, const tensor *weight, const manifes
 }
 
 static bool add_weight(model *m, const route_step *s, uint32_t index, step_request *r) {
-    const manifest_argument *declared = declaration(m, s, s->step->weights.items[index].name);
+    const manifest_argument *declared = declaration(m, s, s->step->weights.items[index].name, true);
     if (!declared) return false;
     model_buffer *buffer = weight_buffer(m, s->weights[index], declared);
     add(r, ekrt_view(declared->name, buffer->on_device, 0), buffer);
@@ -89,11 +95,11 @@ static bool add_buffer(model *m, const route_step *s, const named_formula *entry
     const int64_t first =
         row ? formula_integer(&m->scope, row, 0, (int64_t)(buffer->bytes / buffer->row_bytes)) : 0;
     add(r, ekrt_view(entry->name, buffer->on_device, (uint64_t)first * buffer->row_bytes), buffer);
-    return check_formulas(m, s, entry->name) && declaration(m, s, entry->name);
+    return check_formulas(m, s, entry->name) && declaration(m, s, entry->name, true);
 }
 
 static bool add_scalar(model *m, const route_step *s, const named_formula *entry, step_request *r) {
-    const manifest_argument *declared = declaration(m, s, entry->name);
+    const manifest_argument *declared = declaration(m, s, entry->name, false);
     if (!declared) return false;
     add(r,
         declared->kind == EKRT_FLOAT

@@ -133,7 +133,6 @@ static bool find_weights(const layout *l, route_step *s) {
 
 static bool name_instance(model *m, route_step *s) {
     instance_spec spec = {.op = s->step->kernel};
-    if (!setting_is_word(spec.op)) return model_fail(m, s->place, "unknown kernel '%s'", spec.op);
     for (uint32_t i = 0; i < s->step->constants.count; i++) {
         const named_formula *constant = &s->step->constants.items[i];
         const char *value = fill_early(m, s, "constants", constant);
@@ -154,6 +153,14 @@ static bool name_instance(model *m, route_step *s) {
     return true;
 }
 
+/* Even in a step that this model leaves out. A ready bundle need hold only the others' kernels. */
+static bool check_kernel(const model *m, const route_step *s) {
+    cli *self = m->command;
+    if (self->selection.bundle) return true;
+    return self->compiler->has_operator(
+        self, arena_printf(m->memory, "%s: %s: kernel: ", m->path.file, s->place), s->step->kernel);
+}
+
 static bool lay_out_list(const layout *l, path_list list, const route_layer *layer) {
     model *m = l->m;
     for (uint32_t i = 0; i < m->path.lists[list].count; i++) {
@@ -161,6 +168,7 @@ static bool lay_out_list(const layout *l, path_list list, const route_layer *lay
         route_step s = {.step = step,
                         .place = arena_printf(m->memory, "%s[%u] (%s)", path_list_names[list], i, step->op),
                         .layer = layer};
+        if (!check_kernel(m, &s)) return false;
         route_enter(m, &s);
         /* A condition that the model alone decides is decided now, so the step's weights need not exist. */
         const bool applies =

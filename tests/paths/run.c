@@ -1,4 +1,4 @@
-/* `run` on the c target. One bundle serves nearly all of it, through ekrun. */
+/* `run` on the c target. One bundle serves all that runs, through ekrun. */
 #include "tests/paths/runs.h"
 #include "tests/reference/subjects.h"
 
@@ -8,7 +8,7 @@
 /* Keys and values in the last layer of the model with heads of 128. */
 static const char *const lossy[][2] = {{"qjl1_256", "q4_polar"}, {"tbq3_tcq", "q4_polar"}};
 
-static tiny_model llama, qwen3;
+static tiny_model llama, qwen2, qwen3;
 static const char *bundle, *ekrun;
 
 static const char *scratch_file(const char *name) {
@@ -27,10 +27,12 @@ static void add_instances(cJSON *all, const tiny_model *model, const char *optio
 static int emit_bundle(void **state) {
     (void)state;
     llama = tiny_write(tiny_llama);
+    qwen2 = tiny_write(tiny_qwen2);
     qwen3 = tiny_write(tiny_qwen3);
     cJSON *config = cJSON_Parse("{\"schema\": 1, \"instances\": []}"),
           *all = cJSON_GetObjectItem(config, "instances");
     add_instances(all, &llama, "--k f32");
+    add_instances(all, &qwen2, "--k f32");
     add_instances(all, &qwen3, "--baseline f32 --k qjl1_256,tbq3_tcq --v q4_polar");
     char *printed = cJSON_Print(config);
     bundle = test_directory();
@@ -48,14 +50,9 @@ static void generation_matches_the_reference(void **state) {
     (void)state;
     check_generation(&llama, ekrun, 1, 3);
     check_generation(&llama, ekrun, 20, 8);
+    check_generation(&qwen2, ekrun, 9, 4);
     check_generation(&qwen3, arena_printf(test_memory(), "%s --batch 3", ekrun), 7, 8);
     check_generation(&qwen3, arena_printf(test_memory(), "%s --batch 1", ekrun), 4, 1);
-}
-
-static void biases_gelu_and_halves_match_it_too(void **state) {
-    (void)state;
-    const tiny_model qwen2 = tiny_write(tiny_qwen2);
-    check_generation(&qwen2, "ekgen run " LLAMA_PATH, 9, 4);
 }
 
 static double log_probability(const double *logits, int token) {
@@ -215,6 +212,8 @@ static void a_mistake_in_the_path_is_refused_with_its_place(void **state) {
          "preLayer[0] (embed): the format is f16, but the weight is stored as bf16"},
         {"\"{head_dim}\"", "\"{n_positions}\"", "constants.head_dim: it cannot depend on the pass"},
         {"\"n_indices\": 1", "\"n_indexes\": 1", "no argument 'n_indexes'; did you mean 'n_indices'?"},
+        {"{\"matrix\":", "{\"n_columns\":", "'n_columns' belongs under arguments"},
+        {"n_outputs > 1", "n_outputs > 2", "no step writes 'logits' when n_outputs is 2"},
         {"\"y\": \"gated\"", "\"y\": \"gatd\"", "buffers.y: there is no buffer 'gatd'"},
         {"\"y\": \"gated\"", "\"y\": \"gate\"", "reads the buffer 'gated', which no earlier step writes"},
         {"\"gated\": \"mlp_width\"", "\"gated\": 3", "y needs 400 bytes, and the buffer 'gated' has 48"},
@@ -234,6 +233,17 @@ static void a_mistake_in_the_path_is_refused_with_its_place(void **state) {
         assert_contains(result.err, cases[i][2]);
         assert_string_equal(result.out, "");
     }
+}
+
+static void the_compiler_knows_an_unknown_kernel_in_a_step_that_is_left_out(void **state) {
+    (void)state;
+    const char *file = scratch_file("typo.json");
+    const process_result result = test_expect(
+        1, "sed s/residual_add/residual_ad/ " LLAMA_PATH " > '%s' && ekgen run '%s' --model '%s' --prompt 1",
+        file, file, llama.directory);
+    assert_contains(
+        result.err,
+        "decode[2] (q_bias): kernel: unknown operator 'residual_ad'; did you mean 'residual_add'?");
 }
 
 static void a_model_that_the_path_does_not_cover_is_refused(void **state) {
@@ -283,7 +293,6 @@ static void a_wrong_call_says_what_is_wrong(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(generation_matches_the_reference),
-        cmocka_unit_test(biases_gelu_and_halves_match_it_too),
         cmocka_unit_test(each_window_is_scored_afresh),
         cmocka_unit_test(a_lossy_layer_gives_what_its_formats_keep),
         cmocka_unit_test(formats_in_a_list_score_as_they_do_alone),
@@ -291,6 +300,7 @@ int main(void) {
         cmocka_unit_test(a_path_may_choose_formats_by_layer),
         cmocka_unit_test(a_remap_needs_the_policy_and_is_reported),
         cmocka_unit_test(a_mistake_in_the_path_is_refused_with_its_place),
+        cmocka_unit_test(the_compiler_knows_an_unknown_kernel_in_a_step_that_is_left_out),
         cmocka_unit_test(a_model_that_the_path_does_not_cover_is_refused),
         cmocka_unit_test(a_wrong_call_says_what_is_wrong),
     };

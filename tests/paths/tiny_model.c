@@ -7,9 +7,9 @@
 #define EPSILON 1e-5
 #define THETA 50000.0
 
-const tiny_model tiny_llama = {"llama", "BF16", 6, 2, 64, .tied = true, .llama3_scaling = true};
-const tiny_model tiny_qwen2 = {"qwen2", "F16", 1, 1, 64, .gelu = true};
-const tiny_model tiny_qwen3 = {"qwen3", "BF16", 2, 1, 128, .tied = false};
+const tiny_model tiny_llama = {"llama", 6, 2, 64, .tied = true, .llama3_scaling = true};
+const tiny_model tiny_qwen2 = {"qwen2", 1, 1, 64, .gelu = true};
+const tiny_model tiny_qwen3 = {"qwen3", 2, 1, 128, .tied = false};
 
 static bool is_family(const tiny_model *model, const char *family) {
     return !strcmp(model->family, family);
@@ -25,7 +25,7 @@ static const char *layer_name(int layer, const char *name) {
 static void add_tensor(tiny_model *model, const char *name, const char *ending, int rows, int length,
                        double mean) {
     tensor t = {arena_printf(test_memory(), "%s.%s", name, ending),
-                tensor_type_named(model->type),
+                tensor_type_named("BF16"),
                 rows ? 2 : 1,
                 {(uint64_t)(rows ? rows : length), (uint64_t)length},
                 NULL};
@@ -33,7 +33,7 @@ static void add_tensor(tiny_model *model, const char *name, const char *ending, 
     uint16_t *bits = ARENA_ARRAY(test_memory(), uint16_t, tensor_count(&t));
     for (uint64_t i = 0; i < tensor_count(&t); i++) {
         const float value = (float)(mean + random_normal(&random) * (rows ? 1.5 / sqrt(length) : 0.2));
-        bits[i] = t.type->kind == TENSOR_FLOAT ? ek_f32_to_f16(value).bits : ek_f32_to_bf16(value).bits;
+        bits[i] = ek_f32_to_bf16(value).bits;
     }
     t.bytes = (const uint8_t *)bits;
     LIST_PUSH(test_memory(), model->tensors, t);

@@ -7,7 +7,7 @@
 enum { TINY_LAYERS = 2, TINY_WIDTH = 72, TINY_MLP_WIDTH = 100, TINY_VOCABULARY = 97 };
 
 typedef struct {
-    const char *family, *type; /* its model_type, and its weights' */
+    const char *family; /* its model_type */
     int n_heads, n_kv_heads, head_dim;
     bool tied, gelu, llama3_scaling;
     /* Set by tiny_write. */
