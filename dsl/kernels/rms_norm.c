@@ -4,8 +4,19 @@
 
 #include <ek_experimental.h>
 
+/* A row has few lanes, which would spend their time waiting if each had one load in flight. */
+enum { LOADS_AT_ONCE = 8 };
+
 static uint32_t norm_lanes(void) {
     return ek_target(EK_SERIAL_LANES) ? 1 : 128;
+}
+
+/* The lane's next values, from `at` on, with zeros past the end. */
+static void load_ahead(const float *row, uint32_t length, uint32_t at, float *held) {
+    EK_UNROLL for (uint32_t i = 0; i < LOADS_AT_ONCE; i++) {
+        const float value = row[min_u32(at + i * norm_lanes(), length - 1)];
+        held[i] = at + i * norm_lanes() < length ? value : 0.0f;
+    }
 }
 
 EK_KERNEL normalise_rows(const float *x, const float *weight, float *y, uint32_t n_rows, uint32_t row_length,
@@ -16,9 +27,13 @@ EK_KERNEL normalise_rows(const float *x, const float *weight, float *y, uint32_t
     const uint32_t first = folded_group_id() * row_length,
                    length = folded_group_id() < n_rows ? row_length : 0;
 
-    float squares = 0.0f;
-    for (uint32_t i = ek_local_id(); i < length; i += ek_local_size())
-        squares += x[first + i] * x[first + i];
+    float values[LOADS_AT_ONCE], weights[LOADS_AT_ONCE], squares = 0.0f;
+    for (uint32_t at = ek_local_id(); at < length; at += LOADS_AT_ONCE * norm_lanes()) {
+        load_ahead(x + first, length, at, values);
+        EK_UNROLL for (uint32_t i = 0; i < LOADS_AT_ONCE; i++) {
+            squares += values[i] * values[i];
+        }
+    }
     squares = ek_team_sum_f32(squares);
     if (ek_lane() == 0) team_squares[ek_team_id()] = squares;
     ek_barrier();
@@ -29,8 +44,14 @@ EK_KERNEL normalise_rows(const float *x, const float *weight, float *y, uint32_t
 
     const float square = total / (float)row_length + epsilon;
     const float factor = square > 0.0f ? 1.0f / sqrtf(square) : 0.0f;
-    for (uint32_t i = ek_local_id(); i < length; i += ek_local_size())
-        y[first + i] = x[first + i] * factor * weight[i];
+    for (uint32_t at = ek_local_id(); at < length; at += LOADS_AT_ONCE * norm_lanes()) {
+        load_ahead(x + first, length, at, values);
+        load_ahead(weight, length, at, weights);
+        EK_UNROLL for (uint32_t i = 0; i < LOADS_AT_ONCE; i++) {
+            if (at + i * norm_lanes() < length)
+                y[first + at + i * norm_lanes()] = values[i] * factor * weights[i];
+        }
+    }
 }
 
 EK_OPERATOR rms_norm(const float *x, const float *weight, float *y, ek_int n_rows, ek_int row_length,
