@@ -8,6 +8,9 @@ static const struct {
     const char *message, *advice;
 } obstacles[] = {
     [OBSTACLE_BLOCK_SIZE] = {"a block has more than 1024 values", "split it into smaller blocks"},
+    [OBSTACLE_COST] =
+        {"this decoder takes too long to analyse",
+         "compute value i alone, rather than the whole block, and put costly levels in a table"},
     [OBSTACLE_CONTROL] =
         {"this is not a plain expression of the block: it loops or indexes by the block's contents",
          "loop a fixed number of times, and index only `static const` tables or parameters "
@@ -105,6 +108,16 @@ static void run_steps(void *context) {
     if (!find_runs(a, 1)->count) obstruct(a, a->values[0].own, OBSTACLE_SCATTERED);
 }
 
+/* It stopped at a limit, or at something that only a kernel may do. */
+static void blame_specialiser(format_analysis *a) {
+    const specialiser *s = a->s;
+    if (s->b->work > MAX_STEPS / ANALYSIS_SHARE ||
+        s->memory->bytes - s->memory_before > ((size_t)MAX_MEBIBYTES << 20) / ANALYSIS_SHARE)
+        set_obstacle(a, a->decoder_at, OBSTACLE_COST);
+    else
+        set_obstacle(a, is_authors(a, s->b->at) ? s->b->at : a->decoder_at, OBSTACLE_CONTROL);
+}
+
 format_analysis *analyse_format(program *p, const format_info *format) {
     for (uint32_t i = 0; i < p->analyses.count; i++)
         if (p->analyses.items[i]->format == format) return p->analyses.items[i];
@@ -114,8 +127,7 @@ format_analysis *analyse_format(program *p, const format_info *format) {
     /* What cannot be analysed is no mistake. If it is one too, the kernel that calls `decode` will say so. */
     a->s->diag = ARENA_NEW(p->memory, diagnostics);
     a->s->diag->messages.memory = p->memory;
-    if (!diag_try(a->s->diag, run_steps, a) && !a->obstacle.message)
-        set_obstacle(a, is_authors(a, a->s->b->at) ? a->s->b->at : a->decoder_at, OBSTACLE_CONTROL);
+    if (!diag_try(a->s->diag, run_steps, a) && !a->obstacle.message) blame_specialiser(a);
     if (a->obstacle.message) a->code_bits = 0;
     LIST_PUSH(p->memory, p->analyses, a);
     return a;

@@ -66,6 +66,7 @@ format_analysis *analyse_format(program *p, const format_info *format);
 /* What can stand in the way. analysis.c has the words and the advice for each. */
 typedef enum {
     OBSTACLE_BLOCK_SIZE,
+    OBSTACLE_COST,
     OBSTACLE_CONTROL,
     OBSTACLE_CHOICE,
     OBSTACLE_MIXTURE,

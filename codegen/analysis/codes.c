@@ -61,6 +61,7 @@ typedef struct {
 typedef struct {
     format_analysis *a;
     analysed_value *value;
+    const analysed_value **visitors; /* by id: the last value whose search met the node */
     uint32_t bits;
     LIST(cut) cuts;
 } code_search;
@@ -76,7 +77,8 @@ static int32_t code_bit_for(code_search *c, const ir_node *node, uint32_t place)
 
 static void find_cuts(code_search *c, ir_node *node) {
     cut found = {.node = node};
-    if (ir_is_const(node)) return;
+    if (ir_is_const(node) || c->visitors[node->id] == c->value) return;
+    c->visitors[node->id] = c->value;
     if (trace(c->a, node, &found.wires)) {
         for (int bit = 0; bit < 32; bit++)
             if (found.wires.from[bit] >= 0)
@@ -113,8 +115,8 @@ static replayer in_place(format_analysis *a) {
         .s = a->s, .analysis = a, .params = object_address(a->s, object_for_root(a->s, a->params))};
 }
 
-static ir_node *level_of(format_analysis *a, analysed_value *v) {
-    code_search c = {.a = a, .value = v};
+static ir_node *level_of(format_analysis *a, analysed_value *v, const analysed_value **visitors) {
+    code_search c = {.a = a, .value = v, .visitors = visitors};
     find_cuts(&c, v->own);
     if (!c.bits) obstruct(a, v->own, OBSTACLE_NOT_STORED);
     if (a->code_bits && c.bits != a->code_bits) obstruct(a, v->own, OBSTACLE_UNEVEN_CODES);
@@ -203,12 +205,14 @@ typedef struct {
 } level_spelling;
 
 void find_codes(format_analysis *a) {
-    a->level = level_of(a, &a->values[0]);
+    const analysed_value **visitors =
+        ARENA_ARRAY(a->s->memory, const analysed_value *, a->s->b->kernel->node_count);
+    a->level = level_of(a, &a->values[0], visitors);
     a->levels = tabulate(a, a->level);
     LIST(level_spelling) seen = {0};
     LIST_PUSH(a->s->memory, seen, {a->level, 1});
     for (uint32_t i = 1; i < a->format->stored; i++) {
-        ir_node *level = level_of(a, &a->values[i]);
+        ir_node *level = level_of(a, &a->values[i], visitors);
         uint32_t j = 0;
         while (j < seen.count && seen.items[j].level != level)
             j++;

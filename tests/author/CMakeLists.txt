@@ -1,4 +1,6 @@
 if(EKGEN_COMPILER)
+  ekgen_test(author_analysis SOURCES analysis.c LIBRARIES ek_codegen)
+  ekgen_test(author_new SOURCES new.c)
   ekgen_test(author_explain SOURCES explain.c LIBRARIES PkgConfig::CJSON)
   ekgen_test(author_eval SOURCES eval.c LIBRARIES PkgConfig::CJSON)
   ekgen_test(author_docs SOURCES docs.c)
