@@ -17,6 +17,8 @@ static const struct {
          "by a code"},
     [OBSTACLE_CHOICE] = {"this expression chooses between different scales",
                          "write the choice as arithmetic, as in low + (high - low) * bit"},
+    [OBSTACLE_GUARD] = {"this expression may hide a level that is not finite, which a scale of 0 would not",
+                        "leave the test out, and have the encoder store codes of 0 in such a block"},
     [OBSTACLE_MIXTURE] = {"this expression mixes a scale and a code in a way that is not a sum of products",
                           "apply the function to the code alone, and multiply by the scale afterwards"},
     [OBSTACLE_SEVERAL_CODES] = {"this expression adds up codes that have different scales",
@@ -105,6 +107,7 @@ static void run_steps(void *context) {
     raise_deferred(s);
     find_terms(a);
     find_codes(a);
+    if (a->guard && !a->finite) obstruct(a, a->guard, OBSTACLE_GUARD);
     if (!find_runs(a, 1)->count) obstruct(a, a->values[0].own, OBSTACLE_SCATTERED);
 }
 

@@ -41,6 +41,7 @@ typedef struct format_analysis {
     format_remark obstacle; /* why the format is on the slow path, if it has a message */
 
     uint32_t terms, code_bits;
+    const ir_node *guard;  /* a choice that became a choice of scales, of which one may be 0 */
     ir_node *code, *level; /* a leaf, and the function of it that every value applies */
     bool weighted, one_scale, half_scales, finite, affine, half;
     uint32_t flip;
@@ -69,6 +70,7 @@ typedef enum {
     OBSTACLE_COST,
     OBSTACLE_CONTROL,
     OBSTACLE_CHOICE,
+    OBSTACLE_GUARD,
     OBSTACLE_MIXTURE,
     OBSTACLE_SEVERAL_CODES,
     OBSTACLE_NO_CODE,

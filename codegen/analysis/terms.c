@@ -180,6 +180,7 @@ static sum expand_choice(expander *x, ir_node *node) {
         return single(1, l.constant ? l.scale : r.scale,
                       ir_select(x->b, condition, unscaled(x->b, l), unscaled(x->b, r)));
     if (!is_shared(x, condition)) obstruct(x->a, node, OBSTACLE_CHOICE);
+    x->a->guard = node;
     return add(x, node, only_where(x->b, condition, true, first), only_where(x->b, condition, false, second),
                1);
 }

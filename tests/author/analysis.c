@@ -81,6 +81,7 @@ static void each_obstacle_has_its_words_and_place(void **state) {
         {"unary", "loops or indexes by the block's contents", "a fixed number of times"},
         {"local_table", "loops or indexes by the block's contents", "`static const` tables"},
         {"two_means", "chooses between different scales", "(high - low) * bit"},
+        {"guarded_fp8", "may hide a level that is not finite", "leave the test out"},
         {"residual", "adds up codes that have different scales", "one scale"},
         {"repeated", "has no bits of its own", "give each value a code"},
         {"polynomial", "has too many terms", "room for two"},

@@ -16,6 +16,7 @@ FORMAT(local_table, 16, ek_f16 d; uint8_t qs[8];, const float levels[2] = {F16(b
        return levels[NIBBLE & 1];);
 FORMAT(two_means, 32, ek_f16 low; ek_f16 high; uint8_t qs[4];
        , return ek_bits(b->qs, i, 1) ? F16(b->high) : F16(b->low););
+FORMAT(guarded_fp8, 32, float d; ek_e4m3 qs[32];, return b->d == 0 ? 0 : b->d * ek_e4m3_to_f32(b->qs[i]););
 FORMAT(residual, 16, ek_f16 d[2]; uint8_t qs[8];
        , return F16(b->d[0]) * (NIBBLE & 3) + F16(b->d[1]) * (NIBBLE >> 2););
 FORMAT(repeated, 16, ek_f16 d;, return F16(b->d););
