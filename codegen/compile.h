@@ -20,9 +20,10 @@ typedef struct {
     bool has_basis, has_encoder, has_defaults;
 } format_info;
 
-/* An EK_OPERATOR, or a kernel that no operator of its file launches, which gets a plain plan. */
+/* An EK_OPERATOR, or a kernel that no operator of its file launches, which gets a plain plan.
+ * A built-in one has no unit or function until program_operator is asked for it. */
 typedef struct {
-    const char *name;
+    const char *name, *path;
     const ast_unit *unit;
     const ast_function *function;
     bool built_in;
@@ -36,7 +37,7 @@ typedef struct {
     LIST(const ast_unit *) prelude;
     LIST(const format_info *) formats;
     LIST(const format_info *) shadowed; /* no longer found by name */
-    LIST(const operator_info *) operators;
+    LIST(operator_info *) operators;
     const operator_info *probe; /* of a device's matrix layout; the prelude's, and not found by name */
     LIST(struct format_analysis *) analyses; /* made on demand, and shared by every instance */
 } program;
@@ -48,6 +49,7 @@ program *program_create(arena *memory, diagnostics *diag, const char *library);
 /* Adds a user's file, whose definitions shadow built-in ones. */
 const ast_unit *program_load(program *p, const char *path);
 const format_info *program_format(const program *p, const char *name);
+/* Parses a built-in operator's file the first time, since most commands need few of them. */
 const operator_info *program_operator(const program *p, const char *name);
 /* Sixteen hex digits that change with the format's layout, tables, decoding or basis. */
 const char *format_fingerprint(program *p, const format_info *format);

@@ -8,15 +8,17 @@ enum {
     MAX_SOURCE_MEBIBYTES = 16,
     MAX_SYNTAX_DEPTH = 1024, /* of statements and expressions, in each other */
     MAX_TYPE_DEPTH = 256,
+    MAX_FORMATS_MEBIBYTES = 256, /* for checking all its formats */
+    MAX_PARAMS_BYTES = 1 << 28,  /* of one; a block is an object */
 
     /* One variant of an instance, with all its kernels. Our largest take a third of the steps. */
     MAX_STEPS = 25 * 1000 * 1000,
-    MAX_MEBIBYTES = 640,
+    MAX_MEBIBYTES = 560,
     MAX_KERNELS = 1024,
     MAX_SPECS = 32, /* in one kernel, as a manifest allows */
     MAX_PLAN_STEPS = 1 << 14,
     /* A format's decoder is run several times, in the program's own memory, before any kernel is built. */
-    ANALYSIS_SHARE = 10,
+    ANALYSIS_SHARE = 5,
 
     /* Depths, at which the specialiser and the passes recurse. */
     MAX_CALL_DEPTH = 64,

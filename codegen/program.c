@@ -13,10 +13,19 @@ const format_info *program_format(const program *p, const char *name) {
     return NULL;
 }
 
-const operator_info *program_operator(const program *p, const char *name) {
+static const ast_unit *load_file(program *p, const char *path, bool built_in);
+
+static operator_info *find_operator(const program *p, const char *name) {
     for (uint32_t i = 0; i < p->operators.count; i++)
         if (!strcmp(p->operators.items[i]->name, name)) return p->operators.items[i];
     return NULL;
+}
+
+const operator_info *program_operator(const program *p, const char *name) {
+    const operator_info *op = find_operator(p, name);
+    /* To its callers, the program has had the operator all along. */
+    if (op && !op->function) load_file((program *)p, op->path, true);
+    return op && op->function ? op : NULL;
 }
 
 /* ---- Which kernels an operator launches */
@@ -56,6 +65,7 @@ typedef struct {
     program *p;
     const ast_unit *unit;
     bool built_in;
+    size_t memory_before;
 } loading;
 
 /* A user's definition shadows a built-in one. The same one may come twice, from a header that two files
@@ -75,9 +85,22 @@ static void check_redefinition(const loading *l, const char *kind, const char *n
     diag_abort(l->p->diag);
 }
 
+static void check_size(const loading *l, const format_info *format) {
+    const source_location at = format->descriptor->at;
+    if (format->bytes > MAX_OBJECT_BYTES || format->params_bytes > MAX_PARAMS_BYTES)
+        diag_fail(l->p->diag, at, "check the lengths of its arrays",
+                  "the format '%s' has %u bytes in a block and %u of parameters; the limits are %d and %d",
+                  format->name, format->bytes, format->params_bytes, MAX_OBJECT_BYTES, MAX_PARAMS_BYTES);
+    if (l->p->memory->bytes - l->memory_before > (size_t)MAX_FORMATS_MEBIBYTES << 20)
+        diag_fail(l->p->diag, at, "look for a long loop in their decoders, or split the file",
+                  "checking the formats up to here needs more than the limit of %d MiB",
+                  MAX_FORMATS_MEBIBYTES);
+}
+
 static void add_format(const loading *l, const ast_variable *descriptor) {
     program *p = l->p;
     format_info *format = describe_format(p, descriptor);
+    check_size(l, format);
     format->unit = l->unit;
     format->built_in = l->built_in;
     for (uint32_t i = 0; i < p->formats.count; i++) {
@@ -91,18 +114,21 @@ static void add_format(const loading *l, const ast_variable *descriptor) {
     LIST_PUSH(p->memory, p->formats, format);
 }
 
+static void new_operator(program *p, operator_info op) {
+    LIST_PUSH(p->memory, p->operators, arena_copy(p->memory, &op, sizeof op));
+}
+
 static void add_operator(const loading *l, const ast_function *function) {
-    program *p = l->p;
-    operator_info *op = ARENA_NEW(p->memory, operator_info);
-    *op = (operator_info){function->name, l->unit, function, l->built_in};
-    for (uint32_t i = 0; i < p->operators.count; i++) {
-        const operator_info *old = p->operators.items[i];
-        if (strcmp(old->name, op->name) != 0) continue;
-        check_redefinition(l, "operator", op->name, function->at, old->function->at, old->built_in);
-        p->operators.items[i] = op;
-        return;
-    }
-    LIST_PUSH(p->memory, p->operators, op);
+    const operator_info op = {function->name, l->unit->path, l->unit, function, l->built_in};
+    /* What is about to be shadowed must be read now, or its file would later take the name back. */
+    if (!l->built_in) program_operator(l->p, op.name);
+    operator_info *old = find_operator(l->p, op.name);
+    if (old && old->function)
+        check_redefinition(l, "operator", op.name, function->at, old->function->at, old->built_in);
+    if (old)
+        *old = op;
+    else
+        new_operator(l->p, op);
 }
 
 static void add_definitions(void *context) {
@@ -125,13 +151,38 @@ static void add_definitions(void *context) {
 }
 
 static const ast_unit *load_file(program *p, const char *path, bool built_in) {
-    loading l = {p, front_parse(p->memory, p->diag, p->library, path), built_in};
+    loading l = {p, front_parse(p->memory, p->diag, p->library, path), built_in, 0};
+    l.memory_before = p->memory->bytes;
     if (!l.unit || !diag_try(p->diag, add_definitions, &l)) return NULL;
     LIST_PUSH(p->memory, p->units, l.unit);
     return l.unit;
 }
 
-static bool load_folder(program *p, const char *folder, bool prelude) {
+/* ---- The library */
+
+static bool load_prelude(program *p, const char *path) {
+    LIST_PUSH(p->memory, p->prelude, load_file(p, path, true));
+    return p->prelude.items[p->prelude.count - 1];
+}
+
+static bool load_formats(program *p, const char *path) {
+    return load_file(p, path, true);
+}
+
+/* Notes the name after each EK_OPERATOR that starts a line. A file with none is parsed at once. */
+static bool announce_operators(program *p, const char *path) {
+    static const char mark[] = "\nEK_OPERATOR";
+    const uint32_t before = p->operators.count;
+    for (const char *at = file_read(p->memory, path, NULL); at && (at = strstr(at, mark));) {
+        at += strlen(mark);
+        at += strspn(at, " \r\n");
+        const char *name = arena_printf(p->memory, "%.*s", (int)strcspn(at, " ("), at);
+        new_operator(p, (operator_info){.name = name, .path = path, .built_in = true});
+    }
+    return p->operators.count > before || load_file(p, path, true);
+}
+
+static bool for_each_file(program *p, const char *folder, bool (*take)(program *p, const char *path)) {
     const char *directory = path_join(p->memory, p->library, folder);
     string_list names = {0};
     if (!directory_list(p->memory, directory, &names)) {
@@ -139,22 +190,21 @@ static bool load_folder(program *p, const char *folder, bool prelude) {
                     strerror(errno));
         return false;
     }
-    for (uint32_t i = 0; i < names.count; i++) {
-        if (!path_ends_with(names.items[i], ".c")) continue;
-        const ast_unit *unit = load_file(p, path_join(p->memory, directory, names.items[i]), true);
-        if (!unit) return false;
-        if (prelude) LIST_PUSH(p->memory, p->prelude, unit);
-    }
+    for (uint32_t i = 0; i < names.count; i++)
+        if (path_ends_with(names.items[i], ".c") && !take(p, path_join(p->memory, directory, names.items[i])))
+            return false;
     return true;
 }
 
 program *program_create(arena *memory, diagnostics *diag, const char *library) {
     program *p = ARENA_NEW(memory, program);
     *p = (program){.memory = memory, .diag = diag, .library = library};
-    if (!load_folder(p, "prelude", true)) return NULL;
+    if (!for_each_file(p, "prelude", load_prelude)) return NULL;
     p->probe = program_operator(p, "ek_probe");
     p->operators.count = 0;
-    return load_folder(p, "formats", false) && load_folder(p, "kernels", false) ? p : NULL;
+    return for_each_file(p, "formats", load_formats) && for_each_file(p, "kernels", announce_operators)
+               ? p
+               : NULL;
 }
 
 const ast_unit *program_load(program *p, const char *path) {

@@ -61,7 +61,12 @@ static const ast_unit *load_file(cli *self, loaded_files *loaded, const char *pa
     }
     for (uint32_t i = 0; i < loaded->count; i++)
         if (strcmp(loaded->items[i].real_path, real) == 0) return loaded->items[i].unit;
-    const ast_unit *unit = program_load(self->build->program, path);
+    program *p = self->build->program;
+    const operator_info *built_in = NULL;
+    for (uint32_t i = 0; i < p->operators.count && !built_in; i++)
+        if (strcmp(p->operators.items[i]->path, real) == 0)
+            built_in = program_operator(p, p->operators.items[i]->name);
+    const ast_unit *unit = built_in ? built_in->unit : program_load(p, path);
     LIST_PUSH(self->memory, *loaded, {arena_string(self->memory, real), unit});
     return unit;
 }
