@@ -138,6 +138,26 @@ static bool read_document(const reader *r, const cJSON *json) {
     return read_array(r, json, "files", read_file_name) && read_array(r, json, "instances", read_instance);
 }
 
+/* A copy with blanks for the comments, so that every place in it is the same as in the file. */
+static char *without_comments(arena *memory, const source_file *file) {
+    char *copy = arena_copy(memory, file->chars, file->length + 1);
+    bool in_string = false;
+    for (char *c = copy; *c; c++) {
+        if (in_string && c[0] == '\\' && c[1]) {
+            c++;
+        } else if (*c == '"') {
+            in_string = !in_string;
+        } else if (!in_string && c[0] == '/' && c[1] == '/') {
+            memset(c, ' ', strcspn(c, "\r\n"));
+        } else if (!in_string && c[0] == '/' && c[1] == '*') {
+            const char *end = strstr(c + 2, "*/");
+            if (!end) break;
+            memset(c, ' ', (size_t)(end + 2 - c));
+        }
+    }
+    return copy;
+}
+
 static void report_syntax(cli *self, const source_file *file, const char *end) {
     source_location at = {file, 1, 1};
     for (const char *c = file->chars; c < end; c++) {
@@ -149,7 +169,7 @@ static void report_syntax(cli *self, const source_file *file, const char *end) {
     diag_report(&diag, DIAG_HELP, (source_location){0}, "%s",
                 strlen(file->chars) < file->length
                     ? "save the file as UTF-8"
-                    : "JSON has no comments, no comma after a last item, and double quotes around every key");
+                    : "look for a missing bracket, quote or comma, or a comma after a last item");
     fputs(diag.messages.chars, stderr);
     self->status = STATUS_FAILED;
 }
@@ -165,9 +185,9 @@ bool config_read(cli *self, const char *path, config *result) {
                      : strerror(errno));
         return false;
     }
-    const char *end = file.chars;
-    cJSON *json = cJSON_ParseWithLengthOpts(file.chars, file.length + 1, &end, true);
-    if (!json) report_syntax(self, &file, end);
+    const char *source = without_comments(self->memory, &file), *end = source;
+    cJSON *json = cJSON_ParseWithLengthOpts(source, file.length + 1, &end, true);
+    if (!json) report_syntax(self, &file, file.chars + (end - source));
     const bool good = json && read_document(&(reader){self, result}, json);
     cJSON_Delete(json);
     return good;
