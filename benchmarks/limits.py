@@ -11,6 +11,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from itertools import pairwise
 from pathlib import Path
 
 MAX_SECONDS = 2.0
@@ -46,11 +47,14 @@ def chain(first: str, link: str, length: int) -> str:
 
 
 def repeated(body: str, inner: int = 60000) -> str:
-    return f"EK_UNROLL for (int i = 0; i < 60000; i++) EK_UNROLL for (int j = 0; j < {inner}; j++) {{ {body} }}"
+    return (
+        f"EK_UNROLL for (int i = 0; i < 60000; i++) EK_UNROLL for (int j = 0; j < {inner}; j++) {{ {body} }}"
+    )
 
 
 def runaway_inputs() -> dict[str, str]:
     doubling = "static uint32_t fTHIS(uint32_t x) { return fLAST(x) + fLAST(x + 1); }"
+    doubling_calls = chain("static uint32_t f0(uint32_t x) { return x; }", doubling, 60)
     deep_helper = "static uint32_t fTHIS(uint32_t x) { return fLAST(x)" + " + x" * 900 + "; }"
     return {
         "endless loop": kernel("for (;;) x++;"),
@@ -72,7 +76,7 @@ def runaway_inputs() -> dict[str, str]:
         "many kernels": plan(repeated("k(out, j);"), "EK_CONST"),
         "long plan": plan(repeated("n = n * 3 + j;")),
         "recursion": kernel("*out = f(x);", "static int f(int x) { return x ? f(x - 1) : 0; }"),
-        "doubling calls": kernel("*out = f60(x);", chain("static int f0(int x) { return x; }", doubling, 60)),
+        "doubling calls": kernel("*out = f60(x);", doubling_calls),
         "long calls": kernel("*out = f60(x);", chain("static int f0(int x) { return x; }", deep_helper, 60)),
         "deep calls": plan("f9999();").replace(
             "EK_OPERATOR", chain("void f0(void) {}", "void fTHIS(void) { fLAST(); }", 9999) + "EK_OPERATOR"
@@ -81,7 +85,7 @@ def runaway_inputs() -> dict[str, str]:
         "doubling statements": kernel("M60", chain("#define M0 x++;", "#define MTHIS MLAST MLAST", 60)),
         "doubling #if": kernel("#if M60\n#endif", chain("#define M0 1", "#define MTHIS MLAST + MLAST", 60)),
         "includes itself": '#include "input.c"\n',
-        "includes itself twice": '#if __INCLUDE_LEVEL__ < 99\n#include "input.c"\n#include "input.c"\n#endif\n',
+        "includes itself twice": "#if __INCLUDE_LEVEL__ < 99\n" + '#include "input.c"\n' * 2 + "#endif\n",
         "includes a pipe": kernel("", '#include "pipe"'),
         "embeds a device": kernel("*out = t[x];", 'static const char t[] = {\n#embed "/dev/zero"\n};'),
         "deep brackets": kernel("*out = " + "(" * 99999 + "x" + ")" * 99999 + ";"),
@@ -89,7 +93,9 @@ def runaway_inputs() -> dict[str, str]:
         "long sum": kernel("*out = x" + " + x" * 5000 + ";"),
         "longer sum": kernel("*out = x" + " + x" * 999999 + ";"),
         "long else if": kernel(chain("", "if (x == THIS) *out = LAST; else", 1500) + ";"),
-        "deep structs": kernel("s9999 s;", chain("typedef int s0;", "typedef struct { sLAST m; } sTHIS;", 9999)),
+        "deep structs": kernel(
+            "s9999 s;", chain("typedef int s0;", "typedef struct { sLAST m; } sTHIS;", 9999)
+        ),
         "deep pointers": kernel("int " + "*" * 99999 + "p;"),
         "doubling empty structs": kernel(
             "", chain("typedef struct {} s0;", "typedef struct { sLAST a, b; } sTHIS;", 60)
@@ -100,10 +106,14 @@ def runaway_inputs() -> dict[str, str]:
         "giant array": kernel("uint32_t a[100000000]; a[x] = 1; *out = a[5];"),
         "giant file": "/*" + " " * 50000000 + "*/",
         "endless decoder": with_format("while (i < 99) continue"),
-        "doubling decoder": with_format("i = f60(b->q[0])", before=chain("#define f0(x) (x)", doubling, 60)),
+        "doubling decoder": with_format("i = f60(b->q[0])", before=doubling_calls),
+        "many slow decoders": with_format(repeated("i++;"))
+        + chain("", "typedef f gTHIS; EK_FORMAT_WITH_PARAMS(gTHIS, p, .values = 32, .decode = decode);", 999),
+        "giant parameters": with_format("").replace("float gain;", "float gain, more[400000000];"),
         "endless defaults": with_format("", "for (;;) continue"),
-        "greedy defaults": with_format("", "for (;;) *(char *volatile *)g = memset(malloc(1 << 20), 1, 1 << 20)",
-                                       "#include <stdlib.h>").replace("float gain;", "float gain, spare;"),
+        "greedy defaults": with_format(
+            "", "for (;;) *(char *volatile *)g = memset(malloc(1 << 20), 1, 1 << 20)", "#include <stdlib.h>"
+        ).replace("float gain;", "float gain, spare;"),
     }
 
 
@@ -141,7 +151,7 @@ def measure_growth(ekgen: str, directory: Path, operator: str, counts: tuple[int
             sys.exit(messages)
         times.append(seconds)
         print(f"{f'{count} of {operator}':24}{seconds:5.2f} s {megabytes:4.0f} MB")
-    return all(more < MAX_GROWTH * fewer for fewer, more in zip(times, times[1:], strict=False))
+    return all(more < MAX_GROWTH * fewer for fewer, more in pairwise(times))
 
 
 def main() -> int:

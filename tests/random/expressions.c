@@ -5,7 +5,7 @@
 #include <assert.h>
 
 /* The output's first words are variables like any other. The rest are only added to. */
-enum { FIRST_CHECKSUM = 16, CHECKSUMS = 32, MAX_COST = 1200 };
+enum { FIRST_CHECKSUM = 16, CHECKSUMS = 32, MAX_COST = 2000 };
 
 void write_any_form(writer *w, const char *const *forms) {
     uint32_t count = 0;
@@ -93,6 +93,11 @@ static void write_pure_call(writer *w) {
         write_form(w, "$r");
 }
 
+static void write_checksum_word(writer *w) {
+    const bool has_output = !w->function || !w->function->pure;
+    text_printf(&w->out, has_output ? "out[%u]" : "sum", FIRST_CHECKSUM + below(w, CHECKSUMS));
+}
+
 static void write_body(writer *w, const char *counter, bool is_loop) {
     const writer outer = *w;
     w->may_break = true;
@@ -136,7 +141,7 @@ void write_form(writer *w, const char *form) {
         case 'b': write_block(w, ""); break;
         case 'l': write_body(w, counter, true); break;
         case 'a': write_body(w, NULL, false); break;
-        case 'o': text_printf(&w->out, "out[%u]", FIRST_CHECKSUM + below(w, CHECKSUMS)); break;
+        case 'o': write_checksum_word(w); break;
         default: assert(*form == '.'); w->statement++;
         }
     }

@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-enum { MAX_INDENT = 4, FULL_COST = 900 };
+enum { MAX_INDENT = 4, FULL_COST = 1500 };
 
 static const type input_type = {"", ARRAY, 8, {&type_uint32}}, output_type = {"", ARRAY, 16, {&type_uint32}};
 
@@ -83,6 +83,7 @@ static void write_effect(writer *w) {
 static void write_return(writer *w) {
     text_add(&w->out, "return ");
     if (w->function) write_value(w, w->function->result);
+    if (w->function && w->function->pure && w->function->result->kind == INTEGER) text_add(&w->out, " ^ sum");
     text_add(&w->out, ";");
 }
 
@@ -155,7 +156,7 @@ static const type *value_type(writer *w) {
     return t->kind == ARRAY ? &type_uint32 : t;
 }
 
-/* A pure helper has an `out` of its own, which nothing reads. */
+/* A pure helper has no output, and mixes what it would add there into an integer result. */
 static void write_helper(writer *w) {
     const uint32_t outer = w->variables.count;
     helper made = {.name = new_name(w, 'f'), .pure = !one_in(w, 3)};
@@ -170,7 +171,7 @@ static void write_helper(writer *w) {
     }
     made.parameters[2] = any_type(w);
     text_printf(&w->out, "%s%s *p) {%s", made.pure ? "const " : "", made.parameters[2]->name,
-                made.pure ? " uint32_t out[OUTPUTS] = {0};" : "");
+                made.pure ? " uint32_t sum = 0, out[16] = {0};" : "");
     add_variable(w, "(*p)", made.parameters[2], !made.pure, false);
     w->function = &made;
     write_function_body(w, 1, 1 + below(w, 4));
@@ -207,8 +208,9 @@ const char *random_program(arena *memory, uint64_t seed, const char *harness) {
     for (uint32_t left = below(&w, 5); left > 0; left--)
         write_helper(&w);
     text_add(&w.out, "\nstatic void program(const uint32_t *in, uint32_t *out) {");
+    text_add(&w.out, " memcpy(out + 4, in, 32);");
     add_variable(&w, "out", &output_type, true, false);
-    write_function_body(&w, 4, 6 + below(&w, 12));
+    write_function_body(&w, 4, 10 + below(&w, 20));
     text_add(&w.out, "\n}\n");
     return w.out.chars;
 }

@@ -15,6 +15,11 @@ const char *const integer_forms[] = {
     "($u << $s)", "($i >> $s)", "($u << ($i & 31))", "($i >> ($i & 31))", "(($u >> $s) & $k)",
     "((($u & $k) + $k) >> $s)", "(((($u << $s) + $i) & $k))", "((($u & $k) | ($u << $s)) & $k)",
     "ek_count_ones($u)", "ek_leading_zeros($u)", "ek_bits((const uint8_t *)in, $u % 200, 1 + $s)",
+    /* Operands that meet again, or that differ by a constant, for the algebra to work on */
+    "(($u + $k) * $k)", "(($u + $k) << $s)", "($u - ($u + $k))", "(($u * $k) << $s)", "(($i ^ $k) ^ $k)",
+    "(($u >> $s) << $s)", "(($u << $s) >> $s)", "(($u << $s) * $k)", "($u + (0u - $u))", "($c ? $k : $k)",
+    "($e = $i, $E - ($E & (uint32_t)$k))", "($e = $i, ($E + $u) - $E)", "($e = $i, $E + ($u - $E))",
+    "(($u & $k) % (1u + $s))", "(($u & $k) / (1u << $s))", "(($u & $k) * ($u & $k))", "(($u | $k) - ($u & $k))",
     /* Conversions */
     "($t)$i", "($t)$i", "$n", "$c", "(int32_t)($f * $f)", "(uint16_t)fabsf($f)", "ek_f32_to_bits($f)",
     "ek_f32_to_f16($f).bits", "(uint32_t)((uint64_t)$i * $i + $i)", "(int32_t)((int64_t)$n * $i - $i)",
@@ -24,6 +29,7 @@ const char *const integer_forms[] = {
     "($e = $i)", "($e ^= $i)", "$e++", "--$e", "($e += $u, $E * 3u + $i)", "($e-- ? $E : $i)",
     "($e++ && ($E >>= 1))", "((uint32_t[]){$i, $i, $k})[$u % 3]", "\"random\\0text\"[$u % 12]",
     "((ek_u32x4){$u, $u, 1, $u} * $u >> $s)[$u % 4]", "((ek_u32x2){$u, $u} < (ek_u32x2){$u, 9})[$s % 2]",
+    "((ek_u32x2)(ek_f32x2){$f, $f})[$u % 2]",
     NULL};
 
 const char *const narrow_forms[] = {"(int8_t)$i", "(uint8_t)$i", "(int16_t)$i", "(uint16_t)$i", "(char)$i",
@@ -33,6 +39,7 @@ const char *const condition_forms[] = {
     "($i < $i)", "($i <= $i)", "($i > $k)", "($k >= $i)", "($n < $n)", "($i % 3 == $i % 3)", "($i != $k)",
     "(($u >> $s & 1) != 0)", "(($i & 3) == 1)", "(bool)$i", "(!$i)", "(!$c)", "($c && $c)", "($c || $c)",
     "($i && $i)", "($c == $c)", "($c ^ $c)", "($c ? $c : $c)", "($g < $g)", "($f >= $f)", "($f != $f)",
+    "(($u & $k) < ($u | $k))", "(($u | $k) <= ($u & $k))", "($e = $i, $E > 5 ? $E < 9 : !($E > 5))",
     "((int64_t)(int32_t)$i < $n)", "((size_t)$u >= sizeof(char[1 + $s]))", NULL};
 
 /* Nothing here can overflow, or come near a subnormal, which a device may flush. */
@@ -41,6 +48,8 @@ const char *const float_forms[] = {
     "($f / (fabsf($f) + 0.5f))", "($f * $n)", "sqrtf(fabsf($f))", "fmaf($f, $f, $f)", "(- $f)",
     "fminf($f, $f)", "fmaxf($f, $f)", "floorf($f)", "ceilf($f)", "truncf($f)", "roundf($f)", "rintf($f)",
     "copysignf($f, (float)$n)", "(float)$i * 0x1p-24f", "(float)$n", "(float)$c", "($c ? $f : $f)",
+    "($f / 4.0f)", "($f / 3.0f)", "($f * 0.1f + 1.0f)", "($f * 1.0f - 0.0f)", "(0.0f * $f + $f)",
+    "(float)(uint64_t)$u * 0x1p-24f", "(float)(int64_t)$n", "((ek_f32x2){$f, $f} / 1.0f - $f)[$s % 2]",
     "ek_f16_to_f32(ek_f32_to_f16($f))", "((ek_f32x4){$f, $f, 1, $f} * $f + 0.25f)[$u % 4]", NULL};
 
 const char *const simple_statements[] = {
@@ -52,6 +61,7 @@ const char *const simple_statements[] = {
     "{ int16_t halves[2] = {$i, $i};$. memset((char *)halves + $u % 3, $n, 2);$. $w = halves[$u % 2]; }",
     "{ uint8_t bytes[8] = {$i};$. ek_put_bits(bytes, $u % 32, $s, $u);$. $w = ek_bits(bytes, $s, 32); }",
     "{ struct { uint32_t *at; int8_t by; } next = {out + $u % 8, $i};$. *next.at++ += next.by; ++*next.at; }",
+    "{ uint8_t a[261] = {$i}, b[261];$. a[$u % 9] = $i;$. memcpy(b, a, 261); b[$u % 9]++;$. $w = b[$u % 9]; }",
     "{ int32_t (*const function)(int32_t, int32_t) = $s % 2 ? quotient : rest; $w = function($i, $i); }",
     NULL};
 
