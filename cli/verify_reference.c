@@ -13,7 +13,8 @@ bool parse_reference(verification *v) {
     char *path = arena_string(self->memory, v->reference.typed), *names = strrchr(path, ':');
     if (names) *names++ = '\0';
     /* dlopen does not look in the working directory. */
-    v->reference.path = !strchr(path, '/') && file_exists(path) ? path_join(self->memory, ".", path) : path;
+    v->reference.path =
+        !strchr(path, '/') && file_exists(path) ? arena_printf(self->memory, "./%s", path) : path;
     v->reference.decoder = strsep(&names, ",");
     v->reference.encoder = strsep(&names, ",");
     if (!*path || !v->reference.decoder || !*v->reference.decoder || names ||
