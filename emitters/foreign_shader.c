@@ -4,8 +4,6 @@
 #include "support/files.h"
 
 #include <shaderc/shaderc.h>
-#define kDefaultMaxIdBound foreign_shader_id_bound /* the header defines it, and spirv.c has it too */
-#include <spirv-tools/libspirv.h>
 #include <string.h>
 
 enum { DEEPEST_INCLUDE = 64 };
@@ -76,16 +74,4 @@ tool_result foreign_shader_compile(arena *memory, const foreign_source *source, 
     shaderc_compiler_release(compiler);
     shaderc_compile_options_release(options);
     return result;
-}
-
-const char *foreign_shader_validate(arena *memory, const tool_result *module) {
-    spv_context context = spvContextCreate(SPV_ENV_VULKAN_1_3);
-    spv_diagnostic diagnostic = NULL;
-    const char *error = NULL;
-    const uint32_t *words = (const void *)module->bytes;
-    if (spvValidateBinary(context, words, module->length / sizeof *words, &diagnostic) != SPV_SUCCESS)
-        error = arena_printf(memory, "its SPIR-V is not valid: %s", diagnostic ? diagnostic->error : "");
-    spvDiagnosticDestroy(diagnostic);
-    spvContextDestroy(context);
-    return error;
 }

@@ -13,7 +13,5 @@ typedef struct {
 /* GLSL to optimised SPIR-V for Vulkan 1.2, or with `old_device` for 1.1. Nothing is cached. */
 tool_result foreign_shader_compile(arena *memory, const foreign_source *source, const char *glsl,
                                    bool old_device);
-/* Returns an error, or null. */
-const char *foreign_shader_validate(arena *memory, const tool_result *module);
 
 #endif

@@ -41,5 +41,5 @@ const char *build_shader(cli *self, const against *a, bool old_device, const cha
             module.error);
     *bytes = module.bytes;
     *size = module.length;
-    return foreign_shader_validate(self->memory, &module);
+    return tool_validate_spirv(self->memory, &module, true);
 }
