@@ -38,7 +38,7 @@ static void one_process_times_every_instance_and_length(void **state) {
                   "ekrun bench --target c --bundle %s --instance 'score*,attention*,*_rows_*,mul*' " SMALL
                   " --kv 7,70 --positions 3 --layout token-major --mask causal --rows 40 --cols 64 --json",
                   bundle());
-    for (const cJSON *row = rows_of(results, 7)->child; row; row = row->next)
+    for (const cJSON *row = rows_of(results, 8)->child; row; row = row->next)
         assert_true(json_number(row, "median_us") > 0);
 }
 
