@@ -60,7 +60,9 @@ def compare(directory: str, tokens: Path, command: list[str]) -> bool:
         step = model(torch.tensor([greedy[-1:]]), past_key_values=step.past_key_values, use_cache=True)
 
     command = [*command, "--model", directory, "--k", "f32"]
-    _, ours = run_ekgen([*command, "--score", str(tokens), "--baseline", "f32", "--context", str(len(prompt))])
+    _, ours = run_ekgen(
+        [*command, "--score", str(tokens), "--baseline", "f32", "--context", str(len(prompt))]
+    )
     good = agrees("prefill", ours, prompt_logits)
     output, ours = run_ekgen([*command, "--prompt", str(tokens), "--generate", str(GENERATED)])
     same = sum(int(word) == token for word, token in zip(output.split(), greedy, strict=True))
