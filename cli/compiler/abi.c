@@ -35,7 +35,8 @@ static const abi *read_named(cli *self) {
 
 const abi *build_abi(cli *self) {
     cli_build *build = build_load(self);
-    if (!build || build->abi) return build ? build->abi : NULL;
+    if (!build || build->abi_sought) return build ? build->abi : NULL;
+    build->abi_sought = true;
     const abi *a = read_named(self);
     bool good = a != NULL;
     for (uint32_t i = 0; good && i < a->files.count; i++)
@@ -73,16 +74,18 @@ static instance_settings typed_options(cli *self, const abi_target *target) {
 
 bool choose_abi_instances(cli *self, const char *target, instance_list *instances) {
     const abi *a = build_abi(self);
-    if (!a) return false;
+    if (!a || self->status != STATUS_OK) return false;
+    bool any = false;
     for (const abi_target *t = a->targets.items; t < a->targets.items + a->targets.count; t++) {
-        if (target && strcmp(t->name, target) != 0) continue;
         const instance_settings options = typed_options(self, t);
         for (const abi_entry *entry = t->entries; entry < t->entries + t->entry_count; entry++) {
             instance_spec spec = entry_instance(self->memory, entry);
             spec.options = options;
-            if (selection_takes_file(self, entry->file) && selection_matches(self, &spec))
-                instances_add(self->memory, instances, spec);
+            if (!selection_takes_file(self, entry->file) || !selection_matches(self, &spec)) continue;
+            any = true;
+            if (!target || !strcmp(t->name, target)) instances_add(self->memory, instances, spec);
         }
     }
-    return true;
+    if (!any) cli_fail(self, "no entry point of %s matches the selection", a->name);
+    return any;
 }

@@ -103,7 +103,7 @@ static bool build_targets(cli *self, const emit_options *options, text *ir, open
         if (all ? selection_abi_lacks(self, name) : strcmp(options->target, name) != 0) continue;
         const bool fresh = self->selection.abi || !built->count;
         if (fresh) instances = (instance_list){0};
-        if (self->status != STATUS_OK || (fresh && !find_instances(self, options, name, &instances)))
+        if (fresh && !find_instances(self, options, name, &instances))
             return false;
         bundle *b = build_bundle(self, *target, &instances, false, ir);
         if (!b) return false;
@@ -111,8 +111,7 @@ static bool build_targets(cli *self, const emit_options *options, text *ir, open
         for (uint32_t i = 0; fresh && i < instances.count; i++)
             LIST_PUSH(self->memory, every, instances.items[i]);
     }
-    if (!built->count) cli_fail(self, "the ABI has no entry point that matches the selection");
-    return built->count && build_check_options(self, &every);
+    return build_check_options(self, &every);
 }
 
 static bool write_depfile(cli *self, const emit_options *options, const bundle_list *bundles) {
