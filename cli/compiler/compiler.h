@@ -29,7 +29,7 @@ typedef struct cli_build {
     string_list temporaries;             /* directories */
     string_list option_keys;             /* those that the bundles so far have asked for */
     bool abi_sought;
-    const struct abi *abi;               /* once build_abi has loaded one */
+    const struct abi *abi; /* once build_abi has loaded one */
 } cli_build;
 
 /* Loads the library, the configuration and the user's files, the first time that it is called. */
@@ -49,7 +49,8 @@ const ast_variable *operator_constant(const operator_info *op, const char *name)
 bool constant_is_format(const ast_variable *constant);
 
 bool choose_instances(cli *self, instance_list *instances);
-/* Appends the selected entry points of the selection's ABI, of which this target may have none. Null means all. */
+/* Appends the selected entry points of the selection's ABI, of which this target may have none. Null means
+ * all. */
 bool choose_abi_instances(cli *self, const char *target, instance_list *instances);
 
 /* ---- Bundles */

@@ -103,8 +103,7 @@ static bool build_targets(cli *self, const emit_options *options, text *ir, open
         if (all ? selection_abi_lacks(self, name) : strcmp(options->target, name) != 0) continue;
         const bool fresh = self->selection.abi || !built->count;
         if (fresh) instances = (instance_list){0};
-        if (fresh && !find_instances(self, options, name, &instances))
-            return false;
+        if (fresh && !find_instances(self, options, name, &instances)) return false;
         bundle *b = build_bundle(self, *target, &instances, false, ir);
         if (!b) return false;
         LIST_PUSH(self->memory, *built, b);

@@ -138,10 +138,8 @@ static void frame(printer *p, text *out) {
 #define EXTENSION(name) "#extension " name " : require"
 
 #define ON_HALVES(name, symbol)                                                                              \
-    {                                                                                                        \
-        name, "uint " name "(uint a, uint b) {\n"                                                            \
-              "    return packFloat2x16(unpackFloat2x16(a) " symbol " unpackFloat2x16(b));\n}"               \
-    }
+    {name, "uint " name "(uint a, uint b) {\n"                                                               \
+           "    return packFloat2x16(unpackFloat2x16(a) " symbol " unpackFloat2x16(b));\n}"}
 
 static const snippet snippets[] = {
     {"dont_unroll", EXTENSION("GL_EXT_control_flow_attributes")},

@@ -154,18 +154,14 @@ static void frame(printer *p, text *out) {
 
 /* A value of `type` is `narrowed` to the width of the access, and has the type `stored` in memory. */
 #define LOAD(space, pointee, kind, type, narrowed, stored)                                                   \
-    {                                                                                                        \
-        "ek_load_" space "_" kind,                                                                           \
-            "static inline " type " ek_load_" space "_" kind "(" pointee " char *at) {\n"                    \
-            "    return as_type<" narrowed ">(*(" pointee " " stored " *)at);\n}"                            \
-    }
+    {"ek_load_" space "_" kind,                                                                              \
+     "static inline " type " ek_load_" space "_" kind "(" pointee " char *at) {\n"                           \
+     "    return as_type<" narrowed ">(*(" pointee " " stored " *)at);\n}"}
 
 #define STORE(space, pointee, kind, type, narrowed, stored)                                                  \
-    {                                                                                                        \
-        "ek_store_" space "_" kind,                                                                          \
-            "static inline void ek_store_" space "_" kind "(" pointee " char *at, " type " value) {\n"       \
-            "    *(" pointee " " stored " *)at = as_type<" stored ">((" narrowed ")value);\n}"               \
-    }
+    {"ek_store_" space "_" kind,                                                                             \
+     "static inline void ek_store_" space "_" kind "(" pointee " char *at, " type " value) {\n"              \
+     "    *(" pointee " " stored " *)at = as_type<" stored ">((" narrowed ")value);\n}"}
 
 #define ACCESSES(space) EACH_KIND(LOAD, space, space " const"), EACH_KIND(STORE, space, space)
 

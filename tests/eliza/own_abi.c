@@ -53,7 +53,8 @@ static void mistakes_are_named(void **state) {
                         mistakes[i][1]);
     }
     assert_contains(test_expect(1, "ekgen emit --target all --abi elisa").err, "did you mean 'eliza'");
-    assert_string_equal(test_expect(1, "ekgen emit --target all --abi eliza --op mul_mv").err, "ekgen: error: no entry point of eliza matches the selection\n");
+    assert_string_equal(test_expect(1, "ekgen emit --target all --abi eliza --op mul_mv").err,
+                        "ekgen: error: no entry point of eliza matches the selection\n");
     assert_contains(test_expect(1, "ekgen emit --target all --abi eliza:alone").err,
                     "has no edition 'alone'");
     assert_contains(test_expect(1, "ekgen emit --target wgsl %s", write_abi(ENTRY)).err,
