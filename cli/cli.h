@@ -25,7 +25,7 @@ typedef struct {
     int64_t team_width;
     const char *bundle;
     const char *abi;      /* NAME[:EDITION], or null: the instances are then that ABI's entry points */
-    const char *abi_file; /* only those in a file with this stem; it finds the ABI where none is named */
+    const char *abi_file; /* with an ABI, only its entry points in a file with this stem */
 } cli_selection;
 
 /* One run of a command. Its memory and temporary files last until the command returns. */

@@ -121,46 +121,35 @@ static void frame(printer *p, text *out) {
                                      "    return __ldg((const " stored " *)at);\n}"},                        \
         {"ek_load_" kind, FUNCTION type " ek_load_" kind "(const char *at) {\n"                              \
                                         "    return ((const ek_alias<" stored "> *)at)->value;\n}"},         \
-    {                                                                                                        \
-        "ek_store_" kind, FUNCTION "void ek_store_" kind "(char *at, " type " value) {\n"                    \
-                                   "    ((ek_alias<" stored "> *)at)->value = value;\n}"                     \
-    }
+        {"ek_store_" kind, FUNCTION "void ek_store_" kind "(char *at, " type " value) {\n"                   \
+                                    "    ((ek_alias<" stored "> *)at)->value = value;\n}"}
 
 #define SPLAT(type, element, elements)                                                                       \
-    { "ek_" type, FUNCTION type " ek_" type "(" element " x) {\n    return {" elements "};\n}" }
+    {"ek_" type, FUNCTION type " ek_" type "(" element " x) {\n    return {" elements "};\n}"}
 
 #define APPROXIMATION(name, instruction)                                                                     \
-    {                                                                                                        \
-        name, FUNCTION "float " name "(float x) {\n"                                                         \
-                       "    float y;\n"                                                                      \
-                       "    asm(\"" instruction ".approx.ftz.f32 %0, %1;\" : \"=f\"(y) : \"f\"(x));\n"       \
-                       "    return y;\n}"                                                                    \
-    }
+    {name, FUNCTION "float " name "(float x) {\n"                                                            \
+                    "    float y;\n"                                                                         \
+                    "    asm(\"" instruction ".approx.ftz.f32 %0, %1;\" : \"=f\"(y) : \"f\"(x));\n"          \
+                    "    return y;\n}"}
 
 #define ON_HALVES(name, instruction)                                                                         \
-    {                                                                                                        \
-        name,                                                                                                \
-            FUNCTION "unsigned " name "(unsigned a, unsigned b) {\n"                                         \
-                     "    unsigned y;\n"                                                                     \
-                     "    asm(\"" instruction ".rn.f16x2 %0, %1, %2;\" : \"=r\"(y) : \"r\"(a), \"r\"(b));\n" \
-                     "    return y;\n}"                                                                      \
-    }
+    {name, FUNCTION "unsigned " name "(unsigned a, unsigned b) {\n"                                          \
+                    "    unsigned y;\n"                                                                      \
+                    "    asm(\"" instruction ".rn.f16x2 %0, %1, %2;\" : \"=r\"(y) : \"r\"(a), \"r\"(b));\n"  \
+                    "    return y;\n}"}
 
 #define COPY(name, caching)                                                                                  \
-    {                                                                                                        \
-        name, FUNCTION "void " name "(char *to, const char *from) {\n"                                       \
-                       "    asm volatile(\"cp.async." caching ".shared.global.L2::128B [%0], [%1], 16;\"\n"  \
-                       "                 :: \"r\"((unsigned)__cvta_generic_to_shared(to)), \"l\"(from) : "   \
-                       "\"memory\");\n}"                                                                     \
-    }
+    {name, FUNCTION "void " name "(char *to, const char *from) {\n"                                          \
+                    "    asm volatile(\"cp.async." caching ".shared.global.L2::128B [%0], [%1], 16;\"\n"     \
+                    "                 :: \"r\"((unsigned)__cvta_generic_to_shared(to)), \"l\"(from) : "      \
+                    "\"memory\");\n}"}
 
 #define LAUNCH_CONTROL(name, action)                                                                         \
-    {                                                                                                        \
-        name, FUNCTION "void " name "() {\n"                                                                 \
-                       "#if __CUDA_ARCH__ >= 900\n"                                                          \
-                       "    asm volatile(\"griddepcontrol." action ";\" ::: \"memory\");\n"                  \
-                       "#endif\n}"                                                                           \
-    }
+    {name, FUNCTION "void " name "() {\n"                                                                    \
+                    "#if __CUDA_ARCH__ >= 900\n"                                                             \
+                    "    asm volatile(\"griddepcontrol." action ";\" ::: \"memory\");\n"                     \
+                    "#endif\n}"}
 
 static const snippet snippets[] = {
     {"ek_shared", "extern __shared__ __align__(16) char ek_shared[];"},
