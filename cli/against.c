@@ -21,7 +21,7 @@ bool against_check(cli *self, against *a, const char **target) {
         mistake = "--against takes a Vulkan shader, so the target is vulkan";
     } else if (path_ends_with(a->path, ".spv")) {
         if (has_text_options) mistake = "a .spv is already compiled: it takes no --define or --include";
-    } else if (!build_shader) {
+    } else if (!self->compiler) {
         mistake = "this program has no compiler, so --against takes only a .spv; glslc makes one";
     }
     if (mistake) cli_misuse(self, "%s", mistake);
@@ -116,7 +116,7 @@ static bool list_candidates(cli *self, const against *a, const instance_filter *
                             instance_list *instances) {
     format_list formats = {0};
     *instances = (instance_list){0};
-    if (may_be_an_entry_point(self, hint(a)) && !build_shader_abi(self, hint(a))) return false;
+    if (may_be_an_entry_point(self, hint(a)) && !self->compiler->find_abi(self, hint(a))) return false;
     if (!cli_instances(self, "vulkan", instances) || !cli_formats(self, "vulkan", &formats)) return false;
     if (!self->selection.bundle && !self->selection.abi)
         add_named_instance(self, hint(a), &formats, instances);
@@ -199,8 +199,8 @@ static const char *load_shader(cli *self, against *a, const ekrt_device *device,
     /* For a file that is not even whole, the reader's words are plainer than the validator's. */
     if (!error && path_ends_with(a->path, ".spv"))
         error = spirv_read_interface(memory, bytes, size, &shader->interface);
-    if (!error && build_shader)
-        error = build_shader(self, a, ekrt_vulkan_spirv_version(device) < SPIRV_1_5, &bytes, &size);
+    if (!error && self->compiler)
+        error = self->compiler->shader(self, a, ekrt_vulkan_spirv_version(device) < SPIRV_1_5, &bytes, &size);
     if (!error) error = spirv_read_interface(memory, bytes, size, &shader->interface);
     if (error) return error;
     a->directory = directory_temporary(memory);

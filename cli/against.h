@@ -8,7 +8,7 @@
 
 struct instance_filter;
 
-typedef struct {
+typedef struct against {
     const char *path; /* null without --against */
     const char *kernel;
     string_list defines, includes;
@@ -41,13 +41,5 @@ void against_close(const against *a);
 
 /* Whether `name` is in `words`, between characters that are neither letters nor digits. */
 bool against_mentions(const char *words, const char *name);
-
-/* ---- In ekgen only */
-
-/* Selects the library's ABI that has an entry point which the words mention, if there is one. */
-bool build_shader_abi(cli *self, const char *words) __attribute__((weak));
-/* Replaces GLSL with its SPIR-V, and validates. Returns an error, or null. */
-const char *build_shader(cli *self, const against *a, bool old_device, const char **bytes, size_t *size)
-    __attribute__((weak));
 
 #endif

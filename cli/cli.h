@@ -55,11 +55,8 @@ struct cli_command {
     int (*run)(cli *self); /* returns a STATUS_ */
 };
 
-extern const cli_command command_bench, command_devices, command_emit, command_list, command_tune,
-    command_verify;
-extern const cli_command command_contract __attribute__((weak)), command_eval __attribute__((weak)),
-    command_explain __attribute__((weak)), command_new __attribute__((weak)),
-    command_run __attribute__((weak)), command_stage __attribute__((weak));
+extern const cli_command command_bench, command_contract, command_devices, command_emit, command_eval,
+    command_explain, command_list, command_new, command_run, command_stage, command_tune, command_verify;
 
 /* ---- Options */
 
@@ -119,7 +116,10 @@ bool selection_matches(const cli *self, const instance_spec *spec);
 /* The pairs of --set. */
 instance_settings selection_settings(const cli *self);
 
-/* What ekgen has and ekrun lacks: cli_instances, cli_formats and cli_bundle for a call without --bundle. */
+struct against;
+
+/* What ekgen has and ekrun lacks. The first three are cli_instances, cli_formats and cli_bundle without
+ * --bundle. */
 typedef struct cli_compiler {
     bool (*instances)(cli *self, instance_list *instances);
     bool (*formats)(cli *self, format_list *formats);
@@ -128,6 +128,13 @@ typedef struct cli_compiler {
     bool (*abi_instances)(cli *self, const char *target, instance_list *instances);
     /* Reports an unknown one, after `where`. */
     bool (*has_operator)(cli *self, const char *where, const char *name);
+    /* The field at this byte of a format's block, such as "qs[3]". */
+    const char *(*field_name)(cli *self, const char *format, uint32_t offset);
+    /* Selects the library's ABI that has an entry point which the words mention, if there is one. */
+    bool (*find_abi)(cli *self, const char *words);
+    /* Replaces GLSL with its SPIR-V, and validates. Returns an error, or null. */
+    const char *(*shader)(cli *self, const struct against *a, bool old_device, const char **bytes,
+                          size_t *size);
 } cli_compiler;
 
 /* Runs the command that argv names. `commands` is null-terminated. */

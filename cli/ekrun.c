@@ -2,9 +2,7 @@
 #include "cli/cli.h"
 
 int main(int argc, char **argv) {
-    const cli_command *commands[8] = {&command_verify, &command_bench, &command_tune, &command_devices};
-    const cli_command *const optional[] = {&command_run, &command_contract};
-    for (size_t i = 0, count = 4; i < COUNT_OF(optional); i++)
-        if (optional[i]) commands[count++] = optional[i];
+    const cli_command *const commands[] = {&command_verify,   &command_bench,   &command_tune, &command_run,
+                                           &command_contract, &command_devices, NULL};
     return cli_main("ekrun", commands, NULL, argc, argv);
 }

@@ -144,8 +144,6 @@ int write_report(const verification *v, cJSON *report, int status, const char *f
 bool parse_reference(verification *v);
 /* A difference is a failed case, and not a reason to give false. */
 bool run_reference(verification *v);
-/* In ekgen only: the field at this byte of a format's block, such as "qs[3]". */
-const char *build_field_name(cli *self, const char *format, uint32_t offset) __attribute__((weak));
 
 /* ---- verify_causes.c: why a shader fails */
 

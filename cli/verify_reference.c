@@ -46,7 +46,7 @@ static const char *const *name_bytes(cli *self, const ek_format *definition) {
     const char **names = ARENA_ARRAY(self->memory, const char *, definition->bytes);
     for (uint32_t i = 0; i < definition->bytes; i++)
         names[i] = self->selection.bundle ? arena_printf(self->memory, "block[%u]", i)
-                                          : build_field_name(self, definition->name, i);
+                                          : self->compiler->field_name(self, definition->name, i);
     return names;
 }
 

@@ -1,5 +1,7 @@
 /* ekgen: every command, and the compiler behind them. */
 #include "cli/compiler/compiler.h"
+#include "cli/compiler/members.h"
+#include "cli/compiler/shader.h"
 
 static bool list_formats(cli *self, format_list *formats) {
     const cli_build *build = build_load(self);
@@ -17,18 +19,23 @@ static bool has_operator(cli *self, const char *where, const char *name) {
     return build_load(self) && build_operator(self, where, name);
 }
 
+static const char *field_name(cli *self, const char *format, uint32_t offset) {
+    return block_scalar_at(self->memory, program_format(self->build->program, format)->block, offset).name;
+}
+
 int main(int argc, char **argv) {
     static const cli_compiler compiler = {.instances = choose_instances,
                                           .formats = list_formats,
                                           .bundle = build_temporary_bundle,
                                           .finish = build_finish,
                                           .abi_instances = choose_abi_instances,
-                                          .has_operator = has_operator};
-    const cli_command *commands[16] = {&command_emit, &command_verify, &command_bench,
-                                       &command_tune, &command_list,   &command_devices};
-    const cli_command *const optional[] = {&command_new, &command_explain, &command_eval,
-                                           &command_run, &command_stage,   &command_contract};
-    for (size_t i = 0, count = 6; i < COUNT_OF(optional); i++)
-        if (optional[i]) commands[count++] = optional[i];
+                                          .has_operator = has_operator,
+                                          .field_name = field_name,
+                                          .find_abi = build_shader_abi,
+                                          .shader = build_shader};
+    const cli_command *const commands[] = {
+        &command_new,   &command_explain, &command_eval, &command_emit,  &command_verify,
+        &command_bench, &command_tune,    &command_run,  &command_stage, &command_contract,
+        &command_list,  &command_devices, NULL};
     return cli_main("ekgen", commands, &compiler, argc, argv);
 }

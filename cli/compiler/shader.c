@@ -1,20 +1,18 @@
-/* The parts of --against that need the compiler. */
-#include "cli/against.h"
+/* Finds the ABI that somebody's shader belongs to, and compiles the shader. */
+#include "cli/compiler/shader.h"
+
 #include "cli/compiler/abi.h"
 #include "emitters/foreign_shader.h"
 #include "support/files.h"
 
 bool build_shader_abi(cli *self, const char *words) {
-    const cli_build *build = build_load(self);
-    string_list folders = {0};
-    if (build) directory_list(self->memory, build->program->library, &folders);
-    for (uint32_t i = 0; i < folders.count; i++) {
-        const char *path =
-            arena_printf(self->memory, "%s/%s/abi.json", build->program->library, folders.items[i]);
-        const abi *a = file_exists(path) ? abi_read(self, path, NULL) : NULL;
+    if (!build_load(self)) return false;
+    const string_list names = abi_library_names(self);
+    for (uint32_t i = 0; i < names.count; i++) {
+        const abi *a = abi_read(self, abi_library_path(self, names.items[i]), NULL);
         const abi_target *target = a ? abi_find_target(a, "vulkan") : NULL;
         for (uint32_t j = 0; target && j < target->entry_count; j++)
-            if (against_mentions(words, target->entries[j].name)) self->selection.abi = folders.items[i];
+            if (against_mentions(words, target->entries[j].name)) self->selection.abi = names.items[i];
     }
     return self->status == STATUS_OK;
 }
