@@ -1,6 +1,6 @@
 # Each folder of inputs/ holds a target's seeds and past findings. The suite replays them; scripts/fuzz looks for more.
 add_library(ek_fuzzing STATIC fuzz.c)
-target_link_libraries(ek_fuzzing PUBLIC ek_reference ek_testing)
+target_link_libraries(ek_fuzzing PUBLIC ek_cli ek_testing)
 add_library(ek_fuzz_mutator OBJECT mutator.c)
 target_link_libraries(ek_fuzz_mutator PRIVATE PkgConfig::CJSON)
 

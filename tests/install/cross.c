@@ -19,7 +19,7 @@ static void the_runtime_runs_under_qemu(void **state) {
             "-DEKGEN_COMPILER=OFF "
             "-DEKGEN_TESTS=OFF -DEKGEN_WERROR=ON -DCMAKE_BUILD_TYPE=None && cmake --build built && "
             "cmake --install built --prefix \"$PWD/arm\"");
-    as_user(1, "grep -i -e clang -e llvm -e shaderc built/CMakeCache.txt");
+    as_user(1, "grep -v ^// built/CMakeCache.txt | grep -i -e clang -e llvm -e shaderc");
     assert_contains(as_user(0, "readelf -h arm/lib*/libekrt.so").out, "AArch64");
 
     as_user(0, "CC=aarch64-linux-gnu-gcc ekgen emit --target c --config \"$ROOT/examples/host/ekgen.json\"");
