@@ -5,6 +5,7 @@
 #include "emitters/manifest.h"
 #include "runtime/checksums.h"
 #include "support/files.h"
+#include "support/map.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -72,19 +73,21 @@ static void compare_file(output *o, const char *manifest, const bundle_file *fil
     LIST_PUSH(memory, o->changes, {kind, file->name, file, found});
 }
 
-static bool is_among(const bundle_files *files, const char *name) {
+static map by_name(arena *memory, const bundle_files *files) {
+    map names = {.memory = memory};
     for (uint32_t i = 0; i < files->count; i++)
-        if (strcmp(files->items[i].name, name) == 0) return true;
-    return false;
+        map_put(&names, files->items[i].name, strlen(files->items[i].name), &files->items[i]);
+    return names;
 }
 
 static void find_leftover_texts(output *o) {
     arena *memory = o->bundle->memory;
     string_list names = {0};
     directory_list(memory, o->directory, &names);
+    const map texts = by_name(memory, &o->bundle->texts);
     for (uint32_t i = 0; i < names.count; i++) {
         const char *name = names.items[i];
-        if (is_among(&o->bundle->texts, name) || !strstr(first_line(o, name), BUNDLE_BANNER)) continue;
+        if (map_get(&texts, name, strlen(name)) || !strstr(first_line(o, name), BUNDLE_BANNER)) continue;
         LIST_PUSH(memory, o->changes,
                   {.kind = has_own_banner(o, name) ? CHANGE_LEFTOVER : CHANGE_COPY, .name = name});
     }
@@ -96,12 +99,13 @@ static void find_leftover_binaries(output *o, const char *manifest) {
     const char *new_manifest = b->texts.items[b->texts.count - 1].bytes;
     string_list names = {0};
     directory_list(b->memory, place(o, BUNDLE_BINARIES), &names);
+    const map binaries = by_name(b->memory, &b->binaries);
     for (uint32_t i = 0; i < names.count; i++) {
         const char *name = path_join(b->memory, BUNDLE_BINARIES, names.items[i]);
         const bool ours = strcmp(name, CHECKSUMS_OF_BINARIES) == 0
                               ? !b->binaries.count
                               : mentions(o, manifest, name) || mentions(o, new_manifest, name);
-        if (ours && !is_among(&b->binaries, name))
+        if (ours && !map_get(&binaries, name, strlen(name)))
             LIST_PUSH(b->memory, o->changes, {.kind = CHANGE_LEFTOVER, .name = name});
     }
 }
