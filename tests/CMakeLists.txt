@@ -9,6 +9,21 @@ target_compile_definitions(ek_testing PRIVATE TEST_SOURCE_DIRECTORY="${PROJECT_S
 set(long_tests operators_fixtures_vulkan operators_fixtures_wgsl operators_sweep_wgsl operators_fixtures_c
                operators_head_sizes_c operators_pitfalls operators_sweep_c language cpu_variants cli_emit web)
 
+# Most of a short run of ekgen goes to parsing the built-in formats and kernels. These tests bring their own, and get a
+# library that has none.
+set(tests_without_built_ins cli_emit "emulator_(faults|language_metal)" language
+    "operators_(matrices_.*|language_wgsl|names_wgsl)" print_kernels "random.*"
+    "runtime_(calls.*|damage|vulkan_faults|allocations|adopted|metal|cuda|cuda_ptx)" "tuning_(calls|search)")
+list(JOIN tests_without_built_ins | tests_without_built_ins)
+set(bare_library ${CMAKE_CURRENT_BINARY_DIR}/bare_library)
+file(GLOB_RECURSE library_files RELATIVE ${PROJECT_SOURCE_DIR}/dsl CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/dsl/*)
+list(FILTER library_files EXCLUDE REGEX "^(formats|kernels)/.*[.]c$")
+file(REMOVE_RECURSE ${bare_library})
+file(MAKE_DIRECTORY ${bare_library}/kernels)
+foreach(file ${library_files})
+  configure_file(${PROJECT_SOURCE_DIR}/dsl/${file} ${bare_library}/${file} COPYONLY)
+endforeach()
+
 # ekgen_test(NAME [SOURCES file...] [LIBRARIES target...] [COMMAND argument...])
 # Registers a test: the program test_NAME, built from SOURCES, or else COMMAND.
 function(ekgen_test name)
@@ -26,6 +41,9 @@ function(ekgen_test name)
   endif()
   # The user's own device profiles must not change a result.
   set_property(TEST ${name} PROPERTY ENVIRONMENT_MODIFICATION EKGEN_PROFILE=set:)
+  if(name MATCHES "^(${tests_without_built_ins})$")
+    set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT_MODIFICATION EKGEN_LIBRARY=set:${bare_library})
+  endif()
   # For a program that a test compiles against a library of this build.
   list(JOIN sanitizer_flags " " flags)
   set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT_MODIFICATION EKGEN_TEST_CFLAGS=set:${flags})

@@ -137,8 +137,8 @@ static void the_text_is_the_same_from_anywhere(void **state) {
 
 static void the_default_set_has_every_variant(void **state) {
     (void)state;
-    assert_lacks(expect(0, "ekgen emit --target vulkan --no-binaries").err, "warning");
-    assert_string_equal(expect(0, "ekgen list --instances | wc -l").out,
+    assert_lacks(expect(0, "EKGEN_LIBRARY= ekgen emit --target vulkan --no-binaries").err, "warning");
+    assert_string_equal(expect(0, "EKGEN_LIBRARY= ekgen list --instances | wc -l").out,
                         expect(0, "grep -c '\"name\": \"baseline\"' generated/vulkan/manifest.json").out);
 }
 
