@@ -21,7 +21,8 @@ endif()
 file(RELATIVE_PATH program_to_libraries ${CMAKE_INSTALL_PREFIX}/${program_directory} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_property(TARGET ${programs} APPEND PROPERTY INSTALL_RPATH ${origin}/${program_to_libraries})
 set_property(TARGET ekrt_shared APPEND PROPERTY INSTALL_RPATH ${origin})
-set_property(TARGET ${programs} ekrt_shared PROPERTY INSTALL_RPATH_USE_LINK_PATH ON)
+# Otherwise CMake pads the build's search path with empty entries, each of which means the current directory.
+set_target_properties(${programs} ekrt_shared PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 
 install(TARGETS ${programs} ekrt ekrt_shared EXPORT ekgen-targets
         RUNTIME DESTINATION ${program_directory} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})

@@ -36,6 +36,7 @@ static void check_variant(const char *variant, const char *runner, const char *l
             print_error("%s, case '%s': %s\n", o->instance, o->words, o->detail);
     assert_int_equal(t.totals[VERDICT_PASSED], t.outcomes.count);
     assert_true(t.outcomes.count > 5 * bundle->instance_count);
+    format_shelf_release(&t.shelf);
     ekrt_device_close(where.device);
 }
 

@@ -169,7 +169,9 @@ static void metal_s_default_fast_mathematics(void **state) {
     test_expect(0, "cd \"$ROOT\"/tests/language/programs && ekgen emit --target metal -o %s strict.c",
                 bundle);
     test_expect(0, "%s", verify);
-    test_expect(0, "cd %s/metal && for f in *.metal; do sed /math_mode/d $f >edited && mv edited $f; done",
+    test_expect(0,
+                "cd %s/metal && rm checksums.json && for f in *.metal; do sed /math_mode/d $f >edited && mv "
+                "edited $f; done",
                 bundle);
     assert_contains(test_expect(1, "%s", verify).out, " wrong)");
 }

@@ -18,6 +18,13 @@ static void nothing_leads_back_to_the_source_tree(void **state) {
     assert_lacks(read, test_source("dsl"));
 }
 
+static void no_library_is_sought_in_the_current_directory(void **state) {
+    (void)state;
+    as_user(1,
+            "readelf -d \"$BUILD\"/ekgen \"$BUILD\"/ekrun \"$BUILD\"/runtime/libekrt.so \"$PREFIX\"/bin/* | "
+            "grep PATH | grep -F -e '[:' -e :: -e ':]'");
+}
+
 static void the_data_is_whole(void **state) {
     (void)state;
     as_user(0, "for folder in docs dsl web; do diff -r \"$ROOT/$folder\" " DATA "/$folder || exit; done");
@@ -95,6 +102,7 @@ static void the_archive_holds_the_same_files(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(nothing_leads_back_to_the_source_tree),
+                                       cmocka_unit_test(no_library_is_sought_in_the_current_directory),
                                        cmocka_unit_test(the_data_is_whole),
                                        cmocka_unit_test(the_examples_build_and_run),
                                        cmocka_unit_test(pkg_config_finds_both_libraries),
