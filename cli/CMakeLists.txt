@@ -7,13 +7,13 @@ target_link_libraries(ek_cli PUBLIC ek_reference ekrt ek_support PkgConfig::CJSO
 embed_files(requirements NAME_WE requirements/*.json)
 target_include_directories(ek_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
-add_executable(ekrun ekrun.c $<TARGET_OBJECTS:ek_cli>)
+add_executable(ekrun ekrun.c)
 target_link_libraries(ekrun PRIVATE ek_cli)
 add_executable(ekgen::ekrun ALIAS ekrun)
 
 if(EKGEN_COMPILER)
   file(GLOB compiling CONFIGURE_DEPENDS compiler/*.c)
-  add_executable(ekgen ${compiling} $<TARGET_OBJECTS:ek_cli>)
+  add_executable(ekgen ${compiling})
   target_compile_definitions(ekgen PRIVATE SOURCE_LIBRARY="${PROJECT_SOURCE_DIR}/dsl")
   target_link_libraries(ekgen PRIVATE ek_cli ek_emitters)
   add_executable(ekgen::ekgen ALIAS ekgen)
