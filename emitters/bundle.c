@@ -7,9 +7,9 @@
 #include "runtime/manifest.h"
 
 #include <assert.h>
+#include <ctype.h>
 #include <limits.h>
 #include <string.h>
-#include <strings.h>
 
 static const struct {
     const char *target;
@@ -35,6 +35,7 @@ bundle *bundle_begin(arena *memory, program *p, const emitter *target, uint32_t 
         if (facts->max_push_bytes > 4 * MANIFEST_MAX_PUSH_WORDS)
             facts->max_push_bytes = 4 * MANIFEST_MAX_PUSH_WORDS;
     }
+    b->names.memory = memory;
     b->instances = cJSON_CreateArray();
     b->header = header_begin(b);
     return b;
@@ -167,17 +168,21 @@ static bool compile_entry(bundle *b, arena *memory, bundle_instance *compiled) {
 }
 
 /* Some file systems ignore case. */
+static const char *in_lower_case(arena *memory, const char *name) {
+    char *lower = arena_string(memory, name);
+    for (char *c = lower; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    return lower;
+}
+
 static bool names_are_free(bundle *b, const bundle_instance *compiled) {
     const compiled_variant *variant = compiled->variants.items[0];
     for (uint32_t k = 0; k < variant->kernels.count; k++) {
         const char *name = bundle_source_name(b, variant, variant->kernels.items[k]);
-        for (uint32_t i = 0; i < b->texts.count; i++) {
-            if (strcasecmp(b->texts.items[i].name, name) != 0) continue;
-            diag_report(b->program->diag, DIAG_ERROR, (source_location){0},
-                        "two instances have a kernel in %s; give %s another name", name,
-                        compiled->request->name);
-            return false;
-        }
+        if (!map_get(&b->names, in_lower_case(b->memory, name), strlen(name))) continue;
+        diag_report(b->program->diag, DIAG_ERROR, (source_location){0},
+                    "two instances have a kernel in %s; give %s another name", name, compiled->request->name);
+        return false;
     }
     return true;
 }
@@ -191,6 +196,7 @@ static void add_banner(text *out, const char *name) {
 static bundle_file add_text(bundle *b, const char *name, const text *contents) {
     const bundle_file file = {name, arena_string(b->memory, text_string(contents)), contents->length};
     LIST_PUSH(b->memory, b->texts, file);
+    map_put(&b->names, in_lower_case(b->memory, name), strlen(name), name);
     return file;
 }
 

@@ -3,6 +3,7 @@
 #define EMITTERS_BUNDLE_H
 
 #include "emitters/emitter.h"
+#include "support/map.h"
 
 #define BUNDLE_MANIFEST "manifest.json"
 #define BUNDLE_BINARIES "bin"
@@ -56,6 +57,7 @@ typedef struct {
     text *ir; /* unless null, receives each kernel's IR */
 
     bundle_files texts; /* once finished, the manifest is the last */
+    map names;          /* of the texts, by their spelling in lower case */
     bundle_files binaries;
     LIST(bundle_kernel) kernels;
     LIST(bundle_native) natives;

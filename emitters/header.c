@@ -1,6 +1,7 @@
 /* The host header's declarations: argument and push structs, kernel tables and launchers. */
 #include "emitters/header.h"
 
+#include "emitters/print/names.h"
 #include "host_prelude.inc"
 
 #include <ctype.h>
@@ -8,15 +9,10 @@
 
 enum { LINE_WIDTH = 120, USUAL_LAUNCHES = 8 };
 
-/* A struct or a table, which later ones with the same body refer to. */
-typedef struct {
-    const char *name, *body;
-} definition;
-
 struct host_header {
     const bundle *bundle;
     text body;
-    LIST(definition) definitions;
+    map definitions; /* the names of structs and tables by their bodies, for later ones that are the same */
     uint32_t most_launches;
 };
 
@@ -25,7 +21,7 @@ static const char *const scalar_types[] = {
 
 host_header *header_begin(const bundle *b) {
     host_header *header = ARENA_NEW(b->memory, host_header);
-    *header = (host_header){.bundle = b, .body = {.memory = b->memory}};
+    *header = (host_header){.bundle = b, .body = {.memory = b->memory}, .definitions = {.memory = b->memory}};
     return header;
 }
 
@@ -46,11 +42,10 @@ void header_print_list(text *out, const string_list *items, int indent) {
 
 /* The name of an earlier definition with this body; or null, and this one is remembered. */
 static const char *earlier_definition(host_header *header, const char *name, const char *body) {
-    arena *memory = header->bundle->memory;
-    for (uint32_t i = 0; i < header->definitions.count; i++)
-        if (strcmp(header->definitions.items[i].body, body) == 0) return header->definitions.items[i].name;
-    LIST_PUSH(memory, header->definitions, {arena_string(memory, name), arena_string(memory, body)});
-    return NULL;
+    const char *earlier = map_get(&header->definitions, body, strlen(body));
+    if (!earlier)
+        map_put(&header->definitions, body, strlen(body), arena_string(header->bundle->memory, name));
+    return earlier;
 }
 
 static void define_struct(host_header *header, const char *name, const text *members) {
@@ -64,15 +59,10 @@ static void define_struct(host_header *header, const char *name, const text *mem
 
 /* The name, with underscores after it until neither C++ nor another member has it. */
 static const char *free_identifier(arena *memory, string_list *taken, const char *name) {
-    static const char reserved[] =
-        " and and_eq bitand bitor catch class co_await co_return co_yield compl concept const_cast consteval"
-        " constexpr constinit decltype delete dynamic_cast explicit export friend linux mutable namespace new"
-        " noexcept not not_eq nullptr operator or or_eq private protected public reinterpret_cast requires"
-        " static_cast template this throw try typeid typename unix using virtual xor xor_eq ";
     char *identifier = arena_string(memory, name);
     for (char *c = identifier; *c; c++)
         if (isascii(*c) && !isalnum((unsigned char)*c)) *c = '_';
-    while (string_list_has(taken, identifier) || strstr(reserved, arena_printf(memory, " %s ", identifier)))
+    while (string_list_has(taken, identifier) || name_is_taken_on_hosts(identifier))
         identifier = arena_printf(memory, "%s_", identifier);
     LIST_PUSH(memory, *taken, identifier);
     return identifier;

@@ -91,17 +91,32 @@ static string_list native_command(arena *memory, const host_compiler *compiler, 
     return command;
 }
 
-tool_result host_compile_native(arena *memory, const host_compiler *compiler, const char *library,
-                                const bundle_native *native) {
+static tool_result compile_native(arena *memory, const host_compiler *compiler, const char *library,
+                                  const bundle_native *native, bool hosted) {
+    string_list preprocess = native_command(memory, compiler, NATIVE_FLAGS " -E -P", library, native->path),
+                command =
+                    native_command(memory, compiler, NATIVE_FLAGS " " LINK_FLAGS, library, native->path);
+    const char *const as_ekgen[] = {"-Ulinux", "-Uunix", "-fno-builtin", "-DEK_WITHOUT_PRELUDE",
+                                    arena_printf(memory, "-I%s/include", library)};
+    for (size_t i = 0; !hosted && i < COUNT_OF(as_ekgen); i++) {
+        LIST_PUSH(memory, preprocess, as_ekgen[i]);
+        LIST_PUSH(memory, command, as_ekgen[i]);
+    }
     /* Only the host's preprocessor knows all that the file includes on the host. */
-    const tool_result source =
-        tool_run(memory, native_command(memory, compiler, NATIVE_FLAGS " -E -P", library, native->path));
+    const tool_result source = tool_run(memory, preprocess);
     if (source.error) return source;
-    string_list command =
-        native_command(memory, compiler, NATIVE_FLAGS " " LINK_FLAGS, library, native->path);
     LIST_PUSH(memory, command, "-lm");
     const char *const key[] = {compiler->identity, NATIVE_FLAGS " " LINK_FLAGS, source.bytes, NULL};
     return produce(memory, key, command, place_of(memory, compiler, native->binary, ""));
+}
+
+/* The host's headers take names that a DSL file is free to use, such as gamma, index and y0. Ours do not. */
+tool_result host_compile_native(arena *memory, const host_compiler *compiler, const char *library,
+                                const bundle_native *native) {
+    const tool_result usual = compile_native(memory, compiler, library, native, true);
+    if (!usual.error) return usual;
+    const tool_result second = compile_native(memory, compiler, library, native, false);
+    return second.error ? usual : second;
 }
 
 tool_result host_default_params(arena *memory, const host_compiler *compiler, const bundle_native *native) {

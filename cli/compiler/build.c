@@ -31,7 +31,7 @@ static const char *plan_name(const abi *a, const char *target, const instance_sp
     return entry ? entry->plan : spec->op;
 }
 
-static bool add_instance(cli *self, bundle *b, string_list *names, instance_spec *spec) {
+static bool add_instance(cli *self, bundle *b, map *names, instance_spec *spec) {
     diagnostics *diag = &self->build->diag;
     if (!spec->name) spec->name = instance_stable_name(self->memory, spec);
     const char *op = plan_name(b->abi, b->emitter->target, spec);
@@ -40,9 +40,9 @@ static bool add_instance(cli *self, bundle *b, string_list *names, instance_spec
                               convert_settings(self->memory, &spec->options)};
     if (!request.op)
         diag_report(diag, DIAG_ERROR, (source_location){0}, "unknown operator '%s'", op);
-    else if (string_list_has(names, spec->name))
+    else if (map_get(names, spec->name, strlen(spec->name)))
         diag_report(diag, DIAG_ERROR, (source_location){0}, "two instances are named %s", spec->name);
-    LIST_PUSH(self->memory, *names, spec->name);
+    map_put(names, spec->name, strlen(spec->name), spec);
     return !diag->errors && bundle_add(b, &request);
 }
 
@@ -62,7 +62,7 @@ bundle *build_bundle(cli *self, const emitter *target, instance_list *instances,
     bundle *b = bundle_begin(self->memory, build->program, target, team_width);
     b->ir = ir;
     if (build->abi && abi_find_target(build->abi, target->target)) b->abi = build->abi;
-    string_list names = {0};
+    map names = {.memory = self->memory};
     bool good = true;
     for (uint32_t i = 0; i < instances->count && good; i++) {
         instance_spec *spec = &instances->items[i];

@@ -5,6 +5,7 @@
  * refuse; what was only implied is dropped if it cannot exist. */
 #include "cli/compiler/compiler.h"
 #include "support/files.h"
+#include "support/map.h"
 #include "support/suggest.h"
 
 #include <stdlib.h>
@@ -46,7 +47,7 @@ static void add_candidate(chooser *c, const operator_info *op, const char *forma
 static void add_operators_for(chooser *c, const format_info *format) {
     for (uint32_t i = 0; i < c->program->operators.count; i++) {
         const operator_info *op = c->program->operators.items[i];
-        if (program_operator(c->program, op->name) != op || (c->op && op != c->op) || !format_count(op))
+        if ((c->op && op != c->op) || program_operator(c->program, op->name) != op || !format_count(op))
             continue;
         if (strcmp(op->name, "set_rows") != 0 || format->has_encoder || (c->op && c->format))
             add_candidate(c, op, format->name);
@@ -189,10 +190,23 @@ static bool apply_constants(const chooser *c, instance_spec *spec) {
     return true;
 }
 
+/* Equal instances have equal stable names, so the first of a name need not be compared with all before it. */
+static void add_once(arena *memory, map *seen, instance_list *instances, instance_spec spec) {
+    const char *name = instance_stable_name(memory, &spec);
+    if (!spec.name && !map_get(seen, name, strlen(name))) spec.name = name;
+    map_put(seen, name, strlen(name), name);
+    instances_add(memory, instances, spec);
+}
+
 static bool apply_selection(const chooser *c, instance_list *instances) {
     const cli_selection *s = &c->self->selection;
     const instance_settings settings = selection_settings(c->self);
     instance_settings options = {0};
+    map seen = {.memory = c->memory};
+    for (uint32_t i = 0; i < instances->count; i++) {
+        const char *name = instance_stable_name(c->memory, &instances->items[i]);
+        map_put(&seen, name, strlen(name), name);
+    }
     for (uint32_t i = 0; i < settings.count; i++)
         if (!is_constant_of_any(c, settings.items[i].name)) LIST_PUSH(c->memory, options, settings.items[i]);
     for (uint32_t i = 0; i < c->candidates.count; i++) {
@@ -202,7 +216,7 @@ static bool apply_selection(const chooser *c, instance_list *instances) {
             settings_put(c->memory, &spec.options, options.items[j].name, options.items[j].value);
         const bool implied = !c->format && c->candidates.count > 1 && (s->head_dim || s->v_head_dim);
         if (fit_head_dim(c, &spec) || !implied)
-            instances_add(c->memory, instances, spec);
+            add_once(c->memory, &seen, instances, spec);
         else
             cli_note(c->self, "leaving out %s: its format does not divide the head size",
                      instance_stable_name(c->memory, &spec));

@@ -1,5 +1,6 @@
 /* The list of targets. */
 #include "emitters/print/dialect.h"
+#include "emitters/print/names.h"
 
 #include <string.h>
 
@@ -13,7 +14,7 @@ const emitter *emitter_find(const char *target) {
 }
 
 const char *emitter_entry(arena *memory, const compiled_kernel *kernel, const target_facts *facts) {
-    return facts->instructions || facts->matrices
-               ? arena_printf(memory, "%s_%s", kernel->name, facts->variant)
-               : kernel->name;
+    if (facts->instructions || facts->matrices)
+        return arena_printf(memory, "%s_%s", kernel->name, facts->variant);
+    return name_is_taken_on_hosts(kernel->name) ? arena_printf(memory, "%s_", kernel->name) : kernel->name;
 }

@@ -14,6 +14,7 @@ static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team
                                    .max_inline_table = 4096,
                                    .max_lanes = 512,
                                    .max_shared_bytes = 16 << 10,
+                                   .max_nesting = 250, /* clang allows 256 open braces */
                                    .max_bindings = 30, /* and one for the push block */
                                    .max_push_bytes = 4096};
     facts[0] = facts[1] = baseline;
@@ -83,7 +84,7 @@ static void declare_signature(printer *p, text *out, const text *locals, const c
     word_set used = {.memory = p->memory};
     words_add(&used, text_string(locals));
     const uint32_t count = p->compiled->bindings.count;
-    text_printf(out, "kernel void %s(", p->compiled->name);
+    text_printf(out, "kernel void %s(", emitter_entry(p->memory, p->compiled, p->facts));
     for (uint32_t i = 0; i < count; i++) {
         const ir_root *root = p->bindings[i].root;
         if (!root || !root->access_widths) continue;

@@ -29,8 +29,12 @@ void namer_reserve_calls(namer *names, const char *source);
 /* A new identifier that looks as much like `wish` as it can. Without a wish it is t1, t2 and so on. */
 const char *namer_pick(namer *names, const char *wish);
 
+/* Whether no function or member may have this name in a C++ program. Those that hosts see are otherwise kept.
+ */
+bool name_is_taken_on_hosts(const char *name);
+
 /* What some target's language or headers have taken, with spaces between (reserved.c). A sized word is taken
- * with a number after it, as in float4 or half2x2. Neither list has words with capitals. */
+ * with a number after it, as in float4 or half2x2. In a kernel, so is any word with capitals. */
 extern const char *const reserved_words[];
 extern const char sized_words[];
 

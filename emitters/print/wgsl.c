@@ -13,6 +13,7 @@ static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team
                               .max_inline_table = 1024,
                               .max_lanes = 256,
                               .max_shared_bytes = 16 << 10,
+                              .max_nesting = 125, /* WGSL allows 127 open braces */
                               .max_bindings = 8,
                               .max_push_bytes = 4 << 10};
     return 1;
