@@ -17,14 +17,15 @@
 #include <unistd.h>
 
 #define USUAL_SECONDS 1.25
-enum { TICK_MILLISECONDS = 20, MAX_MEBIBYTES = 640, HANDLER_STACK_BYTES = 1 << 18, MESSAGE_BYTES = 5000 };
+enum { TICK_MILLISECONDS = 20, MAX_MEBIBYTES = 640 };
+enum { HANDLER_STACK_BYTES = 1 << 18, MESSAGE_BYTES = 5000, STATUS_BYTES = 128 };
 
 static const struct {
     int signal;
     const char *outcome;
 } crashes[] = {
-    {SIGSEGV, "crashed, on a wild access or a full stack"},
-    {SIGBUS, "crashed, on a wild access or a full stack"},
+    {SIGSEGV, "crashed, on a wild access"},
+    {SIGBUS, "crashed, on a wild access"},
     {SIGFPE, "crashed, on a division by zero"},
     {SIGILL, "crashed, on a trap"},
     {SIGTRAP, "crashed, on a trap"},
@@ -36,6 +37,7 @@ static struct {
     atomic_ulong call; /* the number of the one in progress, or 0 */
     unsigned long calls;
     double max_seconds;
+    uintptr_t stack_start, stack_bytes;
     struct sigaction earlier[COUNT_OF(crashes)];
 } watched;
 
@@ -51,10 +53,18 @@ static _Noreturn void give_up(const char *outcome, const char *more_help) {
 
 /* ---- Crashes */
 
-static void on_crash(int signal) {
+static bool is_just_beyond_stack(const void *address) {
+    const uintptr_t depth = watched.stack_start - (uintptr_t)address;
+    return depth > watched.stack_bytes / 2 && depth / 2 < watched.stack_bytes;
+}
+
+static void on_crash(int signal, siginfo_t *details, void *context) {
+    (void)context;
     size_t kind = 0;
     while (crashes[kind].signal != signal)
         kind++;
+    if (watched.call && signal == SIGSEGV && is_just_beyond_stack(details->si_addr))
+        give_up("goes deeper than the limit of the stack", "");
     if (watched.call) give_up(crashes[kind].outcome, "");
     /* The fault is ours. It happens again on return, and goes to whoever had it before. */
     sigaction(signal, &watched.earlier[kind], NULL);
@@ -67,10 +77,13 @@ static void on_exit_call(void) {
 
 static void catch_crashes(void) {
     static char handler_stack[HANDLER_STACK_BYTES];
+    struct rlimit stack;
+    if (getrlimit(RLIMIT_STACK, &stack) == 0) watched.stack_bytes = stack.rlim_cur;
+    watched.stack_start = (uintptr_t)__builtin_frame_address(0);
     stack_t present;
     if (sigaltstack(NULL, &present) == 0 && present.ss_flags & SS_DISABLE)
         sigaltstack(&(stack_t){.ss_sp = handler_stack, .ss_size = sizeof handler_stack}, NULL);
-    const struct sigaction action = {.sa_handler = on_crash, .sa_flags = SA_ONSTACK};
+    const struct sigaction action = {.sa_sigaction = on_crash, .sa_flags = SA_ONSTACK | SA_SIGINFO};
     for (size_t i = 0; i < COUNT_OF(crashes); i++)
         sigaction(crashes[i].signal, &action, &watched.earlier[i]);
     atexit(on_exit_call);
@@ -82,26 +95,29 @@ typedef struct {
     double seconds, mebibytes;
 } usage;
 
+/* Empty where the system has no such file. */
+static const char *read_status(const char *path, char line[STATUS_BYTES]) {
+    const int file = open(path, O_RDONLY | O_CLOEXEC);
+    const ssize_t length = file < 0 ? 0 : read(file, line, STATUS_BYTES - 1);
+    if (file >= 0) close(file);
+    line[length > 0 ? length : 0] = '\0';
+    return line;
+}
+
 static usage usage_so_far(void) {
-#ifdef __APPLE__
-    const double unit = 1;
-#else
-    const double unit = 1024;
-#endif
-    struct rusage self;
-    getrusage(RUSAGE_SELF, &self);
-    return (usage){(double)(self.ru_utime.tv_sec + self.ru_stime.tv_sec) +
-                       1e-6 * (double)(self.ru_utime.tv_usec + self.ru_stime.tv_usec),
-                   (double)self.ru_maxrss * unit / (1 << 20)};
+    struct timespec spent;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &spent);
+    char line[STATUS_BYTES];
+    const char *resident = strchr(read_status("/proc/self/statm", line), ' ');
+    const long pages = resident ? strtol(resident, NULL, 10) : 0;
+    return (usage){(double)spent.tv_sec + 1e-9 * (double)spent.tv_nsec,
+                   (double)pages * (double)sysconf(_SC_PAGESIZE) / (1 << 20)};
 }
 
 /* As on a pipe. Waiting for a processor or a disk does not count, so a busy machine refuses nothing. */
 static bool main_thread_sleeps(void) {
-    char status[128] = "";
-    const int file = open("/proc/self/stat", O_RDONLY | O_CLOEXEC);
-    if (file < 0) return false;
-    const char *name_end = read(file, status, sizeof status - 1) > 0 ? strrchr(status, ')') : NULL;
-    close(file);
+    char line[STATUS_BYTES];
+    const char *name_end = strrchr(read_status("/proc/self/stat", line), ')');
     return name_end && strncmp(name_end, ") S", 3) == 0;
 }
 
