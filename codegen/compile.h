@@ -40,6 +40,7 @@ typedef struct {
     LIST(operator_info *) operators;
     const operator_info *probe; /* of a device's matrix layout; the prelude's, and not found by name */
     LIST(struct format_analysis *) analyses; /* made on demand, and shared by every instance */
+    uint64_t trial_steps;                    /* spent so far on looking for mistakes in decoders */
 } program;
 
 /* Functions that can fail return null or false after reporting to the program's diagnostics. */

@@ -8,8 +8,7 @@ enum {
     MAX_SOURCE_MEBIBYTES = 16,
     MAX_SYNTAX_DEPTH = 1024, /* of statements and expressions, in each other */
     MAX_TYPE_DEPTH = 256,
-    MAX_FORMATS_MEBIBYTES = 256, /* for checking all its formats */
-    MAX_PARAMS_BYTES = 1 << 28,  /* of one; a block is an object */
+    MAX_PARAMS_BYTES = 1 << 28, /* of one; a block is an object */
 
     /* One variant of an instance, with all its kernels. Our largest take a third of the steps. */
     MAX_STEPS = 25 * 1000 * 1000,
@@ -17,8 +16,12 @@ enum {
     MAX_KERNELS = 1024,
     MAX_SPECS = 32, /* in one kernel, as a manifest allows */
     MAX_PLAN_STEPS = 1 << 14,
-    /* A format's decoder is run several times, in the program's own memory, before any kernel is built. */
-    ANALYSIS_SHARE = 5,
+
+    /* A format's decoder is run several times before any kernel is built. Passing these refuses nothing, so
+     * they are small enough for a kernel's refusal to come in time after them. */
+    MAX_DECODE_STEPS = 4 * 1000 * 1000, /* for one value */
+    MAX_TRIAL_STEPS = 5 * 1000 * 1000,  /* for looking for mistakes in all of a program's decoders */
+    MAX_ANALYSIS_MEBIBYTES = 320,
 
     /* Depths, at which the specialiser and the passes recurse. */
     MAX_CALL_DEPTH = 64,

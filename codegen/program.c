@@ -91,10 +91,9 @@ static void check_size(const loading *l, const format_info *format) {
         diag_fail(l->p->diag, at, "check the lengths of its arrays",
                   "the format '%s' has %u bytes in a block and %u of parameters; the limits are %d and %d",
                   format->name, format->bytes, format->params_bytes, MAX_OBJECT_BYTES, MAX_PARAMS_BYTES);
-    if (l->p->memory->bytes - l->memory_before > (size_t)MAX_FORMATS_MEBIBYTES << 20)
-        diag_fail(l->p->diag, at, "look for a long loop in their decoders, or split the file",
-                  "checking the formats up to here needs more than the limit of %d MiB",
-                  MAX_FORMATS_MEBIBYTES);
+    if (l->p->memory->bytes - l->memory_before > (size_t)MAX_MEBIBYTES << 20)
+        diag_fail(l->p->diag, at, "give them smaller tables, or split the file",
+                  "checking the formats up to here needs more than the limit of %d MiB", MAX_MEBIBYTES);
 }
 
 static void add_format(const loading *l, const ast_variable *descriptor) {

@@ -114,8 +114,7 @@ static void run_steps(void *context) {
 /* It stopped at a limit, or at something that only a kernel may do. */
 static void blame_specialiser(format_analysis *a) {
     const specialiser *s = a->s;
-    if (s->b->work > MAX_STEPS / ANALYSIS_SHARE ||
-        s->memory->bytes - s->memory_before > ((size_t)MAX_MEBIBYTES << 20) / ANALYSIS_SHARE)
+    if (s->b->work > s->max_steps || is_out_of_memory(s))
         set_obstacle(a, a->decoder_at, OBSTACLE_COST);
     else
         set_obstacle(a, is_authors(a, s->b->at) ? s->b->at : a->decoder_at, OBSTACLE_CONTROL);
@@ -127,6 +126,7 @@ format_analysis *analyse_format(program *p, const format_info *format) {
     format_analysis *a = ARENA_NEW(p->memory, format_analysis);
     a->format = format;
     a->s = specialiser_for_expressions(p, p->memory);
+    a->s->max_mebibytes = MAX_ANALYSIS_MEBIBYTES;
     /* What cannot be analysed is no mistake. If it is one too, the kernel that calls `decode` will say so. */
     a->s->diag = ARENA_NEW(p->memory, diagnostics);
     a->s->diag->messages.memory = p->memory;

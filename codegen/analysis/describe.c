@@ -13,8 +13,12 @@ value format_member(specialiser *s, const format_info *format, const char *name)
 
 ir_node *decode_value(specialiser *s, const format_info *format, value block, uint32_t i, value params) {
     value values[] = {block, integer_of(s, &type_u32, i), params};
-    return call(s, format_member(s, format, "decode").function, (arguments){.values = values, .count = 3})
-        .node;
+    const uint64_t max_steps = s->max_steps;
+    if (s->b->work + MAX_DECODE_STEPS < max_steps) s->max_steps = s->b->work + MAX_DECODE_STEPS;
+    const value decoded =
+        call(s, format_member(s, format, "decode").function, (arguments){.values = values, .count = 3});
+    s->max_steps = max_steps;
+    return decoded.node;
 }
 
 value unknown_memory(specialiser *s, const char *name, uint32_t bytes) {
@@ -62,12 +66,19 @@ static void decode_block(void *context) {
 /* A kernel calls `decode` with a run-time index, and so would not see it read outside its block. Any other
  * mistake is left for the kernel to report. */
 static void check_decoder(program *p, const format_info *format) {
-    diagnostics ignored = {.messages = {.memory = p->memory}};
-    decoder_trial trial = {specialiser_for_expressions(p, p->memory), format};
+    if (p->trial_steps >= MAX_TRIAL_STEPS) return;
+    arena memory = {0};
+    diagnostics ignored = {.messages = {.memory = &memory}};
+    decoder_trial trial = {specialiser_for_expressions(p, &memory), format};
     trial.s->diag = &ignored;
+    trial.s->max_steps = MAX_TRIAL_STEPS - p->trial_steps;
     diag_try(&ignored, decode_block, &trial);
-    trial.s->diag = p->diag;
-    if (!trial.s->deferred.is_conditional) raise_deferred(trial.s);
+    p->trial_steps += trial.s->b->work;
+    const deferred_error found = trial.s->deferred;
+    const char *message =
+        found.message && !found.is_conditional ? arena_string(p->memory, found.message) : NULL;
+    arena_release(&memory);
+    if (message) diag_fail(p->diag, found.at, found.help, "%s", message);
 }
 
 /* ---- The basis */

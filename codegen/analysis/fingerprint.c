@@ -43,6 +43,7 @@ const char *format_fingerprint(program *p, const format_info *format) {
     arena memory = {0};
     diagnostics quiet = {.messages = {.memory = &memory}};
     hasher h = {specialiser_for_expressions(p, &memory), format, 0xcbf29ce484222325, 1};
+    h.s->max_steps *= PROBES;
     h.s->diag = &quiet; /* a faulty decoder is reported by the kernels that call it */
     diag_try(&quiet, mix_decoded_values, &h);
     /* The constants that were reached are the descriptor and the tables of its basis and its decoder. */

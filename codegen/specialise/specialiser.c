@@ -6,6 +6,8 @@ specialiser *specialiser_create(program *p, arena *memory, ir_mode mode, const t
     *s = (specialiser){.memory = memory,
                        .program = p,
                        .diag = p->diag,
+                       .max_steps = MAX_STEPS,
+                       .max_mebibytes = MAX_MEBIBYTES,
                        .memory_before = memory->bytes,
                        .layouts = {.memory = memory},
                        .timeless = {.memory = memory}};
@@ -69,12 +71,11 @@ void raise_deferred(specialiser *s) {
 void count_steps(specialiser *s, uint64_t steps) {
     const char *help =
         "unroll less, and look for a loop that never ends, or helpers that multiply each other";
-    const int share = s->b->mode == IR_BUILD_EXPRESSION ? ANALYSIS_SHARE : 1;
     s->b->work += steps;
-    if (s->b->work * share > MAX_STEPS)
-        fail(s, help, "generation takes more than the limit of %d steps", MAX_STEPS / share);
-    if ((s->memory->bytes - s->memory_before) * share > (size_t)MAX_MEBIBYTES << 20)
-        fail(s, help, "generation needs more than the limit of %d MiB", MAX_MEBIBYTES / share);
+    if (s->b->work > s->max_steps)
+        fail(s, help, "generation takes more than the limit of %llu steps", (unsigned long long)s->max_steps);
+    if (is_out_of_memory(s))
+        fail(s, help, "generation needs more than the limit of %u MiB", s->max_mebibytes);
     if (s->b->deepest > MAX_STATIC_DEPTH)
         fail(s, "use a formula instead of a loop",
              "a value is computed from arguments or EK_SPEC parameters in more than the limit of %d stages",

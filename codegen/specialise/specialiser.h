@@ -111,7 +111,9 @@ struct specialiser {
     ir_builder *b;
     frame *frame;
     uint32_t depth, nesting, conditions; /* of calls; of statements and expressions; of branches */
-    size_t memory_before;                /* what the arena held at the start of the instance */
+    uint64_t max_steps;
+    uint32_t max_mebibytes;
+    size_t memory_before; /* what the arena held at the start of the instance */
     deferred_error deferred;
 
     uint32_t serial, scope_serial; /* of the next object, and of the first in the innermost scope */
@@ -155,6 +157,10 @@ const format_info *format_pointed_at(specialiser *s, value pointer);
 
 static inline void count_step(specialiser *s) {
     count_steps(s, 1);
+}
+
+static inline bool is_out_of_memory(const specialiser *s) {
+    return s->memory->bytes - s->memory_before > (size_t)s->max_mebibytes << 20;
 }
 
 static inline void leave_nested(specialiser *s) {
