@@ -53,7 +53,18 @@ static void the_caret_stands_under_the_mistake(void **state) {
                     "    2 | \treturn /* ½ */ x;\n"
                     "      | \t               ^\n");
     assert_contains(parse_text("\xef\xbb\xbfint a = x;").messages, "    1 | int a = x;\n      |         ^\n");
+    assert_contains(parse_text("int /*中e\u0301*/ a = x;").messages, "a = x;\n      |                 ^\n");
     assert_contains(parse_text("int a;\rint b = x;\r").messages, "    2 | int b = x;\n");
+}
+
+static void colour_is_ours_alone(void **state) {
+    (void)state;
+    diagnostics diag = {.messages = {.memory = test_memory()}, .colour = true};
+    const source_file file = {"a\033[2J.c", "x\033[2J", 5, false};
+    diag_report(&diag, DIAG_ERROR, (source_location){&file, 1, 1}, "%s", "no\033[2J");
+    assert_string_equal(diag.messages.chars, "\033[1ma?[2J.c:1:1: \033[1;31merror: \033[0mno?[2J\n"
+                                             "    1 | x?[2J\n"
+                                             "      | \033[1;32m^\033[0m\n");
 }
 
 static void a_long_line_is_cut(void **state) {
@@ -129,6 +140,7 @@ int main(void) {
         cmocka_unit_test(trees_are_as_expected),
         cmocka_unit_test(line_ends_and_a_byte_order_mark_change_nothing),
         cmocka_unit_test(the_caret_stands_under_the_mistake),
+        cmocka_unit_test(colour_is_ours_alone),
         cmocka_unit_test(a_long_line_is_cut),
         cmocka_unit_test(unreadable_files_are_errors),
         cmocka_unit_test(the_host_does_not_show),
