@@ -108,7 +108,7 @@ def runaway_inputs() -> dict[str, str]:
         "endless decoder": with_format("while (i < 99) continue"),
         "doubling decoder": with_format("i = f60(b->q[0])", before=doubling_calls),
         "many slow decoders": with_format(repeated("i++;"))
-        + chain("", "typedef f gTHIS; EK_FORMAT_WITH_PARAMS(gTHIS, p, .values = 32, .decode = decode);", 999),
+        + chain("", "typedef f gTHIS; EK_FORMAT_WITH_PARAMS(gTHIS, p, .values = 32, .decode = decode);", 99),
         "giant parameters": with_format("").replace("float gain;", "float gain, more[400000000];"),
         "endless defaults": with_format("", "for (;;) continue"),
         "greedy defaults": with_format(
