@@ -62,6 +62,8 @@ const char *const simple_statements[] = {
     "{ uint8_t bytes[8] = {$i};$. ek_put_bits(bytes, $u % 32, $s, $u);$. $w = ek_bits(bytes, $s, 32); }",
     "{ struct { uint32_t *at; int8_t by; } next = {out + $u % 8, $i};$. *next.at++ += next.by; ++*next.at; }",
     "{ uint8_t a[261] = {$i}, b[261];$. a[$u % 9] = $i;$. memcpy(b, a, 261); b[$u % 9]++;$. $w = b[$u % 9]; }",
+    "{ uint32_t at = $u % 4, was = out[at];$. ((uint8_t *)out)[$u % 16] = $i;$. $o += out[at] - was; }",
+    "{ uint32_t at = $u % 4, was = out[at];$. if ($c) out[$u % 4] += $u;$. $o += out[at] - was; }",
     "{ int32_t (*const function)(int32_t, int32_t) = $s % 2 ? quotient : rest; $w = function($i, $i); }",
     NULL};
 
