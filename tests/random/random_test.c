@@ -19,7 +19,7 @@ typedef struct {
 } target;
 
 static const target targets[] = {
-    {"c", "", 16}, {"vulkan", "", 4}, {"wgsl", "", 4}, {"cuda", "--emulate", 2}, {"metal", "--emulate", 2}};
+    {"c", "", 8}, {"vulkan", "", 2}, {"wgsl", "", 2}, {"cuda", "--emulate", 1}, {"metal", "--emulate", 1}};
 
 /* Returns the path. */
 static const char *write_program(const char *directory, uint64_t seed) {
@@ -59,7 +59,7 @@ static uint64_t try_batch(const target *t, const char *directory, uint64_t first
 static int try_target(const target *t, uint64_t first, uint64_t count) {
     const bool present =
         *t->options
-            ? test_run("${EKGEN_CLANG:-clang++-19} --version || clang++ --version").status == 0
+            ? test_run("${EKGEN_CLANG:-clang-19} --version || clang --version").status == 0
             : strstr(test_run("ekgen devices").out, arena_printf(test_memory(), "%s 0:", t->name)) != NULL;
     if (!present) return test_missing(arena_printf(test_memory(), "a way to run %s", t->name));
     const char *directory = test_directory();
