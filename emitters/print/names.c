@@ -12,48 +12,22 @@ static const char letters[] = "_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUV
 
 /* ---- Sets */
 
-typedef struct word {
-    const char *chars; /* not terminated; null in an empty slot */
+typedef struct {
+    const char *chars; /* not terminated */
     uint32_t length;
-    uint32_t numbered; /* how many numbers have been tried after it */
 } word;
 
-static word *slot_of(const word_set *set, word w) {
-    uint32_t hash = 2166136261U; /* FNV-1a */
-    for (uint32_t i = 0; i < w.length; i++)
-        hash = (hash ^ (uint8_t)w.chars[i]) * 16777619U;
-    for (;; hash++) {
-        word *slot = &set->slots[hash & (set->capacity - 1)];
-        if (!slot->chars || (slot->length == w.length && !memcmp(slot->chars, w.chars, w.length)))
-            return slot;
-    }
-}
-
 static bool contains(const word_set *set, word w) {
-    return set->count && slot_of(set, w)->chars;
+    return map_get(set, w.chars, w.length);
 }
 
-static void grow(word_set *set) {
-    const word_set old = *set;
-    set->capacity = old.capacity ? 2 * old.capacity : 64;
-    set->slots = ARENA_ARRAY(set->memory, word, set->capacity);
-    for (uint32_t i = 0; i < old.capacity; i++)
-        if (old.slots[i].chars) *slot_of(set, old.slots[i]) = old.slots[i];
-}
-
-/* The word's slot, which is good until the next insertion. */
-static word *insert(word_set *set, word w) {
-    if (2 * set->count >= set->capacity) grow(set);
-    word *slot = slot_of(set, w);
-    if (!slot->chars) {
-        *slot = w;
-        set->count++;
-    }
-    return slot;
+static const char *insert(word_set *set, word w) {
+    map_put(set, w.chars, w.length, w.chars);
+    return w.chars;
 }
 
 static word whole(const char *string) {
-    return (word){string, (uint32_t)strlen(string), 0};
+    return (word){string, (uint32_t)strlen(string)};
 }
 
 static bool is_digit(char c) {
@@ -64,7 +38,7 @@ static bool is_digit(char c) {
 static word take_word(const char **source) {
     const char *start = *source + strcspn(*source, letters);
     *source = start + strspn(start, letters);
-    return (word){start, (uint32_t)(*source - start), 0};
+    return (word){start, (uint32_t)(*source - start)};
 }
 
 void words_add(word_set *set, const char *source) {
@@ -139,10 +113,12 @@ static bool starts_badly(const char *name) {
 /* The first free one of stem + 1, stem + 2 and so on, from `first`. */
 static const char *numbered(namer *names, const char *stem, uint32_t first) {
     arena *memory = names->taken.memory;
+    uint32_t *tried = map_get(&names->counters, stem, strlen(stem));
+    if (!tried) map_put(&names->counters, stem, strlen(stem), tried = ARENA_NEW(memory, uint32_t));
     for (;;) {
-        const uint32_t number = first + insert(&names->counters, whole(stem))->numbered++;
+        const uint32_t number = first + (*tried)++;
         const char *name = arena_printf(memory, "%s%u", stem, number);
-        if (!contains(&names->taken, whole(name))) return insert(&names->taken, whole(name))->chars;
+        if (!contains(&names->taken, whole(name))) return insert(&names->taken, whole(name));
     }
 }
 
@@ -154,5 +130,5 @@ const char *namer_pick(namer *names, const char *wish) {
     const char *stem = arena_printf(memory, "%s_", name.chars);
     const char *first = may_be_taken(names, &name) ? stem : name.chars;
     if (contains(&names->taken, whole(first))) return numbered(names, stem, 2);
-    return insert(&names->taken, whole(first))->chars;
+    return insert(&names->taken, whole(first));
 }

@@ -2,16 +2,11 @@
 #ifndef EMITTERS_PRINT_NAMES_H
 #define EMITTERS_PRINT_NAMES_H
 
-#include "support/arena.h"
+#include "support/map.h"
 
 #include <stdbool.h>
 
-/* Start with {.memory = arena}. A set points into the strings that it is given. */
-typedef struct {
-    arena *memory;
-    struct word *slots;
-    uint32_t count, capacity;
-} word_set;
+typedef map word_set;
 
 /* Adds each identifier in `source`. */
 void words_add(word_set *set, const char *source);
@@ -20,7 +15,7 @@ bool words_have(const word_set *set, const char *source);
 
 typedef struct {
     word_set reserved, taken;
-    word_set counters; /* the stems that numbers have been put after */
+    map counters; /* by stem: how many numbers have been tried after it */
 } namer;
 
 namer namer_create(arena *memory);
