@@ -10,7 +10,7 @@ enum {
     MAX_TYPE_DEPTH = 256,
     MAX_PARAMS_BYTES = 1 << 28, /* of one; a block is an object */
 
-    /* One variant of an instance, with all its kernels. Our largest take a third of the steps. */
+    /* One variant of an instance, with all its kernels. A heavy one of ours takes a third of the steps. */
     MAX_STEPS = 25 * 1000 * 1000,
     MAX_MEBIBYTES = 560,
     MAX_KERNELS = 1024,
