@@ -11,7 +11,7 @@ set(long_tests operators_fixtures_vulkan operators_fixtures_wgsl operators_sweep
 
 # Most of a short run of ekgen goes to parsing the built-in formats and kernels. These tests bring their own, and get a
 # library that has none.
-set(tests_without_built_ins cli_emit "emulator_(faults|language_metal)" language
+set(tests_without_built_ins cli_emit "emulator_(faults|language_metal)"
     "operators_(matrices_.*|language_wgsl|names_wgsl)" print_kernels "random.*"
     "runtime_(calls.*|damage|vulkan_faults|allocations|adopted|metal|cuda|cuda_ptx)" "tuning_(calls|search)")
 list(JOIN tests_without_built_ins | tests_without_built_ins)
@@ -23,6 +23,13 @@ file(MAKE_DIRECTORY ${bare_library}/kernels)
 foreach(file ${library_files})
   configure_file(${PROJECT_SOURCE_DIR}/dsl/${file} ${bare_library}/${file} COPYONLY)
 endforeach()
+
+# These compare many numbers, and their time goes to other projects' compilers and to the oracles.
+# The sanitizers double it, so CI gives them the programs of an ordinary build. Smaller tests take the same paths.
+set(EKGEN_PLAIN_PROGRAMS "" CACHE PATH "A directory with another ekgen and ekrun, for the longest tests")
+set(numeric_tests "operators_(fixtures|sweep)_(vulkan|wgsl)" "operators_(sweep_c|head_sizes_c|width_.*)"
+    "emulator_(fixtures|sweep|fast)_.*" "eliza_(vulkan|metal|cuda)" "paths_(vulkan|wgsl|cuda|metal)")
+list(JOIN numeric_tests | numeric_tests)
 
 # ekgen_test(NAME [SOURCES file...] [LIBRARIES target...] [COMMAND argument...])
 # Registers a test: the program test_NAME, built from SOURCES, or else COMMAND.
@@ -43,6 +50,9 @@ function(ekgen_test name)
   set_property(TEST ${name} PROPERTY ENVIRONMENT_MODIFICATION EKGEN_PROFILE=set:)
   if(name MATCHES "^(${tests_without_built_ins})$")
     set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT_MODIFICATION EKGEN_LIBRARY=set:${bare_library})
+  endif()
+  if(EKGEN_PLAIN_PROGRAMS AND name MATCHES "^(${numeric_tests})$")
+    set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT_MODIFICATION EKGEN_TEST_PROGRAMS=set:${EKGEN_PLAIN_PROGRAMS})
   endif()
   # For a program that a test compiles against a library of this build.
   list(JOIN sanitizer_flags " " flags)

@@ -54,7 +54,8 @@ const char *test_read(const char *directory, const char *name) {
 }
 
 static process_result run_shell(const char *command) {
-    const char *script = arena_printf(&memory, "export PATH=\"$1:$PATH\" ROOT=\"$2\"\n%s", command);
+    const char *script =
+        arena_printf(&memory, "export PATH=\"${EKGEN_TEST_PROGRAMS:-$1}:$PATH\" ROOT=\"$2\"\n%s", command);
     const char *const argv[] = {"sh", "-c", script, "sh", TEST_BINARY_DIRECTORY, TEST_SOURCE_DIRECTORY, NULL};
     return process_run(&memory, argv);
 }
