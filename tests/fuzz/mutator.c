@@ -68,8 +68,8 @@ size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t capacity, uns
     cJSON *root = draw(&state, 8) ? cJSON_ParseWithLength((const char *)bytes, size) : NULL;
     char *changed = root && change_tree(root, &state) ? cJSON_PrintUnformatted(root) : NULL;
     const size_t length = changed ? strlen(changed) : 0;
-    const bool fits = changed && length <= capacity;
-    if (fits) memcpy(bytes, changed, length);
+    const bool fits = changed && length < capacity;
+    if (fits) memcpy(bytes, changed, length + 1);
     cJSON_free(changed);
     cJSON_Delete(root);
     return fits ? length : LLVMFuzzerMutate(bytes, size, capacity);

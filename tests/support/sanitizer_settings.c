@@ -26,15 +26,15 @@ const char *__lsan_default_options(void) {
 
 /* Vulkan's loader unloads drivers and layers, and what their global variables held would then look leaked.
  * With them kept, a leak is either real or can be named. */
-int dlclose(void *library) {
+int dlclose(void *__handle) {
     const struct link_map *map = NULL;
-    if (dlinfo(library, RTLD_DI_LINKMAP, (void *)&map) == 0 &&
+    if (dlinfo(__handle, RTLD_DI_LINKMAP, (void *)&map) == 0 &&
         (strstr(map->l_name, "/libvulkan_") || strstr(map->l_name, "/libVkLayer")))
         return 0;
     const union {
         void *address;
         int (*function)(void *);
     } next = {dlsym(RTLD_NEXT, "dlclose")};
-    return next.function(library);
+    return next.function(__handle);
 }
 #endif
