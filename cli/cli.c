@@ -81,6 +81,10 @@ int cli_main(const char *program, const cli_command *const *commands, const cli_
     signal(SIGXFSZ, SIG_IGN);
     /* cJSON would leave out what it has no memory for, and a file would look whole. */
     cJSON_InitHooks(&(cJSON_Hooks){allocate_or_exit, free});
+    /* With no desktop session, Mesa's layer for choosing a display's GPU only prints errors. */
+    if (!getenv("XDG_RUNTIME_DIR") && !getenv("DISPLAY") && !getenv("MESA_VK_DEVICE_SELECT") &&
+        !getenv("DRI_PRIME"))
+        setenv("NODEVICE_SELECT", "1", 0);
     arena memory = {0};
     cli self = {
         .memory = &memory, .program = program, .argc = argc - 2, .argv = argv + 2, .compiler = compiler};

@@ -2,11 +2,13 @@
 #include "emitters/manifest.h"
 
 #include "emitters/abi.h"
+#include "runtime/checksums.h"
 #include "runtime/manifest.h"
 #include "support/json_layout.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 static const char *const access_names[] = {[ACCESS_NONE] = "none",
                                            [ACCESS_READ] = "read",
@@ -239,6 +241,18 @@ cJSON *manifest_describe(const bundle *b, const bundle_instance *compiled) {
 
 /* ---- The file */
 
+/* Defaults are host code, whose result is only in bin/. This makes the text stale when they may have changed.
+ */
+static const char *source_checksum(arena *memory, const ast_unit *unit) {
+    text all = {.memory = memory};
+    for (uint32_t i = 0; i < unit->files.count; i++) {
+        const source_file *file = unit->files.items[i];
+        if (!file->library || strcmp(file->path, unit->path) == 0)
+            text_add(&all, ekrt_checksum_of("", file->chars, file->length).digits);
+    }
+    return arena_string(memory, ekrt_checksum_of("", text_string(&all), all.length).digits);
+}
+
 static void append_format(cJSON *formats, const bundle *b, const bundle_native *native) {
     const format_info *format = native->format;
     cJSON *json = append_named(formats, format->name);
@@ -251,8 +265,9 @@ static void append_format(cJSON *formats, const bundle *b, const bundle_native *
     if (format->ggml_type >= 0) cJSON_AddNumberToObject(json, "ggml_type", format->ggml_type);
     cJSON_AddStringToObject(json, "fingerprint", format_fingerprint(b->program, format));
     cJSON_AddStringToObject(json, "reference", native->binary);
-    if (format->has_defaults)
-        cJSON_AddStringToObject(json, "defaults", bundle_defaults_name(b->memory, format));
+    if (!format->has_defaults) return;
+    cJSON_AddStringToObject(json, "defaults", bundle_defaults_name(b->memory, format));
+    cJSON_AddStringToObject(json, "defaults_source", source_checksum(b->memory, format->unit));
 }
 
 static void describe_abi(cJSON *json, const bundle *b) {

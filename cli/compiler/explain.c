@@ -2,13 +2,20 @@
 #include "cli/compiler/block_map.h"
 #include "cli/compiler/fast_path.h"
 #include "cli/compiler/lookups.h"
+#include "cli/compiler/native.h"
 #include "cli/verify.h"
 #include "support/files.h"
 
 #include <stdio.h>
 #include <string.h>
 
-enum { EXPLAIN_SCHEMA = 1, USUAL_HEAD_DIM = 128, MAX_HEAD_DIM = 1 << 16, LISTED_CODE_BITS = 4 };
+enum {
+    EXPLAIN_SCHEMA = 1,
+    USUAL_HEAD_DIM = 128,
+    MAX_HEAD_DIM = 1 << 16,
+    LISTED_CODE_BITS = 4,
+    LISTED_DEFAULTS = 16
+};
 
 typedef struct {
     arena *memory;
@@ -16,6 +23,7 @@ typedef struct {
     format_findings found;
     block_map map;
     lookup_survey survey;
+    const native_format *native; /* for its basis and its defaults; may be null */
 } explanation;
 
 static double bits_per_value(const format_info *format) {
@@ -24,15 +32,57 @@ static double bits_per_value(const format_info *format) {
 
 /* ---- Text */
 
-static void print_heading(const format_info *f) {
+static void print_basis(const explanation *e) {
+    static const char *const names[] = {[EK_STEP_DIAGONAL] = "diagonal",
+                                        [EK_STEP_HADAMARD] = "Hadamard",
+                                        [EK_STEP_PERMUTE] = "permutation",
+                                        [EK_STEP_BLOCK_MATRIX] = "matrix",
+                                        [EK_STEP_PROJECTION] = "projection"};
+    printf("  basis       %s", e->native ? "" : "yes");
+    for (uint32_t i = 0; e->native && i < basis_step_count(e->native->definition); i++) {
+        const ek_basis_step *step = &e->native->definition->basis[i];
+        if (i) printf(", then ");
+        if (step->kind == EK_STEP_GAIN)
+            printf("gain of %.6g", step->gain);
+        else
+            printf("%s of %u", names[step->kind], step->inputs);
+        if (step->outputs != step->inputs) printf(" to %u", step->outputs);
+    }
+    printf("; a block holds %u stored values\n", e->format->stored);
+}
+
+/* The members of the parameters that are short arrays of floats, as a codebook is. */
+static void print_defaults(const explanation *e) {
+    const ast_type *params = NULL, *descriptor = e->format->descriptor->type;
+    for (uint32_t i = 0; i < descriptor->fields.count; i++)
+        if (!strcmp(descriptor->fields.items[i].name, "defaults"))
+            params = descriptor->fields.items[i].type->element->parameters.items[0]->element;
+    for (uint32_t i = 0; params && i < params->fields.count; i++) {
+        const ast_field *field = &params->fields.items[i];
+        if (field->type->kind != AST_ARRAY || field->type->element->kind != AST_REAL ||
+            field->type->element->size != sizeof(float) || field->type->count > LISTED_DEFAULTS)
+            continue;
+        printf("              %s", field->name);
+        for (uint32_t j = 0; j < field->type->count; j++) {
+            float entry;
+            memcpy(&entry, e->native->params + field->offset + j * sizeof entry, sizeof entry);
+            printf("%s %.4g", j ? "," : ":", entry);
+        }
+        printf("\n");
+    }
+}
+
+static void print_heading(const explanation *e) {
+    const format_info *f = e->format;
     printf("%s: %u value%s in %u byte%s, %.6g bits per value\n", f->name, f->values,
            f->values == 1 ? "" : "s", f->bytes, f->bytes == 1 ? "" : "s", bits_per_value(f));
     printf("  source      %s:%u\n", f->descriptor->at.file->path, f->descriptor->at.line);
     if (f->span > 1) printf("  rows        any multiple of %u values\n", f->span);
-    if (f->has_basis) printf("  basis       yes; a block holds %u stored values\n", f->stored);
+    if (f->has_basis) print_basis(e);
     if (f->params_bytes)
         printf("  parameters  %u bytes, %s\n", f->params_bytes,
                f->has_defaults ? "with defaults" : "which every call must give");
+    if (f->has_defaults && e->native) print_defaults(e);
     printf("  encoder     %s\n", f->has_encoder ? "yes" : "none, so there is no set_rows");
 }
 
@@ -74,13 +124,15 @@ static void print_findings(const explanation *e) {
 }
 
 static void print_explanation(const explanation *e, bool whole) {
-    print_heading(e->format);
+    print_heading(e);
     printf("\n");
     block_map_print_members(&e->map);
     printf("\n");
     block_map_print_bits(&e->map, whole);
-    printf("%s\n\n",
-           e->map.analysed ? "v7[3:0] is bits 3 to 0 of the code of value 7." : "v7 is read for value 7.");
+    if (e->map.analysed)
+        printf("vN[H:L] is bits H to L of the code of value N.\n\n");
+    else
+        printf("vN is read for value N.\n\n");
     block_map_print_unread(&e->map);
     printf("\n");
     print_findings(e);
@@ -171,6 +223,14 @@ static const format_info *find_format(cli *self) {
     return count == 1 ? format : NULL;
 }
 
+/* Without a host compiler, or with a file that it refuses, there is still the rest to explain. */
+static const native_format *load_natively(cli *self, const format_info *format, format_shelf *shelf) {
+    host_compiler compiler = {0};
+    const char *error;
+    if (host_compiler_find(self->memory, &compiler) || !native_begin(self, &compiler)) return NULL;
+    return native_load(self, &compiler, format, shelf, &error);
+}
+
 static int run(cli *self) {
     bool as_json = false, whole = false;
     const char *target = "all";
@@ -199,10 +259,14 @@ static int run(cli *self) {
     e.map = (block_map){self->memory, format, format_bit_uses(p, format), !e.found.obstacle.message};
     if (!e.map.uses) return STATUS_FAILED;
     lookups_survey(self, format, target, &e.survey);
-    if (as_json)
+    if (as_json) {
         print_json(describe(&e));
-    else
-        print_explanation(&e, whole);
+        return STATUS_OK;
+    }
+    format_shelf shelf = {0};
+    if (format->has_basis || format->has_defaults) e.native = load_natively(self, format, &shelf);
+    print_explanation(&e, whole);
+    format_shelf_release(&shelf);
     return STATUS_OK;
 }
 

@@ -26,3 +26,20 @@ const char *native_build(cli *self, const host_compiler *compiler, const format_
     *error = host_compile_native(self->memory, compiler, self->build->program->library, &native).error;
     return *error ? NULL : path_join(self->memory, compiler->directory, native.binary);
 }
+
+native_format *native_load(cli *self, const host_compiler *compiler, const format_info *format,
+                           format_shelf *shelf, const char **error) {
+    const char *path = native_build(self, compiler, format, error);
+    const manifest_format entry = {format->name,
+                                   format->values,
+                                   format->stored,
+                                   format->span,
+                                   format->bytes,
+                                   format->alignment,
+                                   format->params_bytes,
+                                   format->ggml_type,
+                                   "",
+                                   path,
+                                   NULL};
+    return path ? format_open(shelf, &entry, error) : NULL;
+}

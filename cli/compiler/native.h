@@ -4,6 +4,7 @@
 
 #include "cli/compiler/compiler.h"
 #include "emitters/tools.h"
+#include "reference/format.h"
 
 /* Finds the compiler, and gives it a directory that lasts until the command returns. False after reporting.
  */
@@ -12,5 +13,8 @@ bool native_begin(cli *self, host_compiler *compiler);
  */
 const char *native_build(cli *self, const host_compiler *compiler, const format_info *format,
                          const char **error);
+/* Builds it, and loads it onto the shelf. */
+native_format *native_load(cli *self, const host_compiler *compiler, const format_info *format,
+                           format_shelf *shelf, const char **error);
 
 #endif

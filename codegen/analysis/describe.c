@@ -77,6 +77,11 @@ static void check_decoder(program *p, const format_info *format) {
     const deferred_error found = trial.s->deferred;
     const char *message =
         found.message && !found.is_conditional ? arena_string(p->memory, found.message) : NULL;
+    const deferred_error overrun = trial.s->overrun;
+    if (overrun.message && !message) {
+        diag_report(p->diag, DIAG_WARNING, overrun.at, "%s", overrun.message);
+        diag_report(p->diag, DIAG_HELP, (source_location){0}, "%s", overrun.help);
+    }
     arena_release(&memory);
     if (message) diag_fail(p->diag, found.at, found.help, "%s", message);
 }

@@ -21,7 +21,7 @@ static const struct {
     {"undeclared function", "define the function above its first use; docs/language.md lists those built in"},
     {"incompatible function pointer",
      "a format has float decode(const BLOCK *, uint32_t) and void encode(const float *, BLOCK *); "
-     "with parameters, each also takes a last const P *"},
+     "under EK_FORMAT_WITH_PARAMS(NAME, P, ...), each also takes a last const P *"},
     {"field designator", "check the member's name; docs/language.md lists those of EK_FORMAT"},
     {"ek_f16'", "ek_f16 is not a number: convert with ek_f16_to_f32 and ek_f32_to_f16"},
     {"ek_bf16'", "ek_bf16 is not a number: convert with ek_bf16_to_f32 and ek_f32_to_bf16"},

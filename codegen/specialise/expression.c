@@ -1,6 +1,8 @@
 /* Evaluates expressions. */
 #include "codegen/specialise/specialiser.h"
 
+#include <string.h>
+
 #include <assert.h>
 
 ir_node *evaluate_condition(specialiser *s, const ast_expr *e) {
@@ -127,6 +129,22 @@ static value conditional(specialiser *s, const ast_expr *e) {
     return result ? load(s, object_address(s, result), e->type) : (value){0};
 }
 
+/* C allows it, and so it is no error, but it usually means that an array is too short. */
+static void note_overrun(specialiser *s, const ast_expr *e, const value *values) {
+    const ast_expr *member = e->arguments.items[0];
+    while (member->kind == AST_CONVERT)
+        member = member->a;
+    if (member->kind != AST_MEMBER || member->type->element->kind != AST_ARRAY) return;
+    if (!ir_is_const(values[1].node) || !ir_is_const(values[2].node)) return;
+    const uint64_t needed = (values[1].node->bits + values[2].node->bits + 7) / 8;
+    if (needed <= member->type->element->size) return;
+    s->overrun = (deferred_error){
+        e->at,
+        arena_printf(s->memory, "this reads %llu bytes of an array of %u, and so the members after it",
+                     (unsigned long long)needed, member->type->element->size),
+        "make the array longer", false};
+}
+
 static value evaluate_call(specialiser *s, const ast_expr *e) {
     const value callee = evaluate(s, e->a);
     const uint32_t count = e->arguments.count;
@@ -144,6 +162,7 @@ static value evaluate_call(specialiser *s, const ast_expr *e) {
     if (e->type->kind != AST_VOID && (gives->kind != e->type->kind || gives->size != e->type->size))
         fail(s, "call it through its own type", "'%s' returns a '%s', and is called for a '%s'",
              callee.function->name, gives->spelling, e->type->spelling);
+    if (count == 3 && strcmp(callee.function->name, "ek_bits") == 0) note_overrun(s, e, given.values);
     const value result = call(s, callee.function, given);
     if (!ast_is_aggregate(e->type)) return result;
     /* The next call of the same function may reuse its result's memory. */

@@ -167,7 +167,11 @@ value require(specialiser *s, const primitive_call *c) {
     ir_node *holds = c->given.values[0].node;
     if (ir_equals(holds, 1)) return (value){0};
     const char *message = message_with_values(s, known_string(s, c->given.values[1]), c);
-    if (ir_equals(holds, 0) && ir_equals(s->path, 1)) fail(s, NULL, "%s", message);
+    if (ir_equals(holds, 0) && ir_equals(s->path, 1)) {
+        /* One of the library's is about the instance, and its source would not help. */
+        const source_location at = users_location(s);
+        diag_fail(s->diag, at.file && at.file->library ? (source_location){0} : at, NULL, "%s", message);
+    }
     if (!in_plan(s))
         fail(s, "check it in the EK_OPERATOR", "a kernel's requirement must be known at generation");
     plan_step step = {.kind = STEP_REQUIRE,

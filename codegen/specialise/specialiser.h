@@ -115,6 +115,7 @@ struct specialiser {
     uint32_t max_mebibytes;
     size_t memory_before; /* what the arena held at the start of the instance */
     deferred_error deferred;
+    deferred_error overrun; /* the last ek_bits that read past the end of the member that it was given */
 
     uint32_t serial, scope_serial; /* of the next object, and of the first in the innermost scope */
     cell_states trail;             /* the values that cells had before they were changed */

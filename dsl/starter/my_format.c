@@ -22,8 +22,7 @@ static float my_format_decode(const my_format *block, uint32_t i) {
     return ek_f16_to_f32(block->scale) * ((float)code - HALF_RANGE);
 }
 
-/* Fills a block, which arrives zeroed. It runs on devices too, so write 0.5f and sqrtf: they have no double.
- */
+/* Fills a block, which arrives zeroed. Devices run it too, and have no double: write 0.5f and sqrtf. */
 static void my_format_encode(const float *x, my_format *block) {
     float peak = 0.0f;
     for (uint32_t i = 0; i < VALUES; i++)

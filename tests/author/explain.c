@@ -25,6 +25,14 @@ static void the_map_names_members_codes_and_unread_bits(void **state) {
                     "c       scalar    exact      permute                 permute                 permute\n");
 }
 
+static void the_heading_has_the_basis_and_the_default_codebook(void **state) {
+    (void)state;
+    assert_contains(test_expect(0, "ekgen explain --target wgsl \"$ROOT\"/examples/formats/rotated4.c").out,
+                    "basis       diagonal of 64, then Hadamard of 64; a block holds 64 stored values\n");
+    assert_contains(test_expect(0, "ekgen explain --target wgsl \"$ROOT\"/examples/formats/codebook4.c").out,
+                    "levels: -0.876, -0.697, ");
+}
+
 static void the_slow_path_shows_its_expression(void **state) {
     (void)state;
     const char *out =
@@ -114,6 +122,7 @@ static void emit_can_require_the_fast_path(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(the_map_names_members_codes_and_unread_bits),
+                                       cmocka_unit_test(the_heading_has_the_basis_and_the_default_codebook),
                                        cmocka_unit_test(the_slow_path_shows_its_expression),
                                        cmocka_unit_test(a_block_too_long_for_attention_is_still_explained),
                                        cmocka_unit_test(json_has_the_map_and_both_precisions),
