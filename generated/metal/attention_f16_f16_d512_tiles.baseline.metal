@@ -80,7 +80,7 @@ constant bool t1 = capped == 0u;
 constant bool t15 = dense != 0u;
 constant bool t26 = dense == 0u;
 constant bool t71 = masked == 0u;
-constant bool t112 = masked != 0u;
+constant bool t111 = masked != 0u;
 
 struct ek_push {
     uint q_base;
@@ -150,8 +150,8 @@ kernel void attention_f16_f16_d512_tiles(device const char *q [[buffer(0)]],
     const uint partials_base = ek_pushed.partials_base;
     threadgroup char *const all_weights = (threadgroup char *)ek_shared;
     threadgroup char *const staged = (threadgroup char *)ek_shared + 16u;
-    threadgroup char *const exchange = (threadgroup char *)ek_shared + 2080u;
-    threadgroup char *const votes = (threadgroup char *)ek_shared + 2208u;
+    threadgroup char *const votes = (threadgroup char *)ek_shared + 2080u;
+    threadgroup char *const exchange = (threadgroup char *)ek_shared + 2208u;
     const uint group_x = ek_group.x;
     const uint group_y = ek_group.y;
     const uint group_z = ek_group.z;
@@ -655,7 +655,8 @@ kernel void attention_f16_f16_d512_tiles(device const char *q [[buffer(0)]],
     float4 sums_16 = float4(0.0f);
     uint unscanned_2 = unscanned + splits;
     uint scanned = 0u;
-    uint found = 0u;
+    uint seen = 0u;
+    uint biased = 0u;
     uint4 held_10 = held;
     uint4 held_11 = held_2;
     uint4 held_12 = held_3;
@@ -741,242 +742,164 @@ kernel void attention_f16_f16_d512_tiles(device const char *q [[buffer(0)]],
         }
         uint unscanned_3 = unscanned_2;
         uint scanned_2 = scanned;
-        uint found_2 = found;
+        uint seen_2 = seen;
+        uint biased_2 = biased;
         #pragma clang loop unroll(disable)
-        while (true) {
-            const bool t111 = unscanned_3 < end_2;
-            if (!(t112 && ((found_2 & 0xffffu) == 0u) && t111)) break;
+        while (t111 && (seen_2 == 0u) && (unscanned_3 < end_2)) {
             const uint row_6 = mask_base + ((t66 + position_2 * mask_position_stride) << 1u);
-            uint bits = 0u;
-            if (t111) {
-                const uint t113 = row_6 + (((unscanned_3 < t72) ? unscanned_3 : t72) << 1u);
-                const uint bits_2 = ek_load_device_u16(mask + t113);
-                bits = bits_2;
+            const uint first_4 = unscanned_3 + lane * splits;
+            const bool t112 = first_4 < end_2;
+            uint summary = 0xfc00fc00u;
+            if (t112) {
+                const uint t113 = row_6 + (((first_4 < t72) ? first_4 : t72) << 1u);
+                const uint entry = ek_load_device_u16(mask + t113);
+                summary = entry | (entry << 16u);
             }
-            uint bits_3 = 0u;
-            uint bits_4 = 0u;
-            uint bits_5 = 0u;
-            uint bits_6 = 0u;
-            uint bits_7 = 0u;
-            uint bits_8 = 0u;
-            uint bits_9 = 0u;
-            if (t111) {
-                const uint t114 = unscanned_3 + splits;
-                const uint bits_10 = ek_load_device_u16(mask + (row_6 + (((t114 < t72) ? t114 : t72) << 1u)));
-                const uint t115 = unscanned_3 + (splits << 1u);
-                const uint bits_11 = ek_load_device_u16(mask + (row_6 + (((t115 < t72) ? t115 : t72) << 1u)));
-                const uint t116 = unscanned_3 + splits * 3u;
-                const uint bits_12 = ek_load_device_u16(mask + (row_6 + (((t116 < t72) ? t116 : t72) << 1u)));
-                const uint t117 = unscanned_3 + (splits << 2u);
-                const bool t118 = t117 < end_2;
-                uint bits_13 = 0u;
-                if (t118) {
-                    const uint bits_14 = ek_load_device_u16(mask + (row_6 + (((t117 < t72) ? t117 : t72) << 1u)));
-                    bits_13 = bits_14;
-                }
-                uint bits_15 = 0u;
-                uint bits_16 = 0u;
-                uint bits_17 = 0u;
-                if (t118) {
-                    const uint t119 = unscanned_3 + splits * 5u;
-                    const uint bits_18 = ek_load_device_u16(mask + (row_6 + (((t119 < t72) ? t119 : t72) << 1u)));
-                    const uint t120 = unscanned_3 + splits * 6u;
-                    const uint bits_19 = ek_load_device_u16(mask + (row_6 + (((t120 < t72) ? t120 : t72) << 1u)));
-                    const uint t121 = unscanned_3 + splits * 7u;
-                    const uint bits_20 = ek_load_device_u16(mask + (row_6 + (((t121 < t72) ? t121 : t72) << 1u)));
-                    bits_15 = bits_18;
-                    bits_16 = bits_19;
-                    bits_17 = bits_20;
-                }
-                bits_3 = bits_10;
-                bits_4 = bits_11;
-                bits_5 = bits_12;
-                bits_6 = bits_13;
-                bits_7 = bits_15;
-                bits_8 = bits_16;
-                bits_9 = bits_17;
-            }
-            uint bits_21 = bits;
-            uint bits_22 = bits_3;
-            uint bits_23 = bits_4;
-            uint bits_24 = bits_5;
-            uint bits_25 = bits_6;
-            uint bits_26 = bits_7;
-            uint bits_27 = bits_8;
-            uint bits_28 = bits_9;
-            uint found_3 = 0u;
+            uint4 entries = uint4(summary);
+            uint seen_3 = 0u;
+            uint biased_3 = 0u;
             uint position_6 = position_2;
             bool done = false;
             while (!done) {
-                const uint t122 = (bits_21 == 64512u) ? 65536u : 65537u;
-                const uint found_4 = found_3 | ((bits_21 == 0u) ? 1u : t122);
-                const uint found_5 = t111 ? found_4 : found_3;
-                uint found_6 = found_5;
-                if (t111) {
-                    const uint t123 = (bits_22 == 64512u) ? 65536u : 65537u;
-                    const uint found_7 = found_5 | (((bits_22 == 0u) ? 1u : t123) << 1u);
-                    const uint t124 = (bits_23 == 64512u) ? 65536u : 65537u;
-                    const uint found_8 = found_7 | (((bits_23 == 0u) ? 1u : t124) << 2u);
-                    const uint t125 = (bits_24 == 64512u) ? 65536u : 65537u;
-                    const uint found_9 = found_8 | (((bits_24 == 0u) ? 1u : t125) << 3u);
-                    const bool t126 = unscanned_3 + (splits << 2u) < end_2;
-                    const uint t127 = (bits_25 == 64512u) ? 65536u : 65537u;
-                    const uint found_10 = found_9 | (((bits_25 == 0u) ? 1u : t127) << 4u);
-                    const uint found_11 = t126 ? found_10 : found_9;
-                    uint found_12 = found_11;
-                    if (t126) {
-                        const uint t128 = (bits_26 == 64512u) ? 65536u : 65537u;
-                        const uint found_13 = found_11 | (((bits_26 == 0u) ? 1u : t128) << 5u);
-                        const uint t129 = (bits_27 == 64512u) ? 65536u : 65537u;
-                        const uint found_14 = found_13 | (((bits_27 == 0u) ? 1u : t129) << 6u);
-                        const uint t130 = (bits_28 == 64512u) ? 65536u : 65537u;
-                        found_12 = found_14 | (((bits_28 == 0u) ? 1u : t130) << 7u);
-                    }
-                    found_6 = found_12;
-                }
-                uint bits_29 = bits_21;
-                uint bits_30 = bits_22;
-                uint bits_31 = bits_23;
-                uint bits_32 = bits_24;
-                uint bits_33 = bits_25;
-                uint bits_34 = bits_26;
-                uint bits_35 = bits_27;
-                uint bits_36 = bits_28;
+                const uint t114 = entries.x;
+                const uint t115 = entries.y;
+                const uint seen_4 = seen_3 | (t114 ^ 0xfc00fc00u) | (t115 ^ 0xfc00fc00u);
+                const uint t116 = entries.z;
+                const uint t117 = entries.w;
+                uint4 entries_2 = entries;
                 uint position_7 = position_6;
                 if (position_6 != position) {
                     const uint position_8 = position_6 + 1u;
                     const uint row_7 = mask_base + ((t66 + position_8 * mask_position_stride) << 1u);
-                    uint bits_37 = bits_21;
-                    if (t111) {
-                        const uint t131 = row_7 + (((unscanned_3 < t72) ? unscanned_3 : t72) << 1u);
-                        const uint bits_38 = ek_load_device_u16(mask + t131);
-                        bits_37 = bits_38;
+                    uint summary_2 = 0xfc00fc00u;
+                    if (t112) {
+                        const uint t118 = row_7 + (((first_4 < t72) ? first_4 : t72) << 1u);
+                        const uint entry_2 = ek_load_device_u16(mask + t118);
+                        summary_2 = entry_2 | (entry_2 << 16u);
                     }
-                    uint bits_39 = bits_22;
-                    uint bits_40 = bits_23;
-                    uint bits_41 = bits_24;
-                    uint bits_42 = bits_25;
-                    uint bits_43 = bits_26;
-                    uint bits_44 = bits_27;
-                    uint bits_45 = bits_28;
-                    if (t111) {
-                        const uint t132 = unscanned_3 + splits;
-                        const uint bits_46 = ek_load_device_u16(mask + (row_7 + (((t132 < t72) ? t132 : t72) << 1u)));
-                        const uint t133 = unscanned_3 + (splits << 1u);
-                        const uint bits_47 = ek_load_device_u16(mask + (row_7 + (((t133 < t72) ? t133 : t72) << 1u)));
-                        const uint t134 = unscanned_3 + splits * 3u;
-                        const uint bits_48 = ek_load_device_u16(mask + (row_7 + (((t134 < t72) ? t134 : t72) << 1u)));
-                        const uint t135 = unscanned_3 + (splits << 2u);
-                        const bool t136 = t135 < end_2;
-                        uint bits_49 = bits_25;
-                        if (t136) {
-                            const uint bits_50 = ek_load_device_u16(mask + (row_7 + (((t135 < t72) ? t135 : t72) << 1u)));
-                            bits_49 = bits_50;
-                        }
-                        uint bits_51 = bits_26;
-                        uint bits_52 = bits_27;
-                        uint bits_53 = bits_28;
-                        if (t136) {
-                            const uint t137 = unscanned_3 + splits * 5u;
-                            const uint bits_54 = ek_load_device_u16(mask + (row_7 + (((t137 < t72) ? t137 : t72) << 1u)));
-                            const uint t138 = unscanned_3 + splits * 6u;
-                            const uint bits_55 = ek_load_device_u16(mask + (row_7 + (((t138 < t72) ? t138 : t72) << 1u)));
-                            const uint t139 = unscanned_3 + splits * 7u;
-                            const uint bits_56 = ek_load_device_u16(mask + (row_7 + (((t139 < t72) ? t139 : t72) << 1u)));
-                            bits_51 = bits_54;
-                            bits_52 = bits_55;
-                            bits_53 = bits_56;
-                        }
-                        bits_39 = bits_46;
-                        bits_40 = bits_47;
-                        bits_41 = bits_48;
-                        bits_42 = bits_49;
-                        bits_43 = bits_51;
-                        bits_44 = bits_52;
-                        bits_45 = bits_53;
-                    }
-                    bits_29 = bits_37;
-                    bits_30 = bits_39;
-                    bits_31 = bits_40;
-                    bits_32 = bits_41;
-                    bits_33 = bits_42;
-                    bits_34 = bits_43;
-                    bits_35 = bits_44;
-                    bits_36 = bits_45;
+                    entries_2 = uint4(summary_2);
                     position_7 = position_8;
                 }
                 const bool next_done = position_6 == position;
-                bits_21 = bits_29;
-                bits_22 = bits_30;
-                bits_23 = bits_31;
-                bits_24 = bits_32;
-                bits_25 = bits_33;
-                bits_26 = bits_34;
-                bits_27 = bits_35;
-                bits_28 = bits_36;
-                found_3 = found_6;
+                entries = entries_2;
+                seen_3 = seen_4 | (t116 ^ 0xfc00fc00u) | (t117 ^ 0xfc00fc00u);
+                biased_3 = biased_3 | t114 | t115 | t116 | t117;
                 position_6 = position_7;
                 done = next_done;
             }
-            const uint t140 = local_id << 2u;
-            ek_store_threadgroup_u32(exchange + t140, found_3);
+            const uint t119 = local_id << 2u;
+            ek_store_threadgroup_u32(votes + t119, ((seen_3 != 0u) ? 1u : 0u) << lane);
             metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-            const uint theirs = ek_load_threadgroup_u32(exchange + ((lane ^ 1u) << 2u));
+            const uint ballot = ek_load_threadgroup_u32(votes);
+            const uint t120 = ek_load_threadgroup_u32(votes + 4u);
+            const uint t121 = ek_load_threadgroup_u32(votes + 8u);
+            const uint t122 = ek_load_threadgroup_u32(votes + 12u);
+            const uint t123 = ek_load_threadgroup_u32(votes + 16u);
+            const uint t124 = ek_load_threadgroup_u32(votes + 20u);
+            const uint ballot_2 = ballot | t120 | t121 | t122 | t123 | t124;
+            const uint t125 = ek_load_threadgroup_u32(votes + 24u);
+            const uint t126 = ek_load_threadgroup_u32(votes + 28u);
+            const uint t127 = ek_load_threadgroup_u32(votes + 32u);
+            const uint t128 = ek_load_threadgroup_u32(votes + 36u);
+            const uint t129 = ek_load_threadgroup_u32(votes + 40u);
+            const uint ballot_3 = ballot_2 | t125 | t126 | t127 | t128 | t129;
+            const uint t130 = ek_load_threadgroup_u32(votes + 44u);
+            const uint t131 = ek_load_threadgroup_u32(votes + 48u);
+            const uint t132 = ek_load_threadgroup_u32(votes + 52u);
+            const uint t133 = ek_load_threadgroup_u32(votes + 56u);
+            const uint t134 = ek_load_threadgroup_u32(votes + 60u);
+            const uint ballot_4 = ballot_3 | t130 | t131 | t132 | t133 | t134;
+            const uint t135 = ek_load_threadgroup_u32(votes + 64u);
+            const uint t136 = ek_load_threadgroup_u32(votes + 68u);
+            const uint t137 = ek_load_threadgroup_u32(votes + 72u);
+            const uint t138 = ek_load_threadgroup_u32(votes + 76u);
+            const uint t139 = ek_load_threadgroup_u32(votes + 80u);
+            const uint ballot_5 = ballot_4 | t135 | t136 | t137 | t138 | t139;
+            const uint t140 = ek_load_threadgroup_u32(votes + 84u);
+            const uint t141 = ek_load_threadgroup_u32(votes + 88u);
+            const uint t142 = ek_load_threadgroup_u32(votes + 92u);
+            const uint t143 = ek_load_threadgroup_u32(votes + 96u);
+            const uint t144 = ek_load_threadgroup_u32(votes + 100u);
+            const uint ballot_6 = ballot_5 | t140 | t141 | t142 | t143 | t144;
+            const uint t145 = ek_load_threadgroup_u32(votes + 104u);
+            const uint t146 = ek_load_threadgroup_u32(votes + 108u);
+            const uint t147 = ek_load_threadgroup_u32(votes + 112u);
+            const uint t148 = ek_load_threadgroup_u32(votes + 116u);
+            const uint t149 = ek_load_threadgroup_u32(votes + 120u);
+            const uint ballot_7 = ballot_6 | t145 | t146 | t147 | t148 | t149;
+            const uint t150 = ek_load_threadgroup_u32(votes + 124u);
             metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-            const uint x_129 = found_3 | theirs;
-            ek_store_threadgroup_u32(exchange + t140, x_129);
+            ek_store_threadgroup_u32(votes + t119, ((biased_3 != 0u) ? 1u : 0u) << lane);
             metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-            const uint theirs_2 = ek_load_threadgroup_u32(exchange + ((lane ^ 2u) << 2u));
-            metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-            const uint x_130 = x_129 | theirs_2;
-            ek_store_threadgroup_u32(exchange + t140, x_130);
-            metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-            const uint theirs_3 = ek_load_threadgroup_u32(exchange + ((lane ^ 4u) << 2u));
-            metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-            const uint x_131 = x_130 | theirs_3;
-            ek_store_threadgroup_u32(exchange + t140, x_131);
-            metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-            const uint theirs_4 = ek_load_threadgroup_u32(exchange + ((lane ^ 8u) << 2u));
-            metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-            const uint x_132 = x_131 | theirs_4;
-            ek_store_threadgroup_u32(exchange + t140, x_132);
-            metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-            const uint theirs_5 = ek_load_threadgroup_u32(exchange + ((lane ^ 0x10u) << 2u));
-            metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-            const uint t141 = x_132 | theirs_5;
-            ek_store_threadgroup_u32(exchange + t140, t141);
-            metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-            const uint theirs_6 = ek_load_threadgroup_u32(exchange);
+            const uint ballot_8 = ek_load_threadgroup_u32(votes);
+            const uint t151 = ek_load_threadgroup_u32(votes + 4u);
+            const uint t152 = ek_load_threadgroup_u32(votes + 8u);
+            const uint t153 = ek_load_threadgroup_u32(votes + 12u);
+            const uint t154 = ek_load_threadgroup_u32(votes + 16u);
+            const uint t155 = ek_load_threadgroup_u32(votes + 20u);
+            const uint ballot_9 = ballot_8 | t151 | t152 | t153 | t154 | t155;
+            const uint t156 = ek_load_threadgroup_u32(votes + 24u);
+            const uint t157 = ek_load_threadgroup_u32(votes + 28u);
+            const uint t158 = ek_load_threadgroup_u32(votes + 32u);
+            const uint t159 = ek_load_threadgroup_u32(votes + 36u);
+            const uint t160 = ek_load_threadgroup_u32(votes + 40u);
+            const uint ballot_10 = ballot_9 | t156 | t157 | t158 | t159 | t160;
+            const uint t161 = ek_load_threadgroup_u32(votes + 44u);
+            const uint t162 = ek_load_threadgroup_u32(votes + 48u);
+            const uint t163 = ek_load_threadgroup_u32(votes + 52u);
+            const uint t164 = ek_load_threadgroup_u32(votes + 56u);
+            const uint t165 = ek_load_threadgroup_u32(votes + 60u);
+            const uint ballot_11 = ballot_10 | t161 | t162 | t163 | t164 | t165;
+            const uint t166 = ek_load_threadgroup_u32(votes + 64u);
+            const uint t167 = ek_load_threadgroup_u32(votes + 68u);
+            const uint t168 = ek_load_threadgroup_u32(votes + 72u);
+            const uint t169 = ek_load_threadgroup_u32(votes + 76u);
+            const uint t170 = ek_load_threadgroup_u32(votes + 80u);
+            const uint ballot_12 = ballot_11 | t166 | t167 | t168 | t169 | t170;
+            const uint t171 = ek_load_threadgroup_u32(votes + 84u);
+            const uint t172 = ek_load_threadgroup_u32(votes + 88u);
+            const uint t173 = ek_load_threadgroup_u32(votes + 92u);
+            const uint t174 = ek_load_threadgroup_u32(votes + 96u);
+            const uint t175 = ek_load_threadgroup_u32(votes + 100u);
+            const uint ballot_13 = ballot_12 | t171 | t172 | t173 | t174 | t175;
+            const uint t176 = ek_load_threadgroup_u32(votes + 104u);
+            const uint t177 = ek_load_threadgroup_u32(votes + 108u);
+            const uint t178 = ek_load_threadgroup_u32(votes + 112u);
+            const uint t179 = ek_load_threadgroup_u32(votes + 116u);
+            const uint t180 = ek_load_threadgroup_u32(votes + 120u);
+            const uint ballot_14 = ballot_13 | t176 | t177 | t178 | t179 | t180;
+            const uint t181 = ek_load_threadgroup_u32(votes + 124u);
             metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
             const uint next_scanned_2 = unscanned_3;
-            unscanned_3 += splits << 3u;
+            unscanned_3 += splits << 5u;
             scanned_2 = next_scanned_2;
-            found_2 = theirs_6;
+            seen_2 = ballot_7 | t150;
+            biased_2 = ballot_14 | t181;
         }
-        uint bits_57 = 0u;
+        uint bits = 0u;
         if (!plain) {
-            uint bits_58 = 0u;
-            if (t112) {
-                const uint t142 = mask_2 + (((index_5 < t72) ? index_5 : t72) << 1u);
-                const uint bits_59 = ek_load_device_u16(mask + t142);
-                bits_58 = bits_59;
+            uint bits_2 = 0u;
+            if (t111) {
+                const uint t182 = mask_2 + (((index_5 < t72) ? index_5 : t72) << 1u);
+                const uint bits_3 = ek_load_device_u16(mask + t182);
+                bits_2 = bits_3;
             }
-            bits_57 = bits_58;
+            bits = bits_2;
         }
         const uint in_rows_8 = lane << 4u;
         const uint words = (start_2 & 0xcu) + in_rows_8;
         const uint shift = (start_2 << 3u) & 0x18u;
-        const uint t143 = ek_load_threadgroup_u32(staged + words);
-        const uint t144 = ek_load_threadgroup_u32(staged + words + 4u);
-        const uint words_2 = ek_funnel(t143, t144, shift);
-        const uint t145 = ek_load_threadgroup_u32(staged + words + 8u);
-        const uint words_3 = ek_funnel(t144, t145, shift);
-        const uint t146 = ek_load_threadgroup_u32(staged + words + 12u);
-        const uint words_4 = ek_funnel(t145, t146, shift);
-        const uint t147 = ek_load_threadgroup_u32(staged + words + 16u);
-        const uint words_5 = ek_funnel(t146, t147, shift);
-        const float4 t148 = slice_134 * float4(ek_widen_half(words_2 >> 16u));
-        const float4 dot = slice_131 * float4(ek_widen_half(words_2)) + t148;
+        const uint t183 = ek_load_threadgroup_u32(staged + words);
+        const uint t184 = ek_load_threadgroup_u32(staged + words + 4u);
+        const uint words_2 = ek_funnel(t183, t184, shift);
+        const uint t185 = ek_load_threadgroup_u32(staged + words + 8u);
+        const uint words_3 = ek_funnel(t184, t185, shift);
+        const uint t186 = ek_load_threadgroup_u32(staged + words + 12u);
+        const uint words_4 = ek_funnel(t185, t186, shift);
+        const uint t187 = ek_load_threadgroup_u32(staged + words + 16u);
+        const uint words_5 = ek_funnel(t186, t187, shift);
+        const float4 t188 = slice_134 * float4(ek_widen_half(words_2 >> 16u));
+        const float4 dot = slice_131 * float4(ek_widen_half(words_2)) + t188;
         const float4 dot_2 = dot + slice_137 * float4(ek_widen_half(words_3));
         const float4 dot_3 = dot_2 + slice_140 * float4(ek_widen_half(words_3 >> 16u));
         const float4 dot_4 = dot_3 + slice_143 * float4(ek_widen_half(words_4));
@@ -984,17 +907,17 @@ kernel void attention_f16_f16_d512_tiles(device const char *q [[buffer(0)]],
         const float4 dot_6 = dot_5 + slice_149 * float4(ek_widen_half(words_5));
         const float4 dot_7 = dot_6 + slice_152 * float4(ek_widen_half(words_5 >> 16u));
         const uint in_rows_9 = in_rows_8 + 512u;
-        const uint t149 = ek_load_threadgroup_u32(staged + words + 512u);
-        const uint t150 = ek_load_threadgroup_u32(staged + words + 516u);
-        const uint words_6 = ek_funnel(t149, t150, shift);
-        const uint t151 = ek_load_threadgroup_u32(staged + words + 520u);
-        const uint words_7 = ek_funnel(t150, t151, shift);
-        const uint t152 = ek_load_threadgroup_u32(staged + words + 524u);
-        const uint words_8 = ek_funnel(t151, t152, shift);
-        const uint t153 = ek_load_threadgroup_u32(staged + words + 528u);
-        const uint words_9 = ek_funnel(t152, t153, shift);
-        const float4 t154 = slice_158 * float4(ek_widen_half(words_6 >> 16u));
-        const float4 dot_8 = slice_155 * float4(ek_widen_half(words_6)) + t154;
+        const uint t189 = ek_load_threadgroup_u32(staged + words + 512u);
+        const uint t190 = ek_load_threadgroup_u32(staged + words + 516u);
+        const uint words_6 = ek_funnel(t189, t190, shift);
+        const uint t191 = ek_load_threadgroup_u32(staged + words + 520u);
+        const uint words_7 = ek_funnel(t190, t191, shift);
+        const uint t192 = ek_load_threadgroup_u32(staged + words + 524u);
+        const uint words_8 = ek_funnel(t191, t192, shift);
+        const uint t193 = ek_load_threadgroup_u32(staged + words + 528u);
+        const uint words_9 = ek_funnel(t192, t193, shift);
+        const float4 t194 = slice_158 * float4(ek_widen_half(words_6 >> 16u));
+        const float4 dot_8 = slice_155 * float4(ek_widen_half(words_6)) + t194;
         const float4 dot_9 = dot_8 + slice_161 * float4(ek_widen_half(words_7));
         const float4 dot_10 = dot_9 + slice_164 * float4(ek_widen_half(words_7 >> 16u));
         const float4 dot_11 = dot_10 + slice_167 * float4(ek_widen_half(words_8));
@@ -1002,114 +925,114 @@ kernel void attention_f16_f16_d512_tiles(device const char *q [[buffer(0)]],
         const float4 dot_13 = dot_12 + slice_173 * float4(ek_widen_half(words_9));
         const float4 dot_14 = dot_13 + slice_176 * float4(ek_widen_half(words_9 >> 16u));
         const float4 sums_17 = dot_7 + dot_14;
-        const uint t155 = local_id << 2u;
-        ek_store_threadgroup_u32(exchange + t155, as_type<uint>(sums_17.y));
+        const uint t195 = local_id << 2u;
+        ek_store_threadgroup_u32(exchange + t195, as_type<uint>(sums_17.y));
         metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-        const uint t156 = (lane ^ 1u) << 2u;
-        const uint theirs_7 = ek_load_threadgroup_u32(exchange + t156);
+        const uint t196 = (lane ^ 1u) << 2u;
+        const uint theirs = ek_load_threadgroup_u32(exchange + t196);
         metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-        ek_store_threadgroup_u32(exchange + t155, as_type<uint>(sums_17.w));
+        ek_store_threadgroup_u32(exchange + t195, as_type<uint>(sums_17.w));
         metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-        const uint theirs_8 = ek_load_threadgroup_u32(exchange + t156);
+        const uint theirs_2 = ek_load_threadgroup_u32(exchange + t196);
         metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-        const uint t157 = as_type<uint>(sums_17.z + as_type<float>(theirs_8));
-        ek_store_threadgroup_u32(exchange + t155, t157);
+        const uint t197 = as_type<uint>(sums_17.z + as_type<float>(theirs_2));
+        ek_store_threadgroup_u32(exchange + t195, t197);
         metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-        const uint theirs_9 = ek_load_threadgroup_u32(exchange + ((lane ^ 2u) << 2u));
+        const uint theirs_3 = ek_load_threadgroup_u32(exchange + ((lane ^ 2u) << 2u));
         metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-        const float partial = sums_17.x + as_type<float>(theirs_7) + as_type<float>(theirs_9);
-        ek_store_threadgroup_u32(exchange + t155, as_type<uint>(partial));
+        const float partial = sums_17.x + as_type<float>(theirs) + as_type<float>(theirs_3);
+        ek_store_threadgroup_u32(exchange + t195, as_type<uint>(partial));
         metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-        const uint t158 = (lane ^ 4u) << 2u;
-        const uint theirs_10 = ek_load_threadgroup_u32(exchange + t158);
+        const uint t198 = (lane ^ 4u) << 2u;
+        const uint theirs_4 = ek_load_threadgroup_u32(exchange + t198);
         metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-        const float partial_2 = partial + as_type<float>(theirs_10);
-        ek_store_threadgroup_u32(exchange + t155, as_type<uint>(partial_2));
+        const float partial_2 = partial + as_type<float>(theirs_4);
+        ek_store_threadgroup_u32(exchange + t195, as_type<uint>(partial_2));
         metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-        const uint t159 = (lane ^ 8u) << 2u;
-        const uint theirs_11 = ek_load_threadgroup_u32(exchange + t159);
+        const uint t199 = (lane ^ 8u) << 2u;
+        const uint theirs_5 = ek_load_threadgroup_u32(exchange + t199);
         metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-        const float partial_3 = partial_2 + as_type<float>(theirs_11);
-        ek_store_threadgroup_u32(exchange + t155, as_type<uint>(partial_3));
+        const float partial_3 = partial_2 + as_type<float>(theirs_5);
+        ek_store_threadgroup_u32(exchange + t195, as_type<uint>(partial_3));
         metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-        const uint t160 = (lane ^ 0x10u) << 2u;
-        const uint theirs_12 = ek_load_threadgroup_u32(exchange + t160);
+        const uint t200 = (lane ^ 0x10u) << 2u;
+        const uint theirs_6 = ek_load_threadgroup_u32(exchange + t200);
         metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-        const float partial_4 = partial_3 + as_type<float>(theirs_12);
+        const float partial_4 = partial_3 + as_type<float>(theirs_6);
         float logits = partial_4;
         if (t37) {
-            const uint bits_60 = as_type<uint>(partial_4);
-            const uint t161 = bits_60 & 0x80000000u;
-            const uint t162 = bits_60 & 0x7fffffffu;
-            const float x_133 = as_type<float>(t161 | ((t162 < 0x41200000u) ? t162 : 0x41200000u));
-            const uint bits_61 = as_type<uint>(metal::fabs(x_133) * 2.0f);
-            const uint t163 = bits_61 & 0x7fffffffu;
-            const uint t164 = (bits_61 & 0x80000000u) | ((t163 < 0x43000000u) ? t163 : 0x43000000u);
-            const float x_134 = as_type<float>(t164);
-            const float power = metal::rint(x_134 * 1.442695f);
-            const float t165 = metal::fmin(x_134 - power * 0.69314575f, 1000.0f);
-            const float t166 = t165 - power * 1.4286068e-06f;
-            const float t167 = ((t166 * 0.0001984127f + 0.0013888889f) * t166 + 0.008333334f) * t166;
-            const float sum = ((t167 + 0.041666668f) * t166 + 0.16666667f) * t166 + 0.5f;
-            const float excess = t166 + t166 * t166 * sum;
-            const bool t168 = (as_type<uint>(power) & 0x7fffffffu) <= 0x7f800000u;
-            const float t169 = t168 ? power : 0.0f;
-            const uint t170 = uint(int(metal::fmin(metal::fmax(t169, -2.1474836e+09f), 2.1474835e+09f)));
-            const uint power_2 = (t169 < 2.1474836e+09f) ? t170 : 0x7fffffffu;
-            const float x_135 = as_type<float>((power_2 << 23u) + 0x3f800000u);
-            const float t171 = x_135 * excess + (x_135 - 1.0f);
-            const float t = (power_2 != 0u) ? t171 : excess;
-            const float t172 = metal::fmin(t / (t + 2.0f), 1.0f);
-            const uint t173 = as_type<uint>((t < 67108864.0f) ? t172 : 1.0f) & 0x7fffffffu;
-            const uint bits_62 = t173 | t161;
-            const float x_136 = as_type<float>((t162 > 0x7f800000u) ? 0x7fc00000u : bits_62);
-            logits = logit_softcap_2 * 1.442695f * x_136;
+            const uint bits_4 = as_type<uint>(partial_4);
+            const uint t201 = bits_4 & 0x80000000u;
+            const uint t202 = bits_4 & 0x7fffffffu;
+            const float x_129 = as_type<float>(t201 | ((t202 < 0x41200000u) ? t202 : 0x41200000u));
+            const uint bits_5 = as_type<uint>(metal::fabs(x_129) * 2.0f);
+            const uint t203 = bits_5 & 0x7fffffffu;
+            const uint t204 = (bits_5 & 0x80000000u) | ((t203 < 0x43000000u) ? t203 : 0x43000000u);
+            const float x_130 = as_type<float>(t204);
+            const float power = metal::rint(x_130 * 1.442695f);
+            const float t205 = metal::fmin(x_130 - power * 0.69314575f, 1000.0f);
+            const float t206 = t205 - power * 1.4286068e-06f;
+            const float t207 = ((t206 * 0.0001984127f + 0.0013888889f) * t206 + 0.008333334f) * t206;
+            const float sum = ((t207 + 0.041666668f) * t206 + 0.16666667f) * t206 + 0.5f;
+            const float excess = t206 + t206 * t206 * sum;
+            const bool t208 = (as_type<uint>(power) & 0x7fffffffu) <= 0x7f800000u;
+            const float t209 = t208 ? power : 0.0f;
+            const uint t210 = uint(int(metal::fmin(metal::fmax(t209, -2.1474836e+09f), 2.1474835e+09f)));
+            const uint power_2 = (t209 < 2.1474836e+09f) ? t210 : 0x7fffffffu;
+            const float x_131 = as_type<float>((power_2 << 23u) + 0x3f800000u);
+            const float t211 = x_131 * excess + (x_131 - 1.0f);
+            const float t = (power_2 != 0u) ? t211 : excess;
+            const float t212 = metal::fmin(t / (t + 2.0f), 1.0f);
+            const uint t213 = as_type<uint>((t < 67108864.0f) ? t212 : 1.0f) & 0x7fffffffu;
+            const uint bits_6 = t213 | t201;
+            const float x_132 = as_type<float>((t202 > 0x7f800000u) ? 0x7fc00000u : bits_6);
+            logits = logit_softcap_2 * 1.442695f * x_132;
         }
-        const float t174 = logits + slope * ek_widen_half(bits_57);
-        const float logit = t112 ? t174 : logits;
-        const float logits_2 = ((index_5 < end_7) && (bits_57 != 64512u)) ? logit : -2e+38f;
+        const float t214 = logits + slope * ek_widen_half(bits);
+        const float logit = t111 ? t214 : logits;
+        const float logits_2 = ((index_5 < end_7) && (bits != 64512u)) ? logit : -2e+38f;
         const float logits_3 = plain ? logits : logits_2;
-        const uint t175 = ((reference + 8.0f < logits_3) ? 1u : 0u) << lane;
-        ek_store_threadgroup_u32(votes + t155, t175);
+        const uint t215 = ((reference + 8.0f < logits_3) ? 1u : 0u) << lane;
+        ek_store_threadgroup_u32(votes + t195, t215);
         metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-        const uint ballot = ek_load_threadgroup_u32(votes);
-        const uint t176 = ek_load_threadgroup_u32(votes + 4u);
-        const uint t177 = ek_load_threadgroup_u32(votes + 8u);
-        const uint t178 = ek_load_threadgroup_u32(votes + 12u);
-        const uint t179 = ek_load_threadgroup_u32(votes + 16u);
-        const uint t180 = ek_load_threadgroup_u32(votes + 20u);
-        const uint ballot_2 = ballot | t176 | t177 | t178 | t179 | t180;
-        const uint t181 = ek_load_threadgroup_u32(votes + 24u);
-        const uint t182 = ek_load_threadgroup_u32(votes + 28u);
-        const uint t183 = ek_load_threadgroup_u32(votes + 32u);
-        const uint t184 = ek_load_threadgroup_u32(votes + 36u);
-        const uint t185 = ek_load_threadgroup_u32(votes + 40u);
-        const uint ballot_3 = ballot_2 | t181 | t182 | t183 | t184 | t185;
-        const uint t186 = ek_load_threadgroup_u32(votes + 44u);
-        const uint t187 = ek_load_threadgroup_u32(votes + 48u);
-        const uint t188 = ek_load_threadgroup_u32(votes + 52u);
-        const uint t189 = ek_load_threadgroup_u32(votes + 56u);
-        const uint t190 = ek_load_threadgroup_u32(votes + 60u);
-        const uint ballot_4 = ballot_3 | t186 | t187 | t188 | t189 | t190;
-        const uint t191 = ek_load_threadgroup_u32(votes + 64u);
-        const uint t192 = ek_load_threadgroup_u32(votes + 68u);
-        const uint t193 = ek_load_threadgroup_u32(votes + 72u);
-        const uint t194 = ek_load_threadgroup_u32(votes + 76u);
-        const uint t195 = ek_load_threadgroup_u32(votes + 80u);
-        const uint ballot_5 = ballot_4 | t191 | t192 | t193 | t194 | t195;
-        const uint t196 = ek_load_threadgroup_u32(votes + 84u);
-        const uint t197 = ek_load_threadgroup_u32(votes + 88u);
-        const uint t198 = ek_load_threadgroup_u32(votes + 92u);
-        const uint t199 = ek_load_threadgroup_u32(votes + 96u);
-        const uint t200 = ek_load_threadgroup_u32(votes + 100u);
-        const uint ballot_6 = ballot_5 | t196 | t197 | t198 | t199 | t200;
-        const uint t201 = ek_load_threadgroup_u32(votes + 104u);
-        const uint t202 = ek_load_threadgroup_u32(votes + 108u);
-        const uint t203 = ek_load_threadgroup_u32(votes + 112u);
-        const uint t204 = ek_load_threadgroup_u32(votes + 116u);
-        const uint t205 = ek_load_threadgroup_u32(votes + 120u);
-        const uint ballot_7 = ballot_6 | t201 | t202 | t203 | t204 | t205;
-        const uint t206 = ek_load_threadgroup_u32(votes + 124u);
+        const uint ballot_15 = ek_load_threadgroup_u32(votes);
+        const uint t216 = ek_load_threadgroup_u32(votes + 4u);
+        const uint t217 = ek_load_threadgroup_u32(votes + 8u);
+        const uint t218 = ek_load_threadgroup_u32(votes + 12u);
+        const uint t219 = ek_load_threadgroup_u32(votes + 16u);
+        const uint t220 = ek_load_threadgroup_u32(votes + 20u);
+        const uint ballot_16 = ballot_15 | t216 | t217 | t218 | t219 | t220;
+        const uint t221 = ek_load_threadgroup_u32(votes + 24u);
+        const uint t222 = ek_load_threadgroup_u32(votes + 28u);
+        const uint t223 = ek_load_threadgroup_u32(votes + 32u);
+        const uint t224 = ek_load_threadgroup_u32(votes + 36u);
+        const uint t225 = ek_load_threadgroup_u32(votes + 40u);
+        const uint ballot_17 = ballot_16 | t221 | t222 | t223 | t224 | t225;
+        const uint t226 = ek_load_threadgroup_u32(votes + 44u);
+        const uint t227 = ek_load_threadgroup_u32(votes + 48u);
+        const uint t228 = ek_load_threadgroup_u32(votes + 52u);
+        const uint t229 = ek_load_threadgroup_u32(votes + 56u);
+        const uint t230 = ek_load_threadgroup_u32(votes + 60u);
+        const uint ballot_18 = ballot_17 | t226 | t227 | t228 | t229 | t230;
+        const uint t231 = ek_load_threadgroup_u32(votes + 64u);
+        const uint t232 = ek_load_threadgroup_u32(votes + 68u);
+        const uint t233 = ek_load_threadgroup_u32(votes + 72u);
+        const uint t234 = ek_load_threadgroup_u32(votes + 76u);
+        const uint t235 = ek_load_threadgroup_u32(votes + 80u);
+        const uint ballot_19 = ballot_18 | t231 | t232 | t233 | t234 | t235;
+        const uint t236 = ek_load_threadgroup_u32(votes + 84u);
+        const uint t237 = ek_load_threadgroup_u32(votes + 88u);
+        const uint t238 = ek_load_threadgroup_u32(votes + 92u);
+        const uint t239 = ek_load_threadgroup_u32(votes + 96u);
+        const uint t240 = ek_load_threadgroup_u32(votes + 100u);
+        const uint ballot_20 = ballot_19 | t236 | t237 | t238 | t239 | t240;
+        const uint t241 = ek_load_threadgroup_u32(votes + 104u);
+        const uint t242 = ek_load_threadgroup_u32(votes + 108u);
+        const uint t243 = ek_load_threadgroup_u32(votes + 112u);
+        const uint t244 = ek_load_threadgroup_u32(votes + 116u);
+        const uint t245 = ek_load_threadgroup_u32(votes + 120u);
+        const uint ballot_21 = ballot_20 | t241 | t242 | t243 | t244 | t245;
+        const uint t246 = ek_load_threadgroup_u32(votes + 124u);
         metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
         float4 sums_18 = sums;
         float4 sums_19 = sums_2;
@@ -1129,60 +1052,60 @@ kernel void attention_f16_f16_d512_tiles(device const char *q [[buffer(0)]],
         float4 sums_33 = sums_16;
         float reference_2 = reference;
         float total_2 = total;
-        if ((ballot_7 | t206) != 0u) {
+        if ((ballot_21 | t246) != 0u) {
             const float largest = metal::fmax(logits_3, reference);
-            ek_store_threadgroup_u32(exchange + t155, as_type<uint>(largest));
+            ek_store_threadgroup_u32(exchange + t195, as_type<uint>(largest));
             metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-            const uint theirs_13 = ek_load_threadgroup_u32(exchange + t158);
+            const uint theirs_7 = ek_load_threadgroup_u32(exchange + t198);
             metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-            const float largest_2 = metal::fmax(largest, as_type<float>(theirs_13));
-            ek_store_threadgroup_u32(exchange + t155, as_type<uint>(largest_2));
+            const float largest_2 = metal::fmax(largest, as_type<float>(theirs_7));
+            ek_store_threadgroup_u32(exchange + t195, as_type<uint>(largest_2));
             metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-            const uint theirs_14 = ek_load_threadgroup_u32(exchange + t159);
+            const uint theirs_8 = ek_load_threadgroup_u32(exchange + t199);
             metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-            const float largest_3 = metal::fmax(largest_2, as_type<float>(theirs_14));
-            ek_store_threadgroup_u32(exchange + t155, as_type<uint>(largest_3));
+            const float largest_3 = metal::fmax(largest_2, as_type<float>(theirs_8));
+            ek_store_threadgroup_u32(exchange + t195, as_type<uint>(largest_3));
             metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-            const uint theirs_15 = ek_load_threadgroup_u32(exchange + t160);
+            const uint theirs_9 = ek_load_threadgroup_u32(exchange + t200);
             metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-            const float largest_4 = metal::fmax(largest_3, as_type<float>(theirs_15));
+            const float largest_4 = metal::fmax(largest_3, as_type<float>(theirs_9));
             const float factor = metal::fast::exp2(reference - largest_4);
-            const uint t207 = as_type<uint>(factor);
-            ek_store_threadgroup_u32(exchange + t155, t207);
+            const uint t247 = as_type<uint>(factor);
+            ek_store_threadgroup_u32(exchange + t195, t247);
             metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-            const uint theirs_16 = ek_load_threadgroup_u32(exchange);
+            const uint theirs_10 = ek_load_threadgroup_u32(exchange);
             metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-            const float factors = as_type<float>(theirs_16);
-            ek_store_threadgroup_u32(exchange + t155, t207);
+            const float factors = as_type<float>(theirs_10);
+            ek_store_threadgroup_u32(exchange + t195, t247);
             metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-            const uint theirs_17 = ek_load_threadgroup_u32(exchange + 4u);
+            const uint theirs_11 = ek_load_threadgroup_u32(exchange + 4u);
             metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-            const float factors_2 = as_type<float>(theirs_17);
-            ek_store_threadgroup_u32(exchange + t155, t207);
+            const float factors_2 = as_type<float>(theirs_11);
+            ek_store_threadgroup_u32(exchange + t195, t247);
             metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-            const uint theirs_18 = ek_load_threadgroup_u32(exchange + 8u);
+            const uint theirs_12 = ek_load_threadgroup_u32(exchange + 8u);
             metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-            ek_store_threadgroup_u32(exchange + t155, t207);
+            ek_store_threadgroup_u32(exchange + t195, t247);
             metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-            const uint theirs_19 = ek_load_threadgroup_u32(exchange + 12u);
+            const uint theirs_13 = ek_load_threadgroup_u32(exchange + 12u);
             metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-            const float4 t208 = float4(factors, factors_2, as_type<float>(theirs_18), as_type<float>(theirs_19));
-            sums_18 = sums * t208;
-            sums_19 = sums_2 * t208;
-            sums_20 = sums_3 * t208;
-            sums_21 = sums_4 * t208;
-            sums_22 = sums_5 * t208;
-            sums_23 = sums_6 * t208;
-            sums_24 = sums_7 * t208;
-            sums_25 = sums_8 * t208;
-            sums_26 = sums_9 * t208;
-            sums_27 = sums_10 * t208;
-            sums_28 = sums_11 * t208;
-            sums_29 = sums_12 * t208;
-            sums_30 = sums_13 * t208;
-            sums_31 = sums_14 * t208;
-            sums_32 = sums_15 * t208;
-            sums_33 = sums_16 * t208;
+            const float4 t248 = float4(factors, factors_2, as_type<float>(theirs_12), as_type<float>(theirs_13));
+            sums_18 = sums * t248;
+            sums_19 = sums_2 * t248;
+            sums_20 = sums_3 * t248;
+            sums_21 = sums_4 * t248;
+            sums_22 = sums_5 * t248;
+            sums_23 = sums_6 * t248;
+            sums_24 = sums_7 * t248;
+            sums_25 = sums_8 * t248;
+            sums_26 = sums_9 * t248;
+            sums_27 = sums_10 * t248;
+            sums_28 = sums_11 * t248;
+            sums_29 = sums_12 * t248;
+            sums_30 = sums_13 * t248;
+            sums_31 = sums_14 * t248;
+            sums_32 = sums_15 * t248;
+            sums_33 = sums_16 * t248;
             reference_2 = largest_4;
             total_2 = total * factor;
         }
@@ -1200,70 +1123,68 @@ kernel void attention_f16_f16_d512_tiles(device const char *q [[buffer(0)]],
         } else {
             #pragma clang loop unroll(disable)
             for (uint i_6 = lane; i_6 < 260u; i_6 += 32u) {
-                const uint t209 = i_6 << 2u;
-                const uint t210 = i_6 >> 2u;
-                const uint t211 = (t210 % 65u) << 4u;
-                const uint in_rows_10 = t210 / 65u * stride_2 + ((t211 < 1023u) ? t211 : 1023u);
-                const uint t212 = t209 & 0xfffffff0u;
-                const uint t213 = ((start_3 & 0xfu) + reach_3) & 0xfffffff0u;
-                const uint t214 = (start_3 & 0xfffffff0u) + ((t212 < t213) ? t212 : t213);
-                const uint t215 = start_3 + ((in_rows_10 < reach_3) ? in_rows_10 : reach_3);
-                const uint t216 = t215 & 0xfffffff0u;
-                const uint t217 = (t26 ? t216 : t214) + (t209 & 0xcu);
-                const uint t218 = (begin_2 < t217) ? t217 : begin_2;
-                const uint t219 = end_5 - 2u;
-                const uint word_2 = ek_load_device_u16(v + (memory_2 + ((t218 < t219) ? t218 : t219)));
-                const uint t220 = t217 + 2u;
-                const uint t221 = (begin_2 < t220) ? t220 : begin_2;
-                const uint t222 = ek_load_device_u16(v + (memory_2 + ((t221 < t219) ? t221 : t219)));
-                ek_store_threadgroup_u32(staged + t209, word_2 | (t222 << 16u));
+                const uint t249 = i_6 << 2u;
+                const uint t250 = i_6 >> 2u;
+                const uint t251 = (t250 % 65u) << 4u;
+                const uint in_rows_10 = t250 / 65u * stride_2 + ((t251 < 1023u) ? t251 : 1023u);
+                const uint t252 = t249 & 0xfffffff0u;
+                const uint t253 = ((start_3 & 0xfu) + reach_3) & 0xfffffff0u;
+                const uint t254 = (start_3 & 0xfffffff0u) + ((t252 < t253) ? t252 : t253);
+                const uint t255 = start_3 + ((in_rows_10 < reach_3) ? in_rows_10 : reach_3);
+                const uint t256 = t255 & 0xfffffff0u;
+                const uint t257 = (t26 ? t256 : t254) + (t249 & 0xcu);
+                const uint t258 = (begin_2 < t257) ? t257 : begin_2;
+                const uint t259 = end_5 - 2u;
+                const uint word_2 = ek_load_device_u16(v + (memory_2 + ((t258 < t259) ? t258 : t259)));
+                const uint t260 = t257 + 2u;
+                const uint t261 = (begin_2 < t260) ? t260 : begin_2;
+                const uint t262 = ek_load_device_u16(v + (memory_2 + ((t261 < t259) ? t261 : t259)));
+                ek_store_threadgroup_u32(staged + t249, word_2 | (t262 << 16u));
             }
         }
         metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
         const uint unscanned_4 = unscanned_3 + splits;
         const bool plain_2 = t71 && (unscanned_3 < plain_tiles);
-        uint found_15 = found_2;
+        uint seen_5 = seen_2;
         uint index_6 = unscanned_3;
         bool plain_3 = plain_2;
-        if (t112) {
-            const uint t223 = found_2 & (0u - found_2);
-            const uint lowest = t223 & 0xffffu;
-            const uint t224 = scanned_2 + (31u - metal::clz(lowest)) * splits;
-            const uint index_7 = (lowest != 0u) ? t224 : end_2;
-            const uint found_16 = found_2 - lowest;
-            found_15 = found_16;
+        if (t111) {
+            const uint lowest = seen_2 & (0u - seen_2);
+            const uint t263 = scanned_2 + (31u - metal::clz(lowest)) * splits;
+            const uint index_7 = (lowest != 0u) ? t263 : end_2;
+            seen_5 = seen_2 - lowest;
             index_6 = index_7;
-            plain_3 = ((found_16 & (t223 << 16u)) == 0u) && (index_7 < plain_tiles);
+            plain_3 = ((biased_2 & lowest) == 0u) && (index_7 < plain_tiles);
         }
         uint4 held_19 = held_13;
         uint4 held_20 = held_14;
         uint4 held_21 = held_15;
         if (index_6 < end_2) {
             const uint start_4 = first_2 + index_6 * stride;
-            const uint t225 = t73 - start_4 + 1023u;
-            const uint reach_4 = (t75 < t225) ? t75 : t225;
+            const uint t264 = t73 - start_4 + 1023u;
+            const uint reach_4 = (t75 < t264) ? t75 : t264;
             uint4 held_22 = held_13;
             uint4 held_23 = held_14;
             uint4 held_24 = held_15;
             if ((t77 <= start_4) && (start_4 + reach_4 < t78)) {
                 const uint low_3 = start_4 & 0xfffffff0u;
-                const uint t226 = ((start_4 & 0xfu) + reach_4) & 0xfffffff0u;
-                const uint t227 = low_3 + ((in_rows_8 < t226) ? in_rows_8 : t226);
-                const uint t228 = start_4 + ((in_rows_8 < reach_4) ? in_rows_8 : reach_4);
-                const uint t229 = t228 & 0xfffffff0u;
-                const uint4 held_25 = ek_load_device_u32x4(k + (memory + (t26 ? t229 : t227)));
-                const uint t230 = low_3 + ((in_rows_9 < t226) ? in_rows_9 : t226);
-                const uint t231 = start_4 + ((in_rows_9 < reach_4) ? in_rows_9 : reach_4);
-                const uint t232 = t231 & 0xfffffff0u;
-                const uint4 held_26 = ek_load_device_u32x4(k + (memory + (t26 ? t232 : t230)));
-                const uint t233 = lane + 64u;
-                const uint t234 = (t233 % 65u) << 4u;
-                const uint in_rows_11 = t233 / 65u * stride + ((t234 < 1023u) ? t234 : 1023u);
-                const uint t235 = in_rows_8 + 1024u;
-                const uint t236 = low_3 + ((t235 < t226) ? t235 : t226);
-                const uint t237 = start_4 + ((in_rows_11 < reach_4) ? in_rows_11 : reach_4);
-                const uint t238 = t237 & 0xfffffff0u;
-                const uint4 held_27 = ek_load_device_u32x4(k + (memory + (t26 ? t238 : t236)));
+                const uint t265 = ((start_4 & 0xfu) + reach_4) & 0xfffffff0u;
+                const uint t266 = low_3 + ((in_rows_8 < t265) ? in_rows_8 : t265);
+                const uint t267 = start_4 + ((in_rows_8 < reach_4) ? in_rows_8 : reach_4);
+                const uint t268 = t267 & 0xfffffff0u;
+                const uint4 held_25 = ek_load_device_u32x4(k + (memory + (t26 ? t268 : t266)));
+                const uint t269 = low_3 + ((in_rows_9 < t265) ? in_rows_9 : t265);
+                const uint t270 = start_4 + ((in_rows_9 < reach_4) ? in_rows_9 : reach_4);
+                const uint t271 = t270 & 0xfffffff0u;
+                const uint4 held_26 = ek_load_device_u32x4(k + (memory + (t26 ? t271 : t269)));
+                const uint t272 = lane + 64u;
+                const uint t273 = (t272 % 65u) << 4u;
+                const uint in_rows_11 = t272 / 65u * stride + ((t273 < 1023u) ? t273 : 1023u);
+                const uint t274 = in_rows_8 + 1024u;
+                const uint t275 = low_3 + ((t274 < t265) ? t274 : t265);
+                const uint t276 = start_4 + ((in_rows_11 < reach_4) ? in_rows_11 : reach_4);
+                const uint t277 = t276 & 0xfffffff0u;
+                const uint4 held_27 = ek_load_device_u32x4(k + (memory + (t26 ? t277 : t275)));
                 held_22 = held_25;
                 held_23 = held_26;
                 held_24 = held_27;
@@ -1273,20 +1194,20 @@ kernel void attention_f16_f16_d512_tiles(device const char *q [[buffer(0)]],
             held_21 = held_24;
         }
         const float4 mine = ek_load_threadgroup_f32x4(all_weights);
-        const uint t239 = as_type<uint>(mine.x) | as_type<uint>(mine.y);
-        const uint any_bits = t239 | as_type<uint>(mine.z) | as_type<uint>(mine.w);
-        const bool t240 = any_bits != 0u;
+        const uint t278 = as_type<uint>(mine.x) | as_type<uint>(mine.y);
+        const uint any_bits = t278 | as_type<uint>(mine.z) | as_type<uint>(mine.w);
+        const bool t279 = any_bits != 0u;
         const uint words_10 = (start_3 & 0xcu) + in_rows_8;
         const uint shift_2 = (start_3 << 3u) & 0x18u;
-        const uint t241 = ek_load_threadgroup_u32(staged + words_10);
-        const uint t242 = ek_load_threadgroup_u32(staged + words_10 + 4u);
-        const uint words_11 = ek_funnel(t241, t242, shift_2);
-        const uint t243 = ek_load_threadgroup_u32(staged + words_10 + 8u);
-        const uint words_12 = ek_funnel(t242, t243, shift_2);
-        const uint t244 = ek_load_threadgroup_u32(staged + words_10 + 12u);
-        const uint words_13 = ek_funnel(t243, t244, shift_2);
-        const uint t245 = ek_load_threadgroup_u32(staged + words_10 + 16u);
-        const uint words_14 = ek_funnel(t244, t245, shift_2);
+        const uint t280 = ek_load_threadgroup_u32(staged + words_10);
+        const uint t281 = ek_load_threadgroup_u32(staged + words_10 + 4u);
+        const uint words_11 = ek_funnel(t280, t281, shift_2);
+        const uint t282 = ek_load_threadgroup_u32(staged + words_10 + 8u);
+        const uint words_12 = ek_funnel(t281, t282, shift_2);
+        const uint t283 = ek_load_threadgroup_u32(staged + words_10 + 12u);
+        const uint words_13 = ek_funnel(t282, t283, shift_2);
+        const uint t284 = ek_load_threadgroup_u32(staged + words_10 + 16u);
+        const uint words_14 = ek_funnel(t283, t284, shift_2);
         const float levels = ek_widen_half(words_11);
         const float levels_2 = ek_widen_half(words_11 >> 16u);
         const float levels_3 = ek_widen_half(words_12);
@@ -1295,15 +1216,15 @@ kernel void attention_f16_f16_d512_tiles(device const char *q [[buffer(0)]],
         const float levels_6 = ek_widen_half(words_13 >> 16u);
         const float levels_7 = ek_widen_half(words_14);
         const float levels_8 = ek_widen_half(words_14 >> 16u);
-        const uint t246 = ek_load_threadgroup_u32(staged + words_10 + 512u);
-        const uint t247 = ek_load_threadgroup_u32(staged + words_10 + 516u);
-        const uint words_15 = ek_funnel(t246, t247, shift_2);
-        const uint t248 = ek_load_threadgroup_u32(staged + words_10 + 520u);
-        const uint words_16 = ek_funnel(t247, t248, shift_2);
-        const uint t249 = ek_load_threadgroup_u32(staged + words_10 + 524u);
-        const uint words_17 = ek_funnel(t248, t249, shift_2);
-        const uint t250 = ek_load_threadgroup_u32(staged + words_10 + 528u);
-        const uint words_18 = ek_funnel(t249, t250, shift_2);
+        const uint t285 = ek_load_threadgroup_u32(staged + words_10 + 512u);
+        const uint t286 = ek_load_threadgroup_u32(staged + words_10 + 516u);
+        const uint words_15 = ek_funnel(t285, t286, shift_2);
+        const uint t287 = ek_load_threadgroup_u32(staged + words_10 + 520u);
+        const uint words_16 = ek_funnel(t286, t287, shift_2);
+        const uint t288 = ek_load_threadgroup_u32(staged + words_10 + 524u);
+        const uint words_17 = ek_funnel(t287, t288, shift_2);
+        const uint t289 = ek_load_threadgroup_u32(staged + words_10 + 528u);
+        const uint words_18 = ek_funnel(t288, t289, shift_2);
         const float levels_9 = ek_widen_half(words_15);
         const float levels_10 = ek_widen_half(words_15 >> 16u);
         const float levels_11 = ek_widen_half(words_16);
@@ -1312,25 +1233,26 @@ kernel void attention_f16_f16_d512_tiles(device const char *q [[buffer(0)]],
         const float levels_14 = ek_widen_half(words_17 >> 16u);
         const float levels_15 = ek_widen_half(words_18);
         const float levels_16 = ek_widen_half(words_18 >> 16u);
-        sums = sums_18 + mine * float4(t240 ? levels : 0.0f);
-        sums_2 = sums_19 + mine * float4(t240 ? levels_2 : 0.0f);
-        sums_3 = sums_20 + mine * float4(t240 ? levels_3 : 0.0f);
-        sums_4 = sums_21 + mine * float4(t240 ? levels_4 : 0.0f);
-        sums_5 = sums_22 + mine * float4(t240 ? levels_5 : 0.0f);
-        sums_6 = sums_23 + mine * float4(t240 ? levels_6 : 0.0f);
-        sums_7 = sums_24 + mine * float4(t240 ? levels_7 : 0.0f);
-        sums_8 = sums_25 + mine * float4(t240 ? levels_8 : 0.0f);
-        sums_9 = sums_26 + mine * float4(t240 ? levels_9 : 0.0f);
-        sums_10 = sums_27 + mine * float4(t240 ? levels_10 : 0.0f);
-        sums_11 = sums_28 + mine * float4(t240 ? levels_11 : 0.0f);
-        sums_12 = sums_29 + mine * float4(t240 ? levels_12 : 0.0f);
-        sums_13 = sums_30 + mine * float4(t240 ? levels_13 : 0.0f);
-        sums_14 = sums_31 + mine * float4(t240 ? levels_14 : 0.0f);
-        sums_15 = sums_32 + mine * float4(t240 ? levels_15 : 0.0f);
-        sums_16 = sums_33 + mine * float4(t240 ? levels_16 : 0.0f);
+        sums = sums_18 + mine * float4(t279 ? levels : 0.0f);
+        sums_2 = sums_19 + mine * float4(t279 ? levels_2 : 0.0f);
+        sums_3 = sums_20 + mine * float4(t279 ? levels_3 : 0.0f);
+        sums_4 = sums_21 + mine * float4(t279 ? levels_4 : 0.0f);
+        sums_5 = sums_22 + mine * float4(t279 ? levels_5 : 0.0f);
+        sums_6 = sums_23 + mine * float4(t279 ? levels_6 : 0.0f);
+        sums_7 = sums_24 + mine * float4(t279 ? levels_7 : 0.0f);
+        sums_8 = sums_25 + mine * float4(t279 ? levels_8 : 0.0f);
+        sums_9 = sums_26 + mine * float4(t279 ? levels_9 : 0.0f);
+        sums_10 = sums_27 + mine * float4(t279 ? levels_10 : 0.0f);
+        sums_11 = sums_28 + mine * float4(t279 ? levels_11 : 0.0f);
+        sums_12 = sums_29 + mine * float4(t279 ? levels_12 : 0.0f);
+        sums_13 = sums_30 + mine * float4(t279 ? levels_13 : 0.0f);
+        sums_14 = sums_31 + mine * float4(t279 ? levels_14 : 0.0f);
+        sums_15 = sums_32 + mine * float4(t279 ? levels_15 : 0.0f);
+        sums_16 = sums_33 + mine * float4(t279 ? levels_16 : 0.0f);
         unscanned_2 = t71 ? unscanned_4 : unscanned_3;
         scanned = scanned_2;
-        found = found_15;
+        seen = seen_5;
+        biased = biased_2;
         held_10 = held_19;
         held_11 = held_20;
         held_12 = held_21;
@@ -1343,19 +1265,19 @@ kernel void attention_f16_f16_d512_tiles(device const char *q [[buffer(0)]],
     const uint at = local_id << 2u;
     ek_store_threadgroup_u32(exchange + at, as_type<uint>(total_3));
     metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-    const uint theirs_20 = ek_load_threadgroup_u32(exchange + ((lane ^ 4u) << 2u));
+    const uint theirs_14 = ek_load_threadgroup_u32(exchange + ((lane ^ 4u) << 2u));
     metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-    const float total_4 = total_3 + as_type<float>(theirs_20);
+    const float total_4 = total_3 + as_type<float>(theirs_14);
     ek_store_threadgroup_u32(exchange + at, as_type<uint>(total_4));
     metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-    const uint theirs_21 = ek_load_threadgroup_u32(exchange + ((lane ^ 8u) << 2u));
+    const uint theirs_15 = ek_load_threadgroup_u32(exchange + ((lane ^ 8u) << 2u));
     metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-    const float total_5 = total_4 + as_type<float>(theirs_21);
+    const float total_5 = total_4 + as_type<float>(theirs_15);
     ek_store_threadgroup_u32(exchange + at, as_type<uint>(total_5));
     metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-    const uint theirs_22 = ek_load_threadgroup_u32(exchange + ((lane ^ 0x10u) << 2u));
+    const uint theirs_16 = ek_load_threadgroup_u32(exchange + ((lane ^ 0x10u) << 2u));
     metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-    const float total_6 = total_5 + as_type<float>(theirs_22);
+    const float total_6 = total_5 + as_type<float>(theirs_16);
     metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
     const uint to = lane << 4u;
     ek_store_threadgroup_f32x4(staged + to, float4(sums.x, sums_2.x, sums_3.x, sums_4.x));
@@ -1367,23 +1289,23 @@ kernel void attention_f16_f16_d512_tiles(device const char *q [[buffer(0)]],
     }
     metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
     #pragma clang loop unroll(disable)
-    for (uint x_137 = local_id; x_137 < 128u; x_137 += 32u) {
-        uint first_4 = 0u;
+    for (uint x_133 = local_id; x_133 < 128u; x_133 += 32u) {
+        uint first_5 = 0u;
         float4 sum_2 = float4(0.0f);
         float reference_3 = -1e+38f;
         float total_7 = 0.0f;
         while (true) {
-            const bool t251 = first_4 < 1u;
-            if (!t251) break;
+            const bool t290 = first_5 < 1u;
+            if (!t290) break;
             const float2 tail = ek_load_threadgroup_f32x2(staged + 2048u);
-            const float4 sum_3 = ek_load_threadgroup_f32x4(staged + ((x_137 << 4u) & 0x7f0u));
-            const float t252 = tail.x;
-            const float reference_4 = t251 ? t252 : -2e+38f;
+            const float4 sum_3 = ek_load_threadgroup_f32x4(staged + ((x_133 << 4u) & 0x7f0u));
+            const float t291 = tail.x;
+            const float reference_4 = t290 ? t291 : -2e+38f;
             const float total_8 = tail.y;
-            const float reference_5 = (first_4 + 1u < 1u) ? t252 : -2e+38f;
+            const float reference_5 = (first_5 + 1u < 1u) ? t291 : -2e+38f;
             const float reference_6 = metal::fmax(metal::fmax(reference_3, reference_4), reference_5);
-            const float reference_7 = (first_4 + 2u < 1u) ? t252 : -2e+38f;
-            const float reference_8 = (first_4 + 3u < 1u) ? t252 : -2e+38f;
+            const float reference_7 = (first_5 + 2u < 1u) ? t291 : -2e+38f;
+            const float reference_8 = (first_5 + 3u < 1u) ? t291 : -2e+38f;
             const float reference_9 = metal::fmax(metal::fmax(reference_6, reference_7), reference_8);
             const float kept = metal::fast::exp2(reference_3 - reference_9);
             const float weight_2 = metal::fast::exp2(reference_4 - reference_9);
@@ -1393,18 +1315,18 @@ kernel void attention_f16_f16_d512_tiles(device const char *q [[buffer(0)]],
             const float weight_4 = metal::fast::exp2(reference_7 - reference_9);
             const float4 sum_5 = sum_4 + sum_3 * float4(weight_3) + sum_3 * float4(weight_4);
             const float weight_5 = metal::fast::exp2(reference_8 - reference_9);
-            first_4 += 4u;
+            first_5 += 4u;
             sum_2 = sum_5 + sum_3 * float4(weight_5);
             reference_3 = reference_9;
             total_7 = total_9 + total_8 * weight_4 + total_8 * weight_5;
         }
         const uint record = partials_base + (index_2 * splits + unscanned) * 2064u;
         if (real_2) {
-            const uint t253 = (((x_137 >> 1u) & 0x20u) + (x_137 & 0x1fu)) << 3u;
-            const uint to_2 = record + ((t253 + ((x_137 >> 3u) & 4u)) << 2u);
+            const uint t292 = (((x_133 >> 1u) & 0x20u) + (x_133 & 0x1fu)) << 3u;
+            const uint to_2 = record + ((t292 + ((x_133 >> 3u) & 4u)) << 2u);
             ek_store_device_f32x4(partials + to_2, sum_2);
         }
-        if (real_2 && ((x_137 & 0x7fu) == 0u)) {
+        if (real_2 && ((x_133 & 0x7fu) == 0u)) {
             ek_store_device_f32x2(partials + (record + 2048u), float2(reference_3, total_7));
         }
     }
@@ -1418,23 +1340,23 @@ kernel void attention_f16_f16_d512_tiles(device const char *q [[buffer(0)]],
     }
     metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
     #pragma clang loop unroll(disable)
-    for (uint x_138 = local_id; x_138 < 128u; x_138 += 32u) {
-        uint first_5 = 0u;
+    for (uint x_134 = local_id; x_134 < 128u; x_134 += 32u) {
+        uint first_6 = 0u;
         float4 sum_6 = float4(0.0f);
         float reference_10 = -1e+38f;
         float total_10 = 0.0f;
         while (true) {
-            const bool t254 = first_5 < 1u;
-            if (!t254) break;
+            const bool t293 = first_6 < 1u;
+            if (!t293) break;
             const float2 tail_2 = ek_load_threadgroup_f32x2(staged + 2048u);
-            const float4 sum_7 = ek_load_threadgroup_f32x4(staged + ((x_138 << 4u) & 0x7f0u));
-            const float t255 = tail_2.x;
-            const float reference_11 = t254 ? t255 : -2e+38f;
+            const float4 sum_7 = ek_load_threadgroup_f32x4(staged + ((x_134 << 4u) & 0x7f0u));
+            const float t294 = tail_2.x;
+            const float reference_11 = t293 ? t294 : -2e+38f;
             const float total_11 = tail_2.y;
-            const float reference_12 = (first_5 + 1u < 1u) ? t255 : -2e+38f;
+            const float reference_12 = (first_6 + 1u < 1u) ? t294 : -2e+38f;
             const float reference_13 = metal::fmax(metal::fmax(reference_10, reference_11), reference_12);
-            const float reference_14 = (first_5 + 2u < 1u) ? t255 : -2e+38f;
-            const float reference_15 = (first_5 + 3u < 1u) ? t255 : -2e+38f;
+            const float reference_14 = (first_6 + 2u < 1u) ? t294 : -2e+38f;
+            const float reference_15 = (first_6 + 3u < 1u) ? t294 : -2e+38f;
             const float reference_16 = metal::fmax(metal::fmax(reference_13, reference_14), reference_15);
             const float kept_2 = metal::fast::exp2(reference_10 - reference_16);
             const float weight_6 = metal::fast::exp2(reference_11 - reference_16);
@@ -1444,18 +1366,18 @@ kernel void attention_f16_f16_d512_tiles(device const char *q [[buffer(0)]],
             const float weight_8 = metal::fast::exp2(reference_14 - reference_16);
             const float4 sum_9 = sum_8 + sum_7 * float4(weight_7) + sum_7 * float4(weight_8);
             const float weight_9 = metal::fast::exp2(reference_15 - reference_16);
-            first_5 += 4u;
+            first_6 += 4u;
             sum_6 = sum_9 + sum_7 * float4(weight_9);
             reference_10 = reference_16;
             total_10 = total_12 + total_11 * weight_8 + total_11 * weight_9;
         }
         const uint record_2 = partials_base + (index_3 * splits + unscanned) * 2064u;
         if (real_3) {
-            const uint t256 = (((x_138 >> 1u) & 0x20u) + (x_138 & 0x1fu)) << 3u;
-            const uint to_3 = record_2 + ((t256 + ((x_138 >> 3u) & 4u)) << 2u);
+            const uint t295 = (((x_134 >> 1u) & 0x20u) + (x_134 & 0x1fu)) << 3u;
+            const uint to_3 = record_2 + ((t295 + ((x_134 >> 3u) & 4u)) << 2u);
             ek_store_device_f32x4(partials + to_3, sum_6);
         }
-        if (real_3 && ((x_138 & 0x7fu) == 0u)) {
+        if (real_3 && ((x_134 & 0x7fu) == 0u)) {
             ek_store_device_f32x2(partials + (record_2 + 2048u), float2(reference_10, total_10));
         }
     }
@@ -1469,23 +1391,23 @@ kernel void attention_f16_f16_d512_tiles(device const char *q [[buffer(0)]],
     }
     metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
     #pragma clang loop unroll(disable)
-    for (uint x_139 = local_id; x_139 < 128u; x_139 += 32u) {
-        uint first_6 = 0u;
+    for (uint x_135 = local_id; x_135 < 128u; x_135 += 32u) {
+        uint first_7 = 0u;
         float4 sum_10 = float4(0.0f);
         float reference_17 = -1e+38f;
         float total_13 = 0.0f;
         while (true) {
-            const bool t257 = first_6 < 1u;
-            if (!t257) break;
+            const bool t296 = first_7 < 1u;
+            if (!t296) break;
             const float2 tail_3 = ek_load_threadgroup_f32x2(staged + 2048u);
-            const float4 sum_11 = ek_load_threadgroup_f32x4(staged + ((x_139 << 4u) & 0x7f0u));
-            const float t258 = tail_3.x;
-            const float reference_18 = t257 ? t258 : -2e+38f;
+            const float4 sum_11 = ek_load_threadgroup_f32x4(staged + ((x_135 << 4u) & 0x7f0u));
+            const float t297 = tail_3.x;
+            const float reference_18 = t296 ? t297 : -2e+38f;
             const float total_14 = tail_3.y;
-            const float reference_19 = (first_6 + 1u < 1u) ? t258 : -2e+38f;
+            const float reference_19 = (first_7 + 1u < 1u) ? t297 : -2e+38f;
             const float reference_20 = metal::fmax(metal::fmax(reference_17, reference_18), reference_19);
-            const float reference_21 = (first_6 + 2u < 1u) ? t258 : -2e+38f;
-            const float reference_22 = (first_6 + 3u < 1u) ? t258 : -2e+38f;
+            const float reference_21 = (first_7 + 2u < 1u) ? t297 : -2e+38f;
+            const float reference_22 = (first_7 + 3u < 1u) ? t297 : -2e+38f;
             const float reference_23 = metal::fmax(metal::fmax(reference_20, reference_21), reference_22);
             const float kept_3 = metal::fast::exp2(reference_17 - reference_23);
             const float weight_10 = metal::fast::exp2(reference_18 - reference_23);
@@ -1495,18 +1417,18 @@ kernel void attention_f16_f16_d512_tiles(device const char *q [[buffer(0)]],
             const float weight_12 = metal::fast::exp2(reference_21 - reference_23);
             const float4 sum_13 = sum_12 + sum_11 * float4(weight_11) + sum_11 * float4(weight_12);
             const float weight_13 = metal::fast::exp2(reference_22 - reference_23);
-            first_6 += 4u;
+            first_7 += 4u;
             sum_10 = sum_13 + sum_11 * float4(weight_13);
             reference_17 = reference_23;
             total_13 = total_15 + total_14 * weight_12 + total_14 * weight_13;
         }
         const uint record_3 = partials_base + (index_4 * splits + unscanned) * 2064u;
         if (real_4) {
-            const uint t259 = (((x_139 >> 1u) & 0x20u) + (x_139 & 0x1fu)) << 3u;
-            const uint to_4 = record_3 + ((t259 + ((x_139 >> 3u) & 4u)) << 2u);
+            const uint t298 = (((x_135 >> 1u) & 0x20u) + (x_135 & 0x1fu)) << 3u;
+            const uint to_4 = record_3 + ((t298 + ((x_135 >> 3u) & 4u)) << 2u);
             ek_store_device_f32x4(partials + to_4, sum_10);
         }
-        if (real_4 && ((x_139 & 0x7fu) == 0u)) {
+        if (real_4 && ((x_135 & 0x7fu) == 0u)) {
             ek_store_device_f32x2(partials + (record_3 + 2048u), float2(reference_17, total_13));
         }
     }
@@ -1520,23 +1442,23 @@ kernel void attention_f16_f16_d512_tiles(device const char *q [[buffer(0)]],
     }
     metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
     #pragma clang loop unroll(disable)
-    for (uint x_140 = local_id; x_140 < 128u; x_140 += 32u) {
-        uint first_7 = 0u;
+    for (uint x_136 = local_id; x_136 < 128u; x_136 += 32u) {
+        uint first_8 = 0u;
         float4 sum_14 = float4(0.0f);
         float reference_24 = -1e+38f;
         float total_16 = 0.0f;
         while (true) {
-            const bool t260 = first_7 < 1u;
-            if (!t260) break;
+            const bool t299 = first_8 < 1u;
+            if (!t299) break;
             const float2 tail_4 = ek_load_threadgroup_f32x2(staged + 2048u);
-            const float4 sum_15 = ek_load_threadgroup_f32x4(staged + ((x_140 << 4u) & 0x7f0u));
-            const float t261 = tail_4.x;
-            const float reference_25 = t260 ? t261 : -2e+38f;
+            const float4 sum_15 = ek_load_threadgroup_f32x4(staged + ((x_136 << 4u) & 0x7f0u));
+            const float t300 = tail_4.x;
+            const float reference_25 = t299 ? t300 : -2e+38f;
             const float total_17 = tail_4.y;
-            const float reference_26 = (first_7 + 1u < 1u) ? t261 : -2e+38f;
+            const float reference_26 = (first_8 + 1u < 1u) ? t300 : -2e+38f;
             const float reference_27 = metal::fmax(metal::fmax(reference_24, reference_25), reference_26);
-            const float reference_28 = (first_7 + 2u < 1u) ? t261 : -2e+38f;
-            const float reference_29 = (first_7 + 3u < 1u) ? t261 : -2e+38f;
+            const float reference_28 = (first_8 + 2u < 1u) ? t300 : -2e+38f;
+            const float reference_29 = (first_8 + 3u < 1u) ? t300 : -2e+38f;
             const float reference_30 = metal::fmax(metal::fmax(reference_27, reference_28), reference_29);
             const float kept_4 = metal::fast::exp2(reference_24 - reference_30);
             const float weight_14 = metal::fast::exp2(reference_25 - reference_30);
@@ -1546,18 +1468,18 @@ kernel void attention_f16_f16_d512_tiles(device const char *q [[buffer(0)]],
             const float weight_16 = metal::fast::exp2(reference_28 - reference_30);
             const float4 sum_17 = sum_16 + sum_15 * float4(weight_15) + sum_15 * float4(weight_16);
             const float weight_17 = metal::fast::exp2(reference_29 - reference_30);
-            first_7 += 4u;
+            first_8 += 4u;
             sum_14 = sum_17 + sum_15 * float4(weight_17);
             reference_24 = reference_30;
             total_16 = total_18 + total_17 * weight_16 + total_17 * weight_17;
         }
         const uint record_4 = partials_base + (index * splits + unscanned) * 2064u;
         if (real) {
-            const uint t262 = (((x_140 >> 1u) & 0x20u) + (x_140 & 0x1fu)) << 3u;
-            const uint to_5 = record_4 + ((t262 + ((x_140 >> 3u) & 4u)) << 2u);
+            const uint t301 = (((x_136 >> 1u) & 0x20u) + (x_136 & 0x1fu)) << 3u;
+            const uint to_5 = record_4 + ((t301 + ((x_136 >> 3u) & 4u)) << 2u);
             ek_store_device_f32x4(partials + to_5, sum_14);
         }
-        if (real && ((x_140 & 0x7fu) == 0u)) {
+        if (real && ((x_136 & 0x7fu) == 0u)) {
             ek_store_device_f32x2(partials + (record_4 + 2048u), float2(reference_24, total_16));
         }
     }

@@ -32,7 +32,7 @@ const bool t44 = dense == 0u;
 const bool t87 = t3 > 256u;
 const bool t112 = masked == 0u;
 const uint t123 = t3 << 2u;
-const bool t197 = masked != 0u;
+const bool t196 = masked != 0u;
 const uint t271 = t44 ? 0u : 544u;
 const uint t306 = t44 ? 0u : 1088u;
 const uint t341 = t44 ? 0u : 1632u;
@@ -84,7 +84,8 @@ layout(std430, binding = 1) readonly buffer ek_binding1_u16 { uint16_t k_u16[]; 
 layout(std430, binding = 1) readonly buffer ek_binding1_u32x4 { uvec4 k_u32x4[]; };
 layout(std430, binding = 3) readonly buffer ek_binding3_u16 { uint16_t v_u16[]; };
 layout(std430, binding = 3) readonly buffer ek_binding3_u32x4 { uvec4 v_u32x4[]; };
-layout(std430, binding = 5) readonly buffer ek_binding5_u16 { uint16_t mask[]; };
+layout(std430, binding = 5) readonly buffer ek_binding5_u16 { uint16_t mask_u16[]; };
+layout(std430, binding = 5) readonly buffer ek_binding5_u32x4 { uvec4 mask_u32x4[]; };
 layout(std430, binding = 6) buffer ek_binding6_f32x2 { vec2 partials_f32x2[]; };
 layout(std430, binding = 6) buffer ek_binding6_f32x4 { vec4 partials_f32x4[]; };
 
@@ -351,7 +352,6 @@ void main() {
         staged[((x << 2u) + 4096u) >> 2u] = floatBitsToUint(t97 * (t101 ? x_2 : 0.0));
     }
     barrier();
-    const uint run = lane & 0xfu;
     const uint t104 = lane << 4u;
     const uint t105 = t104 & 0xf0u;
     const vec4 slice = load_staged_f32x4((t105 >> 4u) + 256u);
@@ -404,7 +404,8 @@ void main() {
     vec4 sums_16 = vec4(0.0);
     uint unscanned_2 = unscanned + step;
     uint scanned = 0u;
-    uint found = 0u;
+    uint seen = 0u;
+    uint biased = 0u;
     uvec4 held_29 = held;
     uvec4 held_30 = held_2;
     uvec4 held_31 = held_3;
@@ -574,219 +575,132 @@ void main() {
         }
         uint unscanned_3 = unscanned_2;
         uint scanned_2 = scanned;
-        uint found_2 = found;
+        uint seen_2 = seen;
+        uint biased_2 = biased;
         [[dont_unroll]]
-        while (true) {
-            const bool t196 = unscanned_3 < n_tiles;
-            if (!(t197 && ((found_2 & 0xffffu) == 0u) && t196)) break;
+        while (t196 && (seen_2 == 0u) && (unscanned_3 < n_tiles)) {
             const uint row_6 = mask_base + ((t107 + position_2 * mask_position_stride) << 1u);
-            uint bits = 0u;
-            if (t196) {
-                const uint t198 = (unscanned_3 << 4u) + run;
-                const uint bits_2 = uint(mask[(row_6 + (((t198 < t115) ? t198 : t115) << 1u)) >> 1u]);
-                bits = bits_2;
+            const uint t197 = (unscanned_3 + (lane >> 1u) * step) << 4u;
+            const uint first_4 = t197 + ((lane << 3u) & 8u);
+            const bool t198 = first_4 + 8u <= end_2;
+            const bool t199 = ((row_6 & 0xfu) == 0u) && t198;
+            uvec4 t200 = uvec4(0u);
+            if (t199) {
+                const uvec4 t201 = mask_u32x4[(row_6 + (first_4 << 1u)) >> 4u];
+                t200 = t201;
             }
-            uint bits_3 = 0u;
-            uint bits_4 = 0u;
-            uint bits_5 = 0u;
-            uint bits_6 = 0u;
-            uint bits_7 = 0u;
-            uint bits_8 = 0u;
-            uint bits_9 = 0u;
-            if (t196) {
-                const uint t199 = ((unscanned_3 + step) << 4u) + run;
-                const uint bits_10 = uint(mask[(row_6 + (((t199 < t115) ? t199 : t115) << 1u)) >> 1u]);
-                const uint t200 = ((unscanned_3 + (step << 1u)) << 4u) + run;
-                const uint bits_11 = uint(mask[(row_6 + (((t200 < t115) ? t200 : t115) << 1u)) >> 1u]);
-                const uint t201 = ((unscanned_3 + step * 3u) << 4u) + run;
-                const uint bits_12 = uint(mask[(row_6 + (((t201 < t115) ? t201 : t115) << 1u)) >> 1u]);
-                const uint t202 = unscanned_3 + (step << 2u);
-                const bool t203 = t202 < n_tiles;
-                uint bits_13 = 0u;
-                if (t203) {
-                    const uint t204 = (t202 << 4u) + run;
-                    const uint bits_14 = uint(mask[(row_6 + (((t204 < t115) ? t204 : t115) << 1u)) >> 1u]);
-                    bits_13 = bits_14;
+            uvec4 t202 = t200;
+            if (!t199) {
+                uint summary = 0xfc00fc00u;
+                if (first_4 < end_2) {
+                    const uint t203 = row_6 + (((first_4 < t115) ? first_4 : t115) << 1u);
+                    const uint entry = uint(mask_u16[t203 >> 1u]);
+                    const uint t204 = first_4 + 1u;
+                    const uint entry_2 = uint(mask_u16[(row_6 + (((t204 < t115) ? t204 : t115) << 1u)) >> 1u]);
+                    const uint t205 = first_4 + 2u;
+                    const uint entry_3 = uint(mask_u16[(row_6 + (((t205 < t115) ? t205 : t115) << 1u)) >> 1u]);
+                    const uint t206 = first_4 + 3u;
+                    const uint entry_4 = uint(mask_u16[(row_6 + (((t206 < t115) ? t206 : t115) << 1u)) >> 1u]);
+                    const uint t207 = first_4 + 4u;
+                    const uint entry_5 = uint(mask_u16[(row_6 + (((t207 < t115) ? t207 : t115) << 1u)) >> 1u]);
+                    const uint t208 = first_4 + 5u;
+                    const uint entry_6 = uint(mask_u16[(row_6 + (((t208 < t115) ? t208 : t115) << 1u)) >> 1u]);
+                    const uint any = entry | entry_2 | entry_3 | entry_4 | entry_5 | entry_6;
+                    const uint all = entry & entry_2 & entry_3 & entry_4 & entry_5 & entry_6;
+                    const uint t209 = first_4 + 6u;
+                    const uint entry_7 = uint(mask_u16[(row_6 + (((t209 < t115) ? t209 : t115) << 1u)) >> 1u]);
+                    const uint t210 = first_4 + 7u;
+                    const uint entry_8 = uint(mask_u16[(row_6 + (((t210 < t115) ? t210 : t115) << 1u)) >> 1u]);
+                    const uint t211 = (all & entry_7 & entry_8) << 16u;
+                    summary = any | entry_7 | entry_8 | t211;
                 }
-                uint bits_15 = 0u;
-                uint bits_16 = 0u;
-                uint bits_17 = 0u;
-                if (t203) {
-                    const uint t205 = ((unscanned_3 + step * 5u) << 4u) + run;
-                    const uint bits_18 = uint(mask[(row_6 + (((t205 < t115) ? t205 : t115) << 1u)) >> 1u]);
-                    const uint t206 = ((unscanned_3 + step * 6u) << 4u) + run;
-                    const uint bits_19 = uint(mask[(row_6 + (((t206 < t115) ? t206 : t115) << 1u)) >> 1u]);
-                    const uint t207 = ((unscanned_3 + step * 7u) << 4u) + run;
-                    const uint bits_20 = uint(mask[(row_6 + (((t207 < t115) ? t207 : t115) << 1u)) >> 1u]);
-                    bits_15 = bits_18;
-                    bits_16 = bits_19;
-                    bits_17 = bits_20;
-                }
-                bits_3 = bits_10;
-                bits_4 = bits_11;
-                bits_5 = bits_12;
-                bits_6 = bits_13;
-                bits_7 = bits_15;
-                bits_8 = bits_16;
-                bits_9 = bits_17;
+                t202 = uvec4(summary);
             }
-            uint bits_21 = bits;
-            uint bits_22 = bits_3;
-            uint bits_23 = bits_4;
-            uint bits_24 = bits_5;
-            uint bits_25 = bits_6;
-            uint bits_26 = bits_7;
-            uint bits_27 = bits_8;
-            uint bits_28 = bits_9;
-            uint found_3 = 0u;
+            uvec4 entries = t202;
+            uint seen_3 = 0u;
+            uint biased_3 = 0u;
             uint position_6 = position_2;
             bool done = false;
             while (!done) {
-                const uint t208 = (bits_21 == 64512u) ? 65536u : 65537u;
-                const uint found_4 = found_3 | ((bits_21 == 0u) ? 1u : t208);
-                const uint found_5 = t196 ? found_4 : found_3;
-                uint found_6 = found_5;
-                if (t196) {
-                    const uint t209 = (bits_22 == 64512u) ? 65536u : 65537u;
-                    const uint found_7 = found_5 | (((bits_22 == 0u) ? 1u : t209) << 1u);
-                    const uint t210 = (bits_23 == 64512u) ? 65536u : 65537u;
-                    const uint found_8 = found_7 | (((bits_23 == 0u) ? 1u : t210) << 2u);
-                    const uint t211 = (bits_24 == 64512u) ? 65536u : 65537u;
-                    const uint found_9 = found_8 | (((bits_24 == 0u) ? 1u : t211) << 3u);
-                    const bool t212 = unscanned_3 + (step << 2u) < n_tiles;
-                    const uint t213 = (bits_25 == 64512u) ? 65536u : 65537u;
-                    const uint found_10 = found_9 | (((bits_25 == 0u) ? 1u : t213) << 4u);
-                    const uint found_11 = t212 ? found_10 : found_9;
-                    uint found_12 = found_11;
-                    if (t212) {
-                        const uint t214 = (bits_26 == 64512u) ? 65536u : 65537u;
-                        const uint found_13 = found_11 | (((bits_26 == 0u) ? 1u : t214) << 5u);
-                        const uint t215 = (bits_27 == 64512u) ? 65536u : 65537u;
-                        const uint found_14 = found_13 | (((bits_27 == 0u) ? 1u : t215) << 6u);
-                        const uint t216 = (bits_28 == 64512u) ? 65536u : 65537u;
-                        found_12 = found_14 | (((bits_28 == 0u) ? 1u : t216) << 7u);
-                    }
-                    found_6 = found_12;
-                }
-                uint bits_29 = bits_21;
-                uint bits_30 = bits_22;
-                uint bits_31 = bits_23;
-                uint bits_32 = bits_24;
-                uint bits_33 = bits_25;
-                uint bits_34 = bits_26;
-                uint bits_35 = bits_27;
-                uint bits_36 = bits_28;
+                const uint t212 = entries.x;
+                const uint t213 = entries.y;
+                const uint seen_4 = seen_3 | (t212 ^ 0xfc00fc00u) | (t213 ^ 0xfc00fc00u);
+                const uint t214 = entries.z;
+                const uint t215 = entries.w;
+                uvec4 entries_2 = entries;
                 uint position_7 = position_6;
                 if (position_6 != position) {
                     const uint position_8 = position_6 + 1u;
                     const uint row_7 = mask_base + ((t107 + position_8 * mask_position_stride) << 1u);
-                    uint bits_37 = bits_21;
-                    if (t196) {
-                        const uint t217 = (unscanned_3 << 4u) + run;
-                        const uint bits_38 = uint(mask[(row_7 + (((t217 < t115) ? t217 : t115) << 1u)) >> 1u]);
-                        bits_37 = bits_38;
+                    const bool t216 = ((row_7 & 0xfu) == 0u) && t198;
+                    uvec4 t217 = uvec4(0u);
+                    if (t216) {
+                        const uvec4 t218 = mask_u32x4[(row_7 + (first_4 << 1u)) >> 4u];
+                        t217 = t218;
                     }
-                    uint bits_39 = bits_22;
-                    uint bits_40 = bits_23;
-                    uint bits_41 = bits_24;
-                    uint bits_42 = bits_25;
-                    uint bits_43 = bits_26;
-                    uint bits_44 = bits_27;
-                    uint bits_45 = bits_28;
-                    if (t196) {
-                        const uint t218 = ((unscanned_3 + step) << 4u) + run;
-                        const uint bits_46 = uint(mask[(row_7 + (((t218 < t115) ? t218 : t115) << 1u)) >> 1u]);
-                        const uint t219 = ((unscanned_3 + (step << 1u)) << 4u) + run;
-                        const uint bits_47 = uint(mask[(row_7 + (((t219 < t115) ? t219 : t115) << 1u)) >> 1u]);
-                        const uint t220 = ((unscanned_3 + step * 3u) << 4u) + run;
-                        const uint bits_48 = uint(mask[(row_7 + (((t220 < t115) ? t220 : t115) << 1u)) >> 1u]);
-                        const uint t221 = unscanned_3 + (step << 2u);
-                        const bool t222 = t221 < n_tiles;
-                        uint bits_49 = bits_25;
-                        if (t222) {
-                            const uint t223 = (t221 << 4u) + run;
-                            const uint bits_50 = uint(mask[(row_7 + (((t223 < t115) ? t223 : t115) << 1u)) >> 1u]);
-                            bits_49 = bits_50;
+                    uvec4 entries_3 = t217;
+                    if (!t216) {
+                        uint summary_2 = 0xfc00fc00u;
+                        if (first_4 < end_2) {
+                            const uint t219 = row_7 + (((first_4 < t115) ? first_4 : t115) << 1u);
+                            const uint entry_9 = uint(mask_u16[t219 >> 1u]);
+                            const uint t220 = first_4 + 1u;
+                            const uint entry_10 = uint(mask_u16[(row_7 + (((t220 < t115) ? t220 : t115) << 1u)) >> 1u]);
+                            const uint t221 = first_4 + 2u;
+                            const uint entry_11 = uint(mask_u16[(row_7 + (((t221 < t115) ? t221 : t115) << 1u)) >> 1u]);
+                            const uint t222 = first_4 + 3u;
+                            const uint entry_12 = uint(mask_u16[(row_7 + (((t222 < t115) ? t222 : t115) << 1u)) >> 1u]);
+                            const uint t223 = first_4 + 4u;
+                            const uint entry_13 = uint(mask_u16[(row_7 + (((t223 < t115) ? t223 : t115) << 1u)) >> 1u]);
+                            const uint t224 = first_4 + 5u;
+                            const uint entry_14 = uint(mask_u16[(row_7 + (((t224 < t115) ? t224 : t115) << 1u)) >> 1u]);
+                            const uint any_2 = entry_9 | entry_10 | entry_11 | entry_12 | entry_13 | entry_14;
+                            const uint all_2 = entry_9 & entry_10 & entry_11 & entry_12 & entry_13 & entry_14;
+                            const uint t225 = first_4 + 6u;
+                            const uint entry_15 = uint(mask_u16[(row_7 + (((t225 < t115) ? t225 : t115) << 1u)) >> 1u]);
+                            const uint t226 = first_4 + 7u;
+                            const uint entry_16 = uint(mask_u16[(row_7 + (((t226 < t115) ? t226 : t115) << 1u)) >> 1u]);
+                            const uint t227 = (all_2 & entry_15 & entry_16) << 16u;
+                            summary_2 = any_2 | entry_15 | entry_16 | t227;
                         }
-                        uint bits_51 = bits_26;
-                        uint bits_52 = bits_27;
-                        uint bits_53 = bits_28;
-                        if (t222) {
-                            const uint t224 = ((unscanned_3 + step * 5u) << 4u) + run;
-                            const uint bits_54 = uint(mask[(row_7 + (((t224 < t115) ? t224 : t115) << 1u)) >> 1u]);
-                            const uint t225 = ((unscanned_3 + step * 6u) << 4u) + run;
-                            const uint bits_55 = uint(mask[(row_7 + (((t225 < t115) ? t225 : t115) << 1u)) >> 1u]);
-                            const uint t226 = ((unscanned_3 + step * 7u) << 4u) + run;
-                            const uint bits_56 = uint(mask[(row_7 + (((t226 < t115) ? t226 : t115) << 1u)) >> 1u]);
-                            bits_51 = bits_54;
-                            bits_52 = bits_55;
-                            bits_53 = bits_56;
-                        }
-                        bits_39 = bits_46;
-                        bits_40 = bits_47;
-                        bits_41 = bits_48;
-                        bits_42 = bits_49;
-                        bits_43 = bits_51;
-                        bits_44 = bits_52;
-                        bits_45 = bits_53;
+                        entries_3 = uvec4(summary_2);
                     }
-                    bits_29 = bits_37;
-                    bits_30 = bits_39;
-                    bits_31 = bits_40;
-                    bits_32 = bits_41;
-                    bits_33 = bits_42;
-                    bits_34 = bits_43;
-                    bits_35 = bits_44;
-                    bits_36 = bits_45;
+                    entries_2 = entries_3;
                     position_7 = position_8;
                 }
                 const bool next_done = position_6 == position;
-                bits_21 = bits_29;
-                bits_22 = bits_30;
-                bits_23 = bits_31;
-                bits_24 = bits_32;
-                bits_25 = bits_33;
-                bits_26 = bits_34;
-                bits_27 = bits_35;
-                bits_28 = bits_36;
-                found_3 = found_6;
+                entries = entries_2;
+                seen_3 = seen_4 | (t214 ^ 0xfc00fc00u) | (t215 ^ 0xfc00fc00u);
+                biased_3 = biased_3 | t212 | t213 | t214 | t215;
                 position_6 = position_7;
                 done = next_done;
             }
-            const uint y = subgroupShuffleXor(found_3, 1u);
-            const uint x_3 = found_3 | y;
-            const uint y_2 = subgroupShuffleXor(x_3, 2u);
-            const uint x_4 = x_3 | y_2;
-            const uint y_3 = subgroupShuffleXor(x_4, 4u);
-            const uint x_5 = x_4 | y_3;
-            const uint y_4 = subgroupShuffleXor(x_5, 8u);
-            const uint x_6 = x_5 | y_4;
-            const uint y_5 = subgroupShuffleXor(x_6, 16u);
-            const uint t227 = x_6 | y_5;
-            const uint found_15 = subgroupShuffle(t227, 0u);
+            const uint votes = subgroupBallot(seen_3 != 0u).x;
+            const uint votes_2 = subgroupBallot(biased_3 != 0u).x;
             const uint next_scanned_2 = unscanned_3;
-            unscanned_3 += step << 3u;
+            unscanned_3 += step << 4u;
             scanned_2 = next_scanned_2;
-            found_2 = found_15;
+            seen_2 = (votes | (votes >> 1u)) & 0x55555555u;
+            biased_2 = (votes_2 | (votes_2 >> 1u)) & 0x55555555u;
         }
         const bool t228 = !plain;
-        uint bits_57 = 0u;
-        uint bits_58 = 0u;
+        uint bits = 0u;
+        uint bits_2 = 0u;
         if (t228) {
             const uint t229 = (index << 4u) + ((lane >> 4u) + ((lane >> 1u) & 6u));
-            uint bits_59 = 0u;
-            if (t197) {
-                const uint bits_60 = uint(mask[(mask_2 + (((t229 < t115) ? t229 : t115) << 1u)) >> 1u]);
-                bits_59 = bits_60;
+            uint bits_3 = 0u;
+            if (t196) {
+                const uint bits_4 = uint(mask_u16[(mask_2 + (((t229 < t115) ? t229 : t115) << 1u)) >> 1u]);
+                bits_3 = bits_4;
             }
             const uint t230 = t229 + 8u;
-            uint bits_61 = 0u;
-            if (t197) {
-                const uint bits_62 = uint(mask[(mask_2 + (((t230 < t115) ? t230 : t115) << 1u)) >> 1u]);
-                bits_61 = bits_62;
+            uint bits_5 = 0u;
+            if (t196) {
+                const uint bits_6 = uint(mask_u16[(mask_2 + (((t230 < t115) ? t230 : t115) << 1u)) >> 1u]);
+                bits_5 = bits_6;
             }
-            bits_57 = bits_59;
-            bits_58 = bits_61;
+            bits = bits_3;
+            bits_2 = bits_5;
         }
         const uint row_8 = lane >> 4u;
         const uint start_4 = t22 & 0xeu;
@@ -1180,16 +1094,16 @@ void main() {
         float logits_2 = partial_14;
         if (t95) {
             const float t504 = logit_softcap_2 * 1.442695;
-            const uint bits_63 = floatBitsToUint(partial_13);
-            const uint t505 = bits_63 & 0x80000000u;
-            const uint t506 = bits_63 & 0x7fffffffu;
-            const float x_7 = uintBitsToFloat(t505 | ((t506 < 0x41200000u) ? t506 : 0x41200000u));
-            const uint bits_64 = floatBitsToUint(abs(x_7) * 2.0);
-            const uint t507 = bits_64 & 0x7fffffffu;
-            const uint t508 = (bits_64 & 0x80000000u) | ((t507 < 0x43000000u) ? t507 : 0x43000000u);
-            const float x_8 = uintBitsToFloat(t508);
-            const float power = roundEven(x_8 * 1.442695);
-            const float t509 = min(x_8 - power * 0.69314575, 1000.0);
+            const uint bits_7 = floatBitsToUint(partial_13);
+            const uint t505 = bits_7 & 0x80000000u;
+            const uint t506 = bits_7 & 0x7fffffffu;
+            const float x_3 = uintBitsToFloat(t505 | ((t506 < 0x41200000u) ? t506 : 0x41200000u));
+            const uint bits_8 = floatBitsToUint(abs(x_3) * 2.0);
+            const uint t507 = bits_8 & 0x7fffffffu;
+            const uint t508 = (bits_8 & 0x80000000u) | ((t507 < 0x43000000u) ? t507 : 0x43000000u);
+            const float x_4 = uintBitsToFloat(t508);
+            const float power = roundEven(x_4 * 1.442695);
+            const float t509 = min(x_4 - power * 0.69314575, 1000.0);
             const float t510 = t509 - power * 1.4286068e-06;
             const float t511 = ((t510 * 0.0001984127 + 0.0013888889) * t510 + 0.008333334) * t510;
             const float sum = ((t511 + 0.041666668) * t510 + 0.16666667) * t510 + 0.5;
@@ -1198,22 +1112,22 @@ void main() {
             const float t513 = t512 ? power : 0.0;
             const uint t514 = uint(int(min(max(t513, -2.1474836e+09), 2.1474835e+09)));
             const uint power_2 = (t513 < 2.1474836e+09) ? t514 : 0x7fffffffu;
-            const float x_9 = uintBitsToFloat((power_2 << 23u) + 0x3f800000u);
-            const float t515 = x_9 * excess + (x_9 - 1.0);
+            const float x_5 = uintBitsToFloat((power_2 << 23u) + 0x3f800000u);
+            const float t515 = x_5 * excess + (x_5 - 1.0);
             const float t = (power_2 != 0u) ? t515 : excess;
             const float t516 = min(t / (t + 2.0), 1.0);
-            const uint bits_65 = floatBitsToUint((t < 67108864.0) ? t516 : 1.0);
-            const uint bits_66 = (bits_65 & 0x7fffffffu) | t505;
-            const uint bits_67 = floatBitsToUint(partial_14);
-            const uint t517 = bits_67 & 0x80000000u;
-            const uint t518 = bits_67 & 0x7fffffffu;
-            const float x_10 = uintBitsToFloat(t517 | ((t518 < 0x41200000u) ? t518 : 0x41200000u));
-            const uint bits_68 = floatBitsToUint(abs(x_10) * 2.0);
-            const uint t519 = bits_68 & 0x7fffffffu;
-            const uint t520 = (bits_68 & 0x80000000u) | ((t519 < 0x43000000u) ? t519 : 0x43000000u);
-            const float x_11 = uintBitsToFloat(t520);
-            const float power_3 = roundEven(x_11 * 1.442695);
-            const float t521 = min(x_11 - power_3 * 0.69314575, 1000.0);
+            const uint bits_9 = floatBitsToUint((t < 67108864.0) ? t516 : 1.0);
+            const uint bits_10 = (bits_9 & 0x7fffffffu) | t505;
+            const uint bits_11 = floatBitsToUint(partial_14);
+            const uint t517 = bits_11 & 0x80000000u;
+            const uint t518 = bits_11 & 0x7fffffffu;
+            const float x_6 = uintBitsToFloat(t517 | ((t518 < 0x41200000u) ? t518 : 0x41200000u));
+            const uint bits_12 = floatBitsToUint(abs(x_6) * 2.0);
+            const uint t519 = bits_12 & 0x7fffffffu;
+            const uint t520 = (bits_12 & 0x80000000u) | ((t519 < 0x43000000u) ? t519 : 0x43000000u);
+            const float x_7 = uintBitsToFloat(t520);
+            const float power_3 = roundEven(x_7 * 1.442695);
+            const float t521 = min(x_7 - power_3 * 0.69314575, 1000.0);
             const float t522 = t521 - power_3 * 1.4286068e-06;
             const float t523 = ((t522 * 0.0001984127 + 0.0013888889) * t522 + 0.008333334) * t522;
             const float sum_2 = ((t523 + 0.041666668) * t522 + 0.16666667) * t522 + 0.5;
@@ -1222,25 +1136,25 @@ void main() {
             const float t525 = t524 ? power_3 : 0.0;
             const uint t526 = uint(int(min(max(t525, -2.1474836e+09), 2.1474835e+09)));
             const uint power_4 = (t525 < 2.1474836e+09) ? t526 : 0x7fffffffu;
-            const float x_12 = uintBitsToFloat((power_4 << 23u) + 0x3f800000u);
-            const float t527 = x_12 * excess_2 + (x_12 - 1.0);
+            const float x_8 = uintBitsToFloat((power_4 << 23u) + 0x3f800000u);
+            const float t527 = x_8 * excess_2 + (x_8 - 1.0);
             const float t_2 = (power_4 != 0u) ? t527 : excess_2;
             const float t528 = min(t_2 / (t_2 + 2.0), 1.0);
-            const uint bits_69 = floatBitsToUint((t_2 < 67108864.0) ? t528 : 1.0);
-            const uint bits_70 = (bits_69 & 0x7fffffffu) | t517;
-            logits = t504 * uintBitsToFloat((t506 > 0x7f800000u) ? 0x7fc00000u : bits_66);
-            logits_2 = t504 * uintBitsToFloat((t518 > 0x7f800000u) ? 0x7fc00000u : bits_70);
+            const uint bits_13 = floatBitsToUint((t_2 < 67108864.0) ? t528 : 1.0);
+            const uint bits_14 = (bits_13 & 0x7fffffffu) | t517;
+            logits = t504 * uintBitsToFloat((t506 > 0x7f800000u) ? 0x7fc00000u : bits_10);
+            logits_2 = t504 * uintBitsToFloat((t518 > 0x7f800000u) ? 0x7fc00000u : bits_14);
         }
         float logits_3 = logits;
         float logits_4 = logits_2;
         if (t228) {
             const uint t529 = (index << 4u) + (row_8 + (t233 & 6u));
-            const float t530 = logits + slope * unpackHalf2x16(bits_57).x;
-            const float logit = t197 ? t530 : logits;
-            const float t531 = logits_2 + slope * unpackHalf2x16(bits_58).x;
-            const float logit_2 = t197 ? t531 : logits_2;
-            logits_3 = ((t529 < end_7) && (bits_57 != 64512u)) ? logit : -2e+38;
-            logits_4 = ((t529 + 8u < end_7) && (bits_58 != 64512u)) ? logit_2 : -2e+38;
+            const float t530 = logits + slope * unpackHalf2x16(bits).x;
+            const float logit = t196 ? t530 : logits;
+            const float t531 = logits_2 + slope * unpackHalf2x16(bits_2).x;
+            const float logit_2 = t196 ? t531 : logits_2;
+            logits_3 = ((t529 < end_7) && (bits != 64512u)) ? logit : -2e+38;
+            logits_4 = ((t529 + 8u < end_7) && (bits_2 != 64512u)) ? logit_2 : -2e+38;
         }
         const float largest = max(logits_3, logits_4);
         const bool t532 = subgroupBallot(reference + 8.0 < largest).x != 0u;
@@ -1341,18 +1255,17 @@ void main() {
         ek_team_barrier();
         const uint unscanned_4 = unscanned_3 + step;
         const bool plain_2 = t112 && (unscanned_3 < plain_tiles);
-        uint found_16 = found_2;
+        uint seen_5 = seen_2;
         uint index_2 = unscanned_3;
         bool plain_3 = plain_2;
-        if (t197) {
-            const uint t554 = found_2 & (0u - found_2);
-            const uint lowest = t554 & 0xffffu;
-            const uint t555 = scanned_2 + (31u - uint(31 - findMSB(lowest))) * step;
+        if (t196) {
+            const uint lowest = seen_2 & (0u - seen_2);
+            const uint t554 = ((31u - uint(31 - findMSB(lowest))) >> 1u) * step;
+            const uint t555 = scanned_2 + t554;
             const uint index_3 = (lowest != 0u) ? t555 : n_tiles;
-            const uint found_17 = found_2 - lowest;
-            found_16 = found_17;
+            seen_5 = seen_2 - lowest;
             index_2 = index_3;
-            plain_3 = ((found_17 & (t554 << 16u)) == 0u) && (index_3 < plain_tiles);
+            plain_3 = ((biased_2 & lowest) == 0u) && (index_3 < plain_tiles);
         }
         uvec4 held_57 = held_38;
         uvec4 held_58 = held_39;
@@ -1874,7 +1787,8 @@ void main() {
         sums_16 = sums_88 + scaled_7 * t836 + scaled_8 * t866;
         unscanned_2 = t112 ? unscanned_4 : unscanned_3;
         scanned = scanned_2;
-        found = found_16;
+        seen = seen_5;
+        biased = biased_2;
         held_29 = held_57;
         held_30 = held_58;
         held_31 = held_59;
@@ -1899,19 +1813,19 @@ void main() {
     const float t871 = sums.y;
     const bool upper_3 = (lane & 0x10u) != 0u;
     const float t872 = subgroupShuffleXor(upper_3 ? t870 : t871, 16u);
-    const float x_13 = (upper_3 ? t871 : t870) + t872;
+    const float x_9 = (upper_3 ? t871 : t870) + t872;
     const float t873 = sums.z;
     const float t874 = sums.w;
     const float t875 = subgroupShuffleXor(upper_3 ? t873 : t874, 16u);
-    const float x_14 = (upper_3 ? t874 : t873) + t875;
+    const float x_10 = (upper_3 ? t874 : t873) + t875;
     const float t876 = sums_2.x;
     const float t877 = sums_2.y;
     const float t878 = subgroupShuffleXor(upper_3 ? t876 : t877, 16u);
-    const float x_15 = (upper_3 ? t877 : t876) + t878;
+    const float x_11 = (upper_3 ? t877 : t876) + t878;
     const float t879 = sums_2.z;
     const float t880 = sums_2.w;
     const float t881 = subgroupShuffleXor(upper_3 ? t879 : t880, 16u);
-    const float x_16 = (upper_3 ? t880 : t879) + t881;
+    const float x_12 = (upper_3 ? t880 : t879) + t881;
     const float t882 = sums_3.x;
     const float t883 = sums_3.y;
     const float t884 = subgroupShuffleXor(upper_3 ? t882 : t883, 16u);
@@ -1927,19 +1841,19 @@ void main() {
     const float t894 = sums_5.x;
     const float t895 = sums_5.y;
     const float t896 = subgroupShuffleXor(upper_3 ? t894 : t895, 16u);
-    const float x_17 = (upper_3 ? t895 : t894) + t896;
+    const float x_13 = (upper_3 ? t895 : t894) + t896;
     const float t897 = sums_5.z;
     const float t898 = sums_5.w;
     const float t899 = subgroupShuffleXor(upper_3 ? t897 : t898, 16u);
-    const float x_18 = (upper_3 ? t898 : t897) + t899;
+    const float x_14 = (upper_3 ? t898 : t897) + t899;
     const float t900 = sums_6.x;
     const float t901 = sums_6.y;
     const float t902 = subgroupShuffleXor(upper_3 ? t900 : t901, 16u);
-    const float x_19 = (upper_3 ? t901 : t900) + t902;
+    const float x_15 = (upper_3 ? t901 : t900) + t902;
     const float t903 = sums_6.z;
     const float t904 = sums_6.w;
     const float t905 = subgroupShuffleXor(upper_3 ? t903 : t904, 16u);
-    const float x_20 = (upper_3 ? t904 : t903) + t905;
+    const float x_16 = (upper_3 ? t904 : t903) + t905;
     const float t906 = sums_7.x;
     const float t907 = sums_7.y;
     const float t908 = subgroupShuffleXor(upper_3 ? t906 : t907, 16u);
@@ -1955,19 +1869,19 @@ void main() {
     const float t918 = sums_9.x;
     const float t919 = sums_9.y;
     const float t920 = subgroupShuffleXor(upper_3 ? t918 : t919, 16u);
-    const float x_21 = (upper_3 ? t919 : t918) + t920;
+    const float x_17 = (upper_3 ? t919 : t918) + t920;
     const float t921 = sums_9.z;
     const float t922 = sums_9.w;
     const float t923 = subgroupShuffleXor(upper_3 ? t921 : t922, 16u);
-    const float x_22 = (upper_3 ? t922 : t921) + t923;
+    const float x_18 = (upper_3 ? t922 : t921) + t923;
     const float t924 = sums_10.x;
     const float t925 = sums_10.y;
     const float t926 = subgroupShuffleXor(upper_3 ? t924 : t925, 16u);
-    const float x_23 = (upper_3 ? t925 : t924) + t926;
+    const float x_19 = (upper_3 ? t925 : t924) + t926;
     const float t927 = sums_10.z;
     const float t928 = sums_10.w;
     const float t929 = subgroupShuffleXor(upper_3 ? t927 : t928, 16u);
-    const float x_24 = (upper_3 ? t928 : t927) + t929;
+    const float x_20 = (upper_3 ? t928 : t927) + t929;
     const float t930 = sums_11.x;
     const float t931 = sums_11.y;
     const float t932 = subgroupShuffleXor(upper_3 ? t930 : t931, 16u);
@@ -1983,19 +1897,19 @@ void main() {
     const float t942 = sums_13.x;
     const float t943 = sums_13.y;
     const float t944 = subgroupShuffleXor(upper_3 ? t942 : t943, 16u);
-    const float x_25 = (upper_3 ? t943 : t942) + t944;
+    const float x_21 = (upper_3 ? t943 : t942) + t944;
     const float t945 = sums_13.z;
     const float t946 = sums_13.w;
     const float t947 = subgroupShuffleXor(upper_3 ? t945 : t946, 16u);
-    const float x_26 = (upper_3 ? t946 : t945) + t947;
+    const float x_22 = (upper_3 ? t946 : t945) + t947;
     const float t948 = sums_14.x;
     const float t949 = sums_14.y;
     const float t950 = subgroupShuffleXor(upper_3 ? t948 : t949, 16u);
-    const float x_27 = (upper_3 ? t949 : t948) + t950;
+    const float x_23 = (upper_3 ? t949 : t948) + t950;
     const float t951 = sums_14.z;
     const float t952 = sums_14.w;
     const float t953 = subgroupShuffleXor(upper_3 ? t951 : t952, 16u);
-    const float x_28 = (upper_3 ? t952 : t951) + t953;
+    const float x_24 = (upper_3 ? t952 : t951) + t953;
     const float t954 = sums_15.x;
     const float t955 = sums_15.y;
     const float t956 = subgroupShuffleXor(upper_3 ? t954 : t955, 16u);
@@ -2010,29 +1924,29 @@ void main() {
     const float t965 = subgroupShuffleXor(upper_3 ? t963 : t964, 16u);
     ek_team_barrier();
     const uint to = team_at + (lane >> 4u) * 1040u + t105;
-    const vec4 t966 = vec4(x_13, x_15, (upper_3 ? t883 : t882) + t884, (upper_3 ? t889 : t888) + t890);
+    const vec4 t966 = vec4(x_9, x_11, (upper_3 ? t883 : t882) + t884, (upper_3 ? t889 : t888) + t890);
     store_staged_f32x4(to >> 4u, t966);
-    const vec4 t967 = vec4(x_17, x_19, (upper_3 ? t907 : t906) + t908, (upper_3 ? t913 : t912) + t914);
+    const vec4 t967 = vec4(x_13, x_15, (upper_3 ? t907 : t906) + t908, (upper_3 ? t913 : t912) + t914);
     store_staged_f32x4((to >> 4u) + 16u, t967);
-    const vec4 t968 = vec4(x_21, x_23, (upper_3 ? t931 : t930) + t932, (upper_3 ? t937 : t936) + t938);
+    const vec4 t968 = vec4(x_17, x_19, (upper_3 ? t931 : t930) + t932, (upper_3 ? t937 : t936) + t938);
     store_staged_f32x4((to >> 4u) + 32u, t968);
-    const vec4 t969 = vec4(x_25, x_27, (upper_3 ? t955 : t954) + t956, (upper_3 ? t961 : t960) + t962);
+    const vec4 t969 = vec4(x_21, x_23, (upper_3 ? t955 : t954) + t956, (upper_3 ? t961 : t960) + t962);
     store_staged_f32x4((to >> 4u) + 48u, t969);
-    const vec4 t970 = vec4(x_14, x_16, (upper_3 ? t886 : t885) + t887, (upper_3 ? t892 : t891) + t893);
+    const vec4 t970 = vec4(x_10, x_12, (upper_3 ? t886 : t885) + t887, (upper_3 ? t892 : t891) + t893);
     store_staged_f32x4((to >> 4u) + 130u, t970);
-    const vec4 t971 = vec4(x_18, x_20, (upper_3 ? t910 : t909) + t911, (upper_3 ? t916 : t915) + t917);
+    const vec4 t971 = vec4(x_14, x_16, (upper_3 ? t910 : t909) + t911, (upper_3 ? t916 : t915) + t917);
     store_staged_f32x4((to >> 4u) + 146u, t971);
-    const vec4 t972 = vec4(x_22, x_24, (upper_3 ? t934 : t933) + t935, (upper_3 ? t940 : t939) + t941);
+    const vec4 t972 = vec4(x_18, x_20, (upper_3 ? t934 : t933) + t935, (upper_3 ? t940 : t939) + t941);
     store_staged_f32x4((to >> 4u) + 162u, t972);
-    const vec4 t973 = vec4(x_26, x_28, (upper_3 ? t958 : t957) + t959, (upper_3 ? t964 : t963) + t965);
+    const vec4 t973 = vec4(x_22, x_24, (upper_3 ? t958 : t957) + t959, (upper_3 ? t964 : t963) + t965);
     store_staged_f32x4((to >> 4u) + 178u, t973);
     if (lane < 4u) {
         store_staged_f32x2(((team_at + lane * 1040u) >> 3u) + 128u, vec2(reference, total_5));
     }
     barrier();
     [[dont_unroll]]
-    for (uint x_29 = local_id; x_29 < 256u; x_29 += lanes) {
-        const uint member = (x_29 >> 6u) & 3u;
+    for (uint x_25 = local_id; x_25 < 256u; x_25 += lanes) {
+        const uint member = (x_25 >> 6u) & 3u;
         const uint wanted_6 = wanted + member;
         const uint row_12 = (wanted_6 < t12) ? wanted_6 : t12;
         const uint t974 = row_12 / t14;
@@ -2040,33 +1954,33 @@ void main() {
         const uint head_2 = t16 + (row_12 - position_9 * group);
         const bool real = wanted_6 == row_12;
         const uint records = member * 1040u;
-        uint first_4 = 0u;
+        uint first_5 = 0u;
         vec4 sum_3 = vec4(0.0);
         float reference_3 = -1e+38;
         float total_6 = 0.0;
         while (true) {
-            const bool t975 = first_4 < teams;
+            const bool t975 = first_5 < teams;
             if (!t975) break;
-            const uint record = records + ((((first_4 < t976) ? first_4 : t976) * t977) << 4u);
+            const uint record = records + ((((first_5 < t976) ? first_5 : t976) * t977) << 4u);
             const vec2 tail = load_staged_f32x2((record + 1024u) >> 3u);
-            const uint t978 = (x_29 << 4u) & 0x3f0u;
+            const uint t978 = (x_25 << 4u) & 0x3f0u;
             const vec4 sum_4 = load_staged_f32x4((record + t978) >> 4u);
             const float t979 = tail.x;
             const float reference_4 = t975 ? t979 : -2e+38;
-            const uint t980 = first_4 + 1u;
+            const uint t980 = first_5 + 1u;
             const uint record_2 = records + ((((t980 < t976) ? t980 : t976) * t977) << 4u);
             const vec2 tail_2 = load_staged_f32x2((record_2 + 1024u) >> 3u);
             const vec4 sum_5 = load_staged_f32x4((record_2 + t978) >> 4u);
             const float t981 = tail_2.x;
             const float reference_5 = (t980 < teams) ? t981 : -2e+38;
             const float reference_6 = max(max(reference_3, reference_4), reference_5);
-            const uint t982 = first_4 + 2u;
+            const uint t982 = first_5 + 2u;
             const uint record_3 = records + ((((t982 < t976) ? t982 : t976) * t977) << 4u);
             const vec2 tail_3 = load_staged_f32x2((record_3 + 1024u) >> 3u);
             const vec4 sum_6 = load_staged_f32x4((record_3 + t978) >> 4u);
             const float t983 = tail_3.x;
             const float reference_7 = (t982 < teams) ? t983 : -2e+38;
-            const uint t984 = first_4 + 3u;
+            const uint t984 = first_5 + 3u;
             const uint record_4 = records + ((((t984 < t976) ? t984 : t976) * t977) << 4u);
             const vec2 tail_4 = load_staged_f32x2((record_4 + 1024u) >> 3u);
             const vec4 sum_7 = load_staged_f32x4((record_4 + t978) >> 4u);
@@ -2082,7 +1996,7 @@ void main() {
             const vec4 sum_9 = sum_8 + sum_5 * vec4(weight_4) + sum_6 * vec4(weight_5);
             const float total_8 = total_7 + tail_2.y * weight_4 + tail_3.y * weight_5;
             const float weight_6 = exp2(reference_8 - reference_9);
-            first_4 += 4u;
+            first_5 += 4u;
             sum_3 = sum_9 + sum_7 * vec4(weight_6);
             reference_3 = reference_9;
             total_6 = total_8 + tail_4.y * weight_6;
@@ -2090,11 +2004,11 @@ void main() {
         const uint t986 = (first + position_9 * t17 + head_2) * splits + t21;
         const uint record_5 = partials_base + t986 * 1040u;
         if (real) {
-            const uint t987 = x_29 << 4u;
-            const uint t988 = ((t987 & 0xe0u) + ((t987 & 0x10u) + ((x_29 >> 2u) & 0xcu))) << 2u;
+            const uint t987 = x_25 << 4u;
+            const uint t988 = ((t987 & 0xe0u) + ((t987 & 0x10u) + ((x_25 >> 2u) & 0xcu))) << 2u;
             partials_f32x4[(record_5 + t988) >> 4u] = sum_3;
         }
-        if (real && ((x_29 & 0x3fu) == 0u)) {
+        if (real && ((x_25 & 0x3fu) == 0u)) {
             partials_f32x2[(record_5 + 1024u) >> 3u] = vec2(reference_3, total_6);
         }
     }

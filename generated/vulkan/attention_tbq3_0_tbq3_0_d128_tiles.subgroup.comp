@@ -28,24 +28,24 @@ const uint t4 = (t3 << 4u) + 16u;
 const bool t5 = t4 > 2112u;
 const uint t6 = t5 ? t4 : 2112u;
 const uint lanes = teams << 5u;
-const bool t46 = dense == 0u;
-const bool t47 = t3 > 32u;
-const bool t54 = t3 > 64u;
-const bool t61 = t3 > 96u;
-const bool t68 = t3 > 128u;
-const bool t97 = lanes == 0u;
-const uint t98 = t97 ? 0u : (512u / (t97 ? 1u : lanes));
-const bool t99 = 512u - t98 * lanes != 0u;
-const bool t113 = masked == 0u;
-const uint t124 = t3 << 2u;
+const bool t47 = dense == 0u;
+const bool t48 = t3 > 32u;
+const bool t55 = t3 > 64u;
+const bool t62 = t3 > 96u;
+const bool t69 = t3 > 128u;
+const bool t98 = lanes == 0u;
+const uint t99 = t98 ? 0u : (512u / (t98 ? 1u : lanes));
+const bool t100 = 512u - t99 * lanes != 0u;
+const bool t114 = masked == 0u;
+const uint t125 = t3 << 2u;
 const bool t174 = masked != 0u;
-const uint t226 = t46 ? 0u : 224u;
-const uint t235 = t46 ? 640u : 448u;
-const uint t242 = t46 ? 640u : 672u;
-const uint t249 = t46 ? 1280u : 896u;
-const uint t256 = t46 ? 1280u : 1120u;
-const uint t263 = t46 ? 1920u : 1344u;
-const uint t270 = t46 ? 1920u : 1568u;
+const uint t226 = t47 ? 0u : 224u;
+const uint t235 = t47 ? 640u : 448u;
+const uint t242 = t47 ? 640u : 672u;
+const uint t249 = t47 ? 1280u : 896u;
+const uint t256 = t47 ? 1280u : 1120u;
+const uint t263 = t47 ? 1920u : 1344u;
+const uint t270 = t47 ? 1920u : 1568u;
 const uint t568 = teams - 1u;
 const uint t569 = t6 >> 4u;
 const uint t581 = teams << 9u;
@@ -91,7 +91,8 @@ layout(std430, binding = 1) readonly buffer ek_binding1_u16 { uint16_t k_u16[]; 
 layout(std430, binding = 1) readonly buffer ek_binding1_u32x4 { uvec4 k_u32x4[]; };
 layout(std430, binding = 3) readonly buffer ek_binding3_u16 { uint16_t v_u16[]; };
 layout(std430, binding = 3) readonly buffer ek_binding3_u32x4 { uvec4 v_u32x4[]; };
-layout(std430, binding = 5) readonly buffer ek_binding5_u16 { uint16_t mask[]; };
+layout(std430, binding = 5) readonly buffer ek_binding5_u16 { uint16_t mask_u16[]; };
+layout(std430, binding = 5) readonly buffer ek_binding5_u32x4 { uvec4 mask_u32x4[]; };
 layout(std430, binding = 6) buffer ek_binding6_f32x2 { vec2 partials_f32x2[]; };
 layout(std430, binding = 6) buffer ek_binding6_f32x4 { vec4 partials_f32x4[]; };
 
@@ -157,97 +158,98 @@ void main() {
     const float logit_softcap_2 = t1 ? 0.0 : logit_softcap;
     const uint team_at = team_id * t6;
     const uint weights = team_id << 9u;
-    const uint t7 = (lane << 3u) & 0x7fu;
-    const uint copy_at = subgroupShuffle(t7, lane);
-    const uint t8 = (local_id << 4u) & 0x1cu;
-    const float levels = tbq3_0_levels[t8 >> 2u];
-    const float levels_2 = tbq3_0_levels[(t8 >> 2u) + 1u];
-    const float levels_3 = tbq3_0_levels[(t8 >> 2u) + 2u];
-    const float levels_4 = tbq3_0_levels[(t8 >> 2u) + 3u];
+    const uint t7 = lane << 3u;
+    const uint t8 = t7 & 0x7fu;
+    const uint copy_at = subgroupShuffle(t8, lane);
+    const uint t9 = (local_id << 4u) & 0x1cu;
+    const float levels = tbq3_0_levels[t9 >> 2u];
+    const float levels_2 = tbq3_0_levels[(t9 >> 2u) + 1u];
+    const float levels_3 = tbq3_0_levels[(t9 >> 2u) + 2u];
+    const float levels_4 = tbq3_0_levels[(t9 >> 2u) + 3u];
     const vec4 requested = vec4(levels, levels_2, levels_3, levels_4);
-    const uint copy_at_2 = subgroupShuffle(t7, lane);
-    const bool t9 = splits == 0u;
-    const uint t10 = group_x / (t9 ? 1u : splits);
-    const uint t11 = t9 ? 0u : t10;
-    const uint wanted = t11 << 2u;
+    const uint copy_at_2 = subgroupShuffle(t8, lane);
+    const bool t10 = splits == 0u;
+    const uint t11 = group_x / (t10 ? 1u : splits);
+    const uint t12 = t10 ? 0u : t11;
+    const uint wanted = t12 << 2u;
     const uint wanted_2 = wanted + 3u;
-    const uint t12 = rows - 1u;
-    const uint row = (wanted_2 < t12) ? wanted_2 : t12;
-    const bool t13 = group == 0u;
-    const uint t14 = t13 ? 1u : group;
-    const uint t15 = row / t14;
-    const uint position = t13 ? 0u : t15;
-    const uint t16 = group_y * group;
+    const uint t13 = rows - 1u;
+    const uint row = (wanted_2 < t13) ? wanted_2 : t13;
+    const bool t14 = group == 0u;
+    const uint t15 = t14 ? 1u : group;
+    const uint t16 = row / t15;
+    const uint position = t14 ? 0u : t16;
+    const uint t17 = group_y * group;
     const uint first = group_z * rows * groups_y;
-    const uint t17 = group * groups_y;
+    const uint t18 = group * groups_y;
     const uint end = first_end + position;
-    const uint t18 = (end < n_tokens) ? end : n_tokens;
-    const uint end_2 = (int(end) < 0) ? 0u : t18;
+    const uint t19 = (end < n_tokens) ? end : n_tokens;
+    const uint end_2 = (int(end) < 0) ? 0u : t19;
     const uint step = splits * teams;
-    const uint row_2 = (wanted < t12) ? wanted : t12;
-    const uint t19 = row_2 / t14;
-    const uint position_2 = t13 ? 0u : t19;
+    const uint row_2 = (wanted < t13) ? wanted : t13;
+    const uint t20 = row_2 / t15;
+    const uint position_2 = t14 ? 0u : t20;
     const uint n_tiles = (end_2 + 31u) >> 5u;
     const uint end_3 = first_end + position_2;
-    const uint t20 = (end_3 < n_tokens) ? end_3 : n_tokens;
-    const uint plain_tiles = ((int(end_3) < 0) ? 0u : t20) >> 5u;
-    const uint t21 = group_x - t11 * splits;
-    const uint unscanned = t21 * teams + team_id;
+    const uint t21 = (end_3 < n_tokens) ? end_3 : n_tokens;
+    const uint plain_tiles = ((int(end_3) < 0) ? 0u : t21) >> 5u;
+    const uint t22 = group_x - t12 * splits;
+    const uint unscanned = t22 * teams + team_id;
     const uint begin = k_base & 0xfu;
     const uint memory = k_base & 0xfffffff0u;
     const uint end_4 = begin + k_cache_extent;
-    const uint t22 = begin + (group_y * k_cache_head_stride + group_z * k_cache_batch_stride);
-    const uint first_2 = t22 & 0xfffffffeu;
-    const uint t23 = k_cache_row_stride & 0xfffffffeu;
-    const uint stride = t2 ? 56u : t23;
+    const uint t23 = begin + (group_y * k_cache_head_stride + group_z * k_cache_batch_stride);
+    const uint first_2 = t23 & 0xfffffffeu;
+    const uint t24 = k_cache_row_stride & 0xfffffffeu;
+    const uint stride = t2 ? 56u : t24;
     const uint begin_2 = v_base & 0xfu;
     const uint memory_2 = v_base & 0xfffffff0u;
     const uint end_5 = begin_2 + v_cache_extent;
-    const uint t24 = begin_2 + (group_y * v_cache_head_stride + group_z * v_cache_batch_stride);
-    const uint first_3 = t24 & 0xfffffffeu;
-    const uint t25 = v_cache_row_stride & 0xfffffffeu;
-    const uint stride_2 = t2 ? 56u : t25;
-    const uint t26 = group_z * queries_batch_stride;
-    const uint t27 = (t16 + (row_2 - position_2 * group)) * queries_head_stride;
-    const uint rows_2 = q_base + ((t26 + position_2 * position_stride + t27) << 2u);
+    const uint t25 = begin_2 + (group_y * v_cache_head_stride + group_z * v_cache_batch_stride);
+    const uint first_3 = t25 & 0xfffffffeu;
+    const uint t26 = v_cache_row_stride & 0xfffffffeu;
+    const uint stride_2 = t2 ? 56u : t26;
+    const uint t27 = group_z * queries_batch_stride;
+    const uint t28 = (t17 + (row_2 - position_2 * group)) * queries_head_stride;
+    const uint rows_2 = q_base + ((t27 + position_2 * position_stride + t28) << 2u);
     const uint wanted_3 = wanted + 1u;
-    const uint row_3 = (wanted_3 < t12) ? wanted_3 : t12;
-    const uint t28 = row_3 / t14;
-    const uint position_3 = t13 ? 0u : t28;
-    const uint t29 = (t16 + (row_3 - position_3 * group)) * queries_head_stride;
-    const uint rows_3 = q_base + ((t26 + position_3 * position_stride + t29) << 2u);
+    const uint row_3 = (wanted_3 < t13) ? wanted_3 : t13;
+    const uint t29 = row_3 / t15;
+    const uint position_3 = t14 ? 0u : t29;
+    const uint t30 = (t17 + (row_3 - position_3 * group)) * queries_head_stride;
+    const uint rows_3 = q_base + ((t27 + position_3 * position_stride + t30) << 2u);
     const uint wanted_4 = wanted + 2u;
-    const uint row_4 = (wanted_4 < t12) ? wanted_4 : t12;
-    const uint t30 = row_4 / t14;
-    const uint position_4 = t13 ? 0u : t30;
-    const uint t31 = (t16 + (row_4 - position_4 * group)) * queries_head_stride;
-    const uint rows_4 = q_base + ((t26 + position_4 * position_stride + t31) << 2u);
-    const uint t32 = (t16 + (row - position * group)) * queries_head_stride;
-    const uint rows_5 = q_base + ((t26 + position * position_stride + t32) << 2u);
+    const uint row_4 = (wanted_4 < t13) ? wanted_4 : t13;
+    const uint t31 = row_4 / t15;
+    const uint position_4 = t14 ? 0u : t31;
+    const uint t32 = (t17 + (row_4 - position_4 * group)) * queries_head_stride;
+    const uint rows_4 = q_base + ((t27 + position_4 * position_stride + t32) << 2u);
+    const uint t33 = (t17 + (row - position * group)) * queries_head_stride;
+    const uint rows_5 = q_base + ((t27 + position * position_stride + t33) << 2u);
     [[dont_unroll]]
     for (uint i = local_id; i < 128u; i += lanes) {
-        const uint t33 = i << 2u;
-        const float loaded = q[(rows_2 + t33) >> 2u];
-        const float loaded_2 = q[(rows_3 + t33) >> 2u];
-        const float loaded_3 = q[(rows_4 + t33) >> 2u];
-        const float loaded_4 = q[(rows_5 + t33) >> 2u];
-        staged[t33 >> 2u] = floatBitsToUint(loaded);
-        staged[(t33 >> 2u) + 128u] = floatBitsToUint(loaded_2);
-        staged[(t33 >> 2u) + 256u] = floatBitsToUint(loaded_3);
-        staged[(t33 >> 2u) + 384u] = floatBitsToUint(loaded_4);
+        const uint t34 = i << 2u;
+        const float loaded = q[(rows_2 + t34) >> 2u];
+        const float loaded_2 = q[(rows_3 + t34) >> 2u];
+        const float loaded_3 = q[(rows_4 + t34) >> 2u];
+        const float loaded_4 = q[(rows_5 + t34) >> 2u];
+        staged[t34 >> 2u] = floatBitsToUint(loaded);
+        staged[(t34 >> 2u) + 128u] = floatBitsToUint(loaded_2);
+        staged[(t34 >> 2u) + 256u] = floatBitsToUint(loaded_3);
+        staged[(t34 >> 2u) + 384u] = floatBitsToUint(loaded_4);
     }
     if ((local_id << 2u) < 8u) {
         store_k_levels_f32x4(local_id, requested);
     }
     [[dont_unroll]]
     for (uint i_2 = local_id + lanes; (i_2 << 2u) < 8u; i_2 += lanes) {
-        const uint t34 = i_2 << 4u;
-        const uint t35 = t34 & 0x1cu;
-        const float levels_5 = tbq3_0_levels[t35 >> 2u];
-        const float levels_6 = tbq3_0_levels[(t35 >> 2u) + 1u];
-        const float levels_7 = tbq3_0_levels[(t35 >> 2u) + 2u];
-        const float levels_8 = tbq3_0_levels[(t35 >> 2u) + 3u];
-        store_k_levels_f32x4(t34 >> 4u, vec4(levels_5, levels_6, levels_7, levels_8));
+        const uint t35 = i_2 << 4u;
+        const uint t36 = t35 & 0x1cu;
+        const float levels_5 = tbq3_0_levels[t36 >> 2u];
+        const float levels_6 = tbq3_0_levels[(t36 >> 2u) + 1u];
+        const float levels_7 = tbq3_0_levels[(t36 >> 2u) + 2u];
+        const float levels_8 = tbq3_0_levels[(t36 >> 2u) + 3u];
+        store_k_levels_f32x4(t35 >> 4u, vec4(levels_5, levels_6, levels_7, levels_8));
     }
     uvec4 held = uvec4(0u);
     uvec4 held_2 = uvec4(0u);
@@ -255,73 +257,73 @@ void main() {
     uvec4 held_4 = uvec4(0u);
     uvec4 held_5 = uvec4(0u);
     if (unscanned < n_tiles) {
-        const uint t36 = unscanned * (stride << 5u);
-        const uint start = first_2 + t36;
-        const uint t37 = (((end_2 > 32u) ? 32u : end_2) - 1u) * stride + 55u;
-        const uint t38 = first_2 + (end_2 - 1u) * stride - start + 55u;
-        const uint reach = (t37 < t38) ? t37 : t38;
-        const bool t39 = start + reach < (end_4 & 0xfffffff0u);
+        const uint t37 = unscanned * (stride << 5u);
+        const uint start = first_2 + t37;
+        const uint t38 = (((end_2 > 32u) ? 32u : end_2) - 1u) * stride + 55u;
+        const uint t39 = first_2 + (end_2 - 1u) * stride - start + 55u;
+        const uint reach = (t38 < t39) ? t38 : t39;
+        const bool t40 = start + reach < (end_4 & 0xfffffff0u);
         uvec4 held_6 = uvec4(0u);
         uvec4 held_7 = uvec4(0u);
         uvec4 held_8 = uvec4(0u);
         uvec4 held_9 = uvec4(0u);
         uvec4 held_10 = uvec4(0u);
-        if ((((begin + 15u) & 0xfffffff0u) <= start) && t39) {
-            const uint low = (t22 & 0xfffffff0u) + t36;
-            const uint t40 = (lane % 5u) << 4u;
-            const uint in_rows = lane / 5u * stride + ((t40 < 55u) ? t40 : 55u);
-            const uint t41 = lane << 4u;
-            const uint t42 = (start - low + reach) & 0xfffffff0u;
-            const uint t43 = low + ((t41 < t42) ? t41 : t42);
-            const uint t44 = start + ((in_rows < reach) ? in_rows : reach);
-            const uint t45 = t44 & 0xfffffff0u;
-            const uvec4 held_11 = k_u32x4[(memory + (t46 ? t45 : t43)) >> 4u];
+        if ((((begin + 15u) & 0xfffffff0u) <= start) && t40) {
+            const uint low = (t23 & 0xfffffff0u) + t37;
+            const uint t41 = (lane % 5u) << 4u;
+            const uint in_rows = lane / 5u * stride + ((t41 < 55u) ? t41 : 55u);
+            const uint t42 = lane << 4u;
+            const uint t43 = (start - low + reach) & 0xfffffff0u;
+            const uint t44 = low + ((t42 < t43) ? t42 : t43);
+            const uint t45 = start + ((in_rows < reach) ? in_rows : reach);
+            const uint t46 = t45 & 0xfffffff0u;
+            const uvec4 held_11 = k_u32x4[(memory + (t47 ? t46 : t44)) >> 4u];
             uvec4 held_12 = uvec4(0u);
-            if (t47) {
-                const uint t48 = lane + 32u;
-                const uint t49 = (t48 % 5u) << 4u;
-                const uint in_rows_2 = t48 / 5u * stride + ((t49 < 55u) ? t49 : 55u);
-                const uint t50 = t41 + 512u;
-                const uint t51 = low + ((t50 < t42) ? t50 : t42);
-                const uint t52 = start + ((in_rows_2 < reach) ? in_rows_2 : reach);
-                const uint t53 = t52 & 0xfffffff0u;
-                const uvec4 held_13 = k_u32x4[(memory + (t46 ? t53 : t51)) >> 4u];
+            if (t48) {
+                const uint t49 = lane + 32u;
+                const uint t50 = (t49 % 5u) << 4u;
+                const uint in_rows_2 = t49 / 5u * stride + ((t50 < 55u) ? t50 : 55u);
+                const uint t51 = t42 + 512u;
+                const uint t52 = low + ((t51 < t43) ? t51 : t43);
+                const uint t53 = start + ((in_rows_2 < reach) ? in_rows_2 : reach);
+                const uint t54 = t53 & 0xfffffff0u;
+                const uvec4 held_13 = k_u32x4[(memory + (t47 ? t54 : t52)) >> 4u];
                 held_12 = held_13;
             }
             uvec4 held_14 = uvec4(0u);
-            if (t54) {
-                const uint t55 = lane + 64u;
-                const uint t56 = (t55 % 5u) << 4u;
-                const uint in_rows_3 = t55 / 5u * stride + ((t56 < 55u) ? t56 : 55u);
-                const uint t57 = t41 + 1024u;
-                const uint t58 = low + ((t57 < t42) ? t57 : t42);
-                const uint t59 = start + ((in_rows_3 < reach) ? in_rows_3 : reach);
-                const uint t60 = t59 & 0xfffffff0u;
-                const uvec4 held_15 = k_u32x4[(memory + (t46 ? t60 : t58)) >> 4u];
+            if (t55) {
+                const uint t56 = lane + 64u;
+                const uint t57 = (t56 % 5u) << 4u;
+                const uint in_rows_3 = t56 / 5u * stride + ((t57 < 55u) ? t57 : 55u);
+                const uint t58 = t42 + 1024u;
+                const uint t59 = low + ((t58 < t43) ? t58 : t43);
+                const uint t60 = start + ((in_rows_3 < reach) ? in_rows_3 : reach);
+                const uint t61 = t60 & 0xfffffff0u;
+                const uvec4 held_15 = k_u32x4[(memory + (t47 ? t61 : t59)) >> 4u];
                 held_14 = held_15;
             }
             uvec4 held_16 = uvec4(0u);
-            if (t61) {
-                const uint t62 = lane + 96u;
-                const uint t63 = (t62 % 5u) << 4u;
-                const uint in_rows_4 = t62 / 5u * stride + ((t63 < 55u) ? t63 : 55u);
-                const uint t64 = t41 + 1536u;
-                const uint t65 = low + ((t64 < t42) ? t64 : t42);
-                const uint t66 = start + ((in_rows_4 < reach) ? in_rows_4 : reach);
-                const uint t67 = t66 & 0xfffffff0u;
-                const uvec4 held_17 = k_u32x4[(memory + (t46 ? t67 : t65)) >> 4u];
+            if (t62) {
+                const uint t63 = lane + 96u;
+                const uint t64 = (t63 % 5u) << 4u;
+                const uint in_rows_4 = t63 / 5u * stride + ((t64 < 55u) ? t64 : 55u);
+                const uint t65 = t42 + 1536u;
+                const uint t66 = low + ((t65 < t43) ? t65 : t43);
+                const uint t67 = start + ((in_rows_4 < reach) ? in_rows_4 : reach);
+                const uint t68 = t67 & 0xfffffff0u;
+                const uvec4 held_17 = k_u32x4[(memory + (t47 ? t68 : t66)) >> 4u];
                 held_16 = held_17;
             }
             uvec4 held_18 = uvec4(0u);
-            if (t68) {
-                const uint t69 = lane + 128u;
-                const uint t70 = (t69 % 5u) << 4u;
-                const uint in_rows_5 = t69 / 5u * stride + ((t70 < 55u) ? t70 : 55u);
-                const uint t71 = t41 + 2048u;
-                const uint t72 = low + ((t71 < t42) ? t71 : t42);
-                const uint t73 = start + ((in_rows_5 < reach) ? in_rows_5 : reach);
-                const uint t74 = t73 & 0xfffffff0u;
-                const uvec4 held_19 = k_u32x4[(memory + (t46 ? t74 : t72)) >> 4u];
+            if (t69) {
+                const uint t70 = lane + 128u;
+                const uint t71 = (t70 % 5u) << 4u;
+                const uint in_rows_5 = t70 / 5u * stride + ((t71 < 55u) ? t71 : 55u);
+                const uint t72 = t42 + 2048u;
+                const uint t73 = low + ((t72 < t43) ? t72 : t43);
+                const uint t74 = start + ((in_rows_5 < reach) ? in_rows_5 : reach);
+                const uint t75 = t74 & 0xfffffff0u;
+                const uvec4 held_19 = k_u32x4[(memory + (t47 ? t75 : t73)) >> 4u];
                 held_18 = held_19;
             }
             held_6 = held_11;
@@ -336,36 +338,36 @@ void main() {
         held_4 = held_9;
         held_5 = held_10;
     }
-    const bool t75 = logit_softcap_2 == 0.0;
-    const bool t76 = !t75;
-    const float t77 = 1.0 / logit_softcap_2;
-    const float t78 = scale * (t75 ? 1.442695 : t77);
+    const bool t76 = logit_softcap_2 == 0.0;
+    const bool t77 = !t76;
+    const float t78 = 1.0 / logit_softcap_2;
+    const float t79 = scale * (t76 ? 1.442695 : t78);
     barrier();
     for (uint first_4 = team_id << 5u; first_4 < 128u; first_4 += lanes) {
         const uint mine = first_4 + lane;
-        const uint t79 = mine << 2u;
-        const uint at = t79 & 0x1cu;
-        const uint at_2 = (t79 & 0xffffffe0u) + at;
-        const bool t80 = mine < 128u;
+        const uint t80 = mine << 2u;
+        const uint at = t80 & 0x1cu;
+        const uint at_2 = (t80 & 0xffffffe0u) + at;
+        const bool t81 = mine < 128u;
         float x = 0.0;
         float x_2 = 0.0;
         float x_3 = 0.0;
         float x_4 = 0.0;
-        if (t80) {
+        if (t81) {
             const vec4 wide = load_staged_f32x4((at_2 << 2u) >> 4u);
             x = wide.x;
             x_2 = wide.y;
             x_3 = wide.z;
             x_4 = wide.w;
         }
-        const uint t81 = 0x5a69b4d2u >> at;
-        const float x_5 = uintBitsToFloat(floatBitsToUint(x) ^ (t81 << 31u));
-        const uint t82 = floatBitsToUint(x_2) ^ ((t81 << 30u) & 0x80000000u);
-        const float x_6 = uintBitsToFloat(t82);
-        const uint t83 = floatBitsToUint(x_3) ^ ((t81 << 29u) & 0x80000000u);
-        const float x_7 = uintBitsToFloat(t83);
-        const uint t84 = floatBitsToUint(x_4) ^ ((t81 << 28u) & 0x80000000u);
-        const float x_8 = uintBitsToFloat(t84);
+        const uint t82 = 0x5a69b4d2u >> at;
+        const float x_5 = uintBitsToFloat(floatBitsToUint(x) ^ (t82 << 31u));
+        const uint t83 = floatBitsToUint(x_2) ^ ((t82 << 30u) & 0x80000000u);
+        const float x_6 = uintBitsToFloat(t83);
+        const uint t84 = floatBitsToUint(x_3) ^ ((t82 << 29u) & 0x80000000u);
+        const float x_7 = uintBitsToFloat(t84);
+        const uint t85 = floatBitsToUint(x_4) ^ ((t82 << 28u) & 0x80000000u);
+        const float x_8 = uintBitsToFloat(t85);
         const float x_9 = x_5 + x_6;
         const float x_10 = x_5 - x_6;
         const float x_11 = x_7 + x_8;
@@ -375,40 +377,40 @@ void main() {
         const float x_15 = x_10 + x_12;
         const float x_16 = x_10 - x_12;
         const float sign = ((lane & 1u) != 0u) ? -1.0 : 1.0;
-        const float t85 = subgroupShuffleXor(x_13, 1u);
-        const float x_17 = t85 + sign * x_13;
-        const float t86 = subgroupShuffleXor(x_15, 1u);
-        const float x_18 = t86 + sign * x_15;
-        const float t87 = subgroupShuffleXor(x_14, 1u);
-        const float x_19 = t87 + sign * x_14;
-        const float t88 = subgroupShuffleXor(x_16, 1u);
-        const float x_20 = t88 + sign * x_16;
+        const float t86 = subgroupShuffleXor(x_13, 1u);
+        const float x_17 = t86 + sign * x_13;
+        const float t87 = subgroupShuffleXor(x_15, 1u);
+        const float x_18 = t87 + sign * x_15;
+        const float t88 = subgroupShuffleXor(x_14, 1u);
+        const float x_19 = t88 + sign * x_14;
+        const float t89 = subgroupShuffleXor(x_16, 1u);
+        const float x_20 = t89 + sign * x_16;
         const float sign_2 = ((lane & 2u) != 0u) ? -1.0 : 1.0;
-        const float t89 = subgroupShuffleXor(x_17, 2u);
-        const float x_21 = t89 + sign_2 * x_17;
-        const float t90 = subgroupShuffleXor(x_18, 2u);
-        const float x_22 = t90 + sign_2 * x_18;
-        const float t91 = subgroupShuffleXor(x_19, 2u);
-        const float x_23 = t91 + sign_2 * x_19;
-        const float t92 = subgroupShuffleXor(x_20, 2u);
-        const float x_24 = t92 + sign_2 * x_20;
+        const float t90 = subgroupShuffleXor(x_17, 2u);
+        const float x_21 = t90 + sign_2 * x_17;
+        const float t91 = subgroupShuffleXor(x_18, 2u);
+        const float x_22 = t91 + sign_2 * x_18;
+        const float t92 = subgroupShuffleXor(x_19, 2u);
+        const float x_23 = t92 + sign_2 * x_19;
+        const float t93 = subgroupShuffleXor(x_20, 2u);
+        const float x_24 = t93 + sign_2 * x_20;
         const float sign_3 = ((lane & 4u) != 0u) ? -1.0 : 1.0;
-        const float t93 = subgroupShuffleXor(x_21, 4u);
-        const float t94 = subgroupShuffleXor(x_22, 4u);
-        const float t95 = subgroupShuffleXor(x_23, 4u);
-        const float t96 = subgroupShuffleXor(x_24, 4u);
-        const float x_25 = (t93 + sign_3 * x_21) * 0.17677669;
-        const float x_26 = (t94 + sign_3 * x_22) * 0.17677669;
-        const float x_27 = (t95 + sign_3 * x_23) * 0.17677669;
-        const float x_28 = (t96 + sign_3 * x_24) * 0.17677669;
-        if (t80) {
+        const float t94 = subgroupShuffleXor(x_21, 4u);
+        const float t95 = subgroupShuffleXor(x_22, 4u);
+        const float t96 = subgroupShuffleXor(x_23, 4u);
+        const float t97 = subgroupShuffleXor(x_24, 4u);
+        const float x_25 = (t94 + sign_3 * x_21) * 0.17677669;
+        const float x_26 = (t95 + sign_3 * x_22) * 0.17677669;
+        const float x_27 = (t96 + sign_3 * x_23) * 0.17677669;
+        const float x_28 = (t97 + sign_3 * x_24) * 0.17677669;
+        if (t81) {
             store_staged_f32x4((at_2 << 2u) >> 4u, vec4(x_25, x_26, x_27, x_28));
         }
     }
     barrier();
     for (uint done = 0u; done < 512u; done += lanes) {
         const uint i_3 = done + local_id;
-        if (!(t99 && (i_3 >= 512u))) {
+        if (!(t100 && (i_3 >= 512u))) {
             const float first_5 = k_levels[((i_3 >> 1u) & 0x1cu) >> 2u];
             const float second = k_levels[((i_3 >> 4u) & 0x1cu) >> 2u];
             store_k_table_f32x4((i_3 << 4u) >> 4u, vec4(first_5, second, first_5, second));
@@ -416,50 +418,50 @@ void main() {
     }
     [[dont_unroll]]
     for (uint x_29 = local_id; x_29 < 512u; x_29 += lanes) {
-        const uint t100 = x_29 >> 2u;
-        const uint t101 = ((x_29 >> 6u) & 0x3fffff8u) + (t100 & 7u);
-        const bool t102 = t101 < 8u;
-        const uint t103 = (t102 ? t101 : 7u) << 4u;
-        const uint value = (t103 & 0xffffffe0u) + ((t103 & 0x10u) + ((x_29 >> 5u) & 0xfu));
-        const uint t104 = ((((x_29 & 3u) ^ (t100 & 3u)) << 7u) + value) << 2u;
-        const float x_30 = uintBitsToFloat(staged[t104 >> 2u]);
-        staged[((x_29 << 2u) + 2048u) >> 2u] = floatBitsToUint(t78 * (t102 ? x_30 : 0.0));
+        const uint t101 = x_29 >> 2u;
+        const uint t102 = ((x_29 >> 6u) & 0x3fffff8u) + (t101 & 7u);
+        const bool t103 = t102 < 8u;
+        const uint t104 = (t103 ? t102 : 7u) << 4u;
+        const uint value = (t104 & 0xffffffe0u) + ((t104 & 0x10u) + ((x_29 >> 5u) & 0xfu));
+        const uint t105 = ((((x_29 & 3u) ^ (t101 & 3u)) << 7u) + value) << 2u;
+        const float x_30 = uintBitsToFloat(staged[t105 >> 2u]);
+        staged[((x_29 << 2u) + 2048u) >> 2u] = floatBitsToUint(t79 * (t103 ? x_30 : 0.0));
     }
     barrier();
-    const uint t105 = lane << 4u;
-    const uint t106 = t105 & 0x70u;
-    const vec4 slice = load_staged_f32x4((t106 >> 4u) + 128u);
-    const vec4 slice_2 = load_staged_f32x4((t106 >> 4u) + 136u);
-    const vec4 slice_3 = load_staged_f32x4((t106 >> 4u) + 144u);
-    const vec4 slice_4 = load_staged_f32x4((t106 >> 4u) + 152u);
-    const vec4 slice_5 = load_staged_f32x4((t106 >> 4u) + 160u);
-    const vec4 slice_6 = load_staged_f32x4((t106 >> 4u) + 168u);
-    const vec4 slice_7 = load_staged_f32x4((t106 >> 4u) + 176u);
-    const vec4 slice_8 = load_staged_f32x4((t106 >> 4u) + 184u);
-    const vec4 slice_9 = load_staged_f32x4((t106 >> 4u) + 192u);
-    const vec4 slice_10 = load_staged_f32x4((t106 >> 4u) + 200u);
-    const vec4 slice_11 = load_staged_f32x4((t106 >> 4u) + 208u);
-    const vec4 slice_12 = load_staged_f32x4((t106 >> 4u) + 216u);
-    const vec4 slice_13 = load_staged_f32x4((t106 >> 4u) + 224u);
-    const vec4 slice_14 = load_staged_f32x4((t106 >> 4u) + 232u);
-    const vec4 slice_15 = load_staged_f32x4((t106 >> 4u) + 240u);
-    const vec4 slice_16 = load_staged_f32x4((t106 >> 4u) + 248u);
+    const uint t106 = lane << 4u;
+    const uint t107 = t106 & 0x70u;
+    const vec4 slice = load_staged_f32x4((t107 >> 4u) + 128u);
+    const vec4 slice_2 = load_staged_f32x4((t107 >> 4u) + 136u);
+    const vec4 slice_3 = load_staged_f32x4((t107 >> 4u) + 144u);
+    const vec4 slice_4 = load_staged_f32x4((t107 >> 4u) + 152u);
+    const vec4 slice_5 = load_staged_f32x4((t107 >> 4u) + 160u);
+    const vec4 slice_6 = load_staged_f32x4((t107 >> 4u) + 168u);
+    const vec4 slice_7 = load_staged_f32x4((t107 >> 4u) + 176u);
+    const vec4 slice_8 = load_staged_f32x4((t107 >> 4u) + 184u);
+    const vec4 slice_9 = load_staged_f32x4((t107 >> 4u) + 192u);
+    const vec4 slice_10 = load_staged_f32x4((t107 >> 4u) + 200u);
+    const vec4 slice_11 = load_staged_f32x4((t107 >> 4u) + 208u);
+    const vec4 slice_12 = load_staged_f32x4((t107 >> 4u) + 216u);
+    const vec4 slice_13 = load_staged_f32x4((t107 >> 4u) + 224u);
+    const vec4 slice_14 = load_staged_f32x4((t107 >> 4u) + 232u);
+    const vec4 slice_15 = load_staged_f32x4((t107 >> 4u) + 240u);
+    const vec4 slice_16 = load_staged_f32x4((t107 >> 4u) + 248u);
     barrier();
     const uint wanted_5 = wanted + (lane & 3u);
-    const uint row_5 = (wanted_5 < t12) ? wanted_5 : t12;
-    const uint t107 = row_5 / t14;
-    const uint position_5 = t13 ? 0u : t107;
-    const uint head = t16 + (row_5 - position_5 * group);
-    const uint t108 = group_z * mask_batch_stride;
-    const uint mask_2 = mask_base + ((t108 + position_5 * mask_position_stride) << 1u);
+    const uint row_5 = (wanted_5 < t13) ? wanted_5 : t13;
+    const uint t108 = row_5 / t15;
+    const uint position_5 = t14 ? 0u : t108;
+    const uint head = t17 + (row_5 - position_5 * group);
+    const uint t109 = group_z * mask_batch_stride;
+    const uint mask_2 = mask_base + ((t109 + position_5 * mask_position_stride) << 1u);
     const uint end_6 = first_end + position_5;
-    const uint t109 = (end_6 < n_tokens) ? end_6 : n_tokens;
-    const uint end_7 = (int(end_6) < 0) ? 0u : t109;
-    const uint n = 1u << ((31u - uint(31 - findMSB(t17))) & 0x1fu);
-    const float t110 = float(head + 1u);
-    const float t111 = float(head - n) + 0.5;
-    const float t112 = exp2(-max_bias * ((head < n) ? t110 : t111) / float(n));
-    const float slope = t112 * 1.442695;
+    const uint t110 = (end_6 < n_tokens) ? end_6 : n_tokens;
+    const uint end_7 = (int(end_6) < 0) ? 0u : t110;
+    const uint n = 1u << ((31u - uint(31 - findMSB(t18))) & 0x1fu);
+    const float t111 = float(head + 1u);
+    const float t112 = float(head - n) + 0.5;
+    const float t113 = exp2(-max_bias * ((head < n) ? t111 : t112) / float(n));
+    const float slope = t113 * 1.442695;
     vec4 sums = vec4(0.0);
     vec4 sums_2 = vec4(0.0);
     vec4 sums_3 = vec4(0.0);
@@ -478,136 +480,137 @@ void main() {
     vec4 sums_16 = vec4(0.0);
     uint unscanned_2 = unscanned + step;
     uint scanned = 0u;
-    uint found = 0u;
+    uint seen = 0u;
+    uint biased = 0u;
     uvec4 held_20 = held;
     uvec4 held_21 = held_2;
     uvec4 held_22 = held_3;
     uvec4 held_23 = held_4;
     uvec4 held_24 = held_5;
     uint index = unscanned;
-    bool plain = t113 && (unscanned < plain_tiles);
+    bool plain = t114 && (unscanned < plain_tiles);
     float reference = -1e+38;
     float total = 0.0;
     [[dont_unroll]]
     while (index < n_tiles) {
         ek_team_barrier();
-        const uint t114 = stride << 5u;
-        const uint t115 = index * t114;
-        const uint start_2 = first_2 + t115;
-        const uint t116 = end_2 - 1u;
-        const uint t117 = first_2 + t116 * stride;
-        const uint t118 = ((end_2 > 32u) ? 32u : end_2) - 1u;
-        const uint t119 = t118 * stride + 55u;
-        const uint t120 = t117 - start_2 + 55u;
-        const uint reach_2 = (t119 < t120) ? t119 : t120;
-        const uint t121 = (begin + 15u) & 0xfffffff0u;
-        const uint t122 = end_4 & 0xfffffff0u;
-        if ((t121 <= start_2) && (start_2 + reach_2 < t122)) {
-            const uint t123 = team_at + t105;
-            store_staged_u32x4(t123 >> 4u, held_20);
+        const uint t115 = stride << 5u;
+        const uint t116 = index * t115;
+        const uint start_2 = first_2 + t116;
+        const uint t117 = end_2 - 1u;
+        const uint t118 = first_2 + t117 * stride;
+        const uint t119 = ((end_2 > 32u) ? 32u : end_2) - 1u;
+        const uint t120 = t119 * stride + 55u;
+        const uint t121 = t118 - start_2 + 55u;
+        const uint reach_2 = (t120 < t121) ? t120 : t121;
+        const uint t122 = (begin + 15u) & 0xfffffff0u;
+        const uint t123 = end_4 & 0xfffffff0u;
+        if ((t122 <= start_2) && (start_2 + reach_2 < t123)) {
+            const uint t124 = team_at + t106;
+            store_staged_u32x4(t124 >> 4u, held_20);
             if (lane + 32u < t3) {
-                store_staged_u32x4((t123 >> 4u) + 32u, held_21);
+                store_staged_u32x4((t124 >> 4u) + 32u, held_21);
             }
             if (lane + 64u < t3) {
-                store_staged_u32x4((t123 >> 4u) + 64u, held_22);
+                store_staged_u32x4((t124 >> 4u) + 64u, held_22);
             }
             if (lane + 96u < t3) {
-                store_staged_u32x4((t123 >> 4u) + 96u, held_23);
+                store_staged_u32x4((t124 >> 4u) + 96u, held_23);
             }
             if (lane + 128u < t3) {
-                store_staged_u32x4((t123 >> 4u) + 128u, held_24);
+                store_staged_u32x4((t124 >> 4u) + 128u, held_24);
             }
         } else {
             [[dont_unroll]]
-            for (uint i_4 = lane; i_4 < t124; i_4 += 32u) {
-                const uint t125 = i_4 << 2u;
-                const uint t126 = i_4 >> 2u;
-                const uint low_2 = (t22 & 0xfffffff0u) + t115;
-                const uint t127 = (t126 % 5u) << 4u;
-                const uint in_rows_6 = t126 / 5u * stride + ((t127 < 55u) ? t127 : 55u);
-                const uint t128 = t125 & 0xfffffff0u;
-                const uint t129 = (start_2 - low_2 + reach_2) & 0xfffffff0u;
-                const uint t130 = low_2 + ((t128 < t129) ? t128 : t129);
-                const uint t131 = start_2 + ((in_rows_6 < reach_2) ? in_rows_6 : reach_2);
-                const uint t132 = t131 & 0xfffffff0u;
-                const uint t133 = (t46 ? t132 : t130) + (t125 & 0xcu);
-                const uint t134 = (begin < t133) ? t133 : begin;
-                const uint t135 = end_4 - 2u;
-                const uint word = uint(k_u16[(memory + ((t134 < t135) ? t134 : t135)) >> 1u]);
-                const uint t136 = t133 + 2u;
-                const uint t137 = (begin < t136) ? t136 : begin;
-                const uint t138 = uint(k_u16[(memory + ((t137 < t135) ? t137 : t135)) >> 1u]);
-                staged[(team_at + t125) >> 2u] = word | (t138 << 16u);
+            for (uint i_4 = lane; i_4 < t125; i_4 += 32u) {
+                const uint t126 = i_4 << 2u;
+                const uint t127 = i_4 >> 2u;
+                const uint low_2 = (t23 & 0xfffffff0u) + t116;
+                const uint t128 = (t127 % 5u) << 4u;
+                const uint in_rows_6 = t127 / 5u * stride + ((t128 < 55u) ? t128 : 55u);
+                const uint t129 = t126 & 0xfffffff0u;
+                const uint t130 = (start_2 - low_2 + reach_2) & 0xfffffff0u;
+                const uint t131 = low_2 + ((t129 < t130) ? t129 : t130);
+                const uint t132 = start_2 + ((in_rows_6 < reach_2) ? in_rows_6 : reach_2);
+                const uint t133 = t132 & 0xfffffff0u;
+                const uint t134 = (t47 ? t133 : t131) + (t126 & 0xcu);
+                const uint t135 = (begin < t134) ? t134 : begin;
+                const uint t136 = end_4 - 2u;
+                const uint word = uint(k_u16[(memory + ((t135 < t136) ? t135 : t136)) >> 1u]);
+                const uint t137 = t134 + 2u;
+                const uint t138 = (begin < t137) ? t137 : begin;
+                const uint t139 = uint(k_u16[(memory + ((t138 < t136) ? t138 : t136)) >> 1u]);
+                staged[(team_at + t126) >> 2u] = word | (t139 << 16u);
             }
         }
         ek_team_barrier();
-        const uint t139 = index * (stride_2 << 5u);
-        const uint start_3 = first_3 + t139;
-        const uint t140 = t118 * stride_2 + 55u;
-        const uint t141 = first_3 + t116 * stride_2 - start_3 + 55u;
-        const uint reach_3 = (t140 < t141) ? t140 : t141;
-        const bool t142 = start_3 + reach_3 < (end_5 & 0xfffffff0u);
-        const bool t143 = (((begin_2 + 15u) & 0xfffffff0u) <= start_3) && t142;
+        const uint t140 = index * (stride_2 << 5u);
+        const uint start_3 = first_3 + t140;
+        const uint t141 = t119 * stride_2 + 55u;
+        const uint t142 = first_3 + t117 * stride_2 - start_3 + 55u;
+        const uint reach_3 = (t141 < t142) ? t141 : t142;
+        const bool t143 = start_3 + reach_3 < (end_5 & 0xfffffff0u);
+        const bool t144 = (((begin_2 + 15u) & 0xfffffff0u) <= start_3) && t143;
         uvec4 held_25 = held_20;
         uvec4 held_26 = held_21;
         uvec4 held_27 = held_22;
         uvec4 held_28 = held_23;
         uvec4 held_29 = held_24;
-        if (t143) {
-            const uint low_3 = (t24 & 0xfffffff0u) + t139;
-            const uint t144 = (lane % 5u) << 4u;
-            const uint in_rows_7 = lane / 5u * stride_2 + ((t144 < 55u) ? t144 : 55u);
-            const uint t145 = (start_3 - low_3 + reach_3) & 0xfffffff0u;
-            const uint t146 = low_3 + ((t105 < t145) ? t105 : t145);
-            const uint t147 = start_3 + ((in_rows_7 < reach_3) ? in_rows_7 : reach_3);
-            const uint t148 = t147 & 0xfffffff0u;
-            const uvec4 held_30 = v_u32x4[(memory_2 + (t46 ? t148 : t146)) >> 4u];
+        if (t144) {
+            const uint low_3 = (t25 & 0xfffffff0u) + t140;
+            const uint t145 = (lane % 5u) << 4u;
+            const uint in_rows_7 = lane / 5u * stride_2 + ((t145 < 55u) ? t145 : 55u);
+            const uint t146 = (start_3 - low_3 + reach_3) & 0xfffffff0u;
+            const uint t147 = low_3 + ((t106 < t146) ? t106 : t146);
+            const uint t148 = start_3 + ((in_rows_7 < reach_3) ? in_rows_7 : reach_3);
+            const uint t149 = t148 & 0xfffffff0u;
+            const uvec4 held_30 = v_u32x4[(memory_2 + (t47 ? t149 : t147)) >> 4u];
             uvec4 held_31 = held_21;
-            if (t47) {
-                const uint t149 = lane + 32u;
-                const uint t150 = (t149 % 5u) << 4u;
-                const uint in_rows_8 = t149 / 5u * stride_2 + ((t150 < 55u) ? t150 : 55u);
-                const uint t151 = t105 + 512u;
-                const uint t152 = low_3 + ((t151 < t145) ? t151 : t145);
-                const uint t153 = start_3 + ((in_rows_8 < reach_3) ? in_rows_8 : reach_3);
-                const uint t154 = t153 & 0xfffffff0u;
-                const uvec4 held_32 = v_u32x4[(memory_2 + (t46 ? t154 : t152)) >> 4u];
+            if (t48) {
+                const uint t150 = lane + 32u;
+                const uint t151 = (t150 % 5u) << 4u;
+                const uint in_rows_8 = t150 / 5u * stride_2 + ((t151 < 55u) ? t151 : 55u);
+                const uint t152 = t106 + 512u;
+                const uint t153 = low_3 + ((t152 < t146) ? t152 : t146);
+                const uint t154 = start_3 + ((in_rows_8 < reach_3) ? in_rows_8 : reach_3);
+                const uint t155 = t154 & 0xfffffff0u;
+                const uvec4 held_32 = v_u32x4[(memory_2 + (t47 ? t155 : t153)) >> 4u];
                 held_31 = held_32;
             }
             uvec4 held_33 = held_22;
-            if (t54) {
-                const uint t155 = lane + 64u;
-                const uint t156 = (t155 % 5u) << 4u;
-                const uint in_rows_9 = t155 / 5u * stride_2 + ((t156 < 55u) ? t156 : 55u);
-                const uint t157 = t105 + 1024u;
-                const uint t158 = low_3 + ((t157 < t145) ? t157 : t145);
-                const uint t159 = start_3 + ((in_rows_9 < reach_3) ? in_rows_9 : reach_3);
-                const uint t160 = t159 & 0xfffffff0u;
-                const uvec4 held_34 = v_u32x4[(memory_2 + (t46 ? t160 : t158)) >> 4u];
+            if (t55) {
+                const uint t156 = lane + 64u;
+                const uint t157 = (t156 % 5u) << 4u;
+                const uint in_rows_9 = t156 / 5u * stride_2 + ((t157 < 55u) ? t157 : 55u);
+                const uint t158 = t106 + 1024u;
+                const uint t159 = low_3 + ((t158 < t146) ? t158 : t146);
+                const uint t160 = start_3 + ((in_rows_9 < reach_3) ? in_rows_9 : reach_3);
+                const uint t161 = t160 & 0xfffffff0u;
+                const uvec4 held_34 = v_u32x4[(memory_2 + (t47 ? t161 : t159)) >> 4u];
                 held_33 = held_34;
             }
             uvec4 held_35 = held_23;
-            if (t61) {
-                const uint t161 = lane + 96u;
-                const uint t162 = (t161 % 5u) << 4u;
-                const uint in_rows_10 = t161 / 5u * stride_2 + ((t162 < 55u) ? t162 : 55u);
-                const uint t163 = t105 + 1536u;
-                const uint t164 = low_3 + ((t163 < t145) ? t163 : t145);
-                const uint t165 = start_3 + ((in_rows_10 < reach_3) ? in_rows_10 : reach_3);
-                const uint t166 = t165 & 0xfffffff0u;
-                const uvec4 held_36 = v_u32x4[(memory_2 + (t46 ? t166 : t164)) >> 4u];
+            if (t62) {
+                const uint t162 = lane + 96u;
+                const uint t163 = (t162 % 5u) << 4u;
+                const uint in_rows_10 = t162 / 5u * stride_2 + ((t163 < 55u) ? t163 : 55u);
+                const uint t164 = t106 + 1536u;
+                const uint t165 = low_3 + ((t164 < t146) ? t164 : t146);
+                const uint t166 = start_3 + ((in_rows_10 < reach_3) ? in_rows_10 : reach_3);
+                const uint t167 = t166 & 0xfffffff0u;
+                const uvec4 held_36 = v_u32x4[(memory_2 + (t47 ? t167 : t165)) >> 4u];
                 held_35 = held_36;
             }
             uvec4 held_37 = held_24;
-            if (t68) {
-                const uint t167 = lane + 128u;
-                const uint t168 = (t167 % 5u) << 4u;
-                const uint in_rows_11 = t167 / 5u * stride_2 + ((t168 < 55u) ? t168 : 55u);
-                const uint t169 = t105 + 2048u;
-                const uint t170 = low_3 + ((t169 < t145) ? t169 : t145);
-                const uint t171 = start_3 + ((in_rows_11 < reach_3) ? in_rows_11 : reach_3);
-                const uint t172 = t171 & 0xfffffff0u;
-                const uvec4 held_38 = v_u32x4[(memory_2 + (t46 ? t172 : t170)) >> 4u];
+            if (t69) {
+                const uint t168 = lane + 128u;
+                const uint t169 = (t168 % 5u) << 4u;
+                const uint in_rows_11 = t168 / 5u * stride_2 + ((t169 < 55u) ? t169 : 55u);
+                const uint t170 = t106 + 2048u;
+                const uint t171 = low_3 + ((t170 < t146) ? t170 : t146);
+                const uint t172 = start_3 + ((in_rows_11 < reach_3) ? in_rows_11 : reach_3);
+                const uint t173 = t172 & 0xfffffff0u;
+                const uvec4 held_38 = v_u32x4[(memory_2 + (t47 ? t173 : t171)) >> 4u];
                 held_37 = held_38;
             }
             held_25 = held_30;
@@ -618,244 +621,158 @@ void main() {
         }
         uint unscanned_3 = unscanned_2;
         uint scanned_2 = scanned;
-        uint found_2 = found;
+        uint seen_2 = seen;
+        uint biased_2 = biased;
         [[dont_unroll]]
-        while (true) {
-            const bool t173 = unscanned_3 < n_tiles;
-            if (!(t174 && ((found_2 & 0xffffu) == 0u) && t173)) break;
-            const uint row_6 = mask_base + ((t108 + position_2 * mask_position_stride) << 1u);
-            uint bits = 0u;
-            if (t173) {
-                const uint t175 = (unscanned_3 << 5u) + lane;
-                const uint bits_2 = uint(mask[(row_6 + (((t175 < t116) ? t175 : t116) << 1u)) >> 1u]);
-                bits = bits_2;
+        while (t174 && (seen_2 == 0u) && (unscanned_3 < n_tiles)) {
+            const uint row_6 = mask_base + ((t109 + position_2 * mask_position_stride) << 1u);
+            const uint first_6 = ((unscanned_3 + (lane >> 2u) * step) << 5u) + (t7 & 0x18u);
+            const bool t175 = first_6 + 8u <= end_2;
+            const bool t176 = ((row_6 & 0xfu) == 0u) && t175;
+            uvec4 t177 = uvec4(0u);
+            if (t176) {
+                const uvec4 t178 = mask_u32x4[(row_6 + (first_6 << 1u)) >> 4u];
+                t177 = t178;
             }
-            uint bits_3 = 0u;
-            uint bits_4 = 0u;
-            uint bits_5 = 0u;
-            uint bits_6 = 0u;
-            uint bits_7 = 0u;
-            uint bits_8 = 0u;
-            uint bits_9 = 0u;
-            if (t173) {
-                const uint t176 = ((unscanned_3 + step) << 5u) + lane;
-                const uint bits_10 = uint(mask[(row_6 + (((t176 < t116) ? t176 : t116) << 1u)) >> 1u]);
-                const uint t177 = ((unscanned_3 + (step << 1u)) << 5u) + lane;
-                const uint bits_11 = uint(mask[(row_6 + (((t177 < t116) ? t177 : t116) << 1u)) >> 1u]);
-                const uint t178 = ((unscanned_3 + step * 3u) << 5u) + lane;
-                const uint bits_12 = uint(mask[(row_6 + (((t178 < t116) ? t178 : t116) << 1u)) >> 1u]);
-                const uint t179 = unscanned_3 + (step << 2u);
-                const bool t180 = t179 < n_tiles;
-                uint bits_13 = 0u;
-                if (t180) {
-                    const uint t181 = (t179 << 5u) + lane;
-                    const uint bits_14 = uint(mask[(row_6 + (((t181 < t116) ? t181 : t116) << 1u)) >> 1u]);
-                    bits_13 = bits_14;
+            uvec4 t179 = t177;
+            if (!t176) {
+                uint summary = 0xfc00fc00u;
+                if (first_6 < end_2) {
+                    const uint t180 = row_6 + (((first_6 < t117) ? first_6 : t117) << 1u);
+                    const uint entry = uint(mask_u16[t180 >> 1u]);
+                    const uint t181 = first_6 + 1u;
+                    const uint entry_2 = uint(mask_u16[(row_6 + (((t181 < t117) ? t181 : t117) << 1u)) >> 1u]);
+                    const uint t182 = first_6 + 2u;
+                    const uint entry_3 = uint(mask_u16[(row_6 + (((t182 < t117) ? t182 : t117) << 1u)) >> 1u]);
+                    const uint t183 = first_6 + 3u;
+                    const uint entry_4 = uint(mask_u16[(row_6 + (((t183 < t117) ? t183 : t117) << 1u)) >> 1u]);
+                    const uint t184 = first_6 + 4u;
+                    const uint entry_5 = uint(mask_u16[(row_6 + (((t184 < t117) ? t184 : t117) << 1u)) >> 1u]);
+                    const uint t185 = first_6 + 5u;
+                    const uint entry_6 = uint(mask_u16[(row_6 + (((t185 < t117) ? t185 : t117) << 1u)) >> 1u]);
+                    const uint any = entry | entry_2 | entry_3 | entry_4 | entry_5 | entry_6;
+                    const uint all = entry & entry_2 & entry_3 & entry_4 & entry_5 & entry_6;
+                    const uint t186 = first_6 + 6u;
+                    const uint entry_7 = uint(mask_u16[(row_6 + (((t186 < t117) ? t186 : t117) << 1u)) >> 1u]);
+                    const uint t187 = first_6 + 7u;
+                    const uint entry_8 = uint(mask_u16[(row_6 + (((t187 < t117) ? t187 : t117) << 1u)) >> 1u]);
+                    const uint t188 = (all & entry_7 & entry_8) << 16u;
+                    summary = any | entry_7 | entry_8 | t188;
                 }
-                uint bits_15 = 0u;
-                uint bits_16 = 0u;
-                uint bits_17 = 0u;
-                if (t180) {
-                    const uint t182 = ((unscanned_3 + step * 5u) << 5u) + lane;
-                    const uint bits_18 = uint(mask[(row_6 + (((t182 < t116) ? t182 : t116) << 1u)) >> 1u]);
-                    const uint t183 = ((unscanned_3 + step * 6u) << 5u) + lane;
-                    const uint bits_19 = uint(mask[(row_6 + (((t183 < t116) ? t183 : t116) << 1u)) >> 1u]);
-                    const uint t184 = ((unscanned_3 + step * 7u) << 5u) + lane;
-                    const uint bits_20 = uint(mask[(row_6 + (((t184 < t116) ? t184 : t116) << 1u)) >> 1u]);
-                    bits_15 = bits_18;
-                    bits_16 = bits_19;
-                    bits_17 = bits_20;
-                }
-                bits_3 = bits_10;
-                bits_4 = bits_11;
-                bits_5 = bits_12;
-                bits_6 = bits_13;
-                bits_7 = bits_15;
-                bits_8 = bits_16;
-                bits_9 = bits_17;
+                t179 = uvec4(summary);
             }
-            uint bits_21 = bits;
-            uint bits_22 = bits_3;
-            uint bits_23 = bits_4;
-            uint bits_24 = bits_5;
-            uint bits_25 = bits_6;
-            uint bits_26 = bits_7;
-            uint bits_27 = bits_8;
-            uint bits_28 = bits_9;
-            uint found_3 = 0u;
+            uvec4 entries = t179;
+            uint seen_3 = 0u;
+            uint biased_3 = 0u;
             uint position_6 = position_2;
             bool done_2 = false;
             while (!done_2) {
-                const uint t185 = (bits_21 == 64512u) ? 65536u : 65537u;
-                const uint found_4 = found_3 | ((bits_21 == 0u) ? 1u : t185);
-                const uint found_5 = t173 ? found_4 : found_3;
-                uint found_6 = found_5;
-                if (t173) {
-                    const uint t186 = (bits_22 == 64512u) ? 65536u : 65537u;
-                    const uint found_7 = found_5 | (((bits_22 == 0u) ? 1u : t186) << 1u);
-                    const uint t187 = (bits_23 == 64512u) ? 65536u : 65537u;
-                    const uint found_8 = found_7 | (((bits_23 == 0u) ? 1u : t187) << 2u);
-                    const uint t188 = (bits_24 == 64512u) ? 65536u : 65537u;
-                    const uint found_9 = found_8 | (((bits_24 == 0u) ? 1u : t188) << 3u);
-                    const bool t189 = unscanned_3 + (step << 2u) < n_tiles;
-                    const uint t190 = (bits_25 == 64512u) ? 65536u : 65537u;
-                    const uint found_10 = found_9 | (((bits_25 == 0u) ? 1u : t190) << 4u);
-                    const uint found_11 = t189 ? found_10 : found_9;
-                    uint found_12 = found_11;
-                    if (t189) {
-                        const uint t191 = (bits_26 == 64512u) ? 65536u : 65537u;
-                        const uint found_13 = found_11 | (((bits_26 == 0u) ? 1u : t191) << 5u);
-                        const uint t192 = (bits_27 == 64512u) ? 65536u : 65537u;
-                        const uint found_14 = found_13 | (((bits_27 == 0u) ? 1u : t192) << 6u);
-                        const uint t193 = (bits_28 == 64512u) ? 65536u : 65537u;
-                        found_12 = found_14 | (((bits_28 == 0u) ? 1u : t193) << 7u);
-                    }
-                    found_6 = found_12;
-                }
-                uint bits_29 = bits_21;
-                uint bits_30 = bits_22;
-                uint bits_31 = bits_23;
-                uint bits_32 = bits_24;
-                uint bits_33 = bits_25;
-                uint bits_34 = bits_26;
-                uint bits_35 = bits_27;
-                uint bits_36 = bits_28;
+                const uint t189 = entries.x;
+                const uint t190 = entries.y;
+                const uint seen_4 = seen_3 | (t189 ^ 0xfc00fc00u) | (t190 ^ 0xfc00fc00u);
+                const uint t191 = entries.z;
+                const uint t192 = entries.w;
+                uvec4 entries_2 = entries;
                 uint position_7 = position_6;
                 if (position_6 != position) {
                     const uint position_8 = position_6 + 1u;
-                    const uint row_7 = mask_base + ((t108 + position_8 * mask_position_stride) << 1u);
-                    uint bits_37 = bits_21;
-                    if (t173) {
-                        const uint t194 = (unscanned_3 << 5u) + lane;
-                        const uint bits_38 = uint(mask[(row_7 + (((t194 < t116) ? t194 : t116) << 1u)) >> 1u]);
-                        bits_37 = bits_38;
+                    const uint row_7 = mask_base + ((t109 + position_8 * mask_position_stride) << 1u);
+                    const bool t193 = ((row_7 & 0xfu) == 0u) && t175;
+                    uvec4 t194 = uvec4(0u);
+                    if (t193) {
+                        const uvec4 t195 = mask_u32x4[(row_7 + (first_6 << 1u)) >> 4u];
+                        t194 = t195;
                     }
-                    uint bits_39 = bits_22;
-                    uint bits_40 = bits_23;
-                    uint bits_41 = bits_24;
-                    uint bits_42 = bits_25;
-                    uint bits_43 = bits_26;
-                    uint bits_44 = bits_27;
-                    uint bits_45 = bits_28;
-                    if (t173) {
-                        const uint t195 = ((unscanned_3 + step) << 5u) + lane;
-                        const uint bits_46 = uint(mask[(row_7 + (((t195 < t116) ? t195 : t116) << 1u)) >> 1u]);
-                        const uint t196 = ((unscanned_3 + (step << 1u)) << 5u) + lane;
-                        const uint bits_47 = uint(mask[(row_7 + (((t196 < t116) ? t196 : t116) << 1u)) >> 1u]);
-                        const uint t197 = ((unscanned_3 + step * 3u) << 5u) + lane;
-                        const uint bits_48 = uint(mask[(row_7 + (((t197 < t116) ? t197 : t116) << 1u)) >> 1u]);
-                        const uint t198 = unscanned_3 + (step << 2u);
-                        const bool t199 = t198 < n_tiles;
-                        uint bits_49 = bits_25;
-                        if (t199) {
-                            const uint t200 = (t198 << 5u) + lane;
-                            const uint bits_50 = uint(mask[(row_7 + (((t200 < t116) ? t200 : t116) << 1u)) >> 1u]);
-                            bits_49 = bits_50;
+                    uvec4 entries_3 = t194;
+                    if (!t193) {
+                        uint summary_2 = 0xfc00fc00u;
+                        if (first_6 < end_2) {
+                            const uint t196 = row_7 + (((first_6 < t117) ? first_6 : t117) << 1u);
+                            const uint entry_9 = uint(mask_u16[t196 >> 1u]);
+                            const uint t197 = first_6 + 1u;
+                            const uint entry_10 = uint(mask_u16[(row_7 + (((t197 < t117) ? t197 : t117) << 1u)) >> 1u]);
+                            const uint t198 = first_6 + 2u;
+                            const uint entry_11 = uint(mask_u16[(row_7 + (((t198 < t117) ? t198 : t117) << 1u)) >> 1u]);
+                            const uint t199 = first_6 + 3u;
+                            const uint entry_12 = uint(mask_u16[(row_7 + (((t199 < t117) ? t199 : t117) << 1u)) >> 1u]);
+                            const uint t200 = first_6 + 4u;
+                            const uint entry_13 = uint(mask_u16[(row_7 + (((t200 < t117) ? t200 : t117) << 1u)) >> 1u]);
+                            const uint t201 = first_6 + 5u;
+                            const uint entry_14 = uint(mask_u16[(row_7 + (((t201 < t117) ? t201 : t117) << 1u)) >> 1u]);
+                            const uint any_2 = entry_9 | entry_10 | entry_11 | entry_12 | entry_13 | entry_14;
+                            const uint all_2 = entry_9 & entry_10 & entry_11 & entry_12 & entry_13 & entry_14;
+                            const uint t202 = first_6 + 6u;
+                            const uint entry_15 = uint(mask_u16[(row_7 + (((t202 < t117) ? t202 : t117) << 1u)) >> 1u]);
+                            const uint t203 = first_6 + 7u;
+                            const uint entry_16 = uint(mask_u16[(row_7 + (((t203 < t117) ? t203 : t117) << 1u)) >> 1u]);
+                            const uint t204 = (all_2 & entry_15 & entry_16) << 16u;
+                            summary_2 = any_2 | entry_15 | entry_16 | t204;
                         }
-                        uint bits_51 = bits_26;
-                        uint bits_52 = bits_27;
-                        uint bits_53 = bits_28;
-                        if (t199) {
-                            const uint t201 = ((unscanned_3 + step * 5u) << 5u) + lane;
-                            const uint bits_54 = uint(mask[(row_7 + (((t201 < t116) ? t201 : t116) << 1u)) >> 1u]);
-                            const uint t202 = ((unscanned_3 + step * 6u) << 5u) + lane;
-                            const uint bits_55 = uint(mask[(row_7 + (((t202 < t116) ? t202 : t116) << 1u)) >> 1u]);
-                            const uint t203 = ((unscanned_3 + step * 7u) << 5u) + lane;
-                            const uint bits_56 = uint(mask[(row_7 + (((t203 < t116) ? t203 : t116) << 1u)) >> 1u]);
-                            bits_51 = bits_54;
-                            bits_52 = bits_55;
-                            bits_53 = bits_56;
-                        }
-                        bits_39 = bits_46;
-                        bits_40 = bits_47;
-                        bits_41 = bits_48;
-                        bits_42 = bits_49;
-                        bits_43 = bits_51;
-                        bits_44 = bits_52;
-                        bits_45 = bits_53;
+                        entries_3 = uvec4(summary_2);
                     }
-                    bits_29 = bits_37;
-                    bits_30 = bits_39;
-                    bits_31 = bits_40;
-                    bits_32 = bits_41;
-                    bits_33 = bits_42;
-                    bits_34 = bits_43;
-                    bits_35 = bits_44;
-                    bits_36 = bits_45;
+                    entries_2 = entries_3;
                     position_7 = position_8;
                 }
                 const bool next_done_2 = position_6 == position;
-                bits_21 = bits_29;
-                bits_22 = bits_30;
-                bits_23 = bits_31;
-                bits_24 = bits_32;
-                bits_25 = bits_33;
-                bits_26 = bits_34;
-                bits_27 = bits_35;
-                bits_28 = bits_36;
-                found_3 = found_6;
+                entries = entries_2;
+                seen_3 = seen_4 | (t191 ^ 0xfc00fc00u) | (t192 ^ 0xfc00fc00u);
+                biased_3 = biased_3 | t189 | t190 | t191 | t192;
                 position_6 = position_7;
                 done_2 = next_done_2;
             }
-            const uint y = subgroupShuffleXor(found_3, 1u);
-            const uint x_31 = found_3 | y;
-            const uint y_2 = subgroupShuffleXor(x_31, 2u);
-            const uint x_32 = x_31 | y_2;
-            const uint y_3 = subgroupShuffleXor(x_32, 4u);
-            const uint x_33 = x_32 | y_3;
-            const uint y_4 = subgroupShuffleXor(x_33, 8u);
-            const uint x_34 = x_33 | y_4;
-            const uint y_5 = subgroupShuffleXor(x_34, 16u);
-            const uint t204 = x_34 | y_5;
-            const uint found_15 = subgroupShuffle(t204, 0u);
+            const uint votes = subgroupBallot(seen_3 != 0u).x;
+            const uint votes_2 = votes | (votes >> 1u);
+            const uint votes_3 = subgroupBallot(biased_3 != 0u).x;
+            const uint votes_4 = votes_3 | (votes_3 >> 1u);
             const uint next_scanned_2 = unscanned_3;
             unscanned_3 += step << 3u;
             scanned_2 = next_scanned_2;
-            found_2 = found_15;
+            seen_2 = (votes_2 | (votes_2 >> 2u)) & 0x11111111u;
+            biased_2 = (votes_4 | (votes_4 >> 2u)) & 0x11111111u;
         }
         const bool t205 = !plain;
-        uint bits_57 = 0u;
-        uint bits_58 = 0u;
-        uint bits_59 = 0u;
-        uint bits_60 = 0u;
+        uint bits = 0u;
+        uint bits_2 = 0u;
+        uint bits_3 = 0u;
+        uint bits_4 = 0u;
         if (t205) {
             const uint t206 = (index << 5u) + ((lane >> 3u) + (lane & 4u));
-            uint bits_61 = 0u;
+            uint bits_5 = 0u;
             if (t174) {
-                const uint bits_62 = uint(mask[(mask_2 + (((t206 < t116) ? t206 : t116) << 1u)) >> 1u]);
-                bits_61 = bits_62;
+                const uint bits_6 = uint(mask_u16[(mask_2 + (((t206 < t117) ? t206 : t117) << 1u)) >> 1u]);
+                bits_5 = bits_6;
             }
             const uint t207 = t206 + 8u;
-            uint bits_63 = 0u;
+            uint bits_7 = 0u;
             if (t174) {
-                const uint bits_64 = uint(mask[(mask_2 + (((t207 < t116) ? t207 : t116) << 1u)) >> 1u]);
-                bits_63 = bits_64;
+                const uint bits_8 = uint(mask_u16[(mask_2 + (((t207 < t117) ? t207 : t117) << 1u)) >> 1u]);
+                bits_7 = bits_8;
             }
             const uint t208 = t206 + 16u;
-            uint bits_65 = 0u;
+            uint bits_9 = 0u;
             if (t174) {
-                const uint bits_66 = uint(mask[(mask_2 + (((t208 < t116) ? t208 : t116) << 1u)) >> 1u]);
-                bits_65 = bits_66;
+                const uint bits_10 = uint(mask_u16[(mask_2 + (((t208 < t117) ? t208 : t117) << 1u)) >> 1u]);
+                bits_9 = bits_10;
             }
             const uint t209 = t206 + 24u;
-            uint bits_67 = 0u;
+            uint bits_11 = 0u;
             if (t174) {
-                const uint bits_68 = uint(mask[(mask_2 + (((t209 < t116) ? t209 : t116) << 1u)) >> 1u]);
-                bits_67 = bits_68;
+                const uint bits_12 = uint(mask_u16[(mask_2 + (((t209 < t117) ? t209 : t117) << 1u)) >> 1u]);
+                bits_11 = bits_12;
             }
-            bits_57 = bits_61;
-            bits_58 = bits_63;
-            bits_59 = bits_65;
-            bits_60 = bits_67;
+            bits = bits_5;
+            bits_2 = bits_7;
+            bits_3 = bits_9;
+            bits_4 = bits_11;
         }
         const uint row_8 = lane >> 3u;
-        const uint start_4 = t22 & 0xeu;
+        const uint start_4 = t23 & 0xeu;
         const uint t210 = row_8 * 56u;
         const uint at_3 = team_at + start_4 + t210;
         const uint t211 = team_at + row_8 * 80u;
         const uint at_4 = t211 + ((start_4 + row_8 * stride) & 0xfu);
         const uint t212 = ((lane >> 1u) & 3u) * 14u;
-        const uint t213 = (t46 ? at_4 : at_3) + t212;
+        const uint t213 = (t47 ? at_4 : at_3) + t212;
         const uint t214 = ((lane & 1u) * 48u + 16u) >> 3u;
         const uint byte = t213 + t214;
         const uint words = byte & 0xfffffffcu;
@@ -898,7 +815,7 @@ void main() {
         const float partial = sums_17.x + t220 + t222;
         const uint row_9 = row_8 + 4u;
         const uint at_5 = t211 + ((start_4 + row_9 * stride) & 0xfu) + 320u;
-        const uint t223 = (t46 ? at_5 : at_3) + t212;
+        const uint t223 = (t47 ? at_5 : at_3) + t212;
         const uint t224 = t223 + t214;
         const uint t225 = t224 & 0xfffffffcu;
         const uint words_4 = t225 + t226;
@@ -1163,18 +1080,18 @@ void main() {
         float logits_2 = partial_10;
         float logits_3 = partial_11;
         float logits_4 = partial_12;
-        if (t76) {
+        if (t77) {
             const float t282 = logit_softcap_2 * 1.442695;
-            const uint bits_69 = floatBitsToUint(partial_9);
-            const uint t283 = bits_69 & 0x80000000u;
-            const uint t284 = bits_69 & 0x7fffffffu;
-            const float x_35 = uintBitsToFloat(t283 | ((t284 < 0x41200000u) ? t284 : 0x41200000u));
-            const uint bits_70 = floatBitsToUint(abs(x_35) * 2.0);
-            const uint t285 = bits_70 & 0x7fffffffu;
-            const uint t286 = (bits_70 & 0x80000000u) | ((t285 < 0x43000000u) ? t285 : 0x43000000u);
-            const float x_36 = uintBitsToFloat(t286);
-            const float power = roundEven(x_36 * 1.442695);
-            const float t287 = min(x_36 - power * 0.69314575, 1000.0);
+            const uint bits_13 = floatBitsToUint(partial_9);
+            const uint t283 = bits_13 & 0x80000000u;
+            const uint t284 = bits_13 & 0x7fffffffu;
+            const float x_31 = uintBitsToFloat(t283 | ((t284 < 0x41200000u) ? t284 : 0x41200000u));
+            const uint bits_14 = floatBitsToUint(abs(x_31) * 2.0);
+            const uint t285 = bits_14 & 0x7fffffffu;
+            const uint t286 = (bits_14 & 0x80000000u) | ((t285 < 0x43000000u) ? t285 : 0x43000000u);
+            const float x_32 = uintBitsToFloat(t286);
+            const float power = roundEven(x_32 * 1.442695);
+            const float t287 = min(x_32 - power * 0.69314575, 1000.0);
             const float t288 = t287 - power * 1.4286068e-06;
             const float t289 = ((t288 * 0.0001984127 + 0.0013888889) * t288 + 0.008333334) * t288;
             const float sum = ((t289 + 0.041666668) * t288 + 0.16666667) * t288 + 0.5;
@@ -1183,22 +1100,22 @@ void main() {
             const float t291 = t290 ? power : 0.0;
             const uint t292 = uint(int(min(max(t291, -2.1474836e+09), 2.1474835e+09)));
             const uint power_2 = (t291 < 2.1474836e+09) ? t292 : 0x7fffffffu;
-            const float x_37 = uintBitsToFloat((power_2 << 23u) + 0x3f800000u);
-            const float t293 = x_37 * excess + (x_37 - 1.0);
+            const float x_33 = uintBitsToFloat((power_2 << 23u) + 0x3f800000u);
+            const float t293 = x_33 * excess + (x_33 - 1.0);
             const float t = (power_2 != 0u) ? t293 : excess;
             const float t294 = min(t / (t + 2.0), 1.0);
-            const uint bits_71 = floatBitsToUint((t < 67108864.0) ? t294 : 1.0);
-            const uint bits_72 = (bits_71 & 0x7fffffffu) | t283;
-            const uint bits_73 = floatBitsToUint(partial_10);
-            const uint t295 = bits_73 & 0x80000000u;
-            const uint t296 = bits_73 & 0x7fffffffu;
-            const float x_38 = uintBitsToFloat(t295 | ((t296 < 0x41200000u) ? t296 : 0x41200000u));
-            const uint bits_74 = floatBitsToUint(abs(x_38) * 2.0);
-            const uint t297 = bits_74 & 0x7fffffffu;
-            const uint t298 = (bits_74 & 0x80000000u) | ((t297 < 0x43000000u) ? t297 : 0x43000000u);
-            const float x_39 = uintBitsToFloat(t298);
-            const float power_3 = roundEven(x_39 * 1.442695);
-            const float t299 = min(x_39 - power_3 * 0.69314575, 1000.0);
+            const uint bits_15 = floatBitsToUint((t < 67108864.0) ? t294 : 1.0);
+            const uint bits_16 = (bits_15 & 0x7fffffffu) | t283;
+            const uint bits_17 = floatBitsToUint(partial_10);
+            const uint t295 = bits_17 & 0x80000000u;
+            const uint t296 = bits_17 & 0x7fffffffu;
+            const float x_34 = uintBitsToFloat(t295 | ((t296 < 0x41200000u) ? t296 : 0x41200000u));
+            const uint bits_18 = floatBitsToUint(abs(x_34) * 2.0);
+            const uint t297 = bits_18 & 0x7fffffffu;
+            const uint t298 = (bits_18 & 0x80000000u) | ((t297 < 0x43000000u) ? t297 : 0x43000000u);
+            const float x_35 = uintBitsToFloat(t298);
+            const float power_3 = roundEven(x_35 * 1.442695);
+            const float t299 = min(x_35 - power_3 * 0.69314575, 1000.0);
             const float t300 = t299 - power_3 * 1.4286068e-06;
             const float t301 = ((t300 * 0.0001984127 + 0.0013888889) * t300 + 0.008333334) * t300;
             const float sum_2 = ((t301 + 0.041666668) * t300 + 0.16666667) * t300 + 0.5;
@@ -1207,22 +1124,22 @@ void main() {
             const float t303 = t302 ? power_3 : 0.0;
             const uint t304 = uint(int(min(max(t303, -2.1474836e+09), 2.1474835e+09)));
             const uint power_4 = (t303 < 2.1474836e+09) ? t304 : 0x7fffffffu;
-            const float x_40 = uintBitsToFloat((power_4 << 23u) + 0x3f800000u);
-            const float t305 = x_40 * excess_2 + (x_40 - 1.0);
+            const float x_36 = uintBitsToFloat((power_4 << 23u) + 0x3f800000u);
+            const float t305 = x_36 * excess_2 + (x_36 - 1.0);
             const float t_2 = (power_4 != 0u) ? t305 : excess_2;
             const float t306 = min(t_2 / (t_2 + 2.0), 1.0);
-            const uint bits_75 = floatBitsToUint((t_2 < 67108864.0) ? t306 : 1.0);
-            const uint bits_76 = (bits_75 & 0x7fffffffu) | t295;
-            const uint bits_77 = floatBitsToUint(partial_11);
-            const uint t307 = bits_77 & 0x80000000u;
-            const uint t308 = bits_77 & 0x7fffffffu;
-            const float x_41 = uintBitsToFloat(t307 | ((t308 < 0x41200000u) ? t308 : 0x41200000u));
-            const uint bits_78 = floatBitsToUint(abs(x_41) * 2.0);
-            const uint t309 = bits_78 & 0x7fffffffu;
-            const uint t310 = (bits_78 & 0x80000000u) | ((t309 < 0x43000000u) ? t309 : 0x43000000u);
-            const float x_42 = uintBitsToFloat(t310);
-            const float power_5 = roundEven(x_42 * 1.442695);
-            const float t311 = min(x_42 - power_5 * 0.69314575, 1000.0);
+            const uint bits_19 = floatBitsToUint((t_2 < 67108864.0) ? t306 : 1.0);
+            const uint bits_20 = (bits_19 & 0x7fffffffu) | t295;
+            const uint bits_21 = floatBitsToUint(partial_11);
+            const uint t307 = bits_21 & 0x80000000u;
+            const uint t308 = bits_21 & 0x7fffffffu;
+            const float x_37 = uintBitsToFloat(t307 | ((t308 < 0x41200000u) ? t308 : 0x41200000u));
+            const uint bits_22 = floatBitsToUint(abs(x_37) * 2.0);
+            const uint t309 = bits_22 & 0x7fffffffu;
+            const uint t310 = (bits_22 & 0x80000000u) | ((t309 < 0x43000000u) ? t309 : 0x43000000u);
+            const float x_38 = uintBitsToFloat(t310);
+            const float power_5 = roundEven(x_38 * 1.442695);
+            const float t311 = min(x_38 - power_5 * 0.69314575, 1000.0);
             const float t312 = t311 - power_5 * 1.4286068e-06;
             const float t313 = ((t312 * 0.0001984127 + 0.0013888889) * t312 + 0.008333334) * t312;
             const float sum_3 = ((t313 + 0.041666668) * t312 + 0.16666667) * t312 + 0.5;
@@ -1231,22 +1148,22 @@ void main() {
             const float t315 = t314 ? power_5 : 0.0;
             const uint t316 = uint(int(min(max(t315, -2.1474836e+09), 2.1474835e+09)));
             const uint power_6 = (t315 < 2.1474836e+09) ? t316 : 0x7fffffffu;
-            const float x_43 = uintBitsToFloat((power_6 << 23u) + 0x3f800000u);
-            const float t317 = x_43 * excess_3 + (x_43 - 1.0);
+            const float x_39 = uintBitsToFloat((power_6 << 23u) + 0x3f800000u);
+            const float t317 = x_39 * excess_3 + (x_39 - 1.0);
             const float t_3 = (power_6 != 0u) ? t317 : excess_3;
             const float t318 = min(t_3 / (t_3 + 2.0), 1.0);
-            const uint bits_79 = floatBitsToUint((t_3 < 67108864.0) ? t318 : 1.0);
-            const uint bits_80 = (bits_79 & 0x7fffffffu) | t307;
-            const uint bits_81 = floatBitsToUint(partial_12);
-            const uint t319 = bits_81 & 0x80000000u;
-            const uint t320 = bits_81 & 0x7fffffffu;
-            const float x_44 = uintBitsToFloat(t319 | ((t320 < 0x41200000u) ? t320 : 0x41200000u));
-            const uint bits_82 = floatBitsToUint(abs(x_44) * 2.0);
-            const uint t321 = bits_82 & 0x7fffffffu;
-            const uint t322 = (bits_82 & 0x80000000u) | ((t321 < 0x43000000u) ? t321 : 0x43000000u);
-            const float x_45 = uintBitsToFloat(t322);
-            const float power_7 = roundEven(x_45 * 1.442695);
-            const float t323 = min(x_45 - power_7 * 0.69314575, 1000.0);
+            const uint bits_23 = floatBitsToUint((t_3 < 67108864.0) ? t318 : 1.0);
+            const uint bits_24 = (bits_23 & 0x7fffffffu) | t307;
+            const uint bits_25 = floatBitsToUint(partial_12);
+            const uint t319 = bits_25 & 0x80000000u;
+            const uint t320 = bits_25 & 0x7fffffffu;
+            const float x_40 = uintBitsToFloat(t319 | ((t320 < 0x41200000u) ? t320 : 0x41200000u));
+            const uint bits_26 = floatBitsToUint(abs(x_40) * 2.0);
+            const uint t321 = bits_26 & 0x7fffffffu;
+            const uint t322 = (bits_26 & 0x80000000u) | ((t321 < 0x43000000u) ? t321 : 0x43000000u);
+            const float x_41 = uintBitsToFloat(t322);
+            const float power_7 = roundEven(x_41 * 1.442695);
+            const float t323 = min(x_41 - power_7 * 0.69314575, 1000.0);
             const float t324 = t323 - power_7 * 1.4286068e-06;
             const float t325 = ((t324 * 0.0001984127 + 0.0013888889) * t324 + 0.008333334) * t324;
             const float sum_4 = ((t325 + 0.041666668) * t324 + 0.16666667) * t324 + 0.5;
@@ -1255,16 +1172,16 @@ void main() {
             const float t327 = t326 ? power_7 : 0.0;
             const uint t328 = uint(int(min(max(t327, -2.1474836e+09), 2.1474835e+09)));
             const uint power_8 = (t327 < 2.1474836e+09) ? t328 : 0x7fffffffu;
-            const float x_46 = uintBitsToFloat((power_8 << 23u) + 0x3f800000u);
-            const float t329 = x_46 * excess_4 + (x_46 - 1.0);
+            const float x_42 = uintBitsToFloat((power_8 << 23u) + 0x3f800000u);
+            const float t329 = x_42 * excess_4 + (x_42 - 1.0);
             const float t_4 = (power_8 != 0u) ? t329 : excess_4;
             const float t330 = min(t_4 / (t_4 + 2.0), 1.0);
-            const uint bits_83 = floatBitsToUint((t_4 < 67108864.0) ? t330 : 1.0);
-            const uint bits_84 = (bits_83 & 0x7fffffffu) | t319;
-            logits = t282 * uintBitsToFloat((t284 > 0x7f800000u) ? 0x7fc00000u : bits_72);
-            logits_2 = t282 * uintBitsToFloat((t296 > 0x7f800000u) ? 0x7fc00000u : bits_76);
-            logits_3 = t282 * uintBitsToFloat((t308 > 0x7f800000u) ? 0x7fc00000u : bits_80);
-            logits_4 = t282 * uintBitsToFloat((t320 > 0x7f800000u) ? 0x7fc00000u : bits_84);
+            const uint bits_27 = floatBitsToUint((t_4 < 67108864.0) ? t330 : 1.0);
+            const uint bits_28 = (bits_27 & 0x7fffffffu) | t319;
+            logits = t282 * uintBitsToFloat((t284 > 0x7f800000u) ? 0x7fc00000u : bits_16);
+            logits_2 = t282 * uintBitsToFloat((t296 > 0x7f800000u) ? 0x7fc00000u : bits_20);
+            logits_3 = t282 * uintBitsToFloat((t308 > 0x7f800000u) ? 0x7fc00000u : bits_24);
+            logits_4 = t282 * uintBitsToFloat((t320 > 0x7f800000u) ? 0x7fc00000u : bits_28);
         }
         float logits_5 = logits;
         float logits_6 = logits_2;
@@ -1272,18 +1189,18 @@ void main() {
         float logits_8 = logits_4;
         if (t205) {
             const uint t331 = (index << 5u) + (row_8 + t277);
-            const float t332 = logits + slope * unpackHalf2x16(bits_57).x;
+            const float t332 = logits + slope * unpackHalf2x16(bits).x;
             const float logit = t174 ? t332 : logits;
-            const float t333 = logits_2 + slope * unpackHalf2x16(bits_58).x;
+            const float t333 = logits_2 + slope * unpackHalf2x16(bits_2).x;
             const float logit_2 = t174 ? t333 : logits_2;
-            const float t334 = logits_3 + slope * unpackHalf2x16(bits_59).x;
+            const float t334 = logits_3 + slope * unpackHalf2x16(bits_3).x;
             const float logit_3 = t174 ? t334 : logits_3;
-            const float t335 = logits_4 + slope * unpackHalf2x16(bits_60).x;
+            const float t335 = logits_4 + slope * unpackHalf2x16(bits_4).x;
             const float logit_4 = t174 ? t335 : logits_4;
-            logits_5 = ((t331 < end_7) && (bits_57 != 64512u)) ? logit : -2e+38;
-            logits_6 = ((t331 + 8u < end_7) && (bits_58 != 64512u)) ? logit_2 : -2e+38;
-            logits_7 = ((t331 + 16u < end_7) && (bits_59 != 64512u)) ? logit_3 : -2e+38;
-            logits_8 = ((t331 + 24u < end_7) && (bits_60 != 64512u)) ? logit_4 : -2e+38;
+            logits_5 = ((t331 < end_7) && (bits != 64512u)) ? logit : -2e+38;
+            logits_6 = ((t331 + 8u < end_7) && (bits_2 != 64512u)) ? logit_2 : -2e+38;
+            logits_7 = ((t331 + 16u < end_7) && (bits_3 != 64512u)) ? logit_3 : -2e+38;
+            logits_8 = ((t331 + 24u < end_7) && (bits_4 != 64512u)) ? logit_4 : -2e+38;
         }
         const float largest = max(max(max(logits_5, logits_6), logits_7), logits_8);
         const bool t336 = subgroupBallot(reference + 8.0 < largest).x != 0u;
@@ -1348,8 +1265,8 @@ void main() {
         const float weight_4 = exp2(logits_8 - reference_2);
         all_weights[(t341 >> 2u) + 96u] = weight_4;
         ek_team_barrier();
-        if (t143) {
-            const uint t342 = team_at + t105;
+        if (t144) {
+            const uint t342 = team_at + t106;
             store_staged_u32x4(t342 >> 4u, held_25);
             if (lane + 32u < t3) {
                 store_staged_u32x4((t342 >> 4u) + 32u, held_26);
@@ -1365,10 +1282,10 @@ void main() {
             }
         } else {
             [[dont_unroll]]
-            for (uint i_5 = lane; i_5 < t124; i_5 += 32u) {
+            for (uint i_5 = lane; i_5 < t125; i_5 += 32u) {
                 const uint t343 = i_5 << 2u;
                 const uint t344 = i_5 >> 2u;
-                const uint low_4 = (t24 & 0xfffffff0u) + t139;
+                const uint low_4 = (t25 & 0xfffffff0u) + t140;
                 const uint t345 = (t344 % 5u) << 4u;
                 const uint in_rows_12 = t344 / 5u * stride_2 + ((t345 < 55u) ? t345 : 55u);
                 const uint t346 = t343 & 0xfffffff0u;
@@ -1376,7 +1293,7 @@ void main() {
                 const uint t348 = low_4 + ((t346 < t347) ? t346 : t347);
                 const uint t349 = start_3 + ((in_rows_12 < reach_3) ? in_rows_12 : reach_3);
                 const uint t350 = t349 & 0xfffffff0u;
-                const uint t351 = (t46 ? t350 : t348) + (t343 & 0xcu);
+                const uint t351 = (t47 ? t350 : t348) + (t343 & 0xcu);
                 const uint t352 = (begin_2 < t351) ? t351 : begin_2;
                 const uint t353 = end_5 - 2u;
                 const uint word_2 = uint(v_u16[(memory_2 + ((t352 < t353) ? t352 : t353)) >> 1u]);
@@ -1388,19 +1305,18 @@ void main() {
         }
         ek_team_barrier();
         const uint unscanned_4 = unscanned_3 + step;
-        const bool plain_2 = t113 && (unscanned_3 < plain_tiles);
-        uint found_16 = found_2;
+        const bool plain_2 = t114 && (unscanned_3 < plain_tiles);
+        uint seen_5 = seen_2;
         uint index_2 = unscanned_3;
         bool plain_3 = plain_2;
         if (t174) {
-            const uint t357 = found_2 & (0u - found_2);
-            const uint lowest = t357 & 0xffffu;
-            const uint t358 = scanned_2 + (31u - uint(31 - findMSB(lowest))) * step;
+            const uint lowest = seen_2 & (0u - seen_2);
+            const uint t357 = ((31u - uint(31 - findMSB(lowest))) >> 2u) * step;
+            const uint t358 = scanned_2 + t357;
             const uint index_3 = (lowest != 0u) ? t358 : n_tiles;
-            const uint found_17 = found_2 - lowest;
-            found_16 = found_17;
+            seen_5 = seen_2 - lowest;
             index_2 = index_3;
-            plain_3 = ((found_17 & (t357 << 16u)) == 0u) && (index_3 < plain_tiles);
+            plain_3 = ((biased_2 & lowest) == 0u) && (index_3 < plain_tiles);
         }
         uvec4 held_39 = held_25;
         uvec4 held_40 = held_26;
@@ -1408,70 +1324,70 @@ void main() {
         uvec4 held_42 = held_28;
         uvec4 held_43 = held_29;
         if (index_2 < n_tiles) {
-            const uint t359 = index_2 * t114;
+            const uint t359 = index_2 * t115;
             const uint start_5 = first_2 + t359;
-            const uint t360 = t117 - start_5 + 55u;
-            const uint reach_4 = (t119 < t360) ? t119 : t360;
+            const uint t360 = t118 - start_5 + 55u;
+            const uint reach_4 = (t120 < t360) ? t120 : t360;
             uvec4 held_44 = held_25;
             uvec4 held_45 = held_26;
             uvec4 held_46 = held_27;
             uvec4 held_47 = held_28;
             uvec4 held_48 = held_29;
-            if ((t121 <= start_5) && (start_5 + reach_4 < t122)) {
-                const uint low_5 = (t22 & 0xfffffff0u) + t359;
+            if ((t122 <= start_5) && (start_5 + reach_4 < t123)) {
+                const uint low_5 = (t23 & 0xfffffff0u) + t359;
                 const uint t361 = (lane % 5u) << 4u;
                 const uint in_rows_13 = lane / 5u * stride + ((t361 < 55u) ? t361 : 55u);
                 const uint t362 = (start_5 - low_5 + reach_4) & 0xfffffff0u;
-                const uint t363 = low_5 + ((t105 < t362) ? t105 : t362);
+                const uint t363 = low_5 + ((t106 < t362) ? t106 : t362);
                 const uint t364 = start_5 + ((in_rows_13 < reach_4) ? in_rows_13 : reach_4);
                 const uint t365 = t364 & 0xfffffff0u;
-                const uvec4 held_49 = k_u32x4[(memory + (t46 ? t365 : t363)) >> 4u];
+                const uvec4 held_49 = k_u32x4[(memory + (t47 ? t365 : t363)) >> 4u];
                 uvec4 held_50 = held_26;
-                if (t47) {
+                if (t48) {
                     const uint t366 = lane + 32u;
                     const uint t367 = (t366 % 5u) << 4u;
                     const uint in_rows_14 = t366 / 5u * stride + ((t367 < 55u) ? t367 : 55u);
-                    const uint t368 = t105 + 512u;
+                    const uint t368 = t106 + 512u;
                     const uint t369 = low_5 + ((t368 < t362) ? t368 : t362);
                     const uint t370 = start_5 + ((in_rows_14 < reach_4) ? in_rows_14 : reach_4);
                     const uint t371 = t370 & 0xfffffff0u;
-                    const uvec4 held_51 = k_u32x4[(memory + (t46 ? t371 : t369)) >> 4u];
+                    const uvec4 held_51 = k_u32x4[(memory + (t47 ? t371 : t369)) >> 4u];
                     held_50 = held_51;
                 }
                 uvec4 held_52 = held_27;
-                if (t54) {
+                if (t55) {
                     const uint t372 = lane + 64u;
                     const uint t373 = (t372 % 5u) << 4u;
                     const uint in_rows_15 = t372 / 5u * stride + ((t373 < 55u) ? t373 : 55u);
-                    const uint t374 = t105 + 1024u;
+                    const uint t374 = t106 + 1024u;
                     const uint t375 = low_5 + ((t374 < t362) ? t374 : t362);
                     const uint t376 = start_5 + ((in_rows_15 < reach_4) ? in_rows_15 : reach_4);
                     const uint t377 = t376 & 0xfffffff0u;
-                    const uvec4 held_53 = k_u32x4[(memory + (t46 ? t377 : t375)) >> 4u];
+                    const uvec4 held_53 = k_u32x4[(memory + (t47 ? t377 : t375)) >> 4u];
                     held_52 = held_53;
                 }
                 uvec4 held_54 = held_28;
-                if (t61) {
+                if (t62) {
                     const uint t378 = lane + 96u;
                     const uint t379 = (t378 % 5u) << 4u;
                     const uint in_rows_16 = t378 / 5u * stride + ((t379 < 55u) ? t379 : 55u);
-                    const uint t380 = t105 + 1536u;
+                    const uint t380 = t106 + 1536u;
                     const uint t381 = low_5 + ((t380 < t362) ? t380 : t362);
                     const uint t382 = start_5 + ((in_rows_16 < reach_4) ? in_rows_16 : reach_4);
                     const uint t383 = t382 & 0xfffffff0u;
-                    const uvec4 held_55 = k_u32x4[(memory + (t46 ? t383 : t381)) >> 4u];
+                    const uvec4 held_55 = k_u32x4[(memory + (t47 ? t383 : t381)) >> 4u];
                     held_54 = held_55;
                 }
                 uvec4 held_56 = held_29;
-                if (t68) {
+                if (t69) {
                     const uint t384 = lane + 128u;
                     const uint t385 = (t384 % 5u) << 4u;
                     const uint in_rows_17 = t384 / 5u * stride + ((t385 < 55u) ? t385 : 55u);
-                    const uint t386 = t105 + 2048u;
+                    const uint t386 = t106 + 2048u;
                     const uint t387 = low_5 + ((t386 < t362) ? t386 : t362);
                     const uint t388 = start_5 + ((in_rows_17 < reach_4) ? in_rows_17 : reach_4);
                     const uint t389 = t388 & 0xfffffff0u;
-                    const uvec4 held_57 = k_u32x4[(memory + (t46 ? t389 : t387)) >> 4u];
+                    const uvec4 held_57 = k_u32x4[(memory + (t47 ? t389 : t387)) >> 4u];
                     held_56 = held_57;
                 }
                 held_44 = held_49;
@@ -1490,11 +1406,11 @@ void main() {
         const vec4 mine_2 = load_all_weights_f32x4(t390 >> 4u);
         const uint t391 = floatBitsToUint(mine_2.x) | floatBitsToUint(mine_2.y);
         const uint t392 = t391 | floatBitsToUint(mine_2.z);
-        const uint start_6 = t24 & 0xeu;
+        const uint start_6 = t25 & 0xeu;
         const uint at_6 = team_at + start_6 + t210;
         const uint at_7 = t211 + ((start_6 + row_8 * stride_2) & 0xfu);
         const bool t393 = (t392 | floatBitsToUint(mine_2.w)) != 0u;
-        const uint t394 = (t46 ? at_7 : at_6) + t212;
+        const uint t394 = (t47 ? at_7 : at_6) + t212;
         const uint byte_2 = t394 + t214;
         const uint words_25 = byte_2 & 0xfffffffcu;
         const uint shift_3 = (byte_2 << 3u) & 0x18u;
@@ -1537,7 +1453,7 @@ void main() {
         const uint t401 = t400 | floatBitsToUint(mine_3.z);
         const uint at_8 = t211 + ((start_6 + row_9 * stride_2) & 0xfu) + 320u;
         const bool t402 = (t401 | floatBitsToUint(mine_3.w)) != 0u;
-        const uint t403 = (t46 ? at_8 : at_6) + t212;
+        const uint t403 = (t47 ? at_8 : at_6) + t212;
         const uint t404 = t403 + t214;
         const uint t405 = t404 & 0xfffffffcu;
         const uint words_28 = t405 + t226;
@@ -1798,9 +1714,10 @@ void main() {
         sums_14 = sums_150 + scaled_8 * vec4(pair_127.y);
         sums_15 = sums_151 + scaled_8 * vec4(pair_128.x);
         sums_16 = sums_152 + scaled_8 * vec4(pair_128.y);
-        unscanned_2 = t113 ? unscanned_4 : unscanned_3;
+        unscanned_2 = t114 ? unscanned_4 : unscanned_3;
         scanned = scanned_2;
-        found = found_16;
+        seen = seen_5;
+        biased = biased_2;
         held_20 = held_39;
         held_21 = held_40;
         held_22 = held_41;
@@ -1821,207 +1738,207 @@ void main() {
     const float t451 = sums.y;
     const bool upper_2 = (lane & 8u) != 0u;
     const float t452 = subgroupShuffleXor(upper_2 ? t450 : t451, 8u);
-    const float x_47 = (upper_2 ? t451 : t450) + t452;
+    const float x_43 = (upper_2 ? t451 : t450) + t452;
     const float t453 = sums.z;
     const float t454 = sums.w;
     const float t455 = subgroupShuffleXor(upper_2 ? t453 : t454, 8u);
-    const float x_48 = (upper_2 ? t454 : t453) + t455;
+    const float x_44 = (upper_2 ? t454 : t453) + t455;
     const bool upper_3 = (lane & 0x10u) != 0u;
-    const float t456 = subgroupShuffleXor(upper_3 ? x_47 : x_48, 16u);
-    const float x_49 = (upper_3 ? x_48 : x_47) + t456;
+    const float t456 = subgroupShuffleXor(upper_3 ? x_43 : x_44, 16u);
+    const float x_45 = (upper_3 ? x_44 : x_43) + t456;
     const float t457 = sums_2.x;
     const float t458 = sums_2.y;
     const float t459 = subgroupShuffleXor(upper_2 ? t457 : t458, 8u);
-    const float x_50 = (upper_2 ? t458 : t457) + t459;
+    const float x_46 = (upper_2 ? t458 : t457) + t459;
     const float t460 = sums_2.z;
     const float t461 = sums_2.w;
     const float t462 = subgroupShuffleXor(upper_2 ? t460 : t461, 8u);
-    const float x_51 = (upper_2 ? t461 : t460) + t462;
-    const float t463 = subgroupShuffleXor(upper_3 ? x_50 : x_51, 16u);
-    const float x_52 = (upper_3 ? x_51 : x_50) + t463;
+    const float x_47 = (upper_2 ? t461 : t460) + t462;
+    const float t463 = subgroupShuffleXor(upper_3 ? x_46 : x_47, 16u);
+    const float x_48 = (upper_3 ? x_47 : x_46) + t463;
     const float t464 = sums_3.x;
     const float t465 = sums_3.y;
     const float t466 = subgroupShuffleXor(upper_2 ? t464 : t465, 8u);
-    const float x_53 = (upper_2 ? t465 : t464) + t466;
+    const float x_49 = (upper_2 ? t465 : t464) + t466;
     const float t467 = sums_3.z;
     const float t468 = sums_3.w;
     const float t469 = subgroupShuffleXor(upper_2 ? t467 : t468, 8u);
-    const float x_54 = (upper_2 ? t468 : t467) + t469;
-    const float t470 = subgroupShuffleXor(upper_3 ? x_53 : x_54, 16u);
+    const float x_50 = (upper_2 ? t468 : t467) + t469;
+    const float t470 = subgroupShuffleXor(upper_3 ? x_49 : x_50, 16u);
     const float t471 = sums_4.x;
     const float t472 = sums_4.y;
     const float t473 = subgroupShuffleXor(upper_2 ? t471 : t472, 8u);
-    const float x_55 = (upper_2 ? t472 : t471) + t473;
+    const float x_51 = (upper_2 ? t472 : t471) + t473;
     const float t474 = sums_4.z;
     const float t475 = sums_4.w;
     const float t476 = subgroupShuffleXor(upper_2 ? t474 : t475, 8u);
-    const float x_56 = (upper_2 ? t475 : t474) + t476;
-    const float t477 = subgroupShuffleXor(upper_3 ? x_55 : x_56, 16u);
+    const float x_52 = (upper_2 ? t475 : t474) + t476;
+    const float t477 = subgroupShuffleXor(upper_3 ? x_51 : x_52, 16u);
     const float t478 = sums_5.x;
     const float t479 = sums_5.y;
     const float t480 = subgroupShuffleXor(upper_2 ? t478 : t479, 8u);
-    const float x_57 = (upper_2 ? t479 : t478) + t480;
+    const float x_53 = (upper_2 ? t479 : t478) + t480;
     const float t481 = sums_5.z;
     const float t482 = sums_5.w;
     const float t483 = subgroupShuffleXor(upper_2 ? t481 : t482, 8u);
-    const float x_58 = (upper_2 ? t482 : t481) + t483;
-    const float t484 = subgroupShuffleXor(upper_3 ? x_57 : x_58, 16u);
-    const float x_59 = (upper_3 ? x_58 : x_57) + t484;
+    const float x_54 = (upper_2 ? t482 : t481) + t483;
+    const float t484 = subgroupShuffleXor(upper_3 ? x_53 : x_54, 16u);
+    const float x_55 = (upper_3 ? x_54 : x_53) + t484;
     const float t485 = sums_6.x;
     const float t486 = sums_6.y;
     const float t487 = subgroupShuffleXor(upper_2 ? t485 : t486, 8u);
-    const float x_60 = (upper_2 ? t486 : t485) + t487;
+    const float x_56 = (upper_2 ? t486 : t485) + t487;
     const float t488 = sums_6.z;
     const float t489 = sums_6.w;
     const float t490 = subgroupShuffleXor(upper_2 ? t488 : t489, 8u);
-    const float x_61 = (upper_2 ? t489 : t488) + t490;
-    const float t491 = subgroupShuffleXor(upper_3 ? x_60 : x_61, 16u);
-    const float x_62 = (upper_3 ? x_61 : x_60) + t491;
+    const float x_57 = (upper_2 ? t489 : t488) + t490;
+    const float t491 = subgroupShuffleXor(upper_3 ? x_56 : x_57, 16u);
+    const float x_58 = (upper_3 ? x_57 : x_56) + t491;
     const float t492 = sums_7.x;
     const float t493 = sums_7.y;
     const float t494 = subgroupShuffleXor(upper_2 ? t492 : t493, 8u);
-    const float x_63 = (upper_2 ? t493 : t492) + t494;
+    const float x_59 = (upper_2 ? t493 : t492) + t494;
     const float t495 = sums_7.z;
     const float t496 = sums_7.w;
     const float t497 = subgroupShuffleXor(upper_2 ? t495 : t496, 8u);
-    const float x_64 = (upper_2 ? t496 : t495) + t497;
-    const float t498 = subgroupShuffleXor(upper_3 ? x_63 : x_64, 16u);
+    const float x_60 = (upper_2 ? t496 : t495) + t497;
+    const float t498 = subgroupShuffleXor(upper_3 ? x_59 : x_60, 16u);
     const float t499 = sums_8.x;
     const float t500 = sums_8.y;
     const float t501 = subgroupShuffleXor(upper_2 ? t499 : t500, 8u);
-    const float x_65 = (upper_2 ? t500 : t499) + t501;
+    const float x_61 = (upper_2 ? t500 : t499) + t501;
     const float t502 = sums_8.z;
     const float t503 = sums_8.w;
     const float t504 = subgroupShuffleXor(upper_2 ? t502 : t503, 8u);
-    const float x_66 = (upper_2 ? t503 : t502) + t504;
-    const float t505 = subgroupShuffleXor(upper_3 ? x_65 : x_66, 16u);
+    const float x_62 = (upper_2 ? t503 : t502) + t504;
+    const float t505 = subgroupShuffleXor(upper_3 ? x_61 : x_62, 16u);
     const float t506 = sums_9.x;
     const float t507 = sums_9.y;
     const float t508 = subgroupShuffleXor(upper_2 ? t506 : t507, 8u);
-    const float x_67 = (upper_2 ? t507 : t506) + t508;
+    const float x_63 = (upper_2 ? t507 : t506) + t508;
     const float t509 = sums_9.z;
     const float t510 = sums_9.w;
     const float t511 = subgroupShuffleXor(upper_2 ? t509 : t510, 8u);
-    const float x_68 = (upper_2 ? t510 : t509) + t511;
-    const float t512 = subgroupShuffleXor(upper_3 ? x_67 : x_68, 16u);
-    const float x_69 = (upper_3 ? x_68 : x_67) + t512;
+    const float x_64 = (upper_2 ? t510 : t509) + t511;
+    const float t512 = subgroupShuffleXor(upper_3 ? x_63 : x_64, 16u);
+    const float x_65 = (upper_3 ? x_64 : x_63) + t512;
     const float t513 = sums_10.x;
     const float t514 = sums_10.y;
     const float t515 = subgroupShuffleXor(upper_2 ? t513 : t514, 8u);
-    const float x_70 = (upper_2 ? t514 : t513) + t515;
+    const float x_66 = (upper_2 ? t514 : t513) + t515;
     const float t516 = sums_10.z;
     const float t517 = sums_10.w;
     const float t518 = subgroupShuffleXor(upper_2 ? t516 : t517, 8u);
-    const float x_71 = (upper_2 ? t517 : t516) + t518;
-    const float t519 = subgroupShuffleXor(upper_3 ? x_70 : x_71, 16u);
-    const float x_72 = (upper_3 ? x_71 : x_70) + t519;
+    const float x_67 = (upper_2 ? t517 : t516) + t518;
+    const float t519 = subgroupShuffleXor(upper_3 ? x_66 : x_67, 16u);
+    const float x_68 = (upper_3 ? x_67 : x_66) + t519;
     const float t520 = sums_11.x;
     const float t521 = sums_11.y;
     const float t522 = subgroupShuffleXor(upper_2 ? t520 : t521, 8u);
-    const float x_73 = (upper_2 ? t521 : t520) + t522;
+    const float x_69 = (upper_2 ? t521 : t520) + t522;
     const float t523 = sums_11.z;
     const float t524 = sums_11.w;
     const float t525 = subgroupShuffleXor(upper_2 ? t523 : t524, 8u);
-    const float x_74 = (upper_2 ? t524 : t523) + t525;
-    const float t526 = subgroupShuffleXor(upper_3 ? x_73 : x_74, 16u);
+    const float x_70 = (upper_2 ? t524 : t523) + t525;
+    const float t526 = subgroupShuffleXor(upper_3 ? x_69 : x_70, 16u);
     const float t527 = sums_12.x;
     const float t528 = sums_12.y;
     const float t529 = subgroupShuffleXor(upper_2 ? t527 : t528, 8u);
-    const float x_75 = (upper_2 ? t528 : t527) + t529;
+    const float x_71 = (upper_2 ? t528 : t527) + t529;
     const float t530 = sums_12.z;
     const float t531 = sums_12.w;
     const float t532 = subgroupShuffleXor(upper_2 ? t530 : t531, 8u);
-    const float x_76 = (upper_2 ? t531 : t530) + t532;
-    const float t533 = subgroupShuffleXor(upper_3 ? x_75 : x_76, 16u);
+    const float x_72 = (upper_2 ? t531 : t530) + t532;
+    const float t533 = subgroupShuffleXor(upper_3 ? x_71 : x_72, 16u);
     const float t534 = sums_13.x;
     const float t535 = sums_13.y;
     const float t536 = subgroupShuffleXor(upper_2 ? t534 : t535, 8u);
-    const float x_77 = (upper_2 ? t535 : t534) + t536;
+    const float x_73 = (upper_2 ? t535 : t534) + t536;
     const float t537 = sums_13.z;
     const float t538 = sums_13.w;
     const float t539 = subgroupShuffleXor(upper_2 ? t537 : t538, 8u);
-    const float x_78 = (upper_2 ? t538 : t537) + t539;
-    const float t540 = subgroupShuffleXor(upper_3 ? x_77 : x_78, 16u);
-    const float x_79 = (upper_3 ? x_78 : x_77) + t540;
+    const float x_74 = (upper_2 ? t538 : t537) + t539;
+    const float t540 = subgroupShuffleXor(upper_3 ? x_73 : x_74, 16u);
+    const float x_75 = (upper_3 ? x_74 : x_73) + t540;
     const float t541 = sums_14.x;
     const float t542 = sums_14.y;
     const float t543 = subgroupShuffleXor(upper_2 ? t541 : t542, 8u);
-    const float x_80 = (upper_2 ? t542 : t541) + t543;
+    const float x_76 = (upper_2 ? t542 : t541) + t543;
     const float t544 = sums_14.z;
     const float t545 = sums_14.w;
     const float t546 = subgroupShuffleXor(upper_2 ? t544 : t545, 8u);
-    const float x_81 = (upper_2 ? t545 : t544) + t546;
-    const float t547 = subgroupShuffleXor(upper_3 ? x_80 : x_81, 16u);
-    const float x_82 = (upper_3 ? x_81 : x_80) + t547;
+    const float x_77 = (upper_2 ? t545 : t544) + t546;
+    const float t547 = subgroupShuffleXor(upper_3 ? x_76 : x_77, 16u);
+    const float x_78 = (upper_3 ? x_77 : x_76) + t547;
     const float t548 = sums_15.x;
     const float t549 = sums_15.y;
     const float t550 = subgroupShuffleXor(upper_2 ? t548 : t549, 8u);
-    const float x_83 = (upper_2 ? t549 : t548) + t550;
+    const float x_79 = (upper_2 ? t549 : t548) + t550;
     const float t551 = sums_15.z;
     const float t552 = sums_15.w;
     const float t553 = subgroupShuffleXor(upper_2 ? t551 : t552, 8u);
-    const float x_84 = (upper_2 ? t552 : t551) + t553;
-    const float t554 = subgroupShuffleXor(upper_3 ? x_83 : x_84, 16u);
+    const float x_80 = (upper_2 ? t552 : t551) + t553;
+    const float t554 = subgroupShuffleXor(upper_3 ? x_79 : x_80, 16u);
     const float t555 = sums_16.x;
     const float t556 = sums_16.y;
     const float t557 = subgroupShuffleXor(upper_2 ? t555 : t556, 8u);
-    const float x_85 = (upper_2 ? t556 : t555) + t557;
+    const float x_81 = (upper_2 ? t556 : t555) + t557;
     const float t558 = sums_16.z;
     const float t559 = sums_16.w;
     const float t560 = subgroupShuffleXor(upper_2 ? t558 : t559, 8u);
-    const float x_86 = (upper_2 ? t559 : t558) + t560;
-    const float t561 = subgroupShuffleXor(upper_3 ? x_85 : x_86, 16u);
+    const float x_82 = (upper_2 ? t559 : t558) + t560;
+    const float t561 = subgroupShuffleXor(upper_3 ? x_81 : x_82, 16u);
     ek_team_barrier();
-    const uint to = team_at + (lane >> 3u) * 528u + t106;
-    const vec4 t562 = vec4(x_49, x_52, (upper_3 ? x_54 : x_53) + t470, (upper_3 ? x_56 : x_55) + t477);
+    const uint to = team_at + (lane >> 3u) * 528u + t107;
+    const vec4 t562 = vec4(x_45, x_48, (upper_3 ? x_50 : x_49) + t470, (upper_3 ? x_52 : x_51) + t477);
     store_staged_f32x4(to >> 4u, t562);
-    const vec4 t563 = vec4(x_59, x_62, (upper_3 ? x_64 : x_63) + t498, (upper_3 ? x_66 : x_65) + t505);
+    const vec4 t563 = vec4(x_55, x_58, (upper_3 ? x_60 : x_59) + t498, (upper_3 ? x_62 : x_61) + t505);
     store_staged_f32x4((to >> 4u) + 8u, t563);
-    const vec4 t564 = vec4(x_69, x_72, (upper_3 ? x_74 : x_73) + t526, (upper_3 ? x_76 : x_75) + t533);
+    const vec4 t564 = vec4(x_65, x_68, (upper_3 ? x_70 : x_69) + t526, (upper_3 ? x_72 : x_71) + t533);
     store_staged_f32x4((to >> 4u) + 16u, t564);
-    const vec4 t565 = vec4(x_79, x_82, (upper_3 ? x_84 : x_83) + t554, (upper_3 ? x_86 : x_85) + t561);
+    const vec4 t565 = vec4(x_75, x_78, (upper_3 ? x_80 : x_79) + t554, (upper_3 ? x_82 : x_81) + t561);
     store_staged_f32x4((to >> 4u) + 24u, t565);
     if (lane < 4u) {
         store_staged_f32x2(((team_at + lane * 528u) >> 3u) + 64u, vec2(reference, total_5));
     }
     barrier();
     [[dont_unroll]]
-    for (uint x_87 = local_id; x_87 < 128u; x_87 += lanes) {
-        const uint member = (x_87 >> 5u) & 3u;
+    for (uint x_83 = local_id; x_83 < 128u; x_83 += lanes) {
+        const uint member = (x_83 >> 5u) & 3u;
         const uint wanted_6 = wanted + member;
-        const uint row_10 = (wanted_6 < t12) ? wanted_6 : t12;
-        const uint t566 = row_10 / t14;
-        const uint position_9 = t13 ? 0u : t566;
-        const uint head_2 = t16 + (row_10 - position_9 * group);
+        const uint row_10 = (wanted_6 < t13) ? wanted_6 : t13;
+        const uint t566 = row_10 / t15;
+        const uint position_9 = t14 ? 0u : t566;
+        const uint head_2 = t17 + (row_10 - position_9 * group);
         const bool real = wanted_6 == row_10;
         const uint records = member * 528u;
-        uint first_6 = 0u;
+        uint first_7 = 0u;
         vec4 sum_5 = vec4(0.0);
         float reference_3 = -1e+38;
         float total_6 = 0.0;
         while (true) {
-            const bool t567 = first_6 < teams;
+            const bool t567 = first_7 < teams;
             if (!t567) break;
-            const uint record = records + ((((first_6 < t568) ? first_6 : t568) * t569) << 4u);
+            const uint record = records + ((((first_7 < t568) ? first_7 : t568) * t569) << 4u);
             const vec2 tail = load_staged_f32x2((record + 512u) >> 3u);
-            const uint t570 = (x_87 << 4u) & 0x1f0u;
+            const uint t570 = (x_83 << 4u) & 0x1f0u;
             const vec4 sum_6 = load_staged_f32x4((record + t570) >> 4u);
             const float t571 = tail.x;
             const float reference_4 = t567 ? t571 : -2e+38;
-            const uint t572 = first_6 + 1u;
+            const uint t572 = first_7 + 1u;
             const uint record_2 = records + ((((t572 < t568) ? t572 : t568) * t569) << 4u);
             const vec2 tail_2 = load_staged_f32x2((record_2 + 512u) >> 3u);
             const vec4 sum_7 = load_staged_f32x4((record_2 + t570) >> 4u);
             const float t573 = tail_2.x;
             const float reference_5 = (t572 < teams) ? t573 : -2e+38;
             const float reference_6 = max(max(reference_3, reference_4), reference_5);
-            const uint t574 = first_6 + 2u;
+            const uint t574 = first_7 + 2u;
             const uint record_3 = records + ((((t574 < t568) ? t574 : t568) * t569) << 4u);
             const vec2 tail_3 = load_staged_f32x2((record_3 + 512u) >> 3u);
             const vec4 sum_8 = load_staged_f32x4((record_3 + t570) >> 4u);
             const float t575 = tail_3.x;
             const float reference_7 = (t574 < teams) ? t575 : -2e+38;
-            const uint t576 = first_6 + 3u;
+            const uint t576 = first_7 + 3u;
             const uint record_4 = records + ((((t576 < t568) ? t576 : t568) * t569) << 4u);
             const vec2 tail_4 = load_staged_f32x2((record_4 + 512u) >> 3u);
             const vec4 sum_9 = load_staged_f32x4((record_4 + t570) >> 4u);
@@ -2037,19 +1954,19 @@ void main() {
             const vec4 sum_11 = sum_10 + sum_7 * vec4(weight_6) + sum_8 * vec4(weight_7);
             const float total_8 = total_7 + tail_2.y * weight_6 + tail_3.y * weight_7;
             const float weight_8 = exp2(reference_8 - reference_9);
-            first_6 += 4u;
+            first_7 += 4u;
             sum_5 = sum_11 + sum_9 * vec4(weight_8);
             reference_3 = reference_9;
             total_6 = total_8 + tail_4.y * weight_8;
         }
-        const uint t578 = (first + position_9 * t17 + head_2) * splits + t21;
+        const uint t578 = (first + position_9 * t18 + head_2) * splits + t22;
         const uint record_5 = partials_base + t578 * 528u;
         if (real) {
-            const uint t579 = x_87 << 4u;
-            const uint t580 = ((t579 & 0x60u) + ((t579 & 0x10u) + ((x_87 >> 1u) & 0xcu))) << 2u;
+            const uint t579 = x_83 << 4u;
+            const uint t580 = ((t579 & 0x60u) + ((t579 & 0x10u) + ((x_83 >> 1u) & 0xcu))) << 2u;
             partials_f32x4[(record_5 + t580) >> 4u] = sum_5;
         }
-        if (real && ((x_87 & 0x1fu) == 0u)) {
+        if (real && ((x_83 & 0x1fu) == 0u)) {
             partials_f32x2[(record_5 + 512u) >> 3u] = vec2(reference_3, total_6);
         }
     }
