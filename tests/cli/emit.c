@@ -53,6 +53,15 @@ static void check_names_each_difference(void **state) {
               "--check fill.c");
 }
 
+static void check_notices_new_defaults(void **state) {
+    (void)state;
+#define CODEBOOK "EKGEN_LIBRARY=\"$ROOT/dsl\" " EMIT "--op get_rows codebook4.c "
+    expect(0, "cp \"$ROOT\"/examples/formats/codebook4.c . && " CODEBOOK "--no-binaries");
+    expect(0, "sed -i 's/$/\\r/' codebook4.c && " CODEBOOK "--check");
+    assert_contains(expect(1, "sed -i 's/-0.876f/-0.9f/' codebook4.c && " CODEBOOK "--check").out,
+                    "stale: generated/c/manifest.json");
+}
+
 static void only_our_own_files_are_removed(void **state) {
     (void)state;
     expect(0, "ekgen emit --target vulkan fill.c && cd generated/vulkan && cp fill_fill.baseline.comp "
@@ -128,7 +137,7 @@ static void the_text_is_the_same_from_anywhere(void **state) {
     expect(
         0,
         "mkdir 'другая папка' && cp fill.c \"$ROOT\"/tests/cli/data/coded.c 'другая папка' &&"
-        "cp -r \"$ROOT\"/dsl library &&"
+        "unset EKGEN_LIBRARY && cp -r \"$ROOT\"/dsl library &&"
         "ekgen emit --target all --no-binaries fill.c \"$ROOT\"/tests/cli/data/coded.c && cd 'другая папка' "
         "&&"
         "EKGEN_LIBRARY=../library ekgen emit --target all --check -o ../generated \"$PWD/fill.c\" ./coded.c");
@@ -168,6 +177,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(unchanged_files_are_not_touched, enter_project),
         cmocka_unit_test_setup(check_names_each_difference, enter_project),
+        cmocka_unit_test_setup(check_notices_new_defaults, enter_project),
         cmocka_unit_test_setup(only_our_own_files_are_removed, enter_project),
         cmocka_unit_test_setup(a_strangers_file_is_not_overwritten, enter_project),
         cmocka_unit_test_setup(binaries_do_not_outlive_their_text, enter_project),
