@@ -91,8 +91,8 @@ static void tune_subject(tuning *g, const subject *s, double start) {
     if (t.deadline < least) t.deadline = least;
     tuned_entry entry;
     if (!tune_search(&t, &entry)) return;
-    fprintf(stderr, "  %u candidates timed in %.0f s, %u wrong%s\n", t.timed, clock_seconds() - start, t.wrong,
-            t.hurried ? "; more --seconds would try more" : "");
+    fprintf(stderr, "  %u candidates timed in %.0f s, %u wrong%s\n", t.timed, clock_seconds() - start,
+            t.wrong, t.hurried ? "; more --seconds would try more" : "");
     print_entry(&t, &entry);
     g->written += profile_update(self, g->device, g->path, &entry);
 }
