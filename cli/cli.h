@@ -117,6 +117,7 @@ bool selection_matches(const cli *self, const instance_spec *spec);
 instance_settings selection_settings(const cli *self);
 
 struct against;
+struct params_file;
 
 /* What ekgen has and ekrun lacks. The first three are cli_instances, cli_formats and cli_bundle without
  * --bundle. */
@@ -130,6 +131,8 @@ typedef struct cli_compiler {
     bool (*has_operator)(cli *self, const char *where, const char *name);
     /* The field at this byte of a format's block, such as "qs[3]". */
     const char *(*field_name)(cli *self, const char *format, uint32_t offset);
+    /* Reports numbers that do not suit the members that they would fill. */
+    bool (*check_params)(cli *self, const struct params_file *file);
     /* Selects the library's ABI that has an entry point which the words mention, if there is one. */
     bool (*find_abi)(cli *self, const char *words);
     /* Replaces GLSL with its SPIR-V, and validates. Returns an error, or null. */

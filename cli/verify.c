@@ -2,6 +2,7 @@
 #include "cli/verify.h"
 
 #include "cli/entry_points.h"
+#include "cli/params.h"
 #include "reference/emulator/emulator.h"
 #include "reference/entry_point.h"
 
@@ -108,6 +109,22 @@ static void run_instances(verification *v) {
     }
 }
 
+static bool take_params(verification *v) {
+    cli *self = v->command;
+    format_list formats = {0};
+    if (v->params.count && !cli_formats(self, v->targets.items[0].name, &formats)) return false;
+    for (uint32_t i = 0; i < v->params.count; i++) {
+        params_file file;
+        if (!params_read(self, v->params.items[i], &formats, &file)) return false;
+        if (file.sets > 1) {
+            cli_fail(self, "%s holds %u sets of parameters, and verify takes one", file.path, file.sets);
+            return false;
+        }
+        LIST_PUSH(self->memory, v->tester.shelf.given, {file.format, file.bytes, (uint32_t)file.size});
+    }
+    return true;
+}
+
 static bool run_batches(verification *v) {
     if (v->tester.totals[VERDICT_FAILED]) {
         cli_note(v->command, "no kernel was run, because the format differs from --reference");
@@ -134,6 +151,7 @@ static bool check_options(verification *v) {
         return false;
     const char *conflict = v->sweep && v->fixture_paths.count ? "give either --sweep or --fixture" : NULL;
     if (v->sweep && v->against.path) conflict = "give either --sweep or --against";
+    if (v->params.count && v->fixture_paths.count) conflict = "give either --params or --fixture";
     for (uint32_t i = 0; i < axes.count; i++) {
         if (axes.items[i].values.count > 1) conflict = "verify takes one value for each --tune";
         LIST_PUSH(self->memory, v->tester.tuning,
@@ -168,6 +186,8 @@ static bool parse(verification *v) {
         {"--variant", "NAME", "only this variant (all that the device can run)",
          .string = &v->tester.variant},
         {"--tune", "KEY=VALUE", "override a plan's tunable value; may be repeated", .list = &v->tuning},
+        {"--params", "FORMAT=FILE", "its parameters, as raw bytes or .npy; may be repeated (its .defaults)",
+         .list = &v->params},
         {"--shard", "I/N", "only every Nth instance, starting with the Ith", .string = &v->filter.shard},
         {"--validate", NULL, "turn Vulkan's validation layers on; any message is a failure",
          .flag = &v->validate},
@@ -203,7 +223,7 @@ static int verify(verification *v) {
     v->tester.shelf.seed = (uint64_t)v->seed;
     v->tester.drawn = (uint32_t)(v->drawn >= 0 ? v->drawn : v->sweep ? DRAWN_IN_A_SWEEP : DRAWN_CASES);
     const bool finished = load_fixtures(self, &v->fixture_paths, &v->fixtures) && open_targets(v) &&
-                          run_reference(v) && find_witness(v) && run_batches(v);
+                          take_params(v) && run_reference(v) && find_witness(v) && run_batches(v);
     int status = gather_evidence(v, finish_verification(v, finished ? STATUS_OK : self->status));
     cJSON *report = v->report ? add_results(v, describe_run(v)) : NULL;
     const uint32_t messages = v->tester.driver_messages.count;

@@ -79,7 +79,7 @@ typedef struct {
 typedef struct {
     cli *command;
     const char *target, *sweep, *report, *graph_smoke;
-    string_list fixture_paths, tuning;
+    string_list fixture_paths, tuning, params;
     instance_filter filter;
     int64_t seed, device, threads, drawn;
     bool json, validate, emulate;

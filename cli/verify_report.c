@@ -76,6 +76,7 @@ const char *repeat_command(const verification *v, arena *memory, const outcome *
     add_number(&out, "--device", v->device);
     add_number(&out, "--threads", v->threads);
     add_arguments(&out, "--tune", &v->tuning);
+    add_arguments(&out, "--params", &v->params);
     if (v->validate) text_add(&out, " --validate");
     add_arguments(&out, NULL, &selection->files);
     return out.chars;
@@ -172,10 +173,37 @@ void print_json(cJSON *object) {
     cJSON_Delete(object);
 }
 
-static void print_totals(const verification *v) {
-    const uint32_t *totals = v->tester.totals;
+static void print_counts(const uint32_t *totals) {
     printf("%u passed, %u failed, %u skipped", totals[VERDICT_PASSED], totals[VERDICT_FAILED],
            totals[VERDICT_SKIPPED]);
+}
+
+/* With null, of the cases that belong to no target, if there are any. */
+static void print_target_totals(const verification *v, const char *name) {
+    uint32_t totals[VERDICT_COUNT] = {0};
+    bool any = false;
+    for (uint32_t i = 0; i < v->tester.outcomes.count; i++) {
+        const outcome *o = &v->tester.outcomes.items[i];
+        if (name && o->target ? strcmp(name, o->target) != 0 : name != o->target) continue;
+        totals[o->verdict]++;
+        any = true;
+    }
+    if (!name && !any) return;
+    printf("%s: ", name ? target_label(v, name) : "host");
+    print_counts(totals);
+    putchar('\n');
+}
+
+static void print_totals(const verification *v) {
+    string_list tested = {0};
+    for (const verify_target *t = v->targets.items; t < v->targets.items + v->targets.count; t++)
+        if (!t->only_witness) LIST_PUSH(v->command->memory, tested, t->name);
+    if (tested.count > 1) {
+        for (uint32_t i = 0; i < tested.count; i++)
+            print_target_totals(v, tested.items[i]);
+        print_target_totals(v, NULL);
+    }
+    print_counts(v->tester.totals);
     for (const verify_target *t = v->targets.items; t < v->targets.items + v->targets.count; t++)
         if (device_is_emulated(t->device)) printf("; %s was emulated", t->name);
     putchar('\n');

@@ -12,7 +12,7 @@ typedef struct {
     const char *name;
     const ast_unit *unit;
     const ast_variable *descriptor;
-    const ast_type *block;
+    const ast_type *block, *params; /* the latter is null where there are none */
     bool built_in;
     uint32_t values, stored, bytes, alignment, params_bytes, params_alignment;
     uint32_t span; /* a row's natural length is a multiple of this: whole blocks and whole basis steps */

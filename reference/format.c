@@ -25,6 +25,19 @@ static const uint8_t *make_params(format_shelf *shelf, const ek_format *definiti
     return params;
 }
 
+static void choose_params(native_format *format) {
+    const ek_format *definition = format->definition;
+    for (uint32_t i = 0; i < format->shelf->given.count; i++) {
+        const given_params *given = &format->shelf->given.items[i];
+        if (strcmp(given->format, definition->name) != 0 || given->size != definition->params_bytes) continue;
+        format->params = given->bytes;
+        format->params_origin = PARAMS_GIVEN;
+        return;
+    }
+    format->params = make_params(format->shelf, definition);
+    if (format->params && !definition->defaults) format->params_origin = PARAMS_INVENTED;
+}
+
 static bool agrees_with_manifest(const ek_format *definition, const manifest_format *entry) {
     return definition->bytes == entry->bytes && definition->values == entry->values &&
            ek_stored_values(definition) == entry->stored && definition->params_bytes == entry->params_bytes;
@@ -49,9 +62,9 @@ native_format *format_open(format_shelf *shelf, const manifest_format *entry, co
                               .fingerprint = arena_string(memory, entry->fingerprint),
                               .span = entry->span,
                               .encode_span = entry->span,
-                              .params = make_params(shelf, definition),
                               .shelf = shelf,
                               .library = library};
+    choose_params(format);
     while (format->encode_span % (definition->values * ek_encode_blocks(definition)))
         format->encode_span += format->span;
     LIST_PUSH(memory, shelf->formats, format);

@@ -13,22 +13,33 @@ typedef struct {
     double value, size;
 } measured;
 
+typedef enum { PARAMS_OF_FORMAT, PARAMS_GIVEN, PARAMS_INVENTED } params_origin;
+
 typedef struct native_format {
     const ek_format *definition;
     const char *fingerprint;
-    uint32_t span;              /* a row's natural length is a multiple of this */
-    uint32_t encode_span;       /* the same for a row that is to be encoded */
-    const uint8_t *params;      /* the defaults, or invented ones where there are none; null without any */
+    uint32_t span;         /* a row's natural length is a multiple of this */
+    uint32_t encode_span;  /* the same for a row that is to be encoded */
+    const uint8_t *params; /* those given, else the defaults, else invented ones; null without any */
+    params_origin params_origin;
     struct format_shelf *shelf; /* its owner */
     struct block_pool *pools;   /* made on demand by pool.c */
     void *library;
 } native_format;
+
+/* The user's parameters for a format. */
+typedef struct {
+    const char *format;
+    const uint8_t *bytes;
+    uint32_t size;
+} given_params;
 
 /* The formats loaded so far. Start with {.seed = ...}. */
 typedef struct format_shelf {
     uint64_t seed;
     arena memory;
     LIST(native_format *) formats;
+    LIST(given_params) given; /* for those yet to be loaded */
 } format_shelf;
 
 /* Gives null, and the reason in `error`, if the bundle has no usable native build of the format. */

@@ -136,7 +136,7 @@ void generate_params(generator *g, const native_format *format, const char *name
     const int mode = recipe_choice(&g->words, "params", "default|shared|each");
     const ek_format *definition = format->definition;
     const int64_t bytes = definition->params_bytes;
-    if (bytes == 0 || (mode == PARAMS_DEFAULT && definition->defaults)) return;
+    if (bytes == 0 || (mode == PARAMS_DEFAULT && format->params_origin == PARAMS_OF_FORMAT)) return;
     const int64_t sets = mode == PARAMS_EACH && stride_name && count > 1 ? count : 1;
     if (sets > 1) trial_add_int(g->trial, stride_name, bytes);
     uint8_t *params = trial_add_input(g->trial, name, (uint64_t)(sets * bytes))->bytes;

@@ -1,6 +1,6 @@
 /* No one error bound suits both 1 bit and 16, nor a careful encoder and a quick one. So the values make the
  * trip twice. What the first trip gives, the format can hold exactly, and any honest encoder finds that far
- * easier than random values. A mistake spoils both trips alike. */
+ * easier than random values. Most mistakes spoil both trips alike; round_trip_bits.c finds the rest. */
 #include "reference/round_trip.h"
 
 #include "support/text.h"
@@ -9,19 +9,7 @@
 
 enum { FEWEST_VALUES = 8192, FEWEST_SPANS = 32 };
 
-/* How one list of values compares with another: `gain` times it, plus `noise`, as a fraction of its own size.
- */
-typedef struct {
-    double gain, cosine, noise;
-} likeness;
-
-typedef struct {
-    const measured *given, *stored, *returned;
-    likeness fit;
-} trip;
-
-/* Compares every `stride`th value. */
-static likeness liken(const measured *given, const measured *returned, int64_t count, int64_t stride) {
+likeness liken(const measured *given, const measured *returned, int64_t count, int64_t stride) {
     double product = 0, given_squares = 0, returned_squares = 0;
     for (int64_t i = 0; i < count * stride; i += stride) {
         product += given[i].value * returned[i].value;
@@ -32,7 +20,7 @@ static likeness liken(const measured *given, const measured *returned, int64_t c
     return (likeness){product == 0 ? 0 : product / given_squares, cosine, sqrt(fmax(0, 1 - cosine * cosine))};
 }
 
-static trip make_trip(arena *memory, const native_format *format, const measured *given, int64_t length) {
+trip round_trip_make(arena *memory, const native_format *format, const measured *given, int64_t length) {
     float *values = ARENA_ARRAY(memory, float, length);
     for (int64_t i = 0; i < length; i++)
         values[i] = (float)given[i].value;
@@ -41,11 +29,15 @@ static trip make_trip(arena *memory, const native_format *format, const measured
     format_encode(format, format->params, EK_NATURAL, values, length, row);
     format_decode(format, format->params, row, length, stored);
     const measured *returned = basis_to_natural(memory, format, format->params, stored, length);
-    return (trip){given, stored, returned, liken(given, returned, length, 1)};
+    return (trip){given, stored, returned, row, liken(given, returned, length, 1)};
 }
 
-/* Normal values, larger in some blocks than in others so that a scale has work to do. */
-static const measured *draw_values(arena *memory, const native_format *format, int64_t length, double size) {
+int64_t round_trip_length(const native_format *format, int64_t fewest_values, int64_t fewest_spans) {
+    const int64_t spans = (fewest_values + format->encode_span - 1) / format->encode_span;
+    return (spans > fewest_spans ? spans : fewest_spans) * format->encode_span;
+}
+
+const measured *round_trip_draw(arena *memory, const native_format *format, int64_t length, double size) {
     random_source random = random_start(format->shelf->seed, ROUND_TRIP_CASE);
     measured *values = ARENA_ARRAY(memory, measured, length);
     double deviation = size;
@@ -136,17 +128,20 @@ static const char *describe_scrambling(arena *memory, const native_format *forma
 }
 
 static const char *find_fault(arena *memory, const native_format *format) {
-    const int64_t wanted = (FEWEST_VALUES + format->encode_span - 1) / format->encode_span;
-    const int64_t length = (wanted > FEWEST_SPANS ? wanted : FEWEST_SPANS) * format->encode_span;
-    trip first = make_trip(memory, format, draw_values(memory, format, length, 1), length);
+    const int64_t length = round_trip_length(format, FEWEST_VALUES, FEWEST_SPANS);
+    double size = 1;
+    trip first = round_trip_make(memory, format, round_trip_draw(memory, format, length, size), length);
     /* A format without a scale may have steps too coarse for those. */
-    if (first.fit.gain == 0)
-        first = make_trip(memory, format, draw_values(memory, format, length, 256), length);
+    if (first.fit.gain == 0) {
+        size = 256;
+        first = round_trip_make(memory, format, round_trip_draw(memory, format, length, size), length);
+    }
     if (first.fit.gain == 0) return "values come back as zeros. Does the encoder store the scale?";
     if (!isfinite(first.fit.gain)) return "values come back infinite or NaN";
-    const trip second = make_trip(memory, format, first.returned, length);
+    const trip second = round_trip_make(memory, format, first.returned, length);
     const bool scrambled = is_scrambled(first.fit, second.fit);
-    if (!scrambled && !is_misscaled(first.fit, second.fit)) return NULL;
+    if (!scrambled && !is_misscaled(first.fit, second.fit))
+        return round_trip_check_bits(memory, format, size);
     if (basis_does_not_return(memory, format, &first, length))
         return arena_printf(
             memory,
@@ -162,6 +157,8 @@ static const char *find_fault(arena *memory, const native_format *format) {
 }
 
 const char *round_trip_check(arena *memory, const native_format *format) {
+    const char *singular = round_trip_check_basis(memory, format);
+    if (singular) return singular;
     arena temporary = {0};
     const char *fault = find_fault(&temporary, format);
     if (fault)

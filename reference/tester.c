@@ -172,13 +172,13 @@ static void run_case(tester *t, const subject *s, const char *words) {
 }
 
 static void run_round_trip(tester *t, const subject *s) {
-    const ek_format *definition = s->format->definition;
     const outcome about = {.instance = s->instance->name, .words = ROUND_TRIP_CASE};
     const char *fault = round_trip_check(t->memory, s->format);
-    if (fault && definition->params_bytes && !definition->defaults)
-        record_as(
-            t, about, VERDICT_SKIPPED,
-            arena_printf(t->memory, "with made-up parameters, which .defaults would replace, %s", fault));
+    if (fault && s->format->params_origin == PARAMS_INVENTED)
+        record_as(t, about, VERDICT_SKIPPED,
+                  arena_printf(t->memory,
+                               "with made-up parameters, which .defaults or --params would replace, %s",
+                               fault));
     else
         record_as(t, about, fault ? VERDICT_FAILED : VERDICT_PASSED, fault);
 }

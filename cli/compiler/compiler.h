@@ -41,6 +41,9 @@ void build_finish(cli *self);
 /* `where` starts the message: a place and a colon, or nothing. */
 const operator_info *build_operator(cli *self, const char *where, const char *name);
 const format_info *build_format(cli *self, const char *where, const char *name);
+format_facts facts_of_format(const format_info *f);
+/* As cli_compiler's `check_params`. */
+bool check_params_file(cli *self, const struct params_file *file);
 
 /* ---- Instances */
 

@@ -7,10 +7,8 @@ static bool list_formats(cli *self, format_list *formats) {
     const cli_build *build = build_load(self);
     for (uint32_t i = 0; build && i < build->program->formats.count; i++) {
         const format_info *f = build->program->formats.items[i];
-        if (program_format(build->program, f->name) != f) continue; /* shadowed */
-        LIST_PUSH(self->memory, *formats,
-                  {f->name, f->values, f->stored, f->span, f->bytes, f->params_bytes, f->ggml_type,
-                   f->has_encoder});
+        const bool is_shadowed = program_format(build->program, f->name) != f;
+        if (!is_shadowed) LIST_PUSH(self->memory, *formats, facts_of_format(f));
     }
     return build != NULL;
 }
@@ -31,6 +29,7 @@ int main(int argc, char **argv) {
                                           .abi_instances = choose_abi_instances,
                                           .has_operator = has_operator,
                                           .field_name = field_name,
+                                          .check_params = check_params_file,
                                           .find_abi = build_shader_abi,
                                           .shader = build_shader};
     const cli_command *const commands[] = {

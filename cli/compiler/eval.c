@@ -154,9 +154,12 @@ static const char *option_conflict(const eval_options *o, const char *plot_path)
 /* What people are likely to put there instead of FILE.c. */
 static bool check_operands(cli *self) {
     for (uint32_t i = 0; i < self->selection.files.count && self->status == STATUS_OK; i++) {
-        const char *word = self->selection.files.items[i];
+        const char *word = self->selection.files.items[i],
+                   *namesake = arena_printf(self->memory, "%s.c", word);
         if (path_ends_with(word, ".npy") || path_ends_with(word, ".safetensors"))
             cli_misuse(self, "%s is no DSL file; did you mean '--tensors %s'?", word, word);
+        else if (!file_exists(word) && file_exists(namesake))
+            cli_misuse(self, "there is no file %s; did you mean '%s'?", word, namesake);
         else if (!strpbrk(word, "./") && !file_exists(word))
             cli_misuse(self, "there is no file %s; did you mean '--format %s'?", word, word);
     }

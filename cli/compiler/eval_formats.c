@@ -1,18 +1,16 @@
 /* The formats that eval compares: choosing them, loading their native builds, and their parameters. */
 #include "cli/compiler/eval.h"
 #include "cli/compiler/native.h"
+#include "cli/params.h"
 #include "support/files.h"
 #include "support/progress.h"
-#include "support/suggest.h"
-#include "support/tensor.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
 /* Plain floats are so much more exact that they would squeeze the others into a corner of the plot. */
 enum { MOST_USUAL_BITS = 12 };
-enum { USUAL_HEAD_DIM = 128, MOST_PARAMS_BYTES = 1 << 28 };
+enum { USUAL_HEAD_DIM = 128 };
 
 /* ---- Choosing */
 
@@ -37,6 +35,9 @@ static void add_entry(cli *self, eval_field *field, const format_info *k, const 
 
 static const format_info *encodable_format(cli *self, const char *name) {
     const format_info *format = build_format(self, "", name);
+    const char *namesake = arena_printf(self->memory, "%s.c", name);
+    if (!format && !string_list_has(&self->selection.files, namesake) && file_exists(namesake))
+        cli_note(self, "to evaluate a format of yours, name its file too: %s", namesake);
     if (!format || format->has_encoder) return format;
     cli_fail(self, "%s has no encoder, so nothing can pass through it; that takes .encode or .encode_stored",
              name);
@@ -86,51 +87,19 @@ static bool load_codec(cli *self, const host_compiler *compiler, eval_field *fie
     return codec->native != NULL;
 }
 
-/* A file's bytes, or those of the array in a .npy file. NumPy's doubles, which no kernel reads, become
- * floats. */
-static const uint8_t *read_params(cli *self, const char *path, size_t *size) {
-    if (!path_ends_with(path, ".npy")) {
-        const char *bytes = file_read_at_most(self->memory, path, MOST_PARAMS_BYTES, size);
-        if (!bytes) cli_fail(self, "cannot read %s: %s", path, strerror(errno));
-        return (const uint8_t *)bytes;
-    }
-    tensor_set set = {.memory = self->memory};
-    const char *problem = tensors_open(&set, path);
-    const tensor *t = set.tensors.items;
-    void *bytes = NULL;
-    if (problem) {
-        cli_fail(self, "%s", problem);
-    } else if (t->type == tensor_type_of(TENSOR_FLOAT, sizeof(double))) {
-        float *narrowed = bytes = arena_alloc(self->memory, *size = tensor_count(t) * sizeof(float));
-        for (uint64_t i = 0; i < tensor_count(t); i++)
-            narrowed[i] = (float)tensor_value(t, i);
-    } else {
-        bytes = arena_copy(self->memory, t->bytes, *size = tensor_size(t));
-    }
-    tensors_close(&set);
-    return bytes;
-}
-
 static bool take_params(cli *self, const eval_field *field, const char *typed) {
-    char *path = arena_string(self->memory, typed);
-    const char *name = strsep(&path, "=");
-    if (!path) return cli_misuse(self, "--params takes FORMAT=FILE, not '%s'", typed) == STATUS_OK;
-    string_list names = {0};
+    format_list formats = {0};
+    for (uint32_t i = 0; i < field->codecs.count; i++)
+        LIST_PUSH(self->memory, formats, facts_of_format(field->codecs.items[i]->info));
+    params_file file;
+    if (!params_read(self, typed, &formats, &file)) return false;
     for (uint32_t i = 0; i < field->codecs.count; i++) {
         eval_codec *codec = field->codecs.items[i];
-        const uint32_t bytes = codec->info->params_bytes;
-        if (bytes) LIST_PUSH(self->memory, names, codec->info->name);
-        if (!bytes || strcmp(codec->info->name, name) != 0) continue;
-        size_t size = 0;
-        codec->native->params = read_params(self, path, &size);
-        codec->param_sets = (uint32_t)(size / bytes);
-        if (self->status == STATUS_OK && (!size || size % bytes))
-            cli_fail(self, "%s holds %zu bytes, and the parameters of %s take %u", path, size, name, bytes);
-        return self->status == STATUS_OK;
+        if (strcmp(codec->info->name, file.format) != 0) continue;
+        codec->native->params = file.bytes;
+        codec->param_sets = file.sets;
     }
-    cli_fail(self, "--params: no selected format '%s' has parameters%s", name,
-             suggest_ending(self->memory, name, &names));
-    return false;
+    return true;
 }
 
 /* The tester would make some up, which says nothing of the format's error. */

@@ -140,6 +140,11 @@ const format_info *build_format(cli *self, const char *where, const char *name) 
     return format;
 }
 
+format_facts facts_of_format(const format_info *f) {
+    return (format_facts){f->name,  f->values,       f->stored,    f->span,
+                          f->bytes, f->params_bytes, f->ggml_type, f->has_encoder};
+}
+
 const ast_variable *operator_constant(const operator_info *op, const char *name) {
     for (uint32_t i = 0; i < op->function->parameters.count; i++) {
         const ast_variable *parameter = op->function->parameters.items[i];

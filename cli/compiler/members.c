@@ -9,8 +9,7 @@ const ast_field *member_at(const ast_type *type, uint32_t offset) {
     return field;
 }
 
-/* ek_f16 and its kin count as numbers. */
-static bool has_members(const ast_type *type) {
+bool has_members(const ast_type *type) {
     return type->fields.count > 1 || (type->fields.count && strcmp(type->fields.items->name, "bits") != 0);
 }
 

@@ -9,6 +9,8 @@ typedef struct {
     uint32_t offset, bytes;
 } block_scalar;
 
+/* ek_f16 and its kin count as numbers. */
+bool has_members(const ast_type *type);
 /* The member of a struct that holds the byte; of a union, the first. */
 const ast_field *member_at(const ast_type *type, uint32_t offset);
 /* The number within a block of this type that holds the byte. */

@@ -171,8 +171,8 @@ format_info *describe_format(program *p, const ast_variable *descriptor) {
     format->name = known_string(s, format_member(s, format, "name"));
     const ast_type *decode = find_member(descriptor->type, "decode")->type->element;
     format->block = decode->parameters.items[0]->element;
-    format->params_alignment =
-        decode->parameters.count > 2 ? decode->parameters.items[2]->element->alignment : 1;
+    format->params = decode->parameters.count > 2 ? decode->parameters.items[2]->element : NULL;
+    format->params_alignment = format->params ? format->params->alignment : 1;
     format->bytes = number_member(s, format, "bytes");
     format->alignment = number_member(s, format, "alignment");
     format->params_bytes = number_member(s, format, "params_bytes");

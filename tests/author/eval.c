@@ -45,9 +45,12 @@ static int write_inputs(void **state) {
                             {"ids", tensor_type_named("I32"), 2, {1, 1}, FLOATS(0)}};
     const char *path = path_join(test_memory(), directory, "layer.safetensors");
     write_npy("steps.npy", "<f8", "(2,)", (double[]){0.5, 0.25}, 16);
+    write_npy("counts.npy", "<i8", "(1,)", (int64_t[]){1}, 8);
+    write_npy("holed.npy", "<f4", "(2,)", FLOATS(1, NAN), 8);
     write_npy("<big> & odd.npy", "<f4", "(2, 1)", FLOATS(1e6f, 1), 8);
     test_write(directory, "three.bin", "123456789012");
     test_write(directory, "five.bin", "12345");
+    test_write(directory, "mine.c", "");
     return !safetensors_write(test_memory(), path, layer, COUNT_OF(layer)) ||
            !safetensors_write(test_memory(), path_join(test_memory(), directory, "other.safetensors"),
                               layer + 3, 3);
@@ -148,6 +151,7 @@ static void wrong_calls_exit_with_2(void **state) {
         {"--queries $L", "need --keys or --tensors"},
         {"$L", "did you mean '--tensors layer.safetensors'?"},
         {"q4_0", "did you mean '--format q4_0'?"},
+        {"mine", "did you mean 'mine.c'?"},
         {"--params steps.npy", "--params takes FORMAT=FILE"},
     };
     check_refusals(2, cases, COUNT_OF(cases));
@@ -185,6 +189,11 @@ static void wrong_formats_are_refused(void **state) {
         {"--format stepped --params stepped=five.bin " COARSE,
          "five.bin holds 5 bytes, and the parameters of stepped take 4"},
         {"--format stepped --params stepped=three.bin " COARSE, "has 3 sets of parameters"},
+        {"--format stepped --params stepped=counts.npy " COARSE,
+         "step of stepped is of type float, and the array of type I64"},
+        {"--format stepped --params stepped=holed.npy " COARSE,
+         "holed.npy, at byte 4: step of stepped is NaN"},
+        {"--format mine", "name its file too: mine.c"},
         {"--format f16 --tokens 1 --plot absent/errors.svg", "cannot write absent/errors.svg"},
     };
     check_refusals(1, cases, COUNT_OF(cases));

@@ -1,4 +1,5 @@
 /* `verify` holds a format's encoder to its decoder, and both to the author's own library. */
+#include "support/files.h"
 #include "tests/operators/results.h"
 
 #include <string.h>
@@ -12,6 +13,22 @@ static const char *reason_for(const cJSON *results, const char *format) {
         if (!strcmp(json_string(c, "instance") + strlen("set_rows_"), format))
             return json_string(c, "reason");
     return "";
+}
+
+/* Formats that start with good_ must pass, and the others fail with these words. Gives their bundle. */
+static const char *check_round_trips(const char *file, int good, const char *const (*faults)[2],
+                                     size_t count) {
+    const char *bundle = test_directory();
+    test_expect(0, "ekgen emit --target c --op set_rows -o %s " DATA "/%s", bundle, file);
+    for (int seed = 1; seed <= 3; seed++) {
+        const cJSON *results =
+            test_json(1, "ekrun verify --bundle %s --case round_trip --seed %d --json", bundle, seed);
+        assert_int_equal(count_cases(results, "passed", "set_rows_good"), good);
+        assert_int_equal(count_cases(results, "failed", "set_rows_bad"), count);
+        for (size_t i = 0; i < count; i++)
+            assert_contains(reason_for(results, faults[i][0]), faults[i][1]);
+    }
+    return bundle;
 }
 
 static void a_mistaken_encoder_fails_and_a_crude_one_does_not(void **state) {
@@ -28,19 +45,37 @@ static void a_mistaken_encoder_fails_and_a_crude_one_does_not(void **state) {
         {"bad_unrotated", "without the basis applied: make it .encode_stored"},
         {"bad_rotated_twice", "undoes the basis or applies it again"},
     };
-    const char *bundle = test_directory();
-    test_expect(0, "ekgen emit --target c --op set_rows -o %s " DATA "/encoders.c", bundle);
-    for (int seed = 1; seed <= 3; seed++) {
-        const cJSON *results =
-            test_json(1, "ekrun verify --bundle %s --case round_trip --seed %d --json", bundle, seed);
-        assert_int_equal(count_cases(results, "passed", "set_rows_good"), 13);
-        assert_int_equal(count_cases(results, "failed", "set_rows_bad"), COUNT_OF(faults));
-        for (size_t i = 0; i < COUNT_OF(faults); i++)
-            assert_contains(reason_for(results, faults[i][0]), faults[i][1]);
-    }
+    const char *bundle = check_round_trips("encoders.c", 14, faults, COUNT_OF(faults));
     assert_contains(test_expect(1, "ekrun verify --bundle %s --format bad_sign", bundle).out,
                     "the encoder of bad_sign disagrees with its decoder");
     test_expect(0, "ekrun verify --bundle %s --format bad_sign --no-round-trip", bundle);
+}
+
+static void a_misplaced_bit_plane_or_scale_fails(void **state) {
+    (void)state;
+    static const char *const faults[][2] = {
+        {"bad_plane_repeated", "where the encoder puts each bit"},
+        {"bad_no_low_plane", "where the encoder puts each bit"},
+        {"bad_no_middle_plane", "where the encoder puts each bit"},
+        {"bad_no_high_plane", "disagrees with its decoder"},
+        {"bad_low_planes_swapped", "disagrees with its decoder"},
+        {"bad_high_planes_swapped", "disagrees with its decoder"},
+        {"bad_scales_swapped", "disagrees with its decoder"},
+        {"bad_scales_reversed", "disagrees with its decoder"},
+        {"bad_scales_overwritten", "disagrees with its decoder"},
+    };
+    check_round_trips("planes.c", 1, faults, COUNT_OF(faults));
+}
+
+static void a_singular_basis_fails(void **state) {
+    (void)state;
+    static const char *const faults[][2] = {
+        {"bad_short_table", "in .basis[0], EK_DIAGONAL, entry 3 of 4 is zero. Is the table short?"},
+        {"bad_zero_sign", "in .basis[1], EK_DIAGONAL, entry 1 of 4 is zero"},
+        {"bad_flat_matrix", "row 1 (entries 2 to 3) is a combination of the rows before it"},
+        {"bad_order", "EK_PERMUTE of the parameters, entries 1 and 3 are both 0"},
+    };
+    check_round_trips("bases.c", 1, faults, COUNT_OF(faults));
 }
 
 static void every_built_in_encoder_makes_the_round_trip(void **state) {
@@ -50,18 +85,31 @@ static void every_built_in_encoder_makes_the_round_trip(void **state) {
     assert_true(json_number(results, "passed") >= 17 && json_number(results, "skipped") == 0);
 }
 
-static void made_up_parameters_excuse_an_encoder(void **state) {
+static void only_made_up_parameters_excuse_an_encoder(void **state) {
     (void)state;
-    const char *path = test_write(
-        test_directory(), "gained.c",
+    const char *folder = test_directory();
+    test_write(
+        folder, "gained.c",
         "#include <ek.h>\n"
         "typedef struct { float value; } gained;\n"
         "typedef struct { float gain, inverse; } gains;\n"
         "static float get(const gained *b, uint32_t i, const gains *p) { return b->value * p->gain; }\n"
         "static void put(const float *x, gained *b, const gains *p) { b->value = x[0] * p->inverse; }\n"
         "EK_FORMAT_WITH_PARAMS(gained, gains, .values = 1, .decode = get, .encode = put);\n");
-    assert_contains(test_expect(0, "ekgen verify --target c --op set_rows %s", path).out,
-                    "case 'round_trip': with made-up parameters");
+    static const float sets[] = {4, 0.25f, 4, 0.5f};
+    assert_true(file_write(path_join(test_memory(), folder, "right"), sets, 8) &&
+                file_write(path_join(test_memory(), folder, "wrong"), sets + 2, 8) &&
+                file_write(path_join(test_memory(), folder, "both"), sets, 16));
+#define VERIFY "cd %s && ekgen verify --target c --op set_rows gained.c"
+    assert_contains(test_expect(0, VERIFY, folder).out, "case 'round_trip': with made-up parameters");
+    assert_contains(test_expect(0, VERIFY " --params gained=right", folder).out, "0 failed, 0 skipped");
+    const char *failure = test_expect(1, VERIFY " --params gained=wrong", folder).out;
+    assert_contains(failure, "values come back 2 times as large");
+    assert_contains(failure, "--params gained=wrong");
+    assert_contains(test_expect(1, VERIFY " --params gained=both", folder).err,
+                    "both holds 2 sets of parameters, and verify takes one");
+    assert_contains(test_expect(2, VERIFY " --params gained=right --fixture .", folder).err,
+                    "give either --params or --fixture");
 }
 
 /* ---- --reference */
@@ -150,8 +198,10 @@ static void a_library_that_cannot_be_used_is_refused(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_mistaken_encoder_fails_and_a_crude_one_does_not),
+        cmocka_unit_test(a_misplaced_bit_plane_or_scale_fails),
+        cmocka_unit_test(a_singular_basis_fails),
         cmocka_unit_test(every_built_in_encoder_makes_the_round_trip),
-        cmocka_unit_test(made_up_parameters_excuse_an_encoder),
+        cmocka_unit_test(only_made_up_parameters_excuse_an_encoder),
         cmocka_unit_test(a_library_that_agrees_passes),
         cmocka_unit_test(a_difference_is_traced_to_its_field),
         cmocka_unit_test(other_causes_are_named),

@@ -15,7 +15,7 @@ typedef struct {
         rms_steps;     /* the scale is the sum of these three measures, each times its factor */
     float stored_gain; /* 1, unless the scale is stored wrongly */
     uint32_t swap;     /* value i is put at i ^ swap */
-    int truncates, rotates;
+    int truncates, rounds_down, rotates;
 } design;
 
 static float decode(const block *b, uint32_t i, design how) {
@@ -36,7 +36,8 @@ static void encode(const float *given, block *b, design how) {
     b->d = ek_f32_to_f16(how.stored_gain * d);
     for (uint32_t i = 0; i < 32; i++) {
         const float steps = d > 0 ? x[i] / d : 0;
-        const float code = how.truncates ? truncf(steps) + how.middle : floorf(steps + how.middle + 0.5f);
+        const float code = how.truncates ? truncf(steps) + how.middle
+                                         : floorf(steps + how.middle + (how.rounds_down ? 0 : 0.5f));
         ek_put_bits(b->qs, how.bits * (i ^ how.swap), how.bits,
                     (uint32_t)fminf(fmaxf(code, 0), (float)((1u << how.bits) - 1)));
     }
@@ -74,6 +75,7 @@ PLAIN(good_two_lopsided, .bits = 2, .middle = 2, .peak_steps = 0.5f, .stored_gai
 PLAIN(good_four_inside_peak, .bits = 4, .middle = 7.5f, .peak_steps = 0.125f, .stored_gain = 1);
 PLAIN(good_four_clipping, .bits = 4, .middle = 7.5f, .peak_steps = 0.85f / 7.5f, .stored_gain = 1);
 PLAIN(good_four_truncating, FOUR_BITS, .truncates = 1, .stored_gain = 1);
+PLAIN(good_four_rounding_down, FOUR_BITS, .rounds_down = 1, .stored_gain = 1);
 PLAIN(good_unsigned, .bits = 4, .peak_steps = 1.0f / 15, .stored_gain = 1);
 ROTATED(good_rotating, encode, FOUR_BITS, .rotates = 1, .stored_gain = 1);
 
