@@ -174,7 +174,9 @@ static bool rewrite(cli *self, const ekrt_device *device, const char *path, cons
         access(path, F_OK) == 0 ? existing_profile(self, device, path) : new_profile(self->memory, device);
     bool good = json != NULL;
     if (good && entry) {
-        if (!cJSON_ReplaceItemInObjectCaseSensitive(json, "measured", cJSON_CreateTrue()))
+        if (cJSON_GetObjectItemCaseSensitive(json, "measured"))
+            cJSON_ReplaceItemInObjectCaseSensitive(json, "measured", cJSON_CreateTrue());
+        else
             cJSON_AddTrueToObject(json, "measured");
         cJSON *entries = cJSON_GetObjectItemCaseSensitive(json, "tuned");
         put_entry(entries ? entries : cJSON_AddArrayToObject(json, "tuned"), describe_entry(device, entry));

@@ -77,11 +77,9 @@ static bool add_usual(cli *self, eval_field *field) {
 
 static bool load_codec(cli *self, const host_compiler *compiler, eval_field *field, eval_codec *codec) {
     const format_info *f = codec->info;
-    const char *error, *path = native_build(self, compiler, f, &error);
-    const manifest_format entry = {f->name,         f->values,    f->stored, f->span, f->bytes, f->alignment,
-                                   f->params_bytes, f->ggml_type, "",        path,    NULL};
+    const char *error;
+    codec->native = native_load(self, compiler, f, &field->shelf, &error);
     progress_clear();
-    codec->native = path ? format_open(&field->shelf, &entry, &error) : NULL;
     if (!codec->native) cli_fail(self, "cannot build %s for the host:\n%s", f->name, error);
     codec->param_sets = f->has_defaults;
     return codec->native != NULL;

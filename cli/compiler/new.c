@@ -37,7 +37,7 @@ static text renamed(arena *memory, const char *source, const char *name) {
     return out;
 }
 
-/* Only the two compilers know every word that is taken: the host's <math.h> has y0, for one. */
+/* Only the two compilers know every word that is taken, such as fabsf and typeof. */
 static bool check_by_compiling(cli *self, const char *name, const text *source) {
     host_compiler compiler = {0};
     if (!native_begin(self, &compiler)) return false;

@@ -34,7 +34,7 @@ static void a_refusal_gives_its_reason_and_leaves_no_file(void **state) {
         {"a1234567890123456789012345678901234567890123456789012345678901234", "longer than 64"},
         {"q4_0", "is a built-in format"},
         {"float", "C, its headers or the starter already use that word"},
-        {"y0", "already use that word"},
+        {"fabsf", "already use that word"},
         {"mine -o absent/mine.c", "cannot write absent/mine.c: No such file"},
     };
     const char *directory = test_directory();

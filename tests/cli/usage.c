@@ -79,8 +79,8 @@ static void rejected_inputs_exit_with_1(void **state) {
 static void configuration_errors_give_the_field(void **state) {
     (void)state;
     static const char *const cases[][2] = {
-        {"", "ekgen.json:1:1: not valid JSON"},
-        {"{'schema': 1,\n  'instances': [}", "ekgen.json:2:17: not valid JSON"},
+        {"", "ekgen.json:1:1: error: not valid JSON"},
+        {"{'schema': 1,\n  'instances': [}", "ekgen.json:2:17: error: not valid JSON"},
         {"{'schema': 1} x", "not valid JSON"},
         {"[]", "ekgen.json: expected an object"},
         {"{}", "ekgen.json: schema: expected 1"},

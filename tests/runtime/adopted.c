@@ -25,6 +25,12 @@ static struct {
 
 static unsigned validation_messages;
 
+/* When it checks synchronisation, the layer's records of queues hold each other. What the runtime leaves
+ * behind on a device, the layer itself reports. */
+const char *__lsan_default_suppressions(void) {
+    return "leak:libVkLayer_khronos_validation";
+}
+
 #define assert_vulkan(call) assert_int_equal(call, VK_SUCCESS)
 
 static VKAPI_ATTR VkBool32 VKAPI_CALL on_message(VkDebugUtilsMessageSeverityFlagBitsEXT severity,
