@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 /* AddressSanitizer sees an overrun within a chunk only if it is told of a gap after each allocation. */
 #if defined(__SANITIZE_ADDRESS__) || defined(FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
@@ -16,10 +17,17 @@ enum { GAP_BYTES = 0 };
 #endif
 
 enum { CHUNK_BYTES = 1 << 18, ALIGNMENT = 16 };
+/* Faulting in small pages would be half of the time of whatever fills a large arena. */
+enum { HUGE_PAGE_BYTES = 2 << 20, LARGE_CHUNK_BYTES = 16 << 20, LARGE_ARENA_BYTES = 32 << 20 };
 
 struct arena_chunk {
     struct arena_chunk *next;
     _Alignas(ALIGNMENT) char bytes[];
+};
+
+struct arena_child {
+    struct arena_child *next;
+    arena memory;
 };
 
 void *allocate_or_exit(size_t bytes) {
@@ -29,11 +37,22 @@ void *allocate_or_exit(size_t bytes) {
     exit(1);
 }
 
+static void prefer_huge_pages(char *start, size_t bytes) {
+#ifdef MADV_HUGEPAGE
+    const size_t skipped = -(uintptr_t)start % HUGE_PAGE_BYTES;
+    if (bytes >= skipped + HUGE_PAGE_BYTES)
+        madvise(start + skipped, (bytes - skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+#else
+    (void)start, (void)bytes;
+#endif
+}
+
 static char *add_chunk(arena *memory, size_t bytes) {
     struct arena_chunk *chunk = allocate_or_exit(bytes < SIZE_MAX / 2 ? sizeof *chunk + bytes : bytes);
     chunk->next = memory->chunks;
     memory->chunks = chunk;
     memory->bytes += bytes;
+    prefer_huge_pages(chunk->bytes, bytes);
     return chunk->bytes;
 }
 
@@ -41,8 +60,9 @@ void *arena_alloc(arena *memory, size_t bytes) {
     if (bytes > CHUNK_BYTES / 4) return add_chunk(memory, bytes);
     const size_t span = (bytes + GAP_BYTES + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     if (!memory->next || span > (size_t)(memory->end - memory->next)) {
-        memory->next = add_chunk(memory, CHUNK_BYTES);
-        memory->end = memory->next + CHUNK_BYTES;
+        const size_t chunk_bytes = memory->bytes < LARGE_ARENA_BYTES ? CHUNK_BYTES : LARGE_CHUNK_BYTES;
+        memory->next = add_chunk(memory, chunk_bytes);
+        memory->end = memory->next + chunk_bytes;
     }
     ASAN_POISON_MEMORY_REGION(memory->next + bytes, span - bytes);
     memory->next += span;
@@ -74,7 +94,16 @@ void *arena_grow(arena *memory, const void *items, uint32_t *capacity, size_t it
     return old ? memcpy(larger, items, old * item_bytes) : larger;
 }
 
+arena *arena_nested(arena *parent) {
+    struct arena_child *child = ARENA_NEW(parent, struct arena_child);
+    child->next = parent->children;
+    parent->children = child;
+    return &child->memory;
+}
+
 void arena_release(arena *memory) {
+    for (struct arena_child *child = memory->children; child; child = child->next)
+        arena_release(&child->memory);
     while (memory->chunks) {
         struct arena_chunk *chunk = memory->chunks;
         memory->chunks = chunk->next;

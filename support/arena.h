@@ -11,6 +11,7 @@
 /* A zeroed arena is empty and ready. */
 typedef struct {
     struct arena_chunk *chunks;
+    struct arena_child *children;
     char *next, *end;
     size_t bytes; /* taken from the system so far */
 } arena;
@@ -21,6 +22,8 @@ void *arena_copy(arena *memory, const void *from, size_t bytes);
 char *arena_string(arena *memory, const char *string);
 char *arena_printf(arena *memory, const char *format, ...) PRINTF_LIKE(2, 3);
 void arena_release(arena *memory);
+/* An arena that is released with its parent, or before it. */
+arena *arena_nested(arena *parent);
 
 /* Zeroed memory to free(), from the allocator behind arenas: without any, the program ends with an error. */
 void *allocate_or_exit(size_t bytes);

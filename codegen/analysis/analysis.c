@@ -111,13 +111,19 @@ static void run_steps(void *context) {
     if (!find_runs(a, 1)->count) obstruct(a, a->values[0].own, OBSTACLE_SCATTERED);
 }
 
-/* It stopped at a limit, or at something that only a kernel may do. */
+/* It stopped at something that only a kernel may do, or at a limit. The memory that this took is given back,
+ * because a program may have many such formats. */
 static void blame_specialiser(format_analysis *a) {
     const specialiser *s = a->s;
-    if (s->b->work > s->max_steps || is_out_of_memory(s))
-        set_obstacle(a, a->decoder_at, OBSTACLE_COST);
-    else
+    if (s->b->work <= s->max_steps && !is_out_of_memory(s)) {
         set_obstacle(a, is_authors(a, s->b->at) ? s->b->at : a->decoder_at, OBSTACLE_CONTROL);
+        return;
+    }
+    program *p = s->program;
+    arena_release(s->memory);
+    *a = (format_analysis){
+        .format = a->format, .s = specialiser_for_expressions(p, p->memory), .decoder_at = a->decoder_at};
+    set_obstacle(a, a->decoder_at, OBSTACLE_COST);
 }
 
 format_analysis *analyse_format(program *p, const format_info *format) {
@@ -125,7 +131,7 @@ format_analysis *analyse_format(program *p, const format_info *format) {
         if (p->analyses.items[i]->format == format) return p->analyses.items[i];
     format_analysis *a = ARENA_NEW(p->memory, format_analysis);
     a->format = format;
-    a->s = specialiser_for_expressions(p, p->memory);
+    a->s = specialiser_for_expressions(p, arena_nested(p->memory));
     a->s->max_mebibytes = MAX_ANALYSIS_MEBIBYTES;
     /* What cannot be analysed is no mistake. If it is one too, the kernel that calls `decode` will say so. */
     a->s->diag = ARENA_NEW(p->memory, diagnostics);

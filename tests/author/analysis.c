@@ -229,9 +229,11 @@ static void a_costly_decoder_is_told_so(void **state) {
         "static float decode(const costly *b, uint32_t i) {\n"
         "    float y[1024];\n    for (int j = 0; j < 1024; j++) y[j] = b->qs[j];\n    return y[i];\n}\n"
         "EK_FORMAT(costly, .values = 1024, .decode = decode);\n";
-    assert_non_null(program_load(p, test_write(test_directory(), "costly.c", source)));
+    const char *path = test_write(test_directory(), "costly.c", source);
+    assert_non_null(program_load(p, path));
     assert_contains(format_summary(p, program_format(p, "costly")),
                     "costly.c:3:14: this decoder takes too long to analyse");
+    test_expect(0, "ekgen emit --target cuda --op get_rows --no-binaries -o %s %s", test_directory(), path);
 }
 
 int main(void) {
