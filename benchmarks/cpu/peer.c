@@ -19,7 +19,7 @@ enum {
     MOST_COPIES = 16,
     MOST_BUFFERS = 4 * MOST_COPIES,
     MOST_THREADS = 2,
-    ROUNDS = 15,
+    ROUNDS = 100, /* so that a row outlasts a neighbour's burst on a shared host */
     ROUND_CALLS = 5
 };
 /* ggml rounds queries and columns to 8 bits, and sums f16 values in f16. */
