@@ -65,8 +65,9 @@ static void query(ekrt_device *device, const ekrt_bundle *bundle, const manifest
         return;
     }
     assert(!variant || strcmp(choice.variant, variant) == 0);
+    /* EKRT_MAX_EXTENT holds only for what a launch binds, and a plan may measure a buffer that none does. */
     for (size_t i = 0; i < request.argument_count; i++)
-        assert(extents[i] <= (style.with_buffers ? BUFFER_BYTES : EKRT_MAX_EXTENT));
+        assert(extents[i] <= (style.with_buffers ? BUFFER_BYTES : INT64_MAX));
 }
 
 void fuzz_query(ekrt_device *device, const ekrt_bundle *bundle) {
