@@ -1,6 +1,8 @@
 /* What the fuzz targets share. */
 #include "tests/fuzz/fuzz.h"
 
+#include "runtime/schedule.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -40,6 +42,17 @@ typedef struct {
     bool with_buffers;
 } query_style;
 
+/* A plan may also measure a buffer that no launch binds, and that one has no limit. */
+static void check_launched_extents(const ekrt_device *device, const ekrt_bundle *bundle,
+                                   const ekrt_request *request) {
+    ekrt_schedule schedule;
+    const ekrt_status status = ekrt_schedule_request(&schedule, device, bundle, request);
+    assert(status == EKRT_OK);
+    for (const ekrt_region *region = schedule.regions; region <= ekrt_scratch_region(&schedule); region++)
+        assert(!region->launched || region->extent <= EKRT_MAX_EXTENT);
+    ekrt_schedule_release(&schedule);
+}
+
 static void query(ekrt_device *device, const ekrt_bundle *bundle, const manifest_instance *instance,
                   const char *variant, query_style style) {
     enum { MOST = 64, BUFFER_BYTES = 1 << 24 };
@@ -65,9 +78,9 @@ static void query(ekrt_device *device, const ekrt_bundle *bundle, const manifest
         return;
     }
     assert(!variant || strcmp(choice.variant, variant) == 0);
-    /* EKRT_MAX_EXTENT holds only for what a launch binds, and a plan may measure a buffer that none does. */
     for (size_t i = 0; i < request.argument_count; i++)
         assert(extents[i] <= (style.with_buffers ? BUFFER_BYTES : INT64_MAX));
+    check_launched_extents(device, bundle, &request);
 }
 
 void fuzz_query(ekrt_device *device, const ekrt_bundle *bundle) {
