@@ -81,6 +81,7 @@ uint32_t basis_step_count(const ek_format *definition);
 
 /* ---- params.c */
 
+bool table_is_in_params(const ek_basis_step *step);
 /* Plausible parameters for a format that has no defaults. */
 void params_invent(const ek_format *definition, random_source *random, uint8_t *params);
 /* Changes valid parameters into others, so that a kernel which reads the wrong ones is found out. */

@@ -10,7 +10,7 @@ static uint32_t element_bytes(ek_element element) {
     return element == EK_ELEMENT_I16 || element == EK_ELEMENT_U16 ? 2 : 4;
 }
 
-static bool table_is_in_params(const ek_basis_step *step) {
+bool table_is_in_params(const ek_basis_step *step) {
     return step->table_bytes && !step->table;
 }
 

@@ -93,12 +93,11 @@ const char *round_trip_check_basis(arena *memory, const native_format *format) {
     const char *fault = NULL;
     for (uint32_t i = 0; i < basis_step_count(definition) && !fault; i++) {
         const ek_basis_step *step = &definition->basis[i];
-        const bool in_params = step->table_bytes && !step->table;
         fault = check_step(&temporary, step, format->params);
         if (fault)
             fault = arena_printf(memory, "the basis of %s cannot be undone: in .basis[%u], %s%s, %s",
                                  definition->name, i, names[step->kind],
-                                 in_params ? " of the parameters" : "", fault);
+                                 table_is_in_params(step) ? " of the parameters" : "", fault);
     }
     arena_release(&temporary);
     return fault;
