@@ -15,6 +15,8 @@ from itertools import pairwise
 from pathlib import Path
 
 MAX_SECONDS = 2.0
+# A parser that keeps building is stopped by its memory alone, as it may be reading a table.
+MAX_GROWING_SECONDS = 8.0
 MAX_MEGABYTES = 1000.0
 MAX_GROWTH = 11.0
 
@@ -131,7 +133,8 @@ def measure_refusal(ekgen: str, directory: Path, name: str, source: str) -> bool
     (directory / "input.c").write_text(source)
     command = [ekgen, "emit", "--target", "wgsl", "input.c"]
     status, seconds, megabytes, messages = measure(command, directory)
-    good = status == 1 and seconds < MAX_SECONDS and megabytes < MAX_MEGABYTES
+    most = MAX_GROWING_SECONDS if "reading input.c needs more" in messages else MAX_SECONDS
+    good = status == 1 and seconds < most and megabytes < MAX_MEGABYTES
     reason = messages.partition("error: ")[2].partition("\n")[0][:90]
     print(f"{name:24}{seconds:5.2f} s {megabytes:4.0f} MB  {'' if good else f'MISSED ({status}) '}{reason}")
     return good

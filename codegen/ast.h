@@ -47,6 +47,10 @@ struct ast_type {
     uint32_t size, alignment; /* size is 0 for void, functions and arrays of unknown length */
     bool is_signed;
     bool points_to_const;
+    /* A cast usually promises that a pointer is aligned for its new type. None does for a pointer into a
+     * record with this mark (a packed one, or a format's block or parameters), or of a pointer type with it.
+     */
+    bool fixes_alignment;
     const ast_type *element;           /* of a pointer, vector or array; a function's result */
     uint32_t count;                    /* of a vector or array; 0 where unknown */
     LIST(const ast_type *) parameters; /* of a function */
@@ -198,7 +202,8 @@ struct ast_function {
     LIST(const ast_variable *) parameters;
     const ast_stmt *body; /* null for a primitive, and for a function of the prelude, found by name */
     uint32_t slot_count;
-    LIST(const char *) cases; /* EK_CASES */
+    LIST(const char *) cases;       /* EK_CASES */
+    bool reference_takes_constants; /* the host's NAME_reference has all of its parameters */
 };
 
 /* One DSL file. */

@@ -90,7 +90,15 @@ typedef struct {
 typedef struct {
     const char *name;
     uint32_t default_value;
+    const struct ir_node *formula; /* unless null, it is a size that the plan works out from the others */
 } kernel_spec;
+
+/* A constant as C passes it. */
+typedef struct {
+    uint32_t position; /* among all of the operator's parameters */
+    const ast_type *type;
+    uint64_t bits; /* of a number */
+} constant_value;
 
 /* An option that ek_choice asked for. */
 typedef struct {
@@ -119,7 +127,8 @@ typedef struct {
 
 typedef struct {
     const target_facts *target;
-    setting_list constants;            /* all of them, in the operator's order, defaults filled in */
+    setting_list constants; /* all of them, in the operator's order, defaults filled in */
+    LIST(constant_value) constant_values;
     LIST(const format_info *) formats; /* those that its constants name, or whose defaults it binds */
     string_list option_keys;           /* every key that an ek_option asked for */
     LIST(option_choice) choices;

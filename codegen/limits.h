@@ -30,6 +30,7 @@ enum {
     MAX_STATIC_DEPTH = 2048,     /* of a value that is an expression, and no statement */
 
     MAX_UNROLLED_TRIPS = 1 << 16,
+    MAX_KNOWN_TRIPS = 1 << 24, /* of a loop that stays one, and that data cannot shorten */
     MAX_OBJECT_BYTES = 1 << 20,
 };
 

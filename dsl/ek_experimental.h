@@ -128,10 +128,11 @@ void ek_await_previous_launch(void);
  *
  * The compiler rewrites a format's `decode`, where it can, as
  *
- *     value[i] = scale[0] * level(code[i]) * weight[0][i]  +  sum over t > 0 of scale[t] * weight[t][i]
+ *     value[i] = scale[0] * (level(code[i]) - zero) * weight[0][i]  +  sum over t > 0 of scale[t] *
+ * weight[t][i]
  *
  * where a code is some bits of the block, `level` is the same function for every i, weights are constants,
- * and scales are anything else that several values share.
+ * and the scales and the zero point are anything else that several values share.
  *
  * A *run* is `length` values that share their scales, in *slots* ordered as their codes are stored. Its codes
  * lie in a few *segments*, stretches of bits, at places that are the same for every run. A *period* is the
@@ -144,9 +145,12 @@ typedef enum {
     EK_LEVELS_FINITE, /* whether that is known of every code's level */
     EK_LEVELS_AFFINE, /* whether level(code) = level(flip) + slope * (code ^ flip), exactly */
     EK_AFFINE_FLIP,
-    EK_LEVELS_HALF, /* whether a code is a binary16 number, and its own level */
-    EK_ONE_SCALE,   /* whether a whole block has the same scale[0] */
-    EK_SCALES_HALF, /* whether every scale[0] is stored as a binary16 number */
+    EK_LEVELS_HALF,    /* whether a code is a binary16 number, and its own level */
+    EK_ONE_SCALE,      /* whether a whole block has the same scale[0] */
+    EK_SCALES_HALF,    /* whether every scale[0] is stored as a binary16 number */
+    EK_HAS_ZERO_POINT, /* if not, it is 0 */
+    EK_TERMS_CANCEL,   /* whether a value may be much smaller than its terms */
+    EK_LEVELS_KNOWN,   /* whether they are few, and known at generation */
 } ek_format_fact;
 
 uint32_t ek_analysed(const ek_format *format, ek_format_fact fact);
@@ -158,8 +162,11 @@ float ek_weight(const ek_format *format, uint32_t term, uint32_t value);
 /* The runs in a period, or 0 if the format has no runs of this length. */
 uint32_t ek_run_count(const ek_format *format, uint32_t length);
 uint32_t ek_run_value(const ek_format *format, uint32_t length, uint32_t run, uint32_t slot);
+/* The term EK_ZERO_POINT gives that. */
 float ek_run_scale(const ek_format *format, uint32_t length, uint32_t run, uint32_t term, const void *period,
                    const void *params);
+/* The same number for the runs of a block that share their scales. */
+uint32_t ek_run_group(const ek_format *format, uint32_t length, uint32_t run);
 uint32_t ek_run_segments(const ek_format *format, uint32_t length);
 uint32_t ek_segment_bits(const ek_format *format, uint32_t length, uint32_t segment);
 /* The segment's first bit, counted from the period's. */
@@ -167,6 +174,6 @@ uint32_t ek_segment_start(const ek_format *format, uint32_t length, uint32_t run
 /* Where a bit of a slot's code is: EK_SEGMENT_SPAN * its segment + its place in that. */
 uint32_t ek_code_bit(const ek_format *format, uint32_t length, uint32_t slot, uint32_t bit);
 
-enum { EK_MAX_TERMS = 3, EK_MAX_SEGMENTS = 4, EK_SEGMENT_SPAN = 1024 };
+enum { EK_MAX_TERMS = 3, EK_ZERO_POINT = EK_MAX_TERMS, EK_MAX_SEGMENTS = 4, EK_SEGMENT_SPAN = 1024 };
 
 #endif

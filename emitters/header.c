@@ -49,7 +49,7 @@ static const char *earlier_definition(host_header *header, const char *name, con
 }
 
 static void define_struct(host_header *header, const char *name, const text *members) {
-    const char *body = members->length ? members->chars : "    char unused;\n";
+    const char *body = members->chars;
     const char *earlier = earlier_definition(header, name, body);
     if (earlier)
         text_printf(&header->body, "typedef %s %s;\n", earlier, name);
@@ -80,6 +80,7 @@ const header_member *header_find_member(const header_members *members, const cha
 static header_members list_members(const bundle *b, arena *memory, const bundle_instance *compiled) {
     header_members members = {0};
     string_list taken = {0};
+    LIST_PUSH(memory, taken, HEADER_MARK);
     for (uint32_t i = 0; i < compiled->arguments.count; i++) {
         const plan_argument *argument = &compiled->arguments.items[i];
         /* A header holds no default parameters: the host passes the bundle's file of them. */
@@ -87,7 +88,7 @@ static header_members list_members(const bundle *b, arena *memory, const bundle_
             argument->defaults && program_format(b->program, argument->defaults)->params_bytes;
         LIST_PUSH(memory, members,
                   {argument->name, argument, argument->optional && !needed,
-                   free_identifier(memory, &taken, argument->name), NULL});
+                   free_identifier(memory, &taken, argument->name)});
     }
     for (uint32_t v = 0; v < compiled->variants.count; v++) {
         const plan *p = &compiled->variants.items[v]->plan;
@@ -98,33 +99,34 @@ static header_members list_members(const bundle *b, arena *memory, const bundle_
             LIST_PUSH(memory, members, {.name = key, .optional = true, .member = member});
         }
     }
-    for (uint32_t i = 0; i < members.count; i++) {
-        header_member *member = &members.items[i];
-        if (member->optional && (!member->argument || member->argument->type != ARGUMENT_BUFFER))
-            member->has = free_identifier(memory, &taken, arena_printf(memory, "has_%s", member->member));
-    }
     return members;
 }
 
-static void define_arguments(host_header *header, arena *memory, const char *name,
+static void define_arguments(host_header *header, arena *memory, const char *prefix,
                              const header_members *members) {
     static const char *const types[] = {
         [ARGUMENT_INT] = "int64_t", [ARGUMENT_FLOAT] = "float", [ARGUMENT_BUFFER] = "ek_view"};
     text body = {.memory = memory};
-    string_list flags = {0};
-    for (uint32_t i = 0; i < members->count; i++) {
-        const header_member *member = &members->items[i];
-        const plan_argument *argument = member->argument;
-        text_printf(&body, "    %s %s;%s\n", types[argument ? argument->type : ARGUMENT_INT], member->member,
+    string_list omitted[ARGUMENT_BUFFER + 1] = {0};
+    for (const header_member *member = members->items; member < members->items + members->count; member++) {
+        text_printf(&body, "    %s %s;%s\n", types[header_member_type(member)], member->member,
                     member->optional ? " /* optional */" : "");
-        if (member->has) LIST_PUSH(memory, flags, member->has);
+        if (header_is_optional_scalar(member))
+            LIST_PUSH(memory, omitted[header_member_type(member)], member->member);
     }
-    if (flags.count) {
-        text_add(&body, "    bool ");
-        header_print_list(&body, &flags, 8);
-        text_add(&body, ";\n");
-    }
-    define_struct(header, name, &body);
+    text_add(&body, "    bool " HEADER_MARK ";\n");
+    define_struct(header, arena_printf(memory, "%s_arguments", prefix), &body);
+    text *out = &header->body;
+    text_printf(out,
+                "static inline %s_arguments %s_defaults(void) {\n"
+                "    %s_arguments a;\n"
+                "    memset(&a, 0, sizeof a);\n",
+                prefix, prefix, prefix);
+    for (uint32_t i = 0; i < omitted[ARGUMENT_INT].count; i++)
+        text_printf(out, "    a.%s = EK_POISON;\n", omitted[ARGUMENT_INT].items[i]);
+    for (uint32_t i = 0; i < omitted[ARGUMENT_FLOAT].count; i++)
+        text_printf(out, "    a.%s = ek_omitted_float();\n", omitted[ARGUMENT_FLOAT].items[i]);
+    text_add(out, "    a." HEADER_MARK " = true;\n    return a;\n}\n");
 }
 
 /* ---- Kernels */
@@ -287,7 +289,7 @@ void header_add(host_header *header, arena *memory, const bundle_instance *compi
         arena_printf(memory, "ek_%s_%s", header->bundle->emitter->target, compiled->request->name);
     const header_members members = list_members(header->bundle, memory, compiled);
     text_printf(&header->body, "\n/* ---- %s */\n\n", compiled->request->name);
-    define_arguments(header, memory, arena_printf(memory, "%s_arguments", prefix), &members);
+    define_arguments(header, memory, prefix, &members);
     for (uint32_t i = 0; i < compiled->variants.count; i++)
         add_variant(header, memory, prefix, &members, compiled->variants.items[i]);
 }

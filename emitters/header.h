@@ -19,8 +19,19 @@ typedef struct {
     const char *name;
     const plan_argument *argument; /* null for a tunable */
     bool optional;
-    const char *member, *has; /* C identifiers; `has` is null unless it is an optional scalar */
+    const char *member; /* a C identifier */
 } header_member;
+
+/* The member that tells a struct that started as the defaults. */
+#define HEADER_MARK "ek_from_defaults"
+
+static inline argument_type header_member_type(const header_member *member) {
+    return member->argument ? member->argument->type : ARGUMENT_INT;
+}
+
+static inline bool header_is_optional_scalar(const header_member *member) {
+    return member->optional && header_member_type(member) != ARGUMENT_BUFFER;
+}
 
 typedef LIST(header_member) header_members;
 

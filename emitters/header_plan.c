@@ -65,19 +65,23 @@ static void count_uses(plan_printer *printer) {
             use_all(printer, p->nodes.items[i].operands, plan_op_operands(p->nodes.items[i].op));
 }
 
+static const char *spell_scalar(arena *memory, const header_member *member) {
+    if (header_member_type(member) == ARGUMENT_INT) return arena_printf(memory, "a->%s", member->member);
+    return arena_printf(memory, "%s(a->%s)", member->optional ? "ek_optional_float" : "ek_float_argument",
+                        member->member);
+}
+
 static const char *spell_member(const plan_printer *printer, const plan_node *node) {
     arena *memory = printer->memory;
     const header_member *member = header_find_member(printer->members, node->name, node->op == PLAN_TUNABLE);
     assert(member);
-    const argument_type type = member->argument ? member->argument->type : ARGUMENT_INT;
-    if (type == ARGUMENT_BUFFER) return arena_printf(memory, "(a->%s.handle != 0)", member->member);
-    const char *value =
-        arena_printf(memory, type == ARGUMENT_FLOAT ? "ek_float_argument(a->%s)" : "a->%s", member->member);
+    if (header_member_type(member) == ARGUMENT_BUFFER)
+        return arena_printf(memory, "(a->%s.handle != 0)", member->member);
+    const char *value = spell_scalar(memory, member);
     if (node->op == PLAN_GIVEN)
-        return member->has ? arena_printf(memory, "(%s || a->%s)", value, member->has) : "1";
-    if (!member->has) return value;
-    return arena_printf(memory, "ek_passed(%s, a->%s, %s)", value, member->has,
-                        node->op == PLAN_TUNABLE ? printer->spellings[node->operands[0]] : "EK_POISON");
+        return member->optional ? arena_printf(memory, "(%s != EK_POISON)", value) : "1";
+    if (node->op != PLAN_TUNABLE) return value;
+    return arena_printf(memory, "ek_tuned(%s, %s)", value, printer->spellings[node->operands[0]]);
 }
 
 static const char *spell_node(const plan_printer *printer, const plan_node *node) {
@@ -171,6 +175,22 @@ static void print_launch(const plan_printer *printer, const plan_step *step, uin
                 printer->spellings[step->when], step->launch.kernel, index);
 }
 
+static void print_zero_check(const plan_printer *printer) {
+    string_list values = {0};
+    text names = {.memory = printer->memory};
+    for (uint32_t i = 0; i < printer->members->count; i++) {
+        const header_member *member = &printer->members->items[i];
+        if (!header_is_optional_scalar(member)) continue;
+        LIST_PUSH(printer->memory, values, spell_scalar(printer->memory, member));
+        text_printf(&names, "%s ", member->member);
+    }
+    if (!values.count) return;
+    print_values(printer, "optional", &values);
+    text_add(printer->out, "    if (!a->" HEADER_MARK " && ek_refuse_zeros(plan, ");
+    print_literal(printer->out, names.chars);
+    text_add(printer->out, ", optional))\n        return EK_PLAN_REFUSED;\n");
+}
+
 static void print_operands(const plan_printer *printer, int range_multiple) {
     static const char *const flags[] = {"0", "EK_WRITES", "EK_MAY_BE_ABSENT", "EK_WRITES | EK_MAY_BE_ABSENT"};
     text_add(printer->out, "    ek_operand operands[] = {\n");
@@ -200,6 +220,7 @@ void header_print_plan(text *out, const bundle *b, const header_members *members
                             p,
                             ARENA_ARRAY(&memory, uint32_t, p->nodes.count),
                             ARENA_ARRAY(&memory, const char *, p->nodes.count)};
+    print_zero_check(&printer);
     print_operands(&printer, bundle_binds_ranges(b) ? smallest_access : 0);
     count_uses(&printer);
     print_nodes(&printer);

@@ -1,7 +1,7 @@
 /* What every host header starts with: the types of a plan, and the checks that all plans share. C99 or C++.
  */
-#ifndef EK_HOST_PRELUDE_1
-#define EK_HOST_PRELUDE_1
+#ifndef EK_HOST_PRELUDE_2
+#define EK_HOST_PRELUDE_2
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -60,7 +60,7 @@ typedef struct {
     uint64_t scratch_bytes;
     uint32_t launch_count;
     ek_launch launches[EK_MAX_LAUNCHES];
-    char refusal[256];
+    char refusal[1024];
 } ek_plan;
 
 /* The second asks for the call to be repeated with a scratch view of the plan's `scratch_bytes`. */
@@ -137,9 +137,36 @@ static inline int64_t ek_float_argument(float x) {
     return bits;
 }
 
-/* An optional argument counts as given if it is not zero, or if its `has_` member says so. */
-static inline int64_t ek_passed(int64_t value, bool has, int64_t otherwise) {
-    return value || has ? value : otherwise;
+/* An optional argument that is left out holds EK_POISON, or if it is a float, this NaN. */
+enum { EK_OMITTED_FLOAT_BITS = 0x7fc0e1e1 };
+
+static inline float ek_omitted_float(void) {
+    const uint32_t bits = EK_OMITTED_FLOAT_BITS;
+    float x;
+    memcpy(&x, &bits, sizeof x);
+    return x;
+}
+
+static inline int64_t ek_optional_float(float x) {
+    return ek_float_argument(x) == EK_OMITTED_FLOAT_BITS ? EK_POISON : ek_float_argument(x);
+}
+
+static inline int64_t ek_tuned(int64_t value, int64_t otherwise) {
+    return value == EK_POISON ? otherwise : value;
+}
+
+/* In arguments that did not start as the defaults, a zero may be meant, or may be what C gave a member that
+ * was never set. `names` has a space after each. Returns whether there is one. */
+static inline bool ek_refuse_zeros(ek_plan *plan, const char *names, const int64_t *values) {
+    size_t length = 0;
+    for (; *names; names = strchr(names, ' ') + 1)
+        if (!*values++ && length < sizeof plan->refusal)
+            length += (size_t)snprintf(plan->refusal + length, sizeof plan->refusal - length, "%s %.*s",
+                                       length ? ""
+                                              : "start the arguments from the _defaults() function, or give "
+                                                "these a value other than 0:",
+                                       (int)strcspn(names, " "), names);
+    return length > 0;
 }
 
 /* ---- Steps. Once one has refused, the others do nothing. */

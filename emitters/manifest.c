@@ -217,6 +217,24 @@ static void add_choices(cJSON *instance, const bundle_instance *compiled) {
     }
 }
 
+static void add_reference_constants(cJSON *instance, const compiled_variant *variant) {
+    cJSON *list = cJSON_AddArrayToObject(instance, "reference_constants");
+    for (uint32_t i = 0; i < variant->constant_values.count; i++) {
+        const constant_value constant = variant->constant_values.items[i];
+        const ast_type *type = constant.type;
+        const bool widens = type->kind == AST_INTEGER && type->is_signed && type->size < sizeof(uint64_t);
+        char bits[sizeof "0123456789abcdef"];
+        snprintf(bits, sizeof bits, "%" PRIx64, widens ? (uint64_t)(int32_t)constant.bits : constant.bits);
+        cJSON *json = append_named(list, variant->constants.items[i].name);
+        cJSON_AddNumberToObject(json, "position", constant.position);
+        cJSON_AddStringToObject(json, "type",
+                                type->kind == AST_POINTER ? "format"
+                                : type->kind == AST_REAL  ? "float"
+                                                          : "int");
+        cJSON_AddStringToObject(json, "bits", bits);
+    }
+}
+
 cJSON *manifest_describe(const bundle *b, const bundle_instance *compiled) {
     const instance *request = compiled->request;
     cJSON *json = cJSON_CreateObject();
@@ -225,6 +243,8 @@ cJSON *manifest_describe(const bundle *b, const bundle_instance *compiled) {
     if (b->entry) cJSON_AddStringToObject(json, "symbol", b->entry->symbol);
     if (compiled->reference) cJSON_AddStringToObject(json, "reference", compiled->reference);
     add_settings(json, "constants", &compiled->variants.items[0]->constants);
+    if (compiled->reference && request->op->function->reference_takes_constants)
+        add_reference_constants(json, compiled->variants.items[0]);
     add_settings(json, "options", &request->options);
     add_choices(json, compiled);
     cJSON *cases = cJSON_AddArrayToObject(json, "cases");

@@ -32,7 +32,7 @@ static const char *first_line(const output *o, const char *name) {
     if (!file) return line;
     const bool got = fgets(line, LONGEST, file) != NULL;
     fclose(file);
-    return got ? line : "";
+    return got ? line + strspn(line, "\xef\xbb\xbf") : "";
 }
 
 static bool has_own_banner(const output *o, const char *name) {
@@ -61,6 +61,13 @@ static bool may_replace(const output *o, const char *manifest, const char *name,
     return has_own_banner(o, name) || mentions(o, manifest, name);
 }
 
+/* As the runtime judges it: a checkout may have changed the ends of a text's lines. */
+static bool is_same_file(const bundle_file *file, const char *found, size_t length) {
+    if (length == file->length) return memcmp(found, file->bytes, length) == 0;
+    return !strcmp(ekrt_checksum_of(file->name, found, length).digits,
+                   ekrt_checksum_of(file->name, file->bytes, file->length).digits);
+}
+
 static void compare_file(output *o, const char *manifest, const bundle_file *file) {
     arena *memory = o->bundle->memory;
     size_t length = 0;
@@ -68,7 +75,7 @@ static void compare_file(output *o, const char *manifest, const bundle_file *fil
     change_kind kind = CHANGE_BLOCKED;
     if (!found && (errno == ENOENT || errno == ENOTDIR)) kind = CHANGE_MISSING;
     o->file_count++;
-    if (found && length == file->length && memcmp(found, file->bytes, length) == 0) return;
+    if (found && is_same_file(file, found, length)) return;
     if (found && may_replace(o, manifest, file->name, found)) kind = CHANGE_STALE;
     LIST_PUSH(memory, o->changes, {kind, file->name, file, found});
 }

@@ -31,7 +31,10 @@ static const char *add_tensor(tensor_set *set, const cJSON *entry, const uint8_t
     const char *type = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(entry, "dtype"));
     if (!type) return "\"dtype\" must be a string";
     t.type = tensor_type_named(type);
-    if (!t.type) return arena_printf(memory, "the type '%.40s' is not supported", type);
+    if (!t.type) {
+        const tensor_type unknown = {arena_printf(memory, "%.40s", type), TENSOR_OPAQUE, 0};
+        t.type = arena_copy(memory, &unknown, sizeof unknown);
+    }
 
     const int rank = read_counts(cJSON_GetObjectItemCaseSensitive(entry, "shape"), t.shape, TENSOR_MAX_RANK);
     if (rank < 0) return arena_printf(memory, "\"shape\" must list up to %d whole numbers", TENSOR_MAX_RANK);
@@ -44,7 +47,7 @@ static const char *add_tensor(tensor_set *set, const cJSON *entry, const uint8_t
     if (ends[1] > size)
         return arena_printf(memory, "it ends at byte %" PRIu64 " of %" PRIu64 ": the file is cut short",
                             ends[1], size);
-    if (!tensor_has_size(&t, ends[1] - ends[0]))
+    if (t.type->bytes && !tensor_has_size(&t, ends[1] - ends[0]))
         return arena_printf(memory, "%s %s does not take %" PRIu64 " bytes", type,
                             tensor_shape_text(memory, t.shape, t.rank), ends[1] - ends[0]);
     t.bytes = data + ends[0];

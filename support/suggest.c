@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <stdbool.h>
 #include <string.h>
+#include <strings.h>
 
 enum { LONGEST_NAME = 63 };
 
@@ -45,6 +46,16 @@ const char *suggest_nearest(const char *name, const string_list *candidates) {
         }
     }
     return nearest;
+}
+
+const char *suggest_spelling(const char *name, const string_list *candidates) {
+    const char *found = NULL;
+    for (uint32_t i = 0; i < candidates->count; i++) {
+        if (strcasecmp(name, candidates->items[i]) != 0) continue;
+        if (found && strcmp(found, candidates->items[i]) != 0) return name;
+        found = candidates->items[i];
+    }
+    return found ? found : name;
 }
 
 const char *suggest_ending(arena *memory, const char *name, const string_list *candidates) {

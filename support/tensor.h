@@ -12,7 +12,7 @@ typedef enum { TENSOR_FLOAT, TENSOR_BRAIN_FLOAT, TENSOR_SIGNED, TENSOR_UNSIGNED,
 typedef struct {
     const char *name; /* as safetensors spells it: "F32" */
     tensor_kind kind;
-    uint32_t bytes;
+    uint32_t bytes; /* 0 for a type that is not known, whose tensors can only be passed over */
 } tensor_type;
 
 /* Null if there is none. */

@@ -6,6 +6,7 @@
 #include "support/terminal.h"
 
 #include <fcntl.h>
+#include <math.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -17,7 +18,7 @@
 #include <unistd.h>
 
 #define USUAL_SECONDS 1.25
-enum { TICK_MILLISECONDS = 20, MAX_MEBIBYTES = 640 };
+enum { TICK_MILLISECONDS = 20, MAX_MEBIBYTES = 640, MEBIBYTES_FOR_A_SECOND = 32 };
 enum { HANDLER_STACK_BYTES = 1 << 18, MESSAGE_BYTES = 5000, STATUS_BYTES = 128 };
 
 static const struct {
@@ -37,6 +38,7 @@ static struct {
     atomic_ulong call; /* the number of the one in progress, or 0 */
     unsigned long calls;
     double max_seconds;
+    atomic_bool parsing;
     uintptr_t stack_start, stack_bytes;
     struct sigaction earlier[COUNT_OF(crashes)];
 } watched;
@@ -128,7 +130,10 @@ static void check_usage(usage start, double asleep) {
         snprintf(outcome, sizeof outcome, "needs more than the limit of %d MiB", MAX_MEBIBYTES);
         give_up(outcome, "");
     }
-    if (now.seconds - start.seconds + asleep > watched.max_seconds) {
+    const double earned = watched.parsing && watched.max_seconds >= USUAL_SECONDS
+                              ? (now.mebibytes - start.mebibytes) / MEBIBYTES_FOR_A_SECOND
+                              : 0;
+    if (fmax(now.seconds - start.seconds - earned, 0) + asleep > watched.max_seconds) {
         snprintf(outcome, sizeof outcome, "%s more than the limit of %g s",
                  2 * asleep > watched.max_seconds ? "waits for" : "takes", watched.max_seconds);
         give_up(outcome, ". If it is only slow, set EKGEN_TIME_LIMIT to more seconds");
@@ -166,7 +171,13 @@ void watch_begin(const char *what, const char *name, const char *help) {
     watched.what = what;
     watched.name = name;
     watched.help = help;
+    atomic_store_explicit(&watched.parsing, false, memory_order_relaxed);
     atomic_store_explicit(&watched.call, ++watched.calls, memory_order_release);
+}
+
+void watch_begin_parsing(const char *name, const char *help) {
+    watch_begin("reading", name, help);
+    watched.parsing = true;
 }
 
 void watch_end(void) {

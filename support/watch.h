@@ -9,6 +9,10 @@
 /* A message would start "`what` `name`", as in "the decoder of" "q4_0". `help` says what to look for.
  * Beginning again, without an end, starts the count anew. */
 void watch_begin(const char *what, const char *name, const char *help);
+/* The same for a parser, whose honest work grows with its input, as its memory does. Each MiB that it takes
+ * earns it more time, so a large table passes on a slow machine, and work that builds nothing is soon
+ * stopped. */
+void watch_begin_parsing(const char *name, const char *help);
 void watch_end(void);
 
 #endif

@@ -32,6 +32,9 @@ static const struct {
     [OBSTACLE_UNEVEN_TERMS] = {"this expression has more terms for some values than for others",
                                "use one formula for all, with a table of constants that is 0 where a term is "
                                "not wanted"},
+    [OBSTACLE_ROUNDING] =
+        {"this expression would round differently if it were multiplied out",
+         "leave out large constants that cancel, and write the value as scale * level + offset"},
     [OBSTACLE_OUTSIDE] = {"this expression reads outside the block", "check its index"},
     [OBSTACLE_WIDE_CODE] = {"this expression reads more than 32 bits of the block for one value",
                             "convert what values share to a float by itself, and multiply by that"},
@@ -89,6 +92,18 @@ void obstruct(format_analysis *a, const ir_node *node, obstacle_kind kind) {
     diag_abort(a->s->diag);
 }
 
+static void take_apart(format_analysis *a, bool zero_points) {
+    find_terms(a, zero_points);
+    try_samples(a);
+    find_codes(a);
+    if (a->guard && !a->finite) obstruct(a, a->guard, OBSTACLE_GUARD);
+    if (!find_runs(a, 1)->count) obstruct(a, a->values[0].own, OBSTACLE_SCATTERED);
+}
+
+static void take_apart_with_zero_points(void *context) {
+    take_apart(context, true);
+}
+
 static void run_steps(void *context) {
     format_analysis *a = context;
     specialiser *s = a->s;
@@ -105,10 +120,12 @@ static void run_steps(void *context) {
     for (uint32_t i = 0; i < a->format->stored; i++)
         a->values[i].decoded = decode_value(s, a->format, block, i, params);
     raise_deferred(s);
-    find_terms(a);
-    find_codes(a);
-    if (a->guard && !a->finite) obstruct(a, a->guard, OBSTACLE_GUARD);
-    if (!find_runs(a, 1)->count) obstruct(a, a->values[0].own, OBSTACLE_SCATTERED);
+    /* A sum that looks like a zero point may fit only as a term of its own. */
+    const format_analysis fresh = *a;
+    if (diag_try(s->diag, take_apart_with_zero_points, a)) return;
+    if (!a->zero_point) diag_abort(s->diag);
+    *a = fresh;
+    take_apart(a, false);
 }
 
 /* It stopped at something that only a kernel may do, or at a limit. The memory that this took is given back,

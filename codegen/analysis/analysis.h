@@ -14,10 +14,12 @@ enum { MAX_TERMS = 3, MAX_SEGMENTS = 4, SEGMENT_SPAN = 1024, MAX_CODE_BITS = 32,
 /* Levels of codes up to this wide are compared one by one. */
 enum { MAX_TABULATED_BITS = 10 };
 
+enum { ZERO_POINT = MAX_TERMS };
+
 /* One stored value of a block. */
 typedef struct {
     ir_node *decoded;
-    ir_node *scales[MAX_TERMS];
+    ir_node *scales[MAX_TERMS + 1]; /* of each term, and last the zero point, which may be null */
     float weights[MAX_TERMS];
     ir_node *own;                   /* the factor of term 0 that no other value shares */
     uint32_t places[MAX_CODE_BITS]; /* the bits of the block that `own` reads */
@@ -41,6 +43,7 @@ typedef struct format_analysis {
     format_remark obstacle; /* why the format is on the slow path, if it has a message */
 
     uint32_t terms, code_bits;
+    bool zero_point, cancels;
     const ir_node *guard;  /* a choice that became a choice of scales, of which one may be 0 */
     ir_node *code, *level; /* a leaf, and the function of it that every value applies */
     bool weighted, one_scale, half_scales, finite, affine, half;
@@ -76,6 +79,7 @@ typedef enum {
     OBSTACLE_NO_CODE,
     OBSTACLE_TERMS,
     OBSTACLE_UNEVEN_TERMS,
+    OBSTACLE_ROUNDING,
     OBSTACLE_OUTSIDE,
     OBSTACLE_WIDE_CODE,
     OBSTACLE_INDIRECT,
@@ -90,9 +94,11 @@ _Noreturn void obstruct(format_analysis *a, const ir_node *node, obstacle_kind k
 /* Where the node is in the author's code, or the nearest place there that uses it. */
 source_location authors_location(format_analysis *a, const ir_node *node);
 
-/* ---- terms.c, codes.c and runs.c: the steps, in order */
+/* ---- terms.c, samples.c, codes.c and runs.c: the steps, in order */
 
-void find_terms(format_analysis *a);
+/* With `zero_points`, a difference of a level and something shared is not multiplied out. */
+void find_terms(format_analysis *a, bool zero_points);
+void try_samples(format_analysis *a);
 void find_codes(format_analysis *a);
 const run_layout *find_runs(format_analysis *a, uint32_t length);
 bool scales_are_constant(const format_analysis *a);

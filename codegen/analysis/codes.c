@@ -195,7 +195,7 @@ static float ratio_to(format_analysis *a, ir_node *level) {
     const float ratio = other[first] / a->levels[first];
     for (uint32_t code = 0; code < count; code++)
         if (other[code] != ratio * a->levels[code]) return 0;
-    return ratio;
+    return isfinite(ratio) ? ratio : 0;
 }
 
 /* A way in which some value spells the levels, or a multiple of them. */
@@ -217,7 +217,8 @@ void find_codes(format_analysis *a) {
         while (j < seen.count && seen.items[j].level != level)
             j++;
         if (j == seen.count) LIST_PUSH(a->s->memory, seen, {level, ratio_to(a, level)});
-        if (seen.items[j].ratio == 0) obstruct(a, a->values[i].own, OBSTACLE_UNEVEN_LEVELS);
+        if (seen.items[j].ratio == 0 || (seen.items[j].ratio != 1 && a->zero_point))
+            obstruct(a, a->values[i].own, OBSTACLE_UNEVEN_LEVELS);
         a->values[i].weights[0] *= seen.items[j].ratio;
     }
     if (a->levels) study_levels(a, a->levels);

@@ -172,6 +172,10 @@ format_info *describe_format(program *p, const ast_variable *descriptor) {
     const ast_type *decode = find_member(descriptor->type, "decode")->type->element;
     format->block = decode->parameters.items[0]->element;
     format->params = decode->parameters.count > 2 ? decode->parameters.items[2]->element : NULL;
+    /* A row may start at any multiple of its block's alignment, whatever a cast in `decode` claims. */
+    ((ast_type *)format->block)->fixes_alignment = true;
+    if (format->params && format->params->kind != AST_VOID)
+        ((ast_type *)format->params)->fixes_alignment = true;
     format->params_alignment = format->params ? format->params->alignment : 1;
     format->bytes = number_member(s, format, "bytes");
     format->alignment = number_member(s, format, "alignment");

@@ -48,6 +48,7 @@ format_findings format_examine(program *p, const format_info *format) {
                              .scale_groups = scale_groups(a),
                              .affine = a->affine,
                              .weighted = a->weighted,
+                             .zero_point = a->zero_point,
                              .levels = a->levels};
 }
 
@@ -62,6 +63,7 @@ const char *format_summary(program *p, const format_info *format) {
                 found.run_length);
     if (found.segments > 1) text_printf(&out, " in %u segments", found.segments);
     if (found.terms > 1) text_printf(&out, ", %u terms", found.terms);
+    if (found.zero_point) text_add(&out, ", a zero point");
     if (found.weighted) text_add(&out, ", weighted");
     return text_string(&out);
 }

@@ -18,7 +18,7 @@ typedef struct {
     uint32_t code_bits, terms;
     uint32_t run_length, segments; /* of its longest runs */
     uint32_t scale_groups;         /* the different sets of scales in a block; 0 if they are constants */
-    bool affine, weighted;
+    bool affine, weighted, zero_point;
     const float *levels; /* by code; null for wide codes, and for levels that depend on parameters */
 } format_findings;
 

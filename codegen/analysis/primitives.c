@@ -43,8 +43,9 @@ static value pick(specialiser *s, value index, const uint32_t *values, uint32_t 
 static value analysed(specialiser *s, const primitive_call *c) {
     const format_analysis *a = analysis_of(s, c);
     /* In the order of ek_format_fact. */
-    const uint32_t facts[] = {a->code_bits, a->terms, a->weighted,  a->finite,     a->affine,
-                              a->flip,      a->half,  a->one_scale, a->half_scales};
+    const uint32_t facts[] = {a->code_bits,   a->terms,      a->weighted, a->finite,
+                              a->affine,      a->flip,       a->half,     a->one_scale,
+                              a->half_scales, a->zero_point, a->cancels,  a->levels != NULL};
     const uint32_t fact = index_argument(s, c, 1, COUNT_OF(facts));
     return integer_of(s, &type_u32, a->code_bits ? facts[fact] : 0);
 }
@@ -97,13 +98,21 @@ static value run_value(specialiser *s, const primitive_call *c) {
 static value run_scale(specialiser *s, const primitive_call *c) {
     const format_analysis *a = successful_analysis(s, c);
     const run_layout *runs = runs_of(s, c);
-    const uint32_t term = index_argument(s, c, 3, a->terms);
+    const bool zero_point = a->zero_point && ir_equals(c->given.values[3].node, ZERO_POINT);
+    const uint32_t term = zero_point ? ZERO_POINT : index_argument(s, c, 3, a->terms);
     ir_node **scales = ARENA_ARRAY(s->memory, ir_node *, runs->count);
     for (uint32_t run = 0; run < runs->count; run++)
         scales[run] =
             a->values[runs->values[(size_t)run * length_argument(s, c)] % a->format->stored].scales[term];
     replayer r = {.s = s, .analysis = a, .block = c->given.values[4], .params = c->given.values[5]};
     return number(replay_one_of(&r, scales, runs->count, c->given.values[2].node));
+}
+
+static value run_group(specialiser *s, const primitive_call *c) {
+    const format_analysis *a = successful_analysis(s, c);
+    const run_layout *runs = runs_of(s, c);
+    const uint32_t first = runs->values[(size_t)index_argument(s, c, 2, runs->count) * length_argument(s, c)];
+    return integer_of(s, &type_u32, scale_group(a, first % a->format->stored));
 }
 
 static value run_segments(specialiser *s, const primitive_call *c) {
@@ -155,6 +164,7 @@ const primitive run_primitives[] = {
     {"ek_run_count", run_count, 0},
     {"ek_run_value", run_value, 0},
     {"ek_run_scale", run_scale, 0},
+    {"ek_run_group", run_group, 0},
     {"ek_run_segments", run_segments, 0},
     {"ek_segment_bits", segment_bits, 0},
     {"ek_segment_start", segment_start, 0},

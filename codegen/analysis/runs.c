@@ -39,6 +39,7 @@ uint32_t scale_group(const format_analysis *a, uint32_t value) {
 }
 
 bool scales_are_constant(const format_analysis *a) {
+    if (a->zero_point) return false;
     for (uint32_t i = 0; i < a->format->stored * a->terms; i++)
         if (!ir_is_const(a->values[i / a->terms].scales[i % a->terms])) return false;
     return true;

@@ -1,17 +1,22 @@
 /* Multiplies each value's expression out into terms: a constant, shared factors, and a factor of its own. */
 #include "codegen/analysis/analysis.h"
 
+#include <math.h>
 #include <string.h>
 
+/* constant * scale * (own - zero) */
 typedef struct {
     double constant;
     ir_node *scale, *own; /* null for 1 */
+    ir_node *zero;        /* null for 0, and without `own` */
 } term;
 
 /* Room for what merges down to MAX_TERMS. */
 enum { MAX_SUM = 16 };
 /* An integer that fewer values share may be a piece of their codes. */
 enum { LEAST_GROUP = 8 };
+/* A factor beyond this or its inverse may be what brings another into range, so the two stay together. */
+#define LARGEST_WEIGHT 0x1p32
 
 typedef struct {
     term terms[MAX_SUM];
@@ -28,6 +33,8 @@ typedef struct {
     ir_builder *b;
     node_facts *facts;  /* by id, for the nodes that decoding made */
     bool splits_levels; /* whether to take the constant out of a level such as 1 - t */
+    bool zero_points;
+    double zero_constants; /* stands for the constants in the present value's zero point */
 } expander;
 
 static void count_users(expander *x, const ir_node *node, uint32_t user) {
@@ -92,7 +99,7 @@ static bool holds_scale(expander *x, const ir_node *node) {
 /* ---- Sums of terms */
 
 static sum single(double constant, ir_node *scale, ir_node *own) {
-    return (sum){{{constant, scale, own}}, 1};
+    return (sum){{{constant, scale, own, NULL}}, 1};
 }
 
 static ir_node *times(ir_builder *b, ir_node *x, ir_node *y) {
@@ -100,8 +107,9 @@ static ir_node *times(ir_builder *b, ir_node *x, ir_node *y) {
 }
 
 /* A term less its scale. */
-static ir_node *unscaled(ir_builder *b, term t) {
-    return times(b, t.own, ir_real(b, IR_F32, t.constant));
+static ir_node *unscaled(expander *x, const ir_node *at, term t) {
+    if (t.zero) obstruct(x->a, at, OBSTACLE_MIXTURE);
+    return times(x->b, t.own, ir_real(x->b, IR_F32, t.constant));
 }
 
 static void add_term(expander *x, const ir_node *at, sum *s, term t) {
@@ -109,7 +117,8 @@ static void add_term(expander *x, const ir_node *at, sum *s, term t) {
         term *like = &s->terms[i];
         if (like->scale != t.scale || !like->own != !t.own) continue;
         if (t.own)
-            *like = (term){1, t.scale, ir_binary(x->b, IR_FADD, unscaled(x->b, *like), unscaled(x->b, t))};
+            *like = (term){1, t.scale, ir_binary(x->b, IR_FADD, unscaled(x, at, *like), unscaled(x, at, t)),
+                           NULL};
         else
             like->constant += t.constant;
         return;
@@ -119,18 +128,49 @@ static void add_term(expander *x, const ir_node *at, sum *s, term t) {
 }
 
 static sum add(expander *x, const ir_node *at, sum left, sum right, double sign) {
-    for (uint32_t i = 0; i < right.count; i++)
-        add_term(x, at, &left,
-                 (term){sign * right.terms[i].constant, right.terms[i].scale, right.terms[i].own});
+    for (uint32_t i = 0; i < right.count; i++) {
+        right.terms[i].constant *= sign;
+        add_term(x, at, &left, right.terms[i]);
+    }
     return left;
 }
 
+static bool is_power_of_two(double x) {
+    return fabs(frexp(x, &(int){0})) == 0.5;
+}
+
+/* Makes one term of a sum such as code - zero, whose parts would cancel badly if each were multiplied on its
+ * own. Any other sum is returned as it is. */
+static sum with_zero_point(expander *x, sum s) {
+    const term *coded = NULL;
+    bool varies = false;
+    for (const term *t = s.terms; t < s.terms + s.count; t++) {
+        if (t->own && (coded || t->scale || t->zero || !is_power_of_two(t->constant))) return s;
+        if (t->own) coded = t;
+        varies |= t->scale != NULL;
+    }
+    if (!x->zero_points || !coded || !varies) return s;
+    ir_node *zero = NULL;
+    for (const term *t = s.terms; t < s.terms + s.count; t++) {
+        if (t->own) continue;
+        ir_node *part = times(x->b, t->scale, ir_real(x->b, IR_F32, -t->constant / coded->constant));
+        zero = zero ? ir_binary(x->b, IR_FADD, zero, part) : part;
+        x->zero_constants = 3 * x->zero_constants + t->constant / coded->constant;
+    }
+    x->a->zero_point = true;
+    return (sum){{{coded->constant, NULL, coded->own, zero}}, 1};
+}
+
 static sum multiply(expander *x, const ir_node *at, sum left, sum right) {
+    left = with_zero_point(x, left);
+    right = with_zero_point(x, right);
     sum product = {0};
     for (uint32_t i = 0; i < left.count * right.count; i++) {
         const term l = left.terms[i / right.count], r = right.terms[i % right.count];
+        if (l.own && r.own && (l.zero || r.zero)) obstruct(x->a, at, OBSTACLE_MIXTURE);
         add_term(x, at, &product,
-                 (term){l.constant * r.constant, times(x->b, l.scale, r.scale), times(x->b, l.own, r.own)});
+                 (term){l.constant * r.constant, times(x->b, l.scale, r.scale), times(x->b, l.own, r.own),
+                        l.zero ? l.zero : r.zero});
     }
     return product;
 }
@@ -164,7 +204,8 @@ static sum only_where(ir_builder *b, ir_node *condition, bool holds, sum s) {
         if (!t->constant) continue;
         ir_node *scale = t->scale ? t->scale : ir_real(b, IR_F32, 1);
         kept.terms[kept.count++] =
-            (term){t->constant, ir_select(b, condition, holds ? scale : zero, holds ? zero : scale), t->own};
+            (term){t->constant, ir_select(b, condition, holds ? scale : zero, holds ? zero : scale), t->own,
+                   t->zero};
     }
     return kept;
 }
@@ -176,9 +217,9 @@ static sum expand_choice(expander *x, ir_node *node) {
     const sum first = expand(x, node->operands[1]), second = expand(x, node->operands[2]);
     const term l = first.terms[0], r = second.terms[0];
     const bool alike = l.scale == r.scale || !l.constant || !r.constant;
-    if (first.count == 1 && second.count == 1 && alike && !holds_scale(x, condition))
+    if (first.count == 1 && second.count == 1 && alike && !l.zero && !r.zero && !holds_scale(x, condition))
         return single(1, l.constant ? l.scale : r.scale,
-                      ir_select(x->b, condition, unscaled(x->b, l), unscaled(x->b, r)));
+                      ir_select(x->b, condition, unscaled(x, node, l), unscaled(x, node, r)));
     if (!is_shared(x, condition)) obstruct(x->a, node, OBSTACLE_CHOICE);
     x->a->guard = node;
     return add(x, node, only_where(x->b, condition, true, first), only_where(x->b, condition, false, second),
@@ -190,12 +231,23 @@ static bool adds_constant(const ir_node *node) {
            (ir_is_const(node->operands[0]) || ir_is_const(node->operands[1]));
 }
 
+static bool is_extreme(double constant) {
+    return constant != 0 && !(fabs(constant) <= LARGEST_WEIGHT && fabs(constant) >= 1 / LARGEST_WEIGHT);
+}
+
+static bool stays_whole(expander *x, const ir_node *product) {
+    const ir_node *factor = product->operands[1];
+    return ir_is_const(factor) && is_extreme(ir_real_value(factor)) &&
+           (is_shared(x, product) || !holds_scale(x, product));
+}
+
 static sum expand(expander *x, ir_node *node) {
     ir_node *const *operands = node->operands;
     count_step(x->a->s);
     if (ir_is_const(node)) return single(ir_real_value(node), NULL, NULL);
     if (node->op == IR_FNEG) return add(x, node, (sum){0}, expand(x, operands[0]), -1);
-    if (node->op == IR_FMUL) return multiply(x, node, expand(x, operands[0]), expand(x, operands[1]));
+    if (node->op == IR_FMUL && !stays_whole(x, node))
+        return multiply(x, node, expand(x, operands[0]), expand(x, operands[1]));
     if (is_shared(x, node)) return single(1, node, NULL);
     if (!holds_scale(x, node) && !(x->splits_levels && adds_constant(node))) return single(1, NULL, node);
     if (converts_integer_scale(x, node)) return expand_integer(x, operands[0]);
@@ -227,16 +279,18 @@ static void join_terms(ir_builder *b, sum *s, uint32_t earlier, uint32_t later) 
     s->terms[earlier] = (term){1,
                                ir_binary(b, IR_FADD, times(b, l.scale, ir_real(b, IR_F32, l.constant)),
                                          times(b, r.scale, ir_real(b, IR_F32, r.constant))),
-                               l.own};
+                               l.own, l.zero};
     memmove(&s->terms[later], &s->terms[later + 1], (--s->count - later) * sizeof(term));
 }
 
 static sum expand_and_join(expander *x, ir_node *node, bool splits_levels) {
     x->splits_levels = splits_levels;
+    x->zero_constants = 0;
     sum s = expand(x, node);
     for (uint32_t i = 0; i < s.count; i++)
         for (uint32_t j = s.count - 1; s.terms[i].own && j > i; j--)
-            if (s.terms[j].own == s.terms[i].own) join_terms(x->b, &s, i, j);
+            if (s.terms[j].own == s.terms[i].own && s.terms[j].zero == s.terms[i].zero)
+                join_terms(x->b, &s, i, j);
     return s;
 }
 
@@ -270,24 +324,34 @@ static void join_offsets(ir_builder *b, sum *sums, uint32_t count) {
     }
 }
 
-void find_terms(format_analysis *a) {
+void find_terms(format_analysis *a, bool zero_points) {
     ir_builder *b = a->s->b;
     const uint32_t count = a->format->stored;
-    expander x = {.a = a, .b = b, .facts = ARENA_ARRAY(b->memory, node_facts, b->kernel->node_count)};
+    expander x = {.a = a,
+                  .b = b,
+                  .zero_points = zero_points,
+                  .facts = ARENA_ARRAY(b->memory, node_facts, b->kernel->node_count)};
     for (uint32_t i = 0; i < count; i++)
         count_users(&x, a->values[i].decoded, i + 1);
     sum *sums = ARENA_ARRAY(b->memory, sum, count);
+    double zero_constants = 0;
     for (uint32_t i = 0; i < count; i++) {
         b->at = a->values[i].decoded->at;
         sums[i] = terms_of(&x, a->values[i].decoded);
-        if (sums[i].count != sums->count) obstruct(a, a->values[i].decoded, OBSTACLE_UNEVEN_TERMS);
+        if (i == 0) zero_constants = x.zero_constants;
+        if (sums[i].count != sums->count || !sums[i].terms->zero != !sums->terms->zero ||
+            x.zero_constants != zero_constants)
+            obstruct(a, a->values[i].decoded, OBSTACLE_UNEVEN_TERMS);
     }
     join_offsets(b, sums, count);
     if (sums->count > MAX_TERMS) obstruct(a, a->values->decoded, OBSTACLE_TERMS);
     a->terms = sums->count;
+    a->zero_point = sums->terms->zero != NULL;
     for (uint32_t i = 0; i < count; i++) {
-        a->values[i].own = sums[i].terms[0].own;
+        a->values[i] = (analysed_value){.decoded = a->values[i].decoded, .own = sums[i].terms[0].own};
+        a->values[i].scales[ZERO_POINT] = sums[i].terms[0].zero;
         for (uint32_t t = 0; t < a->terms; t++) {
+            if (is_extreme(sums[i].terms[t].constant)) obstruct(a, a->values[i].decoded, OBSTACLE_ROUNDING);
             a->values[i].scales[t] = sums[i].terms[t].scale ? sums[i].terms[t].scale : ir_real(b, IR_F32, 1);
             a->values[i].weights[t] = (float)sums[i].terms[t].constant;
         }

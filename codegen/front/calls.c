@@ -68,7 +68,10 @@ const ast_expr *read_call(reader *r, CXCursor call) {
     e->a = callee;
     for (uint32_t i = 0; i + 1 < operands.count; i++) {
         const ast_expr *argument = read_expression(r, operands.items[i + 1]);
-        if (i < signature->parameters.count)
+        /* A declaration's parameters keep their typedefs' alignments, which a signature's lose. */
+        if (callee->kind == AST_FUNCTION_NAME && i < callee->function->parameters.count)
+            argument = convert(r, argument, callee->function->parameters.items[i]->type);
+        else if (i < signature->parameters.count)
             argument = convert(r, argument, signature->parameters.items[i]);
         else if (argument->type->kind == AST_REAL)
             argument = unwidened(argument);

@@ -41,6 +41,13 @@ cursor_list cursor_operands(reader *r, CXCursor cursor) {
     return search.found;
 }
 
+bool cursor_is_implicit(CXCursor expression, cursor_list operands) {
+    if (expression.kind != CXCursor_UnexposedExpr || operands.count != 1) return false;
+    const CXCursor operand = operands.items[0];
+    return clang_equalLocations(clang_getCursorLocation(expression), clang_getCursorLocation(operand)) ||
+           clang_equalRanges(clang_getCursorExtent(expression), clang_getCursorExtent(operand));
+}
+
 const char *cursor_annotation(reader *r, CXCursor declaration, const char *prefix) {
     if (!clang_Cursor_hasAttrs(declaration)) return NULL;
     const cursor_list children = cursor_children(r, declaration);

@@ -116,12 +116,17 @@ void read_bodies(reader *r) {
 
 /* ---- Variables */
 
+enum { SMALL_TABLE_BYTES = 4096 };
+
 const ast_variable *read_constant(reader *r, CXCursor definition) {
     reader_variable *known = map_get_at(&r->declarations, identity(definition));
     if (known) return &known->variable;
     const ast_type *type = read_type(r, clang_getCursorType(definition));
     ast_variable *constant = &declare(r, definition, type, AST_CONSTANT)->variable;
+    const bool was_in_table = r->in_table;
+    r->in_table = type->size > SMALL_TABLE_BYTES;
     read_initial_value(r, definition, constant);
+    r->in_table = was_in_table;
     return constant;
 }
 

@@ -114,18 +114,11 @@ static const ast_expr *step_pointer(reader *r, CXCursor expression, const ast_ex
     return e;
 }
 
-/* An implicit conversion is a nameless node that starts where its only operand does. */
-static bool is_implicit(CXCursor expression, cursor_list operands) {
-    return expression.kind == CXCursor_UnexposedExpr && operands.count == 1 &&
-           clang_equalLocations(clang_getCursorLocation(expression),
-                                clang_getCursorLocation(operands.items[0]));
-}
-
 static const ast_expr *read_subscript(reader *r, CXCursor subscript, CXCursor base, CXCursor index) {
     if (value_type(r, index)->kind == AST_POINTER) return read_subscript(r, subscript, index, base);
     /* Looks at an array before it decays, while its length is known. */
     const cursor_list inner = cursor_operands(r, base);
-    const ast_expr *array = read_expression(r, is_implicit(base, inner) ? inner.items[0] : base);
+    const ast_expr *array = read_expression(r, cursor_is_implicit(base, inner) ? inner.items[0] : base);
     const ast_type *type = array->type;
     if (!type->element) return array->kind == AST_UNSUPPORTED ? array : refuse_extension(r, subscript);
     const ast_expr *first =
@@ -305,7 +298,7 @@ static const ast_expr *read_generic(reader *r, CXCursor expression, cursor_list 
 
 /* Implicit conversions, offsetof, and extensions. */
 static const ast_expr *read_unexposed(reader *r, CXCursor expression, cursor_list operands) {
-    if (!is_implicit(expression, operands)) return read_literal(r, expression);
+    if (!cursor_is_implicit(expression, operands)) return read_literal(r, expression);
     /* clang spreads a vector shift's count into a kind of vector that is otherwise refused. */
     if (clang_getCursorType(expression).kind == CXType_ExtVector)
         return read_expression(r, operands.items[0]);

@@ -49,6 +49,15 @@ static void read_cases(reader *r, CXCursor declaration) {
     }
 }
 
+static void find_reference(reader *r, ast_function *function) {
+    bool has_constants = false;
+    for (uint32_t i = 0; i < function->parameters.count; i++)
+        has_constants |= function->parameters.items[i]->storage == AST_CONST_PARAMETER;
+    if (function->role == AST_HELPER || !has_constants || function->at.file->library) return;
+    const int count = parse_host_parameter_count(r, arena_printf(r->scratch, "%s_reference", function->name));
+    function->reference_takes_constants = count >= (int)function->parameters.count;
+}
+
 static void note_inclusion(CXFile file, CXSourceLocation *stack, unsigned depth, CXClientData data) {
     (void)stack, (void)depth;
     read_file(data, file);
@@ -69,6 +78,8 @@ static void read_unit(void *context) {
         if (is_marked_variable(r, declarations.items[i], "ek.cases")) read_cases(r, declarations.items[i]);
     }
     read_bodies(r);
+    for (uint32_t i = 0; i < r->defined.count; i++)
+        find_reference(r, r->defined.items[i].function);
 
     const source_file *main_file = read_file(r, clang_getFile(r->translation, r->path));
     clang_getInclusions(r->translation, note_inclusion, r);
@@ -100,15 +111,18 @@ const ast_unit *front_parse(arena *memory, diagnostics *diag, const char *librar
                 .types = {.memory = &scratch},
                 .declarations = {.memory = &scratch},
                 .defaults = {.memory = &scratch},
+                .literals = {.memory = &scratch},
                 .index = create_index()};
     if (!is_in_library(&r, path))
-        watch_begin("reading", terminal_plain(&scratch, path),
-                    "look for very deep nesting, macros or includes that multiply, a giant table, or an "
-                    "#include of a pipe or a device");
+        watch_begin_parsing(
+            terminal_plain(&scratch, path),
+            "look for very deep nesting, macros or includes that multiply, a giant table, or an "
+            "#include of a pipe or a device");
     r.unit->path = arena_string(memory, path);
     const bool good = parse_file(&r) && diag_try(diag, read_unit, &r);
     watch_end();
     if (r.translation) clang_disposeTranslationUnit(r.translation);
+    if (r.host_translation) clang_disposeTranslationUnit(r.host_translation);
     clang_disposeIndex(r.index);
     free(resolved);
     arena_release(&scratch);

@@ -129,12 +129,28 @@ static bool fills(reader *r, CXCursor item, const ast_type *type) {
            (type->kind != AST_ARRAY && read_type(r, clang_getCursorType(item)) == type);
 }
 
+/* A table may have a million integers, so those of a large one are folded, and equal ones share a node. Null
+ * for any other item. */
+static const ast_expr *read_table_integer(reader *r, CXCursor item, const ast_type *type) {
+    int64_t key[2] = {(int64_t)(uintptr_t)type};
+    if (!r->in_table || type->kind != AST_INTEGER || item.kind == CXCursor_InitListExpr ||
+        !cursor_integer(item, &key[1]))
+        return NULL;
+    const ast_expr *known = map_get(&r->literals, key, sizeof key);
+    if (known) return known;
+    known = convert(r, new_integer(r, integer_type(r, 8, true), key[1], cursor_location(r, item)), type);
+    map_put(&r->literals, key, sizeof key, known);
+    return known;
+}
+
 static void place_item(filler *f, CXCursor item) {
     /* clang has already warned of an item too many. */
     for (; !is_full(innermost(f)); enter_member(f)) {
         const level member = next_member(innermost(f));
         if (!fills(f->r, item, member.type)) continue;
-        const ast_entry entry = {member.offset, read_initializer(f->r, item, member.type)};
+        const ast_expr *integer = read_table_integer(f->r, item, member.type);
+        const ast_entry entry = {member.offset,
+                                 integer ? integer : read_initializer(f->r, item, member.type)};
         LIST_PUSH(f->r->memory, f->result->entries, entry);
         advance(f);
         return;
@@ -160,6 +176,11 @@ static const ast_expr *read_members(reader *r, CXCursor list, cursor_list items,
 }
 
 const ast_expr *read_initializer(reader *r, CXCursor initializer, const ast_type *type) {
+    if (initializer.kind == CXCursor_UnexposedExpr) {
+        const cursor_list inner = cursor_operands(r, initializer);
+        if (cursor_is_implicit(initializer, inner) && inner.items[0].kind == CXCursor_InitListExpr)
+            initializer = inner.items[0];
+    }
     if (is_string_for(r, initializer, type)) return read_characters(r, initializer, type);
     if (initializer.kind != CXCursor_InitListExpr) return convert(r, read_expression(r, initializer), type);
     if (type_details(type)->holds_bit_fields) return convert(r, refuse_bit_fields(r, initializer), type);

@@ -29,26 +29,47 @@ static const struct {
     {"does not return a value", "end every path with a return"},
 };
 
-static CXTranslationUnit run_clang(reader *r, const char *path, struct CXUnsavedFile *contents) {
+/* The host's side of a file may include headers that we lack, so it is only skimmed, for its declarations. */
+static CXTranslationUnit run_clang(reader *r, struct CXUnsavedFile *contents, bool as_host) {
     const char *const arguments[] = {
         "-xc",
         "-std=gnu11",
         "--target=x86_64-unknown-unknown",
         "-fsigned-char",
-        /* None of the host's headers, macros or library functions. */
+        /* None of the host's headers or library functions. */
         "-nostdinc",
-        "-undef",
         "-ffreestanding",
-        "-DEK_COMPILER",
+        /* The macros that describe C's types and extensions stay, as the host compiler has them too. Those
+         * that would invite a processor's intrinsics or types go. */
+        "-U__x86_64__",
+        "-U__x86_64",
+        "-U__amd64__",
+        "-U__amd64",
+        "-U__MMX__",
+        "-U__SSE__",
+        "-U__SSE2__",
+        "-U__SSE_MATH__",
+        "-U__SSE2_MATH__",
+        "-U__SIZEOF_INT128__",
+        "-U__FLT16_MAX__",
+        "-U__FLT16_MANT_DIG__",
+        "-U__clang__",
+        "-U__clang_major__",
+        "-U__clang_minor__",
+        "-D__FLOAT_WORD_ORDER__=__BYTE_ORDER__",
+        "-D__STDC_IEC_559__",
+        "-Wundef",
+        as_host ? "-UEK_COMPILER" : "-DEK_COMPILER",
         arena_printf(r->scratch, "-I%s", r->library),
         arena_printf(r->scratch, "-I%s/include", r->library),
-        "-ferror-limit=8",
+        as_host ? "-ferror-limit=0" : "-ferror-limit=8",
         "-Werror=return-type",
         "-Werror=deprecated-non-prototype",
     };
     CXTranslationUnit translation = NULL;
-    clang_parseTranslationUnit2(r->index, path, arguments, COUNT_OF(arguments), contents, contents ? 1 : 0,
-                                CXTranslationUnit_None, &translation);
+    const unsigned skim = CXTranslationUnit_KeepGoing | CXTranslationUnit_SkipFunctionBodies;
+    clang_parseTranslationUnit2(r->index, r->path, arguments, COUNT_OF(arguments), contents, contents ? 1 : 0,
+                                as_host ? skim : CXTranslationUnit_None, &translation);
     return translation;
 }
 
@@ -93,6 +114,25 @@ static void report(reader *r, CXDiagnostic diagnostic) {
     if (help) diag_report(r->diag, DIAG_HELP, (source_location){0}, "%s", help);
 }
 
+/* C takes a name that is not defined for 0 in an #if. Where both sides of == are such names, as in a test of
+ * BYTE_ORDER without its header, the host compiler may well take the other branch. `last` is the place of the
+ * previous such name, and becomes this one's. */
+static void check_undefined_name(reader *r, CXDiagnostic diagnostic, CXSourceLocation *last) {
+    const CXSourceLocation place = clang_getDiagnosticLocation(diagnostic);
+    const char *first = source_text_at(r, *last), *second = source_text_at(r, place);
+    const int length = (int)strcspn(first, " \t=!)\r\n");
+    const char *sign = first + length + strspn(first + length, " \t()");
+    const bool compares = strncmp(sign, "==", 2) == 0 || strncmp(sign, "!=", 2) == 0;
+    if (compares && sign + 2 + strspn(sign + 2, " \t()") == second) {
+        diag_report(r->diag, DIAG_ERROR, read_location(r, *last),
+                    "neither '%.*s' nor what it is compared with is defined, so both count as 0", length,
+                    first);
+        diag_report(r->diag, DIAG_HELP, (source_location){0},
+                    "define them, or test defined() first; the byte order is in __BYTE_ORDER__");
+    }
+    *last = place;
+}
+
 /* Null, or why the file cannot be read. clang would only say that parsing failed. */
 static const char *read_error(reader *r) {
     if (file_read_at_most(r->scratch, r->path, (size_t)MAX_SOURCE_MEBIBYTES << 20, NULL)) return NULL;
@@ -102,20 +142,33 @@ static const char *read_error(reader *r) {
 
 bool parse_file(reader *r) {
     const char *error = read_error(r);
-    if (!error) r->translation = run_clang(r, r->path, NULL);
+    if (!error) r->translation = run_clang(r, NULL, false);
     if (!r->translation) {
         diag_report(r->diag, DIAG_ERROR, (source_location){0}, "cannot read %s: %s", r->path,
                     error ? error : "libclang failed");
         return false;
     }
     const uint32_t errors = r->diag->errors;
+    CXSourceLocation undefined = clang_getNullLocation();
     for (unsigned i = 0, warnings = 0; i < clang_getNumDiagnostics(r->translation); i++) {
         CXDiagnostic diagnostic = clang_getDiagnostic(r->translation, i);
-        if (clang_getDiagnosticSeverity(diagnostic) != CXDiagnostic_Warning || warnings++ < MAX_WARNINGS)
+        if (strcmp(take_string(r->scratch, clang_getDiagnosticOption(diagnostic, NULL)), "-Wundef") == 0)
+            check_undefined_name(r, diagnostic, &undefined);
+        else if (clang_getDiagnosticSeverity(diagnostic) != CXDiagnostic_Warning || warnings++ < MAX_WARNINGS)
             report(r, diagnostic);
         clang_disposeDiagnostic(diagnostic);
     }
     return r->diag->errors == errors;
+}
+
+int parse_host_parameter_count(reader *r, const char *function) {
+    if (!r->host_translation) r->host_translation = run_clang(r, NULL, true);
+    if (!r->host_translation) return -1;
+    const cursor_list declarations = cursor_children(r, clang_getTranslationUnitCursor(r->host_translation));
+    for (uint32_t i = 0; i < declarations.count; i++)
+        if (!strcmp(take_string(r->scratch, clang_getCursorSpelling(declarations.items[i])), function))
+            return clang_Cursor_getNumArguments(declarations.items[i]);
+    return -1;
 }
 
 static bool has_errors(CXTranslationUnit translation) {
@@ -139,7 +192,7 @@ bool parse_constant(reader *r, const char *expression, int64_t *value) {
     const char *chars =
         arena_printf(r->scratch, "%s\n\nconst long ek_constant_ = (%s) | 0;\n", source->chars, expression);
     struct CXUnsavedFile contents = {r->path, chars, strlen(chars)};
-    CXTranslationUnit translation = run_clang(r, r->path, &contents);
+    CXTranslationUnit translation = run_clang(r, &contents, false);
     if (!translation) return false;
     const cursor_list declarations = cursor_children(r, clang_getTranslationUnitCursor(translation));
     const bool is_constant =

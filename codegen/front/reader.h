@@ -43,10 +43,12 @@ typedef struct {
     const char *library; /* with links resolved */
     const char *path;
     CXIndex index;
-    CXTranslationUnit translation;
+    CXTranslationUnit translation, host_translation;
     LIST(reader_file) files;
     map types, declarations;        /* by the address of clang's node */
     map defaults;                   /* by their text: the values that parse_constant found */
+    map literals;                   /* by their type and value: those that tables share */
+    bool in_table;                  /* whether a large constant's initializer is being read */
     uint32_t depth, type_depth;     /* of what is being read */
     const ast_type *integers[2][4]; /* by sign and the logarithm of the size */
     LIST(reader_function) defined;  /* functions with bodies, in the order they were first mentioned */
@@ -62,6 +64,10 @@ const char *cursor_name(reader *r, CXCursor cursor);
 cursor_list cursor_children(reader *r, CXCursor cursor);
 /* Its children that are expressions. */
 cursor_list cursor_operands(reader *r, CXCursor cursor);
+/* Whether it is a nameless node in the place of its only operand: a conversion, or the end of a temporary's
+ * life.
+ */
+bool cursor_is_implicit(CXCursor expression, cursor_list operands);
 /* What follows `prefix` in an annotation of a declaration, or null. */
 const char *cursor_annotation(reader *r, CXCursor declaration, const char *prefix);
 bool cursor_integer(CXCursor expression, int64_t *value);
@@ -80,6 +86,8 @@ const char *source_text_at(reader *r, CXSourceLocation location);
 
 /* Sets the reader's translation unit. False after reporting errors. */
 bool parse_file(reader *r);
+/* Of a function that the host compiler sees; -1 if there is none. */
+int parse_host_parameter_count(reader *r, const char *function);
 /* The value of an integer constant expression, as if it stood at the end of the file. */
 bool parse_constant(reader *r, const char *expression, int64_t *value);
 

@@ -89,6 +89,8 @@ static enum CXVisitorResult add_field(CXCursor cursor, CXClientData data) {
                              .at = cursor_location(r, cursor)};
     if (clang_Cursor_isBitField(cursor) || (is_anonymous && type_details(field.type)->has_bit_fields))
         search->record->has_bit_fields = true;
+    if (field.offset % field.type->alignment || field.type->alignment > search->record->type.alignment)
+        search->record->type.fixes_alignment = true;
     note_part(search->record, field.type);
     LIST_PUSH(r->memory, search->record->type.fields, field);
     return CXVisit_Continue;
@@ -182,8 +184,25 @@ static const ast_type *read_new_type(reader *r, CXType type) {
     return &made->type;
 }
 
+/* Whether it points to a typedef that lowers the alignment, which a canonical type forgets. */
+static bool points_to_unaligned(CXType type) {
+    while (type.kind == CXType_Elaborated || type.kind == CXType_Typedef)
+        type = type.kind == CXType_Elaborated
+                   ? clang_Type_getNamedType(type)
+                   : clang_getTypedefDeclUnderlyingType(clang_getTypeDeclaration(type));
+    if (type.kind != CXType_Pointer) return false;
+    const CXType pointee = clang_getPointeeType(type);
+    return clang_Type_getAlignOf(pointee) < clang_Type_getAlignOf(clang_getCanonicalType(pointee));
+}
+
 const ast_type *read_type(reader *r, CXType type) {
     if (type.kind == CXType_Invalid) return &new_type(r, AST_VOID, "void", 0)->type;
+    if (clang_getCanonicalType(type).kind == CXType_Pointer && points_to_unaligned(type)) {
+        reader_type *made = arena_copy(r->memory, read_type(r, clang_getCanonicalType(type)), sizeof *made);
+        made->type.fixes_alignment = true;
+        made->pointer = NULL;
+        return &made->type;
+    }
     type = clang_getUnqualifiedType(clang_getCanonicalType(type));
     const ast_type *known = map_get_at(&r->types, type.data[0]);
     if (known) return known;

@@ -155,6 +155,9 @@ ir_node *ir_share(ir_builder *b, const ir_node *like);
 /* The bits of a scalar operation on constants. */
 uint64_t ir_fold(ir_op op, ir_scalar result, ir_node *const *operands);
 void ir_find_known_bits(ir_node *node);
+/* 1 or 0 where the known bits of two i32s settle their comparison, or one truth value settles an AND or an
+ * OR; otherwise -1. */
+int ir_known_outcome(ir_op op, const ir_node *x, const ir_node *y);
 /* A simpler node for a scalar operation whose operands are not all constants, or null. */
 ir_node *ir_simplify(ir_builder *b, ir_op op, ir_node *x, ir_node *y, ir_node *z);
 /* A wide vector of these elements that is cheaper than putting them together, or null. */

@@ -205,3 +205,18 @@ void ir_find_known_bits(ir_node *node) {
         known_binary(node, values[0], values[1]);
     }
 }
+
+int ir_known_outcome(ir_op op, const ir_node *x, const ir_node *y) {
+    if ((op == IR_AND || op == IR_OR) && x->type.scalar == IR_BOOL)
+        return ir_equals(x, op == IR_OR) || ir_equals(y, op == IR_OR) ? op == IR_OR : -1;
+    if (op < IR_EQ || op > IR_SLE) return -1;
+    if (op <= IR_NE) return (x->zeros & y->ones) || (x->ones & y->zeros) ? op == IR_NE : -1;
+    /* Flipping the sign bits turns a signed order into an unsigned one. */
+    const uint32_t sign = op >= IR_SLT ? 0x80000000 : 0;
+    const uint32_t least_x = (x->ones & ~sign) | (x->zeros & sign),
+                   least_y = (y->ones & ~sign) | (y->zeros & sign);
+    const uint32_t most_x = ~((x->zeros & ~sign) | (x->ones & sign)),
+                   most_y = ~((y->zeros & ~sign) | (y->ones & sign));
+    if (op == IR_ULE || op == IR_SLE) return most_x <= least_y ? 1 : least_x > most_y ? 0 : -1;
+    return most_x < least_y ? 1 : least_x >= most_y ? 0 : -1;
+}

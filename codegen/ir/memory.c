@@ -39,6 +39,8 @@ static bool has_narrow_accesses(const ir_builder *b, const ir_root *root) {
 
 /* The widest piece of an access that can be made at once. */
 static uint32_t piece_bytes(const ir_builder *b, const ir_node *offset, uint32_t bytes, uint32_t alignment) {
+    const uint32_t disproof = offset->ones & (alignment - 1); /* low bits that the promise says are clear */
+    if (disproof) alignment = 1;
     const uint32_t known = ir_alignment(offset) > alignment ? ir_alignment(offset) : alignment;
     return b->target->unaligned || bytes < known ? bytes : known;
 }

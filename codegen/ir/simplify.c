@@ -73,7 +73,7 @@ static ir_node *simplify_select(ir_builder *b, ir_node *condition, ir_node *x, i
 
 static ir_node *simplify_equality(ir_builder *b, ir_op op, ir_node *x, ir_node *y) {
     if (x == y) return ir_bool(b, op == IR_EQ);
-    if ((x->zeros & y->ones) || (x->ones & y->zeros)) return ir_bool(b, op == IR_NE);
+    if (ir_known_outcome(op, x, y) >= 0) return ir_bool(b, op == IR_NE);
     if (!ir_is_const(y) || x->op != IR_SELECT) return NULL;
     if (!ir_is_const(x->operands[1]) || !ir_is_const(x->operands[2])) return NULL;
     /* A truth value that C turned into an int. */
@@ -85,10 +85,8 @@ static ir_node *simplify_order(ir_builder *b, ir_op op, ir_node *x, ir_node *y) 
     if (x == y) return ir_bool(b, or_equal);
     if (op == IR_SLT || op == IR_SLE)
         return is_natural(x) && is_natural(y) ? ir_binary(b, or_equal ? IR_ULE : IR_ULT, x, y) : NULL;
-    const uint32_t largest_x = ~x->zeros, largest_y = ~y->zeros;
-    if (or_equal ? largest_x <= y->ones : largest_x < y->ones) return ir_bool(b, true);
-    if (or_equal ? x->ones > largest_y : x->ones >= largest_y) return ir_bool(b, false);
-    return NULL;
+    const int outcome = ir_known_outcome(op, x, y);
+    return outcome < 0 ? NULL : ir_bool(b, outcome);
 }
 
 /* ---- Sums and products: constants move outwards. */

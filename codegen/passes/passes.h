@@ -26,6 +26,9 @@ ir_divergence ir_find_divergence(const ir_kernel *kernel);
  * accept; and says whether there is one. It follows ir_find_uniformity. */
 bool ir_find_unproven(ir_kernel *kernel, arena *scratch);
 
+/* A loop that is known to take more than MAX_KNOWN_TRIPS trips whatever the data, or null. */
+const ir_node *ir_find_endless_loop(const ir_kernel *kernel, arena *scratch);
+
 /* Null if the kernel keeps the rules of ir.h and ops.h, else which node breaks which. */
 const char *ir_verify(const ir_kernel *kernel, arena *scratch);
 

@@ -63,10 +63,10 @@ static void require_plain(specialiser *s, const ast_type *type) {
 static ir_node *word_of(specialiser *s, ir_node *node, const ast_type *type, uint32_t index) {
     ir_builder *b = s->b;
     require_plain(s, type);
-    if (node->type.lanes > 1) node = ir_extract(b, node, index);
-    if (ir_is_const(node))
-        return ir_i32(b, (uint32_t)(type->kind == AST_VECTOR ? node->bits : node->bits >> 32 * index));
-    if (in_plan(s) || (type->kind != AST_VECTOR && index))
+    if (ir_is_const(node) || is_long(s, type)) return long_word(s, node, index);
+    node = ir_extract(b, node, index);
+    if (ir_is_const(node)) return ir_i32(b, (uint32_t)node->bits);
+    if (in_plan(s) || node->type.scalar == IR_F64)
         fail(s, "use 32-bit values, in a kernel", "the bytes of this '%s' are not available", type->spelling);
     if (node->type.scalar == IR_BOOL) return ir_select(b, node, ir_i32(b, 1), ir_i32(b, 0));
     return node->type.scalar == IR_F32 ? ir_unary(b, IR_BITCAST, node) : node;
@@ -77,6 +77,7 @@ static value from_words(specialiser *s, ir_node **words, const ast_type *type) {
     require_plain(s, type);
     const ir_type wanted = ir_type_of(s, type);
     if (type->kind == AST_BOOL) return number(ir_with(b, IR_NE, ir_with(b, IR_AND, words[0], 255), 0));
+    if (is_long(s, type)) return number(long_from_words(s, words[0], words[1]));
     if (type->size == 8 && wanted.lanes == 1) {
         if (!ir_is_const(words[0]) || !ir_is_const(words[1]))
             fail(s, "use 32-bit values", "a kernel cannot read a '%s' from memory", type->spelling);

@@ -8,25 +8,6 @@ static bool is_comparison(ast_operator op) {
     return op >= AST_EQUAL && op <= AST_GREATER_EQUAL;
 }
 
-/* Whether this is the low word of a 64-bit integer. */
-static bool is_low_word(const ir_node *node, const ast_type *type) {
-    return type->kind == AST_INTEGER && type->size == 8 && node->type.scalar == IR_I32;
-}
-
-/* C widens to 64 bits at every sizeof, so a number that came from 32 bits remembers that it fits them. */
-static uint32_t extension_of(value v) {
-    if (v.node->type.scalar != IR_I64)
-        return v.extension && v.node->zeros >> 31 ? EXTENDS_ZEROS | EXTENDS_SIGN : v.extension;
-    const int64_t constant = ir_signed_value(v.node);
-    return (constant == (uint32_t)constant ? EXTENDS_ZEROS : 0) |
-           (constant == (int32_t)constant ? EXTENDS_SIGN : 0);
-}
-
-static _Noreturn void fail_on_wide_integer(specialiser *s, const ast_type *type) {
-    fail(s, "compute in uint32_t or int32_t; size_t and sizeof are 64 bits wide, so cast them",
-         "this needs all 64 bits of a run-time '%s', and kernels have 32-bit integers", type->spelling);
-}
-
 static _Noreturn void fail_on_double(specialiser *s) {
     fail(s, "write float constants, like 0.5f, and call float functions, like sqrtf",
          "this computes in double at run time, which devices cannot");
@@ -34,15 +15,13 @@ static _Noreturn void fail_on_double(specialiser *s) {
 
 ir_node *as_offset(specialiser *s, ir_node *integer) {
     if (integer->type.scalar == IR_BOOL) return convert_value(s, number(integer), &type_bool, &type_u32).node;
-    return integer->type.scalar == IR_I64 && !in_plan(s) ? ir_i32(s->b, (uint32_t)integer->bits) : integer;
+    return in_plan(s) ? integer : long_word(s, integer, 0);
 }
 
 /* Brings an integer into its type's range: by wrapping, or in a plan by refusing the call. */
 static value fit(specialiser *s, ir_node *node, const ast_type *type) {
     ir_builder *b = s->b;
-    if (ir_is_const(node))
-        return node->type.scalar == IR_I32 && type->size == 8 ? number(node)
-                                                              : integer_of(s, type, ir_signed_value(node));
+    if (ir_is_const(node)) return integer_of(s, type, ir_signed_value(node));
     const uint32_t bits = 8 * type->size;
     if (in_plan(s) && bits < 64) {
         const int64_t low = type->is_signed ? -((int64_t)1 << (bits - 1)) : 0,
@@ -61,39 +40,41 @@ ir_node *truth_of(specialiser *s, value v, const ast_type *type) {
     ir_builder *b = s->b;
     if (type->kind == AST_BOOL) return v.node;
     if (type->kind == AST_REAL) return ir_unary(b, IR_NOT, ir_with(b, IR_FEQ, v.node, 0));
-    if (type->kind == AST_INTEGER) {
-        if (is_low_word(v.node, type) && !v.extension) fail_on_wide_integer(s, type);
-        return ir_with(b, IR_NE, v.node, 0);
-    }
+    if (is_long(s, type))
+        return ir_with(b, IR_NE, ir_binary(b, IR_OR, long_word(s, v.node, 0), long_word(s, v.node, 1)), 0);
+    if (type->kind == AST_INTEGER) return ir_with(b, IR_NE, v.node, 0);
     if (v.object == &unknown_object)
         fail(s, "keep a bool beside it", "whether this pointer is null must be known at generation");
     return ir_bool(b, v.object || v.function);
 }
 
-static double exact_value(const ir_node *constant, const ast_type *type) {
-    if (type->kind == AST_REAL) return ir_real_value(constant);
-    return type->is_signed ? (double)ir_signed_value(constant) : (double)constant->bits;
+/* An integer is rounded once: by way of a double, a long one would be rounded twice. */
+static double constant_as_real(const ir_node *constant, const ast_type *from, const ast_type *to) {
+    if (from->kind == AST_REAL) return ir_real_value(constant);
+    if (to->size == 4) return from->is_signed ? (float)ir_signed_value(constant) : (float)constant->bits;
+    return from->is_signed ? (double)ir_signed_value(constant) : (double)constant->bits;
 }
 
 static value to_real(specialiser *s, ir_node *node, const ast_type *from, const ast_type *to) {
-    if (is_low_word(node, from)) fail_on_wide_integer(s, from);
-    if (ir_is_const(node)) return number(ir_real(s->b, ir_type_of(s, to).scalar, exact_value(node, from)));
+    if (ir_is_const(node))
+        return number(ir_real(s->b, ir_type_of(s, to).scalar, constant_as_real(node, from, to)));
     if (in_plan(s) && from->kind == AST_REAL) return number(node); /* on its way to ek_given, or a kernel */
     if (to->size == 8 || (from->kind == AST_REAL && from->size == 8)) fail_on_double(s);
     if (from->kind == AST_REAL) return number(node);
+    if (is_long(s, from)) return number(long_to_float(s, node, from->is_signed));
     return number(ir_unary(s->b, from->is_signed && !(node->zeros >> 31) ? IR_S2F : IR_U2F, node));
 }
 
 static value real_to_integer(specialiser *s, ir_node *node, const ast_type *to) {
     const bool is_signed = to->is_signed || to->size < 4;
     if (ir_is_const(node)) {
-        const double limit = ldexp(1, (to->size == 8 ? 63 : 32) - (to->size < 8 && is_signed));
-        const double x = isnan(ir_real_value(node)) ? 0 : ir_real_value(node);
-        const double highest = to->size == 8 ? nextafter(limit, 0) : limit - 1;
-        return integer_of(s, to, (int64_t)fmin(fmax(x, is_signed ? -limit : 0), highest));
+        const int bits = (to->size == 8 ? 64 : 32) - is_signed;
+        const double limit = ldexp(1, bits), x = isnan(ir_real_value(node)) ? 0 : ir_real_value(node);
+        if (x >= limit) return integer_of(s, to, (int64_t)(UINT64_MAX >> (64 - bits)));
+        return integer_of(s, to, x >= 0 ? (int64_t)(uint64_t)x : is_signed ? (int64_t)fmax(x, -limit) : 0);
     }
     if (node->type.scalar == IR_F64) fail_on_double(s);
-    if (to->size == 8 && !in_plan(s)) fail_on_wide_integer(s, to);
+    if (is_long(s, to)) return number(long_from_float(s, node, is_signed));
     return fit(s, ir_float_to_integer(s->b, node, is_signed), to);
 }
 
@@ -106,7 +87,9 @@ static value to_pointer(specialiser *s, value v, const ast_type *from, const ast
     /* C lets a pointer have a type only if it is aligned for it. An array that decays promises nothing new.
      */
     const bool decays = from->kind == AST_POINTER && from->element->kind == AST_ARRAY;
-    if (v.object && !decays && to->element->alignment > v.alignment) v.alignment = to->element->alignment;
+    v.fixed_alignment |= to->fixes_alignment || (from->kind == AST_POINTER && from->element->fixes_alignment);
+    if (v.object && !decays && !v.fixed_alignment && to->element->alignment > v.alignment)
+        v.alignment = to->element->alignment;
     return v;
 }
 
@@ -126,26 +109,20 @@ value convert_value(specialiser *s, value v, const ast_type *from, const ast_typ
     if (from->kind == AST_POINTER || from->kind == AST_VECTOR)
         fail(s, "subtract two pointers, or use ek_misalignment", "a '%s' cannot become a number",
              from->spelling);
+    if (from->kind == AST_BOOL && is_long(s, to))
+        return number(long_from_word(s, convert_value(s, v, from, &type_u32).node, false));
     if (from->kind == AST_BOOL) {
         const value one = convert_value(s, integer_of(s, &type_u32, 1), &type_u32, to), zero = zero_of(s, to);
         if (ir_is_const(v.node)) return v.node->bits ? one : zero;
         if (one.node->type.scalar == IR_F64) fail_on_double(s);
-        return number(ir_select(s->b, v.node, as_offset(s, one.node), as_offset(s, zero.node)));
-    }
-    if (is_low_word(v.node, from) && to->kind == AST_REAL) {
-        if (v.extension & EXTENDS_ZEROS)
-            from = &type_u32;
-        else if (v.extension && from->is_signed)
-            from = &type_i32;
+        return number(ir_select(s->b, v.node, one.node, zero.node));
     }
     if (to->kind == AST_REAL) return to_real(s, v.node, from, to);
     if (from->kind == AST_REAL) return real_to_integer(s, v.node, to);
-    if (ir_is_const(v.node) && !is_low_word(v.node, from))
+    if (ir_is_const(v.node))
         return integer_of(s, to, from->is_signed ? ir_signed_value(v.node) : (int64_t)v.node->bits);
-    if (is_low_word(v.node, to)) {
-        if (from->size < 8) v.extension = from->is_signed ? EXTENDS_SIGN : EXTENDS_ZEROS;
-        return v;
-    }
+    if (is_long(s, to)) return is_long(s, from) ? v : number(long_from_word(s, v.node, from->is_signed));
+    if (is_long(s, from)) return fit(s, long_word(s, v.node, 0), to);
     const bool fits = from->size < to->size ? to->is_signed || !from->is_signed
                                             : from->size == to->size && from->is_signed == to->is_signed;
     return fits ? v : fit(s, v.node, to);
@@ -236,14 +213,10 @@ static ir_node *shift(specialiser *s, ast_operator op, ir_node *x, ir_node *coun
                       bool is_signed) {
     ir_builder *b = s->b;
     const uint32_t width = type->size == 8 ? 64 : 32;
-    if (ir_is_const(count)) {
-        const uint64_t by = count->bits & (width - 1);
-        if (by >= 32 && x->type.scalar == IR_I32) return ir_i32(b, 0);
-        count = ir_const(b, x->type.scalar, by);
-    } else if (!in_plan(s)) {
-        if (width == 64) fail_on_wide_integer(s, type);
+    if (ir_is_const(count))
+        count = ir_const(b, x->type.scalar, count->bits & (width - 1));
+    else if (!in_plan(s))
         count = ir_with(b, IR_AND, count, 31);
-    }
     return ir_binary(b, op == AST_SHIFT_LEFT ? IR_SHL : is_signed ? IR_SSHR : IR_USHR, x, count);
 }
 
@@ -255,12 +228,6 @@ static ir_node *integer_operation(specialiser *s, ast_operator op, ir_node *x, i
     const bool is_shift = op == AST_SHIFT_LEFT || op == AST_SHIFT_RIGHT;
     const bool checked = in_plan(s) && !(ir_is_const(x) && ir_is_const(y)),
                is_signed = type->is_signed || checked;
-    if (is_low_word(x, type) || (!is_shift && is_low_word(y, type))) {
-        if (is_comparison(op) || op == AST_DIVIDE || op == AST_REMAINDER || op == AST_SHIFT_RIGHT)
-            fail_on_wide_integer(s, type);
-        x = as_offset(s, x);
-        y = as_offset(s, y);
-    }
     if (is_comparison(op)) return compare(b, op, x, y, is_signed);
     if (is_shift) return shift(s, op, x, y, type, is_signed);
     if (op == AST_DIVIDE) return checked ? ir_binary(b, IR_SDIV, x, y) : ir_divide(b, x, y, is_signed);
@@ -293,27 +260,15 @@ static value vector_operation(specialiser *s, ast_operator op, ir_node *x, ir_no
     return number(ir_compose(b, elements, x->type.lanes));
 }
 
-/* The 32-bit type in which an operation on 64-bit integers gives the whole result, or null. */
-static const ast_type *narrow_type(ast_operator op, value x, value y, const ast_type *type) {
-    if (!is_low_word(x.node, type) && !is_low_word(y.node, type)) return NULL;
-    const uint32_t shared = extension_of(x) & extension_of(y);
-    if (is_comparison(op))
-        return !shared ? NULL : shared & EXTENDS_ZEROS || !type->is_signed ? &type_u32 : &type_i32;
-    const bool only_shrinks = op == AST_DIVIDE || op == AST_REMAINDER || op == AST_BIT_AND;
-    return only_shrinks && shared & EXTENDS_ZEROS ? &type_u32 : NULL;
-}
-
 value binary_operation(specialiser *s, ast_operator op, value x, value y, const ast_type *type,
                        const ast_type *result) {
     if (type->kind == AST_VECTOR) return vector_operation(s, op, x.node, y.node, type);
-    const ast_type *narrow = narrow_type(op, x, y, type);
-    if (narrow) {
-        x = number(as_offset(s, x.node)), y = number(as_offset(s, y.node));
-        return convert_value(s, binary_operation(s, op, x, y, narrow, narrow), narrow, result);
-    }
-    ir_node *node = type->kind == AST_POINTER ? compare_pointers(s, op, x, y)
-                    : type->kind == AST_REAL  ? real_operation(s, op, x.node, y.node)
-                                              : integer_operation(s, op, x.node, y.node, type);
+    const bool known = ir_is_const(x.node) && ir_is_const(y.node);
+    if (op == AST_SHIFT_LEFT || op == AST_SHIFT_RIGHT) y.node = as_offset(s, y.node);
+    ir_node *node = type->kind == AST_POINTER    ? compare_pointers(s, op, x, y)
+                    : type->kind == AST_REAL     ? real_operation(s, op, x.node, y.node)
+                    : is_long(s, type) && !known ? long_operation(s, op, x.node, y.node, type->is_signed)
+                                                 : integer_operation(s, op, x.node, y.node, type);
     if (is_comparison(op)) return convert_value(s, number(node), &type_bool, result);
     return type->kind == AST_REAL ? number(node) : fit(s, node, type);
 }
@@ -325,6 +280,6 @@ value unary_operation(specialiser *s, ast_operator op, value v, const ast_type *
     const ast_type *element = type->kind == AST_VECTOR ? type->element : type;
     if (element->kind == AST_REAL) return number(float_operation(s, IR_FNEG, v.node, NULL, NULL));
     if (op == AST_NEGATE) return binary_operation(s, AST_SUBTRACT, zero_of(s, type), v, type, result);
-    const value ones = number(ir_splat(s->b, integer_of(s, element, -1).node, v.node->type.lanes));
+    const value ones = number(ir_splat(s->b, integer_of(s, element, -1).node, ir_type_of(s, type).lanes));
     return binary_operation(s, AST_BIT_XOR, v, ones, type, result);
 }

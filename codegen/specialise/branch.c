@@ -9,7 +9,7 @@ enum { SORTING_STEPS = 8 };
 
 bool same_value(value x, value y) {
     return x.node == y.node && x.object == y.object && x.function == y.function &&
-           x.alignment == y.alignment && x.extension == y.extension;
+           x.alignment == y.alignment && x.fixed_alignment == y.fixed_alignment;
 }
 
 void set_cell(specialiser *s, object *o, uint32_t index, value v) {
@@ -80,7 +80,7 @@ ir_node *joinable(specialiser *s, const cell_state *cell, value v) {
         fail_later(s, "use float, and write constants like 0.5f", "a double must be known at generation");
         return node;
     }
-    return node->type.scalar == IR_I64 ? as_offset(s, node) : node;
+    return node->type.scalar == IR_I64 && !in_plan(s) ? long_words(s, node) : node;
 }
 
 value either_pointer(const ast_type *type, value x, value y) {
@@ -89,7 +89,21 @@ value either_pointer(const ast_type *type, value x, value y) {
     if (x.object != y.object || x.function != y.function) return (value){.object = &unknown_object};
     return (value){.object = x.object,
                    .function = x.function,
-                   .alignment = x.alignment < y.alignment ? x.alignment : y.alignment};
+                   .alignment = x.alignment < y.alignment ? x.alignment : y.alignment,
+                   .fixed_alignment = x.fixed_alignment || y.fixed_alignment};
+}
+
+static ir_node *merge_nodes(specialiser *s, const branch *open, ir_node *first, ir_node *second) {
+    return open->node ? ir_if_merge(s->b, open->node, first, second)
+                      : ir_select(s->b, open->condition, first, second);
+}
+
+/* Merging the words one by one keeps what is known of each. A vector that an arm made whole can only be taken
+ * apart inside that arm. */
+static ir_node *merge_longs(specialiser *s, const branch *open, ir_node *first, ir_node *second) {
+    if (first->op != IR_COMPOSE || second->op != IR_COMPOSE) return merge_nodes(s, open, first, second);
+    ir_node *low = merge_nodes(s, open, first->operands[0], second->operands[0]);
+    return long_from_words(s, low, merge_nodes(s, open, first->operands[1], second->operands[1]));
 }
 
 static value merge(specialiser *s, const branch *open, const cell_state *cell, value x, value y) {
@@ -97,10 +111,10 @@ static value merge(specialiser *s, const branch *open, const cell_state *cell, v
     /* A variable that one path never set may as well have the other path's value. */
     if (!x.node && ir_visible(y.node)) return y;
     if (!y.node && ir_visible(x.node)) return x;
-    value merged = either_pointer(cell->object->layout->leaves.items[cell->index].type, x, y);
+    const ast_type *type = cell->object->layout->leaves.items[cell->index].type;
+    value merged = either_pointer(type, x, y);
     ir_node *first = joinable(s, cell, x), *second = joinable(s, cell, y);
-    merged.node = open->node ? ir_if_merge(s->b, open->node, first, second)
-                             : ir_select(s->b, open->condition, first, second);
+    merged.node = (is_long(s, type) ? merge_longs : merge_nodes)(s, open, first, second);
     if (merged.node->block && !merged.node->name) merged.node->name = cell_name(cell->object, cell->index);
     return merged;
 }

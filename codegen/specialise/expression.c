@@ -73,13 +73,17 @@ static value element_address(specialiser *s, const ast_expr *e, value array, val
     return step_pointer(s, array, index, e->element.stride);
 }
 
+static value member_address(specialiser *s, const ast_expr *e, value record) {
+    record.fixed_alignment |= e->a->type->element->fixes_alignment;
+    return pointer_at(s, record, e->offset);
+}
+
 static value distance(specialiser *s, const ast_expr *e, value x, value y) {
     if (x.object != y.object || x.object == &unknown_object)
         fail(s, "subtract offsets instead", "these pointers are not known to point into the same array");
     ir_node *bytes = ir_binary(s->b, IR_SUB, x.node, y.node);
     ir_node *count = ir_with(s->b, IR_SDIV, bytes, (uint64_t)e->element.stride);
-    return ir_is_const(count) ? integer_of(s, e->type, ir_signed_value(count))
-                              : (value){.node = count, .extension = EXTENDS_SIGN};
+    return in_plan(s) ? number(count) : convert_value(s, number(count), &type_i32, e->type);
 }
 
 static value update(specialiser *s, const ast_expr *e, value address, value operand) {
@@ -176,7 +180,7 @@ static value evaluate_strict(specialiser *s, const ast_expr *e) {
     const value a = evaluate(s, e->a), b = e->b ? evaluate(s, e->b) : (value){0};
     s->b->at = e->at;
     switch (e->kind) {
-    case AST_MEMBER: return pointer_at(s, a, e->offset);
+    case AST_MEMBER: return member_address(s, e, a);
     case AST_ELEMENT: return element_address(s, e, a, b);
     case AST_DISTANCE: return distance(s, e, a, b);
     case AST_LOAD: return e->type->kind == AST_FUNCTION ? a : load(s, a, e->type);

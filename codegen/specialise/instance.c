@@ -76,7 +76,7 @@ static value parse_constant(specialiser *s, const ast_variable *parameter, const
     fail(s, NULL, "'%s' is a '%s', and cannot be '%s'", parameter->name, type->spelling, spelling);
 }
 
-static value constant_parameter(specialiser *s, const ast_variable *parameter) {
+static value constant_parameter(specialiser *s, const ast_variable *parameter, uint32_t position) {
     const setting_list *constants = &s->instance->request->constants;
     const char *spelling = NULL;
     s->b->at = (source_location){0};
@@ -84,7 +84,10 @@ static value constant_parameter(specialiser *s, const ast_variable *parameter) {
         if (!strcmp(constants->items[i].name, parameter->name)) spelling = constants->items[i].value;
     if (!spelling) spelling = default_spelling(s, parameter);
     LIST_PUSH(s->memory, s->instance->variant->constants, {parameter->name, spelling});
-    return parse_constant(s, parameter, spelling);
+    const value v = parse_constant(s, parameter, spelling);
+    LIST_PUSH(s->memory, s->instance->variant->constant_values,
+              {position, parameter->type, parameter->type->kind == AST_POINTER ? 0 : v.node->bits});
+    return v;
 }
 
 static bool is_fast(const instance *request, const ast_variable *parameter) {
@@ -156,7 +159,7 @@ static void run_plan(void *context) {
     for (uint32_t i = 0; i < count; i++) {
         const ast_variable *parameter = function->parameters.items[i];
         if (parameter->storage == AST_CONST_PARAMETER)
-            values[i] = constant_parameter(s, parameter);
+            values[i] = constant_parameter(s, parameter, i);
         else if (parameter->storage == AST_SPEC_PARAMETER)
             values[i] = optional_parameter(s, parameter, parameter->default_value);
         else

@@ -43,7 +43,7 @@ static value bind_spec(binder *to, const ast_variable *parameter) {
         fail(s, "make it a uint32_t", "the EK_SPEC parameter '%s' is a '%s'", parameter->name,
              parameter->type->spelling);
     LIST_PUSH(s->memory, to->kernel->specs,
-              {public_name(s, parameter->name), (uint32_t)parameter->default_value});
+              {public_name(s, parameter->name), (uint32_t)parameter->default_value, NULL});
     return number(ir_leaf(s->b, IR_SPEC, IR_I32, to->kernel->specs.count - 1, 0));
 }
 
@@ -144,6 +144,40 @@ static void lay_out_memory(specialiser *s, compiled_kernel *kernel) {
     kernel->uses_wide_vectors = b->has_wide_vectors;
 }
 
+static ir_node *with_default_specs(specialiser *s, const compiled_kernel *kernel, const ir_node *node) {
+    count_step(s);
+    if (node->op == IR_SPEC) return ir_i32(s->b, kernel->specs.items[node->index].default_value);
+    if (ir_is_const(node)) return ir_const(s->b, node->type.scalar, node->bits);
+    ir_node *operands[3] = {0};
+    for (uint32_t i = 0; i < node->operand_count; i++)
+        operands[i] = with_default_specs(s, kernel, node->operands[i]);
+    return ir_apply(s->b, node->op, operands[0], operands[1], operands[2]);
+}
+
+/* Makes a size that is computed from spec constants a spec constant of its own. */
+static void derive_spec(specialiser *s, compiled_kernel *kernel, const char *name, ir_node **size) {
+    if (!(*size)->operand_count) return;
+    uint32_t index = 0;
+    while (index < kernel->specs.count && kernel->specs.items[index].formula != *size)
+        index++;
+    if (index == kernel->specs.count) {
+        const ir_node *usual = with_default_specs(s, kernel, *size);
+        /* No name in C has a space, so this is no parameter's. */
+        LIST_PUSH(s->memory, kernel->specs,
+                  {arena_printf(s->memory, "%s %u", name, index),
+                   ir_is_const(usual) ? (uint32_t)usual->bits : 0, *size});
+    }
+    *size = ir_leaf(s->b, IR_SPEC, IR_I32, index, 0);
+}
+
+static void derive_sizes(specialiser *s, compiled_kernel *kernel) {
+    ir_kernel *code = kernel->code;
+    derive_spec(s, kernel, "lanes", &code->lanes);
+    for (uint32_t i = 0; i < code->roots.count; i++)
+        if (code->roots.items[i]->space == IR_SHARED)
+            derive_spec(s, kernel, "shared_bytes", &code->roots.items[i]->bytes);
+}
+
 static void check_limit(specialiser *s, const char *what, uint64_t needed, uint32_t limit) {
     const target_facts *target = s->b->target;
     if (limit && needed > limit)
@@ -152,11 +186,16 @@ static void check_limit(specialiser *s, const char *what, uint64_t needed, uint3
              (unsigned long long)needed, what, target->variant, target->name, limit);
 }
 
-/* Serial lanes that take turns, from barrier to barrier, hold their private memory all at once. */
-static uint64_t stack_bytes(specialiser *s, const ir_kernel *code) {
+static uint64_t bytes_in(const ir_kernel *code, ir_space space) {
     uint64_t bytes = 0;
     for (uint32_t i = 0; i < code->roots.count; i++)
-        if (code->roots.items[i]->space == IR_PRIVATE) bytes += code->roots.items[i]->bytes->bits;
+        if (code->roots.items[i]->space == space) bytes += code->roots.items[i]->bytes->bits;
+    return bytes;
+}
+
+/* Serial lanes that take turns, from barrier to barrier, hold their private memory all at once. */
+static uint64_t stack_bytes(specialiser *s, const ir_kernel *code) {
+    const uint64_t bytes = bytes_in(code, IR_PRIVATE);
     const ir_nodes nodes = ir_walk_kernel(code, s->memory).nodes;
     for (uint32_t i = 0; i < nodes.count; i++)
         if (nodes.items[i]->op == IR_BARRIER)
@@ -188,6 +227,8 @@ static void check_limits(specialiser *s, const compiled_kernel *kernel) {
         check_limit(s, "bytes of shared memory", code->shared_bytes->bits, target->max_shared_bytes);
     if (target->serial_lanes)
         check_limit(s, "bytes for its lanes' arrays", stack_bytes(s, code), target->max_stack_bytes);
+    check_limit(s, "bytes for a lane's arrays and small tables",
+                bytes_in(code, IR_PRIVATE) + bytes_in(code, IR_TABLE), target->max_private_bytes);
     check_limit(s, "EK_SPEC parameters", kernel->specs.count, MAX_SPECS);
     check_limit(s, "nested branches and loops", nesting_of(&code->body), target->max_nesting);
     check_limit(s, "buffers", kernel->bindings.count, target->max_bindings);
@@ -234,6 +275,14 @@ static void check_uniformity(specialiser *s) {
     diag_abort(s->diag);
 }
 
+static void check_loops(specialiser *s) {
+    const ir_node *loop = ir_find_endless_loop(s->b->kernel, s->memory);
+    if (!loop) return;
+    s->b->at = loop->at;
+    fail(s, "check its condition against the way that its counter changes",
+         "whatever the data, this loop does not end within the limit of %d trips", MAX_KNOWN_TRIPS);
+}
+
 /* False if it must be built again, with what has been learnt. */
 static bool attempt(specialiser *s, compiled_kernel *kernel, const known_scalars *constants) {
     const ast_function *function = kernel->function;
@@ -251,6 +300,7 @@ static bool attempt(specialiser *s, compiled_kernel *kernel, const known_scalars
     raise_deferred(s);
 
     ir_prune(code, s->memory);
+    check_loops(s);
     ir_find_uniformity(code, s->memory);
     check_uniformity(s);
     if (!code->subgroups && widen_team_barriers(&code->body) && ir_find_divergence(code).operation) {
@@ -260,6 +310,7 @@ static bool attempt(specialiser *s, compiled_kernel *kernel, const known_scalars
     }
     if (s->pins_invariants && code->subgroups) ir_pin_invariants(s->b);
     lay_out_memory(s, kernel);
+    if (s->b->target->checks_constants) derive_sizes(s, kernel);
     ir_prune(code, s->memory);
     ir_find_uniformity(code, s->memory);
     keep_divergent_loops_rolled(&code->body);

@@ -91,21 +91,75 @@ static void pass(specialiser *s, plan_step *step, const compiled_kernel *kernel,
 
 /* ---- The workgroup's size and memory: a kernel's static node, as a function of this launch's specs. */
 
-static ir_node *at_launch(specialiser *s, const ir_node *node, ir_node *const *specs) {
+/* A plan computes in 64 bits, and a kernel in 32. Sums and products have the right low half, and are cut to
+ * it only where the rest would matter. */
+typedef struct {
+    specialiser *s;
+    ir_node *const *specs;
+    map done;
+} launch_sizes;
+
+static bool may_overflow(const ir_node *node) {
+    switch (node->op) {
+    case IR_ADD:
+    case IR_SUB:
+    case IR_MUL:
+    case IR_SHL:
+    case IR_SDIV:
+    case IR_SREM:
+    case IR_SSHR: return true;
+    default: return false;
+    }
+}
+
+static ir_node *loosely(launch_sizes *sizes, const ir_node *node);
+
+static ir_node *as_unsigned(launch_sizes *sizes, const ir_node *node) {
+    ir_node *loose = loosely(sizes, node);
+    return may_overflow(node) ? ir_with(sizes->s->b, IR_AND, loose, UINT32_MAX) : loose;
+}
+
+static ir_node *as_signed(launch_sizes *sizes, const ir_node *node) {
+    ir_builder *b = sizes->s->b;
+    const uint64_t sign = UINT64_C(1) << 31;
+    return ir_with(b, IR_SUB, ir_with(b, IR_XOR, as_unsigned(sizes, node), sign), sign);
+}
+
+static ir_node *operand_at_launch(launch_sizes *sizes, const ir_node *node, uint32_t index) {
+    const ir_node *operand = node->operands[index];
+    switch (node->op) {
+    case IR_ADD: /* the builder subtracts a constant by adding its complement */
+    case IR_SUB: return ir_is_const(operand) ? as_signed(sizes, operand) : loosely(sizes, operand);
+    case IR_MUL: return index ? as_signed(sizes, operand) : as_unsigned(sizes, operand);
+    case IR_SSHR: return index ? as_unsigned(sizes, operand) : as_signed(sizes, operand);
+    case IR_SDIV:
+    case IR_SREM:
+    case IR_SLT:
+    case IR_SLE: return as_signed(sizes, operand);
+    case IR_AND: return index == 0 ? loosely(sizes, operand) : as_unsigned(sizes, operand);
+    default: return as_unsigned(sizes, operand);
+    }
+}
+
+static ir_node *loosely(launch_sizes *sizes, const ir_node *node) {
     static const ir_op checked[IR_OP_COUNT] = {
         [IR_UDIV] = IR_SDIV, [IR_UREM] = IR_SREM, [IR_USHR] = IR_SSHR, [IR_ULT] = IR_SLT, [IR_ULE] = IR_SLE};
-    count_step(s);
-    if (node->op == IR_SPEC) return specs[node->index];
-    if (node->op == IR_CONST)
-        return ir_const(s->b, node->type.scalar == IR_BOOL ? IR_BOOL : IR_I64, node->bits);
-    ir_node *operands[3] = {0};
+    ir_builder *b = sizes->s->b;
+    count_step(sizes->s);
+    if (node->op == IR_SPEC) return sizes->specs[node->index];
+    if (node->op == IR_CONST) return ir_const(b, node->type.scalar == IR_BOOL ? IR_BOOL : IR_I64, node->bits);
+    ir_node *result = map_get_at(&sizes->done, node), *operands[3] = {0};
+    if (result) return result;
     for (uint32_t i = 0; i < node->operand_count; i++)
-        operands[i] = at_launch(s, node->operands[i], specs);
-    /* The builder subtracts a constant by adding its complement. */
-    if (node->op == IR_ADD && ir_is_const(node->operands[1]))
-        operands[1] = ir_const(s->b, IR_I64, (uint64_t)ir_signed_value(node->operands[1]));
-    return ir_apply(s->b, checked[node->op] ? checked[node->op] : node->op, operands[0], operands[1],
-                    operands[2]);
+        operands[i] = operand_at_launch(sizes, node, i);
+    result =
+        ir_apply(b, checked[node->op] ? checked[node->op] : node->op, operands[0], operands[1], operands[2]);
+    map_put_at(&sizes->done, node, result);
+    return result;
+}
+
+static plan_ref at_launch(launch_sizes *sizes, const ir_node *node) {
+    return lower_to_plan(sizes->s, as_unsigned(sizes, node));
 }
 
 void launch(specialiser *s, const ast_function *function, arguments given) {
@@ -127,7 +181,12 @@ void launch(specialiser *s, const ast_function *function, arguments given) {
         LIST_PUSH(s->memory, step.launch.buffers, {.kind = BOUND_NOTHING});
     for (int axis = 0; axis < 3; axis++)
         step.launch.grid[axis] = lower_to_plan(s, state->grid[axis]->cells[0].node);
-    step.launch.lanes = lower_to_plan(s, at_launch(s, kernel->code->lanes, specs));
-    step.launch.shared_bytes = lower_to_plan(s, at_launch(s, kernel->code->shared_bytes, specs));
+    launch_sizes sizes = {s, specs, {.memory = s->memory}};
+    for (uint32_t i = step.launch.specs.count; i < kernel->specs.count; i++) {
+        specs[i] = as_unsigned(&sizes, kernel->specs.items[i].formula);
+        LIST_PUSH(s->memory, step.launch.specs, lower_to_plan(s, specs[i]));
+    }
+    step.launch.lanes = at_launch(&sizes, kernel->code->lanes);
+    step.launch.shared_bytes = at_launch(&sizes, kernel->code->shared_bytes);
     add_step(s, step);
 }

@@ -46,16 +46,18 @@ static void unroll(specialiser *s, const ast_stmt *loop) {
         s->b->at = loop->at;
         if (!guard_enter(s, &open, again) || !run_trip(s, loop, &open)) break;
         s->b->at = loop->at;
-        if (trips == MAX_UNROLLED_TRIPS)
-            fail(s, "check that the loop ends", "this loop unrolls past the limit of %d trips",
-                 MAX_UNROLLED_TRIPS);
+        if (trips < MAX_UNROLLED_TRIPS) continue;
+        /* A decoder's trial reports only what was deferred. */
+        fail_later(s, "check that the loop ends", "this loop %s past the limit of %d trips",
+                   loop->unroll ? "unrolls" : "goes on, whatever the data,", MAX_UNROLLED_TRIPS);
+        raise_deferred(s);
     }
     guards_leave(s, &open);
 }
 
 typedef enum { LOOP_ENDED, TRIP_WAS_FREE, TRIP_LEAVES_CODE, LOOP_MUST_UNROLL } trial_outcome;
 
-/* Such as `for (size_t i = 0; i < 32; i++)`, whose counter a kernel could not compare. */
+/* Such as `for (size_t i = 0; i < 32; i++)`, which is unrolled to spare the arithmetic on two words. */
 static bool counts_in_64_bits(const ast_stmt *loop) {
     const ast_expr *counter = loop->value && loop->value->kind == AST_BINARY ? loop->value->a : NULL;
     while (counter && counter->kind == AST_CONVERT)

@@ -59,7 +59,7 @@ void move_to_memory(specialiser *s, object *o) {
     const char *name = o->name ? o->name : "temporary";
     for (uint32_t i = 0; i < o->layout->leaves.count; i++) {
         const ast_type *type = o->layout->leaves.items[i].type;
-        if (type->size == 8 && type->kind != AST_VECTOR)
+        if (type->size == 8 && type->kind != AST_VECTOR && type->kind != AST_INTEGER)
             fail(s, "unroll the loop with EK_UNROLL, or keep 32-bit offsets in it instead",
                  "'%s' holds a '%s', so its index must be known at generation", name, type->spelling);
     }

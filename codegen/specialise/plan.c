@@ -46,12 +46,6 @@ static plan_ref lower_operation(specialiser *s, const ir_node *node, const plan_
     switch (node->op) {
     case IR_CONST: return add_node(s, (plan_node){.op = PLAN_CONST, .value = (int64_t)node->bits});
     case IR_NOT: return negation(s, x[0]);
-    case IR_FEQ:
-        if (!ir_equals(node->operands[1], 0)) break;
-        return negation(
-            s, add_node(
-                   s, (plan_node){.op = PLAN_AND,
-                                  .operands = {x[0], lower_to_plan(s, ir_const(s->b, IR_I64, INT32_MAX))}}));
     case IR_NE: return negation(s, add_node(s, (plan_node){.op = PLAN_EQUAL, .operands = {x[0], x[1]}}));
     case IR_SLE: return negation(s, add_node(s, (plan_node){.op = PLAN_LESS, .operands = {x[1], x[0]}}));
     default: break;
@@ -59,14 +53,45 @@ static plan_ref lower_operation(specialiser *s, const ir_node *node, const plan_
     if (!same[node->op]) {
         s->b->at = node->at;
         fail(s, "pass the float on, and compute with it in the kernel",
-             "a plan computes with integers only, and can only compare a float with 0");
+             "a plan computes with integers only, and can only compare floats");
     }
     const char *name = node->op >= IR_ARGUMENT && node->op <= IR_TUNABLE ? node->key : NULL;
     return add_node(s, (plan_node){.op = same[node->op], .operands = {x[0], x[1], x[2]}, .name = name});
 }
 
+/* ---- A float is its bit pattern. */
+
+static ir_node *float_magnitude(ir_builder *b, ir_node *bits) {
+    return ir_with(b, IR_AND, bits, INT32_MAX);
+}
+
+/* An integer in the order of the floats, with the two zeros equal. */
+static ir_node *float_rank(ir_builder *b, ir_node *bits) {
+    ir_node *magnitude = float_magnitude(b, bits);
+    return ir_select(b, ir_binary(b, IR_EQ, magnitude, bits), magnitude,
+                     ir_binary(b, IR_SUB, ir_const(b, IR_I64, 0), magnitude));
+}
+
+static ir_node *float_bits(ir_builder *b, ir_node *real) {
+    if (ir_is_const(real)) return ir_const(b, IR_I64, real->bits);
+    return ir_share(
+        b,
+        &(ir_node){.op = IR_BITCAST, .type = ir_scalar_type(IR_I64), .operands = &real, .operand_count = 1});
+}
+
+static ir_node *float_comparison(ir_builder *b, const ir_node *node) {
+    ir_node *x = float_bits(b, node->operands[0]), *y = float_bits(b, node->operands[1]);
+    ir_node *numbers = ir_binary(b, IR_AND, ir_with(b, IR_SLE, float_magnitude(b, x), 0x7f800000),
+                                 ir_with(b, IR_SLE, float_magnitude(b, y), 0x7f800000));
+    const ir_op op = node->op == IR_FEQ ? IR_EQ : node->op == IR_FLT ? IR_SLT : IR_SLE;
+    return ir_binary(b, IR_AND, numbers, ir_binary(b, op, float_rank(b, x), float_rank(b, y)));
+}
+
 plan_ref lower_to_plan(specialiser *s, ir_node *node) {
     instance_state *state = s->instance;
+    if (node->op == IR_BITCAST && node->type.scalar == IR_I64) return lower_to_plan(s, node->operands[0]);
+    if (node->op >= IR_FEQ && node->op <= IR_FLE && node->operands[0]->type.scalar == IR_F32)
+        return lower_to_plan(s, float_comparison(s->b, node));
     while (state->lowered.count <= node->id)
         LIST_PUSH(s->memory, state->lowered, 0);
     if (!state->lowered.items[node->id]) {

@@ -21,20 +21,16 @@
 typedef struct object object;
 typedef struct specialiser specialiser;
 
-/* What is known of the high word of a 64-bit integer, as flags. */
-enum { EXTENDS_ZEROS = 1, EXTENDS_SIGN = 2 };
-
 /* A number, a pointer or a function. All zeros is a value that was never set.
  *
  * An integer narrower than 32 bits is an i32, extended as its type says. A 64-bit integer that is not a
- * constant is an i32 too: its low word, which is all that an index or a narrowing needs. In a plan, every
- * integer is an i64. */
+ * constant is a vector of its two words. In a plan, every integer is an i64. */
 typedef struct {
     ir_node *node;  /* the number, or the pointer's byte offset */
     object *object; /* what a pointer points into; null for NULL */
     const ast_function *function;
-    uint32_t alignment; /* what the source promises of a pointer */
-    uint32_t extension; /* of a low word that is known to be the whole number */
+    uint32_t alignment;   /* what the source promises of a pointer */
+    bool fixed_alignment; /* no cast can promise more: see ast_type's `fixes_alignment` */
 } value;
 
 /* A scalar, vector or pointer within a type. A union is plain words or bytes. */
@@ -253,6 +249,20 @@ value binary_operation(specialiser *s, ast_operator op, value x, value y, const 
 ir_node *as_offset(specialiser *s, ir_node *integer);
 /* A float operation, through the prelude where the target's own would not do. */
 ir_node *float_operation(specialiser *s, ir_op op, ir_node *x, ir_node *y, ir_node *z);
+
+/* ---- long_integers.c. Only long_words gives a constant as a vector. */
+
+/* Whether this is a 64-bit integer outside a plan. */
+bool is_long(const specialiser *s, const ast_type *type);
+/* Word 0 is the low one. */
+ir_node *long_word(specialiser *s, ir_node *integer, uint32_t index);
+ir_node *long_words(specialiser *s, ir_node *integer);
+ir_node *long_from_words(specialiser *s, ir_node *low, ir_node *high);
+ir_node *long_from_word(specialiser *s, ir_node *word, bool is_signed);
+ir_node *long_to_float(specialiser *s, ir_node *integer, bool is_signed);
+ir_node *long_from_float(specialiser *s, ir_node *real, bool is_signed);
+/* A comparison gives a truth value. A shift's count may be any integer. */
+ir_node *long_operation(specialiser *s, ast_operator op, ir_node *x, ir_node *y, bool is_signed);
 
 /* ---- expression.c */
 

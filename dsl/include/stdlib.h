@@ -22,4 +22,12 @@ _Noreturn void exit(int status);
 #define EXIT_SUCCESS 0
 #define EXIT_FAILURE 1
 
+/* The host's <stdlib.h> brings these along. */
+#define __LITTLE_ENDIAN __ORDER_LITTLE_ENDIAN__
+#define __BIG_ENDIAN __ORDER_BIG_ENDIAN__
+#define __BYTE_ORDER __BYTE_ORDER__
+#define LITTLE_ENDIAN __LITTLE_ENDIAN
+#define BIG_ENDIAN __BIG_ENDIAN
+#define BYTE_ORDER __BYTE_ORDER
+
 #endif

@@ -34,7 +34,11 @@ EK_KERNEL multiply(uint32_t *right) {
             sum += element(0, g + i / 2 * 8, j) * element(1, j, k + i % 2);
         same = same && product[i] == sum;
     }
-    right[ek_lane()] = same;
+    /* Vulkan's float controls say nothing of matrices, and kernels pass codes as subnormal halves. */
+    const uint32_t least = 0x00010001, ones = ek_pack_halves(1.0f, 1.0f);
+    const ek_f32x4 small =
+        ek_matrix_multiply_add((ek_u32x4){least, least, least, least}, (ek_u32x2){ones, ones}, (ek_f32x4){0});
+    right[ek_lane()] = same && small[0] == DEPTH * 0x1p-24f;
 }
 
 EK_OPERATOR ek_probe(uint32_t *right) {

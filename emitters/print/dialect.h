@@ -43,6 +43,8 @@ typedef struct {
     const char *procedure, *parameter;
     const char *strict_qualifier; /* keeps a float's arithmetic as written; null if strict_forms do that */
     const char *keep_rolled;      /* the line before such a loop, or null */
+    const char *opaque_true;      /* a condition that always holds, which no compiler knows; or null */
+    const char *run_time;         /* the word $0, so that it is no constant expression; or null */
     const char *shown_uniform;    /* the condition $0 of an `unproven` if or loop */
     bool braces_always;           /* an if of one statement needs them too */
 

@@ -40,6 +40,35 @@ static void abi_variant(target_facts *facts) {
 
 /* ---- The frame */
 
+/* Vulkan lets a device flush subnormal halves unless the shader asks it not to, which not every device
+ * allows. A matrix variant asks. For another, the host may add the request, and then says so. */
+static void declare_halves(const printer *p, text *out, uint32_t id) {
+    if (p->facts->matrices) {
+        static const struct {
+            uint32_t capability, mode;
+            const char *name;
+        } modes[] = {{4464, 4459, "DenormPreserve"},
+                     {4466, 4461, "SignedZeroInfNanPreserve"},
+                     {4467, 4462, "RoundingModeRTE"}};
+        for (size_t i = 0; i < COUNT_OF(modes); i++)
+            text_printf(out,
+                        "spirv_execution_mode(extensions = [\"SPV_KHR_float_controls\"], capabilities = "
+                        "[%u], %u, 16); "
+                        "// %s\n",
+                        modes[i].capability, modes[i].mode, modes[i].name);
+        text_add(out, "#define ek_widen_half(bits) unpackHalf2x16(bits).x\n");
+        return;
+    }
+    text_printf(out,
+                "layout(constant_id = %u) const bool ek_keeps_subnormals = false;\n\n"
+                "float ek_widen_half(uint bits) {\n"
+                "    if (ek_keeps_subnormals || (bits & 0x7c00u) != 0u) return unpackHalf2x16(bits).x;\n"
+                "    return uintBitsToFloat(floatBitsToUint(float(bits & 0x3ffu) * 5.9604644775390625e-8) | "
+                "(bits & 0x8000u) << 16);\n"
+                "}\n\n",
+                id);
+}
+
 static void declare_specs(printer *p, text *out) {
     const uint32_t count = p->compiled->specs.count;
     for (uint32_t i = 0; i < count; i++)
@@ -56,6 +85,7 @@ static void declare_specs(printer *p, text *out) {
     if (ir_walk_has(&p->walk, IR_MATRIX))
         text_printf(out, "layout(constant_id = %u) const uint ek_matrix_order = %#xu;\n", count + 1,
                     MANIFEST_USUAL_MATRIX_ORDER);
+    if (ir_walk_has(&p->walk, IR_WIDEN_HALF) || p->facts->matrices) declare_halves(p, out, count + 2);
 }
 
 static void declare_push_block(printer *p, text *out) {
@@ -143,6 +173,7 @@ static void frame(printer *p, text *out) {
 
 static const snippet snippets[] = {
     {"dont_unroll", EXTENSION("GL_EXT_control_flow_attributes")},
+    {"spirv_execution_mode", EXTENSION("GL_EXT_spirv_intrinsics")},
     {"uint8_t", EXTENSION("GL_EXT_shader_8bit_storage")},
     {"uint16_t", EXTENSION("GL_EXT_shader_16bit_storage")},
     {"unpackFloat2x16", EXTENSION("GL_EXT_shader_explicit_arithmetic_types_float16")},
@@ -161,6 +192,9 @@ static const snippet snippets[] = {
                         "    controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared, "
                         "gl_SemanticsAcquireRelease);\n"
                         "}"},
+    {"ek_run_time", "uint ek_run_time(uint constant) {\n"
+                    "    return constant;\n"
+                    "}"},
     {"ek_funnel", "uint ek_funnel(uint low, uint high, uint count) {\n"
                   "    return (low >> count) + high * (2u << (count ^ 31u));\n"
                   "}"},
@@ -178,6 +212,8 @@ static const dialect glsl = {
     .function = "$T $0($1)",
     .strict_qualifier = "precise",
     .keep_rolled = "[[dont_unroll]]",
+    .run_time = "ek_run_time($0)",
+    .opaque_true = "gl_NumWorkGroups.x != 0u",
     .forms =
         {
             [IR_GROUP_ID] = "gl_WorkGroupID.$a",
@@ -199,7 +235,7 @@ static const dialect glsl = {
             [IR_LOG2] = "log2($0)",
             [IR_SIN] = "sin($0)",
             [IR_COS] = "cos($0)",
-            [IR_WIDEN_HALF] = "unpackHalf2x16($0).x",
+            [IR_WIDEN_HALF] = "ek_widen_half($0)",
             [IR_PACK_HALVES] = "packHalf2x16(vec2($0, $1))",
             [IR_HALVES_MUL] = "ek_halves_multiply($0, $1)",
             [IR_HALVES_SUB] = "ek_halves_subtract($0, $1)",

@@ -242,6 +242,13 @@ static const char *wide_access(printer *p, const ir_node *access, const char *va
     return FILL(p, value ? "$0($1, $2)" : "$0($1)", *function, index_of(p, access), value);
 }
 
+/* glslang takes a table's element at a spec constant, or such a constant's narrowing, for a spec constant
+ * too, and writes SPIR-V that is not valid. */
+static const char *at_run_time(printer *p, const ir_node *node, const char *text) {
+    const bool is_spec = node && node->is_static && !ir_is_const(node);
+    return is_spec && p->language->run_time ? FILL(p, p->language->run_time, text) : text;
+}
+
 static const char *access_by_index(printer *p, const ir_node *access, const char *value) {
     const root_info *root = root_info_of(p, access->root);
     const access_kind kind = access_kind_of(access);
@@ -250,10 +257,13 @@ static const char *access_by_index(printer *p, const ir_node *access, const char
     assert(wanted->bytes >= stored->bytes && "only the target's facts allow an access within a word");
     if (wanted->bytes > stored->bytes) return wide_access(p, access, value);
 
-    const char *element = FILL(p, "$0[$1]", viewed ? root->views[kind] : root->name, index_of(p, access));
+    const char *index = index_of(p, access);
+    if (access->root->space == IR_TABLE) index = at_run_time(p, info_of(p, access)->at.term, index);
+    const char *element = FILL(p, "$0[$1]", viewed ? root->views[kind] : root->name, index);
     if (access->op == IR_ATOMIC) return FILL(p, p->language->atomics[access->index], element, value);
     if (wanted->bytes < 4)
-        return value ? FILL(p, "$0 = $1($2)", element, p->language->narrow[wanted->bytes], value)
+        return value ? FILL(p, "$0 = $1($2)", element, p->language->narrow[wanted->bytes],
+                            at_run_time(p, access->operands[1], value))
                      : FILL_TYPED(p, "$T($0)", wanted->type, element);
     if (!value)
         return reinterpreted(p, read_element(p, access->root, element), stored->type, wanted->type.scalar);

@@ -87,6 +87,8 @@ static text plain_name(arena *memory, const char *wish) {
 
 static bool is_sized_type(const text *name) {
     size_t stem = name->length;
+    /* WGSL's vec4f and mat2x2h. */
+    if (stem > 1 && strchr("fhiu", name->chars[stem - 1]) && is_digit(name->chars[stem - 2])) stem--;
     while (stem && (is_digit(name->chars[stem - 1]) || (name->chars[stem - 1] == 'x' && stem < name->length)))
         stem--;
     const char *list = sized_words;
@@ -99,6 +101,8 @@ static bool is_sized_type(const text *name) {
 static bool may_be_taken(const namer *names, const text *name) {
     const bool has_capital = name->length > 1 && strpbrk(name->chars, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
     const bool is_typedef = name->length > 2 && !strcmp(name->chars + name->length - 2, "_t");
+    for (const char *const *prefix = reserved_prefixes; *prefix; prefix++)
+        if (!strncmp(name->chars, *prefix, strlen(*prefix))) return true;
     return has_capital || is_typedef || is_sized_type(name) || contains(&names->reserved, whole(name->chars));
 }
 

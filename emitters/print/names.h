@@ -31,6 +31,8 @@ bool name_is_taken_on_hosts(const char *name);
 /* What some target's language or headers have taken, with spaces between (reserved.c). A sized word is taken
  * with a number after it, as in float4 or half2x2. In a kernel, so is any word with capitals. */
 extern const char *const reserved_words[];
+/* No name may start with one of these, up to a null. */
+extern const char *const reserved_prefixes[];
 extern const char sized_words[];
 
 #endif

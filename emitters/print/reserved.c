@@ -27,10 +27,10 @@ const char *const reserved_words[] = {
     "void "
     "volatile while",
     /* Metal */
-    "as_type bfloat compute constant device fragment half is_function_constant_defined kernel metal "
+    "as_type bfloat compute constant device fragment half is_function_constant_defined kernel matrix metal "
     "object_data ray_data simd thread threadgroup threadgroup_imageblock uchar ulong ushort vertex",
     /* GLSL */
-    "active atomic_uint attribute buffer cast centroid coherent common coopmat demote devicecoherent discard "
+    "active attribute buffer cast centroid coherent common coopmat demote devicecoherent discard "
     "dont_unroll "
     "external filter fixed flat highp in inout input interface invariant layout lowp mediump nonprivate "
     "noperspective out output packed partition patch precise precision queuefamilycoherent readonly resource "
@@ -40,16 +40,21 @@ const char *const reserved_words[] = {
     "workgroupcoherent writeonly",
     /* WGSL */
     "abstract alias array as asm_fragment async atomic await become bitcast column_major compile "
-    "compile_fragment const_assert continuing crate debugger diagnostic enable extends f16 f32 f64 "
+    "compile_fragment const_assert continuing crate debugger demote_to_helper diagnostic enable extends f16 "
+    "f32 f64 "
     "fallthrough final finally fn from fxgroup get groupshared i32 impl implements import instanceof let "
     "loop macro macro_rules match meta mod module move mut nil noinline nointerpolation non_coherent "
     "noncoherent null of override package packoffset pass pixelfragment premerge priv ptr pub ref regardless "
-    "require self set snorm super target trait type u32 unless unorm unsafe unsized use var vec2f vec2u "
-    "vec4f vec4u wgsl where with yield",
+    "require self set snorm super target trait type u32 unless unorm unsafe unsized use var "
+    "wgsl where with yield",
     /* What WGSL's declarations use, and a name could hide */
-    "function read read_write storage vec2i vec3u vec4i workgroup",
+    "acceleration_structure binding_array function handle i64 push_constant ray_query read read_write "
+    "storage u64 "
+    "workgroup",
     NULL,
 };
+
+const char *const reserved_prefixes[] = {"atomic_", "packed_", "sampler_", "texture_", NULL};
 
 const char sized_words[] =
     "bfloat bool bvec char dim dmat double dvec f16mat f16vec f32mat f32vec f64mat f64vec float fvec half "

@@ -227,9 +227,22 @@ static void open_counted_loop(printer *p, const ir_node *loop, const ir_node *co
          assignment(p, counter, counter->operands[1]));
 }
 
+/* Whether lanes may leave at different times, with something that they have read before the test. lavapipe
+ * overwrites that on the other lanes' later trips, unless there seems to be a second way out of the loop. */
+static bool needs_second_exit(const printer *p, const ir_node *loop) {
+    const ir_uniformity least = p->kernel->subgroups ? IR_PER_LANE : IR_PER_TEAM;
+    if (!p->language->opaque_true ||
+        (loop->operands[0]->uniformity != IR_PER_LANE && loop->operands[0]->uniformity != least))
+        return false;
+    const ir_nodes *before_test = &loop->control->blocks[0].nodes;
+    for (uint32_t i = 0; i < before_test->count; i++)
+        if (!ir_op_is(before_test->items[i]->op, IR_PURE)) return true;
+    return false;
+}
+
 /* `copied` are the results that need a move at the break. */
 static void open_endless_loop(printer *p, const ir_node *loop, const ir_nodes *copied) {
-    line(p, "while (true) {");
+    line(p, "while (%s) {", needs_second_exit(p, loop) ? p->language->opaque_true : "true");
     print_block(p, &loop->control->blocks[0]);
     const char *done = spell_condition(p, loop, true);
     if (!copied->count && !p->language->braces_always) {
@@ -254,8 +267,13 @@ static void print_loop(printer *p, const ir_node *loop) {
     print_moves(p, &carried, 0, print_first_moves);
     for (uint32_t i = 0; i < results.aliases.count; i++)
         info_of(p, results.aliases.items[i])->name = info_of(p, results.aliases.items[i]->operands[0])->name;
-    for (uint32_t i = 0; i < results.at_break.count; i++)
-        declare_variable(p, results.at_break.items[i]);
+    for (uint32_t i = 0; i < results.at_break.count; i++) {
+        const ir_node *result = results.at_break.items[i];
+        if (needs_second_exit(p, loop))
+            line(p, "%s = %s(0);", introduce(p, result, p->language->variable), spell_type(p, result->type));
+        else
+            declare_variable(p, result);
+    }
     if (control->keep_rolled && p->language->keep_rolled) line(p, "%s", p->language->keep_rolled);
     if (counter)
         open_counted_loop(p, loop, counter);

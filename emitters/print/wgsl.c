@@ -1,19 +1,19 @@
 /* The WebGPU target: WGSL that needs no feature, and no more than a device's default limits. */
 #include "emitters/print/printer.h"
 
-#include <string.h>
-
 static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team_width) {
     facts[0] = (target_facts){.name = "wgsl",
                               .variant = "baseline",
                               .team_width = team_width < 32 ? team_width : 32,
                               .proves_uniformity = true,
+                              .checks_constants = true,
                               .separate_scratch = true,
                               .vector_lanes = 4,
                               .max_inline_table = 1024,
                               .max_lanes = 256,
                               .max_shared_bytes = 16 << 10,
                               .max_nesting = 125, /* WGSL allows 127 open braces */
+                              .max_private_bytes = 8 << 10,
                               .max_bindings = 8,
                               .max_push_bytes = 4 << 10};
     return 1;
@@ -23,8 +23,14 @@ static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team
 
 static void declare_specs(printer *p, text *out) {
     for (uint32_t i = 0; i < p->compiled->specs.count; i++)
-        text_printf(out, "@id(%u) override %s: u32 = %uu;\n", i, p->specs[i],
+        text_printf(out, "@id(%u) override ek_spec_%s: u32 = %uu;\n", i, p->specs[i],
                     p->compiled->specs.items[i].default_value);
+}
+
+/* A size is a constant or one override. */
+static const char *spell_size(printer *p, const ir_node *size) {
+    return ir_is_const(size) ? spell_word(p, (uint32_t)size->bits)
+                             : FILL(p, "ek_spec_$0", p->specs[size->index]);
 }
 
 /* WebGPU has no push constants, so the block is a uniform buffer after the others. */
@@ -46,10 +52,10 @@ static void declare_buffer(printer *p, text *out, const ir_root *root) {
                     root->written ? "read_write" : "read", info->name, element_type(p, root));
 }
 
-/* wgpu 27 cannot make a pipeline if a length is nothing but an override's name. */
 static const char *array_length(printer *p, const ir_root *root) {
-    const char *length = spell_length(p, root);
-    return ir_is_const(root->bytes) || strchr(length, ' ') ? length : FILL(p, "1u * $0", length);
+    if (ir_is_const(root->bytes)) return spell_length(p, root);
+    return FILL(p, "$0 / $1", spell_size(p, root->bytes),
+                spell_word(p, access_kinds[root_info_of(p, root)->element].bytes));
 }
 
 /* A table is a variable, because compilers copy a constant array wherever it is indexed. */
@@ -64,11 +70,13 @@ static void declare_array(printer *p, text *out, const ir_root *root) {
     text_add(out, ";\n");
 }
 
-static void load_push_words(const printer *p, text *out) {
+static void load_arguments(const printer *p, text *out) {
     for (uint32_t i = 0; i < p->leaves.count; i++) {
         const leaf_info *leaf = &p->leaves.items[i];
         if (leaf->node->op == IR_SCALAR || leaf->node->op == IR_BASE)
             text_printf(out, "    let %s = ek_push.%s;\n", leaf->name, leaf->name);
+        if (leaf->node->op == IR_SPEC)
+            text_printf(out, "    let %s = ek_run_time(ek_spec_%s);\n", leaf->name, leaf->name);
     }
 }
 
@@ -81,9 +89,7 @@ static void frame(printer *p, text *out) {
         else
             declare_array(p, &arrays, root);
     }
-    const char *lanes = spell_value(p, p->kernel->lanes);
     declare_specs(p, out);
-    print_constants(p, out, 0);
     print_gap(out);
     declare_push_block(p, out);
     text_add(out, text_string(&buffers));
@@ -95,8 +101,9 @@ static void frame(printer *p, text *out) {
                 "fn main(@builtin(local_invocation_index) ek_local: u32, "
                 "@builtin(workgroup_id) ek_group: vec3u,\n"
                 "        @builtin(num_workgroups) ek_groups: vec3u) {\n",
-                lanes);
-    load_push_words(p, out);
+                spell_size(p, p->kernel->lanes));
+    load_arguments(p, out);
+    print_constants(p, out, 1);
     print_leaves(p, out);
     print_section(out, &p->body);
     text_add(out, "}\n");
@@ -119,6 +126,10 @@ static const snippet snippets[] = {
     {"ek_float", "fn ek_float(bits: u32) -> f32 {\n"
                  "    return bitcast<f32>(bits);\n"
                  "}"},
+    /* Nor may one wrap, shift bits out or divide by zero, even where it is never used. */
+    {"ek_run_time", "fn ek_run_time(constant: u32) -> u32 {\n"
+                    "    return constant;\n"
+                    "}"},
     {"ek_funnel", "fn ek_funnel(low: u32, high: u32, count: u32) -> u32 {\n"
                   "    return (low >> count) + high * (2u << (count ^ 31u));\n"
                   "}"},
@@ -139,7 +150,7 @@ static const dialect wgsl = {
     .odd_float = "ek_float($0)",
     .value = "let $0",
     .variable = "var $0: $T",
-    .constant = "override $0: $T",
+    .constant = "let $0",
     .function = "fn $0($1) -> $T",
     .procedure = "fn $0($1)",
     .parameter = "$0: $T",

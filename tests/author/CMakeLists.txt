@@ -1,5 +1,7 @@
 if(EKGEN_COMPILER)
   ekgen_test(author_analysis SOURCES analysis.c LIBRARIES ek_codegen)
+  ekgen_test(author_zero_points COMMAND ekgen verify --target c --op mul_mv --instance mul_mv_*zero*
+                                        ${CMAKE_CURRENT_SOURCE_DIR}/formats/fast.c)
   ekgen_test(author_new SOURCES new.c)
   ekgen_test(author_explain SOURCES explain.c LIBRARIES PkgConfig::CJSON)
   ekgen_test(author_eval SOURCES eval.c LIBRARIES PkgConfig::CJSON)

@@ -47,10 +47,10 @@ static void natural_decoders_take_the_fast_path(void **state) {
         {"twelve_bits", "12-bit codes, runs of 32"},
         {"three_planes", "3-bit affine codes, runs of 32"},
         {"six_planes", "6-bit affine codes, runs of 32"},
-        {"zero_point", "4-bit affine codes, runs of 32, 2 terms"},
-        {"zero_point_plus_1", "4-bit affine codes, runs of 32, 2 terms"},
-        {"added_offset", "8-bit affine codes, runs of 32, 2 terms"},
-        {"real_zero", "4-bit affine codes, runs of 32, 2 terms"},
+        {"zero_point", "4-bit affine codes, runs of 32, a zero point"},
+        {"zero_point_plus_1", "4-bit affine codes, runs of 32, a zero point"},
+        {"added_offset", "8-bit affine codes, runs of 32, a zero point"},
+        {"real_zero", "4-bit affine codes, runs of 32, a zero point"},
         {"range", "4-bit affine codes, runs of 32, 2 terms"},
         {"interpolated", "4-bit codes, runs of 32, 2 terms"},
         {"centred", "4-bit codes, runs of 32, 2 terms"},
@@ -137,10 +137,11 @@ static bool check_value(replayer r, const uint8_t *block, uint32_t i) {
     for (uint32_t bit = 0; bit < a->code_bits; bit++)
         code |= (block[v->places[bit] / 8] >> v->places[bit] % 8 & 1u) << bit;
     LIST_PUSH(r.s->memory, r.done, {a->code, ir_i32(r.s->b, code)});
+    const double level =
+        number_of(replay(&r, a->level)) - (a->zero_point ? number_of(replay(&r, v->scales[ZERO_POINT])) : 0);
     double found = 0, size = 0;
     for (uint32_t t = 0; t < a->terms; t++) {
-        const double term =
-            number_of(replay(&r, v->scales[t])) * v->weights[t] * (t ? 1 : number_of(replay(&r, a->level)));
+        const double term = number_of(replay(&r, v->scales[t])) * v->weights[t] * (t ? 1 : level);
         found += term;
         size += fabs(term);
     }

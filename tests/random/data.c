@@ -11,7 +11,8 @@ static const type narrow_types[] = {INTEGER_TYPE("int8_t"), INTEGER_TYPE("uint8_
                                     INTEGER_TYPE("uint16_t"), INTEGER_TYPE("bool")};
 
 const char *new_name(writer *w, char letter) {
-    return arena_printf(w->memory, "%c%u", letter, w->names++);
+    const char *word = letter != 't' && letter != 'f' && one_in(w, 2) ? reserved_word(w) : NULL;
+    return word ? word : arena_printf(w->memory, "%c%u_", letter, w->names++);
 }
 
 /* ---- Types */
@@ -21,7 +22,8 @@ static const type *add_type(writer *w, type made) {
     if (made.kind == ARRAY) {
         text_printf(&w->out, "typedef %s %s[%u];\n", made.members[0]->name, made.name, made.count);
     } else {
-        text_printf(&w->out, "typedef %s {", made.kind == UNION ? "union" : "struct");
+        text_printf(&w->out, "typedef %s %s{", made.kind == UNION ? "union" : "struct",
+                    made.packed ? "__attribute__((packed)) " : "");
         for (uint32_t i = 0; i < made.count; i++)
             text_printf(&w->out, " %s m%u;", made.members[i]->name, i);
         text_printf(&w->out, " } %s;\n", made.name);
@@ -50,11 +52,11 @@ static const type *small_type(writer *w) {
 /* A union's members are integers that fill it, so that each has a value whichever was written. */
 static void add_union(writer *w) {
     const uint32_t words = 1 + below(w, 2);
-    const type *bytes = add_type(w, (type){NULL, ARRAY, 4 * words, {&narrow_types[below(w, 2)]}});
-    const type *halves = add_type(w, (type){NULL, ARRAY, 2 * words, {&narrow_types[2 + below(w, 2)]}});
+    const type *bytes = add_type(w, (type){NULL, ARRAY, 4 * words, {&narrow_types[below(w, 2)]}, false});
+    const type *halves = add_type(w, (type){NULL, ARRAY, 2 * words, {&narrow_types[2 + below(w, 2)]}, false});
     const type *whole =
-        words == 1 ? &type_int32 : add_type(w, (type){NULL, STRUCT, 2, {&type_uint32, &type_int32}});
-    type made = {NULL, UNION, 3, {bytes, halves, whole}};
+        words == 1 ? &type_int32 : add_type(w, (type){NULL, STRUCT, 2, {&type_uint32, &type_int32}, false});
+    type made = {NULL, UNION, 3, {bytes, halves, whole}, false};
     random_shuffle(&w->random, (void *)made.members, 3, sizeof *made.members);
     add_type(w, made);
 }
@@ -68,6 +70,7 @@ void write_types(writer *w) {
     if (one_in(w, 2)) add_union(w);
     for (uint32_t left = 2 + below(w, 4); left > 0; left--) {
         type made = {.kind = one_in(w, 2) ? ARRAY : STRUCT};
+        made.packed = made.kind == STRUCT && one_in(w, 2);
         made.count = 1 + below(w, made.kind == ARRAY ? 5 : COUNT_OF(made.members));
         for (uint32_t i = 0; i < (made.kind == ARRAY ? 1 : made.count); i++)
             made.members[i] = small_type(w);
@@ -86,7 +89,8 @@ static bool suits(const type *t, const place_wish *wish) {
 }
 
 static bool holds(const type *t, const place_wish *wish) {
-    for (uint32_t i = 0; i < (t->kind == ARRAY ? 1 : t->count); i++)
+    const bool may_enter = !t->packed || !wish->addressable || wish->any_alignment;
+    for (uint32_t i = 0; may_enter && i < (t->kind == ARRAY ? 1 : t->count); i++)
         if (holds(t->members[i], wish)) return true;
     return suits(t, wish);
 }

@@ -141,6 +141,9 @@ void write_form(writer *w, const char *form) {
         case 'b': write_block(w, ""); break;
         case 'l': write_body(w, counter, true); break;
         case 'a': write_body(w, NULL, false); break;
+        case 'z':
+            write_nested(w, size_forms, RANDOM_PICK(&w->random, ((const char *[]){"a", "b", "c"})));
+            break;
         case 'o': write_checksum_word(w); break;
         default: assert(*form == '.'); w->statement++;
         }

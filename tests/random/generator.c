@@ -8,7 +8,8 @@
 
 enum { MAX_INDENT = 4, FULL_COST = 1500 };
 
-static const type input_type = {"", ARRAY, 8, {&type_uint32}}, output_type = {"", ARRAY, 16, {&type_uint32}};
+static const type input_type = {"", ARRAY, 8, {&type_uint32}, false},
+                  output_type = {"", ARRAY, 16, {&type_uint32}, false};
 
 static void start_statement(writer *w) {
     text_printf(&w->out, "\n%*s", 4 * (int)w->indent, "");
@@ -69,6 +70,21 @@ static void write_copy(writer *w) {
     text_add(&w->out, ";");
 }
 
+/* By way of a temporary, since the two places may overlap. */
+static void write_memcpy(writer *w) {
+    const type *t = any_type(w);
+    const char *name = new_name(w, 'v');
+    text_printf(&w->out, "%s %s; memcpy(&%s, &", t->name, name, name);
+    if (!write_place(w, (place_wish){.type = t, .addressable = true, .any_alignment = true}))
+        text_printf(&w->out, "(%s){0}", t->name);
+    write_form(w, arena_printf(w->memory, ", sizeof %s);$. memcpy(&", name));
+    if (!write_place(w,
+                     (place_wish){.type = t, .writable = true, .addressable = true, .any_alignment = true}))
+        text_printf(&w->out, "(%s){0}", t->name);
+    text_printf(&w->out, ", &%s, sizeof %s);", name, name);
+    add_variable(w, name, t, true, false);
+}
+
 /* A helper with effects is called where nothing else is evaluated. */
 static void write_effect(writer *w) {
     const helper *callee = w->function && w->function->pure ? NULL : find_helper(w, NULL, false);
@@ -108,9 +124,9 @@ static void write_compound(writer *w) {
 
 static void write_statements(writer *w, uint32_t count) {
     static void (*const kinds[])(writer *) = {
-        declare_variable, declare_variable, declare_pointer, write_walk,     write_copy,
-        write_effect,     write_jump,       write_jump,      write_simple,   write_simple,
-        write_simple,     write_simple,     write_compound,  write_compound, write_compound};
+        declare_variable, declare_variable, declare_pointer, write_walk,   write_copy,   write_effect,
+        write_jump,       write_jump,       write_simple,    write_simple, write_simple, write_simple,
+        write_compound,   write_compound,   write_compound,  write_memcpy};
     for (; count > 0 && w->cost < FULL_COST; count--) {
         start_statement(w);
         RANDOM_PICK(&w->random, kinds)(w);
@@ -186,7 +202,7 @@ static void write_helper(writer *w) {
 
 /* Some are too long to stand in a shader's text, and become buffers. */
 static void write_table(writer *w) {
-    static const type long_table = {"long_table", ARRAY, 300, {&type_int32}};
+    static const type long_table = {"long_table", ARRAY, 300, {&type_int32}, false};
     const type *t = one_in(w, 12) ? &long_table : any_type(w);
     const char *name = new_name(w, 'c');
     if (t == &long_table) text_add(&w->out, "typedef int32_t long_table[300];\n");
@@ -197,10 +213,15 @@ static void write_table(writer *w) {
 }
 
 const char *random_program(arena *memory, uint64_t seed, const char *harness) {
-    writer w = {
-        .memory = memory, .out = {.memory = memory}, .random = random_start(seed, "program"), .repeats = 1};
+    writer w = {.memory = memory,
+                .out = {.memory = memory},
+                .random = random_start(seed, "program"),
+                .taken_words = {.memory = memory},
+                .repeats = 1};
     text_printf(&w.out, "#define NAME random_%" PRIu64 "\n#include \"%s\"\n\n", seed, harness);
     text_add(&w.out, "#pragma clang diagnostic ignored \"-Weverything\"\n");
+    w.depth = 4;
+    write_form(&w, "static uint32_t size_from(uint32_t a, uint32_t b, uint32_t c) { return $z ^ $z; }\n");
     write_types(&w);
     add_variable(&w, "in", &input_type, false, false);
     for (uint32_t left = below(&w, 4); left > 0; left--)

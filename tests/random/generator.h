@@ -8,4 +8,7 @@
  * harness.h. A seed gives the same program on every machine. */
 const char *random_program(arena *memory, uint64_t seed, const char *harness);
 
+/* A DSL file that defines the format decoder_SEED, with a random layout and a random formula. */
+const char *random_decoder(arena *memory, uint64_t seed);
+
 #endif

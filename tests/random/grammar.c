@@ -24,6 +24,15 @@ const char *const integer_forms[] = {
     "($t)$i", "($t)$i", "$n", "$c", "(int32_t)($f * $f)", "(uint16_t)fabsf($f)", "ek_f32_to_bits($f)",
     "ek_f32_to_f16($f).bits", "(uint32_t)((uint64_t)$i * $i + $i)", "(int32_t)((int64_t)$n * $i - $i)",
     "(uint32_t)($u % sizeof(char[1 + $s]))", "(uint32_t)((uint64_t)$i << ($s + $s))",
+    "(uint32_t)((uint64_t)$u * $u >> ($i & 63))", "(uint32_t)(((uint64_t)$u << 32 | $u) / ((uint64_t)$u * $u | 1) >> $s)",
+    "(uint32_t)((int64_t)(int32_t)$i * $n % (3 + $s) >> $s)", "(uint8_t)((uint64_t[]){$u, ~0ull / (1 + $s)}[$u % 2] >> 8 * ($u % 8))",
+    /* Bytes by other names */
+    "((const packed_record *)((const char *)in + $u % 19))->word", "((const packed_record *)in)[$u % 2].halves[$u % 3]",
+    "((const packed_record *)((const char *)in + $s % 19))->last", "(punned){.real = $f}.bytes[$u % 4]",
+    "(packed_record){$i, $i, {$i}}.halves[$s % 2]",
+    /* What the compiler predefines */
+    "($u * __CHAR_BIT__)", "($i & __INT_MAX__)", "($u + __SIZEOF_LONG__ + __SIZEOF_POINTER__)", "($u << __FLT_MANT_DIG__)",
+    "(__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? $i : $k)", "($i & __UINT16_MAX__)", "($u + __LINE__)",
     /* Choices, calls and side effects */
     "($c ? $i : $i)", "($c ? $i : $k)", "$h", "$h", "$h",
     "($e = $i)", "($e ^= $i)", "$e++", "--$e", "($e += $u, $E * 3u + $i)", "($e-- ? $E : $i)",
@@ -65,7 +74,20 @@ const char *const simple_statements[] = {
     "{ uint32_t at = $u % 4, was = out[at];$. ((uint8_t *)out)[$u % 16] = $i;$. $o += out[at] - was; }",
     "{ uint32_t at = $u % 4, was = out[at];$. if ($c) out[$u % 4] += $u;$. $o += out[at] - was; }",
     "{ int32_t (*const function)(int32_t, int32_t) = $s % 2 ? quotient : rest; $w = function($i, $i); }",
+    "{ packed_record record = {$i, $i, {$i, $i}};$. uint32_t word; memcpy(&word, &record.word, 4);$. $w = word; }",
+    "{ uint16_t half; memcpy(&half, ((const packed_record *)((const char *)in + $u % 19))->halves + $u % 3, 2);$. $w = half; }",
+    "{ uint32_t word = $u;$. memcpy(&((packed_record *)out)[$u % 4].word, &word, sizeof word); }",
+    "{ packed_record *record = (packed_record *)((char *)out + $u % 40);$. record->word += $u;$. record->last++; }",
+    "{ packed_record record;$. memcpy(&record, (const char *)in + $u % 19, sizeof record);$. $w = record.word ^ record.halves[$u % 3]; }",
+    "{ punned x = {.bits = $u};$. x.bytes[3] = 0x40 | (x.bytes[3] & 0x81);$. $W = x.real; }",
     NULL};
+
+/* Of `a`, `b` and `c`, in the operations that a workgroup's size may use. */
+const char *const size_forms[] = {
+    "($z + $z)", "($z - $z)", "($z * $z)", "($z * $k)", "($z + $k)", "($z & $z)", "($z | $k)", "($z ^ $z)", "(~$z)",
+    "($z << $s)", "($z >> $s)", "($z << ($z & 31))", "($z >> ($z & 31))", "($z / ($z | 1))", "($z % (1 + $s))",
+    "(uint32_t)((int32_t)$z >> $s)", "(uint32_t)((int32_t)$z / (-2 - $s))", "(uint32_t)((int32_t)$z % (2 + $s))",
+    "($z < $z ? $z : $z)", "((int32_t)$z <= (int32_t)$z ? $z : $z)", "(b ? $z / b : $z)", "($z == $z ? 1u : $z)", NULL};
 
 const char *const compound_statements[] = {
     "if ($c) $b", "if ($c) $b", "if ($c) $b else $b", "if ($c) $b else if ($c) $b else $b", "$b",
@@ -77,5 +99,8 @@ const char *const compound_statements[] = {
     "{ int $v = 0; for (;;) { if ($V++ == 3 || $c) break; $l } }", "do $l while (0);",
     "switch ($u % 5) { case 0: $a case 1: case 2: $a default: $a }",
     "switch ((int8_t)$i >> 6) { default: $a case -1: $a case 1: $a }",
-    "switch ($i & 7) { case 1 ... 3: $a case 6: $a }", NULL};
+    "switch ($i & 7) { case 1 ... 3: $a case 6: $a }",
+    "\n#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && __SIZEOF_INT__ == 4\n$b\n#else\n$b\n#endif\n",
+    "\n#if defined(__GNUC__) && __STDC_VERSION__ >= 201112L && !defined(__CHAR_UNSIGNED__)\n$b\n#else\n$b\n#endif\n",
+    "\n#if BYTE_ORDER == BIG_ENDIAN || __FLT_RADIX__ != 2 || !defined(__LP64__)\n$b\n#else\n$b\n#endif\n", NULL};
 /* clang-format on */

@@ -9,6 +9,7 @@
  *   $e  a variable that nothing else in this statement uses, so that it may change; $E is that one again
  *   $v  a new counter; $V is that one again
  *   $b  a block                  $l  a loop's body          $a  an arm of a switch
+ *   $z  a uint32_t that is computed from spec constants
  *   $.  nothing, but a statement's expressions end here     $o  a word of the output to add to
  *
  * Every form is defined in C for every part that it may get. */
@@ -16,8 +17,8 @@
 #define TESTS_RANDOM_GRAMMAR_H
 
 /* Each list ends with a null. A form that is listed twice is twice as likely. */
-extern const char *const integer_forms[],
-    *const narrow_forms[], *const condition_forms[], *const float_forms[], *const simple_statements[],
-                                                                               *const compound_statements[];
+extern const char *const integer_forms[], *const narrow_forms[], *const condition_forms[],
+                                                                     *const float_forms[];
+extern const char *const size_forms[], *const simple_statements[], *const compound_statements[];
 
 #endif

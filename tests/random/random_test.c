@@ -1,8 +1,8 @@
-/* Compares every target with the host compiler on random programs.
+/* Compares every target with the host compiler on random programs, or on random decoders.
  *
- *     test_random [FIRST_SEED COUNT [TARGET ...]]
+ *     test_random [decoders] [FIRST_SEED COUNT [TARGET ...]]
  *
- * Without arguments it is quick. A program that fails is kept in the working directory. */
+ * Without a count it is quick. A file that fails is kept in the working directory. */
 #include "tests/random/generator.h"
 #include "tests/support/testing.h"
 
@@ -19,34 +19,52 @@ typedef struct {
 } target;
 
 static const target targets[] = {
-    {"c", "", 8}, {"vulkan", "", 2}, {"wgsl", "", 2}, {"cuda", "--emulate", 1}, {"metal", "--emulate", 1}};
+    {"c", "", 16}, {"vulkan", "", 4}, {"wgsl", "", 4}, {"cuda", "--emulate", 2}, {"metal", "--emulate", 2}};
+
+static bool decoders;
 
 /* Returns the path. */
-static const char *write_program(const char *directory, uint64_t seed) {
+static const char *write_file(const char *directory, uint64_t seed) {
     arena memory = {0};
-    const char *path = test_write(directory, arena_printf(&memory, "random_%" PRIu64 ".c", seed),
-                                  random_program(&memory, seed, test_source("tests/random/harness.h")));
+    const char *path = test_write(
+        directory, arena_printf(&memory, "%s_%" PRIu64 ".c", decoders ? "decoder" : "random", seed),
+        decoders ? random_decoder(&memory, seed)
+                 : random_program(&memory, seed, test_source("tests/random/harness.h")));
     arena_release(&memory);
     return path;
 }
 
+/* Every decoder goes through mul_mv, and some batches through one more operator. Null after the last. */
+static const char *decoder_selection(uint64_t batch, int step) {
+    static const char *const others[8] = {
+        [0] = "--op attention --case 'n_heads=4 n_tokens=70 data=wide offset=1'",
+        [3] = "--op get_rows --case 'n_rows=40 row_length=300 data=wide offset=1'",
+        [5] = "--op mul_mm --case 'n_rows=20 row_length=300 n_columns=5 data=wide'"};
+    if (step == 0) return "--op mul_mv --case 'n_rows=200 row_length=300 data=wide offset=1'";
+    return step == 1 ? others[batch % COUNT_OF(others)] : NULL;
+}
+
 static const char *verify_command(const target *t, const char *directory, uint64_t first, uint64_t count) {
-    text command = {.memory = test_memory()};
-    text_printf(&command, "ekgen verify --target %s %s --case n=100", t->name, t->options);
+    text files = {.memory = test_memory()}, command = {.memory = test_memory()};
     for (uint64_t seed = first; seed < first + count; seed++) {
-        text_add(&command, " ");
-        process_quote(&command, write_program(directory, seed));
+        text_add(&files, " ");
+        process_quote(&files, write_file(directory, seed));
     }
+    const uint64_t batch = (first - 1) / BATCH;
+    const char *selection = decoders ? decoder_selection(batch, 0) : "--case n=100";
+    for (int step = 1; selection; selection = decoders ? decoder_selection(batch, step++) : NULL)
+        text_printf(&command, "%sekgen verify --target %s %s %s%s", command.length ? " && " : "", t->name,
+                    t->options, selection, files.chars);
     return command.chars;
 }
 
 /* Returns how many failed. */
 static uint64_t try_batch(const target *t, const char *directory, uint64_t first, uint64_t count) {
-    const process_result result = test_run("%s 2>&1", verify_command(t, directory, first, count));
-    if (result.status == 0 && strstr(result.out, " 0 failed, 0 skipped")) return 0;
+    const process_result result = test_run("(%s) 2>&1", verify_command(t, directory, first, count));
+    if (result.status == 0 && !strstr(result.out, "\nskipped ")) return 0;
     if (count == 1) {
-        printf("%s\nFAILED: seed %" PRIu64 " on %s. Its program is kept:\n    %s\n", result.out, first,
-               t->name, verify_command(t, ".", first, 1));
+        printf("%s\nFAILED: seed %" PRIu64 " on %s. Its file is kept:\n    %s\n", result.out, first, t->name,
+               verify_command(t, ".", first, 1));
         return 1;
     }
     const uint64_t failed = try_batch(t, directory, first, count / 2) +
@@ -68,7 +86,8 @@ static int try_target(const target *t, uint64_t first, uint64_t count) {
         const uint64_t batch = count - done < BATCH ? count - done : BATCH;
         failed += try_batch(t, directory, first + done, batch);
         done += batch;
-        printf("%s: %" PRIu64 " of %" PRIu64 " programs, %" PRIu64 " failed\n", t->name, done, count, failed);
+        printf("%s: %" PRIu64 " of %" PRIu64 " %s, %" PRIu64 " failed\n", t->name, done, count,
+               decoders ? "decoders" : "programs", failed);
         fflush(stdout);
     }
     return failed ? EXIT_FAILURE : EXIT_SUCCESS;
@@ -81,6 +100,10 @@ static bool read_number(const char *word, uint64_t *number) {
 }
 
 int main(int argc, char **argv) {
+    const char *program = argv[0];
+    decoders = argc > 1 && !strcmp(argv[1], "decoders");
+    argc -= decoders;
+    argv += decoders;
     uint64_t first = FIRST_QUICK_SEED, count = 0;
     bool good =
         argc == 1 || (argc > 2 && read_number(argv[1], &first) && read_number(argv[2], &count) && count);
@@ -92,13 +115,14 @@ int main(int argc, char **argv) {
         good = good && t < COUNT_OF(targets) && (named[t] = true);
     }
     if (!good) {
-        fprintf(stderr, "usage: %s [FIRST_SEED COUNT [c|vulkan|wgsl|cuda|metal ...]]\n", argv[0]);
+        fprintf(stderr, "usage: %s [decoders] [FIRST_SEED COUNT [c|vulkan|wgsl|cuda|metal ...]]\n", program);
         return 2;
     }
     int status = EXIT_SUCCESS;
     for (size_t t = 0; t < COUNT_OF(targets); t++) {
         if (argc > 3 && !named[t]) continue;
-        const int outcome = try_target(&targets[t], first, count ? count : targets[t].quick_count);
+        const int outcome =
+            try_target(&targets[t], first, count ? count : targets[t].quick_count / (decoders ? 2 : 1));
         if (outcome != EXIT_SUCCESS && status != EXIT_FAILURE) status = outcome;
     }
     return status;

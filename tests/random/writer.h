@@ -4,6 +4,7 @@
 #define TESTS_RANDOM_WRITER_H
 
 #include "reference/random.h"
+#include "support/map.h"
 #include "support/text.h"
 
 typedef enum { INTEGER, REAL, ARRAY, STRUCT, UNION } type_kind;
@@ -14,6 +15,7 @@ typedef struct type {
     type_kind kind;
     uint32_t count;
     const struct type *members[4];
+    bool packed; /* so its members have no aligned address */
 } type;
 
 typedef struct {
@@ -39,6 +41,7 @@ typedef struct {
     LIST(variable) variables;
     LIST(helper) helpers;
     const helper *function; /* the one being written; null for the program itself */
+    map taken_words;
     uint32_t names, statement;
     uint32_t depth; /* how many more operators may nest */
     uint32_t indent;
@@ -56,6 +59,11 @@ static inline bool one_in(writer *w, uint32_t n) {
     return below(w, n) == 0;
 }
 
+/* ---- words.c */
+
+/* A word that some target has taken, or null if the program has already used the one drawn. */
+const char *reserved_word(writer *w);
+
 /* ---- data.c */
 
 extern const type type_int32, type_uint32, type_float;
@@ -69,6 +77,7 @@ void add_variable(writer *w, const char *name, const type *t, bool writable, boo
 typedef struct {
     const type *type, *except;
     bool writable, addressable;
+    bool any_alignment; /* for an address that only memcpy gets */
 } place_wish;
 
 /* False, having written nothing, if there is none. */

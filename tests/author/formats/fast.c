@@ -68,6 +68,8 @@ FORMAT(zero_point, 32, ek_f16 d; uint8_t zero; uint8_t spare; uint8_t qs[16];
        , return F16(b->d) * ((int)NIBBLE - b->zero););
 FORMAT(zero_point_plus_1, 64, ek_f16 d[2]; uint8_t zeros[2]; uint8_t qs[32];
        , return F16(b->d[i / 32]) * ((int)NIBBLE - (b->zeros[i / 32] & 15) - 1););
+FORMAT(magic_zero, 32, ek_f16 d; uint8_t zero; uint8_t spare; uint8_t qs[16];
+       , return F16(b->d) * ((0x1p23f + (float)NIBBLE) - (0x1p23f + (float)b->zero)););
 FORMAT(added_offset, 32, ek_f16 d; int16_t offset; uint8_t qs[32];
        , return F16(b->d) * (b->qs[i] + b->offset););
 FORMAT(real_zero, 32, ek_f16 d; ek_f16 zero; uint8_t qs[16];, return (NIBBLE - F16(b->zero)) * F16(b->d););

@@ -71,6 +71,13 @@ static void jumps(const uint32_t *in, uint32_t n, uint32_t *out) {
 }
 
 static void program(const uint32_t *in, uint32_t *out) {
+    /* A lane keeps what it read last, while others go on. */
+    uint32_t last, at = 0;
+    do
+        last = in[at++];
+    while (last & 1 && at < INPUTS);
+    out[OUTPUTS - 1] = last;
+
     const uint32_t n = in[0] % 13;
     omitted_clauses(n, out);
     jumps(in, n, out + 5);

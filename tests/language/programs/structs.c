@@ -36,6 +36,8 @@ static void program(const uint32_t *in, uint32_t *out) {
     *out++ = b.items[0].size + digest(b.items[1]);
     b = swapped(b);
     *out++ = digest(b.items[0]) + b.first + b.is_set;
+    const float weight = swapped(b).items[1].weight, both[] = {weight, swapped(b).items[0].weight};
+    *out++ = value_bits(both[in[3] % 2]);
     *out++ = swapped(b).items[in[3] % 3].size;
     *out++ = digest(in[4] % 2 ? b.items[0] : make_item(in[5]));
     *out++ = (uint32_t)(in[4] % 3 ? b.items[0] : b.items[2]).tag;
