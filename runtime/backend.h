@@ -13,8 +13,6 @@
 #define EKRT_MAX_EXTENT ((UINT64_C(1) << 32) - 512)
 /* The max_loop_trips of a device that has no such limit: small enough for plans to multiply. */
 #define EKRT_ANY_LOOP_TRIPS UINT32_MAX
-/* Mesa's lavapipe ends loops silently past this many. */
-#define EKRT_LAVAPIPE_LOOP_TRIPS 65535
 
 typedef struct ekrt_backend ekrt_backend;
 
@@ -96,8 +94,7 @@ struct ekrt_backend {
     ekrt_status (*read)(ekrt_buffer *buffer, uint64_t offset, void *to, uint64_t bytes);
     void (*release)(ekrt_buffer *buffer);
 
-    /* The device keeps a program for as long as its bundle is open. Null where there is nothing to compile.
-     */
+    /* The device keeps a program for as long as its bundle is open. Null where `bind` does that work. */
     ekrt_status (*compile)(ekrt_device *device, const ekrt_program_key *key, void *program);
     void (*discard)(ekrt_device *device, void *program);
     bool compiles_in_parallel; /* several threads may compile for one device at once */

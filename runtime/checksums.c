@@ -6,6 +6,7 @@
 #include "runtime/reader.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -76,6 +77,18 @@ static ekrt_status verify_list(const char *directory, const char *list) {
     cJSON_Delete(document);
     ekrt_blocks_free(owned);
     return reader.status;
+}
+
+uint64_t ekrt_bundle_edition(const char *directory) {
+    char path[PATH_MAX], piece[BUFSIZ];
+    snprintf(path, sizeof path, "%s/" CHECKSUMS_OF_TEXT, directory);
+    const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file < 0) return 0;
+    uint64_t edition = EKRT_HASH_START;
+    for (ssize_t count; (count = read(file, piece, sizeof piece)) > 0;)
+        edition = ekrt_hash(edition, piece, (size_t)count);
+    close(file);
+    return edition;
 }
 
 ekrt_status ekrt_verify_checksums(const char *directory) {

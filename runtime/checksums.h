@@ -24,4 +24,8 @@ ekrt_checksum ekrt_checksum_of(const char *name, const char *bytes, size_t size)
 /* EKRT_BAD_BUNDLE if a file that is there differs from its checksum. Either list may be absent. */
 ekrt_status ekrt_verify_checksums(const char *directory);
 
+/* A number that changes when the bundle is emitted anew with any difference; 0 without a list of checksums.
+ */
+uint64_t ekrt_bundle_edition(const char *directory);
+
 #endif

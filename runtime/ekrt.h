@@ -211,7 +211,7 @@ EKRT_API ekrt_status ekrt_prepare(ekrt_device *device, const ekrt_bundle *bundle
                                   ekrt_choice *choice, ekrt_call **call);
 /* Starts the call, after those launched before it. It never allocates or compiles, and does not wait for a
  * GPU. `stream` is null for the device's own, a CUstream, a VkCommandBuffer that is being recorded, or a
- * serial id<MTLComputeCommandEncoder>. */
+ * id<MTLComputeCommandEncoder>. */
 EKRT_API ekrt_status ekrt_launch(ekrt_call *call, void *stream);
 /* Runs the calls back to back, `samples` times, and gives each sample's time by the device's timers. */
 EKRT_API ekrt_status ekrt_time(ekrt_call *const *calls, size_t call_count, double *microseconds,

@@ -4,6 +4,8 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
 
 void *ekrt_library_open(const char *directory, const char *const *names) {
     void *library = NULL;
@@ -14,6 +16,18 @@ void *ekrt_library_open(const char *directory, const char *const *names) {
             library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     }
     return library;
+}
+
+/* The loader knows a library by the spelling of its path, so the file's number is spelled into that, in steps
+ * that lead nowhere. No other file can take the number while this one is loaded. */
+void *ekrt_library_open_file(const char *path) {
+    struct stat file;
+    char spelling[PATH_MAX + 2 * CHAR_BIT * sizeof file.st_ino], *end = spelling;
+    if (path[0] != '/' || stat(path, &file) != 0) file.st_ino = 0;
+    for (; file.st_ino; file.st_ino /= 2)
+        end = stpcpy(end, file.st_ino % 2 ? "/." : "/");
+    snprintf(end, PATH_MAX, "%s", path);
+    return dlopen(spelling, RTLD_NOW | RTLD_LOCAL);
 }
 
 ekrt_function ekrt_library_function(void *library, const char *name, const char **missing) {

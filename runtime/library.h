@@ -11,6 +11,10 @@ typedef void (*ekrt_function)(void);
  * is null. Returns null if none is. */
 void *ekrt_library_open(const char *directory, const char *const *names);
 
+/* Opens the file that is at an absolute path now, even if an earlier one from there is still loaded. On
+ * failure returns null, and dlerror says why. */
+void *ekrt_library_open_file(const char *path);
+
 /* Where the library lacks the function, returns null and sets `*missing` to its name. */
 ekrt_function ekrt_library_function(void *library, const char *name, const char **missing);
 

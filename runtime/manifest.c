@@ -213,6 +213,22 @@ ITEM_READER(read_choice) {
         (manifest_choice){ekrt_reader_copy(reader, json->string), read_u32(reader, json, NULL, 1)};
 }
 
+ITEM_READER(read_passed_constant) {
+    static const char *const kinds[] = {[MANIFEST_INT_CONSTANT] = "int",
+                                        [MANIFEST_FLOAT_CONSTANT] = "float",
+                                        [MANIFEST_FORMAT_CONSTANT] = "format",
+                                        NULL};
+    const manifest_instance *instance = context;
+    manifest_passed_constant *constant = item;
+    constant->name = ekrt_read_string(reader, json, "name");
+    if (!ekrt_find_constant(instance, constant->name))
+        ekrt_reader_fault(reader, "the instance has no constant \"%s\"", constant->name);
+    constant->position = (uint32_t)ekrt_read_integer(
+        reader, json, "position", index ? constant[-1].position + 1 : 0, instance->argument_count + index);
+    constant->kind = (manifest_constant_kind)ekrt_read_word(reader, json, "type", kinds);
+    constant->bits = strtoull(ekrt_read_string(reader, json, "bits"), NULL, 16);
+}
+
 ITEM_READER(read_case) {
     *(const char **)item = ekrt_read_string(reader, json, NULL);
 }
@@ -222,6 +238,8 @@ ITEM_READER(read_instance) {
         .item_bytes = sizeof(manifest_setting), .read = read_setting, .named = true, .members = true};
     static const ekrt_list_type choices = {
         .item_bytes = sizeof(manifest_choice), .read = read_choice, .named = true, .members = true};
+    static const ekrt_list_type passed = {
+        .item_bytes = sizeof(manifest_passed_constant), .read = read_passed_constant, .named = true};
     static const ekrt_list_type cases = {.item_bytes = sizeof(const char *), .read = read_case};
     static const ekrt_list_type arguments = {
         .item_bytes = sizeof(manifest_argument), .read = read_argument, .named = true};
@@ -242,6 +260,9 @@ ITEM_READER(read_instance) {
         (const char *const *)ekrt_read_list(reader, json, "cases", &cases, NULL, &instance->case_count);
     instance->arguments =
         ekrt_read_list(reader, json, "arguments", &arguments, context, &instance->argument_count);
+    if (ekrt_has_member(json, "reference_constants"))
+        instance->passed_constants = ekrt_read_list(reader, json, "reference_constants", &passed, instance,
+                                                    &instance->passed_constant_count);
     instance->variants =
         ekrt_read_list(reader, json, "variants", &variants, &scope, &instance->variant_count);
     if (!instance->variant_count) ekrt_reader_fault(reader, "\"variants\" is empty");
@@ -307,6 +328,7 @@ static ekrt_status load(ekrt_bundle *bundle, const char *directory) {
     bundle->directory = ekrt_reader_copy(&reader, absolute);
     reader.file = join_path(&reader, directory, "manifest.json");
     EKRT_TRY(reader.status);
+    bundle->edition = ekrt_bundle_edition(absolute);
     cJSON *document = ekrt_read_document(&reader);
     read_bundle(&reader, document, bundle);
     cJSON_Delete(document);
@@ -343,6 +365,13 @@ const char *ekrt_bundle_target(const ekrt_bundle *bundle) {
 
 const char *ekrt_bundle_instance(const ekrt_bundle *bundle, size_t index) {
     return bundle && index < bundle->instance_count ? bundle->instances[index].name : NULL;
+}
+
+ekrt_status ekrt_check_edition(const ekrt_bundle *bundle) {
+    const uint64_t now = bundle->edition ? ekrt_bundle_edition(bundle->directory) : 0;
+    if (!now || now == bundle->edition) return EKRT_OK;
+    return EKRT_FAIL(EKRT_BAD_BUNDLE, "%s has been emitted again since it was opened; open it again",
+                     bundle->directory);
 }
 
 struct ekrt_lease *ekrt_lease_take(const ekrt_bundle *bundle) {

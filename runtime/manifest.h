@@ -204,11 +204,27 @@ typedef struct {
     uint32_t count;
 } manifest_choice;
 
+typedef enum {
+    MANIFEST_INT_CONSTANT,
+    MANIFEST_FLOAT_CONSTANT,
+    MANIFEST_FORMAT_CONSTANT
+} manifest_constant_kind;
+
+/* A constant that the instance's reference takes. */
+typedef struct {
+    const char *name;
+    uint32_t position; /* among all of its parameters */
+    manifest_constant_kind kind;
+    uint64_t bits;
+} manifest_passed_constant;
+
 typedef struct {
     const char *name, *operator_name;
     const char *reference; /* a file, or null */
     const char *symbol;    /* of an ABI's entry point, what its host knows it by; else null */
     const manifest_setting *constants, *options;
+    const manifest_passed_constant *passed_constants;
+    uint32_t passed_constant_count;
     const manifest_choice *choices;
     const char *const *cases;
     const manifest_argument *arguments;
@@ -223,6 +239,7 @@ struct ekrt_bundle {
     const manifest_instance *instances;
     const manifest_instance *probe; /* finds a device's matrix order; or null */
     uint32_t format_count, instance_count;
+    uint64_t edition;         /* of its files, when it was opened */
     struct ekrt_block *owned; /* the memory of all the above */
     struct ekrt_lease *lease;
 };
@@ -236,6 +253,10 @@ const char *ekrt_find_constant(const manifest_instance *instance, const char *na
 
 /* EKRT_UNSUPPORTED if the device cannot run the variant, whatever the arguments. */
 ekrt_status ekrt_check_capabilities(const ekrt_device *device, const manifest_variant *variant);
+
+/* Files are read when a call first needs them. EKRT_BAD_BUNDLE if they are no longer those of this manifest.
+ */
+ekrt_status ekrt_check_edition(const ekrt_bundle *bundle);
 
 /* A lease outlives its bundle, so that a device can learn that what it made from the bundle may go. */
 struct ekrt_lease *ekrt_lease_take(const ekrt_bundle *bundle);

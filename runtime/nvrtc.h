@@ -1,7 +1,7 @@
 /* CUDA source to machine code or PTX, by NVRTC and through the disk cache. Needs no GPU; any thread may call.
  *
- * The library is $EKGEN_NVRTC if that is set. Otherwise it is sought under $CUDA_HOME, on the loader's path
- * and in /usr/local/cuda. Failures are explained by ekrt_error. */
+ * The library is $EKGEN_NVRTC if that is set. Otherwise it is the first that suits the job under $CUDA_HOME,
+ * on the loader's path and in /usr/local/cuda. Failures are explained by ekrt_error. */
 #ifndef RUNTIME_NVRTC_H
 #define RUNTIME_NVRTC_H
 
@@ -21,7 +21,9 @@ typedef struct {
     /* 90 for sm_90; 0 for the oldest that NVRTC knows, from 70 on. For one that is newer than NVRTC, the
      * result is PTX for the newest that it knows. */
     uint32_t architecture;
-    bool ptx; /* else a cubin */
+    uint32_t
+        driver_version; /* as cuDriverGetVersion gives it, of the driver that must load the result; or 0 */
+    bool ptx;           /* else a cubin */
 } ekrt_nvrtc_job;
 
 /* EKRT_UNAVAILABLE without NVRTC. `version` receives 1000 * major + 10 * minor. */

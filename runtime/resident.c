@@ -56,6 +56,7 @@ ekrt_status ekrt_resident_program(ekrt_device *device, const ekrt_bundle *bundle
                                   const void **program) {
     const ekrt_resident *resident = find(device, bundle, key->kernel, key);
     if (!resident) {
+        EKRT_TRY(ekrt_check_edition(bundle));
         const ekrt_resident made = {
             .origin = key->kernel, .key = *key, .program = calloc(1, device->backend->program_size)};
         if (!made.program) return EKRT_NO_MEMORY();
@@ -90,6 +91,7 @@ static bool is_listed(const compile_job *jobs, size_t count, const ekrt_program_
 ekrt_status ekrt_resident_programs(ekrt_device *device, const ekrt_bundle *bundle,
                                    const ekrt_program_key *keys, size_t count, uint32_t threads) {
     if (!device->backend->compiles_in_parallel) return EKRT_OK;
+    EKRT_TRY(ekrt_check_edition(bundle));
     compile_job *jobs = calloc(count + 1, sizeof *jobs);
     if (!jobs) return EKRT_NO_MEMORY();
     size_t job_count = 0;
@@ -134,6 +136,7 @@ ekrt_status ekrt_resident_defaults(ekrt_device *device, const ekrt_bundle *bundl
         return EKRT_OK;
     }
     ekrt_blob params;
+    EKRT_TRY(ekrt_check_edition(bundle));
     EKRT_TRY(ekrt_read_bundle_file(format->defaults, &params));
     const ekrt_status status =
         params.size == format->params_bytes

@@ -26,12 +26,13 @@ typedef struct {
     ekrt_thread_pool *pool;
 } c_device;
 
-/* The loader knows a library by its path. Calls hold it, not the device, so that a bundle that is emitted and
- * opened again does not get the old code. */
 typedef struct {
-    const ekrt_dispatch *dispatch;
     void *library;
     c_entry entry;
+} c_program;
+
+typedef struct {
+    const ekrt_dispatch *dispatch;
     void *buffers[MANIFEST_MAX_BINDINGS];
 } c_launch;
 
@@ -104,7 +105,7 @@ static void release(ekrt_buffer *buffer) {
     free(ekrt_pointer(buffer->handle));
 }
 
-/* ---- Calls */
+/* ---- Programs */
 
 /* The loader maps a library without measuring it, and faults on a part that is missing. The table of sections
  * comes last. Any other damage is the loader's to report. */
@@ -124,21 +125,30 @@ static bool is_cut_short(const char *path) {
     return cut_short;
 }
 
-static ekrt_status load(c_launch *launch) {
-    const manifest_kernel *kernel = launch->dispatch->key.kernel;
+static ekrt_status load(ekrt_device *device, const ekrt_program_key *key, void *made) {
+    (void)device;
+    c_program *program = made;
+    const manifest_kernel *kernel = key->kernel;
     if (!kernel->binary)
         return EKRT_FAIL(EKRT_BAD_BUNDLE, "the manifest names no binary for %s", kernel->name);
     if (is_cut_short(kernel->binary)) return EKRT_FAIL(EKRT_BAD_BUNDLE, "%s is cut short", kernel->binary);
-    launch->library = dlopen(kernel->binary, RTLD_NOW | RTLD_LOCAL);
-    if (!launch->library)
-        return EKRT_FAIL(EKRT_BAD_BUNDLE, "cannot load %s; `ekgen emit` writes it", dlerror());
+    program->library = ekrt_library_open_file(kernel->binary);
+    if (!program->library) {
+        const char *reason = dlerror(), *plain = strstr(reason, kernel->binary);
+        return EKRT_FAIL(EKRT_BAD_BUNDLE, "cannot load %s; `ekgen emit` writes it", plain ? plain : reason);
+    }
     const char *missing = NULL;
-    launch->entry = (c_entry)ekrt_library_function(launch->library, kernel->entry, &missing);
+    program->entry = (c_entry)ekrt_library_function(program->library, kernel->entry, &missing);
     if (missing) return EKRT_FAIL(EKRT_BAD_BUNDLE, "%s has no function %s", kernel->binary, missing);
-    for (uint32_t i = 0; i < kernel->binding_count; i++)
-        launch->buffers[i] = ekrt_pointer(ekrt_range_address(&launch->dispatch->ranges[i]));
     return EKRT_OK;
 }
+
+static void unload(ekrt_device *device, void *program) {
+    (void)device;
+    if (((c_program *)program)->library) dlclose(((c_program *)program)->library);
+}
+
+/* ---- Calls */
 
 static ekrt_status bind(ekrt_call *base) {
     c_call *call = (c_call *)base;
@@ -146,8 +156,10 @@ static ekrt_status bind(ekrt_call *base) {
     call->launches = calloc(base->dispatch_count + 1, sizeof(c_launch));
     if (!call->launches) return EKRT_NO_MEMORY();
     for (uint32_t i = 0; i < base->dispatch_count; i++) {
-        call->launches[i].dispatch = &base->dispatches[i];
-        EKRT_TRY(load(&call->launches[i]));
+        c_launch *launch = &call->launches[i];
+        launch->dispatch = &base->dispatches[i];
+        for (uint32_t j = 0; j < launch->dispatch->key.kernel->binding_count; j++)
+            launch->buffers[j] = ekrt_pointer(ekrt_range_address(&launch->dispatch->ranges[j]));
     }
     return EKRT_OK;
 }
@@ -155,7 +167,8 @@ static ekrt_status bind(ekrt_call *base) {
 static void run_workgroups(const void *context, uint64_t first, uint64_t end) {
     const c_launch *launch = context;
     const ekrt_dispatch *dispatch = launch->dispatch;
-    launch->entry(launch->buffers, dispatch->scalars, dispatch->key.specs, dispatch->grid, first, end);
+    ((const c_program *)dispatch->program)
+        ->entry(launch->buffers, dispatch->scalars, dispatch->key.specs, dispatch->grid, first, end);
 }
 
 static void run(const ekrt_call *call) {
@@ -187,17 +200,15 @@ static ekrt_status time_calls(ekrt_call *const *calls, size_t call_count, double
     return EKRT_OK;
 }
 
-static void unbind(ekrt_call *base) {
-    c_call *call = (c_call *)base;
-    for (uint32_t i = 0; call->launches && i < base->dispatch_count; i++)
-        if (call->launches[i].library) dlclose(call->launches[i].library);
-    free(call->launches);
+static void unbind(ekrt_call *call) {
+    free(((c_call *)call)->launches);
 }
 
 const ekrt_backend ekrt_c_backend = {
     .target = "c",
     .device_size = sizeof(c_device),
     .buffer_size = sizeof(ekrt_buffer),
+    .program_size = sizeof(c_program),
     .call_size = sizeof(c_call),
     .count = count_devices,
     .open = open_device,
@@ -207,6 +218,8 @@ const ekrt_backend ekrt_c_backend = {
     .write = write_buffer,
     .read = read_buffer,
     .release = release,
+    .compile = load,
+    .discard = unload,
     .bind = bind,
     .launch = launch,
     .time = time_calls,

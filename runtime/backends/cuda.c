@@ -15,7 +15,8 @@ typedef struct {
     cuda_context context;
     cuda_stream stream;
     uint32_t architecture; /* 90 for sm_90 */
-    bool owned;            /* holds a reference to the primary context, and its own stream */
+    uint32_t driver_version;
+    bool owned; /* holds a reference to the primary context, and its own stream */
 } cuda_device;
 
 typedef struct {
@@ -91,6 +92,7 @@ static ekrt_status describe(cuda_device *device) {
     EKRT_TRY(CUDA(cuDeviceGetName, info->name, (int)sizeof info->name - 1, device->handle));
     EKRT_TRY(CUDA(cuDeviceTotalMem_v2, &memory, device->handle));
     EKRT_TRY(CUDA(cuDriverGetVersion, &version));
+    device->driver_version = (uint32_t)version;
     device->architecture = (uint32_t)(10 * major + minor);
     snprintf(info->driver, sizeof info->driver, "CUDA %d.%d, sm_%u", version / 1000, version % 1000 / 10,
              device->architecture);
@@ -196,7 +198,8 @@ static ekrt_status compile_source(const cuda_device *device, const ekrt_program_
                                 .source = source.bytes,
                                 .defines = defines,
                                 .define_count = kernel->spec_count,
-                                .architecture = device->architecture};
+                                .architecture = device->architecture,
+                                .driver_version = device->driver_version};
     const ekrt_status status = ekrt_nvrtc_compile(&job, code);
     free(source.bytes);
     return status;

@@ -16,7 +16,7 @@
 
 /* Metal's enumerators. */
 enum { FAMILY_APPLE4 = 1004, FAMILY_APPLE6 = 1006, FAMILY_MAC2 = 2002, STORAGE_SHARED = 0, TYPE_UINT = 33 };
-enum { STATUS_COMPLETED = 4 };
+enum { STATUS_COMPLETED = 4, DISPATCH_CONCURRENT = 1, BARRIER_SCOPE_BUFFERS = 1 };
 
 /* A queue makes its caller wait once this many command buffers are unfinished. */
 enum { MAX_IN_FLIGHT = 64 };
@@ -345,10 +345,15 @@ static void encode_dispatch(const metal_device *device, const ekrt_dispatch *dis
         encoder, objc.selector("dispatchThreadgroups:threadsPerThreadgroup:"), groups, lanes);
 }
 
-/* A serial encoder, which is the default, finishes each dispatch before it starts the next. */
+/* A serial encoder finishes each dispatch before it starts the next. On a concurrent one, a dispatch waits as
+ * on Vulkan: for all work before it, ours or the caller's, unless it is concurrent itself. */
 static void encode(const ekrt_call *call, object encoder) {
-    for (uint32_t i = 0; i < call->dispatch_count; i++)
+    const bool needs_barriers = SEND(encoder, "dispatchType") == DISPATCH_CONCURRENT;
+    for (uint32_t i = 0; i < call->dispatch_count; i++) {
+        if (needs_barriers && !call->dispatches[i].concurrent)
+            SEND(encoder, "memoryBarrierWithScope:", BARRIER_SCOPE_BUFFERS);
         encode_dispatch((const metal_device *)call->device, &call->dispatches[i], encoder);
+    }
 }
 
 /* Commits the calls as one command buffer, which the pool keeps too. */

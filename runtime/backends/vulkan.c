@@ -1,7 +1,7 @@
 /* The "vulkan" back end's pipelines and calls. */
 #include "runtime/backends/vulkan.h"
 
-#include "runtime/file.h"
+#include "runtime/backends/spirv_patch.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -26,17 +26,11 @@ typedef struct {
 
 /* ---- Programs */
 
-/* Drivers trust their input, so a file that was cut short or is something else must not reach them. */
-static bool is_whole_spirv(const ekrt_blob *code) {
-    enum { MAGIC = 0x07230203, HEADER_WORDS = 5, FUNCTION_END = 56 };
-    const uint32_t *words = (const void *)code->bytes;
-    const size_t count = code->size / 4;
-    if (code->size % 4 || count <= HEADER_WORDS || words[0] != MAGIC) return false;
-    size_t at = HEADER_WORDS;
-    uint32_t opcode = 0;
-    for (; at < count && words[at] >> 16; at += words[at] >> 16)
-        opcode = words[at] & UINT16_MAX;
-    return at == count && opcode == FUNCTION_END;
+static ekrt_status fit_module(const vulkan_device *device, const char *file, ekrt_blob *code) {
+    if (!ekrt_spirv_is_whole(code))
+        return EKRT_FAIL(EKRT_BAD_BUNDLE, "%s is not a whole SPIR-V module", file);
+    if (device->keeps_half_subnormals) EKRT_TRY(ekrt_spirv_keep_half_subnormals(code));
+    return device->guard.set ? ekrt_spirv_guard_loops(code) : EKRT_OK;
 }
 
 static ekrt_status load_module(const vulkan_device *device, const manifest_kernel *kernel,
@@ -45,12 +39,11 @@ static ekrt_status load_module(const vulkan_device *device, const manifest_kerne
         return EKRT_FAIL(EKRT_BAD_BUNDLE, "the manifest names no binary for %s", kernel->name);
     ekrt_blob code;
     EKRT_TRY(ekrt_read_bundle_file(kernel->binary, &code));
+    ekrt_status status = fit_module(device, kernel->binary, &code);
     const VkShaderModuleCreateInfo info = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                            .codeSize = code.size,
                                            .pCode = (const void *)code.bytes};
-    const ekrt_status status =
-        is_whole_spirv(&code) ? VULKAN(device, vkCreateShaderModule, &info, NULL, module)
-                              : EKRT_FAIL(EKRT_BAD_BUNDLE, "%s is not a whole SPIR-V module", kernel->binary);
+    if (status == EKRT_OK) status = VULKAN(device, vkCreateShaderModule, &info, NULL, module);
     free(code.bytes);
     return status;
 }
@@ -69,9 +62,10 @@ static ekrt_status create_layouts(const vulkan_device *device, const manifest_ke
     EKRT_TRY(VULKAN(device, vkCreateDescriptorSetLayout, &set, NULL, &program->set_layout));
     const VkPushConstantRange push = {.stageFlags = VK_SHADER_STAGE_COMPUTE_BIT,
                                       .size = 4 * kernel->push_count};
+    const VkDescriptorSetLayout sets[] = {program->set_layout, device->guard.layout};
     const VkPipelineLayoutCreateInfo layout = {.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
-                                               .setLayoutCount = 1,
-                                               .pSetLayouts = &program->set_layout,
+                                               .setLayoutCount = device->guard.set ? 2 : 1,
+                                               .pSetLayouts = sets,
                                                .pushConstantRangeCount = kernel->push_count > 0,
                                                .pPushConstantRanges = &push};
     return VULKAN(device, vkCreatePipelineLayout, &layout, NULL, &program->layout);
@@ -79,12 +73,14 @@ static ekrt_status create_layouts(const vulkan_device *device, const manifest_ke
 
 static ekrt_status create_pipeline(const vulkan_device *device, const ekrt_program_key *key,
                                    VkShaderModule module, vulkan_program *program) {
-    /* The workgroup's size and the matrix order follow the kernel's own constants. */
-    const uint32_t own = key->kernel->spec_count, count = own + (key->matrix_order ? 2 : 1);
-    uint32_t values[MANIFEST_MAX_SPECS + 2];
-    VkSpecializationMapEntry entries[MANIFEST_MAX_SPECS + 2];
+    const uint32_t own = key->kernel->spec_count;
+    const uint32_t added[] = {key->lanes, key->matrix_order, device->keeps_half_subnormals};
+    /* Somebody else's shader may use the ids after the workgroup's size. */
+    const uint32_t count = own + (device->for_foreign_shaders && !key->matrix_order ? 1 : EKRT_COUNT(added));
+    uint32_t values[MANIFEST_MAX_SPECS + EKRT_COUNT(added)];
+    VkSpecializationMapEntry entries[EKRT_COUNT(values)];
     for (uint32_t i = 0; i < count; i++) {
-        values[i] = i < own ? key->specs[i] : i == own ? key->lanes : key->matrix_order;
+        values[i] = i < own ? key->specs[i] : added[i - own];
         entries[i] = (VkSpecializationMapEntry){.constantID = i, .offset = 4 * i, .size = 4};
     }
     const VkSpecializationInfo constants = {.mapEntryCount = count,
@@ -181,8 +177,9 @@ static void record_call(const vulkan_device *device, VkCommandBuffer commands, c
                                          VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, 0, 1, &barrier, 0, NULL, 0,
                                          NULL);
         device->vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, program->pipeline);
-        device->vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, program->layout, 0, 1,
-                                        &call->launches[i].set, 0, NULL);
+        const VkDescriptorSet sets[] = {call->launches[i].set, device->guard.set};
+        device->vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, program->layout, 0,
+                                        device->guard.set ? 2 : 1, sets, 0, NULL);
         if (push_bytes)
             device->vkCmdPushConstants(commands, program->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, push_bytes,
                                        call->launches[i].push);
@@ -217,6 +214,8 @@ static ekrt_status launch(ekrt_call *base, void *stream) {
     const vulkan_call *call = (vulkan_call *)base;
     const vulkan_device *device = (vulkan_device *)base->device;
     if (stream) {
+        /* Such a caller may never wait through us. */
+        EKRT_TRY(ekrt_vulkan_check_guard(device));
         record_call(device, stream, call);
         return EKRT_OK;
     }

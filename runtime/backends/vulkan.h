@@ -68,6 +68,14 @@ typedef struct {
     void *mapped; /* null unless the host accesses it directly */
 } vulkan_buffer;
 
+/* See loop_guard.h. All is null on a device that needs none. */
+typedef struct {
+    vulkan_buffer buffer;
+    VkDescriptorSetLayout layout;
+    VkDescriptorPool pool;
+    VkDescriptorSet set;
+} vulkan_guard;
+
 typedef struct {
     ekrt_device base;
 #define X(name) PFN_##name name;
@@ -90,12 +98,14 @@ typedef struct {
     VkPhysicalDeviceMemoryProperties memory;
     uint64_t max_allocation_bytes;
     bool chooses_subgroup_size; /* a pipeline must name the size that it wants */
+    bool keeps_half_subnormals; /* if a shader asks */
     uint32_t timestamp_bits;
     double timestamp_nanoseconds;
 
     VkCommandPool command_pool;
     vulkan_buffer staging;    /* made by the first copy */
     ekrt_buffer *placeholder; /* for bindings that a kernel does not touch */
+    vulkan_guard guard;
 } vulkan_device;
 
 /* The optional features that kernels use, as the structs that ask about them and enable them. */
@@ -140,6 +150,13 @@ ekrt_status ekrt_vulkan_adopt(ekrt_device *base, const void *given);
 ekrt_status ekrt_vulkan_wait(ekrt_device *base);
 void ekrt_vulkan_close(ekrt_device *base);
 
+/* ---- vulkan_guard.c */
+
+ekrt_status ekrt_vulkan_open_guard(vulkan_device *device);
+/* Fails, once, if a kernel that has ended had its loops stopped. */
+ekrt_status ekrt_vulkan_check_guard(const vulkan_device *device);
+void ekrt_vulkan_close_guard(vulkan_device *device);
+
 /* ---- vulkan_memory.c */
 
 typedef void (*vulkan_recorder)(const vulkan_device *device, VkCommandBuffer commands, const void *context);
@@ -155,6 +172,8 @@ ekrt_status ekrt_vulkan_submit(const vulkan_device *device, VkCommandBuffer comm
 ekrt_status ekrt_vulkan_run(vulkan_device *device, vulkan_recorder recorder, const void *context);
 
 ekrt_status ekrt_vulkan_allocate(ekrt_buffer *base, bool constant);
+/* Memory that the host reads and writes directly. Release the buffer whatever this returns. */
+ekrt_status ekrt_vulkan_allocate_mapped(vulkan_device *device, uint64_t bytes, vulkan_buffer *buffer);
 ekrt_status ekrt_vulkan_write(ekrt_buffer *buffer, uint64_t offset, const void *from, uint64_t bytes);
 ekrt_status ekrt_vulkan_read(ekrt_buffer *buffer, uint64_t offset, void *to, uint64_t bytes);
 void ekrt_vulkan_release(ekrt_buffer *base);

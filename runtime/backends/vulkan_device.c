@@ -204,6 +204,7 @@ static ekrt_status equip(vulkan_device *device, const VkDeviceCreateInfo *create
                                               .queueFamilyIndex = device->queue_family};
         EKRT_TRY(VULKAN(device, vkCreateCommandPool, &info, NULL, &device->command_pool));
     }
+    EKRT_TRY(ekrt_vulkan_open_guard(device));
     return ekrt_buffer_create(&device->base, PLACEHOLDER_BYTES, &device->placeholder);
 }
 
@@ -276,13 +277,14 @@ ekrt_status ekrt_vulkan_adopt(ekrt_device *base, const void *given) {
 
 ekrt_status ekrt_vulkan_wait(ekrt_device *base) {
     const vulkan_device *device = (vulkan_device *)base;
-    return device->queue ? ekrt_vulkan_check(device->vkQueueWaitIdle(device->queue), "vkQueueWaitIdle")
-                         : EKRT_OK;
+    if (device->queue) EKRT_TRY(ekrt_vulkan_check(device->vkQueueWaitIdle(device->queue), "vkQueueWaitIdle"));
+    return ekrt_vulkan_check_guard(device);
 }
 
 void ekrt_vulkan_close(ekrt_device *base) {
     vulkan_device *device = (vulkan_device *)base;
     ekrt_buffer_destroy(device->placeholder);
+    ekrt_vulkan_close_guard(device);
     if (device->staging.base.device) ekrt_vulkan_release(&device->staging.base);
     if (device->command_pool) device->vkDestroyCommandPool(device->handle, device->command_pool, NULL);
     if (!device->owned) return;

@@ -1,4 +1,5 @@
 /* What a Vulkan device can do: its limits, and the optional features that are enabled on it. */
+#include "runtime/backends/loop_guard.h"
 #include "runtime/backends/processor.h"
 #include "runtime/backends/vulkan.h"
 
@@ -20,6 +21,7 @@ typedef struct {
     VkPhysicalDeviceSubgroupProperties subgroup;
     VkPhysicalDeviceMaintenance3Properties allocation;
     VkPhysicalDeviceDriverProperties driver;
+    VkPhysicalDeviceFloatControlsProperties floats; /* all false before Vulkan 1.2 */
     VkPhysicalDeviceSubgroupSizeControlProperties size_control;
     VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia;
     VkPhysicalDeviceShaderCorePropertiesAMD amd;
@@ -164,6 +166,8 @@ static void find_properties(const vulkan_device *device, extension_set has, prop
     chain(&set->core, &set->allocation, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES);
     if (has.driver_properties)
         chain(&set->core, &set->driver, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES);
+    if (device->api_version >= VK_API_VERSION_1_2)
+        chain(&set->core, &set->floats, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES);
     if (has.size_control)
         chain(&set->core, &set->size_control,
               VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES);
@@ -225,19 +229,35 @@ static bool has_matrix_shape(const vulkan_device *device) {
     return false;
 }
 
+/* A mode for 16 bits alone is valid only where the widths are independent. */
+static bool keeps_half_subnormals(const VkPhysicalDeviceFloatControlsProperties *floats) {
+    return floats->shaderDenormPreserveFloat16 &&
+           floats->denormBehaviorIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
+}
+
+static bool has_ieee_halves(const VkPhysicalDeviceFloatControlsProperties *floats) {
+    return keeps_half_subnormals(floats) && floats->shaderSignedZeroInfNanPreserveFloat16 &&
+           floats->shaderRoundingModeRTEFloat16 &&
+           floats->roundingModeIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
+}
+
 /* Why matrix variants cannot run, or null if only the probe can tell. */
-static const char *rule_out_matrices(const vulkan_device *device, extension_set has, enabled_set enabled) {
+static const char *rule_out_matrices(const vulkan_device *device, extension_set has, const property_set *set,
+                                     enabled_set enabled) {
     if (!has.matrices) return "the device lacks Vulkan 1.2 or " VULKAN_MATRIX_EXTENSION;
     if (!enabled.matrices || !enabled.halves || !enabled.memory_model)
         return "cooperativeMatrix, shaderFloat16 and vulkanMemoryModel are not all enabled";
     if (!has_matrix_shape(device))
         return "the device has no 16 x 8 x 16 product of halves with binary32 sums";
+    if (!has_ieee_halves(&set->floats))
+        return "the device cannot be asked to keep subnormal and infinite halves, and to round them to even";
     return device->queue ? NULL : "the device was adopted without a queue on which to probe them";
 }
 
-static void describe_matrices(vulkan_device *device, extension_set has, enabled_set enabled) {
+static void describe_matrices(vulkan_device *device, extension_set has, const property_set *set,
+                              enabled_set enabled) {
     ekrt_device *base = &device->base;
-    base->without_matrices = rule_out_matrices(device, has, enabled);
+    base->without_matrices = rule_out_matrices(device, has, set, enabled);
     if (base->without_matrices) return;
     base->features |= MANIFEST_MATRICES;
     base->matrix_order = MANIFEST_USUAL_MATRIX_ORDER;
@@ -315,7 +335,8 @@ ekrt_status ekrt_vulkan_describe(vulkan_device *device, const VkDeviceCreateInfo
     if (enabled.storage_8bit) device->base.features |= MANIFEST_STORAGE_8BIT;
     if (enabled.storage_16bit) device->base.features |= MANIFEST_STORAGE_16BIT;
     describe_subgroups(device, &set, enabled);
-    describe_matrices(device, has, enabled);
+    describe_matrices(device, has, &set, enabled);
+    device->keeps_half_subnormals = keeps_half_subnormals(&set.floats) && !device->for_foreign_shaders;
     describe_limits(device, &core->limits);
     describe_memory(device);
     estimate_hardware(info, &set);

@@ -116,6 +116,12 @@ ekrt_status ekrt_vulkan_allocate(ekrt_buffer *base, bool constant) {
     return allocate((vulkan_buffer *)base, mapped ? MAPPABLE : 0, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
 }
 
+ekrt_status ekrt_vulkan_allocate_mapped(vulkan_device *device, uint64_t bytes, vulkan_buffer *buffer) {
+    *buffer = (vulkan_buffer){.base = {.device = &device->base, .capacity = bytes}};
+    /* Reading uncached memory is a hundred times slower. */
+    return allocate(buffer, MAPPABLE, VK_MEMORY_PROPERTY_HOST_CACHED_BIT);
+}
+
 void ekrt_vulkan_release(ekrt_buffer *base) {
     const vulkan_device *device = (vulkan_device *)base->device;
     device->vkDestroyBuffer(device->handle, ekrt_vulkan_handle(base), NULL);
@@ -138,9 +144,8 @@ static void record_copy(const vulkan_device *device, VkCommandBuffer commands, c
 static ekrt_status need_staging(vulkan_device *device) {
     EKRT_TRY(ekrt_vulkan_need_queue(device));
     if (device->staging.mapped) return EKRT_OK;
-    vulkan_buffer staging = {.base = {.device = &device->base, .capacity = STAGING_BYTES}};
-    /* Reading uncached memory is a hundred times slower. */
-    const ekrt_status status = allocate(&staging, MAPPABLE, VK_MEMORY_PROPERTY_HOST_CACHED_BIT);
+    vulkan_buffer staging;
+    const ekrt_status status = ekrt_vulkan_allocate_mapped(device, STAGING_BYTES, &staging);
     if (status == EKRT_OK)
         device->staging = staging;
     else

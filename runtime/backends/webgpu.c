@@ -1,8 +1,6 @@
 /* The "wgsl" back end's pipelines and calls. */
 #include "runtime/backends/webgpu.h"
 
-#include "runtime/file.h"
-
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -46,12 +44,14 @@ static ekrt_status load_module(webgpu_device *device, const manifest_kernel *ker
     /* wgpu-native trusts text to be UTF-8. Only a comment can have more than ASCII. */
     for (size_t i = 0; i < code.size; i++)
         if (code.bytes[i] & 0x80) code.bytes[i] = '?';
+    const ekrt_status status = device->guard.group ? ekrt_webgpu_guard_loops(kernel->source, &code) : EKRT_OK;
     const WGPUShaderSourceWGSL source = {.chain.sType = WGPUSType_ShaderSourceWGSL,
                                          .code = {code.bytes, code.size}};
-    *module = ekrt_webgpu.wgpuDeviceCreateShaderModule(
-        device->handle, &(WGPUShaderModuleDescriptor){.nextInChain = &source.chain});
+    if (status == EKRT_OK)
+        *module = ekrt_webgpu.wgpuDeviceCreateShaderModule(
+            device->handle, &(WGPUShaderModuleDescriptor){.nextInChain = &source.chain});
     free(code.bytes);
-    return check_compilation(device, kernel);
+    return status == EKRT_OK ? check_compilation(device, kernel) : status;
 }
 
 /* The push block follows the kernel's own bindings. */
@@ -79,9 +79,10 @@ static ekrt_status create_pipeline(webgpu_device *device, const ekrt_program_key
         constants[i] = (WGPUConstantEntry){.key = view_of(ids[i]), .value = key->specs[i]};
     }
     program->layout = create_layout(device, kernel);
+    const WGPUBindGroupLayout groups[] = {program->layout, device->guard.layout};
     WGPUPipelineLayout layout = ekrt_webgpu.wgpuDeviceCreatePipelineLayout(
-        device->handle,
-        &(WGPUPipelineLayoutDescriptor){.bindGroupLayoutCount = 1, .bindGroupLayouts = &program->layout});
+        device->handle, &(WGPUPipelineLayoutDescriptor){.bindGroupLayoutCount = groups[1] ? 2 : 1,
+                                                        .bindGroupLayouts = groups});
     const WGPUComputePipelineDescriptor descriptor = {.layout = layout,
                                                       .compute = {.module = module,
                                                                   .entryPoint = view_of(kernel->entry),
@@ -164,6 +165,9 @@ static void encode_pass(WGPUCommandEncoder encoder, ekrt_call *const *calls, siz
                         const WGPUComputePassTimestampWrites *stamps) {
     WGPUComputePassEncoder pass = ekrt_webgpu.wgpuCommandEncoderBeginComputePass(
         encoder, &(WGPUComputePassDescriptor){.timestampWrites = stamps});
+    webgpu_guard *guard = &((webgpu_device *)calls[0]->device)->guard;
+    guard->unchecked = guard->group != NULL;
+    if (guard->group) ekrt_webgpu.wgpuComputePassEncoderSetBindGroup(pass, 1, guard->group, 0, NULL);
     for (size_t c = 0; c < call_count; c++) {
         const webgpu_call *call = (webgpu_call *)calls[c];
         for (uint32_t i = 0; i < call->base.dispatch_count; i++) {

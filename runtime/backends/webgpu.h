@@ -4,6 +4,7 @@
 #define RUNTIME_BACKENDS_WEBGPU_H
 
 #include "runtime/backend.h"
+#include "runtime/file.h"
 
 #include <stdatomic.h>
 #include <wgpu.h>
@@ -68,6 +69,14 @@ extern ekrt_webgpu_library ekrt_webgpu;
 /* A binding must hold one element of its array, which is at most a vector. */
 enum { WEBGPU_LEAST_BINDING = 16 };
 
+/* See loop_guard.h. All is null on a device that needs none. */
+typedef struct {
+    WGPUBuffer buffer;
+    WGPUBindGroupLayout layout;
+    WGPUBindGroup group;
+    bool unchecked; /* something was launched since it was last read */
+} webgpu_guard;
+
 typedef struct {
     ekrt_device base;
     WGPUInstance instance;
@@ -76,6 +85,7 @@ typedef struct {
     WGPUBuffer staging; /* for reading; made when first needed */
     /* For the bindings that a kernel will not touch: those that are read-only, and the others. */
     ekrt_buffer *placeholders[2];
+    webgpu_guard guard;
     uint64_t max_buffer_bytes;
     bool timestamps;
     atomic_bool lost;
@@ -92,6 +102,14 @@ ekrt_status ekrt_webgpu_open(ekrt_device *base, const ekrt_device_options *optio
 void ekrt_webgpu_close(ekrt_device *base);
 /* Fails if WebGPU has reported an error on this thread since the last check, or ever lost the device. */
 ekrt_status ekrt_webgpu_check(webgpu_device *device);
+
+/* ---- webgpu_guard.c */
+
+ekrt_status ekrt_webgpu_open_guard(webgpu_device *device);
+ekrt_status ekrt_webgpu_guard_loops(const char *file, ekrt_blob *code);
+/* Waits, and fails if a kernel that was launched since the last check had its loops stopped. */
+ekrt_status ekrt_webgpu_check_guard(webgpu_device *device);
+void ekrt_webgpu_close_guard(webgpu_device *device);
 
 /* ---- webgpu_memory.c */
 

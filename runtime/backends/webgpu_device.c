@@ -1,6 +1,7 @@
 /* Loads wgpu-native, and opens and describes its devices. */
 #include "runtime/backends/webgpu.h"
 
+#include "runtime/backends/loop_guard.h"
 #include "runtime/backends/processor.h"
 #include "runtime/library.h"
 
@@ -161,6 +162,7 @@ static ekrt_status request_device(webgpu_device *device, WGPUAdapter adapter) {
     wanted.maxBufferSize = most.maxBufferSize;
     wanted.maxStorageBufferBindingSize = most.maxStorageBufferBindingSize;
     wanted.maxComputeWorkgroupStorageSize = 16 << 10;
+    if (ekrt_guards_loops(&device->base)) wanted.maxStorageBuffersPerShaderStage = 8 + 1;
     const WGPUFeatureName timers = WGPUFeatureName_TimestampQuery;
     device->timestamps = ekrt_webgpu.wgpuAdapterHasFeature(adapter, timers);
     const WGPUCallbackMode mode = WGPUCallbackMode_AllowSpontaneous;
@@ -203,6 +205,7 @@ ekrt_status ekrt_webgpu_open(ekrt_device *base, const ekrt_device_options *optio
     EKRT_TRY(status);
     device->queue = ekrt_webgpu.wgpuDeviceGetQueue(device->handle);
     describe_limits(device);
+    EKRT_TRY(ekrt_webgpu_open_guard(device));
     const uint64_t bytes = (uint64_t)MANIFEST_MAX_BINDINGS * base->binding_alignment;
     EKRT_TRY(ekrt_buffer_create(base, bytes, &device->placeholders[0]));
     return ekrt_buffer_create(base, bytes, &device->placeholders[1]);
@@ -212,6 +215,7 @@ void ekrt_webgpu_close(ekrt_device *base) {
     webgpu_device *device = (webgpu_device *)base;
     ekrt_buffer_destroy(device->placeholders[0]);
     ekrt_buffer_destroy(device->placeholders[1]);
+    ekrt_webgpu_close_guard(device);
     if (device->staging) ekrt_webgpu.wgpuBufferRelease(device->staging);
     if (device->queue) ekrt_webgpu.wgpuQueueRelease(device->queue);
     if (device->handle) ekrt_webgpu.wgpuDeviceRelease(device->handle);

@@ -25,7 +25,8 @@ ekrt_status ekrt_webgpu_wait(ekrt_device *base) {
     /* Writes wait for a submission. */
     ekrt_webgpu.wgpuQueueSubmit(device->queue, 0, NULL);
     ekrt_webgpu.wgpuDevicePoll(device->handle, true, NULL);
-    return ekrt_webgpu_check(device);
+    EKRT_TRY(ekrt_webgpu_check(device));
+    return ekrt_webgpu_check_guard(device);
 }
 
 /* ---- Buffers */
@@ -112,8 +113,9 @@ ekrt_status ekrt_webgpu_download(webgpu_device *device, WGPUBuffer from, uint64_
 }
 
 ekrt_status ekrt_webgpu_read(ekrt_buffer *buffer, uint64_t offset, void *to, uint64_t bytes) {
-    return ekrt_webgpu_download((webgpu_device *)buffer->device, ekrt_webgpu_handle(buffer), offset, to,
-                                bytes);
+    webgpu_device *device = (webgpu_device *)buffer->device;
+    EKRT_TRY(ekrt_webgpu_check_guard(device));
+    return ekrt_webgpu_download(device, ekrt_webgpu_handle(buffer), offset, to, bytes);
 }
 
 /* Writes the first word, if it is wanted only in part, or else whole words; and says how many bytes. */

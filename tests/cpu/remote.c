@@ -76,6 +76,7 @@ static ekrt_status launch(ekrt_call *call, void *stream) {
 
 ekrt_device *remote_open(const char *runner, const char *library) {
     remote.backend = ekrt_c_backend;
+    remote.backend.compile = NULL;
     remote.backend.bind = bind;
     remote.backend.launch = launch;
     remote.runner = runner;

@@ -215,6 +215,10 @@ static void reports_a_source_that_does_not_compile(void **state) {
     job.source = "";
     job.architecture = 20;
     assert_refused(ekrt_nvrtc_compile(&job, &code), EKRT_UNAVAILABLE, "cannot compile for sm_20");
+    job.architecture = 90;
+    job.driver_version = 10020;
+    assert_refused(ekrt_nvrtc_compile(&job, &code), EKRT_UNAVAILABLE, "too new for a driver of CUDA 10.2");
+    job.driver_version = 0;
     job.architecture = 9990;
     assert_ok(ekrt_nvrtc_compile(&job, &code));
     assert_contains(code.bytes, ".target sm_");

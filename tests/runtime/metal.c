@@ -94,6 +94,15 @@ static void it_encodes_what_the_plan_says(void **state) {
     assert_string_equal(received, "out");
 }
 
+static void a_concurrent_encoder_gets_a_barrier_before_each_dispatch(void **state) {
+    (void)state;
+    mock_metal.concurrent = true;
+    assert_ok(prepare());
+    assert_ok(ekrt_launch(call, NULL));
+    assert_int_equal(mock_metal.dispatches[0].barriers_before, 1);
+    assert_int_equal(mock_metal.dispatches[1].barriers_before, 2);
+}
+
 static void other_gpus_get_the_baseline(void **state) {
     (void)state;
     mock_metal.family = MAC2;
@@ -144,11 +153,15 @@ static void it_times_by_the_gpu_s_clock(void **state) {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void) {
-    const struct CMUnitTest tests[] = {
-        TEST(devices_says_that_it_is_experimental), TEST(it_encodes_what_the_plan_says),
-        TEST(other_gpus_get_the_baseline),          TEST(a_pipeline_that_falls_short_is_refused),
-        TEST(a_failed_command_buffer_is_reported),  TEST(it_survives_the_failure_of_any_object),
-        TEST(it_times_by_the_gpu_s_clock)};
+    const struct CMUnitTest tests[] = {TEST(devices_says_that_it_is_experimental),
+                                       TEST(it_encodes_what_the_plan_says),
+                                       TEST(a_concurrent_encoder_gets_a_barrier_before_each_dispatch),
+                                       TEST(a_pipeline_that_falls_short_is_refused),
+                                       TEST(other_gpus_get_the_baseline),
+                                       TEST(a_pipeline_that_falls_short_is_refused),
+                                       TEST(a_failed_command_buffer_is_reported),
+                                       TEST(it_survives_the_failure_of_any_object),
+                                       TEST(it_times_by_the_gpu_s_clock)};
     directory = probe_emit("metal", 32);
     setenv("EKGEN_METAL", MOCK_LIBRARY, 1);
     return cmocka_run_group_tests(tests, NULL, NULL);

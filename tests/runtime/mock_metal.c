@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { POOL_OBJECTS = 64, STATUS_COMPLETED = 4, STATUS_ERROR = 5, TYPE_UINT = 33 };
+enum { POOL_OBJECTS = 64, STATUS_COMPLETED = 4, STATUS_ERROR = 5, TYPE_UINT = 33, SCOPE_BUFFERS = 1 };
 
 typedef struct {
     unsigned references;
@@ -152,6 +152,8 @@ static uintptr_t change(object *self, const char *selector, const argument *a) {
         state->inline_slot = (uint32_t)a[2].number;
     } else if (IS("setThreadgroupMemoryLength:atIndex:") && a[0].number % 16 == 0) {
         state->shared_bytes = a[0].number;
+    } else if (IS("memoryBarrierWithScope:") && mock_metal.concurrent && a[0].number == SCOPE_BUFFERS) {
+        mock_metal.barriers++;
     } else if (IS("commit")) {
         self->committed = true;
     } else if (IS("waitUntilCompleted") && self->committed) {
@@ -173,6 +175,7 @@ static uintptr_t respond(object *self, const char *selector, const argument *a) 
     if (IS("count") || IS("hasUnifiedMemory")) return 1;
     if (IS("storageMode")) return 0;
     if (IS("status")) return self->status;
+    if (IS("dispatchType")) return mock_metal.concurrent;
     if (IS("maxThreadgroupMemoryLength")) return 32768;
     if (IS("maxBufferLength")) return 1 << 30;
     if (IS("maxTotalThreadsPerThreadgroup")) return mock_metal.pipeline_lanes;
@@ -190,6 +193,7 @@ answer objc_msgSend(object *self, const char *selector, ...) {
         const size3 groups = va_arg(list, size3), lanes = va_arg(list, size3);
         memcpy(self->state.groups, groups.axes, sizeof groups);
         memcpy(self->state.lanes, lanes.axes, sizeof lanes);
+        self->state.barriers_before = mock_metal.barriers;
         mock_metal.dispatches[mock_metal.dispatch_count++ % MOCK_DISPATCHES] = self->state;
     } else {
         argument arguments[4] = {0};

@@ -14,15 +14,17 @@ typedef struct {
     char *buffers[MOCK_SLOTS]; /* the address at each one's offset */
     uint32_t inline_words[16], inline_slot;
     uintptr_t shared_bytes, groups[3], lanes[3];
+    unsigned barriers_before;
 } mock_dispatch;
 
 typedef struct {
     /* What the GPU is like. */
     uintptr_t family, simd_width, pipeline_lanes;
+    bool concurrent; /* its encoders */
     bool failing_commands;
     unsigned failing_object; /* Metal's nth object, from 1, cannot be made */
 
-    unsigned made, live, open_pools, misuses;
+    unsigned made, live, open_pools, misuses, barriers;
     unsigned dispatch_count; /* the last MOCK_DISPATCHES are kept, in a ring */
     mock_dispatch dispatches[MOCK_DISPATCHES];
 } mock_metal_state;

@@ -7,6 +7,7 @@
 
 static bool has_extension;
 static vulkan_matrix_shape shape;
+static VkPhysicalDeviceFloatControlsProperties floats;
 
 static VkResult list_extensions(VkPhysicalDevice physical, const char *layer, uint32_t *count,
                                 VkExtensionProperties *extensions) {
@@ -31,8 +32,15 @@ static VkResult list_shapes(VkPhysicalDevice physical, uint32_t *count, vulkan_m
     return VK_SUCCESS;
 }
 
-static void no_properties(VkPhysicalDevice physical, VkPhysicalDeviceProperties2 *properties) {
-    (void)physical, (void)properties;
+static void list_properties(VkPhysicalDevice physical, VkPhysicalDeviceProperties2 *properties) {
+    (void)physical;
+    for (char *link = properties->pNext; link;) {
+        VkBaseOutStructure header;
+        memcpy(&header, link, sizeof header);
+        floats.pNext = header.pNext;
+        if (header.sType == floats.sType) memcpy(link, &floats, sizeof floats);
+        link = (char *)header.pNext;
+    }
 }
 
 static void no_memory(VkPhysicalDevice physical, VkPhysicalDeviceMemoryProperties *memory) {
@@ -55,6 +63,13 @@ static vulkan_device device;
 
 static int set_up(void **state) {
     has_extension = true;
+    floats = (VkPhysicalDeviceFloatControlsProperties){
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES,
+        .denormBehaviorIndependence = VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL,
+        .roundingModeIndependence = VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL,
+        .shaderSignedZeroInfNanPreserveFloat16 = VK_TRUE,
+        .shaderDenormPreserveFloat16 = VK_TRUE,
+        .shaderRoundingModeRTEFloat16 = VK_TRUE};
     shape = (vulkan_matrix_shape){.m = 16,
                                   .n = 8,
                                   .k = 16,
@@ -63,7 +78,7 @@ static int set_up(void **state) {
                                   .scope = VULKAN_SCOPE_SUBGROUP};
     device = (vulkan_device){.vkEnumerateDeviceExtensionProperties = list_extensions,
                              .vkEnumerateDeviceLayerProperties = list_layers,
-                             .vkGetPhysicalDeviceProperties2 = no_properties,
+                             .vkGetPhysicalDeviceProperties2 = list_properties,
                              .vkGetPhysicalDeviceMemoryProperties = no_memory,
                              .vkGetPhysicalDeviceFeatures2 = grant_features,
                              .list_shapes = list_shapes,
@@ -93,6 +108,10 @@ static const char *describe_owned(void) {
 static void an_owned_device_enables_what_it_has(void **state) {
     (void)state;
     assert_string_equal(describe_owned(), "");
+    assert_true(device.keeps_half_subnormals);
+    floats.shaderDenormPreserveFloat16 = VK_FALSE;
+    assert_contains(describe_owned(), "keep subnormal");
+    assert_false(device.keeps_half_subnormals);
     shape.n = 16;
     assert_contains(describe_owned(), "no 16 x 8 x 16 product");
     device.api_version = VK_API_VERSION_1_1;

@@ -1,0 +1,256 @@
+/* Inserts instructions into a SPIR-V module, each in the section that the specification gives it. */
+#include "runtime/backends/spirv_patch.h"
+
+#include "runtime/error.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAGIC = 0x07230203, VERSION_WORD = 1, BOUND_WORD = 3, HEADER_WORDS = 5, ROOM_WORDS = 256 };
+/* From here on, an entry point lists its buffers. */
+enum { VERSION_1_4 = 0x10400 };
+
+enum {
+    OP_EXTENSION = 10,
+    OP_MEMORY_MODEL = 14,
+    OP_ENTRY_POINT = 15,
+    OP_EXECUTION_MODE = 16,
+    OP_CAPABILITY = 17,
+    OP_TYPE_VOID = 19,
+    OP_TYPE_BOOL = 20,
+    OP_TYPE_INT = 21,
+    OP_TYPE_STRUCT = 30,
+    OP_TYPE_POINTER = 32,
+    OP_CONSTANT = 43,
+    OP_FUNCTION = 54,
+    OP_FUNCTION_END = 56,
+    OP_FUNCTION_CALL = 57,
+    OP_VARIABLE = 59,
+    OP_LOAD = 61,
+    OP_STORE = 62,
+    OP_ACCESS_CHAIN = 65,
+    OP_DECORATE = 71,
+    OP_MEMBER_DECORATE = 72,
+    OP_I_ADD = 128,
+    OP_I_EQUAL = 170,
+    OP_U_LESS_THAN = 176,
+    OP_PHI = 245,
+    OP_LOOP_MERGE = 246,
+    OP_SELECTION_MERGE = 247,
+    OP_LABEL = 248,
+    OP_BRANCH = 249,
+    OP_BRANCH_CONDITIONAL = 250,
+    OP_RETURN = 253,
+    OP_EXECUTION_MODE_ID = 331
+};
+enum { DECORATION_BLOCK = 2, DECORATION_BINDING = 33, DECORATION_SET = 34, DECORATION_OFFSET = 35 };
+enum { STORAGE_BUFFER = 12, MODE_DENORM_PRESERVE = 4459, CAPABILITY_DENORM_PRESERVE = 4464 };
+
+typedef struct {
+    uint32_t *words;
+    size_t count;
+    size_t at; /* where the next instruction goes */
+} module;
+
+static uint32_t opcode_at(const module *m, size_t at) {
+    return m->words[at] & UINT16_MAX;
+}
+
+static size_t length_at(const module *m, size_t at) {
+    return m->words[at] >> 16;
+}
+
+#define EACH_INSTRUCTION(m, at) for (size_t at = HEADER_WORDS; (at) < (m)->count; (at) += length_at(m, at))
+
+bool ekrt_spirv_is_whole(const ekrt_blob *code) {
+    const module m = {(void *)code->bytes, code->size / 4, 0};
+    if (code->size % 4 || m.count <= HEADER_WORDS || m.words[0] != MAGIC) return false;
+    size_t at = HEADER_WORDS, last = at;
+    for (; at < m.count && length_at(&m, at); at += length_at(&m, at))
+        last = at;
+    return at == m.count && opcode_at(&m, last) == OP_FUNCTION_END;
+}
+
+/* Any number will do for `wanted`'s zeros. Returns the place of the first match, or 0. */
+static size_t find_words(const module *m, const uint32_t *wanted, size_t count) {
+    EACH_INSTRUCTION(m, at) {
+        bool matches = opcode_at(m, at) == wanted[0] && length_at(m, at) >= count;
+        for (size_t i = 1; matches && i < count; i++)
+            matches = !wanted[i] || m->words[at + i] == wanted[i];
+        if (matches) return at;
+    }
+    return 0;
+}
+
+static void insert_words(module *m, const uint32_t *words, size_t count) {
+    memmove(m->words + m->at + count, m->words + m->at, (m->count - m->at) * sizeof *words);
+    memcpy(m->words + m->at, words, count * sizeof *words);
+    m->at += count;
+    m->count += count;
+}
+
+static void insert_instruction(module *m, const uint32_t *words, size_t count) {
+    insert_words(m, words, count);
+    m->words[m->at - count] |= (uint32_t)count << 16;
+}
+
+#define WORDS(...) (const uint32_t[]){__VA_ARGS__}, sizeof((const uint32_t[]){__VA_ARGS__}) / sizeof(uint32_t)
+#define FIND(m, ...) find_words(m, WORDS(__VA_ARGS__))
+#define INSERT(m, ...) insert_instruction(m, WORDS(__VA_ARGS__))
+
+/* Makes room, and finds the entry point's function. */
+static ekrt_status open_module(ekrt_blob *code, module *m, uint32_t *entry) {
+    char *grown = realloc(code->bytes, code->size + ROOM_WORDS * sizeof(uint32_t));
+    if (!grown) return EKRT_NO_MEMORY();
+    code->bytes = grown;
+    *m = (module){(void *)grown, code->size / 4, 0};
+    const size_t declared = FIND(m, OP_ENTRY_POINT, 0, 0);
+    *entry = declared ? m->words[declared + 2] : 0;
+    if (*entry && FIND(m, OP_FUNCTION, 0, *entry, 0, 0) && FIND(m, OP_MEMORY_MODEL) && FIND(m, OP_TYPE_VOID))
+        return EKRT_OK;
+    return EKRT_FAIL(EKRT_BAD_BUNDLE, "its SPIR-V has no entry point");
+}
+
+ekrt_status ekrt_spirv_keep_half_subnormals(ekrt_blob *code) {
+    module m;
+    uint32_t entry = 0, extension[7] = {OP_EXTENSION};
+    EKRT_TRY(open_module(code, &m, &entry));
+    if (FIND(&m, OP_EXECUTION_MODE, entry, MODE_DENORM_PRESERVE)) return EKRT_OK;
+    m.at = FIND(&m, OP_ENTRY_POINT);
+    m.at += length_at(&m, m.at);
+    INSERT(&m, OP_EXECUTION_MODE, entry, MODE_DENORM_PRESERVE, 16);
+    m.at = HEADER_WORDS;
+    while (opcode_at(&m, m.at) == OP_CAPABILITY)
+        m.at += length_at(&m, m.at);
+    INSERT(&m, OP_CAPABILITY, CAPABILITY_DENORM_PRESERVE);
+    memcpy(extension + 1, "SPV_KHR_float_controls", sizeof "SPV_KHR_float_controls");
+    insert_instruction(&m, extension, EKRT_COUNT(extension));
+    code->size = m.count * sizeof(uint32_t);
+    return EKRT_OK;
+}
+
+/* ---- The loop guard */
+
+static uint32_t new_id(module *m) {
+    return m->words[BOUND_WORD]++;
+}
+
+typedef struct {
+    uint32_t word, truth, word_pointer, numbers[3], buffer;
+} guard_ids;
+
+/* A module may declare each scalar type only once. */
+static uint32_t scalar_type(module *m, bool is_word) {
+    EACH_INSTRUCTION(m, at) {
+        const uint32_t *type = m->words + at;
+        if (is_word ? type[0] == (4 << 16 | OP_TYPE_INT) && type[2] == 32 && !type[3]
+                    : type[0] == (2 << 16 | OP_TYPE_BOOL))
+            return type[1];
+    }
+    const uint32_t id = new_id(m);
+    if (is_word)
+        INSERT(m, OP_TYPE_INT, id, 32, 0);
+    else
+        INSERT(m, OP_TYPE_BOOL, id);
+    return id;
+}
+
+static guard_ids declare_guard(module *m) {
+    const uint32_t block = new_id(m), block_pointer = new_id(m);
+    guard_ids ids = {.word_pointer = new_id(m), .buffer = new_id(m)};
+    m->at = HEADER_WORDS;
+    while (opcode_at(m, m->at) < OP_TYPE_VOID || opcode_at(m, m->at) > OP_CONSTANT)
+        m->at += length_at(m, m->at);
+    INSERT(m, OP_DECORATE, block, DECORATION_BLOCK);
+    INSERT(m, OP_MEMBER_DECORATE, block, 0, DECORATION_OFFSET, 0);
+    INSERT(m, OP_MEMBER_DECORATE, block, 1, DECORATION_OFFSET, sizeof(uint32_t));
+    INSERT(m, OP_DECORATE, ids.buffer, DECORATION_SET, 1);
+    INSERT(m, OP_DECORATE, ids.buffer, DECORATION_BINDING, 0);
+    m->at = FIND(m, OP_FUNCTION);
+    ids.word = scalar_type(m, true);
+    ids.truth = scalar_type(m, false);
+    for (uint32_t i = 0; i < EKRT_COUNT(ids.numbers); i++) {
+        ids.numbers[i] = new_id(m);
+        INSERT(m, OP_CONSTANT, ids.word, ids.numbers[i], i);
+    }
+    INSERT(m, OP_TYPE_STRUCT, block, ids.word, ids.word);
+    INSERT(m, OP_TYPE_POINTER, block_pointer, STORAGE_BUFFER, block);
+    INSERT(m, OP_TYPE_POINTER, ids.word_pointer, STORAGE_BUFFER, ids.word);
+    INSERT(m, OP_VARIABLE, block_pointer, ids.buffer, STORAGE_BUFFER);
+    return ids;
+}
+
+/* kernel(); for (done = 0; done < trips; done++) continue; if (done != 2) stopped = 1; */
+static uint32_t define_guard(module *m, const guard_ids *ids, uint32_t kernel) {
+    enum {
+        SELF,
+        START,
+        CALL,
+        TRIPS_AT,
+        TRIPS,
+        LOOP,
+        DONE,
+        MORE,
+        STEP,
+        NEXT,
+        AFTER,
+        WHOLE,
+        REPORT,
+        STOPPED_AT,
+        END,
+        IDS
+    };
+    uint32_t id[IDS];
+    for (uint32_t i = 0; i < IDS; i++)
+        id[i] = new_id(m);
+    const uint32_t *header = m->words + FIND(m, OP_FUNCTION, 0, kernel, 0, 0), nothing = header[1],
+                   type = header[4];
+    m->at = m->count;
+    INSERT(m, OP_FUNCTION, nothing, id[SELF], 0, type);
+    INSERT(m, OP_LABEL, id[START]);
+    INSERT(m, OP_FUNCTION_CALL, nothing, id[CALL], kernel);
+    INSERT(m, OP_ACCESS_CHAIN, ids->word_pointer, id[TRIPS_AT], ids->buffer, ids->numbers[0]);
+    INSERT(m, OP_LOAD, ids->word, id[TRIPS], id[TRIPS_AT]);
+    INSERT(m, OP_BRANCH, id[LOOP]);
+    INSERT(m, OP_LABEL, id[LOOP]);
+    INSERT(m, OP_PHI, ids->word, id[DONE], ids->numbers[0], id[START], id[NEXT], id[STEP]);
+    INSERT(m, OP_U_LESS_THAN, ids->truth, id[MORE], id[DONE], id[TRIPS]);
+    INSERT(m, OP_LOOP_MERGE, id[AFTER], id[STEP], 0);
+    INSERT(m, OP_BRANCH_CONDITIONAL, id[MORE], id[STEP], id[AFTER]);
+    INSERT(m, OP_LABEL, id[STEP]);
+    INSERT(m, OP_I_ADD, ids->word, id[NEXT], id[DONE], ids->numbers[1]);
+    INSERT(m, OP_BRANCH, id[LOOP]);
+    INSERT(m, OP_LABEL, id[AFTER]);
+    INSERT(m, OP_I_EQUAL, ids->truth, id[WHOLE], id[DONE], ids->numbers[2]);
+    INSERT(m, OP_SELECTION_MERGE, id[END], 0);
+    INSERT(m, OP_BRANCH_CONDITIONAL, id[WHOLE], id[END], id[REPORT]);
+    INSERT(m, OP_LABEL, id[REPORT]);
+    INSERT(m, OP_ACCESS_CHAIN, ids->word_pointer, id[STOPPED_AT], ids->buffer, ids->numbers[1]);
+    INSERT(m, OP_STORE, id[STOPPED_AT], ids->numbers[1]);
+    INSERT(m, OP_BRANCH, id[END]);
+    INSERT(m, OP_LABEL, id[END]);
+    INSERT(m, OP_RETURN);
+    INSERT(m, OP_FUNCTION_END);
+    return id[SELF];
+}
+
+ekrt_status ekrt_spirv_guard_loops(ekrt_blob *code) {
+    module m;
+    uint32_t kernel = 0;
+    EKRT_TRY(open_module(code, &m, &kernel));
+    const guard_ids ids = declare_guard(&m);
+    const uint32_t guard = define_guard(&m, &ids, kernel);
+    EACH_INSTRUCTION(&m, at) {
+        const uint32_t opcode = opcode_at(&m, at);
+        if (opcode == OP_EXECUTION_MODE || opcode == OP_EXECUTION_MODE_ID) m.words[at + 1] = guard;
+    }
+    const size_t entry = FIND(&m, OP_ENTRY_POINT, 0, 0);
+    m.words[entry + 2] = guard;
+    if (m.words[VERSION_WORD] >= VERSION_1_4) {
+        m.at = entry + length_at(&m, entry);
+        insert_words(&m, &ids.buffer, 1);
+        m.words[entry] += 1 << 16;
+    }
+    code->size = m.count * sizeof(uint32_t);
+    return EKRT_OK;
+}
