@@ -19,19 +19,19 @@ static void load_ahead(const float *row, uint32_t length, uint32_t at, float *he
     }
 }
 
-EK_KERNEL normalise_rows(const float *x, const float *weight, float *y, uint32_t n_rows, uint32_t row_length,
-                         float epsilon) {
-    const uint32_t width = min_u32(ek_target(EK_TEAM_WIDTH), norm_lanes()), teams = norm_lanes() / width;
-    ek_workgroup_of_teams(teams, width);
-    EK_SHARED float team_squares[teams];
-    const uint32_t first = folded_group_id() * row_length,
-                   length = folded_group_id() < n_rows ? row_length : 0;
+static uint32_t norm_team_width(void) {
+    return min_u32(ek_target(EK_TEAM_WIDTH), norm_lanes());
+}
 
-    float values[LOADS_AT_ONCE], weights[LOADS_AT_ONCE], squares = 0.0f;
+/* The sum of the squares of a row's values, each times `unit`, in every lane. */
+static float sum_of_squares(const float *row, uint32_t length, float unit) {
+    const uint32_t teams = norm_lanes() / norm_team_width();
+    EK_SHARED float team_squares[teams];
+    float values[LOADS_AT_ONCE], squares = 0.0f;
     for (uint32_t at = ek_local_id(); at < length; at += LOADS_AT_ONCE * norm_lanes()) {
-        load_ahead(x + first, length, at, values);
+        load_ahead(row, length, at, values);
         EK_UNROLL for (uint32_t i = 0; i < LOADS_AT_ONCE; i++) {
-            squares += values[i] * values[i];
+            squares += (values[i] * unit) * (values[i] * unit);
         }
     }
     squares = ek_team_sum_f32(squares);
@@ -41,15 +41,39 @@ EK_KERNEL normalise_rows(const float *x, const float *weight, float *y, uint32_t
     EK_UNROLL for (uint32_t team = 0; team < teams; team++) {
         total += team_squares[team];
     }
+    return total;
+}
 
-    const float square = total / (float)row_length + epsilon;
-    const float factor = square > 0.0f ? 1.0f / sqrtf(square) : 0.0f;
+/* The power of two that brings a row into range, given the mean square that it has without one. Bits are
+ * compared, since a target may assume that no float is infinite. */
+static float unit_for(float square) {
+    const uint32_t bits = ek_f32_to_bits(square) & 0x7fffffff;
+    return bits > ek_f32_to_bits(0x1p100f) ? 0x1p-80f : bits < ek_f32_to_bits(0x1p-80f) ? 0x1p85f : 1.0f;
+}
+
+EK_KERNEL normalise_rows(const float *x, const float *weight, float *y, uint32_t n_rows, uint32_t row_length,
+                         float epsilon) {
+    ek_workgroup_of_teams(norm_lanes() / norm_team_width(), norm_team_width());
+    const uint32_t first = folded_group_id() * row_length,
+                   length = folded_group_id() < n_rows ? row_length : 0;
+    float square = sum_of_squares(x + first, length, 1.0f) / (float)row_length + epsilon;
+    const float unit = unit_for(square);
+    if (unit != 1.0f) {
+        ek_barrier();
+        /* A driver that took the two factors together would overflow. */
+        const float once = epsilon * unit;
+        square = sum_of_squares(x + first, length, unit) / (float)row_length +
+                 ek_bits_to_f32(ek_f32_to_bits(once) & 0x7fffffff) * unit;
+    }
+
+    const float factor = ek_f32_to_bits(square) == 0 ? 0.0f : 1.0f / sqrtf(square);
+    float values[LOADS_AT_ONCE], weights[LOADS_AT_ONCE];
     for (uint32_t at = ek_local_id(); at < length; at += LOADS_AT_ONCE * norm_lanes()) {
         load_ahead(x + first, length, at, values);
         load_ahead(weight, length, at, weights);
         EK_UNROLL for (uint32_t i = 0; i < LOADS_AT_ONCE; i++) {
             if (at + i * norm_lanes() < length)
-                y[first + at + i * norm_lanes()] = values[i] * factor * weights[i];
+                y[first + at + i * norm_lanes()] = values[i] * unit * factor * weights[i];
         }
     }
 }
@@ -58,6 +82,7 @@ EK_OPERATOR rms_norm(const float *x, const float *weight, float *y, ek_int n_row
                      float epsilon) {
     REQUIRE_AT_LEAST(n_rows, 0);
     REQUIRE_AT_LEAST(row_length, 0);
+    ek_require(epsilon >= 0.0f, "epsilon must be a number, and not negative");
     ek_require(row_length / norm_lanes() < ek_device(EK_MAX_LOOP_TRIPS) / 4,
                "row_length is too long for this device's limit of {} loop trips",
                ek_device(EK_MAX_LOOP_TRIPS));

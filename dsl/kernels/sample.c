@@ -8,6 +8,8 @@
 #include <ek_experimental.h>
 
 enum { BYTE_VALUES = 256, MOST_SAMPLE_LANES = 1024 };
+/* Its product with the noise stays finite. */
+#define MOST_TEMPERATURE 1e30f
 
 /* An integer in the logits' order, with NaN lowest. Bits are compared, since a target may assume that no
  * float is infinite. */
@@ -72,16 +74,19 @@ static uint32_t kth_highest_rank(const float *row, uint32_t n_logits, uint32_t k
     return found;
 }
 
-/* MurmurHash3's finaliser, offset so that zeros do not stay zeros. */
-static uint32_t stir(uint32_t state, uint32_t word) {
-    uint32_t x = (state ^ word) + 0x9e3779b9;
-    x = (x ^ x >> 16) * 0x85ebca6b;
-    x = (x ^ x >> 13) * 0xc2b2ae35;
-    return x ^ x >> 16;
+/* Number n, from 0, of the SplitMix64 sequence that starts at `state`. */
+static uint64_t split_mix(uint64_t state, uint32_t n) {
+    uint64_t x = state + ((uint64_t)n + 1) * 0x9e3779b97f4a7c15;
+    x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
+    x = (x ^ x >> 27) * 0x94d049bb133111eb;
+    return x ^ x >> 31;
 }
 
-static float gumbel_noise(uint32_t bits) {
-    return -logf(-logf(((float)(bits >> 9) + 0.5f) * 0x1p-23f));
+/* A rare token wins only by a large noise. Those come from the smallest fractions, where floats are densest.
+ */
+static float gumbel_noise(uint64_t bits) {
+    const float fraction = fminf((float)(bits | 1) * 0x1p-64f, 1.0f - 0x1p-24f);
+    return -logf(-log1pf(-fraction));
 }
 
 EK_KERNEL draw_from_largest(const float *logits, uint32_t *tokens, uint32_t n_logits, uint32_t top_k,
@@ -89,13 +94,13 @@ EK_KERNEL draw_from_largest(const float *logits, uint32_t *tokens, uint32_t n_lo
     ek_workgroup(lanes);
     const float *row = logits + ek_group_id(0) * n_logits;
     const uint32_t least = top_k < n_logits ? kth_highest_rank(row, n_logits, top_k) : 0;
-    const uint32_t stream = stir(stir(0, seed), counter + ek_group_id(0));
+    const uint64_t stream = split_mix(split_mix((uint64_t)seed << 32 | counter, 0), ek_group_id(0));
     candidate best = no_candidate;
     for (uint32_t token = ek_local_id(); token < n_logits; token += ek_local_size()) {
         const float logit = row[token];
         if (rank_of(logit) < least) continue;
         uint32_t rank = rank_of(logit);
-        if (isfinite(logit)) rank = rank_of(logit + temperature * gumbel_noise(stir(stream, token)));
+        if (isfinite(logit)) rank = rank_of(logit + temperature * gumbel_noise(split_mix(stream, token)));
         consider(&best, rank, token);
     }
     elect(best, &tokens[ek_group_id(0)]);
@@ -127,7 +132,9 @@ EK_OPERATOR sample_top_k(const float *logits, uint32_t *tokens, ek_int n_logits,
                          float temperature, ek_int seed, ek_int counter) {
     const uint32_t lanes = plan_sampling(logits, tokens, n_logits, n_rows);
     REQUIRE_AT_LEAST(top_k, 1);
-    draw_from_largest(logits, tokens, (uint32_t)n_logits, (uint32_t)min_int(top_k, n_logits),
-                      ek_or_default(temperature, 1.0f), (uint32_t)ek_or_default(seed, 0),
-                      (uint32_t)ek_or_default(counter, 0), lanes);
+    temperature = ek_or_default(temperature, 1.0f);
+    ek_require(temperature >= 0.0f && temperature <= MOST_TEMPERATURE,
+               "temperature must be a number from 0 to 1e30");
+    draw_from_largest(logits, tokens, (uint32_t)n_logits, (uint32_t)min_int(top_k, n_logits), temperature,
+                      (uint32_t)ek_or_default(seed, 0), (uint32_t)ek_or_default(counter, 0), lanes);
 }

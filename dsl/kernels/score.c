@@ -101,6 +101,26 @@ static score_schedule score_on_matrices(const matrix_key_schedule *m) {
                                                                                         : MATRIX_ROWS};
 }
 
+/* Whether every row's scores of a tile are good enough beside the largest of them. */
+static bool scores_are_sound(const matrix_key_side *keys, const score_schedule *schedule, uint32_t tile,
+                             uint32_t n_tokens, float size, const float *found) {
+    const uint32_t count = keys_scores(&schedule->keys, schedule->tokens);
+    size = ek_team_max_f32(size);
+    bool sound = true;
+    EK_UNROLL for (uint32_t set = 0; set < schedule->keys.sets; set++) {
+        float sizes = 0.0f;
+        EK_UNROLL for (uint32_t i = 0; i < count; i++) {
+            const bool exists =
+                tile * schedule->tokens + keys_token(&schedule->keys, schedule->tokens, i) < n_tokens;
+            sizes += exists ? fabsf(found[set * count + i]) : 0.0f;
+        }
+        sum_across_lanes(&sizes, 1, QUERY_SET, MATRIX_TEAM);
+        const float mean = sizes / (float)min_u32(schedule->tokens, n_tokens - tile * schedule->tokens);
+        sound &= isfinite(sizes) & (size <= matrix_keys_limit(keys, set, 2.0f * MATRIX_TOLERANCE * mean));
+    }
+    return !ek_team_any(!sound);
+}
+
 EK_KERNEL score_matrices(EK_CONST const ek_format *format, EK_CONST uint32_t head_dim,
                          EK_CONST ek_basis q_basis, EK_CONST uint32_t tile_rows, const float *q,
                          const uint8_t *k, const uint8_t *k_params, float *scores, query_layout queries,
@@ -123,12 +143,14 @@ EK_KERNEL score_matrices(EK_CONST const ek_format *format, EK_CONST uint32_t hea
     EK_SHARED float table[lookup_table_room(&m.keys.how)], levels[lookup_levels_room(&m.keys.how)];
     EK_SHARED uint8_t
         staged[max_u32(teams * team_bytes, room_at + kv_heads * matrix_key_setup_bytes(&m.keys))];
+    EK_SHARED ek_f32x4 float_q[kv_heads * matrix_key_float_vectors(&m.keys)];
 
     uint32_t slice[matrix_key_columns(&m.keys) * matrix_key_pairs(&m.keys)];
-    ek_f32x2 corrections[m.keys.sets];
+    query_facts facts[m.keys.sets];
     const void *params = cache_params(format, k_params, cache.params_stride, ek_group_id(1));
-    const matrix_key_side keys = {
-        &m, half_decoder_request(&m.keys.sharing.row, &m.halves, params, levels, table), slice, corrections};
+    const matrix_key_side keys = {&m,
+                                  half_decoder_request(&m.keys.sharing.row, &m.halves, params, levels, table),
+                                  slice, facts, float_q};
     const tile_source source = tile_source_for(&shape, k, cache, &queries, n_tokens);
     const uint32_t n_tiles = ceil_div_u32(n_tokens, schedule.tokens), step = team_tile_step(&queries),
                    crew_at = (ek_team_id() - crew_member(&shape)) * team_bytes;
@@ -152,7 +174,10 @@ EK_KERNEL score_matrices(EK_CONST const ek_format *format, EK_CONST uint32_t hea
         float found[m.keys.sets * keys_scores(&m.keys, schedule.tokens)];
         tile_arrive(&source, tile, pipe.stages, held, stage + crew_at);
         if (!async && ahead < n_tiles) tile_request(&source, ahead, held);
-        matrix_keys_score(&keys, &mine, found);
+        const float size = matrix_keys_score(&keys, &mine, found);
+        if (!scores_are_sound(&keys, &schedule, tile, n_tokens, size, found))
+            matrix_keys_score_in_floats(
+                &keys, float_q + team_kv_head(&queries) * matrix_key_float_vectors(&m.keys), &mine, found);
         if (async) tile_replace(&source, ahead, ahead < n_tiles, stage, crew_at);
         score_store(&schedule, rows, tile, found, scores);
     }
@@ -169,8 +194,8 @@ static work_split plan_score_matrices(const ek_format *format, uint32_t head_dim
                         .dense = plan_dense(cache, row->bytes)};
     split.crew = plan_crew(split.kv_heads, !split.dense && cache->head_stride == row->bytes);
     const tile_shape shape = pipeline_shape(plan_pipeline(&split), row, score_on_matrices(&m).tokens, 1);
-    const ek_int common = lookup_shared_bytes(&m.keys.how) +
-                          (pipeline_is_async() ? split.kv_heads * matrix_key_setup_bytes(&m.keys) : 0);
+    const ek_int common =
+        lookup_shared_bytes(&m.keys.how) + split.kv_heads * matrix_key_lasting_bytes(&m.keys);
     split.teams = plan_teams(matrix_key_columns(&m.keys) * matrix_key_pairs(&m.keys) > 32
                                  ? 8
                                  : plan_matrix_teams(n, &split, row->bytes, 2 * row->bytes),

@@ -59,11 +59,11 @@ static inline uint32_t attention_weight_vectors(const attention_schedule *s) {
 /* ---- A tile. A lane's scores are in the order of keys_score's results. */
 
 static inline void attend_rows(const logit_rules *rules, const ek_f16 *mask, const query_layout *queries,
-                               uint32_t tile_rows, softmax_row *rows) {
+                               uint32_t tile_rows, softmax_range range, softmax_row *rows) {
     EK_UNROLL for (uint32_t set = 0; set < tile_rows / QUERY_SET; set++) {
         const query_row row =
             query_row_of(queries, tile_rows, team_kv_head(queries), QUERY_SET * set + ek_lane() % QUERY_SET);
-        rows[set] = softmax_row_of(rules, mask, queries, row);
+        rows[set] = softmax_row_of(rules, mask, queries, row, range);
     }
 }
 
@@ -117,12 +117,13 @@ static inline void attend_weigh(const key_side *keys, const value_side *values, 
 }
 
 /* `dense` says that the rows of both caches touch; `masked` and `capped`, that there may be a mask and a soft
- * cap. */
+ * cap; `several_positions`, that a tile of queries may have more than one. */
 EK_KERNEL attention_tiles(EK_CONST attention_shape shape, const float *q, const uint8_t *k,
                           const uint8_t *k_params, const uint8_t *v, const uint8_t *v_params,
                           const ek_f16 *mask, ek_f32x4 *partials, query_layout queries, cache_layout k_cache,
                           cache_layout v_cache, logit_rules rules, EK_SPEC(4) uint32_t teams,
-                          EK_SPEC(0) uint32_t dense, EK_SPEC(1) uint32_t masked, EK_SPEC(1) uint32_t capped) {
+                          EK_SPEC(0) uint32_t dense, EK_SPEC(1) uint32_t masked, EK_SPEC(1) uint32_t capped,
+                          EK_SPEC(1) uint32_t several_positions) {
     ek_workgroup_of_teams(sharing_teams(teams), ek_target(EK_TEAM_WIDTH));
     queries.kv_heads = 1;
 
@@ -160,7 +161,7 @@ EK_KERNEL attention_tiles(EK_CONST attention_shape shape, const float *q, const 
                 query_factor(&rules));
 
     softmax_row rows[s.keys.sets];
-    attend_rows(&rules, mask, &queries, shape.tile_rows, rows);
+    attend_rows(&rules, mask, &queries, shape.tile_rows, FLOAT_WEIGHTS, rows);
     values_clear(&values);
     while (tile.index < queue.n_tiles) {
         tile_publish(&k_source, tile.index, held, staged + team_at);
@@ -171,7 +172,8 @@ EK_KERNEL attention_tiles(EK_CONST attention_shape shape, const float *q, const 
         tile_publish(&v_source, tile.index, held, staged + team_at);
         const queued_tile next = tile_queue_next(&queue);
         if (next.index < queue.n_tiles) tile_request(&k_source, next.index, held);
-        values_add(&values, &(staged_tile){&v_source, tile.index, staged, team_at}, weights);
+        values_add(&values, &(staged_tile){&v_source, tile.index, staged, team_at}, weights,
+                   several_positions && !tile.plain);
         tile = next;
     }
     EK_UNROLL for (uint32_t set = 0; set < s.keys.sets; set++) {

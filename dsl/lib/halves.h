@@ -7,6 +7,8 @@
 
 #include "lib/lookup.h"
 
+#include <float.h>
+
 /* The numbers are the values of the options k_halves and v_halves. */
 typedef enum {
     HALVES_BEST,
@@ -19,13 +21,19 @@ typedef enum {
 
 enum { HALF_MANTISSA = 10, HALVES_PLACES = 8, HALVES_GAINS = 32, HALVES_SEARCHED_LEVELS = 32 };
 
+#define HALF_MAX 65504.0f
+/* What rounding to binary16 loses: the root mean square of the relative error, and the most of a subnormal.
+ */
+#define HALF_ROUNDING 2.1e-4f
+#define HALF_UNDERFLOW 0x1p-25f
+
 /* Known at generation. */
 typedef struct {
     halves_kind kind;
     lookup how;
     uint32_t reach; /* a pair's slots are this far apart */
     float gain;
-    bool late_scale;      /* keys only: the row has one scale, which multiplies its product instead */
+    bool late_scale;      /* keys only: scales multiply the products instead, in binary32 */
     uint32_t entry_slots; /* of a table */
 } half_lookup;
 
@@ -35,18 +43,22 @@ static inline float rounded_to_half(float x) {
     return ek_f16_to_f32(ek_f32_to_f16(x));
 }
 
+/* What x loses when it is rounded to binary16's 11 bits. */
+static inline float rounding_error(float x) {
+    return ek_bits_to_f32((ek_f32_to_bits(x) + 0x1000) & ~0x1fffu) - x;
+}
+
 /* The factor from 1/2 to 1 with which the levels lose least to rounding, the large ones being the rare ones.
  */
 static inline float table_factor(const row_runs *row) {
     float best = 1.0f, least = 0.0f;
     const uint32_t levels = 1u << row->code_bits;
-    EK_UNROLL for (uint32_t i = 0;
-                   i < HALVES_GAINS && levels <= HALVES_SEARCHED_LEVELS && !row->format->params_bytes; i++) {
+    const bool searches = levels <= HALVES_SEARCHED_LEVELS && ek_analysed(row->format, EK_LEVELS_KNOWN);
+    EK_UNROLL for (uint32_t i = 0; searches && i < HALVES_GAINS && (i == 0 || least > 0.0f); i++) {
         const float factor = 1.0f - 0.4921f * (float)i / HALVES_GAINS;
         float loss = 0.0f;
         EK_UNROLL for (uint32_t code = 0; code < levels; code++) {
-            const float x = factor * ek_level(row->format, code, NULL);
-            const float error = (ek_bits_to_f32((ek_f32_to_bits(x) + 0x1000) & ~0x1fffu) - x) / factor;
+            const float x = factor * ek_level(row->format, code, NULL), error = rounding_error(x) / factor;
             loss += x == 0.0f ? 0.0f : error * error * factor / fabsf(x);
         }
         best = i == 0 || loss < least ? factor : best;
@@ -55,18 +67,45 @@ static inline float table_factor(const row_runs *row) {
     return best;
 }
 
+/* Of a format's levels, once they are divided by a gain: the largest, the root mean square, and that of what
+ * they lose to rounding. */
+typedef struct {
+    float peak, rms, loss;
+} level_sizes;
+
+/* A team measures levels that depend on the parameters. */
+static inline level_sizes level_sizes_of(const row_runs *row, float gain, const void *params) {
+    const bool known = ek_analysed(row->format, EK_LEVELS_KNOWN);
+    const uint32_t count = 1u << row->code_bits;
+    level_sizes sums = {0};
+    for (uint32_t code = known ? 0 : ek_lane(); code < count; code += known ? 1 : ek_team_width()) {
+        const float x = ek_level(row->format, code, params) * (1.0f / gain);
+        if (!isfinite(x)) continue;
+        sums = (level_sizes){fmaxf(sums.peak, fabsf(x)), sums.rms + x * x,
+                             sums.loss + rounding_error(x) * rounding_error(x)};
+    }
+    if (!known)
+        sums =
+            (level_sizes){ek_team_max_f32(sums.peak), ek_team_sum_f32(sums.rms), ek_team_sum_f32(sums.loss)};
+    return (level_sizes){sums.peak, sqrtf(sums.rms / (float)count), sqrtf(sums.loss / (float)count)};
+}
+
 /* Whether a value in range may come from a scale and a level whose product is not: a small weight follows. */
 static inline bool products_may_overflow(const row_runs *row) {
     return ek_analysed(row->format, EK_SCALES_HALF) && fabsf(common_weight(row)) < 1.0f;
 }
 
-/* Then the table's levels are brought within 1, so that no product exceeds its scale. */
+/* A power of two brings the largest level well within range: within 1, where products may overflow. */
 static inline float table_gain(const row_runs *row) {
     float gain = 1.0f / table_factor(row);
-    EK_UNROLL for (uint32_t code = 0; products_may_overflow(row) && code < 1u << row->code_bits; code++) {
-        EK_UNROLL while (fabsf(ek_level(row->format, code, NULL)) > gain) {
-            gain *= 2.0f;
-        }
+    if (!ek_analysed(row->format, EK_LEVELS_KNOWN)) return gain;
+    const float peak = level_sizes_of(row, 1.0f, NULL).peak,
+                most = products_may_overflow(row) ? 1.0f : 512.0f;
+    EK_UNROLL while (peak > most * gain) {
+        gain *= 2.0f;
+    }
+    EK_UNROLL while (peak > 0.0f && peak < 0.25f * gain) {
+        gain *= 0.5f;
     }
     return gain;
 }
@@ -112,24 +151,38 @@ static inline half_lookup halves_table(const row_runs *row, uint32_t budget) {
     return (half_lookup){.kind = HALVES_FLOATS, .how = {.kind = LOOKUP_DIRECT}, .reach = 1};
 }
 
-static inline half_lookup halves_choose(const row_runs *row, bool keys, halves_kind wanted, uint32_t budget) {
+/* Whether a value is nothing but a level times a scale. */
+static inline bool halves_can_scale(const row_runs *row) {
+    return row->code_bits && row->terms == 1 && !row->zero_point;
+}
+
+/* Whether the matrix units can take the levels without any rounding. */
+static inline bool levels_are_exact_halves(const row_runs *row) {
+    return halves_can_splice(row) ||
+           (ek_analysed(row->format, EK_LEVELS_KNOWN) && level_sizes_of(row, 1.0f, NULL).loss == 0.0f);
+}
+
+/* How often the scale changes along a row of keys whose scales come late; or that they do not. */
+typedef enum { SCALES_EARLY, SCALES_LATE, SCALE_ONCE } scale_timing;
+
+static inline half_lookup halves_choose(const row_runs *row, scale_timing timing, halves_kind wanted,
+                                        uint32_t budget) {
     const bool unbounded = products_may_overflow(row) && !ek_analysed(row->format, EK_LEVELS_FINITE);
-    if (!row->code_bits || row->terms > 1 || unbounded || wanted == HALVES_FLOATS)
+    if (!halves_can_scale(row) || unbounded || wanted == HALVES_FLOATS)
         return (half_lookup){
             .kind = HALVES_FLOATS, .how = lookup_choose(row, LOOKUP_BEST, budget), .reach = 1};
-    if (ek_analysed(row->format, EK_LEVELS_HALF))
-        return (half_lookup){.kind = HALVES_RAW, .how = {.kind = LOOKUP_DIRECT}, .reach = 1, .gain = 1.0f};
-    const bool late = keys && row->bytes == row->format->bytes && ek_analysed(row->format, EK_ONE_SCALE);
-    const bool mask = late && ek_analysed(row->format, EK_LEVELS_AFFINE) &&
+    const bool mask = timing == SCALE_ONCE && ek_analysed(row->format, EK_LEVELS_AFFINE) &&
                       (wanted == HALVES_BEST || wanted == HALVES_MASK);
     half_lookup h = {.kind = mask ? HALVES_MASK : HALVES_SPLICE,
                      .how = {.kind = LOOKUP_DIRECT},
                      .reach = halves_reach(row)};
-    if (mask || (wanted != HALVES_TABLE && halves_can_splice(row)))
+    if (ek_analysed(row->format, EK_LEVELS_HALF))
+        h = (half_lookup){.kind = HALVES_RAW, .how = {.kind = LOOKUP_DIRECT}, .reach = 1, .gain = 1.0f};
+    else if (mask || (wanted != HALVES_TABLE && halves_can_splice(row)))
         h.gain = affine_slope(row->format);
     else
         h = halves_table(row, budget);
-    h.late_scale = late && h.kind != HALVES_FLOATS;
+    h.late_scale = timing != SCALES_EARLY && h.kind != HALVES_FLOATS;
     return h;
 }
 
@@ -153,11 +206,19 @@ typedef struct {
     const half_lookup *lookup;
     decoder floats;
     uint32_t splices[HALVES_PLACES];
+    /* A run's halves are at most `levels.peak` times its *size*, which half_decoder_pairs gives. */
+    level_sizes levels;
 } half_decoder;
 
 static inline half_decoder half_decoder_request(const row_runs *row, const half_lookup *h, const void *params,
                                                 float *levels, float *table) {
     half_decoder d = {.lookup = h, .floats = decoder_request(row, &h->how, params, levels, table)};
+    /* The largest of a run's values is about twice their root mean square. */
+    d.levels = (level_sizes){1.0f, 0.5f, 0.0f};
+    if (h->kind != HALVES_FLOATS && h->kind != HALVES_RAW) d.levels = level_sizes_of(row, h->gain, params);
+    /* A table's smallest levels may be subnormal. */
+    if (h->kind == HALVES_TABLE && !(ek_analysed(row->format, EK_LEVELS_KNOWN) && d.levels.loss == 0.0f))
+        d.levels.loss += HALF_UNDERFLOW;
     EK_UNROLL for (uint32_t slot = 0;
                    (h->kind == HALVES_SPLICE || h->kind == HALVES_MASK) && slot < row->length; slot++) {
         const uint32_t to = halves_place(row, slot), flip = ek_analysed(row->format, EK_AFFINE_FLIP) << to;
@@ -230,29 +291,33 @@ static inline uint32_t unscaled_pair(const half_decoder *d, const run_codes *cod
     return d->lookup->kind == HALVES_MASK ? placed : ek_halves_subtract(placed, ek_pack_halves(bias, bias));
 }
 
-static inline void pairs_from_floats(const decoder *f, row_place place, uint32_t run, bool wanted,
-                                     uint32_t *pairs) {
-    float values[RUN_MAX_LENGTH], scales[EK_MAX_TERMS];
-    decoder_levels(f, place, run, values);
-    decoder_scales(f, place, run, scales);
-    EK_UNROLL for (uint32_t slot = 0; slot < f->row->length; slot++) {
-        values[slot] *= scales[0] * run_weight(f->row, 0, run, slot);
-        EK_UNROLL for (uint32_t term = 1; term < f->row->terms; term++) {
-            values[slot] += scales[term] * run_weight(f->row, term, run, slot);
-        }
-        if (slot % 2) pairs[slot / 2] = wanted ? ek_pack_halves(values[slot - 1], values[slot]) : 0;
+static inline float pairs_from_floats(const decoder *f, row_place place, uint32_t run, bool wanted,
+                                      uint32_t *pairs) {
+    float values[RUN_MAX_LENGTH], size = 0.0f;
+    decoder_values(f, place, run, values);
+    EK_UNROLL for (uint32_t slot = 0; slot < f->row->length; slot += 2) {
+        pairs[slot / 2] = wanted ? ek_pack_halves(values[slot], values[slot + 1]) : 0;
+        size = fmaxf(size, fmaxf(fabsf(values[slot]), fabsf(values[slot + 1])));
     }
+    return wanted ? size : 0.0f;
 }
 
-/* A run's pairs, scaled unless the scale comes late. A row that is not `wanted` may hold anything, and gives
- * zeros. */
-static inline void half_decoder_pairs(const half_decoder *d, row_place place, uint32_t run, bool wanted,
-                                      uint32_t *pairs) {
-    const row_runs *row = d->floats.row;
-    if (d->lookup->kind == HALVES_FLOATS) {
-        pairs_from_floats(&d->floats, place, run, wanted, pairs);
-        return;
+/* The largest magnitude among some halves. As the top of a binary32, a half keeps its place in the order. */
+static inline float largest_half(const uint32_t *pairs, uint32_t count) {
+    float largest = 0.0f;
+    EK_UNROLL for (uint32_t i = 0; i < count; i++) {
+        largest =
+            fmaxf(largest, fmaxf(fabsf(ek_bits_to_f32(pairs[i])), fabsf(ek_bits_to_f32(pairs[i] << 16))));
     }
+    return ek_native_widen_half(ek_f32_to_bits(largest) >> 16);
+}
+
+/* Makes a run's pairs, scaled unless the scale comes late, and returns their size, without a sign. A row that
+ * is not `wanted` may hold anything, and gives zeros. */
+static inline float half_decoder_pairs(const half_decoder *d, row_place place, uint32_t run, bool wanted,
+                                       uint32_t *pairs) {
+    const row_runs *row = d->floats.row;
+    if (d->lookup->kind == HALVES_FLOATS) return pairs_from_floats(&d->floats, place, run, wanted, pairs);
     run_codes codes;
     uint32_t blocks[RUN_MAX_WORDS + 1];
     if (d->lookup->kind == HALVES_TABLE && run_is_whole(row)) {
@@ -262,16 +327,40 @@ static inline void half_decoder_pairs(const half_decoder *d, row_place place, ui
     } else {
         run_load(row, place, run, &codes);
     }
-    const float scale = d->lookup->late_scale
-                            ? 1.0f
-                            : run_bare_scale(row, place, run, 0, d->floats.params) * scale_factor(row);
-    const bool scaled = !ek_known(ek_f32_to_bits(scale)) || scale != 1.0f;
+    const float bare = run_bare_scale(row, place, run, 0, d->floats.params);
+    const float scale = wanted ? (d->lookup->late_scale ? bare : bare * scale_factor(row)) : 0.0f;
+    const bool is_one = ek_known(ek_f32_to_bits(bare)) && bare * scale_factor(row) == 1.0f,
+               scaled = !d->lookup->late_scale && !is_one;
     const bool safe = scaled && ek_analysed(row->format, EK_LEVELS_FINITE);
-    const uint32_t scales = wanted ? ek_pack_halves(scale, scale) : 0;
     EK_UNROLL for (uint32_t pair = 0; pair < row->length / 2; pair++) {
-        const uint32_t unscaled = safe || wanted ? unscaled_pair(d, &codes, pair) : 0;
-        pairs[pair] = scaled ? ek_halves_multiply(unscaled, scales) : unscaled;
+        pairs[pair] = safe || wanted ? unscaled_pair(d, &codes, pair) : 0;
     }
+    const float unscaled = d->lookup->kind == HALVES_RAW ? largest_half(pairs, row->length / 2) : 1.0f;
+    EK_UNROLL for (uint32_t pair = 0; scaled && pair < row->length / 2; pair++) {
+        pairs[pair] = ek_halves_multiply(pairs[pair], ek_pack_halves(scale, scale));
+    }
+    return fabsf(scale) * unscaled;
+}
+
+/* ---- What the pairs lose */
+
+/* Halves of size s are off by about `relative` * s + `absolute`, up to the size `most`. */
+typedef struct {
+    float relative, absolute, most;
+} half_error;
+
+static inline half_error half_decoder_error(const half_decoder *d) {
+    const level_sizes levels = d->levels;
+    /* The products with a mask's codes cancel, in the 22 bits or so that the matrix units keep. */
+    if (d->lookup->kind == HALVES_MASK) return (half_error){0x1p-21f * levels.peak, 0.0f, FLT_MAX};
+    if (d->lookup->late_scale)
+        return (half_error){levels.loss, 0.0f, levels.peak > HALF_MAX ? -1.0f : FLT_MAX};
+    const bool narrows_scale =
+        d->lookup->kind != HALVES_FLOATS && !ek_analysed(d->floats.row->format, EK_SCALES_HALF);
+    const float rounding = HALF_ROUNDING * levels.rms * (narrows_scale ? (float)M_SQRT2 : 1.0f);
+    return (half_error){sqrtf(rounding * rounding + levels.loss * levels.loss),
+                        HALF_UNDERFLOW * (narrows_scale ? 1.0f + levels.peak : 1.0f),
+                        levels.peak > HALF_MAX ? -1.0f : 0.99f * HALF_MAX / fmaxf(levels.peak, 1.0f)};
 }
 
 #endif

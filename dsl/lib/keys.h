@@ -82,7 +82,9 @@ static inline key_schedule key_schedule_of(const ek_format *format, uint32_t hea
                       .batch = QUERY_SET,
                       .interleave = 1};
     k.sharing = row_sharing_of(format, head_dim, k.sets, RUN_MAX_LENGTH);
-    const bool narrow = k.sharing.row.code_bits == 1 && (wanted == LOOKUP_BEST || wanted == LOOKUP_QUERY);
+    const row_runs *row = &k.sharing.row;
+    const bool narrow = row->code_bits == 1 && !row->zero_point && !row->cancels &&
+                        (wanted == LOOKUP_BEST || wanted == LOOKUP_QUERY);
     if (!narrow || !keys_try_query_table(&k, budget)) {
         k.sharing = row_sharing_of(format, head_dim, k.sets, ek_option("k_slots", SHARING_SLOTS));
         k.how = lookup_choose(&k.sharing.row, wanted, budget);
@@ -93,7 +95,7 @@ static inline key_schedule key_schedule_of(const ek_format *format, uint32_t hea
 
 /* The vectors that a lane holds: for each set and run, one for each slot and one for each further term. */
 static inline uint32_t keys_run_vectors(const key_schedule *k) {
-    return k->sharing.row.length + k->sharing.row.terms - 1;
+    return k->sharing.row.length + separate_terms(&k->sharing.row) - 1;
 }
 
 static inline uint32_t keys_vectors(const key_schedule *k) {
@@ -180,15 +182,15 @@ static inline void keys_weigh(const key_side *keys, uint32_t set, uint32_t i) {
     const row_runs *row = &keys->schedule->sharing.row;
     const uint32_t run = sharing_run(&keys->schedule->sharing, ek_lane(), i);
     ek_f32x4 *q = keys_query(keys, set, i);
-    EK_UNROLL for (uint32_t term = 1; term < row->terms; term++) {
+    EK_UNROLL for (uint32_t term = 1; term < separate_terms(row); term++) {
         ek_f32x4 sum = splat_f32x4(EMPTY_SUM);
         EK_UNROLL for (uint32_t slot = 0; slot < row->length; slot++) {
-            sum += q[slot] * run_weight(row, term, run, slot);
+            sum += q[slot] * separate_weight(row, term, run, slot);
         }
         q[row->length + term - 1] = sum;
     }
     EK_UNROLL for (uint32_t slot = 0; slot < row->length; slot++) {
-        q[slot] *= run_weight(row, 0, run, slot);
+        q[slot] *= separate_weight(row, 0, run, slot);
     }
 }
 
@@ -262,11 +264,12 @@ static inline void keys_add_run(const key_side *keys, row_place place, uint32_t 
     const bool tabulated = k->how.kind == LOOKUP_QUERY;
     float levels[RUN_MAX_LENGTH], scales[EK_MAX_TERMS];
     run_codes codes;
-    if (tabulated)
+    if (tabulated) {
         run_load(row, place, run, &codes);
-    else
-        decoder_levels(&keys->decoder, place, run, levels);
-    decoder_scales(&keys->decoder, place, run, scales);
+        decoder_scales(&keys->decoder, place, run, scales);
+    } else {
+        decoder_terms(&keys->decoder, place, run, levels, scales);
+    }
     EK_UNROLL for (uint32_t set = 0; set < k->sets; set++) {
         const ek_f32x4 *q = keys_query(keys, set, i);
         ek_f32x4 dot = splat_f32x4(EMPTY_SUM);
@@ -280,7 +283,7 @@ static inline void keys_add_run(const key_side *keys, row_place place, uint32_t 
             dot += q[slot] * levels[slot];
         }
         sums[set] += dot * scales[0];
-        EK_UNROLL for (uint32_t term = 1; term < row->terms; term++) {
+        EK_UNROLL for (uint32_t term = 1; term < separate_terms(row); term++) {
             sums[set] += q[row->length + term - 1] * scales[term];
         }
     }

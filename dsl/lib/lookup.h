@@ -47,6 +47,17 @@ static inline lookup lookup_table(lookup_kind kind, uint32_t code_bits, uint32_t
                     entry_bytes << index_bits};
 }
 
+static inline float affine_slope(const ek_format *format) {
+    const uint32_t flip = ek_analysed(format, EK_AFFINE_FLIP);
+    return ek_level(format, flip ^ 1, NULL) - ek_level(format, flip, NULL);
+}
+
+/* Splicing counts levels in slopes. Where they must cancel exactly, that takes a power of two. */
+static inline bool levels_can_be_spliced(const row_runs *row) {
+    if (!row->code_bits || !ek_analysed(row->format, EK_LEVELS_AFFINE)) return false;
+    return !(row->zero_point || row->cancels) || (ek_f32_to_bits(affine_slope(row->format)) & 0x7fffff) == 0;
+}
+
 static inline lookup lookup_choose(const row_runs *row, lookup_kind wanted, uint32_t budget) {
     const uint32_t bits = row->code_bits;
     if (!bits || wanted == LOOKUP_DIRECT) return (lookup){.kind = LOOKUP_DIRECT};
@@ -54,7 +65,7 @@ static inline lookup lookup_choose(const row_runs *row, lookup_kind wanted, uint
     const lookup pairs = lookup_table(LOOKUP_PAIRS, bits, row->length > 1 ? budget : 0);
     const bool fast_pairs = pairs.entry_bytes == BANKS_BYTES;
     if (wanted == LOOKUP_PAIRS ? pairs.levels > 0 : any && fast_pairs && bits <= 4) return pairs;
-    if ((any || wanted == LOOKUP_SPLICE) && ek_analysed(row->format, EK_LEVELS_AFFINE))
+    if ((any || wanted == LOOKUP_SPLICE) && levels_can_be_spliced(row))
         return (lookup){.kind = LOOKUP_SPLICE};
     const bool fits_team = ek_target(EK_SUBGROUPS) && bits <= log2_u32(ek_target(EK_TEAM_WIDTH));
     if ((any || wanted == LOOKUP_SHUFFLE) && fits_team) return (lookup){.kind = LOOKUP_SHUFFLE};
@@ -84,11 +95,6 @@ static inline uint32_t lookup_shared_bytes(const lookup *how) {
 }
 
 /* ---- Splicing */
-
-static inline float affine_slope(const ek_format *format) {
-    const uint32_t flip = ek_analysed(format, EK_AFFINE_FLIP);
-    return ek_level(format, flip ^ 1, NULL) - ek_level(format, flip, NULL);
-}
 
 /* The lowest level, in units of the slope. */
 static inline float affine_offset(const ek_format *format) {
@@ -211,7 +217,6 @@ static inline float decoder_level(const decoder *d, const run_codes *codes, uint
     }
 }
 
-/* A run's values are scales[0] * levels[slot] * run_weight(0), plus scales[term] * run_weight(term). */
 static inline void decoder_scales(const decoder *d, row_place place, uint32_t run, float *scales) {
     EK_UNROLL for (uint32_t term = 0; term < d->row->terms; term++) {
         scales[term] = run_scale(d->row, place, run, term, d->params);
@@ -226,6 +231,41 @@ static inline void decoder_levels(const decoder *d, row_place place, uint32_t ru
         levels[slot] = d->row->code_bits ? decoder_level(d, &codes, slot)
                                          : run_decode(d->row, place, run, slot, d->params);
     }
+}
+
+static inline void decoder_subtract_zero_point(const decoder *d, row_place place, uint32_t run,
+                                               float *levels) {
+    if (!d->row->zero_point) return;
+    const float unit = d->how->kind == LOOKUP_SPLICE ? affine_slope(d->row->format) : 1.0f;
+    const float zero = run_bare_scale(d->row, place, run, EK_ZERO_POINT, d->params) / unit;
+    EK_UNROLL for (uint32_t slot = 0; slot < d->row->length; slot++) {
+        levels[slot] -= zero;
+    }
+}
+
+/* A run's whole values. */
+static inline void decoder_values(const decoder *d, row_place place, uint32_t run, float *values) {
+    float scales[EK_MAX_TERMS];
+    decoder_levels(d, place, run, values);
+    decoder_subtract_zero_point(d, place, run, values);
+    decoder_scales(d, place, run, scales);
+    EK_UNROLL for (uint32_t slot = 0; slot < d->row->length; slot++) {
+        values[slot] = sum_of_terms(d->row, run, slot, values[slot], scales);
+    }
+}
+
+/* A run's values as scales[0] * levels[slot] * separate_weight(0), plus scales[term] * separate_weight(term).
+ */
+static inline void decoder_terms(const decoder *d, row_place place, uint32_t run, float *levels,
+                                 float *scales) {
+    if (d->row->cancels) {
+        decoder_values(d, place, run, levels);
+        scales[0] = 1.0f;
+        return;
+    }
+    decoder_levels(d, place, run, levels);
+    decoder_subtract_zero_point(d, place, run, levels);
+    decoder_scales(d, place, run, scales);
 }
 
 #endif

@@ -4,8 +4,7 @@
 #define EK_LIB_MATRIX_ATTEND_H
 
 #include "lib/attend.h"
-#include "lib/matrix_values.h"
-#include "lib/pipeline.h"
+#include "lib/matrix_widening.h"
 
 /* ---- Known at generation */
 
@@ -54,14 +53,29 @@ static inline matrix_staging matrix_staging_of(const matrix_schedule *s, pipelin
 
 /* ---- A tile */
 
+/* The size of keys beyond which some query's logits would be too far off. */
+static inline float matrix_size_limit(const matrix_key_side *keys, const logit_rules *rules) {
+    float limit = FLT_MAX;
+    EK_UNROLL for (uint32_t set = 0; set < keys->schedule->keys.sets; set++) {
+        limit = fminf(limit,
+                      matrix_keys_limit(keys, set, MATRIX_TOLERANCE / fmaxf(fabsf(rules->scale), FLT_MIN)));
+    }
+    /* Unless scales come late, a lane sees only a quarter of each key's. */
+    EK_UNROLL for (uint32_t bit = 1; !keys->schedule->halves.late_scale && bit < QUERY_SET; bit *= 2) {
+        limit = fminf(limit, ek_shuffle_xor_f32(limit, bit));
+    }
+    return limit;
+}
+
 static inline void matrix_weigh(const matrix_key_side *keys, const matrix_value_side *values,
-                                const tile_queue *queue, const staged_tile *tile, bool plain,
-                                softmax_row *rows, float *weights) {
+                                const ek_f32x4 *float_q, float size_limit, const tile_queue *queue,
+                                const staged_tile *tile, bool plain, softmax_row *rows, float *weights) {
     const key_schedule *k = &keys->schedule->keys;
     const uint32_t count = keys_scores(k, queue->tokens);
     ek_f16 entries[k->sets * count];
     attend_entries(k, queue, (queued_tile){tile->index, plain}, rows, entries);
-    matrix_keys_score(keys, tile, weights);
+    if (ek_team_any(matrix_keys_score(keys, tile, weights) > size_limit))
+        matrix_keys_score_in_floats(keys, float_q, tile, weights);
     attend_logits(k, queue, (queued_tile){tile->index, plain}, rows, entries, weights);
     bool move = false;
     EK_UNROLL for (uint32_t set = 0; set < k->sets; set++) {
@@ -94,8 +108,10 @@ static inline void matrix_pipe_fill(const matrix_pipe *p, uint32_t tile, uint8_t
 }
 
 static inline void matrix_attend_all(matrix_pipe *p, const matrix_key_side *keys,
-                                     const matrix_value_side *values, softmax_row *rows) {
+                                     const matrix_value_side *values, const ek_f32x4 *float_q,
+                                     softmax_row *rows) {
     const key_schedule *k = &keys->schedule->keys;
+    const float size_limit = matrix_size_limit(keys, p->queue.rules);
     const uint32_t stages = p->staging.pipeline.stages;
     const bool async = pipeline_is_async();
     /* A crew's barriers are costly. With one stage it keeps only keys or values on their way, so that the
@@ -113,7 +129,7 @@ static inline void matrix_attend_all(matrix_pipe *p, const matrix_key_side *keys
         tile_arrive(&p->k, p->tile.index, groups, p->held, k_stage + p->crew_at);
         if (by_turns) tile_copy_async(&p->v, p->tile.index, trips > 0, v_stage, p->crew_at);
         if (!async) tile_request(&p->v, p->tile.index, p->held);
-        matrix_weigh(keys, values, &p->queue, &k_tile, p->tile.plain, rows, weights);
+        matrix_weigh(keys, values, float_q, size_limit, &p->queue, &k_tile, p->tile.plain, rows, weights);
         const queued_tile ahead = tile_queue_next(&p->queue);
         const bool more = ahead.index < p->queue.n_tiles;
         if (by_turns) ek_copy_wait(0);
@@ -132,6 +148,26 @@ static inline void matrix_attend_all(matrix_pipe *p, const matrix_key_side *keys
     if (async && p->staging.k.crew > 1)
         crew_catch_up(&p->staging.k,
                       2 * stages * (ceil_div_u32(p->queue.n_tiles, p->queue.step) - trips) + 1);
+}
+
+/* Leaves the workgroup's records for one set. `queue` is at the team's first tile. */
+static inline void matrix_attend_finish(const matrix_pipe *p, const tile_queue *queue,
+                                        const matrix_key_side *keys, const matrix_value_side *values,
+                                        const ek_f32x4 *float_q, uint32_t set, softmax_row row,
+                                        const query_layout *queries, ek_f32x4 *partials) {
+    const value_schedule *v = &values->schedule->values;
+    ek_f32x4 *record = matrix_values_record(v, p->shared, p->staging.team_bytes);
+    row.total = softmax_team_total(&row, true);
+    const bool sound =
+        matrix_values_are_sound(values, set, row.total, queue->end / queue->step + queue->tokens);
+    values_await_room(set == 0);
+    matrix_values_store(values, set, record);
+    if (!sound)
+        matrix_attend_widened(keys, values,
+                              float_q + set * QUERY_SET * sharing_slots(&keys->schedule->keys.sharing), &p->k,
+                              &p->v, queue, &row, record);
+    if (ek_lane() < QUERY_SET) record_set_tail(record, values_places(v), row.reference, row.total);
+    values_merge_teams(v, QUERY_SET * set, queries, p->shared, p->staging.team_bytes, partials);
 }
 
 /* `teams` is a multiple of `kv_heads`, and `crew` is that or 1. */
@@ -159,19 +195,21 @@ EK_KERNEL attention_matrices(EK_CONST attention_shape shape, const float *q, con
     EK_SHARED uint8_t staged[max_u32(all_teams, room_at + kv_heads * matrix_key_setup_bytes(ks))];
 
     EK_SHARED float k_levels[lookup_levels_room(&ks->how)], v_levels[lookup_levels_room(&vs->how)];
+    EK_SHARED ek_f32x4 float_q[kv_heads * matrix_key_float_vectors(ks)];
 
     uint32_t slice[matrix_key_columns(ks) * matrix_key_pairs(ks)];
-    ek_f32x2 corrections[ks->sets];
+    query_facts facts[ks->sets];
+    float largest_value = 0.0f;
     ek_f32x4 sums[vs->sets * matrix_value_vectors(vs)];
     const void *k_own = cache_params(shape.k_format, k_params, k_cache.params_stride, ek_group_id(1));
     const void *v_own = cache_params(shape.v_format, v_params, v_cache.params_stride, ek_group_id(1));
     const matrix_key_side keys = {
-        &s.k, half_decoder_request(&ks->sharing.row, &s.k.halves, k_own, k_levels, k_table), slice,
-        corrections};
+        &s.k, half_decoder_request(&ks->sharing.row, &s.k.halves, k_own, k_levels, k_table), slice, facts,
+        float_q};
     const matrix_value_side values = {
         &s.v,
         half_decoder_request(&vs->sharing.row, &s.v.halves, v_own, v_levels, s.one_table ? k_table : v_table),
-        sums};
+        sums, &largest_value};
 
     ek_u32x4 held[max_u32(tile_held_chunks(&p.staging.k), tile_held_chunks(&p.staging.v))];
     p.held = held;
@@ -180,6 +218,7 @@ EK_KERNEL attention_matrices(EK_CONST attention_shape shape, const float *q, con
     p.queue = tile_queue_of(&rules, mask, masked, &queries, shape.tile_rows, s.tokens);
     p.k = tile_source_for(&p.staging.k, k, k_cache, &queries, p.queue.end);
     p.v = tile_source_for(&p.staging.v, v, v_cache, &queries, p.queue.end);
+    const tile_queue whole_queue = p.queue;
     const uint32_t first = p.queue.unscanned;
     const ek_u32x4 entries = masked ? tile_queue_request(&p.queue, p.queue.first_position) : (ek_u32x4){0};
     matrix_keys_begin(&keys, q, &queries, 0, (float *)(staged + room_at));
@@ -200,14 +239,14 @@ EK_KERNEL attention_matrices(EK_CONST attention_shape shape, const float *q, con
     }
 
     softmax_row rows[ks->sets];
-    attend_rows(&rules, mask, &queries, shape.tile_rows, rows);
+    attend_rows(&rules, mask, &queries, shape.tile_rows, HALF_WEIGHTS, rows);
     EK_UNROLL for (uint32_t i = 0; i < vs->sets * matrix_value_vectors(vs); i++) {
         sums[i] = splat_f32x4(0.0f);
     }
-    matrix_attend_all(&p, &keys, &values, rows);
+    const ek_f32x4 *own_q = float_q + team_kv_head(&queries) * matrix_key_float_vectors(ks);
+    matrix_attend_all(&p, &keys, &values, own_q, rows);
     EK_UNROLL for (uint32_t set = 0; set < ks->sets; set++) {
-        matrix_values_finish(&values, set, rows[set].reference, softmax_team_total(&rows[set], true),
-                             &queries, staged, p.staging.team_bytes, partials);
+        matrix_attend_finish(&p, &whole_queue, &keys, &values, own_q, set, rows[set], &queries, partials);
     }
 }
 
@@ -231,7 +270,7 @@ static inline work_split plan_attention_matrices(const attention_shape *shape, c
                                       v_cache->head_stride == s.v.values.sharing.row.bytes);
     const uint32_t tables =
         lookup_shared_bytes(&s.k.halves.how) + (s.one_table ? 0 : lookup_shared_bytes(&s.v.halves.how));
-    const ek_int setup = pipeline_is_async() ? split.kv_heads * matrix_key_setup_bytes(&s.k.keys) : 0;
+    const ek_int setup = split.kv_heads * matrix_key_lasting_bytes(&s.k.keys);
     const ek_int registers =
         s.k.keys.sets * (s.k.keys.sharing.row.values + s.v.values.sharing.row.values) / MATRIX_GROUPS;
     split.teams = plan_teams(

@@ -16,9 +16,10 @@ typedef struct {
 
 static inline matrix_value_schedule matrix_value_schedule_of(const ek_format *format, uint32_t head_dim,
                                                              uint32_t tile_rows, uint32_t budget) {
-    const row_sharing sharing = matrix_sharing_of(format, head_dim, MATRIX_GROUPS);
-    const half_lookup halves = halves_choose(
-        &sharing.row, false, (halves_kind)ek_choice("v_halves", HALVES_BEST, HALVES_TABLE + 1), budget);
+    const row_sharing sharing = matrix_sharing_of(format, head_dim, MATRIX_GROUPS, RUN_MAX_LENGTH);
+    const half_lookup halves =
+        halves_choose(&sharing.row, SCALES_EARLY,
+                      (halves_kind)ek_choice("v_halves", HALVES_BEST, HALVES_TABLE + 1), budget);
     return (matrix_value_schedule){{sharing, halves.how, tile_rows / QUERY_SET, QUERY_SET, halves.reach},
                                    halves};
 }
@@ -32,6 +33,7 @@ typedef struct {
     const matrix_value_schedule *schedule;
     half_decoder decoder;
     ek_f32x4 *sums; /* [set][vector] */
+    float *largest; /* size among the runs that the lane has added */
 } matrix_value_side;
 
 static inline void matrix_values_rescale(const matrix_value_side *values, uint32_t set, float factor) {
@@ -59,7 +61,9 @@ static inline void matrix_values_add_two(const matrix_value_side *values, const 
             const row_place place = tile_row(tile->source, tile->index, tile->shared, tile->team_at, even,
                                              odd + MATRIX_GROUPS * (visit + e));
             const bool wanted = ek_known(weighed[e]) || weighed[e] & 15u << QUERY_SET * (even + odd);
-            half_decoder_pairs(&values->decoder, place, sharing_run(&v->sharing, g, i), wanted, pairs[e]);
+            *values->largest =
+                fmaxf(*values->largest, half_decoder_pairs(&values->decoder, place,
+                                                           sharing_run(&v->sharing, g, i), wanted, pairs[e]));
         }
         EK_UNROLL for (uint32_t pair = 0; pair < run_pairs; pair += 2) {
             const ek_u32x4 rows = {pairs[0][pair], pairs[0][pair + 1], pairs[1][pair], pairs[1][pair + 1]};
@@ -77,27 +81,52 @@ static inline void matrix_values_add(const matrix_value_side *values, const stag
                                      const float *weights, bool all_seen) {
     const uint32_t sets = values->schedule->values.sets, count = tile->source->shape->rows / MATRIX_GROUPS;
     EK_UNROLL for (uint32_t visit = 0; visit < count; visit += 2) {
-        uint32_t packed[sets], any = 0;
+        uint32_t packed[sets], any[2] = {0};
         EK_UNROLL for (uint32_t set = 0; set < sets; set++) {
             packed[set] = ek_pack_halves(weights[set * count + visit], weights[set * count + visit + 1]);
-            any |= packed[set];
+            any[0] |= ek_f32_to_bits(weights[set * count + visit]);
+            any[1] |= ek_f32_to_bits(weights[set * count + visit + 1]);
         }
-        const uint32_t weighed[2] = {all_seen ? ~0u : ek_team_ballot(any & 0xffff),
-                                     all_seen ? ~0u : ek_team_ballot(any > 0xffff)};
+        const uint32_t weighed[2] = {all_seen ? ~0u : ek_team_ballot(any[0] != 0),
+                                     all_seen ? ~0u : ek_team_ballot(any[1] != 0)};
         matrix_values_add_two(values, tile, visit, 0, packed, weighed);
         matrix_values_add_two(values, tile, visit, 1, packed, weighed);
     }
 }
 
-/* As values_finish. */
-static inline void matrix_values_finish(const matrix_value_side *values, uint32_t set, float reference,
-                                        float total, const query_layout *queries, uint8_t *shared,
-                                        uint32_t team_bytes, ek_f32x4 *partials) {
+/* Whether a set's sums can be trusted: they are finite, and what the values and the weights of the team's
+ * `tokens` have lost below binary16's range is small beside them. `total` is the team's, for the lane's row.
+ */
+static inline bool matrix_values_are_sound(const matrix_value_side *values, uint32_t set, float total,
+                                           uint32_t tokens) {
     const value_schedule *v = &values->schedule->values;
-    const uint32_t places = values_places(v), length = v->sharing.row.length, g = ek_lane() / QUERY_SET;
-    ek_f32x4 *record =
-        (ek_f32x4 *)(shared + ek_team_id() * team_bytes) + ek_lane() % QUERY_SET * record_vectors(places);
-    values_await_room(set == 0);
+    float size = 0.0f;
+    EK_UNROLL for (uint32_t i = 0; i < sharing_slots(&v->sharing); i++) {
+        size += fabsf(values->sums[set * matrix_value_vectors(v) + i / 4][i % 4]);
+    }
+    EK_UNROLL for (uint32_t bit = QUERY_SET; bit < MATRIX_TEAM; bit *= 2) {
+        size += ek_shuffle_xor_f32(size, bit);
+    }
+    const half_error error = half_decoder_error(&values->decoder);
+    const float largest = *values->largest,
+                in_tables = values->decoder.lookup->kind == HALVES_TABLE ? HALF_UNDERFLOW * largest : 0.0f;
+    /* Values' errors add up as random numbers do. Weights that vanish all err in the same direction. */
+    const float in_values = (error.absolute + in_tables) * sqrtf(ek_native_exp2(HALF_WEIGHTS.most) * total),
+                in_weights = HALF_UNDERFLOW * (float)tokens * largest * values->decoder.levels.peak;
+    const bool negligible = in_values + in_weights <= MATRIX_TOLERANCE / (float)values_places(v) * size;
+    return !ek_team_any(!isfinite(size) | !(largest <= error.most) |
+                        (!negligible & (largest > 0.0f) & (total > 0.0f)));
+}
+
+/* The team's record for the lane's row. A lane has every eighth of its vectors, from g on. */
+static inline ek_f32x4 *matrix_values_record(const value_schedule *v, uint8_t *shared, uint32_t team_bytes) {
+    return (ek_f32x4 *)(shared + ek_team_id() * team_bytes) +
+           ek_lane() % QUERY_SET * record_vectors(values_places(v));
+}
+
+static inline void matrix_values_store(const matrix_value_side *values, uint32_t set, ek_f32x4 *record) {
+    const value_schedule *v = &values->schedule->values;
+    const uint32_t length = v->sharing.row.length, g = ek_lane() / QUERY_SET;
     EK_UNROLL for (uint32_t i = 0; i < matrix_value_vectors(v); i++) {
         ek_f32x4 sums = values->sums[set * matrix_value_vectors(v) + i];
         EK_UNROLL for (uint32_t e = 0; e < 4; e++) {
@@ -107,8 +136,6 @@ static inline void matrix_values_finish(const matrix_value_side *values, uint32_
         }
         record[i * MATRIX_GROUPS + g] = sums;
     }
-    if (g == 0) record_set_tail(record, places, reference, total);
-    values_merge_teams(v, QUERY_SET * set, queries, shared, team_bytes, partials);
 }
 
 #endif

@@ -16,7 +16,8 @@ typedef struct {
     uint32_t bytes, values; /* of the row; the values are stored ones */
     uint32_t code_bits;     /* 0 on the slow path */
     uint32_t terms;
-    uint32_t length, count; /* of a run, and of the runs in the row */
+    bool zero_point, cancels; /* EK_HAS_ZERO_POINT and EK_TERMS_CANCEL */
+    uint32_t length, count;   /* of a run, and of the runs in the row */
     uint32_t period_runs, period_bytes;
 } row_runs;
 
@@ -35,6 +36,8 @@ static inline row_runs row_runs_of(const ek_format *format, uint32_t natural, ui
     row.count = row.values / row.length;
     if (row.code_bits) {
         row.terms = ek_analysed(format, EK_TERMS);
+        row.zero_point = ek_analysed(format, EK_HAS_ZERO_POINT);
+        row.cancels = ek_analysed(format, EK_TERMS_CANCEL);
         row.period_runs = ek_run_count(format, row.length);
         row.period_bytes = row.period_runs * row.length / ek_stored_values(format) * format->bytes;
     }
@@ -71,6 +74,27 @@ static inline float common_weight(const row_runs *row) {
 static inline float run_weight(const row_runs *row, uint32_t term, uint32_t run, uint32_t slot) {
     if (!row->code_bits || (term == 0 && !ek_analysed(row->format, EK_WEIGHTED))) return 1.0f;
     return ek_weight(row->format, term, run_value(row, run, slot));
+}
+
+/* A kernel may sum each term over a run on its own, and apply its scale and weights once. But terms that can
+ * cancel are added up first, value by value: a large activation would magnify what rounding leaves of them.
+ * These two give the terms and weights that are left for the kernel. */
+static inline uint32_t separate_terms(const row_runs *row) {
+    return row->cancels ? 1 : row->terms;
+}
+
+static inline float separate_weight(const row_runs *row, uint32_t term, uint32_t run, uint32_t slot) {
+    return row->cancels ? 1.0f : run_weight(row, term, run, slot);
+}
+
+/* A slot's whole value. */
+static inline float sum_of_terms(const row_runs *row, uint32_t run, uint32_t slot, float level,
+                                 const float *scales) {
+    float offset = EMPTY_SUM;
+    EK_UNROLL for (uint32_t term = 1; term < row->terms; term++) {
+        offset += scales[term] * run_weight(row, term, run, slot);
+    }
+    return level * (scales[0] * run_weight(row, 0, run, slot)) + offset;
 }
 
 /* ---- Loading */

@@ -10,8 +10,6 @@
 #include "lib/report.h"
 #include "lib/serial_keys.h"
 
-#include <float.h>
-
 enum { SERIAL_TILE_PAIRS = SERIAL_TILE / SERIAL_PAIR };
 
 /* 2^x for x up to 0, to 22 bits. It is 0 below 2^-126 or so. */
@@ -48,9 +46,7 @@ static inline serial_sight serial_sight_of(const logit_rules *rules, const ek_f1
         const query_row row = query_row_at(queries, QUERY_SET, i);
         sight.masks[i] = mask_row(rules, mask, row.position);
         sight.ends[i] = tokens_before(rules, row.position);
-        /* Minus infinity must stay that. */
-        sight.slopes[i] = sight.slopes[QUERY_SET + i] =
-            fmaxf(mask_slope(rules, row.head, query_heads(queries)), FLT_MIN);
+        sight.slopes[i] = sight.slopes[QUERY_SET + i] = mask_slope(rules, row.head, query_heads(queries));
     }
     return sight;
 }
@@ -61,6 +57,7 @@ typedef struct {
     uint32_t *tokens;
     uint16_t *entries; /* of the mask, with the causal rule applied: [token][row] */
     ek_f32x8 *weights; /* for each pair: first products, then logits */
+    bool partly_seen;  /* some token is hidden from some of the rows */
 } serial_tile;
 
 static inline void serial_list_tokens(serial_tile *tile, const serial_sight *sight, uint32_t first,
@@ -74,14 +71,17 @@ static inline void serial_list_tokens(serial_tile *tile, const serial_sight *sig
     } else {
         for (uint32_t token = first; token < end; token++) {
             uint32_t shown = 0;
+            bool hidden = false;
             EK_UNROLL for (uint32_t row = 0; row < QUERY_SET; row++) {
                 const uint32_t given = sight->masked ? sight->masks[row][token].bits : 0;
                 const uint32_t entry = token < sight->ends[row] ? given : MASK_HIDDEN;
                 tile->entries[QUERY_SET * tile->count + row] = (uint16_t)entry;
                 shown |= entry ^ MASK_HIDDEN;
+                hidden |= entry == MASK_HIDDEN;
             }
             tile->tokens[tile->count] = token;
             tile->count += shown != 0;
+            tile->partly_seen |= hidden & (shown != 0);
         }
     }
     if (tile->count % SERIAL_PAIR == 0) return;
@@ -104,8 +104,11 @@ static inline ek_f32x8 serial_weigh(const serial_tile *tile, const serial_sight 
         products[i] = capped_logit(rules, products[i]);
     ek_f32x8 largest = softmax->reference, total = {0};
     for (uint32_t pair = 0; pair < pairs; pair++) {
-        const ek_f32x8 entries = ek_widen_halves(((const ek_u32x4 *)tile->entries)[pair]);
-        const ek_f32x8 logits = ek_multiply_add(entries, sight->slopes, tile->weights[pair]);
+        const ek_u32x4 entries = ((const ek_u32x4 *)tile->entries)[pair];
+        const ek_f32x8 biased = ek_multiply_add(ek_widen_halves(entries), sight->slopes, tile->weights[pair]);
+        /* A hidden token's product may be NaN. */
+        const ek_u32x8 hidden = (ek_widen_shorts(entries) ^ MASK_HIDDEN) - 1;
+        const ek_f32x8 logits = ek_blend(hidden, splat_f32x8(HIDDEN_LOGIT), biased);
         tile->weights[pair] = logits;
         largest = ek_larger(logits, largest);
     }
@@ -122,10 +125,11 @@ static inline ek_f32x8 serial_weigh(const serial_tile *tile, const serial_sight 
 
 /* ---- Values. `sums` is [row][vector], arranged. */
 
-/* Adds as many of a run's vectors, from `first` on, as the registers have sums for. */
+/* Adds as many of a run's vectors, from `first` on, as the registers have sums for. Where a token is
+ * `partly_seen`, its values may be NaN for a row whose weight is 0. */
 static inline void serial_mix_columns(const serial_decoder *values, const uint8_t *v,
                                       const cache_layout *cache, const serial_tile *tile, uint32_t run,
-                                      uint32_t first, ek_f32x8 kept, ek_f32x8 *sums) {
+                                      uint32_t first, bool partly_seen, ek_f32x8 kept, ek_f32x8 *sums) {
     const serial_format *f = values->format;
     const uint32_t columns = min_u32(f->vectors, WIDE / QUERY_SET);
     ek_f32x8 mixed[WIDE] = {{0}};
@@ -137,7 +141,8 @@ static inline void serial_mix_columns(const serial_decoder *values, const uint8_
         }
         EK_UNROLL for (uint32_t k = 0; k < QUERY_SET * columns; k++) {
             const float weight = ((const float *)tile->weights)[QUERY_SET * i + k / columns];
-            mixed[k] = ek_multiply_add(decoded[k % columns], splat_f32x8(weight), mixed[k]);
+            const ek_f32x8 added = ek_multiply_add(decoded[k % columns], splat_f32x8(weight), mixed[k]);
+            mixed[k] = partly_seen ? ek_blend((ek_u32x8)splat_f32x8(weight) - 1, mixed[k], added) : added;
         }
     }
     EK_UNROLL for (uint32_t k = 0; k < QUERY_SET * columns; k++) {
@@ -150,7 +155,10 @@ static inline void serial_mix(const serial_decoder *values, const uint8_t *v, co
                               const serial_tile *tile, ek_f32x8 kept, ek_f32x8 *sums) {
     for (uint32_t run = 0; run < values->format->row.count; run++) {
         EK_UNROLL for (uint32_t first = 0; first < values->format->vectors; first += WIDE / QUERY_SET) {
-            serial_mix_columns(values, v, cache, tile, run, first, kept, sums);
+            if (tile->partly_seen)
+                serial_mix_columns(values, v, cache, tile, run, first, true, kept, sums);
+            else
+                serial_mix_columns(values, v, cache, tile, run, first, false, kept, sums);
         }
     }
 }
@@ -201,7 +209,7 @@ EK_KERNEL attention_serial(EK_CONST const ek_format *k_format, EK_CONST const ek
         uint32_t tokens[SERIAL_TILE];
         ek_u32x4 entries[SERIAL_TILE_PAIRS];
         ek_f32x8 weights[SERIAL_TILE_PAIRS];
-        serial_tile tile = {0, tokens, (uint16_t *)entries, weights};
+        serial_tile tile = {0, tokens, (uint16_t *)entries, weights, false};
         serial_list_tokens(&tile, &sight, first, min_u32(first + SERIAL_TILE, mine.end));
         if (tile.count == 0) continue;
         for (uint32_t i = 0; i < tile.count; i += SERIAL_PAIR) {

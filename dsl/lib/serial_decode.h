@@ -172,17 +172,25 @@ static inline ek_f32x8 serial_weight(const serial_decoder *d, run_place at, uint
     return d->weights[(term * f->row.period_runs + at.run % f->row.period_runs) * f->vectors + vector];
 }
 
-/* The first term, with `factor` for its scale. A table is multiplied once for all the run's vectors. */
-static inline ek_f32x8 serial_levels(const serial_decoder *d, run_place at, uint32_t vector,
-                                     ek_f32x8 factor) {
+/* Levels times `factor`. A table is multiplied once for all the run's vectors. */
+static inline ek_f32x8 serial_scaled_levels(const serial_decoder *d, run_place at, uint32_t vector,
+                                            ek_f32x8 factor) {
     const row_runs *row = &d->format->row;
-    const ek_f32x8 weight = serial_weight(d, at, 0, vector);
     switch (d->format->method) {
     case SERIAL_SLOW: return slow_values(d, at) * factor;
-    case SERIAL_SPLICE: return serial_spliced_levels(row, at, vector) * factor * weight;
-    case SERIAL_TABLE: return tabled_levels(d, wide_codes(row, at, WIDE * vector), factor) * weight;
-    default: return ek_levels(row->format, wide_codes(row, at, WIDE * vector), d->params) * factor * weight;
+    case SERIAL_SPLICE: return serial_spliced_levels(row, at, vector) * factor;
+    case SERIAL_TABLE: return tabled_levels(d, wide_codes(row, at, WIDE * vector), factor);
+    default: return ek_levels(row->format, wide_codes(row, at, WIDE * vector), d->params) * factor;
     }
+}
+
+/* The first term, with `factor` for its scale. */
+static inline ek_f32x8 serial_levels(const serial_decoder *d, run_place at, uint32_t vector,
+                                     ek_f32x8 factor) {
+    const ek_f32x8 weight = serial_weight(d, at, 0, vector);
+    if (!d->format->row.zero_point) return serial_scaled_levels(d, at, vector, factor) * weight;
+    const ek_f32x8 levels = serial_scaled_levels(d, at, vector, splat_f32x8(1.0f));
+    return (levels - serial_scale(d, at, EK_ZERO_POINT)) * factor * weight;
 }
 
 static inline ek_f32x8 serial_values(const serial_decoder *d, run_place at, uint32_t vector) {

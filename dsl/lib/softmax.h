@@ -8,19 +8,32 @@
 
 #include "lib/masking.h"
 
-#define SOFTMAX_MARGIN 8.0f
+/* Base-2 logarithms of a row's largest weight: just after the reference has moved, and before it moves again.
+ */
+typedef struct {
+    float fresh, most;
+} softmax_range;
+
+#define FLOAT_WEIGHTS ((softmax_range){0.0f, 8.0f})
+/* The top of binary16's range, which leaves the most room for small weights. */
+#define HALF_WEIGHTS ((softmax_range){11.0f, 15.0f})
 
 typedef struct {
     const ek_f16 *mask;
     uint32_t end; /* of the tokens that it may see */
     float slope;
     float reference, total;
+    softmax_range range;
 } softmax_row;
 
 static inline softmax_row softmax_row_of(const logit_rules *rules, const ek_f16 *mask,
-                                         const query_layout *queries, query_row row) {
-    return (softmax_row){mask_row(rules, mask, row.position), tokens_before(rules, row.position),
-                         mask_slope(rules, row.head, query_heads(queries)), NO_LOGIT, 0.0f};
+                                         const query_layout *queries, query_row row, softmax_range range) {
+    return (softmax_row){mask_row(rules, mask, row.position),
+                         tokens_before(rules, row.position),
+                         mask_slope(rules, row.head, query_heads(queries)),
+                         NO_LOGIT,
+                         0.0f,
+                         range};
 }
 
 /* A token's mask entry. It is asked for before the scores are, to be there in time. */
@@ -44,12 +57,12 @@ static inline float largest_of(const float *x, uint32_t count) {
 
 /* Whether this lane needs the reference to move. */
 static inline bool softmax_outgrown(const softmax_row *row, const float *logits, uint32_t count) {
-    return largest_of(logits, count) > row->reference + SOFTMAX_MARGIN;
+    return largest_of(logits, count) > row->reference + row->range.most;
 }
 
 /* Moves the reference up to the row's largest logit, and gives the factor for what has been summed so far. */
 static inline float softmax_move(softmax_row *row, const float *logits, uint32_t count) {
-    float largest = fmaxf(largest_of(logits, count), row->reference);
+    float largest = fmaxf(largest_of(logits, count) - row->range.fresh, row->reference);
     EK_UNROLL for (uint32_t bit = QUERY_SET; bit < ek_team_width(); bit *= 2) {
         largest = fmaxf(largest, ek_shuffle_xor_f32(largest, bit));
     }

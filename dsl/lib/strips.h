@@ -58,7 +58,7 @@ static inline uint32_t strip_wanted_slots(const ek_format *format, uint32_t colu
 
 /* Splicing needs no shared memory, which staging keeps busy enough. */
 static inline lookup strip_lookup(const row_runs *block) {
-    const bool affine = block->code_bits && ek_analysed(block->format, EK_LEVELS_AFFINE);
+    const bool affine = levels_can_be_spliced(block);
     return lookup_choose(
         block, (lookup_kind)ek_choice("lookup", affine ? LOOKUP_SPLICE : LOOKUP_BEST, LOOKUP_PAIRS + 1),
         lookup_budget());
@@ -68,7 +68,7 @@ static inline lookup strip_lookup(const row_runs *block) {
  * subnormal binary16 numbers, which widen exactly. Each must lie in one byte for that. */
 static inline bool codes_can_be_masked(const row_runs *block) {
     const ek_format *format = block->format;
-    bool can = !ek_analysed(format, EK_AFFINE_FLIP) && affine_offset(format) == 0.0f;
+    bool can = !block->zero_point && !ek_analysed(format, EK_AFFINE_FLIP) && affine_offset(format) == 0.0f;
     EK_UNROLL for (uint32_t i = 0; can && i < block->length * block->code_bits; i++) {
         const uint32_t first = ek_code_bit(format, block->length, i / block->code_bits, 0),
                        bit = i % block->code_bits;
@@ -109,7 +109,7 @@ static inline uint32_t strip_products(const strip_schedule *s) {
 
 /* A lane's slice is [lap][run][column], and then a float for each slot and for each further term. */
 static inline uint32_t slice_floats_before(const strip_schedule *s, uint32_t run, uint32_t column) {
-    return (run * s->columns + column) * (s->block.length + s->block.terms - 1);
+    return (run * s->columns + column) * (s->block.length + separate_terms(&s->block) - 1);
 }
 
 static inline uint32_t slice_floats(const strip_schedule *s) {
@@ -231,13 +231,18 @@ static inline uint32_t strip_code_start(const strip_schedule *s, uint32_t i, uin
     return first + (s->twins && i % 2 ? twin_skip(&s->block, first / EK_SEGMENT_SPAN) : 0);
 }
 
+/* A masked code is too large by the worth of its place in its byte. This factor makes up for that. */
+static inline float strip_unplacing(const strip_schedule *s, uint32_t i, uint32_t slot) {
+    return s->masks ? 1.0f / (float)(1u << strip_code_start(s, i, slot) % 8) : 1.0f;
+}
+
 /* Takes one run's values of one column, and folds the format's constant weights into them. */
 static inline void slice_take_run(const strip_lane *lane, uint32_t lap, uint32_t i, const float *column,
                                   uint32_t strip, float *x) {
     const strip_schedule *s = lane->schedule;
     const uint32_t length = s->block.length, run = strip_run(s, i);
     const uint32_t first = (strip * s->laps + lap) * s->lap_blocks * s->block.values;
-    EK_UNROLL for (uint32_t term = 1; term < s->block.terms; term++) {
+    EK_UNROLL for (uint32_t term = 1; term < separate_terms(&s->block); term++) {
         x[length + term - 1] = EMPTY_SUM;
     }
     EK_UNROLL for (uint32_t slot = 0; slot < length; slot++) {
@@ -246,13 +251,13 @@ static inline void slice_take_run(const strip_lane *lane, uint32_t lap, uint32_t
                                       run_value(&s->block, 0, slot) % length
                                 : strip_padded(s, first + run_value(&s->block, run, slot));
         const float given = strip_has_run(lane, lap, i) ? column[at] : 0.0f;
-        x[slot] = given * run_weight(&s->block, 0, run, slot);
-        if (s->masks) x[slot] *= 1.0f / (float)(1u << strip_code_start(s, i, slot) % 8);
-        EK_UNROLL for (uint32_t term = 1; term < s->block.terms; term++) {
-            x[length + term - 1] += given * run_weight(&s->block, term, run, slot);
+        x[slot] = given * separate_weight(&s->block, 0, run, slot);
+        if (!s->block.cancels) x[slot] *= strip_unplacing(s, i, slot);
+        EK_UNROLL for (uint32_t term = 1; term < separate_terms(&s->block); term++) {
+            x[length + term - 1] += given * separate_weight(&s->block, term, run, slot);
         }
     }
-    EK_UNROLL for (uint32_t term = 1; term < s->block.terms; term++) {
+    EK_UNROLL for (uint32_t term = 1; term < separate_terms(&s->block); term++) {
         x[length + term - 1] = ek_bits_to_f32(computed_once(ek_f32_to_bits(x[length + term - 1])));
     }
 }
@@ -274,7 +279,7 @@ static inline void slice_take(strip_lane *lane, const strip_columns *columns, ui
 
 /* ---- Multiplying */
 
-/* The code times MASKED_UNIT, and times the worth of its place in its byte, which the slice makes up for. */
+/* The code times MASKED_UNIT, and times the worth of its place in its byte. */
 static inline float masked_level(const strip_lane *lane, const run_codes *codes, uint32_t start) {
     const uint32_t word = codes->words[start / EK_SEGMENT_SPAN][start % EK_SEGMENT_SPAN / 32];
     const uint32_t pair = word >> (start & 8) & lane->masks[start % 8];
@@ -297,6 +302,25 @@ static inline void strip_levels(const strip_lane *lane, row_place place, uint32_
     }
 }
 
+/* As decoder_terms. Masked levels, and the values made of them, count in MASKED_UNIT. */
+static inline void strip_terms(const strip_lane *lane, row_place place, uint32_t i, float *levels,
+                               float *scales) {
+    const strip_schedule *s = lane->schedule;
+    strip_levels(lane, place, i, levels);
+    decoder_subtract_zero_point(lane->decoder, place, strip_run(s, i), levels);
+    decoder_scales(lane->decoder, place, strip_run(s, i), scales);
+    if (!s->block.cancels) return;
+    const float scale = scales[0];
+    EK_UNROLL for (uint32_t term = 1; s->masks && term < s->block.terms; term++) {
+        scales[term] *= MASKED_UNIT;
+    }
+    EK_UNROLL for (uint32_t slot = 0; slot < s->block.length; slot++) {
+        scales[0] = scale * strip_unplacing(s, i, slot);
+        levels[slot] = sum_of_terms(&s->block, strip_run(s, i), slot, levels[slot], scales);
+    }
+    scales[0] = 1.0f;
+}
+
 /* Adds one run of a row to `sums`, which has that row's products `rows` apart. What is staged past the end of
  * a row could be anything, so a run that is not there must be left out: a factor of 0 would not do. */
 static inline void strip_add_run(const strip_lane *lane, row_place place, uint32_t lap, uint32_t i,
@@ -304,8 +328,7 @@ static inline void strip_add_run(const strip_lane *lane, row_place place, uint32
     const strip_schedule *s = lane->schedule;
     float levels[RUN_MAX_LENGTH], scales[EK_MAX_TERMS];
     place.step += lap * s->lap_blocks * s->block.bytes;
-    strip_levels(lane, place, i, levels);
-    decoder_scales(lane->decoder, place, strip_run(s, i), scales);
+    strip_terms(lane, place, i, levels, scales);
     EK_UNROLL for (uint32_t column = 0; column < s->columns; column++) {
         const float *x = lane->slice + slice_floats_before(s, lap * s->together + i, column);
         float dot = EMPTY_SUM;
@@ -314,7 +337,7 @@ static inline void strip_add_run(const strip_lane *lane, row_place place, uint32
         }
         if (s->masks) dot *= 1.0f / MASKED_UNIT;
         float sum = sums[column * s->rows] + dot * scales[0];
-        EK_UNROLL for (uint32_t term = 1; term < s->block.terms; term++) {
+        EK_UNROLL for (uint32_t term = 1; term < separate_terms(&s->block); term++) {
             sum += x[s->block.length + term - 1] * scales[term];
         }
         sums[column * s->rows] = strip_has_run(lane, lap, i) ? sum : sums[column * s->rows];

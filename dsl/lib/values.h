@@ -40,7 +40,7 @@ static inline value_schedule value_schedule_of(const ek_format *format, uint32_t
 
 /* For each set and run, a lane has a vector for each slot and one for each further term. */
 static inline uint32_t values_run_vectors(const value_schedule *v) {
-    return v->sharing.row.length + v->sharing.row.terms - 1;
+    return v->sharing.row.length + separate_terms(&v->sharing.row) - 1;
 }
 
 static inline uint32_t values_set_vectors(const value_schedule *v) {
@@ -75,46 +75,71 @@ static inline void values_rescale(const value_side *values, uint32_t set, float 
     }
 }
 
-/* A row that no query weighs may hold anything, and 0 times NaN is NaN: so its numbers are replaced. */
+/* A token that a query does not see may hold anything, and 0 times NaN is NaN. Where only some of the queries
+ * may see a token, each product is left out on its own. */
+static inline ek_f32x4 add_product(ek_f32x4 sum, ek_f32x4 weights, ek_f32x4 factors, float x,
+                                   bool partly_seen) {
+    ek_f32x4 added = sum + factors * x;
+    EK_UNROLL for (uint32_t e = 0; partly_seen && e < QUERY_SET; e++) {
+        added[e] = weights[e] != 0.0f ? added[e] : sum[e];
+    }
+    return added;
+}
+
+/* The numbers of a token that is not `weighed` by any query are replaced by zeros. */
 static inline void values_add_run(const value_side *values, row_place place, uint32_t i,
-                                  const ek_f32x4 *weights, bool weighed) {
+                                  const ek_f32x4 *weights, bool weighed, bool partly_seen) {
     const value_schedule *v = values->schedule;
     const row_runs *row = &v->sharing.row;
-    const uint32_t run = sharing_run(&v->sharing, ek_lane(), i);
-    const bool finite = row->code_bits && ek_analysed(row->format, EK_LEVELS_FINITE);
+    const bool finite =
+        row->code_bits && ek_analysed(row->format, EK_LEVELS_FINITE) && !row->zero_point && !row->cancels;
     float levels[RUN_MAX_LENGTH], scales[EK_MAX_TERMS];
-    decoder_levels(&values->decoder, place, run, levels);
-    decoder_scales(&values->decoder, place, run, scales);
-    EK_UNROLL for (uint32_t term = 0; term < row->terms; term++) {
+    decoder_terms(&values->decoder, place, sharing_run(&v->sharing, ek_lane(), i), levels, scales);
+    EK_UNROLL for (uint32_t term = 0; term < separate_terms(row); term++) {
         if (!ek_known(ek_f32_to_bits(scales[term]))) scales[term] = weighed ? scales[term] : 0.0f;
     }
     EK_UNROLL for (uint32_t set = 0; set < v->sets; set++) {
-        ek_f32x4 *sums = values_sums(values, set, i);
+        ek_f32x4 *sums = values_sums(values, set, i), *later = sums + row->length - 1;
         const ek_f32x4 scaled = weights[set] * scales[0];
         EK_UNROLL for (uint32_t slot = 0; slot < row->length; slot++) {
-            sums[slot] += scaled * (finite || weighed ? levels[slot] : 0.0f);
+            sums[slot] = add_product(sums[slot], weights[set], scaled,
+                                     finite || weighed ? levels[slot] : 0.0f, partly_seen);
         }
-        EK_UNROLL for (uint32_t term = 1; term < row->terms; term++) {
-            sums[row->length + term - 1] += weights[set] * scales[term];
+        EK_UNROLL for (uint32_t term = 1; term < separate_terms(row); term++) {
+            later[term] = add_product(later[term], weights[set], weights[set], scales[term], partly_seen);
         }
     }
 }
 
-/* `weights` is shared: a vector for each set and token. */
-static inline void values_add(const value_side *values, const staged_tile *tile, const ek_f32x4 *weights) {
+static inline void values_add_token(const value_side *values, const staged_tile *tile,
+                                    const ek_f32x4 *weights, uint32_t visit, bool partly_seen) {
     const value_schedule *v = values->schedule;
-    const uint32_t tokens = tile->source->shape->rows;
-    EK_UNROLL for (uint32_t visit = 0; visit < tokens / v->sharing.abreast; visit++) {
-        ek_f32x4 mine[v->sets];
-        uint32_t any_bits = 0;
-        EK_UNROLL for (uint32_t set = 0; set < v->sets; set++) {
-            mine[set] = weights[set * tokens + visit * v->sharing.abreast + sharing_first_row(&v->sharing)];
-            const ek_u32x4 bits = (ek_u32x4)mine[set];
-            any_bits |= bits[0] | bits[1] | bits[2] | bits[3];
-        }
-        EK_UNROLL for (uint32_t i = 0; i < v->sharing.lane_runs; i++) {
-            values_add_run(values, sharing_row(&v->sharing, tile, visit), i, mine, any_bits != 0);
-        }
+    ek_f32x4 mine[v->sets];
+    uint32_t any_bits = 0;
+    EK_UNROLL for (uint32_t set = 0; set < v->sets; set++) {
+        mine[set] = weights[set * tile->source->shape->rows + visit * v->sharing.abreast +
+                            sharing_first_row(&v->sharing)];
+        const ek_u32x4 bits = (ek_u32x4)mine[set];
+        any_bits |= bits[0] | bits[1] | bits[2] | bits[3];
+    }
+    EK_UNROLL for (uint32_t i = 0; i < v->sharing.lane_runs; i++) {
+        values_add_run(values, sharing_row(&v->sharing, tile, visit), i, mine, partly_seen || any_bits != 0,
+                       partly_seen);
+    }
+}
+
+/* `weights` is shared: a vector for each set and token. `partly_seen` says that the queries may differ in the
+ * tokens that they see. */
+static inline void values_add(const value_side *values, const staged_tile *tile, const ek_f32x4 *weights,
+                              bool partly_seen) {
+    const uint32_t visits = tile->source->shape->rows / values->schedule->sharing.abreast;
+    if (partly_seen) {
+        for (uint32_t visit = 0; visit < visits; visit++)
+            values_add_token(values, tile, weights, visit, true);
+        return;
+    }
+    EK_UNROLL for (uint32_t visit = 0; visit < visits; visit++) {
+        values_add_token(values, tile, weights, visit, false);
     }
 }
 
@@ -135,9 +160,9 @@ static inline ek_f32x4 values_team_sum(const value_side *values, uint32_t set, u
     const row_sharing *sharing = &values->schedule->sharing;
     const uint32_t length = sharing->row.length, run = sharing_run(sharing, ek_lane(), slot / length);
     const ek_f32x4 *sums = values_sums(values, set, slot / length);
-    ek_f32x4 x = sums[slot % length] * run_weight(&sharing->row, 0, run, slot % length);
-    EK_UNROLL for (uint32_t term = 1; term < sharing->row.terms; term++) {
-        x += sums[length + term - 1] * run_weight(&sharing->row, term, run, slot % length);
+    ek_f32x4 x = sums[slot % length] * separate_weight(&sharing->row, 0, run, slot % length);
+    EK_UNROLL for (uint32_t term = 1; term < separate_terms(&sharing->row); term++) {
+        x += sums[length + term - 1] * separate_weight(&sharing->row, term, run, slot % length);
     }
     EK_UNROLL for (uint32_t bit = sharing->lanes, count = QUERY_SET; bit < ek_team_width();
                    bit *= 2, count /= 2) {
