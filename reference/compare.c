@@ -16,7 +16,7 @@ typedef struct {
     const uint8_t *got;
     const char *first_fault;
     int64_t faults, floats;
-    double worst, error_squares, value_squares;
+    double worst;
     LIST(double) ratios; /* of the first wrong values to the expected ones */
 } comparison;
 
@@ -26,37 +26,69 @@ static float float_at(const uint8_t *bytes, uint64_t at) {
     return value;
 }
 
-static bool is_poison(const uint8_t *word) {
-    return word[0] == TRIAL_POISON && !memcmp(word, word + 1, sizeof(float) - 1);
+bool trial_is_poison(const void *bytes, size_t count) {
+    const uint8_t *first = bytes;
+    return first[0] == TRIAL_POISON && !memcmp(first, first + 1, count - 1);
 }
 
-static bool float_agrees(comparison *c, double got, expected_float expected) {
-    if (isnan(expected.value)) return isnan(got);
+/* Poison is a NaN too, but stands for a value that was not written. */
+static bool should_be_poison(const comparison *c, uint64_t at) {
+    return c->output->expected_bytes && trial_is_poison(c->output->expected_bytes + at, sizeof(float));
+}
+
+/* A run with slack leaves its finite values to compare_lengths. */
+static bool float_agrees(comparison *c, const expected_run *run, uint64_t at, expected_float expected) {
+    const double got = float_at(c->got, at), error = fabs(got - expected.value);
+    if (isnan(expected.value))
+        return isnan(got) && trial_is_poison(c->got + at, sizeof(float)) == should_be_poison(c, at);
     if (!isfinite(expected.value) || !isfinite(got)) return got == expected.value;
-    const double error = fabs(got - expected.value);
-    c->error_squares += error * error;
-    c->value_squares += expected.value * expected.value;
-    if (c->output->l2_limit || error == 0) return true;
+    if (run->slack || error == 0) return true;
     c->worst = fmax(c->worst, error / expected.bound);
     return error <= expected.bound;
 }
 
+static void compare_lengths(comparison *c, const expected_run *run) {
+    double errors = 0, bounds = 0, values = 0;
+    for (int64_t i = 0; i < run->count; i++) {
+        const expected_float expected = run->floats[i];
+        const double error = float_at(c->got, run->at + (uint64_t)i * sizeof(float)) - expected.value;
+        if (!isfinite(error)) continue;
+        errors += error * error;
+        bounds += expected.bound * expected.bound;
+        values += expected.value * expected.value;
+    }
+    const double allowed = run->slack + sqrt(bounds);
+    c->worst = fmax(c->worst, sqrt(errors) / allowed);
+    if (sqrt(errors) <= allowed) return;
+    if (!c->faults)
+        c->first_fault =
+            arena_printf(c->memory, "%s%s has a relative L2 error of %.3g, above %.3g", c->output->name,
+                         run->place, sqrt(errors / values), allowed / sqrt(values));
+    c->faults += run->count;
+}
+
 static void compare_run(comparison *c, const expected_run *run) {
+    const int64_t faults_before = c->faults;
     for (int64_t i = 0; i < run->count; i++) {
         const uint64_t at = run->at + (uint64_t)i * sizeof(float);
         const double got = float_at(c->got, at);
         const expected_float expected = run->floats[i];
         c->floats++;
-        if (float_agrees(c, got, expected)) continue;
+        if (float_agrees(c, run, at, expected)) continue;
         if (c->faults < MOST_RATIOS && isfinite(got / expected.value))
             LIST_PUSH(c->memory, c->ratios, got / expected.value);
         if (c->faults++) continue;
-        const char *found =
-            is_poison(c->got + at) ? "was not written" : arena_printf(c->memory, "is %.9g", got);
-        c->first_fault =
-            arena_printf(c->memory, "%s%s[%" PRId64 "] %s, expected %.9g within %.3g", c->output->name,
-                         run->place, run->first + i, found, expected.value, expected.bound);
+        const char *found = trial_is_poison(c->got + at, sizeof(float))
+                                ? "was not written"
+                                : arena_printf(c->memory, "is %.9g", got);
+        const char *wanted = should_be_poison(c, at) ? "it to stay unwritten"
+                             : isfinite(expected.value)
+                                 ? arena_printf(c->memory, "%.9g within %.3g", expected.value, expected.bound)
+                                 : arena_printf(c->memory, "%g", expected.value);
+        c->first_fault = arena_printf(c->memory, "%s%s[%" PRId64 "] %s, expected %s", c->output->name,
+                                      run->place, run->first + i, found, wanted);
     }
+    if (run->slack && c->faults == faults_before) compare_lengths(c, run);
 }
 
 static int compare_ratios(const void *a, const void *b) {
@@ -91,16 +123,10 @@ static const char *describe_pattern(comparison *c) {
 static const char *compare_floats(comparison *c) {
     const trial_argument *output = c->output;
     for (uint32_t i = 0; i < output->runs.count; i++)
-        compare_run(c, &output->runs.items[i]);
-    if (c->faults)
-        return arena_printf(c->memory, "%s (%" PRId64 " of %" PRId64 " wrong)%s", c->first_fault, c->faults,
-                            c->floats, describe_pattern(c));
-    if (!output->l2_limit || c->error_squares == 0) return NULL;
-    const double error = sqrt(c->error_squares / c->value_squares);
-    c->worst = error / output->l2_limit;
-    if (error <= output->l2_limit) return NULL;
-    return arena_printf(c->memory, "%s has a relative L2 error of %.3g, above %.3g", output->name, error,
-                        output->l2_limit);
+        if (!output->runs.items[i].undefined) compare_run(c, &output->runs.items[i]);
+    if (!c->faults) return NULL;
+    return arena_printf(c->memory, "%s (%" PRId64 " of %" PRId64 " wrong)%s", c->first_fault, c->faults,
+                        c->floats, describe_pattern(c));
 }
 
 static const char *compare_other_bytes(const comparison *c) {
@@ -126,8 +152,24 @@ static const char *find_unwritten(const comparison *c) {
     for (uint64_t at = 0; at + sizeof(float) <= c->output->size; at += sizeof(float))
         if (!isfinite(float_at(c->got, at)))
             return arena_printf(c->memory, "%s[%" PRIu64 "] %s", c->output->name, at / sizeof(float),
-                                is_poison(c->got + at) ? "was not written" : "is not finite");
+                                trial_is_poison(c->got + at, sizeof(float)) ? "was not written"
+                                                                            : "is not finite");
     return NULL;
+}
+
+static bool compares_something(const trial_argument *output) {
+    for (const expected_run *run = output->runs.items; run < output->runs.items + output->runs.count; run++)
+        for (int64_t i = 0; i < run->count && !run->undefined; i++)
+            if (isfinite(run->floats[i].value)) return true;
+    if (output->runs.count || !output->size) return false;
+    return output->expected_sum ||
+           (output->expected_bytes && !trial_is_poison(output->expected_bytes, output->size));
+}
+
+bool trial_compares_something(const trial *t) {
+    for (uint32_t i = 0; i < t->arguments.count; i++)
+        if (t->arguments.items[i]->output && compares_something(t->arguments.items[i])) return true;
+    return false;
 }
 
 uint32_t trial_word_sum(const uint8_t *bytes, uint64_t size) {

@@ -2,6 +2,7 @@
 #include "reference/fixture_reader.h"
 
 #include "support/files.h"
+#include "support/suggest.h"
 
 #include <errno.h>
 #include <math.h>
@@ -27,8 +28,33 @@ static const cJSON *find(const fixture_reader *r, const char *key) {
     return own ? own : cJSON_GetObjectItemCaseSensitive(r->root, key);
 }
 
-bool fixture_has(const fixture_reader *r, const char *key) {
-    return find(r, key) && !cJSON_IsNull(find(r, key));
+bool fixture_has(fixture_reader *r, const char *key) {
+    const cJSON *item = find(r, key);
+    string_list *asked = item ? &r->present : &r->absent;
+    if (!string_list_has(asked, key)) LIST_PUSH(r->memory, *asked, arena_string(r->memory, key));
+    return item && !cJSON_IsNull(item);
+}
+
+/* Files may hold notes of their own. But a key that nothing reads, and that resembles one whose default was
+ * taken, was meant for that one. */
+static void check_unread_keys(fixture_reader *r, const cJSON *object) {
+    const cJSON *member;
+    cJSON_ArrayForEach(member, object) {
+        const char *key = member->string;
+        if (!key || string_list_has(&r->present, key) || !strcmp(key, "name")) continue;
+        const char *meant = suggest_nearest(key, &r->absent);
+        for (uint32_t i = 0; i < r->absent.count; i++)
+            if (strstr(key, r->absent.items[i]) || (strlen(key) > 2 && strstr(r->absent.items[i], key)))
+                meant = r->absent.items[i];
+        if (meant) fixture_reject(r, "nothing reads \"%s\"; did you mean \"%s\"?", key, meant);
+    }
+}
+
+static void read_entry(fixture_reader *r) {
+    r->present.count = r->absent.count = 0;
+    fixture_read_entry(r);
+    check_unread_keys(r, r->entry);
+    check_unread_keys(r, r->root);
 }
 
 const char *fixture_string(fixture_reader *r, const char *key, const char *otherwise) {
@@ -71,7 +97,7 @@ static bool store_element(const cJSON *item, fixture_element element, uint8_t *t
 fixture_array fixture_read_array(fixture_reader *r, const char *key, fixture_element element) {
     static const char *const kinds[] = {
         [FIXTURE_BYTES] = "byte", [FIXTURE_SHORTS] = "16-bit pattern", [FIXTURE_FLOATS] = "finite float"};
-    const cJSON *items = cJSON_IsArray(find(r, key)) ? find(r, key) : NULL, *item;
+    const cJSON *items = fixture_has(r, key) && cJSON_IsArray(find(r, key)) ? find(r, key) : NULL, *item;
     if (!items) fixture_reject(r, "\"%s\" must be an array", key);
     fixture_array array = {arena_alloc(r->memory, (size_t)cJSON_GetArraySize(items) * element + 1), 0};
     cJSON_ArrayForEach(item, items) {
@@ -85,7 +111,7 @@ fixture_array fixture_read_array(fixture_reader *r, const char *key, fixture_ele
 static void read_entries(fixture_reader *r) {
     const cJSON *entries = cJSON_GetObjectItemCaseSensitive(r->root, "cases"), *entry;
     if (!entries) {
-        fixture_read_entry(r);
+        read_entry(r);
         return;
     }
     if (!cJSON_IsArray(entries) || !entries->child) fixture_reject(r, "\"cases\" must be an array of cases");
@@ -96,7 +122,7 @@ static void read_entries(fixture_reader *r) {
         r->entry = entry;
         r->name = name ? arena_string(r->memory, name) : arena_printf(r->memory, "%d", index);
         index++;
-        fixture_read_entry(r);
+        read_entry(r);
     }
 }
 

@@ -3,6 +3,7 @@
 #define REFERENCE_FIXTURE_READER_H
 
 #include "reference/fixture.h"
+#include "support/text.h"
 
 #include <cJSON.h>
 
@@ -14,11 +15,12 @@ typedef struct {
     const cJSON *root, *entry;
     const char *name; /* of the entry */
     fixture_list *cases;
+    string_list present, absent; /* the keys that the entry's schema has asked for */
     const char *error;
 } fixture_reader;
 
 void fixture_reject(fixture_reader *r, const char *format, ...) PRINTF_LIKE(2, 3);
-bool fixture_has(const fixture_reader *r, const char *key);
+bool fixture_has(fixture_reader *r, const char *key);
 /* These need the key, unless `otherwise` is given: not null, or not NAN. */
 const char *fixture_string(fixture_reader *r, const char *key, const char *otherwise);
 double fixture_number(fixture_reader *r, const char *key, double otherwise);

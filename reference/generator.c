@@ -103,13 +103,7 @@ static int64_t find_band(generator *g) {
 
 pool_kind generate_data_kind(generator *g) {
     find_band(g); /* reads the word even where there are no rows */
-    const pool_kind kind = (pool_kind)recipe_choice(&g->words, "data", "normal|codes|tiny|huge|wide");
-    static const pool_kind within_fast[] = {[POOL_NORMAL] = POOL_NORMAL,
-                                            [POOL_CODES] = POOL_CODES,
-                                            [POOL_TINY] = POOL_LEAST_FAST,
-                                            [POOL_HUGE] = POOL_MOST_FAST,
-                                            [POOL_WIDE] = POOL_NORMAL};
-    return g->subject->fast ? within_fast[kind] : kind;
+    return (pool_kind)recipe_choice(&g->words, "data", "normal|codes|tiny|huge|wide");
 }
 
 double generate_blocks(generator *g, native_format *format, const row_array *array, int64_t outer,

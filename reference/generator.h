@@ -57,7 +57,7 @@ static inline void *array_row(const row_array *array, int64_t outer, int64_t mid
 
 /* ---- Blocks and their parameters */
 
-/* The case's `data`, within the range that the instance's precision promises. */
+/* The case's `data`. */
 pool_kind generate_data_kind(generator *g);
 /* Fills the inner rows at (outer, middle) from one band, and returns their stored values' RMS. */
 double generate_blocks(generator *g, native_format *format, const row_array *array, int64_t outer,
@@ -78,7 +78,7 @@ void draw_data(text *words, random_source *random);
 #define UNIT_ROUNDOFF 0x1p-24
 /* Added to every bound, for results that a device flushes to zero. */
 #define FLUSH_BOUND 0x1p-120
-/* The promise of the `fast` precision. */
+/* The promise of the `fast` precision, for each row of a result. */
 #define FAST_L2_LIMIT 1e-3
 
 expected_float expect_measured(measured x, double constant);

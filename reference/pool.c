@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { TRIES_PER_BYTE = 12, KIND_COUNT = POOL_MOST_FAST + 1 };
+enum { TRIES_PER_BYTE = 12, KIND_COUNT = POOL_WIDE + 1 };
 
 struct block_pool {
     block_band bands[KIND_COUNT][BANDS_PER_KIND];
@@ -15,9 +15,6 @@ struct block_pool {
 /* The peaks, as powers of two, that the bands of small and large blocks stay below. */
 static const int tiny_exponents[BANDS_PER_KIND] = {-9, -14, -17, -21};
 static const int huge_exponents[BANDS_PER_KIND] = {10, 16, 22, 30};
-
-/* Peaks of at least 2^-6 have scales of at least 2^-13, even with 8-bit codes. */
-enum { LEAST_FAST_EXPONENT = -3, MOST_FAST_EXPONENT = 15 };
 
 /* A random walk over blocks whose peak never exceeds `high`, and never falls until it has reached `low`. */
 typedef struct {
@@ -124,9 +121,6 @@ static block_band make_band(native_format *format, pool_kind kind, uint32_t inde
         fill_with_mixture(format, &random, blocks, length);
     else if (kind == POOL_TINY || kind == POOL_HUGE)
         fill_with_random(format, &random, (kind == POOL_TINY ? tiny_exponents : huge_exponents)[index],
-                         blocks, length);
-    else if (kind == POOL_LEAST_FAST || kind == POOL_MOST_FAST)
-        fill_with_random(format, &random, kind == POOL_LEAST_FAST ? LEAST_FAST_EXPONENT : MOST_FAST_EXPONENT,
                          blocks, length);
     else if (kind == POOL_NORMAL && format_can_encode(format))
         fill_with_encoded(format, &random, blocks, length);

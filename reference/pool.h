@@ -5,13 +5,11 @@
 #include "reference/format.h"
 
 typedef enum {
-    POOL_NORMAL,     /* encoded normal values; without an encoder, as POOL_CODES */
-    POOL_CODES,      /* random bytes of about unit size: every code, and reserved bits set */
-    POOL_TINY,       /* random bytes in several bands of small scales, subnormal binary16 ones among them */
-    POOL_HUGE,       /* the same, up to the largest binary16 scales and beyond */
-    POOL_WIDE,       /* all sizes side by side, and blocks of zeros */
-    POOL_LEAST_FAST, /* random bytes at either end of the sizes that the `fast` precision serves */
-    POOL_MOST_FAST
+    POOL_NORMAL, /* encoded normal values; without an encoder, as POOL_CODES */
+    POOL_CODES,  /* random bytes of about unit size: every code, and reserved bits set */
+    POOL_TINY,   /* random bytes in several bands of small scales, subnormal binary16 ones among them */
+    POOL_HUGE,   /* the same, up to the largest binary16 scales and beyond */
+    POOL_WIDE    /* all sizes side by side, and blocks of zeros */
 } pool_kind;
 
 /* Stretches of format->span values, all of a similar size. */

@@ -1,6 +1,7 @@
 /* Reads the words of a case. */
 #include "reference/recipe.h"
 
+#include "support/count.h"
 #include "support/text.h"
 
 #include <errno.h>
@@ -50,8 +51,9 @@ int64_t recipe_int(recipe *r, const char *key, int64_t otherwise, int64_t low, i
     if (!value) return otherwise;
     char *end;
     errno = 0;
-    const int64_t number = strtoll(value, &end, strncmp(value, "0x", 2) ? 10 : 16);
-    if (end != value && !*end && !errno && number >= low && number <= high) return number;
+    int64_t number = strtoll(value, &end, 16);
+    const bool is_number = strncmp(value, "0x", 2) ? count_parse(value, &number) : !*end && !errno;
+    if (is_number && number >= low && number <= high) return number;
     recipe_reject(r, "%s must be an integer from %" PRId64 " to %" PRId64 ", not '%s'", key, low, high,
                   value);
     return otherwise;

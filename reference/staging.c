@@ -196,6 +196,7 @@ const char *trial_execute(arena *memory, const trial *t, site where, const launc
     if (*status == EKRT_OK) *status = staging_reset(&staged, choice.scratch_bytes);
     if (*status == EKRT_OK) *status = staging_prepare(&staged, launch, 0, &prepared);
     if (*status == EKRT_OK) *status = ekrt_launch(prepared, NULL);
+    if (*status == EKRT_OK) *status = ekrt_device_wait(where.device);
     const char *fault =
         *status == EKRT_OK ? staging_fetch(&staged, memory, results) : arena_string(memory, ekrt_error());
     ekrt_call_destroy(prepared);

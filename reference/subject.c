@@ -3,6 +3,7 @@
 
 #include "reference/entry_point.h"
 #include "reference/generator.h"
+#include "reference/operators/user.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -25,22 +26,27 @@ static const operator_model *find_model(const manifest_instance *instance) {
     return &user_model;
 }
 
-static const char *open_reference(subject *s, arena *memory) {
+static const char *open_reference(subject *s, format_shelf *shelf) {
+    arena *memory = &shelf->memory;
     if (!s->instance->reference) return NULL;
     s->library = dlopen(s->instance->reference, RTLD_LAZY | RTLD_LOCAL);
     if (!s->library) return arena_printf(memory, "cannot load the operator's native build: %s", dlerror());
     void *symbol = dlsym(s->library, arena_printf(memory, "%s_reference", s->instance->operator_name));
     memcpy((void *)&s->reference, (const void *)&symbol, sizeof symbol);
-    return NULL;
+    return s->reference ? user_reference_open(s, shelf) : NULL;
+}
+
+bool is_fast_instance(const manifest_instance *instance) {
+    const char *precision = ekrt_find_constant(instance, "precision");
+    return precision && !strcmp(precision, "fast");
 }
 
 const char *subject_open(subject *s, format_shelf *shelf, site where, const manifest_instance *instance) {
-    const char *precision = ekrt_find_constant(instance, "precision");
     *s = (subject){.where = where,
                    .instance = instance,
                    .model = find_model(instance),
-                   .fast = precision && !strcmp(precision, "fast")};
-    if (s->model == &user_model) return open_reference(s, &shelf->memory);
+                   .fast = is_fast_instance(instance)};
+    if (s->model == &user_model) return open_reference(s, shelf);
     const char *name = ekrt_find_constant(instance, s->model == &attention_model ? "k_format" : "format");
     const char *v_name = ekrt_find_constant(instance, "v_format"), *error = NULL;
     if (name) s->format = format_load(shelf, where.bundle, name, &error);

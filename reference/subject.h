@@ -17,11 +17,12 @@ typedef struct {
     site where; /* whose plan gives the buffer sizes of a user's operator */
     const manifest_instance *instance;
     const struct operator_model *model;
-    native_format *format;   /* the constant `format`, or `k_format` */
-    native_format *v_format; /* attention's */
-    bool fast;               /* its precision */
-    void *library;           /* the native build of a user's operator */
-    void (*reference)(void); /* the author's oracle in it, or null */
+    native_format *format;    /* the constant `format`, or `k_format` */
+    native_format *v_format;  /* attention's */
+    bool fast;                /* its precision */
+    void *library;            /* the native build of a user's operator */
+    void (*reference)(void);  /* the author's oracle in it, or null */
+    uint64_t *constant_words; /* what it gets for its constants, by their positions */
 } subject;
 
 struct generator;
@@ -41,6 +42,7 @@ extern const operator_model score_model, attention_model, merge_model, get_rows_
     mul_mv_model, mul_mm_model, rms_norm_model, rope_model, gated_activation_model, residual_add_model,
     sample_greedy_model, sample_top_k_model, istft_model, bandwidth_model, user_model;
 
+bool is_fast_instance(const manifest_instance *instance);
 /* Null on success, else what went wrong. Close the subject either way. */
 const char *subject_open(subject *s, format_shelf *shelf, site where, const manifest_instance *instance);
 void subject_close(subject *s);
@@ -55,9 +57,5 @@ string_list subject_cases(arena *memory, const subject *s, uint64_t seed, uint32
 /* Fills the trial with a case's inputs, which depend only on the words, the seed and the instance's
  * constants. Null on success, else what is wrong with the words. */
 const char *subject_generate(const subject *s, trial *t, const char *words, uint64_t seed);
-
-/* Makes `results`, which has the contents of each output at its argument's index, what a user's operator must
- * give. */
-void user_expect_results(trial *t, const subject *s, uint8_t *const *results);
 
 #endif

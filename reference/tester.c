@@ -1,10 +1,12 @@
 /* Runs trials and records what came of them. */
 #include "reference/tester.h"
 
+#include "reference/generator.h"
 #include "reference/operators/user.h"
 #include "reference/round_trip.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 void tester_on_validation(void *context, const char *message) {
@@ -51,6 +53,7 @@ static outcome judge(tester *t, arena *memory, site where, const trial *call, ou
     o.detail = trial_execute(memory, call, where, &launch, &status, &results);
     if (!o.detail && !o.unchecked) o.detail = results_compare(memory, call, results, &o.worst);
     o.verdict = o.detail ? VERDICT_FAILED : VERDICT_PASSED;
+    o.vacuous = o.verdict == VERDICT_PASSED && !trial_compares_something(call);
     if (status == EKRT_UNSUPPORTED) o.verdict = VERDICT_SKIPPED;
     if (o.verdict == VERDICT_PASSED && o.unchecked) {
         o.verdict = VERDICT_SKIPPED;
@@ -90,17 +93,36 @@ void tester_run_trial(tester *t, site where, const trial *call, outcome about) {
     run_variants(t, where, call, about, NULL);
 }
 
-/* Skips must not look like success: records a failure unless something ran on the target since `first`. */
+/* Skips must not look like success: records a failure unless something was compared on the target since
+ * `first`.
+ */
 static void require_a_run(tester *t, uint32_t first, site where, outcome about) {
     about.target = where.bundle->target;
     const char *reason =
         t->variant ? "it has no variant of that name" : "the device can run none of its variants";
     for (const outcome *o = t->outcomes.items + first; o < t->outcomes.items + t->outcomes.count; o++) {
         if (o->target && strcmp(o->target, about.target) != 0) continue;
-        if (o->verdict != VERDICT_SKIPPED || o->worst > 1) return;
-        reason = o->detail;
+        if ((o->verdict != VERDICT_SKIPPED && !o->vacuous) || o->worst > 1) return;
+        reason = o->detail ? o->detail : "the outputs were empty, unwritten or not finite";
     }
     record_as(t, about, VERDICT_FAILED, arena_printf(t->memory, "no case was checked: %s", reason));
+}
+
+/* A fixture's tolerance is for `exact`. A `fast` instance may add what it promises, over each whole output.
+ */
+static trial with_fast_slack(arena *memory, const trial *exact) {
+    trial loose = {.memory = memory};
+    for (uint32_t i = 0; i < exact->arguments.count; i++) {
+        trial_argument *argument = arena_copy(memory, exact->arguments.items[i], sizeof *argument);
+        LIST_PUSH(memory, loose.arguments, argument);
+        if (!argument->runs.count) continue;
+        expected_run *run = argument->runs.items = arena_copy(memory, argument->runs.items, sizeof *run);
+        double squares = 0;
+        for (int64_t j = 0; j < run->count; j++)
+            squares += run->floats[j].value * run->floats[j].value;
+        run->slack = FAST_L2_LIMIT * sqrt(squares);
+    }
+    return loose;
 }
 
 void tester_run_fixture(tester *t, site where, const char *instance, const fixture_case *c) {
@@ -108,7 +130,11 @@ void tester_run_fixture(tester *t, site where, const char *instance, const fixtu
     const char *target = where.bundle->target;
     const bool may_flush = c->needs_subnormals && strcmp(target, "c") != 0 && strcmp(target, "cuda") != 0;
     const uint32_t first = t->outcomes.count;
-    run_variants(t, where, &c->call, about, may_flush ? "the device flushes binary32 subnormals" : NULL);
+    const manifest_instance *found = ekrt_find_instance(where.bundle, instance);
+    arena memory = {0};
+    const trial call = found && is_fast_instance(found) ? with_fast_slack(&memory, &c->call) : c->call;
+    run_variants(t, where, &call, about, may_flush ? "the device flushes binary32 subnormals" : NULL);
+    arena_release(&memory);
     require_a_run(t, first, where, about);
 }
 
@@ -120,8 +146,7 @@ static const char *consult_witness(const tester *t, const subject *s, trial *cal
     const char *fault = trial_execute(call->memory, call, t->witness, &launch, &status, &results);
     if (fault)
         return arena_printf(call->memory, "on %s, to compare with: %s", t->witness.bundle->target, fault);
-    user_expect_results(call, s, results);
-    return NULL;
+    return user_expect_results(call, s, results);
 }
 
 /* Whether any site can be compared with the witness. The witness's own runs then count too. */
@@ -138,8 +163,9 @@ static bool witness_serves(const tester *t, const char *instance) {
 static const char *make_trial(const tester *t, const subject *s, const char *words, bool witnessed,
                               trial *call) {
     const char *error = subject_generate(s, call, words, t->shelf.seed);
-    if (!error) s->model->expect(call, s);
-    return !error && witnessed ? consult_witness(t, s, call) : error;
+    if (error) return error;
+    s->model->expect(call, s);
+    return witnessed ? consult_witness(t, s, call) : call->fault;
 }
 
 /* A reference that is static, misspelt or of another signature cannot be told from none, or from a wrong

@@ -19,6 +19,7 @@ typedef struct {
     const char *detail;   /* why it failed or was skipped */
     double worst;         /* the largest error, as a fraction of what is allowed */
     bool unchecked;       /* it ran, but its results had nothing to be compared with */
+    bool vacuous;         /* it passed, but no number was expected of it */
     bool witnessed;       /* they were compared with the witness's */
     /* For a foreign shader's failure: a word without which the case passes, and the control. */
     const char *passes_without;

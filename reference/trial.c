@@ -1,7 +1,6 @@
 /* Builds and reads a trial's arguments. */
 #include "reference/trial.h"
 
-#include <math.h>
 #include <string.h>
 
 static trial_argument *add_argument(trial *t, const char *name, ekrt_argument_kind kind) {
@@ -59,14 +58,4 @@ expected_float *trial_expect(trial *t, trial_argument *output, expected_run run)
     run.floats = ARENA_ARRAY(t->memory, expected_float, run.count);
     LIST_PUSH(t->memory, output->runs, run);
     return run.floats;
-}
-
-void trial_expect_near(trial *t, trial_argument *output, const float *values, double tolerance) {
-    const int64_t count = (int64_t)(output->size / sizeof(float));
-    double largest = 0;
-    for (int64_t i = 0; i < count; i++)
-        if (isfinite(values[i])) largest = fmax(largest, fabsf(values[i]));
-    expected_float *floats = trial_expect(t, output, (expected_run){.place = "", .count = count});
-    for (int64_t i = 0; i < count; i++)
-        floats[i] = (expected_float){values[i], tolerance * largest};
 }

@@ -20,6 +20,10 @@ typedef struct {
     int64_t first;     /* the first one's index in that row */
     int64_t count;
     expected_float *floats;
+    /* Unless 0, the run is judged as a vector: its error may be this much longer than the vector of its
+     * bounds. */
+    double slack;
+    bool undefined; /* any values will do */
 } expected_run;
 
 typedef struct {
@@ -39,15 +43,15 @@ typedef struct {
     LIST(expected_run) runs;
     const uint8_t *expected_bytes;
     const uint32_t *expected_sum; /* unless null, only the wrapping sum of its words is defined */
-    double l2_limit; /* unless 0, a limit on the relative L2 error, which replaces the runs' bounds */
 } trial_argument;
 
 /* Start with {.memory = arena}. */
 typedef struct {
     arena *memory;
     LIST(trial_argument *) arguments;
-    bool sampled;     /* the oracle may cover a part of the floats; the others need only be finite */
-    bool shapes_only; /* large buffers are left unfilled: the call will be prepared but never launched */
+    bool sampled;      /* the oracle may cover a part of the floats; the others need only be finite */
+    bool shapes_only;  /* large buffers are left unfilled: the call will be prepared but never launched */
+    const char *fault; /* unless null, why the oracle's results would prove nothing */
 } trial;
 
 void trial_add_int(trial *t, const char *name, int64_t value);
@@ -65,11 +69,15 @@ float trial_float(const trial *t, const char *name, float otherwise);
 
 /* Adds a run, and returns its floats for the caller to fill in. */
 expected_float *trial_expect(trial *t, trial_argument *output, expected_run run);
-/* Expects all of an output to be `values`, within `tolerance` times the largest of them. */
+/* Expects all of an output to be `values`, each within `tolerance` times the largest of those that are not
+ * far larger than both it and the rest. docs/testing.md has the rule. */
 void trial_expect_near(trial *t, trial_argument *output, const float *values, double tolerance);
 
 /* ---- compare.c */
 
+bool trial_is_poison(const void *bytes, size_t count);
+/* Whether any of its expectations is a number that the call has to produce. */
+bool trial_compares_something(const trial *t);
 uint32_t trial_word_sum(const uint8_t *bytes, uint64_t size);
 /* Null if `got` is what the output should hold; otherwise its first wrong element, in words. Raises `*worst`
  * to the largest error, as a fraction of what is allowed. */

@@ -40,6 +40,8 @@ typedef struct {
     double terms;          /* the visible tokens */
     double weight_squares; /* of weight x the size of its logit */
     measured *sum;         /* sizes are squared until the end */
+    double term_squares;   /* of weight x value, over all the tokens and values */
+    bool undefined;        /* it sees a token that is not finite */
 } query_state;
 
 typedef struct {
@@ -71,6 +73,13 @@ static measured modify_logit(measured z, double scale, double softcap, double bi
     return (measured){z.value + bias, z.size + fabs(z.value) + 2 * fabs(bias)};
 }
 
+/* Beyond this, a sum of a row's values may overflow. */
+static bool is_usable(const measured *row, int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        if (!(fabs(row[i].value) < 0x1p100)) return false;
+    return true;
+}
+
 static void compute_logits(attending *a) {
     const double scale = trial_float(a->trial, "scale", 1),
                  softcap = trial_float(a->trial, "logit_softcap", 0);
@@ -89,6 +98,7 @@ static void compute_logits(attending *a) {
             s->tokens[token] = modify_logit(measured_dot(s->query->stored, key, a->keys.stored), scale,
                                             softcap, s->slope * bias);
             s->terms++;
+            s->undefined |= !is_usable(key, a->keys.stored);
         }
     }
 }
@@ -128,12 +138,26 @@ static void mix_values(attending *a) {
             decoded = true;
             const double least = fmax(weight.value, SMALLEST_WEIGHT);
             const double spread = least * least * (s->terms + weight.size * weight.size);
+            s->undefined |= !is_usable(value, a->values.stored);
             for (int64_t i = 0; i < a->values.stored; i++) {
-                s->sum[i].value += weight.value * value[i].value;
+                const double term = weight.value * value[i].value;
+                s->sum[i].value += term;
+                s->term_squares += term * term;
                 s->sum[i].size += spread * value[i].size * value[i].size;
             }
         }
     }
+}
+
+static double length_of(const measured *row, int64_t count) {
+    return sqrt(measured_dot(row, row, count).value);
+}
+
+/* Rounding errors follow the terms, so a row whose terms cancel is measured by the length that they would add
+ * up to at random. */
+static double fast_slack(const attending *a, const query_state *s, const measured *row, int64_t count) {
+    const double stored = length_of(s->sum, a->values.stored), terms = sqrt(s->term_squares);
+    return FAST_L2_LIMIT * (stored > 0 ? length_of(row, count) * fmax(1, terms / stored) : terms);
 }
 
 static void expect_query(attending *a, query_state *s) {
@@ -150,13 +174,19 @@ static void expect_query(attending *a, query_state *s) {
 
     const uint64_t at = (uint64_t)query_index(&a->counts, a->entry, s->query) * sizeof(float);
     const char *place = query_place(t->memory, a->entry, s->query);
-    expected_float *out = trial_expect(
-        t, trial_find(t, "out"), (expected_run){.at = at * (uint64_t)count, .place = place, .count = count});
+    expected_float *out =
+        trial_expect(t, trial_find(t, "out"),
+                     (expected_run){.at = at * (uint64_t)count,
+                                    .place = place,
+                                    .count = count,
+                                    .slack = a->subject->fast ? fast_slack(a, s, row, count) : 0,
+                                    .undefined = s->undefined});
     for (int64_t i = 0; i < count; i++)
         out[i] = expect_measured(row[i], ATTENTION_CONSTANT);
     if (!trial_find(t, "lse")) return;
     expected_float *lse =
-        trial_expect(t, trial_find(t, "lse"), (expected_run){.at = at, .place = place, .count = 1});
+        trial_expect(t, trial_find(t, "lse"),
+                     (expected_run){.at = at, .place = place, .count = 1, .undefined = s->undefined});
     *lse = expect_measured(s->lse, ATTENTION_CONSTANT);
     /* The same rule, for a row whose one weight moves with the largest logit, some three deviations out. */
     if (a->subject->fast) lse->bound += 3 * FAST_L2_LIMIT;
@@ -190,7 +220,6 @@ void attention_expect(trial *t, const subject *s) {
     a.keys = find_cache(t, s, &a.counts, 'k');
     a.values = find_cache(t, s, &a.counts, 'v');
     a.visible = find_visibility(t, &a.counts);
-    if (s->fast) trial_find(t, "out")->l2_limit = FAST_L2_LIMIT;
     /* A sample is the last KV head, whose addresses are the likeliest to be wrong. */
     const int64_t total = a.counts.batch * a.counts.kv_heads;
     for (int64_t i = t->sampled && total ? total - 1 : 0; i < total; i++) {

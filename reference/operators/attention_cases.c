@@ -3,7 +3,9 @@
 
 #include "dsl/ek.h"
 
-#define MASK_CHOICES "none|zero|random|window|rows|last|bias|lowest"
+#include <string.h>
+
+#define MASK_CHOICES "none|zero|random|window|rows|last|bias|lowest|faint"
 
 typedef enum {
     MASK_NONE,
@@ -13,7 +15,8 @@ typedef enum {
     MASK_ROWS,   /* hides everything from every other position, starting with the first */
     MASK_LAST,   /* leaves only the last token */
     MASK_BIAS,   /* distances, as ALiBi has them, with some tokens hidden */
-    MASK_LOWEST  /* the lowest finite value in place of −∞ */
+    MASK_LOWEST, /* the lowest finite value in place of −∞ */
+    MASK_FAINT   /* the first token, whose value is zero, has nearly all of the weight */
 } mask_kind;
 
 static const char *const cases[] = {
@@ -36,6 +39,10 @@ static const char *const cases[] = {
     "n_heads=6 n_kv_heads=6 n_tokens=19 data=huge layout=token-major offset=1",
     "n_heads=4 n_kv_heads=1 n_tokens=300 spread=40 lse=1",
     "n_heads=4 n_kv_heads=1 n_tokens=2053 data=codes offset=1 lse=1",
+    "n_heads=4 n_kv_heads=2 n_tokens=150 key_offset=60 lse=1",
+    "n_heads=4 n_kv_heads=1 n_tokens=600 mask=faint",
+    "n_heads=4 n_kv_heads=2 n_tokens=40 n_positions=4 causal=1 spoiled=some",
+    "n_heads=2 n_kv_heads=1 n_tokens=150 n_positions=3 mask=random spoiled=some",
     NULL,
 };
 
@@ -58,13 +65,22 @@ static float mask_entry(generator *g, mask_kind kind, int64_t window, int64_t po
     case MASK_LAST: return behind == 0 ? 0 : -INFINITY;
     case MASK_BIAS: return random_below(&g->random, 8) ? -fminf(fabsf((float)behind), 1000) / 4 : -INFINITY;
     case MASK_LOWEST: return token % 7 == 5 || behind == 0 ? 0 : -65504;
+    case MASK_FAINT: return token ? -24 : 0;
     default: return 0;
     }
 }
 
-static void generate_mask(generator *g, const head_counts *counts) {
+/* Bytes of zero are a block of zeros in most formats, and as good as any other block in the rest. */
+static void clear_first_values(const head_counts *counts, const cache_view *values) {
+    for (int64_t i = 0; i < counts->batch * counts->kv_heads && counts->tokens; i++)
+        memset(array_row(&values->rows, i / counts->kv_heads, i % counts->kv_heads, 0), 0,
+               (size_t)values->shape.row_bytes);
+}
+
+static void generate_mask(generator *g, const head_counts *counts, const cache_view *values) {
     const mask_kind kind = (mask_kind)recipe_choice(&g->words, "mask", MASK_CHOICES);
     if (kind == MASK_NONE) return;
+    if (kind == MASK_FAINT) clear_first_values(counts, values);
     const int64_t window = recipe_int(&g->words, "window", counts->tokens / 3 + 1, 1, INT32_MAX);
     array_shape shape = attention_mask_shape(counts);
     shape.shared = recipe_flag(&g->words, "shared_mask");
@@ -96,8 +112,8 @@ static void generate_modifiers(generator *g, const head_counts *counts) {
     }
 }
 
-static bool is_hidden_from_all(const visibility *v, const head_counts *counts, int64_t entry, int64_t token) {
-    for (int64_t position = 0; position < counts->positions; position++)
+static bool is_hidden(const visibility *v, int64_t positions, int64_t entry, int64_t token) {
+    for (int64_t position = 0; position < positions; position++)
         if (visibility_bias(v, entry, position, token) > -INFINITY) return false;
     return true;
 }
@@ -113,12 +129,19 @@ static void spoil_row(generator *g, uint8_t *row, int64_t bytes) {
 
 static void spoil_hidden_tokens(generator *g, const head_counts *counts, const cache_view *cache) {
     const visibility v = find_visibility(g->trial, counts);
+    const bool from_first = recipe_choice(&g->words, "spoiled", "hidden|some");
     if (g->trial->sampled || g->trial->shapes_only) return;
     for (int64_t entry = 0; entry < counts->batch; entry++) {
         for (int64_t token = 0; token < counts->tokens; token++) {
-            if (!is_hidden_from_all(&v, counts, entry, token)) continue;
-            for (int64_t head = 0; head < counts->kv_heads; head++)
-                spoil_row(g, array_row(&cache->rows, entry, head, token), cache->shape.row_bytes);
+            const bool from_all = is_hidden(&v, counts->positions, entry, token);
+            if (!from_all && !(from_first && is_hidden(&v, 1, entry, token))) continue;
+            for (int64_t head = 0; head < counts->kv_heads; head++) {
+                uint8_t *row = array_row(&cache->rows, entry, head, token);
+                if (from_all)
+                    spoil_row(g, row, cache->shape.row_bytes);
+                else
+                    memset(row, TRIAL_POISON, (size_t)cache->shape.row_bytes);
+            }
         }
     }
 }
@@ -129,10 +152,9 @@ static void generate(generator *g) {
     const double scale = 1 / sqrt((double)subject_int(g->subject, "head_dim"));
     const double spread = recipe_real(&g->words, "spread", 1);
     trial_add_float(g->trial, "scale", (float)scale);
-    const cache_view keys =
-        generate_keys_and_queries(g, &counts, (g->subject->fast ? fmin(spread, 1) : spread) / scale);
+    const cache_view keys = generate_keys_and_queries(g, &counts, spread / scale);
     const cache_view values = generate_cache(g, &counts, 'v', NULL);
-    generate_mask(g, &counts);
+    generate_mask(g, &counts, &values);
     generate_modifiers(g, &counts);
     spoil_hidden_tokens(g, &counts, &keys);
     spoil_hidden_tokens(g, &counts, &values);

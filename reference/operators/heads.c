@@ -110,9 +110,38 @@ static double query_norm(generator *g, const cache_view *keys) {
     return norm > 0 ? norm : 1;
 }
 
+/* Real keys share a large component, which softmax ignores but rounding does not. This encodes rows anew as
+ * standard normal values plus one pattern, `offset` times as large, and returns the RMS of what varies. */
+static double shift_keys(generator *g, const cache_view *keys, int64_t entry, int64_t kv_head,
+                         double offset) {
+    const int64_t length = keys->length, stored = keys->stored;
+    float *common = ARENA_ARRAY(g->trial->memory, float, length),
+          *row = ARENA_ARRAY(g->trial->memory, float, length);
+    measured *first = ARENA_ARRAY(g->trial->memory, measured, stored),
+             *other = ARENA_ARRAY(g->trial->memory, measured, stored);
+    const void *params = cache_params(g->trial, keys, kv_head);
+    random_normals(&g->random, common, (size_t)length, offset);
+    double squares = 0;
+    for (int64_t token = 0; token < keys->shape.counts[2]; token++) {
+        uint8_t *bytes = array_row(&keys->rows, entry, kv_head, token);
+        for (int64_t i = 0; i < length; i++)
+            row[i] = common[i] + (float)random_normal(&g->random);
+        format_encode(keys->format, params, EK_NATURAL, row, length, bytes);
+        format_decode(keys->format, params, bytes, length, token ? other : first);
+        for (int64_t i = 0; i < stored && token; i++)
+            squares += pow(other[i].value - first[i].value, 2) / 2;
+    }
+    return squares > 0 ? sqrt(squares / (double)(stored * (keys->shape.counts[2] - 1))) : offset;
+}
+
 cache_view generate_keys_and_queries(generator *g, const head_counts *counts, double deviation) {
     double *rms = ARENA_ARRAY(g->trial->memory, double, counts->batch * counts->kv_heads);
     const cache_view keys = generate_cache(g, counts, 'k', rms);
+    const double offset = recipe_real(&g->words, "key_offset", 0);
+    const bool shifts =
+        offset != 0 && format_can_encode(keys.format) && keys.length % keys.format->encode_span == 0;
+    for (int64_t i = 0; shifts && i < counts->batch * counts->kv_heads; i++)
+        rms[i] = shift_keys(g, &keys, i / counts->kv_heads, i % counts->kv_heads, offset);
     const array_shape shape = query_shape(g->subject, counts, &keys);
     const row_array queries = generate_array(g, &shape);
     const double unit = deviation / query_norm(g, &keys);

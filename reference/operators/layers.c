@@ -41,6 +41,10 @@ static const char *const norm_cases[] = {
     "n_rows=3 row_length=16411 spread=1e15 offset=1",
     "n_rows=4 row_length=100 spread=1e-3",
     "n_rows=4 row_length=100 spread=0 epsilon=0",
+    "n_rows=4 row_length=300 spread=2e19",
+    "n_rows=4 row_length=300 spread=5e37",
+    "n_rows=4 row_length=300 spread=1e-30 epsilon=0",
+    "n_rows=4 row_length=300 nan=1",
     NULL,
 };
 
@@ -48,7 +52,8 @@ static void generate_norm(generator *g) {
     const int64_t rows = generate_count(g, "n_rows", 512, 0),
                   length = generate_count(g, "row_length", 4096, 0);
     if (!generator_affords(g, 4 * ((double)rows + 1) * (double)length)) return;
-    generate_floats(g, "x", rows * length, recipe_real(&g->words, "spread", 1));
+    float *x = generate_floats(g, "x", rows * length, recipe_real(&g->words, "spread", 1));
+    if (recipe_flag(&g->words, "nan") && rows && length) x[random_below(&g->random, rows * length)] = NAN;
     generate_floats(g, "weight", length, 1);
     generate_output(g, "y", rows * length);
     trial_add_float(g->trial, "epsilon", (float)recipe_real(&g->words, "epsilon", 1e-5));
@@ -64,7 +69,7 @@ static void expect_norm(trial *t, const subject *s) {
             square += (double)x[i] * x[i] / (double)length;
         expected_float *y = expect_row(t, "y", row, length, length);
         for (int64_t i = 0; i < length; i++) {
-            const double value = square > 0 ? x[i] / sqrt(square) * weight[i] : 0;
+            const double value = square != 0 ? x[i] / sqrt(square) * weight[i] : 0;
             y[i] = expect_measured((measured){value, fabs(value) * (1 + sqrt((double)length) / 4)},
                                    NORM_CONSTANT);
         }

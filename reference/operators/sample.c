@@ -91,15 +91,11 @@ static int highest_first(const void *a, const void *b) {
 }
 
 /* As docs/operators.md defines it. */
-static uint32_t hash(const uint32_t *words, size_t count) {
-    uint32_t h = 0;
-    for (size_t i = 0; i < count; i++) {
-        h = (h ^ words[i]) + 0x9e3779b9;
-        h = (h ^ h >> 16) * 0x85ebca6b;
-        h = (h ^ h >> 13) * 0xc2b2ae35;
-        h ^= h >> 16;
-    }
-    return h;
+static uint64_t split_mix(uint64_t state, uint64_t n) {
+    uint64_t x = state + (n + 1) * 0x9e3779b97f4a7c15;
+    x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
+    x = (x ^ x >> 27) * 0x94d049bb133111eb;
+    return x ^ x >> 31;
 }
 
 static uint32_t choose(const trial *t, int64_t row, double temperature) {
@@ -107,14 +103,14 @@ static uint32_t choose(const trial *t, int64_t row, double temperature) {
     const float *logits = (const float *)trial_bytes(t, "logits") + row * count;
     float *sorted = arena_copy(t->memory, logits, (size_t)count * sizeof(float));
     qsort(sorted, (size_t)count, sizeof(float), highest_first);
-    uint32_t words[] = {(uint32_t)trial_int(t, "seed", 0), (uint32_t)(trial_int(t, "counter", 0) + row), 0};
+    const uint64_t key = (uint64_t)trial_int(t, "seed", 0) << 32 | (uint32_t)trial_int(t, "counter", 0);
+    const uint64_t stream = split_mix(split_mix(key, 0), (uint64_t)row);
     uint32_t chosen = 0;
     double best = NAN;
     for (uint32_t token = 0; token < count; token++) {
         if (k < count && exceeds(sorted[k - 1], logits[token])) continue;
-        words[2] = token;
-        const double uniform = ((hash(words, COUNT_OF(words)) >> 9) + 0.5) / 0x1p23;
-        const double score = logits[token] - temperature * log(-log(uniform));
+        const double fraction = fminf((float)(split_mix(stream, token) | 1) * 0x1p-64f, 1 - 0x1p-24f);
+        const double score = logits[token] - temperature * log(-log1p(-fraction));
         if (exceeds(score, best)) best = score, chosen = token;
     }
     return chosen;

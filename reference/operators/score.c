@@ -37,36 +37,49 @@ typedef struct {
     cache_view keys;
     int64_t entry, kv_head;
     query_list queries;
+    bool fast;
     arena memory; /* lasts for one KV head */
 } scoring;
 
+/* Rounding errors follow the terms, so a short row whose terms cancel is measured by those of one score. */
+static double fast_slack(const measured *scores, int64_t count, int64_t terms) {
+    double squares = 0, largest = 0;
+    for (int64_t i = 0; i < count; i++) {
+        squares += scores[i].value * scores[i].value;
+        largest = fmax(largest, scores[i].size / sqrt((double)terms));
+    }
+    return FAST_L2_LIMIT * fmax(sqrt(squares), largest);
+}
+
 static void expect_tokens(scoring *s, int64_t first, int64_t count) {
     trial *t = s->trial;
-    expected_float **scores = ARENA_ARRAY(&s->memory, expected_float *, s->queries.count);
-    for (uint32_t i = 0; i < s->queries.count; i++) {
-        const query_row *query = &s->queries.items[i];
-        const int64_t index = query_index(&s->counts, s->entry, query) * s->counts.tokens + first;
-        scores[i] = trial_expect(t, trial_find(t, "scores"),
-                                 (expected_run){.at = (uint64_t)index * sizeof(float),
-                                                .place = query_place(t->memory, s->entry, query),
-                                                .first = first,
-                                                .count = count});
-    }
     const void *params = cache_params(t, &s->keys, s->kv_head);
     measured *key = ARENA_ARRAY(&s->memory, measured, s->keys.stored);
+    measured *scores = ARENA_ARRAY(&s->memory, measured, s->queries.count * count);
     for (int64_t token = 0; token < count; token++) {
         format_decode(s->keys.format, params, array_row(&s->keys.rows, s->entry, s->kv_head, first + token),
                       s->keys.length, key);
         for (uint32_t i = 0; i < s->queries.count; i++)
-            scores[i][token] = expect_measured(measured_dot(s->queries.items[i].stored, key, s->keys.stored),
-                                               SCORE_CONSTANT);
+            scores[i * count + token] = measured_dot(s->queries.items[i].stored, key, s->keys.stored);
+    }
+    for (const query_row *query = s->queries.items; query < s->queries.items + s->queries.count;
+         query++, scores += count) {
+        const int64_t index = query_index(&s->counts, s->entry, query) * s->counts.tokens + first;
+        expected_float *row =
+            trial_expect(t, trial_find(t, "scores"),
+                         (expected_run){.at = (uint64_t)index * sizeof(float),
+                                        .place = query_place(t->memory, s->entry, query),
+                                        .first = first,
+                                        .count = count,
+                                        .slack = s->fast ? fast_slack(scores, count, s->keys.stored) : 0});
+        for (int64_t token = 0; token < count; token++)
+            row[token] = expect_measured(scores[token], SCORE_CONSTANT);
     }
 }
 
 static void expect(trial *t, const subject *tested) {
-    scoring s = {.trial = t, .counts = find_head_counts(t)};
+    scoring s = {.trial = t, .counts = find_head_counts(t), .fast = tested->fast};
     s.keys = find_cache(t, tested, &s.counts, 'k');
-    if (tested->fast) trial_find(t, "scores")->l2_limit = FAST_L2_LIMIT;
     for (s.entry = 0; s.entry < s.counts.batch; s.entry++) {
         for (s.kv_head = 0; s.kv_head < s.counts.kv_heads; s.kv_head++) {
             s.queries = find_queries(&s.memory, t, tested, &s.keys, s.entry, s.kv_head);

@@ -2,15 +2,14 @@
  * author's NAME_reference. */
 #include "reference/operators/user.h"
 
+#include "dsl/ek.h"
 #include "reference/generator.h"
 #include "reference/staging.h"
 
 #include <string.h>
 
-/* Of the largest expected float in a buffer. Integers must be equal. */
+/* For trial_expect_near. Integers must be equal. */
 #define USER_TOLERANCE 2e-5
-
-enum { MAX_WORD_ARGUMENTS = 24, MAX_FLOAT_ARGUMENTS = 8 };
 
 static size_t element_bytes(const manifest_argument *argument) {
     if (strstr(argument->element, "32")) return 4;
@@ -86,28 +85,6 @@ const char *user_case_pattern(arena *memory, const manifest_instance *instance) 
     return text_string(&words);
 }
 
-static const char *parameter_type(const manifest_argument *argument) {
-    static const char *const types[][2] = {{"f32", "float *"},    {"u32", "uint32_t *"}, {"i32", "int32_t *"},
-                                           {"u16", "uint16_t *"}, {"i16", "int16_t *"},  {"u8", "uint8_t *"},
-                                           {"i8", "int8_t *"}};
-    if (argument->kind != EKRT_BUFFER) return argument->kind == EKRT_FLOAT ? "float " : "ek_int ";
-    for (size_t i = 0; i < COUNT_OF(types); i++)
-        if (!strcmp(argument->element, types[i][0])) return types[i][1];
-    return "void *";
-}
-
-const char *user_reference_signature(arena *memory, const manifest_instance *instance) {
-    text out = {.memory = memory};
-    text_printf(&out, "void %s_reference(", instance->operator_name);
-    for (const manifest_argument *a = instance->arguments; a < instance->arguments + instance->argument_count;
-         a++)
-        text_printf(&out, "%s%s%s%s", a > instance->arguments ? ", " : "",
-                    a->kind == EKRT_BUFFER && !(a->access & MANIFEST_WRITE) ? "const " : "",
-                    parameter_type(a), a->name);
-    text_add(&out, ")");
-    return out.chars;
-}
-
 static void generate(generator *g) {
     const manifest_instance *instance = g->subject->instance;
     trial *t = g->trial;
@@ -128,59 +105,47 @@ static void generate(generator *g) {
         if (argument->kind == EKRT_BUFFER)
             size_buffer(g, argument, extents[i], plan_states_extent(instance, argument->name));
     }
-    uint32_t floats = 0;
-    for (uint32_t i = 0; i < instance->argument_count; i++)
-        floats += instance->arguments[i].kind == EKRT_FLOAT;
-    if (g->subject->reference &&
-        (floats > MAX_FLOAT_ARGUMENTS || instance->argument_count - floats > MAX_WORD_ARGUMENTS))
-        recipe_reject(&g->words, "%s_reference can take at most %d floats and %d other parameters",
-                      instance->operator_name, MAX_FLOAT_ARGUMENTS, MAX_WORD_ARGUMENTS);
 }
 
-/* On x86-64 System V and AArch64, floats and words fill their registers independently, further words go to
- * the stack in order, and a function ignores surplus ones. So one signature calls them all, and it need not
- * be known whether the author wrote ek_int or uint32_t. */
-static void call_reference(void (*reference)(void), const uint64_t *w, const float *f) {
-#define FOUR(type) type, type, type, type
-#define FOUR_FROM(array, at) array[at], array[(at) + 1], array[(at) + 2], array[(at) + 3]
-    typedef void (*any_signature)(FOUR(float), FOUR(float), FOUR(uint64_t), FOUR(uint64_t), FOUR(uint64_t),
-                                  FOUR(uint64_t), FOUR(uint64_t), FOUR(uint64_t));
-    ((any_signature)reference)(FOUR_FROM(f, 0), FOUR_FROM(f, 4), FOUR_FROM(w, 0), FOUR_FROM(w, 4),
-                               FOUR_FROM(w, 8), FOUR_FROM(w, 12), FOUR_FROM(w, 16), FOUR_FROM(w, 20));
-#undef FOUR
-#undef FOUR_FROM
+/* Whether an output has values besides poison, and all of them are NaN, in 32 bits or in 16. */
+static bool is_all_nan(const manifest_argument *declared, const uint8_t *bytes, uint64_t size) {
+    const size_t width = element_bytes(declared);
+    if (!holds_floats(declared) && strcmp(declared->element, "u16") != 0) return false;
+    bool written = false;
+    for (uint64_t at = 0; at + width <= size; at += width) {
+        uint32_t bits = 0;
+        memcpy(&bits, bytes + at, width);
+        if (width == sizeof(float) ? !isnan(ek_bits_to_f32(bits)) : (bits & 0x7e00) != 0x7e00) return false;
+        written |= !trial_is_poison(bytes + at, width);
+    }
+    return written;
 }
 
-void user_expect_results(trial *t, const subject *s, uint8_t *const *results) {
+const char *user_expect_results(trial *t, const subject *s, uint8_t *const *results) {
+    const char *all_nan = NULL;
+    bool lacks_input = false;
     for (uint32_t i = 0; i < t->arguments.count; i++) {
         trial_argument *argument = t->arguments.items[i];
+        if (argument->kind != EKRT_BUFFER) continue;
+        /* A kernel that has lost its only store makes a buffer look like an input. */
+        if (results[i] && memcmp(results[i], argument->bytes, argument->size) != 0) argument->output = true;
+        const manifest_argument *declared = ekrt_find_argument(s->instance, argument->name);
+        lacks_input |= declared->access == MANIFEST_READ && !argument->size;
         if (!argument->output) continue;
         argument->expected_bytes = results[i];
-        if (holds_floats(ekrt_find_argument(s->instance, argument->name)))
-            trial_expect_near(t, argument, (const float *)results[i], USER_TOLERANCE);
+        if (holds_floats(declared)) trial_expect_near(t, argument, (const float *)results[i], USER_TOLERANCE);
+        if (is_all_nan(declared, results[i], argument->size)) all_nan = argument->name;
     }
+    if (!all_nan || lacks_input) return NULL;
+    return arena_printf(
+        t->memory,
+        "every expected value of %s is NaN, so nothing would be compared. Inputs are standard "
+        "normal: for whole numbers from 0 to N - 1 instead, add NAME<N to the case",
+        all_nan);
 }
 
 static void expect(trial *t, const subject *s) {
-    if (!s->reference) return;
-    uint64_t words[MAX_WORD_ARGUMENTS] = {0}, *word = words;
-    float floats[MAX_FLOAT_ARGUMENTS] = {0}, *real = floats;
-    uint8_t **results = ARENA_ARRAY(t->memory, uint8_t *, t->arguments.count);
-    for (uint32_t i = 0; i < s->instance->argument_count; i++) {
-        const manifest_argument *declared = &s->instance->arguments[i];
-        if (declared->kind == EKRT_FLOAT) *real++ = trial_float(t, declared->name, 0);
-        if (declared->kind == EKRT_INT) *word++ = (uint64_t)trial_int(t, declared->name, 0);
-        if (declared->kind != EKRT_BUFFER) continue;
-        for (uint32_t j = 0; j < t->arguments.count; j++) {
-            const trial_argument *buffer = t->arguments.items[j];
-            if (strcmp(buffer->name, declared->name) != 0) continue;
-            results[j] = arena_copy(t->memory, buffer->bytes, buffer->size);
-            *word = (uintptr_t)results[j];
-        }
-        word++;
-    }
-    call_reference(s->reference, words, floats);
-    user_expect_results(t, s, results);
+    if (s->reference) t->fault = user_expect_results(t, s, user_reference_call(t, s));
 }
 
 const operator_model user_model = {"", NULL, NULL, generate, expect};

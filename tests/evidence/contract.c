@@ -68,7 +68,7 @@ static const cJSON *report_of(int status, const char *command) {
                                          "evidence.modelSha256",
                                          "startedAt",
                                          "finishedAt"};
-    test_write(directory(), "report.json", "an earlier run's");
+    test_write(directory(), "report.json", "{\"passRecordable\": \"an earlier run's\"}");
     run(status, arena_printf(test_memory(), "%s --report report.json", command));
     const cJSON *report = test_json(0, "cat %s/report.json", directory());
     for (size_t i = 0; i < COUNT_OF(fields); i++)

@@ -10,6 +10,7 @@ target_link_libraries(operators_test_results PUBLIC ek_reference ek_testing)
 ekgen_test(operators_verify SOURCES verify.c LIBRARIES operators_test_results)
 ekgen_test(operators_bench SOURCES bench.c LIBRARIES operators_test_results)
 ekgen_test(operators_pitfalls SOURCES pitfalls.c rig.c LIBRARIES ek_reference)
+ekgen_test(operators_sampling SOURCES sampling.c rig.c LIBRARIES ek_reference)
 
 # The rest each run `ekgen verify` with the arguments given here.
 set(here ${CMAKE_CURRENT_SOURCE_DIR})

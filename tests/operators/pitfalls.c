@@ -405,6 +405,25 @@ static void merged_parts_equal_attention_over_the_whole(void **state) {
     rig_check("attention_merge", &merge);
 }
 
+/* Three weights in four are exactly zero, as 0.25 * 4 - 1, and meet activations of 3e4. */
+static void large_activations_on_zero_weights_have_no_effect(void **state) {
+    (void)state;
+    enum { LENGTH = 256, BLOCK = 32, BLOCK_BYTES = 20 };
+    trial t = rig_trial("mul_mv_q4_1", "n_rows=1 row_length=256");
+    uint8_t *blocks = trial_bytes(&t, "matrix");
+    float *x = trial_bytes(&t, "x");
+    double sum = 0;
+    for (int i = 0; i < LENGTH; i++) {
+        uint8_t *block = blocks + i / BLOCK * BLOCK_BYTES;
+        memcpy(block, (const ek_f16[]){ek_f32_to_f16(0.25f), ek_f32_to_f16(-1)}, 2 * sizeof(ek_f16));
+        block[4 + i % 16] = i % 4 ? 0x44 : 0x99;
+        x[i] = i % 4 ? 3e4f + x[i] : fabsf(x[i]);
+        sum += i % 4 ? 0 : 1.25 * x[i];
+    }
+    rig_expect_all(&t, "y", (float)sum, 1e-6);
+    rig_check("mul_mv_q4_1", &t);
+}
+
 int main(void) {
     uint32_t count = 0;
     if (ekrt_device_count("vulkan", &count) != EKRT_OK || count == 0) return test_missing("a Vulkan device");
@@ -428,6 +447,7 @@ int main(void) {
         cmocka_unit_test(an_stft_round_trip_has_unit_gain),
         cmocka_unit_test(scratch_does_not_grow_with_the_tokens),
         cmocka_unit_test(merged_parts_equal_attention_over_the_whole),
+        cmocka_unit_test(large_activations_on_zero_weights_have_no_effect),
     };
     return cmocka_run_group_tests(tests, rig_open, rig_close);
 }

@@ -1,6 +1,8 @@
 /* `verify` finds faults, says how to repeat them, and never passes for having checked nothing. */
 #include "tests/operators/results.h"
 
+#include <string.h>
+
 #define BROKEN "\"$ROOT/tests/operators/kernels/broken.c\""
 #define TWO_FACED "\"$ROOT/tests/operators/kernels/two_faced.c\""
 
@@ -149,6 +151,59 @@ static void a_fixture_with_one_value_changed_fails(void **state) {
         "has no instance for");
 }
 
+static void nothing_passes_by_accident(void **state) {
+    (void)state;
+    static const char *const faults[][2] = {{"all_nan", "every expected value of y is NaN"},
+                                            {"all_infinite", "no case was checked"},
+                                            {"lost_store", "y[0] is"},
+                                            {"unwritten_nan", "was not written, expected"},
+                                            {"one_sentinel", "1.01 times the expected"},
+                                            {"many_sentinels", "1.01 times the expected"},
+                                            {"sentinel_and_zeros", "y[0] is 0.00999"},
+                                            {"small_beside_sentinel", "2 times the expected"}};
+    const char *bundle = test_directory();
+    test_expect(0, "ekgen emit --target c -o %s \"$ROOT/tests/operators/kernels/vacuous.c\"", bundle);
+    for (size_t i = 0; i < COUNT_OF(faults); i++)
+        assert_contains(test_expect(1, "ekrun verify --bundle %s --op %s", bundle, faults[i][0]).out,
+                        faults[i][1]);
+    assert_contains(test_expect(0, "ekrun verify --bundle %s --instance 'sound*'", bundle).out,
+                    "6 passed, 0 failed");
+}
+
+static void a_reference_may_take_the_constants(void **state) {
+    (void)state;
+    assert_contains(
+        test_expect(0, "ekgen verify --target c --op weighed --format q8_0 --set shift=-3 --set gain=2.5 "
+                       "\"$ROOT/tests/operators/kernels/constants.c\"")
+            .out,
+        "1 passed, 0 failed");
+}
+
+static void fixtures_are_checked_in_fast_precision_too(void **state) {
+    (void)state;
+    if (!test_fixtures()) skip();
+    assert_contains(
+        test_expect(0,
+                    "ekgen verify --target c --precision fast --fixture '%s/fork/flash_attn_q8_0_d256.json'",
+                    test_fixtures())
+            .out,
+        "2 passed, 0 failed");
+}
+
+static void a_kernel_that_passes_lavapipes_limit_is_refused(void **state) {
+    (void)state;
+    const char *file =
+        test_write(test_directory(), "long.c",
+                   "#include <ek.h>\nEK_KERNEL walk(uint32_t *x, uint32_t n) {\n"
+                   "for (uint32_t i = 0; i < n; i++) for (uint32_t j = 0; j < n; j++) *x = *x * 3 + i; }\n"
+                   "EK_CASES(walk, \"x=1 n=300\", \"x=1 n=200\");\n");
+    if (!strstr(test_expect(0, "ekgen devices").out, "vulkan 0: llvmpipe")) test_skip_missing("lavapipe");
+    const char *out = test_expect(0, "ekgen verify --validate %s", file).out;
+    assert_contains(out,
+                    "skipped walk on vulkan (baseline), case 'x=1 n=300': a kernel that was launched since");
+    assert_lacks(out, "n=200");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_kind_of_fault_is_caught),
@@ -161,6 +216,10 @@ int main(void) {
         cmocka_unit_test(shards_share_out_the_instances),
         cmocka_unit_test(a_report_is_written_on_failure_too),
         cmocka_unit_test(a_fixture_with_one_value_changed_fails),
+        cmocka_unit_test(nothing_passes_by_accident),
+        cmocka_unit_test(a_reference_may_take_the_constants),
+        cmocka_unit_test(fixtures_are_checked_in_fast_precision_too),
+        cmocka_unit_test(a_kernel_that_passes_lavapipes_limit_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -23,7 +23,7 @@ static void check_satisfiable(const trial *t, const char *what) {
         if (!output->output) continue;
         for (const expected_run *run = output->runs.items; run < output->runs.items + output->runs.count;
              run++)
-            for (const expected_float *x = run->floats; x < run->floats + run->count; x++)
+            for (const expected_float *x = run->floats; x < run->floats + run->count && !run->undefined; x++)
                 if (!isfinite(x->bound) ||
                     !(isfinite(x->value) || (x->value < 0 && !strcmp(output->name, "lse"))))
                     fail_msg("%s: %s%s is %g within %g", what, output->name, run->place, x->value, x->bound);
@@ -98,23 +98,6 @@ static void scales_reach_both_ends_of_binary16(void **state) {
 }
 
 /* Of the scales of q8_0, whose values are up to 128 times as large. */
-static void assert_scales_within(pool_kind kind, float least, float most) {
-    native_format *format = test_subject("get_rows", "format=q8_0").format;
-    random_source random = random_start(1, "fast");
-    const block_band *band = pool_band(format, kind, &random);
-    for (uint32_t i = 0; i < band->count; i++) {
-        const uint32_t bits = ek_bits(band->spans + i * format_row_bytes(format, format->span), 0, 15);
-        const float scale = ek_f16_to_f32((ek_f16){(uint16_t)bits});
-        assert_true(scale >= least && scale <= most);
-    }
-}
-
-static void fast_cases_have_the_extreme_scales_that_are_promised(void **state) {
-    (void)state;
-    assert_scales_within(POOL_LEAST_FAST, 0x1p-13f, 0x1p-9f);
-    assert_scales_within(POOL_MOST_FAST, 0x1p5f, 0x1p9f);
-}
-
 static void random_blocks_have_every_code_and_about_unit_size(void **state) {
     (void)state;
     random_source random = random_start(1, "");
@@ -239,7 +222,6 @@ int main(void) {
         cmocka_unit_test(every_case_works_with_any_format),
         cmocka_unit_test(a_seed_and_the_words_fix_the_inputs),
         cmocka_unit_test(scales_reach_both_ends_of_binary16),
-        cmocka_unit_test(fast_cases_have_the_extreme_scales_that_are_promised),
         cmocka_unit_test(random_blocks_have_every_code_and_about_unit_size),
         cmocka_unit_test(boundary_inputs_are_one_float_from_other_bytes),
         cmocka_unit_test(hidden_tokens_hold_garbage),

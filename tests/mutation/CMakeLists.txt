@@ -1,0 +1,3 @@
+if(EKGEN_COMPILER)
+  ekgen_test(mutation SOURCES mutation_test.c mutate.c examine.c LIBRARIES ek_reference)
+endif()
