@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(ekgen VERSION 0.1.0 DESCRIPTION "A kernel compiler for quantised formats" LANGUAGES C)
+project(ekgen VERSION 0.2.0 DESCRIPTION "A kernel compiler for quantised formats" LANGUAGES C)
 
 option(EKGEN_COMPILER "Build ekgen, which needs libclang and shaderc; libekrt and ekrun do not" ON)
 option(EKGEN_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})

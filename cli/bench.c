@@ -336,7 +336,7 @@ static bool parse(bench *b) {
         {"--seed", "N", "what the inputs are drawn from (1)", .integer = &b->seed},
         AGAINST_OPTIONS(&b->against),
         {"--json", NULL, "print the results as JSON", .flag = &b->json},
-        {"--svg", "FILE", "draw the results as a chart too", .string = &b->svg},
+        {"--svg", "FILE", "draw the results as a chart too", .string = &b->svg, .writes = OUTPUT_CHART},
         {"--peers", "FILE", "add these results of others to the chart; may be repeated", .list = &b->peers},
     };
     cli *self = b->command;

@@ -60,6 +60,20 @@ extern const cli_command command_bench, command_contract, command_devices, comma
 
 /* ---- Options */
 
+/* What an option's file receives. See outputs.h. */
+typedef enum {
+    NO_OUTPUT,
+    OUTPUT_REPORT,
+    OUTPUT_CONTRACT,
+    OUTPUT_PROFILE,
+    OUTPUT_CONFIG,
+    OUTPUT_DEPFILE,
+    OUTPUT_CHART,
+    OUTPUT_LOGITS,
+    OUTPUT_DUMP,
+    OUTPUT_SOURCE
+} output_kind;
+
 /* Exactly one of the four destinations is set. An option that is not given leaves it as it was. */
 typedef struct {
     const char *name; /* "--target" */
@@ -69,8 +83,9 @@ typedef struct {
     bool *flag;
     const char **string;
     string_list *list; /* may be repeated */
-    int64_t *integer;  /* decimal, from `minimum` to `maximum`; a maximum of 0 means none */
+    int64_t *integer;  /* as count_parse reads it, from `minimum` to `maximum`; a maximum of 0 means none */
     int64_t minimum, maximum;
+    output_kind writes; /* to the file that `string` names */
 } cli_option;
 
 /* Fills the destinations and `selection`. False after --help or a wrong call: return `status`. */
@@ -113,6 +128,10 @@ const char *cli_bundle(cli *self, const char *target, instance_list *instances);
 const char *selection_constant(const cli *self, const char *name, bool is_format);
 /* Whether an instance is among those that the selection describes. */
 bool selection_matches(const cli *self, const instance_spec *spec);
+/* Gives the formats that the selection names the spelling that they have among these. */
+void selection_respell(cli *self, const format_list *formats);
+/* The format with this name, in any case where only one has it; or null. */
+const format_facts *formats_find(arena *memory, const format_list *formats, const char *typed);
 /* The pairs of --set. */
 instance_settings selection_settings(const cli *self);
 

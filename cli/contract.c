@@ -108,7 +108,7 @@ static int run(cli *self) {
          "what `ekgen emit -o DIR` wrote, or one target of it; may be repeated (generated)",
          .list = &o.bundles},
         {"--report", "FILE|DIR", "what `verify --report` wrote; may be repeated", .list = &o.reports},
-        {"-o", "FILE", "write the contract there (print it)", .string = &o.output},
+        {"-o", "FILE", "write the contract there (print it)", .string = &o.output, .writes = OUTPUT_CONTRACT},
         {"--check", NULL, "list the required capabilities that lack evidence, and fail if any does",
          .flag = &o.check},
         {"--platform", "NAME", "one that must have evidence, such as linux-x64-cuda; may be repeated",

@@ -106,7 +106,22 @@ static formula_value read_whole(formula_scope *scope, const char *source, bool l
     return scope->error ? null : v;
 }
 
+/* has(object, 'key') tells a key that is null from one that is absent. */
+static formula_value read_has(parser *p, bool of_weight, bool live) {
+    const formula_value object = of_weight ? null : read_conditional(p, live);
+    if (!of_weight && !takes(p, ",")) return expected(p, "a second argument");
+    const formula_value key = read_conditional(p, live);
+    if (!takes(p, ")")) return expected(p, "')'");
+    if (!live) return null;
+    if (key.kind != FORMULA_STRING) return fail(p, "a name must be a string");
+    if (of_weight) return formula_number(p->scope->weights && tensors_find(p->scope->weights, key.string));
+    return formula_number(cJSON_IsObject(object.json) &&
+                          cJSON_GetObjectItemCaseSensitive(object.json, key.string));
+}
+
 static formula_value read_call(parser *p, const char *name, bool live) {
+    if (!strcmp(name, "has") || !strcmp(name, "has_weight"))
+        return read_has(p, strcmp(name, "has") != 0, live);
     static const struct {
         const char *name;
         double (*of_one)(double), (*of_two)(double, double);

@@ -3,6 +3,7 @@
 #ifndef CLI_FORMULA_H
 #define CLI_FORMULA_H
 
+#include "support/tensor.h"
 #include "support/text.h"
 
 #include <cJSON.h>
@@ -43,6 +44,7 @@ typedef struct {
     const char *const *names; /* of at most 32 variables, up to a null */
     formula_value *values;
     const formula_list *definitions; /* each is evaluated where it is used */
+    const tensor_set *weights;       /* for has_weight; may be null */
     uint32_t reads;                  /* bit i is set when variable i is read */
     const char *error;               /* the first; after it every result is null, 0, false or empty */
     uint32_t depth, steps;

@@ -166,7 +166,8 @@ bool model_open(model *m, cli *self, const char *path_file, model_settings setti
                  .scope = {.memory = memory,
                            .names = variable_names,
                            .values = m->variables,
-                           .definitions = &m->path.definitions},
+                           .definitions = &m->path.definitions,
+                           .weights = &m->tensors},
                  .named = {.memory = memory},
                  .weights = {.memory = memory}};
     if (!read_files(m, path_file)) return false;
@@ -175,13 +176,15 @@ bool model_open(model *m, cli *self, const char *path_file, model_settings setti
     m->variables[VARIABLE_TOP_K] = formula_number((double)settings.top_k);
     m->variables[VARIABLE_TEMPERATURE] = formula_number(settings.temperature);
     m->variables[VARIABLE_SEED] = formula_number((double)settings.seed);
+    /* Formulas may ask for weights, but a requirement has the better explanation of a file that does not
+     * open. */
+    const char *problem = tensors_open(&m->tensors, settings.directory);
     if (!check_definitions(m) || !check_requirements(m) ||
         !read_size(m, "n_layers", MAX_LAYERS, &m->n_layers) ||
         !read_size(m, "n_vocabulary", MAX_WIDTH, &m->n_vocabulary) ||
         !read_size(m, "n_kv_heads", MAX_HEADS, &m->n_kv_heads) ||
         !read_size(m, "head_dim", MAX_HEADS, &m->head_dim) || !add_buffers(m))
         return false;
-    const char *problem = tensors_open(&m->tensors, settings.directory);
     return !problem || !cli_fail(self, "%s", problem);
 }
 

@@ -65,7 +65,12 @@ static model_buffer *weight_buffer(model *m, const tensor *weight, const manifes
 static bool add_weight(model *m, const route_step *s, uint32_t index, step_request *r) {
     const manifest_argument *declared = declaration(m, s, s->step->weights.items[index].name, true);
     if (!declared) return false;
-    model_buffer *buffer = weight_buffer(m, s->weights[index], declared);
+    const tensor *weight = s->weights[index];
+    if (weight->type->kind == TENSOR_OPAQUE && !strcmp(declared->element, "f32"))
+        return model_fail(m, route_place(m, s),
+                          "the weight '%s' has the type '%s', which cannot be converted to floats",
+                          weight->name, weight->type->name);
+    model_buffer *buffer = weight_buffer(m, weight, declared);
     add(r, ekrt_view(declared->name, buffer->on_device, 0), buffer);
     return true;
 }

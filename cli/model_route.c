@@ -35,10 +35,11 @@ static const char *chosen_format(model *m, const cache_choice *choice, int64_t l
 }
 
 static const format_facts *find_cache_format(const model *m, const format_list *formats, const char *name) {
+    const format_facts *named = formats_find(m->memory, formats, name);
     string_list names = {0};
     for (const format_facts *f = formats->items; f < formats->items + formats->count; f++) {
         LIST_PUSH(m->memory, names, f->name);
-        if (strcmp(f->name, name) != 0) continue;
+        if (f != named) continue;
         if (m->head_dim % f->span)
             cli_fail(m->command,
                      "%s does not fit this model: its rows are multiples of %u values, and the head size is "
@@ -123,6 +124,10 @@ static bool find_weights(const layout *l, route_step *s) {
         s->weights[i] = tensors_find(&m->tensors, name);
         if (!s->weights[i])
             return model_fail(m, route_place(m, s), "%s has no weight '%s'", m->settings.directory, name);
+        if (!s->weights[i]->type->bytes)
+            return model_fail(m, route_place(m, s),
+                              "the weight '%s' has the type '%s', which is not supported", name,
+                              s->weights[i]->type->name);
         l->taken[s->weights[i] - m->tensors.tensors.items] = true;
         if (route_weight_is_rows(s->step, i) && m->variables[VARIABLE_WEIGHTS_FORMAT].kind == FORMULA_UNSET)
             m->variables[VARIABLE_WEIGHTS_FORMAT] =

@@ -1,12 +1,13 @@
 /* A command's arguments, and the --help that describes them. */
 #include "cli/cli.h"
+#include "cli/outputs.h"
+#include "support/count.h"
 #include "support/suggest.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 enum { HELP_COLUMN = 30, MAX_HEAD_DIM = 1 << 16, MAX_TEAM_WIDTH = 32 };
 
@@ -79,26 +80,34 @@ static const cli_option *find_option(cli *self, const option_list *options, cons
     return NULL;
 }
 
-static bool check_choice(cli *self, const cli_option *option, const char *value) {
+static const char *usual_target_name(const char *typed) {
+    static const char *const others[][2] = {{"cpu", "c"},       {"spirv", "vulkan"}, {"spir-v", "vulkan"},
+                                            {"glsl", "vulkan"}, {"ptx", "cuda"},     {"msl", "metal"},
+                                            {"webgpu", "wgsl"}};
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        if (!strcasecmp(typed, others[i][0])) return others[i][1];
+    return typed;
+}
+
+/* The value as the option spells it, or null after reporting. */
+static const char *find_choice(cli *self, const cli_option *option, const char *typed) {
     /* "FILE|DIR" names kinds of value, not values. */
-    if (!strchr(option->value, '|') || strpbrk(option->value, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")) return true;
+    if (!strchr(option->value, '|') || strpbrk(option->value, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")) return typed;
     string_list choices = {0};
-    char *rest = arena_string(self->memory, option->value);
-    for (const char *choice = strsep(&rest, "|"); choice; choice = strsep(&rest, "|")) {
-        if (strcmp(choice, value) == 0) return true;
-        LIST_PUSH(self->memory, choices, choice);
-    }
-    cli_misuse(self, "%s cannot be '%s'%s", option->name, value,
-               suggest_ending(self->memory, value, &choices));
-    return false;
+    for (char *rest = arena_string(self->memory, option->value); rest;)
+        LIST_PUSH(self->memory, choices, strsep(&rest, "|"));
+    const char *value =
+        suggest_spelling(strcmp(option->name, "--target") ? typed : usual_target_name(typed), &choices);
+    if (string_list_has(&choices, value)) return value;
+    cli_misuse(self, "%s cannot be '%s'%s", option->name, typed,
+               suggest_ending(self->memory, typed, &choices));
+    return NULL;
 }
 
 static bool store_integer(cli *self, const cli_option *option, const char *value) {
     const int64_t maximum = option->maximum ? option->maximum : INT64_MAX;
-    char *end;
-    errno = 0;
-    const int64_t number = strtoll(value, &end, 10);
-    if (*end || errno || number < option->minimum || number > maximum) {
+    int64_t number = 0;
+    if (!count_parse(value, &number) || number < option->minimum || number > maximum) {
         cli_misuse(self, "%s takes a whole number from %" PRId64 " to %" PRId64 ", not '%s'", option->name,
                    option->minimum, maximum, value);
         return false;
@@ -112,7 +121,8 @@ static bool store_value(cli *self, const cli_option *option, const char *value) 
         cli_misuse(self, "%s needs a value: %s", option->name, option->value);
         return false;
     }
-    if (!check_choice(self, option, value)) return false;
+    value = find_choice(self, option, value);
+    if (!value) return false;
     if (option->integer) return store_integer(self, option, value);
     if (option->list)
         LIST_PUSH(self->memory, *option->list, value);
@@ -204,5 +214,5 @@ bool cli_parse(cli *self, const cli_option *options, size_t count) {
     }
     const char *conflict = selection_conflict(self);
     if (conflict) cli_misuse(self, "%s", conflict);
-    return !conflict;
+    return !conflict && outputs_are_safe(self, all.items, all.count);
 }

@@ -57,6 +57,8 @@ bool params_read(cli *self, const char *typed, const format_list *formats, param
     char *path = arena_string(self->memory, typed);
     const char *name = strsep(&path, "=");
     if (!path) return cli_misuse(self, "--params takes FORMAT=FILE, not '%s'", typed) == STATUS_OK;
+    const format_facts *known = formats_find(self->memory, formats, name);
+    if (known) name = known->name;
     *file = (params_file){.format = name, .path = path};
     const uint32_t bytes = size_of_params(self, formats, name);
     /* A bundle does not record its formats' structs. */

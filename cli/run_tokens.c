@@ -11,15 +11,19 @@
 /* A JSON list is such a text too. */
 #define SEPARATORS " \t\r\n,[]"
 
+#define SEVERAL "it holds several lists of token ids, and a run takes one"
+
 static const char *parse_text(arena *memory, const char *at, size_t size, token_list *tokens) {
     const char *const end = at + size;
     if (!strncmp(at, "\xef\xbb\xbf", 3)) at += 3;
+    const char *closed = strchr(at, ']');
     for (at += strspn(at, SEPARATORS); at < end; at += strspn(at, SEPARATORS)) {
         char *after;
         const long long token = strtoll(at, &after, 10);
         if (!isdigit((unsigned char)*at) || token > INT32_MAX || !strchr(SEPARATORS, *after))
             return arena_printf(memory, "after %u token ids comes '%.*s', which is not one", tokens->count,
                                 (int)strnlen(at, 12), at);
+        if (closed && at > closed) return SEVERAL;
         LIST_PUSH(memory, *tokens, (int32_t)token);
         at = after;
     }
@@ -32,6 +36,10 @@ static const char *parse_array(arena *memory, const char *bytes, size_t size, to
     if (problem) return problem;
     const tensor *ids = set.tensors.items;
     if (ids->type->kind == TENSOR_FLOAT) return "it holds floats, not token ids";
+    uint32_t long_sides = 0;
+    for (uint32_t i = 0; i < ids->rank; i++)
+        long_sides += ids->shape[i] > 1;
+    if (long_sides > 1) return SEVERAL;
     for (uint64_t i = 0; i < tensor_count(ids); i++) {
         const double token = tensor_value(ids, i);
         if (token < 0 || token > INT32_MAX) return arena_printf(memory, "%.0f is not a token id", token);

@@ -27,6 +27,32 @@ instance_settings selection_settings(const cli *self) {
     return settings;
 }
 
+const format_facts *formats_find(arena *memory, const format_list *formats, const char *typed) {
+    string_list names = {0};
+    for (uint32_t i = 0; i < formats->count; i++)
+        LIST_PUSH(memory, names, formats->items[i].name);
+    const char *name = suggest_spelling(typed, &names);
+    for (uint32_t i = 0; i < formats->count; i++)
+        if (!strcmp(names.items[i], name)) return &formats->items[i];
+    return NULL;
+}
+
+void selection_respell(cli *self, const format_list *formats) {
+    cli_selection *s = &self->selection;
+    const char **named[] = {&s->format, &s->k, &s->v};
+    for (size_t i = 0; i < COUNT_OF(named); i++) {
+        const format_facts *found = *named[i] ? formats_find(self->memory, formats, *named[i]) : NULL;
+        if (found) *named[i] = found->name;
+    }
+    for (uint32_t i = 0; i < s->settings.count; i++) {
+        char *value = arena_string(self->memory, s->settings.items[i]);
+        const char *key = strsep(&value, "=");
+        const format_facts *found =
+            path_ends_with(key, "format") ? formats_find(self->memory, formats, value) : NULL;
+        if (found) s->settings.items[i] = arena_printf(self->memory, "%s=%s", key, found->name);
+    }
+}
+
 static const char *either(const char *first, const char *second) {
     return first ? first : second;
 }
@@ -135,6 +161,7 @@ static bool read_bundle(cli *self, const char *parent, const char *target, bundl
     else
         cli_fail(self, "%s is a bundle for %s, not for %s", contents->directory, bundle->target, target);
     ekrt_bundle_close(bundle);
+    selection_respell(self, &contents->formats);
     return fits;
 }
 

@@ -34,12 +34,11 @@ void svg_begin(text *out, int width, int height, const char *title, const char *
     const double heading =
         fmax(SVG_TITLE_CHARACTER * (double)strlen(title), SVG_CHARACTER * (double)strlen(subtitle));
     width = (int)fmax(width, 2 * SVG_MARGIN + heading);
-    text_printf(
-        out,
-        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" viewBox=\"0 0 %d %d\" "
-        "role=\"img\" font-family=\"Helvetica, Arial, sans-serif\" font-size=\"13\" fill=\"#1f2328\">\n"
-        "<rect width=\"%d\" height=\"%d\" rx=\"6\" fill=\"#ffffff\"/>\n",
-        width, height, width, height, width, height);
+    text_printf(out,
+                "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" viewBox=\"0 0 %d "
+                "%d\" " SVG_STYLE ">\n"
+                "<rect width=\"%d\" height=\"%d\" rx=\"6\" fill=\"#ffffff\"/>\n",
+                width, height, width, height, width, height);
     svg_text(out, SVG_MARGIN, 30, " font-size=\"16\" font-weight=\"600\"", title);
     svg_text(out, SVG_MARGIN, 49, SVG_QUIET, subtitle);
 }

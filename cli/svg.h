@@ -7,6 +7,8 @@
 /* In pixels. Fonts differ, so the widths of characters are generous. */
 enum { SVG_MARGIN = 20, SVG_CHARACTER = 8, SVG_TITLE_CHARACTER = 10 };
 
+#define SVG_STYLE                                                                                            \
+    "role=\"img\" font-family=\"Helvetica, Arial, sans-serif\" font-size=\"13\" fill=\"#1f2328\""
 #define SVG_OURS "#0b62d6"
 #define SVG_OTHERS "#9aa4b1"
 #define SVG_QUIET " fill=\"#59636e\""

@@ -168,7 +168,8 @@ static int tune_all(tuning *g) {
 static bool parse(tuning *g) {
     const cli_option options[] = {
         {"--target", "c|vulkan|cuda|metal|wgsl", "where to run", .string = &g->target},
-        {"-o", "FILE", "the profile to add to (the user's own for this device)", .string = &g->output},
+        {"-o", "FILE", "the profile to add to (the user's own for this device)", .string = &g->output,
+         .writes = OUTPUT_PROFILE},
         {"--seconds", "N", "about how long an instance may take (45)", .integer = &g->seconds, .minimum = 1,
          .maximum = 1 << 20},
         {"--instance", "NAME", "only these instances: a comma-separated list of shell patterns",

@@ -2,6 +2,7 @@
 #include "cli/verify.h"
 
 #include "cli/entry_points.h"
+#include "cli/outputs.h"
 #include "cli/params.h"
 #include "reference/emulator/emulator.h"
 #include "reference/entry_point.h"
@@ -199,8 +200,8 @@ static bool parse(verification *v) {
         {"--no-round-trip", NULL, "do not check that encoders agree with their decoders",
          .flag = &v->tester.trusts_encoders},
         AGAINST_OPTIONS(&v->against),
-        {"--report", "FILE", "also write the results there, as evidence for `contract`",
-         .string = &v->report},
+        {"--report", "FILE", "also write the results there, as evidence for `contract`", .string = &v->report,
+         .writes = OUTPUT_REPORT},
         {"--graph-smoke", "COMMAND", "then run your engine's test of a graph; a recordable pass needs one",
          .string = &v->graph_smoke},
         {"--json", NULL, "print the results as JSON", .flag = &v->json},
@@ -241,7 +242,8 @@ static int run(cli *self) {
     if (parse(&v)) return begin_report(&v) ? verify(&v) : self->status;
     /* An earlier run's report must not outlive a call that was meant to replace it. */
     v.report = self->status == STATUS_OK ? NULL : report_named_in(self);
-    return v.report ? write_report(&v, describe_run(&v), self->status, self->error) : self->status;
+    if (!v.report || !output_may_replace(OUTPUT_REPORT, v.report)) return self->status;
+    return write_report(&v, describe_run(&v), self->status, self->error);
 }
 
 const cli_command command_verify = {

@@ -59,6 +59,8 @@ typedef struct {
 
 typedef LIST(tuning_axis) tuning_axes;
 
+/* False, after reporting, for a list that looks like a number with separators. */
+bool check_number_list(cli *self, const char *option, const char *typed);
 bool parse_tuning(cli *self, const string_list *typed, tuning_axes *axes);
 bool bundle_has_tunable(const ekrt_bundle *bundle, const char *key);
 

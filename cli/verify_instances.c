@@ -26,9 +26,11 @@ static bool is_any_constant(const char *name) {
     return false;
 }
 
-/* What a fixture or a sweep leaves open, such as the tile or an option, --set may choose. */
+/* What a fixture or a sweep leaves open, such as the tile or an option, --set and --precision may choose. */
 static instance_spec with_settings(cli *self, instance_spec spec) {
-    const instance_settings settings = selection_settings(self);
+    instance_settings settings = selection_settings(self);
+    if (self->selection.precision && !settings_get(&settings, "precision"))
+        settings_put(self->memory, &settings, "precision", self->selection.precision);
     for (const instance_setting *s = settings.items; s < settings.items + settings.count; s++) {
         if (!is_any_constant(s->name))
             settings_put(self->memory, &spec.options, s->name, s->value);
@@ -80,9 +82,6 @@ static void offer(sweep *s, const char *op, const char *settings) {
     const recipe words = recipe_parse(memory, settings);
     for (uint32_t i = 0; i < words.entries.count; i++)
         settings_put(memory, &spec.constants, words.entries.items[i].key, words.entries.items[i].value);
-    const char *precision = s->command->selection.precision;
-    if (precision && known_constant_find(op, "precision"))
-        settings_put(memory, &spec.constants, "precision", precision);
     spec = with_settings(s->command, spec);
     if (is_selected(s->command, spec)) LIST_PUSH(memory, s->group, spec);
 }

@@ -16,6 +16,8 @@ static bool choose_instances_for(verification *v, verify_target *target) {
     if (selection_has_abi(self, target->name)) {
         if (!cli_instances(self, target->name, &all)) return false;
     } else if (v->fixtures.count) {
+        format_list formats = {0}; /* knowing them settles how the selection spells one */
+        if (!cli_formats(self, target->name, &formats)) return false;
         add_fixture_instances(self, &v->fixtures, &all);
     } else if (v->sweep && !self->selection.bundle) {
         if (!add_sweep_instances(self, target->name, !strcmp(v->sweep, "quick"), (uint64_t)v->seed, &all))

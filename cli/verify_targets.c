@@ -1,8 +1,8 @@
 /* Bundles that suit a device, and the tunings to run them with. */
 #include "cli/verify.h"
 
-#include <errno.h>
-#include <stdlib.h>
+#include "support/count.h"
+
 #include <string.h>
 
 enum { WIDEST_TEAM = 32 };
@@ -32,15 +32,21 @@ ekrt_bundle *open_bundle_for(cli *self, const char *target, const ekrt_device *d
     return bundle;
 }
 
+bool check_number_list(cli *self, const char *option, const char *typed) {
+    return !count_list_is_one_number(typed) ||
+           !cli_misuse(self,
+                       "in %s, commas part the numbers of a list, and '%s' looks like one number: write it "
+                       "without commas, or the list in another order",
+                       option, typed);
+}
+
 static bool parse_axis(arena *memory, const char *typed, tuning_axis *axis) {
     char *rest = arena_string(memory, typed);
     axis->key = strsep(&rest, "=");
     while (rest) {
-        const char *value = strsep(&rest, ",");
-        char *end;
-        errno = 0;
-        LIST_PUSH(memory, axis->values, strtoll(value, &end, 10));
-        if (end == value || *end || errno) return false;
+        int64_t value = 0;
+        if (!count_parse(strsep(&rest, ","), &value)) return false;
+        LIST_PUSH(memory, axis->values, value);
     }
     return axis->key[0] && axis->values.count;
 }
@@ -53,6 +59,7 @@ bool parse_tuning(cli *self, const string_list *typed, tuning_axes *axes) {
             cli_misuse(self, "--tune takes KEY=INTEGER, not '%s'", typed->items[i]);
             return false;
         }
+        if (!check_number_list(self, "--tune", strchr(typed->items[i], '=') + 1)) return false;
         if (string_list_has(&keys, axis.key)) {
             cli_misuse(self, "--tune gives '%s' twice", axis.key);
             return false;

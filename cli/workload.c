@@ -2,9 +2,9 @@
 #include "cli/workload.h"
 
 #include "reference/benchmark.h"
+#include "support/count.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { LARGEST_COUNT = 1 << 30 };
@@ -12,11 +12,12 @@ enum { LARGEST_COUNT = 1 << 30 };
 /* ---- Options */
 
 static bool parse_counts(cli *self, const char *option, const string_list *typed, size_list *counts) {
+    for (uint32_t i = 0; i < typed->count; i++)
+        if (!check_number_list(self, option, typed->items[i])) return false;
     const string_list parts = split_at_commas(self->memory, typed);
     for (uint32_t i = 0; i < parts.count; i++) {
-        char *end;
-        const long long count = strtoll(parts.items[i], &end, 10);
-        if (*end || count < 1 || count > LARGEST_COUNT) {
+        int64_t count = 0;
+        if (!count_parse(parts.items[i], &count) || count < 1 || count > LARGEST_COUNT) {
             cli_misuse(self, "%s takes whole numbers from 1 to %d, not '%s'", option, LARGEST_COUNT,
                        parts.items[i]);
             return false;

@@ -40,7 +40,7 @@ install(DIRECTORY generated/wgsl DESTINATION ${data_directory}/generated PATTERN
 
 install(EXPORT ekgen-targets NAMESPACE ekgen:: DESTINATION ${package_directory})
 # As docs/stability.md promises while the major version is 0.
-write_basic_package_version_file(ekgen-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(ekgen-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES cmake/ekgen-config.cmake cmake/EkgenGenerate.cmake ${PROJECT_BINARY_DIR}/ekgen-config-version.cmake
         DESTINATION ${package_directory})
 

@@ -68,16 +68,23 @@ static void add_definitions(chooser *c, const ast_unit *unit) {
     }
 }
 
-static bool check_constant(chooser *c, const char *where, const operator_info *op, instance_setting setting) {
-    const ast_variable *constant = operator_constant(op, setting.name);
-    where = arena_printf(c->memory, "%s.constants.%s: ", where, setting.name);
-    if (constant) return !constant_is_format(constant) || build_format(c->self, where, setting.value);
+/* Also gives a format its usual spelling. */
+static bool check_constant(chooser *c, const char *where, const operator_info *op,
+                           instance_setting *setting) {
+    const ast_variable *constant = operator_constant(op, setting->name);
+    where = arena_printf(c->memory, "%s.constants.%s: ", where, setting->name);
+    if (constant && constant_is_format(constant)) {
+        const format_info *format = build_format(c->self, where, setting->value);
+        if (format) setting->value = format->name;
+        return format;
+    }
+    if (constant) return true;
     string_list names = {0};
     for (uint32_t i = 0; i < op->function->parameters.count; i++)
         if (op->function->parameters.items[i]->storage == AST_CONST_PARAMETER)
             LIST_PUSH(c->memory, names, op->function->parameters.items[i]->name);
     cli_fail(c->self, "%s%s has no such constant%s", where, op->name,
-             suggest_ending(c->memory, setting.name, &names));
+             suggest_ending(c->memory, setting->name, &names));
     return false;
 }
 
@@ -100,7 +107,7 @@ static bool add_configured(chooser *c, const config *from) {
             build_operator(c->self, arena_printf(c->memory, "%s.operator: ", where), spec->op);
         if (!op) return false;
         for (uint32_t j = 0; j < spec->constants.count; j++)
-            if (!check_constant(c, where, op, spec->constants.items[j])) return false;
+            if (!check_constant(c, where, op, &spec->constants.items[j])) return false;
         if ((!c->op || op == c->op) && has_selected_formats(c, op, spec))
             LIST_PUSH(c->memory, c->candidates, *spec);
     }
@@ -153,7 +160,7 @@ static uint32_t span_of(const chooser *c, const instance_spec *spec, bool keys, 
 
 static uint32_t size_of(const instance_spec *spec, const char *name) {
     const char *value = settings_get(&spec->constants, name);
-    return value ? (uint32_t)strtoul(value, NULL, 0) : 0;
+    return value ? (uint32_t)strtoul(value, NULL, 10) : 0;
 }
 
 /* Gives a head size to an instance that needs one, and says whether its formats divide those that it has. */

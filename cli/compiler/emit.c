@@ -157,7 +157,7 @@ static int run(cli *self) {
          .flag = &chosen.no_binaries},
         {"--depfile", "FILE",
          "also write a rule for Make or Ninja: each manifest needs the files that were read",
-         .string = &chosen.depfile},
+         .string = &chosen.depfile, .writes = OUTPUT_DEPFILE},
         {"--require-fast-path", NULL, "fail if a selected format is on the slow path",
          .flag = &chosen.require_fast_path},
         {"--dump-ir", NULL, "write nothing; print each kernel's IR", .flag = &chosen.dump_ir},

@@ -215,7 +215,8 @@ static int run(cli *self) {
         {"--mask", "causal|none", "which tokens your queries see (causal)", .string = &o.mask},
         {"--positions", "N", "how many queries each head takes (32 synthetic ones, or up to 64 of yours)",
          .integer = &o.positions, .minimum = 1, .maximum = MAX_POSITIONS},
-        {"--plot", "FILE.svg", "draw error against bits per value", .string = &plot_path},
+        {"--plot", "FILE.svg", "draw error against bits per value", .string = &plot_path,
+         .writes = OUTPUT_CHART},
         {"--json", NULL, "print one JSON object", .flag = &as_json},
     };
     if (!cli_parse(self, options, COUNT_OF(options)) || !check_operands(self)) return self->status;

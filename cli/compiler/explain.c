@@ -111,8 +111,8 @@ static void print_findings(const explanation *e) {
         print_remark(e, DIAG_NOTE, "in the way", found->obstacle);
         return;
     }
-    printf("Fast path: value = %slevel(code)%s", found->scale_groups ? "scale * " : "",
-           found->weighted ? " * weight[i]" : "");
+    printf("Fast path: value = %s%s%s", found->scale_groups ? "scale * " : "",
+           found->zero_point ? "(level(code) - zero)" : "level(code)", found->weighted ? " * weight[i]" : "");
     for (uint32_t term = 1; term < found->terms; term++)
         printf(" + offset");
     printf("\n  codes       %u bit%s\n", found->code_bits, found->code_bits == 1 ? "" : "s");
@@ -167,6 +167,7 @@ static void describe_findings(cJSON *json, const format_findings *found) {
         cJSON_AddItemToObject(analysis, "levels",
                               cJSON_CreateFloatArray(found->levels, 1 << found->code_bits));
     cJSON_AddNumberToObject(analysis, "terms", found->terms);
+    cJSON_AddBoolToObject(analysis, "zero_point", found->zero_point);
     cJSON_AddBoolToObject(analysis, "weighted", found->weighted);
     cJSON_AddNumberToObject(analysis, "scales", found->scale_groups);
     cJSON_AddNumberToObject(analysis, "run_length", found->run_length);

@@ -98,6 +98,14 @@ static bool load(cli *self) {
            load_files(self, &loaded, &self->selection.files, &build->named_units);
 }
 
+static format_list known_formats(const cli *self) {
+    const program *p = self->build->program;
+    format_list formats = {0};
+    for (uint32_t i = 0; p && i < p->formats.count; i++)
+        LIST_PUSH(self->memory, formats, facts_of_format(p->formats.items[i]));
+    return formats;
+}
+
 cli_build *build_load(cli *self) {
     if (!self->build) {
         self->build = ARENA_NEW(self->memory, cli_build);
@@ -105,6 +113,8 @@ cli_build *build_load(cli *self) {
         self->build->diag.colour = terminal_has_colour();
         if (!load(self)) self->build->program = NULL;
         build_flush(self);
+        const format_list formats = known_formats(self);
+        selection_respell(self, &formats);
     }
     if (self->build->program) return self->build;
     self->status = STATUS_FAILED;
@@ -131,10 +141,10 @@ const operator_info *build_operator(cli *self, const char *where, const char *na
 
 const format_info *build_format(cli *self, const char *where, const char *name) {
     const program *p = self->build->program;
-    const format_info *format = program_format(p, name);
     string_list names = {0};
-    for (uint32_t i = 0; !format && i < p->formats.count; i++)
+    for (uint32_t i = 0; i < p->formats.count; i++)
         LIST_PUSH(self->memory, names, p->formats.items[i]->name);
+    const format_info *format = program_format(p, suggest_spelling(name, &names));
     if (!format)
         cli_fail(self, "%sunknown format '%s'%s", where, name, suggest_ending(self->memory, name, &names));
     return format;

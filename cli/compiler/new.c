@@ -86,7 +86,8 @@ static void print_next_steps(cli *self, const char *name, const char *path) {
 
 static int run(cli *self) {
     const char *path = NULL;
-    const cli_option options[] = {{"-o", "FILE", "where to write it (NAME.c)", .string = &path}};
+    const cli_option options[] = {
+        {"-o", "FILE", "where to write it (NAME.c)", .string = &path, .writes = OUTPUT_SOURCE}};
     if (!cli_parse(self, options, COUNT_OF(options))) return self->status;
     const char *name = self->operand, *fault = spelling_fault(name);
     if (fault) return cli_fail(self, "'%s' cannot name a format: %s", name, fault);

@@ -173,6 +173,23 @@ static void a_kernel_too_large_for_the_baseline_goes_without_it(void **state) {
                         "checksums.json\nek_vulkan.h\nfill_fill.subgroup.comp\nmanifest.json\n");
 }
 
+static void check_passes_on_a_checkout_with_other_line_ends(void **state) {
+    (void)state;
+    expect(0, EMIT "--no-binaries fill.c && sed -i 's/$/\\r/' fill.c generated/c/*");
+    expect(0, EMIT "--check fill.c");
+    assert_contains(expect(1, "sed -i s/void/VOID/ " SOURCE " && " EMIT "--check fill.c").out, "stale");
+}
+
+static void a_table_of_the_largest_size_compiles(void **state) {
+    (void)state;
+    expect(0, "{ echo '#include <ek.h>'; echo 'static const int8_t table[] = {'; seq 1048576 | sed "
+              "'s/.*\\(.\\)/-1\\1,/'; "
+              "echo '}; EK_KERNEL pick(int32_t *x) { *x = table[*x & 1048575]; }'; } > table.c && "
+              "env -u EKGEN_TIME_LIMIT ekgen emit --target vulkan --no-binaries table.c");
+    assert_contains(test_read(directory, "generated/vulkan/manifest.json"),
+                    "\"data\": \"f5f4f3f2f1f0efeeedf6f5");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(unchanged_files_are_not_touched, enter_project),
@@ -187,6 +204,8 @@ int main(void) {
         cmocka_unit_test_setup(the_default_set_has_every_variant, enter_project),
         cmocka_unit_test_setup(team_width_and_options_reach_the_kernels, enter_project),
         cmocka_unit_test_setup(a_kernel_too_large_for_the_baseline_goes_without_it, enter_project),
+        cmocka_unit_test_setup(check_passes_on_a_checkout_with_other_line_ends, enter_project),
+        cmocka_unit_test_setup(a_table_of_the_largest_size_compiles, enter_project),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -40,6 +40,7 @@ static void a_host_runs_the_c_kernels(void **state) {
                         compilers[i])
                 .out,
             "scratch 304\n-1 137\n0 138\npush 70 2\n"
+            "start the arguments from the _defaults() function, or give these a value other than 0: this_\n"
             "n is -5, and \"negative\" won't do?\?!\nin needs 284 bytes, but has 280\n");
 }
 
@@ -66,8 +67,8 @@ static void print_adapter(text *out, const char *target, const manifest_instance
     text_printf(out,
                 "ek_plan_status %s_%s(const ekrt_argument *const *given, const ek_limits *device, ek_view "
                 "scratch, ek_plan *plan) {\n"
-                "ek_%s_%s_arguments a = {0};\n",
-                instance->name, variant, target, instance->name);
+                "ek_%s_%s_arguments a = ek_%s_%s_defaults();\n",
+                instance->name, variant, target, instance->name, target, instance->name);
     for (uint32_t i = 0; i < instance->argument_count; i++) {
         const manifest_argument *argument = &instance->arguments[i];
         const bool reserved = strcmp(argument->name, "new") == 0 || strcmp(argument->name, "this") == 0;
@@ -75,8 +76,6 @@ static void print_adapter(text *out, const char *target, const manifest_instance
         static const char *const readers[] = {
             [EKRT_INT] = "INT", [EKRT_FLOAT] = "FLOAT", [EKRT_BUFFER] = "VIEW"};
         text_printf(out, "if (given[%u]) a.%s = %s(given[%u]);\n", i, member, readers[argument->kind], i);
-        if (argument->optional && argument->kind != EKRT_BUFFER)
-            text_printf(out, "a.has_%s = given[%u];\n", member, i);
     }
     text_printf(out, "return ek_%s_%s_%s_plan(&a, device, scratch, plan);\n}\n", target, instance->name,
                 variant);

@@ -55,7 +55,7 @@ static void rejected_inputs_exit_with_1(void **state) {
     (void)state;
     static const char *const cases[][2] = {
         {"ekgen emit --target c --format tqb3_0", "unknown format 'tqb3_0'; did you mean 'tbq3_0'?"},
-        {"ekgen emit --target c --k f16 --v q4_k", "did you mean 'q4_K'?"},
+        {"ekgen emit --target c --k f16 --v q4K", "did you mean 'q4_K'?"},
         {"ekgen emit --target c --op atention", "did you mean 'attention'?"},
         {"ekgen emit --target c --op get_rows --format f16 --set bassis=1", "did you mean 'basis'?"},
         {"ekgen emit --target c --set vaule=1 \"$ROOT\"/tests/cli/data/fill.c", "did you mean 'value'?"},

@@ -224,7 +224,7 @@ static void a_mistake_in_the_path_is_refused_with_its_place(void **state) {
          "(attention), layer 0: n_tokens: in \"first_position + 1 +\""},
         {"\"n_columns\": \"n_positions\"", "\"n_columns\": -1",
          "prefill[1] (q_proj), layer 0: mul_mm_bf16: "},
-        {"\"config.hidden_size\"", "\"width\"", "does a definition depend on itself?"},
+        {"\"config.hidden_size ?? 4096\"", "\"width\"", "does a definition depend on itself?"},
         {"\"top_k == 1\"", "\"top_k == 0\"", "sampling: no step writes 'next_token'"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -257,7 +257,7 @@ static void a_model_that_the_path_does_not_cover_is_refused(void **state) {
         {"\"attention_bias\": true", "(q_bias), layer 0: "},
         {"\"num_hidden_layers\": 1", "no step reads the weight 'model.layers.1."},
         {"\"num_hidden_layers\": 1.5", "expected a whole number"},
-        {"\"vocab_size\": null", "in \"config.vocab_size\": a number is missing"},
+        {"\"rope_scaling\": {\"type\": \"linear\"}", "a number is missing"},
         {"\"vocab_size\": 98", "'model.embed_tokens.weight' has the wrong shape"},
         {"\"tie_word_embeddings\": false", "has no weight 'lm_head.weight'"},
         {",", "config.json is not a JSON object"}};
@@ -279,6 +279,7 @@ static void a_wrong_call_says_what_is_wrong(void **state) {
                  {1, "--prompt 1 --layer 1-2=f32", "the model's layers are 0 to 1"},
                  {1, "--prompt 1 --logits missing/file", "cannot write missing/file"},
                  {1, "--score " LLAMA_PATH, "which is not one"},
+                 {1, "--prompt '[[1, 2], [3, 4]]'", "several lists"},
                  {2, "--prompt 1 --layer 1-=f32", "--layer takes"},
                  {2, "--prompt 1 --head-dim 128", "unknown option"},
                  {2, "--prompt 1 --seed 3", "need --top-k"},
@@ -288,6 +289,48 @@ static void a_wrong_call_says_what_is_wrong(void **state) {
         assert_contains(
             test_expect(cases[i].status, "%s --model '%s' %s", ekrun, llama.directory, cases[i].options).err,
             cases[i].message);
+}
+
+static void a_released_path_runs(void **state) {
+    (void)state;
+    check_generation(
+        &qwen2,
+        arena_printf(test_memory(), "ekrun run \"$ROOT\"/tests/released/0.1/path.json --bundle '%s'", bundle),
+        5, 2);
+}
+
+/* ---- Checkpoints, as transformers reads them */
+
+static void an_lm_head_is_used_even_if_the_embeddings_are_tied(void **state) {
+    (void)state;
+    tiny_model model = qwen2.tied ? qwen3 : qwen2;
+    assert_false(model.tied);
+    model.directory = tiny_save(&model, "\"tie_word_embeddings\": true");
+    check_generation(&model, ekrun, 4, 2);
+}
+
+static void an_unused_tensor_may_have_any_type(void **state) {
+    (void)state;
+    static const tensor_type unheard_of = {"F4", TENSOR_OPAQUE, 1};
+    tiny_model model = llama;
+    model.tensors.capacity = model.tensors.count;
+    LIST_PUSH(test_memory(), model.tensors,
+              {"model.rotary_emb.inv_freq", &unheard_of, 1, {4}, (const uint8_t *)"1234"});
+    model.directory = tiny_save(&model, "");
+    check_generation(&model, ekrun, 4, 2);
+}
+
+static void an_absent_key_has_its_familys_default(void **state) {
+    (void)state;
+    const char *windowed = tiny_save(&llama, "\"model_type\": \"mistral\"");
+    assert_contains(test_expect(1, "%s --model '%s' --prompt 1 --generate 5000", ekrun, windowed).err,
+                    "sliding_window of 4096");
+    test_expect(0, "sed -i 's/\"num_key_value_heads\"/\"unread\"/' '%s/config.json'", windowed);
+    assert_contains(test_expect(1, "%s --model '%s' --prompt 1", ekrun, windowed).err,
+                    "k_proj.weight' has the wrong shape");
+    const char *unbounded = tiny_save(&llama, "\"model_type\": \"mistral\", \"sliding_window\": null");
+    test_expect(0, "ekgen run " LLAMA_PATH " --model '%s' --context 5000 --write-config '%s'", unbounded,
+                scratch_file("a.json"));
 }
 
 int main(void) {
@@ -303,6 +346,10 @@ int main(void) {
         cmocka_unit_test(the_compiler_knows_an_unknown_kernel_in_a_step_that_is_left_out),
         cmocka_unit_test(a_model_that_the_path_does_not_cover_is_refused),
         cmocka_unit_test(a_wrong_call_says_what_is_wrong),
+        cmocka_unit_test(a_released_path_runs),
+        cmocka_unit_test(an_lm_head_is_used_even_if_the_embeddings_are_tied),
+        cmocka_unit_test(an_unused_tensor_may_have_any_type),
+        cmocka_unit_test(an_absent_key_has_its_familys_default),
     };
     return cmocka_run_group_tests(tests, emit_bundle, NULL);
 }

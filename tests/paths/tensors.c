@@ -60,7 +60,7 @@ static void a_damaged_safetensors_header_is_refused(void **state) {
         {"\"F32\",\"shape\":[1.5],\"data_offsets\":[0,4]", "whole numbers"},
         {"\"F32\",\"shape\":[1,1,1,1,1,1,1,1,1],\"data_offsets\":[0,4]", "up to 8"},
         {"\"F32\",\"shape\":[4294967296,4294967296],\"data_offsets\":[0,0]", "does not take 0 bytes"},
-        {"\"F7\",\"shape\":[1],\"data_offsets\":[0,4]", "tensor 'a': the type 'F7'"},
+        {"7,\"shape\":[1],\"data_offsets\":[0,4]", "tensor 'a': \"dtype\" must be a string"},
         {"\"F32\",\"shape\":[],\"data_offsets\":[0,4]},\"a\":{", "used twice"},
         {"", "not valid JSON"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++)

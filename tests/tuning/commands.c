@@ -81,7 +81,7 @@ static void tuning_again_keeps_the_rest_of_the_file(void **state) {
 static void a_file_that_cannot_be_added_to_stays_as_it_is(void **state) {
     (void)state;
     static const char *const files[][2] = {
-        {"my notes", "not valid JSON"},
+        {"my notes", "which is not a profile"},
         {"{\"schema\": 1, \"name\": \"a\", \"target\": \"cuda\"}", "is not a profile of"}};
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         test_write(directory, "a.json", files[i][0]);

@@ -50,8 +50,11 @@ cudaError_t cudaLaunchKernel(const void *function, dim3 grid, dim3 block, void *
 int main(void) {
     const ek_limits limits = {2, 1024, 65536, 65535, 65535, 65535, 1 << 30};
     const ek_view scratch = {0x3000, 0, 0x1000};
-    ek_cuda_affine_arguments arguments = {
-        .in = {0x1000, 8, 280}, .out = {0x2000, 0, 280}, .n = 70, .new_ = 0.5f};
+    ek_cuda_affine_arguments arguments = ek_cuda_affine_defaults();
+    arguments.in = (ek_view){0x1000, 8, 280};
+    arguments.out = (ek_view){0x2000, 0, 280};
+    arguments.n = 70;
+    arguments.new_ = 0.5f;
     ek_plan plan;
     if (ek_cuda_affine_sm_plan(&arguments, &limits, scratch, &plan) ||
         ek_cuda_affine_sm_launch(&plan, NULL, 0, "stream"))

@@ -1,0 +1,3 @@
+if(EKGEN_COMPILER)
+  ekgen_test(released SOURCES released.c)
+endif()
