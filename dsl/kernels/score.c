@@ -116,7 +116,8 @@ static bool scores_are_sound(const matrix_key_side *keys, const score_schedule *
         }
         sum_across_lanes(&sizes, 1, QUERY_SET, MATRIX_TEAM);
         const float mean = sizes / (float)min_u32(schedule->tokens, n_tokens - tile * schedule->tokens);
-        sound &= isfinite(sizes) & (size <= matrix_keys_limit(keys, set, 2.0f * MATRIX_TOLERANCE * mean));
+        sound &= isfinite(sizes) &
+                 (!matrix_keys_suffer(keys, size, keys->facts[set].norm, 2.0f * MATRIX_TOLERANCE * mean));
     }
     return !ek_team_any(!sound);
 }
@@ -145,12 +146,11 @@ EK_KERNEL score_matrices(EK_CONST const ek_format *format, EK_CONST uint32_t hea
         staged[max_u32(teams * team_bytes, room_at + kv_heads * matrix_key_setup_bytes(&m.keys))];
     EK_SHARED ek_f32x4 float_q[kv_heads * matrix_key_float_vectors(&m.keys)];
 
-    uint32_t slice[matrix_key_columns(&m.keys) * matrix_key_pairs(&m.keys)];
+    ek_u32x4 slice[m.keys.sets * matrix_key_pairs(&m.keys) / 4];
     query_facts facts[m.keys.sets];
     const void *params = cache_params(format, k_params, cache.params_stride, ek_group_id(1));
-    const matrix_key_side keys = {&m,
-                                  half_decoder_request(&m.keys.sharing.row, &m.halves, params, levels, table),
-                                  slice, facts, float_q};
+    matrix_key_side keys = {&m, half_decoder_request(&m.keys.sharing.row, &m.halves, params, levels, table),
+                            slice, facts, float_q};
     const tile_source source = tile_source_for(&shape, k, cache, &queries, n_tokens);
     const uint32_t n_tiles = ceil_div_u32(n_tokens, schedule.tokens), step = team_tile_step(&queries),
                    crew_at = (ek_team_id() - crew_member(&shape)) * team_bytes;
@@ -196,7 +196,7 @@ static work_split plan_score_matrices(const ek_format *format, uint32_t head_dim
     const tile_shape shape = pipeline_shape(plan_pipeline(&split), row, score_on_matrices(&m).tokens, 1);
     const ek_int common =
         lookup_shared_bytes(&m.keys.how) + split.kv_heads * matrix_key_lasting_bytes(&m.keys);
-    split.teams = plan_teams(matrix_key_columns(&m.keys) * matrix_key_pairs(&m.keys) > 32
+    split.teams = plan_teams(m.keys.sets * matrix_key_pairs(&m.keys) > 32
                                  ? 8
                                  : plan_matrix_teams(n, &split, row->bytes, 2 * row->bytes),
                              common, pipeline_team_bytes(plan_pipeline(&split), tile_shared_bytes(&shape)));

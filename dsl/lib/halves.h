@@ -43,9 +43,14 @@ static inline float rounded_to_half(float x) {
     return ek_f16_to_f32(ek_f32_to_f16(x));
 }
 
-/* What x loses when it is rounded to binary16's 11 bits. */
+/* x, rounded to binary16's 11 bits. Narrowing and widening would not do: NVIDIA's Vulkan driver drops both.
+ */
+static inline float leading_part(float x) {
+    return ek_bits_to_f32((ek_f32_to_bits(x) + 0x1000) & ~0x1fffu);
+}
+
 static inline float rounding_error(float x) {
-    return ek_bits_to_f32((ek_f32_to_bits(x) + 0x1000) & ~0x1fffu) - x;
+    return leading_part(x) - x;
 }
 
 /* The factor from 1/2 to 1 with which the levels lose least to rounding, the large ones being the rare ones.
@@ -156,10 +161,9 @@ static inline bool halves_can_scale(const row_runs *row) {
     return row->code_bits && row->terms == 1 && !row->zero_point;
 }
 
-/* Whether the matrix units can take the levels without any rounding. */
-static inline bool levels_are_exact_halves(const row_runs *row) {
-    return halves_can_splice(row) ||
-           (ek_analysed(row->format, EK_LEVELS_KNOWN) && level_sizes_of(row, 1.0f, NULL).loss == 0.0f);
+/* Whether a table has every level exactly. */
+static inline bool table_is_exact(const row_runs *row, float gain) {
+    return ek_analysed(row->format, EK_LEVELS_KNOWN) && level_sizes_of(row, gain, NULL).loss == 0.0f;
 }
 
 /* How often the scale changes along a row of keys whose scales come late; or that they do not. */
@@ -217,8 +221,7 @@ static inline half_decoder half_decoder_request(const row_runs *row, const half_
     d.levels = (level_sizes){1.0f, 0.5f, 0.0f};
     if (h->kind != HALVES_FLOATS && h->kind != HALVES_RAW) d.levels = level_sizes_of(row, h->gain, params);
     /* A table's smallest levels may be subnormal. */
-    if (h->kind == HALVES_TABLE && !(ek_analysed(row->format, EK_LEVELS_KNOWN) && d.levels.loss == 0.0f))
-        d.levels.loss += HALF_UNDERFLOW;
+    if (h->kind == HALVES_TABLE && !table_is_exact(row, h->gain)) d.levels.loss += HALF_UNDERFLOW;
     EK_UNROLL for (uint32_t slot = 0;
                    (h->kind == HALVES_SPLICE || h->kind == HALVES_MASK) && slot < row->length; slot++) {
         const uint32_t to = halves_place(row, slot), flip = ek_analysed(row->format, EK_AFFINE_FLIP) << to;

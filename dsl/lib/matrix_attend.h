@@ -53,28 +53,35 @@ static inline matrix_staging matrix_staging_of(const matrix_schedule *s, pipelin
 
 /* ---- A tile */
 
-/* The size of keys beyond which some query's logits would be too far off. */
-static inline float matrix_size_limit(const matrix_key_side *keys, const logit_rules *rules) {
-    float limit = FLT_MAX;
-    EK_UNROLL for (uint32_t set = 0; set < keys->schedule->keys.sets; set++) {
-        limit = fminf(limit,
-                      matrix_keys_limit(keys, set, MATRIX_TOLERANCE / fmaxf(fabsf(rules->scale), FLT_MIN)));
+/* What tells whether logits are too far off: the largest norm of a query, in logits, and the largest size of
+ * a key that has not been scored again. */
+typedef struct {
+    float norm, size;
+} logit_risk;
+
+static inline logit_risk logit_risk_of(const matrix_key_side *keys, const logit_rules *rules) {
+    float norm = keys->facts[0].norm;
+    EK_UNROLL for (uint32_t set = 1; set < keys->schedule->keys.sets; set++) {
+        norm = fmaxf(norm, keys->facts[set].norm);
     }
     /* Unless scales come late, a lane sees only a quarter of each key's. */
     EK_UNROLL for (uint32_t bit = 1; !keys->schedule->halves.late_scale && bit < QUERY_SET; bit *= 2) {
-        limit = fminf(limit, ek_shuffle_xor_f32(limit, bit));
+        norm = fmaxf(norm, ek_shuffle_xor_f32(norm, bit));
     }
-    return limit;
+    return (logit_risk){norm * fabsf(rules->scale), 0.0f};
 }
 
 static inline void matrix_weigh(const matrix_key_side *keys, const matrix_value_side *values,
-                                const ek_f32x4 *float_q, float size_limit, const tile_queue *queue,
+                                const ek_f32x4 *float_q, logit_risk *risk, const tile_queue *queue,
                                 const staged_tile *tile, bool plain, softmax_row *rows, float *weights) {
     const key_schedule *k = &keys->schedule->keys;
     const uint32_t count = keys_scores(k, queue->tokens);
     ek_f16 entries[k->sets * count];
     attend_entries(k, queue, (queued_tile){tile->index, plain}, rows, entries);
-    if (ek_team_any(matrix_keys_score(keys, tile, weights) > size_limit))
+    const float size = matrix_keys_score(keys, tile, weights);
+    if (matrix_keys_seldom_suffer(keys->schedule))
+        risk->size = fmaxf(risk->size, size);
+    else if (ek_team_any(matrix_keys_suffer(keys, size, risk->norm, MATRIX_TOLERANCE)))
         matrix_keys_score_in_floats(keys, float_q, tile, weights);
     attend_logits(k, queue, (queued_tile){tile->index, plain}, rows, entries, weights);
     bool move = false;
@@ -107,11 +114,12 @@ static inline void matrix_pipe_fill(const matrix_pipe *p, uint32_t tile, uint8_t
     tile_copy_async(&p->v, tile, tile < p->queue.n_tiles, stage + p->staging.values_at, p->crew_at);
 }
 
-static inline void matrix_attend_all(matrix_pipe *p, const matrix_key_side *keys,
+/* Returns whether this lane distrusts its logits. */
+static inline bool matrix_attend_all(matrix_pipe *p, const matrix_key_side *keys,
                                      const matrix_value_side *values, const ek_f32x4 *float_q,
                                      softmax_row *rows) {
     const key_schedule *k = &keys->schedule->keys;
-    const float size_limit = matrix_size_limit(keys, p->queue.rules);
+    logit_risk risk = logit_risk_of(keys, p->queue.rules);
     const uint32_t stages = p->staging.pipeline.stages;
     const bool async = pipeline_is_async();
     /* A crew's barriers are costly. With one stage it keeps only keys or values on their way, so that the
@@ -129,7 +137,7 @@ static inline void matrix_attend_all(matrix_pipe *p, const matrix_key_side *keys
         tile_arrive(&p->k, p->tile.index, groups, p->held, k_stage + p->crew_at);
         if (by_turns) tile_copy_async(&p->v, p->tile.index, trips > 0, v_stage, p->crew_at);
         if (!async) tile_request(&p->v, p->tile.index, p->held);
-        matrix_weigh(keys, values, float_q, size_limit, &p->queue, &k_tile, p->tile.plain, rows, weights);
+        matrix_weigh(keys, values, float_q, &risk, &p->queue, &k_tile, p->tile.plain, rows, weights);
         const queued_tile ahead = tile_queue_next(&p->queue);
         const bool more = ahead.index < p->queue.n_tiles;
         if (by_turns) ek_copy_wait(0);
@@ -148,21 +156,23 @@ static inline void matrix_attend_all(matrix_pipe *p, const matrix_key_side *keys
     if (async && p->staging.k.crew > 1)
         crew_catch_up(&p->staging.k,
                       2 * stages * (ceil_div_u32(p->queue.n_tiles, p->queue.step) - trips) + 1);
+    return matrix_keys_seldom_suffer(keys->schedule) &&
+           matrix_keys_suffer(keys, risk.size, risk.norm, MATRIX_TOLERANCE);
 }
 
 /* Leaves the workgroup's records for one set. `queue` is at the team's first tile. */
 static inline void matrix_attend_finish(const matrix_pipe *p, const tile_queue *queue,
                                         const matrix_key_side *keys, const matrix_value_side *values,
-                                        const ek_f32x4 *float_q, uint32_t set, softmax_row row,
+                                        const ek_f32x4 *float_q, uint32_t set, softmax_row row, bool suspect,
                                         const query_layout *queries, ek_f32x4 *partials) {
     const value_schedule *v = &values->schedule->values;
     ek_f32x4 *record = matrix_values_record(v, p->shared, p->staging.team_bytes);
     row.total = softmax_team_total(&row, true);
-    const bool sound =
-        matrix_values_are_sound(values, set, row.total, queue->end / queue->step + queue->tokens);
+    suspect |=
+        matrix_values_suffer(values, set, row.total, (queue->end >> log2_u32(queue->step)) + queue->tokens);
     values_await_room(set == 0);
     matrix_values_store(values, set, record);
-    if (!sound)
+    if (ek_team_any(suspect))
         matrix_attend_widened(keys, values,
                               float_q + set * QUERY_SET * sharing_slots(&keys->schedule->keys.sharing), &p->k,
                               &p->v, queue, &row, record);
@@ -197,15 +207,15 @@ EK_KERNEL attention_matrices(EK_CONST attention_shape shape, const float *q, con
     EK_SHARED float k_levels[lookup_levels_room(&ks->how)], v_levels[lookup_levels_room(&vs->how)];
     EK_SHARED ek_f32x4 float_q[kv_heads * matrix_key_float_vectors(ks)];
 
-    uint32_t slice[matrix_key_columns(ks) * matrix_key_pairs(ks)];
+    ek_u32x4 slice[ks->sets * matrix_key_pairs(ks) / 4];
     query_facts facts[ks->sets];
     float largest_value = 0.0f;
     ek_f32x4 sums[vs->sets * matrix_value_vectors(vs)];
     const void *k_own = cache_params(shape.k_format, k_params, k_cache.params_stride, ek_group_id(1));
     const void *v_own = cache_params(shape.v_format, v_params, v_cache.params_stride, ek_group_id(1));
-    const matrix_key_side keys = {
-        &s.k, half_decoder_request(&ks->sharing.row, &s.k.halves, k_own, k_levels, k_table), slice, facts,
-        float_q};
+    matrix_key_side keys = {&s.k,
+                            half_decoder_request(&ks->sharing.row, &s.k.halves, k_own, k_levels, k_table),
+                            slice, facts, float_q};
     const matrix_value_side values = {
         &s.v,
         half_decoder_request(&vs->sharing.row, &s.v.halves, v_own, v_levels, s.one_table ? k_table : v_table),
@@ -244,9 +254,10 @@ EK_KERNEL attention_matrices(EK_CONST attention_shape shape, const float *q, con
         sums[i] = splat_f32x4(0.0f);
     }
     const ek_f32x4 *own_q = float_q + team_kv_head(&queries) * matrix_key_float_vectors(ks);
-    matrix_attend_all(&p, &keys, &values, own_q, rows);
+    const bool suspect = matrix_attend_all(&p, &keys, &values, own_q, rows);
     EK_UNROLL for (uint32_t set = 0; set < ks->sets; set++) {
-        matrix_attend_finish(&p, &whole_queue, &keys, &values, own_q, set, rows[set], &queries, partials);
+        matrix_attend_finish(&p, &whole_queue, &keys, &values, own_q, set, rows[set], suspect, &queries,
+                             partials);
     }
 }
 

@@ -14,7 +14,7 @@
 #include "lib/halves.h"
 #include "lib/keys.h"
 
-enum { MATRIX_TEAM = 32, MATRIX_ROWS = 16, MATRIX_GROUPS = 8, MATRIX_LEAST_RUN = 4 };
+enum { MATRIX_TEAM = 32, MATRIX_ROWS = 16, MATRIX_GROUPS = 8, MATRIX_LEAST_RUN = 4, MATRIX_MOST_PAIRS = 32 };
 /* A tile has 32 tokens if a key and a value together have no more bytes than this, and else 16. */
 enum { MATRIX_SHORT_ROWS = 320 };
 /* The relative error that a result may be estimated to have from one cause. The estimates are generous. */
@@ -58,12 +58,10 @@ static inline scale_timing scale_timing_of(const row_runs *row) {
     return !late ? SCALES_EARLY : once ? SCALE_ONCE : SCALES_LATE;
 }
 
-/* Shorter runs take more loads, which is worth it where late scales then make the products exact. */
+/* Shorter runs take more loads, but late scales are worth it: a real model's keys are too large to round. */
 static inline row_sharing matrix_key_sharing(const ek_format *format, uint32_t head_dim) {
     const row_sharing longest = matrix_sharing_of(format, head_dim, QUERY_SET, RUN_MAX_LENGTH);
-    if (!halves_can_scale(&longest.row) ||
-        !ek_choice("late_scales", levels_are_exact_halves(&longest.row), 2))
-        return longest;
+    if (!halves_can_scale(&longest.row) || !ek_option("late_scales", 1)) return longest;
     EK_UNROLL for (uint32_t length = longest.row.length; length >= MATRIX_LEAST_RUN; length /= 2) {
         const row_runs row = row_runs_narrowed(format, head_dim, length);
         if (row.length == length && scale_timing_of(&row) != SCALES_EARLY)
@@ -86,6 +84,17 @@ static inline matrix_key_schedule matrix_key_schedule_of(const ek_format *format
                       (halves_kind)ek_choice("k_halves", HALVES_BEST, HALVES_TABLE + 1), budget);
     return (matrix_key_schedule){
         {sharing, halves.how, head_dim, tile_rows / QUERY_SET, basis, 0, QUERY_SET, 1}, halves};
+}
+
+/* Whether the products lose nothing, however large the keys are. */
+static inline bool matrix_keys_are_exact(const matrix_key_schedule *m) {
+    return m->halves.late_scale && m->halves.kind != HALVES_MASK &&
+           (m->halves.kind != HALVES_TABLE || table_is_exact(&m->keys.sharing.row, m->halves.gain));
+}
+
+/* Whether they lose so little that real keys never need scoring again. */
+static inline bool matrix_keys_seldom_suffer(const matrix_key_schedule *m) {
+    return matrix_keys_are_exact(m) || m->halves.kind == HALVES_MASK;
 }
 
 /* The most lanes that meet in one bank when each reads the first word of its first run, in a dense tile. The
@@ -119,18 +128,15 @@ static inline uint32_t matrix_interleave(const row_sharing *keys, const row_shar
     return ek_option("interleave", best);
 }
 
-/* If not, a matrix's columns are the leading parts of two sets. */
-static inline bool queries_are_split(const key_schedule *k) {
-    return k->sets == 1 || ek_choice("split_queries", 1, 2);
-}
-
-static inline uint32_t matrix_key_columns(const key_schedule *k) {
-    return queries_are_split(k) ? k->sets : k->sets / 2;
-}
-
 /* The pairs that a lane has of a query, padded to whole vectors. */
 static inline uint32_t matrix_key_pairs(const key_schedule *k) {
     return round_up_u32(sharing_slots(&k->sharing) / 2, 4);
+}
+
+/* Whether a lane reads its pairs from shared memory for each tile, to save the registers. */
+static inline bool matrix_queries_stay_shared(const key_schedule *k) {
+    return ek_target(EK_ASYNC_COPIES) &&
+           ek_choice("shared_queries", k->sets * matrix_key_pairs(k) > MATRIX_MOST_PAIRS, 2);
 }
 
 /* Setting up keeps, for each KV head: a set of queries, room to change their basis, every lane's pairs, and
@@ -142,7 +148,7 @@ static inline uint32_t matrix_key_floats(const key_schedule *k) {
 }
 
 static inline uint32_t matrix_key_words(const key_schedule *k) {
-    return MATRIX_TEAM * matrix_key_columns(k) * matrix_key_pairs(k) + 4 * QUERY_SET * k->sets;
+    return MATRIX_TEAM * k->sets * matrix_key_pairs(k) + 4 * QUERY_SET * k->sets;
 }
 
 static inline uint32_t matrix_key_setup_bytes(const key_schedule *k) {
@@ -164,7 +170,7 @@ static inline uint32_t matrix_key_lasting_bytes(const key_schedule *k) {
 /* ---- In a lane */
 
 /* A product with a query's halves, times `gain`, plus `offset`, is a score. `norm` is that of the query, or
- * negative if its halves have lost too much of it. */
+ * infinite if its halves have lost too much of it. */
 typedef struct {
     float gain, offset, norm;
 } query_facts;
@@ -172,9 +178,10 @@ typedef struct {
 typedef struct {
     const matrix_key_schedule *schedule;
     half_decoder decoder;
-    uint32_t *q;        /* [column set][pair] */
-    query_facts *facts; /* for each set */
-    ek_f32x4 *float_q;  /* shared: matrix_key_float_vectors for each KV head */
+    ek_u32x4 *q;              /* [set][four pairs] */
+    query_facts *facts;       /* for each set */
+    ek_f32x4 *float_q;        /* shared: matrix_key_float_vectors for each KV head */
+    const ek_u32x4 *shared_q; /* the same for all the team's lanes, [set][four pairs][lane] */
 } matrix_key_side;
 
 /* Row x of `room` is the set's row x % 4 for the workgroup's KV head x / 4. A team loads two before it stores
@@ -246,12 +253,10 @@ static inline void matrix_key_narrow(const matrix_key_schedule *m, const float *
         squares += element * element;
     }
     largest = ek_team_max_f32(largest);
-    const float norm = fmaxf(sqrtf(ek_team_sum_f32(squares)), largest);
+    const float norm = matrix_keys_are_exact(m) ? 0.0f : rough_sqrt(ek_team_sum_f32(squares));
     const uint32_t exponent = min_u32(max_u32(ek_f32_to_bits(largest) >> 23, 14), 240);
     const float up = ek_bits_to_f32((267 - exponent) << 23), down = ek_bits_to_f32((exponent - 13) << 23);
-    const bool split = queries_are_split(k);
-    uint32_t *column = words + (split ? set : set / 2) * pairs * MATRIX_TEAM +
-                       4 * (QUERY_SET * (2 * member + (split ? 0 : set % 2)) + t);
+    uint32_t *column = words + set * pairs * MATRIX_TEAM + 4 * (QUERY_SET * 2 * member + t);
     /* A value that is this far below the largest has too few bits left, should its key be large in return. */
     bool cramped = ek_f32_to_bits(largest) >> 23 > 240;
     EK_UNROLL for (uint32_t round = 0; round < rounds; round++) {
@@ -259,27 +264,24 @@ static inline void matrix_key_narrow(const matrix_key_schedule *m, const float *
                        at = pair / 4 * 4 * MATRIX_TEAM + pair % 4;
         const float low = x[round][0] * (up * matrix_key_unmask(m, pair)),
                     high = x[round][1] * (up * matrix_key_unmask(m, pair));
-        const uint32_t leading = ek_pack_halves(low, high);
         EK_UNROLL for (uint32_t e = 0; e < 2; e++) {
             cramped |= (x[round][e] != 0.0f) & (fabsf(x[round][e]) < 0x1p-10f * down);
         }
         if (pair >= pairs) continue;
-        column[at] = leading;
-        if (split)
-            column[at + 4 * QUERY_SET] = ek_pack_halves(low - ek_native_widen_half(leading),
-                                                        high - ek_native_widen_half(leading >> 16));
+        column[at] = ek_pack_halves(leading_part(low), leading_part(high));
+        column[at + 4 * QUERY_SET] = ek_pack_halves(low - leading_part(low), high - leading_part(high));
     }
     const bool masked = m->halves.kind == HALVES_MASK;
     const float offset = masked ? factor * affine_offset(k->sharing.row.format) * ek_team_sum_f32(sum) : 0.0f;
     const ek_f32x4 facts = {factor * down * (masked ? 0x1p24f : 1.0f), offset,
-                            ek_team_any(cramped) ? -1.0f : norm};
+                            ek_team_any(cramped) ? INFINITY : norm};
     if (ek_lane() == 0)
-        ((ek_f32x4 *)(words + MATRIX_TEAM * matrix_key_columns(k) * pairs))[QUERY_SET * set + member] = facts;
+        ((ek_f32x4 *)(words + MATRIX_TEAM * k->sets * pairs))[QUERY_SET * set + member] = facts;
 }
 
 /* As keys_finish, but `room` is in use until the caller's next barrier. It has matrix_key_setup_bytes for
  * each KV head. */
-static inline void matrix_keys_finish(const matrix_key_side *keys, const half_decoder *other, const float *q,
+static inline void matrix_keys_finish(matrix_key_side *keys, const half_decoder *other, const float *q,
                                       const query_layout *queries, float *room, float factor) {
     const key_schedule *k = &keys->schedule->keys;
     const uint32_t heads = queries->kv_heads, pairs = matrix_key_pairs(k);
@@ -300,13 +302,13 @@ static inline void matrix_keys_finish(const matrix_key_side *keys, const half_de
         ek_barrier();
     }
     const uint32_t *mine = words + team_kv_head(queries) * matrix_key_words(k);
-    EK_UNROLL for (uint32_t i = 0; i < matrix_key_columns(k) * pairs; i += 4) {
-        *(ek_u32x4 *)&keys->q[i] = ((const ek_u32x4 *)mine)[i / 4 * MATRIX_TEAM + ek_lane()];
+    keys->shared_q = (const ek_u32x4 *)mine;
+    EK_UNROLL for (uint32_t i = 0; !matrix_queries_stay_shared(k) && i < k->sets * pairs / 4; i++) {
+        keys->q[i] = keys->shared_q[i * MATRIX_TEAM + ek_lane()];
     }
     EK_UNROLL for (uint32_t set = 0; set < k->sets; set++) {
-        const ek_f32x4 facts =
-            ((const ek_f32x4 *)(mine + MATRIX_TEAM * matrix_key_columns(k) *
-                                           pairs))[QUERY_SET * set + ek_lane() % QUERY_SET];
+        const ek_f32x4 facts = ((
+            const ek_f32x4 *)(mine + MATRIX_TEAM * k->sets * pairs))[QUERY_SET * set + ek_lane() % QUERY_SET];
         keys->facts[set] = (query_facts){facts[0], facts[1], facts[2]};
     }
 }
@@ -320,23 +322,66 @@ static inline bool matrix_keys_end_group(const matrix_key_schedule *m, uint32_t 
            (m->halves.late_scale && !runs_share_scales(&sharing->row, QUERY_SET * i, QUERY_SET * (i + 1)));
 }
 
+/* The lane's runs that share each scale, if they are equally many and the scales come in fours; else 0. */
+static inline uint32_t matrix_keys_spread_runs(const matrix_key_schedule *m) {
+    const uint32_t runs = m->keys.sharing.lane_runs;
+    uint32_t together = 1;
+    EK_UNROLL while (!matrix_keys_end_group(m, together - 1)) {
+        together++;
+    }
+    bool even = m->halves.late_scale && runs % (QUERY_SET * together) == 0 &&
+                ek_analysed(m->keys.sharing.row.format, EK_SCALES_HALF) &&
+                ek_choice("spread_scales", m->halves.kind == HALVES_TABLE, 2);
+    EK_UNROLL for (uint32_t i = 0; even && i < runs; i++) {
+        even = matrix_keys_end_group(m, i) == ((i + 1) % together == 0);
+    }
+    return even ? together : 0;
+}
+
+/* The late scales of two keys for the lane's run i. All four lanes of a key need every scale. Where it can,
+ * each loads one in four, and a product with a matrix of zeros and ones hands them round, widened. */
+static inline ek_f32x2 matrix_keys_scales(const matrix_key_side *keys, const row_place *places, uint32_t i,
+                                          ek_f32x4 *spread) {
+    const row_runs *row = &keys->schedule->keys.sharing.row;
+    const uint32_t together = matrix_keys_spread_runs(keys->schedule), t = ek_lane() % QUERY_SET;
+    const uint32_t group = together ? i / together : 0,
+                   run = QUERY_SET * (together ? (group - group % QUERY_SET + t) * together : i);
+    ek_f32x2 scales;
+    EK_UNROLL for (uint32_t key = 0; key < 2; key++) {
+        scales[key] = run_bare_scale(row, places[key], run, 0, keys->decoder.floats.params);
+    }
+    if (!together) return scales;
+    const bool chosen = t == group % QUERY_SET + ek_lane() / QUERY_SET % 2;
+    if (group % 2 == 0)
+        *spread = ek_matrix_multiply_add(
+            (ek_u32x4){ek_pack_halves(scales[0], 0.0f), ek_pack_halves(scales[1], 0.0f), 0, 0},
+            (ek_u32x2){chosen ? ek_pack_halves(1.0f, 0.0f) : 0, 0}, splat_f32x4(0.0f));
+    return (ek_f32x2){(*spread)[group % 2], (*spread)[2 + group % 2]};
+}
+
 /* Adds the products of a group of runs to `scores`, which is [set][key], and clears them. */
-static inline void matrix_keys_collect(const matrix_key_side *keys, const row_place *places, uint32_t run,
-                                       ek_f32x4 *sums, float *scores) {
+static inline void matrix_keys_collect(const matrix_key_side *keys, ek_f32x2 scales, ek_f32x4 *sums,
+                                       float *scores) {
     const matrix_key_schedule *m = keys->schedule;
     EK_UNROLL for (uint32_t i = 0; i < 2 * m->keys.sets; i++) {
         const uint32_t set = i / 2, key = i % 2;
-        float product = queries_are_split(&m->keys) ? sums[set][2 * key] + sums[set][2 * key + 1]
-                                                    : sums[set / 2][2 * key + set % 2];
+        float product = sums[set][2 * key] + sums[set][2 * key + 1];
         if (m->halves.kind == HALVES_MASK)
             product = product * keys->facts[set].gain + keys->facts[set].offset;
-        if (m->halves.late_scale)
-            product *= run_bare_scale(&m->keys.sharing.row, places[key], run, 0, keys->decoder.floats.params);
-        scores[i] += product;
+        scores[i] += product * scales[key];
     }
-    EK_UNROLL for (uint32_t c = 0; c < matrix_key_columns(&m->keys); c++) {
-        sums[c] = splat_f32x4(0.0f);
+    EK_UNROLL for (uint32_t set = 0; set < m->keys.sets; set++) {
+        sums[set] = splat_f32x4(0.0f);
     }
+}
+
+/* A lane's pairs `pair` and `pair` + 1 of a set. */
+static inline ek_u32x2 matrix_keys_query(const matrix_key_side *keys, uint32_t set, uint32_t pair) {
+    const key_schedule *k = &keys->schedule->keys;
+    const uint32_t i = (set * matrix_key_pairs(k) + pair) / 4;
+    const ek_u32x4 four =
+        matrix_queries_stay_shared(k) ? keys->shared_q[i * MATRIX_TEAM + ek_lane()] : keys->q[i];
+    return (ek_u32x2){four[pair % 4], four[pair % 4 + 1]};
 }
 
 /* Scores the lane's keys `visit` and `visit` + 1, and returns the largest size of their runs. */
@@ -347,7 +392,7 @@ static inline float matrix_keys_score_two(const matrix_key_side *keys, const sta
     const uint32_t run_pairs = k->sharing.row.length / 2;
     const row_place places[2] = {sharing_row(&k->sharing, tile, visit),
                                  sharing_row(&k->sharing, tile, visit + 1)};
-    ek_f32x4 sums[4] = {{0}};
+    ek_f32x4 sums[4] = {{0}}, spread = {0};
     float largest = 0.0f;
     EK_UNROLL for (uint32_t i = 0; i < 2 * k->sets; i++) {
         scores[i] = EMPTY_SUM;
@@ -357,31 +402,24 @@ static inline float matrix_keys_score_two(const matrix_key_side *keys, const sta
         const uint32_t run = sharing_run(&k->sharing, ek_lane(), i);
         const float first = half_decoder_pairs(&keys->decoder, places[0], run, true, x),
                     size = fmaxf(first, half_decoder_pairs(&keys->decoder, places[1], run, true, y));
-        if (!m->halves.late_scale || m->halves.kind == HALVES_RAW || matrix_keys_end_group(m, i))
-            largest = i ? fmaxf(largest, size) : size;
+        if (!m->halves.late_scale) largest = i ? fmaxf(largest, size) : size;
         EK_UNROLL for (uint32_t pair = 0; pair < run_pairs; pair += 2) {
-            EK_UNROLL for (uint32_t c = 0; c < matrix_key_columns(k); c++) {
-                const uint32_t *q = keys->q + c * matrix_key_pairs(k) + i * run_pairs + pair;
-                sums[c] = ek_matrix_multiply_add((ek_u32x4){x[pair], y[pair], x[pair + 1], y[pair + 1]},
-                                                 (ek_u32x2){q[0], q[1]}, sums[c]);
+            EK_UNROLL for (uint32_t set = 0; set < k->sets; set++) {
+                sums[set] =
+                    ek_matrix_multiply_add((ek_u32x4){x[pair], y[pair], x[pair + 1], y[pair + 1]},
+                                           matrix_keys_query(keys, set, i * run_pairs + pair), sums[set]);
             }
         }
-        if (matrix_keys_end_group(m, i))
-            matrix_keys_collect(keys, places, m->halves.late_scale ? QUERY_SET * i : run, sums, scores);
+        if (!matrix_keys_end_group(m, i)) continue;
+        const ek_f32x2 scales =
+            m->halves.late_scale ? matrix_keys_scales(keys, places, i, &spread) : (ek_f32x2){1.0f, 1.0f};
+        if (m->halves.late_scale) largest = fmaxf(largest, fmaxf(fabsf(scales[0]), fabsf(scales[1])));
+        matrix_keys_collect(keys, scales, sums, scores);
     }
     EK_UNROLL for (uint32_t i = 0; m->halves.kind != HALVES_MASK && i < 2 * k->sets; i++) {
         scores[i] *= keys->facts[i / 2].gain;
     }
     return largest;
-}
-
-/* What the products lose, for each unit of a query's norm. */
-static inline half_error matrix_keys_error(const matrix_key_side *keys) {
-    half_error error = half_decoder_error(&keys->decoder);
-    const float rounding = HALF_ROUNDING * keys->decoder.levels.rms;
-    if (!queries_are_split(&keys->schedule->keys))
-        error.relative = sqrtf(error.relative * error.relative + rounding * rounding);
-    return error;
 }
 
 /* As keys_score. Returns the largest size among the lane's runs, or 0 if no size would lose anything. */
@@ -396,19 +434,14 @@ static inline float matrix_keys_score(const matrix_key_side *keys, const staged_
             scores[i / 2 * count + visit + i % 2] = two[i];
         }
     }
-    const float relative = matrix_keys_error(keys).relative;
-    return ek_known(ek_f32_to_bits(relative)) && relative == 0.0f ? 0.0f : largest;
+    return matrix_keys_are_exact(keys->schedule) ? 0.0f : largest;
 }
 
-/* The largest size at which keys give this lane's row of a set a score that is off by at most about
- * `allowed`. It is negative if there is none. */
-static inline float matrix_keys_limit(const matrix_key_side *keys, uint32_t set, float allowed) {
-    const half_error error = matrix_keys_error(keys);
-    const float norm = keys->facts[set].norm, room = allowed - error.absolute * norm;
-    if (norm < 0.0f || !(room >= 0.0f)) return -1.0f;
-    return room > error.most * (error.relative * norm) || error.relative * norm == 0.0f
-               ? error.most
-               : room / (error.relative * norm);
+/* Whether keys of this size give a query of this norm a score that is off by more than about `allowed`. */
+static inline bool matrix_keys_suffer(const matrix_key_side *keys, float size, float norm, float allowed) {
+    const half_error error = half_decoder_error(&keys->decoder);
+    if (matrix_keys_are_exact(keys->schedule)) return !(norm <= FLT_MAX);
+    return !((error.relative * size + error.absolute) * norm <= allowed) | (size > error.most);
 }
 
 /* As matrix_keys_score, in binary32. `float_q` is that of this team's KV head. */

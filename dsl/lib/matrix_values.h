@@ -94,11 +94,11 @@ static inline void matrix_values_add(const matrix_value_side *values, const stag
     }
 }
 
-/* Whether a set's sums can be trusted: they are finite, and what the values and the weights of the team's
- * `tokens` have lost below binary16's range is small beside them. `total` is the team's, for the lane's row.
- */
-static inline bool matrix_values_are_sound(const matrix_value_side *values, uint32_t set, float total,
-                                           uint32_t tokens) {
+/* Whether this lane distrusts a set's sums: they are not finite, or what the values and the weights of the
+ * team's `tokens` have lost below binary16's range is not small beside them. `total` is the team's, for the
+ * lane's row. */
+static inline bool matrix_values_suffer(const matrix_value_side *values, uint32_t set, float total,
+                                        uint32_t tokens) {
     const value_schedule *v = &values->schedule->values;
     float size = 0.0f;
     EK_UNROLL for (uint32_t i = 0; i < sharing_slots(&v->sharing); i++) {
@@ -111,11 +111,11 @@ static inline bool matrix_values_are_sound(const matrix_value_side *values, uint
     const float largest = *values->largest,
                 in_tables = values->decoder.lookup->kind == HALVES_TABLE ? HALF_UNDERFLOW * largest : 0.0f;
     /* Values' errors add up as random numbers do. Weights that vanish all err in the same direction. */
-    const float in_values = (error.absolute + in_tables) * sqrtf(ek_native_exp2(HALF_WEIGHTS.most) * total),
+    const float in_values =
+                    (error.absolute + in_tables) * rough_sqrt(ek_native_exp2(HALF_WEIGHTS.most) * total),
                 in_weights = HALF_UNDERFLOW * (float)tokens * largest * values->decoder.levels.peak;
     const bool negligible = in_values + in_weights <= MATRIX_TOLERANCE / (float)values_places(v) * size;
-    return !ek_team_any(!isfinite(size) | !(largest <= error.most) |
-                        (!negligible & (largest > 0.0f) & (total > 0.0f)));
+    return !isfinite(size) | !(largest <= error.most) | (!negligible & (largest > 0.0f) & (total > 0.0f));
 }
 
 /* The team's record for the lane's row. A lane has every eighth of its vectors, from g on. */
