@@ -283,6 +283,7 @@ static void append_format(cJSON *formats, const bundle *b, const bundle_native *
     cJSON_AddNumberToObject(json, "alignment", format->alignment);
     cJSON_AddNumberToObject(json, "params_bytes", format->params_bytes);
     if (format->ggml_type >= 0) cJSON_AddNumberToObject(json, "ggml_type", format->ggml_type);
+    if (format->built_in) cJSON_AddTrueToObject(json, "built_in");
     cJSON_AddStringToObject(json, "fingerprint", format_fingerprint(b->program, format));
     cJSON_AddStringToObject(json, "reference", native->binary);
     if (!format->has_defaults) return;

@@ -131,6 +131,7 @@ typedef struct {
     size_t size;
     uint32_t values, stored, bytes; /* of a block: its natural values, its stored ones and its size */
     int32_t ggml_type;              /* -1 where there is none */
+    bool built_in;
 } ekrt_format_info;
 
 EKRT_API ekrt_status ekrt_bundle_format(const ekrt_bundle *bundle, const char *name, ekrt_format_info *info);

@@ -282,6 +282,7 @@ ITEM_READER(read_format) {
     format->ggml_type = -1;
     if (ekrt_has_member(json, "ggml_type"))
         format->ggml_type = (int32_t)ekrt_read_integer(reader, json, "ggml_type", -1, INT32_MAX);
+    format->built_in = cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(json, "built_in"));
     format->fingerprint = ekrt_read_string(reader, json, "fingerprint");
     format->reference = read_optional_path(reader, json, "reference", context);
     format->defaults = read_optional_path(reader, json, "defaults", context);

@@ -19,6 +19,7 @@ typedef struct {
     const char *name;
     uint32_t values, stored, span, bytes, alignment, params_bytes;
     int32_t ggml_type; /* -1 where there is none */
+    bool built_in;
     const char *fingerprint;
     const char *reference, *defaults; /* files, or null */
 } manifest_format;

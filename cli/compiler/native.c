@@ -30,16 +30,15 @@ const char *native_build(cli *self, const host_compiler *compiler, const format_
 native_format *native_load(cli *self, const host_compiler *compiler, const format_info *format,
                            format_shelf *shelf, const char **error) {
     const char *path = native_build(self, compiler, format, error);
-    const manifest_format entry = {format->name,
-                                   format->values,
-                                   format->stored,
-                                   format->span,
-                                   format->bytes,
-                                   format->alignment,
-                                   format->params_bytes,
-                                   format->ggml_type,
-                                   "",
-                                   path,
-                                   NULL};
+    const manifest_format entry = {.name = format->name,
+                                   .values = format->values,
+                                   .stored = format->stored,
+                                   .span = format->span,
+                                   .bytes = format->bytes,
+                                   .alignment = format->alignment,
+                                   .params_bytes = format->params_bytes,
+                                   .ggml_type = format->ggml_type,
+                                   .fingerprint = "",
+                                   .reference = path};
     return path ? format_open(shelf, &entry, error) : NULL;
 }

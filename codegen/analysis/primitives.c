@@ -135,9 +135,9 @@ static value code_bit(specialiser *s, const primitive_call *c) {
     return integer_of(s, &type_u32, runs_of(s, c)->sources[slot * bits + bit]);
 }
 
-static value is_analysing(specialiser *s, const primitive_call *c) {
-    (void)c;
-    return number(ir_bool(s->b, s->b->mode == IR_BUILD_EXPRESSION));
+static value analysed_bound(specialiser *s, const primitive_call *c) {
+    const bool analysing = s->b->mode == IR_BUILD_EXPRESSION;
+    return number(ir_i32(s->b, (uint32_t)(analysing ? ir_upper_bound(c->given.values[0].node) : INT32_MAX)));
 }
 
 /* A kernel may be built more than once, so the last report on an operand stands. */
@@ -169,7 +169,7 @@ const primitive run_primitives[] = {
     {"ek_segment_bits", segment_bits, 0},
     {"ek_segment_start", segment_start, 0},
     {"ek_code_bit", code_bit, 0},
-    {"ek_is_analysing", is_analysing, 0},
+    {"ek_analysed_bound", analysed_bound, 0},
     {"ek_report_lookup", report_lookup, 0},
     {NULL, NULL, 0},
 };

@@ -37,7 +37,7 @@ static CXTranslationUnit run_clang(reader *r, struct CXUnsavedFile *contents, bo
         "--target=x86_64-unknown-unknown",
         "-fsigned-char",
         /* None of the host's headers or library functions. */
-        "-nostdinc",
+        "-fbracket-depth=256", "-nostdinc",
         "-ffreestanding",
         /* The macros that describe C's types and extensions stay, as the host compiler has them too. Those
          * that would invite a processor's intrinsics or types go. */

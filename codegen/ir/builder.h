@@ -87,6 +87,8 @@ uint32_t ir_alignment(const ir_node *node);
 
 /* ---- Scalar operations with the language's meaning for every input (guards.c) */
 
+/* A signed integer is never larger than this. */
+int32_t ir_upper_bound(const ir_node *node);
 /* x / 0 is 0 and x % 0 is x; the most negative number divided by -1 wraps. */
 ir_node *ir_divide(ir_builder *b, ir_node *x, ir_node *y, bool is_signed);
 ir_node *ir_remainder(ir_builder *b, ir_node *x, ir_node *y, bool is_signed);

@@ -154,16 +154,18 @@ static float scaled_by_power(float x, int power) {
 }
 
 #ifdef EK_COMPILER
-/* A primitive: whether format analysis is reading the code, rather than a kernel being built. */
-bool ek_is_analysing(void);
+/* A primitive: while format analysis reads the code, the most that x can be; otherwise INT_MAX. */
+int ek_analysed_bound(int x);
 bool ek_known(uint32_t x);
 #endif
 
 float ldexpf(float x, int power) {
 #ifdef EK_COMPILER
-    /* The analysis looks for products. This one is exact wherever 2^power is a float. */
-    if (ek_is_analysing() && !ek_known((uint32_t)power))
-        return x * scaled_by_power(1.0f, power < 127 ? power : 127);
+    /* The analysis looks for products. Where 2^power may be too large for a float, x takes a part of it. */
+    enum { LARGEST = 127, MOST_MOVED = 32 };
+    const int bound = ek_analysed_bound(power), moved = bound > LARGEST ? bound - LARGEST : 0;
+    if (moved < MOST_MOVED && !ek_known((uint32_t)power))
+        return x * scaled_by_power(1.0f, moved) * scaled_by_power(1.0f, power - moved);
 #endif
     return scaled_by_power(x, power);
 }

@@ -479,6 +479,9 @@ static bool has_format(const job *j, size_t instance, const wanted_format *wante
     /* Forks of ggml give the same number to different types. */
     const size_t bytes = ggml_type_size(wanted->type);
     const int64_t values = ggml_blck_size(wanted->type);
+    if (format.built_in && !wanted->name && strcmp(name, ggml_type_name(wanted->type)) != 0)
+        return refuse(j->adapter, "type %d is %s in this ggml, and not %s", format.ggml_type,
+                      ggml_type_name(wanted->type), name);
     return (format.bytes == bytes && format.values == values) ||
            refuse(j->adapter,
                   "the bundle's %s has %u values in %u bytes, but ggml's %s has %" PRId64 " in %zu", name,

@@ -21,6 +21,7 @@ target_link_options(ek_ggml_testing PUBLIC LINKER:--wrap=ggml_op_name)
 ekgen_test(ggml_results SOURCES results.c LIBRARIES ek_ggml_testing COMMAND c)
 ekgen_test(ggml_results_cuda COMMAND test_ggml_results cuda)
 ekgen_test(ggml_refusals SOURCES refusals.c LIBRARIES ek_ggml_testing)
+target_link_options(test_ggml_refusals PRIVATE LINKER:--wrap=ggml_type_name)
 
 # The graph smoke test needs the fork to pass. Here it is only compiled.
 add_library(graph_smoke OBJECT ${adapter}/graph_smoke.c)

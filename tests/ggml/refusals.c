@@ -81,8 +81,21 @@ static void a_missing_instance_comes_with_the_options_that_emit_it(void **state)
     ekrt_bundle_close(emitted);
 }
 
+/* While set, it is another fork's name for the type that has q6_K's number and size. */
+static const char *other_name;
+
+const char *__real_ggml_type_name(enum ggml_type type);
+
+const char *__wrap_ggml_type_name(enum ggml_type type) {
+    return other_name && type == GGML_TYPE_Q6_K ? other_name : __real_ggml_type_name(type);
+}
+
 static void a_types_number_is_not_enough(void **state) {
     (void)state;
+    other_name = "theirs";
+    refused(ggml_get_rows(w.context, shaped(GGML_TYPE_Q6_K, 256, 8, 1), shaped(GGML_TYPE_I32, 2, 1, 1)),
+            "type 14 is theirs in this ggml, and not q6_K");
+    other_name = NULL;
     refused(ggml_get_rows(w.context, shaped(GGML_TYPE_Q5_0, 32, 8, 1), shaped(GGML_TYPE_I32, 2, 1, 1)),
             "the bundle's impostor has 32 values in 32 bytes, but ggml's q5_0 has 32 in 22");
 }

@@ -16,6 +16,8 @@ static float e2m1(uint32_t code) {
 FORMAT(nv_fp4, 64, ek_e4m3 s[4]; uint8_t qs[32];, return ek_e4m3_to_f32(b->s[i / 16]) * e2m1(NIBBLE););
 FORMAT(fp4_ldexp, 32, int8_t e; uint8_t qs[16];, return ldexpf(e2m1(NIBBLE), b->e / 8););
 FORMAT(block_float, 16, int8_t e; int8_t qs[16];, return ldexpf(b->qs[i], b->e % 16););
+FORMAT(far_exponent, 32, uint8_t e; uint8_t qs[16];, return ldexpf(NIBBLE * 0x1p-100f, b->e););
+FORMAT(biased_exponent, 32, uint8_t e; uint8_t qs[16];, return ldexpf(e2m1(NIBBLE), b->e - 127););
 FORMAT(block_exp2, 16, uint8_t e; int8_t qs[16];, return b->qs[i] * exp2f((b->e & 15) - 8.0f););
 FORMAT(micro_shift, 32, ek_f16 d; uint8_t shifts[2]; uint8_t qs[16];
        , return F16(b->d) * (float)(((int)NIBBLE - 8) << ek_bits(b->shifts, 4 * (i / 8), 2)););
