@@ -29,7 +29,7 @@ install(TARGETS ${programs} ekrt ekrt_shared EXPORT ekgen-targets
 install(FILES runtime/ekrt.h TYPE INCLUDE)
 
 # As in the source tree, so that the documents' links and commands hold.
-install(FILES README.md LICENSE NOTICE DESTINATION ${data_directory})
+install(FILES README.md CHANGELOG.md LICENSE NOTICE DESTINATION ${data_directory})
 foreach(folder docs dsl examples integrations web)
   install(DIRECTORY ${folder} DESTINATION ${data_directory} OPTIONAL USE_SOURCE_PERMISSIONS
           PATTERN build EXCLUDE PATTERN __pycache__ EXCLUDE)

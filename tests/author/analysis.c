@@ -29,7 +29,7 @@ static void natural_decoders_take_the_fast_path(void **state) {
         {"nv_fp4", "4-bit codes, runs of 16"},
         {"fp4_ldexp", "4-bit codes, runs of 32"},
         {"biased_exponent", "4-bit codes, runs of 32"},
-        {"far_exponent", "12-bit codes"},
+        {"far_exponent", "12-bit codes, runs of 64"},
         {"block_float", "8-bit affine codes, runs of 16"},
         {"block_exp2", "8-bit affine codes, runs of 16"},
         {"micro_shift", "4-bit affine codes, runs of 8"},
