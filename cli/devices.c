@@ -81,9 +81,11 @@ static void report_device(cli *self, cJSON *json, const char *target, uint32_t i
     ekrt_device *device = NULL;
     const ekrt_status status = ekrt_device_open(target, &options, &device);
     /* Every device would find the same fault. */
-    if (status == EKRT_BAD_PROFILE && self->status == STATUS_OK) cli_fail(self, "%s", ekrt_error());
+    if (status == EKRT_BAD_PROFILE && self->work->status == STATUS_OK)
+        workspace_fail(self->work, "%s", ekrt_error());
     if (status != EKRT_OK || ekrt_device_describe(device, &info) != EKRT_OK)
-        report_unavailable(json, target, arena_printf(self->memory, "device %u: %s", index, ekrt_error()));
+        report_unavailable(json, target,
+                           arena_printf(self->work->memory, "device %u: %s", index, ekrt_error()));
     else if (json)
         add_device(cJSON_GetObjectItem(json, "devices"), target, index, &info);
     else
@@ -105,7 +107,7 @@ static int run(cli *self) {
     static const char *const targets[] = {"c", "vulkan", "cuda", "metal", "wgsl"};
     bool as_json = false;
     const cli_option options[] = {{.name = "--json", .help = "print one JSON object", .flag = &as_json}};
-    if (!cli_parse(self, options, COUNT_OF(options))) return self->status;
+    if (!cli_parse(self, options, COUNT_OF(options))) return self->work->status;
 
     cJSON *json = as_json ? cJSON_CreateObject() : NULL;
     if (json) {
@@ -114,13 +116,13 @@ static int run(cli *self) {
     }
     for (size_t i = 0; i < COUNT_OF(targets); i++)
         report_target(self, json, targets[i]);
-    if (!as_json) return self->status;
+    if (!as_json) return self->work->status;
     char *printed = cJSON_PrintUnformatted(json);
     cJSON_Delete(json);
-    if (!printed) return cli_fail(self, "out of memory");
+    if (!printed) return workspace_fail(self->work, "out of memory");
     puts(printed);
     cJSON_free(printed);
-    return self->status;
+    return self->work->status;
 }
 
 const cli_command command_devices = {

@@ -19,7 +19,7 @@ static void add_options(arena *memory, option_list *all, const cli_option *optio
 }
 
 static void add_shared_options(cli *self, option_list *all) {
-    cli_selection *s = &self->selection;
+    selection *s = &self->work->selection;
     const cli_option bundle = {"--bundle", "DIR", "take the kernels from what `ekgen emit -o DIR` wrote",
                                .string = &s->bundle};
     const cli_option selection[] = {
@@ -43,20 +43,21 @@ static void add_shared_options(cli *self, option_list *all) {
         {"--team-width", "N", "lanes in a team: a power of two up to 32 (32)", .integer = &s->team_width,
          .minimum = 1, .maximum = MAX_TEAM_WIDTH},
     };
-    if (self->command->takes_bundle) add_options(self->memory, all, &bundle, 1);
-    if (self->command->takes_files && self->compiler) add_options(self->memory, all, compiling, 1);
+    if (self->command->takes_bundle) add_options(self->work->memory, all, &bundle, 1);
+    if (self->command->takes_files && self->work->compiler)
+        add_options(self->work->memory, all, compiling, 1);
     if (!self->command->takes_selection) return;
-    add_options(self->memory, all, selection, COUNT_OF(selection));
-    if (self->compiler) add_options(self->memory, all, compiling, COUNT_OF(compiling));
+    add_options(self->work->memory, all, selection, COUNT_OF(selection));
+    if (self->work->compiler) add_options(self->work->memory, all, compiling, COUNT_OF(compiling));
 }
 
 static void print_help(const cli *self, const option_list *options) {
     const cli_command *command = self->command;
-    printf("usage: %s %s %s\n\n%s\n\nOptions:\n", self->program, command->name, command->usage,
+    printf("usage: %s %s %s\n\n%s\n\nOptions:\n", self->work->program, command->name, command->usage,
            command->summary);
     for (uint32_t i = 0; i < options->count; i++) {
         const cli_option *option = &options->items[i];
-        if (option->string == &self->selection.op) printf("\nSelection:\n");
+        if (option->string == &self->work->selection.op) printf("\nSelection:\n");
         int column = printf("  %s %s", option->name, option->flag ? "" : option->value);
         if (column >= HELP_COLUMN) column = printf("\n") - 1;
         printf("%*s%s\n", HELP_COLUMN - column, "", option->help);
@@ -64,7 +65,7 @@ static void print_help(const cli *self, const option_list *options) {
     if (command->examples) printf("\nExamples:\n");
     for (const char *line = command->examples; line && *line;) {
         const size_t length = strcspn(line, "\n");
-        printf("  %s %.*s\n", self->program, (int)length, line);
+        printf("  %s %.*s\n", self->work->program, (int)length, line);
         line += length + (line[length] == '\n');
     }
 }
@@ -73,10 +74,10 @@ static const cli_option *find_option(cli *self, const option_list *options, cons
     string_list names = {0};
     for (uint32_t i = 0; i < options->count; i++) {
         if (strcmp(options->items[i].name, name) == 0) return &options->items[i];
-        LIST_PUSH(self->memory, names, options->items[i].name);
+        LIST_PUSH(self->work->memory, names, options->items[i].name);
     }
-    cli_misuse(self, "unknown option '%s'%s", name,
-               suggest_nearest(name, &names) ? suggest_ending(self->memory, name, &names) : "");
+    workspace_misuse(self->work, "unknown option '%s'%s", name,
+                     suggest_nearest(name, &names) ? suggest_ending(self->work->memory, name, &names) : "");
     return NULL;
 }
 
@@ -94,13 +95,13 @@ static const char *find_choice(cli *self, const cli_option *option, const char *
     /* "FILE|DIR" names kinds of value, not values. */
     if (!strchr(option->value, '|') || strpbrk(option->value, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")) return typed;
     string_list choices = {0};
-    for (char *rest = arena_string(self->memory, option->value); rest;)
-        LIST_PUSH(self->memory, choices, strsep(&rest, "|"));
+    for (char *rest = arena_string(self->work->memory, option->value); rest;)
+        LIST_PUSH(self->work->memory, choices, strsep(&rest, "|"));
     const char *value =
         suggest_spelling(strcmp(option->name, "--target") ? typed : usual_target_name(typed), &choices);
     if (string_list_has(&choices, value)) return value;
-    cli_misuse(self, "%s cannot be '%s'%s", option->name, typed,
-               suggest_ending(self->memory, typed, &choices));
+    workspace_misuse(self->work, "%s cannot be '%s'%s", option->name, typed,
+                     suggest_ending(self->work->memory, typed, &choices));
     return NULL;
 }
 
@@ -108,8 +109,8 @@ static bool store_integer(cli *self, const cli_option *option, const char *value
     const int64_t maximum = option->maximum ? option->maximum : INT64_MAX;
     int64_t number = 0;
     if (!count_parse(value, &number) || number < option->minimum || number > maximum) {
-        cli_misuse(self, "%s takes a whole number from %" PRId64 " to %" PRId64 ", not '%s'", option->name,
-                   option->minimum, maximum, value);
+        workspace_misuse(self->work, "%s takes a whole number from %" PRId64 " to %" PRId64 ", not '%s'",
+                         option->name, option->minimum, maximum, value);
         return false;
     }
     *option->integer = number;
@@ -118,14 +119,14 @@ static bool store_integer(cli *self, const cli_option *option, const char *value
 
 static bool store_value(cli *self, const cli_option *option, const char *value) {
     if (!value || !*value) {
-        cli_misuse(self, "%s needs a value: %s", option->name, option->value);
+        workspace_misuse(self->work, "%s needs a value: %s", option->name, option->value);
         return false;
     }
     value = find_choice(self, option, value);
     if (!value) return false;
     if (option->integer) return store_integer(self, option, value);
     if (option->list)
-        LIST_PUSH(self->memory, *option->list, value);
+        LIST_PUSH(self->work->memory, *option->list, value);
     else
         *option->string = value;
     return true;
@@ -133,16 +134,16 @@ static bool store_value(cli *self, const cli_option *option, const char *value) 
 
 /* Takes the option at argv[*at], and its value from after an = or from the next argument. */
 static bool take_option(cli *self, const option_list *options, bool *seen, int *at) {
-    char *value = arena_string(self->memory, self->argv[*at]);
+    char *value = arena_string(self->work->memory, self->argv[*at]);
     const cli_option *option = find_option(self, options, strsep(&value, "="));
     if (!option) return false;
     if (option->flag) {
-        if (value) cli_misuse(self, "%s takes no value", option->name);
+        if (value) workspace_misuse(self->work, "%s takes no value", option->name);
         *option->flag = true;
         return !value;
     }
     if (seen[option - options->items] && !option->list) {
-        cli_misuse(self, "%s is given twice", option->name);
+        workspace_misuse(self->work, "%s is given twice", option->name);
         return false;
     }
     seen[option - options->items] = true;
@@ -157,24 +158,24 @@ static bool take_operand(cli *self, const char *path) {
         self->operand = path;
         return true;
     }
-    if (!self->compiler || !(command->takes_selection || command->takes_files)) {
-        cli_misuse(self, "unexpected argument '%s'", path);
+    if (!self->work->compiler || !(command->takes_selection || command->takes_files)) {
+        workspace_misuse(self->work, "unexpected argument '%s'", path);
         return false;
     }
-    LIST_PUSH(self->memory, self->selection.files, path);
+    LIST_PUSH(self->work->memory, self->work->selection.files, path);
     return true;
 }
 
 /* What is wrong with the shared options taken together, or null. */
 static const char *selection_conflict(const cli *self) {
-    const cli_selection *s = &self->selection;
+    const selection *s = &self->work->selection;
     if (self->command->operand && !self->operand)
-        return arena_printf(self->memory, "%s is needed", self->command->operand);
+        return arena_printf(self->work->memory, "%s is needed", self->command->operand);
     for (uint32_t i = 0; i < s->settings.count; i++) {
-        char *value = arena_string(self->memory, s->settings.items[i]);
+        char *value = arena_string(self->work->memory, s->settings.items[i]);
         const char *key = strsep(&value, "=");
         if (!value || !setting_is_word(key) || !setting_is_word(value))
-            return arena_printf(self->memory, "--set takes KEY=VALUE, not '%s'", s->settings.items[i]);
+            return arena_printf(self->work->memory, "--set takes KEY=VALUE, not '%s'", s->settings.items[i]);
     }
     if (s->format && (s->k || s->v)) return "give either --format, or --k and --v";
     if (s->abi && (s->config || s->team_width))
@@ -182,7 +183,7 @@ static const char *selection_conflict(const cli *self) {
     if (s->team_width & (s->team_width - 1)) return "--team-width must be a power of two";
     if (s->bundle && (s->files.count || s->config || s->team_width))
         return "a bundle is already compiled: --bundle takes no FILE.c, --config or --team-width";
-    if (self->command->takes_bundle && !s->bundle && !self->compiler)
+    if (self->command->takes_bundle && !s->bundle && !self->work->compiler)
         return "--bundle DIR is needed, because this program has no compiler; `ekgen emit` writes one";
     return NULL;
 }
@@ -190,11 +191,11 @@ static const char *selection_conflict(const cli *self) {
 bool cli_parse(cli *self, const cli_option *options, size_t count) {
     bool help = false;
     option_list all = {0};
-    add_options(self->memory, &all, options, count);
-    LIST_PUSH(self->memory, all, {"--help", NULL, "show this text", .flag = &help});
+    add_options(self->work->memory, &all, options, count);
+    LIST_PUSH(self->work->memory, all, {"--help", NULL, "show this text", .flag = &help});
     add_shared_options(self, &all);
 
-    bool *seen = ARENA_ARRAY(self->memory, bool, all.count);
+    bool *seen = ARENA_ARRAY(self->work->memory, bool, all.count);
     bool only_files = false;
     for (int i = 0; i < self->argc && !help; i++) {
         const char *argument = self->argv[i];
@@ -213,6 +214,6 @@ bool cli_parse(cli *self, const cli_option *options, size_t count) {
         return false;
     }
     const char *conflict = selection_conflict(self);
-    if (conflict) cli_misuse(self, "%s", conflict);
+    if (conflict) workspace_misuse(self->work, "%s", conflict);
     return !conflict && outputs_are_safe(self, all.items, all.count);
 }

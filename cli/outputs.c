@@ -1,9 +1,9 @@
 /* Tells each kind of output by its contents. */
 #include "cli/outputs.h"
 
-#include "cli/svg.h"
 #include "support/files.h"
 #include "support/tensor.h"
+#include "tools/plots/svg.h"
 
 #include <cJSON.h>
 #include <string.h>
@@ -123,13 +123,13 @@ static const char *other_use(const cli *self, const cli_option *options, size_t 
     const bool exists = file_exists(path);
     for (const cli_option *o = options; o < options + count; o++) {
         if (o == output || (!exists && !o->writes)) continue;
-        if (o->string && *o->string && names_file(self->memory, *o->string, path)) return o->name;
+        if (o->string && *o->string && names_file(self->work->memory, *o->string, path)) return o->name;
         for (uint32_t i = 0; o->list && i < o->list->count; i++)
-            if (names_file(self->memory, o->list->items[i], path)) return o->name;
+            if (names_file(self->work->memory, o->list->items[i], path)) return o->name;
     }
-    bool is_operand = exists && self->operand && are_one_file(self->memory, path, self->operand);
-    for (uint32_t i = 0; exists && i < self->selection.files.count; i++)
-        is_operand |= are_one_file(self->memory, path, self->selection.files.items[i]);
+    bool is_operand = exists && self->operand && are_one_file(self->work->memory, path, self->operand);
+    for (uint32_t i = 0; exists && i < self->work->selection.files.count; i++)
+        is_operand |= are_one_file(self->work->memory, path, self->work->selection.files.items[i]);
     return is_operand ? "an argument" : NULL;
 }
 
@@ -148,13 +148,15 @@ static bool is_safe(cli *self, const cli_option *options, size_t count, const cl
     if (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode)) return true;
     const char *use = other_use(self, options, count, output);
     if (use)
-        return !cli_fail(self, "%s would replace %s, which %s also names; choose another file", output->name,
-                         path, use);
+        return !workspace_fail(self->work, "%s would replace %s, which %s also names; choose another file",
+                               output->name, path, use);
     if (output_may_replace(output->writes, path)) return true;
     if (!kinds[output->writes].is_one)
-        return !cli_fail(self, "%s already exists, and stays as it is; choose another file", path);
-    return !cli_fail(self, "%s would replace %s, which is not %s; choose another file, or remove that one",
-                     output->name, path, kinds[output->writes].name);
+        return !workspace_fail(self->work, "%s already exists, and stays as it is; choose another file",
+                               path);
+    return !workspace_fail(self->work,
+                           "%s would replace %s, which is not %s; choose another file, or remove that one",
+                           output->name, path, kinds[output->writes].name);
 }
 
 bool outputs_are_safe(cli *self, const cli_option *options, size_t count) {

@@ -1,36 +1,13 @@
-/* ekgen run: takes token ids through a model, by the steps of a kernel path. */
-#include "cli/run.h"
-
-#include "cli/verify.h"
+/* ekgen run: takes token ids through a model. */
+#include "tools/paths/run.h"
+#include "cli/cli.h"
 #include "reference/emulator/emulator.h"
-#include "support/files.h"
-#include "support/progress.h"
 
-#include <errno.h>
-#include <inttypes.h>
-#include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    DEFAULT_CONTEXT = 1024,
-    DEFAULT_GENERATED = 32,
-    MAX_POSITIONS = 1 << 24,
-    MAX_BATCH = 4096,
-    DUMPED = 3
-};
-
-typedef struct {
-    const char *target, *policy, *on_mismatch, *temperature, *baseline;
-    const char *score, *prompt, *logits, *dump, *config;
-    string_list formats[SIDES], layers;
-    int64_t generated, dump_layer, device, threads;
-    model_settings settings;
-    cache_choice ranges; /* those of --layer */
-    bool json, emulate;
-} run_options;
-
-/* ---- Options */
+enum { DEFAULT_GENERATED = 32, MAX_POSITIONS = 1 << 24, MAX_BATCH = 4096 };
 
 /* FIRST[-LAST]=K[,V] */
 static bool parse_layers(arena *memory, const char *typed, layer_formats *range) {
@@ -45,11 +22,6 @@ static bool parse_layers(arena *memory, const char *typed, layer_formats *range)
     range->formats[SIDE_V] = rest ? rest : range->formats[SIDE_K];
     return range->first >= 0 && range->first <= range->last && setting_is_word(range->formats[SIDE_K]) &&
            setting_is_word(range->formats[SIDE_V]);
-}
-
-static uint32_t pair_count(const run_options *o) {
-    const uint32_t k = o->formats[SIDE_K].count, v = o->formats[SIDE_V].count;
-    return k > v ? k : v ? v : 1;
 }
 
 static const char *complete_formats(arena *memory, run_options *o) {
@@ -139,157 +111,14 @@ static bool parse(cli *self, run_options *o) {
         {"--json", NULL, "print the results as JSON", .flag = &o->json},
     };
     if (!cli_parse(self, options, COUNT_OF(options))) return false;
-    const char *mistake = complete_options(self->memory, o);
-    return !mistake || !cli_misuse(self, "%s", mistake);
-}
-
-/* ---- Setting up */
-
-static bool check_directory_of(cli *self, const char *file) {
-    if (!file || (directory_exists(path_directory(self->memory, file)) && !directory_exists(file)))
-        return true;
-    return !cli_fail(self, "cannot write %s: %s", file, strerror(directory_exists(file) ? EISDIR : ENOENT));
-}
-
-static bool plan_passes(cli *self, run_options *o, model_job *job) {
-    model_settings *s = &o->settings;
-    const char *source = o->prompt ? o->prompt : o->score;
-    if (source && !read_tokens(self, source, o->prompt, &job->tokens)) return false;
-    const int64_t count = job->tokens.count;
-    if (o->score && count < 2) return !cli_fail(self, "%s: scoring takes at least two tokens", source);
-    if (!s->context) s->context = o->prompt ? count + o->generated : DEFAULT_CONTEXT;
-    if (!o->prompt && s->context > count) s->context = count > 2 ? count : 2;
-    job->passes = o->prompt ? generating_passes(self->memory, count, o->generated, s)
-                            : scoring_passes(self->memory, count, s);
-    /* Resolution tries two positions, whatever is run. */
-    if (s->batch > s->context) s->batch = s->context;
-    if (s->batch < 2) s->batch = 2;
-    return true;
-}
-
-static bool check_tokens(const model_job *job) {
-    for (uint32_t i = 0; i < job->tokens.count; i++)
-        if (job->tokens.items[i] >= job->model.n_vocabulary)
-            return !cli_fail(job->model.command, "token %u has the id %d, and the model's are 0 to %" PRId64,
-                             i, job->tokens.items[i], job->model.n_vocabulary - 1);
-    return true;
-}
-
-static bool same_formats(const model *m, const model_route *a, const model_route *b) {
-    for (int64_t i = 0; i < m->n_layers; i++)
-        for (int side = 0; side < SIDES; side++)
-            if (strcmp(a->layers[i].formats[side].name, b->layers[i].formats[side].name) != 0) return false;
-    return true;
-}
-
-/* Formats that were chosen before are not run again. */
-static bool add_contender(model_job *job, const format_list *formats, const cache_choice *choice,
-                          uint32_t *index) {
-    model_route *route = route_lay_out(&job->model, formats, choice);
-    if (!route) return false;
-    for (*index = 0; *index < job->contenders.count; ++*index)
-        if (same_formats(&job->model, job->contenders.items[*index].route, route)) return true;
-    LIST_PUSH(job->model.memory, job->contenders, {.route = route});
-    return true;
-}
-
-static bool add_contenders(const run_options *o, model_job *job) {
-    format_list formats = {0};
-    uint32_t index;
-    if (!cli_formats(job->model.command, o->target, &formats)) return false;
-    if (!o->prompt &&
-        !add_contender(job, &formats, &(cache_choice){.formats = {o->baseline, o->baseline}}, &index))
-        return false;
-    for (uint32_t i = 0; i < pair_count(o); i++) {
-        cache_choice choice = o->ranges;
-        for (int side = 0; side < SIDES && o->formats[side].count; side++)
-            choice.formats[side] = o->formats[side].items[i % o->formats[side].count];
-        if (!add_contender(job, &formats, &choice, i ? &index : &job->subject)) return false;
-    }
-    return true;
-}
-
-static bool resolve(const run_options *o, model_job *job) {
-    model *m = &job->model;
-    if (o->policy) m->path.policy = strcmp(o->policy, "locked") ? EKRT_CAPABILITY_AWARE : EKRT_LOCKED;
-    if (o->on_mismatch)
-        m->path.on_mismatch =
-            strcmp(o->on_mismatch, "remap") ? EKRT_ON_MISMATCH_ERROR : EKRT_ON_MISMATCH_REMAP;
-    const ekrt_device_options options = {
-        .size = sizeof options, .index = (uint32_t)o->device, .threads = (uint32_t)o->threads};
-    const ekrt_status status =
-        o->emulate ? emulator_open(o->target, &m->device) : ekrt_device_open(o->target, &options, &m->device);
-    if (status != EKRT_OK) return !cli_fail(m->command, "cannot run %s: %s", o->target, ekrt_error());
-    model_route **routes = ARENA_ARRAY(m->memory, model_route *, job->contenders.count);
-    for (uint32_t i = 0; i < job->contenders.count; i++)
-        routes[i] = job->contenders.items[i].route;
-    if (!model_resolve(m, o->target, routes, job->contenders.count, &job->passes)) return false;
-    report_remaps(m);
-    return true;
-}
-
-/* ---- Tensors that are written out */
-
-static tensor floats(const char *name, const void *values, uint32_t rank, int64_t a, int64_t b, int64_t c) {
-    return (tensor){
-        name, tensor_type_of(TENSOR_FLOAT, 4), rank, {(uint64_t)a, (uint64_t)b, (uint64_t)c}, values};
-}
-
-static bool write_tensors(const model *m, const char *file, const tensor *tensors, size_t count) {
-    return !file || safetensors_write(m->memory, file, tensors, count) ||
-           !cli_fail(m->command, "cannot write %s: %s", file, strerror(errno));
-}
-
-/* The last token that is generated never goes through the model. */
-static bool tap_layer(const run_options *o, model_job *job, tensor *dumped) {
-    static const char *const names[DUMPED] = {"q", "k", "v"};
-    const model *m = &job->model;
-    if (o->dump_layer >= m->n_layers)
-        return !cli_fail(m->command, "--dump-layer: the model's layers are 0 to %" PRId64, m->n_layers - 1);
-    const int64_t positions = m->settings.context - (o->prompt != NULL), head_bytes = 4 * m->head_dim;
-    model_buffer **buffers = ARENA_ARRAY(m->memory, model_buffer *, DUMPED);
-    uint8_t **copies = ARENA_ARRAY(m->memory, uint8_t *, DUMPED);
-    for (int i = 0; i < DUMPED; i++) {
-        buffers[i] = model_find_buffer(m, names[i]);
-        if (!buffers[i] || !buffers[i]->written || (int64_t)buffers[i]->row_bytes % head_bytes)
-            return model_fail(m, "buffers", "--dump needs steps that write whole heads to a buffer '%s'",
-                              names[i]);
-        copies[i] = arena_alloc(m->memory, (size_t)positions * buffers[i]->row_bytes);
-        dumped[i] = floats(names[i], copies[i], 3, positions, (int64_t)buffers[i]->row_bytes / head_bytes,
-                           m->head_dim);
-    }
-    job->tap = arena_copy(m->memory, &(model_tap){o->dump_layer, DUMPED, buffers, copies}, sizeof(model_tap));
-    return true;
-}
-
-/* ---- The whole */
-
-static bool run_job(const run_options *o, model_job *job) {
-    const model *m = &job->model;
-    if (!check_tokens(job) || !add_contenders(o, job)) return false;
-    if (o->config) return write_instances(m, o->config);
-    tensor dumped[DUMPED];
-    if (!resolve(o, job) || (o->dump && !tap_layer(o, job, dumped))) return false;
-    const uint32_t n_prompt = o->prompt ? job->tokens.count : 0;
-    const int64_t outputs = o->prompt ? o->generated : job->tokens.count;
-    if (o->logits) job->logits = ARENA_ARRAY(m->memory, float, outputs * m->n_vocabulary);
-    const bool done = o->prompt ? job_generate(job) : job_score(job);
-    progress_clear();
-    if (!done) return false;
-    report_results(job, o->target, n_prompt, o->json);
-    const tensor logits = floats("logits", job->logits, 2, outputs, m->n_vocabulary, 0);
-    return write_tensors(m, o->logits, &logits, 1) && write_tensors(m, o->dump, dumped, DUMPED);
+    const char *mistake = complete_options(self->work->memory, o);
+    return !mistake || !workspace_misuse(self->work, "%s", mistake);
 }
 
 static int run(cli *self) {
     run_options o = {.target = "c", .dump_layer = -1, .settings = {.batch = 128, .seed = -1}};
-    model_job job = {0};
-    if (!parse(self, &o) || !check_directory_of(self, o.logits) || !check_directory_of(self, o.dump) ||
-        !plan_passes(self, &o, &job))
-        return self->status;
-    const bool done = model_open(&job.model, self, self->operand, o.settings) && run_job(&o, &job);
-    model_close(&job.model);
-    return done ? STATUS_OK : self->status;
+    if (!parse(self, &o)) return self->work->status;
+    return run_path(self->work, self->operand, &o);
 }
 
 const cli_command command_run = {

@@ -1,5 +1,4 @@
 # The rules of `cmake --install` and CPack. No installed file needs the prefix's name, so a copy may be moved.
-include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
 # These two are fixed, because ekgen finds the one from the other.
@@ -8,8 +7,13 @@ set(data_directory share/ekgen)
 set(package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/ekgen)
 
 set(programs ekrun)
+set(libraries ekrt_shared)
 if(EKGEN_COMPILER)
   list(APPEND programs ekgen)
+  list(APPEND libraries ekgen_shared)
+  set_target_properties(ekgen-worker PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
+  install(TARGETS ekgen-worker RUNTIME DESTINATION libexec)
+  install(FILES compiler/library/ekgen.h TYPE INCLUDE)
 endif()
 
 # libclang is seldom on the loader's path. Our own lib/ is searched so that it can hold wgpu-native.
@@ -20,11 +24,11 @@ else()
 endif()
 file(RELATIVE_PATH program_to_libraries ${CMAKE_INSTALL_PREFIX}/${program_directory} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_property(TARGET ${programs} APPEND PROPERTY INSTALL_RPATH ${origin}/${program_to_libraries})
-set_property(TARGET ekrt_shared APPEND PROPERTY INSTALL_RPATH ${origin})
+set_property(TARGET ${libraries} APPEND PROPERTY INSTALL_RPATH ${origin})
 # Otherwise CMake pads the build's search path with empty entries, each of which means the current directory.
-set_target_properties(${programs} ekrt_shared PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
+set_target_properties(${programs} ${libraries} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 
-install(TARGETS ${programs} ekrt ekrt_shared EXPORT ekgen-targets
+install(TARGETS ${programs} ekrt ${libraries} EXPORT ekgen-targets
         RUNTIME DESTINATION ${program_directory} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(FILES runtime/ekrt.h TYPE INCLUDE)
 
@@ -32,7 +36,7 @@ install(FILES runtime/ekrt.h TYPE INCLUDE)
 install(FILES README.md CHANGELOG.md LICENSE NOTICE DESTINATION ${data_directory})
 foreach(folder docs dsl examples integrations web)
   install(DIRECTORY ${folder} DESTINATION ${data_directory} OPTIONAL USE_SOURCE_PERMISSIONS
-          PATTERN build EXCLUDE PATTERN __pycache__ EXCLUDE)
+          REGEX "/eliza/(contract|stage)" EXCLUDE PATTERN build EXCLUDE PATTERN __pycache__ EXCLUDE)
 endforeach()
 install(DIRECTORY runtime/profiles DESTINATION ${data_directory})
 # The example page reads this bundle.

@@ -52,7 +52,7 @@ static void show_source(diagnostics *diag, source_location at) {
     while (end < at.file->chars + at.file->length && !ends_line(*end))
         end++;
     const char *caret = at.column && at.column <= end - start ? start + at.column - 1 : end;
-    if (caret - start >= 3 && memcmp(start, "\xef\xbb\xbf", 3) == 0) start += 3;
+    if (text_after_mark(start) <= caret) start = text_after_mark(start);
     if (caret - start > CONTEXT_BYTES) start = caret - CONTEXT_BYTES;
     while (start < caret && continues_character(*start))
         start++;

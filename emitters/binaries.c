@@ -75,10 +75,15 @@ static void run_jobs(build *work) {
         pthread_join(threads[--count], NULL);
 }
 
+static bool is_wanted(const build *work, const bundle_native *native) {
+    return work->report->purpose != BINARIES_TO_RUN || (native->format && native->format->has_defaults);
+}
+
 static void list_jobs(build *work) {
     const bundle *b = work->bundle;
     uint32_t version;
-    const bool no_ptx = b->loading == LOADS_PTX && ekrt_nvrtc_version(&version) != EKRT_OK;
+    const bool no_ptx = b->loading == LOADS_PTX && work->report->purpose != BINARIES_TO_RUN &&
+                        ekrt_nvrtc_version(&version) != EKRT_OK;
     const bool no_matrices = b->probe && !work->matrices.found;
     if (no_matrices)
         work->report->note = "no SPIR-V was built for the matrix variants, so fast instances will run their "
@@ -88,8 +93,9 @@ static void list_jobs(build *work) {
         work->report->note = arena_printf(
             b->memory, "no PTX was built, so the kernels will compile when first used: %s", ekrt_error());
     for (uint32_t i = 0; i < b->natives.count; i++)
-        LIST_PUSH(b->memory, work->jobs, {.native = &b->natives.items[i]});
-    if (b->loading == LOADS_PTX && (no_ptx || work->report->for_this_machine)) return;
+        if (is_wanted(work, &b->natives.items[i]))
+            LIST_PUSH(b->memory, work->jobs, {.native = &b->natives.items[i]});
+    if (b->loading == LOADS_PTX && (no_ptx || work->report->purpose != BINARIES_TO_SHIP)) return;
     for (uint32_t i = 0; i < b->kernels.count; i++)
         if (b->kernels.items[i].binary && !(no_matrices && b->kernels.items[i].matrices))
             LIST_PUSH(b->memory, work->jobs, {.kernel = &b->kernels.items[i]});
@@ -143,7 +149,10 @@ static bool build_all(build *work) {
 
 bool binaries_build(bundle *b, binaries_report *report) {
     build work = {.bundle = b, .report = report, .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (b->natives.count || b->loading == LOADS_LIBRARY) {
+    bool needs_compiler = b->loading == LOADS_LIBRARY && b->kernels.count;
+    for (uint32_t i = 0; i < b->natives.count; i++)
+        needs_compiler |= is_wanted(&work, &b->natives.items[i]);
+    if (needs_compiler) {
         report->error = host_compiler_find(b->memory, &work.compiler);
         if (report->error) return false;
     }

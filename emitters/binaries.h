@@ -4,12 +4,18 @@
 
 #include "emitters/bundle.h"
 
+typedef enum {
+    BINARIES_TO_SHIP,
+    BINARIES_TO_TEST, /* on this machine, so without PTX, which serves only where there is no NVRTC */
+    BINARIES_TO_RUN   /* likewise, and without the native builds that only the tester uses */
+} binaries_purpose;
+
 typedef struct {
     /* Unless null, called as steps finish, from one thread at a time. */
     void (*progress)(const bundle *b, uint32_t done, uint32_t total);
-    bool for_this_machine; /* leaves out PTX, which serves only where there is no NVRTC to build it */
-    const char *note;      /* on return: what was left out and why, or null */
-    const char *error;     /* on failure */
+    binaries_purpose purpose;
+    const char *note;  /* on return: what was left out and why, or null */
+    const char *error; /* on failure */
 } binaries_report;
 
 /* Fills a finished bundle's `binaries`, on every processor and through the disk cache. */

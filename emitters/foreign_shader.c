@@ -13,11 +13,6 @@ typedef struct {
     const foreign_source *source;
 } includer;
 
-/* Editors add one, and glslang takes it for a token. */
-static const char *without_byte_order_mark(const char *glsl) {
-    return glsl + (strncmp(glsl, "\xef\xbb\xbf", 3) ? 0 : 3);
-}
-
 static shaderc_include_result *find_include(void *context, const char *name, int type, const char *from,
                                             size_t depth) {
     (void)type;
@@ -34,7 +29,7 @@ static shaderc_include_result *find_include(void *context, const char *name, int
         contents = depth > DEEPEST_INCLUDE ? "includes are nested too deeply"
                                            : "not found; --include DIR adds a directory";
     }
-    contents = without_byte_order_mark(contents);
+    contents = text_after_mark(contents);
     const shaderc_include_result result = {path, strlen(path), contents, strlen(contents), NULL};
     return arena_copy(self->memory, &result, sizeof result);
 }
@@ -58,7 +53,7 @@ tool_result foreign_shader_compile(arena *memory, const foreign_source *source, 
         const char *value = define[length] ? define + length + 1 : "1";
         shaderc_compile_options_add_macro_definition(options, define, length, value, strlen(value));
     }
-    glsl = without_byte_order_mark(glsl);
+    glsl = text_after_mark(glsl);
     shaderc_compiler_t compiler = shaderc_compiler_initialize();
     shaderc_compilation_result_t compiled = shaderc_compile_into_spv(
         compiler, glsl, strlen(glsl), shaderc_compute_shader, source->path, "main", options);

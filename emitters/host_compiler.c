@@ -86,6 +86,7 @@ static string_list native_command(arena *memory, const host_compiler *compiler, 
                                   const char *library, const char *path) {
     string_list command = command_with(memory, compiler, flags);
     LIST_PUSH(memory, command, arena_printf(memory, "-I%s", library));
+    LIST_PUSH(memory, command, arena_printf(memory, "-I%s/../integrations", library));
     process_add_words(memory, &command, "-x c");
     LIST_PUSH(memory, command, arena_printf(memory, "%s%s", path[0] == '/' ? "" : "./", path));
     return command;

@@ -32,7 +32,7 @@ static const char *first_line(const output *o, const char *name) {
     if (!file) return line;
     const bool got = fgets(line, LONGEST, file) != NULL;
     fclose(file);
-    return got ? line + strspn(line, "\xef\xbb\xbf") : "";
+    return got ? text_after_mark(line) : "";
 }
 
 static bool has_own_banner(const output *o, const char *name) {

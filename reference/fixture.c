@@ -11,28 +11,15 @@
 /* Stops a cycle of links. */
 enum { DEEPEST_DIRECTORY = 8 };
 
-void fixture_reject(fixture_reader *r, const char *format, ...) {
-    if (r->error) return;
-    text message = {.memory = r->memory};
-    text_printf(&message, "%s: ", r->file);
-    if (r->entry != r->root) text_printf(&message, "case %s: ", r->name);
-    va_list arguments;
-    va_start(arguments, format);
-    text_vprintf(&message, format, arguments);
-    va_end(arguments);
-    r->error = message.chars;
-}
-
-static const cJSON *find(const fixture_reader *r, const char *key) {
-    const cJSON *own = cJSON_GetObjectItemCaseSensitive(r->entry, key);
-    return own ? own : cJSON_GetObjectItemCaseSensitive(r->root, key);
+/* The object in which to look for the key. */
+static const cJSON *holder(const fixture_reader *r, const char *key) {
+    return cJSON_GetObjectItemCaseSensitive(r->entry, key) ? r->entry : r->root;
 }
 
 bool fixture_has(fixture_reader *r, const char *key) {
-    const cJSON *item = find(r, key);
-    string_list *asked = item ? &r->present : &r->absent;
+    string_list *asked = cJSON_GetObjectItemCaseSensitive(holder(r, key), key) ? &r->present : &r->absent;
     if (!string_list_has(asked, key)) LIST_PUSH(r->memory, *asked, arena_string(r->memory, key));
-    return item && !cJSON_IsNull(item);
+    return ekrt_member(holder(r, key), key);
 }
 
 /* Files may hold notes of their own. But a key that nothing reads, and that resembles one whose default was
@@ -59,25 +46,19 @@ static void read_entry(fixture_reader *r) {
 
 const char *fixture_string(fixture_reader *r, const char *key, const char *otherwise) {
     if (!fixture_has(r, key) && otherwise) return otherwise;
-    if (cJSON_IsString(find(r, key))) return arena_string(r->memory, find(r, key)->valuestring);
-    fixture_reject(r, "\"%s\" must be a string", key);
-    return "";
+    return arena_string(r->memory, ekrt_read_string(&r->json, holder(r, key), key));
 }
 
 double fixture_number(fixture_reader *r, const char *key, double otherwise) {
-    const cJSON *item = find(r, key);
     if (!fixture_has(r, key) && !isnan(otherwise)) return otherwise;
-    if (cJSON_IsBool(item)) return cJSON_IsTrue(item);
-    if (cJSON_IsNumber(item) && isfinite(item->valuedouble)) return item->valuedouble;
-    fixture_reject(r, "\"%s\" must be a number", key);
-    return 0;
+    return ekrt_read_number(&r->json, holder(r, key), key);
 }
 
 int64_t fixture_int(fixture_reader *r, const char *key, double otherwise) {
-    const double number = fixture_number(r, key, otherwise);
-    if (number == floor(number) && fabs(number) <= INT32_MAX) return (int64_t)number;
-    fixture_reject(r, "\"%s\" must be a 32-bit integer, not %g", key, number);
-    return 0;
+    if (!fixture_has(r, key) && !isnan(otherwise)) return (int64_t)otherwise;
+    const cJSON *value = ekrt_member(holder(r, key), key);
+    return cJSON_IsBool(value) ? cJSON_IsTrue(value)
+                               : ekrt_read_integer(&r->json, holder(r, key), key, -INT32_MAX, INT32_MAX);
 }
 
 static bool store_element(const cJSON *item, fixture_element element, uint8_t *to) {
@@ -97,8 +78,8 @@ static bool store_element(const cJSON *item, fixture_element element, uint8_t *t
 fixture_array fixture_read_array(fixture_reader *r, const char *key, fixture_element element) {
     static const char *const kinds[] = {
         [FIXTURE_BYTES] = "byte", [FIXTURE_SHORTS] = "16-bit pattern", [FIXTURE_FLOATS] = "finite float"};
-    const cJSON *items = fixture_has(r, key) && cJSON_IsArray(find(r, key)) ? find(r, key) : NULL, *item;
-    if (!items) fixture_reject(r, "\"%s\" must be an array", key);
+    fixture_has(r, key);
+    const cJSON *items = ekrt_read_array(&r->json, holder(r, key), key), *item;
     fixture_array array = {arena_alloc(r->memory, (size_t)cJSON_GetArraySize(items) * element + 1), 0};
     cJSON_ArrayForEach(item, items) {
         if (!store_element(item, element, (uint8_t *)array.bytes + array.size))
@@ -117,10 +98,11 @@ static void read_entries(fixture_reader *r) {
     if (!cJSON_IsArray(entries) || !entries->child) fixture_reject(r, "\"cases\" must be an array of cases");
     int index = 0;
     cJSON_ArrayForEach(entry, entries) {
-        if (r->error) return;
+        if (r->json.status != EKRT_OK) return;
         const char *name = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(entry, "name"));
         r->entry = entry;
         r->name = name ? arena_string(r->memory, name) : arena_printf(r->memory, "%d", index);
+        r->json.file = arena_printf(r->memory, "%s: case %s", r->file, r->name);
         index++;
         read_entry(r);
     }
@@ -128,20 +110,22 @@ static void read_entries(fixture_reader *r) {
 
 static const char *load_file(arena *memory, const char *path, fixture_list *cases) {
     arena temporary = {0};
-    const char *source = file_read(&temporary, path, NULL), *end = source;
-    fixture_reader r = {.memory = memory, .file = arena_string(memory, path), .name = "only", .cases = cases};
+    size_t length = 0;
+    const char *source = file_read(&temporary, path, &length);
+    struct ekrt_block *owned = NULL;
+    fixture_reader r = {.memory = memory,
+                        .file = arena_string(memory, path),
+                        .name = "only",
+                        .cases = cases,
+                        .json = {.file = path, .owned = &owned}};
     if (!source) fixture_reject(&r, "%s", strerror(errno));
-    cJSON *root = source ? cJSON_ParseWithOpts(source, &end, true) : NULL;
+    cJSON *root = source ? ekrt_parse_document(&r.json, source, length) : NULL;
     r.root = r.entry = root;
-    if (cJSON_IsObject(root))
-        read_entries(&r);
-    else if (root)
-        fixture_reject(&r, "a fixture is a JSON object");
-    else if (source)
-        fixture_reject(&r, "not valid JSON at byte %td", end - source);
+    if (r.json.status == EKRT_OK) read_entries(&r);
     cJSON_Delete(root);
+    ekrt_blocks_free(owned);
     arena_release(&temporary);
-    return r.error;
+    return r.json.status == EKRT_OK ? NULL : arena_string(memory, ekrt_error());
 }
 
 static const char *load_directory(arena *memory, const char *path, int depth, fixture_list *cases) {

@@ -1,11 +1,10 @@
-/* Typed access to a fixture's JSON, for the schemas in fixture_schemas.c. */
+/* Finds the values of a fixture's case, for the schemas in fixture_schemas.c. */
 #ifndef REFERENCE_FIXTURE_READER_H
 #define REFERENCE_FIXTURE_READER_H
 
 #include "reference/fixture.h"
+#include "runtime/reader.h"
 #include "support/text.h"
-
-#include <cJSON.h>
 
 /* A key is looked up in the case, and then in the file. After the first error, results are harmless defaults.
  */
@@ -16,10 +15,10 @@ typedef struct {
     const char *name; /* of the entry */
     fixture_list *cases;
     string_list present, absent; /* the keys that the entry's schema has asked for */
-    const char *error;
+    ekrt_reader json;            /* its `file` names the entry too */
 } fixture_reader;
 
-void fixture_reject(fixture_reader *r, const char *format, ...) PRINTF_LIKE(2, 3);
+#define fixture_reject(r, ...) ekrt_reader_fault(&(r)->json, __VA_ARGS__)
 bool fixture_has(fixture_reader *r, const char *key);
 /* These need the key, unless `otherwise` is given: not null, or not NAN. */
 const char *fixture_string(fixture_reader *r, const char *key, const char *otherwise);

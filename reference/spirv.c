@@ -2,54 +2,14 @@
  * pass is enough. The numbers are those of the SPIR-V specification, section 3. */
 #include "reference/spirv.h"
 
+#include <spirv/unified1/spirv.h>
 #include <string.h>
 
-enum { MAGIC = 0x07230203, HEADER_WORDS = 5, LARGEST_BOUND = 0x3fffff };
-
-enum {
-    OP_ENTRY_POINT = 15,
-    OP_EXECUTION_MODE = 16,
-    OP_CAPABILITY = 17,
-    OP_TYPE_BOOL = 20,
-    OP_TYPE_INT = 21,
-    OP_TYPE_FLOAT = 22,
-    OP_TYPE_VECTOR = 23,
-    OP_TYPE_MATRIX = 24,
-    OP_TYPE_ARRAY = 28,
-    OP_TYPE_STRUCT = 30,
-    OP_TYPE_POINTER = 32,
-    OP_CONSTANT = 43,
-    OP_CONSTANT_COMPOSITE = 44,
-    OP_SPEC_CONSTANT_TRUE = 48,
-    OP_SPEC_CONSTANT_FALSE = 49,
-    OP_SPEC_CONSTANT = 50,
-    OP_SPEC_CONSTANT_COMPOSITE = 51,
-    OP_FUNCTION_END = 56,
-    OP_VARIABLE = 59,
-    OP_DECORATE = 71,
-    OP_MEMBER_DECORATE = 72,
-    OP_EXECUTION_MODE_ID = 331,
-};
-
-enum {
-    SPEC_ID = 1,
-    BUFFER_BLOCK = 3,
-    ARRAY_STRIDE = 6,
-    BUILT_IN = 11,
-    NON_WRITABLE = 24,
-    NON_READABLE = 25,
-    BINDING = 33,
-    DESCRIPTOR_SET = 34,
-    OFFSET = 35,
-    DECORATION_COUNT
-};
-
-enum { CLASS_WORKGROUP = 4, CLASS_PUSH_CONSTANT = 9, CLASS_STORAGE_BUFFER = 12 };
-enum { MODEL_COMPUTE = 5, MODE_LOCAL_SIZE = 17, MODE_LOCAL_SIZE_ID = 38, BUILT_IN_WORKGROUP_SIZE = 25 };
+enum { HEADER_WORDS = 5, LARGEST_BOUND = 0x3fffff };
 
 /* What is known of one id. */
 typedef struct {
-    uint64_t decorations; /* a bit for each; OFFSET stands for its members' */
+    uint64_t decorations; /* a bit for each; SpvDecorationOffset stands for its members' */
     uint32_t bytes;       /* of a type or a constant; it saturates */
     uint32_t value;       /* of a constant; for a pointer type, its pointee */
     uint32_t set, number; /* its binding, spec id, stride or built-in: no id has two of them */
@@ -87,25 +47,25 @@ static bool has(const id_facts *facts, uint32_t decoration) {
 static void decorate(const module_reader *r) {
     id_facts *target = operand_facts(r, 0);
     const uint32_t decoration = operand(r, 1);
-    if (decoration < DECORATION_COUNT) target->decorations |= UINT64_C(1) << decoration;
-    if (decoration == DESCRIPTOR_SET) target->set = operand(r, 2);
-    if (decoration == BINDING || decoration == SPEC_ID || decoration == ARRAY_STRIDE ||
-        decoration == BUILT_IN)
+    if (decoration <= SpvDecorationOffset) target->decorations |= UINT64_C(1) << decoration;
+    if (decoration == SpvDecorationDescriptorSet) target->set = operand(r, 2);
+    if (decoration == SpvDecorationBinding || decoration == SpvDecorationSpecId ||
+        decoration == SpvDecorationArrayStride || decoration == SpvDecorationBuiltIn)
         target->number = operand(r, 2);
 }
 
 static void decorate_member(const module_reader *r) {
     id_facts *target = operand_facts(r, 0);
-    target->read_only_members += operand(r, 2) == NON_WRITABLE;
-    target->write_only_members += operand(r, 2) == NON_READABLE;
-    if (operand(r, 2) != OFFSET || operand(r, 3) < target->last_offset) return;
-    target->decorations |= UINT64_C(1) << OFFSET;
+    target->read_only_members += operand(r, 2) == SpvDecorationNonWritable;
+    target->write_only_members += operand(r, 2) == SpvDecorationNonReadable;
+    if (operand(r, 2) != SpvDecorationOffset || operand(r, 3) < target->last_offset) return;
+    target->decorations |= UINT64_C(1) << SpvDecorationOffset;
     target->last_member = operand(r, 1);
     target->last_offset = operand(r, 3);
 }
 
 static uint64_t struct_bytes(const module_reader *r, const id_facts *type) {
-    if (has(type, OFFSET))
+    if (has(type, SpvDecorationOffset))
         return (uint64_t)type->last_offset + operand_facts(r, 1 + type->last_member)->bytes;
     uint64_t sum = 0;
     for (uint32_t i = 1; i < r->operand_count; i++)
@@ -115,14 +75,14 @@ static uint64_t struct_bytes(const module_reader *r, const id_facts *type) {
 
 static void define_type(const module_reader *r, uint32_t opcode) {
     id_facts *type = operand_facts(r, 0);
-    const uint64_t element = has(type, ARRAY_STRIDE) ? type->number : operand_facts(r, 1)->bytes;
+    const uint64_t element = has(type, SpvDecorationArrayStride) ? type->number : operand_facts(r, 1)->bytes;
     uint64_t bytes;
     switch (opcode) {
-    case OP_TYPE_BOOL: bytes = 4; break;
-    case OP_TYPE_INT:
-    case OP_TYPE_FLOAT: bytes = operand(r, 1) / 8; break;
-    case OP_TYPE_ARRAY: bytes = element * operand_facts(r, 2)->value; break;
-    case OP_TYPE_STRUCT:
+    case SpvOpTypeBool: bytes = 4; break;
+    case SpvOpTypeInt:
+    case SpvOpTypeFloat: bytes = operand(r, 1) / 8; break;
+    case SpvOpTypeArray: bytes = element * operand_facts(r, 2)->value; break;
+    case SpvOpTypeStruct:
         type->members = r->operand_count - 1;
         bytes = struct_bytes(r, type);
         break;
@@ -134,27 +94,28 @@ static void define_type(const module_reader *r, uint32_t opcode) {
 static void define_constant(const module_reader *r) {
     id_facts *constant = operand_facts(r, 1);
     constant->value = operand(r, 2);
-    if (has(constant, SPEC_ID))
+    if (has(constant, SpvDecorationSpecId))
         LIST_PUSH(r->memory, r->interface->specs, {constant->number, operand_facts(r, 0)->bytes, false});
 }
 
 static void define_variable(const module_reader *r) {
     const id_facts *variable = operand_facts(r, 1), *type = facts_of(r, operand_facts(r, 0)->value);
     const uint32_t storage = operand(r, 2);
-    if (storage == CLASS_PUSH_CONSTANT) r->interface->push_bytes = type->bytes;
-    if (storage == CLASS_WORKGROUP) r->interface->shared_bytes += type->bytes;
-    if (!has(variable, BINDING)) return;
+    if (storage == SpvStorageClassPushConstant) r->interface->push_bytes = type->bytes;
+    if (storage == SpvStorageClassWorkgroup) r->interface->shared_bytes += type->bytes;
+    if (!has(variable, SpvDecorationBinding)) return;
     LIST_PUSH(
         r->memory, r->interface->bindings,
         {.set = variable->set,
          .number = variable->number,
-         .is_storage_buffer = type->members && (storage == CLASS_STORAGE_BUFFER || has(type, BUFFER_BLOCK)),
-         .read_only = has(variable, NON_WRITABLE) || type->read_only_members == type->members,
-         .write_only = has(variable, NON_READABLE) || type->write_only_members == type->members});
+         .is_storage_buffer = type->members && (storage == SpvStorageClassStorageBuffer ||
+                                                has(type, SpvDecorationBufferBlock)),
+         .read_only = has(variable, SpvDecorationNonWritable) || type->read_only_members == type->members,
+         .write_only = has(variable, SpvDecorationNonReadable) || type->write_only_members == type->members});
 }
 
 static void read_entry_point(module_reader *r) {
-    if (r->entry || r->operand_count < 3 || operand(r, 0) != MODEL_COMPUTE) return;
+    if (r->entry || r->operand_count < 3 || operand(r, 0) != SpvExecutionModelGLCompute) return;
     r->entry = operand(r, 1);
     r->interface->entry =
         arena_printf(r->memory, "%.*s", (int)(4 * (r->operand_count - 2)), (const char *)(r->operands + 2));
@@ -168,34 +129,35 @@ static void read_sizes(const module_reader *r, uint32_t sizes[3]) {
 
 static void read_instruction(module_reader *r, uint32_t opcode) {
     switch (opcode) {
-    case OP_CAPABILITY: LIST_PUSH(r->memory, r->interface->capabilities, operand(r, 0)); break;
-    case OP_ENTRY_POINT: read_entry_point(r); break;
-    case OP_EXECUTION_MODE:
-    case OP_EXECUTION_MODE_ID:
+    case SpvOpCapability: LIST_PUSH(r->memory, r->interface->capabilities, operand(r, 0)); break;
+    case SpvOpEntryPoint: read_entry_point(r); break;
+    case SpvOpExecutionMode:
+    case SpvOpExecutionModeId:
         if (operand(r, 0) != r->entry) break;
-        if (operand(r, 1) == MODE_LOCAL_SIZE) read_sizes(r, r->interface->workgroup);
-        if (operand(r, 1) == MODE_LOCAL_SIZE_ID) read_sizes(r, r->size_ids);
+        if (operand(r, 1) == SpvExecutionModeLocalSize) read_sizes(r, r->interface->workgroup);
+        if (operand(r, 1) == SpvExecutionModeLocalSizeId) read_sizes(r, r->size_ids);
         break;
-    case OP_DECORATE: decorate(r); break;
-    case OP_MEMBER_DECORATE: decorate_member(r); break;
-    case OP_TYPE_BOOL:
-    case OP_TYPE_INT:
-    case OP_TYPE_FLOAT:
-    case OP_TYPE_VECTOR:
-    case OP_TYPE_MATRIX:
-    case OP_TYPE_ARRAY:
-    case OP_TYPE_STRUCT: define_type(r, opcode); break;
-    case OP_TYPE_POINTER: operand_facts(r, 0)->value = operand(r, 2); break;
-    case OP_CONSTANT:
-    case OP_SPEC_CONSTANT_TRUE:
-    case OP_SPEC_CONSTANT_FALSE:
-    case OP_SPEC_CONSTANT: define_constant(r); break;
-    case OP_CONSTANT_COMPOSITE:
-    case OP_SPEC_CONSTANT_COMPOSITE:
-        if (has(operand_facts(r, 1), BUILT_IN) && operand_facts(r, 1)->number == BUILT_IN_WORKGROUP_SIZE)
+    case SpvOpDecorate: decorate(r); break;
+    case SpvOpMemberDecorate: decorate_member(r); break;
+    case SpvOpTypeBool:
+    case SpvOpTypeInt:
+    case SpvOpTypeFloat:
+    case SpvOpTypeVector:
+    case SpvOpTypeMatrix:
+    case SpvOpTypeArray:
+    case SpvOpTypeStruct: define_type(r, opcode); break;
+    case SpvOpTypePointer: operand_facts(r, 0)->value = operand(r, 2); break;
+    case SpvOpConstant:
+    case SpvOpSpecConstantTrue:
+    case SpvOpSpecConstantFalse:
+    case SpvOpSpecConstant: define_constant(r); break;
+    case SpvOpConstantComposite:
+    case SpvOpSpecConstantComposite:
+        if (has(operand_facts(r, 1), SpvDecorationBuiltIn) &&
+            operand_facts(r, 1)->number == SpvBuiltInWorkgroupSize)
             read_sizes(r, r->size_ids);
         break;
-    case OP_VARIABLE: define_variable(r); break;
+    case SpvOpVariable: define_variable(r); break;
     default: break;
     }
 }
@@ -205,14 +167,15 @@ static void resolve_workgroup(const module_reader *r) {
     for (int axis = 0; axis < 3; axis++)
         r->interface->workgroup[axis] = facts_of(r, r->size_ids[axis])->value;
     const id_facts *lanes = facts_of(r, r->size_ids[0]);
-    for (uint32_t i = 0; i < r->interface->specs.count && has(lanes, SPEC_ID); i++)
+    for (uint32_t i = 0; i < r->interface->specs.count && has(lanes, SpvDecorationSpecId); i++)
         r->interface->specs.items[i].is_lanes = r->interface->specs.items[i].id == lanes->number;
 }
 
 const char *spirv_read_interface(arena *memory, const void *bytes, size_t size, spirv_interface *interface) {
     const uint32_t *words = bytes;
     const size_t count = size / sizeof *words;
-    if (count <= HEADER_WORDS || words[0] != MAGIC || words[3] > LARGEST_BOUND) return "it is not SPIR-V";
+    if (count <= HEADER_WORDS || words[0] != SpvMagicNumber || words[3] > LARGEST_BOUND)
+        return "it is not SPIR-V";
     *interface = (spirv_interface){.version = words[1]};
     module_reader r = {.memory = memory, .interface = interface, .bound = words[3]};
     r.ids = ARENA_ARRAY(memory, id_facts, r.bound + 1);
@@ -225,7 +188,7 @@ const char *spirv_read_interface(arena *memory, const void *bytes, size_t size, 
         r.operand_count = (uint32_t)length - 1;
         read_instruction(&r, opcode);
     }
-    if (size % sizeof *words || opcode != OP_FUNCTION_END) return "its SPIR-V is cut short or damaged";
+    if (size % sizeof *words || opcode != SpvOpFunctionEnd) return "its SPIR-V is cut short or damaged";
     if (!r.entry) return "it is not a compute shader";
     resolve_workgroup(&r);
     return NULL;

@@ -1,29 +1,40 @@
 /* Finds an instance's operator model and native code. */
 #include "reference/subject.h"
 
+#include "compiler/selection/instances.h"
 #include "reference/entry_point.h"
 #include "reference/generator.h"
 #include "reference/operators/user.h"
+#include "support/files.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
+#define MODEL(name) extern const operator_model name;
+#include "models.inc"
+#undef MODEL
+
+#define MODEL(name) &name, /* NOLINT(bugprone-macro-parentheses) */
+const operator_model *const operator_models[] = {
+#include "models.inc"
+    NULL};
+#undef MODEL
+
+/* A user's operator always has a native build, and may have a built-in's name for another job. */
 static const operator_model *find_model(const manifest_instance *instance) {
-    static const operator_model *const models[] = {&score_model,    &attention_model, &merge_model,
-                                                   &get_rows_model, &set_rows_model,  &mul_mv_model,
-                                                   &istft_model,    &bandwidth_model};
-    /* A user's operator that takes a built-in's name and brings no cases is held to the built-in's oracle. */
-    for (size_t i = 0; i < COUNT_OF(models) && (instance->case_count == 0 || instance->symbol); i++)
-        if (!strcmp(models[i]->name, instance->operator_name)) return models[i];
-    /* These have names that a user's operator, which always has a native build, may well take for another
-     * job. */
-    static const operator_model *const commonly_named[] = {
-        &mul_mm_model,       &rms_norm_model,      &rope_model,        &gated_activation_model,
-        &residual_add_model, &sample_greedy_model, &sample_top_k_model};
-    for (size_t i = 0; i < COUNT_OF(commonly_named) && !instance->reference; i++)
-        if (!strcmp(commonly_named[i]->name, instance->operator_name)) return commonly_named[i];
+    for (const operator_model *const *model = operator_models; *model; model++) {
+        const bool applies =
+            (*model)->judges_namesakes ? instance->case_count == 0 || instance->symbol : !instance->reference;
+        if (applies && !strcmp((*model)->name, instance->operator_name)) return *model;
+    }
     return &user_model;
+}
+
+static bool lacks_a_format(const manifest_instance *instance) {
+    for (const known_constant *c = known_operator_find(instance->operator_name)->constants; c->name; c++)
+        if (path_ends_with(c->name, "format") && !ekrt_find_constant(instance, c->name)) return true;
+    return false;
 }
 
 static const char *open_reference(subject *s, format_shelf *shelf) {
@@ -47,15 +58,13 @@ const char *subject_open(subject *s, format_shelf *shelf, site where, const mani
                    .model = find_model(instance),
                    .fast = is_fast_instance(instance)};
     if (s->model == &user_model) return open_reference(s, shelf);
-    const char *name = ekrt_find_constant(instance, s->model == &attention_model ? "k_format" : "format");
+    if (lacks_a_format(instance))
+        return "the instance lacks the formats that the built-in operator of this name has; give it EK_CASES";
+    const char *name = ekrt_find_constant(instance, "format");
+    if (!name) name = ekrt_find_constant(instance, "k_format");
     const char *v_name = ekrt_find_constant(instance, "v_format"), *error = NULL;
     if (name) s->format = format_load(shelf, where.bundle, name, &error);
     if (v_name) s->v_format = format_load(shelf, where.bundle, v_name, &error);
-    const bool needs_format = s->model == &score_model || s->model == &attention_model ||
-                              s->model == &get_rows_model || s->model == &set_rows_model ||
-                              s->model == &mul_mv_model;
-    if (!error && ((needs_format && !name) || (s->model == &attention_model && !v_name)))
-        return "the instance lacks the formats that the built-in operator of this name has; give it EK_CASES";
     return error;
 }
 

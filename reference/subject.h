@@ -26,7 +26,10 @@ typedef struct {
 } subject;
 
 struct generator;
+struct sweep;
+struct workload;
 
+/* Define one for each built-in operator, in a file of operators/. The build finds it there. */
 typedef struct operator_model {
     const char *name;
     const char *const *cases; /* up to a null */
@@ -36,11 +39,18 @@ typedef struct operator_model {
     void (*generate)(struct generator *g);
     /* The oracle: reads the arguments, and adds expectations to the outputs. */
     void (*expect)(trial *t, const subject *s);
+    /* Offers the instances that `verify --sweep` runs. Null offers the one with no constants. */
+    void (*sweep)(struct sweep *s);
+    /* Gives the shape that `bench` and `tune` time. Null takes the case with no words. */
+    void (*workload)(struct workload *w, const subject *s);
+    /* Whether it also judges a user's operator that has its name and no cases. */
+    bool judges_namesakes;
+    bool encodes; /* its results are the bytes of the format's encoder */
 } operator_model;
 
-extern const operator_model score_model, attention_model, merge_model, get_rows_model, set_rows_model,
-    mul_mv_model, mul_mm_model, rms_norm_model, rope_model, gated_activation_model, residual_add_model,
-    sample_greedy_model, sample_top_k_model, istft_model, bandwidth_model, user_model;
+/* Up to a null. One is user_model, which has no name and serves any other operator. */
+extern const operator_model *const operator_models[];
+extern const operator_model user_model;
 
 bool is_fast_instance(const manifest_instance *instance);
 /* Null on success, else what went wrong. Close the subject either way. */

@@ -213,7 +213,7 @@ static void run_cases(tester *t, const subject *s) {
     const string_list cases =
         t->cases.count ? t->cases : subject_cases(t->memory, s, t->shelf.seed, t->drawn);
     const outcome about = {.instance = s->instance->name};
-    const bool encodes = s->model == &set_rows_model && format_can_encode(s->format);
+    const bool encodes = s->model->encodes && format_can_encode(s->format);
     const bool asked = encodes && string_list_has(&cases, ROUND_TRIP_CASE);
     if (asked || (encodes && !t->cases.count && !t->trusts_encoders)) run_round_trip(t, s);
     if (asked && cases.count == 1) return;

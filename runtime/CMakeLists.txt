@@ -1,5 +1,6 @@
-# Only Vulkan's headers are needed to build: every driver is loaded at run time.
+# Only Vulkan's and SPIR-V's headers are needed to build: every driver is loaded at run time.
 find_path(EKGEN_VULKAN_INCLUDE vulkan/vulkan_core.h HINTS $ENV{VULKAN_SDK}/include REQUIRED)
+find_path(EKGEN_SPIRV_INCLUDE spirv/unified1/spirv.h HINTS $ENV{VULKAN_SDK}/include REQUIRED)
 
 # The shipped device profiles are part of the library, so that it needs no files.
 embed_files(built_in NAME_WE profiles/*.json)
@@ -26,7 +27,8 @@ add_library(ekrt_objects OBJECT ${sources})
 set_target_properties(ekrt_objects PROPERTIES C_VISIBILITY_PRESET hidden)
 target_compile_definitions(ekrt_objects PRIVATE _GNU_SOURCE)
 target_include_directories(ekrt_objects PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_include_directories(ekrt_objects SYSTEM PRIVATE ${EKGEN_VULKAN_INCLUDE} ${EKGEN_WEBGPU_PREFIX}/include)
+target_include_directories(ekrt_objects SYSTEM PRIVATE ${EKGEN_VULKAN_INCLUDE} ${EKGEN_SPIRV_INCLUDE}
+                                                       ${EKGEN_WEBGPU_PREFIX}/include)
 target_link_libraries(ekrt_objects PRIVATE PkgConfig::CJSON)
 
 add_library(ekrt STATIC $<TARGET_OBJECTS:ekrt_objects>)

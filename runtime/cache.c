@@ -24,7 +24,7 @@ static entry_trailer trailer_of(const void *bytes, size_t size) {
         size, ekrt_hash(EKRT_HASH_START, bytes, size), {'e', 'k', 'c', 'a', 'c', 'h', 'e', '1'}};
 }
 
-static bool entry_path(const char *kind, const char *const *key, char path[PATH_MAX]) {
+static bool kind_path(const char *kind, char path[PATH_MAX]) {
     const char *root = getenv("EKGEN_CACHE"), *below = "";
     if (!root) {
         root = getenv("XDG_CACHE_HOME");
@@ -34,11 +34,16 @@ static bool entry_path(const char *kind, const char *const *key, char path[PATH_
             below = "/.cache/ekgen";
         }
     }
-    if (!root || !root[0]) return false;
+    return root && root[0] && snprintf(path, PATH_MAX, "%s%s/%s/", root, below, kind) < PATH_MAX;
+}
+
+static bool entry_path(const char *kind, const char *const *key, char path[PATH_MAX]) {
+    char directory[PATH_MAX];
+    if (!kind_path(kind, directory)) return false;
     uint64_t hash = EKRT_HASH_START;
     for (; *key; key++)
         hash = ekrt_hash(hash, *key, strlen(*key) + 1);
-    return snprintf(path, PATH_MAX, "%s%s/%s/%016" PRIx64, root, below, kind, hash) < PATH_MAX;
+    return snprintf(path, PATH_MAX, "%s%016" PRIx64, directory, hash) < PATH_MAX;
 }
 
 static bool key_matches(const char *const *key, const char *stored, size_t size) {
@@ -83,6 +88,13 @@ static void make_parents(char *path) {
         mkdir(path, S_IRWXU);
         *slash = '/';
     }
+}
+
+bool ekrt_cache_directory(const char *kind, char path[PATH_MAX]) {
+    if (!kind_path(kind, path)) return false;
+    make_parents(path);
+    path[strlen(path) - 1] = 0;
+    return true;
 }
 
 static bool write_all(int file, const void *bytes, size_t size) {

@@ -68,7 +68,7 @@ static ekrt_status verify_list(const char *directory, const char *list) {
     struct ekrt_block *owned = NULL;
     ekrt_reader reader = {.file = path, .owned = &owned};
     cJSON *document = ekrt_read_document(&reader);
-    ekrt_read_integer(&reader, document, "schema", 1, CHECKSUMS_SCHEMA);
+    ekrt_check_schema(&reader, document, "schema", CHECKSUMS_SCHEMA);
     const cJSON *files = ekrt_read_object(&reader, document, "files"), *entry;
     cJSON_ArrayForEach(entry, files) {
         const char *expected = ekrt_read_string(&reader, entry, NULL);

@@ -135,12 +135,29 @@ typedef struct {
 } ekrt_format_info;
 
 EKRT_API ekrt_status ekrt_bundle_format(const ekrt_bundle *bundle, const char *name, ekrt_format_info *info);
+
+typedef enum { EKRT_INT, EKRT_FLOAT, EKRT_BUFFER, EKRT_TUNING } ekrt_argument_kind;
+
+typedef struct {
+    size_t size;
+    const char *name; /* owned by the bundle, like `element` */
+    ekrt_argument_kind kind;
+    bool optional;
+    /* Buffers only. */
+    bool read, written;
+    uint32_t alignment;
+    const char *element; /* "f32", "u32", "i32", "u16", "i16", "u8", "i8" or "bytes" */
+} ekrt_argument_info;
+
+/* How many arguments instance `index` has, and the one at `position`, in its operator's order. */
+EKRT_API size_t ekrt_bundle_argument_count(const ekrt_bundle *bundle, size_t index);
+EKRT_API ekrt_status ekrt_bundle_argument(const ekrt_bundle *bundle, size_t index, size_t position,
+                                          ekrt_argument_info *info);
+
 /* Destroy the bundle's calls first. */
 EKRT_API void ekrt_bundle_close(ekrt_bundle *bundle);
 
 /* ---- Calls */
-
-typedef enum { EKRT_INT, EKRT_FLOAT, EKRT_BUFFER, EKRT_TUNING } ekrt_argument_kind;
 
 typedef struct {
     const char *name;

@@ -32,11 +32,6 @@ static const char *const access_names[] = {[MANIFEST_NO_ACCESS] = "none",
                                            [MANIFEST_READ_WRITE] = "read_write",
                                            NULL};
 
-/* Starts the definition of an ekrt_list_type's `read`. */
-#define ITEM_READER(name)                                                                                    \
-    static void name(ekrt_reader *reader, const cJSON *json, void *item,                                     \
-                     __attribute__((unused)) uint32_t index, __attribute__((unused)) const void *context)
-
 /* ---- Values */
 
 static uint32_t read_u32(ekrt_reader *reader, const cJSON *json, const char *key, uint32_t low) {
@@ -73,12 +68,12 @@ static const char *read_path(ekrt_reader *reader, const cJSON *json, const char 
 }
 
 static const char *read_optional_string(ekrt_reader *reader, const cJSON *json, const char *key) {
-    return ekrt_has_member(json, key) ? ekrt_read_string(reader, json, key) : NULL;
+    return ekrt_member(json, key) ? ekrt_read_string(reader, json, key) : NULL;
 }
 
 static const char *read_optional_path(ekrt_reader *reader, const cJSON *json, const char *key,
                                       const ekrt_bundle *bundle) {
-    return ekrt_has_member(json, key) ? read_path(reader, json, key, bundle) : NULL;
+    return ekrt_member(json, key) ? read_path(reader, json, key, bundle) : NULL;
 }
 
 ITEM_READER(read_word_item) {
@@ -116,7 +111,7 @@ ITEM_READER(read_binding) {
     manifest_binding *binding = item;
     binding->name = ekrt_read_string(reader, json, "name");
     binding->access = (manifest_access)ekrt_read_word(reader, json, "access", access_names);
-    if (ekrt_has_member(json, "data")) read_table(reader, json, binding);
+    if (ekrt_member(json, "data")) read_table(reader, json, binding);
 }
 
 ITEM_READER(read_push) {
@@ -129,7 +124,7 @@ ITEM_READER(read_push) {
     if (read_u32(reader, json, "offset", 0) != 4 * index)
         ekrt_reader_fault(reader, "\"offset\" must be %u: the fields are consecutive words", 4 * index);
     push->binding = -1;
-    if (ekrt_has_member(json, "binding"))
+    if (ekrt_member(json, "binding"))
         push->binding =
             (int32_t)ekrt_read_integer(reader, json, "binding", 0, (int64_t)kernel->binding_count - 1);
 }
@@ -155,8 +150,8 @@ ITEM_READER(read_kernel) {
     kernel->entry = ekrt_read_string(reader, json, "entry");
     kernel->source = read_path(reader, json, "source", context);
     kernel->binary = read_optional_path(reader, json, "binary", context);
-    kernel->subgroups = ekrt_has_member(json, "subgroups") && ekrt_read_bool(reader, json, "subgroups");
-    kernel->awaits = ekrt_has_member(json, "awaits") && ekrt_read_bool(reader, json, "awaits");
+    kernel->subgroups = ekrt_optional_bool(reader, json, "subgroups");
+    kernel->awaits = ekrt_optional_bool(reader, json, "awaits");
     kernel->bindings = ekrt_read_list(reader, json, "bindings", &bindings, NULL, &kernel->binding_count);
     kernel->push = ekrt_read_list(reader, json, "push", &push, kernel, &kernel->push_count);
     kernel->specs = ekrt_read_list(reader, json, "specs", &specs, NULL, &kernel->spec_count);
@@ -197,7 +192,7 @@ ITEM_READER(read_argument) {
     argument->element = ekrt_read_string(reader, json, "element");
     argument->access = (manifest_access)ekrt_read_word(reader, json, "access", access_names);
     argument->alignment = read_power_of_two(reader, json, "alignment", 1);
-    if (!ekrt_has_member(json, "defaults")) return;
+    if (!ekrt_member(json, "defaults")) return;
     const char *format = ekrt_read_string(reader, json, "defaults");
     argument->defaults = ekrt_find_format(context, format);
     if (!argument->defaults) ekrt_reader_fault(reader, "the bundle has no format \"%s\"", format);
@@ -254,13 +249,13 @@ ITEM_READER(read_instance) {
     instance->constants =
         ekrt_read_list(reader, json, "constants", &settings, NULL, &instance->constant_count);
     instance->options = ekrt_read_list(reader, json, "options", &settings, NULL, &instance->option_count);
-    if (ekrt_has_member(json, "choices"))
+    if (ekrt_member(json, "choices"))
         instance->choices = ekrt_read_list(reader, json, "choices", &choices, NULL, &instance->choice_count);
     instance->cases =
         (const char *const *)ekrt_read_list(reader, json, "cases", &cases, NULL, &instance->case_count);
     instance->arguments =
         ekrt_read_list(reader, json, "arguments", &arguments, context, &instance->argument_count);
-    if (ekrt_has_member(json, "reference_constants"))
+    if (ekrt_member(json, "reference_constants"))
         instance->passed_constants = ekrt_read_list(reader, json, "reference_constants", &passed, instance,
                                                     &instance->passed_constant_count);
     instance->variants =
@@ -280,9 +275,9 @@ ITEM_READER(read_format) {
     format->alignment = read_power_of_two(reader, json, "alignment", 1);
     format->params_bytes = read_u32(reader, json, "params_bytes", 0);
     format->ggml_type = -1;
-    if (ekrt_has_member(json, "ggml_type"))
+    if (ekrt_member(json, "ggml_type"))
         format->ggml_type = (int32_t)ekrt_read_integer(reader, json, "ggml_type", -1, INT32_MAX);
-    format->built_in = cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(json, "built_in"));
+    format->built_in = ekrt_optional_bool(reader, json, "built_in");
     format->fingerprint = ekrt_read_string(reader, json, "fingerprint");
     format->reference = read_optional_path(reader, json, "reference", context);
     format->defaults = read_optional_path(reader, json, "defaults", context);
@@ -294,10 +289,7 @@ static void read_bundle(ekrt_reader *reader, const cJSON *json, ekrt_bundle *bun
         .item_bytes = sizeof(manifest_format), .read = read_format, .named = true};
     static const ekrt_list_type instances = {
         .item_bytes = sizeof(manifest_instance), .read = read_instance, .named = true};
-    const uint32_t schema = read_u32(reader, json, "schema", 1);
-    if (schema > MANIFEST_SCHEMA)
-        ekrt_reader_fault(reader, "the schema is %u, but libekrt %s reads up to %d; update it", schema,
-                          EKGEN_VERSION, MANIFEST_SCHEMA);
+    ekrt_check_schema(reader, json, "schema", MANIFEST_SCHEMA);
     if (read_features(reader, json, features)) {
         const cJSON *abi = ekrt_read_object(reader, json, "abi");
         bundle->abi = ekrt_read_string(reader, abi, "name");
@@ -309,7 +301,7 @@ static void read_bundle(ekrt_reader *reader, const cJSON *json, ekrt_bundle *bun
     bundle->formats = ekrt_read_list(reader, json, "formats", &formats, bundle, &bundle->format_count);
     bundle->instances =
         ekrt_read_list(reader, json, "instances", &instances, bundle, &bundle->instance_count);
-    if (!ekrt_has_member(json, "probe")) return;
+    if (!ekrt_member(json, "probe")) return;
     manifest_instance *probe = ekrt_reader_allocate(reader, sizeof *probe);
     if (probe) read_instance(reader, ekrt_read_object(reader, json, "probe"), probe, 0, bundle);
     bundle->probe = probe;

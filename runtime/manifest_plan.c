@@ -124,9 +124,9 @@ static void read_bound(ekrt_reader *reader, const cJSON *json, void *item, uint3
     const manifest_binding *binding = &scope->kernel->bindings[index];
     if (binding->data) ekrt_reader_fault(reader, "%s is a table, so this must be null", binding->name);
     bound->offset = read_ref(reader, json, "offset", scope);
-    if (ekrt_has_member(json, "scratch") && ekrt_read_bool(reader, json, "scratch")) {
+    if (ekrt_optional_bool(reader, json, "scratch")) {
         bound->kind = MANIFEST_BOUND_SCRATCH;
-        if (!ekrt_has_member(json, "area")) return;
+        if (!ekrt_member(json, "area")) return;
         bound->area = (uint32_t)ekrt_read_integer(reader, json, "area", 1, MANIFEST_MAX_BINDINGS - 1);
         bound->area_start = read_ref(reader, json, "area_start", scope);
         bound->area_bytes = read_ref(reader, json, "area_bytes", scope);

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,22 +14,40 @@ struct ekrt_block {
     max_align_t bytes[];
 };
 
-void ekrt_reader_fault(ekrt_reader *reader, const char *format, ...) {
+enum { MAX_KEYS = 1024 };
+
+/* Adds a key to the reader's place, and returns the length that the place had. */
+static size_t enter(ekrt_reader *reader, const char *key) {
+    const size_t outer = strlen(reader->place);
+    if (key) ekrt_append(reader->place, sizeof reader->place, "%s%.64s", outer ? "." : "", key);
+    return outer;
+}
+
+void ekrt_fault_at(ekrt_reader *reader, const char *key, const char *format, ...) {
     if (reader->status != EKRT_OK) return;
-    char problem[512] = "";
+    enter(reader, key);
+    char problem[1024] = "";
+    ekrt_append(problem, sizeof problem, "%s%s", reader->place, reader->place[0] ? ": " : "");
     va_list arguments;
     va_start(arguments, format);
     ekrt_append_list(problem, sizeof problem, format, arguments);
     va_end(arguments);
-    reader->status = EKRT_FAIL(EKRT_BAD_BUNDLE, "%s: %s%s%s", reader->file, reader->place,
-                               reader->place[0] ? ": " : "", problem);
+    /* It quotes the file, and a terminal would obey control characters. */
+    for (char *c = problem; *c; c++)
+        if ((unsigned char)*c < ' ') *c = '?';
+    reader->status = EKRT_FAIL(EKRT_BAD_BUNDLE, "%s: %s", reader->file, problem);
 }
 
-static size_t line_of(const char *text, const char *at) {
-    size_t line = 1;
-    for (; at && text < at; text++)
+static void report_syntax(ekrt_reader *reader, const char *text, const char *at) {
+    size_t line = 1, column = 1;
+    for (; at && text < at; text++) {
         line += *text == '\n';
-    return line;
+        column = *text == '\n' ? 1 : column + 1;
+    }
+    ekrt_reader_fault(reader,
+                      "line %zu, column %zu: not valid JSON; look for a missing bracket, quote or comma, "
+                      "a comma after a last item, or a file that is not saved as UTF-8",
+                      line, column);
 }
 
 cJSON *ekrt_parse_document(ekrt_reader *reader, const char *text, size_t size) {
@@ -36,8 +55,8 @@ cJSON *ekrt_parse_document(ekrt_reader *reader, const char *text, size_t size) {
     errno = 0;
     cJSON *document = cJSON_ParseWithLengthOpts(text, size + 1, &end, true);
     if (!document && errno == ENOMEM) reader->status = EKRT_NO_MEMORY();
-    if (!document) ekrt_reader_fault(reader, "line %zu is not valid JSON", line_of(text, end));
-    if (!cJSON_IsObject(document)) ekrt_reader_fault(reader, "the file must hold an object");
+    if (!document) report_syntax(reader, text, end);
+    ekrt_read_object(reader, document, NULL);
     return document;
 }
 
@@ -76,30 +95,68 @@ void ekrt_blocks_free(struct ekrt_block *blocks) {
     }
 }
 
-bool ekrt_has_member(const cJSON *object, const char *key) {
+/* ---- Objects */
+
+const cJSON *ekrt_member(const cJSON *object, const char *key) {
     const cJSON *member = cJSON_GetObjectItemCaseSensitive(object, key);
-    return member && !cJSON_IsNull(member);
+    return cJSON_IsNull(member) ? NULL : member;
 }
 
-static void wrong_value(ekrt_reader *reader, const char *key, const char *expected) {
-    if (key)
-        ekrt_reader_fault(reader, "\"%s\" must be %s", key, expected);
-    else
-        ekrt_reader_fault(reader, "expected %s", expected);
+static uint32_t index_of(const char *word, const char *const *words) {
+    uint32_t i = 0;
+    while (words[i] && strcmp(word, words[i]) != 0)
+        i++;
+    return i;
 }
+
+static void report_unknown(ekrt_reader *reader, const char *key, const char *opening, const char *word,
+                           const char *const *words) {
+    const char *meant = reader->nearest ? reader->nearest(word, words) : NULL;
+    char known[512] = "";
+    for (uint32_t i = 0; words[i]; i++)
+        ekrt_append(known, sizeof known, "%s%s", i ? ", " : "; ekgen " EKGEN_VERSION " knows ", words[i]);
+    if (meant)
+        ekrt_fault_at(reader, key, "%s; did you mean '%s'?", opening, meant);
+    else
+        ekrt_fault_at(reader, key, "%s%s", opening, known);
+}
+
+void ekrt_check_keys(ekrt_reader *reader, const cJSON *json, const char *const *keys) {
+    if (!ekrt_read_object(reader, json, NULL)) return;
+    if (cJSON_GetArraySize(json) > MAX_KEYS)
+        ekrt_reader_fault(reader, "more than the limit of %d keys", MAX_KEYS);
+    for (const cJSON *member = json->child; member && reader->status == EKRT_OK; member = member->next) {
+        if (cJSON_GetObjectItemCaseSensitive(json, member->string) != member)
+            ekrt_fault_at(reader, member->string, "the key is given twice");
+        if (keys && !keys[index_of(member->string, keys)])
+            report_unknown(reader, member->string, "unknown key", member->string, keys);
+    }
+}
+
+void ekrt_check_schema(ekrt_reader *reader, const cJSON *json, const char *key, int newest) {
+    const int64_t schema = ekrt_read_integer(reader, json, key, 1, UINT32_MAX);
+    if (schema > newest)
+        ekrt_fault_at(reader, key, "%" PRId64 " needs a newer ekgen; this one reads %d", schema, newest);
+}
+
+/* ---- Values */
 
 /* Null after a fault. */
 static const cJSON *typed(ekrt_reader *reader, const cJSON *json, const char *key,
                           cJSON_bool (*has_type)(const cJSON *), const char *type) {
-    if (key && !cJSON_IsObject(json)) wrong_value(reader, NULL, "an object");
+    if (key && !cJSON_IsObject(json)) ekrt_reader_fault(reader, "expected an object");
     const cJSON *value = key ? cJSON_GetObjectItemCaseSensitive(json, key) : json;
-    if (key && !value) ekrt_reader_fault(reader, "\"%s\" is missing", key);
-    if (!has_type(value)) wrong_value(reader, key, type);
+    if (key && !value) ekrt_fault_at(reader, key, "it is missing");
+    if (!has_type(value)) ekrt_fault_at(reader, key, "expected %s", type);
     return reader->status == EKRT_OK ? value : NULL;
 }
 
 const cJSON *ekrt_read_object(ekrt_reader *reader, const cJSON *json, const char *key) {
     return typed(reader, json, key, cJSON_IsObject, "an object");
+}
+
+const cJSON *ekrt_read_array(ekrt_reader *reader, const cJSON *json, const char *key) {
+    return typed(reader, json, key, cJSON_IsArray, "a list");
 }
 
 static const char *borrow_string(ekrt_reader *reader, const cJSON *json, const char *key) {
@@ -115,33 +172,54 @@ bool ekrt_read_bool(ekrt_reader *reader, const cJSON *json, const char *key) {
     return cJSON_IsTrue(typed(reader, json, key, cJSON_IsBool, "true or false"));
 }
 
+double ekrt_read_number(ekrt_reader *reader, const cJSON *json, const char *key) {
+    const cJSON *value = typed(reader, json, key, cJSON_IsNumber, "a number");
+    if (value && isfinite(value->valuedouble)) return value->valuedouble;
+    ekrt_fault_at(reader, key, "the number is too large");
+    return 0;
+}
+
 int64_t ekrt_read_integer(ekrt_reader *reader, const cJSON *json, const char *key, int64_t low,
                           int64_t high) {
-    const cJSON *value = typed(reader, json, key, cJSON_IsNumber, "a number");
-    if (!value) return 0;
-    const double number = value->valuedouble;
+    const double number = ekrt_read_number(reader, json, key);
     if (number >= (double)low && number <= (double)high && number == (double)(int64_t)number)
         return (int64_t)number;
-    char expected[128] = "";
-    ekrt_append(expected, sizeof expected, "a whole number from %" PRId64 " to %" PRId64 ", not %.15g", low,
-                high, number);
-    wrong_value(reader, key, expected);
+    ekrt_fault_at(reader, key, "expected a whole number from %" PRId64 " to %" PRId64 ", not %.15g", low,
+                  high, number);
+    return 0;
+}
+
+static uint32_t match_word(ekrt_reader *reader, const char *key, const char *word, const char *const *words) {
+    const uint32_t index = index_of(word, words);
+    if (words[index]) return index;
+    char opening[128] = "";
+    ekrt_append(opening, sizeof opening, "\"%.100s\" is unknown", word);
+    report_unknown(reader, key, opening, word, words);
     return 0;
 }
 
 uint32_t ekrt_match_word(ekrt_reader *reader, const char *word, const char *const *words) {
-    for (uint32_t i = 0; words[i]; i++)
-        if (strcmp(word, words[i]) == 0) return i;
-    char known[256] = "";
-    for (uint32_t i = 0; words[i]; i++)
-        ekrt_append(known, sizeof known, "%s%s", i ? ", " : ", which knows ", words[i]);
-    ekrt_reader_fault(reader, "\"%.100s\" is unknown to libekrt %s%s", word, EKGEN_VERSION, known);
-    return 0;
+    return match_word(reader, NULL, word, words);
 }
 
 uint32_t ekrt_read_word(ekrt_reader *reader, const cJSON *json, const char *key, const char *const *words) {
-    return ekrt_match_word(reader, borrow_string(reader, json, key), words);
+    return match_word(reader, key, borrow_string(reader, json, key), words);
 }
+
+const char *ekrt_optional_string(ekrt_reader *reader, const cJSON *json, const char *key) {
+    return ekrt_member(json, key) ? ekrt_read_string(reader, json, key) : NULL;
+}
+
+bool ekrt_optional_bool(ekrt_reader *reader, const cJSON *json, const char *key) {
+    return ekrt_member(json, key) && ekrt_read_bool(reader, json, key);
+}
+
+int64_t ekrt_optional_integer(ekrt_reader *reader, const cJSON *json, const char *key, int64_t low,
+                              int64_t high) {
+    return ekrt_member(json, key) ? ekrt_read_integer(reader, json, key, low, high) : 0;
+}
+
+/* ---- Lists */
 
 const void *ekrt_find_named(const void *items, uint32_t count, size_t item_bytes, const char *name) {
     for (uint32_t i = 0; i < count; i++) {
@@ -151,17 +229,15 @@ const void *ekrt_find_named(const void *items, uint32_t count, size_t item_bytes
     return NULL;
 }
 
-void *ekrt_read_list(ekrt_reader *reader, const cJSON *json, const char *key, const ekrt_list_type *type,
-                     const void *context, uint32_t *count) {
-    *count = 0;
-    const cJSON *list = type->members ? ekrt_read_object(reader, json, key)
-                                      : typed(reader, json, key, cJSON_IsArray, "a list");
+static void *read_items(ekrt_reader *reader, const cJSON *list, const ekrt_list_type *type,
+                        const void *context, uint32_t *count) {
+    if (type->members) ekrt_check_keys(reader, list, NULL);
     char *items = ekrt_reader_allocate(reader, (size_t)cJSON_GetArraySize(list) * type->item_bytes);
-    if (!list || !items) return NULL;
-    const size_t outer = strlen(reader->place);
-    for (const cJSON *entry = list->child; entry; entry = entry->next) {
+    for (const cJSON *entry = items ? list->child : NULL; entry && reader->status == EKRT_OK;
+         entry = entry->next) {
         void *item = items + *count * type->item_bytes;
-        ekrt_append(reader->place, sizeof reader->place, "%s%s[%u]", outer ? "." : "", key, *count);
+        const size_t outer = enter(reader, type->members ? entry->string : NULL);
+        if (!type->members) ekrt_append(reader->place, sizeof reader->place, "[%u]", *count);
         type->read(reader, entry, item, *count, context);
         if (type->named && reader->status == EKRT_OK) {
             const char *name = *(const char **)item;
@@ -169,8 +245,29 @@ void *ekrt_read_list(ekrt_reader *reader, const cJSON *json, const char *key, co
                 ekrt_reader_fault(reader, "the name \"%s\" is used twice", name);
         }
         reader->place[outer] = 0;
-        if (reader->status != EKRT_OK) break;
-        ++*count;
+        *count += reader->status == EKRT_OK;
     }
     return items;
+}
+
+void *ekrt_read_list(ekrt_reader *reader, const cJSON *json, const char *key, const ekrt_list_type *type,
+                     const void *context, uint32_t *count) {
+    uint32_t read = 0;
+    void *items = NULL;
+    if (!type->optional || ekrt_member(json, key)) {
+        const cJSON *list = (type->members ? ekrt_read_object : ekrt_read_array)(reader, json, key);
+        const size_t outer = enter(reader, key);
+        if (list) items = read_items(reader, list, type, context, &read);
+        reader->place[outer] = 0;
+    }
+    if (count) *count = read;
+    return items;
+}
+
+void ekrt_read_nested(ekrt_reader *reader, const cJSON *json, const char *key, ekrt_item_reader read,
+                      void *item) {
+    if (reader->status != EKRT_OK || !ekrt_member(json, key)) return;
+    const size_t outer = enter(reader, key);
+    read(reader, ekrt_member(json, key), item, 0, NULL);
+    reader->place[outer] = 0;
 }

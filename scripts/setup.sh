@@ -7,7 +7,7 @@ build=${EKGEN_BUILD:-$root/build}
 # Debian 12's names, with Mesa's lavapipe as the Vulkan device of last resort.
 packages=(
   gcc g++ libc6-dev cmake ninja-build pkgconf libclang-19-dev libshaderc-dev glslang-dev spirv-tools libcjson-dev
-  libcmocka-dev libvulkan-dev mesa-vulkan-drivers vulkan-validationlayers clang-19 libclang-rt-19-dev llvm-19
+  libcmocka-dev libvulkan-dev spirv-headers mesa-vulkan-drivers vulkan-validationlayers clang-19 libclang-rt-19-dev llvm-19
 )
 
 # Runs a command, and shows its output only if it fails.

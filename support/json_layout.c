@@ -1,6 +1,7 @@
 /* A value stays on one line where it fits. Otherwise neighbouring scalars fill lines, and each array or
  * object starts its own. */
 #include "support/json_layout.h"
+#include <stdio.h>
 
 enum { LINE_WIDTH = 140, INDENT = 1 };
 
@@ -74,4 +75,11 @@ static void print_split(text *out, const cJSON *json, int depth) {
 void json_layout(text *out, const cJSON *json) {
     print_split(out, json, 0);
     text_add(out, "\n");
+}
+
+void print_json(cJSON *object) {
+    char *printed = cJSON_Print(object);
+    puts(printed);
+    cJSON_free(printed);
+    cJSON_Delete(object);
 }

@@ -9,4 +9,7 @@
 /* Appends the document and a newline. Keys must need no escapes. */
 void json_layout(text *out, const cJSON *json);
 
+/* Prints the object to stdout in cJSON's own layout, and deletes it. */
+void print_json(cJSON *object);
+
 #endif

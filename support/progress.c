@@ -11,10 +11,11 @@
 
 enum { SECONDS_BETWEEN_LINES = 10, LONGEST_LINE = 200 };
 
-static bool on_screen;
+static bool on_screen, silent;
 static double last_heard;
 
 void progress_show(const char *format, ...) {
+    if (silent) return;
     char line[LONGEST_LINE];
     va_list arguments;
     va_start(arguments, format);
@@ -35,4 +36,8 @@ void progress_show(const char *format, ...) {
 void progress_clear(void) {
     if (on_screen) fputs("\r\033[K", stderr);
     on_screen = false;
+}
+
+void progress_silence(void) {
+    silent = true;
 }

@@ -9,4 +9,7 @@ void progress_show(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Before anything else is printed. */
 void progress_clear(void);
 
+/* From then on nothing is shown, for a program whose stderr nobody watches. */
+void progress_silence(void);
+
 #endif

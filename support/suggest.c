@@ -68,3 +68,10 @@ const char *suggest_ending(arena *memory, const char *name, const string_list *c
     }
     return text_string(&ending);
 }
+
+const char *suggest_nearest_word(const char *name, const char *const *words) {
+    string_list candidates = {.items = (const char **)words};
+    while (words[candidates.count])
+        candidates.count++;
+    return suggest_nearest(name, &candidates);
+}

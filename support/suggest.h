@@ -13,4 +13,7 @@ const char *suggest_spelling(const char *name, const string_list *candidates);
 /* "; did you mean 'x'?", or else "; expected a, b or c", to end a message with. Empty without candidates. */
 const char *suggest_ending(arena *memory, const char *name, const string_list *candidates);
 
+/* As suggest_nearest, for a null-terminated list. */
+const char *suggest_nearest_word(const char *name, const char *const *words);
+
 #endif

@@ -1,5 +1,6 @@
 #include "support/text.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -45,4 +46,23 @@ bool string_list_has(const string_list *list, const char *string) {
     for (uint32_t i = 0; i < list->count; i++)
         if (strcmp(list->items[i], string) == 0) return true;
     return false;
+}
+
+string_list split_at_commas(arena *memory, const string_list *entries) {
+    string_list parts = {0};
+    for (uint32_t i = 0; i < entries->count; i++)
+        for (char *rest = arena_string(memory, entries->items[i]); rest;)
+            LIST_PUSH(memory, parts, strsep(&rest, ","));
+    return parts;
+}
+
+bool text_mentions(const char *words, const char *name) {
+    for (const char *at = strstr(words, name); at; at = strstr(at + 1, name))
+        if ((at == words || !isalnum((unsigned char)at[-1])) && !isalnum((unsigned char)at[strlen(name)]))
+            return true;
+    return false;
+}
+
+const char *text_after_mark(const char *bytes) {
+    return bytes + (strncmp(bytes, "\xef\xbb\xbf", 3) ? 0 : 3);
 }

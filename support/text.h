@@ -17,6 +17,10 @@ typedef struct {
 typedef LIST(const char *) string_list;
 
 bool string_list_has(const string_list *list, const char *string);
+/* The items of all the entries, each of which is a list with commas. */
+string_list split_at_commas(arena *memory, const string_list *entries);
+/* Whether `name` is in `words`, between characters that are neither letters nor digits. */
+bool text_mentions(const char *words, const char *name);
 
 void text_append(text *out, const char *chars, size_t length);
 void text_add(text *out, const char *string);
@@ -27,5 +31,8 @@ void text_vprintf(text *out, const char *format, va_list arguments) PRINTF_LIKE(
 static inline const char *text_string(const text *t) {
     return t->chars ? t->chars : "";
 }
+
+/* The text of a UTF-8 file, after the byte-order mark that some editors start it with. */
+const char *text_after_mark(const char *bytes);
 
 #endif

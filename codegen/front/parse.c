@@ -36,8 +36,9 @@ static CXTranslationUnit run_clang(reader *r, struct CXUnsavedFile *contents, bo
         "-std=gnu11",
         "--target=x86_64-unknown-unknown",
         "-fsigned-char",
+        "-fbracket-depth=256",
         /* None of the host's headers or library functions. */
-        "-fbracket-depth=256", "-nostdinc",
+        "-nostdinc",
         "-ffreestanding",
         /* The macros that describe C's types and extensions stay, as the host compiler has them too. Those
          * that would invite a processor's intrinsics or types go. */
@@ -62,6 +63,7 @@ static CXTranslationUnit run_clang(reader *r, struct CXUnsavedFile *contents, bo
         as_host ? "-UEK_COMPILER" : "-DEK_COMPILER",
         arena_printf(r->scratch, "-I%s", r->library),
         arena_printf(r->scratch, "-I%s/include", r->library),
+        arena_printf(r->scratch, "-I%s/../integrations", r->library), /* for the files of built-in ABIs */
         as_host ? "-ferror-limit=0" : "-ferror-limit=8",
         "-Werror=return-type",
         "-Werror=deprecated-non-prototype",

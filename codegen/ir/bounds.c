@@ -11,7 +11,8 @@ static interval product_range(interval a, interval b) {
     const int64_t corners[] = {a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high};
     interval all = {corners[0], corners[0]};
     for (size_t i = 1; i < COUNT_OF(corners); i++)
-        all = (interval){corners[i] < all.low ? corners[i] : all.low, corners[i] > all.high ? corners[i] : all.high};
+        all = (interval){corners[i] < all.low ? corners[i] : all.low,
+                         corners[i] > all.high ? corners[i] : all.high};
     return all;
 }
 
@@ -20,7 +21,8 @@ static int64_t remainder_divisor(const ir_node *difference) {
     const ir_node *product = difference->operands[1];
     if ((product->op != IR_MUL && product->op != IR_SHL) || !ir_is_const(product->operands[1])) return 0;
     const ir_node *quotient = product->operands[0];
-    const uint64_t bits = product->operands[1]->bits, divisor = product->op == IR_SHL ? UINT64_C(1) << bits : bits;
+    const uint64_t bits = product->operands[1]->bits,
+                   divisor = product->op == IR_SHL ? UINT64_C(1) << bits : bits;
     const bool matches = quotient->op == IR_SDIV && quotient->operands[0] == difference->operands[0] &&
                          ir_equals(quotient->operands[1], divisor);
     return matches && divisor <= INT32_MAX ? (int64_t)divisor : 0;
@@ -41,8 +43,10 @@ static interval range_of(const ir_node *node, int depth) {
         found = (interval){1 - remainder_divisor(node), remainder_divisor(node) - 1};
     if (node->op == IR_MUL) found = product_range(a, b);
     if (node->op == IR_SSHR && b.low == b.high) found = (interval){a.low >> b.low, a.high >> b.low};
-    if (node->op == IR_SDIV && b.low == b.high && b.low > 0) found = (interval){a.low / b.low, a.high / b.low};
-    if (node->op == IR_SELECT) found = (interval){a.low < b.low ? a.low : b.low, a.high > b.high ? a.high : b.high};
+    if (node->op == IR_SDIV && b.low == b.high && b.low > 0)
+        found = (interval){a.low / b.low, a.high / b.low};
+    if (node->op == IR_SELECT)
+        found = (interval){a.low < b.low ? a.low : b.low, a.high > b.high ? a.high : b.high};
     return found.low >= INT32_MIN && found.high <= INT32_MAX ? found : by_bits;
 }
 

@@ -20,7 +20,7 @@ jobs:
         run: |
           apt-get update
           apt-get install -y --no-install-recommends ca-certificates git zstd gcc g++ cmake ninja-build pkgconf \
-            libclang-19-dev libshaderc-dev glslang-dev spirv-tools libcjson-dev libvulkan-dev mesa-vulkan-drivers
+            libclang-19-dev libshaderc-dev glslang-dev spirv-tools libcjson-dev libvulkan-dev spirv-headers mesa-vulkan-drivers
       - uses: actions/checkout@v4
 
       # The generated text depends on ekgen's version, so that is fixed.

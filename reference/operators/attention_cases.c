@@ -2,6 +2,8 @@
 #include "reference/operators/attention.h"
 
 #include "dsl/ek.h"
+#include "reference/timing/workload.h"
+#include "reference/verify/sweep.h"
 
 #include <string.h>
 
@@ -165,4 +167,51 @@ static void generate(generator *g) {
     if (recipe_flag(&g->words, "lse")) generate_output(g, "lse", rows);
 }
 
-const operator_model attention_model = {"attention", cases, draw, generate, attention_expect};
+static void offer_pair(sweep *s, const format_facts *k, const format_facts *v, int k_size, int v_size,
+                       const char *more) {
+    if (k_size % k->span == 0 && v_size % v->span == 0)
+        sweep_offer(s, "k_format=%s v_format=%s head_dim=%d v_head_dim=%d %s", k->name, v->name, k_size,
+                    k_size == v_size ? 0 : v_size, more);
+}
+
+static void offer_instances(sweep *s) {
+    static const char *const others[] = {"tile_rows=8", "tile_rows=16", "q_basis=stored out_basis=stored"};
+    EACH_FORMAT(k, s) {
+        EACH_FORMAT(v, s) {
+            offer_pair(s, k, v, usual_head_size(k, v), usual_head_size(k, v), "");
+        }
+    }
+    sweep_close_group(s, 3);
+    EACH_FORMAT(f, s) {
+        for (size_t i = 0; i < SWEPT_HEAD_SIZES; i++)
+            offer_pair(s, f, f, swept_head_sizes[i], swept_head_sizes[i], "");
+    }
+    sweep_close_group(s, 2);
+    EACH_FORMAT(f, s) {
+        offer_pair(s, f, f, 192, 128, "");
+        offer_pair(s, f, f, 576, 512, "");
+        offer_pair(s, f, f, 128, 256, "");
+    }
+    sweep_close_group(s, 1);
+    EACH_FORMAT(f, s) {
+        for (size_t i = 0; i < COUNT_OF(others); i++)
+            offer_pair(s, f, f, usual_head_size(f, f), usual_head_size(f, f), others[i]);
+    }
+    sweep_close_group(s, 1);
+}
+
+static void describe_workload(workload *w, const subject *s) {
+    const char *mask = w->options->mask;
+    heads_workload(w, s);
+    if (mask) text_printf(&w->shape, strcmp(mask, "causal") ? " mask=%s" : " %s=1", mask);
+    if (mask && !strcmp(mask, "window")) text_add(&w->shape, " window=512");
+}
+
+const operator_model attention_model = {.name = "attention",
+                                        .cases = cases,
+                                        .draw = draw,
+                                        .generate = generate,
+                                        .expect = attention_expect,
+                                        .sweep = offer_instances,
+                                        .workload = describe_workload,
+                                        .judges_namesakes = true};

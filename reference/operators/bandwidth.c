@@ -1,5 +1,7 @@
 /* The cases and the oracle of `bandwidth`. */
 #include "reference/generator.h"
+#include "reference/timing/benchmark.h"
+#include "reference/timing/workload.h"
 
 #include <string.h>
 
@@ -31,4 +33,14 @@ static void expect(trial *t, const subject *s) {
     trial_find(t, "sums")->expected_sum = total;
 }
 
-const operator_model bandwidth_model = {"bandwidth", cases, NULL, generate, expect};
+static void describe_workload(workload *w, const subject *s) {
+    const ekrt_device_info info = describe_device(s->where.device);
+    text_add(&w->shape, benchmark_bandwidth_case(w->shape.memory, &info));
+}
+
+const operator_model bandwidth_model = {.name = "bandwidth",
+                                        .cases = cases,
+                                        .generate = generate,
+                                        .expect = expect,
+                                        .workload = describe_workload,
+                                        .judges_namesakes = true};

@@ -1,13 +1,15 @@
 /* Makes inputs for an encoder, some of them by searching the native one for its decision boundaries. */
 #include "reference/operators/encoder_inputs.h"
 
+#include "dsl/ek.h"
+
 #include <math.h>
 
-enum { INPUT_NORMAL, INPUT_TINY, INPUT_HUGE, INPUT_GRID, INPUT_SPECIAL, INPUT_BOUNDARY };
+enum { INPUT_NORMAL, INPUT_TINY, INPUT_HUGE, INPUT_GRID, INPUT_SPECIAL, INPUT_BOUNDARY, INPUT_MIDPOINTS };
 
 encoder_inputs encoder_inputs_start(generator *g, ek_basis basis) {
-    return (encoder_inputs){g, basis,
-                            recipe_choice(&g->words, "data", "normal|tiny|huge|grid|special|boundary"), 0};
+    return (encoder_inputs){
+        g, basis, recipe_choice(&g->words, "data", "normal|tiny|huge|grid|special|boundary|midpoints"), 0};
 }
 
 /* Multiples of a half, under a peak that makes the usual scales exactly 1: many values are exact ties. */
@@ -36,6 +38,13 @@ static void fill_special(random_source *random, int64_t which, float *values, in
         };
         values[i] = choices[which % (int64_t)COUNT_OF(choices)];
     }
+}
+
+/* Each value lies halfway between two binary16 numbers, or one float from there. */
+static void move_to_midpoints(random_source *random, float *values, int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        values[i] = ek_bits_to_f32((ek_f32_to_bits(values[i]) & ~0x1fffu) + 0xfff +
+                                   (uint32_t)random_below(random, 3));
 }
 
 /* Moves one value by bisection until the next float up or down would change a byte of the encoding. */
@@ -72,6 +81,7 @@ void encoder_inputs_fill(encoder_inputs *inputs, const void *params, float *row,
         random_normals(random, row, (size_t)count, deviation);
         if (inputs->kind == INPUT_GRID) fill_grid(random, row, count);
         if (inputs->kind == INPUT_SPECIAL) fill_special(random, inputs->made, row, count);
+        if (inputs->kind == INPUT_MIDPOINTS) move_to_midpoints(random, row, count);
         if (inputs->kind == INPUT_BOUNDARY) move_to_boundary(inputs, params, row, count);
     }
 }

@@ -181,3 +181,24 @@ const char *query_place(arena *memory, int64_t entry, const query_row *query) {
     return arena_printf(memory, "[%" PRId64 "][%" PRId64 "][%" PRId64 "]", entry, query->position,
                         query->head);
 }
+
+/* ---- Sweeps and benchmarks */
+
+const int swept_head_sizes[SWEPT_HEAD_SIZES] = {32, 64, 80, 88, 96, 128, 192, 256, 512, 576};
+
+int usual_head_size(const format_facts *a, const format_facts *b) {
+    uint32_t size = (128 + a->span - 1) / a->span * a->span;
+    while (size % b->span)
+        size += a->span;
+    return (int)size;
+}
+
+void heads_workload(workload *w, const subject *s) {
+    (void)s;
+    const workload_options *o = w->options;
+    text_printf(&w->shape,
+                "n_heads=%" PRId64 " n_kv_heads=%" PRId64 " n_positions=%" PRId64 " n_batch=1 layout=%s",
+                o->heads, o->kv_heads, o->positions ? o->positions : 1, o->layout);
+    w->size_name = "n_tokens";
+    w->sizes = o->token_counts.count ? o->token_counts : w->defaults->token_counts;
+}

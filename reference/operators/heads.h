@@ -3,6 +3,7 @@
 #define REFERENCE_OPERATORS_HEADS_H
 
 #include "reference/generator.h"
+#include "reference/timing/workload.h"
 
 typedef struct {
     int64_t batch, positions, heads, kv_heads, tokens;
@@ -44,5 +45,14 @@ query_list find_queries(arena *memory, const trial *t, const subject *s, const c
 /* The index of a query's row in a dense output, and that row's name. */
 int64_t query_index(const head_counts *counts, int64_t entry, const query_row *query);
 const char *query_place(arena *memory, int64_t entry, const query_row *query);
+
+/* ---- Sweeps and benchmarks */
+
+enum { SWEPT_HEAD_SIZES = 10 };
+extern const int swept_head_sizes[SWEPT_HEAD_SIZES];
+/* The smallest head size from 128 up that suits both formats. */
+int usual_head_size(const format_facts *a, const format_facts *b);
+/* The heads and the layout that the options give, at each of their token counts. */
+void heads_workload(workload *w, const subject *s);
 
 #endif

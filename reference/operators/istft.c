@@ -1,5 +1,6 @@
 /* The cases and the oracle of `istft`. */
 #include "reference/generator.h"
+#include "reference/timing/workload.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -98,4 +99,15 @@ static void expect(trial *t, const subject *s) {
             expect_sample(t, i);
 }
 
-const operator_model istft_model = {"istft", cases, draw, generate, expect};
+static void describe_workload(workload *w, const subject *s) {
+    (void)s;
+    text_add(&w->shape, "n_frames=48000");
+}
+
+const operator_model istft_model = {.name = "istft",
+                                    .cases = cases,
+                                    .draw = draw,
+                                    .generate = generate,
+                                    .expect = expect,
+                                    .workload = describe_workload,
+                                    .judges_namesakes = true};

@@ -1,6 +1,7 @@
 /* The cases and the oracles of the small operators in a decoder's layer: `rms_norm`, `rope`,
  * `gated_activation` and `residual_add`. A case with no words is large enough to time. */
 #include "reference/generator.h"
+#include "reference/verify/sweep.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -45,6 +46,15 @@ static const char *const norm_cases[] = {
     "n_rows=4 row_length=300 spread=5e37",
     "n_rows=4 row_length=300 spread=1e-30 epsilon=0",
     "n_rows=4 row_length=300 nan=1",
+    /* These end the row within each step of an unrolled loop. */
+    "n_rows=2 row_length=70 huge_row=1",
+    "n_rows=2 row_length=198 huge_row=1",
+    "n_rows=2 row_length=326 huge_row=1",
+    "n_rows=2 row_length=454 huge_row=1",
+    "n_rows=2 row_length=582 huge_row=1",
+    "n_rows=2 row_length=710 huge_row=1",
+    "n_rows=2 row_length=838 huge_row=1",
+    "n_rows=2 row_length=966 huge_row=1",
     NULL,
 };
 
@@ -54,6 +64,9 @@ static void generate_norm(generator *g) {
     if (!generator_affords(g, 4 * ((double)rows + 1) * (double)length)) return;
     float *x = generate_floats(g, "x", rows * length, recipe_real(&g->words, "spread", 1));
     if (recipe_flag(&g->words, "nan") && rows && length) x[random_below(&g->random, rows * length)] = NAN;
+    const bool huge = recipe_flag(&g->words, "huge_row") && rows;
+    for (int64_t i = 0; huge && i < length; i++)
+        x[i] *= 1e25f;
     generate_floats(g, "weight", length, 1);
     generate_output(g, "y", rows * length);
     trial_add_float(g->trial, "epsilon", (float)recipe_real(&g->words, "epsilon", 1e-5));
@@ -76,7 +89,11 @@ static void expect_norm(trial *t, const subject *s) {
     }
 }
 
-const operator_model rms_norm_model = {"rms_norm", norm_cases, draw_rows, generate_norm, expect_norm};
+const operator_model rms_norm_model = {.name = "rms_norm",
+                                       .cases = norm_cases,
+                                       .draw = draw_rows,
+                                       .generate = generate_norm,
+                                       .expect = expect_norm};
 
 /* ---- rope */
 
@@ -144,7 +161,8 @@ static void expect_rope(trial *t, const subject *s) {
     }
 }
 
-const operator_model rope_model = {"rope", rope_cases, draw_rope, generate_rope, expect_rope};
+const operator_model rope_model = {
+    .name = "rope", .cases = rope_cases, .draw = draw_rope, .generate = generate_rope, .expect = expect_rope};
 
 /* ---- gated_activation */
 
@@ -187,8 +205,18 @@ static void expect_activation(trial *t, const subject *s) {
     }
 }
 
-const operator_model gated_activation_model = {"gated_activation", activation_cases, draw_activation,
-                                               generate_activation, expect_activation};
+static void offer_activations(sweep *s) {
+    sweep_offer(s, "activation=silu");
+    sweep_offer(s, "activation=gelu");
+    sweep_offer(s, "activation=gelu_tanh");
+}
+
+const operator_model gated_activation_model = {.name = "gated_activation",
+                                               .cases = activation_cases,
+                                               .draw = draw_activation,
+                                               .generate = generate_activation,
+                                               .expect = expect_activation,
+                                               .sweep = offer_activations};
 
 /* ---- residual_add */
 
@@ -239,4 +267,8 @@ static void expect_add(trial *t, const subject *s) {
     }
 }
 
-const operator_model residual_add_model = {"residual_add", add_cases, draw_rows, generate_add, expect_add};
+const operator_model residual_add_model = {.name = "residual_add",
+                                           .cases = add_cases,
+                                           .draw = draw_rows,
+                                           .generate = generate_add,
+                                           .expect = expect_add};

@@ -85,4 +85,9 @@ static void expect(trial *t, const subject *s) {
         expect_row(t, row);
 }
 
-const operator_model merge_model = {"attention_merge", cases, draw, generate, expect};
+const operator_model merge_model = {.name = "attention_merge",
+                                    .cases = cases,
+                                    .draw = draw,
+                                    .generate = generate,
+                                    .expect = expect,
+                                    .judges_namesakes = true};

@@ -1,5 +1,7 @@
 /* The cases and the oracle of `mul_mv` and `mul_mm`. */
 #include "reference/generator.h"
+#include "reference/timing/workload.h"
+#include "reference/verify/sweep.h"
 
 #include <inttypes.h>
 
@@ -116,5 +118,42 @@ static void expect(trial *t, const subject *s) {
     }
 }
 
-const operator_model mul_mv_model = {"mul_mv", cases, draw, generate, expect};
-const operator_model mul_mm_model = {"mul_mm", tiled_cases, draw_tiled, generate, expect};
+static void offer_instances(sweep *s) {
+    sweep_by_format(
+        s, (const char *const[]){"", "basis=stored tile_columns=2", "tile_columns=4", "tile_columns=8", NULL},
+        false);
+}
+
+static void offer_tiled(sweep *s) {
+    sweep_by_format(s, (const char *const[]){"", "basis=stored", NULL}, false);
+}
+
+static void describe_product(workload *w, int64_t row_length, int64_t columns) {
+    rows_workload(w, row_length);
+    text_printf(&w->shape, " n_columns=%" PRId64, w->options->positions ? w->options->positions : columns);
+}
+
+static void describe_workload(workload *w, const subject *s) {
+    describe_product(w, 14336, subject_int(s, "tile_columns"));
+}
+
+static void describe_tiled(workload *w, const subject *s) {
+    (void)s;
+    describe_product(w, 4096, 512);
+}
+
+const operator_model mul_mv_model = {.name = "mul_mv",
+                                     .cases = cases,
+                                     .draw = draw,
+                                     .generate = generate,
+                                     .expect = expect,
+                                     .sweep = offer_instances,
+                                     .workload = describe_workload,
+                                     .judges_namesakes = true};
+const operator_model mul_mm_model = {.name = "mul_mm",
+                                     .cases = tiled_cases,
+                                     .draw = draw_tiled,
+                                     .generate = generate,
+                                     .expect = expect,
+                                     .sweep = offer_tiled,
+                                     .workload = describe_tiled};

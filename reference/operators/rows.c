@@ -1,6 +1,8 @@
 /* The cases and the oracles of `get_rows` and `set_rows`. */
 #include "reference/generator.h"
 #include "reference/operators/encoder_inputs.h"
+#include "reference/timing/workload.h"
+#include "reference/verify/sweep.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -38,6 +40,7 @@ static const char *const set_cases[] = {
     "n_rows=7 n_indices=5 n_batch=3 row_length=64 indices=shared data=tiny layout=token-major params=each",
     "n_rows=5 n_indices=7 n_batch=2 row_length=64 data=huge",
     "n_rows=2 row_length=1100 indices=shuffled",
+    "n_rows=4 row_length=256 data=midpoints",
     NULL,
 };
 
@@ -221,5 +224,35 @@ static void expect_set(trial *t, const subject *s) {
     }
 }
 
-const operator_model get_rows_model = {"get_rows", get_cases, draw_get, generate_get, expect_get};
-const operator_model set_rows_model = {"set_rows", set_cases, draw_set, generate_set, expect_set};
+static const char *const bases[] = {"", "basis=stored", NULL};
+
+static void offer_get(sweep *s) {
+    sweep_by_format(s, bases, false);
+}
+
+static void offer_set(sweep *s) {
+    sweep_by_format(s, bases, true);
+}
+
+static void describe_workload(workload *w, const subject *s) {
+    (void)s;
+    rows_workload(w, 1024);
+}
+
+const operator_model get_rows_model = {.name = "get_rows",
+                                       .cases = get_cases,
+                                       .draw = draw_get,
+                                       .generate = generate_get,
+                                       .expect = expect_get,
+                                       .sweep = offer_get,
+                                       .workload = describe_workload,
+                                       .judges_namesakes = true};
+const operator_model set_rows_model = {.name = "set_rows",
+                                       .cases = set_cases,
+                                       .draw = draw_set,
+                                       .generate = generate_set,
+                                       .expect = expect_set,
+                                       .sweep = offer_set,
+                                       .workload = describe_workload,
+                                       .encodes = true,
+                                       .judges_namesakes = true};

@@ -120,10 +120,18 @@ static void expect(trial *t, const subject *s) {
     const int64_t rows = trial_int(t, "n_rows", 1);
     uint32_t *tokens = ARENA_ARRAY(t->memory, uint32_t, rows);
     for (int64_t row = 0; row < rows; row++)
-        tokens[row] = choose(t, row, s->model == &sample_top_k_model ? trial_float(t, "temperature", 1) : 0);
+        tokens[row] =
+            choose(t, row, !strcmp(s->model->name, "sample_top_k") ? trial_float(t, "temperature", 1) : 0);
     trial_find(t, "tokens")->expected_bytes = (const uint8_t *)tokens;
 }
 
-const operator_model sample_greedy_model = {"sample_greedy", greedy_cases, draw_greedy, generate_greedy,
-                                            expect};
-const operator_model sample_top_k_model = {"sample_top_k", top_k_cases, draw_top_k, generate_top_k, expect};
+const operator_model sample_greedy_model = {.name = "sample_greedy",
+                                            .cases = greedy_cases,
+                                            .draw = draw_greedy,
+                                            .generate = generate_greedy,
+                                            .expect = expect};
+const operator_model sample_top_k_model = {.name = "sample_top_k",
+                                           .cases = top_k_cases,
+                                           .draw = draw_top_k,
+                                           .generate = generate_top_k,
+                                           .expect = expect};

@@ -1,5 +1,6 @@
 /* The cases and the oracle of `score`. */
 #include "reference/operators/heads.h"
+#include "reference/verify/sweep.h"
 
 #include <math.h>
 
@@ -92,4 +93,23 @@ static void expect(trial *t, const subject *tested) {
     }
 }
 
-const operator_model score_model = {"score", cases, draw_head_counts, generate, expect};
+static void offer_instances(sweep *s) {
+    static const char *const others[] = {"tile_rows=8", "tile_rows=16", "q_basis=stored"};
+    EACH_FORMAT(f, s) {
+        for (size_t i = 0; i < SWEPT_HEAD_SIZES; i++)
+            if (swept_head_sizes[i] % f->span == 0)
+                sweep_offer(s, "format=%s head_dim=%d", f->name, swept_head_sizes[i]);
+        for (size_t i = 0; i < COUNT_OF(others); i++)
+            sweep_offer(s, "format=%s head_dim=%d %s", f->name, usual_head_size(f, f), others[i]);
+    }
+    sweep_close_group(s, 2);
+}
+
+const operator_model score_model = {.name = "score",
+                                    .cases = cases,
+                                    .draw = draw_head_counts,
+                                    .generate = generate,
+                                    .expect = expect,
+                                    .sweep = offer_instances,
+                                    .workload = heads_workload,
+                                    .judges_namesakes = true};

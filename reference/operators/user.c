@@ -148,4 +148,4 @@ static void expect(trial *t, const subject *s) {
     if (s->reference) t->fault = user_expect_results(t, s, user_reference_call(t, s));
 }
 
-const operator_model user_model = {"", NULL, NULL, generate, expect};
+const operator_model user_model = {.name = "", .generate = generate, .expect = expect};

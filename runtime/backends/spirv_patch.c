@@ -3,48 +3,13 @@
 
 #include "runtime/error.h"
 
+#include <spirv/unified1/spirv.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAGIC = 0x07230203, VERSION_WORD = 1, BOUND_WORD = 3, HEADER_WORDS = 5, ROOM_WORDS = 256 };
+enum { VERSION_WORD = 1, BOUND_WORD = 3, HEADER_WORDS = 5, ROOM_WORDS = 256 };
 /* From here on, an entry point lists its buffers. */
 enum { VERSION_1_4 = 0x10400 };
-
-enum {
-    OP_EXTENSION = 10,
-    OP_MEMORY_MODEL = 14,
-    OP_ENTRY_POINT = 15,
-    OP_EXECUTION_MODE = 16,
-    OP_CAPABILITY = 17,
-    OP_TYPE_VOID = 19,
-    OP_TYPE_BOOL = 20,
-    OP_TYPE_INT = 21,
-    OP_TYPE_STRUCT = 30,
-    OP_TYPE_POINTER = 32,
-    OP_CONSTANT = 43,
-    OP_FUNCTION = 54,
-    OP_FUNCTION_END = 56,
-    OP_FUNCTION_CALL = 57,
-    OP_VARIABLE = 59,
-    OP_LOAD = 61,
-    OP_STORE = 62,
-    OP_ACCESS_CHAIN = 65,
-    OP_DECORATE = 71,
-    OP_MEMBER_DECORATE = 72,
-    OP_I_ADD = 128,
-    OP_I_EQUAL = 170,
-    OP_U_LESS_THAN = 176,
-    OP_PHI = 245,
-    OP_LOOP_MERGE = 246,
-    OP_SELECTION_MERGE = 247,
-    OP_LABEL = 248,
-    OP_BRANCH = 249,
-    OP_BRANCH_CONDITIONAL = 250,
-    OP_RETURN = 253,
-    OP_EXECUTION_MODE_ID = 331
-};
-enum { DECORATION_BLOCK = 2, DECORATION_BINDING = 33, DECORATION_SET = 34, DECORATION_OFFSET = 35 };
-enum { STORAGE_BUFFER = 12, MODE_DENORM_PRESERVE = 4459, CAPABILITY_DENORM_PRESERVE = 4464 };
 
 typedef struct {
     uint32_t *words;
@@ -64,11 +29,11 @@ static size_t length_at(const module *m, size_t at) {
 
 bool ekrt_spirv_is_whole(const ekrt_blob *code) {
     const module m = {(void *)code->bytes, code->size / 4, 0};
-    if (code->size % 4 || m.count <= HEADER_WORDS || m.words[0] != MAGIC) return false;
+    if (code->size % 4 || m.count <= HEADER_WORDS || m.words[0] != SpvMagicNumber) return false;
     size_t at = HEADER_WORDS, last = at;
     for (; at < m.count && length_at(&m, at); at += length_at(&m, at))
         last = at;
-    return at == m.count && opcode_at(&m, last) == OP_FUNCTION_END;
+    return at == m.count && opcode_at(&m, last) == SpvOpFunctionEnd;
 }
 
 /* Any number will do for `wanted`'s zeros. Returns the place of the first match, or 0. */
@@ -104,25 +69,26 @@ static ekrt_status open_module(ekrt_blob *code, module *m, uint32_t *entry) {
     if (!grown) return EKRT_NO_MEMORY();
     code->bytes = grown;
     *m = (module){(void *)grown, code->size / 4, 0};
-    const size_t declared = FIND(m, OP_ENTRY_POINT, 0, 0);
+    const size_t declared = FIND(m, SpvOpEntryPoint, 0, 0);
     *entry = declared ? m->words[declared + 2] : 0;
-    if (*entry && FIND(m, OP_FUNCTION, 0, *entry, 0, 0) && FIND(m, OP_MEMORY_MODEL) && FIND(m, OP_TYPE_VOID))
+    if (*entry && FIND(m, SpvOpFunction, 0, *entry, 0, 0) && FIND(m, SpvOpMemoryModel) &&
+        FIND(m, SpvOpTypeVoid))
         return EKRT_OK;
     return EKRT_FAIL(EKRT_BAD_BUNDLE, "its SPIR-V has no entry point");
 }
 
 ekrt_status ekrt_spirv_keep_half_subnormals(ekrt_blob *code) {
     module m;
-    uint32_t entry = 0, extension[7] = {OP_EXTENSION};
+    uint32_t entry = 0, extension[7] = {SpvOpExtension};
     EKRT_TRY(open_module(code, &m, &entry));
-    if (FIND(&m, OP_EXECUTION_MODE, entry, MODE_DENORM_PRESERVE)) return EKRT_OK;
-    m.at = FIND(&m, OP_ENTRY_POINT);
+    if (FIND(&m, SpvOpExecutionMode, entry, SpvExecutionModeDenormPreserve)) return EKRT_OK;
+    m.at = FIND(&m, SpvOpEntryPoint);
     m.at += length_at(&m, m.at);
-    INSERT(&m, OP_EXECUTION_MODE, entry, MODE_DENORM_PRESERVE, 16);
+    INSERT(&m, SpvOpExecutionMode, entry, SpvExecutionModeDenormPreserve, 16);
     m.at = HEADER_WORDS;
-    while (opcode_at(&m, m.at) == OP_CAPABILITY)
+    while (opcode_at(&m, m.at) == SpvOpCapability)
         m.at += length_at(&m, m.at);
-    INSERT(&m, OP_CAPABILITY, CAPABILITY_DENORM_PRESERVE);
+    INSERT(&m, SpvOpCapability, SpvCapabilityDenormPreserve);
     memcpy(extension + 1, "SPV_KHR_float_controls", sizeof "SPV_KHR_float_controls");
     insert_instruction(&m, extension, EKRT_COUNT(extension));
     code->size = m.count * sizeof(uint32_t);
@@ -143,15 +109,15 @@ typedef struct {
 static uint32_t scalar_type(module *m, bool is_word) {
     EACH_INSTRUCTION(m, at) {
         const uint32_t *type = m->words + at;
-        if (is_word ? type[0] == (4 << 16 | OP_TYPE_INT) && type[2] == 32 && !type[3]
-                    : type[0] == (2 << 16 | OP_TYPE_BOOL))
+        if (is_word ? type[0] == (4 << 16 | SpvOpTypeInt) && type[2] == 32 && !type[3]
+                    : type[0] == (2 << 16 | SpvOpTypeBool))
             return type[1];
     }
     const uint32_t id = new_id(m);
     if (is_word)
-        INSERT(m, OP_TYPE_INT, id, 32, 0);
+        INSERT(m, SpvOpTypeInt, id, 32, 0);
     else
-        INSERT(m, OP_TYPE_BOOL, id);
+        INSERT(m, SpvOpTypeBool, id);
     return id;
 }
 
@@ -159,24 +125,24 @@ static guard_ids declare_guard(module *m) {
     const uint32_t block = new_id(m), block_pointer = new_id(m);
     guard_ids ids = {.word_pointer = new_id(m), .buffer = new_id(m)};
     m->at = HEADER_WORDS;
-    while (opcode_at(m, m->at) < OP_TYPE_VOID || opcode_at(m, m->at) > OP_CONSTANT)
+    while (opcode_at(m, m->at) < SpvOpTypeVoid || opcode_at(m, m->at) > SpvOpConstant)
         m->at += length_at(m, m->at);
-    INSERT(m, OP_DECORATE, block, DECORATION_BLOCK);
-    INSERT(m, OP_MEMBER_DECORATE, block, 0, DECORATION_OFFSET, 0);
-    INSERT(m, OP_MEMBER_DECORATE, block, 1, DECORATION_OFFSET, sizeof(uint32_t));
-    INSERT(m, OP_DECORATE, ids.buffer, DECORATION_SET, 1);
-    INSERT(m, OP_DECORATE, ids.buffer, DECORATION_BINDING, 0);
-    m->at = FIND(m, OP_FUNCTION);
+    INSERT(m, SpvOpDecorate, block, SpvDecorationBlock);
+    INSERT(m, SpvOpMemberDecorate, block, 0, SpvDecorationOffset, 0);
+    INSERT(m, SpvOpMemberDecorate, block, 1, SpvDecorationOffset, sizeof(uint32_t));
+    INSERT(m, SpvOpDecorate, ids.buffer, SpvDecorationDescriptorSet, 1);
+    INSERT(m, SpvOpDecorate, ids.buffer, SpvDecorationBinding, 0);
+    m->at = FIND(m, SpvOpFunction);
     ids.word = scalar_type(m, true);
     ids.truth = scalar_type(m, false);
     for (uint32_t i = 0; i < EKRT_COUNT(ids.numbers); i++) {
         ids.numbers[i] = new_id(m);
-        INSERT(m, OP_CONSTANT, ids.word, ids.numbers[i], i);
+        INSERT(m, SpvOpConstant, ids.word, ids.numbers[i], i);
     }
-    INSERT(m, OP_TYPE_STRUCT, block, ids.word, ids.word);
-    INSERT(m, OP_TYPE_POINTER, block_pointer, STORAGE_BUFFER, block);
-    INSERT(m, OP_TYPE_POINTER, ids.word_pointer, STORAGE_BUFFER, ids.word);
-    INSERT(m, OP_VARIABLE, block_pointer, ids.buffer, STORAGE_BUFFER);
+    INSERT(m, SpvOpTypeStruct, block, ids.word, ids.word);
+    INSERT(m, SpvOpTypePointer, block_pointer, SpvStorageClassStorageBuffer, block);
+    INSERT(m, SpvOpTypePointer, ids.word_pointer, SpvStorageClassStorageBuffer, ids.word);
+    INSERT(m, SpvOpVariable, block_pointer, ids.buffer, SpvStorageClassStorageBuffer);
     return ids;
 }
 
@@ -203,34 +169,34 @@ static uint32_t define_guard(module *m, const guard_ids *ids, uint32_t kernel) {
     uint32_t id[IDS];
     for (uint32_t i = 0; i < IDS; i++)
         id[i] = new_id(m);
-    const uint32_t *header = m->words + FIND(m, OP_FUNCTION, 0, kernel, 0, 0), nothing = header[1],
+    const uint32_t *header = m->words + FIND(m, SpvOpFunction, 0, kernel, 0, 0), nothing = header[1],
                    type = header[4];
     m->at = m->count;
-    INSERT(m, OP_FUNCTION, nothing, id[SELF], 0, type);
-    INSERT(m, OP_LABEL, id[START]);
-    INSERT(m, OP_FUNCTION_CALL, nothing, id[CALL], kernel);
-    INSERT(m, OP_ACCESS_CHAIN, ids->word_pointer, id[TRIPS_AT], ids->buffer, ids->numbers[0]);
-    INSERT(m, OP_LOAD, ids->word, id[TRIPS], id[TRIPS_AT]);
-    INSERT(m, OP_BRANCH, id[LOOP]);
-    INSERT(m, OP_LABEL, id[LOOP]);
-    INSERT(m, OP_PHI, ids->word, id[DONE], ids->numbers[0], id[START], id[NEXT], id[STEP]);
-    INSERT(m, OP_U_LESS_THAN, ids->truth, id[MORE], id[DONE], id[TRIPS]);
-    INSERT(m, OP_LOOP_MERGE, id[AFTER], id[STEP], 0);
-    INSERT(m, OP_BRANCH_CONDITIONAL, id[MORE], id[STEP], id[AFTER]);
-    INSERT(m, OP_LABEL, id[STEP]);
-    INSERT(m, OP_I_ADD, ids->word, id[NEXT], id[DONE], ids->numbers[1]);
-    INSERT(m, OP_BRANCH, id[LOOP]);
-    INSERT(m, OP_LABEL, id[AFTER]);
-    INSERT(m, OP_I_EQUAL, ids->truth, id[WHOLE], id[DONE], ids->numbers[2]);
-    INSERT(m, OP_SELECTION_MERGE, id[END], 0);
-    INSERT(m, OP_BRANCH_CONDITIONAL, id[WHOLE], id[END], id[REPORT]);
-    INSERT(m, OP_LABEL, id[REPORT]);
-    INSERT(m, OP_ACCESS_CHAIN, ids->word_pointer, id[STOPPED_AT], ids->buffer, ids->numbers[1]);
-    INSERT(m, OP_STORE, id[STOPPED_AT], ids->numbers[1]);
-    INSERT(m, OP_BRANCH, id[END]);
-    INSERT(m, OP_LABEL, id[END]);
-    INSERT(m, OP_RETURN);
-    INSERT(m, OP_FUNCTION_END);
+    INSERT(m, SpvOpFunction, nothing, id[SELF], 0, type);
+    INSERT(m, SpvOpLabel, id[START]);
+    INSERT(m, SpvOpFunctionCall, nothing, id[CALL], kernel);
+    INSERT(m, SpvOpAccessChain, ids->word_pointer, id[TRIPS_AT], ids->buffer, ids->numbers[0]);
+    INSERT(m, SpvOpLoad, ids->word, id[TRIPS], id[TRIPS_AT]);
+    INSERT(m, SpvOpBranch, id[LOOP]);
+    INSERT(m, SpvOpLabel, id[LOOP]);
+    INSERT(m, SpvOpPhi, ids->word, id[DONE], ids->numbers[0], id[START], id[NEXT], id[STEP]);
+    INSERT(m, SpvOpULessThan, ids->truth, id[MORE], id[DONE], id[TRIPS]);
+    INSERT(m, SpvOpLoopMerge, id[AFTER], id[STEP], 0);
+    INSERT(m, SpvOpBranchConditional, id[MORE], id[STEP], id[AFTER]);
+    INSERT(m, SpvOpLabel, id[STEP]);
+    INSERT(m, SpvOpIAdd, ids->word, id[NEXT], id[DONE], ids->numbers[1]);
+    INSERT(m, SpvOpBranch, id[LOOP]);
+    INSERT(m, SpvOpLabel, id[AFTER]);
+    INSERT(m, SpvOpIEqual, ids->truth, id[WHOLE], id[DONE], ids->numbers[2]);
+    INSERT(m, SpvOpSelectionMerge, id[END], 0);
+    INSERT(m, SpvOpBranchConditional, id[WHOLE], id[END], id[REPORT]);
+    INSERT(m, SpvOpLabel, id[REPORT]);
+    INSERT(m, SpvOpAccessChain, ids->word_pointer, id[STOPPED_AT], ids->buffer, ids->numbers[1]);
+    INSERT(m, SpvOpStore, id[STOPPED_AT], ids->numbers[1]);
+    INSERT(m, SpvOpBranch, id[END]);
+    INSERT(m, SpvOpLabel, id[END]);
+    INSERT(m, SpvOpReturn);
+    INSERT(m, SpvOpFunctionEnd);
     return id[SELF];
 }
 
@@ -242,9 +208,9 @@ ekrt_status ekrt_spirv_guard_loops(ekrt_blob *code) {
     const uint32_t guard = define_guard(&m, &ids, kernel);
     EACH_INSTRUCTION(&m, at) {
         const uint32_t opcode = opcode_at(&m, at);
-        if (opcode == OP_EXECUTION_MODE || opcode == OP_EXECUTION_MODE_ID) m.words[at + 1] = guard;
+        if (opcode == SpvOpExecutionMode || opcode == SpvOpExecutionModeId) m.words[at + 1] = guard;
     }
-    const size_t entry = FIND(&m, OP_ENTRY_POINT, 0, 0);
+    const size_t entry = FIND(&m, SpvOpEntryPoint, 0, 0);
     m.words[entry + 2] = guard;
     if (m.words[VERSION_WORD] >= VERSION_1_4) {
         m.at = entry + length_at(&m, entry);

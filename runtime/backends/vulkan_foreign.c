@@ -2,6 +2,7 @@
 #include "runtime/backends/vulkan_foreign.h"
 
 #include "runtime/backends/vulkan.h"
+#include <spirv/unified1/spirv.h>
 
 static ekrt_status open_device(ekrt_device *base, const ekrt_device_options *options) {
     ((vulkan_device *)base)->for_foreign_shaders = true;
@@ -30,6 +31,8 @@ static VkSubgroupFeatureFlags subgroup_operations(const vulkan_device *device) {
     return subgroup.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT ? subgroup.supportedOperations : 0;
 }
 
+#define CAPABILITY(name, enabled) {#name, SpvCapability##name, enabled}
+
 ekrt_status ekrt_vulkan_check_spirv_capability(const ekrt_device *device, uint32_t capability) {
     vulkan_features has;
     EKRT_TRY(ekrt_vulkan_find_features((const vulkan_device *)device, &has));
@@ -38,29 +41,30 @@ ekrt_status ekrt_vulkan_check_spirv_capability(const ekrt_device *device, uint32
         const char *name;
         uint32_t number, enabled;
     } known[] = {
-        {"Matrix", 0, true},
-        {"Shader", 1, true},
-        {"Float16", 9, has.halves.shaderFloat16},
-        {"Float64", 10, has.core.shaderFloat64},
-        {"Int64", 11, has.core.shaderInt64},
-        {"Int16", 22, has.core.shaderInt16},
-        {"Int8", 39, has.halves.shaderInt8},
-        {"GroupNonUniform", 61, subgroups & VK_SUBGROUP_FEATURE_BASIC_BIT},
-        {"GroupNonUniformVote", 62, subgroups & VK_SUBGROUP_FEATURE_VOTE_BIT},
-        {"GroupNonUniformArithmetic", 63, subgroups & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT},
-        {"GroupNonUniformBallot", 64, subgroups & VK_SUBGROUP_FEATURE_BALLOT_BIT},
-        {"GroupNonUniformShuffle", 65, subgroups & VK_SUBGROUP_FEATURE_SHUFFLE_BIT},
-        {"GroupNonUniformShuffleRelative", 66, subgroups & VK_SUBGROUP_FEATURE_SHUFFLE_RELATIVE_BIT},
-        {"GroupNonUniformClustered", 67, subgroups & VK_SUBGROUP_FEATURE_CLUSTERED_BIT},
-        {"GroupNonUniformQuad", 68, subgroups & VK_SUBGROUP_FEATURE_QUAD_BIT},
-        {"StorageBuffer16BitAccess", 4433, has.storage_16bit.storageBuffer16BitAccess},
-        {"UniformAndStorageBuffer16BitAccess", 4434, has.storage_16bit.uniformAndStorageBuffer16BitAccess},
-        {"StoragePushConstant16", 4435, has.storage_16bit.storagePushConstant16},
-        {"StorageBuffer8BitAccess", 4448, has.storage_8bit.storageBuffer8BitAccess},
-        {"UniformAndStorageBuffer8BitAccess", 4449, has.storage_8bit.uniformAndStorageBuffer8BitAccess},
-        {"StoragePushConstant8", 4450, has.storage_8bit.storagePushConstant8},
-        {"VulkanMemoryModel", 5345, has.memory_model.vulkanMemoryModel},
-        {"VulkanMemoryModelDeviceScope", 5346, has.memory_model.vulkanMemoryModelDeviceScope},
+        CAPABILITY(Matrix, true),
+        CAPABILITY(Shader, true),
+        CAPABILITY(Float16, has.halves.shaderFloat16),
+        CAPABILITY(Float64, has.core.shaderFloat64),
+        CAPABILITY(Int64, has.core.shaderInt64),
+        CAPABILITY(Int16, has.core.shaderInt16),
+        CAPABILITY(Int8, has.halves.shaderInt8),
+        CAPABILITY(GroupNonUniform, subgroups & VK_SUBGROUP_FEATURE_BASIC_BIT),
+        CAPABILITY(GroupNonUniformVote, subgroups & VK_SUBGROUP_FEATURE_VOTE_BIT),
+        CAPABILITY(GroupNonUniformArithmetic, subgroups & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT),
+        CAPABILITY(GroupNonUniformBallot, subgroups & VK_SUBGROUP_FEATURE_BALLOT_BIT),
+        CAPABILITY(GroupNonUniformShuffle, subgroups & VK_SUBGROUP_FEATURE_SHUFFLE_BIT),
+        CAPABILITY(GroupNonUniformShuffleRelative, subgroups & VK_SUBGROUP_FEATURE_SHUFFLE_RELATIVE_BIT),
+        CAPABILITY(GroupNonUniformClustered, subgroups & VK_SUBGROUP_FEATURE_CLUSTERED_BIT),
+        CAPABILITY(GroupNonUniformQuad, subgroups & VK_SUBGROUP_FEATURE_QUAD_BIT),
+        CAPABILITY(StorageBuffer16BitAccess, has.storage_16bit.storageBuffer16BitAccess),
+        CAPABILITY(UniformAndStorageBuffer16BitAccess, has.storage_16bit.uniformAndStorageBuffer16BitAccess),
+        CAPABILITY(StoragePushConstant16, has.storage_16bit.storagePushConstant16),
+        CAPABILITY(StorageBuffer8BitAccess, has.storage_8bit.storageBuffer8BitAccess),
+        CAPABILITY(UniformAndStorageBuffer8BitAccess, has.storage_8bit.uniformAndStorageBuffer8BitAccess),
+        CAPABILITY(StoragePushConstant8, has.storage_8bit.storagePushConstant8),
+        CAPABILITY(VulkanMemoryModel, has.memory_model.vulkanMemoryModel),
+        CAPABILITY(VulkanMemoryModelDeviceScope, has.memory_model.vulkanMemoryModelDeviceScope),
+        /* Debian 12's spirv-headers are older than this one. */
         {"CooperativeMatrixKHR", 6022, has.matrices.matrices},
     };
     for (size_t i = 0; i < EKRT_COUNT(known); i++)

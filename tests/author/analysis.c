@@ -29,7 +29,6 @@ static void natural_decoders_take_the_fast_path(void **state) {
         {"nv_fp4", "4-bit codes, runs of 16"},
         {"fp4_ldexp", "4-bit codes, runs of 32"},
         {"biased_exponent", "4-bit codes, runs of 32"},
-        {"far_exponent", "12-bit codes, runs of 64"},
         {"block_float", "8-bit affine codes, runs of 16"},
         {"block_exp2", "8-bit affine codes, runs of 16"},
         {"micro_shift", "4-bit affine codes, runs of 8"},
@@ -73,6 +72,8 @@ static void natural_decoders_take_the_fast_path(void **state) {
         assert_string_equal(format_summary(p, format), cases[i][1]);
         assert_null(format_examine(p, format).caution.message);
     }
+    /* Its power of two is too large to be a scale, so it counts as a part of the code. */
+    assert_string_equal(format_summary(p, program_format(p, "far_exponent")), "12-bit codes, runs of 64");
 }
 
 static void each_obstacle_has_its_words_and_place(void **state) {

@@ -1,5 +1,5 @@
 /* Scatter plots: crowded labels, points with no place, and text that is not ours. */
-#include "cli/plot.h"
+#include "tools/plots/plot.h"
 #include "tests/support/testing.h"
 
 #include <math.h>

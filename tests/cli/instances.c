@@ -1,5 +1,5 @@
 /* Instance names, which must not change between releases, and the suggestions for misspelt names. */
-#include "cli/instances.h"
+#include "compiler/selection/instances.h"
 
 #include "support/suggest.h"
 #include "tests/support/testing.h"

@@ -1,5 +1,5 @@
 /* Which instances a selection means, from the library, from files and from a bundle. */
-#include "cli/cli.h"
+#include "compiler/selection/workspace.h"
 #include "tests/support/testing.h"
 
 #include <cJSON.h>
@@ -94,10 +94,10 @@ static void a_bundle_offers_what_matches(void **state) {
                "{\"operator\": \"get_rows\", \"name\": \"plain\", \"constants\": {\"format\": \"f16\"}},"
                "{\"operator\": \"set_rows\", \"constants\": {\"format\": \"f32\"}}]}");
     test_expect(0, "cd %s && ekgen emit --target c --no-binaries -o .", directory);
-    cli self = {
+    workspace work = {
         .memory = test_memory(), .program = "test", .selection = {.bundle = directory, .format = "f16"}};
     instance_list found = {0};
-    assert_true(cli_instances(&self, "c", &found));
+    assert_true(selected_instances(&work, "c", &found));
     assert_int_equal(found.count, 2);
     assert_string_equal(found.items[0].name, "plain");
     assert_string_equal(found.items[1].name, "get_rows_f16_stored");
@@ -108,13 +108,13 @@ static void a_bundle_offers_what_matches(void **state) {
     instances_add(test_memory(), &wanted, spec);
     spec.op = "set_rows";
     instances_add(test_memory(), &wanted, spec);
-    self.selection.bundle = path_join(test_memory(), directory, "c");
-    assert_string_equal(cli_bundle(&self, "c", &wanted), self.selection.bundle);
+    work.selection.bundle = path_join(test_memory(), directory, "c");
+    assert_string_equal(bundle_of_instances(&work, "c", &wanted), work.selection.bundle);
     assert_string_equal(wanted.items[0].name, "plain");
     assert_null(wanted.items[0].refusal);
     assert_contains(wanted.items[1].refusal, "no instance for --op set_rows --format f16");
-    assert_null(cli_bundle(&self, "cuda", &wanted));
-    assert_int_equal(self.status, STATUS_FAILED);
+    assert_null(bundle_of_instances(&work, "cuda", &wanted));
+    assert_int_equal(work.status, STATUS_FAILED);
 }
 
 static void ekrun_verifies_what_emit_wrote_for_it(void **state) {

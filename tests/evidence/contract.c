@@ -239,10 +239,9 @@ static void bad_input_is_refused(void **state) {
     } calls[] = {
         {1, "", "--bundle bundle/c/bin", "holds no bundle"},
         {1, "", "--report absent.json", "absent.json"},
-        {1, "{\"schemaVersion\": 1,", "--report bad.json", "bad.json: line 1 is not valid JSON"},
-        {1, "{\"schemaVersion\": 2}", "--report bad.json",
-         "its schemaVersion is 2, and this release reads up to 1"},
-        {1, "{\"schema\": 2}", "--requirements bad.json", "its schema is 2"},
+        {1, "{\"schemaVersion\": 1,", "--report bad.json", "bad.json: line 1, column 21: not valid JSON"},
+        {1, "{\"schemaVersion\": 2}", "--report bad.json", "schemaVersion: 2 needs a newer ekgen"},
+        {1, "{\"schema\": 2}", "--requirements bad.json", "schema: 2 needs a newer ekgen"},
         {1, "{\"schema\": 1, \"kernels\": []}", "--requirements bad.json --check", "nothing is required"},
         {1, "{\"schema\": 1, \"kernels\": [{\"id\": \"a\", \"required\": true, \"needs\": []}]}",
          "--requirements bad.json", "kernels[0]: \"needs\" is empty"},

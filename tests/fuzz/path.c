@@ -1,5 +1,5 @@
 /* Fuzzes the reader of kernel paths, and the evaluation of their formulas. */
-#include "cli/path.h"
+#include "tools/paths/path.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <string.h>

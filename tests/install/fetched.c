@@ -23,11 +23,12 @@ static const char plain[] = "#include <ekrt.h>\n"
 static void it_behaves_as_a_subproject(void **state) {
     (void)state;
     if (test_run("command -v git").status) test_skip_missing("git");
-    as_user(0,
-            "mkdir origin && (cd \"$ROOT\" && cp -R CMakeLists.txt cli cmake codegen dsl emitters examples "
-            "reference runtime support tests \"$OLDPWD/origin\") && cd origin && git init -q -b main && "
-            "git add . && git -c user.name=test -c user.email=test@invalid -c commit.gpgsign=false commit "
-            "-qm copy");
+    as_user(0, "mkdir origin && (cd \"$ROOT\" && cp -R CMakeLists.txt cli cmake codegen compiler dsl "
+               "emitters examples "
+               "integrations reference runtime support tests tools \"$OLDPWD/origin\") && cd origin && git "
+               "init -q -b main && "
+               "git add . && git -c user.name=test -c user.email=test@invalid -c commit.gpgsign=false commit "
+               "-qm copy");
     user_write("user/CMakeLists.txt", project);
     user_write("user/plain.c", plain);
     as_user(0, "cmake -S user -B built -DHOST_TARGETS=c");

@@ -27,11 +27,13 @@ static void write_project(void) {
     user_write("my project/host.c", "#include \"c/ek_c.h\"\nint main(void) { return 0; }\n");
 }
 
-/* What a build does after a shell command has run in the project. */
+/* What a build does after a shell command has run in the project. The pause lets the clock of file times
+ * tick. */
 static const char *work_after(const char *command) {
     const char *log =
         as_user(0,
-                arena_printf(test_memory(), "cd 'my project' && %s && cmake --build '../my build'", command))
+                arena_printf(test_memory(),
+                             "cd 'my project' && sleep 0.05 && %s && cmake --build '../my build'", command))
             .out;
     return arena_printf(test_memory(), "%s%s%s", strstr(log, "Generating filling for c") ? " filling" : "",
                         strstr(log, "Generating other for wgsl") ? " other" : "",

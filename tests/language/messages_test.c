@@ -176,10 +176,9 @@ static uint32_t count_untested(const char *path) {
 /* The printers of trees and IR give no messages, and tests/print has those of the IR's verifier. */
 static void every_message_is_provoked(void **state) {
     (void)state;
-    const char *list =
-        test_expect(0, "cd \"$ROOT\" && find codegen cli/compiler/config.c cli/compiler/load.c "
-                       "-name '*.c' ! -name '*print.c' ! -name verify.c")
-            .out;
+    const char *list = test_expect(0, "cd \"$ROOT\" && find codegen compiler/config.c compiler/load.c "
+                                      "-name '*.c' ! -name '*print.c' ! -name verify.c")
+                           .out;
     uint32_t files = 0, untested = 0;
     for (char *rest = arena_string(test_memory(), list); *rest; files++)
         untested += count_untested(strsep(&rest, "\n"));

@@ -1,6 +1,6 @@
 /* The formulas of kernel paths. */
-#include "cli/formula.h"
 #include "tests/support/testing.h"
+#include "tools/paths/formula.h"
 
 #include <string.h>
 

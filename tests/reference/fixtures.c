@@ -12,13 +12,13 @@ static void a_damaged_file_is_an_error(void **state) {
     static const char *const files[][2] = {
         {"", "not valid JSON"},
         {DECODE "\"cases\": [{", "not valid JSON"},
-        {"[1]", "is a JSON object"},
-        {"{}", "\"kernel\" must be a string"},
+        {"[1]", "expected an object"},
+        {"{}", "kernel: it is missing"},
         {"{\"kernel\": \"softmax\"}", "no schema"},
         {DECODE "\"cases\": []}", "must be an array of cases"},
         {DECODE "\"cases\": [{\"name\": \"a\", \"n\": 1, \"blocks\": [0, 0]}]}",
-         "case a: \"expected\" must be an array"},
-        {DECODE "\"n\": 1.5, \"blocks\": [0, 0], \"expected\": [0]}", "\"n\" must be a 32-bit integer"},
+         "case a: expected: it is missing"},
+        {DECODE "\"n\": 1.5, \"blocks\": [0, 0], \"expected\": [0]}", "n: expected a whole number"},
         {DECODE "\"n\": 1, \"blocks\": [0, 256], \"expected\": [0]}", "blocks[1] is not a byte"},
         {DECODE "\"n\": 1, \"blocks\": [0, 0], \"expected\": [1e60]}", "expected[0] is not a finite float"},
         {"{\"n_fft\": 4, \"hop_length\": 1, \"win_length\": 4, \"n_frames\": 1, \"mag\": [1], \"phase\": "

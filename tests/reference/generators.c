@@ -34,7 +34,7 @@ static void check_satisfiable(const trial *t, const char *what) {
 
 static void check_all_cases(const char *operator_name, const char *constants) {
     const subject s = test_subject(operator_name, constants);
-    if (s.model == &set_rows_model && !format_can_encode(s.format)) return;
+    if (s.model->encodes && !format_can_encode(s.format)) return;
     const string_list cases = subject_cases(test_memory(), &s, 1, 3);
     assert_true(cases.count > 3);
     for (uint32_t i = 0; i < cases.count; i++) {

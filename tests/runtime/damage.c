@@ -79,9 +79,9 @@ static void without_its_lists_a_bundle_opens_as_it_is(void **state) {
 static void a_later_schema_is_named_as_the_cause(void **state) {
     (void)state;
     assert_refused(open_after("sed -i 's/\"schema\": 1/\"schema\": 99/' manifest.json"), EKRT_BAD_BUNDLE,
-                   "the schema is 99");
+                   "schema: 99 needs a newer");
     assert_refused(open_after("sed -i 's/\"schema\": 1/\"schema\": 99/' checksums.json"), EKRT_BAD_BUNDLE,
-                   "checksums.json: \"schema\" must be");
+                   "checksums.json: schema: 99 needs a newer");
 }
 
 /* As when version control brings new text, and leaves bin/ alone. */

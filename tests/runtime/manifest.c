@@ -63,20 +63,20 @@ static void reads_the_sample(void **state) {
 static void names_each_fault(void **state) {
     (void)state;
     static const char *const faults[][3] = {
-        {"\"schema\": 1", "\"schema\": 2", "the schema is 2, but libekrt"},
-        {"\"schema\": 1", "\"schema\": 1.5", "\"schema\" must be a whole number"},
-        {"\"schema\": 1", "\"schema\": 1e300", "\"schema\" must be a whole number"},
+        {"\"schema\": 1", "\"schema\": 2", "schema: 2 needs a newer"},
+        {"\"schema\": 1", "\"schema\": 1.5", "schema: expected a whole number"},
+        {"\"schema\": 1", "\"schema\": 1e300", "schema: expected a whole number"},
         {"\"features\": []", "\"features\": [\"time_travel\"]", "features[0]: \"time_travel\" is unknown"},
         {"\"storage_16bit\"", "\"telepathy\"", "\"telepathy\" is unknown"},
-        {"\"target\": \"vulkan\",", "", "\"target\" is missing"},
-        {"\"values\": 32,", "\"values\": 32", "line 3 is not valid JSON"},
+        {"\"target\": \"vulkan\",", "", "target: it is missing"},
+        {"\"values\": 32,", "\"values\": 32", "line 3, column"},
         {"\"alignment\": 2", "\"alignment\": 3", "formats[0]: \"alignment\" must be a power of two, not 3"},
-        {"\"alignment\": 4", "\"alignment\": 0", "arguments[3]: \"alignment\" must be a whole number from 1"},
-        {"\"subgroup_size\": 32, ", "", "\"subgroup_size\" is missing"},
+        {"\"alignment\": 4", "\"alignment\": 0", "arguments[3].alignment: expected a whole number from 1"},
+        {"\"subgroup_size\": 32, ", "", "subgroup_size: it is missing"},
         {"bin/fast.spv", "../fast.spv", "\"binary\" must name a file inside the bundle"},
         {"bin/coded.so", "/lib/coded.so", "\"reference\" must name a file inside the bundle"},
         {"\"name\": \"stride\"", "\"name\": \"n\"", "arguments[1]: the name \"n\" is used twice"},
-        {"\"type\": \"float\"", "\"type\": \"double\"", "which knows int, float, buffer"},
+        {"\"type\": \"float\"", "\"type\": \"double\"", "knows int, float, buffer"},
         {"\"defaults\": \"coded\"", "\"defaults\": \"other\"", "the bundle has no format \"other\""},
         {"00fFa5", "00f", "pairs of hexadecimal digits"},
         {"00fFa5", "00fg", "pairs of hexadecimal digits"},
@@ -92,8 +92,8 @@ static void names_each_fault(void **state) {
         {"const 64", "const 0x40", "is not a 64-bit integer"},
         {"arg gain", "arg loss", "blend_coded has no argument \"loss\""},
         {"device max_lanes", "device colour", "\"colour\" is unknown"},
-        {"\"holds\": 5", "\"holds\": 24", "steps[0]: \"holds\" must be a whole number from 0 to 23, not 24"},
-        {"\"kernel\": 0", "\"kernel\": 2", "\"kernel\" must be a whole number from 0 to 1"},
+        {"\"holds\": 5", "\"holds\": 24", "steps[0].holds: expected a whole number from 0 to 23, not 24"},
+        {"\"kernel\": 0", "\"kernel\": 2", "kernel: expected a whole number from 0 to 1"},
         {"[13, 18, 1]", "[13, 18]", "\"grid\" has 2 entries, not 3"},
         {"[22, 15, 16]", "[22, 15, 16, 0]", "\"scalars\" has 4 entries, not 3"},
         {", null]", ", null, {\"scratch\": true, \"offset\": 0}]", "\"buffers\" has 7 entries, not 6"},
@@ -132,7 +132,7 @@ static void refuses_what_is_not_a_bundle(void **state) {
     assert_refused(ekrt_bundle_open(test_directory(), &bundle), EKRT_BAD_BUNDLE,
                    "manifest.json: No such file");
     assert_refused(ekrt_bundle_open(NULL, &bundle), EKRT_BAD_ARGUMENT, "null pointer");
-    assert_refused(try_text("[]"), EKRT_BAD_BUNDLE, "must hold an object");
+    assert_refused(try_text("[]"), EKRT_BAD_BUNDLE, "expected an object");
     assert_refused(try_text(arena_printf(test_memory(), "%s}", sample)), EKRT_BAD_BUNDLE, "not valid JSON");
     char *deep = arena_alloc(test_memory(), 100001);
     assert_refused(try_text(memset(deep, '[', 100000)), EKRT_BAD_BUNDLE, "not valid JSON");

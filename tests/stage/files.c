@@ -1,5 +1,5 @@
 /* Stamps, originals and all-or-nothing writing, on files that need no compiler. */
-#include "cli/compiler/stage.h"
+#include "integrations/eliza/stage/stage.h"
 #include "tests/support/testing.h"
 
 #include <errno.h>

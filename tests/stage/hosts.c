@@ -1,5 +1,5 @@
 /* Reading a host's registrations, and every way in which they can differ from the manifest. */
-#include "cli/compiler/stage.h"
+#include "integrations/eliza/stage/stage.h"
 #include "tests/support/testing.h"
 
 #define GENERATOR "string_to_spv( \"dot\",\n  \"dot.comp\", {});\n"

@@ -183,7 +183,7 @@ static void a_users_profile_lies_over_the_built_in_one(void **state) {
 static void a_bad_profile_is_refused_with_the_fields_path(void **state) {
     (void)state;
     static const char *const faults[][2] = {
-        {"\"nmae\": 1", "nmae: unknown key; the keys here are schema, name"},
+        {"\"nmae\": 1", "nmae: unknown key; ekgen " EKGEN_VERSION " knows schema, name"},
         {"\"name\": \"b\"", "name: the key is given twice"},
         {"\"measured\": 1", "measured: expected true or false"},
         {"\"target\": \"glide\"", "target: there is no target \"glide\""},
@@ -195,7 +195,7 @@ static void a_bad_profile_is_refused_with_the_fields_path(void **state) {
         {"\"capabilities\": {\"compute_units\": 0}",
          "capabilities.compute_units: expected a whole number from 1"},
         {"\"capabilities\": {\"without\": [\"luck\"]}", "capabilities.without[0]: \"luck\" is unknown"},
-        {"\"memory\": null", "memory: expected an object"},
+        {"\"memory\": 1", "memory: expected an object"},
         {"\"memory\": {\"alignment\": 24}", "memory.alignment: expected a power of two"},
         {"\"tuned\": [{\"operator\": \"a\", \"ranges\": []}]", "target: it is missing"},
         {TUNED("\"size\": \"n\""), "tuned[0].ranges: it is missing"},
@@ -211,11 +211,11 @@ static void a_bad_profile_is_refused_with_the_fields_path(void **state) {
     for (size_t i = 0; i < COUNT_OF(faults); i++)
         assert_refused(open_cpu(write_profile("bad.json", "a", faults[i][0]), &info), EKRT_BAD_PROFILE,
                        arena_printf(test_memory(), "bad.json: %s", faults[i][1]));
-    static const char *const files[][2] = {{"{\"new\": 1, \"schema\": 2}", "schema: it is 2, but libekrt"},
+    static const char *const files[][2] = {{"{\"new\": 1, \"schema\": 2}", "schema: 2 needs a newer ekgen"},
                                            {"{\"name\": \"a\"}", "schema: it is missing"},
-                                           {"{\n\"schema\": ", "line 2 is not valid JSON"},
-                                           {"", "line 1 is not valid JSON"},
-                                           {"[]", "must hold an object"}};
+                                           {"{\n\"schema\": ", "line 2, column 11: not valid JSON"},
+                                           {"", "line 1, column 1: not valid JSON"},
+                                           {"[]", "expected an object"}};
     for (size_t i = 0; i < COUNT_OF(files); i++)
         assert_refused(open_cpu(test_write(home, "bad.json", files[i][0]), &info), EKRT_BAD_PROFILE,
                        files[i][1]);

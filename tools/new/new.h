@@ -1,0 +1,10 @@
+/* Writes a format file to edit. */
+#ifndef TOOLS_NEW_NEW_H
+#define TOOLS_NEW_NEW_H
+
+#include "compiler/selection/workspace.h"
+
+/* Without a `path`, it writes NAME.c. Returns the command's status. */
+int write_starter(workspace *work, const char *name, const char *path);
+
+#endif
