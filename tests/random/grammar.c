@@ -73,7 +73,7 @@ const char *const simple_statements[] = {
     "{ uint8_t a[261] = {$i}, b[261];$. a[$u % 9] = $i;$. memcpy(b, a, 261); b[$u % 9]++;$. $w = b[$u % 9]; }",
     "{ uint32_t at = $u % 4, was = out[at];$. ((uint8_t *)out)[$u % 16] = $i;$. $o += out[at] - was; }",
     "{ uint32_t at = $u % 4, was = out[at];$. if ($c) out[$u % 4] += $u;$. $o += out[at] - was; }",
-    "{ int32_t (*const function)(int32_t, int32_t) = $s % 2 ? quotient : rest; $w = function($i, $i); }",
+    "{ int32_t (*const chosen_)(int32_t, int32_t) = $s % 2 ? quotient : rest; $w = chosen_($i, $i); }",
     "{ packed_record record = {$i, $i, {$i, $i}};$. uint32_t word; memcpy(&word, &record.word, 4);$. $w = word; }",
     "{ uint16_t half; memcpy(&half, ((const packed_record *)((const char *)in + $u % 19))->halves + $u % 3, 2);$. $w = half; }",
     "{ uint32_t word = $u;$. memcpy(&((packed_record *)out)[$u % 4].word, &word, sizeof word); }",
