@@ -33,10 +33,10 @@ install(TARGETS ${programs} ekrt ${libraries} EXPORT ekgen-targets
 install(FILES runtime/ekrt.h TYPE INCLUDE)
 
 # As in the source tree, so that the documents' links and commands hold.
-install(FILES README.md CHANGELOG.md LICENSE NOTICE DESTINATION ${data_directory})
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md LICENSE NOTICE DESTINATION ${data_directory})
 foreach(folder docs dsl examples integrations web)
   install(DIRECTORY ${folder} DESTINATION ${data_directory} OPTIONAL USE_SOURCE_PERMISSIONS
-          REGEX "/eliza/(contract|stage)" EXCLUDE PATTERN build EXCLUDE PATTERN __pycache__ EXCLUDE)
+          REGEX "/eliza/(contract/.*[.][ch]$|stage)" EXCLUDE PATTERN build EXCLUDE PATTERN __pycache__ EXCLUDE)
 endforeach()
 install(DIRECTORY runtime/profiles DESTINATION ${data_directory})
 # The example page reads this bundle.

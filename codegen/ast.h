@@ -181,6 +181,7 @@ typedef enum {
 struct ast_stmt {
     ast_stmt_kind kind;
     source_location at;
+    uint32_t text_hash; /* of its first line, which survives edits elsewhere in the file */
     const ast_expr *value, *step;
     const ast_stmt *body, *otherwise;
     LIST(const ast_stmt *) statements;

@@ -145,7 +145,9 @@ static void add_definitions(void *context) {
         const ast_function *function = unit->functions.items[i];
         const bool loose = function->role == AST_KERNEL && !map_get_at(&launched.reached, function) &&
                            !function->at.file->library;
-        if (function->role == AST_OPERATOR || loose) add_operator(l, function);
+        /* A file includes one of the library's operators to call it, which does not define it again. */
+        const bool included = function->at.file->library && strcmp(function->at.file->path, unit->path) != 0;
+        if ((function->role == AST_OPERATOR && !included) || loose) add_operator(l, function);
     }
 }
 
@@ -189,9 +191,13 @@ static bool for_each_file(program *p, const char *folder, bool (*take)(program *
                     strerror(errno));
         return false;
     }
-    for (uint32_t i = 0; i < names.count; i++)
-        if (path_ends_with(names.items[i], ".c") && !take(p, path_join(p->memory, directory, names.items[i])))
+    for (uint32_t i = 0; i < names.count; i++) {
+        const char *inner = path_join(p->memory, folder, names.items[i]),
+                   *path = path_join(p->memory, p->library, inner);
+        if (path_ends_with(path, ".c") ? !take(p, path)
+                                       : directory_exists(path) && !for_each_file(p, inner, take))
             return false;
+    }
     return true;
 }
 

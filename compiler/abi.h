@@ -5,7 +5,7 @@
 #include "compiler/build.h"
 #include "emitters/abi.h"
 
-/* Of the ABIs in the library, once that is loaded. */
+/* The names of the ABIs in the library, which must be loaded. */
 string_list abi_library_names(const workspace *work);
 const char *abi_library_path(const workspace *work, const char *name);
 

@@ -111,9 +111,9 @@ void ek_copy_async_cached(void *shared, const void *buffer);
 void ek_copy_commit(void);
 /* The count may depend on EK_SPEC parameters, but not on data. */
 void ek_copy_wait(uint32_t pending_groups);
-/* Only with EK_ASYNC_COPIES: a barrier for a *crew* of teams that copy together. Crews are numbered from 0 to
- * 14, and their size may depend on EK_SPEC parameters. */
-void ek_crew_barrier(uint32_t crew, uint32_t teams);
+/* A barrier for some of a workgroup's teams, as CUDA's bar.sync. It needs EK_ASYNC_COPIES. `id` is from 0 to
+ * 14, and the number of `teams` may depend on EK_SPEC parameters. */
+void ek_named_barrier(uint32_t id, uint32_t teams);
 
 /* ---- Overlapping launches
  *

@@ -31,7 +31,7 @@ typedef struct {
     bool failed;
 } build;
 
-static tool_result run_job(const build *work, job *j) {
+static tool_result run_job(build *work, job *j) {
     if (j->native)
         return host_compile_native(&j->memory, &work->compiler, work->bundle->program->library, j->native);
     switch (work->bundle->loading) {
@@ -148,7 +148,10 @@ static bool build_all(build *work) {
 }
 
 bool binaries_build(bundle *b, binaries_report *report) {
-    build work = {.bundle = b, .report = report, .lock = PTHREAD_MUTEX_INITIALIZER};
+    build work = {.bundle = b,
+                  .report = report,
+                  .compiler.lock = PTHREAD_MUTEX_INITIALIZER,
+                  .lock = PTHREAD_MUTEX_INITIALIZER};
     bool needs_compiler = b->loading == LOADS_LIBRARY && b->kernels.count;
     for (uint32_t i = 0; i < b->natives.count; i++)
         needs_compiler |= is_wanted(&work, &b->natives.items[i]);

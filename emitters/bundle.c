@@ -139,19 +139,29 @@ static bool uses_wide_vectors(const compiled_variant *variant) {
 
 /* The first variant that needs no special units must compile. Those for SIMD would be mere copies of it,
  * unless it has wide vectors. */
+static const compiled_variant *respelled(arena *memory, const compiled_variant *variant,
+                                         const target_facts *facts) {
+    if (!variant) return NULL;
+    compiled_variant *copy = arena_copy(memory, variant, sizeof *variant);
+    copy->target = facts;
+    return copy;
+}
+
 bool bundle_compile(bundle *b, arena *memory, bundle_instance *compiled) {
     const target_facts *general = b->variants;
     while (general->instructions || general->matrices)
         general++;
     const compiled_variant *required = compile_instance(b->program, memory, compiled->request, general);
     if (!required) return false;
+    const compiled_variant *variant = NULL;
     for (const target_facts *facts = b->variants; facts < b->variants + b->variant_count; facts++) {
         if (facts->matrices && !instance_is_fast(compiled->request) &&
             !(facts->async_copies && required->asks_async_copies))
             continue;
         if (facts->instructions && !uses_wide_vectors(required)) continue;
-        const compiled_variant *variant =
-            facts == general ? required : compile_fallback(b, memory, compiled->request, facts);
+        variant = facts == general           ? required
+                  : facts->respells_previous ? respelled(memory, variant, facts)
+                                             : compile_fallback(b, memory, compiled->request, facts);
         if (!variant) continue;
         LIST_PUSH(memory, compiled->variants, variant);
         merge_arguments(memory, compiled, &variant->plan);
@@ -200,6 +210,22 @@ static bundle_file add_text(bundle *b, const char *name, const text *contents) {
     return file;
 }
 
+/* Spaces would be a sixth of all the generated text. */
+static const text *indent_with_tabs(text *source) {
+    static const char level[] = "    ";
+    char *to = source->chars;
+    bool leading = true;
+    for (const char *from = source->chars; *from; to++) {
+        const bool indents = leading && !strncmp(from, level, strlen(level));
+        *to = indents ? (char)'\t' : *from;
+        from += indents ? strlen(level) : 1;
+        leading = indents || *to == '\n';
+    }
+    *to = '\0';
+    source->length = (size_t)(to - source->chars);
+    return source;
+}
+
 static void print_settings(text *out, const setting_list *settings) {
     for (uint32_t i = 0; i < settings->count; i++)
         text_printf(out, " %s=%s", settings->items[i].name, settings->items[i].value);
@@ -215,9 +241,9 @@ static void add_kernel(bundle *b, arena *memory, const instance *request, const 
     print_settings(&source, &request->options);
     text_add(&source, "\n");
     b->emitter->print(&source, kernel, variant->target);
-    LIST_PUSH(
-        b->memory, b->kernels,
-        {add_text(b, name, &source), bundle_binary_name(b, variant, kernel), variant->target->matrices});
+    LIST_PUSH(b->memory, b->kernels,
+              {add_text(b, name, indent_with_tabs(&source)), bundle_binary_name(b, variant, kernel),
+               variant->target->matrices});
 }
 
 static void dump_kernel(bundle *b, const compiled_variant *variant, const compiled_kernel *kernel) {
@@ -305,7 +331,7 @@ void bundle_finish(bundle *b) {
     text header = {.memory = &memory}, manifest = {.memory = &memory};
     add_banner(&header, bundle_header_name(b));
     header_print(&header, b->header);
-    add_text(b, bundle_header_name(b), &header);
+    add_text(b, bundle_header_name(b), indent_with_tabs(&header));
     manifest_print(&manifest, b, b->instances);
     b->instances = NULL;
     add_text(b, BUNDLE_MANIFEST, &manifest);

@@ -12,7 +12,8 @@ enum { LINE_WIDTH = 120, USUAL_LAUNCHES = 8 };
 struct host_header {
     const bundle *bundle;
     text body;
-    map definitions; /* the names of structs and tables by their bodies, for later ones that are the same */
+    map definitions; /* the names of structs, tables and functions by their bodies, for later ones that are
+                        the same */
     uint32_t most_launches;
 };
 
@@ -254,6 +255,25 @@ static void count_launches(host_header *header, const plan *p) {
     if (launches > header->most_launches) header->most_launches = launches;
 }
 
+/* Returns the name of a function with the plan's body. Variants that differ only in their kernels share one.
+ */
+static const char *define_steps(host_header *header, arena *memory, const char *prefix,
+                                const char *instance_prefix, const header_members *members,
+                                const compiled_variant *variant) {
+    text rest = {.memory = memory};
+    text_printf(&rest,
+                "(\n    const %s_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,\n"
+                "    const ek_kernel *kernels) {\n    (void)a, (void)kernels;\n",
+                instance_prefix);
+    header_print_plan(&rest, header->bundle, members, variant);
+    const char *name = map_get(&header->definitions, rest.chars, rest.length);
+    if (name) return name;
+    name = arena_printf(header->bundle->memory, "%s_steps_", prefix);
+    map_put(&header->definitions, rest.chars, rest.length, name);
+    text_printf(&header->body, "static inline ek_plan_status %s%s}\n", name, rest.chars);
+    return name;
+}
+
 static void add_variant(host_header *header, arena *memory, const char *instance_prefix,
                         const header_members *members, const compiled_variant *variant) {
     text *out = &header->body;
@@ -270,14 +290,13 @@ static void add_variant(host_header *header, arena *memory, const char *instance
         describe_kernel(header, &entries, prefix, variant, i);
     if (entries.length)
         text_printf(out, "static const ek_kernel %s_kernels[] = {\n%s};\n", prefix, entries.chars);
+    const char *steps = define_steps(header, memory, prefix, instance_prefix, members, variant);
     text_printf(out,
                 "static inline ek_plan_status %s_plan(\n"
-                "    const %s_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {\n",
-                prefix, instance_prefix);
-    if (entries.length) text_printf(out, "    const ek_kernel *kernels = %s_kernels;\n", prefix);
-    text_add(out, "    (void)a;\n");
-    header_print_plan(out, header->bundle, members, variant);
-    text_add(out, "}\n");
+                "    const %s_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {\n"
+                "    return %s(a, device, scratch, plan, %s);\n}\n",
+                prefix, instance_prefix, steps,
+                entries.length ? arena_printf(memory, "%s_kernels", prefix) : "NULL");
     if (entries.length && header->bundle->loading == LOADS_LIBRARY)
         print_c_launcher(out, memory, prefix, variant);
     if (entries.length && header->bundle->loading == LOADS_PTX)

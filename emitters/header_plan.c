@@ -109,7 +109,7 @@ static void print_nodes(plan_printer *printer) {
         if (!printer->uses[i]) continue;
         const char *spelling = spell_node(printer, &printer->plan->nodes.items[i]);
         if (strchr(spelling, '(') && (printer->uses[i] > 1 || strlen(spelling) > LONGEST_INLINED)) {
-            text_printf(printer->out, "    const int64_t n%u = %s;\n", named, spelling);
+            text_printf(printer->out, "    int64_t n%u = %s;\n", named, spelling);
             spelling = arena_printf(printer->memory, "n%u", named++);
         }
         printer->spellings[i] = spelling;

@@ -20,6 +20,11 @@
 /* The library's references to its own symbols must not reach those of another bundle. */
 #define LINK_FLAGS "-shared -Wl,-Bsymbolic"
 #endif
+#if defined(__x86_64__) || defined(__aarch64__)
+#define HOST_HAS_SIMD_VARIANT true
+#else
+#define HOST_HAS_SIMD_VARIANT false
+#endif
 
 static string_list command_with(arena *memory, const host_compiler *compiler, const char *flags) {
     string_list words = {0};
@@ -60,12 +65,36 @@ static tool_result produce(arena *memory, const char *const *key, string_list co
     return result.bytes ? tool_remember("cc", key, result) : tool_file_error(memory, output);
 }
 
-tool_result host_compile_kernel(arena *memory, const host_compiler *compiler, const bundle_file *source) {
+/* Parsing <immintrin.h> takes as long as compiling a kernel, so it is precompiled once a second file needs
+ * it. The compiler finds the result beside the header, or else reads the header. */
+static void share_intrinsics(arena *memory, host_compiler *compiler, string_list *command) {
+    static const char source[] = "#ifdef __x86_64__\n#include <immintrin.h>\n#endif\n";
+    const char *header = place_of(memory, compiler, "intrinsics", ".h");
+    pthread_mutex_lock(&compiler->lock);
+    const uint32_t earlier = compiler->intrinsics_users++;
+    if (earlier == 1 && file_write(header, source, sizeof source - 1)) {
+        string_list precompile = command_with(memory, compiler, KERNEL_FLAGS " -x c-header");
+        LIST_PUSH(memory, precompile, header);
+        LIST_PUSH(memory, precompile, "-o");
+        LIST_PUSH(memory, precompile, place_of(memory, compiler, "intrinsics", ".h.gch"));
+        tool_run(memory, precompile);
+    }
+    pthread_mutex_unlock(&compiler->lock);
+    if (!earlier) return;
+    LIST_PUSH(memory, *command, "-include");
+    LIST_PUSH(memory, *command, header);
+}
+
+tool_result host_compile_kernel(arena *memory, host_compiler *compiler, const bundle_file *source) {
     const char *path = place_of(memory, compiler, source->name, "");
     if (!file_write(path, source->bytes, source->length)) return tool_file_error(memory, path);
     string_list command = command_with(memory, compiler, KERNEL_FLAGS);
-    LIST_PUSH(memory, command, path);
     const char *const key[] = {compiler->identity, KERNEL_FLAGS, source->bytes, NULL};
+    if (strstr(source->bytes, "<immintrin.h>") && !tool_recall(memory, "cc", key).bytes)
+        share_intrinsics(memory, compiler, &command);
+    /* Where there is a SIMD variant, only old processors run the portable one, so it is optimised less. */
+    if (HOST_HAS_SIMD_VARIANT && strstr(source->bytes, "EK_PORTABLE")) LIST_PUSH(memory, command, "-O1");
+    LIST_PUSH(memory, command, path);
     return produce(memory, key, command, place_of(memory, compiler, source->name, ".o"));
 }
 

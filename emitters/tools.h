@@ -3,6 +3,7 @@
 #define EMITTERS_TOOLS_H
 
 #include "emitters/bundle.h"
+#include <pthread.h>
 
 /* Either bytes or an error, in the arena that the tool was given. */
 typedef struct {
@@ -23,7 +24,7 @@ tool_result tool_remember(const char *kind, const char *const *key, tool_result 
 
 /* GLSL to SPIR-V for Vulkan 1.1, optimised and validated. */
 tool_result tool_spirv(arena *memory, const bundle_file *source);
-/* For Vulkan 1.1, or with `newest` 1.3. Returns an error, or null. */
+/* Validates a module for Vulkan 1.1, or with `newest` for 1.3. Returns an error, or null. */
 const char *tool_validate_spirv(arena *memory, const tool_result *module, bool newest);
 
 /* What compiles a matrix variant, which takes a newer shaderc than some systems have. */
@@ -47,12 +48,14 @@ typedef struct {
     string_list command;
     const char *identity; /* for cache keys */
     const char *directory;
+    pthread_mutex_t lock;      /* guards the next */
+    uint32_t intrinsics_users; /* the files so far that have included <immintrin.h> */
 } host_compiler;
 
 /* Returns an error, or null. */
 const char *host_compiler_find(arena *memory, host_compiler *compiler);
 /* A kernel of the C target to an object file. */
-tool_result host_compile_kernel(arena *memory, const host_compiler *compiler, const bundle_file *source);
+tool_result host_compile_kernel(arena *memory, host_compiler *compiler, const bundle_file *source);
 /* All of a bundle's kernels, once compiled, to a shared library. */
 tool_result host_link_kernels(arena *memory, const host_compiler *compiler, const bundle *b);
 /* A DSL file to a shared library. `library` holds ek.h. */

@@ -11,3 +11,6 @@ ekgen_generate(example_kernels TARGETS all FILES ${kernels} NO_BINARIES)
 
 file(GLOB formats CONFIGURE_DEPENDS formats/*.c)
 ekgen_generate(example_formats TARGETS c FILES ${formats} OPTIONS --op get_rows)
+
+file(GLOB tiles CONFIGURE_DEPENDS tiles/*.c)
+ekgen_generate(example_tiles TARGETS all FILES ${tiles} OPTIONS --format q4_0 NO_BINARIES)

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-/* For the published files, which state none. */
+/* The tolerance for the published files, which state none. */
 #define DEFAULT_TOLERANCE 2e-5
 #define ISTFT_TOLERANCE 5e-4
 #define REQUIRED NAN

@@ -45,7 +45,7 @@ typedef struct format_shelf {
 /* Gives null, and the reason in `error`, if the bundle has no usable native build of the format. */
 native_format *format_load(format_shelf *shelf, const ekrt_bundle *bundle, const char *name,
                            const char **error);
-/* The same for a native build that is in no bundle. */
+/* Opens a format from a native build that is in no bundle. */
 native_format *format_open(format_shelf *shelf, const manifest_format *entry, const char **error);
 void format_shelf_release(format_shelf *shelf);
 

@@ -1,6 +1,7 @@
 /* Lays out a trial's buffers and fills them with blocks. */
 #include "reference/generator.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -181,4 +182,18 @@ measured measured_dot(const measured *a, const measured *b, int64_t count) {
     }
     /* Never below the sum of the sizes, and still enough where one term dwarfs all those added after it. */
     return (measured){sum, sqrt((double)count * squares)};
+}
+
+float *generate_floats(generator *g, const char *name, int64_t count, double deviation) {
+    float *values = generate_input(g, name, count * (int64_t)sizeof(float), sizeof(float));
+    random_normals(&g->random, values, (size_t)count, deviation);
+    trial_find(g->trial, name)->streamed = true;
+    return values;
+}
+
+expected_float *expect_row(trial *t, const char *name, int64_t row, int64_t length, int64_t count) {
+    const expected_run run = {.at = (uint64_t)(row * length) * sizeof(float),
+                              .place = arena_printf(t->memory, "[%" PRId64 "]", row),
+                              .count = count};
+    return trial_expect(t, trial_find(t, name), run);
 }

@@ -44,7 +44,7 @@ typedef struct {
 /* Lays the array out as the case's `layout` says, with poison in any gaps. */
 row_array generate_array(generator *g, const array_shape *shape);
 row_array generate_output_array(generator *g, const array_shape *shape);
-/* For an oracle: the array as the trial's arguments describe it. */
+/* Finds an array as the trial's arguments describe it, for an oracle. */
 row_array find_array(const trial *t, const array_shape *shape);
 
 static inline uint64_t array_offset(const row_array *array, int64_t outer, int64_t middle, int64_t inner) {
@@ -87,5 +87,11 @@ const measured *measure_vector(arena *memory, const native_format *format, const
                                const float *values, int64_t length);
 /* The size allows for any order of summation. */
 measured measured_dot(const measured *a, const measured *b, int64_t count);
+
+/* Adds an input of normal floats with this deviation. */
+float *generate_floats(generator *g, const char *name, int64_t count, double deviation);
+/* For an oracle: where to put the first `count` expected values of a row, in an output whose rows have
+ * `length` floats. */
+expected_float *expect_row(trial *t, const char *name, int64_t row, int64_t length, int64_t count);
 
 #endif

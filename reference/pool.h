@@ -21,7 +21,8 @@ typedef struct {
 
 /* One of the kind's bands. They depend only on the format and its shelf's seed. */
 const block_band *pool_band(native_format *format, pool_kind kind, random_source *random);
-/* The same by number. The kinds that have several go from the mildest, 0, to the most extreme. */
+/* The bands of a kind, by number. Where a kind has several, they go from the mildest, 0, to the most extreme.
+ */
 enum { BANDS_PER_KIND = 4 };
 const block_band *pool_band_at(native_format *format, pool_kind kind, uint32_t index);
 void band_fill_row(const block_band *band, const native_format *format, random_source *random, uint8_t *row,

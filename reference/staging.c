@@ -15,7 +15,7 @@ bool instance_has_tunable(const manifest_instance *instance, const char *key) {
     return false;
 }
 
-/* Without `buffers`, one that can only be queried. */
+/* Builds a request. Without `buffers` it can only be queried. */
 static ekrt_request make_request(arena *memory, const trial *t, site where, const launch_choice *launch,
                                  const staged_buffer *buffers, uint32_t copy) {
     ekrt_argument *arguments = ARENA_ARRAY(memory, ekrt_argument, t->arguments.count + launch->tuning.count);

@@ -72,7 +72,7 @@ static bool variant_is_wanted(const tester *t, site where, const manifest_varian
     return ekrt_check_capabilities(where.device, variant) == EKRT_OK;
 }
 
-/* With an excuse, a wrong result is a skip. */
+/* Runs the trial in each variant. If it has an excuse, a wrong result counts as a skip. */
 static void run_variants(tester *t, site where, const trial *call, outcome about, const char *excuse) {
     const manifest_instance *instance = ekrt_find_instance(where.bundle, about.instance);
     about.target = where.bundle->target;
@@ -138,7 +138,8 @@ void tester_run_fixture(tester *t, site where, const char *instance, const fixtu
     require_a_run(t, first, where, about);
 }
 
-/* For want of an oracle, expects what the witness gives. Null on success, else why not. */
+/* Where there is no oracle, takes the expected results from another target. Returns null on success, else why
+ * not. */
 static const char *consult_witness(const tester *t, const subject *s, trial *call) {
     const launch_choice launch = {.instance = s->instance->name};
     ekrt_status status;

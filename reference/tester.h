@@ -45,7 +45,8 @@ typedef struct tester {
     uint32_t totals[VERDICT_COUNT];
 } tester;
 
-/* For ekrt_device_options, with the tester as the context. A message fails the case that it arrives in. */
+/* The callback for ekrt_device_options, with the tester as its context. A message fails the case that it
+ * arrives in. */
 void tester_on_validation(void *context, const char *message);
 
 /* Runs an instance's cases on each site whose bundle has it. An instance of which no case ran has failed. */

@@ -18,7 +18,7 @@ typedef struct {
     char digits[17];
 } ekrt_checksum;
 
-/* Of the file with this name within a bundle. */
+/* The checksum of the file with this name within a bundle. */
 ekrt_checksum ekrt_checksum_of(const char *name, const char *bytes, size_t size);
 
 /* EKRT_BAD_BUNDLE if a file that is there differs from its checksum. Either list may be absent. */

@@ -94,7 +94,7 @@ static bool is_built_in(const char *name) {
     return false;
 }
 
-/* Only the one named, unless that is null. */
+/* Offers the built-in profile of this name; or with null, all of them. */
 static ekrt_status offer_built_in(contest *c, const char *name) {
     for (size_t i = 0; i < EKRT_COUNT(built_in); i++)
         if (!name || strcmp(built_in[i].name, name) == 0)

@@ -20,7 +20,7 @@ typedef struct {
 
 /* Parses the reader's file, which must hold an object. The caller deletes the result. */
 cJSON *ekrt_read_document(ekrt_reader *reader);
-/* The same for text that is in memory, with a zero after its last byte. */
+/* Parses a document that is in memory, with a zero after its last byte. */
 cJSON *ekrt_parse_document(ekrt_reader *reader, const char *text, size_t size);
 /* A fault of the member `key`, or of the present value if `key` is null. */
 void ekrt_fault_at(ekrt_reader *reader, const char *key, const char *format, ...) EKRT_PRINTF(3, 4);

@@ -115,7 +115,7 @@ static ekrt_status check_request(const ekrt_device *device, const ekrt_bundle *b
     return EKRT_OK;
 }
 
-/* With room for any of the instance's variants. */
+/* Allocates a schedule with room for any of the instance's variants. */
 static ekrt_status allocate(ekrt_schedule *schedule) {
     const manifest_instance *instance = schedule->instance;
     size_t nodes = 1, launches = 1;

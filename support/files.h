@@ -8,7 +8,7 @@
 
 /* The bytes, and a terminating zero after them. `length` may be null. */
 char *file_read(arena *memory, const char *path, size_t *length);
-/* The same, but a file longer than `limit` fails with EFBIG. So does a pipe or a device after 128 MiB. */
+/* As file_read, but a file longer than `limit` fails with EFBIG. So does a pipe or a device after 128 MiB. */
 char *file_read_at_most(arena *memory, const char *path, size_t limit, size_t *length);
 /* Creates or overwrites the file in place. */
 bool file_write(const char *path, const void *bytes, size_t length);

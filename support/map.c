@@ -11,10 +11,10 @@ typedef struct map_entry {
 } map_entry;
 
 /* FNV-1a */
-static uint32_t hash_of(const uint8_t *key, size_t length) {
-    uint64_t hash = 0xcbf29ce484222325;
+uint32_t hash_bytes(uint32_t seed, const void *bytes, size_t length) {
+    uint64_t hash = 0xcbf29ce484222325 ^ seed;
     for (size_t i = 0; i < length; i++)
-        hash = (hash ^ key[i]) * 0x100000001b3;
+        hash = (hash ^ ((const uint8_t *)bytes)[i]) * 0x100000001b3;
     return (uint32_t)(hash ^ hash >> 32);
 }
 
@@ -37,12 +37,12 @@ static void grow(map *m) {
 }
 
 void *map_get(const map *m, const void *key, size_t length) {
-    return m->count ? (void *)slot_of(m, key, length, hash_of(key, length))->value : NULL;
+    return m->count ? (void *)slot_of(m, key, length, hash_bytes(0, key, length))->value : NULL;
 }
 
 void map_put(map *m, const void *key, size_t length, const void *value) {
     if (2 * m->count >= m->capacity) grow(m);
-    const uint32_t hash = hash_of(key, length);
+    const uint32_t hash = hash_bytes(0, key, length);
     map_entry *slot = slot_of(m, key, length, hash);
     if (!slot->key) {
         *slot = (map_entry){.key = arena_copy(m->memory, key, length), .length = length, .hash = hash};

@@ -25,7 +25,8 @@ typedef struct {
     int failure; /* an errno, if it did not start */
 } process;
 
-/* The same in two steps, with a descriptor for its input. Finishing waits for it, and reports any failure. */
+/* Runs a process in two steps, with a descriptor for its input. Finishing waits for it, and reports any
+ * failure. */
 process process_start(const char *const *argv, int input);
 process_result process_finish(arena *memory, process child);
 

@@ -121,7 +121,8 @@ typedef struct {
 } replayer;
 
 ir_node *replay(replayer *r, ir_node *node);
-/* The same on wide vectors, from seeds that are wide; or null, if some operation has no such form. */
+/* Replays an expression on wide vectors, from seeds that are wide. Returns null if some operation has no wide
+ * form. */
 ir_node *replay_wide(replayer *r, ir_node *node);
 /* nodes[index], for a run-time index: alike graphs become one, whose constants depend on the index. */
 ir_node *replay_one_of(replayer *r, ir_node *const *nodes, uint32_t count, ir_node *index);

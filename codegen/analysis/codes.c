@@ -174,7 +174,7 @@ static void compare_values(format_analysis *a) {
     }
 }
 
-/* For levels that depend on parameters, and so have no numbers to compare. */
+/* Compares levels by their expressions. Those that depend on parameters have no numbers to compare. */
 static bool same_expressions(format_analysis *a, ir_node *level) {
     if (a->code_bits > MAX_TABULATED_BITS) return false;
     for (uint32_t code = 0; code < 1u << a->code_bits; code++)

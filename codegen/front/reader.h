@@ -86,7 +86,7 @@ const char *source_text_at(reader *r, CXSourceLocation location);
 
 /* Sets the reader's translation unit. False after reporting errors. */
 bool parse_file(reader *r);
-/* Of a function that the host compiler sees; -1 if there is none. */
+/* The number of parameters of a function that the host compiler sees, or -1 if there is no such function. */
 int parse_host_parameter_count(reader *r, const char *function);
 /* The value of an integer constant expression, as if it stood at the end of the file. */
 bool parse_constant(reader *r, const char *expression, int64_t *value);
@@ -94,7 +94,7 @@ bool parse_constant(reader *r, const char *expression, int64_t *value);
 /* ---- types.c */
 
 const ast_type *read_type(reader *r, CXType type);
-/* The same, for a parameter or an rvalue: libclang shows those with the array type that was written. */
+/* Reads the type of a parameter or an rvalue, which libclang shows with the array type that was written. */
 const ast_type *read_value_type(reader *r, CXType type);
 bool is_const_type(CXType type);
 const ast_type *integer_type(reader *r, uint32_t size, bool is_signed);

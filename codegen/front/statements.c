@@ -4,12 +4,19 @@
 /* `case 1 ... 9` becomes a label for each value. */
 enum { MAX_CASE_RANGE = 256 };
 
+enum { HASHED_TEXT = 128 };
+
 static void add_statements(reader *r, ast_stmt *block, CXCursor statement);
 
 ast_stmt *add_statement(reader *r, ast_stmt *block, ast_stmt_kind kind, CXCursor cursor) {
     ast_stmt *s = ARENA_NEW(r->memory, ast_stmt);
     s->kind = kind;
     s->at = cursor_location(r, cursor);
+    const char *source = source_text_at(r, clang_getCursorLocation(cursor));
+    size_t length = 0;
+    while (length < HASHED_TEXT && source[length] && source[length] != '\r' && source[length] != '\n')
+        length++;
+    s->text_hash = hash_bytes(0, source, length);
     LIST_PUSH(r->memory, block->statements, s);
     return s;
 }

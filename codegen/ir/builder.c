@@ -6,7 +6,7 @@
 
 /* A rule may look through a long chain of operations, one rewrite within another. */
 enum { MAX_REWRITES = 128 };
-/* In steps. Both go to memory that is seldom in a cache. */
+/* What a search and a new node count for, in steps. Both go to memory that is seldom in a cache. */
 enum { SEARCH_WORK = 3, NODE_WORK = 24 };
 
 ir_builder *ir_builder_create(arena *memory, ir_mode mode, const target_facts *target) {
@@ -26,6 +26,7 @@ ir_node *ir_node_create(ir_builder *b, const ir_node *like) {
         node->operands[i] = like->operands[i];
     node->id = b->kernel->node_count++;
     node->at = b->at;
+    node->origin = b->origin;
     b->work += NODE_WORK;
     b->has_wide_vectors |= ir_is_wide(node->type);
     return node;

@@ -26,6 +26,7 @@ typedef struct {
     ir_kernel *kernel;
     ir_block *block;       /* where nodes go */
     source_location at;    /* what they are made for */
+    uint32_t origin;       /* as in an ir_node */
     uint32_t epoch;        /* counts the points at which any writable memory may have changed */
     bool has_wide_vectors; /* some node is one */
     uint32_t awaits;       /* counts those at which even buffers that it only reads may have */

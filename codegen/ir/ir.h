@@ -100,6 +100,8 @@ struct ir_node {
     uint32_t zeros, ones;       /* the bits of an i32 that are known */
     const char *name;           /* the variable that it was first given to, or null */
     source_location at;
+    uint32_t
+        origin; /* a hash of the statement that made it, and of the calls and unrolled trips that led there */
     uint32_t uses;            /* set by ir_prune */
     ir_uniformity uniformity; /* set by ir_find_uniformity */
 };

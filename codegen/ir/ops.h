@@ -116,8 +116,8 @@ enum {
     /* Workgroups and teams. All but the first and last appear only where teams are subgroups. */            \
     X(IR_BARRIER, "barrier", 0, IR_EFFECT | IR_COLLECTIVE)           /* orders shared memory and buffers */  \
     X(IR_TEAM_BARRIER, "team_barrier", 0, IR_EFFECT | IR_COLLECTIVE) /* likewise */                          \
-    X(IR_CREW_BARRIER, "crew_barrier", 2, IR_EFFECT | IR_COLLECTIVE) /* as ek_crew_barrier */                \
-    X(IR_SHUFFLE, "shuffle", 2, IR_COLLECTIVE)                       /* from a lane below the width */       \
+    X(IR_NAMED_BARRIER, "named_barrier", 2, IR_EFFECT | IR_COLLECTIVE) /* as ek_named_barrier */             \
+    X(IR_SHUFFLE, "shuffle", 2, IR_COLLECTIVE)                         /* from a lane below the width */     \
     X(IR_SHUFFLE_XOR, "shuffle_xor", 2, IR_COLLECTIVE)                                                       \
     X(IR_BALLOT, "ballot", 1, IR_COLLECTIVE)                                                                 \
     X(IR_ANY, "any", 1, IR_COLLECTIVE)                                                                       \

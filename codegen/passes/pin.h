@@ -4,7 +4,7 @@
 
 #include "codegen/ir/builder.h"
 
-/* For a kernel whose teams are subgroups, after ir_find_uniformity. */
+/* Pins a kernel's loop invariants. Its teams must be subgroups, and ir_find_uniformity must have run. */
 void ir_pin_invariants(ir_builder *b);
 
 #endif

@@ -77,7 +77,7 @@ static const char *const signatures[IR_OP_COUNT] = {
     [IR_ATOMIC] = "www",
     [IR_BARRIER] = "v",
     [IR_TEAM_BARRIER] = "v",
-    [IR_CREW_BARRIER] = "vww",
+    [IR_NAMED_BARRIER] = "vww",
     [IR_SHUFFLE] = "a=w",
     [IR_SHUFFLE_XOR] = "a=w",
     [IR_BALLOT] = "wb",

@@ -30,7 +30,10 @@ value run_function(specialiser *s, const ast_function *function, const value *va
     }
     s->frame = &f;
     s->depth++;
+    const uint32_t outer_lineage = s->lineage;
+    s->lineage = s->b->origin;
     execute(s, function->body);
+    s->lineage = outer_lineage;
     s->depth--;
     s->frame = f.caller;
     s->b->at = f.call_site;

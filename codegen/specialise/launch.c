@@ -72,7 +72,7 @@ static plan_bound bound_to(specialiser *s, value pointer, const ast_type *type,
         .kind = BOUND_ARGUMENT, .argument = argument->name, .offset = lower_to_plan(s, pointer.node)};
 }
 
-/* In the order in which kernel.c binds them. */
+/* Passes an argument to a launch. Struct members go in the order in which kernel.c binds them. */
 static void pass(specialiser *s, plan_step *step, const compiled_kernel *kernel, const ast_type *type,
                  value v) {
     count_step(s);

@@ -41,7 +41,9 @@ static bool run_trip(specialiser *s, const ast_stmt *loop, guards *open) {
 
 static void unroll(specialiser *s, const ast_stmt *loop) {
     guards open = {0};
+    const uint32_t outer_lineage = s->lineage;
     for (uint32_t trips = 0;; trips++) {
+        s->lineage = hash_word(outer_lineage, trips);
         ir_node *again = run_test(s, loop);
         s->b->at = loop->at;
         if (!guard_enter(s, &open, again) || !run_trip(s, loop, &open)) break;
@@ -52,6 +54,7 @@ static void unroll(specialiser *s, const ast_stmt *loop) {
                    loop->unroll ? "unrolls" : "goes on, whatever the data,", MAX_UNROLLED_TRIPS);
         raise_deferred(s);
     }
+    s->lineage = outer_lineage;
     guards_leave(s, &open);
 }
 

@@ -30,12 +30,12 @@ static value order_copies(specialiser *s, const primitive_call *c) {
     return (value){0};
 }
 
-static value crew_barrier(specialiser *s, const primitive_call *c) {
+static value named_barrier(specialiser *s, const primitive_call *c) {
     ir_node *teams = c->given.values[1].node;
     if (!s->b->target->async_copies || !s->b->kernel->subgroups || !teams->is_static)
         fail(s, "test EK_ASYNC_COPIES, and give it a size from constants and EK_SPEC parameters",
-             "this kernel cannot have crews");
-    ir_collective(s->b, IR_CREW_BARRIER, ir_scalar_type(IR_VOID), c->given.values[0].node, teams);
+             "this kernel cannot have named barriers");
+    ir_collective(s->b, IR_NAMED_BARRIER, ir_scalar_type(IR_VOID), c->given.values[0].node, teams);
     return (value){0};
 }
 
@@ -49,7 +49,7 @@ const primitive overlap_primitives[] = {
     {"ek_copy_async_cached", copy, true},
     {"ek_copy_commit", order_copies, IR_COPY_COMMIT},
     {"ek_copy_wait", order_copies, IR_COPY_WAIT},
-    {"ek_crew_barrier", crew_barrier, 0},
+    {"ek_named_barrier", named_barrier, 0},
     {"ek_allow_next_launch", order_launches, IR_ALLOW_NEXT},
     {"ek_await_previous_launch", order_launches, IR_AWAIT_PREVIOUS},
     {NULL, NULL, 0},

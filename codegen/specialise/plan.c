@@ -159,9 +159,19 @@ value plan_parameter(specialiser *s, const ast_variable *parameter) {
     return v;
 }
 
+/* Whether this code belongs to an operator that another one has called. */
+static bool in_called_operator(const specialiser *s) {
+    for (const frame *f = s->frame; f && f->caller; f = f->caller)
+        if (f->function->role == AST_OPERATOR) return true;
+    return false;
+}
+
+/* A called operator may have been given part of a buffer, or else scratch or no buffer, which gives null. */
 static plan_argument *buffer_argument(specialiser *s, const primitive_call *c) {
     const value pointer = c->given.values[0];
-    if (!pointer.object || !pointer.object->argument || !ir_equals(pointer.node, 0))
+    const bool is_argument = pointer.object && pointer.object->argument;
+    if (in_called_operator(s)) return is_argument ? argument_named(s, pointer.object->argument->name) : NULL;
+    if (!is_argument || !ir_equals(pointer.node, 0))
         fail(s, "pass the parameter as it is", "%s takes one of the operator's buffers", c->function->name);
     return argument_named(s, pointer.object->argument->name);
 }
@@ -217,16 +227,41 @@ static value given(specialiser *s, const primitive_call *c) {
     const char *name = v.object && v.object->argument ? v.object->argument->name
                        : node->op == IR_ARGUMENT      ? node->key
                                                       : NULL;
+    if (ir_equals(v.node, (uint64_t)INT64_MIN)) return number(ir_bool(s->b, false)); /* EK_OMITTED */
+    /* A called operator cannot make its caller's arguments optional. */
+    if (in_called_operator(s)) {
+        if (name) return number(ir_keyed(s->b, IR_GIVEN, IR_BOOL, name, NULL));
+        if (c->given.types[c->given.count - 1]->kind == AST_POINTER) return number(ir_bool(s->b, v.object));
+        return number(v.node->type.scalar == IR_I64 ? ir_with(s->b, IR_NE, v.node, (uint64_t)INT64_MIN)
+                                                    : ir_bool(s->b, true));
+    }
     if (!name)
         fail(s, "ask before computing with it", "ek_given takes one of the operator's arguments, as it came");
     argument_named(s, name)->optional = true;
     return number(ir_keyed(s->b, IR_GIVEN, IR_BOOL, name, NULL));
 }
 
+static void require_of_buffer(specialiser *s, ir_node *holds, const char *message) {
+    if (!ir_equals(holds, 1))
+        add_step(s, (plan_step){.kind = STEP_REQUIRE,
+                                .require = {.holds = lower_to_plan(s, holds), .message = message}});
+}
+
 static value extent(specialiser *s, const primitive_call *c) {
-    const char *name = buffer_argument(s, c)->name;
-    add_step(s,
-             (plan_step){.kind = STEP_EXTENT, .extent = {name, lower_to_plan(s, c->given.values[1].node)}});
+    const plan_argument *argument = buffer_argument(s, c);
+    const value pointer = c->given.values[0];
+    ir_node *bytes = c->given.values[1].node;
+    if (!pointer.object) {
+        require_of_buffer(s, ir_with(s->b, IR_EQ, bytes, 0),
+                          "a called operator needs a buffer that it was not given");
+        return (value){0};
+    }
+    ir_node *end = ir_equals(pointer.node, 0) ? bytes : ir_binary(s->b, IR_ADD, pointer.node, bytes);
+    if (argument)
+        add_step(s, (plan_step){.kind = STEP_EXTENT, .extent = {argument->name, lower_to_plan(s, end)}});
+    else
+        require_of_buffer(s, ir_binary(s->b, IR_SLE, end, s->instance->scratch_bytes->cells[0].node),
+                          "a called operator needs more scratch than it was given");
     return (value){0};
 }
 
@@ -235,13 +270,17 @@ static value alignment(specialiser *s, const primitive_call *c) {
     const int64_t bytes = known_integer(s, c->given.values[1], "an alignment");
     if (bytes < 1 || bytes > 16 || (bytes & (bytes - 1)))
         fail(s, "use 1, 2, 4, 8 or 16", "a buffer cannot ask for an alignment of %lld", (long long)bytes);
-    if (bytes > argument->alignment) argument->alignment = (uint32_t)bytes;
+    if (argument && bytes > argument->alignment) argument->alignment = (uint32_t)bytes;
+    require_of_buffer(
+        s, ir_with(s->b, IR_EQ, ir_with(s->b, IR_AND, c->given.values[0].node, (uint64_t)bytes - 1), 0),
+        "a called operator was given a misaligned part of a buffer");
     return (value){0};
 }
 
 static value default_params(specialiser *s, const primitive_call *c) {
     plan_argument *argument = buffer_argument(s, c);
     const format_info *format = format_pointed_at(s, c->given.values[1]);
+    if (!argument) return (value){0};
     /* Parameters that have no defaults are the caller's to give. */
     if (format->has_defaults || !format->params_bytes) argument->optional = true;
     if (format->has_defaults) {

@@ -106,6 +106,7 @@ struct specialiser {
     diagnostics *diag;
     ir_builder *b;
     frame *frame;
+    uint32_t lineage; /* a hash of the calls and unrolled trips that led here: see ir_node.origin */
     uint32_t depth, nesting, conditions; /* of calls; of statements and expressions; of branches */
     uint64_t max_steps;
     uint32_t max_mebibytes;
@@ -134,13 +135,14 @@ struct specialiser {
 /* ---- specialiser.c */
 
 specialiser *specialiser_create(program *p, arena *memory, ir_mode mode, const target_facts *target);
-/* For expressions that no device will run: every access and operation is taken as it is written. */
+/* A specialiser for expressions that no device will run: it takes every access and operation as it is
+ * written. */
 specialiser *specialiser_for_expressions(program *p, arena *memory);
 /* The builder's position or, where that is in the library, the user's code that led there. */
 source_location users_location(const specialiser *s);
 /* Reports an error at that place, and aborts. */
 _Noreturn void fail(specialiser *s, const char *help, const char *format, ...) PRINTF_LIKE(3, 4);
-/* The same for code that may yet be discarded. raise_deferred reports the first that was not. */
+/* Records an error in code that may yet be discarded. raise_deferred reports the first that was not. */
 void fail_later(specialiser *s, const char *help, const char *format, ...) PRINTF_LIKE(3, 4);
 void raise_deferred(specialiser *s);
 /* Whatever takes long in proportion to its input counts steps, and so meets the limits. */
@@ -193,7 +195,8 @@ object *object_for_root(specialiser *s, ir_root *root);
 object *shared_object(specialiser *s, const ast_variable *variable, ir_node *bytes);
 object *constant_object(specialiser *s, const ast_variable *variable);
 object *string_object(specialiser *s, const char *string);
-/* After a run-time index: in memory from now on, and from its start in the next attempt. */
+/* Moves an object that has met a run-time index to memory: from now on, and from its start in the next
+ * attempt. */
 void move_to_memory(specialiser *s, object *o);
 /* The object's present bytes as a table, or null unless they are all known. */
 ir_root *table_of(specialiser *s, object *o);

@@ -165,6 +165,8 @@ static void execute_return(specialiser *s, const ast_expr *result) {
 void execute(specialiser *s, const ast_stmt *statement) {
     if (!statement) return;
     enter_nested(s, statement->at);
+    const uint32_t outer_origin = s->b->origin;
+    s->b->origin = hash_word(s->lineage, statement->text_hash);
     switch (statement->kind) {
     case AST_BLOCK: execute_block(s, statement); break;
     case AST_DECLARE:
@@ -182,5 +184,6 @@ void execute(specialiser *s, const ast_stmt *statement) {
     case AST_RETURN: execute_return(s, statement->value); break;
     case AST_REFUSED: fail(s, statement->refusal.help, "%s", statement->refusal.message);
     }
+    s->b->origin = outer_origin;
     leave_nested(s);
 }

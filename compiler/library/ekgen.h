@@ -1,4 +1,4 @@
-/* libekgen: turns DSL files and a list of instances into bundles that libekrt opens. docs/library.md is its
+/* libekgen: turns DSL files and a list of instances into bundles that libekrt opens. docs/runtime.md is its
  * manual.
  *
  * It never prints or exits, and leaves the environment and signal handlers alone, because the compiler runs

@@ -21,7 +21,7 @@ typedef struct {
 } content_hash;
 
 content_hash hash_of_bytes(const void *bytes, size_t size);
-/* Of a file's contents or a directory's names. Empty if it cannot be read. */
+/* The hash of a file's contents or of a directory's names. It is empty if the path cannot be read. */
 content_hash hash_of_path(const char *path);
 
 #endif

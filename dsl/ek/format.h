@@ -114,7 +114,7 @@ typedef struct {
         EK_FORMAT_MEMBERS_(NAME, void, );                                                                    \
     } ek_format_##NAME = {.name = #NAME, .bytes = sizeof(NAME), .alignment = _Alignof(NAME), __VA_ARGS__}
 
-/* The same for a format whose functions take run-time data: a last parameter of type `const P *`. */
+/* Defines a format whose functions take run-time data, as a last parameter of type `const P *`. */
 #define EK_FORMAT_WITH_PARAMS(NAME, P, ...)                                                                  \
     EK_MARK_("format") const struct {                                                                        \
         EK_FORMAT_MEMBERS_(NAME, P, , const P *);                                                            \

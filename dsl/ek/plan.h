@@ -36,6 +36,11 @@ bool ek_given(int unused, ...);
 #define ek_given(argument) ek_given(0, argument)
 #define ek_or_default(argument, otherwise) (ek_given(argument) ? (argument) : (otherwise))
 
+/* A plan may call another operator, whose file it includes. It leaves out an optional ek_int by passing this,
+ * and an optional buffer by passing NULL. The callee sets the grid, and declares the extents of what it is
+ * given. */
+#define EK_OMITTED INT64_MIN
+
 /* The operator touches this many bytes of the buffer. */
 void ek_extent(const void *buffer, ek_int bytes);
 /* The buffer's address must be a multiple of this, besides the alignment of its type. */

@@ -18,7 +18,7 @@
 float ek_exact_divide(float a, float b);
 float ek_exact_sqrt(float x);
 float ek_exact_fma(float a, float b, float c);
-/* Likewise, where an operand is a literal zero: drivers fold those away, and the result's sign with them. */
+/* Adds where an operand is a literal zero. Drivers fold such sums away, and the result's sign with them. */
 float ek_sum_with_zero(float a, float b);
 float ek_difference_with_zero(float a, float b);
 float ek_product_with_zero(float a, float b);

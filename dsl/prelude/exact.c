@@ -63,7 +63,7 @@ static wide negate_if(wide x, bool condition) {
     return (wide){condition ? ~x.high + (x.low == 0) : x.high, condition ? 0 - x.low : x.low};
 }
 
-/* For finite operands and a product that is not zero. */
+/* The bits of a fused multiply-add, for finite operands and a product that is not zero. */
 static uint32_t fused_bits(float a, float b, float c) {
     /* Both terms have their unit at bit 60, so bits are lost only where no cancellation can expose them. */
     const unpacked x = unpack(a), y = unpack(b), z = unpack(c);

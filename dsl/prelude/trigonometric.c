@@ -58,7 +58,7 @@ float tanf(float x) {
     return finish_odd(x, sine(angle, 0) / sine(angle, 1));
 }
 
-/* For a slope from 0 to 1. */
+/* The arctangent of a slope from 0 to 1. */
 static float shallow_angle(float slope) {
     static const float series[] = {-1.0f / 3, 1.0f / 5,   -1.0f / 7, 1.0f / 9,   -1.0f / 11,
                                    1.0f / 13, -1.0f / 15, 1.0f / 17, -1.0f / 19, 1.0f / 21};

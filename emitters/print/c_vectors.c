@@ -123,7 +123,7 @@
 #define DEFINE(qualifiers, result, name, parameters, body)                                                   \
     {name, qualifiers " " result " " name "(" parameters ") {\n    " body "\n}"},
 #define PORTABLE(result, name, parameters, portable, avx2, neon)                                             \
-    DEFINE("static inline", result, name, parameters, portable)
+    DEFINE("EK_PORTABLE", result, name, parameters, portable)
 #define AVX2(result, name, parameters, portable, avx2, neon)                                                 \
     DEFINE("EK_TARGET static inline", result, name, parameters, avx2)
 #define NEON(result, name, parameters, portable, avx2, neon)                                                 \
@@ -134,6 +134,11 @@ const snippet c_portable_vectors[] = {
     {"EK_EACH", "#define EK_AT(n, s) do { enum { i = n }; s; } while (0)\n"
                 "#define EK_EACH(s) EK_AT(0, s); EK_AT(1, s); EK_AT(2, s); EK_AT(3, s); \\\n"
                 "    EK_AT(4, s); EK_AT(5, s); EK_AT(6, s); EK_AT(7, s)"},
+    /* Where this variant is only the fallback for old processors, calls cut the time to compile it to a
+       quarter. */
+    {"EK_PORTABLE", "#if defined(__x86_64__) || defined(__aarch64__)\n"
+                    "#define EK_PORTABLE static __attribute__((noinline))\n#else\n#define EK_PORTABLE static "
+                    "inline\n#endif"},
     {U, "typedef struct {\n    uint32_t e[8];\n} " U ";"},
     {F, "typedef struct {\n    float e[8];\n} " F ";"},
     {"ek_half", "static inline float ek_half(uint32_t bits) {\n"

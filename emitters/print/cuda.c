@@ -199,9 +199,9 @@ static const snippet snippets[] = {
                                 "    asm volatile(\"cp.async.commit_group;\" ::: \"memory\");\n}"},
     {"ek_copy_wait", "template <unsigned pending> " FUNCTION "void ek_copy_wait() {\n"
                      "    asm volatile(\"cp.async.wait_group %0;\" :: \"n\"(pending) : \"memory\");\n}"},
-    {"ek_crew_barrier",
-     "template <unsigned teams> " FUNCTION "void ek_crew_barrier(unsigned crew) {\n"
-     "    asm volatile(\"bar.sync %0, %1;\" :: \"r\"(crew + 1u), \"n\"(32u * teams) : \"memory\");\n}"},
+    {"ek_named_barrier",
+     "template <unsigned teams> " FUNCTION "void ek_named_barrier(unsigned id) {\n"
+     "    asm volatile(\"bar.sync %0, %1;\" :: \"r\"(id + 1u), \"n\"(32u * teams) : \"memory\");\n}"},
     LAUNCH_CONTROL("ek_allow_next_launch", "launch_dependents"),
     LAUNCH_CONTROL("ek_await_previous_launch", "wait"),
     {NULL, NULL},
@@ -212,7 +212,7 @@ static const dialect cuda = {
     .signed_words = {[1] = "int"},
     .floats = {[1] = "float", [2] = "float2", [4] = "float4"},
     .float_suffix = "f",
-    .value = "const $T $0",
+    .value = "$T $0",
     .variable = "$T $0",
     .constant = "constexpr $T $0",
     .function = FUNCTION "$T $0($1)",
@@ -264,7 +264,7 @@ static const dialect cuda = {
             /* The shuffle shows the compiler that branches on it keep a warp together. */
             [IR_TEAM_ID] = "__shfl_sync(~0u, $L / $W, 0)",
             [IR_TEAM_BARRIER] = "__syncwarp()",
-            [IR_CREW_BARRIER] = "ek_crew_barrier<($1)>($0)",
+            [IR_NAMED_BARRIER] = "ek_named_barrier<($1)>($0)",
             [IR_SHUFFLE] = "__shfl_sync(~0u, $0, $1)",
             [IR_SHUFFLE_XOR] = "__shfl_xor_sync(~0u, $0, $1)",
             [IR_BALLOT] = "__ballot_sync(~0u, $0)",

@@ -66,7 +66,8 @@ typedef struct {
     const char *load, *load_constant, *store;
     const char *copies[2]; /* IR_COPY from the pointer $1, by its index */
     const char *atomics[IR_ATOMIC_EXCHANGE + 1];
-    /* Of the element $0 of a root with atomics, where that cannot be read and assigned; else null. */
+    /* How to load and store element $0 of a root with atomics. Null where it can simply be read and assigned.
+     */
     const char *atomic_load, *atomic_store;
     const char *spaces[IR_TABLE + 1]; /* where the language has address spaces */
     const char *narrow[3];            /* the types of buffer elements, by their bytes */

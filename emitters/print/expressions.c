@@ -64,7 +64,8 @@ static const char *leaf(printer *p, const ir_node *node) {
 
 static const char *declare_constant(printer *p, const ir_node *node) {
     const char *value = spell_operation(p, node);
-    const char *name = namer_pick(&p->names, node == p->kernel->lanes ? "lanes" : node->name);
+    const char *name =
+        namer_pick_for(&p->names, node == p->kernel->lanes ? "lanes" : node->name, node->origin);
     const char *declared = spell_declaration(p, p->language->constant, node->type, name);
     LIST_PUSH(p->memory, p->constants, arena_printf(p->memory, "%s = %s", declared, value));
     return name;

@@ -28,7 +28,8 @@ static uint32_t variants(target_facts facts[EMITTER_MAX_VARIANTS], uint32_t team
     return 3;
 }
 
-/* Of the optional features it has only 16-bit storage, without which a range could not end within a word. */
+/* The ABI's variant has only one optional feature, 16-bit storage. Without that a range could not end within
+ * a word. */
 static void abi_variant(target_facts *facts) {
     target_facts all[EMITTER_MAX_VARIANTS];
     *facts = all[variants(all, EMITTER_DEFAULT_TEAM_WIDTH) - 1];
@@ -206,7 +207,7 @@ static const dialect glsl = {
     .signed_words = {[1] = "int", [2] = "ivec2", [4] = "ivec4"},
     .floats = {[1] = "float", [2] = "vec2", [4] = "vec4"},
     .float_suffix = "",
-    .value = "const $T $0",
+    .value = "$T $0",
     .variable = "$T $0",
     .constant = "const $T $0",
     .function = "$T $0($1)",

@@ -11,7 +11,7 @@
 
 #include <string.h>
 
-enum { MAX_WIDTH = 72, MAX_DEPTH = 5, TEMPORARY_WIDTH = 2 };
+enum { MAX_WIDTH = 96, MAX_DEPTH = 6, TEMPORARY_WIDTH = 2 };
 
 /* ---- Loops over lanes */
 

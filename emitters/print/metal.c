@@ -189,7 +189,7 @@ static const dialect metal = {
     .signed_words = {[1] = "int", [2] = "int2", [4] = "int4"},
     .floats = {[1] = "float", [2] = "float2", [4] = "float4"},
     .float_suffix = "f",
-    .value = "const $T $0",
+    .value = "$T $0",
     .variable = "$T $0",
     .constant = "constant $T $0",
     .function = "static inline $T $0($1)",
@@ -264,8 +264,7 @@ static const dialect metal = {
 
 static void print(text *out, const compiled_kernel *kernel, const target_facts *facts) {
     dialect language = metal;
-    if (!strcmp(facts->variant, EMITTER_ABI_VARIANT))
-        language.constant = language.value; /* they are locals */
+    if (!strcmp(facts->variant, EMITTER_ABI_VARIANT)) language.constant = "const $T $0"; /* they are locals */
     print_kernel(out, kernel, facts, &language);
 }
 

@@ -1,5 +1,6 @@
 /* Makes authors' names safe and unique. A name that might be taken gets a trailing underscore, which no
- * keyword or built-in has; a second use of a name gets a number. */
+ * keyword or built-in has; a second use of a name gets a *tag*. A tag comes from where the value was made,
+ * and not from a counter, so that an edit to a kernel renames nothing else. */
 #include "emitters/print/names.h"
 
 #include "support/text.h"
@@ -114,25 +115,37 @@ static bool starts_badly(const char *name) {
     return is_digit(name[0]);
 }
 
-/* The first free one of stem + 1, stem + 2 and so on, from `first`. */
-static const char *numbered(namer *names, const char *stem, uint32_t first) {
+/* The stem and a tag: a digit, and then digits and small letters. The tag grows when shorter ones are taken.
+ */
+static const char *tagged(namer *names, const char *stem, uint32_t shortest, uint32_t origin) {
+    static const char symbols[] = "0123456789abcdefghijklmnopqrstuvwxyz";
     arena *memory = names->taken.memory;
-    uint32_t *tried = map_get(&names->counters, stem, strlen(stem));
-    if (!tried) map_put(&names->counters, stem, strlen(stem), tried = ARENA_NEW(memory, uint32_t));
-    for (;;) {
-        const uint32_t number = first + (*tried)++;
-        const char *name = arena_printf(memory, "%s%u", stem, number);
-        if (!contains(&names->taken, whole(name))) return insert(&names->taken, whole(name));
+    origin = hash_bytes(origin, stem, strlen(stem));
+    uint32_t *earlier = map_get(&names->counters, &origin, sizeof origin);
+    if (!earlier) map_put(&names->counters, &origin, sizeof origin, earlier = ARENA_NEW(memory, uint32_t));
+    const uint32_t seed = hash_word(origin, (*earlier)++);
+    for (uint32_t attempt = 0;; attempt++) {
+        uint32_t bits = hash_word(seed, attempt);
+        text name = {.memory = memory};
+        text_add(&name, stem);
+        for (uint32_t i = 0, base = 10; i < shortest + attempt / 2; i++, bits /= base, base = 36)
+            text_append(&name, &symbols[bits % base], 1);
+        const word w = whole(name.chars);
+        if (!contains(&names->taken, w) && !contains(&names->reserved, w)) return insert(&names->taken, w);
     }
 }
 
-const char *namer_pick(namer *names, const char *wish) {
+const char *namer_pick_for(namer *names, const char *wish, uint32_t origin) {
     arena *memory = names->taken.memory;
     text name = plain_name(memory, wish ? wish : "");
-    if (!name.length) return numbered(names, "t", 1);
+    if (!name.length) return tagged(names, "t", 3, origin);
     if (starts_badly(name.chars)) name = plain_name(memory, arena_printf(memory, "v_%s", name.chars));
     const char *stem = arena_printf(memory, "%s_", name.chars);
     const char *first = may_be_taken(names, &name) ? stem : name.chars;
-    if (contains(&names->taken, whole(first))) return numbered(names, stem, 2);
+    if (contains(&names->taken, whole(first))) return tagged(names, stem, 2, origin);
     return insert(&names->taken, whole(first));
+}
+
+const char *namer_pick(namer *names, const char *wish) {
+    return namer_pick_for(names, wish, 0);
 }

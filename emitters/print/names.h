@@ -15,14 +15,16 @@ bool words_have(const word_set *set, const char *source);
 
 typedef struct {
     word_set reserved, taken;
-    map counters; /* by stem: how many numbers have been tried after it */
+    map counters; /* by stem and origin: how many tags have been given out */
 } namer;
 
 namer namer_create(arena *memory);
 /* Keeps authors' names from hiding the functions that `source` calls. It may be null. */
 void namer_reserve_calls(namer *names, const char *source);
-/* A new identifier that looks as much like `wish` as it can. Without a wish it is t1, t2 and so on. */
+/* A new identifier that looks as much like `wish` as it can. */
 const char *namer_pick(namer *names, const char *wish);
+/* As namer_pick, for a value with this ir_node.origin. Without a wish, the name is like t3kx. */
+const char *namer_pick_for(namer *names, const char *wish, uint32_t origin);
 
 /* Whether no function or member may have this name in a C++ program. Those that hosts see are otherwise kept.
  */

@@ -163,7 +163,7 @@ const char *spell_type(const printer *p, ir_type type);
 /* ---- literals.c */
 
 const char *spell_word(printer *p, uint32_t value);
-/* In hexadecimal, unless the value is a single digit. */
+/* Spells a mask in hexadecimal, unless it is a single digit. */
 const char *spell_mask(printer *p, uint32_t value);
 const char *spell_float(printer *p, uint32_t bits);
 /* Whether every target reads this float back from decimal, in a constant expression. */
@@ -187,7 +187,7 @@ const char *spell_parameter(printer *p, ir_type type, const char *name);
 access_kind access_kind_of(const ir_node *access);
 void name_roots(printer *p);
 const char *spell_access(printer *p, const ir_node *access);
-/* In elements. */
+/* Spells a root's length in elements. */
 const char *spell_length(printer *p, const ir_root *root);
 /* Appends the braces that initialise a table, whose declaration is indented by `depth` levels. */
 void print_table(printer *p, text *out, const ir_root *root, int depth);

@@ -43,7 +43,7 @@ static void leave_lanes(printer *p) {
 /* Names a value, and returns the left side of its first assignment. Slots are all declared at the top. */
 static const char *introduce(printer *p, const ir_node *node, const char *form) {
     value_info *info = info_of(p, node);
-    info->name = namer_pick(&p->names, node->name);
+    info->name = namer_pick_for(&p->names, node->name, node->origin);
     if (!info->slot) return spell_declaration(p, form, node->type, info->name);
     text_printf(&p->slots, "%*s%s[%s];\n", INDENT, "",
                 spell_declaration(p, p->language->variable, node->type, info->name),

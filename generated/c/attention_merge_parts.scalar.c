@@ -6,156 +6,150 @@
 #include <string.h>
 
 static inline float ek_load_f32(const unsigned char *at) {
-    float value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	float value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_f32(unsigned char *at, float value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline float ek_float(uint32_t x) {
-    float y;
-    memcpy(&y, &x, sizeof y);
-    return y;
+	float y;
+	memcpy(&y, &x, sizeof y);
+	return y;
 }
 
 static inline uint32_t ek_bits(float x) {
-    uint32_t y;
-    memcpy(&y, &x, sizeof y);
-    return y;
+	uint32_t y;
+	memcpy(&y, &x, sizeof y);
+	return y;
 }
 
 static inline float ek_min(float a, float b) {
-    return b < a || a != a ? b : a;
+	return b < a || a != a ? b : a;
 }
 
 static inline float ek_max(float a, float b) {
-    return b > a || a != a ? b : a;
+	return b > a || a != a ? b : a;
 }
 
 static inline uint32_t ek_count_ones(uint32_t x) {
-    x -= (x >> 1) & 0x55555555u;
-    x = (x & 0x33333333u) + ((x >> 2) & 0x33333333u);
-    return (((x + (x >> 4)) & 0x0f0f0f0fu) * 0x01010101u) >> 24;
+	x -= (x >> 1) & 0x55555555u;
+	x = (x & 0x33333333u) + ((x >> 2) & 0x33333333u);
+	return (((x + (x >> 4)) & 0x0f0f0f0fu) * 0x01010101u) >> 24;
 }
 
 static inline uint32_t ek_leading_zeros(uint32_t x) {
-    for (int shift = 1; shift < 32; shift *= 2) x |= x >> shift;
-    return ek_count_ones(~x);
+	for (int shift = 1; shift < 32; shift *= 2) x |= x >> shift;
+	return ek_count_ones(~x);
 }
 
 static inline uint32_t ek_group(uint64_t group, const uint32_t grid[3], int axis) {
-    for (int i = 0; i < axis; i++) group /= grid[i];
-    return (uint32_t)(group % grid[axis]);
+	for (int i = 0; i < axis; i++) group /= grid[i];
+	return (uint32_t)(group % grid[axis]);
 }
 
 static void ek_workgroup(const unsigned char *restrict parts, const unsigned char *restrict parts_lse,
-    unsigned char *restrict out_, unsigned char *restrict lse, uint32_t has_lse, uint32_t row_length,
-    uint32_t group_y, uint32_t groups_x, uint32_t group_x, uint32_t n_rows, uint32_t n_parts) {
-    const bool t1 = has_lse != 0u;
-    const uint32_t row_lanes = (row_length > 1u) ? row_length : 1u;
-    const uint32_t t2 = (group_y * groups_x + group_x) << 7u;
-    const bool t3 = row_lanes == 0u;
-    const uint32_t t4 = t3 ? 1u : row_lanes;
-    for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
-        const uint32_t at = t2 + local_id;
-        const uint32_t t5 = at / t4;
-        const uint32_t row = t3 ? 0u : t5;
-        if (row < n_rows) {
-            float reference = -1e+38f;
-            for (uint32_t part = 0u; part < n_parts; part += 1u) {
-                const float logarithm = ek_load_f32(parts_lse + ((part * n_rows + row) << 2u));
-                const float reference_2 = ek_max(reference, logarithm);
-                reference = (ek_bits(logarithm) != 0xff800000u) ? reference_2 : reference;
-            }
-            float total = 0.0f;
-            float sum = 0.0f;
-            for (uint32_t part_2 = 0u; part_2 < n_parts; part_2 += 1u) {
-                const uint32_t t6 = part_2 * n_rows;
-                const float logarithm_2 = ek_load_f32(parts_lse + ((t6 + row) << 2u));
-                float total_2 = total;
-                float sum_2 = sum;
-                if (ek_bits(logarithm_2) != 0xff800000u) {
-                    const uint32_t bits = ek_bits(logarithm_2 - reference);
-                    const uint32_t t7 = bits & 0x7fffffffu;
-                    const uint32_t t8 = (bits & 0x80000000u) | ((t7 < 0x43000000u) ? t7 : 0x43000000u);
-                    const float x = ek_float(t8);
-                    const float power = rintf(x * 1.442695f);
-                    const float t9 = ek_min(x - power * 0.69314575f, 1000.0f);
-                    const float t10 = t9 - power * 1.4286068e-06f;
-                    const float t11 = ((t10 * 0.0001984127f + 0.0013888889f) * t10 + 0.008333334f) * t10;
-                    const float sum_3 = ((t11 + 0.041666668f) * t10 + 0.16666667f) * t10 + 0.5f;
-                    const bool t12 = (ek_bits(power) & 0x7fffffffu) <= 0x7f800000u;
-                    const float t13 = t12 ? power : 0.0f;
-                    const uint32_t t14 = (uint32_t)(int32_t)ek_min(ek_max(t13, -2.1474836e+09f), 2.1474835e+09f);
-                    const uint32_t bits_2 = ek_bits(t10 + t10 * t10 * sum_3 + 1.0f);
-                    const uint32_t t15 = ((bits_2 << 7u) & 0x3fffffffu) | 0x40000000u;
-                    const uint32_t t16 = (bits_2 >> 23u) + ((t13 < 2.1474836e+09f) ? t14 : 0x7fffffffu);
-                    const uint32_t t17 = t16 - 127u;
-                    const bool is_normal = (int32_t)t17 >= -126;
-                    const uint32_t t18 = (0xffffff89u - t16 + 127u) & 0x1fu;
-                    const uint32_t shift = is_normal ? 7u : t18;
-                    const uint32_t t19 = t15 + ((1u << shift) >> 1u) + ((t15 >> shift) & 1u);
-                    const uint32_t t20 = (t16 << 23u) - 0x800000u;
-                    const uint32_t bits_3 = ((t19 - 1u) >> shift) + (is_normal ? t20 : 0u);
-                    const uint32_t t21 = ((int32_t)t17 < -150) ? 0u : bits_3;
-                    const uint32_t bits_4 = ((int32_t)t17 > 127) ? 0x7f800000u : t21;
-                    const float x_2 = ek_float((t7 > 0x7f800000u) ? 0x7fc00000u : bits_4);
-                    float sum_4 = sum;
-                    if (row_length > 0u) {
-                        const float t22 = ek_load_f32(parts + ((t6 * row_length + at) << 2u));
-                        sum_4 = sum + x_2 * t22;
-                    }
-                    total_2 = total + x_2;
-                    sum_2 = sum_4;
-                }
-                total = total_2;
-                sum = sum_2;
-            }
-            if (row_length > 0u) {
-                const float t23 = sum / total;
-                const float t24 = (total == 0.0f) ? 0.0f : t23;
-                ek_store_f32(out_ + (at << 2u), t24);
-            }
-            if (t1 && (at - row * row_lanes == 0u)) {
-                float t25 = ek_float(0xff800000u);
-                if (total != 0.0f) {
-                    const uint32_t bits_5 = ek_bits(total);
-                    const uint32_t magnitude = bits_5 & 0x7fffffffu;
-                    const uint32_t biased = (bits_5 >> 23u) & 0xffu;
-                    const bool t26 = biased != 0u;
-                    const uint32_t t27 = ek_leading_zeros(magnitude) - 8u;
-                    const uint32_t shift_2 = t26 ? 0u : t27;
-                    const uint32_t significand = ((magnitude << (shift_2 & 0x1fu)) & 0x7fffffu) | 0x800000u;
-                    const uint32_t t28 = 1u - shift_2;
-                    const uint32_t is_high = (significand > 0xb504f3u) ? 1u : 0u;
-                    const float x_3 = ek_float(significand + ((126u - is_high) << 23u));
-                    const float power_2 = (float)(int32_t)((t26 ? biased : t28) + is_high - 127u);
-                    const float t29 = ek_min(x_3 - 1.0f, 1000.0f);
-                    const float s = t29 / (t29 + 2.0f);
-                    const float t30 = s * s;
-                    const float t31 = ((t30 * 0.09090909f + 0.11111111f) * t30 + 0.14285715f) * t30;
-                    const float t32 = t30 * ((t31 + 0.2f) * t30 + 0.33333334f) * 2.0f;
-                    const float t33 = power_2 * 1.4286068e-06f + (t29 - s * (t29 - t32));
-                    const float t34 = power_2 * 0.69314575f + t33;
-                    const float x_4 = ek_float((bits_5 == 0x7f800000u) ? bits_5 : 0xff800000u);
-                    const uint32_t t35 = (bits_5 != 0x80000000u) ? 1u : 0u;
-                    const bool t36 = (((bits_5 > 0x7f800000u) ? 1u : 0u) & t35) != 0u;
-                    const uint32_t bits_6 = ek_bits((magnitude - 1u < 0x7f7fffffu) ? t34 : x_4);
-                    t25 = reference + ek_float(t36 ? 0x7fc00000u : bits_6);
-                }
-                ek_store_f32(lse + (row << 2u), t25);
-            }
-        }
-    }
+	unsigned char *restrict out_, unsigned char *restrict lse, uint32_t has_lse, uint32_t row_length,
+	uint32_t group_y, uint32_t groups_x, uint32_t group_x, uint32_t n_rows, uint32_t n_parts) {
+	bool t1ko = has_lse != 0u;
+	uint32_t row_lanes = (row_length > 1u) ? row_length : 1u;
+	uint32_t t711 = (group_y * groups_x + group_x) << 7u;
+	bool t6ix = row_lanes == 0u;
+	uint32_t t5xp = t6ix ? 1u : row_lanes;
+	for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
+		uint32_t at = t711 + local_id;
+		uint32_t t5nv = at / t5xp;
+		uint32_t row = t6ix ? 0u : t5nv;
+		if (row < n_rows) {
+			float running_max = -1e+38f;
+			for (uint32_t part = 0u; part < n_parts; part += 1u) {
+				float logarithm = ek_load_f32(parts_lse + ((part * n_rows + row) << 2u));
+				float running_max_22 = ek_max(running_max, logarithm);
+				running_max = (ek_bits(logarithm) != 0xff800000u) ? running_max_22 : running_max;
+			}
+			float total = 0.0f;
+			float sum = 0.0f;
+			for (uint32_t part_5g = 0u; part_5g < n_parts; part_5g += 1u) {
+				uint32_t t181 = part_5g * n_rows;
+				float logarithm_4o = ek_load_f32(parts_lse + ((t181 + row) << 2u));
+				float total_2z = total;
+				float sum_4c = sum;
+				if (ek_bits(logarithm_4o) != 0xff800000u) {
+					uint32_t bits = ek_bits(logarithm_4o - running_max);
+					uint32_t t0ih = bits & 0x7fffffffu;
+					float x = ek_float((bits & 0x80000000u) | ((t0ih < 0x43000000u) ? t0ih : 0x43000000u));
+					float power = rintf(x * 1.442695f);
+					float t00e = ek_min(x - power * 0.69314575f, 1000.0f) - power * 1.4286068e-06f;
+					float sum_2v = ((t00e * 0.0001984127f + 0.0013888889f) * t00e + 0.008333334f) * t00e + 0.041666668f;
+					float excess = t00e + t00e * t00e * ((sum_2v * t00e + 0.16666667f) * t00e + 0.5f);
+					float t75p = ((ek_bits(power) & 0x7fffffffu) <= 0x7f800000u) ? power : 0.0f;
+					uint32_t t51v = (uint32_t)(int32_t)ek_min(ek_max(t75p, -2.1474836e+09f), 2.1474835e+09f);
+					uint32_t bits_5v = ek_bits(excess + 1.0f);
+					uint32_t t8po = ((bits_5v << 7u) & 0x3fffffffu) | 0x40000000u;
+					uint32_t t92p = (bits_5v >> 23u) + ((t75p < 2.1474836e+09f) ? t51v : 0x7fffffffu);
+					uint32_t t7pq = t92p - 127u;
+					bool is_normal = (int32_t)t7pq >= -126;
+					uint32_t t8t4 = (0xffffff89u - t92p + 127u) & 0x1fu;
+					uint32_t shift = is_normal ? 7u : t8t4;
+					uint32_t t8l5 = t8po + ((1u << shift) >> 1u) + ((t8po >> shift) & 1u) - 1u;
+					uint32_t t37m = (t92p << 23u) - 0x800000u;
+					uint32_t bits_84 = (t8l5 >> shift) + (is_normal ? t37m : 0u);
+					uint32_t t8q0 = ((int32_t)t7pq < -150) ? 0u : bits_84;
+					uint32_t bits_3e = ((int32_t)t7pq > 127) ? 0x7f800000u : t8q0;
+					float x_6k = ek_float((t0ih > 0x7f800000u) ? 0x7fc00000u : bits_3e);
+					float sum_01 = sum;
+					if (row_length > 0u) {
+						float t74u = ek_load_f32(parts + ((t181 * row_length + at) << 2u));
+						sum_01 = sum + x_6k * t74u;
+					}
+					total_2z = total + x_6k;
+					sum_4c = sum_01;
+				}
+				total = total_2z;
+				sum = sum_4c;
+			}
+			if (row_length > 0u) {
+				float t0jb = sum / total;
+				ek_store_f32(out_ + (at << 2u), (total == 0.0f) ? 0.0f : t0jb);
+			}
+			if (t1ko && (at - row * row_lanes == 0u)) {
+				float t8ed = ek_float(0xff800000u);
+				if (total != 0.0f) {
+					uint32_t bits_09 = ek_bits(total);
+					uint32_t magnitude = bits_09 & 0x7fffffffu;
+					uint32_t biased = (bits_09 >> 23u) & 0xffu;
+					bool t351 = biased != 0u;
+					uint32_t t7u1 = ek_leading_zeros(magnitude) - 8u;
+					uint32_t shift_0o = t351 ? 0u : t7u1;
+					uint32_t significand = ((magnitude << (shift_0o & 0x1fu)) & 0x7fffffu) | 0x800000u;
+					uint32_t t7i2 = 1u - shift_0o;
+					uint32_t is_high = (significand > 0xb504f3u) ? 1u : 0u;
+					float power_9o = (float)(int32_t)((t351 ? biased : t7i2) + is_high - 127u);
+					float t15a = ek_float(significand + ((126u - is_high) << 23u)) - 1.0f;
+					float t6t7 = ek_min(t15a, 1000.0f);
+					float s = t6t7 / (t6t7 + 2.0f);
+					float t0w2 = s * s;
+					float sum_3h = ((t0w2 * 0.09090909f + 0.11111111f) * t0w2 + 0.14285715f) * t0w2 + 0.2f;
+					float t503 = s * (t6t7 - t0w2 * (sum_3h * t0w2 + 0.33333334f) * 2.0f);
+					float t022 = power_9o * 0.69314575f + (power_9o * 1.4286068e-06f + (t6t7 - t503));
+					float x_8z = ek_float((bits_09 == 0x7f800000u) ? bits_09 : 0xff800000u);
+					bool t07y = (((bits_09 > 0x7f800000u) ? 1u : 0u) & ((bits_09 != 0x80000000u) ? 1u : 0u)) != 0u;
+					uint32_t bits_8b = ek_bits((magnitude - 1u < 0x7f7fffffu) ? t022 : x_8z);
+					t8ed = running_max + ek_float(t07y ? 0x7fc00000u : bits_8b);
+				}
+				ek_store_f32(lse + (row << 2u), t8ed);
+			}
+		}
+	}
 }
 
 void attention_merge_parts(void *const *buffers, const uint32_t *scalars, const uint32_t *specs,
-    const uint32_t grid[3], uint64_t first, uint64_t end) {
-    (void)specs;
-    for (uint64_t group = first; group < end; group++)
-        ek_workgroup(buffers[0], buffers[1], buffers[2], buffers[3], scalars[3], scalars[2],
-            ek_group(group, grid, 1), grid[0], ek_group(group, grid, 0), scalars[1], scalars[0]);
+	const uint32_t grid[3], uint64_t first, uint64_t end) {
+	(void)specs;
+	for (uint64_t group = first; group < end; group++)
+		ek_workgroup(buffers[0], buffers[1], buffers[2], buffers[3], scalars[3], scalars[2],
+			ek_group(group, grid, 1), grid[0], ek_group(group, grid, 0), scalars[1], scalars[0]);
 }

@@ -9,213 +9,205 @@ typedef int ek_nothing;
 #include <string.h>
 
 typedef struct {
-    float x, y;
+	float x, y;
 } ek_f32x2;
 
 typedef struct {
-    float x, y, z, w;
+	float x, y, z, w;
 } ek_f32x4;
 
 static inline float ek_load_f32(const unsigned char *at) {
-    float value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	float value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_f32(unsigned char *at, float value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline ek_f32x2 ek_load_f32x2(const unsigned char *at) {
-    ek_f32x2 value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	ek_f32x2 value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_f32x2(unsigned char *at, ek_f32x2 value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline ek_f32x4 ek_load_f32x4(const unsigned char *at) {
-    ek_f32x4 value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	ek_f32x4 value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_f32x4(unsigned char *at, ek_f32x4 value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline float ek_float(uint32_t x) {
-    float y;
-    memcpy(&y, &x, sizeof y);
-    return y;
+	float y;
+	memcpy(&y, &x, sizeof y);
+	return y;
 }
 
 static inline float ek_max(float a, float b) {
-    return b > a || a != a ? b : a;
+	return b > a || a != a ? b : a;
 }
 
 static inline uint32_t ek_group(uint64_t group, const uint32_t grid[3], int axis) {
-    for (int i = 0; i < axis; i++) group /= grid[i];
-    return (uint32_t)(group % grid[axis]);
+	for (int i = 0; i < axis; i++) group /= grid[i];
+	return (uint32_t)(group % grid[axis]);
 }
 
 #define EK_TARGET __attribute__((target("avx2,fma,f16c")))
 
 EK_TARGET static void ek_workgroup(const unsigned char *restrict partials,
-    const unsigned char *restrict sinks, unsigned char *restrict out_, unsigned char *restrict lse,
-    uint32_t has_sinks, uint32_t has_lse, uint32_t group_y, uint32_t groups_x, uint32_t group_x,
-    uint32_t n_heads, uint32_t n_rows, uint32_t splits) {
-    _Alignas(16) unsigned char gathered[528u];
-    _Alignas(16) unsigned char values[512u];
+	const unsigned char *restrict sinks, unsigned char *restrict out_, unsigned char *restrict lse,
+	uint32_t has_sinks, uint32_t has_lse, uint32_t group_y, uint32_t groups_x, uint32_t group_x,
+	uint32_t n_heads, uint32_t n_rows, uint32_t splits) {
+	_Alignas(16) unsigned char gathered[528u];
+	_Alignas(16) unsigned char values[512u];
 
-    const bool has_sinks_2 = has_sinks != 0u;
-    const bool has_lse_2 = has_lse != 0u;
-    const uint32_t t1 = group_y * groups_x + group_x;
-    const uint32_t row = t1 >> 1u;
-    const uint32_t part = t1 & 1u;
-    const bool t2 = n_heads == 0u;
-    const uint32_t t3 = row / (t2 ? 1u : n_heads);
-    const uint32_t head = row - (t2 ? 0u : t3) * n_heads;
-    if (row < n_rows) {
-        float sink = -2e+38f;
-        if (has_sinks_2) {
-            const float t4 = ek_load_f32(sinks + (head << 2u));
-            sink = ek_max(t4 * 1.442695f, -2e+38f);
-        }
-        const uint32_t records = row * splits * 1040u;
-        for (uint32_t column = 0u; column < 32u; column += 1u) {
-            const uint32_t t5 = ((t1 << 5u) & 0x20u) + column;
-            uint32_t first = 0u;
-            ek_f32x4 sum = (ek_f32x4){0.0f, 0.0f, 0.0f, 0.0f};
-            float reference = -1e+38f;
-            float total = 0.0f;
-            while (true) {
-                const bool t6 = first < splits;
-                if (!t6) break;
-                const uint32_t t7 = splits - 1u;
-                const uint32_t record = records + ((first < t7) ? first : t7) * 1040u;
-                const ek_f32x2 tail = ek_load_f32x2(partials + (record + 1024u));
-                const uint32_t t8 = t5 << 4u;
-                const ek_f32x4 sum_2 = ek_load_f32x4(partials + (record + t8));
-                const float t9 = tail.x;
-                const float reference_2 = t6 ? t9 : -2e+38f;
-                const uint32_t t10 = first + 1u;
-                const uint32_t record_2 = records + ((t10 < t7) ? t10 : t7) * 1040u;
-                const ek_f32x2 tail_2 = ek_load_f32x2(partials + (record_2 + 1024u));
-                const ek_f32x4 sum_3 = ek_load_f32x4(partials + (record_2 + t8));
-                const float t11 = tail_2.x;
-                const float reference_3 = (t10 < splits) ? t11 : -2e+38f;
-                const float reference_4 = ek_max(ek_max(reference, reference_2), reference_3);
-                const uint32_t t12 = first + 2u;
-                const uint32_t record_3 = records + ((t12 < t7) ? t12 : t7) * 1040u;
-                const ek_f32x2 tail_3 = ek_load_f32x2(partials + (record_3 + 1024u));
-                const ek_f32x4 sum_4 = ek_load_f32x4(partials + (record_3 + t8));
-                const float t13 = tail_3.x;
-                const float reference_5 = (t12 < splits) ? t13 : -2e+38f;
-                const uint32_t t14 = first + 3u;
-                const uint32_t record_4 = records + ((t14 < t7) ? t14 : t7) * 1040u;
-                const ek_f32x2 tail_4 = ek_load_f32x2(partials + (record_4 + 1024u));
-                const ek_f32x4 sum_5 = ek_load_f32x4(partials + (record_4 + t8));
-                const float t15 = tail_4.x;
-                const float reference_6 = (t14 < splits) ? t15 : -2e+38f;
-                const float reference_7 = ek_max(ek_max(reference_4, reference_5), reference_6);
-                const float kept = exp2f(reference - reference_7);
-                const float weight = exp2f(reference_2 - reference_7);
-                const float t16 = sum.x * kept + sum_2.x * weight;
-                const float t17 = sum.y * kept + sum_2.y * weight;
-                const float t18 = sum.z * kept + sum_2.z * weight;
-                const float t19 = sum.w * kept + sum_2.w * weight;
-                const float total_2 = total * kept + tail.y * weight;
-                const float weight_2 = exp2f(reference_3 - reference_7);
-                const float weight_3 = exp2f(reference_5 - reference_7);
-                const float t20 = t16 + sum_3.x * weight_2 + sum_4.x * weight_3;
-                const float t21 = t17 + sum_3.y * weight_2 + sum_4.y * weight_3;
-                const float t22 = t18 + sum_3.z * weight_2 + sum_4.z * weight_3;
-                const float t23 = t19 + sum_3.w * weight_2 + sum_4.w * weight_3;
-                const float total_3 = total_2 + tail_2.y * weight_2 + tail_3.y * weight_3;
-                const float weight_4 = exp2f(reference_6 - reference_7);
-                const float t24 = t20 + sum_5.x * weight_4;
-                const float t25 = t21 + sum_5.y * weight_4;
-                const float t26 = t22 + sum_5.z * weight_4;
-                first += 4u;
-                sum = (ek_f32x4){t24, t25, t26, t23 + sum_5.w * weight_4};
-                reference = reference_7;
-                total = total_3 + tail_4.y * weight_4;
-            }
-            ek_store_f32x4(gathered + (column << 4u), sum);
-            if (column == 0u) {
-                ek_store_f32x2(gathered + 512u, (ek_f32x2){reference, total});
-            }
-        }
-        for (uint32_t column_2 = 0u; column_2 < 32u; column_2 += 1u) {
-            uint32_t first_2 = 0u;
-            ek_f32x4 sum_6 = (ek_f32x4){0.0f, 0.0f, 0.0f, 0.0f};
-            float reference_8 = -1e+38f;
-            float total_4 = 0.0f;
-            while (true) {
-                const bool t27 = first_2 < 1u;
-                if (!t27) break;
-                const ek_f32x2 tail_5 = ek_load_f32x2(gathered + 512u);
-                const ek_f32x4 sum_7 = ek_load_f32x4(gathered + (column_2 << 4u));
-                const float t28 = tail_5.x;
-                const float reference_9 = t27 ? t28 : -2e+38f;
-                const float total_5 = tail_5.y;
-                const float reference_10 = (first_2 + 1u < 1u) ? t28 : -2e+38f;
-                const float reference_11 = ek_max(ek_max(reference_8, reference_9), reference_10);
-                const float reference_12 = (first_2 + 2u < 1u) ? t28 : -2e+38f;
-                const float reference_13 = (first_2 + 3u < 1u) ? t28 : -2e+38f;
-                const float reference_14 = ek_max(ek_max(reference_11, reference_12), reference_13);
-                const float kept_2 = exp2f(reference_8 - reference_14);
-                const float weight_5 = exp2f(reference_9 - reference_14);
-                const float t29 = sum_7.x;
-                const float t30 = sum_7.y;
-                const float t31 = sum_7.z;
-                const float t32 = sum_7.w;
-                const float weight_6 = exp2f(reference_10 - reference_14);
-                const float t33 = sum_6.x * kept_2 + t29 * weight_5 + t29 * weight_6;
-                const float t34 = sum_6.y * kept_2 + t30 * weight_5 + t30 * weight_6;
-                const float t35 = sum_6.z * kept_2 + t31 * weight_5 + t31 * weight_6;
-                const float t36 = sum_6.w * kept_2 + t32 * weight_5 + t32 * weight_6;
-                const float total_6 = total_4 * kept_2 + total_5 * weight_5 + total_5 * weight_6;
-                const float weight_7 = exp2f(reference_12 - reference_14);
-                const float weight_8 = exp2f(reference_13 - reference_14);
-                const float t37 = t33 + t29 * weight_7 + t29 * weight_8;
-                const float t38 = t34 + t30 * weight_7 + t30 * weight_8;
-                const float t39 = t35 + t31 * weight_7 + t31 * weight_8;
-                first_2 += 4u;
-                sum_6 = (ek_f32x4){t37, t38, t39, t36 + t32 * weight_7 + t32 * weight_8};
-                reference_8 = reference_14;
-                total_4 = total_6 + total_5 * weight_7 + total_5 * weight_8;
-            }
-            const float reference_15 = ek_max(reference_8, sink);
-            const float kept_3 = exp2f(reference_8 - reference_15);
-            const float total_7 = total_4 * kept_3 + exp2f(sink - reference_15);
-            const bool t40 = total_7 == 0.0f;
-            const float t41 = kept_3 / total_7;
-            const float t42 = t40 ? 0.0f : t41;
-            const float t43 = sum_6.x * t42;
-            const ek_f32x4 sum_8 = (ek_f32x4){t43, sum_6.y * t42, sum_6.z * t42, sum_6.w * t42};
-            const float t44 = (reference_15 + log2f(total_7)) * 0.6931472f;
-            const float logarithm = t40 ? ek_float(0xff800000u) : t44;
-            ek_store_f32x4(values + (column_2 << 4u), sum_8);
-            if (has_lse_2 && (part == 0u) && (column_2 == 0u)) {
-                ek_store_f32(lse + ((t1 << 1u) & 0xfffffffcu), logarithm);
-            }
-        }
-        for (uint32_t i = 0u; i < 128u; i += 1u) {
-            const float t45 = ek_load_f32(values + (i << 2u));
-            ek_store_f32(out_ + (((t1 << 7u) + i) << 2u), t45);
-        }
-    }
+	bool has_sinks_3o = has_sinks != 0u;
+	bool has_lse_5y = has_lse != 0u;
+	uint32_t t6jn = group_y * groups_x + group_x;
+	uint32_t row = t6jn >> 1u;
+	uint32_t part = t6jn & 1u;
+	bool t5ax = n_heads == 0u;
+	uint32_t t28g = row / (t5ax ? 1u : n_heads);
+	uint32_t head = row - (t5ax ? 0u : t28g) * n_heads;
+	if (row < n_rows) {
+		float sink = -2e+38f;
+		if (has_sinks_3o) {
+			float t92l = ek_load_f32(sinks + (head << 2u));
+			sink = ek_max(t92l * 1.442695f, -2e+38f);
+		}
+		uint32_t records = row * splits * 1040u;
+		for (uint32_t column = 0u; column < 32u; column += 1u) {
+			uint32_t t7xr = ((t6jn << 5u) & 0x20u) + column;
+			uint32_t first = 0u;
+			ek_f32x4 sum = (ek_f32x4){0.0f, 0.0f, 0.0f, 0.0f};
+			float running_max = -1e+38f;
+			float total = 0.0f;
+			while (true) {
+				bool t8zo = first < splits;
+				if (!t8zo) break;
+				uint32_t t8ln = splits - 1u;
+				uint32_t record = records + ((first < t8ln) ? first : t8ln) * 1040u;
+				ek_f32x2 tail = ek_load_f32x2(partials + (record + 1024u));
+				uint32_t t82k = t7xr << 4u;
+				ek_f32x4 sum_0p = ek_load_f32x4(partials + (record + t82k));
+				float t295 = tail.x;
+				float running_max_46 = t8zo ? t295 : -2e+38f;
+				uint32_t t1an = first + 1u;
+				uint32_t record_2e = records + ((t1an < t8ln) ? t1an : t8ln) * 1040u;
+				ek_f32x2 tail_2p = ek_load_f32x2(partials + (record_2e + 1024u));
+				ek_f32x4 sum_84 = ek_load_f32x4(partials + (record_2e + t82k));
+				float t5ny = tail_2p.x;
+				float running_max_8i = (t1an < splits) ? t5ny : -2e+38f;
+				uint32_t t2hc = first + 2u;
+				uint32_t record_6j = records + ((t2hc < t8ln) ? t2hc : t8ln) * 1040u;
+				ek_f32x2 tail_4h = ek_load_f32x2(partials + (record_6j + 1024u));
+				ek_f32x4 sum_9f = ek_load_f32x4(partials + (record_6j + t82k));
+				float t6w7 = tail_4h.x;
+				float running_max_9a = (t2hc < splits) ? t6w7 : -2e+38f;
+				float running_max_7z = ek_max(ek_max(ek_max(running_max, running_max_46), running_max_8i), running_max_9a);
+				uint32_t t7f7 = first + 3u;
+				uint32_t record_50 = records + ((t7f7 < t8ln) ? t7f7 : t8ln) * 1040u;
+				ek_f32x2 tail_77 = ek_load_f32x2(partials + (record_50 + 1024u));
+				ek_f32x4 sum_1l = ek_load_f32x4(partials + (record_50 + t82k));
+				float t83j = tail_77.x;
+				float running_max_40 = (t7f7 < splits) ? t83j : -2e+38f;
+				float running_max_4v = ek_max(running_max_7z, running_max_40);
+				float kept = exp2f(running_max - running_max_4v);
+				float weight = exp2f(running_max_46 - running_max_4v);
+				float weight_9t = exp2f(running_max_8i - running_max_4v);
+				float t91n = sum.x * kept + sum_0p.x * weight + sum_84.x * weight_9t;
+				float t6he = sum.y * kept + sum_0p.y * weight + sum_84.y * weight_9t;
+				float t6ys = sum.z * kept + sum_0p.z * weight + sum_84.z * weight_9t;
+				float t6n1 = sum.w * kept + sum_0p.w * weight + sum_84.w * weight_9t;
+				float total_1s = total * kept + tail.y * weight + tail_2p.y * weight_9t;
+				float weight_9g = exp2f(running_max_9a - running_max_4v);
+				float weight_32 = exp2f(running_max_40 - running_max_4v);
+				float t3ku = t91n + sum_9f.x * weight_9g + sum_1l.x * weight_32;
+				float t9yv = t6he + sum_9f.y * weight_9g + sum_1l.y * weight_32;
+				float t8yk = t6ys + sum_9f.z * weight_9g + sum_1l.z * weight_32;
+				first += 4u;
+				sum = (ek_f32x4){t3ku, t9yv, t8yk, t6n1 + sum_9f.w * weight_9g + sum_1l.w * weight_32};
+				running_max = running_max_4v;
+				total = total_1s + tail_4h.y * weight_9g + tail_77.y * weight_32;
+			}
+			ek_store_f32x4(gathered + (column << 4u), sum);
+			if (column == 0u) {
+				ek_store_f32x2(gathered + 512u, (ek_f32x2){running_max, total});
+			}
+		}
+		for (uint32_t column_5f = 0u; column_5f < 32u; column_5f += 1u) {
+			uint32_t first_4p = 0u;
+			ek_f32x4 sum_5h = (ek_f32x4){0.0f, 0.0f, 0.0f, 0.0f};
+			float running_max_25 = -1e+38f;
+			float total_80 = 0.0f;
+			while (true) {
+				bool t32u = first_4p < 1u;
+				if (!t32u) break;
+				ek_f32x2 tail_74 = ek_load_f32x2(gathered + 512u);
+				ek_f32x4 sum_4p = ek_load_f32x4(gathered + (column_5f << 4u));
+				float t59i = tail_74.x;
+				float running_max_3n = t32u ? t59i : -2e+38f;
+				float total_6p = tail_74.y;
+				float running_max_01 = (first_4p + 1u < 1u) ? t59i : -2e+38f;
+				float running_max_7v = (first_4p + 2u < 1u) ? t59i : -2e+38f;
+				float running_max_6d = ek_max(ek_max(ek_max(running_max_25, running_max_3n), running_max_01), running_max_7v);
+				float running_max_75 = (first_4p + 3u < 1u) ? t59i : -2e+38f;
+				float running_max_2k = ek_max(running_max_6d, running_max_75);
+				float kept_8e = exp2f(running_max_25 - running_max_2k);
+				float weight_6n = exp2f(running_max_3n - running_max_2k);
+				float t23a = sum_4p.x;
+				float t4pi = sum_4p.y;
+				float t842 = sum_4p.z;
+				float t4gp = sum_4p.w;
+				float weight_4y = exp2f(running_max_01 - running_max_2k);
+				float total_60 = total_80 * kept_8e + total_6p * weight_6n + total_6p * weight_4y;
+				float weight_0g = exp2f(running_max_7v - running_max_2k);
+				float t1re = sum_5h.x * kept_8e + t23a * weight_6n + t23a * weight_4y + t23a * weight_0g;
+				float t16y = sum_5h.y * kept_8e + t4pi * weight_6n + t4pi * weight_4y + t4pi * weight_0g;
+				float t6pi = sum_5h.z * kept_8e + t842 * weight_6n + t842 * weight_4y + t842 * weight_0g;
+				float t67b = sum_5h.w * kept_8e + t4gp * weight_6n + t4gp * weight_4y + t4gp * weight_0g;
+				float weight_1d = exp2f(running_max_75 - running_max_2k);
+				float t4ek = t1re + t23a * weight_1d;
+				first_4p += 4u;
+				sum_5h = (ek_f32x4){t4ek, t16y + t4pi * weight_1d, t6pi + t842 * weight_1d, t67b + t4gp * weight_1d};
+				running_max_25 = running_max_2k;
+				total_80 = total_60 + total_6p * weight_0g + total_6p * weight_1d;
+			}
+			float running_max_2z = ek_max(running_max_25, sink);
+			float kept_2v = exp2f(running_max_25 - running_max_2z);
+			float total_4u = total_80 * kept_2v + exp2f(sink - running_max_2z);
+			bool t9tw = total_4u == 0.0f;
+			float t1lq = kept_2v / total_4u;
+			float t2pu = t9tw ? 0.0f : t1lq;
+			ek_f32x4 sum_1x = (ek_f32x4){sum_5h.x * t2pu, sum_5h.y * t2pu, sum_5h.z * t2pu, sum_5h.w * t2pu};
+			float t76z = (running_max_2z + log2f(total_4u)) * 0.6931472f;
+			float logarithm = t9tw ? ek_float(0xff800000u) : t76z;
+			ek_store_f32x4(values + (column_5f << 4u), sum_1x);
+			if (has_lse_5y && (part == 0u) && (column_5f == 0u)) {
+				ek_store_f32(lse + ((t6jn << 1u) & 0xfffffffcu), logarithm);
+			}
+		}
+		for (uint32_t i = 0u; i < 128u; i += 1u) {
+			float t7ud = ek_load_f32(values + (i << 2u));
+			ek_store_f32(out_ + (((t6jn << 7u) + i) << 2u), t7ud);
+		}
+	}
 }
 
 void attention_q8_0_q8_0_d256_finish_avx2(void *const *buffers, const uint32_t *scalars, const uint32_t *specs,
-    const uint32_t grid[3], uint64_t first, uint64_t end) {
-    (void)specs;
-    for (uint64_t group = first; group < end; group++)
-        ek_workgroup(buffers[0], buffers[2], buffers[3], buffers[4], scalars[5], scalars[6],
-            ek_group(group, grid, 1), grid[0], ek_group(group, grid, 0), scalars[1], scalars[0], scalars[3]);
+	const uint32_t grid[3], uint64_t first, uint64_t end) {
+	(void)specs;
+	for (uint64_t group = first; group < end; group++)
+		ek_workgroup(buffers[0], buffers[2], buffers[3], buffers[4], scalars[5], scalars[6],
+			ek_group(group, grid, 1), grid[0], ek_group(group, grid, 0), scalars[1], scalars[0], scalars[3]);
 }
 #endif

@@ -9,577 +9,569 @@ typedef int ek_nothing;
 #include <string.h>
 
 typedef struct {
-    float x, y;
+	float x, y;
 } ek_f32x2;
 
 typedef struct {
-    float x, y, z, w;
+	float x, y, z, w;
 } ek_f32x4;
 
 static inline float ek_load_f32(const unsigned char *at) {
-    float value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	float value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_f32(unsigned char *at, float value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline ek_f32x2 ek_load_f32x2(const unsigned char *at) {
-    ek_f32x2 value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	ek_f32x2 value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_f32x2(unsigned char *at, ek_f32x2 value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline ek_f32x4 ek_load_f32x4(const unsigned char *at) {
-    ek_f32x4 value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	ek_f32x4 value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_f32x4(unsigned char *at, ek_f32x4 value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline float ek_float(uint32_t x) {
-    float y;
-    memcpy(&y, &x, sizeof y);
-    return y;
+	float y;
+	memcpy(&y, &x, sizeof y);
+	return y;
 }
 
 static inline float ek_max(float a, float b) {
-    return b > a || a != a ? b : a;
+	return b > a || a != a ? b : a;
 }
 
 static inline uint32_t ek_group(uint64_t group, const uint32_t grid[3], int axis) {
-    for (int i = 0; i < axis; i++) group /= grid[i];
-    return (uint32_t)(group % grid[axis]);
+	for (int i = 0; i < axis; i++) group /= grid[i];
+	return (uint32_t)(group % grid[axis]);
 }
 
 static void ek_workgroup(const unsigned char *restrict partials, const unsigned char *restrict sinks,
-    unsigned char *restrict out_, unsigned char *restrict lse, uint32_t has_sinks, uint32_t has_lse,
-    uint32_t group_y, uint32_t groups_x, uint32_t group_x, uint32_t n_heads, uint32_t n_rows,
-    uint32_t splits) {
-    _Alignas(16) unsigned char gathered[528u];
-    _Alignas(16) unsigned char values[512u];
+	unsigned char *restrict out_, unsigned char *restrict lse, uint32_t has_sinks, uint32_t has_lse,
+	uint32_t group_y, uint32_t groups_x, uint32_t group_x, uint32_t n_heads, uint32_t n_rows,
+	uint32_t splits) {
+	_Alignas(16) unsigned char gathered[528u];
+	_Alignas(16) unsigned char values[512u];
 
-    const bool has_sinks_2 = has_sinks != 0u;
-    const bool has_lse_2 = has_lse != 0u;
-    const uint32_t row = group_y * groups_x + group_x;
-    const bool t1 = n_heads == 0u;
-    const uint32_t t2 = row / (t1 ? 1u : n_heads);
-    const uint32_t head = row - (t1 ? 0u : t2) * n_heads;
-    if (row < n_rows) {
-        float sink = -2e+38f;
-        if (has_sinks_2) {
-            const float t3 = ek_load_f32(sinks + (head << 2u));
-            sink = ek_max(t3 * 1.442695f, -2e+38f);
-        }
-        const uint32_t records = row * splits * 528u;
-        for (uint32_t column = 0u; column < 32u; column += 1u) {
-            uint32_t first = 0u;
-            ek_f32x4 sum = (ek_f32x4){0.0f, 0.0f, 0.0f, 0.0f};
-            float reference = -1e+38f;
-            float total = 0.0f;
-            while (true) {
-                const bool t4 = first < splits;
-                if (!t4) break;
-                const uint32_t t5 = splits - 1u;
-                const uint32_t record = records + ((first < t5) ? first : t5) * 528u;
-                const ek_f32x2 tail = ek_load_f32x2(partials + (record + 512u));
-                const uint32_t t6 = column << 4u;
-                const ek_f32x4 sum_2 = ek_load_f32x4(partials + (record + t6));
-                const float t7 = tail.x;
-                const float reference_2 = t4 ? t7 : -2e+38f;
-                const uint32_t t8 = first + 1u;
-                const uint32_t record_2 = records + ((t8 < t5) ? t8 : t5) * 528u;
-                const ek_f32x2 tail_2 = ek_load_f32x2(partials + (record_2 + 512u));
-                const ek_f32x4 sum_3 = ek_load_f32x4(partials + (record_2 + t6));
-                const float t9 = tail_2.x;
-                const float reference_3 = (t8 < splits) ? t9 : -2e+38f;
-                const float reference_4 = ek_max(ek_max(reference, reference_2), reference_3);
-                const uint32_t t10 = first + 2u;
-                const uint32_t record_3 = records + ((t10 < t5) ? t10 : t5) * 528u;
-                const ek_f32x2 tail_3 = ek_load_f32x2(partials + (record_3 + 512u));
-                const ek_f32x4 sum_4 = ek_load_f32x4(partials + (record_3 + t6));
-                const float t11 = tail_3.x;
-                const float reference_5 = (t10 < splits) ? t11 : -2e+38f;
-                const uint32_t t12 = first + 3u;
-                const uint32_t record_4 = records + ((t12 < t5) ? t12 : t5) * 528u;
-                const ek_f32x2 tail_4 = ek_load_f32x2(partials + (record_4 + 512u));
-                const ek_f32x4 sum_5 = ek_load_f32x4(partials + (record_4 + t6));
-                const float t13 = tail_4.x;
-                const float reference_6 = (t12 < splits) ? t13 : -2e+38f;
-                const float reference_7 = ek_max(ek_max(reference_4, reference_5), reference_6);
-                const float kept = exp2f(reference - reference_7);
-                const float weight = exp2f(reference_2 - reference_7);
-                const float t14 = sum.x * kept + sum_2.x * weight;
-                const float t15 = sum.y * kept + sum_2.y * weight;
-                const float t16 = sum.z * kept + sum_2.z * weight;
-                const float t17 = sum.w * kept + sum_2.w * weight;
-                const float total_2 = total * kept + tail.y * weight;
-                const float weight_2 = exp2f(reference_3 - reference_7);
-                const float weight_3 = exp2f(reference_5 - reference_7);
-                const float t18 = t14 + sum_3.x * weight_2 + sum_4.x * weight_3;
-                const float t19 = t15 + sum_3.y * weight_2 + sum_4.y * weight_3;
-                const float t20 = t16 + sum_3.z * weight_2 + sum_4.z * weight_3;
-                const float t21 = t17 + sum_3.w * weight_2 + sum_4.w * weight_3;
-                const float total_3 = total_2 + tail_2.y * weight_2 + tail_3.y * weight_3;
-                const float weight_4 = exp2f(reference_6 - reference_7);
-                const float t22 = t18 + sum_5.x * weight_4;
-                const float t23 = t19 + sum_5.y * weight_4;
-                const float t24 = t20 + sum_5.z * weight_4;
-                first += 4u;
-                sum = (ek_f32x4){t22, t23, t24, t21 + sum_5.w * weight_4};
-                reference = reference_7;
-                total = total_3 + tail_4.y * weight_4;
-            }
-            ek_store_f32x4(gathered + (column << 4u), sum);
-            if (column == 0u) {
-                ek_store_f32x2(gathered + 512u, (ek_f32x2){reference, total});
-            }
-        }
-        for (uint32_t column_2 = 0u; column_2 < 32u; column_2 += 1u) {
-            uint32_t first_2 = 0u;
-            ek_f32x4 sum_6 = (ek_f32x4){0.0f, 0.0f, 0.0f, 0.0f};
-            float reference_8 = -1e+38f;
-            float total_4 = 0.0f;
-            while (true) {
-                const bool t25 = first_2 < 1u;
-                if (!t25) break;
-                const ek_f32x2 tail_5 = ek_load_f32x2(gathered + 512u);
-                const ek_f32x4 sum_7 = ek_load_f32x4(gathered + (column_2 << 4u));
-                const float t26 = tail_5.x;
-                const float reference_9 = t25 ? t26 : -2e+38f;
-                const float total_5 = tail_5.y;
-                const float reference_10 = (first_2 + 1u < 1u) ? t26 : -2e+38f;
-                const float reference_11 = ek_max(ek_max(reference_8, reference_9), reference_10);
-                const float reference_12 = (first_2 + 2u < 1u) ? t26 : -2e+38f;
-                const float reference_13 = (first_2 + 3u < 1u) ? t26 : -2e+38f;
-                const float reference_14 = ek_max(ek_max(reference_11, reference_12), reference_13);
-                const float kept_2 = exp2f(reference_8 - reference_14);
-                const float weight_5 = exp2f(reference_9 - reference_14);
-                const float t27 = sum_7.x;
-                const float t28 = sum_7.y;
-                const float t29 = sum_7.z;
-                const float t30 = sum_7.w;
-                const float weight_6 = exp2f(reference_10 - reference_14);
-                const float t31 = sum_6.x * kept_2 + t27 * weight_5 + t27 * weight_6;
-                const float t32 = sum_6.y * kept_2 + t28 * weight_5 + t28 * weight_6;
-                const float t33 = sum_6.z * kept_2 + t29 * weight_5 + t29 * weight_6;
-                const float t34 = sum_6.w * kept_2 + t30 * weight_5 + t30 * weight_6;
-                const float total_6 = total_4 * kept_2 + total_5 * weight_5 + total_5 * weight_6;
-                const float weight_7 = exp2f(reference_12 - reference_14);
-                const float weight_8 = exp2f(reference_13 - reference_14);
-                const float t35 = t31 + t27 * weight_7 + t27 * weight_8;
-                const float t36 = t32 + t28 * weight_7 + t28 * weight_8;
-                const float t37 = t33 + t29 * weight_7 + t29 * weight_8;
-                first_2 += 4u;
-                sum_6 = (ek_f32x4){t35, t36, t37, t34 + t30 * weight_7 + t30 * weight_8};
-                reference_8 = reference_14;
-                total_4 = total_6 + total_5 * weight_7 + total_5 * weight_8;
-            }
-            const float reference_15 = ek_max(reference_8, sink);
-            const float kept_3 = exp2f(reference_8 - reference_15);
-            const float total_7 = total_4 * kept_3 + exp2f(sink - reference_15);
-            const bool t38 = total_7 == 0.0f;
-            const float t39 = kept_3 / total_7;
-            const float t40 = t38 ? 0.0f : t39;
-            const float t41 = sum_6.x * t40;
-            const ek_f32x4 sum_8 = (ek_f32x4){t41, sum_6.y * t40, sum_6.z * t40, sum_6.w * t40};
-            const float t42 = (reference_15 + log2f(total_7)) * 0.6931472f;
-            const float logarithm = t38 ? ek_float(0xff800000u) : t42;
-            ek_store_f32x4(values + (column_2 << 4u), sum_8);
-            if (has_lse_2 && (column_2 == 0u)) {
-                ek_store_f32(lse + (row << 2u), logarithm);
-            }
-        }
-        uint32_t first_3 = 0u;
-        while (true) {
-            const bool t43 = first_3 < 4u;
-            if (!t43) break;
-            float x = 0.0f;
-            float x_2 = 0.0f;
-            float x_3 = 0.0f;
-            float x_4 = 0.0f;
-            float x_5 = 0.0f;
-            float x_6 = 0.0f;
-            float x_7 = 0.0f;
-            float x_8 = 0.0f;
-            float x_9 = 0.0f;
-            float x_10 = 0.0f;
-            float x_11 = 0.0f;
-            float x_12 = 0.0f;
-            float x_13 = 0.0f;
-            float x_14 = 0.0f;
-            float x_15 = 0.0f;
-            float x_16 = 0.0f;
-            float x_17 = 0.0f;
-            float x_18 = 0.0f;
-            float x_19 = 0.0f;
-            float x_20 = 0.0f;
-            float x_21 = 0.0f;
-            float x_22 = 0.0f;
-            float x_23 = 0.0f;
-            float x_24 = 0.0f;
-            float x_25 = 0.0f;
-            float x_26 = 0.0f;
-            float x_27 = 0.0f;
-            float x_28 = 0.0f;
-            float x_29 = 0.0f;
-            float x_30 = 0.0f;
-            float x_31 = 0.0f;
-            float x_32 = 0.0f;
-            if (t43) {
-                const uint32_t source = first_3 << 7u;
-                const ek_f32x4 wide = ek_load_f32x4(values + source);
-                const ek_f32x4 wide_2 = ek_load_f32x4(values + source + 16u);
-                const ek_f32x4 wide_3 = ek_load_f32x4(values + source + 32u);
-                const ek_f32x4 wide_4 = ek_load_f32x4(values + source + 48u);
-                const ek_f32x4 wide_5 = ek_load_f32x4(values + source + 64u);
-                const ek_f32x4 wide_6 = ek_load_f32x4(values + source + 80u);
-                const ek_f32x4 wide_7 = ek_load_f32x4(values + source + 96u);
-                const ek_f32x4 wide_8 = ek_load_f32x4(values + source + 112u);
-                x = wide.x;
-                x_2 = wide.y;
-                x_3 = wide.z;
-                x_4 = wide.w;
-                x_5 = wide_2.x;
-                x_6 = wide_2.y;
-                x_7 = wide_2.z;
-                x_8 = wide_2.w;
-                x_9 = wide_3.x;
-                x_10 = wide_3.y;
-                x_11 = wide_3.z;
-                x_12 = wide_3.w;
-                x_13 = wide_4.x;
-                x_14 = wide_4.y;
-                x_15 = wide_4.z;
-                x_16 = wide_4.w;
-                x_17 = wide_5.x;
-                x_18 = wide_5.y;
-                x_19 = wide_5.z;
-                x_20 = wide_5.w;
-                x_21 = wide_6.x;
-                x_22 = wide_6.y;
-                x_23 = wide_6.z;
-                x_24 = wide_6.w;
-                x_25 = wide_7.x;
-                x_26 = wide_7.y;
-                x_27 = wide_7.z;
-                x_28 = wide_7.w;
-                x_29 = wide_8.x;
-                x_30 = wide_8.y;
-                x_31 = wide_8.z;
-                x_32 = wide_8.w;
-            }
-            const float x_33 = x * 11.313708f;
-            const float x_34 = x_2 * 11.313708f;
-            const float x_35 = x_3 * 11.313708f;
-            const float x_36 = x_4 * 11.313708f;
-            const float x_37 = x_5 * 11.313708f;
-            const float x_38 = x_6 * 11.313708f;
-            const float x_39 = x_7 * 11.313708f;
-            const float x_40 = x_8 * 11.313708f;
-            const float x_41 = x_9 * 11.313708f;
-            const float x_42 = x_10 * 11.313708f;
-            const float x_43 = x_11 * 11.313708f;
-            const float x_44 = x_12 * 11.313708f;
-            const float x_45 = x_13 * 11.313708f;
-            const float x_46 = x_14 * 11.313708f;
-            const float x_47 = x_15 * 11.313708f;
-            const float x_48 = x_16 * 11.313708f;
-            const float x_49 = x_17 * 11.313708f;
-            const float x_50 = x_18 * 11.313708f;
-            const float x_51 = x_19 * 11.313708f;
-            const float x_52 = x_20 * 11.313708f;
-            const float x_53 = x_21 * 11.313708f;
-            const float x_54 = x_22 * 11.313708f;
-            const float x_55 = x_23 * 11.313708f;
-            const float x_56 = x_24 * 11.313708f;
-            const float x_57 = x_25 * 11.313708f;
-            const float x_58 = x_26 * 11.313708f;
-            const float x_59 = x_27 * 11.313708f;
-            const float x_60 = x_28 * 11.313708f;
-            const float x_61 = x_29 * 11.313708f;
-            const float x_62 = x_30 * 11.313708f;
-            const float x_63 = x_31 * 11.313708f;
-            const float x_64 = x_32 * 11.313708f;
-            const float x_65 = x_33 + x_34;
-            const float x_66 = x_33 - x_34;
-            const float x_67 = x_35 + x_36;
-            const float x_68 = x_35 - x_36;
-            const float x_69 = x_37 + x_38;
-            const float x_70 = x_37 - x_38;
-            const float x_71 = x_39 + x_40;
-            const float x_72 = x_39 - x_40;
-            const float x_73 = x_41 + x_42;
-            const float x_74 = x_41 - x_42;
-            const float x_75 = x_43 + x_44;
-            const float x_76 = x_43 - x_44;
-            const float x_77 = x_45 + x_46;
-            const float x_78 = x_45 - x_46;
-            const float x_79 = x_47 + x_48;
-            const float x_80 = x_47 - x_48;
-            const float x_81 = x_49 + x_50;
-            const float x_82 = x_49 - x_50;
-            const float x_83 = x_51 + x_52;
-            const float x_84 = x_51 - x_52;
-            const float x_85 = x_53 + x_54;
-            const float x_86 = x_53 - x_54;
-            const float x_87 = x_55 + x_56;
-            const float x_88 = x_55 - x_56;
-            const float x_89 = x_57 + x_58;
-            const float x_90 = x_57 - x_58;
-            const float x_91 = x_59 + x_60;
-            const float x_92 = x_59 - x_60;
-            const float x_93 = x_61 + x_62;
-            const float x_94 = x_61 - x_62;
-            const float x_95 = x_63 + x_64;
-            const float x_96 = x_63 - x_64;
-            const float x_97 = x_65 + x_67;
-            const float x_98 = x_65 - x_67;
-            const float x_99 = x_66 + x_68;
-            const float x_100 = x_66 - x_68;
-            const float x_101 = x_69 + x_71;
-            const float x_102 = x_69 - x_71;
-            const float x_103 = x_70 + x_72;
-            const float x_104 = x_70 - x_72;
-            const float x_105 = x_73 + x_75;
-            const float x_106 = x_73 - x_75;
-            const float x_107 = x_74 + x_76;
-            const float x_108 = x_74 - x_76;
-            const float x_109 = x_77 + x_79;
-            const float x_110 = x_77 - x_79;
-            const float x_111 = x_78 + x_80;
-            const float x_112 = x_78 - x_80;
-            const float x_113 = x_81 + x_83;
-            const float x_114 = x_81 - x_83;
-            const float x_115 = x_82 + x_84;
-            const float x_116 = x_82 - x_84;
-            const float x_117 = x_85 + x_87;
-            const float x_118 = x_85 - x_87;
-            const float x_119 = x_86 + x_88;
-            const float x_120 = x_86 - x_88;
-            const float x_121 = x_89 + x_91;
-            const float x_122 = x_89 - x_91;
-            const float x_123 = x_90 + x_92;
-            const float x_124 = x_90 - x_92;
-            const float x_125 = x_93 + x_95;
-            const float x_126 = x_93 - x_95;
-            const float x_127 = x_94 + x_96;
-            const float x_128 = x_94 - x_96;
-            const float x_129 = x_97 + x_101;
-            const float x_130 = x_97 - x_101;
-            const float x_131 = x_99 + x_103;
-            const float x_132 = x_99 - x_103;
-            const float x_133 = x_98 + x_102;
-            const float x_134 = x_98 - x_102;
-            const float x_135 = x_100 + x_104;
-            const float x_136 = x_100 - x_104;
-            const float x_137 = x_105 + x_109;
-            const float x_138 = x_105 - x_109;
-            const float x_139 = x_107 + x_111;
-            const float x_140 = x_107 - x_111;
-            const float x_141 = x_106 + x_110;
-            const float x_142 = x_106 - x_110;
-            const float x_143 = x_108 + x_112;
-            const float x_144 = x_108 - x_112;
-            const float x_145 = x_113 + x_117;
-            const float x_146 = x_113 - x_117;
-            const float x_147 = x_115 + x_119;
-            const float x_148 = x_115 - x_119;
-            const float x_149 = x_114 + x_118;
-            const float x_150 = x_114 - x_118;
-            const float x_151 = x_116 + x_120;
-            const float x_152 = x_116 - x_120;
-            const float x_153 = x_121 + x_125;
-            const float x_154 = x_121 - x_125;
-            const float x_155 = x_123 + x_127;
-            const float x_156 = x_123 - x_127;
-            const float x_157 = x_122 + x_126;
-            const float x_158 = x_122 - x_126;
-            const float x_159 = x_124 + x_128;
-            const float x_160 = x_124 - x_128;
-            const float x_161 = x_129 + x_137;
-            const float x_162 = x_129 - x_137;
-            const float x_163 = x_131 + x_139;
-            const float x_164 = x_131 - x_139;
-            const float x_165 = x_133 + x_141;
-            const float x_166 = x_133 - x_141;
-            const float x_167 = x_135 + x_143;
-            const float x_168 = x_135 - x_143;
-            const float x_169 = x_130 + x_138;
-            const float x_170 = x_130 - x_138;
-            const float x_171 = x_132 + x_140;
-            const float x_172 = x_132 - x_140;
-            const float x_173 = x_134 + x_142;
-            const float x_174 = x_134 - x_142;
-            const float x_175 = x_136 + x_144;
-            const float x_176 = x_136 - x_144;
-            const float x_177 = x_145 + x_153;
-            const float x_178 = x_145 - x_153;
-            const float x_179 = x_147 + x_155;
-            const float x_180 = x_147 - x_155;
-            const float x_181 = x_149 + x_157;
-            const float x_182 = x_149 - x_157;
-            const float x_183 = x_151 + x_159;
-            const float x_184 = x_151 - x_159;
-            const float x_185 = x_146 + x_154;
-            const float x_186 = x_146 - x_154;
-            const float x_187 = x_148 + x_156;
-            const float x_188 = x_148 - x_156;
-            const float x_189 = x_150 + x_158;
-            const float x_190 = x_150 - x_158;
-            const float x_191 = x_152 + x_160;
-            const float x_192 = x_152 - x_160;
-            const float x_193 = x_161 + x_177;
-            const float x_194 = x_161 - x_177;
-            const float x_195 = x_163 + x_179;
-            const float x_196 = x_163 - x_179;
-            const float x_197 = x_165 + x_181;
-            const float x_198 = x_165 - x_181;
-            const float x_199 = x_167 + x_183;
-            const float x_200 = x_167 - x_183;
-            const float x_201 = x_169 + x_185;
-            const float x_202 = x_169 - x_185;
-            const float x_203 = x_171 + x_187;
-            const float x_204 = x_171 - x_187;
-            const float x_205 = x_173 + x_189;
-            const float x_206 = x_173 - x_189;
-            const float x_207 = x_175 + x_191;
-            const float x_208 = x_175 - x_191;
-            const float x_209 = x_162 + x_178;
-            const float x_210 = x_162 - x_178;
-            const float x_211 = x_164 + x_180;
-            const float x_212 = x_164 - x_180;
-            const float x_213 = x_166 + x_182;
-            const float x_214 = x_166 - x_182;
-            const float x_215 = x_168 + x_184;
-            const float x_216 = x_168 - x_184;
-            const float x_217 = x_170 + x_186;
-            const float x_218 = x_170 - x_186;
-            const float x_219 = x_172 + x_188;
-            const float x_220 = x_172 - x_188;
-            const float x_221 = x_174 + x_190;
-            const float x_222 = x_174 - x_190;
-            const float x_223 = x_176 + x_192;
-            const float x_224 = x_176 - x_192;
-            if (t43) {
-                const uint32_t target_ = first_3 << 7u;
-                ek_store_f32x4(values + target_, (ek_f32x4){x_193, x_195, x_197, x_199});
-                ek_store_f32x4(values + target_ + 16u, (ek_f32x4){x_201, x_203, x_205, x_207});
-                ek_store_f32x4(values + target_ + 32u, (ek_f32x4){x_209, x_211, x_213, x_215});
-                ek_store_f32x4(values + target_ + 48u, (ek_f32x4){x_217, x_219, x_221, x_223});
-                ek_store_f32x4(values + target_ + 64u, (ek_f32x4){x_194, x_196, x_198, x_200});
-                ek_store_f32x4(values + target_ + 80u, (ek_f32x4){x_202, x_204, x_206, x_208});
-                ek_store_f32x4(values + target_ + 96u, (ek_f32x4){x_210, x_212, x_214, x_216});
-                ek_store_f32x4(values + target_ + 112u, (ek_f32x4){x_218, x_220, x_222, x_224});
-            }
-            first_3 += 1u;
-        }
-        uint32_t first_4 = 0u;
-        while (true) {
-            const bool t44 = first_4 < 8u;
-            if (!t44) break;
-            const uint32_t at = ((first_4 << 4u) & 0xffffff80u) + ((first_4 << 2u) & 0x1cu);
-            float x_225 = 0.0f;
-            float x_226 = 0.0f;
-            float x_227 = 0.0f;
-            float x_228 = 0.0f;
-            float x_229 = 0.0f;
-            float x_230 = 0.0f;
-            float x_231 = 0.0f;
-            float x_232 = 0.0f;
-            float x_233 = 0.0f;
-            float x_234 = 0.0f;
-            float x_235 = 0.0f;
-            float x_236 = 0.0f;
-            float x_237 = 0.0f;
-            float x_238 = 0.0f;
-            float x_239 = 0.0f;
-            float x_240 = 0.0f;
-            if (t44) {
-                const uint32_t source_2 = at << 2u;
-                const ek_f32x4 wide_9 = ek_load_f32x4(values + source_2);
-                const ek_f32x4 wide_10 = ek_load_f32x4(values + source_2 + 128u);
-                const ek_f32x4 wide_11 = ek_load_f32x4(values + source_2 + 256u);
-                const ek_f32x4 wide_12 = ek_load_f32x4(values + source_2 + 384u);
-                x_225 = wide_9.x;
-                x_226 = wide_9.y;
-                x_227 = wide_9.z;
-                x_228 = wide_9.w;
-                x_229 = wide_10.x;
-                x_230 = wide_10.y;
-                x_231 = wide_10.z;
-                x_232 = wide_10.w;
-                x_233 = wide_11.x;
-                x_234 = wide_11.y;
-                x_235 = wide_11.z;
-                x_236 = wide_11.w;
-                x_237 = wide_12.x;
-                x_238 = wide_12.y;
-                x_239 = wide_12.z;
-                x_240 = wide_12.w;
-            }
-            const float x_241 = x_225 + x_229;
-            const float x_242 = x_225 - x_229;
-            const float x_243 = x_226 + x_230;
-            const float x_244 = x_226 - x_230;
-            const float x_245 = x_227 + x_231;
-            const float x_246 = x_227 - x_231;
-            const float x_247 = x_228 + x_232;
-            const float x_248 = x_228 - x_232;
-            const float x_249 = x_233 + x_237;
-            const float x_250 = x_233 - x_237;
-            const float x_251 = x_234 + x_238;
-            const float x_252 = x_234 - x_238;
-            const float x_253 = x_235 + x_239;
-            const float x_254 = x_235 - x_239;
-            const float x_255 = x_236 + x_240;
-            const float x_256 = x_236 - x_240;
-            const float x_257 = (x_241 + x_249) * 0.088388346f;
-            const float x_258 = (x_243 + x_251) * 0.088388346f;
-            const float x_259 = (x_245 + x_253) * 0.088388346f;
-            const float x_260 = (x_247 + x_255) * 0.088388346f;
-            const float x_261 = (x_242 + x_250) * 0.088388346f;
-            const float x_262 = (x_244 + x_252) * 0.088388346f;
-            const float x_263 = (x_246 + x_254) * 0.088388346f;
-            const float x_264 = (x_248 + x_256) * 0.088388346f;
-            const float x_265 = (x_241 - x_249) * 0.088388346f;
-            const float x_266 = (x_243 - x_251) * 0.088388346f;
-            const float x_267 = (x_245 - x_253) * 0.088388346f;
-            const float x_268 = (x_247 - x_255) * 0.088388346f;
-            const float x_269 = (x_242 - x_250) * 0.088388346f;
-            const float x_270 = (x_244 - x_252) * 0.088388346f;
-            const float x_271 = (x_246 - x_254) * 0.088388346f;
-            const float x_272 = (x_248 - x_256) * 0.088388346f;
-            if (t44) {
-                const uint32_t target_2 = at << 2u;
-                ek_store_f32x4(values + target_2, (ek_f32x4){x_257, x_258, x_259, x_260});
-                ek_store_f32x4(values + target_2 + 128u, (ek_f32x4){x_261, x_262, x_263, x_264});
-                ek_store_f32x4(values + target_2 + 256u, (ek_f32x4){x_265, x_266, x_267, x_268});
-                ek_store_f32x4(values + target_2 + 384u, (ek_f32x4){x_269, x_270, x_271, x_272});
-            }
-            first_4 += 1u;
-        }
-        for (uint32_t i = 0u; i < 128u; i += 1u) {
-            const float t45 = ek_load_f32(values + (i << 2u));
-            ek_store_f32(out_ + (((row << 7u) + i) << 2u), t45);
-        }
-    }
+	bool has_sinks_3o = has_sinks != 0u;
+	bool has_lse_5y = has_lse != 0u;
+	uint32_t row = group_y * groups_x + group_x;
+	bool t5ax = n_heads == 0u;
+	uint32_t t28g = row / (t5ax ? 1u : n_heads);
+	uint32_t head = row - (t5ax ? 0u : t28g) * n_heads;
+	if (row < n_rows) {
+		float sink = -2e+38f;
+		if (has_sinks_3o) {
+			float t92l = ek_load_f32(sinks + (head << 2u));
+			sink = ek_max(t92l * 1.442695f, -2e+38f);
+		}
+		uint32_t records = row * splits * 528u;
+		for (uint32_t column = 0u; column < 32u; column += 1u) {
+			uint32_t first = 0u;
+			ek_f32x4 sum = (ek_f32x4){0.0f, 0.0f, 0.0f, 0.0f};
+			float running_max = -1e+38f;
+			float total = 0.0f;
+			while (true) {
+				bool t8zo = first < splits;
+				if (!t8zo) break;
+				uint32_t t8ln = splits - 1u;
+				uint32_t record = records + ((first < t8ln) ? first : t8ln) * 528u;
+				ek_f32x2 tail = ek_load_f32x2(partials + (record + 512u));
+				uint32_t t82k = column << 4u;
+				ek_f32x4 sum_0p = ek_load_f32x4(partials + (record + t82k));
+				float t295 = tail.x;
+				float running_max_46 = t8zo ? t295 : -2e+38f;
+				uint32_t t1an = first + 1u;
+				uint32_t record_2e = records + ((t1an < t8ln) ? t1an : t8ln) * 528u;
+				ek_f32x2 tail_2p = ek_load_f32x2(partials + (record_2e + 512u));
+				ek_f32x4 sum_84 = ek_load_f32x4(partials + (record_2e + t82k));
+				float t5ny = tail_2p.x;
+				float running_max_8i = (t1an < splits) ? t5ny : -2e+38f;
+				uint32_t t2hc = first + 2u;
+				uint32_t record_6j = records + ((t2hc < t8ln) ? t2hc : t8ln) * 528u;
+				ek_f32x2 tail_4h = ek_load_f32x2(partials + (record_6j + 512u));
+				ek_f32x4 sum_9f = ek_load_f32x4(partials + (record_6j + t82k));
+				float t6w7 = tail_4h.x;
+				float running_max_9a = (t2hc < splits) ? t6w7 : -2e+38f;
+				float running_max_7z = ek_max(ek_max(ek_max(running_max, running_max_46), running_max_8i), running_max_9a);
+				uint32_t t7f7 = first + 3u;
+				uint32_t record_50 = records + ((t7f7 < t8ln) ? t7f7 : t8ln) * 528u;
+				ek_f32x2 tail_77 = ek_load_f32x2(partials + (record_50 + 512u));
+				ek_f32x4 sum_1l = ek_load_f32x4(partials + (record_50 + t82k));
+				float t83j = tail_77.x;
+				float running_max_40 = (t7f7 < splits) ? t83j : -2e+38f;
+				float running_max_4v = ek_max(running_max_7z, running_max_40);
+				float kept = exp2f(running_max - running_max_4v);
+				float weight = exp2f(running_max_46 - running_max_4v);
+				float weight_9t = exp2f(running_max_8i - running_max_4v);
+				float t91n = sum.x * kept + sum_0p.x * weight + sum_84.x * weight_9t;
+				float t6he = sum.y * kept + sum_0p.y * weight + sum_84.y * weight_9t;
+				float t6ys = sum.z * kept + sum_0p.z * weight + sum_84.z * weight_9t;
+				float t6n1 = sum.w * kept + sum_0p.w * weight + sum_84.w * weight_9t;
+				float total_1s = total * kept + tail.y * weight + tail_2p.y * weight_9t;
+				float weight_9g = exp2f(running_max_9a - running_max_4v);
+				float weight_32 = exp2f(running_max_40 - running_max_4v);
+				float t3ku = t91n + sum_9f.x * weight_9g + sum_1l.x * weight_32;
+				float t9yv = t6he + sum_9f.y * weight_9g + sum_1l.y * weight_32;
+				float t8yk = t6ys + sum_9f.z * weight_9g + sum_1l.z * weight_32;
+				first += 4u;
+				sum = (ek_f32x4){t3ku, t9yv, t8yk, t6n1 + sum_9f.w * weight_9g + sum_1l.w * weight_32};
+				running_max = running_max_4v;
+				total = total_1s + tail_4h.y * weight_9g + tail_77.y * weight_32;
+			}
+			ek_store_f32x4(gathered + (column << 4u), sum);
+			if (column == 0u) {
+				ek_store_f32x2(gathered + 512u, (ek_f32x2){running_max, total});
+			}
+		}
+		for (uint32_t column_5f = 0u; column_5f < 32u; column_5f += 1u) {
+			uint32_t first_4p = 0u;
+			ek_f32x4 sum_5h = (ek_f32x4){0.0f, 0.0f, 0.0f, 0.0f};
+			float running_max_25 = -1e+38f;
+			float total_80 = 0.0f;
+			while (true) {
+				bool t32u = first_4p < 1u;
+				if (!t32u) break;
+				ek_f32x2 tail_74 = ek_load_f32x2(gathered + 512u);
+				ek_f32x4 sum_4p = ek_load_f32x4(gathered + (column_5f << 4u));
+				float t59i = tail_74.x;
+				float running_max_3n = t32u ? t59i : -2e+38f;
+				float total_6p = tail_74.y;
+				float running_max_01 = (first_4p + 1u < 1u) ? t59i : -2e+38f;
+				float running_max_7v = (first_4p + 2u < 1u) ? t59i : -2e+38f;
+				float running_max_6d = ek_max(ek_max(ek_max(running_max_25, running_max_3n), running_max_01), running_max_7v);
+				float running_max_75 = (first_4p + 3u < 1u) ? t59i : -2e+38f;
+				float running_max_2k = ek_max(running_max_6d, running_max_75);
+				float kept_8e = exp2f(running_max_25 - running_max_2k);
+				float weight_6n = exp2f(running_max_3n - running_max_2k);
+				float t23a = sum_4p.x;
+				float t4pi = sum_4p.y;
+				float t842 = sum_4p.z;
+				float t4gp = sum_4p.w;
+				float weight_4y = exp2f(running_max_01 - running_max_2k);
+				float total_60 = total_80 * kept_8e + total_6p * weight_6n + total_6p * weight_4y;
+				float weight_0g = exp2f(running_max_7v - running_max_2k);
+				float t1re = sum_5h.x * kept_8e + t23a * weight_6n + t23a * weight_4y + t23a * weight_0g;
+				float t16y = sum_5h.y * kept_8e + t4pi * weight_6n + t4pi * weight_4y + t4pi * weight_0g;
+				float t6pi = sum_5h.z * kept_8e + t842 * weight_6n + t842 * weight_4y + t842 * weight_0g;
+				float t67b = sum_5h.w * kept_8e + t4gp * weight_6n + t4gp * weight_4y + t4gp * weight_0g;
+				float weight_1d = exp2f(running_max_75 - running_max_2k);
+				float t4ek = t1re + t23a * weight_1d;
+				first_4p += 4u;
+				sum_5h = (ek_f32x4){t4ek, t16y + t4pi * weight_1d, t6pi + t842 * weight_1d, t67b + t4gp * weight_1d};
+				running_max_25 = running_max_2k;
+				total_80 = total_60 + total_6p * weight_0g + total_6p * weight_1d;
+			}
+			float running_max_2z = ek_max(running_max_25, sink);
+			float kept_2v = exp2f(running_max_25 - running_max_2z);
+			float total_4u = total_80 * kept_2v + exp2f(sink - running_max_2z);
+			bool t9tw = total_4u == 0.0f;
+			float t1lq = kept_2v / total_4u;
+			float t2pu = t9tw ? 0.0f : t1lq;
+			ek_f32x4 sum_1x = (ek_f32x4){sum_5h.x * t2pu, sum_5h.y * t2pu, sum_5h.z * t2pu, sum_5h.w * t2pu};
+			float t76z = (running_max_2z + log2f(total_4u)) * 0.6931472f;
+			float logarithm = t9tw ? ek_float(0xff800000u) : t76z;
+			ek_store_f32x4(values + (column_5f << 4u), sum_1x);
+			if (has_lse_5y && (column_5f == 0u)) {
+				ek_store_f32(lse + (row << 2u), logarithm);
+			}
+		}
+		uint32_t first_4f = 0u;
+		while (true) {
+			bool t7sl = first_4f < 4u;
+			if (!t7sl) break;
+			float x = 0.0f;
+			float x_72 = 0.0f;
+			float x_0p = 0.0f;
+			float x_8c = 0.0f;
+			float x_4q = 0.0f;
+			float x_41 = 0.0f;
+			float x_9h = 0.0f;
+			float x_7m = 0.0f;
+			float x_95 = 0.0f;
+			float x_5y = 0.0f;
+			float x_1d = 0.0f;
+			float x_92 = 0.0f;
+			float x_6w = 0.0f;
+			float x_0j = 0.0f;
+			float x_4u = 0.0f;
+			float x_68 = 0.0f;
+			float x_6r = 0.0f;
+			float x_7f = 0.0f;
+			float x_9g = 0.0f;
+			float x_34 = 0.0f;
+			float x_8m = 0.0f;
+			float x_7o = 0.0f;
+			float x_4o = 0.0f;
+			float x_9n = 0.0f;
+			float x_21 = 0.0f;
+			float x_9d = 0.0f;
+			float x_50 = 0.0f;
+			float x_71 = 0.0f;
+			float x_1r = 0.0f;
+			float x_9u = 0.0f;
+			float x_62 = 0.0f;
+			float x_9l = 0.0f;
+			if (t7sl) {
+				uint32_t source = first_4f << 7u;
+				ek_f32x4 wide = ek_load_f32x4(values + source);
+				ek_f32x4 wide_54 = ek_load_f32x4(values + source + 16u);
+				ek_f32x4 wide_39 = ek_load_f32x4(values + source + 32u);
+				ek_f32x4 wide_7o = ek_load_f32x4(values + source + 48u);
+				ek_f32x4 wide_1g = ek_load_f32x4(values + source + 64u);
+				ek_f32x4 wide_7d = ek_load_f32x4(values + source + 80u);
+				ek_f32x4 wide_5c = ek_load_f32x4(values + source + 96u);
+				ek_f32x4 wide_8p = ek_load_f32x4(values + source + 112u);
+				x = wide.x;
+				x_72 = wide.y;
+				x_0p = wide.z;
+				x_8c = wide.w;
+				x_4q = wide_54.x;
+				x_41 = wide_54.y;
+				x_9h = wide_54.z;
+				x_7m = wide_54.w;
+				x_95 = wide_39.x;
+				x_5y = wide_39.y;
+				x_1d = wide_39.z;
+				x_92 = wide_39.w;
+				x_6w = wide_7o.x;
+				x_0j = wide_7o.y;
+				x_4u = wide_7o.z;
+				x_68 = wide_7o.w;
+				x_6r = wide_1g.x;
+				x_7f = wide_1g.y;
+				x_9g = wide_1g.z;
+				x_34 = wide_1g.w;
+				x_8m = wide_7d.x;
+				x_7o = wide_7d.y;
+				x_4o = wide_7d.z;
+				x_9n = wide_7d.w;
+				x_21 = wide_5c.x;
+				x_9d = wide_5c.y;
+				x_50 = wide_5c.z;
+				x_71 = wide_5c.w;
+				x_1r = wide_8p.x;
+				x_9u = wide_8p.y;
+				x_62 = wide_8p.z;
+				x_9l = wide_8p.w;
+			}
+			float x_1m = x * 11.313708f;
+			float x_53 = x_72 * 11.313708f;
+			float x_38 = x_0p * 11.313708f;
+			float x_1w = x_8c * 11.313708f;
+			float x_9v = x_4q * 11.313708f;
+			float x_9x = x_41 * 11.313708f;
+			float x_8w = x_9h * 11.313708f;
+			float x_4s = x_7m * 11.313708f;
+			float x_4g = x_95 * 11.313708f;
+			float x_6z = x_5y * 11.313708f;
+			float x_0e = x_1d * 11.313708f;
+			float x_70 = x_92 * 11.313708f;
+			float x_0re = x_6w * 11.313708f;
+			float x_5d = x_0j * 11.313708f;
+			float x_1i = x_4u * 11.313708f;
+			float x_7d = x_68 * 11.313708f;
+			float x_0f = x_6r * 11.313708f;
+			float x_47 = x_7f * 11.313708f;
+			float x_6s = x_9g * 11.313708f;
+			float x_18 = x_34 * 11.313708f;
+			float x_9z = x_8m * 11.313708f;
+			float x_1f = x_7o * 11.313708f;
+			float x_0z = x_4o * 11.313708f;
+			float x_82 = x_9n * 11.313708f;
+			float x_2j = x_21 * 11.313708f;
+			float x_5i = x_9d * 11.313708f;
+			float x_4n = x_50 * 11.313708f;
+			float x_6y = x_71 * 11.313708f;
+			float x_5g = x_1r * 11.313708f;
+			float x_3x = x_9u * 11.313708f;
+			float x_1c = x_62 * 11.313708f;
+			float x_78 = x_9l * 11.313708f;
+			float x_8e = x_1m + x_53;
+			float x_4c = x_1m - x_53;
+			float x_2d = x_38 + x_1w;
+			float x_9m = x_38 - x_1w;
+			float x_0d = x_9v + x_9x;
+			float x_60 = x_9v - x_9x;
+			float x_2g = x_8w + x_4s;
+			float x_25 = x_8w - x_4s;
+			float x_6n = x_4g + x_6z;
+			float x_63 = x_4g - x_6z;
+			float x_8n = x_0e + x_70;
+			float x_5a = x_0e - x_70;
+			float x_5r = x_0re + x_5d;
+			float x_26 = x_0re - x_5d;
+			float x_02 = x_1i + x_7d;
+			float x_3g = x_1i - x_7d;
+			float x_79 = x_0f + x_47;
+			float x_2q = x_0f - x_47;
+			float x_8c1 = x_6s + x_18;
+			float x_0s = x_6s - x_18;
+			float x_3l = x_9z + x_1f;
+			float x_0w = x_9z - x_1f;
+			float x_7w = x_0z + x_82;
+			float x_9s = x_0z - x_82;
+			float x_8f = x_2j + x_5i;
+			float x_2x = x_2j - x_5i;
+			float x_3y = x_4n + x_6y;
+			float x_4v = x_4n - x_6y;
+			float x_873 = x_5g + x_3x;
+			float x_97 = x_5g - x_3x;
+			float x_3c = x_1c + x_78;
+			float x_3d = x_1c - x_78;
+			float x_7c = x_8e + x_2d;
+			float x_3z = x_8e - x_2d;
+			float x_8v = x_4c + x_9m;
+			float x_2m = x_4c - x_9m;
+			float x_2t = x_0d + x_2g;
+			float x_8r = x_0d - x_2g;
+			float x_6f = x_60 + x_25;
+			float x_54 = x_60 - x_25;
+			float x_45 = x_6n + x_8n;
+			float x_4a = x_6n - x_8n;
+			float x_65 = x_63 + x_5a;
+			float x_5z = x_63 - x_5a;
+			float x_9o = x_5r + x_02;
+			float x_10 = x_5r - x_02;
+			float x_5j = x_26 + x_3g;
+			float x_08 = x_26 - x_3g;
+			float x_6dk = x_79 + x_8c1;
+			float x_2i = x_79 - x_8c1;
+			float x_5o = x_2q + x_0s;
+			float x_5f = x_2q - x_0s;
+			float x_4k = x_3l + x_7w;
+			float x_6o = x_3l - x_7w;
+			float x_73 = x_0w + x_9s;
+			float x_14 = x_0w - x_9s;
+			float x_1u = x_8f + x_3y;
+			float x_0u = x_8f - x_3y;
+			float x_3w = x_2x + x_4v;
+			float x_28 = x_2x - x_4v;
+			float x_9r = x_873 + x_3c;
+			float x_33 = x_873 - x_3c;
+			float x_51 = x_97 + x_3d;
+			float x_785 = x_97 - x_3d;
+			float x_6e = x_7c + x_2t;
+			float x_1a = x_7c - x_2t;
+			float x_7b = x_8v + x_6f;
+			float x_31 = x_8v - x_6f;
+			float x_9au = x_3z + x_8r;
+			float x_3q = x_3z - x_8r;
+			float x_9i = x_2m + x_54;
+			float x_8p = x_2m - x_54;
+			float x_4h = x_45 + x_9o;
+			float x_77 = x_45 - x_9o;
+			float x_2b = x_65 + x_5j;
+			float x_3v = x_65 - x_5j;
+			float x_3a = x_4a + x_10;
+			float x_9b = x_4a - x_10;
+			float x_8l = x_5z + x_08;
+			float x_1s = x_5z - x_08;
+			float x_6t = x_6dk + x_4k;
+			float x_75 = x_6dk - x_4k;
+			float x_5c3 = x_5o + x_73;
+			float x_7e = x_5o - x_73;
+			float x_1gj = x_2i + x_6o;
+			float x_8k = x_2i - x_6o;
+			float x_6h = x_5f + x_14;
+			float x_3r = x_5f - x_14;
+			float x_9j = x_1u + x_9r;
+			float x_3tj = x_1u - x_9r;
+			float x_9zz = x_3w + x_51;
+			float x_4p = x_3w - x_51;
+			float x_0b = x_0u + x_33;
+			float x_56 = x_0u - x_33;
+			float x_90 = x_28 + x_785;
+			float x_5q = x_28 - x_785;
+			float x_2rs = x_6e + x_4h;
+			float x_6q7 = x_6e - x_4h;
+			float x_37 = x_7b + x_2b;
+			float x_07 = x_7b - x_2b;
+			float x_16 = x_9au + x_3a;
+			float x_2u = x_9au - x_3a;
+			float x_5x = x_9i + x_8l;
+			float x_13 = x_9i - x_8l;
+			float x_6b = x_1a + x_77;
+			float x_2f = x_1a - x_77;
+			float x_64 = x_31 + x_3v;
+			float x_8i = x_31 - x_3v;
+			float x_9ru = x_3q + x_9b;
+			float x_3h = x_3q - x_9b;
+			float x_2yp = x_8p + x_1s;
+			float x_91h = x_8p - x_1s;
+			float x_6q = x_6t + x_9j;
+			float x_1z = x_6t - x_9j;
+			float x_2ky = x_5c3 + x_9zz;
+			float x_3oq = x_5c3 - x_9zz;
+			float x_3s = x_1gj + x_0b;
+			float x_1y = x_1gj - x_0b;
+			float x_0a = x_6h + x_90;
+			float x_8g = x_6h - x_90;
+			float x_2c = x_75 + x_3tj;
+			float x_6a = x_75 - x_3tj;
+			float x_7l = x_7e + x_4p;
+			float x_7s = x_7e - x_4p;
+			float x_5e = x_8k + x_56;
+			float x_2p = x_8k - x_56;
+			float x_26e = x_3r + x_5q;
+			float x_61b = x_3r - x_5q;
+			float x_8h2 = x_2rs + x_6q;
+			float x_4k9 = x_2rs - x_6q;
+			float x_58 = x_37 + x_2ky;
+			float x_86 = x_37 - x_2ky;
+			float x_5p0 = x_16 + x_3s;
+			float x_30 = x_16 - x_3s;
+			float x_0v = x_5x + x_0a;
+			float x_0y = x_5x - x_0a;
+			float x_6su = x_6b + x_2c;
+			float x_5k = x_6b - x_2c;
+			float x_9uu = x_64 + x_7l;
+			float x_9e = x_64 - x_7l;
+			float x_6v = x_9ru + x_5e;
+			float x_503 = x_9ru - x_5e;
+			float x_0m = x_2yp + x_26e;
+			float x_6i = x_2yp - x_26e;
+			float x_8q = x_6q7 + x_1z;
+			float x_01 = x_6q7 - x_1z;
+			float x_8z = x_07 + x_3oq;
+			float x_99t = x_07 - x_3oq;
+			float x_3b = x_2u + x_1y;
+			float x_4l = x_2u - x_1y;
+			float x_0o = x_13 + x_8g;
+			float x_0oa = x_13 - x_8g;
+			float x_5du = x_2f + x_6a;
+			float x_6p = x_2f - x_6a;
+			float x_20 = x_8i + x_7s;
+			float x_04 = x_8i - x_7s;
+			float x_91 = x_3h + x_2p;
+			float x_0c = x_3h - x_2p;
+			float x_0g = x_91h + x_61b;
+			float x_2k = x_91h - x_61b;
+			if (t7sl) {
+				uint32_t target_ = first_4f << 7u;
+				ek_store_f32x4(values + target_, (ek_f32x4){x_8h2, x_58, x_5p0, x_0v});
+				ek_store_f32x4(values + target_ + 16u, (ek_f32x4){x_6su, x_9uu, x_6v, x_0m});
+				ek_store_f32x4(values + target_ + 32u, (ek_f32x4){x_8q, x_8z, x_3b, x_0o});
+				ek_store_f32x4(values + target_ + 48u, (ek_f32x4){x_5du, x_20, x_91, x_0g});
+				ek_store_f32x4(values + target_ + 64u, (ek_f32x4){x_4k9, x_86, x_30, x_0y});
+				ek_store_f32x4(values + target_ + 80u, (ek_f32x4){x_5k, x_9e, x_503, x_6i});
+				ek_store_f32x4(values + target_ + 96u, (ek_f32x4){x_01, x_99t, x_4l, x_0oa});
+				ek_store_f32x4(values + target_ + 112u, (ek_f32x4){x_6p, x_04, x_0c, x_2k});
+			}
+			first_4f += 1u;
+		}
+		uint32_t first_3p = 0u;
+		while (true) {
+			bool t4oc = first_3p < 8u;
+			if (!t4oc) break;
+			uint32_t at = ((first_3p << 4u) & 0xffffff80u) + ((first_3p << 2u) & 0x1cu);
+			float x_8j = 0.0f;
+			float x_24 = 0.0f;
+			float x_29 = 0.0f;
+			float x_0n = 0.0f;
+			float x_94 = 0.0f;
+			float x_6m = 0.0f;
+			float x_0l = 0.0f;
+			float x_4vc = 0.0f;
+			float x_03g = 0.0f;
+			float x_93 = 0.0f;
+			float x_69 = 0.0f;
+			float x_22 = 0.0f;
+			float x_9i9 = 0.0f;
+			float x_4d = 0.0f;
+			float x_8s = 0.0f;
+			float x_1sr = 0.0f;
+			if (t4oc) {
+				uint32_t source_2h = at << 2u;
+				ek_f32x4 wide_11 = ek_load_f32x4(values + source_2h);
+				ek_f32x4 wide_2h = ek_load_f32x4(values + source_2h + 128u);
+				ek_f32x4 wide_9v = ek_load_f32x4(values + source_2h + 256u);
+				ek_f32x4 wide_0x = ek_load_f32x4(values + source_2h + 384u);
+				x_8j = wide_11.x;
+				x_24 = wide_11.y;
+				x_29 = wide_11.z;
+				x_0n = wide_11.w;
+				x_94 = wide_2h.x;
+				x_6m = wide_2h.y;
+				x_0l = wide_2h.z;
+				x_4vc = wide_2h.w;
+				x_03g = wide_9v.x;
+				x_93 = wide_9v.y;
+				x_69 = wide_9v.z;
+				x_22 = wide_9v.w;
+				x_9i9 = wide_0x.x;
+				x_4d = wide_0x.y;
+				x_8s = wide_0x.z;
+				x_1sr = wide_0x.w;
+			}
+			float x_6s3 = x_8j + x_94;
+			float x_11z = x_8j - x_94;
+			float x_5c = x_24 + x_6m;
+			float x_9f = x_24 - x_6m;
+			float x_3n = x_29 + x_0l;
+			float x_6u = x_29 - x_0l;
+			float x_4b = x_0n + x_4vc;
+			float x_2s = x_0n - x_4vc;
+			float x_2y5 = x_03g + x_9i9;
+			float x_1e = x_03g - x_9i9;
+			float x_2n = x_93 + x_4d;
+			float x_1p = x_93 - x_4d;
+			float x_1l = x_69 + x_8s;
+			float x_36 = x_69 - x_8s;
+			float x_7uf = x_22 + x_1sr;
+			float x_4y = x_22 - x_1sr;
+			float x_2hd = (x_6s3 + x_2y5) * 0.088388346f;
+			float x_4t7 = (x_5c + x_2n) * 0.088388346f;
+			float x_28t = (x_3n + x_1l) * 0.088388346f;
+			float x_8o = (x_4b + x_7uf) * 0.088388346f;
+			float x_2ie = (x_11z + x_1e) * 0.088388346f;
+			float x_3p = (x_9f + x_1p) * 0.088388346f;
+			float x_5gm = (x_6u + x_36) * 0.088388346f;
+			float x_2m2 = (x_2s + x_4y) * 0.088388346f;
+			float x_4j = (x_6s3 - x_2y5) * 0.088388346f;
+			float x_87 = (x_5c - x_2n) * 0.088388346f;
+			float x_5v = (x_3n - x_1l) * 0.088388346f;
+			float x_4f = (x_4b - x_7uf) * 0.088388346f;
+			float x_3k = (x_11z - x_1e) * 0.088388346f;
+			float x_1lm = (x_9f - x_1p) * 0.088388346f;
+			float x_3wf = (x_6u - x_36) * 0.088388346f;
+			float x_9g5 = (x_2s - x_4y) * 0.088388346f;
+			if (t4oc) {
+				uint32_t target_0k = at << 2u;
+				ek_store_f32x4(values + target_0k, (ek_f32x4){x_2hd, x_4t7, x_28t, x_8o});
+				ek_store_f32x4(values + target_0k + 128u, (ek_f32x4){x_2ie, x_3p, x_5gm, x_2m2});
+				ek_store_f32x4(values + target_0k + 256u, (ek_f32x4){x_4j, x_87, x_5v, x_4f});
+				ek_store_f32x4(values + target_0k + 384u, (ek_f32x4){x_3k, x_1lm, x_3wf, x_9g5});
+			}
+			first_3p += 1u;
+		}
+		for (uint32_t i = 0u; i < 128u; i += 1u) {
+			float t7ud = ek_load_f32(values + (i << 2u));
+			ek_store_f32(out_ + (((row << 7u) + i) << 2u), t7ud);
+		}
+	}
 }
 
 void attention_qjl1_256_q4_polar_d128_qstored_finish_neon(void *const *buffers, const uint32_t *scalars, const uint32_t *specs,
-    const uint32_t grid[3], uint64_t first, uint64_t end) {
-    (void)specs;
-    for (uint64_t group = first; group < end; group++)
-        ek_workgroup(buffers[0], buffers[2], buffers[3], buffers[4], scalars[5], scalars[6],
-            ek_group(group, grid, 1), grid[0], ek_group(group, grid, 0), scalars[1], scalars[0], scalars[3]);
+	const uint32_t grid[3], uint64_t first, uint64_t end) {
+	(void)specs;
+	for (uint64_t group = first; group < end; group++)
+		ek_workgroup(buffers[0], buffers[2], buffers[3], buffers[4], scalars[5], scalars[6],
+			ek_group(group, grid, 1), grid[0], ek_group(group, grid, 0), scalars[1], scalars[0], scalars[3]);
 }
 #endif

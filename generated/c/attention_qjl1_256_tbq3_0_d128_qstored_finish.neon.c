@@ -9,466 +9,458 @@ typedef int ek_nothing;
 #include <string.h>
 
 typedef struct {
-    float x, y;
+	float x, y;
 } ek_f32x2;
 
 typedef struct {
-    float x, y, z, w;
+	float x, y, z, w;
 } ek_f32x4;
 
 static inline float ek_load_f32(const unsigned char *at) {
-    float value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	float value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_f32(unsigned char *at, float value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline ek_f32x2 ek_load_f32x2(const unsigned char *at) {
-    ek_f32x2 value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	ek_f32x2 value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_f32x2(unsigned char *at, ek_f32x2 value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline ek_f32x4 ek_load_f32x4(const unsigned char *at) {
-    ek_f32x4 value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	ek_f32x4 value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_f32x4(unsigned char *at, ek_f32x4 value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline float ek_float(uint32_t x) {
-    float y;
-    memcpy(&y, &x, sizeof y);
-    return y;
+	float y;
+	memcpy(&y, &x, sizeof y);
+	return y;
 }
 
 static inline uint32_t ek_bits(float x) {
-    uint32_t y;
-    memcpy(&y, &x, sizeof y);
-    return y;
+	uint32_t y;
+	memcpy(&y, &x, sizeof y);
+	return y;
 }
 
 static inline float ek_max(float a, float b) {
-    return b > a || a != a ? b : a;
+	return b > a || a != a ? b : a;
 }
 
 static inline uint32_t ek_group(uint64_t group, const uint32_t grid[3], int axis) {
-    for (int i = 0; i < axis; i++) group /= grid[i];
-    return (uint32_t)(group % grid[axis]);
+	for (int i = 0; i < axis; i++) group /= grid[i];
+	return (uint32_t)(group % grid[axis]);
 }
 
 static void ek_workgroup(const unsigned char *restrict partials, const unsigned char *restrict sinks,
-    unsigned char *restrict out_, unsigned char *restrict lse, uint32_t has_sinks, uint32_t has_lse,
-    uint32_t group_y, uint32_t groups_x, uint32_t group_x, uint32_t n_heads, uint32_t n_rows,
-    uint32_t splits) {
-    _Alignas(16) unsigned char gathered[528u];
-    _Alignas(16) unsigned char values[512u];
+	unsigned char *restrict out_, unsigned char *restrict lse, uint32_t has_sinks, uint32_t has_lse,
+	uint32_t group_y, uint32_t groups_x, uint32_t group_x, uint32_t n_heads, uint32_t n_rows,
+	uint32_t splits) {
+	_Alignas(16) unsigned char gathered[528u];
+	_Alignas(16) unsigned char values[512u];
 
-    const bool has_sinks_2 = has_sinks != 0u;
-    const bool has_lse_2 = has_lse != 0u;
-    const uint32_t row = group_y * groups_x + group_x;
-    const bool t1 = n_heads == 0u;
-    const uint32_t t2 = row / (t1 ? 1u : n_heads);
-    const uint32_t head = row - (t1 ? 0u : t2) * n_heads;
-    if (row < n_rows) {
-        float sink = -2e+38f;
-        if (has_sinks_2) {
-            const float t3 = ek_load_f32(sinks + (head << 2u));
-            sink = ek_max(t3 * 1.442695f, -2e+38f);
-        }
-        const uint32_t records = row * splits * 528u;
-        for (uint32_t column = 0u; column < 32u; column += 1u) {
-            uint32_t first = 0u;
-            ek_f32x4 sum = (ek_f32x4){0.0f, 0.0f, 0.0f, 0.0f};
-            float reference = -1e+38f;
-            float total = 0.0f;
-            while (true) {
-                const bool t4 = first < splits;
-                if (!t4) break;
-                const uint32_t t5 = splits - 1u;
-                const uint32_t record = records + ((first < t5) ? first : t5) * 528u;
-                const ek_f32x2 tail = ek_load_f32x2(partials + (record + 512u));
-                const uint32_t t6 = column << 4u;
-                const ek_f32x4 sum_2 = ek_load_f32x4(partials + (record + t6));
-                const float t7 = tail.x;
-                const float reference_2 = t4 ? t7 : -2e+38f;
-                const uint32_t t8 = first + 1u;
-                const uint32_t record_2 = records + ((t8 < t5) ? t8 : t5) * 528u;
-                const ek_f32x2 tail_2 = ek_load_f32x2(partials + (record_2 + 512u));
-                const ek_f32x4 sum_3 = ek_load_f32x4(partials + (record_2 + t6));
-                const float t9 = tail_2.x;
-                const float reference_3 = (t8 < splits) ? t9 : -2e+38f;
-                const float reference_4 = ek_max(ek_max(reference, reference_2), reference_3);
-                const uint32_t t10 = first + 2u;
-                const uint32_t record_3 = records + ((t10 < t5) ? t10 : t5) * 528u;
-                const ek_f32x2 tail_3 = ek_load_f32x2(partials + (record_3 + 512u));
-                const ek_f32x4 sum_4 = ek_load_f32x4(partials + (record_3 + t6));
-                const float t11 = tail_3.x;
-                const float reference_5 = (t10 < splits) ? t11 : -2e+38f;
-                const uint32_t t12 = first + 3u;
-                const uint32_t record_4 = records + ((t12 < t5) ? t12 : t5) * 528u;
-                const ek_f32x2 tail_4 = ek_load_f32x2(partials + (record_4 + 512u));
-                const ek_f32x4 sum_5 = ek_load_f32x4(partials + (record_4 + t6));
-                const float t13 = tail_4.x;
-                const float reference_6 = (t12 < splits) ? t13 : -2e+38f;
-                const float reference_7 = ek_max(ek_max(reference_4, reference_5), reference_6);
-                const float kept = exp2f(reference - reference_7);
-                const float weight = exp2f(reference_2 - reference_7);
-                const float t14 = sum.x * kept + sum_2.x * weight;
-                const float t15 = sum.y * kept + sum_2.y * weight;
-                const float t16 = sum.z * kept + sum_2.z * weight;
-                const float t17 = sum.w * kept + sum_2.w * weight;
-                const float total_2 = total * kept + tail.y * weight;
-                const float weight_2 = exp2f(reference_3 - reference_7);
-                const float weight_3 = exp2f(reference_5 - reference_7);
-                const float t18 = t14 + sum_3.x * weight_2 + sum_4.x * weight_3;
-                const float t19 = t15 + sum_3.y * weight_2 + sum_4.y * weight_3;
-                const float t20 = t16 + sum_3.z * weight_2 + sum_4.z * weight_3;
-                const float t21 = t17 + sum_3.w * weight_2 + sum_4.w * weight_3;
-                const float total_3 = total_2 + tail_2.y * weight_2 + tail_3.y * weight_3;
-                const float weight_4 = exp2f(reference_6 - reference_7);
-                const float t22 = t18 + sum_5.x * weight_4;
-                const float t23 = t19 + sum_5.y * weight_4;
-                const float t24 = t20 + sum_5.z * weight_4;
-                first += 4u;
-                sum = (ek_f32x4){t22, t23, t24, t21 + sum_5.w * weight_4};
-                reference = reference_7;
-                total = total_3 + tail_4.y * weight_4;
-            }
-            ek_store_f32x4(gathered + (column << 4u), sum);
-            if (column == 0u) {
-                ek_store_f32x2(gathered + 512u, (ek_f32x2){reference, total});
-            }
-        }
-        for (uint32_t column_2 = 0u; column_2 < 32u; column_2 += 1u) {
-            uint32_t first_2 = 0u;
-            ek_f32x4 sum_6 = (ek_f32x4){0.0f, 0.0f, 0.0f, 0.0f};
-            float reference_8 = -1e+38f;
-            float total_4 = 0.0f;
-            while (true) {
-                const bool t25 = first_2 < 1u;
-                if (!t25) break;
-                const ek_f32x2 tail_5 = ek_load_f32x2(gathered + 512u);
-                const ek_f32x4 sum_7 = ek_load_f32x4(gathered + (column_2 << 4u));
-                const float t26 = tail_5.x;
-                const float reference_9 = t25 ? t26 : -2e+38f;
-                const float total_5 = tail_5.y;
-                const float reference_10 = (first_2 + 1u < 1u) ? t26 : -2e+38f;
-                const float reference_11 = ek_max(ek_max(reference_8, reference_9), reference_10);
-                const float reference_12 = (first_2 + 2u < 1u) ? t26 : -2e+38f;
-                const float reference_13 = (first_2 + 3u < 1u) ? t26 : -2e+38f;
-                const float reference_14 = ek_max(ek_max(reference_11, reference_12), reference_13);
-                const float kept_2 = exp2f(reference_8 - reference_14);
-                const float weight_5 = exp2f(reference_9 - reference_14);
-                const float t27 = sum_7.x;
-                const float t28 = sum_7.y;
-                const float t29 = sum_7.z;
-                const float t30 = sum_7.w;
-                const float weight_6 = exp2f(reference_10 - reference_14);
-                const float t31 = sum_6.x * kept_2 + t27 * weight_5 + t27 * weight_6;
-                const float t32 = sum_6.y * kept_2 + t28 * weight_5 + t28 * weight_6;
-                const float t33 = sum_6.z * kept_2 + t29 * weight_5 + t29 * weight_6;
-                const float t34 = sum_6.w * kept_2 + t30 * weight_5 + t30 * weight_6;
-                const float total_6 = total_4 * kept_2 + total_5 * weight_5 + total_5 * weight_6;
-                const float weight_7 = exp2f(reference_12 - reference_14);
-                const float weight_8 = exp2f(reference_13 - reference_14);
-                const float t35 = t31 + t27 * weight_7 + t27 * weight_8;
-                const float t36 = t32 + t28 * weight_7 + t28 * weight_8;
-                const float t37 = t33 + t29 * weight_7 + t29 * weight_8;
-                first_2 += 4u;
-                sum_6 = (ek_f32x4){t35, t36, t37, t34 + t30 * weight_7 + t30 * weight_8};
-                reference_8 = reference_14;
-                total_4 = total_6 + total_5 * weight_7 + total_5 * weight_8;
-            }
-            const float reference_15 = ek_max(reference_8, sink);
-            const float kept_3 = exp2f(reference_8 - reference_15);
-            const float total_7 = total_4 * kept_3 + exp2f(sink - reference_15);
-            const bool t38 = total_7 == 0.0f;
-            const float t39 = kept_3 / total_7;
-            const float t40 = t38 ? 0.0f : t39;
-            const float t41 = sum_6.x * t40;
-            const ek_f32x4 sum_8 = (ek_f32x4){t41, sum_6.y * t40, sum_6.z * t40, sum_6.w * t40};
-            const float t42 = (reference_15 + log2f(total_7)) * 0.6931472f;
-            const float logarithm = t38 ? ek_float(0xff800000u) : t42;
-            ek_store_f32x4(values + (column_2 << 4u), sum_8);
-            if (has_lse_2 && (column_2 == 0u)) {
-                ek_store_f32(lse + (row << 2u), logarithm);
-            }
-        }
-        uint32_t first_3 = 0u;
-        while (true) {
-            const bool t43 = first_3 < 4u;
-            if (!t43) break;
-            float x = 0.0f;
-            float x_2 = 0.0f;
-            float x_3 = 0.0f;
-            float x_4 = 0.0f;
-            float x_5 = 0.0f;
-            float x_6 = 0.0f;
-            float x_7 = 0.0f;
-            float x_8 = 0.0f;
-            float x_9 = 0.0f;
-            float x_10 = 0.0f;
-            float x_11 = 0.0f;
-            float x_12 = 0.0f;
-            float x_13 = 0.0f;
-            float x_14 = 0.0f;
-            float x_15 = 0.0f;
-            float x_16 = 0.0f;
-            float x_17 = 0.0f;
-            float x_18 = 0.0f;
-            float x_19 = 0.0f;
-            float x_20 = 0.0f;
-            float x_21 = 0.0f;
-            float x_22 = 0.0f;
-            float x_23 = 0.0f;
-            float x_24 = 0.0f;
-            float x_25 = 0.0f;
-            float x_26 = 0.0f;
-            float x_27 = 0.0f;
-            float x_28 = 0.0f;
-            float x_29 = 0.0f;
-            float x_30 = 0.0f;
-            float x_31 = 0.0f;
-            float x_32 = 0.0f;
-            if (t43) {
-                const uint32_t source = first_3 << 7u;
-                const ek_f32x4 wide = ek_load_f32x4(values + source);
-                const ek_f32x4 wide_2 = ek_load_f32x4(values + source + 16u);
-                const ek_f32x4 wide_3 = ek_load_f32x4(values + source + 32u);
-                const ek_f32x4 wide_4 = ek_load_f32x4(values + source + 48u);
-                const ek_f32x4 wide_5 = ek_load_f32x4(values + source + 64u);
-                const ek_f32x4 wide_6 = ek_load_f32x4(values + source + 80u);
-                const ek_f32x4 wide_7 = ek_load_f32x4(values + source + 96u);
-                const ek_f32x4 wide_8 = ek_load_f32x4(values + source + 112u);
-                x = wide.x;
-                x_2 = wide.y;
-                x_3 = wide.z;
-                x_4 = wide.w;
-                x_5 = wide_2.x;
-                x_6 = wide_2.y;
-                x_7 = wide_2.z;
-                x_8 = wide_2.w;
-                x_9 = wide_3.x;
-                x_10 = wide_3.y;
-                x_11 = wide_3.z;
-                x_12 = wide_3.w;
-                x_13 = wide_4.x;
-                x_14 = wide_4.y;
-                x_15 = wide_4.z;
-                x_16 = wide_4.w;
-                x_17 = wide_5.x;
-                x_18 = wide_5.y;
-                x_19 = wide_5.z;
-                x_20 = wide_5.w;
-                x_21 = wide_6.x;
-                x_22 = wide_6.y;
-                x_23 = wide_6.z;
-                x_24 = wide_6.w;
-                x_25 = wide_7.x;
-                x_26 = wide_7.y;
-                x_27 = wide_7.z;
-                x_28 = wide_7.w;
-                x_29 = wide_8.x;
-                x_30 = wide_8.y;
-                x_31 = wide_8.z;
-                x_32 = wide_8.w;
-            }
-            const float x_33 = x + x_2;
-            const float x_34 = x - x_2;
-            const float x_35 = x_3 + x_4;
-            const float x_36 = x_3 - x_4;
-            const float x_37 = x_5 + x_6;
-            const float x_38 = x_5 - x_6;
-            const float x_39 = x_7 + x_8;
-            const float x_40 = x_7 - x_8;
-            const float x_41 = x_9 + x_10;
-            const float x_42 = x_9 - x_10;
-            const float x_43 = x_11 + x_12;
-            const float x_44 = x_11 - x_12;
-            const float x_45 = x_13 + x_14;
-            const float x_46 = x_13 - x_14;
-            const float x_47 = x_15 + x_16;
-            const float x_48 = x_15 - x_16;
-            const float x_49 = x_17 + x_18;
-            const float x_50 = x_17 - x_18;
-            const float x_51 = x_19 + x_20;
-            const float x_52 = x_19 - x_20;
-            const float x_53 = x_21 + x_22;
-            const float x_54 = x_21 - x_22;
-            const float x_55 = x_23 + x_24;
-            const float x_56 = x_23 - x_24;
-            const float x_57 = x_25 + x_26;
-            const float x_58 = x_25 - x_26;
-            const float x_59 = x_27 + x_28;
-            const float x_60 = x_27 - x_28;
-            const float x_61 = x_29 + x_30;
-            const float x_62 = x_29 - x_30;
-            const float x_63 = x_31 + x_32;
-            const float x_64 = x_31 - x_32;
-            const float x_65 = x_33 + x_35;
-            const float x_66 = x_33 - x_35;
-            const float x_67 = x_34 + x_36;
-            const float x_68 = x_34 - x_36;
-            const float x_69 = x_37 + x_39;
-            const float x_70 = x_37 - x_39;
-            const float x_71 = x_38 + x_40;
-            const float x_72 = x_38 - x_40;
-            const float x_73 = x_41 + x_43;
-            const float x_74 = x_41 - x_43;
-            const float x_75 = x_42 + x_44;
-            const float x_76 = x_42 - x_44;
-            const float x_77 = x_45 + x_47;
-            const float x_78 = x_45 - x_47;
-            const float x_79 = x_46 + x_48;
-            const float x_80 = x_46 - x_48;
-            const float x_81 = x_49 + x_51;
-            const float x_82 = x_49 - x_51;
-            const float x_83 = x_50 + x_52;
-            const float x_84 = x_50 - x_52;
-            const float x_85 = x_53 + x_55;
-            const float x_86 = x_53 - x_55;
-            const float x_87 = x_54 + x_56;
-            const float x_88 = x_54 - x_56;
-            const float x_89 = x_57 + x_59;
-            const float x_90 = x_57 - x_59;
-            const float x_91 = x_58 + x_60;
-            const float x_92 = x_58 - x_60;
-            const float x_93 = x_61 + x_63;
-            const float x_94 = x_61 - x_63;
-            const float x_95 = x_62 + x_64;
-            const float x_96 = x_62 - x_64;
-            const float x_97 = x_65 + x_69;
-            const float x_98 = x_65 - x_69;
-            const float x_99 = x_67 + x_71;
-            const float x_100 = x_67 - x_71;
-            const float x_101 = x_66 + x_70;
-            const float x_102 = x_66 - x_70;
-            const float x_103 = x_68 + x_72;
-            const float x_104 = x_68 - x_72;
-            const float x_105 = x_73 + x_77;
-            const float x_106 = x_73 - x_77;
-            const float x_107 = x_75 + x_79;
-            const float x_108 = x_75 - x_79;
-            const float x_109 = x_74 + x_78;
-            const float x_110 = x_74 - x_78;
-            const float x_111 = x_76 + x_80;
-            const float x_112 = x_76 - x_80;
-            const float x_113 = x_81 + x_85;
-            const float x_114 = x_81 - x_85;
-            const float x_115 = x_83 + x_87;
-            const float x_116 = x_83 - x_87;
-            const float x_117 = x_82 + x_86;
-            const float x_118 = x_82 - x_86;
-            const float x_119 = x_84 + x_88;
-            const float x_120 = x_84 - x_88;
-            const float x_121 = x_89 + x_93;
-            const float x_122 = x_89 - x_93;
-            const float x_123 = x_91 + x_95;
-            const float x_124 = x_91 - x_95;
-            const float x_125 = x_90 + x_94;
-            const float x_126 = x_90 - x_94;
-            const float x_127 = x_92 + x_96;
-            const float x_128 = x_92 - x_96;
-            const float x_129 = x_97 + x_105;
-            const float x_130 = x_97 - x_105;
-            const float x_131 = x_99 + x_107;
-            const float x_132 = x_99 - x_107;
-            const float x_133 = x_101 + x_109;
-            const float x_134 = x_101 - x_109;
-            const float x_135 = x_103 + x_111;
-            const float x_136 = x_103 - x_111;
-            const float x_137 = x_98 + x_106;
-            const float x_138 = x_98 - x_106;
-            const float x_139 = x_100 + x_108;
-            const float x_140 = x_100 - x_108;
-            const float x_141 = x_102 + x_110;
-            const float x_142 = x_102 - x_110;
-            const float x_143 = x_104 + x_112;
-            const float x_144 = x_104 - x_112;
-            const float x_145 = x_113 + x_121;
-            const float x_146 = x_113 - x_121;
-            const float x_147 = x_115 + x_123;
-            const float x_148 = x_115 - x_123;
-            const float x_149 = x_117 + x_125;
-            const float x_150 = x_117 - x_125;
-            const float x_151 = x_119 + x_127;
-            const float x_152 = x_119 - x_127;
-            const float x_153 = x_114 + x_122;
-            const float x_154 = x_114 - x_122;
-            const float x_155 = x_116 + x_124;
-            const float x_156 = x_116 - x_124;
-            const float x_157 = x_118 + x_126;
-            const float x_158 = x_118 - x_126;
-            const float x_159 = x_120 + x_128;
-            const float x_160 = x_120 - x_128;
-            const float x_161 = (x_129 + x_145) * 0.17677669f;
-            const float x_162 = (x_133 + x_149) * 0.17677669f;
-            const float x_163 = (x_135 + x_151) * 0.17677669f;
-            const float x_164 = (x_139 + x_155) * 0.17677669f;
-            const float x_165 = (x_130 + x_146) * 0.17677669f;
-            const float x_166 = (x_132 + x_148) * 0.17677669f;
-            const float x_167 = (x_136 + x_152) * 0.17677669f;
-            const float x_168 = (x_142 + x_158) * 0.17677669f;
-            const float x_169 = (x_131 - x_147) * 0.17677669f;
-            const float x_170 = (x_133 - x_149) * 0.17677669f;
-            const float x_171 = (x_137 - x_153) * 0.17677669f;
-            const float x_172 = (x_143 - x_159) * 0.17677669f;
-            const float x_173 = (x_130 - x_146) * 0.17677669f;
-            const float x_174 = (x_134 - x_150) * 0.17677669f;
-            const float x_175 = (x_140 - x_156) * 0.17677669f;
-            const float x_176 = (x_144 - x_160) * 0.17677669f;
-            const float x_177 = ek_float(ek_bits((x_131 + x_147) * 0.17677669f) ^ 0x80000000u);
-            const float x_178 = ek_float(ek_bits((x_137 + x_153) * 0.17677669f) ^ 0x80000000u);
-            const float x_179 = ek_float(ek_bits((x_141 + x_157) * 0.17677669f) ^ 0x80000000u);
-            const float x_180 = ek_float(ek_bits((x_143 + x_159) * 0.17677669f) ^ 0x80000000u);
-            const float x_181 = ek_float(ek_bits((x_134 + x_150) * 0.17677669f) ^ 0x80000000u);
-            const float x_182 = ek_float(ek_bits((x_138 + x_154) * 0.17677669f) ^ 0x80000000u);
-            const float x_183 = ek_float(ek_bits((x_140 + x_156) * 0.17677669f) ^ 0x80000000u);
-            const float x_184 = ek_float(ek_bits((x_144 + x_160) * 0.17677669f) ^ 0x80000000u);
-            const float x_185 = ek_float(ek_bits((x_129 - x_145) * 0.17677669f) ^ 0x80000000u);
-            const float x_186 = ek_float(ek_bits((x_135 - x_151) * 0.17677669f) ^ 0x80000000u);
-            const float x_187 = ek_float(ek_bits((x_139 - x_155) * 0.17677669f) ^ 0x80000000u);
-            const float x_188 = ek_float(ek_bits((x_141 - x_157) * 0.17677669f) ^ 0x80000000u);
-            const float x_189 = ek_float(ek_bits((x_132 - x_148) * 0.17677669f) ^ 0x80000000u);
-            const float x_190 = ek_float(ek_bits((x_136 - x_152) * 0.17677669f) ^ 0x80000000u);
-            const float x_191 = ek_float(ek_bits((x_138 - x_154) * 0.17677669f) ^ 0x80000000u);
-            const float x_192 = ek_float(ek_bits((x_142 - x_158) * 0.17677669f) ^ 0x80000000u);
-            if (t43) {
-                const uint32_t target_ = first_3 << 7u;
-                ek_store_f32x4(values + target_, (ek_f32x4){x_161, x_177, x_162, x_163});
-                ek_store_f32x4(values + target_ + 16u, (ek_f32x4){x_178, x_164, x_179, x_180});
-                ek_store_f32x4(values + target_ + 32u, (ek_f32x4){x_165, x_166, x_181, x_167});
-                ek_store_f32x4(values + target_ + 48u, (ek_f32x4){x_182, x_183, x_168, x_184});
-                ek_store_f32x4(values + target_ + 64u, (ek_f32x4){x_185, x_169, x_170, x_186});
-                ek_store_f32x4(values + target_ + 80u, (ek_f32x4){x_171, x_187, x_188, x_172});
-                ek_store_f32x4(values + target_ + 96u, (ek_f32x4){x_173, x_189, x_174, x_190});
-                ek_store_f32x4(values + target_ + 112u, (ek_f32x4){x_191, x_175, x_192, x_176});
-            }
-            first_3 += 1u;
-        }
-        for (uint32_t i = 0u; i < 128u; i += 1u) {
-            const float t44 = ek_load_f32(values + (i << 2u));
-            ek_store_f32(out_ + (((row << 7u) + i) << 2u), t44);
-        }
-    }
+	bool has_sinks_3o = has_sinks != 0u;
+	bool has_lse_5y = has_lse != 0u;
+	uint32_t row = group_y * groups_x + group_x;
+	bool t5ax = n_heads == 0u;
+	uint32_t t28g = row / (t5ax ? 1u : n_heads);
+	uint32_t head = row - (t5ax ? 0u : t28g) * n_heads;
+	if (row < n_rows) {
+		float sink = -2e+38f;
+		if (has_sinks_3o) {
+			float t92l = ek_load_f32(sinks + (head << 2u));
+			sink = ek_max(t92l * 1.442695f, -2e+38f);
+		}
+		uint32_t records = row * splits * 528u;
+		for (uint32_t column = 0u; column < 32u; column += 1u) {
+			uint32_t first = 0u;
+			ek_f32x4 sum = (ek_f32x4){0.0f, 0.0f, 0.0f, 0.0f};
+			float running_max = -1e+38f;
+			float total = 0.0f;
+			while (true) {
+				bool t8zo = first < splits;
+				if (!t8zo) break;
+				uint32_t t8ln = splits - 1u;
+				uint32_t record = records + ((first < t8ln) ? first : t8ln) * 528u;
+				ek_f32x2 tail = ek_load_f32x2(partials + (record + 512u));
+				uint32_t t82k = column << 4u;
+				ek_f32x4 sum_0p = ek_load_f32x4(partials + (record + t82k));
+				float t295 = tail.x;
+				float running_max_46 = t8zo ? t295 : -2e+38f;
+				uint32_t t1an = first + 1u;
+				uint32_t record_2e = records + ((t1an < t8ln) ? t1an : t8ln) * 528u;
+				ek_f32x2 tail_2p = ek_load_f32x2(partials + (record_2e + 512u));
+				ek_f32x4 sum_84 = ek_load_f32x4(partials + (record_2e + t82k));
+				float t5ny = tail_2p.x;
+				float running_max_8i = (t1an < splits) ? t5ny : -2e+38f;
+				uint32_t t2hc = first + 2u;
+				uint32_t record_6j = records + ((t2hc < t8ln) ? t2hc : t8ln) * 528u;
+				ek_f32x2 tail_4h = ek_load_f32x2(partials + (record_6j + 512u));
+				ek_f32x4 sum_9f = ek_load_f32x4(partials + (record_6j + t82k));
+				float t6w7 = tail_4h.x;
+				float running_max_9a = (t2hc < splits) ? t6w7 : -2e+38f;
+				float running_max_7z = ek_max(ek_max(ek_max(running_max, running_max_46), running_max_8i), running_max_9a);
+				uint32_t t7f7 = first + 3u;
+				uint32_t record_50 = records + ((t7f7 < t8ln) ? t7f7 : t8ln) * 528u;
+				ek_f32x2 tail_77 = ek_load_f32x2(partials + (record_50 + 512u));
+				ek_f32x4 sum_1l = ek_load_f32x4(partials + (record_50 + t82k));
+				float t83j = tail_77.x;
+				float running_max_40 = (t7f7 < splits) ? t83j : -2e+38f;
+				float running_max_4v = ek_max(running_max_7z, running_max_40);
+				float kept = exp2f(running_max - running_max_4v);
+				float weight = exp2f(running_max_46 - running_max_4v);
+				float weight_9t = exp2f(running_max_8i - running_max_4v);
+				float t91n = sum.x * kept + sum_0p.x * weight + sum_84.x * weight_9t;
+				float t6he = sum.y * kept + sum_0p.y * weight + sum_84.y * weight_9t;
+				float t6ys = sum.z * kept + sum_0p.z * weight + sum_84.z * weight_9t;
+				float t6n1 = sum.w * kept + sum_0p.w * weight + sum_84.w * weight_9t;
+				float total_1s = total * kept + tail.y * weight + tail_2p.y * weight_9t;
+				float weight_9g = exp2f(running_max_9a - running_max_4v);
+				float weight_32 = exp2f(running_max_40 - running_max_4v);
+				float t3ku = t91n + sum_9f.x * weight_9g + sum_1l.x * weight_32;
+				float t9yv = t6he + sum_9f.y * weight_9g + sum_1l.y * weight_32;
+				float t8yk = t6ys + sum_9f.z * weight_9g + sum_1l.z * weight_32;
+				first += 4u;
+				sum = (ek_f32x4){t3ku, t9yv, t8yk, t6n1 + sum_9f.w * weight_9g + sum_1l.w * weight_32};
+				running_max = running_max_4v;
+				total = total_1s + tail_4h.y * weight_9g + tail_77.y * weight_32;
+			}
+			ek_store_f32x4(gathered + (column << 4u), sum);
+			if (column == 0u) {
+				ek_store_f32x2(gathered + 512u, (ek_f32x2){running_max, total});
+			}
+		}
+		for (uint32_t column_5f = 0u; column_5f < 32u; column_5f += 1u) {
+			uint32_t first_4p = 0u;
+			ek_f32x4 sum_5h = (ek_f32x4){0.0f, 0.0f, 0.0f, 0.0f};
+			float running_max_25 = -1e+38f;
+			float total_80 = 0.0f;
+			while (true) {
+				bool t32u = first_4p < 1u;
+				if (!t32u) break;
+				ek_f32x2 tail_74 = ek_load_f32x2(gathered + 512u);
+				ek_f32x4 sum_4p = ek_load_f32x4(gathered + (column_5f << 4u));
+				float t59i = tail_74.x;
+				float running_max_3n = t32u ? t59i : -2e+38f;
+				float total_6p = tail_74.y;
+				float running_max_01 = (first_4p + 1u < 1u) ? t59i : -2e+38f;
+				float running_max_7v = (first_4p + 2u < 1u) ? t59i : -2e+38f;
+				float running_max_6d = ek_max(ek_max(ek_max(running_max_25, running_max_3n), running_max_01), running_max_7v);
+				float running_max_75 = (first_4p + 3u < 1u) ? t59i : -2e+38f;
+				float running_max_2k = ek_max(running_max_6d, running_max_75);
+				float kept_8e = exp2f(running_max_25 - running_max_2k);
+				float weight_6n = exp2f(running_max_3n - running_max_2k);
+				float t23a = sum_4p.x;
+				float t4pi = sum_4p.y;
+				float t842 = sum_4p.z;
+				float t4gp = sum_4p.w;
+				float weight_4y = exp2f(running_max_01 - running_max_2k);
+				float total_60 = total_80 * kept_8e + total_6p * weight_6n + total_6p * weight_4y;
+				float weight_0g = exp2f(running_max_7v - running_max_2k);
+				float t1re = sum_5h.x * kept_8e + t23a * weight_6n + t23a * weight_4y + t23a * weight_0g;
+				float t16y = sum_5h.y * kept_8e + t4pi * weight_6n + t4pi * weight_4y + t4pi * weight_0g;
+				float t6pi = sum_5h.z * kept_8e + t842 * weight_6n + t842 * weight_4y + t842 * weight_0g;
+				float t67b = sum_5h.w * kept_8e + t4gp * weight_6n + t4gp * weight_4y + t4gp * weight_0g;
+				float weight_1d = exp2f(running_max_75 - running_max_2k);
+				float t4ek = t1re + t23a * weight_1d;
+				first_4p += 4u;
+				sum_5h = (ek_f32x4){t4ek, t16y + t4pi * weight_1d, t6pi + t842 * weight_1d, t67b + t4gp * weight_1d};
+				running_max_25 = running_max_2k;
+				total_80 = total_60 + total_6p * weight_0g + total_6p * weight_1d;
+			}
+			float running_max_2z = ek_max(running_max_25, sink);
+			float kept_2v = exp2f(running_max_25 - running_max_2z);
+			float total_4u = total_80 * kept_2v + exp2f(sink - running_max_2z);
+			bool t9tw = total_4u == 0.0f;
+			float t1lq = kept_2v / total_4u;
+			float t2pu = t9tw ? 0.0f : t1lq;
+			ek_f32x4 sum_1x = (ek_f32x4){sum_5h.x * t2pu, sum_5h.y * t2pu, sum_5h.z * t2pu, sum_5h.w * t2pu};
+			float t76z = (running_max_2z + log2f(total_4u)) * 0.6931472f;
+			float logarithm = t9tw ? ek_float(0xff800000u) : t76z;
+			ek_store_f32x4(values + (column_5f << 4u), sum_1x);
+			if (has_lse_5y && (column_5f == 0u)) {
+				ek_store_f32(lse + (row << 2u), logarithm);
+			}
+		}
+		uint32_t first_4f = 0u;
+		while (true) {
+			bool t7sl = first_4f < 4u;
+			if (!t7sl) break;
+			float x = 0.0f;
+			float x_72 = 0.0f;
+			float x_0p = 0.0f;
+			float x_8c = 0.0f;
+			float x_4q = 0.0f;
+			float x_41 = 0.0f;
+			float x_9h = 0.0f;
+			float x_7m = 0.0f;
+			float x_95 = 0.0f;
+			float x_5y = 0.0f;
+			float x_1d = 0.0f;
+			float x_92 = 0.0f;
+			float x_6w = 0.0f;
+			float x_0j = 0.0f;
+			float x_4u = 0.0f;
+			float x_68 = 0.0f;
+			float x_6r = 0.0f;
+			float x_7f = 0.0f;
+			float x_9g = 0.0f;
+			float x_34 = 0.0f;
+			float x_8m = 0.0f;
+			float x_7o = 0.0f;
+			float x_4o = 0.0f;
+			float x_9n = 0.0f;
+			float x_21 = 0.0f;
+			float x_9d = 0.0f;
+			float x_50 = 0.0f;
+			float x_71 = 0.0f;
+			float x_1r = 0.0f;
+			float x_9u = 0.0f;
+			float x_62 = 0.0f;
+			float x_9l = 0.0f;
+			if (t7sl) {
+				uint32_t source = first_4f << 7u;
+				ek_f32x4 wide = ek_load_f32x4(values + source);
+				ek_f32x4 wide_54 = ek_load_f32x4(values + source + 16u);
+				ek_f32x4 wide_39 = ek_load_f32x4(values + source + 32u);
+				ek_f32x4 wide_7o = ek_load_f32x4(values + source + 48u);
+				ek_f32x4 wide_1g = ek_load_f32x4(values + source + 64u);
+				ek_f32x4 wide_7d = ek_load_f32x4(values + source + 80u);
+				ek_f32x4 wide_5c = ek_load_f32x4(values + source + 96u);
+				ek_f32x4 wide_8p = ek_load_f32x4(values + source + 112u);
+				x = wide.x;
+				x_72 = wide.y;
+				x_0p = wide.z;
+				x_8c = wide.w;
+				x_4q = wide_54.x;
+				x_41 = wide_54.y;
+				x_9h = wide_54.z;
+				x_7m = wide_54.w;
+				x_95 = wide_39.x;
+				x_5y = wide_39.y;
+				x_1d = wide_39.z;
+				x_92 = wide_39.w;
+				x_6w = wide_7o.x;
+				x_0j = wide_7o.y;
+				x_4u = wide_7o.z;
+				x_68 = wide_7o.w;
+				x_6r = wide_1g.x;
+				x_7f = wide_1g.y;
+				x_9g = wide_1g.z;
+				x_34 = wide_1g.w;
+				x_8m = wide_7d.x;
+				x_7o = wide_7d.y;
+				x_4o = wide_7d.z;
+				x_9n = wide_7d.w;
+				x_21 = wide_5c.x;
+				x_9d = wide_5c.y;
+				x_50 = wide_5c.z;
+				x_71 = wide_5c.w;
+				x_1r = wide_8p.x;
+				x_9u = wide_8p.y;
+				x_62 = wide_8p.z;
+				x_9l = wide_8p.w;
+			}
+			float x_8e = x + x_72;
+			float x_4c = x - x_72;
+			float x_2d = x_0p + x_8c;
+			float x_9m = x_0p - x_8c;
+			float x_0d = x_4q + x_41;
+			float x_60 = x_4q - x_41;
+			float x_2g = x_9h + x_7m;
+			float x_25 = x_9h - x_7m;
+			float x_6n = x_95 + x_5y;
+			float x_63 = x_95 - x_5y;
+			float x_8n = x_1d + x_92;
+			float x_5a = x_1d - x_92;
+			float x_5r = x_6w + x_0j;
+			float x_26 = x_6w - x_0j;
+			float x_02 = x_4u + x_68;
+			float x_3g = x_4u - x_68;
+			float x_79 = x_6r + x_7f;
+			float x_2q = x_6r - x_7f;
+			float x_53 = x_9g + x_34;
+			float x_0s = x_9g - x_34;
+			float x_3l = x_8m + x_7o;
+			float x_0w = x_8m - x_7o;
+			float x_1i = x_4o + x_9n;
+			float x_9s = x_4o - x_9n;
+			float x_8f = x_21 + x_9d;
+			float x_2x = x_21 - x_9d;
+			float x_3y = x_50 + x_71;
+			float x_4v = x_50 - x_71;
+			float x_873 = x_1r + x_9u;
+			float x_97 = x_1r - x_9u;
+			float x_3c = x_62 + x_9l;
+			float x_3d = x_62 - x_9l;
+			float x_7c = x_8e + x_2d;
+			float x_3z = x_8e - x_2d;
+			float x_78 = x_4c + x_9m;
+			float x_2m = x_4c - x_9m;
+			float x_1m = x_0d + x_2g;
+			float x_8r = x_0d - x_2g;
+			float x_6f = x_60 + x_25;
+			float x_54 = x_60 - x_25;
+			float x_7w = x_6n + x_8n;
+			float x_4a = x_6n - x_8n;
+			float x_65 = x_63 + x_5a;
+			float x_5z = x_63 - x_5a;
+			float x_9o = x_5r + x_02;
+			float x_10 = x_5r - x_02;
+			float x_4n = x_26 + x_3g;
+			float x_08 = x_26 - x_3g;
+			float x_47 = x_79 + x_53;
+			float x_2i = x_79 - x_53;
+			float x_5o = x_2q + x_0s;
+			float x_5f = x_2q - x_0s;
+			float x_4k = x_3l + x_1i;
+			float x_6o = x_3l - x_1i;
+			float x_73 = x_0w + x_9s;
+			float x_14 = x_0w - x_9s;
+			float x_1u = x_8f + x_3y;
+			float x_0u = x_8f - x_3y;
+			float x_3w = x_2x + x_4v;
+			float x_28 = x_2x - x_4v;
+			float x_9r = x_873 + x_3c;
+			float x_33 = x_873 - x_3c;
+			float x_51 = x_97 + x_3d;
+			float x_785 = x_97 - x_3d;
+			float x_6e = x_7c + x_1m;
+			float x_1a = x_7c - x_1m;
+			float x_7b = x_78 + x_6f;
+			float x_31 = x_78 - x_6f;
+			float x_70 = x_3z + x_8r;
+			float x_6s = x_3z - x_8r;
+			float x_9i = x_2m + x_54;
+			float x_8p = x_2m - x_54;
+			float x_4h = x_7w + x_9o;
+			float x_77 = x_7w - x_9o;
+			float x_2b = x_65 + x_4n;
+			float x_3v = x_65 - x_4n;
+			float x_3a = x_4a + x_10;
+			float x_9b = x_4a - x_10;
+			float x_8l = x_5z + x_08;
+			float x_1s = x_5z - x_08;
+			float x_6t = x_47 + x_4k;
+			float x_75 = x_47 - x_4k;
+			float x_3x = x_5o + x_73;
+			float x_7e = x_5o - x_73;
+			float x_1gj = x_2i + x_6o;
+			float x_8k = x_2i - x_6o;
+			float x_6h = x_5f + x_14;
+			float x_3r = x_5f - x_14;
+			float x_9j = x_1u + x_9r;
+			float x_4s = x_1u - x_9r;
+			float x_9zz = x_3w + x_51;
+			float x_4p = x_3w - x_51;
+			float x_0b = x_0u + x_33;
+			float x_56 = x_0u - x_33;
+			float x_90 = x_28 + x_785;
+			float x_5q = x_28 - x_785;
+			float x_2rs = x_6e + x_4h;
+			float x_1c = x_6e - x_4h;
+			float x_37 = x_7b + x_2b;
+			float x_07 = x_7b - x_2b;
+			float x_16 = x_70 + x_3a;
+			float x_2u = x_70 - x_3a;
+			float x_5x = x_9i + x_8l;
+			float x_13 = x_9i - x_8l;
+			float x_6z = x_1a + x_77;
+			float x_2f = x_1a - x_77;
+			float x_64 = x_31 + x_3v;
+			float x_8i = x_31 - x_3v;
+			float x_9ru = x_6s + x_9b;
+			float x_3h = x_6s - x_9b;
+			float x_2yp = x_8p + x_1s;
+			float x_91h = x_8p - x_1s;
+			float x_6q = x_6t + x_9j;
+			float x_1z = x_6t - x_9j;
+			float x_2ky = x_3x + x_9zz;
+			float x_3oq = x_3x - x_9zz;
+			float x_3s = x_1gj + x_0b;
+			float x_1y = x_1gj - x_0b;
+			float x_0a = x_6h + x_90;
+			float x_8g = x_6h - x_90;
+			float x_2c = x_75 + x_4s;
+			float x_6a = x_75 - x_4s;
+			float x_7l = x_7e + x_4p;
+			float x_7s = x_7e - x_4p;
+			float x_5e = x_8k + x_56;
+			float x_2p = x_8k - x_56;
+			float x_26e = x_3r + x_5q;
+			float x_61b = x_3r - x_5q;
+			float x_5u = (x_2rs + x_6q) * 0.17677669f;
+			float x_85 = (x_16 + x_3s) * 0.17677669f;
+			float x_2h = (x_5x + x_0a) * 0.17677669f;
+			float x_1f = (x_64 + x_7l) * 0.17677669f;
+			float x_0y = (x_1c + x_1z) * 0.17677669f;
+			float x_32 = (x_07 + x_3oq) * 0.17677669f;
+			float x_7a = (x_13 + x_8g) * 0.17677669f;
+			float x_9w = (x_3h + x_2p) * 0.17677669f;
+			float x_3kg = (x_37 - x_2ky) * 0.17677669f;
+			float x_3u = (x_16 - x_3s) * 0.17677669f;
+			float x_6m = (x_6z - x_2c) * 0.17677669f;
+			float x_9c = (x_2yp - x_26e) * 0.17677669f;
+			float x_4z6 = (x_1c - x_1z) * 0.17677669f;
+			float x_5w = (x_2u - x_1y) * 0.17677669f;
+			float x_5n3 = (x_8i - x_7s) * 0.17677669f;
+			float x_1p = (x_91h - x_61b) * 0.17677669f;
+			float x_3y7 = ek_float(ek_bits((x_37 + x_2ky) * 0.17677669f) ^ 0x80000000u);
+			float x_44g = ek_float(ek_bits((x_6z + x_2c) * 0.17677669f) ^ 0x80000000u);
+			float x_52 = ek_float(ek_bits((x_9ru + x_5e) * 0.17677669f) ^ 0x80000000u);
+			float x_3i = ek_float(ek_bits((x_2yp + x_26e) * 0.17677669f) ^ 0x80000000u);
+			float x_04 = ek_float(ek_bits((x_2u + x_1y) * 0.17677669f) ^ 0x80000000u);
+			float x_1g = ek_float(ek_bits((x_2f + x_6a) * 0.17677669f) ^ 0x80000000u);
+			float x_30 = ek_float(ek_bits((x_8i + x_7s) * 0.17677669f) ^ 0x80000000u);
+			float x_27 = ek_float(ek_bits((x_91h + x_61b) * 0.17677669f) ^ 0x80000000u);
+			float x_42 = ek_float(ek_bits((x_2rs - x_6q) * 0.17677669f) ^ 0x80000000u);
+			float x_5v = ek_float(ek_bits((x_5x - x_0a) * 0.17677669f) ^ 0x80000000u);
+			float x_4d7 = ek_float(ek_bits((x_64 - x_7l) * 0.17677669f) ^ 0x80000000u);
+			float x_7w9 = ek_float(ek_bits((x_9ru - x_5e) * 0.17677669f) ^ 0x80000000u);
+			float x_3b = ek_float(ek_bits((x_07 - x_3oq) * 0.17677669f) ^ 0x80000000u);
+			float x_8q = ek_float(ek_bits((x_13 - x_8g) * 0.17677669f) ^ 0x80000000u);
+			float x_46 = ek_float(ek_bits((x_2f - x_6a) * 0.17677669f) ^ 0x80000000u);
+			float x_4w = ek_float(ek_bits((x_3h - x_2p) * 0.17677669f) ^ 0x80000000u);
+			if (t7sl) {
+				uint32_t target_ = first_4f << 7u;
+				ek_store_f32x4(values + target_, (ek_f32x4){x_5u, x_3y7, x_85, x_2h});
+				ek_store_f32x4(values + target_ + 16u, (ek_f32x4){x_44g, x_1f, x_52, x_3i});
+				ek_store_f32x4(values + target_ + 32u, (ek_f32x4){x_0y, x_32, x_04, x_7a});
+				ek_store_f32x4(values + target_ + 48u, (ek_f32x4){x_1g, x_30, x_9w, x_27});
+				ek_store_f32x4(values + target_ + 64u, (ek_f32x4){x_42, x_3kg, x_3u, x_5v});
+				ek_store_f32x4(values + target_ + 80u, (ek_f32x4){x_6m, x_4d7, x_7w9, x_9c});
+				ek_store_f32x4(values + target_ + 96u, (ek_f32x4){x_4z6, x_3b, x_5w, x_8q});
+				ek_store_f32x4(values + target_ + 112u, (ek_f32x4){x_46, x_5n3, x_4w, x_1p});
+			}
+			first_4f += 1u;
+		}
+		for (uint32_t i = 0u; i < 128u; i += 1u) {
+			float t7ud = ek_load_f32(values + (i << 2u));
+			ek_store_f32(out_ + (((row << 7u) + i) << 2u), t7ud);
+		}
+	}
 }
 
 void attention_qjl1_256_tbq3_0_d128_qstored_finish_neon(void *const *buffers, const uint32_t *scalars, const uint32_t *specs,
-    const uint32_t grid[3], uint64_t first, uint64_t end) {
-    (void)specs;
-    for (uint64_t group = first; group < end; group++)
-        ek_workgroup(buffers[0], buffers[2], buffers[3], buffers[4], scalars[5], scalars[6],
-            ek_group(group, grid, 1), grid[0], ek_group(group, grid, 0), scalars[1], scalars[0], scalars[3]);
+	const uint32_t grid[3], uint64_t first, uint64_t end) {
+	(void)specs;
+	for (uint64_t group = first; group < end; group++)
+		ek_workgroup(buffers[0], buffers[2], buffers[3], buffers[4], scalars[5], scalars[6],
+			ek_group(group, grid, 1), grid[0], ek_group(group, grid, 0), scalars[1], scalars[0], scalars[3]);
 }
 #endif

@@ -5,98 +5,91 @@
 #include <string.h>
 
 typedef struct {
-    uint32_t x, y, z, w;
+	uint32_t x, y, z, w;
 } ek_u32x4;
 
 static inline uint32_t ek_load_u32(const unsigned char *at) {
-    uint32_t value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	uint32_t value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_u32(unsigned char *at, uint32_t value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline ek_u32x4 ek_load_u32x4(const unsigned char *at) {
-    ek_u32x4 value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	ek_u32x4 value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline uint32_t ek_atomic_add(void *at, uint32_t x) {
-    _Atomic uint32_t *word = at;
-    return atomic_fetch_add_explicit(word, x, memory_order_relaxed);
+	_Atomic uint32_t *word = at;
+	return atomic_fetch_add_explicit(word, x, memory_order_relaxed);
 }
 
 static inline uint32_t ek_group(uint64_t group, const uint32_t grid[3], int axis) {
-    for (int i = 0; i < axis; i++) group /= grid[i];
-    return (uint32_t)(group % grid[axis]);
+	for (int i = 0; i < axis; i++) group /= grid[i];
+	return (uint32_t)(group % grid[axis]);
 }
 
 static void ek_workgroup(const unsigned char *restrict data, unsigned char *restrict sums,
-    uint32_t n_vectors, uint32_t group_x, uint32_t groups_x) {
-    _Alignas(16) unsigned char total[4u];
+	uint32_t n_vectors, uint32_t group_x, uint32_t groups_x) {
+	_Alignas(16) unsigned char total[4u];
 
-    const uint32_t chunks = n_vectors >> 10u;
-    ek_store_u32(total, 0u);
-    ek_u32x4 sum = (ek_u32x4){0u, 0u, 0u, 0u};
-    for (uint32_t chunk = group_x; chunk < chunks; chunk += groups_x) {
-        const uint32_t t1 = chunk << 14u;
-        ek_u32x4 sum_2 = (ek_u32x4){0u, 0u, 0u, 0u};
-        for (uint32_t done = 0u; done < 1024u; done += 8u) {
-            const uint32_t t2 = t1 + (done << 4u);
-            const ek_u32x4 loaded = ek_load_u32x4(data + t2);
-            const ek_u32x4 loaded_2 = ek_load_u32x4(data + t2 + 16u);
-            const ek_u32x4 loaded_3 = ek_load_u32x4(data + t2 + 32u);
-            const ek_u32x4 loaded_4 = ek_load_u32x4(data + t2 + 48u);
-            const ek_u32x4 loaded_5 = ek_load_u32x4(data + t2 + 64u);
-            const ek_u32x4 loaded_6 = ek_load_u32x4(data + t2 + 80u);
-            const ek_u32x4 loaded_7 = ek_load_u32x4(data + t2 + 96u);
-            const ek_u32x4 loaded_8 = ek_load_u32x4(data + t2 + 112u);
-            const uint32_t t3 = sum_2.x + loaded.x + loaded_2.x + loaded_3.x;
-            const uint32_t t4 = sum_2.y + loaded.y + loaded_2.y + loaded_3.y;
-            const uint32_t t5 = sum_2.z + loaded.z + loaded_2.z + loaded_3.z;
-            const uint32_t t6 = sum_2.w + loaded.w + loaded_2.w + loaded_3.w;
-            const uint32_t t7 = t3 + loaded_4.x + loaded_5.x + loaded_6.x;
-            const uint32_t t8 = t4 + loaded_4.y + loaded_5.y + loaded_6.y;
-            const uint32_t t9 = t5 + loaded_4.z + loaded_5.z + loaded_6.z;
-            const uint32_t t10 = t6 + loaded_4.w + loaded_5.w + loaded_6.w;
-            const uint32_t t11 = t7 + loaded_7.x + loaded_8.x;
-            const uint32_t t12 = t8 + loaded_7.y + loaded_8.y;
-            const uint32_t t13 = t9 + loaded_7.z + loaded_8.z;
-            sum_2 = (ek_u32x4){t11, t12, t13, t10 + loaded_7.w + loaded_8.w};
-        }
-        const uint32_t t14 = sum.x + sum_2.x;
-        const uint32_t t15 = sum.y + sum_2.y;
-        sum = (ek_u32x4){t14, t15, sum.z + sum_2.z, sum.w + sum_2.w};
-    }
-    ek_u32x4 sum_3 = sum;
-    if (group_x == 0u) {
-        ek_u32x4 sum_4 = sum;
-        for (uint32_t i = n_vectors & 0xfffffc00u; i < n_vectors; i += 1u) {
-            const ek_u32x4 t16 = ek_load_u32x4(data + (i << 4u));
-            const uint32_t t17 = sum_4.x + t16.x;
-            const uint32_t t18 = sum_4.y + t16.y;
-            sum_4 = (ek_u32x4){t17, t18, sum_4.z + t16.z, sum_4.w + t16.w};
-        }
-        sum_3 = sum_4;
-    }
-    const uint32_t t19 = sum_3.x + sum_3.y + sum_3.z + sum_3.w;
-    ek_atomic_add(total, t19);
-    for (uint32_t i_2 = group_x; i_2 < 4096u; i_2 += groups_x) {
-        uint32_t t20 = 0u;
-        if (i_2 == group_x) {
-            const uint32_t t21 = ek_load_u32(total);
-            t20 = t21;
-        }
-        ek_store_u32(sums + (i_2 << 2u), t20);
-    }
+	uint32_t chunks = n_vectors >> 10u;
+	ek_store_u32(total, 0u);
+	ek_u32x4 sum = (ek_u32x4){0u, 0u, 0u, 0u};
+	for (uint32_t chunk = group_x; chunk < chunks; chunk += groups_x) {
+		uint32_t t9cv = chunk << 14u;
+		ek_u32x4 sum_3n = (ek_u32x4){0u, 0u, 0u, 0u};
+		for (uint32_t done = 0u; done < 1024u; done += 8u) {
+			uint32_t t3ne = t9cv + (done << 4u);
+			ek_u32x4 loaded = ek_load_u32x4(data + t3ne);
+			ek_u32x4 loaded_16 = ek_load_u32x4(data + t3ne + 16u);
+			ek_u32x4 loaded_4o = ek_load_u32x4(data + t3ne + 32u);
+			ek_u32x4 loaded_0o = ek_load_u32x4(data + t3ne + 48u);
+			ek_u32x4 loaded_9l = ek_load_u32x4(data + t3ne + 64u);
+			ek_u32x4 loaded_1n = ek_load_u32x4(data + t3ne + 80u);
+			ek_u32x4 loaded_3k = ek_load_u32x4(data + t3ne + 96u);
+			ek_u32x4 loaded_0s = ek_load_u32x4(data + t3ne + 112u);
+			uint32_t t2qp = sum_3n.x + loaded.x + loaded_16.x + loaded_4o.x + loaded_0o.x;
+			uint32_t t22y = sum_3n.y + loaded.y + loaded_16.y + loaded_4o.y + loaded_0o.y;
+			uint32_t t16k = sum_3n.z + loaded.z + loaded_16.z + loaded_4o.z + loaded_0o.z;
+			uint32_t t9u0 = sum_3n.w + loaded.w + loaded_16.w + loaded_4o.w + loaded_0o.w;
+			uint32_t t722 = t2qp + loaded_9l.x + loaded_1n.x + loaded_3k.x + loaded_0s.x;
+			uint32_t t923 = t22y + loaded_9l.y + loaded_1n.y + loaded_3k.y + loaded_0s.y;
+			uint32_t t3fy = t16k + loaded_9l.z + loaded_1n.z + loaded_3k.z + loaded_0s.z;
+			sum_3n = (ek_u32x4){t722, t923, t3fy, t9u0 + loaded_9l.w + loaded_1n.w + loaded_3k.w + loaded_0s.w};
+		}
+		uint32_t t4ty = sum.x + sum_3n.x;
+		sum = (ek_u32x4){t4ty, sum.y + sum_3n.y, sum.z + sum_3n.z, sum.w + sum_3n.w};
+	}
+	ek_u32x4 sum_2v = sum;
+	if (group_x == 0u) {
+		ek_u32x4 sum_7h = sum;
+		for (uint32_t i = n_vectors & 0xfffffc00u; i < n_vectors; i += 1u) {
+			ek_u32x4 t4aj = ek_load_u32x4(data + (i << 4u));
+			uint32_t t1qz = sum_7h.x + t4aj.x;
+			sum_7h = (ek_u32x4){t1qz, sum_7h.y + t4aj.y, sum_7h.z + t4aj.z, sum_7h.w + t4aj.w};
+		}
+		sum_2v = sum_7h;
+	}
+	ek_atomic_add(total, sum_2v.x + sum_2v.y + sum_2v.z + sum_2v.w);
+	for (uint32_t i_3o = group_x; i_3o < 4096u; i_3o += groups_x) {
+		uint32_t t846 = 0u;
+		if (i_3o == group_x) {
+			uint32_t t4k8 = ek_load_u32(total);
+			t846 = t4k8;
+		}
+		ek_store_u32(sums + (i_3o << 2u), t846);
+	}
 }
 
 void bandwidth_sum_words(void *const *buffers, const uint32_t *scalars, const uint32_t *specs,
-    const uint32_t grid[3], uint64_t first, uint64_t end) {
-    (void)specs;
-    for (uint64_t group = first; group < end; group++)
-        ek_workgroup(buffers[0], buffers[1], scalars[0], ek_group(group, grid, 0), grid[0]);
+	const uint32_t grid[3], uint64_t first, uint64_t end) {
+	(void)specs;
+	for (uint64_t group = first; group < end; group++)
+		ek_workgroup(buffers[0], buffers[1], scalars[0], ek_group(group, grid, 0), grid[0]);
 }

@@ -5,528 +5,524 @@
 #include <string.h>
 
 typedef struct {
-    float x, y, z, w;
+	float x, y, z, w;
 } ek_f32x4;
 
 static inline uint32_t ek_load_u8(const unsigned char *at) {
-    uint8_t value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	uint8_t value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline uint32_t ek_load_u16(const unsigned char *at) {
-    uint16_t value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	uint16_t value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline uint32_t ek_load_u32(const unsigned char *at) {
-    uint32_t value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	uint32_t value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline float ek_load_f32(const unsigned char *at) {
-    float value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	float value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_f32(unsigned char *at, float value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline ek_f32x4 ek_load_f32x4(const unsigned char *at) {
-    ek_f32x4 value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	ek_f32x4 value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_f32x4(unsigned char *at, ek_f32x4 value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline float ek_float(uint32_t x) {
-    float y;
-    memcpy(&y, &x, sizeof y);
-    return y;
+	float y;
+	memcpy(&y, &x, sizeof y);
+	return y;
 }
 
 static inline uint32_t ek_bits(float x) {
-    uint32_t y;
-    memcpy(&y, &x, sizeof y);
-    return y;
+	uint32_t y;
+	memcpy(&y, &x, sizeof y);
+	return y;
 }
 
 static inline uint32_t ek_group(uint64_t group, const uint32_t grid[3], int axis) {
-    for (int i = 0; i < axis; i++) group /= grid[i];
-    return (uint32_t)(group % grid[axis]);
+	for (int i = 0; i < axis; i++) group /= grid[i];
+	return (uint32_t)(group % grid[axis]);
 }
 
 static void ek_workgroup(const unsigned char *restrict rows, const unsigned char *restrict indices,
-    unsigned char *restrict values, uint32_t group_y, uint32_t groups_x, uint32_t group_x,
-    uint32_t batch_tiles, uint32_t batch_spans, uint32_t n_batch, uint32_t row_spans, uint32_t index_bytes,
-    uint32_t index_batch_stride, uint32_t batch_stride, uint32_t row_stride, uint32_t n_rows,
-    uint32_t values_batch_stride, uint32_t values_row_stride) {
-    _Alignas(16) unsigned char staged[4096u];
-    static const float q4_polar_levels_table[16u] = {-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f,
-        -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f, 0.13175778f, 0.3978971f, 0.67239213f,
-        0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f};
-    const unsigned char *const q4_polar_levels = (const unsigned char *)q4_polar_levels_table;
+	unsigned char *restrict values, uint32_t group_y, uint32_t groups_x, uint32_t group_x,
+	uint32_t batch_tiles, uint32_t batch_spans, uint32_t n_batch, uint32_t row_spans, uint32_t index_bytes,
+	uint32_t index_batch_stride, uint32_t batch_stride, uint32_t row_stride, uint32_t n_rows,
+	uint32_t values_batch_stride, uint32_t values_row_stride) {
+	_Alignas(16) unsigned char staged[4096u];
+	static const float q4_polar_levels_table[16u] = {-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f,
+		-0.962641f, -0.67239213f, -0.3978971f, -0.13175778f, 0.13175778f, 0.3978971f, 0.67239213f,
+		0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f};
+	const unsigned char *const q4_polar_levels = (const unsigned char *)q4_polar_levels_table;
 
-    const uint32_t group = group_y * groups_x + group_x;
-    const bool t1 = batch_tiles == 0u;
-    const uint32_t t2 = group / (t1 ? 1u : batch_tiles);
-    const uint32_t batch = t1 ? 0u : t2;
-    const uint32_t first = (group - batch * batch_tiles) << 3u;
-    const uint32_t t3 = batch_spans - first;
-    const uint32_t t4 = (t3 > 8u) ? 8u : t3;
-    const uint32_t spans = (batch < n_batch) ? t4 : 0u;
-    const uint32_t length = spans << 7u;
-    for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
-        for (uint32_t at = local_id; at < length; at += 128u) {
-            const uint32_t span = first + (at >> 7u);
-            const bool t5 = row_spans == 0u;
-            const uint32_t t6 = span / (t5 ? 1u : row_spans);
-            const uint32_t entry = t5 ? 0u : t6;
-            uint32_t row = entry;
-            uint32_t upper = 0u;
-            if (index_bytes != 0u) {
-                const uint32_t index = batch * index_batch_stride + entry * index_bytes;
-                const uint32_t row_2 = ek_load_u32(indices + index);
-                uint32_t upper_2;
-                if (index_bytes == 8u) {
-                    const uint32_t t7 = ek_load_u32(indices + index + 4u);
-                    upper_2 = t7;
-                } else {
-                    upper_2 = row_2 >> 31u;
-                }
-                row = row_2;
-                upper = upper_2;
-            }
-            const uint32_t within = (span - entry * row_spans) * 82u;
-            const uint32_t offset = batch * batch_stride + row * row_stride + within;
-            float value = 0.0f;
-            if ((upper == 0u) && (row < n_rows)) {
-                const uint32_t bits = ek_load_u16(rows + offset);
-                const uint32_t magnitude = bits & 0x7fffu;
-                const uint32_t rebias = (magnitude >= 31744u) ? 0x70000000u : 0x38000000u;
-                const uint32_t bits_2 = ek_bits((float)magnitude * 5.9604645e-08f);
-                const uint32_t t8 = ((bits << 13u) & 0xfffe000u) + rebias;
-                const uint32_t t9 = (magnitude < 1024u) ? bits_2 : t8;
-                const float t10 = ek_float(((bits << 16u) & 0x80000000u) | t9) * 0.0078125f;
-                const uint32_t t11 = offset + ((at >> 1u) & 0x3fu);
-                const uint32_t shift = (at << 2u) & 4u;
-                const uint32_t t12 = ek_load_u8(rows + (t11 + 2u));
-                const uint32_t bits_3 = t12 >> shift;
-                uint32_t bits_4 = bits_3;
-                if (shift + 4u > 8u) {
-                    const uint32_t t13 = ek_load_u8(rows + (t11 + 2u) + 1u);
-                    bits_4 = bits_3 | (t13 << (8u - shift));
-                }
-                const float t14 = ek_load_f32(q4_polar_levels + ((bits_4 << 2u) & 0x3cu));
-                value = t10 * t14;
-            }
-            ek_store_f32(staged + (at << 2u), value);
-        }
-    }
-    /* barrier */
-    const uint32_t shares = (spans << 2u) & 0x7fffffcu;
-    for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
-        uint32_t first_2 = local_id;
-        while (true) {
-            const bool t15 = first_2 < shares;
-            if (!t15) break;
-            float x = 0.0f;
-            float x_2 = 0.0f;
-            float x_3 = 0.0f;
-            float x_4 = 0.0f;
-            float x_5 = 0.0f;
-            float x_6 = 0.0f;
-            float x_7 = 0.0f;
-            float x_8 = 0.0f;
-            float x_9 = 0.0f;
-            float x_10 = 0.0f;
-            float x_11 = 0.0f;
-            float x_12 = 0.0f;
-            float x_13 = 0.0f;
-            float x_14 = 0.0f;
-            float x_15 = 0.0f;
-            float x_16 = 0.0f;
-            float x_17 = 0.0f;
-            float x_18 = 0.0f;
-            float x_19 = 0.0f;
-            float x_20 = 0.0f;
-            float x_21 = 0.0f;
-            float x_22 = 0.0f;
-            float x_23 = 0.0f;
-            float x_24 = 0.0f;
-            float x_25 = 0.0f;
-            float x_26 = 0.0f;
-            float x_27 = 0.0f;
-            float x_28 = 0.0f;
-            float x_29 = 0.0f;
-            float x_30 = 0.0f;
-            float x_31 = 0.0f;
-            float x_32 = 0.0f;
-            if (t15) {
-                const uint32_t source = first_2 << 7u;
-                const ek_f32x4 wide = ek_load_f32x4(staged + source);
-                const ek_f32x4 wide_2 = ek_load_f32x4(staged + source + 16u);
-                const ek_f32x4 wide_3 = ek_load_f32x4(staged + source + 32u);
-                const ek_f32x4 wide_4 = ek_load_f32x4(staged + source + 48u);
-                const ek_f32x4 wide_5 = ek_load_f32x4(staged + source + 64u);
-                const ek_f32x4 wide_6 = ek_load_f32x4(staged + source + 80u);
-                const ek_f32x4 wide_7 = ek_load_f32x4(staged + source + 96u);
-                const ek_f32x4 wide_8 = ek_load_f32x4(staged + source + 112u);
-                x = wide.x;
-                x_2 = wide.y;
-                x_3 = wide.z;
-                x_4 = wide.w;
-                x_5 = wide_2.x;
-                x_6 = wide_2.y;
-                x_7 = wide_2.z;
-                x_8 = wide_2.w;
-                x_9 = wide_3.x;
-                x_10 = wide_3.y;
-                x_11 = wide_3.z;
-                x_12 = wide_3.w;
-                x_13 = wide_4.x;
-                x_14 = wide_4.y;
-                x_15 = wide_4.z;
-                x_16 = wide_4.w;
-                x_17 = wide_5.x;
-                x_18 = wide_5.y;
-                x_19 = wide_5.z;
-                x_20 = wide_5.w;
-                x_21 = wide_6.x;
-                x_22 = wide_6.y;
-                x_23 = wide_6.z;
-                x_24 = wide_6.w;
-                x_25 = wide_7.x;
-                x_26 = wide_7.y;
-                x_27 = wide_7.z;
-                x_28 = wide_7.w;
-                x_29 = wide_8.x;
-                x_30 = wide_8.y;
-                x_31 = wide_8.z;
-                x_32 = wide_8.w;
-            }
-            const float x_33 = x * 11.313708f;
-            const float x_34 = x_2 * 11.313708f;
-            const float x_35 = x_3 * 11.313708f;
-            const float x_36 = x_4 * 11.313708f;
-            const float x_37 = x_5 * 11.313708f;
-            const float x_38 = x_6 * 11.313708f;
-            const float x_39 = x_7 * 11.313708f;
-            const float x_40 = x_8 * 11.313708f;
-            const float x_41 = x_9 * 11.313708f;
-            const float x_42 = x_10 * 11.313708f;
-            const float x_43 = x_11 * 11.313708f;
-            const float x_44 = x_12 * 11.313708f;
-            const float x_45 = x_13 * 11.313708f;
-            const float x_46 = x_14 * 11.313708f;
-            const float x_47 = x_15 * 11.313708f;
-            const float x_48 = x_16 * 11.313708f;
-            const float x_49 = x_17 * 11.313708f;
-            const float x_50 = x_18 * 11.313708f;
-            const float x_51 = x_19 * 11.313708f;
-            const float x_52 = x_20 * 11.313708f;
-            const float x_53 = x_21 * 11.313708f;
-            const float x_54 = x_22 * 11.313708f;
-            const float x_55 = x_23 * 11.313708f;
-            const float x_56 = x_24 * 11.313708f;
-            const float x_57 = x_25 * 11.313708f;
-            const float x_58 = x_26 * 11.313708f;
-            const float x_59 = x_27 * 11.313708f;
-            const float x_60 = x_28 * 11.313708f;
-            const float x_61 = x_29 * 11.313708f;
-            const float x_62 = x_30 * 11.313708f;
-            const float x_63 = x_31 * 11.313708f;
-            const float x_64 = x_32 * 11.313708f;
-            const float x_65 = x_33 + x_34;
-            const float x_66 = x_33 - x_34;
-            const float x_67 = x_35 + x_36;
-            const float x_68 = x_35 - x_36;
-            const float x_69 = x_37 + x_38;
-            const float x_70 = x_37 - x_38;
-            const float x_71 = x_39 + x_40;
-            const float x_72 = x_39 - x_40;
-            const float x_73 = x_41 + x_42;
-            const float x_74 = x_41 - x_42;
-            const float x_75 = x_43 + x_44;
-            const float x_76 = x_43 - x_44;
-            const float x_77 = x_45 + x_46;
-            const float x_78 = x_45 - x_46;
-            const float x_79 = x_47 + x_48;
-            const float x_80 = x_47 - x_48;
-            const float x_81 = x_49 + x_50;
-            const float x_82 = x_49 - x_50;
-            const float x_83 = x_51 + x_52;
-            const float x_84 = x_51 - x_52;
-            const float x_85 = x_53 + x_54;
-            const float x_86 = x_53 - x_54;
-            const float x_87 = x_55 + x_56;
-            const float x_88 = x_55 - x_56;
-            const float x_89 = x_57 + x_58;
-            const float x_90 = x_57 - x_58;
-            const float x_91 = x_59 + x_60;
-            const float x_92 = x_59 - x_60;
-            const float x_93 = x_61 + x_62;
-            const float x_94 = x_61 - x_62;
-            const float x_95 = x_63 + x_64;
-            const float x_96 = x_63 - x_64;
-            const float x_97 = x_65 + x_67;
-            const float x_98 = x_65 - x_67;
-            const float x_99 = x_66 + x_68;
-            const float x_100 = x_66 - x_68;
-            const float x_101 = x_69 + x_71;
-            const float x_102 = x_69 - x_71;
-            const float x_103 = x_70 + x_72;
-            const float x_104 = x_70 - x_72;
-            const float x_105 = x_73 + x_75;
-            const float x_106 = x_73 - x_75;
-            const float x_107 = x_74 + x_76;
-            const float x_108 = x_74 - x_76;
-            const float x_109 = x_77 + x_79;
-            const float x_110 = x_77 - x_79;
-            const float x_111 = x_78 + x_80;
-            const float x_112 = x_78 - x_80;
-            const float x_113 = x_81 + x_83;
-            const float x_114 = x_81 - x_83;
-            const float x_115 = x_82 + x_84;
-            const float x_116 = x_82 - x_84;
-            const float x_117 = x_85 + x_87;
-            const float x_118 = x_85 - x_87;
-            const float x_119 = x_86 + x_88;
-            const float x_120 = x_86 - x_88;
-            const float x_121 = x_89 + x_91;
-            const float x_122 = x_89 - x_91;
-            const float x_123 = x_90 + x_92;
-            const float x_124 = x_90 - x_92;
-            const float x_125 = x_93 + x_95;
-            const float x_126 = x_93 - x_95;
-            const float x_127 = x_94 + x_96;
-            const float x_128 = x_94 - x_96;
-            const float x_129 = x_97 + x_101;
-            const float x_130 = x_97 - x_101;
-            const float x_131 = x_99 + x_103;
-            const float x_132 = x_99 - x_103;
-            const float x_133 = x_98 + x_102;
-            const float x_134 = x_98 - x_102;
-            const float x_135 = x_100 + x_104;
-            const float x_136 = x_100 - x_104;
-            const float x_137 = x_105 + x_109;
-            const float x_138 = x_105 - x_109;
-            const float x_139 = x_107 + x_111;
-            const float x_140 = x_107 - x_111;
-            const float x_141 = x_106 + x_110;
-            const float x_142 = x_106 - x_110;
-            const float x_143 = x_108 + x_112;
-            const float x_144 = x_108 - x_112;
-            const float x_145 = x_113 + x_117;
-            const float x_146 = x_113 - x_117;
-            const float x_147 = x_115 + x_119;
-            const float x_148 = x_115 - x_119;
-            const float x_149 = x_114 + x_118;
-            const float x_150 = x_114 - x_118;
-            const float x_151 = x_116 + x_120;
-            const float x_152 = x_116 - x_120;
-            const float x_153 = x_121 + x_125;
-            const float x_154 = x_121 - x_125;
-            const float x_155 = x_123 + x_127;
-            const float x_156 = x_123 - x_127;
-            const float x_157 = x_122 + x_126;
-            const float x_158 = x_122 - x_126;
-            const float x_159 = x_124 + x_128;
-            const float x_160 = x_124 - x_128;
-            const float x_161 = x_129 + x_137;
-            const float x_162 = x_129 - x_137;
-            const float x_163 = x_131 + x_139;
-            const float x_164 = x_131 - x_139;
-            const float x_165 = x_133 + x_141;
-            const float x_166 = x_133 - x_141;
-            const float x_167 = x_135 + x_143;
-            const float x_168 = x_135 - x_143;
-            const float x_169 = x_130 + x_138;
-            const float x_170 = x_130 - x_138;
-            const float x_171 = x_132 + x_140;
-            const float x_172 = x_132 - x_140;
-            const float x_173 = x_134 + x_142;
-            const float x_174 = x_134 - x_142;
-            const float x_175 = x_136 + x_144;
-            const float x_176 = x_136 - x_144;
-            const float x_177 = x_145 + x_153;
-            const float x_178 = x_145 - x_153;
-            const float x_179 = x_147 + x_155;
-            const float x_180 = x_147 - x_155;
-            const float x_181 = x_149 + x_157;
-            const float x_182 = x_149 - x_157;
-            const float x_183 = x_151 + x_159;
-            const float x_184 = x_151 - x_159;
-            const float x_185 = x_146 + x_154;
-            const float x_186 = x_146 - x_154;
-            const float x_187 = x_148 + x_156;
-            const float x_188 = x_148 - x_156;
-            const float x_189 = x_150 + x_158;
-            const float x_190 = x_150 - x_158;
-            const float x_191 = x_152 + x_160;
-            const float x_192 = x_152 - x_160;
-            const float x_193 = x_161 + x_177;
-            const float x_194 = x_161 - x_177;
-            const float x_195 = x_163 + x_179;
-            const float x_196 = x_163 - x_179;
-            const float x_197 = x_165 + x_181;
-            const float x_198 = x_165 - x_181;
-            const float x_199 = x_167 + x_183;
-            const float x_200 = x_167 - x_183;
-            const float x_201 = x_169 + x_185;
-            const float x_202 = x_169 - x_185;
-            const float x_203 = x_171 + x_187;
-            const float x_204 = x_171 - x_187;
-            const float x_205 = x_173 + x_189;
-            const float x_206 = x_173 - x_189;
-            const float x_207 = x_175 + x_191;
-            const float x_208 = x_175 - x_191;
-            const float x_209 = x_162 + x_178;
-            const float x_210 = x_162 - x_178;
-            const float x_211 = x_164 + x_180;
-            const float x_212 = x_164 - x_180;
-            const float x_213 = x_166 + x_182;
-            const float x_214 = x_166 - x_182;
-            const float x_215 = x_168 + x_184;
-            const float x_216 = x_168 - x_184;
-            const float x_217 = x_170 + x_186;
-            const float x_218 = x_170 - x_186;
-            const float x_219 = x_172 + x_188;
-            const float x_220 = x_172 - x_188;
-            const float x_221 = x_174 + x_190;
-            const float x_222 = x_174 - x_190;
-            const float x_223 = x_176 + x_192;
-            const float x_224 = x_176 - x_192;
-            if (t15) {
-                const uint32_t target_ = first_2 << 7u;
-                ek_store_f32x4(staged + target_, (ek_f32x4){x_193, x_195, x_197, x_199});
-                ek_store_f32x4(staged + target_ + 16u, (ek_f32x4){x_201, x_203, x_205, x_207});
-                ek_store_f32x4(staged + target_ + 32u, (ek_f32x4){x_209, x_211, x_213, x_215});
-                ek_store_f32x4(staged + target_ + 48u, (ek_f32x4){x_217, x_219, x_221, x_223});
-                ek_store_f32x4(staged + target_ + 64u, (ek_f32x4){x_194, x_196, x_198, x_200});
-                ek_store_f32x4(staged + target_ + 80u, (ek_f32x4){x_202, x_204, x_206, x_208});
-                ek_store_f32x4(staged + target_ + 96u, (ek_f32x4){x_210, x_212, x_214, x_216});
-                ek_store_f32x4(staged + target_ + 112u, (ek_f32x4){x_218, x_220, x_222, x_224});
-            }
-            first_2 += 128u;
-        }
-    }
-    /* barrier */
-    const uint32_t shares_2 = (spans << 3u) & 0xffffff8u;
-    for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
-        uint32_t first_3 = local_id;
-        while (true) {
-            const bool t16 = first_3 < shares_2;
-            if (!t16) break;
-            const uint32_t at_2 = ((first_3 << 4u) & 0xffffff80u) + ((first_3 << 2u) & 0x1cu);
-            float x_225 = 0.0f;
-            float x_226 = 0.0f;
-            float x_227 = 0.0f;
-            float x_228 = 0.0f;
-            float x_229 = 0.0f;
-            float x_230 = 0.0f;
-            float x_231 = 0.0f;
-            float x_232 = 0.0f;
-            float x_233 = 0.0f;
-            float x_234 = 0.0f;
-            float x_235 = 0.0f;
-            float x_236 = 0.0f;
-            float x_237 = 0.0f;
-            float x_238 = 0.0f;
-            float x_239 = 0.0f;
-            float x_240 = 0.0f;
-            if (t16) {
-                const uint32_t source_2 = at_2 << 2u;
-                const ek_f32x4 wide_9 = ek_load_f32x4(staged + source_2);
-                const ek_f32x4 wide_10 = ek_load_f32x4(staged + source_2 + 128u);
-                const ek_f32x4 wide_11 = ek_load_f32x4(staged + source_2 + 256u);
-                const ek_f32x4 wide_12 = ek_load_f32x4(staged + source_2 + 384u);
-                x_225 = wide_9.x;
-                x_226 = wide_9.y;
-                x_227 = wide_9.z;
-                x_228 = wide_9.w;
-                x_229 = wide_10.x;
-                x_230 = wide_10.y;
-                x_231 = wide_10.z;
-                x_232 = wide_10.w;
-                x_233 = wide_11.x;
-                x_234 = wide_11.y;
-                x_235 = wide_11.z;
-                x_236 = wide_11.w;
-                x_237 = wide_12.x;
-                x_238 = wide_12.y;
-                x_239 = wide_12.z;
-                x_240 = wide_12.w;
-            }
-            const float x_241 = x_225 + x_229;
-            const float x_242 = x_225 - x_229;
-            const float x_243 = x_226 + x_230;
-            const float x_244 = x_226 - x_230;
-            const float x_245 = x_227 + x_231;
-            const float x_246 = x_227 - x_231;
-            const float x_247 = x_228 + x_232;
-            const float x_248 = x_228 - x_232;
-            const float x_249 = x_233 + x_237;
-            const float x_250 = x_233 - x_237;
-            const float x_251 = x_234 + x_238;
-            const float x_252 = x_234 - x_238;
-            const float x_253 = x_235 + x_239;
-            const float x_254 = x_235 - x_239;
-            const float x_255 = x_236 + x_240;
-            const float x_256 = x_236 - x_240;
-            const float x_257 = (x_241 + x_249) * 0.088388346f;
-            const float x_258 = (x_243 + x_251) * 0.088388346f;
-            const float x_259 = (x_245 + x_253) * 0.088388346f;
-            const float x_260 = (x_247 + x_255) * 0.088388346f;
-            const float x_261 = (x_242 + x_250) * 0.088388346f;
-            const float x_262 = (x_244 + x_252) * 0.088388346f;
-            const float x_263 = (x_246 + x_254) * 0.088388346f;
-            const float x_264 = (x_248 + x_256) * 0.088388346f;
-            const float x_265 = (x_241 - x_249) * 0.088388346f;
-            const float x_266 = (x_243 - x_251) * 0.088388346f;
-            const float x_267 = (x_245 - x_253) * 0.088388346f;
-            const float x_268 = (x_247 - x_255) * 0.088388346f;
-            const float x_269 = (x_242 - x_250) * 0.088388346f;
-            const float x_270 = (x_244 - x_252) * 0.088388346f;
-            const float x_271 = (x_246 - x_254) * 0.088388346f;
-            const float x_272 = (x_248 - x_256) * 0.088388346f;
-            if (t16) {
-                const uint32_t target_2 = at_2 << 2u;
-                ek_store_f32x4(staged + target_2, (ek_f32x4){x_257, x_258, x_259, x_260});
-                ek_store_f32x4(staged + target_2 + 128u, (ek_f32x4){x_261, x_262, x_263, x_264});
-                ek_store_f32x4(staged + target_2 + 256u, (ek_f32x4){x_265, x_266, x_267, x_268});
-                ek_store_f32x4(staged + target_2 + 384u, (ek_f32x4){x_269, x_270, x_271, x_272});
-            }
-            first_3 += 128u;
-        }
-    }
-    /* barrier */
-    for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
-        for (uint32_t at_3 = local_id; at_3 < length; at_3 += 128u) {
-            const uint32_t span_2 = first + (at_3 >> 7u);
-            const bool t17 = row_spans == 0u;
-            const uint32_t t18 = span_2 / (t17 ? 1u : row_spans);
-            const uint32_t t19 = t17 ? 0u : t18;
-            const uint32_t t20 = (batch * values_batch_stride + t19 * values_row_stride) >> 2u;
-            const uint32_t t21 = t20 + ((span_2 - t19 * row_spans) << 7u) + (at_3 & 0x7fu);
-            const float t22 = ek_load_f32(staged + (at_3 << 2u));
-            ek_store_f32(values + (t21 << 2u), t22);
-        }
-    }
+	uint32_t group = group_y * groups_x + group_x;
+	bool t5ld = batch_tiles == 0u;
+	uint32_t t9bb = group / (t5ld ? 1u : batch_tiles);
+	uint32_t batch = t5ld ? 0u : t9bb;
+	uint32_t first = (group - batch * batch_tiles) << 3u;
+	uint32_t t6bc = batch_spans - first;
+	uint32_t t5y4 = (t6bc > 8u) ? 8u : t6bc;
+	uint32_t spans = (batch < n_batch) ? t5y4 : 0u;
+	uint32_t length = spans << 7u;
+	for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
+		for (uint32_t at = local_id; at < length; at += 128u) {
+			uint32_t span = first + (at >> 7u);
+			bool t9dp = row_spans == 0u;
+			uint32_t t1u3 = span / (t9dp ? 1u : row_spans);
+			uint32_t entry = t9dp ? 0u : t1u3;
+			uint32_t row = entry;
+			uint32_t upper = 0u;
+			if (index_bytes != 0u) {
+				uint32_t index = batch * index_batch_stride + entry * index_bytes;
+				uint32_t row_0w = ek_load_u32(indices + index);
+				uint32_t upper_71;
+				if (index_bytes == 8u) {
+					uint32_t t8sn = ek_load_u32(indices + index + 4u);
+					upper_71 = t8sn;
+				} else {
+					upper_71 = row_0w >> 31u;
+				}
+				row = row_0w;
+				upper = upper_71;
+			}
+			uint32_t offset = batch * batch_stride + row * row_stride + (span - entry * row_spans) * 82u;
+			float value = 0.0f;
+			if ((upper == 0u) && (row < n_rows)) {
+				uint32_t bits = ek_load_u16(rows + offset);
+				uint32_t magnitude = bits & 0x7fffu;
+				uint32_t bits_14 = ek_bits((float)magnitude * 5.9604645e-08f);
+				uint32_t t1k8 = ((bits << 13u) & 0xfffe000u) + ((magnitude >= 31744u) ? 0x70000000u : 0x38000000u);
+				float x = ek_float(((bits << 16u) & 0x80000000u) | ((magnitude < 1024u) ? bits_14 : t1k8));
+				uint32_t t6u3 = offset + ((at >> 1u) & 0x3fu);
+				uint32_t shift = (at << 2u) & 4u;
+				uint32_t t50v = ek_load_u8(rows + (t6u3 + 2u));
+				uint32_t bits_8o = t50v >> shift;
+				uint32_t bits_5v = bits_8o;
+				if (shift + 4u > 8u) {
+					uint32_t t1zc = ek_load_u8(rows + (t6u3 + 2u) + 1u);
+					bits_5v = bits_8o | (t1zc << (8u - shift));
+				}
+				float t19a = ek_load_f32(q4_polar_levels + ((bits_5v << 2u) & 0x3cu));
+				value = x * 0.0078125f * t19a;
+			}
+			ek_store_f32(staged + (at << 2u), value);
+		}
+	}
+	/* barrier */
+	uint32_t shares = (spans << 2u) & 0x7fffffcu;
+	for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
+		uint32_t first_8i = local_id;
+		while (true) {
+			bool t5wo = first_8i < shares;
+			if (!t5wo) break;
+			float x_3h = 0.0f;
+			float x_9t = 0.0f;
+			float x_45 = 0.0f;
+			float x_7b = 0.0f;
+			float x_3q = 0.0f;
+			float x_1p = 0.0f;
+			float x_88 = 0.0f;
+			float x_17 = 0.0f;
+			float x_81 = 0.0f;
+			float x_6w = 0.0f;
+			float x_2j = 0.0f;
+			float x_22 = 0.0f;
+			float x_6l = 0.0f;
+			float x_2a = 0.0f;
+			float x_95 = 0.0f;
+			float x_7k = 0.0f;
+			float x_2q = 0.0f;
+			float x_5t = 0.0f;
+			float x_9o = 0.0f;
+			float x_2c = 0.0f;
+			float x_2g = 0.0f;
+			float x_92 = 0.0f;
+			float x_55 = 0.0f;
+			float x_3v = 0.0f;
+			float x_4t = 0.0f;
+			float x_72 = 0.0f;
+			float x_3y = 0.0f;
+			float x_8d = 0.0f;
+			float x_0q = 0.0f;
+			float x_1r = 0.0f;
+			float x_7r = 0.0f;
+			float x_27 = 0.0f;
+			if (t5wo) {
+				uint32_t source = first_8i << 7u;
+				ek_f32x4 wide = ek_load_f32x4(staged + source);
+				ek_f32x4 wide_13 = ek_load_f32x4(staged + source + 16u);
+				ek_f32x4 wide_3w = ek_load_f32x4(staged + source + 32u);
+				ek_f32x4 wide_3x = ek_load_f32x4(staged + source + 48u);
+				ek_f32x4 wide_0n = ek_load_f32x4(staged + source + 64u);
+				ek_f32x4 wide_5b = ek_load_f32x4(staged + source + 80u);
+				ek_f32x4 wide_8z = ek_load_f32x4(staged + source + 96u);
+				ek_f32x4 wide_7j = ek_load_f32x4(staged + source + 112u);
+				x_3h = wide.x;
+				x_9t = wide.y;
+				x_45 = wide.z;
+				x_7b = wide.w;
+				x_3q = wide_13.x;
+				x_1p = wide_13.y;
+				x_88 = wide_13.z;
+				x_17 = wide_13.w;
+				x_81 = wide_3w.x;
+				x_6w = wide_3w.y;
+				x_2j = wide_3w.z;
+				x_22 = wide_3w.w;
+				x_6l = wide_3x.x;
+				x_2a = wide_3x.y;
+				x_95 = wide_3x.z;
+				x_7k = wide_3x.w;
+				x_2q = wide_0n.x;
+				x_5t = wide_0n.y;
+				x_9o = wide_0n.z;
+				x_2c = wide_0n.w;
+				x_2g = wide_5b.x;
+				x_92 = wide_5b.y;
+				x_55 = wide_5b.z;
+				x_3v = wide_5b.w;
+				x_4t = wide_8z.x;
+				x_72 = wide_8z.y;
+				x_3y = wide_8z.z;
+				x_8d = wide_8z.w;
+				x_0q = wide_7j.x;
+				x_1r = wide_7j.y;
+				x_7r = wide_7j.z;
+				x_27 = wide_7j.w;
+			}
+			float x_9v = x_3h * 11.313708f;
+			float x_1s = x_9t * 11.313708f;
+			float x_4w = x_45 * 11.313708f;
+			float x_2b = x_7b * 11.313708f;
+			float x_2w = x_3q * 11.313708f;
+			float x_3o = x_1p * 11.313708f;
+			float x_4i = x_88 * 11.313708f;
+			float x_3k = x_17 * 11.313708f;
+			float x_2s = x_81 * 11.313708f;
+			float x_8z = x_6w * 11.313708f;
+			float x_4e = x_2j * 11.313708f;
+			float x_2h = x_22 * 11.313708f;
+			float x_6k = x_6l * 11.313708f;
+			float x_4m = x_2a * 11.313708f;
+			float x_8o = x_95 * 11.313708f;
+			float x_5s = x_7k * 11.313708f;
+			float x_16 = x_2q * 11.313708f;
+			float x_9u = x_5t * 11.313708f;
+			float x_3m = x_9o * 11.313708f;
+			float x_9s = x_2c * 11.313708f;
+			float x_0s = x_2g * 11.313708f;
+			float x_6b = x_92 * 11.313708f;
+			float x_0i = x_55 * 11.313708f;
+			float x_3p = x_3v * 11.313708f;
+			float x_91 = x_4t * 11.313708f;
+			float x_6c = x_72 * 11.313708f;
+			float x_50 = x_3y * 11.313708f;
+			float x_48 = x_8d * 11.313708f;
+			float x_4r = x_0q * 11.313708f;
+			float x_56 = x_1r * 11.313708f;
+			float x_2i = x_7r * 11.313708f;
+			float x_5c = x_27 * 11.313708f;
+			float x_0t = x_9v + x_1s;
+			float x_0o = x_9v - x_1s;
+			float x_0n = x_4w + x_2b;
+			float x_6z = x_4w - x_2b;
+			float x_4d = x_2w + x_3o;
+			float x_2e = x_2w - x_3o;
+			float x_4u = x_4i + x_3k;
+			float x_7a = x_4i - x_3k;
+			float x_5h = x_2s + x_8z;
+			float x_3f = x_2s - x_8z;
+			float x_83 = x_4e + x_2h;
+			float x_57 = x_4e - x_2h;
+			float x_8f = x_6k + x_4m;
+			float x_5j = x_6k - x_4m;
+			float x_1f = x_8o + x_5s;
+			float x_1o = x_8o - x_5s;
+			float x_94 = x_16 + x_9u;
+			float x_9d = x_16 - x_9u;
+			float x_6a = x_3m + x_9s;
+			float x_00 = x_3m - x_9s;
+			float x_3u = x_0s + x_6b;
+			float x_6r = x_0s - x_6b;
+			float x_7z = x_0i + x_3p;
+			float x_6n = x_0i - x_3p;
+			float x_28 = x_91 + x_6c;
+			float x_9h = x_91 - x_6c;
+			float x_6v = x_50 + x_48;
+			float x_3r = x_50 - x_48;
+			float x_8q = x_4r + x_56;
+			float x_3s = x_4r - x_56;
+			float x_0j = x_2i + x_5c;
+			float x_1q = x_2i - x_5c;
+			float x_63 = x_0t + x_0n;
+			float x_4h = x_0t - x_0n;
+			float x_2z = x_0o + x_6z;
+			float x_2f = x_0o - x_6z;
+			float x_0k = x_4d + x_4u;
+			float x_0c = x_4d - x_4u;
+			float x_4y = x_2e + x_7a;
+			float x_35 = x_2e - x_7a;
+			float x_1v = x_5h + x_83;
+			float x_43 = x_5h - x_83;
+			float x_3e = x_3f + x_57;
+			float x_78 = x_3f - x_57;
+			float x_1w = x_8f + x_1f;
+			float x_6y = x_8f - x_1f;
+			float x_79 = x_5j + x_1o;
+			float x_21 = x_5j - x_1o;
+			float x_6h = x_94 + x_6a;
+			float x_26 = x_94 - x_6a;
+			float x_7t = x_9d + x_00;
+			float x_8r = x_9d - x_00;
+			float x_9r = x_3u + x_7z;
+			float x_86 = x_3u - x_7z;
+			float x_5l = x_6r + x_6n;
+			float x_53 = x_6r - x_6n;
+			float x_9j = x_28 + x_6v;
+			float x_4f = x_28 - x_6v;
+			float x_73 = x_9h + x_3r;
+			float x_0l = x_9h - x_3r;
+			float x_44 = x_8q + x_0j;
+			float x_96 = x_8q - x_0j;
+			float x_6n6 = x_3s + x_1q;
+			float x_5u = x_3s - x_1q;
+			float x_6u = x_63 + x_0k;
+			float x_4n = x_63 - x_0k;
+			float x_59 = x_2z + x_4y;
+			float x_8n = x_2z - x_4y;
+			float x_3g = x_4h + x_0c;
+			float x_8l = x_4h - x_0c;
+			float x_1b = x_2f + x_35;
+			float x_1t = x_2f - x_35;
+			float x_48m = x_1v + x_1w;
+			float x_7c = x_1v - x_1w;
+			float x_2fr = x_3e + x_79;
+			float x_19 = x_3e - x_79;
+			float x_1n = x_43 + x_6y;
+			float x_13 = x_43 - x_6y;
+			float x_7x = x_78 + x_21;
+			float x_2n = x_78 - x_21;
+			float x_16t = x_6h + x_9r;
+			float x_8j = x_6h - x_9r;
+			float x_69 = x_7t + x_5l;
+			float x_4it = x_7t - x_5l;
+			float x_7h = x_26 + x_86;
+			float x_2v = x_26 - x_86;
+			float x_2oa = x_8r + x_53;
+			float x_9e = x_8r - x_53;
+			float x_6x = x_9j + x_44;
+			float x_3go = x_9j - x_44;
+			float x_37 = x_73 + x_6n6;
+			float x_5n = x_73 - x_6n6;
+			float x_38 = x_4f + x_96;
+			float x_7i = x_4f - x_96;
+			float x_18 = x_0l + x_5u;
+			float x_8y = x_0l - x_5u;
+			float x_75q = x_6u + x_48m;
+			float x_5kv = x_6u - x_48m;
+			float x_7j = x_59 + x_2fr;
+			float x_39 = x_59 - x_2fr;
+			float x_4b = x_3g + x_1n;
+			float x_3x = x_3g - x_1n;
+			float x_3z = x_1b + x_7x;
+			float x_9n = x_1b - x_7x;
+			float x_66o = x_4n + x_7c;
+			float x_5q = x_4n - x_7c;
+			float x_75 = x_8n + x_19;
+			float x_3zg = x_8n - x_19;
+			float x_1d = x_8l + x_13;
+			float x_5z = x_8l - x_13;
+			float x_8k = x_1t + x_2n;
+			float x_7y = x_1t - x_2n;
+			float x_8b = x_16t + x_6x;
+			float x_78j = x_16t - x_6x;
+			float x_3c = x_69 + x_37;
+			float x_1u = x_69 - x_37;
+			float x_5g = x_7h + x_38;
+			float x_07 = x_7h - x_38;
+			float x_62 = x_2oa + x_18;
+			float x_09 = x_2oa - x_18;
+			float x_4lp = x_8j + x_3go;
+			float x_3w = x_8j - x_3go;
+			float x_097 = x_4it + x_5n;
+			float x_4s = x_4it - x_5n;
+			float x_1k = x_2v + x_7i;
+			float x_1g = x_2v - x_7i;
+			float x_7s = x_9e + x_8y;
+			float x_2r = x_9e - x_8y;
+			float x_6o = x_75q + x_8b;
+			float x_8bv = x_75q - x_8b;
+			float x_2ae = x_7j + x_3c;
+			float x_9x = x_7j - x_3c;
+			float x_2fo = x_4b + x_5g;
+			float x_0p = x_4b - x_5g;
+			float x_4k = x_3z + x_62;
+			float x_7bc = x_3z - x_62;
+			float x_0a = x_66o + x_4lp;
+			float x_0r = x_66o - x_4lp;
+			float x_06 = x_75 + x_097;
+			float x_8u = x_75 - x_097;
+			float x_7g = x_1d + x_1k;
+			float x_7l = x_1d - x_1k;
+			float x_54 = x_8k + x_7s;
+			float x_60 = x_8k - x_7s;
+			float x_0h5 = x_5kv + x_78j;
+			float x_9wz = x_5kv - x_78j;
+			float x_561 = x_39 + x_1u;
+			float x_8v = x_39 - x_1u;
+			float x_9n2 = x_3x + x_07;
+			float x_6q = x_3x - x_07;
+			float x_7d = x_9n + x_09;
+			float x_98 = x_9n - x_09;
+			float x_29 = x_5q + x_3w;
+			float x_76 = x_5q - x_3w;
+			float x_5o = x_3zg + x_4s;
+			float x_0f = x_3zg - x_4s;
+			float x_0v = x_5z + x_1g;
+			float x_2o = x_5z - x_1g;
+			float x_0z = x_7y + x_2r;
+			float x_8ql = x_7y - x_2r;
+			if (t5wo) {
+				uint32_t target_ = first_8i << 7u;
+				ek_store_f32x4(staged + target_, (ek_f32x4){x_6o, x_2ae, x_2fo, x_4k});
+				ek_store_f32x4(staged + target_ + 16u, (ek_f32x4){x_0a, x_06, x_7g, x_54});
+				ek_store_f32x4(staged + target_ + 32u, (ek_f32x4){x_0h5, x_561, x_9n2, x_7d});
+				ek_store_f32x4(staged + target_ + 48u, (ek_f32x4){x_29, x_5o, x_0v, x_0z});
+				ek_store_f32x4(staged + target_ + 64u, (ek_f32x4){x_8bv, x_9x, x_0p, x_7bc});
+				ek_store_f32x4(staged + target_ + 80u, (ek_f32x4){x_0r, x_8u, x_7l, x_60});
+				ek_store_f32x4(staged + target_ + 96u, (ek_f32x4){x_9wz, x_8v, x_6q, x_98});
+				ek_store_f32x4(staged + target_ + 112u, (ek_f32x4){x_76, x_0f, x_2o, x_8ql});
+			}
+			first_8i += 128u;
+		}
+	}
+	/* barrier */
+	uint32_t shares_3q = (spans << 3u) & 0xffffff8u;
+	for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
+		uint32_t first_93 = local_id;
+		while (true) {
+			bool t23i = first_93 < shares_3q;
+			if (!t23i) break;
+			uint32_t at_9g = ((first_93 << 4u) & 0xffffff80u) + ((first_93 << 2u) & 0x1cu);
+			float x_25a = 0.0f;
+			float x_3us = 0.0f;
+			float x_7e = 0.0f;
+			float x_40 = 0.0f;
+			float x_399 = 0.0f;
+			float x_2vg = 0.0f;
+			float x_4p = 0.0f;
+			float x_44u = 0.0f;
+			float x_1i = 0.0f;
+			float x_20 = 0.0f;
+			float x_5k = 0.0f;
+			float x_0rt = 0.0f;
+			float x_9q3 = 0.0f;
+			float x_3j = 0.0f;
+			float x_42 = 0.0f;
+			float x_4j = 0.0f;
+			if (t23i) {
+				uint32_t source_90 = at_9g << 2u;
+				ek_f32x4 wide_5v = ek_load_f32x4(staged + source_90);
+				ek_f32x4 wide_3b = ek_load_f32x4(staged + source_90 + 128u);
+				ek_f32x4 wide_9o = ek_load_f32x4(staged + source_90 + 256u);
+				ek_f32x4 wide_7i = ek_load_f32x4(staged + source_90 + 384u);
+				x_25a = wide_5v.x;
+				x_3us = wide_5v.y;
+				x_7e = wide_5v.z;
+				x_40 = wide_5v.w;
+				x_399 = wide_3b.x;
+				x_2vg = wide_3b.y;
+				x_4p = wide_3b.z;
+				x_44u = wide_3b.w;
+				x_1i = wide_9o.x;
+				x_20 = wide_9o.y;
+				x_5k = wide_9o.z;
+				x_0rt = wide_9o.w;
+				x_9q3 = wide_7i.x;
+				x_3j = wide_7i.y;
+				x_42 = wide_7i.z;
+				x_4j = wide_7i.w;
+			}
+			float x_5bs = x_25a + x_399;
+			float x_0hg = x_25a - x_399;
+			float x_02 = x_3us + x_2vg;
+			float x_2dp = x_3us - x_2vg;
+			float x_9z = x_7e + x_4p;
+			float x_9pu = x_7e - x_4p;
+			float x_9g = x_40 + x_44u;
+			float x_5jj = x_40 - x_44u;
+			float x_923 = x_1i + x_9q3;
+			float x_7p = x_1i - x_9q3;
+			float x_8o7 = x_20 + x_3j;
+			float x_8e = x_20 - x_3j;
+			float x_3zy = x_5k + x_42;
+			float x_9k = x_5k - x_42;
+			float x_5x = x_0rt + x_4j;
+			float x_8i = x_0rt - x_4j;
+			float x_3n = (x_5bs + x_923) * 0.088388346f;
+			float x_10 = (x_02 + x_8o7) * 0.088388346f;
+			float x_8w = (x_9z + x_3zy) * 0.088388346f;
+			float x_7m = (x_9g + x_5x) * 0.088388346f;
+			float x_5p = (x_0hg + x_7p) * 0.088388346f;
+			float x_0b = (x_2dp + x_8e) * 0.088388346f;
+			float x_6d = (x_9pu + x_9k) * 0.088388346f;
+			float x_3pu = (x_5jj + x_8i) * 0.088388346f;
+			float x_2w1 = (x_5bs - x_923) * 0.088388346f;
+			float x_6pb = (x_02 - x_8o7) * 0.088388346f;
+			float x_58 = (x_9z - x_3zy) * 0.088388346f;
+			float x_27n = (x_9g - x_5x) * 0.088388346f;
+			float x_8s = (x_0hg - x_7p) * 0.088388346f;
+			float x_05 = (x_2dp - x_8e) * 0.088388346f;
+			float x_1vl = (x_9pu - x_9k) * 0.088388346f;
+			float x_52 = (x_5jj - x_8i) * 0.088388346f;
+			if (t23i) {
+				uint32_t target_3z = at_9g << 2u;
+				ek_store_f32x4(staged + target_3z, (ek_f32x4){x_3n, x_10, x_8w, x_7m});
+				ek_store_f32x4(staged + target_3z + 128u, (ek_f32x4){x_5p, x_0b, x_6d, x_3pu});
+				ek_store_f32x4(staged + target_3z + 256u, (ek_f32x4){x_2w1, x_6pb, x_58, x_27n});
+				ek_store_f32x4(staged + target_3z + 384u, (ek_f32x4){x_8s, x_05, x_1vl, x_52});
+			}
+			first_93 += 128u;
+		}
+	}
+	/* barrier */
+	for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
+		for (uint32_t at_72 = local_id; at_72 < length; at_72 += 128u) {
+			uint32_t span_3m = first + (at_72 >> 7u);
+			bool t73t = row_spans == 0u;
+			uint32_t t2uy = span_3m / (t73t ? 1u : row_spans);
+			uint32_t t93e = t73t ? 0u : t2uy;
+			uint32_t t73x = ((batch * values_batch_stride + t93e * values_row_stride) >> 2u) + ((span_3m - t93e * row_spans) << 7u);
+			float t4vm = ek_load_f32(staged + (at_72 << 2u));
+			ek_store_f32(values + ((t73x + (at_72 & 0x7fu)) << 2u), t4vm);
+		}
+	}
 }
 
 void get_rows_q4_polar_decode_rows(void *const *buffers, const uint32_t *scalars, const uint32_t *specs,
-    const uint32_t grid[3], uint64_t first, uint64_t end) {
-    (void)specs;
-    for (uint64_t group = first; group < end; group++)
-        ek_workgroup(buffers[0], buffers[2], buffers[3], ek_group(group, grid, 1), grid[0],
-            ek_group(group, grid, 0), scalars[10], scalars[9], scalars[11], scalars[8], scalars[6],
-            scalars[7], scalars[2], scalars[1], scalars[0], scalars[5], scalars[4]);
+	const uint32_t grid[3], uint64_t first, uint64_t end) {
+	(void)specs;
+	for (uint64_t group = first; group < end; group++)
+		ek_workgroup(buffers[0], buffers[2], buffers[3], ek_group(group, grid, 1), grid[0],
+			ek_group(group, grid, 0), scalars[10], scalars[9], scalars[11], scalars[8], scalars[6],
+			scalars[7], scalars[2], scalars[1], scalars[0], scalars[5], scalars[4]);
 }

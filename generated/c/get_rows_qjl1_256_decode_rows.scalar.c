@@ -5,139 +5,136 @@
 #include <string.h>
 
 static inline uint32_t ek_load_u8(const unsigned char *at) {
-    uint8_t value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	uint8_t value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline uint32_t ek_load_u16(const unsigned char *at) {
-    uint16_t value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	uint16_t value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline uint32_t ek_load_u32(const unsigned char *at) {
-    uint32_t value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	uint32_t value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline float ek_load_f32(const unsigned char *at) {
-    float value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	float value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_f32(unsigned char *at, float value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline float ek_float(uint32_t x) {
-    float y;
-    memcpy(&y, &x, sizeof y);
-    return y;
+	float y;
+	memcpy(&y, &x, sizeof y);
+	return y;
 }
 
 static inline uint32_t ek_group(uint64_t group, const uint32_t grid[3], int axis) {
-    for (int i = 0; i < axis; i++) group /= grid[i];
-    return (uint32_t)(group % grid[axis]);
+	for (int i = 0; i < axis; i++) group /= grid[i];
+	return (uint32_t)(group % grid[axis]);
 }
 
 static void ek_workgroup(const unsigned char *restrict rows, const unsigned char *restrict all_params,
-    const unsigned char *restrict indices, unsigned char *restrict values, uint32_t group_y,
-    uint32_t groups_x, uint32_t group_x, uint32_t batch_tiles, uint32_t batch_spans, uint32_t n_batch,
-    uint32_t params_stride, uint32_t row_spans, uint32_t index_bytes, uint32_t index_batch_stride,
-    uint32_t batch_stride, uint32_t row_stride, uint32_t n_rows, uint32_t values_batch_stride,
-    uint32_t values_row_stride) {
-    _Alignas(16) unsigned char staged[4096u];
-    _Alignas(16) unsigned char spare[4096u];
+	const unsigned char *restrict indices, unsigned char *restrict values, uint32_t group_y,
+	uint32_t groups_x, uint32_t group_x, uint32_t batch_tiles, uint32_t batch_spans, uint32_t n_batch,
+	uint32_t params_stride, uint32_t row_spans, uint32_t index_bytes, uint32_t index_batch_stride,
+	uint32_t batch_stride, uint32_t row_stride, uint32_t n_rows, uint32_t values_batch_stride,
+	uint32_t values_row_stride) {
+	_Alignas(16) unsigned char staged[4096u];
+	_Alignas(16) unsigned char spare[4096u];
 
-    const uint32_t group = group_y * groups_x + group_x;
-    const bool t1 = batch_tiles == 0u;
-    const uint32_t t2 = group / (t1 ? 1u : batch_tiles);
-    const uint32_t batch = t1 ? 0u : t2;
-    const uint32_t first = (group - batch * batch_tiles) << 2u;
-    const uint32_t t3 = batch_spans - first;
-    const uint32_t t4 = (t3 > 4u) ? 4u : t3;
-    const uint32_t spans = (batch < n_batch) ? t4 : 0u;
-    const uint32_t params = batch * params_stride;
-    const uint32_t length = spans << 7u;
-    for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
-        for (uint32_t at = local_id; at < (spans << 8u); at += 128u) {
-            const uint32_t span = first + (at >> 8u);
-            const bool t5 = row_spans == 0u;
-            const uint32_t t6 = span / (t5 ? 1u : row_spans);
-            const uint32_t entry = t5 ? 0u : t6;
-            uint32_t row = entry;
-            uint32_t upper = 0u;
-            if (index_bytes != 0u) {
-                const uint32_t index = batch * index_batch_stride + entry * index_bytes;
-                const uint32_t row_2 = ek_load_u32(indices + index);
-                uint32_t upper_2;
-                if (index_bytes == 8u) {
-                    const uint32_t t7 = ek_load_u32(indices + index + 4u);
-                    upper_2 = t7;
-                } else {
-                    upper_2 = row_2 >> 31u;
-                }
-                row = row_2;
-                upper = upper_2;
-            }
-            const uint32_t within = (span - entry * row_spans) * 34u;
-            const uint32_t offset = batch * batch_stride + row * row_stride + within;
-            float value = 0.0f;
-            if ((upper == 0u) && (row < n_rows)) {
-                const uint32_t bits = ek_load_u16(rows + (offset + 32u));
-                const uint32_t t8 = ek_load_u8(rows + (offset + ((at >> 3u) & 0x1fu)));
-                const float t9 = (float)((t8 >> (at & 7u)) & 1u) * 2.0f;
-                value = ek_float(bits << 16u) * 0.0048957583f * (t9 - 1.0f);
-            }
-            ek_store_f32(staged + (at << 2u), value);
-        }
-    }
-    /* barrier */
-    const uint32_t count = length & 0x7fffff80u;
-    for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
-        for (uint32_t at_2 = local_id; at_2 < count; at_2 += 128u) {
-            const uint32_t first_2 = (at_2 << 1u) & 0xffffff00u;
-            float sum = 0.0f;
-            for (uint32_t i = 0u; i < 256u; i += 1u) {
-                const float t10 = ek_load_f32(staged + ((first_2 + i) << 2u));
-                const uint32_t t11 = params + ((((at_2 << 8u) & 0x7f00u) + i) << 2u);
-                const float t12 = ek_load_f32(all_params + t11);
-                sum += t10 * t12;
-            }
-            ek_store_f32(spare + (at_2 << 2u), sum);
-        }
-    }
-    /* barrier */
-    for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
-        for (uint32_t at_3 = local_id; at_3 < count; at_3 += 128u) {
-            const uint32_t t13 = at_3 << 2u;
-            const float t14 = ek_load_f32(spare + t13);
-            ek_store_f32(staged + t13, t14);
-        }
-    }
-    /* barrier */
-    for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
-        for (uint32_t at_4 = local_id; at_4 < length; at_4 += 128u) {
-            const uint32_t span_2 = first + (at_4 >> 7u);
-            const bool t15 = row_spans == 0u;
-            const uint32_t t16 = span_2 / (t15 ? 1u : row_spans);
-            const uint32_t t17 = t15 ? 0u : t16;
-            const uint32_t t18 = (batch * values_batch_stride + t17 * values_row_stride) >> 2u;
-            const uint32_t t19 = t18 + ((span_2 - t17 * row_spans) << 7u) + (at_4 & 0x7fu);
-            const float t20 = ek_load_f32(staged + (at_4 << 2u));
-            ek_store_f32(values + (t19 << 2u), t20);
-        }
-    }
+	uint32_t group = group_y * groups_x + group_x;
+	bool t5ld = batch_tiles == 0u;
+	uint32_t t9bb = group / (t5ld ? 1u : batch_tiles);
+	uint32_t batch = t5ld ? 0u : t9bb;
+	uint32_t first = (group - batch * batch_tiles) << 2u;
+	uint32_t t6bc = batch_spans - first;
+	uint32_t t5y4 = (t6bc > 4u) ? 4u : t6bc;
+	uint32_t spans = (batch < n_batch) ? t5y4 : 0u;
+	uint32_t params = batch * params_stride;
+	uint32_t length = spans << 7u;
+	for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
+		for (uint32_t at = local_id; at < (spans << 8u); at += 128u) {
+			uint32_t span = first + (at >> 8u);
+			bool t9dp = row_spans == 0u;
+			uint32_t t1u3 = span / (t9dp ? 1u : row_spans);
+			uint32_t entry = t9dp ? 0u : t1u3;
+			uint32_t row = entry;
+			uint32_t upper = 0u;
+			if (index_bytes != 0u) {
+				uint32_t index = batch * index_batch_stride + entry * index_bytes;
+				uint32_t row_0w = ek_load_u32(indices + index);
+				uint32_t upper_71;
+				if (index_bytes == 8u) {
+					uint32_t t8sn = ek_load_u32(indices + index + 4u);
+					upper_71 = t8sn;
+				} else {
+					upper_71 = row_0w >> 31u;
+				}
+				row = row_0w;
+				upper = upper_71;
+			}
+			uint32_t offset = batch * batch_stride + row * row_stride + (span - entry * row_spans) * 34u;
+			float value = 0.0f;
+			if ((upper == 0u) && (row < n_rows)) {
+				uint32_t bits = ek_load_u16(rows + (offset + 32u));
+				uint32_t t872 = ek_load_u8(rows + (offset + ((at >> 3u) & 0x1fu)));
+				float t74j = (float)((t872 >> (at & 7u)) & 1u) * 2.0f - 1.0f;
+				value = ek_float(bits << 16u) * 0.0048957583f * t74j;
+			}
+			ek_store_f32(staged + (at << 2u), value);
+		}
+	}
+	/* barrier */
+	uint32_t count = length & 0x7fffff80u;
+	for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
+		for (uint32_t at_4p = local_id; at_4p < count; at_4p += 128u) {
+			uint32_t first_0t = (at_4p << 1u) & 0xffffff00u;
+			float sum = 0.0f;
+			for (uint32_t i = 0u; i < 256u; i += 1u) {
+				float t2w8 = ek_load_f32(staged + ((first_0t + i) << 2u));
+				float t49y = ek_load_f32(all_params + (params + ((((at_4p << 8u) & 0x7f00u) + i) << 2u)));
+				sum += t2w8 * t49y;
+			}
+			ek_store_f32(spare + (at_4p << 2u), sum);
+		}
+	}
+	/* barrier */
+	for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
+		for (uint32_t at_8x = local_id; at_8x < count; at_8x += 128u) {
+			uint32_t t0yf = at_8x << 2u;
+			float t9qz = ek_load_f32(spare + t0yf);
+			ek_store_f32(staged + t0yf, t9qz);
+		}
+	}
+	/* barrier */
+	for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
+		for (uint32_t at_72 = local_id; at_72 < length; at_72 += 128u) {
+			uint32_t span_3m = first + (at_72 >> 7u);
+			bool t73t = row_spans == 0u;
+			uint32_t t2uy = span_3m / (t73t ? 1u : row_spans);
+			uint32_t t93e = t73t ? 0u : t2uy;
+			uint32_t t73x = ((batch * values_batch_stride + t93e * values_row_stride) >> 2u) + ((span_3m - t93e * row_spans) << 7u);
+			float t4vm = ek_load_f32(staged + (at_72 << 2u));
+			ek_store_f32(values + ((t73x + (at_72 & 0x7fu)) << 2u), t4vm);
+		}
+	}
 }
 
 void get_rows_qjl1_256_decode_rows(void *const *buffers, const uint32_t *scalars, const uint32_t *specs,
-    const uint32_t grid[3], uint64_t first, uint64_t end) {
-    (void)specs;
-    for (uint64_t group = first; group < end; group++)
-        ek_workgroup(buffers[0], buffers[1], buffers[2], buffers[3], ek_group(group, grid, 1), grid[0],
-            ek_group(group, grid, 0), scalars[10], scalars[9], scalars[11], scalars[3], scalars[8],
-            scalars[6], scalars[7], scalars[2], scalars[1], scalars[0], scalars[5], scalars[4]);
+	const uint32_t grid[3], uint64_t first, uint64_t end) {
+	(void)specs;
+	for (uint64_t group = first; group < end; group++)
+		ek_workgroup(buffers[0], buffers[1], buffers[2], buffers[3], ek_group(group, grid, 1), grid[0],
+			ek_group(group, grid, 0), scalars[10], scalars[9], scalars[11], scalars[3], scalars[8],
+			scalars[6], scalars[7], scalars[2], scalars[1], scalars[0], scalars[5], scalars[4]);
 }

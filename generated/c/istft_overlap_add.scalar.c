@@ -5,78 +5,77 @@
 #include <string.h>
 
 typedef struct {
-    float x, y;
+	float x, y;
 } ek_f32x2;
 
 static inline float ek_load_f32(const unsigned char *at) {
-    float value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	float value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_f32(unsigned char *at, float value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline ek_f32x2 ek_load_f32x2(const unsigned char *at) {
-    ek_f32x2 value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	ek_f32x2 value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline uint32_t ek_group(uint64_t group, const uint32_t grid[3], int axis) {
-    for (int i = 0; i < axis; i++) group /= grid[i];
-    return (uint32_t)(group % grid[axis]);
+	for (int i = 0; i < axis; i++) group /= grid[i];
+	return (uint32_t)(group % grid[axis]);
 }
 
 static void ek_workgroup(const unsigned char *restrict bins, const unsigned char *restrict roots,
-    const unsigned char *restrict weights, unsigned char *restrict out_, uint32_t group_y,
-    uint32_t groups_x, uint32_t group_x, uint32_t n_samples, uint32_t hop, uint32_t window_length,
-    uint32_t n_frames, uint32_t n_fft) {
-    const uint32_t t1 = (group_y * groups_x + group_x) << 7u;
-    for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
-        const uint32_t i = t1 + local_id;
-        if (i < n_samples) {
-            const bool t2 = hop == 0u;
-            const uint32_t t3 = t2 ? 1u : hop;
-            const uint32_t t4 = (i - window_length) / t3;
-            const uint32_t t5 = (t2 ? 0u : t4) + 1u;
-            const uint32_t t6 = i / t3;
-            const uint32_t t7 = (t2 ? 0u : t6) + 1u;
-            const uint32_t end = (t7 < n_frames) ? t7 : n_frames;
-            float sum = 0.0f;
-            float energy = 0.0f;
-            for (uint32_t t = (i < window_length) ? 0u : t5; t < end; t += 1u) {
-                const uint32_t k = i - t * hop;
-                const float weight = ek_load_f32(weights + (k << 2u));
-                const uint32_t t8 = n_fft >> 1u;
-                const uint32_t t9 = (t * (t8 + 1u)) << 3u;
-                const bool t10 = n_fft == 0u;
-                const uint32_t t11 = k / (t10 ? 1u : n_fft);
-                const uint32_t step = k - (t10 ? 0u : t11) * n_fft;
-                uint32_t angle = 0u;
-                float sum_2 = 0.0f;
-                for (uint32_t f = 0u; f <= t8; f += 1u) {
-                    const ek_f32x2 t12 = ek_load_f32x2(bins + (t9 + (f << 3u)));
-                    const ek_f32x2 t13 = ek_load_f32x2(roots + (angle << 3u));
-                    const uint32_t angle_2 = angle + step;
-                    angle = angle_2 - ((n_fft <= angle_2) ? n_fft : 0u);
-                    sum_2 += t12.x * t13.x - t12.y * t13.y;
-                }
-                sum += weight * sum_2;
-                energy += weight * weight;
-            }
-            const float t14 = sum / energy;
-            const float t15 = (energy > 1e-08f) ? t14 : 0.0f;
-            ek_store_f32(out_ + (i << 2u), t15);
-        }
-    }
+	const unsigned char *restrict weights, unsigned char *restrict out_, uint32_t group_y,
+	uint32_t groups_x, uint32_t group_x, uint32_t n_samples, uint32_t hop, uint32_t window_length,
+	uint32_t n_frames, uint32_t n_fft) {
+	uint32_t t7hq = (group_y * groups_x + group_x) << 7u;
+	for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
+		uint32_t i = t7hq + local_id;
+		if (i < n_samples) {
+			bool t7ia = hop == 0u;
+			uint32_t t9m4 = t7ia ? 1u : hop;
+			uint32_t t0vi = (i - window_length) / t9m4;
+			uint32_t t82t = (t7ia ? 0u : t0vi) + 1u;
+			uint32_t t9qg = i / t9m4;
+			uint32_t t4aj = (t7ia ? 0u : t9qg) + 1u;
+			uint32_t end = (t4aj < n_frames) ? t4aj : n_frames;
+			float sum = 0.0f;
+			float energy = 0.0f;
+			for (uint32_t t = (i < window_length) ? 0u : t82t; t < end; t += 1u) {
+				uint32_t k = i - t * hop;
+				float weight = ek_load_f32(weights + (k << 2u));
+				uint32_t t9ex = n_fft >> 1u;
+				uint32_t t7wt = (t * (t9ex + 1u)) << 3u;
+				bool t45h = n_fft == 0u;
+				uint32_t t1du = k / (t45h ? 1u : n_fft);
+				uint32_t step = k - (t45h ? 0u : t1du) * n_fft;
+				uint32_t angle = 0u;
+				float sum_74 = 0.0f;
+				for (uint32_t f = 0u; f <= t9ex; f += 1u) {
+					ek_f32x2 t3pn = ek_load_f32x2(bins + (t7wt + (f << 3u)));
+					ek_f32x2 t171 = ek_load_f32x2(roots + (angle << 3u));
+					uint32_t angle_3v = angle + step;
+					angle = angle_3v - ((n_fft <= angle_3v) ? n_fft : 0u);
+					sum_74 += t3pn.x * t171.x - t3pn.y * t171.y;
+				}
+				sum += weight * sum_74;
+				energy += weight * weight;
+			}
+			float t5ka = sum / energy;
+			ek_store_f32(out_ + (i << 2u), (energy > 1e-08f) ? t5ka : 0.0f);
+		}
+	}
 }
 
 void istft_overlap_add(void *const *buffers, const uint32_t *scalars, const uint32_t *specs,
-    const uint32_t grid[3], uint64_t first, uint64_t end) {
-    (void)specs;
-    for (uint64_t group = first; group < end; group++)
-        ek_workgroup(buffers[0], buffers[1], buffers[2], buffers[3], ek_group(group, grid, 1), grid[0],
-            ek_group(group, grid, 0), scalars[4], scalars[1], scalars[2], scalars[3], scalars[0]);
+	const uint32_t grid[3], uint64_t first, uint64_t end) {
+	(void)specs;
+	for (uint64_t group = first; group < end; group++)
+		ek_workgroup(buffers[0], buffers[1], buffers[2], buffers[3], ek_group(group, grid, 1), grid[0],
+			ek_group(group, grid, 0), scalars[4], scalars[1], scalars[2], scalars[3], scalars[0]);
 }

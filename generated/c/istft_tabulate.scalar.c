@@ -5,448 +5,436 @@
 #include <string.h>
 
 typedef struct {
-    float x, y;
+	float x, y;
 } ek_f32x2;
 
 static inline uint32_t ek_load_u32(const unsigned char *at) {
-    uint32_t value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	uint32_t value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline float ek_load_f32(const unsigned char *at) {
-    float value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	float value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_f32(unsigned char *at, float value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline void ek_store_f32x2(unsigned char *at, ek_f32x2 value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline float ek_float(uint32_t x) {
-    float y;
-    memcpy(&y, &x, sizeof y);
-    return y;
+	float y;
+	memcpy(&y, &x, sizeof y);
+	return y;
 }
 
 static inline uint32_t ek_bits(float x) {
-    uint32_t y;
-    memcpy(&y, &x, sizeof y);
-    return y;
+	uint32_t y;
+	memcpy(&y, &x, sizeof y);
+	return y;
 }
 
 static inline uint32_t ek_group(uint64_t group, const uint32_t grid[3], int axis) {
-    for (int i = 0; i < axis; i++) group /= grid[i];
-    return (uint32_t)(group % grid[axis]);
+	for (int i = 0; i < axis; i++) group /= grid[i];
+	return (uint32_t)(group % grid[axis]);
 }
 
 static void ek_workgroup(const unsigned char *restrict mag_phase, const unsigned char *restrict window,
-    unsigned char *restrict bins, unsigned char *restrict roots, unsigned char *restrict weights,
-    uint32_t group_y, uint32_t groups_x, uint32_t group_x, uint32_t n_bins, uint32_t n_fft,
-    uint32_t window_length, uint32_t has_window) {
-    static const uint32_t words_table[8u] = {0u, 0xa2f9836eu, 0x4e441529u, 0xfc2757d1u, 0xf534ddc0u,
-        0xdb629599u, 0x3c439041u, 0xfe5163abu};
-    const unsigned char *const words = (const unsigned char *)words_table;
+	unsigned char *restrict bins, unsigned char *restrict roots, unsigned char *restrict weights,
+	uint32_t group_y, uint32_t groups_x, uint32_t group_x, uint32_t n_bins, uint32_t n_fft,
+	uint32_t window_length, uint32_t has_window) {
+	static const uint32_t words_table[8u] = {0u, 0xa2f9836eu, 0x4e441529u, 0xfc2757d1u, 0xf534ddc0u,
+		0xdb629599u, 0x3c439041u, 0xfe5163abu};
+	const unsigned char *const words = (const unsigned char *)words_table;
 
-    const uint32_t t1 = (group_y * groups_x + group_x) << 7u;
-    for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
-        const uint32_t i = t1 + local_id;
-        if (i < n_bins) {
-            const uint32_t t2 = (n_fft >> 1u) + 1u;
-            const bool t3 = t2 == 0u;
-            const uint32_t t4 = i / (t3 ? 1u : t2);
-            const uint32_t f = i - (t3 ? 0u : t4) * t2;
-            const float mirrors = ((f == 0u) || ((f << 1u) == n_fft)) ? 1.0f : 2.0f;
-            const uint32_t t5 = i << 3u;
-            const float t6 = ek_load_f32(mag_phase + t5);
-            const float magnitude = t6 * (mirrors / (float)n_fft);
-            const float phase = ek_load_f32(mag_phase + t5 + 4u);
-            const uint32_t bits = ek_bits(phase);
-            const uint32_t t7 = bits & 0x7fffffffu;
-            const float x = ek_float(t7);
-            const bool t8 = t7 >= 0x3f490fdbu;
-            uint32_t quarters = 0u;
-            float rest = x;
-            if (t8) {
-                const uint32_t significand = (bits & 0x7fffffu) | 0x800000u;
-                const uint32_t t9 = (bits >> 23u) & 0xffu;
-                const uint32_t at = t9 - 120u;
-                const uint32_t t10 = t9 - 88u;
-                const uint32_t t11 = (t10 >> 3u) & 0x1ffffffcu;
-                const uint32_t t12 = ek_load_u32(words + t11);
-                const uint32_t t13 = t10 & 0x1fu;
-                const uint32_t t14 = ek_load_u32(words + t11 + 4u);
-                const uint32_t middle = (t12 << t13) | ((t14 >> 1u) >> (31u - t13));
-                const uint32_t t15 = t9 - 56u;
-                const uint32_t t16 = (t15 >> 3u) & 0x1ffffffcu;
-                const uint32_t t17 = ek_load_u32(words + t16);
-                const uint32_t t18 = t15 & 0x1fu;
-                const uint32_t t19 = ek_load_u32(words + t16 + 4u);
-                const uint32_t t20 = (t17 << t18) | ((t19 >> 1u) >> (31u - t18));
-                const uint32_t a_low = bits & 0xffffu;
-                const uint32_t a_high = significand >> 16u;
-                const uint32_t b_low = t20 & 0xffffu;
-                const uint32_t b_high = t20 >> 16u;
-                const uint32_t middle_2 = a_high * b_low + ((a_low * b_low) >> 16u);
-                const uint32_t t21 = (a_low * b_high + (middle_2 & 0xffffu)) >> 16u;
-                const uint32_t least = a_high * b_high + (middle_2 >> 16u) + t21;
-                const uint32_t low = significand * middle + least;
-                const uint32_t t22 = (at >> 3u) & 0x1ffffffcu;
-                const uint32_t t23 = ek_load_u32(words + t22);
-                const uint32_t t24 = at & 0x1fu;
-                const uint32_t t25 = ek_load_u32(words + t22 + 4u);
-                const uint32_t t26 = significand * ((t23 << t24) | ((t25 >> 1u) >> (31u - t24)));
-                const uint32_t b_low_2 = middle & 0xffffu;
-                const uint32_t b_high_2 = middle >> 16u;
-                const uint32_t middle_3 = a_high * b_low_2 + ((a_low * b_low_2) >> 16u);
-                const uint32_t t27 = (a_low * b_high_2 + (middle_3 & 0xffffu)) >> 16u;
-                const uint32_t t28 = t26 + (a_high * b_high_2 + (middle_3 >> 16u) + t27);
-                const uint32_t high = t28 + ((low < least) ? 1u : 0u);
-                const uint32_t rounds_up = (high >> 29u) & 1u;
-                const uint32_t flip = 0u - rounds_up;
-                const float t29 = (float)((high ^ flip) & 0x3fffffffu);
-                const float rest_2 = (t29 + (float)(low ^ flip) * 2.3283064e-10f) * 1.4629181e-09f;
-                const float t30 = -rest_2;
-                quarters = (high >> 30u) + rounds_up;
-                rest = (rounds_up != 0u) ? t30 : rest_2;
-            }
-            const float square = rest * rest;
-            const float sum = (square * -2.755732e-07f + 2.4801588e-05f) * square + -0.0013888889f;
-            const float sum_2 = (sum * square + 0.041666668f) * square + -0.5f;
-            const float sum_3 = sum_2 * square + 1.0f;
-            const float sum_4 = (square * 2.7557319e-06f + -0.0001984127f) * square + 0.008333334f;
-            const float t31 = rest + rest * square * (sum_4 * square + -0.16666667f);
-            const uint32_t bits_2 = ek_bits((((quarters + 1u) & 1u) != 0u) ? sum_3 : t31);
-            const uint32_t bits_3 = bits_2 ^ (((quarters << 30u) + 0x40000000u) & 0x80000000u);
-            const bool t32 = t7 >= 0x7f800000u;
-            const float t33 = magnitude * ek_float(t32 ? 0x7fc00000u : bits_3);
-            uint32_t quarters_2 = 0u;
-            float rest_3 = x;
-            if (t8) {
-                const uint32_t significand_2 = (bits & 0x7fffffu) | 0x800000u;
-                const uint32_t t34 = (bits >> 23u) & 0xffu;
-                const uint32_t at_2 = t34 - 120u;
-                const uint32_t t35 = t34 - 88u;
-                const uint32_t t36 = (t35 >> 3u) & 0x1ffffffcu;
-                const uint32_t t37 = ek_load_u32(words + t36);
-                const uint32_t t38 = t35 & 0x1fu;
-                const uint32_t t39 = ek_load_u32(words + t36 + 4u);
-                const uint32_t middle_4 = (t37 << t38) | ((t39 >> 1u) >> (31u - t38));
-                const uint32_t t40 = t34 - 56u;
-                const uint32_t t41 = (t40 >> 3u) & 0x1ffffffcu;
-                const uint32_t t42 = ek_load_u32(words + t41);
-                const uint32_t t43 = t40 & 0x1fu;
-                const uint32_t t44 = ek_load_u32(words + t41 + 4u);
-                const uint32_t t45 = (t42 << t43) | ((t44 >> 1u) >> (31u - t43));
-                const uint32_t a_low_2 = bits & 0xffffu;
-                const uint32_t a_high_2 = significand_2 >> 16u;
-                const uint32_t b_low_3 = t45 & 0xffffu;
-                const uint32_t b_high_3 = t45 >> 16u;
-                const uint32_t middle_5 = a_high_2 * b_low_3 + ((a_low_2 * b_low_3) >> 16u);
-                const uint32_t t46 = (a_low_2 * b_high_3 + (middle_5 & 0xffffu)) >> 16u;
-                const uint32_t least_2 = a_high_2 * b_high_3 + (middle_5 >> 16u) + t46;
-                const uint32_t low_2 = significand_2 * middle_4 + least_2;
-                const uint32_t t47 = (at_2 >> 3u) & 0x1ffffffcu;
-                const uint32_t t48 = ek_load_u32(words + t47);
-                const uint32_t t49 = at_2 & 0x1fu;
-                const uint32_t t50 = ek_load_u32(words + t47 + 4u);
-                const uint32_t t51 = significand_2 * ((t48 << t49) | ((t50 >> 1u) >> (31u - t49)));
-                const uint32_t b_low_4 = middle_4 & 0xffffu;
-                const uint32_t b_high_4 = middle_4 >> 16u;
-                const uint32_t middle_6 = a_high_2 * b_low_4 + ((a_low_2 * b_low_4) >> 16u);
-                const uint32_t t52 = (a_low_2 * b_high_4 + (middle_6 & 0xffffu)) >> 16u;
-                const uint32_t t53 = t51 + (a_high_2 * b_high_4 + (middle_6 >> 16u) + t52);
-                const uint32_t high_2 = t53 + ((low_2 < least_2) ? 1u : 0u);
-                const uint32_t rounds_up_2 = (high_2 >> 29u) & 1u;
-                const uint32_t flip_2 = 0u - rounds_up_2;
-                const float t54 = (float)((high_2 ^ flip_2) & 0x3fffffffu);
-                const float rest_4 = (t54 + (float)(low_2 ^ flip_2) * 2.3283064e-10f) * 1.4629181e-09f;
-                const float t55 = -rest_4;
-                quarters_2 = (high_2 >> 30u) + rounds_up_2;
-                rest_3 = (rounds_up_2 != 0u) ? t55 : rest_4;
-            }
-            const float square_2 = rest_3 * rest_3;
-            const float sum_5 = (square_2 * -2.755732e-07f + 2.4801588e-05f) * square_2 + -0.0013888889f;
-            const float sum_6 = (sum_5 * square_2 + 0.041666668f) * square_2 + -0.5f;
-            const float sum_7 = sum_6 * square_2 + 1.0f;
-            const float sum_8 = (square_2 * 2.7557319e-06f + -0.0001984127f) * square_2 + 0.008333334f;
-            const float t56 = rest_3 + rest_3 * square_2 * (sum_8 * square_2 + -0.16666667f);
-            const uint32_t bits_4 = ek_bits(((quarters_2 & 1u) != 0u) ? sum_7 : t56);
-            const uint32_t bits_5 = bits_4 ^ ((quarters_2 << 30u) & 0x80000000u);
-            const uint32_t bits_6 = bits_5 ^ (bits & 0x80000000u);
-            const ek_f32x2 t57 = (ek_f32x2){t33, magnitude * ek_float(t32 ? 0x7fc00000u : bits_6)};
-            ek_store_f32x2(bins + t5, t57);
-        }
-        if (i < n_fft) {
-            const uint32_t t58 = i << 2u;
-            const bool t59 = n_fft == 0u;
-            const uint32_t t60 = (t58 + (n_fft >> 1u)) / (t59 ? 1u : n_fft);
-            const uint32_t quarters_3 = t59 ? 0u : t60;
-            const float angle = (float)(int32_t)(t58 - quarters_3 * n_fft) / (float)n_fft * 1.5707964f;
-            const uint32_t bits_7 = ek_bits(angle);
-            const uint32_t t61 = bits_7 & 0x7fffffffu;
-            const float x_2 = ek_float(t61);
-            const bool t62 = t61 >= 0x3f490fdbu;
-            uint32_t quarters_4 = 0u;
-            float rest_5 = x_2;
-            if (t62) {
-                const uint32_t significand_3 = (bits_7 & 0x7fffffu) | 0x800000u;
-                const uint32_t t63 = (bits_7 >> 23u) & 0xffu;
-                const uint32_t at_3 = t63 - 120u;
-                const uint32_t t64 = t63 - 88u;
-                const uint32_t t65 = (t64 >> 3u) & 0x1ffffffcu;
-                const uint32_t t66 = ek_load_u32(words + t65);
-                const uint32_t t67 = t64 & 0x1fu;
-                const uint32_t t68 = ek_load_u32(words + t65 + 4u);
-                const uint32_t middle_7 = (t66 << t67) | ((t68 >> 1u) >> (31u - t67));
-                const uint32_t t69 = t63 - 56u;
-                const uint32_t t70 = (t69 >> 3u) & 0x1ffffffcu;
-                const uint32_t t71 = ek_load_u32(words + t70);
-                const uint32_t t72 = t69 & 0x1fu;
-                const uint32_t t73 = ek_load_u32(words + t70 + 4u);
-                const uint32_t t74 = (t71 << t72) | ((t73 >> 1u) >> (31u - t72));
-                const uint32_t a_low_3 = bits_7 & 0xffffu;
-                const uint32_t a_high_3 = significand_3 >> 16u;
-                const uint32_t b_low_5 = t74 & 0xffffu;
-                const uint32_t b_high_5 = t74 >> 16u;
-                const uint32_t middle_8 = a_high_3 * b_low_5 + ((a_low_3 * b_low_5) >> 16u);
-                const uint32_t t75 = (a_low_3 * b_high_5 + (middle_8 & 0xffffu)) >> 16u;
-                const uint32_t least_3 = a_high_3 * b_high_5 + (middle_8 >> 16u) + t75;
-                const uint32_t low_3 = significand_3 * middle_7 + least_3;
-                const uint32_t t76 = (at_3 >> 3u) & 0x1ffffffcu;
-                const uint32_t t77 = ek_load_u32(words + t76);
-                const uint32_t t78 = at_3 & 0x1fu;
-                const uint32_t t79 = ek_load_u32(words + t76 + 4u);
-                const uint32_t t80 = significand_3 * ((t77 << t78) | ((t79 >> 1u) >> (31u - t78)));
-                const uint32_t b_low_6 = middle_7 & 0xffffu;
-                const uint32_t b_high_6 = middle_7 >> 16u;
-                const uint32_t middle_9 = a_high_3 * b_low_6 + ((a_low_3 * b_low_6) >> 16u);
-                const uint32_t t81 = (a_low_3 * b_high_6 + (middle_9 & 0xffffu)) >> 16u;
-                const uint32_t t82 = t80 + (a_high_3 * b_high_6 + (middle_9 >> 16u) + t81);
-                const uint32_t high_3 = t82 + ((low_3 < least_3) ? 1u : 0u);
-                const uint32_t rounds_up_3 = (high_3 >> 29u) & 1u;
-                const uint32_t flip_3 = 0u - rounds_up_3;
-                const float t83 = (float)((high_3 ^ flip_3) & 0x3fffffffu);
-                const float rest_6 = (t83 + (float)(low_3 ^ flip_3) * 2.3283064e-10f) * 1.4629181e-09f;
-                const float t84 = -rest_6;
-                quarters_4 = (high_3 >> 30u) + rounds_up_3;
-                rest_5 = (rounds_up_3 != 0u) ? t84 : rest_6;
-            }
-            const float square_3 = rest_5 * rest_5;
-            const float sum_9 = (square_3 * -2.755732e-07f + 2.4801588e-05f) * square_3 + -0.0013888889f;
-            const float sum_10 = (sum_9 * square_3 + 0.041666668f) * square_3 + -0.5f;
-            const float sum_11 = sum_10 * square_3 + 1.0f;
-            const float sum_12 = (square_3 * 2.7557319e-06f + -0.0001984127f) * square_3 + 0.008333334f;
-            const float t85 = rest_5 + rest_5 * square_3 * (sum_12 * square_3 + -0.16666667f);
-            const uint32_t bits_8 = ek_bits((((quarters_4 + 1u) & 1u) != 0u) ? sum_11 : t85);
-            const uint32_t bits_9 = bits_8 ^ (((quarters_4 << 30u) + 0x40000000u) & 0x80000000u);
-            const bool t86 = t61 >= 0x7f800000u;
-            const float x_3 = ek_float(t86 ? 0x7fc00000u : bits_9);
-            uint32_t quarters_5 = 0u;
-            float rest_7 = x_2;
-            if (t62) {
-                const uint32_t significand_4 = (bits_7 & 0x7fffffu) | 0x800000u;
-                const uint32_t t87 = (bits_7 >> 23u) & 0xffu;
-                const uint32_t at_4 = t87 - 120u;
-                const uint32_t t88 = t87 - 88u;
-                const uint32_t t89 = (t88 >> 3u) & 0x1ffffffcu;
-                const uint32_t t90 = ek_load_u32(words + t89);
-                const uint32_t t91 = t88 & 0x1fu;
-                const uint32_t t92 = ek_load_u32(words + t89 + 4u);
-                const uint32_t middle_10 = (t90 << t91) | ((t92 >> 1u) >> (31u - t91));
-                const uint32_t t93 = t87 - 56u;
-                const uint32_t t94 = (t93 >> 3u) & 0x1ffffffcu;
-                const uint32_t t95 = ek_load_u32(words + t94);
-                const uint32_t t96 = t93 & 0x1fu;
-                const uint32_t t97 = ek_load_u32(words + t94 + 4u);
-                const uint32_t t98 = (t95 << t96) | ((t97 >> 1u) >> (31u - t96));
-                const uint32_t a_low_4 = bits_7 & 0xffffu;
-                const uint32_t a_high_4 = significand_4 >> 16u;
-                const uint32_t b_low_7 = t98 & 0xffffu;
-                const uint32_t b_high_7 = t98 >> 16u;
-                const uint32_t middle_11 = a_high_4 * b_low_7 + ((a_low_4 * b_low_7) >> 16u);
-                const uint32_t t99 = (a_low_4 * b_high_7 + (middle_11 & 0xffffu)) >> 16u;
-                const uint32_t least_4 = a_high_4 * b_high_7 + (middle_11 >> 16u) + t99;
-                const uint32_t low_4 = significand_4 * middle_10 + least_4;
-                const uint32_t t100 = (at_4 >> 3u) & 0x1ffffffcu;
-                const uint32_t t101 = ek_load_u32(words + t100);
-                const uint32_t t102 = at_4 & 0x1fu;
-                const uint32_t t103 = ek_load_u32(words + t100 + 4u);
-                const uint32_t t104 = significand_4 * ((t101 << t102) | ((t103 >> 1u) >> (31u - t102)));
-                const uint32_t b_low_8 = middle_10 & 0xffffu;
-                const uint32_t b_high_8 = middle_10 >> 16u;
-                const uint32_t middle_12 = a_high_4 * b_low_8 + ((a_low_4 * b_low_8) >> 16u);
-                const uint32_t t105 = (a_low_4 * b_high_8 + (middle_12 & 0xffffu)) >> 16u;
-                const uint32_t t106 = t104 + (a_high_4 * b_high_8 + (middle_12 >> 16u) + t105);
-                const uint32_t high_4 = t106 + ((low_4 < least_4) ? 1u : 0u);
-                const uint32_t rounds_up_4 = (high_4 >> 29u) & 1u;
-                const uint32_t flip_4 = 0u - rounds_up_4;
-                const float t107 = (float)((high_4 ^ flip_4) & 0x3fffffffu);
-                const float rest_8 = (t107 + (float)(low_4 ^ flip_4) * 2.3283064e-10f) * 1.4629181e-09f;
-                const float t108 = -rest_8;
-                quarters_5 = (high_4 >> 30u) + rounds_up_4;
-                rest_7 = (rounds_up_4 != 0u) ? t108 : rest_8;
-            }
-            const float square_4 = rest_7 * rest_7;
-            const float sum_13 = (square_4 * -2.755732e-07f + 2.4801588e-05f) * square_4 + -0.0013888889f;
-            const float sum_14 = (sum_13 * square_4 + 0.041666668f) * square_4 + -0.5f;
-            const float sum_15 = sum_14 * square_4 + 1.0f;
-            const float sum_16 = (square_4 * 2.7557319e-06f + -0.0001984127f) * square_4 + 0.008333334f;
-            const float t109 = rest_7 + rest_7 * square_4 * (sum_16 * square_4 + -0.16666667f);
-            const uint32_t bits_10 = ek_bits(((quarters_5 & 1u) != 0u) ? sum_15 : t109);
-            const uint32_t bits_11 = bits_10 ^ ((quarters_5 << 30u) & 0x80000000u);
-            const uint32_t bits_12 = bits_11 ^ (bits_7 & 0x80000000u);
-            const float x_4 = ek_float(t86 ? 0x7fc00000u : bits_12);
-            const float sign = ((quarters_3 & 2u) != 0u) ? -1.0f : 1.0f;
-            const bool t110 = (quarters_3 & 1u) != 0u;
-            const float t111 = -x_4;
-            const ek_f32x2 t112 = (ek_f32x2){sign * (t110 ? t111 : x_3), sign * (t110 ? x_3 : x_4)};
-            ek_store_f32x2(roots + (i << 3u), t112);
-        }
-        if (i < window_length) {
-            const uint32_t t113 = i << 2u;
-            float t114;
-            if (has_window != 0u) {
-                const float t115 = ek_load_f32(window + t113);
-                t114 = t115;
-            } else {
-                const uint32_t t116 = window_length << 1u;
-                const bool t117 = t116 == 0u;
-                const uint32_t t118 = (t113 + (window_length & 0x7fffffffu)) / (t117 ? 1u : t116);
-                const uint32_t quarters_6 = t117 ? 0u : t118;
-                const float angle_2 = (float)(int32_t)(t113 - quarters_6 * t116) / (float)t116 * 1.5707964f;
-                const uint32_t bits_13 = ek_bits(angle_2);
-                const uint32_t t119 = bits_13 & 0x7fffffffu;
-                const float x_5 = ek_float(t119);
-                const bool t120 = t119 >= 0x3f490fdbu;
-                uint32_t quarters_7 = 0u;
-                float rest_9 = x_5;
-                if (t120) {
-                    const uint32_t significand_5 = (bits_13 & 0x7fffffu) | 0x800000u;
-                    const uint32_t t121 = (bits_13 >> 23u) & 0xffu;
-                    const uint32_t at_5 = t121 - 120u;
-                    const uint32_t t122 = t121 - 88u;
-                    const uint32_t t123 = (t122 >> 3u) & 0x1ffffffcu;
-                    const uint32_t t124 = ek_load_u32(words + t123);
-                    const uint32_t t125 = t122 & 0x1fu;
-                    const uint32_t t126 = ek_load_u32(words + t123 + 4u);
-                    const uint32_t middle_13 = (t124 << t125) | ((t126 >> 1u) >> (31u - t125));
-                    const uint32_t t127 = t121 - 56u;
-                    const uint32_t t128 = (t127 >> 3u) & 0x1ffffffcu;
-                    const uint32_t t129 = ek_load_u32(words + t128);
-                    const uint32_t t130 = t127 & 0x1fu;
-                    const uint32_t t131 = ek_load_u32(words + t128 + 4u);
-                    const uint32_t t132 = (t129 << t130) | ((t131 >> 1u) >> (31u - t130));
-                    const uint32_t a_low_5 = bits_13 & 0xffffu;
-                    const uint32_t a_high_5 = significand_5 >> 16u;
-                    const uint32_t b_low_9 = t132 & 0xffffu;
-                    const uint32_t b_high_9 = t132 >> 16u;
-                    const uint32_t middle_14 = a_high_5 * b_low_9 + ((a_low_5 * b_low_9) >> 16u);
-                    const uint32_t t133 = (a_low_5 * b_high_9 + (middle_14 & 0xffffu)) >> 16u;
-                    const uint32_t least_5 = a_high_5 * b_high_9 + (middle_14 >> 16u) + t133;
-                    const uint32_t low_5 = significand_5 * middle_13 + least_5;
-                    const uint32_t t134 = (at_5 >> 3u) & 0x1ffffffcu;
-                    const uint32_t t135 = ek_load_u32(words + t134);
-                    const uint32_t t136 = at_5 & 0x1fu;
-                    const uint32_t t137 = ek_load_u32(words + t134 + 4u);
-                    const uint32_t t138 = significand_5 * ((t135 << t136) | ((t137 >> 1u) >> (31u - t136)));
-                    const uint32_t b_low_10 = middle_13 & 0xffffu;
-                    const uint32_t b_high_10 = middle_13 >> 16u;
-                    const uint32_t middle_15 = a_high_5 * b_low_10 + ((a_low_5 * b_low_10) >> 16u);
-                    const uint32_t t139 = (a_low_5 * b_high_10 + (middle_15 & 0xffffu)) >> 16u;
-                    const uint32_t t140 = t138 + (a_high_5 * b_high_10 + (middle_15 >> 16u) + t139);
-                    const uint32_t high_5 = t140 + ((low_5 < least_5) ? 1u : 0u);
-                    const uint32_t rounds_up_5 = (high_5 >> 29u) & 1u;
-                    const uint32_t flip_5 = 0u - rounds_up_5;
-                    const float t141 = (float)((high_5 ^ flip_5) & 0x3fffffffu);
-                    const float rest_10 = (t141 + (float)(low_5 ^ flip_5) * 2.3283064e-10f) * 1.4629181e-09f;
-                    const float t142 = -rest_10;
-                    quarters_7 = (high_5 >> 30u) + rounds_up_5;
-                    rest_9 = (rounds_up_5 != 0u) ? t142 : rest_10;
-                }
-                const float square_5 = rest_9 * rest_9;
-                const float sum_17 = (square_5 * -2.755732e-07f + 2.4801588e-05f) * square_5 + -0.0013888889f;
-                const float sum_18 = (sum_17 * square_5 + 0.041666668f) * square_5 + -0.5f;
-                const float sum_19 = sum_18 * square_5 + 1.0f;
-                const float sum_20 = (square_5 * 2.7557319e-06f + -0.0001984127f) * square_5 + 0.008333334f;
-                const float t143 = rest_9 + rest_9 * square_5 * (sum_20 * square_5 + -0.16666667f);
-                const uint32_t bits_14 = ek_bits((((quarters_7 + 1u) & 1u) != 0u) ? sum_19 : t143);
-                const uint32_t bits_15 = bits_14 ^ (((quarters_7 << 30u) + 0x40000000u) & 0x80000000u);
-                const bool t144 = t119 >= 0x7f800000u;
-                const float x_6 = ek_float(t144 ? 0x7fc00000u : bits_15);
-                uint32_t quarters_8 = 0u;
-                float rest_11 = x_5;
-                if (t120) {
-                    const uint32_t significand_6 = (bits_13 & 0x7fffffu) | 0x800000u;
-                    const uint32_t t145 = (bits_13 >> 23u) & 0xffu;
-                    const uint32_t at_6 = t145 - 120u;
-                    const uint32_t t146 = t145 - 88u;
-                    const uint32_t t147 = (t146 >> 3u) & 0x1ffffffcu;
-                    const uint32_t t148 = ek_load_u32(words + t147);
-                    const uint32_t t149 = t146 & 0x1fu;
-                    const uint32_t t150 = ek_load_u32(words + t147 + 4u);
-                    const uint32_t middle_16 = (t148 << t149) | ((t150 >> 1u) >> (31u - t149));
-                    const uint32_t t151 = t145 - 56u;
-                    const uint32_t t152 = (t151 >> 3u) & 0x1ffffffcu;
-                    const uint32_t t153 = ek_load_u32(words + t152);
-                    const uint32_t t154 = t151 & 0x1fu;
-                    const uint32_t t155 = ek_load_u32(words + t152 + 4u);
-                    const uint32_t t156 = (t153 << t154) | ((t155 >> 1u) >> (31u - t154));
-                    const uint32_t a_low_6 = bits_13 & 0xffffu;
-                    const uint32_t a_high_6 = significand_6 >> 16u;
-                    const uint32_t b_low_11 = t156 & 0xffffu;
-                    const uint32_t b_high_11 = t156 >> 16u;
-                    const uint32_t middle_17 = a_high_6 * b_low_11 + ((a_low_6 * b_low_11) >> 16u);
-                    const uint32_t t157 = (a_low_6 * b_high_11 + (middle_17 & 0xffffu)) >> 16u;
-                    const uint32_t least_6 = a_high_6 * b_high_11 + (middle_17 >> 16u) + t157;
-                    const uint32_t low_6 = significand_6 * middle_16 + least_6;
-                    const uint32_t t158 = (at_6 >> 3u) & 0x1ffffffcu;
-                    const uint32_t t159 = ek_load_u32(words + t158);
-                    const uint32_t t160 = at_6 & 0x1fu;
-                    const uint32_t t161 = ek_load_u32(words + t158 + 4u);
-                    const uint32_t t162 = significand_6 * ((t159 << t160) | ((t161 >> 1u) >> (31u - t160)));
-                    const uint32_t b_low_12 = middle_16 & 0xffffu;
-                    const uint32_t b_high_12 = middle_16 >> 16u;
-                    const uint32_t middle_18 = a_high_6 * b_low_12 + ((a_low_6 * b_low_12) >> 16u);
-                    const uint32_t t163 = (a_low_6 * b_high_12 + (middle_18 & 0xffffu)) >> 16u;
-                    const uint32_t t164 = t162 + (a_high_6 * b_high_12 + (middle_18 >> 16u) + t163);
-                    const uint32_t high_6 = t164 + ((low_6 < least_6) ? 1u : 0u);
-                    const uint32_t rounds_up_6 = (high_6 >> 29u) & 1u;
-                    const uint32_t flip_6 = 0u - rounds_up_6;
-                    const float t165 = (float)((high_6 ^ flip_6) & 0x3fffffffu);
-                    const float rest_12 = (t165 + (float)(low_6 ^ flip_6) * 2.3283064e-10f) * 1.4629181e-09f;
-                    const float t166 = -rest_12;
-                    quarters_8 = (high_6 >> 30u) + rounds_up_6;
-                    rest_11 = (rounds_up_6 != 0u) ? t166 : rest_12;
-                }
-                const float square_6 = rest_11 * rest_11;
-                const float sum_21 = (square_6 * -2.755732e-07f + 2.4801588e-05f) * square_6 + -0.0013888889f;
-                const float sum_22 = (sum_21 * square_6 + 0.041666668f) * square_6 + -0.5f;
-                const float sum_23 = sum_22 * square_6 + 1.0f;
-                const float sum_24 = (square_6 * 2.7557319e-06f + -0.0001984127f) * square_6 + 0.008333334f;
-                const float t167 = rest_11 + rest_11 * square_6 * (sum_24 * square_6 + -0.16666667f);
-                const uint32_t bits_16 = ek_bits(((quarters_8 & 1u) != 0u) ? sum_23 : t167);
-                const uint32_t bits_17 = bits_16 ^ ((quarters_8 << 30u) & 0x80000000u);
-                const uint32_t bits_18 = bits_17 ^ (bits_13 & 0x80000000u);
-                const float x_7 = ek_float(t144 ? 0x7fc00000u : bits_18);
-                const float sign_2 = ((quarters_6 & 2u) != 0u) ? -1.0f : 1.0f;
-                const float t168 = sign_2 * (((quarters_6 & 1u) != 0u) ? x_6 : x_7);
-                t114 = t168 * t168;
-            }
-            ek_store_f32(weights + t113, t114);
-        }
-    }
+	uint32_t t7hq = (group_y * groups_x + group_x) << 7u;
+	for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
+		uint32_t i = t7hq + local_id;
+		if (i < n_bins) {
+			uint32_t t0s8 = (n_fft >> 1u) + 1u;
+			bool t9rb = t0s8 == 0u;
+			uint32_t t49n = i / (t9rb ? 1u : t0s8);
+			uint32_t f = i - (t9rb ? 0u : t49n) * t0s8;
+			uint32_t t84g = i << 3u;
+			float t4ps = ek_load_f32(mag_phase + t84g);
+			float t4qf = (((f == 0u) || ((f << 1u) == n_fft)) ? 1.0f : 2.0f) / (float)n_fft;
+			float magnitude = t4ps * t4qf;
+			float phase = ek_load_f32(mag_phase + t84g + 4u);
+			uint32_t bits = ek_bits(phase);
+			uint32_t t72w = bits & 0x7fffffffu;
+			float x = ek_float(t72w);
+			bool t581 = t72w >= 0x3f490fdbu;
+			uint32_t quarters = 0u;
+			float rest = x;
+			if (t581) {
+				uint32_t significand = (bits & 0x7fffffu) | 0x800000u;
+				uint32_t t7un = (bits >> 23u) & 0xffu;
+				uint32_t at = t7un - 120u;
+				uint32_t t8ne = t7un - 88u;
+				uint32_t t2md = (t8ne >> 3u) & 0x1ffffffcu;
+				uint32_t t116 = ek_load_u32(words + t2md);
+				uint32_t t0iq = t8ne & 0x1fu;
+				uint32_t t64l = ek_load_u32(words + t2md + 4u);
+				uint32_t middle = (t116 << t0iq) | ((t64l >> 1u) >> (31u - t0iq));
+				uint32_t t6yw = t7un - 56u;
+				uint32_t t8cx = (t6yw >> 3u) & 0x1ffffffcu;
+				uint32_t t0c3 = ek_load_u32(words + t8cx);
+				uint32_t t5a8 = t6yw & 0x1fu;
+				uint32_t t0oi = ek_load_u32(words + t8cx + 4u);
+				uint32_t t6g2 = (t0c3 << t5a8) | ((t0oi >> 1u) >> (31u - t5a8));
+				uint32_t a_low = bits & 0xffffu;
+				uint32_t a_high = significand >> 16u;
+				uint32_t b_low = t6g2 & 0xffffu;
+				uint32_t b_high = t6g2 >> 16u;
+				uint32_t middle_0f = a_high * b_low + ((a_low * b_low) >> 16u);
+				uint32_t t7m4 = (a_low * b_high + (middle_0f & 0xffffu)) >> 16u;
+				uint32_t least = a_high * b_high + (middle_0f >> 16u) + t7m4;
+				uint32_t low = significand * middle + least;
+				uint32_t t0p3 = (at >> 3u) & 0x1ffffffcu;
+				uint32_t t2d3 = ek_load_u32(words + t0p3);
+				uint32_t t5dh = at & 0x1fu;
+				uint32_t t0nd = ek_load_u32(words + t0p3 + 4u);
+				uint32_t t0f9 = significand * ((t2d3 << t5dh) | ((t0nd >> 1u) >> (31u - t5dh)));
+				uint32_t b_low_3i = middle & 0xffffu;
+				uint32_t b_high_09 = middle >> 16u;
+				uint32_t middle_6h = a_high * b_low_3i + ((a_low * b_low_3i) >> 16u);
+				uint32_t t6v5 = (a_low * b_high_09 + (middle_6h & 0xffffu)) >> 16u;
+				uint32_t t2qw = t0f9 + (a_high * b_high_09 + (middle_6h >> 16u) + t6v5);
+				uint32_t high = t2qw + ((low < least) ? 1u : 0u);
+				uint32_t rounds_up = (high >> 29u) & 1u;
+				uint32_t flip = 0u - rounds_up;
+				float distance = (float)((high ^ flip) & 0x3fffffffu) + (float)(low ^ flip) * 2.3283064e-10f;
+				float rest_2l = distance * 1.4629181e-09f;
+				float t0kt = -rest_2l;
+				quarters = (high >> 30u) + rounds_up;
+				rest = (rounds_up != 0u) ? t0kt : rest_2l;
+			}
+			float square = rest * rest;
+			float t84t = ((square * -2.755732e-07f + 2.4801588e-05f) * square + -0.0013888889f) * square;
+			float sum = ((t84t + 0.041666668f) * square + -0.5f) * square + 1.0f;
+			float t02r = ((square * 2.7557319e-06f + -0.0001984127f) * square + 0.008333334f) * square;
+			float t93x = rest + rest * square * (t02r + -0.16666667f);
+			uint32_t bits_8r = ek_bits((((quarters + 1u) & 1u) != 0u) ? sum : t93x);
+			uint32_t bits_91 = bits_8r ^ (((quarters << 30u) + 0x40000000u) & 0x80000000u);
+			bool t92c = t72w >= 0x7f800000u;
+			float t1az = magnitude * ek_float(t92c ? 0x7fc00000u : bits_91);
+			uint32_t quarters_91 = 0u;
+			float rest_63 = x;
+			if (t581) {
+				uint32_t significand_85 = (bits & 0x7fffffu) | 0x800000u;
+				uint32_t t9d9 = (bits >> 23u) & 0xffu;
+				uint32_t at_7r = t9d9 - 120u;
+				uint32_t t82w = t9d9 - 88u;
+				uint32_t t6gr = (t82w >> 3u) & 0x1ffffffcu;
+				uint32_t t61v = ek_load_u32(words + t6gr);
+				uint32_t t9br = t82w & 0x1fu;
+				uint32_t t63w = ek_load_u32(words + t6gr + 4u);
+				uint32_t middle_28 = (t61v << t9br) | ((t63w >> 1u) >> (31u - t9br));
+				uint32_t t53l = t9d9 - 56u;
+				uint32_t t9hd = (t53l >> 3u) & 0x1ffffffcu;
+				uint32_t t8ye = ek_load_u32(words + t9hd);
+				uint32_t t1em = t53l & 0x1fu;
+				uint32_t t702 = ek_load_u32(words + t9hd + 4u);
+				uint32_t t13s = (t8ye << t1em) | ((t702 >> 1u) >> (31u - t1em));
+				uint32_t a_low_4k = bits & 0xffffu;
+				uint32_t a_high_06 = significand_85 >> 16u;
+				uint32_t b_low_2a = t13s & 0xffffu;
+				uint32_t b_high_9c = t13s >> 16u;
+				uint32_t middle_4e = a_high_06 * b_low_2a + ((a_low_4k * b_low_2a) >> 16u);
+				uint32_t t1vs = (a_low_4k * b_high_9c + (middle_4e & 0xffffu)) >> 16u;
+				uint32_t least_45 = a_high_06 * b_high_9c + (middle_4e >> 16u) + t1vs;
+				uint32_t low_7b = significand_85 * middle_28 + least_45;
+				uint32_t t39c = (at_7r >> 3u) & 0x1ffffffcu;
+				uint32_t t3d1 = ek_load_u32(words + t39c);
+				uint32_t t9rl = at_7r & 0x1fu;
+				uint32_t t2zb = ek_load_u32(words + t39c + 4u);
+				uint32_t t4hl = significand_85 * ((t3d1 << t9rl) | ((t2zb >> 1u) >> (31u - t9rl)));
+				uint32_t b_low_42 = middle_28 & 0xffffu;
+				uint32_t b_high_2t = middle_28 >> 16u;
+				uint32_t middle_7t = a_high_06 * b_low_42 + ((a_low_4k * b_low_42) >> 16u);
+				uint32_t t9t6 = (a_low_4k * b_high_2t + (middle_7t & 0xffffu)) >> 16u;
+				uint32_t t0w9 = t4hl + (a_high_06 * b_high_2t + (middle_7t >> 16u) + t9t6);
+				uint32_t high_95 = t0w9 + ((low_7b < least_45) ? 1u : 0u);
+				uint32_t rounds_up_5v = (high_95 >> 29u) & 1u;
+				uint32_t flip_6m = 0u - rounds_up_5v;
+				float distance_5j = (float)((high_95 ^ flip_6m) & 0x3fffffffu) + (float)(low_7b ^ flip_6m) * 2.3283064e-10f;
+				float rest_4f = distance_5j * 1.4629181e-09f;
+				float t078 = -rest_4f;
+				quarters_91 = (high_95 >> 30u) + rounds_up_5v;
+				rest_63 = (rounds_up_5v != 0u) ? t078 : rest_4f;
+			}
+			float square_9u = rest_63 * rest_63;
+			float t8ka = ((square_9u * -2.755732e-07f + 2.4801588e-05f) * square_9u + -0.0013888889f) * square_9u;
+			float sum_2u = ((t8ka + 0.041666668f) * square_9u + -0.5f) * square_9u + 1.0f;
+			float t7et = ((square_9u * 2.7557319e-06f + -0.0001984127f) * square_9u + 0.008333334f) * square_9u;
+			float t5ei = rest_63 + rest_63 * square_9u * (t7et + -0.16666667f);
+			uint32_t bits_1q = ek_bits(((quarters_91 & 1u) != 0u) ? sum_2u : t5ei);
+			uint32_t bits_72 = bits_1q ^ ((quarters_91 << 30u) & 0x80000000u) ^ (bits & 0x80000000u);
+			ek_store_f32x2(bins + t84g, (ek_f32x2){t1az, magnitude * ek_float(t92c ? 0x7fc00000u : bits_72)});
+		}
+		if (i < n_fft) {
+			uint32_t t4ho = i << 2u;
+			bool t8ju = n_fft == 0u;
+			uint32_t t5l2 = (t4ho + (n_fft >> 1u)) / (t8ju ? 1u : n_fft);
+			uint32_t quarters_4k = t8ju ? 0u : t5l2;
+			uint32_t bits_5s = ek_bits((float)(int32_t)(t4ho - quarters_4k * n_fft) / (float)n_fft * 1.5707964f);
+			uint32_t t9fv = bits_5s & 0x7fffffffu;
+			float x_1b = ek_float(t9fv);
+			bool t5j3 = t9fv >= 0x3f490fdbu;
+			uint32_t quarters_85 = 0u;
+			float rest_0r = x_1b;
+			if (t5j3) {
+				uint32_t significand_5i = (bits_5s & 0x7fffffu) | 0x800000u;
+				uint32_t t4wn = (bits_5s >> 23u) & 0xffu;
+				uint32_t at_70 = t4wn - 120u;
+				uint32_t t4dh = t4wn - 88u;
+				uint32_t t004 = (t4dh >> 3u) & 0x1ffffffcu;
+				uint32_t t8hi = ek_load_u32(words + t004);
+				uint32_t t9tb = t4dh & 0x1fu;
+				uint32_t t5hu = ek_load_u32(words + t004 + 4u);
+				uint32_t middle_9r = (t8hi << t9tb) | ((t5hu >> 1u) >> (31u - t9tb));
+				uint32_t t5hb = t4wn - 56u;
+				uint32_t t4o1 = (t5hb >> 3u) & 0x1ffffffcu;
+				uint32_t t10r = ek_load_u32(words + t4o1);
+				uint32_t t2uq = t5hb & 0x1fu;
+				uint32_t t2b4 = ek_load_u32(words + t4o1 + 4u);
+				uint32_t t8c5 = (t10r << t2uq) | ((t2b4 >> 1u) >> (31u - t2uq));
+				uint32_t a_low_1x = bits_5s & 0xffffu;
+				uint32_t a_high_61 = significand_5i >> 16u;
+				uint32_t b_low_0f = t8c5 & 0xffffu;
+				uint32_t b_high_75 = t8c5 >> 16u;
+				uint32_t middle_8p = a_high_61 * b_low_0f + ((a_low_1x * b_low_0f) >> 16u);
+				uint32_t t8xr = (a_low_1x * b_high_75 + (middle_8p & 0xffffu)) >> 16u;
+				uint32_t least_2o = a_high_61 * b_high_75 + (middle_8p >> 16u) + t8xr;
+				uint32_t low_1r = significand_5i * middle_9r + least_2o;
+				uint32_t t9ga = (at_70 >> 3u) & 0x1ffffffcu;
+				uint32_t t751 = ek_load_u32(words + t9ga);
+				uint32_t t82n = at_70 & 0x1fu;
+				uint32_t t9f3 = ek_load_u32(words + t9ga + 4u);
+				uint32_t t9zy = significand_5i * ((t751 << t82n) | ((t9f3 >> 1u) >> (31u - t82n)));
+				uint32_t b_low_05 = middle_9r & 0xffffu;
+				uint32_t b_high_7t = middle_9r >> 16u;
+				uint32_t middle_8z = a_high_61 * b_low_05 + ((a_low_1x * b_low_05) >> 16u);
+				uint32_t t41j = (a_low_1x * b_high_7t + (middle_8z & 0xffffu)) >> 16u;
+				uint32_t t49p = t9zy + (a_high_61 * b_high_7t + (middle_8z >> 16u) + t41j);
+				uint32_t high_55 = t49p + ((low_1r < least_2o) ? 1u : 0u);
+				uint32_t rounds_up_14 = (high_55 >> 29u) & 1u;
+				uint32_t flip_11 = 0u - rounds_up_14;
+				float distance_23 = (float)((high_55 ^ flip_11) & 0x3fffffffu) + (float)(low_1r ^ flip_11) * 2.3283064e-10f;
+				float rest_7b = distance_23 * 1.4629181e-09f;
+				float t7fp = -rest_7b;
+				quarters_85 = (high_55 >> 30u) + rounds_up_14;
+				rest_0r = (rounds_up_14 != 0u) ? t7fp : rest_7b;
+			}
+			float square_62 = rest_0r * rest_0r;
+			float t8sw = ((square_62 * -2.755732e-07f + 2.4801588e-05f) * square_62 + -0.0013888889f) * square_62;
+			float sum_5c = ((t8sw + 0.041666668f) * square_62 + -0.5f) * square_62 + 1.0f;
+			float t3vj = ((square_62 * 2.7557319e-06f + -0.0001984127f) * square_62 + 0.008333334f) * square_62;
+			float t40z = rest_0r + rest_0r * square_62 * (t3vj + -0.16666667f);
+			uint32_t bits_07 = ek_bits((((quarters_85 + 1u) & 1u) != 0u) ? sum_5c : t40z);
+			uint32_t bits_1y = bits_07 ^ (((quarters_85 << 30u) + 0x40000000u) & 0x80000000u);
+			bool t63y = t9fv >= 0x7f800000u;
+			float x_02 = ek_float(t63y ? 0x7fc00000u : bits_1y);
+			uint32_t quarters_4f = 0u;
+			float rest_2g = x_1b;
+			if (t5j3) {
+				uint32_t significand_1r = (bits_5s & 0x7fffffu) | 0x800000u;
+				uint32_t t1gy = (bits_5s >> 23u) & 0xffu;
+				uint32_t at_7d = t1gy - 120u;
+				uint32_t t0hi = t1gy - 88u;
+				uint32_t t9tl = (t0hi >> 3u) & 0x1ffffffcu;
+				uint32_t t72n = ek_load_u32(words + t9tl);
+				uint32_t t76z = t0hi & 0x1fu;
+				uint32_t t4de = ek_load_u32(words + t9tl + 4u);
+				uint32_t middle_2j = (t72n << t76z) | ((t4de >> 1u) >> (31u - t76z));
+				uint32_t t251 = t1gy - 56u;
+				uint32_t t5ia = (t251 >> 3u) & 0x1ffffffcu;
+				uint32_t t9pa = ek_load_u32(words + t5ia);
+				uint32_t t473 = t251 & 0x1fu;
+				uint32_t t5yk = ek_load_u32(words + t5ia + 4u);
+				uint32_t t9vl = (t9pa << t473) | ((t5yk >> 1u) >> (31u - t473));
+				uint32_t a_low_5n = bits_5s & 0xffffu;
+				uint32_t a_high_7i = significand_1r >> 16u;
+				uint32_t b_low_1q = t9vl & 0xffffu;
+				uint32_t b_high_5n = t9vl >> 16u;
+				uint32_t middle_17 = a_high_7i * b_low_1q + ((a_low_5n * b_low_1q) >> 16u);
+				uint32_t t9vq = (a_low_5n * b_high_5n + (middle_17 & 0xffffu)) >> 16u;
+				uint32_t least_77 = a_high_7i * b_high_5n + (middle_17 >> 16u) + t9vq;
+				uint32_t low_8w = significand_1r * middle_2j + least_77;
+				uint32_t t0vg = (at_7d >> 3u) & 0x1ffffffcu;
+				uint32_t t89a = ek_load_u32(words + t0vg);
+				uint32_t t9q7 = at_7d & 0x1fu;
+				uint32_t t7u4 = ek_load_u32(words + t0vg + 4u);
+				uint32_t t50j = significand_1r * ((t89a << t9q7) | ((t7u4 >> 1u) >> (31u - t9q7)));
+				uint32_t b_low_9w = middle_2j & 0xffffu;
+				uint32_t b_high_31 = middle_2j >> 16u;
+				uint32_t middle_6p = a_high_7i * b_low_9w + ((a_low_5n * b_low_9w) >> 16u);
+				uint32_t t3mo = (a_low_5n * b_high_31 + (middle_6p & 0xffffu)) >> 16u;
+				uint32_t t0em = t50j + (a_high_7i * b_high_31 + (middle_6p >> 16u) + t3mo);
+				uint32_t high_2b = t0em + ((low_8w < least_77) ? 1u : 0u);
+				uint32_t rounds_up_8b = (high_2b >> 29u) & 1u;
+				uint32_t flip_2q = 0u - rounds_up_8b;
+				float distance_58 = (float)((high_2b ^ flip_2q) & 0x3fffffffu) + (float)(low_8w ^ flip_2q) * 2.3283064e-10f;
+				float rest_59 = distance_58 * 1.4629181e-09f;
+				float t6qq = -rest_59;
+				quarters_4f = (high_2b >> 30u) + rounds_up_8b;
+				rest_2g = (rounds_up_8b != 0u) ? t6qq : rest_59;
+			}
+			float square_8g = rest_2g * rest_2g;
+			float t7ci = ((square_8g * -2.755732e-07f + 2.4801588e-05f) * square_8g + -0.0013888889f) * square_8g;
+			float sum_77 = ((t7ci + 0.041666668f) * square_8g + -0.5f) * square_8g + 1.0f;
+			float t5b5 = ((square_8g * 2.7557319e-06f + -0.0001984127f) * square_8g + 0.008333334f) * square_8g;
+			float t8fh = rest_2g + rest_2g * square_8g * (t5b5 + -0.16666667f);
+			uint32_t bits_1l = ek_bits(((quarters_4f & 1u) != 0u) ? sum_77 : t8fh);
+			uint32_t bits_90 = bits_1l ^ ((quarters_4f << 30u) & 0x80000000u) ^ (bits_5s & 0x80000000u);
+			float x_4x = ek_float(t63y ? 0x7fc00000u : bits_90);
+			float sign = ((quarters_4k & 2u) != 0u) ? -1.0f : 1.0f;
+			bool t1d5 = (quarters_4k & 1u) != 0u;
+			float t2hy = -x_4x;
+			ek_f32x2 t2ve = (ek_f32x2){sign * (t1d5 ? t2hy : x_02), sign * (t1d5 ? x_02 : x_4x)};
+			ek_store_f32x2(roots + (i << 3u), t2ve);
+		}
+		if (i < window_length) {
+			uint32_t t9uh = i << 2u;
+			float t4nm;
+			if (has_window != 0u) {
+				float t8t6 = ek_load_f32(window + t9uh);
+				t4nm = t8t6;
+			} else {
+				uint32_t t7lg = window_length << 1u;
+				bool t1d9 = t7lg == 0u;
+				uint32_t t980 = (t9uh + (window_length & 0x7fffffffu)) / (t1d9 ? 1u : t7lg);
+				uint32_t quarters_6d = t1d9 ? 0u : t980;
+				uint32_t bits_4k = ek_bits((float)(int32_t)(t9uh - quarters_6d * t7lg) / (float)t7lg * 1.5707964f);
+				uint32_t t6ot = bits_4k & 0x7fffffffu;
+				float x_4j = ek_float(t6ot);
+				bool t13n = t6ot >= 0x3f490fdbu;
+				uint32_t quarters_8g = 0u;
+				float rest_5b = x_4j;
+				if (t13n) {
+					uint32_t significand_9l = (bits_4k & 0x7fffffu) | 0x800000u;
+					uint32_t t34r = (bits_4k >> 23u) & 0xffu;
+					uint32_t at_1m = t34r - 120u;
+					uint32_t t70e = t34r - 88u;
+					uint32_t t16t = (t70e >> 3u) & 0x1ffffffcu;
+					uint32_t t4iv = ek_load_u32(words + t16t);
+					uint32_t t1qf = t70e & 0x1fu;
+					uint32_t t1v7 = ek_load_u32(words + t16t + 4u);
+					uint32_t middle_4h = (t4iv << t1qf) | ((t1v7 >> 1u) >> (31u - t1qf));
+					uint32_t t0aj = t34r - 56u;
+					uint32_t t0hc = (t0aj >> 3u) & 0x1ffffffcu;
+					uint32_t t7b1 = ek_load_u32(words + t0hc);
+					uint32_t t35m = t0aj & 0x1fu;
+					uint32_t t2kb = ek_load_u32(words + t0hc + 4u);
+					uint32_t t2w3 = (t7b1 << t35m) | ((t2kb >> 1u) >> (31u - t35m));
+					uint32_t a_low_3s = bits_4k & 0xffffu;
+					uint32_t a_high_6g = significand_9l >> 16u;
+					uint32_t b_low_9q = t2w3 & 0xffffu;
+					uint32_t b_high_68 = t2w3 >> 16u;
+					uint32_t middle_23 = a_high_6g * b_low_9q + ((a_low_3s * b_low_9q) >> 16u);
+					uint32_t t5zz = (a_low_3s * b_high_68 + (middle_23 & 0xffffu)) >> 16u;
+					uint32_t least_3t = a_high_6g * b_high_68 + (middle_23 >> 16u) + t5zz;
+					uint32_t low_7c = significand_9l * middle_4h + least_3t;
+					uint32_t t42o = (at_1m >> 3u) & 0x1ffffffcu;
+					uint32_t t8pl = ek_load_u32(words + t42o);
+					uint32_t t88v = at_1m & 0x1fu;
+					uint32_t t2mb = ek_load_u32(words + t42o + 4u);
+					uint32_t t5rb = significand_9l * ((t8pl << t88v) | ((t2mb >> 1u) >> (31u - t88v)));
+					uint32_t b_low_02 = middle_4h & 0xffffu;
+					uint32_t b_high_8a = middle_4h >> 16u;
+					uint32_t middle_4p = a_high_6g * b_low_02 + ((a_low_3s * b_low_02) >> 16u);
+					uint32_t t14e = (a_low_3s * b_high_8a + (middle_4p & 0xffffu)) >> 16u;
+					uint32_t t971 = t5rb + (a_high_6g * b_high_8a + (middle_4p >> 16u) + t14e);
+					uint32_t high_2e = t971 + ((low_7c < least_3t) ? 1u : 0u);
+					uint32_t rounds_up_3s = (high_2e >> 29u) & 1u;
+					uint32_t flip_4m = 0u - rounds_up_3s;
+					float distance_34 = (float)((high_2e ^ flip_4m) & 0x3fffffffu) + (float)(low_7c ^ flip_4m) * 2.3283064e-10f;
+					float rest_77 = distance_34 * 1.4629181e-09f;
+					float t1e9 = -rest_77;
+					quarters_8g = (high_2e >> 30u) + rounds_up_3s;
+					rest_5b = (rounds_up_3s != 0u) ? t1e9 : rest_77;
+				}
+				float square_92 = rest_5b * rest_5b;
+				float t5b3 = ((square_92 * -2.755732e-07f + 2.4801588e-05f) * square_92 + -0.0013888889f) * square_92;
+				float sum_9b = ((t5b3 + 0.041666668f) * square_92 + -0.5f) * square_92 + 1.0f;
+				float t80c = ((square_92 * 2.7557319e-06f + -0.0001984127f) * square_92 + 0.008333334f) * square_92;
+				float t40n = rest_5b + rest_5b * square_92 * (t80c + -0.16666667f);
+				uint32_t bits_0e = ek_bits((((quarters_8g + 1u) & 1u) != 0u) ? sum_9b : t40n);
+				uint32_t bits_2l = bits_0e ^ (((quarters_8g << 30u) + 0x40000000u) & 0x80000000u);
+				bool t4uf = t6ot >= 0x7f800000u;
+				float x_5k = ek_float(t4uf ? 0x7fc00000u : bits_2l);
+				uint32_t quarters_5v = 0u;
+				float rest_8r = x_4j;
+				if (t13n) {
+					uint32_t significand_0i = (bits_4k & 0x7fffffu) | 0x800000u;
+					uint32_t t763 = (bits_4k >> 23u) & 0xffu;
+					uint32_t at_7c = t763 - 120u;
+					uint32_t t194 = t763 - 88u;
+					uint32_t t525 = (t194 >> 3u) & 0x1ffffffcu;
+					uint32_t t7v2 = ek_load_u32(words + t525);
+					uint32_t t21v = t194 & 0x1fu;
+					uint32_t t9ho = ek_load_u32(words + t525 + 4u);
+					uint32_t middle_95 = (t7v2 << t21v) | ((t9ho >> 1u) >> (31u - t21v));
+					uint32_t t31p = t763 - 56u;
+					uint32_t t1aq = (t31p >> 3u) & 0x1ffffffcu;
+					uint32_t t09v = ek_load_u32(words + t1aq);
+					uint32_t t5g2 = t31p & 0x1fu;
+					uint32_t t9g8 = ek_load_u32(words + t1aq + 4u);
+					uint32_t t4wo = (t09v << t5g2) | ((t9g8 >> 1u) >> (31u - t5g2));
+					uint32_t a_low_7j = bits_4k & 0xffffu;
+					uint32_t a_high_85 = significand_0i >> 16u;
+					uint32_t b_low_69 = t4wo & 0xffffu;
+					uint32_t b_high_5c = t4wo >> 16u;
+					uint32_t middle_9y = a_high_85 * b_low_69 + ((a_low_7j * b_low_69) >> 16u);
+					uint32_t t3qs = (a_low_7j * b_high_5c + (middle_9y & 0xffffu)) >> 16u;
+					uint32_t least_5t = a_high_85 * b_high_5c + (middle_9y >> 16u) + t3qs;
+					uint32_t low_4p = significand_0i * middle_95 + least_5t;
+					uint32_t t84u = (at_7c >> 3u) & 0x1ffffffcu;
+					uint32_t t6gj = ek_load_u32(words + t84u);
+					uint32_t t40i = at_7c & 0x1fu;
+					uint32_t t469 = ek_load_u32(words + t84u + 4u);
+					uint32_t t27z = significand_0i * ((t6gj << t40i) | ((t469 >> 1u) >> (31u - t40i)));
+					uint32_t b_low_0p = middle_95 & 0xffffu;
+					uint32_t b_high_6u = middle_95 >> 16u;
+					uint32_t middle_2r = a_high_85 * b_low_0p + ((a_low_7j * b_low_0p) >> 16u);
+					uint32_t t7qg = (a_low_7j * b_high_6u + (middle_2r & 0xffffu)) >> 16u;
+					uint32_t t5a6 = t27z + (a_high_85 * b_high_6u + (middle_2r >> 16u) + t7qg);
+					uint32_t high_8n = t5a6 + ((low_4p < least_5t) ? 1u : 0u);
+					uint32_t rounds_up_4z = (high_8n >> 29u) & 1u;
+					uint32_t flip_6h = 0u - rounds_up_4z;
+					float distance_62 = (float)((high_8n ^ flip_6h) & 0x3fffffffu) + (float)(low_4p ^ flip_6h) * 2.3283064e-10f;
+					float rest_6v = distance_62 * 1.4629181e-09f;
+					float t50c = -rest_6v;
+					quarters_5v = (high_8n >> 30u) + rounds_up_4z;
+					rest_8r = (rounds_up_4z != 0u) ? t50c : rest_6v;
+				}
+				float square_27 = rest_8r * rest_8r;
+				float t03y = ((square_27 * -2.755732e-07f + 2.4801588e-05f) * square_27 + -0.0013888889f) * square_27;
+				float sum_97 = ((t03y + 0.041666668f) * square_27 + -0.5f) * square_27 + 1.0f;
+				float t37x = ((square_27 * 2.7557319e-06f + -0.0001984127f) * square_27 + 0.008333334f) * square_27;
+				float t7zp = rest_8r + rest_8r * square_27 * (t37x + -0.16666667f);
+				uint32_t bits_6e = ek_bits(((quarters_5v & 1u) != 0u) ? sum_97 : t7zp);
+				uint32_t bits_3d = bits_6e ^ ((quarters_5v << 30u) & 0x80000000u) ^ (bits_4k & 0x80000000u);
+				float x_68 = ek_float(t4uf ? 0x7fc00000u : bits_3d);
+				float sign_8g = ((quarters_6d & 2u) != 0u) ? -1.0f : 1.0f;
+				float t3g0 = sign_8g * (((quarters_6d & 1u) != 0u) ? x_5k : x_68);
+				t4nm = t3g0 * t3g0;
+			}
+			ek_store_f32(weights + t9uh, t4nm);
+		}
+	}
 }
 
 void istft_tabulate(void *const *buffers, const uint32_t *scalars, const uint32_t *specs,
-    const uint32_t grid[3], uint64_t first, uint64_t end) {
-    (void)specs;
-    for (uint64_t group = first; group < end; group++)
-        ek_workgroup(buffers[0], buffers[1], buffers[2], buffers[3], buffers[4], ek_group(group, grid, 1),
-            grid[0], ek_group(group, grid, 0), scalars[2], scalars[0], scalars[1], scalars[3]);
+	const uint32_t grid[3], uint64_t first, uint64_t end) {
+	(void)specs;
+	for (uint64_t group = first; group < end; group++)
+		ek_workgroup(buffers[0], buffers[1], buffers[2], buffers[3], buffers[4], ek_group(group, grid, 1),
+			grid[0], ek_group(group, grid, 0), scalars[2], scalars[0], scalars[1], scalars[3]);
 }

@@ -5,407 +5,407 @@
 #include <string.h>
 
 typedef struct {
-    float x, y, z, w;
+	float x, y, z, w;
 } ek_f32x4;
 
 static inline float ek_load_f32(const unsigned char *at) {
-    float value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	float value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_f32(unsigned char *at, float value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline ek_f32x4 ek_load_f32x4(const unsigned char *at) {
-    ek_f32x4 value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	ek_f32x4 value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_f32x4(unsigned char *at, ek_f32x4 value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline uint32_t ek_group(uint64_t group, const uint32_t grid[3], int axis) {
-    for (int i = 0; i < axis; i++) group /= grid[i];
-    return (uint32_t)(group % grid[axis]);
+	for (int i = 0; i < axis; i++) group /= grid[i];
+	return (uint32_t)(group % grid[axis]);
 }
 
 static void ek_workgroup(const unsigned char *restrict x, unsigned char *restrict stored, uint32_t group_x,
-    uint32_t row_length, uint32_t group_y, uint32_t column_stride) {
-    _Alignas(16) unsigned char values[2048u];
+	uint32_t row_length, uint32_t group_y, uint32_t column_stride) {
+	_Alignas(16) unsigned char values[2048u];
 
-    const uint32_t first = group_x << 9u;
-    const uint32_t t1 = row_length - first;
-    const uint32_t length = (t1 > 512u) ? 512u : t1;
-    for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
-        for (uint32_t at = local_id; at < length; at += 128u) {
-            const float t2 = ek_load_f32(x + ((group_y * column_stride + first + at) << 2u));
-            ek_store_f32(values + (at << 2u), t2);
-        }
-    }
-    /* barrier */
-    const uint32_t shares = length >> 5u;
-    for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
-        uint32_t first_2 = local_id;
-        while (true) {
-            const bool t3 = first_2 < shares;
-            if (!t3) break;
-            float x_2 = 0.0f;
-            float x_3 = 0.0f;
-            float x_4 = 0.0f;
-            float x_5 = 0.0f;
-            float x_6 = 0.0f;
-            float x_7 = 0.0f;
-            float x_8 = 0.0f;
-            float x_9 = 0.0f;
-            float x_10 = 0.0f;
-            float x_11 = 0.0f;
-            float x_12 = 0.0f;
-            float x_13 = 0.0f;
-            float x_14 = 0.0f;
-            float x_15 = 0.0f;
-            float x_16 = 0.0f;
-            float x_17 = 0.0f;
-            float x_18 = 0.0f;
-            float x_19 = 0.0f;
-            float x_20 = 0.0f;
-            float x_21 = 0.0f;
-            float x_22 = 0.0f;
-            float x_23 = 0.0f;
-            float x_24 = 0.0f;
-            float x_25 = 0.0f;
-            float x_26 = 0.0f;
-            float x_27 = 0.0f;
-            float x_28 = 0.0f;
-            float x_29 = 0.0f;
-            float x_30 = 0.0f;
-            float x_31 = 0.0f;
-            float x_32 = 0.0f;
-            float x_33 = 0.0f;
-            if (t3) {
-                const uint32_t source = first_2 << 7u;
-                const ek_f32x4 wide = ek_load_f32x4(values + source);
-                const ek_f32x4 wide_2 = ek_load_f32x4(values + source + 16u);
-                const ek_f32x4 wide_3 = ek_load_f32x4(values + source + 32u);
-                const ek_f32x4 wide_4 = ek_load_f32x4(values + source + 48u);
-                const ek_f32x4 wide_5 = ek_load_f32x4(values + source + 64u);
-                const ek_f32x4 wide_6 = ek_load_f32x4(values + source + 80u);
-                const ek_f32x4 wide_7 = ek_load_f32x4(values + source + 96u);
-                const ek_f32x4 wide_8 = ek_load_f32x4(values + source + 112u);
-                x_2 = wide.x;
-                x_3 = wide.y;
-                x_4 = wide.z;
-                x_5 = wide.w;
-                x_6 = wide_2.x;
-                x_7 = wide_2.y;
-                x_8 = wide_2.z;
-                x_9 = wide_2.w;
-                x_10 = wide_3.x;
-                x_11 = wide_3.y;
-                x_12 = wide_3.z;
-                x_13 = wide_3.w;
-                x_14 = wide_4.x;
-                x_15 = wide_4.y;
-                x_16 = wide_4.z;
-                x_17 = wide_4.w;
-                x_18 = wide_5.x;
-                x_19 = wide_5.y;
-                x_20 = wide_5.z;
-                x_21 = wide_5.w;
-                x_22 = wide_6.x;
-                x_23 = wide_6.y;
-                x_24 = wide_6.z;
-                x_25 = wide_6.w;
-                x_26 = wide_7.x;
-                x_27 = wide_7.y;
-                x_28 = wide_7.z;
-                x_29 = wide_7.w;
-                x_30 = wide_8.x;
-                x_31 = wide_8.y;
-                x_32 = wide_8.z;
-                x_33 = wide_8.w;
-            }
-            const float x_34 = x_2 + x_3;
-            const float x_35 = x_2 - x_3;
-            const float x_36 = x_4 + x_5;
-            const float x_37 = x_4 - x_5;
-            const float x_38 = x_6 + x_7;
-            const float x_39 = x_6 - x_7;
-            const float x_40 = x_8 + x_9;
-            const float x_41 = x_8 - x_9;
-            const float x_42 = x_10 + x_11;
-            const float x_43 = x_10 - x_11;
-            const float x_44 = x_12 + x_13;
-            const float x_45 = x_12 - x_13;
-            const float x_46 = x_14 + x_15;
-            const float x_47 = x_14 - x_15;
-            const float x_48 = x_16 + x_17;
-            const float x_49 = x_16 - x_17;
-            const float x_50 = x_18 + x_19;
-            const float x_51 = x_18 - x_19;
-            const float x_52 = x_20 + x_21;
-            const float x_53 = x_20 - x_21;
-            const float x_54 = x_22 + x_23;
-            const float x_55 = x_22 - x_23;
-            const float x_56 = x_24 + x_25;
-            const float x_57 = x_24 - x_25;
-            const float x_58 = x_26 + x_27;
-            const float x_59 = x_26 - x_27;
-            const float x_60 = x_28 + x_29;
-            const float x_61 = x_28 - x_29;
-            const float x_62 = x_30 + x_31;
-            const float x_63 = x_30 - x_31;
-            const float x_64 = x_32 + x_33;
-            const float x_65 = x_32 - x_33;
-            const float x_66 = x_34 + x_36;
-            const float x_67 = x_34 - x_36;
-            const float x_68 = x_35 + x_37;
-            const float x_69 = x_35 - x_37;
-            const float x_70 = x_38 + x_40;
-            const float x_71 = x_38 - x_40;
-            const float x_72 = x_39 + x_41;
-            const float x_73 = x_39 - x_41;
-            const float x_74 = x_42 + x_44;
-            const float x_75 = x_42 - x_44;
-            const float x_76 = x_43 + x_45;
-            const float x_77 = x_43 - x_45;
-            const float x_78 = x_46 + x_48;
-            const float x_79 = x_46 - x_48;
-            const float x_80 = x_47 + x_49;
-            const float x_81 = x_47 - x_49;
-            const float x_82 = x_50 + x_52;
-            const float x_83 = x_50 - x_52;
-            const float x_84 = x_51 + x_53;
-            const float x_85 = x_51 - x_53;
-            const float x_86 = x_54 + x_56;
-            const float x_87 = x_54 - x_56;
-            const float x_88 = x_55 + x_57;
-            const float x_89 = x_55 - x_57;
-            const float x_90 = x_58 + x_60;
-            const float x_91 = x_58 - x_60;
-            const float x_92 = x_59 + x_61;
-            const float x_93 = x_59 - x_61;
-            const float x_94 = x_62 + x_64;
-            const float x_95 = x_62 - x_64;
-            const float x_96 = x_63 + x_65;
-            const float x_97 = x_63 - x_65;
-            const float x_98 = x_66 + x_70;
-            const float x_99 = x_66 - x_70;
-            const float x_100 = x_68 + x_72;
-            const float x_101 = x_68 - x_72;
-            const float x_102 = x_67 + x_71;
-            const float x_103 = x_67 - x_71;
-            const float x_104 = x_69 + x_73;
-            const float x_105 = x_69 - x_73;
-            const float x_106 = x_74 + x_78;
-            const float x_107 = x_74 - x_78;
-            const float x_108 = x_76 + x_80;
-            const float x_109 = x_76 - x_80;
-            const float x_110 = x_75 + x_79;
-            const float x_111 = x_75 - x_79;
-            const float x_112 = x_77 + x_81;
-            const float x_113 = x_77 - x_81;
-            const float x_114 = x_82 + x_86;
-            const float x_115 = x_82 - x_86;
-            const float x_116 = x_84 + x_88;
-            const float x_117 = x_84 - x_88;
-            const float x_118 = x_83 + x_87;
-            const float x_119 = x_83 - x_87;
-            const float x_120 = x_85 + x_89;
-            const float x_121 = x_85 - x_89;
-            const float x_122 = x_90 + x_94;
-            const float x_123 = x_90 - x_94;
-            const float x_124 = x_92 + x_96;
-            const float x_125 = x_92 - x_96;
-            const float x_126 = x_91 + x_95;
-            const float x_127 = x_91 - x_95;
-            const float x_128 = x_93 + x_97;
-            const float x_129 = x_93 - x_97;
-            const float x_130 = x_98 + x_106;
-            const float x_131 = x_98 - x_106;
-            const float x_132 = x_100 + x_108;
-            const float x_133 = x_100 - x_108;
-            const float x_134 = x_102 + x_110;
-            const float x_135 = x_102 - x_110;
-            const float x_136 = x_104 + x_112;
-            const float x_137 = x_104 - x_112;
-            const float x_138 = x_99 + x_107;
-            const float x_139 = x_99 - x_107;
-            const float x_140 = x_101 + x_109;
-            const float x_141 = x_101 - x_109;
-            const float x_142 = x_103 + x_111;
-            const float x_143 = x_103 - x_111;
-            const float x_144 = x_105 + x_113;
-            const float x_145 = x_105 - x_113;
-            const float x_146 = x_114 + x_122;
-            const float x_147 = x_114 - x_122;
-            const float x_148 = x_116 + x_124;
-            const float x_149 = x_116 - x_124;
-            const float x_150 = x_118 + x_126;
-            const float x_151 = x_118 - x_126;
-            const float x_152 = x_120 + x_128;
-            const float x_153 = x_120 - x_128;
-            const float x_154 = x_115 + x_123;
-            const float x_155 = x_115 - x_123;
-            const float x_156 = x_117 + x_125;
-            const float x_157 = x_117 - x_125;
-            const float x_158 = x_119 + x_127;
-            const float x_159 = x_119 - x_127;
-            const float x_160 = x_121 + x_129;
-            const float x_161 = x_121 - x_129;
-            const float x_162 = x_130 + x_146;
-            const float x_163 = x_130 - x_146;
-            const float x_164 = x_132 + x_148;
-            const float x_165 = x_132 - x_148;
-            const float x_166 = x_134 + x_150;
-            const float x_167 = x_134 - x_150;
-            const float x_168 = x_136 + x_152;
-            const float x_169 = x_136 - x_152;
-            const float x_170 = x_138 + x_154;
-            const float x_171 = x_138 - x_154;
-            const float x_172 = x_140 + x_156;
-            const float x_173 = x_140 - x_156;
-            const float x_174 = x_142 + x_158;
-            const float x_175 = x_142 - x_158;
-            const float x_176 = x_144 + x_160;
-            const float x_177 = x_144 - x_160;
-            const float x_178 = x_131 + x_147;
-            const float x_179 = x_131 - x_147;
-            const float x_180 = x_133 + x_149;
-            const float x_181 = x_133 - x_149;
-            const float x_182 = x_135 + x_151;
-            const float x_183 = x_135 - x_151;
-            const float x_184 = x_137 + x_153;
-            const float x_185 = x_137 - x_153;
-            const float x_186 = x_139 + x_155;
-            const float x_187 = x_139 - x_155;
-            const float x_188 = x_141 + x_157;
-            const float x_189 = x_141 - x_157;
-            const float x_190 = x_143 + x_159;
-            const float x_191 = x_143 - x_159;
-            const float x_192 = x_145 + x_161;
-            const float x_193 = x_145 - x_161;
-            if (t3) {
-                const uint32_t target_ = first_2 << 7u;
-                ek_store_f32x4(values + target_, (ek_f32x4){x_162, x_164, x_166, x_168});
-                ek_store_f32x4(values + target_ + 16u, (ek_f32x4){x_170, x_172, x_174, x_176});
-                ek_store_f32x4(values + target_ + 32u, (ek_f32x4){x_178, x_180, x_182, x_184});
-                ek_store_f32x4(values + target_ + 48u, (ek_f32x4){x_186, x_188, x_190, x_192});
-                ek_store_f32x4(values + target_ + 64u, (ek_f32x4){x_163, x_165, x_167, x_169});
-                ek_store_f32x4(values + target_ + 80u, (ek_f32x4){x_171, x_173, x_175, x_177});
-                ek_store_f32x4(values + target_ + 96u, (ek_f32x4){x_179, x_181, x_183, x_185});
-                ek_store_f32x4(values + target_ + 112u, (ek_f32x4){x_187, x_189, x_191, x_193});
-            }
-            first_2 += 128u;
-        }
-    }
-    /* barrier */
-    const uint32_t shares_2 = length >> 4u;
-    for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
-        uint32_t first_3 = local_id;
-        while (true) {
-            const bool t4 = first_3 < shares_2;
-            if (!t4) break;
-            const uint32_t at_2 = ((first_3 << 4u) & 0xffffff80u) + ((first_3 << 2u) & 0x1cu);
-            float x_194 = 0.0f;
-            float x_195 = 0.0f;
-            float x_196 = 0.0f;
-            float x_197 = 0.0f;
-            float x_198 = 0.0f;
-            float x_199 = 0.0f;
-            float x_200 = 0.0f;
-            float x_201 = 0.0f;
-            float x_202 = 0.0f;
-            float x_203 = 0.0f;
-            float x_204 = 0.0f;
-            float x_205 = 0.0f;
-            float x_206 = 0.0f;
-            float x_207 = 0.0f;
-            float x_208 = 0.0f;
-            float x_209 = 0.0f;
-            if (t4) {
-                const uint32_t source_2 = at_2 << 2u;
-                const ek_f32x4 wide_9 = ek_load_f32x4(values + source_2);
-                const ek_f32x4 wide_10 = ek_load_f32x4(values + source_2 + 128u);
-                const ek_f32x4 wide_11 = ek_load_f32x4(values + source_2 + 256u);
-                const ek_f32x4 wide_12 = ek_load_f32x4(values + source_2 + 384u);
-                x_194 = wide_9.x;
-                x_195 = wide_9.y;
-                x_196 = wide_9.z;
-                x_197 = wide_9.w;
-                x_198 = wide_10.x;
-                x_199 = wide_10.y;
-                x_200 = wide_10.z;
-                x_201 = wide_10.w;
-                x_202 = wide_11.x;
-                x_203 = wide_11.y;
-                x_204 = wide_11.z;
-                x_205 = wide_11.w;
-                x_206 = wide_12.x;
-                x_207 = wide_12.y;
-                x_208 = wide_12.z;
-                x_209 = wide_12.w;
-            }
-            const float x_210 = x_194 + x_198;
-            const float x_211 = x_194 - x_198;
-            const float x_212 = x_195 + x_199;
-            const float x_213 = x_195 - x_199;
-            const float x_214 = x_196 + x_200;
-            const float x_215 = x_196 - x_200;
-            const float x_216 = x_197 + x_201;
-            const float x_217 = x_197 - x_201;
-            const float x_218 = x_202 + x_206;
-            const float x_219 = x_202 - x_206;
-            const float x_220 = x_203 + x_207;
-            const float x_221 = x_203 - x_207;
-            const float x_222 = x_204 + x_208;
-            const float x_223 = x_204 - x_208;
-            const float x_224 = x_205 + x_209;
-            const float x_225 = x_205 - x_209;
-            const float x_226 = (x_210 + x_218) * 0.088388346f * 11.313708f;
-            const float x_227 = (x_212 + x_220) * 0.088388346f * 11.313708f;
-            const float x_228 = (x_214 + x_222) * 0.088388346f * 11.313708f;
-            const float x_229 = (x_216 + x_224) * 0.088388346f * 11.313708f;
-            const float x_230 = (x_211 + x_219) * 0.088388346f * 11.313708f;
-            const float x_231 = (x_213 + x_221) * 0.088388346f * 11.313708f;
-            const float x_232 = (x_215 + x_223) * 0.088388346f * 11.313708f;
-            const float x_233 = (x_217 + x_225) * 0.088388346f * 11.313708f;
-            const float x_234 = (x_210 - x_218) * 0.088388346f * 11.313708f;
-            const float x_235 = (x_212 - x_220) * 0.088388346f * 11.313708f;
-            const float x_236 = (x_214 - x_222) * 0.088388346f * 11.313708f;
-            const float x_237 = (x_216 - x_224) * 0.088388346f * 11.313708f;
-            const float x_238 = (x_211 - x_219) * 0.088388346f * 11.313708f;
-            const float x_239 = (x_213 - x_221) * 0.088388346f * 11.313708f;
-            const float x_240 = (x_215 - x_223) * 0.088388346f * 11.313708f;
-            const float x_241 = (x_217 - x_225) * 0.088388346f * 11.313708f;
-            if (t4) {
-                const uint32_t target_2 = at_2 << 2u;
-                ek_store_f32x4(values + target_2, (ek_f32x4){x_226, x_227, x_228, x_229});
-                ek_store_f32x4(values + target_2 + 128u, (ek_f32x4){x_230, x_231, x_232, x_233});
-                ek_store_f32x4(values + target_2 + 256u, (ek_f32x4){x_234, x_235, x_236, x_237});
-                ek_store_f32x4(values + target_2 + 384u, (ek_f32x4){x_238, x_239, x_240, x_241});
-            }
-            first_3 += 128u;
-        }
-    }
-    /* barrier */
-    const uint32_t to = (group_y * row_length + first) << 2u;
-    for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
-        for (uint32_t at_3 = local_id; at_3 < length; at_3 += 128u) {
-            const uint32_t t5 = at_3 << 2u;
-            const float t6 = ek_load_f32(values + t5);
-            ek_store_f32(stored + (to + t5), t6);
-        }
-    }
+	uint32_t first = group_x << 9u;
+	uint32_t t8ky = row_length - first;
+	uint32_t length = (t8ky > 512u) ? 512u : t8ky;
+	for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
+		for (uint32_t at = local_id; at < length; at += 128u) {
+			float t59y = ek_load_f32(x + ((group_y * column_stride + first + at) << 2u));
+			ek_store_f32(values + (at << 2u), t59y);
+		}
+	}
+	/* barrier */
+	uint32_t shares = length >> 5u;
+	for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
+		uint32_t first_2q = local_id;
+		while (true) {
+			bool t3jy = first_2q < shares;
+			if (!t3jy) break;
+			float x_3m = 0.0f;
+			float x_1d = 0.0f;
+			float x_13 = 0.0f;
+			float x_1g = 0.0f;
+			float x_8p = 0.0f;
+			float x_3x = 0.0f;
+			float x_5j = 0.0f;
+			float x_45 = 0.0f;
+			float x_4l = 0.0f;
+			float x_43 = 0.0f;
+			float x_9a = 0.0f;
+			float x_3k = 0.0f;
+			float x_46 = 0.0f;
+			float x_21 = 0.0f;
+			float x_3l = 0.0f;
+			float x_6m = 0.0f;
+			float x_26 = 0.0f;
+			float x_38 = 0.0f;
+			float x_15 = 0.0f;
+			float x_02 = 0.0f;
+			float x_12 = 0.0f;
+			float x_84 = 0.0f;
+			float x_4z = 0.0f;
+			float x_0j = 0.0f;
+			float x_7h = 0.0f;
+			float x_35 = 0.0f;
+			float x_9o = 0.0f;
+			float x_8j = 0.0f;
+			float x_2z = 0.0f;
+			float x_52 = 0.0f;
+			float x_5v = 0.0f;
+			float x_96 = 0.0f;
+			if (t3jy) {
+				uint32_t source = first_2q << 7u;
+				ek_f32x4 wide = ek_load_f32x4(values + source);
+				ek_f32x4 wide_24 = ek_load_f32x4(values + source + 16u);
+				ek_f32x4 wide_3z = ek_load_f32x4(values + source + 32u);
+				ek_f32x4 wide_94 = ek_load_f32x4(values + source + 48u);
+				ek_f32x4 wide_8l = ek_load_f32x4(values + source + 64u);
+				ek_f32x4 wide_37 = ek_load_f32x4(values + source + 80u);
+				ek_f32x4 wide_62 = ek_load_f32x4(values + source + 96u);
+				ek_f32x4 wide_2l = ek_load_f32x4(values + source + 112u);
+				x_3m = wide.x;
+				x_1d = wide.y;
+				x_13 = wide.z;
+				x_1g = wide.w;
+				x_8p = wide_24.x;
+				x_3x = wide_24.y;
+				x_5j = wide_24.z;
+				x_45 = wide_24.w;
+				x_4l = wide_3z.x;
+				x_43 = wide_3z.y;
+				x_9a = wide_3z.z;
+				x_3k = wide_3z.w;
+				x_46 = wide_94.x;
+				x_21 = wide_94.y;
+				x_3l = wide_94.z;
+				x_6m = wide_94.w;
+				x_26 = wide_8l.x;
+				x_38 = wide_8l.y;
+				x_15 = wide_8l.z;
+				x_02 = wide_8l.w;
+				x_12 = wide_37.x;
+				x_84 = wide_37.y;
+				x_4z = wide_37.z;
+				x_0j = wide_37.w;
+				x_7h = wide_62.x;
+				x_35 = wide_62.y;
+				x_9o = wide_62.z;
+				x_8j = wide_62.w;
+				x_2z = wide_2l.x;
+				x_52 = wide_2l.y;
+				x_5v = wide_2l.z;
+				x_96 = wide_2l.w;
+			}
+			float x_9c = x_3m + x_1d;
+			float x_7q = x_3m - x_1d;
+			float x_2n = x_13 + x_1g;
+			float x_1o = x_13 - x_1g;
+			float x_6k = x_8p + x_3x;
+			float x_7k = x_8p - x_3x;
+			float x_1z = x_5j + x_45;
+			float x_5e = x_5j - x_45;
+			float x_30 = x_4l + x_43;
+			float x_8c = x_4l - x_43;
+			float x_0a = x_9a + x_3k;
+			float x_3y = x_9a - x_3k;
+			float x_5t = x_46 + x_21;
+			float x_71 = x_46 - x_21;
+			float x_6q = x_3l + x_6m;
+			float x_49 = x_3l - x_6m;
+			float x_40 = x_26 + x_38;
+			float x_47 = x_26 - x_38;
+			float x_88 = x_15 + x_02;
+			float x_3t = x_15 - x_02;
+			float x_7f = x_12 + x_84;
+			float x_7t = x_12 - x_84;
+			float x_4p = x_4z + x_0j;
+			float x_19 = x_4z - x_0j;
+			float x_69 = x_7h + x_35;
+			float x_4m = x_7h - x_35;
+			float x_0y = x_9o + x_8j;
+			float x_9w = x_9o - x_8j;
+			float x_7s = x_2z + x_52;
+			float x_5b = x_2z - x_52;
+			float x_9j = x_5v + x_96;
+			float x_6w = x_5v - x_96;
+			float x_1v = x_9c + x_2n;
+			float x_9l = x_9c - x_2n;
+			float x_5d = x_7q + x_1o;
+			float x_9f = x_7q - x_1o;
+			float x_83 = x_6k + x_1z;
+			float x_0w = x_6k - x_1z;
+			float x_64 = x_7k + x_5e;
+			float x_44 = x_7k - x_5e;
+			float x_1i = x_30 + x_0a;
+			float x_2j = x_30 - x_0a;
+			float x_4h = x_8c + x_3y;
+			float x_54 = x_8c - x_3y;
+			float x_5n = x_5t + x_6q;
+			float x_09 = x_5t - x_6q;
+			float x_2i = x_71 + x_49;
+			float x_1x = x_71 - x_49;
+			float x_5l = x_40 + x_88;
+			float x_8r = x_40 - x_88;
+			float x_3j = x_47 + x_3t;
+			float x_5q = x_47 - x_3t;
+			float x_4j = x_7f + x_4p;
+			float x_9t = x_7f - x_4p;
+			float x_33 = x_7t + x_19;
+			float x_4y = x_7t - x_19;
+			float x_4a = x_69 + x_0y;
+			float x_27 = x_69 - x_0y;
+			float x_1b = x_4m + x_9w;
+			float x_99 = x_4m - x_9w;
+			float x_4s = x_7s + x_9j;
+			float x_0h = x_7s - x_9j;
+			float x_8h = x_5b + x_6w;
+			float x_70 = x_5b - x_6w;
+			float x_94 = x_1v + x_83;
+			float x_58 = x_1v - x_83;
+			float x_8k = x_5d + x_64;
+			float x_1n = x_5d - x_64;
+			float x_2y = x_9l + x_0w;
+			float x_6e = x_9l - x_0w;
+			float x_6p = x_9f + x_44;
+			float x_3h = x_9f - x_44;
+			float x_6f2 = x_1i + x_5n;
+			float x_8u = x_1i - x_5n;
+			float x_0x = x_4h + x_2i;
+			float x_16 = x_4h - x_2i;
+			float x_2r = x_2j + x_09;
+			float x_1p = x_2j - x_09;
+			float x_9d = x_54 + x_1x;
+			float x_5k = x_54 - x_1x;
+			float x_5x = x_5l + x_4j;
+			float x_4f = x_5l - x_4j;
+			float x_9k = x_3j + x_33;
+			float x_4b = x_3j - x_33;
+			float x_61 = x_8r + x_9t;
+			float x_2q = x_8r - x_9t;
+			float x_7l = x_5q + x_4y;
+			float x_3p = x_5q - x_4y;
+			float x_42 = x_4a + x_4s;
+			float x_81 = x_4a - x_4s;
+			float x_36 = x_1b + x_8h;
+			float x_66 = x_1b - x_8h;
+			float x_18 = x_27 + x_0h;
+			float x_6x = x_27 - x_0h;
+			float x_9b = x_99 + x_70;
+			float x_0hv = x_99 - x_70;
+			float x_0z = x_94 + x_6f2;
+			float x_24 = x_94 - x_6f2;
+			float x_65 = x_8k + x_0x;
+			float x_91 = x_8k - x_0x;
+			float x_4u = x_2y + x_2r;
+			float x_4hi = x_2y - x_2r;
+			float x_6s = x_6p + x_9d;
+			float x_7u = x_6p - x_9d;
+			float x_6v = x_58 + x_8u;
+			float x_0l = x_58 - x_8u;
+			float x_2l = x_1n + x_16;
+			float x_0i = x_1n - x_16;
+			float x_7p = x_6e + x_1p;
+			float x_5p = x_6e - x_1p;
+			float x_7e = x_3h + x_5k;
+			float x_8l = x_3h - x_5k;
+			float x_72 = x_5x + x_42;
+			float x_6f = x_5x - x_42;
+			float x_3u = x_9k + x_36;
+			float x_425 = x_9k - x_36;
+			float x_3a = x_61 + x_18;
+			float x_1j = x_61 - x_18;
+			float x_1m = x_7l + x_9b;
+			float x_5a = x_7l - x_9b;
+			float x_6d = x_4f + x_81;
+			float x_41 = x_4f - x_81;
+			float x_2x = x_4b + x_66;
+			float x_3e = x_4b - x_66;
+			float x_7r = x_2q + x_6x;
+			float x_39 = x_2q - x_6x;
+			float x_0v = x_3p + x_0hv;
+			float x_4o = x_3p - x_0hv;
+			float x_62j = x_0z + x_72;
+			float x_2t = x_0z - x_72;
+			float x_3o = x_65 + x_3u;
+			float x_9zw = x_65 - x_3u;
+			float x_4i0 = x_4u + x_3a;
+			float x_0q = x_4u - x_3a;
+			float x_56 = x_6s + x_1m;
+			float x_2u = x_6s - x_1m;
+			float x_0n = x_6v + x_6d;
+			float x_5f = x_6v - x_6d;
+			float x_1t = x_2l + x_2x;
+			float x_3g = x_2l - x_2x;
+			float x_63 = x_7p + x_7r;
+			float x_8fq = x_7p - x_7r;
+			float x_95 = x_7e + x_0v;
+			float x_6o = x_7e - x_0v;
+			float x_5o0 = x_24 + x_6f;
+			float x_3v = x_24 - x_6f;
+			float x_49k = x_91 + x_425;
+			float x_2c = x_91 - x_425;
+			float x_3fq = x_4hi + x_1j;
+			float x_73 = x_4hi - x_1j;
+			float x_78 = x_7u + x_5a;
+			float x_2m = x_7u - x_5a;
+			float x_34 = x_0l + x_41;
+			float x_76 = x_0l - x_41;
+			float x_2f = x_0i + x_3e;
+			float x_9m = x_0i - x_3e;
+			float x_07 = x_5p + x_39;
+			float x_9v = x_5p - x_39;
+			float x_1u = x_8l + x_4o;
+			float x_6yr = x_8l - x_4o;
+			if (t3jy) {
+				uint32_t target_ = first_2q << 7u;
+				ek_store_f32x4(values + target_, (ek_f32x4){x_62j, x_3o, x_4i0, x_56});
+				ek_store_f32x4(values + target_ + 16u, (ek_f32x4){x_0n, x_1t, x_63, x_95});
+				ek_store_f32x4(values + target_ + 32u, (ek_f32x4){x_5o0, x_49k, x_3fq, x_78});
+				ek_store_f32x4(values + target_ + 48u, (ek_f32x4){x_34, x_2f, x_07, x_1u});
+				ek_store_f32x4(values + target_ + 64u, (ek_f32x4){x_2t, x_9zw, x_0q, x_2u});
+				ek_store_f32x4(values + target_ + 80u, (ek_f32x4){x_5f, x_3g, x_8fq, x_6o});
+				ek_store_f32x4(values + target_ + 96u, (ek_f32x4){x_3v, x_2c, x_73, x_2m});
+				ek_store_f32x4(values + target_ + 112u, (ek_f32x4){x_76, x_9m, x_9v, x_6yr});
+			}
+			first_2q += 128u;
+		}
+	}
+	/* barrier */
+	uint32_t shares_58 = length >> 4u;
+	for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
+		uint32_t first_35 = local_id;
+		while (true) {
+			bool t3mu = first_35 < shares_58;
+			if (!t3mu) break;
+			uint32_t at_0i = ((first_35 << 4u) & 0xffffff80u) + ((first_35 << 2u) & 0x1cu);
+			float x_5r = 0.0f;
+			float x_0f = 0.0f;
+			float x_2k = 0.0f;
+			float x_53 = 0.0f;
+			float x_3d = 0.0f;
+			float x_8g = 0.0f;
+			float x_6g = 0.0f;
+			float x_0d = 0.0f;
+			float x_3t1 = 0.0f;
+			float x_8b6 = 0.0f;
+			float x_10 = 0.0f;
+			float x_8o = 0.0f;
+			float x_1q = 0.0f;
+			float x_9y = 0.0f;
+			float x_68 = 0.0f;
+			float x_7n = 0.0f;
+			if (t3mu) {
+				uint32_t source_9y = at_0i << 2u;
+				ek_f32x4 wide_27 = ek_load_f32x4(values + source_9y);
+				ek_f32x4 wide_7j = ek_load_f32x4(values + source_9y + 128u);
+				ek_f32x4 wide_6z = ek_load_f32x4(values + source_9y + 256u);
+				ek_f32x4 wide_6o = ek_load_f32x4(values + source_9y + 384u);
+				x_5r = wide_27.x;
+				x_0f = wide_27.y;
+				x_2k = wide_27.z;
+				x_53 = wide_27.w;
+				x_3d = wide_7j.x;
+				x_8g = wide_7j.y;
+				x_6g = wide_7j.z;
+				x_0d = wide_7j.w;
+				x_3t1 = wide_6z.x;
+				x_8b6 = wide_6z.y;
+				x_10 = wide_6z.z;
+				x_8o = wide_6z.w;
+				x_1q = wide_6o.x;
+				x_9y = wide_6o.y;
+				x_68 = wide_6o.z;
+				x_7n = wide_6o.w;
+			}
+			float x_4uf = x_5r + x_3d;
+			float x_08 = x_5r - x_3d;
+			float x_2rh = x_0f + x_8g;
+			float x_57 = x_0f - x_8g;
+			float x_1la = x_2k + x_6g;
+			float x_34d = x_2k - x_6g;
+			float x_7o = x_53 + x_0d;
+			float x_06 = x_53 - x_0d;
+			float x_8nx = x_3t1 + x_1q;
+			float x_7w = x_3t1 - x_1q;
+			float x_04 = x_8b6 + x_9y;
+			float x_3r = x_8b6 - x_9y;
+			float x_46r = x_10 + x_68;
+			float x_60 = x_10 - x_68;
+			float x_0p = x_8o + x_7n;
+			float x_0kj = x_8o - x_7n;
+			float x_9q = (x_4uf + x_8nx) * 0.088388346f * 11.313708f;
+			float x_6h = (x_2rh + x_04) * 0.088388346f * 11.313708f;
+			float x_11 = (x_1la + x_46r) * 0.088388346f * 11.313708f;
+			float x_29 = (x_7o + x_0p) * 0.088388346f * 11.313708f;
+			float x_9p = (x_08 + x_7w) * 0.088388346f * 11.313708f;
+			float x_97 = (x_57 + x_3r) * 0.088388346f * 11.313708f;
+			float x_00 = (x_34d + x_60) * 0.088388346f * 11.313708f;
+			float x_0na = (x_06 + x_0kj) * 0.088388346f * 11.313708f;
+			float x_5w = (x_4uf - x_8nx) * 0.088388346f * 11.313708f;
+			float x_0c = (x_2rh - x_04) * 0.088388346f * 11.313708f;
+			float x_86 = (x_1la - x_46r) * 0.088388346f * 11.313708f;
+			float x_1y = (x_7o - x_0p) * 0.088388346f * 11.313708f;
+			float x_6r = (x_08 - x_7w) * 0.088388346f * 11.313708f;
+			float x_41x = (x_57 - x_3r) * 0.088388346f * 11.313708f;
+			float x_20 = (x_34d - x_60) * 0.088388346f * 11.313708f;
+			float x_1fx = (x_06 - x_0kj) * 0.088388346f * 11.313708f;
+			if (t3mu) {
+				uint32_t target_0d = at_0i << 2u;
+				ek_store_f32x4(values + target_0d, (ek_f32x4){x_9q, x_6h, x_11, x_29});
+				ek_store_f32x4(values + target_0d + 128u, (ek_f32x4){x_9p, x_97, x_00, x_0na});
+				ek_store_f32x4(values + target_0d + 256u, (ek_f32x4){x_5w, x_0c, x_86, x_1y});
+				ek_store_f32x4(values + target_0d + 384u, (ek_f32x4){x_6r, x_41x, x_20, x_1fx});
+			}
+			first_35 += 128u;
+		}
+	}
+	/* barrier */
+	uint32_t to = (group_y * row_length + first) << 2u;
+	for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
+		for (uint32_t at_2k = local_id; at_2k < length; at_2k += 128u) {
+			uint32_t t244 = at_2k << 2u;
+			float t90r = ek_load_f32(values + t244);
+			ek_store_f32(stored + (to + t244), t90r);
+		}
+	}
 }
 
 void mul_mv_q4_polar_rebase_columns(void *const *buffers, const uint32_t *scalars, const uint32_t *specs,
-    const uint32_t grid[3], uint64_t first, uint64_t end) {
-    (void)specs;
-    for (uint64_t group = first; group < end; group++)
-        ek_workgroup(buffers[1], buffers[2], ek_group(group, grid, 0), scalars[0], ek_group(group, grid, 1),
-            scalars[1]);
+	const uint32_t grid[3], uint64_t first, uint64_t end) {
+	(void)specs;
+	for (uint64_t group = first; group < end; group++)
+		ek_workgroup(buffers[1], buffers[2], ek_group(group, grid, 0), scalars[0], ek_group(group, grid, 1),
+			scalars[1]);
 }

@@ -5,131 +5,130 @@
 #include <string.h>
 
 static inline uint32_t ek_load_u16(const unsigned char *at) {
-    uint16_t value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	uint16_t value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_u16(unsigned char *at, uint16_t value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline uint32_t ek_load_u32(const unsigned char *at) {
-    uint32_t value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	uint32_t value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_u32(unsigned char *at, uint32_t value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline float ek_load_f32(const unsigned char *at) {
-    float value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	float value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_f32(unsigned char *at, float value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline uint32_t ek_bits(float x) {
-    uint32_t y;
-    memcpy(&y, &x, sizeof y);
-    return y;
+	uint32_t y;
+	memcpy(&y, &x, sizeof y);
+	return y;
 }
 
 static inline uint32_t ek_group(uint64_t group, const uint32_t grid[3], int axis) {
-    for (int i = 0; i < axis; i++) group /= grid[i];
-    return (uint32_t)(group % grid[axis]);
+	for (int i = 0; i < axis; i++) group /= grid[i];
+	return (uint32_t)(group % grid[axis]);
 }
 
 static void ek_workgroup(unsigned char *restrict rows, const unsigned char *restrict indices,
-    const unsigned char *restrict values, uint32_t group_y, uint32_t groups_x, uint32_t group_x,
-    uint32_t batch_tiles, uint32_t batch_spans, uint32_t n_batch, uint32_t row_spans,
-    uint32_t values_batch_stride, uint32_t values_row_stride, uint32_t index_bytes,
-    uint32_t index_batch_stride, uint32_t batch_stride, uint32_t row_stride, uint32_t n_rows) {
-    _Alignas(16) unsigned char staged[4096u];
-    _Alignas(16) unsigned char blocks[128u][4u];
+	const unsigned char *restrict values, uint32_t group_y, uint32_t groups_x, uint32_t group_x,
+	uint32_t batch_tiles, uint32_t batch_spans, uint32_t n_batch, uint32_t row_spans,
+	uint32_t values_batch_stride, uint32_t values_row_stride, uint32_t index_bytes,
+	uint32_t index_batch_stride, uint32_t batch_stride, uint32_t row_stride, uint32_t n_rows) {
+	_Alignas(16) unsigned char staged[4096u];
+	_Alignas(16) unsigned char blocks[128u][4u];
 
-    const uint32_t group = group_y * groups_x + group_x;
-    const bool t1 = batch_tiles == 0u;
-    const uint32_t t2 = group / (t1 ? 1u : batch_tiles);
-    const uint32_t batch = t1 ? 0u : t2;
-    const uint32_t first = (group - batch * batch_tiles) << 10u;
-    const uint32_t t3 = batch_spans - first;
-    const uint32_t t4 = (t3 > 1024u) ? 1024u : t3;
-    const uint32_t spans = (batch < n_batch) ? t4 : 0u;
-    for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
-        for (uint32_t at = local_id; at < spans; at += 128u) {
-            const uint32_t span = first + at;
-            const bool t5 = row_spans == 0u;
-            const uint32_t t6 = span / (t5 ? 1u : row_spans);
-            const uint32_t t7 = t5 ? 0u : t6;
-            const uint32_t t8 = (batch * values_batch_stride + t7 * values_row_stride) >> 2u;
-            const float t9 = ek_load_f32(values + ((t8 + (span - t7 * row_spans)) << 2u));
-            ek_store_f32(staged + (at << 2u), t9);
-        }
-    }
-    /* barrier */
-    for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
-        for (uint32_t unit = local_id; unit < spans; unit += 128u) {
-            ek_store_u32(blocks[local_id], 0u);
-            const float t10 = ek_load_f32(staged + (unit << 2u));
-            const uint32_t bits = ek_bits(t10);
-            const uint32_t magnitude = bits & 0x7fffffffu;
-            const uint32_t exponent = (bits >> 23u) & 0xffu;
-            const uint32_t t11 = 113u - exponent;
-            const uint32_t deficit = (exponent < 113u) ? t11 : 0u;
-            const uint32_t t12 = (bits & 0x7fffffu) | 0x800000u;
-            const uint32_t t13 = magnitude - 0x38000000u;
-            const uint32_t value = (deficit != 0u) ? t12 : t13;
-            const uint32_t dropped = deficit + 13u;
-            const uint32_t shift = (dropped < 25u) ? dropped : 25u;
-            const uint32_t t14 = value + (1u << ((shift - 1u) & 0x1fu));
-            const uint32_t t15 = shift & 0x1fu;
-            const uint32_t rounded = (t14 + ((value >> t15) & 1u) - 1u) >> t15;
-            const uint32_t limited = (rounded < 31744u) ? rounded : 31744u;
-            const uint32_t t16 = (magnitude > 0x7f800000u) ? 32256u : limited;
-            ek_store_u16(blocks[local_id], (((bits >> 16u) & 0x8000u) | t16) & 0xffffu);
-            const uint32_t span_2 = first + unit;
-            const bool t17 = row_spans == 0u;
-            const uint32_t t18 = span_2 / (t17 ? 1u : row_spans);
-            const uint32_t entry = t17 ? 0u : t18;
-            uint32_t row = entry;
-            uint32_t upper = 0u;
-            if (index_bytes != 0u) {
-                const uint32_t index = batch * index_batch_stride + entry * index_bytes;
-                const uint32_t row_2 = ek_load_u32(indices + index);
-                uint32_t upper_2;
-                if (index_bytes == 8u) {
-                    const uint32_t t19 = ek_load_u32(indices + index + 4u);
-                    upper_2 = t19;
-                } else {
-                    upper_2 = row_2 >> 31u;
-                }
-                row = row_2;
-                upper = upper_2;
-            }
-            const uint32_t within = (span_2 - entry * row_spans) << 1u;
-            const uint32_t offset = batch * batch_stride + row * row_stride + within;
-            if ((upper == 0u) && (row < n_rows)) {
-                for (uint32_t i = 0u; i < 1u; i += 1u) {
-                    const uint32_t t20 = i << 1u;
-                    const uint32_t t21 = ek_load_u16(blocks[local_id] + t20);
-                    ek_store_u16(rows + (offset + t20), t21);
-                }
-            }
-        }
-    }
+	uint32_t group = group_y * groups_x + group_x;
+	bool t5ld = batch_tiles == 0u;
+	uint32_t t9bb = group / (t5ld ? 1u : batch_tiles);
+	uint32_t batch = t5ld ? 0u : t9bb;
+	uint32_t first = (group - batch * batch_tiles) << 10u;
+	uint32_t t6bc = batch_spans - first;
+	uint32_t t5y4 = (t6bc > 1024u) ? 1024u : t6bc;
+	uint32_t spans = (batch < n_batch) ? t5y4 : 0u;
+	for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
+		for (uint32_t at = local_id; at < spans; at += 128u) {
+			uint32_t span = first + at;
+			bool t6p5 = row_spans == 0u;
+			uint32_t t311 = span / (t6p5 ? 1u : row_spans);
+			uint32_t t85v = t6p5 ? 0u : t311;
+			uint32_t t6l2 = (((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + (span - t85v * row_spans)) << 2u;
+			float t91g = ek_load_f32(values + t6l2);
+			ek_store_f32(staged + (at << 2u), t91g);
+		}
+	}
+	/* barrier */
+	for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
+		for (uint32_t unit = local_id; unit < spans; unit += 128u) {
+			ek_store_u32(blocks[local_id], 0u);
+			float t9gc = ek_load_f32(staged + (unit << 2u));
+			uint32_t bits = ek_bits(t9gc);
+			uint32_t magnitude = bits & 0x7fffffffu;
+			uint32_t exponent = (bits >> 23u) & 0xffu;
+			uint32_t t532 = 113u - exponent;
+			uint32_t deficit = (exponent < 113u) ? t532 : 0u;
+			uint32_t t09p = (bits & 0x7fffffu) | 0x800000u;
+			uint32_t t41c = magnitude - 0x38000000u;
+			uint32_t value = (deficit != 0u) ? t09p : t41c;
+			uint32_t dropped = deficit + 13u;
+			uint32_t shift = (dropped < 25u) ? dropped : 25u;
+			uint32_t t22w = shift & 0x1fu;
+			uint32_t t2rq = value + (1u << ((shift - 1u) & 0x1fu)) + ((value >> t22w) & 1u);
+			uint32_t rounded = (t2rq - 1u) >> t22w;
+			uint32_t limited = (rounded < 31744u) ? rounded : 31744u;
+			uint32_t bits_2g = (((bits >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
+			ek_store_u16(blocks[local_id], bits_2g);
+			uint32_t span_0x = first + unit;
+			bool t916 = row_spans == 0u;
+			uint32_t t6u1 = span_0x / (t916 ? 1u : row_spans);
+			uint32_t entry = t916 ? 0u : t6u1;
+			uint32_t row = entry;
+			uint32_t upper = 0u;
+			if (index_bytes != 0u) {
+				uint32_t index = batch * index_batch_stride + entry * index_bytes;
+				uint32_t row_9y = ek_load_u32(indices + index);
+				uint32_t upper_0t;
+				if (index_bytes == 8u) {
+					uint32_t t5oc = ek_load_u32(indices + index + 4u);
+					upper_0t = t5oc;
+				} else {
+					upper_0t = row_9y >> 31u;
+				}
+				row = row_9y;
+				upper = upper_0t;
+			}
+			uint32_t offset = batch * batch_stride + row * row_stride + ((span_0x - entry * row_spans) << 1u);
+			if ((upper == 0u) && (row < n_rows)) {
+				for (uint32_t i = 0u; i < 1u; i += 1u) {
+					uint32_t t4vm = i << 1u;
+					uint32_t t9y7 = ek_load_u16(blocks[local_id] + t4vm);
+					ek_store_u16(rows + (offset + t4vm), t9y7);
+				}
+			}
+		}
+	}
 }
 
 void set_rows_f16_encode_rows(void *const *buffers, const uint32_t *scalars, const uint32_t *specs,
-    const uint32_t grid[3], uint64_t first, uint64_t end) {
-    (void)specs;
-    for (uint64_t group = first; group < end; group++)
-        ek_workgroup(buffers[0], buffers[2], buffers[3], ek_group(group, grid, 1), grid[0],
-            ek_group(group, grid, 0), scalars[10], scalars[9], scalars[11], scalars[8], scalars[5],
-            scalars[4], scalars[6], scalars[7], scalars[2], scalars[1], scalars[0]);
+	const uint32_t grid[3], uint64_t first, uint64_t end) {
+	(void)specs;
+	for (uint64_t group = first; group < end; group++)
+		ek_workgroup(buffers[0], buffers[2], buffers[3], ek_group(group, grid, 1), grid[0],
+			ek_group(group, grid, 0), scalars[10], scalars[9], scalars[11], scalars[8], scalars[5],
+			scalars[4], scalars[6], scalars[7], scalars[2], scalars[1], scalars[0]);
 }

@@ -6,255 +6,252 @@
 #include <string.h>
 
 static inline uint32_t ek_load_u8(const unsigned char *at) {
-    uint8_t value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	uint8_t value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_u8(unsigned char *at, uint8_t value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline uint32_t ek_load_u16(const unsigned char *at) {
-    uint16_t value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	uint16_t value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_u16(unsigned char *at, uint16_t value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline uint32_t ek_load_u32(const unsigned char *at) {
-    uint32_t value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	uint32_t value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_u32(unsigned char *at, uint32_t value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline float ek_load_f32(const unsigned char *at) {
-    float value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	float value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_f32(unsigned char *at, float value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline uint32_t ek_bits(float x) {
-    uint32_t y;
-    memcpy(&y, &x, sizeof y);
-    return y;
+	uint32_t y;
+	memcpy(&y, &x, sizeof y);
+	return y;
 }
 
 static inline uint32_t ek_group(uint64_t group, const uint32_t grid[3], int axis) {
-    for (int i = 0; i < axis; i++) group /= grid[i];
-    return (uint32_t)(group % grid[axis]);
+	for (int i = 0; i < axis; i++) group /= grid[i];
+	return (uint32_t)(group % grid[axis]);
 }
 
 static void ek_workgroup(unsigned char *restrict rows, const unsigned char *restrict indices,
-    const unsigned char *restrict values, uint32_t group_y, uint32_t groups_x, uint32_t group_x,
-    uint32_t batch_tiles, uint32_t batch_spans, uint32_t n_batch, uint32_t row_spans,
-    uint32_t values_batch_stride, uint32_t values_row_stride, uint32_t index_bytes,
-    uint32_t index_batch_stride, uint32_t batch_stride, uint32_t row_stride, uint32_t n_rows) {
-    _Alignas(16) unsigned char staged[4096u];
-    _Alignas(16) unsigned char blocks[128u][84u];
-    _Alignas(16) unsigned char rotated[128u][512u];
-    static const float q4_polar_cuts_table[15u] = {-2.4239588f, -1.8683021f, -1.4613906f, -1.1211903f,
-        -0.81751657f, -0.5351446f, -0.26482743f, 4.9960036e-16f, 0.26482743f, 0.5351446f, 0.81751657f,
-        1.1211903f, 1.4613906f, 1.8683021f, 2.4239588f};
-    const unsigned char *const q4_polar_cuts = (const unsigned char *)q4_polar_cuts_table;
-    static const float q4_polar_levels_table[16u] = {-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f,
-        -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f, 0.13175778f, 0.3978971f, 0.67239213f,
-        0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f};
-    const unsigned char *const q4_polar_levels = (const unsigned char *)q4_polar_levels_table;
-    static const float q4_polar_signs_table[128u] = {-1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f,
-        1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f,
-        -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f,
-        1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f,
-        -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f,
-        1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f,
-        1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f,
-        -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f,
-        -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f};
-    const unsigned char *const q4_polar_signs = (const unsigned char *)q4_polar_signs_table;
+	const unsigned char *restrict values, uint32_t group_y, uint32_t groups_x, uint32_t group_x,
+	uint32_t batch_tiles, uint32_t batch_spans, uint32_t n_batch, uint32_t row_spans,
+	uint32_t values_batch_stride, uint32_t values_row_stride, uint32_t index_bytes,
+	uint32_t index_batch_stride, uint32_t batch_stride, uint32_t row_stride, uint32_t n_rows) {
+	_Alignas(16) unsigned char staged[4096u];
+	_Alignas(16) unsigned char blocks[128u][84u];
+	_Alignas(16) unsigned char rotated[128u][512u];
+	static const float q4_polar_cuts_table[15u] = {-2.4239588f, -1.8683021f, -1.4613906f, -1.1211903f,
+		-0.81751657f, -0.5351446f, -0.26482743f, 4.9960036e-16f, 0.26482743f, 0.5351446f, 0.81751657f,
+		1.1211903f, 1.4613906f, 1.8683021f, 2.4239588f};
+	const unsigned char *const q4_polar_cuts = (const unsigned char *)q4_polar_cuts_table;
+	static const float q4_polar_levels_table[16u] = {-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f,
+		-0.962641f, -0.67239213f, -0.3978971f, -0.13175778f, 0.13175778f, 0.3978971f, 0.67239213f,
+		0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f};
+	const unsigned char *const q4_polar_levels = (const unsigned char *)q4_polar_levels_table;
+	static const float q4_polar_signs_table[128u] = {-1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f,
+		1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f,
+		-1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f,
+		1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f,
+		-1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f,
+		1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f,
+		1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f,
+		-1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f,
+		-1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f};
+	const unsigned char *const q4_polar_signs = (const unsigned char *)q4_polar_signs_table;
 
-    const uint32_t group = group_y * groups_x + group_x;
-    const bool t1 = batch_tiles == 0u;
-    const uint32_t t2 = group / (t1 ? 1u : batch_tiles);
-    const uint32_t batch = t1 ? 0u : t2;
-    const uint32_t first = (group - batch * batch_tiles) << 3u;
-    const uint32_t t3 = batch_spans - first;
-    const uint32_t t4 = (t3 > 8u) ? 8u : t3;
-    const uint32_t spans = (batch < n_batch) ? t4 : 0u;
-    for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
-        for (uint32_t at = local_id; at < (spans << 7u); at += 128u) {
-            const uint32_t span = first + (at >> 7u);
-            const bool t5 = row_spans == 0u;
-            const uint32_t t6 = span / (t5 ? 1u : row_spans);
-            const uint32_t t7 = t5 ? 0u : t6;
-            const uint32_t t8 = (batch * values_batch_stride + t7 * values_row_stride) >> 2u;
-            const uint32_t t9 = t8 + ((span - t7 * row_spans) << 7u) + (at & 0x7fu);
-            const float t10 = ek_load_f32(values + (t9 << 2u));
-            ek_store_f32(staged + (at << 2u), t10);
-        }
-    }
-    /* barrier */
-    for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
-        for (uint32_t unit = local_id; unit < spans; unit += 128u) {
-            ek_store_u32(blocks[local_id], 0u);
-            ek_store_u32(blocks[local_id] + 4u, 0u);
-            ek_store_u32(blocks[local_id] + 8u, 0u);
-            ek_store_u32(blocks[local_id] + 12u, 0u);
-            ek_store_u32(blocks[local_id] + 16u, 0u);
-            ek_store_u32(blocks[local_id] + 20u, 0u);
-            ek_store_u32(blocks[local_id] + 24u, 0u);
-            ek_store_u32(blocks[local_id] + 28u, 0u);
-            ek_store_u32(blocks[local_id] + 32u, 0u);
-            ek_store_u32(blocks[local_id] + 36u, 0u);
-            ek_store_u32(blocks[local_id] + 40u, 0u);
-            ek_store_u32(blocks[local_id] + 44u, 0u);
-            ek_store_u32(blocks[local_id] + 48u, 0u);
-            ek_store_u32(blocks[local_id] + 52u, 0u);
-            ek_store_u32(blocks[local_id] + 56u, 0u);
-            ek_store_u32(blocks[local_id] + 60u, 0u);
-            ek_store_u32(blocks[local_id] + 64u, 0u);
-            ek_store_u32(blocks[local_id] + 68u, 0u);
-            ek_store_u32(blocks[local_id] + 72u, 0u);
-            ek_store_u32(blocks[local_id] + 76u, 0u);
-            ek_store_u32(blocks[local_id] + 80u, 0u);
-            const uint32_t t11 = unit << 9u;
-            float high = 0.0f;
-            float low = 0.0f;
-            for (uint32_t i = 0u; i < 128u; i += 1u) {
-                const float t12 = ek_load_f32(staged + (t11 + (i << 2u)));
-                const float spread = t12 * 4097.0f;
-                const float top = spread - (spread - t12);
-                const float bottom = t12 - top;
-                const float square = t12 * t12;
-                const float t13 = top * top - square + top * 2.0f * bottom;
-                const float sum = high + square;
-                const float from_b = sum - high;
-                const float low_2 = high - (sum - from_b) + (square - from_b);
-                const float t14 = low + (low_2 + (t13 + bottom * bottom));
-                const float sum_2 = sum + t14;
-                const float from_b_2 = sum_2 - sum;
-                high = sum_2;
-                low = sum - (sum_2 - from_b_2) + (t14 - from_b_2);
-            }
-            float norm = 0.0f;
-            if (high != 0.0f) {
-                const float root = sqrtf(high);
-                const float spread_2 = root * 4097.0f;
-                const float top_2 = spread_2 - (spread_2 - root);
-                const float bottom_2 = root - top_2;
-                const float square_2 = root * root;
-                const float t15 = top_2 * top_2 - square_2 + top_2 * 2.0f * bottom_2;
-                const float t16 = high - square_2 - (t15 + bottom_2 * bottom_2) + low;
-                norm = root + t16 / (root * 2.0f);
-            }
-            const float t17 = 1.0f / norm;
-            const float gain = (norm > 1e-10f) ? t17 : 0.0f;
-            for (uint32_t i_2 = 0u; i_2 < 128u; i_2 += 1u) {
-                const uint32_t t18 = i_2 << 2u;
-                const float t19 = ek_load_f32(staged + (t11 + t18));
-                ek_store_f32(rotated[local_id] + t18, t19 * gain);
-            }
-            for (uint32_t distance = 1u; distance < 128u; distance = distance << 1u) {
-                for (uint32_t pair = 0u; pair < 64u; pair += 1u) {
-                    const uint32_t i_3 = (pair << 1u) - (pair & (distance - 1u));
-                    const uint32_t t20 = i_3 << 2u;
-                    const float a = ek_load_f32(rotated[local_id] + t20);
-                    const uint32_t t21 = (i_3 + distance) << 2u;
-                    const float b = ek_load_f32(rotated[local_id] + t21);
-                    ek_store_f32(rotated[local_id] + t20, a + b);
-                    ek_store_f32(rotated[local_id] + t21, a - b);
-                }
-            }
-            float residual = 0.0f;
-            for (uint32_t i_4 = 0u; i_4 < 128u; i_4 += 1u) {
-                uint32_t code = 0u;
-                for (uint32_t k = 0u; k < 15u; k += 1u) {
-                    const float t22 = ek_load_f32(q4_polar_cuts + (k << 2u));
-                    const float t23 = ek_load_f32(rotated[local_id] + (i_4 << 2u));
-                    code += (t22 < t23) ? 1u : 0u;
-                }
-                const uint32_t t24 = i_4 << 2u;
-                const float t25 = ek_load_f32(rotated[local_id] + t24);
-                const float t26 = ek_load_f32(q4_polar_levels + (code << 2u));
-                const float t27 = ek_load_f32(q4_polar_signs + t24);
-                const uint32_t t28 = (i_4 >> 1u) & 0x1fffffffu;
-                const uint32_t shift = t24 & 7u;
-                const uint32_t bits = code & 0xfu;
-                const uint32_t t29 = ek_load_u8(blocks[local_id] + t28 + 2u);
-                const uint32_t t30 = (t29 & ((15u << shift) ^ 0xffffffffu)) | (bits << shift);
-                ek_store_u8(blocks[local_id] + t28 + 2u, t30 & 0xffu);
-                const uint32_t done = 8u - shift;
-                if (done < 4u) {
-                    const uint32_t t31 = ek_load_u8(blocks[local_id] + t28 + 3u);
-                    const uint32_t t32 = (t31 & ((15u >> done) ^ 0xffffffffu)) | (bits >> done);
-                    ek_store_u8(blocks[local_id] + t28 + 3u, t32);
-                }
-                residual = residual + (t25 - t26) * t27;
-            }
-            const uint32_t bits_2 = ek_bits(norm);
-            const uint32_t magnitude = bits_2 & 0x7fffffffu;
-            const uint32_t exponent = (bits_2 >> 23u) & 0xffu;
-            const uint32_t t33 = 113u - exponent;
-            const uint32_t deficit = (exponent < 113u) ? t33 : 0u;
-            const uint32_t t34 = (bits_2 & 0x7fffffu) | 0x800000u;
-            const uint32_t t35 = magnitude - 0x38000000u;
-            const uint32_t value = (deficit != 0u) ? t34 : t35;
-            const uint32_t dropped = deficit + 13u;
-            const uint32_t shift_2 = (dropped < 25u) ? dropped : 25u;
-            const uint32_t t36 = value + (1u << ((shift_2 - 1u) & 0x1fu));
-            const uint32_t t37 = shift_2 & 0x1fu;
-            const uint32_t rounded = (t36 + ((value >> t37) & 1u) - 1u) >> t37;
-            const uint32_t limited = (rounded < 31744u) ? rounded : 31744u;
-            const uint32_t t38 = (magnitude > 0x7f800000u) ? 32256u : limited;
-            ek_store_u16(blocks[local_id], (((bits_2 >> 16u) & 0x8000u) | t38) & 0xffffu);
-            ek_store_u8(blocks[local_id] + 66u, (residual >= 0.0f) ? 1u : 0u);
-            const uint32_t span_2 = first + unit;
-            const bool t39 = row_spans == 0u;
-            const uint32_t t40 = span_2 / (t39 ? 1u : row_spans);
-            const uint32_t entry = t39 ? 0u : t40;
-            uint32_t row = entry;
-            uint32_t upper = 0u;
-            if (index_bytes != 0u) {
-                const uint32_t index = batch * index_batch_stride + entry * index_bytes;
-                const uint32_t row_2 = ek_load_u32(indices + index);
-                uint32_t upper_2;
-                if (index_bytes == 8u) {
-                    const uint32_t t41 = ek_load_u32(indices + index + 4u);
-                    upper_2 = t41;
-                } else {
-                    upper_2 = row_2 >> 31u;
-                }
-                row = row_2;
-                upper = upper_2;
-            }
-            const uint32_t within = (span_2 - entry * row_spans) * 82u;
-            const uint32_t offset = batch * batch_stride + row * row_stride + within;
-            if ((upper == 0u) && (row < n_rows)) {
-                for (uint32_t i_5 = 0u; i_5 < 41u; i_5 += 1u) {
-                    const uint32_t t42 = i_5 << 1u;
-                    const uint32_t t43 = ek_load_u16(blocks[local_id] + t42);
-                    ek_store_u16(rows + (offset + t42), t43);
-                }
-            }
-        }
-    }
+	uint32_t group = group_y * groups_x + group_x;
+	bool t5ld = batch_tiles == 0u;
+	uint32_t t9bb = group / (t5ld ? 1u : batch_tiles);
+	uint32_t batch = t5ld ? 0u : t9bb;
+	uint32_t first = (group - batch * batch_tiles) << 3u;
+	uint32_t t6bc = batch_spans - first;
+	uint32_t t5y4 = (t6bc > 8u) ? 8u : t6bc;
+	uint32_t spans = (batch < n_batch) ? t5y4 : 0u;
+	for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
+		for (uint32_t at = local_id; at < (spans << 7u); at += 128u) {
+			uint32_t span = first + (at >> 7u);
+			bool t6p5 = row_spans == 0u;
+			uint32_t t311 = span / (t6p5 ? 1u : row_spans);
+			uint32_t t85v = t6p5 ? 0u : t311;
+			uint32_t t1zg = ((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + ((span - t85v * row_spans) << 7u);
+			float t6l2 = ek_load_f32(values + ((t1zg + (at & 0x7fu)) << 2u));
+			ek_store_f32(staged + (at << 2u), t6l2);
+		}
+	}
+	/* barrier */
+	for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
+		for (uint32_t unit = local_id; unit < spans; unit += 128u) {
+			ek_store_u32(blocks[local_id], 0u);
+			ek_store_u32(blocks[local_id] + 4u, 0u);
+			ek_store_u32(blocks[local_id] + 8u, 0u);
+			ek_store_u32(blocks[local_id] + 12u, 0u);
+			ek_store_u32(blocks[local_id] + 16u, 0u);
+			ek_store_u32(blocks[local_id] + 20u, 0u);
+			ek_store_u32(blocks[local_id] + 24u, 0u);
+			ek_store_u32(blocks[local_id] + 28u, 0u);
+			ek_store_u32(blocks[local_id] + 32u, 0u);
+			ek_store_u32(blocks[local_id] + 36u, 0u);
+			ek_store_u32(blocks[local_id] + 40u, 0u);
+			ek_store_u32(blocks[local_id] + 44u, 0u);
+			ek_store_u32(blocks[local_id] + 48u, 0u);
+			ek_store_u32(blocks[local_id] + 52u, 0u);
+			ek_store_u32(blocks[local_id] + 56u, 0u);
+			ek_store_u32(blocks[local_id] + 60u, 0u);
+			ek_store_u32(blocks[local_id] + 64u, 0u);
+			ek_store_u32(blocks[local_id] + 68u, 0u);
+			ek_store_u32(blocks[local_id] + 72u, 0u);
+			ek_store_u32(blocks[local_id] + 76u, 0u);
+			ek_store_u32(blocks[local_id] + 80u, 0u);
+			uint32_t t77d = unit << 9u;
+			float high = 0.0f;
+			float low = 0.0f;
+			for (uint32_t i = 0u; i < 128u; i += 1u) {
+				float t61w = ek_load_f32(staged + (t77d + (i << 2u)));
+				float spread = t61w * 4097.0f;
+				float top = spread - (spread - t61w);
+				float bottom = t61w - top;
+				float square = t61w * t61w;
+				float t6uc = top * top - square + top * 2.0f * bottom;
+				float sum = high + square;
+				float from_b = sum - high;
+				float t5q6 = high - (sum - from_b) + (square - from_b) + (t6uc + bottom * bottom);
+				float t871 = low + t5q6;
+				float sum_23 = sum + t871;
+				float from_b_5z = sum_23 - sum;
+				high = sum_23;
+				low = sum - (sum_23 - from_b_5z) + (t871 - from_b_5z);
+			}
+			float norm = 0.0f;
+			if (high != 0.0f) {
+				float root = sqrtf(high);
+				float spread_39 = root * 4097.0f;
+				float top_92 = spread_39 - (spread_39 - root);
+				float bottom_4j = root - top_92;
+				float square_8d = root * root;
+				float t21p = top_92 * top_92 - square_8d + top_92 * 2.0f * bottom_4j;
+				float t9j2 = (high - square_8d - (t21p + bottom_4j * bottom_4j) + low) / (root * 2.0f);
+				norm = root + t9j2;
+			}
+			float t9vn = 1.0f / norm;
+			float gain = (norm > 1e-10f) ? t9vn : 0.0f;
+			for (uint32_t i_3e = 0u; i_3e < 128u; i_3e += 1u) {
+				uint32_t t8eg = i_3e << 2u;
+				float t0n7 = ek_load_f32(staged + (t77d + t8eg));
+				ek_store_f32(rotated[local_id] + t8eg, t0n7 * gain);
+			}
+			for (uint32_t distance = 1u; distance < 128u; distance = distance << 1u) {
+				for (uint32_t pair = 0u; pair < 64u; pair += 1u) {
+					uint32_t i_6k = (pair << 1u) - (pair & (distance - 1u));
+					uint32_t t5vk = i_6k << 2u;
+					float a = ek_load_f32(rotated[local_id] + t5vk);
+					uint32_t t3qi = (i_6k + distance) << 2u;
+					float b = ek_load_f32(rotated[local_id] + t3qi);
+					ek_store_f32(rotated[local_id] + t5vk, a + b);
+					ek_store_f32(rotated[local_id] + t3qi, a - b);
+				}
+			}
+			float residual = 0.0f;
+			for (uint32_t i_6l = 0u; i_6l < 128u; i_6l += 1u) {
+				uint32_t code = 0u;
+				for (uint32_t k = 0u; k < 15u; k += 1u) {
+					float t2ag = ek_load_f32(q4_polar_cuts + (k << 2u));
+					float t6qw = ek_load_f32(rotated[local_id] + (i_6l << 2u));
+					code += (t2ag < t6qw) ? 1u : 0u;
+				}
+				uint32_t t79l = i_6l << 2u;
+				float t0fj = ek_load_f32(rotated[local_id] + t79l);
+				float t9ux = ek_load_f32(q4_polar_levels + (code << 2u));
+				float t6y5 = ek_load_f32(q4_polar_signs + t79l);
+				uint32_t t6tz = (i_6l >> 1u) & 0x1fffffffu;
+				uint32_t shift = t79l & 7u;
+				uint32_t bits = code & 0xfu;
+				uint32_t t7u3 = ek_load_u8(blocks[local_id] + t6tz + 2u);
+				uint32_t t8vx = ((t7u3 & ((15u << shift) ^ 0xffffffffu)) | (bits << shift)) & 0xffu;
+				ek_store_u8(blocks[local_id] + t6tz + 2u, t8vx);
+				uint32_t done = 8u - shift;
+				if (done < 4u) {
+					uint32_t t8nb = ek_load_u8(blocks[local_id] + t6tz + 3u);
+					ek_store_u8(blocks[local_id] + t6tz + 3u, (t8nb & ((15u >> done) ^ 0xffffffffu)) | (bits >> done));
+				}
+				residual = residual + (t0fj - t9ux) * t6y5;
+			}
+			uint32_t bits_8f = ek_bits(norm);
+			uint32_t magnitude = bits_8f & 0x7fffffffu;
+			uint32_t exponent = (bits_8f >> 23u) & 0xffu;
+			uint32_t t6xj = 113u - exponent;
+			uint32_t deficit = (exponent < 113u) ? t6xj : 0u;
+			uint32_t t7vu = (bits_8f & 0x7fffffu) | 0x800000u;
+			uint32_t t1ep = magnitude - 0x38000000u;
+			uint32_t value = (deficit != 0u) ? t7vu : t1ep;
+			uint32_t dropped = deficit + 13u;
+			uint32_t shift_6f = (dropped < 25u) ? dropped : 25u;
+			uint32_t t77w = shift_6f & 0x1fu;
+			uint32_t t96b = value + (1u << ((shift_6f - 1u) & 0x1fu)) + ((value >> t77w) & 1u);
+			uint32_t rounded = (t96b - 1u) >> t77w;
+			uint32_t limited = (rounded < 31744u) ? rounded : 31744u;
+			uint32_t bits_6f = (((bits_8f >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
+			ek_store_u16(blocks[local_id], bits_6f);
+			ek_store_u8(blocks[local_id] + 66u, (residual >= 0.0f) ? 1u : 0u);
+			uint32_t span_0x = first + unit;
+			bool t916 = row_spans == 0u;
+			uint32_t t6u1 = span_0x / (t916 ? 1u : row_spans);
+			uint32_t entry = t916 ? 0u : t6u1;
+			uint32_t row = entry;
+			uint32_t upper = 0u;
+			if (index_bytes != 0u) {
+				uint32_t index = batch * index_batch_stride + entry * index_bytes;
+				uint32_t row_9y = ek_load_u32(indices + index);
+				uint32_t upper_0t;
+				if (index_bytes == 8u) {
+					uint32_t t5oc = ek_load_u32(indices + index + 4u);
+					upper_0t = t5oc;
+				} else {
+					upper_0t = row_9y >> 31u;
+				}
+				row = row_9y;
+				upper = upper_0t;
+			}
+			uint32_t offset = batch * batch_stride + row * row_stride + (span_0x - entry * row_spans) * 82u;
+			if ((upper == 0u) && (row < n_rows)) {
+				for (uint32_t i_12 = 0u; i_12 < 41u; i_12 += 1u) {
+					uint32_t t4vm = i_12 << 1u;
+					uint32_t t9y7 = ek_load_u16(blocks[local_id] + t4vm);
+					ek_store_u16(rows + (offset + t4vm), t9y7);
+				}
+			}
+		}
+	}
 }
 
 void set_rows_q4_polar_encode_rows(void *const *buffers, const uint32_t *scalars, const uint32_t *specs,
-    const uint32_t grid[3], uint64_t first, uint64_t end) {
-    (void)specs;
-    for (uint64_t group = first; group < end; group++)
-        ek_workgroup(buffers[0], buffers[2], buffers[3], ek_group(group, grid, 1), grid[0],
-            ek_group(group, grid, 0), scalars[10], scalars[9], scalars[11], scalars[8], scalars[5],
-            scalars[4], scalars[6], scalars[7], scalars[2], scalars[1], scalars[0]);
+	const uint32_t grid[3], uint64_t first, uint64_t end) {
+	(void)specs;
+	for (uint64_t group = first; group < end; group++)
+		ek_workgroup(buffers[0], buffers[2], buffers[3], ek_group(group, grid, 1), grid[0],
+			ek_group(group, grid, 0), scalars[10], scalars[9], scalars[11], scalars[8], scalars[5],
+			scalars[4], scalars[6], scalars[7], scalars[2], scalars[1], scalars[0]);
 }

@@ -6,181 +6,179 @@
 #include <string.h>
 
 static inline void ek_store_u8(unsigned char *at, uint8_t value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline uint32_t ek_load_u16(const unsigned char *at) {
-    uint16_t value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	uint16_t value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_u16(unsigned char *at, uint16_t value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline uint32_t ek_load_u32(const unsigned char *at) {
-    uint32_t value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	uint32_t value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_u32(unsigned char *at, uint32_t value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline float ek_load_f32(const unsigned char *at) {
-    float value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	float value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_f32(unsigned char *at, float value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline float ek_float(uint32_t x) {
-    float y;
-    memcpy(&y, &x, sizeof y);
-    return y;
+	float y;
+	memcpy(&y, &x, sizeof y);
+	return y;
 }
 
 static inline uint32_t ek_bits(float x) {
-    uint32_t y;
-    memcpy(&y, &x, sizeof y);
-    return y;
+	uint32_t y;
+	memcpy(&y, &x, sizeof y);
+	return y;
 }
 
 static inline float ek_min(float a, float b) {
-    return b < a || a != a ? b : a;
+	return b < a || a != a ? b : a;
 }
 
 static inline float ek_max(float a, float b) {
-    return b > a || a != a ? b : a;
+	return b > a || a != a ? b : a;
 }
 
 static inline uint32_t ek_group(uint64_t group, const uint32_t grid[3], int axis) {
-    for (int i = 0; i < axis; i++) group /= grid[i];
-    return (uint32_t)(group % grid[axis]);
+	for (int i = 0; i < axis; i++) group /= grid[i];
+	return (uint32_t)(group % grid[axis]);
 }
 
 static void ek_workgroup(unsigned char *restrict rows, const unsigned char *restrict indices,
-    const unsigned char *restrict values, uint32_t group_y, uint32_t groups_x, uint32_t group_x,
-    uint32_t batch_tiles, uint32_t batch_spans, uint32_t n_batch, uint32_t row_spans,
-    uint32_t values_batch_stride, uint32_t values_row_stride, uint32_t index_bytes,
-    uint32_t index_batch_stride, uint32_t batch_stride, uint32_t row_stride, uint32_t n_rows) {
-    _Alignas(16) unsigned char staged[4096u];
-    _Alignas(16) unsigned char blocks[128u][36u];
+	const unsigned char *restrict values, uint32_t group_y, uint32_t groups_x, uint32_t group_x,
+	uint32_t batch_tiles, uint32_t batch_spans, uint32_t n_batch, uint32_t row_spans,
+	uint32_t values_batch_stride, uint32_t values_row_stride, uint32_t index_bytes,
+	uint32_t index_batch_stride, uint32_t batch_stride, uint32_t row_stride, uint32_t n_rows) {
+	_Alignas(16) unsigned char staged[4096u];
+	_Alignas(16) unsigned char blocks[128u][36u];
 
-    const uint32_t group = group_y * groups_x + group_x;
-    const bool t1 = batch_tiles == 0u;
-    const uint32_t t2 = group / (t1 ? 1u : batch_tiles);
-    const uint32_t batch = t1 ? 0u : t2;
-    const uint32_t first = (group - batch * batch_tiles) << 5u;
-    const uint32_t t3 = batch_spans - first;
-    const uint32_t t4 = (t3 > 32u) ? 32u : t3;
-    const uint32_t spans = (batch < n_batch) ? t4 : 0u;
-    for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
-        for (uint32_t at = local_id; at < (spans << 5u); at += 128u) {
-            const uint32_t span = first + (at >> 5u);
-            const bool t5 = row_spans == 0u;
-            const uint32_t t6 = span / (t5 ? 1u : row_spans);
-            const uint32_t t7 = t5 ? 0u : t6;
-            const uint32_t t8 = (batch * values_batch_stride + t7 * values_row_stride) >> 2u;
-            const uint32_t t9 = t8 + ((span - t7 * row_spans) << 5u) + (at & 0x1fu);
-            const float t10 = ek_load_f32(values + (t9 << 2u));
-            ek_store_f32(staged + (at << 2u), t10);
-        }
-    }
-    /* barrier */
-    for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
-        for (uint32_t unit = local_id; unit < spans; unit += 128u) {
-            ek_store_u32(blocks[local_id], 0u);
-            ek_store_u32(blocks[local_id] + 4u, 0u);
-            ek_store_u32(blocks[local_id] + 8u, 0u);
-            ek_store_u32(blocks[local_id] + 12u, 0u);
-            ek_store_u32(blocks[local_id] + 16u, 0u);
-            ek_store_u32(blocks[local_id] + 20u, 0u);
-            ek_store_u32(blocks[local_id] + 24u, 0u);
-            ek_store_u32(blocks[local_id] + 28u, 0u);
-            ek_store_u32(blocks[local_id] + 32u, 0u);
-            const uint32_t t11 = unit << 7u;
-            float peak = 0.0f;
-            for (uint32_t i = 0u; i < 32u; i += 1u) {
-                const float peak_2 = ek_load_f32(staged + (t11 + (i << 2u)));
-                peak = (fabsf(peak) < fabsf(peak_2)) ? peak_2 : peak;
-            }
-            const float d = fabsf(peak) / 127.0f;
-            const float t12 = 1.0f / d;
-            const float gain = (d == 0.0f) ? 0.0f : t12;
-            const uint32_t bits = ek_bits(d);
-            const uint32_t magnitude = bits & 0x7fffffffu;
-            const uint32_t exponent = (bits >> 23u) & 0xffu;
-            const uint32_t t13 = 113u - exponent;
-            const uint32_t deficit = (exponent < 113u) ? t13 : 0u;
-            const uint32_t t14 = (bits & 0x7fffffu) | 0x800000u;
-            const uint32_t t15 = magnitude - 0x38000000u;
-            const uint32_t value = (deficit != 0u) ? t14 : t15;
-            const uint32_t dropped = deficit + 13u;
-            const uint32_t shift = (dropped < 25u) ? dropped : 25u;
-            const uint32_t t16 = value + (1u << ((shift - 1u) & 0x1fu));
-            const uint32_t t17 = shift & 0x1fu;
-            const uint32_t rounded = (t16 + ((value >> t17) & 1u) - 1u) >> t17;
-            const uint32_t limited = (rounded < 31744u) ? rounded : 31744u;
-            const uint32_t t18 = (magnitude > 0x7f800000u) ? 32256u : limited;
-            ek_store_u16(blocks[local_id], (((bits >> 16u) & 0x8000u) | t18) & 0xffffu);
-            for (uint32_t i_2 = 0u; i_2 < 32u; i_2 += 1u) {
-                const float t19 = ek_load_f32(staged + (t11 + (i_2 << 2u)));
-                const float t20 = t19 * gain;
-                const float size = fabsf(t20);
-                const float whole = truncf(size);
-                const float t21 = whole + 1.0f;
-                const uint32_t bits_2 = ek_bits(t20);
-                const uint32_t bits_3 = ek_bits((size - whole >= 0.5f) ? t21 : whole);
-                const float x = ek_float((bits_3 & 0x7fffffffu) | (bits_2 & 0x80000000u));
-                const float t22 = ((bits_2 & 0x7fffffffu) < 0x7f800000u) ? x : t20;
-                const float t23 = ((ek_bits(t22) & 0x7fffffffu) <= 0x7f800000u) ? t22 : 0.0f;
-                const uint32_t t24 = (uint32_t)(int32_t)ek_min(ek_max(t23, -2.1474836e+09f), 2.1474835e+09f);
-                const uint32_t t25 = ((t23 < 2.1474836e+09f) ? t24 : 0x7fffffffu) << 24u;
-                ek_store_u8(blocks[local_id] + (i_2 + 2u), (uint32_t)((int32_t)t25 >> 24u));
-            }
-            const uint32_t span_2 = first + unit;
-            const bool t26 = row_spans == 0u;
-            const uint32_t t27 = span_2 / (t26 ? 1u : row_spans);
-            const uint32_t entry = t26 ? 0u : t27;
-            uint32_t row = entry;
-            uint32_t upper = 0u;
-            if (index_bytes != 0u) {
-                const uint32_t index = batch * index_batch_stride + entry * index_bytes;
-                const uint32_t row_2 = ek_load_u32(indices + index);
-                uint32_t upper_2;
-                if (index_bytes == 8u) {
-                    const uint32_t t28 = ek_load_u32(indices + index + 4u);
-                    upper_2 = t28;
-                } else {
-                    upper_2 = row_2 >> 31u;
-                }
-                row = row_2;
-                upper = upper_2;
-            }
-            const uint32_t within = (span_2 - entry * row_spans) * 34u;
-            const uint32_t offset = batch * batch_stride + row * row_stride + within;
-            if ((upper == 0u) && (row < n_rows)) {
-                for (uint32_t i_3 = 0u; i_3 < 17u; i_3 += 1u) {
-                    const uint32_t t29 = i_3 << 1u;
-                    const uint32_t t30 = ek_load_u16(blocks[local_id] + t29);
-                    ek_store_u16(rows + (offset + t29), t30);
-                }
-            }
-        }
-    }
+	uint32_t group = group_y * groups_x + group_x;
+	bool t5ld = batch_tiles == 0u;
+	uint32_t t9bb = group / (t5ld ? 1u : batch_tiles);
+	uint32_t batch = t5ld ? 0u : t9bb;
+	uint32_t first = (group - batch * batch_tiles) << 5u;
+	uint32_t t6bc = batch_spans - first;
+	uint32_t t5y4 = (t6bc > 32u) ? 32u : t6bc;
+	uint32_t spans = (batch < n_batch) ? t5y4 : 0u;
+	for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
+		for (uint32_t at = local_id; at < (spans << 5u); at += 128u) {
+			uint32_t span = first + (at >> 5u);
+			bool t6p5 = row_spans == 0u;
+			uint32_t t311 = span / (t6p5 ? 1u : row_spans);
+			uint32_t t85v = t6p5 ? 0u : t311;
+			uint32_t t1zg = ((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + ((span - t85v * row_spans) << 5u);
+			float t6l2 = ek_load_f32(values + ((t1zg + (at & 0x1fu)) << 2u));
+			ek_store_f32(staged + (at << 2u), t6l2);
+		}
+	}
+	/* barrier */
+	for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
+		for (uint32_t unit = local_id; unit < spans; unit += 128u) {
+			ek_store_u32(blocks[local_id], 0u);
+			ek_store_u32(blocks[local_id] + 4u, 0u);
+			ek_store_u32(blocks[local_id] + 8u, 0u);
+			ek_store_u32(blocks[local_id] + 12u, 0u);
+			ek_store_u32(blocks[local_id] + 16u, 0u);
+			ek_store_u32(blocks[local_id] + 20u, 0u);
+			ek_store_u32(blocks[local_id] + 24u, 0u);
+			ek_store_u32(blocks[local_id] + 28u, 0u);
+			ek_store_u32(blocks[local_id] + 32u, 0u);
+			uint32_t t77d = unit << 7u;
+			float peak = 0.0f;
+			for (uint32_t i = 0u; i < 32u; i += 1u) {
+				float peak_42 = ek_load_f32(staged + (t77d + (i << 2u)));
+				peak = (fabsf(peak) < fabsf(peak_42)) ? peak_42 : peak;
+			}
+			float d = fabsf(peak) / 127.0f;
+			float t9cy = 1.0f / d;
+			float gain = (d == 0.0f) ? 0.0f : t9cy;
+			uint32_t bits = ek_bits(d);
+			uint32_t magnitude = bits & 0x7fffffffu;
+			uint32_t exponent = (bits >> 23u) & 0xffu;
+			uint32_t t7he = 113u - exponent;
+			uint32_t deficit = (exponent < 113u) ? t7he : 0u;
+			uint32_t t7mp = (bits & 0x7fffffu) | 0x800000u;
+			uint32_t t420 = magnitude - 0x38000000u;
+			uint32_t value = (deficit != 0u) ? t7mp : t420;
+			uint32_t dropped = deficit + 13u;
+			uint32_t shift = (dropped < 25u) ? dropped : 25u;
+			uint32_t t7jp = shift & 0x1fu;
+			uint32_t t4pg = value + (1u << ((shift - 1u) & 0x1fu)) + ((value >> t7jp) & 1u);
+			uint32_t rounded = (t4pg - 1u) >> t7jp;
+			uint32_t limited = (rounded < 31744u) ? rounded : 31744u;
+			uint32_t bits_4u = (((bits >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
+			ek_store_u16(blocks[local_id], bits_4u);
+			for (uint32_t i_45 = 0u; i_45 < 32u; i_45 += 1u) {
+				float t782 = ek_load_f32(staged + (t77d + (i_45 << 2u)));
+				float t710 = t782 * gain;
+				float size = fabsf(t710);
+				float whole = truncf(size);
+				float t4o4 = whole + 1.0f;
+				uint32_t bits_57 = ek_bits(t710);
+				uint32_t t6k4 = ek_bits((size - whole >= 0.5f) ? t4o4 : whole) & 0x7fffffffu;
+				float x = ek_float(t6k4 | (bits_57 & 0x80000000u));
+				float t2a3 = ((bits_57 & 0x7fffffffu) < 0x7f800000u) ? x : t710;
+				float t5gz = ((ek_bits(t2a3) & 0x7fffffffu) <= 0x7f800000u) ? t2a3 : 0.0f;
+				uint32_t t7ik = (uint32_t)(int32_t)ek_min(ek_max(t5gz, -2.1474836e+09f), 2.1474835e+09f);
+				uint32_t t5ux = (uint32_t)((int32_t)(((t5gz < 2.1474836e+09f) ? t7ik : 0x7fffffffu) << 24u) >> 24u);
+				ek_store_u8(blocks[local_id] + (i_45 + 2u), t5ux);
+			}
+			uint32_t span_0x = first + unit;
+			bool t916 = row_spans == 0u;
+			uint32_t t6u1 = span_0x / (t916 ? 1u : row_spans);
+			uint32_t entry = t916 ? 0u : t6u1;
+			uint32_t row = entry;
+			uint32_t upper = 0u;
+			if (index_bytes != 0u) {
+				uint32_t index = batch * index_batch_stride + entry * index_bytes;
+				uint32_t row_9y = ek_load_u32(indices + index);
+				uint32_t upper_0t;
+				if (index_bytes == 8u) {
+					uint32_t t5oc = ek_load_u32(indices + index + 4u);
+					upper_0t = t5oc;
+				} else {
+					upper_0t = row_9y >> 31u;
+				}
+				row = row_9y;
+				upper = upper_0t;
+			}
+			uint32_t offset = batch * batch_stride + row * row_stride + (span_0x - entry * row_spans) * 34u;
+			if ((upper == 0u) && (row < n_rows)) {
+				for (uint32_t i_12 = 0u; i_12 < 17u; i_12 += 1u) {
+					uint32_t t4vm = i_12 << 1u;
+					uint32_t t9y7 = ek_load_u16(blocks[local_id] + t4vm);
+					ek_store_u16(rows + (offset + t4vm), t9y7);
+				}
+			}
+		}
+	}
 }
 
 void set_rows_q8_0_encode_rows(void *const *buffers, const uint32_t *scalars, const uint32_t *specs,
-    const uint32_t grid[3], uint64_t first, uint64_t end) {
-    (void)specs;
-    for (uint64_t group = first; group < end; group++)
-        ek_workgroup(buffers[0], buffers[2], buffers[3], ek_group(group, grid, 1), grid[0],
-            ek_group(group, grid, 0), scalars[10], scalars[9], scalars[11], scalars[8], scalars[5],
-            scalars[4], scalars[6], scalars[7], scalars[2], scalars[1], scalars[0]);
+	const uint32_t grid[3], uint64_t first, uint64_t end) {
+	(void)specs;
+	for (uint64_t group = first; group < end; group++)
+		ek_workgroup(buffers[0], buffers[2], buffers[3], ek_group(group, grid, 1), grid[0],
+			ek_group(group, grid, 0), scalars[10], scalars[9], scalars[11], scalars[8], scalars[5],
+			scalars[4], scalars[6], scalars[7], scalars[2], scalars[1], scalars[0]);
 }

@@ -6,167 +6,165 @@
 #include <string.h>
 
 static inline void ek_store_u8(unsigned char *at, uint8_t value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline uint32_t ek_load_u16(const unsigned char *at) {
-    uint16_t value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	uint16_t value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_u16(unsigned char *at, uint16_t value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline uint32_t ek_load_u32(const unsigned char *at) {
-    uint32_t value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	uint32_t value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_u32(unsigned char *at, uint32_t value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline float ek_load_f32(const unsigned char *at) {
-    float value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	float value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_f32(unsigned char *at, float value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline uint32_t ek_bits(float x) {
-    uint32_t y;
-    memcpy(&y, &x, sizeof y);
-    return y;
+	uint32_t y;
+	memcpy(&y, &x, sizeof y);
+	return y;
 }
 
 static inline uint32_t ek_group(uint64_t group, const uint32_t grid[3], int axis) {
-    for (int i = 0; i < axis; i++) group /= grid[i];
-    return (uint32_t)(group % grid[axis]);
+	for (int i = 0; i < axis; i++) group /= grid[i];
+	return (uint32_t)(group % grid[axis]);
 }
 
 static void ek_workgroup(unsigned char *restrict rows, const unsigned char *restrict all_params,
-    const unsigned char *restrict indices, const unsigned char *restrict values, uint32_t group_y,
-    uint32_t groups_x, uint32_t group_x, uint32_t batch_tiles, uint32_t batch_spans, uint32_t n_batch,
-    uint32_t params_stride, uint32_t row_spans, uint32_t values_batch_stride, uint32_t values_row_stride,
-    uint32_t index_bytes, uint32_t batch_stride, uint32_t index_batch_stride, uint32_t row_stride,
-    uint32_t n_rows) {
-    _Alignas(16) unsigned char staged[512u];
-    _Alignas(16) unsigned char blocks[36u];
-    _Alignas(16) unsigned char signs[1024u];
+	const unsigned char *restrict indices, const unsigned char *restrict values, uint32_t group_y,
+	uint32_t groups_x, uint32_t group_x, uint32_t batch_tiles, uint32_t batch_spans, uint32_t n_batch,
+	uint32_t params_stride, uint32_t row_spans, uint32_t values_batch_stride, uint32_t values_row_stride,
+	uint32_t index_bytes, uint32_t batch_stride, uint32_t index_batch_stride, uint32_t row_stride,
+	uint32_t n_rows) {
+	_Alignas(16) unsigned char staged[512u];
+	_Alignas(16) unsigned char blocks[36u];
+	_Alignas(16) unsigned char signs[1024u];
 
-    const uint32_t group = group_y * groups_x + group_x;
-    const bool t1 = batch_tiles == 0u;
-    const uint32_t t2 = group / (t1 ? 1u : batch_tiles);
-    const uint32_t batch = t1 ? 0u : t2;
-    const uint32_t first = group - batch * batch_tiles;
-    const uint32_t t3 = batch_spans - first;
-    const uint32_t t4 = (t3 > 1u) ? 1u : t3;
-    const uint32_t spans = (batch < n_batch) ? t4 : 0u;
-    const uint32_t params = batch * params_stride;
-    for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-        for (uint32_t at = local_id; at < (spans << 7u); at += 64u) {
-            const uint32_t span = first + (at >> 7u);
-            const bool t5 = row_spans == 0u;
-            const uint32_t t6 = span / (t5 ? 1u : row_spans);
-            const uint32_t t7 = t5 ? 0u : t6;
-            const uint32_t t8 = (batch * values_batch_stride + t7 * values_row_stride) >> 2u;
-            const uint32_t t9 = t8 + ((span - t7 * row_spans) << 7u) + (at & 0x7fu);
-            const float t10 = ek_load_f32(values + (t9 << 2u));
-            ek_store_f32(staged + (at << 2u), t10);
-        }
-    }
-    /* barrier */
-    for (uint32_t unit = 0u; unit < spans; unit += 1u) {
-        for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-            for (uint32_t i = local_id; i < 9u; i += 64u) {
-                ek_store_u32(blocks + (i << 2u), 0u);
-            }
-        }
-        /* barrier */
-        const uint32_t t11 = unit << 9u;
-        for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-            for (uint32_t j = local_id; j < 256u; j += 64u) {
-                float sum = 0.0f;
-                for (uint32_t i_2 = 0u; i_2 < 128u; i_2 += 1u) {
-                    const float t12 = ek_load_f32(staged + (t11 + (i_2 << 2u)));
-                    const float t13 = ek_load_f32(all_params + (params + (((i_2 << 8u) + j) << 2u)));
-                    sum = sum + t12 * t13;
-                }
-                ek_store_u32(signs + (j << 2u), (sum > 0.0f) ? 1u : 0u);
-            }
-        }
-        /* barrier */
-        for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-            for (uint32_t byte = local_id; byte < 32u; byte += 64u) {
-                uint32_t packed_ = 0u;
-                for (uint32_t bit = 0u; bit < 8u; bit += 1u) {
-                    const uint32_t t14 = ek_load_u32(signs + (((byte << 3u) + bit) << 2u));
-                    packed_ = packed_ | (t14 << (bit & 0x1fu));
-                }
-                ek_store_u8(blocks + byte, packed_ & 0xffu);
-            }
-            if (local_id == 0u) {
-                float sum_2 = 0.0f;
-                for (uint32_t i_3 = 0u; i_3 < 128u; i_3 += 1u) {
-                    const float t15 = ek_load_f32(staged + (t11 + (i_3 << 2u)));
-                    sum_2 = sum_2 + t15 * t15;
-                }
-                const uint32_t bits = ek_bits(sqrtf(sum_2));
-                const uint32_t t16 = bits >> 16u;
-                const uint32_t rounded = (bits + (t16 & 1u) + 32767u) >> 16u;
-                const uint32_t t17 = t16 | 0x40u;
-                const uint32_t bits_2 = ((bits & 0x7fffffffu) > 0x7f800000u) ? t17 : rounded;
-                ek_store_u16(blocks + 32u, bits_2);
-            }
-        }
-        /* barrier */
-        const uint32_t span_2 = first + unit;
-        const bool t18 = row_spans == 0u;
-        const uint32_t t19 = span_2 / (t18 ? 1u : row_spans);
-        const uint32_t entry = t18 ? 0u : t19;
-        const bool t20 = index_bytes != 0u;
-        const uint32_t within = (span_2 - entry * row_spans) * 34u;
-        const uint32_t t21 = batch * batch_stride;
-        for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
-            uint32_t row = entry;
-            uint32_t upper = 0u;
-            if (t20) {
-                const uint32_t index = batch * index_batch_stride + entry * index_bytes;
-                const uint32_t row_2 = ek_load_u32(indices + index);
-                uint32_t upper_2;
-                if (index_bytes == 8u) {
-                    const uint32_t t22 = ek_load_u32(indices + index + 4u);
-                    upper_2 = t22;
-                } else {
-                    upper_2 = row_2 >> 31u;
-                }
-                row = row_2;
-                upper = upper_2;
-            }
-            const uint32_t offset = t21 + row * row_stride + within;
-            if ((upper == 0u) && (row < n_rows)) {
-                for (uint32_t i_4 = local_id; i_4 < 17u; i_4 += 64u) {
-                    const uint32_t t23 = i_4 << 1u;
-                    const uint32_t t24 = ek_load_u16(blocks + t23);
-                    ek_store_u16(rows + (offset + t23), t24);
-                }
-            }
-        }
-        /* barrier */
-    }
+	uint32_t group = group_y * groups_x + group_x;
+	bool t5ld = batch_tiles == 0u;
+	uint32_t t9bb = group / (t5ld ? 1u : batch_tiles);
+	uint32_t batch = t5ld ? 0u : t9bb;
+	uint32_t first = group - batch * batch_tiles;
+	uint32_t t6bc = batch_spans - first;
+	uint32_t t5y4 = (t6bc > 1u) ? 1u : t6bc;
+	uint32_t spans = (batch < n_batch) ? t5y4 : 0u;
+	uint32_t params = batch * params_stride;
+	for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
+		for (uint32_t at = local_id; at < (spans << 7u); at += 64u) {
+			uint32_t span = first + (at >> 7u);
+			bool t6p5 = row_spans == 0u;
+			uint32_t t311 = span / (t6p5 ? 1u : row_spans);
+			uint32_t t85v = t6p5 ? 0u : t311;
+			uint32_t t1zg = ((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + ((span - t85v * row_spans) << 7u);
+			float t6l2 = ek_load_f32(values + ((t1zg + (at & 0x7fu)) << 2u));
+			ek_store_f32(staged + (at << 2u), t6l2);
+		}
+	}
+	/* barrier */
+	for (uint32_t unit = 0u; unit < spans; unit += 1u) {
+		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
+			for (uint32_t i = local_id; i < 9u; i += 64u) {
+				ek_store_u32(blocks + (i << 2u), 0u);
+			}
+		}
+		/* barrier */
+		uint32_t t4l1 = unit << 9u;
+		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
+			for (uint32_t j = local_id; j < 256u; j += 64u) {
+				float sum = 0.0f;
+				for (uint32_t i_96 = 0u; i_96 < 128u; i_96 += 1u) {
+					float t7tr = ek_load_f32(staged + (t4l1 + (i_96 << 2u)));
+					float t2xg = ek_load_f32(all_params + (params + (((i_96 << 8u) + j) << 2u)));
+					sum = sum + t7tr * t2xg;
+				}
+				ek_store_u32(signs + (j << 2u), (sum > 0.0f) ? 1u : 0u);
+			}
+		}
+		/* barrier */
+		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
+			for (uint32_t byte = local_id; byte < 32u; byte += 64u) {
+				uint32_t packed_ = 0u;
+				for (uint32_t bit = 0u; bit < 8u; bit += 1u) {
+					uint32_t t2je = ek_load_u32(signs + (((byte << 3u) + bit) << 2u));
+					packed_ = packed_ | (t2je << (bit & 0x1fu));
+				}
+				ek_store_u8(blocks + byte, packed_ & 0xffu);
+			}
+			if (local_id == 0u) {
+				float sum_3v = 0.0f;
+				for (uint32_t i_8y = 0u; i_8y < 128u; i_8y += 1u) {
+					float t7px = ek_load_f32(staged + (t4l1 + (i_8y << 2u)));
+					sum_3v = sum_3v + t7px * t7px;
+				}
+				uint32_t bits = ek_bits(sqrtf(sum_3v));
+				uint32_t t2qk = bits >> 16u;
+				uint32_t rounded = (bits + (t2qk & 1u) + 32767u) >> 16u;
+				uint32_t t8ta = t2qk | 0x40u;
+				ek_store_u16(blocks + 32u, ((bits & 0x7fffffffu) > 0x7f800000u) ? t8ta : rounded);
+			}
+		}
+		/* barrier */
+		uint32_t span_2e = first + unit;
+		bool t8ae = row_spans == 0u;
+		uint32_t t2s4 = span_2e / (t8ae ? 1u : row_spans);
+		uint32_t entry = t8ae ? 0u : t2s4;
+		bool t5bd = index_bytes != 0u;
+		uint32_t within = (span_2e - entry * row_spans) * 34u;
+		uint32_t t1jo = batch * batch_stride;
+		for (uint32_t local_id = 0u; local_id < 64u; local_id++) {
+			uint32_t row = entry;
+			uint32_t upper = 0u;
+			if (t5bd) {
+				uint32_t index = batch * index_batch_stride + entry * index_bytes;
+				uint32_t row_8e = ek_load_u32(indices + index);
+				uint32_t upper_0v;
+				if (index_bytes == 8u) {
+					uint32_t t083 = ek_load_u32(indices + index + 4u);
+					upper_0v = t083;
+				} else {
+					upper_0v = row_8e >> 31u;
+				}
+				row = row_8e;
+				upper = upper_0v;
+			}
+			uint32_t offset = t1jo + row * row_stride + within;
+			if ((upper == 0u) && (row < n_rows)) {
+				for (uint32_t i_0v = local_id; i_0v < 17u; i_0v += 64u) {
+					uint32_t t5fb = i_0v << 1u;
+					uint32_t t617 = ek_load_u16(blocks + t5fb);
+					ek_store_u16(rows + (offset + t5fb), t617);
+				}
+			}
+		}
+		/* barrier */
+	}
 }
 
 void set_rows_qjl1_256_encode_rows(void *const *buffers, const uint32_t *scalars, const uint32_t *specs,
-    const uint32_t grid[3], uint64_t first, uint64_t end) {
-    (void)specs;
-    for (uint64_t group = first; group < end; group++)
-        ek_workgroup(buffers[0], buffers[1], buffers[2], buffers[3], ek_group(group, grid, 1), grid[0],
-            ek_group(group, grid, 0), scalars[10], scalars[9], scalars[11], scalars[3], scalars[8],
-            scalars[5], scalars[4], scalars[6], scalars[2], scalars[7], scalars[1], scalars[0]);
+	const uint32_t grid[3], uint64_t first, uint64_t end) {
+	(void)specs;
+	for (uint64_t group = first; group < end; group++)
+		ek_workgroup(buffers[0], buffers[1], buffers[2], buffers[3], ek_group(group, grid, 1), grid[0],
+			ek_group(group, grid, 0), scalars[10], scalars[9], scalars[11], scalars[3], scalars[8],
+			scalars[5], scalars[4], scalars[6], scalars[2], scalars[7], scalars[1], scalars[0]);
 }

@@ -6,479 +6,476 @@
 #include <string.h>
 
 typedef struct {
-    float x, y, z, w;
+	float x, y, z, w;
 } ek_f32x4;
 
 static inline uint32_t ek_load_u8(const unsigned char *at) {
-    uint8_t value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	uint8_t value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_u8(unsigned char *at, uint8_t value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline uint32_t ek_load_u16(const unsigned char *at) {
-    uint16_t value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	uint16_t value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_u16(unsigned char *at, uint16_t value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline uint32_t ek_load_u32(const unsigned char *at) {
-    uint32_t value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	uint32_t value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_u32(unsigned char *at, uint32_t value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline float ek_load_f32(const unsigned char *at) {
-    float value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	float value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_f32(unsigned char *at, float value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline ek_f32x4 ek_load_f32x4(const unsigned char *at) {
-    ek_f32x4 value;
-    memcpy(&value, at, sizeof value);
-    return value;
+	ek_f32x4 value;
+	memcpy(&value, at, sizeof value);
+	return value;
 }
 
 static inline void ek_store_f32x4(unsigned char *at, ek_f32x4 value) {
-    memcpy(at, &value, sizeof value);
+	memcpy(at, &value, sizeof value);
 }
 
 static inline float ek_float(uint32_t x) {
-    float y;
-    memcpy(&y, &x, sizeof y);
-    return y;
+	float y;
+	memcpy(&y, &x, sizeof y);
+	return y;
 }
 
 static inline uint32_t ek_bits(float x) {
-    uint32_t y;
-    memcpy(&y, &x, sizeof y);
-    return y;
+	uint32_t y;
+	memcpy(&y, &x, sizeof y);
+	return y;
 }
 
 static inline uint32_t ek_group(uint64_t group, const uint32_t grid[3], int axis) {
-    for (int i = 0; i < axis; i++) group /= grid[i];
-    return (uint32_t)(group % grid[axis]);
+	for (int i = 0; i < axis; i++) group /= grid[i];
+	return (uint32_t)(group % grid[axis]);
 }
 
 static void ek_workgroup(unsigned char *restrict rows, const unsigned char *restrict indices,
-    const unsigned char *restrict values, uint32_t group_y, uint32_t groups_x, uint32_t group_x,
-    uint32_t batch_tiles, uint32_t batch_spans, uint32_t n_batch, uint32_t row_spans,
-    uint32_t values_batch_stride, uint32_t values_row_stride, uint32_t index_bytes,
-    uint32_t index_batch_stride, uint32_t batch_stride, uint32_t row_stride, uint32_t n_rows) {
-    _Alignas(16) unsigned char staged[4096u];
-    _Alignas(16) unsigned char blocks[128u][20u];
-    static const float tbq4_0_levels_table[16u] = {-2.7321365f, -2.0685055f, -1.6175243f, -1.2557391f,
-        -0.9419147f, -0.6564307f, -0.3878412f, -0.1283243f, 0.1283243f, 0.3878412f, 0.6564307f, 0.9419147f,
-        1.2557391f, 1.6175243f, 2.0685055f, 2.7321365f};
-    const unsigned char *const tbq4_0_levels = (const unsigned char *)tbq4_0_levels_table;
+	const unsigned char *restrict values, uint32_t group_y, uint32_t groups_x, uint32_t group_x,
+	uint32_t batch_tiles, uint32_t batch_spans, uint32_t n_batch, uint32_t row_spans,
+	uint32_t values_batch_stride, uint32_t values_row_stride, uint32_t index_bytes,
+	uint32_t index_batch_stride, uint32_t batch_stride, uint32_t row_stride, uint32_t n_rows) {
+	_Alignas(16) unsigned char staged[4096u];
+	_Alignas(16) unsigned char blocks[128u][20u];
+	static const float tbq4_0_levels_table[16u] = {-2.7321365f, -2.0685055f, -1.6175243f, -1.2557391f,
+		-0.9419147f, -0.6564307f, -0.3878412f, -0.1283243f, 0.1283243f, 0.3878412f, 0.6564307f, 0.9419147f,
+		1.2557391f, 1.6175243f, 2.0685055f, 2.7321365f};
+	const unsigned char *const tbq4_0_levels = (const unsigned char *)tbq4_0_levels_table;
 
-    const uint32_t group = group_y * groups_x + group_x;
-    const bool t1 = batch_tiles == 0u;
-    const uint32_t t2 = group / (t1 ? 1u : batch_tiles);
-    const uint32_t batch = t1 ? 0u : t2;
-    const uint32_t first = (group - batch * batch_tiles) << 5u;
-    const uint32_t t3 = batch_spans - first;
-    const uint32_t t4 = (t3 > 32u) ? 32u : t3;
-    const uint32_t spans = (batch < n_batch) ? t4 : 0u;
-    for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
-        for (uint32_t at = local_id; at < (spans << 5u); at += 128u) {
-            const uint32_t span = first + (at >> 5u);
-            const bool t5 = row_spans == 0u;
-            const uint32_t t6 = span / (t5 ? 1u : row_spans);
-            const uint32_t t7 = t5 ? 0u : t6;
-            const uint32_t t8 = (batch * values_batch_stride + t7 * values_row_stride) >> 2u;
-            const uint32_t t9 = t8 + ((span - t7 * row_spans) << 5u) + (at & 0x1fu);
-            const float t10 = ek_load_f32(values + (t9 << 2u));
-            ek_store_f32(staged + (at << 2u), t10);
-        }
-    }
-    /* barrier */
-    const uint32_t shares = spans & 0x7ffffffu;
-    for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
-        uint32_t first_2 = local_id;
-        while (true) {
-            const bool t11 = first_2 < shares;
-            if (!t11) break;
-            float x = 0.0f;
-            float x_2 = 0.0f;
-            float x_3 = 0.0f;
-            float x_4 = 0.0f;
-            float x_5 = 0.0f;
-            float x_6 = 0.0f;
-            float x_7 = 0.0f;
-            float x_8 = 0.0f;
-            float x_9 = 0.0f;
-            float x_10 = 0.0f;
-            float x_11 = 0.0f;
-            float x_12 = 0.0f;
-            float x_13 = 0.0f;
-            float x_14 = 0.0f;
-            float x_15 = 0.0f;
-            float x_16 = 0.0f;
-            float x_17 = 0.0f;
-            float x_18 = 0.0f;
-            float x_19 = 0.0f;
-            float x_20 = 0.0f;
-            float x_21 = 0.0f;
-            float x_22 = 0.0f;
-            float x_23 = 0.0f;
-            float x_24 = 0.0f;
-            float x_25 = 0.0f;
-            float x_26 = 0.0f;
-            float x_27 = 0.0f;
-            float x_28 = 0.0f;
-            float x_29 = 0.0f;
-            float x_30 = 0.0f;
-            float x_31 = 0.0f;
-            float x_32 = 0.0f;
-            if (t11) {
-                const uint32_t source = first_2 << 7u;
-                const ek_f32x4 wide = ek_load_f32x4(staged + source);
-                const ek_f32x4 wide_2 = ek_load_f32x4(staged + source + 16u);
-                const ek_f32x4 wide_3 = ek_load_f32x4(staged + source + 32u);
-                const ek_f32x4 wide_4 = ek_load_f32x4(staged + source + 48u);
-                const ek_f32x4 wide_5 = ek_load_f32x4(staged + source + 64u);
-                const ek_f32x4 wide_6 = ek_load_f32x4(staged + source + 80u);
-                const ek_f32x4 wide_7 = ek_load_f32x4(staged + source + 96u);
-                const ek_f32x4 wide_8 = ek_load_f32x4(staged + source + 112u);
-                x = wide.x;
-                x_2 = wide.y;
-                x_3 = wide.z;
-                x_4 = wide.w;
-                x_5 = wide_2.x;
-                x_6 = wide_2.y;
-                x_7 = wide_2.z;
-                x_8 = wide_2.w;
-                x_9 = wide_3.x;
-                x_10 = wide_3.y;
-                x_11 = wide_3.z;
-                x_12 = wide_3.w;
-                x_13 = wide_4.x;
-                x_14 = wide_4.y;
-                x_15 = wide_4.z;
-                x_16 = wide_4.w;
-                x_17 = wide_5.x;
-                x_18 = wide_5.y;
-                x_19 = wide_5.z;
-                x_20 = wide_5.w;
-                x_21 = wide_6.x;
-                x_22 = wide_6.y;
-                x_23 = wide_6.z;
-                x_24 = wide_6.w;
-                x_25 = wide_7.x;
-                x_26 = wide_7.y;
-                x_27 = wide_7.z;
-                x_28 = wide_7.w;
-                x_29 = wide_8.x;
-                x_30 = wide_8.y;
-                x_31 = wide_8.z;
-                x_32 = wide_8.w;
-            }
-            const float x_33 = ek_float(ek_bits(x_2) ^ 0x80000000u);
-            const float x_34 = ek_float(ek_bits(x_5) ^ 0x80000000u);
-            const float x_35 = ek_float(ek_bits(x_7) ^ 0x80000000u);
-            const float x_36 = ek_float(ek_bits(x_8) ^ 0x80000000u);
-            const float x_37 = ek_float(ek_bits(x_11) ^ 0x80000000u);
-            const float x_38 = ek_float(ek_bits(x_13) ^ 0x80000000u);
-            const float x_39 = ek_float(ek_bits(x_14) ^ 0x80000000u);
-            const float x_40 = ek_float(ek_bits(x_16) ^ 0x80000000u);
-            const float x_41 = ek_float(ek_bits(x_17) ^ 0x80000000u);
-            const float x_42 = ek_float(ek_bits(x_20) ^ 0x80000000u);
-            const float x_43 = ek_float(ek_bits(x_22) ^ 0x80000000u);
-            const float x_44 = ek_float(ek_bits(x_23) ^ 0x80000000u);
-            const float x_45 = ek_float(ek_bits(x_26) ^ 0x80000000u);
-            const float x_46 = ek_float(ek_bits(x_28) ^ 0x80000000u);
-            const float x_47 = ek_float(ek_bits(x_29) ^ 0x80000000u);
-            const float x_48 = ek_float(ek_bits(x_31) ^ 0x80000000u);
-            const float x_49 = x + x_33;
-            const float x_50 = x - x_33;
-            const float x_51 = x_3 + x_4;
-            const float x_52 = x_3 - x_4;
-            const float x_53 = x_34 + x_6;
-            const float x_54 = x_34 - x_6;
-            const float x_55 = x_35 + x_36;
-            const float x_56 = x_35 - x_36;
-            const float x_57 = x_9 + x_10;
-            const float x_58 = x_9 - x_10;
-            const float x_59 = x_37 + x_12;
-            const float x_60 = x_37 - x_12;
-            const float x_61 = x_38 + x_39;
-            const float x_62 = x_38 - x_39;
-            const float x_63 = x_15 + x_40;
-            const float x_64 = x_15 - x_40;
-            const float x_65 = x_41 + x_18;
-            const float x_66 = x_41 - x_18;
-            const float x_67 = x_19 + x_42;
-            const float x_68 = x_19 - x_42;
-            const float x_69 = x_21 + x_43;
-            const float x_70 = x_21 - x_43;
-            const float x_71 = x_44 + x_24;
-            const float x_72 = x_44 - x_24;
-            const float x_73 = x_25 + x_45;
-            const float x_74 = x_25 - x_45;
-            const float x_75 = x_27 + x_46;
-            const float x_76 = x_27 - x_46;
-            const float x_77 = x_47 + x_30;
-            const float x_78 = x_47 - x_30;
-            const float x_79 = x_48 + x_32;
-            const float x_80 = x_48 - x_32;
-            const float x_81 = x_49 + x_51;
-            const float x_82 = x_49 - x_51;
-            const float x_83 = x_50 + x_52;
-            const float x_84 = x_50 - x_52;
-            const float x_85 = x_53 + x_55;
-            const float x_86 = x_53 - x_55;
-            const float x_87 = x_54 + x_56;
-            const float x_88 = x_54 - x_56;
-            const float x_89 = x_57 + x_59;
-            const float x_90 = x_57 - x_59;
-            const float x_91 = x_58 + x_60;
-            const float x_92 = x_58 - x_60;
-            const float x_93 = x_61 + x_63;
-            const float x_94 = x_61 - x_63;
-            const float x_95 = x_62 + x_64;
-            const float x_96 = x_62 - x_64;
-            const float x_97 = x_65 + x_67;
-            const float x_98 = x_65 - x_67;
-            const float x_99 = x_66 + x_68;
-            const float x_100 = x_66 - x_68;
-            const float x_101 = x_69 + x_71;
-            const float x_102 = x_69 - x_71;
-            const float x_103 = x_70 + x_72;
-            const float x_104 = x_70 - x_72;
-            const float x_105 = x_73 + x_75;
-            const float x_106 = x_73 - x_75;
-            const float x_107 = x_74 + x_76;
-            const float x_108 = x_74 - x_76;
-            const float x_109 = x_77 + x_79;
-            const float x_110 = x_77 - x_79;
-            const float x_111 = x_78 + x_80;
-            const float x_112 = x_78 - x_80;
-            const float x_113 = x_81 + x_85;
-            const float x_114 = x_81 - x_85;
-            const float x_115 = x_83 + x_87;
-            const float x_116 = x_83 - x_87;
-            const float x_117 = x_82 + x_86;
-            const float x_118 = x_82 - x_86;
-            const float x_119 = x_84 + x_88;
-            const float x_120 = x_84 - x_88;
-            const float x_121 = x_89 + x_93;
-            const float x_122 = x_89 - x_93;
-            const float x_123 = x_91 + x_95;
-            const float x_124 = x_91 - x_95;
-            const float x_125 = x_90 + x_94;
-            const float x_126 = x_90 - x_94;
-            const float x_127 = x_92 + x_96;
-            const float x_128 = x_92 - x_96;
-            const float x_129 = x_97 + x_101;
-            const float x_130 = x_97 - x_101;
-            const float x_131 = x_99 + x_103;
-            const float x_132 = x_99 - x_103;
-            const float x_133 = x_98 + x_102;
-            const float x_134 = x_98 - x_102;
-            const float x_135 = x_100 + x_104;
-            const float x_136 = x_100 - x_104;
-            const float x_137 = x_105 + x_109;
-            const float x_138 = x_105 - x_109;
-            const float x_139 = x_107 + x_111;
-            const float x_140 = x_107 - x_111;
-            const float x_141 = x_106 + x_110;
-            const float x_142 = x_106 - x_110;
-            const float x_143 = x_108 + x_112;
-            const float x_144 = x_108 - x_112;
-            const float x_145 = x_113 + x_121;
-            const float x_146 = x_113 - x_121;
-            const float x_147 = x_115 + x_123;
-            const float x_148 = x_115 - x_123;
-            const float x_149 = x_117 + x_125;
-            const float x_150 = x_117 - x_125;
-            const float x_151 = x_119 + x_127;
-            const float x_152 = x_119 - x_127;
-            const float x_153 = x_114 + x_122;
-            const float x_154 = x_114 - x_122;
-            const float x_155 = x_116 + x_124;
-            const float x_156 = x_116 - x_124;
-            const float x_157 = x_118 + x_126;
-            const float x_158 = x_118 - x_126;
-            const float x_159 = x_120 + x_128;
-            const float x_160 = x_120 - x_128;
-            const float x_161 = x_129 + x_137;
-            const float x_162 = x_129 - x_137;
-            const float x_163 = x_131 + x_139;
-            const float x_164 = x_131 - x_139;
-            const float x_165 = x_133 + x_141;
-            const float x_166 = x_133 - x_141;
-            const float x_167 = x_135 + x_143;
-            const float x_168 = x_135 - x_143;
-            const float x_169 = x_130 + x_138;
-            const float x_170 = x_130 - x_138;
-            const float x_171 = x_132 + x_140;
-            const float x_172 = x_132 - x_140;
-            const float x_173 = x_134 + x_142;
-            const float x_174 = x_134 - x_142;
-            const float x_175 = x_136 + x_144;
-            const float x_176 = x_136 - x_144;
-            const float x_177 = (x_145 + x_161) * 0.17677669f;
-            const float x_178 = (x_147 + x_163) * 0.17677669f;
-            const float x_179 = (x_149 + x_165) * 0.17677669f;
-            const float x_180 = (x_151 + x_167) * 0.17677669f;
-            const float x_181 = (x_153 + x_169) * 0.17677669f;
-            const float x_182 = (x_155 + x_171) * 0.17677669f;
-            const float x_183 = (x_157 + x_173) * 0.17677669f;
-            const float x_184 = (x_159 + x_175) * 0.17677669f;
-            const float x_185 = (x_146 + x_162) * 0.17677669f;
-            const float x_186 = (x_148 + x_164) * 0.17677669f;
-            const float x_187 = (x_150 + x_166) * 0.17677669f;
-            const float x_188 = (x_152 + x_168) * 0.17677669f;
-            const float x_189 = (x_154 + x_170) * 0.17677669f;
-            const float x_190 = (x_156 + x_172) * 0.17677669f;
-            const float x_191 = (x_158 + x_174) * 0.17677669f;
-            const float x_192 = (x_160 + x_176) * 0.17677669f;
-            const float x_193 = (x_145 - x_161) * 0.17677669f;
-            const float x_194 = (x_147 - x_163) * 0.17677669f;
-            const float x_195 = (x_149 - x_165) * 0.17677669f;
-            const float x_196 = (x_151 - x_167) * 0.17677669f;
-            const float x_197 = (x_153 - x_169) * 0.17677669f;
-            const float x_198 = (x_155 - x_171) * 0.17677669f;
-            const float x_199 = (x_157 - x_173) * 0.17677669f;
-            const float x_200 = (x_159 - x_175) * 0.17677669f;
-            const float x_201 = (x_146 - x_162) * 0.17677669f;
-            const float x_202 = (x_148 - x_164) * 0.17677669f;
-            const float x_203 = (x_150 - x_166) * 0.17677669f;
-            const float x_204 = (x_152 - x_168) * 0.17677669f;
-            const float x_205 = (x_154 - x_170) * 0.17677669f;
-            const float x_206 = (x_156 - x_172) * 0.17677669f;
-            const float x_207 = (x_158 - x_174) * 0.17677669f;
-            const float x_208 = (x_160 - x_176) * 0.17677669f;
-            if (t11) {
-                const uint32_t target_ = first_2 << 7u;
-                ek_store_f32x4(staged + target_, (ek_f32x4){x_177, x_178, x_179, x_180});
-                ek_store_f32x4(staged + target_ + 16u, (ek_f32x4){x_181, x_182, x_183, x_184});
-                ek_store_f32x4(staged + target_ + 32u, (ek_f32x4){x_185, x_186, x_187, x_188});
-                ek_store_f32x4(staged + target_ + 48u, (ek_f32x4){x_189, x_190, x_191, x_192});
-                ek_store_f32x4(staged + target_ + 64u, (ek_f32x4){x_193, x_194, x_195, x_196});
-                ek_store_f32x4(staged + target_ + 80u, (ek_f32x4){x_197, x_198, x_199, x_200});
-                ek_store_f32x4(staged + target_ + 96u, (ek_f32x4){x_201, x_202, x_203, x_204});
-                ek_store_f32x4(staged + target_ + 112u, (ek_f32x4){x_205, x_206, x_207, x_208});
-            }
-            first_2 += 128u;
-        }
-    }
-    /* barrier */
-    for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
-        for (uint32_t unit = local_id; unit < spans; unit += 128u) {
-            ek_store_u32(blocks[local_id], 0u);
-            ek_store_u32(blocks[local_id] + 4u, 0u);
-            ek_store_u32(blocks[local_id] + 8u, 0u);
-            ek_store_u32(blocks[local_id] + 12u, 0u);
-            ek_store_u32(blocks[local_id] + 16u, 0u);
-            const uint32_t t12 = unit << 7u;
-            float sum = 0.0f;
-            for (uint32_t i = 0u; i < 32u; i += 1u) {
-                const float t13 = ek_load_f32(staged + (t12 + (i << 2u)));
-                sum = sum + t13 * t13;
-            }
-            const float d = sqrtf(sum * 0.03125f);
-            if (d != 0.0f) {
-                const float gain = 1.0f / d;
-                const uint32_t bits = ek_bits(d);
-                const uint32_t magnitude = bits & 0x7fffffffu;
-                const uint32_t exponent = (bits >> 23u) & 0xffu;
-                const uint32_t t14 = 113u - exponent;
-                const uint32_t deficit = (exponent < 113u) ? t14 : 0u;
-                const uint32_t t15 = (bits & 0x7fffffu) | 0x800000u;
-                const uint32_t t16 = magnitude - 0x38000000u;
-                const uint32_t value = (deficit != 0u) ? t15 : t16;
-                const uint32_t dropped = deficit + 13u;
-                const uint32_t shift = (dropped < 25u) ? dropped : 25u;
-                const uint32_t t17 = value + (1u << ((shift - 1u) & 0x1fu));
-                const uint32_t t18 = shift & 0x1fu;
-                const uint32_t rounded = (t17 + ((value >> t18) & 1u) - 1u) >> t18;
-                const uint32_t limited = (rounded < 31744u) ? rounded : 31744u;
-                const uint32_t t19 = (magnitude > 0x7f800000u) ? 32256u : limited;
-                ek_store_u16(blocks[local_id], (((bits >> 16u) & 0x8000u) | t19) & 0xffffu);
-                for (uint32_t i_2 = 0u; i_2 < 32u; i_2 += 1u) {
-                    const uint32_t t20 = i_2 >> 2u;
-                    const float t21 = ek_load_f32(staged + (t12 + (i_2 << 2u)));
-                    const float t22 = t21 * gain;
-                    uint32_t index = 0u;
-                    uint32_t k = 0u;
-                    while (true) {
-                        const uint32_t k_2 = k + 1u;
-                        if (k_2 >= 16u) break;
-                        const uint32_t t23 = k << 2u;
-                        const float t24 = ek_load_f32(tbq4_0_levels + t23);
-                        const float t25 = ek_load_f32(tbq4_0_levels + t23 + 4u);
-                        index += (t25 - t22 < t22 - t24) ? 1u : 0u;
-                        k = k_2;
-                    }
-                    const uint32_t t26 = (((i_2 << 3u) & 0x78u) + (t20 & 0x3ffffffcu)) >> 3u;
-                    const uint32_t shift_2 = t20 & 4u;
-                    const uint32_t bits_2 = index & 0xfu;
-                    const uint32_t t27 = ek_load_u8(blocks[local_id] + t26 + 2u);
-                    const uint32_t t28 = (t27 & ((15u << shift_2) ^ 0xffffffffu)) | (bits_2 << shift_2);
-                    ek_store_u8(blocks[local_id] + t26 + 2u, t28 & 0xffu);
-                    const uint32_t done = 8u - shift_2;
-                    if (done < 4u) {
-                        const uint32_t t29 = ek_load_u8(blocks[local_id] + t26 + 3u);
-                        const uint32_t t30 = (t29 & ((15u >> done) ^ 0xffffffffu)) | (bits_2 >> done);
-                        ek_store_u8(blocks[local_id] + t26 + 3u, t30);
-                    }
-                }
-            }
-            const uint32_t span_2 = first + unit;
-            const bool t31 = row_spans == 0u;
-            const uint32_t t32 = span_2 / (t31 ? 1u : row_spans);
-            const uint32_t entry = t31 ? 0u : t32;
-            uint32_t row = entry;
-            uint32_t upper = 0u;
-            if (index_bytes != 0u) {
-                const uint32_t index_2 = batch * index_batch_stride + entry * index_bytes;
-                const uint32_t row_2 = ek_load_u32(indices + index_2);
-                uint32_t upper_2;
-                if (index_bytes == 8u) {
-                    const uint32_t t33 = ek_load_u32(indices + index_2 + 4u);
-                    upper_2 = t33;
-                } else {
-                    upper_2 = row_2 >> 31u;
-                }
-                row = row_2;
-                upper = upper_2;
-            }
-            const uint32_t within = (span_2 - entry * row_spans) * 18u;
-            const uint32_t offset = batch * batch_stride + row * row_stride + within;
-            if ((upper == 0u) && (row < n_rows)) {
-                for (uint32_t i_3 = 0u; i_3 < 9u; i_3 += 1u) {
-                    const uint32_t t34 = i_3 << 1u;
-                    const uint32_t t35 = ek_load_u16(blocks[local_id] + t34);
-                    ek_store_u16(rows + (offset + t34), t35);
-                }
-            }
-        }
-    }
+	uint32_t group = group_y * groups_x + group_x;
+	bool t5ld = batch_tiles == 0u;
+	uint32_t t9bb = group / (t5ld ? 1u : batch_tiles);
+	uint32_t batch = t5ld ? 0u : t9bb;
+	uint32_t first = (group - batch * batch_tiles) << 5u;
+	uint32_t t6bc = batch_spans - first;
+	uint32_t t5y4 = (t6bc > 32u) ? 32u : t6bc;
+	uint32_t spans = (batch < n_batch) ? t5y4 : 0u;
+	for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
+		for (uint32_t at = local_id; at < (spans << 5u); at += 128u) {
+			uint32_t span = first + (at >> 5u);
+			bool t6p5 = row_spans == 0u;
+			uint32_t t311 = span / (t6p5 ? 1u : row_spans);
+			uint32_t t85v = t6p5 ? 0u : t311;
+			uint32_t t1zg = ((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + ((span - t85v * row_spans) << 5u);
+			float t6l2 = ek_load_f32(values + ((t1zg + (at & 0x1fu)) << 2u));
+			ek_store_f32(staged + (at << 2u), t6l2);
+		}
+	}
+	/* barrier */
+	uint32_t shares = spans & 0x7ffffffu;
+	for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
+		uint32_t first_0g = local_id;
+		while (true) {
+			bool t2cl = first_0g < shares;
+			if (!t2cl) break;
+			float x = 0.0f;
+			float x_5n = 0.0f;
+			float x_62 = 0.0f;
+			float x_6c = 0.0f;
+			float x_2k = 0.0f;
+			float x_0s = 0.0f;
+			float x_8a = 0.0f;
+			float x_6b = 0.0f;
+			float x_8p = 0.0f;
+			float x_2l = 0.0f;
+			float x_6x = 0.0f;
+			float x_8g = 0.0f;
+			float x_22 = 0.0f;
+			float x_7p = 0.0f;
+			float x_8f = 0.0f;
+			float x_0n = 0.0f;
+			float x_6e = 0.0f;
+			float x_71 = 0.0f;
+			float x_3t = 0.0f;
+			float x_8v = 0.0f;
+			float x_9j = 0.0f;
+			float x_93 = 0.0f;
+			float x_1d = 0.0f;
+			float x_9r = 0.0f;
+			float x_4q = 0.0f;
+			float x_6q = 0.0f;
+			float x_13 = 0.0f;
+			float x_84 = 0.0f;
+			float x_2e = 0.0f;
+			float x_38 = 0.0f;
+			float x_9c = 0.0f;
+			float x_45 = 0.0f;
+			if (t2cl) {
+				uint32_t source = first_0g << 7u;
+				ek_f32x4 wide = ek_load_f32x4(staged + source);
+				ek_f32x4 wide_98 = ek_load_f32x4(staged + source + 16u);
+				ek_f32x4 wide_3l = ek_load_f32x4(staged + source + 32u);
+				ek_f32x4 wide_52 = ek_load_f32x4(staged + source + 48u);
+				ek_f32x4 wide_0g = ek_load_f32x4(staged + source + 64u);
+				ek_f32x4 wide_7j = ek_load_f32x4(staged + source + 80u);
+				ek_f32x4 wide_82 = ek_load_f32x4(staged + source + 96u);
+				ek_f32x4 wide_3n = ek_load_f32x4(staged + source + 112u);
+				x = wide.x;
+				x_5n = wide.y;
+				x_62 = wide.z;
+				x_6c = wide.w;
+				x_2k = wide_98.x;
+				x_0s = wide_98.y;
+				x_8a = wide_98.z;
+				x_6b = wide_98.w;
+				x_8p = wide_3l.x;
+				x_2l = wide_3l.y;
+				x_6x = wide_3l.z;
+				x_8g = wide_3l.w;
+				x_22 = wide_52.x;
+				x_7p = wide_52.y;
+				x_8f = wide_52.z;
+				x_0n = wide_52.w;
+				x_6e = wide_0g.x;
+				x_71 = wide_0g.y;
+				x_3t = wide_0g.z;
+				x_8v = wide_0g.w;
+				x_9j = wide_7j.x;
+				x_93 = wide_7j.y;
+				x_1d = wide_7j.z;
+				x_9r = wide_7j.w;
+				x_4q = wide_82.x;
+				x_6q = wide_82.y;
+				x_13 = wide_82.z;
+				x_84 = wide_82.w;
+				x_2e = wide_3n.x;
+				x_38 = wide_3n.y;
+				x_9c = wide_3n.z;
+				x_45 = wide_3n.w;
+			}
+			float x_0i = ek_float(ek_bits(x_5n) ^ 0x80000000u);
+			float x_91 = ek_float(ek_bits(x_2k) ^ 0x80000000u);
+			float x_3c = ek_float(ek_bits(x_8a) ^ 0x80000000u);
+			float x_9i = ek_float(ek_bits(x_6b) ^ 0x80000000u);
+			float x_6f = ek_float(ek_bits(x_6x) ^ 0x80000000u);
+			float x_9x = ek_float(ek_bits(x_22) ^ 0x80000000u);
+			float x_92 = ek_float(ek_bits(x_7p) ^ 0x80000000u);
+			float x_60 = ek_float(ek_bits(x_0n) ^ 0x80000000u);
+			float x_0v = ek_float(ek_bits(x_6e) ^ 0x80000000u);
+			float x_2f4 = ek_float(ek_bits(x_8v) ^ 0x80000000u);
+			float x_19 = ek_float(ek_bits(x_93) ^ 0x80000000u);
+			float x_7f = ek_float(ek_bits(x_1d) ^ 0x80000000u);
+			float x_82 = ek_float(ek_bits(x_6q) ^ 0x80000000u);
+			float x_4s = ek_float(ek_bits(x_84) ^ 0x80000000u);
+			float x_49 = ek_float(ek_bits(x_2e) ^ 0x80000000u);
+			float x_0l = ek_float(ek_bits(x_9c) ^ 0x80000000u);
+			float x_4u = x + x_0i;
+			float x_4z = x - x_0i;
+			float x_09 = x_62 + x_6c;
+			float x_3x = x_62 - x_6c;
+			float x_2p = x_91 + x_0s;
+			float x_3g = x_91 - x_0s;
+			float x_58 = x_3c + x_9i;
+			float x_6z = x_3c - x_9i;
+			float x_78 = x_8p + x_2l;
+			float x_6u = x_8p - x_2l;
+			float x_1t = x_6f + x_8g;
+			float x_14 = x_6f - x_8g;
+			float x_4p = x_9x + x_92;
+			float x_3s = x_9x - x_92;
+			float x_3b = x_8f + x_60;
+			float x_72 = x_8f - x_60;
+			float x_9y = x_0v + x_71;
+			float x_70 = x_0v - x_71;
+			float x_1r = x_3t + x_2f4;
+			float x_9z = x_3t - x_2f4;
+			float x_7v = x_9j + x_19;
+			float x_9d = x_9j - x_19;
+			float x_8w = x_7f + x_9r;
+			float x_57 = x_7f - x_9r;
+			float x_59 = x_4q + x_82;
+			float x_6a = x_4q - x_82;
+			float x_34 = x_13 + x_4s;
+			float x_4l = x_13 - x_4s;
+			float x_6p = x_49 + x_38;
+			float x_68 = x_49 - x_38;
+			float x_9n = x_0l + x_45;
+			float x_6r = x_0l - x_45;
+			float x_4d = x_4u + x_09;
+			float x_2w = x_4u - x_09;
+			float x_1h = x_4z + x_3x;
+			float x_9e = x_4z - x_3x;
+			float x_9a = x_2p + x_58;
+			float x_2c = x_2p - x_58;
+			float x_28 = x_3g + x_6z;
+			float x_7e = x_3g - x_6z;
+			float x_3f = x_78 + x_1t;
+			float x_8x = x_78 - x_1t;
+			float x_1v = x_6u + x_14;
+			float x_79 = x_6u - x_14;
+			float x_8d = x_4p + x_3b;
+			float x_0z = x_4p - x_3b;
+			float x_7s = x_3s + x_72;
+			float x_8b = x_3s - x_72;
+			float x_5k = x_9y + x_1r;
+			float x_3r = x_9y - x_1r;
+			float x_50 = x_70 + x_9z;
+			float x_3m = x_70 - x_9z;
+			float x_11 = x_7v + x_8w;
+			float x_5q = x_7v - x_8w;
+			float x_0r = x_9d + x_57;
+			float x_2a = x_9d - x_57;
+			float x_03 = x_59 + x_34;
+			float x_9g = x_59 - x_34;
+			float x_8o1 = x_6a + x_4l;
+			float x_1b = x_6a - x_4l;
+			float x_2t = x_6p + x_9n;
+			float x_3d = x_6p - x_9n;
+			float x_8q = x_68 + x_6r;
+			float x_0m = x_68 - x_6r;
+			float x_5p = x_4d + x_9a;
+			float x_5ld = x_4d - x_9a;
+			float x_1z = x_1h + x_28;
+			float x_0e = x_1h - x_28;
+			float x_5s = x_2w + x_2c;
+			float x_40 = x_2w - x_2c;
+			float x_83 = x_9e + x_7e;
+			float x_6t = x_9e - x_7e;
+			float x_07 = x_3f + x_8d;
+			float x_5x = x_3f - x_8d;
+			float x_18 = x_1v + x_7s;
+			float x_1i = x_1v - x_7s;
+			float x_9f = x_8x + x_0z;
+			float x_01 = x_8x - x_0z;
+			float x_1g = x_79 + x_8b;
+			float x_8u4 = x_79 - x_8b;
+			float x_1e = x_5k + x_11;
+			float x_8m = x_5k - x_11;
+			float x_65 = x_50 + x_0r;
+			float x_0t = x_50 - x_0r;
+			float x_1k = x_3r + x_5q;
+			float x_77 = x_3r - x_5q;
+			float x_7r = x_3m + x_2a;
+			float x_4zp = x_3m - x_2a;
+			float x_5m = x_03 + x_2t;
+			float x_1q = x_03 - x_2t;
+			float x_8o = x_8o1 + x_8q;
+			float x_04 = x_8o1 - x_8q;
+			float x_5h = x_9g + x_3d;
+			float x_7o = x_9g - x_3d;
+			float x_7l = x_1b + x_0m;
+			float x_9p = x_1b - x_0m;
+			float x_90 = x_5p + x_07;
+			float x_8h = x_5p - x_07;
+			float x_8l = x_1z + x_18;
+			float x_7i = x_1z - x_18;
+			float x_30 = x_5s + x_9f;
+			float x_8s = x_5s - x_9f;
+			float x_9k = x_83 + x_1g;
+			float x_1oc = x_83 - x_1g;
+			float x_9dn = x_5ld + x_5x;
+			float x_2q = x_5ld - x_5x;
+			float x_1a = x_0e + x_1i;
+			float x_99 = x_0e - x_1i;
+			float x_0f = x_40 + x_01;
+			float x_3l = x_40 - x_01;
+			float x_19d = x_6t + x_8u4;
+			float x_8i = x_6t - x_8u4;
+			float x_3z2 = x_1e + x_5m;
+			float x_8ji = x_1e - x_5m;
+			float x_53 = x_65 + x_8o;
+			float x_8e = x_65 - x_8o;
+			float x_5l = x_1k + x_5h;
+			float x_0h = x_1k - x_5h;
+			float x_48m = x_7r + x_7l;
+			float x_7c = x_7r - x_7l;
+			float x_73 = x_8m + x_1q;
+			float x_8lq = x_8m - x_1q;
+			float x_2g = x_0t + x_04;
+			float x_0w = x_0t - x_04;
+			float x_5f = x_77 + x_7o;
+			float x_7k = x_77 - x_7o;
+			float x_8n = x_4zp + x_9p;
+			float x_5z = x_4zp - x_9p;
+			float x_55 = (x_90 + x_3z2) * 0.17677669f;
+			float x_5u = (x_8l + x_53) * 0.17677669f;
+			float x_9s = (x_30 + x_5l) * 0.17677669f;
+			float x_8j = (x_9k + x_48m) * 0.17677669f;
+			float x_2v = (x_9dn + x_73) * 0.17677669f;
+			float x_5e = (x_1a + x_2g) * 0.17677669f;
+			float x_33 = (x_0f + x_5f) * 0.17677669f;
+			float x_66 = (x_19d + x_8n) * 0.17677669f;
+			float x_15 = (x_8h + x_8ji) * 0.17677669f;
+			float x_5a = (x_7i + x_8e) * 0.17677669f;
+			float x_4w = (x_8s + x_0h) * 0.17677669f;
+			float x_34f = (x_1oc + x_7c) * 0.17677669f;
+			float x_4r = (x_2q + x_8lq) * 0.17677669f;
+			float x_29o = (x_99 + x_0w) * 0.17677669f;
+			float x_9u = (x_3l + x_7k) * 0.17677669f;
+			float x_9h = (x_8i + x_5z) * 0.17677669f;
+			float x_0uk = (x_90 - x_3z2) * 0.17677669f;
+			float x_42 = (x_8l - x_53) * 0.17677669f;
+			float x_20 = (x_30 - x_5l) * 0.17677669f;
+			float x_0c = (x_9k - x_48m) * 0.17677669f;
+			float x_4x = (x_9dn - x_73) * 0.17677669f;
+			float x_9o = (x_1a - x_2g) * 0.17677669f;
+			float x_9v = (x_0f - x_5f) * 0.17677669f;
+			float x_4f = (x_19d - x_8n) * 0.17677669f;
+			float x_3q = (x_8h - x_8ji) * 0.17677669f;
+			float x_0g = (x_7i - x_8e) * 0.17677669f;
+			float x_0a = (x_8s - x_0h) * 0.17677669f;
+			float x_86 = (x_1oc - x_7c) * 0.17677669f;
+			float x_8r = (x_2q - x_8lq) * 0.17677669f;
+			float x_4bn = (x_99 - x_0w) * 0.17677669f;
+			float x_9b = (x_3l - x_7k) * 0.17677669f;
+			float x_4a = (x_8i - x_5z) * 0.17677669f;
+			if (t2cl) {
+				uint32_t target_ = first_0g << 7u;
+				ek_store_f32x4(staged + target_, (ek_f32x4){x_55, x_5u, x_9s, x_8j});
+				ek_store_f32x4(staged + target_ + 16u, (ek_f32x4){x_2v, x_5e, x_33, x_66});
+				ek_store_f32x4(staged + target_ + 32u, (ek_f32x4){x_15, x_5a, x_4w, x_34f});
+				ek_store_f32x4(staged + target_ + 48u, (ek_f32x4){x_4r, x_29o, x_9u, x_9h});
+				ek_store_f32x4(staged + target_ + 64u, (ek_f32x4){x_0uk, x_42, x_20, x_0c});
+				ek_store_f32x4(staged + target_ + 80u, (ek_f32x4){x_4x, x_9o, x_9v, x_4f});
+				ek_store_f32x4(staged + target_ + 96u, (ek_f32x4){x_3q, x_0g, x_0a, x_86});
+				ek_store_f32x4(staged + target_ + 112u, (ek_f32x4){x_8r, x_4bn, x_9b, x_4a});
+			}
+			first_0g += 128u;
+		}
+	}
+	/* barrier */
+	for (uint32_t local_id = 0u; local_id < 128u; local_id++) {
+		for (uint32_t unit = local_id; unit < spans; unit += 128u) {
+			ek_store_u32(blocks[local_id], 0u);
+			ek_store_u32(blocks[local_id] + 4u, 0u);
+			ek_store_u32(blocks[local_id] + 8u, 0u);
+			ek_store_u32(blocks[local_id] + 12u, 0u);
+			ek_store_u32(blocks[local_id] + 16u, 0u);
+			uint32_t t77d = unit << 7u;
+			float sum = 0.0f;
+			for (uint32_t i = 0u; i < 32u; i += 1u) {
+				float t7ul = ek_load_f32(staged + (t77d + (i << 2u)));
+				sum = sum + t7ul * t7ul;
+			}
+			float d = sqrtf(sum * 0.03125f);
+			if (d != 0.0f) {
+				float gain = 1.0f / d;
+				uint32_t bits = ek_bits(d);
+				uint32_t magnitude = bits & 0x7fffffffu;
+				uint32_t exponent = (bits >> 23u) & 0xffu;
+				uint32_t t7he = 113u - exponent;
+				uint32_t deficit = (exponent < 113u) ? t7he : 0u;
+				uint32_t t7mp = (bits & 0x7fffffu) | 0x800000u;
+				uint32_t t420 = magnitude - 0x38000000u;
+				uint32_t value = (deficit != 0u) ? t7mp : t420;
+				uint32_t dropped = deficit + 13u;
+				uint32_t shift = (dropped < 25u) ? dropped : 25u;
+				uint32_t t7jp = shift & 0x1fu;
+				uint32_t t4pg = value + (1u << ((shift - 1u) & 0x1fu)) + ((value >> t7jp) & 1u);
+				uint32_t rounded = (t4pg - 1u) >> t7jp;
+				uint32_t limited = (rounded < 31744u) ? rounded : 31744u;
+				uint32_t bits_4u = (((bits >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
+				ek_store_u16(blocks[local_id], bits_4u);
+				for (uint32_t i_45 = 0u; i_45 < 32u; i_45 += 1u) {
+					uint32_t t5pt = i_45 >> 2u;
+					float t54j = ek_load_f32(staged + (t77d + (i_45 << 2u)));
+					float t166 = t54j * gain;
+					uint32_t index = 0u;
+					uint32_t k = 0u;
+					while (true) {
+						uint32_t k_4x = k + 1u;
+						if (k_4x >= 16u) break;
+						uint32_t t3tu = k << 2u;
+						float t05x = ek_load_f32(tbq4_0_levels + t3tu);
+						float t8rp = ek_load_f32(tbq4_0_levels + t3tu + 4u);
+						index += (t8rp - t166 < t166 - t05x) ? 1u : 0u;
+						k = k_4x;
+					}
+					uint32_t t32m = (((i_45 << 3u) & 0x78u) + (t5pt & 0x3ffffffcu)) >> 3u;
+					uint32_t shift_01 = t5pt & 4u;
+					uint32_t bits_53 = index & 0xfu;
+					uint32_t t8ky = ek_load_u8(blocks[local_id] + t32m + 2u);
+					uint32_t t6q5 = ((t8ky & ((15u << shift_01) ^ 0xffffffffu)) | (bits_53 << shift_01)) & 0xffu;
+					ek_store_u8(blocks[local_id] + t32m + 2u, t6q5);
+					uint32_t done = 8u - shift_01;
+					if (done < 4u) {
+						uint32_t t5dq = ek_load_u8(blocks[local_id] + t32m + 3u);
+						ek_store_u8(blocks[local_id] + t32m + 3u, (t5dq & ((15u >> done) ^ 0xffffffffu)) | (bits_53 >> done));
+					}
+				}
+			}
+			uint32_t span_0x = first + unit;
+			bool t916 = row_spans == 0u;
+			uint32_t t6u1 = span_0x / (t916 ? 1u : row_spans);
+			uint32_t entry = t916 ? 0u : t6u1;
+			uint32_t row = entry;
+			uint32_t upper = 0u;
+			if (index_bytes != 0u) {
+				uint32_t index_7n = batch * index_batch_stride + entry * index_bytes;
+				uint32_t row_9y = ek_load_u32(indices + index_7n);
+				uint32_t upper_0t;
+				if (index_bytes == 8u) {
+					uint32_t t5oc = ek_load_u32(indices + index_7n + 4u);
+					upper_0t = t5oc;
+				} else {
+					upper_0t = row_9y >> 31u;
+				}
+				row = row_9y;
+				upper = upper_0t;
+			}
+			uint32_t offset = batch * batch_stride + row * row_stride + (span_0x - entry * row_spans) * 18u;
+			if ((upper == 0u) && (row < n_rows)) {
+				for (uint32_t i_12 = 0u; i_12 < 9u; i_12 += 1u) {
+					uint32_t t4vm = i_12 << 1u;
+					uint32_t t9y7 = ek_load_u16(blocks[local_id] + t4vm);
+					ek_store_u16(rows + (offset + t4vm), t9y7);
+				}
+			}
+		}
+	}
 }
 
 void set_rows_tbq4_0_encode_rows(void *const *buffers, const uint32_t *scalars, const uint32_t *specs,
-    const uint32_t grid[3], uint64_t first, uint64_t end) {
-    (void)specs;
-    for (uint64_t group = first; group < end; group++)
-        ek_workgroup(buffers[0], buffers[2], buffers[3], ek_group(group, grid, 1), grid[0],
-            ek_group(group, grid, 0), scalars[10], scalars[9], scalars[11], scalars[8], scalars[5],
-            scalars[4], scalars[6], scalars[7], scalars[2], scalars[1], scalars[0]);
+	const uint32_t grid[3], uint64_t first, uint64_t end) {
+	(void)specs;
+	for (uint64_t group = first; group < end; group++)
+		ek_workgroup(buffers[0], buffers[2], buffers[3], ek_group(group, grid, 1), grid[0],
+			ek_group(group, grid, 0), scalars[10], scalars[9], scalars[11], scalars[8], scalars[5],
+			scalars[4], scalars[6], scalars[7], scalars[2], scalars[1], scalars[0]);
 }

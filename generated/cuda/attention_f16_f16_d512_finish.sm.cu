@@ -4,48 +4,48 @@ extern __shared__ __align__(16) char ek_shared[];
 template <typename T> struct __attribute__((may_alias)) ek_alias { T value; };
 
 static __device__ __forceinline__ float ek_load_f32(const char *at) {
-    return ((const ek_alias<float> *)at)->value;
+	return ((const ek_alias<float> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_f32(char *at, float value) {
-    ((ek_alias<float> *)at)->value = value;
+	((ek_alias<float> *)at)->value = value;
 }
 
 static __device__ __forceinline__ float2 ek_load_f32x2(const char *at) {
-    return ((const ek_alias<float2> *)at)->value;
+	return ((const ek_alias<float2> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_f32x2(char *at, float2 value) {
-    ((ek_alias<float2> *)at)->value = value;
+	((ek_alias<float2> *)at)->value = value;
 }
 
 static __device__ __forceinline__ float4 ek_load_f32x4(const char *at) {
-    return ((const ek_alias<float4> *)at)->value;
+	return ((const ek_alias<float4> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_f32x4(char *at, float4 value) {
-    ((ek_alias<float4> *)at)->value = value;
+	((ek_alias<float4> *)at)->value = value;
 }
 
 static __device__ __forceinline__ float4 ek_float4(float x) {
-    return {x, x, x, x};
+	return {x, x, x, x};
 }
 
 static __device__ __forceinline__ float ek_exp2(float x) {
-    float y;
-    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
-    return y;
+	float y;
+	asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
+	return y;
 }
 
 static __device__ __forceinline__ float ek_log2(float x) {
-    float y;
-    asm("lg2.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
-    return y;
+	float y;
+	asm("lg2.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
+	return y;
 }
 
 static __device__ __forceinline__ void ek_await_previous_launch() {
 #if __CUDA_ARCH__ >= 900
-    asm volatile("griddepcontrol.wait;" ::: "memory");
+	asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
 }
 
@@ -55,181 +55,176 @@ namespace ek_kernel {
 #define EK_SPEC_wider 1
 #endif
 constexpr unsigned wider = EK_SPEC_wider;
-constexpr unsigned t10 = (wider << 2u) & 0x7fffffcu;
+constexpr unsigned t49o = (wider << 2u) & 0x7fffffcu;
 constexpr unsigned lanes = wider << 7u;
-constexpr unsigned t18 = t10 - 1u;
+constexpr unsigned t3ef = t49o - 1u;
 
 static __device__ __forceinline__ float4 operator*(float4 a, float4 b) {
-    return float4{a.x * b.x, a.y * b.y, a.z * b.z, a.w * b.w};
+	return float4{a.x * b.x, a.y * b.y, a.z * b.z, a.w * b.w};
 }
 
 static __device__ __forceinline__ float4 operator+(float4 a, float4 b) {
-    return float4{a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w};
+	return float4{a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w};
 }
 
 extern "C" __global__ void __launch_bounds__(lanes, 1)
 attention_f16_f16_d512_finish(const char *partials_view, const char *v_params_view, const char *sinks_view,
-    char *out_view, char *lse_view, unsigned n_rows, unsigned n_heads, unsigned group, unsigned splits,
-    unsigned params_stride, unsigned has_sinks, unsigned has_lse) {
-    const unsigned partials_base = (size_t)partials_view & 15u;
-    const char *const partials = partials_view - partials_base;
-    const unsigned sinks_base = (size_t)sinks_view & 15u;
-    const char *const sinks = sinks_view - sinks_base;
-    const unsigned out_base = (size_t)out_view & 15u;
-    char *const out_ = out_view - out_base;
-    const unsigned lse_base = (size_t)lse_view & 15u;
-    char *const lse = lse_view - lse_base;
-    char *const gathered = ek_shared;
-    char *const values = ek_shared + t10 * 528u;
-    const unsigned group_y = blockIdx.y;
-    const unsigned groups_x = gridDim.x;
-    const unsigned group_x = blockIdx.x;
-    const unsigned local_id = threadIdx.x;
+	char *out_view, char *lse_view, unsigned n_rows, unsigned n_heads, unsigned group, unsigned splits,
+	unsigned params_stride, unsigned has_sinks, unsigned has_lse) {
+	const unsigned partials_base = (size_t)partials_view & 15u;
+	const char *const partials = partials_view - partials_base;
+	const unsigned sinks_base = (size_t)sinks_view & 15u;
+	const char *const sinks = sinks_view - sinks_base;
+	const unsigned out_base = (size_t)out_view & 15u;
+	char *const out_ = out_view - out_base;
+	const unsigned lse_base = (size_t)lse_view & 15u;
+	char *const lse = lse_view - lse_base;
+	char *const gathered = ek_shared;
+	char *const values = ek_shared + t49o * 528u;
+	unsigned group_y = blockIdx.y;
+	unsigned groups_x = gridDim.x;
+	unsigned group_x = blockIdx.x;
+	unsigned local_id = threadIdx.x;
 
-    const bool has_sinks_2 = has_sinks != 0u;
-    const bool has_lse_2 = has_lse != 0u;
-    const unsigned t1 = group_y * groups_x + group_x;
-    const unsigned row = t1 >> 2u;
-    const unsigned part = t1 & 3u;
-    const bool t2 = n_heads == 0u;
-    const unsigned t3 = row / (t2 ? 1u : n_heads);
-    const unsigned head = row - (t2 ? 0u : t3) * n_heads;
-    ek_await_previous_launch();
-    if (row < n_rows) {
-        float sink = -2e+38f;
-        if (has_sinks_2) {
-            const float t4 = ek_load_f32(sinks + (sinks_base + (head << 2u)));
-            sink = fmaxf(t4 * 1.442695f, -2e+38f);
-        }
-        const unsigned records = partials_base + row * splits * 2064u;
-        const unsigned mine = local_id >> 5u;
-        #pragma unroll 1
-        for (unsigned column = local_id & 0x1fu; column < 32u; column += 32u) {
-            const unsigned t5 = ((t1 << 5u) & 0x60u) + column;
-            unsigned first = mine;
-            float4 sum = ek_float4(0.0f);
-            float reference = -1e+38f;
-            float total = 0.0f;
-            #pragma unroll 1
-            while (true) {
-                const bool t6 = first < splits;
-                if (!t6) break;
-                const unsigned t7 = splits - 1u;
-                const unsigned record = records + ((first < t7) ? first : t7) * 2064u;
-                const float2 tail = ek_load_f32x2(partials + (record + 2048u));
-                const unsigned t8 = t5 << 4u;
-                const float4 sum_2 = ek_load_f32x4(partials + (record + t8));
-                const float t9 = tail.x;
-                const float reference_2 = t6 ? t9 : -2e+38f;
-                const unsigned t11 = first + t10;
-                const unsigned record_2 = records + ((t11 < t7) ? t11 : t7) * 2064u;
-                const float2 tail_2 = ek_load_f32x2(partials + (record_2 + 2048u));
-                const float4 sum_3 = ek_load_f32x4(partials + (record_2 + t8));
-                const float t12 = tail_2.x;
-                const float reference_3 = (t11 < splits) ? t12 : -2e+38f;
-                const float reference_4 = fmaxf(fmaxf(reference, reference_2), reference_3);
-                const unsigned t13 = first + ((wider << 3u) & 0xffffff8u);
-                const unsigned record_3 = records + ((t13 < t7) ? t13 : t7) * 2064u;
-                const float2 tail_3 = ek_load_f32x2(partials + (record_3 + 2048u));
-                const float4 sum_4 = ek_load_f32x4(partials + (record_3 + t8));
-                const float t14 = tail_3.x;
-                const float reference_5 = (t13 < splits) ? t14 : -2e+38f;
-                const unsigned t15 = first + t10 * 3u;
-                const unsigned record_4 = records + ((t15 < t7) ? t15 : t7) * 2064u;
-                const float2 tail_4 = ek_load_f32x2(partials + (record_4 + 2048u));
-                const float4 sum_5 = ek_load_f32x4(partials + (record_4 + t8));
-                const float t16 = tail_4.x;
-                const float reference_6 = (t15 < splits) ? t16 : -2e+38f;
-                const float reference_7 = fmaxf(fmaxf(reference_4, reference_5), reference_6);
-                const float kept = ek_exp2(reference - reference_7);
-                const float weight = ek_exp2(reference_2 - reference_7);
-                const float4 sum_6 = sum * ek_float4(kept) + sum_2 * ek_float4(weight);
-                const float total_2 = total * kept + tail.y * weight;
-                const float weight_2 = ek_exp2(reference_3 - reference_7);
-                const float weight_3 = ek_exp2(reference_5 - reference_7);
-                const float4 sum_7 = sum_6 + sum_3 * ek_float4(weight_2) + sum_4 * ek_float4(weight_3);
-                const float total_3 = total_2 + tail_2.y * weight_2 + tail_3.y * weight_3;
-                const float weight_4 = ek_exp2(reference_6 - reference_7);
-                first += (wider << 4u) & 0x1ffffff0u;
-                sum = sum_7 + sum_5 * ek_float4(weight_4);
-                reference = reference_7;
-                total = total_3 + tail_4.y * weight_4;
-            }
-            ek_store_f32x4(gathered + ((mine * 33u + column) << 4u), sum);
-            if (column == 0u) {
-                ek_store_f32x2(gathered + mine * 528u + 512u, float2{reference, total});
-            }
-        }
-        __syncthreads();
-        #pragma unroll 1
-        for (unsigned column_2 = local_id; column_2 < 32u; column_2 += lanes) {
-            unsigned first_2 = 0u;
-            float4 sum_8 = ek_float4(0.0f);
-            float reference_8 = -1e+38f;
-            float total_4 = 0.0f;
-            while (true) {
-                const bool t17 = first_2 < t10;
-                if (!t17) break;
-                const unsigned record_5 = ((first_2 < t18) ? first_2 : t18) * 528u;
-                const float2 tail_5 = ek_load_f32x2(gathered + (record_5 + 512u));
-                const unsigned t19 = column_2 << 4u;
-                const float4 sum_9 = ek_load_f32x4(gathered + (record_5 + t19));
-                const float t20 = tail_5.x;
-                const float reference_9 = t17 ? t20 : -2e+38f;
-                const unsigned t21 = first_2 + 1u;
-                const unsigned record_6 = ((t21 < t18) ? t21 : t18) * 528u;
-                const float2 tail_6 = ek_load_f32x2(gathered + (record_6 + 512u));
-                const float4 sum_10 = ek_load_f32x4(gathered + (record_6 + t19));
-                const float t22 = tail_6.x;
-                const float reference_10 = (t21 < t10) ? t22 : -2e+38f;
-                const float reference_11 = fmaxf(fmaxf(reference_8, reference_9), reference_10);
-                const unsigned t23 = first_2 + 2u;
-                const unsigned record_7 = ((t23 < t18) ? t23 : t18) * 528u;
-                const float2 tail_7 = ek_load_f32x2(gathered + (record_7 + 512u));
-                const float4 sum_11 = ek_load_f32x4(gathered + (record_7 + t19));
-                const float t24 = tail_7.x;
-                const float reference_12 = (t23 < t10) ? t24 : -2e+38f;
-                const unsigned t25 = first_2 + 3u;
-                const unsigned record_8 = ((t25 < t18) ? t25 : t18) * 528u;
-                const float2 tail_8 = ek_load_f32x2(gathered + (record_8 + 512u));
-                const float4 sum_12 = ek_load_f32x4(gathered + (record_8 + t19));
-                const float t26 = tail_8.x;
-                const float reference_13 = (t25 < t10) ? t26 : -2e+38f;
-                const float reference_14 = fmaxf(fmaxf(reference_11, reference_12), reference_13);
-                const float kept_2 = ek_exp2(reference_8 - reference_14);
-                const float weight_5 = ek_exp2(reference_9 - reference_14);
-                const float4 sum_13 = sum_8 * ek_float4(kept_2) + sum_9 * ek_float4(weight_5);
-                const float total_5 = total_4 * kept_2 + tail_5.y * weight_5;
-                const float weight_6 = ek_exp2(reference_10 - reference_14);
-                const float weight_7 = ek_exp2(reference_12 - reference_14);
-                const float4 sum_14 = sum_13 + sum_10 * ek_float4(weight_6) + sum_11 * ek_float4(weight_7);
-                const float total_6 = total_5 + tail_6.y * weight_6 + tail_7.y * weight_7;
-                const float weight_8 = ek_exp2(reference_13 - reference_14);
-                first_2 += 4u;
-                sum_8 = sum_14 + sum_12 * ek_float4(weight_8);
-                reference_8 = reference_14;
-                total_4 = total_6 + tail_8.y * weight_8;
-            }
-            const float reference_15 = fmaxf(reference_8, sink);
-            const float kept_3 = ek_exp2(reference_8 - reference_15);
-            const float total_7 = total_4 * kept_3 + ek_exp2(sink - reference_15);
-            const bool t27 = total_7 == 0.0f;
-            const float t28 = kept_3 / total_7;
-            const float4 sum_15 = sum_8 * ek_float4(t27 ? 0.0f : t28);
-            const float t29 = (reference_15 + ek_log2(total_7)) * 0.6931472f;
-            const float logarithm = t27 ? __uint_as_float(0xff800000u) : t29;
-            ek_store_f32x4(values + (column_2 << 4u), sum_15);
-            if (has_lse_2 && (part == 0u) && (column_2 == 0u)) {
-                ek_store_f32(lse + (lse_base + (t1 & 0xfffffffcu)), logarithm);
-            }
-        }
-        __syncthreads();
-        #pragma unroll 1
-        for (unsigned i = local_id; i < 128u; i += lanes) {
-            const float t30 = ek_load_f32(values + (i << 2u));
-            ek_store_f32(out_ + (out_base + (((t1 << 7u) + i) << 2u)), t30);
-        }
-    }
+	bool has_sinks_3o = has_sinks != 0u;
+	bool has_lse_5y = has_lse != 0u;
+	unsigned t6jn = group_y * groups_x + group_x;
+	unsigned row = t6jn >> 2u;
+	unsigned part = t6jn & 3u;
+	bool t5ax = n_heads == 0u;
+	unsigned t28g = row / (t5ax ? 1u : n_heads);
+	unsigned head = row - (t5ax ? 0u : t28g) * n_heads;
+	ek_await_previous_launch();
+	if (row < n_rows) {
+		float sink = -2e+38f;
+		if (has_sinks_3o) {
+			float t92l = ek_load_f32(sinks + (sinks_base + (head << 2u)));
+			sink = fmaxf(t92l * 1.442695f, -2e+38f);
+		}
+		unsigned records = partials_base + row * splits * 2064u;
+		unsigned mine = local_id >> 5u;
+		#pragma unroll 1
+		for (unsigned column = local_id & 0x1fu; column < 32u; column += 32u) {
+			unsigned t7xr = ((t6jn << 5u) & 0x60u) + column;
+			unsigned first = mine;
+			float4 sum = ek_float4(0.0f);
+			float running_max = -1e+38f;
+			float total = 0.0f;
+			#pragma unroll 1
+			while (true) {
+				bool t8zo = first < splits;
+				if (!t8zo) break;
+				unsigned t8ln = splits - 1u;
+				unsigned record = records + ((first < t8ln) ? first : t8ln) * 2064u;
+				float2 tail = ek_load_f32x2(partials + (record + 2048u));
+				unsigned t82k = t7xr << 4u;
+				float4 sum_0p = ek_load_f32x4(partials + (record + t82k));
+				float t295 = tail.x;
+				float running_max_46 = t8zo ? t295 : -2e+38f;
+				unsigned t1an = first + t49o;
+				unsigned record_2e = records + ((t1an < t8ln) ? t1an : t8ln) * 2064u;
+				float2 tail_2p = ek_load_f32x2(partials + (record_2e + 2048u));
+				float4 sum_84 = ek_load_f32x4(partials + (record_2e + t82k));
+				float t5ny = tail_2p.x;
+				float running_max_8i = (t1an < splits) ? t5ny : -2e+38f;
+				unsigned t2hc = first + ((wider << 3u) & 0xffffff8u);
+				unsigned record_6j = records + ((t2hc < t8ln) ? t2hc : t8ln) * 2064u;
+				float2 tail_4h = ek_load_f32x2(partials + (record_6j + 2048u));
+				float4 sum_9f = ek_load_f32x4(partials + (record_6j + t82k));
+				float t6w7 = tail_4h.x;
+				float running_max_9a = (t2hc < splits) ? t6w7 : -2e+38f;
+				float running_max_7z = fmaxf(fmaxf(fmaxf(running_max, running_max_46), running_max_8i), running_max_9a);
+				unsigned t7f7 = first + t49o * 3u;
+				unsigned record_50 = records + ((t7f7 < t8ln) ? t7f7 : t8ln) * 2064u;
+				float2 tail_77 = ek_load_f32x2(partials + (record_50 + 2048u));
+				float4 sum_1l = ek_load_f32x4(partials + (record_50 + t82k));
+				float t83j = tail_77.x;
+				float running_max_40 = (t7f7 < splits) ? t83j : -2e+38f;
+				float running_max_4v = fmaxf(running_max_7z, running_max_40);
+				float kept = ek_exp2(running_max - running_max_4v);
+				float weight = ek_exp2(running_max_46 - running_max_4v);
+				float weight_9t = ek_exp2(running_max_8i - running_max_4v);
+				float4 sum_3h = sum * ek_float4(kept) + sum_0p * ek_float4(weight) + sum_84 * ek_float4(weight_9t);
+				float total_1s = total * kept + tail.y * weight + tail_2p.y * weight_9t;
+				float weight_9g = ek_exp2(running_max_9a - running_max_4v);
+				float weight_32 = ek_exp2(running_max_40 - running_max_4v);
+				first += (wider << 4u) & 0x1ffffff0u;
+				sum = sum_3h + sum_9f * ek_float4(weight_9g) + sum_1l * ek_float4(weight_32);
+				running_max = running_max_4v;
+				total = total_1s + tail_4h.y * weight_9g + tail_77.y * weight_32;
+			}
+			ek_store_f32x4(gathered + ((mine * 33u + column) << 4u), sum);
+			if (column == 0u) {
+				ek_store_f32x2(gathered + mine * 528u + 512u, float2{running_max, total});
+			}
+		}
+		__syncthreads();
+		#pragma unroll 1
+		for (unsigned column_5f = local_id; column_5f < 32u; column_5f += lanes) {
+			unsigned first_4p = 0u;
+			float4 sum_5h = ek_float4(0.0f);
+			float running_max_25 = -1e+38f;
+			float total_80 = 0.0f;
+			while (true) {
+				bool t32u = first_4p < t49o;
+				if (!t32u) break;
+				unsigned record_5r = ((first_4p < t3ef) ? first_4p : t3ef) * 528u;
+				float2 tail_74 = ek_load_f32x2(gathered + (record_5r + 512u));
+				unsigned t59i = column_5f << 4u;
+				float4 sum_4p = ek_load_f32x4(gathered + (record_5r + t59i));
+				float t4pq = tail_74.x;
+				float running_max_3n = t32u ? t4pq : -2e+38f;
+				unsigned t07p = first_4p + 1u;
+				unsigned record_0k = ((t07p < t3ef) ? t07p : t3ef) * 528u;
+				float2 tail_3t = ek_load_f32x2(gathered + (record_0k + 512u));
+				float4 sum_0k = ek_load_f32x4(gathered + (record_0k + t59i));
+				float t1yv = tail_3t.x;
+				float running_max_01 = (t07p < t49o) ? t1yv : -2e+38f;
+				unsigned t281 = first_4p + 2u;
+				unsigned record_3u = ((t281 < t3ef) ? t281 : t3ef) * 528u;
+				float2 tail_4o = ek_load_f32x2(gathered + (record_3u + 512u));
+				float4 sum_8v = ek_load_f32x4(gathered + (record_3u + t59i));
+				float t6ca = tail_4o.x;
+				float running_max_7v = (t281 < t49o) ? t6ca : -2e+38f;
+				float running_max_6d = fmaxf(fmaxf(fmaxf(running_max_25, running_max_3n), running_max_01), running_max_7v);
+				unsigned t1cd = first_4p + 3u;
+				unsigned record_31 = ((t1cd < t3ef) ? t1cd : t3ef) * 528u;
+				float2 tail_1b = ek_load_f32x2(gathered + (record_31 + 512u));
+				float4 sum_6h = ek_load_f32x4(gathered + (record_31 + t59i));
+				float t7ub = tail_1b.x;
+				float running_max_75 = (t1cd < t49o) ? t7ub : -2e+38f;
+				float running_max_2k = fmaxf(running_max_6d, running_max_75);
+				float kept_8e = ek_exp2(running_max_25 - running_max_2k);
+				float weight_6n = ek_exp2(running_max_3n - running_max_2k);
+				float weight_4y = ek_exp2(running_max_01 - running_max_2k);
+				float4 sum_17 = sum_5h * ek_float4(kept_8e) + sum_4p * ek_float4(weight_6n) + sum_0k * ek_float4(weight_4y);
+				float total_60 = total_80 * kept_8e + tail_74.y * weight_6n + tail_3t.y * weight_4y;
+				float weight_0g = ek_exp2(running_max_7v - running_max_2k);
+				float weight_1d = ek_exp2(running_max_75 - running_max_2k);
+				first_4p += 4u;
+				sum_5h = sum_17 + sum_8v * ek_float4(weight_0g) + sum_6h * ek_float4(weight_1d);
+				running_max_25 = running_max_2k;
+				total_80 = total_60 + tail_4o.y * weight_0g + tail_1b.y * weight_1d;
+			}
+			float running_max_2z = fmaxf(running_max_25, sink);
+			float kept_2v = ek_exp2(running_max_25 - running_max_2z);
+			float total_4u = total_80 * kept_2v + ek_exp2(sink - running_max_2z);
+			bool t9tw = total_4u == 0.0f;
+			float t1lq = kept_2v / total_4u;
+			float t76z = (running_max_2z + ek_log2(total_4u)) * 0.6931472f;
+			float logarithm = t9tw ? __uint_as_float(0xff800000u) : t76z;
+			ek_store_f32x4(values + (column_5f << 4u), sum_5h * ek_float4(t9tw ? 0.0f : t1lq));
+			if (has_lse_5y && (part == 0u) && (column_5f == 0u)) {
+				ek_store_f32(lse + (lse_base + (t6jn & 0xfffffffcu)), logarithm);
+			}
+		}
+		__syncthreads();
+		#pragma unroll 1
+		for (unsigned i = local_id; i < 128u; i += lanes) {
+			float t7ud = ek_load_f32(values + (i << 2u));
+			ek_store_f32(out_ + (out_base + (((t6jn << 7u) + i) << 2u)), t7ud);
+		}
+	}
 }
 
 } // namespace ek_kernel

@@ -3,126 +3,118 @@
 template <typename T> struct __attribute__((may_alias)) ek_alias { T value; };
 
 static __device__ __forceinline__ float ek_fetch_f32(const char *at) {
-    return __ldg((const float *)at);
+	return __ldg((const float *)at);
 }
 
 static __device__ __forceinline__ void ek_store_f32(char *at, float value) {
-    ((ek_alias<float> *)at)->value = value;
+	((ek_alias<float> *)at)->value = value;
 }
 
 namespace ek_kernel {
 
 extern "C" __global__ void __launch_bounds__(128u, 1)
 attention_merge_parts(const char *__restrict__ parts_view, const char *__restrict__ parts_lse_view,
-    char *__restrict__ out_view, char *__restrict__ lse_view, unsigned n_parts, unsigned n_rows,
-    unsigned row_length, unsigned has_lse) {
-    const unsigned parts_base = (size_t)parts_view & 15u;
-    const char *const parts = parts_view - parts_base;
-    const unsigned parts_lse_base = (size_t)parts_lse_view & 15u;
-    const char *const parts_lse = parts_lse_view - parts_lse_base;
-    const unsigned out_base = (size_t)out_view & 15u;
-    char *const out_ = out_view - out_base;
-    const unsigned lse_base = (size_t)lse_view & 15u;
-    char *const lse = lse_view - lse_base;
-    const unsigned group_y = blockIdx.y;
-    const unsigned groups_x = gridDim.x;
-    const unsigned group_x = blockIdx.x;
-    const unsigned local_id = threadIdx.x;
+	char *__restrict__ out_view, char *__restrict__ lse_view, unsigned n_parts, unsigned n_rows,
+	unsigned row_length, unsigned has_lse) {
+	const unsigned parts_base = (size_t)parts_view & 15u;
+	const char *const parts = parts_view - parts_base;
+	const unsigned parts_lse_base = (size_t)parts_lse_view & 15u;
+	const char *const parts_lse = parts_lse_view - parts_lse_base;
+	const unsigned out_base = (size_t)out_view & 15u;
+	char *const out_ = out_view - out_base;
+	const unsigned lse_base = (size_t)lse_view & 15u;
+	char *const lse = lse_view - lse_base;
+	unsigned group_y = blockIdx.y;
+	unsigned groups_x = gridDim.x;
+	unsigned group_x = blockIdx.x;
+	unsigned local_id = threadIdx.x;
 
-    const bool t1 = has_lse != 0u;
-    const unsigned row_lanes = (row_length > 1u) ? row_length : 1u;
-    const unsigned at = ((group_y * groups_x + group_x) << 7u) + local_id;
-    const bool t2 = row_lanes == 0u;
-    const unsigned t3 = at / (t2 ? 1u : row_lanes);
-    const unsigned row = t2 ? 0u : t3;
-    if (row < n_rows) {
-        float reference = -1e+38f;
-        for (unsigned part = 0u; part < n_parts; part += 1u) {
-            const float logarithm = ek_fetch_f32(parts_lse + (parts_lse_base + ((part * n_rows + row) << 2u)));
-            const bool t4 = __float_as_uint(logarithm) != 0xff800000u;
-            const float reference_2 = fmaxf(reference, logarithm);
-            reference = t4 ? reference_2 : reference;
-        }
-        float total = 0.0f;
-        float sum = 0.0f;
-        for (unsigned part_2 = 0u; part_2 < n_parts; part_2 += 1u) {
-            const unsigned t5 = part_2 * n_rows;
-            const float logarithm_2 = ek_fetch_f32(parts_lse + (parts_lse_base + ((t5 + row) << 2u)));
-            float total_2 = total;
-            float sum_2 = sum;
-            if (__float_as_uint(logarithm_2) != 0xff800000u) {
-                const unsigned bits = __float_as_uint(logarithm_2 - reference);
-                const unsigned t6 = bits & 0x7fffffffu;
-                const unsigned t7 = (bits & 0x80000000u) | ((t6 < 0x43000000u) ? t6 : 0x43000000u);
-                const float x = __uint_as_float(t7);
-                const float power = rintf(x * 1.442695f);
-                const float t8 = fminf(x - power * 0.69314575f, 1000.0f);
-                const float t9 = t8 - power * 1.4286068e-06f;
-                const float t10 = ((t9 * 0.0001984127f + 0.0013888889f) * t9 + 0.008333334f) * t9;
-                const float sum_3 = ((t10 + 0.041666668f) * t9 + 0.16666667f) * t9 + 0.5f;
-                const bool t11 = (__float_as_uint(power) & 0x7fffffffu) <= 0x7f800000u;
-                const float t12 = t11 ? power : 0.0f;
-                const unsigned t13 = unsigned(int(fminf(fmaxf(t12, -2.1474836e+09f), 2.1474835e+09f)));
-                const unsigned bits_2 = __float_as_uint(t9 + t9 * t9 * sum_3 + 1.0f);
-                const unsigned t14 = ((bits_2 << 7u) & 0x3fffffffu) | 0x40000000u;
-                const unsigned t15 = (bits_2 >> 23u) + ((t12 < 2.1474836e+09f) ? t13 : 0x7fffffffu);
-                const unsigned t16 = t15 - 127u;
-                const bool is_normal = int(t16) >= -126;
-                const unsigned t17 = (0xffffff89u - t15 + 127u) & 0x1fu;
-                const unsigned shift = is_normal ? 7u : t17;
-                const unsigned t18 = t14 + ((1u << shift) >> 1u) + ((t14 >> shift) & 1u);
-                const unsigned t19 = (t15 << 23u) - 0x800000u;
-                const unsigned bits_3 = ((t18 - 1u) >> shift) + (is_normal ? t19 : 0u);
-                const unsigned t20 = (int(t16) < -150) ? 0u : bits_3;
-                const unsigned bits_4 = (int(t16) > 127) ? 0x7f800000u : t20;
-                const float x_2 = __uint_as_float((t6 > 0x7f800000u) ? 0x7fc00000u : bits_4);
-                float sum_4 = sum;
-                if (row_length > 0u) {
-                    const float t21 = ek_fetch_f32(parts + (parts_base + ((t5 * row_length + at) << 2u)));
-                    sum_4 = sum + x_2 * t21;
-                }
-                total_2 = total + x_2;
-                sum_2 = sum_4;
-            }
-            total = total_2;
-            sum = sum_2;
-        }
-        if (row_length > 0u) {
-            const float t22 = sum / total;
-            const float t23 = (total == 0.0f) ? 0.0f : t22;
-            ek_store_f32(out_ + (out_base + (at << 2u)), t23);
-        }
-        if (t1 && (at - row * row_lanes == 0u)) {
-            float t24 = __uint_as_float(0xff800000u);
-            if (total != 0.0f) {
-                const unsigned bits_5 = __float_as_uint(total);
-                const unsigned magnitude = bits_5 & 0x7fffffffu;
-                const unsigned biased = (bits_5 >> 23u) & 0xffu;
-                const bool t25 = biased != 0u;
-                const unsigned t26 = unsigned(__clz(magnitude)) - 8u;
-                const unsigned shift_2 = t25 ? 0u : t26;
-                const unsigned significand = ((magnitude << (shift_2 & 0x1fu)) & 0x7fffffu) | 0x800000u;
-                const unsigned t27 = 1u - shift_2;
-                const unsigned is_high = (significand > 0xb504f3u) ? 1u : 0u;
-                const float x_3 = __uint_as_float(significand + ((126u - is_high) << 23u));
-                const float power_2 = float(int((t25 ? biased : t27) + is_high - 127u));
-                const float t28 = fminf(x_3 - 1.0f, 1000.0f);
-                const float s = t28 / (t28 + 2.0f);
-                const float t29 = s * s;
-                const float t30 = ((t29 * 0.09090909f + 0.11111111f) * t29 + 0.14285715f) * t29;
-                const float t31 = t29 * ((t30 + 0.2f) * t29 + 0.33333334f) * 2.0f;
-                const float t32 = power_2 * 1.4286068e-06f + (t28 - s * (t28 - t31));
-                const float t33 = power_2 * 0.69314575f + t32;
-                const float x_4 = __uint_as_float((bits_5 == 0x7f800000u) ? bits_5 : 0xff800000u);
-                const float t34 = (magnitude - 1u < 0x7f7fffffu) ? t33 : x_4;
-                const unsigned t35 = (bits_5 != 0x80000000u) ? 1u : 0u;
-                const bool t36 = (((bits_5 > 0x7f800000u) ? 1u : 0u) & t35) != 0u;
-                const unsigned bits_6 = __float_as_uint(t34);
-                t24 = reference + __uint_as_float(t36 ? 0x7fc00000u : bits_6);
-            }
-            ek_store_f32(lse + (lse_base + (row << 2u)), t24);
-        }
-    }
+	bool t1ko = has_lse != 0u;
+	unsigned row_lanes = (row_length > 1u) ? row_length : 1u;
+	unsigned at = ((group_y * groups_x + group_x) << 7u) + local_id;
+	bool t6ix = row_lanes == 0u;
+	unsigned t5xp = at / (t6ix ? 1u : row_lanes);
+	unsigned row = t6ix ? 0u : t5xp;
+	if (row < n_rows) {
+		float running_max = -1e+38f;
+		for (unsigned part = 0u; part < n_parts; part += 1u) {
+			float logarithm = ek_fetch_f32(parts_lse + (parts_lse_base + ((part * n_rows + row) << 2u)));
+			float running_max_22 = fmaxf(running_max, logarithm);
+			running_max = (__float_as_uint(logarithm) != 0xff800000u) ? running_max_22 : running_max;
+		}
+		float total = 0.0f;
+		float sum = 0.0f;
+		for (unsigned part_5g = 0u; part_5g < n_parts; part_5g += 1u) {
+			unsigned t181 = part_5g * n_rows;
+			float logarithm_4o = ek_fetch_f32(parts_lse + (parts_lse_base + ((t181 + row) << 2u)));
+			float total_2z = total;
+			float sum_4c = sum;
+			if (__float_as_uint(logarithm_4o) != 0xff800000u) {
+				unsigned bits = __float_as_uint(logarithm_4o - running_max);
+				unsigned t0ih = bits & 0x7fffffffu;
+				float x = __uint_as_float((bits & 0x80000000u) | ((t0ih < 0x43000000u) ? t0ih : 0x43000000u));
+				float power = rintf(x * 1.442695f);
+				float t00e = fminf(x - power * 0.69314575f, 1000.0f) - power * 1.4286068e-06f;
+				float sum_2v = ((t00e * 0.0001984127f + 0.0013888889f) * t00e + 0.008333334f) * t00e + 0.041666668f;
+				float excess = t00e + t00e * t00e * ((sum_2v * t00e + 0.16666667f) * t00e + 0.5f);
+				float t75p = ((__float_as_uint(power) & 0x7fffffffu) <= 0x7f800000u) ? power : 0.0f;
+				unsigned t51v = unsigned(int(fminf(fmaxf(t75p, -2.1474836e+09f), 2.1474835e+09f)));
+				unsigned bits_5v = __float_as_uint(excess + 1.0f);
+				unsigned t8po = ((bits_5v << 7u) & 0x3fffffffu) | 0x40000000u;
+				unsigned t92p = (bits_5v >> 23u) + ((t75p < 2.1474836e+09f) ? t51v : 0x7fffffffu);
+				unsigned t7pq = t92p - 127u;
+				bool is_normal = int(t7pq) >= -126;
+				unsigned t8t4 = (0xffffff89u - t92p + 127u) & 0x1fu;
+				unsigned shift = is_normal ? 7u : t8t4;
+				unsigned t8l5 = t8po + ((1u << shift) >> 1u) + ((t8po >> shift) & 1u) - 1u;
+				unsigned t37m = (t92p << 23u) - 0x800000u;
+				unsigned bits_84 = (t8l5 >> shift) + (is_normal ? t37m : 0u);
+				unsigned t8q0 = (int(t7pq) < -150) ? 0u : bits_84;
+				unsigned bits_3e = (int(t7pq) > 127) ? 0x7f800000u : t8q0;
+				float x_6k = __uint_as_float((t0ih > 0x7f800000u) ? 0x7fc00000u : bits_3e);
+				float sum_01 = sum;
+				if (row_length > 0u) {
+					float t74u = ek_fetch_f32(parts + (parts_base + ((t181 * row_length + at) << 2u)));
+					sum_01 = sum + x_6k * t74u;
+				}
+				total_2z = total + x_6k;
+				sum_4c = sum_01;
+			}
+			total = total_2z;
+			sum = sum_4c;
+		}
+		if (row_length > 0u) {
+			float t0jb = sum / total;
+			ek_store_f32(out_ + (out_base + (at << 2u)), (total == 0.0f) ? 0.0f : t0jb);
+		}
+		if (t1ko && (at - row * row_lanes == 0u)) {
+			float t8ed = __uint_as_float(0xff800000u);
+			if (total != 0.0f) {
+				unsigned bits_09 = __float_as_uint(total);
+				unsigned magnitude = bits_09 & 0x7fffffffu;
+				unsigned biased = (bits_09 >> 23u) & 0xffu;
+				bool t351 = biased != 0u;
+				unsigned t7u1 = unsigned(__clz(magnitude)) - 8u;
+				unsigned shift_0o = t351 ? 0u : t7u1;
+				unsigned significand = ((magnitude << (shift_0o & 0x1fu)) & 0x7fffffu) | 0x800000u;
+				unsigned t7i2 = 1u - shift_0o;
+				unsigned is_high = (significand > 0xb504f3u) ? 1u : 0u;
+				float power_9o = float(int((t351 ? biased : t7i2) + is_high - 127u));
+				float t15a = __uint_as_float(significand + ((126u - is_high) << 23u)) - 1.0f;
+				float t6t7 = fminf(t15a, 1000.0f);
+				float s = t6t7 / (t6t7 + 2.0f);
+				float t0w2 = s * s;
+				float sum_3h = ((t0w2 * 0.09090909f + 0.11111111f) * t0w2 + 0.14285715f) * t0w2 + 0.2f;
+				float t503 = s * (t6t7 - t0w2 * (sum_3h * t0w2 + 0.33333334f) * 2.0f);
+				float t022 = power_9o * 0.69314575f + (power_9o * 1.4286068e-06f + (t6t7 - t503));
+				float x_8z = __uint_as_float((bits_09 == 0x7f800000u) ? bits_09 : 0xff800000u);
+				bool t07y = (((bits_09 > 0x7f800000u) ? 1u : 0u) & ((bits_09 != 0x80000000u) ? 1u : 0u)) != 0u;
+				unsigned bits_8b = __float_as_uint((magnitude - 1u < 0x7f7fffffu) ? t022 : x_8z);
+				t8ed = running_max + __uint_as_float(t07y ? 0x7fc00000u : bits_8b);
+			}
+			ek_store_f32(lse + (lse_base + (row << 2u)), t8ed);
+		}
+	}
 }
 
 } // namespace ek_kernel

@@ -4,94 +4,87 @@ extern __shared__ __align__(16) char ek_shared[];
 template <typename T> struct __attribute__((may_alias)) ek_alias { T value; };
 
 static __device__ __forceinline__ unsigned ek_load_u32(const char *at) {
-    return ((const ek_alias<unsigned> *)at)->value;
+	return ((const ek_alias<unsigned> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_u32(char *at, unsigned value) {
-    ((ek_alias<unsigned> *)at)->value = value;
+	((ek_alias<unsigned> *)at)->value = value;
 }
 
 static __device__ __forceinline__ uint4 ek_fetch_u32x4(const char *at) {
-    return __ldg((const uint4 *)at);
+	return __ldg((const uint4 *)at);
 }
 
 static __device__ __forceinline__ uint4 ek_uint4(unsigned x) {
-    return {x, x, x, x};
+	return {x, x, x, x};
 }
 
 namespace ek_kernel {
 
 extern "C" __global__ void __launch_bounds__(128u, 1)
 bandwidth_sum_words(const char *__restrict__ data_view, char *__restrict__ sums_view, unsigned n_vectors) {
-    const unsigned data_base = (size_t)data_view & 15u;
-    const char *const data = data_view - data_base;
-    const unsigned sums_base = (size_t)sums_view & 15u;
-    char *const sums = sums_view - sums_base;
-    char *const total = ek_shared;
-    const unsigned local_id = threadIdx.x;
-    const unsigned group_x = blockIdx.x;
-    const unsigned groups_x = gridDim.x;
+	const unsigned data_base = (size_t)data_view & 15u;
+	const char *const data = data_view - data_base;
+	const unsigned sums_base = (size_t)sums_view & 15u;
+	char *const sums = sums_view - sums_base;
+	char *const total = ek_shared;
+	unsigned local_id = threadIdx.x;
+	unsigned group_x = blockIdx.x;
+	unsigned groups_x = gridDim.x;
 
-    const unsigned chunks = n_vectors >> 10u;
-    if (local_id == 0u) {
-        ek_store_u32(total, 0u);
-    }
-    __syncthreads();
-    uint4 sum = ek_uint4(0u);
-    for (unsigned chunk = group_x; chunk < chunks; chunk += groups_x) {
-        const unsigned t1 = data_base + (chunk << 14u);
-        uint4 sum_2 = ek_uint4(0u);
-        for (unsigned done = 0u; done < 1024u; done += 1024u) {
-            const unsigned t2 = t1 + ((done + local_id) << 4u);
-            const uint4 loaded = ek_fetch_u32x4(data + t2);
-            const uint4 loaded_2 = ek_fetch_u32x4(data + (t2 + 2048u));
-            const uint4 loaded_3 = ek_fetch_u32x4(data + (t2 + 4096u));
-            const uint4 loaded_4 = ek_fetch_u32x4(data + (t2 + 6144u));
-            const uint4 loaded_5 = ek_fetch_u32x4(data + (t2 + 8192u));
-            const uint4 loaded_6 = ek_fetch_u32x4(data + (t2 + 10240u));
-            const uint4 loaded_7 = ek_fetch_u32x4(data + (t2 + 12288u));
-            const uint4 loaded_8 = ek_fetch_u32x4(data + (t2 + 14336u));
-            const unsigned t3 = sum_2.x + loaded.x + loaded_2.x + loaded_3.x;
-            const unsigned t4 = sum_2.y + loaded.y + loaded_2.y + loaded_3.y;
-            const unsigned t5 = sum_2.z + loaded.z + loaded_2.z + loaded_3.z;
-            const unsigned t6 = sum_2.w + loaded.w + loaded_2.w + loaded_3.w;
-            const unsigned t7 = t3 + loaded_4.x + loaded_5.x + loaded_6.x;
-            const unsigned t8 = t4 + loaded_4.y + loaded_5.y + loaded_6.y;
-            const unsigned t9 = t5 + loaded_4.z + loaded_5.z + loaded_6.z;
-            const unsigned t10 = t6 + loaded_4.w + loaded_5.w + loaded_6.w;
-            const unsigned t11 = t7 + loaded_7.x + loaded_8.x;
-            const unsigned t12 = t8 + loaded_7.y + loaded_8.y;
-            const unsigned t13 = t9 + loaded_7.z + loaded_8.z;
-            sum_2 = uint4{t11, t12, t13, t10 + loaded_7.w + loaded_8.w};
-        }
-        const unsigned t14 = sum.x + sum_2.x;
-        const unsigned t15 = sum.y + sum_2.y;
-        sum = uint4{t14, t15, sum.z + sum_2.z, sum.w + sum_2.w};
-    }
-    uint4 sum_3 = sum;
-    if (group_x == 0u) {
-        uint4 sum_4 = sum;
-        #pragma unroll 1
-        for (unsigned i = (n_vectors & 0xfffffc00u) + local_id; i < n_vectors; i += 128u) {
-            const uint4 t16 = ek_fetch_u32x4(data + (data_base + (i << 4u)));
-            const unsigned t17 = sum_4.x + t16.x;
-            const unsigned t18 = sum_4.y + t16.y;
-            sum_4 = uint4{t17, t18, sum_4.z + t16.z, sum_4.w + t16.w};
-        }
-        sum_3 = sum_4;
-    }
-    const unsigned t19 = sum_3.x + sum_3.y + sum_3.z + sum_3.w;
-    atomicAdd((unsigned *)total, t19);
-    __syncthreads();
-    #pragma unroll 1
-    for (unsigned i_2 = group_x + groups_x * local_id; i_2 < 4096u; i_2 += groups_x << 7u) {
-        unsigned t20 = 0u;
-        if (i_2 == group_x) {
-            const unsigned t21 = ek_load_u32(total);
-            t20 = t21;
-        }
-        ek_store_u32(sums + (sums_base + (i_2 << 2u)), t20);
-    }
+	unsigned chunks = n_vectors >> 10u;
+	if (local_id == 0u) {
+		ek_store_u32(total, 0u);
+	}
+	__syncthreads();
+	uint4 sum = ek_uint4(0u);
+	for (unsigned chunk = group_x; chunk < chunks; chunk += groups_x) {
+		unsigned t9cv = data_base + (chunk << 14u);
+		uint4 sum_3n = ek_uint4(0u);
+		for (unsigned done = 0u; done < 1024u; done += 1024u) {
+			unsigned t3ne = t9cv + ((done + local_id) << 4u);
+			uint4 loaded = ek_fetch_u32x4(data + t3ne);
+			uint4 loaded_16 = ek_fetch_u32x4(data + (t3ne + 2048u));
+			uint4 loaded_4o = ek_fetch_u32x4(data + (t3ne + 4096u));
+			uint4 loaded_0o = ek_fetch_u32x4(data + (t3ne + 6144u));
+			uint4 loaded_9l = ek_fetch_u32x4(data + (t3ne + 8192u));
+			uint4 loaded_1n = ek_fetch_u32x4(data + (t3ne + 10240u));
+			uint4 loaded_3k = ek_fetch_u32x4(data + (t3ne + 12288u));
+			uint4 loaded_0s = ek_fetch_u32x4(data + (t3ne + 14336u));
+			unsigned t2qp = sum_3n.x + loaded.x + loaded_16.x + loaded_4o.x + loaded_0o.x;
+			unsigned t22y = sum_3n.y + loaded.y + loaded_16.y + loaded_4o.y + loaded_0o.y;
+			unsigned t16k = sum_3n.z + loaded.z + loaded_16.z + loaded_4o.z + loaded_0o.z;
+			unsigned t9u0 = sum_3n.w + loaded.w + loaded_16.w + loaded_4o.w + loaded_0o.w;
+			unsigned t722 = t2qp + loaded_9l.x + loaded_1n.x + loaded_3k.x + loaded_0s.x;
+			unsigned t923 = t22y + loaded_9l.y + loaded_1n.y + loaded_3k.y + loaded_0s.y;
+			unsigned t3fy = t16k + loaded_9l.z + loaded_1n.z + loaded_3k.z + loaded_0s.z;
+			sum_3n = uint4{t722, t923, t3fy, t9u0 + loaded_9l.w + loaded_1n.w + loaded_3k.w + loaded_0s.w};
+		}
+		unsigned t4ty = sum.x + sum_3n.x;
+		sum = uint4{t4ty, sum.y + sum_3n.y, sum.z + sum_3n.z, sum.w + sum_3n.w};
+	}
+	uint4 sum_2v = sum;
+	if (group_x == 0u) {
+		uint4 sum_7h = sum;
+		#pragma unroll 1
+		for (unsigned i = (n_vectors & 0xfffffc00u) + local_id; i < n_vectors; i += 128u) {
+			uint4 t4aj = ek_fetch_u32x4(data + (data_base + (i << 4u)));
+			unsigned t1qz = sum_7h.x + t4aj.x;
+			sum_7h = uint4{t1qz, sum_7h.y + t4aj.y, sum_7h.z + t4aj.z, sum_7h.w + t4aj.w};
+		}
+		sum_2v = sum_7h;
+	}
+	atomicAdd((unsigned *)total, sum_2v.x + sum_2v.y + sum_2v.z + sum_2v.w);
+	__syncthreads();
+	#pragma unroll 1
+	for (unsigned i_3o = group_x + groups_x * local_id; i_3o < 4096u; i_3o += groups_x << 7u) {
+		unsigned t846 = 0u;
+		if (i_3o == group_x) {
+			unsigned t4k8 = ek_load_u32(total);
+			t846 = t4k8;
+		}
+		ek_store_u32(sums + (sums_base + (i_3o << 2u)), t846);
+	}
 }
 
 } // namespace ek_kernel

@@ -24,53 +24,53 @@ enum { EK_MAX_BINDINGS = 32, EK_MAX_PUSH_WORDS = 128, EK_MAX_SPECS = 32 };
 /* `bytes` bytes from `offset` in a buffer: a host address, a device pointer or a VkBuffer. Handle 0 is none.
  */
 typedef struct {
-    uint64_t handle, offset, bytes;
+	uint64_t handle, offset, bytes;
 } ek_view;
 
 typedef struct {
-    int64_t compute_units, max_lanes, max_shared, max_groups_x, max_groups_y, max_groups_z, max_loop_trips;
-    int64_t offset_alignment, max_binding_bytes; /* not for CUDA or C */
+	int64_t compute_units, max_lanes, max_shared, max_groups_x, max_groups_y, max_groups_z, max_loop_trips;
+	int64_t offset_alignment, max_binding_bytes; /* not for CUDA or C */
 } ek_limits;
 
 /* What a variant needs of the device. A subgroup size of 0 means that it uses no subgroups. */
 typedef struct {
-    uint32_t subgroup_size;
-    bool storage_8bit, storage_16bit, matrices;
+	uint32_t subgroup_size;
+	bool storage_8bit, storage_16bit, matrices;
 } ek_needs;
 
 /* A constant table, which the host uploads and binds. */
 typedef struct {
-    const uint8_t *data;
-    size_t bytes;
+	const uint8_t *data;
+	size_t bytes;
 } ek_table;
 
 typedef struct {
-    const char *name, *source, *binary;
-    uint32_t index; /* among its variant's */
-    uint32_t binding_count, spec_count;
-    const char *spec_names[EK_MAX_SPECS];
-    uint32_t offset_count;    /* the push block starts with the byte offsets of this many bindings */
-    const char *scalar_types; /* then come the scalars, here a letter each: u, i or f */
-    uint32_t table_count;     /* the last bindings are tables */
-    const ek_table *tables;
-    bool subgroups; /* its pipeline needs full subgroups of the variant's size */
-    bool awaits; /* CUDA: if built for sm_90 or newer, it may start before the launch before it has ended */
+	const char *name, *source, *binary;
+	uint32_t index; /* among its variant's */
+	uint32_t binding_count, spec_count;
+	const char *spec_names[EK_MAX_SPECS];
+	uint32_t offset_count;    /* the push block starts with the byte offsets of this many bindings */
+	const char *scalar_types; /* then come the scalars, here a letter each: u, i or f */
+	uint32_t table_count;     /* the last bindings are tables */
+	const ek_table *tables;
+	bool subgroups; /* its pipeline needs full subgroups of the variant's size */
+	bool awaits; /* CUDA: if built for sm_90 or newer, it may start before the launch before it has ended */
 } ek_kernel;
 
 typedef struct {
-    const ek_kernel *kernel;
-    uint32_t grid[3], lanes, shared_bytes;
-    ek_view buffers[EK_MAX_BINDINGS]; /* none for a table, or where the kernel will not touch it */
-    uint32_t push[EK_MAX_PUSH_WORDS], push_bytes;
-    uint32_t specs[EK_MAX_SPECS];
+	const ek_kernel *kernel;
+	uint32_t grid[3], lanes, shared_bytes;
+	ek_view buffers[EK_MAX_BINDINGS]; /* none for a table, or where the kernel will not touch it */
+	uint32_t push[EK_MAX_PUSH_WORDS], push_bytes;
+	uint32_t specs[EK_MAX_SPECS];
 } ek_launch;
 
 /* Each launch must finish before the next starts. */
 typedef struct {
-    uint64_t scratch_bytes;
-    uint32_t launch_count;
-    ek_launch launches[EK_MAX_LAUNCHES];
-    char refusal[1024];
+	uint64_t scratch_bytes;
+	uint32_t launch_count;
+	ek_launch launches[EK_MAX_LAUNCHES];
+	char refusal[1024];
 } ek_plan;
 
 /* The second asks for the call to be repeated with a scratch view of the plan's `scratch_bytes`. */
@@ -81,102 +81,102 @@ typedef enum { EK_PLAN_OK, EK_PLAN_NEEDS_SCRATCH, EK_PLAN_REFUSED } ek_plan_stat
 #define EK_POISON INT64_MIN
 
 static inline bool ek_poisoned(int64_t a, int64_t b) {
-    return a == EK_POISON || b == EK_POISON;
+	return a == EK_POISON || b == EK_POISON;
 }
 
 static inline int64_t ek_add(int64_t a, int64_t b) {
-    return ek_poisoned(a, b) || (b > 0 ? a > INT64_MAX - b : a < INT64_MIN - b) ? EK_POISON : a + b;
+	return ek_poisoned(a, b) || (b > 0 ? a > INT64_MAX - b : a < INT64_MIN - b) ? EK_POISON : a + b;
 }
 
 static inline int64_t ek_sub(int64_t a, int64_t b) {
-    return b == EK_POISON ? EK_POISON : ek_add(a, -b);
+	return b == EK_POISON ? EK_POISON : ek_add(a, -b);
 }
 
 static inline int64_t ek_mul(int64_t a, int64_t b) {
-    return ek_poisoned(a, b) || (b && (a < 0 ? -a : a) > INT64_MAX / (b < 0 ? -b : b)) ? EK_POISON : a * b;
+	return ek_poisoned(a, b) || (b && (a < 0 ? -a : a) > INT64_MAX / (b < 0 ? -b : b)) ? EK_POISON : a * b;
 }
 
 static inline int64_t ek_div(int64_t a, int64_t b) {
-    return ek_poisoned(a, b) || !b ? EK_POISON : a / b;
+	return ek_poisoned(a, b) || !b ? EK_POISON : a / b;
 }
 
 static inline int64_t ek_rem(int64_t a, int64_t b) {
-    return ek_poisoned(a, b) || !b ? EK_POISON : a % b;
+	return ek_poisoned(a, b) || !b ? EK_POISON : a % b;
 }
 
 static inline int64_t ek_shl(int64_t a, int64_t b) {
-    return b < 0 || b > 62 ? EK_POISON : ek_mul(a, INT64_C(1) << b);
+	return b < 0 || b > 62 ? EK_POISON : ek_mul(a, INT64_C(1) << b);
 }
 
 static inline int64_t ek_shr(int64_t a, int64_t b) {
-    return a == EK_POISON || b < 0 || b > 62 ? EK_POISON : a >> b;
+	return a == EK_POISON || b < 0 || b > 62 ? EK_POISON : a >> b;
 }
 
 static inline int64_t ek_and(int64_t a, int64_t b) {
-    return ek_poisoned(a, b) ? EK_POISON : a & b;
+	return ek_poisoned(a, b) ? EK_POISON : a & b;
 }
 
 static inline int64_t ek_or(int64_t a, int64_t b) {
-    return ek_poisoned(a, b) ? EK_POISON : a | b;
+	return ek_poisoned(a, b) ? EK_POISON : a | b;
 }
 
 static inline int64_t ek_xor(int64_t a, int64_t b) {
-    return ek_poisoned(a, b) ? EK_POISON : a ^ b;
+	return ek_poisoned(a, b) ? EK_POISON : a ^ b;
 }
 
 static inline int64_t ek_eq(int64_t a, int64_t b) {
-    return ek_poisoned(a, b) ? EK_POISON : a == b;
+	return ek_poisoned(a, b) ? EK_POISON : a == b;
 }
 
 static inline int64_t ek_lt(int64_t a, int64_t b) {
-    return ek_poisoned(a, b) ? EK_POISON : a < b;
+	return ek_poisoned(a, b) ? EK_POISON : a < b;
 }
 
 static inline int64_t ek_select(int64_t condition, int64_t a, int64_t b) {
-    if (condition == EK_POISON) return EK_POISON;
-    return condition ? a : b;
+	if (condition == EK_POISON) return EK_POISON;
+	return condition ? a : b;
 }
 
 static inline int64_t ek_within(int64_t x, int64_t low, int64_t high) {
-    return ek_poisoned(low, high) || x < low || x > high ? EK_POISON : x;
+	return ek_poisoned(low, high) || x < low || x > high ? EK_POISON : x;
 }
 
 static inline int64_t ek_float_argument(float x) {
-    uint32_t bits;
-    memcpy(&bits, &x, sizeof bits);
-    return bits;
+	uint32_t bits;
+	memcpy(&bits, &x, sizeof bits);
+	return bits;
 }
 
 /* An optional argument that is left out holds EK_POISON, or if it is a float, this NaN. */
 enum { EK_OMITTED_FLOAT_BITS = 0x7fc0e1e1 };
 
 static inline float ek_omitted_float(void) {
-    const uint32_t bits = EK_OMITTED_FLOAT_BITS;
-    float x;
-    memcpy(&x, &bits, sizeof x);
-    return x;
+	const uint32_t bits = EK_OMITTED_FLOAT_BITS;
+	float x;
+	memcpy(&x, &bits, sizeof x);
+	return x;
 }
 
 static inline int64_t ek_optional_float(float x) {
-    return ek_float_argument(x) == EK_OMITTED_FLOAT_BITS ? EK_POISON : ek_float_argument(x);
+	return ek_float_argument(x) == EK_OMITTED_FLOAT_BITS ? EK_POISON : ek_float_argument(x);
 }
 
 static inline int64_t ek_tuned(int64_t value, int64_t otherwise) {
-    return value == EK_POISON ? otherwise : value;
+	return value == EK_POISON ? otherwise : value;
 }
 
 /* In arguments that did not start as the defaults, a zero may be meant, or may be what C gave a member that
  * was never set. `names` has a space after each. Returns whether there is one. */
 static inline bool ek_refuse_zeros(ek_plan *plan, const char *names, const int64_t *values) {
-    size_t length = 0;
-    for (; *names; names = strchr(names, ' ') + 1)
-        if (!*values++ && length < sizeof plan->refusal)
-            length += (size_t)snprintf(plan->refusal + length, sizeof plan->refusal - length, "%s %.*s",
-                                       length ? ""
-                                              : "start the arguments from the _defaults() function, or give "
-                                                "these a value other than 0:",
-                                       (int)strcspn(names, " "), names);
-    return length > 0;
+	size_t length = 0;
+	for (; *names; names = strchr(names, ' ') + 1)
+		if (!*values++ && length < sizeof plan->refusal)
+			length += (size_t)snprintf(plan->refusal + length, sizeof plan->refusal - length, "%s %.*s",
+									   length ? ""
+											  : "start the arguments from the _defaults() function, or give "
+												"these a value other than 0:",
+									   (int)strcspn(names, " "), names);
+	return length > 0;
 }
 
 /* ---- Steps. Once one has refused, the others do nothing. */
@@ -185,260 +185,260 @@ enum { EK_NO_BUFFER = -1, EK_UNSTATED = -1 };
 enum { EK_WRITES = 1, EK_MAY_BE_ABSENT = 2, EK_LAUNCHED = 4 };
 
 typedef struct {
-    const char *name;
-    ek_view view;
-    uint32_t alignment, flags;
-    int64_t extent;
+	const char *name;
+	ek_view view;
+	uint32_t alignment, flags;
+	int64_t extent;
 } ek_operand;
 
 typedef struct {
-    ek_plan *plan;
-    const ek_limits *device;
-    int64_t range_multiple; /* of a binding's bytes; 0 where handles are addresses */
-    ek_operand *operands;   /* the last one is the scratch */
-    uint32_t operand_count;
-    bool refused;
+	ek_plan *plan;
+	const ek_limits *device;
+	int64_t range_multiple; /* of a binding's bytes; 0 where handles are addresses */
+	ek_operand *operands;   /* the last one is the scratch */
+	uint32_t operand_count;
+	bool refused;
 } ek_planner;
 
 /* The first {} of the message shows `name`, unless that is null; each other one shows the next value. */
 static inline void ek_refuse(ek_planner *p, const char *message, const char *name, const int64_t *values,
-                             size_t count) {
-    char *out = p->plan->refusal;
-    const char *last = out + sizeof p->plan->refusal - 1;
-    for (; !p->refused && *message && out < last; message++, out += strlen(out)) {
-        const bool hole = message[0] == '{' && message[1] == '}' && (name || count);
-        const size_t room = (size_t)(last - out) + 1;
-        message += hole;
-        if (!hole) {
-            snprintf(out, room, "%c", *message);
-        } else if (name) {
-            snprintf(out, room, "%s", name);
-            name = NULL;
-        } else {
-            snprintf(out, room, *values == EK_POISON ? "?" : "%lld", (long long)*values);
-            values++, count--;
-        }
-    }
-    p->refused = true;
+							 size_t count) {
+	char *out = p->plan->refusal;
+	const char *last = out + sizeof p->plan->refusal - 1;
+	for (; !p->refused && *message && out < last; message++, out += strlen(out)) {
+		const bool hole = message[0] == '{' && message[1] == '}' && (name || count);
+		const size_t room = (size_t)(last - out) + 1;
+		message += hole;
+		if (!hole) {
+			snprintf(out, room, "%c", *message);
+		} else if (name) {
+			snprintf(out, room, "%s", name);
+			name = NULL;
+		} else {
+			snprintf(out, room, *values == EK_POISON ? "?" : "%lld", (long long)*values);
+			values++, count--;
+		}
+	}
+	p->refused = true;
 }
 
 /* Returns the value, or `low` after refusing it. */
 static inline int64_t ek_bounded(ek_planner *p, const char *what, int64_t value, int64_t low, int64_t high) {
-    const int64_t values[] = {value, low, high};
-    if (value != EK_POISON && value >= low && value <= high) return value;
-    ek_refuse(
-        p, value == EK_POISON ? "{} cannot be computed from these arguments" : "{} is {}, outside {} to {}",
-        what, values, 3);
-    return low;
+	const int64_t values[] = {value, low, high};
+	if (value != EK_POISON && value >= low && value <= high) return value;
+	ek_refuse(
+		p, value == EK_POISON ? "{} cannot be computed from these arguments" : "{} is {}, outside {} to {}",
+		what, values, 3);
+	return low;
 }
 
 static inline bool ek_applies(ek_planner *p, int64_t when) {
-    return ek_bounded(p, "a condition", when, -INT64_MAX, INT64_MAX) && !p->refused;
+	return ek_bounded(p, "a condition", when, -INT64_MAX, INT64_MAX) && !p->refused;
 }
 
 static inline void ek_step_require(ek_planner *p, int64_t when, int64_t holds, const char *message,
-                                   const int64_t *values, size_t count) {
-    if (ek_applies(p, when) && (!holds || holds == EK_POISON)) ek_refuse(p, message, NULL, values, count);
+								   const int64_t *values, size_t count) {
+	if (ek_applies(p, when) && (!holds || holds == EK_POISON)) ek_refuse(p, message, NULL, values, count);
 }
 
 static inline void ek_step_extent(ek_planner *p, int64_t when, uint32_t operand, int64_t bytes) {
-    ek_operand *buffer = &p->operands[operand];
-    if (!ek_applies(p, when) || !buffer->view.handle) return;
-    bytes = ek_bounded(p, "an extent", bytes, 0, INT64_MAX);
-    if (bytes > buffer->extent) buffer->extent = bytes;
+	ek_operand *buffer = &p->operands[operand];
+	if (!ek_applies(p, when) || !buffer->view.handle) return;
+	bytes = ek_bounded(p, "an extent", bytes, 0, INT64_MAX);
+	if (bytes > buffer->extent) buffer->extent = bytes;
 }
 
 static inline uint64_t ek_start(const ek_planner *p, const ek_operand *buffer) {
-    return (p->range_multiple ? 0 : buffer->view.handle) + buffer->view.offset;
+	return (p->range_multiple ? 0 : buffer->view.handle) + buffer->view.offset;
 }
 
 static inline void ek_check_operand(ek_planner *p, ek_operand *buffer) {
-    const int64_t size = buffer->view.bytes > INT64_MAX ? INT64_MAX : (int64_t)buffer->view.bytes;
-    if (!buffer->view.handle) {
-        if (!(buffer->flags & EK_MAY_BE_ABSENT)) ek_refuse(p, "{} is missing", buffer->name, NULL, 0);
-        buffer->extent = 0;
-        return;
-    }
-    if (buffer->extent == EK_UNSTATED) buffer->extent = size;
-    const int64_t sizes[] = {buffer->extent, size}, alignment = buffer->alignment;
-    if (buffer->extent > size) ek_refuse(p, "{} needs {} bytes, but has {}", buffer->name, sizes, 2);
-    if (buffer->extent && ek_start(p, buffer) % buffer->alignment)
-        ek_refuse(p, "{} must start at a multiple of {} bytes", buffer->name, &alignment, 1);
+	const int64_t size = buffer->view.bytes > INT64_MAX ? INT64_MAX : (int64_t)buffer->view.bytes;
+	if (!buffer->view.handle) {
+		if (!(buffer->flags & EK_MAY_BE_ABSENT)) ek_refuse(p, "{} is missing", buffer->name, NULL, 0);
+		buffer->extent = 0;
+		return;
+	}
+	if (buffer->extent == EK_UNSTATED) buffer->extent = size;
+	const int64_t sizes[] = {buffer->extent, size}, alignment = buffer->alignment;
+	if (buffer->extent > size) ek_refuse(p, "{} needs {} bytes, but has {}", buffer->name, sizes, 2);
+	if (buffer->extent && ek_start(p, buffer) % buffer->alignment)
+		ek_refuse(p, "{} must start at a multiple of {} bytes", buffer->name, &alignment, 1);
 }
 
 /* Between the extents and the launches. */
 static inline ek_plan_status ek_check_operands(ek_planner *p, int64_t scratch_bytes) {
-    ek_operand *scratch = &p->operands[p->operand_count - 1];
-    scratch->extent = ek_bounded(p, "the scratch size", scratch_bytes, 0, INT64_MAX);
-    p->plan->scratch_bytes = (uint64_t)scratch->extent;
-    p->plan->launch_count = 0;
-    for (uint32_t i = 0; i < p->operand_count; i++)
-        ek_check_operand(p, &p->operands[i]);
-    if (p->refused) return EK_PLAN_REFUSED;
-    p->plan->refusal[0] = '\0';
-    return p->plan->scratch_bytes && !scratch->view.handle ? EK_PLAN_NEEDS_SCRATCH : EK_PLAN_OK;
+	ek_operand *scratch = &p->operands[p->operand_count - 1];
+	scratch->extent = ek_bounded(p, "the scratch size", scratch_bytes, 0, INT64_MAX);
+	p->plan->scratch_bytes = (uint64_t)scratch->extent;
+	p->plan->launch_count = 0;
+	for (uint32_t i = 0; i < p->operand_count; i++)
+		ek_check_operand(p, &p->operands[i]);
+	if (p->refused) return EK_PLAN_REFUSED;
+	p->plan->refusal[0] = '\0';
+	return p->plan->scratch_bytes && !scratch->view.handle ? EK_PLAN_NEEDS_SCRATCH : EK_PLAN_OK;
 }
 
 static inline void ek_bind(ek_planner *p, ek_launch *launch, uint32_t binding, int64_t operand,
-                           int64_t start) {
-    if (operand == EK_NO_BUFFER || !p->operands[operand].extent) return;
-    ek_operand *buffer = &p->operands[operand];
-    buffer->flags |= EK_LAUNCHED;
-    const int64_t extent = ek_bounded(p, "an extent", buffer->extent, 0, (INT64_C(1) << 32) - 512);
-    start = ek_bounded(p, "an offset into a buffer", start, 0, extent);
-    ek_view *view = &launch->buffers[binding];
-    view->handle = buffer->view.handle;
-    if (!p->range_multiple) {
-        view->offset = buffer->view.offset + (uint64_t)start;
-        view->bytes = (uint64_t)(extent - start);
-        return;
-    }
-    const int64_t alignment = p->device->offset_alignment > 16 ? p->device->offset_alignment : 16;
-    const int64_t lead = (int64_t)(buffer->view.offset % (uint64_t)alignment);
-    const int64_t range = (lead + extent + p->range_multiple - 1) / p->range_multiple * p->range_multiple;
-    launch->push[binding] = (uint32_t)(lead + start);
-    view->offset = buffer->view.offset - (uint64_t)lead;
-    view->bytes = (uint64_t)ek_bounded(p, "a binding's range", range, 0, p->device->max_binding_bytes);
+						   int64_t start) {
+	if (operand == EK_NO_BUFFER || !p->operands[operand].extent) return;
+	ek_operand *buffer = &p->operands[operand];
+	buffer->flags |= EK_LAUNCHED;
+	const int64_t extent = ek_bounded(p, "an extent", buffer->extent, 0, (INT64_C(1) << 32) - 512);
+	start = ek_bounded(p, "an offset into a buffer", start, 0, extent);
+	ek_view *view = &launch->buffers[binding];
+	view->handle = buffer->view.handle;
+	if (!p->range_multiple) {
+		view->offset = buffer->view.offset + (uint64_t)start;
+		view->bytes = (uint64_t)(extent - start);
+		return;
+	}
+	const int64_t alignment = p->device->offset_alignment > 16 ? p->device->offset_alignment : 16;
+	const int64_t lead = (int64_t)(buffer->view.offset % (uint64_t)alignment);
+	const int64_t range = (lead + extent + p->range_multiple - 1) / p->range_multiple * p->range_multiple;
+	launch->push[binding] = (uint32_t)(lead + start);
+	view->offset = buffer->view.offset - (uint64_t)lead;
+	view->bytes = (uint64_t)ek_bounded(p, "a binding's range", range, 0, p->device->max_binding_bytes);
 }
 
 /* `values` has the grid, the lanes and the shared bytes; an operand and an offset for each binding; the
  * scalars; and the spec constants. */
 static inline void ek_step_launch(ek_planner *p, int64_t when, const ek_kernel *kernel,
-                                  const int64_t *values) {
-    if (!ek_applies(p, when)) return;
-    const int64_t most[] = {p->device->max_groups_x, p->device->max_groups_y, p->device->max_groups_z};
-    bool empty = false;
-    for (int axis = 0; axis < 3; axis++)
-        empty = !ek_bounded(p, "the grid", values[axis], 0, INT64_MAX) || empty;
-    if (empty) return;
-    ek_launch *launch = &p->plan->launches[p->plan->launch_count++];
-    memset(launch, 0, sizeof *launch);
-    launch->kernel = kernel;
-    for (int axis = 0; axis < 3; axis++)
-        launch->grid[axis] = (uint32_t)ek_bounded(p, "the grid", *values++, 1,
-                                                  most[axis] < UINT32_MAX ? most[axis] : UINT32_MAX);
-    launch->lanes = (uint32_t)ek_bounded(p, "the number of lanes", *values++, 1, p->device->max_lanes);
-    launch->shared_bytes = (uint32_t)ek_bounded(p, "shared memory", *values++, 0, p->device->max_shared);
-    for (uint32_t i = 0; i < kernel->binding_count; i++, values += 2)
-        ek_bind(p, launch, i, values[0], values[1]);
-    uint32_t word = kernel->offset_count;
-    for (const char *type = kernel->scalar_types; *type; type++)
-        launch->push[word++] = (uint32_t)ek_bounded(p, "a scalar", *values++, *type == 'i' ? INT32_MIN : 0,
-                                                    *type == 'i' ? INT32_MAX : (int64_t)UINT32_MAX);
-    launch->push_bytes = 4 * word;
-    for (uint32_t i = 0; i < kernel->spec_count; i++)
-        launch->specs[i] = (uint32_t)ek_bounded(p, "a spec constant", *values++, 0, UINT32_MAX);
+								  const int64_t *values) {
+	if (!ek_applies(p, when)) return;
+	const int64_t most[] = {p->device->max_groups_x, p->device->max_groups_y, p->device->max_groups_z};
+	bool empty = false;
+	for (int axis = 0; axis < 3; axis++)
+		empty = !ek_bounded(p, "the grid", values[axis], 0, INT64_MAX) || empty;
+	if (empty) return;
+	ek_launch *launch = &p->plan->launches[p->plan->launch_count++];
+	memset(launch, 0, sizeof *launch);
+	launch->kernel = kernel;
+	for (int axis = 0; axis < 3; axis++)
+		launch->grid[axis] = (uint32_t)ek_bounded(p, "the grid", *values++, 1,
+												  most[axis] < UINT32_MAX ? most[axis] : UINT32_MAX);
+	launch->lanes = (uint32_t)ek_bounded(p, "the number of lanes", *values++, 1, p->device->max_lanes);
+	launch->shared_bytes = (uint32_t)ek_bounded(p, "shared memory", *values++, 0, p->device->max_shared);
+	for (uint32_t i = 0; i < kernel->binding_count; i++, values += 2)
+		ek_bind(p, launch, i, values[0], values[1]);
+	uint32_t word = kernel->offset_count;
+	for (const char *type = kernel->scalar_types; *type; type++)
+		launch->push[word++] = (uint32_t)ek_bounded(p, "a scalar", *values++, *type == 'i' ? INT32_MIN : 0,
+													*type == 'i' ? INT32_MAX : (int64_t)UINT32_MAX);
+	launch->push_bytes = 4 * word;
+	for (uint32_t i = 0; i < kernel->spec_count; i++)
+		launch->specs[i] = (uint32_t)ek_bounded(p, "a spec constant", *values++, 0, UINT32_MAX);
 }
 
 static inline bool ek_overlap(const ek_planner *p, const ek_operand *a, const ek_operand *b) {
-    if (!(a->flags & b->flags & EK_LAUNCHED) || (p->range_multiple && a->view.handle != b->view.handle))
-        return false;
-    const uint64_t first = ek_start(p, a), second = ek_start(p, b);
-    return first < second + (uint64_t)b->extent && second < first + (uint64_t)a->extent;
+	if (!(a->flags & b->flags & EK_LAUNCHED) || (p->range_multiple && a->view.handle != b->view.handle))
+		return false;
+	const uint64_t first = ek_start(p, a), second = ek_start(p, b);
+	return first < second + (uint64_t)b->extent && second < first + (uint64_t)a->extent;
 }
 
 static inline ek_plan_status ek_plan_end(ek_planner *p) {
-    const ek_operand *end = p->operands + p->operand_count;
-    for (const ek_operand *a = p->operands; a < end; a++)
-        for (const ek_operand *b = p->operands; b < end && (a->flags & EK_WRITES); b++)
-            if (a != b && ek_overlap(p, a, b))
-                ek_refuse(p, "{} is written, and overlaps another buffer", a->name, NULL, 0);
-    if (p->refused) p->plan->launch_count = 0;
-    return p->refused ? EK_PLAN_REFUSED : EK_PLAN_OK;
+	const ek_operand *end = p->operands + p->operand_count;
+	for (const ek_operand *a = p->operands; a < end; a++)
+		for (const ek_operand *b = p->operands; b < end && (a->flags & EK_WRITES); b++)
+			if (a != b && ek_overlap(p, a, b))
+				ek_refuse(p, "{} is written, and overlaps another buffer", a->name, NULL, 0);
+	if (p->refused) p->plan->launch_count = 0;
+	return p->refused ? EK_PLAN_REFUSED : EK_PLAN_OK;
 }
 
 /* ---- Launching, where handles are addresses */
 
 static inline void ek_addresses(const ek_launch *launch, void *addresses[EK_MAX_BINDINGS]) {
-    for (uint32_t i = 0; i < launch->kernel->binding_count; i++)
-        addresses[i] = (void *)(uintptr_t)(launch->buffers[i].handle + launch->buffers[i].offset);
+	for (uint32_t i = 0; i < launch->kernel->binding_count; i++)
+		addresses[i] = (void *)(uintptr_t)(launch->buffers[i].handle + launch->buffers[i].offset);
 }
 
 static inline uint64_t ek_workgroups(const ek_launch *launch) {
-    return (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
+	return (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
 }
 
 /* `parameters` is what cuLaunchKernel and cudaLaunchKernel take. It points into this struct and the launch.
  */
 typedef struct {
-    void *addresses[EK_MAX_BINDINGS];
-    void *parameters[EK_MAX_BINDINGS + EK_MAX_PUSH_WORDS];
+	void *addresses[EK_MAX_BINDINGS];
+	void *parameters[EK_MAX_BINDINGS + EK_MAX_PUSH_WORDS];
 } ek_cuda_call;
 
 static inline void ek_cuda_parameters(const ek_launch *launch, ek_cuda_call *call) {
-    void **next = call->parameters;
-    ek_addresses(launch, call->addresses);
-    for (uint32_t i = 0; i < launch->kernel->binding_count; i++)
-        *next++ = &call->addresses[i];
-    for (uint32_t i = 0; i < launch->push_bytes / 4; i++)
-        *next++ = (void *)&launch->push[i];
+	void **next = call->parameters;
+	ek_addresses(launch, call->addresses);
+	for (uint32_t i = 0; i < launch->kernel->binding_count; i++)
+		*next++ = &call->addresses[i];
+	for (uint32_t i = 0; i < launch->push_bytes / 4; i++)
+		*next++ = (void *)&launch->push[i];
 }
 
 /* A kernel as nvcc compiled it, with one choice of spec constants. */
 typedef struct {
-    const char *kernel;
-    uint32_t specs[EK_MAX_SPECS];
-    const void *function;
+	const char *kernel;
+	uint32_t specs[EK_MAX_SPECS];
+	const void *function;
 } ek_cuda_build;
 
 static inline bool ek_cuda_fits(const ek_cuda_build *build, const ek_launch *launch) {
-    return strcmp(build->kernel, launch->kernel->name) == 0 &&
-           memcmp(build->specs, launch->specs, launch->kernel->spec_count * sizeof *launch->specs) == 0;
+	return strcmp(build->kernel, launch->kernel->name) == 0 &&
+		   memcmp(build->specs, launch->specs, launch->kernel->spec_count * sizeof *launch->specs) == 0;
 }
 
 /* Null after saying in the plan's refusal what to compile. `defaults` has a build of each kernel. */
 static inline const void *ek_cuda_find(ek_plan *plan, const ek_launch *launch, const ek_cuda_build *defaults,
-                                       const ek_cuda_build *builds, size_t count) {
-    const ek_kernel *kernel = launch->kernel;
-    for (size_t i = 0; i < count; i++)
-        if (ek_cuda_fits(&builds[i], launch)) return builds[i].function;
-    if (ek_cuda_fits(&defaults[kernel->index], launch)) return defaults[kernel->index].function;
-    snprintf(plan->refusal, sizeof plan->refusal, "no build of %s with", kernel->source);
-    for (uint32_t i = 0; i < kernel->spec_count; i++) {
-        const size_t used = strlen(plan->refusal);
-        snprintf(plan->refusal + used, sizeof plan->refusal - used, " -DEK_SPEC_%s=%u", kernel->spec_names[i],
-                 (unsigned)launch->specs[i]);
-    }
-    return NULL;
+									   const ek_cuda_build *builds, size_t count) {
+	const ek_kernel *kernel = launch->kernel;
+	for (size_t i = 0; i < count; i++)
+		if (ek_cuda_fits(&builds[i], launch)) return builds[i].function;
+	if (ek_cuda_fits(&defaults[kernel->index], launch)) return defaults[kernel->index].function;
+	snprintf(plan->refusal, sizeof plan->refusal, "no build of %s with", kernel->source);
+	for (uint32_t i = 0; i < kernel->spec_count; i++) {
+		const size_t used = strlen(plan->refusal);
+		snprintf(plan->refusal + used, sizeof plan->refusal - used, " -DEK_SPEC_%s=%u", kernel->spec_names[i],
+				 (unsigned)launch->specs[i]);
+	}
+	return NULL;
 }
 
 #ifdef CUDART_VERSION
 static inline cudaError_t ek_cuda_launch(const ek_launch *launch, const void *function, cudaStream_t stream) {
-    const dim3 grid = {launch->grid[0], launch->grid[1], launch->grid[2]}, block = {launch->lanes, 1, 1};
-    if (launch->shared_bytes > 48 * 1024) {
-        const cudaError_t error = cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                                       (int)launch->shared_bytes);
-        if (error != cudaSuccess) return error;
-    }
-    ek_cuda_call call;
-    ek_cuda_parameters(launch, &call);
+	const dim3 grid = {launch->grid[0], launch->grid[1], launch->grid[2]}, block = {launch->lanes, 1, 1};
+	if (launch->shared_bytes > 48 * 1024) {
+		const cudaError_t error = cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize,
+													   (int)launch->shared_bytes);
+		if (error != cudaSuccess) return error;
+	}
+	ek_cuda_call call;
+	ek_cuda_parameters(launch, &call);
 #if CUDART_VERSION >= 12030
-    struct cudaFuncAttributes built;
-    if (launch->kernel->awaits && cudaFuncGetAttributes(&built, function) == cudaSuccess &&
-        built.ptxVersion >= 90) {
-        cudaLaunchAttribute early;
-        early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-        early.val.programmaticStreamSerializationAllowed = 1;
-        const cudaLaunchConfig_t config = {grid, block, launch->shared_bytes, stream, &early, 1};
-        return cudaLaunchKernelExC(&config, function, call.parameters);
-    }
+	struct cudaFuncAttributes built;
+	if (launch->kernel->awaits && cudaFuncGetAttributes(&built, function) == cudaSuccess &&
+		built.ptxVersion >= 90) {
+		cudaLaunchAttribute early;
+		early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+		early.val.programmaticStreamSerializationAllowed = 1;
+		const cudaLaunchConfig_t config = {grid, block, launch->shared_bytes, stream, &early, 1};
+		return cudaLaunchKernelExC(&config, function, call.parameters);
+	}
 #endif
-    return cudaLaunchKernel(function, grid, block, call.parameters, launch->shared_bytes, stream);
+	return cudaLaunchKernel(function, grid, block, call.parameters, launch->shared_bytes, stream);
 }
 
 /* Launches nothing unless every launch has a build. */
 static inline cudaError_t ek_cuda_launch_all(ek_plan *plan, const ek_cuda_build *defaults,
-                                             const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    const void *functions[EK_MAX_LAUNCHES];
-    const uint32_t launches = plan->launch_count;
-    for (uint32_t i = 0; i < launches; i++) {
-        functions[i] = ek_cuda_find(plan, &plan->launches[i], defaults, builds, count);
-        if (!functions[i]) return cudaErrorInvalidDeviceFunction;
-    }
-    cudaError_t error = cudaSuccess;
-    for (uint32_t i = 0; i < launches && error == cudaSuccess; i++)
-        error = ek_cuda_launch(&plan->launches[i], functions[i], stream);
-    return error;
+											 const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	const void *functions[EK_MAX_LAUNCHES];
+	const uint32_t launches = plan->launch_count;
+	for (uint32_t i = 0; i < launches; i++) {
+		functions[i] = ek_cuda_find(plan, &plan->launches[i], defaults, builds, count);
+		if (!functions[i]) return cudaErrorInvalidDeviceFunction;
+	}
+	cudaError_t error = cudaSuccess;
+	for (uint32_t i = 0; i < launches && error == cudaSuccess; i++)
+		error = ek_cuda_launch(&plan->launches[i], functions[i], stream);
+	return error;
 }
 #endif
 
@@ -457,192 +457,196 @@ extern "C" {
 /* ---- score_tbq3_0_d128 */
 
 typedef struct {
-    ek_view q;
-    ek_view k;
-    ek_view k_params; /* optional */
-    ek_view scores;
-    int64_t n_heads;
-    int64_t n_kv_heads;
-    int64_t n_tokens;
-    int64_t n_positions; /* optional */
-    int64_t n_batch; /* optional */
-    int64_t q_head_stride; /* optional */
-    int64_t q_position_stride; /* optional */
-    int64_t q_batch_stride; /* optional */
-    int64_t k_row_stride; /* optional */
-    int64_t k_head_stride; /* optional */
-    int64_t k_batch_stride; /* optional */
-    int64_t k_params_stride; /* optional */
-    int64_t tune_teams; /* optional */
-    int64_t tune_splits; /* optional */
-    bool ek_from_defaults;
+	ek_view q;
+	ek_view k;
+	ek_view k_params; /* optional */
+	ek_view scores;
+	int64_t n_heads;
+	int64_t n_kv_heads;
+	int64_t n_tokens;
+	int64_t n_positions; /* optional */
+	int64_t n_batch; /* optional */
+	int64_t q_head_stride; /* optional */
+	int64_t q_position_stride; /* optional */
+	int64_t q_batch_stride; /* optional */
+	int64_t k_row_stride; /* optional */
+	int64_t k_head_stride; /* optional */
+	int64_t k_batch_stride; /* optional */
+	int64_t k_params_stride; /* optional */
+	int64_t tune_teams; /* optional */
+	int64_t tune_splits; /* optional */
+	bool ek_from_defaults;
 } ek_cuda_score_tbq3_0_d128_arguments;
 static inline ek_cuda_score_tbq3_0_d128_arguments ek_cuda_score_tbq3_0_d128_defaults(void) {
-    ek_cuda_score_tbq3_0_d128_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.tune_teams = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_cuda_score_tbq3_0_d128_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.tune_teams = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef struct {
-    uint32_t queries_head_stride;
-    uint32_t position_stride;
-    uint32_t queries_batch_stride;
-    uint32_t group;
-    uint32_t rows;
-    uint32_t splits;
-    uint32_t kv_heads;
-    uint32_t row_stride;
-    uint32_t cache_head_stride;
-    uint32_t cache_batch_stride;
-    uint32_t params_stride;
-    uint32_t extent;
-    uint32_t n_tokens;
+	uint32_t queries_head_stride;
+	uint32_t position_stride;
+	uint32_t queries_batch_stride;
+	uint32_t group;
+	uint32_t rows;
+	uint32_t splits;
+	uint32_t kv_heads;
+	uint32_t row_stride;
+	uint32_t cache_head_stride;
+	uint32_t cache_batch_stride;
+	uint32_t params_stride;
+	uint32_t extent;
+	uint32_t n_tokens;
 } ek_cuda_score_tbq3_0_d128_tiles_sm_push;
 static const ek_kernel ek_cuda_score_tbq3_0_d128_sm_kernels[] = {
-    {"score_tbq3_0_d128_tiles", "score_tbq3_0_d128_tiles.sm.cu",
-     "bin/score_tbq3_0_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	{"score_tbq3_0_d128_tiles", "score_tbq3_0_d128_tiles.sm.cu",
+	 "bin/score_tbq3_0_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_cuda_score_tbq3_0_d128_sm_steps_(
+	const ek_cuda_score_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_teams tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0);
+	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
+	int64_t n16 = ek_sub(n0, 1);
+	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
+	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
+	int64_t n19 = ek_div(device->max_loop_trips, 8);
+	int64_t n20 = ek_tuned(a->tune_teams, 16);
+	int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
+	int64_t n22 = ek_eq(n21, 56);
+	int64_t n23 = ek_select(n22, 113, 160);
+	int64_t n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295);
+	int64_t n25 = ek_div(ek_sub(device->max_shared, 8224), n24);
+	int64_t n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
+	int64_t n27 = ek_div(n26, 32);
+	int64_t n28 = ek_select(ek_lt(n25, n27), n25, n27);
+	int64_t n29 = ek_select(ek_lt(n20, n28), n20, n28);
+	int64_t n30 = ek_select(ek_lt(n29, 1), 1, n29);
+	int64_t n31 = ek_mul(n30, 32);
+	int64_t n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31);
+	int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
+	int64_t n34 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n35 = ek_mul(n34, n1);
+	int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
+	int64_t n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0);
+	int64_t n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37));
+	int64_t n39 = ek_tuned(a->tune_splits, n38);
+	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
+	int64_t n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40);
+	int64_t n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40);
+	int64_t n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31));
+	int64_t n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
+	int64_t n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0);
+	int64_t n46 = ek_mul(a->n_heads, n44);
+	int64_t n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46);
+	int64_t n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0);
+	int64_t n49 = ek_mul(n1, n47);
+	int64_t n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46));
+	int64_t n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0);
+	int64_t n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0);
+	int64_t n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0);
+	int64_t n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0);
+	int64_t n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295);
+	int64_t n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295);
+	int64_t n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295);
+	int64_t n58 = ek_eq(ek_eq(n17, 0), 0);
+	int64_t n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0);
+	int64_t n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	int64_t n62 = ek_within(n30, 0, 4294967295);
+	int64_t n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648);
+	int64_t n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
+	int64_t n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 8224), 4294967295);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	ek_step_extent(&p, 1, 3, n18); /* scores */
+	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n43};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
+	const int64_t shown13[] = {n44};
+	ek_step_require(&p, 1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	const int64_t shown14[] = {n47};
+	ek_step_require(&p, 1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	const int64_t shown15[] = {n50};
+	ek_step_require(&p, 1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	ek_step_extent(&p, 1, 0, n54); /* q */
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch17[] = {ek_mul(n36, n42), a->n_kv_heads, n0, ek_and(ek_shl(n62, 5), 4294967295), n65, 0, 0, 1, 0,
+		2, 0, 3, 0, n55, n56, n57, ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295),
+		ek_within(n42, 0, 4294967295), 1, n21, ek_within(n59, 0, 4294967295), n60, n61, ek_within(n17, 0, 4294967295),
+		ek_within(a->n_tokens, 0, 4294967295), n62, ek_select(n22, 1, 0)};
+	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_cuda_score_tbq3_0_d128_sm_plan(
-    const ek_cuda_score_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_cuda_score_tbq3_0_d128_sm_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_teams, a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_teams tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0);
-    const int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-    const int64_t n16 = ek_sub(n0, 1);
-    const int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-    const int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-    const int64_t n19 = ek_div(device->max_loop_trips, 8);
-    const int64_t n20 = ek_tuned(a->tune_teams, 16);
-    const int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-    const int64_t n22 = ek_eq(n21, 56);
-    const int64_t n23 = ek_select(n22, 113, 160);
-    const int64_t n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295);
-    const int64_t n25 = ek_div(ek_sub(device->max_shared, 8224), n24);
-    const int64_t n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-    const int64_t n27 = ek_div(n26, 32);
-    const int64_t n28 = ek_select(ek_lt(n25, n27), n25, n27);
-    const int64_t n29 = ek_select(ek_lt(n20, n28), n20, n28);
-    const int64_t n30 = ek_select(ek_lt(n29, 1), 1, n29);
-    const int64_t n31 = ek_mul(n30, 32);
-    const int64_t n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31);
-    const int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
-    const int64_t n34 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n35 = ek_mul(n34, n1);
-    const int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
-    const int64_t n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0);
-    const int64_t n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37));
-    const int64_t n39 = ek_tuned(a->tune_splits, n38);
-    const int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-    const int64_t n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40);
-    const int64_t n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40);
-    const int64_t n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31));
-    const int64_t n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-    const int64_t n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0);
-    const int64_t n46 = ek_mul(a->n_heads, n44);
-    const int64_t n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46);
-    const int64_t n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0);
-    const int64_t n49 = ek_mul(n1, n47);
-    const int64_t n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46));
-    const int64_t n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0);
-    const int64_t n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0);
-    const int64_t n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0);
-    const int64_t n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0);
-    const int64_t n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295);
-    const int64_t n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295);
-    const int64_t n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295);
-    const int64_t n58 = ek_eq(ek_eq(n17, 0), 0);
-    const int64_t n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-    const int64_t n62 = ek_within(n30, 0, 4294967295);
-    const int64_t n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648);
-    const int64_t n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
-    const int64_t n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 8224), 4294967295);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n17); /* k */
-    ek_step_extent(&p, 1, 3, n18); /* scores */
-    const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n43};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-    const int64_t shown13[] = {n44};
-    ek_step_require(&p, 1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-    const int64_t shown14[] = {n47};
-    ek_step_require(&p, 1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-    const int64_t shown15[] = {n50};
-    ek_step_require(&p, 1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
-    ek_step_extent(&p, 1, 0, n54); /* q */
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch17[] = {ek_mul(n36, n42), a->n_kv_heads, n0, ek_and(ek_shl(n62, 5), 4294967295), n65, 0, 0, 1, 0,
-        2, 0, 3, 0, n55, n56, n57, ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295),
-        ek_within(n42, 0, 4294967295), 1, n21, ek_within(n59, 0, 4294967295), n60, n61, ek_within(n17, 0, 4294967295),
-        ek_within(a->n_tokens, 0, 4294967295), n62, ek_select(n22, 1, 0)};
-    ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
-    return ek_plan_end(&p);
+	const ek_cuda_score_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_score_tbq3_0_d128_sm_steps_(a, device, scratch, plan, ek_cuda_score_tbq3_0_d128_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL score_tbq3_0_d128_tiles(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_score_tbq3_0_d128_sm_launch(
-    ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    static const ek_cuda_build defaults[] = {
-        {"score_tbq3_0_d128_tiles", {4, 0}, (const void *)score_tbq3_0_d128_tiles},};
-    return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"score_tbq3_0_d128_tiles", {4, 0}, (const void *)score_tbq3_0_d128_tiles},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
 
@@ -650,157 +654,161 @@ static inline cudaError_t ek_cuda_score_tbq3_0_d128_sm_launch(
 
 typedef ek_cuda_score_tbq3_0_d128_arguments ek_cuda_score_tbq4_0_d128_arguments;
 static inline ek_cuda_score_tbq4_0_d128_arguments ek_cuda_score_tbq4_0_d128_defaults(void) {
-    ek_cuda_score_tbq4_0_d128_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.tune_teams = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_cuda_score_tbq4_0_d128_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.tune_teams = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_cuda_score_tbq3_0_d128_tiles_sm_push ek_cuda_score_tbq4_0_d128_tiles_sm_push;
 static const ek_kernel ek_cuda_score_tbq4_0_d128_sm_kernels[] = {
-    {"score_tbq4_0_d128_tiles", "score_tbq4_0_d128_tiles.sm.cu",
-     "bin/score_tbq4_0_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	{"score_tbq4_0_d128_tiles", "score_tbq4_0_d128_tiles.sm.cu",
+	 "bin/score_tbq4_0_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_cuda_score_tbq4_0_d128_sm_steps_(
+	const ek_cuda_score_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_teams tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 72), 0);
+	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
+	int64_t n16 = ek_sub(n0, 1);
+	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
+	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
+	int64_t n19 = ek_div(device->max_loop_trips, 8);
+	int64_t n20 = ek_tuned(a->tune_teams, 16);
+	int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
+	int64_t n22 = ek_eq(n21, 72);
+	int64_t n23 = ek_select(n22, 145, 192);
+	int64_t n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295);
+	int64_t n25 = ek_div(ek_sub(device->max_shared, 32832), n24);
+	int64_t n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
+	int64_t n27 = ek_div(n26, 32);
+	int64_t n28 = ek_select(ek_lt(n25, n27), n25, n27);
+	int64_t n29 = ek_select(ek_lt(n20, n28), n20, n28);
+	int64_t n30 = ek_select(ek_lt(n29, 1), 1, n29);
+	int64_t n31 = ek_mul(n30, 32);
+	int64_t n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31);
+	int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
+	int64_t n34 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n35 = ek_mul(n34, n1);
+	int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
+	int64_t n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0);
+	int64_t n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37));
+	int64_t n39 = ek_tuned(a->tune_splits, n38);
+	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
+	int64_t n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40);
+	int64_t n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40);
+	int64_t n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31));
+	int64_t n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
+	int64_t n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0);
+	int64_t n46 = ek_mul(a->n_heads, n44);
+	int64_t n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46);
+	int64_t n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0);
+	int64_t n49 = ek_mul(n1, n47);
+	int64_t n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46));
+	int64_t n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0);
+	int64_t n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0);
+	int64_t n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0);
+	int64_t n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0);
+	int64_t n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295);
+	int64_t n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295);
+	int64_t n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295);
+	int64_t n58 = ek_eq(ek_eq(n17, 0), 0);
+	int64_t n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0);
+	int64_t n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	int64_t n62 = ek_within(n30, 0, 4294967295);
+	int64_t n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648);
+	int64_t n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
+	int64_t n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 32832), 4294967295);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	ek_step_extent(&p, 1, 3, n18); /* scores */
+	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n43};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
+	const int64_t shown13[] = {n44};
+	ek_step_require(&p, 1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	const int64_t shown14[] = {n47};
+	ek_step_require(&p, 1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	const int64_t shown15[] = {n50};
+	ek_step_require(&p, 1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	ek_step_extent(&p, 1, 0, n54); /* q */
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch17[] = {ek_mul(n36, n42), a->n_kv_heads, n0, ek_and(ek_shl(n62, 5), 4294967295), n65, 0, 0, 1, 0,
+		2, 0, 3, 0, n55, n56, n57, ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295),
+		ek_within(n42, 0, 4294967295), 1, n21, ek_within(n59, 0, 4294967295), n60, n61, ek_within(n17, 0, 4294967295),
+		ek_within(a->n_tokens, 0, 4294967295), n62, ek_select(n22, 1, 0)};
+	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_cuda_score_tbq4_0_d128_sm_plan(
-    const ek_cuda_score_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_cuda_score_tbq4_0_d128_sm_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_teams, a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_teams tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 72), 0);
-    const int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-    const int64_t n16 = ek_sub(n0, 1);
-    const int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-    const int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-    const int64_t n19 = ek_div(device->max_loop_trips, 8);
-    const int64_t n20 = ek_tuned(a->tune_teams, 16);
-    const int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-    const int64_t n22 = ek_eq(n21, 72);
-    const int64_t n23 = ek_select(n22, 145, 192);
-    const int64_t n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295);
-    const int64_t n25 = ek_div(ek_sub(device->max_shared, 32832), n24);
-    const int64_t n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-    const int64_t n27 = ek_div(n26, 32);
-    const int64_t n28 = ek_select(ek_lt(n25, n27), n25, n27);
-    const int64_t n29 = ek_select(ek_lt(n20, n28), n20, n28);
-    const int64_t n30 = ek_select(ek_lt(n29, 1), 1, n29);
-    const int64_t n31 = ek_mul(n30, 32);
-    const int64_t n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31);
-    const int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
-    const int64_t n34 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n35 = ek_mul(n34, n1);
-    const int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
-    const int64_t n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0);
-    const int64_t n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37));
-    const int64_t n39 = ek_tuned(a->tune_splits, n38);
-    const int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-    const int64_t n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40);
-    const int64_t n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40);
-    const int64_t n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31));
-    const int64_t n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-    const int64_t n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0);
-    const int64_t n46 = ek_mul(a->n_heads, n44);
-    const int64_t n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46);
-    const int64_t n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0);
-    const int64_t n49 = ek_mul(n1, n47);
-    const int64_t n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46));
-    const int64_t n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0);
-    const int64_t n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0);
-    const int64_t n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0);
-    const int64_t n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0);
-    const int64_t n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295);
-    const int64_t n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295);
-    const int64_t n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295);
-    const int64_t n58 = ek_eq(ek_eq(n17, 0), 0);
-    const int64_t n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-    const int64_t n62 = ek_within(n30, 0, 4294967295);
-    const int64_t n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648);
-    const int64_t n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
-    const int64_t n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 32832), 4294967295);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n17); /* k */
-    ek_step_extent(&p, 1, 3, n18); /* scores */
-    const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n43};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-    const int64_t shown13[] = {n44};
-    ek_step_require(&p, 1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-    const int64_t shown14[] = {n47};
-    ek_step_require(&p, 1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-    const int64_t shown15[] = {n50};
-    ek_step_require(&p, 1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
-    ek_step_extent(&p, 1, 0, n54); /* q */
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch17[] = {ek_mul(n36, n42), a->n_kv_heads, n0, ek_and(ek_shl(n62, 5), 4294967295), n65, 0, 0, 1, 0,
-        2, 0, 3, 0, n55, n56, n57, ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295),
-        ek_within(n42, 0, 4294967295), 1, n21, ek_within(n59, 0, 4294967295), n60, n61, ek_within(n17, 0, 4294967295),
-        ek_within(a->n_tokens, 0, 4294967295), n62, ek_select(n22, 1, 0)};
-    ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
-    return ek_plan_end(&p);
+	const ek_cuda_score_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_score_tbq4_0_d128_sm_steps_(a, device, scratch, plan, ek_cuda_score_tbq4_0_d128_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL score_tbq4_0_d128_tiles(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_score_tbq4_0_d128_sm_launch(
-    ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    static const ek_cuda_build defaults[] = {
-        {"score_tbq4_0_d128_tiles", {4, 0}, (const void *)score_tbq4_0_d128_tiles},};
-    return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"score_tbq4_0_d128_tiles", {4, 0}, (const void *)score_tbq4_0_d128_tiles},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
 
@@ -808,157 +816,161 @@ static inline cudaError_t ek_cuda_score_tbq4_0_d128_sm_launch(
 
 typedef ek_cuda_score_tbq3_0_d128_arguments ek_cuda_score_tbq3_tcq_d128_arguments;
 static inline ek_cuda_score_tbq3_tcq_d128_arguments ek_cuda_score_tbq3_tcq_d128_defaults(void) {
-    ek_cuda_score_tbq3_tcq_d128_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.tune_teams = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_cuda_score_tbq3_tcq_d128_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.tune_teams = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_cuda_score_tbq3_0_d128_tiles_sm_push ek_cuda_score_tbq3_tcq_d128_tiles_sm_push;
 static const ek_kernel ek_cuda_score_tbq3_tcq_d128_sm_kernels[] = {
-    {"score_tbq3_tcq_d128_tiles", "score_tbq3_tcq_d128_tiles.sm.cu",
-     "bin/score_tbq3_tcq_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	{"score_tbq3_tcq_d128_tiles", "score_tbq3_tcq_d128_tiles.sm.cu",
+	 "bin/score_tbq3_tcq_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_sm_steps_(
+	const ek_cuda_score_tbq3_tcq_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_teams tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0);
+	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
+	int64_t n16 = ek_sub(n0, 1);
+	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
+	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
+	int64_t n19 = ek_div(device->max_loop_trips, 8);
+	int64_t n20 = ek_tuned(a->tune_teams, 16);
+	int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
+	int64_t n22 = ek_eq(n21, 52);
+	int64_t n23 = ek_select(n22, 105, 160);
+	int64_t n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295);
+	int64_t n25 = ek_div(ek_sub(device->max_shared, 67584), n24);
+	int64_t n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
+	int64_t n27 = ek_div(n26, 32);
+	int64_t n28 = ek_select(ek_lt(n25, n27), n25, n27);
+	int64_t n29 = ek_select(ek_lt(n20, n28), n20, n28);
+	int64_t n30 = ek_select(ek_lt(n29, 1), 1, n29);
+	int64_t n31 = ek_mul(n30, 32);
+	int64_t n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31);
+	int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
+	int64_t n34 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n35 = ek_mul(n34, n1);
+	int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
+	int64_t n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0);
+	int64_t n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37));
+	int64_t n39 = ek_tuned(a->tune_splits, n38);
+	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
+	int64_t n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40);
+	int64_t n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40);
+	int64_t n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31));
+	int64_t n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
+	int64_t n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0);
+	int64_t n46 = ek_mul(a->n_heads, n44);
+	int64_t n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46);
+	int64_t n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0);
+	int64_t n49 = ek_mul(n1, n47);
+	int64_t n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46));
+	int64_t n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0);
+	int64_t n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0);
+	int64_t n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0);
+	int64_t n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0);
+	int64_t n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295);
+	int64_t n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295);
+	int64_t n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295);
+	int64_t n58 = ek_eq(ek_eq(n17, 0), 0);
+	int64_t n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0);
+	int64_t n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	int64_t n62 = ek_within(n30, 0, 4294967295);
+	int64_t n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648);
+	int64_t n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
+	int64_t n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 67584), 4294967295);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	ek_step_extent(&p, 1, 3, n18); /* scores */
+	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n43};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
+	const int64_t shown13[] = {n44};
+	ek_step_require(&p, 1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	const int64_t shown14[] = {n47};
+	ek_step_require(&p, 1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	const int64_t shown15[] = {n50};
+	ek_step_require(&p, 1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	ek_step_extent(&p, 1, 0, n54); /* q */
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch17[] = {ek_mul(n36, n42), a->n_kv_heads, n0, ek_and(ek_shl(n62, 5), 4294967295), n65, 0, 0, 1, 0,
+		2, 0, 3, 0, n55, n56, n57, ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295),
+		ek_within(n42, 0, 4294967295), 1, n21, ek_within(n59, 0, 4294967295), n60, n61, ek_within(n17, 0, 4294967295),
+		ek_within(a->n_tokens, 0, 4294967295), n62, ek_select(n22, 1, 0)};
+	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_sm_plan(
-    const ek_cuda_score_tbq3_tcq_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_cuda_score_tbq3_tcq_d128_sm_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_teams, a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_teams tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0);
-    const int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-    const int64_t n16 = ek_sub(n0, 1);
-    const int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-    const int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-    const int64_t n19 = ek_div(device->max_loop_trips, 8);
-    const int64_t n20 = ek_tuned(a->tune_teams, 16);
-    const int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-    const int64_t n22 = ek_eq(n21, 52);
-    const int64_t n23 = ek_select(n22, 105, 160);
-    const int64_t n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295);
-    const int64_t n25 = ek_div(ek_sub(device->max_shared, 67584), n24);
-    const int64_t n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-    const int64_t n27 = ek_div(n26, 32);
-    const int64_t n28 = ek_select(ek_lt(n25, n27), n25, n27);
-    const int64_t n29 = ek_select(ek_lt(n20, n28), n20, n28);
-    const int64_t n30 = ek_select(ek_lt(n29, 1), 1, n29);
-    const int64_t n31 = ek_mul(n30, 32);
-    const int64_t n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31);
-    const int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
-    const int64_t n34 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n35 = ek_mul(n34, n1);
-    const int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
-    const int64_t n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0);
-    const int64_t n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37));
-    const int64_t n39 = ek_tuned(a->tune_splits, n38);
-    const int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-    const int64_t n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40);
-    const int64_t n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40);
-    const int64_t n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31));
-    const int64_t n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-    const int64_t n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0);
-    const int64_t n46 = ek_mul(a->n_heads, n44);
-    const int64_t n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46);
-    const int64_t n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0);
-    const int64_t n49 = ek_mul(n1, n47);
-    const int64_t n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46));
-    const int64_t n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0);
-    const int64_t n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0);
-    const int64_t n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0);
-    const int64_t n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0);
-    const int64_t n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295);
-    const int64_t n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295);
-    const int64_t n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295);
-    const int64_t n58 = ek_eq(ek_eq(n17, 0), 0);
-    const int64_t n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-    const int64_t n62 = ek_within(n30, 0, 4294967295);
-    const int64_t n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648);
-    const int64_t n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
-    const int64_t n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 67584), 4294967295);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n17); /* k */
-    ek_step_extent(&p, 1, 3, n18); /* scores */
-    const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n43};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-    const int64_t shown13[] = {n44};
-    ek_step_require(&p, 1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-    const int64_t shown14[] = {n47};
-    ek_step_require(&p, 1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-    const int64_t shown15[] = {n50};
-    ek_step_require(&p, 1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
-    ek_step_extent(&p, 1, 0, n54); /* q */
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch17[] = {ek_mul(n36, n42), a->n_kv_heads, n0, ek_and(ek_shl(n62, 5), 4294967295), n65, 0, 0, 1, 0,
-        2, 0, 3, 0, n55, n56, n57, ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295),
-        ek_within(n42, 0, 4294967295), 1, n21, ek_within(n59, 0, 4294967295), n60, n61, ek_within(n17, 0, 4294967295),
-        ek_within(a->n_tokens, 0, 4294967295), n62, ek_select(n22, 1, 0)};
-    ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
-    return ek_plan_end(&p);
+	const ek_cuda_score_tbq3_tcq_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_score_tbq3_tcq_d128_sm_steps_(a, device, scratch, plan, ek_cuda_score_tbq3_tcq_d128_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL score_tbq3_tcq_d128_tiles(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_score_tbq3_tcq_d128_sm_launch(
-    ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    static const ek_cuda_build defaults[] = {
-        {"score_tbq3_tcq_d128_tiles", {4, 0}, (const void *)score_tbq3_tcq_d128_tiles},};
-    return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"score_tbq3_tcq_d128_tiles", {4, 0}, (const void *)score_tbq3_tcq_d128_tiles},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
 
@@ -966,157 +978,161 @@ static inline cudaError_t ek_cuda_score_tbq3_tcq_d128_sm_launch(
 
 typedef ek_cuda_score_tbq3_0_d128_arguments ek_cuda_score_q4_polar_d128_arguments;
 static inline ek_cuda_score_q4_polar_d128_arguments ek_cuda_score_q4_polar_d128_defaults(void) {
-    ek_cuda_score_q4_polar_d128_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.tune_teams = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_cuda_score_q4_polar_d128_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.tune_teams = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_cuda_score_tbq3_0_d128_tiles_sm_push ek_cuda_score_q4_polar_d128_tiles_sm_push;
 static const ek_kernel ek_cuda_score_q4_polar_d128_sm_kernels[] = {
-    {"score_q4_polar_d128_tiles", "score_q4_polar_d128_tiles.sm.cu",
-     "bin/score_q4_polar_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	{"score_q4_polar_d128_tiles", "score_q4_polar_d128_tiles.sm.cu",
+	 "bin/score_q4_polar_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_cuda_score_q4_polar_d128_sm_steps_(
+	const ek_cuda_score_q4_polar_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_teams tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0);
+	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
+	int64_t n16 = ek_sub(n0, 1);
+	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
+	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
+	int64_t n19 = ek_div(device->max_loop_trips, 8);
+	int64_t n20 = ek_tuned(a->tune_teams, 16);
+	int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
+	int64_t n22 = ek_eq(n21, 82);
+	int64_t n23 = ek_select(n22, 165, 192);
+	int64_t n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295);
+	int64_t n25 = ek_div(ek_sub(device->max_shared, 32832), n24);
+	int64_t n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
+	int64_t n27 = ek_div(n26, 32);
+	int64_t n28 = ek_select(ek_lt(n25, n27), n25, n27);
+	int64_t n29 = ek_select(ek_lt(n20, n28), n20, n28);
+	int64_t n30 = ek_select(ek_lt(n29, 1), 1, n29);
+	int64_t n31 = ek_mul(n30, 32);
+	int64_t n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31);
+	int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
+	int64_t n34 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n35 = ek_mul(n34, n1);
+	int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
+	int64_t n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0);
+	int64_t n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37));
+	int64_t n39 = ek_tuned(a->tune_splits, n38);
+	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
+	int64_t n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40);
+	int64_t n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40);
+	int64_t n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31));
+	int64_t n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
+	int64_t n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0);
+	int64_t n46 = ek_mul(a->n_heads, n44);
+	int64_t n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46);
+	int64_t n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0);
+	int64_t n49 = ek_mul(n1, n47);
+	int64_t n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46));
+	int64_t n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0);
+	int64_t n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0);
+	int64_t n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0);
+	int64_t n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0);
+	int64_t n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295);
+	int64_t n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295);
+	int64_t n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295);
+	int64_t n58 = ek_eq(ek_eq(n17, 0), 0);
+	int64_t n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0);
+	int64_t n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	int64_t n62 = ek_within(n30, 0, 4294967295);
+	int64_t n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648);
+	int64_t n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
+	int64_t n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 32832), 4294967295);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	ek_step_extent(&p, 1, 3, n18); /* scores */
+	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n43};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
+	const int64_t shown13[] = {n44};
+	ek_step_require(&p, 1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	const int64_t shown14[] = {n47};
+	ek_step_require(&p, 1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	const int64_t shown15[] = {n50};
+	ek_step_require(&p, 1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	ek_step_extent(&p, 1, 0, n54); /* q */
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch17[] = {ek_mul(n36, n42), a->n_kv_heads, n0, ek_and(ek_shl(n62, 5), 4294967295), n65, 0, 0, 1, 0,
+		2, 0, 3, 0, n55, n56, n57, ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295),
+		ek_within(n42, 0, 4294967295), 1, n21, ek_within(n59, 0, 4294967295), n60, n61, ek_within(n17, 0, 4294967295),
+		ek_within(a->n_tokens, 0, 4294967295), n62, ek_select(n22, 1, 0)};
+	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_cuda_score_q4_polar_d128_sm_plan(
-    const ek_cuda_score_q4_polar_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_cuda_score_q4_polar_d128_sm_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_teams, a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_teams tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0);
-    const int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-    const int64_t n16 = ek_sub(n0, 1);
-    const int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-    const int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-    const int64_t n19 = ek_div(device->max_loop_trips, 8);
-    const int64_t n20 = ek_tuned(a->tune_teams, 16);
-    const int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-    const int64_t n22 = ek_eq(n21, 82);
-    const int64_t n23 = ek_select(n22, 165, 192);
-    const int64_t n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295);
-    const int64_t n25 = ek_div(ek_sub(device->max_shared, 32832), n24);
-    const int64_t n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-    const int64_t n27 = ek_div(n26, 32);
-    const int64_t n28 = ek_select(ek_lt(n25, n27), n25, n27);
-    const int64_t n29 = ek_select(ek_lt(n20, n28), n20, n28);
-    const int64_t n30 = ek_select(ek_lt(n29, 1), 1, n29);
-    const int64_t n31 = ek_mul(n30, 32);
-    const int64_t n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31);
-    const int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
-    const int64_t n34 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n35 = ek_mul(n34, n1);
-    const int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
-    const int64_t n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0);
-    const int64_t n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37));
-    const int64_t n39 = ek_tuned(a->tune_splits, n38);
-    const int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-    const int64_t n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40);
-    const int64_t n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40);
-    const int64_t n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31));
-    const int64_t n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-    const int64_t n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0);
-    const int64_t n46 = ek_mul(a->n_heads, n44);
-    const int64_t n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46);
-    const int64_t n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0);
-    const int64_t n49 = ek_mul(n1, n47);
-    const int64_t n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46));
-    const int64_t n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0);
-    const int64_t n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0);
-    const int64_t n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0);
-    const int64_t n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0);
-    const int64_t n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295);
-    const int64_t n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295);
-    const int64_t n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295);
-    const int64_t n58 = ek_eq(ek_eq(n17, 0), 0);
-    const int64_t n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-    const int64_t n62 = ek_within(n30, 0, 4294967295);
-    const int64_t n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648);
-    const int64_t n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
-    const int64_t n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 32832), 4294967295);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n17); /* k */
-    ek_step_extent(&p, 1, 3, n18); /* scores */
-    const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n43};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-    const int64_t shown13[] = {n44};
-    ek_step_require(&p, 1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-    const int64_t shown14[] = {n47};
-    ek_step_require(&p, 1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-    const int64_t shown15[] = {n50};
-    ek_step_require(&p, 1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
-    ek_step_extent(&p, 1, 0, n54); /* q */
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch17[] = {ek_mul(n36, n42), a->n_kv_heads, n0, ek_and(ek_shl(n62, 5), 4294967295), n65, 0, 0, 1, 0,
-        2, 0, 3, 0, n55, n56, n57, ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295),
-        ek_within(n42, 0, 4294967295), 1, n21, ek_within(n59, 0, 4294967295), n60, n61, ek_within(n17, 0, 4294967295),
-        ek_within(a->n_tokens, 0, 4294967295), n62, ek_select(n22, 1, 0)};
-    ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
-    return ek_plan_end(&p);
+	const ek_cuda_score_q4_polar_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_score_q4_polar_d128_sm_steps_(a, device, scratch, plan, ek_cuda_score_q4_polar_d128_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL score_q4_polar_d128_tiles(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_score_q4_polar_d128_sm_launch(
-    ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    static const ek_cuda_build defaults[] = {
-        {"score_q4_polar_d128_tiles", {4, 0}, (const void *)score_q4_polar_d128_tiles},};
-    return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"score_q4_polar_d128_tiles", {4, 0}, (const void *)score_q4_polar_d128_tiles},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
 
@@ -1124,157 +1140,161 @@ static inline cudaError_t ek_cuda_score_q4_polar_d128_sm_launch(
 
 typedef ek_cuda_score_tbq3_0_d128_arguments ek_cuda_score_q4_polar_qjl_d128_arguments;
 static inline ek_cuda_score_q4_polar_qjl_d128_arguments ek_cuda_score_q4_polar_qjl_d128_defaults(void) {
-    ek_cuda_score_q4_polar_qjl_d128_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.tune_teams = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_cuda_score_q4_polar_qjl_d128_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.tune_teams = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_cuda_score_tbq3_0_d128_tiles_sm_push ek_cuda_score_q4_polar_qjl_d128_tiles_sm_push;
 static const ek_kernel ek_cuda_score_q4_polar_qjl_d128_sm_kernels[] = {
-    {"score_q4_polar_qjl_d128_tiles", "score_q4_polar_qjl_d128_tiles.sm.cu",
-     "bin/score_q4_polar_qjl_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	{"score_q4_polar_qjl_d128_tiles", "score_q4_polar_qjl_d128_tiles.sm.cu",
+	 "bin/score_q4_polar_qjl_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_cuda_score_q4_polar_qjl_d128_sm_steps_(
+	const ek_cuda_score_q4_polar_qjl_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_teams tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0);
+	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
+	int64_t n16 = ek_sub(n0, 1);
+	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
+	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
+	int64_t n19 = ek_div(device->max_loop_trips, 8);
+	int64_t n20 = ek_tuned(a->tune_teams, 16);
+	int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
+	int64_t n22 = ek_eq(n21, 82);
+	int64_t n23 = ek_select(n22, 165, 192);
+	int64_t n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295);
+	int64_t n25 = ek_div(ek_sub(device->max_shared, 32832), n24);
+	int64_t n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
+	int64_t n27 = ek_div(n26, 32);
+	int64_t n28 = ek_select(ek_lt(n25, n27), n25, n27);
+	int64_t n29 = ek_select(ek_lt(n20, n28), n20, n28);
+	int64_t n30 = ek_select(ek_lt(n29, 1), 1, n29);
+	int64_t n31 = ek_mul(n30, 32);
+	int64_t n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31);
+	int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
+	int64_t n34 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n35 = ek_mul(n34, n1);
+	int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
+	int64_t n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0);
+	int64_t n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37));
+	int64_t n39 = ek_tuned(a->tune_splits, n38);
+	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
+	int64_t n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40);
+	int64_t n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40);
+	int64_t n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31));
+	int64_t n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
+	int64_t n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0);
+	int64_t n46 = ek_mul(a->n_heads, n44);
+	int64_t n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46);
+	int64_t n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0);
+	int64_t n49 = ek_mul(n1, n47);
+	int64_t n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46));
+	int64_t n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0);
+	int64_t n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0);
+	int64_t n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0);
+	int64_t n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0);
+	int64_t n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295);
+	int64_t n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295);
+	int64_t n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295);
+	int64_t n58 = ek_eq(ek_eq(n17, 0), 0);
+	int64_t n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0);
+	int64_t n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	int64_t n62 = ek_within(n30, 0, 4294967295);
+	int64_t n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648);
+	int64_t n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
+	int64_t n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 32832), 4294967295);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	ek_step_extent(&p, 1, 3, n18); /* scores */
+	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n43};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
+	const int64_t shown13[] = {n44};
+	ek_step_require(&p, 1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	const int64_t shown14[] = {n47};
+	ek_step_require(&p, 1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	const int64_t shown15[] = {n50};
+	ek_step_require(&p, 1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	ek_step_extent(&p, 1, 0, n54); /* q */
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch17[] = {ek_mul(n36, n42), a->n_kv_heads, n0, ek_and(ek_shl(n62, 5), 4294967295), n65, 0, 0, 1, 0,
+		2, 0, 3, 0, n55, n56, n57, ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295),
+		ek_within(n42, 0, 4294967295), 1, n21, ek_within(n59, 0, 4294967295), n60, n61, ek_within(n17, 0, 4294967295),
+		ek_within(a->n_tokens, 0, 4294967295), n62, ek_select(n22, 1, 0)};
+	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_cuda_score_q4_polar_qjl_d128_sm_plan(
-    const ek_cuda_score_q4_polar_qjl_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_cuda_score_q4_polar_qjl_d128_sm_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_teams, a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_teams tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0);
-    const int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-    const int64_t n16 = ek_sub(n0, 1);
-    const int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-    const int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-    const int64_t n19 = ek_div(device->max_loop_trips, 8);
-    const int64_t n20 = ek_tuned(a->tune_teams, 16);
-    const int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-    const int64_t n22 = ek_eq(n21, 82);
-    const int64_t n23 = ek_select(n22, 165, 192);
-    const int64_t n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295);
-    const int64_t n25 = ek_div(ek_sub(device->max_shared, 32832), n24);
-    const int64_t n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-    const int64_t n27 = ek_div(n26, 32);
-    const int64_t n28 = ek_select(ek_lt(n25, n27), n25, n27);
-    const int64_t n29 = ek_select(ek_lt(n20, n28), n20, n28);
-    const int64_t n30 = ek_select(ek_lt(n29, 1), 1, n29);
-    const int64_t n31 = ek_mul(n30, 32);
-    const int64_t n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31);
-    const int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
-    const int64_t n34 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n35 = ek_mul(n34, n1);
-    const int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
-    const int64_t n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0);
-    const int64_t n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37));
-    const int64_t n39 = ek_tuned(a->tune_splits, n38);
-    const int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-    const int64_t n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40);
-    const int64_t n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40);
-    const int64_t n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31));
-    const int64_t n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-    const int64_t n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0);
-    const int64_t n46 = ek_mul(a->n_heads, n44);
-    const int64_t n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46);
-    const int64_t n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0);
-    const int64_t n49 = ek_mul(n1, n47);
-    const int64_t n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46));
-    const int64_t n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0);
-    const int64_t n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0);
-    const int64_t n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0);
-    const int64_t n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0);
-    const int64_t n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295);
-    const int64_t n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295);
-    const int64_t n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295);
-    const int64_t n58 = ek_eq(ek_eq(n17, 0), 0);
-    const int64_t n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-    const int64_t n62 = ek_within(n30, 0, 4294967295);
-    const int64_t n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648);
-    const int64_t n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
-    const int64_t n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 32832), 4294967295);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n17); /* k */
-    ek_step_extent(&p, 1, 3, n18); /* scores */
-    const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n43};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-    const int64_t shown13[] = {n44};
-    ek_step_require(&p, 1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-    const int64_t shown14[] = {n47};
-    ek_step_require(&p, 1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-    const int64_t shown15[] = {n50};
-    ek_step_require(&p, 1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
-    ek_step_extent(&p, 1, 0, n54); /* q */
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch17[] = {ek_mul(n36, n42), a->n_kv_heads, n0, ek_and(ek_shl(n62, 5), 4294967295), n65, 0, 0, 1, 0,
-        2, 0, 3, 0, n55, n56, n57, ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295),
-        ek_within(n42, 0, 4294967295), 1, n21, ek_within(n59, 0, 4294967295), n60, n61, ek_within(n17, 0, 4294967295),
-        ek_within(a->n_tokens, 0, 4294967295), n62, ek_select(n22, 1, 0)};
-    ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
-    return ek_plan_end(&p);
+	const ek_cuda_score_q4_polar_qjl_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_score_q4_polar_qjl_d128_sm_steps_(a, device, scratch, plan, ek_cuda_score_q4_polar_qjl_d128_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL score_q4_polar_qjl_d128_tiles(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_score_q4_polar_qjl_d128_sm_launch(
-    ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    static const ek_cuda_build defaults[] = {
-        {"score_q4_polar_qjl_d128_tiles", {4, 0}, (const void *)score_q4_polar_qjl_d128_tiles},};
-    return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"score_q4_polar_qjl_d128_tiles", {4, 0}, (const void *)score_q4_polar_qjl_d128_tiles},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
 
@@ -1282,338 +1302,346 @@ static inline cudaError_t ek_cuda_score_q4_polar_qjl_d128_sm_launch(
 
 typedef ek_cuda_score_tbq3_0_d128_arguments ek_cuda_score_turbo3_split_d128_arguments;
 static inline ek_cuda_score_turbo3_split_d128_arguments ek_cuda_score_turbo3_split_d128_defaults(void) {
-    ek_cuda_score_turbo3_split_d128_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.tune_teams = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_cuda_score_turbo3_split_d128_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.tune_teams = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_cuda_score_tbq3_0_d128_tiles_sm_push ek_cuda_score_turbo3_split_d128_tiles_sm_push;
 static const ek_kernel ek_cuda_score_turbo3_split_d128_sm_kernels[] = {
-    {"score_turbo3_split_d128_tiles", "score_turbo3_split_d128_tiles.sm.cu",
-     "bin/score_turbo3_split_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	{"score_turbo3_split_d128_tiles", "score_turbo3_split_d128_tiles.sm.cu",
+	 "bin/score_turbo3_split_d128_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_cuda_score_turbo3_split_d128_sm_steps_(
+	const ek_cuda_score_turbo3_split_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_teams tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0);
+	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
+	int64_t n16 = ek_sub(n0, 1);
+	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
+	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
+	int64_t n19 = ek_div(device->max_loop_trips, 8);
+	int64_t n20 = ek_tuned(a->tune_teams, 16);
+	int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
+	int64_t n22 = ek_eq(n21, 56);
+	int64_t n23 = ek_select(n22, 113, 160);
+	int64_t n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295);
+	int64_t n25 = ek_div(ek_sub(device->max_shared, 8224), n24);
+	int64_t n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
+	int64_t n27 = ek_div(n26, 32);
+	int64_t n28 = ek_select(ek_lt(n25, n27), n25, n27);
+	int64_t n29 = ek_select(ek_lt(n20, n28), n20, n28);
+	int64_t n30 = ek_select(ek_lt(n29, 1), 1, n29);
+	int64_t n31 = ek_mul(n30, 32);
+	int64_t n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31);
+	int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
+	int64_t n34 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n35 = ek_mul(n34, n1);
+	int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
+	int64_t n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0);
+	int64_t n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37));
+	int64_t n39 = ek_tuned(a->tune_splits, n38);
+	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
+	int64_t n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40);
+	int64_t n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40);
+	int64_t n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31));
+	int64_t n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
+	int64_t n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0);
+	int64_t n46 = ek_mul(a->n_heads, n44);
+	int64_t n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46);
+	int64_t n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0);
+	int64_t n49 = ek_mul(n1, n47);
+	int64_t n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46));
+	int64_t n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0);
+	int64_t n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0);
+	int64_t n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0);
+	int64_t n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0);
+	int64_t n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295);
+	int64_t n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295);
+	int64_t n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295);
+	int64_t n58 = ek_eq(ek_eq(n17, 0), 0);
+	int64_t n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0);
+	int64_t n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	int64_t n62 = ek_within(n30, 0, 4294967295);
+	int64_t n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648);
+	int64_t n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
+	int64_t n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 8224), 4294967295);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	ek_step_extent(&p, 1, 3, n18); /* scores */
+	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n43};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
+	const int64_t shown13[] = {n44};
+	ek_step_require(&p, 1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	const int64_t shown14[] = {n47};
+	ek_step_require(&p, 1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	const int64_t shown15[] = {n50};
+	ek_step_require(&p, 1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	ek_step_extent(&p, 1, 0, n54); /* q */
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch17[] = {ek_mul(n36, n42), a->n_kv_heads, n0, ek_and(ek_shl(n62, 5), 4294967295), n65, 0, 0, 1, 0,
+		2, 0, 3, 0, n55, n56, n57, ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295),
+		ek_within(n42, 0, 4294967295), 1, n21, ek_within(n59, 0, 4294967295), n60, n61, ek_within(n17, 0, 4294967295),
+		ek_within(a->n_tokens, 0, 4294967295), n62, ek_select(n22, 1, 0)};
+	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_cuda_score_turbo3_split_d128_sm_plan(
-    const ek_cuda_score_turbo3_split_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_cuda_score_turbo3_split_d128_sm_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_teams, a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_teams tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0);
-    const int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-    const int64_t n16 = ek_sub(n0, 1);
-    const int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-    const int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-    const int64_t n19 = ek_div(device->max_loop_trips, 8);
-    const int64_t n20 = ek_tuned(a->tune_teams, 16);
-    const int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-    const int64_t n22 = ek_eq(n21, 56);
-    const int64_t n23 = ek_select(n22, 113, 160);
-    const int64_t n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295);
-    const int64_t n25 = ek_div(ek_sub(device->max_shared, 8224), n24);
-    const int64_t n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-    const int64_t n27 = ek_div(n26, 32);
-    const int64_t n28 = ek_select(ek_lt(n25, n27), n25, n27);
-    const int64_t n29 = ek_select(ek_lt(n20, n28), n20, n28);
-    const int64_t n30 = ek_select(ek_lt(n29, 1), 1, n29);
-    const int64_t n31 = ek_mul(n30, 32);
-    const int64_t n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31);
-    const int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
-    const int64_t n34 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n35 = ek_mul(n34, n1);
-    const int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
-    const int64_t n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0);
-    const int64_t n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37));
-    const int64_t n39 = ek_tuned(a->tune_splits, n38);
-    const int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-    const int64_t n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40);
-    const int64_t n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40);
-    const int64_t n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31));
-    const int64_t n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-    const int64_t n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0);
-    const int64_t n46 = ek_mul(a->n_heads, n44);
-    const int64_t n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46);
-    const int64_t n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0);
-    const int64_t n49 = ek_mul(n1, n47);
-    const int64_t n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46));
-    const int64_t n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0);
-    const int64_t n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0);
-    const int64_t n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0);
-    const int64_t n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0);
-    const int64_t n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295);
-    const int64_t n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295);
-    const int64_t n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295);
-    const int64_t n58 = ek_eq(ek_eq(n17, 0), 0);
-    const int64_t n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-    const int64_t n62 = ek_within(n30, 0, 4294967295);
-    const int64_t n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648);
-    const int64_t n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
-    const int64_t n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 8224), 4294967295);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n17); /* k */
-    ek_step_extent(&p, 1, 3, n18); /* scores */
-    const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n43};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-    const int64_t shown13[] = {n44};
-    ek_step_require(&p, 1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-    const int64_t shown14[] = {n47};
-    ek_step_require(&p, 1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-    const int64_t shown15[] = {n50};
-    ek_step_require(&p, 1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
-    ek_step_extent(&p, 1, 0, n54); /* q */
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch17[] = {ek_mul(n36, n42), a->n_kv_heads, n0, ek_and(ek_shl(n62, 5), 4294967295), n65, 0, 0, 1, 0,
-        2, 0, 3, 0, n55, n56, n57, ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295),
-        ek_within(n42, 0, 4294967295), 1, n21, ek_within(n59, 0, 4294967295), n60, n61, ek_within(n17, 0, 4294967295),
-        ek_within(a->n_tokens, 0, 4294967295), n62, ek_select(n22, 1, 0)};
-    ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
-    return ek_plan_end(&p);
+	const ek_cuda_score_turbo3_split_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_score_turbo3_split_d128_sm_steps_(a, device, scratch, plan, ek_cuda_score_turbo3_split_d128_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL score_turbo3_split_d128_tiles(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_score_turbo3_split_d128_sm_launch(
-    ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    static const ek_cuda_build defaults[] = {
-        {"score_turbo3_split_d128_tiles", {4, 0}, (const void *)score_turbo3_split_d128_tiles},};
-    return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"score_turbo3_split_d128_tiles", {4, 0}, (const void *)score_turbo3_split_d128_tiles},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
 
 /* ---- score_qjl1_256_d128_qstored */
 
 typedef struct {
-    ek_view q;
-    ek_view k;
-    ek_view k_params;
-    ek_view scores;
-    int64_t n_heads;
-    int64_t n_kv_heads;
-    int64_t n_tokens;
-    int64_t n_positions; /* optional */
-    int64_t n_batch; /* optional */
-    int64_t q_head_stride; /* optional */
-    int64_t q_position_stride; /* optional */
-    int64_t q_batch_stride; /* optional */
-    int64_t k_row_stride; /* optional */
-    int64_t k_head_stride; /* optional */
-    int64_t k_batch_stride; /* optional */
-    int64_t k_params_stride; /* optional */
-    int64_t tune_teams; /* optional */
-    int64_t tune_splits; /* optional */
-    bool ek_from_defaults;
+	ek_view q;
+	ek_view k;
+	ek_view k_params;
+	ek_view scores;
+	int64_t n_heads;
+	int64_t n_kv_heads;
+	int64_t n_tokens;
+	int64_t n_positions; /* optional */
+	int64_t n_batch; /* optional */
+	int64_t q_head_stride; /* optional */
+	int64_t q_position_stride; /* optional */
+	int64_t q_batch_stride; /* optional */
+	int64_t k_row_stride; /* optional */
+	int64_t k_head_stride; /* optional */
+	int64_t k_batch_stride; /* optional */
+	int64_t k_params_stride; /* optional */
+	int64_t tune_teams; /* optional */
+	int64_t tune_splits; /* optional */
+	bool ek_from_defaults;
 } ek_cuda_score_qjl1_256_d128_qstored_arguments;
 static inline ek_cuda_score_qjl1_256_d128_qstored_arguments ek_cuda_score_qjl1_256_d128_qstored_defaults(void) {
-    ek_cuda_score_qjl1_256_d128_qstored_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.tune_teams = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_cuda_score_qjl1_256_d128_qstored_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.tune_teams = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_cuda_score_tbq3_0_d128_tiles_sm_push ek_cuda_score_qjl1_256_d128_qstored_tiles_sm_push;
 static const ek_kernel ek_cuda_score_qjl1_256_d128_qstored_sm_kernels[] = {
-    {"score_qjl1_256_d128_qstored_tiles", "score_qjl1_256_d128_qstored_tiles.sm.cu",
-     "bin/score_qjl1_256_d128_qstored_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	{"score_qjl1_256_d128_qstored_tiles", "score_qjl1_256_d128_qstored_tiles.sm.cu",
+	 "bin/score_qjl1_256_d128_qstored_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_cuda_score_qjl1_256_d128_qstored_sm_steps_(
+	const ek_cuda_score_qjl1_256_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_teams tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 4, 0, EK_UNSTATED},
+		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_lt(0, a->n_kv_heads);
+	int64_t n15 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 34), 0);
+	int64_t n16 = ek_sub(a->n_kv_heads, 1);
+	int64_t n17 = ek_select(ek_select(n14, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n6), n15), 0);
+	int64_t n18 = ek_sub(n0, 1);
+	int64_t n19 = ek_select(ek_select(n13, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n9), n17), 0);
+	int64_t n20 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
+	int64_t n21 = ek_div(device->max_loop_trips, 8);
+	int64_t n22 = ek_tuned(a->tune_teams, 8);
+	int64_t n23 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
+	int64_t n24 = ek_eq(n23, 34);
+	int64_t n25 = ek_select(n24, 69, 96);
+	int64_t n26 = ek_within(ek_mul(ek_within(ek_add(n25, 1), 0, 4294967295), 16), 0, 4294967295);
+	int64_t n27 = ek_div(ek_sub(device->max_shared, 57344), n26);
+	int64_t n28 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
+	int64_t n29 = ek_div(n28, 32);
+	int64_t n30 = ek_select(ek_lt(n27, n29), n27, n29);
+	int64_t n31 = ek_select(ek_lt(n22, n30), n22, n30);
+	int64_t n32 = ek_select(ek_lt(n31, 1), 1, n31);
+	int64_t n33 = ek_mul(n32, 32);
+	int64_t n34 = ek_div(ek_sub(ek_add(a->n_tokens, n33), 1), n33);
+	int64_t n35 = ek_select(ek_lt(n34, 1), 1, n34);
+	int64_t n36 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n37 = ek_mul(n36, n1);
+	int64_t n38 = ek_div(ek_sub(ek_add(n37, 4), 1), 4);
+	int64_t n39 = ek_mul(ek_mul(n38, a->n_kv_heads), n0);
+	int64_t n40 = ek_div(device->compute_units, ek_select(ek_lt(n39, 1), 1, n39));
+	int64_t n41 = ek_tuned(a->tune_splits, n40);
+	int64_t n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	int64_t n43 = ek_div(ek_sub(ek_add(n35, n42), 1), n42);
+	int64_t n44 = ek_select(ek_eq(ek_lt(8, n43), 0), ek_div(ek_sub(ek_add(n35, n43), 1), n43), n42);
+	int64_t n45 = ek_mul(ek_select(ek_lt(n21, 1073741824), n21, 1073741824), ek_mul(n44, n33));
+	int64_t n46 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
+	int64_t n47 = ek_select(ek_eq(ek_lt(n46, 0), 0), ek_eq(ek_rem(n46, 4), 0), 0);
+	int64_t n48 = ek_mul(a->n_heads, n46);
+	int64_t n49 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n48);
+	int64_t n50 = ek_select(ek_eq(ek_lt(n49, 0), 0), ek_eq(ek_rem(n49, 4), 0), 0);
+	int64_t n51 = ek_mul(n1, n49);
+	int64_t n52 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n48, n51), n51, n48));
+	int64_t n53 = ek_select(ek_eq(ek_lt(n52, 0), 0), ek_eq(ek_rem(n52, 4), 0), 0);
+	int64_t n54 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n46), 1024), 0);
+	int64_t n55 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n54), 0), ek_add(ek_mul(ek_sub(n1, 1), n49), n54), 0);
+	int64_t n56 = ek_select(ek_select(n13, ek_lt(0, n55), 0), ek_add(ek_mul(n18, n52), n55), 0);
+	int64_t n57 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n46, 4), 0), 0, 4294967295);
+	int64_t n58 = ek_within(ek_select(ek_lt(1, n1), ek_div(n49, 4), 0), 0, 4294967295);
+	int64_t n59 = ek_within(ek_select(ek_lt(1, n0), ek_div(n52, 4), 0), 0, 4294967295);
+	int64_t n60 = ek_eq(ek_eq(n19, 0), 0);
+	int64_t n61 = ek_select(ek_lt(1, ek_select(n60, a->n_kv_heads, 0)), n6, 0);
+	int64_t n62 = ek_within(ek_select(ek_lt(1, ek_select(n60, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n63 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	int64_t n64 = ek_within(n32, 0, 4294967295);
+	int64_t n65 = ek_xor(ek_and(ek_add(ek_shl(n25, 4), 16), 4294967295), 2147483648);
+	int64_t n66 = ek_and(ek_mul(n64, ek_sub(n65, 2147483648)), 4294967295);
+	int64_t n67 = ek_and(ek_add(ek_select(ek_lt(n66, 8192), 8192, n66), 57344), 4294967295);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n19); /* k */
+	ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n16, n11), 131072), 0)); /* k_params */
+	ek_step_extent(&p, 1, 3, n20); /* scores */
+	const int64_t shown13[] = {a->n_tokens, device->max_loop_trips, n45};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n45, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown13, 3);
+	const int64_t shown14[] = {n46};
+	ek_step_require(&p, 1, n47, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	const int64_t shown15[] = {n49};
+	ek_step_require(&p, 1, n50, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	const int64_t shown16[] = {n52};
+	ek_step_require(&p, 1, n53, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown16, 1);
+	ek_step_extent(&p, 1, 0, n56); /* q */
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch18[] = {ek_mul(n38, n44), a->n_kv_heads, n0, ek_and(ek_shl(n64, 5), 4294967295), n67, 0, 0, 1, 0,
+		2, 0, 3, 0, n57, n58, n59, ek_within(n36, 0, 4294967295), ek_within(n37, 0, 4294967295),
+		ek_within(n44, 0, 4294967295), 1, n23, ek_within(n61, 0, 4294967295), n62, n63, ek_within(n19, 0, 4294967295),
+		ek_within(a->n_tokens, 0, 4294967295), n64, ek_select(n24, 1, 0)};
+	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch18);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_cuda_score_qjl1_256_d128_qstored_sm_plan(
-    const ek_cuda_score_qjl1_256_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_cuda_score_qjl1_256_d128_qstored_sm_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_teams, a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_teams tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 4, 0, EK_UNSTATED},
-        {"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_lt(0, a->n_kv_heads);
-    const int64_t n15 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 34), 0);
-    const int64_t n16 = ek_sub(a->n_kv_heads, 1);
-    const int64_t n17 = ek_select(ek_select(n14, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n6), n15), 0);
-    const int64_t n18 = ek_sub(n0, 1);
-    const int64_t n19 = ek_select(ek_select(n13, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n9), n17), 0);
-    const int64_t n20 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-    const int64_t n21 = ek_div(device->max_loop_trips, 8);
-    const int64_t n22 = ek_tuned(a->tune_teams, 8);
-    const int64_t n23 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-    const int64_t n24 = ek_eq(n23, 34);
-    const int64_t n25 = ek_select(n24, 69, 96);
-    const int64_t n26 = ek_within(ek_mul(ek_within(ek_add(n25, 1), 0, 4294967295), 16), 0, 4294967295);
-    const int64_t n27 = ek_div(ek_sub(device->max_shared, 57344), n26);
-    const int64_t n28 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-    const int64_t n29 = ek_div(n28, 32);
-    const int64_t n30 = ek_select(ek_lt(n27, n29), n27, n29);
-    const int64_t n31 = ek_select(ek_lt(n22, n30), n22, n30);
-    const int64_t n32 = ek_select(ek_lt(n31, 1), 1, n31);
-    const int64_t n33 = ek_mul(n32, 32);
-    const int64_t n34 = ek_div(ek_sub(ek_add(a->n_tokens, n33), 1), n33);
-    const int64_t n35 = ek_select(ek_lt(n34, 1), 1, n34);
-    const int64_t n36 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n37 = ek_mul(n36, n1);
-    const int64_t n38 = ek_div(ek_sub(ek_add(n37, 4), 1), 4);
-    const int64_t n39 = ek_mul(ek_mul(n38, a->n_kv_heads), n0);
-    const int64_t n40 = ek_div(device->compute_units, ek_select(ek_lt(n39, 1), 1, n39));
-    const int64_t n41 = ek_tuned(a->tune_splits, n40);
-    const int64_t n42 = ek_select(ek_lt(n41, 1), 1, n41);
-    const int64_t n43 = ek_div(ek_sub(ek_add(n35, n42), 1), n42);
-    const int64_t n44 = ek_select(ek_eq(ek_lt(8, n43), 0), ek_div(ek_sub(ek_add(n35, n43), 1), n43), n42);
-    const int64_t n45 = ek_mul(ek_select(ek_lt(n21, 1073741824), n21, 1073741824), ek_mul(n44, n33));
-    const int64_t n46 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-    const int64_t n47 = ek_select(ek_eq(ek_lt(n46, 0), 0), ek_eq(ek_rem(n46, 4), 0), 0);
-    const int64_t n48 = ek_mul(a->n_heads, n46);
-    const int64_t n49 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n48);
-    const int64_t n50 = ek_select(ek_eq(ek_lt(n49, 0), 0), ek_eq(ek_rem(n49, 4), 0), 0);
-    const int64_t n51 = ek_mul(n1, n49);
-    const int64_t n52 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n48, n51), n51, n48));
-    const int64_t n53 = ek_select(ek_eq(ek_lt(n52, 0), 0), ek_eq(ek_rem(n52, 4), 0), 0);
-    const int64_t n54 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n46), 1024), 0);
-    const int64_t n55 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n54), 0), ek_add(ek_mul(ek_sub(n1, 1), n49), n54), 0);
-    const int64_t n56 = ek_select(ek_select(n13, ek_lt(0, n55), 0), ek_add(ek_mul(n18, n52), n55), 0);
-    const int64_t n57 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n46, 4), 0), 0, 4294967295);
-    const int64_t n58 = ek_within(ek_select(ek_lt(1, n1), ek_div(n49, 4), 0), 0, 4294967295);
-    const int64_t n59 = ek_within(ek_select(ek_lt(1, n0), ek_div(n52, 4), 0), 0, 4294967295);
-    const int64_t n60 = ek_eq(ek_eq(n19, 0), 0);
-    const int64_t n61 = ek_select(ek_lt(1, ek_select(n60, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n62 = ek_within(ek_select(ek_lt(1, ek_select(n60, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n63 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-    const int64_t n64 = ek_within(n32, 0, 4294967295);
-    const int64_t n65 = ek_xor(ek_and(ek_add(ek_shl(n25, 4), 16), 4294967295), 2147483648);
-    const int64_t n66 = ek_and(ek_mul(n64, ek_sub(n65, 2147483648)), 4294967295);
-    const int64_t n67 = ek_and(ek_add(ek_select(ek_lt(n66, 8192), 8192, n66), 57344), 4294967295);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n19); /* k */
-    ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n16, n11), 131072), 0)); /* k_params */
-    ek_step_extent(&p, 1, 3, n20); /* scores */
-    const int64_t shown13[] = {a->n_tokens, device->max_loop_trips, n45};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n45, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown13, 3);
-    const int64_t shown14[] = {n46};
-    ek_step_require(&p, 1, n47, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-    const int64_t shown15[] = {n49};
-    ek_step_require(&p, 1, n50, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
-    const int64_t shown16[] = {n52};
-    ek_step_require(&p, 1, n53, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown16, 1);
-    ek_step_extent(&p, 1, 0, n56); /* q */
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch18[] = {ek_mul(n38, n44), a->n_kv_heads, n0, ek_and(ek_shl(n64, 5), 4294967295), n67, 0, 0, 1, 0,
-        2, 0, 3, 0, n57, n58, n59, ek_within(n36, 0, 4294967295), ek_within(n37, 0, 4294967295),
-        ek_within(n44, 0, 4294967295), 1, n23, ek_within(n61, 0, 4294967295), n62, n63, ek_within(n19, 0, 4294967295),
-        ek_within(a->n_tokens, 0, 4294967295), n64, ek_select(n24, 1, 0)};
-    ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch18);
-    return ek_plan_end(&p);
+	const ek_cuda_score_qjl1_256_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_score_qjl1_256_d128_qstored_sm_steps_(a, device, scratch, plan, ek_cuda_score_qjl1_256_d128_qstored_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL score_qjl1_256_d128_qstored_tiles(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_score_qjl1_256_d128_qstored_sm_launch(
-    ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    static const ek_cuda_build defaults[] = {
-        {"score_qjl1_256_d128_qstored_tiles", {4, 0}, (const void *)score_qjl1_256_d128_qstored_tiles},};
-    return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"score_qjl1_256_d128_qstored_tiles", {4, 0}, (const void *)score_qjl1_256_d128_qstored_tiles},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
 
@@ -1621,157 +1649,161 @@ static inline cudaError_t ek_cuda_score_qjl1_256_d128_qstored_sm_launch(
 
 typedef ek_cuda_score_tbq3_0_d128_arguments ek_cuda_score_tbq3_tcq_d128_qstored_arguments;
 static inline ek_cuda_score_tbq3_tcq_d128_qstored_arguments ek_cuda_score_tbq3_tcq_d128_qstored_defaults(void) {
-    ek_cuda_score_tbq3_tcq_d128_qstored_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.tune_teams = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_cuda_score_tbq3_tcq_d128_qstored_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.tune_teams = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_cuda_score_tbq3_0_d128_tiles_sm_push ek_cuda_score_tbq3_tcq_d128_qstored_tiles_sm_push;
 static const ek_kernel ek_cuda_score_tbq3_tcq_d128_qstored_sm_kernels[] = {
-    {"score_tbq3_tcq_d128_qstored_tiles", "score_tbq3_tcq_d128_qstored_tiles.sm.cu",
-     "bin/score_tbq3_tcq_d128_qstored_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	{"score_tbq3_tcq_d128_qstored_tiles", "score_tbq3_tcq_d128_qstored_tiles.sm.cu",
+	 "bin/score_tbq3_tcq_d128_qstored_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_qstored_sm_steps_(
+	const ek_cuda_score_tbq3_tcq_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_teams tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0);
+	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
+	int64_t n16 = ek_sub(n0, 1);
+	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
+	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
+	int64_t n19 = ek_div(device->max_loop_trips, 8);
+	int64_t n20 = ek_tuned(a->tune_teams, 16);
+	int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
+	int64_t n22 = ek_eq(n21, 52);
+	int64_t n23 = ek_select(n22, 105, 160);
+	int64_t n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295);
+	int64_t n25 = ek_div(ek_sub(device->max_shared, 67584), n24);
+	int64_t n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
+	int64_t n27 = ek_div(n26, 32);
+	int64_t n28 = ek_select(ek_lt(n25, n27), n25, n27);
+	int64_t n29 = ek_select(ek_lt(n20, n28), n20, n28);
+	int64_t n30 = ek_select(ek_lt(n29, 1), 1, n29);
+	int64_t n31 = ek_mul(n30, 32);
+	int64_t n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31);
+	int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
+	int64_t n34 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n35 = ek_mul(n34, n1);
+	int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
+	int64_t n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0);
+	int64_t n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37));
+	int64_t n39 = ek_tuned(a->tune_splits, n38);
+	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
+	int64_t n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40);
+	int64_t n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40);
+	int64_t n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31));
+	int64_t n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
+	int64_t n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0);
+	int64_t n46 = ek_mul(a->n_heads, n44);
+	int64_t n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46);
+	int64_t n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0);
+	int64_t n49 = ek_mul(n1, n47);
+	int64_t n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46));
+	int64_t n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0);
+	int64_t n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0);
+	int64_t n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0);
+	int64_t n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0);
+	int64_t n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295);
+	int64_t n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295);
+	int64_t n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295);
+	int64_t n58 = ek_eq(ek_eq(n17, 0), 0);
+	int64_t n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0);
+	int64_t n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	int64_t n62 = ek_within(n30, 0, 4294967295);
+	int64_t n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648);
+	int64_t n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
+	int64_t n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 67584), 4294967295);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	ek_step_extent(&p, 1, 3, n18); /* scores */
+	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n43};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
+	const int64_t shown13[] = {n44};
+	ek_step_require(&p, 1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	const int64_t shown14[] = {n47};
+	ek_step_require(&p, 1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	const int64_t shown15[] = {n50};
+	ek_step_require(&p, 1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	ek_step_extent(&p, 1, 0, n54); /* q */
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch17[] = {ek_mul(n36, n42), a->n_kv_heads, n0, ek_and(ek_shl(n62, 5), 4294967295), n65, 0, 0, 1, 0,
+		2, 0, 3, 0, n55, n56, n57, ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295),
+		ek_within(n42, 0, 4294967295), 1, n21, ek_within(n59, 0, 4294967295), n60, n61, ek_within(n17, 0, 4294967295),
+		ek_within(a->n_tokens, 0, 4294967295), n62, ek_select(n22, 1, 0)};
+	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_cuda_score_tbq3_tcq_d128_qstored_sm_plan(
-    const ek_cuda_score_tbq3_tcq_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_cuda_score_tbq3_tcq_d128_qstored_sm_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_teams, a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_teams tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0);
-    const int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-    const int64_t n16 = ek_sub(n0, 1);
-    const int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-    const int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-    const int64_t n19 = ek_div(device->max_loop_trips, 8);
-    const int64_t n20 = ek_tuned(a->tune_teams, 16);
-    const int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-    const int64_t n22 = ek_eq(n21, 52);
-    const int64_t n23 = ek_select(n22, 105, 160);
-    const int64_t n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295);
-    const int64_t n25 = ek_div(ek_sub(device->max_shared, 67584), n24);
-    const int64_t n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-    const int64_t n27 = ek_div(n26, 32);
-    const int64_t n28 = ek_select(ek_lt(n25, n27), n25, n27);
-    const int64_t n29 = ek_select(ek_lt(n20, n28), n20, n28);
-    const int64_t n30 = ek_select(ek_lt(n29, 1), 1, n29);
-    const int64_t n31 = ek_mul(n30, 32);
-    const int64_t n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31);
-    const int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
-    const int64_t n34 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n35 = ek_mul(n34, n1);
-    const int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
-    const int64_t n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0);
-    const int64_t n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37));
-    const int64_t n39 = ek_tuned(a->tune_splits, n38);
-    const int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-    const int64_t n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40);
-    const int64_t n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40);
-    const int64_t n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31));
-    const int64_t n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-    const int64_t n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0);
-    const int64_t n46 = ek_mul(a->n_heads, n44);
-    const int64_t n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46);
-    const int64_t n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0);
-    const int64_t n49 = ek_mul(n1, n47);
-    const int64_t n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46));
-    const int64_t n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0);
-    const int64_t n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0);
-    const int64_t n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0);
-    const int64_t n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0);
-    const int64_t n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295);
-    const int64_t n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295);
-    const int64_t n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295);
-    const int64_t n58 = ek_eq(ek_eq(n17, 0), 0);
-    const int64_t n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-    const int64_t n62 = ek_within(n30, 0, 4294967295);
-    const int64_t n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648);
-    const int64_t n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
-    const int64_t n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 67584), 4294967295);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n17); /* k */
-    ek_step_extent(&p, 1, 3, n18); /* scores */
-    const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n43};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-    const int64_t shown13[] = {n44};
-    ek_step_require(&p, 1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-    const int64_t shown14[] = {n47};
-    ek_step_require(&p, 1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-    const int64_t shown15[] = {n50};
-    ek_step_require(&p, 1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
-    ek_step_extent(&p, 1, 0, n54); /* q */
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch17[] = {ek_mul(n36, n42), a->n_kv_heads, n0, ek_and(ek_shl(n62, 5), 4294967295), n65, 0, 0, 1, 0,
-        2, 0, 3, 0, n55, n56, n57, ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295),
-        ek_within(n42, 0, 4294967295), 1, n21, ek_within(n59, 0, 4294967295), n60, n61, ek_within(n17, 0, 4294967295),
-        ek_within(a->n_tokens, 0, 4294967295), n62, ek_select(n22, 1, 0)};
-    ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
-    return ek_plan_end(&p);
+	const ek_cuda_score_tbq3_tcq_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_score_tbq3_tcq_d128_qstored_sm_steps_(a, device, scratch, plan, ek_cuda_score_tbq3_tcq_d128_qstored_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL score_tbq3_tcq_d128_qstored_tiles(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_score_tbq3_tcq_d128_qstored_sm_launch(
-    ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    static const ek_cuda_build defaults[] = {
-        {"score_tbq3_tcq_d128_qstored_tiles", {4, 0}, (const void *)score_tbq3_tcq_d128_qstored_tiles},};
-    return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"score_tbq3_tcq_d128_qstored_tiles", {4, 0}, (const void *)score_tbq3_tcq_d128_qstored_tiles},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
 
@@ -1779,503 +1811,511 @@ static inline cudaError_t ek_cuda_score_tbq3_tcq_d128_qstored_sm_launch(
 
 typedef ek_cuda_score_tbq3_0_d128_arguments ek_cuda_score_q4_polar_d128_qstored_arguments;
 static inline ek_cuda_score_q4_polar_d128_qstored_arguments ek_cuda_score_q4_polar_d128_qstored_defaults(void) {
-    ek_cuda_score_q4_polar_d128_qstored_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.tune_teams = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_cuda_score_q4_polar_d128_qstored_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.tune_teams = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_cuda_score_tbq3_0_d128_tiles_sm_push ek_cuda_score_q4_polar_d128_qstored_tiles_sm_push;
 static const ek_kernel ek_cuda_score_q4_polar_d128_qstored_sm_kernels[] = {
-    {"score_q4_polar_d128_qstored_tiles", "score_q4_polar_d128_qstored_tiles.sm.cu",
-     "bin/score_q4_polar_d128_qstored_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	{"score_q4_polar_d128_qstored_tiles", "score_q4_polar_d128_qstored_tiles.sm.cu",
+	 "bin/score_q4_polar_d128_qstored_tiles.sm.ptx", 0, 4, 2, {"teams", "dense"}, 0, "uuuuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_cuda_score_q4_polar_d128_qstored_sm_steps_(
+	const ek_cuda_score_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_teams, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_teams tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0);
+	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
+	int64_t n16 = ek_sub(n0, 1);
+	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
+	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
+	int64_t n19 = ek_div(device->max_loop_trips, 8);
+	int64_t n20 = ek_tuned(a->tune_teams, 16);
+	int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
+	int64_t n22 = ek_eq(n21, 82);
+	int64_t n23 = ek_select(n22, 165, 192);
+	int64_t n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295);
+	int64_t n25 = ek_div(ek_sub(device->max_shared, 32832), n24);
+	int64_t n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
+	int64_t n27 = ek_div(n26, 32);
+	int64_t n28 = ek_select(ek_lt(n25, n27), n25, n27);
+	int64_t n29 = ek_select(ek_lt(n20, n28), n20, n28);
+	int64_t n30 = ek_select(ek_lt(n29, 1), 1, n29);
+	int64_t n31 = ek_mul(n30, 32);
+	int64_t n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31);
+	int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
+	int64_t n34 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n35 = ek_mul(n34, n1);
+	int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
+	int64_t n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0);
+	int64_t n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37));
+	int64_t n39 = ek_tuned(a->tune_splits, n38);
+	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
+	int64_t n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40);
+	int64_t n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40);
+	int64_t n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31));
+	int64_t n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
+	int64_t n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0);
+	int64_t n46 = ek_mul(a->n_heads, n44);
+	int64_t n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46);
+	int64_t n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0);
+	int64_t n49 = ek_mul(n1, n47);
+	int64_t n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46));
+	int64_t n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0);
+	int64_t n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0);
+	int64_t n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0);
+	int64_t n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0);
+	int64_t n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295);
+	int64_t n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295);
+	int64_t n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295);
+	int64_t n58 = ek_eq(ek_eq(n17, 0), 0);
+	int64_t n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0);
+	int64_t n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	int64_t n62 = ek_within(n30, 0, 4294967295);
+	int64_t n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648);
+	int64_t n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
+	int64_t n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 32832), 4294967295);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	ek_step_extent(&p, 1, 3, n18); /* scores */
+	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n43};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
+	const int64_t shown13[] = {n44};
+	ek_step_require(&p, 1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	const int64_t shown14[] = {n47};
+	ek_step_require(&p, 1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	const int64_t shown15[] = {n50};
+	ek_step_require(&p, 1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	ek_step_extent(&p, 1, 0, n54); /* q */
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch17[] = {ek_mul(n36, n42), a->n_kv_heads, n0, ek_and(ek_shl(n62, 5), 4294967295), n65, 0, 0, 1, 0,
+		2, 0, 3, 0, n55, n56, n57, ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295),
+		ek_within(n42, 0, 4294967295), 1, n21, ek_within(n59, 0, 4294967295), n60, n61, ek_within(n17, 0, 4294967295),
+		ek_within(a->n_tokens, 0, 4294967295), n62, ek_select(n22, 1, 0)};
+	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_cuda_score_q4_polar_d128_qstored_sm_plan(
-    const ek_cuda_score_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_cuda_score_q4_polar_d128_qstored_sm_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_teams, a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_teams tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0);
-    const int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-    const int64_t n16 = ek_sub(n0, 1);
-    const int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-    const int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-    const int64_t n19 = ek_div(device->max_loop_trips, 8);
-    const int64_t n20 = ek_tuned(a->tune_teams, 16);
-    const int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-    const int64_t n22 = ek_eq(n21, 82);
-    const int64_t n23 = ek_select(n22, 165, 192);
-    const int64_t n24 = ek_within(ek_mul(ek_within(ek_add(n23, 1), 0, 4294967295), 16), 0, 4294967295);
-    const int64_t n25 = ek_div(ek_sub(device->max_shared, 32832), n24);
-    const int64_t n26 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-    const int64_t n27 = ek_div(n26, 32);
-    const int64_t n28 = ek_select(ek_lt(n25, n27), n25, n27);
-    const int64_t n29 = ek_select(ek_lt(n20, n28), n20, n28);
-    const int64_t n30 = ek_select(ek_lt(n29, 1), 1, n29);
-    const int64_t n31 = ek_mul(n30, 32);
-    const int64_t n32 = ek_div(ek_sub(ek_add(a->n_tokens, n31), 1), n31);
-    const int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
-    const int64_t n34 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n35 = ek_mul(n34, n1);
-    const int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
-    const int64_t n37 = ek_mul(ek_mul(n36, a->n_kv_heads), n0);
-    const int64_t n38 = ek_div(device->compute_units, ek_select(ek_lt(n37, 1), 1, n37));
-    const int64_t n39 = ek_tuned(a->tune_splits, n38);
-    const int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-    const int64_t n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40);
-    const int64_t n42 = ek_select(ek_eq(ek_lt(8, n41), 0), ek_div(ek_sub(ek_add(n33, n41), 1), n41), n40);
-    const int64_t n43 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n42, n31));
-    const int64_t n44 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-    const int64_t n45 = ek_select(ek_eq(ek_lt(n44, 0), 0), ek_eq(ek_rem(n44, 4), 0), 0);
-    const int64_t n46 = ek_mul(a->n_heads, n44);
-    const int64_t n47 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n46);
-    const int64_t n48 = ek_select(ek_eq(ek_lt(n47, 0), 0), ek_eq(ek_rem(n47, 4), 0), 0);
-    const int64_t n49 = ek_mul(n1, n47);
-    const int64_t n50 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n46, n49), n49, n46));
-    const int64_t n51 = ek_select(ek_eq(ek_lt(n50, 0), 0), ek_eq(ek_rem(n50, 4), 0), 0);
-    const int64_t n52 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n44), 512), 0);
-    const int64_t n53 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n52), 0), ek_add(ek_mul(ek_sub(n1, 1), n47), n52), 0);
-    const int64_t n54 = ek_select(ek_select(n13, ek_lt(0, n53), 0), ek_add(ek_mul(n16, n50), n53), 0);
-    const int64_t n55 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n44, 4), 0), 0, 4294967295);
-    const int64_t n56 = ek_within(ek_select(ek_lt(1, n1), ek_div(n47, 4), 0), 0, 4294967295);
-    const int64_t n57 = ek_within(ek_select(ek_lt(1, n0), ek_div(n50, 4), 0), 0, 4294967295);
-    const int64_t n58 = ek_eq(ek_eq(n17, 0), 0);
-    const int64_t n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n60 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n61 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-    const int64_t n62 = ek_within(n30, 0, 4294967295);
-    const int64_t n63 = ek_xor(ek_and(ek_add(ek_shl(n23, 4), 16), 4294967295), 2147483648);
-    const int64_t n64 = ek_and(ek_mul(n62, ek_sub(n63, 2147483648)), 4294967295);
-    const int64_t n65 = ek_and(ek_add(ek_select(ek_lt(n64, 4096), 4096, n64), 32832), 4294967295);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n17); /* k */
-    ek_step_extent(&p, 1, 3, n18); /* scores */
-    const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n43};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n43, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-    const int64_t shown13[] = {n44};
-    ek_step_require(&p, 1, n45, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-    const int64_t shown14[] = {n47};
-    ek_step_require(&p, 1, n48, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-    const int64_t shown15[] = {n50};
-    ek_step_require(&p, 1, n51, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
-    ek_step_extent(&p, 1, 0, n54); /* q */
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch17[] = {ek_mul(n36, n42), a->n_kv_heads, n0, ek_and(ek_shl(n62, 5), 4294967295), n65, 0, 0, 1, 0,
-        2, 0, 3, 0, n55, n56, n57, ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295),
-        ek_within(n42, 0, 4294967295), 1, n21, ek_within(n59, 0, 4294967295), n60, n61, ek_within(n17, 0, 4294967295),
-        ek_within(a->n_tokens, 0, 4294967295), n62, ek_select(n22, 1, 0)};
-    ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
-    return ek_plan_end(&p);
+	const ek_cuda_score_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_score_q4_polar_d128_qstored_sm_steps_(a, device, scratch, plan, ek_cuda_score_q4_polar_d128_qstored_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL score_q4_polar_d128_qstored_tiles(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_score_q4_polar_d128_qstored_sm_launch(
-    ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    static const ek_cuda_build defaults[] = {
-        {"score_q4_polar_d128_qstored_tiles", {4, 0}, (const void *)score_q4_polar_d128_qstored_tiles},};
-    return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"score_q4_polar_d128_qstored_tiles", {4, 0}, (const void *)score_q4_polar_d128_qstored_tiles},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
 
 /* ---- attention_qjl1_256_tbq3_0_d128_qstored */
 
 typedef struct {
-    ek_view q;
-    ek_view k;
-    ek_view k_params;
-    ek_view v;
-    ek_view v_params; /* optional */
-    ek_view mask; /* optional */
-    ek_view sinks; /* optional */
-    ek_view out;
-    ek_view lse; /* optional */
-    int64_t n_heads;
-    int64_t n_kv_heads;
-    int64_t n_tokens;
-    int64_t n_positions; /* optional */
-    int64_t n_batch; /* optional */
-    int64_t q_head_stride; /* optional */
-    int64_t q_position_stride; /* optional */
-    int64_t q_batch_stride; /* optional */
-    int64_t k_row_stride; /* optional */
-    int64_t k_head_stride; /* optional */
-    int64_t k_batch_stride; /* optional */
-    int64_t k_params_stride; /* optional */
-    int64_t v_row_stride; /* optional */
-    int64_t v_head_stride; /* optional */
-    int64_t v_batch_stride; /* optional */
-    int64_t v_params_stride; /* optional */
-    int64_t mask_position_stride; /* optional */
-    int64_t mask_batch_stride; /* optional */
-    float scale;
-    float max_bias; /* optional */
-    float logit_softcap; /* optional */
-    int64_t causal; /* optional */
-    int64_t q_pos_base; /* optional */
-    int64_t tune_teams; /* optional */
-    int64_t tune_splits; /* optional */
-    bool ek_from_defaults;
+	ek_view q;
+	ek_view k;
+	ek_view k_params;
+	ek_view v;
+	ek_view v_params; /* optional */
+	ek_view mask; /* optional */
+	ek_view sinks; /* optional */
+	ek_view out;
+	ek_view lse; /* optional */
+	int64_t n_heads;
+	int64_t n_kv_heads;
+	int64_t n_tokens;
+	int64_t n_positions; /* optional */
+	int64_t n_batch; /* optional */
+	int64_t q_head_stride; /* optional */
+	int64_t q_position_stride; /* optional */
+	int64_t q_batch_stride; /* optional */
+	int64_t k_row_stride; /* optional */
+	int64_t k_head_stride; /* optional */
+	int64_t k_batch_stride; /* optional */
+	int64_t k_params_stride; /* optional */
+	int64_t v_row_stride; /* optional */
+	int64_t v_head_stride; /* optional */
+	int64_t v_batch_stride; /* optional */
+	int64_t v_params_stride; /* optional */
+	int64_t mask_position_stride; /* optional */
+	int64_t mask_batch_stride; /* optional */
+	float scale;
+	float max_bias; /* optional */
+	float logit_softcap; /* optional */
+	int64_t causal; /* optional */
+	int64_t q_pos_base; /* optional */
+	int64_t tune_teams; /* optional */
+	int64_t tune_splits; /* optional */
+	bool ek_from_defaults;
 } ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_arguments;
 static inline ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_arguments ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_defaults(void) {
-    ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.v_row_stride = EK_POISON;
-    a.v_head_stride = EK_POISON;
-    a.v_batch_stride = EK_POISON;
-    a.v_params_stride = EK_POISON;
-    a.mask_position_stride = EK_POISON;
-    a.mask_batch_stride = EK_POISON;
-    a.causal = EK_POISON;
-    a.q_pos_base = EK_POISON;
-    a.tune_teams = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.max_bias = ek_omitted_float();
-    a.logit_softcap = ek_omitted_float();
-    a.ek_from_defaults = true;
-    return a;
+	ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.v_row_stride = EK_POISON;
+	a.v_head_stride = EK_POISON;
+	a.v_batch_stride = EK_POISON;
+	a.v_params_stride = EK_POISON;
+	a.mask_position_stride = EK_POISON;
+	a.mask_batch_stride = EK_POISON;
+	a.causal = EK_POISON;
+	a.q_pos_base = EK_POISON;
+	a.tune_teams = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.max_bias = ek_omitted_float();
+	a.logit_softcap = ek_omitted_float();
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef struct {
-    uint32_t queries_head_stride;
-    uint32_t position_stride;
-    uint32_t queries_batch_stride;
-    uint32_t group;
-    uint32_t rows;
-    uint32_t splits;
-    uint32_t kv_heads;
-    uint32_t k_cache_row_stride;
-    uint32_t k_cache_head_stride;
-    uint32_t k_cache_batch_stride;
-    uint32_t k_cache_params_stride;
-    uint32_t k_cache_extent;
-    uint32_t v_cache_row_stride;
-    uint32_t v_cache_head_stride;
-    uint32_t v_cache_batch_stride;
-    uint32_t v_cache_params_stride;
-    uint32_t v_cache_extent;
-    uint32_t n_tokens;
-    int32_t first_end;
-    uint32_t mask_position_stride;
-    uint32_t mask_batch_stride;
-    float scale;
-    float max_bias;
-    float logit_softcap;
+	uint32_t queries_head_stride;
+	uint32_t position_stride;
+	uint32_t queries_batch_stride;
+	uint32_t group;
+	uint32_t rows;
+	uint32_t splits;
+	uint32_t kv_heads;
+	uint32_t k_cache_row_stride;
+	uint32_t k_cache_head_stride;
+	uint32_t k_cache_batch_stride;
+	uint32_t k_cache_params_stride;
+	uint32_t k_cache_extent;
+	uint32_t v_cache_row_stride;
+	uint32_t v_cache_head_stride;
+	uint32_t v_cache_batch_stride;
+	uint32_t v_cache_params_stride;
+	uint32_t v_cache_extent;
+	uint32_t n_tokens;
+	int32_t first_end;
+	uint32_t mask_position_stride;
+	uint32_t mask_batch_stride;
+	float scale;
+	float max_bias;
+	float logit_softcap;
 } ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push;
 typedef struct {
-    uint32_t n_rows;
-    uint32_t n_heads;
-    uint32_t group;
-    uint32_t splits;
-    uint32_t params_stride;
-    uint32_t has_sinks;
-    uint32_t has_lse;
+	uint32_t n_rows;
+	uint32_t n_heads;
+	uint32_t group;
+	uint32_t splits;
+	uint32_t params_stride;
+	uint32_t has_sinks;
+	uint32_t has_lse;
 } ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push;
 static const ek_kernel ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_kernels[] = {
-    {"attention_qjl1_256_tbq3_0_d128_qstored_tiles", "attention_qjl1_256_tbq3_0_d128_qstored_tiles.sm.cu",
-     "bin/attention_qjl1_256_tbq3_0_d128_qstored_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-    {"attention_qjl1_256_tbq3_0_d128_qstored_finish", "attention_qjl1_256_tbq3_0_d128_qstored_finish.sm.cu",
-     "bin/attention_qjl1_256_tbq3_0_d128_qstored_finish.sm.ptx", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, true},
+	{"attention_qjl1_256_tbq3_0_d128_qstored_tiles", "attention_qjl1_256_tbq3_0_d128_qstored_tiles.sm.cu",
+	 "bin/attention_qjl1_256_tbq3_0_d128_qstored_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_qjl1_256_tbq3_0_d128_qstored_finish", "attention_qjl1_256_tbq3_0_d128_qstored_finish.sm.cu",
+	 "bin/attention_qjl1_256_tbq3_0_d128_qstored_finish.sm.ptx", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
+static inline ek_plan_status ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_steps_(
+	const ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
+		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
+		a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 4, 0, EK_UNSTATED},
+		{"v", a->v, 2, 0, EK_UNSTATED},
+		{"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
+		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_lt(0, a->n_kv_heads);
+	int64_t n15 = ek_lt(0, a->n_tokens);
+	int64_t n16 = ek_sub(a->n_tokens, 1);
+	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0);
+	int64_t n18 = ek_sub(a->n_kv_heads, 1);
+	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
+	int64_t n20 = ek_sub(n0, 1);
+	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
+	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56);
+	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
+	int64_t n24 = ek_mul(a->n_tokens, n22);
+	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
+	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
+	int64_t n27 = ek_mul(a->n_kv_heads, n25);
+	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
+	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
+	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
+	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
+	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 56), 0);
+	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
+	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
+	int64_t n35 = ek_mul(a->n_tokens, 2);
+	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
+	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
+	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
+	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
+	int64_t n40 = ek_lt(0, n1);
+	int64_t n41 = ek_sub(n1, 1);
+	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
+	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
+	int64_t n44 = (a->mask.handle != 0);
+	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
+	int64_t n46 = ek_mul(n45, 4);
+	int64_t n47 = (a->sinks.handle != 0);
+	int64_t n48 = (a->lse.handle != 0);
+	int64_t n49 = ek_div(device->max_loop_trips, 8);
+	int64_t n50 = ek_tuned(a->tune_teams, 8);
+	int64_t n51 = ek_lt(1, a->n_tokens);
+	int64_t n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295);
+	int64_t n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295);
+	int64_t n54 = ek_select(ek_eq(n52, 34), ek_eq(n53, 56), 0);
+	int64_t n55 = ek_select(n54, 113, 160);
+	int64_t n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295);
+	int64_t n57 = ek_select(n54, 69, 96);
+	int64_t n58 = ek_within(ek_mul(ek_within(ek_add(n57, 1), 0, 4294967295), 16), 0, 4294967295);
+	int64_t n59 = ek_select(ek_lt(n56, n58), n58, n56);
+	int64_t n60 = ek_within(ek_add(ek_select(ek_lt(2112, n59), n59, 2112), 512), 0, 4294967295);
+	int64_t n61 = ek_div(ek_sub(device->max_shared, 65568), n60);
+	int64_t n62 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
+	int64_t n63 = ek_div(n62, 32);
+	int64_t n64 = ek_select(ek_lt(n61, n63), n61, n63);
+	int64_t n65 = ek_select(ek_lt(n50, n64), n50, n64);
+	int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
+	int64_t n67 = ek_mul(n66, 32);
+	int64_t n68 = ek_div(ek_sub(ek_add(a->n_tokens, n67), 1), n67);
+	int64_t n69 = ek_select(ek_lt(n68, 1), 1, n68);
+	int64_t n70 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n71 = ek_mul(n70, n1);
+	int64_t n72 = ek_div(ek_sub(ek_add(n71, 4), 1), 4);
+	int64_t n73 = ek_mul(ek_mul(n72, a->n_kv_heads), n0);
+	int64_t n74 = ek_div(device->compute_units, ek_select(ek_lt(n73, 1), 1, n73));
+	int64_t n75 = ek_tuned(a->tune_splits, n74);
+	int64_t n76 = ek_select(ek_lt(n75, 1), 1, n75);
+	int64_t n77 = ek_div(ek_sub(ek_add(n69, n76), 1), n76);
+	int64_t n78 = ek_select(ek_eq(ek_lt(8, n77), 0), ek_div(ek_sub(ek_add(n69, n77), 1), n77), n76);
+	int64_t n79 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n78, n67));
+	int64_t n80 = ek_mul(ek_mul(ek_mul(n45, 16), n76), 33);
+	int64_t n81 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
+	int64_t n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0);
+	int64_t n83 = ek_mul(a->n_heads, n81);
+	int64_t n84 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n83);
+	int64_t n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0);
+	int64_t n86 = ek_mul(n1, n84);
+	int64_t n87 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n83, n86), n86, n83));
+	int64_t n88 = ek_select(ek_eq(ek_lt(n87, 0), 0), ek_eq(ek_rem(n87, 4), 0), 0);
+	int64_t n89 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n81), 1024), 0);
+	int64_t n90 = ek_select(ek_select(n40, ek_lt(0, n89), 0), ek_add(ek_mul(n41, n84), n89), 0);
+	int64_t n91 = ek_select(ek_select(n13, ek_lt(0, n90), 0), ek_add(ek_mul(n20, n87), n90), 0);
+	int64_t n92 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n81, 4), 0), 0, 4294967295);
+	int64_t n93 = ek_lt(1, n1);
+	int64_t n94 = ek_within(ek_select(n93, ek_div(n84, 4), 0), 0, 4294967295);
+	int64_t n95 = ek_lt(1, n0);
+	int64_t n96 = ek_within(ek_select(n95, ek_div(n87, 4), 0), 0, 4294967295);
+	int64_t n97 = ek_within(n70, 0, 4294967295);
+	int64_t n98 = ek_within(n78, 0, 4294967295);
+	int64_t n99 = ek_eq(ek_eq(n21, 0), 0);
+	int64_t n100 = ek_select(ek_lt(1, ek_select(n99, a->n_kv_heads, 0)), n6, 0);
+	int64_t n101 = ek_within(ek_select(ek_lt(1, ek_select(n99, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n102 = ek_lt(1, a->n_kv_heads);
+	int64_t n103 = ek_eq(ek_eq(n34, 0), 0);
+	int64_t n104 = ek_select(ek_lt(1, ek_select(n103, a->n_kv_heads, 0)), n25, 0);
+	int64_t n105 = ek_within(ek_select(ek_lt(1, ek_select(n103, n0, 0)), n28, 0), 0, 4294967295);
+	int64_t n106 = ek_within(ek_select(n102, n30, 0), 0, 4294967295);
+	int64_t n107 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
+	int64_t n108 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
+	int64_t n109 = ek_select(ek_lt(n108, a->n_tokens), n108, a->n_tokens);
+	int64_t n110 = ek_sub(0, n1);
+	int64_t n111 = ek_select(ek_eq(n107, 0), ek_add(ek_select(ek_lt(n109, n110), n110, n109), 1), a->n_tokens);
+	int64_t n112 = ek_within(ek_select(n93, ek_div(n36, 2), 0), 0, 4294967295);
+	int64_t n113 = ek_within(ek_select(n95, ek_div(n38, 2), 0), 0, 4294967295);
+	int64_t n114 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
+	int64_t n115 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
+	int64_t n116 = ek_within(n66, 0, 4294967295);
+	int64_t n117 = ek_and(n115, 2147483647);
+	int64_t n118 = ek_eq(ek_select(ek_eq(n117, n115), n117, ek_sub(0, n117)), 0);
+	int64_t n119 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n117), 0), n118), 0, 1);
+	int64_t n120 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295);
+	int64_t n121 = ek_and(ek_add(ek_shl(n57, 4), 16), 4294967295);
+	int64_t n122 = ek_select(ek_lt(n120, n121), n121, n120);
+	int64_t n123 = ek_xor(ek_select(ek_lt(2112, n122), n122, 2112), 2147483648);
+	int64_t n124 = ek_and(ek_mul(n116, ek_sub(n123, 2147483648)), 4294967295);
+	int64_t n125 = ek_add(ek_shl(n116, 9), ek_select(ek_lt(n124, 8192), 8192, n124));
+	int64_t n126 = ek_within(n45, 0, 4294967295);
+	int64_t n127 = ek_select(ek_lt(48, n98), 4, ek_select(ek_lt(16, n98), 3, 1));
+	int64_t n128 = ek_div(device->max_lanes, 128);
+	int64_t n129 = ek_select(ek_lt(n127, n128), n127, n128);
+	int64_t n130 = ek_within(ek_select(ek_lt(n129, 1), 1, n129), 0, 4294967295);
+	int64_t n131 = ek_div(ek_sub(ek_add(n126, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n132 = ek_select(ek_lt(n131, 1), 1, n131);
+	int64_t n133 = ek_add(ek_mul(ek_and(ek_shl(n130, 2), 134217724), 528), 512);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n21); /* k */
+	ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n18, n11), 131072), 0)); /* k_params */
+	const int64_t shown12[] = {n22};
+	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
+	const int64_t shown13[] = {n25};
+	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
+	const int64_t shown14[] = {n28};
+	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown14, 1);
+	const int64_t shown15[] = {n30};
+	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	ek_step_extent(&p, 1, 3, n34); /* v */
+	const int64_t shown17[] = {n36};
+	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	const int64_t shown18[] = {n38};
+	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown18, 1);
+	ek_step_extent(&p, n44, 5, n43); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
+	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n48, 8, n46); /* lse */
+	const int64_t shown23[] = {a->n_tokens, device->max_loop_trips, n79};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n79, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown23, 3);
+	const int64_t shown24[] = {n45, n80};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n80), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown24, 2);
+	const int64_t shown25[] = {n81};
+	ek_step_require(&p, 1, n82, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
+	const int64_t shown26[] = {n84};
+	ek_step_require(&p, 1, n85, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	const int64_t shown27[] = {n87};
+	ek_step_require(&p, 1, n88, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown27, 1);
+	ek_step_extent(&p, 1, 0, n91); /* q */
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n80, 15), -16));
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch29[] = {ek_mul(n72, n78), a->n_kv_heads, n0, ek_and(ek_shl(n116, 5), 4294967295),
+		ek_and(ek_add(n125, 65568), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n92, n94, n96, n97,
+		ek_within(n71, 0, 4294967295), n98, 1, n52, ek_within(n100, 0, 4294967295), n101,
+		ek_within(ek_select(n102, n11, 0), 0, 4294967295), ek_within(n21, 0, 4294967295), n53,
+		ek_within(n104, 0, 4294967295), n105, n106, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n111, -2147483648, 2147483647), n112, n113, ek_float_argument(a->scale), n114, n115, n116,
+		ek_select(n54, 1, 0), ek_select(n44, 1, 0), n119, ek_within(ek_select(n93, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch29);
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n126, n132), 1), n132), n132, 1, ek_and(ek_shl(n130, 7), 4294967295),
+		ek_and(n133, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n126, ek_within(a->n_heads, 0, 4294967295), n97, n98, n106,
+		n47, n48, n130};
+	ek_step_launch(&p, 1, &kernels[1], launch30);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_plan(
-    const ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
-        a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-        ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-        a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 4, 0, EK_UNSTATED},
-        {"v", a->v, 2, 0, EK_UNSTATED},
-        {"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"out", a->out, 4, EK_WRITES, EK_UNSTATED},
-        {"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_lt(0, a->n_kv_heads);
-    const int64_t n15 = ek_lt(0, a->n_tokens);
-    const int64_t n16 = ek_sub(a->n_tokens, 1);
-    const int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0);
-    const int64_t n18 = ek_sub(a->n_kv_heads, 1);
-    const int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-    const int64_t n20 = ek_sub(n0, 1);
-    const int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-    const int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56);
-    const int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-    const int64_t n24 = ek_mul(a->n_tokens, n22);
-    const int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-    const int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-    const int64_t n27 = ek_mul(a->n_kv_heads, n25);
-    const int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-    const int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-    const int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-    const int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-    const int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 56), 0);
-    const int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-    const int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-    const int64_t n35 = ek_mul(a->n_tokens, 2);
-    const int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-    const int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-    const int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-    const int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-    const int64_t n40 = ek_lt(0, n1);
-    const int64_t n41 = ek_sub(n1, 1);
-    const int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-    const int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-    const int64_t n44 = (a->mask.handle != 0);
-    const int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-    const int64_t n46 = ek_mul(n45, 4);
-    const int64_t n47 = (a->sinks.handle != 0);
-    const int64_t n48 = (a->lse.handle != 0);
-    const int64_t n49 = ek_div(device->max_loop_trips, 8);
-    const int64_t n50 = ek_tuned(a->tune_teams, 8);
-    const int64_t n51 = ek_lt(1, a->n_tokens);
-    const int64_t n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295);
-    const int64_t n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295);
-    const int64_t n54 = ek_select(ek_eq(n52, 34), ek_eq(n53, 56), 0);
-    const int64_t n55 = ek_select(n54, 113, 160);
-    const int64_t n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295);
-    const int64_t n57 = ek_select(n54, 69, 96);
-    const int64_t n58 = ek_within(ek_mul(ek_within(ek_add(n57, 1), 0, 4294967295), 16), 0, 4294967295);
-    const int64_t n59 = ek_select(ek_lt(n56, n58), n58, n56);
-    const int64_t n60 = ek_within(ek_add(ek_select(ek_lt(2112, n59), n59, 2112), 512), 0, 4294967295);
-    const int64_t n61 = ek_div(ek_sub(device->max_shared, 65568), n60);
-    const int64_t n62 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-    const int64_t n63 = ek_div(n62, 32);
-    const int64_t n64 = ek_select(ek_lt(n61, n63), n61, n63);
-    const int64_t n65 = ek_select(ek_lt(n50, n64), n50, n64);
-    const int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
-    const int64_t n67 = ek_mul(n66, 32);
-    const int64_t n68 = ek_div(ek_sub(ek_add(a->n_tokens, n67), 1), n67);
-    const int64_t n69 = ek_select(ek_lt(n68, 1), 1, n68);
-    const int64_t n70 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n71 = ek_mul(n70, n1);
-    const int64_t n72 = ek_div(ek_sub(ek_add(n71, 4), 1), 4);
-    const int64_t n73 = ek_mul(ek_mul(n72, a->n_kv_heads), n0);
-    const int64_t n74 = ek_div(device->compute_units, ek_select(ek_lt(n73, 1), 1, n73));
-    const int64_t n75 = ek_tuned(a->tune_splits, n74);
-    const int64_t n76 = ek_select(ek_lt(n75, 1), 1, n75);
-    const int64_t n77 = ek_div(ek_sub(ek_add(n69, n76), 1), n76);
-    const int64_t n78 = ek_select(ek_eq(ek_lt(8, n77), 0), ek_div(ek_sub(ek_add(n69, n77), 1), n77), n76);
-    const int64_t n79 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n78, n67));
-    const int64_t n80 = ek_mul(ek_mul(ek_mul(n45, 16), n76), 33);
-    const int64_t n81 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-    const int64_t n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0);
-    const int64_t n83 = ek_mul(a->n_heads, n81);
-    const int64_t n84 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n83);
-    const int64_t n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0);
-    const int64_t n86 = ek_mul(n1, n84);
-    const int64_t n87 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n83, n86), n86, n83));
-    const int64_t n88 = ek_select(ek_eq(ek_lt(n87, 0), 0), ek_eq(ek_rem(n87, 4), 0), 0);
-    const int64_t n89 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n81), 1024), 0);
-    const int64_t n90 = ek_select(ek_select(n40, ek_lt(0, n89), 0), ek_add(ek_mul(n41, n84), n89), 0);
-    const int64_t n91 = ek_select(ek_select(n13, ek_lt(0, n90), 0), ek_add(ek_mul(n20, n87), n90), 0);
-    const int64_t n92 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n81, 4), 0), 0, 4294967295);
-    const int64_t n93 = ek_lt(1, n1);
-    const int64_t n94 = ek_within(ek_select(n93, ek_div(n84, 4), 0), 0, 4294967295);
-    const int64_t n95 = ek_lt(1, n0);
-    const int64_t n96 = ek_within(ek_select(n95, ek_div(n87, 4), 0), 0, 4294967295);
-    const int64_t n97 = ek_within(n70, 0, 4294967295);
-    const int64_t n98 = ek_within(n78, 0, 4294967295);
-    const int64_t n99 = ek_eq(ek_eq(n21, 0), 0);
-    const int64_t n100 = ek_select(ek_lt(1, ek_select(n99, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n101 = ek_within(ek_select(ek_lt(1, ek_select(n99, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n102 = ek_lt(1, a->n_kv_heads);
-    const int64_t n103 = ek_eq(ek_eq(n34, 0), 0);
-    const int64_t n104 = ek_select(ek_lt(1, ek_select(n103, a->n_kv_heads, 0)), n25, 0);
-    const int64_t n105 = ek_within(ek_select(ek_lt(1, ek_select(n103, n0, 0)), n28, 0), 0, 4294967295);
-    const int64_t n106 = ek_within(ek_select(n102, n30, 0), 0, 4294967295);
-    const int64_t n107 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-    const int64_t n108 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-    const int64_t n109 = ek_select(ek_lt(n108, a->n_tokens), n108, a->n_tokens);
-    const int64_t n110 = ek_sub(0, n1);
-    const int64_t n111 = ek_select(ek_eq(n107, 0), ek_add(ek_select(ek_lt(n109, n110), n110, n109), 1), a->n_tokens);
-    const int64_t n112 = ek_within(ek_select(n93, ek_div(n36, 2), 0), 0, 4294967295);
-    const int64_t n113 = ek_within(ek_select(n95, ek_div(n38, 2), 0), 0, 4294967295);
-    const int64_t n114 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-    const int64_t n115 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-    const int64_t n116 = ek_within(n66, 0, 4294967295);
-    const int64_t n117 = ek_and(n115, 2147483647);
-    const int64_t n118 = ek_eq(ek_select(ek_eq(n117, n115), n117, ek_sub(0, n117)), 0);
-    const int64_t n119 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n117), 0), n118), 0, 1);
-    const int64_t n120 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295);
-    const int64_t n121 = ek_and(ek_add(ek_shl(n57, 4), 16), 4294967295);
-    const int64_t n122 = ek_select(ek_lt(n120, n121), n121, n120);
-    const int64_t n123 = ek_xor(ek_select(ek_lt(2112, n122), n122, 2112), 2147483648);
-    const int64_t n124 = ek_and(ek_mul(n116, ek_sub(n123, 2147483648)), 4294967295);
-    const int64_t n125 = ek_add(ek_shl(n116, 9), ek_select(ek_lt(n124, 8192), 8192, n124));
-    const int64_t n126 = ek_within(n45, 0, 4294967295);
-    const int64_t n127 = ek_select(ek_lt(48, n98), 4, ek_select(ek_lt(16, n98), 3, 1));
-    const int64_t n128 = ek_div(device->max_lanes, 128);
-    const int64_t n129 = ek_select(ek_lt(n127, n128), n127, n128);
-    const int64_t n130 = ek_within(ek_select(ek_lt(n129, 1), 1, n129), 0, 4294967295);
-    const int64_t n131 = ek_div(ek_sub(ek_add(n126, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n132 = ek_select(ek_lt(n131, 1), 1, n131);
-    const int64_t n133 = ek_add(ek_mul(ek_and(ek_shl(n130, 2), 134217724), 528), 512);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n21); /* k */
-    ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n18, n11), 131072), 0)); /* k_params */
-    const int64_t shown12[] = {n22};
-    ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-    const int64_t shown13[] = {n25};
-    ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-    const int64_t shown14[] = {n28};
-    ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown14, 1);
-    const int64_t shown15[] = {n30};
-    ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
-    ek_step_extent(&p, 1, 3, n34); /* v */
-    const int64_t shown17[] = {n36};
-    ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
-    const int64_t shown18[] = {n38};
-    ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown18, 1);
-    ek_step_extent(&p, n44, 5, n43); /* mask */
-    ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
-    ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-    ek_step_extent(&p, n48, 8, n46); /* lse */
-    const int64_t shown23[] = {a->n_tokens, device->max_loop_trips, n79};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n79, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown23, 3);
-    const int64_t shown24[] = {n45, n80};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n80), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown24, 2);
-    const int64_t shown25[] = {n81};
-    ek_step_require(&p, 1, n82, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-    const int64_t shown26[] = {n84};
-    ek_step_require(&p, 1, n85, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
-    const int64_t shown27[] = {n87};
-    ek_step_require(&p, 1, n88, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown27, 1);
-    ek_step_extent(&p, 1, 0, n91); /* q */
-    const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n80, 15), -16));
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch29[] = {ek_mul(n72, n78), a->n_kv_heads, n0, ek_and(ek_shl(n116, 5), 4294967295),
-        ek_and(ek_add(n125, 65568), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n92, n94, n96, n97,
-        ek_within(n71, 0, 4294967295), n98, 1, n52, ek_within(n100, 0, 4294967295), n101,
-        ek_within(ek_select(n102, n11, 0), 0, 4294967295), ek_within(n21, 0, 4294967295), n53,
-        ek_within(n104, 0, 4294967295), n105, n106, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-        ek_within(n111, -2147483648, 2147483647), n112, n113, ek_float_argument(a->scale), n114, n115, n116,
-        ek_select(n54, 1, 0), ek_select(n44, 1, 0), n119, ek_within(ek_select(n93, 1, 0), 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch29);
-    const int64_t launch30[] = {ek_div(ek_sub(ek_add(n126, n132), 1), n132), n132, 1, ek_and(ek_shl(n130, 7), 4294967295),
-        ek_and(n133, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n126, ek_within(a->n_heads, 0, 4294967295), n97, n98, n106,
-        n47, n48, n130};
-    ek_step_launch(&p, 1, &kernels[1], launch30);
-    return ek_plan_end(&p);
+	const ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_steps_(a, device, scratch, plan, ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL attention_qjl1_256_tbq3_0_d128_qstored_tiles(void *, void *, void *, void *, void *, void *, void *,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
 EK_CUDA_KERNEL attention_qjl1_256_tbq3_0_d128_qstored_finish(void *, void *, void *, void *, void *, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_launch(
-    ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    static const ek_cuda_build defaults[] = {
-        {"attention_qjl1_256_tbq3_0_d128_qstored_tiles", {4, 0, 1, 1, 1}, (const void *)attention_qjl1_256_tbq3_0_d128_qstored_tiles},
-        {"attention_qjl1_256_tbq3_0_d128_qstored_finish", {1}, (const void *)attention_qjl1_256_tbq3_0_d128_qstored_finish},};
-    return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"attention_qjl1_256_tbq3_0_d128_qstored_tiles", {4, 0, 1, 1, 1}, (const void *)attention_qjl1_256_tbq3_0_d128_qstored_tiles},
+		{"attention_qjl1_256_tbq3_0_d128_qstored_finish", {1}, (const void *)attention_qjl1_256_tbq3_0_d128_qstored_finish},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
 
@@ -2283,274 +2323,278 @@ static inline cudaError_t ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_sm_laun
 
 typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_arguments ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_arguments;
 static inline ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_arguments ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_defaults(void) {
-    ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.v_row_stride = EK_POISON;
-    a.v_head_stride = EK_POISON;
-    a.v_batch_stride = EK_POISON;
-    a.v_params_stride = EK_POISON;
-    a.mask_position_stride = EK_POISON;
-    a.mask_batch_stride = EK_POISON;
-    a.causal = EK_POISON;
-    a.q_pos_base = EK_POISON;
-    a.tune_teams = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.max_bias = ek_omitted_float();
-    a.logit_softcap = ek_omitted_float();
-    a.ek_from_defaults = true;
-    return a;
+	ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.v_row_stride = EK_POISON;
+	a.v_head_stride = EK_POISON;
+	a.v_batch_stride = EK_POISON;
+	a.v_params_stride = EK_POISON;
+	a.mask_position_stride = EK_POISON;
+	a.mask_batch_stride = EK_POISON;
+	a.causal = EK_POISON;
+	a.q_pos_base = EK_POISON;
+	a.tune_teams = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.max_bias = ek_omitted_float();
+	a.logit_softcap = ek_omitted_float();
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_tiles_sm_push;
 typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_finish_sm_push;
 static const ek_kernel ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm_kernels[] = {
-    {"attention_qjl1_256_q4_polar_d128_qstored_tiles", "attention_qjl1_256_q4_polar_d128_qstored_tiles.sm.cu",
-     "bin/attention_qjl1_256_q4_polar_d128_qstored_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-    {"attention_qjl1_256_q4_polar_d128_qstored_finish", "attention_qjl1_256_q4_polar_d128_qstored_finish.sm.cu",
-     "bin/attention_qjl1_256_q4_polar_d128_qstored_finish.sm.ptx", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, true},
+	{"attention_qjl1_256_q4_polar_d128_qstored_tiles", "attention_qjl1_256_q4_polar_d128_qstored_tiles.sm.cu",
+	 "bin/attention_qjl1_256_q4_polar_d128_qstored_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_qjl1_256_q4_polar_d128_qstored_finish", "attention_qjl1_256_q4_polar_d128_qstored_finish.sm.cu",
+	 "bin/attention_qjl1_256_q4_polar_d128_qstored_finish.sm.ptx", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
+static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm_steps_(
+	const ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
+		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
+		a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 4, 0, EK_UNSTATED},
+		{"v", a->v, 2, 0, EK_UNSTATED},
+		{"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
+		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_lt(0, a->n_kv_heads);
+	int64_t n15 = ek_lt(0, a->n_tokens);
+	int64_t n16 = ek_sub(a->n_tokens, 1);
+	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0);
+	int64_t n18 = ek_sub(a->n_kv_heads, 1);
+	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
+	int64_t n20 = ek_sub(n0, 1);
+	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
+	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82);
+	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
+	int64_t n24 = ek_mul(a->n_tokens, n22);
+	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
+	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
+	int64_t n27 = ek_mul(a->n_kv_heads, n25);
+	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
+	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
+	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
+	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
+	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 82), 0);
+	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
+	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
+	int64_t n35 = ek_mul(a->n_tokens, 2);
+	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
+	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
+	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
+	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
+	int64_t n40 = ek_lt(0, n1);
+	int64_t n41 = ek_sub(n1, 1);
+	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
+	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
+	int64_t n44 = (a->mask.handle != 0);
+	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
+	int64_t n46 = ek_mul(n45, 4);
+	int64_t n47 = (a->sinks.handle != 0);
+	int64_t n48 = (a->lse.handle != 0);
+	int64_t n49 = ek_div(device->max_loop_trips, 8);
+	int64_t n50 = ek_tuned(a->tune_teams, 8);
+	int64_t n51 = ek_lt(1, a->n_tokens);
+	int64_t n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295);
+	int64_t n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295);
+	int64_t n54 = ek_select(ek_eq(n52, 34), ek_eq(n53, 82), 0);
+	int64_t n55 = ek_select(n54, 165, 192);
+	int64_t n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295);
+	int64_t n57 = ek_within(ek_add(ek_select(n54, 69, 96), 1), 0, 4294967295);
+	int64_t n58 = ek_within(ek_mul(n57, 16), 0, 4294967295);
+	int64_t n59 = ek_select(ek_lt(n56, n58), n58, n56);
+	int64_t n60 = ek_within(ek_add(ek_select(ek_lt(2112, n59), n59, 2112), 512), 0, 4294967295);
+	int64_t n61 = ek_div(ek_sub(device->max_shared, 65600), n60);
+	int64_t n62 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
+	int64_t n63 = ek_div(n62, 32);
+	int64_t n64 = ek_select(ek_lt(n61, n63), n61, n63);
+	int64_t n65 = ek_select(ek_lt(n50, n64), n50, n64);
+	int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
+	int64_t n67 = ek_mul(n66, 32);
+	int64_t n68 = ek_div(ek_sub(ek_add(a->n_tokens, n67), 1), n67);
+	int64_t n69 = ek_select(ek_lt(n68, 1), 1, n68);
+	int64_t n70 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n71 = ek_mul(n70, n1);
+	int64_t n72 = ek_div(ek_sub(ek_add(n71, 4), 1), 4);
+	int64_t n73 = ek_mul(ek_mul(n72, a->n_kv_heads), n0);
+	int64_t n74 = ek_div(device->compute_units, ek_select(ek_lt(n73, 1), 1, n73));
+	int64_t n75 = ek_tuned(a->tune_splits, n74);
+	int64_t n76 = ek_select(ek_lt(n75, 1), 1, n75);
+	int64_t n77 = ek_div(ek_sub(ek_add(n69, n76), 1), n76);
+	int64_t n78 = ek_select(ek_eq(ek_lt(8, n77), 0), ek_div(ek_sub(ek_add(n69, n77), 1), n77), n76);
+	int64_t n79 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n78, n67));
+	int64_t n80 = ek_mul(ek_mul(ek_mul(n45, 16), n76), 33);
+	int64_t n81 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
+	int64_t n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0);
+	int64_t n83 = ek_mul(a->n_heads, n81);
+	int64_t n84 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n83);
+	int64_t n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0);
+	int64_t n86 = ek_mul(n1, n84);
+	int64_t n87 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n83, n86), n86, n83));
+	int64_t n88 = ek_select(ek_eq(ek_lt(n87, 0), 0), ek_eq(ek_rem(n87, 4), 0), 0);
+	int64_t n89 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n81), 1024), 0);
+	int64_t n90 = ek_select(ek_select(n40, ek_lt(0, n89), 0), ek_add(ek_mul(n41, n84), n89), 0);
+	int64_t n91 = ek_select(ek_select(n13, ek_lt(0, n90), 0), ek_add(ek_mul(n20, n87), n90), 0);
+	int64_t n92 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n81, 4), 0), 0, 4294967295);
+	int64_t n93 = ek_lt(1, n1);
+	int64_t n94 = ek_within(ek_select(n93, ek_div(n84, 4), 0), 0, 4294967295);
+	int64_t n95 = ek_lt(1, n0);
+	int64_t n96 = ek_within(ek_select(n95, ek_div(n87, 4), 0), 0, 4294967295);
+	int64_t n97 = ek_within(n70, 0, 4294967295);
+	int64_t n98 = ek_within(n78, 0, 4294967295);
+	int64_t n99 = ek_eq(ek_eq(n21, 0), 0);
+	int64_t n100 = ek_select(ek_lt(1, ek_select(n99, a->n_kv_heads, 0)), n6, 0);
+	int64_t n101 = ek_within(ek_select(ek_lt(1, ek_select(n99, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n102 = ek_lt(1, a->n_kv_heads);
+	int64_t n103 = ek_eq(ek_eq(n34, 0), 0);
+	int64_t n104 = ek_select(ek_lt(1, ek_select(n103, a->n_kv_heads, 0)), n25, 0);
+	int64_t n105 = ek_within(ek_select(ek_lt(1, ek_select(n103, n0, 0)), n28, 0), 0, 4294967295);
+	int64_t n106 = ek_within(ek_select(n102, n30, 0), 0, 4294967295);
+	int64_t n107 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
+	int64_t n108 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
+	int64_t n109 = ek_select(ek_lt(n108, a->n_tokens), n108, a->n_tokens);
+	int64_t n110 = ek_sub(0, n1);
+	int64_t n111 = ek_select(ek_eq(n107, 0), ek_add(ek_select(ek_lt(n109, n110), n110, n109), 1), a->n_tokens);
+	int64_t n112 = ek_within(ek_select(n93, ek_div(n36, 2), 0), 0, 4294967295);
+	int64_t n113 = ek_within(ek_select(n95, ek_div(n38, 2), 0), 0, 4294967295);
+	int64_t n114 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
+	int64_t n115 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
+	int64_t n116 = ek_within(n66, 0, 4294967295);
+	int64_t n117 = ek_and(n115, 2147483647);
+	int64_t n118 = ek_eq(ek_select(ek_eq(n117, n115), n117, ek_sub(0, n117)), 0);
+	int64_t n119 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n117), 0), n118), 0, 1);
+	int64_t n120 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295);
+	int64_t n121 = ek_xor(ek_select(ek_lt(2112, n120), n120, 2112), 2147483648);
+	int64_t n122 = ek_and(ek_mul(n116, ek_sub(n121, 2147483648)), 4294967295);
+	int64_t n123 = ek_add(ek_shl(n116, 9), ek_select(ek_lt(n122, 8192), 8192, n122));
+	int64_t n124 = ek_within(n45, 0, 4294967295);
+	int64_t n125 = ek_select(ek_lt(48, n98), 4, ek_select(ek_lt(16, n98), 3, 1));
+	int64_t n126 = ek_div(device->max_lanes, 128);
+	int64_t n127 = ek_select(ek_lt(n125, n126), n125, n126);
+	int64_t n128 = ek_within(ek_select(ek_lt(n127, 1), 1, n127), 0, 4294967295);
+	int64_t n129 = ek_div(ek_sub(ek_add(n124, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n130 = ek_select(ek_lt(n129, 1), 1, n129);
+	int64_t n131 = ek_add(ek_mul(ek_and(ek_shl(n128, 2), 134217724), 528), 512);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n21); /* k */
+	ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n18, n11), 131072), 0)); /* k_params */
+	const int64_t shown12[] = {n22};
+	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
+	const int64_t shown13[] = {n25};
+	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
+	const int64_t shown14[] = {n28};
+	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown14, 1);
+	const int64_t shown15[] = {n30};
+	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	ek_step_extent(&p, 1, 3, n34); /* v */
+	const int64_t shown17[] = {n36};
+	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	const int64_t shown18[] = {n38};
+	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown18, 1);
+	ek_step_extent(&p, n44, 5, n43); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
+	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n48, 8, n46); /* lse */
+	const int64_t shown23[] = {a->n_tokens, device->max_loop_trips, n79};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n79, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown23, 3);
+	const int64_t shown24[] = {n45, n80};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n80), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown24, 2);
+	const int64_t shown25[] = {n81};
+	ek_step_require(&p, 1, n82, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
+	const int64_t shown26[] = {n84};
+	ek_step_require(&p, 1, n85, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	const int64_t shown27[] = {n87};
+	ek_step_require(&p, 1, n88, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown27, 1);
+	ek_step_extent(&p, 1, 0, n91); /* q */
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n80, 15), -16));
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch29[] = {ek_mul(n72, n78), a->n_kv_heads, n0, ek_and(ek_shl(n116, 5), 4294967295),
+		ek_and(ek_add(n123, 65600), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n92, n94, n96, n97,
+		ek_within(n71, 0, 4294967295), n98, 1, n52, ek_within(n100, 0, 4294967295), n101,
+		ek_within(ek_select(n102, n11, 0), 0, 4294967295), ek_within(n21, 0, 4294967295), n53,
+		ek_within(n104, 0, 4294967295), n105, n106, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n111, -2147483648, 2147483647), n112, n113, ek_float_argument(a->scale), n114, n115, n116,
+		ek_select(n54, 1, 0), ek_select(n44, 1, 0), n119, ek_within(ek_select(n93, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch29);
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n124, n130), 1), n130), n130, 1, ek_and(ek_shl(n128, 7), 4294967295),
+		ek_and(n131, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n124, ek_within(a->n_heads, 0, 4294967295), n97, n98, n106,
+		n47, n48, n128};
+	ek_step_launch(&p, 1, &kernels[1], launch30);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm_plan(
-    const ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
-        a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-        ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-        a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 4, 0, EK_UNSTATED},
-        {"v", a->v, 2, 0, EK_UNSTATED},
-        {"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"out", a->out, 4, EK_WRITES, EK_UNSTATED},
-        {"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_lt(0, a->n_kv_heads);
-    const int64_t n15 = ek_lt(0, a->n_tokens);
-    const int64_t n16 = ek_sub(a->n_tokens, 1);
-    const int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0);
-    const int64_t n18 = ek_sub(a->n_kv_heads, 1);
-    const int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-    const int64_t n20 = ek_sub(n0, 1);
-    const int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-    const int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82);
-    const int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-    const int64_t n24 = ek_mul(a->n_tokens, n22);
-    const int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-    const int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-    const int64_t n27 = ek_mul(a->n_kv_heads, n25);
-    const int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-    const int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-    const int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-    const int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-    const int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 82), 0);
-    const int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-    const int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-    const int64_t n35 = ek_mul(a->n_tokens, 2);
-    const int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-    const int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-    const int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-    const int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-    const int64_t n40 = ek_lt(0, n1);
-    const int64_t n41 = ek_sub(n1, 1);
-    const int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-    const int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-    const int64_t n44 = (a->mask.handle != 0);
-    const int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-    const int64_t n46 = ek_mul(n45, 4);
-    const int64_t n47 = (a->sinks.handle != 0);
-    const int64_t n48 = (a->lse.handle != 0);
-    const int64_t n49 = ek_div(device->max_loop_trips, 8);
-    const int64_t n50 = ek_tuned(a->tune_teams, 8);
-    const int64_t n51 = ek_lt(1, a->n_tokens);
-    const int64_t n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295);
-    const int64_t n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295);
-    const int64_t n54 = ek_select(ek_eq(n52, 34), ek_eq(n53, 82), 0);
-    const int64_t n55 = ek_select(n54, 165, 192);
-    const int64_t n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295);
-    const int64_t n57 = ek_within(ek_add(ek_select(n54, 69, 96), 1), 0, 4294967295);
-    const int64_t n58 = ek_within(ek_mul(n57, 16), 0, 4294967295);
-    const int64_t n59 = ek_select(ek_lt(n56, n58), n58, n56);
-    const int64_t n60 = ek_within(ek_add(ek_select(ek_lt(2112, n59), n59, 2112), 512), 0, 4294967295);
-    const int64_t n61 = ek_div(ek_sub(device->max_shared, 65600), n60);
-    const int64_t n62 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-    const int64_t n63 = ek_div(n62, 32);
-    const int64_t n64 = ek_select(ek_lt(n61, n63), n61, n63);
-    const int64_t n65 = ek_select(ek_lt(n50, n64), n50, n64);
-    const int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
-    const int64_t n67 = ek_mul(n66, 32);
-    const int64_t n68 = ek_div(ek_sub(ek_add(a->n_tokens, n67), 1), n67);
-    const int64_t n69 = ek_select(ek_lt(n68, 1), 1, n68);
-    const int64_t n70 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n71 = ek_mul(n70, n1);
-    const int64_t n72 = ek_div(ek_sub(ek_add(n71, 4), 1), 4);
-    const int64_t n73 = ek_mul(ek_mul(n72, a->n_kv_heads), n0);
-    const int64_t n74 = ek_div(device->compute_units, ek_select(ek_lt(n73, 1), 1, n73));
-    const int64_t n75 = ek_tuned(a->tune_splits, n74);
-    const int64_t n76 = ek_select(ek_lt(n75, 1), 1, n75);
-    const int64_t n77 = ek_div(ek_sub(ek_add(n69, n76), 1), n76);
-    const int64_t n78 = ek_select(ek_eq(ek_lt(8, n77), 0), ek_div(ek_sub(ek_add(n69, n77), 1), n77), n76);
-    const int64_t n79 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n78, n67));
-    const int64_t n80 = ek_mul(ek_mul(ek_mul(n45, 16), n76), 33);
-    const int64_t n81 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-    const int64_t n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0);
-    const int64_t n83 = ek_mul(a->n_heads, n81);
-    const int64_t n84 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n83);
-    const int64_t n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0);
-    const int64_t n86 = ek_mul(n1, n84);
-    const int64_t n87 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n83, n86), n86, n83));
-    const int64_t n88 = ek_select(ek_eq(ek_lt(n87, 0), 0), ek_eq(ek_rem(n87, 4), 0), 0);
-    const int64_t n89 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n81), 1024), 0);
-    const int64_t n90 = ek_select(ek_select(n40, ek_lt(0, n89), 0), ek_add(ek_mul(n41, n84), n89), 0);
-    const int64_t n91 = ek_select(ek_select(n13, ek_lt(0, n90), 0), ek_add(ek_mul(n20, n87), n90), 0);
-    const int64_t n92 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n81, 4), 0), 0, 4294967295);
-    const int64_t n93 = ek_lt(1, n1);
-    const int64_t n94 = ek_within(ek_select(n93, ek_div(n84, 4), 0), 0, 4294967295);
-    const int64_t n95 = ek_lt(1, n0);
-    const int64_t n96 = ek_within(ek_select(n95, ek_div(n87, 4), 0), 0, 4294967295);
-    const int64_t n97 = ek_within(n70, 0, 4294967295);
-    const int64_t n98 = ek_within(n78, 0, 4294967295);
-    const int64_t n99 = ek_eq(ek_eq(n21, 0), 0);
-    const int64_t n100 = ek_select(ek_lt(1, ek_select(n99, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n101 = ek_within(ek_select(ek_lt(1, ek_select(n99, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n102 = ek_lt(1, a->n_kv_heads);
-    const int64_t n103 = ek_eq(ek_eq(n34, 0), 0);
-    const int64_t n104 = ek_select(ek_lt(1, ek_select(n103, a->n_kv_heads, 0)), n25, 0);
-    const int64_t n105 = ek_within(ek_select(ek_lt(1, ek_select(n103, n0, 0)), n28, 0), 0, 4294967295);
-    const int64_t n106 = ek_within(ek_select(n102, n30, 0), 0, 4294967295);
-    const int64_t n107 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-    const int64_t n108 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-    const int64_t n109 = ek_select(ek_lt(n108, a->n_tokens), n108, a->n_tokens);
-    const int64_t n110 = ek_sub(0, n1);
-    const int64_t n111 = ek_select(ek_eq(n107, 0), ek_add(ek_select(ek_lt(n109, n110), n110, n109), 1), a->n_tokens);
-    const int64_t n112 = ek_within(ek_select(n93, ek_div(n36, 2), 0), 0, 4294967295);
-    const int64_t n113 = ek_within(ek_select(n95, ek_div(n38, 2), 0), 0, 4294967295);
-    const int64_t n114 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-    const int64_t n115 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-    const int64_t n116 = ek_within(n66, 0, 4294967295);
-    const int64_t n117 = ek_and(n115, 2147483647);
-    const int64_t n118 = ek_eq(ek_select(ek_eq(n117, n115), n117, ek_sub(0, n117)), 0);
-    const int64_t n119 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n117), 0), n118), 0, 1);
-    const int64_t n120 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295);
-    const int64_t n121 = ek_xor(ek_select(ek_lt(2112, n120), n120, 2112), 2147483648);
-    const int64_t n122 = ek_and(ek_mul(n116, ek_sub(n121, 2147483648)), 4294967295);
-    const int64_t n123 = ek_add(ek_shl(n116, 9), ek_select(ek_lt(n122, 8192), 8192, n122));
-    const int64_t n124 = ek_within(n45, 0, 4294967295);
-    const int64_t n125 = ek_select(ek_lt(48, n98), 4, ek_select(ek_lt(16, n98), 3, 1));
-    const int64_t n126 = ek_div(device->max_lanes, 128);
-    const int64_t n127 = ek_select(ek_lt(n125, n126), n125, n126);
-    const int64_t n128 = ek_within(ek_select(ek_lt(n127, 1), 1, n127), 0, 4294967295);
-    const int64_t n129 = ek_div(ek_sub(ek_add(n124, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n130 = ek_select(ek_lt(n129, 1), 1, n129);
-    const int64_t n131 = ek_add(ek_mul(ek_and(ek_shl(n128, 2), 134217724), 528), 512);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n21); /* k */
-    ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n18, n11), 131072), 0)); /* k_params */
-    const int64_t shown12[] = {n22};
-    ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-    const int64_t shown13[] = {n25};
-    ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-    const int64_t shown14[] = {n28};
-    ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown14, 1);
-    const int64_t shown15[] = {n30};
-    ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
-    ek_step_extent(&p, 1, 3, n34); /* v */
-    const int64_t shown17[] = {n36};
-    ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
-    const int64_t shown18[] = {n38};
-    ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown18, 1);
-    ek_step_extent(&p, n44, 5, n43); /* mask */
-    ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
-    ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-    ek_step_extent(&p, n48, 8, n46); /* lse */
-    const int64_t shown23[] = {a->n_tokens, device->max_loop_trips, n79};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n79, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown23, 3);
-    const int64_t shown24[] = {n45, n80};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n80), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown24, 2);
-    const int64_t shown25[] = {n81};
-    ek_step_require(&p, 1, n82, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-    const int64_t shown26[] = {n84};
-    ek_step_require(&p, 1, n85, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
-    const int64_t shown27[] = {n87};
-    ek_step_require(&p, 1, n88, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown27, 1);
-    ek_step_extent(&p, 1, 0, n91); /* q */
-    const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n80, 15), -16));
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch29[] = {ek_mul(n72, n78), a->n_kv_heads, n0, ek_and(ek_shl(n116, 5), 4294967295),
-        ek_and(ek_add(n123, 65600), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n92, n94, n96, n97,
-        ek_within(n71, 0, 4294967295), n98, 1, n52, ek_within(n100, 0, 4294967295), n101,
-        ek_within(ek_select(n102, n11, 0), 0, 4294967295), ek_within(n21, 0, 4294967295), n53,
-        ek_within(n104, 0, 4294967295), n105, n106, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-        ek_within(n111, -2147483648, 2147483647), n112, n113, ek_float_argument(a->scale), n114, n115, n116,
-        ek_select(n54, 1, 0), ek_select(n44, 1, 0), n119, ek_within(ek_select(n93, 1, 0), 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch29);
-    const int64_t launch30[] = {ek_div(ek_sub(ek_add(n124, n130), 1), n130), n130, 1, ek_and(ek_shl(n128, 7), 4294967295),
-        ek_and(n131, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n124, ek_within(a->n_heads, 0, 4294967295), n97, n98, n106,
-        n47, n48, n128};
-    ek_step_launch(&p, 1, &kernels[1], launch30);
-    return ek_plan_end(&p);
+	const ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm_steps_(a, device, scratch, plan, ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL attention_qjl1_256_q4_polar_d128_qstored_tiles(void *, void *, void *, void *, void *, void *, void *,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
 EK_CUDA_KERNEL attention_qjl1_256_q4_polar_d128_qstored_finish(void *, void *, void *, void *, void *, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm_launch(
-    ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    static const ek_cuda_build defaults[] = {
-        {"attention_qjl1_256_q4_polar_d128_qstored_tiles", {4, 0, 1, 1, 1}, (const void *)attention_qjl1_256_q4_polar_d128_qstored_tiles},
-        {"attention_qjl1_256_q4_polar_d128_qstored_finish", {1}, (const void *)attention_qjl1_256_q4_polar_d128_qstored_finish},};
-    return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"attention_qjl1_256_q4_polar_d128_qstored_tiles", {4, 0, 1, 1, 1}, (const void *)attention_qjl1_256_q4_polar_d128_qstored_tiles},
+		{"attention_qjl1_256_q4_polar_d128_qstored_finish", {1}, (const void *)attention_qjl1_256_q4_polar_d128_qstored_finish},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
 
@@ -2558,581 +2602,589 @@ static inline cudaError_t ek_cuda_attention_qjl1_256_q4_polar_d128_qstored_sm_la
 
 typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_arguments ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments;
 static inline ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_defaults(void) {
-    ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.v_row_stride = EK_POISON;
-    a.v_head_stride = EK_POISON;
-    a.v_batch_stride = EK_POISON;
-    a.v_params_stride = EK_POISON;
-    a.mask_position_stride = EK_POISON;
-    a.mask_batch_stride = EK_POISON;
-    a.causal = EK_POISON;
-    a.q_pos_base = EK_POISON;
-    a.tune_teams = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.max_bias = ek_omitted_float();
-    a.logit_softcap = ek_omitted_float();
-    a.ek_from_defaults = true;
-    return a;
+	ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.v_row_stride = EK_POISON;
+	a.v_head_stride = EK_POISON;
+	a.v_batch_stride = EK_POISON;
+	a.v_params_stride = EK_POISON;
+	a.mask_position_stride = EK_POISON;
+	a.mask_batch_stride = EK_POISON;
+	a.causal = EK_POISON;
+	a.q_pos_base = EK_POISON;
+	a.tune_teams = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.max_bias = ek_omitted_float();
+	a.logit_softcap = ek_omitted_float();
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles_sm_push;
 typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_finish_sm_push;
 static const ek_kernel ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_sm_kernels[] = {
-    {"attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles", "attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles.sm.cu",
-     "bin/attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-    {"attention_qjl1_256_q4_polar_qjl_d128_qstored_finish", "attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.sm.cu",
-     "bin/attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.sm.ptx", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, true},
+	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles", "attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles.sm.cu",
+	 "bin/attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_finish", "attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.sm.cu",
+	 "bin/attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.sm.ptx", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
+static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_sm_steps_(
+	const ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
+		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
+		a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 4, 0, EK_UNSTATED},
+		{"v", a->v, 2, 0, EK_UNSTATED},
+		{"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
+		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_lt(0, a->n_kv_heads);
+	int64_t n15 = ek_lt(0, a->n_tokens);
+	int64_t n16 = ek_sub(a->n_tokens, 1);
+	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0);
+	int64_t n18 = ek_sub(a->n_kv_heads, 1);
+	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
+	int64_t n20 = ek_sub(n0, 1);
+	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
+	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82);
+	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
+	int64_t n24 = ek_mul(a->n_tokens, n22);
+	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
+	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
+	int64_t n27 = ek_mul(a->n_kv_heads, n25);
+	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
+	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
+	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
+	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
+	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 82), 0);
+	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
+	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
+	int64_t n35 = ek_mul(a->n_tokens, 2);
+	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
+	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
+	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
+	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
+	int64_t n40 = ek_lt(0, n1);
+	int64_t n41 = ek_sub(n1, 1);
+	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
+	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
+	int64_t n44 = (a->mask.handle != 0);
+	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
+	int64_t n46 = ek_mul(n45, 4);
+	int64_t n47 = (a->sinks.handle != 0);
+	int64_t n48 = (a->lse.handle != 0);
+	int64_t n49 = ek_div(device->max_loop_trips, 8);
+	int64_t n50 = ek_tuned(a->tune_teams, 8);
+	int64_t n51 = ek_lt(1, a->n_tokens);
+	int64_t n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295);
+	int64_t n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295);
+	int64_t n54 = ek_select(ek_eq(n52, 34), ek_eq(n53, 82), 0);
+	int64_t n55 = ek_select(n54, 165, 192);
+	int64_t n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295);
+	int64_t n57 = ek_within(ek_add(ek_select(n54, 69, 96), 1), 0, 4294967295);
+	int64_t n58 = ek_within(ek_mul(n57, 16), 0, 4294967295);
+	int64_t n59 = ek_select(ek_lt(n56, n58), n58, n56);
+	int64_t n60 = ek_within(ek_add(ek_select(ek_lt(2112, n59), n59, 2112), 512), 0, 4294967295);
+	int64_t n61 = ek_div(ek_sub(device->max_shared, 65600), n60);
+	int64_t n62 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
+	int64_t n63 = ek_div(n62, 32);
+	int64_t n64 = ek_select(ek_lt(n61, n63), n61, n63);
+	int64_t n65 = ek_select(ek_lt(n50, n64), n50, n64);
+	int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
+	int64_t n67 = ek_mul(n66, 32);
+	int64_t n68 = ek_div(ek_sub(ek_add(a->n_tokens, n67), 1), n67);
+	int64_t n69 = ek_select(ek_lt(n68, 1), 1, n68);
+	int64_t n70 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n71 = ek_mul(n70, n1);
+	int64_t n72 = ek_div(ek_sub(ek_add(n71, 4), 1), 4);
+	int64_t n73 = ek_mul(ek_mul(n72, a->n_kv_heads), n0);
+	int64_t n74 = ek_div(device->compute_units, ek_select(ek_lt(n73, 1), 1, n73));
+	int64_t n75 = ek_tuned(a->tune_splits, n74);
+	int64_t n76 = ek_select(ek_lt(n75, 1), 1, n75);
+	int64_t n77 = ek_div(ek_sub(ek_add(n69, n76), 1), n76);
+	int64_t n78 = ek_select(ek_eq(ek_lt(8, n77), 0), ek_div(ek_sub(ek_add(n69, n77), 1), n77), n76);
+	int64_t n79 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n78, n67));
+	int64_t n80 = ek_mul(ek_mul(ek_mul(n45, 16), n76), 33);
+	int64_t n81 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
+	int64_t n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0);
+	int64_t n83 = ek_mul(a->n_heads, n81);
+	int64_t n84 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n83);
+	int64_t n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0);
+	int64_t n86 = ek_mul(n1, n84);
+	int64_t n87 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n83, n86), n86, n83));
+	int64_t n88 = ek_select(ek_eq(ek_lt(n87, 0), 0), ek_eq(ek_rem(n87, 4), 0), 0);
+	int64_t n89 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n81), 1024), 0);
+	int64_t n90 = ek_select(ek_select(n40, ek_lt(0, n89), 0), ek_add(ek_mul(n41, n84), n89), 0);
+	int64_t n91 = ek_select(ek_select(n13, ek_lt(0, n90), 0), ek_add(ek_mul(n20, n87), n90), 0);
+	int64_t n92 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n81, 4), 0), 0, 4294967295);
+	int64_t n93 = ek_lt(1, n1);
+	int64_t n94 = ek_within(ek_select(n93, ek_div(n84, 4), 0), 0, 4294967295);
+	int64_t n95 = ek_lt(1, n0);
+	int64_t n96 = ek_within(ek_select(n95, ek_div(n87, 4), 0), 0, 4294967295);
+	int64_t n97 = ek_within(n70, 0, 4294967295);
+	int64_t n98 = ek_within(n78, 0, 4294967295);
+	int64_t n99 = ek_eq(ek_eq(n21, 0), 0);
+	int64_t n100 = ek_select(ek_lt(1, ek_select(n99, a->n_kv_heads, 0)), n6, 0);
+	int64_t n101 = ek_within(ek_select(ek_lt(1, ek_select(n99, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n102 = ek_lt(1, a->n_kv_heads);
+	int64_t n103 = ek_eq(ek_eq(n34, 0), 0);
+	int64_t n104 = ek_select(ek_lt(1, ek_select(n103, a->n_kv_heads, 0)), n25, 0);
+	int64_t n105 = ek_within(ek_select(ek_lt(1, ek_select(n103, n0, 0)), n28, 0), 0, 4294967295);
+	int64_t n106 = ek_within(ek_select(n102, n30, 0), 0, 4294967295);
+	int64_t n107 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
+	int64_t n108 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
+	int64_t n109 = ek_select(ek_lt(n108, a->n_tokens), n108, a->n_tokens);
+	int64_t n110 = ek_sub(0, n1);
+	int64_t n111 = ek_select(ek_eq(n107, 0), ek_add(ek_select(ek_lt(n109, n110), n110, n109), 1), a->n_tokens);
+	int64_t n112 = ek_within(ek_select(n93, ek_div(n36, 2), 0), 0, 4294967295);
+	int64_t n113 = ek_within(ek_select(n95, ek_div(n38, 2), 0), 0, 4294967295);
+	int64_t n114 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
+	int64_t n115 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
+	int64_t n116 = ek_within(n66, 0, 4294967295);
+	int64_t n117 = ek_and(n115, 2147483647);
+	int64_t n118 = ek_eq(ek_select(ek_eq(n117, n115), n117, ek_sub(0, n117)), 0);
+	int64_t n119 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n117), 0), n118), 0, 1);
+	int64_t n120 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295);
+	int64_t n121 = ek_xor(ek_select(ek_lt(2112, n120), n120, 2112), 2147483648);
+	int64_t n122 = ek_and(ek_mul(n116, ek_sub(n121, 2147483648)), 4294967295);
+	int64_t n123 = ek_add(ek_shl(n116, 9), ek_select(ek_lt(n122, 8192), 8192, n122));
+	int64_t n124 = ek_within(n45, 0, 4294967295);
+	int64_t n125 = ek_select(ek_lt(48, n98), 4, ek_select(ek_lt(16, n98), 3, 1));
+	int64_t n126 = ek_div(device->max_lanes, 128);
+	int64_t n127 = ek_select(ek_lt(n125, n126), n125, n126);
+	int64_t n128 = ek_within(ek_select(ek_lt(n127, 1), 1, n127), 0, 4294967295);
+	int64_t n129 = ek_div(ek_sub(ek_add(n124, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n130 = ek_select(ek_lt(n129, 1), 1, n129);
+	int64_t n131 = ek_add(ek_mul(ek_and(ek_shl(n128, 2), 134217724), 528), 512);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n21); /* k */
+	ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n18, n11), 131072), 0)); /* k_params */
+	const int64_t shown12[] = {n22};
+	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
+	const int64_t shown13[] = {n25};
+	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
+	const int64_t shown14[] = {n28};
+	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown14, 1);
+	const int64_t shown15[] = {n30};
+	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	ek_step_extent(&p, 1, 3, n34); /* v */
+	const int64_t shown17[] = {n36};
+	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	const int64_t shown18[] = {n38};
+	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown18, 1);
+	ek_step_extent(&p, n44, 5, n43); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
+	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n48, 8, n46); /* lse */
+	const int64_t shown23[] = {a->n_tokens, device->max_loop_trips, n79};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n79, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown23, 3);
+	const int64_t shown24[] = {n45, n80};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n80), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown24, 2);
+	const int64_t shown25[] = {n81};
+	ek_step_require(&p, 1, n82, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
+	const int64_t shown26[] = {n84};
+	ek_step_require(&p, 1, n85, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	const int64_t shown27[] = {n87};
+	ek_step_require(&p, 1, n88, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown27, 1);
+	ek_step_extent(&p, 1, 0, n91); /* q */
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n80, 15), -16));
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch29[] = {ek_mul(n72, n78), a->n_kv_heads, n0, ek_and(ek_shl(n116, 5), 4294967295),
+		ek_and(ek_add(n123, 65600), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n92, n94, n96, n97,
+		ek_within(n71, 0, 4294967295), n98, 1, n52, ek_within(n100, 0, 4294967295), n101,
+		ek_within(ek_select(n102, n11, 0), 0, 4294967295), ek_within(n21, 0, 4294967295), n53,
+		ek_within(n104, 0, 4294967295), n105, n106, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n111, -2147483648, 2147483647), n112, n113, ek_float_argument(a->scale), n114, n115, n116,
+		ek_select(n54, 1, 0), ek_select(n44, 1, 0), n119, ek_within(ek_select(n93, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch29);
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n124, n130), 1), n130), n130, 1, ek_and(ek_shl(n128, 7), 4294967295),
+		ek_and(n131, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n124, ek_within(a->n_heads, 0, 4294967295), n97, n98, n106,
+		n47, n48, n128};
+	ek_step_launch(&p, 1, &kernels[1], launch30);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_sm_plan(
-    const ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_sm_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
-        a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-        ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-        a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 4, 0, EK_UNSTATED},
-        {"v", a->v, 2, 0, EK_UNSTATED},
-        {"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"out", a->out, 4, EK_WRITES, EK_UNSTATED},
-        {"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_lt(0, a->n_kv_heads);
-    const int64_t n15 = ek_lt(0, a->n_tokens);
-    const int64_t n16 = ek_sub(a->n_tokens, 1);
-    const int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0);
-    const int64_t n18 = ek_sub(a->n_kv_heads, 1);
-    const int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-    const int64_t n20 = ek_sub(n0, 1);
-    const int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-    const int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82);
-    const int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-    const int64_t n24 = ek_mul(a->n_tokens, n22);
-    const int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-    const int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-    const int64_t n27 = ek_mul(a->n_kv_heads, n25);
-    const int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-    const int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-    const int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-    const int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-    const int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 82), 0);
-    const int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-    const int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-    const int64_t n35 = ek_mul(a->n_tokens, 2);
-    const int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-    const int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-    const int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-    const int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-    const int64_t n40 = ek_lt(0, n1);
-    const int64_t n41 = ek_sub(n1, 1);
-    const int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-    const int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-    const int64_t n44 = (a->mask.handle != 0);
-    const int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-    const int64_t n46 = ek_mul(n45, 4);
-    const int64_t n47 = (a->sinks.handle != 0);
-    const int64_t n48 = (a->lse.handle != 0);
-    const int64_t n49 = ek_div(device->max_loop_trips, 8);
-    const int64_t n50 = ek_tuned(a->tune_teams, 8);
-    const int64_t n51 = ek_lt(1, a->n_tokens);
-    const int64_t n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295);
-    const int64_t n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295);
-    const int64_t n54 = ek_select(ek_eq(n52, 34), ek_eq(n53, 82), 0);
-    const int64_t n55 = ek_select(n54, 165, 192);
-    const int64_t n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295);
-    const int64_t n57 = ek_within(ek_add(ek_select(n54, 69, 96), 1), 0, 4294967295);
-    const int64_t n58 = ek_within(ek_mul(n57, 16), 0, 4294967295);
-    const int64_t n59 = ek_select(ek_lt(n56, n58), n58, n56);
-    const int64_t n60 = ek_within(ek_add(ek_select(ek_lt(2112, n59), n59, 2112), 512), 0, 4294967295);
-    const int64_t n61 = ek_div(ek_sub(device->max_shared, 65600), n60);
-    const int64_t n62 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-    const int64_t n63 = ek_div(n62, 32);
-    const int64_t n64 = ek_select(ek_lt(n61, n63), n61, n63);
-    const int64_t n65 = ek_select(ek_lt(n50, n64), n50, n64);
-    const int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
-    const int64_t n67 = ek_mul(n66, 32);
-    const int64_t n68 = ek_div(ek_sub(ek_add(a->n_tokens, n67), 1), n67);
-    const int64_t n69 = ek_select(ek_lt(n68, 1), 1, n68);
-    const int64_t n70 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n71 = ek_mul(n70, n1);
-    const int64_t n72 = ek_div(ek_sub(ek_add(n71, 4), 1), 4);
-    const int64_t n73 = ek_mul(ek_mul(n72, a->n_kv_heads), n0);
-    const int64_t n74 = ek_div(device->compute_units, ek_select(ek_lt(n73, 1), 1, n73));
-    const int64_t n75 = ek_tuned(a->tune_splits, n74);
-    const int64_t n76 = ek_select(ek_lt(n75, 1), 1, n75);
-    const int64_t n77 = ek_div(ek_sub(ek_add(n69, n76), 1), n76);
-    const int64_t n78 = ek_select(ek_eq(ek_lt(8, n77), 0), ek_div(ek_sub(ek_add(n69, n77), 1), n77), n76);
-    const int64_t n79 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n78, n67));
-    const int64_t n80 = ek_mul(ek_mul(ek_mul(n45, 16), n76), 33);
-    const int64_t n81 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-    const int64_t n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0);
-    const int64_t n83 = ek_mul(a->n_heads, n81);
-    const int64_t n84 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n83);
-    const int64_t n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0);
-    const int64_t n86 = ek_mul(n1, n84);
-    const int64_t n87 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n83, n86), n86, n83));
-    const int64_t n88 = ek_select(ek_eq(ek_lt(n87, 0), 0), ek_eq(ek_rem(n87, 4), 0), 0);
-    const int64_t n89 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n81), 1024), 0);
-    const int64_t n90 = ek_select(ek_select(n40, ek_lt(0, n89), 0), ek_add(ek_mul(n41, n84), n89), 0);
-    const int64_t n91 = ek_select(ek_select(n13, ek_lt(0, n90), 0), ek_add(ek_mul(n20, n87), n90), 0);
-    const int64_t n92 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n81, 4), 0), 0, 4294967295);
-    const int64_t n93 = ek_lt(1, n1);
-    const int64_t n94 = ek_within(ek_select(n93, ek_div(n84, 4), 0), 0, 4294967295);
-    const int64_t n95 = ek_lt(1, n0);
-    const int64_t n96 = ek_within(ek_select(n95, ek_div(n87, 4), 0), 0, 4294967295);
-    const int64_t n97 = ek_within(n70, 0, 4294967295);
-    const int64_t n98 = ek_within(n78, 0, 4294967295);
-    const int64_t n99 = ek_eq(ek_eq(n21, 0), 0);
-    const int64_t n100 = ek_select(ek_lt(1, ek_select(n99, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n101 = ek_within(ek_select(ek_lt(1, ek_select(n99, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n102 = ek_lt(1, a->n_kv_heads);
-    const int64_t n103 = ek_eq(ek_eq(n34, 0), 0);
-    const int64_t n104 = ek_select(ek_lt(1, ek_select(n103, a->n_kv_heads, 0)), n25, 0);
-    const int64_t n105 = ek_within(ek_select(ek_lt(1, ek_select(n103, n0, 0)), n28, 0), 0, 4294967295);
-    const int64_t n106 = ek_within(ek_select(n102, n30, 0), 0, 4294967295);
-    const int64_t n107 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-    const int64_t n108 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-    const int64_t n109 = ek_select(ek_lt(n108, a->n_tokens), n108, a->n_tokens);
-    const int64_t n110 = ek_sub(0, n1);
-    const int64_t n111 = ek_select(ek_eq(n107, 0), ek_add(ek_select(ek_lt(n109, n110), n110, n109), 1), a->n_tokens);
-    const int64_t n112 = ek_within(ek_select(n93, ek_div(n36, 2), 0), 0, 4294967295);
-    const int64_t n113 = ek_within(ek_select(n95, ek_div(n38, 2), 0), 0, 4294967295);
-    const int64_t n114 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-    const int64_t n115 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-    const int64_t n116 = ek_within(n66, 0, 4294967295);
-    const int64_t n117 = ek_and(n115, 2147483647);
-    const int64_t n118 = ek_eq(ek_select(ek_eq(n117, n115), n117, ek_sub(0, n117)), 0);
-    const int64_t n119 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n117), 0), n118), 0, 1);
-    const int64_t n120 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295);
-    const int64_t n121 = ek_xor(ek_select(ek_lt(2112, n120), n120, 2112), 2147483648);
-    const int64_t n122 = ek_and(ek_mul(n116, ek_sub(n121, 2147483648)), 4294967295);
-    const int64_t n123 = ek_add(ek_shl(n116, 9), ek_select(ek_lt(n122, 8192), 8192, n122));
-    const int64_t n124 = ek_within(n45, 0, 4294967295);
-    const int64_t n125 = ek_select(ek_lt(48, n98), 4, ek_select(ek_lt(16, n98), 3, 1));
-    const int64_t n126 = ek_div(device->max_lanes, 128);
-    const int64_t n127 = ek_select(ek_lt(n125, n126), n125, n126);
-    const int64_t n128 = ek_within(ek_select(ek_lt(n127, 1), 1, n127), 0, 4294967295);
-    const int64_t n129 = ek_div(ek_sub(ek_add(n124, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n130 = ek_select(ek_lt(n129, 1), 1, n129);
-    const int64_t n131 = ek_add(ek_mul(ek_and(ek_shl(n128, 2), 134217724), 528), 512);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n21); /* k */
-    ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n18, n11), 131072), 0)); /* k_params */
-    const int64_t shown12[] = {n22};
-    ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-    const int64_t shown13[] = {n25};
-    ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-    const int64_t shown14[] = {n28};
-    ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown14, 1);
-    const int64_t shown15[] = {n30};
-    ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
-    ek_step_extent(&p, 1, 3, n34); /* v */
-    const int64_t shown17[] = {n36};
-    ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
-    const int64_t shown18[] = {n38};
-    ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown18, 1);
-    ek_step_extent(&p, n44, 5, n43); /* mask */
-    ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
-    ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-    ek_step_extent(&p, n48, 8, n46); /* lse */
-    const int64_t shown23[] = {a->n_tokens, device->max_loop_trips, n79};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n79, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown23, 3);
-    const int64_t shown24[] = {n45, n80};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n80), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown24, 2);
-    const int64_t shown25[] = {n81};
-    ek_step_require(&p, 1, n82, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-    const int64_t shown26[] = {n84};
-    ek_step_require(&p, 1, n85, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
-    const int64_t shown27[] = {n87};
-    ek_step_require(&p, 1, n88, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown27, 1);
-    ek_step_extent(&p, 1, 0, n91); /* q */
-    const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n80, 15), -16));
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch29[] = {ek_mul(n72, n78), a->n_kv_heads, n0, ek_and(ek_shl(n116, 5), 4294967295),
-        ek_and(ek_add(n123, 65600), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n92, n94, n96, n97,
-        ek_within(n71, 0, 4294967295), n98, 1, n52, ek_within(n100, 0, 4294967295), n101,
-        ek_within(ek_select(n102, n11, 0), 0, 4294967295), ek_within(n21, 0, 4294967295), n53,
-        ek_within(n104, 0, 4294967295), n105, n106, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-        ek_within(n111, -2147483648, 2147483647), n112, n113, ek_float_argument(a->scale), n114, n115, n116,
-        ek_select(n54, 1, 0), ek_select(n44, 1, 0), n119, ek_within(ek_select(n93, 1, 0), 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch29);
-    const int64_t launch30[] = {ek_div(ek_sub(ek_add(n124, n130), 1), n130), n130, 1, ek_and(ek_shl(n128, 7), 4294967295),
-        ek_and(n131, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n124, ek_within(a->n_heads, 0, 4294967295), n97, n98, n106,
-        n47, n48, n128};
-    ek_step_launch(&p, 1, &kernels[1], launch30);
-    return ek_plan_end(&p);
+	const ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_sm_steps_(a, device, scratch, plan, ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles(void *, void *, void *, void *, void *, void *, void *,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
 EK_CUDA_KERNEL attention_qjl1_256_q4_polar_qjl_d128_qstored_finish(void *, void *, void *, void *, void *, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_attention_qjl1_256_q4_polar_qjl_d128_qstored_sm_launch(
-    ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    static const ek_cuda_build defaults[] = {
-        {"attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles", {4, 0, 1, 1, 1}, (const void *)attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles},
-        {"attention_qjl1_256_q4_polar_qjl_d128_qstored_finish", {1}, (const void *)attention_qjl1_256_q4_polar_qjl_d128_qstored_finish},};
-    return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles", {4, 0, 1, 1, 1}, (const void *)attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles},
+		{"attention_qjl1_256_q4_polar_qjl_d128_qstored_finish", {1}, (const void *)attention_qjl1_256_q4_polar_qjl_d128_qstored_finish},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
 
 /* ---- attention_tbq3_0_tbq3_0_d128 */
 
 typedef struct {
-    ek_view q;
-    ek_view k;
-    ek_view k_params; /* optional */
-    ek_view v;
-    ek_view v_params; /* optional */
-    ek_view mask; /* optional */
-    ek_view sinks; /* optional */
-    ek_view out;
-    ek_view lse; /* optional */
-    int64_t n_heads;
-    int64_t n_kv_heads;
-    int64_t n_tokens;
-    int64_t n_positions; /* optional */
-    int64_t n_batch; /* optional */
-    int64_t q_head_stride; /* optional */
-    int64_t q_position_stride; /* optional */
-    int64_t q_batch_stride; /* optional */
-    int64_t k_row_stride; /* optional */
-    int64_t k_head_stride; /* optional */
-    int64_t k_batch_stride; /* optional */
-    int64_t k_params_stride; /* optional */
-    int64_t v_row_stride; /* optional */
-    int64_t v_head_stride; /* optional */
-    int64_t v_batch_stride; /* optional */
-    int64_t v_params_stride; /* optional */
-    int64_t mask_position_stride; /* optional */
-    int64_t mask_batch_stride; /* optional */
-    float scale;
-    float max_bias; /* optional */
-    float logit_softcap; /* optional */
-    int64_t causal; /* optional */
-    int64_t q_pos_base; /* optional */
-    int64_t tune_teams; /* optional */
-    int64_t tune_splits; /* optional */
-    bool ek_from_defaults;
+	ek_view q;
+	ek_view k;
+	ek_view k_params; /* optional */
+	ek_view v;
+	ek_view v_params; /* optional */
+	ek_view mask; /* optional */
+	ek_view sinks; /* optional */
+	ek_view out;
+	ek_view lse; /* optional */
+	int64_t n_heads;
+	int64_t n_kv_heads;
+	int64_t n_tokens;
+	int64_t n_positions; /* optional */
+	int64_t n_batch; /* optional */
+	int64_t q_head_stride; /* optional */
+	int64_t q_position_stride; /* optional */
+	int64_t q_batch_stride; /* optional */
+	int64_t k_row_stride; /* optional */
+	int64_t k_head_stride; /* optional */
+	int64_t k_batch_stride; /* optional */
+	int64_t k_params_stride; /* optional */
+	int64_t v_row_stride; /* optional */
+	int64_t v_head_stride; /* optional */
+	int64_t v_batch_stride; /* optional */
+	int64_t v_params_stride; /* optional */
+	int64_t mask_position_stride; /* optional */
+	int64_t mask_batch_stride; /* optional */
+	float scale;
+	float max_bias; /* optional */
+	float logit_softcap; /* optional */
+	int64_t causal; /* optional */
+	int64_t q_pos_base; /* optional */
+	int64_t tune_teams; /* optional */
+	int64_t tune_splits; /* optional */
+	bool ek_from_defaults;
 } ek_cuda_attention_tbq3_0_tbq3_0_d128_arguments;
 static inline ek_cuda_attention_tbq3_0_tbq3_0_d128_arguments ek_cuda_attention_tbq3_0_tbq3_0_d128_defaults(void) {
-    ek_cuda_attention_tbq3_0_tbq3_0_d128_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.v_row_stride = EK_POISON;
-    a.v_head_stride = EK_POISON;
-    a.v_batch_stride = EK_POISON;
-    a.v_params_stride = EK_POISON;
-    a.mask_position_stride = EK_POISON;
-    a.mask_batch_stride = EK_POISON;
-    a.causal = EK_POISON;
-    a.q_pos_base = EK_POISON;
-    a.tune_teams = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.max_bias = ek_omitted_float();
-    a.logit_softcap = ek_omitted_float();
-    a.ek_from_defaults = true;
-    return a;
+	ek_cuda_attention_tbq3_0_tbq3_0_d128_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.v_row_stride = EK_POISON;
+	a.v_head_stride = EK_POISON;
+	a.v_batch_stride = EK_POISON;
+	a.v_params_stride = EK_POISON;
+	a.mask_position_stride = EK_POISON;
+	a.mask_batch_stride = EK_POISON;
+	a.causal = EK_POISON;
+	a.q_pos_base = EK_POISON;
+	a.tune_teams = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.max_bias = ek_omitted_float();
+	a.logit_softcap = ek_omitted_float();
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_attention_tbq3_0_tbq3_0_d128_tiles_sm_push;
 typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_tbq3_0_tbq3_0_d128_finish_sm_push;
 static const ek_kernel ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_kernels[] = {
-    {"attention_tbq3_0_tbq3_0_d128_tiles", "attention_tbq3_0_tbq3_0_d128_tiles.sm.cu",
-     "bin/attention_tbq3_0_tbq3_0_d128_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-    {"attention_tbq3_0_tbq3_0_d128_finish", "attention_tbq3_0_tbq3_0_d128_finish.sm.cu",
-     "bin/attention_tbq3_0_tbq3_0_d128_finish.sm.ptx", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, true},
+	{"attention_tbq3_0_tbq3_0_d128_tiles", "attention_tbq3_0_tbq3_0_d128_tiles.sm.cu",
+	 "bin/attention_tbq3_0_tbq3_0_d128_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_tbq3_0_tbq3_0_d128_finish", "attention_tbq3_0_tbq3_0_d128_finish.sm.cu",
+	 "bin/attention_tbq3_0_tbq3_0_d128_finish.sm.ptx", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
+static inline ek_plan_status ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_steps_(
+	const ek_cuda_attention_tbq3_0_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
+		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
+		a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"v", a->v, 2, 0, EK_UNSTATED},
+		{"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
+		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_lt(0, a->n_kv_heads);
+	int64_t n15 = ek_lt(0, a->n_tokens);
+	int64_t n16 = ek_sub(a->n_tokens, 1);
+	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 56), 0);
+	int64_t n18 = ek_sub(a->n_kv_heads, 1);
+	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
+	int64_t n20 = ek_sub(n0, 1);
+	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
+	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56);
+	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
+	int64_t n24 = ek_mul(a->n_tokens, n22);
+	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
+	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
+	int64_t n27 = ek_mul(a->n_kv_heads, n25);
+	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
+	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
+	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
+	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
+	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 56), 0);
+	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
+	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
+	int64_t n35 = ek_mul(a->n_tokens, 2);
+	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
+	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
+	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
+	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
+	int64_t n40 = ek_lt(0, n1);
+	int64_t n41 = ek_sub(n1, 1);
+	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
+	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
+	int64_t n44 = (a->mask.handle != 0);
+	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
+	int64_t n46 = ek_mul(n45, 4);
+	int64_t n47 = (a->sinks.handle != 0);
+	int64_t n48 = (a->lse.handle != 0);
+	int64_t n49 = ek_div(device->max_loop_trips, 8);
+	int64_t n50 = ek_tuned(a->tune_teams, 8);
+	int64_t n51 = ek_lt(1, a->n_tokens);
+	int64_t n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295);
+	int64_t n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295);
+	int64_t n54 = ek_select(ek_eq(n52, 56), ek_eq(n53, 56), 0);
+	int64_t n55 = ek_select(n54, 113, 160);
+	int64_t n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295);
+	int64_t n57 = ek_within(ek_add(ek_select(ek_lt(2112, n56), n56, 2112), 512), 0, 4294967295);
+	int64_t n58 = ek_div(ek_sub(device->max_shared, 8224), n57);
+	int64_t n59 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
+	int64_t n60 = ek_div(n59, 32);
+	int64_t n61 = ek_select(ek_lt(n58, n60), n58, n60);
+	int64_t n62 = ek_select(ek_lt(n50, n61), n50, n61);
+	int64_t n63 = ek_select(ek_lt(n62, 1), 1, n62);
+	int64_t n64 = ek_mul(n63, 32);
+	int64_t n65 = ek_div(ek_sub(ek_add(a->n_tokens, n64), 1), n64);
+	int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
+	int64_t n67 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n68 = ek_mul(n67, n1);
+	int64_t n69 = ek_div(ek_sub(ek_add(n68, 4), 1), 4);
+	int64_t n70 = ek_mul(ek_mul(n69, a->n_kv_heads), n0);
+	int64_t n71 = ek_div(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70));
+	int64_t n72 = ek_tuned(a->tune_splits, n71);
+	int64_t n73 = ek_select(ek_lt(n72, 1), 1, n72);
+	int64_t n74 = ek_div(ek_sub(ek_add(n66, n73), 1), n73);
+	int64_t n75 = ek_select(ek_eq(ek_lt(8, n74), 0), ek_div(ek_sub(ek_add(n66, n74), 1), n74), n73);
+	int64_t n76 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n75, n64));
+	int64_t n77 = ek_mul(ek_mul(ek_mul(n45, 16), n73), 33);
+	int64_t n78 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
+	int64_t n79 = ek_select(ek_eq(ek_lt(n78, 0), 0), ek_eq(ek_rem(n78, 4), 0), 0);
+	int64_t n80 = ek_mul(a->n_heads, n78);
+	int64_t n81 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n80);
+	int64_t n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0);
+	int64_t n83 = ek_mul(n1, n81);
+	int64_t n84 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n80, n83), n83, n80));
+	int64_t n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0);
+	int64_t n86 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n78), 512), 0);
+	int64_t n87 = ek_select(ek_select(n40, ek_lt(0, n86), 0), ek_add(ek_mul(n41, n81), n86), 0);
+	int64_t n88 = ek_select(ek_select(n13, ek_lt(0, n87), 0), ek_add(ek_mul(n20, n84), n87), 0);
+	int64_t n89 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n78, 4), 0), 0, 4294967295);
+	int64_t n90 = ek_lt(1, n1);
+	int64_t n91 = ek_within(ek_select(n90, ek_div(n81, 4), 0), 0, 4294967295);
+	int64_t n92 = ek_lt(1, n0);
+	int64_t n93 = ek_within(ek_select(n92, ek_div(n84, 4), 0), 0, 4294967295);
+	int64_t n94 = ek_within(n67, 0, 4294967295);
+	int64_t n95 = ek_within(n75, 0, 4294967295);
+	int64_t n96 = ek_eq(ek_eq(n21, 0), 0);
+	int64_t n97 = ek_select(ek_lt(1, ek_select(n96, a->n_kv_heads, 0)), n6, 0);
+	int64_t n98 = ek_within(ek_select(ek_lt(1, ek_select(n96, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n99 = ek_lt(1, a->n_kv_heads);
+	int64_t n100 = ek_eq(ek_eq(n34, 0), 0);
+	int64_t n101 = ek_select(ek_lt(1, ek_select(n100, a->n_kv_heads, 0)), n25, 0);
+	int64_t n102 = ek_within(ek_select(ek_lt(1, ek_select(n100, n0, 0)), n28, 0), 0, 4294967295);
+	int64_t n103 = ek_within(ek_select(n99, n30, 0), 0, 4294967295);
+	int64_t n104 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
+	int64_t n105 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
+	int64_t n106 = ek_select(ek_lt(n105, a->n_tokens), n105, a->n_tokens);
+	int64_t n107 = ek_sub(0, n1);
+	int64_t n108 = ek_select(ek_eq(n104, 0), ek_add(ek_select(ek_lt(n106, n107), n107, n106), 1), a->n_tokens);
+	int64_t n109 = ek_within(ek_select(n90, ek_div(n36, 2), 0), 0, 4294967295);
+	int64_t n110 = ek_within(ek_select(n92, ek_div(n38, 2), 0), 0, 4294967295);
+	int64_t n111 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
+	int64_t n112 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
+	int64_t n113 = ek_within(n63, 0, 4294967295);
+	int64_t n114 = ek_and(n112, 2147483647);
+	int64_t n115 = ek_eq(ek_select(ek_eq(n114, n112), n114, ek_sub(0, n114)), 0);
+	int64_t n116 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n114), 0), n115), 0, 1);
+	int64_t n117 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295);
+	int64_t n118 = ek_xor(ek_select(ek_lt(2112, n117), n117, 2112), 2147483648);
+	int64_t n119 = ek_and(ek_mul(n113, ek_sub(n118, 2147483648)), 4294967295);
+	int64_t n120 = ek_add(ek_shl(n113, 9), ek_select(ek_lt(n119, 4096), 4096, n119));
+	int64_t n121 = ek_within(n45, 0, 4294967295);
+	int64_t n122 = ek_select(ek_lt(48, n95), 4, ek_select(ek_lt(16, n95), 3, 1));
+	int64_t n123 = ek_div(device->max_lanes, 128);
+	int64_t n124 = ek_select(ek_lt(n122, n123), n122, n123);
+	int64_t n125 = ek_within(ek_select(ek_lt(n124, 1), 1, n124), 0, 4294967295);
+	int64_t n126 = ek_div(ek_sub(ek_add(n121, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n127 = ek_select(ek_lt(n126, 1), 1, n126);
+	int64_t n128 = ek_add(ek_mul(ek_and(ek_shl(n125, 2), 134217724), 528), 512);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n21); /* k */
+	const int64_t shown11[] = {n22};
+	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
+	const int64_t shown12[] = {n25};
+	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
+	const int64_t shown13[] = {n28};
+	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
+	const int64_t shown14[] = {n30};
+	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	ek_step_extent(&p, 1, 3, n34); /* v */
+	const int64_t shown16[] = {n36};
+	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
+	const int64_t shown17[] = {n38};
+	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	ek_step_extent(&p, n44, 5, n43); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
+	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n48, 8, n46); /* lse */
+	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n76};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n76, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
+	const int64_t shown23[] = {n45, n77};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n77), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
+	const int64_t shown24[] = {n78};
+	ek_step_require(&p, 1, n79, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
+	const int64_t shown25[] = {n81};
+	ek_step_require(&p, 1, n82, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
+	const int64_t shown26[] = {n84};
+	ek_step_require(&p, 1, n85, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	ek_step_extent(&p, 1, 0, n88); /* q */
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n77, 15), -16));
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch28[] = {ek_mul(n69, n75), a->n_kv_heads, n0, ek_and(ek_shl(n113, 5), 4294967295),
+		ek_and(ek_add(n120, 8224), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n89, n91, n93, n94,
+		ek_within(n68, 0, 4294967295), n95, 1, n52, ek_within(n97, 0, 4294967295), n98,
+		ek_within(ek_select(n99, n11, 0), 0, 4294967295), ek_within(n21, 0, 4294967295), n53,
+		ek_within(n101, 0, 4294967295), n102, n103, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n108, -2147483648, 2147483647), n109, n110, ek_float_argument(a->scale), n111, n112, n113,
+		ek_select(n54, 1, 0), ek_select(n44, 1, 0), n116, ek_within(ek_select(n90, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch28);
+	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n121, n127), 1), n127), n127, 1, ek_and(ek_shl(n125, 7), 4294967295),
+		ek_and(n128, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n121, ek_within(a->n_heads, 0, 4294967295), n94, n95, n103,
+		n47, n48, n125};
+	ek_step_launch(&p, 1, &kernels[1], launch29);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_plan(
-    const ek_cuda_attention_tbq3_0_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
-        a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-        ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-        a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"v", a->v, 2, 0, EK_UNSTATED},
-        {"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"out", a->out, 4, EK_WRITES, EK_UNSTATED},
-        {"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_lt(0, a->n_kv_heads);
-    const int64_t n15 = ek_lt(0, a->n_tokens);
-    const int64_t n16 = ek_sub(a->n_tokens, 1);
-    const int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 56), 0);
-    const int64_t n18 = ek_sub(a->n_kv_heads, 1);
-    const int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-    const int64_t n20 = ek_sub(n0, 1);
-    const int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-    const int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56);
-    const int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-    const int64_t n24 = ek_mul(a->n_tokens, n22);
-    const int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-    const int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-    const int64_t n27 = ek_mul(a->n_kv_heads, n25);
-    const int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-    const int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-    const int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-    const int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-    const int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 56), 0);
-    const int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-    const int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-    const int64_t n35 = ek_mul(a->n_tokens, 2);
-    const int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-    const int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-    const int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-    const int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-    const int64_t n40 = ek_lt(0, n1);
-    const int64_t n41 = ek_sub(n1, 1);
-    const int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-    const int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-    const int64_t n44 = (a->mask.handle != 0);
-    const int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-    const int64_t n46 = ek_mul(n45, 4);
-    const int64_t n47 = (a->sinks.handle != 0);
-    const int64_t n48 = (a->lse.handle != 0);
-    const int64_t n49 = ek_div(device->max_loop_trips, 8);
-    const int64_t n50 = ek_tuned(a->tune_teams, 8);
-    const int64_t n51 = ek_lt(1, a->n_tokens);
-    const int64_t n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295);
-    const int64_t n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295);
-    const int64_t n54 = ek_select(ek_eq(n52, 56), ek_eq(n53, 56), 0);
-    const int64_t n55 = ek_select(n54, 113, 160);
-    const int64_t n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295);
-    const int64_t n57 = ek_within(ek_add(ek_select(ek_lt(2112, n56), n56, 2112), 512), 0, 4294967295);
-    const int64_t n58 = ek_div(ek_sub(device->max_shared, 8224), n57);
-    const int64_t n59 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-    const int64_t n60 = ek_div(n59, 32);
-    const int64_t n61 = ek_select(ek_lt(n58, n60), n58, n60);
-    const int64_t n62 = ek_select(ek_lt(n50, n61), n50, n61);
-    const int64_t n63 = ek_select(ek_lt(n62, 1), 1, n62);
-    const int64_t n64 = ek_mul(n63, 32);
-    const int64_t n65 = ek_div(ek_sub(ek_add(a->n_tokens, n64), 1), n64);
-    const int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
-    const int64_t n67 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n68 = ek_mul(n67, n1);
-    const int64_t n69 = ek_div(ek_sub(ek_add(n68, 4), 1), 4);
-    const int64_t n70 = ek_mul(ek_mul(n69, a->n_kv_heads), n0);
-    const int64_t n71 = ek_div(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70));
-    const int64_t n72 = ek_tuned(a->tune_splits, n71);
-    const int64_t n73 = ek_select(ek_lt(n72, 1), 1, n72);
-    const int64_t n74 = ek_div(ek_sub(ek_add(n66, n73), 1), n73);
-    const int64_t n75 = ek_select(ek_eq(ek_lt(8, n74), 0), ek_div(ek_sub(ek_add(n66, n74), 1), n74), n73);
-    const int64_t n76 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n75, n64));
-    const int64_t n77 = ek_mul(ek_mul(ek_mul(n45, 16), n73), 33);
-    const int64_t n78 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-    const int64_t n79 = ek_select(ek_eq(ek_lt(n78, 0), 0), ek_eq(ek_rem(n78, 4), 0), 0);
-    const int64_t n80 = ek_mul(a->n_heads, n78);
-    const int64_t n81 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n80);
-    const int64_t n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0);
-    const int64_t n83 = ek_mul(n1, n81);
-    const int64_t n84 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n80, n83), n83, n80));
-    const int64_t n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0);
-    const int64_t n86 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n78), 512), 0);
-    const int64_t n87 = ek_select(ek_select(n40, ek_lt(0, n86), 0), ek_add(ek_mul(n41, n81), n86), 0);
-    const int64_t n88 = ek_select(ek_select(n13, ek_lt(0, n87), 0), ek_add(ek_mul(n20, n84), n87), 0);
-    const int64_t n89 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n78, 4), 0), 0, 4294967295);
-    const int64_t n90 = ek_lt(1, n1);
-    const int64_t n91 = ek_within(ek_select(n90, ek_div(n81, 4), 0), 0, 4294967295);
-    const int64_t n92 = ek_lt(1, n0);
-    const int64_t n93 = ek_within(ek_select(n92, ek_div(n84, 4), 0), 0, 4294967295);
-    const int64_t n94 = ek_within(n67, 0, 4294967295);
-    const int64_t n95 = ek_within(n75, 0, 4294967295);
-    const int64_t n96 = ek_eq(ek_eq(n21, 0), 0);
-    const int64_t n97 = ek_select(ek_lt(1, ek_select(n96, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n98 = ek_within(ek_select(ek_lt(1, ek_select(n96, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n99 = ek_lt(1, a->n_kv_heads);
-    const int64_t n100 = ek_eq(ek_eq(n34, 0), 0);
-    const int64_t n101 = ek_select(ek_lt(1, ek_select(n100, a->n_kv_heads, 0)), n25, 0);
-    const int64_t n102 = ek_within(ek_select(ek_lt(1, ek_select(n100, n0, 0)), n28, 0), 0, 4294967295);
-    const int64_t n103 = ek_within(ek_select(n99, n30, 0), 0, 4294967295);
-    const int64_t n104 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-    const int64_t n105 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-    const int64_t n106 = ek_select(ek_lt(n105, a->n_tokens), n105, a->n_tokens);
-    const int64_t n107 = ek_sub(0, n1);
-    const int64_t n108 = ek_select(ek_eq(n104, 0), ek_add(ek_select(ek_lt(n106, n107), n107, n106), 1), a->n_tokens);
-    const int64_t n109 = ek_within(ek_select(n90, ek_div(n36, 2), 0), 0, 4294967295);
-    const int64_t n110 = ek_within(ek_select(n92, ek_div(n38, 2), 0), 0, 4294967295);
-    const int64_t n111 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-    const int64_t n112 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-    const int64_t n113 = ek_within(n63, 0, 4294967295);
-    const int64_t n114 = ek_and(n112, 2147483647);
-    const int64_t n115 = ek_eq(ek_select(ek_eq(n114, n112), n114, ek_sub(0, n114)), 0);
-    const int64_t n116 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n114), 0), n115), 0, 1);
-    const int64_t n117 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295);
-    const int64_t n118 = ek_xor(ek_select(ek_lt(2112, n117), n117, 2112), 2147483648);
-    const int64_t n119 = ek_and(ek_mul(n113, ek_sub(n118, 2147483648)), 4294967295);
-    const int64_t n120 = ek_add(ek_shl(n113, 9), ek_select(ek_lt(n119, 4096), 4096, n119));
-    const int64_t n121 = ek_within(n45, 0, 4294967295);
-    const int64_t n122 = ek_select(ek_lt(48, n95), 4, ek_select(ek_lt(16, n95), 3, 1));
-    const int64_t n123 = ek_div(device->max_lanes, 128);
-    const int64_t n124 = ek_select(ek_lt(n122, n123), n122, n123);
-    const int64_t n125 = ek_within(ek_select(ek_lt(n124, 1), 1, n124), 0, 4294967295);
-    const int64_t n126 = ek_div(ek_sub(ek_add(n121, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n127 = ek_select(ek_lt(n126, 1), 1, n126);
-    const int64_t n128 = ek_add(ek_mul(ek_and(ek_shl(n125, 2), 134217724), 528), 512);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n21); /* k */
-    const int64_t shown11[] = {n22};
-    ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-    const int64_t shown12[] = {n25};
-    ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-    const int64_t shown13[] = {n28};
-    ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-    const int64_t shown14[] = {n30};
-    ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-    ek_step_extent(&p, 1, 3, n34); /* v */
-    const int64_t shown16[] = {n36};
-    ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-    const int64_t shown17[] = {n38};
-    ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
-    ek_step_extent(&p, n44, 5, n43); /* mask */
-    ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
-    ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-    ek_step_extent(&p, n48, 8, n46); /* lse */
-    const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n76};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n76, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
-    const int64_t shown23[] = {n45, n77};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n77), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-    const int64_t shown24[] = {n78};
-    ek_step_require(&p, 1, n79, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-    const int64_t shown25[] = {n81};
-    ek_step_require(&p, 1, n82, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-    const int64_t shown26[] = {n84};
-    ek_step_require(&p, 1, n85, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
-    ek_step_extent(&p, 1, 0, n88); /* q */
-    const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n77, 15), -16));
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch28[] = {ek_mul(n69, n75), a->n_kv_heads, n0, ek_and(ek_shl(n113, 5), 4294967295),
-        ek_and(ek_add(n120, 8224), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n89, n91, n93, n94,
-        ek_within(n68, 0, 4294967295), n95, 1, n52, ek_within(n97, 0, 4294967295), n98,
-        ek_within(ek_select(n99, n11, 0), 0, 4294967295), ek_within(n21, 0, 4294967295), n53,
-        ek_within(n101, 0, 4294967295), n102, n103, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-        ek_within(n108, -2147483648, 2147483647), n109, n110, ek_float_argument(a->scale), n111, n112, n113,
-        ek_select(n54, 1, 0), ek_select(n44, 1, 0), n116, ek_within(ek_select(n90, 1, 0), 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch28);
-    const int64_t launch29[] = {ek_div(ek_sub(ek_add(n121, n127), 1), n127), n127, 1, ek_and(ek_shl(n125, 7), 4294967295),
-        ek_and(n128, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n121, ek_within(a->n_heads, 0, 4294967295), n94, n95, n103,
-        n47, n48, n125};
-    ek_step_launch(&p, 1, &kernels[1], launch29);
-    return ek_plan_end(&p);
+	const ek_cuda_attention_tbq3_0_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_steps_(a, device, scratch, plan, ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL attention_tbq3_0_tbq3_0_d128_tiles(void *, void *, void *, void *, void *, void *, void *, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
 EK_CUDA_KERNEL attention_tbq3_0_tbq3_0_d128_finish(void *, void *, void *, void *, void *, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_launch(
-    ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    static const ek_cuda_build defaults[] = {
-        {"attention_tbq3_0_tbq3_0_d128_tiles", {4, 0, 1, 1, 1}, (const void *)attention_tbq3_0_tbq3_0_d128_tiles},
-        {"attention_tbq3_0_tbq3_0_d128_finish", {1}, (const void *)attention_tbq3_0_tbq3_0_d128_finish},};
-    return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"attention_tbq3_0_tbq3_0_d128_tiles", {4, 0, 1, 1, 1}, (const void *)attention_tbq3_0_tbq3_0_d128_tiles},
+		{"attention_tbq3_0_tbq3_0_d128_finish", {1}, (const void *)attention_tbq3_0_tbq3_0_d128_finish},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
 
@@ -3140,270 +3192,274 @@ static inline cudaError_t ek_cuda_attention_tbq3_0_tbq3_0_d128_sm_launch(
 
 typedef ek_cuda_attention_tbq3_0_tbq3_0_d128_arguments ek_cuda_attention_tbq4_0_tbq4_0_d128_arguments;
 static inline ek_cuda_attention_tbq4_0_tbq4_0_d128_arguments ek_cuda_attention_tbq4_0_tbq4_0_d128_defaults(void) {
-    ek_cuda_attention_tbq4_0_tbq4_0_d128_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.v_row_stride = EK_POISON;
-    a.v_head_stride = EK_POISON;
-    a.v_batch_stride = EK_POISON;
-    a.v_params_stride = EK_POISON;
-    a.mask_position_stride = EK_POISON;
-    a.mask_batch_stride = EK_POISON;
-    a.causal = EK_POISON;
-    a.q_pos_base = EK_POISON;
-    a.tune_teams = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.max_bias = ek_omitted_float();
-    a.logit_softcap = ek_omitted_float();
-    a.ek_from_defaults = true;
-    return a;
+	ek_cuda_attention_tbq4_0_tbq4_0_d128_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.v_row_stride = EK_POISON;
+	a.v_head_stride = EK_POISON;
+	a.v_batch_stride = EK_POISON;
+	a.v_params_stride = EK_POISON;
+	a.mask_position_stride = EK_POISON;
+	a.mask_batch_stride = EK_POISON;
+	a.causal = EK_POISON;
+	a.q_pos_base = EK_POISON;
+	a.tune_teams = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.max_bias = ek_omitted_float();
+	a.logit_softcap = ek_omitted_float();
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_attention_tbq4_0_tbq4_0_d128_tiles_sm_push;
 typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_tbq4_0_tbq4_0_d128_finish_sm_push;
 static const ek_kernel ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_kernels[] = {
-    {"attention_tbq4_0_tbq4_0_d128_tiles", "attention_tbq4_0_tbq4_0_d128_tiles.sm.cu",
-     "bin/attention_tbq4_0_tbq4_0_d128_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-    {"attention_tbq4_0_tbq4_0_d128_finish", "attention_tbq4_0_tbq4_0_d128_finish.sm.cu",
-     "bin/attention_tbq4_0_tbq4_0_d128_finish.sm.ptx", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, true},
+	{"attention_tbq4_0_tbq4_0_d128_tiles", "attention_tbq4_0_tbq4_0_d128_tiles.sm.cu",
+	 "bin/attention_tbq4_0_tbq4_0_d128_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_tbq4_0_tbq4_0_d128_finish", "attention_tbq4_0_tbq4_0_d128_finish.sm.cu",
+	 "bin/attention_tbq4_0_tbq4_0_d128_finish.sm.ptx", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
+static inline ek_plan_status ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_steps_(
+	const ek_cuda_attention_tbq4_0_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
+		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
+		a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"v", a->v, 2, 0, EK_UNSTATED},
+		{"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
+		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_lt(0, a->n_kv_heads);
+	int64_t n15 = ek_lt(0, a->n_tokens);
+	int64_t n16 = ek_sub(a->n_tokens, 1);
+	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 72), 0);
+	int64_t n18 = ek_sub(a->n_kv_heads, 1);
+	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
+	int64_t n20 = ek_sub(n0, 1);
+	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
+	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72);
+	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
+	int64_t n24 = ek_mul(a->n_tokens, n22);
+	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
+	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
+	int64_t n27 = ek_mul(a->n_kv_heads, n25);
+	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
+	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
+	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
+	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
+	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 72), 0);
+	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
+	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
+	int64_t n35 = ek_mul(a->n_tokens, 2);
+	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
+	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
+	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
+	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
+	int64_t n40 = ek_lt(0, n1);
+	int64_t n41 = ek_sub(n1, 1);
+	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
+	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
+	int64_t n44 = (a->mask.handle != 0);
+	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
+	int64_t n46 = ek_mul(n45, 4);
+	int64_t n47 = (a->sinks.handle != 0);
+	int64_t n48 = (a->lse.handle != 0);
+	int64_t n49 = ek_div(device->max_loop_trips, 8);
+	int64_t n50 = ek_tuned(a->tune_teams, 8);
+	int64_t n51 = ek_lt(1, a->n_tokens);
+	int64_t n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295);
+	int64_t n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295);
+	int64_t n54 = ek_select(ek_eq(n52, 72), ek_eq(n53, 72), 0);
+	int64_t n55 = ek_select(n54, 145, 192);
+	int64_t n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295);
+	int64_t n57 = ek_within(ek_add(ek_select(ek_lt(2112, n56), n56, 2112), 512), 0, 4294967295);
+	int64_t n58 = ek_div(ek_sub(device->max_shared, 32832), n57);
+	int64_t n59 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
+	int64_t n60 = ek_div(n59, 32);
+	int64_t n61 = ek_select(ek_lt(n58, n60), n58, n60);
+	int64_t n62 = ek_select(ek_lt(n50, n61), n50, n61);
+	int64_t n63 = ek_select(ek_lt(n62, 1), 1, n62);
+	int64_t n64 = ek_mul(n63, 32);
+	int64_t n65 = ek_div(ek_sub(ek_add(a->n_tokens, n64), 1), n64);
+	int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
+	int64_t n67 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n68 = ek_mul(n67, n1);
+	int64_t n69 = ek_div(ek_sub(ek_add(n68, 4), 1), 4);
+	int64_t n70 = ek_mul(ek_mul(n69, a->n_kv_heads), n0);
+	int64_t n71 = ek_div(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70));
+	int64_t n72 = ek_tuned(a->tune_splits, n71);
+	int64_t n73 = ek_select(ek_lt(n72, 1), 1, n72);
+	int64_t n74 = ek_div(ek_sub(ek_add(n66, n73), 1), n73);
+	int64_t n75 = ek_select(ek_eq(ek_lt(8, n74), 0), ek_div(ek_sub(ek_add(n66, n74), 1), n74), n73);
+	int64_t n76 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n75, n64));
+	int64_t n77 = ek_mul(ek_mul(ek_mul(n45, 16), n73), 33);
+	int64_t n78 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
+	int64_t n79 = ek_select(ek_eq(ek_lt(n78, 0), 0), ek_eq(ek_rem(n78, 4), 0), 0);
+	int64_t n80 = ek_mul(a->n_heads, n78);
+	int64_t n81 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n80);
+	int64_t n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0);
+	int64_t n83 = ek_mul(n1, n81);
+	int64_t n84 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n80, n83), n83, n80));
+	int64_t n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0);
+	int64_t n86 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n78), 512), 0);
+	int64_t n87 = ek_select(ek_select(n40, ek_lt(0, n86), 0), ek_add(ek_mul(n41, n81), n86), 0);
+	int64_t n88 = ek_select(ek_select(n13, ek_lt(0, n87), 0), ek_add(ek_mul(n20, n84), n87), 0);
+	int64_t n89 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n78, 4), 0), 0, 4294967295);
+	int64_t n90 = ek_lt(1, n1);
+	int64_t n91 = ek_within(ek_select(n90, ek_div(n81, 4), 0), 0, 4294967295);
+	int64_t n92 = ek_lt(1, n0);
+	int64_t n93 = ek_within(ek_select(n92, ek_div(n84, 4), 0), 0, 4294967295);
+	int64_t n94 = ek_within(n67, 0, 4294967295);
+	int64_t n95 = ek_within(n75, 0, 4294967295);
+	int64_t n96 = ek_eq(ek_eq(n21, 0), 0);
+	int64_t n97 = ek_select(ek_lt(1, ek_select(n96, a->n_kv_heads, 0)), n6, 0);
+	int64_t n98 = ek_within(ek_select(ek_lt(1, ek_select(n96, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n99 = ek_lt(1, a->n_kv_heads);
+	int64_t n100 = ek_eq(ek_eq(n34, 0), 0);
+	int64_t n101 = ek_select(ek_lt(1, ek_select(n100, a->n_kv_heads, 0)), n25, 0);
+	int64_t n102 = ek_within(ek_select(ek_lt(1, ek_select(n100, n0, 0)), n28, 0), 0, 4294967295);
+	int64_t n103 = ek_within(ek_select(n99, n30, 0), 0, 4294967295);
+	int64_t n104 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
+	int64_t n105 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
+	int64_t n106 = ek_select(ek_lt(n105, a->n_tokens), n105, a->n_tokens);
+	int64_t n107 = ek_sub(0, n1);
+	int64_t n108 = ek_select(ek_eq(n104, 0), ek_add(ek_select(ek_lt(n106, n107), n107, n106), 1), a->n_tokens);
+	int64_t n109 = ek_within(ek_select(n90, ek_div(n36, 2), 0), 0, 4294967295);
+	int64_t n110 = ek_within(ek_select(n92, ek_div(n38, 2), 0), 0, 4294967295);
+	int64_t n111 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
+	int64_t n112 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
+	int64_t n113 = ek_within(n63, 0, 4294967295);
+	int64_t n114 = ek_and(n112, 2147483647);
+	int64_t n115 = ek_eq(ek_select(ek_eq(n114, n112), n114, ek_sub(0, n114)), 0);
+	int64_t n116 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n114), 0), n115), 0, 1);
+	int64_t n117 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295);
+	int64_t n118 = ek_xor(ek_select(ek_lt(2112, n117), n117, 2112), 2147483648);
+	int64_t n119 = ek_and(ek_mul(n113, ek_sub(n118, 2147483648)), 4294967295);
+	int64_t n120 = ek_add(ek_shl(n113, 9), ek_select(ek_lt(n119, 4096), 4096, n119));
+	int64_t n121 = ek_within(n45, 0, 4294967295);
+	int64_t n122 = ek_select(ek_lt(48, n95), 4, ek_select(ek_lt(16, n95), 3, 1));
+	int64_t n123 = ek_div(device->max_lanes, 128);
+	int64_t n124 = ek_select(ek_lt(n122, n123), n122, n123);
+	int64_t n125 = ek_within(ek_select(ek_lt(n124, 1), 1, n124), 0, 4294967295);
+	int64_t n126 = ek_div(ek_sub(ek_add(n121, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n127 = ek_select(ek_lt(n126, 1), 1, n126);
+	int64_t n128 = ek_add(ek_mul(ek_and(ek_shl(n125, 2), 134217724), 528), 512);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n21); /* k */
+	const int64_t shown11[] = {n22};
+	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
+	const int64_t shown12[] = {n25};
+	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
+	const int64_t shown13[] = {n28};
+	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
+	const int64_t shown14[] = {n30};
+	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	ek_step_extent(&p, 1, 3, n34); /* v */
+	const int64_t shown16[] = {n36};
+	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
+	const int64_t shown17[] = {n38};
+	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	ek_step_extent(&p, n44, 5, n43); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
+	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n48, 8, n46); /* lse */
+	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n76};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n76, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
+	const int64_t shown23[] = {n45, n77};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n77), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
+	const int64_t shown24[] = {n78};
+	ek_step_require(&p, 1, n79, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
+	const int64_t shown25[] = {n81};
+	ek_step_require(&p, 1, n82, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
+	const int64_t shown26[] = {n84};
+	ek_step_require(&p, 1, n85, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	ek_step_extent(&p, 1, 0, n88); /* q */
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n77, 15), -16));
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch28[] = {ek_mul(n69, n75), a->n_kv_heads, n0, ek_and(ek_shl(n113, 5), 4294967295),
+		ek_and(ek_add(n120, 32832), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n89, n91, n93, n94,
+		ek_within(n68, 0, 4294967295), n95, 1, n52, ek_within(n97, 0, 4294967295), n98,
+		ek_within(ek_select(n99, n11, 0), 0, 4294967295), ek_within(n21, 0, 4294967295), n53,
+		ek_within(n101, 0, 4294967295), n102, n103, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n108, -2147483648, 2147483647), n109, n110, ek_float_argument(a->scale), n111, n112, n113,
+		ek_select(n54, 1, 0), ek_select(n44, 1, 0), n116, ek_within(ek_select(n90, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch28);
+	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n121, n127), 1), n127), n127, 1, ek_and(ek_shl(n125, 7), 4294967295),
+		ek_and(n128, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n121, ek_within(a->n_heads, 0, 4294967295), n94, n95, n103,
+		n47, n48, n125};
+	ek_step_launch(&p, 1, &kernels[1], launch29);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_plan(
-    const ek_cuda_attention_tbq4_0_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
-        a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-        ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-        a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"v", a->v, 2, 0, EK_UNSTATED},
-        {"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"out", a->out, 4, EK_WRITES, EK_UNSTATED},
-        {"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_lt(0, a->n_kv_heads);
-    const int64_t n15 = ek_lt(0, a->n_tokens);
-    const int64_t n16 = ek_sub(a->n_tokens, 1);
-    const int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 72), 0);
-    const int64_t n18 = ek_sub(a->n_kv_heads, 1);
-    const int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-    const int64_t n20 = ek_sub(n0, 1);
-    const int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-    const int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72);
-    const int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-    const int64_t n24 = ek_mul(a->n_tokens, n22);
-    const int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-    const int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-    const int64_t n27 = ek_mul(a->n_kv_heads, n25);
-    const int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-    const int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-    const int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-    const int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-    const int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 72), 0);
-    const int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-    const int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-    const int64_t n35 = ek_mul(a->n_tokens, 2);
-    const int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-    const int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-    const int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-    const int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-    const int64_t n40 = ek_lt(0, n1);
-    const int64_t n41 = ek_sub(n1, 1);
-    const int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-    const int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-    const int64_t n44 = (a->mask.handle != 0);
-    const int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-    const int64_t n46 = ek_mul(n45, 4);
-    const int64_t n47 = (a->sinks.handle != 0);
-    const int64_t n48 = (a->lse.handle != 0);
-    const int64_t n49 = ek_div(device->max_loop_trips, 8);
-    const int64_t n50 = ek_tuned(a->tune_teams, 8);
-    const int64_t n51 = ek_lt(1, a->n_tokens);
-    const int64_t n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295);
-    const int64_t n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295);
-    const int64_t n54 = ek_select(ek_eq(n52, 72), ek_eq(n53, 72), 0);
-    const int64_t n55 = ek_select(n54, 145, 192);
-    const int64_t n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295);
-    const int64_t n57 = ek_within(ek_add(ek_select(ek_lt(2112, n56), n56, 2112), 512), 0, 4294967295);
-    const int64_t n58 = ek_div(ek_sub(device->max_shared, 32832), n57);
-    const int64_t n59 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-    const int64_t n60 = ek_div(n59, 32);
-    const int64_t n61 = ek_select(ek_lt(n58, n60), n58, n60);
-    const int64_t n62 = ek_select(ek_lt(n50, n61), n50, n61);
-    const int64_t n63 = ek_select(ek_lt(n62, 1), 1, n62);
-    const int64_t n64 = ek_mul(n63, 32);
-    const int64_t n65 = ek_div(ek_sub(ek_add(a->n_tokens, n64), 1), n64);
-    const int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
-    const int64_t n67 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n68 = ek_mul(n67, n1);
-    const int64_t n69 = ek_div(ek_sub(ek_add(n68, 4), 1), 4);
-    const int64_t n70 = ek_mul(ek_mul(n69, a->n_kv_heads), n0);
-    const int64_t n71 = ek_div(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70));
-    const int64_t n72 = ek_tuned(a->tune_splits, n71);
-    const int64_t n73 = ek_select(ek_lt(n72, 1), 1, n72);
-    const int64_t n74 = ek_div(ek_sub(ek_add(n66, n73), 1), n73);
-    const int64_t n75 = ek_select(ek_eq(ek_lt(8, n74), 0), ek_div(ek_sub(ek_add(n66, n74), 1), n74), n73);
-    const int64_t n76 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n75, n64));
-    const int64_t n77 = ek_mul(ek_mul(ek_mul(n45, 16), n73), 33);
-    const int64_t n78 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-    const int64_t n79 = ek_select(ek_eq(ek_lt(n78, 0), 0), ek_eq(ek_rem(n78, 4), 0), 0);
-    const int64_t n80 = ek_mul(a->n_heads, n78);
-    const int64_t n81 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n80);
-    const int64_t n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0);
-    const int64_t n83 = ek_mul(n1, n81);
-    const int64_t n84 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n80, n83), n83, n80));
-    const int64_t n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0);
-    const int64_t n86 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n78), 512), 0);
-    const int64_t n87 = ek_select(ek_select(n40, ek_lt(0, n86), 0), ek_add(ek_mul(n41, n81), n86), 0);
-    const int64_t n88 = ek_select(ek_select(n13, ek_lt(0, n87), 0), ek_add(ek_mul(n20, n84), n87), 0);
-    const int64_t n89 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n78, 4), 0), 0, 4294967295);
-    const int64_t n90 = ek_lt(1, n1);
-    const int64_t n91 = ek_within(ek_select(n90, ek_div(n81, 4), 0), 0, 4294967295);
-    const int64_t n92 = ek_lt(1, n0);
-    const int64_t n93 = ek_within(ek_select(n92, ek_div(n84, 4), 0), 0, 4294967295);
-    const int64_t n94 = ek_within(n67, 0, 4294967295);
-    const int64_t n95 = ek_within(n75, 0, 4294967295);
-    const int64_t n96 = ek_eq(ek_eq(n21, 0), 0);
-    const int64_t n97 = ek_select(ek_lt(1, ek_select(n96, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n98 = ek_within(ek_select(ek_lt(1, ek_select(n96, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n99 = ek_lt(1, a->n_kv_heads);
-    const int64_t n100 = ek_eq(ek_eq(n34, 0), 0);
-    const int64_t n101 = ek_select(ek_lt(1, ek_select(n100, a->n_kv_heads, 0)), n25, 0);
-    const int64_t n102 = ek_within(ek_select(ek_lt(1, ek_select(n100, n0, 0)), n28, 0), 0, 4294967295);
-    const int64_t n103 = ek_within(ek_select(n99, n30, 0), 0, 4294967295);
-    const int64_t n104 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-    const int64_t n105 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-    const int64_t n106 = ek_select(ek_lt(n105, a->n_tokens), n105, a->n_tokens);
-    const int64_t n107 = ek_sub(0, n1);
-    const int64_t n108 = ek_select(ek_eq(n104, 0), ek_add(ek_select(ek_lt(n106, n107), n107, n106), 1), a->n_tokens);
-    const int64_t n109 = ek_within(ek_select(n90, ek_div(n36, 2), 0), 0, 4294967295);
-    const int64_t n110 = ek_within(ek_select(n92, ek_div(n38, 2), 0), 0, 4294967295);
-    const int64_t n111 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-    const int64_t n112 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-    const int64_t n113 = ek_within(n63, 0, 4294967295);
-    const int64_t n114 = ek_and(n112, 2147483647);
-    const int64_t n115 = ek_eq(ek_select(ek_eq(n114, n112), n114, ek_sub(0, n114)), 0);
-    const int64_t n116 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n114), 0), n115), 0, 1);
-    const int64_t n117 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295);
-    const int64_t n118 = ek_xor(ek_select(ek_lt(2112, n117), n117, 2112), 2147483648);
-    const int64_t n119 = ek_and(ek_mul(n113, ek_sub(n118, 2147483648)), 4294967295);
-    const int64_t n120 = ek_add(ek_shl(n113, 9), ek_select(ek_lt(n119, 4096), 4096, n119));
-    const int64_t n121 = ek_within(n45, 0, 4294967295);
-    const int64_t n122 = ek_select(ek_lt(48, n95), 4, ek_select(ek_lt(16, n95), 3, 1));
-    const int64_t n123 = ek_div(device->max_lanes, 128);
-    const int64_t n124 = ek_select(ek_lt(n122, n123), n122, n123);
-    const int64_t n125 = ek_within(ek_select(ek_lt(n124, 1), 1, n124), 0, 4294967295);
-    const int64_t n126 = ek_div(ek_sub(ek_add(n121, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n127 = ek_select(ek_lt(n126, 1), 1, n126);
-    const int64_t n128 = ek_add(ek_mul(ek_and(ek_shl(n125, 2), 134217724), 528), 512);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n21); /* k */
-    const int64_t shown11[] = {n22};
-    ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-    const int64_t shown12[] = {n25};
-    ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-    const int64_t shown13[] = {n28};
-    ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-    const int64_t shown14[] = {n30};
-    ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-    ek_step_extent(&p, 1, 3, n34); /* v */
-    const int64_t shown16[] = {n36};
-    ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-    const int64_t shown17[] = {n38};
-    ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
-    ek_step_extent(&p, n44, 5, n43); /* mask */
-    ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
-    ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-    ek_step_extent(&p, n48, 8, n46); /* lse */
-    const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n76};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n76, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
-    const int64_t shown23[] = {n45, n77};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n77), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-    const int64_t shown24[] = {n78};
-    ek_step_require(&p, 1, n79, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-    const int64_t shown25[] = {n81};
-    ek_step_require(&p, 1, n82, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-    const int64_t shown26[] = {n84};
-    ek_step_require(&p, 1, n85, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
-    ek_step_extent(&p, 1, 0, n88); /* q */
-    const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n77, 15), -16));
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch28[] = {ek_mul(n69, n75), a->n_kv_heads, n0, ek_and(ek_shl(n113, 5), 4294967295),
-        ek_and(ek_add(n120, 32832), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n89, n91, n93, n94,
-        ek_within(n68, 0, 4294967295), n95, 1, n52, ek_within(n97, 0, 4294967295), n98,
-        ek_within(ek_select(n99, n11, 0), 0, 4294967295), ek_within(n21, 0, 4294967295), n53,
-        ek_within(n101, 0, 4294967295), n102, n103, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-        ek_within(n108, -2147483648, 2147483647), n109, n110, ek_float_argument(a->scale), n111, n112, n113,
-        ek_select(n54, 1, 0), ek_select(n44, 1, 0), n116, ek_within(ek_select(n90, 1, 0), 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch28);
-    const int64_t launch29[] = {ek_div(ek_sub(ek_add(n121, n127), 1), n127), n127, 1, ek_and(ek_shl(n125, 7), 4294967295),
-        ek_and(n128, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n121, ek_within(a->n_heads, 0, 4294967295), n94, n95, n103,
-        n47, n48, n125};
-    ek_step_launch(&p, 1, &kernels[1], launch29);
-    return ek_plan_end(&p);
+	const ek_cuda_attention_tbq4_0_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_steps_(a, device, scratch, plan, ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL attention_tbq4_0_tbq4_0_d128_tiles(void *, void *, void *, void *, void *, void *, void *, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
 EK_CUDA_KERNEL attention_tbq4_0_tbq4_0_d128_finish(void *, void *, void *, void *, void *, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_launch(
-    ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    static const ek_cuda_build defaults[] = {
-        {"attention_tbq4_0_tbq4_0_d128_tiles", {4, 0, 1, 1, 1}, (const void *)attention_tbq4_0_tbq4_0_d128_tiles},
-        {"attention_tbq4_0_tbq4_0_d128_finish", {1}, (const void *)attention_tbq4_0_tbq4_0_d128_finish},};
-    return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"attention_tbq4_0_tbq4_0_d128_tiles", {4, 0, 1, 1, 1}, (const void *)attention_tbq4_0_tbq4_0_d128_tiles},
+		{"attention_tbq4_0_tbq4_0_d128_finish", {1}, (const void *)attention_tbq4_0_tbq4_0_d128_finish},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
 
@@ -3411,271 +3467,275 @@ static inline cudaError_t ek_cuda_attention_tbq4_0_tbq4_0_d128_sm_launch(
 
 typedef ek_cuda_attention_tbq3_0_tbq3_0_d128_arguments ek_cuda_attention_q8_0_q8_0_d256_arguments;
 static inline ek_cuda_attention_q8_0_q8_0_d256_arguments ek_cuda_attention_q8_0_q8_0_d256_defaults(void) {
-    ek_cuda_attention_q8_0_q8_0_d256_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.v_row_stride = EK_POISON;
-    a.v_head_stride = EK_POISON;
-    a.v_batch_stride = EK_POISON;
-    a.v_params_stride = EK_POISON;
-    a.mask_position_stride = EK_POISON;
-    a.mask_batch_stride = EK_POISON;
-    a.causal = EK_POISON;
-    a.q_pos_base = EK_POISON;
-    a.tune_teams = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.max_bias = ek_omitted_float();
-    a.logit_softcap = ek_omitted_float();
-    a.ek_from_defaults = true;
-    return a;
+	ek_cuda_attention_q8_0_q8_0_d256_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.v_row_stride = EK_POISON;
+	a.v_head_stride = EK_POISON;
+	a.v_batch_stride = EK_POISON;
+	a.v_params_stride = EK_POISON;
+	a.mask_position_stride = EK_POISON;
+	a.mask_batch_stride = EK_POISON;
+	a.causal = EK_POISON;
+	a.q_pos_base = EK_POISON;
+	a.tune_teams = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.max_bias = ek_omitted_float();
+	a.logit_softcap = ek_omitted_float();
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_attention_q8_0_q8_0_d256_tiles_sm_push;
 typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_q8_0_q8_0_d256_finish_sm_push;
 static const ek_kernel ek_cuda_attention_q8_0_q8_0_d256_sm_kernels[] = {
-    {"attention_q8_0_q8_0_d256_tiles", "attention_q8_0_q8_0_d256_tiles.sm.cu",
-     "bin/attention_q8_0_q8_0_d256_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-    {"attention_q8_0_q8_0_d256_finish", "attention_q8_0_q8_0_d256_finish.sm.cu",
-     "bin/attention_q8_0_q8_0_d256_finish.sm.ptx", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, true},
+	{"attention_q8_0_q8_0_d256_tiles", "attention_q8_0_q8_0_d256_tiles.sm.cu",
+	 "bin/attention_q8_0_q8_0_d256_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_q8_0_q8_0_d256_finish", "attention_q8_0_q8_0_d256_finish.sm.cu",
+	 "bin/attention_q8_0_q8_0_d256_finish.sm.ptx", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
+static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d256_sm_steps_(
+	const ek_cuda_attention_q8_0_q8_0_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
+		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
+		a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"v", a->v, 2, 0, EK_UNSTATED},
+		{"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
+		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 272);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_lt(0, a->n_kv_heads);
+	int64_t n15 = ek_lt(0, a->n_tokens);
+	int64_t n16 = ek_sub(a->n_tokens, 1);
+	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 272), 0);
+	int64_t n18 = ek_sub(a->n_kv_heads, 1);
+	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
+	int64_t n20 = ek_sub(n0, 1);
+	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
+	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 272);
+	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
+	int64_t n24 = ek_mul(a->n_tokens, n22);
+	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
+	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
+	int64_t n27 = ek_mul(a->n_kv_heads, n25);
+	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
+	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
+	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
+	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
+	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 272), 0);
+	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
+	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
+	int64_t n35 = ek_mul(a->n_tokens, 2);
+	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
+	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
+	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
+	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
+	int64_t n40 = ek_lt(0, n1);
+	int64_t n41 = ek_sub(n1, 1);
+	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
+	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
+	int64_t n44 = (a->mask.handle != 0);
+	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
+	int64_t n46 = ek_mul(n45, 4);
+	int64_t n47 = (a->sinks.handle != 0);
+	int64_t n48 = (a->lse.handle != 0);
+	int64_t n49 = ek_div(device->max_loop_trips, 8);
+	int64_t n50 = ek_tuned(a->tune_teams, 8);
+	int64_t n51 = ek_lt(1, a->n_tokens);
+	int64_t n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295);
+	int64_t n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295);
+	int64_t n54 = ek_select(ek_eq(n52, 272), ek_eq(n53, 272), 0);
+	int64_t n55 = ek_select(n54, 273, 288);
+	int64_t n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295);
+	int64_t n57 = ek_within(ek_add(ek_select(ek_lt(4160, n56), n56, 4160), 256), 0, 4294967295);
+	int64_t n58 = ek_div(device->max_shared, n57);
+	int64_t n59 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
+	int64_t n60 = ek_div(n59, 32);
+	int64_t n61 = ek_select(ek_lt(n58, n60), n58, n60);
+	int64_t n62 = ek_select(ek_lt(n50, n61), n50, n61);
+	int64_t n63 = ek_select(ek_lt(n62, 1), 1, n62);
+	int64_t n64 = ek_mul(n63, 16);
+	int64_t n65 = ek_div(ek_sub(ek_add(a->n_tokens, n64), 1), n64);
+	int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
+	int64_t n67 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n68 = ek_mul(n67, n1);
+	int64_t n69 = ek_div(ek_sub(ek_add(n68, 4), 1), 4);
+	int64_t n70 = ek_mul(ek_mul(n69, a->n_kv_heads), n0);
+	int64_t n71 = ek_div(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70));
+	int64_t n72 = ek_tuned(a->tune_splits, n71);
+	int64_t n73 = ek_select(ek_lt(n72, 1), 1, n72);
+	int64_t n74 = ek_div(ek_sub(ek_add(n66, n73), 1), n73);
+	int64_t n75 = ek_select(ek_eq(ek_lt(8, n74), 0), ek_div(ek_sub(ek_add(n66, n74), 1), n74), n73);
+	int64_t n76 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n75, n64));
+	int64_t n77 = ek_mul(ek_mul(ek_mul(n45, 16), n73), 65);
+	int64_t n78 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
+	int64_t n79 = ek_select(ek_eq(ek_lt(n78, 0), 0), ek_eq(ek_rem(n78, 4), 0), 0);
+	int64_t n80 = ek_mul(a->n_heads, n78);
+	int64_t n81 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n80);
+	int64_t n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0);
+	int64_t n83 = ek_mul(n1, n81);
+	int64_t n84 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n80, n83), n83, n80));
+	int64_t n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0);
+	int64_t n86 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n78), 1024), 0);
+	int64_t n87 = ek_select(ek_select(n40, ek_lt(0, n86), 0), ek_add(ek_mul(n41, n81), n86), 0);
+	int64_t n88 = ek_select(ek_select(n13, ek_lt(0, n87), 0), ek_add(ek_mul(n20, n84), n87), 0);
+	int64_t n89 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n78, 4), 0), 0, 4294967295);
+	int64_t n90 = ek_lt(1, n1);
+	int64_t n91 = ek_within(ek_select(n90, ek_div(n81, 4), 0), 0, 4294967295);
+	int64_t n92 = ek_lt(1, n0);
+	int64_t n93 = ek_within(ek_select(n92, ek_div(n84, 4), 0), 0, 4294967295);
+	int64_t n94 = ek_within(n67, 0, 4294967295);
+	int64_t n95 = ek_within(n75, 0, 4294967295);
+	int64_t n96 = ek_eq(ek_eq(n21, 0), 0);
+	int64_t n97 = ek_select(ek_lt(1, ek_select(n96, a->n_kv_heads, 0)), n6, 0);
+	int64_t n98 = ek_within(ek_select(ek_lt(1, ek_select(n96, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n99 = ek_lt(1, a->n_kv_heads);
+	int64_t n100 = ek_eq(ek_eq(n34, 0), 0);
+	int64_t n101 = ek_select(ek_lt(1, ek_select(n100, a->n_kv_heads, 0)), n25, 0);
+	int64_t n102 = ek_within(ek_select(ek_lt(1, ek_select(n100, n0, 0)), n28, 0), 0, 4294967295);
+	int64_t n103 = ek_within(ek_select(n99, n30, 0), 0, 4294967295);
+	int64_t n104 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
+	int64_t n105 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
+	int64_t n106 = ek_select(ek_lt(n105, a->n_tokens), n105, a->n_tokens);
+	int64_t n107 = ek_sub(0, n1);
+	int64_t n108 = ek_select(ek_eq(n104, 0), ek_add(ek_select(ek_lt(n106, n107), n107, n106), 1), a->n_tokens);
+	int64_t n109 = ek_within(ek_select(n90, ek_div(n36, 2), 0), 0, 4294967295);
+	int64_t n110 = ek_within(ek_select(n92, ek_div(n38, 2), 0), 0, 4294967295);
+	int64_t n111 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
+	int64_t n112 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
+	int64_t n113 = ek_within(n63, 0, 4294967295);
+	int64_t n114 = ek_and(n112, 2147483647);
+	int64_t n115 = ek_eq(ek_select(ek_eq(n114, n112), n114, ek_sub(0, n114)), 0);
+	int64_t n116 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n114), 0), n115), 0, 1);
+	int64_t n117 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295);
+	int64_t n118 = ek_xor(ek_select(ek_lt(4160, n117), n117, 4160), 2147483648);
+	int64_t n119 = ek_and(ek_mul(n113, ek_sub(n118, 2147483648)), 4294967295);
+	int64_t n120 = ek_add(ek_shl(n113, 8), ek_select(ek_lt(n119, 8192), 8192, n119));
+	int64_t n121 = ek_within(n45, 0, 4294967295);
+	int64_t n122 = ek_select(ek_lt(48, n95), 4, ek_select(ek_lt(16, n95), 3, 1));
+	int64_t n123 = ek_div(device->max_lanes, 128);
+	int64_t n124 = ek_select(ek_lt(n122, n123), n122, n123);
+	int64_t n125 = ek_within(ek_select(ek_lt(n124, 1), 1, n124), 0, 4294967295);
+	int64_t n126 = ek_mul(n121, 2);
+	int64_t n127 = ek_div(ek_sub(ek_add(n126, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n128 = ek_select(ek_lt(n127, 1), 1, n127);
+	int64_t n129 = ek_add(ek_mul(ek_and(ek_shl(n125, 2), 134217724), 528), 512);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n21); /* k */
+	const int64_t shown11[] = {n22};
+	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
+	const int64_t shown12[] = {n25};
+	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
+	const int64_t shown13[] = {n28};
+	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
+	const int64_t shown14[] = {n30};
+	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	ek_step_extent(&p, 1, 3, n34); /* v */
+	const int64_t shown16[] = {n36};
+	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
+	const int64_t shown17[] = {n38};
+	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	ek_step_extent(&p, n44, 5, n43); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n46, 256)); /* out */
+	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n48, 8, n46); /* lse */
+	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n76};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n76, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
+	const int64_t shown23[] = {n45, n77};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n77), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
+	const int64_t shown24[] = {n78};
+	ek_step_require(&p, 1, n79, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
+	const int64_t shown25[] = {n81};
+	ek_step_require(&p, 1, n82, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
+	const int64_t shown26[] = {n84};
+	ek_step_require(&p, 1, n85, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	ek_step_extent(&p, 1, 0, n88); /* q */
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n77, 15), -16));
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch28[] = {ek_mul(n69, n75), a->n_kv_heads, n0, ek_and(ek_shl(n113, 5), 4294967295),
+		ek_and(n120, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n89, n91, n93, n94,
+		ek_within(n68, 0, 4294967295), n95, 1, n52, ek_within(n97, 0, 4294967295), n98,
+		ek_within(ek_select(n99, n11, 0), 0, 4294967295), ek_within(n21, 0, 4294967295), n53,
+		ek_within(n101, 0, 4294967295), n102, n103, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n108, -2147483648, 2147483647), n109, n110, ek_float_argument(a->scale), n111, n112, n113,
+		ek_select(n54, 1, 0), ek_select(n44, 1, 0), n116, ek_within(ek_select(n90, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch28);
+	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n126, n128), 1), n128), n128, 1, ek_and(ek_shl(n125, 7), 4294967295),
+		ek_and(n129, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n121, ek_within(a->n_heads, 0, 4294967295), n94, n95, n103,
+		n47, n48, n125};
+	ek_step_launch(&p, 1, &kernels[1], launch29);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d256_sm_plan(
-    const ek_cuda_attention_q8_0_q8_0_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_cuda_attention_q8_0_q8_0_d256_sm_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
-        a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-        ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-        a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"v", a->v, 2, 0, EK_UNSTATED},
-        {"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"out", a->out, 4, EK_WRITES, EK_UNSTATED},
-        {"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 272);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_lt(0, a->n_kv_heads);
-    const int64_t n15 = ek_lt(0, a->n_tokens);
-    const int64_t n16 = ek_sub(a->n_tokens, 1);
-    const int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 272), 0);
-    const int64_t n18 = ek_sub(a->n_kv_heads, 1);
-    const int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-    const int64_t n20 = ek_sub(n0, 1);
-    const int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-    const int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 272);
-    const int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-    const int64_t n24 = ek_mul(a->n_tokens, n22);
-    const int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-    const int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-    const int64_t n27 = ek_mul(a->n_kv_heads, n25);
-    const int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-    const int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-    const int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-    const int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-    const int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 272), 0);
-    const int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-    const int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-    const int64_t n35 = ek_mul(a->n_tokens, 2);
-    const int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-    const int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-    const int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-    const int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-    const int64_t n40 = ek_lt(0, n1);
-    const int64_t n41 = ek_sub(n1, 1);
-    const int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-    const int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-    const int64_t n44 = (a->mask.handle != 0);
-    const int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-    const int64_t n46 = ek_mul(n45, 4);
-    const int64_t n47 = (a->sinks.handle != 0);
-    const int64_t n48 = (a->lse.handle != 0);
-    const int64_t n49 = ek_div(device->max_loop_trips, 8);
-    const int64_t n50 = ek_tuned(a->tune_teams, 8);
-    const int64_t n51 = ek_lt(1, a->n_tokens);
-    const int64_t n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295);
-    const int64_t n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295);
-    const int64_t n54 = ek_select(ek_eq(n52, 272), ek_eq(n53, 272), 0);
-    const int64_t n55 = ek_select(n54, 273, 288);
-    const int64_t n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295);
-    const int64_t n57 = ek_within(ek_add(ek_select(ek_lt(4160, n56), n56, 4160), 256), 0, 4294967295);
-    const int64_t n58 = ek_div(device->max_shared, n57);
-    const int64_t n59 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-    const int64_t n60 = ek_div(n59, 32);
-    const int64_t n61 = ek_select(ek_lt(n58, n60), n58, n60);
-    const int64_t n62 = ek_select(ek_lt(n50, n61), n50, n61);
-    const int64_t n63 = ek_select(ek_lt(n62, 1), 1, n62);
-    const int64_t n64 = ek_mul(n63, 16);
-    const int64_t n65 = ek_div(ek_sub(ek_add(a->n_tokens, n64), 1), n64);
-    const int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
-    const int64_t n67 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n68 = ek_mul(n67, n1);
-    const int64_t n69 = ek_div(ek_sub(ek_add(n68, 4), 1), 4);
-    const int64_t n70 = ek_mul(ek_mul(n69, a->n_kv_heads), n0);
-    const int64_t n71 = ek_div(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70));
-    const int64_t n72 = ek_tuned(a->tune_splits, n71);
-    const int64_t n73 = ek_select(ek_lt(n72, 1), 1, n72);
-    const int64_t n74 = ek_div(ek_sub(ek_add(n66, n73), 1), n73);
-    const int64_t n75 = ek_select(ek_eq(ek_lt(8, n74), 0), ek_div(ek_sub(ek_add(n66, n74), 1), n74), n73);
-    const int64_t n76 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n75, n64));
-    const int64_t n77 = ek_mul(ek_mul(ek_mul(n45, 16), n73), 65);
-    const int64_t n78 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-    const int64_t n79 = ek_select(ek_eq(ek_lt(n78, 0), 0), ek_eq(ek_rem(n78, 4), 0), 0);
-    const int64_t n80 = ek_mul(a->n_heads, n78);
-    const int64_t n81 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n80);
-    const int64_t n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0);
-    const int64_t n83 = ek_mul(n1, n81);
-    const int64_t n84 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n80, n83), n83, n80));
-    const int64_t n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0);
-    const int64_t n86 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n78), 1024), 0);
-    const int64_t n87 = ek_select(ek_select(n40, ek_lt(0, n86), 0), ek_add(ek_mul(n41, n81), n86), 0);
-    const int64_t n88 = ek_select(ek_select(n13, ek_lt(0, n87), 0), ek_add(ek_mul(n20, n84), n87), 0);
-    const int64_t n89 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n78, 4), 0), 0, 4294967295);
-    const int64_t n90 = ek_lt(1, n1);
-    const int64_t n91 = ek_within(ek_select(n90, ek_div(n81, 4), 0), 0, 4294967295);
-    const int64_t n92 = ek_lt(1, n0);
-    const int64_t n93 = ek_within(ek_select(n92, ek_div(n84, 4), 0), 0, 4294967295);
-    const int64_t n94 = ek_within(n67, 0, 4294967295);
-    const int64_t n95 = ek_within(n75, 0, 4294967295);
-    const int64_t n96 = ek_eq(ek_eq(n21, 0), 0);
-    const int64_t n97 = ek_select(ek_lt(1, ek_select(n96, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n98 = ek_within(ek_select(ek_lt(1, ek_select(n96, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n99 = ek_lt(1, a->n_kv_heads);
-    const int64_t n100 = ek_eq(ek_eq(n34, 0), 0);
-    const int64_t n101 = ek_select(ek_lt(1, ek_select(n100, a->n_kv_heads, 0)), n25, 0);
-    const int64_t n102 = ek_within(ek_select(ek_lt(1, ek_select(n100, n0, 0)), n28, 0), 0, 4294967295);
-    const int64_t n103 = ek_within(ek_select(n99, n30, 0), 0, 4294967295);
-    const int64_t n104 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-    const int64_t n105 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-    const int64_t n106 = ek_select(ek_lt(n105, a->n_tokens), n105, a->n_tokens);
-    const int64_t n107 = ek_sub(0, n1);
-    const int64_t n108 = ek_select(ek_eq(n104, 0), ek_add(ek_select(ek_lt(n106, n107), n107, n106), 1), a->n_tokens);
-    const int64_t n109 = ek_within(ek_select(n90, ek_div(n36, 2), 0), 0, 4294967295);
-    const int64_t n110 = ek_within(ek_select(n92, ek_div(n38, 2), 0), 0, 4294967295);
-    const int64_t n111 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-    const int64_t n112 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-    const int64_t n113 = ek_within(n63, 0, 4294967295);
-    const int64_t n114 = ek_and(n112, 2147483647);
-    const int64_t n115 = ek_eq(ek_select(ek_eq(n114, n112), n114, ek_sub(0, n114)), 0);
-    const int64_t n116 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n114), 0), n115), 0, 1);
-    const int64_t n117 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295);
-    const int64_t n118 = ek_xor(ek_select(ek_lt(4160, n117), n117, 4160), 2147483648);
-    const int64_t n119 = ek_and(ek_mul(n113, ek_sub(n118, 2147483648)), 4294967295);
-    const int64_t n120 = ek_add(ek_shl(n113, 8), ek_select(ek_lt(n119, 8192), 8192, n119));
-    const int64_t n121 = ek_within(n45, 0, 4294967295);
-    const int64_t n122 = ek_select(ek_lt(48, n95), 4, ek_select(ek_lt(16, n95), 3, 1));
-    const int64_t n123 = ek_div(device->max_lanes, 128);
-    const int64_t n124 = ek_select(ek_lt(n122, n123), n122, n123);
-    const int64_t n125 = ek_within(ek_select(ek_lt(n124, 1), 1, n124), 0, 4294967295);
-    const int64_t n126 = ek_mul(n121, 2);
-    const int64_t n127 = ek_div(ek_sub(ek_add(n126, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n128 = ek_select(ek_lt(n127, 1), 1, n127);
-    const int64_t n129 = ek_add(ek_mul(ek_and(ek_shl(n125, 2), 134217724), 528), 512);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n21); /* k */
-    const int64_t shown11[] = {n22};
-    ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-    const int64_t shown12[] = {n25};
-    ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-    const int64_t shown13[] = {n28};
-    ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-    const int64_t shown14[] = {n30};
-    ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-    ek_step_extent(&p, 1, 3, n34); /* v */
-    const int64_t shown16[] = {n36};
-    ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-    const int64_t shown17[] = {n38};
-    ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
-    ek_step_extent(&p, n44, 5, n43); /* mask */
-    ek_step_extent(&p, 1, 7, ek_mul(n46, 256)); /* out */
-    ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-    ek_step_extent(&p, n48, 8, n46); /* lse */
-    const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n76};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n76, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
-    const int64_t shown23[] = {n45, n77};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n77), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-    const int64_t shown24[] = {n78};
-    ek_step_require(&p, 1, n79, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-    const int64_t shown25[] = {n81};
-    ek_step_require(&p, 1, n82, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-    const int64_t shown26[] = {n84};
-    ek_step_require(&p, 1, n85, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
-    ek_step_extent(&p, 1, 0, n88); /* q */
-    const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n77, 15), -16));
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch28[] = {ek_mul(n69, n75), a->n_kv_heads, n0, ek_and(ek_shl(n113, 5), 4294967295),
-        ek_and(n120, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n89, n91, n93, n94,
-        ek_within(n68, 0, 4294967295), n95, 1, n52, ek_within(n97, 0, 4294967295), n98,
-        ek_within(ek_select(n99, n11, 0), 0, 4294967295), ek_within(n21, 0, 4294967295), n53,
-        ek_within(n101, 0, 4294967295), n102, n103, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-        ek_within(n108, -2147483648, 2147483647), n109, n110, ek_float_argument(a->scale), n111, n112, n113,
-        ek_select(n54, 1, 0), ek_select(n44, 1, 0), n116, ek_within(ek_select(n90, 1, 0), 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch28);
-    const int64_t launch29[] = {ek_div(ek_sub(ek_add(n126, n128), 1), n128), n128, 1, ek_and(ek_shl(n125, 7), 4294967295),
-        ek_and(n129, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n121, ek_within(a->n_heads, 0, 4294967295), n94, n95, n103,
-        n47, n48, n125};
-    ek_step_launch(&p, 1, &kernels[1], launch29);
-    return ek_plan_end(&p);
+	const ek_cuda_attention_q8_0_q8_0_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_attention_q8_0_q8_0_d256_sm_steps_(a, device, scratch, plan, ek_cuda_attention_q8_0_q8_0_d256_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL attention_q8_0_q8_0_d256_tiles(void *, void *, void *, void *, void *, void *, void *, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
 EK_CUDA_KERNEL attention_q8_0_q8_0_d256_finish(void *, void *, void *, void *, void *, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_attention_q8_0_q8_0_d256_sm_launch(
-    ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    static const ek_cuda_build defaults[] = {
-        {"attention_q8_0_q8_0_d256_tiles", {4, 0, 1, 1, 1}, (const void *)attention_q8_0_q8_0_d256_tiles},
-        {"attention_q8_0_q8_0_d256_finish", {1}, (const void *)attention_q8_0_q8_0_d256_finish},};
-    return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"attention_q8_0_q8_0_d256_tiles", {4, 0, 1, 1, 1}, (const void *)attention_q8_0_q8_0_d256_tiles},
+		{"attention_q8_0_q8_0_d256_finish", {1}, (const void *)attention_q8_0_q8_0_d256_finish},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
 
@@ -3683,270 +3743,274 @@ static inline cudaError_t ek_cuda_attention_q8_0_q8_0_d256_sm_launch(
 
 typedef ek_cuda_attention_tbq3_0_tbq3_0_d128_arguments ek_cuda_attention_q8_0_q8_0_d512_arguments;
 static inline ek_cuda_attention_q8_0_q8_0_d512_arguments ek_cuda_attention_q8_0_q8_0_d512_defaults(void) {
-    ek_cuda_attention_q8_0_q8_0_d512_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.v_row_stride = EK_POISON;
-    a.v_head_stride = EK_POISON;
-    a.v_batch_stride = EK_POISON;
-    a.v_params_stride = EK_POISON;
-    a.mask_position_stride = EK_POISON;
-    a.mask_batch_stride = EK_POISON;
-    a.causal = EK_POISON;
-    a.q_pos_base = EK_POISON;
-    a.tune_teams = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.max_bias = ek_omitted_float();
-    a.logit_softcap = ek_omitted_float();
-    a.ek_from_defaults = true;
-    return a;
+	ek_cuda_attention_q8_0_q8_0_d512_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.v_row_stride = EK_POISON;
+	a.v_head_stride = EK_POISON;
+	a.v_batch_stride = EK_POISON;
+	a.v_params_stride = EK_POISON;
+	a.mask_position_stride = EK_POISON;
+	a.mask_batch_stride = EK_POISON;
+	a.causal = EK_POISON;
+	a.q_pos_base = EK_POISON;
+	a.tune_teams = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.max_bias = ek_omitted_float();
+	a.logit_softcap = ek_omitted_float();
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_attention_q8_0_q8_0_d512_tiles_sm_push;
 typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_q8_0_q8_0_d512_finish_sm_push;
 static const ek_kernel ek_cuda_attention_q8_0_q8_0_d512_sm_kernels[] = {
-    {"attention_q8_0_q8_0_d512_tiles", "attention_q8_0_q8_0_d512_tiles.sm.cu",
-     "bin/attention_q8_0_q8_0_d512_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-    {"attention_q8_0_q8_0_d512_finish", "attention_q8_0_q8_0_d512_finish.sm.cu",
-     "bin/attention_q8_0_q8_0_d512_finish.sm.ptx", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, true},
+	{"attention_q8_0_q8_0_d512_tiles", "attention_q8_0_q8_0_d512_tiles.sm.cu",
+	 "bin/attention_q8_0_q8_0_d512_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_q8_0_q8_0_d512_finish", "attention_q8_0_q8_0_d512_finish.sm.cu",
+	 "bin/attention_q8_0_q8_0_d512_finish.sm.ptx", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
+static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d512_sm_steps_(
+	const ek_cuda_attention_q8_0_q8_0_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
+		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
+		a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"v", a->v, 2, 0, EK_UNSTATED},
+		{"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
+		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 544);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_lt(0, a->n_kv_heads);
+	int64_t n15 = ek_lt(0, a->n_tokens);
+	int64_t n16 = ek_sub(a->n_tokens, 1);
+	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 544), 0);
+	int64_t n18 = ek_sub(a->n_kv_heads, 1);
+	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
+	int64_t n20 = ek_sub(n0, 1);
+	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
+	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 544);
+	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
+	int64_t n24 = ek_mul(a->n_tokens, n22);
+	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
+	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
+	int64_t n27 = ek_mul(a->n_kv_heads, n25);
+	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
+	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
+	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
+	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
+	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 544), 0);
+	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
+	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
+	int64_t n35 = ek_mul(a->n_tokens, 2);
+	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
+	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
+	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
+	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
+	int64_t n40 = ek_lt(0, n1);
+	int64_t n41 = ek_sub(n1, 1);
+	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
+	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
+	int64_t n44 = (a->mask.handle != 0);
+	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
+	int64_t n46 = ek_mul(n45, 4);
+	int64_t n47 = (a->sinks.handle != 0);
+	int64_t n48 = (a->lse.handle != 0);
+	int64_t n49 = ek_div(device->max_loop_trips, 8);
+	int64_t n50 = ek_tuned(a->tune_teams, 8);
+	int64_t n51 = ek_lt(1, a->n_tokens);
+	int64_t n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295);
+	int64_t n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295);
+	int64_t n54 = ek_select(ek_eq(n52, 544), ek_eq(n53, 544), 0);
+	int64_t n55 = ek_select(n54, 273, 280);
+	int64_t n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295);
+	int64_t n57 = ek_within(ek_add(ek_select(ek_lt(2064, n56), n56, 2064), 128), 0, 4294967295);
+	int64_t n58 = ek_div(device->max_shared, n57);
+	int64_t n59 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
+	int64_t n60 = ek_div(n59, 32);
+	int64_t n61 = ek_select(ek_lt(n58, n60), n58, n60);
+	int64_t n62 = ek_select(ek_lt(n50, n61), n50, n61);
+	int64_t n63 = ek_select(ek_lt(n62, 1), 1, n62);
+	int64_t n64 = ek_mul(n63, 8);
+	int64_t n65 = ek_div(ek_sub(ek_add(a->n_tokens, n64), 1), n64);
+	int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
+	int64_t n67 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n68 = ek_mul(n67, n1);
+	int64_t n69 = ek_div(ek_sub(ek_add(n68, 4), 1), 4);
+	int64_t n70 = ek_mul(ek_mul(n69, a->n_kv_heads), n0);
+	int64_t n71 = ek_div(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70));
+	int64_t n72 = ek_tuned(a->tune_splits, n71);
+	int64_t n73 = ek_select(ek_lt(n72, 1), 1, n72);
+	int64_t n74 = ek_div(ek_sub(ek_add(n66, n73), 1), n73);
+	int64_t n75 = ek_select(ek_eq(ek_lt(8, n74), 0), ek_div(ek_sub(ek_add(n66, n74), 1), n74), n73);
+	int64_t n76 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n75, n64));
+	int64_t n77 = ek_mul(ek_mul(ek_mul(n45, 16), n73), 129);
+	int64_t n78 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048);
+	int64_t n79 = ek_select(ek_eq(ek_lt(n78, 0), 0), ek_eq(ek_rem(n78, 4), 0), 0);
+	int64_t n80 = ek_mul(a->n_heads, n78);
+	int64_t n81 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n80);
+	int64_t n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0);
+	int64_t n83 = ek_mul(n1, n81);
+	int64_t n84 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n80, n83), n83, n80));
+	int64_t n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0);
+	int64_t n86 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n78), 2048), 0);
+	int64_t n87 = ek_select(ek_select(n40, ek_lt(0, n86), 0), ek_add(ek_mul(n41, n81), n86), 0);
+	int64_t n88 = ek_select(ek_select(n13, ek_lt(0, n87), 0), ek_add(ek_mul(n20, n84), n87), 0);
+	int64_t n89 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n78, 4), 0), 0, 4294967295);
+	int64_t n90 = ek_lt(1, n1);
+	int64_t n91 = ek_within(ek_select(n90, ek_div(n81, 4), 0), 0, 4294967295);
+	int64_t n92 = ek_lt(1, n0);
+	int64_t n93 = ek_within(ek_select(n92, ek_div(n84, 4), 0), 0, 4294967295);
+	int64_t n94 = ek_within(n67, 0, 4294967295);
+	int64_t n95 = ek_within(n75, 0, 4294967295);
+	int64_t n96 = ek_eq(ek_eq(n21, 0), 0);
+	int64_t n97 = ek_select(ek_lt(1, ek_select(n96, a->n_kv_heads, 0)), n6, 0);
+	int64_t n98 = ek_within(ek_select(ek_lt(1, ek_select(n96, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n99 = ek_lt(1, a->n_kv_heads);
+	int64_t n100 = ek_eq(ek_eq(n34, 0), 0);
+	int64_t n101 = ek_select(ek_lt(1, ek_select(n100, a->n_kv_heads, 0)), n25, 0);
+	int64_t n102 = ek_within(ek_select(ek_lt(1, ek_select(n100, n0, 0)), n28, 0), 0, 4294967295);
+	int64_t n103 = ek_within(ek_select(n99, n30, 0), 0, 4294967295);
+	int64_t n104 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
+	int64_t n105 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
+	int64_t n106 = ek_select(ek_lt(n105, a->n_tokens), n105, a->n_tokens);
+	int64_t n107 = ek_sub(0, n1);
+	int64_t n108 = ek_select(ek_eq(n104, 0), ek_add(ek_select(ek_lt(n106, n107), n107, n106), 1), a->n_tokens);
+	int64_t n109 = ek_within(ek_select(n90, ek_div(n36, 2), 0), 0, 4294967295);
+	int64_t n110 = ek_within(ek_select(n92, ek_div(n38, 2), 0), 0, 4294967295);
+	int64_t n111 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
+	int64_t n112 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
+	int64_t n113 = ek_within(n63, 0, 4294967295);
+	int64_t n114 = ek_and(n112, 2147483647);
+	int64_t n115 = ek_eq(ek_select(ek_eq(n114, n112), n114, ek_sub(0, n114)), 0);
+	int64_t n116 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n114), 0), n115), 0, 1);
+	int64_t n117 = ek_xor(ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295), 2147483648);
+	int64_t n118 = ek_and(ek_mul(n113, ek_sub(n117, 2147483648)), 4294967295);
+	int64_t n119 = ek_add(ek_shl(n113, 7), ek_select(ek_lt(n118, 16384), 16384, n118));
+	int64_t n120 = ek_within(n45, 0, 4294967295);
+	int64_t n121 = ek_select(ek_lt(48, n95), 4, ek_select(ek_lt(16, n95), 3, 1));
+	int64_t n122 = ek_div(device->max_lanes, 128);
+	int64_t n123 = ek_select(ek_lt(n121, n122), n121, n122);
+	int64_t n124 = ek_within(ek_select(ek_lt(n123, 1), 1, n123), 0, 4294967295);
+	int64_t n125 = ek_mul(n120, 4);
+	int64_t n126 = ek_div(ek_sub(ek_add(n125, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n127 = ek_select(ek_lt(n126, 1), 1, n126);
+	int64_t n128 = ek_add(ek_mul(ek_and(ek_shl(n124, 2), 134217724), 528), 512);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n21); /* k */
+	const int64_t shown11[] = {n22};
+	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
+	const int64_t shown12[] = {n25};
+	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
+	const int64_t shown13[] = {n28};
+	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
+	const int64_t shown14[] = {n30};
+	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	ek_step_extent(&p, 1, 3, n34); /* v */
+	const int64_t shown16[] = {n36};
+	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
+	const int64_t shown17[] = {n38};
+	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	ek_step_extent(&p, n44, 5, n43); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n46, 512)); /* out */
+	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n48, 8, n46); /* lse */
+	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n76};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n76, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
+	const int64_t shown23[] = {n45, n77};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n77), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
+	const int64_t shown24[] = {n78};
+	ek_step_require(&p, 1, n79, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
+	const int64_t shown25[] = {n81};
+	ek_step_require(&p, 1, n82, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
+	const int64_t shown26[] = {n84};
+	ek_step_require(&p, 1, n85, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	ek_step_extent(&p, 1, 0, n88); /* q */
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n77, 15), -16));
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch28[] = {ek_mul(n69, n75), a->n_kv_heads, n0, ek_and(ek_shl(n113, 5), 4294967295),
+		ek_and(n119, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n89, n91, n93, n94,
+		ek_within(n68, 0, 4294967295), n95, 1, n52, ek_within(n97, 0, 4294967295), n98,
+		ek_within(ek_select(n99, n11, 0), 0, 4294967295), ek_within(n21, 0, 4294967295), n53,
+		ek_within(n101, 0, 4294967295), n102, n103, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n108, -2147483648, 2147483647), n109, n110, ek_float_argument(a->scale), n111, n112, n113,
+		ek_select(n54, 1, 0), ek_select(n44, 1, 0), n116, ek_within(ek_select(n90, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch28);
+	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n125, n127), 1), n127), n127, 1, ek_and(ek_shl(n124, 7), 4294967295),
+		ek_and(n128, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n120, ek_within(a->n_heads, 0, 4294967295), n94, n95, n103,
+		n47, n48, n124};
+	ek_step_launch(&p, 1, &kernels[1], launch29);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_cuda_attention_q8_0_q8_0_d512_sm_plan(
-    const ek_cuda_attention_q8_0_q8_0_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_cuda_attention_q8_0_q8_0_d512_sm_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
-        a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-        ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-        a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"v", a->v, 2, 0, EK_UNSTATED},
-        {"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"out", a->out, 4, EK_WRITES, EK_UNSTATED},
-        {"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 544);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_lt(0, a->n_kv_heads);
-    const int64_t n15 = ek_lt(0, a->n_tokens);
-    const int64_t n16 = ek_sub(a->n_tokens, 1);
-    const int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 544), 0);
-    const int64_t n18 = ek_sub(a->n_kv_heads, 1);
-    const int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-    const int64_t n20 = ek_sub(n0, 1);
-    const int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-    const int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 544);
-    const int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-    const int64_t n24 = ek_mul(a->n_tokens, n22);
-    const int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-    const int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-    const int64_t n27 = ek_mul(a->n_kv_heads, n25);
-    const int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-    const int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-    const int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-    const int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-    const int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 544), 0);
-    const int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-    const int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-    const int64_t n35 = ek_mul(a->n_tokens, 2);
-    const int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-    const int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-    const int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-    const int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-    const int64_t n40 = ek_lt(0, n1);
-    const int64_t n41 = ek_sub(n1, 1);
-    const int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-    const int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-    const int64_t n44 = (a->mask.handle != 0);
-    const int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-    const int64_t n46 = ek_mul(n45, 4);
-    const int64_t n47 = (a->sinks.handle != 0);
-    const int64_t n48 = (a->lse.handle != 0);
-    const int64_t n49 = ek_div(device->max_loop_trips, 8);
-    const int64_t n50 = ek_tuned(a->tune_teams, 8);
-    const int64_t n51 = ek_lt(1, a->n_tokens);
-    const int64_t n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295);
-    const int64_t n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295);
-    const int64_t n54 = ek_select(ek_eq(n52, 544), ek_eq(n53, 544), 0);
-    const int64_t n55 = ek_select(n54, 273, 280);
-    const int64_t n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295);
-    const int64_t n57 = ek_within(ek_add(ek_select(ek_lt(2064, n56), n56, 2064), 128), 0, 4294967295);
-    const int64_t n58 = ek_div(device->max_shared, n57);
-    const int64_t n59 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-    const int64_t n60 = ek_div(n59, 32);
-    const int64_t n61 = ek_select(ek_lt(n58, n60), n58, n60);
-    const int64_t n62 = ek_select(ek_lt(n50, n61), n50, n61);
-    const int64_t n63 = ek_select(ek_lt(n62, 1), 1, n62);
-    const int64_t n64 = ek_mul(n63, 8);
-    const int64_t n65 = ek_div(ek_sub(ek_add(a->n_tokens, n64), 1), n64);
-    const int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
-    const int64_t n67 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n68 = ek_mul(n67, n1);
-    const int64_t n69 = ek_div(ek_sub(ek_add(n68, 4), 1), 4);
-    const int64_t n70 = ek_mul(ek_mul(n69, a->n_kv_heads), n0);
-    const int64_t n71 = ek_div(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70));
-    const int64_t n72 = ek_tuned(a->tune_splits, n71);
-    const int64_t n73 = ek_select(ek_lt(n72, 1), 1, n72);
-    const int64_t n74 = ek_div(ek_sub(ek_add(n66, n73), 1), n73);
-    const int64_t n75 = ek_select(ek_eq(ek_lt(8, n74), 0), ek_div(ek_sub(ek_add(n66, n74), 1), n74), n73);
-    const int64_t n76 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n75, n64));
-    const int64_t n77 = ek_mul(ek_mul(ek_mul(n45, 16), n73), 129);
-    const int64_t n78 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048);
-    const int64_t n79 = ek_select(ek_eq(ek_lt(n78, 0), 0), ek_eq(ek_rem(n78, 4), 0), 0);
-    const int64_t n80 = ek_mul(a->n_heads, n78);
-    const int64_t n81 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n80);
-    const int64_t n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0);
-    const int64_t n83 = ek_mul(n1, n81);
-    const int64_t n84 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n80, n83), n83, n80));
-    const int64_t n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0);
-    const int64_t n86 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n78), 2048), 0);
-    const int64_t n87 = ek_select(ek_select(n40, ek_lt(0, n86), 0), ek_add(ek_mul(n41, n81), n86), 0);
-    const int64_t n88 = ek_select(ek_select(n13, ek_lt(0, n87), 0), ek_add(ek_mul(n20, n84), n87), 0);
-    const int64_t n89 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n78, 4), 0), 0, 4294967295);
-    const int64_t n90 = ek_lt(1, n1);
-    const int64_t n91 = ek_within(ek_select(n90, ek_div(n81, 4), 0), 0, 4294967295);
-    const int64_t n92 = ek_lt(1, n0);
-    const int64_t n93 = ek_within(ek_select(n92, ek_div(n84, 4), 0), 0, 4294967295);
-    const int64_t n94 = ek_within(n67, 0, 4294967295);
-    const int64_t n95 = ek_within(n75, 0, 4294967295);
-    const int64_t n96 = ek_eq(ek_eq(n21, 0), 0);
-    const int64_t n97 = ek_select(ek_lt(1, ek_select(n96, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n98 = ek_within(ek_select(ek_lt(1, ek_select(n96, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n99 = ek_lt(1, a->n_kv_heads);
-    const int64_t n100 = ek_eq(ek_eq(n34, 0), 0);
-    const int64_t n101 = ek_select(ek_lt(1, ek_select(n100, a->n_kv_heads, 0)), n25, 0);
-    const int64_t n102 = ek_within(ek_select(ek_lt(1, ek_select(n100, n0, 0)), n28, 0), 0, 4294967295);
-    const int64_t n103 = ek_within(ek_select(n99, n30, 0), 0, 4294967295);
-    const int64_t n104 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-    const int64_t n105 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-    const int64_t n106 = ek_select(ek_lt(n105, a->n_tokens), n105, a->n_tokens);
-    const int64_t n107 = ek_sub(0, n1);
-    const int64_t n108 = ek_select(ek_eq(n104, 0), ek_add(ek_select(ek_lt(n106, n107), n107, n106), 1), a->n_tokens);
-    const int64_t n109 = ek_within(ek_select(n90, ek_div(n36, 2), 0), 0, 4294967295);
-    const int64_t n110 = ek_within(ek_select(n92, ek_div(n38, 2), 0), 0, 4294967295);
-    const int64_t n111 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-    const int64_t n112 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-    const int64_t n113 = ek_within(n63, 0, 4294967295);
-    const int64_t n114 = ek_and(n112, 2147483647);
-    const int64_t n115 = ek_eq(ek_select(ek_eq(n114, n112), n114, ek_sub(0, n114)), 0);
-    const int64_t n116 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n114), 0), n115), 0, 1);
-    const int64_t n117 = ek_xor(ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295), 2147483648);
-    const int64_t n118 = ek_and(ek_mul(n113, ek_sub(n117, 2147483648)), 4294967295);
-    const int64_t n119 = ek_add(ek_shl(n113, 7), ek_select(ek_lt(n118, 16384), 16384, n118));
-    const int64_t n120 = ek_within(n45, 0, 4294967295);
-    const int64_t n121 = ek_select(ek_lt(48, n95), 4, ek_select(ek_lt(16, n95), 3, 1));
-    const int64_t n122 = ek_div(device->max_lanes, 128);
-    const int64_t n123 = ek_select(ek_lt(n121, n122), n121, n122);
-    const int64_t n124 = ek_within(ek_select(ek_lt(n123, 1), 1, n123), 0, 4294967295);
-    const int64_t n125 = ek_mul(n120, 4);
-    const int64_t n126 = ek_div(ek_sub(ek_add(n125, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n127 = ek_select(ek_lt(n126, 1), 1, n126);
-    const int64_t n128 = ek_add(ek_mul(ek_and(ek_shl(n124, 2), 134217724), 528), 512);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n21); /* k */
-    const int64_t shown11[] = {n22};
-    ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-    const int64_t shown12[] = {n25};
-    ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-    const int64_t shown13[] = {n28};
-    ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-    const int64_t shown14[] = {n30};
-    ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-    ek_step_extent(&p, 1, 3, n34); /* v */
-    const int64_t shown16[] = {n36};
-    ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-    const int64_t shown17[] = {n38};
-    ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
-    ek_step_extent(&p, n44, 5, n43); /* mask */
-    ek_step_extent(&p, 1, 7, ek_mul(n46, 512)); /* out */
-    ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-    ek_step_extent(&p, n48, 8, n46); /* lse */
-    const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n76};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n76, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
-    const int64_t shown23[] = {n45, n77};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n77), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-    const int64_t shown24[] = {n78};
-    ek_step_require(&p, 1, n79, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-    const int64_t shown25[] = {n81};
-    ek_step_require(&p, 1, n82, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-    const int64_t shown26[] = {n84};
-    ek_step_require(&p, 1, n85, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
-    ek_step_extent(&p, 1, 0, n88); /* q */
-    const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n77, 15), -16));
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch28[] = {ek_mul(n69, n75), a->n_kv_heads, n0, ek_and(ek_shl(n113, 5), 4294967295),
-        ek_and(n119, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n89, n91, n93, n94,
-        ek_within(n68, 0, 4294967295), n95, 1, n52, ek_within(n97, 0, 4294967295), n98,
-        ek_within(ek_select(n99, n11, 0), 0, 4294967295), ek_within(n21, 0, 4294967295), n53,
-        ek_within(n101, 0, 4294967295), n102, n103, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-        ek_within(n108, -2147483648, 2147483647), n109, n110, ek_float_argument(a->scale), n111, n112, n113,
-        ek_select(n54, 1, 0), ek_select(n44, 1, 0), n116, ek_within(ek_select(n90, 1, 0), 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch28);
-    const int64_t launch29[] = {ek_div(ek_sub(ek_add(n125, n127), 1), n127), n127, 1, ek_and(ek_shl(n124, 7), 4294967295),
-        ek_and(n128, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n120, ek_within(a->n_heads, 0, 4294967295), n94, n95, n103,
-        n47, n48, n124};
-    ek_step_launch(&p, 1, &kernels[1], launch29);
-    return ek_plan_end(&p);
+	const ek_cuda_attention_q8_0_q8_0_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_attention_q8_0_q8_0_d512_sm_steps_(a, device, scratch, plan, ek_cuda_attention_q8_0_q8_0_d512_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL attention_q8_0_q8_0_d512_tiles(void *, void *, void *, void *, void *, void *, void *, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
 EK_CUDA_KERNEL attention_q8_0_q8_0_d512_finish(void *, void *, void *, void *, void *, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_attention_q8_0_q8_0_d512_sm_launch(
-    ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    static const ek_cuda_build defaults[] = {
-        {"attention_q8_0_q8_0_d512_tiles", {4, 0, 1, 1, 1}, (const void *)attention_q8_0_q8_0_d512_tiles},
-        {"attention_q8_0_q8_0_d512_finish", {1}, (const void *)attention_q8_0_q8_0_d512_finish},};
-    return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"attention_q8_0_q8_0_d512_tiles", {4, 0, 1, 1, 1}, (const void *)attention_q8_0_q8_0_d512_tiles},
+		{"attention_q8_0_q8_0_d512_finish", {1}, (const void *)attention_q8_0_q8_0_d512_finish},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
 
@@ -3954,264 +4018,268 @@ static inline cudaError_t ek_cuda_attention_q8_0_q8_0_d512_sm_launch(
 
 typedef ek_cuda_attention_tbq3_0_tbq3_0_d128_arguments ek_cuda_attention_f16_f16_d256_arguments;
 static inline ek_cuda_attention_f16_f16_d256_arguments ek_cuda_attention_f16_f16_d256_defaults(void) {
-    ek_cuda_attention_f16_f16_d256_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.v_row_stride = EK_POISON;
-    a.v_head_stride = EK_POISON;
-    a.v_batch_stride = EK_POISON;
-    a.v_params_stride = EK_POISON;
-    a.mask_position_stride = EK_POISON;
-    a.mask_batch_stride = EK_POISON;
-    a.causal = EK_POISON;
-    a.q_pos_base = EK_POISON;
-    a.tune_teams = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.max_bias = ek_omitted_float();
-    a.logit_softcap = ek_omitted_float();
-    a.ek_from_defaults = true;
-    return a;
+	ek_cuda_attention_f16_f16_d256_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.v_row_stride = EK_POISON;
+	a.v_head_stride = EK_POISON;
+	a.v_batch_stride = EK_POISON;
+	a.v_params_stride = EK_POISON;
+	a.mask_position_stride = EK_POISON;
+	a.mask_batch_stride = EK_POISON;
+	a.causal = EK_POISON;
+	a.q_pos_base = EK_POISON;
+	a.tune_teams = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.max_bias = ek_omitted_float();
+	a.logit_softcap = ek_omitted_float();
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_attention_f16_f16_d256_tiles_sm_push;
 typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_f16_f16_d256_finish_sm_push;
 static const ek_kernel ek_cuda_attention_f16_f16_d256_sm_kernels[] = {
-    {"attention_f16_f16_d256_tiles", "attention_f16_f16_d256_tiles.sm.cu",
-     "bin/attention_f16_f16_d256_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-    {"attention_f16_f16_d256_finish", "attention_f16_f16_d256_finish.sm.cu",
-     "bin/attention_f16_f16_d256_finish.sm.ptx", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, true},
+	{"attention_f16_f16_d256_tiles", "attention_f16_f16_d256_tiles.sm.cu",
+	 "bin/attention_f16_f16_d256_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_f16_f16_d256_finish", "attention_f16_f16_d256_finish.sm.cu",
+	 "bin/attention_f16_f16_d256_finish.sm.ptx", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
+static inline ek_plan_status ek_cuda_attention_f16_f16_d256_sm_steps_(
+	const ek_cuda_attention_f16_f16_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
+		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
+		a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"v", a->v, 2, 0, EK_UNSTATED},
+		{"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
+		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 512);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_lt(0, a->n_kv_heads);
+	int64_t n15 = ek_lt(0, a->n_tokens);
+	int64_t n16 = ek_sub(a->n_tokens, 1);
+	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 512), 0);
+	int64_t n18 = ek_sub(a->n_kv_heads, 1);
+	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
+	int64_t n20 = ek_sub(n0, 1);
+	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
+	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 512);
+	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
+	int64_t n24 = ek_mul(a->n_tokens, n22);
+	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
+	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
+	int64_t n27 = ek_mul(a->n_kv_heads, n25);
+	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
+	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
+	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
+	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
+	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 512), 0);
+	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
+	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
+	int64_t n35 = ek_mul(a->n_tokens, 2);
+	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
+	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
+	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
+	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
+	int64_t n40 = ek_lt(0, n1);
+	int64_t n41 = ek_sub(n1, 1);
+	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
+	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
+	int64_t n44 = (a->mask.handle != 0);
+	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
+	int64_t n46 = ek_mul(n45, 4);
+	int64_t n47 = (a->sinks.handle != 0);
+	int64_t n48 = (a->lse.handle != 0);
+	int64_t n49 = ek_div(device->max_loop_trips, 8);
+	int64_t n50 = ek_tuned(a->tune_teams, 8);
+	int64_t n51 = ek_div(device->max_shared, 4368);
+	int64_t n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
+	int64_t n53 = ek_div(n52, 32);
+	int64_t n54 = ek_select(ek_lt(n51, n53), n51, n53);
+	int64_t n55 = ek_select(ek_lt(n50, n54), n50, n54);
+	int64_t n56 = ek_select(ek_lt(n55, 1), 1, n55);
+	int64_t n57 = ek_mul(n56, 8);
+	int64_t n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57);
+	int64_t n59 = ek_select(ek_lt(n58, 1), 1, n58);
+	int64_t n60 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n61 = ek_mul(n60, n1);
+	int64_t n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4);
+	int64_t n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0);
+	int64_t n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63));
+	int64_t n65 = ek_tuned(a->tune_splits, n64);
+	int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
+	int64_t n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66);
+	int64_t n68 = ek_select(ek_eq(ek_lt(8, n67), 0), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66);
+	int64_t n69 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n68, n57));
+	int64_t n70 = ek_mul(ek_mul(ek_mul(n45, 16), n66), 65);
+	int64_t n71 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
+	int64_t n72 = ek_select(ek_eq(ek_lt(n71, 0), 0), ek_eq(ek_rem(n71, 4), 0), 0);
+	int64_t n73 = ek_mul(a->n_heads, n71);
+	int64_t n74 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n73);
+	int64_t n75 = ek_select(ek_eq(ek_lt(n74, 0), 0), ek_eq(ek_rem(n74, 4), 0), 0);
+	int64_t n76 = ek_mul(n1, n74);
+	int64_t n77 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n73, n76), n76, n73));
+	int64_t n78 = ek_select(ek_eq(ek_lt(n77, 0), 0), ek_eq(ek_rem(n77, 4), 0), 0);
+	int64_t n79 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 1024), 0);
+	int64_t n80 = ek_select(ek_select(n40, ek_lt(0, n79), 0), ek_add(ek_mul(n41, n74), n79), 0);
+	int64_t n81 = ek_select(ek_select(n13, ek_lt(0, n80), 0), ek_add(ek_mul(n20, n77), n80), 0);
+	int64_t n82 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295);
+	int64_t n83 = ek_lt(1, n1);
+	int64_t n84 = ek_within(ek_select(n83, ek_div(n74, 4), 0), 0, 4294967295);
+	int64_t n85 = ek_lt(1, n0);
+	int64_t n86 = ek_within(ek_select(n85, ek_div(n77, 4), 0), 0, 4294967295);
+	int64_t n87 = ek_within(n60, 0, 4294967295);
+	int64_t n88 = ek_within(n68, 0, 4294967295);
+	int64_t n89 = ek_lt(1, a->n_tokens);
+	int64_t n90 = ek_eq(ek_eq(n21, 0), 0);
+	int64_t n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n6, 0);
+	int64_t n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n93 = ek_lt(1, a->n_kv_heads);
+	int64_t n94 = ek_eq(ek_eq(n34, 0), 0);
+	int64_t n95 = ek_select(ek_lt(1, ek_select(n94, a->n_kv_heads, 0)), n25, 0);
+	int64_t n96 = ek_within(ek_select(ek_lt(1, ek_select(n94, n0, 0)), n28, 0), 0, 4294967295);
+	int64_t n97 = ek_within(ek_select(n93, n30, 0), 0, 4294967295);
+	int64_t n98 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
+	int64_t n99 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
+	int64_t n100 = ek_select(ek_lt(n99, a->n_tokens), n99, a->n_tokens);
+	int64_t n101 = ek_sub(0, n1);
+	int64_t n102 = ek_select(ek_eq(n98, 0), ek_add(ek_select(ek_lt(n100, n101), n101, n100), 1), a->n_tokens);
+	int64_t n103 = ek_within(ek_select(n83, ek_div(n36, 2), 0), 0, 4294967295);
+	int64_t n104 = ek_within(ek_select(n85, ek_div(n38, 2), 0), 0, 4294967295);
+	int64_t n105 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
+	int64_t n106 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
+	int64_t n107 = ek_within(n56, 0, 4294967295);
+	int64_t n108 = ek_and(n106, 2147483647);
+	int64_t n109 = ek_eq(ek_select(ek_eq(n108, n106), n108, ek_sub(0, n108)), 0);
+	int64_t n110 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n108), 0), n109), 0, 1);
+	int64_t n111 = ek_and(ek_mul(n107, 4240), 4294967295);
+	int64_t n112 = ek_add(ek_shl(n107, 7), ek_select(ek_lt(n111, 8192), 8192, n111));
+	int64_t n113 = ek_within(n45, 0, 4294967295);
+	int64_t n114 = ek_select(ek_lt(48, n88), 4, ek_select(ek_lt(16, n88), 3, 1));
+	int64_t n115 = ek_div(device->max_lanes, 128);
+	int64_t n116 = ek_select(ek_lt(n114, n115), n114, n115);
+	int64_t n117 = ek_within(ek_select(ek_lt(n116, 1), 1, n116), 0, 4294967295);
+	int64_t n118 = ek_mul(n113, 2);
+	int64_t n119 = ek_div(ek_sub(ek_add(n118, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n120 = ek_select(ek_lt(n119, 1), 1, n119);
+	int64_t n121 = ek_add(ek_mul(ek_and(ek_shl(n117, 2), 134217724), 528), 512);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n21); /* k */
+	const int64_t shown11[] = {n22};
+	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
+	const int64_t shown12[] = {n25};
+	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
+	const int64_t shown13[] = {n28};
+	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
+	const int64_t shown14[] = {n30};
+	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	ek_step_extent(&p, 1, 3, n34); /* v */
+	const int64_t shown16[] = {n36};
+	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
+	const int64_t shown17[] = {n38};
+	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	ek_step_extent(&p, n44, 5, n43); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n46, 256)); /* out */
+	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n48, 8, n46); /* lse */
+	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n69};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n69, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
+	const int64_t shown23[] = {n45, n70};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n70), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
+	const int64_t shown24[] = {n71};
+	ek_step_require(&p, 1, n72, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
+	const int64_t shown25[] = {n74};
+	ek_step_require(&p, 1, n75, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
+	const int64_t shown26[] = {n77};
+	ek_step_require(&p, 1, n78, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	ek_step_extent(&p, 1, 0, n81); /* q */
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n70, 15), -16));
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch28[] = {ek_mul(n62, n68), a->n_kv_heads, n0, ek_and(ek_shl(n107, 5), 4294967295),
+		ek_and(n112, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n82, n84, n86, n87,
+		ek_within(n61, 0, 4294967295), n88, 1, ek_within(ek_select(n89, n3, 0), 0, 4294967295),
+		ek_within(n91, 0, 4294967295), n92, ek_within(ek_select(n93, n11, 0), 0, 4294967295),
+		ek_within(n21, 0, 4294967295), ek_within(ek_select(n89, n22, 0), 0, 4294967295), ek_within(n95, 0, 4294967295),
+		n96, n97, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n102, -2147483648, 2147483647), n103, n104, ek_float_argument(a->scale), n105, n106, n107, 0,
+		ek_select(n44, 1, 0), n110, ek_within(ek_select(n83, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch28);
+	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n118, n120), 1), n120), n120, 1, ek_and(ek_shl(n117, 7), 4294967295),
+		ek_and(n121, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n113, ek_within(a->n_heads, 0, 4294967295), n87, n88, n97,
+		n47, n48, n117};
+	ek_step_launch(&p, 1, &kernels[1], launch29);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_cuda_attention_f16_f16_d256_sm_plan(
-    const ek_cuda_attention_f16_f16_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_cuda_attention_f16_f16_d256_sm_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
-        a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-        ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-        a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"v", a->v, 2, 0, EK_UNSTATED},
-        {"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"out", a->out, 4, EK_WRITES, EK_UNSTATED},
-        {"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 512);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_lt(0, a->n_kv_heads);
-    const int64_t n15 = ek_lt(0, a->n_tokens);
-    const int64_t n16 = ek_sub(a->n_tokens, 1);
-    const int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 512), 0);
-    const int64_t n18 = ek_sub(a->n_kv_heads, 1);
-    const int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-    const int64_t n20 = ek_sub(n0, 1);
-    const int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-    const int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 512);
-    const int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-    const int64_t n24 = ek_mul(a->n_tokens, n22);
-    const int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-    const int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-    const int64_t n27 = ek_mul(a->n_kv_heads, n25);
-    const int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-    const int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-    const int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-    const int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-    const int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 512), 0);
-    const int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-    const int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-    const int64_t n35 = ek_mul(a->n_tokens, 2);
-    const int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-    const int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-    const int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-    const int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-    const int64_t n40 = ek_lt(0, n1);
-    const int64_t n41 = ek_sub(n1, 1);
-    const int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-    const int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-    const int64_t n44 = (a->mask.handle != 0);
-    const int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-    const int64_t n46 = ek_mul(n45, 4);
-    const int64_t n47 = (a->sinks.handle != 0);
-    const int64_t n48 = (a->lse.handle != 0);
-    const int64_t n49 = ek_div(device->max_loop_trips, 8);
-    const int64_t n50 = ek_tuned(a->tune_teams, 8);
-    const int64_t n51 = ek_div(device->max_shared, 4368);
-    const int64_t n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-    const int64_t n53 = ek_div(n52, 32);
-    const int64_t n54 = ek_select(ek_lt(n51, n53), n51, n53);
-    const int64_t n55 = ek_select(ek_lt(n50, n54), n50, n54);
-    const int64_t n56 = ek_select(ek_lt(n55, 1), 1, n55);
-    const int64_t n57 = ek_mul(n56, 8);
-    const int64_t n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57);
-    const int64_t n59 = ek_select(ek_lt(n58, 1), 1, n58);
-    const int64_t n60 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n61 = ek_mul(n60, n1);
-    const int64_t n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4);
-    const int64_t n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0);
-    const int64_t n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63));
-    const int64_t n65 = ek_tuned(a->tune_splits, n64);
-    const int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
-    const int64_t n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66);
-    const int64_t n68 = ek_select(ek_eq(ek_lt(8, n67), 0), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66);
-    const int64_t n69 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n68, n57));
-    const int64_t n70 = ek_mul(ek_mul(ek_mul(n45, 16), n66), 65);
-    const int64_t n71 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-    const int64_t n72 = ek_select(ek_eq(ek_lt(n71, 0), 0), ek_eq(ek_rem(n71, 4), 0), 0);
-    const int64_t n73 = ek_mul(a->n_heads, n71);
-    const int64_t n74 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n73);
-    const int64_t n75 = ek_select(ek_eq(ek_lt(n74, 0), 0), ek_eq(ek_rem(n74, 4), 0), 0);
-    const int64_t n76 = ek_mul(n1, n74);
-    const int64_t n77 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n73, n76), n76, n73));
-    const int64_t n78 = ek_select(ek_eq(ek_lt(n77, 0), 0), ek_eq(ek_rem(n77, 4), 0), 0);
-    const int64_t n79 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 1024), 0);
-    const int64_t n80 = ek_select(ek_select(n40, ek_lt(0, n79), 0), ek_add(ek_mul(n41, n74), n79), 0);
-    const int64_t n81 = ek_select(ek_select(n13, ek_lt(0, n80), 0), ek_add(ek_mul(n20, n77), n80), 0);
-    const int64_t n82 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295);
-    const int64_t n83 = ek_lt(1, n1);
-    const int64_t n84 = ek_within(ek_select(n83, ek_div(n74, 4), 0), 0, 4294967295);
-    const int64_t n85 = ek_lt(1, n0);
-    const int64_t n86 = ek_within(ek_select(n85, ek_div(n77, 4), 0), 0, 4294967295);
-    const int64_t n87 = ek_within(n60, 0, 4294967295);
-    const int64_t n88 = ek_within(n68, 0, 4294967295);
-    const int64_t n89 = ek_lt(1, a->n_tokens);
-    const int64_t n90 = ek_eq(ek_eq(n21, 0), 0);
-    const int64_t n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n93 = ek_lt(1, a->n_kv_heads);
-    const int64_t n94 = ek_eq(ek_eq(n34, 0), 0);
-    const int64_t n95 = ek_select(ek_lt(1, ek_select(n94, a->n_kv_heads, 0)), n25, 0);
-    const int64_t n96 = ek_within(ek_select(ek_lt(1, ek_select(n94, n0, 0)), n28, 0), 0, 4294967295);
-    const int64_t n97 = ek_within(ek_select(n93, n30, 0), 0, 4294967295);
-    const int64_t n98 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-    const int64_t n99 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-    const int64_t n100 = ek_select(ek_lt(n99, a->n_tokens), n99, a->n_tokens);
-    const int64_t n101 = ek_sub(0, n1);
-    const int64_t n102 = ek_select(ek_eq(n98, 0), ek_add(ek_select(ek_lt(n100, n101), n101, n100), 1), a->n_tokens);
-    const int64_t n103 = ek_within(ek_select(n83, ek_div(n36, 2), 0), 0, 4294967295);
-    const int64_t n104 = ek_within(ek_select(n85, ek_div(n38, 2), 0), 0, 4294967295);
-    const int64_t n105 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-    const int64_t n106 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-    const int64_t n107 = ek_within(n56, 0, 4294967295);
-    const int64_t n108 = ek_and(n106, 2147483647);
-    const int64_t n109 = ek_eq(ek_select(ek_eq(n108, n106), n108, ek_sub(0, n108)), 0);
-    const int64_t n110 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n108), 0), n109), 0, 1);
-    const int64_t n111 = ek_and(ek_mul(n107, 4240), 4294967295);
-    const int64_t n112 = ek_add(ek_shl(n107, 7), ek_select(ek_lt(n111, 8192), 8192, n111));
-    const int64_t n113 = ek_within(n45, 0, 4294967295);
-    const int64_t n114 = ek_select(ek_lt(48, n88), 4, ek_select(ek_lt(16, n88), 3, 1));
-    const int64_t n115 = ek_div(device->max_lanes, 128);
-    const int64_t n116 = ek_select(ek_lt(n114, n115), n114, n115);
-    const int64_t n117 = ek_within(ek_select(ek_lt(n116, 1), 1, n116), 0, 4294967295);
-    const int64_t n118 = ek_mul(n113, 2);
-    const int64_t n119 = ek_div(ek_sub(ek_add(n118, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n120 = ek_select(ek_lt(n119, 1), 1, n119);
-    const int64_t n121 = ek_add(ek_mul(ek_and(ek_shl(n117, 2), 134217724), 528), 512);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n21); /* k */
-    const int64_t shown11[] = {n22};
-    ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-    const int64_t shown12[] = {n25};
-    ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-    const int64_t shown13[] = {n28};
-    ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-    const int64_t shown14[] = {n30};
-    ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-    ek_step_extent(&p, 1, 3, n34); /* v */
-    const int64_t shown16[] = {n36};
-    ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-    const int64_t shown17[] = {n38};
-    ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
-    ek_step_extent(&p, n44, 5, n43); /* mask */
-    ek_step_extent(&p, 1, 7, ek_mul(n46, 256)); /* out */
-    ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-    ek_step_extent(&p, n48, 8, n46); /* lse */
-    const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n69};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n69, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
-    const int64_t shown23[] = {n45, n70};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n70), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-    const int64_t shown24[] = {n71};
-    ek_step_require(&p, 1, n72, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-    const int64_t shown25[] = {n74};
-    ek_step_require(&p, 1, n75, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-    const int64_t shown26[] = {n77};
-    ek_step_require(&p, 1, n78, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
-    ek_step_extent(&p, 1, 0, n81); /* q */
-    const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n70, 15), -16));
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch28[] = {ek_mul(n62, n68), a->n_kv_heads, n0, ek_and(ek_shl(n107, 5), 4294967295),
-        ek_and(n112, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n82, n84, n86, n87,
-        ek_within(n61, 0, 4294967295), n88, 1, ek_within(ek_select(n89, n3, 0), 0, 4294967295),
-        ek_within(n91, 0, 4294967295), n92, ek_within(ek_select(n93, n11, 0), 0, 4294967295),
-        ek_within(n21, 0, 4294967295), ek_within(ek_select(n89, n22, 0), 0, 4294967295), ek_within(n95, 0, 4294967295),
-        n96, n97, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-        ek_within(n102, -2147483648, 2147483647), n103, n104, ek_float_argument(a->scale), n105, n106, n107, 0,
-        ek_select(n44, 1, 0), n110, ek_within(ek_select(n83, 1, 0), 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch28);
-    const int64_t launch29[] = {ek_div(ek_sub(ek_add(n118, n120), 1), n120), n120, 1, ek_and(ek_shl(n117, 7), 4294967295),
-        ek_and(n121, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n113, ek_within(a->n_heads, 0, 4294967295), n87, n88, n97,
-        n47, n48, n117};
-    ek_step_launch(&p, 1, &kernels[1], launch29);
-    return ek_plan_end(&p);
+	const ek_cuda_attention_f16_f16_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_attention_f16_f16_d256_sm_steps_(a, device, scratch, plan, ek_cuda_attention_f16_f16_d256_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL attention_f16_f16_d256_tiles(void *, void *, void *, void *, void *, void *, void *, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
 EK_CUDA_KERNEL attention_f16_f16_d256_finish(void *, void *, void *, void *, void *, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_attention_f16_f16_d256_sm_launch(
-    ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    static const ek_cuda_build defaults[] = {
-        {"attention_f16_f16_d256_tiles", {4, 0, 1, 1, 1}, (const void *)attention_f16_f16_d256_tiles},
-        {"attention_f16_f16_d256_finish", {1}, (const void *)attention_f16_f16_d256_finish},};
-    return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"attention_f16_f16_d256_tiles", {4, 0, 1, 1, 1}, (const void *)attention_f16_f16_d256_tiles},
+		{"attention_f16_f16_d256_finish", {1}, (const void *)attention_f16_f16_d256_finish},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
 
@@ -4219,501 +4287,513 @@ static inline cudaError_t ek_cuda_attention_f16_f16_d256_sm_launch(
 
 typedef ek_cuda_attention_tbq3_0_tbq3_0_d128_arguments ek_cuda_attention_f16_f16_d512_arguments;
 static inline ek_cuda_attention_f16_f16_d512_arguments ek_cuda_attention_f16_f16_d512_defaults(void) {
-    ek_cuda_attention_f16_f16_d512_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.v_row_stride = EK_POISON;
-    a.v_head_stride = EK_POISON;
-    a.v_batch_stride = EK_POISON;
-    a.v_params_stride = EK_POISON;
-    a.mask_position_stride = EK_POISON;
-    a.mask_batch_stride = EK_POISON;
-    a.causal = EK_POISON;
-    a.q_pos_base = EK_POISON;
-    a.tune_teams = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.max_bias = ek_omitted_float();
-    a.logit_softcap = ek_omitted_float();
-    a.ek_from_defaults = true;
-    return a;
+	ek_cuda_attention_f16_f16_d512_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.v_row_stride = EK_POISON;
+	a.v_head_stride = EK_POISON;
+	a.v_batch_stride = EK_POISON;
+	a.v_params_stride = EK_POISON;
+	a.mask_position_stride = EK_POISON;
+	a.mask_batch_stride = EK_POISON;
+	a.causal = EK_POISON;
+	a.q_pos_base = EK_POISON;
+	a.tune_teams = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.max_bias = ek_omitted_float();
+	a.logit_softcap = ek_omitted_float();
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_attention_f16_f16_d512_tiles_sm_push;
 typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_f16_f16_d512_finish_sm_push;
 static const ek_kernel ek_cuda_attention_f16_f16_d512_sm_kernels[] = {
-    {"attention_f16_f16_d512_tiles", "attention_f16_f16_d512_tiles.sm.cu",
-     "bin/attention_f16_f16_d512_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-    {"attention_f16_f16_d512_finish", "attention_f16_f16_d512_finish.sm.cu",
-     "bin/attention_f16_f16_d512_finish.sm.ptx", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, true},
+	{"attention_f16_f16_d512_tiles", "attention_f16_f16_d512_tiles.sm.cu",
+	 "bin/attention_f16_f16_d512_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_f16_f16_d512_finish", "attention_f16_f16_d512_finish.sm.cu",
+	 "bin/attention_f16_f16_d512_finish.sm.ptx", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, true},
 };
+static inline ek_plan_status ek_cuda_attention_f16_f16_d512_sm_steps_(
+	const ek_cuda_attention_f16_f16_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
+		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
+		a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"v", a->v, 2, 0, EK_UNSTATED},
+		{"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
+		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 1024);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_lt(0, a->n_kv_heads);
+	int64_t n15 = ek_lt(0, a->n_tokens);
+	int64_t n16 = ek_sub(a->n_tokens, 1);
+	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 1024), 0);
+	int64_t n18 = ek_sub(a->n_kv_heads, 1);
+	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
+	int64_t n20 = ek_sub(n0, 1);
+	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
+	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 1024);
+	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
+	int64_t n24 = ek_mul(a->n_tokens, n22);
+	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
+	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
+	int64_t n27 = ek_mul(a->n_kv_heads, n25);
+	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
+	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
+	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
+	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
+	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 1024), 0);
+	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
+	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
+	int64_t n35 = ek_mul(a->n_tokens, 2);
+	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
+	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
+	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
+	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
+	int64_t n40 = ek_lt(0, n1);
+	int64_t n41 = ek_sub(n1, 1);
+	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
+	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
+	int64_t n44 = (a->mask.handle != 0);
+	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
+	int64_t n46 = ek_mul(n45, 4);
+	int64_t n47 = (a->sinks.handle != 0);
+	int64_t n48 = (a->lse.handle != 0);
+	int64_t n49 = ek_div(device->max_loop_trips, 8);
+	int64_t n50 = ek_tuned(a->tune_teams, 8);
+	int64_t n51 = ek_div(device->max_shared, 4240);
+	int64_t n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
+	int64_t n53 = ek_div(n52, 32);
+	int64_t n54 = ek_select(ek_lt(n51, n53), n51, n53);
+	int64_t n55 = ek_select(ek_lt(n50, n54), n50, n54);
+	int64_t n56 = ek_select(ek_lt(n55, 1), 1, n55);
+	int64_t n57 = ek_mul(n56, 4);
+	int64_t n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57);
+	int64_t n59 = ek_select(ek_lt(n58, 1), 1, n58);
+	int64_t n60 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n61 = ek_mul(n60, n1);
+	int64_t n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4);
+	int64_t n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0);
+	int64_t n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63));
+	int64_t n65 = ek_tuned(a->tune_splits, n64);
+	int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
+	int64_t n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66);
+	int64_t n68 = ek_select(ek_eq(ek_lt(8, n67), 0), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66);
+	int64_t n69 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n68, n57));
+	int64_t n70 = ek_mul(ek_mul(ek_mul(n45, 16), n66), 129);
+	int64_t n71 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048);
+	int64_t n72 = ek_select(ek_eq(ek_lt(n71, 0), 0), ek_eq(ek_rem(n71, 4), 0), 0);
+	int64_t n73 = ek_mul(a->n_heads, n71);
+	int64_t n74 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n73);
+	int64_t n75 = ek_select(ek_eq(ek_lt(n74, 0), 0), ek_eq(ek_rem(n74, 4), 0), 0);
+	int64_t n76 = ek_mul(n1, n74);
+	int64_t n77 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n73, n76), n76, n73));
+	int64_t n78 = ek_select(ek_eq(ek_lt(n77, 0), 0), ek_eq(ek_rem(n77, 4), 0), 0);
+	int64_t n79 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 2048), 0);
+	int64_t n80 = ek_select(ek_select(n40, ek_lt(0, n79), 0), ek_add(ek_mul(n41, n74), n79), 0);
+	int64_t n81 = ek_select(ek_select(n13, ek_lt(0, n80), 0), ek_add(ek_mul(n20, n77), n80), 0);
+	int64_t n82 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295);
+	int64_t n83 = ek_lt(1, n1);
+	int64_t n84 = ek_within(ek_select(n83, ek_div(n74, 4), 0), 0, 4294967295);
+	int64_t n85 = ek_lt(1, n0);
+	int64_t n86 = ek_within(ek_select(n85, ek_div(n77, 4), 0), 0, 4294967295);
+	int64_t n87 = ek_within(n60, 0, 4294967295);
+	int64_t n88 = ek_within(n68, 0, 4294967295);
+	int64_t n89 = ek_lt(1, a->n_tokens);
+	int64_t n90 = ek_eq(ek_eq(n21, 0), 0);
+	int64_t n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n6, 0);
+	int64_t n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n93 = ek_lt(1, a->n_kv_heads);
+	int64_t n94 = ek_eq(ek_eq(n34, 0), 0);
+	int64_t n95 = ek_select(ek_lt(1, ek_select(n94, a->n_kv_heads, 0)), n25, 0);
+	int64_t n96 = ek_within(ek_select(ek_lt(1, ek_select(n94, n0, 0)), n28, 0), 0, 4294967295);
+	int64_t n97 = ek_within(ek_select(n93, n30, 0), 0, 4294967295);
+	int64_t n98 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
+	int64_t n99 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
+	int64_t n100 = ek_select(ek_lt(n99, a->n_tokens), n99, a->n_tokens);
+	int64_t n101 = ek_sub(0, n1);
+	int64_t n102 = ek_select(ek_eq(n98, 0), ek_add(ek_select(ek_lt(n100, n101), n101, n100), 1), a->n_tokens);
+	int64_t n103 = ek_within(ek_select(n83, ek_div(n36, 2), 0), 0, 4294967295);
+	int64_t n104 = ek_within(ek_select(n85, ek_div(n38, 2), 0), 0, 4294967295);
+	int64_t n105 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
+	int64_t n106 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
+	int64_t n107 = ek_within(n56, 0, 4294967295);
+	int64_t n108 = ek_and(n106, 2147483647);
+	int64_t n109 = ek_eq(ek_select(ek_eq(n108, n106), n108, ek_sub(0, n108)), 0);
+	int64_t n110 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n108), 0), n109), 0, 1);
+	int64_t n111 = ek_and(ek_mul(n107, 4176), 4294967295);
+	int64_t n112 = ek_add(ek_shl(n107, 6), ek_select(ek_lt(n111, 16384), 16384, n111));
+	int64_t n113 = ek_within(n45, 0, 4294967295);
+	int64_t n114 = ek_select(ek_lt(48, n88), 4, ek_select(ek_lt(16, n88), 3, 1));
+	int64_t n115 = ek_div(device->max_lanes, 128);
+	int64_t n116 = ek_select(ek_lt(n114, n115), n114, n115);
+	int64_t n117 = ek_within(ek_select(ek_lt(n116, 1), 1, n116), 0, 4294967295);
+	int64_t n118 = ek_mul(n113, 4);
+	int64_t n119 = ek_div(ek_sub(ek_add(n118, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n120 = ek_select(ek_lt(n119, 1), 1, n119);
+	int64_t n121 = ek_add(ek_mul(ek_and(ek_shl(n117, 2), 134217724), 528), 512);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n21); /* k */
+	const int64_t shown11[] = {n22};
+	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
+	const int64_t shown12[] = {n25};
+	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
+	const int64_t shown13[] = {n28};
+	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
+	const int64_t shown14[] = {n30};
+	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	ek_step_extent(&p, 1, 3, n34); /* v */
+	const int64_t shown16[] = {n36};
+	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
+	const int64_t shown17[] = {n38};
+	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	ek_step_extent(&p, n44, 5, n43); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n46, 512)); /* out */
+	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n48, 8, n46); /* lse */
+	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n69};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n69, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
+	const int64_t shown23[] = {n45, n70};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n70), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
+	const int64_t shown24[] = {n71};
+	ek_step_require(&p, 1, n72, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
+	const int64_t shown25[] = {n74};
+	ek_step_require(&p, 1, n75, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
+	const int64_t shown26[] = {n77};
+	ek_step_require(&p, 1, n78, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	ek_step_extent(&p, 1, 0, n81); /* q */
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n70, 15), -16));
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch28[] = {ek_mul(n62, n68), a->n_kv_heads, n0, ek_and(ek_shl(n107, 5), 4294967295),
+		ek_and(n112, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n82, n84, n86, n87,
+		ek_within(n61, 0, 4294967295), n88, 1, ek_within(ek_select(n89, n3, 0), 0, 4294967295),
+		ek_within(n91, 0, 4294967295), n92, ek_within(ek_select(n93, n11, 0), 0, 4294967295),
+		ek_within(n21, 0, 4294967295), ek_within(ek_select(n89, n22, 0), 0, 4294967295), ek_within(n95, 0, 4294967295),
+		n96, n97, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n102, -2147483648, 2147483647), n103, n104, ek_float_argument(a->scale), n105, n106, n107, 0,
+		ek_select(n44, 1, 0), n110, ek_within(ek_select(n83, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch28);
+	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n118, n120), 1), n120), n120, 1, ek_and(ek_shl(n117, 7), 4294967295),
+		ek_and(n121, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n113, ek_within(a->n_heads, 0, 4294967295), n87, n88, n97,
+		n47, n48, n117};
+	ek_step_launch(&p, 1, &kernels[1], launch29);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_cuda_attention_f16_f16_d512_sm_plan(
-    const ek_cuda_attention_f16_f16_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_cuda_attention_f16_f16_d512_sm_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
-        a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-        ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_teams,
-        a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_teams tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"v", a->v, 2, 0, EK_UNSTATED},
-        {"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"out", a->out, 4, EK_WRITES, EK_UNSTATED},
-        {"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 0, operands, 9 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 1024);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_lt(0, a->n_kv_heads);
-    const int64_t n15 = ek_lt(0, a->n_tokens);
-    const int64_t n16 = ek_sub(a->n_tokens, 1);
-    const int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 1024), 0);
-    const int64_t n18 = ek_sub(a->n_kv_heads, 1);
-    const int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-    const int64_t n20 = ek_sub(n0, 1);
-    const int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-    const int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 1024);
-    const int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-    const int64_t n24 = ek_mul(a->n_tokens, n22);
-    const int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-    const int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-    const int64_t n27 = ek_mul(a->n_kv_heads, n25);
-    const int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-    const int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-    const int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-    const int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-    const int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 1024), 0);
-    const int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-    const int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-    const int64_t n35 = ek_mul(a->n_tokens, 2);
-    const int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-    const int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-    const int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-    const int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-    const int64_t n40 = ek_lt(0, n1);
-    const int64_t n41 = ek_sub(n1, 1);
-    const int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-    const int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-    const int64_t n44 = (a->mask.handle != 0);
-    const int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-    const int64_t n46 = ek_mul(n45, 4);
-    const int64_t n47 = (a->sinks.handle != 0);
-    const int64_t n48 = (a->lse.handle != 0);
-    const int64_t n49 = ek_div(device->max_loop_trips, 8);
-    const int64_t n50 = ek_tuned(a->tune_teams, 8);
-    const int64_t n51 = ek_div(device->max_shared, 4240);
-    const int64_t n52 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-    const int64_t n53 = ek_div(n52, 32);
-    const int64_t n54 = ek_select(ek_lt(n51, n53), n51, n53);
-    const int64_t n55 = ek_select(ek_lt(n50, n54), n50, n54);
-    const int64_t n56 = ek_select(ek_lt(n55, 1), 1, n55);
-    const int64_t n57 = ek_mul(n56, 4);
-    const int64_t n58 = ek_div(ek_sub(ek_add(a->n_tokens, n57), 1), n57);
-    const int64_t n59 = ek_select(ek_lt(n58, 1), 1, n58);
-    const int64_t n60 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n61 = ek_mul(n60, n1);
-    const int64_t n62 = ek_div(ek_sub(ek_add(n61, 4), 1), 4);
-    const int64_t n63 = ek_mul(ek_mul(n62, a->n_kv_heads), n0);
-    const int64_t n64 = ek_div(device->compute_units, ek_select(ek_lt(n63, 1), 1, n63));
-    const int64_t n65 = ek_tuned(a->tune_splits, n64);
-    const int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
-    const int64_t n67 = ek_div(ek_sub(ek_add(n59, n66), 1), n66);
-    const int64_t n68 = ek_select(ek_eq(ek_lt(8, n67), 0), ek_div(ek_sub(ek_add(n59, n67), 1), n67), n66);
-    const int64_t n69 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n68, n57));
-    const int64_t n70 = ek_mul(ek_mul(ek_mul(n45, 16), n66), 129);
-    const int64_t n71 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048);
-    const int64_t n72 = ek_select(ek_eq(ek_lt(n71, 0), 0), ek_eq(ek_rem(n71, 4), 0), 0);
-    const int64_t n73 = ek_mul(a->n_heads, n71);
-    const int64_t n74 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n73);
-    const int64_t n75 = ek_select(ek_eq(ek_lt(n74, 0), 0), ek_eq(ek_rem(n74, 4), 0), 0);
-    const int64_t n76 = ek_mul(n1, n74);
-    const int64_t n77 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n73, n76), n76, n73));
-    const int64_t n78 = ek_select(ek_eq(ek_lt(n77, 0), 0), ek_eq(ek_rem(n77, 4), 0), 0);
-    const int64_t n79 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n71), 2048), 0);
-    const int64_t n80 = ek_select(ek_select(n40, ek_lt(0, n79), 0), ek_add(ek_mul(n41, n74), n79), 0);
-    const int64_t n81 = ek_select(ek_select(n13, ek_lt(0, n80), 0), ek_add(ek_mul(n20, n77), n80), 0);
-    const int64_t n82 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n71, 4), 0), 0, 4294967295);
-    const int64_t n83 = ek_lt(1, n1);
-    const int64_t n84 = ek_within(ek_select(n83, ek_div(n74, 4), 0), 0, 4294967295);
-    const int64_t n85 = ek_lt(1, n0);
-    const int64_t n86 = ek_within(ek_select(n85, ek_div(n77, 4), 0), 0, 4294967295);
-    const int64_t n87 = ek_within(n60, 0, 4294967295);
-    const int64_t n88 = ek_within(n68, 0, 4294967295);
-    const int64_t n89 = ek_lt(1, a->n_tokens);
-    const int64_t n90 = ek_eq(ek_eq(n21, 0), 0);
-    const int64_t n91 = ek_select(ek_lt(1, ek_select(n90, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n92 = ek_within(ek_select(ek_lt(1, ek_select(n90, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n93 = ek_lt(1, a->n_kv_heads);
-    const int64_t n94 = ek_eq(ek_eq(n34, 0), 0);
-    const int64_t n95 = ek_select(ek_lt(1, ek_select(n94, a->n_kv_heads, 0)), n25, 0);
-    const int64_t n96 = ek_within(ek_select(ek_lt(1, ek_select(n94, n0, 0)), n28, 0), 0, 4294967295);
-    const int64_t n97 = ek_within(ek_select(n93, n30, 0), 0, 4294967295);
-    const int64_t n98 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-    const int64_t n99 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-    const int64_t n100 = ek_select(ek_lt(n99, a->n_tokens), n99, a->n_tokens);
-    const int64_t n101 = ek_sub(0, n1);
-    const int64_t n102 = ek_select(ek_eq(n98, 0), ek_add(ek_select(ek_lt(n100, n101), n101, n100), 1), a->n_tokens);
-    const int64_t n103 = ek_within(ek_select(n83, ek_div(n36, 2), 0), 0, 4294967295);
-    const int64_t n104 = ek_within(ek_select(n85, ek_div(n38, 2), 0), 0, 4294967295);
-    const int64_t n105 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-    const int64_t n106 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-    const int64_t n107 = ek_within(n56, 0, 4294967295);
-    const int64_t n108 = ek_and(n106, 2147483647);
-    const int64_t n109 = ek_eq(ek_select(ek_eq(n108, n106), n108, ek_sub(0, n108)), 0);
-    const int64_t n110 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n108), 0), n109), 0, 1);
-    const int64_t n111 = ek_and(ek_mul(n107, 4176), 4294967295);
-    const int64_t n112 = ek_add(ek_shl(n107, 6), ek_select(ek_lt(n111, 16384), 16384, n111));
-    const int64_t n113 = ek_within(n45, 0, 4294967295);
-    const int64_t n114 = ek_select(ek_lt(48, n88), 4, ek_select(ek_lt(16, n88), 3, 1));
-    const int64_t n115 = ek_div(device->max_lanes, 128);
-    const int64_t n116 = ek_select(ek_lt(n114, n115), n114, n115);
-    const int64_t n117 = ek_within(ek_select(ek_lt(n116, 1), 1, n116), 0, 4294967295);
-    const int64_t n118 = ek_mul(n113, 4);
-    const int64_t n119 = ek_div(ek_sub(ek_add(n118, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n120 = ek_select(ek_lt(n119, 1), 1, n119);
-    const int64_t n121 = ek_add(ek_mul(ek_and(ek_shl(n117, 2), 134217724), 528), 512);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n21); /* k */
-    const int64_t shown11[] = {n22};
-    ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-    const int64_t shown12[] = {n25};
-    ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-    const int64_t shown13[] = {n28};
-    ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-    const int64_t shown14[] = {n30};
-    ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-    ek_step_extent(&p, 1, 3, n34); /* v */
-    const int64_t shown16[] = {n36};
-    ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-    const int64_t shown17[] = {n38};
-    ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
-    ek_step_extent(&p, n44, 5, n43); /* mask */
-    ek_step_extent(&p, 1, 7, ek_mul(n46, 512)); /* out */
-    ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-    ek_step_extent(&p, n48, 8, n46); /* lse */
-    const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n69};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n69, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
-    const int64_t shown23[] = {n45, n70};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n70), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-    const int64_t shown24[] = {n71};
-    ek_step_require(&p, 1, n72, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-    const int64_t shown25[] = {n74};
-    ek_step_require(&p, 1, n75, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-    const int64_t shown26[] = {n77};
-    ek_step_require(&p, 1, n78, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
-    ek_step_extent(&p, 1, 0, n81); /* q */
-    const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n70, 15), -16));
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch28[] = {ek_mul(n62, n68), a->n_kv_heads, n0, ek_and(ek_shl(n107, 5), 4294967295),
-        ek_and(n112, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n82, n84, n86, n87,
-        ek_within(n61, 0, 4294967295), n88, 1, ek_within(ek_select(n89, n3, 0), 0, 4294967295),
-        ek_within(n91, 0, 4294967295), n92, ek_within(ek_select(n93, n11, 0), 0, 4294967295),
-        ek_within(n21, 0, 4294967295), ek_within(ek_select(n89, n22, 0), 0, 4294967295), ek_within(n95, 0, 4294967295),
-        n96, n97, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-        ek_within(n102, -2147483648, 2147483647), n103, n104, ek_float_argument(a->scale), n105, n106, n107, 0,
-        ek_select(n44, 1, 0), n110, ek_within(ek_select(n83, 1, 0), 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch28);
-    const int64_t launch29[] = {ek_div(ek_sub(ek_add(n118, n120), 1), n120), n120, 1, ek_and(ek_shl(n117, 7), 4294967295),
-        ek_and(n121, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n113, ek_within(a->n_heads, 0, 4294967295), n87, n88, n97,
-        n47, n48, n117};
-    ek_step_launch(&p, 1, &kernels[1], launch29);
-    return ek_plan_end(&p);
+	const ek_cuda_attention_f16_f16_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_attention_f16_f16_d512_sm_steps_(a, device, scratch, plan, ek_cuda_attention_f16_f16_d512_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL attention_f16_f16_d512_tiles(void *, void *, void *, void *, void *, void *, void *, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
 EK_CUDA_KERNEL attention_f16_f16_d512_finish(void *, void *, void *, void *, void *, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_attention_f16_f16_d512_sm_launch(
-    ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    static const ek_cuda_build defaults[] = {
-        {"attention_f16_f16_d512_tiles", {4, 0, 1, 1, 1}, (const void *)attention_f16_f16_d512_tiles},
-        {"attention_f16_f16_d512_finish", {1}, (const void *)attention_f16_f16_d512_finish},};
-    return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"attention_f16_f16_d512_tiles", {4, 0, 1, 1, 1}, (const void *)attention_f16_f16_d512_tiles},
+		{"attention_f16_f16_d512_finish", {1}, (const void *)attention_f16_f16_d512_finish},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
 
 /* ---- attention_merge */
 
 typedef struct {
-    ek_view parts;
-    ek_view parts_lse;
-    ek_view out;
-    ek_view lse; /* optional */
-    int64_t n_parts;
-    int64_t n_rows;
-    int64_t row_length;
-    bool ek_from_defaults;
+	ek_view parts;
+	ek_view parts_lse;
+	ek_view out;
+	ek_view lse; /* optional */
+	int64_t n_parts;
+	int64_t n_rows;
+	int64_t row_length;
+	bool ek_from_defaults;
 } ek_cuda_attention_merge_arguments;
 static inline ek_cuda_attention_merge_arguments ek_cuda_attention_merge_defaults(void) {
-    ek_cuda_attention_merge_arguments a;
-    memset(&a, 0, sizeof a);
-    a.ek_from_defaults = true;
-    return a;
+	ek_cuda_attention_merge_arguments a;
+	memset(&a, 0, sizeof a);
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef struct {
-    uint32_t n_parts;
-    uint32_t n_rows;
-    uint32_t row_length;
-    uint32_t has_lse;
+	uint32_t n_parts;
+	uint32_t n_rows;
+	uint32_t row_length;
+	uint32_t has_lse;
 } ek_cuda_attention_merge_parts_sm_push;
 static const ek_kernel ek_cuda_attention_merge_sm_kernels[] = {
-    {"attention_merge_parts", "attention_merge_parts.sm.cu",
-     "bin/attention_merge_parts.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuu", 0, NULL, false, false},
+	{"attention_merge_parts", "attention_merge_parts.sm.cu",
+	 "bin/attention_merge_parts.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_cuda_attention_merge_sm_steps_(
+	const ek_cuda_attention_merge_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	ek_operand operands[] = {
+		{"parts", a->parts, 4, 0, EK_UNSTATED},
+		{"parts_lse", a->parts_lse, 4, 0, EK_UNSTATED},
+		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
+		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
+	int64_t n0 = ek_mul(ek_mul(a->n_parts, 4), a->n_rows);
+	int64_t n1 = ek_mul(a->n_rows, 4);
+	int64_t n2 = (a->lse.handle != 0);
+	int64_t n3 = ek_mul(a->n_rows, ek_select(ek_lt(1, a->row_length), a->row_length, 1));
+	int64_t n4 = ek_div(ek_sub(ek_add(n3, 128), 1), 128);
+	int64_t n5 = ek_div(ek_sub(ek_add(n4, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n6 = ek_select(ek_lt(n5, 1), 1, n5);
+	const int64_t shown0[] = {a->n_parts};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_parts, 0), 0), "n_parts is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {a->n_rows};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->row_length};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->row_length, 0), 0), "row_length is {}; it must be at least 0", shown2, 1);
+	const int64_t shown3[] = {a->n_parts, device->max_loop_trips};
+	ek_step_require(&p, 1, ek_lt(a->n_parts, ek_div(device->max_loop_trips, 4)), "n_parts is {}; this device's limit of {} loop trips allows a quarter as many", shown3, 2);
+	ek_step_extent(&p, 1, 0, ek_mul(n0, a->row_length)); /* parts */
+	ek_step_extent(&p, 1, 1, n0); /* parts_lse */
+	ek_step_extent(&p, 1, 2, ek_mul(n1, a->row_length)); /* out */
+	ek_step_extent(&p, n2, 3, n1); /* lse */
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch8[] = {ek_div(ek_sub(ek_add(n4, n6), 1), n6), n6, 1, 128, 0, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_parts, 0, 4294967295), ek_within(a->n_rows, 0, 4294967295), ek_within(a->row_length, 0, 4294967295),
+		n2};
+	ek_step_launch(&p, 1, &kernels[0], launch8);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_cuda_attention_merge_sm_plan(
-    const ek_cuda_attention_merge_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_cuda_attention_merge_sm_kernels;
-    (void)a;
-    ek_operand operands[] = {
-        {"parts", a->parts, 4, 0, EK_UNSTATED},
-        {"parts_lse", a->parts_lse, 4, 0, EK_UNSTATED},
-        {"out", a->out, 4, EK_WRITES, EK_UNSTATED},
-        {"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-    const int64_t n0 = ek_mul(ek_mul(a->n_parts, 4), a->n_rows);
-    const int64_t n1 = ek_mul(a->n_rows, 4);
-    const int64_t n2 = (a->lse.handle != 0);
-    const int64_t n3 = ek_mul(a->n_rows, ek_select(ek_lt(1, a->row_length), a->row_length, 1));
-    const int64_t n4 = ek_div(ek_sub(ek_add(n3, 128), 1), 128);
-    const int64_t n5 = ek_div(ek_sub(ek_add(n4, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n6 = ek_select(ek_lt(n5, 1), 1, n5);
-    const int64_t shown0[] = {a->n_parts};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_parts, 0), 0), "n_parts is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {a->n_rows};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->row_length};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->row_length, 0), 0), "row_length is {}; it must be at least 0", shown2, 1);
-    const int64_t shown3[] = {a->n_parts, device->max_loop_trips};
-    ek_step_require(&p, 1, ek_lt(a->n_parts, ek_div(device->max_loop_trips, 4)), "n_parts is {}; this device's limit of {} loop trips allows a quarter as many", shown3, 2);
-    ek_step_extent(&p, 1, 0, ek_mul(n0, a->row_length)); /* parts */
-    ek_step_extent(&p, 1, 1, n0); /* parts_lse */
-    ek_step_extent(&p, 1, 2, ek_mul(n1, a->row_length)); /* out */
-    ek_step_extent(&p, n2, 3, n1); /* lse */
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch8[] = {ek_div(ek_sub(ek_add(n4, n6), 1), n6), n6, 1, 128, 0, 0, 0, 1, 0, 2, 0, 3, 0,
-        ek_within(a->n_parts, 0, 4294967295), ek_within(a->n_rows, 0, 4294967295), ek_within(a->row_length, 0, 4294967295),
-        n2};
-    ek_step_launch(&p, 1, &kernels[0], launch8);
-    return ek_plan_end(&p);
+	const ek_cuda_attention_merge_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_attention_merge_sm_steps_(a, device, scratch, plan, ek_cuda_attention_merge_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL attention_merge_parts(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_attention_merge_sm_launch(
-    ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    static const ek_cuda_build defaults[] = {
-        {"attention_merge_parts", {0}, (const void *)attention_merge_parts},};
-    return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"attention_merge_parts", {0}, (const void *)attention_merge_parts},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
 
 /* ---- set_rows_tbq3_0 */
 
 typedef struct {
-    ek_view rows;
-    ek_view params; /* optional */
-    ek_view indices; /* optional */
-    ek_view values;
-    int64_t row_length;
-    int64_t n_rows;
-    int64_t n_indices;
-    int64_t n_batch; /* optional */
-    int64_t row_stride; /* optional */
-    int64_t batch_stride; /* optional */
-    int64_t params_stride; /* optional */
-    int64_t index_bytes; /* optional */
-    int64_t index_batch_stride; /* optional */
-    int64_t values_row_stride; /* optional */
-    int64_t values_batch_stride; /* optional */
-    bool ek_from_defaults;
+	ek_view rows;
+	ek_view params; /* optional */
+	ek_view indices; /* optional */
+	ek_view values;
+	int64_t row_length;
+	int64_t n_rows;
+	int64_t n_indices;
+	int64_t n_batch; /* optional */
+	int64_t row_stride; /* optional */
+	int64_t batch_stride; /* optional */
+	int64_t params_stride; /* optional */
+	int64_t index_bytes; /* optional */
+	int64_t index_batch_stride; /* optional */
+	int64_t values_row_stride; /* optional */
+	int64_t values_batch_stride; /* optional */
+	bool ek_from_defaults;
 } ek_cuda_set_rows_tbq3_0_arguments;
 static inline ek_cuda_set_rows_tbq3_0_arguments ek_cuda_set_rows_tbq3_0_defaults(void) {
-    ek_cuda_set_rows_tbq3_0_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_batch = EK_POISON;
-    a.row_stride = EK_POISON;
-    a.batch_stride = EK_POISON;
-    a.params_stride = EK_POISON;
-    a.index_bytes = EK_POISON;
-    a.index_batch_stride = EK_POISON;
-    a.values_row_stride = EK_POISON;
-    a.values_batch_stride = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_cuda_set_rows_tbq3_0_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_batch = EK_POISON;
+	a.row_stride = EK_POISON;
+	a.batch_stride = EK_POISON;
+	a.params_stride = EK_POISON;
+	a.index_bytes = EK_POISON;
+	a.index_batch_stride = EK_POISON;
+	a.values_row_stride = EK_POISON;
+	a.values_batch_stride = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef struct {
-    uint32_t n_rows;
-    uint32_t row_stride;
-    uint32_t batch_stride;
-    uint32_t params_stride;
-    uint32_t values_row_stride;
-    uint32_t values_batch_stride;
-    uint32_t index_bytes;
-    uint32_t index_batch_stride;
-    uint32_t row_spans;
-    uint32_t batch_spans;
-    uint32_t batch_tiles;
-    uint32_t n_batch;
+	uint32_t n_rows;
+	uint32_t row_stride;
+	uint32_t batch_stride;
+	uint32_t params_stride;
+	uint32_t values_row_stride;
+	uint32_t values_batch_stride;
+	uint32_t index_bytes;
+	uint32_t index_batch_stride;
+	uint32_t row_spans;
+	uint32_t batch_spans;
+	uint32_t batch_tiles;
+	uint32_t n_batch;
 } ek_cuda_set_rows_tbq3_0_encode_rows_sm_push;
 static const ek_kernel ek_cuda_set_rows_tbq3_0_sm_kernels[] = {
-    {"set_rows_tbq3_0_encode_rows", "set_rows_tbq3_0_encode_rows.sm.cu",
-     "bin/set_rows_tbq3_0_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
+	{"set_rows_tbq3_0_encode_rows", "set_rows_tbq3_0_encode_rows.sm.cu",
+	 "bin/set_rows_tbq3_0_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_cuda_set_rows_tbq3_0_sm_steps_(
+	const ek_cuda_set_rows_tbq3_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
+		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0);
+	int64_t n2 = ek_div(a->row_length, 32);
+	int64_t n3 = ek_mul(n2, 14);
+	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
+	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
+	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_lt(0, n0);
+	int64_t n9 = ek_lt(0, n3);
+	int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
+	int64_t n11 = ek_sub(n0, 1);
+	int64_t n12 = ek_mul(n11, n6);
+	int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
+	int64_t n14 = ek_mul(ek_mul(n2, 4), 32);
+	int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
+	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
+	int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
+	int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
+	int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
+	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
+	int64_t n21 = ek_lt(1, a->n_rows);
+	int64_t n22 = ek_lt(1, n0);
+	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
+	int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
+	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
+	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
+	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
+	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
+	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
+	int64_t n30 = ek_mul(a->n_indices, n29);
+	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
+	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
+	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
+	int64_t n34 = (a->indices.handle != 0);
+	int64_t n35 = ek_mul(a->n_indices, n2);
+	int64_t n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32);
+	int64_t n37 = ek_mul(n0, n36);
+	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
+	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
+	const int64_t shown0[] = {a->n_rows};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {a->n_indices};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
+	const int64_t shown3[] = {a->row_length};
+	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 32, and not negative", shown3, 1);
+	const int64_t shown4[] = {n4};
+	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
+	const int64_t shown5[] = {n6};
+	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	const int64_t shown7[] = {n15};
+	ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
+	const int64_t shown8[] = {n17};
+	ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	ek_step_extent(&p, 1, 3, n20); /* values */
+	const int64_t shown10[] = {n3, n4, n6};
+	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
+	const int64_t shown11[] = {n27};
+	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
+	const int64_t shown12[] = {n29};
+	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
+	const int64_t shown13[] = {n31};
+	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	ek_step_extent(&p, n34, 2, n33); /* indices */
+	const int64_t shown15[] = {n37};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
+		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch16);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_cuda_set_rows_tbq3_0_sm_plan(
-    const ek_cuda_set_rows_tbq3_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_cuda_set_rows_tbq3_0_sm_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-        a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
-        {"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"values", a->values, 4, 0, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0);
-    const int64_t n2 = ek_div(a->row_length, 32);
-    const int64_t n3 = ek_mul(n2, 14);
-    const int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-    const int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-    const int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_lt(0, n0);
-    const int64_t n9 = ek_lt(0, n3);
-    const int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-    const int64_t n11 = ek_sub(n0, 1);
-    const int64_t n12 = ek_mul(n11, n6);
-    const int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
-    const int64_t n14 = ek_mul(ek_mul(n2, 4), 32);
-    const int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
-    const int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-    const int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
-    const int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
-    const int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
-    const int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
-    const int64_t n21 = ek_lt(1, a->n_rows);
-    const int64_t n22 = ek_lt(1, n0);
-    const int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
-    const int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
-    const int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-    const int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
-    const int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-    const int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-    const int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-    const int64_t n30 = ek_mul(a->n_indices, n29);
-    const int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-    const int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-    const int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
-    const int64_t n34 = (a->indices.handle != 0);
-    const int64_t n35 = ek_mul(a->n_indices, n2);
-    const int64_t n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32);
-    const int64_t n37 = ek_mul(n0, n36);
-    const int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
-    const int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-    const int64_t shown0[] = {a->n_rows};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {a->n_indices};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-    const int64_t shown3[] = {a->row_length};
-    ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 32, and not negative", shown3, 1);
-    const int64_t shown4[] = {n4};
-    ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-    const int64_t shown5[] = {n6};
-    ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
-    ek_step_extent(&p, 1, 0, n13); /* rows */
-    const int64_t shown7[] = {n15};
-    ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-    const int64_t shown8[] = {n17};
-    ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
-    ek_step_extent(&p, 1, 3, n20); /* values */
-    const int64_t shown10[] = {n3, n4, n6};
-    ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-    const int64_t shown11[] = {n27};
-    ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-    const int64_t shown12[] = {n29};
-    ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
-    const int64_t shown13[] = {n31};
-    ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-    ek_step_extent(&p, n34, 2, n33); /* indices */
-    const int64_t shown15[] = {n37};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-        ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
-        ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-        ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch16);
-    return ek_plan_end(&p);
+	const ek_cuda_set_rows_tbq3_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_set_rows_tbq3_0_sm_steps_(a, device, scratch, plan, ek_cuda_set_rows_tbq3_0_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL set_rows_tbq3_0_encode_rows(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_set_rows_tbq3_0_sm_launch(
-    ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    static const ek_cuda_build defaults[] = {
-        {"set_rows_tbq3_0_encode_rows", {0}, (const void *)set_rows_tbq3_0_encode_rows},};
-    return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"set_rows_tbq3_0_encode_rows", {0}, (const void *)set_rows_tbq3_0_encode_rows},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
 
@@ -4721,129 +4801,133 @@ static inline cudaError_t ek_cuda_set_rows_tbq3_0_sm_launch(
 
 typedef ek_cuda_set_rows_tbq3_0_arguments ek_cuda_set_rows_tbq4_0_arguments;
 static inline ek_cuda_set_rows_tbq4_0_arguments ek_cuda_set_rows_tbq4_0_defaults(void) {
-    ek_cuda_set_rows_tbq4_0_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_batch = EK_POISON;
-    a.row_stride = EK_POISON;
-    a.batch_stride = EK_POISON;
-    a.params_stride = EK_POISON;
-    a.index_bytes = EK_POISON;
-    a.index_batch_stride = EK_POISON;
-    a.values_row_stride = EK_POISON;
-    a.values_batch_stride = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_cuda_set_rows_tbq4_0_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_batch = EK_POISON;
+	a.row_stride = EK_POISON;
+	a.batch_stride = EK_POISON;
+	a.params_stride = EK_POISON;
+	a.index_bytes = EK_POISON;
+	a.index_batch_stride = EK_POISON;
+	a.values_row_stride = EK_POISON;
+	a.values_batch_stride = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_set_rows_tbq4_0_encode_rows_sm_push;
 static const ek_kernel ek_cuda_set_rows_tbq4_0_sm_kernels[] = {
-    {"set_rows_tbq4_0_encode_rows", "set_rows_tbq4_0_encode_rows.sm.cu",
-     "bin/set_rows_tbq4_0_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
+	{"set_rows_tbq4_0_encode_rows", "set_rows_tbq4_0_encode_rows.sm.cu",
+	 "bin/set_rows_tbq4_0_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_cuda_set_rows_tbq4_0_sm_steps_(
+	const ek_cuda_set_rows_tbq4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
+		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0);
+	int64_t n2 = ek_div(a->row_length, 32);
+	int64_t n3 = ek_mul(n2, 18);
+	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
+	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
+	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_lt(0, n0);
+	int64_t n9 = ek_lt(0, n3);
+	int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
+	int64_t n11 = ek_sub(n0, 1);
+	int64_t n12 = ek_mul(n11, n6);
+	int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
+	int64_t n14 = ek_mul(ek_mul(n2, 4), 32);
+	int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
+	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
+	int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
+	int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
+	int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
+	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
+	int64_t n21 = ek_lt(1, a->n_rows);
+	int64_t n22 = ek_lt(1, n0);
+	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
+	int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
+	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
+	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
+	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
+	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
+	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
+	int64_t n30 = ek_mul(a->n_indices, n29);
+	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
+	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
+	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
+	int64_t n34 = (a->indices.handle != 0);
+	int64_t n35 = ek_mul(a->n_indices, n2);
+	int64_t n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32);
+	int64_t n37 = ek_mul(n0, n36);
+	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
+	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
+	const int64_t shown0[] = {a->n_rows};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {a->n_indices};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
+	const int64_t shown3[] = {a->row_length};
+	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 32, and not negative", shown3, 1);
+	const int64_t shown4[] = {n4};
+	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
+	const int64_t shown5[] = {n6};
+	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	const int64_t shown7[] = {n15};
+	ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
+	const int64_t shown8[] = {n17};
+	ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	ek_step_extent(&p, 1, 3, n20); /* values */
+	const int64_t shown10[] = {n3, n4, n6};
+	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
+	const int64_t shown11[] = {n27};
+	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
+	const int64_t shown12[] = {n29};
+	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
+	const int64_t shown13[] = {n31};
+	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	ek_step_extent(&p, n34, 2, n33); /* indices */
+	const int64_t shown15[] = {n37};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
+		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch16);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_cuda_set_rows_tbq4_0_sm_plan(
-    const ek_cuda_set_rows_tbq4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_cuda_set_rows_tbq4_0_sm_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-        a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
-        {"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"values", a->values, 4, 0, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0);
-    const int64_t n2 = ek_div(a->row_length, 32);
-    const int64_t n3 = ek_mul(n2, 18);
-    const int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-    const int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-    const int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_lt(0, n0);
-    const int64_t n9 = ek_lt(0, n3);
-    const int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-    const int64_t n11 = ek_sub(n0, 1);
-    const int64_t n12 = ek_mul(n11, n6);
-    const int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
-    const int64_t n14 = ek_mul(ek_mul(n2, 4), 32);
-    const int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
-    const int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-    const int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
-    const int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
-    const int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
-    const int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
-    const int64_t n21 = ek_lt(1, a->n_rows);
-    const int64_t n22 = ek_lt(1, n0);
-    const int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
-    const int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
-    const int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-    const int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
-    const int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-    const int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-    const int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-    const int64_t n30 = ek_mul(a->n_indices, n29);
-    const int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-    const int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-    const int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
-    const int64_t n34 = (a->indices.handle != 0);
-    const int64_t n35 = ek_mul(a->n_indices, n2);
-    const int64_t n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32);
-    const int64_t n37 = ek_mul(n0, n36);
-    const int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
-    const int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-    const int64_t shown0[] = {a->n_rows};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {a->n_indices};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-    const int64_t shown3[] = {a->row_length};
-    ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 32, and not negative", shown3, 1);
-    const int64_t shown4[] = {n4};
-    ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-    const int64_t shown5[] = {n6};
-    ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
-    ek_step_extent(&p, 1, 0, n13); /* rows */
-    const int64_t shown7[] = {n15};
-    ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-    const int64_t shown8[] = {n17};
-    ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
-    ek_step_extent(&p, 1, 3, n20); /* values */
-    const int64_t shown10[] = {n3, n4, n6};
-    ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-    const int64_t shown11[] = {n27};
-    ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-    const int64_t shown12[] = {n29};
-    ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
-    const int64_t shown13[] = {n31};
-    ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-    ek_step_extent(&p, n34, 2, n33); /* indices */
-    const int64_t shown15[] = {n37};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-        ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
-        ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-        ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch16);
-    return ek_plan_end(&p);
+	const ek_cuda_set_rows_tbq4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_set_rows_tbq4_0_sm_steps_(a, device, scratch, plan, ek_cuda_set_rows_tbq4_0_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL set_rows_tbq4_0_encode_rows(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_set_rows_tbq4_0_sm_launch(
-    ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    static const ek_cuda_build defaults[] = {
-        {"set_rows_tbq4_0_encode_rows", {0}, (const void *)set_rows_tbq4_0_encode_rows},};
-    return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"set_rows_tbq4_0_encode_rows", {0}, (const void *)set_rows_tbq4_0_encode_rows},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
 
@@ -4851,277 +4935,285 @@ static inline cudaError_t ek_cuda_set_rows_tbq4_0_sm_launch(
 
 typedef ek_cuda_set_rows_tbq3_0_arguments ek_cuda_set_rows_tbq3_tcq_arguments;
 static inline ek_cuda_set_rows_tbq3_tcq_arguments ek_cuda_set_rows_tbq3_tcq_defaults(void) {
-    ek_cuda_set_rows_tbq3_tcq_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_batch = EK_POISON;
-    a.row_stride = EK_POISON;
-    a.batch_stride = EK_POISON;
-    a.params_stride = EK_POISON;
-    a.index_bytes = EK_POISON;
-    a.index_batch_stride = EK_POISON;
-    a.values_row_stride = EK_POISON;
-    a.values_batch_stride = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_cuda_set_rows_tbq3_tcq_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_batch = EK_POISON;
+	a.row_stride = EK_POISON;
+	a.batch_stride = EK_POISON;
+	a.params_stride = EK_POISON;
+	a.index_bytes = EK_POISON;
+	a.index_batch_stride = EK_POISON;
+	a.values_row_stride = EK_POISON;
+	a.values_batch_stride = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_set_rows_tbq3_tcq_encode_rows_sm_push;
 static const ek_kernel ek_cuda_set_rows_tbq3_tcq_sm_kernels[] = {
-    {"set_rows_tbq3_tcq_encode_rows", "set_rows_tbq3_tcq_encode_rows.sm.cu",
-     "bin/set_rows_tbq3_tcq_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
+	{"set_rows_tbq3_tcq_encode_rows", "set_rows_tbq3_tcq_encode_rows.sm.cu",
+	 "bin/set_rows_tbq3_tcq_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_cuda_set_rows_tbq3_tcq_sm_steps_(
+	const ek_cuda_set_rows_tbq3_tcq_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
+		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
+	int64_t n2 = ek_div(a->row_length, 128);
+	int64_t n3 = ek_mul(n2, 52);
+	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
+	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
+	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_lt(0, n0);
+	int64_t n9 = ek_lt(0, n3);
+	int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
+	int64_t n11 = ek_sub(n0, 1);
+	int64_t n12 = ek_mul(n11, n6);
+	int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
+	int64_t n14 = ek_mul(ek_mul(n2, 4), 128);
+	int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
+	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
+	int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
+	int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
+	int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
+	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
+	int64_t n21 = ek_lt(1, a->n_rows);
+	int64_t n22 = ek_lt(1, n0);
+	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
+	int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
+	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
+	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
+	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
+	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
+	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
+	int64_t n30 = ek_mul(a->n_indices, n29);
+	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
+	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
+	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
+	int64_t n34 = (a->indices.handle != 0);
+	int64_t n35 = ek_mul(a->n_indices, n2);
+	int64_t n36 = ek_sub(ek_add(n35, 1), 1);
+	int64_t n37 = ek_mul(n0, n36);
+	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
+	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
+	const int64_t shown0[] = {a->n_rows};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {a->n_indices};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
+	const int64_t shown3[] = {a->row_length};
+	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 128, and not negative", shown3, 1);
+	const int64_t shown4[] = {n4};
+	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
+	const int64_t shown5[] = {n6};
+	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	const int64_t shown7[] = {n15};
+	ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
+	const int64_t shown8[] = {n17};
+	ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	ek_step_extent(&p, 1, 3, n20); /* values */
+	const int64_t shown10[] = {n3, n4, n6};
+	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
+	const int64_t shown11[] = {n27};
+	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
+	const int64_t shown12[] = {n29};
+	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
+	const int64_t shown13[] = {n31};
+	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	ek_step_extent(&p, n34, 2, n33); /* indices */
+	const int64_t shown15[] = {n37};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 64, 5712, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
+		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch16);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_cuda_set_rows_tbq3_tcq_sm_plan(
-    const ek_cuda_set_rows_tbq3_tcq_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_cuda_set_rows_tbq3_tcq_sm_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-        a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
-        {"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"values", a->values, 4, 0, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-    const int64_t n2 = ek_div(a->row_length, 128);
-    const int64_t n3 = ek_mul(n2, 52);
-    const int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-    const int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-    const int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_lt(0, n0);
-    const int64_t n9 = ek_lt(0, n3);
-    const int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-    const int64_t n11 = ek_sub(n0, 1);
-    const int64_t n12 = ek_mul(n11, n6);
-    const int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
-    const int64_t n14 = ek_mul(ek_mul(n2, 4), 128);
-    const int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
-    const int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-    const int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
-    const int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
-    const int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
-    const int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
-    const int64_t n21 = ek_lt(1, a->n_rows);
-    const int64_t n22 = ek_lt(1, n0);
-    const int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
-    const int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
-    const int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-    const int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
-    const int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-    const int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-    const int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-    const int64_t n30 = ek_mul(a->n_indices, n29);
-    const int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-    const int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-    const int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
-    const int64_t n34 = (a->indices.handle != 0);
-    const int64_t n35 = ek_mul(a->n_indices, n2);
-    const int64_t n36 = ek_sub(ek_add(n35, 1), 1);
-    const int64_t n37 = ek_mul(n0, n36);
-    const int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
-    const int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-    const int64_t shown0[] = {a->n_rows};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {a->n_indices};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-    const int64_t shown3[] = {a->row_length};
-    ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 128, and not negative", shown3, 1);
-    const int64_t shown4[] = {n4};
-    ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-    const int64_t shown5[] = {n6};
-    ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
-    ek_step_extent(&p, 1, 0, n13); /* rows */
-    const int64_t shown7[] = {n15};
-    ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-    const int64_t shown8[] = {n17};
-    ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
-    ek_step_extent(&p, 1, 3, n20); /* values */
-    const int64_t shown10[] = {n3, n4, n6};
-    ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-    const int64_t shown11[] = {n27};
-    ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-    const int64_t shown12[] = {n29};
-    ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
-    const int64_t shown13[] = {n31};
-    ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-    ek_step_extent(&p, n34, 2, n33); /* indices */
-    const int64_t shown15[] = {n37};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 64, 5712, 0, 0, 1, 0, 2, 0, 3, 0,
-        ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
-        ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-        ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch16);
-    return ek_plan_end(&p);
+	const ek_cuda_set_rows_tbq3_tcq_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_set_rows_tbq3_tcq_sm_steps_(a, device, scratch, plan, ek_cuda_set_rows_tbq3_tcq_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL set_rows_tbq3_tcq_encode_rows(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_set_rows_tbq3_tcq_sm_launch(
-    ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    static const ek_cuda_build defaults[] = {
-        {"set_rows_tbq3_tcq_encode_rows", {0}, (const void *)set_rows_tbq3_tcq_encode_rows},};
-    return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"set_rows_tbq3_tcq_encode_rows", {0}, (const void *)set_rows_tbq3_tcq_encode_rows},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
 
 /* ---- set_rows_qjl1_256 */
 
 typedef struct {
-    ek_view rows;
-    ek_view params;
-    ek_view indices; /* optional */
-    ek_view values;
-    int64_t row_length;
-    int64_t n_rows;
-    int64_t n_indices;
-    int64_t n_batch; /* optional */
-    int64_t row_stride; /* optional */
-    int64_t batch_stride; /* optional */
-    int64_t params_stride; /* optional */
-    int64_t index_bytes; /* optional */
-    int64_t index_batch_stride; /* optional */
-    int64_t values_row_stride; /* optional */
-    int64_t values_batch_stride; /* optional */
-    bool ek_from_defaults;
+	ek_view rows;
+	ek_view params;
+	ek_view indices; /* optional */
+	ek_view values;
+	int64_t row_length;
+	int64_t n_rows;
+	int64_t n_indices;
+	int64_t n_batch; /* optional */
+	int64_t row_stride; /* optional */
+	int64_t batch_stride; /* optional */
+	int64_t params_stride; /* optional */
+	int64_t index_bytes; /* optional */
+	int64_t index_batch_stride; /* optional */
+	int64_t values_row_stride; /* optional */
+	int64_t values_batch_stride; /* optional */
+	bool ek_from_defaults;
 } ek_cuda_set_rows_qjl1_256_arguments;
 static inline ek_cuda_set_rows_qjl1_256_arguments ek_cuda_set_rows_qjl1_256_defaults(void) {
-    ek_cuda_set_rows_qjl1_256_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_batch = EK_POISON;
-    a.row_stride = EK_POISON;
-    a.batch_stride = EK_POISON;
-    a.params_stride = EK_POISON;
-    a.index_bytes = EK_POISON;
-    a.index_batch_stride = EK_POISON;
-    a.values_row_stride = EK_POISON;
-    a.values_batch_stride = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_cuda_set_rows_qjl1_256_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_batch = EK_POISON;
+	a.row_stride = EK_POISON;
+	a.batch_stride = EK_POISON;
+	a.params_stride = EK_POISON;
+	a.index_bytes = EK_POISON;
+	a.index_batch_stride = EK_POISON;
+	a.values_row_stride = EK_POISON;
+	a.values_batch_stride = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_set_rows_qjl1_256_encode_rows_sm_push;
 static const ek_kernel ek_cuda_set_rows_qjl1_256_sm_kernels[] = {
-    {"set_rows_qjl1_256_encode_rows", "set_rows_qjl1_256_encode_rows.sm.cu",
-     "bin/set_rows_qjl1_256_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
+	{"set_rows_qjl1_256_encode_rows", "set_rows_qjl1_256_encode_rows.sm.cu",
+	 "bin/set_rows_qjl1_256_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_cuda_set_rows_qjl1_256_sm_steps_(
+	const ek_cuda_set_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
+		{"params", a->params, 4, 0, EK_UNSTATED},
+		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
+	int64_t n2 = ek_div(a->row_length, 128);
+	int64_t n3 = ek_mul(n2, 34);
+	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
+	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
+	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_lt(0, n0);
+	int64_t n9 = ek_lt(0, n3);
+	int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
+	int64_t n11 = ek_sub(n0, 1);
+	int64_t n12 = ek_mul(n11, n6);
+	int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
+	int64_t n14 = ek_mul(ek_mul(n2, 4), 128);
+	int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
+	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
+	int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
+	int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
+	int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
+	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
+	int64_t n21 = ek_lt(1, a->n_rows);
+	int64_t n22 = ek_lt(1, n0);
+	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
+	int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
+	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
+	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
+	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
+	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
+	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
+	int64_t n30 = ek_mul(a->n_indices, n29);
+	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
+	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
+	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
+	int64_t n34 = (a->indices.handle != 0);
+	int64_t n35 = ek_mul(a->n_indices, n2);
+	int64_t n36 = ek_sub(ek_add(n35, 1), 1);
+	int64_t n37 = ek_mul(n0, n36);
+	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
+	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
+	const int64_t shown0[] = {a->n_rows};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {a->n_indices};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
+	const int64_t shown3[] = {a->row_length};
+	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 128, and not negative", shown3, 1);
+	const int64_t shown4[] = {n4};
+	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
+	const int64_t shown5[] = {n6};
+	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	const int64_t shown7[] = {n15};
+	ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
+	const int64_t shown8[] = {n17};
+	ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	ek_step_extent(&p, 1, 3, n20); /* values */
+	const int64_t shown10[] = {n3, n4, n6};
+	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
+	const int64_t shown11[] = {n27};
+	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
+	ek_step_extent(&p, 1, 1, ek_select(n8, ek_add(ek_mul(n11, n27), 131072), 0)); /* params */
+	const int64_t shown13[] = {n29};
+	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown13, 1);
+	const int64_t shown14[] = {n31};
+	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	ek_step_extent(&p, n34, 2, n33); /* indices */
+	const int64_t shown16[] = {n37};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown16, 1);
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 64, 1584, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
+		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch17);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_cuda_set_rows_qjl1_256_sm_plan(
-    const ek_cuda_set_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_cuda_set_rows_qjl1_256_sm_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-        a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
-        {"params", a->params, 4, 0, EK_UNSTATED},
-        {"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"values", a->values, 4, 0, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-    const int64_t n2 = ek_div(a->row_length, 128);
-    const int64_t n3 = ek_mul(n2, 34);
-    const int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-    const int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-    const int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_lt(0, n0);
-    const int64_t n9 = ek_lt(0, n3);
-    const int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-    const int64_t n11 = ek_sub(n0, 1);
-    const int64_t n12 = ek_mul(n11, n6);
-    const int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
-    const int64_t n14 = ek_mul(ek_mul(n2, 4), 128);
-    const int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
-    const int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-    const int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
-    const int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
-    const int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
-    const int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
-    const int64_t n21 = ek_lt(1, a->n_rows);
-    const int64_t n22 = ek_lt(1, n0);
-    const int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
-    const int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
-    const int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-    const int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
-    const int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-    const int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-    const int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-    const int64_t n30 = ek_mul(a->n_indices, n29);
-    const int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-    const int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-    const int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
-    const int64_t n34 = (a->indices.handle != 0);
-    const int64_t n35 = ek_mul(a->n_indices, n2);
-    const int64_t n36 = ek_sub(ek_add(n35, 1), 1);
-    const int64_t n37 = ek_mul(n0, n36);
-    const int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
-    const int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-    const int64_t shown0[] = {a->n_rows};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {a->n_indices};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-    const int64_t shown3[] = {a->row_length};
-    ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 128, and not negative", shown3, 1);
-    const int64_t shown4[] = {n4};
-    ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-    const int64_t shown5[] = {n6};
-    ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
-    ek_step_extent(&p, 1, 0, n13); /* rows */
-    const int64_t shown7[] = {n15};
-    ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-    const int64_t shown8[] = {n17};
-    ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
-    ek_step_extent(&p, 1, 3, n20); /* values */
-    const int64_t shown10[] = {n3, n4, n6};
-    ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-    const int64_t shown11[] = {n27};
-    ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-    ek_step_extent(&p, 1, 1, ek_select(n8, ek_add(ek_mul(n11, n27), 131072), 0)); /* params */
-    const int64_t shown13[] = {n29};
-    ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown13, 1);
-    const int64_t shown14[] = {n31};
-    ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-    ek_step_extent(&p, n34, 2, n33); /* indices */
-    const int64_t shown16[] = {n37};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown16, 1);
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch17[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 64, 1584, 0, 0, 1, 0, 2, 0, 3, 0,
-        ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
-        ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-        ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch17);
-    return ek_plan_end(&p);
+	const ek_cuda_set_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_set_rows_qjl1_256_sm_steps_(a, device, scratch, plan, ek_cuda_set_rows_qjl1_256_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL set_rows_qjl1_256_encode_rows(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_set_rows_qjl1_256_sm_launch(
-    ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    static const ek_cuda_build defaults[] = {
-        {"set_rows_qjl1_256_encode_rows", {0}, (const void *)set_rows_qjl1_256_encode_rows},};
-    return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"set_rows_qjl1_256_encode_rows", {0}, (const void *)set_rows_qjl1_256_encode_rows},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
 
@@ -5129,129 +5221,133 @@ static inline cudaError_t ek_cuda_set_rows_qjl1_256_sm_launch(
 
 typedef ek_cuda_set_rows_tbq3_0_arguments ek_cuda_set_rows_q4_polar_arguments;
 static inline ek_cuda_set_rows_q4_polar_arguments ek_cuda_set_rows_q4_polar_defaults(void) {
-    ek_cuda_set_rows_q4_polar_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_batch = EK_POISON;
-    a.row_stride = EK_POISON;
-    a.batch_stride = EK_POISON;
-    a.params_stride = EK_POISON;
-    a.index_bytes = EK_POISON;
-    a.index_batch_stride = EK_POISON;
-    a.values_row_stride = EK_POISON;
-    a.values_batch_stride = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_cuda_set_rows_q4_polar_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_batch = EK_POISON;
+	a.row_stride = EK_POISON;
+	a.batch_stride = EK_POISON;
+	a.params_stride = EK_POISON;
+	a.index_bytes = EK_POISON;
+	a.index_batch_stride = EK_POISON;
+	a.values_row_stride = EK_POISON;
+	a.values_batch_stride = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_set_rows_q4_polar_encode_rows_sm_push;
 static const ek_kernel ek_cuda_set_rows_q4_polar_sm_kernels[] = {
-    {"set_rows_q4_polar_encode_rows", "set_rows_q4_polar_encode_rows.sm.cu",
-     "bin/set_rows_q4_polar_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
+	{"set_rows_q4_polar_encode_rows", "set_rows_q4_polar_encode_rows.sm.cu",
+	 "bin/set_rows_q4_polar_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_cuda_set_rows_q4_polar_sm_steps_(
+	const ek_cuda_set_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
+		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
+	int64_t n2 = ek_div(a->row_length, 128);
+	int64_t n3 = ek_mul(n2, 82);
+	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
+	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
+	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_lt(0, n0);
+	int64_t n9 = ek_lt(0, n3);
+	int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
+	int64_t n11 = ek_sub(n0, 1);
+	int64_t n12 = ek_mul(n11, n6);
+	int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
+	int64_t n14 = ek_mul(ek_mul(n2, 4), 128);
+	int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
+	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
+	int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
+	int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
+	int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
+	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
+	int64_t n21 = ek_lt(1, a->n_rows);
+	int64_t n22 = ek_lt(1, n0);
+	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
+	int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
+	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
+	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
+	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
+	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
+	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
+	int64_t n30 = ek_mul(a->n_indices, n29);
+	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
+	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
+	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
+	int64_t n34 = (a->indices.handle != 0);
+	int64_t n35 = ek_mul(a->n_indices, n2);
+	int64_t n36 = ek_div(ek_sub(ek_add(n35, 8), 1), 8);
+	int64_t n37 = ek_mul(n0, n36);
+	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
+	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
+	const int64_t shown0[] = {a->n_rows};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {a->n_indices};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
+	const int64_t shown3[] = {a->row_length};
+	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 128, and not negative", shown3, 1);
+	const int64_t shown4[] = {n4};
+	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
+	const int64_t shown5[] = {n6};
+	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	const int64_t shown7[] = {n15};
+	ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
+	const int64_t shown8[] = {n17};
+	ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	ek_step_extent(&p, 1, 3, n20); /* values */
+	const int64_t shown10[] = {n3, n4, n6};
+	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
+	const int64_t shown11[] = {n27};
+	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
+	const int64_t shown12[] = {n29};
+	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
+	const int64_t shown13[] = {n31};
+	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	ek_step_extent(&p, n34, 2, n33); /* indices */
+	const int64_t shown15[] = {n37};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
+		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch16);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_cuda_set_rows_q4_polar_sm_plan(
-    const ek_cuda_set_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_cuda_set_rows_q4_polar_sm_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-        a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
-        {"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"values", a->values, 4, 0, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-    const int64_t n2 = ek_div(a->row_length, 128);
-    const int64_t n3 = ek_mul(n2, 82);
-    const int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-    const int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-    const int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_lt(0, n0);
-    const int64_t n9 = ek_lt(0, n3);
-    const int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-    const int64_t n11 = ek_sub(n0, 1);
-    const int64_t n12 = ek_mul(n11, n6);
-    const int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
-    const int64_t n14 = ek_mul(ek_mul(n2, 4), 128);
-    const int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
-    const int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-    const int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
-    const int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
-    const int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
-    const int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
-    const int64_t n21 = ek_lt(1, a->n_rows);
-    const int64_t n22 = ek_lt(1, n0);
-    const int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
-    const int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
-    const int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-    const int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
-    const int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-    const int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-    const int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-    const int64_t n30 = ek_mul(a->n_indices, n29);
-    const int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-    const int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-    const int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
-    const int64_t n34 = (a->indices.handle != 0);
-    const int64_t n35 = ek_mul(a->n_indices, n2);
-    const int64_t n36 = ek_div(ek_sub(ek_add(n35, 8), 1), 8);
-    const int64_t n37 = ek_mul(n0, n36);
-    const int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
-    const int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-    const int64_t shown0[] = {a->n_rows};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {a->n_indices};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-    const int64_t shown3[] = {a->row_length};
-    ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 128, and not negative", shown3, 1);
-    const int64_t shown4[] = {n4};
-    ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-    const int64_t shown5[] = {n6};
-    ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
-    ek_step_extent(&p, 1, 0, n13); /* rows */
-    const int64_t shown7[] = {n15};
-    ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-    const int64_t shown8[] = {n17};
-    ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
-    ek_step_extent(&p, 1, 3, n20); /* values */
-    const int64_t shown10[] = {n3, n4, n6};
-    ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-    const int64_t shown11[] = {n27};
-    ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-    const int64_t shown12[] = {n29};
-    ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
-    const int64_t shown13[] = {n31};
-    ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-    ek_step_extent(&p, n34, 2, n33); /* indices */
-    const int64_t shown15[] = {n37};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-        ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
-        ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-        ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch16);
-    return ek_plan_end(&p);
+	const ek_cuda_set_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_set_rows_q4_polar_sm_steps_(a, device, scratch, plan, ek_cuda_set_rows_q4_polar_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL set_rows_q4_polar_encode_rows(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_set_rows_q4_polar_sm_launch(
-    ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    static const ek_cuda_build defaults[] = {
-        {"set_rows_q4_polar_encode_rows", {0}, (const void *)set_rows_q4_polar_encode_rows},};
-    return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"set_rows_q4_polar_encode_rows", {0}, (const void *)set_rows_q4_polar_encode_rows},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
 
@@ -5259,129 +5355,133 @@ static inline cudaError_t ek_cuda_set_rows_q4_polar_sm_launch(
 
 typedef ek_cuda_set_rows_tbq3_0_arguments ek_cuda_set_rows_q8_0_arguments;
 static inline ek_cuda_set_rows_q8_0_arguments ek_cuda_set_rows_q8_0_defaults(void) {
-    ek_cuda_set_rows_q8_0_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_batch = EK_POISON;
-    a.row_stride = EK_POISON;
-    a.batch_stride = EK_POISON;
-    a.params_stride = EK_POISON;
-    a.index_bytes = EK_POISON;
-    a.index_batch_stride = EK_POISON;
-    a.values_row_stride = EK_POISON;
-    a.values_batch_stride = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_cuda_set_rows_q8_0_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_batch = EK_POISON;
+	a.row_stride = EK_POISON;
+	a.batch_stride = EK_POISON;
+	a.params_stride = EK_POISON;
+	a.index_bytes = EK_POISON;
+	a.index_batch_stride = EK_POISON;
+	a.values_row_stride = EK_POISON;
+	a.values_batch_stride = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_set_rows_q8_0_encode_rows_sm_push;
 static const ek_kernel ek_cuda_set_rows_q8_0_sm_kernels[] = {
-    {"set_rows_q8_0_encode_rows", "set_rows_q8_0_encode_rows.sm.cu",
-     "bin/set_rows_q8_0_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
+	{"set_rows_q8_0_encode_rows", "set_rows_q8_0_encode_rows.sm.cu",
+	 "bin/set_rows_q8_0_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_cuda_set_rows_q8_0_sm_steps_(
+	const ek_cuda_set_rows_q8_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
+		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0);
+	int64_t n2 = ek_div(a->row_length, 32);
+	int64_t n3 = ek_mul(n2, 34);
+	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
+	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
+	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_lt(0, n0);
+	int64_t n9 = ek_lt(0, n3);
+	int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
+	int64_t n11 = ek_sub(n0, 1);
+	int64_t n12 = ek_mul(n11, n6);
+	int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
+	int64_t n14 = ek_mul(ek_mul(n2, 4), 32);
+	int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
+	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
+	int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
+	int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
+	int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
+	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
+	int64_t n21 = ek_lt(1, a->n_rows);
+	int64_t n22 = ek_lt(1, n0);
+	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
+	int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
+	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
+	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
+	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
+	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
+	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
+	int64_t n30 = ek_mul(a->n_indices, n29);
+	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
+	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
+	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
+	int64_t n34 = (a->indices.handle != 0);
+	int64_t n35 = ek_mul(a->n_indices, n2);
+	int64_t n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32);
+	int64_t n37 = ek_mul(n0, n36);
+	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
+	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
+	const int64_t shown0[] = {a->n_rows};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {a->n_indices};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
+	const int64_t shown3[] = {a->row_length};
+	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 32, and not negative", shown3, 1);
+	const int64_t shown4[] = {n4};
+	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
+	const int64_t shown5[] = {n6};
+	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	const int64_t shown7[] = {n15};
+	ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
+	const int64_t shown8[] = {n17};
+	ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	ek_step_extent(&p, 1, 3, n20); /* values */
+	const int64_t shown10[] = {n3, n4, n6};
+	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
+	const int64_t shown11[] = {n27};
+	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
+	const int64_t shown12[] = {n29};
+	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
+	const int64_t shown13[] = {n31};
+	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	ek_step_extent(&p, n34, 2, n33); /* indices */
+	const int64_t shown15[] = {n37};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
+		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch16);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_cuda_set_rows_q8_0_sm_plan(
-    const ek_cuda_set_rows_q8_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_cuda_set_rows_q8_0_sm_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-        a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
-        {"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"values", a->values, 4, 0, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0);
-    const int64_t n2 = ek_div(a->row_length, 32);
-    const int64_t n3 = ek_mul(n2, 34);
-    const int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-    const int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-    const int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_lt(0, n0);
-    const int64_t n9 = ek_lt(0, n3);
-    const int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-    const int64_t n11 = ek_sub(n0, 1);
-    const int64_t n12 = ek_mul(n11, n6);
-    const int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
-    const int64_t n14 = ek_mul(ek_mul(n2, 4), 32);
-    const int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
-    const int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-    const int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
-    const int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
-    const int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
-    const int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
-    const int64_t n21 = ek_lt(1, a->n_rows);
-    const int64_t n22 = ek_lt(1, n0);
-    const int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
-    const int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
-    const int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-    const int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
-    const int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-    const int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-    const int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-    const int64_t n30 = ek_mul(a->n_indices, n29);
-    const int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-    const int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-    const int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
-    const int64_t n34 = (a->indices.handle != 0);
-    const int64_t n35 = ek_mul(a->n_indices, n2);
-    const int64_t n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32);
-    const int64_t n37 = ek_mul(n0, n36);
-    const int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
-    const int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-    const int64_t shown0[] = {a->n_rows};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {a->n_indices};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-    const int64_t shown3[] = {a->row_length};
-    ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 32, and not negative", shown3, 1);
-    const int64_t shown4[] = {n4};
-    ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-    const int64_t shown5[] = {n6};
-    ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
-    ek_step_extent(&p, 1, 0, n13); /* rows */
-    const int64_t shown7[] = {n15};
-    ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-    const int64_t shown8[] = {n17};
-    ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
-    ek_step_extent(&p, 1, 3, n20); /* values */
-    const int64_t shown10[] = {n3, n4, n6};
-    ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-    const int64_t shown11[] = {n27};
-    ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-    const int64_t shown12[] = {n29};
-    ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
-    const int64_t shown13[] = {n31};
-    ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-    ek_step_extent(&p, n34, 2, n33); /* indices */
-    const int64_t shown15[] = {n37};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-        ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
-        ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-        ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch16);
-    return ek_plan_end(&p);
+	const ek_cuda_set_rows_q8_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_set_rows_q8_0_sm_steps_(a, device, scratch, plan, ek_cuda_set_rows_q8_0_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL set_rows_q8_0_encode_rows(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_set_rows_q8_0_sm_launch(
-    ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    static const ek_cuda_build defaults[] = {
-        {"set_rows_q8_0_encode_rows", {0}, (const void *)set_rows_q8_0_encode_rows},};
-    return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"set_rows_q8_0_encode_rows", {0}, (const void *)set_rows_q8_0_encode_rows},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
 
@@ -5389,128 +5489,132 @@ static inline cudaError_t ek_cuda_set_rows_q8_0_sm_launch(
 
 typedef ek_cuda_set_rows_tbq3_0_arguments ek_cuda_set_rows_f16_arguments;
 static inline ek_cuda_set_rows_f16_arguments ek_cuda_set_rows_f16_defaults(void) {
-    ek_cuda_set_rows_f16_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_batch = EK_POISON;
-    a.row_stride = EK_POISON;
-    a.batch_stride = EK_POISON;
-    a.params_stride = EK_POISON;
-    a.index_bytes = EK_POISON;
-    a.index_batch_stride = EK_POISON;
-    a.values_row_stride = EK_POISON;
-    a.values_batch_stride = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_cuda_set_rows_f16_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_batch = EK_POISON;
+	a.row_stride = EK_POISON;
+	a.batch_stride = EK_POISON;
+	a.params_stride = EK_POISON;
+	a.index_bytes = EK_POISON;
+	a.index_batch_stride = EK_POISON;
+	a.values_row_stride = EK_POISON;
+	a.values_batch_stride = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_set_rows_f16_encode_rows_sm_push;
 static const ek_kernel ek_cuda_set_rows_f16_sm_kernels[] = {
-    {"set_rows_f16_encode_rows", "set_rows_f16_encode_rows.sm.cu",
-     "bin/set_rows_f16_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
+	{"set_rows_f16_encode_rows", "set_rows_f16_encode_rows.sm.cu",
+	 "bin/set_rows_f16_encode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_cuda_set_rows_f16_sm_steps_(
+	const ek_cuda_set_rows_f16_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
+		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 1), 0), 0);
+	int64_t n2 = ek_mul(a->row_length, 2);
+	int64_t n3 = ek_select((a->row_stride != EK_POISON), a->row_stride, n2);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n3));
+	int64_t n6 = ek_select(ek_eq(ek_lt(n5, 0), 0), ek_eq(ek_rem(n5, 2), 0), 0);
+	int64_t n7 = ek_lt(0, n0);
+	int64_t n8 = ek_lt(0, n2);
+	int64_t n9 = ek_select(ek_select(ek_lt(0, a->n_rows), n8, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n3), n2), 0);
+	int64_t n10 = ek_sub(n0, 1);
+	int64_t n11 = ek_mul(n10, n5);
+	int64_t n12 = ek_select(ek_select(n7, ek_lt(0, n9), 0), ek_add(n11, n9), 0);
+	int64_t n13 = ek_mul(a->row_length, 4);
+	int64_t n14 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n13);
+	int64_t n15 = ek_select(ek_eq(ek_lt(n14, 0), 0), ek_eq(ek_rem(n14, 4), 0), 0);
+	int64_t n16 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n14));
+	int64_t n17 = ek_select(ek_eq(ek_lt(n16, 0), 0), ek_eq(ek_rem(n16, 4), 0), 0);
+	int64_t n18 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n13), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n14), n13), 0);
+	int64_t n19 = ek_select(ek_select(n7, ek_lt(0, n18), 0), ek_add(ek_mul(n10, n16), n18), 0);
+	int64_t n20 = ek_lt(1, a->n_rows);
+	int64_t n21 = ek_lt(1, n0);
+	int64_t n22 = ek_select(ek_select(n20, ek_eq(ek_lt(n3, n2), 0), 1), ek_select(n21, ek_eq(ek_lt(n5, n9), 0), 1), 0);
+	int64_t n23 = ek_lt(n3, ek_select(ek_select(n7, n8, 0), ek_add(n11, n2), 0));
+	int64_t n24 = ek_select(ek_select(n21, ek_eq(ek_lt(n5, n2), 0), 1), ek_select(n20, ek_eq(n23, 0), 1), 0);
+	int64_t n25 = ek_select(ek_select(ek_eq(ek_eq(n12, 0), 0), n22, 1), 1, n24);
+	int64_t n26 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
+	int64_t n27 = ek_select(ek_eq(ek_lt(n26, 0), 0), ek_eq(ek_rem(n26, 4), 0), 0);
+	int64_t n28 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
+	int64_t n29 = ek_mul(a->n_indices, n28);
+	int64_t n30 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n29);
+	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
+	int64_t n32 = ek_select(ek_select(n7, ek_lt(0, n29), 0), ek_add(ek_mul(n10, n30), n29), 0);
+	int64_t n33 = (a->indices.handle != 0);
+	int64_t n34 = ek_mul(a->n_indices, a->row_length);
+	int64_t n35 = ek_div(ek_sub(ek_add(n34, 1024), 1), 1024);
+	int64_t n36 = ek_mul(n0, n35);
+	int64_t n37 = ek_within(ek_select(ek_lt(1, a->n_indices), n14, 0), 0, 4294967295);
+	int64_t n38 = ek_div(ek_sub(ek_add(n36, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n39 = ek_select(ek_lt(n38, 1), 1, n38);
+	const int64_t shown0[] = {a->n_rows};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {a->n_indices};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
+	const int64_t shown3[] = {a->row_length};
+	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 1, and not negative", shown3, 1);
+	const int64_t shown4[] = {n3};
+	ek_step_require(&p, 1, n4, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
+	const int64_t shown5[] = {n5};
+	ek_step_require(&p, 1, n6, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	ek_step_extent(&p, 1, 0, n12); /* rows */
+	const int64_t shown7[] = {n14};
+	ek_step_require(&p, 1, n15, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
+	const int64_t shown8[] = {n16};
+	ek_step_require(&p, 1, n17, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	ek_step_extent(&p, 1, 3, n19); /* values */
+	const int64_t shown10[] = {n2, n3, n5};
+	ek_step_require(&p, 1, n25, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
+	const int64_t shown11[] = {n26};
+	ek_step_require(&p, 1, n27, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
+	const int64_t shown12[] = {n28};
+	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n28, 4), 0), ek_eq(n28, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
+	const int64_t shown13[] = {n30};
+	ek_step_require(&p, 1, n31, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	ek_step_extent(&p, n33, 2, n32); /* indices */
+	const int64_t shown15[] = {n36};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n36), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n36, n39), 1), n39), n39, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n20, n3, 0), 0, 4294967295),
+		ek_within(ek_select(n21, n5, 0), 0, 4294967295), ek_within(ek_select(n21, n26, 0), 0, 4294967295), n37,
+		ek_within(ek_select(n21, n16, 0), 0, 4294967295), ek_within(ek_select(n33, n28, 0), 0, 4294967295),
+		ek_within(ek_select(n21, n30, 0), 0, 4294967295), ek_within(a->row_length, 0, 4294967295),
+		ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch16);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_cuda_set_rows_f16_sm_plan(
-    const ek_cuda_set_rows_f16_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_cuda_set_rows_f16_sm_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-        a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
-        {"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"values", a->values, 4, 0, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 1), 0), 0);
-    const int64_t n2 = ek_mul(a->row_length, 2);
-    const int64_t n3 = ek_select((a->row_stride != EK_POISON), a->row_stride, n2);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n3));
-    const int64_t n6 = ek_select(ek_eq(ek_lt(n5, 0), 0), ek_eq(ek_rem(n5, 2), 0), 0);
-    const int64_t n7 = ek_lt(0, n0);
-    const int64_t n8 = ek_lt(0, n2);
-    const int64_t n9 = ek_select(ek_select(ek_lt(0, a->n_rows), n8, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n3), n2), 0);
-    const int64_t n10 = ek_sub(n0, 1);
-    const int64_t n11 = ek_mul(n10, n5);
-    const int64_t n12 = ek_select(ek_select(n7, ek_lt(0, n9), 0), ek_add(n11, n9), 0);
-    const int64_t n13 = ek_mul(a->row_length, 4);
-    const int64_t n14 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n13);
-    const int64_t n15 = ek_select(ek_eq(ek_lt(n14, 0), 0), ek_eq(ek_rem(n14, 4), 0), 0);
-    const int64_t n16 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n14));
-    const int64_t n17 = ek_select(ek_eq(ek_lt(n16, 0), 0), ek_eq(ek_rem(n16, 4), 0), 0);
-    const int64_t n18 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n13), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n14), n13), 0);
-    const int64_t n19 = ek_select(ek_select(n7, ek_lt(0, n18), 0), ek_add(ek_mul(n10, n16), n18), 0);
-    const int64_t n20 = ek_lt(1, a->n_rows);
-    const int64_t n21 = ek_lt(1, n0);
-    const int64_t n22 = ek_select(ek_select(n20, ek_eq(ek_lt(n3, n2), 0), 1), ek_select(n21, ek_eq(ek_lt(n5, n9), 0), 1), 0);
-    const int64_t n23 = ek_lt(n3, ek_select(ek_select(n7, n8, 0), ek_add(n11, n2), 0));
-    const int64_t n24 = ek_select(ek_select(n21, ek_eq(ek_lt(n5, n2), 0), 1), ek_select(n20, ek_eq(n23, 0), 1), 0);
-    const int64_t n25 = ek_select(ek_select(ek_eq(ek_eq(n12, 0), 0), n22, 1), 1, n24);
-    const int64_t n26 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-    const int64_t n27 = ek_select(ek_eq(ek_lt(n26, 0), 0), ek_eq(ek_rem(n26, 4), 0), 0);
-    const int64_t n28 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-    const int64_t n29 = ek_mul(a->n_indices, n28);
-    const int64_t n30 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n29);
-    const int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-    const int64_t n32 = ek_select(ek_select(n7, ek_lt(0, n29), 0), ek_add(ek_mul(n10, n30), n29), 0);
-    const int64_t n33 = (a->indices.handle != 0);
-    const int64_t n34 = ek_mul(a->n_indices, a->row_length);
-    const int64_t n35 = ek_div(ek_sub(ek_add(n34, 1024), 1), 1024);
-    const int64_t n36 = ek_mul(n0, n35);
-    const int64_t n37 = ek_within(ek_select(ek_lt(1, a->n_indices), n14, 0), 0, 4294967295);
-    const int64_t n38 = ek_div(ek_sub(ek_add(n36, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n39 = ek_select(ek_lt(n38, 1), 1, n38);
-    const int64_t shown0[] = {a->n_rows};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {a->n_indices};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-    const int64_t shown3[] = {a->row_length};
-    ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 1, and not negative", shown3, 1);
-    const int64_t shown4[] = {n3};
-    ek_step_require(&p, 1, n4, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-    const int64_t shown5[] = {n5};
-    ek_step_require(&p, 1, n6, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
-    ek_step_extent(&p, 1, 0, n12); /* rows */
-    const int64_t shown7[] = {n14};
-    ek_step_require(&p, 1, n15, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-    const int64_t shown8[] = {n16};
-    ek_step_require(&p, 1, n17, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
-    ek_step_extent(&p, 1, 3, n19); /* values */
-    const int64_t shown10[] = {n2, n3, n5};
-    ek_step_require(&p, 1, n25, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-    const int64_t shown11[] = {n26};
-    ek_step_require(&p, 1, n27, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-    const int64_t shown12[] = {n28};
-    ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n28, 4), 0), ek_eq(n28, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
-    const int64_t shown13[] = {n30};
-    ek_step_require(&p, 1, n31, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-    ek_step_extent(&p, n33, 2, n32); /* indices */
-    const int64_t shown15[] = {n36};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n36), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch16[] = {ek_div(ek_sub(ek_add(n36, n39), 1), n39), n39, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-        ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n20, n3, 0), 0, 4294967295),
-        ek_within(ek_select(n21, n5, 0), 0, 4294967295), ek_within(ek_select(n21, n26, 0), 0, 4294967295), n37,
-        ek_within(ek_select(n21, n16, 0), 0, 4294967295), ek_within(ek_select(n33, n28, 0), 0, 4294967295),
-        ek_within(ek_select(n21, n30, 0), 0, 4294967295), ek_within(a->row_length, 0, 4294967295),
-        ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295), ek_within(n0, 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch16);
-    return ek_plan_end(&p);
+	const ek_cuda_set_rows_f16_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_set_rows_f16_sm_steps_(a, device, scratch, plan, ek_cuda_set_rows_f16_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL set_rows_f16_encode_rows(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_set_rows_f16_sm_launch(
-    ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    static const ek_cuda_build defaults[] = {
-        {"set_rows_f16_encode_rows", {0}, (const void *)set_rows_f16_encode_rows},};
-    return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"set_rows_f16_encode_rows", {0}, (const void *)set_rows_f16_encode_rows},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
 
@@ -5518,130 +5622,134 @@ static inline cudaError_t ek_cuda_set_rows_f16_sm_launch(
 
 typedef ek_cuda_set_rows_qjl1_256_arguments ek_cuda_get_rows_qjl1_256_arguments;
 static inline ek_cuda_get_rows_qjl1_256_arguments ek_cuda_get_rows_qjl1_256_defaults(void) {
-    ek_cuda_get_rows_qjl1_256_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_batch = EK_POISON;
-    a.row_stride = EK_POISON;
-    a.batch_stride = EK_POISON;
-    a.params_stride = EK_POISON;
-    a.index_bytes = EK_POISON;
-    a.index_batch_stride = EK_POISON;
-    a.values_row_stride = EK_POISON;
-    a.values_batch_stride = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_cuda_get_rows_qjl1_256_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_batch = EK_POISON;
+	a.row_stride = EK_POISON;
+	a.batch_stride = EK_POISON;
+	a.params_stride = EK_POISON;
+	a.index_bytes = EK_POISON;
+	a.index_batch_stride = EK_POISON;
+	a.values_row_stride = EK_POISON;
+	a.values_batch_stride = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_get_rows_qjl1_256_decode_rows_sm_push;
 static const ek_kernel ek_cuda_get_rows_qjl1_256_sm_kernels[] = {
-    {"get_rows_qjl1_256_decode_rows", "get_rows_qjl1_256_decode_rows.sm.cu",
-     "bin/get_rows_qjl1_256_decode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
+	{"get_rows_qjl1_256_decode_rows", "get_rows_qjl1_256_decode_rows.sm.cu",
+	 "bin/get_rows_qjl1_256_decode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_cuda_get_rows_qjl1_256_sm_steps_(
+	const ek_cuda_get_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"rows", a->rows, 2, 0, EK_UNSTATED},
+		{"params", a->params, 4, 0, EK_UNSTATED},
+		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"values", a->values, 4, EK_WRITES, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
+	int64_t n2 = ek_div(a->row_length, 128);
+	int64_t n3 = ek_mul(n2, 34);
+	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
+	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
+	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_lt(0, n0);
+	int64_t n9 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
+	int64_t n10 = ek_sub(n0, 1);
+	int64_t n11 = ek_select(ek_select(n8, ek_lt(0, n9), 0), ek_add(ek_mul(n10, n6), n9), 0);
+	int64_t n12 = ek_mul(ek_mul(n2, 4), 128);
+	int64_t n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12);
+	int64_t n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0);
+	int64_t n15 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13));
+	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
+	int64_t n17 = ek_lt(0, n12);
+	int64_t n18 = ek_select(ek_select(ek_lt(0, a->n_indices), n17, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0);
+	int64_t n19 = ek_mul(n10, n15);
+	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n18), 0), ek_add(n19, n18), 0);
+	int64_t n21 = ek_lt(1, a->n_indices);
+	int64_t n22 = ek_lt(1, n0);
+	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n13, n12), 0), 1), ek_select(n22, ek_eq(ek_lt(n15, n18), 0), 1), 0);
+	int64_t n24 = ek_lt(n13, ek_select(ek_select(n8, n17, 0), ek_add(n19, n12), 0));
+	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n15, n12), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
+	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n20, 0), 0), n23, 1), 1, n25);
+	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
+	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
+	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
+	int64_t n30 = ek_mul(a->n_indices, n29);
+	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
+	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
+	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n10, n31), n30), 0);
+	int64_t n34 = (a->indices.handle != 0);
+	int64_t n35 = ek_mul(a->n_indices, n2);
+	int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
+	int64_t n37 = ek_mul(n0, n36);
+	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295);
+	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
+	const int64_t shown0[] = {a->n_rows};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {a->n_indices};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
+	const int64_t shown3[] = {a->row_length};
+	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 128, and not negative", shown3, 1);
+	const int64_t shown4[] = {n4};
+	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
+	const int64_t shown5[] = {n6};
+	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	ek_step_extent(&p, 1, 0, n11); /* rows */
+	const int64_t shown7[] = {n13};
+	ek_step_require(&p, 1, n14, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
+	const int64_t shown8[] = {n15};
+	ek_step_require(&p, 1, n16, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	ek_step_extent(&p, 1, 3, n20); /* values */
+	const int64_t shown10[] = {n12, n13, n15};
+	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
+	const int64_t shown11[] = {n27};
+	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
+	ek_step_extent(&p, 1, 1, ek_select(n8, ek_add(ek_mul(n10, n27), 131072), 0)); /* params */
+	const int64_t shown13[] = {n29};
+	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown13, 1);
+	const int64_t shown14[] = {n31};
+	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	ek_step_extent(&p, n34, 2, n33); /* indices */
+	const int64_t shown16[] = {n37};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown16, 1);
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 8192, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), n38, ek_within(ek_select(n22, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n27, 0), 0, 4294967295), ek_within(ek_select(n21, n13, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n15, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch17);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_cuda_get_rows_qjl1_256_sm_plan(
-    const ek_cuda_get_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_cuda_get_rows_qjl1_256_sm_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-        a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"rows", a->rows, 2, 0, EK_UNSTATED},
-        {"params", a->params, 4, 0, EK_UNSTATED},
-        {"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"values", a->values, 4, EK_WRITES, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-    const int64_t n2 = ek_div(a->row_length, 128);
-    const int64_t n3 = ek_mul(n2, 34);
-    const int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-    const int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-    const int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_lt(0, n0);
-    const int64_t n9 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-    const int64_t n10 = ek_sub(n0, 1);
-    const int64_t n11 = ek_select(ek_select(n8, ek_lt(0, n9), 0), ek_add(ek_mul(n10, n6), n9), 0);
-    const int64_t n12 = ek_mul(ek_mul(n2, 4), 128);
-    const int64_t n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12);
-    const int64_t n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0);
-    const int64_t n15 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13));
-    const int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-    const int64_t n17 = ek_lt(0, n12);
-    const int64_t n18 = ek_select(ek_select(ek_lt(0, a->n_indices), n17, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0);
-    const int64_t n19 = ek_mul(n10, n15);
-    const int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n18), 0), ek_add(n19, n18), 0);
-    const int64_t n21 = ek_lt(1, a->n_indices);
-    const int64_t n22 = ek_lt(1, n0);
-    const int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n13, n12), 0), 1), ek_select(n22, ek_eq(ek_lt(n15, n18), 0), 1), 0);
-    const int64_t n24 = ek_lt(n13, ek_select(ek_select(n8, n17, 0), ek_add(n19, n12), 0));
-    const int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n15, n12), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-    const int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n20, 0), 0), n23, 1), 1, n25);
-    const int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-    const int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-    const int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-    const int64_t n30 = ek_mul(a->n_indices, n29);
-    const int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-    const int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-    const int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n10, n31), n30), 0);
-    const int64_t n34 = (a->indices.handle != 0);
-    const int64_t n35 = ek_mul(a->n_indices, n2);
-    const int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
-    const int64_t n37 = ek_mul(n0, n36);
-    const int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295);
-    const int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-    const int64_t shown0[] = {a->n_rows};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {a->n_indices};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-    const int64_t shown3[] = {a->row_length};
-    ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 128, and not negative", shown3, 1);
-    const int64_t shown4[] = {n4};
-    ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-    const int64_t shown5[] = {n6};
-    ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
-    ek_step_extent(&p, 1, 0, n11); /* rows */
-    const int64_t shown7[] = {n13};
-    ek_step_require(&p, 1, n14, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-    const int64_t shown8[] = {n15};
-    ek_step_require(&p, 1, n16, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
-    ek_step_extent(&p, 1, 3, n20); /* values */
-    const int64_t shown10[] = {n12, n13, n15};
-    ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-    const int64_t shown11[] = {n27};
-    ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-    ek_step_extent(&p, 1, 1, ek_select(n8, ek_add(ek_mul(n10, n27), 131072), 0)); /* params */
-    const int64_t shown13[] = {n29};
-    ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown13, 1);
-    const int64_t shown14[] = {n31};
-    ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-    ek_step_extent(&p, n34, 2, n33); /* indices */
-    const int64_t shown16[] = {n37};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown16, 1);
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch17[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 8192, 0, 0, 1, 0, 2, 0, 3, 0,
-        ek_within(a->n_rows, 0, 4294967295), n38, ek_within(ek_select(n22, n6, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n27, 0), 0, 4294967295), ek_within(ek_select(n21, n13, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n15, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-        ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch17);
-    return ek_plan_end(&p);
+	const ek_cuda_get_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_get_rows_qjl1_256_sm_steps_(a, device, scratch, plan, ek_cuda_get_rows_qjl1_256_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL get_rows_qjl1_256_decode_rows(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_get_rows_qjl1_256_sm_launch(
-    ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    static const ek_cuda_build defaults[] = {
-        {"get_rows_qjl1_256_decode_rows", {0}, (const void *)get_rows_qjl1_256_decode_rows},};
-    return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"get_rows_qjl1_256_decode_rows", {0}, (const void *)get_rows_qjl1_256_decode_rows},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
 
@@ -5649,884 +5757,1685 @@ static inline cudaError_t ek_cuda_get_rows_qjl1_256_sm_launch(
 
 typedef ek_cuda_set_rows_tbq3_0_arguments ek_cuda_get_rows_q4_polar_arguments;
 static inline ek_cuda_get_rows_q4_polar_arguments ek_cuda_get_rows_q4_polar_defaults(void) {
-    ek_cuda_get_rows_q4_polar_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_batch = EK_POISON;
-    a.row_stride = EK_POISON;
-    a.batch_stride = EK_POISON;
-    a.params_stride = EK_POISON;
-    a.index_bytes = EK_POISON;
-    a.index_batch_stride = EK_POISON;
-    a.values_row_stride = EK_POISON;
-    a.values_batch_stride = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_cuda_get_rows_q4_polar_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_batch = EK_POISON;
+	a.row_stride = EK_POISON;
+	a.batch_stride = EK_POISON;
+	a.params_stride = EK_POISON;
+	a.index_bytes = EK_POISON;
+	a.index_batch_stride = EK_POISON;
+	a.values_row_stride = EK_POISON;
+	a.values_batch_stride = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_cuda_set_rows_tbq3_0_encode_rows_sm_push ek_cuda_get_rows_q4_polar_decode_rows_sm_push;
 static const ek_kernel ek_cuda_get_rows_q4_polar_sm_kernels[] = {
-    {"get_rows_q4_polar_decode_rows", "get_rows_q4_polar_decode_rows.sm.cu",
-     "bin/get_rows_q4_polar_decode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
+	{"get_rows_q4_polar_decode_rows", "get_rows_q4_polar_decode_rows.sm.cu",
+	 "bin/get_rows_q4_polar_decode_rows.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_cuda_get_rows_q4_polar_sm_steps_(
+	const ek_cuda_get_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"rows", a->rows, 2, 0, EK_UNSTATED},
+		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"values", a->values, 4, EK_WRITES, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
+	int64_t n2 = ek_div(a->row_length, 128);
+	int64_t n3 = ek_mul(n2, 82);
+	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
+	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
+	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_lt(0, n0);
+	int64_t n9 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
+	int64_t n10 = ek_sub(n0, 1);
+	int64_t n11 = ek_select(ek_select(n8, ek_lt(0, n9), 0), ek_add(ek_mul(n10, n6), n9), 0);
+	int64_t n12 = ek_mul(ek_mul(n2, 4), 128);
+	int64_t n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12);
+	int64_t n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0);
+	int64_t n15 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13));
+	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
+	int64_t n17 = ek_lt(0, n12);
+	int64_t n18 = ek_select(ek_select(ek_lt(0, a->n_indices), n17, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0);
+	int64_t n19 = ek_mul(n10, n15);
+	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n18), 0), ek_add(n19, n18), 0);
+	int64_t n21 = ek_lt(1, a->n_indices);
+	int64_t n22 = ek_lt(1, n0);
+	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n13, n12), 0), 1), ek_select(n22, ek_eq(ek_lt(n15, n18), 0), 1), 0);
+	int64_t n24 = ek_lt(n13, ek_select(ek_select(n8, n17, 0), ek_add(n19, n12), 0));
+	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n15, n12), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
+	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n20, 0), 0), n23, 1), 1, n25);
+	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
+	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
+	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
+	int64_t n30 = ek_mul(a->n_indices, n29);
+	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
+	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
+	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n10, n31), n30), 0);
+	int64_t n34 = (a->indices.handle != 0);
+	int64_t n35 = ek_mul(a->n_indices, n2);
+	int64_t n36 = ek_div(ek_sub(ek_add(n35, 8), 1), 8);
+	int64_t n37 = ek_mul(n0, n36);
+	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295);
+	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
+	const int64_t shown0[] = {a->n_rows};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {a->n_indices};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
+	const int64_t shown3[] = {a->row_length};
+	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 128, and not negative", shown3, 1);
+	const int64_t shown4[] = {n4};
+	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
+	const int64_t shown5[] = {n6};
+	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	ek_step_extent(&p, 1, 0, n11); /* rows */
+	const int64_t shown7[] = {n13};
+	ek_step_require(&p, 1, n14, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
+	const int64_t shown8[] = {n15};
+	ek_step_require(&p, 1, n16, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	ek_step_extent(&p, 1, 3, n20); /* values */
+	const int64_t shown10[] = {n12, n13, n15};
+	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
+	const int64_t shown11[] = {n27};
+	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
+	const int64_t shown12[] = {n29};
+	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
+	const int64_t shown13[] = {n31};
+	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	ek_step_extent(&p, n34, 2, n33); /* indices */
+	const int64_t shown15[] = {n37};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), n38, ek_within(ek_select(n22, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n27, 0), 0, 4294967295), ek_within(ek_select(n21, n13, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n15, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch16);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_cuda_get_rows_q4_polar_sm_plan(
-    const ek_cuda_get_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_cuda_get_rows_q4_polar_sm_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-        a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"rows", a->rows, 2, 0, EK_UNSTATED},
-        {"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"values", a->values, 4, EK_WRITES, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-    const int64_t n2 = ek_div(a->row_length, 128);
-    const int64_t n3 = ek_mul(n2, 82);
-    const int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-    const int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-    const int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_lt(0, n0);
-    const int64_t n9 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-    const int64_t n10 = ek_sub(n0, 1);
-    const int64_t n11 = ek_select(ek_select(n8, ek_lt(0, n9), 0), ek_add(ek_mul(n10, n6), n9), 0);
-    const int64_t n12 = ek_mul(ek_mul(n2, 4), 128);
-    const int64_t n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12);
-    const int64_t n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0);
-    const int64_t n15 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13));
-    const int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-    const int64_t n17 = ek_lt(0, n12);
-    const int64_t n18 = ek_select(ek_select(ek_lt(0, a->n_indices), n17, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0);
-    const int64_t n19 = ek_mul(n10, n15);
-    const int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n18), 0), ek_add(n19, n18), 0);
-    const int64_t n21 = ek_lt(1, a->n_indices);
-    const int64_t n22 = ek_lt(1, n0);
-    const int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n13, n12), 0), 1), ek_select(n22, ek_eq(ek_lt(n15, n18), 0), 1), 0);
-    const int64_t n24 = ek_lt(n13, ek_select(ek_select(n8, n17, 0), ek_add(n19, n12), 0));
-    const int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n15, n12), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-    const int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n20, 0), 0), n23, 1), 1, n25);
-    const int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-    const int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-    const int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-    const int64_t n30 = ek_mul(a->n_indices, n29);
-    const int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-    const int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-    const int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n10, n31), n30), 0);
-    const int64_t n34 = (a->indices.handle != 0);
-    const int64_t n35 = ek_mul(a->n_indices, n2);
-    const int64_t n36 = ek_div(ek_sub(ek_add(n35, 8), 1), 8);
-    const int64_t n37 = ek_mul(n0, n36);
-    const int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295);
-    const int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-    const int64_t shown0[] = {a->n_rows};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {a->n_indices};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-    const int64_t shown3[] = {a->row_length};
-    ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 128, and not negative", shown3, 1);
-    const int64_t shown4[] = {n4};
-    ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-    const int64_t shown5[] = {n6};
-    ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
-    ek_step_extent(&p, 1, 0, n11); /* rows */
-    const int64_t shown7[] = {n13};
-    ek_step_require(&p, 1, n14, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-    const int64_t shown8[] = {n15};
-    ek_step_require(&p, 1, n16, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
-    ek_step_extent(&p, 1, 3, n20); /* values */
-    const int64_t shown10[] = {n12, n13, n15};
-    ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-    const int64_t shown11[] = {n27};
-    ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-    const int64_t shown12[] = {n29};
-    ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
-    const int64_t shown13[] = {n31};
-    ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-    ek_step_extent(&p, n34, 2, n33); /* indices */
-    const int64_t shown15[] = {n37};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-        ek_within(a->n_rows, 0, 4294967295), n38, ek_within(ek_select(n22, n6, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n27, 0), 0, 4294967295), ek_within(ek_select(n21, n13, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n15, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-        ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch16);
-    return ek_plan_end(&p);
+	const ek_cuda_get_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_get_rows_q4_polar_sm_steps_(a, device, scratch, plan, ek_cuda_get_rows_q4_polar_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL get_rows_q4_polar_decode_rows(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_get_rows_q4_polar_sm_launch(
-    ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    static const ek_cuda_build defaults[] = {
-        {"get_rows_q4_polar_decode_rows", {0}, (const void *)get_rows_q4_polar_decode_rows},};
-    return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"get_rows_q4_polar_decode_rows", {0}, (const void *)get_rows_q4_polar_decode_rows},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
 
 /* ---- mul_mv_qjl1_256_stored */
 
 typedef struct {
-    ek_view matrix;
-    ek_view params;
-    ek_view x;
-    ek_view y;
-    int64_t n_rows;
-    int64_t row_length;
-    int64_t n_columns; /* optional */
-    int64_t row_stride; /* optional */
-    int64_t x_column_stride; /* optional */
-    int64_t y_column_stride; /* optional */
-    int64_t tune_teams; /* optional */
-    int64_t tune_stages; /* optional */
-    int64_t tune_abreast; /* optional */
-    int64_t tune_unit_groups; /* optional */
-    bool ek_from_defaults;
+	ek_view matrix;
+	ek_view params;
+	ek_view x;
+	ek_view y;
+	int64_t n_rows;
+	int64_t row_length;
+	int64_t n_columns; /* optional */
+	int64_t row_stride; /* optional */
+	int64_t x_column_stride; /* optional */
+	int64_t y_column_stride; /* optional */
+	int64_t tune_teams; /* optional */
+	int64_t tune_stages; /* optional */
+	int64_t tune_abreast; /* optional */
+	int64_t tune_unit_groups; /* optional */
+	bool ek_from_defaults;
 } ek_cuda_mul_mv_qjl1_256_stored_arguments;
 static inline ek_cuda_mul_mv_qjl1_256_stored_arguments ek_cuda_mul_mv_qjl1_256_stored_defaults(void) {
-    ek_cuda_mul_mv_qjl1_256_stored_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_columns = EK_POISON;
-    a.row_stride = EK_POISON;
-    a.x_column_stride = EK_POISON;
-    a.y_column_stride = EK_POISON;
-    a.tune_teams = EK_POISON;
-    a.tune_stages = EK_POISON;
-    a.tune_abreast = EK_POISON;
-    a.tune_unit_groups = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_cuda_mul_mv_qjl1_256_stored_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_columns = EK_POISON;
+	a.row_stride = EK_POISON;
+	a.x_column_stride = EK_POISON;
+	a.y_column_stride = EK_POISON;
+	a.tune_teams = EK_POISON;
+	a.tune_stages = EK_POISON;
+	a.tune_abreast = EK_POISON;
+	a.tune_unit_groups = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef struct {
-    uint32_t n_rows;
-    uint32_t row_blocks;
-    uint32_t n_columns;
-    uint32_t row_stride;
-    uint32_t extent;
-    uint32_t x_column_stride;
-    uint32_t y_column_stride;
-    uint32_t abreast;
-    uint32_t streams;
-    uint32_t reciprocal;
-    uint32_t group_tiles;
-} ek_cuda_mul_mv_qjl1_256_stored_multiply_strips_matrix_push;
+	uint32_t n_rows;
+	uint32_t row_blocks;
+	uint32_t n_columns;
+	uint32_t row_stride;
+	uint32_t extent;
+	uint32_t x_column_stride;
+	uint32_t y_column_stride;
+	uint32_t slices;
+	uint32_t streams;
+	uint32_t reciprocal;
+	uint32_t group_tiles;
+} ek_cuda_mul_mv_qjl1_256_stored_fma_matrix_push;
 static const ek_kernel ek_cuda_mul_mv_qjl1_256_stored_matrix_kernels[] = {
-    {"mul_mv_qjl1_256_stored_multiply_strips", "mul_mv_qjl1_256_stored_multiply_strips.matrix.cu",
-     "bin/mul_mv_qjl1_256_stored_multiply_strips.matrix.ptx", 0, 4, 4, {"teams", "stages", "steady", "one_pass"}, 0, "uuuuuuuuuuu", 0, NULL, false, false},
+	{"mul_mv_qjl1_256_stored_fma", "mul_mv_qjl1_256_stored_fma.matrix.cu",
+	 "bin/mul_mv_qjl1_256_stored_fma.matrix.ptx", 0, 4, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 0, "uuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_cuda_mul_mv_qjl1_256_stored_matrix_steps_(
+	const ek_cuda_mul_mv_qjl1_256_stored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->tune_teams,
+		a->tune_stages, a->tune_abreast, a->tune_unit_groups};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride tune_teams tune_stages tune_abreast tune_unit_groups ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"matrix", a->matrix, 2, 0, EK_UNSTATED},
+		{"params", a->params, 4, 0, EK_UNSTATED},
+		{"x", a->x, 4, 0, EK_UNSTATED},
+		{"y", a->y, 4, EK_WRITES, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1);
+	int64_t n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
+	int64_t n3 = ek_div(a->row_length, 128);
+	int64_t n4 = ek_mul(n3, 34);
+	int64_t n5 = ek_select((a->row_stride != EK_POISON), a->row_stride, n4);
+	int64_t n6 = ek_select(ek_eq(ek_lt(n5, 0), 0), ek_eq(ek_rem(n5, 2), 0), 0);
+	int64_t n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n4), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n5), n4), 0);
+	int64_t n8 = ek_mul(ek_mul(n3, 4), 256);
+	int64_t n9 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n8);
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 4), 0), 0);
+	int64_t n11 = ek_lt(0, n0);
+	int64_t n12 = ek_sub(n0, 1);
+	int64_t n13 = ek_select(ek_select(n11, ek_lt(0, n8), 0), ek_add(ek_mul(n12, n9), n8), 0);
+	int64_t n14 = ek_mul(a->n_rows, 4);
+	int64_t n15 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n14);
+	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
+	int64_t n17 = ek_lt(1, n0);
+	int64_t n18 = ek_select(ek_select(n11, ek_lt(0, n14), 0), ek_add(ek_mul(n12, n15), n14), 0);
+	int64_t n19 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656);
+	int64_t n20 = ek_div(ek_sub(ek_add(n3, 4), 1), 4);
+	int64_t n21 = ek_select(ek_lt(n20, 1), 1, n20);
+	int64_t n22 = ek_tuned(a->tune_teams, 16);
+	int64_t n23 = ek_tuned(a->tune_stages, 2);
+	int64_t n24 = ek_select(ek_lt(n23, 4), n23, 4);
+	int64_t n25 = ek_select(ek_lt(n24, 1), 1, n24);
+	int64_t n26 = ek_mul(n25, 656);
+	int64_t n27 = ek_select(ek_lt(4880, n26), n26, 4880);
+	int64_t n28 = ek_div(device->max_shared, ek_add(n27, 1024));
+	int64_t n29 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
+	int64_t n30 = ek_div(n29, 32);
+	int64_t n31 = ek_select(ek_lt(n28, n30), n28, n30);
+	int64_t n32 = ek_select(ek_lt(n22, n31), n22, n31);
+	int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
+	int64_t n34 = ek_div(ek_mul(n33, ek_sub(n27, 656)), 4224);
+	int64_t n35 = ek_select(ek_lt(n33, n34), n33, n34);
+	int64_t n36 = ek_tuned(a->tune_abreast, n35);
+	int64_t n37 = ek_select(ek_lt(n35, n36), n35, n36);
+	int64_t n38 = ek_select(ek_lt(n37, 1), 1, n37);
+	int64_t n39 = ek_div(ek_sub(ek_add(n21, n38), 1), n38);
+	int64_t n40 = ek_div(ek_sub(ek_add(n21, n39), 1), n39);
+	int64_t n41 = ek_div(ek_sub(ek_div(ek_div(n19, 2), n39), 40), ek_add(n40, 8));
+	int64_t n42 = ek_within(ek_select(ek_lt(1, a->n_rows), n5, 0), 0, 4294967295);
+	int64_t n43 = ek_within(ek_select(n17, ek_div(n9, 4), 0), 0, 4294967295);
+	int64_t n44 = ek_within(ek_select(n17, ek_div(n15, 4), 0), 0, 4294967295);
+	int64_t n45 = ek_div(n33, n40);
+	int64_t n46 = ek_within(ek_div(ek_sub(ek_add(n40, 65536), 1), n40), 0, 4294967295);
+	int64_t n47 = ek_div(ek_sub(ek_add(a->n_rows, 4), 1), 4);
+	int64_t n48 = ek_tuned(a->tune_unit_groups, 1);
+	int64_t n49 = ek_mul(device->compute_units, ek_select(ek_lt(n48, 1), 1, n48));
+	int64_t n50 = ek_mul(n45, 64);
+	int64_t n51 = ek_select(ek_lt(n41, 1), 1, n41);
+	int64_t n52 = ek_mul(n49, ek_select(ek_lt(n50, n51), n50, n51));
+	int64_t n53 = ek_div(ek_sub(ek_add(n47, n52), 1), n52);
+	int64_t n54 = ek_mul(n49, ek_select(ek_lt(n53, 1), 1, n53));
+	int64_t n55 = ek_div(ek_sub(ek_add(n47, n54), 1), n54);
+	int64_t n56 = ek_select(ek_lt(n55, 1), 1, n55);
+	int64_t n57 = ek_within(n33, 0, 4294967295);
+	int64_t n58 = ek_within(n25, 0, 4294967295);
+	int64_t n59 = ek_within(ek_select(ek_eq(ek_rem(n5, 16), 0), 1, 0), 0, 4294967295);
+	int64_t n60 = ek_mul(n57, 656);
+	int64_t n61 = ek_and(ek_mul(n57, 4224), 4294967295);
+	int64_t n62 = ek_and(ek_add(n60, ek_select(ek_lt(n61, 4224), 4224, n61)), 4294967295);
+	int64_t n63 = ek_sub(ek_xor(ek_and(n60, 4294967295), 2147483648), 2147483648);
+	int64_t n64 = ek_and(ek_mul(n58, n63), 4294967295);
+	int64_t n65 = ek_add(ek_shl(n57, 10), ek_select(ek_lt(n62, n64), n64, n62));
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, n1, "n_columns is {}; it must be from 0 to 8", shown0, 1);
+	const int64_t shown1[] = {a->n_rows};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->row_length};
+	ek_step_require(&p, 1, n2, "row_length is {}; it must be a multiple of 128, and not negative", shown2, 1);
+	const int64_t shown3[] = {n5};
+	ek_step_require(&p, 1, n6, "row_stride is {}; it must be a multiple of 2, and not negative", shown3, 1);
+	ek_step_extent(&p, 1, 0, n7); /* matrix */
+	ek_step_extent(&p, 1, 1, 131072); /* params */
+	const int64_t shown6[] = {n9};
+	ek_step_require(&p, 1, n10, "x_column_stride is {}; it must be a multiple of 4, and not negative", shown6, 1);
+	ek_step_extent(&p, 1, 2, n13); /* x */
+	const int64_t shown8[] = {n15};
+	ek_step_require(&p, 1, n16, "y_column_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	const int64_t shown9[] = {n14, n15};
+	ek_step_require(&p, 1, ek_select(n17, ek_eq(ek_lt(n15, n14), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", shown9, 2);
+	ek_step_extent(&p, 1, 3, n18); /* y */
+	const int64_t shown11[] = {n19};
+	ek_step_require(&p, 1, ek_lt(0, n41), "row_length is too long for this device's limit of {} loop trips", shown11, 1);
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch12[] = {ek_div(ek_sub(ek_add(n47, n56), 1), n56), ek_sub(ek_add(n0, 1), 1), 1,
+		ek_and(ek_shl(n57, 5), 4294967295), ek_and(n65, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(n3, 0, 4294967295), ek_within(n0, 0, 4294967295), n42,
+		ek_within(n7, 0, 4294967295), n43, n44, ek_within(n40, 0, 4294967295), ek_within(n45, 0, 4294967295), n46,
+		ek_within(n56, 0, 4294967295), n57, n58, n59, ek_within(ek_select(ek_eq(n39, 1), 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch12);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_cuda_mul_mv_qjl1_256_stored_matrix_plan(
-    const ek_cuda_mul_mv_qjl1_256_stored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_cuda_mul_mv_qjl1_256_stored_matrix_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->tune_teams,
-        a->tune_stages, a->tune_abreast, a->tune_unit_groups};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride tune_teams tune_stages tune_abreast tune_unit_groups ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"matrix", a->matrix, 2, 0, EK_UNSTATED},
-        {"params", a->params, 4, 0, EK_UNSTATED},
-        {"x", a->x, 4, 0, EK_UNSTATED},
-        {"y", a->y, 4, EK_WRITES, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1);
-    const int64_t n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-    const int64_t n3 = ek_div(a->row_length, 128);
-    const int64_t n4 = ek_mul(n3, 34);
-    const int64_t n5 = ek_select((a->row_stride != EK_POISON), a->row_stride, n4);
-    const int64_t n6 = ek_select(ek_eq(ek_lt(n5, 0), 0), ek_eq(ek_rem(n5, 2), 0), 0);
-    const int64_t n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n4), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n5), n4), 0);
-    const int64_t n8 = ek_mul(ek_mul(n3, 4), 256);
-    const int64_t n9 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n8);
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 4), 0), 0);
-    const int64_t n11 = ek_lt(0, n0);
-    const int64_t n12 = ek_sub(n0, 1);
-    const int64_t n13 = ek_select(ek_select(n11, ek_lt(0, n8), 0), ek_add(ek_mul(n12, n9), n8), 0);
-    const int64_t n14 = ek_mul(a->n_rows, 4);
-    const int64_t n15 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n14);
-    const int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-    const int64_t n17 = ek_lt(1, n0);
-    const int64_t n18 = ek_select(ek_select(n11, ek_lt(0, n14), 0), ek_add(ek_mul(n12, n15), n14), 0);
-    const int64_t n19 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656);
-    const int64_t n20 = ek_div(ek_sub(ek_add(n3, 4), 1), 4);
-    const int64_t n21 = ek_select(ek_lt(n20, 1), 1, n20);
-    const int64_t n22 = ek_tuned(a->tune_teams, 16);
-    const int64_t n23 = ek_tuned(a->tune_stages, 2);
-    const int64_t n24 = ek_select(ek_lt(n23, 4), n23, 4);
-    const int64_t n25 = ek_select(ek_lt(n24, 1), 1, n24);
-    const int64_t n26 = ek_mul(n25, 656);
-    const int64_t n27 = ek_select(ek_lt(4880, n26), n26, 4880);
-    const int64_t n28 = ek_div(device->max_shared, ek_add(n27, 1024));
-    const int64_t n29 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-    const int64_t n30 = ek_div(n29, 32);
-    const int64_t n31 = ek_select(ek_lt(n28, n30), n28, n30);
-    const int64_t n32 = ek_select(ek_lt(n22, n31), n22, n31);
-    const int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
-    const int64_t n34 = ek_div(ek_mul(n33, ek_sub(n27, 656)), 4224);
-    const int64_t n35 = ek_select(ek_lt(n33, n34), n33, n34);
-    const int64_t n36 = ek_tuned(a->tune_abreast, n35);
-    const int64_t n37 = ek_select(ek_lt(n35, n36), n35, n36);
-    const int64_t n38 = ek_select(ek_lt(n37, 1), 1, n37);
-    const int64_t n39 = ek_div(ek_sub(ek_add(n21, n38), 1), n38);
-    const int64_t n40 = ek_div(ek_sub(ek_add(n21, n39), 1), n39);
-    const int64_t n41 = ek_div(ek_sub(ek_div(ek_div(n19, 2), n39), 40), ek_add(n40, 8));
-    const int64_t n42 = ek_within(ek_select(ek_lt(1, a->n_rows), n5, 0), 0, 4294967295);
-    const int64_t n43 = ek_within(ek_select(n17, ek_div(n9, 4), 0), 0, 4294967295);
-    const int64_t n44 = ek_within(ek_select(n17, ek_div(n15, 4), 0), 0, 4294967295);
-    const int64_t n45 = ek_div(n33, n40);
-    const int64_t n46 = ek_within(ek_div(ek_sub(ek_add(n40, 65536), 1), n40), 0, 4294967295);
-    const int64_t n47 = ek_div(ek_sub(ek_add(a->n_rows, 4), 1), 4);
-    const int64_t n48 = ek_tuned(a->tune_unit_groups, 1);
-    const int64_t n49 = ek_mul(device->compute_units, ek_select(ek_lt(n48, 1), 1, n48));
-    const int64_t n50 = ek_mul(n45, 64);
-    const int64_t n51 = ek_select(ek_lt(n41, 1), 1, n41);
-    const int64_t n52 = ek_mul(n49, ek_select(ek_lt(n50, n51), n50, n51));
-    const int64_t n53 = ek_div(ek_sub(ek_add(n47, n52), 1), n52);
-    const int64_t n54 = ek_mul(n49, ek_select(ek_lt(n53, 1), 1, n53));
-    const int64_t n55 = ek_div(ek_sub(ek_add(n47, n54), 1), n54);
-    const int64_t n56 = ek_select(ek_lt(n55, 1), 1, n55);
-    const int64_t n57 = ek_within(n33, 0, 4294967295);
-    const int64_t n58 = ek_within(n25, 0, 4294967295);
-    const int64_t n59 = ek_within(ek_select(ek_eq(ek_rem(n5, 16), 0), 1, 0), 0, 4294967295);
-    const int64_t n60 = ek_mul(n57, 656);
-    const int64_t n61 = ek_and(ek_mul(n57, 4224), 4294967295);
-    const int64_t n62 = ek_and(ek_add(n60, ek_select(ek_lt(n61, 4224), 4224, n61)), 4294967295);
-    const int64_t n63 = ek_sub(ek_xor(ek_and(n60, 4294967295), 2147483648), 2147483648);
-    const int64_t n64 = ek_and(ek_mul(n58, n63), 4294967295);
-    const int64_t n65 = ek_add(ek_shl(n57, 10), ek_select(ek_lt(n62, n64), n64, n62));
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, n1, "n_columns is {}; it must be from 0 to 8", shown0, 1);
-    const int64_t shown1[] = {a->n_rows};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->row_length};
-    ek_step_require(&p, 1, n2, "row_length is {}; it must be a multiple of 128, and not negative", shown2, 1);
-    const int64_t shown3[] = {n5};
-    ek_step_require(&p, 1, n6, "row_stride is {}; it must be a multiple of 2, and not negative", shown3, 1);
-    ek_step_extent(&p, 1, 0, n7); /* matrix */
-    ek_step_extent(&p, 1, 1, 131072); /* params */
-    const int64_t shown6[] = {n9};
-    ek_step_require(&p, 1, n10, "x_column_stride is {}; it must be a multiple of 4, and not negative", shown6, 1);
-    ek_step_extent(&p, 1, 2, n13); /* x */
-    const int64_t shown8[] = {n15};
-    ek_step_require(&p, 1, n16, "y_column_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
-    const int64_t shown9[] = {n14, n15};
-    ek_step_require(&p, 1, ek_select(n17, ek_eq(ek_lt(n15, n14), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", shown9, 2);
-    ek_step_extent(&p, 1, 3, n18); /* y */
-    const int64_t shown11[] = {n19};
-    ek_step_require(&p, 1, ek_lt(0, n41), "row_length is too long for this device's limit of {} loop trips", shown11, 1);
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch12[] = {ek_div(ek_sub(ek_add(n47, n56), 1), n56), ek_sub(ek_add(n0, 1), 1), 1,
-        ek_and(ek_shl(n57, 5), 4294967295), ek_and(n65, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0,
-        ek_within(a->n_rows, 0, 4294967295), ek_within(n3, 0, 4294967295), ek_within(n0, 0, 4294967295), n42,
-        ek_within(n7, 0, 4294967295), n43, n44, ek_within(n40, 0, 4294967295), ek_within(n45, 0, 4294967295), n46,
-        ek_within(n56, 0, 4294967295), n57, n58, n59, ek_within(ek_select(ek_eq(n39, 1), 1, 0), 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch12);
-    return ek_plan_end(&p);
+	const ek_cuda_mul_mv_qjl1_256_stored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_mul_mv_qjl1_256_stored_matrix_steps_(a, device, scratch, plan, ek_cuda_mul_mv_qjl1_256_stored_matrix_kernels);
 }
 #ifdef CUDART_VERSION
-EK_CUDA_KERNEL mul_mv_qjl1_256_stored_multiply_strips_matrix(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+EK_CUDA_KERNEL mul_mv_qjl1_256_stored_fma_matrix(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_mul_mv_qjl1_256_stored_matrix_launch(
-    ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    static const ek_cuda_build defaults[] = {
-        {"mul_mv_qjl1_256_stored_multiply_strips", {4, 1, 0, 0}, (const void *)mul_mv_qjl1_256_stored_multiply_strips_matrix},};
-    return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"mul_mv_qjl1_256_stored_fma", {4, 1, 0, 0}, (const void *)mul_mv_qjl1_256_stored_fma_matrix},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
 
-typedef ek_cuda_mul_mv_qjl1_256_stored_multiply_strips_matrix_push ek_cuda_mul_mv_qjl1_256_stored_multiply_strips_sm_push;
+typedef ek_cuda_mul_mv_qjl1_256_stored_fma_matrix_push ek_cuda_mul_mv_qjl1_256_stored_fma_sm_push;
 static const ek_kernel ek_cuda_mul_mv_qjl1_256_stored_sm_kernels[] = {
-    {"mul_mv_qjl1_256_stored_multiply_strips", "mul_mv_qjl1_256_stored_multiply_strips.sm.cu",
-     "bin/mul_mv_qjl1_256_stored_multiply_strips.sm.ptx", 0, 4, 4, {"teams", "stages", "steady", "one_pass"}, 0, "uuuuuuuuuuu", 0, NULL, false, false},
+	{"mul_mv_qjl1_256_stored_fma", "mul_mv_qjl1_256_stored_fma.sm.cu",
+	 "bin/mul_mv_qjl1_256_stored_fma.sm.ptx", 0, 4, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 0, "uuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_cuda_mul_mv_qjl1_256_stored_sm_steps_(
+	const ek_cuda_mul_mv_qjl1_256_stored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->tune_teams,
+		a->tune_stages, a->tune_abreast, a->tune_unit_groups};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride tune_teams tune_stages tune_abreast tune_unit_groups ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"matrix", a->matrix, 2, 0, EK_UNSTATED},
+		{"params", a->params, 4, 0, EK_UNSTATED},
+		{"x", a->x, 4, 0, EK_UNSTATED},
+		{"y", a->y, 4, EK_WRITES, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1);
+	int64_t n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
+	int64_t n3 = ek_div(a->row_length, 128);
+	int64_t n4 = ek_mul(n3, 34);
+	int64_t n5 = ek_select((a->row_stride != EK_POISON), a->row_stride, n4);
+	int64_t n6 = ek_select(ek_eq(ek_lt(n5, 0), 0), ek_eq(ek_rem(n5, 2), 0), 0);
+	int64_t n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n4), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n5), n4), 0);
+	int64_t n8 = ek_mul(ek_mul(n3, 4), 256);
+	int64_t n9 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n8);
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 4), 0), 0);
+	int64_t n11 = ek_lt(0, n0);
+	int64_t n12 = ek_sub(n0, 1);
+	int64_t n13 = ek_select(ek_select(n11, ek_lt(0, n8), 0), ek_add(ek_mul(n12, n9), n8), 0);
+	int64_t n14 = ek_mul(a->n_rows, 4);
+	int64_t n15 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n14);
+	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
+	int64_t n17 = ek_lt(1, n0);
+	int64_t n18 = ek_select(ek_select(n11, ek_lt(0, n14), 0), ek_add(ek_mul(n12, n15), n14), 0);
+	int64_t n19 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656);
+	int64_t n20 = ek_div(ek_sub(ek_add(n3, 4), 1), 4);
+	int64_t n21 = ek_select(ek_lt(n20, 1), 1, n20);
+	int64_t n22 = ek_tuned(a->tune_teams, 16);
+	int64_t n23 = ek_div(device->max_shared, 5248);
+	int64_t n24 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
+	int64_t n25 = ek_div(n24, 32);
+	int64_t n26 = ek_select(ek_lt(n23, n25), n23, n25);
+	int64_t n27 = ek_select(ek_lt(n22, n26), n22, n26);
+	int64_t n28 = ek_select(ek_lt(n27, 1), 1, n27);
+	int64_t n29 = ek_div(ek_mul(n28, 4224), 4224);
+	int64_t n30 = ek_select(ek_lt(n28, n29), n28, n29);
+	int64_t n31 = ek_tuned(a->tune_abreast, n30);
+	int64_t n32 = ek_select(ek_lt(n30, n31), n30, n31);
+	int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
+	int64_t n34 = ek_div(ek_sub(ek_add(n21, n33), 1), n33);
+	int64_t n35 = ek_div(ek_sub(ek_add(n21, n34), 1), n34);
+	int64_t n36 = ek_div(ek_sub(ek_div(ek_div(n19, 2), n34), 40), ek_add(n35, 8));
+	int64_t n37 = ek_within(ek_select(ek_lt(1, a->n_rows), n5, 0), 0, 4294967295);
+	int64_t n38 = ek_within(ek_select(n17, ek_div(n9, 4), 0), 0, 4294967295);
+	int64_t n39 = ek_within(ek_select(n17, ek_div(n15, 4), 0), 0, 4294967295);
+	int64_t n40 = ek_div(n28, n35);
+	int64_t n41 = ek_within(ek_div(ek_sub(ek_add(n35, 65536), 1), n35), 0, 4294967295);
+	int64_t n42 = ek_div(ek_sub(ek_add(a->n_rows, 4), 1), 4);
+	int64_t n43 = ek_tuned(a->tune_unit_groups, 1);
+	int64_t n44 = ek_mul(device->compute_units, ek_select(ek_lt(n43, 1), 1, n43));
+	int64_t n45 = ek_mul(n40, 64);
+	int64_t n46 = ek_select(ek_lt(n36, 1), 1, n36);
+	int64_t n47 = ek_mul(n44, ek_select(ek_lt(n45, n46), n45, n46));
+	int64_t n48 = ek_div(ek_sub(ek_add(n42, n47), 1), n47);
+	int64_t n49 = ek_mul(n44, ek_select(ek_lt(n48, 1), 1, n48));
+	int64_t n50 = ek_div(ek_sub(ek_add(n42, n49), 1), n49);
+	int64_t n51 = ek_select(ek_lt(n50, 1), 1, n50);
+	int64_t n52 = ek_within(n28, 0, 4294967295);
+	int64_t n53 = ek_within(ek_select(ek_eq(ek_rem(n5, 16), 0), 1, 0), 0, 4294967295);
+	int64_t n54 = ek_and(ek_mul(n52, 4224), 4294967295);
+	int64_t n55 = ek_select(ek_lt(n54, 4224), 4224, n54);
+	int64_t n56 = ek_and(ek_mul(n52, 656), 4294967295);
+	int64_t n57 = ek_add(ek_shl(n52, 10), ek_select(ek_lt(n55, n56), n56, n55));
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, n1, "n_columns is {}; it must be from 0 to 8", shown0, 1);
+	const int64_t shown1[] = {a->n_rows};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->row_length};
+	ek_step_require(&p, 1, n2, "row_length is {}; it must be a multiple of 128, and not negative", shown2, 1);
+	const int64_t shown3[] = {n5};
+	ek_step_require(&p, 1, n6, "row_stride is {}; it must be a multiple of 2, and not negative", shown3, 1);
+	ek_step_extent(&p, 1, 0, n7); /* matrix */
+	ek_step_extent(&p, 1, 1, 131072); /* params */
+	const int64_t shown6[] = {n9};
+	ek_step_require(&p, 1, n10, "x_column_stride is {}; it must be a multiple of 4, and not negative", shown6, 1);
+	ek_step_extent(&p, 1, 2, n13); /* x */
+	const int64_t shown8[] = {n15};
+	ek_step_require(&p, 1, n16, "y_column_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	const int64_t shown9[] = {n14, n15};
+	ek_step_require(&p, 1, ek_select(n17, ek_eq(ek_lt(n15, n14), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", shown9, 2);
+	ek_step_extent(&p, 1, 3, n18); /* y */
+	const int64_t shown11[] = {n19};
+	ek_step_require(&p, 1, ek_lt(0, n36), "row_length is too long for this device's limit of {} loop trips", shown11, 1);
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch12[] = {ek_div(ek_sub(ek_add(n42, n51), 1), n51), ek_sub(ek_add(n0, 1), 1), 1,
+		ek_and(ek_shl(n52, 5), 4294967295), ek_and(n57, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(n3, 0, 4294967295), ek_within(n0, 0, 4294967295), n37,
+		ek_within(n7, 0, 4294967295), n38, n39, ek_within(n35, 0, 4294967295), ek_within(n40, 0, 4294967295), n41,
+		ek_within(n51, 0, 4294967295), n52, 1, n53, ek_within(ek_select(ek_eq(n34, 1), 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch12);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_cuda_mul_mv_qjl1_256_stored_sm_plan(
-    const ek_cuda_mul_mv_qjl1_256_stored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_cuda_mul_mv_qjl1_256_stored_sm_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->tune_teams,
-        a->tune_stages, a->tune_abreast, a->tune_unit_groups};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride tune_teams tune_stages tune_abreast tune_unit_groups ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"matrix", a->matrix, 2, 0, EK_UNSTATED},
-        {"params", a->params, 4, 0, EK_UNSTATED},
-        {"x", a->x, 4, 0, EK_UNSTATED},
-        {"y", a->y, 4, EK_WRITES, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1);
-    const int64_t n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-    const int64_t n3 = ek_div(a->row_length, 128);
-    const int64_t n4 = ek_mul(n3, 34);
-    const int64_t n5 = ek_select((a->row_stride != EK_POISON), a->row_stride, n4);
-    const int64_t n6 = ek_select(ek_eq(ek_lt(n5, 0), 0), ek_eq(ek_rem(n5, 2), 0), 0);
-    const int64_t n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n4), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n5), n4), 0);
-    const int64_t n8 = ek_mul(ek_mul(n3, 4), 256);
-    const int64_t n9 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n8);
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 4), 0), 0);
-    const int64_t n11 = ek_lt(0, n0);
-    const int64_t n12 = ek_sub(n0, 1);
-    const int64_t n13 = ek_select(ek_select(n11, ek_lt(0, n8), 0), ek_add(ek_mul(n12, n9), n8), 0);
-    const int64_t n14 = ek_mul(a->n_rows, 4);
-    const int64_t n15 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n14);
-    const int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-    const int64_t n17 = ek_lt(1, n0);
-    const int64_t n18 = ek_select(ek_select(n11, ek_lt(0, n14), 0), ek_add(ek_mul(n12, n15), n14), 0);
-    const int64_t n19 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656);
-    const int64_t n20 = ek_div(ek_sub(ek_add(n3, 4), 1), 4);
-    const int64_t n21 = ek_select(ek_lt(n20, 1), 1, n20);
-    const int64_t n22 = ek_tuned(a->tune_teams, 16);
-    const int64_t n23 = ek_div(device->max_shared, 5248);
-    const int64_t n24 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-    const int64_t n25 = ek_div(n24, 32);
-    const int64_t n26 = ek_select(ek_lt(n23, n25), n23, n25);
-    const int64_t n27 = ek_select(ek_lt(n22, n26), n22, n26);
-    const int64_t n28 = ek_select(ek_lt(n27, 1), 1, n27);
-    const int64_t n29 = ek_div(ek_mul(n28, 4224), 4224);
-    const int64_t n30 = ek_select(ek_lt(n28, n29), n28, n29);
-    const int64_t n31 = ek_tuned(a->tune_abreast, n30);
-    const int64_t n32 = ek_select(ek_lt(n30, n31), n30, n31);
-    const int64_t n33 = ek_select(ek_lt(n32, 1), 1, n32);
-    const int64_t n34 = ek_div(ek_sub(ek_add(n21, n33), 1), n33);
-    const int64_t n35 = ek_div(ek_sub(ek_add(n21, n34), 1), n34);
-    const int64_t n36 = ek_div(ek_sub(ek_div(ek_div(n19, 2), n34), 40), ek_add(n35, 8));
-    const int64_t n37 = ek_within(ek_select(ek_lt(1, a->n_rows), n5, 0), 0, 4294967295);
-    const int64_t n38 = ek_within(ek_select(n17, ek_div(n9, 4), 0), 0, 4294967295);
-    const int64_t n39 = ek_within(ek_select(n17, ek_div(n15, 4), 0), 0, 4294967295);
-    const int64_t n40 = ek_div(n28, n35);
-    const int64_t n41 = ek_within(ek_div(ek_sub(ek_add(n35, 65536), 1), n35), 0, 4294967295);
-    const int64_t n42 = ek_div(ek_sub(ek_add(a->n_rows, 4), 1), 4);
-    const int64_t n43 = ek_tuned(a->tune_unit_groups, 1);
-    const int64_t n44 = ek_mul(device->compute_units, ek_select(ek_lt(n43, 1), 1, n43));
-    const int64_t n45 = ek_mul(n40, 64);
-    const int64_t n46 = ek_select(ek_lt(n36, 1), 1, n36);
-    const int64_t n47 = ek_mul(n44, ek_select(ek_lt(n45, n46), n45, n46));
-    const int64_t n48 = ek_div(ek_sub(ek_add(n42, n47), 1), n47);
-    const int64_t n49 = ek_mul(n44, ek_select(ek_lt(n48, 1), 1, n48));
-    const int64_t n50 = ek_div(ek_sub(ek_add(n42, n49), 1), n49);
-    const int64_t n51 = ek_select(ek_lt(n50, 1), 1, n50);
-    const int64_t n52 = ek_within(n28, 0, 4294967295);
-    const int64_t n53 = ek_within(ek_select(ek_eq(ek_rem(n5, 16), 0), 1, 0), 0, 4294967295);
-    const int64_t n54 = ek_and(ek_mul(n52, 4224), 4294967295);
-    const int64_t n55 = ek_select(ek_lt(n54, 4224), 4224, n54);
-    const int64_t n56 = ek_and(ek_mul(n52, 656), 4294967295);
-    const int64_t n57 = ek_add(ek_shl(n52, 10), ek_select(ek_lt(n55, n56), n56, n55));
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, n1, "n_columns is {}; it must be from 0 to 8", shown0, 1);
-    const int64_t shown1[] = {a->n_rows};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->row_length};
-    ek_step_require(&p, 1, n2, "row_length is {}; it must be a multiple of 128, and not negative", shown2, 1);
-    const int64_t shown3[] = {n5};
-    ek_step_require(&p, 1, n6, "row_stride is {}; it must be a multiple of 2, and not negative", shown3, 1);
-    ek_step_extent(&p, 1, 0, n7); /* matrix */
-    ek_step_extent(&p, 1, 1, 131072); /* params */
-    const int64_t shown6[] = {n9};
-    ek_step_require(&p, 1, n10, "x_column_stride is {}; it must be a multiple of 4, and not negative", shown6, 1);
-    ek_step_extent(&p, 1, 2, n13); /* x */
-    const int64_t shown8[] = {n15};
-    ek_step_require(&p, 1, n16, "y_column_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
-    const int64_t shown9[] = {n14, n15};
-    ek_step_require(&p, 1, ek_select(n17, ek_eq(ek_lt(n15, n14), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", shown9, 2);
-    ek_step_extent(&p, 1, 3, n18); /* y */
-    const int64_t shown11[] = {n19};
-    ek_step_require(&p, 1, ek_lt(0, n36), "row_length is too long for this device's limit of {} loop trips", shown11, 1);
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch12[] = {ek_div(ek_sub(ek_add(n42, n51), 1), n51), ek_sub(ek_add(n0, 1), 1), 1,
-        ek_and(ek_shl(n52, 5), 4294967295), ek_and(n57, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0,
-        ek_within(a->n_rows, 0, 4294967295), ek_within(n3, 0, 4294967295), ek_within(n0, 0, 4294967295), n37,
-        ek_within(n7, 0, 4294967295), n38, n39, ek_within(n35, 0, 4294967295), ek_within(n40, 0, 4294967295), n41,
-        ek_within(n51, 0, 4294967295), n52, 1, n53, ek_within(ek_select(ek_eq(n34, 1), 1, 0), 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch12);
-    return ek_plan_end(&p);
+	const ek_cuda_mul_mv_qjl1_256_stored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_mul_mv_qjl1_256_stored_sm_steps_(a, device, scratch, plan, ek_cuda_mul_mv_qjl1_256_stored_sm_kernels);
 }
 #ifdef CUDART_VERSION
-EK_CUDA_KERNEL mul_mv_qjl1_256_stored_multiply_strips(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+EK_CUDA_KERNEL mul_mv_qjl1_256_stored_fma(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_mul_mv_qjl1_256_stored_sm_launch(
-    ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    static const ek_cuda_build defaults[] = {
-        {"mul_mv_qjl1_256_stored_multiply_strips", {4, 1, 0, 0}, (const void *)mul_mv_qjl1_256_stored_multiply_strips},};
-    return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"mul_mv_qjl1_256_stored_fma", {4, 1, 0, 0}, (const void *)mul_mv_qjl1_256_stored_fma},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
 
 /* ---- mul_mv_q4_polar */
 
 typedef struct {
-    ek_view matrix;
-    ek_view params; /* optional */
-    ek_view x;
-    ek_view y;
-    int64_t n_rows;
-    int64_t row_length;
-    int64_t n_columns; /* optional */
-    int64_t row_stride; /* optional */
-    int64_t x_column_stride; /* optional */
-    int64_t y_column_stride; /* optional */
-    int64_t tune_teams; /* optional */
-    int64_t tune_stages; /* optional */
-    int64_t tune_abreast; /* optional */
-    int64_t tune_unit_groups; /* optional */
-    bool ek_from_defaults;
+	ek_view matrix;
+	ek_view params; /* optional */
+	ek_view x;
+	ek_view y;
+	int64_t n_rows;
+	int64_t row_length;
+	int64_t n_columns; /* optional */
+	int64_t row_stride; /* optional */
+	int64_t x_column_stride; /* optional */
+	int64_t y_column_stride; /* optional */
+	int64_t tune_teams; /* optional */
+	int64_t tune_stages; /* optional */
+	int64_t tune_abreast; /* optional */
+	int64_t tune_unit_groups; /* optional */
+	bool ek_from_defaults;
 } ek_cuda_mul_mv_q4_polar_arguments;
 static inline ek_cuda_mul_mv_q4_polar_arguments ek_cuda_mul_mv_q4_polar_defaults(void) {
-    ek_cuda_mul_mv_q4_polar_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_columns = EK_POISON;
-    a.row_stride = EK_POISON;
-    a.x_column_stride = EK_POISON;
-    a.y_column_stride = EK_POISON;
-    a.tune_teams = EK_POISON;
-    a.tune_stages = EK_POISON;
-    a.tune_abreast = EK_POISON;
-    a.tune_unit_groups = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_cuda_mul_mv_q4_polar_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_columns = EK_POISON;
+	a.row_stride = EK_POISON;
+	a.x_column_stride = EK_POISON;
+	a.y_column_stride = EK_POISON;
+	a.tune_teams = EK_POISON;
+	a.tune_stages = EK_POISON;
+	a.tune_abreast = EK_POISON;
+	a.tune_unit_groups = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef struct {
-    uint32_t row_length;
-    uint32_t column_stride;
+	uint32_t row_length;
+	uint32_t column_stride;
 } ek_cuda_mul_mv_q4_polar_rebase_columns_matrix_push;
-typedef ek_cuda_mul_mv_qjl1_256_stored_multiply_strips_matrix_push ek_cuda_mul_mv_q4_polar_multiply_strips_matrix_push;
+typedef ek_cuda_mul_mv_qjl1_256_stored_fma_matrix_push ek_cuda_mul_mv_q4_polar_fma_matrix_push;
 static const ek_kernel ek_cuda_mul_mv_q4_polar_matrix_kernels[] = {
-    {"mul_mv_q4_polar_rebase_columns", "mul_mv_q4_polar_rebase_columns.matrix.cu",
-     "bin/mul_mv_q4_polar_rebase_columns.matrix.ptx", 0, 3, 0, {NULL}, 0, "uu", 0, NULL, false, false},
-    {"mul_mv_q4_polar_multiply_strips", "mul_mv_q4_polar_multiply_strips.matrix.cu",
-     "bin/mul_mv_q4_polar_multiply_strips.matrix.ptx", 1, 4, 4, {"teams", "stages", "steady", "one_pass"}, 0, "uuuuuuuuuuu", 0, NULL, false, false},
+	{"mul_mv_q4_polar_rebase_columns", "mul_mv_q4_polar_rebase_columns.matrix.cu",
+	 "bin/mul_mv_q4_polar_rebase_columns.matrix.ptx", 0, 3, 0, {NULL}, 0, "uu", 0, NULL, false, false},
+	{"mul_mv_q4_polar_fma", "mul_mv_q4_polar_fma.matrix.cu",
+	 "bin/mul_mv_q4_polar_fma.matrix.ptx", 1, 4, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 0, "uuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_cuda_mul_mv_q4_polar_matrix_steps_(
+	const ek_cuda_mul_mv_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->tune_teams,
+		a->tune_stages, a->tune_abreast, a->tune_unit_groups};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride tune_teams tune_stages tune_abreast tune_unit_groups ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"matrix", a->matrix, 2, 0, EK_UNSTATED},
+		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"x", a->x, 4, 0, EK_UNSTATED},
+		{"y", a->y, 4, EK_WRITES, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1);
+	int64_t n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
+	int64_t n3 = ek_div(a->row_length, 128);
+	int64_t n4 = ek_mul(n3, 82);
+	int64_t n5 = ek_select((a->row_stride != EK_POISON), a->row_stride, n4);
+	int64_t n6 = ek_select(ek_eq(ek_lt(n5, 0), 0), ek_eq(ek_rem(n5, 2), 0), 0);
+	int64_t n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n4), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n5), n4), 0);
+	int64_t n8 = ek_mul(ek_mul(n3, 4), 128);
+	int64_t n9 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n8);
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 4), 0), 0);
+	int64_t n11 = ek_lt(0, n0);
+	int64_t n12 = ek_sub(n0, 1);
+	int64_t n13 = ek_select(ek_select(n11, ek_lt(0, n8), 0), ek_add(ek_mul(n12, n9), n8), 0);
+	int64_t n14 = ek_mul(a->n_rows, 4);
+	int64_t n15 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n14);
+	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
+	int64_t n17 = ek_lt(1, n0);
+	int64_t n18 = ek_select(ek_select(n11, ek_lt(0, n14), 0), ek_add(ek_mul(n12, n15), n14), 0);
+	int64_t n19 = ek_within(ek_select(n17, ek_div(n9, 4), 0), 0, 4294967295);
+	int64_t n20 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656);
+	int64_t n21 = ek_div(ek_sub(ek_add(n3, 8), 1), 8);
+	int64_t n22 = ek_select(ek_lt(n21, 1), 1, n21);
+	int64_t n23 = ek_tuned(a->tune_teams, 16);
+	int64_t n24 = ek_tuned(a->tune_stages, 2);
+	int64_t n25 = ek_select(ek_lt(n24, 4), n24, 4);
+	int64_t n26 = ek_select(ek_lt(n25, 1), 1, n25);
+	int64_t n27 = ek_mul(n26, 1360);
+	int64_t n28 = ek_select(ek_lt(5584, n27), n27, 5584);
+	int64_t n29 = ek_div(ek_sub(device->max_shared, 32832), ek_add(n28, 1024));
+	int64_t n30 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
+	int64_t n31 = ek_div(n30, 32);
+	int64_t n32 = ek_select(ek_lt(n29, n31), n29, n31);
+	int64_t n33 = ek_select(ek_lt(n23, n32), n23, n32);
+	int64_t n34 = ek_select(ek_lt(n33, 1), 1, n33);
+	int64_t n35 = ek_div(ek_mul(n34, ek_sub(n28, 1360)), 4224);
+	int64_t n36 = ek_select(ek_lt(n34, n35), n34, n35);
+	int64_t n37 = ek_tuned(a->tune_abreast, n36);
+	int64_t n38 = ek_select(ek_lt(n36, n37), n36, n37);
+	int64_t n39 = ek_select(ek_lt(n38, 1), 1, n38);
+	int64_t n40 = ek_div(ek_sub(ek_add(n22, n39), 1), n39);
+	int64_t n41 = ek_div(ek_sub(ek_add(n22, n40), 1), n40);
+	int64_t n42 = ek_div(ek_sub(ek_div(ek_div(n20, 2), n40), 40), ek_add(n41, 8));
+	int64_t n43 = ek_within(ek_select(ek_lt(1, a->n_rows), n5, 0), 0, 4294967295);
+	int64_t n44 = ek_within(ek_select(n17, ek_div(n8, 4), 0), 0, 4294967295);
+	int64_t n45 = ek_within(ek_select(n17, ek_div(n15, 4), 0), 0, 4294967295);
+	int64_t n46 = ek_div(n34, n41);
+	int64_t n47 = ek_within(ek_div(ek_sub(ek_add(n41, 65536), 1), n41), 0, 4294967295);
+	int64_t n48 = ek_div(ek_sub(ek_add(a->n_rows, 2), 1), 2);
+	int64_t n49 = ek_tuned(a->tune_unit_groups, 1);
+	int64_t n50 = ek_mul(device->compute_units, ek_select(ek_lt(n49, 1), 1, n49));
+	int64_t n51 = ek_mul(n46, 128);
+	int64_t n52 = ek_select(ek_lt(n42, 1), 1, n42);
+	int64_t n53 = ek_mul(n50, ek_select(ek_lt(n51, n52), n51, n52));
+	int64_t n54 = ek_div(ek_sub(ek_add(n48, n53), 1), n53);
+	int64_t n55 = ek_mul(n50, ek_select(ek_lt(n54, 1), 1, n54));
+	int64_t n56 = ek_div(ek_sub(ek_add(n48, n55), 1), n55);
+	int64_t n57 = ek_select(ek_lt(n56, 1), 1, n56);
+	int64_t n58 = ek_within(n34, 0, 4294967295);
+	int64_t n59 = ek_within(n26, 0, 4294967295);
+	int64_t n60 = ek_within(ek_select(ek_eq(ek_rem(n5, 16), 0), 1, 0), 0, 4294967295);
+	int64_t n61 = ek_mul(n58, 1360);
+	int64_t n62 = ek_and(ek_mul(n58, 4224), 4294967295);
+	int64_t n63 = ek_and(ek_add(n61, ek_select(ek_lt(n62, 4224), 4224, n62)), 4294967295);
+	int64_t n64 = ek_sub(ek_xor(ek_and(n61, 4294967295), 2147483648), 2147483648);
+	int64_t n65 = ek_and(ek_mul(n59, n64), 4294967295);
+	int64_t n66 = ek_add(ek_shl(n58, 10), ek_select(ek_lt(n63, n65), n65, n63));
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, n1, "n_columns is {}; it must be from 0 to 8", shown0, 1);
+	const int64_t shown1[] = {a->n_rows};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->row_length};
+	ek_step_require(&p, 1, n2, "row_length is {}; it must be a multiple of 128, and not negative", shown2, 1);
+	const int64_t shown3[] = {n5};
+	ek_step_require(&p, 1, n6, "row_stride is {}; it must be a multiple of 2, and not negative", shown3, 1);
+	ek_step_extent(&p, 1, 0, n7); /* matrix */
+	const int64_t shown5[] = {n9};
+	ek_step_require(&p, 1, n10, "x_column_stride is {}; it must be a multiple of 4, and not negative", shown5, 1);
+	ek_step_extent(&p, 1, 2, n13); /* x */
+	const int64_t shown7[] = {n15};
+	ek_step_require(&p, 1, n16, "y_column_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
+	const int64_t shown8[] = {n14, n15};
+	ek_step_require(&p, 1, ek_select(n17, ek_eq(ek_lt(n15, n14), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", shown8, 2);
+	ek_step_extent(&p, 1, 3, n18); /* y */
+	const int64_t shown11[] = {n20};
+	ek_step_require(&p, 1, ek_lt(0, n42), "row_length is too long for this device's limit of {} loop trips", shown11, 1);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(ek_mul(n0, n8), 15), -16));
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch10[] = {ek_div(ek_sub(ek_add(a->row_length, 512), 1), 512), n0, 1, 128, 2048, 1, 0, 2, 0, 4, 0,
+		ek_within(a->row_length, 0, 4294967295), n19};
+	ek_step_launch(&p, 1, &kernels[0], launch10);
+	const int64_t launch12[] = {ek_div(ek_sub(ek_add(n48, n57), 1), n57), ek_sub(ek_add(n0, 1), 1), 1,
+		ek_and(ek_shl(n58, 5), 4294967295), ek_and(ek_add(n66, 32832), 4294967295), 0, 0, 1, 0, 4, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(n3, 0, 4294967295), ek_within(n0, 0, 4294967295), n43,
+		ek_within(n7, 0, 4294967295), n44, n45, ek_within(n41, 0, 4294967295), ek_within(n46, 0, 4294967295), n47,
+		ek_within(n57, 0, 4294967295), n58, n59, n60, ek_within(ek_select(ek_eq(n40, 1), 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch12);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_cuda_mul_mv_q4_polar_matrix_plan(
-    const ek_cuda_mul_mv_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_cuda_mul_mv_q4_polar_matrix_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->tune_teams,
-        a->tune_stages, a->tune_abreast, a->tune_unit_groups};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride tune_teams tune_stages tune_abreast tune_unit_groups ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"matrix", a->matrix, 2, 0, EK_UNSTATED},
-        {"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"x", a->x, 4, 0, EK_UNSTATED},
-        {"y", a->y, 4, EK_WRITES, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1);
-    const int64_t n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-    const int64_t n3 = ek_div(a->row_length, 128);
-    const int64_t n4 = ek_mul(n3, 82);
-    const int64_t n5 = ek_select((a->row_stride != EK_POISON), a->row_stride, n4);
-    const int64_t n6 = ek_select(ek_eq(ek_lt(n5, 0), 0), ek_eq(ek_rem(n5, 2), 0), 0);
-    const int64_t n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n4), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n5), n4), 0);
-    const int64_t n8 = ek_mul(ek_mul(n3, 4), 128);
-    const int64_t n9 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n8);
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 4), 0), 0);
-    const int64_t n11 = ek_lt(0, n0);
-    const int64_t n12 = ek_sub(n0, 1);
-    const int64_t n13 = ek_select(ek_select(n11, ek_lt(0, n8), 0), ek_add(ek_mul(n12, n9), n8), 0);
-    const int64_t n14 = ek_mul(a->n_rows, 4);
-    const int64_t n15 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n14);
-    const int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-    const int64_t n17 = ek_lt(1, n0);
-    const int64_t n18 = ek_select(ek_select(n11, ek_lt(0, n14), 0), ek_add(ek_mul(n12, n15), n14), 0);
-    const int64_t n19 = ek_within(ek_select(n17, ek_div(n9, 4), 0), 0, 4294967295);
-    const int64_t n20 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656);
-    const int64_t n21 = ek_div(ek_sub(ek_add(n3, 8), 1), 8);
-    const int64_t n22 = ek_select(ek_lt(n21, 1), 1, n21);
-    const int64_t n23 = ek_tuned(a->tune_teams, 16);
-    const int64_t n24 = ek_tuned(a->tune_stages, 2);
-    const int64_t n25 = ek_select(ek_lt(n24, 4), n24, 4);
-    const int64_t n26 = ek_select(ek_lt(n25, 1), 1, n25);
-    const int64_t n27 = ek_mul(n26, 1360);
-    const int64_t n28 = ek_select(ek_lt(5584, n27), n27, 5584);
-    const int64_t n29 = ek_div(ek_sub(device->max_shared, 32832), ek_add(n28, 1024));
-    const int64_t n30 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-    const int64_t n31 = ek_div(n30, 32);
-    const int64_t n32 = ek_select(ek_lt(n29, n31), n29, n31);
-    const int64_t n33 = ek_select(ek_lt(n23, n32), n23, n32);
-    const int64_t n34 = ek_select(ek_lt(n33, 1), 1, n33);
-    const int64_t n35 = ek_div(ek_mul(n34, ek_sub(n28, 1360)), 4224);
-    const int64_t n36 = ek_select(ek_lt(n34, n35), n34, n35);
-    const int64_t n37 = ek_tuned(a->tune_abreast, n36);
-    const int64_t n38 = ek_select(ek_lt(n36, n37), n36, n37);
-    const int64_t n39 = ek_select(ek_lt(n38, 1), 1, n38);
-    const int64_t n40 = ek_div(ek_sub(ek_add(n22, n39), 1), n39);
-    const int64_t n41 = ek_div(ek_sub(ek_add(n22, n40), 1), n40);
-    const int64_t n42 = ek_div(ek_sub(ek_div(ek_div(n20, 2), n40), 40), ek_add(n41, 8));
-    const int64_t n43 = ek_within(ek_select(ek_lt(1, a->n_rows), n5, 0), 0, 4294967295);
-    const int64_t n44 = ek_within(ek_select(n17, ek_div(n8, 4), 0), 0, 4294967295);
-    const int64_t n45 = ek_within(ek_select(n17, ek_div(n15, 4), 0), 0, 4294967295);
-    const int64_t n46 = ek_div(n34, n41);
-    const int64_t n47 = ek_within(ek_div(ek_sub(ek_add(n41, 65536), 1), n41), 0, 4294967295);
-    const int64_t n48 = ek_div(ek_sub(ek_add(a->n_rows, 2), 1), 2);
-    const int64_t n49 = ek_tuned(a->tune_unit_groups, 1);
-    const int64_t n50 = ek_mul(device->compute_units, ek_select(ek_lt(n49, 1), 1, n49));
-    const int64_t n51 = ek_mul(n46, 128);
-    const int64_t n52 = ek_select(ek_lt(n42, 1), 1, n42);
-    const int64_t n53 = ek_mul(n50, ek_select(ek_lt(n51, n52), n51, n52));
-    const int64_t n54 = ek_div(ek_sub(ek_add(n48, n53), 1), n53);
-    const int64_t n55 = ek_mul(n50, ek_select(ek_lt(n54, 1), 1, n54));
-    const int64_t n56 = ek_div(ek_sub(ek_add(n48, n55), 1), n55);
-    const int64_t n57 = ek_select(ek_lt(n56, 1), 1, n56);
-    const int64_t n58 = ek_within(n34, 0, 4294967295);
-    const int64_t n59 = ek_within(n26, 0, 4294967295);
-    const int64_t n60 = ek_within(ek_select(ek_eq(ek_rem(n5, 16), 0), 1, 0), 0, 4294967295);
-    const int64_t n61 = ek_mul(n58, 1360);
-    const int64_t n62 = ek_and(ek_mul(n58, 4224), 4294967295);
-    const int64_t n63 = ek_and(ek_add(n61, ek_select(ek_lt(n62, 4224), 4224, n62)), 4294967295);
-    const int64_t n64 = ek_sub(ek_xor(ek_and(n61, 4294967295), 2147483648), 2147483648);
-    const int64_t n65 = ek_and(ek_mul(n59, n64), 4294967295);
-    const int64_t n66 = ek_add(ek_shl(n58, 10), ek_select(ek_lt(n63, n65), n65, n63));
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, n1, "n_columns is {}; it must be from 0 to 8", shown0, 1);
-    const int64_t shown1[] = {a->n_rows};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->row_length};
-    ek_step_require(&p, 1, n2, "row_length is {}; it must be a multiple of 128, and not negative", shown2, 1);
-    const int64_t shown3[] = {n5};
-    ek_step_require(&p, 1, n6, "row_stride is {}; it must be a multiple of 2, and not negative", shown3, 1);
-    ek_step_extent(&p, 1, 0, n7); /* matrix */
-    const int64_t shown5[] = {n9};
-    ek_step_require(&p, 1, n10, "x_column_stride is {}; it must be a multiple of 4, and not negative", shown5, 1);
-    ek_step_extent(&p, 1, 2, n13); /* x */
-    const int64_t shown7[] = {n15};
-    ek_step_require(&p, 1, n16, "y_column_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-    const int64_t shown8[] = {n14, n15};
-    ek_step_require(&p, 1, ek_select(n17, ek_eq(ek_lt(n15, n14), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", shown8, 2);
-    ek_step_extent(&p, 1, 3, n18); /* y */
-    const int64_t shown11[] = {n20};
-    ek_step_require(&p, 1, ek_lt(0, n42), "row_length is too long for this device's limit of {} loop trips", shown11, 1);
-    const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(ek_mul(n0, n8), 15), -16));
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch10[] = {ek_div(ek_sub(ek_add(a->row_length, 512), 1), 512), n0, 1, 128, 2048, 1, 0, 2, 0, 4, 0,
-        ek_within(a->row_length, 0, 4294967295), n19};
-    ek_step_launch(&p, 1, &kernels[0], launch10);
-    const int64_t launch12[] = {ek_div(ek_sub(ek_add(n48, n57), 1), n57), ek_sub(ek_add(n0, 1), 1), 1,
-        ek_and(ek_shl(n58, 5), 4294967295), ek_and(ek_add(n66, 32832), 4294967295), 0, 0, 1, 0, 4, 0, 3, 0,
-        ek_within(a->n_rows, 0, 4294967295), ek_within(n3, 0, 4294967295), ek_within(n0, 0, 4294967295), n43,
-        ek_within(n7, 0, 4294967295), n44, n45, ek_within(n41, 0, 4294967295), ek_within(n46, 0, 4294967295), n47,
-        ek_within(n57, 0, 4294967295), n58, n59, n60, ek_within(ek_select(ek_eq(n40, 1), 1, 0), 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[1], launch12);
-    return ek_plan_end(&p);
+	const ek_cuda_mul_mv_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_mul_mv_q4_polar_matrix_steps_(a, device, scratch, plan, ek_cuda_mul_mv_q4_polar_matrix_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL mul_mv_q4_polar_rebase_columns_matrix(void *, void *, void *, uint32_t, uint32_t);
-EK_CUDA_KERNEL mul_mv_q4_polar_multiply_strips_matrix(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+EK_CUDA_KERNEL mul_mv_q4_polar_fma_matrix(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_mul_mv_q4_polar_matrix_launch(
-    ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    static const ek_cuda_build defaults[] = {
-        {"mul_mv_q4_polar_rebase_columns", {0}, (const void *)mul_mv_q4_polar_rebase_columns_matrix},
-        {"mul_mv_q4_polar_multiply_strips", {4, 1, 0, 0}, (const void *)mul_mv_q4_polar_multiply_strips_matrix},};
-    return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"mul_mv_q4_polar_rebase_columns", {0}, (const void *)mul_mv_q4_polar_rebase_columns_matrix},
+		{"mul_mv_q4_polar_fma", {4, 1, 0, 0}, (const void *)mul_mv_q4_polar_fma_matrix},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
 
 typedef ek_cuda_mul_mv_q4_polar_rebase_columns_matrix_push ek_cuda_mul_mv_q4_polar_rebase_columns_sm_push;
-typedef ek_cuda_mul_mv_qjl1_256_stored_multiply_strips_matrix_push ek_cuda_mul_mv_q4_polar_multiply_strips_sm_push;
+typedef ek_cuda_mul_mv_qjl1_256_stored_fma_matrix_push ek_cuda_mul_mv_q4_polar_fma_sm_push;
 static const ek_kernel ek_cuda_mul_mv_q4_polar_sm_kernels[] = {
-    {"mul_mv_q4_polar_rebase_columns", "mul_mv_q4_polar_rebase_columns.sm.cu",
-     "bin/mul_mv_q4_polar_rebase_columns.sm.ptx", 0, 3, 0, {NULL}, 0, "uu", 0, NULL, false, false},
-    {"mul_mv_q4_polar_multiply_strips", "mul_mv_q4_polar_multiply_strips.sm.cu",
-     "bin/mul_mv_q4_polar_multiply_strips.sm.ptx", 1, 4, 4, {"teams", "stages", "steady", "one_pass"}, 0, "uuuuuuuuuuu", 0, NULL, false, false},
+	{"mul_mv_q4_polar_rebase_columns", "mul_mv_q4_polar_rebase_columns.sm.cu",
+	 "bin/mul_mv_q4_polar_rebase_columns.sm.ptx", 0, 3, 0, {NULL}, 0, "uu", 0, NULL, false, false},
+	{"mul_mv_q4_polar_fma", "mul_mv_q4_polar_fma.sm.cu",
+	 "bin/mul_mv_q4_polar_fma.sm.ptx", 1, 4, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 0, "uuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_cuda_mul_mv_q4_polar_sm_steps_(
+	const ek_cuda_mul_mv_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->tune_teams,
+		a->tune_stages, a->tune_abreast, a->tune_unit_groups};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride tune_teams tune_stages tune_abreast tune_unit_groups ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"matrix", a->matrix, 2, 0, EK_UNSTATED},
+		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"x", a->x, 4, 0, EK_UNSTATED},
+		{"y", a->y, 4, EK_WRITES, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1);
+	int64_t n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
+	int64_t n3 = ek_div(a->row_length, 128);
+	int64_t n4 = ek_mul(n3, 82);
+	int64_t n5 = ek_select((a->row_stride != EK_POISON), a->row_stride, n4);
+	int64_t n6 = ek_select(ek_eq(ek_lt(n5, 0), 0), ek_eq(ek_rem(n5, 2), 0), 0);
+	int64_t n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n4), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n5), n4), 0);
+	int64_t n8 = ek_mul(ek_mul(n3, 4), 128);
+	int64_t n9 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n8);
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 4), 0), 0);
+	int64_t n11 = ek_lt(0, n0);
+	int64_t n12 = ek_sub(n0, 1);
+	int64_t n13 = ek_select(ek_select(n11, ek_lt(0, n8), 0), ek_add(ek_mul(n12, n9), n8), 0);
+	int64_t n14 = ek_mul(a->n_rows, 4);
+	int64_t n15 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n14);
+	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
+	int64_t n17 = ek_lt(1, n0);
+	int64_t n18 = ek_select(ek_select(n11, ek_lt(0, n14), 0), ek_add(ek_mul(n12, n15), n14), 0);
+	int64_t n19 = ek_within(ek_select(n17, ek_div(n9, 4), 0), 0, 4294967295);
+	int64_t n20 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656);
+	int64_t n21 = ek_div(ek_sub(ek_add(n3, 8), 1), 8);
+	int64_t n22 = ek_select(ek_lt(n21, 1), 1, n21);
+	int64_t n23 = ek_tuned(a->tune_teams, 16);
+	int64_t n24 = ek_div(ek_sub(device->max_shared, 32832), 5248);
+	int64_t n25 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
+	int64_t n26 = ek_div(n25, 32);
+	int64_t n27 = ek_select(ek_lt(n24, n26), n24, n26);
+	int64_t n28 = ek_select(ek_lt(n23, n27), n23, n27);
+	int64_t n29 = ek_select(ek_lt(n28, 1), 1, n28);
+	int64_t n30 = ek_div(ek_mul(n29, 4224), 4224);
+	int64_t n31 = ek_select(ek_lt(n29, n30), n29, n30);
+	int64_t n32 = ek_tuned(a->tune_abreast, n31);
+	int64_t n33 = ek_select(ek_lt(n31, n32), n31, n32);
+	int64_t n34 = ek_select(ek_lt(n33, 1), 1, n33);
+	int64_t n35 = ek_div(ek_sub(ek_add(n22, n34), 1), n34);
+	int64_t n36 = ek_div(ek_sub(ek_add(n22, n35), 1), n35);
+	int64_t n37 = ek_div(ek_sub(ek_div(ek_div(n20, 2), n35), 40), ek_add(n36, 8));
+	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n5, 0), 0, 4294967295);
+	int64_t n39 = ek_within(ek_select(n17, ek_div(n8, 4), 0), 0, 4294967295);
+	int64_t n40 = ek_within(ek_select(n17, ek_div(n15, 4), 0), 0, 4294967295);
+	int64_t n41 = ek_div(n29, n36);
+	int64_t n42 = ek_within(ek_div(ek_sub(ek_add(n36, 65536), 1), n36), 0, 4294967295);
+	int64_t n43 = ek_div(ek_sub(ek_add(a->n_rows, 2), 1), 2);
+	int64_t n44 = ek_tuned(a->tune_unit_groups, 1);
+	int64_t n45 = ek_mul(device->compute_units, ek_select(ek_lt(n44, 1), 1, n44));
+	int64_t n46 = ek_mul(n41, 128);
+	int64_t n47 = ek_select(ek_lt(n37, 1), 1, n37);
+	int64_t n48 = ek_mul(n45, ek_select(ek_lt(n46, n47), n46, n47));
+	int64_t n49 = ek_div(ek_sub(ek_add(n43, n48), 1), n48);
+	int64_t n50 = ek_mul(n45, ek_select(ek_lt(n49, 1), 1, n49));
+	int64_t n51 = ek_div(ek_sub(ek_add(n43, n50), 1), n50);
+	int64_t n52 = ek_select(ek_lt(n51, 1), 1, n51);
+	int64_t n53 = ek_within(n29, 0, 4294967295);
+	int64_t n54 = ek_within(ek_select(ek_eq(ek_rem(n5, 16), 0), 1, 0), 0, 4294967295);
+	int64_t n55 = ek_and(ek_mul(n53, 4224), 4294967295);
+	int64_t n56 = ek_select(ek_lt(n55, 4224), 4224, n55);
+	int64_t n57 = ek_and(ek_mul(n53, 1360), 4294967295);
+	int64_t n58 = ek_add(ek_shl(n53, 10), ek_select(ek_lt(n56, n57), n57, n56));
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, n1, "n_columns is {}; it must be from 0 to 8", shown0, 1);
+	const int64_t shown1[] = {a->n_rows};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->row_length};
+	ek_step_require(&p, 1, n2, "row_length is {}; it must be a multiple of 128, and not negative", shown2, 1);
+	const int64_t shown3[] = {n5};
+	ek_step_require(&p, 1, n6, "row_stride is {}; it must be a multiple of 2, and not negative", shown3, 1);
+	ek_step_extent(&p, 1, 0, n7); /* matrix */
+	const int64_t shown5[] = {n9};
+	ek_step_require(&p, 1, n10, "x_column_stride is {}; it must be a multiple of 4, and not negative", shown5, 1);
+	ek_step_extent(&p, 1, 2, n13); /* x */
+	const int64_t shown7[] = {n15};
+	ek_step_require(&p, 1, n16, "y_column_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
+	const int64_t shown8[] = {n14, n15};
+	ek_step_require(&p, 1, ek_select(n17, ek_eq(ek_lt(n15, n14), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", shown8, 2);
+	ek_step_extent(&p, 1, 3, n18); /* y */
+	const int64_t shown11[] = {n20};
+	ek_step_require(&p, 1, ek_lt(0, n37), "row_length is too long for this device's limit of {} loop trips", shown11, 1);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(ek_mul(n0, n8), 15), -16));
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch10[] = {ek_div(ek_sub(ek_add(a->row_length, 512), 1), 512), n0, 1, 128, 2048, 1, 0, 2, 0, 4, 0,
+		ek_within(a->row_length, 0, 4294967295), n19};
+	ek_step_launch(&p, 1, &kernels[0], launch10);
+	const int64_t launch12[] = {ek_div(ek_sub(ek_add(n43, n52), 1), n52), ek_sub(ek_add(n0, 1), 1), 1,
+		ek_and(ek_shl(n53, 5), 4294967295), ek_and(ek_add(n58, 32832), 4294967295), 0, 0, 1, 0, 4, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(n3, 0, 4294967295), ek_within(n0, 0, 4294967295), n38,
+		ek_within(n7, 0, 4294967295), n39, n40, ek_within(n36, 0, 4294967295), ek_within(n41, 0, 4294967295), n42,
+		ek_within(n52, 0, 4294967295), n53, 1, n54, ek_within(ek_select(ek_eq(n35, 1), 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch12);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_cuda_mul_mv_q4_polar_sm_plan(
-    const ek_cuda_mul_mv_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_cuda_mul_mv_q4_polar_sm_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->tune_teams,
-        a->tune_stages, a->tune_abreast, a->tune_unit_groups};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride tune_teams tune_stages tune_abreast tune_unit_groups ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"matrix", a->matrix, 2, 0, EK_UNSTATED},
-        {"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"x", a->x, 4, 0, EK_UNSTATED},
-        {"y", a->y, 4, EK_WRITES, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 0, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1);
-    const int64_t n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-    const int64_t n3 = ek_div(a->row_length, 128);
-    const int64_t n4 = ek_mul(n3, 82);
-    const int64_t n5 = ek_select((a->row_stride != EK_POISON), a->row_stride, n4);
-    const int64_t n6 = ek_select(ek_eq(ek_lt(n5, 0), 0), ek_eq(ek_rem(n5, 2), 0), 0);
-    const int64_t n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n4), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n5), n4), 0);
-    const int64_t n8 = ek_mul(ek_mul(n3, 4), 128);
-    const int64_t n9 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n8);
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 4), 0), 0);
-    const int64_t n11 = ek_lt(0, n0);
-    const int64_t n12 = ek_sub(n0, 1);
-    const int64_t n13 = ek_select(ek_select(n11, ek_lt(0, n8), 0), ek_add(ek_mul(n12, n9), n8), 0);
-    const int64_t n14 = ek_mul(a->n_rows, 4);
-    const int64_t n15 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n14);
-    const int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-    const int64_t n17 = ek_lt(1, n0);
-    const int64_t n18 = ek_select(ek_select(n11, ek_lt(0, n14), 0), ek_add(ek_mul(n12, n15), n14), 0);
-    const int64_t n19 = ek_within(ek_select(n17, ek_div(n9, 4), 0), 0, 4294967295);
-    const int64_t n20 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656);
-    const int64_t n21 = ek_div(ek_sub(ek_add(n3, 8), 1), 8);
-    const int64_t n22 = ek_select(ek_lt(n21, 1), 1, n21);
-    const int64_t n23 = ek_tuned(a->tune_teams, 16);
-    const int64_t n24 = ek_div(ek_sub(device->max_shared, 32832), 5248);
-    const int64_t n25 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
-    const int64_t n26 = ek_div(n25, 32);
-    const int64_t n27 = ek_select(ek_lt(n24, n26), n24, n26);
-    const int64_t n28 = ek_select(ek_lt(n23, n27), n23, n27);
-    const int64_t n29 = ek_select(ek_lt(n28, 1), 1, n28);
-    const int64_t n30 = ek_div(ek_mul(n29, 4224), 4224);
-    const int64_t n31 = ek_select(ek_lt(n29, n30), n29, n30);
-    const int64_t n32 = ek_tuned(a->tune_abreast, n31);
-    const int64_t n33 = ek_select(ek_lt(n31, n32), n31, n32);
-    const int64_t n34 = ek_select(ek_lt(n33, 1), 1, n33);
-    const int64_t n35 = ek_div(ek_sub(ek_add(n22, n34), 1), n34);
-    const int64_t n36 = ek_div(ek_sub(ek_add(n22, n35), 1), n35);
-    const int64_t n37 = ek_div(ek_sub(ek_div(ek_div(n20, 2), n35), 40), ek_add(n36, 8));
-    const int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n5, 0), 0, 4294967295);
-    const int64_t n39 = ek_within(ek_select(n17, ek_div(n8, 4), 0), 0, 4294967295);
-    const int64_t n40 = ek_within(ek_select(n17, ek_div(n15, 4), 0), 0, 4294967295);
-    const int64_t n41 = ek_div(n29, n36);
-    const int64_t n42 = ek_within(ek_div(ek_sub(ek_add(n36, 65536), 1), n36), 0, 4294967295);
-    const int64_t n43 = ek_div(ek_sub(ek_add(a->n_rows, 2), 1), 2);
-    const int64_t n44 = ek_tuned(a->tune_unit_groups, 1);
-    const int64_t n45 = ek_mul(device->compute_units, ek_select(ek_lt(n44, 1), 1, n44));
-    const int64_t n46 = ek_mul(n41, 128);
-    const int64_t n47 = ek_select(ek_lt(n37, 1), 1, n37);
-    const int64_t n48 = ek_mul(n45, ek_select(ek_lt(n46, n47), n46, n47));
-    const int64_t n49 = ek_div(ek_sub(ek_add(n43, n48), 1), n48);
-    const int64_t n50 = ek_mul(n45, ek_select(ek_lt(n49, 1), 1, n49));
-    const int64_t n51 = ek_div(ek_sub(ek_add(n43, n50), 1), n50);
-    const int64_t n52 = ek_select(ek_lt(n51, 1), 1, n51);
-    const int64_t n53 = ek_within(n29, 0, 4294967295);
-    const int64_t n54 = ek_within(ek_select(ek_eq(ek_rem(n5, 16), 0), 1, 0), 0, 4294967295);
-    const int64_t n55 = ek_and(ek_mul(n53, 4224), 4294967295);
-    const int64_t n56 = ek_select(ek_lt(n55, 4224), 4224, n55);
-    const int64_t n57 = ek_and(ek_mul(n53, 1360), 4294967295);
-    const int64_t n58 = ek_add(ek_shl(n53, 10), ek_select(ek_lt(n56, n57), n57, n56));
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, n1, "n_columns is {}; it must be from 0 to 8", shown0, 1);
-    const int64_t shown1[] = {a->n_rows};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->row_length};
-    ek_step_require(&p, 1, n2, "row_length is {}; it must be a multiple of 128, and not negative", shown2, 1);
-    const int64_t shown3[] = {n5};
-    ek_step_require(&p, 1, n6, "row_stride is {}; it must be a multiple of 2, and not negative", shown3, 1);
-    ek_step_extent(&p, 1, 0, n7); /* matrix */
-    const int64_t shown5[] = {n9};
-    ek_step_require(&p, 1, n10, "x_column_stride is {}; it must be a multiple of 4, and not negative", shown5, 1);
-    ek_step_extent(&p, 1, 2, n13); /* x */
-    const int64_t shown7[] = {n15};
-    ek_step_require(&p, 1, n16, "y_column_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-    const int64_t shown8[] = {n14, n15};
-    ek_step_require(&p, 1, ek_select(n17, ek_eq(ek_lt(n15, n14), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", shown8, 2);
-    ek_step_extent(&p, 1, 3, n18); /* y */
-    const int64_t shown11[] = {n20};
-    ek_step_require(&p, 1, ek_lt(0, n37), "row_length is too long for this device's limit of {} loop trips", shown11, 1);
-    const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(ek_mul(n0, n8), 15), -16));
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch10[] = {ek_div(ek_sub(ek_add(a->row_length, 512), 1), 512), n0, 1, 128, 2048, 1, 0, 2, 0, 4, 0,
-        ek_within(a->row_length, 0, 4294967295), n19};
-    ek_step_launch(&p, 1, &kernels[0], launch10);
-    const int64_t launch12[] = {ek_div(ek_sub(ek_add(n43, n52), 1), n52), ek_sub(ek_add(n0, 1), 1), 1,
-        ek_and(ek_shl(n53, 5), 4294967295), ek_and(ek_add(n58, 32832), 4294967295), 0, 0, 1, 0, 4, 0, 3, 0,
-        ek_within(a->n_rows, 0, 4294967295), ek_within(n3, 0, 4294967295), ek_within(n0, 0, 4294967295), n38,
-        ek_within(n7, 0, 4294967295), n39, n40, ek_within(n36, 0, 4294967295), ek_within(n41, 0, 4294967295), n42,
-        ek_within(n52, 0, 4294967295), n53, 1, n54, ek_within(ek_select(ek_eq(n35, 1), 1, 0), 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[1], launch12);
-    return ek_plan_end(&p);
+	const ek_cuda_mul_mv_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_mul_mv_q4_polar_sm_steps_(a, device, scratch, plan, ek_cuda_mul_mv_q4_polar_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL mul_mv_q4_polar_rebase_columns(void *, void *, void *, uint32_t, uint32_t);
-EK_CUDA_KERNEL mul_mv_q4_polar_multiply_strips(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t,
-    uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+EK_CUDA_KERNEL mul_mv_q4_polar_fma(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_mul_mv_q4_polar_sm_launch(
-    ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    static const ek_cuda_build defaults[] = {
-        {"mul_mv_q4_polar_rebase_columns", {0}, (const void *)mul_mv_q4_polar_rebase_columns},
-        {"mul_mv_q4_polar_multiply_strips", {4, 1, 0, 0}, (const void *)mul_mv_q4_polar_multiply_strips},};
-    return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"mul_mv_q4_polar_rebase_columns", {0}, (const void *)mul_mv_q4_polar_rebase_columns},
+		{"mul_mv_q4_polar_fma", {4, 1, 0, 0}, (const void *)mul_mv_q4_polar_fma},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
 
 /* ---- istft */
 
 typedef struct {
-    ek_view mag_phase;
-    ek_view window; /* optional */
-    ek_view out;
-    int64_t n_fft;
-    int64_t hop;
-    int64_t window_length;
-    int64_t n_frames;
-    bool ek_from_defaults;
+	ek_view mag_phase;
+	ek_view window; /* optional */
+	ek_view out;
+	int64_t n_fft;
+	int64_t hop;
+	int64_t window_length;
+	int64_t n_frames;
+	bool ek_from_defaults;
 } ek_cuda_istft_arguments;
 static inline ek_cuda_istft_arguments ek_cuda_istft_defaults(void) {
-    ek_cuda_istft_arguments a;
-    memset(&a, 0, sizeof a);
-    a.ek_from_defaults = true;
-    return a;
+	ek_cuda_istft_arguments a;
+	memset(&a, 0, sizeof a);
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef struct {
-    uint32_t n_fft;
-    uint32_t window_length;
-    uint32_t n_bins;
-    uint32_t has_window;
+	uint32_t n_fft;
+	uint32_t window_length;
+	uint32_t n_bins;
+	uint32_t has_window;
 } ek_cuda_istft_tabulate_sm_push;
 typedef struct {
-    uint32_t n_fft;
-    uint32_t hop;
-    uint32_t window_length;
-    uint32_t n_frames;
-    uint32_t n_samples;
+	uint32_t n_fft;
+	uint32_t hop;
+	uint32_t window_length;
+	uint32_t n_frames;
+	uint32_t n_samples;
 } ek_cuda_istft_overlap_add_sm_push;
 static const ek_kernel ek_cuda_istft_sm_kernels[] = {
-    {"istft_tabulate", "istft_tabulate.sm.cu",
-     "bin/istft_tabulate.sm.ptx", 0, 5, 0, {NULL}, 0, "uuuu", 0, NULL, false, false},
-    {"istft_overlap_add", "istft_overlap_add.sm.cu",
-     "bin/istft_overlap_add.sm.ptx", 1, 4, 0, {NULL}, 0, "uuuuu", 0, NULL, false, false},
+	{"istft_tabulate", "istft_tabulate.sm.cu",
+	 "bin/istft_tabulate.sm.ptx", 0, 5, 0, {NULL}, 0, "uuuu", 0, NULL, false, false},
+	{"istft_overlap_add", "istft_overlap_add.sm.cu",
+	 "bin/istft_overlap_add.sm.ptx", 1, 4, 0, {NULL}, 0, "uuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_cuda_istft_sm_steps_(
+	const ek_cuda_istft_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	ek_operand operands[] = {
+		{"mag_phase", a->mag_phase, 4, 0, EK_UNSTATED},
+		{"window", a->window, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 3 + 1, false};
+	int64_t n0 = ek_select(ek_eq(ek_lt(16777216, a->n_fft), 0), ek_eq(ek_lt(16777216, a->window_length), 0), 0);
+	int64_t n1 = ek_div(ek_sub(ek_add(a->window_length, a->hop), 1), a->hop);
+	int64_t n2 = ek_add(ek_div(a->n_fft, 2), 1);
+	int64_t n3 = ek_mul(ek_select(ek_lt(n1, a->n_frames), n1, a->n_frames), ek_add(n2, 2));
+	int64_t n4 = ek_add(n3, 1);
+	int64_t n5 = ek_mul(a->n_frames, n2);
+	int64_t n6 = ek_mul(n5, 8);
+	int64_t n7 = ek_mul(a->window_length, 4);
+	int64_t n8 = (a->window.handle != 0);
+	int64_t n9 = ek_add(ek_mul(ek_sub(a->n_frames, 1), a->hop), a->window_length);
+	int64_t n10 = ek_and(ek_add(n6, 15), -16);
+	int64_t n11 = ek_add(n10, ek_and(ek_add(ek_mul(a->n_fft, 8), 15), -16));
+	int64_t n12 = ek_within(a->n_fft, 0, 4294967295);
+	int64_t n13 = ek_within(a->window_length, 0, 4294967295);
+	int64_t n14 = ek_select(ek_lt(a->window_length, a->n_fft), a->n_fft, a->window_length);
+	int64_t n15 = ek_sub(ek_add(ek_select(ek_lt(n14, n5), n5, n14), 128), 1);
+	int64_t n16 = ek_div(n15, 128);
+	int64_t n17 = ek_div(ek_sub(ek_add(n16, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n18 = ek_select(ek_lt(n17, 1), 1, n17);
+	int64_t n19 = ek_within(ek_select(ek_lt(a->hop, n9), a->hop, n9), 0, 4294967295);
+	int64_t n20 = ek_div(ek_sub(ek_add(n9, 128), 1), 128);
+	int64_t n21 = ek_div(ek_sub(ek_add(n20, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n22 = ek_select(ek_lt(n21, 1), 1, n21);
+	const int64_t shown0[] = {a->n_fft};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_fft, 1), 0), "n_fft is {}; it must be at least 1", shown0, 1);
+	const int64_t shown1[] = {a->hop};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->hop, 1), 0), "hop is {}; it must be at least 1", shown1, 1);
+	const int64_t shown2[] = {a->window_length};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->window_length, 1), 0), "window_length is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_frames};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_frames, 1), 0), "n_frames is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_fft, a->window_length};
+	ek_step_require(&p, 1, n0, "n_fft is {} and window_length {}; neither may exceed 16777216", shown4, 2);
+	const int64_t shown5[] = {n4, device->max_loop_trips};
+	ek_step_require(&p, 1, ek_eq(ek_lt(device->max_loop_trips, n4), 0), "a sample takes {} loop iterations, and this device allows {}; use a longer hop or a shorter n_fft", shown5, 2);
+	ek_step_extent(&p, 1, 0, n6); /* mag_phase */
+	ek_step_extent(&p, n8, 1, n7); /* window */
+	ek_step_extent(&p, 1, 2, ek_mul(n9, 4)); /* out */
+	const ek_plan_status status = ek_check_operands(&p, ek_add(n11, ek_and(ek_add(n7, 15), -16)));
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch9[] = {ek_div(ek_sub(ek_add(n16, n18), 1), n18), n18, 1, 128, 0, 0, 0, 1, 0, 3, 0, 3, n10, 3, n11,
+		n12, n13, ek_within(n5, 0, 4294967295), ek_select(n8, 1, 0)};
+	ek_step_launch(&p, 1, &kernels[0], launch9);
+	const int64_t launch10[] = {ek_div(ek_sub(ek_add(n20, n22), 1), n22), n22, 1, 128, 0, 3, 0, 3, n10, 3, n11, 2, 0, n12,
+		n19, n13, ek_within(a->n_frames, 0, 4294967295), ek_within(n9, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch10);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_cuda_istft_sm_plan(
-    const ek_cuda_istft_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_cuda_istft_sm_kernels;
-    (void)a;
-    ek_operand operands[] = {
-        {"mag_phase", a->mag_phase, 4, 0, EK_UNSTATED},
-        {"window", a->window, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"out", a->out, 4, EK_WRITES, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 0, operands, 3 + 1, false};
-    const int64_t n0 = ek_select(ek_eq(ek_lt(16777216, a->n_fft), 0), ek_eq(ek_lt(16777216, a->window_length), 0), 0);
-    const int64_t n1 = ek_div(ek_sub(ek_add(a->window_length, a->hop), 1), a->hop);
-    const int64_t n2 = ek_add(ek_div(a->n_fft, 2), 1);
-    const int64_t n3 = ek_mul(ek_select(ek_lt(n1, a->n_frames), n1, a->n_frames), ek_add(n2, 2));
-    const int64_t n4 = ek_add(n3, 1);
-    const int64_t n5 = ek_mul(a->n_frames, n2);
-    const int64_t n6 = ek_mul(n5, 8);
-    const int64_t n7 = ek_mul(a->window_length, 4);
-    const int64_t n8 = (a->window.handle != 0);
-    const int64_t n9 = ek_add(ek_mul(ek_sub(a->n_frames, 1), a->hop), a->window_length);
-    const int64_t n10 = ek_and(ek_add(n6, 15), -16);
-    const int64_t n11 = ek_add(n10, ek_and(ek_add(ek_mul(a->n_fft, 8), 15), -16));
-    const int64_t n12 = ek_within(a->n_fft, 0, 4294967295);
-    const int64_t n13 = ek_within(a->window_length, 0, 4294967295);
-    const int64_t n14 = ek_select(ek_lt(a->window_length, a->n_fft), a->n_fft, a->window_length);
-    const int64_t n15 = ek_sub(ek_add(ek_select(ek_lt(n14, n5), n5, n14), 128), 1);
-    const int64_t n16 = ek_div(n15, 128);
-    const int64_t n17 = ek_div(ek_sub(ek_add(n16, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n18 = ek_select(ek_lt(n17, 1), 1, n17);
-    const int64_t n19 = ek_within(ek_select(ek_lt(a->hop, n9), a->hop, n9), 0, 4294967295);
-    const int64_t n20 = ek_div(ek_sub(ek_add(n9, 128), 1), 128);
-    const int64_t n21 = ek_div(ek_sub(ek_add(n20, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n22 = ek_select(ek_lt(n21, 1), 1, n21);
-    const int64_t shown0[] = {a->n_fft};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_fft, 1), 0), "n_fft is {}; it must be at least 1", shown0, 1);
-    const int64_t shown1[] = {a->hop};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->hop, 1), 0), "hop is {}; it must be at least 1", shown1, 1);
-    const int64_t shown2[] = {a->window_length};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->window_length, 1), 0), "window_length is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_frames};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_frames, 1), 0), "n_frames is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_fft, a->window_length};
-    ek_step_require(&p, 1, n0, "n_fft is {} and window_length {}; neither may exceed 16777216", shown4, 2);
-    const int64_t shown5[] = {n4, device->max_loop_trips};
-    ek_step_require(&p, 1, ek_eq(ek_lt(device->max_loop_trips, n4), 0), "a sample takes {} loop iterations, and this device allows {}; use a longer hop or a shorter n_fft", shown5, 2);
-    ek_step_extent(&p, 1, 0, n6); /* mag_phase */
-    ek_step_extent(&p, n8, 1, n7); /* window */
-    ek_step_extent(&p, 1, 2, ek_mul(n9, 4)); /* out */
-    const ek_plan_status status = ek_check_operands(&p, ek_add(n11, ek_and(ek_add(n7, 15), -16)));
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch9[] = {ek_div(ek_sub(ek_add(n16, n18), 1), n18), n18, 1, 128, 0, 0, 0, 1, 0, 3, 0, 3, n10, 3, n11,
-        n12, n13, ek_within(n5, 0, 4294967295), ek_select(n8, 1, 0)};
-    ek_step_launch(&p, 1, &kernels[0], launch9);
-    const int64_t launch10[] = {ek_div(ek_sub(ek_add(n20, n22), 1), n22), n22, 1, 128, 0, 3, 0, 3, n10, 3, n11, 2, 0, n12,
-        n19, n13, ek_within(a->n_frames, 0, 4294967295), ek_within(n9, 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[1], launch10);
-    return ek_plan_end(&p);
+	const ek_cuda_istft_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_istft_sm_steps_(a, device, scratch, plan, ek_cuda_istft_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL istft_tabulate(void *, void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t);
 EK_CUDA_KERNEL istft_overlap_add(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
 static inline cudaError_t ek_cuda_istft_sm_launch(
-    ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    static const ek_cuda_build defaults[] = {
-        {"istft_tabulate", {0}, (const void *)istft_tabulate},
-        {"istft_overlap_add", {0}, (const void *)istft_overlap_add},};
-    return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"istft_tabulate", {0}, (const void *)istft_tabulate},
+		{"istft_overlap_add", {0}, (const void *)istft_overlap_add},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
 
 /* ---- bandwidth */
 
 typedef struct {
-    ek_view data;
-    ek_view sums;
-    int64_t bytes;
-    bool ek_from_defaults;
+	ek_view data;
+	ek_view sums;
+	int64_t bytes;
+	bool ek_from_defaults;
 } ek_cuda_bandwidth_arguments;
 static inline ek_cuda_bandwidth_arguments ek_cuda_bandwidth_defaults(void) {
-    ek_cuda_bandwidth_arguments a;
-    memset(&a, 0, sizeof a);
-    a.ek_from_defaults = true;
-    return a;
+	ek_cuda_bandwidth_arguments a;
+	memset(&a, 0, sizeof a);
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef struct {
-    uint32_t n_vectors;
+	uint32_t n_vectors;
 } ek_cuda_bandwidth_sum_words_sm_push;
 static const ek_kernel ek_cuda_bandwidth_sm_kernels[] = {
-    {"bandwidth_sum_words", "bandwidth_sum_words.sm.cu",
-     "bin/bandwidth_sum_words.sm.ptx", 0, 2, 0, {NULL}, 0, "u", 0, NULL, false, false},
+	{"bandwidth_sum_words", "bandwidth_sum_words.sm.cu",
+	 "bin/bandwidth_sum_words.sm.ptx", 0, 2, 0, {NULL}, 0, "u", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_cuda_bandwidth_sm_steps_(
+	const ek_cuda_bandwidth_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	ek_operand operands[] = {
+		{"data", a->data, 16, 0, EK_UNSTATED},
+		{"sums", a->sums, 4, EK_WRITES, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 2 + 1, false};
+	int64_t n0 = ek_select(ek_eq(ek_lt(a->bytes, 0), 0), ek_eq(ek_rem(a->bytes, 16), 0), 0);
+	int64_t n1 = ek_div(a->bytes, 16);
+	int64_t n2 = ek_div(n1, 1024);
+	int64_t n3 = ek_select(ek_lt(1, n2), n2, 1);
+	const int64_t shown0[] = {a->bytes};
+	ek_step_require(&p, 1, n0, "bytes is {}; it must be a multiple of 16, and not negative", shown0, 1);
+	ek_step_extent(&p, 1, 0, a->bytes); /* data */
+	ek_step_extent(&p, 1, 1, 16384); /* sums */
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch3[] = {ek_select(ek_lt(n3, 4096), n3, 4096), 1, 1, 128, 16, 0, 0, 1, 0,
+		ek_within(n1, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch3);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_cuda_bandwidth_sm_plan(
-    const ek_cuda_bandwidth_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_cuda_bandwidth_sm_kernels;
-    (void)a;
-    ek_operand operands[] = {
-        {"data", a->data, 16, 0, EK_UNSTATED},
-        {"sums", a->sums, 4, EK_WRITES, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 0, operands, 2 + 1, false};
-    const int64_t n0 = ek_select(ek_eq(ek_lt(a->bytes, 0), 0), ek_eq(ek_rem(a->bytes, 16), 0), 0);
-    const int64_t n1 = ek_div(a->bytes, 16);
-    const int64_t n2 = ek_div(n1, 1024);
-    const int64_t n3 = ek_select(ek_lt(1, n2), n2, 1);
-    const int64_t shown0[] = {a->bytes};
-    ek_step_require(&p, 1, n0, "bytes is {}; it must be a multiple of 16, and not negative", shown0, 1);
-    ek_step_extent(&p, 1, 0, a->bytes); /* data */
-    ek_step_extent(&p, 1, 1, 16384); /* sums */
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch3[] = {ek_select(ek_lt(n3, 4096), n3, 4096), 1, 1, 128, 16, 0, 0, 1, 0,
-        ek_within(n1, 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch3);
-    return ek_plan_end(&p);
+	const ek_cuda_bandwidth_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_bandwidth_sm_steps_(a, device, scratch, plan, ek_cuda_bandwidth_sm_kernels);
 }
 #ifdef CUDART_VERSION
 EK_CUDA_KERNEL bandwidth_sum_words(void *, void *, uint32_t);
 static inline cudaError_t ek_cuda_bandwidth_sm_launch(
-    ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    static const ek_cuda_build defaults[] = {
-        {"bandwidth_sum_words", {0}, (const void *)bandwidth_sum_words},};
-    return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"bandwidth_sum_words", {0}, (const void *)bandwidth_sum_words},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+}
+#endif
+
+/* ---- attention_q4_0_q4_0_d128_fast */
+
+typedef struct {
+	ek_view q;
+	ek_view k;
+	ek_view k_params; /* optional */
+	ek_view v;
+	ek_view v_params; /* optional */
+	ek_view mask; /* optional */
+	ek_view sinks; /* optional */
+	ek_view out;
+	ek_view lse; /* optional */
+	int64_t n_heads;
+	int64_t n_kv_heads;
+	int64_t n_tokens;
+	int64_t n_positions; /* optional */
+	int64_t n_batch; /* optional */
+	int64_t q_head_stride; /* optional */
+	int64_t q_position_stride; /* optional */
+	int64_t q_batch_stride; /* optional */
+	int64_t k_row_stride; /* optional */
+	int64_t k_head_stride; /* optional */
+	int64_t k_batch_stride; /* optional */
+	int64_t k_params_stride; /* optional */
+	int64_t v_row_stride; /* optional */
+	int64_t v_head_stride; /* optional */
+	int64_t v_batch_stride; /* optional */
+	int64_t v_params_stride; /* optional */
+	int64_t mask_position_stride; /* optional */
+	int64_t mask_batch_stride; /* optional */
+	float scale;
+	float max_bias; /* optional */
+	float logit_softcap; /* optional */
+	int64_t causal; /* optional */
+	int64_t q_pos_base; /* optional */
+	int64_t tune_crews; /* optional */
+	int64_t tune_kv_heads; /* optional */
+	int64_t tune_teams; /* optional */
+	int64_t tune_stages; /* optional */
+	int64_t tune_splits; /* optional */
+	bool ek_from_defaults;
+} ek_cuda_attention_q4_0_q4_0_d128_fast_arguments;
+static inline ek_cuda_attention_q4_0_q4_0_d128_fast_arguments ek_cuda_attention_q4_0_q4_0_d128_fast_defaults(void) {
+	ek_cuda_attention_q4_0_q4_0_d128_fast_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.v_row_stride = EK_POISON;
+	a.v_head_stride = EK_POISON;
+	a.v_batch_stride = EK_POISON;
+	a.v_params_stride = EK_POISON;
+	a.mask_position_stride = EK_POISON;
+	a.mask_batch_stride = EK_POISON;
+	a.causal = EK_POISON;
+	a.q_pos_base = EK_POISON;
+	a.tune_crews = EK_POISON;
+	a.tune_kv_heads = EK_POISON;
+	a.tune_teams = EK_POISON;
+	a.tune_stages = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.max_bias = ek_omitted_float();
+	a.logit_softcap = ek_omitted_float();
+	a.ek_from_defaults = true;
+	return a;
+}
+
+typedef struct {
+	uint32_t queries_head_stride;
+	uint32_t position_stride;
+	uint32_t queries_batch_stride;
+	uint32_t group;
+	uint32_t rows;
+	uint32_t splits;
+	uint32_t queries_kv_heads;
+	uint32_t k_cache_row_stride;
+	uint32_t k_cache_head_stride;
+	uint32_t k_cache_batch_stride;
+	uint32_t k_cache_params_stride;
+	uint32_t k_cache_extent;
+	uint32_t v_cache_row_stride;
+	uint32_t v_cache_head_stride;
+	uint32_t v_cache_batch_stride;
+	uint32_t v_cache_params_stride;
+	uint32_t v_cache_extent;
+	uint32_t n_tokens;
+	int32_t first_end;
+	uint32_t mask_position_stride;
+	uint32_t mask_batch_stride;
+	float scale;
+	float max_bias;
+	float logit_softcap;
+} ek_cuda_attention_q4_0_q4_0_d128_fast_mma_matrix_push;
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_q4_0_q4_0_d128_fast_finish_matrix_push;
+static const ek_kernel ek_cuda_attention_q4_0_q4_0_d128_fast_matrix_kernels[] = {
+	{"attention_q4_0_q4_0_d128_fast_mma", "attention_q4_0_q4_0_d128_fast_mma.matrix.cu",
+	 "bin/attention_q4_0_q4_0_d128_fast_mma.matrix.ptx", 0, 7, 8, {"teams", "kv_heads", "copy_teams", "stages", "dense", "gathered", "masked", "capped"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_q4_0_q4_0_d128_fast_finish", "attention_q4_0_q4_0_d128_fast_finish.matrix.cu",
+	 "bin/attention_q4_0_q4_0_d128_fast_finish.matrix.ptx", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, true},
+};
+static inline ek_plan_status ek_cuda_attention_q4_0_q4_0_d128_fast_matrix_steps_(
+	const ek_cuda_attention_q4_0_q4_0_d128_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
+		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_crews,
+		a->tune_kv_heads, a->tune_teams, a->tune_stages, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_crews tune_kv_heads tune_teams tune_stages tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"v", a->v, 2, 0, EK_UNSTATED},
+		{"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
+		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_lt(0, a->n_kv_heads);
+	int64_t n15 = ek_lt(0, a->n_tokens);
+	int64_t n16 = ek_sub(a->n_tokens, 1);
+	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 72), 0);
+	int64_t n18 = ek_sub(a->n_kv_heads, 1);
+	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
+	int64_t n20 = ek_sub(n0, 1);
+	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
+	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72);
+	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
+	int64_t n24 = ek_mul(a->n_tokens, n22);
+	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
+	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
+	int64_t n27 = ek_mul(a->n_kv_heads, n25);
+	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
+	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
+	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
+	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
+	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 72), 0);
+	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
+	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
+	int64_t n35 = ek_mul(a->n_tokens, 2);
+	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
+	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
+	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
+	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
+	int64_t n40 = ek_lt(0, n1);
+	int64_t n41 = ek_sub(n1, 1);
+	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
+	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
+	int64_t n44 = (a->mask.handle != 0);
+	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
+	int64_t n46 = ek_mul(n45, 4);
+	int64_t n47 = (a->sinks.handle != 0);
+	int64_t n48 = (a->lse.handle != 0);
+	int64_t n49 = ek_div(device->max_loop_trips, 8);
+	int64_t n50 = ek_lt(1, a->n_tokens);
+	int64_t n51 = ek_within(ek_select(n50, n3, 0), 0, 4294967295);
+	int64_t n52 = ek_within(ek_select(n50, n22, 0), 0, 4294967295);
+	int64_t n53 = ek_select(ek_select(ek_eq(n51, 72), ek_eq(n52, 72), 0), 1, 0);
+	int64_t n54 = ek_eq(ek_within(n53, -2147483648, 2147483647), 0);
+	int64_t n55 = ek_eq(ek_eq(n21, 0), 0);
+	int64_t n56 = ek_select(ek_lt(1, ek_select(n55, a->n_kv_heads, 0)), n6, 0);
+	int64_t n57 = ek_within(n56, 0, 4294967295);
+	int64_t n58 = ek_eq(ek_eq(n34, 0), 0);
+	int64_t n59 = ek_select(ek_lt(1, ek_select(n58, a->n_kv_heads, 0)), n25, 0);
+	int64_t n60 = ek_within(n59, 0, 4294967295);
+	int64_t n61 = ek_select(ek_select(n54, ek_eq(n57, 72), 0), ek_eq(n60, 72), 0);
+	int64_t n62 = ek_lt(1, a->n_kv_heads);
+	int64_t n63 = ek_within(ek_select(n62, n11, 0), 0, 4294967295);
+	int64_t n64 = ek_within(ek_select(n62, n30, 0), 0, 4294967295);
+	int64_t n65 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n66 = ek_mul(n65, n1);
+	int64_t n67 = ek_div(ek_sub(ek_add(n66, 4), 1), 4);
+	int64_t n68 = ek_mul(ek_mul(ek_mul(a->n_tokens, a->n_kv_heads), n0), n67);
+	int64_t n69 = ek_div(n68, device->compute_units);
+	int64_t n70 = ek_select(ek_lt(n57, n51), ek_select(ek_eq(ek_lt(n69, 1024), 0), 4, 2), ek_select(ek_eq(ek_lt(n69, 4096), 0), 2, 1));
+	int64_t n71 = ek_select(ek_select(ek_eq(n63, 0), ek_eq(n64, 0), 0), ek_tuned(a->tune_kv_heads, n70), 1);
+	int64_t n72 = ek_select(ek_eq(ek_lt(n71, 4), 0), ek_eq(ek_rem(a->n_kv_heads, 4), 0), 0);
+	int64_t n73 = ek_select(ek_eq(ek_lt(n71, 2), 0), ek_eq(ek_rem(a->n_kv_heads, 2), 0), 0);
+	int64_t n74 = ek_select(n72, 4, ek_select(n73, 2, 1));
+	int64_t n75 = ek_select(ek_select(n61, ek_lt(0, ek_tuned(a->tune_crews, 1)), 0), n74, 1);
+	int64_t n76 = ek_lt(1, n75);
+	int64_t n77 = ek_within(ek_div(4096, ek_select(n76, 4, 1)), -2147483648, 2147483647);
+	int64_t n78 = ek_tuned(a->tune_teams, ek_select(ek_eq(ek_lt(n69, n77), 0), 16, 8));
+	int64_t n79 = ek_tuned(a->tune_stages, 1);
+	int64_t n80 = ek_select(ek_lt(n79, 2), n79, 2);
+	int64_t n81 = ek_within(ek_select(ek_lt(n80, 1), 1, n80), 0, 4294967295);
+	int64_t n82 = ek_eq(n54, 0);
+	int64_t n83 = ek_within(n75, 0, 4294967295);
+	int64_t n84 = ek_within(ek_add(ek_within(ek_mul(n83, 72), 0, 4294967295), 16), 0, 4294967295);
+	int64_t n85 = ek_within(ek_add(ek_within(ek_sub(n84, 2), 0, 4294967295), 16), 0, 4294967295);
+	int64_t n86 = ek_within(ek_div(ek_within(ek_sub(n85, 1), 0, 4294967295), 16), 0, 4294967295);
+	int64_t n87 = ek_or(n86, ek_within(ek_select(ek_lt(1, n83), 1, 0), 0, 4294967295));
+	int64_t n88 = ek_within(ek_mul(ek_within(n87, 0, 4294967295), 32), 0, 4294967295);
+	int64_t n89 = ek_within(ek_add(ek_select(n82, 145, n88), 1), 0, 4294967295);
+	int64_t n90 = ek_within(ek_add(ek_within(ek_mul(n89, 16), 0, 4294967295), 128), 0, 4294967295);
+	int64_t n91 = ek_within(ek_div(ek_within(ek_sub(n90, 1), 0, 4294967295), 128), 0, 4294967295);
+	int64_t n92 = ek_within(ek_mul(n91, 128), 0, 4294967295);
+	int64_t n93 = ek_within(ek_add(n92, n92), 0, 4294967295);
+	int64_t n94 = ek_within(ek_div(ek_select(ek_lt(n93, n92), n92, n93), 16), 0, 4294967295);
+	int64_t n95 = ek_within(ek_add(ek_within(ek_mul(n81, n94), 0, 4294967295), n83), 0, 4294967295);
+	int64_t n96 = ek_within(ek_div(ek_within(ek_sub(n95, 1), 0, 4294967295), n83), 0, 4294967295);
+	int64_t n97 = ek_within(ek_mul(n96, 16), 0, 4294967295);
+	int64_t n98 = ek_div(ek_sub(device->max_shared, ek_mul(n74, 6224)), ek_select(ek_lt(2112, n97), n97, 2112));
+	int64_t n99 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
+	int64_t n100 = ek_div(n99, 32);
+	int64_t n101 = ek_select(ek_lt(n98, n100), n98, n100);
+	int64_t n102 = ek_select(ek_lt(n78, n101), n78, n101);
+	int64_t n103 = ek_select(ek_lt(n102, 1), 1, n102);
+	int64_t n104 = ek_mul(n75, 15);
+	int64_t n105 = ek_select(n76, ek_select(ek_lt(n103, n104), n103, n104), n103);
+	int64_t n106 = ek_lt(n105, n74);
+	int64_t n107 = ek_select(n106, 1, n105);
+	int64_t n108 = ek_select(n106, 1, n74);
+	int64_t n109 = ek_sub(n107, ek_rem(n107, n108));
+	int64_t n110 = ek_mul(ek_div(n109, n108), 32);
+	int64_t n111 = ek_div(ek_sub(ek_add(a->n_tokens, n110), 1), n110);
+	int64_t n112 = ek_select(ek_lt(n111, 1), 1, n111);
+	int64_t n113 = ek_mul(ek_mul(n67, a->n_kv_heads), n0);
+	int64_t n114 = ek_select(ek_lt(n113, 1), 1, n113);
+	int64_t n115 = ek_tuned(a->tune_splits, ek_div(ek_mul(device->compute_units, n108), n114));
+	int64_t n116 = ek_select(ek_lt(n115, 1), 1, n115);
+	int64_t n117 = ek_div(ek_sub(ek_add(n112, n116), 1), n116);
+	int64_t n118 = ek_select(ek_eq(ek_lt(8, n117), 0), ek_div(ek_sub(ek_add(n112, n117), 1), n117), n116);
+	int64_t n119 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n118, n110));
+	int64_t n120 = ek_tuned(a->tune_splits, ek_div(ek_mul(device->compute_units, 4), n114));
+	int64_t n121 = ek_select(ek_lt(n120, 1), 1, n120);
+	int64_t n122 = ek_mul(ek_mul(n45, 16), ek_select(ek_lt(n121, n116), n116, n121));
+	int64_t n123 = ek_mul(n122, 33);
+	int64_t n124 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
+	int64_t n125 = ek_select(ek_eq(ek_lt(n124, 0), 0), ek_eq(ek_rem(n124, 4), 0), 0);
+	int64_t n126 = ek_mul(a->n_heads, n124);
+	int64_t n127 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n126);
+	int64_t n128 = ek_select(ek_eq(ek_lt(n127, 0), 0), ek_eq(ek_rem(n127, 4), 0), 0);
+	int64_t n129 = ek_mul(n1, n127);
+	int64_t n130 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n126, n129), n129, n126));
+	int64_t n131 = ek_select(ek_eq(ek_lt(n130, 0), 0), ek_eq(ek_rem(n130, 4), 0), 0);
+	int64_t n132 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n124), 512), 0);
+	int64_t n133 = ek_select(ek_select(n40, ek_lt(0, n132), 0), ek_add(ek_mul(n41, n127), n132), 0);
+	int64_t n134 = ek_select(ek_select(n13, ek_lt(0, n133), 0), ek_add(ek_mul(n20, n130), n133), 0);
+	int64_t n135 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n124, 4), 0), 0, 4294967295);
+	int64_t n136 = ek_lt(1, n1);
+	int64_t n137 = ek_within(ek_select(n136, ek_div(n127, 4), 0), 0, 4294967295);
+	int64_t n138 = ek_lt(1, n0);
+	int64_t n139 = ek_within(ek_select(n138, ek_div(n130, 4), 0), 0, 4294967295);
+	int64_t n140 = ek_within(n65, 0, 4294967295);
+	int64_t n141 = ek_within(n118, 0, 4294967295);
+	int64_t n142 = ek_within(n108, 0, 4294967295);
+	int64_t n143 = ek_within(ek_select(ek_lt(1, ek_select(n55, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n144 = ek_within(ek_select(ek_lt(1, ek_select(n58, n0, 0)), n28, 0), 0, 4294967295);
+	int64_t n145 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
+	int64_t n146 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
+	int64_t n147 = ek_select(ek_lt(n146, a->n_tokens), n146, a->n_tokens);
+	int64_t n148 = ek_sub(0, n1);
+	int64_t n149 = ek_select(ek_eq(n145, 0), ek_add(ek_select(ek_lt(n147, n148), n148, n147), 1), a->n_tokens);
+	int64_t n150 = ek_within(ek_select(n136, ek_div(n36, 2), 0), 0, 4294967295);
+	int64_t n151 = ek_within(ek_select(n138, ek_div(n38, 2), 0), 0, 4294967295);
+	int64_t n152 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
+	int64_t n153 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
+	int64_t n154 = ek_within(n109, 0, 4294967295);
+	int64_t n155 = ek_within(ek_select(n106, 1, n75), 0, 4294967295);
+	int64_t n156 = ek_and(n153, 2147483647);
+	int64_t n157 = ek_eq(ek_select(ek_eq(n156, n153), n156, ek_sub(0, n156)), 0);
+	int64_t n158 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n156), 0), n157), 0, 1);
+	int64_t n159 = ek_eq(n155, 0);
+	int64_t n160 = ek_shr(ek_and(ek_add(ek_mul(n155, 72), 29), 4294967295), 4);
+	int64_t n161 = ek_and(ek_shl(ek_or(n160, ek_select(ek_lt(1, n155), 1, 0)), 5), 4294967295);
+	int64_t n162 = ek_and(ek_shl(ek_select(n82, 145, n161), 4), 4294967168);
+	int64_t n163 = ek_and(ek_add(ek_add(n162, n162), 256), 4294967295);
+	int64_t n164 = ek_and(ek_add(n162, 128), 4294967295);
+	int64_t n165 = ek_xor(ek_shr(ek_select(ek_lt(n163, n164), n164, n163), 4), 2147483648);
+	int64_t n166 = ek_add(ek_add(ek_mul(n81, ek_sub(n165, 2147483648)), n155), -1);
+	int64_t n167 = ek_div(ek_and(n166, 4294967295), ek_select(n159, 1, n155));
+	int64_t n168 = ek_and(ek_shl(ek_select(n159, 0, n167), 4), 4294967295);
+	int64_t n169 = ek_xor(ek_select(ek_lt(2112, n168), n168, 2112), 2147483648);
+	int64_t n170 = ek_mul(n154, ek_sub(n169, 2147483648));
+	int64_t n171 = ek_and(ek_add(n170, ek_mul(n142, 4176)), 4294967295);
+	int64_t n172 = ek_and(n170, 4294967295);
+	int64_t n173 = ek_add(ek_select(ek_lt(n171, n172), n172, n171), ek_shl(n142, 11));
+	int64_t n174 = ek_within(n45, 0, 4294967295);
+	int64_t n175 = ek_select(ek_lt(48, n141), 4, ek_select(ek_lt(16, n141), 3, 1));
+	int64_t n176 = ek_div(device->max_lanes, 128);
+	int64_t n177 = ek_select(ek_lt(n175, n176), n175, n176);
+	int64_t n178 = ek_within(ek_select(ek_lt(n177, 1), 1, n177), 0, 4294967295);
+	int64_t n179 = ek_div(ek_sub(ek_add(n174, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n180 = ek_select(ek_lt(n179, 1), 1, n179);
+	int64_t n181 = ek_add(ek_mul(ek_and(ek_shl(n178, 2), 134217724), 528), 512);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n21); /* k */
+	const int64_t shown11[] = {n22};
+	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
+	const int64_t shown12[] = {n25};
+	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
+	const int64_t shown13[] = {n28};
+	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
+	const int64_t shown14[] = {n30};
+	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	ek_step_extent(&p, 1, 3, n34); /* v */
+	const int64_t shown16[] = {n36};
+	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
+	const int64_t shown17[] = {n38};
+	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	ek_step_extent(&p, n44, 5, n43); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
+	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n48, 8, n46); /* lse */
+	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n119};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n119, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
+	const int64_t shown23[] = {n45, n123};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n123), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
+	const int64_t shown24[] = {n124};
+	ek_step_require(&p, 1, n125, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
+	const int64_t shown25[] = {n127};
+	ek_step_require(&p, 1, n128, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
+	const int64_t shown26[] = {n130};
+	ek_step_require(&p, 1, n131, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	ek_step_extent(&p, 1, 0, n134); /* q */
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n123, 15), -16));
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch28[] = {ek_mul(n67, n118), ek_div(a->n_kv_heads, n108), n0, ek_and(ek_shl(n154, 5), 4294967295),
+		ek_and(n173, 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n135, n137, n139, n140,
+		ek_within(n66, 0, 4294967295), n141, n142, n51, n57, n143, n63, ek_within(n21, 0, 4294967295), n52, n60, n144, n64,
+		ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), ek_within(n149, -2147483648, 2147483647),
+		n150, n151, ek_float_argument(a->scale), n152, n153, n154, n142, n155, n81, ek_select(n82, 1, 0), 0,
+		ek_select(n44, 1, 0), n158};
+	ek_step_launch(&p, 1, &kernels[0], launch28);
+	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n174, n180), 1), n180), n180, 1, ek_and(ek_shl(n178, 7), 4294967295),
+		ek_and(n181, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n174, ek_within(a->n_heads, 0, 4294967295), n140, n141,
+		n64, n47, n48, n178};
+	ek_step_launch(&p, 1, &kernels[1], launch29);
+	return ek_plan_end(&p);
+}
+static inline ek_plan_status ek_cuda_attention_q4_0_q4_0_d128_fast_matrix_plan(
+	const ek_cuda_attention_q4_0_q4_0_d128_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_attention_q4_0_q4_0_d128_fast_matrix_steps_(a, device, scratch, plan, ek_cuda_attention_q4_0_q4_0_d128_fast_matrix_kernels);
+}
+#ifdef CUDART_VERSION
+EK_CUDA_KERNEL attention_q4_0_q4_0_d128_fast_mma_matrix(void *, void *, void *, void *, void *, void *, void *, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
+EK_CUDA_KERNEL attention_q4_0_q4_0_d128_fast_finish_matrix(void *, void *, void *, void *, void *, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t);
+static inline cudaError_t ek_cuda_attention_q4_0_q4_0_d128_fast_matrix_launch(
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"attention_q4_0_q4_0_d128_fast_mma", {1, 1, 1, 1, 0, 0, 1, 1}, (const void *)attention_q4_0_q4_0_d128_fast_mma_matrix},
+		{"attention_q4_0_q4_0_d128_fast_finish", {1}, (const void *)attention_q4_0_q4_0_d128_fast_finish_matrix},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+}
+#endif
+
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_tiles_sm_push ek_cuda_attention_q4_0_q4_0_d128_fast_tiles_sm_push;
+typedef ek_cuda_attention_qjl1_256_tbq3_0_d128_qstored_finish_sm_push ek_cuda_attention_q4_0_q4_0_d128_fast_finish_sm_push;
+static const ek_kernel ek_cuda_attention_q4_0_q4_0_d128_fast_sm_kernels[] = {
+	{"attention_q4_0_q4_0_d128_fast_tiles", "attention_q4_0_q4_0_d128_fast_tiles.sm.cu",
+	 "bin/attention_q4_0_q4_0_d128_fast_tiles.sm.ptx", 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 0, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_q4_0_q4_0_d128_fast_finish", "attention_q4_0_q4_0_d128_fast_finish.sm.cu",
+	 "bin/attention_q4_0_q4_0_d128_fast_finish.sm.ptx", 1, 5, 1, {"wider"}, 0, "uuuuuuu", 0, NULL, false, true},
+};
+static inline ek_plan_status ek_cuda_attention_q4_0_q4_0_d128_fast_sm_steps_(
+	const ek_cuda_attention_q4_0_q4_0_d128_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
+		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_crews,
+		a->tune_kv_heads, a->tune_teams, a->tune_stages, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_crews tune_kv_heads tune_teams tune_stages tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"v", a->v, 2, 0, EK_UNSTATED},
+		{"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
+		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 9 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_lt(0, a->n_kv_heads);
+	int64_t n15 = ek_lt(0, a->n_tokens);
+	int64_t n16 = ek_sub(a->n_tokens, 1);
+	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 72), 0);
+	int64_t n18 = ek_sub(a->n_kv_heads, 1);
+	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
+	int64_t n20 = ek_sub(n0, 1);
+	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
+	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72);
+	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
+	int64_t n24 = ek_mul(a->n_tokens, n22);
+	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
+	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
+	int64_t n27 = ek_mul(a->n_kv_heads, n25);
+	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
+	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
+	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
+	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
+	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 72), 0);
+	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
+	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
+	int64_t n35 = ek_mul(a->n_tokens, 2);
+	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
+	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
+	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
+	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
+	int64_t n40 = ek_lt(0, n1);
+	int64_t n41 = ek_sub(n1, 1);
+	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
+	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
+	int64_t n44 = (a->mask.handle != 0);
+	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
+	int64_t n46 = ek_mul(n45, 4);
+	int64_t n47 = (a->sinks.handle != 0);
+	int64_t n48 = (a->lse.handle != 0);
+	int64_t n49 = ek_div(device->max_loop_trips, 8);
+	int64_t n50 = ek_tuned(a->tune_teams, 8);
+	int64_t n51 = ek_lt(1, a->n_tokens);
+	int64_t n52 = ek_within(ek_select(n51, n3, 0), 0, 4294967295);
+	int64_t n53 = ek_within(ek_select(n51, n22, 0), 0, 4294967295);
+	int64_t n54 = ek_select(ek_eq(n52, 72), ek_eq(n53, 72), 0);
+	int64_t n55 = ek_select(n54, 145, 192);
+	int64_t n56 = ek_within(ek_mul(ek_within(ek_add(n55, 1), 0, 4294967295), 16), 0, 4294967295);
+	int64_t n57 = ek_within(ek_add(ek_select(ek_lt(2112, n56), n56, 2112), 512), 0, 4294967295);
+	int64_t n58 = ek_div(ek_sub(device->max_shared, 32832), n57);
+	int64_t n59 = ek_select(ek_lt(device->max_lanes, 1024), device->max_lanes, 1024);
+	int64_t n60 = ek_div(n59, 32);
+	int64_t n61 = ek_select(ek_lt(n58, n60), n58, n60);
+	int64_t n62 = ek_select(ek_lt(n50, n61), n50, n61);
+	int64_t n63 = ek_select(ek_lt(n62, 1), 1, n62);
+	int64_t n64 = ek_mul(n63, 32);
+	int64_t n65 = ek_div(ek_sub(ek_add(a->n_tokens, n64), 1), n64);
+	int64_t n66 = ek_select(ek_lt(n65, 1), 1, n65);
+	int64_t n67 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n68 = ek_mul(n67, n1);
+	int64_t n69 = ek_div(ek_sub(ek_add(n68, 4), 1), 4);
+	int64_t n70 = ek_mul(ek_mul(n69, a->n_kv_heads), n0);
+	int64_t n71 = ek_div(device->compute_units, ek_select(ek_lt(n70, 1), 1, n70));
+	int64_t n72 = ek_tuned(a->tune_splits, n71);
+	int64_t n73 = ek_select(ek_lt(n72, 1), 1, n72);
+	int64_t n74 = ek_div(ek_sub(ek_add(n66, n73), 1), n73);
+	int64_t n75 = ek_select(ek_eq(ek_lt(8, n74), 0), ek_div(ek_sub(ek_add(n66, n74), 1), n74), n73);
+	int64_t n76 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n75, n64));
+	int64_t n77 = ek_mul(ek_mul(ek_mul(n45, 16), n73), 33);
+	int64_t n78 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
+	int64_t n79 = ek_select(ek_eq(ek_lt(n78, 0), 0), ek_eq(ek_rem(n78, 4), 0), 0);
+	int64_t n80 = ek_mul(a->n_heads, n78);
+	int64_t n81 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n80);
+	int64_t n82 = ek_select(ek_eq(ek_lt(n81, 0), 0), ek_eq(ek_rem(n81, 4), 0), 0);
+	int64_t n83 = ek_mul(n1, n81);
+	int64_t n84 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n80, n83), n83, n80));
+	int64_t n85 = ek_select(ek_eq(ek_lt(n84, 0), 0), ek_eq(ek_rem(n84, 4), 0), 0);
+	int64_t n86 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n78), 512), 0);
+	int64_t n87 = ek_select(ek_select(n40, ek_lt(0, n86), 0), ek_add(ek_mul(n41, n81), n86), 0);
+	int64_t n88 = ek_select(ek_select(n13, ek_lt(0, n87), 0), ek_add(ek_mul(n20, n84), n87), 0);
+	int64_t n89 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n78, 4), 0), 0, 4294967295);
+	int64_t n90 = ek_lt(1, n1);
+	int64_t n91 = ek_within(ek_select(n90, ek_div(n81, 4), 0), 0, 4294967295);
+	int64_t n92 = ek_lt(1, n0);
+	int64_t n93 = ek_within(ek_select(n92, ek_div(n84, 4), 0), 0, 4294967295);
+	int64_t n94 = ek_within(n67, 0, 4294967295);
+	int64_t n95 = ek_within(n75, 0, 4294967295);
+	int64_t n96 = ek_eq(ek_eq(n21, 0), 0);
+	int64_t n97 = ek_select(ek_lt(1, ek_select(n96, a->n_kv_heads, 0)), n6, 0);
+	int64_t n98 = ek_within(ek_select(ek_lt(1, ek_select(n96, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n99 = ek_lt(1, a->n_kv_heads);
+	int64_t n100 = ek_eq(ek_eq(n34, 0), 0);
+	int64_t n101 = ek_select(ek_lt(1, ek_select(n100, a->n_kv_heads, 0)), n25, 0);
+	int64_t n102 = ek_within(ek_select(ek_lt(1, ek_select(n100, n0, 0)), n28, 0), 0, 4294967295);
+	int64_t n103 = ek_within(ek_select(n99, n30, 0), 0, 4294967295);
+	int64_t n104 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
+	int64_t n105 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
+	int64_t n106 = ek_select(ek_lt(n105, a->n_tokens), n105, a->n_tokens);
+	int64_t n107 = ek_sub(0, n1);
+	int64_t n108 = ek_select(ek_eq(n104, 0), ek_add(ek_select(ek_lt(n106, n107), n107, n106), 1), a->n_tokens);
+	int64_t n109 = ek_within(ek_select(n90, ek_div(n36, 2), 0), 0, 4294967295);
+	int64_t n110 = ek_within(ek_select(n92, ek_div(n38, 2), 0), 0, 4294967295);
+	int64_t n111 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
+	int64_t n112 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
+	int64_t n113 = ek_within(n63, 0, 4294967295);
+	int64_t n114 = ek_and(n112, 2147483647);
+	int64_t n115 = ek_eq(ek_select(ek_eq(n114, n112), n114, ek_sub(0, n114)), 0);
+	int64_t n116 = ek_select(ek_and(ek_eq(ek_lt(2139095040, n114), 0), n115), 0, 1);
+	int64_t n117 = ek_and(ek_add(ek_shl(n55, 4), 16), 4294967295);
+	int64_t n118 = ek_xor(ek_select(ek_lt(2112, n117), n117, 2112), 2147483648);
+	int64_t n119 = ek_and(ek_mul(n113, ek_sub(n118, 2147483648)), 4294967295);
+	int64_t n120 = ek_add(ek_shl(n113, 9), ek_select(ek_lt(n119, 4096), 4096, n119));
+	int64_t n121 = ek_within(n45, 0, 4294967295);
+	int64_t n122 = ek_select(ek_lt(48, n95), 4, ek_select(ek_lt(16, n95), 3, 1));
+	int64_t n123 = ek_div(device->max_lanes, 128);
+	int64_t n124 = ek_select(ek_lt(n122, n123), n122, n123);
+	int64_t n125 = ek_within(ek_select(ek_lt(n124, 1), 1, n124), 0, 4294967295);
+	int64_t n126 = ek_div(ek_sub(ek_add(n121, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n127 = ek_select(ek_lt(n126, 1), 1, n126);
+	int64_t n128 = ek_add(ek_mul(ek_and(ek_shl(n125, 2), 134217724), 528), 512);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n21); /* k */
+	const int64_t shown11[] = {n22};
+	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
+	const int64_t shown12[] = {n25};
+	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
+	const int64_t shown13[] = {n28};
+	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
+	const int64_t shown14[] = {n30};
+	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	ek_step_extent(&p, 1, 3, n34); /* v */
+	const int64_t shown16[] = {n36};
+	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
+	const int64_t shown17[] = {n38};
+	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	ek_step_extent(&p, n44, 5, n43); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
+	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n48, 8, n46); /* lse */
+	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n76};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n76, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
+	const int64_t shown23[] = {n45, n77};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n77), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
+	const int64_t shown24[] = {n78};
+	ek_step_require(&p, 1, n79, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
+	const int64_t shown25[] = {n81};
+	ek_step_require(&p, 1, n82, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
+	const int64_t shown26[] = {n84};
+	ek_step_require(&p, 1, n85, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	ek_step_extent(&p, 1, 0, n88); /* q */
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n77, 15), -16));
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch28[] = {ek_mul(n69, n75), a->n_kv_heads, n0, ek_and(ek_shl(n113, 5), 4294967295),
+		ek_and(ek_add(n120, 32832), 4294967295), 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0, n89, n91, n93, n94,
+		ek_within(n68, 0, 4294967295), n95, 1, n52, ek_within(n97, 0, 4294967295), n98,
+		ek_within(ek_select(n99, n11, 0), 0, 4294967295), ek_within(n21, 0, 4294967295), n53,
+		ek_within(n101, 0, 4294967295), n102, n103, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n108, -2147483648, 2147483647), n109, n110, ek_float_argument(a->scale), n111, n112, n113,
+		ek_select(n54, 1, 0), ek_select(n44, 1, 0), n116, ek_within(ek_select(n90, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch28);
+	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n121, n127), 1), n127), n127, 1, ek_and(ek_shl(n125, 7), 4294967295),
+		ek_and(n128, 4294967295), 9, 0, 4, 0, 6, 0, 7, 0, 8, 0, n121, ek_within(a->n_heads, 0, 4294967295), n94, n95, n103,
+		n47, n48, n125};
+	ek_step_launch(&p, 1, &kernels[1], launch29);
+	return ek_plan_end(&p);
+}
+static inline ek_plan_status ek_cuda_attention_q4_0_q4_0_d128_fast_sm_plan(
+	const ek_cuda_attention_q4_0_q4_0_d128_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_attention_q4_0_q4_0_d128_fast_sm_steps_(a, device, scratch, plan, ek_cuda_attention_q4_0_q4_0_d128_fast_sm_kernels);
+}
+#ifdef CUDART_VERSION
+EK_CUDA_KERNEL attention_q4_0_q4_0_d128_fast_tiles(void *, void *, void *, void *, void *, void *, void *, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, int32_t, uint32_t, uint32_t, float, float, float);
+EK_CUDA_KERNEL attention_q4_0_q4_0_d128_fast_finish(void *, void *, void *, void *, void *, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t, uint32_t, uint32_t);
+static inline cudaError_t ek_cuda_attention_q4_0_q4_0_d128_fast_sm_launch(
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"attention_q4_0_q4_0_d128_fast_tiles", {4, 0, 1, 1, 1}, (const void *)attention_q4_0_q4_0_d128_fast_tiles},
+		{"attention_q4_0_q4_0_d128_fast_finish", {1}, (const void *)attention_q4_0_q4_0_d128_fast_finish},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
+}
+#endif
+
+/* ---- mul_mm_q4_0 */
+
+typedef struct {
+	ek_view matrix;
+	ek_view params; /* optional */
+	ek_view x;
+	ek_view y;
+	int64_t n_rows;
+	int64_t row_length;
+	int64_t n_columns; /* optional */
+	int64_t row_stride; /* optional */
+	int64_t x_column_stride; /* optional */
+	int64_t y_column_stride; /* optional */
+	int64_t tune_reach; /* optional */
+	bool ek_from_defaults;
+} ek_cuda_mul_mm_q4_0_arguments;
+static inline ek_cuda_mul_mm_q4_0_arguments ek_cuda_mul_mm_q4_0_defaults(void) {
+	ek_cuda_mul_mm_q4_0_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_columns = EK_POISON;
+	a.row_stride = EK_POISON;
+	a.x_column_stride = EK_POISON;
+	a.y_column_stride = EK_POISON;
+	a.tune_reach = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
+}
+
+typedef struct {
+	uint32_t n_rows;
+	uint32_t row_blocks;
+	uint32_t n_columns;
+	uint32_t row_stride;
+	uint32_t extent;
+	uint32_t x_column_stride;
+	uint32_t y_column_stride;
+} ek_cuda_mul_mm_q4_0_fma_sm_push;
+typedef ek_cuda_mul_mm_q4_0_fma_sm_push ek_cuda_mul_mm_q4_0_fma_2_sm_push;
+static const ek_kernel ek_cuda_mul_mm_q4_0_sm_kernels[] = {
+	{"mul_mm_q4_0_fma", "mul_mm_q4_0_fma.sm.cu",
+	 "bin/mul_mm_q4_0_fma.sm.ptx", 0, 4, 0, {NULL}, 0, "uuuuuuu", 0, NULL, false, false},
+	{"mul_mm_q4_0_fma_2", "mul_mm_q4_0_fma_2.sm.cu",
+	 "bin/mul_mm_q4_0_fma_2.sm.ptx", 1, 4, 0, {NULL}, 0, "uuuuuuu", 0, NULL, false, false},
+};
+static inline ek_plan_status ek_cuda_mul_mm_q4_0_sm_steps_(
+	const ek_cuda_mul_mm_q4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->tune_reach};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride tune_reach ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"matrix", a->matrix, 2, 0, EK_UNSTATED},
+		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"x", a->x, 4, 0, EK_UNSTATED},
+		{"y", a->y, 4, EK_WRITES, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 0, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1);
+	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0);
+	int64_t n2 = ek_div(a->row_length, 32);
+	int64_t n3 = ek_mul(n2, 18);
+	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
+	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
+	int64_t n6 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
+	int64_t n7 = ek_mul(ek_mul(n2, 4), 32);
+	int64_t n8 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n7);
+	int64_t n9 = ek_select(ek_eq(ek_lt(n8, 0), 0), ek_eq(ek_rem(n8, 4), 0), 0);
+	int64_t n10 = ek_lt(0, n0);
+	int64_t n11 = ek_sub(n0, 1);
+	int64_t n12 = ek_select(ek_select(n10, ek_lt(0, n7), 0), ek_add(ek_mul(n11, n8), n7), 0);
+	int64_t n13 = ek_mul(a->n_rows, 4);
+	int64_t n14 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n13);
+	int64_t n15 = ek_select(ek_eq(ek_lt(n14, 0), 0), ek_eq(ek_rem(n14, 4), 0), 0);
+	int64_t n16 = ek_lt(1, n0);
+	int64_t n17 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n11, n14), n13), 0);
+	int64_t n18 = ek_within(a->n_rows, 0, 4294967295);
+	int64_t n19 = ek_within(n2, 0, 4294967295);
+	int64_t n20 = ek_within(n0, 0, 4294967295);
+	int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295);
+	int64_t n22 = ek_within(n6, 0, 4294967295);
+	int64_t n23 = ek_within(ek_select(n16, ek_div(n8, 4), 0), 0, 4294967295);
+	int64_t n24 = ek_within(ek_select(n16, ek_div(n14, 4), 0), 0, 4294967295);
+	int64_t n25 = ek_div(ek_sub(ek_add(n0, 32), 1), 32);
+	int64_t n26 = ek_div(ek_sub(ek_add(a->n_rows, 128), 1), 128);
+	int64_t n27 = ek_div(ek_sub(ek_add(n0, 64), 1), 64);
+	int64_t n28 = ek_lt(device->compute_units, ek_mul(ek_mul(n26, 2), n27));
+	int64_t n29 = ek_tuned(a->tune_reach, ek_select(ek_select(n28, ek_lt(1, n25), 0), 2, 1));
+	int64_t n30 = ek_lt(1, n29);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_columns is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {a->n_rows};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->row_length};
+	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 32, and not negative", shown2, 1);
+	const int64_t shown3[] = {n4};
+	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown3, 1);
+	ek_step_extent(&p, 1, 0, n6); /* matrix */
+	const int64_t shown5[] = {n8};
+	ek_step_require(&p, 1, n9, "x_column_stride is {}; it must be a multiple of 4, and not negative", shown5, 1);
+	ek_step_extent(&p, 1, 2, n12); /* x */
+	const int64_t shown7[] = {n14};
+	ek_step_require(&p, 1, n15, "y_column_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
+	const int64_t shown8[] = {n13, n14};
+	ek_step_require(&p, 1, ek_select(n16, ek_eq(ek_lt(n14, n13), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", shown8, 2);
+	ek_step_extent(&p, 1, 3, n17); /* y */
+	const int64_t shown10[] = {device->max_loop_trips};
+	ek_step_require(&p, 1, ek_lt(ek_mul(n2, 32), ek_div(device->max_loop_trips, 2)), "row_length is too long for this device's limit of {} loop trips", shown10, 1);
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch11[] = {n25, ek_div(ek_sub(ek_add(a->n_rows, 64), 1), 64), 1, 128, 6656, 0, 0, 1, 0, 2, 0, 3, 0,
+		n18, n19, n20, n21, n22, n23, n24};
+	ek_step_launch(&p, ek_eq(n30, 0), &kernels[0], launch11);
+	const int64_t launch12[] = {n27, n26, 1, 128, 12800, 0, 0, 1, 0, 2, 0, 3, 0, n18, n19, n20, n21, n22, n23, n24};
+	ek_step_launch(&p, n30, &kernels[1], launch12);
+	return ek_plan_end(&p);
+}
+static inline ek_plan_status ek_cuda_mul_mm_q4_0_sm_plan(
+	const ek_cuda_mul_mm_q4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_cuda_mul_mm_q4_0_sm_steps_(a, device, scratch, plan, ek_cuda_mul_mm_q4_0_sm_kernels);
+}
+#ifdef CUDART_VERSION
+EK_CUDA_KERNEL mul_mm_q4_0_fma(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t);
+EK_CUDA_KERNEL mul_mm_q4_0_fma_2(void *, void *, void *, void *, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t,
+	uint32_t, uint32_t);
+static inline cudaError_t ek_cuda_mul_mm_q4_0_sm_launch(
+	ek_plan *plan, const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	static const ek_cuda_build defaults[] = {
+		{"mul_mm_q4_0_fma", {0}, (const void *)mul_mm_q4_0_fma},
+		{"mul_mm_q4_0_fma_2", {0}, (const void *)mul_mm_q4_0_fma_2},};
+	return ek_cuda_launch_all(plan, defaults, builds, count, stream);
 }
 #endif
 

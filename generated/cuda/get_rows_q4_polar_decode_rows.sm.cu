@@ -4,211 +4,209 @@ extern __shared__ __align__(16) char ek_shared[];
 template <typename T> struct __attribute__((may_alias)) ek_alias { T value; };
 
 static __device__ __forceinline__ unsigned ek_fetch_u8(const char *at) {
-    return __ldg((const unsigned char *)at);
+	return __ldg((const unsigned char *)at);
 }
 
 static __device__ __forceinline__ unsigned ek_fetch_u16(const char *at) {
-    return __ldg((const unsigned short *)at);
+	return __ldg((const unsigned short *)at);
 }
 
 static __device__ __forceinline__ unsigned ek_fetch_u32(const char *at) {
-    return __ldg((const unsigned *)at);
+	return __ldg((const unsigned *)at);
 }
 
 static __device__ __forceinline__ float ek_fetch_f32(const char *at) {
-    return __ldg((const float *)at);
+	return __ldg((const float *)at);
 }
 
 static __device__ __forceinline__ float ek_load_f32(const char *at) {
-    return ((const ek_alias<float> *)at)->value;
+	return ((const ek_alias<float> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_f32(char *at, float value) {
-    ((ek_alias<float> *)at)->value = value;
+	((ek_alias<float> *)at)->value = value;
 }
 
 static __device__ __forceinline__ float4 ek_load_f32x4(const char *at) {
-    return ((const ek_alias<float4> *)at)->value;
+	return ((const ek_alias<float4> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_f32x4(char *at, float4 value) {
-    ((ek_alias<float4> *)at)->value = value;
+	((ek_alias<float4> *)at)->value = value;
 }
 
 static __device__ __forceinline__ float ek_widen_half(unsigned bits) {
-    float y;
-    asm("cvt.f32.f16 %0, %1;" : "=f"(y) : "h"((unsigned short)bits));
-    return y;
+	float y;
+	asm("cvt.f32.f16 %0, %1;" : "=f"(y) : "h"((unsigned short)bits));
+	return y;
 }
 
 namespace ek_kernel {
 
 static __device__ const __align__(16) float q4_polar_levels_table[16u] = {-2.7543547f, -2.0935626f,
-    -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f, 0.13175778f, 0.3978971f,
-    0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f};
+	-1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f, 0.13175778f, 0.3978971f,
+	0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f};
 
 extern "C" __global__ void __launch_bounds__(128u, 1)
 get_rows_q4_polar_decode_rows(const char *__restrict__ rows_view, const char *__restrict__ all_params_view,
-    const char *__restrict__ indices_view, char *__restrict__ values_view, unsigned n_rows,
-    unsigned row_stride, unsigned batch_stride, unsigned params_stride, unsigned values_row_stride,
-    unsigned values_batch_stride, unsigned index_bytes, unsigned index_batch_stride, unsigned row_spans,
-    unsigned batch_spans, unsigned batch_tiles, unsigned n_batch) {
-    const unsigned rows_base = (size_t)rows_view & 15u;
-    const char *const rows = rows_view - rows_base;
-    const unsigned indices_base = (size_t)indices_view & 15u;
-    const char *const indices = indices_view - indices_base;
-    const unsigned values_base = (size_t)values_view & 15u;
-    char *const values = values_view - values_base;
-    char *const staged = ek_shared;
-    const char *const q4_polar_levels = (const char *)q4_polar_levels_table;
-    const unsigned group_y = blockIdx.y;
-    const unsigned groups_x = gridDim.x;
-    const unsigned group_x = blockIdx.x;
-    const unsigned local_id = threadIdx.x;
-    const unsigned team_id = __shfl_sync(~0u, threadIdx.x / 32u, 0);
-    const unsigned lane = threadIdx.x % 32u;
+	const char *__restrict__ indices_view, char *__restrict__ values_view, unsigned n_rows,
+	unsigned row_stride, unsigned batch_stride, unsigned params_stride, unsigned values_row_stride,
+	unsigned values_batch_stride, unsigned index_bytes, unsigned index_batch_stride, unsigned row_spans,
+	unsigned batch_spans, unsigned batch_tiles, unsigned n_batch) {
+	const unsigned rows_base = (size_t)rows_view & 15u;
+	const char *const rows = rows_view - rows_base;
+	const unsigned indices_base = (size_t)indices_view & 15u;
+	const char *const indices = indices_view - indices_base;
+	const unsigned values_base = (size_t)values_view & 15u;
+	char *const values = values_view - values_base;
+	char *const staged = ek_shared;
+	const char *const q4_polar_levels = (const char *)q4_polar_levels_table;
+	unsigned group_y = blockIdx.y;
+	unsigned groups_x = gridDim.x;
+	unsigned group_x = blockIdx.x;
+	unsigned local_id = threadIdx.x;
+	unsigned team_id = __shfl_sync(~0u, threadIdx.x / 32u, 0);
+	unsigned lane = threadIdx.x % 32u;
 
-    const unsigned group = group_y * groups_x + group_x;
-    const bool t1 = batch_tiles == 0u;
-    const unsigned t2 = group / (t1 ? 1u : batch_tiles);
-    const unsigned batch = t1 ? 0u : t2;
-    const unsigned first = (group - batch * batch_tiles) << 3u;
-    const unsigned t3 = batch_spans - first;
-    const unsigned t4 = (t3 > 8u) ? 8u : t3;
-    const unsigned spans = (batch < n_batch) ? t4 : 0u;
-    const unsigned length = spans << 7u;
-    #pragma unroll 1
-    for (unsigned at = local_id; at < length; at += 128u) {
-        const unsigned span = first + (at >> 7u);
-        const bool t5 = row_spans == 0u;
-        const unsigned t6 = span / (t5 ? 1u : row_spans);
-        const unsigned entry = t5 ? 0u : t6;
-        unsigned row = entry;
-        unsigned upper = 0u;
-        if (index_bytes != 0u) {
-            const unsigned index = indices_base + batch * index_batch_stride + entry * index_bytes;
-            const unsigned row_2 = ek_fetch_u32(indices + index);
-            unsigned upper_2;
-            if (index_bytes == 8u) {
-                const unsigned t7 = ek_fetch_u32(indices + index + 4u);
-                upper_2 = t7;
-            } else {
-                upper_2 = row_2 >> 31u;
-            }
-            row = row_2;
-            upper = upper_2;
-        }
-        const unsigned within = (span - entry * row_spans) * 82u;
-        const unsigned offset = batch * batch_stride + row * row_stride + within;
-        float value = 0.0f;
-        if ((upper == 0u) && (row < n_rows)) {
-            const unsigned t8 = rows_base + offset;
-            const unsigned bits = ek_fetch_u16(rows + t8);
-            const unsigned t9 = t8 + ((at >> 1u) & 0x3fu);
-            const unsigned shift = (at << 2u) & 4u;
-            const unsigned t10 = ek_fetch_u8(rows + (t9 + 2u));
-            const unsigned bits_2 = t10 >> shift;
-            unsigned bits_3 = bits_2;
-            if (shift + 4u > 8u) {
-                const unsigned t11 = ek_fetch_u8(rows + (t9 + 2u) + 1u);
-                bits_3 = bits_2 | (t11 << (8u - shift));
-            }
-            const float t12 = ek_fetch_f32(q4_polar_levels + ((bits_3 << 2u) & 0x3cu));
-            value = ek_widen_half(bits) * 0.0078125f * t12;
-        }
-        ek_store_f32(staged + (at << 2u), value);
-    }
-    __syncthreads();
-    const unsigned shares = (spans << 5u) & 0x3fffffe0u;
-    for (unsigned first_2 = team_id << 5u; first_2 < shares; first_2 += 128u) {
-        const unsigned mine = first_2 + lane;
-        const unsigned t13 = mine << 2u;
-        const unsigned at_2 = (t13 & 0xffffff80u) + (t13 & 0x7cu);
-        const bool t14 = mine < shares;
-        float x = 0.0f;
-        float x_2 = 0.0f;
-        float x_3 = 0.0f;
-        float x_4 = 0.0f;
-        if (t14) {
-            const float4 wide = ek_load_f32x4(staged + (at_2 << 2u));
-            x = wide.x;
-            x_2 = wide.y;
-            x_3 = wide.z;
-            x_4 = wide.w;
-        }
-        const float x_5 = x * 11.313708f;
-        const float x_6 = x_2 * 11.313708f;
-        const float x_7 = x_3 * 11.313708f;
-        const float x_8 = x_4 * 11.313708f;
-        const float x_9 = x_5 + x_6;
-        const float x_10 = x_5 - x_6;
-        const float x_11 = x_7 + x_8;
-        const float x_12 = x_7 - x_8;
-        const float x_13 = x_9 + x_11;
-        const float x_14 = x_9 - x_11;
-        const float x_15 = x_10 + x_12;
-        const float x_16 = x_10 - x_12;
-        const float sign = ((lane & 1u) != 0u) ? -1.0f : 1.0f;
-        const float t15 = __shfl_xor_sync(~0u, x_13, 1u);
-        const float x_17 = t15 + sign * x_13;
-        const float t16 = __shfl_xor_sync(~0u, x_15, 1u);
-        const float x_18 = t16 + sign * x_15;
-        const float t17 = __shfl_xor_sync(~0u, x_14, 1u);
-        const float x_19 = t17 + sign * x_14;
-        const float t18 = __shfl_xor_sync(~0u, x_16, 1u);
-        const float x_20 = t18 + sign * x_16;
-        const float sign_2 = ((lane & 2u) != 0u) ? -1.0f : 1.0f;
-        const float t19 = __shfl_xor_sync(~0u, x_17, 2u);
-        const float x_21 = t19 + sign_2 * x_17;
-        const float t20 = __shfl_xor_sync(~0u, x_18, 2u);
-        const float x_22 = t20 + sign_2 * x_18;
-        const float t21 = __shfl_xor_sync(~0u, x_19, 2u);
-        const float x_23 = t21 + sign_2 * x_19;
-        const float t22 = __shfl_xor_sync(~0u, x_20, 2u);
-        const float x_24 = t22 + sign_2 * x_20;
-        const float sign_3 = ((lane & 4u) != 0u) ? -1.0f : 1.0f;
-        const float t23 = __shfl_xor_sync(~0u, x_21, 4u);
-        const float x_25 = t23 + sign_3 * x_21;
-        const float t24 = __shfl_xor_sync(~0u, x_22, 4u);
-        const float x_26 = t24 + sign_3 * x_22;
-        const float t25 = __shfl_xor_sync(~0u, x_23, 4u);
-        const float x_27 = t25 + sign_3 * x_23;
-        const float t26 = __shfl_xor_sync(~0u, x_24, 4u);
-        const float x_28 = t26 + sign_3 * x_24;
-        const float sign_4 = ((lane & 8u) != 0u) ? -1.0f : 1.0f;
-        const float t27 = __shfl_xor_sync(~0u, x_25, 8u);
-        const float x_29 = t27 + sign_4 * x_25;
-        const float t28 = __shfl_xor_sync(~0u, x_26, 8u);
-        const float x_30 = t28 + sign_4 * x_26;
-        const float t29 = __shfl_xor_sync(~0u, x_27, 8u);
-        const float x_31 = t29 + sign_4 * x_27;
-        const float t30 = __shfl_xor_sync(~0u, x_28, 8u);
-        const float x_32 = t30 + sign_4 * x_28;
-        const float sign_5 = ((lane & 0x10u) != 0u) ? -1.0f : 1.0f;
-        const float t31 = __shfl_xor_sync(~0u, x_29, 16u);
-        const float t32 = __shfl_xor_sync(~0u, x_30, 16u);
-        const float t33 = __shfl_xor_sync(~0u, x_31, 16u);
-        const float t34 = __shfl_xor_sync(~0u, x_32, 16u);
-        const float x_33 = (t31 + sign_5 * x_29) * 0.088388346f;
-        const float x_34 = (t32 + sign_5 * x_30) * 0.088388346f;
-        const float x_35 = (t33 + sign_5 * x_31) * 0.088388346f;
-        const float x_36 = (t34 + sign_5 * x_32) * 0.088388346f;
-        if (t14) {
-            ek_store_f32x4(staged + (at_2 << 2u), float4{x_33, x_34, x_35, x_36});
-        }
-    }
-    __syncthreads();
-    #pragma unroll 1
-    for (unsigned at_3 = local_id; at_3 < length; at_3 += 128u) {
-        const unsigned span_2 = first + (at_3 >> 7u);
-        const bool t35 = row_spans == 0u;
-        const unsigned t36 = span_2 / (t35 ? 1u : row_spans);
-        const unsigned t37 = t35 ? 0u : t36;
-        const unsigned t38 = (batch * values_batch_stride + t37 * values_row_stride) >> 2u;
-        const unsigned t39 = t38 + ((span_2 - t37 * row_spans) << 7u) + (at_3 & 0x7fu);
-        const float t40 = ek_load_f32(staged + (at_3 << 2u));
-        ek_store_f32(values + (values_base + (t39 << 2u)), t40);
-    }
+	unsigned group = group_y * groups_x + group_x;
+	bool t5ld = batch_tiles == 0u;
+	unsigned t9bb = group / (t5ld ? 1u : batch_tiles);
+	unsigned batch = t5ld ? 0u : t9bb;
+	unsigned first = (group - batch * batch_tiles) << 3u;
+	unsigned t6bc = batch_spans - first;
+	unsigned t5y4 = (t6bc > 8u) ? 8u : t6bc;
+	unsigned spans = (batch < n_batch) ? t5y4 : 0u;
+	unsigned length = spans << 7u;
+	#pragma unroll 1
+	for (unsigned at = local_id; at < length; at += 128u) {
+		unsigned span = first + (at >> 7u);
+		bool t9dp = row_spans == 0u;
+		unsigned t1u3 = span / (t9dp ? 1u : row_spans);
+		unsigned entry = t9dp ? 0u : t1u3;
+		unsigned row = entry;
+		unsigned upper = 0u;
+		if (index_bytes != 0u) {
+			unsigned index = indices_base + batch * index_batch_stride + entry * index_bytes;
+			unsigned row_0w = ek_fetch_u32(indices + index);
+			unsigned upper_71;
+			if (index_bytes == 8u) {
+				unsigned t8sn = ek_fetch_u32(indices + index + 4u);
+				upper_71 = t8sn;
+			} else {
+				upper_71 = row_0w >> 31u;
+			}
+			row = row_0w;
+			upper = upper_71;
+		}
+		unsigned offset = batch * batch_stride + row * row_stride + (span - entry * row_spans) * 82u;
+		float value = 0.0f;
+		if ((upper == 0u) && (row < n_rows)) {
+			unsigned t6ga = rows_base + offset;
+			unsigned bits = ek_fetch_u16(rows + t6ga);
+			unsigned t6u3 = t6ga + ((at >> 1u) & 0x3fu);
+			unsigned shift = (at << 2u) & 4u;
+			unsigned t50v = ek_fetch_u8(rows + (t6u3 + 2u));
+			unsigned bits_8o = t50v >> shift;
+			unsigned bits_5v = bits_8o;
+			if (shift + 4u > 8u) {
+				unsigned t1zc = ek_fetch_u8(rows + (t6u3 + 2u) + 1u);
+				bits_5v = bits_8o | (t1zc << (8u - shift));
+			}
+			float t19a = ek_fetch_f32(q4_polar_levels + ((bits_5v << 2u) & 0x3cu));
+			value = ek_widen_half(bits) * 0.0078125f * t19a;
+		}
+		ek_store_f32(staged + (at << 2u), value);
+	}
+	__syncthreads();
+	unsigned shares = (spans << 5u) & 0x3fffffe0u;
+	for (unsigned first_8i = team_id << 5u; first_8i < shares; first_8i += 128u) {
+		unsigned mine = first_8i + lane;
+		unsigned t7xu = mine << 2u;
+		unsigned at_70 = (t7xu & 0xffffff80u) + (t7xu & 0x7cu);
+		bool t7m8 = mine < shares;
+		float x = 0.0f;
+		float x_3h = 0.0f;
+		float x_9t = 0.0f;
+		float x_45 = 0.0f;
+		if (t7m8) {
+			float4 wide = ek_load_f32x4(staged + (at_70 << 2u));
+			x = wide.x;
+			x_3h = wide.y;
+			x_9t = wide.z;
+			x_45 = wide.w;
+		}
+		float x_9v = x * 11.313708f;
+		float x_1s = x_3h * 11.313708f;
+		float x_4w = x_9t * 11.313708f;
+		float x_2b = x_45 * 11.313708f;
+		float x_0t = x_9v + x_1s;
+		float x_0o = x_9v - x_1s;
+		float x_0n = x_4w + x_2b;
+		float x_6z = x_4w - x_2b;
+		float x_63 = x_0t + x_0n;
+		float x_6w = x_0t - x_0n;
+		float x_2z = x_0o + x_6z;
+		float x_2f = x_0o - x_6z;
+		float sign = ((lane & 1u) != 0u) ? -1.0f : 1.0f;
+		float t6ct = __shfl_xor_sync(~0u, x_63, 1u);
+		float x_6d = t6ct + sign * x_63;
+		float t5z4 = __shfl_xor_sync(~0u, x_2z, 1u);
+		float x_4h = t5z4 + sign * x_2z;
+		float t9h6 = __shfl_xor_sync(~0u, x_6w, 1u);
+		float x_4e = t9h6 + sign * x_6w;
+		float t59j = __shfl_xor_sync(~0u, x_2f, 1u);
+		float x_12 = t59j + sign * x_2f;
+		float sign_52 = ((lane & 2u) != 0u) ? -1.0f : 1.0f;
+		float t6yp = __shfl_xor_sync(~0u, x_6d, 2u);
+		float x_7r = t6yp + sign_52 * x_6d;
+		float t8fq = __shfl_xor_sync(~0u, x_4h, 2u);
+		float x_2j = t8fq + sign_52 * x_4h;
+		float t1y0 = __shfl_xor_sync(~0u, x_4e, 2u);
+		float x_8x = t1y0 + sign_52 * x_4e;
+		float t80c = __shfl_xor_sync(~0u, x_12, 2u);
+		float x_5p = t80c + sign_52 * x_12;
+		float sign_1b = ((lane & 4u) != 0u) ? -1.0f : 1.0f;
+		float t547 = __shfl_xor_sync(~0u, x_7r, 4u);
+		float x_38 = t547 + sign_1b * x_7r;
+		float t9pw = __shfl_xor_sync(~0u, x_2j, 4u);
+		float x_0m = t9pw + sign_1b * x_2j;
+		float t6g1 = __shfl_xor_sync(~0u, x_8x, 4u);
+		float x_0f = t6g1 + sign_1b * x_8x;
+		float t2cb = __shfl_xor_sync(~0u, x_5p, 4u);
+		float x_6y = t2cb + sign_1b * x_5p;
+		float sign_64 = ((lane & 8u) != 0u) ? -1.0f : 1.0f;
+		float t25x = __shfl_xor_sync(~0u, x_38, 8u);
+		float x_5r = t25x + sign_64 * x_38;
+		float t0tz = __shfl_xor_sync(~0u, x_0m, 8u);
+		float x_4t = t0tz + sign_64 * x_0m;
+		float t12k = __shfl_xor_sync(~0u, x_0f, 8u);
+		float x_3z = t12k + sign_64 * x_0f;
+		float t8jc = __shfl_xor_sync(~0u, x_6y, 8u);
+		float x_5h = t8jc + sign_64 * x_6y;
+		float sign_40 = ((lane & 0x10u) != 0u) ? -1.0f : 1.0f;
+		float t0g2 = __shfl_xor_sync(~0u, x_5r, 16u);
+		float t8n8 = __shfl_xor_sync(~0u, x_4t, 16u);
+		float t336 = __shfl_xor_sync(~0u, x_3z, 16u);
+		float t2er = __shfl_xor_sync(~0u, x_5h, 16u);
+		float x_2p = (t0g2 + sign_40 * x_5r) * 0.088388346f;
+		float x_41 = (t8n8 + sign_40 * x_4t) * 0.088388346f;
+		float x_1v = (t336 + sign_40 * x_3z) * 0.088388346f;
+		float x_9y = (t2er + sign_40 * x_5h) * 0.088388346f;
+		if (t7m8) {
+			ek_store_f32x4(staged + (at_70 << 2u), float4{x_2p, x_41, x_1v, x_9y});
+		}
+	}
+	__syncthreads();
+	#pragma unroll 1
+	for (unsigned at_72 = local_id; at_72 < length; at_72 += 128u) {
+		unsigned span_3m = first + (at_72 >> 7u);
+		bool t73t = row_spans == 0u;
+		unsigned t2uy = span_3m / (t73t ? 1u : row_spans);
+		unsigned t93e = t73t ? 0u : t2uy;
+		unsigned t73x = ((batch * values_batch_stride + t93e * values_row_stride) >> 2u) + ((span_3m - t93e * row_spans) << 7u);
+		float t4vm = ek_load_f32(staged + (at_72 << 2u));
+		ek_store_f32(values + (values_base + ((t73x + (at_72 & 0x7fu)) << 2u)), t4vm);
+	}
 }
 
 } // namespace ek_kernel

@@ -4,129 +4,125 @@ extern __shared__ __align__(16) char ek_shared[];
 template <typename T> struct __attribute__((may_alias)) ek_alias { T value; };
 
 static __device__ __forceinline__ unsigned ek_fetch_u8(const char *at) {
-    return __ldg((const unsigned char *)at);
+	return __ldg((const unsigned char *)at);
 }
 
 static __device__ __forceinline__ unsigned ek_fetch_u16(const char *at) {
-    return __ldg((const unsigned short *)at);
+	return __ldg((const unsigned short *)at);
 }
 
 static __device__ __forceinline__ unsigned ek_fetch_u32(const char *at) {
-    return __ldg((const unsigned *)at);
+	return __ldg((const unsigned *)at);
 }
 
 static __device__ __forceinline__ float ek_fetch_f32(const char *at) {
-    return __ldg((const float *)at);
+	return __ldg((const float *)at);
 }
 
 static __device__ __forceinline__ float ek_load_f32(const char *at) {
-    return ((const ek_alias<float> *)at)->value;
+	return ((const ek_alias<float> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_f32(char *at, float value) {
-    ((ek_alias<float> *)at)->value = value;
+	((ek_alias<float> *)at)->value = value;
 }
 
 namespace ek_kernel {
 
 extern "C" __global__ void __launch_bounds__(128u, 1)
 get_rows_qjl1_256_decode_rows(const char *__restrict__ rows_view, const char *__restrict__ all_params_view,
-    const char *__restrict__ indices_view, char *__restrict__ values_view, unsigned n_rows,
-    unsigned row_stride, unsigned batch_stride, unsigned params_stride, unsigned values_row_stride,
-    unsigned values_batch_stride, unsigned index_bytes, unsigned index_batch_stride, unsigned row_spans,
-    unsigned batch_spans, unsigned batch_tiles, unsigned n_batch) {
-    const unsigned rows_base = (size_t)rows_view & 15u;
-    const char *const rows = rows_view - rows_base;
-    const unsigned all_params_base = (size_t)all_params_view & 15u;
-    const char *const all_params = all_params_view - all_params_base;
-    const unsigned indices_base = (size_t)indices_view & 15u;
-    const char *const indices = indices_view - indices_base;
-    const unsigned values_base = (size_t)values_view & 15u;
-    char *const values = values_view - values_base;
-    char *const staged = ek_shared;
-    char *const spare = ek_shared + 4096u;
-    const unsigned group_y = blockIdx.y;
-    const unsigned groups_x = gridDim.x;
-    const unsigned group_x = blockIdx.x;
-    const unsigned local_id = threadIdx.x;
+	const char *__restrict__ indices_view, char *__restrict__ values_view, unsigned n_rows,
+	unsigned row_stride, unsigned batch_stride, unsigned params_stride, unsigned values_row_stride,
+	unsigned values_batch_stride, unsigned index_bytes, unsigned index_batch_stride, unsigned row_spans,
+	unsigned batch_spans, unsigned batch_tiles, unsigned n_batch) {
+	const unsigned rows_base = (size_t)rows_view & 15u;
+	const char *const rows = rows_view - rows_base;
+	const unsigned all_params_base = (size_t)all_params_view & 15u;
+	const char *const all_params = all_params_view - all_params_base;
+	const unsigned indices_base = (size_t)indices_view & 15u;
+	const char *const indices = indices_view - indices_base;
+	const unsigned values_base = (size_t)values_view & 15u;
+	char *const values = values_view - values_base;
+	char *const staged = ek_shared;
+	char *const spare = ek_shared + 4096u;
+	unsigned group_y = blockIdx.y;
+	unsigned groups_x = gridDim.x;
+	unsigned group_x = blockIdx.x;
+	unsigned local_id = threadIdx.x;
 
-    const unsigned group = group_y * groups_x + group_x;
-    const bool t1 = batch_tiles == 0u;
-    const unsigned t2 = group / (t1 ? 1u : batch_tiles);
-    const unsigned batch = t1 ? 0u : t2;
-    const unsigned first = (group - batch * batch_tiles) << 2u;
-    const unsigned t3 = batch_spans - first;
-    const unsigned t4 = (t3 > 4u) ? 4u : t3;
-    const unsigned spans = (batch < n_batch) ? t4 : 0u;
-    const unsigned params = all_params_base + batch * params_stride;
-    const unsigned length = spans << 7u;
-    #pragma unroll 1
-    for (unsigned at = local_id; at < (spans << 8u); at += 128u) {
-        const unsigned span = first + (at >> 8u);
-        const bool t5 = row_spans == 0u;
-        const unsigned t6 = span / (t5 ? 1u : row_spans);
-        const unsigned entry = t5 ? 0u : t6;
-        unsigned row = entry;
-        unsigned upper = 0u;
-        if (index_bytes != 0u) {
-            const unsigned index = indices_base + batch * index_batch_stride + entry * index_bytes;
-            const unsigned row_2 = ek_fetch_u32(indices + index);
-            unsigned upper_2;
-            if (index_bytes == 8u) {
-                const unsigned t7 = ek_fetch_u32(indices + index + 4u);
-                upper_2 = t7;
-            } else {
-                upper_2 = row_2 >> 31u;
-            }
-            row = row_2;
-            upper = upper_2;
-        }
-        const unsigned within = (span - entry * row_spans) * 34u;
-        const unsigned offset = batch * batch_stride + row * row_stride + within;
-        float value = 0.0f;
-        if ((upper == 0u) && (row < n_rows)) {
-            const unsigned t8 = rows_base + offset;
-            const unsigned bits = ek_fetch_u16(rows + (t8 + 32u));
-            const float t9 = __uint_as_float(bits << 16u) * 0.0048957583f;
-            const unsigned t10 = ek_fetch_u8(rows + (t8 + ((at >> 3u) & 0x1fu)));
-            const float t11 = float((t10 >> (at & 7u)) & 1u) * 2.0f;
-            value = t9 * (t11 - 1.0f);
-        }
-        ek_store_f32(staged + (at << 2u), value);
-    }
-    __syncthreads();
-    const unsigned count = length & 0x7fffff80u;
-    #pragma unroll 1
-    for (unsigned at_2 = local_id; at_2 < count; at_2 += 128u) {
-        const unsigned first_2 = (at_2 << 1u) & 0xffffff00u;
-        float sum = 0.0f;
-        for (unsigned i = 0u; i < 256u; i += 1u) {
-            const float t12 = ek_load_f32(staged + ((first_2 + i) << 2u));
-            const unsigned t13 = params + ((((at_2 << 8u) & 0x7f00u) + i) << 2u);
-            const float t14 = ek_fetch_f32(all_params + t13);
-            sum += t12 * t14;
-        }
-        ek_store_f32(spare + (at_2 << 2u), sum);
-    }
-    __syncthreads();
-    #pragma unroll 1
-    for (unsigned at_3 = local_id; at_3 < count; at_3 += 128u) {
-        const unsigned t15 = at_3 << 2u;
-        const float t16 = ek_load_f32(spare + t15);
-        ek_store_f32(staged + t15, t16);
-    }
-    __syncthreads();
-    #pragma unroll 1
-    for (unsigned at_4 = local_id; at_4 < length; at_4 += 128u) {
-        const unsigned span_2 = first + (at_4 >> 7u);
-        const bool t17 = row_spans == 0u;
-        const unsigned t18 = span_2 / (t17 ? 1u : row_spans);
-        const unsigned t19 = t17 ? 0u : t18;
-        const unsigned t20 = (batch * values_batch_stride + t19 * values_row_stride) >> 2u;
-        const unsigned t21 = t20 + ((span_2 - t19 * row_spans) << 7u) + (at_4 & 0x7fu);
-        const float t22 = ek_load_f32(staged + (at_4 << 2u));
-        ek_store_f32(values + (values_base + (t21 << 2u)), t22);
-    }
+	unsigned group = group_y * groups_x + group_x;
+	bool t5ld = batch_tiles == 0u;
+	unsigned t9bb = group / (t5ld ? 1u : batch_tiles);
+	unsigned batch = t5ld ? 0u : t9bb;
+	unsigned first = (group - batch * batch_tiles) << 2u;
+	unsigned t6bc = batch_spans - first;
+	unsigned t5y4 = (t6bc > 4u) ? 4u : t6bc;
+	unsigned spans = (batch < n_batch) ? t5y4 : 0u;
+	unsigned params = all_params_base + batch * params_stride;
+	unsigned length = spans << 7u;
+	#pragma unroll 1
+	for (unsigned at = local_id; at < (spans << 8u); at += 128u) {
+		unsigned span = first + (at >> 8u);
+		bool t9dp = row_spans == 0u;
+		unsigned t1u3 = span / (t9dp ? 1u : row_spans);
+		unsigned entry = t9dp ? 0u : t1u3;
+		unsigned row = entry;
+		unsigned upper = 0u;
+		if (index_bytes != 0u) {
+			unsigned index = indices_base + batch * index_batch_stride + entry * index_bytes;
+			unsigned row_0w = ek_fetch_u32(indices + index);
+			unsigned upper_71;
+			if (index_bytes == 8u) {
+				unsigned t8sn = ek_fetch_u32(indices + index + 4u);
+				upper_71 = t8sn;
+			} else {
+				upper_71 = row_0w >> 31u;
+			}
+			row = row_0w;
+			upper = upper_71;
+		}
+		unsigned offset = batch * batch_stride + row * row_stride + (span - entry * row_spans) * 34u;
+		float value = 0.0f;
+		if ((upper == 0u) && (row < n_rows)) {
+			unsigned t6ga = rows_base + offset;
+			unsigned bits = ek_fetch_u16(rows + (t6ga + 32u));
+			unsigned t872 = ek_fetch_u8(rows + (t6ga + ((at >> 3u) & 0x1fu)));
+			float t74j = float((t872 >> (at & 7u)) & 1u) * 2.0f - 1.0f;
+			value = __uint_as_float(bits << 16u) * 0.0048957583f * t74j;
+		}
+		ek_store_f32(staged + (at << 2u), value);
+	}
+	__syncthreads();
+	unsigned count = length & 0x7fffff80u;
+	#pragma unroll 1
+	for (unsigned at_4p = local_id; at_4p < count; at_4p += 128u) {
+		unsigned first_0t = (at_4p << 1u) & 0xffffff00u;
+		float sum = 0.0f;
+		for (unsigned i = 0u; i < 256u; i += 1u) {
+			float t2w8 = ek_load_f32(staged + ((first_0t + i) << 2u));
+			float t49y = ek_fetch_f32(all_params + (params + ((((at_4p << 8u) & 0x7f00u) + i) << 2u)));
+			sum += t2w8 * t49y;
+		}
+		ek_store_f32(spare + (at_4p << 2u), sum);
+	}
+	__syncthreads();
+	#pragma unroll 1
+	for (unsigned at_8x = local_id; at_8x < count; at_8x += 128u) {
+		unsigned t0yf = at_8x << 2u;
+		float t9qz = ek_load_f32(spare + t0yf);
+		ek_store_f32(staged + t0yf, t9qz);
+	}
+	__syncthreads();
+	#pragma unroll 1
+	for (unsigned at_72 = local_id; at_72 < length; at_72 += 128u) {
+		unsigned span_3m = first + (at_72 >> 7u);
+		bool t73t = row_spans == 0u;
+		unsigned t2uy = span_3m / (t73t ? 1u : row_spans);
+		unsigned t93e = t73t ? 0u : t2uy;
+		unsigned t73x = ((batch * values_batch_stride + t93e * values_row_stride) >> 2u) + ((span_3m - t93e * row_spans) << 7u);
+		float t4vm = ek_load_f32(staged + (at_72 << 2u));
+		ek_store_f32(values + (values_base + ((t73x + (at_72 & 0x7fu)) << 2u)), t4vm);
+	}
 }
 
 } // namespace ek_kernel

@@ -3,77 +3,76 @@
 template <typename T> struct __attribute__((may_alias)) ek_alias { T value; };
 
 static __device__ __forceinline__ float ek_fetch_f32(const char *at) {
-    return __ldg((const float *)at);
+	return __ldg((const float *)at);
 }
 
 static __device__ __forceinline__ void ek_store_f32(char *at, float value) {
-    ((ek_alias<float> *)at)->value = value;
+	((ek_alias<float> *)at)->value = value;
 }
 
 static __device__ __forceinline__ float2 ek_fetch_f32x2(const char *at) {
-    return __ldg((const float2 *)at);
+	return __ldg((const float2 *)at);
 }
 
 namespace ek_kernel {
 
 static __device__ __forceinline__ float2 operator*(float2 a, float2 b) {
-    return float2{a.x * b.x, a.y * b.y};
+	return float2{a.x * b.x, a.y * b.y};
 }
 
 extern "C" __global__ void __launch_bounds__(128u, 1)
 istft_overlap_add(const char *__restrict__ bins_view, const char *__restrict__ roots_view,
-    const char *__restrict__ weights_view, char *__restrict__ out_view, unsigned n_fft, unsigned hop,
-    unsigned window_length, unsigned n_frames, unsigned n_samples) {
-    const unsigned bins_base = (size_t)bins_view & 15u;
-    const char *const bins = bins_view - bins_base;
-    const unsigned roots_base = (size_t)roots_view & 15u;
-    const char *const roots = roots_view - roots_base;
-    const unsigned weights_base = (size_t)weights_view & 15u;
-    const char *const weights = weights_view - weights_base;
-    const unsigned out_base = (size_t)out_view & 15u;
-    char *const out_ = out_view - out_base;
-    const unsigned group_y = blockIdx.y;
-    const unsigned groups_x = gridDim.x;
-    const unsigned group_x = blockIdx.x;
-    const unsigned local_id = threadIdx.x;
+	const char *__restrict__ weights_view, char *__restrict__ out_view, unsigned n_fft, unsigned hop,
+	unsigned window_length, unsigned n_frames, unsigned n_samples) {
+	const unsigned bins_base = (size_t)bins_view & 15u;
+	const char *const bins = bins_view - bins_base;
+	const unsigned roots_base = (size_t)roots_view & 15u;
+	const char *const roots = roots_view - roots_base;
+	const unsigned weights_base = (size_t)weights_view & 15u;
+	const char *const weights = weights_view - weights_base;
+	const unsigned out_base = (size_t)out_view & 15u;
+	char *const out_ = out_view - out_base;
+	unsigned group_y = blockIdx.y;
+	unsigned groups_x = gridDim.x;
+	unsigned group_x = blockIdx.x;
+	unsigned local_id = threadIdx.x;
 
-    const unsigned i = ((group_y * groups_x + group_x) << 7u) + local_id;
-    if (i < n_samples) {
-        const bool t1 = hop == 0u;
-        const unsigned t2 = t1 ? 1u : hop;
-        const unsigned t3 = (i - window_length) / t2;
-        const unsigned t4 = (t1 ? 0u : t3) + 1u;
-        const unsigned t5 = i / t2;
-        const unsigned t6 = (t1 ? 0u : t5) + 1u;
-        const unsigned end = (t6 < n_frames) ? t6 : n_frames;
-        float sum = 0.0f;
-        float energy = 0.0f;
-        #pragma unroll 1
-        for (unsigned t = (i < window_length) ? 0u : t4; t < end; t += 1u) {
-            const unsigned k = i - t * hop;
-            const float weight = ek_fetch_f32(weights + (weights_base + (k << 2u)));
-            const unsigned t7 = n_fft >> 1u;
-            const unsigned t8 = bins_base + ((t * (t7 + 1u)) << 3u);
-            const bool t9 = n_fft == 0u;
-            const unsigned t10 = k / (t9 ? 1u : n_fft);
-            const unsigned step = k - (t9 ? 0u : t10) * n_fft;
-            unsigned angle = 0u;
-            float sum_2 = 0.0f;
-            for (unsigned f = 0u; f <= t7; f += 1u) {
-                const float2 t11 = ek_fetch_f32x2(bins + (t8 + (f << 3u)));
-                const float2 t12 = ek_fetch_f32x2(roots + (roots_base + (angle << 3u)));
-                const float2 products = t11 * t12;
-                const unsigned angle_2 = angle + step;
-                angle = angle_2 - ((n_fft <= angle_2) ? n_fft : 0u);
-                sum_2 += products.x - products.y;
-            }
-            sum += weight * sum_2;
-            energy += weight * weight;
-        }
-        const float t13 = sum / energy;
-        const float t14 = (energy > 1e-08f) ? t13 : 0.0f;
-        ek_store_f32(out_ + (out_base + (i << 2u)), t14);
-    }
+	unsigned i = ((group_y * groups_x + group_x) << 7u) + local_id;
+	if (i < n_samples) {
+		bool t7ia = hop == 0u;
+		unsigned t9m4 = t7ia ? 1u : hop;
+		unsigned t0vi = (i - window_length) / t9m4;
+		unsigned t82t = (t7ia ? 0u : t0vi) + 1u;
+		unsigned t9qg = i / t9m4;
+		unsigned t4aj = (t7ia ? 0u : t9qg) + 1u;
+		unsigned end = (t4aj < n_frames) ? t4aj : n_frames;
+		float sum = 0.0f;
+		float energy = 0.0f;
+		#pragma unroll 1
+		for (unsigned t = (i < window_length) ? 0u : t82t; t < end; t += 1u) {
+			unsigned k = i - t * hop;
+			float weight = ek_fetch_f32(weights + (weights_base + (k << 2u)));
+			unsigned t9ex = n_fft >> 1u;
+			unsigned t7wt = bins_base + ((t * (t9ex + 1u)) << 3u);
+			bool t45h = n_fft == 0u;
+			unsigned t1du = k / (t45h ? 1u : n_fft);
+			unsigned step = k - (t45h ? 0u : t1du) * n_fft;
+			unsigned angle = 0u;
+			float sum_74 = 0.0f;
+			for (unsigned f = 0u; f <= t9ex; f += 1u) {
+				float2 t3pn = ek_fetch_f32x2(bins + (t7wt + (f << 3u)));
+				float2 t171 = ek_fetch_f32x2(roots + (roots_base + (angle << 3u)));
+				float2 products = t3pn * t171;
+				unsigned angle_3v = angle + step;
+				angle = angle_3v - ((n_fft <= angle_3v) ? n_fft : 0u);
+				sum_74 += products.x - products.y;
+			}
+			sum += weight * sum_74;
+			energy += weight * weight;
+		}
+		float t5ka = sum / energy;
+		ek_store_f32(out_ + (out_base + (i << 2u)), (energy > 1e-08f) ? t5ka : 0.0f);
+	}
 }
 
 } // namespace ek_kernel

@@ -4,132 +4,132 @@ extern __shared__ __align__(16) char ek_shared[];
 template <typename T> struct __attribute__((may_alias)) ek_alias { T value; };
 
 static __device__ __forceinline__ float ek_fetch_f32(const char *at) {
-    return __ldg((const float *)at);
+	return __ldg((const float *)at);
 }
 
 static __device__ __forceinline__ float ek_load_f32(const char *at) {
-    return ((const ek_alias<float> *)at)->value;
+	return ((const ek_alias<float> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_f32(char *at, float value) {
-    ((ek_alias<float> *)at)->value = value;
+	((ek_alias<float> *)at)->value = value;
 }
 
 static __device__ __forceinline__ float4 ek_load_f32x4(const char *at) {
-    return ((const ek_alias<float4> *)at)->value;
+	return ((const ek_alias<float4> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_f32x4(char *at, float4 value) {
-    ((ek_alias<float4> *)at)->value = value;
+	((ek_alias<float4> *)at)->value = value;
 }
 
 namespace ek_kernel {
 
 extern "C" __global__ void __launch_bounds__(128u, 1)
 mul_mv_q4_polar_rebase_columns_matrix(const char *__restrict__ params_view, const char *__restrict__ x_view,
-    char *__restrict__ stored_view, unsigned row_length, unsigned column_stride) {
-    const unsigned x_base = (size_t)x_view & 15u;
-    const char *const x = x_view - x_base;
-    const unsigned stored_base = (size_t)stored_view & 15u;
-    char *const stored = stored_view - stored_base;
-    char *const values = ek_shared;
-    const unsigned group_x = blockIdx.x;
-    const unsigned local_id = threadIdx.x;
-    const unsigned group_y = blockIdx.y;
-    const unsigned team_id = __shfl_sync(~0u, threadIdx.x / 32u, 0);
-    const unsigned lane = threadIdx.x % 32u;
+	char *__restrict__ stored_view, unsigned row_length, unsigned column_stride) {
+	const unsigned x_base = (size_t)x_view & 15u;
+	const char *const x = x_view - x_base;
+	const unsigned stored_base = (size_t)stored_view & 15u;
+	char *const stored = stored_view - stored_base;
+	char *const values = ek_shared;
+	unsigned group_x = blockIdx.x;
+	unsigned local_id = threadIdx.x;
+	unsigned group_y = blockIdx.y;
+	unsigned team_id = __shfl_sync(~0u, threadIdx.x / 32u, 0);
+	unsigned lane = threadIdx.x % 32u;
 
-    const unsigned first = group_x << 9u;
-    const unsigned t1 = row_length - first;
-    const unsigned length = (t1 > 512u) ? 512u : t1;
-    #pragma unroll 1
-    for (unsigned at = local_id; at < length; at += 128u) {
-        const float t2 = ek_fetch_f32(x + (x_base + ((group_y * column_stride + first + at) << 2u)));
-        ek_store_f32(values + (at << 2u), t2);
-    }
-    __syncthreads();
-    const unsigned shares = length >> 2u;
-    for (unsigned first_2 = team_id << 5u; first_2 < shares; first_2 += 128u) {
-        const unsigned mine = first_2 + lane;
-        const unsigned t3 = mine << 2u;
-        const unsigned at_2 = (t3 & 0xffffff80u) + (t3 & 0x7cu);
-        const bool t4 = mine < shares;
-        float x_2 = 0.0f;
-        float x_3 = 0.0f;
-        float x_4 = 0.0f;
-        float x_5 = 0.0f;
-        if (t4) {
-            const float4 wide = ek_load_f32x4(values + (at_2 << 2u));
-            x_2 = wide.x;
-            x_3 = wide.y;
-            x_4 = wide.z;
-            x_5 = wide.w;
-        }
-        const float x_6 = x_2 + x_3;
-        const float x_7 = x_2 - x_3;
-        const float x_8 = x_4 + x_5;
-        const float x_9 = x_4 - x_5;
-        const float x_10 = x_6 + x_8;
-        const float x_11 = x_6 - x_8;
-        const float x_12 = x_7 + x_9;
-        const float x_13 = x_7 - x_9;
-        const float sign = ((lane & 1u) != 0u) ? -1.0f : 1.0f;
-        const float t5 = __shfl_xor_sync(~0u, x_10, 1u);
-        const float x_14 = t5 + sign * x_10;
-        const float t6 = __shfl_xor_sync(~0u, x_12, 1u);
-        const float x_15 = t6 + sign * x_12;
-        const float t7 = __shfl_xor_sync(~0u, x_11, 1u);
-        const float x_16 = t7 + sign * x_11;
-        const float t8 = __shfl_xor_sync(~0u, x_13, 1u);
-        const float x_17 = t8 + sign * x_13;
-        const float sign_2 = ((lane & 2u) != 0u) ? -1.0f : 1.0f;
-        const float t9 = __shfl_xor_sync(~0u, x_14, 2u);
-        const float x_18 = t9 + sign_2 * x_14;
-        const float t10 = __shfl_xor_sync(~0u, x_15, 2u);
-        const float x_19 = t10 + sign_2 * x_15;
-        const float t11 = __shfl_xor_sync(~0u, x_16, 2u);
-        const float x_20 = t11 + sign_2 * x_16;
-        const float t12 = __shfl_xor_sync(~0u, x_17, 2u);
-        const float x_21 = t12 + sign_2 * x_17;
-        const float sign_3 = ((lane & 4u) != 0u) ? -1.0f : 1.0f;
-        const float t13 = __shfl_xor_sync(~0u, x_18, 4u);
-        const float x_22 = t13 + sign_3 * x_18;
-        const float t14 = __shfl_xor_sync(~0u, x_19, 4u);
-        const float x_23 = t14 + sign_3 * x_19;
-        const float t15 = __shfl_xor_sync(~0u, x_20, 4u);
-        const float x_24 = t15 + sign_3 * x_20;
-        const float t16 = __shfl_xor_sync(~0u, x_21, 4u);
-        const float x_25 = t16 + sign_3 * x_21;
-        const float sign_4 = ((lane & 8u) != 0u) ? -1.0f : 1.0f;
-        const float t17 = __shfl_xor_sync(~0u, x_22, 8u);
-        const float x_26 = t17 + sign_4 * x_22;
-        const float t18 = __shfl_xor_sync(~0u, x_23, 8u);
-        const float x_27 = t18 + sign_4 * x_23;
-        const float t19 = __shfl_xor_sync(~0u, x_24, 8u);
-        const float x_28 = t19 + sign_4 * x_24;
-        const float t20 = __shfl_xor_sync(~0u, x_25, 8u);
-        const float x_29 = t20 + sign_4 * x_25;
-        const float sign_5 = ((lane & 0x10u) != 0u) ? -1.0f : 1.0f;
-        const float t21 = __shfl_xor_sync(~0u, x_26, 16u);
-        const float t22 = __shfl_xor_sync(~0u, x_27, 16u);
-        const float t23 = __shfl_xor_sync(~0u, x_28, 16u);
-        const float t24 = __shfl_xor_sync(~0u, x_29, 16u);
-        const float x_30 = (t21 + sign_5 * x_26) * 0.088388346f * 11.313708f;
-        const float x_31 = (t22 + sign_5 * x_27) * 0.088388346f * 11.313708f;
-        const float x_32 = (t23 + sign_5 * x_28) * 0.088388346f * 11.313708f;
-        const float x_33 = (t24 + sign_5 * x_29) * 0.088388346f * 11.313708f;
-        if (t4) {
-            ek_store_f32x4(values + (at_2 << 2u), float4{x_30, x_31, x_32, x_33});
-        }
-    }
-    __syncthreads();
-    const unsigned to = stored_base + ((group_y * row_length + first) << 2u);
-    #pragma unroll 1
-    for (unsigned at_3 = local_id; at_3 < length; at_3 += 128u) {
-        const unsigned t25 = at_3 << 2u;
-        const float t26 = ek_load_f32(values + t25);
-        ek_store_f32(stored + (to + t25), t26);
-    }
+	unsigned first = group_x << 9u;
+	unsigned t8ky = row_length - first;
+	unsigned length = (t8ky > 512u) ? 512u : t8ky;
+	#pragma unroll 1
+	for (unsigned at = local_id; at < length; at += 128u) {
+		float t59y = ek_fetch_f32(x + (x_base + ((group_y * column_stride + first + at) << 2u)));
+		ek_store_f32(values + (at << 2u), t59y);
+	}
+	__syncthreads();
+	unsigned shares = length >> 2u;
+	for (unsigned first_2q = team_id << 5u; first_2q < shares; first_2q += 128u) {
+		unsigned mine = first_2q + lane;
+		unsigned t37r = mine << 2u;
+		unsigned at_8t = (t37r & 0xffffff80u) + (t37r & 0x7cu);
+		bool t46b = mine < shares;
+		float x_3m = 0.0f;
+		float x_1d = 0.0f;
+		float x_13 = 0.0f;
+		float x_1g = 0.0f;
+		if (t46b) {
+			float4 wide = ek_load_f32x4(values + (at_8t << 2u));
+			x_3m = wide.x;
+			x_1d = wide.y;
+			x_13 = wide.z;
+			x_1g = wide.w;
+		}
+		float x_9c = x_3m + x_1d;
+		float x_7q = x_3m - x_1d;
+		float x_2n = x_13 + x_1g;
+		float x_1o = x_13 - x_1g;
+		float x_1v = x_9c + x_2n;
+		float x_47 = x_9c - x_2n;
+		float x_5d = x_7q + x_1o;
+		float x_5e = x_7q - x_1o;
+		float sign = ((lane & 1u) != 0u) ? -1.0f : 1.0f;
+		float t0g0 = __shfl_xor_sync(~0u, x_1v, 1u);
+		float x_32 = t0g0 + sign * x_1v;
+		float t00g = __shfl_xor_sync(~0u, x_5d, 1u);
+		float x_7h = t00g + sign * x_5d;
+		float t341 = __shfl_xor_sync(~0u, x_47, 1u);
+		float x_7r = t341 + sign * x_47;
+		float t8j1 = __shfl_xor_sync(~0u, x_5e, 1u);
+		float x_0f = t8j1 + sign * x_5e;
+		float sign_1u = ((lane & 2u) != 0u) ? -1.0f : 1.0f;
+		float t6jt = __shfl_xor_sync(~0u, x_32, 2u);
+		float x_6p = t6jt + sign_1u * x_32;
+		float t026 = __shfl_xor_sync(~0u, x_7h, 2u);
+		float x_25 = t026 + sign_1u * x_7h;
+		float t6ez = __shfl_xor_sync(~0u, x_7r, 2u);
+		float x_3k = t6ez + sign_1u * x_7r;
+		float t0ag = __shfl_xor_sync(~0u, x_0f, 2u);
+		float x_1i = t0ag + sign_1u * x_0f;
+		float sign_21 = ((lane & 4u) != 0u) ? -1.0f : 1.0f;
+		float t75y = __shfl_xor_sync(~0u, x_6p, 4u);
+		float x_5q = t75y + sign_21 * x_6p;
+		float t77j = __shfl_xor_sync(~0u, x_25, 4u);
+		float x_3x = t77j + sign_21 * x_25;
+		float t979 = __shfl_xor_sync(~0u, x_3k, 4u);
+		float x_2l = t979 + sign_21 * x_3k;
+		float t7cs = __shfl_xor_sync(~0u, x_1i, 4u);
+		float x_02 = t7cs + sign_21 * x_1i;
+		float sign_62 = ((lane & 8u) != 0u) ? -1.0f : 1.0f;
+		float t8wa = __shfl_xor_sync(~0u, x_5q, 8u);
+		float x_3t = t8wa + sign_62 * x_5q;
+		float t83d = __shfl_xor_sync(~0u, x_3x, 8u);
+		float x_12 = t83d + sign_62 * x_3x;
+		float t9w0 = __shfl_xor_sync(~0u, x_2l, 8u);
+		float x_7p = t9w0 + sign_62 * x_2l;
+		float t8qe = __shfl_xor_sync(~0u, x_02, 8u);
+		float x_9g = t8qe + sign_62 * x_02;
+		float sign_4l = ((lane & 0x10u) != 0u) ? -1.0f : 1.0f;
+		float t3ia = __shfl_xor_sync(~0u, x_3t, 16u);
+		float t6sz = __shfl_xor_sync(~0u, x_12, 16u);
+		float t6rv = __shfl_xor_sync(~0u, x_7p, 16u);
+		float t9cs = __shfl_xor_sync(~0u, x_9g, 16u);
+		float x_95 = (t3ia + sign_4l * x_3t) * 0.088388346f * 11.313708f;
+		float x_85 = (t6sz + sign_4l * x_12) * 0.088388346f * 11.313708f;
+		float x_3r = (t6rv + sign_4l * x_7p) * 0.088388346f * 11.313708f;
+		float x_9w = (t9cs + sign_4l * x_9g) * 0.088388346f * 11.313708f;
+		if (t46b) {
+			ek_store_f32x4(values + (at_8t << 2u), float4{x_95, x_85, x_3r, x_9w});
+		}
+	}
+	__syncthreads();
+	unsigned to = stored_base + ((group_y * row_length + first) << 2u);
+	#pragma unroll 1
+	for (unsigned at_2k = local_id; at_2k < length; at_2k += 128u) {
+		unsigned t244 = at_2k << 2u;
+		float t90r = ek_load_f32(values + t244);
+		ek_store_f32(stored + (to + t244), t90r);
+	}
 }
 
 } // namespace ek_kernel

@@ -4,61 +4,61 @@ extern __shared__ __align__(16) char ek_shared[];
 template <typename T> struct __attribute__((may_alias)) ek_alias { T value; };
 
 static __device__ __forceinline__ unsigned ek_fetch_u16(const char *at) {
-    return __ldg((const unsigned short *)at);
+	return __ldg((const unsigned short *)at);
 }
 
 static __device__ __forceinline__ unsigned ek_load_u16(const char *at) {
-    return ((const ek_alias<unsigned short> *)at)->value;
+	return ((const ek_alias<unsigned short> *)at)->value;
 }
 
 static __device__ __forceinline__ unsigned ek_load_u32(const char *at) {
-    return ((const ek_alias<unsigned> *)at)->value;
+	return ((const ek_alias<unsigned> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_u32(char *at, unsigned value) {
-    ((ek_alias<unsigned> *)at)->value = value;
+	((ek_alias<unsigned> *)at)->value = value;
 }
 
 static __device__ __forceinline__ float ek_fetch_f32(const char *at) {
-    return __ldg((const float *)at);
+	return __ldg((const float *)at);
 }
 
 static __device__ __forceinline__ float ek_load_f32(const char *at) {
-    return ((const ek_alias<float> *)at)->value;
+	return ((const ek_alias<float> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_f32(char *at, float value) {
-    ((ek_alias<float> *)at)->value = value;
+	((ek_alias<float> *)at)->value = value;
 }
 
 static __device__ __forceinline__ uint4 ek_fetch_u32x4(const char *at) {
-    return __ldg((const uint4 *)at);
+	return __ldg((const uint4 *)at);
 }
 
 static __device__ __forceinline__ void ek_store_u32x4(char *at, uint4 value) {
-    ((ek_alias<uint4> *)at)->value = value;
+	((ek_alias<uint4> *)at)->value = value;
 }
 
 static __device__ __forceinline__ float4 ek_load_f32x4(const char *at) {
-    return ((const ek_alias<float4> *)at)->value;
+	return ((const ek_alias<float4> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_f32x4(char *at, float4 value) {
-    ((ek_alias<float4> *)at)->value = value;
+	((ek_alias<float4> *)at)->value = value;
 }
 
 static __device__ __forceinline__ uint4 ek_uint4(unsigned x) {
-    return {x, x, x, x};
+	return {x, x, x, x};
 }
 
 static __device__ __forceinline__ float4 ek_float4(float x) {
-    return {x, x, x, x};
+	return {x, x, x, x};
 }
 
 static __device__ __forceinline__ unsigned ek_and_xor(unsigned a, unsigned b, unsigned c) {
-    unsigned y;
-    asm("lop3.b32 %0, %1, %2, %3, 0x6a;" : "=r"(y) : "r"(a), "r"(b), "r"(c));
-    return y;
+	unsigned y;
+	asm("lop3.b32 %0, %1, %2, %3, 0x6a;" : "=r"(y) : "r"(a), "r"(b), "r"(c));
+	return y;
 }
 
 namespace ek_kernel {
@@ -71,538 +71,519 @@ constexpr unsigned teams = EK_SPEC_teams;
 #define EK_SPEC_dense 0
 #endif
 constexpr unsigned dense = EK_SPEC_dense;
-constexpr bool t4 = dense != 0u;
-constexpr unsigned t5 = t4 ? 69u : 96u;
-constexpr unsigned t6 = (t5 << 4u) + 16u;
+constexpr bool t2lr = dense != 0u;
+constexpr unsigned t6dd = t2lr ? 69u : 96u;
+constexpr unsigned t2y2 = (t6dd << 4u) + 16u;
 constexpr unsigned lanes = teams << 5u;
-constexpr bool t33 = dense == 0u;
-constexpr bool t40 = t5 > 64u;
-constexpr unsigned t143 = t33 ? 0u : 136u;
-constexpr unsigned t155 = t33 ? 384u : 272u;
-constexpr unsigned t167 = t33 ? 384u : 408u;
-constexpr unsigned t179 = t33 ? 768u : 544u;
-constexpr unsigned t191 = t33 ? 768u : 680u;
-constexpr unsigned t203 = t33 ? 1152u : 816u;
-constexpr unsigned t215 = t33 ? 1152u : 952u;
+constexpr bool t1hs = dense == 0u;
+constexpr bool t62t = t6dd > 64u;
+constexpr unsigned t2bw = t1hs ? 0u : 136u;
+constexpr unsigned t15s = t1hs ? 384u : 272u;
+constexpr unsigned t59w = t1hs ? 384u : 408u;
+constexpr unsigned t6uo = t1hs ? 768u : 544u;
+constexpr unsigned t74b = t1hs ? 768u : 680u;
+constexpr unsigned t195 = t1hs ? 1152u : 816u;
+constexpr unsigned t9g4 = t1hs ? 1152u : 952u;
 
 static __device__ __forceinline__ float4 operator*(float4 a, float4 b) {
-    return float4{a.x * b.x, a.y * b.y, a.z * b.z, a.w * b.w};
+	return float4{a.x * b.x, a.y * b.y, a.z * b.z, a.w * b.w};
 }
 
 static __device__ __forceinline__ float4 operator+(float4 a, float4 b) {
-    return float4{a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w};
+	return float4{a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w};
 }
 
 extern "C" __global__ void __launch_bounds__(lanes, 1)
 score_qjl1_256_d128_qstored_tiles(const char *__restrict__ q_view, const char *__restrict__ k_view,
-    const char *__restrict__ k_params_view, char *__restrict__ scores_view, unsigned queries_head_stride,
-    unsigned position_stride, unsigned queries_batch_stride, unsigned group, unsigned rows, unsigned splits,
-    unsigned kv_heads, unsigned row_stride, unsigned cache_head_stride, unsigned cache_batch_stride,
-    unsigned params_stride, unsigned extent, unsigned n_tokens) {
-    const unsigned q_base = (size_t)q_view & 15u;
-    const char *const q = q_view - q_base;
-    const unsigned k_base = (size_t)k_view & 15u;
-    const char *const k = k_view - k_base;
-    const unsigned scores_base = (size_t)scores_view & 15u;
-    char *const scores = scores_view - scores_base;
-    char *const table = ek_shared;
-    char *const staged = ek_shared + 57344u;
-    const unsigned lane = threadIdx.x % 32u;
-    const unsigned group_y = blockIdx.y;
-    const unsigned group_z = blockIdx.z;
-    const unsigned team_id = __shfl_sync(~0u, threadIdx.x / 32u, 0);
-    const unsigned group_x = blockIdx.x;
-    const unsigned local_id = threadIdx.x;
-    const unsigned groups_y = gridDim.y;
+	const char *__restrict__ k_params_view, char *__restrict__ scores_view, unsigned queries_head_stride,
+	unsigned position_stride, unsigned queries_batch_stride, unsigned group, unsigned rows, unsigned splits,
+	unsigned kv_heads, unsigned row_stride, unsigned cache_head_stride, unsigned cache_batch_stride,
+	unsigned params_stride, unsigned extent, unsigned n_tokens) {
+	const unsigned q_base = (size_t)q_view & 15u;
+	const char *const q = q_view - q_base;
+	const unsigned k_base = (size_t)k_view & 15u;
+	const char *const k = k_view - k_base;
+	const unsigned scores_base = (size_t)scores_view & 15u;
+	char *const scores = scores_view - scores_base;
+	char *const table = ek_shared;
+	char *const staged = ek_shared + 57344u;
+	unsigned lane = threadIdx.x % 32u;
+	unsigned group_y = blockIdx.y;
+	unsigned group_z = blockIdx.z;
+	unsigned team_id = __shfl_sync(~0u, threadIdx.x / 32u, 0);
+	unsigned group_x = blockIdx.x;
+	unsigned local_id = threadIdx.x;
+	unsigned groups_y = gridDim.y;
 
-    const unsigned t1 = lane << 4u;
-    const unsigned copy_at = __shfl_sync(~0u, t1 & 0x7fu, lane);
-    const unsigned begin = k_base & 0xfu;
-    const unsigned memory = k_base & 0xfffffff0u;
-    const unsigned end = begin + extent;
-    const unsigned t2 = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
-    const unsigned first = t2 & 0xfffffffeu;
-    const unsigned t3 = row_stride & 0xfffffffeu;
-    const unsigned stride = t4 ? 34u : t3;
-    const unsigned n_tiles = (n_tokens + 31u) >> 5u;
-    const unsigned step = splits * teams;
-    const unsigned team_at = team_id * t6;
-    const bool t7 = splits == 0u;
-    const unsigned t8 = group_x / (t7 ? 1u : splits);
-    const unsigned t9 = t7 ? 0u : t8;
-    const unsigned tile = (group_x - t9 * splits) * teams + team_id;
-    const unsigned wanted = t9 << 2u;
-    const unsigned t10 = rows - 1u;
-    const unsigned row = (wanted < t10) ? wanted : t10;
-    const bool t11 = group == 0u;
-    const unsigned t12 = t11 ? 1u : group;
-    const unsigned t13 = row / t12;
-    const unsigned position = t11 ? 0u : t13;
-    const unsigned t14 = group_y * group;
-    const unsigned t15 = group_z * queries_batch_stride;
-    const unsigned t16 = (t14 + (row - position * group)) * queries_head_stride;
-    const unsigned rows_2 = q_base + ((t15 + position * position_stride + t16) << 2u);
-    const unsigned wanted_2 = wanted + 1u;
-    const unsigned row_2 = (wanted_2 < t10) ? wanted_2 : t10;
-    const unsigned t17 = row_2 / t12;
-    const unsigned position_2 = t11 ? 0u : t17;
-    const unsigned t18 = (t14 + (row_2 - position_2 * group)) * queries_head_stride;
-    const unsigned rows_3 = q_base + ((t15 + position_2 * position_stride + t18) << 2u);
-    const unsigned wanted_3 = wanted + 2u;
-    const unsigned row_3 = (wanted_3 < t10) ? wanted_3 : t10;
-    const unsigned t19 = row_3 / t12;
-    const unsigned position_3 = t11 ? 0u : t19;
-    const unsigned t20 = (t14 + (row_3 - position_3 * group)) * queries_head_stride;
-    const unsigned rows_4 = q_base + ((t15 + position_3 * position_stride + t20) << 2u);
-    const unsigned wanted_4 = wanted + 3u;
-    const unsigned row_4 = (wanted_4 < t10) ? wanted_4 : t10;
-    const unsigned t21 = row_4 / t12;
-    const unsigned position_4 = t11 ? 0u : t21;
-    const unsigned t22 = (t14 + (row_4 - position_4 * group)) * queries_head_stride;
-    const unsigned rows_5 = q_base + ((t15 + position_4 * position_stride + t22) << 2u);
-    #pragma unroll 1
-    for (unsigned i = local_id; i < 256u; i += lanes) {
-        const unsigned t23 = i << 2u;
-        const float loaded = ek_fetch_f32(q + (rows_2 + t23));
-        const float loaded_2 = ek_fetch_f32(q + (rows_3 + t23));
-        const float loaded_3 = ek_fetch_f32(q + (rows_4 + t23));
-        const float loaded_4 = ek_fetch_f32(q + (rows_5 + t23));
-        ek_store_f32(staged + t23, loaded);
-        ek_store_f32(staged + t23 + 1024u, loaded_2);
-        ek_store_f32(staged + t23 + 2048u, loaded_3);
-        ek_store_f32(staged + t23 + 3072u, loaded_4);
-    }
-    uint4 held = ek_uint4(0u);
-    uint4 held_2 = ek_uint4(0u);
-    uint4 held_3 = ek_uint4(0u);
-    if (tile < n_tiles) {
-        const unsigned t24 = tile * (stride << 5u);
-        const unsigned start = first + t24;
-        const unsigned t25 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride + 33u;
-        const unsigned t26 = first + (n_tokens - 1u) * stride - start + 33u;
-        const unsigned reach = (t25 < t26) ? t25 : t26;
-        const bool t27 = start + reach < (end & 0xfffffff0u);
-        uint4 held_4 = ek_uint4(0u);
-        uint4 held_5 = ek_uint4(0u);
-        uint4 held_6 = ek_uint4(0u);
-        if ((((begin + 15u) & 0xfffffff0u) <= start) && t27) {
-            const unsigned low = (t2 & 0xfffffff0u) + t24;
-            const unsigned t28 = (lane % 3u) << 4u;
-            const unsigned in_rows = lane / 3u * stride + ((t28 < 33u) ? t28 : 33u);
-            const unsigned t29 = (start - low + reach) & 0xfffffff0u;
-            const unsigned t30 = low + ((t1 < t29) ? t1 : t29);
-            const unsigned t31 = start + ((in_rows < reach) ? in_rows : reach);
-            const unsigned t32 = t31 & 0xfffffff0u;
-            const uint4 held_7 = ek_fetch_u32x4(k + (memory + (t33 ? t32 : t30)));
-            const unsigned t34 = lane + 32u;
-            const unsigned t35 = (t34 % 3u) << 4u;
-            const unsigned in_rows_2 = t34 / 3u * stride + ((t35 < 33u) ? t35 : 33u);
-            const unsigned t36 = t1 + 512u;
-            const unsigned t37 = low + ((t36 < t29) ? t36 : t29);
-            const unsigned t38 = start + ((in_rows_2 < reach) ? in_rows_2 : reach);
-            const unsigned t39 = t38 & 0xfffffff0u;
-            const uint4 held_8 = ek_fetch_u32x4(k + (memory + (t33 ? t39 : t37)));
-            uint4 held_9 = ek_uint4(0u);
-            if (t40) {
-                const unsigned t41 = lane + 64u;
-                const unsigned t42 = (t41 % 3u) << 4u;
-                const unsigned in_rows_3 = t41 / 3u * stride + ((t42 < 33u) ? t42 : 33u);
-                const unsigned t43 = t1 + 1024u;
-                const unsigned t44 = low + ((t43 < t29) ? t43 : t29);
-                const unsigned t45 = start + ((in_rows_3 < reach) ? in_rows_3 : reach);
-                const unsigned t46 = t45 & 0xfffffff0u;
-                const uint4 held_10 = ek_fetch_u32x4(k + (memory + (t33 ? t46 : t44)));
-                held_9 = held_10;
-            }
-            held_4 = held_7;
-            held_5 = held_8;
-            held_6 = held_9;
-        }
-        held = held_4;
-        held_2 = held_5;
-        held_3 = held_6;
-    }
-    __syncthreads();
-    #pragma unroll 1
-    for (unsigned x = local_id; x < 1024u; x += lanes) {
-        const unsigned t47 = x >> 2u;
-        const unsigned t48 = ((x >> 7u) & 0x1fffff8u) + (t47 & 7u);
-        const bool t49 = t48 < 8u;
-        const unsigned t50 = (t49 ? t48 : 7u) << 5u;
-        const unsigned value = (t50 & 0xffffff00u) + ((t50 & 0xe0u) + ((x >> 5u) & 0x1fu));
-        const unsigned t51 = ((((x & 3u) ^ (t47 & 3u)) << 8u) + value) << 2u;
-        const float x_2 = ek_load_f32(staged + t51);
-        ek_store_f32(staged + ((x << 2u) + 4096u), t49 ? x_2 : 0.0f);
-    }
-    __syncthreads();
-    const unsigned t52 = t1 & 0x70u;
-    const float4 slice = ek_load_f32x4(staged + t52 + 4096u);
-    const float4 slice_2 = ek_load_f32x4(staged + t52 + 4224u);
-    const float4 slice_3 = ek_load_f32x4(staged + t52 + 4352u);
-    const float4 slice_4 = ek_load_f32x4(staged + t52 + 4480u);
-    const float4 slice_5 = ek_load_f32x4(staged + t52 + 4608u);
-    const float4 slice_6 = ek_load_f32x4(staged + t52 + 4736u);
-    const float4 slice_7 = ek_load_f32x4(staged + t52 + 4864u);
-    const float4 slice_8 = ek_load_f32x4(staged + t52 + 4992u);
-    const float4 slice_9 = ek_load_f32x4(staged + t52 + 5120u);
-    const float4 slice_10 = ek_load_f32x4(staged + t52 + 5248u);
-    const float4 slice_11 = ek_load_f32x4(staged + t52 + 5376u);
-    const float4 slice_12 = ek_load_f32x4(staged + t52 + 5504u);
-    const float4 slice_13 = ek_load_f32x4(staged + t52 + 5632u);
-    const float4 slice_14 = ek_load_f32x4(staged + t52 + 5760u);
-    const float4 slice_15 = ek_load_f32x4(staged + t52 + 5888u);
-    const float4 slice_16 = ek_load_f32x4(staged + t52 + 6016u);
-    const float4 slice_17 = ek_load_f32x4(staged + t52 + 6144u);
-    const float4 slice_18 = ek_load_f32x4(staged + t52 + 6272u);
-    const float4 slice_19 = ek_load_f32x4(staged + t52 + 6400u);
-    const float4 slice_20 = ek_load_f32x4(staged + t52 + 6528u);
-    const float4 slice_21 = ek_load_f32x4(staged + t52 + 6656u);
-    const float4 slice_22 = ek_load_f32x4(staged + t52 + 6784u);
-    const float4 slice_23 = ek_load_f32x4(staged + t52 + 6912u);
-    const float4 slice_24 = ek_load_f32x4(staged + t52 + 7040u);
-    const float4 slice_25 = ek_load_f32x4(staged + t52 + 7168u);
-    const float4 slice_26 = ek_load_f32x4(staged + t52 + 7296u);
-    const float4 slice_27 = ek_load_f32x4(staged + t52 + 7424u);
-    const float4 slice_28 = ek_load_f32x4(staged + t52 + 7552u);
-    const float4 slice_29 = ek_load_f32x4(staged + t52 + 7680u);
-    const float4 slice_30 = ek_load_f32x4(staged + t52 + 7808u);
-    const float4 slice_31 = ek_load_f32x4(staged + t52 + 7936u);
-    const float4 slice_32 = ek_load_f32x4(staged + t52 + 8064u);
-    #pragma unroll 1
-    for (unsigned x_3 = local_id; x_3 < 512u; x_3 += lanes) {
-        const float4 t53 = ek_float4(((x_3 & 8u) != 0u) ? 1.0f : -1.0f);
-        const float4 t54 = ek_float4(((x_3 & 0x10u) != 0u) ? 1.0f : -1.0f);
-        const float4 t55 = ek_float4(((x_3 & 0x20u) != 0u) ? 1.0f : -1.0f);
-        const float4 sum = slice * t53 + slice_2 * t54 + slice_3 * t55;
-        const float4 t56 = ek_float4(((x_3 & 0x40u) != 0u) ? 1.0f : -1.0f);
-        const float4 t57 = ek_float4(((x_3 & 0x80u) != 0u) ? 1.0f : -1.0f);
-        const float4 t58 = ek_float4(((x_3 & 0x100u) != 0u) ? 1.0f : -1.0f);
-        const float4 sum_2 = sum + slice_4 * t56 + slice_5 * t57 + slice_6 * t58;
-        ek_store_f32x4(table + (x_3 << 4u), sum_2);
-    }
-    #pragma unroll 1
-    for (unsigned x_4 = local_id; x_4 < 512u; x_4 += lanes) {
-        const float4 t59 = ek_float4(((x_4 & 8u) != 0u) ? 1.0f : -1.0f);
-        const float4 t60 = ek_float4(((x_4 & 0x10u) != 0u) ? 1.0f : -1.0f);
-        const float4 t61 = ek_float4(((x_4 & 0x20u) != 0u) ? 1.0f : -1.0f);
-        const float4 sum_3 = slice_7 * t59 + slice_8 * t60 + slice_9 * t61;
-        const float4 t62 = ek_float4(((x_4 & 0x40u) != 0u) ? 1.0f : -1.0f);
-        const float4 t63 = ek_float4(((x_4 & 0x80u) != 0u) ? 1.0f : -1.0f);
-        const float4 t64 = ek_float4(((x_4 & 0x100u) != 0u) ? 1.0f : -1.0f);
-        const float4 sum_4 = sum_3 + slice_10 * t62 + slice_11 * t63 + slice_12 * t64;
-        ek_store_f32x4(table + ((x_4 << 4u) + 8192u), sum_4);
-    }
-    #pragma unroll 1
-    for (unsigned x_5 = local_id; x_5 < 1024u; x_5 += lanes) {
-        const float4 t65 = ek_float4(((x_5 & 8u) != 0u) ? 1.0f : -1.0f);
-        const float4 t66 = ek_float4(((x_5 & 0x10u) != 0u) ? 1.0f : -1.0f);
-        const float4 t67 = ek_float4(((x_5 & 0x20u) != 0u) ? 1.0f : -1.0f);
-        const float4 sum_5 = slice_13 * t65 + slice_14 * t66 + slice_15 * t67;
-        const float4 t68 = ek_float4(((x_5 & 0x40u) != 0u) ? 1.0f : -1.0f);
-        const float4 t69 = ek_float4(((x_5 & 0x80u) != 0u) ? 1.0f : -1.0f);
-        const float4 t70 = ek_float4(((x_5 & 0x100u) != 0u) ? 1.0f : -1.0f);
-        const float4 sum_6 = sum_5 + slice_16 * t68 + slice_17 * t69 + slice_18 * t70;
-        const float4 t71 = ek_float4(((x_5 & 0x200u) != 0u) ? 1.0f : -1.0f);
-        ek_store_f32x4(table + ((x_5 << 4u) + 16384u), sum_6 + slice_19 * t71);
-    }
-    #pragma unroll 1
-    for (unsigned x_6 = local_id; x_6 < 512u; x_6 += lanes) {
-        const float4 t72 = ek_float4(((x_6 & 8u) != 0u) ? 1.0f : -1.0f);
-        const float4 t73 = ek_float4(((x_6 & 0x10u) != 0u) ? 1.0f : -1.0f);
-        const float4 t74 = ek_float4(((x_6 & 0x20u) != 0u) ? 1.0f : -1.0f);
-        const float4 sum_7 = slice_20 * t72 + slice_21 * t73 + slice_22 * t74;
-        const float4 t75 = ek_float4(((x_6 & 0x40u) != 0u) ? 1.0f : -1.0f);
-        const float4 t76 = ek_float4(((x_6 & 0x80u) != 0u) ? 1.0f : -1.0f);
-        const float4 t77 = ek_float4(((x_6 & 0x100u) != 0u) ? 1.0f : -1.0f);
-        const float4 sum_8 = sum_7 + slice_23 * t75 + slice_24 * t76 + slice_25 * t77;
-        ek_store_f32x4(table + ((x_6 << 4u) + 32768u), sum_8);
-    }
-    #pragma unroll 1
-    for (unsigned x_7 = local_id; x_7 < 1024u; x_7 += lanes) {
-        const float4 t78 = ek_float4(((x_7 & 8u) != 0u) ? 1.0f : -1.0f);
-        const float4 t79 = ek_float4(((x_7 & 0x10u) != 0u) ? 1.0f : -1.0f);
-        const float4 t80 = ek_float4(((x_7 & 0x20u) != 0u) ? 1.0f : -1.0f);
-        const float4 sum_9 = slice_26 * t78 + slice_27 * t79 + slice_28 * t80;
-        const float4 t81 = ek_float4(((x_7 & 0x40u) != 0u) ? 1.0f : -1.0f);
-        const float4 t82 = ek_float4(((x_7 & 0x80u) != 0u) ? 1.0f : -1.0f);
-        const float4 t83 = ek_float4(((x_7 & 0x100u) != 0u) ? 1.0f : -1.0f);
-        const float4 sum_10 = sum_9 + slice_29 * t81 + slice_30 * t82 + slice_31 * t83;
-        const float4 t84 = ek_float4(((x_7 & 0x200u) != 0u) ? 1.0f : -1.0f);
-        ek_store_f32x4(table + ((x_7 << 4u) + 40960u), sum_10 + slice_32 * t84);
-    }
-    __syncthreads();
-    const unsigned wanted_5 = wanted + (lane & 3u);
-    const unsigned row_5 = (wanted_5 < t10) ? wanted_5 : t10;
-    const unsigned t85 = row_5 / t12;
-    const unsigned position_5 = t11 ? 0u : t85;
-    const unsigned t86 = group_z * rows * groups_y + position_5 * (group * groups_y);
-    const unsigned first_2 = (t86 + (t14 + (row_5 - position_5 * group))) * n_tokens;
-    const unsigned end_2 = (wanted_5 == row_5) ? n_tokens : 0u;
-    unsigned tile_2 = tile;
-    uint4 held_11 = held;
-    uint4 held_12 = held_2;
-    uint4 held_13 = held_3;
-    #pragma unroll 1
-    while (tile_2 < n_tiles) {
-        __syncwarp();
-        const unsigned t87 = stride << 5u;
-        const unsigned t88 = tile_2 * t87;
-        const unsigned start_2 = first + t88;
-        const unsigned t89 = first + (n_tokens - 1u) * stride;
-        const unsigned t90 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride + 33u;
-        const unsigned t91 = t89 - start_2 + 33u;
-        const unsigned reach_2 = (t90 < t91) ? t90 : t91;
-        const unsigned t92 = (begin + 15u) & 0xfffffff0u;
-        const unsigned t93 = end & 0xfffffff0u;
-        if ((t92 <= start_2) && (start_2 + reach_2 < t93)) {
-            const unsigned t94 = team_at + t1;
-            ek_store_u32x4(staged + t94, held_11);
-            ek_store_u32x4(staged + t94 + 512u, held_12);
-            if (lane + 64u < t5) {
-                ek_store_u32x4(staged + t94 + 1024u, held_13);
-            }
-        } else {
-            #pragma unroll 1
-            for (unsigned i_2 = lane; i_2 < (t5 << 2u); i_2 += 32u) {
-                const unsigned t95 = i_2 << 2u;
-                const unsigned t96 = i_2 >> 2u;
-                const unsigned low_2 = (t2 & 0xfffffff0u) + t88;
-                const unsigned t97 = (t96 % 3u) << 4u;
-                const unsigned in_rows_4 = t96 / 3u * stride + ((t97 < 33u) ? t97 : 33u);
-                const unsigned t98 = t95 & 0xfffffff0u;
-                const unsigned t99 = (start_2 - low_2 + reach_2) & 0xfffffff0u;
-                const unsigned t100 = low_2 + ((t98 < t99) ? t98 : t99);
-                const unsigned t101 = start_2 + ((in_rows_4 < reach_2) ? in_rows_4 : reach_2);
-                const unsigned t102 = t101 & 0xfffffff0u;
-                const unsigned t103 = (t33 ? t102 : t100) + (t95 & 0xcu);
-                const unsigned t104 = (begin < t103) ? t103 : begin;
-                const unsigned t105 = end - 2u;
-                const unsigned word = ek_fetch_u16(k + (memory + ((t104 < t105) ? t104 : t105)));
-                const unsigned t106 = t103 + 2u;
-                const unsigned t107 = (begin < t106) ? t106 : begin;
-                const unsigned t108 = ek_fetch_u16(k + (memory + ((t107 < t105) ? t107 : t105)));
-                ek_store_u32(staged + (team_at + t95), word | (t108 << 16u));
-            }
-        }
-        __syncwarp();
-        const unsigned tile_3 = tile_2 + step;
-        uint4 held_14 = held_11;
-        uint4 held_15 = held_12;
-        uint4 held_16 = held_13;
-        if (tile_3 < n_tiles) {
-            const unsigned t109 = tile_3 * t87;
-            const unsigned start_3 = first + t109;
-            const unsigned t110 = t89 - start_3 + 33u;
-            const unsigned reach_3 = (t90 < t110) ? t90 : t110;
-            uint4 held_17 = held_11;
-            uint4 held_18 = held_12;
-            uint4 held_19 = held_13;
-            if ((t92 <= start_3) && (start_3 + reach_3 < t93)) {
-                const unsigned low_3 = (t2 & 0xfffffff0u) + t109;
-                const unsigned t111 = (lane % 3u) << 4u;
-                const unsigned in_rows_5 = lane / 3u * stride + ((t111 < 33u) ? t111 : 33u);
-                const unsigned t112 = (start_3 - low_3 + reach_3) & 0xfffffff0u;
-                const unsigned t113 = low_3 + ((t1 < t112) ? t1 : t112);
-                const unsigned t114 = start_3 + ((in_rows_5 < reach_3) ? in_rows_5 : reach_3);
-                const unsigned t115 = t114 & 0xfffffff0u;
-                const uint4 held_20 = ek_fetch_u32x4(k + (memory + (t33 ? t115 : t113)));
-                const unsigned t116 = lane + 32u;
-                const unsigned t117 = (t116 % 3u) << 4u;
-                const unsigned in_rows_6 = t116 / 3u * stride + ((t117 < 33u) ? t117 : 33u);
-                const unsigned t118 = t1 + 512u;
-                const unsigned t119 = low_3 + ((t118 < t112) ? t118 : t112);
-                const unsigned t120 = start_3 + ((in_rows_6 < reach_3) ? in_rows_6 : reach_3);
-                const unsigned t121 = t120 & 0xfffffff0u;
-                const uint4 held_21 = ek_fetch_u32x4(k + (memory + (t33 ? t121 : t119)));
-                uint4 held_22 = held_13;
-                if (t40) {
-                    const unsigned t122 = lane + 64u;
-                    const unsigned t123 = (t122 % 3u) << 4u;
-                    const unsigned in_rows_7 = t122 / 3u * stride + ((t123 < 33u) ? t123 : 33u);
-                    const unsigned t124 = t1 + 1024u;
-                    const unsigned t125 = low_3 + ((t124 < t112) ? t124 : t112);
-                    const unsigned t126 = start_3 + ((in_rows_7 < reach_3) ? in_rows_7 : reach_3);
-                    const unsigned t127 = t126 & 0xfffffff0u;
-                    const uint4 held_23 = ek_fetch_u32x4(k + (memory + (t33 ? t127 : t125)));
-                    held_22 = held_23;
-                }
-                held_17 = held_20;
-                held_18 = held_21;
-                held_19 = held_22;
-            }
-            held_14 = held_17;
-            held_15 = held_18;
-            held_16 = held_19;
-        }
-        const unsigned row_6 = lane >> 3u;
-        const unsigned start_4 = t2 & 0xeu;
-        const unsigned at = team_at + start_4 + row_6 * 34u;
-        const unsigned t128 = team_at + row_6 * 48u;
-        const unsigned at_2 = t128 + ((start_4 + row_6 * stride) & 0xfu);
-        const unsigned at_3 = t33 ? at_2 : at;
-        const unsigned t129 = (lane << 2u) & 0x1cu;
-        const unsigned words = (at_3 & 0xfffffffcu) + t129;
-        const unsigned shift = (at_3 << 3u) & 0x18u;
-        const unsigned t130 = ek_load_u32(staged + words);
-        const unsigned t131 = ek_load_u32(staged + words + 4u);
-        const unsigned words_2 = __funnelshift_r(t130, t131, shift);
-        const unsigned t132 = ek_load_u16(staged + at_3 + 32u);
-        const float4 dot = ek_load_f32x4(table + ek_and_xor(words_2 << 7u, 0x1f80u, copy_at));
-        const float4 t133 = ek_load_f32x4(table + (ek_and_xor(words_2 << 1u, 0x1f80u, copy_at) + 8192u));
-        const float4 t134 = ek_load_f32x4(table + (ek_and_xor(words_2 >> 5u, 0x3f80u, copy_at) + 16384u));
-        const float4 t135 = ek_load_f32x4(table + (ek_and_xor(words_2 >> 12u, 0x1f80u, copy_at) + 32768u));
-        const float4 t136 = ek_load_f32x4(table + (ek_and_xor(words_2 >> 18u, 0x3f80u, copy_at) + 40960u));
-        const float4 t137 = ek_float4(__uint_as_float(t132 << 16u) * 0.0048957583f);
-        const float4 sums = (dot + t133 + t134 + t135 + t136) * t137;
-        const float t138 = __shfl_xor_sync(~0u, sums.y, 1u);
-        const float t139 = __shfl_xor_sync(~0u, sums.w, 1u);
-        const float t140 = __shfl_xor_sync(~0u, sums.z + t139, 2u);
-        const float partial = sums.x + t138 + t140;
-        const unsigned t141 = t128 + ((start_4 + (row_6 + 4u) * stride) & 0xfu);
-        const unsigned at_4 = t141 + 192u;
-        const unsigned at_5 = t33 ? at_4 : at;
-        const unsigned t142 = (at_5 & 0xfffffffcu) + t129;
-        const unsigned words_3 = t142 + t143;
-        const unsigned shift_2 = (at_5 << 3u) & 0x18u;
-        const unsigned t144 = ek_load_u32(staged + words_3);
-        const unsigned t145 = ek_load_u32(staged + words_3 + 4u);
-        const unsigned words_4 = __funnelshift_r(t144, t145, shift_2);
-        const unsigned t146 = ek_load_u16(staged + (at_5 + t143) + 32u);
-        const float4 dot_2 = ek_load_f32x4(table + ek_and_xor(words_4 << 7u, 0x1f80u, copy_at));
-        const float4 t147 = ek_load_f32x4(table + (ek_and_xor(words_4 << 1u, 0x1f80u, copy_at) + 8192u));
-        const float4 t148 = ek_load_f32x4(table + (ek_and_xor(words_4 >> 5u, 0x3f80u, copy_at) + 16384u));
-        const float4 t149 = ek_load_f32x4(table + (ek_and_xor(words_4 >> 12u, 0x1f80u, copy_at) + 32768u));
-        const float4 t150 = ek_load_f32x4(table + (ek_and_xor(words_4 >> 18u, 0x3f80u, copy_at) + 40960u));
-        const float4 t151 = ek_float4(__uint_as_float(t146 << 16u) * 0.0048957583f);
-        const float4 sums_2 = (dot_2 + t147 + t148 + t149 + t150) * t151;
-        const float t152 = __shfl_xor_sync(~0u, sums_2.y, 1u);
-        const float t153 = __shfl_xor_sync(~0u, sums_2.w, 1u);
-        const float t154 = __shfl_xor_sync(~0u, sums_2.z + t153, 2u);
-        const float partial_2 = sums_2.x + t152 + t154;
-        const unsigned words_5 = words + t155;
-        const unsigned t156 = ek_load_u32(staged + words_5);
-        const unsigned t157 = ek_load_u32(staged + words_5 + 4u);
-        const unsigned words_6 = __funnelshift_r(t156, t157, shift);
-        const unsigned t158 = ek_load_u16(staged + (at_3 + t155) + 32u);
-        const float4 dot_3 = ek_load_f32x4(table + ek_and_xor(words_6 << 7u, 0x1f80u, copy_at));
-        const float4 t159 = ek_load_f32x4(table + (ek_and_xor(words_6 << 1u, 0x1f80u, copy_at) + 8192u));
-        const float4 t160 = ek_load_f32x4(table + (ek_and_xor(words_6 >> 5u, 0x3f80u, copy_at) + 16384u));
-        const float4 t161 = ek_load_f32x4(table + (ek_and_xor(words_6 >> 12u, 0x1f80u, copy_at) + 32768u));
-        const float4 t162 = ek_load_f32x4(table + (ek_and_xor(words_6 >> 18u, 0x3f80u, copy_at) + 40960u));
-        const float4 t163 = ek_float4(__uint_as_float(t158 << 16u) * 0.0048957583f);
-        const float4 sums_3 = (dot_3 + t159 + t160 + t161 + t162) * t163;
-        const float t164 = __shfl_xor_sync(~0u, sums_3.y, 1u);
-        const float t165 = __shfl_xor_sync(~0u, sums_3.w, 1u);
-        const float t166 = __shfl_xor_sync(~0u, sums_3.z + t165, 2u);
-        const float partial_3 = sums_3.x + t164 + t166;
-        const unsigned words_7 = t142 + t167;
-        const unsigned t168 = ek_load_u32(staged + words_7);
-        const unsigned t169 = ek_load_u32(staged + words_7 + 4u);
-        const unsigned words_8 = __funnelshift_r(t168, t169, shift_2);
-        const unsigned t170 = ek_load_u16(staged + (at_5 + t167) + 32u);
-        const float4 dot_4 = ek_load_f32x4(table + ek_and_xor(words_8 << 7u, 0x1f80u, copy_at));
-        const float4 t171 = ek_load_f32x4(table + (ek_and_xor(words_8 << 1u, 0x1f80u, copy_at) + 8192u));
-        const float4 t172 = ek_load_f32x4(table + (ek_and_xor(words_8 >> 5u, 0x3f80u, copy_at) + 16384u));
-        const float4 t173 = ek_load_f32x4(table + (ek_and_xor(words_8 >> 12u, 0x1f80u, copy_at) + 32768u));
-        const float4 t174 = ek_load_f32x4(table + (ek_and_xor(words_8 >> 18u, 0x3f80u, copy_at) + 40960u));
-        const float4 t175 = ek_float4(__uint_as_float(t170 << 16u) * 0.0048957583f);
-        const float4 sums_4 = (dot_4 + t171 + t172 + t173 + t174) * t175;
-        const float t176 = __shfl_xor_sync(~0u, sums_4.y, 1u);
-        const float t177 = __shfl_xor_sync(~0u, sums_4.w, 1u);
-        const float t178 = __shfl_xor_sync(~0u, sums_4.z + t177, 2u);
-        const float partial_4 = sums_4.x + t176 + t178;
-        const unsigned words_9 = words + t179;
-        const unsigned t180 = ek_load_u32(staged + words_9);
-        const unsigned t181 = ek_load_u32(staged + words_9 + 4u);
-        const unsigned words_10 = __funnelshift_r(t180, t181, shift);
-        const unsigned t182 = ek_load_u16(staged + (at_3 + t179) + 32u);
-        const float4 dot_5 = ek_load_f32x4(table + ek_and_xor(words_10 << 7u, 0x1f80u, copy_at));
-        const float4 t183 = ek_load_f32x4(table + (ek_and_xor(words_10 << 1u, 0x1f80u, copy_at) + 8192u));
-        const float4 t184 = ek_load_f32x4(table + (ek_and_xor(words_10 >> 5u, 0x3f80u, copy_at) + 16384u));
-        const float4 t185 = ek_load_f32x4(table + (ek_and_xor(words_10 >> 12u, 0x1f80u, copy_at) + 32768u));
-        const float4 t186 = ek_load_f32x4(table + (ek_and_xor(words_10 >> 18u, 0x3f80u, copy_at) + 40960u));
-        const float4 t187 = ek_float4(__uint_as_float(t182 << 16u) * 0.0048957583f);
-        const float4 sums_5 = (dot_5 + t183 + t184 + t185 + t186) * t187;
-        const float t188 = __shfl_xor_sync(~0u, sums_5.y, 1u);
-        const float t189 = __shfl_xor_sync(~0u, sums_5.w, 1u);
-        const float t190 = __shfl_xor_sync(~0u, sums_5.z + t189, 2u);
-        const float partial_5 = sums_5.x + t188 + t190;
-        const unsigned words_11 = t142 + t191;
-        const unsigned t192 = ek_load_u32(staged + words_11);
-        const unsigned t193 = ek_load_u32(staged + words_11 + 4u);
-        const unsigned words_12 = __funnelshift_r(t192, t193, shift_2);
-        const unsigned t194 = ek_load_u16(staged + (at_5 + t191) + 32u);
-        const float4 dot_6 = ek_load_f32x4(table + ek_and_xor(words_12 << 7u, 0x1f80u, copy_at));
-        const float4 t195 = ek_load_f32x4(table + (ek_and_xor(words_12 << 1u, 0x1f80u, copy_at) + 8192u));
-        const float4 t196 = ek_load_f32x4(table + (ek_and_xor(words_12 >> 5u, 0x3f80u, copy_at) + 16384u));
-        const float4 t197 = ek_load_f32x4(table + (ek_and_xor(words_12 >> 12u, 0x1f80u, copy_at) + 32768u));
-        const float4 t198 = ek_load_f32x4(table + (ek_and_xor(words_12 >> 18u, 0x3f80u, copy_at) + 40960u));
-        const float4 t199 = ek_float4(__uint_as_float(t194 << 16u) * 0.0048957583f);
-        const float4 sums_6 = (dot_6 + t195 + t196 + t197 + t198) * t199;
-        const float t200 = __shfl_xor_sync(~0u, sums_6.y, 1u);
-        const float t201 = __shfl_xor_sync(~0u, sums_6.w, 1u);
-        const float t202 = __shfl_xor_sync(~0u, sums_6.z + t201, 2u);
-        const float partial_6 = sums_6.x + t200 + t202;
-        const unsigned words_13 = words + t203;
-        const unsigned t204 = ek_load_u32(staged + words_13);
-        const unsigned t205 = ek_load_u32(staged + words_13 + 4u);
-        const unsigned words_14 = __funnelshift_r(t204, t205, shift);
-        const unsigned t206 = ek_load_u16(staged + (at_3 + t203) + 32u);
-        const float4 dot_7 = ek_load_f32x4(table + ek_and_xor(words_14 << 7u, 0x1f80u, copy_at));
-        const float4 t207 = ek_load_f32x4(table + (ek_and_xor(words_14 << 1u, 0x1f80u, copy_at) + 8192u));
-        const float4 t208 = ek_load_f32x4(table + (ek_and_xor(words_14 >> 5u, 0x3f80u, copy_at) + 16384u));
-        const float4 t209 = ek_load_f32x4(table + (ek_and_xor(words_14 >> 12u, 0x1f80u, copy_at) + 32768u));
-        const float4 t210 = ek_load_f32x4(table + (ek_and_xor(words_14 >> 18u, 0x3f80u, copy_at) + 40960u));
-        const float4 t211 = ek_float4(__uint_as_float(t206 << 16u) * 0.0048957583f);
-        const float4 sums_7 = (dot_7 + t207 + t208 + t209 + t210) * t211;
-        const float t212 = __shfl_xor_sync(~0u, sums_7.y, 1u);
-        const float t213 = __shfl_xor_sync(~0u, sums_7.w, 1u);
-        const float t214 = __shfl_xor_sync(~0u, sums_7.z + t213, 2u);
-        const float partial_7 = sums_7.x + t212 + t214;
-        const unsigned words_15 = t142 + t215;
-        const unsigned t216 = ek_load_u32(staged + words_15);
-        const unsigned t217 = ek_load_u32(staged + words_15 + 4u);
-        const unsigned words_16 = __funnelshift_r(t216, t217, shift_2);
-        const unsigned t218 = ek_load_u16(staged + (at_5 + t215) + 32u);
-        const float4 dot_8 = ek_load_f32x4(table + ek_and_xor(words_16 << 7u, 0x1f80u, copy_at));
-        const float4 t219 = ek_load_f32x4(table + (ek_and_xor(words_16 << 1u, 0x1f80u, copy_at) + 8192u));
-        const float4 t220 = ek_load_f32x4(table + (ek_and_xor(words_16 >> 5u, 0x3f80u, copy_at) + 16384u));
-        const float4 t221 = ek_load_f32x4(table + (ek_and_xor(words_16 >> 12u, 0x1f80u, copy_at) + 32768u));
-        const float4 t222 = ek_load_f32x4(table + (ek_and_xor(words_16 >> 18u, 0x3f80u, copy_at) + 40960u));
-        const float4 t223 = ek_float4(__uint_as_float(t218 << 16u) * 0.0048957583f);
-        const float4 sums_8 = (dot_8 + t219 + t220 + t221 + t222) * t223;
-        const float t224 = __shfl_xor_sync(~0u, sums_8.y, 1u);
-        const float t225 = __shfl_xor_sync(~0u, sums_8.w, 1u);
-        const float t226 = __shfl_xor_sync(~0u, sums_8.z + t225, 2u);
-        const float partial_8 = sums_8.x + t224 + t226;
-        const unsigned t227 = lane & 4u;
-        const bool upper = t227 != 0u;
-        const float t228 = __shfl_xor_sync(~0u, upper ? partial : partial_2, 4u);
-        const float partial_9 = (upper ? partial_2 : partial) + t228;
-        const float t229 = __shfl_xor_sync(~0u, upper ? partial_3 : partial_4, 4u);
-        const float partial_10 = (upper ? partial_4 : partial_3) + t229;
-        const float t230 = __shfl_xor_sync(~0u, upper ? partial_5 : partial_6, 4u);
-        const float partial_11 = (upper ? partial_6 : partial_5) + t230;
-        const float t231 = __shfl_xor_sync(~0u, upper ? partial_7 : partial_8, 4u);
-        const float partial_12 = (upper ? partial_8 : partial_7) + t231;
-        const unsigned token = (tile_2 << 5u) + (row_6 + t227);
-        if (token < end_2) {
-            ek_store_f32(scores + (scores_base + ((first_2 + token) << 2u)), partial_9);
-        }
-        if (token + 8u < end_2) {
-            ek_store_f32(scores + (scores_base + ((first_2 + token) << 2u) + 32u), partial_10);
-        }
-        if (token + 16u < end_2) {
-            ek_store_f32(scores + (scores_base + ((first_2 + token) << 2u) + 64u), partial_11);
-        }
-        if (token + 24u < end_2) {
-            ek_store_f32(scores + (scores_base + ((first_2 + token) << 2u) + 96u), partial_12);
-        }
-        tile_2 = tile_3;
-        held_11 = held_14;
-        held_12 = held_15;
-        held_13 = held_16;
-    }
+	unsigned t0oz = lane << 4u;
+	unsigned copy_at = __shfl_sync(~0u, t0oz & 0x7fu, lane);
+	unsigned begin = k_base & 0xfu;
+	unsigned memory = k_base & 0xfffffff0u;
+	unsigned end = begin + extent;
+	unsigned t9kh = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
+	unsigned first = t9kh & 0xfffffffeu;
+	unsigned stride = row_stride & 0xfffffffeu;
+	unsigned stride_5r = t2lr ? 34u : stride;
+	unsigned n_tiles = (n_tokens + 31u) >> 5u;
+	unsigned step = splits * teams;
+	unsigned team_at = team_id * t2y2;
+	bool t9o3 = splits == 0u;
+	unsigned t7xg = group_x / (t9o3 ? 1u : splits);
+	unsigned t01h = t9o3 ? 0u : t7xg;
+	unsigned tile = (group_x - t01h * splits) * teams + team_id;
+	unsigned wanted = t01h << 2u;
+	unsigned t5w3 = rows - 1u;
+	unsigned row = (wanted < t5w3) ? wanted : t5w3;
+	bool t1kd = group == 0u;
+	unsigned t9pu = t1kd ? 1u : group;
+	unsigned t3lx = row / t9pu;
+	unsigned position = t1kd ? 0u : t3lx;
+	unsigned t9sf = group_y * group;
+	unsigned t937 = group_z * queries_batch_stride;
+	unsigned t2yr = (t937 + position * position_stride + (t9sf + (row - position * group)) * queries_head_stride) << 2u;
+	unsigned rows_9e = q_base + t2yr;
+	unsigned wanted_4o = wanted + 1u;
+	unsigned row_1a = (wanted_4o < t5w3) ? wanted_4o : t5w3;
+	unsigned t3k5 = row_1a / t9pu;
+	unsigned position_31 = t1kd ? 0u : t3k5;
+	unsigned t37b = (t937 + position_31 * position_stride + (t9sf + (row_1a - position_31 * group)) * queries_head_stride) << 2u;
+	unsigned rows_1n = q_base + t37b;
+	unsigned wanted_15 = wanted + 2u;
+	unsigned row_4z = (wanted_15 < t5w3) ? wanted_15 : t5w3;
+	unsigned t2ur = row_4z / t9pu;
+	unsigned position_7b = t1kd ? 0u : t2ur;
+	unsigned t661 = (t937 + position_7b * position_stride + (t9sf + (row_4z - position_7b * group)) * queries_head_stride) << 2u;
+	unsigned rows_2y = q_base + t661;
+	unsigned wanted_8k = wanted + 3u;
+	unsigned row_2h = (wanted_8k < t5w3) ? wanted_8k : t5w3;
+	unsigned t7rn = row_2h / t9pu;
+	unsigned position_86 = t1kd ? 0u : t7rn;
+	unsigned t3yd = (t937 + position_86 * position_stride + (t9sf + (row_2h - position_86 * group)) * queries_head_stride) << 2u;
+	unsigned rows_3f = q_base + t3yd;
+	#pragma unroll 1
+	for (unsigned i = local_id; i < 256u; i += lanes) {
+		unsigned t5bt = i << 2u;
+		float loaded = ek_fetch_f32(q + (rows_9e + t5bt));
+		float loaded_74 = ek_fetch_f32(q + (rows_1n + t5bt));
+		float loaded_6c = ek_fetch_f32(q + (rows_2y + t5bt));
+		float loaded_0d = ek_fetch_f32(q + (rows_3f + t5bt));
+		ek_store_f32(staged + t5bt, loaded);
+		ek_store_f32(staged + t5bt + 1024u, loaded_74);
+		ek_store_f32(staged + t5bt + 2048u, loaded_6c);
+		ek_store_f32(staged + t5bt + 3072u, loaded_0d);
+	}
+	uint4 prefetched = ek_uint4(0u);
+	uint4 prefetched_6d = ek_uint4(0u);
+	uint4 prefetched_0j = ek_uint4(0u);
+	if (tile < n_tiles) {
+		unsigned t667 = tile * (stride_5r << 5u);
+		unsigned start = first + t667;
+		unsigned t5z3 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_5r + 33u;
+		unsigned t8fi = first + (n_tokens - 1u) * stride_5r - start + 33u;
+		unsigned reach = (t5z3 < t8fi) ? t5z3 : t8fi;
+		bool t4g0 = start + reach < (end & 0xfffffff0u);
+		uint4 prefetched_9x = ek_uint4(0u);
+		uint4 prefetched_46 = ek_uint4(0u);
+		uint4 prefetched_2z = ek_uint4(0u);
+		if ((((begin + 15u) & 0xfffffff0u) <= start) && t4g0) {
+			unsigned low = (t9kh & 0xfffffff0u) + t667;
+			unsigned t3t4 = (lane % 3u) << 4u;
+			unsigned in_rows = lane / 3u * stride_5r + ((t3t4 < 33u) ? t3t4 : 33u);
+			unsigned t3zk = (start - low + reach) & 0xfffffff0u;
+			unsigned t4e8 = low + ((t0oz < t3zk) ? t0oz : t3zk);
+			unsigned t4b4 = (start + ((in_rows < reach) ? in_rows : reach)) & 0xfffffff0u;
+			uint4 prefetched_4d = ek_fetch_u32x4(k + (memory + (t1hs ? t4b4 : t4e8)));
+			unsigned t4yh = lane + 32u;
+			unsigned t2d4 = (t4yh % 3u) << 4u;
+			unsigned in_rows_26 = t4yh / 3u * stride_5r + ((t2d4 < 33u) ? t2d4 : 33u);
+			unsigned t8fu = t0oz + 512u;
+			unsigned t3es = low + ((t8fu < t3zk) ? t8fu : t3zk);
+			unsigned t3mt = (start + ((in_rows_26 < reach) ? in_rows_26 : reach)) & 0xfffffff0u;
+			uint4 prefetched_19 = ek_fetch_u32x4(k + (memory + (t1hs ? t3mt : t3es)));
+			uint4 prefetched_7c = ek_uint4(0u);
+			if (t62t) {
+				unsigned t6as = lane + 64u;
+				unsigned t677 = (t6as % 3u) << 4u;
+				unsigned in_rows_4j = t6as / 3u * stride_5r + ((t677 < 33u) ? t677 : 33u);
+				unsigned t49l = t0oz + 1024u;
+				unsigned t6h6 = low + ((t49l < t3zk) ? t49l : t3zk);
+				unsigned t0jg = (start + ((in_rows_4j < reach) ? in_rows_4j : reach)) & 0xfffffff0u;
+				uint4 prefetched_3v = ek_fetch_u32x4(k + (memory + (t1hs ? t0jg : t6h6)));
+				prefetched_7c = prefetched_3v;
+			}
+			prefetched_9x = prefetched_4d;
+			prefetched_46 = prefetched_19;
+			prefetched_2z = prefetched_7c;
+		}
+		prefetched = prefetched_9x;
+		prefetched_6d = prefetched_46;
+		prefetched_0j = prefetched_2z;
+	}
+	__syncthreads();
+	#pragma unroll 1
+	for (unsigned x = local_id; x < 1024u; x += lanes) {
+		unsigned t0o8 = x >> 2u;
+		unsigned t4f6 = ((x >> 7u) & 0x1fffff8u) + (t0o8 & 7u);
+		bool t8kn = t4f6 < 8u;
+		unsigned t85g = (t8kn ? t4f6 : 7u) << 5u;
+		unsigned value = (t85g & 0xffffff00u) + ((t85g & 0xe0u) + ((x >> 5u) & 0x1fu));
+		float x_1q = ek_load_f32(staged + (((((x & 3u) ^ (t0o8 & 3u)) << 8u) + value) << 2u));
+		ek_store_f32(staged + ((x << 2u) + 4096u), t8kn ? x_1q : 0.0f);
+	}
+	__syncthreads();
+	unsigned t6i9 = t0oz & 0x70u;
+	float4 fragment_ = ek_load_f32x4(staged + t6i9 + 4096u);
+	float4 fragment_3h = ek_load_f32x4(staged + t6i9 + 4224u);
+	float4 fragment_9g = ek_load_f32x4(staged + t6i9 + 4352u);
+	float4 fragment_9v = ek_load_f32x4(staged + t6i9 + 4480u);
+	float4 fragment_4o = ek_load_f32x4(staged + t6i9 + 4608u);
+	float4 fragment_10 = ek_load_f32x4(staged + t6i9 + 4736u);
+	float4 fragment_27 = ek_load_f32x4(staged + t6i9 + 4864u);
+	float4 fragment_9i = ek_load_f32x4(staged + t6i9 + 4992u);
+	float4 fragment_7m = ek_load_f32x4(staged + t6i9 + 5120u);
+	float4 fragment_14 = ek_load_f32x4(staged + t6i9 + 5248u);
+	float4 fragment_2p = ek_load_f32x4(staged + t6i9 + 5376u);
+	float4 fragment_2d = ek_load_f32x4(staged + t6i9 + 5504u);
+	float4 fragment_58 = ek_load_f32x4(staged + t6i9 + 5632u);
+	float4 fragment_9u = ek_load_f32x4(staged + t6i9 + 5760u);
+	float4 fragment_8j = ek_load_f32x4(staged + t6i9 + 5888u);
+	float4 fragment_3k = ek_load_f32x4(staged + t6i9 + 6016u);
+	float4 fragment_6r = ek_load_f32x4(staged + t6i9 + 6144u);
+	float4 fragment_0t = ek_load_f32x4(staged + t6i9 + 6272u);
+	float4 fragment_80 = ek_load_f32x4(staged + t6i9 + 6400u);
+	float4 fragment_6q = ek_load_f32x4(staged + t6i9 + 6528u);
+	float4 fragment_5u = ek_load_f32x4(staged + t6i9 + 6656u);
+	float4 fragment_7u = ek_load_f32x4(staged + t6i9 + 6784u);
+	float4 fragment_4z = ek_load_f32x4(staged + t6i9 + 6912u);
+	float4 fragment_4e = ek_load_f32x4(staged + t6i9 + 7040u);
+	float4 fragment_3l = ek_load_f32x4(staged + t6i9 + 7168u);
+	float4 fragment_2b = ek_load_f32x4(staged + t6i9 + 7296u);
+	float4 fragment_2y = ek_load_f32x4(staged + t6i9 + 7424u);
+	float4 fragment_29 = ek_load_f32x4(staged + t6i9 + 7552u);
+	float4 fragment_36 = ek_load_f32x4(staged + t6i9 + 7680u);
+	float4 fragment_9l = ek_load_f32x4(staged + t6i9 + 7808u);
+	float4 fragment_3f = ek_load_f32x4(staged + t6i9 + 7936u);
+	float4 fragment_1d = ek_load_f32x4(staged + t6i9 + 8064u);
+	#pragma unroll 1
+	for (unsigned x_5v = local_id; x_5v < 512u; x_5v += lanes) {
+		float4 sum = fragment_ * ek_float4(((x_5v & 8u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_5a = sum + fragment_3h * ek_float4(((x_5v & 0x10u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_89 = sum_5a + fragment_9g * ek_float4(((x_5v & 0x20u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_68 = sum_89 + fragment_9v * ek_float4(((x_5v & 0x40u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_0j = sum_68 + fragment_4o * ek_float4(((x_5v & 0x80u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_2n = sum_0j + fragment_10 * ek_float4(((x_5v & 0x100u) != 0u) ? 1.0f : -1.0f);
+		ek_store_f32x4(table + (x_5v << 4u), sum_2n);
+	}
+	#pragma unroll 1
+	for (unsigned x_7s = local_id; x_7s < 512u; x_7s += lanes) {
+		float4 sum_80 = fragment_27 * ek_float4(((x_7s & 8u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_6j = sum_80 + fragment_9i * ek_float4(((x_7s & 0x10u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_8t = sum_6j + fragment_7m * ek_float4(((x_7s & 0x20u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_3b = sum_8t + fragment_14 * ek_float4(((x_7s & 0x40u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_7u = sum_3b + fragment_2p * ek_float4(((x_7s & 0x80u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_5f = sum_7u + fragment_2d * ek_float4(((x_7s & 0x100u) != 0u) ? 1.0f : -1.0f);
+		ek_store_f32x4(table + ((x_7s << 4u) + 8192u), sum_5f);
+	}
+	#pragma unroll 1
+	for (unsigned x_3v = local_id; x_3v < 1024u; x_3v += lanes) {
+		float4 sum_1w = fragment_58 * ek_float4(((x_3v & 8u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_9a = sum_1w + fragment_9u * ek_float4(((x_3v & 0x10u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_1f = sum_9a + fragment_8j * ek_float4(((x_3v & 0x20u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_7v = sum_1f + fragment_3k * ek_float4(((x_3v & 0x40u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_2o = sum_7v + fragment_6r * ek_float4(((x_3v & 0x80u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_3l = sum_2o + fragment_0t * ek_float4(((x_3v & 0x100u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_7q = sum_3l + fragment_80 * ek_float4(((x_3v & 0x200u) != 0u) ? 1.0f : -1.0f);
+		ek_store_f32x4(table + ((x_3v << 4u) + 16384u), sum_7q);
+	}
+	#pragma unroll 1
+	for (unsigned x_9e = local_id; x_9e < 512u; x_9e += lanes) {
+		float4 sum_2s = fragment_6q * ek_float4(((x_9e & 8u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_8r = sum_2s + fragment_5u * ek_float4(((x_9e & 0x10u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_3o = sum_8r + fragment_7u * ek_float4(((x_9e & 0x20u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_0i = sum_3o + fragment_4z * ek_float4(((x_9e & 0x40u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_26 = sum_0i + fragment_4e * ek_float4(((x_9e & 0x80u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_0d = sum_26 + fragment_3l * ek_float4(((x_9e & 0x100u) != 0u) ? 1.0f : -1.0f);
+		ek_store_f32x4(table + ((x_9e << 4u) + 32768u), sum_0d);
+	}
+	#pragma unroll 1
+	for (unsigned x_3y = local_id; x_3y < 1024u; x_3y += lanes) {
+		float4 sum_58 = fragment_2b * ek_float4(((x_3y & 8u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_5e = sum_58 + fragment_2y * ek_float4(((x_3y & 0x10u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_0p = sum_5e + fragment_29 * ek_float4(((x_3y & 0x20u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_7e = sum_0p + fragment_36 * ek_float4(((x_3y & 0x40u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_19 = sum_7e + fragment_9l * ek_float4(((x_3y & 0x80u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_0l = sum_19 + fragment_3f * ek_float4(((x_3y & 0x100u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_8q = sum_0l + fragment_1d * ek_float4(((x_3y & 0x200u) != 0u) ? 1.0f : -1.0f);
+		ek_store_f32x4(table + ((x_3y << 4u) + 40960u), sum_8q);
+	}
+	__syncthreads();
+	unsigned wanted_7x = wanted + (lane & 3u);
+	unsigned row_47 = (wanted_7x < t5w3) ? wanted_7x : t5w3;
+	unsigned t9s7 = row_47 / t9pu;
+	unsigned position_0m = t1kd ? 0u : t9s7;
+	unsigned t6gf = group_z * rows * groups_y + position_0m * (group * groups_y);
+	unsigned first_2y = (t6gf + (t9sf + (row_47 - position_0m * group))) * n_tokens;
+	unsigned end_0o = (wanted_7x == row_47) ? n_tokens : 0u;
+	unsigned tile_3m = tile;
+	uint4 prefetched_7p = prefetched;
+	uint4 prefetched_2s = prefetched_6d;
+	uint4 prefetched_4q = prefetched_0j;
+	#pragma unroll 1
+	while (tile_3m < n_tiles) {
+		__syncwarp();
+		unsigned t23y = stride_5r << 5u;
+		unsigned t2vp = tile_3m * t23y;
+		unsigned start_5l = first + t2vp;
+		unsigned t1hi = first + (n_tokens - 1u) * stride_5r;
+		unsigned t6sq = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_5r + 33u;
+		unsigned t7du = t1hi - start_5l + 33u;
+		unsigned reach_0p = (t6sq < t7du) ? t6sq : t7du;
+		unsigned t0mv = (begin + 15u) & 0xfffffff0u;
+		unsigned t4fp = end & 0xfffffff0u;
+		if ((t0mv <= start_5l) && (start_5l + reach_0p < t4fp)) {
+			unsigned t163 = team_at + t0oz;
+			ek_store_u32x4(staged + t163, prefetched_7p);
+			ek_store_u32x4(staged + t163 + 512u, prefetched_2s);
+			if (lane + 64u < t6dd) {
+				ek_store_u32x4(staged + t163 + 1024u, prefetched_4q);
+			}
+		} else {
+			#pragma unroll 1
+			for (unsigned i_4j = lane; i_4j < (t6dd << 2u); i_4j += 32u) {
+				unsigned t2id = i_4j << 2u;
+				unsigned t8yv = i_4j >> 2u;
+				unsigned low_42 = (t9kh & 0xfffffff0u) + t2vp;
+				unsigned t53p = (t8yv % 3u) << 4u;
+				unsigned in_rows_2n = t8yv / 3u * stride_5r + ((t53p < 33u) ? t53p : 33u);
+				unsigned t63w = t2id & 0xfffffff0u;
+				unsigned t5yy = (start_5l - low_42 + reach_0p) & 0xfffffff0u;
+				unsigned t48j = low_42 + ((t63w < t5yy) ? t63w : t5yy);
+				unsigned t29y = (start_5l + ((in_rows_2n < reach_0p) ? in_rows_2n : reach_0p)) & 0xfffffff0u;
+				unsigned t4uk = (t1hs ? t29y : t48j) + (t2id & 0xcu);
+				unsigned t915 = (begin < t4uk) ? t4uk : begin;
+				unsigned t1xl = end - 2u;
+				unsigned word = ek_fetch_u16(k + (memory + ((t915 < t1xl) ? t915 : t1xl)));
+				unsigned t1os = t4uk + 2u;
+				unsigned t486 = (begin < t1os) ? t1os : begin;
+				unsigned t8h1 = ek_fetch_u16(k + (memory + ((t486 < t1xl) ? t486 : t1xl)));
+				ek_store_u32(staged + (team_at + t2id), word | (t8h1 << 16u));
+			}
+		}
+		__syncwarp();
+		unsigned tile_0s = tile_3m + step;
+		uint4 prefetched_23 = prefetched_7p;
+		uint4 prefetched_97 = prefetched_2s;
+		uint4 prefetched_1p = prefetched_4q;
+		if (tile_0s < n_tiles) {
+			unsigned t2si = tile_0s * t23y;
+			unsigned start_06 = first + t2si;
+			unsigned t024 = t1hi - start_06 + 33u;
+			unsigned reach_2w = (t6sq < t024) ? t6sq : t024;
+			uint4 prefetched_24 = prefetched_7p;
+			uint4 prefetched_13 = prefetched_2s;
+			uint4 prefetched_3k = prefetched_4q;
+			if ((t0mv <= start_06) && (start_06 + reach_2w < t4fp)) {
+				unsigned low_3x = (t9kh & 0xfffffff0u) + t2si;
+				unsigned t69c = (lane % 3u) << 4u;
+				unsigned in_rows_24 = lane / 3u * stride_5r + ((t69c < 33u) ? t69c : 33u);
+				unsigned t0v8 = (start_06 - low_3x + reach_2w) & 0xfffffff0u;
+				unsigned t8ed = low_3x + ((t0oz < t0v8) ? t0oz : t0v8);
+				unsigned t04u = (start_06 + ((in_rows_24 < reach_2w) ? in_rows_24 : reach_2w)) & 0xfffffff0u;
+				uint4 prefetched_45 = ek_fetch_u32x4(k + (memory + (t1hs ? t04u : t8ed)));
+				unsigned t6qj = lane + 32u;
+				unsigned t2x8 = (t6qj % 3u) << 4u;
+				unsigned in_rows_6k = t6qj / 3u * stride_5r + ((t2x8 < 33u) ? t2x8 : 33u);
+				unsigned t9h0 = t0oz + 512u;
+				unsigned t3i6 = low_3x + ((t9h0 < t0v8) ? t9h0 : t0v8);
+				unsigned t6ir = (start_06 + ((in_rows_6k < reach_2w) ? in_rows_6k : reach_2w)) & 0xfffffff0u;
+				uint4 prefetched_1l = ek_fetch_u32x4(k + (memory + (t1hs ? t6ir : t3i6)));
+				uint4 prefetched_2f = prefetched_4q;
+				if (t62t) {
+					unsigned t7po = lane + 64u;
+					unsigned t4li = (t7po % 3u) << 4u;
+					unsigned in_rows_4r = t7po / 3u * stride_5r + ((t4li < 33u) ? t4li : 33u);
+					unsigned t97r = t0oz + 1024u;
+					unsigned t811 = low_3x + ((t97r < t0v8) ? t97r : t0v8);
+					unsigned t6u6 = (start_06 + ((in_rows_4r < reach_2w) ? in_rows_4r : reach_2w)) & 0xfffffff0u;
+					uint4 prefetched_2p = ek_fetch_u32x4(k + (memory + (t1hs ? t6u6 : t811)));
+					prefetched_2f = prefetched_2p;
+				}
+				prefetched_24 = prefetched_45;
+				prefetched_13 = prefetched_1l;
+				prefetched_3k = prefetched_2f;
+			}
+			prefetched_23 = prefetched_24;
+			prefetched_97 = prefetched_13;
+			prefetched_1p = prefetched_3k;
+		}
+		unsigned row_67 = lane >> 3u;
+		unsigned start_5m = t9kh & 0xeu;
+		unsigned at = team_at + start_5m + row_67 * 34u;
+		unsigned t4ro = team_at + row_67 * 48u;
+		unsigned at_4v = t4ro + ((start_5m + row_67 * stride_5r) & 0xfu);
+		unsigned at_1p = t1hs ? at_4v : at;
+		unsigned t8dy = (lane << 2u) & 0x1cu;
+		unsigned words = (at_1p & 0xfffffffcu) + t8dy;
+		unsigned shift = (at_1p << 3u) & 0x18u;
+		unsigned t831 = ek_load_u32(staged + words);
+		unsigned t2b7 = ek_load_u32(staged + words + 4u);
+		unsigned words_9x = __funnelshift_r(t831, t2b7, shift);
+		unsigned t7ac = ek_load_u16(staged + at_1p + 32u);
+		float4 dot = ek_load_f32x4(table + ek_and_xor(words_9x << 7u, 0x1f80u, copy_at));
+		float4 t5zd = ek_load_f32x4(table + (ek_and_xor(words_9x << 1u, 0x1f80u, copy_at) + 8192u));
+		float4 t2gl = ek_load_f32x4(table + (ek_and_xor(words_9x >> 5u, 0x3f80u, copy_at) + 16384u));
+		float4 t35n = ek_load_f32x4(table + (ek_and_xor(words_9x >> 12u, 0x1f80u, copy_at) + 32768u));
+		float4 t0rv = ek_load_f32x4(table + (ek_and_xor(words_9x >> 18u, 0x3f80u, copy_at) + 40960u));
+		float4 t795 = ek_float4(__uint_as_float(t7ac << 16u) * 0.0048957583f);
+		float4 sums = (dot + t5zd + t2gl + t35n + t0rv) * t795;
+		float t1f3 = __shfl_xor_sync(~0u, sums.y, 1u);
+		float t589 = __shfl_xor_sync(~0u, sums.w, 1u);
+		float t8yi = __shfl_xor_sync(~0u, sums.z + t589, 2u);
+		float partial = sums.x + t1f3 + t8yi;
+		unsigned at_0m = t4ro + ((start_5m + (row_67 + 4u) * stride_5r) & 0xfu) + 192u;
+		unsigned at_3p = t1hs ? at_0m : at;
+		unsigned t71i = (at_3p & 0xfffffffcu) + t8dy;
+		unsigned words_0m = t71i + t2bw;
+		unsigned shift_89 = (at_3p << 3u) & 0x18u;
+		unsigned t63c = ek_load_u32(staged + words_0m);
+		unsigned t8hx = ek_load_u32(staged + words_0m + 4u);
+		unsigned words_8n = __funnelshift_r(t63c, t8hx, shift_89);
+		unsigned t3ax = ek_load_u16(staged + (at_3p + t2bw) + 32u);
+		float4 dot_0x = ek_load_f32x4(table + ek_and_xor(words_8n << 7u, 0x1f80u, copy_at));
+		float4 t4wz = ek_load_f32x4(table + (ek_and_xor(words_8n << 1u, 0x1f80u, copy_at) + 8192u));
+		float4 t8ks = ek_load_f32x4(table + (ek_and_xor(words_8n >> 5u, 0x3f80u, copy_at) + 16384u));
+		float4 t4hz = ek_load_f32x4(table + (ek_and_xor(words_8n >> 12u, 0x1f80u, copy_at) + 32768u));
+		float4 t5f8 = ek_load_f32x4(table + (ek_and_xor(words_8n >> 18u, 0x3f80u, copy_at) + 40960u));
+		float4 t1w4 = ek_float4(__uint_as_float(t3ax << 16u) * 0.0048957583f);
+		float4 sums_3j = (dot_0x + t4wz + t8ks + t4hz + t5f8) * t1w4;
+		float t9sm = __shfl_xor_sync(~0u, sums_3j.y, 1u);
+		float t0yf = __shfl_xor_sync(~0u, sums_3j.w, 1u);
+		float t0vx = __shfl_xor_sync(~0u, sums_3j.z + t0yf, 2u);
+		float partial_1s = sums_3j.x + t9sm + t0vx;
+		unsigned words_3q = words + t15s;
+		unsigned t2a4 = ek_load_u32(staged + words_3q);
+		unsigned t7ix = ek_load_u32(staged + words_3q + 4u);
+		unsigned words_4j = __funnelshift_r(t2a4, t7ix, shift);
+		unsigned t54k = ek_load_u16(staged + (at_1p + t15s) + 32u);
+		float4 dot_9d = ek_load_f32x4(table + ek_and_xor(words_4j << 7u, 0x1f80u, copy_at));
+		float4 t1co = ek_load_f32x4(table + (ek_and_xor(words_4j << 1u, 0x1f80u, copy_at) + 8192u));
+		float4 t2tb = ek_load_f32x4(table + (ek_and_xor(words_4j >> 5u, 0x3f80u, copy_at) + 16384u));
+		float4 t7ky = ek_load_f32x4(table + (ek_and_xor(words_4j >> 12u, 0x1f80u, copy_at) + 32768u));
+		float4 t998 = ek_load_f32x4(table + (ek_and_xor(words_4j >> 18u, 0x3f80u, copy_at) + 40960u));
+		float4 t5fy = ek_float4(__uint_as_float(t54k << 16u) * 0.0048957583f);
+		float4 sums_97 = (dot_9d + t1co + t2tb + t7ky + t998) * t5fy;
+		float t4wi = __shfl_xor_sync(~0u, sums_97.y, 1u);
+		float t5jl = __shfl_xor_sync(~0u, sums_97.w, 1u);
+		float t1jw = __shfl_xor_sync(~0u, sums_97.z + t5jl, 2u);
+		float partial_6r = sums_97.x + t4wi + t1jw;
+		unsigned words_19 = t71i + t59w;
+		unsigned t18r = ek_load_u32(staged + words_19);
+		unsigned t7cr = ek_load_u32(staged + words_19 + 4u);
+		unsigned words_8j = __funnelshift_r(t18r, t7cr, shift_89);
+		unsigned t6ya = ek_load_u16(staged + (at_3p + t59w) + 32u);
+		float4 dot_8n = ek_load_f32x4(table + ek_and_xor(words_8j << 7u, 0x1f80u, copy_at));
+		float4 t1i1 = ek_load_f32x4(table + (ek_and_xor(words_8j << 1u, 0x1f80u, copy_at) + 8192u));
+		float4 t5cu = ek_load_f32x4(table + (ek_and_xor(words_8j >> 5u, 0x3f80u, copy_at) + 16384u));
+		float4 t5h2 = ek_load_f32x4(table + (ek_and_xor(words_8j >> 12u, 0x1f80u, copy_at) + 32768u));
+		float4 t6w2 = ek_load_f32x4(table + (ek_and_xor(words_8j >> 18u, 0x3f80u, copy_at) + 40960u));
+		float4 t2c2 = ek_float4(__uint_as_float(t6ya << 16u) * 0.0048957583f);
+		float4 sums_0h = (dot_8n + t1i1 + t5cu + t5h2 + t6w2) * t2c2;
+		float t1gg = __shfl_xor_sync(~0u, sums_0h.y, 1u);
+		float t31k = __shfl_xor_sync(~0u, sums_0h.w, 1u);
+		float t0x5 = __shfl_xor_sync(~0u, sums_0h.z + t31k, 2u);
+		float partial_3c = sums_0h.x + t1gg + t0x5;
+		unsigned words_4x = words + t6uo;
+		unsigned t0pw = ek_load_u32(staged + words_4x);
+		unsigned t0if = ek_load_u32(staged + words_4x + 4u);
+		unsigned words_9e = __funnelshift_r(t0pw, t0if, shift);
+		unsigned t9ch = ek_load_u16(staged + (at_1p + t6uo) + 32u);
+		float4 dot_27 = ek_load_f32x4(table + ek_and_xor(words_9e << 7u, 0x1f80u, copy_at));
+		float4 t5af = ek_load_f32x4(table + (ek_and_xor(words_9e << 1u, 0x1f80u, copy_at) + 8192u));
+		float4 t499 = ek_load_f32x4(table + (ek_and_xor(words_9e >> 5u, 0x3f80u, copy_at) + 16384u));
+		float4 t3w2 = ek_load_f32x4(table + (ek_and_xor(words_9e >> 12u, 0x1f80u, copy_at) + 32768u));
+		float4 t588 = ek_load_f32x4(table + (ek_and_xor(words_9e >> 18u, 0x3f80u, copy_at) + 40960u));
+		float4 t1k7 = ek_float4(__uint_as_float(t9ch << 16u) * 0.0048957583f);
+		float4 sums_3r = (dot_27 + t5af + t499 + t3w2 + t588) * t1k7;
+		float t3sg = __shfl_xor_sync(~0u, sums_3r.y, 1u);
+		float t4d0 = __shfl_xor_sync(~0u, sums_3r.w, 1u);
+		float t6tv = __shfl_xor_sync(~0u, sums_3r.z + t4d0, 2u);
+		float partial_14 = sums_3r.x + t3sg + t6tv;
+		unsigned words_3r = t71i + t74b;
+		unsigned t7tm = ek_load_u32(staged + words_3r);
+		unsigned t1pn = ek_load_u32(staged + words_3r + 4u);
+		unsigned words_0d = __funnelshift_r(t7tm, t1pn, shift_89);
+		unsigned t7zq = ek_load_u16(staged + (at_3p + t74b) + 32u);
+		float4 dot_5b = ek_load_f32x4(table + ek_and_xor(words_0d << 7u, 0x1f80u, copy_at));
+		float4 t4m2 = ek_load_f32x4(table + (ek_and_xor(words_0d << 1u, 0x1f80u, copy_at) + 8192u));
+		float4 t272 = ek_load_f32x4(table + (ek_and_xor(words_0d >> 5u, 0x3f80u, copy_at) + 16384u));
+		float4 t31w = ek_load_f32x4(table + (ek_and_xor(words_0d >> 12u, 0x1f80u, copy_at) + 32768u));
+		float4 t3m0 = ek_load_f32x4(table + (ek_and_xor(words_0d >> 18u, 0x3f80u, copy_at) + 40960u));
+		float4 t3q8 = ek_float4(__uint_as_float(t7zq << 16u) * 0.0048957583f);
+		float4 sums_4h = (dot_5b + t4m2 + t272 + t31w + t3m0) * t3q8;
+		float t1v0 = __shfl_xor_sync(~0u, sums_4h.y, 1u);
+		float t54i = __shfl_xor_sync(~0u, sums_4h.w, 1u);
+		float t7j5 = __shfl_xor_sync(~0u, sums_4h.z + t54i, 2u);
+		float partial_6z = sums_4h.x + t1v0 + t7j5;
+		unsigned words_0x = words + t195;
+		unsigned t82s = ek_load_u32(staged + words_0x);
+		unsigned t29w = ek_load_u32(staged + words_0x + 4u);
+		unsigned words_04 = __funnelshift_r(t82s, t29w, shift);
+		unsigned t2ee = ek_load_u16(staged + (at_1p + t195) + 32u);
+		float4 dot_60 = ek_load_f32x4(table + ek_and_xor(words_04 << 7u, 0x1f80u, copy_at));
+		float4 t76w = ek_load_f32x4(table + (ek_and_xor(words_04 << 1u, 0x1f80u, copy_at) + 8192u));
+		float4 t5fp = ek_load_f32x4(table + (ek_and_xor(words_04 >> 5u, 0x3f80u, copy_at) + 16384u));
+		float4 t273 = ek_load_f32x4(table + (ek_and_xor(words_04 >> 12u, 0x1f80u, copy_at) + 32768u));
+		float4 t5lp = ek_load_f32x4(table + (ek_and_xor(words_04 >> 18u, 0x3f80u, copy_at) + 40960u));
+		float4 t4tp = ek_float4(__uint_as_float(t2ee << 16u) * 0.0048957583f);
+		float4 sums_7b = (dot_60 + t76w + t5fp + t273 + t5lp) * t4tp;
+		float t2iv = __shfl_xor_sync(~0u, sums_7b.y, 1u);
+		float t634 = __shfl_xor_sync(~0u, sums_7b.w, 1u);
+		float t24t = __shfl_xor_sync(~0u, sums_7b.z + t634, 2u);
+		float partial_49 = sums_7b.x + t2iv + t24t;
+		unsigned words_0s = t71i + t9g4;
+		unsigned t1yl = ek_load_u32(staged + words_0s);
+		unsigned t775 = ek_load_u32(staged + words_0s + 4u);
+		unsigned words_8l = __funnelshift_r(t1yl, t775, shift_89);
+		unsigned t460 = ek_load_u16(staged + (at_3p + t9g4) + 32u);
+		float4 dot_2i = ek_load_f32x4(table + ek_and_xor(words_8l << 7u, 0x1f80u, copy_at));
+		float4 t685 = ek_load_f32x4(table + (ek_and_xor(words_8l << 1u, 0x1f80u, copy_at) + 8192u));
+		float4 t8bo = ek_load_f32x4(table + (ek_and_xor(words_8l >> 5u, 0x3f80u, copy_at) + 16384u));
+		float4 t5e0 = ek_load_f32x4(table + (ek_and_xor(words_8l >> 12u, 0x1f80u, copy_at) + 32768u));
+		float4 t2h8 = ek_load_f32x4(table + (ek_and_xor(words_8l >> 18u, 0x3f80u, copy_at) + 40960u));
+		float4 t6re = ek_float4(__uint_as_float(t460 << 16u) * 0.0048957583f);
+		float4 sums_3p = (dot_2i + t685 + t8bo + t5e0 + t2h8) * t6re;
+		float t5bx = __shfl_xor_sync(~0u, sums_3p.y, 1u);
+		float t401 = __shfl_xor_sync(~0u, sums_3p.w, 1u);
+		float t0n8 = __shfl_xor_sync(~0u, sums_3p.z + t401, 2u);
+		float partial_0u = sums_3p.x + t5bx + t0n8;
+		unsigned t698 = lane & 4u;
+		bool upper = t698 != 0u;
+		float t25h = __shfl_xor_sync(~0u, upper ? partial : partial_1s, 4u);
+		float partial_52 = (upper ? partial_1s : partial) + t25h;
+		float t2xg = __shfl_xor_sync(~0u, upper ? partial_6r : partial_3c, 4u);
+		float partial_1e = (upper ? partial_3c : partial_6r) + t2xg;
+		float t8mc = __shfl_xor_sync(~0u, upper ? partial_14 : partial_6z, 4u);
+		float partial_2d = (upper ? partial_6z : partial_14) + t8mc;
+		float t63a = __shfl_xor_sync(~0u, upper ? partial_49 : partial_0u, 4u);
+		float partial_1v = (upper ? partial_0u : partial_49) + t63a;
+		unsigned token = (tile_3m << 5u) + (row_67 + t698);
+		if (token < end_0o) {
+			ek_store_f32(scores + (scores_base + ((first_2y + token) << 2u)), partial_52);
+		}
+		if (token + 8u < end_0o) {
+			ek_store_f32(scores + (scores_base + ((first_2y + token) << 2u) + 32u), partial_1e);
+		}
+		if (token + 16u < end_0o) {
+			ek_store_f32(scores + (scores_base + ((first_2y + token) << 2u) + 64u), partial_2d);
+		}
+		if (token + 24u < end_0o) {
+			ek_store_f32(scores + (scores_base + ((first_2y + token) << 2u) + 96u), partial_1v);
+		}
+		tile_3m = tile_0s;
+		prefetched_7p = prefetched_23;
+		prefetched_2s = prefetched_97;
+		prefetched_4q = prefetched_1p;
+	}
 }
 
 } // namespace ek_kernel

@@ -4,71 +4,71 @@ extern __shared__ __align__(16) char ek_shared[];
 template <typename T> struct __attribute__((may_alias)) ek_alias { T value; };
 
 static __device__ __forceinline__ unsigned ek_fetch_u16(const char *at) {
-    return __ldg((const unsigned short *)at);
+	return __ldg((const unsigned short *)at);
 }
 
 static __device__ __forceinline__ unsigned ek_load_u16(const char *at) {
-    return ((const ek_alias<unsigned short> *)at)->value;
+	return ((const ek_alias<unsigned short> *)at)->value;
 }
 
 static __device__ __forceinline__ unsigned ek_load_u32(const char *at) {
-    return ((const ek_alias<unsigned> *)at)->value;
+	return ((const ek_alias<unsigned> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_u32(char *at, unsigned value) {
-    ((ek_alias<unsigned> *)at)->value = value;
+	((ek_alias<unsigned> *)at)->value = value;
 }
 
 static __device__ __forceinline__ float ek_fetch_f32(const char *at) {
-    return __ldg((const float *)at);
+	return __ldg((const float *)at);
 }
 
 static __device__ __forceinline__ float ek_load_f32(const char *at) {
-    return ((const ek_alias<float> *)at)->value;
+	return ((const ek_alias<float> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_f32(char *at, float value) {
-    ((ek_alias<float> *)at)->value = value;
+	((ek_alias<float> *)at)->value = value;
 }
 
 static __device__ __forceinline__ float2 ek_load_f32x2(const char *at) {
-    return ((const ek_alias<float2> *)at)->value;
+	return ((const ek_alias<float2> *)at)->value;
 }
 
 static __device__ __forceinline__ uint4 ek_fetch_u32x4(const char *at) {
-    return __ldg((const uint4 *)at);
+	return __ldg((const uint4 *)at);
 }
 
 static __device__ __forceinline__ void ek_store_u32x4(char *at, uint4 value) {
-    ((ek_alias<uint4> *)at)->value = value;
+	((ek_alias<uint4> *)at)->value = value;
 }
 
 static __device__ __forceinline__ float4 ek_load_f32x4(const char *at) {
-    return ((const ek_alias<float4> *)at)->value;
+	return ((const ek_alias<float4> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_f32x4(char *at, float4 value) {
-    ((ek_alias<float4> *)at)->value = value;
+	((ek_alias<float4> *)at)->value = value;
 }
 
 static __device__ __forceinline__ uint4 ek_uint4(unsigned x) {
-    return {x, x, x, x};
+	return {x, x, x, x};
 }
 
 static __device__ __forceinline__ float4 ek_float4(float x) {
-    return {x, x, x, x};
+	return {x, x, x, x};
 }
 
 static __device__ __forceinline__ unsigned ek_and_xor(unsigned a, unsigned b, unsigned c) {
-    unsigned y;
-    asm("lop3.b32 %0, %1, %2, %3, 0x6a;" : "=r"(y) : "r"(a), "r"(b), "r"(c));
-    return y;
+	unsigned y;
+	asm("lop3.b32 %0, %1, %2, %3, 0x6a;" : "=r"(y) : "r"(a), "r"(b), "r"(c));
+	return y;
 }
 
 static __device__ __forceinline__ float ek_widen_half(unsigned bits) {
-    float y;
-    asm("cvt.f32.f16 %0, %1;" : "=f"(y) : "h"((unsigned short)bits));
-    return y;
+	float y;
+	asm("cvt.f32.f16 %0, %1;" : "=f"(y) : "h"((unsigned short)bits));
+	return y;
 }
 
 namespace ek_kernel {
@@ -81,804 +81,732 @@ constexpr unsigned teams = EK_SPEC_teams;
 #define EK_SPEC_dense 0
 #endif
 constexpr unsigned dense = EK_SPEC_dense;
-constexpr bool t5 = dense != 0u;
-constexpr unsigned t6 = t5 ? 113u : 160u;
-constexpr unsigned t7 = (t6 << 4u) + 16u;
+constexpr bool t2lr = dense != 0u;
+constexpr unsigned t6dd = t2lr ? 113u : 160u;
+constexpr unsigned t2y2 = (t6dd << 4u) + 16u;
 constexpr unsigned lanes = teams << 5u;
-constexpr bool t37 = dense == 0u;
-constexpr bool t38 = t6 > 32u;
-constexpr bool t45 = t6 > 64u;
-constexpr bool t52 = t6 > 96u;
-constexpr bool t59 = t6 > 128u;
-constexpr bool t84 = lanes == 0u;
-constexpr unsigned t85 = t84 ? 0u : (512u / (t84 ? 1u : lanes));
-constexpr bool t86 = 512u - t85 * lanes != 0u;
-constexpr unsigned t164 = t37 ? 0u : 224u;
-constexpr unsigned t172 = t37 ? 640u : 448u;
-constexpr unsigned t180 = t37 ? 640u : 672u;
-constexpr unsigned t188 = t37 ? 1280u : 896u;
-constexpr unsigned t196 = t37 ? 1280u : 1120u;
-constexpr unsigned t204 = t37 ? 1920u : 1344u;
-constexpr unsigned t212 = t37 ? 1920u : 1568u;
+constexpr bool t1hs = dense == 0u;
+constexpr bool t6h9 = t6dd > 32u;
+constexpr bool t62t = t6dd > 64u;
+constexpr bool t3r6 = t6dd > 96u;
+constexpr bool t21m = t6dd > 128u;
+constexpr bool t8kw = lanes == 0u;
+constexpr unsigned t2b5 = (t8kw ? 0u : (512u / (t8kw ? 1u : lanes))) * lanes;
+constexpr bool t0lz = 512u - t2b5 != 0u;
+constexpr unsigned t2bw = t1hs ? 0u : 224u;
+constexpr unsigned t15s = t1hs ? 640u : 448u;
+constexpr unsigned t59w = t1hs ? 640u : 672u;
+constexpr unsigned t6uo = t1hs ? 1280u : 896u;
+constexpr unsigned t74b = t1hs ? 1280u : 1120u;
+constexpr unsigned t195 = t1hs ? 1920u : 1344u;
+constexpr unsigned t9g4 = t1hs ? 1920u : 1568u;
 
 static __device__ const __align__(16) float tbq3_0_levels_table[8u] = {-2.1519456f, -1.3439093f,
-    -0.7560053f, -0.2450942f, 0.2450942f, 0.7560053f, 1.3439093f, 2.1519456f};
+	-0.7560053f, -0.2450942f, 0.2450942f, 0.7560053f, 1.3439093f, 2.1519456f};
 
 static __device__ __forceinline__ float4 operator*(float4 a, float4 b) {
-    return float4{a.x * b.x, a.y * b.y, a.z * b.z, a.w * b.w};
+	return float4{a.x * b.x, a.y * b.y, a.z * b.z, a.w * b.w};
 }
 
 static __device__ __forceinline__ float4 operator+(float4 a, float4 b) {
-    return float4{a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w};
+	return float4{a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w};
 }
 
 extern "C" __global__ void __launch_bounds__(lanes, 1)
 score_tbq3_0_d128_tiles(const char *__restrict__ q_view, const char *__restrict__ k_view,
-    const char *__restrict__ k_params_view, char *__restrict__ scores_view, unsigned queries_head_stride,
-    unsigned position_stride, unsigned queries_batch_stride, unsigned group, unsigned rows, unsigned splits,
-    unsigned kv_heads, unsigned row_stride, unsigned cache_head_stride, unsigned cache_batch_stride,
-    unsigned params_stride, unsigned extent, unsigned n_tokens) {
-    const unsigned q_base = (size_t)q_view & 15u;
-    const char *const q = q_view - q_base;
-    const unsigned k_base = (size_t)k_view & 15u;
-    const char *const k = k_view - k_base;
-    const unsigned scores_base = (size_t)scores_view & 15u;
-    char *const scores = scores_view - scores_base;
-    char *const table = ek_shared;
-    char *const levels = ek_shared + 8192u;
-    char *const staged = ek_shared + 8224u;
-    const char *const tbq3_0_levels = (const char *)tbq3_0_levels_table;
-    const unsigned lane = threadIdx.x % 32u;
-    const unsigned local_id = threadIdx.x;
-    const unsigned group_y = blockIdx.y;
-    const unsigned group_z = blockIdx.z;
-    const unsigned team_id = __shfl_sync(~0u, threadIdx.x / 32u, 0);
-    const unsigned group_x = blockIdx.x;
-    const unsigned groups_y = gridDim.y;
+	const char *__restrict__ k_params_view, char *__restrict__ scores_view, unsigned queries_head_stride,
+	unsigned position_stride, unsigned queries_batch_stride, unsigned group, unsigned rows, unsigned splits,
+	unsigned kv_heads, unsigned row_stride, unsigned cache_head_stride, unsigned cache_batch_stride,
+	unsigned params_stride, unsigned extent, unsigned n_tokens) {
+	const unsigned q_base = (size_t)q_view & 15u;
+	const char *const q = q_view - q_base;
+	const unsigned k_base = (size_t)k_view & 15u;
+	const char *const k = k_view - k_base;
+	const unsigned scores_base = (size_t)scores_view & 15u;
+	char *const scores = scores_view - scores_base;
+	char *const table = ek_shared;
+	char *const levels = ek_shared + 8192u;
+	char *const staged = ek_shared + 8224u;
+	const char *const tbq3_0_levels = (const char *)tbq3_0_levels_table;
+	unsigned lane = threadIdx.x % 32u;
+	unsigned local_id = threadIdx.x;
+	unsigned group_y = blockIdx.y;
+	unsigned group_z = blockIdx.z;
+	unsigned team_id = __shfl_sync(~0u, threadIdx.x / 32u, 0);
+	unsigned group_x = blockIdx.x;
+	unsigned groups_y = gridDim.y;
 
-    const unsigned copy_at = __shfl_sync(~0u, (lane << 3u) & 0x7fu, lane);
-    const unsigned t1 = local_id << 4u;
-    const unsigned t2 = t1 & 0x1cu;
-    const float levels_2 = ek_fetch_f32(tbq3_0_levels + t2);
-    const float levels_3 = ek_fetch_f32(tbq3_0_levels + t2 + 4u);
-    const float levels_4 = ek_fetch_f32(tbq3_0_levels + t2 + 8u);
-    const float levels_5 = ek_fetch_f32(tbq3_0_levels + t2 + 12u);
-    const float4 requested = float4{levels_2, levels_3, levels_4, levels_5};
-    const unsigned begin = k_base & 0xfu;
-    const unsigned memory = k_base & 0xfffffff0u;
-    const unsigned end = begin + extent;
-    const unsigned t3 = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
-    const unsigned first = t3 & 0xfffffffeu;
-    const unsigned t4 = row_stride & 0xfffffffeu;
-    const unsigned stride = t5 ? 56u : t4;
-    const unsigned n_tiles = (n_tokens + 31u) >> 5u;
-    const unsigned step = splits * teams;
-    const unsigned team_at = team_id * t7;
-    const bool t8 = splits == 0u;
-    const unsigned t9 = group_x / (t8 ? 1u : splits);
-    const unsigned t10 = t8 ? 0u : t9;
-    const unsigned tile = (group_x - t10 * splits) * teams + team_id;
-    const unsigned wanted = t10 << 2u;
-    const unsigned t11 = rows - 1u;
-    const unsigned row = (wanted < t11) ? wanted : t11;
-    const bool t12 = group == 0u;
-    const unsigned t13 = t12 ? 1u : group;
-    const unsigned t14 = row / t13;
-    const unsigned position = t12 ? 0u : t14;
-    const unsigned t15 = group_y * group;
-    const unsigned t16 = group_z * queries_batch_stride;
-    const unsigned t17 = (t15 + (row - position * group)) * queries_head_stride;
-    const unsigned rows_2 = q_base + ((t16 + position * position_stride + t17) << 2u);
-    const unsigned wanted_2 = wanted + 1u;
-    const unsigned row_2 = (wanted_2 < t11) ? wanted_2 : t11;
-    const unsigned t18 = row_2 / t13;
-    const unsigned position_2 = t12 ? 0u : t18;
-    const unsigned t19 = (t15 + (row_2 - position_2 * group)) * queries_head_stride;
-    const unsigned rows_3 = q_base + ((t16 + position_2 * position_stride + t19) << 2u);
-    const unsigned wanted_3 = wanted + 2u;
-    const unsigned row_3 = (wanted_3 < t11) ? wanted_3 : t11;
-    const unsigned t20 = row_3 / t13;
-    const unsigned position_3 = t12 ? 0u : t20;
-    const unsigned t21 = (t15 + (row_3 - position_3 * group)) * queries_head_stride;
-    const unsigned rows_4 = q_base + ((t16 + position_3 * position_stride + t21) << 2u);
-    const unsigned wanted_4 = wanted + 3u;
-    const unsigned row_4 = (wanted_4 < t11) ? wanted_4 : t11;
-    const unsigned t22 = row_4 / t13;
-    const unsigned position_4 = t12 ? 0u : t22;
-    const unsigned t23 = (t15 + (row_4 - position_4 * group)) * queries_head_stride;
-    const unsigned rows_5 = q_base + ((t16 + position_4 * position_stride + t23) << 2u);
-    #pragma unroll 1
-    for (unsigned i = local_id; i < 128u; i += lanes) {
-        const unsigned t24 = i << 2u;
-        const float loaded = ek_fetch_f32(q + (rows_2 + t24));
-        const float loaded_2 = ek_fetch_f32(q + (rows_3 + t24));
-        const float loaded_3 = ek_fetch_f32(q + (rows_4 + t24));
-        const float loaded_4 = ek_fetch_f32(q + (rows_5 + t24));
-        ek_store_f32(staged + t24, loaded);
-        ek_store_f32(staged + t24 + 512u, loaded_2);
-        ek_store_f32(staged + t24 + 1024u, loaded_3);
-        ek_store_f32(staged + t24 + 1536u, loaded_4);
-    }
-    if ((local_id << 2u) < 8u) {
-        ek_store_f32x4(levels + t1, requested);
-    }
-    #pragma unroll 1
-    for (unsigned i_2 = local_id + lanes; (i_2 << 2u) < 8u; i_2 += lanes) {
-        const unsigned t25 = i_2 << 4u;
-        const unsigned t26 = t25 & 0x1cu;
-        const float levels_6 = ek_fetch_f32(tbq3_0_levels + t26);
-        const float levels_7 = ek_fetch_f32(tbq3_0_levels + t26 + 4u);
-        const float levels_8 = ek_fetch_f32(tbq3_0_levels + t26 + 8u);
-        const float levels_9 = ek_fetch_f32(tbq3_0_levels + t26 + 12u);
-        ek_store_f32x4(levels + t25, float4{levels_6, levels_7, levels_8, levels_9});
-    }
-    uint4 held = ek_uint4(0u);
-    uint4 held_2 = ek_uint4(0u);
-    uint4 held_3 = ek_uint4(0u);
-    uint4 held_4 = ek_uint4(0u);
-    uint4 held_5 = ek_uint4(0u);
-    if (tile < n_tiles) {
-        const unsigned t27 = tile * (stride << 5u);
-        const unsigned start = first + t27;
-        const unsigned t28 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride + 55u;
-        const unsigned t29 = first + (n_tokens - 1u) * stride - start + 55u;
-        const unsigned reach = (t28 < t29) ? t28 : t29;
-        const bool t30 = start + reach < (end & 0xfffffff0u);
-        uint4 held_6 = ek_uint4(0u);
-        uint4 held_7 = ek_uint4(0u);
-        uint4 held_8 = ek_uint4(0u);
-        uint4 held_9 = ek_uint4(0u);
-        uint4 held_10 = ek_uint4(0u);
-        if ((((begin + 15u) & 0xfffffff0u) <= start) && t30) {
-            const unsigned low = (t3 & 0xfffffff0u) + t27;
-            const unsigned t31 = (lane % 5u) << 4u;
-            const unsigned in_rows = lane / 5u * stride + ((t31 < 55u) ? t31 : 55u);
-            const unsigned t32 = lane << 4u;
-            const unsigned t33 = (start - low + reach) & 0xfffffff0u;
-            const unsigned t34 = low + ((t32 < t33) ? t32 : t33);
-            const unsigned t35 = start + ((in_rows < reach) ? in_rows : reach);
-            const unsigned t36 = t35 & 0xfffffff0u;
-            const uint4 held_11 = ek_fetch_u32x4(k + (memory + (t37 ? t36 : t34)));
-            uint4 held_12 = ek_uint4(0u);
-            if (t38) {
-                const unsigned t39 = lane + 32u;
-                const unsigned t40 = (t39 % 5u) << 4u;
-                const unsigned in_rows_2 = t39 / 5u * stride + ((t40 < 55u) ? t40 : 55u);
-                const unsigned t41 = t32 + 512u;
-                const unsigned t42 = low + ((t41 < t33) ? t41 : t33);
-                const unsigned t43 = start + ((in_rows_2 < reach) ? in_rows_2 : reach);
-                const unsigned t44 = t43 & 0xfffffff0u;
-                const uint4 held_13 = ek_fetch_u32x4(k + (memory + (t37 ? t44 : t42)));
-                held_12 = held_13;
-            }
-            uint4 held_14 = ek_uint4(0u);
-            if (t45) {
-                const unsigned t46 = lane + 64u;
-                const unsigned t47 = (t46 % 5u) << 4u;
-                const unsigned in_rows_3 = t46 / 5u * stride + ((t47 < 55u) ? t47 : 55u);
-                const unsigned t48 = t32 + 1024u;
-                const unsigned t49 = low + ((t48 < t33) ? t48 : t33);
-                const unsigned t50 = start + ((in_rows_3 < reach) ? in_rows_3 : reach);
-                const unsigned t51 = t50 & 0xfffffff0u;
-                const uint4 held_15 = ek_fetch_u32x4(k + (memory + (t37 ? t51 : t49)));
-                held_14 = held_15;
-            }
-            uint4 held_16 = ek_uint4(0u);
-            if (t52) {
-                const unsigned t53 = lane + 96u;
-                const unsigned t54 = (t53 % 5u) << 4u;
-                const unsigned in_rows_4 = t53 / 5u * stride + ((t54 < 55u) ? t54 : 55u);
-                const unsigned t55 = t32 + 1536u;
-                const unsigned t56 = low + ((t55 < t33) ? t55 : t33);
-                const unsigned t57 = start + ((in_rows_4 < reach) ? in_rows_4 : reach);
-                const unsigned t58 = t57 & 0xfffffff0u;
-                const uint4 held_17 = ek_fetch_u32x4(k + (memory + (t37 ? t58 : t56)));
-                held_16 = held_17;
-            }
-            uint4 held_18 = ek_uint4(0u);
-            if (t59) {
-                const unsigned t60 = lane + 128u;
-                const unsigned t61 = (t60 % 5u) << 4u;
-                const unsigned in_rows_5 = t60 / 5u * stride + ((t61 < 55u) ? t61 : 55u);
-                const unsigned t62 = t32 + 2048u;
-                const unsigned t63 = low + ((t62 < t33) ? t62 : t33);
-                const unsigned t64 = start + ((in_rows_5 < reach) ? in_rows_5 : reach);
-                const unsigned t65 = t64 & 0xfffffff0u;
-                const uint4 held_19 = ek_fetch_u32x4(k + (memory + (t37 ? t65 : t63)));
-                held_18 = held_19;
-            }
-            held_6 = held_11;
-            held_7 = held_12;
-            held_8 = held_14;
-            held_9 = held_16;
-            held_10 = held_18;
-        }
-        held = held_6;
-        held_2 = held_7;
-        held_3 = held_8;
-        held_4 = held_9;
-        held_5 = held_10;
-    }
-    __syncthreads();
-    for (unsigned first_2 = team_id << 5u; first_2 < 128u; first_2 += lanes) {
-        const unsigned mine = first_2 + lane;
-        const unsigned t66 = mine << 2u;
-        const unsigned at = t66 & 0x1cu;
-        const unsigned at_2 = (t66 & 0xffffffe0u) + at;
-        const bool t67 = mine < 128u;
-        float x = 0.0f;
-        float x_2 = 0.0f;
-        float x_3 = 0.0f;
-        float x_4 = 0.0f;
-        if (t67) {
-            const float4 wide = ek_load_f32x4(staged + (at_2 << 2u));
-            x = wide.x;
-            x_2 = wide.y;
-            x_3 = wide.z;
-            x_4 = wide.w;
-        }
-        const unsigned t68 = 0x5a69b4d2u >> at;
-        const float x_5 = __uint_as_float(__float_as_uint(x) ^ (t68 << 31u));
-        const unsigned t69 = __float_as_uint(x_2) ^ ((t68 << 30u) & 0x80000000u);
-        const float x_6 = __uint_as_float(t69);
-        const unsigned t70 = __float_as_uint(x_3) ^ ((t68 << 29u) & 0x80000000u);
-        const float x_7 = __uint_as_float(t70);
-        const unsigned t71 = __float_as_uint(x_4) ^ ((t68 << 28u) & 0x80000000u);
-        const float x_8 = __uint_as_float(t71);
-        const float x_9 = x_5 + x_6;
-        const float x_10 = x_5 - x_6;
-        const float x_11 = x_7 + x_8;
-        const float x_12 = x_7 - x_8;
-        const float x_13 = x_9 + x_11;
-        const float x_14 = x_9 - x_11;
-        const float x_15 = x_10 + x_12;
-        const float x_16 = x_10 - x_12;
-        const float sign = ((lane & 1u) != 0u) ? -1.0f : 1.0f;
-        const float t72 = __shfl_xor_sync(~0u, x_13, 1u);
-        const float x_17 = t72 + sign * x_13;
-        const float t73 = __shfl_xor_sync(~0u, x_15, 1u);
-        const float x_18 = t73 + sign * x_15;
-        const float t74 = __shfl_xor_sync(~0u, x_14, 1u);
-        const float x_19 = t74 + sign * x_14;
-        const float t75 = __shfl_xor_sync(~0u, x_16, 1u);
-        const float x_20 = t75 + sign * x_16;
-        const float sign_2 = ((lane & 2u) != 0u) ? -1.0f : 1.0f;
-        const float t76 = __shfl_xor_sync(~0u, x_17, 2u);
-        const float x_21 = t76 + sign_2 * x_17;
-        const float t77 = __shfl_xor_sync(~0u, x_18, 2u);
-        const float x_22 = t77 + sign_2 * x_18;
-        const float t78 = __shfl_xor_sync(~0u, x_19, 2u);
-        const float x_23 = t78 + sign_2 * x_19;
-        const float t79 = __shfl_xor_sync(~0u, x_20, 2u);
-        const float x_24 = t79 + sign_2 * x_20;
-        const float sign_3 = ((lane & 4u) != 0u) ? -1.0f : 1.0f;
-        const float t80 = __shfl_xor_sync(~0u, x_21, 4u);
-        const float t81 = __shfl_xor_sync(~0u, x_22, 4u);
-        const float t82 = __shfl_xor_sync(~0u, x_23, 4u);
-        const float t83 = __shfl_xor_sync(~0u, x_24, 4u);
-        const float x_25 = (t80 + sign_3 * x_21) * 0.17677669f;
-        const float x_26 = (t81 + sign_3 * x_22) * 0.17677669f;
-        const float x_27 = (t82 + sign_3 * x_23) * 0.17677669f;
-        const float x_28 = (t83 + sign_3 * x_24) * 0.17677669f;
-        if (t67) {
-            ek_store_f32x4(staged + (at_2 << 2u), float4{x_25, x_26, x_27, x_28});
-        }
-    }
-    __syncthreads();
-    for (unsigned done = 0u; done < 512u; done += lanes) {
-        const unsigned i_3 = done + local_id;
-        if (!(t86 && (i_3 >= 512u))) {
-            const float first_3 = ek_load_f32(levels + ((i_3 >> 1u) & 0x1cu));
-            const float second = ek_load_f32(levels + ((i_3 >> 4u) & 0x1cu));
-            ek_store_f32x4(table + (i_3 << 4u), float4{first_3, second, first_3, second});
-        }
-    }
-    #pragma unroll 1
-    for (unsigned x_29 = local_id; x_29 < 512u; x_29 += lanes) {
-        const unsigned t87 = x_29 >> 2u;
-        const unsigned t88 = ((x_29 >> 6u) & 0x3fffff8u) + (t87 & 7u);
-        const bool t89 = t88 < 8u;
-        const unsigned t90 = (t89 ? t88 : 7u) << 4u;
-        const unsigned value = (t90 & 0xffffffe0u) + ((t90 & 0x10u) + ((x_29 >> 5u) & 0xfu));
-        const unsigned t91 = ((((x_29 & 3u) ^ (t87 & 3u)) << 7u) + value) << 2u;
-        const float x_30 = ek_load_f32(staged + t91);
-        ek_store_f32(staged + ((x_29 << 2u) + 2048u), t89 ? x_30 : 0.0f);
-    }
-    __syncthreads();
-    const unsigned t92 = lane << 4u;
-    const unsigned t93 = t92 & 0x70u;
-    const float4 slice = ek_load_f32x4(staged + t93 + 2048u);
-    const float4 slice_2 = ek_load_f32x4(staged + t93 + 2176u);
-    const float4 slice_3 = ek_load_f32x4(staged + t93 + 2304u);
-    const float4 slice_4 = ek_load_f32x4(staged + t93 + 2432u);
-    const float4 slice_5 = ek_load_f32x4(staged + t93 + 2560u);
-    const float4 slice_6 = ek_load_f32x4(staged + t93 + 2688u);
-    const float4 slice_7 = ek_load_f32x4(staged + t93 + 2816u);
-    const float4 slice_8 = ek_load_f32x4(staged + t93 + 2944u);
-    const float4 slice_9 = ek_load_f32x4(staged + t93 + 3072u);
-    const float4 slice_10 = ek_load_f32x4(staged + t93 + 3200u);
-    const float4 slice_11 = ek_load_f32x4(staged + t93 + 3328u);
-    const float4 slice_12 = ek_load_f32x4(staged + t93 + 3456u);
-    const float4 slice_13 = ek_load_f32x4(staged + t93 + 3584u);
-    const float4 slice_14 = ek_load_f32x4(staged + t93 + 3712u);
-    const float4 slice_15 = ek_load_f32x4(staged + t93 + 3840u);
-    const float4 slice_16 = ek_load_f32x4(staged + t93 + 3968u);
-    __syncthreads();
-    const unsigned wanted_5 = wanted + (lane & 3u);
-    const unsigned row_5 = (wanted_5 < t11) ? wanted_5 : t11;
-    const unsigned t94 = row_5 / t13;
-    const unsigned position_5 = t12 ? 0u : t94;
-    const unsigned t95 = group_z * rows * groups_y + position_5 * (group * groups_y);
-    const unsigned first_4 = (t95 + (t15 + (row_5 - position_5 * group))) * n_tokens;
-    const unsigned end_2 = (wanted_5 == row_5) ? n_tokens : 0u;
-    unsigned tile_2 = tile;
-    uint4 held_20 = held;
-    uint4 held_21 = held_2;
-    uint4 held_22 = held_3;
-    uint4 held_23 = held_4;
-    uint4 held_24 = held_5;
-    #pragma unroll 1
-    while (tile_2 < n_tiles) {
-        __syncwarp();
-        const unsigned t96 = stride << 5u;
-        const unsigned t97 = tile_2 * t96;
-        const unsigned start_2 = first + t97;
-        const unsigned t98 = first + (n_tokens - 1u) * stride;
-        const unsigned t99 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride + 55u;
-        const unsigned t100 = t98 - start_2 + 55u;
-        const unsigned reach_2 = (t99 < t100) ? t99 : t100;
-        const unsigned t101 = (begin + 15u) & 0xfffffff0u;
-        const unsigned t102 = end & 0xfffffff0u;
-        if ((t101 <= start_2) && (start_2 + reach_2 < t102)) {
-            const unsigned t103 = team_at + t92;
-            ek_store_u32x4(staged + t103, held_20);
-            if (lane + 32u < t6) {
-                ek_store_u32x4(staged + t103 + 512u, held_21);
-            }
-            if (lane + 64u < t6) {
-                ek_store_u32x4(staged + t103 + 1024u, held_22);
-            }
-            if (lane + 96u < t6) {
-                ek_store_u32x4(staged + t103 + 1536u, held_23);
-            }
-            if (lane + 128u < t6) {
-                ek_store_u32x4(staged + t103 + 2048u, held_24);
-            }
-        } else {
-            #pragma unroll 1
-            for (unsigned i_4 = lane; i_4 < (t6 << 2u); i_4 += 32u) {
-                const unsigned t104 = i_4 << 2u;
-                const unsigned t105 = i_4 >> 2u;
-                const unsigned low_2 = (t3 & 0xfffffff0u) + t97;
-                const unsigned t106 = (t105 % 5u) << 4u;
-                const unsigned in_rows_6 = t105 / 5u * stride + ((t106 < 55u) ? t106 : 55u);
-                const unsigned t107 = t104 & 0xfffffff0u;
-                const unsigned t108 = (start_2 - low_2 + reach_2) & 0xfffffff0u;
-                const unsigned t109 = low_2 + ((t107 < t108) ? t107 : t108);
-                const unsigned t110 = start_2 + ((in_rows_6 < reach_2) ? in_rows_6 : reach_2);
-                const unsigned t111 = t110 & 0xfffffff0u;
-                const unsigned t112 = (t37 ? t111 : t109) + (t104 & 0xcu);
-                const unsigned t113 = (begin < t112) ? t112 : begin;
-                const unsigned t114 = end - 2u;
-                const unsigned word = ek_fetch_u16(k + (memory + ((t113 < t114) ? t113 : t114)));
-                const unsigned t115 = t112 + 2u;
-                const unsigned t116 = (begin < t115) ? t115 : begin;
-                const unsigned t117 = ek_fetch_u16(k + (memory + ((t116 < t114) ? t116 : t114)));
-                ek_store_u32(staged + (team_at + t104), word | (t117 << 16u));
-            }
-        }
-        __syncwarp();
-        const unsigned tile_3 = tile_2 + step;
-        uint4 held_25 = held_20;
-        uint4 held_26 = held_21;
-        uint4 held_27 = held_22;
-        uint4 held_28 = held_23;
-        uint4 held_29 = held_24;
-        if (tile_3 < n_tiles) {
-            const unsigned t118 = tile_3 * t96;
-            const unsigned start_3 = first + t118;
-            const unsigned t119 = t98 - start_3 + 55u;
-            const unsigned reach_3 = (t99 < t119) ? t99 : t119;
-            uint4 held_30 = held_20;
-            uint4 held_31 = held_21;
-            uint4 held_32 = held_22;
-            uint4 held_33 = held_23;
-            uint4 held_34 = held_24;
-            if ((t101 <= start_3) && (start_3 + reach_3 < t102)) {
-                const unsigned low_3 = (t3 & 0xfffffff0u) + t118;
-                const unsigned t120 = (lane % 5u) << 4u;
-                const unsigned in_rows_7 = lane / 5u * stride + ((t120 < 55u) ? t120 : 55u);
-                const unsigned t121 = (start_3 - low_3 + reach_3) & 0xfffffff0u;
-                const unsigned t122 = low_3 + ((t92 < t121) ? t92 : t121);
-                const unsigned t123 = start_3 + ((in_rows_7 < reach_3) ? in_rows_7 : reach_3);
-                const unsigned t124 = t123 & 0xfffffff0u;
-                const uint4 held_35 = ek_fetch_u32x4(k + (memory + (t37 ? t124 : t122)));
-                uint4 held_36 = held_21;
-                if (t38) {
-                    const unsigned t125 = lane + 32u;
-                    const unsigned t126 = (t125 % 5u) << 4u;
-                    const unsigned in_rows_8 = t125 / 5u * stride + ((t126 < 55u) ? t126 : 55u);
-                    const unsigned t127 = t92 + 512u;
-                    const unsigned t128 = low_3 + ((t127 < t121) ? t127 : t121);
-                    const unsigned t129 = start_3 + ((in_rows_8 < reach_3) ? in_rows_8 : reach_3);
-                    const unsigned t130 = t129 & 0xfffffff0u;
-                    const uint4 held_37 = ek_fetch_u32x4(k + (memory + (t37 ? t130 : t128)));
-                    held_36 = held_37;
-                }
-                uint4 held_38 = held_22;
-                if (t45) {
-                    const unsigned t131 = lane + 64u;
-                    const unsigned t132 = (t131 % 5u) << 4u;
-                    const unsigned in_rows_9 = t131 / 5u * stride + ((t132 < 55u) ? t132 : 55u);
-                    const unsigned t133 = t92 + 1024u;
-                    const unsigned t134 = low_3 + ((t133 < t121) ? t133 : t121);
-                    const unsigned t135 = start_3 + ((in_rows_9 < reach_3) ? in_rows_9 : reach_3);
-                    const unsigned t136 = t135 & 0xfffffff0u;
-                    const uint4 held_39 = ek_fetch_u32x4(k + (memory + (t37 ? t136 : t134)));
-                    held_38 = held_39;
-                }
-                uint4 held_40 = held_23;
-                if (t52) {
-                    const unsigned t137 = lane + 96u;
-                    const unsigned t138 = (t137 % 5u) << 4u;
-                    const unsigned in_rows_10 = t137 / 5u * stride + ((t138 < 55u) ? t138 : 55u);
-                    const unsigned t139 = t92 + 1536u;
-                    const unsigned t140 = low_3 + ((t139 < t121) ? t139 : t121);
-                    const unsigned t141 = start_3 + ((in_rows_10 < reach_3) ? in_rows_10 : reach_3);
-                    const unsigned t142 = t141 & 0xfffffff0u;
-                    const uint4 held_41 = ek_fetch_u32x4(k + (memory + (t37 ? t142 : t140)));
-                    held_40 = held_41;
-                }
-                uint4 held_42 = held_24;
-                if (t59) {
-                    const unsigned t143 = lane + 128u;
-                    const unsigned t144 = (t143 % 5u) << 4u;
-                    const unsigned in_rows_11 = t143 / 5u * stride + ((t144 < 55u) ? t144 : 55u);
-                    const unsigned t145 = t92 + 2048u;
-                    const unsigned t146 = low_3 + ((t145 < t121) ? t145 : t121);
-                    const unsigned t147 = start_3 + ((in_rows_11 < reach_3) ? in_rows_11 : reach_3);
-                    const unsigned t148 = t147 & 0xfffffff0u;
-                    const uint4 held_43 = ek_fetch_u32x4(k + (memory + (t37 ? t148 : t146)));
-                    held_42 = held_43;
-                }
-                held_30 = held_35;
-                held_31 = held_36;
-                held_32 = held_38;
-                held_33 = held_40;
-                held_34 = held_42;
-            }
-            held_25 = held_30;
-            held_26 = held_31;
-            held_27 = held_32;
-            held_28 = held_33;
-            held_29 = held_34;
-        }
-        const unsigned row_6 = lane >> 3u;
-        const unsigned start_4 = t3 & 0xeu;
-        const unsigned at_3 = team_at + start_4 + row_6 * 56u;
-        const unsigned t149 = team_at + row_6 * 80u;
-        const unsigned at_4 = t149 + ((start_4 + row_6 * stride) & 0xfu);
-        const unsigned t150 = ((lane >> 1u) & 3u) * 14u;
-        const unsigned t151 = (t37 ? at_4 : at_3) + t150;
-        const unsigned t152 = ((lane & 1u) * 48u + 16u) >> 3u;
-        const unsigned byte = t151 + t152;
-        const unsigned words = byte & 0xfffffffcu;
-        const unsigned shift = (byte << 3u) & 0x18u;
-        const unsigned t153 = ek_load_u32(staged + words);
-        const unsigned t154 = ek_load_u32(staged + words + 4u);
-        const unsigned words_2 = __funnelshift_r(t153, t154, shift);
-        const unsigned words_3 = t154 >> shift;
-        const float2 pair = ek_load_f32x2(table + ek_and_xor(words_2 << 7u, 0x1f80u, copy_at));
-        const float2 pair_2 = ek_load_f32x2(table + ek_and_xor(words_2 << 1u, 0x1f80u, copy_at));
-        const float2 pair_3 = ek_load_f32x2(table + ek_and_xor(words_2 >> 5u, 0x1f80u, copy_at));
-        const float2 pair_4 = ek_load_f32x2(table + ek_and_xor(words_2 >> 11u, 0x1f80u, copy_at));
-        const float2 pair_5 = ek_load_f32x2(table + ek_and_xor(words_2 >> 17u, 0x1f80u, copy_at));
-        const unsigned t155 = __funnelshift_r(words_2, words_3, 23u);
-        const float2 pair_6 = ek_load_f32x2(table + ek_and_xor(t155, 0x1f80u, copy_at));
-        const float2 pair_7 = ek_load_f32x2(table + ek_and_xor(words_3 << 3u, 0x1f80u, copy_at));
-        const float2 pair_8 = ek_load_f32x2(table + ek_and_xor(words_3 >> 3u, 0x1f80u, copy_at));
-        const unsigned t156 = ek_load_u16(staged + t151);
-        const float4 dot = slice * ek_float4(pair.x) + slice_2 * ek_float4(pair.y);
-        const float4 dot_2 = dot + slice_3 * ek_float4(pair_2.x);
-        const float4 dot_3 = dot_2 + slice_4 * ek_float4(pair_2.y);
-        const float4 dot_4 = dot_3 + slice_5 * ek_float4(pair_3.x);
-        const float4 dot_5 = dot_4 + slice_6 * ek_float4(pair_3.y);
-        const float4 dot_6 = dot_5 + slice_7 * ek_float4(pair_4.x);
-        const float4 dot_7 = dot_6 + slice_8 * ek_float4(pair_4.y);
-        const float4 dot_8 = dot_7 + slice_9 * ek_float4(pair_5.x);
-        const float4 dot_9 = dot_8 + slice_10 * ek_float4(pair_5.y);
-        const float4 dot_10 = dot_9 + slice_11 * ek_float4(pair_6.x);
-        const float4 dot_11 = dot_10 + slice_12 * ek_float4(pair_6.y);
-        const float4 dot_12 = dot_11 + slice_13 * ek_float4(pair_7.x);
-        const float4 dot_13 = dot_12 + slice_14 * ek_float4(pair_7.y);
-        const float4 dot_14 = dot_13 + slice_15 * ek_float4(pair_8.x);
-        const float4 dot_15 = dot_14 + slice_16 * ek_float4(pair_8.y);
-        const float4 sums = dot_15 * ek_float4(ek_widen_half(t156));
-        const float t157 = __shfl_xor_sync(~0u, sums.y, 1u);
-        const float t158 = __shfl_xor_sync(~0u, sums.w, 1u);
-        const float t159 = __shfl_xor_sync(~0u, sums.z + t158, 2u);
-        const float partial = sums.x + t157 + t159;
-        const unsigned t160 = t149 + ((start_4 + (row_6 + 4u) * stride) & 0xfu);
-        const unsigned at_5 = t160 + 320u;
-        const unsigned t161 = (t37 ? at_5 : at_3) + t150;
-        const unsigned t162 = t161 + t152;
-        const unsigned t163 = t162 & 0xfffffffcu;
-        const unsigned words_4 = t163 + t164;
-        const unsigned shift_2 = (t162 << 3u) & 0x18u;
-        const unsigned t165 = ek_load_u32(staged + words_4);
-        const unsigned t166 = ek_load_u32(staged + words_4 + 4u);
-        const unsigned words_5 = __funnelshift_r(t165, t166, shift_2);
-        const unsigned words_6 = t166 >> shift_2;
-        const float2 pair_9 = ek_load_f32x2(table + ek_and_xor(words_5 << 7u, 0x1f80u, copy_at));
-        const float2 pair_10 = ek_load_f32x2(table + ek_and_xor(words_5 << 1u, 0x1f80u, copy_at));
-        const float2 pair_11 = ek_load_f32x2(table + ek_and_xor(words_5 >> 5u, 0x1f80u, copy_at));
-        const float2 pair_12 = ek_load_f32x2(table + ek_and_xor(words_5 >> 11u, 0x1f80u, copy_at));
-        const float2 pair_13 = ek_load_f32x2(table + ek_and_xor(words_5 >> 17u, 0x1f80u, copy_at));
-        const unsigned t167 = __funnelshift_r(words_5, words_6, 23u);
-        const float2 pair_14 = ek_load_f32x2(table + ek_and_xor(t167, 0x1f80u, copy_at));
-        const float2 pair_15 = ek_load_f32x2(table + ek_and_xor(words_6 << 3u, 0x1f80u, copy_at));
-        const float2 pair_16 = ek_load_f32x2(table + ek_and_xor(words_6 >> 3u, 0x1f80u, copy_at));
-        const unsigned t168 = ek_load_u16(staged + (t161 + t164));
-        const float4 dot_16 = slice * ek_float4(pair_9.x) + slice_2 * ek_float4(pair_9.y);
-        const float4 dot_17 = dot_16 + slice_3 * ek_float4(pair_10.x);
-        const float4 dot_18 = dot_17 + slice_4 * ek_float4(pair_10.y);
-        const float4 dot_19 = dot_18 + slice_5 * ek_float4(pair_11.x);
-        const float4 dot_20 = dot_19 + slice_6 * ek_float4(pair_11.y);
-        const float4 dot_21 = dot_20 + slice_7 * ek_float4(pair_12.x);
-        const float4 dot_22 = dot_21 + slice_8 * ek_float4(pair_12.y);
-        const float4 dot_23 = dot_22 + slice_9 * ek_float4(pair_13.x);
-        const float4 dot_24 = dot_23 + slice_10 * ek_float4(pair_13.y);
-        const float4 dot_25 = dot_24 + slice_11 * ek_float4(pair_14.x);
-        const float4 dot_26 = dot_25 + slice_12 * ek_float4(pair_14.y);
-        const float4 dot_27 = dot_26 + slice_13 * ek_float4(pair_15.x);
-        const float4 dot_28 = dot_27 + slice_14 * ek_float4(pair_15.y);
-        const float4 dot_29 = dot_28 + slice_15 * ek_float4(pair_16.x);
-        const float4 dot_30 = dot_29 + slice_16 * ek_float4(pair_16.y);
-        const float4 sums_2 = dot_30 * ek_float4(ek_widen_half(t168));
-        const float t169 = __shfl_xor_sync(~0u, sums_2.y, 1u);
-        const float t170 = __shfl_xor_sync(~0u, sums_2.w, 1u);
-        const float t171 = __shfl_xor_sync(~0u, sums_2.z + t170, 2u);
-        const float partial_2 = sums_2.x + t169 + t171;
-        const unsigned words_7 = words + t172;
-        const unsigned t173 = ek_load_u32(staged + words_7);
-        const unsigned t174 = ek_load_u32(staged + words_7 + 4u);
-        const unsigned words_8 = __funnelshift_r(t173, t174, shift);
-        const unsigned words_9 = t174 >> shift;
-        const float2 pair_17 = ek_load_f32x2(table + ek_and_xor(words_8 << 7u, 0x1f80u, copy_at));
-        const float2 pair_18 = ek_load_f32x2(table + ek_and_xor(words_8 << 1u, 0x1f80u, copy_at));
-        const float2 pair_19 = ek_load_f32x2(table + ek_and_xor(words_8 >> 5u, 0x1f80u, copy_at));
-        const float2 pair_20 = ek_load_f32x2(table + ek_and_xor(words_8 >> 11u, 0x1f80u, copy_at));
-        const float2 pair_21 = ek_load_f32x2(table + ek_and_xor(words_8 >> 17u, 0x1f80u, copy_at));
-        const unsigned t175 = __funnelshift_r(words_8, words_9, 23u);
-        const float2 pair_22 = ek_load_f32x2(table + ek_and_xor(t175, 0x1f80u, copy_at));
-        const float2 pair_23 = ek_load_f32x2(table + ek_and_xor(words_9 << 3u, 0x1f80u, copy_at));
-        const float2 pair_24 = ek_load_f32x2(table + ek_and_xor(words_9 >> 3u, 0x1f80u, copy_at));
-        const unsigned t176 = ek_load_u16(staged + (t151 + t172));
-        const float4 dot_31 = slice * ek_float4(pair_17.x) + slice_2 * ek_float4(pair_17.y);
-        const float4 dot_32 = dot_31 + slice_3 * ek_float4(pair_18.x);
-        const float4 dot_33 = dot_32 + slice_4 * ek_float4(pair_18.y);
-        const float4 dot_34 = dot_33 + slice_5 * ek_float4(pair_19.x);
-        const float4 dot_35 = dot_34 + slice_6 * ek_float4(pair_19.y);
-        const float4 dot_36 = dot_35 + slice_7 * ek_float4(pair_20.x);
-        const float4 dot_37 = dot_36 + slice_8 * ek_float4(pair_20.y);
-        const float4 dot_38 = dot_37 + slice_9 * ek_float4(pair_21.x);
-        const float4 dot_39 = dot_38 + slice_10 * ek_float4(pair_21.y);
-        const float4 dot_40 = dot_39 + slice_11 * ek_float4(pair_22.x);
-        const float4 dot_41 = dot_40 + slice_12 * ek_float4(pair_22.y);
-        const float4 dot_42 = dot_41 + slice_13 * ek_float4(pair_23.x);
-        const float4 dot_43 = dot_42 + slice_14 * ek_float4(pair_23.y);
-        const float4 dot_44 = dot_43 + slice_15 * ek_float4(pair_24.x);
-        const float4 dot_45 = dot_44 + slice_16 * ek_float4(pair_24.y);
-        const float4 sums_3 = dot_45 * ek_float4(ek_widen_half(t176));
-        const float t177 = __shfl_xor_sync(~0u, sums_3.y, 1u);
-        const float t178 = __shfl_xor_sync(~0u, sums_3.w, 1u);
-        const float t179 = __shfl_xor_sync(~0u, sums_3.z + t178, 2u);
-        const float partial_3 = sums_3.x + t177 + t179;
-        const unsigned words_10 = t163 + t180;
-        const unsigned t181 = ek_load_u32(staged + words_10);
-        const unsigned t182 = ek_load_u32(staged + words_10 + 4u);
-        const unsigned words_11 = __funnelshift_r(t181, t182, shift_2);
-        const unsigned words_12 = t182 >> shift_2;
-        const float2 pair_25 = ek_load_f32x2(table + ek_and_xor(words_11 << 7u, 0x1f80u, copy_at));
-        const float2 pair_26 = ek_load_f32x2(table + ek_and_xor(words_11 << 1u, 0x1f80u, copy_at));
-        const float2 pair_27 = ek_load_f32x2(table + ek_and_xor(words_11 >> 5u, 0x1f80u, copy_at));
-        const float2 pair_28 = ek_load_f32x2(table + ek_and_xor(words_11 >> 11u, 0x1f80u, copy_at));
-        const float2 pair_29 = ek_load_f32x2(table + ek_and_xor(words_11 >> 17u, 0x1f80u, copy_at));
-        const unsigned t183 = __funnelshift_r(words_11, words_12, 23u);
-        const float2 pair_30 = ek_load_f32x2(table + ek_and_xor(t183, 0x1f80u, copy_at));
-        const float2 pair_31 = ek_load_f32x2(table + ek_and_xor(words_12 << 3u, 0x1f80u, copy_at));
-        const float2 pair_32 = ek_load_f32x2(table + ek_and_xor(words_12 >> 3u, 0x1f80u, copy_at));
-        const unsigned t184 = ek_load_u16(staged + (t161 + t180));
-        const float4 dot_46 = slice * ek_float4(pair_25.x) + slice_2 * ek_float4(pair_25.y);
-        const float4 dot_47 = dot_46 + slice_3 * ek_float4(pair_26.x);
-        const float4 dot_48 = dot_47 + slice_4 * ek_float4(pair_26.y);
-        const float4 dot_49 = dot_48 + slice_5 * ek_float4(pair_27.x);
-        const float4 dot_50 = dot_49 + slice_6 * ek_float4(pair_27.y);
-        const float4 dot_51 = dot_50 + slice_7 * ek_float4(pair_28.x);
-        const float4 dot_52 = dot_51 + slice_8 * ek_float4(pair_28.y);
-        const float4 dot_53 = dot_52 + slice_9 * ek_float4(pair_29.x);
-        const float4 dot_54 = dot_53 + slice_10 * ek_float4(pair_29.y);
-        const float4 dot_55 = dot_54 + slice_11 * ek_float4(pair_30.x);
-        const float4 dot_56 = dot_55 + slice_12 * ek_float4(pair_30.y);
-        const float4 dot_57 = dot_56 + slice_13 * ek_float4(pair_31.x);
-        const float4 dot_58 = dot_57 + slice_14 * ek_float4(pair_31.y);
-        const float4 dot_59 = dot_58 + slice_15 * ek_float4(pair_32.x);
-        const float4 dot_60 = dot_59 + slice_16 * ek_float4(pair_32.y);
-        const float4 sums_4 = dot_60 * ek_float4(ek_widen_half(t184));
-        const float t185 = __shfl_xor_sync(~0u, sums_4.y, 1u);
-        const float t186 = __shfl_xor_sync(~0u, sums_4.w, 1u);
-        const float t187 = __shfl_xor_sync(~0u, sums_4.z + t186, 2u);
-        const float partial_4 = sums_4.x + t185 + t187;
-        const unsigned words_13 = words + t188;
-        const unsigned t189 = ek_load_u32(staged + words_13);
-        const unsigned t190 = ek_load_u32(staged + words_13 + 4u);
-        const unsigned words_14 = __funnelshift_r(t189, t190, shift);
-        const unsigned words_15 = t190 >> shift;
-        const float2 pair_33 = ek_load_f32x2(table + ek_and_xor(words_14 << 7u, 0x1f80u, copy_at));
-        const float2 pair_34 = ek_load_f32x2(table + ek_and_xor(words_14 << 1u, 0x1f80u, copy_at));
-        const float2 pair_35 = ek_load_f32x2(table + ek_and_xor(words_14 >> 5u, 0x1f80u, copy_at));
-        const float2 pair_36 = ek_load_f32x2(table + ek_and_xor(words_14 >> 11u, 0x1f80u, copy_at));
-        const float2 pair_37 = ek_load_f32x2(table + ek_and_xor(words_14 >> 17u, 0x1f80u, copy_at));
-        const unsigned t191 = __funnelshift_r(words_14, words_15, 23u);
-        const float2 pair_38 = ek_load_f32x2(table + ek_and_xor(t191, 0x1f80u, copy_at));
-        const float2 pair_39 = ek_load_f32x2(table + ek_and_xor(words_15 << 3u, 0x1f80u, copy_at));
-        const float2 pair_40 = ek_load_f32x2(table + ek_and_xor(words_15 >> 3u, 0x1f80u, copy_at));
-        const unsigned t192 = ek_load_u16(staged + (t151 + t188));
-        const float4 dot_61 = slice * ek_float4(pair_33.x) + slice_2 * ek_float4(pair_33.y);
-        const float4 dot_62 = dot_61 + slice_3 * ek_float4(pair_34.x);
-        const float4 dot_63 = dot_62 + slice_4 * ek_float4(pair_34.y);
-        const float4 dot_64 = dot_63 + slice_5 * ek_float4(pair_35.x);
-        const float4 dot_65 = dot_64 + slice_6 * ek_float4(pair_35.y);
-        const float4 dot_66 = dot_65 + slice_7 * ek_float4(pair_36.x);
-        const float4 dot_67 = dot_66 + slice_8 * ek_float4(pair_36.y);
-        const float4 dot_68 = dot_67 + slice_9 * ek_float4(pair_37.x);
-        const float4 dot_69 = dot_68 + slice_10 * ek_float4(pair_37.y);
-        const float4 dot_70 = dot_69 + slice_11 * ek_float4(pair_38.x);
-        const float4 dot_71 = dot_70 + slice_12 * ek_float4(pair_38.y);
-        const float4 dot_72 = dot_71 + slice_13 * ek_float4(pair_39.x);
-        const float4 dot_73 = dot_72 + slice_14 * ek_float4(pair_39.y);
-        const float4 dot_74 = dot_73 + slice_15 * ek_float4(pair_40.x);
-        const float4 dot_75 = dot_74 + slice_16 * ek_float4(pair_40.y);
-        const float4 sums_5 = dot_75 * ek_float4(ek_widen_half(t192));
-        const float t193 = __shfl_xor_sync(~0u, sums_5.y, 1u);
-        const float t194 = __shfl_xor_sync(~0u, sums_5.w, 1u);
-        const float t195 = __shfl_xor_sync(~0u, sums_5.z + t194, 2u);
-        const float partial_5 = sums_5.x + t193 + t195;
-        const unsigned words_16 = t163 + t196;
-        const unsigned t197 = ek_load_u32(staged + words_16);
-        const unsigned t198 = ek_load_u32(staged + words_16 + 4u);
-        const unsigned words_17 = __funnelshift_r(t197, t198, shift_2);
-        const unsigned words_18 = t198 >> shift_2;
-        const float2 pair_41 = ek_load_f32x2(table + ek_and_xor(words_17 << 7u, 0x1f80u, copy_at));
-        const float2 pair_42 = ek_load_f32x2(table + ek_and_xor(words_17 << 1u, 0x1f80u, copy_at));
-        const float2 pair_43 = ek_load_f32x2(table + ek_and_xor(words_17 >> 5u, 0x1f80u, copy_at));
-        const float2 pair_44 = ek_load_f32x2(table + ek_and_xor(words_17 >> 11u, 0x1f80u, copy_at));
-        const float2 pair_45 = ek_load_f32x2(table + ek_and_xor(words_17 >> 17u, 0x1f80u, copy_at));
-        const unsigned t199 = __funnelshift_r(words_17, words_18, 23u);
-        const float2 pair_46 = ek_load_f32x2(table + ek_and_xor(t199, 0x1f80u, copy_at));
-        const float2 pair_47 = ek_load_f32x2(table + ek_and_xor(words_18 << 3u, 0x1f80u, copy_at));
-        const float2 pair_48 = ek_load_f32x2(table + ek_and_xor(words_18 >> 3u, 0x1f80u, copy_at));
-        const unsigned t200 = ek_load_u16(staged + (t161 + t196));
-        const float4 dot_76 = slice * ek_float4(pair_41.x) + slice_2 * ek_float4(pair_41.y);
-        const float4 dot_77 = dot_76 + slice_3 * ek_float4(pair_42.x);
-        const float4 dot_78 = dot_77 + slice_4 * ek_float4(pair_42.y);
-        const float4 dot_79 = dot_78 + slice_5 * ek_float4(pair_43.x);
-        const float4 dot_80 = dot_79 + slice_6 * ek_float4(pair_43.y);
-        const float4 dot_81 = dot_80 + slice_7 * ek_float4(pair_44.x);
-        const float4 dot_82 = dot_81 + slice_8 * ek_float4(pair_44.y);
-        const float4 dot_83 = dot_82 + slice_9 * ek_float4(pair_45.x);
-        const float4 dot_84 = dot_83 + slice_10 * ek_float4(pair_45.y);
-        const float4 dot_85 = dot_84 + slice_11 * ek_float4(pair_46.x);
-        const float4 dot_86 = dot_85 + slice_12 * ek_float4(pair_46.y);
-        const float4 dot_87 = dot_86 + slice_13 * ek_float4(pair_47.x);
-        const float4 dot_88 = dot_87 + slice_14 * ek_float4(pair_47.y);
-        const float4 dot_89 = dot_88 + slice_15 * ek_float4(pair_48.x);
-        const float4 dot_90 = dot_89 + slice_16 * ek_float4(pair_48.y);
-        const float4 sums_6 = dot_90 * ek_float4(ek_widen_half(t200));
-        const float t201 = __shfl_xor_sync(~0u, sums_6.y, 1u);
-        const float t202 = __shfl_xor_sync(~0u, sums_6.w, 1u);
-        const float t203 = __shfl_xor_sync(~0u, sums_6.z + t202, 2u);
-        const float partial_6 = sums_6.x + t201 + t203;
-        const unsigned words_19 = words + t204;
-        const unsigned t205 = ek_load_u32(staged + words_19);
-        const unsigned t206 = ek_load_u32(staged + words_19 + 4u);
-        const unsigned words_20 = __funnelshift_r(t205, t206, shift);
-        const unsigned words_21 = t206 >> shift;
-        const float2 pair_49 = ek_load_f32x2(table + ek_and_xor(words_20 << 7u, 0x1f80u, copy_at));
-        const float2 pair_50 = ek_load_f32x2(table + ek_and_xor(words_20 << 1u, 0x1f80u, copy_at));
-        const float2 pair_51 = ek_load_f32x2(table + ek_and_xor(words_20 >> 5u, 0x1f80u, copy_at));
-        const float2 pair_52 = ek_load_f32x2(table + ek_and_xor(words_20 >> 11u, 0x1f80u, copy_at));
-        const float2 pair_53 = ek_load_f32x2(table + ek_and_xor(words_20 >> 17u, 0x1f80u, copy_at));
-        const unsigned t207 = __funnelshift_r(words_20, words_21, 23u);
-        const float2 pair_54 = ek_load_f32x2(table + ek_and_xor(t207, 0x1f80u, copy_at));
-        const float2 pair_55 = ek_load_f32x2(table + ek_and_xor(words_21 << 3u, 0x1f80u, copy_at));
-        const float2 pair_56 = ek_load_f32x2(table + ek_and_xor(words_21 >> 3u, 0x1f80u, copy_at));
-        const unsigned t208 = ek_load_u16(staged + (t151 + t204));
-        const float4 dot_91 = slice * ek_float4(pair_49.x) + slice_2 * ek_float4(pair_49.y);
-        const float4 dot_92 = dot_91 + slice_3 * ek_float4(pair_50.x);
-        const float4 dot_93 = dot_92 + slice_4 * ek_float4(pair_50.y);
-        const float4 dot_94 = dot_93 + slice_5 * ek_float4(pair_51.x);
-        const float4 dot_95 = dot_94 + slice_6 * ek_float4(pair_51.y);
-        const float4 dot_96 = dot_95 + slice_7 * ek_float4(pair_52.x);
-        const float4 dot_97 = dot_96 + slice_8 * ek_float4(pair_52.y);
-        const float4 dot_98 = dot_97 + slice_9 * ek_float4(pair_53.x);
-        const float4 dot_99 = dot_98 + slice_10 * ek_float4(pair_53.y);
-        const float4 dot_100 = dot_99 + slice_11 * ek_float4(pair_54.x);
-        const float4 dot_101 = dot_100 + slice_12 * ek_float4(pair_54.y);
-        const float4 dot_102 = dot_101 + slice_13 * ek_float4(pair_55.x);
-        const float4 dot_103 = dot_102 + slice_14 * ek_float4(pair_55.y);
-        const float4 dot_104 = dot_103 + slice_15 * ek_float4(pair_56.x);
-        const float4 dot_105 = dot_104 + slice_16 * ek_float4(pair_56.y);
-        const float4 sums_7 = dot_105 * ek_float4(ek_widen_half(t208));
-        const float t209 = __shfl_xor_sync(~0u, sums_7.y, 1u);
-        const float t210 = __shfl_xor_sync(~0u, sums_7.w, 1u);
-        const float t211 = __shfl_xor_sync(~0u, sums_7.z + t210, 2u);
-        const float partial_7 = sums_7.x + t209 + t211;
-        const unsigned words_22 = t163 + t212;
-        const unsigned t213 = ek_load_u32(staged + words_22);
-        const unsigned t214 = ek_load_u32(staged + words_22 + 4u);
-        const unsigned words_23 = __funnelshift_r(t213, t214, shift_2);
-        const unsigned words_24 = t214 >> shift_2;
-        const float2 pair_57 = ek_load_f32x2(table + ek_and_xor(words_23 << 7u, 0x1f80u, copy_at));
-        const float2 pair_58 = ek_load_f32x2(table + ek_and_xor(words_23 << 1u, 0x1f80u, copy_at));
-        const float2 pair_59 = ek_load_f32x2(table + ek_and_xor(words_23 >> 5u, 0x1f80u, copy_at));
-        const float2 pair_60 = ek_load_f32x2(table + ek_and_xor(words_23 >> 11u, 0x1f80u, copy_at));
-        const float2 pair_61 = ek_load_f32x2(table + ek_and_xor(words_23 >> 17u, 0x1f80u, copy_at));
-        const unsigned t215 = __funnelshift_r(words_23, words_24, 23u);
-        const float2 pair_62 = ek_load_f32x2(table + ek_and_xor(t215, 0x1f80u, copy_at));
-        const float2 pair_63 = ek_load_f32x2(table + ek_and_xor(words_24 << 3u, 0x1f80u, copy_at));
-        const float2 pair_64 = ek_load_f32x2(table + ek_and_xor(words_24 >> 3u, 0x1f80u, copy_at));
-        const unsigned t216 = ek_load_u16(staged + (t161 + t212));
-        const float4 dot_106 = slice * ek_float4(pair_57.x) + slice_2 * ek_float4(pair_57.y);
-        const float4 dot_107 = dot_106 + slice_3 * ek_float4(pair_58.x);
-        const float4 dot_108 = dot_107 + slice_4 * ek_float4(pair_58.y);
-        const float4 dot_109 = dot_108 + slice_5 * ek_float4(pair_59.x);
-        const float4 dot_110 = dot_109 + slice_6 * ek_float4(pair_59.y);
-        const float4 dot_111 = dot_110 + slice_7 * ek_float4(pair_60.x);
-        const float4 dot_112 = dot_111 + slice_8 * ek_float4(pair_60.y);
-        const float4 dot_113 = dot_112 + slice_9 * ek_float4(pair_61.x);
-        const float4 dot_114 = dot_113 + slice_10 * ek_float4(pair_61.y);
-        const float4 dot_115 = dot_114 + slice_11 * ek_float4(pair_62.x);
-        const float4 dot_116 = dot_115 + slice_12 * ek_float4(pair_62.y);
-        const float4 dot_117 = dot_116 + slice_13 * ek_float4(pair_63.x);
-        const float4 dot_118 = dot_117 + slice_14 * ek_float4(pair_63.y);
-        const float4 dot_119 = dot_118 + slice_15 * ek_float4(pair_64.x);
-        const float4 dot_120 = dot_119 + slice_16 * ek_float4(pair_64.y);
-        const float4 sums_8 = dot_120 * ek_float4(ek_widen_half(t216));
-        const float t217 = __shfl_xor_sync(~0u, sums_8.y, 1u);
-        const float t218 = __shfl_xor_sync(~0u, sums_8.w, 1u);
-        const float t219 = __shfl_xor_sync(~0u, sums_8.z + t218, 2u);
-        const float partial_8 = sums_8.x + t217 + t219;
-        const unsigned t220 = lane & 4u;
-        const bool upper = t220 != 0u;
-        const float t221 = __shfl_xor_sync(~0u, upper ? partial : partial_2, 4u);
-        const float partial_9 = (upper ? partial_2 : partial) + t221;
-        const float t222 = __shfl_xor_sync(~0u, upper ? partial_3 : partial_4, 4u);
-        const float partial_10 = (upper ? partial_4 : partial_3) + t222;
-        const float t223 = __shfl_xor_sync(~0u, upper ? partial_5 : partial_6, 4u);
-        const float partial_11 = (upper ? partial_6 : partial_5) + t223;
-        const float t224 = __shfl_xor_sync(~0u, upper ? partial_7 : partial_8, 4u);
-        const float partial_12 = (upper ? partial_8 : partial_7) + t224;
-        const unsigned token = (tile_2 << 5u) + (row_6 + t220);
-        if (token < end_2) {
-            ek_store_f32(scores + (scores_base + ((first_4 + token) << 2u)), partial_9);
-        }
-        if (token + 8u < end_2) {
-            ek_store_f32(scores + (scores_base + ((first_4 + token) << 2u) + 32u), partial_10);
-        }
-        if (token + 16u < end_2) {
-            ek_store_f32(scores + (scores_base + ((first_4 + token) << 2u) + 64u), partial_11);
-        }
-        if (token + 24u < end_2) {
-            ek_store_f32(scores + (scores_base + ((first_4 + token) << 2u) + 96u), partial_12);
-        }
-        tile_2 = tile_3;
-        held_20 = held_25;
-        held_21 = held_26;
-        held_22 = held_27;
-        held_23 = held_28;
-        held_24 = held_29;
-    }
+	unsigned copy_at = __shfl_sync(~0u, (lane << 3u) & 0x7fu, lane);
+	unsigned t0z7 = local_id << 4u;
+	unsigned t3u4 = t0z7 & 0x1cu;
+	float levels_7n = ek_fetch_f32(tbq3_0_levels + t3u4);
+	float levels_7d = ek_fetch_f32(tbq3_0_levels + t3u4 + 4u);
+	float levels_34 = ek_fetch_f32(tbq3_0_levels + t3u4 + 8u);
+	float levels_5f = ek_fetch_f32(tbq3_0_levels + t3u4 + 12u);
+	float4 fetched = float4{levels_7n, levels_7d, levels_34, levels_5f};
+	unsigned begin = k_base & 0xfu;
+	unsigned memory = k_base & 0xfffffff0u;
+	unsigned end = begin + extent;
+	unsigned t9kh = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
+	unsigned first = t9kh & 0xfffffffeu;
+	unsigned stride = row_stride & 0xfffffffeu;
+	unsigned stride_5r = t2lr ? 56u : stride;
+	unsigned n_tiles = (n_tokens + 31u) >> 5u;
+	unsigned step = splits * teams;
+	unsigned team_at = team_id * t2y2;
+	bool t9o3 = splits == 0u;
+	unsigned t7xg = group_x / (t9o3 ? 1u : splits);
+	unsigned t01h = t9o3 ? 0u : t7xg;
+	unsigned tile = (group_x - t01h * splits) * teams + team_id;
+	unsigned wanted = t01h << 2u;
+	unsigned t5w3 = rows - 1u;
+	unsigned row = (wanted < t5w3) ? wanted : t5w3;
+	bool t1kd = group == 0u;
+	unsigned t9pu = t1kd ? 1u : group;
+	unsigned t3lx = row / t9pu;
+	unsigned position = t1kd ? 0u : t3lx;
+	unsigned t9sf = group_y * group;
+	unsigned t937 = group_z * queries_batch_stride;
+	unsigned t2yr = (t937 + position * position_stride + (t9sf + (row - position * group)) * queries_head_stride) << 2u;
+	unsigned rows_9e = q_base + t2yr;
+	unsigned wanted_4o = wanted + 1u;
+	unsigned row_1a = (wanted_4o < t5w3) ? wanted_4o : t5w3;
+	unsigned t3k5 = row_1a / t9pu;
+	unsigned position_31 = t1kd ? 0u : t3k5;
+	unsigned t37b = (t937 + position_31 * position_stride + (t9sf + (row_1a - position_31 * group)) * queries_head_stride) << 2u;
+	unsigned rows_1n = q_base + t37b;
+	unsigned wanted_15 = wanted + 2u;
+	unsigned row_4z = (wanted_15 < t5w3) ? wanted_15 : t5w3;
+	unsigned t2ur = row_4z / t9pu;
+	unsigned position_7b = t1kd ? 0u : t2ur;
+	unsigned t661 = (t937 + position_7b * position_stride + (t9sf + (row_4z - position_7b * group)) * queries_head_stride) << 2u;
+	unsigned rows_2y = q_base + t661;
+	unsigned wanted_8k = wanted + 3u;
+	unsigned row_2h = (wanted_8k < t5w3) ? wanted_8k : t5w3;
+	unsigned t7rn = row_2h / t9pu;
+	unsigned position_86 = t1kd ? 0u : t7rn;
+	unsigned t3yd = (t937 + position_86 * position_stride + (t9sf + (row_2h - position_86 * group)) * queries_head_stride) << 2u;
+	unsigned rows_3f = q_base + t3yd;
+	#pragma unroll 1
+	for (unsigned i = local_id; i < 128u; i += lanes) {
+		unsigned t5bt = i << 2u;
+		float loaded = ek_fetch_f32(q + (rows_9e + t5bt));
+		float loaded_74 = ek_fetch_f32(q + (rows_1n + t5bt));
+		float loaded_6c = ek_fetch_f32(q + (rows_2y + t5bt));
+		float loaded_0d = ek_fetch_f32(q + (rows_3f + t5bt));
+		ek_store_f32(staged + t5bt, loaded);
+		ek_store_f32(staged + t5bt + 512u, loaded_74);
+		ek_store_f32(staged + t5bt + 1024u, loaded_6c);
+		ek_store_f32(staged + t5bt + 1536u, loaded_0d);
+	}
+	if ((local_id << 2u) < 8u) {
+		ek_store_f32x4(levels + t0z7, fetched);
+	}
+	#pragma unroll 1
+	for (unsigned i_8c = local_id + lanes; (i_8c << 2u) < 8u; i_8c += lanes) {
+		unsigned t9s3 = i_8c << 4u;
+		unsigned t0mw = t9s3 & 0x1cu;
+		float levels_04 = ek_fetch_f32(tbq3_0_levels + t0mw);
+		float levels_5e = ek_fetch_f32(tbq3_0_levels + t0mw + 4u);
+		float levels_8n = ek_fetch_f32(tbq3_0_levels + t0mw + 8u);
+		float levels_5v = ek_fetch_f32(tbq3_0_levels + t0mw + 12u);
+		ek_store_f32x4(levels + t9s3, float4{levels_04, levels_5e, levels_8n, levels_5v});
+	}
+	uint4 prefetched = ek_uint4(0u);
+	uint4 prefetched_6d = ek_uint4(0u);
+	uint4 prefetched_0j = ek_uint4(0u);
+	uint4 prefetched_7w = ek_uint4(0u);
+	uint4 prefetched_2k = ek_uint4(0u);
+	if (tile < n_tiles) {
+		unsigned t667 = tile * (stride_5r << 5u);
+		unsigned start = first + t667;
+		unsigned t5z3 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_5r + 55u;
+		unsigned t8fi = first + (n_tokens - 1u) * stride_5r - start + 55u;
+		unsigned reach = (t5z3 < t8fi) ? t5z3 : t8fi;
+		bool t4g0 = start + reach < (end & 0xfffffff0u);
+		uint4 prefetched_9x = ek_uint4(0u);
+		uint4 prefetched_46 = ek_uint4(0u);
+		uint4 prefetched_2z = ek_uint4(0u);
+		uint4 prefetched_0v = ek_uint4(0u);
+		uint4 prefetched_31 = ek_uint4(0u);
+		if ((((begin + 15u) & 0xfffffff0u) <= start) && t4g0) {
+			unsigned low = (t9kh & 0xfffffff0u) + t667;
+			unsigned t3t4 = (lane % 5u) << 4u;
+			unsigned in_rows = lane / 5u * stride_5r + ((t3t4 < 55u) ? t3t4 : 55u);
+			unsigned t3zk = lane << 4u;
+			unsigned t4e8 = (start - low + reach) & 0xfffffff0u;
+			unsigned t233 = low + ((t3zk < t4e8) ? t3zk : t4e8);
+			unsigned t4b4 = (start + ((in_rows < reach) ? in_rows : reach)) & 0xfffffff0u;
+			uint4 prefetched_4d = ek_fetch_u32x4(k + (memory + (t1hs ? t4b4 : t233)));
+			uint4 prefetched_7j = ek_uint4(0u);
+			if (t6h9) {
+				unsigned t4yh = lane + 32u;
+				unsigned t2d4 = (t4yh % 5u) << 4u;
+				unsigned in_rows_26 = t4yh / 5u * stride_5r + ((t2d4 < 55u) ? t2d4 : 55u);
+				unsigned t8fu = t3zk + 512u;
+				unsigned t3es = low + ((t8fu < t4e8) ? t8fu : t4e8);
+				unsigned t3mt = (start + ((in_rows_26 < reach) ? in_rows_26 : reach)) & 0xfffffff0u;
+				uint4 prefetched_19 = ek_fetch_u32x4(k + (memory + (t1hs ? t3mt : t3es)));
+				prefetched_7j = prefetched_19;
+			}
+			uint4 prefetched_7c = ek_uint4(0u);
+			if (t62t) {
+				unsigned t6as = lane + 64u;
+				unsigned t677 = (t6as % 5u) << 4u;
+				unsigned in_rows_4j = t6as / 5u * stride_5r + ((t677 < 55u) ? t677 : 55u);
+				unsigned t49l = t3zk + 1024u;
+				unsigned t6h6 = low + ((t49l < t4e8) ? t49l : t4e8);
+				unsigned t0jg = (start + ((in_rows_4j < reach) ? in_rows_4j : reach)) & 0xfffffff0u;
+				uint4 prefetched_3v = ek_fetch_u32x4(k + (memory + (t1hs ? t0jg : t6h6)));
+				prefetched_7c = prefetched_3v;
+			}
+			uint4 prefetched_9v = ek_uint4(0u);
+			if (t3r6) {
+				unsigned t10u = lane + 96u;
+				unsigned t23b = (t10u % 5u) << 4u;
+				unsigned in_rows_5b = t10u / 5u * stride_5r + ((t23b < 55u) ? t23b : 55u);
+				unsigned t3u5 = t3zk + 1536u;
+				unsigned t7l5 = low + ((t3u5 < t4e8) ? t3u5 : t4e8);
+				unsigned t6jz = (start + ((in_rows_5b < reach) ? in_rows_5b : reach)) & 0xfffffff0u;
+				uint4 prefetched_5s = ek_fetch_u32x4(k + (memory + (t1hs ? t6jz : t7l5)));
+				prefetched_9v = prefetched_5s;
+			}
+			uint4 prefetched_02 = ek_uint4(0u);
+			if (t21m) {
+				unsigned t0op = lane + 128u;
+				unsigned t2vj = (t0op % 5u) << 4u;
+				unsigned in_rows_3i = t0op / 5u * stride_5r + ((t2vj < 55u) ? t2vj : 55u);
+				unsigned t0xy = t3zk + 2048u;
+				unsigned t2ga = low + ((t0xy < t4e8) ? t0xy : t4e8);
+				unsigned t57r = (start + ((in_rows_3i < reach) ? in_rows_3i : reach)) & 0xfffffff0u;
+				uint4 prefetched_3d = ek_fetch_u32x4(k + (memory + (t1hs ? t57r : t2ga)));
+				prefetched_02 = prefetched_3d;
+			}
+			prefetched_9x = prefetched_4d;
+			prefetched_46 = prefetched_7j;
+			prefetched_2z = prefetched_7c;
+			prefetched_0v = prefetched_9v;
+			prefetched_31 = prefetched_02;
+		}
+		prefetched = prefetched_9x;
+		prefetched_6d = prefetched_46;
+		prefetched_0j = prefetched_2z;
+		prefetched_7w = prefetched_0v;
+		prefetched_2k = prefetched_31;
+	}
+	__syncthreads();
+	for (unsigned first_1x = team_id << 5u; first_1x < 128u; first_1x += lanes) {
+		unsigned mine = first_1x + lane;
+		unsigned t803 = mine << 2u;
+		unsigned at = t803 & 0x1cu;
+		unsigned at_8h = (t803 & 0xffffffe0u) + at;
+		bool t5mn = mine < 128u;
+		float x = 0.0f;
+		float x_29 = 0.0f;
+		float x_4t = 0.0f;
+		float x_8u = 0.0f;
+		if (t5mn) {
+			float4 wide = ek_load_f32x4(staged + (at_8h << 2u));
+			x = wide.x;
+			x_29 = wide.y;
+			x_4t = wide.z;
+			x_8u = wide.w;
+		}
+		unsigned t1bm = 0x5a69b4d2u >> at;
+		float x_9p = __uint_as_float(__float_as_uint(x) ^ (t1bm << 31u));
+		float x_16 = __uint_as_float(__float_as_uint(x_29) ^ ((t1bm << 30u) & 0x80000000u));
+		float x_72 = __uint_as_float(__float_as_uint(x_4t) ^ ((t1bm << 29u) & 0x80000000u));
+		float x_8a = __uint_as_float(__float_as_uint(x_8u) ^ ((t1bm << 28u) & 0x80000000u));
+		float x_2l = x_9p + x_16;
+		float x_4g = x_9p - x_16;
+		float x_3u = x_72 + x_8a;
+		float x_7s = x_72 - x_8a;
+		float x_4u = x_2l + x_3u;
+		float x_0o = x_2l - x_3u;
+		float x_2b = x_4g + x_7s;
+		float x_9i = x_4g - x_7s;
+		float sign = ((lane & 1u) != 0u) ? -1.0f : 1.0f;
+		float t355 = __shfl_xor_sync(~0u, x_4u, 1u);
+		float x_0l = t355 + sign * x_4u;
+		float t6fd = __shfl_xor_sync(~0u, x_2b, 1u);
+		float x_7y = t6fd + sign * x_2b;
+		float t4tb = __shfl_xor_sync(~0u, x_0o, 1u);
+		float x_8w = t4tb + sign * x_0o;
+		float t0to = __shfl_xor_sync(~0u, x_9i, 1u);
+		float x_3j = t0to + sign * x_9i;
+		float sign_31 = ((lane & 2u) != 0u) ? -1.0f : 1.0f;
+		float t5dw = __shfl_xor_sync(~0u, x_0l, 2u);
+		float x_8y = t5dw + sign_31 * x_0l;
+		float t8zd = __shfl_xor_sync(~0u, x_7y, 2u);
+		float x_25 = t8zd + sign_31 * x_7y;
+		float t22k = __shfl_xor_sync(~0u, x_8w, 2u);
+		float x_4y = t22k + sign_31 * x_8w;
+		float t9y1 = __shfl_xor_sync(~0u, x_3j, 2u);
+		float x_9n = t9y1 + sign_31 * x_3j;
+		float sign_32 = ((lane & 4u) != 0u) ? -1.0f : 1.0f;
+		float t5qp = __shfl_xor_sync(~0u, x_8y, 4u);
+		float t3wz = __shfl_xor_sync(~0u, x_25, 4u);
+		float t3pr = __shfl_xor_sync(~0u, x_4y, 4u);
+		float t7t0 = __shfl_xor_sync(~0u, x_9n, 4u);
+		float x_1b = (t5qp + sign_32 * x_8y) * 0.17677669f;
+		float x_4b = (t3wz + sign_32 * x_25) * 0.17677669f;
+		float x_99 = (t3pr + sign_32 * x_4y) * 0.17677669f;
+		float x_6s = (t7t0 + sign_32 * x_9n) * 0.17677669f;
+		if (t5mn) {
+			ek_store_f32x4(staged + (at_8h << 2u), float4{x_1b, x_4b, x_99, x_6s});
+		}
+	}
+	__syncthreads();
+	for (unsigned done = 0u; done < 512u; done += lanes) {
+		unsigned i_7k = done + local_id;
+		if (!(t0lz && (i_7k >= 512u))) {
+			float first_2n = ek_load_f32(levels + ((i_7k >> 1u) & 0x1cu));
+			float second = ek_load_f32(levels + ((i_7k >> 4u) & 0x1cu));
+			ek_store_f32x4(table + (i_7k << 4u), float4{first_2n, second, first_2n, second});
+		}
+	}
+	#pragma unroll 1
+	for (unsigned x_17 = local_id; x_17 < 512u; x_17 += lanes) {
+		unsigned t0o8 = x_17 >> 2u;
+		unsigned t4f6 = ((x_17 >> 6u) & 0x3fffff8u) + (t0o8 & 7u);
+		bool t8kn = t4f6 < 8u;
+		unsigned t85g = (t8kn ? t4f6 : 7u) << 4u;
+		unsigned value = (t85g & 0xffffffe0u) + ((t85g & 0x10u) + ((x_17 >> 5u) & 0xfu));
+		float x_1q = ek_load_f32(staged + (((((x_17 & 3u) ^ (t0o8 & 3u)) << 7u) + value) << 2u));
+		ek_store_f32(staged + ((x_17 << 2u) + 2048u), t8kn ? x_1q : 0.0f);
+	}
+	__syncthreads();
+	unsigned t6i9 = lane << 4u;
+	unsigned t1gn = t6i9 & 0x70u;
+	float4 fragment_ = ek_load_f32x4(staged + t1gn + 2048u);
+	float4 fragment_3h = ek_load_f32x4(staged + t1gn + 2176u);
+	float4 fragment_9g = ek_load_f32x4(staged + t1gn + 2304u);
+	float4 fragment_9v = ek_load_f32x4(staged + t1gn + 2432u);
+	float4 fragment_4o = ek_load_f32x4(staged + t1gn + 2560u);
+	float4 fragment_10 = ek_load_f32x4(staged + t1gn + 2688u);
+	float4 fragment_27 = ek_load_f32x4(staged + t1gn + 2816u);
+	float4 fragment_9i = ek_load_f32x4(staged + t1gn + 2944u);
+	float4 fragment_7m = ek_load_f32x4(staged + t1gn + 3072u);
+	float4 fragment_14 = ek_load_f32x4(staged + t1gn + 3200u);
+	float4 fragment_2p = ek_load_f32x4(staged + t1gn + 3328u);
+	float4 fragment_2d = ek_load_f32x4(staged + t1gn + 3456u);
+	float4 fragment_58 = ek_load_f32x4(staged + t1gn + 3584u);
+	float4 fragment_9u = ek_load_f32x4(staged + t1gn + 3712u);
+	float4 fragment_8j = ek_load_f32x4(staged + t1gn + 3840u);
+	float4 fragment_3k = ek_load_f32x4(staged + t1gn + 3968u);
+	__syncthreads();
+	unsigned wanted_7x = wanted + (lane & 3u);
+	unsigned row_47 = (wanted_7x < t5w3) ? wanted_7x : t5w3;
+	unsigned t9s7 = row_47 / t9pu;
+	unsigned position_0m = t1kd ? 0u : t9s7;
+	unsigned t6gf = group_z * rows * groups_y + position_0m * (group * groups_y);
+	unsigned first_2y = (t6gf + (t9sf + (row_47 - position_0m * group))) * n_tokens;
+	unsigned end_0o = (wanted_7x == row_47) ? n_tokens : 0u;
+	unsigned tile_3m = tile;
+	uint4 prefetched_7p = prefetched;
+	uint4 prefetched_2s = prefetched_6d;
+	uint4 prefetched_4q = prefetched_0j;
+	uint4 prefetched_3c = prefetched_7w;
+	uint4 prefetched_8i = prefetched_2k;
+	#pragma unroll 1
+	while (tile_3m < n_tiles) {
+		__syncwarp();
+		unsigned t23y = stride_5r << 5u;
+		unsigned t2vp = tile_3m * t23y;
+		unsigned start_5l = first + t2vp;
+		unsigned t1hi = first + (n_tokens - 1u) * stride_5r;
+		unsigned t6sq = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_5r + 55u;
+		unsigned t7du = t1hi - start_5l + 55u;
+		unsigned reach_0p = (t6sq < t7du) ? t6sq : t7du;
+		unsigned t0mv = (begin + 15u) & 0xfffffff0u;
+		unsigned t4fp = end & 0xfffffff0u;
+		if ((t0mv <= start_5l) && (start_5l + reach_0p < t4fp)) {
+			unsigned t163 = team_at + t6i9;
+			ek_store_u32x4(staged + t163, prefetched_7p);
+			if (lane + 32u < t6dd) {
+				ek_store_u32x4(staged + t163 + 512u, prefetched_2s);
+			}
+			if (lane + 64u < t6dd) {
+				ek_store_u32x4(staged + t163 + 1024u, prefetched_4q);
+			}
+			if (lane + 96u < t6dd) {
+				ek_store_u32x4(staged + t163 + 1536u, prefetched_3c);
+			}
+			if (lane + 128u < t6dd) {
+				ek_store_u32x4(staged + t163 + 2048u, prefetched_8i);
+			}
+		} else {
+			#pragma unroll 1
+			for (unsigned i_4j = lane; i_4j < (t6dd << 2u); i_4j += 32u) {
+				unsigned t2id = i_4j << 2u;
+				unsigned t8yv = i_4j >> 2u;
+				unsigned low_42 = (t9kh & 0xfffffff0u) + t2vp;
+				unsigned t53p = (t8yv % 5u) << 4u;
+				unsigned in_rows_2n = t8yv / 5u * stride_5r + ((t53p < 55u) ? t53p : 55u);
+				unsigned t63w = t2id & 0xfffffff0u;
+				unsigned t5yy = (start_5l - low_42 + reach_0p) & 0xfffffff0u;
+				unsigned t48j = low_42 + ((t63w < t5yy) ? t63w : t5yy);
+				unsigned t29y = (start_5l + ((in_rows_2n < reach_0p) ? in_rows_2n : reach_0p)) & 0xfffffff0u;
+				unsigned t4uk = (t1hs ? t29y : t48j) + (t2id & 0xcu);
+				unsigned t915 = (begin < t4uk) ? t4uk : begin;
+				unsigned t1xl = end - 2u;
+				unsigned word = ek_fetch_u16(k + (memory + ((t915 < t1xl) ? t915 : t1xl)));
+				unsigned t1os = t4uk + 2u;
+				unsigned t486 = (begin < t1os) ? t1os : begin;
+				unsigned t8h1 = ek_fetch_u16(k + (memory + ((t486 < t1xl) ? t486 : t1xl)));
+				ek_store_u32(staged + (team_at + t2id), word | (t8h1 << 16u));
+			}
+		}
+		__syncwarp();
+		unsigned tile_0s = tile_3m + step;
+		uint4 prefetched_23 = prefetched_7p;
+		uint4 prefetched_97 = prefetched_2s;
+		uint4 prefetched_1p = prefetched_4q;
+		uint4 prefetched_7g = prefetched_3c;
+		uint4 prefetched_15f = prefetched_8i;
+		if (tile_0s < n_tiles) {
+			unsigned t2si = tile_0s * t23y;
+			unsigned start_06 = first + t2si;
+			unsigned t024 = t1hi - start_06 + 55u;
+			unsigned reach_2w = (t6sq < t024) ? t6sq : t024;
+			uint4 prefetched_24 = prefetched_7p;
+			uint4 prefetched_13 = prefetched_2s;
+			uint4 prefetched_3k = prefetched_4q;
+			uint4 prefetched_6o = prefetched_3c;
+			uint4 prefetched_1g = prefetched_8i;
+			if ((t0mv <= start_06) && (start_06 + reach_2w < t4fp)) {
+				unsigned low_3x = (t9kh & 0xfffffff0u) + t2si;
+				unsigned t69c = (lane % 5u) << 4u;
+				unsigned in_rows_24 = lane / 5u * stride_5r + ((t69c < 55u) ? t69c : 55u);
+				unsigned t0v8 = (start_06 - low_3x + reach_2w) & 0xfffffff0u;
+				unsigned t8ed = low_3x + ((t6i9 < t0v8) ? t6i9 : t0v8);
+				unsigned t04u = (start_06 + ((in_rows_24 < reach_2w) ? in_rows_24 : reach_2w)) & 0xfffffff0u;
+				uint4 prefetched_45 = ek_fetch_u32x4(k + (memory + (t1hs ? t04u : t8ed)));
+				uint4 prefetched_63 = prefetched_2s;
+				if (t6h9) {
+					unsigned t6qj = lane + 32u;
+					unsigned t2x8 = (t6qj % 5u) << 4u;
+					unsigned in_rows_6k = t6qj / 5u * stride_5r + ((t2x8 < 55u) ? t2x8 : 55u);
+					unsigned t9h0 = t6i9 + 512u;
+					unsigned t3i6 = low_3x + ((t9h0 < t0v8) ? t9h0 : t0v8);
+					unsigned t6ir = (start_06 + ((in_rows_6k < reach_2w) ? in_rows_6k : reach_2w)) & 0xfffffff0u;
+					uint4 prefetched_1l = ek_fetch_u32x4(k + (memory + (t1hs ? t6ir : t3i6)));
+					prefetched_63 = prefetched_1l;
+				}
+				uint4 prefetched_2f = prefetched_4q;
+				if (t62t) {
+					unsigned t7po = lane + 64u;
+					unsigned t4li = (t7po % 5u) << 4u;
+					unsigned in_rows_4r = t7po / 5u * stride_5r + ((t4li < 55u) ? t4li : 55u);
+					unsigned t97r = t6i9 + 1024u;
+					unsigned t811 = low_3x + ((t97r < t0v8) ? t97r : t0v8);
+					unsigned t6u6 = (start_06 + ((in_rows_4r < reach_2w) ? in_rows_4r : reach_2w)) & 0xfffffff0u;
+					uint4 prefetched_2p = ek_fetch_u32x4(k + (memory + (t1hs ? t6u6 : t811)));
+					prefetched_2f = prefetched_2p;
+				}
+				uint4 prefetched_4m = prefetched_3c;
+				if (t3r6) {
+					unsigned t8av = lane + 96u;
+					unsigned t6nk = (t8av % 5u) << 4u;
+					unsigned in_rows_1u = t8av / 5u * stride_5r + ((t6nk < 55u) ? t6nk : 55u);
+					unsigned t500 = t6i9 + 1536u;
+					unsigned t3sd = low_3x + ((t500 < t0v8) ? t500 : t0v8);
+					unsigned t5yr = (start_06 + ((in_rows_1u < reach_2w) ? in_rows_1u : reach_2w)) & 0xfffffff0u;
+					uint4 prefetched_1n = ek_fetch_u32x4(k + (memory + (t1hs ? t5yr : t3sd)));
+					prefetched_4m = prefetched_1n;
+				}
+				uint4 prefetched_0s = prefetched_8i;
+				if (t21m) {
+					unsigned t5id = lane + 128u;
+					unsigned t7b1 = (t5id % 5u) << 4u;
+					unsigned in_rows_3x = t5id / 5u * stride_5r + ((t7b1 < 55u) ? t7b1 : 55u);
+					unsigned t2wr = t6i9 + 2048u;
+					unsigned t45m = low_3x + ((t2wr < t0v8) ? t2wr : t0v8);
+					unsigned t0lo = (start_06 + ((in_rows_3x < reach_2w) ? in_rows_3x : reach_2w)) & 0xfffffff0u;
+					uint4 prefetched_57 = ek_fetch_u32x4(k + (memory + (t1hs ? t0lo : t45m)));
+					prefetched_0s = prefetched_57;
+				}
+				prefetched_24 = prefetched_45;
+				prefetched_13 = prefetched_63;
+				prefetched_3k = prefetched_2f;
+				prefetched_6o = prefetched_4m;
+				prefetched_1g = prefetched_0s;
+			}
+			prefetched_23 = prefetched_24;
+			prefetched_97 = prefetched_13;
+			prefetched_1p = prefetched_3k;
+			prefetched_7g = prefetched_6o;
+			prefetched_15f = prefetched_1g;
+		}
+		unsigned row_67 = lane >> 3u;
+		unsigned start_5m = t9kh & 0xeu;
+		unsigned at_2b = team_at + start_5m + row_67 * 56u;
+		unsigned t4ro = team_at + row_67 * 80u;
+		unsigned at_4v = t4ro + ((start_5m + row_67 * stride_5r) & 0xfu);
+		unsigned t5wl = ((lane >> 1u) & 3u) * 14u;
+		unsigned t8cv = (t1hs ? at_4v : at_2b) + t5wl;
+		unsigned t4xw = ((lane & 1u) * 48u + 16u) >> 3u;
+		unsigned byte = t8cv + t4xw;
+		unsigned words = byte & 0xfffffffcu;
+		unsigned shift = (byte << 3u) & 0x18u;
+		unsigned t1ul = ek_load_u32(staged + words);
+		unsigned t426 = ek_load_u32(staged + words + 4u);
+		unsigned words_2s = __funnelshift_r(t1ul, t426, shift);
+		unsigned words_79 = t426 >> shift;
+		float2 pair = ek_load_f32x2(table + ek_and_xor(words_2s << 7u, 0x1f80u, copy_at));
+		float2 pair_4g = ek_load_f32x2(table + ek_and_xor(words_2s << 1u, 0x1f80u, copy_at));
+		float2 pair_9l = ek_load_f32x2(table + ek_and_xor(words_2s >> 5u, 0x1f80u, copy_at));
+		float2 pair_8i = ek_load_f32x2(table + ek_and_xor(words_2s >> 11u, 0x1f80u, copy_at));
+		float2 pair_8w = ek_load_f32x2(table + ek_and_xor(words_2s >> 17u, 0x1f80u, copy_at));
+		unsigned base = ek_and_xor(__funnelshift_r(words_2s, words_79, 23u), 0x1f80u, copy_at);
+		float2 pair_2p = ek_load_f32x2(table + base);
+		float2 pair_01 = ek_load_f32x2(table + ek_and_xor(words_79 << 3u, 0x1f80u, copy_at));
+		float2 pair_2u = ek_load_f32x2(table + ek_and_xor(words_79 >> 3u, 0x1f80u, copy_at));
+		unsigned t176 = ek_load_u16(staged + t8cv);
+		float4 dot = fragment_ * ek_float4(pair.x) + fragment_3h * ek_float4(pair.y);
+		float4 dot_3i = dot + fragment_9g * ek_float4(pair_4g.x) + fragment_9v * ek_float4(pair_4g.y);
+		float4 dot_2s = dot_3i + fragment_4o * ek_float4(pair_9l.x) + fragment_10 * ek_float4(pair_9l.y);
+		float4 dot_6l = dot_2s + fragment_27 * ek_float4(pair_8i.x) + fragment_9i * ek_float4(pair_8i.y);
+		float4 dot_5e = dot_6l + fragment_7m * ek_float4(pair_8w.x) + fragment_14 * ek_float4(pair_8w.y);
+		float4 dot_79 = dot_5e + fragment_2p * ek_float4(pair_2p.x) + fragment_2d * ek_float4(pair_2p.y);
+		float4 dot_1s = dot_79 + fragment_58 * ek_float4(pair_01.x) + fragment_9u * ek_float4(pair_01.y);
+		float4 dot_9r = dot_1s + fragment_8j * ek_float4(pair_2u.x) + fragment_3k * ek_float4(pair_2u.y);
+		float4 sums = dot_9r * ek_float4(ek_widen_half(t176));
+		float t1f3 = __shfl_xor_sync(~0u, sums.y, 1u);
+		float t589 = __shfl_xor_sync(~0u, sums.w, 1u);
+		float t8yi = __shfl_xor_sync(~0u, sums.z + t589, 2u);
+		float partial = sums.x + t1f3 + t8yi;
+		unsigned at_0m = t4ro + ((start_5m + (row_67 + 4u) * stride_5r) & 0xfu) + 320u;
+		unsigned t55p = (t1hs ? at_0m : at_2b) + t5wl;
+		unsigned t8o6 = t55p + t4xw;
+		unsigned t5y2 = t8o6 & 0xfffffffcu;
+		unsigned words_5j = t5y2 + t2bw;
+		unsigned shift_3q = (t8o6 << 3u) & 0x18u;
+		unsigned t5dp = ek_load_u32(staged + words_5j);
+		unsigned t0tq = ek_load_u32(staged + words_5j + 4u);
+		unsigned words_7s = __funnelshift_r(t5dp, t0tq, shift_3q);
+		unsigned words_6c = t0tq >> shift_3q;
+		float2 pair_4h = ek_load_f32x2(table + ek_and_xor(words_7s << 7u, 0x1f80u, copy_at));
+		float2 pair_23 = ek_load_f32x2(table + ek_and_xor(words_7s << 1u, 0x1f80u, copy_at));
+		float2 pair_85 = ek_load_f32x2(table + ek_and_xor(words_7s >> 5u, 0x1f80u, copy_at));
+		float2 pair_7t = ek_load_f32x2(table + ek_and_xor(words_7s >> 11u, 0x1f80u, copy_at));
+		float2 pair_8e = ek_load_f32x2(table + ek_and_xor(words_7s >> 17u, 0x1f80u, copy_at));
+		unsigned base_40 = ek_and_xor(__funnelshift_r(words_7s, words_6c, 23u), 0x1f80u, copy_at);
+		float2 pair_0s = ek_load_f32x2(table + base_40);
+		float2 pair_86 = ek_load_f32x2(table + ek_and_xor(words_6c << 3u, 0x1f80u, copy_at));
+		float2 pair_24 = ek_load_f32x2(table + ek_and_xor(words_6c >> 3u, 0x1f80u, copy_at));
+		unsigned t385 = ek_load_u16(staged + (t55p + t2bw));
+		float4 dot_52 = fragment_ * ek_float4(pair_4h.x) + fragment_3h * ek_float4(pair_4h.y);
+		float4 dot_8l = dot_52 + fragment_9g * ek_float4(pair_23.x) + fragment_9v * ek_float4(pair_23.y);
+		float4 dot_8g = dot_8l + fragment_4o * ek_float4(pair_85.x) + fragment_10 * ek_float4(pair_85.y);
+		float4 dot_63 = dot_8g + fragment_27 * ek_float4(pair_7t.x) + fragment_9i * ek_float4(pair_7t.y);
+		float4 dot_3e = dot_63 + fragment_7m * ek_float4(pair_8e.x) + fragment_14 * ek_float4(pair_8e.y);
+		float4 dot_5a = dot_3e + fragment_2p * ek_float4(pair_0s.x) + fragment_2d * ek_float4(pair_0s.y);
+		float4 dot_31 = dot_5a + fragment_58 * ek_float4(pair_86.x) + fragment_9u * ek_float4(pair_86.y);
+		float4 dot_4s = dot_31 + fragment_8j * ek_float4(pair_24.x) + fragment_3k * ek_float4(pair_24.y);
+		float4 sums_3j = dot_4s * ek_float4(ek_widen_half(t385));
+		float t9sm = __shfl_xor_sync(~0u, sums_3j.y, 1u);
+		float t0yf = __shfl_xor_sync(~0u, sums_3j.w, 1u);
+		float t0vx = __shfl_xor_sync(~0u, sums_3j.z + t0yf, 2u);
+		float partial_1s = sums_3j.x + t9sm + t0vx;
+		unsigned words_9b = words + t15s;
+		unsigned t7rr = ek_load_u32(staged + words_9b);
+		unsigned t9eh = ek_load_u32(staged + words_9b + 4u);
+		unsigned words_5v = __funnelshift_r(t7rr, t9eh, shift);
+		unsigned words_2f = t9eh >> shift;
+		float2 pair_07 = ek_load_f32x2(table + ek_and_xor(words_5v << 7u, 0x1f80u, copy_at));
+		float2 pair_82 = ek_load_f32x2(table + ek_and_xor(words_5v << 1u, 0x1f80u, copy_at));
+		float2 pair_5a = ek_load_f32x2(table + ek_and_xor(words_5v >> 5u, 0x1f80u, copy_at));
+		float2 pair_9m = ek_load_f32x2(table + ek_and_xor(words_5v >> 11u, 0x1f80u, copy_at));
+		float2 pair_1a = ek_load_f32x2(table + ek_and_xor(words_5v >> 17u, 0x1f80u, copy_at));
+		unsigned base_7e = ek_and_xor(__funnelshift_r(words_5v, words_2f, 23u), 0x1f80u, copy_at);
+		float2 pair_9d = ek_load_f32x2(table + base_7e);
+		float2 pair_1j = ek_load_f32x2(table + ek_and_xor(words_2f << 3u, 0x1f80u, copy_at));
+		float2 pair_72 = ek_load_f32x2(table + ek_and_xor(words_2f >> 3u, 0x1f80u, copy_at));
+		unsigned t6w6 = ek_load_u16(staged + (t8cv + t15s));
+		float4 dot_4g = fragment_ * ek_float4(pair_07.x) + fragment_3h * ek_float4(pair_07.y);
+		float4 dot_42 = dot_4g + fragment_9g * ek_float4(pair_82.x) + fragment_9v * ek_float4(pair_82.y);
+		float4 dot_55 = dot_42 + fragment_4o * ek_float4(pair_5a.x) + fragment_10 * ek_float4(pair_5a.y);
+		float4 dot_0i = dot_55 + fragment_27 * ek_float4(pair_9m.x) + fragment_9i * ek_float4(pair_9m.y);
+		float4 dot_8i = dot_0i + fragment_7m * ek_float4(pair_1a.x) + fragment_14 * ek_float4(pair_1a.y);
+		float4 dot_78 = dot_8i + fragment_2p * ek_float4(pair_9d.x) + fragment_2d * ek_float4(pair_9d.y);
+		float4 dot_4c = dot_78 + fragment_58 * ek_float4(pair_1j.x) + fragment_9u * ek_float4(pair_1j.y);
+		float4 dot_1b = dot_4c + fragment_8j * ek_float4(pair_72.x) + fragment_3k * ek_float4(pair_72.y);
+		float4 sums_97 = dot_1b * ek_float4(ek_widen_half(t6w6));
+		float t4wi = __shfl_xor_sync(~0u, sums_97.y, 1u);
+		float t5jl = __shfl_xor_sync(~0u, sums_97.w, 1u);
+		float t1jw = __shfl_xor_sync(~0u, sums_97.z + t5jl, 2u);
+		float partial_6r = sums_97.x + t4wi + t1jw;
+		unsigned words_30 = t5y2 + t59w;
+		unsigned t8kq = ek_load_u32(staged + words_30);
+		unsigned t710 = ek_load_u32(staged + words_30 + 4u);
+		unsigned words_9n = __funnelshift_r(t8kq, t710, shift_3q);
+		unsigned words_06 = t710 >> shift_3q;
+		float2 pair_6e = ek_load_f32x2(table + ek_and_xor(words_9n << 7u, 0x1f80u, copy_at));
+		float2 pair_5h = ek_load_f32x2(table + ek_and_xor(words_9n << 1u, 0x1f80u, copy_at));
+		float2 pair_0j = ek_load_f32x2(table + ek_and_xor(words_9n >> 5u, 0x1f80u, copy_at));
+		float2 pair_4p = ek_load_f32x2(table + ek_and_xor(words_9n >> 11u, 0x1f80u, copy_at));
+		float2 pair_44 = ek_load_f32x2(table + ek_and_xor(words_9n >> 17u, 0x1f80u, copy_at));
+		unsigned base_8l = ek_and_xor(__funnelshift_r(words_9n, words_06, 23u), 0x1f80u, copy_at);
+		float2 pair_1e = ek_load_f32x2(table + base_8l);
+		float2 pair_48 = ek_load_f32x2(table + ek_and_xor(words_06 << 3u, 0x1f80u, copy_at));
+		float2 pair_2d = ek_load_f32x2(table + ek_and_xor(words_06 >> 3u, 0x1f80u, copy_at));
+		unsigned t9c9 = ek_load_u16(staged + (t55p + t59w));
+		float4 dot_1r = fragment_ * ek_float4(pair_6e.x) + fragment_3h * ek_float4(pair_6e.y);
+		float4 dot_4o = dot_1r + fragment_9g * ek_float4(pair_5h.x) + fragment_9v * ek_float4(pair_5h.y);
+		float4 dot_6f = dot_4o + fragment_4o * ek_float4(pair_0j.x) + fragment_10 * ek_float4(pair_0j.y);
+		float4 dot_2o = dot_6f + fragment_27 * ek_float4(pair_4p.x) + fragment_9i * ek_float4(pair_4p.y);
+		float4 dot_24 = dot_2o + fragment_7m * ek_float4(pair_44.x) + fragment_14 * ek_float4(pair_44.y);
+		float4 dot_5z = dot_24 + fragment_2p * ek_float4(pair_1e.x) + fragment_2d * ek_float4(pair_1e.y);
+		float4 dot_36 = dot_5z + fragment_58 * ek_float4(pair_48.x) + fragment_9u * ek_float4(pair_48.y);
+		float4 dot_7g = dot_36 + fragment_8j * ek_float4(pair_2d.x) + fragment_3k * ek_float4(pair_2d.y);
+		float4 sums_0h = dot_7g * ek_float4(ek_widen_half(t9c9));
+		float t1gg = __shfl_xor_sync(~0u, sums_0h.y, 1u);
+		float t31k = __shfl_xor_sync(~0u, sums_0h.w, 1u);
+		float t0x5 = __shfl_xor_sync(~0u, sums_0h.z + t31k, 2u);
+		float partial_3c = sums_0h.x + t1gg + t0x5;
+		unsigned words_17 = words + t6uo;
+		unsigned t7rl = ek_load_u32(staged + words_17);
+		unsigned t72u = ek_load_u32(staged + words_17 + 4u);
+		unsigned words_8z = __funnelshift_r(t7rl, t72u, shift);
+		unsigned words_19 = t72u >> shift;
+		float2 pair_5i = ek_load_f32x2(table + ek_and_xor(words_8z << 7u, 0x1f80u, copy_at));
+		float2 pair_2t = ek_load_f32x2(table + ek_and_xor(words_8z << 1u, 0x1f80u, copy_at));
+		float2 pair_2y = ek_load_f32x2(table + ek_and_xor(words_8z >> 5u, 0x1f80u, copy_at));
+		float2 pair_6i = ek_load_f32x2(table + ek_and_xor(words_8z >> 11u, 0x1f80u, copy_at));
+		float2 pair_13 = ek_load_f32x2(table + ek_and_xor(words_8z >> 17u, 0x1f80u, copy_at));
+		unsigned base_6b = ek_and_xor(__funnelshift_r(words_8z, words_19, 23u), 0x1f80u, copy_at);
+		float2 pair_0h = ek_load_f32x2(table + base_6b);
+		float2 pair_7f = ek_load_f32x2(table + ek_and_xor(words_19 << 3u, 0x1f80u, copy_at));
+		float2 pair_2v = ek_load_f32x2(table + ek_and_xor(words_19 >> 3u, 0x1f80u, copy_at));
+		unsigned t4zn = ek_load_u16(staged + (t8cv + t6uo));
+		float4 dot_0g = fragment_ * ek_float4(pair_5i.x) + fragment_3h * ek_float4(pair_5i.y);
+		float4 dot_4i = dot_0g + fragment_9g * ek_float4(pair_2t.x) + fragment_9v * ek_float4(pair_2t.y);
+		float4 dot_5c = dot_4i + fragment_4o * ek_float4(pair_2y.x) + fragment_10 * ek_float4(pair_2y.y);
+		float4 dot_9e = dot_5c + fragment_27 * ek_float4(pair_6i.x) + fragment_9i * ek_float4(pair_6i.y);
+		float4 dot_6h = dot_9e + fragment_7m * ek_float4(pair_13.x) + fragment_14 * ek_float4(pair_13.y);
+		float4 dot_8y = dot_6h + fragment_2p * ek_float4(pair_0h.x) + fragment_2d * ek_float4(pair_0h.y);
+		float4 dot_37 = dot_8y + fragment_58 * ek_float4(pair_7f.x) + fragment_9u * ek_float4(pair_7f.y);
+		float4 dot_82 = dot_37 + fragment_8j * ek_float4(pair_2v.x) + fragment_3k * ek_float4(pair_2v.y);
+		float4 sums_3r = dot_82 * ek_float4(ek_widen_half(t4zn));
+		float t3sg = __shfl_xor_sync(~0u, sums_3r.y, 1u);
+		float t4d0 = __shfl_xor_sync(~0u, sums_3r.w, 1u);
+		float t6tv = __shfl_xor_sync(~0u, sums_3r.z + t4d0, 2u);
+		float partial_14 = sums_3r.x + t3sg + t6tv;
+		unsigned words_10 = t5y2 + t74b;
+		unsigned t9fa = ek_load_u32(staged + words_10);
+		unsigned t3d4 = ek_load_u32(staged + words_10 + 4u);
+		unsigned words_9e = __funnelshift_r(t9fa, t3d4, shift_3q);
+		unsigned words_0k = t3d4 >> shift_3q;
+		float2 pair_4j = ek_load_f32x2(table + ek_and_xor(words_9e << 7u, 0x1f80u, copy_at));
+		float2 pair_8n = ek_load_f32x2(table + ek_and_xor(words_9e << 1u, 0x1f80u, copy_at));
+		float2 pair_0g = ek_load_f32x2(table + ek_and_xor(words_9e >> 5u, 0x1f80u, copy_at));
+		float2 pair_67 = ek_load_f32x2(table + ek_and_xor(words_9e >> 11u, 0x1f80u, copy_at));
+		float2 pair_06 = ek_load_f32x2(table + ek_and_xor(words_9e >> 17u, 0x1f80u, copy_at));
+		unsigned base_7g = ek_and_xor(__funnelshift_r(words_9e, words_0k, 23u), 0x1f80u, copy_at);
+		float2 pair_55 = ek_load_f32x2(table + base_7g);
+		float2 pair_5r = ek_load_f32x2(table + ek_and_xor(words_0k << 3u, 0x1f80u, copy_at));
+		float2 pair_84 = ek_load_f32x2(table + ek_and_xor(words_0k >> 3u, 0x1f80u, copy_at));
+		unsigned t05k = ek_load_u16(staged + (t55p + t74b));
+		float4 dot_8r = fragment_ * ek_float4(pair_4j.x) + fragment_3h * ek_float4(pair_4j.y);
+		float4 dot_3r = dot_8r + fragment_9g * ek_float4(pair_8n.x) + fragment_9v * ek_float4(pair_8n.y);
+		float4 dot_9n = dot_3r + fragment_4o * ek_float4(pair_0g.x) + fragment_10 * ek_float4(pair_0g.y);
+		float4 dot_9z = dot_9n + fragment_27 * ek_float4(pair_67.x) + fragment_9i * ek_float4(pair_67.y);
+		float4 dot_4r = dot_9z + fragment_7m * ek_float4(pair_06.x) + fragment_14 * ek_float4(pair_06.y);
+		float4 dot_77 = dot_4r + fragment_2p * ek_float4(pair_55.x) + fragment_2d * ek_float4(pair_55.y);
+		float4 dot_5o = dot_77 + fragment_58 * ek_float4(pair_5r.x) + fragment_9u * ek_float4(pair_5r.y);
+		float4 dot_5h = dot_5o + fragment_8j * ek_float4(pair_84.x) + fragment_3k * ek_float4(pair_84.y);
+		float4 sums_4h = dot_5h * ek_float4(ek_widen_half(t05k));
+		float t1v0 = __shfl_xor_sync(~0u, sums_4h.y, 1u);
+		float t54i = __shfl_xor_sync(~0u, sums_4h.w, 1u);
+		float t7j5 = __shfl_xor_sync(~0u, sums_4h.z + t54i, 2u);
+		float partial_6z = sums_4h.x + t1v0 + t7j5;
+		unsigned words_6a = words + t195;
+		unsigned t4ms = ek_load_u32(staged + words_6a);
+		unsigned t07i = ek_load_u32(staged + words_6a + 4u);
+		unsigned words_58 = __funnelshift_r(t4ms, t07i, shift);
+		unsigned words_7r = t07i >> shift;
+		float2 pair_34 = ek_load_f32x2(table + ek_and_xor(words_58 << 7u, 0x1f80u, copy_at));
+		float2 pair_6p = ek_load_f32x2(table + ek_and_xor(words_58 << 1u, 0x1f80u, copy_at));
+		float2 pair_9g = ek_load_f32x2(table + ek_and_xor(words_58 >> 5u, 0x1f80u, copy_at));
+		float2 pair_5o = ek_load_f32x2(table + ek_and_xor(words_58 >> 11u, 0x1f80u, copy_at));
+		float2 pair_0f = ek_load_f32x2(table + ek_and_xor(words_58 >> 17u, 0x1f80u, copy_at));
+		unsigned base_2g = ek_and_xor(__funnelshift_r(words_58, words_7r, 23u), 0x1f80u, copy_at);
+		float2 pair_7v = ek_load_f32x2(table + base_2g);
+		float2 pair_1u = ek_load_f32x2(table + ek_and_xor(words_7r << 3u, 0x1f80u, copy_at));
+		float2 pair_8q = ek_load_f32x2(table + ek_and_xor(words_7r >> 3u, 0x1f80u, copy_at));
+		unsigned t4pn = ek_load_u16(staged + (t8cv + t195));
+		float4 dot_80 = fragment_ * ek_float4(pair_34.x) + fragment_3h * ek_float4(pair_34.y);
+		float4 dot_96 = dot_80 + fragment_9g * ek_float4(pair_6p.x) + fragment_9v * ek_float4(pair_6p.y);
+		float4 dot_97 = dot_96 + fragment_4o * ek_float4(pair_9g.x) + fragment_10 * ek_float4(pair_9g.y);
+		float4 dot_40 = dot_97 + fragment_27 * ek_float4(pair_5o.x) + fragment_9i * ek_float4(pair_5o.y);
+		float4 dot_8a = dot_40 + fragment_7m * ek_float4(pair_0f.x) + fragment_14 * ek_float4(pair_0f.y);
+		float4 dot_3f = dot_8a + fragment_2p * ek_float4(pair_7v.x) + fragment_2d * ek_float4(pair_7v.y);
+		float4 dot_1u = dot_3f + fragment_58 * ek_float4(pair_1u.x) + fragment_9u * ek_float4(pair_1u.y);
+		float4 dot_10 = dot_1u + fragment_8j * ek_float4(pair_8q.x) + fragment_3k * ek_float4(pair_8q.y);
+		float4 sums_7b = dot_10 * ek_float4(ek_widen_half(t4pn));
+		float t2iv = __shfl_xor_sync(~0u, sums_7b.y, 1u);
+		float t634 = __shfl_xor_sync(~0u, sums_7b.w, 1u);
+		float t24t = __shfl_xor_sync(~0u, sums_7b.z + t634, 2u);
+		float partial_49 = sums_7b.x + t2iv + t24t;
+		unsigned words_44 = t5y2 + t9g4;
+		unsigned t2n1 = ek_load_u32(staged + words_44);
+		unsigned t8nz = ek_load_u32(staged + words_44 + 4u);
+		unsigned words_32 = __funnelshift_r(t2n1, t8nz, shift_3q);
+		unsigned words_5q = t8nz >> shift_3q;
+		float2 pair_5p = ek_load_f32x2(table + ek_and_xor(words_32 << 7u, 0x1f80u, copy_at));
+		float2 pair_42 = ek_load_f32x2(table + ek_and_xor(words_32 << 1u, 0x1f80u, copy_at));
+		float2 pair_5j = ek_load_f32x2(table + ek_and_xor(words_32 >> 5u, 0x1f80u, copy_at));
+		float2 pair_9y = ek_load_f32x2(table + ek_and_xor(words_32 >> 11u, 0x1f80u, copy_at));
+		float2 pair_8v = ek_load_f32x2(table + ek_and_xor(words_32 >> 17u, 0x1f80u, copy_at));
+		unsigned base_4v = ek_and_xor(__funnelshift_r(words_32, words_5q, 23u), 0x1f80u, copy_at);
+		float2 pair_3j = ek_load_f32x2(table + base_4v);
+		float2 pair_2g = ek_load_f32x2(table + ek_and_xor(words_5q << 3u, 0x1f80u, copy_at));
+		float2 pair_41 = ek_load_f32x2(table + ek_and_xor(words_5q >> 3u, 0x1f80u, copy_at));
+		unsigned t1or = ek_load_u16(staged + (t55p + t9g4));
+		float4 dot_9x = fragment_ * ek_float4(pair_5p.x) + fragment_3h * ek_float4(pair_5p.y);
+		float4 dot_27 = dot_9x + fragment_9g * ek_float4(pair_42.x) + fragment_9v * ek_float4(pair_42.y);
+		float4 dot_17 = dot_27 + fragment_4o * ek_float4(pair_5j.x) + fragment_10 * ek_float4(pair_5j.y);
+		float4 dot_0f = dot_17 + fragment_27 * ek_float4(pair_9y.x) + fragment_9i * ek_float4(pair_9y.y);
+		float4 dot_85 = dot_0f + fragment_7m * ek_float4(pair_8v.x) + fragment_14 * ek_float4(pair_8v.y);
+		float4 dot_18 = dot_85 + fragment_2p * ek_float4(pair_3j.x) + fragment_2d * ek_float4(pair_3j.y);
+		float4 dot_4x = dot_18 + fragment_58 * ek_float4(pair_2g.x) + fragment_9u * ek_float4(pair_2g.y);
+		float4 dot_07 = dot_4x + fragment_8j * ek_float4(pair_41.x) + fragment_3k * ek_float4(pair_41.y);
+		float4 sums_3p = dot_07 * ek_float4(ek_widen_half(t1or));
+		float t5bx = __shfl_xor_sync(~0u, sums_3p.y, 1u);
+		float t401 = __shfl_xor_sync(~0u, sums_3p.w, 1u);
+		float t0n8 = __shfl_xor_sync(~0u, sums_3p.z + t401, 2u);
+		float partial_0u = sums_3p.x + t5bx + t0n8;
+		unsigned t698 = lane & 4u;
+		bool upper = t698 != 0u;
+		float t25h = __shfl_xor_sync(~0u, upper ? partial : partial_1s, 4u);
+		float partial_52 = (upper ? partial_1s : partial) + t25h;
+		float t2xg = __shfl_xor_sync(~0u, upper ? partial_6r : partial_3c, 4u);
+		float partial_1e = (upper ? partial_3c : partial_6r) + t2xg;
+		float t8mc = __shfl_xor_sync(~0u, upper ? partial_14 : partial_6z, 4u);
+		float partial_2d = (upper ? partial_6z : partial_14) + t8mc;
+		float t63a = __shfl_xor_sync(~0u, upper ? partial_49 : partial_0u, 4u);
+		float partial_1v = (upper ? partial_0u : partial_49) + t63a;
+		unsigned token = (tile_3m << 5u) + (row_67 + t698);
+		if (token < end_0o) {
+			ek_store_f32(scores + (scores_base + ((first_2y + token) << 2u)), partial_52);
+		}
+		if (token + 8u < end_0o) {
+			ek_store_f32(scores + (scores_base + ((first_2y + token) << 2u) + 32u), partial_1e);
+		}
+		if (token + 16u < end_0o) {
+			ek_store_f32(scores + (scores_base + ((first_2y + token) << 2u) + 64u), partial_2d);
+		}
+		if (token + 24u < end_0o) {
+			ek_store_f32(scores + (scores_base + ((first_2y + token) << 2u) + 96u), partial_1v);
+		}
+		tile_3m = tile_0s;
+		prefetched_7p = prefetched_23;
+		prefetched_2s = prefetched_97;
+		prefetched_4q = prefetched_1p;
+		prefetched_3c = prefetched_7g;
+		prefetched_8i = prefetched_15f;
+	}
 }
 
 } // namespace ek_kernel

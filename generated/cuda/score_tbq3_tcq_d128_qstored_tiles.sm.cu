@@ -4,67 +4,67 @@ extern __shared__ __align__(16) char ek_shared[];
 template <typename T> struct __attribute__((may_alias)) ek_alias { T value; };
 
 static __device__ __forceinline__ unsigned ek_fetch_u16(const char *at) {
-    return __ldg((const unsigned short *)at);
+	return __ldg((const unsigned short *)at);
 }
 
 static __device__ __forceinline__ unsigned ek_load_u16(const char *at) {
-    return ((const ek_alias<unsigned short> *)at)->value;
+	return ((const ek_alias<unsigned short> *)at)->value;
 }
 
 static __device__ __forceinline__ unsigned ek_load_u32(const char *at) {
-    return ((const ek_alias<unsigned> *)at)->value;
+	return ((const ek_alias<unsigned> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_u32(char *at, unsigned value) {
-    ((ek_alias<unsigned> *)at)->value = value;
+	((ek_alias<unsigned> *)at)->value = value;
 }
 
 static __device__ __forceinline__ float ek_fetch_f32(const char *at) {
-    return __ldg((const float *)at);
+	return __ldg((const float *)at);
 }
 
 static __device__ __forceinline__ float ek_load_f32(const char *at) {
-    return ((const ek_alias<float> *)at)->value;
+	return ((const ek_alias<float> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_f32(char *at, float value) {
-    ((ek_alias<float> *)at)->value = value;
+	((ek_alias<float> *)at)->value = value;
 }
 
 static __device__ __forceinline__ uint4 ek_fetch_u32x4(const char *at) {
-    return __ldg((const uint4 *)at);
+	return __ldg((const uint4 *)at);
 }
 
 static __device__ __forceinline__ void ek_store_u32x4(char *at, uint4 value) {
-    ((ek_alias<uint4> *)at)->value = value;
+	((ek_alias<uint4> *)at)->value = value;
 }
 
 static __device__ __forceinline__ float4 ek_load_f32x4(const char *at) {
-    return ((const ek_alias<float4> *)at)->value;
+	return ((const ek_alias<float4> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_f32x4(char *at, float4 value) {
-    ((ek_alias<float4> *)at)->value = value;
+	((ek_alias<float4> *)at)->value = value;
 }
 
 static __device__ __forceinline__ uint4 ek_uint4(unsigned x) {
-    return {x, x, x, x};
+	return {x, x, x, x};
 }
 
 static __device__ __forceinline__ float4 ek_float4(float x) {
-    return {x, x, x, x};
+	return {x, x, x, x};
 }
 
 static __device__ __forceinline__ unsigned ek_and_xor(unsigned a, unsigned b, unsigned c) {
-    unsigned y;
-    asm("lop3.b32 %0, %1, %2, %3, 0x6a;" : "=r"(y) : "r"(a), "r"(b), "r"(c));
-    return y;
+	unsigned y;
+	asm("lop3.b32 %0, %1, %2, %3, 0x6a;" : "=r"(y) : "r"(a), "r"(b), "r"(c));
+	return y;
 }
 
 static __device__ __forceinline__ float ek_widen_half(unsigned bits) {
-    float y;
-    asm("cvt.f32.f16 %0, %1;" : "=f"(y) : "h"((unsigned short)bits));
-    return y;
+	float y;
+	asm("cvt.f32.f16 %0, %1;" : "=f"(y) : "h"((unsigned short)bits));
+	return y;
 }
 
 namespace ek_kernel {
@@ -77,898 +77,829 @@ constexpr unsigned teams = EK_SPEC_teams;
 #define EK_SPEC_dense 0
 #endif
 constexpr unsigned dense = EK_SPEC_dense;
-constexpr bool t5 = dense != 0u;
-constexpr unsigned t6 = t5 ? 105u : 160u;
-constexpr unsigned t7 = (t6 << 4u) + 16u;
+constexpr bool t2lr = dense != 0u;
+constexpr unsigned t6dd = t2lr ? 105u : 160u;
+constexpr unsigned t2y2 = (t6dd << 4u) + 16u;
 constexpr unsigned lanes = teams << 5u;
-constexpr bool t37 = dense == 0u;
-constexpr bool t38 = t6 > 32u;
-constexpr bool t45 = t6 > 64u;
-constexpr bool t52 = t6 > 96u;
-constexpr bool t59 = t6 > 128u;
-constexpr bool t66 = lanes == 0u;
-constexpr unsigned t67 = t66 ? 0u : (4096u / (t66 ? 1u : lanes));
-constexpr bool t68 = 4096u - t67 * lanes != 0u;
-constexpr unsigned t146 = t37 ? 0u : 208u;
-constexpr unsigned t157 = t37 ? 640u : 416u;
-constexpr unsigned t168 = t37 ? 640u : 624u;
-constexpr unsigned t179 = t37 ? 1280u : 832u;
-constexpr unsigned t190 = t37 ? 1280u : 1040u;
-constexpr unsigned t201 = t37 ? 1920u : 1248u;
-constexpr unsigned t212 = t37 ? 1920u : 1456u;
+constexpr bool t1hs = dense == 0u;
+constexpr bool t6h9 = t6dd > 32u;
+constexpr bool t62t = t6dd > 64u;
+constexpr bool t3r6 = t6dd > 96u;
+constexpr bool t21m = t6dd > 128u;
+constexpr bool t8kw = lanes == 0u;
+constexpr unsigned t2b5 = (t8kw ? 0u : (4096u / (t8kw ? 1u : lanes))) * lanes;
+constexpr bool t0lz = 4096u - t2b5 != 0u;
+constexpr unsigned t2bw = t1hs ? 0u : 208u;
+constexpr unsigned t15s = t1hs ? 640u : 416u;
+constexpr unsigned t59w = t1hs ? 640u : 624u;
+constexpr unsigned t6uo = t1hs ? 1280u : 832u;
+constexpr unsigned t74b = t1hs ? 1280u : 1040u;
+constexpr unsigned t195 = t1hs ? 1920u : 1248u;
+constexpr unsigned t9g4 = t1hs ? 1920u : 1456u;
 
 static __device__ const __align__(16) float tbq3_tcq_levels_table[512u] = {-0.14559399f, -0.09062801f,
-    -0.054925077f, -0.03699251f, -0.006363985f, 0.026264573f, 0.067378916f, 0.121981815f, -0.18648055f,
-    -0.106522456f, -0.052047577f, -0.011695214f, 0.021953275f, 0.059698727f, 0.09831437f, 0.16083933f,
-    -0.16390342f, -0.12639847f, -0.0951318f, -0.05938352f, -0.028396897f, 0.005973862f, 0.049104784f,
-    0.11334257f, -0.25952467f, -0.079778515f, -0.036024813f, 0.0003641268f, 0.031858794f, 0.073280424f,
-    0.11835553f, 0.19738495f, -0.14218009f, -0.10224814f, -0.062498566f, -0.027066832f, 0.00393002f,
-    0.040693f, 0.08257346f, 0.14548601f, -0.18673635f, -0.13438253f, -0.088401966f, -0.05205436f,
-    -0.02032501f, 0.012399545f, 0.05127183f, 0.10316186f, -0.10807011f, -0.065903045f, -0.032206114f,
-    -0.0062006037f, 0.020679146f, 0.04422085f, 0.08313074f, 0.16821936f, -0.22979105f, -0.14431947f,
-    -0.07689272f, -0.02755307f, 0.009225173f, 0.046684854f, 0.08834142f, 0.13766693f, -0.22114082f,
-    -0.12612148f, -0.06890522f, -0.016128855f, 0.036919f, 0.08474852f, 0.1494002f, 0.2322998f, -0.14933491f,
-    -0.099693604f, -0.06738499f, -0.037100967f, -0.009332986f, 0.023535024f, 0.060272533f, 0.109464675f,
-    -0.20200425f, -0.07398328f, -0.038700905f, -0.01714807f, 0.011161969f, 0.04528101f, 0.08902637f,
-    0.19573534f, -0.16645233f, -0.124482535f, -0.089342155f, -0.04427387f, -0.007353691f, 0.028033108f,
-    0.066108435f, 0.15552913f, -0.22295763f, -0.059887577f, -0.018804537f, 0.020141022f, 0.059682943f,
-    0.097920544f, 0.14080113f, 0.25698325f, -0.14248224f, -0.089685425f, -0.050101686f, -0.017257255f,
-    0.011412255f, 0.040830314f, 0.07400172f, 0.11997315f, -0.18649384f, -0.113997504f, -0.067775466f,
-    -0.033394672f, 0.006586988f, 0.05312057f, 0.10433043f, 0.22344802f, -0.16138338f, -0.108194515f,
-    -0.076003f, -0.05135381f, -0.023365447f, 0.0087320795f, 0.045431953f, 0.09113002f, -0.1263044f,
-    -0.07225349f, -0.032280035f, 0.0029231994f, 0.019239848f, 0.05081419f, 0.077840395f, 0.121695265f,
-    -0.08928155f, -0.044983763f, -0.009889568f, 0.020831043f, 0.05684458f, 0.09409702f, 0.13867535f,
-    0.19084482f, -0.14182915f, -0.11380146f, -0.06904074f, -0.002002765f, 0.034864165f, 0.070399575f,
-    0.11403063f, 0.15394832f, -0.10876417f, -0.056122433f, -0.02267638f, 0.011113975f, 0.039639056f,
-    0.074084364f, 0.10155376f, 0.12540291f, -0.17693359f, -0.13940524f, -0.10049578f, -0.06796275f,
-    -0.036915872f, 0.00062823476f, 0.042142134f, 0.17906062f, -0.09253492f, -0.04290128f, -0.006311852f,
-    0.023908244f, 0.049849935f, 0.078770354f, 0.10818172f, 0.15166481f, -0.12429565f, -0.07392063f,
-    -0.029114135f, 0.0059440783f, 0.042675965f, 0.08425635f, 0.13836108f, 0.1863414f, -0.11795639f,
-    -0.07033707f, -0.034163877f, -0.0008773357f, 0.03334606f, 0.07188203f, 0.12216825f, 0.17097956f,
-    -0.18718453f, -0.14090346f, -0.097799584f, -0.059522875f, -0.019208657f, 0.03079176f, 0.09334672f,
-    0.15811224f, -0.27198875f, -0.16546582f, -0.11433405f, -0.06933013f, -0.04026183f, -0.0061146915f,
-    0.029263576f, 0.07322499f, -0.18471734f, -0.102074504f, -0.0649257f, -0.034418534f, -0.009636157f,
-    0.023043344f, 0.05751496f, 0.09905984f, -0.22826399f, -0.15946552f, -0.09913176f, -0.06585259f,
-    -0.0325209f, 0.001313243f, 0.03556729f, 0.21612854f, -0.13243781f, -0.087299444f, -0.049820945f,
-    -0.016216082f, 0.01799807f, 0.057916876f, 0.09001349f, 0.13221787f, -0.19516511f, -0.120894566f,
-    -0.076130204f, -0.051442243f, -0.029535033f, -0.0020043184f, 0.029452588f, 0.075566076f, -0.2727287f,
-    -0.15841717f, -0.105432935f, -0.06792948f, -0.024532158f, 0.014960791f, 0.054415092f, 0.101517834f,
-    -0.211536f, -0.15015371f, -0.0867679f, -0.04414934f, -0.0042129597f, 0.033762872f, 0.07589151f,
-    0.12768789f, -0.090428725f, -0.037582967f, 0.0013173596f, 0.03900247f, 0.06840049f, 0.116906695f,
-    0.16584939f, 0.25382105f, -0.13446195f, -0.07865091f, -0.039625354f, -0.0028398742f, 0.03019514f,
-    0.06799379f, 0.11850997f, 0.17521496f, -0.11350345f, -0.058599845f, -0.017512511f, 0.019431496f,
-    0.055897832f, 0.093173414f, 0.1482071f, 0.22092152f, -0.15165758f, -0.08869354f, -0.04974287f,
-    -0.01705474f, 0.013134752f, 0.04367713f, 0.07733791f, 0.12430801f, -0.09329869f, -0.04673005f,
-    -0.00045857552f, 0.042781368f, 0.07802363f, 0.11887439f, 0.16250038f, 0.28612965f, -0.1257107f,
-    -0.07786012f, -0.03843933f, -0.0075433915f, 0.025822964f, 0.066053316f, 0.12021536f, 0.18341768f,
-    -0.16079275f, -0.0492176f, -0.006114644f, 0.026215268f, 0.05699377f, 0.09813471f, 0.16080129f,
-    0.23786584f, -0.09980837f, -0.048535258f, -0.0096120685f, 0.025387142f, 0.05979822f, 0.09875251f,
-    0.14474337f, 0.20324114f, -0.1584654f, -0.09938028f, -0.061492465f, -0.03523542f, -0.0061364113f,
-    0.024916094f, 0.06037314f, 0.106796466f, -0.20557843f, -0.123237535f, -0.07734871f, -0.044549115f,
-    -0.017114898f, 0.01616654f, 0.049574375f, 0.092319444f, -0.19221115f, -0.14642999f, -0.091701314f,
-    -0.055265956f, -0.021026207f, 0.017720066f, 0.05786183f, 0.110154524f, -0.09956386f, -0.03870283f,
-    0.003052007f, 0.034851722f, 0.06256365f, 0.0962884f, 0.13979156f, 0.16582295f, -0.18026546f,
-    -0.1244831f, -0.07424377f, -0.03954519f, -0.01221123f, 0.028641058f, 0.100819774f, 0.18240699f,
-    -0.21520759f, -0.15573645f, -0.09820838f, -0.051450998f, -0.012993679f, 0.021135861f, 0.058727216f,
-    0.105848536f, -0.11207385f, -0.08335689f, -0.048542723f, -0.023198519f, 0.0039304253f, 0.037778318f,
-    0.07813917f, 0.13106476f, -0.17849164f, -0.120988995f, -0.078016765f, -0.043093704f, -0.016565649f,
-    0.015182641f, 0.050754096f, 0.09595712f, -0.2213262f, -0.13407415f, -0.065785654f, -0.013291034f,
-    0.032098345f, 0.07478225f, 0.12431934f, 0.19174045f, -0.095454164f, -0.051898945f, -0.015116375f,
-    -0.012596778f, 0.018636847f, 0.05006925f, 0.087654814f, 0.13754296f, -0.15254061f, -0.09576059f,
-    -0.052086458f, -0.01596074f, 0.017607626f, 0.04778498f, 0.08950204f, 0.14901252f, -0.26057002f,
-    -0.12472382f, -0.074396215f, -0.03764066f, 0.0011168446f, 0.061569117f, 0.10793752f, 0.19771695f,
-    -0.08661132f, -0.045195263f, -0.016098704f, 0.012780116f, 0.040476497f, 0.074102715f, 0.074102715f,
-    0.1263553f, -0.14047913f, -0.059587404f, -0.016261123f, 0.019801628f, 0.053541403f, 0.096650146f,
-    0.1500549f, 0.21051759f, -0.22986396f, -0.11964334f, -0.07266585f, -0.026522418f, 0.018169926f,
-    0.058630653f, 0.100647695f, 0.15919648f, -0.13251697f, -0.077567816f, -0.042766172f, -0.011389967f,
-    0.01831755f, 0.05304656f, 0.09620367f, 0.15567583f, -0.119819686f, -0.06772876f, -0.028123451f,
-    0.0087624f, 0.014405836f, 0.048829112f, 0.08422175f, 0.13823749f, -0.16379014f, -0.08956941f,
-    -0.041652776f, 0.008921398f, 0.05473602f, 0.10037984f, 0.16022855f, 0.23457925f, -0.115844205f,
-    -0.05939626f, -0.020390417f, 0.01374377f, 0.044976473f, 0.07873563f, 0.12207942f, 0.1841272f,
-    -0.19048831f, -0.07587487f, -0.0322058f, -0.00011795067f, 0.02721784f, 0.04380719f, 0.07886723f,
-    0.13193911f, -0.13935551f, -0.092902906f, -0.052706074f, -0.017797327f, 0.015312965f, 0.056098964f,
-    0.11203423f, 0.24448302f, -0.17986591f, -0.1073858f, -0.06376371f, -0.026595421f, 0.00842492f,
-    0.04272362f, 0.08608052f, 0.15240218f, -0.10953678f, -0.057022586f, -0.012483291f, 0.024463262f,
-    0.06076792f, 0.09776234f, 0.12983681f, 0.18648379f, -0.16471463f, -0.089491285f, -0.037574016f,
-    0.004444791f, 0.039293647f, 0.07845859f, 0.12893885f, 0.23508036f};
+	-0.054925077f, -0.03699251f, -0.006363985f, 0.026264573f, 0.067378916f, 0.121981815f, -0.18648055f,
+	-0.106522456f, -0.052047577f, -0.011695214f, 0.021953275f, 0.059698727f, 0.09831437f, 0.16083933f,
+	-0.16390342f, -0.12639847f, -0.0951318f, -0.05938352f, -0.028396897f, 0.005973862f, 0.049104784f,
+	0.11334257f, -0.25952467f, -0.079778515f, -0.036024813f, 0.0003641268f, 0.031858794f, 0.073280424f,
+	0.11835553f, 0.19738495f, -0.14218009f, -0.10224814f, -0.062498566f, -0.027066832f, 0.00393002f,
+	0.040693f, 0.08257346f, 0.14548601f, -0.18673635f, -0.13438253f, -0.088401966f, -0.05205436f,
+	-0.02032501f, 0.012399545f, 0.05127183f, 0.10316186f, -0.10807011f, -0.065903045f, -0.032206114f,
+	-0.0062006037f, 0.020679146f, 0.04422085f, 0.08313074f, 0.16821936f, -0.22979105f, -0.14431947f,
+	-0.07689272f, -0.02755307f, 0.009225173f, 0.046684854f, 0.08834142f, 0.13766693f, -0.22114082f,
+	-0.12612148f, -0.06890522f, -0.016128855f, 0.036919f, 0.08474852f, 0.1494002f, 0.2322998f, -0.14933491f,
+	-0.099693604f, -0.06738499f, -0.037100967f, -0.009332986f, 0.023535024f, 0.060272533f, 0.109464675f,
+	-0.20200425f, -0.07398328f, -0.038700905f, -0.01714807f, 0.011161969f, 0.04528101f, 0.08902637f,
+	0.19573534f, -0.16645233f, -0.124482535f, -0.089342155f, -0.04427387f, -0.007353691f, 0.028033108f,
+	0.066108435f, 0.15552913f, -0.22295763f, -0.059887577f, -0.018804537f, 0.020141022f, 0.059682943f,
+	0.097920544f, 0.14080113f, 0.25698325f, -0.14248224f, -0.089685425f, -0.050101686f, -0.017257255f,
+	0.011412255f, 0.040830314f, 0.07400172f, 0.11997315f, -0.18649384f, -0.113997504f, -0.067775466f,
+	-0.033394672f, 0.006586988f, 0.05312057f, 0.10433043f, 0.22344802f, -0.16138338f, -0.108194515f,
+	-0.076003f, -0.05135381f, -0.023365447f, 0.0087320795f, 0.045431953f, 0.09113002f, -0.1263044f,
+	-0.07225349f, -0.032280035f, 0.0029231994f, 0.019239848f, 0.05081419f, 0.077840395f, 0.121695265f,
+	-0.08928155f, -0.044983763f, -0.009889568f, 0.020831043f, 0.05684458f, 0.09409702f, 0.13867535f,
+	0.19084482f, -0.14182915f, -0.11380146f, -0.06904074f, -0.002002765f, 0.034864165f, 0.070399575f,
+	0.11403063f, 0.15394832f, -0.10876417f, -0.056122433f, -0.02267638f, 0.011113975f, 0.039639056f,
+	0.074084364f, 0.10155376f, 0.12540291f, -0.17693359f, -0.13940524f, -0.10049578f, -0.06796275f,
+	-0.036915872f, 0.00062823476f, 0.042142134f, 0.17906062f, -0.09253492f, -0.04290128f, -0.006311852f,
+	0.023908244f, 0.049849935f, 0.078770354f, 0.10818172f, 0.15166481f, -0.12429565f, -0.07392063f,
+	-0.029114135f, 0.0059440783f, 0.042675965f, 0.08425635f, 0.13836108f, 0.1863414f, -0.11795639f,
+	-0.07033707f, -0.034163877f, -0.0008773357f, 0.03334606f, 0.07188203f, 0.12216825f, 0.17097956f,
+	-0.18718453f, -0.14090346f, -0.097799584f, -0.059522875f, -0.019208657f, 0.03079176f, 0.09334672f,
+	0.15811224f, -0.27198875f, -0.16546582f, -0.11433405f, -0.06933013f, -0.04026183f, -0.0061146915f,
+	0.029263576f, 0.07322499f, -0.18471734f, -0.102074504f, -0.0649257f, -0.034418534f, -0.009636157f,
+	0.023043344f, 0.05751496f, 0.09905984f, -0.22826399f, -0.15946552f, -0.09913176f, -0.06585259f,
+	-0.0325209f, 0.001313243f, 0.03556729f, 0.21612854f, -0.13243781f, -0.087299444f, -0.049820945f,
+	-0.016216082f, 0.01799807f, 0.057916876f, 0.09001349f, 0.13221787f, -0.19516511f, -0.120894566f,
+	-0.076130204f, -0.051442243f, -0.029535033f, -0.0020043184f, 0.029452588f, 0.075566076f, -0.2727287f,
+	-0.15841717f, -0.105432935f, -0.06792948f, -0.024532158f, 0.014960791f, 0.054415092f, 0.101517834f,
+	-0.211536f, -0.15015371f, -0.0867679f, -0.04414934f, -0.0042129597f, 0.033762872f, 0.07589151f,
+	0.12768789f, -0.090428725f, -0.037582967f, 0.0013173596f, 0.03900247f, 0.06840049f, 0.116906695f,
+	0.16584939f, 0.25382105f, -0.13446195f, -0.07865091f, -0.039625354f, -0.0028398742f, 0.03019514f,
+	0.06799379f, 0.11850997f, 0.17521496f, -0.11350345f, -0.058599845f, -0.017512511f, 0.019431496f,
+	0.055897832f, 0.093173414f, 0.1482071f, 0.22092152f, -0.15165758f, -0.08869354f, -0.04974287f,
+	-0.01705474f, 0.013134752f, 0.04367713f, 0.07733791f, 0.12430801f, -0.09329869f, -0.04673005f,
+	-0.00045857552f, 0.042781368f, 0.07802363f, 0.11887439f, 0.16250038f, 0.28612965f, -0.1257107f,
+	-0.07786012f, -0.03843933f, -0.0075433915f, 0.025822964f, 0.066053316f, 0.12021536f, 0.18341768f,
+	-0.16079275f, -0.0492176f, -0.006114644f, 0.026215268f, 0.05699377f, 0.09813471f, 0.16080129f,
+	0.23786584f, -0.09980837f, -0.048535258f, -0.0096120685f, 0.025387142f, 0.05979822f, 0.09875251f,
+	0.14474337f, 0.20324114f, -0.1584654f, -0.09938028f, -0.061492465f, -0.03523542f, -0.0061364113f,
+	0.024916094f, 0.06037314f, 0.106796466f, -0.20557843f, -0.123237535f, -0.07734871f, -0.044549115f,
+	-0.017114898f, 0.01616654f, 0.049574375f, 0.092319444f, -0.19221115f, -0.14642999f, -0.091701314f,
+	-0.055265956f, -0.021026207f, 0.017720066f, 0.05786183f, 0.110154524f, -0.09956386f, -0.03870283f,
+	0.003052007f, 0.034851722f, 0.06256365f, 0.0962884f, 0.13979156f, 0.16582295f, -0.18026546f,
+	-0.1244831f, -0.07424377f, -0.03954519f, -0.01221123f, 0.028641058f, 0.100819774f, 0.18240699f,
+	-0.21520759f, -0.15573645f, -0.09820838f, -0.051450998f, -0.012993679f, 0.021135861f, 0.058727216f,
+	0.105848536f, -0.11207385f, -0.08335689f, -0.048542723f, -0.023198519f, 0.0039304253f, 0.037778318f,
+	0.07813917f, 0.13106476f, -0.17849164f, -0.120988995f, -0.078016765f, -0.043093704f, -0.016565649f,
+	0.015182641f, 0.050754096f, 0.09595712f, -0.2213262f, -0.13407415f, -0.065785654f, -0.013291034f,
+	0.032098345f, 0.07478225f, 0.12431934f, 0.19174045f, -0.095454164f, -0.051898945f, -0.015116375f,
+	-0.012596778f, 0.018636847f, 0.05006925f, 0.087654814f, 0.13754296f, -0.15254061f, -0.09576059f,
+	-0.052086458f, -0.01596074f, 0.017607626f, 0.04778498f, 0.08950204f, 0.14901252f, -0.26057002f,
+	-0.12472382f, -0.074396215f, -0.03764066f, 0.0011168446f, 0.061569117f, 0.10793752f, 0.19771695f,
+	-0.08661132f, -0.045195263f, -0.016098704f, 0.012780116f, 0.040476497f, 0.074102715f, 0.074102715f,
+	0.1263553f, -0.14047913f, -0.059587404f, -0.016261123f, 0.019801628f, 0.053541403f, 0.096650146f,
+	0.1500549f, 0.21051759f, -0.22986396f, -0.11964334f, -0.07266585f, -0.026522418f, 0.018169926f,
+	0.058630653f, 0.100647695f, 0.15919648f, -0.13251697f, -0.077567816f, -0.042766172f, -0.011389967f,
+	0.01831755f, 0.05304656f, 0.09620367f, 0.15567583f, -0.119819686f, -0.06772876f, -0.028123451f,
+	0.0087624f, 0.014405836f, 0.048829112f, 0.08422175f, 0.13823749f, -0.16379014f, -0.08956941f,
+	-0.041652776f, 0.008921398f, 0.05473602f, 0.10037984f, 0.16022855f, 0.23457925f, -0.115844205f,
+	-0.05939626f, -0.020390417f, 0.01374377f, 0.044976473f, 0.07873563f, 0.12207942f, 0.1841272f,
+	-0.19048831f, -0.07587487f, -0.0322058f, -0.00011795067f, 0.02721784f, 0.04380719f, 0.07886723f,
+	0.13193911f, -0.13935551f, -0.092902906f, -0.052706074f, -0.017797327f, 0.015312965f, 0.056098964f,
+	0.11203423f, 0.24448302f, -0.17986591f, -0.1073858f, -0.06376371f, -0.026595421f, 0.00842492f,
+	0.04272362f, 0.08608052f, 0.15240218f, -0.10953678f, -0.057022586f, -0.012483291f, 0.024463262f,
+	0.06076792f, 0.09776234f, 0.12983681f, 0.18648379f, -0.16471463f, -0.089491285f, -0.037574016f,
+	0.004444791f, 0.039293647f, 0.07845859f, 0.12893885f, 0.23508036f};
 
 static __device__ __forceinline__ float4 operator*(float4 a, float4 b) {
-    return float4{a.x * b.x, a.y * b.y, a.z * b.z, a.w * b.w};
+	return float4{a.x * b.x, a.y * b.y, a.z * b.z, a.w * b.w};
 }
 
 static __device__ __forceinline__ float4 operator+(float4 a, float4 b) {
-    return float4{a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w};
+	return float4{a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w};
 }
 
 extern "C" __global__ void __launch_bounds__(lanes, 1)
 score_tbq3_tcq_d128_qstored_tiles(const char *__restrict__ q_view, const char *__restrict__ k_view,
-    const char *__restrict__ k_params_view, char *__restrict__ scores_view, unsigned queries_head_stride,
-    unsigned position_stride, unsigned queries_batch_stride, unsigned group, unsigned rows, unsigned splits,
-    unsigned kv_heads, unsigned row_stride, unsigned cache_head_stride, unsigned cache_batch_stride,
-    unsigned params_stride, unsigned extent, unsigned n_tokens) {
-    const unsigned q_base = (size_t)q_view & 15u;
-    const char *const q = q_view - q_base;
-    const unsigned k_base = (size_t)k_view & 15u;
-    const char *const k = k_view - k_base;
-    const unsigned scores_base = (size_t)scores_view & 15u;
-    char *const scores = scores_view - scores_base;
-    char *const table = ek_shared;
-    char *const levels = ek_shared + 65536u;
-    char *const staged = ek_shared + 67584u;
-    const char *const tbq3_tcq_levels = (const char *)tbq3_tcq_levels_table;
-    const unsigned lane = threadIdx.x % 32u;
-    const unsigned local_id = threadIdx.x;
-    const unsigned group_y = blockIdx.y;
-    const unsigned group_z = blockIdx.z;
-    const unsigned team_id = __shfl_sync(~0u, threadIdx.x / 32u, 0);
-    const unsigned group_x = blockIdx.x;
-    const unsigned groups_y = gridDim.y;
+	const char *__restrict__ k_params_view, char *__restrict__ scores_view, unsigned queries_head_stride,
+	unsigned position_stride, unsigned queries_batch_stride, unsigned group, unsigned rows, unsigned splits,
+	unsigned kv_heads, unsigned row_stride, unsigned cache_head_stride, unsigned cache_batch_stride,
+	unsigned params_stride, unsigned extent, unsigned n_tokens) {
+	const unsigned q_base = (size_t)q_view & 15u;
+	const char *const q = q_view - q_base;
+	const unsigned k_base = (size_t)k_view & 15u;
+	const char *const k = k_view - k_base;
+	const unsigned scores_base = (size_t)scores_view & 15u;
+	char *const scores = scores_view - scores_base;
+	char *const table = ek_shared;
+	char *const levels = ek_shared + 65536u;
+	char *const staged = ek_shared + 67584u;
+	const char *const tbq3_tcq_levels = (const char *)tbq3_tcq_levels_table;
+	unsigned lane = threadIdx.x % 32u;
+	unsigned local_id = threadIdx.x;
+	unsigned group_y = blockIdx.y;
+	unsigned group_z = blockIdx.z;
+	unsigned team_id = __shfl_sync(~0u, threadIdx.x / 32u, 0);
+	unsigned group_x = blockIdx.x;
+	unsigned groups_y = gridDim.y;
 
-    const unsigned copy_at = __shfl_sync(~0u, lane << 2u, lane);
-    const unsigned t1 = local_id << 4u;
-    const unsigned t2 = t1 & 0x7fcu;
-    const float levels_2 = ek_fetch_f32(tbq3_tcq_levels + t2);
-    const float levels_3 = ek_fetch_f32(tbq3_tcq_levels + t2 + 4u);
-    const float levels_4 = ek_fetch_f32(tbq3_tcq_levels + t2 + 8u);
-    const float levels_5 = ek_fetch_f32(tbq3_tcq_levels + t2 + 12u);
-    const float4 requested = float4{levels_2, levels_3, levels_4, levels_5};
-    const unsigned begin = k_base & 0xfu;
-    const unsigned memory = k_base & 0xfffffff0u;
-    const unsigned end = begin + extent;
-    const unsigned t3 = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
-    const unsigned first = t3 & 0xfffffffeu;
-    const unsigned t4 = row_stride & 0xfffffffeu;
-    const unsigned stride = t5 ? 52u : t4;
-    const unsigned n_tiles = (n_tokens + 31u) >> 5u;
-    const unsigned step = splits * teams;
-    const unsigned team_at = team_id * t7;
-    const bool t8 = splits == 0u;
-    const unsigned t9 = group_x / (t8 ? 1u : splits);
-    const unsigned t10 = t8 ? 0u : t9;
-    const unsigned tile = (group_x - t10 * splits) * teams + team_id;
-    const unsigned wanted = t10 << 2u;
-    const unsigned t11 = rows - 1u;
-    const unsigned row = (wanted < t11) ? wanted : t11;
-    const bool t12 = group == 0u;
-    const unsigned t13 = t12 ? 1u : group;
-    const unsigned t14 = row / t13;
-    const unsigned position = t12 ? 0u : t14;
-    const unsigned t15 = group_y * group;
-    const unsigned t16 = group_z * queries_batch_stride;
-    const unsigned t17 = (t15 + (row - position * group)) * queries_head_stride;
-    const unsigned rows_2 = q_base + ((t16 + position * position_stride + t17) << 2u);
-    const unsigned wanted_2 = wanted + 1u;
-    const unsigned row_2 = (wanted_2 < t11) ? wanted_2 : t11;
-    const unsigned t18 = row_2 / t13;
-    const unsigned position_2 = t12 ? 0u : t18;
-    const unsigned t19 = (t15 + (row_2 - position_2 * group)) * queries_head_stride;
-    const unsigned rows_3 = q_base + ((t16 + position_2 * position_stride + t19) << 2u);
-    const unsigned wanted_3 = wanted + 2u;
-    const unsigned row_3 = (wanted_3 < t11) ? wanted_3 : t11;
-    const unsigned t20 = row_3 / t13;
-    const unsigned position_3 = t12 ? 0u : t20;
-    const unsigned t21 = (t15 + (row_3 - position_3 * group)) * queries_head_stride;
-    const unsigned rows_4 = q_base + ((t16 + position_3 * position_stride + t21) << 2u);
-    const unsigned wanted_4 = wanted + 3u;
-    const unsigned row_4 = (wanted_4 < t11) ? wanted_4 : t11;
-    const unsigned t22 = row_4 / t13;
-    const unsigned position_4 = t12 ? 0u : t22;
-    const unsigned t23 = (t15 + (row_4 - position_4 * group)) * queries_head_stride;
-    const unsigned rows_5 = q_base + ((t16 + position_4 * position_stride + t23) << 2u);
-    #pragma unroll 1
-    for (unsigned i = local_id; i < 128u; i += lanes) {
-        const unsigned t24 = i << 2u;
-        const float loaded = ek_fetch_f32(q + (rows_2 + t24));
-        const float loaded_2 = ek_fetch_f32(q + (rows_3 + t24));
-        const float loaded_3 = ek_fetch_f32(q + (rows_4 + t24));
-        const float loaded_4 = ek_fetch_f32(q + (rows_5 + t24));
-        ek_store_f32(staged + t24, loaded);
-        ek_store_f32(staged + t24 + 512u, loaded_2);
-        ek_store_f32(staged + t24 + 1024u, loaded_3);
-        ek_store_f32(staged + t24 + 1536u, loaded_4);
-    }
-    if ((local_id << 2u) < 512u) {
-        ek_store_f32x4(levels + t1, requested);
-    }
-    #pragma unroll 1
-    for (unsigned i_2 = local_id + lanes; (i_2 << 2u) < 512u; i_2 += lanes) {
-        const unsigned t25 = i_2 << 4u;
-        const unsigned t26 = t25 & 0x7fcu;
-        const float levels_6 = ek_fetch_f32(tbq3_tcq_levels + t26);
-        const float levels_7 = ek_fetch_f32(tbq3_tcq_levels + t26 + 4u);
-        const float levels_8 = ek_fetch_f32(tbq3_tcq_levels + t26 + 8u);
-        const float levels_9 = ek_fetch_f32(tbq3_tcq_levels + t26 + 12u);
-        ek_store_f32x4(levels + t25, float4{levels_6, levels_7, levels_8, levels_9});
-    }
-    uint4 held = ek_uint4(0u);
-    uint4 held_2 = ek_uint4(0u);
-    uint4 held_3 = ek_uint4(0u);
-    uint4 held_4 = ek_uint4(0u);
-    uint4 held_5 = ek_uint4(0u);
-    if (tile < n_tiles) {
-        const unsigned t27 = tile * (stride << 5u);
-        const unsigned start = first + t27;
-        const unsigned t28 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride + 51u;
-        const unsigned t29 = first + (n_tokens - 1u) * stride - start + 51u;
-        const unsigned reach = (t28 < t29) ? t28 : t29;
-        const bool t30 = start + reach < (end & 0xfffffff0u);
-        uint4 held_6 = ek_uint4(0u);
-        uint4 held_7 = ek_uint4(0u);
-        uint4 held_8 = ek_uint4(0u);
-        uint4 held_9 = ek_uint4(0u);
-        uint4 held_10 = ek_uint4(0u);
-        if ((((begin + 15u) & 0xfffffff0u) <= start) && t30) {
-            const unsigned low = (t3 & 0xfffffff0u) + t27;
-            const unsigned t31 = (lane % 5u) << 4u;
-            const unsigned in_rows = lane / 5u * stride + ((t31 < 51u) ? t31 : 51u);
-            const unsigned t32 = lane << 4u;
-            const unsigned t33 = (start - low + reach) & 0xfffffff0u;
-            const unsigned t34 = low + ((t32 < t33) ? t32 : t33);
-            const unsigned t35 = start + ((in_rows < reach) ? in_rows : reach);
-            const unsigned t36 = t35 & 0xfffffff0u;
-            const uint4 held_11 = ek_fetch_u32x4(k + (memory + (t37 ? t36 : t34)));
-            uint4 held_12 = ek_uint4(0u);
-            if (t38) {
-                const unsigned t39 = lane + 32u;
-                const unsigned t40 = (t39 % 5u) << 4u;
-                const unsigned in_rows_2 = t39 / 5u * stride + ((t40 < 51u) ? t40 : 51u);
-                const unsigned t41 = t32 + 512u;
-                const unsigned t42 = low + ((t41 < t33) ? t41 : t33);
-                const unsigned t43 = start + ((in_rows_2 < reach) ? in_rows_2 : reach);
-                const unsigned t44 = t43 & 0xfffffff0u;
-                const uint4 held_13 = ek_fetch_u32x4(k + (memory + (t37 ? t44 : t42)));
-                held_12 = held_13;
-            }
-            uint4 held_14 = ek_uint4(0u);
-            if (t45) {
-                const unsigned t46 = lane + 64u;
-                const unsigned t47 = (t46 % 5u) << 4u;
-                const unsigned in_rows_3 = t46 / 5u * stride + ((t47 < 51u) ? t47 : 51u);
-                const unsigned t48 = t32 + 1024u;
-                const unsigned t49 = low + ((t48 < t33) ? t48 : t33);
-                const unsigned t50 = start + ((in_rows_3 < reach) ? in_rows_3 : reach);
-                const unsigned t51 = t50 & 0xfffffff0u;
-                const uint4 held_15 = ek_fetch_u32x4(k + (memory + (t37 ? t51 : t49)));
-                held_14 = held_15;
-            }
-            uint4 held_16 = ek_uint4(0u);
-            if (t52) {
-                const unsigned t53 = lane + 96u;
-                const unsigned t54 = (t53 % 5u) << 4u;
-                const unsigned in_rows_4 = t53 / 5u * stride + ((t54 < 51u) ? t54 : 51u);
-                const unsigned t55 = t32 + 1536u;
-                const unsigned t56 = low + ((t55 < t33) ? t55 : t33);
-                const unsigned t57 = start + ((in_rows_4 < reach) ? in_rows_4 : reach);
-                const unsigned t58 = t57 & 0xfffffff0u;
-                const uint4 held_17 = ek_fetch_u32x4(k + (memory + (t37 ? t58 : t56)));
-                held_16 = held_17;
-            }
-            uint4 held_18 = ek_uint4(0u);
-            if (t59) {
-                const unsigned t60 = lane + 128u;
-                const unsigned t61 = (t60 % 5u) << 4u;
-                const unsigned in_rows_5 = t60 / 5u * stride + ((t61 < 51u) ? t61 : 51u);
-                const unsigned t62 = t32 + 2048u;
-                const unsigned t63 = low + ((t62 < t33) ? t62 : t33);
-                const unsigned t64 = start + ((in_rows_5 < reach) ? in_rows_5 : reach);
-                const unsigned t65 = t64 & 0xfffffff0u;
-                const uint4 held_19 = ek_fetch_u32x4(k + (memory + (t37 ? t65 : t63)));
-                held_18 = held_19;
-            }
-            held_6 = held_11;
-            held_7 = held_12;
-            held_8 = held_14;
-            held_9 = held_16;
-            held_10 = held_18;
-        }
-        held = held_6;
-        held_2 = held_7;
-        held_3 = held_8;
-        held_4 = held_9;
-        held_5 = held_10;
-    }
-    __syncthreads();
-    for (unsigned done = 0u; done < 4096u; done += lanes) {
-        const unsigned i_3 = done + local_id;
-        if (!(t68 && (i_3 >= 4096u))) {
-            const float first_2 = ek_load_f32(levels + ((i_3 >> 1u) & 0x7ffffffcu));
-            ek_store_f32x4(table + (i_3 << 4u), ek_float4(first_2));
-        }
-    }
-    #pragma unroll 1
-    for (unsigned x = local_id; x < 512u; x += lanes) {
-        const unsigned t69 = x >> 2u;
-        const unsigned t70 = ((x >> 6u) & 0x3fffff8u) + (t69 & 7u);
-        const bool t71 = t70 < 8u;
-        const unsigned t72 = (t71 ? t70 : 7u) << 4u;
-        const unsigned value = (t72 & 0xffffff80u) + ((t72 & 0x70u) + ((x >> 5u) & 0xfu));
-        const unsigned t73 = ((((x & 3u) ^ (t69 & 3u)) << 7u) + value) << 2u;
-        const float x_2 = ek_load_f32(staged + t73);
-        ek_store_f32(staged + ((x << 2u) + 2048u), t71 ? x_2 : 0.0f);
-    }
-    __syncthreads();
-    const unsigned run = lane & 7u;
-    const unsigned t74 = lane << 4u;
-    const unsigned t75 = t74 & 0x70u;
-    const float4 slice = ek_load_f32x4(staged + t75 + 2048u);
-    const float4 slice_2 = ek_load_f32x4(staged + t75 + 2176u);
-    const float4 slice_3 = ek_load_f32x4(staged + t75 + 2304u);
-    const float4 slice_4 = ek_load_f32x4(staged + t75 + 2432u);
-    const float4 slice_5 = ek_load_f32x4(staged + t75 + 2560u);
-    const float4 slice_6 = ek_load_f32x4(staged + t75 + 2688u);
-    const float4 slice_7 = ek_load_f32x4(staged + t75 + 2816u);
-    const float4 slice_8 = ek_load_f32x4(staged + t75 + 2944u);
-    const float4 slice_9 = ek_load_f32x4(staged + t75 + 3072u);
-    const float4 slice_10 = ek_load_f32x4(staged + t75 + 3200u);
-    const float4 slice_11 = ek_load_f32x4(staged + t75 + 3328u);
-    const float4 slice_12 = ek_load_f32x4(staged + t75 + 3456u);
-    const float4 slice_13 = ek_load_f32x4(staged + t75 + 3584u);
-    const float4 slice_14 = ek_load_f32x4(staged + t75 + 3712u);
-    const float4 slice_15 = ek_load_f32x4(staged + t75 + 3840u);
-    const float4 slice_16 = ek_load_f32x4(staged + t75 + 3968u);
-    __syncthreads();
-    const unsigned wanted_5 = wanted + (lane & 3u);
-    const unsigned row_5 = (wanted_5 < t11) ? wanted_5 : t11;
-    const unsigned t76 = row_5 / t13;
-    const unsigned position_5 = t12 ? 0u : t76;
-    const unsigned t77 = group_z * rows * groups_y + position_5 * (group * groups_y);
-    const unsigned first_3 = (t77 + (t15 + (row_5 - position_5 * group))) * n_tokens;
-    const unsigned end_2 = (wanted_5 == row_5) ? n_tokens : 0u;
-    unsigned tile_2 = tile;
-    uint4 held_20 = held;
-    uint4 held_21 = held_2;
-    uint4 held_22 = held_3;
-    uint4 held_23 = held_4;
-    uint4 held_24 = held_5;
-    #pragma unroll 1
-    while (tile_2 < n_tiles) {
-        __syncwarp();
-        const unsigned t78 = stride << 5u;
-        const unsigned t79 = tile_2 * t78;
-        const unsigned start_2 = first + t79;
-        const unsigned t80 = first + (n_tokens - 1u) * stride;
-        const unsigned t81 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride + 51u;
-        const unsigned t82 = t80 - start_2 + 51u;
-        const unsigned reach_2 = (t81 < t82) ? t81 : t82;
-        const unsigned t83 = (begin + 15u) & 0xfffffff0u;
-        const unsigned t84 = end & 0xfffffff0u;
-        if ((t83 <= start_2) && (start_2 + reach_2 < t84)) {
-            const unsigned t85 = team_at + t74;
-            ek_store_u32x4(staged + t85, held_20);
-            if (lane + 32u < t6) {
-                ek_store_u32x4(staged + t85 + 512u, held_21);
-            }
-            if (lane + 64u < t6) {
-                ek_store_u32x4(staged + t85 + 1024u, held_22);
-            }
-            if (lane + 96u < t6) {
-                ek_store_u32x4(staged + t85 + 1536u, held_23);
-            }
-            if (lane + 128u < t6) {
-                ek_store_u32x4(staged + t85 + 2048u, held_24);
-            }
-        } else {
-            #pragma unroll 1
-            for (unsigned i_4 = lane; i_4 < (t6 << 2u); i_4 += 32u) {
-                const unsigned t86 = i_4 << 2u;
-                const unsigned t87 = i_4 >> 2u;
-                const unsigned low_2 = (t3 & 0xfffffff0u) + t79;
-                const unsigned t88 = (t87 % 5u) << 4u;
-                const unsigned in_rows_6 = t87 / 5u * stride + ((t88 < 51u) ? t88 : 51u);
-                const unsigned t89 = t86 & 0xfffffff0u;
-                const unsigned t90 = (start_2 - low_2 + reach_2) & 0xfffffff0u;
-                const unsigned t91 = low_2 + ((t89 < t90) ? t89 : t90);
-                const unsigned t92 = start_2 + ((in_rows_6 < reach_2) ? in_rows_6 : reach_2);
-                const unsigned t93 = t92 & 0xfffffff0u;
-                const unsigned t94 = (t37 ? t93 : t91) + (t86 & 0xcu);
-                const unsigned t95 = (begin < t94) ? t94 : begin;
-                const unsigned t96 = end - 2u;
-                const unsigned word = ek_fetch_u16(k + (memory + ((t95 < t96) ? t95 : t96)));
-                const unsigned t97 = t94 + 2u;
-                const unsigned t98 = (begin < t97) ? t97 : begin;
-                const unsigned t99 = ek_fetch_u16(k + (memory + ((t98 < t96) ? t98 : t96)));
-                ek_store_u32(staged + (team_at + t86), word | (t99 << 16u));
-            }
-        }
-        __syncwarp();
-        const unsigned tile_3 = tile_2 + step;
-        uint4 held_25 = held_20;
-        uint4 held_26 = held_21;
-        uint4 held_27 = held_22;
-        uint4 held_28 = held_23;
-        uint4 held_29 = held_24;
-        if (tile_3 < n_tiles) {
-            const unsigned t100 = tile_3 * t78;
-            const unsigned start_3 = first + t100;
-            const unsigned t101 = t80 - start_3 + 51u;
-            const unsigned reach_3 = (t81 < t101) ? t81 : t101;
-            uint4 held_30 = held_20;
-            uint4 held_31 = held_21;
-            uint4 held_32 = held_22;
-            uint4 held_33 = held_23;
-            uint4 held_34 = held_24;
-            if ((t83 <= start_3) && (start_3 + reach_3 < t84)) {
-                const unsigned low_3 = (t3 & 0xfffffff0u) + t100;
-                const unsigned t102 = (lane % 5u) << 4u;
-                const unsigned in_rows_7 = lane / 5u * stride + ((t102 < 51u) ? t102 : 51u);
-                const unsigned t103 = (start_3 - low_3 + reach_3) & 0xfffffff0u;
-                const unsigned t104 = low_3 + ((t74 < t103) ? t74 : t103);
-                const unsigned t105 = start_3 + ((in_rows_7 < reach_3) ? in_rows_7 : reach_3);
-                const unsigned t106 = t105 & 0xfffffff0u;
-                const uint4 held_35 = ek_fetch_u32x4(k + (memory + (t37 ? t106 : t104)));
-                uint4 held_36 = held_21;
-                if (t38) {
-                    const unsigned t107 = lane + 32u;
-                    const unsigned t108 = (t107 % 5u) << 4u;
-                    const unsigned in_rows_8 = t107 / 5u * stride + ((t108 < 51u) ? t108 : 51u);
-                    const unsigned t109 = t74 + 512u;
-                    const unsigned t110 = low_3 + ((t109 < t103) ? t109 : t103);
-                    const unsigned t111 = start_3 + ((in_rows_8 < reach_3) ? in_rows_8 : reach_3);
-                    const unsigned t112 = t111 & 0xfffffff0u;
-                    const uint4 held_37 = ek_fetch_u32x4(k + (memory + (t37 ? t112 : t110)));
-                    held_36 = held_37;
-                }
-                uint4 held_38 = held_22;
-                if (t45) {
-                    const unsigned t113 = lane + 64u;
-                    const unsigned t114 = (t113 % 5u) << 4u;
-                    const unsigned in_rows_9 = t113 / 5u * stride + ((t114 < 51u) ? t114 : 51u);
-                    const unsigned t115 = t74 + 1024u;
-                    const unsigned t116 = low_3 + ((t115 < t103) ? t115 : t103);
-                    const unsigned t117 = start_3 + ((in_rows_9 < reach_3) ? in_rows_9 : reach_3);
-                    const unsigned t118 = t117 & 0xfffffff0u;
-                    const uint4 held_39 = ek_fetch_u32x4(k + (memory + (t37 ? t118 : t116)));
-                    held_38 = held_39;
-                }
-                uint4 held_40 = held_23;
-                if (t52) {
-                    const unsigned t119 = lane + 96u;
-                    const unsigned t120 = (t119 % 5u) << 4u;
-                    const unsigned in_rows_10 = t119 / 5u * stride + ((t120 < 51u) ? t120 : 51u);
-                    const unsigned t121 = t74 + 1536u;
-                    const unsigned t122 = low_3 + ((t121 < t103) ? t121 : t103);
-                    const unsigned t123 = start_3 + ((in_rows_10 < reach_3) ? in_rows_10 : reach_3);
-                    const unsigned t124 = t123 & 0xfffffff0u;
-                    const uint4 held_41 = ek_fetch_u32x4(k + (memory + (t37 ? t124 : t122)));
-                    held_40 = held_41;
-                }
-                uint4 held_42 = held_24;
-                if (t59) {
-                    const unsigned t125 = lane + 128u;
-                    const unsigned t126 = (t125 % 5u) << 4u;
-                    const unsigned in_rows_11 = t125 / 5u * stride + ((t126 < 51u) ? t126 : 51u);
-                    const unsigned t127 = t74 + 2048u;
-                    const unsigned t128 = low_3 + ((t127 < t103) ? t127 : t103);
-                    const unsigned t129 = start_3 + ((in_rows_11 < reach_3) ? in_rows_11 : reach_3);
-                    const unsigned t130 = t129 & 0xfffffff0u;
-                    const uint4 held_43 = ek_fetch_u32x4(k + (memory + (t37 ? t130 : t128)));
-                    held_42 = held_43;
-                }
-                held_30 = held_35;
-                held_31 = held_36;
-                held_32 = held_38;
-                held_33 = held_40;
-                held_34 = held_42;
-            }
-            held_25 = held_30;
-            held_26 = held_31;
-            held_27 = held_32;
-            held_28 = held_33;
-            held_29 = held_34;
-        }
-        const unsigned row_6 = lane >> 3u;
-        const unsigned start_4 = t3 & 0xeu;
-        const unsigned at = team_at + start_4 + row_6 * 52u;
-        const unsigned t131 = team_at + row_6 * 80u;
-        const unsigned at_2 = t131 + ((start_4 + row_6 * stride) & 0xfu);
-        const unsigned at_3 = t37 ? at_2 : at;
-        const unsigned t132 = (run * 48u + 16u) >> 3u;
-        const unsigned byte = at_3 + t132;
-        const unsigned words = byte & 0xfffffffcu;
-        const unsigned shift = (byte << 3u) & 0x18u;
-        const unsigned t133 = ek_load_u32(staged + words);
-        const unsigned t134 = ek_load_u32(staged + words + 4u);
-        const unsigned words_2 = __funnelshift_r(t133, t134, shift);
-        const unsigned t135 = ek_load_u32(staged + words + 8u);
-        const unsigned words_3 = __funnelshift_r(t134, t135, shift);
-        const float levels_10 = ek_load_f32(table + ek_and_xor(words_2 << 7u, 0xff80u, copy_at));
-        const float levels_11 = ek_load_f32(table + ek_and_xor(words_2 << 4u, 0xff80u, copy_at));
-        const float levels_12 = ek_load_f32(table + ek_and_xor(words_2 << 1u, 0xff80u, copy_at));
-        const float levels_13 = ek_load_f32(table + ek_and_xor(words_2 >> 2u, 0xff80u, copy_at));
-        const float levels_14 = ek_load_f32(table + ek_and_xor(words_2 >> 5u, 0xff80u, copy_at));
-        const float levels_15 = ek_load_f32(table + ek_and_xor(words_2 >> 8u, 0xff80u, copy_at));
-        const float levels_16 = ek_load_f32(table + ek_and_xor(words_2 >> 11u, 0xff80u, copy_at));
-        const float levels_17 = ek_load_f32(table + ek_and_xor(words_2 >> 14u, 0xff80u, copy_at));
-        const unsigned t136 = __funnelshift_r(words_2, words_3, 17u);
-        const float levels_18 = ek_load_f32(table + ek_and_xor(t136, 0xff80u, copy_at));
-        const unsigned t137 = __funnelshift_r(words_2, words_3, 20u);
-        const float levels_19 = ek_load_f32(table + ek_and_xor(t137, 0xff80u, copy_at));
-        const unsigned t138 = __funnelshift_r(words_2, words_3, 23u);
-        const float levels_20 = ek_load_f32(table + ek_and_xor(t138, 0xff80u, copy_at));
-        const float levels_21 = ek_load_f32(table + ek_and_xor(words_3 << 6u, 0xff80u, copy_at));
-        const float levels_22 = ek_load_f32(table + ek_and_xor(words_3 << 3u, 0xff80u, copy_at));
-        const float levels_23 = ek_load_f32(table + ek_and_xor(words_3, 0xff80u, copy_at));
-        const float levels_24 = ek_load_f32(table + ek_and_xor(words_3 >> 3u, 0xff80u, copy_at));
-        const float levels_25 = ek_load_f32(table + ek_and_xor(words_3 >> 6u, 0xff80u, copy_at));
-        const unsigned t139 = ek_load_u16(staged + at_3);
-        const float4 dot = slice * ek_float4(levels_10) + slice_2 * ek_float4(levels_11);
-        const float4 dot_2 = dot + slice_3 * ek_float4(levels_12);
-        const float4 dot_3 = dot_2 + slice_4 * ek_float4(levels_13);
-        const float4 dot_4 = dot_3 + slice_5 * ek_float4(levels_14);
-        const float4 dot_5 = dot_4 + slice_6 * ek_float4(levels_15);
-        const float4 dot_6 = dot_5 + slice_7 * ek_float4(levels_16);
-        const float4 dot_7 = dot_6 + slice_8 * ek_float4(levels_17);
-        const float4 dot_8 = dot_7 + slice_9 * ek_float4(levels_18);
-        const float4 dot_9 = dot_8 + slice_10 * ek_float4(levels_19);
-        const float4 dot_10 = dot_9 + slice_11 * ek_float4(levels_20);
-        const float4 dot_11 = dot_10 + slice_12 * ek_float4(levels_21);
-        const float4 dot_12 = dot_11 + slice_13 * ek_float4(levels_22);
-        const float4 dot_13 = dot_12 + slice_14 * ek_float4(levels_23);
-        const float4 dot_14 = dot_13 + slice_15 * ek_float4(levels_24);
-        const float4 dot_15 = dot_14 + slice_16 * ek_float4(levels_25);
-        const float4 sums = dot_15 * ek_float4(ek_widen_half(t139));
-        const float t140 = __shfl_xor_sync(~0u, sums.y, 1u);
-        const float t141 = __shfl_xor_sync(~0u, sums.w, 1u);
-        const float t142 = __shfl_xor_sync(~0u, sums.z + t141, 2u);
-        const float partial = sums.x + t140 + t142;
-        const unsigned t143 = t131 + ((start_4 + (row_6 + 4u) * stride) & 0xfu);
-        const unsigned at_4 = t143 + 320u;
-        const unsigned at_5 = t37 ? at_4 : at;
-        const unsigned t144 = at_5 + t132;
-        const unsigned t145 = t144 & 0xfffffffcu;
-        const unsigned words_4 = t145 + t146;
-        const unsigned shift_2 = (t144 << 3u) & 0x18u;
-        const unsigned t147 = ek_load_u32(staged + words_4);
-        const unsigned t148 = ek_load_u32(staged + words_4 + 4u);
-        const unsigned words_5 = __funnelshift_r(t147, t148, shift_2);
-        const unsigned t149 = ek_load_u32(staged + words_4 + 8u);
-        const unsigned words_6 = __funnelshift_r(t148, t149, shift_2);
-        const float levels_26 = ek_load_f32(table + ek_and_xor(words_5 << 7u, 0xff80u, copy_at));
-        const float levels_27 = ek_load_f32(table + ek_and_xor(words_5 << 4u, 0xff80u, copy_at));
-        const float levels_28 = ek_load_f32(table + ek_and_xor(words_5 << 1u, 0xff80u, copy_at));
-        const float levels_29 = ek_load_f32(table + ek_and_xor(words_5 >> 2u, 0xff80u, copy_at));
-        const float levels_30 = ek_load_f32(table + ek_and_xor(words_5 >> 5u, 0xff80u, copy_at));
-        const float levels_31 = ek_load_f32(table + ek_and_xor(words_5 >> 8u, 0xff80u, copy_at));
-        const float levels_32 = ek_load_f32(table + ek_and_xor(words_5 >> 11u, 0xff80u, copy_at));
-        const float levels_33 = ek_load_f32(table + ek_and_xor(words_5 >> 14u, 0xff80u, copy_at));
-        const unsigned t150 = __funnelshift_r(words_5, words_6, 17u);
-        const float levels_34 = ek_load_f32(table + ek_and_xor(t150, 0xff80u, copy_at));
-        const unsigned t151 = __funnelshift_r(words_5, words_6, 20u);
-        const float levels_35 = ek_load_f32(table + ek_and_xor(t151, 0xff80u, copy_at));
-        const unsigned t152 = __funnelshift_r(words_5, words_6, 23u);
-        const float levels_36 = ek_load_f32(table + ek_and_xor(t152, 0xff80u, copy_at));
-        const float levels_37 = ek_load_f32(table + ek_and_xor(words_6 << 6u, 0xff80u, copy_at));
-        const float levels_38 = ek_load_f32(table + ek_and_xor(words_6 << 3u, 0xff80u, copy_at));
-        const float levels_39 = ek_load_f32(table + ek_and_xor(words_6, 0xff80u, copy_at));
-        const float levels_40 = ek_load_f32(table + ek_and_xor(words_6 >> 3u, 0xff80u, copy_at));
-        const float levels_41 = ek_load_f32(table + ek_and_xor(words_6 >> 6u, 0xff80u, copy_at));
-        const unsigned t153 = ek_load_u16(staged + (at_5 + t146));
-        const float4 dot_16 = slice * ek_float4(levels_26) + slice_2 * ek_float4(levels_27);
-        const float4 dot_17 = dot_16 + slice_3 * ek_float4(levels_28);
-        const float4 dot_18 = dot_17 + slice_4 * ek_float4(levels_29);
-        const float4 dot_19 = dot_18 + slice_5 * ek_float4(levels_30);
-        const float4 dot_20 = dot_19 + slice_6 * ek_float4(levels_31);
-        const float4 dot_21 = dot_20 + slice_7 * ek_float4(levels_32);
-        const float4 dot_22 = dot_21 + slice_8 * ek_float4(levels_33);
-        const float4 dot_23 = dot_22 + slice_9 * ek_float4(levels_34);
-        const float4 dot_24 = dot_23 + slice_10 * ek_float4(levels_35);
-        const float4 dot_25 = dot_24 + slice_11 * ek_float4(levels_36);
-        const float4 dot_26 = dot_25 + slice_12 * ek_float4(levels_37);
-        const float4 dot_27 = dot_26 + slice_13 * ek_float4(levels_38);
-        const float4 dot_28 = dot_27 + slice_14 * ek_float4(levels_39);
-        const float4 dot_29 = dot_28 + slice_15 * ek_float4(levels_40);
-        const float4 dot_30 = dot_29 + slice_16 * ek_float4(levels_41);
-        const float4 sums_2 = dot_30 * ek_float4(ek_widen_half(t153));
-        const float t154 = __shfl_xor_sync(~0u, sums_2.y, 1u);
-        const float t155 = __shfl_xor_sync(~0u, sums_2.w, 1u);
-        const float t156 = __shfl_xor_sync(~0u, sums_2.z + t155, 2u);
-        const float partial_2 = sums_2.x + t154 + t156;
-        const unsigned words_7 = words + t157;
-        const unsigned t158 = ek_load_u32(staged + words_7);
-        const unsigned t159 = ek_load_u32(staged + words_7 + 4u);
-        const unsigned words_8 = __funnelshift_r(t158, t159, shift);
-        const unsigned t160 = ek_load_u32(staged + words_7 + 8u);
-        const unsigned words_9 = __funnelshift_r(t159, t160, shift);
-        const float levels_42 = ek_load_f32(table + ek_and_xor(words_8 << 7u, 0xff80u, copy_at));
-        const float levels_43 = ek_load_f32(table + ek_and_xor(words_8 << 4u, 0xff80u, copy_at));
-        const float levels_44 = ek_load_f32(table + ek_and_xor(words_8 << 1u, 0xff80u, copy_at));
-        const float levels_45 = ek_load_f32(table + ek_and_xor(words_8 >> 2u, 0xff80u, copy_at));
-        const float levels_46 = ek_load_f32(table + ek_and_xor(words_8 >> 5u, 0xff80u, copy_at));
-        const float levels_47 = ek_load_f32(table + ek_and_xor(words_8 >> 8u, 0xff80u, copy_at));
-        const float levels_48 = ek_load_f32(table + ek_and_xor(words_8 >> 11u, 0xff80u, copy_at));
-        const float levels_49 = ek_load_f32(table + ek_and_xor(words_8 >> 14u, 0xff80u, copy_at));
-        const unsigned t161 = __funnelshift_r(words_8, words_9, 17u);
-        const float levels_50 = ek_load_f32(table + ek_and_xor(t161, 0xff80u, copy_at));
-        const unsigned t162 = __funnelshift_r(words_8, words_9, 20u);
-        const float levels_51 = ek_load_f32(table + ek_and_xor(t162, 0xff80u, copy_at));
-        const unsigned t163 = __funnelshift_r(words_8, words_9, 23u);
-        const float levels_52 = ek_load_f32(table + ek_and_xor(t163, 0xff80u, copy_at));
-        const float levels_53 = ek_load_f32(table + ek_and_xor(words_9 << 6u, 0xff80u, copy_at));
-        const float levels_54 = ek_load_f32(table + ek_and_xor(words_9 << 3u, 0xff80u, copy_at));
-        const float levels_55 = ek_load_f32(table + ek_and_xor(words_9, 0xff80u, copy_at));
-        const float levels_56 = ek_load_f32(table + ek_and_xor(words_9 >> 3u, 0xff80u, copy_at));
-        const float levels_57 = ek_load_f32(table + ek_and_xor(words_9 >> 6u, 0xff80u, copy_at));
-        const unsigned t164 = ek_load_u16(staged + (at_3 + t157));
-        const float4 dot_31 = slice * ek_float4(levels_42) + slice_2 * ek_float4(levels_43);
-        const float4 dot_32 = dot_31 + slice_3 * ek_float4(levels_44);
-        const float4 dot_33 = dot_32 + slice_4 * ek_float4(levels_45);
-        const float4 dot_34 = dot_33 + slice_5 * ek_float4(levels_46);
-        const float4 dot_35 = dot_34 + slice_6 * ek_float4(levels_47);
-        const float4 dot_36 = dot_35 + slice_7 * ek_float4(levels_48);
-        const float4 dot_37 = dot_36 + slice_8 * ek_float4(levels_49);
-        const float4 dot_38 = dot_37 + slice_9 * ek_float4(levels_50);
-        const float4 dot_39 = dot_38 + slice_10 * ek_float4(levels_51);
-        const float4 dot_40 = dot_39 + slice_11 * ek_float4(levels_52);
-        const float4 dot_41 = dot_40 + slice_12 * ek_float4(levels_53);
-        const float4 dot_42 = dot_41 + slice_13 * ek_float4(levels_54);
-        const float4 dot_43 = dot_42 + slice_14 * ek_float4(levels_55);
-        const float4 dot_44 = dot_43 + slice_15 * ek_float4(levels_56);
-        const float4 dot_45 = dot_44 + slice_16 * ek_float4(levels_57);
-        const float4 sums_3 = dot_45 * ek_float4(ek_widen_half(t164));
-        const float t165 = __shfl_xor_sync(~0u, sums_3.y, 1u);
-        const float t166 = __shfl_xor_sync(~0u, sums_3.w, 1u);
-        const float t167 = __shfl_xor_sync(~0u, sums_3.z + t166, 2u);
-        const float partial_3 = sums_3.x + t165 + t167;
-        const unsigned words_10 = t145 + t168;
-        const unsigned t169 = ek_load_u32(staged + words_10);
-        const unsigned t170 = ek_load_u32(staged + words_10 + 4u);
-        const unsigned words_11 = __funnelshift_r(t169, t170, shift_2);
-        const unsigned t171 = ek_load_u32(staged + words_10 + 8u);
-        const unsigned words_12 = __funnelshift_r(t170, t171, shift_2);
-        const float levels_58 = ek_load_f32(table + ek_and_xor(words_11 << 7u, 0xff80u, copy_at));
-        const float levels_59 = ek_load_f32(table + ek_and_xor(words_11 << 4u, 0xff80u, copy_at));
-        const float levels_60 = ek_load_f32(table + ek_and_xor(words_11 << 1u, 0xff80u, copy_at));
-        const float levels_61 = ek_load_f32(table + ek_and_xor(words_11 >> 2u, 0xff80u, copy_at));
-        const float levels_62 = ek_load_f32(table + ek_and_xor(words_11 >> 5u, 0xff80u, copy_at));
-        const float levels_63 = ek_load_f32(table + ek_and_xor(words_11 >> 8u, 0xff80u, copy_at));
-        const float levels_64 = ek_load_f32(table + ek_and_xor(words_11 >> 11u, 0xff80u, copy_at));
-        const float levels_65 = ek_load_f32(table + ek_and_xor(words_11 >> 14u, 0xff80u, copy_at));
-        const unsigned t172 = __funnelshift_r(words_11, words_12, 17u);
-        const float levels_66 = ek_load_f32(table + ek_and_xor(t172, 0xff80u, copy_at));
-        const unsigned t173 = __funnelshift_r(words_11, words_12, 20u);
-        const float levels_67 = ek_load_f32(table + ek_and_xor(t173, 0xff80u, copy_at));
-        const unsigned t174 = __funnelshift_r(words_11, words_12, 23u);
-        const float levels_68 = ek_load_f32(table + ek_and_xor(t174, 0xff80u, copy_at));
-        const float levels_69 = ek_load_f32(table + ek_and_xor(words_12 << 6u, 0xff80u, copy_at));
-        const float levels_70 = ek_load_f32(table + ek_and_xor(words_12 << 3u, 0xff80u, copy_at));
-        const float levels_71 = ek_load_f32(table + ek_and_xor(words_12, 0xff80u, copy_at));
-        const float levels_72 = ek_load_f32(table + ek_and_xor(words_12 >> 3u, 0xff80u, copy_at));
-        const float levels_73 = ek_load_f32(table + ek_and_xor(words_12 >> 6u, 0xff80u, copy_at));
-        const unsigned t175 = ek_load_u16(staged + (at_5 + t168));
-        const float4 dot_46 = slice * ek_float4(levels_58) + slice_2 * ek_float4(levels_59);
-        const float4 dot_47 = dot_46 + slice_3 * ek_float4(levels_60);
-        const float4 dot_48 = dot_47 + slice_4 * ek_float4(levels_61);
-        const float4 dot_49 = dot_48 + slice_5 * ek_float4(levels_62);
-        const float4 dot_50 = dot_49 + slice_6 * ek_float4(levels_63);
-        const float4 dot_51 = dot_50 + slice_7 * ek_float4(levels_64);
-        const float4 dot_52 = dot_51 + slice_8 * ek_float4(levels_65);
-        const float4 dot_53 = dot_52 + slice_9 * ek_float4(levels_66);
-        const float4 dot_54 = dot_53 + slice_10 * ek_float4(levels_67);
-        const float4 dot_55 = dot_54 + slice_11 * ek_float4(levels_68);
-        const float4 dot_56 = dot_55 + slice_12 * ek_float4(levels_69);
-        const float4 dot_57 = dot_56 + slice_13 * ek_float4(levels_70);
-        const float4 dot_58 = dot_57 + slice_14 * ek_float4(levels_71);
-        const float4 dot_59 = dot_58 + slice_15 * ek_float4(levels_72);
-        const float4 dot_60 = dot_59 + slice_16 * ek_float4(levels_73);
-        const float4 sums_4 = dot_60 * ek_float4(ek_widen_half(t175));
-        const float t176 = __shfl_xor_sync(~0u, sums_4.y, 1u);
-        const float t177 = __shfl_xor_sync(~0u, sums_4.w, 1u);
-        const float t178 = __shfl_xor_sync(~0u, sums_4.z + t177, 2u);
-        const float partial_4 = sums_4.x + t176 + t178;
-        const unsigned words_13 = words + t179;
-        const unsigned t180 = ek_load_u32(staged + words_13);
-        const unsigned t181 = ek_load_u32(staged + words_13 + 4u);
-        const unsigned words_14 = __funnelshift_r(t180, t181, shift);
-        const unsigned t182 = ek_load_u32(staged + words_13 + 8u);
-        const unsigned words_15 = __funnelshift_r(t181, t182, shift);
-        const float levels_74 = ek_load_f32(table + ek_and_xor(words_14 << 7u, 0xff80u, copy_at));
-        const float levels_75 = ek_load_f32(table + ek_and_xor(words_14 << 4u, 0xff80u, copy_at));
-        const float levels_76 = ek_load_f32(table + ek_and_xor(words_14 << 1u, 0xff80u, copy_at));
-        const float levels_77 = ek_load_f32(table + ek_and_xor(words_14 >> 2u, 0xff80u, copy_at));
-        const float levels_78 = ek_load_f32(table + ek_and_xor(words_14 >> 5u, 0xff80u, copy_at));
-        const float levels_79 = ek_load_f32(table + ek_and_xor(words_14 >> 8u, 0xff80u, copy_at));
-        const float levels_80 = ek_load_f32(table + ek_and_xor(words_14 >> 11u, 0xff80u, copy_at));
-        const float levels_81 = ek_load_f32(table + ek_and_xor(words_14 >> 14u, 0xff80u, copy_at));
-        const unsigned t183 = __funnelshift_r(words_14, words_15, 17u);
-        const float levels_82 = ek_load_f32(table + ek_and_xor(t183, 0xff80u, copy_at));
-        const unsigned t184 = __funnelshift_r(words_14, words_15, 20u);
-        const float levels_83 = ek_load_f32(table + ek_and_xor(t184, 0xff80u, copy_at));
-        const unsigned t185 = __funnelshift_r(words_14, words_15, 23u);
-        const float levels_84 = ek_load_f32(table + ek_and_xor(t185, 0xff80u, copy_at));
-        const float levels_85 = ek_load_f32(table + ek_and_xor(words_15 << 6u, 0xff80u, copy_at));
-        const float levels_86 = ek_load_f32(table + ek_and_xor(words_15 << 3u, 0xff80u, copy_at));
-        const float levels_87 = ek_load_f32(table + ek_and_xor(words_15, 0xff80u, copy_at));
-        const float levels_88 = ek_load_f32(table + ek_and_xor(words_15 >> 3u, 0xff80u, copy_at));
-        const float levels_89 = ek_load_f32(table + ek_and_xor(words_15 >> 6u, 0xff80u, copy_at));
-        const unsigned t186 = ek_load_u16(staged + (at_3 + t179));
-        const float4 dot_61 = slice * ek_float4(levels_74) + slice_2 * ek_float4(levels_75);
-        const float4 dot_62 = dot_61 + slice_3 * ek_float4(levels_76);
-        const float4 dot_63 = dot_62 + slice_4 * ek_float4(levels_77);
-        const float4 dot_64 = dot_63 + slice_5 * ek_float4(levels_78);
-        const float4 dot_65 = dot_64 + slice_6 * ek_float4(levels_79);
-        const float4 dot_66 = dot_65 + slice_7 * ek_float4(levels_80);
-        const float4 dot_67 = dot_66 + slice_8 * ek_float4(levels_81);
-        const float4 dot_68 = dot_67 + slice_9 * ek_float4(levels_82);
-        const float4 dot_69 = dot_68 + slice_10 * ek_float4(levels_83);
-        const float4 dot_70 = dot_69 + slice_11 * ek_float4(levels_84);
-        const float4 dot_71 = dot_70 + slice_12 * ek_float4(levels_85);
-        const float4 dot_72 = dot_71 + slice_13 * ek_float4(levels_86);
-        const float4 dot_73 = dot_72 + slice_14 * ek_float4(levels_87);
-        const float4 dot_74 = dot_73 + slice_15 * ek_float4(levels_88);
-        const float4 dot_75 = dot_74 + slice_16 * ek_float4(levels_89);
-        const float4 sums_5 = dot_75 * ek_float4(ek_widen_half(t186));
-        const float t187 = __shfl_xor_sync(~0u, sums_5.y, 1u);
-        const float t188 = __shfl_xor_sync(~0u, sums_5.w, 1u);
-        const float t189 = __shfl_xor_sync(~0u, sums_5.z + t188, 2u);
-        const float partial_5 = sums_5.x + t187 + t189;
-        const unsigned words_16 = t145 + t190;
-        const unsigned t191 = ek_load_u32(staged + words_16);
-        const unsigned t192 = ek_load_u32(staged + words_16 + 4u);
-        const unsigned words_17 = __funnelshift_r(t191, t192, shift_2);
-        const unsigned t193 = ek_load_u32(staged + words_16 + 8u);
-        const unsigned words_18 = __funnelshift_r(t192, t193, shift_2);
-        const float levels_90 = ek_load_f32(table + ek_and_xor(words_17 << 7u, 0xff80u, copy_at));
-        const float levels_91 = ek_load_f32(table + ek_and_xor(words_17 << 4u, 0xff80u, copy_at));
-        const float levels_92 = ek_load_f32(table + ek_and_xor(words_17 << 1u, 0xff80u, copy_at));
-        const float levels_93 = ek_load_f32(table + ek_and_xor(words_17 >> 2u, 0xff80u, copy_at));
-        const float levels_94 = ek_load_f32(table + ek_and_xor(words_17 >> 5u, 0xff80u, copy_at));
-        const float levels_95 = ek_load_f32(table + ek_and_xor(words_17 >> 8u, 0xff80u, copy_at));
-        const float levels_96 = ek_load_f32(table + ek_and_xor(words_17 >> 11u, 0xff80u, copy_at));
-        const float levels_97 = ek_load_f32(table + ek_and_xor(words_17 >> 14u, 0xff80u, copy_at));
-        const unsigned t194 = __funnelshift_r(words_17, words_18, 17u);
-        const float levels_98 = ek_load_f32(table + ek_and_xor(t194, 0xff80u, copy_at));
-        const unsigned t195 = __funnelshift_r(words_17, words_18, 20u);
-        const float levels_99 = ek_load_f32(table + ek_and_xor(t195, 0xff80u, copy_at));
-        const unsigned t196 = __funnelshift_r(words_17, words_18, 23u);
-        const float levels_100 = ek_load_f32(table + ek_and_xor(t196, 0xff80u, copy_at));
-        const float levels_101 = ek_load_f32(table + ek_and_xor(words_18 << 6u, 0xff80u, copy_at));
-        const float levels_102 = ek_load_f32(table + ek_and_xor(words_18 << 3u, 0xff80u, copy_at));
-        const float levels_103 = ek_load_f32(table + ek_and_xor(words_18, 0xff80u, copy_at));
-        const float levels_104 = ek_load_f32(table + ek_and_xor(words_18 >> 3u, 0xff80u, copy_at));
-        const float levels_105 = ek_load_f32(table + ek_and_xor(words_18 >> 6u, 0xff80u, copy_at));
-        const unsigned t197 = ek_load_u16(staged + (at_5 + t190));
-        const float4 dot_76 = slice * ek_float4(levels_90) + slice_2 * ek_float4(levels_91);
-        const float4 dot_77 = dot_76 + slice_3 * ek_float4(levels_92);
-        const float4 dot_78 = dot_77 + slice_4 * ek_float4(levels_93);
-        const float4 dot_79 = dot_78 + slice_5 * ek_float4(levels_94);
-        const float4 dot_80 = dot_79 + slice_6 * ek_float4(levels_95);
-        const float4 dot_81 = dot_80 + slice_7 * ek_float4(levels_96);
-        const float4 dot_82 = dot_81 + slice_8 * ek_float4(levels_97);
-        const float4 dot_83 = dot_82 + slice_9 * ek_float4(levels_98);
-        const float4 dot_84 = dot_83 + slice_10 * ek_float4(levels_99);
-        const float4 dot_85 = dot_84 + slice_11 * ek_float4(levels_100);
-        const float4 dot_86 = dot_85 + slice_12 * ek_float4(levels_101);
-        const float4 dot_87 = dot_86 + slice_13 * ek_float4(levels_102);
-        const float4 dot_88 = dot_87 + slice_14 * ek_float4(levels_103);
-        const float4 dot_89 = dot_88 + slice_15 * ek_float4(levels_104);
-        const float4 dot_90 = dot_89 + slice_16 * ek_float4(levels_105);
-        const float4 sums_6 = dot_90 * ek_float4(ek_widen_half(t197));
-        const float t198 = __shfl_xor_sync(~0u, sums_6.y, 1u);
-        const float t199 = __shfl_xor_sync(~0u, sums_6.w, 1u);
-        const float t200 = __shfl_xor_sync(~0u, sums_6.z + t199, 2u);
-        const float partial_6 = sums_6.x + t198 + t200;
-        const unsigned words_19 = words + t201;
-        const unsigned t202 = ek_load_u32(staged + words_19);
-        const unsigned t203 = ek_load_u32(staged + words_19 + 4u);
-        const unsigned words_20 = __funnelshift_r(t202, t203, shift);
-        const unsigned t204 = ek_load_u32(staged + words_19 + 8u);
-        const unsigned words_21 = __funnelshift_r(t203, t204, shift);
-        const float levels_106 = ek_load_f32(table + ek_and_xor(words_20 << 7u, 0xff80u, copy_at));
-        const float levels_107 = ek_load_f32(table + ek_and_xor(words_20 << 4u, 0xff80u, copy_at));
-        const float levels_108 = ek_load_f32(table + ek_and_xor(words_20 << 1u, 0xff80u, copy_at));
-        const float levels_109 = ek_load_f32(table + ek_and_xor(words_20 >> 2u, 0xff80u, copy_at));
-        const float levels_110 = ek_load_f32(table + ek_and_xor(words_20 >> 5u, 0xff80u, copy_at));
-        const float levels_111 = ek_load_f32(table + ek_and_xor(words_20 >> 8u, 0xff80u, copy_at));
-        const float levels_112 = ek_load_f32(table + ek_and_xor(words_20 >> 11u, 0xff80u, copy_at));
-        const float levels_113 = ek_load_f32(table + ek_and_xor(words_20 >> 14u, 0xff80u, copy_at));
-        const unsigned t205 = __funnelshift_r(words_20, words_21, 17u);
-        const float levels_114 = ek_load_f32(table + ek_and_xor(t205, 0xff80u, copy_at));
-        const unsigned t206 = __funnelshift_r(words_20, words_21, 20u);
-        const float levels_115 = ek_load_f32(table + ek_and_xor(t206, 0xff80u, copy_at));
-        const unsigned t207 = __funnelshift_r(words_20, words_21, 23u);
-        const float levels_116 = ek_load_f32(table + ek_and_xor(t207, 0xff80u, copy_at));
-        const float levels_117 = ek_load_f32(table + ek_and_xor(words_21 << 6u, 0xff80u, copy_at));
-        const float levels_118 = ek_load_f32(table + ek_and_xor(words_21 << 3u, 0xff80u, copy_at));
-        const float levels_119 = ek_load_f32(table + ek_and_xor(words_21, 0xff80u, copy_at));
-        const float levels_120 = ek_load_f32(table + ek_and_xor(words_21 >> 3u, 0xff80u, copy_at));
-        const float levels_121 = ek_load_f32(table + ek_and_xor(words_21 >> 6u, 0xff80u, copy_at));
-        const unsigned t208 = ek_load_u16(staged + (at_3 + t201));
-        const float4 dot_91 = slice * ek_float4(levels_106) + slice_2 * ek_float4(levels_107);
-        const float4 dot_92 = dot_91 + slice_3 * ek_float4(levels_108);
-        const float4 dot_93 = dot_92 + slice_4 * ek_float4(levels_109);
-        const float4 dot_94 = dot_93 + slice_5 * ek_float4(levels_110);
-        const float4 dot_95 = dot_94 + slice_6 * ek_float4(levels_111);
-        const float4 dot_96 = dot_95 + slice_7 * ek_float4(levels_112);
-        const float4 dot_97 = dot_96 + slice_8 * ek_float4(levels_113);
-        const float4 dot_98 = dot_97 + slice_9 * ek_float4(levels_114);
-        const float4 dot_99 = dot_98 + slice_10 * ek_float4(levels_115);
-        const float4 dot_100 = dot_99 + slice_11 * ek_float4(levels_116);
-        const float4 dot_101 = dot_100 + slice_12 * ek_float4(levels_117);
-        const float4 dot_102 = dot_101 + slice_13 * ek_float4(levels_118);
-        const float4 dot_103 = dot_102 + slice_14 * ek_float4(levels_119);
-        const float4 dot_104 = dot_103 + slice_15 * ek_float4(levels_120);
-        const float4 dot_105 = dot_104 + slice_16 * ek_float4(levels_121);
-        const float4 sums_7 = dot_105 * ek_float4(ek_widen_half(t208));
-        const float t209 = __shfl_xor_sync(~0u, sums_7.y, 1u);
-        const float t210 = __shfl_xor_sync(~0u, sums_7.w, 1u);
-        const float t211 = __shfl_xor_sync(~0u, sums_7.z + t210, 2u);
-        const float partial_7 = sums_7.x + t209 + t211;
-        const unsigned words_22 = t145 + t212;
-        const unsigned t213 = ek_load_u32(staged + words_22);
-        const unsigned t214 = ek_load_u32(staged + words_22 + 4u);
-        const unsigned words_23 = __funnelshift_r(t213, t214, shift_2);
-        const unsigned t215 = ek_load_u32(staged + words_22 + 8u);
-        const unsigned words_24 = __funnelshift_r(t214, t215, shift_2);
-        const float levels_122 = ek_load_f32(table + ek_and_xor(words_23 << 7u, 0xff80u, copy_at));
-        const float levels_123 = ek_load_f32(table + ek_and_xor(words_23 << 4u, 0xff80u, copy_at));
-        const float levels_124 = ek_load_f32(table + ek_and_xor(words_23 << 1u, 0xff80u, copy_at));
-        const float levels_125 = ek_load_f32(table + ek_and_xor(words_23 >> 2u, 0xff80u, copy_at));
-        const float levels_126 = ek_load_f32(table + ek_and_xor(words_23 >> 5u, 0xff80u, copy_at));
-        const float levels_127 = ek_load_f32(table + ek_and_xor(words_23 >> 8u, 0xff80u, copy_at));
-        const float levels_128 = ek_load_f32(table + ek_and_xor(words_23 >> 11u, 0xff80u, copy_at));
-        const float levels_129 = ek_load_f32(table + ek_and_xor(words_23 >> 14u, 0xff80u, copy_at));
-        const unsigned t216 = __funnelshift_r(words_23, words_24, 17u);
-        const float levels_130 = ek_load_f32(table + ek_and_xor(t216, 0xff80u, copy_at));
-        const unsigned t217 = __funnelshift_r(words_23, words_24, 20u);
-        const float levels_131 = ek_load_f32(table + ek_and_xor(t217, 0xff80u, copy_at));
-        const unsigned t218 = __funnelshift_r(words_23, words_24, 23u);
-        const float levels_132 = ek_load_f32(table + ek_and_xor(t218, 0xff80u, copy_at));
-        const float levels_133 = ek_load_f32(table + ek_and_xor(words_24 << 6u, 0xff80u, copy_at));
-        const float levels_134 = ek_load_f32(table + ek_and_xor(words_24 << 3u, 0xff80u, copy_at));
-        const float levels_135 = ek_load_f32(table + ek_and_xor(words_24, 0xff80u, copy_at));
-        const float levels_136 = ek_load_f32(table + ek_and_xor(words_24 >> 3u, 0xff80u, copy_at));
-        const float levels_137 = ek_load_f32(table + ek_and_xor(words_24 >> 6u, 0xff80u, copy_at));
-        const unsigned t219 = ek_load_u16(staged + (at_5 + t212));
-        const float4 dot_106 = slice * ek_float4(levels_122) + slice_2 * ek_float4(levels_123);
-        const float4 dot_107 = dot_106 + slice_3 * ek_float4(levels_124);
-        const float4 dot_108 = dot_107 + slice_4 * ek_float4(levels_125);
-        const float4 dot_109 = dot_108 + slice_5 * ek_float4(levels_126);
-        const float4 dot_110 = dot_109 + slice_6 * ek_float4(levels_127);
-        const float4 dot_111 = dot_110 + slice_7 * ek_float4(levels_128);
-        const float4 dot_112 = dot_111 + slice_8 * ek_float4(levels_129);
-        const float4 dot_113 = dot_112 + slice_9 * ek_float4(levels_130);
-        const float4 dot_114 = dot_113 + slice_10 * ek_float4(levels_131);
-        const float4 dot_115 = dot_114 + slice_11 * ek_float4(levels_132);
-        const float4 dot_116 = dot_115 + slice_12 * ek_float4(levels_133);
-        const float4 dot_117 = dot_116 + slice_13 * ek_float4(levels_134);
-        const float4 dot_118 = dot_117 + slice_14 * ek_float4(levels_135);
-        const float4 dot_119 = dot_118 + slice_15 * ek_float4(levels_136);
-        const float4 dot_120 = dot_119 + slice_16 * ek_float4(levels_137);
-        const float4 sums_8 = dot_120 * ek_float4(ek_widen_half(t219));
-        const float t220 = __shfl_xor_sync(~0u, sums_8.y, 1u);
-        const float t221 = __shfl_xor_sync(~0u, sums_8.w, 1u);
-        const float t222 = __shfl_xor_sync(~0u, sums_8.z + t221, 2u);
-        const float partial_8 = sums_8.x + t220 + t222;
-        const unsigned t223 = lane & 4u;
-        const bool upper = t223 != 0u;
-        const float t224 = __shfl_xor_sync(~0u, upper ? partial : partial_2, 4u);
-        const float partial_9 = (upper ? partial_2 : partial) + t224;
-        const float t225 = __shfl_xor_sync(~0u, upper ? partial_3 : partial_4, 4u);
-        const float partial_10 = (upper ? partial_4 : partial_3) + t225;
-        const float t226 = __shfl_xor_sync(~0u, upper ? partial_5 : partial_6, 4u);
-        const float partial_11 = (upper ? partial_6 : partial_5) + t226;
-        const float t227 = __shfl_xor_sync(~0u, upper ? partial_7 : partial_8, 4u);
-        const float partial_12 = (upper ? partial_8 : partial_7) + t227;
-        const unsigned token = (tile_2 << 5u) + (row_6 + t223);
-        if (token < end_2) {
-            ek_store_f32(scores + (scores_base + ((first_3 + token) << 2u)), partial_9);
-        }
-        if (token + 8u < end_2) {
-            ek_store_f32(scores + (scores_base + ((first_3 + token) << 2u) + 32u), partial_10);
-        }
-        if (token + 16u < end_2) {
-            ek_store_f32(scores + (scores_base + ((first_3 + token) << 2u) + 64u), partial_11);
-        }
-        if (token + 24u < end_2) {
-            ek_store_f32(scores + (scores_base + ((first_3 + token) << 2u) + 96u), partial_12);
-        }
-        tile_2 = tile_3;
-        held_20 = held_25;
-        held_21 = held_26;
-        held_22 = held_27;
-        held_23 = held_28;
-        held_24 = held_29;
-    }
+	unsigned copy_at = __shfl_sync(~0u, lane << 2u, lane);
+	unsigned t0z7 = local_id << 4u;
+	unsigned t3u4 = t0z7 & 0x7fcu;
+	float levels_7n = ek_fetch_f32(tbq3_tcq_levels + t3u4);
+	float levels_7d = ek_fetch_f32(tbq3_tcq_levels + t3u4 + 4u);
+	float levels_34 = ek_fetch_f32(tbq3_tcq_levels + t3u4 + 8u);
+	float levels_5f = ek_fetch_f32(tbq3_tcq_levels + t3u4 + 12u);
+	float4 fetched = float4{levels_7n, levels_7d, levels_34, levels_5f};
+	unsigned begin = k_base & 0xfu;
+	unsigned memory = k_base & 0xfffffff0u;
+	unsigned end = begin + extent;
+	unsigned t9kh = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
+	unsigned first = t9kh & 0xfffffffeu;
+	unsigned stride = row_stride & 0xfffffffeu;
+	unsigned stride_5r = t2lr ? 52u : stride;
+	unsigned n_tiles = (n_tokens + 31u) >> 5u;
+	unsigned step = splits * teams;
+	unsigned team_at = team_id * t2y2;
+	bool t9o3 = splits == 0u;
+	unsigned t7xg = group_x / (t9o3 ? 1u : splits);
+	unsigned t01h = t9o3 ? 0u : t7xg;
+	unsigned tile = (group_x - t01h * splits) * teams + team_id;
+	unsigned wanted = t01h << 2u;
+	unsigned t5w3 = rows - 1u;
+	unsigned row = (wanted < t5w3) ? wanted : t5w3;
+	bool t1kd = group == 0u;
+	unsigned t9pu = t1kd ? 1u : group;
+	unsigned t3lx = row / t9pu;
+	unsigned position = t1kd ? 0u : t3lx;
+	unsigned t9sf = group_y * group;
+	unsigned t937 = group_z * queries_batch_stride;
+	unsigned t2yr = (t937 + position * position_stride + (t9sf + (row - position * group)) * queries_head_stride) << 2u;
+	unsigned rows_9e = q_base + t2yr;
+	unsigned wanted_4o = wanted + 1u;
+	unsigned row_1a = (wanted_4o < t5w3) ? wanted_4o : t5w3;
+	unsigned t3k5 = row_1a / t9pu;
+	unsigned position_31 = t1kd ? 0u : t3k5;
+	unsigned t37b = (t937 + position_31 * position_stride + (t9sf + (row_1a - position_31 * group)) * queries_head_stride) << 2u;
+	unsigned rows_1n = q_base + t37b;
+	unsigned wanted_15 = wanted + 2u;
+	unsigned row_4z = (wanted_15 < t5w3) ? wanted_15 : t5w3;
+	unsigned t2ur = row_4z / t9pu;
+	unsigned position_7b = t1kd ? 0u : t2ur;
+	unsigned t661 = (t937 + position_7b * position_stride + (t9sf + (row_4z - position_7b * group)) * queries_head_stride) << 2u;
+	unsigned rows_2y = q_base + t661;
+	unsigned wanted_8k = wanted + 3u;
+	unsigned row_2h = (wanted_8k < t5w3) ? wanted_8k : t5w3;
+	unsigned t7rn = row_2h / t9pu;
+	unsigned position_86 = t1kd ? 0u : t7rn;
+	unsigned t3yd = (t937 + position_86 * position_stride + (t9sf + (row_2h - position_86 * group)) * queries_head_stride) << 2u;
+	unsigned rows_3f = q_base + t3yd;
+	#pragma unroll 1
+	for (unsigned i = local_id; i < 128u; i += lanes) {
+		unsigned t5bt = i << 2u;
+		float loaded = ek_fetch_f32(q + (rows_9e + t5bt));
+		float loaded_74 = ek_fetch_f32(q + (rows_1n + t5bt));
+		float loaded_6c = ek_fetch_f32(q + (rows_2y + t5bt));
+		float loaded_0d = ek_fetch_f32(q + (rows_3f + t5bt));
+		ek_store_f32(staged + t5bt, loaded);
+		ek_store_f32(staged + t5bt + 512u, loaded_74);
+		ek_store_f32(staged + t5bt + 1024u, loaded_6c);
+		ek_store_f32(staged + t5bt + 1536u, loaded_0d);
+	}
+	if ((local_id << 2u) < 512u) {
+		ek_store_f32x4(levels + t0z7, fetched);
+	}
+	#pragma unroll 1
+	for (unsigned i_8c = local_id + lanes; (i_8c << 2u) < 512u; i_8c += lanes) {
+		unsigned t9s3 = i_8c << 4u;
+		unsigned t0mw = t9s3 & 0x7fcu;
+		float levels_04 = ek_fetch_f32(tbq3_tcq_levels + t0mw);
+		float levels_5e = ek_fetch_f32(tbq3_tcq_levels + t0mw + 4u);
+		float levels_8n = ek_fetch_f32(tbq3_tcq_levels + t0mw + 8u);
+		float levels_5v = ek_fetch_f32(tbq3_tcq_levels + t0mw + 12u);
+		ek_store_f32x4(levels + t9s3, float4{levels_04, levels_5e, levels_8n, levels_5v});
+	}
+	uint4 prefetched = ek_uint4(0u);
+	uint4 prefetched_6d = ek_uint4(0u);
+	uint4 prefetched_0j = ek_uint4(0u);
+	uint4 prefetched_7w = ek_uint4(0u);
+	uint4 prefetched_2k = ek_uint4(0u);
+	if (tile < n_tiles) {
+		unsigned t667 = tile * (stride_5r << 5u);
+		unsigned start = first + t667;
+		unsigned t5z3 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_5r + 51u;
+		unsigned t8fi = first + (n_tokens - 1u) * stride_5r - start + 51u;
+		unsigned reach = (t5z3 < t8fi) ? t5z3 : t8fi;
+		bool t4g0 = start + reach < (end & 0xfffffff0u);
+		uint4 prefetched_9x = ek_uint4(0u);
+		uint4 prefetched_46 = ek_uint4(0u);
+		uint4 prefetched_2z = ek_uint4(0u);
+		uint4 prefetched_0v = ek_uint4(0u);
+		uint4 prefetched_31 = ek_uint4(0u);
+		if ((((begin + 15u) & 0xfffffff0u) <= start) && t4g0) {
+			unsigned low = (t9kh & 0xfffffff0u) + t667;
+			unsigned t3t4 = (lane % 5u) << 4u;
+			unsigned in_rows = lane / 5u * stride_5r + ((t3t4 < 51u) ? t3t4 : 51u);
+			unsigned t3zk = lane << 4u;
+			unsigned t4e8 = (start - low + reach) & 0xfffffff0u;
+			unsigned t233 = low + ((t3zk < t4e8) ? t3zk : t4e8);
+			unsigned t4b4 = (start + ((in_rows < reach) ? in_rows : reach)) & 0xfffffff0u;
+			uint4 prefetched_4d = ek_fetch_u32x4(k + (memory + (t1hs ? t4b4 : t233)));
+			uint4 prefetched_7j = ek_uint4(0u);
+			if (t6h9) {
+				unsigned t4yh = lane + 32u;
+				unsigned t2d4 = (t4yh % 5u) << 4u;
+				unsigned in_rows_26 = t4yh / 5u * stride_5r + ((t2d4 < 51u) ? t2d4 : 51u);
+				unsigned t8fu = t3zk + 512u;
+				unsigned t3es = low + ((t8fu < t4e8) ? t8fu : t4e8);
+				unsigned t3mt = (start + ((in_rows_26 < reach) ? in_rows_26 : reach)) & 0xfffffff0u;
+				uint4 prefetched_19 = ek_fetch_u32x4(k + (memory + (t1hs ? t3mt : t3es)));
+				prefetched_7j = prefetched_19;
+			}
+			uint4 prefetched_7c = ek_uint4(0u);
+			if (t62t) {
+				unsigned t6as = lane + 64u;
+				unsigned t677 = (t6as % 5u) << 4u;
+				unsigned in_rows_4j = t6as / 5u * stride_5r + ((t677 < 51u) ? t677 : 51u);
+				unsigned t49l = t3zk + 1024u;
+				unsigned t6h6 = low + ((t49l < t4e8) ? t49l : t4e8);
+				unsigned t0jg = (start + ((in_rows_4j < reach) ? in_rows_4j : reach)) & 0xfffffff0u;
+				uint4 prefetched_3v = ek_fetch_u32x4(k + (memory + (t1hs ? t0jg : t6h6)));
+				prefetched_7c = prefetched_3v;
+			}
+			uint4 prefetched_9v = ek_uint4(0u);
+			if (t3r6) {
+				unsigned t10u = lane + 96u;
+				unsigned t23b = (t10u % 5u) << 4u;
+				unsigned in_rows_5b = t10u / 5u * stride_5r + ((t23b < 51u) ? t23b : 51u);
+				unsigned t3u5 = t3zk + 1536u;
+				unsigned t7l5 = low + ((t3u5 < t4e8) ? t3u5 : t4e8);
+				unsigned t6jz = (start + ((in_rows_5b < reach) ? in_rows_5b : reach)) & 0xfffffff0u;
+				uint4 prefetched_5s = ek_fetch_u32x4(k + (memory + (t1hs ? t6jz : t7l5)));
+				prefetched_9v = prefetched_5s;
+			}
+			uint4 prefetched_02 = ek_uint4(0u);
+			if (t21m) {
+				unsigned t0op = lane + 128u;
+				unsigned t2vj = (t0op % 5u) << 4u;
+				unsigned in_rows_3i = t0op / 5u * stride_5r + ((t2vj < 51u) ? t2vj : 51u);
+				unsigned t0xy = t3zk + 2048u;
+				unsigned t2ga = low + ((t0xy < t4e8) ? t0xy : t4e8);
+				unsigned t57r = (start + ((in_rows_3i < reach) ? in_rows_3i : reach)) & 0xfffffff0u;
+				uint4 prefetched_3d = ek_fetch_u32x4(k + (memory + (t1hs ? t57r : t2ga)));
+				prefetched_02 = prefetched_3d;
+			}
+			prefetched_9x = prefetched_4d;
+			prefetched_46 = prefetched_7j;
+			prefetched_2z = prefetched_7c;
+			prefetched_0v = prefetched_9v;
+			prefetched_31 = prefetched_02;
+		}
+		prefetched = prefetched_9x;
+		prefetched_6d = prefetched_46;
+		prefetched_0j = prefetched_2z;
+		prefetched_7w = prefetched_0v;
+		prefetched_2k = prefetched_31;
+	}
+	__syncthreads();
+	for (unsigned done = 0u; done < 4096u; done += lanes) {
+		unsigned i_7k = done + local_id;
+		if (!(t0lz && (i_7k >= 4096u))) {
+			float first_2n = ek_load_f32(levels + ((i_7k >> 1u) & 0x7ffffffcu));
+			ek_store_f32x4(table + (i_7k << 4u), ek_float4(first_2n));
+		}
+	}
+	#pragma unroll 1
+	for (unsigned x = local_id; x < 512u; x += lanes) {
+		unsigned t0o8 = x >> 2u;
+		unsigned t4f6 = ((x >> 6u) & 0x3fffff8u) + (t0o8 & 7u);
+		bool t8kn = t4f6 < 8u;
+		unsigned t85g = (t8kn ? t4f6 : 7u) << 4u;
+		unsigned value = (t85g & 0xffffff80u) + ((t85g & 0x70u) + ((x >> 5u) & 0xfu));
+		float x_1q = ek_load_f32(staged + (((((x & 3u) ^ (t0o8 & 3u)) << 7u) + value) << 2u));
+		ek_store_f32(staged + ((x << 2u) + 2048u), t8kn ? x_1q : 0.0f);
+	}
+	__syncthreads();
+	unsigned run = lane & 7u;
+	unsigned t6i9 = lane << 4u;
+	unsigned t1gn = t6i9 & 0x70u;
+	float4 fragment_ = ek_load_f32x4(staged + t1gn + 2048u);
+	float4 fragment_3h = ek_load_f32x4(staged + t1gn + 2176u);
+	float4 fragment_9g = ek_load_f32x4(staged + t1gn + 2304u);
+	float4 fragment_9v = ek_load_f32x4(staged + t1gn + 2432u);
+	float4 fragment_4o = ek_load_f32x4(staged + t1gn + 2560u);
+	float4 fragment_10 = ek_load_f32x4(staged + t1gn + 2688u);
+	float4 fragment_27 = ek_load_f32x4(staged + t1gn + 2816u);
+	float4 fragment_9i = ek_load_f32x4(staged + t1gn + 2944u);
+	float4 fragment_7m = ek_load_f32x4(staged + t1gn + 3072u);
+	float4 fragment_14 = ek_load_f32x4(staged + t1gn + 3200u);
+	float4 fragment_2p = ek_load_f32x4(staged + t1gn + 3328u);
+	float4 fragment_2d = ek_load_f32x4(staged + t1gn + 3456u);
+	float4 fragment_58 = ek_load_f32x4(staged + t1gn + 3584u);
+	float4 fragment_9u = ek_load_f32x4(staged + t1gn + 3712u);
+	float4 fragment_8j = ek_load_f32x4(staged + t1gn + 3840u);
+	float4 fragment_3k = ek_load_f32x4(staged + t1gn + 3968u);
+	__syncthreads();
+	unsigned wanted_7x = wanted + (lane & 3u);
+	unsigned row_47 = (wanted_7x < t5w3) ? wanted_7x : t5w3;
+	unsigned t9s7 = row_47 / t9pu;
+	unsigned position_0m = t1kd ? 0u : t9s7;
+	unsigned t6gf = group_z * rows * groups_y + position_0m * (group * groups_y);
+	unsigned first_2y = (t6gf + (t9sf + (row_47 - position_0m * group))) * n_tokens;
+	unsigned end_0o = (wanted_7x == row_47) ? n_tokens : 0u;
+	unsigned tile_3m = tile;
+	uint4 prefetched_7p = prefetched;
+	uint4 prefetched_2s = prefetched_6d;
+	uint4 prefetched_4q = prefetched_0j;
+	uint4 prefetched_3c = prefetched_7w;
+	uint4 prefetched_8i = prefetched_2k;
+	#pragma unroll 1
+	while (tile_3m < n_tiles) {
+		__syncwarp();
+		unsigned t23y = stride_5r << 5u;
+		unsigned t2vp = tile_3m * t23y;
+		unsigned start_5l = first + t2vp;
+		unsigned t1hi = first + (n_tokens - 1u) * stride_5r;
+		unsigned t6sq = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_5r + 51u;
+		unsigned t7du = t1hi - start_5l + 51u;
+		unsigned reach_0p = (t6sq < t7du) ? t6sq : t7du;
+		unsigned t0mv = (begin + 15u) & 0xfffffff0u;
+		unsigned t4fp = end & 0xfffffff0u;
+		if ((t0mv <= start_5l) && (start_5l + reach_0p < t4fp)) {
+			unsigned t163 = team_at + t6i9;
+			ek_store_u32x4(staged + t163, prefetched_7p);
+			if (lane + 32u < t6dd) {
+				ek_store_u32x4(staged + t163 + 512u, prefetched_2s);
+			}
+			if (lane + 64u < t6dd) {
+				ek_store_u32x4(staged + t163 + 1024u, prefetched_4q);
+			}
+			if (lane + 96u < t6dd) {
+				ek_store_u32x4(staged + t163 + 1536u, prefetched_3c);
+			}
+			if (lane + 128u < t6dd) {
+				ek_store_u32x4(staged + t163 + 2048u, prefetched_8i);
+			}
+		} else {
+			#pragma unroll 1
+			for (unsigned i_4j = lane; i_4j < (t6dd << 2u); i_4j += 32u) {
+				unsigned t2id = i_4j << 2u;
+				unsigned t8yv = i_4j >> 2u;
+				unsigned low_42 = (t9kh & 0xfffffff0u) + t2vp;
+				unsigned t53p = (t8yv % 5u) << 4u;
+				unsigned in_rows_2n = t8yv / 5u * stride_5r + ((t53p < 51u) ? t53p : 51u);
+				unsigned t63w = t2id & 0xfffffff0u;
+				unsigned t5yy = (start_5l - low_42 + reach_0p) & 0xfffffff0u;
+				unsigned t48j = low_42 + ((t63w < t5yy) ? t63w : t5yy);
+				unsigned t29y = (start_5l + ((in_rows_2n < reach_0p) ? in_rows_2n : reach_0p)) & 0xfffffff0u;
+				unsigned t4uk = (t1hs ? t29y : t48j) + (t2id & 0xcu);
+				unsigned t915 = (begin < t4uk) ? t4uk : begin;
+				unsigned t1xl = end - 2u;
+				unsigned word = ek_fetch_u16(k + (memory + ((t915 < t1xl) ? t915 : t1xl)));
+				unsigned t1os = t4uk + 2u;
+				unsigned t486 = (begin < t1os) ? t1os : begin;
+				unsigned t8h1 = ek_fetch_u16(k + (memory + ((t486 < t1xl) ? t486 : t1xl)));
+				ek_store_u32(staged + (team_at + t2id), word | (t8h1 << 16u));
+			}
+		}
+		__syncwarp();
+		unsigned tile_0s = tile_3m + step;
+		uint4 prefetched_23 = prefetched_7p;
+		uint4 prefetched_97 = prefetched_2s;
+		uint4 prefetched_1p = prefetched_4q;
+		uint4 prefetched_7g = prefetched_3c;
+		uint4 prefetched_15f = prefetched_8i;
+		if (tile_0s < n_tiles) {
+			unsigned t2si = tile_0s * t23y;
+			unsigned start_06 = first + t2si;
+			unsigned t024 = t1hi - start_06 + 51u;
+			unsigned reach_2w = (t6sq < t024) ? t6sq : t024;
+			uint4 prefetched_24 = prefetched_7p;
+			uint4 prefetched_13 = prefetched_2s;
+			uint4 prefetched_3k = prefetched_4q;
+			uint4 prefetched_6o = prefetched_3c;
+			uint4 prefetched_1g = prefetched_8i;
+			if ((t0mv <= start_06) && (start_06 + reach_2w < t4fp)) {
+				unsigned low_3x = (t9kh & 0xfffffff0u) + t2si;
+				unsigned t69c = (lane % 5u) << 4u;
+				unsigned in_rows_24 = lane / 5u * stride_5r + ((t69c < 51u) ? t69c : 51u);
+				unsigned t0v8 = (start_06 - low_3x + reach_2w) & 0xfffffff0u;
+				unsigned t8ed = low_3x + ((t6i9 < t0v8) ? t6i9 : t0v8);
+				unsigned t04u = (start_06 + ((in_rows_24 < reach_2w) ? in_rows_24 : reach_2w)) & 0xfffffff0u;
+				uint4 prefetched_45 = ek_fetch_u32x4(k + (memory + (t1hs ? t04u : t8ed)));
+				uint4 prefetched_63 = prefetched_2s;
+				if (t6h9) {
+					unsigned t6qj = lane + 32u;
+					unsigned t2x8 = (t6qj % 5u) << 4u;
+					unsigned in_rows_6k = t6qj / 5u * stride_5r + ((t2x8 < 51u) ? t2x8 : 51u);
+					unsigned t9h0 = t6i9 + 512u;
+					unsigned t3i6 = low_3x + ((t9h0 < t0v8) ? t9h0 : t0v8);
+					unsigned t6ir = (start_06 + ((in_rows_6k < reach_2w) ? in_rows_6k : reach_2w)) & 0xfffffff0u;
+					uint4 prefetched_1l = ek_fetch_u32x4(k + (memory + (t1hs ? t6ir : t3i6)));
+					prefetched_63 = prefetched_1l;
+				}
+				uint4 prefetched_2f = prefetched_4q;
+				if (t62t) {
+					unsigned t7po = lane + 64u;
+					unsigned t4li = (t7po % 5u) << 4u;
+					unsigned in_rows_4r = t7po / 5u * stride_5r + ((t4li < 51u) ? t4li : 51u);
+					unsigned t97r = t6i9 + 1024u;
+					unsigned t811 = low_3x + ((t97r < t0v8) ? t97r : t0v8);
+					unsigned t6u6 = (start_06 + ((in_rows_4r < reach_2w) ? in_rows_4r : reach_2w)) & 0xfffffff0u;
+					uint4 prefetched_2p = ek_fetch_u32x4(k + (memory + (t1hs ? t6u6 : t811)));
+					prefetched_2f = prefetched_2p;
+				}
+				uint4 prefetched_4m = prefetched_3c;
+				if (t3r6) {
+					unsigned t8av = lane + 96u;
+					unsigned t6nk = (t8av % 5u) << 4u;
+					unsigned in_rows_1u = t8av / 5u * stride_5r + ((t6nk < 51u) ? t6nk : 51u);
+					unsigned t500 = t6i9 + 1536u;
+					unsigned t3sd = low_3x + ((t500 < t0v8) ? t500 : t0v8);
+					unsigned t5yr = (start_06 + ((in_rows_1u < reach_2w) ? in_rows_1u : reach_2w)) & 0xfffffff0u;
+					uint4 prefetched_1n = ek_fetch_u32x4(k + (memory + (t1hs ? t5yr : t3sd)));
+					prefetched_4m = prefetched_1n;
+				}
+				uint4 prefetched_0s = prefetched_8i;
+				if (t21m) {
+					unsigned t5id = lane + 128u;
+					unsigned t7b1 = (t5id % 5u) << 4u;
+					unsigned in_rows_3x = t5id / 5u * stride_5r + ((t7b1 < 51u) ? t7b1 : 51u);
+					unsigned t2wr = t6i9 + 2048u;
+					unsigned t45m = low_3x + ((t2wr < t0v8) ? t2wr : t0v8);
+					unsigned t0lo = (start_06 + ((in_rows_3x < reach_2w) ? in_rows_3x : reach_2w)) & 0xfffffff0u;
+					uint4 prefetched_57 = ek_fetch_u32x4(k + (memory + (t1hs ? t0lo : t45m)));
+					prefetched_0s = prefetched_57;
+				}
+				prefetched_24 = prefetched_45;
+				prefetched_13 = prefetched_63;
+				prefetched_3k = prefetched_2f;
+				prefetched_6o = prefetched_4m;
+				prefetched_1g = prefetched_0s;
+			}
+			prefetched_23 = prefetched_24;
+			prefetched_97 = prefetched_13;
+			prefetched_1p = prefetched_3k;
+			prefetched_7g = prefetched_6o;
+			prefetched_15f = prefetched_1g;
+		}
+		unsigned row_67 = lane >> 3u;
+		unsigned start_5m = t9kh & 0xeu;
+		unsigned at = team_at + start_5m + row_67 * 52u;
+		unsigned t4ro = team_at + row_67 * 80u;
+		unsigned at_4v = t4ro + ((start_5m + row_67 * stride_5r) & 0xfu);
+		unsigned at_1p = t1hs ? at_4v : at;
+		unsigned t4xw = (run * 48u + 16u) >> 3u;
+		unsigned byte = at_1p + t4xw;
+		unsigned words = byte & 0xfffffffcu;
+		unsigned shift = (byte << 3u) & 0x18u;
+		unsigned t1ul = ek_load_u32(staged + words);
+		unsigned t426 = ek_load_u32(staged + words + 4u);
+		unsigned words_2s = __funnelshift_r(t1ul, t426, shift);
+		unsigned t0zr = ek_load_u32(staged + words + 8u);
+		unsigned words_79 = __funnelshift_r(t426, t0zr, shift);
+		float levels_4u = ek_load_f32(table + ek_and_xor(words_2s << 7u, 0xff80u, copy_at));
+		float levels_2z = ek_load_f32(table + ek_and_xor(words_2s << 4u, 0xff80u, copy_at));
+		float levels_9k = ek_load_f32(table + ek_and_xor(words_2s << 1u, 0xff80u, copy_at));
+		float levels_3x = ek_load_f32(table + ek_and_xor(words_2s >> 2u, 0xff80u, copy_at));
+		float levels_9s = ek_load_f32(table + ek_and_xor(words_2s >> 5u, 0xff80u, copy_at));
+		float levels_3m = ek_load_f32(table + ek_and_xor(words_2s >> 8u, 0xff80u, copy_at));
+		float levels_1ka = ek_load_f32(table + ek_and_xor(words_2s >> 11u, 0xff80u, copy_at));
+		float levels_7x = ek_load_f32(table + ek_and_xor(words_2s >> 14u, 0xff80u, copy_at));
+		unsigned base = ek_and_xor(__funnelshift_r(words_2s, words_79, 17u), 0xff80u, copy_at);
+		float levels_61 = ek_load_f32(table + base);
+		unsigned base_3x = ek_and_xor(__funnelshift_r(words_2s, words_79, 20u), 0xff80u, copy_at);
+		float levels_30 = ek_load_f32(table + base_3x);
+		unsigned base_7o = ek_and_xor(__funnelshift_r(words_2s, words_79, 23u), 0xff80u, copy_at);
+		float levels_5n = ek_load_f32(table + base_7o);
+		float levels_58 = ek_load_f32(table + ek_and_xor(words_79 << 6u, 0xff80u, copy_at));
+		float levels_1r = ek_load_f32(table + ek_and_xor(words_79 << 3u, 0xff80u, copy_at));
+		float levels_91 = ek_load_f32(table + ek_and_xor(words_79, 0xff80u, copy_at));
+		float levels_4b = ek_load_f32(table + ek_and_xor(words_79 >> 3u, 0xff80u, copy_at));
+		float levels_2o = ek_load_f32(table + ek_and_xor(words_79 >> 6u, 0xff80u, copy_at));
+		unsigned t176 = ek_load_u16(staged + at_1p);
+		float4 dot = fragment_ * ek_float4(levels_4u) + fragment_3h * ek_float4(levels_2z);
+		float4 dot_3i = dot + fragment_9g * ek_float4(levels_9k) + fragment_9v * ek_float4(levels_3x);
+		float4 dot_2s = dot_3i + fragment_4o * ek_float4(levels_9s) + fragment_10 * ek_float4(levels_3m);
+		float4 dot_6l = dot_2s + fragment_27 * ek_float4(levels_1ka) + fragment_9i * ek_float4(levels_7x);
+		float4 dot_5e = dot_6l + fragment_7m * ek_float4(levels_61) + fragment_14 * ek_float4(levels_30);
+		float4 dot_79 = dot_5e + fragment_2p * ek_float4(levels_5n) + fragment_2d * ek_float4(levels_58);
+		float4 dot_1s = dot_79 + fragment_58 * ek_float4(levels_1r) + fragment_9u * ek_float4(levels_91);
+		float4 dot_9r = dot_1s + fragment_8j * ek_float4(levels_4b) + fragment_3k * ek_float4(levels_2o);
+		float4 sums = dot_9r * ek_float4(ek_widen_half(t176));
+		float t1f3 = __shfl_xor_sync(~0u, sums.y, 1u);
+		float t589 = __shfl_xor_sync(~0u, sums.w, 1u);
+		float t8yi = __shfl_xor_sync(~0u, sums.z + t589, 2u);
+		float partial = sums.x + t1f3 + t8yi;
+		unsigned at_0m = t4ro + ((start_5m + (row_67 + 4u) * stride_5r) & 0xfu) + 320u;
+		unsigned at_3p = t1hs ? at_0m : at;
+		unsigned t8o6 = at_3p + t4xw;
+		unsigned t5y2 = t8o6 & 0xfffffffcu;
+		unsigned words_5j = t5y2 + t2bw;
+		unsigned shift_3q = (t8o6 << 3u) & 0x18u;
+		unsigned t5dp = ek_load_u32(staged + words_5j);
+		unsigned t0tq = ek_load_u32(staged + words_5j + 4u);
+		unsigned words_7s = __funnelshift_r(t5dp, t0tq, shift_3q);
+		unsigned t4va = ek_load_u32(staged + words_5j + 8u);
+		unsigned words_6c = __funnelshift_r(t0tq, t4va, shift_3q);
+		float levels_5d = ek_load_f32(table + ek_and_xor(words_7s << 7u, 0xff80u, copy_at));
+		float levels_0o = ek_load_f32(table + ek_and_xor(words_7s << 4u, 0xff80u, copy_at));
+		float levels_3n = ek_load_f32(table + ek_and_xor(words_7s << 1u, 0xff80u, copy_at));
+		float levels_00 = ek_load_f32(table + ek_and_xor(words_7s >> 2u, 0xff80u, copy_at));
+		float levels_9f = ek_load_f32(table + ek_and_xor(words_7s >> 5u, 0xff80u, copy_at));
+		float levels_4t = ek_load_f32(table + ek_and_xor(words_7s >> 8u, 0xff80u, copy_at));
+		float levels_3j = ek_load_f32(table + ek_and_xor(words_7s >> 11u, 0xff80u, copy_at));
+		float levels_4o = ek_load_f32(table + ek_and_xor(words_7s >> 14u, 0xff80u, copy_at));
+		unsigned base_2u = ek_and_xor(__funnelshift_r(words_7s, words_6c, 17u), 0xff80u, copy_at);
+		float levels_5u = ek_load_f32(table + base_2u);
+		unsigned base_2q = ek_and_xor(__funnelshift_r(words_7s, words_6c, 20u), 0xff80u, copy_at);
+		float levels_7i = ek_load_f32(table + base_2q);
+		unsigned base_7p = ek_and_xor(__funnelshift_r(words_7s, words_6c, 23u), 0xff80u, copy_at);
+		float levels_2x = ek_load_f32(table + base_7p);
+		float levels_3r = ek_load_f32(table + ek_and_xor(words_6c << 6u, 0xff80u, copy_at));
+		float levels_4j = ek_load_f32(table + ek_and_xor(words_6c << 3u, 0xff80u, copy_at));
+		float levels_32 = ek_load_f32(table + ek_and_xor(words_6c, 0xff80u, copy_at));
+		float levels_7p = ek_load_f32(table + ek_and_xor(words_6c >> 3u, 0xff80u, copy_at));
+		float levels_8z = ek_load_f32(table + ek_and_xor(words_6c >> 6u, 0xff80u, copy_at));
+		unsigned t385 = ek_load_u16(staged + (at_3p + t2bw));
+		float4 dot_52 = fragment_ * ek_float4(levels_5d) + fragment_3h * ek_float4(levels_0o);
+		float4 dot_8l = dot_52 + fragment_9g * ek_float4(levels_3n) + fragment_9v * ek_float4(levels_00);
+		float4 dot_8g = dot_8l + fragment_4o * ek_float4(levels_9f) + fragment_10 * ek_float4(levels_4t);
+		float4 dot_63 = dot_8g + fragment_27 * ek_float4(levels_3j) + fragment_9i * ek_float4(levels_4o);
+		float4 dot_3e = dot_63 + fragment_7m * ek_float4(levels_5u) + fragment_14 * ek_float4(levels_7i);
+		float4 dot_5a = dot_3e + fragment_2p * ek_float4(levels_2x) + fragment_2d * ek_float4(levels_3r);
+		float4 dot_31 = dot_5a + fragment_58 * ek_float4(levels_4j) + fragment_9u * ek_float4(levels_32);
+		float4 dot_4s = dot_31 + fragment_8j * ek_float4(levels_7p) + fragment_3k * ek_float4(levels_8z);
+		float4 sums_3j = dot_4s * ek_float4(ek_widen_half(t385));
+		float t9sm = __shfl_xor_sync(~0u, sums_3j.y, 1u);
+		float t0yf = __shfl_xor_sync(~0u, sums_3j.w, 1u);
+		float t0vx = __shfl_xor_sync(~0u, sums_3j.z + t0yf, 2u);
+		float partial_1s = sums_3j.x + t9sm + t0vx;
+		unsigned words_9b = words + t15s;
+		unsigned t7rr = ek_load_u32(staged + words_9b);
+		unsigned t9eh = ek_load_u32(staged + words_9b + 4u);
+		unsigned words_5v = __funnelshift_r(t7rr, t9eh, shift);
+		unsigned t1lz = ek_load_u32(staged + words_9b + 8u);
+		unsigned words_2f = __funnelshift_r(t9eh, t1lz, shift);
+		float levels_9r = ek_load_f32(table + ek_and_xor(words_5v << 7u, 0xff80u, copy_at));
+		float levels_0s = ek_load_f32(table + ek_and_xor(words_5v << 4u, 0xff80u, copy_at));
+		float levels_9p = ek_load_f32(table + ek_and_xor(words_5v << 1u, 0xff80u, copy_at));
+		float levels_33 = ek_load_f32(table + ek_and_xor(words_5v >> 2u, 0xff80u, copy_at));
+		float levels_41 = ek_load_f32(table + ek_and_xor(words_5v >> 5u, 0xff80u, copy_at));
+		float levels_24 = ek_load_f32(table + ek_and_xor(words_5v >> 8u, 0xff80u, copy_at));
+		float levels_77 = ek_load_f32(table + ek_and_xor(words_5v >> 11u, 0xff80u, copy_at));
+		float levels_6f = ek_load_f32(table + ek_and_xor(words_5v >> 14u, 0xff80u, copy_at));
+		unsigned base_8t = ek_and_xor(__funnelshift_r(words_5v, words_2f, 17u), 0xff80u, copy_at);
+		float levels_6b = ek_load_f32(table + base_8t);
+		unsigned base_41 = ek_and_xor(__funnelshift_r(words_5v, words_2f, 20u), 0xff80u, copy_at);
+		float levels_05 = ek_load_f32(table + base_41);
+		unsigned base_71 = ek_and_xor(__funnelshift_r(words_5v, words_2f, 23u), 0xff80u, copy_at);
+		float levels_35 = ek_load_f32(table + base_71);
+		float levels_5b = ek_load_f32(table + ek_and_xor(words_2f << 6u, 0xff80u, copy_at));
+		float levels_1l = ek_load_f32(table + ek_and_xor(words_2f << 3u, 0xff80u, copy_at));
+		float levels_9v = ek_load_f32(table + ek_and_xor(words_2f, 0xff80u, copy_at));
+		float levels_4v = ek_load_f32(table + ek_and_xor(words_2f >> 3u, 0xff80u, copy_at));
+		float levels_0w = ek_load_f32(table + ek_and_xor(words_2f >> 6u, 0xff80u, copy_at));
+		unsigned t6w6 = ek_load_u16(staged + (at_1p + t15s));
+		float4 dot_4g = fragment_ * ek_float4(levels_9r) + fragment_3h * ek_float4(levels_0s);
+		float4 dot_42 = dot_4g + fragment_9g * ek_float4(levels_9p) + fragment_9v * ek_float4(levels_33);
+		float4 dot_55 = dot_42 + fragment_4o * ek_float4(levels_41) + fragment_10 * ek_float4(levels_24);
+		float4 dot_0i = dot_55 + fragment_27 * ek_float4(levels_77) + fragment_9i * ek_float4(levels_6f);
+		float4 dot_8i = dot_0i + fragment_7m * ek_float4(levels_6b) + fragment_14 * ek_float4(levels_05);
+		float4 dot_78 = dot_8i + fragment_2p * ek_float4(levels_35) + fragment_2d * ek_float4(levels_5b);
+		float4 dot_4c = dot_78 + fragment_58 * ek_float4(levels_1l) + fragment_9u * ek_float4(levels_9v);
+		float4 dot_1b = dot_4c + fragment_8j * ek_float4(levels_4v) + fragment_3k * ek_float4(levels_0w);
+		float4 sums_97 = dot_1b * ek_float4(ek_widen_half(t6w6));
+		float t4wi = __shfl_xor_sync(~0u, sums_97.y, 1u);
+		float t5jl = __shfl_xor_sync(~0u, sums_97.w, 1u);
+		float t1jw = __shfl_xor_sync(~0u, sums_97.z + t5jl, 2u);
+		float partial_6r = sums_97.x + t4wi + t1jw;
+		unsigned words_30 = t5y2 + t59w;
+		unsigned t8kq = ek_load_u32(staged + words_30);
+		unsigned t710 = ek_load_u32(staged + words_30 + 4u);
+		unsigned words_9n = __funnelshift_r(t8kq, t710, shift_3q);
+		unsigned t0qx = ek_load_u32(staged + words_30 + 8u);
+		unsigned words_06 = __funnelshift_r(t710, t0qx, shift_3q);
+		float levels_5h = ek_load_f32(table + ek_and_xor(words_9n << 7u, 0xff80u, copy_at));
+		float levels_76 = ek_load_f32(table + ek_and_xor(words_9n << 4u, 0xff80u, copy_at));
+		float levels_0p = ek_load_f32(table + ek_and_xor(words_9n << 1u, 0xff80u, copy_at));
+		float levels_8q = ek_load_f32(table + ek_and_xor(words_9n >> 2u, 0xff80u, copy_at));
+		float levels_0m = ek_load_f32(table + ek_and_xor(words_9n >> 5u, 0xff80u, copy_at));
+		float levels_6h = ek_load_f32(table + ek_and_xor(words_9n >> 8u, 0xff80u, copy_at));
+		float levels_6r = ek_load_f32(table + ek_and_xor(words_9n >> 11u, 0xff80u, copy_at));
+		float levels_3y = ek_load_f32(table + ek_and_xor(words_9n >> 14u, 0xff80u, copy_at));
+		unsigned base_7e = ek_and_xor(__funnelshift_r(words_9n, words_06, 17u), 0xff80u, copy_at);
+		float levels_0n = ek_load_f32(table + base_7e);
+		unsigned base_49 = ek_and_xor(__funnelshift_r(words_9n, words_06, 20u), 0xff80u, copy_at);
+		float levels_16 = ek_load_f32(table + base_49);
+		unsigned base_4w = ek_and_xor(__funnelshift_r(words_9n, words_06, 23u), 0xff80u, copy_at);
+		float levels_0j = ek_load_f32(table + base_4w);
+		float levels_85 = ek_load_f32(table + ek_and_xor(words_06 << 6u, 0xff80u, copy_at));
+		float levels_6l = ek_load_f32(table + ek_and_xor(words_06 << 3u, 0xff80u, copy_at));
+		float levels_5g = ek_load_f32(table + ek_and_xor(words_06, 0xff80u, copy_at));
+		float levels_3v = ek_load_f32(table + ek_and_xor(words_06 >> 3u, 0xff80u, copy_at));
+		float levels_89 = ek_load_f32(table + ek_and_xor(words_06 >> 6u, 0xff80u, copy_at));
+		unsigned t9c9 = ek_load_u16(staged + (at_3p + t59w));
+		float4 dot_1r = fragment_ * ek_float4(levels_5h) + fragment_3h * ek_float4(levels_76);
+		float4 dot_4o = dot_1r + fragment_9g * ek_float4(levels_0p) + fragment_9v * ek_float4(levels_8q);
+		float4 dot_6f = dot_4o + fragment_4o * ek_float4(levels_0m) + fragment_10 * ek_float4(levels_6h);
+		float4 dot_2o = dot_6f + fragment_27 * ek_float4(levels_6r) + fragment_9i * ek_float4(levels_3y);
+		float4 dot_24 = dot_2o + fragment_7m * ek_float4(levels_0n) + fragment_14 * ek_float4(levels_16);
+		float4 dot_5z = dot_24 + fragment_2p * ek_float4(levels_0j) + fragment_2d * ek_float4(levels_85);
+		float4 dot_36 = dot_5z + fragment_58 * ek_float4(levels_6l) + fragment_9u * ek_float4(levels_5g);
+		float4 dot_7g = dot_36 + fragment_8j * ek_float4(levels_3v) + fragment_3k * ek_float4(levels_89);
+		float4 sums_0h = dot_7g * ek_float4(ek_widen_half(t9c9));
+		float t1gg = __shfl_xor_sync(~0u, sums_0h.y, 1u);
+		float t31k = __shfl_xor_sync(~0u, sums_0h.w, 1u);
+		float t0x5 = __shfl_xor_sync(~0u, sums_0h.z + t31k, 2u);
+		float partial_3c = sums_0h.x + t1gg + t0x5;
+		unsigned words_17 = words + t6uo;
+		unsigned t7rl = ek_load_u32(staged + words_17);
+		unsigned t72u = ek_load_u32(staged + words_17 + 4u);
+		unsigned words_8z = __funnelshift_r(t7rl, t72u, shift);
+		unsigned t9e0 = ek_load_u32(staged + words_17 + 8u);
+		unsigned words_19 = __funnelshift_r(t72u, t9e0, shift);
+		float levels_65 = ek_load_f32(table + ek_and_xor(words_8z << 7u, 0xff80u, copy_at));
+		float levels_5t = ek_load_f32(table + ek_and_xor(words_8z << 4u, 0xff80u, copy_at));
+		float levels_11 = ek_load_f32(table + ek_and_xor(words_8z << 1u, 0xff80u, copy_at));
+		float levels_56 = ek_load_f32(table + ek_and_xor(words_8z >> 2u, 0xff80u, copy_at));
+		float levels_66 = ek_load_f32(table + ek_and_xor(words_8z >> 5u, 0xff80u, copy_at));
+		float levels_07 = ek_load_f32(table + ek_and_xor(words_8z >> 8u, 0xff80u, copy_at));
+		float levels_8h = ek_load_f32(table + ek_and_xor(words_8z >> 11u, 0xff80u, copy_at));
+		float levels_0k = ek_load_f32(table + ek_and_xor(words_8z >> 14u, 0xff80u, copy_at));
+		unsigned base_05 = ek_and_xor(__funnelshift_r(words_8z, words_19, 17u), 0xff80u, copy_at);
+		float levels_2n = ek_load_f32(table + base_05);
+		unsigned base_0r = ek_and_xor(__funnelshift_r(words_8z, words_19, 20u), 0xff80u, copy_at);
+		float levels_7k = ek_load_f32(table + base_0r);
+		unsigned base_88 = ek_and_xor(__funnelshift_r(words_8z, words_19, 23u), 0xff80u, copy_at);
+		float levels_7m = ek_load_f32(table + base_88);
+		float levels_18 = ek_load_f32(table + ek_and_xor(words_19 << 6u, 0xff80u, copy_at));
+		float levels_2v = ek_load_f32(table + ek_and_xor(words_19 << 3u, 0xff80u, copy_at));
+		float levels_79 = ek_load_f32(table + ek_and_xor(words_19, 0xff80u, copy_at));
+		float levels_9t = ek_load_f32(table + ek_and_xor(words_19 >> 3u, 0xff80u, copy_at));
+		float levels_3p = ek_load_f32(table + ek_and_xor(words_19 >> 6u, 0xff80u, copy_at));
+		unsigned t4zn = ek_load_u16(staged + (at_1p + t6uo));
+		float4 dot_0g = fragment_ * ek_float4(levels_65) + fragment_3h * ek_float4(levels_5t);
+		float4 dot_4i = dot_0g + fragment_9g * ek_float4(levels_11) + fragment_9v * ek_float4(levels_56);
+		float4 dot_5c = dot_4i + fragment_4o * ek_float4(levels_66) + fragment_10 * ek_float4(levels_07);
+		float4 dot_9e = dot_5c + fragment_27 * ek_float4(levels_8h) + fragment_9i * ek_float4(levels_0k);
+		float4 dot_6h = dot_9e + fragment_7m * ek_float4(levels_2n) + fragment_14 * ek_float4(levels_7k);
+		float4 dot_8y = dot_6h + fragment_2p * ek_float4(levels_7m) + fragment_2d * ek_float4(levels_18);
+		float4 dot_37 = dot_8y + fragment_58 * ek_float4(levels_2v) + fragment_9u * ek_float4(levels_79);
+		float4 dot_82 = dot_37 + fragment_8j * ek_float4(levels_9t) + fragment_3k * ek_float4(levels_3p);
+		float4 sums_3r = dot_82 * ek_float4(ek_widen_half(t4zn));
+		float t3sg = __shfl_xor_sync(~0u, sums_3r.y, 1u);
+		float t4d0 = __shfl_xor_sync(~0u, sums_3r.w, 1u);
+		float t6tv = __shfl_xor_sync(~0u, sums_3r.z + t4d0, 2u);
+		float partial_14 = sums_3r.x + t3sg + t6tv;
+		unsigned words_10 = t5y2 + t74b;
+		unsigned t9fa = ek_load_u32(staged + words_10);
+		unsigned t3d4 = ek_load_u32(staged + words_10 + 4u);
+		unsigned words_9e = __funnelshift_r(t9fa, t3d4, shift_3q);
+		unsigned t20h = ek_load_u32(staged + words_10 + 8u);
+		unsigned words_0k = __funnelshift_r(t3d4, t20h, shift_3q);
+		float levels_0h = ek_load_f32(table + ek_and_xor(words_9e << 7u, 0xff80u, copy_at));
+		float levels_1a = ek_load_f32(table + ek_and_xor(words_9e << 4u, 0xff80u, copy_at));
+		float levels_4a = ek_load_f32(table + ek_and_xor(words_9e << 1u, 0xff80u, copy_at));
+		float levels_47 = ek_load_f32(table + ek_and_xor(words_9e >> 2u, 0xff80u, copy_at));
+		float levels_7v = ek_load_f32(table + ek_and_xor(words_9e >> 5u, 0xff80u, copy_at));
+		float levels_97 = ek_load_f32(table + ek_and_xor(words_9e >> 8u, 0xff80u, copy_at));
+		float levels_0l = ek_load_f32(table + ek_and_xor(words_9e >> 11u, 0xff80u, copy_at));
+		float levels_8r = ek_load_f32(table + ek_and_xor(words_9e >> 14u, 0xff80u, copy_at));
+		unsigned base_7i = ek_and_xor(__funnelshift_r(words_9e, words_0k, 17u), 0xff80u, copy_at);
+		float levels_02 = ek_load_f32(table + base_7i);
+		unsigned base_2z = ek_and_xor(__funnelshift_r(words_9e, words_0k, 20u), 0xff80u, copy_at);
+		float levels_9d = ek_load_f32(table + base_2z);
+		unsigned base_4d = ek_and_xor(__funnelshift_r(words_9e, words_0k, 23u), 0xff80u, copy_at);
+		float levels_2r = ek_load_f32(table + base_4d);
+		float levels_1y = ek_load_f32(table + ek_and_xor(words_0k << 6u, 0xff80u, copy_at));
+		float levels_6k = ek_load_f32(table + ek_and_xor(words_0k << 3u, 0xff80u, copy_at));
+		float levels_5q = ek_load_f32(table + ek_and_xor(words_0k, 0xff80u, copy_at));
+		float levels_8d = ek_load_f32(table + ek_and_xor(words_0k >> 3u, 0xff80u, copy_at));
+		float levels_39 = ek_load_f32(table + ek_and_xor(words_0k >> 6u, 0xff80u, copy_at));
+		unsigned t05k = ek_load_u16(staged + (at_3p + t74b));
+		float4 dot_8r = fragment_ * ek_float4(levels_0h) + fragment_3h * ek_float4(levels_1a);
+		float4 dot_3r = dot_8r + fragment_9g * ek_float4(levels_4a) + fragment_9v * ek_float4(levels_47);
+		float4 dot_9n = dot_3r + fragment_4o * ek_float4(levels_7v) + fragment_10 * ek_float4(levels_97);
+		float4 dot_9z = dot_9n + fragment_27 * ek_float4(levels_0l) + fragment_9i * ek_float4(levels_8r);
+		float4 dot_4r = dot_9z + fragment_7m * ek_float4(levels_02) + fragment_14 * ek_float4(levels_9d);
+		float4 dot_77 = dot_4r + fragment_2p * ek_float4(levels_2r) + fragment_2d * ek_float4(levels_1y);
+		float4 dot_5o = dot_77 + fragment_58 * ek_float4(levels_6k) + fragment_9u * ek_float4(levels_5q);
+		float4 dot_5h = dot_5o + fragment_8j * ek_float4(levels_8d) + fragment_3k * ek_float4(levels_39);
+		float4 sums_4h = dot_5h * ek_float4(ek_widen_half(t05k));
+		float t1v0 = __shfl_xor_sync(~0u, sums_4h.y, 1u);
+		float t54i = __shfl_xor_sync(~0u, sums_4h.w, 1u);
+		float t7j5 = __shfl_xor_sync(~0u, sums_4h.z + t54i, 2u);
+		float partial_6z = sums_4h.x + t1v0 + t7j5;
+		unsigned words_6a = words + t195;
+		unsigned t4ms = ek_load_u32(staged + words_6a);
+		unsigned t07i = ek_load_u32(staged + words_6a + 4u);
+		unsigned words_58 = __funnelshift_r(t4ms, t07i, shift);
+		unsigned t0s8 = ek_load_u32(staged + words_6a + 8u);
+		unsigned words_7r = __funnelshift_r(t07i, t0s8, shift);
+		float levels_7t = ek_load_f32(table + ek_and_xor(words_58 << 7u, 0xff80u, copy_at));
+		float levels_1j = ek_load_f32(table + ek_and_xor(words_58 << 4u, 0xff80u, copy_at));
+		float levels_3s = ek_load_f32(table + ek_and_xor(words_58 << 1u, 0xff80u, copy_at));
+		float levels_2e = ek_load_f32(table + ek_and_xor(words_58 >> 2u, 0xff80u, copy_at));
+		float levels_70 = ek_load_f32(table + ek_and_xor(words_58 >> 5u, 0xff80u, copy_at));
+		float levels_8p = ek_load_f32(table + ek_and_xor(words_58 >> 8u, 0xff80u, copy_at));
+		float levels_5y = ek_load_f32(table + ek_and_xor(words_58 >> 11u, 0xff80u, copy_at));
+		float levels_1t = ek_load_f32(table + ek_and_xor(words_58 >> 14u, 0xff80u, copy_at));
+		unsigned base_7d = ek_and_xor(__funnelshift_r(words_58, words_7r, 17u), 0xff80u, copy_at);
+		float levels_1p = ek_load_f32(table + base_7d);
+		unsigned base_14 = ek_and_xor(__funnelshift_r(words_58, words_7r, 20u), 0xff80u, copy_at);
+		float levels_2p = ek_load_f32(table + base_14);
+		unsigned base_95 = ek_and_xor(__funnelshift_r(words_58, words_7r, 23u), 0xff80u, copy_at);
+		float levels_2c = ek_load_f32(table + base_95);
+		float levels_0r = ek_load_f32(table + ek_and_xor(words_7r << 6u, 0xff80u, copy_at));
+		float levels_99 = ek_load_f32(table + ek_and_xor(words_7r << 3u, 0xff80u, copy_at));
+		float levels_1g = ek_load_f32(table + ek_and_xor(words_7r, 0xff80u, copy_at));
+		float levels_2h = ek_load_f32(table + ek_and_xor(words_7r >> 3u, 0xff80u, copy_at));
+		float levels_82 = ek_load_f32(table + ek_and_xor(words_7r >> 6u, 0xff80u, copy_at));
+		unsigned t4pn = ek_load_u16(staged + (at_1p + t195));
+		float4 dot_80 = fragment_ * ek_float4(levels_7t) + fragment_3h * ek_float4(levels_1j);
+		float4 dot_96 = dot_80 + fragment_9g * ek_float4(levels_3s) + fragment_9v * ek_float4(levels_2e);
+		float4 dot_97 = dot_96 + fragment_4o * ek_float4(levels_70) + fragment_10 * ek_float4(levels_8p);
+		float4 dot_40 = dot_97 + fragment_27 * ek_float4(levels_5y) + fragment_9i * ek_float4(levels_1t);
+		float4 dot_8a = dot_40 + fragment_7m * ek_float4(levels_1p) + fragment_14 * ek_float4(levels_2p);
+		float4 dot_3f = dot_8a + fragment_2p * ek_float4(levels_2c) + fragment_2d * ek_float4(levels_0r);
+		float4 dot_1u = dot_3f + fragment_58 * ek_float4(levels_99) + fragment_9u * ek_float4(levels_1g);
+		float4 dot_10 = dot_1u + fragment_8j * ek_float4(levels_2h) + fragment_3k * ek_float4(levels_82);
+		float4 sums_7b = dot_10 * ek_float4(ek_widen_half(t4pn));
+		float t2iv = __shfl_xor_sync(~0u, sums_7b.y, 1u);
+		float t634 = __shfl_xor_sync(~0u, sums_7b.w, 1u);
+		float t24t = __shfl_xor_sync(~0u, sums_7b.z + t634, 2u);
+		float partial_49 = sums_7b.x + t2iv + t24t;
+		unsigned words_44 = t5y2 + t9g4;
+		unsigned t2n1 = ek_load_u32(staged + words_44);
+		unsigned t8nz = ek_load_u32(staged + words_44 + 4u);
+		unsigned words_32 = __funnelshift_r(t2n1, t8nz, shift_3q);
+		unsigned t9fi = ek_load_u32(staged + words_44 + 8u);
+		unsigned words_5q = __funnelshift_r(t8nz, t9fi, shift_3q);
+		float levels_7eb = ek_load_f32(table + ek_and_xor(words_32 << 7u, 0xff80u, copy_at));
+		float levels_4p = ek_load_f32(table + ek_and_xor(words_32 << 4u, 0xff80u, copy_at));
+		float levels_3w1 = ek_load_f32(table + ek_and_xor(words_32 << 1u, 0xff80u, copy_at));
+		float levels_0u = ek_load_f32(table + ek_and_xor(words_32 >> 2u, 0xff80u, copy_at));
+		float levels_15 = ek_load_f32(table + ek_and_xor(words_32 >> 5u, 0xff80u, copy_at));
+		float levels_06 = ek_load_f32(table + ek_and_xor(words_32 >> 8u, 0xff80u, copy_at));
+		float levels_2u = ek_load_f32(table + ek_and_xor(words_32 >> 11u, 0xff80u, copy_at));
+		float levels_4n = ek_load_f32(table + ek_and_xor(words_32 >> 14u, 0xff80u, copy_at));
+		unsigned base_1g = ek_and_xor(__funnelshift_r(words_32, words_5q, 17u), 0xff80u, copy_at);
+		float levels_3i = ek_load_f32(table + base_1g);
+		unsigned base_4s = ek_and_xor(__funnelshift_r(words_32, words_5q, 20u), 0xff80u, copy_at);
+		float levels_9x = ek_load_f32(table + base_4s);
+		unsigned base_5k = ek_and_xor(__funnelshift_r(words_32, words_5q, 23u), 0xff80u, copy_at);
+		float levels_1s = ek_load_f32(table + base_5k);
+		float levels_3o = ek_load_f32(table + ek_and_xor(words_5q << 6u, 0xff80u, copy_at));
+		float levels_6x = ek_load_f32(table + ek_and_xor(words_5q << 3u, 0xff80u, copy_at));
+		float levels_68 = ek_load_f32(table + ek_and_xor(words_5q, 0xff80u, copy_at));
+		float levels_7o = ek_load_f32(table + ek_and_xor(words_5q >> 3u, 0xff80u, copy_at));
+		float levels_57 = ek_load_f32(table + ek_and_xor(words_5q >> 6u, 0xff80u, copy_at));
+		unsigned t1or = ek_load_u16(staged + (at_3p + t9g4));
+		float4 dot_9x = fragment_ * ek_float4(levels_7eb) + fragment_3h * ek_float4(levels_4p);
+		float4 dot_27 = dot_9x + fragment_9g * ek_float4(levels_3w1) + fragment_9v * ek_float4(levels_0u);
+		float4 dot_17 = dot_27 + fragment_4o * ek_float4(levels_15) + fragment_10 * ek_float4(levels_06);
+		float4 dot_0f = dot_17 + fragment_27 * ek_float4(levels_2u) + fragment_9i * ek_float4(levels_4n);
+		float4 dot_85 = dot_0f + fragment_7m * ek_float4(levels_3i) + fragment_14 * ek_float4(levels_9x);
+		float4 dot_18 = dot_85 + fragment_2p * ek_float4(levels_1s) + fragment_2d * ek_float4(levels_3o);
+		float4 dot_4x = dot_18 + fragment_58 * ek_float4(levels_6x) + fragment_9u * ek_float4(levels_68);
+		float4 dot_07 = dot_4x + fragment_8j * ek_float4(levels_7o) + fragment_3k * ek_float4(levels_57);
+		float4 sums_3p = dot_07 * ek_float4(ek_widen_half(t1or));
+		float t5bx = __shfl_xor_sync(~0u, sums_3p.y, 1u);
+		float t401 = __shfl_xor_sync(~0u, sums_3p.w, 1u);
+		float t0n8 = __shfl_xor_sync(~0u, sums_3p.z + t401, 2u);
+		float partial_0u = sums_3p.x + t5bx + t0n8;
+		unsigned t698 = lane & 4u;
+		bool upper = t698 != 0u;
+		float t25h = __shfl_xor_sync(~0u, upper ? partial : partial_1s, 4u);
+		float partial_52 = (upper ? partial_1s : partial) + t25h;
+		float t2xg = __shfl_xor_sync(~0u, upper ? partial_6r : partial_3c, 4u);
+		float partial_1e = (upper ? partial_3c : partial_6r) + t2xg;
+		float t8mc = __shfl_xor_sync(~0u, upper ? partial_14 : partial_6z, 4u);
+		float partial_2d = (upper ? partial_6z : partial_14) + t8mc;
+		float t63a = __shfl_xor_sync(~0u, upper ? partial_49 : partial_0u, 4u);
+		float partial_1v = (upper ? partial_0u : partial_49) + t63a;
+		unsigned token = (tile_3m << 5u) + (row_67 + t698);
+		if (token < end_0o) {
+			ek_store_f32(scores + (scores_base + ((first_2y + token) << 2u)), partial_52);
+		}
+		if (token + 8u < end_0o) {
+			ek_store_f32(scores + (scores_base + ((first_2y + token) << 2u) + 32u), partial_1e);
+		}
+		if (token + 16u < end_0o) {
+			ek_store_f32(scores + (scores_base + ((first_2y + token) << 2u) + 64u), partial_2d);
+		}
+		if (token + 24u < end_0o) {
+			ek_store_f32(scores + (scores_base + ((first_2y + token) << 2u) + 96u), partial_1v);
+		}
+		tile_3m = tile_0s;
+		prefetched_7p = prefetched_23;
+		prefetched_2s = prefetched_97;
+		prefetched_4q = prefetched_1p;
+		prefetched_3c = prefetched_7g;
+		prefetched_8i = prefetched_15f;
+	}
 }
 
 } // namespace ek_kernel

@@ -4,71 +4,71 @@ extern __shared__ __align__(16) char ek_shared[];
 template <typename T> struct __attribute__((may_alias)) ek_alias { T value; };
 
 static __device__ __forceinline__ unsigned ek_fetch_u16(const char *at) {
-    return __ldg((const unsigned short *)at);
+	return __ldg((const unsigned short *)at);
 }
 
 static __device__ __forceinline__ unsigned ek_load_u16(const char *at) {
-    return ((const ek_alias<unsigned short> *)at)->value;
+	return ((const ek_alias<unsigned short> *)at)->value;
 }
 
 static __device__ __forceinline__ unsigned ek_load_u32(const char *at) {
-    return ((const ek_alias<unsigned> *)at)->value;
+	return ((const ek_alias<unsigned> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_u32(char *at, unsigned value) {
-    ((ek_alias<unsigned> *)at)->value = value;
+	((ek_alias<unsigned> *)at)->value = value;
 }
 
 static __device__ __forceinline__ float ek_fetch_f32(const char *at) {
-    return __ldg((const float *)at);
+	return __ldg((const float *)at);
 }
 
 static __device__ __forceinline__ float ek_load_f32(const char *at) {
-    return ((const ek_alias<float> *)at)->value;
+	return ((const ek_alias<float> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_f32(char *at, float value) {
-    ((ek_alias<float> *)at)->value = value;
+	((ek_alias<float> *)at)->value = value;
 }
 
 static __device__ __forceinline__ float2 ek_load_f32x2(const char *at) {
-    return ((const ek_alias<float2> *)at)->value;
+	return ((const ek_alias<float2> *)at)->value;
 }
 
 static __device__ __forceinline__ uint4 ek_fetch_u32x4(const char *at) {
-    return __ldg((const uint4 *)at);
+	return __ldg((const uint4 *)at);
 }
 
 static __device__ __forceinline__ void ek_store_u32x4(char *at, uint4 value) {
-    ((ek_alias<uint4> *)at)->value = value;
+	((ek_alias<uint4> *)at)->value = value;
 }
 
 static __device__ __forceinline__ float4 ek_load_f32x4(const char *at) {
-    return ((const ek_alias<float4> *)at)->value;
+	return ((const ek_alias<float4> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_f32x4(char *at, float4 value) {
-    ((ek_alias<float4> *)at)->value = value;
+	((ek_alias<float4> *)at)->value = value;
 }
 
 static __device__ __forceinline__ uint4 ek_uint4(unsigned x) {
-    return {x, x, x, x};
+	return {x, x, x, x};
 }
 
 static __device__ __forceinline__ float4 ek_float4(float x) {
-    return {x, x, x, x};
+	return {x, x, x, x};
 }
 
 static __device__ __forceinline__ unsigned ek_and_xor(unsigned a, unsigned b, unsigned c) {
-    unsigned y;
-    asm("lop3.b32 %0, %1, %2, %3, 0x6a;" : "=r"(y) : "r"(a), "r"(b), "r"(c));
-    return y;
+	unsigned y;
+	asm("lop3.b32 %0, %1, %2, %3, 0x6a;" : "=r"(y) : "r"(a), "r"(b), "r"(c));
+	return y;
 }
 
 static __device__ __forceinline__ float ek_widen_half(unsigned bits) {
-    float y;
-    asm("cvt.f32.f16 %0, %1;" : "=f"(y) : "h"((unsigned short)bits));
-    return y;
+	float y;
+	asm("cvt.f32.f16 %0, %1;" : "=f"(y) : "h"((unsigned short)bits));
+	return y;
 }
 
 namespace ek_kernel {
@@ -81,824 +81,750 @@ constexpr unsigned teams = EK_SPEC_teams;
 #define EK_SPEC_dense 0
 #endif
 constexpr unsigned dense = EK_SPEC_dense;
-constexpr bool t6 = dense != 0u;
-constexpr unsigned t7 = t6 ? 145u : 192u;
-constexpr unsigned t8 = (t7 << 4u) + 16u;
+constexpr bool t2lr = dense != 0u;
+constexpr unsigned t6dd = t2lr ? 145u : 192u;
+constexpr unsigned t2y2 = (t6dd << 4u) + 16u;
 constexpr unsigned lanes = teams << 5u;
-constexpr bool t38 = dense == 0u;
-constexpr bool t57 = t7 > 128u;
-constexpr bool t64 = t7 > 160u;
-constexpr bool t89 = lanes == 0u;
-constexpr unsigned t90 = t89 ? 0u : (2048u / (t89 ? 1u : lanes));
-constexpr bool t91 = 2048u - t90 * lanes != 0u;
-constexpr unsigned t176 = t38 ? 0u : 288u;
-constexpr unsigned t185 = t38 ? 768u : 576u;
-constexpr unsigned t194 = t38 ? 768u : 864u;
-constexpr unsigned t203 = t38 ? 1536u : 1152u;
-constexpr unsigned t212 = t38 ? 1536u : 1440u;
-constexpr unsigned t221 = t38 ? 2304u : 1728u;
-constexpr unsigned t230 = t38 ? 2304u : 2016u;
+constexpr bool t1hs = dense == 0u;
+constexpr bool t21m = t6dd > 128u;
+constexpr bool t21i = t6dd > 160u;
+constexpr bool t8kw = lanes == 0u;
+constexpr unsigned t2b5 = (t8kw ? 0u : (2048u / (t8kw ? 1u : lanes))) * lanes;
+constexpr bool t0lz = 2048u - t2b5 != 0u;
+constexpr unsigned t2bw = t1hs ? 0u : 288u;
+constexpr unsigned t15s = t1hs ? 768u : 576u;
+constexpr unsigned t59w = t1hs ? 768u : 864u;
+constexpr unsigned t6uo = t1hs ? 1536u : 1152u;
+constexpr unsigned t74b = t1hs ? 1536u : 1440u;
+constexpr unsigned t195 = t1hs ? 2304u : 1728u;
+constexpr unsigned t9g4 = t1hs ? 2304u : 2016u;
 
 static __device__ const __align__(16) float tbq4_0_levels_table[16u] = {-2.7321365f, -2.0685055f,
-    -1.6175243f, -1.2557391f, -0.9419147f, -0.6564307f, -0.3878412f, -0.1283243f, 0.1283243f, 0.3878412f,
-    0.6564307f, 0.9419147f, 1.2557391f, 1.6175243f, 2.0685055f, 2.7321365f};
+	-1.6175243f, -1.2557391f, -0.9419147f, -0.6564307f, -0.3878412f, -0.1283243f, 0.1283243f, 0.3878412f,
+	0.6564307f, 0.9419147f, 1.2557391f, 1.6175243f, 2.0685055f, 2.7321365f};
 
 static __device__ __forceinline__ float4 operator*(float4 a, float4 b) {
-    return float4{a.x * b.x, a.y * b.y, a.z * b.z, a.w * b.w};
+	return float4{a.x * b.x, a.y * b.y, a.z * b.z, a.w * b.w};
 }
 
 static __device__ __forceinline__ float4 operator+(float4 a, float4 b) {
-    return float4{a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w};
+	return float4{a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w};
 }
 
 extern "C" __global__ void __launch_bounds__(lanes, 1)
 score_tbq4_0_d128_tiles(const char *__restrict__ q_view, const char *__restrict__ k_view,
-    const char *__restrict__ k_params_view, char *__restrict__ scores_view, unsigned queries_head_stride,
-    unsigned position_stride, unsigned queries_batch_stride, unsigned group, unsigned rows, unsigned splits,
-    unsigned kv_heads, unsigned row_stride, unsigned cache_head_stride, unsigned cache_batch_stride,
-    unsigned params_stride, unsigned extent, unsigned n_tokens) {
-    const unsigned q_base = (size_t)q_view & 15u;
-    const char *const q = q_view - q_base;
-    const unsigned k_base = (size_t)k_view & 15u;
-    const char *const k = k_view - k_base;
-    const unsigned scores_base = (size_t)scores_view & 15u;
-    char *const scores = scores_view - scores_base;
-    char *const table = ek_shared;
-    char *const levels = ek_shared + 32768u;
-    char *const staged = ek_shared + 32832u;
-    const char *const tbq4_0_levels = (const char *)tbq4_0_levels_table;
-    const unsigned lane = threadIdx.x % 32u;
-    const unsigned local_id = threadIdx.x;
-    const unsigned group_y = blockIdx.y;
-    const unsigned group_z = blockIdx.z;
-    const unsigned team_id = __shfl_sync(~0u, threadIdx.x / 32u, 0);
-    const unsigned group_x = blockIdx.x;
-    const unsigned groups_y = gridDim.y;
+	const char *__restrict__ k_params_view, char *__restrict__ scores_view, unsigned queries_head_stride,
+	unsigned position_stride, unsigned queries_batch_stride, unsigned group, unsigned rows, unsigned splits,
+	unsigned kv_heads, unsigned row_stride, unsigned cache_head_stride, unsigned cache_batch_stride,
+	unsigned params_stride, unsigned extent, unsigned n_tokens) {
+	const unsigned q_base = (size_t)q_view & 15u;
+	const char *const q = q_view - q_base;
+	const unsigned k_base = (size_t)k_view & 15u;
+	const char *const k = k_view - k_base;
+	const unsigned scores_base = (size_t)scores_view & 15u;
+	char *const scores = scores_view - scores_base;
+	char *const table = ek_shared;
+	char *const levels = ek_shared + 32768u;
+	char *const staged = ek_shared + 32832u;
+	const char *const tbq4_0_levels = (const char *)tbq4_0_levels_table;
+	unsigned lane = threadIdx.x % 32u;
+	unsigned local_id = threadIdx.x;
+	unsigned group_y = blockIdx.y;
+	unsigned group_z = blockIdx.z;
+	unsigned team_id = __shfl_sync(~0u, threadIdx.x / 32u, 0);
+	unsigned group_x = blockIdx.x;
+	unsigned groups_y = gridDim.y;
 
-    const unsigned t1 = lane << 3u;
-    const unsigned copy_at = __shfl_sync(~0u, t1 & 0x7fu, lane);
-    const unsigned t2 = local_id << 4u;
-    const unsigned t3 = t2 & 0x3cu;
-    const float levels_2 = ek_fetch_f32(tbq4_0_levels + t3);
-    const float levels_3 = ek_fetch_f32(tbq4_0_levels + t3 + 4u);
-    const float levels_4 = ek_fetch_f32(tbq4_0_levels + t3 + 8u);
-    const float levels_5 = ek_fetch_f32(tbq4_0_levels + t3 + 12u);
-    const float4 requested = float4{levels_2, levels_3, levels_4, levels_5};
-    const unsigned begin = k_base & 0xfu;
-    const unsigned memory = k_base & 0xfffffff0u;
-    const unsigned end = begin + extent;
-    const unsigned t4 = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
-    const unsigned first = t4 & 0xfffffffeu;
-    const unsigned t5 = row_stride & 0xfffffffeu;
-    const unsigned stride = t6 ? 72u : t5;
-    const unsigned n_tiles = (n_tokens + 31u) >> 5u;
-    const unsigned step = splits * teams;
-    const unsigned team_at = team_id * t8;
-    const bool t9 = splits == 0u;
-    const unsigned t10 = group_x / (t9 ? 1u : splits);
-    const unsigned t11 = t9 ? 0u : t10;
-    const unsigned tile = (group_x - t11 * splits) * teams + team_id;
-    const unsigned wanted = t11 << 2u;
-    const unsigned t12 = rows - 1u;
-    const unsigned row = (wanted < t12) ? wanted : t12;
-    const bool t13 = group == 0u;
-    const unsigned t14 = t13 ? 1u : group;
-    const unsigned t15 = row / t14;
-    const unsigned position = t13 ? 0u : t15;
-    const unsigned t16 = group_y * group;
-    const unsigned t17 = group_z * queries_batch_stride;
-    const unsigned t18 = (t16 + (row - position * group)) * queries_head_stride;
-    const unsigned rows_2 = q_base + ((t17 + position * position_stride + t18) << 2u);
-    const unsigned wanted_2 = wanted + 1u;
-    const unsigned row_2 = (wanted_2 < t12) ? wanted_2 : t12;
-    const unsigned t19 = row_2 / t14;
-    const unsigned position_2 = t13 ? 0u : t19;
-    const unsigned t20 = (t16 + (row_2 - position_2 * group)) * queries_head_stride;
-    const unsigned rows_3 = q_base + ((t17 + position_2 * position_stride + t20) << 2u);
-    const unsigned wanted_3 = wanted + 2u;
-    const unsigned row_3 = (wanted_3 < t12) ? wanted_3 : t12;
-    const unsigned t21 = row_3 / t14;
-    const unsigned position_3 = t13 ? 0u : t21;
-    const unsigned t22 = (t16 + (row_3 - position_3 * group)) * queries_head_stride;
-    const unsigned rows_4 = q_base + ((t17 + position_3 * position_stride + t22) << 2u);
-    const unsigned wanted_4 = wanted + 3u;
-    const unsigned row_4 = (wanted_4 < t12) ? wanted_4 : t12;
-    const unsigned t23 = row_4 / t14;
-    const unsigned position_4 = t13 ? 0u : t23;
-    const unsigned t24 = (t16 + (row_4 - position_4 * group)) * queries_head_stride;
-    const unsigned rows_5 = q_base + ((t17 + position_4 * position_stride + t24) << 2u);
-    #pragma unroll 1
-    for (unsigned i = local_id; i < 128u; i += lanes) {
-        const unsigned t25 = i << 2u;
-        const float loaded = ek_fetch_f32(q + (rows_2 + t25));
-        const float loaded_2 = ek_fetch_f32(q + (rows_3 + t25));
-        const float loaded_3 = ek_fetch_f32(q + (rows_4 + t25));
-        const float loaded_4 = ek_fetch_f32(q + (rows_5 + t25));
-        ek_store_f32(staged + t25, loaded);
-        ek_store_f32(staged + t25 + 512u, loaded_2);
-        ek_store_f32(staged + t25 + 1024u, loaded_3);
-        ek_store_f32(staged + t25 + 1536u, loaded_4);
-    }
-    if ((local_id << 2u) < 16u) {
-        ek_store_f32x4(levels + t2, requested);
-    }
-    #pragma unroll 1
-    for (unsigned i_2 = local_id + lanes; (i_2 << 2u) < 16u; i_2 += lanes) {
-        const unsigned t26 = i_2 << 4u;
-        const unsigned t27 = t26 & 0x3cu;
-        const float levels_6 = ek_fetch_f32(tbq4_0_levels + t27);
-        const float levels_7 = ek_fetch_f32(tbq4_0_levels + t27 + 4u);
-        const float levels_8 = ek_fetch_f32(tbq4_0_levels + t27 + 8u);
-        const float levels_9 = ek_fetch_f32(tbq4_0_levels + t27 + 12u);
-        ek_store_f32x4(levels + t26, float4{levels_6, levels_7, levels_8, levels_9});
-    }
-    uint4 held = ek_uint4(0u);
-    uint4 held_2 = ek_uint4(0u);
-    uint4 held_3 = ek_uint4(0u);
-    uint4 held_4 = ek_uint4(0u);
-    uint4 held_5 = ek_uint4(0u);
-    uint4 held_6 = ek_uint4(0u);
-    if (tile < n_tiles) {
-        const unsigned t28 = tile * (stride << 5u);
-        const unsigned start = first + t28;
-        const unsigned t29 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride + 71u;
-        const unsigned t30 = first + (n_tokens - 1u) * stride - start + 71u;
-        const unsigned reach = (t29 < t30) ? t29 : t30;
-        const bool t31 = start + reach < (end & 0xfffffff0u);
-        uint4 held_7 = ek_uint4(0u);
-        uint4 held_8 = ek_uint4(0u);
-        uint4 held_9 = ek_uint4(0u);
-        uint4 held_10 = ek_uint4(0u);
-        uint4 held_11 = ek_uint4(0u);
-        uint4 held_12 = ek_uint4(0u);
-        if ((((begin + 15u) & 0xfffffff0u) <= start) && t31) {
-            const unsigned low = (t4 & 0xfffffff0u) + t28;
-            const unsigned t32 = (lane % 6u) << 4u;
-            const unsigned in_rows = lane / 6u * stride + ((t32 < 71u) ? t32 : 71u);
-            const unsigned t33 = lane << 4u;
-            const unsigned t34 = (start - low + reach) & 0xfffffff0u;
-            const unsigned t35 = low + ((t33 < t34) ? t33 : t34);
-            const unsigned t36 = start + ((in_rows < reach) ? in_rows : reach);
-            const unsigned t37 = t36 & 0xfffffff0u;
-            const uint4 held_13 = ek_fetch_u32x4(k + (memory + (t38 ? t37 : t35)));
-            const unsigned t39 = lane + 32u;
-            const unsigned t40 = (t39 % 6u) << 4u;
-            const unsigned in_rows_2 = t39 / 6u * stride + ((t40 < 71u) ? t40 : 71u);
-            const unsigned t41 = t33 + 512u;
-            const unsigned t42 = low + ((t41 < t34) ? t41 : t34);
-            const unsigned t43 = start + ((in_rows_2 < reach) ? in_rows_2 : reach);
-            const unsigned t44 = t43 & 0xfffffff0u;
-            const uint4 held_14 = ek_fetch_u32x4(k + (memory + (t38 ? t44 : t42)));
-            const unsigned t45 = lane + 64u;
-            const unsigned t46 = (t45 % 6u) << 4u;
-            const unsigned in_rows_3 = t45 / 6u * stride + ((t46 < 71u) ? t46 : 71u);
-            const unsigned t47 = t33 + 1024u;
-            const unsigned t48 = low + ((t47 < t34) ? t47 : t34);
-            const unsigned t49 = start + ((in_rows_3 < reach) ? in_rows_3 : reach);
-            const unsigned t50 = t49 & 0xfffffff0u;
-            const uint4 held_15 = ek_fetch_u32x4(k + (memory + (t38 ? t50 : t48)));
-            const unsigned t51 = lane + 96u;
-            const unsigned t52 = (t51 % 6u) << 4u;
-            const unsigned in_rows_4 = t51 / 6u * stride + ((t52 < 71u) ? t52 : 71u);
-            const unsigned t53 = t33 + 1536u;
-            const unsigned t54 = low + ((t53 < t34) ? t53 : t34);
-            const unsigned t55 = start + ((in_rows_4 < reach) ? in_rows_4 : reach);
-            const unsigned t56 = t55 & 0xfffffff0u;
-            const uint4 held_16 = ek_fetch_u32x4(k + (memory + (t38 ? t56 : t54)));
-            uint4 held_17 = ek_uint4(0u);
-            if (t57) {
-                const unsigned t58 = lane + 128u;
-                const unsigned t59 = (t58 % 6u) << 4u;
-                const unsigned in_rows_5 = t58 / 6u * stride + ((t59 < 71u) ? t59 : 71u);
-                const unsigned t60 = t33 + 2048u;
-                const unsigned t61 = low + ((t60 < t34) ? t60 : t34);
-                const unsigned t62 = start + ((in_rows_5 < reach) ? in_rows_5 : reach);
-                const unsigned t63 = t62 & 0xfffffff0u;
-                const uint4 held_18 = ek_fetch_u32x4(k + (memory + (t38 ? t63 : t61)));
-                held_17 = held_18;
-            }
-            uint4 held_19 = ek_uint4(0u);
-            if (t64) {
-                const unsigned t65 = lane + 160u;
-                const unsigned t66 = (t65 % 6u) << 4u;
-                const unsigned in_rows_6 = t65 / 6u * stride + ((t66 < 71u) ? t66 : 71u);
-                const unsigned t67 = t33 + 2560u;
-                const unsigned t68 = low + ((t67 < t34) ? t67 : t34);
-                const unsigned t69 = start + ((in_rows_6 < reach) ? in_rows_6 : reach);
-                const unsigned t70 = t69 & 0xfffffff0u;
-                const uint4 held_20 = ek_fetch_u32x4(k + (memory + (t38 ? t70 : t68)));
-                held_19 = held_20;
-            }
-            held_7 = held_13;
-            held_8 = held_14;
-            held_9 = held_15;
-            held_10 = held_16;
-            held_11 = held_17;
-            held_12 = held_19;
-        }
-        held = held_7;
-        held_2 = held_8;
-        held_3 = held_9;
-        held_4 = held_10;
-        held_5 = held_11;
-        held_6 = held_12;
-    }
-    __syncthreads();
-    for (unsigned first_2 = team_id << 5u; first_2 < 128u; first_2 += lanes) {
-        const unsigned mine = first_2 + lane;
-        const unsigned t71 = mine << 2u;
-        const unsigned at = t71 & 0x1cu;
-        const unsigned at_2 = (t71 & 0xffffffe0u) + at;
-        const bool t72 = mine < 128u;
-        float x = 0.0f;
-        float x_2 = 0.0f;
-        float x_3 = 0.0f;
-        float x_4 = 0.0f;
-        if (t72) {
-            const float4 wide = ek_load_f32x4(staged + (at_2 << 2u));
-            x = wide.x;
-            x_2 = wide.y;
-            x_3 = wide.z;
-            x_4 = wide.w;
-        }
-        const unsigned t73 = 0x5a69b4d2u >> at;
-        const float x_5 = __uint_as_float(__float_as_uint(x) ^ (t73 << 31u));
-        const unsigned t74 = __float_as_uint(x_2) ^ ((t73 << 30u) & 0x80000000u);
-        const float x_6 = __uint_as_float(t74);
-        const unsigned t75 = __float_as_uint(x_3) ^ ((t73 << 29u) & 0x80000000u);
-        const float x_7 = __uint_as_float(t75);
-        const unsigned t76 = __float_as_uint(x_4) ^ ((t73 << 28u) & 0x80000000u);
-        const float x_8 = __uint_as_float(t76);
-        const float x_9 = x_5 + x_6;
-        const float x_10 = x_5 - x_6;
-        const float x_11 = x_7 + x_8;
-        const float x_12 = x_7 - x_8;
-        const float x_13 = x_9 + x_11;
-        const float x_14 = x_9 - x_11;
-        const float x_15 = x_10 + x_12;
-        const float x_16 = x_10 - x_12;
-        const float sign = ((lane & 1u) != 0u) ? -1.0f : 1.0f;
-        const float t77 = __shfl_xor_sync(~0u, x_13, 1u);
-        const float x_17 = t77 + sign * x_13;
-        const float t78 = __shfl_xor_sync(~0u, x_15, 1u);
-        const float x_18 = t78 + sign * x_15;
-        const float t79 = __shfl_xor_sync(~0u, x_14, 1u);
-        const float x_19 = t79 + sign * x_14;
-        const float t80 = __shfl_xor_sync(~0u, x_16, 1u);
-        const float x_20 = t80 + sign * x_16;
-        const float sign_2 = ((lane & 2u) != 0u) ? -1.0f : 1.0f;
-        const float t81 = __shfl_xor_sync(~0u, x_17, 2u);
-        const float x_21 = t81 + sign_2 * x_17;
-        const float t82 = __shfl_xor_sync(~0u, x_18, 2u);
-        const float x_22 = t82 + sign_2 * x_18;
-        const float t83 = __shfl_xor_sync(~0u, x_19, 2u);
-        const float x_23 = t83 + sign_2 * x_19;
-        const float t84 = __shfl_xor_sync(~0u, x_20, 2u);
-        const float x_24 = t84 + sign_2 * x_20;
-        const float sign_3 = ((lane & 4u) != 0u) ? -1.0f : 1.0f;
-        const float t85 = __shfl_xor_sync(~0u, x_21, 4u);
-        const float t86 = __shfl_xor_sync(~0u, x_22, 4u);
-        const float t87 = __shfl_xor_sync(~0u, x_23, 4u);
-        const float t88 = __shfl_xor_sync(~0u, x_24, 4u);
-        const float x_25 = (t85 + sign_3 * x_21) * 0.17677669f;
-        const float x_26 = (t86 + sign_3 * x_22) * 0.17677669f;
-        const float x_27 = (t87 + sign_3 * x_23) * 0.17677669f;
-        const float x_28 = (t88 + sign_3 * x_24) * 0.17677669f;
-        if (t72) {
-            ek_store_f32x4(staged + (at_2 << 2u), float4{x_25, x_26, x_27, x_28});
-        }
-    }
-    __syncthreads();
-    for (unsigned done = 0u; done < 2048u; done += lanes) {
-        const unsigned i_3 = done + local_id;
-        if (!(t91 && (i_3 >= 2048u))) {
-            const float first_3 = ek_load_f32(levels + ((i_3 >> 1u) & 0x3cu));
-            const float second = ek_load_f32(levels + ((i_3 >> 5u) & 0x3cu));
-            ek_store_f32x4(table + (i_3 << 4u), float4{first_3, second, first_3, second});
-        }
-    }
-    #pragma unroll 1
-    for (unsigned x_29 = local_id; x_29 < 512u; x_29 += lanes) {
-        const unsigned t92 = x_29 >> 2u;
-        const unsigned t93 = ((x_29 >> 6u) & 0x3fffff8u) + (t92 & 7u);
-        const bool t94 = t93 < 8u;
-        const unsigned t95 = (t94 ? t93 : 7u) << 4u;
-        const unsigned t96 = ((t95 & 0x10u) + ((x_29 >> 5u) & 0xfu)) >> 1u;
-        const unsigned value = (t95 & 0xffffffe0u) + (((x_29 >> 1u) & 0x10u) + t96);
-        const unsigned t97 = ((((x_29 & 3u) ^ (t92 & 3u)) << 7u) + value) << 2u;
-        const float x_30 = ek_load_f32(staged + t97);
-        ek_store_f32(staged + ((x_29 << 2u) + 2048u), t94 ? x_30 : 0.0f);
-    }
-    __syncthreads();
-    const unsigned t98 = lane << 4u;
-    const unsigned t99 = t98 & 0x70u;
-    const float4 slice = ek_load_f32x4(staged + t99 + 2048u);
-    const float4 slice_2 = ek_load_f32x4(staged + t99 + 2176u);
-    const float4 slice_3 = ek_load_f32x4(staged + t99 + 2304u);
-    const float4 slice_4 = ek_load_f32x4(staged + t99 + 2432u);
-    const float4 slice_5 = ek_load_f32x4(staged + t99 + 2560u);
-    const float4 slice_6 = ek_load_f32x4(staged + t99 + 2688u);
-    const float4 slice_7 = ek_load_f32x4(staged + t99 + 2816u);
-    const float4 slice_8 = ek_load_f32x4(staged + t99 + 2944u);
-    const float4 slice_9 = ek_load_f32x4(staged + t99 + 3072u);
-    const float4 slice_10 = ek_load_f32x4(staged + t99 + 3200u);
-    const float4 slice_11 = ek_load_f32x4(staged + t99 + 3328u);
-    const float4 slice_12 = ek_load_f32x4(staged + t99 + 3456u);
-    const float4 slice_13 = ek_load_f32x4(staged + t99 + 3584u);
-    const float4 slice_14 = ek_load_f32x4(staged + t99 + 3712u);
-    const float4 slice_15 = ek_load_f32x4(staged + t99 + 3840u);
-    const float4 slice_16 = ek_load_f32x4(staged + t99 + 3968u);
-    __syncthreads();
-    const unsigned wanted_5 = wanted + (lane & 3u);
-    const unsigned row_5 = (wanted_5 < t12) ? wanted_5 : t12;
-    const unsigned t100 = row_5 / t14;
-    const unsigned position_5 = t13 ? 0u : t100;
-    const unsigned t101 = group_z * rows * groups_y + position_5 * (group * groups_y);
-    const unsigned first_4 = (t101 + (t16 + (row_5 - position_5 * group))) * n_tokens;
-    const unsigned end_2 = (wanted_5 == row_5) ? n_tokens : 0u;
-    unsigned tile_2 = tile;
-    uint4 held_21 = held;
-    uint4 held_22 = held_2;
-    uint4 held_23 = held_3;
-    uint4 held_24 = held_4;
-    uint4 held_25 = held_5;
-    uint4 held_26 = held_6;
-    #pragma unroll 1
-    while (tile_2 < n_tiles) {
-        __syncwarp();
-        const unsigned t102 = stride << 5u;
-        const unsigned t103 = tile_2 * t102;
-        const unsigned start_2 = first + t103;
-        const unsigned t104 = first + (n_tokens - 1u) * stride;
-        const unsigned t105 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride + 71u;
-        const unsigned t106 = t104 - start_2 + 71u;
-        const unsigned reach_2 = (t105 < t106) ? t105 : t106;
-        const unsigned t107 = (begin + 15u) & 0xfffffff0u;
-        const unsigned t108 = end & 0xfffffff0u;
-        if ((t107 <= start_2) && (start_2 + reach_2 < t108)) {
-            const unsigned t109 = team_at + t98;
-            ek_store_u32x4(staged + t109, held_21);
-            ek_store_u32x4(staged + t109 + 512u, held_22);
-            ek_store_u32x4(staged + t109 + 1024u, held_23);
-            ek_store_u32x4(staged + t109 + 1536u, held_24);
-            if (lane + 128u < t7) {
-                ek_store_u32x4(staged + t109 + 2048u, held_25);
-            }
-            if (lane + 160u < t7) {
-                ek_store_u32x4(staged + t109 + 2560u, held_26);
-            }
-        } else {
-            #pragma unroll 1
-            for (unsigned i_4 = lane; i_4 < (t7 << 2u); i_4 += 32u) {
-                const unsigned t110 = i_4 << 2u;
-                const unsigned t111 = i_4 >> 2u;
-                const unsigned low_2 = (t4 & 0xfffffff0u) + t103;
-                const unsigned t112 = (t111 % 6u) << 4u;
-                const unsigned in_rows_7 = t111 / 6u * stride + ((t112 < 71u) ? t112 : 71u);
-                const unsigned t113 = t110 & 0xfffffff0u;
-                const unsigned t114 = (start_2 - low_2 + reach_2) & 0xfffffff0u;
-                const unsigned t115 = low_2 + ((t113 < t114) ? t113 : t114);
-                const unsigned t116 = start_2 + ((in_rows_7 < reach_2) ? in_rows_7 : reach_2);
-                const unsigned t117 = t116 & 0xfffffff0u;
-                const unsigned t118 = (t38 ? t117 : t115) + (t110 & 0xcu);
-                const unsigned t119 = (begin < t118) ? t118 : begin;
-                const unsigned t120 = end - 2u;
-                const unsigned word = ek_fetch_u16(k + (memory + ((t119 < t120) ? t119 : t120)));
-                const unsigned t121 = t118 + 2u;
-                const unsigned t122 = (begin < t121) ? t121 : begin;
-                const unsigned t123 = ek_fetch_u16(k + (memory + ((t122 < t120) ? t122 : t120)));
-                ek_store_u32(staged + (team_at + t110), word | (t123 << 16u));
-            }
-        }
-        __syncwarp();
-        const unsigned tile_3 = tile_2 + step;
-        uint4 held_27 = held_21;
-        uint4 held_28 = held_22;
-        uint4 held_29 = held_23;
-        uint4 held_30 = held_24;
-        uint4 held_31 = held_25;
-        uint4 held_32 = held_26;
-        if (tile_3 < n_tiles) {
-            const unsigned t124 = tile_3 * t102;
-            const unsigned start_3 = first + t124;
-            const unsigned t125 = t104 - start_3 + 71u;
-            const unsigned reach_3 = (t105 < t125) ? t105 : t125;
-            uint4 held_33 = held_21;
-            uint4 held_34 = held_22;
-            uint4 held_35 = held_23;
-            uint4 held_36 = held_24;
-            uint4 held_37 = held_25;
-            uint4 held_38 = held_26;
-            if ((t107 <= start_3) && (start_3 + reach_3 < t108)) {
-                const unsigned low_3 = (t4 & 0xfffffff0u) + t124;
-                const unsigned t126 = (lane % 6u) << 4u;
-                const unsigned in_rows_8 = lane / 6u * stride + ((t126 < 71u) ? t126 : 71u);
-                const unsigned t127 = (start_3 - low_3 + reach_3) & 0xfffffff0u;
-                const unsigned t128 = low_3 + ((t98 < t127) ? t98 : t127);
-                const unsigned t129 = start_3 + ((in_rows_8 < reach_3) ? in_rows_8 : reach_3);
-                const unsigned t130 = t129 & 0xfffffff0u;
-                const uint4 held_39 = ek_fetch_u32x4(k + (memory + (t38 ? t130 : t128)));
-                const unsigned t131 = lane + 32u;
-                const unsigned t132 = (t131 % 6u) << 4u;
-                const unsigned in_rows_9 = t131 / 6u * stride + ((t132 < 71u) ? t132 : 71u);
-                const unsigned t133 = t98 + 512u;
-                const unsigned t134 = low_3 + ((t133 < t127) ? t133 : t127);
-                const unsigned t135 = start_3 + ((in_rows_9 < reach_3) ? in_rows_9 : reach_3);
-                const unsigned t136 = t135 & 0xfffffff0u;
-                const uint4 held_40 = ek_fetch_u32x4(k + (memory + (t38 ? t136 : t134)));
-                const unsigned t137 = lane + 64u;
-                const unsigned t138 = (t137 % 6u) << 4u;
-                const unsigned in_rows_10 = t137 / 6u * stride + ((t138 < 71u) ? t138 : 71u);
-                const unsigned t139 = t98 + 1024u;
-                const unsigned t140 = low_3 + ((t139 < t127) ? t139 : t127);
-                const unsigned t141 = start_3 + ((in_rows_10 < reach_3) ? in_rows_10 : reach_3);
-                const unsigned t142 = t141 & 0xfffffff0u;
-                const uint4 held_41 = ek_fetch_u32x4(k + (memory + (t38 ? t142 : t140)));
-                const unsigned t143 = lane + 96u;
-                const unsigned t144 = (t143 % 6u) << 4u;
-                const unsigned in_rows_11 = t143 / 6u * stride + ((t144 < 71u) ? t144 : 71u);
-                const unsigned t145 = t98 + 1536u;
-                const unsigned t146 = low_3 + ((t145 < t127) ? t145 : t127);
-                const unsigned t147 = start_3 + ((in_rows_11 < reach_3) ? in_rows_11 : reach_3);
-                const unsigned t148 = t147 & 0xfffffff0u;
-                const uint4 held_42 = ek_fetch_u32x4(k + (memory + (t38 ? t148 : t146)));
-                uint4 held_43 = held_25;
-                if (t57) {
-                    const unsigned t149 = lane + 128u;
-                    const unsigned t150 = (t149 % 6u) << 4u;
-                    const unsigned in_rows_12 = t149 / 6u * stride + ((t150 < 71u) ? t150 : 71u);
-                    const unsigned t151 = t98 + 2048u;
-                    const unsigned t152 = low_3 + ((t151 < t127) ? t151 : t127);
-                    const unsigned t153 = start_3 + ((in_rows_12 < reach_3) ? in_rows_12 : reach_3);
-                    const unsigned t154 = t153 & 0xfffffff0u;
-                    const uint4 held_44 = ek_fetch_u32x4(k + (memory + (t38 ? t154 : t152)));
-                    held_43 = held_44;
-                }
-                uint4 held_45 = held_26;
-                if (t64) {
-                    const unsigned t155 = lane + 160u;
-                    const unsigned t156 = (t155 % 6u) << 4u;
-                    const unsigned in_rows_13 = t155 / 6u * stride + ((t156 < 71u) ? t156 : 71u);
-                    const unsigned t157 = t98 + 2560u;
-                    const unsigned t158 = low_3 + ((t157 < t127) ? t157 : t127);
-                    const unsigned t159 = start_3 + ((in_rows_13 < reach_3) ? in_rows_13 : reach_3);
-                    const unsigned t160 = t159 & 0xfffffff0u;
-                    const uint4 held_46 = ek_fetch_u32x4(k + (memory + (t38 ? t160 : t158)));
-                    held_45 = held_46;
-                }
-                held_33 = held_39;
-                held_34 = held_40;
-                held_35 = held_41;
-                held_36 = held_42;
-                held_37 = held_43;
-                held_38 = held_45;
-            }
-            held_27 = held_33;
-            held_28 = held_34;
-            held_29 = held_35;
-            held_30 = held_36;
-            held_31 = held_37;
-            held_32 = held_38;
-        }
-        const unsigned row_6 = lane >> 3u;
-        const unsigned start_4 = t4 & 0xeu;
-        const unsigned at_3 = team_at + start_4 + row_6 * 72u;
-        const unsigned t161 = team_at + row_6 * 96u;
-        const unsigned at_4 = t161 + ((start_4 + row_6 * stride) & 0xfu);
-        const unsigned t162 = ((lane >> 1u) & 3u) * 18u;
-        const unsigned t163 = (t38 ? at_4 : at_3) + t162;
-        const unsigned t164 = t1 & 8u;
-        const unsigned t165 = t163 + t164;
-        const unsigned words = (t165 + 2u) & 0xfffffffcu;
-        const unsigned shift = ((t165 << 3u) + 16u) & 0x18u;
-        const unsigned t166 = ek_load_u32(staged + words);
-        const unsigned t167 = ek_load_u32(staged + words + 4u);
-        const unsigned words_2 = __funnelshift_r(t166, t167, shift);
-        const unsigned t168 = ek_load_u32(staged + words + 8u);
-        const unsigned words_3 = __funnelshift_r(t167, t168, shift);
-        const float2 pair = ek_load_f32x2(table + ek_and_xor(words_2 << 7u, 0x7f80u, copy_at));
-        const float2 pair_2 = ek_load_f32x2(table + ek_and_xor(words_2 >> 1u, 0x7f80u, copy_at));
-        const float2 pair_3 = ek_load_f32x2(table + ek_and_xor(words_2 >> 9u, 0x7f80u, copy_at));
-        const float2 pair_4 = ek_load_f32x2(table + ek_and_xor(words_2 >> 17u, 0x7f80u, copy_at));
-        const float2 pair_5 = ek_load_f32x2(table + ek_and_xor(words_3 << 7u, 0x7f80u, copy_at));
-        const float2 pair_6 = ek_load_f32x2(table + ek_and_xor(words_3 >> 1u, 0x7f80u, copy_at));
-        const float2 pair_7 = ek_load_f32x2(table + ek_and_xor(words_3 >> 9u, 0x7f80u, copy_at));
-        const float2 pair_8 = ek_load_f32x2(table + ek_and_xor(words_3 >> 17u, 0x7f80u, copy_at));
-        const unsigned t169 = ek_load_u16(staged + t163);
-        const float4 dot = slice * ek_float4(pair.x) + slice_2 * ek_float4(pair.y);
-        const float4 dot_2 = dot + slice_3 * ek_float4(pair_2.x);
-        const float4 dot_3 = dot_2 + slice_4 * ek_float4(pair_2.y);
-        const float4 dot_4 = dot_3 + slice_5 * ek_float4(pair_3.x);
-        const float4 dot_5 = dot_4 + slice_6 * ek_float4(pair_3.y);
-        const float4 dot_6 = dot_5 + slice_7 * ek_float4(pair_4.x);
-        const float4 dot_7 = dot_6 + slice_8 * ek_float4(pair_4.y);
-        const float4 dot_8 = dot_7 + slice_9 * ek_float4(pair_5.x);
-        const float4 dot_9 = dot_8 + slice_10 * ek_float4(pair_5.y);
-        const float4 dot_10 = dot_9 + slice_11 * ek_float4(pair_6.x);
-        const float4 dot_11 = dot_10 + slice_12 * ek_float4(pair_6.y);
-        const float4 dot_12 = dot_11 + slice_13 * ek_float4(pair_7.x);
-        const float4 dot_13 = dot_12 + slice_14 * ek_float4(pair_7.y);
-        const float4 dot_14 = dot_13 + slice_15 * ek_float4(pair_8.x);
-        const float4 dot_15 = dot_14 + slice_16 * ek_float4(pair_8.y);
-        const float4 sums = dot_15 * ek_float4(ek_widen_half(t169));
-        const float t170 = __shfl_xor_sync(~0u, sums.y, 1u);
-        const float t171 = __shfl_xor_sync(~0u, sums.w, 1u);
-        const float t172 = __shfl_xor_sync(~0u, sums.z + t171, 2u);
-        const float partial = sums.x + t170 + t172;
-        const unsigned t173 = t161 + ((start_4 + (row_6 + 4u) * stride) & 0xfu);
-        const unsigned at_5 = t173 + 384u;
-        const unsigned t174 = (t38 ? at_5 : at_3) + t162;
-        const unsigned t175 = t174 + t164;
-        const unsigned t177 = t175 + t176;
-        const unsigned words_4 = (t177 + 2u) & 0xfffffffcu;
-        const unsigned shift_2 = ((t177 << 3u) + 16u) & 0x18u;
-        const unsigned t178 = ek_load_u32(staged + words_4);
-        const unsigned t179 = ek_load_u32(staged + words_4 + 4u);
-        const unsigned words_5 = __funnelshift_r(t178, t179, shift_2);
-        const unsigned t180 = ek_load_u32(staged + words_4 + 8u);
-        const unsigned words_6 = __funnelshift_r(t179, t180, shift_2);
-        const float2 pair_9 = ek_load_f32x2(table + ek_and_xor(words_5 << 7u, 0x7f80u, copy_at));
-        const float2 pair_10 = ek_load_f32x2(table + ek_and_xor(words_5 >> 1u, 0x7f80u, copy_at));
-        const float2 pair_11 = ek_load_f32x2(table + ek_and_xor(words_5 >> 9u, 0x7f80u, copy_at));
-        const float2 pair_12 = ek_load_f32x2(table + ek_and_xor(words_5 >> 17u, 0x7f80u, copy_at));
-        const float2 pair_13 = ek_load_f32x2(table + ek_and_xor(words_6 << 7u, 0x7f80u, copy_at));
-        const float2 pair_14 = ek_load_f32x2(table + ek_and_xor(words_6 >> 1u, 0x7f80u, copy_at));
-        const float2 pair_15 = ek_load_f32x2(table + ek_and_xor(words_6 >> 9u, 0x7f80u, copy_at));
-        const float2 pair_16 = ek_load_f32x2(table + ek_and_xor(words_6 >> 17u, 0x7f80u, copy_at));
-        const unsigned t181 = ek_load_u16(staged + (t174 + t176));
-        const float4 dot_16 = slice * ek_float4(pair_9.x) + slice_2 * ek_float4(pair_9.y);
-        const float4 dot_17 = dot_16 + slice_3 * ek_float4(pair_10.x);
-        const float4 dot_18 = dot_17 + slice_4 * ek_float4(pair_10.y);
-        const float4 dot_19 = dot_18 + slice_5 * ek_float4(pair_11.x);
-        const float4 dot_20 = dot_19 + slice_6 * ek_float4(pair_11.y);
-        const float4 dot_21 = dot_20 + slice_7 * ek_float4(pair_12.x);
-        const float4 dot_22 = dot_21 + slice_8 * ek_float4(pair_12.y);
-        const float4 dot_23 = dot_22 + slice_9 * ek_float4(pair_13.x);
-        const float4 dot_24 = dot_23 + slice_10 * ek_float4(pair_13.y);
-        const float4 dot_25 = dot_24 + slice_11 * ek_float4(pair_14.x);
-        const float4 dot_26 = dot_25 + slice_12 * ek_float4(pair_14.y);
-        const float4 dot_27 = dot_26 + slice_13 * ek_float4(pair_15.x);
-        const float4 dot_28 = dot_27 + slice_14 * ek_float4(pair_15.y);
-        const float4 dot_29 = dot_28 + slice_15 * ek_float4(pair_16.x);
-        const float4 dot_30 = dot_29 + slice_16 * ek_float4(pair_16.y);
-        const float4 sums_2 = dot_30 * ek_float4(ek_widen_half(t181));
-        const float t182 = __shfl_xor_sync(~0u, sums_2.y, 1u);
-        const float t183 = __shfl_xor_sync(~0u, sums_2.w, 1u);
-        const float t184 = __shfl_xor_sync(~0u, sums_2.z + t183, 2u);
-        const float partial_2 = sums_2.x + t182 + t184;
-        const unsigned t186 = t165 + t185;
-        const unsigned words_7 = (t186 + 2u) & 0xfffffffcu;
-        const unsigned shift_3 = ((t186 << 3u) + 16u) & 0x18u;
-        const unsigned t187 = ek_load_u32(staged + words_7);
-        const unsigned t188 = ek_load_u32(staged + words_7 + 4u);
-        const unsigned words_8 = __funnelshift_r(t187, t188, shift_3);
-        const unsigned t189 = ek_load_u32(staged + words_7 + 8u);
-        const unsigned words_9 = __funnelshift_r(t188, t189, shift_3);
-        const float2 pair_17 = ek_load_f32x2(table + ek_and_xor(words_8 << 7u, 0x7f80u, copy_at));
-        const float2 pair_18 = ek_load_f32x2(table + ek_and_xor(words_8 >> 1u, 0x7f80u, copy_at));
-        const float2 pair_19 = ek_load_f32x2(table + ek_and_xor(words_8 >> 9u, 0x7f80u, copy_at));
-        const float2 pair_20 = ek_load_f32x2(table + ek_and_xor(words_8 >> 17u, 0x7f80u, copy_at));
-        const float2 pair_21 = ek_load_f32x2(table + ek_and_xor(words_9 << 7u, 0x7f80u, copy_at));
-        const float2 pair_22 = ek_load_f32x2(table + ek_and_xor(words_9 >> 1u, 0x7f80u, copy_at));
-        const float2 pair_23 = ek_load_f32x2(table + ek_and_xor(words_9 >> 9u, 0x7f80u, copy_at));
-        const float2 pair_24 = ek_load_f32x2(table + ek_and_xor(words_9 >> 17u, 0x7f80u, copy_at));
-        const unsigned t190 = ek_load_u16(staged + (t163 + t185));
-        const float4 dot_31 = slice * ek_float4(pair_17.x) + slice_2 * ek_float4(pair_17.y);
-        const float4 dot_32 = dot_31 + slice_3 * ek_float4(pair_18.x);
-        const float4 dot_33 = dot_32 + slice_4 * ek_float4(pair_18.y);
-        const float4 dot_34 = dot_33 + slice_5 * ek_float4(pair_19.x);
-        const float4 dot_35 = dot_34 + slice_6 * ek_float4(pair_19.y);
-        const float4 dot_36 = dot_35 + slice_7 * ek_float4(pair_20.x);
-        const float4 dot_37 = dot_36 + slice_8 * ek_float4(pair_20.y);
-        const float4 dot_38 = dot_37 + slice_9 * ek_float4(pair_21.x);
-        const float4 dot_39 = dot_38 + slice_10 * ek_float4(pair_21.y);
-        const float4 dot_40 = dot_39 + slice_11 * ek_float4(pair_22.x);
-        const float4 dot_41 = dot_40 + slice_12 * ek_float4(pair_22.y);
-        const float4 dot_42 = dot_41 + slice_13 * ek_float4(pair_23.x);
-        const float4 dot_43 = dot_42 + slice_14 * ek_float4(pair_23.y);
-        const float4 dot_44 = dot_43 + slice_15 * ek_float4(pair_24.x);
-        const float4 dot_45 = dot_44 + slice_16 * ek_float4(pair_24.y);
-        const float4 sums_3 = dot_45 * ek_float4(ek_widen_half(t190));
-        const float t191 = __shfl_xor_sync(~0u, sums_3.y, 1u);
-        const float t192 = __shfl_xor_sync(~0u, sums_3.w, 1u);
-        const float t193 = __shfl_xor_sync(~0u, sums_3.z + t192, 2u);
-        const float partial_3 = sums_3.x + t191 + t193;
-        const unsigned t195 = t175 + t194;
-        const unsigned words_10 = (t195 + 2u) & 0xfffffffcu;
-        const unsigned shift_4 = ((t195 << 3u) + 16u) & 0x18u;
-        const unsigned t196 = ek_load_u32(staged + words_10);
-        const unsigned t197 = ek_load_u32(staged + words_10 + 4u);
-        const unsigned words_11 = __funnelshift_r(t196, t197, shift_4);
-        const unsigned t198 = ek_load_u32(staged + words_10 + 8u);
-        const unsigned words_12 = __funnelshift_r(t197, t198, shift_4);
-        const float2 pair_25 = ek_load_f32x2(table + ek_and_xor(words_11 << 7u, 0x7f80u, copy_at));
-        const float2 pair_26 = ek_load_f32x2(table + ek_and_xor(words_11 >> 1u, 0x7f80u, copy_at));
-        const float2 pair_27 = ek_load_f32x2(table + ek_and_xor(words_11 >> 9u, 0x7f80u, copy_at));
-        const float2 pair_28 = ek_load_f32x2(table + ek_and_xor(words_11 >> 17u, 0x7f80u, copy_at));
-        const float2 pair_29 = ek_load_f32x2(table + ek_and_xor(words_12 << 7u, 0x7f80u, copy_at));
-        const float2 pair_30 = ek_load_f32x2(table + ek_and_xor(words_12 >> 1u, 0x7f80u, copy_at));
-        const float2 pair_31 = ek_load_f32x2(table + ek_and_xor(words_12 >> 9u, 0x7f80u, copy_at));
-        const float2 pair_32 = ek_load_f32x2(table + ek_and_xor(words_12 >> 17u, 0x7f80u, copy_at));
-        const unsigned t199 = ek_load_u16(staged + (t174 + t194));
-        const float4 dot_46 = slice * ek_float4(pair_25.x) + slice_2 * ek_float4(pair_25.y);
-        const float4 dot_47 = dot_46 + slice_3 * ek_float4(pair_26.x);
-        const float4 dot_48 = dot_47 + slice_4 * ek_float4(pair_26.y);
-        const float4 dot_49 = dot_48 + slice_5 * ek_float4(pair_27.x);
-        const float4 dot_50 = dot_49 + slice_6 * ek_float4(pair_27.y);
-        const float4 dot_51 = dot_50 + slice_7 * ek_float4(pair_28.x);
-        const float4 dot_52 = dot_51 + slice_8 * ek_float4(pair_28.y);
-        const float4 dot_53 = dot_52 + slice_9 * ek_float4(pair_29.x);
-        const float4 dot_54 = dot_53 + slice_10 * ek_float4(pair_29.y);
-        const float4 dot_55 = dot_54 + slice_11 * ek_float4(pair_30.x);
-        const float4 dot_56 = dot_55 + slice_12 * ek_float4(pair_30.y);
-        const float4 dot_57 = dot_56 + slice_13 * ek_float4(pair_31.x);
-        const float4 dot_58 = dot_57 + slice_14 * ek_float4(pair_31.y);
-        const float4 dot_59 = dot_58 + slice_15 * ek_float4(pair_32.x);
-        const float4 dot_60 = dot_59 + slice_16 * ek_float4(pair_32.y);
-        const float4 sums_4 = dot_60 * ek_float4(ek_widen_half(t199));
-        const float t200 = __shfl_xor_sync(~0u, sums_4.y, 1u);
-        const float t201 = __shfl_xor_sync(~0u, sums_4.w, 1u);
-        const float t202 = __shfl_xor_sync(~0u, sums_4.z + t201, 2u);
-        const float partial_4 = sums_4.x + t200 + t202;
-        const unsigned t204 = t165 + t203;
-        const unsigned words_13 = (t204 + 2u) & 0xfffffffcu;
-        const unsigned shift_5 = ((t204 << 3u) + 16u) & 0x18u;
-        const unsigned t205 = ek_load_u32(staged + words_13);
-        const unsigned t206 = ek_load_u32(staged + words_13 + 4u);
-        const unsigned words_14 = __funnelshift_r(t205, t206, shift_5);
-        const unsigned t207 = ek_load_u32(staged + words_13 + 8u);
-        const unsigned words_15 = __funnelshift_r(t206, t207, shift_5);
-        const float2 pair_33 = ek_load_f32x2(table + ek_and_xor(words_14 << 7u, 0x7f80u, copy_at));
-        const float2 pair_34 = ek_load_f32x2(table + ek_and_xor(words_14 >> 1u, 0x7f80u, copy_at));
-        const float2 pair_35 = ek_load_f32x2(table + ek_and_xor(words_14 >> 9u, 0x7f80u, copy_at));
-        const float2 pair_36 = ek_load_f32x2(table + ek_and_xor(words_14 >> 17u, 0x7f80u, copy_at));
-        const float2 pair_37 = ek_load_f32x2(table + ek_and_xor(words_15 << 7u, 0x7f80u, copy_at));
-        const float2 pair_38 = ek_load_f32x2(table + ek_and_xor(words_15 >> 1u, 0x7f80u, copy_at));
-        const float2 pair_39 = ek_load_f32x2(table + ek_and_xor(words_15 >> 9u, 0x7f80u, copy_at));
-        const float2 pair_40 = ek_load_f32x2(table + ek_and_xor(words_15 >> 17u, 0x7f80u, copy_at));
-        const unsigned t208 = ek_load_u16(staged + (t163 + t203));
-        const float4 dot_61 = slice * ek_float4(pair_33.x) + slice_2 * ek_float4(pair_33.y);
-        const float4 dot_62 = dot_61 + slice_3 * ek_float4(pair_34.x);
-        const float4 dot_63 = dot_62 + slice_4 * ek_float4(pair_34.y);
-        const float4 dot_64 = dot_63 + slice_5 * ek_float4(pair_35.x);
-        const float4 dot_65 = dot_64 + slice_6 * ek_float4(pair_35.y);
-        const float4 dot_66 = dot_65 + slice_7 * ek_float4(pair_36.x);
-        const float4 dot_67 = dot_66 + slice_8 * ek_float4(pair_36.y);
-        const float4 dot_68 = dot_67 + slice_9 * ek_float4(pair_37.x);
-        const float4 dot_69 = dot_68 + slice_10 * ek_float4(pair_37.y);
-        const float4 dot_70 = dot_69 + slice_11 * ek_float4(pair_38.x);
-        const float4 dot_71 = dot_70 + slice_12 * ek_float4(pair_38.y);
-        const float4 dot_72 = dot_71 + slice_13 * ek_float4(pair_39.x);
-        const float4 dot_73 = dot_72 + slice_14 * ek_float4(pair_39.y);
-        const float4 dot_74 = dot_73 + slice_15 * ek_float4(pair_40.x);
-        const float4 dot_75 = dot_74 + slice_16 * ek_float4(pair_40.y);
-        const float4 sums_5 = dot_75 * ek_float4(ek_widen_half(t208));
-        const float t209 = __shfl_xor_sync(~0u, sums_5.y, 1u);
-        const float t210 = __shfl_xor_sync(~0u, sums_5.w, 1u);
-        const float t211 = __shfl_xor_sync(~0u, sums_5.z + t210, 2u);
-        const float partial_5 = sums_5.x + t209 + t211;
-        const unsigned t213 = t175 + t212;
-        const unsigned words_16 = (t213 + 2u) & 0xfffffffcu;
-        const unsigned shift_6 = ((t213 << 3u) + 16u) & 0x18u;
-        const unsigned t214 = ek_load_u32(staged + words_16);
-        const unsigned t215 = ek_load_u32(staged + words_16 + 4u);
-        const unsigned words_17 = __funnelshift_r(t214, t215, shift_6);
-        const unsigned t216 = ek_load_u32(staged + words_16 + 8u);
-        const unsigned words_18 = __funnelshift_r(t215, t216, shift_6);
-        const float2 pair_41 = ek_load_f32x2(table + ek_and_xor(words_17 << 7u, 0x7f80u, copy_at));
-        const float2 pair_42 = ek_load_f32x2(table + ek_and_xor(words_17 >> 1u, 0x7f80u, copy_at));
-        const float2 pair_43 = ek_load_f32x2(table + ek_and_xor(words_17 >> 9u, 0x7f80u, copy_at));
-        const float2 pair_44 = ek_load_f32x2(table + ek_and_xor(words_17 >> 17u, 0x7f80u, copy_at));
-        const float2 pair_45 = ek_load_f32x2(table + ek_and_xor(words_18 << 7u, 0x7f80u, copy_at));
-        const float2 pair_46 = ek_load_f32x2(table + ek_and_xor(words_18 >> 1u, 0x7f80u, copy_at));
-        const float2 pair_47 = ek_load_f32x2(table + ek_and_xor(words_18 >> 9u, 0x7f80u, copy_at));
-        const float2 pair_48 = ek_load_f32x2(table + ek_and_xor(words_18 >> 17u, 0x7f80u, copy_at));
-        const unsigned t217 = ek_load_u16(staged + (t174 + t212));
-        const float4 dot_76 = slice * ek_float4(pair_41.x) + slice_2 * ek_float4(pair_41.y);
-        const float4 dot_77 = dot_76 + slice_3 * ek_float4(pair_42.x);
-        const float4 dot_78 = dot_77 + slice_4 * ek_float4(pair_42.y);
-        const float4 dot_79 = dot_78 + slice_5 * ek_float4(pair_43.x);
-        const float4 dot_80 = dot_79 + slice_6 * ek_float4(pair_43.y);
-        const float4 dot_81 = dot_80 + slice_7 * ek_float4(pair_44.x);
-        const float4 dot_82 = dot_81 + slice_8 * ek_float4(pair_44.y);
-        const float4 dot_83 = dot_82 + slice_9 * ek_float4(pair_45.x);
-        const float4 dot_84 = dot_83 + slice_10 * ek_float4(pair_45.y);
-        const float4 dot_85 = dot_84 + slice_11 * ek_float4(pair_46.x);
-        const float4 dot_86 = dot_85 + slice_12 * ek_float4(pair_46.y);
-        const float4 dot_87 = dot_86 + slice_13 * ek_float4(pair_47.x);
-        const float4 dot_88 = dot_87 + slice_14 * ek_float4(pair_47.y);
-        const float4 dot_89 = dot_88 + slice_15 * ek_float4(pair_48.x);
-        const float4 dot_90 = dot_89 + slice_16 * ek_float4(pair_48.y);
-        const float4 sums_6 = dot_90 * ek_float4(ek_widen_half(t217));
-        const float t218 = __shfl_xor_sync(~0u, sums_6.y, 1u);
-        const float t219 = __shfl_xor_sync(~0u, sums_6.w, 1u);
-        const float t220 = __shfl_xor_sync(~0u, sums_6.z + t219, 2u);
-        const float partial_6 = sums_6.x + t218 + t220;
-        const unsigned t222 = t165 + t221;
-        const unsigned words_19 = (t222 + 2u) & 0xfffffffcu;
-        const unsigned shift_7 = ((t222 << 3u) + 16u) & 0x18u;
-        const unsigned t223 = ek_load_u32(staged + words_19);
-        const unsigned t224 = ek_load_u32(staged + words_19 + 4u);
-        const unsigned words_20 = __funnelshift_r(t223, t224, shift_7);
-        const unsigned t225 = ek_load_u32(staged + words_19 + 8u);
-        const unsigned words_21 = __funnelshift_r(t224, t225, shift_7);
-        const float2 pair_49 = ek_load_f32x2(table + ek_and_xor(words_20 << 7u, 0x7f80u, copy_at));
-        const float2 pair_50 = ek_load_f32x2(table + ek_and_xor(words_20 >> 1u, 0x7f80u, copy_at));
-        const float2 pair_51 = ek_load_f32x2(table + ek_and_xor(words_20 >> 9u, 0x7f80u, copy_at));
-        const float2 pair_52 = ek_load_f32x2(table + ek_and_xor(words_20 >> 17u, 0x7f80u, copy_at));
-        const float2 pair_53 = ek_load_f32x2(table + ek_and_xor(words_21 << 7u, 0x7f80u, copy_at));
-        const float2 pair_54 = ek_load_f32x2(table + ek_and_xor(words_21 >> 1u, 0x7f80u, copy_at));
-        const float2 pair_55 = ek_load_f32x2(table + ek_and_xor(words_21 >> 9u, 0x7f80u, copy_at));
-        const float2 pair_56 = ek_load_f32x2(table + ek_and_xor(words_21 >> 17u, 0x7f80u, copy_at));
-        const unsigned t226 = ek_load_u16(staged + (t163 + t221));
-        const float4 dot_91 = slice * ek_float4(pair_49.x) + slice_2 * ek_float4(pair_49.y);
-        const float4 dot_92 = dot_91 + slice_3 * ek_float4(pair_50.x);
-        const float4 dot_93 = dot_92 + slice_4 * ek_float4(pair_50.y);
-        const float4 dot_94 = dot_93 + slice_5 * ek_float4(pair_51.x);
-        const float4 dot_95 = dot_94 + slice_6 * ek_float4(pair_51.y);
-        const float4 dot_96 = dot_95 + slice_7 * ek_float4(pair_52.x);
-        const float4 dot_97 = dot_96 + slice_8 * ek_float4(pair_52.y);
-        const float4 dot_98 = dot_97 + slice_9 * ek_float4(pair_53.x);
-        const float4 dot_99 = dot_98 + slice_10 * ek_float4(pair_53.y);
-        const float4 dot_100 = dot_99 + slice_11 * ek_float4(pair_54.x);
-        const float4 dot_101 = dot_100 + slice_12 * ek_float4(pair_54.y);
-        const float4 dot_102 = dot_101 + slice_13 * ek_float4(pair_55.x);
-        const float4 dot_103 = dot_102 + slice_14 * ek_float4(pair_55.y);
-        const float4 dot_104 = dot_103 + slice_15 * ek_float4(pair_56.x);
-        const float4 dot_105 = dot_104 + slice_16 * ek_float4(pair_56.y);
-        const float4 sums_7 = dot_105 * ek_float4(ek_widen_half(t226));
-        const float t227 = __shfl_xor_sync(~0u, sums_7.y, 1u);
-        const float t228 = __shfl_xor_sync(~0u, sums_7.w, 1u);
-        const float t229 = __shfl_xor_sync(~0u, sums_7.z + t228, 2u);
-        const float partial_7 = sums_7.x + t227 + t229;
-        const unsigned t231 = t175 + t230;
-        const unsigned words_22 = (t231 + 2u) & 0xfffffffcu;
-        const unsigned shift_8 = ((t231 << 3u) + 16u) & 0x18u;
-        const unsigned t232 = ek_load_u32(staged + words_22);
-        const unsigned t233 = ek_load_u32(staged + words_22 + 4u);
-        const unsigned words_23 = __funnelshift_r(t232, t233, shift_8);
-        const unsigned t234 = ek_load_u32(staged + words_22 + 8u);
-        const unsigned words_24 = __funnelshift_r(t233, t234, shift_8);
-        const float2 pair_57 = ek_load_f32x2(table + ek_and_xor(words_23 << 7u, 0x7f80u, copy_at));
-        const float2 pair_58 = ek_load_f32x2(table + ek_and_xor(words_23 >> 1u, 0x7f80u, copy_at));
-        const float2 pair_59 = ek_load_f32x2(table + ek_and_xor(words_23 >> 9u, 0x7f80u, copy_at));
-        const float2 pair_60 = ek_load_f32x2(table + ek_and_xor(words_23 >> 17u, 0x7f80u, copy_at));
-        const float2 pair_61 = ek_load_f32x2(table + ek_and_xor(words_24 << 7u, 0x7f80u, copy_at));
-        const float2 pair_62 = ek_load_f32x2(table + ek_and_xor(words_24 >> 1u, 0x7f80u, copy_at));
-        const float2 pair_63 = ek_load_f32x2(table + ek_and_xor(words_24 >> 9u, 0x7f80u, copy_at));
-        const float2 pair_64 = ek_load_f32x2(table + ek_and_xor(words_24 >> 17u, 0x7f80u, copy_at));
-        const unsigned t235 = ek_load_u16(staged + (t174 + t230));
-        const float4 dot_106 = slice * ek_float4(pair_57.x) + slice_2 * ek_float4(pair_57.y);
-        const float4 dot_107 = dot_106 + slice_3 * ek_float4(pair_58.x);
-        const float4 dot_108 = dot_107 + slice_4 * ek_float4(pair_58.y);
-        const float4 dot_109 = dot_108 + slice_5 * ek_float4(pair_59.x);
-        const float4 dot_110 = dot_109 + slice_6 * ek_float4(pair_59.y);
-        const float4 dot_111 = dot_110 + slice_7 * ek_float4(pair_60.x);
-        const float4 dot_112 = dot_111 + slice_8 * ek_float4(pair_60.y);
-        const float4 dot_113 = dot_112 + slice_9 * ek_float4(pair_61.x);
-        const float4 dot_114 = dot_113 + slice_10 * ek_float4(pair_61.y);
-        const float4 dot_115 = dot_114 + slice_11 * ek_float4(pair_62.x);
-        const float4 dot_116 = dot_115 + slice_12 * ek_float4(pair_62.y);
-        const float4 dot_117 = dot_116 + slice_13 * ek_float4(pair_63.x);
-        const float4 dot_118 = dot_117 + slice_14 * ek_float4(pair_63.y);
-        const float4 dot_119 = dot_118 + slice_15 * ek_float4(pair_64.x);
-        const float4 dot_120 = dot_119 + slice_16 * ek_float4(pair_64.y);
-        const float4 sums_8 = dot_120 * ek_float4(ek_widen_half(t235));
-        const float t236 = __shfl_xor_sync(~0u, sums_8.y, 1u);
-        const float t237 = __shfl_xor_sync(~0u, sums_8.w, 1u);
-        const float t238 = __shfl_xor_sync(~0u, sums_8.z + t237, 2u);
-        const float partial_8 = sums_8.x + t236 + t238;
-        const unsigned t239 = lane & 4u;
-        const bool upper = t239 != 0u;
-        const float t240 = __shfl_xor_sync(~0u, upper ? partial : partial_2, 4u);
-        const float partial_9 = (upper ? partial_2 : partial) + t240;
-        const float t241 = __shfl_xor_sync(~0u, upper ? partial_3 : partial_4, 4u);
-        const float partial_10 = (upper ? partial_4 : partial_3) + t241;
-        const float t242 = __shfl_xor_sync(~0u, upper ? partial_5 : partial_6, 4u);
-        const float partial_11 = (upper ? partial_6 : partial_5) + t242;
-        const float t243 = __shfl_xor_sync(~0u, upper ? partial_7 : partial_8, 4u);
-        const float partial_12 = (upper ? partial_8 : partial_7) + t243;
-        const unsigned token = (tile_2 << 5u) + (row_6 + t239);
-        if (token < end_2) {
-            ek_store_f32(scores + (scores_base + ((first_4 + token) << 2u)), partial_9);
-        }
-        if (token + 8u < end_2) {
-            ek_store_f32(scores + (scores_base + ((first_4 + token) << 2u) + 32u), partial_10);
-        }
-        if (token + 16u < end_2) {
-            ek_store_f32(scores + (scores_base + ((first_4 + token) << 2u) + 64u), partial_11);
-        }
-        if (token + 24u < end_2) {
-            ek_store_f32(scores + (scores_base + ((first_4 + token) << 2u) + 96u), partial_12);
-        }
-        tile_2 = tile_3;
-        held_21 = held_27;
-        held_22 = held_28;
-        held_23 = held_29;
-        held_24 = held_30;
-        held_25 = held_31;
-        held_26 = held_32;
-    }
+	unsigned t0oz = lane << 3u;
+	unsigned copy_at = __shfl_sync(~0u, t0oz & 0x7fu, lane);
+	unsigned t0z7 = local_id << 4u;
+	unsigned t3u4 = t0z7 & 0x3cu;
+	float levels_7n = ek_fetch_f32(tbq4_0_levels + t3u4);
+	float levels_7d = ek_fetch_f32(tbq4_0_levels + t3u4 + 4u);
+	float levels_34 = ek_fetch_f32(tbq4_0_levels + t3u4 + 8u);
+	float levels_5f = ek_fetch_f32(tbq4_0_levels + t3u4 + 12u);
+	float4 fetched = float4{levels_7n, levels_7d, levels_34, levels_5f};
+	unsigned begin = k_base & 0xfu;
+	unsigned memory = k_base & 0xfffffff0u;
+	unsigned end = begin + extent;
+	unsigned t9kh = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
+	unsigned first = t9kh & 0xfffffffeu;
+	unsigned stride = row_stride & 0xfffffffeu;
+	unsigned stride_5r = t2lr ? 72u : stride;
+	unsigned n_tiles = (n_tokens + 31u) >> 5u;
+	unsigned step = splits * teams;
+	unsigned team_at = team_id * t2y2;
+	bool t9o3 = splits == 0u;
+	unsigned t7xg = group_x / (t9o3 ? 1u : splits);
+	unsigned t01h = t9o3 ? 0u : t7xg;
+	unsigned tile = (group_x - t01h * splits) * teams + team_id;
+	unsigned wanted = t01h << 2u;
+	unsigned t5w3 = rows - 1u;
+	unsigned row = (wanted < t5w3) ? wanted : t5w3;
+	bool t1kd = group == 0u;
+	unsigned t9pu = t1kd ? 1u : group;
+	unsigned t3lx = row / t9pu;
+	unsigned position = t1kd ? 0u : t3lx;
+	unsigned t9sf = group_y * group;
+	unsigned t937 = group_z * queries_batch_stride;
+	unsigned t2yr = (t937 + position * position_stride + (t9sf + (row - position * group)) * queries_head_stride) << 2u;
+	unsigned rows_9e = q_base + t2yr;
+	unsigned wanted_4o = wanted + 1u;
+	unsigned row_1a = (wanted_4o < t5w3) ? wanted_4o : t5w3;
+	unsigned t3k5 = row_1a / t9pu;
+	unsigned position_31 = t1kd ? 0u : t3k5;
+	unsigned t37b = (t937 + position_31 * position_stride + (t9sf + (row_1a - position_31 * group)) * queries_head_stride) << 2u;
+	unsigned rows_1n = q_base + t37b;
+	unsigned wanted_15 = wanted + 2u;
+	unsigned row_4z = (wanted_15 < t5w3) ? wanted_15 : t5w3;
+	unsigned t2ur = row_4z / t9pu;
+	unsigned position_7b = t1kd ? 0u : t2ur;
+	unsigned t661 = (t937 + position_7b * position_stride + (t9sf + (row_4z - position_7b * group)) * queries_head_stride) << 2u;
+	unsigned rows_2y = q_base + t661;
+	unsigned wanted_8k = wanted + 3u;
+	unsigned row_2h = (wanted_8k < t5w3) ? wanted_8k : t5w3;
+	unsigned t7rn = row_2h / t9pu;
+	unsigned position_86 = t1kd ? 0u : t7rn;
+	unsigned t3yd = (t937 + position_86 * position_stride + (t9sf + (row_2h - position_86 * group)) * queries_head_stride) << 2u;
+	unsigned rows_3f = q_base + t3yd;
+	#pragma unroll 1
+	for (unsigned i = local_id; i < 128u; i += lanes) {
+		unsigned t5bt = i << 2u;
+		float loaded = ek_fetch_f32(q + (rows_9e + t5bt));
+		float loaded_74 = ek_fetch_f32(q + (rows_1n + t5bt));
+		float loaded_6c = ek_fetch_f32(q + (rows_2y + t5bt));
+		float loaded_0d = ek_fetch_f32(q + (rows_3f + t5bt));
+		ek_store_f32(staged + t5bt, loaded);
+		ek_store_f32(staged + t5bt + 512u, loaded_74);
+		ek_store_f32(staged + t5bt + 1024u, loaded_6c);
+		ek_store_f32(staged + t5bt + 1536u, loaded_0d);
+	}
+	if ((local_id << 2u) < 16u) {
+		ek_store_f32x4(levels + t0z7, fetched);
+	}
+	#pragma unroll 1
+	for (unsigned i_8c = local_id + lanes; (i_8c << 2u) < 16u; i_8c += lanes) {
+		unsigned t9s3 = i_8c << 4u;
+		unsigned t0mw = t9s3 & 0x3cu;
+		float levels_04 = ek_fetch_f32(tbq4_0_levels + t0mw);
+		float levels_5e = ek_fetch_f32(tbq4_0_levels + t0mw + 4u);
+		float levels_8n = ek_fetch_f32(tbq4_0_levels + t0mw + 8u);
+		float levels_5v = ek_fetch_f32(tbq4_0_levels + t0mw + 12u);
+		ek_store_f32x4(levels + t9s3, float4{levels_04, levels_5e, levels_8n, levels_5v});
+	}
+	uint4 prefetched = ek_uint4(0u);
+	uint4 prefetched_6d = ek_uint4(0u);
+	uint4 prefetched_0j = ek_uint4(0u);
+	uint4 prefetched_7w = ek_uint4(0u);
+	uint4 prefetched_2k = ek_uint4(0u);
+	uint4 prefetched_1f = ek_uint4(0u);
+	if (tile < n_tiles) {
+		unsigned t667 = tile * (stride_5r << 5u);
+		unsigned start = first + t667;
+		unsigned t5z3 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_5r + 71u;
+		unsigned t8fi = first + (n_tokens - 1u) * stride_5r - start + 71u;
+		unsigned reach = (t5z3 < t8fi) ? t5z3 : t8fi;
+		bool t4g0 = start + reach < (end & 0xfffffff0u);
+		uint4 prefetched_9x = ek_uint4(0u);
+		uint4 prefetched_46 = ek_uint4(0u);
+		uint4 prefetched_2z = ek_uint4(0u);
+		uint4 prefetched_0v = ek_uint4(0u);
+		uint4 prefetched_31 = ek_uint4(0u);
+		uint4 prefetched_2o = ek_uint4(0u);
+		if ((((begin + 15u) & 0xfffffff0u) <= start) && t4g0) {
+			unsigned low = (t9kh & 0xfffffff0u) + t667;
+			unsigned t3t4 = (lane % 6u) << 4u;
+			unsigned in_rows = lane / 6u * stride_5r + ((t3t4 < 71u) ? t3t4 : 71u);
+			unsigned t3zk = lane << 4u;
+			unsigned t4e8 = (start - low + reach) & 0xfffffff0u;
+			unsigned t233 = low + ((t3zk < t4e8) ? t3zk : t4e8);
+			unsigned t4b4 = (start + ((in_rows < reach) ? in_rows : reach)) & 0xfffffff0u;
+			uint4 prefetched_4d = ek_fetch_u32x4(k + (memory + (t1hs ? t4b4 : t233)));
+			unsigned t4yh = lane + 32u;
+			unsigned t2d4 = (t4yh % 6u) << 4u;
+			unsigned in_rows_26 = t4yh / 6u * stride_5r + ((t2d4 < 71u) ? t2d4 : 71u);
+			unsigned t8fu = t3zk + 512u;
+			unsigned t3es = low + ((t8fu < t4e8) ? t8fu : t4e8);
+			unsigned t3mt = (start + ((in_rows_26 < reach) ? in_rows_26 : reach)) & 0xfffffff0u;
+			uint4 prefetched_19 = ek_fetch_u32x4(k + (memory + (t1hs ? t3mt : t3es)));
+			unsigned t6as = lane + 64u;
+			unsigned t677 = (t6as % 6u) << 4u;
+			unsigned in_rows_4j = t6as / 6u * stride_5r + ((t677 < 71u) ? t677 : 71u);
+			unsigned t49l = t3zk + 1024u;
+			unsigned t6h6 = low + ((t49l < t4e8) ? t49l : t4e8);
+			unsigned t0jg = (start + ((in_rows_4j < reach) ? in_rows_4j : reach)) & 0xfffffff0u;
+			uint4 prefetched_3v = ek_fetch_u32x4(k + (memory + (t1hs ? t0jg : t6h6)));
+			unsigned t10u = lane + 96u;
+			unsigned t23b = (t10u % 6u) << 4u;
+			unsigned in_rows_5b = t10u / 6u * stride_5r + ((t23b < 71u) ? t23b : 71u);
+			unsigned t3u5 = t3zk + 1536u;
+			unsigned t7l5 = low + ((t3u5 < t4e8) ? t3u5 : t4e8);
+			unsigned t6jz = (start + ((in_rows_5b < reach) ? in_rows_5b : reach)) & 0xfffffff0u;
+			uint4 prefetched_5s = ek_fetch_u32x4(k + (memory + (t1hs ? t6jz : t7l5)));
+			uint4 prefetched_02 = ek_uint4(0u);
+			if (t21m) {
+				unsigned t0op = lane + 128u;
+				unsigned t2vj = (t0op % 6u) << 4u;
+				unsigned in_rows_3i = t0op / 6u * stride_5r + ((t2vj < 71u) ? t2vj : 71u);
+				unsigned t0xy = t3zk + 2048u;
+				unsigned t2ga = low + ((t0xy < t4e8) ? t0xy : t4e8);
+				unsigned t57r = (start + ((in_rows_3i < reach) ? in_rows_3i : reach)) & 0xfffffff0u;
+				uint4 prefetched_3d = ek_fetch_u32x4(k + (memory + (t1hs ? t57r : t2ga)));
+				prefetched_02 = prefetched_3d;
+			}
+			uint4 prefetched_9c = ek_uint4(0u);
+			if (t21i) {
+				unsigned t4p8 = lane + 160u;
+				unsigned t26v = (t4p8 % 6u) << 4u;
+				unsigned in_rows_3z = t4p8 / 6u * stride_5r + ((t26v < 71u) ? t26v : 71u);
+				unsigned t42a = t3zk + 2560u;
+				unsigned t2xn = low + ((t42a < t4e8) ? t42a : t4e8);
+				unsigned t08t = (start + ((in_rows_3z < reach) ? in_rows_3z : reach)) & 0xfffffff0u;
+				uint4 prefetched_80 = ek_fetch_u32x4(k + (memory + (t1hs ? t08t : t2xn)));
+				prefetched_9c = prefetched_80;
+			}
+			prefetched_9x = prefetched_4d;
+			prefetched_46 = prefetched_19;
+			prefetched_2z = prefetched_3v;
+			prefetched_0v = prefetched_5s;
+			prefetched_31 = prefetched_02;
+			prefetched_2o = prefetched_9c;
+		}
+		prefetched = prefetched_9x;
+		prefetched_6d = prefetched_46;
+		prefetched_0j = prefetched_2z;
+		prefetched_7w = prefetched_0v;
+		prefetched_2k = prefetched_31;
+		prefetched_1f = prefetched_2o;
+	}
+	__syncthreads();
+	for (unsigned first_1x = team_id << 5u; first_1x < 128u; first_1x += lanes) {
+		unsigned mine = first_1x + lane;
+		unsigned t803 = mine << 2u;
+		unsigned at = t803 & 0x1cu;
+		unsigned at_8h = (t803 & 0xffffffe0u) + at;
+		bool t5mn = mine < 128u;
+		float x = 0.0f;
+		float x_29 = 0.0f;
+		float x_4t = 0.0f;
+		float x_8u = 0.0f;
+		if (t5mn) {
+			float4 wide = ek_load_f32x4(staged + (at_8h << 2u));
+			x = wide.x;
+			x_29 = wide.y;
+			x_4t = wide.z;
+			x_8u = wide.w;
+		}
+		unsigned t1bm = 0x5a69b4d2u >> at;
+		float x_9p = __uint_as_float(__float_as_uint(x) ^ (t1bm << 31u));
+		float x_16 = __uint_as_float(__float_as_uint(x_29) ^ ((t1bm << 30u) & 0x80000000u));
+		float x_72 = __uint_as_float(__float_as_uint(x_4t) ^ ((t1bm << 29u) & 0x80000000u));
+		float x_8a = __uint_as_float(__float_as_uint(x_8u) ^ ((t1bm << 28u) & 0x80000000u));
+		float x_2l = x_9p + x_16;
+		float x_4g = x_9p - x_16;
+		float x_3u = x_72 + x_8a;
+		float x_7s = x_72 - x_8a;
+		float x_4u = x_2l + x_3u;
+		float x_0o = x_2l - x_3u;
+		float x_2b = x_4g + x_7s;
+		float x_9i = x_4g - x_7s;
+		float sign = ((lane & 1u) != 0u) ? -1.0f : 1.0f;
+		float t355 = __shfl_xor_sync(~0u, x_4u, 1u);
+		float x_0l = t355 + sign * x_4u;
+		float t6fd = __shfl_xor_sync(~0u, x_2b, 1u);
+		float x_7y = t6fd + sign * x_2b;
+		float t4tb = __shfl_xor_sync(~0u, x_0o, 1u);
+		float x_8w = t4tb + sign * x_0o;
+		float t0to = __shfl_xor_sync(~0u, x_9i, 1u);
+		float x_3j = t0to + sign * x_9i;
+		float sign_31 = ((lane & 2u) != 0u) ? -1.0f : 1.0f;
+		float t5dw = __shfl_xor_sync(~0u, x_0l, 2u);
+		float x_8y = t5dw + sign_31 * x_0l;
+		float t8zd = __shfl_xor_sync(~0u, x_7y, 2u);
+		float x_25 = t8zd + sign_31 * x_7y;
+		float t22k = __shfl_xor_sync(~0u, x_8w, 2u);
+		float x_4y = t22k + sign_31 * x_8w;
+		float t9y1 = __shfl_xor_sync(~0u, x_3j, 2u);
+		float x_9n = t9y1 + sign_31 * x_3j;
+		float sign_32 = ((lane & 4u) != 0u) ? -1.0f : 1.0f;
+		float t5qp = __shfl_xor_sync(~0u, x_8y, 4u);
+		float t3wz = __shfl_xor_sync(~0u, x_25, 4u);
+		float t3pr = __shfl_xor_sync(~0u, x_4y, 4u);
+		float t7t0 = __shfl_xor_sync(~0u, x_9n, 4u);
+		float x_1b = (t5qp + sign_32 * x_8y) * 0.17677669f;
+		float x_4b = (t3wz + sign_32 * x_25) * 0.17677669f;
+		float x_99 = (t3pr + sign_32 * x_4y) * 0.17677669f;
+		float x_6s = (t7t0 + sign_32 * x_9n) * 0.17677669f;
+		if (t5mn) {
+			ek_store_f32x4(staged + (at_8h << 2u), float4{x_1b, x_4b, x_99, x_6s});
+		}
+	}
+	__syncthreads();
+	for (unsigned done = 0u; done < 2048u; done += lanes) {
+		unsigned i_7k = done + local_id;
+		if (!(t0lz && (i_7k >= 2048u))) {
+			float first_2n = ek_load_f32(levels + ((i_7k >> 1u) & 0x3cu));
+			float second = ek_load_f32(levels + ((i_7k >> 5u) & 0x3cu));
+			ek_store_f32x4(table + (i_7k << 4u), float4{first_2n, second, first_2n, second});
+		}
+	}
+	#pragma unroll 1
+	for (unsigned x_17 = local_id; x_17 < 512u; x_17 += lanes) {
+		unsigned t0o8 = x_17 >> 2u;
+		unsigned t4f6 = ((x_17 >> 6u) & 0x3fffff8u) + (t0o8 & 7u);
+		bool t8kn = t4f6 < 8u;
+		unsigned t85g = (t8kn ? t4f6 : 7u) << 4u;
+		unsigned t29z = ((x_17 >> 1u) & 0x10u) + (((t85g & 0x10u) + ((x_17 >> 5u) & 0xfu)) >> 1u);
+		unsigned t10p = ((((x_17 & 3u) ^ (t0o8 & 3u)) << 7u) + ((t85g & 0xffffffe0u) + t29z)) << 2u;
+		float x_1q = ek_load_f32(staged + t10p);
+		ek_store_f32(staged + ((x_17 << 2u) + 2048u), t8kn ? x_1q : 0.0f);
+	}
+	__syncthreads();
+	unsigned t6i9 = lane << 4u;
+	unsigned t1gn = t6i9 & 0x70u;
+	float4 fragment_ = ek_load_f32x4(staged + t1gn + 2048u);
+	float4 fragment_3h = ek_load_f32x4(staged + t1gn + 2176u);
+	float4 fragment_9g = ek_load_f32x4(staged + t1gn + 2304u);
+	float4 fragment_9v = ek_load_f32x4(staged + t1gn + 2432u);
+	float4 fragment_4o = ek_load_f32x4(staged + t1gn + 2560u);
+	float4 fragment_10 = ek_load_f32x4(staged + t1gn + 2688u);
+	float4 fragment_27 = ek_load_f32x4(staged + t1gn + 2816u);
+	float4 fragment_9i = ek_load_f32x4(staged + t1gn + 2944u);
+	float4 fragment_7m = ek_load_f32x4(staged + t1gn + 3072u);
+	float4 fragment_14 = ek_load_f32x4(staged + t1gn + 3200u);
+	float4 fragment_2p = ek_load_f32x4(staged + t1gn + 3328u);
+	float4 fragment_2d = ek_load_f32x4(staged + t1gn + 3456u);
+	float4 fragment_58 = ek_load_f32x4(staged + t1gn + 3584u);
+	float4 fragment_9u = ek_load_f32x4(staged + t1gn + 3712u);
+	float4 fragment_8j = ek_load_f32x4(staged + t1gn + 3840u);
+	float4 fragment_3k = ek_load_f32x4(staged + t1gn + 3968u);
+	__syncthreads();
+	unsigned wanted_7x = wanted + (lane & 3u);
+	unsigned row_47 = (wanted_7x < t5w3) ? wanted_7x : t5w3;
+	unsigned t9s7 = row_47 / t9pu;
+	unsigned position_0m = t1kd ? 0u : t9s7;
+	unsigned t6gf = group_z * rows * groups_y + position_0m * (group * groups_y);
+	unsigned first_2y = (t6gf + (t9sf + (row_47 - position_0m * group))) * n_tokens;
+	unsigned end_0o = (wanted_7x == row_47) ? n_tokens : 0u;
+	unsigned tile_3m = tile;
+	uint4 prefetched_7p = prefetched;
+	uint4 prefetched_2s = prefetched_6d;
+	uint4 prefetched_4q = prefetched_0j;
+	uint4 prefetched_3c = prefetched_7w;
+	uint4 prefetched_8i = prefetched_2k;
+	uint4 prefetched_0n = prefetched_1f;
+	#pragma unroll 1
+	while (tile_3m < n_tiles) {
+		__syncwarp();
+		unsigned t23y = stride_5r << 5u;
+		unsigned t2vp = tile_3m * t23y;
+		unsigned start_5l = first + t2vp;
+		unsigned t1hi = first + (n_tokens - 1u) * stride_5r;
+		unsigned t6sq = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_5r + 71u;
+		unsigned t7du = t1hi - start_5l + 71u;
+		unsigned reach_0p = (t6sq < t7du) ? t6sq : t7du;
+		unsigned t0mv = (begin + 15u) & 0xfffffff0u;
+		unsigned t4fp = end & 0xfffffff0u;
+		if ((t0mv <= start_5l) && (start_5l + reach_0p < t4fp)) {
+			unsigned t163 = team_at + t6i9;
+			ek_store_u32x4(staged + t163, prefetched_7p);
+			ek_store_u32x4(staged + t163 + 512u, prefetched_2s);
+			ek_store_u32x4(staged + t163 + 1024u, prefetched_4q);
+			ek_store_u32x4(staged + t163 + 1536u, prefetched_3c);
+			if (lane + 128u < t6dd) {
+				ek_store_u32x4(staged + t163 + 2048u, prefetched_8i);
+			}
+			if (lane + 160u < t6dd) {
+				ek_store_u32x4(staged + t163 + 2560u, prefetched_0n);
+			}
+		} else {
+			#pragma unroll 1
+			for (unsigned i_4j = lane; i_4j < (t6dd << 2u); i_4j += 32u) {
+				unsigned t2id = i_4j << 2u;
+				unsigned t8yv = i_4j >> 2u;
+				unsigned low_42 = (t9kh & 0xfffffff0u) + t2vp;
+				unsigned t53p = (t8yv % 6u) << 4u;
+				unsigned in_rows_2n = t8yv / 6u * stride_5r + ((t53p < 71u) ? t53p : 71u);
+				unsigned t63w = t2id & 0xfffffff0u;
+				unsigned t5yy = (start_5l - low_42 + reach_0p) & 0xfffffff0u;
+				unsigned t48j = low_42 + ((t63w < t5yy) ? t63w : t5yy);
+				unsigned t29y = (start_5l + ((in_rows_2n < reach_0p) ? in_rows_2n : reach_0p)) & 0xfffffff0u;
+				unsigned t4uk = (t1hs ? t29y : t48j) + (t2id & 0xcu);
+				unsigned t915 = (begin < t4uk) ? t4uk : begin;
+				unsigned t1xl = end - 2u;
+				unsigned word = ek_fetch_u16(k + (memory + ((t915 < t1xl) ? t915 : t1xl)));
+				unsigned t1os = t4uk + 2u;
+				unsigned t486 = (begin < t1os) ? t1os : begin;
+				unsigned t8h1 = ek_fetch_u16(k + (memory + ((t486 < t1xl) ? t486 : t1xl)));
+				ek_store_u32(staged + (team_at + t2id), word | (t8h1 << 16u));
+			}
+		}
+		__syncwarp();
+		unsigned tile_0s = tile_3m + step;
+		uint4 prefetched_23 = prefetched_7p;
+		uint4 prefetched_97 = prefetched_2s;
+		uint4 prefetched_1p = prefetched_4q;
+		uint4 prefetched_7g = prefetched_3c;
+		uint4 prefetched_15f = prefetched_8i;
+		uint4 prefetched_5d = prefetched_0n;
+		if (tile_0s < n_tiles) {
+			unsigned t2si = tile_0s * t23y;
+			unsigned start_06 = first + t2si;
+			unsigned t024 = t1hi - start_06 + 71u;
+			unsigned reach_2w = (t6sq < t024) ? t6sq : t024;
+			uint4 prefetched_24 = prefetched_7p;
+			uint4 prefetched_13 = prefetched_2s;
+			uint4 prefetched_3k = prefetched_4q;
+			uint4 prefetched_6o = prefetched_3c;
+			uint4 prefetched_1g = prefetched_8i;
+			uint4 prefetched_59 = prefetched_0n;
+			if ((t0mv <= start_06) && (start_06 + reach_2w < t4fp)) {
+				unsigned low_3x = (t9kh & 0xfffffff0u) + t2si;
+				unsigned t69c = (lane % 6u) << 4u;
+				unsigned in_rows_24 = lane / 6u * stride_5r + ((t69c < 71u) ? t69c : 71u);
+				unsigned t0v8 = (start_06 - low_3x + reach_2w) & 0xfffffff0u;
+				unsigned t8ed = low_3x + ((t6i9 < t0v8) ? t6i9 : t0v8);
+				unsigned t04u = (start_06 + ((in_rows_24 < reach_2w) ? in_rows_24 : reach_2w)) & 0xfffffff0u;
+				uint4 prefetched_45 = ek_fetch_u32x4(k + (memory + (t1hs ? t04u : t8ed)));
+				unsigned t6qj = lane + 32u;
+				unsigned t2x8 = (t6qj % 6u) << 4u;
+				unsigned in_rows_6k = t6qj / 6u * stride_5r + ((t2x8 < 71u) ? t2x8 : 71u);
+				unsigned t9h0 = t6i9 + 512u;
+				unsigned t3i6 = low_3x + ((t9h0 < t0v8) ? t9h0 : t0v8);
+				unsigned t6ir = (start_06 + ((in_rows_6k < reach_2w) ? in_rows_6k : reach_2w)) & 0xfffffff0u;
+				uint4 prefetched_1l = ek_fetch_u32x4(k + (memory + (t1hs ? t6ir : t3i6)));
+				unsigned t7po = lane + 64u;
+				unsigned t4li = (t7po % 6u) << 4u;
+				unsigned in_rows_4r = t7po / 6u * stride_5r + ((t4li < 71u) ? t4li : 71u);
+				unsigned t97r = t6i9 + 1024u;
+				unsigned t811 = low_3x + ((t97r < t0v8) ? t97r : t0v8);
+				unsigned t6u6 = (start_06 + ((in_rows_4r < reach_2w) ? in_rows_4r : reach_2w)) & 0xfffffff0u;
+				uint4 prefetched_2p = ek_fetch_u32x4(k + (memory + (t1hs ? t6u6 : t811)));
+				unsigned t8av = lane + 96u;
+				unsigned t6nk = (t8av % 6u) << 4u;
+				unsigned in_rows_1u = t8av / 6u * stride_5r + ((t6nk < 71u) ? t6nk : 71u);
+				unsigned t500 = t6i9 + 1536u;
+				unsigned t3sd = low_3x + ((t500 < t0v8) ? t500 : t0v8);
+				unsigned t5yr = (start_06 + ((in_rows_1u < reach_2w) ? in_rows_1u : reach_2w)) & 0xfffffff0u;
+				uint4 prefetched_1n = ek_fetch_u32x4(k + (memory + (t1hs ? t5yr : t3sd)));
+				uint4 prefetched_0s = prefetched_8i;
+				if (t21m) {
+					unsigned t5id = lane + 128u;
+					unsigned t7b1 = (t5id % 6u) << 4u;
+					unsigned in_rows_3x = t5id / 6u * stride_5r + ((t7b1 < 71u) ? t7b1 : 71u);
+					unsigned t2wr = t6i9 + 2048u;
+					unsigned t45m = low_3x + ((t2wr < t0v8) ? t2wr : t0v8);
+					unsigned t0lo = (start_06 + ((in_rows_3x < reach_2w) ? in_rows_3x : reach_2w)) & 0xfffffff0u;
+					uint4 prefetched_57 = ek_fetch_u32x4(k + (memory + (t1hs ? t0lo : t45m)));
+					prefetched_0s = prefetched_57;
+				}
+				uint4 prefetched_4f = prefetched_0n;
+				if (t21i) {
+					unsigned t29f = lane + 160u;
+					unsigned t5oh = (t29f % 6u) << 4u;
+					unsigned in_rows_13 = t29f / 6u * stride_5r + ((t5oh < 71u) ? t5oh : 71u);
+					unsigned t418 = t6i9 + 2560u;
+					unsigned t5fa = low_3x + ((t418 < t0v8) ? t418 : t0v8);
+					unsigned t2v8 = (start_06 + ((in_rows_13 < reach_2w) ? in_rows_13 : reach_2w)) & 0xfffffff0u;
+					uint4 prefetched_1q = ek_fetch_u32x4(k + (memory + (t1hs ? t2v8 : t5fa)));
+					prefetched_4f = prefetched_1q;
+				}
+				prefetched_24 = prefetched_45;
+				prefetched_13 = prefetched_1l;
+				prefetched_3k = prefetched_2p;
+				prefetched_6o = prefetched_1n;
+				prefetched_1g = prefetched_0s;
+				prefetched_59 = prefetched_4f;
+			}
+			prefetched_23 = prefetched_24;
+			prefetched_97 = prefetched_13;
+			prefetched_1p = prefetched_3k;
+			prefetched_7g = prefetched_6o;
+			prefetched_15f = prefetched_1g;
+			prefetched_5d = prefetched_59;
+		}
+		unsigned row_67 = lane >> 3u;
+		unsigned start_5m = t9kh & 0xeu;
+		unsigned at_2b = team_at + start_5m + row_67 * 72u;
+		unsigned t4ro = team_at + row_67 * 96u;
+		unsigned at_4v = t4ro + ((start_5m + row_67 * stride_5r) & 0xfu);
+		unsigned t5wl = ((lane >> 1u) & 3u) * 18u;
+		unsigned t8cv = (t1hs ? at_4v : at_2b) + t5wl;
+		unsigned t4xw = t0oz & 8u;
+		unsigned t69x = t8cv + t4xw;
+		unsigned words = (t69x + 2u) & 0xfffffffcu;
+		unsigned shift = ((t69x << 3u) + 16u) & 0x18u;
+		unsigned t1ul = ek_load_u32(staged + words);
+		unsigned t426 = ek_load_u32(staged + words + 4u);
+		unsigned words_2s = __funnelshift_r(t1ul, t426, shift);
+		unsigned t0zr = ek_load_u32(staged + words + 8u);
+		unsigned words_79 = __funnelshift_r(t426, t0zr, shift);
+		float2 pair = ek_load_f32x2(table + ek_and_xor(words_2s << 7u, 0x7f80u, copy_at));
+		float2 pair_4g = ek_load_f32x2(table + ek_and_xor(words_2s >> 1u, 0x7f80u, copy_at));
+		float2 pair_9l = ek_load_f32x2(table + ek_and_xor(words_2s >> 9u, 0x7f80u, copy_at));
+		float2 pair_8i = ek_load_f32x2(table + ek_and_xor(words_2s >> 17u, 0x7f80u, copy_at));
+		float2 pair_8w = ek_load_f32x2(table + ek_and_xor(words_79 << 7u, 0x7f80u, copy_at));
+		float2 pair_2p = ek_load_f32x2(table + ek_and_xor(words_79 >> 1u, 0x7f80u, copy_at));
+		float2 pair_01 = ek_load_f32x2(table + ek_and_xor(words_79 >> 9u, 0x7f80u, copy_at));
+		float2 pair_2u = ek_load_f32x2(table + ek_and_xor(words_79 >> 17u, 0x7f80u, copy_at));
+		unsigned t176 = ek_load_u16(staged + t8cv);
+		float4 dot = fragment_ * ek_float4(pair.x) + fragment_3h * ek_float4(pair.y);
+		float4 dot_3i = dot + fragment_9g * ek_float4(pair_4g.x) + fragment_9v * ek_float4(pair_4g.y);
+		float4 dot_2s = dot_3i + fragment_4o * ek_float4(pair_9l.x) + fragment_10 * ek_float4(pair_9l.y);
+		float4 dot_6l = dot_2s + fragment_27 * ek_float4(pair_8i.x) + fragment_9i * ek_float4(pair_8i.y);
+		float4 dot_5e = dot_6l + fragment_7m * ek_float4(pair_8w.x) + fragment_14 * ek_float4(pair_8w.y);
+		float4 dot_79 = dot_5e + fragment_2p * ek_float4(pair_2p.x) + fragment_2d * ek_float4(pair_2p.y);
+		float4 dot_1s = dot_79 + fragment_58 * ek_float4(pair_01.x) + fragment_9u * ek_float4(pair_01.y);
+		float4 dot_9r = dot_1s + fragment_8j * ek_float4(pair_2u.x) + fragment_3k * ek_float4(pair_2u.y);
+		float4 sums = dot_9r * ek_float4(ek_widen_half(t176));
+		float t1f3 = __shfl_xor_sync(~0u, sums.y, 1u);
+		float t589 = __shfl_xor_sync(~0u, sums.w, 1u);
+		float t8yi = __shfl_xor_sync(~0u, sums.z + t589, 2u);
+		float partial = sums.x + t1f3 + t8yi;
+		unsigned at_0m = t4ro + ((start_5m + (row_67 + 4u) * stride_5r) & 0xfu) + 384u;
+		unsigned t55p = (t1hs ? at_0m : at_2b) + t5wl;
+		unsigned t8o6 = t55p + t4xw;
+		unsigned t6qm = t8o6 + t2bw;
+		unsigned words_5j = (t6qm + 2u) & 0xfffffffcu;
+		unsigned shift_3q = ((t6qm << 3u) + 16u) & 0x18u;
+		unsigned t5dp = ek_load_u32(staged + words_5j);
+		unsigned t0tq = ek_load_u32(staged + words_5j + 4u);
+		unsigned words_7s = __funnelshift_r(t5dp, t0tq, shift_3q);
+		unsigned t4va = ek_load_u32(staged + words_5j + 8u);
+		unsigned words_6c = __funnelshift_r(t0tq, t4va, shift_3q);
+		float2 pair_4h = ek_load_f32x2(table + ek_and_xor(words_7s << 7u, 0x7f80u, copy_at));
+		float2 pair_23 = ek_load_f32x2(table + ek_and_xor(words_7s >> 1u, 0x7f80u, copy_at));
+		float2 pair_85 = ek_load_f32x2(table + ek_and_xor(words_7s >> 9u, 0x7f80u, copy_at));
+		float2 pair_7t = ek_load_f32x2(table + ek_and_xor(words_7s >> 17u, 0x7f80u, copy_at));
+		float2 pair_8e = ek_load_f32x2(table + ek_and_xor(words_6c << 7u, 0x7f80u, copy_at));
+		float2 pair_0s = ek_load_f32x2(table + ek_and_xor(words_6c >> 1u, 0x7f80u, copy_at));
+		float2 pair_86 = ek_load_f32x2(table + ek_and_xor(words_6c >> 9u, 0x7f80u, copy_at));
+		float2 pair_24 = ek_load_f32x2(table + ek_and_xor(words_6c >> 17u, 0x7f80u, copy_at));
+		unsigned t385 = ek_load_u16(staged + (t55p + t2bw));
+		float4 dot_52 = fragment_ * ek_float4(pair_4h.x) + fragment_3h * ek_float4(pair_4h.y);
+		float4 dot_8l = dot_52 + fragment_9g * ek_float4(pair_23.x) + fragment_9v * ek_float4(pair_23.y);
+		float4 dot_8g = dot_8l + fragment_4o * ek_float4(pair_85.x) + fragment_10 * ek_float4(pair_85.y);
+		float4 dot_63 = dot_8g + fragment_27 * ek_float4(pair_7t.x) + fragment_9i * ek_float4(pair_7t.y);
+		float4 dot_3e = dot_63 + fragment_7m * ek_float4(pair_8e.x) + fragment_14 * ek_float4(pair_8e.y);
+		float4 dot_5a = dot_3e + fragment_2p * ek_float4(pair_0s.x) + fragment_2d * ek_float4(pair_0s.y);
+		float4 dot_31 = dot_5a + fragment_58 * ek_float4(pair_86.x) + fragment_9u * ek_float4(pair_86.y);
+		float4 dot_4s = dot_31 + fragment_8j * ek_float4(pair_24.x) + fragment_3k * ek_float4(pair_24.y);
+		float4 sums_3j = dot_4s * ek_float4(ek_widen_half(t385));
+		float t9sm = __shfl_xor_sync(~0u, sums_3j.y, 1u);
+		float t0yf = __shfl_xor_sync(~0u, sums_3j.w, 1u);
+		float t0vx = __shfl_xor_sync(~0u, sums_3j.z + t0yf, 2u);
+		float partial_1s = sums_3j.x + t9sm + t0vx;
+		unsigned t3gc = t69x + t15s;
+		unsigned words_9b = (t3gc + 2u) & 0xfffffffcu;
+		unsigned shift_6a = ((t3gc << 3u) + 16u) & 0x18u;
+		unsigned t7rr = ek_load_u32(staged + words_9b);
+		unsigned t9eh = ek_load_u32(staged + words_9b + 4u);
+		unsigned words_5v = __funnelshift_r(t7rr, t9eh, shift_6a);
+		unsigned t1lz = ek_load_u32(staged + words_9b + 8u);
+		unsigned words_2f = __funnelshift_r(t9eh, t1lz, shift_6a);
+		float2 pair_07 = ek_load_f32x2(table + ek_and_xor(words_5v << 7u, 0x7f80u, copy_at));
+		float2 pair_82 = ek_load_f32x2(table + ek_and_xor(words_5v >> 1u, 0x7f80u, copy_at));
+		float2 pair_5a = ek_load_f32x2(table + ek_and_xor(words_5v >> 9u, 0x7f80u, copy_at));
+		float2 pair_9m = ek_load_f32x2(table + ek_and_xor(words_5v >> 17u, 0x7f80u, copy_at));
+		float2 pair_1a = ek_load_f32x2(table + ek_and_xor(words_2f << 7u, 0x7f80u, copy_at));
+		float2 pair_9d = ek_load_f32x2(table + ek_and_xor(words_2f >> 1u, 0x7f80u, copy_at));
+		float2 pair_1j = ek_load_f32x2(table + ek_and_xor(words_2f >> 9u, 0x7f80u, copy_at));
+		float2 pair_72 = ek_load_f32x2(table + ek_and_xor(words_2f >> 17u, 0x7f80u, copy_at));
+		unsigned t6w6 = ek_load_u16(staged + (t8cv + t15s));
+		float4 dot_4g = fragment_ * ek_float4(pair_07.x) + fragment_3h * ek_float4(pair_07.y);
+		float4 dot_42 = dot_4g + fragment_9g * ek_float4(pair_82.x) + fragment_9v * ek_float4(pair_82.y);
+		float4 dot_55 = dot_42 + fragment_4o * ek_float4(pair_5a.x) + fragment_10 * ek_float4(pair_5a.y);
+		float4 dot_0i = dot_55 + fragment_27 * ek_float4(pair_9m.x) + fragment_9i * ek_float4(pair_9m.y);
+		float4 dot_8i = dot_0i + fragment_7m * ek_float4(pair_1a.x) + fragment_14 * ek_float4(pair_1a.y);
+		float4 dot_78 = dot_8i + fragment_2p * ek_float4(pair_9d.x) + fragment_2d * ek_float4(pair_9d.y);
+		float4 dot_4c = dot_78 + fragment_58 * ek_float4(pair_1j.x) + fragment_9u * ek_float4(pair_1j.y);
+		float4 dot_1b = dot_4c + fragment_8j * ek_float4(pair_72.x) + fragment_3k * ek_float4(pair_72.y);
+		float4 sums_97 = dot_1b * ek_float4(ek_widen_half(t6w6));
+		float t4wi = __shfl_xor_sync(~0u, sums_97.y, 1u);
+		float t5jl = __shfl_xor_sync(~0u, sums_97.w, 1u);
+		float t1jw = __shfl_xor_sync(~0u, sums_97.z + t5jl, 2u);
+		float partial_6r = sums_97.x + t4wi + t1jw;
+		unsigned t3tz = t8o6 + t59w;
+		unsigned words_30 = (t3tz + 2u) & 0xfffffffcu;
+		unsigned shift_64 = ((t3tz << 3u) + 16u) & 0x18u;
+		unsigned t8kq = ek_load_u32(staged + words_30);
+		unsigned t710 = ek_load_u32(staged + words_30 + 4u);
+		unsigned words_9n = __funnelshift_r(t8kq, t710, shift_64);
+		unsigned t0qx = ek_load_u32(staged + words_30 + 8u);
+		unsigned words_06 = __funnelshift_r(t710, t0qx, shift_64);
+		float2 pair_6e = ek_load_f32x2(table + ek_and_xor(words_9n << 7u, 0x7f80u, copy_at));
+		float2 pair_5h = ek_load_f32x2(table + ek_and_xor(words_9n >> 1u, 0x7f80u, copy_at));
+		float2 pair_0j = ek_load_f32x2(table + ek_and_xor(words_9n >> 9u, 0x7f80u, copy_at));
+		float2 pair_4p = ek_load_f32x2(table + ek_and_xor(words_9n >> 17u, 0x7f80u, copy_at));
+		float2 pair_44 = ek_load_f32x2(table + ek_and_xor(words_06 << 7u, 0x7f80u, copy_at));
+		float2 pair_1e = ek_load_f32x2(table + ek_and_xor(words_06 >> 1u, 0x7f80u, copy_at));
+		float2 pair_48 = ek_load_f32x2(table + ek_and_xor(words_06 >> 9u, 0x7f80u, copy_at));
+		float2 pair_2d = ek_load_f32x2(table + ek_and_xor(words_06 >> 17u, 0x7f80u, copy_at));
+		unsigned t9c9 = ek_load_u16(staged + (t55p + t59w));
+		float4 dot_1r = fragment_ * ek_float4(pair_6e.x) + fragment_3h * ek_float4(pair_6e.y);
+		float4 dot_4o = dot_1r + fragment_9g * ek_float4(pair_5h.x) + fragment_9v * ek_float4(pair_5h.y);
+		float4 dot_6f = dot_4o + fragment_4o * ek_float4(pair_0j.x) + fragment_10 * ek_float4(pair_0j.y);
+		float4 dot_2o = dot_6f + fragment_27 * ek_float4(pair_4p.x) + fragment_9i * ek_float4(pair_4p.y);
+		float4 dot_24 = dot_2o + fragment_7m * ek_float4(pair_44.x) + fragment_14 * ek_float4(pair_44.y);
+		float4 dot_5z = dot_24 + fragment_2p * ek_float4(pair_1e.x) + fragment_2d * ek_float4(pair_1e.y);
+		float4 dot_36 = dot_5z + fragment_58 * ek_float4(pair_48.x) + fragment_9u * ek_float4(pair_48.y);
+		float4 dot_7g = dot_36 + fragment_8j * ek_float4(pair_2d.x) + fragment_3k * ek_float4(pair_2d.y);
+		float4 sums_0h = dot_7g * ek_float4(ek_widen_half(t9c9));
+		float t1gg = __shfl_xor_sync(~0u, sums_0h.y, 1u);
+		float t31k = __shfl_xor_sync(~0u, sums_0h.w, 1u);
+		float t0x5 = __shfl_xor_sync(~0u, sums_0h.z + t31k, 2u);
+		float partial_3c = sums_0h.x + t1gg + t0x5;
+		unsigned t7iq = t69x + t6uo;
+		unsigned words_17 = (t7iq + 2u) & 0xfffffffcu;
+		unsigned shift_1a = ((t7iq << 3u) + 16u) & 0x18u;
+		unsigned t7rl = ek_load_u32(staged + words_17);
+		unsigned t72u = ek_load_u32(staged + words_17 + 4u);
+		unsigned words_8z = __funnelshift_r(t7rl, t72u, shift_1a);
+		unsigned t9e0 = ek_load_u32(staged + words_17 + 8u);
+		unsigned words_19 = __funnelshift_r(t72u, t9e0, shift_1a);
+		float2 pair_5i = ek_load_f32x2(table + ek_and_xor(words_8z << 7u, 0x7f80u, copy_at));
+		float2 pair_2t = ek_load_f32x2(table + ek_and_xor(words_8z >> 1u, 0x7f80u, copy_at));
+		float2 pair_2y = ek_load_f32x2(table + ek_and_xor(words_8z >> 9u, 0x7f80u, copy_at));
+		float2 pair_6i = ek_load_f32x2(table + ek_and_xor(words_8z >> 17u, 0x7f80u, copy_at));
+		float2 pair_13 = ek_load_f32x2(table + ek_and_xor(words_19 << 7u, 0x7f80u, copy_at));
+		float2 pair_0h = ek_load_f32x2(table + ek_and_xor(words_19 >> 1u, 0x7f80u, copy_at));
+		float2 pair_7f = ek_load_f32x2(table + ek_and_xor(words_19 >> 9u, 0x7f80u, copy_at));
+		float2 pair_2v = ek_load_f32x2(table + ek_and_xor(words_19 >> 17u, 0x7f80u, copy_at));
+		unsigned t4zn = ek_load_u16(staged + (t8cv + t6uo));
+		float4 dot_0g = fragment_ * ek_float4(pair_5i.x) + fragment_3h * ek_float4(pair_5i.y);
+		float4 dot_4i = dot_0g + fragment_9g * ek_float4(pair_2t.x) + fragment_9v * ek_float4(pair_2t.y);
+		float4 dot_5c = dot_4i + fragment_4o * ek_float4(pair_2y.x) + fragment_10 * ek_float4(pair_2y.y);
+		float4 dot_9e = dot_5c + fragment_27 * ek_float4(pair_6i.x) + fragment_9i * ek_float4(pair_6i.y);
+		float4 dot_6h = dot_9e + fragment_7m * ek_float4(pair_13.x) + fragment_14 * ek_float4(pair_13.y);
+		float4 dot_8y = dot_6h + fragment_2p * ek_float4(pair_0h.x) + fragment_2d * ek_float4(pair_0h.y);
+		float4 dot_37 = dot_8y + fragment_58 * ek_float4(pair_7f.x) + fragment_9u * ek_float4(pair_7f.y);
+		float4 dot_82 = dot_37 + fragment_8j * ek_float4(pair_2v.x) + fragment_3k * ek_float4(pair_2v.y);
+		float4 sums_3r = dot_82 * ek_float4(ek_widen_half(t4zn));
+		float t3sg = __shfl_xor_sync(~0u, sums_3r.y, 1u);
+		float t4d0 = __shfl_xor_sync(~0u, sums_3r.w, 1u);
+		float t6tv = __shfl_xor_sync(~0u, sums_3r.z + t4d0, 2u);
+		float partial_14 = sums_3r.x + t3sg + t6tv;
+		unsigned t1f1 = t8o6 + t74b;
+		unsigned words_10 = (t1f1 + 2u) & 0xfffffffcu;
+		unsigned shift_8h = ((t1f1 << 3u) + 16u) & 0x18u;
+		unsigned t9fa = ek_load_u32(staged + words_10);
+		unsigned t3d4 = ek_load_u32(staged + words_10 + 4u);
+		unsigned words_9e = __funnelshift_r(t9fa, t3d4, shift_8h);
+		unsigned t20h = ek_load_u32(staged + words_10 + 8u);
+		unsigned words_0k = __funnelshift_r(t3d4, t20h, shift_8h);
+		float2 pair_4j = ek_load_f32x2(table + ek_and_xor(words_9e << 7u, 0x7f80u, copy_at));
+		float2 pair_8n = ek_load_f32x2(table + ek_and_xor(words_9e >> 1u, 0x7f80u, copy_at));
+		float2 pair_0g = ek_load_f32x2(table + ek_and_xor(words_9e >> 9u, 0x7f80u, copy_at));
+		float2 pair_67 = ek_load_f32x2(table + ek_and_xor(words_9e >> 17u, 0x7f80u, copy_at));
+		float2 pair_06 = ek_load_f32x2(table + ek_and_xor(words_0k << 7u, 0x7f80u, copy_at));
+		float2 pair_55 = ek_load_f32x2(table + ek_and_xor(words_0k >> 1u, 0x7f80u, copy_at));
+		float2 pair_5r = ek_load_f32x2(table + ek_and_xor(words_0k >> 9u, 0x7f80u, copy_at));
+		float2 pair_84 = ek_load_f32x2(table + ek_and_xor(words_0k >> 17u, 0x7f80u, copy_at));
+		unsigned t05k = ek_load_u16(staged + (t55p + t74b));
+		float4 dot_8r = fragment_ * ek_float4(pair_4j.x) + fragment_3h * ek_float4(pair_4j.y);
+		float4 dot_3r = dot_8r + fragment_9g * ek_float4(pair_8n.x) + fragment_9v * ek_float4(pair_8n.y);
+		float4 dot_9n = dot_3r + fragment_4o * ek_float4(pair_0g.x) + fragment_10 * ek_float4(pair_0g.y);
+		float4 dot_9z = dot_9n + fragment_27 * ek_float4(pair_67.x) + fragment_9i * ek_float4(pair_67.y);
+		float4 dot_4r = dot_9z + fragment_7m * ek_float4(pair_06.x) + fragment_14 * ek_float4(pair_06.y);
+		float4 dot_77 = dot_4r + fragment_2p * ek_float4(pair_55.x) + fragment_2d * ek_float4(pair_55.y);
+		float4 dot_5o = dot_77 + fragment_58 * ek_float4(pair_5r.x) + fragment_9u * ek_float4(pair_5r.y);
+		float4 dot_5h = dot_5o + fragment_8j * ek_float4(pair_84.x) + fragment_3k * ek_float4(pair_84.y);
+		float4 sums_4h = dot_5h * ek_float4(ek_widen_half(t05k));
+		float t1v0 = __shfl_xor_sync(~0u, sums_4h.y, 1u);
+		float t54i = __shfl_xor_sync(~0u, sums_4h.w, 1u);
+		float t7j5 = __shfl_xor_sync(~0u, sums_4h.z + t54i, 2u);
+		float partial_6z = sums_4h.x + t1v0 + t7j5;
+		unsigned t0ig = t69x + t195;
+		unsigned words_6a = (t0ig + 2u) & 0xfffffffcu;
+		unsigned shift_66 = ((t0ig << 3u) + 16u) & 0x18u;
+		unsigned t4ms = ek_load_u32(staged + words_6a);
+		unsigned t07i = ek_load_u32(staged + words_6a + 4u);
+		unsigned words_58 = __funnelshift_r(t4ms, t07i, shift_66);
+		unsigned t0s8 = ek_load_u32(staged + words_6a + 8u);
+		unsigned words_7r = __funnelshift_r(t07i, t0s8, shift_66);
+		float2 pair_34 = ek_load_f32x2(table + ek_and_xor(words_58 << 7u, 0x7f80u, copy_at));
+		float2 pair_6p = ek_load_f32x2(table + ek_and_xor(words_58 >> 1u, 0x7f80u, copy_at));
+		float2 pair_9g = ek_load_f32x2(table + ek_and_xor(words_58 >> 9u, 0x7f80u, copy_at));
+		float2 pair_5o = ek_load_f32x2(table + ek_and_xor(words_58 >> 17u, 0x7f80u, copy_at));
+		float2 pair_0f = ek_load_f32x2(table + ek_and_xor(words_7r << 7u, 0x7f80u, copy_at));
+		float2 pair_7v = ek_load_f32x2(table + ek_and_xor(words_7r >> 1u, 0x7f80u, copy_at));
+		float2 pair_1u = ek_load_f32x2(table + ek_and_xor(words_7r >> 9u, 0x7f80u, copy_at));
+		float2 pair_8q = ek_load_f32x2(table + ek_and_xor(words_7r >> 17u, 0x7f80u, copy_at));
+		unsigned t4pn = ek_load_u16(staged + (t8cv + t195));
+		float4 dot_80 = fragment_ * ek_float4(pair_34.x) + fragment_3h * ek_float4(pair_34.y);
+		float4 dot_96 = dot_80 + fragment_9g * ek_float4(pair_6p.x) + fragment_9v * ek_float4(pair_6p.y);
+		float4 dot_97 = dot_96 + fragment_4o * ek_float4(pair_9g.x) + fragment_10 * ek_float4(pair_9g.y);
+		float4 dot_40 = dot_97 + fragment_27 * ek_float4(pair_5o.x) + fragment_9i * ek_float4(pair_5o.y);
+		float4 dot_8a = dot_40 + fragment_7m * ek_float4(pair_0f.x) + fragment_14 * ek_float4(pair_0f.y);
+		float4 dot_3f = dot_8a + fragment_2p * ek_float4(pair_7v.x) + fragment_2d * ek_float4(pair_7v.y);
+		float4 dot_1u = dot_3f + fragment_58 * ek_float4(pair_1u.x) + fragment_9u * ek_float4(pair_1u.y);
+		float4 dot_10 = dot_1u + fragment_8j * ek_float4(pair_8q.x) + fragment_3k * ek_float4(pair_8q.y);
+		float4 sums_7b = dot_10 * ek_float4(ek_widen_half(t4pn));
+		float t2iv = __shfl_xor_sync(~0u, sums_7b.y, 1u);
+		float t634 = __shfl_xor_sync(~0u, sums_7b.w, 1u);
+		float t24t = __shfl_xor_sync(~0u, sums_7b.z + t634, 2u);
+		float partial_49 = sums_7b.x + t2iv + t24t;
+		unsigned t4jt = t8o6 + t9g4;
+		unsigned words_44 = (t4jt + 2u) & 0xfffffffcu;
+		unsigned shift_0a = ((t4jt << 3u) + 16u) & 0x18u;
+		unsigned t2n1 = ek_load_u32(staged + words_44);
+		unsigned t8nz = ek_load_u32(staged + words_44 + 4u);
+		unsigned words_32 = __funnelshift_r(t2n1, t8nz, shift_0a);
+		unsigned t9fi = ek_load_u32(staged + words_44 + 8u);
+		unsigned words_5q = __funnelshift_r(t8nz, t9fi, shift_0a);
+		float2 pair_5p = ek_load_f32x2(table + ek_and_xor(words_32 << 7u, 0x7f80u, copy_at));
+		float2 pair_42 = ek_load_f32x2(table + ek_and_xor(words_32 >> 1u, 0x7f80u, copy_at));
+		float2 pair_5j = ek_load_f32x2(table + ek_and_xor(words_32 >> 9u, 0x7f80u, copy_at));
+		float2 pair_9y = ek_load_f32x2(table + ek_and_xor(words_32 >> 17u, 0x7f80u, copy_at));
+		float2 pair_8v = ek_load_f32x2(table + ek_and_xor(words_5q << 7u, 0x7f80u, copy_at));
+		float2 pair_3j = ek_load_f32x2(table + ek_and_xor(words_5q >> 1u, 0x7f80u, copy_at));
+		float2 pair_2g = ek_load_f32x2(table + ek_and_xor(words_5q >> 9u, 0x7f80u, copy_at));
+		float2 pair_41 = ek_load_f32x2(table + ek_and_xor(words_5q >> 17u, 0x7f80u, copy_at));
+		unsigned t1or = ek_load_u16(staged + (t55p + t9g4));
+		float4 dot_9x = fragment_ * ek_float4(pair_5p.x) + fragment_3h * ek_float4(pair_5p.y);
+		float4 dot_27 = dot_9x + fragment_9g * ek_float4(pair_42.x) + fragment_9v * ek_float4(pair_42.y);
+		float4 dot_17 = dot_27 + fragment_4o * ek_float4(pair_5j.x) + fragment_10 * ek_float4(pair_5j.y);
+		float4 dot_0f = dot_17 + fragment_27 * ek_float4(pair_9y.x) + fragment_9i * ek_float4(pair_9y.y);
+		float4 dot_85 = dot_0f + fragment_7m * ek_float4(pair_8v.x) + fragment_14 * ek_float4(pair_8v.y);
+		float4 dot_18 = dot_85 + fragment_2p * ek_float4(pair_3j.x) + fragment_2d * ek_float4(pair_3j.y);
+		float4 dot_4x = dot_18 + fragment_58 * ek_float4(pair_2g.x) + fragment_9u * ek_float4(pair_2g.y);
+		float4 dot_07 = dot_4x + fragment_8j * ek_float4(pair_41.x) + fragment_3k * ek_float4(pair_41.y);
+		float4 sums_3p = dot_07 * ek_float4(ek_widen_half(t1or));
+		float t5bx = __shfl_xor_sync(~0u, sums_3p.y, 1u);
+		float t401 = __shfl_xor_sync(~0u, sums_3p.w, 1u);
+		float t0n8 = __shfl_xor_sync(~0u, sums_3p.z + t401, 2u);
+		float partial_0u = sums_3p.x + t5bx + t0n8;
+		unsigned t698 = lane & 4u;
+		bool upper = t698 != 0u;
+		float t25h = __shfl_xor_sync(~0u, upper ? partial : partial_1s, 4u);
+		float partial_52 = (upper ? partial_1s : partial) + t25h;
+		float t2xg = __shfl_xor_sync(~0u, upper ? partial_6r : partial_3c, 4u);
+		float partial_1e = (upper ? partial_3c : partial_6r) + t2xg;
+		float t8mc = __shfl_xor_sync(~0u, upper ? partial_14 : partial_6z, 4u);
+		float partial_2d = (upper ? partial_6z : partial_14) + t8mc;
+		float t63a = __shfl_xor_sync(~0u, upper ? partial_49 : partial_0u, 4u);
+		float partial_1v = (upper ? partial_0u : partial_49) + t63a;
+		unsigned token = (tile_3m << 5u) + (row_67 + t698);
+		if (token < end_0o) {
+			ek_store_f32(scores + (scores_base + ((first_2y + token) << 2u)), partial_52);
+		}
+		if (token + 8u < end_0o) {
+			ek_store_f32(scores + (scores_base + ((first_2y + token) << 2u) + 32u), partial_1e);
+		}
+		if (token + 16u < end_0o) {
+			ek_store_f32(scores + (scores_base + ((first_2y + token) << 2u) + 64u), partial_2d);
+		}
+		if (token + 24u < end_0o) {
+			ek_store_f32(scores + (scores_base + ((first_2y + token) << 2u) + 96u), partial_1v);
+		}
+		tile_3m = tile_0s;
+		prefetched_7p = prefetched_23;
+		prefetched_2s = prefetched_97;
+		prefetched_4q = prefetched_1p;
+		prefetched_3c = prefetched_7g;
+		prefetched_8i = prefetched_15f;
+		prefetched_0n = prefetched_5d;
+	}
 }
 
 } // namespace ek_kernel

@@ -4,123 +4,122 @@ extern __shared__ __align__(16) char ek_shared[];
 template <typename T> struct __attribute__((may_alias)) ek_alias { T value; };
 
 static __device__ __forceinline__ unsigned ek_load_u16(const char *at) {
-    return ((const ek_alias<unsigned short> *)at)->value;
+	return ((const ek_alias<unsigned short> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_u16(char *at, unsigned value) {
-    ((ek_alias<unsigned short> *)at)->value = value;
+	((ek_alias<unsigned short> *)at)->value = value;
 }
 
 static __device__ __forceinline__ unsigned ek_fetch_u32(const char *at) {
-    return __ldg((const unsigned *)at);
+	return __ldg((const unsigned *)at);
 }
 
 static __device__ __forceinline__ void ek_store_u32(char *at, unsigned value) {
-    ((ek_alias<unsigned> *)at)->value = value;
+	((ek_alias<unsigned> *)at)->value = value;
 }
 
 static __device__ __forceinline__ float ek_fetch_f32(const char *at) {
-    return __ldg((const float *)at);
+	return __ldg((const float *)at);
 }
 
 static __device__ __forceinline__ float ek_load_f32(const char *at) {
-    return ((const ek_alias<float> *)at)->value;
+	return ((const ek_alias<float> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_f32(char *at, float value) {
-    ((ek_alias<float> *)at)->value = value;
+	((ek_alias<float> *)at)->value = value;
 }
 
 namespace ek_kernel {
 
 extern "C" __global__ void __launch_bounds__(128u, 1)
 set_rows_f16_encode_rows(char *__restrict__ rows_view, const char *__restrict__ all_params_view,
-    const char *__restrict__ indices_view, const char *__restrict__ values_view, unsigned n_rows,
-    unsigned row_stride, unsigned batch_stride, unsigned params_stride, unsigned values_row_stride,
-    unsigned values_batch_stride, unsigned index_bytes, unsigned index_batch_stride, unsigned row_spans,
-    unsigned batch_spans, unsigned batch_tiles, unsigned n_batch) {
-    const unsigned rows_base = (size_t)rows_view & 15u;
-    char *const rows = rows_view - rows_base;
-    const unsigned indices_base = (size_t)indices_view & 15u;
-    const char *const indices = indices_view - indices_base;
-    const unsigned values_base = (size_t)values_view & 15u;
-    const char *const values = values_view - values_base;
-    char *const staged = ek_shared;
-    __align__(16) char blocks[4u];
-    const unsigned group_y = blockIdx.y;
-    const unsigned groups_x = gridDim.x;
-    const unsigned group_x = blockIdx.x;
-    const unsigned local_id = threadIdx.x;
+	const char *__restrict__ indices_view, const char *__restrict__ values_view, unsigned n_rows,
+	unsigned row_stride, unsigned batch_stride, unsigned params_stride, unsigned values_row_stride,
+	unsigned values_batch_stride, unsigned index_bytes, unsigned index_batch_stride, unsigned row_spans,
+	unsigned batch_spans, unsigned batch_tiles, unsigned n_batch) {
+	const unsigned rows_base = (size_t)rows_view & 15u;
+	char *const rows = rows_view - rows_base;
+	const unsigned indices_base = (size_t)indices_view & 15u;
+	const char *const indices = indices_view - indices_base;
+	const unsigned values_base = (size_t)values_view & 15u;
+	const char *const values = values_view - values_base;
+	char *const staged = ek_shared;
+	__align__(16) char blocks[4u];
+	unsigned group_y = blockIdx.y;
+	unsigned groups_x = gridDim.x;
+	unsigned group_x = blockIdx.x;
+	unsigned local_id = threadIdx.x;
 
-    const unsigned group = group_y * groups_x + group_x;
-    const bool t1 = batch_tiles == 0u;
-    const unsigned t2 = group / (t1 ? 1u : batch_tiles);
-    const unsigned batch = t1 ? 0u : t2;
-    const unsigned first = (group - batch * batch_tiles) << 10u;
-    const unsigned t3 = batch_spans - first;
-    const unsigned t4 = (t3 > 1024u) ? 1024u : t3;
-    const unsigned spans = (batch < n_batch) ? t4 : 0u;
-    #pragma unroll 1
-    for (unsigned at = local_id; at < spans; at += 128u) {
-        const unsigned span = first + at;
-        const bool t5 = row_spans == 0u;
-        const unsigned t6 = span / (t5 ? 1u : row_spans);
-        const unsigned t7 = t5 ? 0u : t6;
-        const unsigned t8 = (batch * values_batch_stride + t7 * values_row_stride) >> 2u;
-        const float t9 = ek_fetch_f32(values + (values_base + ((t8 + (span - t7 * row_spans)) << 2u)));
-        ek_store_f32(staged + (at << 2u), t9);
-    }
-    __syncthreads();
-    #pragma unroll 1
-    for (unsigned unit = local_id; unit < spans; unit += 128u) {
-        ek_store_u32(blocks, 0u);
-        const float t10 = ek_load_f32(staged + (unit << 2u));
-        const unsigned bits = __float_as_uint(t10);
-        const unsigned magnitude = bits & 0x7fffffffu;
-        const unsigned exponent = (bits >> 23u) & 0xffu;
-        const unsigned t11 = 113u - exponent;
-        const unsigned deficit = (exponent < 113u) ? t11 : 0u;
-        const unsigned t12 = (bits & 0x7fffffu) | 0x800000u;
-        const unsigned t13 = magnitude - 0x38000000u;
-        const unsigned value = (deficit != 0u) ? t12 : t13;
-        const unsigned dropped = deficit + 13u;
-        const unsigned shift = (dropped < 25u) ? dropped : 25u;
-        const unsigned t14 = value + (1u << ((shift - 1u) & 0x1fu));
-        const unsigned t15 = shift & 0x1fu;
-        const unsigned rounded = (t14 + ((value >> t15) & 1u) - 1u) >> t15;
-        const unsigned limited = (rounded < 31744u) ? rounded : 31744u;
-        const unsigned t16 = (magnitude > 0x7f800000u) ? 32256u : limited;
-        ek_store_u16(blocks, (((bits >> 16u) & 0x8000u) | t16) & 0xffffu);
-        const unsigned span_2 = first + unit;
-        const bool t17 = row_spans == 0u;
-        const unsigned t18 = span_2 / (t17 ? 1u : row_spans);
-        const unsigned entry = t17 ? 0u : t18;
-        unsigned row = entry;
-        unsigned upper = 0u;
-        if (index_bytes != 0u) {
-            const unsigned index = indices_base + batch * index_batch_stride + entry * index_bytes;
-            const unsigned row_2 = ek_fetch_u32(indices + index);
-            unsigned upper_2;
-            if (index_bytes == 8u) {
-                const unsigned t19 = ek_fetch_u32(indices + index + 4u);
-                upper_2 = t19;
-            } else {
-                upper_2 = row_2 >> 31u;
-            }
-            row = row_2;
-            upper = upper_2;
-        }
-        const unsigned within = (span_2 - entry * row_spans) << 1u;
-        const unsigned offset = batch * batch_stride + row * row_stride + within;
-        if ((upper == 0u) && (row < n_rows)) {
-            const unsigned target_ = rows_base + offset;
-            for (unsigned i = 0u; i < 1u; i += 1u) {
-                const unsigned t20 = i << 1u;
-                const unsigned t21 = ek_load_u16(blocks + t20);
-                ek_store_u16(rows + (target_ + t20), t21);
-            }
-        }
-    }
+	unsigned group = group_y * groups_x + group_x;
+	bool t5ld = batch_tiles == 0u;
+	unsigned t9bb = group / (t5ld ? 1u : batch_tiles);
+	unsigned batch = t5ld ? 0u : t9bb;
+	unsigned first = (group - batch * batch_tiles) << 10u;
+	unsigned t6bc = batch_spans - first;
+	unsigned t5y4 = (t6bc > 1024u) ? 1024u : t6bc;
+	unsigned spans = (batch < n_batch) ? t5y4 : 0u;
+	#pragma unroll 1
+	for (unsigned at = local_id; at < spans; at += 128u) {
+		unsigned span = first + at;
+		bool t6p5 = row_spans == 0u;
+		unsigned t311 = span / (t6p5 ? 1u : row_spans);
+		unsigned t85v = t6p5 ? 0u : t311;
+		unsigned t6l2 = values_base + ((((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + (span - t85v * row_spans)) << 2u);
+		float t91g = ek_fetch_f32(values + t6l2);
+		ek_store_f32(staged + (at << 2u), t91g);
+	}
+	__syncthreads();
+	#pragma unroll 1
+	for (unsigned unit = local_id; unit < spans; unit += 128u) {
+		ek_store_u32(blocks, 0u);
+		float t9gc = ek_load_f32(staged + (unit << 2u));
+		unsigned bits = __float_as_uint(t9gc);
+		unsigned magnitude = bits & 0x7fffffffu;
+		unsigned exponent = (bits >> 23u) & 0xffu;
+		unsigned t532 = 113u - exponent;
+		unsigned deficit = (exponent < 113u) ? t532 : 0u;
+		unsigned t09p = (bits & 0x7fffffu) | 0x800000u;
+		unsigned t41c = magnitude - 0x38000000u;
+		unsigned value = (deficit != 0u) ? t09p : t41c;
+		unsigned dropped = deficit + 13u;
+		unsigned shift = (dropped < 25u) ? dropped : 25u;
+		unsigned t22w = shift & 0x1fu;
+		unsigned t2rq = value + (1u << ((shift - 1u) & 0x1fu)) + ((value >> t22w) & 1u);
+		unsigned rounded = (t2rq - 1u) >> t22w;
+		unsigned limited = (rounded < 31744u) ? rounded : 31744u;
+		unsigned bits_2g = (((bits >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
+		ek_store_u16(blocks, bits_2g);
+		unsigned span_0x = first + unit;
+		bool t916 = row_spans == 0u;
+		unsigned t6u1 = span_0x / (t916 ? 1u : row_spans);
+		unsigned entry = t916 ? 0u : t6u1;
+		unsigned row = entry;
+		unsigned upper = 0u;
+		if (index_bytes != 0u) {
+			unsigned index = indices_base + batch * index_batch_stride + entry * index_bytes;
+			unsigned row_9y = ek_fetch_u32(indices + index);
+			unsigned upper_0t;
+			if (index_bytes == 8u) {
+				unsigned t5oc = ek_fetch_u32(indices + index + 4u);
+				upper_0t = t5oc;
+			} else {
+				upper_0t = row_9y >> 31u;
+			}
+			row = row_9y;
+			upper = upper_0t;
+		}
+		unsigned offset = batch * batch_stride + row * row_stride + ((span_0x - entry * row_spans) << 1u);
+		if ((upper == 0u) && (row < n_rows)) {
+			unsigned target_ = rows_base + offset;
+			for (unsigned i = 0u; i < 1u; i += 1u) {
+				unsigned t4vm = i << 1u;
+				unsigned t9y7 = ek_load_u16(blocks + t4vm);
+				ek_store_u16(rows + (target_ + t4vm), t9y7);
+			}
+		}
+	}
 }
 
 } // namespace ek_kernel

@@ -4,252 +4,246 @@ extern __shared__ __align__(16) char ek_shared[];
 template <typename T> struct __attribute__((may_alias)) ek_alias { T value; };
 
 static __device__ __forceinline__ unsigned ek_load_u8(const char *at) {
-    return ((const ek_alias<unsigned char> *)at)->value;
+	return ((const ek_alias<unsigned char> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_u8(char *at, unsigned value) {
-    ((ek_alias<unsigned char> *)at)->value = value;
+	((ek_alias<unsigned char> *)at)->value = value;
 }
 
 static __device__ __forceinline__ unsigned ek_load_u16(const char *at) {
-    return ((const ek_alias<unsigned short> *)at)->value;
+	return ((const ek_alias<unsigned short> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_u16(char *at, unsigned value) {
-    ((ek_alias<unsigned short> *)at)->value = value;
+	((ek_alias<unsigned short> *)at)->value = value;
 }
 
 static __device__ __forceinline__ unsigned ek_fetch_u32(const char *at) {
-    return __ldg((const unsigned *)at);
+	return __ldg((const unsigned *)at);
 }
 
 static __device__ __forceinline__ void ek_store_u32(char *at, unsigned value) {
-    ((ek_alias<unsigned> *)at)->value = value;
+	((ek_alias<unsigned> *)at)->value = value;
 }
 
 static __device__ __forceinline__ float ek_fetch_f32(const char *at) {
-    return __ldg((const float *)at);
+	return __ldg((const float *)at);
 }
 
 static __device__ __forceinline__ float ek_load_f32(const char *at) {
-    return ((const ek_alias<float> *)at)->value;
+	return ((const ek_alias<float> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_f32(char *at, float value) {
-    ((ek_alias<float> *)at)->value = value;
+	((ek_alias<float> *)at)->value = value;
 }
 
 namespace ek_kernel {
 
 static __device__ const __align__(16) float q4_polar_cuts_table[15u] = {-2.4239588f, -1.8683021f,
-    -1.4613906f, -1.1211903f, -0.81751657f, -0.5351446f, -0.26482743f, 4.9960036e-16f, 0.26482743f,
-    0.5351446f, 0.81751657f, 1.1211903f, 1.4613906f, 1.8683021f, 2.4239588f};
+	-1.4613906f, -1.1211903f, -0.81751657f, -0.5351446f, -0.26482743f, 4.9960036e-16f, 0.26482743f,
+	0.5351446f, 0.81751657f, 1.1211903f, 1.4613906f, 1.8683021f, 2.4239588f};
 static __device__ const __align__(16) float q4_polar_levels_table[16u] = {-2.7543547f, -2.0935626f,
-    -1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f, 0.13175778f, 0.3978971f,
-    0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f};
+	-1.6430415f, -1.2797397f, -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f, 0.13175778f, 0.3978971f,
+	0.67239213f, 0.962641f, 1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f};
 static __device__ const __align__(16) float q4_polar_signs_table[128u] = {-1.0f, -1.0f, 1.0f, -1.0f, -1.0f,
-    -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f,
-    1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f,
-    -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f,
-    -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f,
-    1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f,
-    1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f,
-    1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f,
-    1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f};
+	-1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f,
+	1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f,
+	-1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f,
+	-1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f,
+	1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f,
+	1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f,
+	1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f,
+	1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f};
 
 extern "C" __global__ void __launch_bounds__(128u, 1)
 set_rows_q4_polar_encode_rows(char *__restrict__ rows_view, const char *__restrict__ all_params_view,
-    const char *__restrict__ indices_view, const char *__restrict__ values_view, unsigned n_rows,
-    unsigned row_stride, unsigned batch_stride, unsigned params_stride, unsigned values_row_stride,
-    unsigned values_batch_stride, unsigned index_bytes, unsigned index_batch_stride, unsigned row_spans,
-    unsigned batch_spans, unsigned batch_tiles, unsigned n_batch) {
-    const unsigned rows_base = (size_t)rows_view & 15u;
-    char *const rows = rows_view - rows_base;
-    const unsigned indices_base = (size_t)indices_view & 15u;
-    const char *const indices = indices_view - indices_base;
-    const unsigned values_base = (size_t)values_view & 15u;
-    const char *const values = values_view - values_base;
-    char *const staged = ek_shared;
-    __align__(16) char blocks[84u];
-    __align__(16) char rotated[512u];
-    const char *const q4_polar_cuts = (const char *)q4_polar_cuts_table;
-    const char *const q4_polar_levels = (const char *)q4_polar_levels_table;
-    const char *const q4_polar_signs = (const char *)q4_polar_signs_table;
-    const unsigned group_y = blockIdx.y;
-    const unsigned groups_x = gridDim.x;
-    const unsigned group_x = blockIdx.x;
-    const unsigned local_id = threadIdx.x;
+	const char *__restrict__ indices_view, const char *__restrict__ values_view, unsigned n_rows,
+	unsigned row_stride, unsigned batch_stride, unsigned params_stride, unsigned values_row_stride,
+	unsigned values_batch_stride, unsigned index_bytes, unsigned index_batch_stride, unsigned row_spans,
+	unsigned batch_spans, unsigned batch_tiles, unsigned n_batch) {
+	const unsigned rows_base = (size_t)rows_view & 15u;
+	char *const rows = rows_view - rows_base;
+	const unsigned indices_base = (size_t)indices_view & 15u;
+	const char *const indices = indices_view - indices_base;
+	const unsigned values_base = (size_t)values_view & 15u;
+	const char *const values = values_view - values_base;
+	char *const staged = ek_shared;
+	__align__(16) char blocks[84u];
+	__align__(16) char rotated[512u];
+	const char *const q4_polar_cuts = (const char *)q4_polar_cuts_table;
+	const char *const q4_polar_levels = (const char *)q4_polar_levels_table;
+	const char *const q4_polar_signs = (const char *)q4_polar_signs_table;
+	unsigned group_y = blockIdx.y;
+	unsigned groups_x = gridDim.x;
+	unsigned group_x = blockIdx.x;
+	unsigned local_id = threadIdx.x;
 
-    const unsigned group = group_y * groups_x + group_x;
-    const bool t1 = batch_tiles == 0u;
-    const unsigned t2 = group / (t1 ? 1u : batch_tiles);
-    const unsigned batch = t1 ? 0u : t2;
-    const unsigned first = (group - batch * batch_tiles) << 3u;
-    const unsigned t3 = batch_spans - first;
-    const unsigned t4 = (t3 > 8u) ? 8u : t3;
-    const unsigned spans = (batch < n_batch) ? t4 : 0u;
-    #pragma unroll 1
-    for (unsigned at = local_id; at < (spans << 7u); at += 128u) {
-        const unsigned span = first + (at >> 7u);
-        const bool t5 = row_spans == 0u;
-        const unsigned t6 = span / (t5 ? 1u : row_spans);
-        const unsigned t7 = t5 ? 0u : t6;
-        const unsigned t8 = (batch * values_batch_stride + t7 * values_row_stride) >> 2u;
-        const unsigned t9 = t8 + ((span - t7 * row_spans) << 7u) + (at & 0x7fu);
-        const float t10 = ek_fetch_f32(values + (values_base + (t9 << 2u)));
-        ek_store_f32(staged + (at << 2u), t10);
-    }
-    __syncthreads();
-    #pragma unroll 1
-    for (unsigned unit = local_id; unit < spans; unit += 128u) {
-        ek_store_u32(blocks, 0u);
-        ek_store_u32(blocks + 4u, 0u);
-        ek_store_u32(blocks + 8u, 0u);
-        ek_store_u32(blocks + 12u, 0u);
-        ek_store_u32(blocks + 16u, 0u);
-        ek_store_u32(blocks + 20u, 0u);
-        ek_store_u32(blocks + 24u, 0u);
-        ek_store_u32(blocks + 28u, 0u);
-        ek_store_u32(blocks + 32u, 0u);
-        ek_store_u32(blocks + 36u, 0u);
-        ek_store_u32(blocks + 40u, 0u);
-        ek_store_u32(blocks + 44u, 0u);
-        ek_store_u32(blocks + 48u, 0u);
-        ek_store_u32(blocks + 52u, 0u);
-        ek_store_u32(blocks + 56u, 0u);
-        ek_store_u32(blocks + 60u, 0u);
-        ek_store_u32(blocks + 64u, 0u);
-        ek_store_u32(blocks + 68u, 0u);
-        ek_store_u32(blocks + 72u, 0u);
-        ek_store_u32(blocks + 76u, 0u);
-        ek_store_u32(blocks + 80u, 0u);
-        const unsigned t11 = unit << 9u;
-        float high = 0.0f;
-        float low = 0.0f;
-        for (unsigned i = 0u; i < 128u; i += 1u) {
-            const float t12 = ek_load_f32(staged + (t11 + (i << 2u)));
-            const float spread = __fmul_rn(t12, 4097.0f);
-            const float top = __fsub_rn(spread, __fsub_rn(spread, t12));
-            const float bottom = __fsub_rn(t12, top);
-            const float square = __fmul_rn(t12, t12);
-            const float t13 = __fmul_rn(__fmul_rn(top, 2.0f), bottom);
-            const float t14 = __fadd_rn(__fsub_rn(__fmul_rn(top, top), square), t13);
-            const float sum = __fadd_rn(high, square);
-            const float from_b = __fsub_rn(sum, high);
-            const float t15 = __fsub_rn(high, __fsub_rn(sum, from_b));
-            const float low_2 = __fadd_rn(t15, __fsub_rn(square, from_b));
-            const float t16 = __fadd_rn(low_2, __fadd_rn(t14, __fmul_rn(bottom, bottom)));
-            const float t17 = __fadd_rn(low, t16);
-            const float sum_2 = __fadd_rn(sum, t17);
-            const float from_b_2 = __fsub_rn(sum_2, sum);
-            const float t18 = __fsub_rn(sum, __fsub_rn(sum_2, from_b_2));
-            high = sum_2;
-            low = __fadd_rn(t18, __fsub_rn(t17, from_b_2));
-        }
-        float norm = 0.0f;
-        if (high != 0.0f) {
-            const float root = __fsqrt_rn(high);
-            const float spread_2 = __fmul_rn(root, 4097.0f);
-            const float top_2 = __fsub_rn(spread_2, __fsub_rn(spread_2, root));
-            const float bottom_2 = __fsub_rn(root, top_2);
-            const float square_2 = __fmul_rn(root, root);
-            const float t19 = __fmul_rn(__fmul_rn(top_2, 2.0f), bottom_2);
-            const float t20 = __fadd_rn(__fsub_rn(__fmul_rn(top_2, top_2), square_2), t19);
-            const float low_3 = __fadd_rn(t20, __fmul_rn(bottom_2, bottom_2));
-            const float t21 = __fadd_rn(__fsub_rn(__fsub_rn(high, square_2), low_3), low);
-            norm = __fadd_rn(root, __fdiv_rn(t21, __fmul_rn(root, 2.0f)));
-        }
-        const float t22 = __fdiv_rn(1.0f, norm);
-        const float gain = (norm > 1e-10f) ? t22 : 0.0f;
-        for (unsigned i_2 = 0u; i_2 < 128u; i_2 += 1u) {
-            const unsigned t23 = i_2 << 2u;
-            const float t24 = ek_load_f32(staged + (t11 + t23));
-            ek_store_f32(rotated + t23, __fmul_rn(t24, gain));
-        }
-        for (unsigned distance = 1u; distance < 128u; distance = distance << 1u) {
-            for (unsigned pair = 0u; pair < 64u; pair += 1u) {
-                const unsigned i_3 = (pair << 1u) - (pair & (distance - 1u));
-                const unsigned t25 = i_3 << 2u;
-                const float a = ek_load_f32(rotated + t25);
-                const unsigned t26 = (i_3 + distance) << 2u;
-                const float b = ek_load_f32(rotated + t26);
-                ek_store_f32(rotated + t25, __fadd_rn(a, b));
-                ek_store_f32(rotated + t26, __fsub_rn(a, b));
-            }
-        }
-        float residual = 0.0f;
-        for (unsigned i_4 = 0u; i_4 < 128u; i_4 += 1u) {
-            unsigned code = 0u;
-            for (unsigned k = 0u; k < 15u; k += 1u) {
-                const float t27 = ek_fetch_f32(q4_polar_cuts + (k << 2u));
-                const float t28 = ek_load_f32(rotated + (i_4 << 2u));
-                code += (t27 < t28) ? 1u : 0u;
-            }
-            const unsigned t29 = i_4 << 2u;
-            const float t30 = ek_load_f32(rotated + t29);
-            const float t31 = ek_fetch_f32(q4_polar_levels + (code << 2u));
-            const float t32 = ek_fetch_f32(q4_polar_signs + t29);
-            const unsigned t33 = (i_4 >> 1u) & 0x1fffffffu;
-            const unsigned shift = t29 & 7u;
-            const unsigned bits = code & 0xfu;
-            const unsigned t34 = ek_load_u8(blocks + t33 + 2u);
-            const unsigned t35 = (t34 & ((15u << shift) ^ 0xffffffffu)) | (bits << shift);
-            ek_store_u8(blocks + t33 + 2u, t35 & 0xffu);
-            const unsigned done = 8u - shift;
-            if (done < 4u) {
-                const unsigned t36 = ek_load_u8(blocks + t33 + 3u);
-                const unsigned t37 = (t36 & ((15u >> done) ^ 0xffffffffu)) | (bits >> done);
-                ek_store_u8(blocks + t33 + 3u, t37);
-            }
-            residual = __fadd_rn(residual, __fmul_rn(__fsub_rn(t30, t31), t32));
-        }
-        const unsigned bits_2 = __float_as_uint(norm);
-        const unsigned magnitude = bits_2 & 0x7fffffffu;
-        const unsigned exponent = (bits_2 >> 23u) & 0xffu;
-        const unsigned t38 = 113u - exponent;
-        const unsigned deficit = (exponent < 113u) ? t38 : 0u;
-        const unsigned t39 = (bits_2 & 0x7fffffu) | 0x800000u;
-        const unsigned t40 = magnitude - 0x38000000u;
-        const unsigned value = (deficit != 0u) ? t39 : t40;
-        const unsigned dropped = deficit + 13u;
-        const unsigned shift_2 = (dropped < 25u) ? dropped : 25u;
-        const unsigned t41 = value + (1u << ((shift_2 - 1u) & 0x1fu));
-        const unsigned t42 = shift_2 & 0x1fu;
-        const unsigned rounded = (t41 + ((value >> t42) & 1u) - 1u) >> t42;
-        const unsigned limited = (rounded < 31744u) ? rounded : 31744u;
-        const unsigned t43 = (magnitude > 0x7f800000u) ? 32256u : limited;
-        ek_store_u16(blocks, (((bits_2 >> 16u) & 0x8000u) | t43) & 0xffffu);
-        ek_store_u8(blocks + 66u, (residual >= 0.0f) ? 1u : 0u);
-        const unsigned span_2 = first + unit;
-        const bool t44 = row_spans == 0u;
-        const unsigned t45 = span_2 / (t44 ? 1u : row_spans);
-        const unsigned entry = t44 ? 0u : t45;
-        unsigned row = entry;
-        unsigned upper = 0u;
-        if (index_bytes != 0u) {
-            const unsigned index = indices_base + batch * index_batch_stride + entry * index_bytes;
-            const unsigned row_2 = ek_fetch_u32(indices + index);
-            unsigned upper_2;
-            if (index_bytes == 8u) {
-                const unsigned t46 = ek_fetch_u32(indices + index + 4u);
-                upper_2 = t46;
-            } else {
-                upper_2 = row_2 >> 31u;
-            }
-            row = row_2;
-            upper = upper_2;
-        }
-        const unsigned within = (span_2 - entry * row_spans) * 82u;
-        const unsigned offset = batch * batch_stride + row * row_stride + within;
-        if ((upper == 0u) && (row < n_rows)) {
-            const unsigned target_ = rows_base + offset;
-            for (unsigned i_5 = 0u; i_5 < 41u; i_5 += 1u) {
-                const unsigned t47 = i_5 << 1u;
-                const unsigned t48 = ek_load_u16(blocks + t47);
-                ek_store_u16(rows + (target_ + t47), t48);
-            }
-        }
-    }
+	unsigned group = group_y * groups_x + group_x;
+	bool t5ld = batch_tiles == 0u;
+	unsigned t9bb = group / (t5ld ? 1u : batch_tiles);
+	unsigned batch = t5ld ? 0u : t9bb;
+	unsigned first = (group - batch * batch_tiles) << 3u;
+	unsigned t6bc = batch_spans - first;
+	unsigned t5y4 = (t6bc > 8u) ? 8u : t6bc;
+	unsigned spans = (batch < n_batch) ? t5y4 : 0u;
+	#pragma unroll 1
+	for (unsigned at = local_id; at < (spans << 7u); at += 128u) {
+		unsigned span = first + (at >> 7u);
+		bool t6p5 = row_spans == 0u;
+		unsigned t311 = span / (t6p5 ? 1u : row_spans);
+		unsigned t85v = t6p5 ? 0u : t311;
+		unsigned t1zg = ((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + ((span - t85v * row_spans) << 7u);
+		float t6l2 = ek_fetch_f32(values + (values_base + ((t1zg + (at & 0x7fu)) << 2u)));
+		ek_store_f32(staged + (at << 2u), t6l2);
+	}
+	__syncthreads();
+	#pragma unroll 1
+	for (unsigned unit = local_id; unit < spans; unit += 128u) {
+		ek_store_u32(blocks, 0u);
+		ek_store_u32(blocks + 4u, 0u);
+		ek_store_u32(blocks + 8u, 0u);
+		ek_store_u32(blocks + 12u, 0u);
+		ek_store_u32(blocks + 16u, 0u);
+		ek_store_u32(blocks + 20u, 0u);
+		ek_store_u32(blocks + 24u, 0u);
+		ek_store_u32(blocks + 28u, 0u);
+		ek_store_u32(blocks + 32u, 0u);
+		ek_store_u32(blocks + 36u, 0u);
+		ek_store_u32(blocks + 40u, 0u);
+		ek_store_u32(blocks + 44u, 0u);
+		ek_store_u32(blocks + 48u, 0u);
+		ek_store_u32(blocks + 52u, 0u);
+		ek_store_u32(blocks + 56u, 0u);
+		ek_store_u32(blocks + 60u, 0u);
+		ek_store_u32(blocks + 64u, 0u);
+		ek_store_u32(blocks + 68u, 0u);
+		ek_store_u32(blocks + 72u, 0u);
+		ek_store_u32(blocks + 76u, 0u);
+		ek_store_u32(blocks + 80u, 0u);
+		unsigned t77d = unit << 9u;
+		float high = 0.0f;
+		float low = 0.0f;
+		for (unsigned i = 0u; i < 128u; i += 1u) {
+			float t61w = ek_load_f32(staged + (t77d + (i << 2u)));
+			float spread = __fmul_rn(t61w, 4097.0f);
+			float top = __fsub_rn(spread, __fsub_rn(spread, t61w));
+			float bottom = __fsub_rn(t61w, top);
+			float square = __fmul_rn(t61w, t61w);
+			float t6uc = __fmul_rn(__fmul_rn(top, 2.0f), bottom);
+			float t4mu = __fadd_rn(__fsub_rn(__fmul_rn(top, top), square), t6uc);
+			float sum = __fadd_rn(high, square);
+			float from_b = __fsub_rn(sum, high);
+			float t8ey = __fsub_rn(high, __fsub_rn(sum, from_b));
+			float low_30 = __fadd_rn(t8ey, __fsub_rn(square, from_b));
+			float t5q6 = __fadd_rn(low, __fadd_rn(low_30, __fadd_rn(t4mu, __fmul_rn(bottom, bottom))));
+			float sum_23 = __fadd_rn(sum, t5q6);
+			float from_b_5z = __fsub_rn(sum_23, sum);
+			high = sum_23;
+			low = __fadd_rn(__fsub_rn(sum, __fsub_rn(sum_23, from_b_5z)), __fsub_rn(t5q6, from_b_5z));
+		}
+		float norm = 0.0f;
+		if (high != 0.0f) {
+			float root = __fsqrt_rn(high);
+			float spread_39 = __fmul_rn(root, 4097.0f);
+			float top_92 = __fsub_rn(spread_39, __fsub_rn(spread_39, root));
+			float bottom_4j = __fsub_rn(root, top_92);
+			float square_8d = __fmul_rn(root, root);
+			float t21p = __fmul_rn(__fmul_rn(top_92, 2.0f), bottom_4j);
+			float t82y = __fadd_rn(__fsub_rn(__fmul_rn(top_92, top_92), square_8d), t21p);
+			float t9j2 = __fsub_rn(__fsub_rn(high, square_8d), __fadd_rn(t82y, __fmul_rn(bottom_4j, bottom_4j)));
+			norm = __fadd_rn(root, __fdiv_rn(__fadd_rn(t9j2, low), __fmul_rn(root, 2.0f)));
+		}
+		float t9vn = __fdiv_rn(1.0f, norm);
+		float gain = (norm > 1e-10f) ? t9vn : 0.0f;
+		for (unsigned i_3e = 0u; i_3e < 128u; i_3e += 1u) {
+			unsigned t8eg = i_3e << 2u;
+			float t0n7 = ek_load_f32(staged + (t77d + t8eg));
+			ek_store_f32(rotated + t8eg, __fmul_rn(t0n7, gain));
+		}
+		for (unsigned distance = 1u; distance < 128u; distance = distance << 1u) {
+			for (unsigned pair = 0u; pair < 64u; pair += 1u) {
+				unsigned i_6k = (pair << 1u) - (pair & (distance - 1u));
+				unsigned t5vk = i_6k << 2u;
+				float a = ek_load_f32(rotated + t5vk);
+				unsigned t3qi = (i_6k + distance) << 2u;
+				float b = ek_load_f32(rotated + t3qi);
+				ek_store_f32(rotated + t5vk, __fadd_rn(a, b));
+				ek_store_f32(rotated + t3qi, __fsub_rn(a, b));
+			}
+		}
+		float residual = 0.0f;
+		for (unsigned i_6l = 0u; i_6l < 128u; i_6l += 1u) {
+			unsigned code = 0u;
+			for (unsigned k = 0u; k < 15u; k += 1u) {
+				float t2ag = ek_fetch_f32(q4_polar_cuts + (k << 2u));
+				float t6qw = ek_load_f32(rotated + (i_6l << 2u));
+				code += (t2ag < t6qw) ? 1u : 0u;
+			}
+			unsigned t79l = i_6l << 2u;
+			float t0fj = ek_load_f32(rotated + t79l);
+			float t9ux = ek_fetch_f32(q4_polar_levels + (code << 2u));
+			float t6y5 = ek_fetch_f32(q4_polar_signs + t79l);
+			unsigned t6tz = (i_6l >> 1u) & 0x1fffffffu;
+			unsigned shift = t79l & 7u;
+			unsigned bits = code & 0xfu;
+			unsigned t7u3 = ek_load_u8(blocks + t6tz + 2u);
+			unsigned t8vx = ((t7u3 & ((15u << shift) ^ 0xffffffffu)) | (bits << shift)) & 0xffu;
+			ek_store_u8(blocks + t6tz + 2u, t8vx);
+			unsigned done = 8u - shift;
+			if (done < 4u) {
+				unsigned t8nb = ek_load_u8(blocks + t6tz + 3u);
+				ek_store_u8(blocks + t6tz + 3u, (t8nb & ((15u >> done) ^ 0xffffffffu)) | (bits >> done));
+			}
+			residual = __fadd_rn(residual, __fmul_rn(__fsub_rn(t0fj, t9ux), t6y5));
+		}
+		unsigned bits_8f = __float_as_uint(norm);
+		unsigned magnitude = bits_8f & 0x7fffffffu;
+		unsigned exponent = (bits_8f >> 23u) & 0xffu;
+		unsigned t6xj = 113u - exponent;
+		unsigned deficit = (exponent < 113u) ? t6xj : 0u;
+		unsigned t7vu = (bits_8f & 0x7fffffu) | 0x800000u;
+		unsigned t1ep = magnitude - 0x38000000u;
+		unsigned value = (deficit != 0u) ? t7vu : t1ep;
+		unsigned dropped = deficit + 13u;
+		unsigned shift_6f = (dropped < 25u) ? dropped : 25u;
+		unsigned t77w = shift_6f & 0x1fu;
+		unsigned t96b = value + (1u << ((shift_6f - 1u) & 0x1fu)) + ((value >> t77w) & 1u);
+		unsigned rounded = (t96b - 1u) >> t77w;
+		unsigned limited = (rounded < 31744u) ? rounded : 31744u;
+		unsigned bits_6f = (((bits_8f >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
+		ek_store_u16(blocks, bits_6f);
+		ek_store_u8(blocks + 66u, (residual >= 0.0f) ? 1u : 0u);
+		unsigned span_0x = first + unit;
+		bool t916 = row_spans == 0u;
+		unsigned t6u1 = span_0x / (t916 ? 1u : row_spans);
+		unsigned entry = t916 ? 0u : t6u1;
+		unsigned row = entry;
+		unsigned upper = 0u;
+		if (index_bytes != 0u) {
+			unsigned index = indices_base + batch * index_batch_stride + entry * index_bytes;
+			unsigned row_9y = ek_fetch_u32(indices + index);
+			unsigned upper_0t;
+			if (index_bytes == 8u) {
+				unsigned t5oc = ek_fetch_u32(indices + index + 4u);
+				upper_0t = t5oc;
+			} else {
+				upper_0t = row_9y >> 31u;
+			}
+			row = row_9y;
+			upper = upper_0t;
+		}
+		unsigned offset = batch * batch_stride + row * row_stride + (span_0x - entry * row_spans) * 82u;
+		if ((upper == 0u) && (row < n_rows)) {
+			unsigned target_ = rows_base + offset;
+			for (unsigned i_12 = 0u; i_12 < 41u; i_12 += 1u) {
+				unsigned t4vm = i_12 << 1u;
+				unsigned t9y7 = ek_load_u16(blocks + t4vm);
+				ek_store_u16(rows + (target_ + t4vm), t9y7);
+			}
+		}
+	}
 }
 
 } // namespace ek_kernel

@@ -4,161 +4,156 @@ extern __shared__ __align__(16) char ek_shared[];
 template <typename T> struct __attribute__((may_alias)) ek_alias { T value; };
 
 static __device__ __forceinline__ void ek_store_u8(char *at, unsigned value) {
-    ((ek_alias<unsigned char> *)at)->value = value;
+	((ek_alias<unsigned char> *)at)->value = value;
 }
 
 static __device__ __forceinline__ unsigned ek_load_u16(const char *at) {
-    return ((const ek_alias<unsigned short> *)at)->value;
+	return ((const ek_alias<unsigned short> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_u16(char *at, unsigned value) {
-    ((ek_alias<unsigned short> *)at)->value = value;
+	((ek_alias<unsigned short> *)at)->value = value;
 }
 
 static __device__ __forceinline__ unsigned ek_fetch_u32(const char *at) {
-    return __ldg((const unsigned *)at);
+	return __ldg((const unsigned *)at);
 }
 
 static __device__ __forceinline__ void ek_store_u32(char *at, unsigned value) {
-    ((ek_alias<unsigned> *)at)->value = value;
+	((ek_alias<unsigned> *)at)->value = value;
 }
 
 static __device__ __forceinline__ float ek_fetch_f32(const char *at) {
-    return __ldg((const float *)at);
+	return __ldg((const float *)at);
 }
 
 static __device__ __forceinline__ float ek_load_f32(const char *at) {
-    return ((const ek_alias<float> *)at)->value;
+	return ((const ek_alias<float> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_f32(char *at, float value) {
-    ((ek_alias<float> *)at)->value = value;
+	((ek_alias<float> *)at)->value = value;
 }
 
 namespace ek_kernel {
 
 extern "C" __global__ void __launch_bounds__(128u, 1)
 set_rows_q8_0_encode_rows(char *__restrict__ rows_view, const char *__restrict__ all_params_view,
-    const char *__restrict__ indices_view, const char *__restrict__ values_view, unsigned n_rows,
-    unsigned row_stride, unsigned batch_stride, unsigned params_stride, unsigned values_row_stride,
-    unsigned values_batch_stride, unsigned index_bytes, unsigned index_batch_stride, unsigned row_spans,
-    unsigned batch_spans, unsigned batch_tiles, unsigned n_batch) {
-    const unsigned rows_base = (size_t)rows_view & 15u;
-    char *const rows = rows_view - rows_base;
-    const unsigned indices_base = (size_t)indices_view & 15u;
-    const char *const indices = indices_view - indices_base;
-    const unsigned values_base = (size_t)values_view & 15u;
-    const char *const values = values_view - values_base;
-    char *const staged = ek_shared;
-    __align__(16) char blocks[36u];
-    const unsigned group_y = blockIdx.y;
-    const unsigned groups_x = gridDim.x;
-    const unsigned group_x = blockIdx.x;
-    const unsigned local_id = threadIdx.x;
+	const char *__restrict__ indices_view, const char *__restrict__ values_view, unsigned n_rows,
+	unsigned row_stride, unsigned batch_stride, unsigned params_stride, unsigned values_row_stride,
+	unsigned values_batch_stride, unsigned index_bytes, unsigned index_batch_stride, unsigned row_spans,
+	unsigned batch_spans, unsigned batch_tiles, unsigned n_batch) {
+	const unsigned rows_base = (size_t)rows_view & 15u;
+	char *const rows = rows_view - rows_base;
+	const unsigned indices_base = (size_t)indices_view & 15u;
+	const char *const indices = indices_view - indices_base;
+	const unsigned values_base = (size_t)values_view & 15u;
+	const char *const values = values_view - values_base;
+	char *const staged = ek_shared;
+	__align__(16) char blocks[36u];
+	unsigned group_y = blockIdx.y;
+	unsigned groups_x = gridDim.x;
+	unsigned group_x = blockIdx.x;
+	unsigned local_id = threadIdx.x;
 
-    const unsigned group = group_y * groups_x + group_x;
-    const bool t1 = batch_tiles == 0u;
-    const unsigned t2 = group / (t1 ? 1u : batch_tiles);
-    const unsigned batch = t1 ? 0u : t2;
-    const unsigned first = (group - batch * batch_tiles) << 5u;
-    const unsigned t3 = batch_spans - first;
-    const unsigned t4 = (t3 > 32u) ? 32u : t3;
-    const unsigned spans = (batch < n_batch) ? t4 : 0u;
-    #pragma unroll 1
-    for (unsigned at = local_id; at < (spans << 5u); at += 128u) {
-        const unsigned span = first + (at >> 5u);
-        const bool t5 = row_spans == 0u;
-        const unsigned t6 = span / (t5 ? 1u : row_spans);
-        const unsigned t7 = t5 ? 0u : t6;
-        const unsigned t8 = (batch * values_batch_stride + t7 * values_row_stride) >> 2u;
-        const unsigned t9 = t8 + ((span - t7 * row_spans) << 5u) + (at & 0x1fu);
-        const float t10 = ek_fetch_f32(values + (values_base + (t9 << 2u)));
-        ek_store_f32(staged + (at << 2u), t10);
-    }
-    __syncthreads();
-    #pragma unroll 1
-    for (unsigned unit = local_id; unit < spans; unit += 128u) {
-        ek_store_u32(blocks, 0u);
-        ek_store_u32(blocks + 4u, 0u);
-        ek_store_u32(blocks + 8u, 0u);
-        ek_store_u32(blocks + 12u, 0u);
-        ek_store_u32(blocks + 16u, 0u);
-        ek_store_u32(blocks + 20u, 0u);
-        ek_store_u32(blocks + 24u, 0u);
-        ek_store_u32(blocks + 28u, 0u);
-        ek_store_u32(blocks + 32u, 0u);
-        const unsigned t11 = unit << 7u;
-        float peak = 0.0f;
-        for (unsigned i = 0u; i < 32u; i += 1u) {
-            const float peak_2 = ek_load_f32(staged + (t11 + (i << 2u)));
-            peak = (fabsf(peak) < fabsf(peak_2)) ? peak_2 : peak;
-        }
-        const float d = __fdiv_rn(fabsf(peak), 127.0f);
-        const float t12 = __fdiv_rn(1.0f, d);
-        const float gain = (d == 0.0f) ? 0.0f : t12;
-        const unsigned bits = __float_as_uint(d);
-        const unsigned magnitude = bits & 0x7fffffffu;
-        const unsigned exponent = (bits >> 23u) & 0xffu;
-        const unsigned t13 = 113u - exponent;
-        const unsigned deficit = (exponent < 113u) ? t13 : 0u;
-        const unsigned t14 = (bits & 0x7fffffu) | 0x800000u;
-        const unsigned t15 = magnitude - 0x38000000u;
-        const unsigned value = (deficit != 0u) ? t14 : t15;
-        const unsigned dropped = deficit + 13u;
-        const unsigned shift = (dropped < 25u) ? dropped : 25u;
-        const unsigned t16 = value + (1u << ((shift - 1u) & 0x1fu));
-        const unsigned t17 = shift & 0x1fu;
-        const unsigned rounded = (t16 + ((value >> t17) & 1u) - 1u) >> t17;
-        const unsigned limited = (rounded < 31744u) ? rounded : 31744u;
-        const unsigned t18 = (magnitude > 0x7f800000u) ? 32256u : limited;
-        ek_store_u16(blocks, (((bits >> 16u) & 0x8000u) | t18) & 0xffffu);
-        for (unsigned i_2 = 0u; i_2 < 32u; i_2 += 1u) {
-            const float t19 = ek_load_f32(staged + (t11 + (i_2 << 2u)));
-            const float t20 = __fmul_rn(t19, gain);
-            const float size = fabsf(t20);
-            const float whole = truncf(size);
-            const float t21 = __fadd_rn(whole, 1.0f);
-            const float rounded_2 = (__fsub_rn(size, whole) >= 0.5f) ? t21 : whole;
-            const unsigned bits_2 = __float_as_uint(t20);
-            const unsigned t22 = (__float_as_uint(rounded_2) & 0x7fffffffu) | (bits_2 & 0x80000000u);
-            const float x = __uint_as_float(t22);
-            const float t23 = ((bits_2 & 0x7fffffffu) < 0x7f800000u) ? x : t20;
-            const bool t24 = (__float_as_uint(t23) & 0x7fffffffu) <= 0x7f800000u;
-            const float t25 = t24 ? t23 : 0.0f;
-            const unsigned t26 = unsigned(int(fminf(fmaxf(t25, -2.1474836e+09f), 2.1474835e+09f)));
-            const unsigned t27 = unsigned(int(((t25 < 2.1474836e+09f) ? t26 : 0x7fffffffu) << 24u) >> 24u);
-            ek_store_u8(blocks + (i_2 + 2u), t27);
-        }
-        const unsigned span_2 = first + unit;
-        const bool t28 = row_spans == 0u;
-        const unsigned t29 = span_2 / (t28 ? 1u : row_spans);
-        const unsigned entry = t28 ? 0u : t29;
-        unsigned row = entry;
-        unsigned upper = 0u;
-        if (index_bytes != 0u) {
-            const unsigned index = indices_base + batch * index_batch_stride + entry * index_bytes;
-            const unsigned row_2 = ek_fetch_u32(indices + index);
-            unsigned upper_2;
-            if (index_bytes == 8u) {
-                const unsigned t30 = ek_fetch_u32(indices + index + 4u);
-                upper_2 = t30;
-            } else {
-                upper_2 = row_2 >> 31u;
-            }
-            row = row_2;
-            upper = upper_2;
-        }
-        const unsigned within = (span_2 - entry * row_spans) * 34u;
-        const unsigned offset = batch * batch_stride + row * row_stride + within;
-        if ((upper == 0u) && (row < n_rows)) {
-            const unsigned target_ = rows_base + offset;
-            for (unsigned i_3 = 0u; i_3 < 17u; i_3 += 1u) {
-                const unsigned t31 = i_3 << 1u;
-                const unsigned t32 = ek_load_u16(blocks + t31);
-                ek_store_u16(rows + (target_ + t31), t32);
-            }
-        }
-    }
+	unsigned group = group_y * groups_x + group_x;
+	bool t5ld = batch_tiles == 0u;
+	unsigned t9bb = group / (t5ld ? 1u : batch_tiles);
+	unsigned batch = t5ld ? 0u : t9bb;
+	unsigned first = (group - batch * batch_tiles) << 5u;
+	unsigned t6bc = batch_spans - first;
+	unsigned t5y4 = (t6bc > 32u) ? 32u : t6bc;
+	unsigned spans = (batch < n_batch) ? t5y4 : 0u;
+	#pragma unroll 1
+	for (unsigned at = local_id; at < (spans << 5u); at += 128u) {
+		unsigned span = first + (at >> 5u);
+		bool t6p5 = row_spans == 0u;
+		unsigned t311 = span / (t6p5 ? 1u : row_spans);
+		unsigned t85v = t6p5 ? 0u : t311;
+		unsigned t1zg = ((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + ((span - t85v * row_spans) << 5u);
+		float t6l2 = ek_fetch_f32(values + (values_base + ((t1zg + (at & 0x1fu)) << 2u)));
+		ek_store_f32(staged + (at << 2u), t6l2);
+	}
+	__syncthreads();
+	#pragma unroll 1
+	for (unsigned unit = local_id; unit < spans; unit += 128u) {
+		ek_store_u32(blocks, 0u);
+		ek_store_u32(blocks + 4u, 0u);
+		ek_store_u32(blocks + 8u, 0u);
+		ek_store_u32(blocks + 12u, 0u);
+		ek_store_u32(blocks + 16u, 0u);
+		ek_store_u32(blocks + 20u, 0u);
+		ek_store_u32(blocks + 24u, 0u);
+		ek_store_u32(blocks + 28u, 0u);
+		ek_store_u32(blocks + 32u, 0u);
+		unsigned t77d = unit << 7u;
+		float peak = 0.0f;
+		for (unsigned i = 0u; i < 32u; i += 1u) {
+			float peak_42 = ek_load_f32(staged + (t77d + (i << 2u)));
+			peak = (fabsf(peak) < fabsf(peak_42)) ? peak_42 : peak;
+		}
+		float d = __fdiv_rn(fabsf(peak), 127.0f);
+		float t9cy = __fdiv_rn(1.0f, d);
+		float gain = (d == 0.0f) ? 0.0f : t9cy;
+		unsigned bits = __float_as_uint(d);
+		unsigned magnitude = bits & 0x7fffffffu;
+		unsigned exponent = (bits >> 23u) & 0xffu;
+		unsigned t7he = 113u - exponent;
+		unsigned deficit = (exponent < 113u) ? t7he : 0u;
+		unsigned t7mp = (bits & 0x7fffffu) | 0x800000u;
+		unsigned t420 = magnitude - 0x38000000u;
+		unsigned value = (deficit != 0u) ? t7mp : t420;
+		unsigned dropped = deficit + 13u;
+		unsigned shift = (dropped < 25u) ? dropped : 25u;
+		unsigned t7jp = shift & 0x1fu;
+		unsigned t4pg = value + (1u << ((shift - 1u) & 0x1fu)) + ((value >> t7jp) & 1u);
+		unsigned rounded = (t4pg - 1u) >> t7jp;
+		unsigned limited = (rounded < 31744u) ? rounded : 31744u;
+		unsigned bits_4u = (((bits >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
+		ek_store_u16(blocks, bits_4u);
+		for (unsigned i_45 = 0u; i_45 < 32u; i_45 += 1u) {
+			float t782 = ek_load_f32(staged + (t77d + (i_45 << 2u)));
+			float t710 = __fmul_rn(t782, gain);
+			float size = fabsf(t710);
+			float whole = truncf(size);
+			float t4o4 = __fadd_rn(whole, 1.0f);
+			unsigned bits_57 = __float_as_uint(t710);
+			unsigned bits_9t = __float_as_uint((__fsub_rn(size, whole) >= 0.5f) ? t4o4 : whole);
+			float x = __uint_as_float((bits_9t & 0x7fffffffu) | (bits_57 & 0x80000000u));
+			float t2a3 = ((bits_57 & 0x7fffffffu) < 0x7f800000u) ? x : t710;
+			float t5gz = ((__float_as_uint(t2a3) & 0x7fffffffu) <= 0x7f800000u) ? t2a3 : 0.0f;
+			unsigned t7ik = unsigned(int(fminf(fmaxf(t5gz, -2.1474836e+09f), 2.1474835e+09f)));
+			ek_store_u8(blocks + (i_45 + 2u), unsigned(int(((t5gz < 2.1474836e+09f) ? t7ik : 0x7fffffffu) << 24u) >> 24u));
+		}
+		unsigned span_0x = first + unit;
+		bool t916 = row_spans == 0u;
+		unsigned t6u1 = span_0x / (t916 ? 1u : row_spans);
+		unsigned entry = t916 ? 0u : t6u1;
+		unsigned row = entry;
+		unsigned upper = 0u;
+		if (index_bytes != 0u) {
+			unsigned index = indices_base + batch * index_batch_stride + entry * index_bytes;
+			unsigned row_9y = ek_fetch_u32(indices + index);
+			unsigned upper_0t;
+			if (index_bytes == 8u) {
+				unsigned t5oc = ek_fetch_u32(indices + index + 4u);
+				upper_0t = t5oc;
+			} else {
+				upper_0t = row_9y >> 31u;
+			}
+			row = row_9y;
+			upper = upper_0t;
+		}
+		unsigned offset = batch * batch_stride + row * row_stride + (span_0x - entry * row_spans) * 34u;
+		if ((upper == 0u) && (row < n_rows)) {
+			unsigned target_ = rows_base + offset;
+			for (unsigned i_12 = 0u; i_12 < 17u; i_12 += 1u) {
+				unsigned t4vm = i_12 << 1u;
+				unsigned t9y7 = ek_load_u16(blocks + t4vm);
+				ek_store_u16(rows + (target_ + t4vm), t9y7);
+			}
+		}
+	}
 }
 
 } // namespace ek_kernel

@@ -4,159 +4,156 @@ extern __shared__ __align__(16) char ek_shared[];
 template <typename T> struct __attribute__((may_alias)) ek_alias { T value; };
 
 static __device__ __forceinline__ void ek_store_u8(char *at, unsigned value) {
-    ((ek_alias<unsigned char> *)at)->value = value;
+	((ek_alias<unsigned char> *)at)->value = value;
 }
 
 static __device__ __forceinline__ unsigned ek_load_u16(const char *at) {
-    return ((const ek_alias<unsigned short> *)at)->value;
+	return ((const ek_alias<unsigned short> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_u16(char *at, unsigned value) {
-    ((ek_alias<unsigned short> *)at)->value = value;
+	((ek_alias<unsigned short> *)at)->value = value;
 }
 
 static __device__ __forceinline__ unsigned ek_fetch_u32(const char *at) {
-    return __ldg((const unsigned *)at);
+	return __ldg((const unsigned *)at);
 }
 
 static __device__ __forceinline__ unsigned ek_load_u32(const char *at) {
-    return ((const ek_alias<unsigned> *)at)->value;
+	return ((const ek_alias<unsigned> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_u32(char *at, unsigned value) {
-    ((ek_alias<unsigned> *)at)->value = value;
+	((ek_alias<unsigned> *)at)->value = value;
 }
 
 static __device__ __forceinline__ float ek_fetch_f32(const char *at) {
-    return __ldg((const float *)at);
+	return __ldg((const float *)at);
 }
 
 static __device__ __forceinline__ float ek_load_f32(const char *at) {
-    return ((const ek_alias<float> *)at)->value;
+	return ((const ek_alias<float> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_f32(char *at, float value) {
-    ((ek_alias<float> *)at)->value = value;
+	((ek_alias<float> *)at)->value = value;
 }
 
 namespace ek_kernel {
 
 extern "C" __global__ void __launch_bounds__(64u, 1)
 set_rows_qjl1_256_encode_rows(char *rows_view, const char *__restrict__ all_params_view,
-    const char *__restrict__ indices_view, const char *__restrict__ values_view, unsigned n_rows,
-    unsigned row_stride, unsigned batch_stride, unsigned params_stride, unsigned values_row_stride,
-    unsigned values_batch_stride, unsigned index_bytes, unsigned index_batch_stride, unsigned row_spans,
-    unsigned batch_spans, unsigned batch_tiles, unsigned n_batch) {
-    const unsigned rows_base = (size_t)rows_view & 15u;
-    char *const rows = rows_view - rows_base;
-    const unsigned all_params_base = (size_t)all_params_view & 15u;
-    const char *const all_params = all_params_view - all_params_base;
-    const unsigned indices_base = (size_t)indices_view & 15u;
-    const char *const indices = indices_view - indices_base;
-    const unsigned values_base = (size_t)values_view & 15u;
-    const char *const values = values_view - values_base;
-    char *const staged = ek_shared;
-    char *const blocks = ek_shared + 512u;
-    char *const signs = ek_shared + 560u;
-    const unsigned group_y = blockIdx.y;
-    const unsigned groups_x = gridDim.x;
-    const unsigned group_x = blockIdx.x;
-    const unsigned local_id = threadIdx.x;
+	const char *__restrict__ indices_view, const char *__restrict__ values_view, unsigned n_rows,
+	unsigned row_stride, unsigned batch_stride, unsigned params_stride, unsigned values_row_stride,
+	unsigned values_batch_stride, unsigned index_bytes, unsigned index_batch_stride, unsigned row_spans,
+	unsigned batch_spans, unsigned batch_tiles, unsigned n_batch) {
+	const unsigned rows_base = (size_t)rows_view & 15u;
+	char *const rows = rows_view - rows_base;
+	const unsigned all_params_base = (size_t)all_params_view & 15u;
+	const char *const all_params = all_params_view - all_params_base;
+	const unsigned indices_base = (size_t)indices_view & 15u;
+	const char *const indices = indices_view - indices_base;
+	const unsigned values_base = (size_t)values_view & 15u;
+	const char *const values = values_view - values_base;
+	char *const staged = ek_shared;
+	char *const blocks = ek_shared + 512u;
+	char *const signs = ek_shared + 560u;
+	unsigned group_y = blockIdx.y;
+	unsigned groups_x = gridDim.x;
+	unsigned group_x = blockIdx.x;
+	unsigned local_id = threadIdx.x;
 
-    const unsigned group = group_y * groups_x + group_x;
-    const bool t1 = batch_tiles == 0u;
-    const unsigned t2 = group / (t1 ? 1u : batch_tiles);
-    const unsigned batch = t1 ? 0u : t2;
-    const unsigned first = group - batch * batch_tiles;
-    const unsigned t3 = batch_spans - first;
-    const unsigned t4 = (t3 > 1u) ? 1u : t3;
-    const unsigned spans = (batch < n_batch) ? t4 : 0u;
-    const unsigned params = all_params_base + batch * params_stride;
-    #pragma unroll 1
-    for (unsigned at = local_id; at < (spans << 7u); at += 64u) {
-        const unsigned span = first + (at >> 7u);
-        const bool t5 = row_spans == 0u;
-        const unsigned t6 = span / (t5 ? 1u : row_spans);
-        const unsigned t7 = t5 ? 0u : t6;
-        const unsigned t8 = (batch * values_batch_stride + t7 * values_row_stride) >> 2u;
-        const unsigned t9 = t8 + ((span - t7 * row_spans) << 7u) + (at & 0x7fu);
-        const float t10 = ek_fetch_f32(values + (values_base + (t9 << 2u)));
-        ek_store_f32(staged + (at << 2u), t10);
-    }
-    __syncthreads();
-    for (unsigned unit = 0u; unit < spans; unit += 1u) {
-        #pragma unroll 1
-        for (unsigned i = local_id; i < 9u; i += 64u) {
-            ek_store_u32(blocks + (i << 2u), 0u);
-        }
-        __syncthreads();
-        const unsigned t11 = unit << 9u;
-        #pragma unroll 1
-        for (unsigned j = local_id; j < 256u; j += 64u) {
-            float sum = 0.0f;
-            for (unsigned i_2 = 0u; i_2 < 128u; i_2 += 1u) {
-                const float t12 = ek_load_f32(staged + (t11 + (i_2 << 2u)));
-                const float t13 = ek_fetch_f32(all_params + (params + (((i_2 << 8u) + j) << 2u)));
-                sum = __fadd_rn(sum, __fmul_rn(t12, t13));
-            }
-            ek_store_u32(signs + (j << 2u), (sum > 0.0f) ? 1u : 0u);
-        }
-        __syncthreads();
-        #pragma unroll 1
-        for (unsigned byte = local_id; byte < 32u; byte += 64u) {
-            unsigned packed_ = 0u;
-            for (unsigned bit = 0u; bit < 8u; bit += 1u) {
-                const unsigned t14 = ek_load_u32(signs + (((byte << 3u) + bit) << 2u));
-                packed_ = packed_ | (t14 << (bit & 0x1fu));
-            }
-            ek_store_u8(blocks + byte, packed_ & 0xffu);
-        }
-        if (local_id == 0u) {
-            float sum_2 = 0.0f;
-            for (unsigned i_3 = 0u; i_3 < 128u; i_3 += 1u) {
-                const float t15 = ek_load_f32(staged + (t11 + (i_3 << 2u)));
-                sum_2 = __fadd_rn(sum_2, __fmul_rn(t15, t15));
-            }
-            const unsigned bits = __float_as_uint(__fsqrt_rn(sum_2));
-            const unsigned t16 = bits >> 16u;
-            const unsigned rounded = (bits + (t16 & 1u) + 32767u) >> 16u;
-            const unsigned t17 = t16 | 0x40u;
-            const unsigned bits_2 = ((bits & 0x7fffffffu) > 0x7f800000u) ? t17 : rounded;
-            ek_store_u16(blocks + 32u, bits_2);
-        }
-        __syncthreads();
-        const unsigned span_2 = first + unit;
-        const bool t18 = row_spans == 0u;
-        const unsigned t19 = span_2 / (t18 ? 1u : row_spans);
-        const unsigned entry = t18 ? 0u : t19;
-        unsigned row = entry;
-        unsigned upper = 0u;
-        if (index_bytes != 0u) {
-            const unsigned index = indices_base + batch * index_batch_stride + entry * index_bytes;
-            const unsigned row_2 = ek_fetch_u32(indices + index);
-            unsigned upper_2;
-            if (index_bytes == 8u) {
-                const unsigned t20 = ek_fetch_u32(indices + index + 4u);
-                upper_2 = t20;
-            } else {
-                upper_2 = row_2 >> 31u;
-            }
-            row = row_2;
-            upper = upper_2;
-        }
-        const unsigned within = (span_2 - entry * row_spans) * 34u;
-        const unsigned offset = batch * batch_stride + row * row_stride + within;
-        if ((upper == 0u) && (row < n_rows)) {
-            const unsigned target_ = rows_base + offset;
-            #pragma unroll 1
-            for (unsigned i_4 = local_id; i_4 < 17u; i_4 += 64u) {
-                const unsigned t21 = i_4 << 1u;
-                const unsigned t22 = ek_load_u16(blocks + t21);
-                ek_store_u16(rows + (target_ + t21), t22);
-            }
-        }
-        __syncthreads();
-    }
+	unsigned group = group_y * groups_x + group_x;
+	bool t5ld = batch_tiles == 0u;
+	unsigned t9bb = group / (t5ld ? 1u : batch_tiles);
+	unsigned batch = t5ld ? 0u : t9bb;
+	unsigned first = group - batch * batch_tiles;
+	unsigned t6bc = batch_spans - first;
+	unsigned t5y4 = (t6bc > 1u) ? 1u : t6bc;
+	unsigned spans = (batch < n_batch) ? t5y4 : 0u;
+	unsigned params = all_params_base + batch * params_stride;
+	#pragma unroll 1
+	for (unsigned at = local_id; at < (spans << 7u); at += 64u) {
+		unsigned span = first + (at >> 7u);
+		bool t6p5 = row_spans == 0u;
+		unsigned t311 = span / (t6p5 ? 1u : row_spans);
+		unsigned t85v = t6p5 ? 0u : t311;
+		unsigned t1zg = ((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + ((span - t85v * row_spans) << 7u);
+		float t6l2 = ek_fetch_f32(values + (values_base + ((t1zg + (at & 0x7fu)) << 2u)));
+		ek_store_f32(staged + (at << 2u), t6l2);
+	}
+	__syncthreads();
+	for (unsigned unit = 0u; unit < spans; unit += 1u) {
+		#pragma unroll 1
+		for (unsigned i = local_id; i < 9u; i += 64u) {
+			ek_store_u32(blocks + (i << 2u), 0u);
+		}
+		__syncthreads();
+		unsigned t4l1 = unit << 9u;
+		#pragma unroll 1
+		for (unsigned j = local_id; j < 256u; j += 64u) {
+			float sum = 0.0f;
+			for (unsigned i_96 = 0u; i_96 < 128u; i_96 += 1u) {
+				float t7tr = ek_load_f32(staged + (t4l1 + (i_96 << 2u)));
+				float t2xg = ek_fetch_f32(all_params + (params + (((i_96 << 8u) + j) << 2u)));
+				sum = __fadd_rn(sum, __fmul_rn(t7tr, t2xg));
+			}
+			ek_store_u32(signs + (j << 2u), (sum > 0.0f) ? 1u : 0u);
+		}
+		__syncthreads();
+		#pragma unroll 1
+		for (unsigned byte = local_id; byte < 32u; byte += 64u) {
+			unsigned packed_ = 0u;
+			for (unsigned bit = 0u; bit < 8u; bit += 1u) {
+				unsigned t2je = ek_load_u32(signs + (((byte << 3u) + bit) << 2u));
+				packed_ = packed_ | (t2je << (bit & 0x1fu));
+			}
+			ek_store_u8(blocks + byte, packed_ & 0xffu);
+		}
+		if (local_id == 0u) {
+			float sum_3v = 0.0f;
+			for (unsigned i_8y = 0u; i_8y < 128u; i_8y += 1u) {
+				float t7px = ek_load_f32(staged + (t4l1 + (i_8y << 2u)));
+				sum_3v = __fadd_rn(sum_3v, __fmul_rn(t7px, t7px));
+			}
+			unsigned bits = __float_as_uint(__fsqrt_rn(sum_3v));
+			unsigned t2qk = bits >> 16u;
+			unsigned rounded = (bits + (t2qk & 1u) + 32767u) >> 16u;
+			unsigned t8ta = t2qk | 0x40u;
+			ek_store_u16(blocks + 32u, ((bits & 0x7fffffffu) > 0x7f800000u) ? t8ta : rounded);
+		}
+		__syncthreads();
+		unsigned span_2e = first + unit;
+		bool t8ae = row_spans == 0u;
+		unsigned t2s4 = span_2e / (t8ae ? 1u : row_spans);
+		unsigned entry = t8ae ? 0u : t2s4;
+		unsigned row = entry;
+		unsigned upper = 0u;
+		if (index_bytes != 0u) {
+			unsigned index = indices_base + batch * index_batch_stride + entry * index_bytes;
+			unsigned row_8e = ek_fetch_u32(indices + index);
+			unsigned upper_0v;
+			if (index_bytes == 8u) {
+				unsigned t083 = ek_fetch_u32(indices + index + 4u);
+				upper_0v = t083;
+			} else {
+				upper_0v = row_8e >> 31u;
+			}
+			row = row_8e;
+			upper = upper_0v;
+		}
+		unsigned offset = batch * batch_stride + row * row_stride + (span_2e - entry * row_spans) * 34u;
+		if ((upper == 0u) && (row < n_rows)) {
+			unsigned target_ = rows_base + offset;
+			#pragma unroll 1
+			for (unsigned i_0v = local_id; i_0v < 17u; i_0v += 64u) {
+				unsigned t5fb = i_0v << 1u;
+				unsigned t617 = ek_load_u16(blocks + t5fb);
+				ek_store_u16(rows + (target_ + t5fb), t617);
+			}
+		}
+		__syncthreads();
+	}
 }
 
 } // namespace ek_kernel

@@ -4,355 +4,350 @@ extern __shared__ __align__(16) char ek_shared[];
 template <typename T> struct __attribute__((may_alias)) ek_alias { T value; };
 
 static __device__ __forceinline__ unsigned ek_load_u8(const char *at) {
-    return ((const ek_alias<unsigned char> *)at)->value;
+	return ((const ek_alias<unsigned char> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_u8(char *at, unsigned value) {
-    ((ek_alias<unsigned char> *)at)->value = value;
+	((ek_alias<unsigned char> *)at)->value = value;
 }
 
 static __device__ __forceinline__ unsigned ek_load_u16(const char *at) {
-    return ((const ek_alias<unsigned short> *)at)->value;
+	return ((const ek_alias<unsigned short> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_u16(char *at, unsigned value) {
-    ((ek_alias<unsigned short> *)at)->value = value;
+	((ek_alias<unsigned short> *)at)->value = value;
 }
 
 static __device__ __forceinline__ unsigned ek_fetch_u32(const char *at) {
-    return __ldg((const unsigned *)at);
+	return __ldg((const unsigned *)at);
 }
 
 static __device__ __forceinline__ unsigned ek_load_u32(const char *at) {
-    return ((const ek_alias<unsigned> *)at)->value;
+	return ((const ek_alias<unsigned> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_u32(char *at, unsigned value) {
-    ((ek_alias<unsigned> *)at)->value = value;
+	((ek_alias<unsigned> *)at)->value = value;
 }
 
 static __device__ __forceinline__ float ek_fetch_f32(const char *at) {
-    return __ldg((const float *)at);
+	return __ldg((const float *)at);
 }
 
 static __device__ __forceinline__ float ek_load_f32(const char *at) {
-    return ((const ek_alias<float> *)at)->value;
+	return ((const ek_alias<float> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_f32(char *at, float value) {
-    ((ek_alias<float> *)at)->value = value;
+	((ek_alias<float> *)at)->value = value;
 }
 
 namespace ek_kernel {
 
 static __device__ const __align__(16) float rotation128_signs_before_table[128u] = {-1.0f, 1.0f, 1.0f,
-    -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f,
-    -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f,
-    -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f,
-    -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f,
-    -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f,
-    -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f,
-    1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f,
-    1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f};
+	-1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f,
+	-1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f,
+	-1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f,
+	-1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f,
+	-1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f,
+	-1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f,
+	1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f,
+	1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f};
 static __device__ const __align__(16) float rotation128_signs_after_table[128u] = {1.0f, 1.0f, 1.0f, 1.0f,
-    -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f,
-    -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f,
-    -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f,
-    1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f,
-    1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f,
-    -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f,
-    -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f,
-    1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f};
+	-1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f,
+	-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f,
+	-1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f,
+	1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f,
+	1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f,
+	-1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f,
+	-1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f,
+	1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f};
 static __device__ const __align__(16) float tbq3_tcq_levels_table[512u] = {-0.14559399f, -0.09062801f,
-    -0.054925077f, -0.03699251f, -0.006363985f, 0.026264573f, 0.067378916f, 0.121981815f, -0.18648055f,
-    -0.106522456f, -0.052047577f, -0.011695214f, 0.021953275f, 0.059698727f, 0.09831437f, 0.16083933f,
-    -0.16390342f, -0.12639847f, -0.0951318f, -0.05938352f, -0.028396897f, 0.005973862f, 0.049104784f,
-    0.11334257f, -0.25952467f, -0.079778515f, -0.036024813f, 0.0003641268f, 0.031858794f, 0.073280424f,
-    0.11835553f, 0.19738495f, -0.14218009f, -0.10224814f, -0.062498566f, -0.027066832f, 0.00393002f,
-    0.040693f, 0.08257346f, 0.14548601f, -0.18673635f, -0.13438253f, -0.088401966f, -0.05205436f,
-    -0.02032501f, 0.012399545f, 0.05127183f, 0.10316186f, -0.10807011f, -0.065903045f, -0.032206114f,
-    -0.0062006037f, 0.020679146f, 0.04422085f, 0.08313074f, 0.16821936f, -0.22979105f, -0.14431947f,
-    -0.07689272f, -0.02755307f, 0.009225173f, 0.046684854f, 0.08834142f, 0.13766693f, -0.22114082f,
-    -0.12612148f, -0.06890522f, -0.016128855f, 0.036919f, 0.08474852f, 0.1494002f, 0.2322998f, -0.14933491f,
-    -0.099693604f, -0.06738499f, -0.037100967f, -0.009332986f, 0.023535024f, 0.060272533f, 0.109464675f,
-    -0.20200425f, -0.07398328f, -0.038700905f, -0.01714807f, 0.011161969f, 0.04528101f, 0.08902637f,
-    0.19573534f, -0.16645233f, -0.124482535f, -0.089342155f, -0.04427387f, -0.007353691f, 0.028033108f,
-    0.066108435f, 0.15552913f, -0.22295763f, -0.059887577f, -0.018804537f, 0.020141022f, 0.059682943f,
-    0.097920544f, 0.14080113f, 0.25698325f, -0.14248224f, -0.089685425f, -0.050101686f, -0.017257255f,
-    0.011412255f, 0.040830314f, 0.07400172f, 0.11997315f, -0.18649384f, -0.113997504f, -0.067775466f,
-    -0.033394672f, 0.006586988f, 0.05312057f, 0.10433043f, 0.22344802f, -0.16138338f, -0.108194515f,
-    -0.076003f, -0.05135381f, -0.023365447f, 0.0087320795f, 0.045431953f, 0.09113002f, -0.1263044f,
-    -0.07225349f, -0.032280035f, 0.0029231994f, 0.019239848f, 0.05081419f, 0.077840395f, 0.121695265f,
-    -0.08928155f, -0.044983763f, -0.009889568f, 0.020831043f, 0.05684458f, 0.09409702f, 0.13867535f,
-    0.19084482f, -0.14182915f, -0.11380146f, -0.06904074f, -0.002002765f, 0.034864165f, 0.070399575f,
-    0.11403063f, 0.15394832f, -0.10876417f, -0.056122433f, -0.02267638f, 0.011113975f, 0.039639056f,
-    0.074084364f, 0.10155376f, 0.12540291f, -0.17693359f, -0.13940524f, -0.10049578f, -0.06796275f,
-    -0.036915872f, 0.00062823476f, 0.042142134f, 0.17906062f, -0.09253492f, -0.04290128f, -0.006311852f,
-    0.023908244f, 0.049849935f, 0.078770354f, 0.10818172f, 0.15166481f, -0.12429565f, -0.07392063f,
-    -0.029114135f, 0.0059440783f, 0.042675965f, 0.08425635f, 0.13836108f, 0.1863414f, -0.11795639f,
-    -0.07033707f, -0.034163877f, -0.0008773357f, 0.03334606f, 0.07188203f, 0.12216825f, 0.17097956f,
-    -0.18718453f, -0.14090346f, -0.097799584f, -0.059522875f, -0.019208657f, 0.03079176f, 0.09334672f,
-    0.15811224f, -0.27198875f, -0.16546582f, -0.11433405f, -0.06933013f, -0.04026183f, -0.0061146915f,
-    0.029263576f, 0.07322499f, -0.18471734f, -0.102074504f, -0.0649257f, -0.034418534f, -0.009636157f,
-    0.023043344f, 0.05751496f, 0.09905984f, -0.22826399f, -0.15946552f, -0.09913176f, -0.06585259f,
-    -0.0325209f, 0.001313243f, 0.03556729f, 0.21612854f, -0.13243781f, -0.087299444f, -0.049820945f,
-    -0.016216082f, 0.01799807f, 0.057916876f, 0.09001349f, 0.13221787f, -0.19516511f, -0.120894566f,
-    -0.076130204f, -0.051442243f, -0.029535033f, -0.0020043184f, 0.029452588f, 0.075566076f, -0.2727287f,
-    -0.15841717f, -0.105432935f, -0.06792948f, -0.024532158f, 0.014960791f, 0.054415092f, 0.101517834f,
-    -0.211536f, -0.15015371f, -0.0867679f, -0.04414934f, -0.0042129597f, 0.033762872f, 0.07589151f,
-    0.12768789f, -0.090428725f, -0.037582967f, 0.0013173596f, 0.03900247f, 0.06840049f, 0.116906695f,
-    0.16584939f, 0.25382105f, -0.13446195f, -0.07865091f, -0.039625354f, -0.0028398742f, 0.03019514f,
-    0.06799379f, 0.11850997f, 0.17521496f, -0.11350345f, -0.058599845f, -0.017512511f, 0.019431496f,
-    0.055897832f, 0.093173414f, 0.1482071f, 0.22092152f, -0.15165758f, -0.08869354f, -0.04974287f,
-    -0.01705474f, 0.013134752f, 0.04367713f, 0.07733791f, 0.12430801f, -0.09329869f, -0.04673005f,
-    -0.00045857552f, 0.042781368f, 0.07802363f, 0.11887439f, 0.16250038f, 0.28612965f, -0.1257107f,
-    -0.07786012f, -0.03843933f, -0.0075433915f, 0.025822964f, 0.066053316f, 0.12021536f, 0.18341768f,
-    -0.16079275f, -0.0492176f, -0.006114644f, 0.026215268f, 0.05699377f, 0.09813471f, 0.16080129f,
-    0.23786584f, -0.09980837f, -0.048535258f, -0.0096120685f, 0.025387142f, 0.05979822f, 0.09875251f,
-    0.14474337f, 0.20324114f, -0.1584654f, -0.09938028f, -0.061492465f, -0.03523542f, -0.0061364113f,
-    0.024916094f, 0.06037314f, 0.106796466f, -0.20557843f, -0.123237535f, -0.07734871f, -0.044549115f,
-    -0.017114898f, 0.01616654f, 0.049574375f, 0.092319444f, -0.19221115f, -0.14642999f, -0.091701314f,
-    -0.055265956f, -0.021026207f, 0.017720066f, 0.05786183f, 0.110154524f, -0.09956386f, -0.03870283f,
-    0.003052007f, 0.034851722f, 0.06256365f, 0.0962884f, 0.13979156f, 0.16582295f, -0.18026546f,
-    -0.1244831f, -0.07424377f, -0.03954519f, -0.01221123f, 0.028641058f, 0.100819774f, 0.18240699f,
-    -0.21520759f, -0.15573645f, -0.09820838f, -0.051450998f, -0.012993679f, 0.021135861f, 0.058727216f,
-    0.105848536f, -0.11207385f, -0.08335689f, -0.048542723f, -0.023198519f, 0.0039304253f, 0.037778318f,
-    0.07813917f, 0.13106476f, -0.17849164f, -0.120988995f, -0.078016765f, -0.043093704f, -0.016565649f,
-    0.015182641f, 0.050754096f, 0.09595712f, -0.2213262f, -0.13407415f, -0.065785654f, -0.013291034f,
-    0.032098345f, 0.07478225f, 0.12431934f, 0.19174045f, -0.095454164f, -0.051898945f, -0.015116375f,
-    -0.012596778f, 0.018636847f, 0.05006925f, 0.087654814f, 0.13754296f, -0.15254061f, -0.09576059f,
-    -0.052086458f, -0.01596074f, 0.017607626f, 0.04778498f, 0.08950204f, 0.14901252f, -0.26057002f,
-    -0.12472382f, -0.074396215f, -0.03764066f, 0.0011168446f, 0.061569117f, 0.10793752f, 0.19771695f,
-    -0.08661132f, -0.045195263f, -0.016098704f, 0.012780116f, 0.040476497f, 0.074102715f, 0.074102715f,
-    0.1263553f, -0.14047913f, -0.059587404f, -0.016261123f, 0.019801628f, 0.053541403f, 0.096650146f,
-    0.1500549f, 0.21051759f, -0.22986396f, -0.11964334f, -0.07266585f, -0.026522418f, 0.018169926f,
-    0.058630653f, 0.100647695f, 0.15919648f, -0.13251697f, -0.077567816f, -0.042766172f, -0.011389967f,
-    0.01831755f, 0.05304656f, 0.09620367f, 0.15567583f, -0.119819686f, -0.06772876f, -0.028123451f,
-    0.0087624f, 0.014405836f, 0.048829112f, 0.08422175f, 0.13823749f, -0.16379014f, -0.08956941f,
-    -0.041652776f, 0.008921398f, 0.05473602f, 0.10037984f, 0.16022855f, 0.23457925f, -0.115844205f,
-    -0.05939626f, -0.020390417f, 0.01374377f, 0.044976473f, 0.07873563f, 0.12207942f, 0.1841272f,
-    -0.19048831f, -0.07587487f, -0.0322058f, -0.00011795067f, 0.02721784f, 0.04380719f, 0.07886723f,
-    0.13193911f, -0.13935551f, -0.092902906f, -0.052706074f, -0.017797327f, 0.015312965f, 0.056098964f,
-    0.11203423f, 0.24448302f, -0.17986591f, -0.1073858f, -0.06376371f, -0.026595421f, 0.00842492f,
-    0.04272362f, 0.08608052f, 0.15240218f, -0.10953678f, -0.057022586f, -0.012483291f, 0.024463262f,
-    0.06076792f, 0.09776234f, 0.12983681f, 0.18648379f, -0.16471463f, -0.089491285f, -0.037574016f,
-    0.004444791f, 0.039293647f, 0.07845859f, 0.12893885f, 0.23508036f};
+	-0.054925077f, -0.03699251f, -0.006363985f, 0.026264573f, 0.067378916f, 0.121981815f, -0.18648055f,
+	-0.106522456f, -0.052047577f, -0.011695214f, 0.021953275f, 0.059698727f, 0.09831437f, 0.16083933f,
+	-0.16390342f, -0.12639847f, -0.0951318f, -0.05938352f, -0.028396897f, 0.005973862f, 0.049104784f,
+	0.11334257f, -0.25952467f, -0.079778515f, -0.036024813f, 0.0003641268f, 0.031858794f, 0.073280424f,
+	0.11835553f, 0.19738495f, -0.14218009f, -0.10224814f, -0.062498566f, -0.027066832f, 0.00393002f,
+	0.040693f, 0.08257346f, 0.14548601f, -0.18673635f, -0.13438253f, -0.088401966f, -0.05205436f,
+	-0.02032501f, 0.012399545f, 0.05127183f, 0.10316186f, -0.10807011f, -0.065903045f, -0.032206114f,
+	-0.0062006037f, 0.020679146f, 0.04422085f, 0.08313074f, 0.16821936f, -0.22979105f, -0.14431947f,
+	-0.07689272f, -0.02755307f, 0.009225173f, 0.046684854f, 0.08834142f, 0.13766693f, -0.22114082f,
+	-0.12612148f, -0.06890522f, -0.016128855f, 0.036919f, 0.08474852f, 0.1494002f, 0.2322998f, -0.14933491f,
+	-0.099693604f, -0.06738499f, -0.037100967f, -0.009332986f, 0.023535024f, 0.060272533f, 0.109464675f,
+	-0.20200425f, -0.07398328f, -0.038700905f, -0.01714807f, 0.011161969f, 0.04528101f, 0.08902637f,
+	0.19573534f, -0.16645233f, -0.124482535f, -0.089342155f, -0.04427387f, -0.007353691f, 0.028033108f,
+	0.066108435f, 0.15552913f, -0.22295763f, -0.059887577f, -0.018804537f, 0.020141022f, 0.059682943f,
+	0.097920544f, 0.14080113f, 0.25698325f, -0.14248224f, -0.089685425f, -0.050101686f, -0.017257255f,
+	0.011412255f, 0.040830314f, 0.07400172f, 0.11997315f, -0.18649384f, -0.113997504f, -0.067775466f,
+	-0.033394672f, 0.006586988f, 0.05312057f, 0.10433043f, 0.22344802f, -0.16138338f, -0.108194515f,
+	-0.076003f, -0.05135381f, -0.023365447f, 0.0087320795f, 0.045431953f, 0.09113002f, -0.1263044f,
+	-0.07225349f, -0.032280035f, 0.0029231994f, 0.019239848f, 0.05081419f, 0.077840395f, 0.121695265f,
+	-0.08928155f, -0.044983763f, -0.009889568f, 0.020831043f, 0.05684458f, 0.09409702f, 0.13867535f,
+	0.19084482f, -0.14182915f, -0.11380146f, -0.06904074f, -0.002002765f, 0.034864165f, 0.070399575f,
+	0.11403063f, 0.15394832f, -0.10876417f, -0.056122433f, -0.02267638f, 0.011113975f, 0.039639056f,
+	0.074084364f, 0.10155376f, 0.12540291f, -0.17693359f, -0.13940524f, -0.10049578f, -0.06796275f,
+	-0.036915872f, 0.00062823476f, 0.042142134f, 0.17906062f, -0.09253492f, -0.04290128f, -0.006311852f,
+	0.023908244f, 0.049849935f, 0.078770354f, 0.10818172f, 0.15166481f, -0.12429565f, -0.07392063f,
+	-0.029114135f, 0.0059440783f, 0.042675965f, 0.08425635f, 0.13836108f, 0.1863414f, -0.11795639f,
+	-0.07033707f, -0.034163877f, -0.0008773357f, 0.03334606f, 0.07188203f, 0.12216825f, 0.17097956f,
+	-0.18718453f, -0.14090346f, -0.097799584f, -0.059522875f, -0.019208657f, 0.03079176f, 0.09334672f,
+	0.15811224f, -0.27198875f, -0.16546582f, -0.11433405f, -0.06933013f, -0.04026183f, -0.0061146915f,
+	0.029263576f, 0.07322499f, -0.18471734f, -0.102074504f, -0.0649257f, -0.034418534f, -0.009636157f,
+	0.023043344f, 0.05751496f, 0.09905984f, -0.22826399f, -0.15946552f, -0.09913176f, -0.06585259f,
+	-0.0325209f, 0.001313243f, 0.03556729f, 0.21612854f, -0.13243781f, -0.087299444f, -0.049820945f,
+	-0.016216082f, 0.01799807f, 0.057916876f, 0.09001349f, 0.13221787f, -0.19516511f, -0.120894566f,
+	-0.076130204f, -0.051442243f, -0.029535033f, -0.0020043184f, 0.029452588f, 0.075566076f, -0.2727287f,
+	-0.15841717f, -0.105432935f, -0.06792948f, -0.024532158f, 0.014960791f, 0.054415092f, 0.101517834f,
+	-0.211536f, -0.15015371f, -0.0867679f, -0.04414934f, -0.0042129597f, 0.033762872f, 0.07589151f,
+	0.12768789f, -0.090428725f, -0.037582967f, 0.0013173596f, 0.03900247f, 0.06840049f, 0.116906695f,
+	0.16584939f, 0.25382105f, -0.13446195f, -0.07865091f, -0.039625354f, -0.0028398742f, 0.03019514f,
+	0.06799379f, 0.11850997f, 0.17521496f, -0.11350345f, -0.058599845f, -0.017512511f, 0.019431496f,
+	0.055897832f, 0.093173414f, 0.1482071f, 0.22092152f, -0.15165758f, -0.08869354f, -0.04974287f,
+	-0.01705474f, 0.013134752f, 0.04367713f, 0.07733791f, 0.12430801f, -0.09329869f, -0.04673005f,
+	-0.00045857552f, 0.042781368f, 0.07802363f, 0.11887439f, 0.16250038f, 0.28612965f, -0.1257107f,
+	-0.07786012f, -0.03843933f, -0.0075433915f, 0.025822964f, 0.066053316f, 0.12021536f, 0.18341768f,
+	-0.16079275f, -0.0492176f, -0.006114644f, 0.026215268f, 0.05699377f, 0.09813471f, 0.16080129f,
+	0.23786584f, -0.09980837f, -0.048535258f, -0.0096120685f, 0.025387142f, 0.05979822f, 0.09875251f,
+	0.14474337f, 0.20324114f, -0.1584654f, -0.09938028f, -0.061492465f, -0.03523542f, -0.0061364113f,
+	0.024916094f, 0.06037314f, 0.106796466f, -0.20557843f, -0.123237535f, -0.07734871f, -0.044549115f,
+	-0.017114898f, 0.01616654f, 0.049574375f, 0.092319444f, -0.19221115f, -0.14642999f, -0.091701314f,
+	-0.055265956f, -0.021026207f, 0.017720066f, 0.05786183f, 0.110154524f, -0.09956386f, -0.03870283f,
+	0.003052007f, 0.034851722f, 0.06256365f, 0.0962884f, 0.13979156f, 0.16582295f, -0.18026546f,
+	-0.1244831f, -0.07424377f, -0.03954519f, -0.01221123f, 0.028641058f, 0.100819774f, 0.18240699f,
+	-0.21520759f, -0.15573645f, -0.09820838f, -0.051450998f, -0.012993679f, 0.021135861f, 0.058727216f,
+	0.105848536f, -0.11207385f, -0.08335689f, -0.048542723f, -0.023198519f, 0.0039304253f, 0.037778318f,
+	0.07813917f, 0.13106476f, -0.17849164f, -0.120988995f, -0.078016765f, -0.043093704f, -0.016565649f,
+	0.015182641f, 0.050754096f, 0.09595712f, -0.2213262f, -0.13407415f, -0.065785654f, -0.013291034f,
+	0.032098345f, 0.07478225f, 0.12431934f, 0.19174045f, -0.095454164f, -0.051898945f, -0.015116375f,
+	-0.012596778f, 0.018636847f, 0.05006925f, 0.087654814f, 0.13754296f, -0.15254061f, -0.09576059f,
+	-0.052086458f, -0.01596074f, 0.017607626f, 0.04778498f, 0.08950204f, 0.14901252f, -0.26057002f,
+	-0.12472382f, -0.074396215f, -0.03764066f, 0.0011168446f, 0.061569117f, 0.10793752f, 0.19771695f,
+	-0.08661132f, -0.045195263f, -0.016098704f, 0.012780116f, 0.040476497f, 0.074102715f, 0.074102715f,
+	0.1263553f, -0.14047913f, -0.059587404f, -0.016261123f, 0.019801628f, 0.053541403f, 0.096650146f,
+	0.1500549f, 0.21051759f, -0.22986396f, -0.11964334f, -0.07266585f, -0.026522418f, 0.018169926f,
+	0.058630653f, 0.100647695f, 0.15919648f, -0.13251697f, -0.077567816f, -0.042766172f, -0.011389967f,
+	0.01831755f, 0.05304656f, 0.09620367f, 0.15567583f, -0.119819686f, -0.06772876f, -0.028123451f,
+	0.0087624f, 0.014405836f, 0.048829112f, 0.08422175f, 0.13823749f, -0.16379014f, -0.08956941f,
+	-0.041652776f, 0.008921398f, 0.05473602f, 0.10037984f, 0.16022855f, 0.23457925f, -0.115844205f,
+	-0.05939626f, -0.020390417f, 0.01374377f, 0.044976473f, 0.07873563f, 0.12207942f, 0.1841272f,
+	-0.19048831f, -0.07587487f, -0.0322058f, -0.00011795067f, 0.02721784f, 0.04380719f, 0.07886723f,
+	0.13193911f, -0.13935551f, -0.092902906f, -0.052706074f, -0.017797327f, 0.015312965f, 0.056098964f,
+	0.11203423f, 0.24448302f, -0.17986591f, -0.1073858f, -0.06376371f, -0.026595421f, 0.00842492f,
+	0.04272362f, 0.08608052f, 0.15240218f, -0.10953678f, -0.057022586f, -0.012483291f, 0.024463262f,
+	0.06076792f, 0.09776234f, 0.12983681f, 0.18648379f, -0.16471463f, -0.089491285f, -0.037574016f,
+	0.004444791f, 0.039293647f, 0.07845859f, 0.12893885f, 0.23508036f};
 
 extern "C" __global__ void __launch_bounds__(64u, 1)
 set_rows_tbq3_tcq_encode_rows(char *rows_view, const char *__restrict__ all_params_view,
-    const char *__restrict__ indices_view, const char *__restrict__ values_view, unsigned n_rows,
-    unsigned row_stride, unsigned batch_stride, unsigned params_stride, unsigned values_row_stride,
-    unsigned values_batch_stride, unsigned index_bytes, unsigned index_batch_stride, unsigned row_spans,
-    unsigned batch_spans, unsigned batch_tiles, unsigned n_batch) {
-    const unsigned rows_base = (size_t)rows_view & 15u;
-    char *const rows = rows_view - rows_base;
-    const unsigned indices_base = (size_t)indices_view & 15u;
-    const char *const indices = indices_view - indices_base;
-    const unsigned values_base = (size_t)values_view & 15u;
-    const char *const values = values_view - values_base;
-    char *const staged = ek_shared;
-    char *const blocks = ek_shared + 512u;
-    char *const search = ek_shared + 576u;
-    const char *const rotation128_signs_before = (const char *)rotation128_signs_before_table;
-    const char *const rotation128_signs_after = (const char *)rotation128_signs_after_table;
-    const char *const tbq3_tcq_levels = (const char *)tbq3_tcq_levels_table;
-    const unsigned group_y = blockIdx.y;
-    const unsigned groups_x = gridDim.x;
-    const unsigned group_x = blockIdx.x;
-    const unsigned local_id = threadIdx.x;
+	const char *__restrict__ indices_view, const char *__restrict__ values_view, unsigned n_rows,
+	unsigned row_stride, unsigned batch_stride, unsigned params_stride, unsigned values_row_stride,
+	unsigned values_batch_stride, unsigned index_bytes, unsigned index_batch_stride, unsigned row_spans,
+	unsigned batch_spans, unsigned batch_tiles, unsigned n_batch) {
+	const unsigned rows_base = (size_t)rows_view & 15u;
+	char *const rows = rows_view - rows_base;
+	const unsigned indices_base = (size_t)indices_view & 15u;
+	const char *const indices = indices_view - indices_base;
+	const unsigned values_base = (size_t)values_view & 15u;
+	const char *const values = values_view - values_base;
+	char *const staged = ek_shared;
+	char *const blocks = ek_shared + 512u;
+	char *const search = ek_shared + 576u;
+	const char *const rotation128_signs_before = (const char *)rotation128_signs_before_table;
+	const char *const rotation128_signs_after = (const char *)rotation128_signs_after_table;
+	const char *const tbq3_tcq_levels = (const char *)tbq3_tcq_levels_table;
+	unsigned group_y = blockIdx.y;
+	unsigned groups_x = gridDim.x;
+	unsigned group_x = blockIdx.x;
+	unsigned local_id = threadIdx.x;
 
-    const unsigned group = group_y * groups_x + group_x;
-    const bool t1 = batch_tiles == 0u;
-    const unsigned t2 = group / (t1 ? 1u : batch_tiles);
-    const unsigned batch = t1 ? 0u : t2;
-    const unsigned first = group - batch * batch_tiles;
-    const unsigned t3 = batch_spans - first;
-    const unsigned t4 = (t3 > 1u) ? 1u : t3;
-    const unsigned spans = (batch < n_batch) ? t4 : 0u;
-    #pragma unroll 1
-    for (unsigned at = local_id; at < (spans << 7u); at += 64u) {
-        const unsigned span = first + (at >> 7u);
-        const bool t5 = row_spans == 0u;
-        const unsigned t6 = span / (t5 ? 1u : row_spans);
-        const unsigned t7 = t5 ? 0u : t6;
-        const unsigned t8 = (batch * values_batch_stride + t7 * values_row_stride) >> 2u;
-        const unsigned t9 = t8 + ((span - t7 * row_spans) << 7u) + (at & 0x7fu);
-        const float t10 = ek_fetch_f32(values + (values_base + (t9 << 2u)));
-        ek_store_f32(staged + (at << 2u), t10);
-    }
-    __syncthreads();
-    #pragma unroll 1
-    for (unsigned unit = 0u; unit < spans; unit += 1u) {
-        #pragma unroll 1
-        for (unsigned i = local_id; i < 13u; i += 64u) {
-            ek_store_u32(blocks + (i << 2u), 0u);
-        }
-        __syncthreads();
-        const unsigned t11 = unit << 9u;
-        const bool t12 = local_id == 0u;
-        if (t12) {
-            float sum = 0.0f;
-            for (unsigned i_2 = 0u; i_2 < 128u; i_2 += 1u) {
-                const float t13 = ek_load_f32(staged + (t11 + (i_2 << 2u)));
-                sum = __fadd_rn(sum, __fmul_rn(t13, t13));
-            }
-            const float norm = __fsqrt_rn(sum);
-            const float t14 = __fdiv_rn(1.0f, norm);
-            const float gain = (norm > 1e-10f) ? t14 : 0.0f;
-            for (unsigned i_3 = 0u; i_3 < 128u; i_3 += 1u) {
-                const unsigned t15 = i_3 << 2u;
-                const float t16 = ek_load_f32(staged + (t11 + t15));
-                const float t17 = ek_fetch_f32(rotation128_signs_before + t15);
-                ek_store_f32(search + (t15 + 4u), __fmul_rn(__fmul_rn(t16, gain), t17));
-            }
-            for (unsigned distance = 1u; distance < 128u; distance = distance << 1u) {
-                for (unsigned pair = 0u; pair < 64u; pair += 1u) {
-                    const unsigned i_4 = (pair << 1u) - (pair & (distance - 1u));
-                    const unsigned t18 = i_4 << 2u;
-                    const float a = ek_load_f32(search + (t18 + 4u));
-                    const unsigned t19 = (i_4 + distance) << 2u;
-                    const float b = ek_load_f32(search + (t19 + 4u));
-                    ek_store_f32(search + (t18 + 4u), __fadd_rn(a, b));
-                    ek_store_f32(search + (t19 + 4u), __fsub_rn(a, b));
-                }
-            }
-            for (unsigned i_5 = 0u; i_5 < 128u; i_5 += 1u) {
-                const unsigned t20 = i_5 << 2u;
-                const float t21 = ek_load_f32(search + (t20 + 4u));
-                const float t22 = ek_fetch_f32(rotation128_signs_after + t20);
-                ek_store_f32(search + (t20 + 4u), __fmul_rn(__fmul_rn(t21, 0.088388346f), t22));
-            }
-            ek_store_f32(search, norm);
-        }
-        __syncthreads();
-        #pragma unroll 1
-        for (unsigned t = 0u; t < 128u; t += 1u) {
-            #pragma unroll 1
-            for (unsigned overlap = local_id; overlap < 64u; overlap += 64u) {
-                float best = 0.0f;
-                unsigned choice = 0u;
-                for (unsigned low = 0u; low < 8u; low += 1u) {
-                    const float t23 = ek_load_f32(search + ((t << 2u) + 4u));
-                    const unsigned t24 = ((overlap << 3u) + low) << 2u;
-                    const float t25 = ek_fetch_f32(tbq3_tcq_levels + t24);
-                    const float error = __fsub_rn(t23, t25);
-                    float t26 = 0.0f;
-                    if (t > 0u) {
-                        const unsigned t27 = (((t << 8u) - 256u) & 0x100u) + (t24 & 0xfcu);
-                        const float t28 = ek_load_f32(search + t27 + 516u);
-                        t26 = t28;
-                    }
-                    const float cost = __fadd_rn(t26, __fmul_rn(error, error));
-                    const bool t29 = (low == 0u) || (cost < best);
-                    best = t29 ? cost : best;
-                    choice = t29 ? low : choice;
-                }
-                const unsigned t30 = overlap << 2u;
-                ek_store_f32(search + (((t << 8u) & 0x100u) + t30 + 516u), best);
-                const unsigned t31 = ((t << 5u) & 0xffffff00u) + t30;
-                unsigned t32 = 0u;
-                if ((t & 7u) != 0u) {
-                    const unsigned t33 = ek_load_u32(search + (t31 + 1028u));
-                    t32 = t33;
-                }
-                ek_store_u32(search + (t31 + 1028u), t32 | (choice << ((t << 2u) & 0x1cu)));
-            }
-            __syncthreads();
-        }
-        if (t12) {
-            unsigned overlap_2 = 0u;
-            for (unsigned other = 1u; other < 64u; other += 1u) {
-                const float t34 = ek_load_f32(search + ((other << 2u) + 772u));
-                const float t35 = ek_load_f32(search + ((overlap_2 << 2u) + 772u));
-                overlap_2 = (t34 < t35) ? other : overlap_2;
-            }
-            unsigned overlap_3 = overlap_2;
-            for (unsigned left = 128u; left > 0u; left = left - 1u) {
-                const unsigned t36 = (((left << 5u) - 32u) & 0xffffff00u) + (overlap_3 << 2u);
-                const unsigned t37 = ek_load_u32(search + (t36 + 1028u));
-                const unsigned t38 = (t37 >> (((left << 2u) - 4u) & 0x1cu)) & 7u;
-                const unsigned state = (overlap_3 << 3u) + t38;
-                const unsigned t39 = left * 3u - 3u;
-                const unsigned t40 = t39 >> 3u;
-                const unsigned shift = t39 & 7u;
-                const unsigned bits = state & 0x1ffu;
-                const unsigned t41 = ek_load_u8(blocks + t40 + 2u);
-                const unsigned t42 = (t41 & ((511u << shift) ^ 0xffffffffu)) | (bits << shift);
-                ek_store_u8(blocks + t40 + 2u, t42 & 0xffu);
-                const unsigned done = 8u - shift;
-                if (done < 9u) {
-                    const unsigned t43 = ek_load_u8(blocks + t40 + 3u);
-                    const unsigned t44 = (t43 & ((511u >> done) ^ 0xffffffffu)) | (bits >> done);
-                    ek_store_u8(blocks + t40 + 3u, t44 & 0xffu);
-                }
-                overlap_3 = state & 0x3fu;
-            }
-            float energy = 0.0f;
-            for (unsigned t_2 = 0u; t_2 < 128u; t_2 += 1u) {
-                const unsigned t45 = t_2 * 3u;
-                const unsigned t46 = t45 >> 3u;
-                const unsigned shift_2 = t45 & 7u;
-                const unsigned t47 = ek_load_u8(blocks + t46 + 2u);
-                const unsigned bits_2 = t47 >> shift_2;
-                unsigned bits_3 = bits_2;
-                if (shift_2 + 9u > 8u) {
-                    const unsigned t48 = ek_load_u8(blocks + t46 + 3u);
-                    bits_3 = bits_2 | (t48 << (8u - shift_2));
-                }
-                const float level = ek_fetch_f32(tbq3_tcq_levels + ((bits_3 << 2u) & 0x7fcu));
-                energy = __fadd_rn(energy, __fmul_rn(level, level));
-            }
-            const float t49 = ek_load_f32(search);
-            const unsigned bits_4 = __float_as_uint(__fdiv_rn(t49, __fsqrt_rn(energy)));
-            const unsigned magnitude = bits_4 & 0x7fffffffu;
-            const unsigned exponent = (bits_4 >> 23u) & 0xffu;
-            const unsigned t50 = 113u - exponent;
-            const unsigned deficit = (exponent < 113u) ? t50 : 0u;
-            const unsigned t51 = (bits_4 & 0x7fffffu) | 0x800000u;
-            const unsigned t52 = magnitude - 0x38000000u;
-            const unsigned value = (deficit != 0u) ? t51 : t52;
-            const unsigned dropped = deficit + 13u;
-            const unsigned shift_3 = (dropped < 25u) ? dropped : 25u;
-            const unsigned t53 = value + (1u << ((shift_3 - 1u) & 0x1fu));
-            const unsigned t54 = shift_3 & 0x1fu;
-            const unsigned rounded = (t53 + ((value >> t54) & 1u) - 1u) >> t54;
-            const unsigned limited = (rounded < 31744u) ? rounded : 31744u;
-            const unsigned t55 = (magnitude > 0x7f800000u) ? 32256u : limited;
-            ek_store_u16(blocks, (((bits_4 >> 16u) & 0x8000u) | t55) & 0xffffu);
-        }
-        __syncthreads();
-        const unsigned span_2 = first + unit;
-        const bool t56 = row_spans == 0u;
-        const unsigned t57 = span_2 / (t56 ? 1u : row_spans);
-        const unsigned entry = t56 ? 0u : t57;
-        unsigned row = entry;
-        unsigned upper = 0u;
-        if (index_bytes != 0u) {
-            const unsigned index = indices_base + batch * index_batch_stride + entry * index_bytes;
-            const unsigned row_2 = ek_fetch_u32(indices + index);
-            unsigned upper_2;
-            if (index_bytes == 8u) {
-                const unsigned t58 = ek_fetch_u32(indices + index + 4u);
-                upper_2 = t58;
-            } else {
-                upper_2 = row_2 >> 31u;
-            }
-            row = row_2;
-            upper = upper_2;
-        }
-        const unsigned within = (span_2 - entry * row_spans) * 52u;
-        const unsigned offset = batch * batch_stride + row * row_stride + within;
-        if ((upper == 0u) && (row < n_rows)) {
-            const unsigned target_ = rows_base + offset;
-            #pragma unroll 1
-            for (unsigned i_6 = local_id; i_6 < 26u; i_6 += 64u) {
-                const unsigned t59 = i_6 << 1u;
-                const unsigned t60 = ek_load_u16(blocks + t59);
-                ek_store_u16(rows + (target_ + t59), t60);
-            }
-        }
-        __syncthreads();
-    }
+	unsigned group = group_y * groups_x + group_x;
+	bool t5ld = batch_tiles == 0u;
+	unsigned t9bb = group / (t5ld ? 1u : batch_tiles);
+	unsigned batch = t5ld ? 0u : t9bb;
+	unsigned first = group - batch * batch_tiles;
+	unsigned t6bc = batch_spans - first;
+	unsigned t5y4 = (t6bc > 1u) ? 1u : t6bc;
+	unsigned spans = (batch < n_batch) ? t5y4 : 0u;
+	#pragma unroll 1
+	for (unsigned at = local_id; at < (spans << 7u); at += 64u) {
+		unsigned span = first + (at >> 7u);
+		bool t6p5 = row_spans == 0u;
+		unsigned t311 = span / (t6p5 ? 1u : row_spans);
+		unsigned t85v = t6p5 ? 0u : t311;
+		unsigned t1zg = ((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + ((span - t85v * row_spans) << 7u);
+		float t6l2 = ek_fetch_f32(values + (values_base + ((t1zg + (at & 0x7fu)) << 2u)));
+		ek_store_f32(staged + (at << 2u), t6l2);
+	}
+	__syncthreads();
+	#pragma unroll 1
+	for (unsigned unit = 0u; unit < spans; unit += 1u) {
+		#pragma unroll 1
+		for (unsigned i = local_id; i < 13u; i += 64u) {
+			ek_store_u32(blocks + (i << 2u), 0u);
+		}
+		__syncthreads();
+		unsigned t4l1 = unit << 9u;
+		bool t477 = local_id == 0u;
+		if (t477) {
+			float sum = 0.0f;
+			for (unsigned i_5o = 0u; i_5o < 128u; i_5o += 1u) {
+				float t9zl = ek_load_f32(staged + (t4l1 + (i_5o << 2u)));
+				sum = __fadd_rn(sum, __fmul_rn(t9zl, t9zl));
+			}
+			float norm = __fsqrt_rn(sum);
+			float t7ii = __fdiv_rn(1.0f, norm);
+			float gain = (norm > 1e-10f) ? t7ii : 0.0f;
+			for (unsigned i_49 = 0u; i_49 < 128u; i_49 += 1u) {
+				unsigned t6n5 = i_49 << 2u;
+				float t03a = ek_load_f32(staged + (t4l1 + t6n5));
+				float t96s = ek_fetch_f32(rotation128_signs_before + t6n5);
+				ek_store_f32(search + (t6n5 + 4u), __fmul_rn(__fmul_rn(t03a, gain), t96s));
+			}
+			for (unsigned distance = 1u; distance < 128u; distance = distance << 1u) {
+				for (unsigned pair = 0u; pair < 64u; pair += 1u) {
+					unsigned i_4s = (pair << 1u) - (pair & (distance - 1u));
+					unsigned t3tw = i_4s << 2u;
+					float a = ek_load_f32(search + (t3tw + 4u));
+					unsigned t1s8 = (i_4s + distance) << 2u;
+					float b = ek_load_f32(search + (t1s8 + 4u));
+					ek_store_f32(search + (t3tw + 4u), __fadd_rn(a, b));
+					ek_store_f32(search + (t1s8 + 4u), __fsub_rn(a, b));
+				}
+			}
+			for (unsigned i_7b = 0u; i_7b < 128u; i_7b += 1u) {
+				unsigned t31t = i_7b << 2u;
+				float t6wk = ek_load_f32(search + (t31t + 4u));
+				float t2o4 = ek_fetch_f32(rotation128_signs_after + t31t);
+				ek_store_f32(search + (t31t + 4u), __fmul_rn(__fmul_rn(t6wk, 0.088388346f), t2o4));
+			}
+			ek_store_f32(search, norm);
+		}
+		__syncthreads();
+		#pragma unroll 1
+		for (unsigned t = 0u; t < 128u; t += 1u) {
+			#pragma unroll 1
+			for (unsigned overlap = local_id; overlap < 64u; overlap += 64u) {
+				float best = 0.0f;
+				unsigned choice = 0u;
+				for (unsigned low = 0u; low < 8u; low += 1u) {
+					float t44p = ek_load_f32(search + ((t << 2u) + 4u));
+					unsigned t8ks = ((overlap << 3u) + low) << 2u;
+					float t6vs = ek_fetch_f32(tbq3_tcq_levels + t8ks);
+					float error = __fsub_rn(t44p, t6vs);
+					float t49t = 0.0f;
+					if (t > 0u) {
+						float t0vu = ek_load_f32(search + ((((t << 8u) - 256u) & 0x100u) + (t8ks & 0xfcu)) + 516u);
+						t49t = t0vu;
+					}
+					float cost = __fadd_rn(t49t, __fmul_rn(error, error));
+					bool t89n = (low == 0u) || (cost < best);
+					best = t89n ? cost : best;
+					choice = t89n ? low : choice;
+				}
+				unsigned t9cm = overlap << 2u;
+				ek_store_f32(search + (((t << 8u) & 0x100u) + t9cm + 516u), best);
+				unsigned t8dg = ((t << 5u) & 0xffffff00u) + t9cm;
+				unsigned t86r = 0u;
+				if ((t & 7u) != 0u) {
+					unsigned t5s4 = ek_load_u32(search + (t8dg + 1028u));
+					t86r = t5s4;
+				}
+				ek_store_u32(search + (t8dg + 1028u), t86r | (choice << ((t << 2u) & 0x1cu)));
+			}
+			__syncthreads();
+		}
+		if (t477) {
+			unsigned overlap_6e = 0u;
+			for (unsigned other = 1u; other < 64u; other += 1u) {
+				float t6lu = ek_load_f32(search + ((other << 2u) + 772u));
+				float t3wm = ek_load_f32(search + ((overlap_6e << 2u) + 772u));
+				overlap_6e = (t6lu < t3wm) ? other : overlap_6e;
+			}
+			unsigned overlap_9e = overlap_6e;
+			for (unsigned left = 128u; left > 0u; left = left - 1u) {
+				unsigned t7dl = ek_load_u32(search + ((((left << 5u) - 32u) & 0xffffff00u) + (overlap_9e << 2u) + 1028u));
+				unsigned state = (overlap_9e << 3u) + ((t7dl >> (((left << 2u) - 4u) & 0x1cu)) & 7u);
+				unsigned t3q1 = left * 3u - 3u;
+				unsigned t4ql = t3q1 >> 3u;
+				unsigned shift = t3q1 & 7u;
+				unsigned bits = state & 0x1ffu;
+				unsigned t03h = ek_load_u8(blocks + t4ql + 2u);
+				unsigned t3li = ((t03h & ((511u << shift) ^ 0xffffffffu)) | (bits << shift)) & 0xffu;
+				ek_store_u8(blocks + t4ql + 2u, t3li);
+				unsigned done = 8u - shift;
+				if (done < 9u) {
+					unsigned t994 = ek_load_u8(blocks + t4ql + 3u);
+					unsigned t1er = ((t994 & ((511u >> done) ^ 0xffffffffu)) | (bits >> done)) & 0xffu;
+					ek_store_u8(blocks + t4ql + 3u, t1er);
+				}
+				overlap_9e = state & 0x3fu;
+			}
+			float energy = 0.0f;
+			for (unsigned t_6c = 0u; t_6c < 128u; t_6c += 1u) {
+				unsigned t9j2 = t_6c * 3u;
+				unsigned t13p = t9j2 >> 3u;
+				unsigned shift_34 = t9j2 & 7u;
+				unsigned t9ev = ek_load_u8(blocks + t13p + 2u);
+				unsigned bits_7e = t9ev >> shift_34;
+				unsigned bits_5t = bits_7e;
+				if (shift_34 + 9u > 8u) {
+					unsigned t933 = ek_load_u8(blocks + t13p + 3u);
+					bits_5t = bits_7e | (t933 << (8u - shift_34));
+				}
+				float level = ek_fetch_f32(tbq3_tcq_levels + ((bits_5t << 2u) & 0x7fcu));
+				energy = __fadd_rn(energy, __fmul_rn(level, level));
+			}
+			float t3hm = ek_load_f32(search);
+			unsigned bits_7g = __float_as_uint(__fdiv_rn(t3hm, __fsqrt_rn(energy)));
+			unsigned magnitude = bits_7g & 0x7fffffffu;
+			unsigned exponent = (bits_7g >> 23u) & 0xffu;
+			unsigned t5xc = 113u - exponent;
+			unsigned deficit = (exponent < 113u) ? t5xc : 0u;
+			unsigned t7b6 = (bits_7g & 0x7fffffu) | 0x800000u;
+			unsigned t668 = magnitude - 0x38000000u;
+			unsigned value = (deficit != 0u) ? t7b6 : t668;
+			unsigned dropped = deficit + 13u;
+			unsigned shift_3o = (dropped < 25u) ? dropped : 25u;
+			unsigned t8nz = shift_3o & 0x1fu;
+			unsigned t460 = value + (1u << ((shift_3o - 1u) & 0x1fu)) + ((value >> t8nz) & 1u);
+			unsigned rounded = (t460 - 1u) >> t8nz;
+			unsigned limited = (rounded < 31744u) ? rounded : 31744u;
+			unsigned bits_0k = (((bits_7g >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
+			ek_store_u16(blocks, bits_0k);
+		}
+		__syncthreads();
+		unsigned span_2e = first + unit;
+		bool t8ae = row_spans == 0u;
+		unsigned t2s4 = span_2e / (t8ae ? 1u : row_spans);
+		unsigned entry = t8ae ? 0u : t2s4;
+		unsigned row = entry;
+		unsigned upper = 0u;
+		if (index_bytes != 0u) {
+			unsigned index = indices_base + batch * index_batch_stride + entry * index_bytes;
+			unsigned row_8e = ek_fetch_u32(indices + index);
+			unsigned upper_0v;
+			if (index_bytes == 8u) {
+				unsigned t083 = ek_fetch_u32(indices + index + 4u);
+				upper_0v = t083;
+			} else {
+				upper_0v = row_8e >> 31u;
+			}
+			row = row_8e;
+			upper = upper_0v;
+		}
+		unsigned offset = batch * batch_stride + row * row_stride + (span_2e - entry * row_spans) * 52u;
+		if ((upper == 0u) && (row < n_rows)) {
+			unsigned target_ = rows_base + offset;
+			#pragma unroll 1
+			for (unsigned i_0v = local_id; i_0v < 26u; i_0v += 64u) {
+				unsigned t5fb = i_0v << 1u;
+				unsigned t617 = ek_load_u16(blocks + t5fb);
+				ek_store_u16(rows + (target_ + t5fb), t617);
+			}
+		}
+		__syncthreads();
+	}
 }
 
 } // namespace ek_kernel

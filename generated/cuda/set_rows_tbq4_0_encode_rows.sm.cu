@@ -4,255 +4,248 @@ extern __shared__ __align__(16) char ek_shared[];
 template <typename T> struct __attribute__((may_alias)) ek_alias { T value; };
 
 static __device__ __forceinline__ unsigned ek_load_u8(const char *at) {
-    return ((const ek_alias<unsigned char> *)at)->value;
+	return ((const ek_alias<unsigned char> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_u8(char *at, unsigned value) {
-    ((ek_alias<unsigned char> *)at)->value = value;
+	((ek_alias<unsigned char> *)at)->value = value;
 }
 
 static __device__ __forceinline__ unsigned ek_load_u16(const char *at) {
-    return ((const ek_alias<unsigned short> *)at)->value;
+	return ((const ek_alias<unsigned short> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_u16(char *at, unsigned value) {
-    ((ek_alias<unsigned short> *)at)->value = value;
+	((ek_alias<unsigned short> *)at)->value = value;
 }
 
 static __device__ __forceinline__ unsigned ek_fetch_u32(const char *at) {
-    return __ldg((const unsigned *)at);
+	return __ldg((const unsigned *)at);
 }
 
 static __device__ __forceinline__ void ek_store_u32(char *at, unsigned value) {
-    ((ek_alias<unsigned> *)at)->value = value;
+	((ek_alias<unsigned> *)at)->value = value;
 }
 
 static __device__ __forceinline__ float ek_fetch_f32(const char *at) {
-    return __ldg((const float *)at);
+	return __ldg((const float *)at);
 }
 
 static __device__ __forceinline__ float ek_load_f32(const char *at) {
-    return ((const ek_alias<float> *)at)->value;
+	return ((const ek_alias<float> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_f32(char *at, float value) {
-    ((ek_alias<float> *)at)->value = value;
+	((ek_alias<float> *)at)->value = value;
 }
 
 static __device__ __forceinline__ float4 ek_load_f32x4(const char *at) {
-    return ((const ek_alias<float4> *)at)->value;
+	return ((const ek_alias<float4> *)at)->value;
 }
 
 static __device__ __forceinline__ void ek_store_f32x4(char *at, float4 value) {
-    ((ek_alias<float4> *)at)->value = value;
+	((ek_alias<float4> *)at)->value = value;
 }
 
 namespace ek_kernel {
 
 static __device__ const __align__(16) float tbq4_0_levels_table[16u] = {-2.7321365f, -2.0685055f,
-    -1.6175243f, -1.2557391f, -0.9419147f, -0.6564307f, -0.3878412f, -0.1283243f, 0.1283243f, 0.3878412f,
-    0.6564307f, 0.9419147f, 1.2557391f, 1.6175243f, 2.0685055f, 2.7321365f};
+	-1.6175243f, -1.2557391f, -0.9419147f, -0.6564307f, -0.3878412f, -0.1283243f, 0.1283243f, 0.3878412f,
+	0.6564307f, 0.9419147f, 1.2557391f, 1.6175243f, 2.0685055f, 2.7321365f};
 
 extern "C" __global__ void __launch_bounds__(128u, 1)
 set_rows_tbq4_0_encode_rows(char *__restrict__ rows_view, const char *__restrict__ all_params_view,
-    const char *__restrict__ indices_view, const char *__restrict__ values_view, unsigned n_rows,
-    unsigned row_stride, unsigned batch_stride, unsigned params_stride, unsigned values_row_stride,
-    unsigned values_batch_stride, unsigned index_bytes, unsigned index_batch_stride, unsigned row_spans,
-    unsigned batch_spans, unsigned batch_tiles, unsigned n_batch) {
-    const unsigned rows_base = (size_t)rows_view & 15u;
-    char *const rows = rows_view - rows_base;
-    const unsigned indices_base = (size_t)indices_view & 15u;
-    const char *const indices = indices_view - indices_base;
-    const unsigned values_base = (size_t)values_view & 15u;
-    const char *const values = values_view - values_base;
-    char *const staged = ek_shared;
-    __align__(16) char blocks[20u];
-    const char *const tbq4_0_levels = (const char *)tbq4_0_levels_table;
-    const unsigned group_y = blockIdx.y;
-    const unsigned groups_x = gridDim.x;
-    const unsigned group_x = blockIdx.x;
-    const unsigned local_id = threadIdx.x;
-    const unsigned team_id = __shfl_sync(~0u, threadIdx.x / 32u, 0);
-    const unsigned lane = threadIdx.x % 32u;
+	const char *__restrict__ indices_view, const char *__restrict__ values_view, unsigned n_rows,
+	unsigned row_stride, unsigned batch_stride, unsigned params_stride, unsigned values_row_stride,
+	unsigned values_batch_stride, unsigned index_bytes, unsigned index_batch_stride, unsigned row_spans,
+	unsigned batch_spans, unsigned batch_tiles, unsigned n_batch) {
+	const unsigned rows_base = (size_t)rows_view & 15u;
+	char *const rows = rows_view - rows_base;
+	const unsigned indices_base = (size_t)indices_view & 15u;
+	const char *const indices = indices_view - indices_base;
+	const unsigned values_base = (size_t)values_view & 15u;
+	const char *const values = values_view - values_base;
+	char *const staged = ek_shared;
+	__align__(16) char blocks[20u];
+	const char *const tbq4_0_levels = (const char *)tbq4_0_levels_table;
+	unsigned group_y = blockIdx.y;
+	unsigned groups_x = gridDim.x;
+	unsigned group_x = blockIdx.x;
+	unsigned local_id = threadIdx.x;
+	unsigned team_id = __shfl_sync(~0u, threadIdx.x / 32u, 0);
+	unsigned lane = threadIdx.x % 32u;
 
-    const unsigned group = group_y * groups_x + group_x;
-    const bool t1 = batch_tiles == 0u;
-    const unsigned t2 = group / (t1 ? 1u : batch_tiles);
-    const unsigned batch = t1 ? 0u : t2;
-    const unsigned first = (group - batch * batch_tiles) << 5u;
-    const unsigned t3 = batch_spans - first;
-    const unsigned t4 = (t3 > 32u) ? 32u : t3;
-    const unsigned spans = (batch < n_batch) ? t4 : 0u;
-    #pragma unroll 1
-    for (unsigned at = local_id; at < (spans << 5u); at += 128u) {
-        const unsigned span = first + (at >> 5u);
-        const bool t5 = row_spans == 0u;
-        const unsigned t6 = span / (t5 ? 1u : row_spans);
-        const unsigned t7 = t5 ? 0u : t6;
-        const unsigned t8 = (batch * values_batch_stride + t7 * values_row_stride) >> 2u;
-        const unsigned t9 = t8 + ((span - t7 * row_spans) << 5u) + (at & 0x1fu);
-        const float t10 = ek_fetch_f32(values + (values_base + (t9 << 2u)));
-        ek_store_f32(staged + (at << 2u), t10);
-    }
-    __syncthreads();
-    const unsigned shares = (spans << 3u) & 0x3ffffff8u;
-    for (unsigned first_2 = team_id << 5u; first_2 < shares; first_2 += 128u) {
-        const unsigned mine = first_2 + lane;
-        const unsigned t11 = mine << 2u;
-        const unsigned at_2 = t11 & 0x1cu;
-        const unsigned at_3 = (t11 & 0xffffffe0u) + at_2;
-        const bool t12 = mine < shares;
-        float x = 0.0f;
-        float x_2 = 0.0f;
-        float x_3 = 0.0f;
-        float x_4 = 0.0f;
-        if (t12) {
-            const float4 wide = ek_load_f32x4(staged + (at_3 << 2u));
-            x = wide.x;
-            x_2 = wide.y;
-            x_3 = wide.z;
-            x_4 = wide.w;
-        }
-        const unsigned t13 = 0x5a69b4d2u >> at_2;
-        const float x_5 = __uint_as_float(__float_as_uint(x) ^ (t13 << 31u));
-        const unsigned t14 = __float_as_uint(x_2) ^ ((t13 << 30u) & 0x80000000u);
-        const float x_6 = __uint_as_float(t14);
-        const unsigned t15 = __float_as_uint(x_3) ^ ((t13 << 29u) & 0x80000000u);
-        const float x_7 = __uint_as_float(t15);
-        const unsigned t16 = __float_as_uint(x_4) ^ ((t13 << 28u) & 0x80000000u);
-        const float x_8 = __uint_as_float(t16);
-        const float x_9 = __fadd_rn(x_5, x_6);
-        const float x_10 = __fsub_rn(x_5, x_6);
-        const float x_11 = __fadd_rn(x_7, x_8);
-        const float x_12 = __fsub_rn(x_7, x_8);
-        const float x_13 = __fadd_rn(x_9, x_11);
-        const float x_14 = __fsub_rn(x_9, x_11);
-        const float x_15 = __fadd_rn(x_10, x_12);
-        const float x_16 = __fsub_rn(x_10, x_12);
-        const float sign = ((lane & 1u) != 0u) ? -1.0f : 1.0f;
-        const float t17 = __shfl_xor_sync(~0u, x_13, 1u);
-        const float x_17 = __fadd_rn(t17, __fmul_rn(sign, x_13));
-        const float t18 = __shfl_xor_sync(~0u, x_15, 1u);
-        const float x_18 = __fadd_rn(t18, __fmul_rn(sign, x_15));
-        const float t19 = __shfl_xor_sync(~0u, x_14, 1u);
-        const float x_19 = __fadd_rn(t19, __fmul_rn(sign, x_14));
-        const float t20 = __shfl_xor_sync(~0u, x_16, 1u);
-        const float x_20 = __fadd_rn(t20, __fmul_rn(sign, x_16));
-        const float sign_2 = ((lane & 2u) != 0u) ? -1.0f : 1.0f;
-        const float t21 = __shfl_xor_sync(~0u, x_17, 2u);
-        const float x_21 = __fadd_rn(t21, __fmul_rn(sign_2, x_17));
-        const float t22 = __shfl_xor_sync(~0u, x_18, 2u);
-        const float x_22 = __fadd_rn(t22, __fmul_rn(sign_2, x_18));
-        const float t23 = __shfl_xor_sync(~0u, x_19, 2u);
-        const float x_23 = __fadd_rn(t23, __fmul_rn(sign_2, x_19));
-        const float t24 = __shfl_xor_sync(~0u, x_20, 2u);
-        const float x_24 = __fadd_rn(t24, __fmul_rn(sign_2, x_20));
-        const float sign_3 = ((lane & 4u) != 0u) ? -1.0f : 1.0f;
-        const float t25 = __shfl_xor_sync(~0u, x_21, 4u);
-        const float t26 = __shfl_xor_sync(~0u, x_22, 4u);
-        const float t27 = __shfl_xor_sync(~0u, x_23, 4u);
-        const float t28 = __shfl_xor_sync(~0u, x_24, 4u);
-        const float x_25 = __fmul_rn(__fadd_rn(t25, __fmul_rn(sign_3, x_21)), 0.17677669f);
-        const float x_26 = __fmul_rn(__fadd_rn(t26, __fmul_rn(sign_3, x_22)), 0.17677669f);
-        const float x_27 = __fmul_rn(__fadd_rn(t27, __fmul_rn(sign_3, x_23)), 0.17677669f);
-        const float x_28 = __fmul_rn(__fadd_rn(t28, __fmul_rn(sign_3, x_24)), 0.17677669f);
-        if (t12) {
-            ek_store_f32x4(staged + (at_3 << 2u), float4{x_25, x_26, x_27, x_28});
-        }
-    }
-    __syncthreads();
-    #pragma unroll 1
-    for (unsigned unit = local_id; unit < spans; unit += 128u) {
-        ek_store_u32(blocks, 0u);
-        ek_store_u32(blocks + 4u, 0u);
-        ek_store_u32(blocks + 8u, 0u);
-        ek_store_u32(blocks + 12u, 0u);
-        ek_store_u32(blocks + 16u, 0u);
-        const unsigned t29 = unit << 7u;
-        float sum = 0.0f;
-        for (unsigned i = 0u; i < 32u; i += 1u) {
-            const float t30 = ek_load_f32(staged + (t29 + (i << 2u)));
-            sum = __fadd_rn(sum, __fmul_rn(t30, t30));
-        }
-        const float d = __fsqrt_rn(__fmul_rn(sum, 0.03125f));
-        if (d != 0.0f) {
-            const float gain = __fdiv_rn(1.0f, d);
-            const unsigned bits = __float_as_uint(d);
-            const unsigned magnitude = bits & 0x7fffffffu;
-            const unsigned exponent = (bits >> 23u) & 0xffu;
-            const unsigned t31 = 113u - exponent;
-            const unsigned deficit = (exponent < 113u) ? t31 : 0u;
-            const unsigned t32 = (bits & 0x7fffffu) | 0x800000u;
-            const unsigned t33 = magnitude - 0x38000000u;
-            const unsigned value = (deficit != 0u) ? t32 : t33;
-            const unsigned dropped = deficit + 13u;
-            const unsigned shift = (dropped < 25u) ? dropped : 25u;
-            const unsigned t34 = value + (1u << ((shift - 1u) & 0x1fu));
-            const unsigned t35 = shift & 0x1fu;
-            const unsigned rounded = (t34 + ((value >> t35) & 1u) - 1u) >> t35;
-            const unsigned limited = (rounded < 31744u) ? rounded : 31744u;
-            const unsigned t36 = (magnitude > 0x7f800000u) ? 32256u : limited;
-            ek_store_u16(blocks, (((bits >> 16u) & 0x8000u) | t36) & 0xffffu);
-            for (unsigned i_2 = 0u; i_2 < 32u; i_2 += 1u) {
-                const unsigned t37 = i_2 >> 2u;
-                const float t38 = ek_load_f32(staged + (t29 + (i_2 << 2u)));
-                const float t39 = __fmul_rn(t38, gain);
-                unsigned index = 0u;
-                unsigned k = 0u;
-                while (true) {
-                    const unsigned k_2 = k + 1u;
-                    if (k_2 >= 16u) break;
-                    const unsigned t40 = k << 2u;
-                    const float t41 = ek_fetch_f32(tbq4_0_levels + t40);
-                    const float t42 = ek_fetch_f32(tbq4_0_levels + t40 + 4u);
-                    const unsigned t43 = (__fsub_rn(t42, t39) < __fsub_rn(t39, t41)) ? 1u : 0u;
-                    index += t43;
-                    k = k_2;
-                }
-                const unsigned t44 = (((i_2 << 3u) & 0x78u) + (t37 & 0x3ffffffcu)) >> 3u;
-                const unsigned shift_2 = t37 & 4u;
-                const unsigned bits_2 = index & 0xfu;
-                const unsigned t45 = ek_load_u8(blocks + t44 + 2u);
-                const unsigned t46 = (t45 & ((15u << shift_2) ^ 0xffffffffu)) | (bits_2 << shift_2);
-                ek_store_u8(blocks + t44 + 2u, t46 & 0xffu);
-                const unsigned done = 8u - shift_2;
-                if (done < 4u) {
-                    const unsigned t47 = ek_load_u8(blocks + t44 + 3u);
-                    const unsigned t48 = (t47 & ((15u >> done) ^ 0xffffffffu)) | (bits_2 >> done);
-                    ek_store_u8(blocks + t44 + 3u, t48);
-                }
-            }
-        }
-        const unsigned span_2 = first + unit;
-        const bool t49 = row_spans == 0u;
-        const unsigned t50 = span_2 / (t49 ? 1u : row_spans);
-        const unsigned entry = t49 ? 0u : t50;
-        unsigned row = entry;
-        unsigned upper = 0u;
-        if (index_bytes != 0u) {
-            const unsigned index_2 = indices_base + batch * index_batch_stride + entry * index_bytes;
-            const unsigned row_2 = ek_fetch_u32(indices + index_2);
-            unsigned upper_2;
-            if (index_bytes == 8u) {
-                const unsigned t51 = ek_fetch_u32(indices + index_2 + 4u);
-                upper_2 = t51;
-            } else {
-                upper_2 = row_2 >> 31u;
-            }
-            row = row_2;
-            upper = upper_2;
-        }
-        const unsigned within = (span_2 - entry * row_spans) * 18u;
-        const unsigned offset = batch * batch_stride + row * row_stride + within;
-        if ((upper == 0u) && (row < n_rows)) {
-            const unsigned target_ = rows_base + offset;
-            for (unsigned i_3 = 0u; i_3 < 9u; i_3 += 1u) {
-                const unsigned t52 = i_3 << 1u;
-                const unsigned t53 = ek_load_u16(blocks + t52);
-                ek_store_u16(rows + (target_ + t52), t53);
-            }
-        }
-    }
+	unsigned group = group_y * groups_x + group_x;
+	bool t5ld = batch_tiles == 0u;
+	unsigned t9bb = group / (t5ld ? 1u : batch_tiles);
+	unsigned batch = t5ld ? 0u : t9bb;
+	unsigned first = (group - batch * batch_tiles) << 5u;
+	unsigned t6bc = batch_spans - first;
+	unsigned t5y4 = (t6bc > 32u) ? 32u : t6bc;
+	unsigned spans = (batch < n_batch) ? t5y4 : 0u;
+	#pragma unroll 1
+	for (unsigned at = local_id; at < (spans << 5u); at += 128u) {
+		unsigned span = first + (at >> 5u);
+		bool t6p5 = row_spans == 0u;
+		unsigned t311 = span / (t6p5 ? 1u : row_spans);
+		unsigned t85v = t6p5 ? 0u : t311;
+		unsigned t1zg = ((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + ((span - t85v * row_spans) << 5u);
+		float t6l2 = ek_fetch_f32(values + (values_base + ((t1zg + (at & 0x1fu)) << 2u)));
+		ek_store_f32(staged + (at << 2u), t6l2);
+	}
+	__syncthreads();
+	unsigned shares = (spans << 3u) & 0x3ffffff8u;
+	for (unsigned first_0g = team_id << 5u; first_0g < shares; first_0g += 128u) {
+		unsigned mine = first_0g + lane;
+		unsigned t23e = mine << 2u;
+		unsigned at_6e = t23e & 0x1cu;
+		unsigned at_3d = (t23e & 0xffffffe0u) + at_6e;
+		bool t6xe = mine < shares;
+		float x = 0.0f;
+		float x_5n = 0.0f;
+		float x_62 = 0.0f;
+		float x_6c = 0.0f;
+		if (t6xe) {
+			float4 wide = ek_load_f32x4(staged + (at_3d << 2u));
+			x = wide.x;
+			x_5n = wide.y;
+			x_62 = wide.z;
+			x_6c = wide.w;
+		}
+		unsigned t5rl = 0x5a69b4d2u >> at_6e;
+		float x_3h = __uint_as_float(__float_as_uint(x) ^ (t5rl << 31u));
+		float x_0i = __uint_as_float(__float_as_uint(x_5n) ^ ((t5rl << 30u) & 0x80000000u));
+		float x_0u = __uint_as_float(__float_as_uint(x_62) ^ ((t5rl << 29u) & 0x80000000u));
+		float x_2t = __uint_as_float(__float_as_uint(x_6c) ^ ((t5rl << 28u) & 0x80000000u));
+		float x_4u = __fadd_rn(x_3h, x_0i);
+		float x_4z = __fsub_rn(x_3h, x_0i);
+		float x_09 = __fadd_rn(x_0u, x_2t);
+		float x_3x = __fsub_rn(x_0u, x_2t);
+		float x_4d = __fadd_rn(x_4u, x_09);
+		float x_2w = __fsub_rn(x_4u, x_09);
+		float x_1h = __fadd_rn(x_4z, x_3x);
+		float x_9e = __fsub_rn(x_4z, x_3x);
+		float sign = ((lane & 1u) != 0u) ? -1.0f : 1.0f;
+		float t2g7 = __shfl_xor_sync(~0u, x_4d, 1u);
+		float x_7m = __fadd_rn(t2g7, __fmul_rn(sign, x_4d));
+		float t791 = __shfl_xor_sync(~0u, x_1h, 1u);
+		float x_1d = __fadd_rn(t791, __fmul_rn(sign, x_1h));
+		float t8j0 = __shfl_xor_sync(~0u, x_2w, 1u);
+		float x_55 = __fadd_rn(t8j0, __fmul_rn(sign, x_2w));
+		float t1c8 = __shfl_xor_sync(~0u, x_9e, 1u);
+		float x_2f = __fadd_rn(t1c8, __fmul_rn(sign, x_9e));
+		float sign_56 = ((lane & 2u) != 0u) ? -1.0f : 1.0f;
+		float t68n = __shfl_xor_sync(~0u, x_7m, 2u);
+		float x_0f = __fadd_rn(t68n, __fmul_rn(sign_56, x_7m));
+		float t03y = __shfl_xor_sync(~0u, x_1d, 2u);
+		float x_7j = __fadd_rn(t03y, __fmul_rn(sign_56, x_1d));
+		float t578 = __shfl_xor_sync(~0u, x_55, 2u);
+		float x_3d = __fadd_rn(t578, __fmul_rn(sign_56, x_55));
+		float t4yy = __shfl_xor_sync(~0u, x_2f, 2u);
+		float x_5f = __fadd_rn(t4yy, __fmul_rn(sign_56, x_2f));
+		float sign_5z = ((lane & 4u) != 0u) ? -1.0f : 1.0f;
+		float t6b2 = __shfl_xor_sync(~0u, x_0f, 4u);
+		float t8ld = __shfl_xor_sync(~0u, x_7j, 4u);
+		float t3jt = __shfl_xor_sync(~0u, x_3d, 4u);
+		float t0rk = __shfl_xor_sync(~0u, x_5f, 4u);
+		float x_2i = __fmul_rn(__fadd_rn(t6b2, __fmul_rn(sign_5z, x_0f)), 0.17677669f);
+		float x_5u = __fmul_rn(__fadd_rn(t8ld, __fmul_rn(sign_5z, x_7j)), 0.17677669f);
+		float x_9s = __fmul_rn(__fadd_rn(t3jt, __fmul_rn(sign_5z, x_3d)), 0.17677669f);
+		float x_3m = __fmul_rn(__fadd_rn(t0rk, __fmul_rn(sign_5z, x_5f)), 0.17677669f);
+		if (t6xe) {
+			ek_store_f32x4(staged + (at_3d << 2u), float4{x_2i, x_5u, x_9s, x_3m});
+		}
+	}
+	__syncthreads();
+	#pragma unroll 1
+	for (unsigned unit = local_id; unit < spans; unit += 128u) {
+		ek_store_u32(blocks, 0u);
+		ek_store_u32(blocks + 4u, 0u);
+		ek_store_u32(blocks + 8u, 0u);
+		ek_store_u32(blocks + 12u, 0u);
+		ek_store_u32(blocks + 16u, 0u);
+		unsigned t77d = unit << 7u;
+		float sum = 0.0f;
+		for (unsigned i = 0u; i < 32u; i += 1u) {
+			float t7ul = ek_load_f32(staged + (t77d + (i << 2u)));
+			sum = __fadd_rn(sum, __fmul_rn(t7ul, t7ul));
+		}
+		float d = __fsqrt_rn(__fmul_rn(sum, 0.03125f));
+		if (d != 0.0f) {
+			float gain = __fdiv_rn(1.0f, d);
+			unsigned bits = __float_as_uint(d);
+			unsigned magnitude = bits & 0x7fffffffu;
+			unsigned exponent = (bits >> 23u) & 0xffu;
+			unsigned t7he = 113u - exponent;
+			unsigned deficit = (exponent < 113u) ? t7he : 0u;
+			unsigned t7mp = (bits & 0x7fffffu) | 0x800000u;
+			unsigned t420 = magnitude - 0x38000000u;
+			unsigned value = (deficit != 0u) ? t7mp : t420;
+			unsigned dropped = deficit + 13u;
+			unsigned shift = (dropped < 25u) ? dropped : 25u;
+			unsigned t7jp = shift & 0x1fu;
+			unsigned t4pg = value + (1u << ((shift - 1u) & 0x1fu)) + ((value >> t7jp) & 1u);
+			unsigned rounded = (t4pg - 1u) >> t7jp;
+			unsigned limited = (rounded < 31744u) ? rounded : 31744u;
+			unsigned bits_4u = (((bits >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
+			ek_store_u16(blocks, bits_4u);
+			for (unsigned i_45 = 0u; i_45 < 32u; i_45 += 1u) {
+				unsigned t5pt = i_45 >> 2u;
+				float t54j = ek_load_f32(staged + (t77d + (i_45 << 2u)));
+				float t166 = __fmul_rn(t54j, gain);
+				unsigned index = 0u;
+				unsigned k = 0u;
+				while (true) {
+					unsigned k_4x = k + 1u;
+					if (k_4x >= 16u) break;
+					unsigned t3tu = k << 2u;
+					float t05x = ek_fetch_f32(tbq4_0_levels + t3tu);
+					float t8rp = ek_fetch_f32(tbq4_0_levels + t3tu + 4u);
+					index += (__fsub_rn(t8rp, t166) < __fsub_rn(t166, t05x)) ? 1u : 0u;
+					k = k_4x;
+				}
+				unsigned t32m = (((i_45 << 3u) & 0x78u) + (t5pt & 0x3ffffffcu)) >> 3u;
+				unsigned shift_01 = t5pt & 4u;
+				unsigned bits_53 = index & 0xfu;
+				unsigned t8ky = ek_load_u8(blocks + t32m + 2u);
+				unsigned t6q5 = ((t8ky & ((15u << shift_01) ^ 0xffffffffu)) | (bits_53 << shift_01)) & 0xffu;
+				ek_store_u8(blocks + t32m + 2u, t6q5);
+				unsigned done = 8u - shift_01;
+				if (done < 4u) {
+					unsigned t5dq = ek_load_u8(blocks + t32m + 3u);
+					ek_store_u8(blocks + t32m + 3u, (t5dq & ((15u >> done) ^ 0xffffffffu)) | (bits_53 >> done));
+				}
+			}
+		}
+		unsigned span_0x = first + unit;
+		bool t916 = row_spans == 0u;
+		unsigned t6u1 = span_0x / (t916 ? 1u : row_spans);
+		unsigned entry = t916 ? 0u : t6u1;
+		unsigned row = entry;
+		unsigned upper = 0u;
+		if (index_bytes != 0u) {
+			unsigned index_7n = indices_base + batch * index_batch_stride + entry * index_bytes;
+			unsigned row_9y = ek_fetch_u32(indices + index_7n);
+			unsigned upper_0t;
+			if (index_bytes == 8u) {
+				unsigned t5oc = ek_fetch_u32(indices + index_7n + 4u);
+				upper_0t = t5oc;
+			} else {
+				upper_0t = row_9y >> 31u;
+			}
+			row = row_9y;
+			upper = upper_0t;
+		}
+		unsigned offset = batch * batch_stride + row * row_stride + (span_0x - entry * row_spans) * 18u;
+		if ((upper == 0u) && (row < n_rows)) {
+			unsigned target_ = rows_base + offset;
+			for (unsigned i_12 = 0u; i_12 < 9u; i_12 += 1u) {
+				unsigned t4vm = i_12 << 1u;
+				unsigned t9y7 = ek_load_u16(blocks + t4vm);
+				ek_store_u16(rows + (target_ + t4vm), t9y7);
+			}
+		}
+	}
 }
 
 } // namespace ek_kernel

@@ -5,67 +5,67 @@
 #pragma METAL fp math_mode(safe)
 
 static inline uint ek_load_device_u16(device const char *at) {
-    return as_type<ushort>(*(device const uchar2 *)at);
+	return as_type<ushort>(*(device const uchar2 *)at);
 }
 
 static inline float ek_load_device_f32(device const char *at) {
-    return as_type<float>(*(device const uint *)at);
+	return as_type<float>(*(device const uint *)at);
 }
 
 static inline uint4 ek_load_device_u32x4(device const char *at) {
-    return as_type<uint4>(*(device const uint4 *)at);
+	return as_type<uint4>(*(device const uint4 *)at);
 }
 
 static inline void ek_store_device_f32x2(device char *at, float2 value) {
-    *(device float2 *)at = as_type<float2>((float2)value);
+	*(device float2 *)at = as_type<float2>((float2)value);
 }
 
 static inline void ek_store_device_f32x4(device char *at, float4 value) {
-    *(device float4 *)at = as_type<float4>((float4)value);
+	*(device float4 *)at = as_type<float4>((float4)value);
 }
 
 static inline uint ek_load_threadgroup_u32(threadgroup const char *at) {
-    return as_type<uint>(*(threadgroup const uint *)at);
+	return as_type<uint>(*(threadgroup const uint *)at);
 }
 
 static inline float ek_load_threadgroup_f32(threadgroup const char *at) {
-    return as_type<float>(*(threadgroup const uint *)at);
+	return as_type<float>(*(threadgroup const uint *)at);
 }
 
 static inline float2 ek_load_threadgroup_f32x2(threadgroup const char *at) {
-    return as_type<float2>(*(threadgroup const float2 *)at);
+	return as_type<float2>(*(threadgroup const float2 *)at);
 }
 
 static inline float4 ek_load_threadgroup_f32x4(threadgroup const char *at) {
-    return as_type<float4>(*(threadgroup const float4 *)at);
+	return as_type<float4>(*(threadgroup const float4 *)at);
 }
 
 static inline void ek_store_threadgroup_u32(threadgroup char *at, uint value) {
-    *(threadgroup uint *)at = as_type<uint>((uint)value);
+	*(threadgroup uint *)at = as_type<uint>((uint)value);
 }
 
 static inline void ek_store_threadgroup_f32(threadgroup char *at, float value) {
-    *(threadgroup uint *)at = as_type<uint>((float)value);
+	*(threadgroup uint *)at = as_type<uint>((float)value);
 }
 
 static inline void ek_store_threadgroup_f32x2(threadgroup char *at, float2 value) {
-    *(threadgroup float2 *)at = as_type<float2>((float2)value);
+	*(threadgroup float2 *)at = as_type<float2>((float2)value);
 }
 
 static inline void ek_store_threadgroup_u32x4(threadgroup char *at, uint4 value) {
-    *(threadgroup uint4 *)at = as_type<uint4>((uint4)value);
+	*(threadgroup uint4 *)at = as_type<uint4>((uint4)value);
 }
 
 static inline void ek_store_threadgroup_f32x4(threadgroup char *at, float4 value) {
-    *(threadgroup float4 *)at = as_type<float4>((float4)value);
+	*(threadgroup float4 *)at = as_type<float4>((float4)value);
 }
 
 static inline uint ek_funnel(uint low, uint high, uint count) {
-    return uint(as_type<ulong>(uint2(low, high)) >> count);
+	return uint(as_type<ulong>(uint2(low, high)) >> count);
 }
 
 static inline float ek_widen_half(uint bits) {
-    return float(as_type<half>(ushort(bits)));
+	return float(as_type<half>(ushort(bits)));
 }
 
 #pragma METAL fp contract(fast)
@@ -78,1134 +78,1092 @@ constant uint ek_spec3 [[function_constant(3)]];
 constant uint capped = is_function_constant_defined(ek_spec3) ? ek_spec3 : 1u;
 constant uint ek_spec4 [[function_constant(4)]];
 constant uint several_positions = is_function_constant_defined(ek_spec4) ? ek_spec4 : 1u;
-constant bool t1 = capped == 0u;
-constant bool t16 = dense != 0u;
-constant bool t34 = dense == 0u;
-constant uint t41 = t16 ? 65u : 66u;
-constant bool t42 = t41 > 64u;
-constant bool t64 = masked == 0u;
-constant uint t73 = t41 << 2u;
-constant bool t104 = masked != 0u;
-constant uint t189 = t34 ? 0u : 512u;
-constant bool t279 = several_positions != 0u;
+constant bool t68h = capped == 0u;
+constant bool t896 = dense != 0u;
+constant bool t5k7 = dense == 0u;
+constant uint t10q = t896 ? 65u : 66u;
+constant bool t5q2 = t10q > 64u;
+constant bool t8iz = masked == 0u;
+constant uint t5hh = t10q << 2u;
+constant bool t9bq = masked != 0u;
+constant uint t3rb = t5k7 ? 0u : 512u;
+constant bool t3az = several_positions != 0u;
 
 struct ek_push {
-    uint q_base;
-    uint k_base;
-    uint k_params_base;
-    uint v_base;
-    uint v_params_base;
-    uint mask_base;
-    uint partials_base;
-    uint queries_head_stride;
-    uint position_stride;
-    uint queries_batch_stride;
-    uint group;
-    uint rows;
-    uint splits;
-    uint kv_heads;
-    uint k_cache_row_stride;
-    uint k_cache_head_stride;
-    uint k_cache_batch_stride;
-    uint k_cache_params_stride;
-    uint k_cache_extent;
-    uint v_cache_row_stride;
-    uint v_cache_head_stride;
-    uint v_cache_batch_stride;
-    uint v_cache_params_stride;
-    uint v_cache_extent;
-    uint n_tokens;
-    uint first_end;
-    uint mask_position_stride;
-    uint mask_batch_stride;
-    float scale;
-    float max_bias;
-    float logit_softcap;
+	uint q_base;
+	uint k_base;
+	uint k_params_base;
+	uint v_base;
+	uint v_params_base;
+	uint mask_base;
+	uint partials_base;
+	uint queries_head_stride;
+	uint position_stride;
+	uint queries_batch_stride;
+	uint group;
+	uint rows;
+	uint splits;
+	uint kv_heads;
+	uint k_cache_row_stride;
+	uint k_cache_head_stride;
+	uint k_cache_batch_stride;
+	uint k_cache_params_stride;
+	uint k_cache_extent;
+	uint v_cache_row_stride;
+	uint v_cache_head_stride;
+	uint v_cache_batch_stride;
+	uint v_cache_params_stride;
+	uint v_cache_extent;
+	uint n_tokens;
+	uint first_end;
+	uint mask_position_stride;
+	uint mask_batch_stride;
+	float scale;
+	float max_bias;
+	float logit_softcap;
 };
 
 kernel void attention_f16_f16_d256_tiles(device const char *q [[buffer(0)]],
-    device const char *k [[buffer(1)]], device const char *v [[buffer(3)]],
-    device const char *mask [[buffer(5)]], device char *partials [[buffer(6)]],
-    constant ek_push &ek_pushed [[buffer(7)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
-    uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
-    uint ek_thread [[thread_index_in_threadgroup]]) {
-    const float logit_softcap = ek_pushed.logit_softcap;
-    const uint splits = ek_pushed.splits;
-    const uint rows = ek_pushed.rows;
-    const uint group = ek_pushed.group;
-    const uint first_end = ek_pushed.first_end;
-    const uint n_tokens = ek_pushed.n_tokens;
-    const uint k_base = ek_pushed.k_base;
-    const uint k_cache_extent = ek_pushed.k_cache_extent;
-    const uint k_cache_head_stride = ek_pushed.k_cache_head_stride;
-    const uint k_cache_batch_stride = ek_pushed.k_cache_batch_stride;
-    const uint k_cache_row_stride = ek_pushed.k_cache_row_stride;
-    const uint v_base = ek_pushed.v_base;
-    const uint v_cache_extent = ek_pushed.v_cache_extent;
-    const uint v_cache_head_stride = ek_pushed.v_cache_head_stride;
-    const uint v_cache_batch_stride = ek_pushed.v_cache_batch_stride;
-    const uint v_cache_row_stride = ek_pushed.v_cache_row_stride;
-    const uint queries_batch_stride = ek_pushed.queries_batch_stride;
-    const uint queries_head_stride = ek_pushed.queries_head_stride;
-    const uint q_base = ek_pushed.q_base;
-    const uint position_stride = ek_pushed.position_stride;
-    const float scale = ek_pushed.scale;
-    const uint mask_batch_stride = ek_pushed.mask_batch_stride;
-    const uint mask_base = ek_pushed.mask_base;
-    const uint mask_position_stride = ek_pushed.mask_position_stride;
-    const float max_bias = ek_pushed.max_bias;
-    const uint partials_base = ek_pushed.partials_base;
-    threadgroup char *const all_weights = (threadgroup char *)ek_shared;
-    threadgroup char *const staged = (threadgroup char *)ek_shared + 32u;
-    threadgroup char *const votes = (threadgroup char *)ek_shared + 8224u;
-    threadgroup char *const exchange = (threadgroup char *)ek_shared + 8352u;
-    const uint group_x = ek_group.x;
-    const uint group_y = ek_group.y;
-    const uint group_z = ek_group.z;
-    const uint groups_y = ek_groups.y;
-    const uint local_id = ek_thread;
-    const uint lane = ek_thread % 32u;
+	device const char *k [[buffer(1)]], device const char *v [[buffer(3)]],
+	device const char *mask [[buffer(5)]], device char *partials [[buffer(6)]],
+	constant ek_push &ek_pushed [[buffer(7)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
+	uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
+	uint ek_thread [[thread_index_in_threadgroup]]) {
+	const float logit_softcap = ek_pushed.logit_softcap;
+	const uint splits = ek_pushed.splits;
+	const uint rows = ek_pushed.rows;
+	const uint group = ek_pushed.group;
+	const uint first_end = ek_pushed.first_end;
+	const uint n_tokens = ek_pushed.n_tokens;
+	const uint k_base = ek_pushed.k_base;
+	const uint k_cache_extent = ek_pushed.k_cache_extent;
+	const uint k_cache_head_stride = ek_pushed.k_cache_head_stride;
+	const uint k_cache_batch_stride = ek_pushed.k_cache_batch_stride;
+	const uint k_cache_row_stride = ek_pushed.k_cache_row_stride;
+	const uint v_base = ek_pushed.v_base;
+	const uint v_cache_extent = ek_pushed.v_cache_extent;
+	const uint v_cache_head_stride = ek_pushed.v_cache_head_stride;
+	const uint v_cache_batch_stride = ek_pushed.v_cache_batch_stride;
+	const uint v_cache_row_stride = ek_pushed.v_cache_row_stride;
+	const uint queries_batch_stride = ek_pushed.queries_batch_stride;
+	const uint position_stride = ek_pushed.position_stride;
+	const uint queries_head_stride = ek_pushed.queries_head_stride;
+	const uint q_base = ek_pushed.q_base;
+	const float scale = ek_pushed.scale;
+	const uint mask_batch_stride = ek_pushed.mask_batch_stride;
+	const uint mask_base = ek_pushed.mask_base;
+	const uint mask_position_stride = ek_pushed.mask_position_stride;
+	const float max_bias = ek_pushed.max_bias;
+	const uint partials_base = ek_pushed.partials_base;
+	threadgroup char *const all_weights = (threadgroup char *)ek_shared;
+	threadgroup char *const staged = (threadgroup char *)ek_shared + 32u;
+	threadgroup char *const votes = (threadgroup char *)ek_shared + 8224u;
+	threadgroup char *const exchange = (threadgroup char *)ek_shared + 8352u;
+	uint group_x = ek_group.x;
+	uint group_y = ek_group.y;
+	uint group_z = ek_group.z;
+	uint groups_y = ek_groups.y;
+	uint local_id = ek_thread;
+	uint lane = ek_thread % 32u;
 
-    const float logit_softcap_2 = t1 ? 0.0f : logit_softcap;
-    const bool t2 = splits == 0u;
-    const uint t3 = group_x / (t2 ? 1u : splits);
-    const uint t4 = t2 ? 0u : t3;
-    const uint wanted = t4 << 2u;
-    const uint wanted_2 = wanted + 3u;
-    const uint t5 = rows - 1u;
-    const uint row = (wanted_2 < t5) ? wanted_2 : t5;
-    const bool t6 = group == 0u;
-    const uint t7 = t6 ? 1u : group;
-    const uint t8 = row / t7;
-    const uint position = t6 ? 0u : t8;
-    const uint t9 = group_y * group;
-    const uint first = group_z * rows * groups_y;
-    const uint t10 = group * groups_y;
-    const uint end = first_end + position;
-    const uint t11 = (end < n_tokens) ? end : n_tokens;
-    const uint end_2 = (int(end) < 0) ? 0u : t11;
-    const uint row_2 = (wanted < t5) ? wanted : t5;
-    const uint t12 = row_2 / t7;
-    const uint position_2 = t6 ? 0u : t12;
-    const uint n_tiles = (end_2 + 1u) >> 1u;
-    const uint end_3 = first_end + position_2;
-    const uint t13 = (end_3 < n_tokens) ? end_3 : n_tokens;
-    const uint plain_tiles = ((int(end_3) < 0) ? 0u : t13) >> 1u;
-    const uint unscanned = group_x - t4 * splits;
-    const uint begin = k_base & 0xfu;
-    const uint memory = k_base & 0xfffffff0u;
-    const uint end_4 = begin + k_cache_extent;
-    const uint t14 = begin + (group_y * k_cache_head_stride + group_z * k_cache_batch_stride);
-    const uint first_2 = t14 & 0xfffffffeu;
-    const uint t15 = k_cache_row_stride & 0xfffffffeu;
-    const uint stride = t16 ? 512u : t15;
-    const uint begin_2 = v_base & 0xfu;
-    const uint memory_2 = v_base & 0xfffffff0u;
-    const uint end_5 = begin_2 + v_cache_extent;
-    const uint t17 = begin_2 + (group_y * v_cache_head_stride + group_z * v_cache_batch_stride);
-    const uint first_3 = t17 & 0xfffffffeu;
-    const uint t18 = v_cache_row_stride & 0xfffffffeu;
-    const uint stride_2 = t16 ? 512u : t18;
-    const uint t19 = group_z * queries_batch_stride;
-    const uint t20 = (t9 + (row_2 - position_2 * group)) * queries_head_stride;
-    const uint rows_2 = q_base + ((t19 + position_2 * position_stride + t20) << 2u);
-    const uint wanted_3 = wanted + 1u;
-    const uint row_3 = (wanted_3 < t5) ? wanted_3 : t5;
-    const uint t21 = row_3 / t7;
-    const uint position_3 = t6 ? 0u : t21;
-    const uint t22 = (t9 + (row_3 - position_3 * group)) * queries_head_stride;
-    const uint rows_3 = q_base + ((t19 + position_3 * position_stride + t22) << 2u);
-    const uint wanted_4 = wanted + 2u;
-    const uint row_4 = (wanted_4 < t5) ? wanted_4 : t5;
-    const uint t23 = row_4 / t7;
-    const uint position_4 = t6 ? 0u : t23;
-    const uint t24 = (t9 + (row_4 - position_4 * group)) * queries_head_stride;
-    const uint rows_4 = q_base + ((t19 + position_4 * position_stride + t24) << 2u);
-    const uint t25 = (t9 + (row - position * group)) * queries_head_stride;
-    const uint rows_5 = q_base + ((t19 + position * position_stride + t25) << 2u);
-    #pragma clang loop unroll(disable)
-    for (uint i = local_id; i < 256u; i += 32u) {
-        const uint t26 = i << 2u;
-        const float loaded = ek_load_device_f32(q + (rows_2 + t26));
-        const float loaded_2 = ek_load_device_f32(q + (rows_3 + t26));
-        const float loaded_3 = ek_load_device_f32(q + (rows_4 + t26));
-        const float loaded_4 = ek_load_device_f32(q + (rows_5 + t26));
-        ek_store_threadgroup_f32(staged + t26, loaded);
-        ek_store_threadgroup_f32(staged + t26 + 1024u, loaded_2);
-        ek_store_threadgroup_f32(staged + t26 + 2048u, loaded_3);
-        ek_store_threadgroup_f32(staged + t26 + 3072u, loaded_4);
-    }
-    uint4 held = uint4(0u);
-    uint4 held_2 = uint4(0u);
-    uint4 held_3 = uint4(0u);
-    if (unscanned < n_tiles) {
-        const uint start = first_2 + unscanned * (stride << 1u);
-        const uint t27 = (((end_2 > 2u) ? 2u : end_2) - 1u) * stride + 511u;
-        const uint t28 = first_2 + (end_2 - 1u) * stride - start + 511u;
-        const uint reach = (t27 < t28) ? t27 : t28;
-        const bool t29 = start + reach < (end_4 & 0xfffffff0u);
-        uint4 held_4 = uint4(0u);
-        uint4 held_5 = uint4(0u);
-        uint4 held_6 = uint4(0u);
-        if ((((begin + 15u) & 0xfffffff0u) <= start) && t29) {
-            const uint low = start & 0xfffffff0u;
-            const uint in_rows = lane << 4u;
-            const uint t30 = ((start & 0xfu) + reach) & 0xfffffff0u;
-            const uint t31 = low + ((in_rows < t30) ? in_rows : t30);
-            const uint t32 = start + ((in_rows < reach) ? in_rows : reach);
-            const uint t33 = t32 & 0xfffffff0u;
-            const uint4 held_7 = ek_load_device_u32x4(k + (memory + (t34 ? t33 : t31)));
-            const uint t35 = lane + 32u;
-            const uint t36 = (t35 % 33u) << 4u;
-            const uint in_rows_2 = t35 / 33u * stride + ((t36 < 511u) ? t36 : 511u);
-            const uint t37 = in_rows + 512u;
-            const uint t38 = low + ((t37 < t30) ? t37 : t30);
-            const uint t39 = start + ((in_rows_2 < reach) ? in_rows_2 : reach);
-            const uint t40 = t39 & 0xfffffff0u;
-            const uint4 held_8 = ek_load_device_u32x4(k + (memory + (t34 ? t40 : t38)));
-            uint4 held_9 = uint4(0u);
-            if (t42) {
-                const uint t43 = lane + 64u;
-                const uint t44 = (t43 % 33u) << 4u;
-                const uint in_rows_3 = t43 / 33u * stride + ((t44 < 511u) ? t44 : 511u);
-                const uint t45 = in_rows + 1024u;
-                const uint t46 = low + ((t45 < t30) ? t45 : t30);
-                const uint t47 = start + ((in_rows_3 < reach) ? in_rows_3 : reach);
-                const uint t48 = t47 & 0xfffffff0u;
-                const uint4 held_10 = ek_load_device_u32x4(k + (memory + (t34 ? t48 : t46)));
-                held_9 = held_10;
-            }
-            held_4 = held_7;
-            held_5 = held_8;
-            held_6 = held_9;
-        }
-        held = held_4;
-        held_2 = held_5;
-        held_3 = held_6;
-    }
-    const bool t49 = logit_softcap_2 == 0.0f;
-    const bool t50 = !t49;
-    const float t51 = 1.0f / logit_softcap_2;
-    const float t52 = scale * (t49 ? 1.442695f : t51);
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    #pragma clang loop unroll(disable)
-    for (uint x = local_id; x < 1024u; x += 32u) {
-        const uint t53 = x >> 2u;
-        const uint t54 = ((x >> 5u) & 0x7ffffe0u) + (t53 & 0x1fu);
-        const bool t55 = t54 < 32u;
-        const uint value = ((t55 ? t54 : 31u) << 3u) + ((x >> 7u) & 7u);
-        const uint t56 = ((((x & 3u) ^ (t53 & 3u)) << 8u) + value) << 2u;
-        const float x_2 = ek_load_threadgroup_f32(staged + t56);
-        ek_store_threadgroup_f32(staged + ((x << 2u) + 4096u), t52 * (t55 ? x_2 : 0.0f));
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    const uint in_rows_4 = lane << 4u;
-    const float4 slice = ek_load_threadgroup_f32x4(staged + in_rows_4 + 4096u);
-    const uint i_2 = lane + 32u;
-    const uint to = in_rows_4 + 512u;
-    const float4 slice_2 = ek_load_threadgroup_f32x4(staged + in_rows_4 + 4608u);
-    const uint i_3 = lane + 64u;
-    const uint t57 = in_rows_4 + 1024u;
-    const float4 slice_3 = ek_load_threadgroup_f32x4(staged + in_rows_4 + 5120u);
-    const float4 slice_4 = ek_load_threadgroup_f32x4(staged + in_rows_4 + 5632u);
-    const float4 slice_5 = ek_load_threadgroup_f32x4(staged + in_rows_4 + 6144u);
-    const float4 slice_6 = ek_load_threadgroup_f32x4(staged + in_rows_4 + 6656u);
-    const float4 slice_7 = ek_load_threadgroup_f32x4(staged + in_rows_4 + 7168u);
-    const float4 slice_8 = ek_load_threadgroup_f32x4(staged + in_rows_4 + 7680u);
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    const uint wanted_5 = wanted + (lane & 3u);
-    const uint row_5 = (wanted_5 < t5) ? wanted_5 : t5;
-    const uint t58 = row_5 / t7;
-    const uint position_5 = t6 ? 0u : t58;
-    const uint head = t9 + (row_5 - position_5 * group);
-    const uint t59 = group_z * mask_batch_stride;
-    const uint mask_2 = mask_base + ((t59 + position_5 * mask_position_stride) << 1u);
-    const uint end_6 = first_end + position_5;
-    const uint t60 = (end_6 < n_tokens) ? end_6 : n_tokens;
-    const uint end_7 = (int(end_6) < 0) ? 0u : t60;
-    const uint n = 1u << ((31u - metal::clz(t10)) & 0x1fu);
-    const float t61 = float(head + 1u);
-    const float t62 = float(head - n) + 0.5f;
-    const float t63 = -max_bias * ((head < n) ? t61 : t62) / float(n);
-    const float slope = metal::fast::exp2(t63) * 1.442695f;
-    float4 sums = float4(0.0f);
-    float4 sums_2 = float4(0.0f);
-    float4 sums_3 = float4(0.0f);
-    float4 sums_4 = float4(0.0f);
-    float4 sums_5 = float4(0.0f);
-    float4 sums_6 = float4(0.0f);
-    float4 sums_7 = float4(0.0f);
-    float4 sums_8 = float4(0.0f);
-    uint unscanned_2 = unscanned + splits;
-    uint scanned = 0u;
-    uint seen = 0u;
-    uint biased = 0u;
-    uint4 held_11 = held;
-    uint4 held_12 = held_2;
-    uint4 held_13 = held_3;
-    uint index = unscanned;
-    bool plain = t64 && (unscanned < plain_tiles);
-    float reference = -1e+38f;
-    float total = 0.0f;
-    #pragma clang loop unroll(disable)
-    while (index < n_tiles) {
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t65 = stride << 1u;
-        const uint start_2 = first_2 + index * t65;
-        const uint t66 = end_2 - 1u;
-        const uint t67 = first_2 + t66 * stride;
-        const uint t68 = ((end_2 > 2u) ? 2u : end_2) - 1u;
-        const uint t69 = t68 * stride + 511u;
-        const uint t70 = t67 - start_2 + 511u;
-        const uint reach_2 = (t69 < t70) ? t69 : t70;
-        const uint t71 = (begin + 15u) & 0xfffffff0u;
-        const uint t72 = end_4 & 0xfffffff0u;
-        if ((t71 <= start_2) && (start_2 + reach_2 < t72)) {
-            ek_store_threadgroup_u32x4(staged + in_rows_4, held_11);
-            ek_store_threadgroup_u32x4(staged + in_rows_4 + 512u, held_12);
-            if (i_3 < t41) {
-                ek_store_threadgroup_u32x4(staged + in_rows_4 + 1024u, held_13);
-            }
-        } else {
-            #pragma clang loop unroll(disable)
-            for (uint i_4 = lane; i_4 < t73; i_4 += 32u) {
-                const uint t74 = i_4 << 2u;
-                const uint t75 = i_4 >> 2u;
-                const uint t76 = (t75 % 33u) << 4u;
-                const uint in_rows_5 = t75 / 33u * stride + ((t76 < 511u) ? t76 : 511u);
-                const uint t77 = t74 & 0xfffffff0u;
-                const uint t78 = ((start_2 & 0xfu) + reach_2) & 0xfffffff0u;
-                const uint t79 = (start_2 & 0xfffffff0u) + ((t77 < t78) ? t77 : t78);
-                const uint t80 = start_2 + ((in_rows_5 < reach_2) ? in_rows_5 : reach_2);
-                const uint t81 = t80 & 0xfffffff0u;
-                const uint t82 = (t34 ? t81 : t79) + (t74 & 0xcu);
-                const uint t83 = (begin < t82) ? t82 : begin;
-                const uint t84 = end_4 - 2u;
-                const uint word = ek_load_device_u16(k + (memory + ((t83 < t84) ? t83 : t84)));
-                const uint t85 = t82 + 2u;
-                const uint t86 = (begin < t85) ? t85 : begin;
-                const uint t87 = ek_load_device_u16(k + (memory + ((t86 < t84) ? t86 : t84)));
-                ek_store_threadgroup_u32(staged + t74, word | (t87 << 16u));
-            }
-        }
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint start_3 = first_3 + index * (stride_2 << 1u);
-        const uint t88 = t68 * stride_2 + 511u;
-        const uint t89 = first_3 + t66 * stride_2 - start_3 + 511u;
-        const uint reach_3 = (t88 < t89) ? t88 : t89;
-        const bool t90 = start_3 + reach_3 < (end_5 & 0xfffffff0u);
-        const bool t91 = (((begin_2 + 15u) & 0xfffffff0u) <= start_3) && t90;
-        uint4 held_14 = held_11;
-        uint4 held_15 = held_12;
-        uint4 held_16 = held_13;
-        if (t91) {
-            const uint low_2 = start_3 & 0xfffffff0u;
-            const uint t92 = ((start_3 & 0xfu) + reach_3) & 0xfffffff0u;
-            const uint t93 = low_2 + ((in_rows_4 < t92) ? in_rows_4 : t92);
-            const uint t94 = start_3 + ((in_rows_4 < reach_3) ? in_rows_4 : reach_3);
-            const uint t95 = t94 & 0xfffffff0u;
-            const uint4 held_17 = ek_load_device_u32x4(v + (memory_2 + (t34 ? t95 : t93)));
-            const uint t96 = (i_2 % 33u) << 4u;
-            const uint in_rows_6 = i_2 / 33u * stride_2 + ((t96 < 511u) ? t96 : 511u);
-            const uint t97 = low_2 + ((to < t92) ? to : t92);
-            const uint t98 = start_3 + ((in_rows_6 < reach_3) ? in_rows_6 : reach_3);
-            const uint t99 = t98 & 0xfffffff0u;
-            const uint4 held_18 = ek_load_device_u32x4(v + (memory_2 + (t34 ? t99 : t97)));
-            uint4 held_19 = held_13;
-            if (t42) {
-                const uint t100 = (i_3 % 33u) << 4u;
-                const uint in_rows_7 = i_3 / 33u * stride_2 + ((t100 < 511u) ? t100 : 511u);
-                const uint t101 = low_2 + ((t57 < t92) ? t57 : t92);
-                const uint t102 = start_3 + ((in_rows_7 < reach_3) ? in_rows_7 : reach_3);
-                const uint t103 = t102 & 0xfffffff0u;
-                const uint4 held_20 = ek_load_device_u32x4(v + (memory_2 + (t34 ? t103 : t101)));
-                held_19 = held_20;
-            }
-            held_14 = held_17;
-            held_15 = held_18;
-            held_16 = held_19;
-        }
-        uint unscanned_3 = unscanned_2;
-        uint scanned_2 = scanned;
-        uint seen_2 = seen;
-        uint biased_2 = biased;
-        #pragma clang loop unroll(disable)
-        while (t104 && (seen_2 == 0u) && (unscanned_3 < n_tiles)) {
-            const uint row_6 = mask_base + ((t59 + position_2 * mask_position_stride) << 1u);
-            const uint first_4 = (unscanned_3 + lane * splits) << 1u;
-            const bool t105 = first_4 < end_2;
-            uint summary = 0xfc00fc00u;
-            if (t105) {
-                const uint t106 = row_6 + (((first_4 < t66) ? first_4 : t66) << 1u);
-                const uint entry = ek_load_device_u16(mask + t106);
-                const uint t107 = first_4 + 1u;
-                const uint entry_2 = ek_load_device_u16(mask + (row_6 + (((t107 < t66) ? t107 : t66) << 1u)));
-                summary = entry | entry_2 | ((entry & entry_2) << 16u);
-            }
-            uint4 entries = uint4(summary);
-            uint seen_3 = 0u;
-            uint biased_3 = 0u;
-            uint position_6 = position_2;
-            bool done = false;
-            while (!done) {
-                const uint t108 = entries.x;
-                const uint t109 = entries.y;
-                const uint seen_4 = seen_3 | (t108 ^ 0xfc00fc00u) | (t109 ^ 0xfc00fc00u);
-                const uint t110 = entries.z;
-                const uint t111 = entries.w;
-                uint4 entries_2 = entries;
-                uint position_7 = position_6;
-                if (position_6 != position) {
-                    const uint position_8 = position_6 + 1u;
-                    const uint row_7 = mask_base + ((t59 + position_8 * mask_position_stride) << 1u);
-                    uint summary_2 = 0xfc00fc00u;
-                    if (t105) {
-                        const uint t112 = row_7 + (((first_4 < t66) ? first_4 : t66) << 1u);
-                        const uint entry_3 = ek_load_device_u16(mask + t112);
-                        const uint t113 = first_4 + 1u;
-                        const uint entry_4 = ek_load_device_u16(mask + (row_7 + (((t113 < t66) ? t113 : t66) << 1u)));
-                        summary_2 = entry_3 | entry_4 | ((entry_3 & entry_4) << 16u);
-                    }
-                    entries_2 = uint4(summary_2);
-                    position_7 = position_8;
-                }
-                const bool next_done = position_6 == position;
-                entries = entries_2;
-                seen_3 = seen_4 | (t110 ^ 0xfc00fc00u) | (t111 ^ 0xfc00fc00u);
-                biased_3 = biased_3 | t108 | t109 | t110 | t111;
-                position_6 = position_7;
-                done = next_done;
-            }
-            const uint t114 = local_id << 2u;
-            ek_store_threadgroup_u32(votes + t114, ((seen_3 != 0u) ? 1u : 0u) << lane);
-            metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-            const uint ballot = ek_load_threadgroup_u32(votes);
-            const uint t115 = ek_load_threadgroup_u32(votes + 4u);
-            const uint t116 = ek_load_threadgroup_u32(votes + 8u);
-            const uint t117 = ek_load_threadgroup_u32(votes + 12u);
-            const uint t118 = ek_load_threadgroup_u32(votes + 16u);
-            const uint t119 = ek_load_threadgroup_u32(votes + 20u);
-            const uint ballot_2 = ballot | t115 | t116 | t117 | t118 | t119;
-            const uint t120 = ek_load_threadgroup_u32(votes + 24u);
-            const uint t121 = ek_load_threadgroup_u32(votes + 28u);
-            const uint t122 = ek_load_threadgroup_u32(votes + 32u);
-            const uint t123 = ek_load_threadgroup_u32(votes + 36u);
-            const uint t124 = ek_load_threadgroup_u32(votes + 40u);
-            const uint ballot_3 = ballot_2 | t120 | t121 | t122 | t123 | t124;
-            const uint t125 = ek_load_threadgroup_u32(votes + 44u);
-            const uint t126 = ek_load_threadgroup_u32(votes + 48u);
-            const uint t127 = ek_load_threadgroup_u32(votes + 52u);
-            const uint t128 = ek_load_threadgroup_u32(votes + 56u);
-            const uint t129 = ek_load_threadgroup_u32(votes + 60u);
-            const uint ballot_4 = ballot_3 | t125 | t126 | t127 | t128 | t129;
-            const uint t130 = ek_load_threadgroup_u32(votes + 64u);
-            const uint t131 = ek_load_threadgroup_u32(votes + 68u);
-            const uint t132 = ek_load_threadgroup_u32(votes + 72u);
-            const uint t133 = ek_load_threadgroup_u32(votes + 76u);
-            const uint t134 = ek_load_threadgroup_u32(votes + 80u);
-            const uint ballot_5 = ballot_4 | t130 | t131 | t132 | t133 | t134;
-            const uint t135 = ek_load_threadgroup_u32(votes + 84u);
-            const uint t136 = ek_load_threadgroup_u32(votes + 88u);
-            const uint t137 = ek_load_threadgroup_u32(votes + 92u);
-            const uint t138 = ek_load_threadgroup_u32(votes + 96u);
-            const uint t139 = ek_load_threadgroup_u32(votes + 100u);
-            const uint ballot_6 = ballot_5 | t135 | t136 | t137 | t138 | t139;
-            const uint t140 = ek_load_threadgroup_u32(votes + 104u);
-            const uint t141 = ek_load_threadgroup_u32(votes + 108u);
-            const uint t142 = ek_load_threadgroup_u32(votes + 112u);
-            const uint t143 = ek_load_threadgroup_u32(votes + 116u);
-            const uint t144 = ek_load_threadgroup_u32(votes + 120u);
-            const uint ballot_7 = ballot_6 | t140 | t141 | t142 | t143 | t144;
-            const uint t145 = ek_load_threadgroup_u32(votes + 124u);
-            metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-            ek_store_threadgroup_u32(votes + t114, ((biased_3 != 0u) ? 1u : 0u) << lane);
-            metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-            const uint ballot_8 = ek_load_threadgroup_u32(votes);
-            const uint t146 = ek_load_threadgroup_u32(votes + 4u);
-            const uint t147 = ek_load_threadgroup_u32(votes + 8u);
-            const uint t148 = ek_load_threadgroup_u32(votes + 12u);
-            const uint t149 = ek_load_threadgroup_u32(votes + 16u);
-            const uint t150 = ek_load_threadgroup_u32(votes + 20u);
-            const uint ballot_9 = ballot_8 | t146 | t147 | t148 | t149 | t150;
-            const uint t151 = ek_load_threadgroup_u32(votes + 24u);
-            const uint t152 = ek_load_threadgroup_u32(votes + 28u);
-            const uint t153 = ek_load_threadgroup_u32(votes + 32u);
-            const uint t154 = ek_load_threadgroup_u32(votes + 36u);
-            const uint t155 = ek_load_threadgroup_u32(votes + 40u);
-            const uint ballot_10 = ballot_9 | t151 | t152 | t153 | t154 | t155;
-            const uint t156 = ek_load_threadgroup_u32(votes + 44u);
-            const uint t157 = ek_load_threadgroup_u32(votes + 48u);
-            const uint t158 = ek_load_threadgroup_u32(votes + 52u);
-            const uint t159 = ek_load_threadgroup_u32(votes + 56u);
-            const uint t160 = ek_load_threadgroup_u32(votes + 60u);
-            const uint ballot_11 = ballot_10 | t156 | t157 | t158 | t159 | t160;
-            const uint t161 = ek_load_threadgroup_u32(votes + 64u);
-            const uint t162 = ek_load_threadgroup_u32(votes + 68u);
-            const uint t163 = ek_load_threadgroup_u32(votes + 72u);
-            const uint t164 = ek_load_threadgroup_u32(votes + 76u);
-            const uint t165 = ek_load_threadgroup_u32(votes + 80u);
-            const uint ballot_12 = ballot_11 | t161 | t162 | t163 | t164 | t165;
-            const uint t166 = ek_load_threadgroup_u32(votes + 84u);
-            const uint t167 = ek_load_threadgroup_u32(votes + 88u);
-            const uint t168 = ek_load_threadgroup_u32(votes + 92u);
-            const uint t169 = ek_load_threadgroup_u32(votes + 96u);
-            const uint t170 = ek_load_threadgroup_u32(votes + 100u);
-            const uint ballot_13 = ballot_12 | t166 | t167 | t168 | t169 | t170;
-            const uint t171 = ek_load_threadgroup_u32(votes + 104u);
-            const uint t172 = ek_load_threadgroup_u32(votes + 108u);
-            const uint t173 = ek_load_threadgroup_u32(votes + 112u);
-            const uint t174 = ek_load_threadgroup_u32(votes + 116u);
-            const uint t175 = ek_load_threadgroup_u32(votes + 120u);
-            const uint ballot_14 = ballot_13 | t171 | t172 | t173 | t174 | t175;
-            const uint t176 = ek_load_threadgroup_u32(votes + 124u);
-            metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-            const uint next_scanned_2 = unscanned_3;
-            unscanned_3 += splits << 5u;
-            scanned_2 = next_scanned_2;
-            seen_2 = ballot_7 | t145;
-            biased_2 = ballot_14 | t176;
-        }
-        const bool t177 = !plain;
-        uint bits = 0u;
-        if (t177) {
-            const uint t178 = (index << 1u) + ((lane >> 2u) & 1u);
-            uint bits_2 = 0u;
-            if (t104) {
-                const uint bits_3 = ek_load_device_u16(mask + (mask_2 + (((t178 < t66) ? t178 : t66) << 1u)));
-                bits_2 = bits_3;
-            }
-            bits = bits_2;
-        }
-        const uint start_4 = start_2 & 0xfu;
-        const uint words = (start_2 & 0xcu) + in_rows_4;
-        const uint shift = (t14 << 3u) & 0x10u;
-        const uint t179 = ek_load_threadgroup_u32(staged + words);
-        const uint t180 = ek_load_threadgroup_u32(staged + words + 4u);
-        const uint words_2 = ek_funnel(t179, t180, shift);
-        const uint t181 = ek_load_threadgroup_u32(staged + words + 8u);
-        const uint words_3 = ek_funnel(t180, t181, shift);
-        const uint t182 = ek_load_threadgroup_u32(staged + words + 12u);
-        const uint words_4 = ek_funnel(t181, t182, shift);
-        const uint t183 = ek_load_threadgroup_u32(staged + words + 16u);
-        const uint words_5 = ek_funnel(t182, t183, shift);
-        const float4 t184 = slice_2 * float4(ek_widen_half(words_2 >> 16u));
-        const float4 dot = slice * float4(ek_widen_half(words_2)) + t184;
-        const float4 dot_2 = dot + slice_3 * float4(ek_widen_half(words_3));
-        const float4 dot_3 = dot_2 + slice_4 * float4(ek_widen_half(words_3 >> 16u));
-        const float4 dot_4 = dot_3 + slice_5 * float4(ek_widen_half(words_4));
-        const float4 dot_5 = dot_4 + slice_6 * float4(ek_widen_half(words_4 >> 16u));
-        const float4 dot_6 = dot_5 + slice_7 * float4(ek_widen_half(words_5));
-        const float4 dot_7 = dot_6 + slice_8 * float4(ek_widen_half(words_5 >> 16u));
-        const uint t185 = local_id << 2u;
-        ek_store_threadgroup_u32(exchange + t185, as_type<uint>(dot_7.y));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t186 = (lane ^ 1u) << 2u;
-        const uint theirs = ek_load_threadgroup_u32(exchange + t186);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        ek_store_threadgroup_u32(exchange + t185, as_type<uint>(dot_7.w));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint theirs_2 = ek_load_threadgroup_u32(exchange + t186);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t187 = as_type<uint>(dot_7.z + as_type<float>(theirs_2));
-        ek_store_threadgroup_u32(exchange + t185, t187);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t188 = (lane ^ 2u) << 2u;
-        const uint theirs_3 = ek_load_threadgroup_u32(exchange + t188);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const float partial = dot_7.x + as_type<float>(theirs) + as_type<float>(theirs_3);
-        const uint at = ((start_4 + stride) & 0xfu) + 528u;
-        const uint at_2 = t34 ? at : start_4;
-        const uint words_6 = (at_2 & 0xfffffffcu) + in_rows_4 + t189;
-        const uint shift_2 = (at_2 << 3u) & 0x18u;
-        const uint t190 = ek_load_threadgroup_u32(staged + words_6);
-        const uint t191 = ek_load_threadgroup_u32(staged + words_6 + 4u);
-        const uint words_7 = ek_funnel(t190, t191, shift_2);
-        const uint t192 = ek_load_threadgroup_u32(staged + words_6 + 8u);
-        const uint words_8 = ek_funnel(t191, t192, shift_2);
-        const uint t193 = ek_load_threadgroup_u32(staged + words_6 + 12u);
-        const uint words_9 = ek_funnel(t192, t193, shift_2);
-        const uint t194 = ek_load_threadgroup_u32(staged + words_6 + 16u);
-        const uint words_10 = ek_funnel(t193, t194, shift_2);
-        const float4 t195 = slice_2 * float4(ek_widen_half(words_7 >> 16u));
-        const float4 dot_8 = slice * float4(ek_widen_half(words_7)) + t195;
-        const float4 dot_9 = dot_8 + slice_3 * float4(ek_widen_half(words_8));
-        const float4 dot_10 = dot_9 + slice_4 * float4(ek_widen_half(words_8 >> 16u));
-        const float4 dot_11 = dot_10 + slice_5 * float4(ek_widen_half(words_9));
-        const float4 dot_12 = dot_11 + slice_6 * float4(ek_widen_half(words_9 >> 16u));
-        const float4 dot_13 = dot_12 + slice_7 * float4(ek_widen_half(words_10));
-        const float4 dot_14 = dot_13 + slice_8 * float4(ek_widen_half(words_10 >> 16u));
-        ek_store_threadgroup_u32(exchange + t185, as_type<uint>(dot_14.y));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint theirs_4 = ek_load_threadgroup_u32(exchange + t186);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        ek_store_threadgroup_u32(exchange + t185, as_type<uint>(dot_14.w));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint theirs_5 = ek_load_threadgroup_u32(exchange + t186);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t196 = as_type<uint>(dot_14.z + as_type<float>(theirs_5));
-        ek_store_threadgroup_u32(exchange + t185, t196);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint theirs_6 = ek_load_threadgroup_u32(exchange + t188);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const float partial_2 = dot_14.x + as_type<float>(theirs_4) + as_type<float>(theirs_6);
-        const bool upper = (lane & 4u) != 0u;
-        ek_store_threadgroup_u32(exchange + t185, as_type<uint>(upper ? partial : partial_2));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t197 = (lane ^ 4u) << 2u;
-        const uint theirs_7 = ek_load_threadgroup_u32(exchange + t197);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const float partial_3 = (upper ? partial_2 : partial) + as_type<float>(theirs_7);
-        ek_store_threadgroup_u32(exchange + t185, as_type<uint>(partial_3));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t198 = (lane ^ 8u) << 2u;
-        const uint theirs_8 = ek_load_threadgroup_u32(exchange + t198);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const float partial_4 = partial_3 + as_type<float>(theirs_8);
-        ek_store_threadgroup_u32(exchange + t185, as_type<uint>(partial_4));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t199 = (lane ^ 0x10u) << 2u;
-        const uint theirs_9 = ek_load_threadgroup_u32(exchange + t199);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const float partial_5 = partial_4 + as_type<float>(theirs_9);
-        float logits = partial_5;
-        if (t50) {
-            const uint bits_4 = as_type<uint>(partial_5);
-            const uint t200 = bits_4 & 0x80000000u;
-            const uint t201 = bits_4 & 0x7fffffffu;
-            const float x_3 = as_type<float>(t200 | ((t201 < 0x41200000u) ? t201 : 0x41200000u));
-            const uint bits_5 = as_type<uint>(metal::fabs(x_3) * 2.0f);
-            const uint t202 = bits_5 & 0x7fffffffu;
-            const uint t203 = (bits_5 & 0x80000000u) | ((t202 < 0x43000000u) ? t202 : 0x43000000u);
-            const float x_4 = as_type<float>(t203);
-            const float power = metal::rint(x_4 * 1.442695f);
-            const float t204 = metal::fmin(x_4 - power * 0.69314575f, 1000.0f);
-            const float t205 = t204 - power * 1.4286068e-06f;
-            const float t206 = ((t205 * 0.0001984127f + 0.0013888889f) * t205 + 0.008333334f) * t205;
-            const float sum = ((t206 + 0.041666668f) * t205 + 0.16666667f) * t205 + 0.5f;
-            const float excess = t205 + t205 * t205 * sum;
-            const bool t207 = (as_type<uint>(power) & 0x7fffffffu) <= 0x7f800000u;
-            const float t208 = t207 ? power : 0.0f;
-            const uint t209 = uint(int(metal::fmin(metal::fmax(t208, -2.1474836e+09f), 2.1474835e+09f)));
-            const uint power_2 = (t208 < 2.1474836e+09f) ? t209 : 0x7fffffffu;
-            const float x_5 = as_type<float>((power_2 << 23u) + 0x3f800000u);
-            const float t210 = x_5 * excess + (x_5 - 1.0f);
-            const float t = (power_2 != 0u) ? t210 : excess;
-            const float t211 = metal::fmin(t / (t + 2.0f), 1.0f);
-            const uint t212 = as_type<uint>((t < 67108864.0f) ? t211 : 1.0f) & 0x7fffffffu;
-            const uint bits_6 = t212 | t200;
-            const float x_6 = as_type<float>((t201 > 0x7f800000u) ? 0x7fc00000u : bits_6);
-            logits = logit_softcap_2 * 1.442695f * x_6;
-        }
-        const uint t213 = lane >> 2u;
-        const float t214 = logits + slope * ek_widen_half(bits);
-        const float logit = t104 ? t214 : logits;
-        const bool t215 = ((index << 1u) + (t213 & 1u) < end_7) && (bits != 64512u);
-        const float logits_2 = t215 ? logit : -2e+38f;
-        const float logits_3 = plain ? logits : logits_2;
-        const uint t216 = ((reference + 8.0f < logits_3) ? 1u : 0u) << lane;
-        ek_store_threadgroup_u32(votes + t185, t216);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint ballot_15 = ek_load_threadgroup_u32(votes);
-        const uint t217 = ek_load_threadgroup_u32(votes + 4u);
-        const uint t218 = ek_load_threadgroup_u32(votes + 8u);
-        const uint t219 = ek_load_threadgroup_u32(votes + 12u);
-        const uint t220 = ek_load_threadgroup_u32(votes + 16u);
-        const uint t221 = ek_load_threadgroup_u32(votes + 20u);
-        const uint ballot_16 = ballot_15 | t217 | t218 | t219 | t220 | t221;
-        const uint t222 = ek_load_threadgroup_u32(votes + 24u);
-        const uint t223 = ek_load_threadgroup_u32(votes + 28u);
-        const uint t224 = ek_load_threadgroup_u32(votes + 32u);
-        const uint t225 = ek_load_threadgroup_u32(votes + 36u);
-        const uint t226 = ek_load_threadgroup_u32(votes + 40u);
-        const uint ballot_17 = ballot_16 | t222 | t223 | t224 | t225 | t226;
-        const uint t227 = ek_load_threadgroup_u32(votes + 44u);
-        const uint t228 = ek_load_threadgroup_u32(votes + 48u);
-        const uint t229 = ek_load_threadgroup_u32(votes + 52u);
-        const uint t230 = ek_load_threadgroup_u32(votes + 56u);
-        const uint t231 = ek_load_threadgroup_u32(votes + 60u);
-        const uint ballot_18 = ballot_17 | t227 | t228 | t229 | t230 | t231;
-        const uint t232 = ek_load_threadgroup_u32(votes + 64u);
-        const uint t233 = ek_load_threadgroup_u32(votes + 68u);
-        const uint t234 = ek_load_threadgroup_u32(votes + 72u);
-        const uint t235 = ek_load_threadgroup_u32(votes + 76u);
-        const uint t236 = ek_load_threadgroup_u32(votes + 80u);
-        const uint ballot_19 = ballot_18 | t232 | t233 | t234 | t235 | t236;
-        const uint t237 = ek_load_threadgroup_u32(votes + 84u);
-        const uint t238 = ek_load_threadgroup_u32(votes + 88u);
-        const uint t239 = ek_load_threadgroup_u32(votes + 92u);
-        const uint t240 = ek_load_threadgroup_u32(votes + 96u);
-        const uint t241 = ek_load_threadgroup_u32(votes + 100u);
-        const uint ballot_20 = ballot_19 | t237 | t238 | t239 | t240 | t241;
-        const uint t242 = ek_load_threadgroup_u32(votes + 104u);
-        const uint t243 = ek_load_threadgroup_u32(votes + 108u);
-        const uint t244 = ek_load_threadgroup_u32(votes + 112u);
-        const uint t245 = ek_load_threadgroup_u32(votes + 116u);
-        const uint t246 = ek_load_threadgroup_u32(votes + 120u);
-        const uint ballot_21 = ballot_20 | t242 | t243 | t244 | t245 | t246;
-        const uint t247 = ek_load_threadgroup_u32(votes + 124u);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        float4 sums_9 = sums;
-        float4 sums_10 = sums_2;
-        float4 sums_11 = sums_3;
-        float4 sums_12 = sums_4;
-        float4 sums_13 = sums_5;
-        float4 sums_14 = sums_6;
-        float4 sums_15 = sums_7;
-        float4 sums_16 = sums_8;
-        float reference_2 = reference;
-        float total_2 = total;
-        if ((ballot_21 | t247) != 0u) {
-            const float largest = metal::fmax(logits_3, reference);
-            ek_store_threadgroup_u32(exchange + t185, as_type<uint>(largest));
-            metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-            const uint theirs_10 = ek_load_threadgroup_u32(exchange + t197);
-            metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-            const float largest_2 = metal::fmax(largest, as_type<float>(theirs_10));
-            ek_store_threadgroup_u32(exchange + t185, as_type<uint>(largest_2));
-            metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-            const uint theirs_11 = ek_load_threadgroup_u32(exchange + t198);
-            metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-            const float largest_3 = metal::fmax(largest_2, as_type<float>(theirs_11));
-            ek_store_threadgroup_u32(exchange + t185, as_type<uint>(largest_3));
-            metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-            const uint theirs_12 = ek_load_threadgroup_u32(exchange + t199);
-            metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-            const float largest_4 = metal::fmax(largest_3, as_type<float>(theirs_12));
-            const float factor = metal::fast::exp2(reference - largest_4);
-            const uint t248 = as_type<uint>(factor);
-            ek_store_threadgroup_u32(exchange + t185, t248);
-            metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-            const uint theirs_13 = ek_load_threadgroup_u32(exchange);
-            metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-            const float factors = as_type<float>(theirs_13);
-            ek_store_threadgroup_u32(exchange + t185, t248);
-            metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-            const uint theirs_14 = ek_load_threadgroup_u32(exchange + 4u);
-            metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-            const float factors_2 = as_type<float>(theirs_14);
-            ek_store_threadgroup_u32(exchange + t185, t248);
-            metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-            const uint theirs_15 = ek_load_threadgroup_u32(exchange + 8u);
-            metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-            ek_store_threadgroup_u32(exchange + t185, t248);
-            metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-            const uint theirs_16 = ek_load_threadgroup_u32(exchange + 12u);
-            metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-            const float4 t249 = float4(factors, factors_2, as_type<float>(theirs_15), as_type<float>(theirs_16));
-            sums_9 = sums * t249;
-            sums_10 = sums_2 * t249;
-            sums_11 = sums_3 * t249;
-            sums_12 = sums_4 * t249;
-            sums_13 = sums_5 * t249;
-            sums_14 = sums_6 * t249;
-            sums_15 = sums_7 * t249;
-            sums_16 = sums_8 * t249;
-            reference_2 = largest_4;
-            total_2 = total * factor;
-        }
-        const float weight = metal::fast::exp2(logits_3 - reference_2);
-        if (t213 < 2u) {
-            const uint t250 = lane << 2u;
-            ek_store_threadgroup_f32(all_weights + ((t250 & 0x10u) + (t250 & 0xcu)), weight);
-        }
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        if (t91) {
-            ek_store_threadgroup_u32x4(staged + in_rows_4, held_14);
-            ek_store_threadgroup_u32x4(staged + in_rows_4 + 512u, held_15);
-            if (i_3 < t41) {
-                ek_store_threadgroup_u32x4(staged + in_rows_4 + 1024u, held_16);
-            }
-        } else {
-            #pragma clang loop unroll(disable)
-            for (uint i_5 = lane; i_5 < t73; i_5 += 32u) {
-                const uint t251 = i_5 << 2u;
-                const uint t252 = i_5 >> 2u;
-                const uint t253 = (t252 % 33u) << 4u;
-                const uint in_rows_8 = t252 / 33u * stride_2 + ((t253 < 511u) ? t253 : 511u);
-                const uint t254 = t251 & 0xfffffff0u;
-                const uint t255 = ((start_3 & 0xfu) + reach_3) & 0xfffffff0u;
-                const uint t256 = (start_3 & 0xfffffff0u) + ((t254 < t255) ? t254 : t255);
-                const uint t257 = start_3 + ((in_rows_8 < reach_3) ? in_rows_8 : reach_3);
-                const uint t258 = t257 & 0xfffffff0u;
-                const uint t259 = (t34 ? t258 : t256) + (t251 & 0xcu);
-                const uint t260 = (begin_2 < t259) ? t259 : begin_2;
-                const uint t261 = end_5 - 2u;
-                const uint word_2 = ek_load_device_u16(v + (memory_2 + ((t260 < t261) ? t260 : t261)));
-                const uint t262 = t259 + 2u;
-                const uint t263 = (begin_2 < t262) ? t262 : begin_2;
-                const uint t264 = ek_load_device_u16(v + (memory_2 + ((t263 < t261) ? t263 : t261)));
-                ek_store_threadgroup_u32(staged + t251, word_2 | (t264 << 16u));
-            }
-        }
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint unscanned_4 = unscanned_3 + splits;
-        const bool plain_2 = t64 && (unscanned_3 < plain_tiles);
-        uint seen_5 = seen_2;
-        uint index_2 = unscanned_3;
-        bool plain_3 = plain_2;
-        if (t104) {
-            const uint lowest = seen_2 & (0u - seen_2);
-            const uint t265 = scanned_2 + (31u - metal::clz(lowest)) * splits;
-            const uint index_3 = (lowest != 0u) ? t265 : n_tiles;
-            seen_5 = seen_2 - lowest;
-            index_2 = index_3;
-            plain_3 = ((biased_2 & lowest) == 0u) && (index_3 < plain_tiles);
-        }
-        uint4 held_21 = held_14;
-        uint4 held_22 = held_15;
-        uint4 held_23 = held_16;
-        if (index_2 < n_tiles) {
-            const uint start_5 = first_2 + index_2 * t65;
-            const uint t266 = t67 - start_5 + 511u;
-            const uint reach_4 = (t69 < t266) ? t69 : t266;
-            uint4 held_24 = held_14;
-            uint4 held_25 = held_15;
-            uint4 held_26 = held_16;
-            if ((t71 <= start_5) && (start_5 + reach_4 < t72)) {
-                const uint low_3 = start_5 & 0xfffffff0u;
-                const uint t267 = ((start_5 & 0xfu) + reach_4) & 0xfffffff0u;
-                const uint t268 = low_3 + ((in_rows_4 < t267) ? in_rows_4 : t267);
-                const uint t269 = start_5 + ((in_rows_4 < reach_4) ? in_rows_4 : reach_4);
-                const uint t270 = t269 & 0xfffffff0u;
-                const uint4 held_27 = ek_load_device_u32x4(k + (memory + (t34 ? t270 : t268)));
-                const uint t271 = (i_2 % 33u) << 4u;
-                const uint in_rows_9 = i_2 / 33u * stride + ((t271 < 511u) ? t271 : 511u);
-                const uint t272 = low_3 + ((to < t267) ? to : t267);
-                const uint t273 = start_5 + ((in_rows_9 < reach_4) ? in_rows_9 : reach_4);
-                const uint t274 = t273 & 0xfffffff0u;
-                const uint4 held_28 = ek_load_device_u32x4(k + (memory + (t34 ? t274 : t272)));
-                uint4 held_29 = held_16;
-                if (t42) {
-                    const uint t275 = (i_3 % 33u) << 4u;
-                    const uint in_rows_10 = i_3 / 33u * stride + ((t275 < 511u) ? t275 : 511u);
-                    const uint t276 = low_3 + ((t57 < t267) ? t57 : t267);
-                    const uint t277 = start_5 + ((in_rows_10 < reach_4) ? in_rows_10 : reach_4);
-                    const uint t278 = t277 & 0xfffffff0u;
-                    const uint4 held_30 = ek_load_device_u32x4(k + (memory + (t34 ? t278 : t276)));
-                    held_29 = held_30;
-                }
-                held_24 = held_27;
-                held_25 = held_28;
-                held_26 = held_29;
-            }
-            held_21 = held_24;
-            held_22 = held_25;
-            held_23 = held_26;
-        }
-        const bool t280 = t279 && t177;
-        float4 sums_17 = sums_9;
-        float4 sums_18 = sums_10;
-        float4 sums_19 = sums_11;
-        float4 sums_20 = sums_12;
-        float4 sums_21 = sums_13;
-        float4 sums_22 = sums_14;
-        float4 sums_23 = sums_15;
-        float4 sums_24 = sums_16;
-        if (t280) {
-            float4 sums_25 = sums_9;
-            float4 sums_26 = sums_10;
-            float4 sums_27 = sums_11;
-            float4 sums_28 = sums_12;
-            float4 sums_29 = sums_13;
-            float4 sums_30 = sums_14;
-            float4 sums_31 = sums_15;
-            float4 sums_32 = sums_16;
-            #pragma clang loop unroll(disable)
-            for (uint visit = 0u; visit < 2u; visit += 1u) {
-                const float4 mine = ek_load_threadgroup_f32x4(all_weights + (visit << 4u));
-                const uint row_8 = visit & 7u;
-                const uint start_6 = start_3 & 0xfu;
-                const uint t281 = visit & 0xfffffff8u;
-                const uint further = (row_8 + t281) << 9u;
-                const uint at_3 = row_8 * 528u + ((start_6 + row_8 * stride_2) & 0xfu);
-                const uint step = t281 * 528u;
-                const uint at_4 = t34 ? at_3 : start_6;
-                const uint words_11 = (at_4 & 0xfffffffcu) + in_rows_4 + (t34 ? step : further);
-                const uint shift_3 = (at_4 << 3u) & 0x18u;
-                const uint t282 = ek_load_threadgroup_u32(staged + words_11);
-                const uint t283 = ek_load_threadgroup_u32(staged + words_11 + 4u);
-                const uint words_12 = ek_funnel(t282, t283, shift_3);
-                const uint t284 = ek_load_threadgroup_u32(staged + words_11 + 8u);
-                const uint words_13 = ek_funnel(t283, t284, shift_3);
-                const uint t285 = ek_load_threadgroup_u32(staged + words_11 + 12u);
-                const uint words_14 = ek_funnel(t284, t285, shift_3);
-                const uint t286 = ek_load_threadgroup_u32(staged + words_11 + 16u);
-                const uint words_15 = ek_funnel(t285, t286, shift_3);
-                const float4 added = sums_25 + mine * float4(ek_widen_half(words_12));
-                const bool t287 = mine.x == 0.0f;
-                const float t288 = added.x;
-                const float t289 = sums_25.x;
-                const float added_2 = t287 ? t289 : t288;
-                const float t290 = added.y;
-                const float t291 = added.z;
-                const float t292 = added.w;
-                const bool t293 = mine.y == 0.0f;
-                const float t294 = sums_25.y;
-                const bool t295 = mine.z == 0.0f;
-                const float t296 = sums_25.z;
-                const bool t297 = mine.w == 0.0f;
-                const float t298 = sums_25.w;
-                const float4 added_3 = sums_26 + mine * float4(ek_widen_half(words_12 >> 16u));
-                const float t299 = added_3.x;
-                const float t300 = sums_26.x;
-                const float added_4 = t287 ? t300 : t299;
-                const float t301 = added_3.y;
-                const float t302 = added_3.z;
-                const float t303 = added_3.w;
-                const float t304 = sums_26.y;
-                const float t305 = sums_26.z;
-                const float t306 = sums_26.w;
-                const float4 added_5 = sums_27 + mine * float4(ek_widen_half(words_13));
-                const float t307 = added_5.x;
-                const float t308 = sums_27.x;
-                const float added_6 = t287 ? t308 : t307;
-                const float t309 = added_5.y;
-                const float t310 = added_5.z;
-                const float t311 = added_5.w;
-                const float t312 = sums_27.y;
-                const float t313 = sums_27.z;
-                const float t314 = sums_27.w;
-                const float4 added_7 = sums_28 + mine * float4(ek_widen_half(words_13 >> 16u));
-                const float t315 = added_7.x;
-                const float t316 = sums_28.x;
-                const float added_8 = t287 ? t316 : t315;
-                const float t317 = added_7.y;
-                const float t318 = added_7.z;
-                const float t319 = added_7.w;
-                const float t320 = sums_28.y;
-                const float t321 = sums_28.z;
-                const float t322 = sums_28.w;
-                const float4 added_9 = sums_29 + mine * float4(ek_widen_half(words_14));
-                const float t323 = added_9.x;
-                const float t324 = sums_29.x;
-                const float added_10 = t287 ? t324 : t323;
-                const float t325 = added_9.y;
-                const float t326 = added_9.z;
-                const float t327 = added_9.w;
-                const float t328 = sums_29.y;
-                const float t329 = sums_29.z;
-                const float t330 = sums_29.w;
-                const float4 added_11 = sums_30 + mine * float4(ek_widen_half(words_14 >> 16u));
-                const float t331 = added_11.x;
-                const float t332 = sums_30.x;
-                const float added_12 = t287 ? t332 : t331;
-                const float t333 = added_11.y;
-                const float t334 = added_11.z;
-                const float t335 = added_11.w;
-                const float t336 = sums_30.y;
-                const float t337 = sums_30.z;
-                const float t338 = sums_30.w;
-                const float4 added_13 = sums_31 + mine * float4(ek_widen_half(words_15));
-                const float t339 = added_13.x;
-                const float t340 = sums_31.x;
-                const float added_14 = t287 ? t340 : t339;
-                const float t341 = added_13.y;
-                const float t342 = added_13.z;
-                const float t343 = added_13.w;
-                const float t344 = sums_31.y;
-                const float t345 = sums_31.z;
-                const float t346 = sums_31.w;
-                const float4 added_15 = sums_32 + mine * float4(ek_widen_half(words_15 >> 16u));
-                const float t347 = added_15.x;
-                const float t348 = sums_32.x;
-                const float added_16 = t287 ? t348 : t347;
-                const float t349 = added_15.y;
-                const float t350 = added_15.z;
-                const float t351 = added_15.w;
-                const float t352 = sums_32.y;
-                const float t353 = sums_32.z;
-                const float t354 = sums_32.w;
-                sums_25 = float4(added_2, t293 ? t294 : t290, t295 ? t296 : t291, t297 ? t298 : t292);
-                sums_26 = float4(added_4, t293 ? t304 : t301, t295 ? t305 : t302, t297 ? t306 : t303);
-                sums_27 = float4(added_6, t293 ? t312 : t309, t295 ? t313 : t310, t297 ? t314 : t311);
-                sums_28 = float4(added_8, t293 ? t320 : t317, t295 ? t321 : t318, t297 ? t322 : t319);
-                sums_29 = float4(added_10, t293 ? t328 : t325, t295 ? t329 : t326, t297 ? t330 : t327);
-                sums_30 = float4(added_12, t293 ? t336 : t333, t295 ? t337 : t334, t297 ? t338 : t335);
-                sums_31 = float4(added_14, t293 ? t344 : t341, t295 ? t345 : t342, t297 ? t346 : t343);
-                sums_32 = float4(added_16, t293 ? t352 : t349, t295 ? t353 : t350, t297 ? t354 : t351);
-            }
-            sums_17 = sums_25;
-            sums_18 = sums_26;
-            sums_19 = sums_27;
-            sums_20 = sums_28;
-            sums_21 = sums_29;
-            sums_22 = sums_30;
-            sums_23 = sums_31;
-            sums_24 = sums_32;
-        }
-        float4 sums_33 = sums_17;
-        float4 sums_34 = sums_18;
-        float4 sums_35 = sums_19;
-        float4 sums_36 = sums_20;
-        float4 sums_37 = sums_21;
-        float4 sums_38 = sums_22;
-        float4 sums_39 = sums_23;
-        float4 sums_40 = sums_24;
-        if (!t280) {
-            const float4 mine_2 = ek_load_threadgroup_f32x4(all_weights);
-            const uint t355 = as_type<uint>(mine_2.x) | as_type<uint>(mine_2.y);
-            const uint any_bits = t355 | as_type<uint>(mine_2.z) | as_type<uint>(mine_2.w);
-            const uint start_7 = start_3 & 0xfu;
-            const bool t356 = any_bits != 0u;
-            const uint words_16 = (start_3 & 0xcu) + in_rows_4;
-            const uint shift_4 = (t17 << 3u) & 0x10u;
-            const uint t357 = ek_load_threadgroup_u32(staged + words_16);
-            const uint t358 = ek_load_threadgroup_u32(staged + words_16 + 4u);
-            const uint words_17 = ek_funnel(t357, t358, shift_4);
-            const uint t359 = ek_load_threadgroup_u32(staged + words_16 + 8u);
-            const uint words_18 = ek_funnel(t358, t359, shift_4);
-            const uint t360 = ek_load_threadgroup_u32(staged + words_16 + 12u);
-            const uint words_19 = ek_funnel(t359, t360, shift_4);
-            const uint t361 = ek_load_threadgroup_u32(staged + words_16 + 16u);
-            const uint words_20 = ek_funnel(t360, t361, shift_4);
-            const float levels = ek_widen_half(words_17);
-            const float levels_2 = ek_widen_half(words_17 >> 16u);
-            const float levels_3 = ek_widen_half(words_18);
-            const float levels_4 = ek_widen_half(words_18 >> 16u);
-            const float levels_5 = ek_widen_half(words_19);
-            const float levels_6 = ek_widen_half(words_19 >> 16u);
-            const float levels_7 = ek_widen_half(words_20);
-            const float levels_8 = ek_widen_half(words_20 >> 16u);
-            const float4 added_17 = sums_17 + mine_2 * float4(t356 ? levels : 0.0f);
-            const float4 added_18 = sums_18 + mine_2 * float4(t356 ? levels_2 : 0.0f);
-            const float4 added_19 = sums_19 + mine_2 * float4(t356 ? levels_3 : 0.0f);
-            const float4 added_20 = sums_20 + mine_2 * float4(t356 ? levels_4 : 0.0f);
-            const float4 added_21 = sums_21 + mine_2 * float4(t356 ? levels_5 : 0.0f);
-            const float4 added_22 = sums_22 + mine_2 * float4(t356 ? levels_6 : 0.0f);
-            const float4 added_23 = sums_23 + mine_2 * float4(t356 ? levels_7 : 0.0f);
-            const float4 added_24 = sums_24 + mine_2 * float4(t356 ? levels_8 : 0.0f);
-            const float4 mine_3 = ek_load_threadgroup_f32x4(all_weights + 16u);
-            const uint t362 = as_type<uint>(mine_3.x) | as_type<uint>(mine_3.y);
-            const uint any_bits_2 = t362 | as_type<uint>(mine_3.z) | as_type<uint>(mine_3.w);
-            const uint at_5 = ((start_7 + stride_2) & 0xfu) + 528u;
-            const uint at_6 = t34 ? at_5 : start_7;
-            const bool t363 = any_bits_2 != 0u;
-            const uint words_21 = (at_6 & 0xfffffffcu) + in_rows_4 + t189;
-            const uint shift_5 = (at_6 << 3u) & 0x18u;
-            const uint t364 = ek_load_threadgroup_u32(staged + words_21);
-            const uint t365 = ek_load_threadgroup_u32(staged + words_21 + 4u);
-            const uint words_22 = ek_funnel(t364, t365, shift_5);
-            const uint t366 = ek_load_threadgroup_u32(staged + words_21 + 8u);
-            const uint words_23 = ek_funnel(t365, t366, shift_5);
-            const uint t367 = ek_load_threadgroup_u32(staged + words_21 + 12u);
-            const uint words_24 = ek_funnel(t366, t367, shift_5);
-            const uint t368 = ek_load_threadgroup_u32(staged + words_21 + 16u);
-            const uint words_25 = ek_funnel(t367, t368, shift_5);
-            const float levels_9 = ek_widen_half(words_22);
-            const float levels_10 = ek_widen_half(words_22 >> 16u);
-            const float levels_11 = ek_widen_half(words_23);
-            const float levels_12 = ek_widen_half(words_23 >> 16u);
-            const float levels_13 = ek_widen_half(words_24);
-            const float levels_14 = ek_widen_half(words_24 >> 16u);
-            const float levels_15 = ek_widen_half(words_25);
-            const float levels_16 = ek_widen_half(words_25 >> 16u);
-            sums_33 = added_17 + mine_3 * float4(t363 ? levels_9 : 0.0f);
-            sums_34 = added_18 + mine_3 * float4(t363 ? levels_10 : 0.0f);
-            sums_35 = added_19 + mine_3 * float4(t363 ? levels_11 : 0.0f);
-            sums_36 = added_20 + mine_3 * float4(t363 ? levels_12 : 0.0f);
-            sums_37 = added_21 + mine_3 * float4(t363 ? levels_13 : 0.0f);
-            sums_38 = added_22 + mine_3 * float4(t363 ? levels_14 : 0.0f);
-            sums_39 = added_23 + mine_3 * float4(t363 ? levels_15 : 0.0f);
-            sums_40 = added_24 + mine_3 * float4(t363 ? levels_16 : 0.0f);
-        }
-        sums = sums_33;
-        sums_2 = sums_34;
-        sums_3 = sums_35;
-        sums_4 = sums_36;
-        sums_5 = sums_37;
-        sums_6 = sums_38;
-        sums_7 = sums_39;
-        sums_8 = sums_40;
-        unscanned_2 = t64 ? unscanned_4 : unscanned_3;
-        scanned = scanned_2;
-        seen = seen_5;
-        biased = biased_2;
-        held_11 = held_21;
-        held_12 = held_22;
-        held_13 = held_23;
-        index = index_2;
-        plain = plain_3;
-        reference = reference_2;
-        total = total_2 + weight;
-    }
-    const float total_3 = ((lane >> 2u) < 2u) ? total : 0.0f;
-    const uint at_7 = local_id << 2u;
-    ek_store_threadgroup_u32(exchange + at_7, as_type<uint>(total_3));
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    const uint theirs_17 = ek_load_threadgroup_u32(exchange + ((lane ^ 4u) << 2u));
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    const float total_4 = total_3 + as_type<float>(theirs_17);
-    ek_store_threadgroup_u32(exchange + at_7, as_type<uint>(total_4));
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    const uint theirs_18 = ek_load_threadgroup_u32(exchange + ((lane ^ 8u) << 2u));
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    const float total_5 = total_4 + as_type<float>(theirs_18);
-    ek_store_threadgroup_u32(exchange + at_7, as_type<uint>(total_5));
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    const uint theirs_19 = ek_load_threadgroup_u32(exchange + ((lane ^ 0x10u) << 2u));
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    const float total_6 = total_5 + as_type<float>(theirs_19);
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    ek_store_threadgroup_f32x4(staged + in_rows_4, float4(sums.x, sums_2.x, sums_3.x, sums_4.x));
-    ek_store_threadgroup_f32x4(staged + in_rows_4 + 512u, float4(sums_5.x, sums_6.x, sums_7.x, sums_8.x));
-    ek_store_threadgroup_f32x4(staged + in_rows_4 + 1040u, float4(sums.y, sums_2.y, sums_3.y, sums_4.y));
-    ek_store_threadgroup_f32x4(staged + in_rows_4 + 1552u, float4(sums_5.y, sums_6.y, sums_7.y, sums_8.y));
-    ek_store_threadgroup_f32x4(staged + in_rows_4 + 2080u, float4(sums.z, sums_2.z, sums_3.z, sums_4.z));
-    ek_store_threadgroup_f32x4(staged + in_rows_4 + 2592u, float4(sums_5.z, sums_6.z, sums_7.z, sums_8.z));
-    ek_store_threadgroup_f32x4(staged + in_rows_4 + 3120u, float4(sums.w, sums_2.w, sums_3.w, sums_4.w));
-    ek_store_threadgroup_f32x4(staged + in_rows_4 + 3632u, float4(sums_5.w, sums_6.w, sums_7.w, sums_8.w));
-    if (lane < 4u) {
-        ek_store_threadgroup_f32x2(staged + lane * 1040u + 1024u, float2(reference, total_6));
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    #pragma clang loop unroll(disable)
-    for (uint x_7 = local_id; x_7 < 256u; x_7 += 32u) {
-        const uint member = (x_7 >> 6u) & 3u;
-        const uint wanted_6 = wanted + member;
-        const uint row_9 = (wanted_6 < t5) ? wanted_6 : t5;
-        const uint t369 = row_9 / t7;
-        const uint position_9 = t6 ? 0u : t369;
-        const uint head_2 = t9 + (row_9 - position_9 * group);
-        const bool real = wanted_6 == row_9;
-        const uint records = member * 1040u;
-        uint first_5 = 0u;
-        float4 sum_2 = float4(0.0f);
-        float reference_3 = -1e+38f;
-        float total_7 = 0.0f;
-        while (true) {
-            const bool t370 = first_5 < 1u;
-            if (!t370) break;
-            const float2 tail = ek_load_threadgroup_f32x2(staged + records + 1024u);
-            const float4 sum_3 = ek_load_threadgroup_f32x4(staged + (records + ((x_7 << 4u) & 0x3f0u)));
-            const float t371 = tail.x;
-            const float reference_4 = t370 ? t371 : -2e+38f;
-            const float total_8 = tail.y;
-            const float reference_5 = (first_5 + 1u < 1u) ? t371 : -2e+38f;
-            const float reference_6 = metal::fmax(metal::fmax(reference_3, reference_4), reference_5);
-            const float reference_7 = (first_5 + 2u < 1u) ? t371 : -2e+38f;
-            const float reference_8 = (first_5 + 3u < 1u) ? t371 : -2e+38f;
-            const float reference_9 = metal::fmax(metal::fmax(reference_6, reference_7), reference_8);
-            const float kept = metal::fast::exp2(reference_3 - reference_9);
-            const float weight_2 = metal::fast::exp2(reference_4 - reference_9);
-            const float4 sum_4 = sum_2 * float4(kept) + sum_3 * float4(weight_2);
-            const float weight_3 = metal::fast::exp2(reference_5 - reference_9);
-            const float total_9 = total_7 * kept + total_8 * weight_2 + total_8 * weight_3;
-            const float weight_4 = metal::fast::exp2(reference_7 - reference_9);
-            const float4 sum_5 = sum_4 + sum_3 * float4(weight_3) + sum_3 * float4(weight_4);
-            const float weight_5 = metal::fast::exp2(reference_8 - reference_9);
-            first_5 += 4u;
-            sum_2 = sum_5 + sum_3 * float4(weight_5);
-            reference_3 = reference_9;
-            total_7 = total_9 + total_8 * weight_4 + total_8 * weight_5;
-        }
-        const uint t372 = (first + position_9 * t10 + head_2) * splits + unscanned;
-        const uint record = partials_base + t372 * 1040u;
-        if (real) {
-            const uint t373 = (((x_7 << 3u) & 0xf8u) + ((x_7 >> 3u) & 4u)) << 2u;
-            ek_store_device_f32x4(partials + (record + t373), sum_2);
-        }
-        if (real && ((x_7 & 0x3fu) == 0u)) {
-            ek_store_device_f32x2(partials + (record + 1024u), float2(reference_3, total_7));
-        }
-    }
+	float logit_softcap_3a = t68h ? 0.0f : logit_softcap;
+	bool t1d5 = splits == 0u;
+	uint t8ke = group_x / (t1d5 ? 1u : splits);
+	uint t8sw = t1d5 ? 0u : t8ke;
+	uint wanted = t8sw << 2u;
+	uint wanted_87 = wanted + 3u;
+	uint t2mr = rows - 1u;
+	uint row = (wanted_87 < t2mr) ? wanted_87 : t2mr;
+	bool t3r2 = group == 0u;
+	uint t3i5 = t3r2 ? 1u : group;
+	uint t0jz = row / t3i5;
+	uint position = t3r2 ? 0u : t0jz;
+	uint t4ov = group_y * group;
+	uint first = group_z * rows * groups_y;
+	uint t4o8 = group * groups_y;
+	uint end = first_end + position;
+	uint t91d = (end < n_tokens) ? end : n_tokens;
+	uint end_7y = (int(end) < 0) ? 0u : t91d;
+	uint row_94 = (wanted < t2mr) ? wanted : t2mr;
+	uint t21p = row_94 / t3i5;
+	uint position_9d = t3r2 ? 0u : t21p;
+	uint n_tiles = (end_7y + 1u) >> 1u;
+	uint end_2i = first_end + position_9d;
+	uint t9nv = (end_2i < n_tokens) ? end_2i : n_tokens;
+	uint unmasked_tiles = ((int(end_2i) < 0) ? 0u : t9nv) >> 1u;
+	uint unscanned = group_x - t8sw * splits;
+	uint begin = k_base & 0xfu;
+	uint memory = k_base & 0xfffffff0u;
+	uint end_2c = begin + k_cache_extent;
+	uint t352 = begin + (group_y * k_cache_head_stride + group_z * k_cache_batch_stride);
+	uint first_0b = t352 & 0xfffffffeu;
+	uint stride = k_cache_row_stride & 0xfffffffeu;
+	uint stride_85 = t896 ? 512u : stride;
+	uint begin_06 = v_base & 0xfu;
+	uint memory_2e = v_base & 0xfffffff0u;
+	uint end_81 = begin_06 + v_cache_extent;
+	uint t7ea = begin_06 + (group_y * v_cache_head_stride + group_z * v_cache_batch_stride);
+	uint first_16 = t7ea & 0xfffffffeu;
+	uint stride_0b = v_cache_row_stride & 0xfffffffeu;
+	uint stride_63 = t896 ? 512u : stride_0b;
+	uint t937 = group_z * queries_batch_stride;
+	uint t2yr = (t937 + position_9d * position_stride + (t4ov + (row_94 - position_9d * group)) * queries_head_stride) << 2u;
+	uint rows_9e = q_base + t2yr;
+	uint wanted_4o = wanted + 1u;
+	uint row_1a = (wanted_4o < t2mr) ? wanted_4o : t2mr;
+	uint t3k5 = row_1a / t3i5;
+	uint position_31 = t3r2 ? 0u : t3k5;
+	uint t37b = (t937 + position_31 * position_stride + (t4ov + (row_1a - position_31 * group)) * queries_head_stride) << 2u;
+	uint rows_1n = q_base + t37b;
+	uint wanted_15 = wanted + 2u;
+	uint row_4z = (wanted_15 < t2mr) ? wanted_15 : t2mr;
+	uint t2ur = row_4z / t3i5;
+	uint position_7b = t3r2 ? 0u : t2ur;
+	uint t661 = (t937 + position_7b * position_stride + (t4ov + (row_4z - position_7b * group)) * queries_head_stride) << 2u;
+	uint rows_2y = q_base + t661;
+	uint t3yd = (t937 + position * position_stride + (t4ov + (row - position * group)) * queries_head_stride) << 2u;
+	uint rows_3f = q_base + t3yd;
+	#pragma clang loop unroll(disable)
+	for (uint i = local_id; i < 256u; i += 32u) {
+		uint t5bt = i << 2u;
+		float loaded = ek_load_device_f32(q + (rows_9e + t5bt));
+		float loaded_74 = ek_load_device_f32(q + (rows_1n + t5bt));
+		float loaded_6c = ek_load_device_f32(q + (rows_2y + t5bt));
+		float loaded_0d = ek_load_device_f32(q + (rows_3f + t5bt));
+		ek_store_threadgroup_f32(staged + t5bt, loaded);
+		ek_store_threadgroup_f32(staged + t5bt + 1024u, loaded_74);
+		ek_store_threadgroup_f32(staged + t5bt + 2048u, loaded_6c);
+		ek_store_threadgroup_f32(staged + t5bt + 3072u, loaded_0d);
+	}
+	uint4 prefetched = uint4(0u);
+	uint4 prefetched_6s = uint4(0u);
+	uint4 prefetched_71 = uint4(0u);
+	if (unscanned < n_tiles) {
+		uint start = first_0b + unscanned * (stride_85 << 1u);
+		uint t4fs = (((end_7y > 2u) ? 2u : end_7y) - 1u) * stride_85 + 511u;
+		uint t950 = first_0b + (end_7y - 1u) * stride_85 - start + 511u;
+		uint reach = (t4fs < t950) ? t4fs : t950;
+		bool t3no = start + reach < (end_2c & 0xfffffff0u);
+		uint4 prefetched_5n = uint4(0u);
+		uint4 prefetched_5j = uint4(0u);
+		uint4 prefetched_6a = uint4(0u);
+		if ((((begin + 15u) & 0xfffffff0u) <= start) && t3no) {
+			uint low = start & 0xfffffff0u;
+			uint in_rows = lane << 4u;
+			uint t3r5 = ((start & 0xfu) + reach) & 0xfffffff0u;
+			uint t1s7 = low + ((in_rows < t3r5) ? in_rows : t3r5);
+			uint t1l0 = (start + ((in_rows < reach) ? in_rows : reach)) & 0xfffffff0u;
+			uint4 prefetched_1d = ek_load_device_u32x4(k + (memory + (t5k7 ? t1l0 : t1s7)));
+			uint t05n = lane + 32u;
+			uint t2al = (t05n % 33u) << 4u;
+			uint in_rows_81 = t05n / 33u * stride_85 + ((t2al < 511u) ? t2al : 511u);
+			uint t1qk = in_rows + 512u;
+			uint t5q1 = low + ((t1qk < t3r5) ? t1qk : t3r5);
+			uint t375 = (start + ((in_rows_81 < reach) ? in_rows_81 : reach)) & 0xfffffff0u;
+			uint4 prefetched_5u = ek_load_device_u32x4(k + (memory + (t5k7 ? t375 : t5q1)));
+			uint4 prefetched_49 = uint4(0u);
+			if (t5q2) {
+				uint t3q5 = lane + 64u;
+				uint t0ul = (t3q5 % 33u) << 4u;
+				uint in_rows_39 = t3q5 / 33u * stride_85 + ((t0ul < 511u) ? t0ul : 511u);
+				uint t38w = in_rows + 1024u;
+				uint t8mw = low + ((t38w < t3r5) ? t38w : t3r5);
+				uint t691 = (start + ((in_rows_39 < reach) ? in_rows_39 : reach)) & 0xfffffff0u;
+				uint4 prefetched_2m = ek_load_device_u32x4(k + (memory + (t5k7 ? t691 : t8mw)));
+				prefetched_49 = prefetched_2m;
+			}
+			prefetched_5n = prefetched_1d;
+			prefetched_5j = prefetched_5u;
+			prefetched_6a = prefetched_49;
+		}
+		prefetched = prefetched_5n;
+		prefetched_6s = prefetched_5j;
+		prefetched_71 = prefetched_6a;
+	}
+	bool t2t5 = logit_softcap_3a == 0.0f;
+	bool t4ok = !t2t5;
+	float t6rd = 1.0f / logit_softcap_3a;
+	float t3jm = scale * (t2t5 ? 1.442695f : t6rd);
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	#pragma clang loop unroll(disable)
+	for (uint x = local_id; x < 1024u; x += 32u) {
+		uint t1o2 = x >> 2u;
+		uint t43o = ((x >> 5u) & 0x7ffffe0u) + (t1o2 & 0x1fu);
+		bool t440 = t43o < 32u;
+		uint value = ((t440 ? t43o : 31u) << 3u) + ((x >> 7u) & 7u);
+		float x_14 = ek_load_threadgroup_f32(staged + (((((x & 3u) ^ (t1o2 & 3u)) << 8u) + value) << 2u));
+		ek_store_threadgroup_f32(staged + ((x << 2u) + 4096u), t3jm * (t440 ? x_14 : 0.0f));
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	uint in_rows_49 = lane << 4u;
+	float4 fragment_ = ek_load_threadgroup_f32x4(staged + in_rows_49 + 4096u);
+	uint i_8f = lane + 32u;
+	uint to = in_rows_49 + 512u;
+	float4 fragment_9z = ek_load_threadgroup_f32x4(staged + in_rows_49 + 4608u);
+	uint i_18 = lane + 64u;
+	uint t7w5 = in_rows_49 + 1024u;
+	float4 fragment_93 = ek_load_threadgroup_f32x4(staged + in_rows_49 + 5120u);
+	float4 fragment_6r = ek_load_threadgroup_f32x4(staged + in_rows_49 + 5632u);
+	float4 fragment_72 = ek_load_threadgroup_f32x4(staged + in_rows_49 + 6144u);
+	float4 fragment_9v = ek_load_threadgroup_f32x4(staged + in_rows_49 + 6656u);
+	float4 fragment_8u = ek_load_threadgroup_f32x4(staged + in_rows_49 + 7168u);
+	float4 fragment_4s = ek_load_threadgroup_f32x4(staged + in_rows_49 + 7680u);
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	uint wanted_8w = wanted + (lane & 3u);
+	uint row_6d = (wanted_8w < t2mr) ? wanted_8w : t2mr;
+	uint t2yk = row_6d / t3i5;
+	uint position_4p = t3r2 ? 0u : t2yk;
+	uint head = t4ov + (row_6d - position_4p * group);
+	uint t7tp = group_z * mask_batch_stride;
+	uint mask_7h = mask_base + ((t7tp + position_4p * mask_position_stride) << 1u);
+	uint end_1f = first_end + position_4p;
+	uint t7mn = (end_1f < n_tokens) ? end_1f : n_tokens;
+	uint end_91 = (int(end_1f) < 0) ? 0u : t7mn;
+	uint n = 1u << ((31u - metal::clz(t4o8)) & 0x1fu);
+	float t3ha = float(head + 1u);
+	float t5li = float(head - n) + 0.5f;
+	float slope = metal::fast::exp2(-max_bias * ((head < n) ? t3ha : t5li) / float(n)) * 1.442695f;
+	float4 sums = float4(0.0f);
+	float4 sums_1s = float4(0.0f);
+	float4 sums_7b = float4(0.0f);
+	float4 sums_13 = float4(0.0f);
+	float4 sums_42 = float4(0.0f);
+	float4 sums_0v = float4(0.0f);
+	float4 sums_3d = float4(0.0f);
+	float4 sums_77 = float4(0.0f);
+	uint unscanned_00 = unscanned + splits;
+	uint scanned = 0u;
+	uint seen = 0u;
+	uint biased = 0u;
+	uint4 prefetched_8m = prefetched;
+	uint4 prefetched_52 = prefetched_6s;
+	uint4 prefetched_7l = prefetched_71;
+	uint index = unscanned;
+	bool unmasked = t8iz && (unscanned < unmasked_tiles);
+	float running_max = -1e+38f;
+	float total = 0.0f;
+	#pragma clang loop unroll(disable)
+	while (index < n_tiles) {
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint t9y5 = stride_85 << 1u;
+		uint start_3h = first_0b + index * t9y5;
+		uint t8qn = end_7y - 1u;
+		uint t4pp = first_0b + t8qn * stride_85;
+		uint t34l = ((end_7y > 2u) ? 2u : end_7y) - 1u;
+		uint t0r8 = t34l * stride_85 + 511u;
+		uint t71z = t4pp - start_3h + 511u;
+		uint reach_35 = (t0r8 < t71z) ? t0r8 : t71z;
+		uint t5gp = (begin + 15u) & 0xfffffff0u;
+		uint t09a = end_2c & 0xfffffff0u;
+		if ((t5gp <= start_3h) && (start_3h + reach_35 < t09a)) {
+			ek_store_threadgroup_u32x4(staged + in_rows_49, prefetched_8m);
+			ek_store_threadgroup_u32x4(staged + in_rows_49 + 512u, prefetched_52);
+			if (i_18 < t10q) {
+				ek_store_threadgroup_u32x4(staged + in_rows_49 + 1024u, prefetched_7l);
+			}
+		} else {
+			#pragma clang loop unroll(disable)
+			for (uint i_4m = lane; i_4m < t5hh; i_4m += 32u) {
+				uint t2c7 = i_4m << 2u;
+				uint t8r2 = i_4m >> 2u;
+				uint t7se = (t8r2 % 33u) << 4u;
+				uint in_rows_5y = t8r2 / 33u * stride_85 + ((t7se < 511u) ? t7se : 511u);
+				uint t7co = t2c7 & 0xfffffff0u;
+				uint t1oy = ((start_3h & 0xfu) + reach_35) & 0xfffffff0u;
+				uint t0pl = (start_3h & 0xfffffff0u) + ((t7co < t1oy) ? t7co : t1oy);
+				uint t18c = (start_3h + ((in_rows_5y < reach_35) ? in_rows_5y : reach_35)) & 0xfffffff0u;
+				uint t43h = (t5k7 ? t18c : t0pl) + (t2c7 & 0xcu);
+				uint t7y8 = (begin < t43h) ? t43h : begin;
+				uint t4cl = end_2c - 2u;
+				uint word = ek_load_device_u16(k + (memory + ((t7y8 < t4cl) ? t7y8 : t4cl)));
+				uint t9v4 = t43h + 2u;
+				uint t21u = (begin < t9v4) ? t9v4 : begin;
+				uint t054 = ek_load_device_u16(k + (memory + ((t21u < t4cl) ? t21u : t4cl)));
+				ek_store_threadgroup_u32(staged + t2c7, word | (t054 << 16u));
+			}
+		}
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint start_2b = first_16 + index * (stride_63 << 1u);
+		uint t1p7 = t34l * stride_63 + 511u;
+		uint t8uc = first_16 + t8qn * stride_63 - start_2b + 511u;
+		uint reach_9a = (t1p7 < t8uc) ? t1p7 : t8uc;
+		bool t1fl = start_2b + reach_9a < (end_81 & 0xfffffff0u);
+		bool t38y = (((begin_06 + 15u) & 0xfffffff0u) <= start_2b) && t1fl;
+		uint4 prefetched_86 = prefetched_8m;
+		uint4 prefetched_98 = prefetched_52;
+		uint4 prefetched_02 = prefetched_7l;
+		if (t38y) {
+			uint low_3z = start_2b & 0xfffffff0u;
+			uint t57u = ((start_2b & 0xfu) + reach_9a) & 0xfffffff0u;
+			uint t5y3 = low_3z + ((in_rows_49 < t57u) ? in_rows_49 : t57u);
+			uint t0dm = (start_2b + ((in_rows_49 < reach_9a) ? in_rows_49 : reach_9a)) & 0xfffffff0u;
+			uint4 prefetched_2s = ek_load_device_u32x4(v + (memory_2e + (t5k7 ? t0dm : t5y3)));
+			uint t64z = (i_8f % 33u) << 4u;
+			uint in_rows_3y = i_8f / 33u * stride_63 + ((t64z < 511u) ? t64z : 511u);
+			uint t0nk = low_3z + ((to < t57u) ? to : t57u);
+			uint t6c1 = (start_2b + ((in_rows_3y < reach_9a) ? in_rows_3y : reach_9a)) & 0xfffffff0u;
+			uint4 prefetched_2l = ek_load_device_u32x4(v + (memory_2e + (t5k7 ? t6c1 : t0nk)));
+			uint4 prefetched_8p = prefetched_7l;
+			if (t5q2) {
+				uint t38f = (i_18 % 33u) << 4u;
+				uint in_rows_7j = i_18 / 33u * stride_63 + ((t38f < 511u) ? t38f : 511u);
+				uint t8jq = low_3z + ((t7w5 < t57u) ? t7w5 : t57u);
+				uint t1tv = (start_2b + ((in_rows_7j < reach_9a) ? in_rows_7j : reach_9a)) & 0xfffffff0u;
+				uint4 prefetched_4r = ek_load_device_u32x4(v + (memory_2e + (t5k7 ? t1tv : t8jq)));
+				prefetched_8p = prefetched_4r;
+			}
+			prefetched_86 = prefetched_2s;
+			prefetched_98 = prefetched_2l;
+			prefetched_02 = prefetched_8p;
+		}
+		uint unscanned_92 = unscanned_00;
+		uint scanned_9x = scanned;
+		uint seen_4t = seen;
+		uint biased_12 = biased;
+		#pragma clang loop unroll(disable)
+		while (t9bq && (seen_4t == 0u) && (unscanned_92 < n_tiles)) {
+			uint row_8z = mask_base + ((t7tp + position_9d * mask_position_stride) << 1u);
+			uint first_5b = (unscanned_92 + lane * splits) << 1u;
+			bool t1pk = first_5b < end_7y;
+			uint summary = 0xfc00fc00u;
+			if (t1pk) {
+				uint entry = ek_load_device_u16(mask + (row_8z + (((first_5b < t8qn) ? first_5b : t8qn) << 1u)));
+				uint t7jn = first_5b + 1u;
+				uint entry_24 = ek_load_device_u16(mask + (row_8z + (((t7jn < t8qn) ? t7jn : t8qn) << 1u)));
+				summary = entry | entry_24 | ((entry & entry_24) << 16u);
+			}
+			uint4 entries = uint4(summary);
+			uint seen_67 = 0u;
+			uint biased_8v = 0u;
+			uint position_6h = position_9d;
+			bool done = false;
+			while (!done) {
+				uint t66f = entries.x;
+				uint t2dd = entries.y;
+				uint t6id = entries.z;
+				uint seen_96 = seen_67 | (t66f ^ 0xfc00fc00u) | (t2dd ^ 0xfc00fc00u) | (t6id ^ 0xfc00fc00u);
+				uint t78m = entries.w;
+				uint4 entries_89 = entries;
+				uint position_4u = position_6h;
+				if (position_6h != position) {
+					uint position_8z = position_6h + 1u;
+					uint row_8b = mask_base + ((t7tp + position_8z * mask_position_stride) << 1u);
+					uint summary_8x = 0xfc00fc00u;
+					if (t1pk) {
+						uint entry_37 = ek_load_device_u16(mask + (row_8b + (((first_5b < t8qn) ? first_5b : t8qn) << 1u)));
+						uint t783 = first_5b + 1u;
+						uint entry_7w = ek_load_device_u16(mask + (row_8b + (((t783 < t8qn) ? t783 : t8qn) << 1u)));
+						summary_8x = entry_37 | entry_7w | ((entry_37 & entry_7w) << 16u);
+					}
+					entries_89 = uint4(summary_8x);
+					position_4u = position_8z;
+				}
+				bool next_done = position_6h == position;
+				entries = entries_89;
+				seen_67 = seen_96 | (t78m ^ 0xfc00fc00u);
+				biased_8v = biased_8v | t66f | t2dd | t6id | t78m;
+				position_6h = position_4u;
+				done = next_done;
+			}
+			uint t9q5 = local_id << 2u;
+			ek_store_threadgroup_u32(votes + t9q5, ((seen_67 != 0u) ? 1u : 0u) << lane);
+			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+			uint ballot = ek_load_threadgroup_u32(votes);
+			uint t7nr = ek_load_threadgroup_u32(votes + 4u);
+			uint t8wk = ek_load_threadgroup_u32(votes + 8u);
+			uint t9b4 = ek_load_threadgroup_u32(votes + 12u);
+			uint t1ju = ek_load_threadgroup_u32(votes + 16u);
+			uint t6w1 = ek_load_threadgroup_u32(votes + 20u);
+			uint t8tu = ek_load_threadgroup_u32(votes + 24u);
+			uint ballot_9k = ballot | t7nr | t8wk | t9b4 | t1ju | t6w1 | t8tu;
+			uint t1dk = ek_load_threadgroup_u32(votes + 28u);
+			uint t3if = ek_load_threadgroup_u32(votes + 32u);
+			uint t4dr = ek_load_threadgroup_u32(votes + 36u);
+			uint t0r5 = ek_load_threadgroup_u32(votes + 40u);
+			uint t12u = ek_load_threadgroup_u32(votes + 44u);
+			uint t0b5 = ek_load_threadgroup_u32(votes + 48u);
+			uint ballot_53 = ballot_9k | t1dk | t3if | t4dr | t0r5 | t12u | t0b5;
+			uint t0td = ek_load_threadgroup_u32(votes + 52u);
+			uint t27a = ek_load_threadgroup_u32(votes + 56u);
+			uint t608 = ek_load_threadgroup_u32(votes + 60u);
+			uint t2qd = ek_load_threadgroup_u32(votes + 64u);
+			uint t7wi = ek_load_threadgroup_u32(votes + 68u);
+			uint t2aq = ek_load_threadgroup_u32(votes + 72u);
+			uint ballot_9c = ballot_53 | t0td | t27a | t608 | t2qd | t7wi | t2aq;
+			uint t4di = ek_load_threadgroup_u32(votes + 76u);
+			uint t68v = ek_load_threadgroup_u32(votes + 80u);
+			uint t3yi = ek_load_threadgroup_u32(votes + 84u);
+			uint t4zj = ek_load_threadgroup_u32(votes + 88u);
+			uint t6ab = ek_load_threadgroup_u32(votes + 92u);
+			uint t4jy = ek_load_threadgroup_u32(votes + 96u);
+			uint ballot_4k = ballot_9c | t4di | t68v | t3yi | t4zj | t6ab | t4jy;
+			uint t09b = ek_load_threadgroup_u32(votes + 100u);
+			uint t5d7 = ek_load_threadgroup_u32(votes + 104u);
+			uint t3to = ek_load_threadgroup_u32(votes + 108u);
+			uint t6jd = ek_load_threadgroup_u32(votes + 112u);
+			uint t3m3 = ek_load_threadgroup_u32(votes + 116u);
+			uint t1ip = ek_load_threadgroup_u32(votes + 120u);
+			uint ballot_5o = ballot_4k | t09b | t5d7 | t3to | t6jd | t3m3 | t1ip;
+			uint t0qs = ek_load_threadgroup_u32(votes + 124u);
+			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+			ek_store_threadgroup_u32(votes + t9q5, ((biased_8v != 0u) ? 1u : 0u) << lane);
+			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+			uint ballot_8v = ek_load_threadgroup_u32(votes);
+			uint t4tm = ek_load_threadgroup_u32(votes + 4u);
+			uint t7gs = ek_load_threadgroup_u32(votes + 8u);
+			uint t3fn = ek_load_threadgroup_u32(votes + 12u);
+			uint t0d4 = ek_load_threadgroup_u32(votes + 16u);
+			uint t8f7 = ek_load_threadgroup_u32(votes + 20u);
+			uint t2yg = ek_load_threadgroup_u32(votes + 24u);
+			uint ballot_1u = ballot_8v | t4tm | t7gs | t3fn | t0d4 | t8f7 | t2yg;
+			uint t416 = ek_load_threadgroup_u32(votes + 28u);
+			uint t1r3 = ek_load_threadgroup_u32(votes + 32u);
+			uint t5is = ek_load_threadgroup_u32(votes + 36u);
+			uint t2xq = ek_load_threadgroup_u32(votes + 40u);
+			uint t3qk = ek_load_threadgroup_u32(votes + 44u);
+			uint t4iu = ek_load_threadgroup_u32(votes + 48u);
+			uint ballot_5k = ballot_1u | t416 | t1r3 | t5is | t2xq | t3qk | t4iu;
+			uint t7mf = ek_load_threadgroup_u32(votes + 52u);
+			uint t8ua = ek_load_threadgroup_u32(votes + 56u);
+			uint t8ht = ek_load_threadgroup_u32(votes + 60u);
+			uint t1xa = ek_load_threadgroup_u32(votes + 64u);
+			uint t77f = ek_load_threadgroup_u32(votes + 68u);
+			uint t7yu = ek_load_threadgroup_u32(votes + 72u);
+			uint ballot_7t = ballot_5k | t7mf | t8ua | t8ht | t1xa | t77f | t7yu;
+			uint t2ll = ek_load_threadgroup_u32(votes + 76u);
+			uint t8gp = ek_load_threadgroup_u32(votes + 80u);
+			uint t8e6 = ek_load_threadgroup_u32(votes + 84u);
+			uint t4ft = ek_load_threadgroup_u32(votes + 88u);
+			uint t3nz = ek_load_threadgroup_u32(votes + 92u);
+			uint t7ii = ek_load_threadgroup_u32(votes + 96u);
+			uint ballot_6m = ballot_7t | t2ll | t8gp | t8e6 | t4ft | t3nz | t7ii;
+			uint t1gr = ek_load_threadgroup_u32(votes + 100u);
+			uint t4jz = ek_load_threadgroup_u32(votes + 104u);
+			uint t0pq = ek_load_threadgroup_u32(votes + 108u);
+			uint t16k = ek_load_threadgroup_u32(votes + 112u);
+			uint t6ow = ek_load_threadgroup_u32(votes + 116u);
+			uint t1eg = ek_load_threadgroup_u32(votes + 120u);
+			uint ballot_05 = ballot_6m | t1gr | t4jz | t0pq | t16k | t6ow | t1eg;
+			uint t08v = ek_load_threadgroup_u32(votes + 124u);
+			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+			uint next_scanned_9x = unscanned_92;
+			unscanned_92 += splits << 5u;
+			scanned_9x = next_scanned_9x;
+			seen_4t = ballot_5o | t0qs;
+			biased_12 = ballot_05 | t08v;
+		}
+		bool t1ql = !unmasked;
+		uint bits = 0u;
+		if (t1ql) {
+			uint t0o8 = (index << 1u) + ((lane >> 2u) & 1u);
+			uint bits_5l = 0u;
+			if (t9bq) {
+				uint bits_0s = ek_load_device_u16(mask + (mask_7h + (((t0o8 < t8qn) ? t0o8 : t8qn) << 1u)));
+				bits_5l = bits_0s;
+			}
+			bits = bits_5l;
+		}
+		uint start_52 = start_3h & 0xfu;
+		uint words = (start_3h & 0xcu) + in_rows_49;
+		uint shift = (t352 << 3u) & 0x10u;
+		uint t3vi = ek_load_threadgroup_u32(staged + words);
+		uint t093 = ek_load_threadgroup_u32(staged + words + 4u);
+		uint words_2c = ek_funnel(t3vi, t093, shift);
+		uint t3bu = ek_load_threadgroup_u32(staged + words + 8u);
+		uint words_75 = ek_funnel(t093, t3bu, shift);
+		uint t152 = ek_load_threadgroup_u32(staged + words + 12u);
+		uint words_1z = ek_funnel(t3bu, t152, shift);
+		uint t2b8 = ek_load_threadgroup_u32(staged + words + 16u);
+		uint words_1m = ek_funnel(t152, t2b8, shift);
+		float4 t96t = fragment_9z * float4(ek_widen_half(words_2c >> 16u));
+		float4 dot = fragment_ * float4(ek_widen_half(words_2c)) + t96t;
+		float4 dot_75 = dot + fragment_93 * float4(ek_widen_half(words_75));
+		float4 dot_35 = dot_75 + fragment_6r * float4(ek_widen_half(words_75 >> 16u));
+		float4 dot_84 = dot_35 + fragment_72 * float4(ek_widen_half(words_1z));
+		float4 dot_8s = dot_84 + fragment_9v * float4(ek_widen_half(words_1z >> 16u));
+		float4 dot_99 = dot_8s + fragment_8u * float4(ek_widen_half(words_1m));
+		float4 dot_6z = dot_99 + fragment_4s * float4(ek_widen_half(words_1m >> 16u));
+		uint t6td = local_id << 2u;
+		ek_store_threadgroup_u32(exchange + t6td, as_type<uint>(dot_6z.y));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint t4l6 = (lane ^ 1u) << 2u;
+		uint theirs = ek_load_threadgroup_u32(exchange + t4l6);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		ek_store_threadgroup_u32(exchange + t6td, as_type<uint>(dot_6z.w));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint theirs_1z = ek_load_threadgroup_u32(exchange + t4l6);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		ek_store_threadgroup_u32(exchange + t6td, as_type<uint>(dot_6z.z + as_type<float>(theirs_1z)));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint t15w = (lane ^ 2u) << 2u;
+		uint theirs_7p = ek_load_threadgroup_u32(exchange + t15w);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		float partial = dot_6z.x + as_type<float>(theirs) + as_type<float>(theirs_7p);
+		uint at = ((start_52 + stride_85) & 0xfu) + 528u;
+		uint at_2u = t5k7 ? at : start_52;
+		uint words_06 = (at_2u & 0xfffffffcu) + in_rows_49 + t3rb;
+		uint shift_54 = (at_2u << 3u) & 0x18u;
+		uint t98a = ek_load_threadgroup_u32(staged + words_06);
+		uint t6op = ek_load_threadgroup_u32(staged + words_06 + 4u);
+		uint words_8v = ek_funnel(t98a, t6op, shift_54);
+		uint t6i6 = ek_load_threadgroup_u32(staged + words_06 + 8u);
+		uint words_7l = ek_funnel(t6op, t6i6, shift_54);
+		uint t9k9 = ek_load_threadgroup_u32(staged + words_06 + 12u);
+		uint words_93 = ek_funnel(t6i6, t9k9, shift_54);
+		uint t54f = ek_load_threadgroup_u32(staged + words_06 + 16u);
+		uint words_80 = ek_funnel(t9k9, t54f, shift_54);
+		float4 t0gn = fragment_9z * float4(ek_widen_half(words_8v >> 16u));
+		float4 dot_2w = fragment_ * float4(ek_widen_half(words_8v)) + t0gn;
+		float4 dot_4h = dot_2w + fragment_93 * float4(ek_widen_half(words_7l));
+		float4 dot_64 = dot_4h + fragment_6r * float4(ek_widen_half(words_7l >> 16u));
+		float4 dot_9l = dot_64 + fragment_72 * float4(ek_widen_half(words_93));
+		float4 dot_2y = dot_9l + fragment_9v * float4(ek_widen_half(words_93 >> 16u));
+		float4 dot_5w = dot_2y + fragment_8u * float4(ek_widen_half(words_80));
+		float4 dot_50 = dot_5w + fragment_4s * float4(ek_widen_half(words_80 >> 16u));
+		ek_store_threadgroup_u32(exchange + t6td, as_type<uint>(dot_50.y));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint theirs_4q = ek_load_threadgroup_u32(exchange + t4l6);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		ek_store_threadgroup_u32(exchange + t6td, as_type<uint>(dot_50.w));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint theirs_3i = ek_load_threadgroup_u32(exchange + t4l6);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		ek_store_threadgroup_u32(exchange + t6td, as_type<uint>(dot_50.z + as_type<float>(theirs_3i)));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint theirs_0v = ek_load_threadgroup_u32(exchange + t15w);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		float partial_2d = dot_50.x + as_type<float>(theirs_4q) + as_type<float>(theirs_0v);
+		bool upper = (lane & 4u) != 0u;
+		ek_store_threadgroup_u32(exchange + t6td, as_type<uint>(upper ? partial : partial_2d));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint t06a = (lane ^ 4u) << 2u;
+		uint theirs_7e = ek_load_threadgroup_u32(exchange + t06a);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		float partial_9w = (upper ? partial_2d : partial) + as_type<float>(theirs_7e);
+		ek_store_threadgroup_u32(exchange + t6td, as_type<uint>(partial_9w));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint t74m = (lane ^ 8u) << 2u;
+		uint theirs_3t = ek_load_threadgroup_u32(exchange + t74m);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		float partial_6b = partial_9w + as_type<float>(theirs_3t);
+		ek_store_threadgroup_u32(exchange + t6td, as_type<uint>(partial_6b));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint t8gl = (lane ^ 0x10u) << 2u;
+		uint theirs_7x = ek_load_threadgroup_u32(exchange + t8gl);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		float partial_9t = partial_6b + as_type<float>(theirs_7x);
+		float logits = partial_9t;
+		if (t4ok) {
+			uint bits_85 = as_type<uint>(partial_9t);
+			uint t4aw = bits_85 & 0x80000000u;
+			uint t0y9 = bits_85 & 0x7fffffffu;
+			float t9nr = metal::fabs(as_type<float>(t4aw | ((t0y9 < 0x41200000u) ? t0y9 : 0x41200000u))) * 2.0f;
+			uint bits_4t = as_type<uint>(t9nr);
+			uint t4nt = bits_4t & 0x7fffffffu;
+			float x_72 = as_type<float>((bits_4t & 0x80000000u) | ((t4nt < 0x43000000u) ? t4nt : 0x43000000u));
+			float power = metal::rint(x_72 * 1.442695f);
+			float t8qo = metal::fmin(x_72 - power * 0.69314575f, 1000.0f) - power * 1.4286068e-06f;
+			float sum = ((t8qo * 0.0001984127f + 0.0013888889f) * t8qo + 0.008333334f) * t8qo + 0.041666668f;
+			float excess = t8qo + t8qo * t8qo * ((sum * t8qo + 0.16666667f) * t8qo + 0.5f);
+			float t6lx = ((as_type<uint>(power) & 0x7fffffffu) <= 0x7f800000u) ? power : 0.0f;
+			uint t4zv = uint(int(metal::fmin(metal::fmax(t6lx, -2.1474836e+09f), 2.1474835e+09f)));
+			uint power_3w = (t6lx < 2.1474836e+09f) ? t4zv : 0x7fffffffu;
+			float x_99 = as_type<float>((power_3w << 23u) + 0x3f800000u);
+			float t8v6 = x_99 * excess + (x_99 - 1.0f);
+			float t = (power_3w != 0u) ? t8v6 : excess;
+			float t7hr = metal::fmin(t / (t + 2.0f), 1.0f);
+			uint bits_8d = (as_type<uint>((t < 67108864.0f) ? t7hr : 1.0f) & 0x7fffffffu) | t4aw;
+			logits = logit_softcap_3a * 1.442695f * as_type<float>((t0y9 > 0x7f800000u) ? 0x7fc00000u : bits_8d);
+		}
+		uint t7c2 = lane >> 2u;
+		float t4d1 = logits + slope * ek_widen_half(bits);
+		float logit = t9bq ? t4d1 : logits;
+		float logits_46 = (((index << 1u) + (t7c2 & 1u) < end_91) && (bits != 64512u)) ? logit : -2e+38f;
+		float logits_6a = unmasked ? logits : logits_46;
+		ek_store_threadgroup_u32(votes + t6td, ((running_max + 8.0f < logits_6a) ? 1u : 0u) << lane);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint ballot_27 = ek_load_threadgroup_u32(votes);
+		uint t3cs = ek_load_threadgroup_u32(votes + 4u);
+		uint t888 = ek_load_threadgroup_u32(votes + 8u);
+		uint t8ry = ek_load_threadgroup_u32(votes + 12u);
+		uint t7b0 = ek_load_threadgroup_u32(votes + 16u);
+		uint t18x = ek_load_threadgroup_u32(votes + 20u);
+		uint t7kq = ek_load_threadgroup_u32(votes + 24u);
+		uint ballot_6j = ballot_27 | t3cs | t888 | t8ry | t7b0 | t18x | t7kq;
+		uint t7p4 = ek_load_threadgroup_u32(votes + 28u);
+		uint t4mw = ek_load_threadgroup_u32(votes + 32u);
+		uint t0wg = ek_load_threadgroup_u32(votes + 36u);
+		uint t92t = ek_load_threadgroup_u32(votes + 40u);
+		uint t573 = ek_load_threadgroup_u32(votes + 44u);
+		uint t3q1 = ek_load_threadgroup_u32(votes + 48u);
+		uint ballot_3t = ballot_6j | t7p4 | t4mw | t0wg | t92t | t573 | t3q1;
+		uint t71f = ek_load_threadgroup_u32(votes + 52u);
+		uint t9ti = ek_load_threadgroup_u32(votes + 56u);
+		uint t253 = ek_load_threadgroup_u32(votes + 60u);
+		uint t01q = ek_load_threadgroup_u32(votes + 64u);
+		uint t9a8 = ek_load_threadgroup_u32(votes + 68u);
+		uint t9i7 = ek_load_threadgroup_u32(votes + 72u);
+		uint ballot_2t = ballot_3t | t71f | t9ti | t253 | t01q | t9a8 | t9i7;
+		uint t515 = ek_load_threadgroup_u32(votes + 76u);
+		uint t96z = ek_load_threadgroup_u32(votes + 80u);
+		uint t39g = ek_load_threadgroup_u32(votes + 84u);
+		uint t6de = ek_load_threadgroup_u32(votes + 88u);
+		uint t3tk = ek_load_threadgroup_u32(votes + 92u);
+		uint t17b = ek_load_threadgroup_u32(votes + 96u);
+		uint ballot_61 = ballot_2t | t515 | t96z | t39g | t6de | t3tk | t17b;
+		uint t80c = ek_load_threadgroup_u32(votes + 100u);
+		uint t74g = ek_load_threadgroup_u32(votes + 104u);
+		uint t14m = ek_load_threadgroup_u32(votes + 108u);
+		uint t4x9 = ek_load_threadgroup_u32(votes + 112u);
+		uint t7fe = ek_load_threadgroup_u32(votes + 116u);
+		uint t1mm = ek_load_threadgroup_u32(votes + 120u);
+		uint ballot_31 = ballot_61 | t80c | t74g | t14m | t4x9 | t7fe | t1mm;
+		uint t8i4 = ek_load_threadgroup_u32(votes + 124u);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		float4 sums_2d = sums;
+		float4 sums_8q = sums_1s;
+		float4 sums_4h = sums_7b;
+		float4 sums_5p = sums_13;
+		float4 sums_2e = sums_42;
+		float4 sums_7x = sums_0v;
+		float4 sums_9f = sums_3d;
+		float4 sums_6u = sums_77;
+		float running_max_9n = running_max;
+		float total_6d = total;
+		if ((ballot_31 | t8i4) != 0u) {
+			float largest = metal::fmax(logits_6a, running_max);
+			ek_store_threadgroup_u32(exchange + t6td, as_type<uint>(largest));
+			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+			uint theirs_0u = ek_load_threadgroup_u32(exchange + t06a);
+			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+			float largest_3v = metal::fmax(largest, as_type<float>(theirs_0u));
+			ek_store_threadgroup_u32(exchange + t6td, as_type<uint>(largest_3v));
+			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+			uint theirs_2p = ek_load_threadgroup_u32(exchange + t74m);
+			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+			float largest_1r = metal::fmax(largest_3v, as_type<float>(theirs_2p));
+			ek_store_threadgroup_u32(exchange + t6td, as_type<uint>(largest_1r));
+			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+			uint theirs_97 = ek_load_threadgroup_u32(exchange + t8gl);
+			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+			float largest_16 = metal::fmax(largest_1r, as_type<float>(theirs_97));
+			float factor = metal::fast::exp2(running_max - largest_16);
+			uint t5gq = as_type<uint>(factor);
+			ek_store_threadgroup_u32(exchange + t6td, t5gq);
+			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+			uint theirs_60 = ek_load_threadgroup_u32(exchange);
+			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+			ek_store_threadgroup_u32(exchange + t6td, t5gq);
+			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+			uint theirs_6m = ek_load_threadgroup_u32(exchange + 4u);
+			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+			ek_store_threadgroup_u32(exchange + t6td, t5gq);
+			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+			uint theirs_1a = ek_load_threadgroup_u32(exchange + 8u);
+			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+			ek_store_threadgroup_u32(exchange + t6td, t5gq);
+			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+			uint theirs_30 = ek_load_threadgroup_u32(exchange + 12u);
+			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+			float4 t20y = float4(as_type<float>(theirs_60), as_type<float>(theirs_6m), as_type<float>(theirs_1a), as_type<float>(theirs_30));
+			sums_2d = sums * t20y;
+			sums_8q = sums_1s * t20y;
+			sums_4h = sums_7b * t20y;
+			sums_5p = sums_13 * t20y;
+			sums_2e = sums_42 * t20y;
+			sums_7x = sums_0v * t20y;
+			sums_9f = sums_3d * t20y;
+			sums_6u = sums_77 * t20y;
+			running_max_9n = largest_16;
+			total_6d = total * factor;
+		}
+		float weight = metal::fast::exp2(logits_6a - running_max_9n);
+		if (t7c2 < 2u) {
+			uint t254 = lane << 2u;
+			ek_store_threadgroup_f32(all_weights + ((t254 & 0x10u) + (t254 & 0xcu)), weight);
+		}
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		if (t38y) {
+			ek_store_threadgroup_u32x4(staged + in_rows_49, prefetched_86);
+			ek_store_threadgroup_u32x4(staged + in_rows_49 + 512u, prefetched_98);
+			if (i_18 < t10q) {
+				ek_store_threadgroup_u32x4(staged + in_rows_49 + 1024u, prefetched_02);
+			}
+		} else {
+			#pragma clang loop unroll(disable)
+			for (uint i_41 = lane; i_41 < t5hh; i_41 += 32u) {
+				uint t53h = i_41 << 2u;
+				uint t5fa = i_41 >> 2u;
+				uint t7il = (t5fa % 33u) << 4u;
+				uint in_rows_60 = t5fa / 33u * stride_63 + ((t7il < 511u) ? t7il : 511u);
+				uint t9w9 = t53h & 0xfffffff0u;
+				uint t7p2 = ((start_2b & 0xfu) + reach_9a) & 0xfffffff0u;
+				uint t46y = (start_2b & 0xfffffff0u) + ((t9w9 < t7p2) ? t9w9 : t7p2);
+				uint t6a9 = (start_2b + ((in_rows_60 < reach_9a) ? in_rows_60 : reach_9a)) & 0xfffffff0u;
+				uint t19q = (t5k7 ? t6a9 : t46y) + (t53h & 0xcu);
+				uint t5wi = (begin_06 < t19q) ? t19q : begin_06;
+				uint t85d = end_81 - 2u;
+				uint word_67 = ek_load_device_u16(v + (memory_2e + ((t5wi < t85d) ? t5wi : t85d)));
+				uint t9bi = t19q + 2u;
+				uint t7re = (begin_06 < t9bi) ? t9bi : begin_06;
+				uint t1g9 = ek_load_device_u16(v + (memory_2e + ((t7re < t85d) ? t7re : t85d)));
+				ek_store_threadgroup_u32(staged + t53h, word_67 | (t1g9 << 16u));
+			}
+		}
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint unscanned_2k = unscanned_92 + splits;
+		bool unmasked_7o = t8iz && (unscanned_92 < unmasked_tiles);
+		uint seen_9u = seen_4t;
+		uint index_04 = unscanned_92;
+		bool unmasked_3d = unmasked_7o;
+		if (t9bq) {
+			uint lowest = seen_4t & (0u - seen_4t);
+			uint t1tm = scanned_9x + (31u - metal::clz(lowest)) * splits;
+			uint index_4f = (lowest != 0u) ? t1tm : n_tiles;
+			seen_9u = seen_4t - lowest;
+			index_04 = index_4f;
+			unmasked_3d = ((biased_12 & lowest) == 0u) && (index_4f < unmasked_tiles);
+		}
+		uint4 prefetched_03 = prefetched_86;
+		uint4 prefetched_6q = prefetched_98;
+		uint4 prefetched_32 = prefetched_02;
+		if (index_04 < n_tiles) {
+			uint start_6t = first_0b + index_04 * t9y5;
+			uint t0i5 = t4pp - start_6t + 511u;
+			uint reach_56 = (t0r8 < t0i5) ? t0r8 : t0i5;
+			uint4 prefetched_10 = prefetched_86;
+			uint4 prefetched_70 = prefetched_98;
+			uint4 prefetched_78 = prefetched_02;
+			if ((t5gp <= start_6t) && (start_6t + reach_56 < t09a)) {
+				uint low_1b = start_6t & 0xfffffff0u;
+				uint t7yj = ((start_6t & 0xfu) + reach_56) & 0xfffffff0u;
+				uint t0tn = low_1b + ((in_rows_49 < t7yj) ? in_rows_49 : t7yj);
+				uint t08g = (start_6t + ((in_rows_49 < reach_56) ? in_rows_49 : reach_56)) & 0xfffffff0u;
+				uint4 prefetched_2v = ek_load_device_u32x4(k + (memory + (t5k7 ? t08g : t0tn)));
+				uint t1fb = (i_8f % 33u) << 4u;
+				uint in_rows_86 = i_8f / 33u * stride_85 + ((t1fb < 511u) ? t1fb : 511u);
+				uint t8hu = low_1b + ((to < t7yj) ? to : t7yj);
+				uint t4h1 = (start_6t + ((in_rows_86 < reach_56) ? in_rows_86 : reach_56)) & 0xfffffff0u;
+				uint4 prefetched_8w = ek_load_device_u32x4(k + (memory + (t5k7 ? t4h1 : t8hu)));
+				uint4 prefetched_5s = prefetched_02;
+				if (t5q2) {
+					uint t7d6 = (i_18 % 33u) << 4u;
+					uint in_rows_7q = i_18 / 33u * stride_85 + ((t7d6 < 511u) ? t7d6 : 511u);
+					uint t6j2 = low_1b + ((t7w5 < t7yj) ? t7w5 : t7yj);
+					uint t9ms = (start_6t + ((in_rows_7q < reach_56) ? in_rows_7q : reach_56)) & 0xfffffff0u;
+					uint4 prefetched_63 = ek_load_device_u32x4(k + (memory + (t5k7 ? t9ms : t6j2)));
+					prefetched_5s = prefetched_63;
+				}
+				prefetched_10 = prefetched_2v;
+				prefetched_70 = prefetched_8w;
+				prefetched_78 = prefetched_5s;
+			}
+			prefetched_03 = prefetched_10;
+			prefetched_6q = prefetched_70;
+			prefetched_32 = prefetched_78;
+		}
+		bool t7hp = t3az && t1ql;
+		float4 sums_70 = sums_2d;
+		float4 sums_0l = sums_8q;
+		float4 sums_22 = sums_4h;
+		float4 sums_55 = sums_5p;
+		float4 sums_8f = sums_2e;
+		float4 sums_6l = sums_7x;
+		float4 sums_66 = sums_9f;
+		float4 sums_3o = sums_6u;
+		if (t7hp) {
+			float4 sums_6n = sums_2d;
+			float4 sums_9g = sums_8q;
+			float4 sums_8o = sums_4h;
+			float4 sums_1f = sums_5p;
+			float4 sums_79 = sums_2e;
+			float4 sums_88 = sums_7x;
+			float4 sums_3n = sums_9f;
+			float4 sums_0u = sums_6u;
+			#pragma clang loop unroll(disable)
+			for (uint turn = 0u; turn < 2u; turn += 1u) {
+				float4 mine = ek_load_threadgroup_f32x4(all_weights + (turn << 4u));
+				uint row_1i = turn & 7u;
+				uint start_24 = start_2b & 0xfu;
+				uint t9m6 = turn & 0xfffffff8u;
+				uint further = (row_1i + t9m6) << 9u;
+				uint at_41 = row_1i * 528u + ((start_24 + row_1i * stride_63) & 0xfu);
+				uint step = t9m6 * 528u;
+				uint at_6d = t5k7 ? at_41 : start_24;
+				uint words_1o = (at_6d & 0xfffffffcu) + in_rows_49 + (t5k7 ? step : further);
+				uint shift_4q = (at_6d << 3u) & 0x18u;
+				uint t97t = ek_load_threadgroup_u32(staged + words_1o);
+				uint t8fn = ek_load_threadgroup_u32(staged + words_1o + 4u);
+				uint words_25 = ek_funnel(t97t, t8fn, shift_4q);
+				uint t6cf = ek_load_threadgroup_u32(staged + words_1o + 8u);
+				uint words_4a = ek_funnel(t8fn, t6cf, shift_4q);
+				uint t31w = ek_load_threadgroup_u32(staged + words_1o + 12u);
+				uint words_9h = ek_funnel(t6cf, t31w, shift_4q);
+				uint t0cf = ek_load_threadgroup_u32(staged + words_1o + 16u);
+				uint words_3y = ek_funnel(t31w, t0cf, shift_4q);
+				float4 added = sums_6n + mine * float4(ek_widen_half(words_25));
+				bool t1zq = mine.x == 0.0f;
+				float t3i6 = added.x;
+				float t3sh = sums_6n.x;
+				float t1y1 = added.y;
+				float t787 = added.z;
+				float t8rs = added.w;
+				bool t914 = mine.y == 0.0f;
+				float t1z3 = sums_6n.y;
+				bool t2bd = mine.z == 0.0f;
+				float t564 = sums_6n.z;
+				bool t0fw = mine.w == 0.0f;
+				float t2kl = sums_6n.w;
+				float4 added_24 = sums_9g + mine * float4(ek_widen_half(words_25 >> 16u));
+				float t3ek = added_24.x;
+				float t08s = sums_9g.x;
+				float t3dd = added_24.y;
+				float t1gb = added_24.z;
+				float t51s = added_24.w;
+				float t1hj = sums_9g.y;
+				float t96d = sums_9g.z;
+				float t4l8 = sums_9g.w;
+				float4 added_2i = sums_8o + mine * float4(ek_widen_half(words_4a));
+				float t0ym = added_2i.x;
+				float t83v = sums_8o.x;
+				float t9nk = added_2i.y;
+				float t2s7 = added_2i.z;
+				float t54t = added_2i.w;
+				float t390 = sums_8o.y;
+				float t9ra = sums_8o.z;
+				float t3pd = sums_8o.w;
+				float4 added_72 = sums_1f + mine * float4(ek_widen_half(words_4a >> 16u));
+				float t4v2 = added_72.x;
+				float t7io = sums_1f.x;
+				float t6k4 = added_72.y;
+				float t52w = added_72.z;
+				float t0ii = added_72.w;
+				float t6e7 = sums_1f.y;
+				float t218 = sums_1f.z;
+				float t6lc = sums_1f.w;
+				float4 added_07 = sums_79 + mine * float4(ek_widen_half(words_9h));
+				float t4j3 = added_07.x;
+				float t6ck = sums_79.x;
+				float t8up = added_07.y;
+				float t15v = added_07.z;
+				float t8vv = added_07.w;
+				float t8hm = sums_79.y;
+				float t7j5 = sums_79.z;
+				float t5ow = sums_79.w;
+				float4 added_2e = sums_88 + mine * float4(ek_widen_half(words_9h >> 16u));
+				float t5ix = added_2e.x;
+				float t6pt = sums_88.x;
+				float t84g = added_2e.y;
+				float t556 = added_2e.z;
+				float t64i = added_2e.w;
+				float t4tf = sums_88.y;
+				float t64j = sums_88.z;
+				float t6t0 = sums_88.w;
+				float4 added_76 = sums_3n + mine * float4(ek_widen_half(words_3y));
+				float t8b1 = added_76.x;
+				float t7uk = sums_3n.x;
+				float t8wt = added_76.y;
+				float t3h7 = added_76.z;
+				float t7ac = added_76.w;
+				float t5l8 = sums_3n.y;
+				float t81w = sums_3n.z;
+				float t4pq = sums_3n.w;
+				float4 added_0r = sums_0u + mine * float4(ek_widen_half(words_3y >> 16u));
+				float t1u5 = added_0r.x;
+				float t8m7 = sums_0u.x;
+				float t2m5 = added_0r.y;
+				float t68s = added_0r.z;
+				float t6fu = added_0r.w;
+				float t4ww = sums_0u.y;
+				float t9ok = sums_0u.z;
+				float t6we = sums_0u.w;
+				sums_6n = float4(t1zq ? t3sh : t3i6, t914 ? t1z3 : t1y1, t2bd ? t564 : t787, t0fw ? t2kl : t8rs);
+				sums_9g = float4(t1zq ? t08s : t3ek, t914 ? t1hj : t3dd, t2bd ? t96d : t1gb, t0fw ? t4l8 : t51s);
+				sums_8o = float4(t1zq ? t83v : t0ym, t914 ? t390 : t9nk, t2bd ? t9ra : t2s7, t0fw ? t3pd : t54t);
+				sums_1f = float4(t1zq ? t7io : t4v2, t914 ? t6e7 : t6k4, t2bd ? t218 : t52w, t0fw ? t6lc : t0ii);
+				sums_79 = float4(t1zq ? t6ck : t4j3, t914 ? t8hm : t8up, t2bd ? t7j5 : t15v, t0fw ? t5ow : t8vv);
+				sums_88 = float4(t1zq ? t6pt : t5ix, t914 ? t4tf : t84g, t2bd ? t64j : t556, t0fw ? t6t0 : t64i);
+				sums_3n = float4(t1zq ? t7uk : t8b1, t914 ? t5l8 : t8wt, t2bd ? t81w : t3h7, t0fw ? t4pq : t7ac);
+				sums_0u = float4(t1zq ? t8m7 : t1u5, t914 ? t4ww : t2m5, t2bd ? t9ok : t68s, t0fw ? t6we : t6fu);
+			}
+			sums_70 = sums_6n;
+			sums_0l = sums_9g;
+			sums_22 = sums_8o;
+			sums_55 = sums_1f;
+			sums_8f = sums_79;
+			sums_6l = sums_88;
+			sums_66 = sums_3n;
+			sums_3o = sums_0u;
+		}
+		float4 sums_85 = sums_70;
+		float4 sums_0a = sums_0l;
+		float4 sums_7g = sums_22;
+		float4 sums_64 = sums_55;
+		float4 sums_0c = sums_8f;
+		float4 sums_0t = sums_6l;
+		float4 sums_9o = sums_66;
+		float4 sums_80 = sums_3o;
+		if (!t7hp) {
+			float4 mine_4w = ek_load_threadgroup_f32x4(all_weights);
+			uint t00n = as_type<uint>(mine_4w.x) | as_type<uint>(mine_4w.y) | as_type<uint>(mine_4w.z);
+			uint start_07 = start_2b & 0xfu;
+			bool t4g0 = (t00n | as_type<uint>(mine_4w.w)) != 0u;
+			uint words_32 = (start_2b & 0xcu) + in_rows_49;
+			uint shift_02 = (t7ea << 3u) & 0x10u;
+			uint t6xe = ek_load_threadgroup_u32(staged + words_32);
+			uint t8vs = ek_load_threadgroup_u32(staged + words_32 + 4u);
+			uint words_04 = ek_funnel(t6xe, t8vs, shift_02);
+			uint t8zg = ek_load_threadgroup_u32(staged + words_32 + 8u);
+			uint words_0x = ek_funnel(t8vs, t8zg, shift_02);
+			uint t50j = ek_load_threadgroup_u32(staged + words_32 + 12u);
+			uint words_0c = ek_funnel(t8zg, t50j, shift_02);
+			uint t3c0 = ek_load_threadgroup_u32(staged + words_32 + 16u);
+			uint words_94 = ek_funnel(t50j, t3c0, shift_02);
+			float levels = ek_widen_half(words_04);
+			float levels_2t = ek_widen_half(words_04 >> 16u);
+			float levels_0l = ek_widen_half(words_0x);
+			float levels_5r = ek_widen_half(words_0x >> 16u);
+			float levels_4b = ek_widen_half(words_0c);
+			float levels_4g = ek_widen_half(words_0c >> 16u);
+			float levels_9z = ek_widen_half(words_94);
+			float levels_28 = ek_widen_half(words_94 >> 16u);
+			float4 added_8o = sums_70 + mine_4w * float4(t4g0 ? levels : 0.0f);
+			float4 added_4d = sums_0l + mine_4w * float4(t4g0 ? levels_2t : 0.0f);
+			float4 added_9y = sums_22 + mine_4w * float4(t4g0 ? levels_0l : 0.0f);
+			float4 added_5b = sums_55 + mine_4w * float4(t4g0 ? levels_5r : 0.0f);
+			float4 added_43 = sums_8f + mine_4w * float4(t4g0 ? levels_4b : 0.0f);
+			float4 added_95 = sums_6l + mine_4w * float4(t4g0 ? levels_4g : 0.0f);
+			float4 added_08 = sums_66 + mine_4w * float4(t4g0 ? levels_9z : 0.0f);
+			float4 added_4c = sums_3o + mine_4w * float4(t4g0 ? levels_28 : 0.0f);
+			float4 mine_9j = ek_load_threadgroup_f32x4(all_weights + 16u);
+			uint t7mm = as_type<uint>(mine_9j.x) | as_type<uint>(mine_9j.y) | as_type<uint>(mine_9j.z);
+			uint at_87 = ((start_07 + stride_63) & 0xfu) + 528u;
+			uint at_97 = t5k7 ? at_87 : start_07;
+			bool t2ee = (t7mm | as_type<uint>(mine_9j.w)) != 0u;
+			uint words_2f = (at_97 & 0xfffffffcu) + in_rows_49 + t3rb;
+			uint shift_4o = (at_97 << 3u) & 0x18u;
+			uint t4v9 = ek_load_threadgroup_u32(staged + words_2f);
+			uint t5xq = ek_load_threadgroup_u32(staged + words_2f + 4u);
+			uint words_6j = ek_funnel(t4v9, t5xq, shift_4o);
+			uint t4lo = ek_load_threadgroup_u32(staged + words_2f + 8u);
+			uint words_91 = ek_funnel(t5xq, t4lo, shift_4o);
+			uint t8bo = ek_load_threadgroup_u32(staged + words_2f + 12u);
+			uint words_9j = ek_funnel(t4lo, t8bo, shift_4o);
+			uint t9cq = ek_load_threadgroup_u32(staged + words_2f + 16u);
+			uint words_63 = ek_funnel(t8bo, t9cq, shift_4o);
+			float levels_4c = ek_widen_half(words_6j);
+			float levels_66 = ek_widen_half(words_6j >> 16u);
+			float levels_39 = ek_widen_half(words_91);
+			float levels_07 = ek_widen_half(words_91 >> 16u);
+			float levels_2k = ek_widen_half(words_9j);
+			float levels_9n = ek_widen_half(words_9j >> 16u);
+			float levels_46 = ek_widen_half(words_63);
+			float levels_5w = ek_widen_half(words_63 >> 16u);
+			sums_85 = added_8o + mine_9j * float4(t2ee ? levels_4c : 0.0f);
+			sums_0a = added_4d + mine_9j * float4(t2ee ? levels_66 : 0.0f);
+			sums_7g = added_9y + mine_9j * float4(t2ee ? levels_39 : 0.0f);
+			sums_64 = added_5b + mine_9j * float4(t2ee ? levels_07 : 0.0f);
+			sums_0c = added_43 + mine_9j * float4(t2ee ? levels_2k : 0.0f);
+			sums_0t = added_95 + mine_9j * float4(t2ee ? levels_9n : 0.0f);
+			sums_9o = added_08 + mine_9j * float4(t2ee ? levels_46 : 0.0f);
+			sums_80 = added_4c + mine_9j * float4(t2ee ? levels_5w : 0.0f);
+		}
+		sums = sums_85;
+		sums_1s = sums_0a;
+		sums_7b = sums_7g;
+		sums_13 = sums_64;
+		sums_42 = sums_0c;
+		sums_0v = sums_0t;
+		sums_3d = sums_9o;
+		sums_77 = sums_80;
+		unscanned_00 = t8iz ? unscanned_2k : unscanned_92;
+		scanned = scanned_9x;
+		seen = seen_9u;
+		biased = biased_12;
+		prefetched_8m = prefetched_03;
+		prefetched_52 = prefetched_6q;
+		prefetched_7l = prefetched_32;
+		index = index_04;
+		unmasked = unmasked_3d;
+		running_max = running_max_9n;
+		total = total_6d + weight;
+	}
+	float total_0e = ((lane >> 2u) < 2u) ? total : 0.0f;
+	uint at_63 = local_id << 2u;
+	ek_store_threadgroup_u32(exchange + at_63, as_type<uint>(total_0e));
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	uint theirs_21 = ek_load_threadgroup_u32(exchange + ((lane ^ 4u) << 2u));
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	float total_1g = total_0e + as_type<float>(theirs_21);
+	ek_store_threadgroup_u32(exchange + at_63, as_type<uint>(total_1g));
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	uint theirs_2x = ek_load_threadgroup_u32(exchange + ((lane ^ 8u) << 2u));
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	float total_3a = total_1g + as_type<float>(theirs_2x);
+	ek_store_threadgroup_u32(exchange + at_63, as_type<uint>(total_3a));
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	uint theirs_6v = ek_load_threadgroup_u32(exchange + ((lane ^ 0x10u) << 2u));
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	float total_6a = total_3a + as_type<float>(theirs_6v);
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	ek_store_threadgroup_f32x4(staged + in_rows_49, float4(sums.x, sums_1s.x, sums_7b.x, sums_13.x));
+	ek_store_threadgroup_f32x4(staged + in_rows_49 + 512u, float4(sums_42.x, sums_0v.x, sums_3d.x, sums_77.x));
+	ek_store_threadgroup_f32x4(staged + in_rows_49 + 1040u, float4(sums.y, sums_1s.y, sums_7b.y, sums_13.y));
+	ek_store_threadgroup_f32x4(staged + in_rows_49 + 1552u, float4(sums_42.y, sums_0v.y, sums_3d.y, sums_77.y));
+	ek_store_threadgroup_f32x4(staged + in_rows_49 + 2080u, float4(sums.z, sums_1s.z, sums_7b.z, sums_13.z));
+	ek_store_threadgroup_f32x4(staged + in_rows_49 + 2592u, float4(sums_42.z, sums_0v.z, sums_3d.z, sums_77.z));
+	ek_store_threadgroup_f32x4(staged + in_rows_49 + 3120u, float4(sums.w, sums_1s.w, sums_7b.w, sums_13.w));
+	ek_store_threadgroup_f32x4(staged + in_rows_49 + 3632u, float4(sums_42.w, sums_0v.w, sums_3d.w, sums_77.w));
+	if (lane < 4u) {
+		ek_store_threadgroup_f32x2(staged + lane * 1040u + 1024u, float2(running_max, total_6a));
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	#pragma clang loop unroll(disable)
+	for (uint x_3y = local_id; x_3y < 256u; x_3y += 32u) {
+		uint member = (x_3y >> 6u) & 3u;
+		uint wanted_72 = wanted + member;
+		uint row_33 = (wanted_72 < t2mr) ? wanted_72 : t2mr;
+		uint t8jg = row_33 / t3i5;
+		uint position_89 = t3r2 ? 0u : t8jg;
+		bool real = wanted_72 == row_33;
+		uint records = member * 1040u;
+		uint first_21 = 0u;
+		float4 sum_7g = float4(0.0f);
+		float running_max_33 = -1e+38f;
+		float total_9b = 0.0f;
+		while (true) {
+			bool t392 = first_21 < 1u;
+			if (!t392) break;
+			float2 tail = ek_load_threadgroup_f32x2(staged + records + 1024u);
+			float4 sum_0n = ek_load_threadgroup_f32x4(staged + (records + ((x_3y << 4u) & 0x3f0u)));
+			float t3e3 = tail.x;
+			float running_max_02 = t392 ? t3e3 : -2e+38f;
+			float total_4w = tail.y;
+			float running_max_1b = (first_21 + 1u < 1u) ? t3e3 : -2e+38f;
+			float running_max_5u = metal::fmax(metal::fmax(running_max_33, running_max_02), running_max_1b);
+			float running_max_39 = (first_21 + 2u < 1u) ? t3e3 : -2e+38f;
+			float running_max_2i = (first_21 + 3u < 1u) ? t3e3 : -2e+38f;
+			float running_max_0v = metal::fmax(metal::fmax(running_max_5u, running_max_39), running_max_2i);
+			float kept = metal::fast::exp2(running_max_33 - running_max_0v);
+			float weight_5g = metal::fast::exp2(running_max_02 - running_max_0v);
+			float weight_93 = metal::fast::exp2(running_max_1b - running_max_0v);
+			float4 sum_7f = sum_7g * float4(kept) + sum_0n * float4(weight_5g) + sum_0n * float4(weight_93);
+			float total_7m = total_9b * kept + total_4w * weight_5g + total_4w * weight_93;
+			float weight_7n = metal::fast::exp2(running_max_39 - running_max_0v);
+			float weight_2o = metal::fast::exp2(running_max_2i - running_max_0v);
+			first_21 += 4u;
+			sum_7g = sum_7f + sum_0n * float4(weight_7n) + sum_0n * float4(weight_2o);
+			running_max_33 = running_max_0v;
+			total_9b = total_7m + total_4w * weight_7n + total_4w * weight_2o;
+		}
+		uint t0c9 = (first + position_89 * t4o8 + (t4ov + (row_33 - position_89 * group))) * splits;
+		uint record = partials_base + (t0c9 + unscanned) * 1040u;
+		if (real) {
+			uint to_2d = record + ((((x_3y << 3u) & 0xf8u) + ((x_3y >> 3u) & 4u)) << 2u);
+			ek_store_device_f32x4(partials + to_2d, sum_7g);
+		}
+		if (real && ((x_3y & 0x3fu) == 0u)) {
+			ek_store_device_f32x2(partials + (record + 1024u), float2(running_max_33, total_9b));
+		}
+	}
 }

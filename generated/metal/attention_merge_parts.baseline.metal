@@ -5,136 +5,128 @@
 #pragma METAL fp math_mode(safe)
 
 static inline float ek_load_device_f32(device const char *at) {
-    return as_type<float>(*(device const uint *)at);
+	return as_type<float>(*(device const uint *)at);
 }
 
 static inline void ek_store_device_f32(device char *at, float value) {
-    *(device uint *)at = as_type<uint>((float)value);
+	*(device uint *)at = as_type<uint>((float)value);
 }
 
 #pragma METAL fp contract(fast)
 
 struct ek_push {
-    uint parts_base;
-    uint parts_lse_base;
-    uint out_base;
-    uint lse_base;
-    uint n_parts;
-    uint n_rows;
-    uint row_length;
-    uint has_lse;
+	uint parts_base;
+	uint parts_lse_base;
+	uint out_base;
+	uint lse_base;
+	uint n_parts;
+	uint n_rows;
+	uint row_length;
+	uint has_lse;
 };
 
 kernel void attention_merge_parts(device const char *parts [[buffer(0)]],
-    device const char *parts_lse [[buffer(1)]], device char *out_ [[buffer(2)]],
-    device char *lse [[buffer(3)]], constant ek_push &ek_pushed [[buffer(4)]],
-    uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
-    uint ek_thread [[thread_index_in_threadgroup]]) {
-    const uint has_lse = ek_pushed.has_lse;
-    const uint row_length = ek_pushed.row_length;
-    const uint n_rows = ek_pushed.n_rows;
-    const uint n_parts = ek_pushed.n_parts;
-    const uint parts_lse_base = ek_pushed.parts_lse_base;
-    const uint parts_base = ek_pushed.parts_base;
-    const uint out_base = ek_pushed.out_base;
-    const uint lse_base = ek_pushed.lse_base;
-    const uint group_y = ek_group.y;
-    const uint groups_x = ek_groups.x;
-    const uint group_x = ek_group.x;
-    const uint local_id = ek_thread;
+	device const char *parts_lse [[buffer(1)]], device char *out_ [[buffer(2)]],
+	device char *lse [[buffer(3)]], constant ek_push &ek_pushed [[buffer(4)]],
+	uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
+	uint ek_thread [[thread_index_in_threadgroup]]) {
+	const uint has_lse = ek_pushed.has_lse;
+	const uint row_length = ek_pushed.row_length;
+	const uint n_rows = ek_pushed.n_rows;
+	const uint n_parts = ek_pushed.n_parts;
+	const uint parts_lse_base = ek_pushed.parts_lse_base;
+	const uint parts_base = ek_pushed.parts_base;
+	const uint out_base = ek_pushed.out_base;
+	const uint lse_base = ek_pushed.lse_base;
+	uint group_y = ek_group.y;
+	uint groups_x = ek_groups.x;
+	uint group_x = ek_group.x;
+	uint local_id = ek_thread;
 
-    const bool t1 = has_lse != 0u;
-    const uint row_lanes = (row_length > 1u) ? row_length : 1u;
-    const uint at = ((group_y * groups_x + group_x) << 7u) + local_id;
-    const bool t2 = row_lanes == 0u;
-    const uint t3 = at / (t2 ? 1u : row_lanes);
-    const uint row = t2 ? 0u : t3;
-    if (row < n_rows) {
-        float reference = -1e+38f;
-        for (uint part = 0u; part < n_parts; part += 1u) {
-            const float logarithm = ek_load_device_f32(parts_lse + (parts_lse_base + ((part * n_rows + row) << 2u)));
-            const bool t4 = as_type<uint>(logarithm) != 0xff800000u;
-            const float reference_2 = metal::fmax(reference, logarithm);
-            reference = t4 ? reference_2 : reference;
-        }
-        float total = 0.0f;
-        float sum = 0.0f;
-        for (uint part_2 = 0u; part_2 < n_parts; part_2 += 1u) {
-            const uint t5 = part_2 * n_rows;
-            const float logarithm_2 = ek_load_device_f32(parts_lse + (parts_lse_base + ((t5 + row) << 2u)));
-            float total_2 = total;
-            float sum_2 = sum;
-            if (as_type<uint>(logarithm_2) != 0xff800000u) {
-                const uint bits = as_type<uint>(logarithm_2 - reference);
-                const uint t6 = bits & 0x7fffffffu;
-                const uint t7 = (bits & 0x80000000u) | ((t6 < 0x43000000u) ? t6 : 0x43000000u);
-                const float x = as_type<float>(t7);
-                const float power = metal::rint(x * 1.442695f);
-                const float t8 = metal::fmin(x - power * 0.69314575f, 1000.0f);
-                const float t9 = t8 - power * 1.4286068e-06f;
-                const float t10 = ((t9 * 0.0001984127f + 0.0013888889f) * t9 + 0.008333334f) * t9;
-                const float sum_3 = ((t10 + 0.041666668f) * t9 + 0.16666667f) * t9 + 0.5f;
-                const bool t11 = (as_type<uint>(power) & 0x7fffffffu) <= 0x7f800000u;
-                const float t12 = t11 ? power : 0.0f;
-                const uint t13 = uint(int(metal::fmin(metal::fmax(t12, -2.1474836e+09f), 2.1474835e+09f)));
-                const uint bits_2 = as_type<uint>(t9 + t9 * t9 * sum_3 + 1.0f);
-                const uint t14 = ((bits_2 << 7u) & 0x3fffffffu) | 0x40000000u;
-                const uint t15 = (bits_2 >> 23u) + ((t12 < 2.1474836e+09f) ? t13 : 0x7fffffffu);
-                const uint t16 = t15 - 127u;
-                const bool is_normal = int(t16) >= -126;
-                const uint t17 = (0xffffff89u - t15 + 127u) & 0x1fu;
-                const uint shift = is_normal ? 7u : t17;
-                const uint t18 = t14 + ((1u << shift) >> 1u) + ((t14 >> shift) & 1u);
-                const uint t19 = (t15 << 23u) - 0x800000u;
-                const uint bits_3 = ((t18 - 1u) >> shift) + (is_normal ? t19 : 0u);
-                const uint t20 = (int(t16) < -150) ? 0u : bits_3;
-                const uint bits_4 = (int(t16) > 127) ? 0x7f800000u : t20;
-                const float x_2 = as_type<float>((t6 > 0x7f800000u) ? 0x7fc00000u : bits_4);
-                float sum_4 = sum;
-                if (row_length > 0u) {
-                    const float t21 = ek_load_device_f32(parts + (parts_base + ((t5 * row_length + at) << 2u)));
-                    sum_4 = sum + x_2 * t21;
-                }
-                total_2 = total + x_2;
-                sum_2 = sum_4;
-            }
-            total = total_2;
-            sum = sum_2;
-        }
-        if (row_length > 0u) {
-            const float t22 = sum / total;
-            const float t23 = (total == 0.0f) ? 0.0f : t22;
-            ek_store_device_f32(out_ + (out_base + (at << 2u)), t23);
-        }
-        if (t1 && (at - row * row_lanes == 0u)) {
-            float t24 = as_type<float>(0xff800000u);
-            if (total != 0.0f) {
-                const uint bits_5 = as_type<uint>(total);
-                const uint magnitude = bits_5 & 0x7fffffffu;
-                const uint biased = (bits_5 >> 23u) & 0xffu;
-                const bool t25 = biased != 0u;
-                const uint t26 = metal::clz(magnitude) - 8u;
-                const uint shift_2 = t25 ? 0u : t26;
-                const uint significand = ((magnitude << (shift_2 & 0x1fu)) & 0x7fffffu) | 0x800000u;
-                const uint t27 = 1u - shift_2;
-                const uint is_high = (significand > 0xb504f3u) ? 1u : 0u;
-                const float x_3 = as_type<float>(significand + ((126u - is_high) << 23u));
-                const float power_2 = float(int((t25 ? biased : t27) + is_high - 127u));
-                const float t28 = metal::fmin(x_3 - 1.0f, 1000.0f);
-                const float s = t28 / (t28 + 2.0f);
-                const float t29 = s * s;
-                const float t30 = ((t29 * 0.09090909f + 0.11111111f) * t29 + 0.14285715f) * t29;
-                const float t31 = t29 * ((t30 + 0.2f) * t29 + 0.33333334f) * 2.0f;
-                const float t32 = power_2 * 1.4286068e-06f + (t28 - s * (t28 - t31));
-                const float t33 = power_2 * 0.69314575f + t32;
-                const float x_4 = as_type<float>((bits_5 == 0x7f800000u) ? bits_5 : 0xff800000u);
-                const float t34 = (magnitude - 1u < 0x7f7fffffu) ? t33 : x_4;
-                const uint t35 = (bits_5 != 0x80000000u) ? 1u : 0u;
-                const bool t36 = (((bits_5 > 0x7f800000u) ? 1u : 0u) & t35) != 0u;
-                const uint bits_6 = as_type<uint>(t34);
-                t24 = reference + as_type<float>(t36 ? 0x7fc00000u : bits_6);
-            }
-            ek_store_device_f32(lse + (lse_base + (row << 2u)), t24);
-        }
-    }
+	bool t1ko = has_lse != 0u;
+	uint row_lanes = (row_length > 1u) ? row_length : 1u;
+	uint at = ((group_y * groups_x + group_x) << 7u) + local_id;
+	bool t6ix = row_lanes == 0u;
+	uint t5xp = at / (t6ix ? 1u : row_lanes);
+	uint row = t6ix ? 0u : t5xp;
+	if (row < n_rows) {
+		float running_max = -1e+38f;
+		for (uint part = 0u; part < n_parts; part += 1u) {
+			float logarithm = ek_load_device_f32(parts_lse + (parts_lse_base + ((part * n_rows + row) << 2u)));
+			float running_max_22 = metal::fmax(running_max, logarithm);
+			running_max = (as_type<uint>(logarithm) != 0xff800000u) ? running_max_22 : running_max;
+		}
+		float total = 0.0f;
+		float sum = 0.0f;
+		for (uint part_5g = 0u; part_5g < n_parts; part_5g += 1u) {
+			uint t181 = part_5g * n_rows;
+			float logarithm_4o = ek_load_device_f32(parts_lse + (parts_lse_base + ((t181 + row) << 2u)));
+			float total_2z = total;
+			float sum_4c = sum;
+			if (as_type<uint>(logarithm_4o) != 0xff800000u) {
+				uint bits = as_type<uint>(logarithm_4o - running_max);
+				uint t0ih = bits & 0x7fffffffu;
+				float x = as_type<float>((bits & 0x80000000u) | ((t0ih < 0x43000000u) ? t0ih : 0x43000000u));
+				float power = metal::rint(x * 1.442695f);
+				float t00e = metal::fmin(x - power * 0.69314575f, 1000.0f) - power * 1.4286068e-06f;
+				float sum_2v = ((t00e * 0.0001984127f + 0.0013888889f) * t00e + 0.008333334f) * t00e + 0.041666668f;
+				float excess = t00e + t00e * t00e * ((sum_2v * t00e + 0.16666667f) * t00e + 0.5f);
+				float t75p = ((as_type<uint>(power) & 0x7fffffffu) <= 0x7f800000u) ? power : 0.0f;
+				uint t51v = uint(int(metal::fmin(metal::fmax(t75p, -2.1474836e+09f), 2.1474835e+09f)));
+				uint bits_5v = as_type<uint>(excess + 1.0f);
+				uint t8po = ((bits_5v << 7u) & 0x3fffffffu) | 0x40000000u;
+				uint t92p = (bits_5v >> 23u) + ((t75p < 2.1474836e+09f) ? t51v : 0x7fffffffu);
+				uint t7pq = t92p - 127u;
+				bool is_normal = int(t7pq) >= -126;
+				uint t8t4 = (0xffffff89u - t92p + 127u) & 0x1fu;
+				uint shift = is_normal ? 7u : t8t4;
+				uint t8l5 = t8po + ((1u << shift) >> 1u) + ((t8po >> shift) & 1u) - 1u;
+				uint t37m = (t92p << 23u) - 0x800000u;
+				uint bits_84 = (t8l5 >> shift) + (is_normal ? t37m : 0u);
+				uint t8q0 = (int(t7pq) < -150) ? 0u : bits_84;
+				uint bits_3e = (int(t7pq) > 127) ? 0x7f800000u : t8q0;
+				float x_6k = as_type<float>((t0ih > 0x7f800000u) ? 0x7fc00000u : bits_3e);
+				float sum_01 = sum;
+				if (row_length > 0u) {
+					float t74u = ek_load_device_f32(parts + (parts_base + ((t181 * row_length + at) << 2u)));
+					sum_01 = sum + x_6k * t74u;
+				}
+				total_2z = total + x_6k;
+				sum_4c = sum_01;
+			}
+			total = total_2z;
+			sum = sum_4c;
+		}
+		if (row_length > 0u) {
+			float t0jb = sum / total;
+			ek_store_device_f32(out_ + (out_base + (at << 2u)), (total == 0.0f) ? 0.0f : t0jb);
+		}
+		if (t1ko && (at - row * row_lanes == 0u)) {
+			float t8ed = as_type<float>(0xff800000u);
+			if (total != 0.0f) {
+				uint bits_09 = as_type<uint>(total);
+				uint magnitude = bits_09 & 0x7fffffffu;
+				uint biased = (bits_09 >> 23u) & 0xffu;
+				bool t351 = biased != 0u;
+				uint t7u1 = metal::clz(magnitude) - 8u;
+				uint shift_0o = t351 ? 0u : t7u1;
+				uint significand = ((magnitude << (shift_0o & 0x1fu)) & 0x7fffffu) | 0x800000u;
+				uint t7i2 = 1u - shift_0o;
+				uint is_high = (significand > 0xb504f3u) ? 1u : 0u;
+				float power_9o = float(int((t351 ? biased : t7i2) + is_high - 127u));
+				float t15a = as_type<float>(significand + ((126u - is_high) << 23u)) - 1.0f;
+				float t6t7 = metal::fmin(t15a, 1000.0f);
+				float s = t6t7 / (t6t7 + 2.0f);
+				float t0w2 = s * s;
+				float sum_3h = ((t0w2 * 0.09090909f + 0.11111111f) * t0w2 + 0.14285715f) * t0w2 + 0.2f;
+				float t503 = s * (t6t7 - t0w2 * (sum_3h * t0w2 + 0.33333334f) * 2.0f);
+				float t022 = power_9o * 0.69314575f + (power_9o * 1.4286068e-06f + (t6t7 - t503));
+				float x_8z = as_type<float>((bits_09 == 0x7f800000u) ? bits_09 : 0xff800000u);
+				bool t07y = (((bits_09 > 0x7f800000u) ? 1u : 0u) & ((bits_09 != 0x80000000u) ? 1u : 0u)) != 0u;
+				uint bits_8b = as_type<uint>((magnitude - 1u < 0x7f7fffffu) ? t022 : x_8z);
+				t8ed = running_max + as_type<float>(t07y ? 0x7fc00000u : bits_8b);
+			}
+			ek_store_device_f32(lse + (lse_base + (row << 2u)), t8ed);
+		}
+	}
 }

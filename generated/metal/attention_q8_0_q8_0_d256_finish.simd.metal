@@ -5,226 +5,221 @@
 #pragma METAL fp math_mode(safe)
 
 static inline float ek_load_device_f32(device const char *at) {
-    return as_type<float>(*(device const uint *)at);
+	return as_type<float>(*(device const uint *)at);
 }
 
 static inline float2 ek_load_device_f32x2(device const char *at) {
-    return as_type<float2>(*(device const float2 *)at);
+	return as_type<float2>(*(device const float2 *)at);
 }
 
 static inline float4 ek_load_device_f32x4(device const char *at) {
-    return as_type<float4>(*(device const float4 *)at);
+	return as_type<float4>(*(device const float4 *)at);
 }
 
 static inline void ek_store_device_f32(device char *at, float value) {
-    *(device uint *)at = as_type<uint>((float)value);
+	*(device uint *)at = as_type<uint>((float)value);
 }
 
 static inline float ek_load_threadgroup_f32(threadgroup const char *at) {
-    return as_type<float>(*(threadgroup const uint *)at);
+	return as_type<float>(*(threadgroup const uint *)at);
 }
 
 static inline float2 ek_load_threadgroup_f32x2(threadgroup const char *at) {
-    return as_type<float2>(*(threadgroup const float2 *)at);
+	return as_type<float2>(*(threadgroup const float2 *)at);
 }
 
 static inline float4 ek_load_threadgroup_f32x4(threadgroup const char *at) {
-    return as_type<float4>(*(threadgroup const float4 *)at);
+	return as_type<float4>(*(threadgroup const float4 *)at);
 }
 
 static inline void ek_store_threadgroup_f32x2(threadgroup char *at, float2 value) {
-    *(threadgroup float2 *)at = as_type<float2>((float2)value);
+	*(threadgroup float2 *)at = as_type<float2>((float2)value);
 }
 
 static inline void ek_store_threadgroup_f32x4(threadgroup char *at, float4 value) {
-    *(threadgroup float4 *)at = as_type<float4>((float4)value);
+	*(threadgroup float4 *)at = as_type<float4>((float4)value);
 }
 
 #pragma METAL fp contract(fast)
 
 constant uint ek_spec0 [[function_constant(0)]];
 constant uint wider = is_function_constant_defined(ek_spec0) ? ek_spec0 : 1u;
-constant uint t10 = (wider << 2u) & 0x7fffffcu;
+constant uint t49o = (wider << 2u) & 0x7fffffcu;
 constant uint lanes = wider << 7u;
-constant uint t18 = t10 - 1u;
+constant uint t3ef = t49o - 1u;
 
 struct ek_push {
-    uint partials_base;
-    uint v_params_base;
-    uint sinks_base;
-    uint out_base;
-    uint lse_base;
-    uint n_rows;
-    uint n_heads;
-    uint group;
-    uint splits;
-    uint params_stride;
-    uint has_sinks;
-    uint has_lse;
+	uint partials_base;
+	uint v_params_base;
+	uint sinks_base;
+	uint out_base;
+	uint lse_base;
+	uint n_rows;
+	uint n_heads;
+	uint group;
+	uint splits;
+	uint params_stride;
+	uint has_sinks;
+	uint has_lse;
 };
 
 kernel void attention_q8_0_q8_0_d256_finish(device const char *partials [[buffer(0)]],
-    device const char *sinks [[buffer(2)]], device char *out_ [[buffer(3)]], device char *lse [[buffer(4)]],
-    constant ek_push &ek_pushed [[buffer(5)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
-    uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
-    uint ek_simd_group [[simdgroup_index_in_threadgroup]], uint ek_simd_lane [[thread_index_in_simdgroup]]) {
-    const uint has_sinks = ek_pushed.has_sinks;
-    const uint has_lse = ek_pushed.has_lse;
-    const uint n_heads = ek_pushed.n_heads;
-    const uint n_rows = ek_pushed.n_rows;
-    const uint sinks_base = ek_pushed.sinks_base;
-    const uint partials_base = ek_pushed.partials_base;
-    const uint splits = ek_pushed.splits;
-    const uint lse_base = ek_pushed.lse_base;
-    const uint out_base = ek_pushed.out_base;
-    threadgroup char *const gathered = (threadgroup char *)ek_shared;
-    threadgroup char *const values = (threadgroup char *)ek_shared + t10 * 528u;
-    const uint group_y = ek_group.y;
-    const uint groups_x = ek_groups.x;
-    const uint group_x = ek_group.x;
-    const uint local_id = ek_simd_group * 32u + ek_simd_lane;
+	device const char *sinks [[buffer(2)]], device char *out_ [[buffer(3)]], device char *lse [[buffer(4)]],
+	constant ek_push &ek_pushed [[buffer(5)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
+	uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
+	uint ek_simd_group [[simdgroup_index_in_threadgroup]], uint ek_simd_lane [[thread_index_in_simdgroup]]) {
+	const uint has_sinks = ek_pushed.has_sinks;
+	const uint has_lse = ek_pushed.has_lse;
+	const uint n_heads = ek_pushed.n_heads;
+	const uint n_rows = ek_pushed.n_rows;
+	const uint sinks_base = ek_pushed.sinks_base;
+	const uint partials_base = ek_pushed.partials_base;
+	const uint splits = ek_pushed.splits;
+	const uint lse_base = ek_pushed.lse_base;
+	const uint out_base = ek_pushed.out_base;
+	threadgroup char *const gathered = (threadgroup char *)ek_shared;
+	threadgroup char *const values = (threadgroup char *)ek_shared + t49o * 528u;
+	uint group_y = ek_group.y;
+	uint groups_x = ek_groups.x;
+	uint group_x = ek_group.x;
+	uint local_id = ek_simd_group * 32u + ek_simd_lane;
 
-    const bool has_sinks_2 = has_sinks != 0u;
-    const bool has_lse_2 = has_lse != 0u;
-    const uint t1 = group_y * groups_x + group_x;
-    const uint row = t1 >> 1u;
-    const uint part = t1 & 1u;
-    const bool t2 = n_heads == 0u;
-    const uint t3 = row / (t2 ? 1u : n_heads);
-    const uint head = row - (t2 ? 0u : t3) * n_heads;
-    if (row < n_rows) {
-        float sink = -2e+38f;
-        if (has_sinks_2) {
-            const float t4 = ek_load_device_f32(sinks + (sinks_base + (head << 2u)));
-            sink = metal::fmax(t4 * 1.442695f, -2e+38f);
-        }
-        const uint records = partials_base + row * splits * 1040u;
-        const uint mine = local_id >> 5u;
-        #pragma clang loop unroll(disable)
-        for (uint column = local_id & 0x1fu; column < 32u; column += 32u) {
-            const uint t5 = ((t1 << 5u) & 0x20u) + column;
-            uint first = mine;
-            float4 sum = float4(0.0f);
-            float reference = -1e+38f;
-            float total = 0.0f;
-            #pragma clang loop unroll(disable)
-            while (true) {
-                const bool t6 = first < splits;
-                if (!t6) break;
-                const uint t7 = splits - 1u;
-                const uint record = records + ((first < t7) ? first : t7) * 1040u;
-                const float2 tail = ek_load_device_f32x2(partials + (record + 1024u));
-                const uint t8 = t5 << 4u;
-                const float4 sum_2 = ek_load_device_f32x4(partials + (record + t8));
-                const float t9 = tail.x;
-                const float reference_2 = t6 ? t9 : -2e+38f;
-                const uint t11 = first + t10;
-                const uint record_2 = records + ((t11 < t7) ? t11 : t7) * 1040u;
-                const float2 tail_2 = ek_load_device_f32x2(partials + (record_2 + 1024u));
-                const float4 sum_3 = ek_load_device_f32x4(partials + (record_2 + t8));
-                const float t12 = tail_2.x;
-                const float reference_3 = (t11 < splits) ? t12 : -2e+38f;
-                const float reference_4 = metal::fmax(metal::fmax(reference, reference_2), reference_3);
-                const uint t13 = first + ((wider << 3u) & 0xffffff8u);
-                const uint record_3 = records + ((t13 < t7) ? t13 : t7) * 1040u;
-                const float2 tail_3 = ek_load_device_f32x2(partials + (record_3 + 1024u));
-                const float4 sum_4 = ek_load_device_f32x4(partials + (record_3 + t8));
-                const float t14 = tail_3.x;
-                const float reference_5 = (t13 < splits) ? t14 : -2e+38f;
-                const uint t15 = first + t10 * 3u;
-                const uint record_4 = records + ((t15 < t7) ? t15 : t7) * 1040u;
-                const float2 tail_4 = ek_load_device_f32x2(partials + (record_4 + 1024u));
-                const float4 sum_5 = ek_load_device_f32x4(partials + (record_4 + t8));
-                const float t16 = tail_4.x;
-                const float reference_6 = (t15 < splits) ? t16 : -2e+38f;
-                const float reference_7 = metal::fmax(metal::fmax(reference_4, reference_5), reference_6);
-                const float kept = metal::fast::exp2(reference - reference_7);
-                const float weight = metal::fast::exp2(reference_2 - reference_7);
-                const float4 sum_6 = sum * float4(kept) + sum_2 * float4(weight);
-                const float total_2 = total * kept + tail.y * weight;
-                const float weight_2 = metal::fast::exp2(reference_3 - reference_7);
-                const float weight_3 = metal::fast::exp2(reference_5 - reference_7);
-                const float4 sum_7 = sum_6 + sum_3 * float4(weight_2) + sum_4 * float4(weight_3);
-                const float total_3 = total_2 + tail_2.y * weight_2 + tail_3.y * weight_3;
-                const float weight_4 = metal::fast::exp2(reference_6 - reference_7);
-                first += (wider << 4u) & 0x1ffffff0u;
-                sum = sum_7 + sum_5 * float4(weight_4);
-                reference = reference_7;
-                total = total_3 + tail_4.y * weight_4;
-            }
-            ek_store_threadgroup_f32x4(gathered + ((mine * 33u + column) << 4u), sum);
-            if (column == 0u) {
-                ek_store_threadgroup_f32x2(gathered + mine * 528u + 512u, float2(reference, total));
-            }
-        }
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        #pragma clang loop unroll(disable)
-        for (uint column_2 = local_id; column_2 < 32u; column_2 += lanes) {
-            uint first_2 = 0u;
-            float4 sum_8 = float4(0.0f);
-            float reference_8 = -1e+38f;
-            float total_4 = 0.0f;
-            while (true) {
-                const bool t17 = first_2 < t10;
-                if (!t17) break;
-                const uint record_5 = ((first_2 < t18) ? first_2 : t18) * 528u;
-                const float2 tail_5 = ek_load_threadgroup_f32x2(gathered + (record_5 + 512u));
-                const uint t19 = column_2 << 4u;
-                const float4 sum_9 = ek_load_threadgroup_f32x4(gathered + (record_5 + t19));
-                const float t20 = tail_5.x;
-                const float reference_9 = t17 ? t20 : -2e+38f;
-                const uint t21 = first_2 + 1u;
-                const uint record_6 = ((t21 < t18) ? t21 : t18) * 528u;
-                const float2 tail_6 = ek_load_threadgroup_f32x2(gathered + (record_6 + 512u));
-                const float4 sum_10 = ek_load_threadgroup_f32x4(gathered + (record_6 + t19));
-                const float t22 = tail_6.x;
-                const float reference_10 = (t21 < t10) ? t22 : -2e+38f;
-                const float reference_11 = metal::fmax(metal::fmax(reference_8, reference_9), reference_10);
-                const uint t23 = first_2 + 2u;
-                const uint record_7 = ((t23 < t18) ? t23 : t18) * 528u;
-                const float2 tail_7 = ek_load_threadgroup_f32x2(gathered + (record_7 + 512u));
-                const float4 sum_11 = ek_load_threadgroup_f32x4(gathered + (record_7 + t19));
-                const float t24 = tail_7.x;
-                const float reference_12 = (t23 < t10) ? t24 : -2e+38f;
-                const uint t25 = first_2 + 3u;
-                const uint record_8 = ((t25 < t18) ? t25 : t18) * 528u;
-                const float2 tail_8 = ek_load_threadgroup_f32x2(gathered + (record_8 + 512u));
-                const float4 sum_12 = ek_load_threadgroup_f32x4(gathered + (record_8 + t19));
-                const float t26 = tail_8.x;
-                const float reference_13 = (t25 < t10) ? t26 : -2e+38f;
-                const float reference_14 = metal::fmax(metal::fmax(reference_11, reference_12), reference_13);
-                const float kept_2 = metal::fast::exp2(reference_8 - reference_14);
-                const float weight_5 = metal::fast::exp2(reference_9 - reference_14);
-                const float4 sum_13 = sum_8 * float4(kept_2) + sum_9 * float4(weight_5);
-                const float total_5 = total_4 * kept_2 + tail_5.y * weight_5;
-                const float weight_6 = metal::fast::exp2(reference_10 - reference_14);
-                const float weight_7 = metal::fast::exp2(reference_12 - reference_14);
-                const float4 sum_14 = sum_13 + sum_10 * float4(weight_6) + sum_11 * float4(weight_7);
-                const float total_6 = total_5 + tail_6.y * weight_6 + tail_7.y * weight_7;
-                const float weight_8 = metal::fast::exp2(reference_13 - reference_14);
-                first_2 += 4u;
-                sum_8 = sum_14 + sum_12 * float4(weight_8);
-                reference_8 = reference_14;
-                total_4 = total_6 + tail_8.y * weight_8;
-            }
-            const float reference_15 = metal::fmax(reference_8, sink);
-            const float kept_3 = metal::fast::exp2(reference_8 - reference_15);
-            const float total_7 = total_4 * kept_3 + metal::fast::exp2(sink - reference_15);
-            const bool t27 = total_7 == 0.0f;
-            const float t28 = kept_3 / total_7;
-            const float4 sum_15 = sum_8 * float4(t27 ? 0.0f : t28);
-            const float t29 = (reference_15 + metal::fast::log2(total_7)) * 0.6931472f;
-            const float logarithm = t27 ? as_type<float>(0xff800000u) : t29;
-            ek_store_threadgroup_f32x4(values + (column_2 << 4u), sum_15);
-            if (has_lse_2 && (part == 0u) && (column_2 == 0u)) {
-                ek_store_device_f32(lse + (lse_base + ((t1 << 1u) & 0xfffffffcu)), logarithm);
-            }
-        }
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        #pragma clang loop unroll(disable)
-        for (uint i = local_id; i < 128u; i += lanes) {
-            const float t30 = ek_load_threadgroup_f32(values + (i << 2u));
-            ek_store_device_f32(out_ + (out_base + (((t1 << 7u) + i) << 2u)), t30);
-        }
-    }
+	bool has_sinks_3o = has_sinks != 0u;
+	bool has_lse_5y = has_lse != 0u;
+	uint t6jn = group_y * groups_x + group_x;
+	uint row = t6jn >> 1u;
+	uint part = t6jn & 1u;
+	bool t5ax = n_heads == 0u;
+	uint t28g = row / (t5ax ? 1u : n_heads);
+	uint head = row - (t5ax ? 0u : t28g) * n_heads;
+	if (row < n_rows) {
+		float sink = -2e+38f;
+		if (has_sinks_3o) {
+			float t92l = ek_load_device_f32(sinks + (sinks_base + (head << 2u)));
+			sink = metal::fmax(t92l * 1.442695f, -2e+38f);
+		}
+		uint records = partials_base + row * splits * 1040u;
+		uint mine = local_id >> 5u;
+		#pragma clang loop unroll(disable)
+		for (uint column = local_id & 0x1fu; column < 32u; column += 32u) {
+			uint t7xr = ((t6jn << 5u) & 0x20u) + column;
+			uint first = mine;
+			float4 sum = float4(0.0f);
+			float running_max = -1e+38f;
+			float total = 0.0f;
+			#pragma clang loop unroll(disable)
+			while (true) {
+				bool t8zo = first < splits;
+				if (!t8zo) break;
+				uint t8ln = splits - 1u;
+				uint record = records + ((first < t8ln) ? first : t8ln) * 1040u;
+				float2 tail = ek_load_device_f32x2(partials + (record + 1024u));
+				uint t82k = t7xr << 4u;
+				float4 sum_0p = ek_load_device_f32x4(partials + (record + t82k));
+				float t295 = tail.x;
+				float running_max_46 = t8zo ? t295 : -2e+38f;
+				uint t1an = first + t49o;
+				uint record_2e = records + ((t1an < t8ln) ? t1an : t8ln) * 1040u;
+				float2 tail_2p = ek_load_device_f32x2(partials + (record_2e + 1024u));
+				float4 sum_84 = ek_load_device_f32x4(partials + (record_2e + t82k));
+				float t5ny = tail_2p.x;
+				float running_max_8i = (t1an < splits) ? t5ny : -2e+38f;
+				float running_max_7w = metal::fmax(metal::fmax(running_max, running_max_46), running_max_8i);
+				uint t2hc = first + ((wider << 3u) & 0xffffff8u);
+				uint record_6j = records + ((t2hc < t8ln) ? t2hc : t8ln) * 1040u;
+				float2 tail_4h = ek_load_device_f32x2(partials + (record_6j + 1024u));
+				float4 sum_9f = ek_load_device_f32x4(partials + (record_6j + t82k));
+				float t6w7 = tail_4h.x;
+				float running_max_9a = (t2hc < splits) ? t6w7 : -2e+38f;
+				uint t7f7 = first + t49o * 3u;
+				uint record_50 = records + ((t7f7 < t8ln) ? t7f7 : t8ln) * 1040u;
+				float2 tail_77 = ek_load_device_f32x2(partials + (record_50 + 1024u));
+				float4 sum_1l = ek_load_device_f32x4(partials + (record_50 + t82k));
+				float t83j = tail_77.x;
+				float running_max_40 = (t7f7 < splits) ? t83j : -2e+38f;
+				float running_max_4v = metal::fmax(metal::fmax(running_max_7w, running_max_9a), running_max_40);
+				float kept = metal::fast::exp2(running_max - running_max_4v);
+				float weight = metal::fast::exp2(running_max_46 - running_max_4v);
+				float weight_9t = metal::fast::exp2(running_max_8i - running_max_4v);
+				float4 sum_3h = sum * float4(kept) + sum_0p * float4(weight) + sum_84 * float4(weight_9t);
+				float total_1s = total * kept + tail.y * weight + tail_2p.y * weight_9t;
+				float weight_9g = metal::fast::exp2(running_max_9a - running_max_4v);
+				float weight_32 = metal::fast::exp2(running_max_40 - running_max_4v);
+				first += (wider << 4u) & 0x1ffffff0u;
+				sum = sum_3h + sum_9f * float4(weight_9g) + sum_1l * float4(weight_32);
+				running_max = running_max_4v;
+				total = total_1s + tail_4h.y * weight_9g + tail_77.y * weight_32;
+			}
+			ek_store_threadgroup_f32x4(gathered + ((mine * 33u + column) << 4u), sum);
+			if (column == 0u) {
+				ek_store_threadgroup_f32x2(gathered + mine * 528u + 512u, float2(running_max, total));
+			}
+		}
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		#pragma clang loop unroll(disable)
+		for (uint column_5f = local_id; column_5f < 32u; column_5f += lanes) {
+			uint first_4p = 0u;
+			float4 sum_5h = float4(0.0f);
+			float running_max_25 = -1e+38f;
+			float total_80 = 0.0f;
+			while (true) {
+				bool t32u = first_4p < t49o;
+				if (!t32u) break;
+				uint record_5r = ((first_4p < t3ef) ? first_4p : t3ef) * 528u;
+				float2 tail_74 = ek_load_threadgroup_f32x2(gathered + (record_5r + 512u));
+				uint t59i = column_5f << 4u;
+				float4 sum_4p = ek_load_threadgroup_f32x4(gathered + (record_5r + t59i));
+				float t4pq = tail_74.x;
+				float running_max_3n = t32u ? t4pq : -2e+38f;
+				uint t07p = first_4p + 1u;
+				uint record_0k = ((t07p < t3ef) ? t07p : t3ef) * 528u;
+				float2 tail_3t = ek_load_threadgroup_f32x2(gathered + (record_0k + 512u));
+				float4 sum_0k = ek_load_threadgroup_f32x4(gathered + (record_0k + t59i));
+				float t1yv = tail_3t.x;
+				float running_max_01 = (t07p < t49o) ? t1yv : -2e+38f;
+				float running_max_1a = metal::fmax(metal::fmax(running_max_25, running_max_3n), running_max_01);
+				uint t281 = first_4p + 2u;
+				uint record_3u = ((t281 < t3ef) ? t281 : t3ef) * 528u;
+				float2 tail_4o = ek_load_threadgroup_f32x2(gathered + (record_3u + 512u));
+				float4 sum_8v = ek_load_threadgroup_f32x4(gathered + (record_3u + t59i));
+				float t6ca = tail_4o.x;
+				float running_max_7v = (t281 < t49o) ? t6ca : -2e+38f;
+				uint t1cd = first_4p + 3u;
+				uint record_31 = ((t1cd < t3ef) ? t1cd : t3ef) * 528u;
+				float2 tail_1b = ek_load_threadgroup_f32x2(gathered + (record_31 + 512u));
+				float4 sum_6h = ek_load_threadgroup_f32x4(gathered + (record_31 + t59i));
+				float t7ub = tail_1b.x;
+				float running_max_6d = (t1cd < t49o) ? t7ub : -2e+38f;
+				float running_max_2k = metal::fmax(metal::fmax(running_max_1a, running_max_7v), running_max_6d);
+				float kept_8e = metal::fast::exp2(running_max_25 - running_max_2k);
+				float weight_6n = metal::fast::exp2(running_max_3n - running_max_2k);
+				float weight_4y = metal::fast::exp2(running_max_01 - running_max_2k);
+				float4 sum_17 = sum_5h * float4(kept_8e) + sum_4p * float4(weight_6n) + sum_0k * float4(weight_4y);
+				float total_60 = total_80 * kept_8e + tail_74.y * weight_6n + tail_3t.y * weight_4y;
+				float weight_0g = metal::fast::exp2(running_max_7v - running_max_2k);
+				float weight_1d = metal::fast::exp2(running_max_6d - running_max_2k);
+				first_4p += 4u;
+				sum_5h = sum_17 + sum_8v * float4(weight_0g) + sum_6h * float4(weight_1d);
+				running_max_25 = running_max_2k;
+				total_80 = total_60 + tail_4o.y * weight_0g + tail_1b.y * weight_1d;
+			}
+			float running_max_2z = metal::fmax(running_max_25, sink);
+			float kept_2v = metal::fast::exp2(running_max_25 - running_max_2z);
+			float total_4u = total_80 * kept_2v + metal::fast::exp2(sink - running_max_2z);
+			bool t9tw = total_4u == 0.0f;
+			float t1lq = kept_2v / total_4u;
+			float t76z = (running_max_2z + metal::fast::log2(total_4u)) * 0.6931472f;
+			float logarithm = t9tw ? as_type<float>(0xff800000u) : t76z;
+			ek_store_threadgroup_f32x4(values + (column_5f << 4u), sum_5h * float4(t9tw ? 0.0f : t1lq));
+			if (has_lse_5y && (part == 0u) && (column_5f == 0u)) {
+				ek_store_device_f32(lse + (lse_base + ((t6jn << 1u) & 0xfffffffcu)), logarithm);
+			}
+		}
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		#pragma clang loop unroll(disable)
+		for (uint i = local_id; i < 128u; i += lanes) {
+			float t7ud = ek_load_threadgroup_f32(values + (i << 2u));
+			ek_store_device_f32(out_ + (out_base + (((t6jn << 7u) + i) << 2u)), t7ud);
+		}
+	}
 }

@@ -5,590 +5,585 @@
 #pragma METAL fp math_mode(safe)
 
 static inline float ek_load_device_f32(device const char *at) {
-    return as_type<float>(*(device const uint *)at);
+	return as_type<float>(*(device const uint *)at);
 }
 
 static inline float2 ek_load_device_f32x2(device const char *at) {
-    return as_type<float2>(*(device const float2 *)at);
+	return as_type<float2>(*(device const float2 *)at);
 }
 
 static inline float4 ek_load_device_f32x4(device const char *at) {
-    return as_type<float4>(*(device const float4 *)at);
+	return as_type<float4>(*(device const float4 *)at);
 }
 
 static inline void ek_store_device_f32(device char *at, float value) {
-    *(device uint *)at = as_type<uint>((float)value);
+	*(device uint *)at = as_type<uint>((float)value);
 }
 
 static inline float ek_load_threadgroup_f32(threadgroup const char *at) {
-    return as_type<float>(*(threadgroup const uint *)at);
+	return as_type<float>(*(threadgroup const uint *)at);
 }
 
 static inline float2 ek_load_threadgroup_f32x2(threadgroup const char *at) {
-    return as_type<float2>(*(threadgroup const float2 *)at);
+	return as_type<float2>(*(threadgroup const float2 *)at);
 }
 
 static inline float4 ek_load_threadgroup_f32x4(threadgroup const char *at) {
-    return as_type<float4>(*(threadgroup const float4 *)at);
+	return as_type<float4>(*(threadgroup const float4 *)at);
 }
 
 static inline void ek_store_threadgroup_f32x2(threadgroup char *at, float2 value) {
-    *(threadgroup float2 *)at = as_type<float2>((float2)value);
+	*(threadgroup float2 *)at = as_type<float2>((float2)value);
 }
 
 static inline void ek_store_threadgroup_f32x4(threadgroup char *at, float4 value) {
-    *(threadgroup float4 *)at = as_type<float4>((float4)value);
+	*(threadgroup float4 *)at = as_type<float4>((float4)value);
 }
 
 #pragma METAL fp contract(fast)
 
 struct ek_push {
-    uint partials_base;
-    uint v_params_base;
-    uint sinks_base;
-    uint out_base;
-    uint lse_base;
-    uint n_rows;
-    uint n_heads;
-    uint group;
-    uint splits;
-    uint params_stride;
-    uint has_sinks;
-    uint has_lse;
+	uint partials_base;
+	uint v_params_base;
+	uint sinks_base;
+	uint out_base;
+	uint lse_base;
+	uint n_rows;
+	uint n_heads;
+	uint group;
+	uint splits;
+	uint params_stride;
+	uint has_sinks;
+	uint has_lse;
 };
 
 kernel void attention_qjl1_256_q4_polar_d128_qstored_finish(device const char *partials [[buffer(0)]],
-    device const char *sinks [[buffer(2)]], device char *out_ [[buffer(3)]], device char *lse [[buffer(4)]],
-    constant ek_push &ek_pushed [[buffer(5)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
-    uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
-    uint ek_thread [[thread_index_in_threadgroup]]) {
-    const uint has_sinks = ek_pushed.has_sinks;
-    const uint has_lse = ek_pushed.has_lse;
-    const uint n_heads = ek_pushed.n_heads;
-    const uint n_rows = ek_pushed.n_rows;
-    const uint sinks_base = ek_pushed.sinks_base;
-    const uint partials_base = ek_pushed.partials_base;
-    const uint splits = ek_pushed.splits;
-    const uint lse_base = ek_pushed.lse_base;
-    const uint out_base = ek_pushed.out_base;
-    threadgroup char *const gathered = (threadgroup char *)ek_shared;
-    threadgroup char *const values = (threadgroup char *)ek_shared + 2112u;
-    const uint group_y = ek_group.y;
-    const uint groups_x = ek_groups.x;
-    const uint group_x = ek_group.x;
-    const uint local_id = ek_thread;
+	device const char *sinks [[buffer(2)]], device char *out_ [[buffer(3)]], device char *lse [[buffer(4)]],
+	constant ek_push &ek_pushed [[buffer(5)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
+	uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
+	uint ek_thread [[thread_index_in_threadgroup]]) {
+	const uint has_sinks = ek_pushed.has_sinks;
+	const uint has_lse = ek_pushed.has_lse;
+	const uint n_heads = ek_pushed.n_heads;
+	const uint n_rows = ek_pushed.n_rows;
+	const uint sinks_base = ek_pushed.sinks_base;
+	const uint partials_base = ek_pushed.partials_base;
+	const uint splits = ek_pushed.splits;
+	const uint lse_base = ek_pushed.lse_base;
+	const uint out_base = ek_pushed.out_base;
+	threadgroup char *const gathered = (threadgroup char *)ek_shared;
+	threadgroup char *const values = (threadgroup char *)ek_shared + 2112u;
+	uint group_y = ek_group.y;
+	uint groups_x = ek_groups.x;
+	uint group_x = ek_group.x;
+	uint local_id = ek_thread;
 
-    const bool has_sinks_2 = has_sinks != 0u;
-    const bool has_lse_2 = has_lse != 0u;
-    const uint row = group_y * groups_x + group_x;
-    const bool t1 = n_heads == 0u;
-    const uint t2 = row / (t1 ? 1u : n_heads);
-    const uint head = row - (t1 ? 0u : t2) * n_heads;
-    if (row < n_rows) {
-        float sink = -2e+38f;
-        if (has_sinks_2) {
-            const float t3 = ek_load_device_f32(sinks + (sinks_base + (head << 2u)));
-            sink = metal::fmax(t3 * 1.442695f, -2e+38f);
-        }
-        const uint records = partials_base + row * splits * 528u;
-        const uint mine = local_id >> 5u;
-        #pragma clang loop unroll(disable)
-        for (uint column = local_id & 0x1fu; column < 32u; column += 32u) {
-            uint first = mine;
-            float4 sum = float4(0.0f);
-            float reference = -1e+38f;
-            float total = 0.0f;
-            #pragma clang loop unroll(disable)
-            while (true) {
-                const bool t4 = first < splits;
-                if (!t4) break;
-                const uint t5 = splits - 1u;
-                const uint record = records + ((first < t5) ? first : t5) * 528u;
-                const float2 tail = ek_load_device_f32x2(partials + (record + 512u));
-                const uint t6 = column << 4u;
-                const float4 sum_2 = ek_load_device_f32x4(partials + (record + t6));
-                const float t7 = tail.x;
-                const float reference_2 = t4 ? t7 : -2e+38f;
-                const uint t8 = first + 4u;
-                const uint record_2 = records + ((t8 < t5) ? t8 : t5) * 528u;
-                const float2 tail_2 = ek_load_device_f32x2(partials + (record_2 + 512u));
-                const float4 sum_3 = ek_load_device_f32x4(partials + (record_2 + t6));
-                const float t9 = tail_2.x;
-                const float reference_3 = (t8 < splits) ? t9 : -2e+38f;
-                const float reference_4 = metal::fmax(metal::fmax(reference, reference_2), reference_3);
-                const uint t10 = first + 8u;
-                const uint record_3 = records + ((t10 < t5) ? t10 : t5) * 528u;
-                const float2 tail_3 = ek_load_device_f32x2(partials + (record_3 + 512u));
-                const float4 sum_4 = ek_load_device_f32x4(partials + (record_3 + t6));
-                const float t11 = tail_3.x;
-                const float reference_5 = (t10 < splits) ? t11 : -2e+38f;
-                const uint t12 = first + 12u;
-                const uint record_4 = records + ((t12 < t5) ? t12 : t5) * 528u;
-                const float2 tail_4 = ek_load_device_f32x2(partials + (record_4 + 512u));
-                const float4 sum_5 = ek_load_device_f32x4(partials + (record_4 + t6));
-                const float t13 = tail_4.x;
-                const float reference_6 = (t12 < splits) ? t13 : -2e+38f;
-                const float reference_7 = metal::fmax(metal::fmax(reference_4, reference_5), reference_6);
-                const float kept = metal::fast::exp2(reference - reference_7);
-                const float weight = metal::fast::exp2(reference_2 - reference_7);
-                const float4 sum_6 = sum * float4(kept) + sum_2 * float4(weight);
-                const float total_2 = total * kept + tail.y * weight;
-                const float weight_2 = metal::fast::exp2(reference_3 - reference_7);
-                const float weight_3 = metal::fast::exp2(reference_5 - reference_7);
-                const float4 sum_7 = sum_6 + sum_3 * float4(weight_2) + sum_4 * float4(weight_3);
-                const float total_3 = total_2 + tail_2.y * weight_2 + tail_3.y * weight_3;
-                const float weight_4 = metal::fast::exp2(reference_6 - reference_7);
-                first += 16u;
-                sum = sum_7 + sum_5 * float4(weight_4);
-                reference = reference_7;
-                total = total_3 + tail_4.y * weight_4;
-            }
-            ek_store_threadgroup_f32x4(gathered + ((mine * 33u + column) << 4u), sum);
-            if (column == 0u) {
-                ek_store_threadgroup_f32x2(gathered + mine * 528u + 512u, float2(reference, total));
-            }
-        }
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        #pragma clang loop unroll(disable)
-        for (uint column_2 = local_id; column_2 < 32u; column_2 += 128u) {
-            uint first_2 = 0u;
-            float4 sum_8 = float4(0.0f);
-            float reference_8 = -1e+38f;
-            float total_4 = 0.0f;
-            while (true) {
-                const bool t14 = first_2 < 4u;
-                if (!t14) break;
-                const uint record_5 = ((first_2 < 3u) ? first_2 : 3u) * 528u;
-                const float2 tail_5 = ek_load_threadgroup_f32x2(gathered + (record_5 + 512u));
-                const uint t15 = column_2 << 4u;
-                const float4 sum_9 = ek_load_threadgroup_f32x4(gathered + (record_5 + t15));
-                const float t16 = tail_5.x;
-                const float reference_9 = t14 ? t16 : -2e+38f;
-                const uint t17 = first_2 + 1u;
-                const uint record_6 = ((t17 < 3u) ? t17 : 3u) * 528u;
-                const float2 tail_6 = ek_load_threadgroup_f32x2(gathered + (record_6 + 512u));
-                const float4 sum_10 = ek_load_threadgroup_f32x4(gathered + (record_6 + t15));
-                const float t18 = tail_6.x;
-                const float reference_10 = (t17 < 4u) ? t18 : -2e+38f;
-                const float reference_11 = metal::fmax(metal::fmax(reference_8, reference_9), reference_10);
-                const uint t19 = first_2 + 2u;
-                const uint record_7 = ((t19 < 3u) ? t19 : 3u) * 528u;
-                const float2 tail_7 = ek_load_threadgroup_f32x2(gathered + (record_7 + 512u));
-                const float4 sum_11 = ek_load_threadgroup_f32x4(gathered + (record_7 + t15));
-                const float t20 = tail_7.x;
-                const float reference_12 = (t19 < 4u) ? t20 : -2e+38f;
-                const uint t21 = first_2 + 3u;
-                const uint record_8 = ((t21 < 3u) ? t21 : 3u) * 528u;
-                const float2 tail_8 = ek_load_threadgroup_f32x2(gathered + (record_8 + 512u));
-                const float4 sum_12 = ek_load_threadgroup_f32x4(gathered + (record_8 + t15));
-                const float t22 = tail_8.x;
-                const float reference_13 = (t21 < 4u) ? t22 : -2e+38f;
-                const float reference_14 = metal::fmax(metal::fmax(reference_11, reference_12), reference_13);
-                const float kept_2 = metal::fast::exp2(reference_8 - reference_14);
-                const float weight_5 = metal::fast::exp2(reference_9 - reference_14);
-                const float4 sum_13 = sum_8 * float4(kept_2) + sum_9 * float4(weight_5);
-                const float total_5 = total_4 * kept_2 + tail_5.y * weight_5;
-                const float weight_6 = metal::fast::exp2(reference_10 - reference_14);
-                const float weight_7 = metal::fast::exp2(reference_12 - reference_14);
-                const float4 sum_14 = sum_13 + sum_10 * float4(weight_6) + sum_11 * float4(weight_7);
-                const float total_6 = total_5 + tail_6.y * weight_6 + tail_7.y * weight_7;
-                const float weight_8 = metal::fast::exp2(reference_13 - reference_14);
-                first_2 += 4u;
-                sum_8 = sum_14 + sum_12 * float4(weight_8);
-                reference_8 = reference_14;
-                total_4 = total_6 + tail_8.y * weight_8;
-            }
-            const float reference_15 = metal::fmax(reference_8, sink);
-            const float kept_3 = metal::fast::exp2(reference_8 - reference_15);
-            const float total_7 = total_4 * kept_3 + metal::fast::exp2(sink - reference_15);
-            const bool t23 = total_7 == 0.0f;
-            const float t24 = kept_3 / total_7;
-            const float4 sum_15 = sum_8 * float4(t23 ? 0.0f : t24);
-            const float t25 = (reference_15 + metal::fast::log2(total_7)) * 0.6931472f;
-            const float logarithm = t23 ? as_type<float>(0xff800000u) : t25;
-            ek_store_threadgroup_f32x4(values + (column_2 << 4u), sum_15);
-            if (has_lse_2 && (column_2 == 0u)) {
-                ek_store_device_f32(lse + (lse_base + (row << 2u)), logarithm);
-            }
-        }
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        uint first_3 = local_id;
-        #pragma clang loop unroll(disable)
-        while (true) {
-            const bool t26 = first_3 < 4u;
-            if (!t26) break;
-            float x = 0.0f;
-            float x_2 = 0.0f;
-            float x_3 = 0.0f;
-            float x_4 = 0.0f;
-            float x_5 = 0.0f;
-            float x_6 = 0.0f;
-            float x_7 = 0.0f;
-            float x_8 = 0.0f;
-            float x_9 = 0.0f;
-            float x_10 = 0.0f;
-            float x_11 = 0.0f;
-            float x_12 = 0.0f;
-            float x_13 = 0.0f;
-            float x_14 = 0.0f;
-            float x_15 = 0.0f;
-            float x_16 = 0.0f;
-            float x_17 = 0.0f;
-            float x_18 = 0.0f;
-            float x_19 = 0.0f;
-            float x_20 = 0.0f;
-            float x_21 = 0.0f;
-            float x_22 = 0.0f;
-            float x_23 = 0.0f;
-            float x_24 = 0.0f;
-            float x_25 = 0.0f;
-            float x_26 = 0.0f;
-            float x_27 = 0.0f;
-            float x_28 = 0.0f;
-            float x_29 = 0.0f;
-            float x_30 = 0.0f;
-            float x_31 = 0.0f;
-            float x_32 = 0.0f;
-            if (t26) {
-                const uint source = first_3 << 7u;
-                const float4 wide = ek_load_threadgroup_f32x4(values + source);
-                const float4 wide_2 = ek_load_threadgroup_f32x4(values + source + 16u);
-                const float4 wide_3 = ek_load_threadgroup_f32x4(values + source + 32u);
-                const float4 wide_4 = ek_load_threadgroup_f32x4(values + source + 48u);
-                const float4 wide_5 = ek_load_threadgroup_f32x4(values + source + 64u);
-                const float4 wide_6 = ek_load_threadgroup_f32x4(values + source + 80u);
-                const float4 wide_7 = ek_load_threadgroup_f32x4(values + source + 96u);
-                const float4 wide_8 = ek_load_threadgroup_f32x4(values + source + 112u);
-                x = wide.x;
-                x_2 = wide.y;
-                x_3 = wide.z;
-                x_4 = wide.w;
-                x_5 = wide_2.x;
-                x_6 = wide_2.y;
-                x_7 = wide_2.z;
-                x_8 = wide_2.w;
-                x_9 = wide_3.x;
-                x_10 = wide_3.y;
-                x_11 = wide_3.z;
-                x_12 = wide_3.w;
-                x_13 = wide_4.x;
-                x_14 = wide_4.y;
-                x_15 = wide_4.z;
-                x_16 = wide_4.w;
-                x_17 = wide_5.x;
-                x_18 = wide_5.y;
-                x_19 = wide_5.z;
-                x_20 = wide_5.w;
-                x_21 = wide_6.x;
-                x_22 = wide_6.y;
-                x_23 = wide_6.z;
-                x_24 = wide_6.w;
-                x_25 = wide_7.x;
-                x_26 = wide_7.y;
-                x_27 = wide_7.z;
-                x_28 = wide_7.w;
-                x_29 = wide_8.x;
-                x_30 = wide_8.y;
-                x_31 = wide_8.z;
-                x_32 = wide_8.w;
-            }
-            const float x_33 = x * 11.313708f;
-            const float x_34 = x_2 * 11.313708f;
-            const float x_35 = x_3 * 11.313708f;
-            const float x_36 = x_4 * 11.313708f;
-            const float x_37 = x_5 * 11.313708f;
-            const float x_38 = x_6 * 11.313708f;
-            const float x_39 = x_7 * 11.313708f;
-            const float x_40 = x_8 * 11.313708f;
-            const float x_41 = x_9 * 11.313708f;
-            const float x_42 = x_10 * 11.313708f;
-            const float x_43 = x_11 * 11.313708f;
-            const float x_44 = x_12 * 11.313708f;
-            const float x_45 = x_13 * 11.313708f;
-            const float x_46 = x_14 * 11.313708f;
-            const float x_47 = x_15 * 11.313708f;
-            const float x_48 = x_16 * 11.313708f;
-            const float x_49 = x_17 * 11.313708f;
-            const float x_50 = x_18 * 11.313708f;
-            const float x_51 = x_19 * 11.313708f;
-            const float x_52 = x_20 * 11.313708f;
-            const float x_53 = x_21 * 11.313708f;
-            const float x_54 = x_22 * 11.313708f;
-            const float x_55 = x_23 * 11.313708f;
-            const float x_56 = x_24 * 11.313708f;
-            const float x_57 = x_25 * 11.313708f;
-            const float x_58 = x_26 * 11.313708f;
-            const float x_59 = x_27 * 11.313708f;
-            const float x_60 = x_28 * 11.313708f;
-            const float x_61 = x_29 * 11.313708f;
-            const float x_62 = x_30 * 11.313708f;
-            const float x_63 = x_31 * 11.313708f;
-            const float x_64 = x_32 * 11.313708f;
-            const float x_65 = x_33 + x_34;
-            const float x_66 = x_33 - x_34;
-            const float x_67 = x_35 + x_36;
-            const float x_68 = x_35 - x_36;
-            const float x_69 = x_37 + x_38;
-            const float x_70 = x_37 - x_38;
-            const float x_71 = x_39 + x_40;
-            const float x_72 = x_39 - x_40;
-            const float x_73 = x_41 + x_42;
-            const float x_74 = x_41 - x_42;
-            const float x_75 = x_43 + x_44;
-            const float x_76 = x_43 - x_44;
-            const float x_77 = x_45 + x_46;
-            const float x_78 = x_45 - x_46;
-            const float x_79 = x_47 + x_48;
-            const float x_80 = x_47 - x_48;
-            const float x_81 = x_49 + x_50;
-            const float x_82 = x_49 - x_50;
-            const float x_83 = x_51 + x_52;
-            const float x_84 = x_51 - x_52;
-            const float x_85 = x_53 + x_54;
-            const float x_86 = x_53 - x_54;
-            const float x_87 = x_55 + x_56;
-            const float x_88 = x_55 - x_56;
-            const float x_89 = x_57 + x_58;
-            const float x_90 = x_57 - x_58;
-            const float x_91 = x_59 + x_60;
-            const float x_92 = x_59 - x_60;
-            const float x_93 = x_61 + x_62;
-            const float x_94 = x_61 - x_62;
-            const float x_95 = x_63 + x_64;
-            const float x_96 = x_63 - x_64;
-            const float x_97 = x_65 + x_67;
-            const float x_98 = x_65 - x_67;
-            const float x_99 = x_66 + x_68;
-            const float x_100 = x_66 - x_68;
-            const float x_101 = x_69 + x_71;
-            const float x_102 = x_69 - x_71;
-            const float x_103 = x_70 + x_72;
-            const float x_104 = x_70 - x_72;
-            const float x_105 = x_73 + x_75;
-            const float x_106 = x_73 - x_75;
-            const float x_107 = x_74 + x_76;
-            const float x_108 = x_74 - x_76;
-            const float x_109 = x_77 + x_79;
-            const float x_110 = x_77 - x_79;
-            const float x_111 = x_78 + x_80;
-            const float x_112 = x_78 - x_80;
-            const float x_113 = x_81 + x_83;
-            const float x_114 = x_81 - x_83;
-            const float x_115 = x_82 + x_84;
-            const float x_116 = x_82 - x_84;
-            const float x_117 = x_85 + x_87;
-            const float x_118 = x_85 - x_87;
-            const float x_119 = x_86 + x_88;
-            const float x_120 = x_86 - x_88;
-            const float x_121 = x_89 + x_91;
-            const float x_122 = x_89 - x_91;
-            const float x_123 = x_90 + x_92;
-            const float x_124 = x_90 - x_92;
-            const float x_125 = x_93 + x_95;
-            const float x_126 = x_93 - x_95;
-            const float x_127 = x_94 + x_96;
-            const float x_128 = x_94 - x_96;
-            const float x_129 = x_97 + x_101;
-            const float x_130 = x_97 - x_101;
-            const float x_131 = x_99 + x_103;
-            const float x_132 = x_99 - x_103;
-            const float x_133 = x_98 + x_102;
-            const float x_134 = x_98 - x_102;
-            const float x_135 = x_100 + x_104;
-            const float x_136 = x_100 - x_104;
-            const float x_137 = x_105 + x_109;
-            const float x_138 = x_105 - x_109;
-            const float x_139 = x_107 + x_111;
-            const float x_140 = x_107 - x_111;
-            const float x_141 = x_106 + x_110;
-            const float x_142 = x_106 - x_110;
-            const float x_143 = x_108 + x_112;
-            const float x_144 = x_108 - x_112;
-            const float x_145 = x_113 + x_117;
-            const float x_146 = x_113 - x_117;
-            const float x_147 = x_115 + x_119;
-            const float x_148 = x_115 - x_119;
-            const float x_149 = x_114 + x_118;
-            const float x_150 = x_114 - x_118;
-            const float x_151 = x_116 + x_120;
-            const float x_152 = x_116 - x_120;
-            const float x_153 = x_121 + x_125;
-            const float x_154 = x_121 - x_125;
-            const float x_155 = x_123 + x_127;
-            const float x_156 = x_123 - x_127;
-            const float x_157 = x_122 + x_126;
-            const float x_158 = x_122 - x_126;
-            const float x_159 = x_124 + x_128;
-            const float x_160 = x_124 - x_128;
-            const float x_161 = x_129 + x_137;
-            const float x_162 = x_129 - x_137;
-            const float x_163 = x_131 + x_139;
-            const float x_164 = x_131 - x_139;
-            const float x_165 = x_133 + x_141;
-            const float x_166 = x_133 - x_141;
-            const float x_167 = x_135 + x_143;
-            const float x_168 = x_135 - x_143;
-            const float x_169 = x_130 + x_138;
-            const float x_170 = x_130 - x_138;
-            const float x_171 = x_132 + x_140;
-            const float x_172 = x_132 - x_140;
-            const float x_173 = x_134 + x_142;
-            const float x_174 = x_134 - x_142;
-            const float x_175 = x_136 + x_144;
-            const float x_176 = x_136 - x_144;
-            const float x_177 = x_145 + x_153;
-            const float x_178 = x_145 - x_153;
-            const float x_179 = x_147 + x_155;
-            const float x_180 = x_147 - x_155;
-            const float x_181 = x_149 + x_157;
-            const float x_182 = x_149 - x_157;
-            const float x_183 = x_151 + x_159;
-            const float x_184 = x_151 - x_159;
-            const float x_185 = x_146 + x_154;
-            const float x_186 = x_146 - x_154;
-            const float x_187 = x_148 + x_156;
-            const float x_188 = x_148 - x_156;
-            const float x_189 = x_150 + x_158;
-            const float x_190 = x_150 - x_158;
-            const float x_191 = x_152 + x_160;
-            const float x_192 = x_152 - x_160;
-            const float x_193 = x_161 + x_177;
-            const float x_194 = x_161 - x_177;
-            const float x_195 = x_163 + x_179;
-            const float x_196 = x_163 - x_179;
-            const float x_197 = x_165 + x_181;
-            const float x_198 = x_165 - x_181;
-            const float x_199 = x_167 + x_183;
-            const float x_200 = x_167 - x_183;
-            const float x_201 = x_169 + x_185;
-            const float x_202 = x_169 - x_185;
-            const float x_203 = x_171 + x_187;
-            const float x_204 = x_171 - x_187;
-            const float x_205 = x_173 + x_189;
-            const float x_206 = x_173 - x_189;
-            const float x_207 = x_175 + x_191;
-            const float x_208 = x_175 - x_191;
-            const float x_209 = x_162 + x_178;
-            const float x_210 = x_162 - x_178;
-            const float x_211 = x_164 + x_180;
-            const float x_212 = x_164 - x_180;
-            const float x_213 = x_166 + x_182;
-            const float x_214 = x_166 - x_182;
-            const float x_215 = x_168 + x_184;
-            const float x_216 = x_168 - x_184;
-            const float x_217 = x_170 + x_186;
-            const float x_218 = x_170 - x_186;
-            const float x_219 = x_172 + x_188;
-            const float x_220 = x_172 - x_188;
-            const float x_221 = x_174 + x_190;
-            const float x_222 = x_174 - x_190;
-            const float x_223 = x_176 + x_192;
-            const float x_224 = x_176 - x_192;
-            if (t26) {
-                const uint target_ = first_3 << 7u;
-                ek_store_threadgroup_f32x4(values + target_, float4(x_193, x_195, x_197, x_199));
-                ek_store_threadgroup_f32x4(values + target_ + 16u, float4(x_201, x_203, x_205, x_207));
-                ek_store_threadgroup_f32x4(values + target_ + 32u, float4(x_209, x_211, x_213, x_215));
-                ek_store_threadgroup_f32x4(values + target_ + 48u, float4(x_217, x_219, x_221, x_223));
-                ek_store_threadgroup_f32x4(values + target_ + 64u, float4(x_194, x_196, x_198, x_200));
-                ek_store_threadgroup_f32x4(values + target_ + 80u, float4(x_202, x_204, x_206, x_208));
-                ek_store_threadgroup_f32x4(values + target_ + 96u, float4(x_210, x_212, x_214, x_216));
-                ek_store_threadgroup_f32x4(values + target_ + 112u, float4(x_218, x_220, x_222, x_224));
-            }
-            first_3 += 128u;
-        }
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        uint first_4 = local_id;
-        #pragma clang loop unroll(disable)
-        while (true) {
-            const bool t27 = first_4 < 8u;
-            if (!t27) break;
-            const uint at = ((first_4 << 4u) & 0xffffff80u) + ((first_4 << 2u) & 0x1cu);
-            float x_225 = 0.0f;
-            float x_226 = 0.0f;
-            float x_227 = 0.0f;
-            float x_228 = 0.0f;
-            float x_229 = 0.0f;
-            float x_230 = 0.0f;
-            float x_231 = 0.0f;
-            float x_232 = 0.0f;
-            float x_233 = 0.0f;
-            float x_234 = 0.0f;
-            float x_235 = 0.0f;
-            float x_236 = 0.0f;
-            float x_237 = 0.0f;
-            float x_238 = 0.0f;
-            float x_239 = 0.0f;
-            float x_240 = 0.0f;
-            if (t27) {
-                const uint source_2 = at << 2u;
-                const float4 wide_9 = ek_load_threadgroup_f32x4(values + source_2);
-                const float4 wide_10 = ek_load_threadgroup_f32x4(values + source_2 + 128u);
-                const float4 wide_11 = ek_load_threadgroup_f32x4(values + source_2 + 256u);
-                const float4 wide_12 = ek_load_threadgroup_f32x4(values + source_2 + 384u);
-                x_225 = wide_9.x;
-                x_226 = wide_9.y;
-                x_227 = wide_9.z;
-                x_228 = wide_9.w;
-                x_229 = wide_10.x;
-                x_230 = wide_10.y;
-                x_231 = wide_10.z;
-                x_232 = wide_10.w;
-                x_233 = wide_11.x;
-                x_234 = wide_11.y;
-                x_235 = wide_11.z;
-                x_236 = wide_11.w;
-                x_237 = wide_12.x;
-                x_238 = wide_12.y;
-                x_239 = wide_12.z;
-                x_240 = wide_12.w;
-            }
-            const float x_241 = x_225 + x_229;
-            const float x_242 = x_225 - x_229;
-            const float x_243 = x_226 + x_230;
-            const float x_244 = x_226 - x_230;
-            const float x_245 = x_227 + x_231;
-            const float x_246 = x_227 - x_231;
-            const float x_247 = x_228 + x_232;
-            const float x_248 = x_228 - x_232;
-            const float x_249 = x_233 + x_237;
-            const float x_250 = x_233 - x_237;
-            const float x_251 = x_234 + x_238;
-            const float x_252 = x_234 - x_238;
-            const float x_253 = x_235 + x_239;
-            const float x_254 = x_235 - x_239;
-            const float x_255 = x_236 + x_240;
-            const float x_256 = x_236 - x_240;
-            const float x_257 = (x_241 + x_249) * 0.088388346f;
-            const float x_258 = (x_243 + x_251) * 0.088388346f;
-            const float x_259 = (x_245 + x_253) * 0.088388346f;
-            const float x_260 = (x_247 + x_255) * 0.088388346f;
-            const float x_261 = (x_242 + x_250) * 0.088388346f;
-            const float x_262 = (x_244 + x_252) * 0.088388346f;
-            const float x_263 = (x_246 + x_254) * 0.088388346f;
-            const float x_264 = (x_248 + x_256) * 0.088388346f;
-            const float x_265 = (x_241 - x_249) * 0.088388346f;
-            const float x_266 = (x_243 - x_251) * 0.088388346f;
-            const float x_267 = (x_245 - x_253) * 0.088388346f;
-            const float x_268 = (x_247 - x_255) * 0.088388346f;
-            const float x_269 = (x_242 - x_250) * 0.088388346f;
-            const float x_270 = (x_244 - x_252) * 0.088388346f;
-            const float x_271 = (x_246 - x_254) * 0.088388346f;
-            const float x_272 = (x_248 - x_256) * 0.088388346f;
-            if (t27) {
-                const uint target_2 = at << 2u;
-                ek_store_threadgroup_f32x4(values + target_2, float4(x_257, x_258, x_259, x_260));
-                ek_store_threadgroup_f32x4(values + target_2 + 128u, float4(x_261, x_262, x_263, x_264));
-                ek_store_threadgroup_f32x4(values + target_2 + 256u, float4(x_265, x_266, x_267, x_268));
-                ek_store_threadgroup_f32x4(values + target_2 + 384u, float4(x_269, x_270, x_271, x_272));
-            }
-            first_4 += 128u;
-        }
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        #pragma clang loop unroll(disable)
-        for (uint i = local_id; i < 128u; i += 128u) {
-            const float t28 = ek_load_threadgroup_f32(values + (i << 2u));
-            ek_store_device_f32(out_ + (out_base + (((row << 7u) + i) << 2u)), t28);
-        }
-    }
+	bool has_sinks_3o = has_sinks != 0u;
+	bool has_lse_5y = has_lse != 0u;
+	uint row = group_y * groups_x + group_x;
+	bool t5ax = n_heads == 0u;
+	uint t28g = row / (t5ax ? 1u : n_heads);
+	uint head = row - (t5ax ? 0u : t28g) * n_heads;
+	if (row < n_rows) {
+		float sink = -2e+38f;
+		if (has_sinks_3o) {
+			float t92l = ek_load_device_f32(sinks + (sinks_base + (head << 2u)));
+			sink = metal::fmax(t92l * 1.442695f, -2e+38f);
+		}
+		uint records = partials_base + row * splits * 528u;
+		uint mine = local_id >> 5u;
+		#pragma clang loop unroll(disable)
+		for (uint column = local_id & 0x1fu; column < 32u; column += 32u) {
+			uint first = mine;
+			float4 sum = float4(0.0f);
+			float running_max = -1e+38f;
+			float total = 0.0f;
+			#pragma clang loop unroll(disable)
+			while (true) {
+				bool t8zo = first < splits;
+				if (!t8zo) break;
+				uint t8ln = splits - 1u;
+				uint record = records + ((first < t8ln) ? first : t8ln) * 528u;
+				float2 tail = ek_load_device_f32x2(partials + (record + 512u));
+				uint t82k = column << 4u;
+				float4 sum_0p = ek_load_device_f32x4(partials + (record + t82k));
+				float t295 = tail.x;
+				float running_max_46 = t8zo ? t295 : -2e+38f;
+				uint t1an = first + 4u;
+				uint record_2e = records + ((t1an < t8ln) ? t1an : t8ln) * 528u;
+				float2 tail_2p = ek_load_device_f32x2(partials + (record_2e + 512u));
+				float4 sum_84 = ek_load_device_f32x4(partials + (record_2e + t82k));
+				float t5ny = tail_2p.x;
+				float running_max_8i = (t1an < splits) ? t5ny : -2e+38f;
+				float running_max_7w = metal::fmax(metal::fmax(running_max, running_max_46), running_max_8i);
+				uint t2hc = first + 8u;
+				uint record_6j = records + ((t2hc < t8ln) ? t2hc : t8ln) * 528u;
+				float2 tail_4h = ek_load_device_f32x2(partials + (record_6j + 512u));
+				float4 sum_9f = ek_load_device_f32x4(partials + (record_6j + t82k));
+				float t6w7 = tail_4h.x;
+				float running_max_9a = (t2hc < splits) ? t6w7 : -2e+38f;
+				uint t7f7 = first + 12u;
+				uint record_50 = records + ((t7f7 < t8ln) ? t7f7 : t8ln) * 528u;
+				float2 tail_77 = ek_load_device_f32x2(partials + (record_50 + 512u));
+				float4 sum_1l = ek_load_device_f32x4(partials + (record_50 + t82k));
+				float t83j = tail_77.x;
+				float running_max_40 = (t7f7 < splits) ? t83j : -2e+38f;
+				float running_max_4v = metal::fmax(metal::fmax(running_max_7w, running_max_9a), running_max_40);
+				float kept = metal::fast::exp2(running_max - running_max_4v);
+				float weight = metal::fast::exp2(running_max_46 - running_max_4v);
+				float weight_9t = metal::fast::exp2(running_max_8i - running_max_4v);
+				float4 sum_3h = sum * float4(kept) + sum_0p * float4(weight) + sum_84 * float4(weight_9t);
+				float total_1s = total * kept + tail.y * weight + tail_2p.y * weight_9t;
+				float weight_9g = metal::fast::exp2(running_max_9a - running_max_4v);
+				float weight_32 = metal::fast::exp2(running_max_40 - running_max_4v);
+				first += 16u;
+				sum = sum_3h + sum_9f * float4(weight_9g) + sum_1l * float4(weight_32);
+				running_max = running_max_4v;
+				total = total_1s + tail_4h.y * weight_9g + tail_77.y * weight_32;
+			}
+			ek_store_threadgroup_f32x4(gathered + ((mine * 33u + column) << 4u), sum);
+			if (column == 0u) {
+				ek_store_threadgroup_f32x2(gathered + mine * 528u + 512u, float2(running_max, total));
+			}
+		}
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		#pragma clang loop unroll(disable)
+		for (uint column_5f = local_id; column_5f < 32u; column_5f += 128u) {
+			uint first_4p = 0u;
+			float4 sum_5h = float4(0.0f);
+			float running_max_25 = -1e+38f;
+			float total_80 = 0.0f;
+			while (true) {
+				bool t32u = first_4p < 4u;
+				if (!t32u) break;
+				uint record_5r = ((first_4p < 3u) ? first_4p : 3u) * 528u;
+				float2 tail_74 = ek_load_threadgroup_f32x2(gathered + (record_5r + 512u));
+				uint t59i = column_5f << 4u;
+				float4 sum_4p = ek_load_threadgroup_f32x4(gathered + (record_5r + t59i));
+				float t4pq = tail_74.x;
+				float running_max_3n = t32u ? t4pq : -2e+38f;
+				uint t07p = first_4p + 1u;
+				uint record_0k = ((t07p < 3u) ? t07p : 3u) * 528u;
+				float2 tail_3t = ek_load_threadgroup_f32x2(gathered + (record_0k + 512u));
+				float4 sum_0k = ek_load_threadgroup_f32x4(gathered + (record_0k + t59i));
+				float t1yv = tail_3t.x;
+				float running_max_01 = (t07p < 4u) ? t1yv : -2e+38f;
+				float running_max_1a = metal::fmax(metal::fmax(running_max_25, running_max_3n), running_max_01);
+				uint t281 = first_4p + 2u;
+				uint record_3u = ((t281 < 3u) ? t281 : 3u) * 528u;
+				float2 tail_4o = ek_load_threadgroup_f32x2(gathered + (record_3u + 512u));
+				float4 sum_8v = ek_load_threadgroup_f32x4(gathered + (record_3u + t59i));
+				float t6ca = tail_4o.x;
+				float running_max_7v = (t281 < 4u) ? t6ca : -2e+38f;
+				uint t1cd = first_4p + 3u;
+				uint record_31 = ((t1cd < 3u) ? t1cd : 3u) * 528u;
+				float2 tail_1b = ek_load_threadgroup_f32x2(gathered + (record_31 + 512u));
+				float4 sum_6h = ek_load_threadgroup_f32x4(gathered + (record_31 + t59i));
+				float t7ub = tail_1b.x;
+				float running_max_6d = (t1cd < 4u) ? t7ub : -2e+38f;
+				float running_max_2k = metal::fmax(metal::fmax(running_max_1a, running_max_7v), running_max_6d);
+				float kept_8e = metal::fast::exp2(running_max_25 - running_max_2k);
+				float weight_6n = metal::fast::exp2(running_max_3n - running_max_2k);
+				float weight_4y = metal::fast::exp2(running_max_01 - running_max_2k);
+				float4 sum_17 = sum_5h * float4(kept_8e) + sum_4p * float4(weight_6n) + sum_0k * float4(weight_4y);
+				float total_60 = total_80 * kept_8e + tail_74.y * weight_6n + tail_3t.y * weight_4y;
+				float weight_0g = metal::fast::exp2(running_max_7v - running_max_2k);
+				float weight_1d = metal::fast::exp2(running_max_6d - running_max_2k);
+				first_4p += 4u;
+				sum_5h = sum_17 + sum_8v * float4(weight_0g) + sum_6h * float4(weight_1d);
+				running_max_25 = running_max_2k;
+				total_80 = total_60 + tail_4o.y * weight_0g + tail_1b.y * weight_1d;
+			}
+			float running_max_2z = metal::fmax(running_max_25, sink);
+			float kept_2v = metal::fast::exp2(running_max_25 - running_max_2z);
+			float total_4u = total_80 * kept_2v + metal::fast::exp2(sink - running_max_2z);
+			bool t9tw = total_4u == 0.0f;
+			float t1lq = kept_2v / total_4u;
+			float t76z = (running_max_2z + metal::fast::log2(total_4u)) * 0.6931472f;
+			float logarithm = t9tw ? as_type<float>(0xff800000u) : t76z;
+			ek_store_threadgroup_f32x4(values + (column_5f << 4u), sum_5h * float4(t9tw ? 0.0f : t1lq));
+			if (has_lse_5y && (column_5f == 0u)) {
+				ek_store_device_f32(lse + (lse_base + (row << 2u)), logarithm);
+			}
+		}
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint first_4f = local_id;
+		#pragma clang loop unroll(disable)
+		while (true) {
+			bool t7sl = first_4f < 4u;
+			if (!t7sl) break;
+			float x = 0.0f;
+			float x_72 = 0.0f;
+			float x_0p = 0.0f;
+			float x_8c = 0.0f;
+			float x_4q = 0.0f;
+			float x_41 = 0.0f;
+			float x_9h = 0.0f;
+			float x_7m = 0.0f;
+			float x_95 = 0.0f;
+			float x_5y = 0.0f;
+			float x_1d = 0.0f;
+			float x_92 = 0.0f;
+			float x_6w = 0.0f;
+			float x_0j = 0.0f;
+			float x_4u = 0.0f;
+			float x_68 = 0.0f;
+			float x_6r = 0.0f;
+			float x_7f = 0.0f;
+			float x_9g = 0.0f;
+			float x_34 = 0.0f;
+			float x_8m = 0.0f;
+			float x_7o = 0.0f;
+			float x_4o = 0.0f;
+			float x_9n = 0.0f;
+			float x_21 = 0.0f;
+			float x_9d = 0.0f;
+			float x_50 = 0.0f;
+			float x_71 = 0.0f;
+			float x_1r = 0.0f;
+			float x_9u = 0.0f;
+			float x_62 = 0.0f;
+			float x_9l = 0.0f;
+			if (t7sl) {
+				uint source = first_4f << 7u;
+				float4 wide = ek_load_threadgroup_f32x4(values + source);
+				float4 wide_54 = ek_load_threadgroup_f32x4(values + source + 16u);
+				float4 wide_39 = ek_load_threadgroup_f32x4(values + source + 32u);
+				float4 wide_7o = ek_load_threadgroup_f32x4(values + source + 48u);
+				float4 wide_1g = ek_load_threadgroup_f32x4(values + source + 64u);
+				float4 wide_7d = ek_load_threadgroup_f32x4(values + source + 80u);
+				float4 wide_5c = ek_load_threadgroup_f32x4(values + source + 96u);
+				float4 wide_8p = ek_load_threadgroup_f32x4(values + source + 112u);
+				x = wide.x;
+				x_72 = wide.y;
+				x_0p = wide.z;
+				x_8c = wide.w;
+				x_4q = wide_54.x;
+				x_41 = wide_54.y;
+				x_9h = wide_54.z;
+				x_7m = wide_54.w;
+				x_95 = wide_39.x;
+				x_5y = wide_39.y;
+				x_1d = wide_39.z;
+				x_92 = wide_39.w;
+				x_6w = wide_7o.x;
+				x_0j = wide_7o.y;
+				x_4u = wide_7o.z;
+				x_68 = wide_7o.w;
+				x_6r = wide_1g.x;
+				x_7f = wide_1g.y;
+				x_9g = wide_1g.z;
+				x_34 = wide_1g.w;
+				x_8m = wide_7d.x;
+				x_7o = wide_7d.y;
+				x_4o = wide_7d.z;
+				x_9n = wide_7d.w;
+				x_21 = wide_5c.x;
+				x_9d = wide_5c.y;
+				x_50 = wide_5c.z;
+				x_71 = wide_5c.w;
+				x_1r = wide_8p.x;
+				x_9u = wide_8p.y;
+				x_62 = wide_8p.z;
+				x_9l = wide_8p.w;
+			}
+			float x_1m = x * 11.313708f;
+			float x_53 = x_72 * 11.313708f;
+			float x_38 = x_0p * 11.313708f;
+			float x_1w = x_8c * 11.313708f;
+			float x_9v = x_4q * 11.313708f;
+			float x_9x = x_41 * 11.313708f;
+			float x_8w = x_9h * 11.313708f;
+			float x_4s = x_7m * 11.313708f;
+			float x_4g = x_95 * 11.313708f;
+			float x_6z = x_5y * 11.313708f;
+			float x_0e = x_1d * 11.313708f;
+			float x_70 = x_92 * 11.313708f;
+			float x_0re = x_6w * 11.313708f;
+			float x_5d = x_0j * 11.313708f;
+			float x_1i = x_4u * 11.313708f;
+			float x_7d = x_68 * 11.313708f;
+			float x_0f = x_6r * 11.313708f;
+			float x_47 = x_7f * 11.313708f;
+			float x_6s = x_9g * 11.313708f;
+			float x_18 = x_34 * 11.313708f;
+			float x_9z = x_8m * 11.313708f;
+			float x_1f = x_7o * 11.313708f;
+			float x_0z = x_4o * 11.313708f;
+			float x_82 = x_9n * 11.313708f;
+			float x_2j = x_21 * 11.313708f;
+			float x_5i = x_9d * 11.313708f;
+			float x_4n = x_50 * 11.313708f;
+			float x_6y = x_71 * 11.313708f;
+			float x_5g = x_1r * 11.313708f;
+			float x_3x = x_9u * 11.313708f;
+			float x_1c = x_62 * 11.313708f;
+			float x_78 = x_9l * 11.313708f;
+			float x_8e = x_1m + x_53;
+			float x_4c = x_1m - x_53;
+			float x_2d = x_38 + x_1w;
+			float x_9m = x_38 - x_1w;
+			float x_0d = x_9v + x_9x;
+			float x_60 = x_9v - x_9x;
+			float x_2g = x_8w + x_4s;
+			float x_25 = x_8w - x_4s;
+			float x_6n = x_4g + x_6z;
+			float x_63 = x_4g - x_6z;
+			float x_8n = x_0e + x_70;
+			float x_5a = x_0e - x_70;
+			float x_5r = x_0re + x_5d;
+			float x_26 = x_0re - x_5d;
+			float x_02 = x_1i + x_7d;
+			float x_3g = x_1i - x_7d;
+			float x_79 = x_0f + x_47;
+			float x_2q = x_0f - x_47;
+			float x_8c1 = x_6s + x_18;
+			float x_0s = x_6s - x_18;
+			float x_3l = x_9z + x_1f;
+			float x_0w = x_9z - x_1f;
+			float x_7w = x_0z + x_82;
+			float x_9s = x_0z - x_82;
+			float x_8f = x_2j + x_5i;
+			float x_2x = x_2j - x_5i;
+			float x_3y = x_4n + x_6y;
+			float x_4v = x_4n - x_6y;
+			float x_873 = x_5g + x_3x;
+			float x_97 = x_5g - x_3x;
+			float x_3c = x_1c + x_78;
+			float x_3d = x_1c - x_78;
+			float x_7c = x_8e + x_2d;
+			float x_3z = x_8e - x_2d;
+			float x_8v = x_4c + x_9m;
+			float x_2m = x_4c - x_9m;
+			float x_2t = x_0d + x_2g;
+			float x_8r = x_0d - x_2g;
+			float x_6f = x_60 + x_25;
+			float x_54 = x_60 - x_25;
+			float x_45 = x_6n + x_8n;
+			float x_4a = x_6n - x_8n;
+			float x_65 = x_63 + x_5a;
+			float x_5z = x_63 - x_5a;
+			float x_9o = x_5r + x_02;
+			float x_10 = x_5r - x_02;
+			float x_5j = x_26 + x_3g;
+			float x_08 = x_26 - x_3g;
+			float x_6dk = x_79 + x_8c1;
+			float x_2i = x_79 - x_8c1;
+			float x_5o = x_2q + x_0s;
+			float x_5f = x_2q - x_0s;
+			float x_4k = x_3l + x_7w;
+			float x_6o = x_3l - x_7w;
+			float x_73 = x_0w + x_9s;
+			float x_14 = x_0w - x_9s;
+			float x_1u = x_8f + x_3y;
+			float x_0u = x_8f - x_3y;
+			float x_3w = x_2x + x_4v;
+			float x_28 = x_2x - x_4v;
+			float x_9r = x_873 + x_3c;
+			float x_33 = x_873 - x_3c;
+			float x_51 = x_97 + x_3d;
+			float x_785 = x_97 - x_3d;
+			float x_6e = x_7c + x_2t;
+			float x_1a = x_7c - x_2t;
+			float x_7b = x_8v + x_6f;
+			float x_31 = x_8v - x_6f;
+			float x_9au = x_3z + x_8r;
+			float x_3q = x_3z - x_8r;
+			float x_9i = x_2m + x_54;
+			float x_8p = x_2m - x_54;
+			float x_4h = x_45 + x_9o;
+			float x_77 = x_45 - x_9o;
+			float x_2b = x_65 + x_5j;
+			float x_3v = x_65 - x_5j;
+			float x_3a = x_4a + x_10;
+			float x_9b = x_4a - x_10;
+			float x_8l = x_5z + x_08;
+			float x_1s = x_5z - x_08;
+			float x_6t = x_6dk + x_4k;
+			float x_75 = x_6dk - x_4k;
+			float x_5c3 = x_5o + x_73;
+			float x_7e = x_5o - x_73;
+			float x_1gj = x_2i + x_6o;
+			float x_8k = x_2i - x_6o;
+			float x_6h = x_5f + x_14;
+			float x_3r = x_5f - x_14;
+			float x_9j = x_1u + x_9r;
+			float x_3tj = x_1u - x_9r;
+			float x_9zz = x_3w + x_51;
+			float x_4p = x_3w - x_51;
+			float x_0b = x_0u + x_33;
+			float x_56 = x_0u - x_33;
+			float x_90 = x_28 + x_785;
+			float x_5q = x_28 - x_785;
+			float x_2rs = x_6e + x_4h;
+			float x_6q7 = x_6e - x_4h;
+			float x_37 = x_7b + x_2b;
+			float x_07 = x_7b - x_2b;
+			float x_16 = x_9au + x_3a;
+			float x_2u = x_9au - x_3a;
+			float x_5x = x_9i + x_8l;
+			float x_13 = x_9i - x_8l;
+			float x_6b = x_1a + x_77;
+			float x_2f = x_1a - x_77;
+			float x_64 = x_31 + x_3v;
+			float x_8i = x_31 - x_3v;
+			float x_9ru = x_3q + x_9b;
+			float x_3h = x_3q - x_9b;
+			float x_2yp = x_8p + x_1s;
+			float x_91h = x_8p - x_1s;
+			float x_6q = x_6t + x_9j;
+			float x_1z = x_6t - x_9j;
+			float x_2ky = x_5c3 + x_9zz;
+			float x_3oq = x_5c3 - x_9zz;
+			float x_3s = x_1gj + x_0b;
+			float x_1y = x_1gj - x_0b;
+			float x_0a = x_6h + x_90;
+			float x_8g = x_6h - x_90;
+			float x_2c = x_75 + x_3tj;
+			float x_6a = x_75 - x_3tj;
+			float x_7l = x_7e + x_4p;
+			float x_7s = x_7e - x_4p;
+			float x_5e = x_8k + x_56;
+			float x_2p = x_8k - x_56;
+			float x_26e = x_3r + x_5q;
+			float x_61b = x_3r - x_5q;
+			float x_8h2 = x_2rs + x_6q;
+			float x_4k9 = x_2rs - x_6q;
+			float x_58 = x_37 + x_2ky;
+			float x_86 = x_37 - x_2ky;
+			float x_5p0 = x_16 + x_3s;
+			float x_30 = x_16 - x_3s;
+			float x_0v = x_5x + x_0a;
+			float x_0y = x_5x - x_0a;
+			float x_6su = x_6b + x_2c;
+			float x_5k = x_6b - x_2c;
+			float x_9uu = x_64 + x_7l;
+			float x_9e = x_64 - x_7l;
+			float x_6v = x_9ru + x_5e;
+			float x_503 = x_9ru - x_5e;
+			float x_0m = x_2yp + x_26e;
+			float x_6i = x_2yp - x_26e;
+			float x_8q = x_6q7 + x_1z;
+			float x_01 = x_6q7 - x_1z;
+			float x_8z = x_07 + x_3oq;
+			float x_99t = x_07 - x_3oq;
+			float x_3b = x_2u + x_1y;
+			float x_4l = x_2u - x_1y;
+			float x_0o = x_13 + x_8g;
+			float x_0oa = x_13 - x_8g;
+			float x_5du = x_2f + x_6a;
+			float x_6p = x_2f - x_6a;
+			float x_20 = x_8i + x_7s;
+			float x_04 = x_8i - x_7s;
+			float x_91 = x_3h + x_2p;
+			float x_0c = x_3h - x_2p;
+			float x_0g = x_91h + x_61b;
+			float x_2k = x_91h - x_61b;
+			if (t7sl) {
+				uint target_ = first_4f << 7u;
+				ek_store_threadgroup_f32x4(values + target_, float4(x_8h2, x_58, x_5p0, x_0v));
+				ek_store_threadgroup_f32x4(values + target_ + 16u, float4(x_6su, x_9uu, x_6v, x_0m));
+				ek_store_threadgroup_f32x4(values + target_ + 32u, float4(x_8q, x_8z, x_3b, x_0o));
+				ek_store_threadgroup_f32x4(values + target_ + 48u, float4(x_5du, x_20, x_91, x_0g));
+				ek_store_threadgroup_f32x4(values + target_ + 64u, float4(x_4k9, x_86, x_30, x_0y));
+				ek_store_threadgroup_f32x4(values + target_ + 80u, float4(x_5k, x_9e, x_503, x_6i));
+				ek_store_threadgroup_f32x4(values + target_ + 96u, float4(x_01, x_99t, x_4l, x_0oa));
+				ek_store_threadgroup_f32x4(values + target_ + 112u, float4(x_6p, x_04, x_0c, x_2k));
+			}
+			first_4f += 128u;
+		}
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint first_3p = local_id;
+		#pragma clang loop unroll(disable)
+		while (true) {
+			bool t4oc = first_3p < 8u;
+			if (!t4oc) break;
+			uint at = ((first_3p << 4u) & 0xffffff80u) + ((first_3p << 2u) & 0x1cu);
+			float x_8j = 0.0f;
+			float x_24 = 0.0f;
+			float x_29 = 0.0f;
+			float x_0n = 0.0f;
+			float x_94 = 0.0f;
+			float x_6m = 0.0f;
+			float x_0l = 0.0f;
+			float x_4vc = 0.0f;
+			float x_03g = 0.0f;
+			float x_93 = 0.0f;
+			float x_69 = 0.0f;
+			float x_22 = 0.0f;
+			float x_9i9 = 0.0f;
+			float x_4d = 0.0f;
+			float x_8s = 0.0f;
+			float x_1sr = 0.0f;
+			if (t4oc) {
+				uint source_2h = at << 2u;
+				float4 wide_11 = ek_load_threadgroup_f32x4(values + source_2h);
+				float4 wide_2h = ek_load_threadgroup_f32x4(values + source_2h + 128u);
+				float4 wide_9v = ek_load_threadgroup_f32x4(values + source_2h + 256u);
+				float4 wide_0x = ek_load_threadgroup_f32x4(values + source_2h + 384u);
+				x_8j = wide_11.x;
+				x_24 = wide_11.y;
+				x_29 = wide_11.z;
+				x_0n = wide_11.w;
+				x_94 = wide_2h.x;
+				x_6m = wide_2h.y;
+				x_0l = wide_2h.z;
+				x_4vc = wide_2h.w;
+				x_03g = wide_9v.x;
+				x_93 = wide_9v.y;
+				x_69 = wide_9v.z;
+				x_22 = wide_9v.w;
+				x_9i9 = wide_0x.x;
+				x_4d = wide_0x.y;
+				x_8s = wide_0x.z;
+				x_1sr = wide_0x.w;
+			}
+			float x_6s3 = x_8j + x_94;
+			float x_11z = x_8j - x_94;
+			float x_5c = x_24 + x_6m;
+			float x_9f = x_24 - x_6m;
+			float x_3n = x_29 + x_0l;
+			float x_6u = x_29 - x_0l;
+			float x_4b = x_0n + x_4vc;
+			float x_2s = x_0n - x_4vc;
+			float x_2y5 = x_03g + x_9i9;
+			float x_1e = x_03g - x_9i9;
+			float x_2n = x_93 + x_4d;
+			float x_1p = x_93 - x_4d;
+			float x_1l = x_69 + x_8s;
+			float x_36 = x_69 - x_8s;
+			float x_7uf = x_22 + x_1sr;
+			float x_4y = x_22 - x_1sr;
+			float x_2hd = (x_6s3 + x_2y5) * 0.088388346f;
+			float x_4t7 = (x_5c + x_2n) * 0.088388346f;
+			float x_28t = (x_3n + x_1l) * 0.088388346f;
+			float x_8o = (x_4b + x_7uf) * 0.088388346f;
+			float x_2ie = (x_11z + x_1e) * 0.088388346f;
+			float x_3p = (x_9f + x_1p) * 0.088388346f;
+			float x_5gm = (x_6u + x_36) * 0.088388346f;
+			float x_2m2 = (x_2s + x_4y) * 0.088388346f;
+			float x_4j = (x_6s3 - x_2y5) * 0.088388346f;
+			float x_87 = (x_5c - x_2n) * 0.088388346f;
+			float x_5v = (x_3n - x_1l) * 0.088388346f;
+			float x_4f = (x_4b - x_7uf) * 0.088388346f;
+			float x_3k = (x_11z - x_1e) * 0.088388346f;
+			float x_1lm = (x_9f - x_1p) * 0.088388346f;
+			float x_3wf = (x_6u - x_36) * 0.088388346f;
+			float x_9g5 = (x_2s - x_4y) * 0.088388346f;
+			if (t4oc) {
+				uint target_0k = at << 2u;
+				ek_store_threadgroup_f32x4(values + target_0k, float4(x_2hd, x_4t7, x_28t, x_8o));
+				ek_store_threadgroup_f32x4(values + target_0k + 128u, float4(x_2ie, x_3p, x_5gm, x_2m2));
+				ek_store_threadgroup_f32x4(values + target_0k + 256u, float4(x_4j, x_87, x_5v, x_4f));
+				ek_store_threadgroup_f32x4(values + target_0k + 384u, float4(x_3k, x_1lm, x_3wf, x_9g5));
+			}
+			first_3p += 128u;
+		}
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		#pragma clang loop unroll(disable)
+		for (uint i = local_id; i < 128u; i += 128u) {
+			float t7ud = ek_load_threadgroup_f32(values + (i << 2u));
+			ek_store_device_f32(out_ + (out_base + (((row << 7u) + i) << 2u)), t7ud);
+		}
+	}
 }

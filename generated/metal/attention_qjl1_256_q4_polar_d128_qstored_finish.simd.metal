@@ -5,303 +5,298 @@
 #pragma METAL fp math_mode(safe)
 
 static inline float ek_load_device_f32(device const char *at) {
-    return as_type<float>(*(device const uint *)at);
+	return as_type<float>(*(device const uint *)at);
 }
 
 static inline float2 ek_load_device_f32x2(device const char *at) {
-    return as_type<float2>(*(device const float2 *)at);
+	return as_type<float2>(*(device const float2 *)at);
 }
 
 static inline float4 ek_load_device_f32x4(device const char *at) {
-    return as_type<float4>(*(device const float4 *)at);
+	return as_type<float4>(*(device const float4 *)at);
 }
 
 static inline void ek_store_device_f32(device char *at, float value) {
-    *(device uint *)at = as_type<uint>((float)value);
+	*(device uint *)at = as_type<uint>((float)value);
 }
 
 static inline float ek_load_threadgroup_f32(threadgroup const char *at) {
-    return as_type<float>(*(threadgroup const uint *)at);
+	return as_type<float>(*(threadgroup const uint *)at);
 }
 
 static inline float2 ek_load_threadgroup_f32x2(threadgroup const char *at) {
-    return as_type<float2>(*(threadgroup const float2 *)at);
+	return as_type<float2>(*(threadgroup const float2 *)at);
 }
 
 static inline float4 ek_load_threadgroup_f32x4(threadgroup const char *at) {
-    return as_type<float4>(*(threadgroup const float4 *)at);
+	return as_type<float4>(*(threadgroup const float4 *)at);
 }
 
 static inline void ek_store_threadgroup_f32x2(threadgroup char *at, float2 value) {
-    *(threadgroup float2 *)at = as_type<float2>((float2)value);
+	*(threadgroup float2 *)at = as_type<float2>((float2)value);
 }
 
 static inline void ek_store_threadgroup_f32x4(threadgroup char *at, float4 value) {
-    *(threadgroup float4 *)at = as_type<float4>((float4)value);
+	*(threadgroup float4 *)at = as_type<float4>((float4)value);
 }
 
 #pragma METAL fp contract(fast)
 
 constant uint ek_spec0 [[function_constant(0)]];
 constant uint wider = is_function_constant_defined(ek_spec0) ? ek_spec0 : 1u;
-constant uint t8 = (wider << 2u) & 0x7fffffcu;
+constant uint t49o = (wider << 2u) & 0x7fffffcu;
 constant uint lanes = wider << 7u;
-constant uint t16 = t8 - 1u;
+constant uint t3ef = t49o - 1u;
 
 struct ek_push {
-    uint partials_base;
-    uint v_params_base;
-    uint sinks_base;
-    uint out_base;
-    uint lse_base;
-    uint n_rows;
-    uint n_heads;
-    uint group;
-    uint splits;
-    uint params_stride;
-    uint has_sinks;
-    uint has_lse;
+	uint partials_base;
+	uint v_params_base;
+	uint sinks_base;
+	uint out_base;
+	uint lse_base;
+	uint n_rows;
+	uint n_heads;
+	uint group;
+	uint splits;
+	uint params_stride;
+	uint has_sinks;
+	uint has_lse;
 };
 
 kernel void attention_qjl1_256_q4_polar_d128_qstored_finish(device const char *partials [[buffer(0)]],
-    device const char *sinks [[buffer(2)]], device char *out_ [[buffer(3)]], device char *lse [[buffer(4)]],
-    constant ek_push &ek_pushed [[buffer(5)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
-    uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
-    uint ek_simd_group [[simdgroup_index_in_threadgroup]], uint ek_simd_lane [[thread_index_in_simdgroup]]) {
-    const uint has_sinks = ek_pushed.has_sinks;
-    const uint has_lse = ek_pushed.has_lse;
-    const uint n_heads = ek_pushed.n_heads;
-    const uint n_rows = ek_pushed.n_rows;
-    const uint sinks_base = ek_pushed.sinks_base;
-    const uint partials_base = ek_pushed.partials_base;
-    const uint splits = ek_pushed.splits;
-    const uint lse_base = ek_pushed.lse_base;
-    const uint out_base = ek_pushed.out_base;
-    threadgroup char *const gathered = (threadgroup char *)ek_shared;
-    threadgroup char *const values = (threadgroup char *)ek_shared + t8 * 528u;
-    const uint group_y = ek_group.y;
-    const uint groups_x = ek_groups.x;
-    const uint group_x = ek_group.x;
-    const uint local_id = ek_simd_group * 32u + ek_simd_lane;
-    const uint team_id = ek_simd_group;
-    const uint lane = ek_simd_lane;
+	device const char *sinks [[buffer(2)]], device char *out_ [[buffer(3)]], device char *lse [[buffer(4)]],
+	constant ek_push &ek_pushed [[buffer(5)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
+	uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
+	uint ek_simd_group [[simdgroup_index_in_threadgroup]], uint ek_simd_lane [[thread_index_in_simdgroup]]) {
+	const uint has_sinks = ek_pushed.has_sinks;
+	const uint has_lse = ek_pushed.has_lse;
+	const uint n_heads = ek_pushed.n_heads;
+	const uint n_rows = ek_pushed.n_rows;
+	const uint sinks_base = ek_pushed.sinks_base;
+	const uint partials_base = ek_pushed.partials_base;
+	const uint splits = ek_pushed.splits;
+	const uint lse_base = ek_pushed.lse_base;
+	const uint out_base = ek_pushed.out_base;
+	threadgroup char *const gathered = (threadgroup char *)ek_shared;
+	threadgroup char *const values = (threadgroup char *)ek_shared + t49o * 528u;
+	uint group_y = ek_group.y;
+	uint groups_x = ek_groups.x;
+	uint group_x = ek_group.x;
+	uint local_id = ek_simd_group * 32u + ek_simd_lane;
+	uint team_id = ek_simd_group;
+	uint lane = ek_simd_lane;
 
-    const bool has_sinks_2 = has_sinks != 0u;
-    const bool has_lse_2 = has_lse != 0u;
-    const uint row = group_y * groups_x + group_x;
-    const bool t1 = n_heads == 0u;
-    const uint t2 = row / (t1 ? 1u : n_heads);
-    const uint head = row - (t1 ? 0u : t2) * n_heads;
-    if (row < n_rows) {
-        float sink = -2e+38f;
-        if (has_sinks_2) {
-            const float t3 = ek_load_device_f32(sinks + (sinks_base + (head << 2u)));
-            sink = metal::fmax(t3 * 1.442695f, -2e+38f);
-        }
-        const uint records = partials_base + row * splits * 528u;
-        const uint mine = local_id >> 5u;
-        #pragma clang loop unroll(disable)
-        for (uint column = local_id & 0x1fu; column < 32u; column += 32u) {
-            uint first = mine;
-            float4 sum = float4(0.0f);
-            float reference = -1e+38f;
-            float total = 0.0f;
-            #pragma clang loop unroll(disable)
-            while (true) {
-                const bool t4 = first < splits;
-                if (!t4) break;
-                const uint t5 = splits - 1u;
-                const uint record = records + ((first < t5) ? first : t5) * 528u;
-                const float2 tail = ek_load_device_f32x2(partials + (record + 512u));
-                const uint t6 = column << 4u;
-                const float4 sum_2 = ek_load_device_f32x4(partials + (record + t6));
-                const float t7 = tail.x;
-                const float reference_2 = t4 ? t7 : -2e+38f;
-                const uint t9 = first + t8;
-                const uint record_2 = records + ((t9 < t5) ? t9 : t5) * 528u;
-                const float2 tail_2 = ek_load_device_f32x2(partials + (record_2 + 512u));
-                const float4 sum_3 = ek_load_device_f32x4(partials + (record_2 + t6));
-                const float t10 = tail_2.x;
-                const float reference_3 = (t9 < splits) ? t10 : -2e+38f;
-                const float reference_4 = metal::fmax(metal::fmax(reference, reference_2), reference_3);
-                const uint t11 = first + ((wider << 3u) & 0xffffff8u);
-                const uint record_3 = records + ((t11 < t5) ? t11 : t5) * 528u;
-                const float2 tail_3 = ek_load_device_f32x2(partials + (record_3 + 512u));
-                const float4 sum_4 = ek_load_device_f32x4(partials + (record_3 + t6));
-                const float t12 = tail_3.x;
-                const float reference_5 = (t11 < splits) ? t12 : -2e+38f;
-                const uint t13 = first + t8 * 3u;
-                const uint record_4 = records + ((t13 < t5) ? t13 : t5) * 528u;
-                const float2 tail_4 = ek_load_device_f32x2(partials + (record_4 + 512u));
-                const float4 sum_5 = ek_load_device_f32x4(partials + (record_4 + t6));
-                const float t14 = tail_4.x;
-                const float reference_6 = (t13 < splits) ? t14 : -2e+38f;
-                const float reference_7 = metal::fmax(metal::fmax(reference_4, reference_5), reference_6);
-                const float kept = metal::fast::exp2(reference - reference_7);
-                const float weight = metal::fast::exp2(reference_2 - reference_7);
-                const float4 sum_6 = sum * float4(kept) + sum_2 * float4(weight);
-                const float total_2 = total * kept + tail.y * weight;
-                const float weight_2 = metal::fast::exp2(reference_3 - reference_7);
-                const float weight_3 = metal::fast::exp2(reference_5 - reference_7);
-                const float4 sum_7 = sum_6 + sum_3 * float4(weight_2) + sum_4 * float4(weight_3);
-                const float total_3 = total_2 + tail_2.y * weight_2 + tail_3.y * weight_3;
-                const float weight_4 = metal::fast::exp2(reference_6 - reference_7);
-                first += (wider << 4u) & 0x1ffffff0u;
-                sum = sum_7 + sum_5 * float4(weight_4);
-                reference = reference_7;
-                total = total_3 + tail_4.y * weight_4;
-            }
-            ek_store_threadgroup_f32x4(gathered + ((mine * 33u + column) << 4u), sum);
-            if (column == 0u) {
-                ek_store_threadgroup_f32x2(gathered + mine * 528u + 512u, float2(reference, total));
-            }
-        }
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        #pragma clang loop unroll(disable)
-        for (uint column_2 = local_id; column_2 < 32u; column_2 += lanes) {
-            uint first_2 = 0u;
-            float4 sum_8 = float4(0.0f);
-            float reference_8 = -1e+38f;
-            float total_4 = 0.0f;
-            while (true) {
-                const bool t15 = first_2 < t8;
-                if (!t15) break;
-                const uint record_5 = ((first_2 < t16) ? first_2 : t16) * 528u;
-                const float2 tail_5 = ek_load_threadgroup_f32x2(gathered + (record_5 + 512u));
-                const uint t17 = column_2 << 4u;
-                const float4 sum_9 = ek_load_threadgroup_f32x4(gathered + (record_5 + t17));
-                const float t18 = tail_5.x;
-                const float reference_9 = t15 ? t18 : -2e+38f;
-                const uint t19 = first_2 + 1u;
-                const uint record_6 = ((t19 < t16) ? t19 : t16) * 528u;
-                const float2 tail_6 = ek_load_threadgroup_f32x2(gathered + (record_6 + 512u));
-                const float4 sum_10 = ek_load_threadgroup_f32x4(gathered + (record_6 + t17));
-                const float t20 = tail_6.x;
-                const float reference_10 = (t19 < t8) ? t20 : -2e+38f;
-                const float reference_11 = metal::fmax(metal::fmax(reference_8, reference_9), reference_10);
-                const uint t21 = first_2 + 2u;
-                const uint record_7 = ((t21 < t16) ? t21 : t16) * 528u;
-                const float2 tail_7 = ek_load_threadgroup_f32x2(gathered + (record_7 + 512u));
-                const float4 sum_11 = ek_load_threadgroup_f32x4(gathered + (record_7 + t17));
-                const float t22 = tail_7.x;
-                const float reference_12 = (t21 < t8) ? t22 : -2e+38f;
-                const uint t23 = first_2 + 3u;
-                const uint record_8 = ((t23 < t16) ? t23 : t16) * 528u;
-                const float2 tail_8 = ek_load_threadgroup_f32x2(gathered + (record_8 + 512u));
-                const float4 sum_12 = ek_load_threadgroup_f32x4(gathered + (record_8 + t17));
-                const float t24 = tail_8.x;
-                const float reference_13 = (t23 < t8) ? t24 : -2e+38f;
-                const float reference_14 = metal::fmax(metal::fmax(reference_11, reference_12), reference_13);
-                const float kept_2 = metal::fast::exp2(reference_8 - reference_14);
-                const float weight_5 = metal::fast::exp2(reference_9 - reference_14);
-                const float4 sum_13 = sum_8 * float4(kept_2) + sum_9 * float4(weight_5);
-                const float total_5 = total_4 * kept_2 + tail_5.y * weight_5;
-                const float weight_6 = metal::fast::exp2(reference_10 - reference_14);
-                const float weight_7 = metal::fast::exp2(reference_12 - reference_14);
-                const float4 sum_14 = sum_13 + sum_10 * float4(weight_6) + sum_11 * float4(weight_7);
-                const float total_6 = total_5 + tail_6.y * weight_6 + tail_7.y * weight_7;
-                const float weight_8 = metal::fast::exp2(reference_13 - reference_14);
-                first_2 += 4u;
-                sum_8 = sum_14 + sum_12 * float4(weight_8);
-                reference_8 = reference_14;
-                total_4 = total_6 + tail_8.y * weight_8;
-            }
-            const float reference_15 = metal::fmax(reference_8, sink);
-            const float kept_3 = metal::fast::exp2(reference_8 - reference_15);
-            const float total_7 = total_4 * kept_3 + metal::fast::exp2(sink - reference_15);
-            const bool t25 = total_7 == 0.0f;
-            const float t26 = kept_3 / total_7;
-            const float4 sum_15 = sum_8 * float4(t25 ? 0.0f : t26);
-            const float t27 = (reference_15 + metal::fast::log2(total_7)) * 0.6931472f;
-            const float logarithm = t25 ? as_type<float>(0xff800000u) : t27;
-            ek_store_threadgroup_f32x4(values + (column_2 << 4u), sum_15);
-            if (has_lse_2 && (column_2 == 0u)) {
-                ek_store_device_f32(lse + (lse_base + (row << 2u)), logarithm);
-            }
-        }
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        for (uint first_3 = team_id << 5u; first_3 < 32u; first_3 += lanes) {
-            const uint mine_2 = first_3 + lane;
-            const uint t28 = mine_2 << 2u;
-            const uint at = (t28 & 0xffffff80u) + (t28 & 0x7cu);
-            const bool t29 = mine_2 < 32u;
-            float x = 0.0f;
-            float x_2 = 0.0f;
-            float x_3 = 0.0f;
-            float x_4 = 0.0f;
-            if (t29) {
-                const float4 wide = ek_load_threadgroup_f32x4(values + (at << 2u));
-                x = wide.x;
-                x_2 = wide.y;
-                x_3 = wide.z;
-                x_4 = wide.w;
-            }
-            const float x_5 = x * 11.313708f;
-            const float x_6 = x_2 * 11.313708f;
-            const float x_7 = x_3 * 11.313708f;
-            const float x_8 = x_4 * 11.313708f;
-            const float x_9 = x_5 + x_6;
-            const float x_10 = x_5 - x_6;
-            const float x_11 = x_7 + x_8;
-            const float x_12 = x_7 - x_8;
-            const float x_13 = x_9 + x_11;
-            const float x_14 = x_9 - x_11;
-            const float x_15 = x_10 + x_12;
-            const float x_16 = x_10 - x_12;
-            const float sign = ((lane & 1u) != 0u) ? -1.0f : 1.0f;
-            const float t30 = metal::simd_shuffle_xor(x_13, ushort(1u));
-            const float x_17 = t30 + sign * x_13;
-            const float t31 = metal::simd_shuffle_xor(x_15, ushort(1u));
-            const float x_18 = t31 + sign * x_15;
-            const float t32 = metal::simd_shuffle_xor(x_14, ushort(1u));
-            const float x_19 = t32 + sign * x_14;
-            const float t33 = metal::simd_shuffle_xor(x_16, ushort(1u));
-            const float x_20 = t33 + sign * x_16;
-            const float sign_2 = ((lane & 2u) != 0u) ? -1.0f : 1.0f;
-            const float t34 = metal::simd_shuffle_xor(x_17, ushort(2u));
-            const float x_21 = t34 + sign_2 * x_17;
-            const float t35 = metal::simd_shuffle_xor(x_18, ushort(2u));
-            const float x_22 = t35 + sign_2 * x_18;
-            const float t36 = metal::simd_shuffle_xor(x_19, ushort(2u));
-            const float x_23 = t36 + sign_2 * x_19;
-            const float t37 = metal::simd_shuffle_xor(x_20, ushort(2u));
-            const float x_24 = t37 + sign_2 * x_20;
-            const float sign_3 = ((lane & 4u) != 0u) ? -1.0f : 1.0f;
-            const float t38 = metal::simd_shuffle_xor(x_21, ushort(4u));
-            const float x_25 = t38 + sign_3 * x_21;
-            const float t39 = metal::simd_shuffle_xor(x_22, ushort(4u));
-            const float x_26 = t39 + sign_3 * x_22;
-            const float t40 = metal::simd_shuffle_xor(x_23, ushort(4u));
-            const float x_27 = t40 + sign_3 * x_23;
-            const float t41 = metal::simd_shuffle_xor(x_24, ushort(4u));
-            const float x_28 = t41 + sign_3 * x_24;
-            const float sign_4 = ((lane & 8u) != 0u) ? -1.0f : 1.0f;
-            const float t42 = metal::simd_shuffle_xor(x_25, ushort(8u));
-            const float x_29 = t42 + sign_4 * x_25;
-            const float t43 = metal::simd_shuffle_xor(x_26, ushort(8u));
-            const float x_30 = t43 + sign_4 * x_26;
-            const float t44 = metal::simd_shuffle_xor(x_27, ushort(8u));
-            const float x_31 = t44 + sign_4 * x_27;
-            const float t45 = metal::simd_shuffle_xor(x_28, ushort(8u));
-            const float x_32 = t45 + sign_4 * x_28;
-            const float sign_5 = ((lane & 0x10u) != 0u) ? -1.0f : 1.0f;
-            const float t46 = metal::simd_shuffle_xor(x_29, ushort(16u));
-            const float t47 = metal::simd_shuffle_xor(x_30, ushort(16u));
-            const float t48 = metal::simd_shuffle_xor(x_31, ushort(16u));
-            const float t49 = metal::simd_shuffle_xor(x_32, ushort(16u));
-            const float x_33 = (t46 + sign_5 * x_29) * 0.088388346f;
-            const float x_34 = (t47 + sign_5 * x_30) * 0.088388346f;
-            const float x_35 = (t48 + sign_5 * x_31) * 0.088388346f;
-            const float x_36 = (t49 + sign_5 * x_32) * 0.088388346f;
-            if (t29) {
-                ek_store_threadgroup_f32x4(values + (at << 2u), float4(x_33, x_34, x_35, x_36));
-            }
-        }
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        #pragma clang loop unroll(disable)
-        for (uint i = local_id; i < 128u; i += lanes) {
-            const float t50 = ek_load_threadgroup_f32(values + (i << 2u));
-            ek_store_device_f32(out_ + (out_base + (((row << 7u) + i) << 2u)), t50);
-        }
-    }
+	bool has_sinks_3o = has_sinks != 0u;
+	bool has_lse_5y = has_lse != 0u;
+	uint row = group_y * groups_x + group_x;
+	bool t5ax = n_heads == 0u;
+	uint t28g = row / (t5ax ? 1u : n_heads);
+	uint head = row - (t5ax ? 0u : t28g) * n_heads;
+	if (row < n_rows) {
+		float sink = -2e+38f;
+		if (has_sinks_3o) {
+			float t92l = ek_load_device_f32(sinks + (sinks_base + (head << 2u)));
+			sink = metal::fmax(t92l * 1.442695f, -2e+38f);
+		}
+		uint records = partials_base + row * splits * 528u;
+		uint mine = local_id >> 5u;
+		#pragma clang loop unroll(disable)
+		for (uint column = local_id & 0x1fu; column < 32u; column += 32u) {
+			uint first = mine;
+			float4 sum = float4(0.0f);
+			float running_max = -1e+38f;
+			float total = 0.0f;
+			#pragma clang loop unroll(disable)
+			while (true) {
+				bool t8zo = first < splits;
+				if (!t8zo) break;
+				uint t8ln = splits - 1u;
+				uint record = records + ((first < t8ln) ? first : t8ln) * 528u;
+				float2 tail = ek_load_device_f32x2(partials + (record + 512u));
+				uint t82k = column << 4u;
+				float4 sum_0p = ek_load_device_f32x4(partials + (record + t82k));
+				float t295 = tail.x;
+				float running_max_46 = t8zo ? t295 : -2e+38f;
+				uint t1an = first + t49o;
+				uint record_2e = records + ((t1an < t8ln) ? t1an : t8ln) * 528u;
+				float2 tail_2p = ek_load_device_f32x2(partials + (record_2e + 512u));
+				float4 sum_84 = ek_load_device_f32x4(partials + (record_2e + t82k));
+				float t5ny = tail_2p.x;
+				float running_max_8i = (t1an < splits) ? t5ny : -2e+38f;
+				float running_max_7w = metal::fmax(metal::fmax(running_max, running_max_46), running_max_8i);
+				uint t2hc = first + ((wider << 3u) & 0xffffff8u);
+				uint record_6j = records + ((t2hc < t8ln) ? t2hc : t8ln) * 528u;
+				float2 tail_4h = ek_load_device_f32x2(partials + (record_6j + 512u));
+				float4 sum_9f = ek_load_device_f32x4(partials + (record_6j + t82k));
+				float t6w7 = tail_4h.x;
+				float running_max_9a = (t2hc < splits) ? t6w7 : -2e+38f;
+				uint t7f7 = first + t49o * 3u;
+				uint record_50 = records + ((t7f7 < t8ln) ? t7f7 : t8ln) * 528u;
+				float2 tail_77 = ek_load_device_f32x2(partials + (record_50 + 512u));
+				float4 sum_1l = ek_load_device_f32x4(partials + (record_50 + t82k));
+				float t83j = tail_77.x;
+				float running_max_40 = (t7f7 < splits) ? t83j : -2e+38f;
+				float running_max_4v = metal::fmax(metal::fmax(running_max_7w, running_max_9a), running_max_40);
+				float kept = metal::fast::exp2(running_max - running_max_4v);
+				float weight = metal::fast::exp2(running_max_46 - running_max_4v);
+				float weight_9t = metal::fast::exp2(running_max_8i - running_max_4v);
+				float4 sum_3h = sum * float4(kept) + sum_0p * float4(weight) + sum_84 * float4(weight_9t);
+				float total_1s = total * kept + tail.y * weight + tail_2p.y * weight_9t;
+				float weight_9g = metal::fast::exp2(running_max_9a - running_max_4v);
+				float weight_32 = metal::fast::exp2(running_max_40 - running_max_4v);
+				first += (wider << 4u) & 0x1ffffff0u;
+				sum = sum_3h + sum_9f * float4(weight_9g) + sum_1l * float4(weight_32);
+				running_max = running_max_4v;
+				total = total_1s + tail_4h.y * weight_9g + tail_77.y * weight_32;
+			}
+			ek_store_threadgroup_f32x4(gathered + ((mine * 33u + column) << 4u), sum);
+			if (column == 0u) {
+				ek_store_threadgroup_f32x2(gathered + mine * 528u + 512u, float2(running_max, total));
+			}
+		}
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		#pragma clang loop unroll(disable)
+		for (uint column_5f = local_id; column_5f < 32u; column_5f += lanes) {
+			uint first_4p = 0u;
+			float4 sum_5h = float4(0.0f);
+			float running_max_25 = -1e+38f;
+			float total_80 = 0.0f;
+			while (true) {
+				bool t32u = first_4p < t49o;
+				if (!t32u) break;
+				uint record_5r = ((first_4p < t3ef) ? first_4p : t3ef) * 528u;
+				float2 tail_74 = ek_load_threadgroup_f32x2(gathered + (record_5r + 512u));
+				uint t59i = column_5f << 4u;
+				float4 sum_4p = ek_load_threadgroup_f32x4(gathered + (record_5r + t59i));
+				float t4pq = tail_74.x;
+				float running_max_3n = t32u ? t4pq : -2e+38f;
+				uint t07p = first_4p + 1u;
+				uint record_0k = ((t07p < t3ef) ? t07p : t3ef) * 528u;
+				float2 tail_3t = ek_load_threadgroup_f32x2(gathered + (record_0k + 512u));
+				float4 sum_0k = ek_load_threadgroup_f32x4(gathered + (record_0k + t59i));
+				float t1yv = tail_3t.x;
+				float running_max_01 = (t07p < t49o) ? t1yv : -2e+38f;
+				float running_max_1a = metal::fmax(metal::fmax(running_max_25, running_max_3n), running_max_01);
+				uint t281 = first_4p + 2u;
+				uint record_3u = ((t281 < t3ef) ? t281 : t3ef) * 528u;
+				float2 tail_4o = ek_load_threadgroup_f32x2(gathered + (record_3u + 512u));
+				float4 sum_8v = ek_load_threadgroup_f32x4(gathered + (record_3u + t59i));
+				float t6ca = tail_4o.x;
+				float running_max_7v = (t281 < t49o) ? t6ca : -2e+38f;
+				uint t1cd = first_4p + 3u;
+				uint record_31 = ((t1cd < t3ef) ? t1cd : t3ef) * 528u;
+				float2 tail_1b = ek_load_threadgroup_f32x2(gathered + (record_31 + 512u));
+				float4 sum_6h = ek_load_threadgroup_f32x4(gathered + (record_31 + t59i));
+				float t7ub = tail_1b.x;
+				float running_max_6d = (t1cd < t49o) ? t7ub : -2e+38f;
+				float running_max_2k = metal::fmax(metal::fmax(running_max_1a, running_max_7v), running_max_6d);
+				float kept_8e = metal::fast::exp2(running_max_25 - running_max_2k);
+				float weight_6n = metal::fast::exp2(running_max_3n - running_max_2k);
+				float weight_4y = metal::fast::exp2(running_max_01 - running_max_2k);
+				float4 sum_17 = sum_5h * float4(kept_8e) + sum_4p * float4(weight_6n) + sum_0k * float4(weight_4y);
+				float total_60 = total_80 * kept_8e + tail_74.y * weight_6n + tail_3t.y * weight_4y;
+				float weight_0g = metal::fast::exp2(running_max_7v - running_max_2k);
+				float weight_1d = metal::fast::exp2(running_max_6d - running_max_2k);
+				first_4p += 4u;
+				sum_5h = sum_17 + sum_8v * float4(weight_0g) + sum_6h * float4(weight_1d);
+				running_max_25 = running_max_2k;
+				total_80 = total_60 + tail_4o.y * weight_0g + tail_1b.y * weight_1d;
+			}
+			float running_max_2z = metal::fmax(running_max_25, sink);
+			float kept_2v = metal::fast::exp2(running_max_25 - running_max_2z);
+			float total_4u = total_80 * kept_2v + metal::fast::exp2(sink - running_max_2z);
+			bool t9tw = total_4u == 0.0f;
+			float t1lq = kept_2v / total_4u;
+			float t76z = (running_max_2z + metal::fast::log2(total_4u)) * 0.6931472f;
+			float logarithm = t9tw ? as_type<float>(0xff800000u) : t76z;
+			ek_store_threadgroup_f32x4(values + (column_5f << 4u), sum_5h * float4(t9tw ? 0.0f : t1lq));
+			if (has_lse_5y && (column_5f == 0u)) {
+				ek_store_device_f32(lse + (lse_base + (row << 2u)), logarithm);
+			}
+		}
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		for (uint first_4f = team_id << 5u; first_4f < 32u; first_4f += lanes) {
+			uint mine_2o = first_4f + lane;
+			uint t256 = mine_2o << 2u;
+			uint at = (t256 & 0xffffff80u) + (t256 & 0x7cu);
+			bool t7um = mine_2o < 32u;
+			float x = 0.0f;
+			float x_72 = 0.0f;
+			float x_0p = 0.0f;
+			float x_8c = 0.0f;
+			if (t7um) {
+				float4 wide = ek_load_threadgroup_f32x4(values + (at << 2u));
+				x = wide.x;
+				x_72 = wide.y;
+				x_0p = wide.z;
+				x_8c = wide.w;
+			}
+			float x_1m = x * 11.313708f;
+			float x_53 = x_72 * 11.313708f;
+			float x_38 = x_0p * 11.313708f;
+			float x_1w = x_8c * 11.313708f;
+			float x_8e = x_1m + x_53;
+			float x_92 = x_1m - x_53;
+			float x_2d = x_38 + x_1w;
+			float x_9m = x_38 - x_1w;
+			float x_7c = x_8e + x_2d;
+			float x_3z = x_8e - x_2d;
+			float x_78 = x_92 + x_9m;
+			float x_2m = x_92 - x_9m;
+			float sign = ((lane & 1u) != 0u) ? -1.0f : 1.0f;
+			float t2yy = metal::simd_shuffle_xor(x_7c, ushort(1u));
+			float x_5c = t2yy + sign * x_7c;
+			float t66h = metal::simd_shuffle_xor(x_78, ushort(1u));
+			float x_2o = t66h + sign * x_78;
+			float t08b = metal::simd_shuffle_xor(x_3z, ushort(1u));
+			float x_1i = t08b + sign * x_3z;
+			float t6pq = metal::simd_shuffle_xor(x_2m, ushort(1u));
+			float x_9r = t6pq + sign * x_2m;
+			float sign_34 = ((lane & 2u) != 0u) ? -1.0f : 1.0f;
+			float t1j0 = metal::simd_shuffle_xor(x_5c, ushort(2u));
+			float x_40 = t1j0 + sign_34 * x_5c;
+			float t54v = metal::simd_shuffle_xor(x_2o, ushort(2u));
+			float x_6f = t54v + sign_34 * x_2o;
+			float t9zn = metal::simd_shuffle_xor(x_1i, ushort(2u));
+			float x_7b = t9zn + sign_34 * x_1i;
+			float t0ak = metal::simd_shuffle_xor(x_9r, ushort(2u));
+			float x_5p = t0ak + sign_34 * x_9r;
+			float sign_4p = ((lane & 4u) != 0u) ? -1.0f : 1.0f;
+			float t03m = metal::simd_shuffle_xor(x_40, ushort(4u));
+			float x_8f = t03m + sign_4p * x_40;
+			float t6r2 = metal::simd_shuffle_xor(x_6f, ushort(4u));
+			float x_7v = t6r2 + sign_4p * x_6f;
+			float t8xf = metal::simd_shuffle_xor(x_7b, ushort(4u));
+			float x_9i = t8xf + sign_4p * x_7b;
+			float t72e = metal::simd_shuffle_xor(x_5p, ushort(4u));
+			float x_0q = t72e + sign_4p * x_5p;
+			float sign_4x = ((lane & 8u) != 0u) ? -1.0f : 1.0f;
+			float t9i4 = metal::simd_shuffle_xor(x_8f, ushort(8u));
+			float x_86 = t9i4 + sign_4x * x_8f;
+			float t0jf = metal::simd_shuffle_xor(x_7v, ushort(8u));
+			float x_1g = t0jf + sign_4x * x_7v;
+			float t0zz = metal::simd_shuffle_xor(x_9i, ushort(8u));
+			float x_4c = t0zz + sign_4x * x_9i;
+			float t9fb = metal::simd_shuffle_xor(x_0q, ushort(8u));
+			float x_0f = t9fb + sign_4x * x_0q;
+			float sign_4t = ((lane & 0x10u) != 0u) ? -1.0f : 1.0f;
+			float t1je = metal::simd_shuffle_xor(x_86, ushort(16u));
+			float t1bn = metal::simd_shuffle_xor(x_1g, ushort(16u));
+			float t7yh = metal::simd_shuffle_xor(x_4c, ushort(16u));
+			float t2ac = metal::simd_shuffle_xor(x_0f, ushort(16u));
+			float x_5u = (t1je + sign_4t * x_86) * 0.088388346f;
+			float x_6t = (t1bn + sign_4t * x_1g) * 0.088388346f;
+			float x_85 = (t7yh + sign_4t * x_4c) * 0.088388346f;
+			float x_2p = (t2ac + sign_4t * x_0f) * 0.088388346f;
+			if (t7um) {
+				ek_store_threadgroup_f32x4(values + (at << 2u), float4(x_5u, x_6t, x_85, x_2p));
+			}
+		}
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		#pragma clang loop unroll(disable)
+		for (uint i = local_id; i < 128u; i += lanes) {
+			float t7ud = ek_load_threadgroup_f32(values + (i << 2u));
+			ek_store_device_f32(out_ + (out_base + (((row << 7u) + i) << 2u)), t7ud);
+		}
+	}
 }

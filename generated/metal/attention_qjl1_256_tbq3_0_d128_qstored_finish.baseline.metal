@@ -5,487 +5,466 @@
 #pragma METAL fp math_mode(safe)
 
 static inline float ek_load_device_f32(device const char *at) {
-    return as_type<float>(*(device const uint *)at);
+	return as_type<float>(*(device const uint *)at);
 }
 
 static inline float2 ek_load_device_f32x2(device const char *at) {
-    return as_type<float2>(*(device const float2 *)at);
+	return as_type<float2>(*(device const float2 *)at);
 }
 
 static inline float4 ek_load_device_f32x4(device const char *at) {
-    return as_type<float4>(*(device const float4 *)at);
+	return as_type<float4>(*(device const float4 *)at);
 }
 
 static inline void ek_store_device_f32(device char *at, float value) {
-    *(device uint *)at = as_type<uint>((float)value);
+	*(device uint *)at = as_type<uint>((float)value);
 }
 
 static inline float ek_load_threadgroup_f32(threadgroup const char *at) {
-    return as_type<float>(*(threadgroup const uint *)at);
+	return as_type<float>(*(threadgroup const uint *)at);
 }
 
 static inline float2 ek_load_threadgroup_f32x2(threadgroup const char *at) {
-    return as_type<float2>(*(threadgroup const float2 *)at);
+	return as_type<float2>(*(threadgroup const float2 *)at);
 }
 
 static inline float4 ek_load_threadgroup_f32x4(threadgroup const char *at) {
-    return as_type<float4>(*(threadgroup const float4 *)at);
+	return as_type<float4>(*(threadgroup const float4 *)at);
 }
 
 static inline void ek_store_threadgroup_f32x2(threadgroup char *at, float2 value) {
-    *(threadgroup float2 *)at = as_type<float2>((float2)value);
+	*(threadgroup float2 *)at = as_type<float2>((float2)value);
 }
 
 static inline void ek_store_threadgroup_f32x4(threadgroup char *at, float4 value) {
-    *(threadgroup float4 *)at = as_type<float4>((float4)value);
+	*(threadgroup float4 *)at = as_type<float4>((float4)value);
 }
 
 #pragma METAL fp contract(fast)
 
 struct ek_push {
-    uint partials_base;
-    uint v_params_base;
-    uint sinks_base;
-    uint out_base;
-    uint lse_base;
-    uint n_rows;
-    uint n_heads;
-    uint group;
-    uint splits;
-    uint params_stride;
-    uint has_sinks;
-    uint has_lse;
+	uint partials_base;
+	uint v_params_base;
+	uint sinks_base;
+	uint out_base;
+	uint lse_base;
+	uint n_rows;
+	uint n_heads;
+	uint group;
+	uint splits;
+	uint params_stride;
+	uint has_sinks;
+	uint has_lse;
 };
 
 kernel void attention_qjl1_256_tbq3_0_d128_qstored_finish(device const char *partials [[buffer(0)]],
-    device const char *sinks [[buffer(2)]], device char *out_ [[buffer(3)]], device char *lse [[buffer(4)]],
-    constant ek_push &ek_pushed [[buffer(5)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
-    uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
-    uint ek_thread [[thread_index_in_threadgroup]]) {
-    const uint has_sinks = ek_pushed.has_sinks;
-    const uint has_lse = ek_pushed.has_lse;
-    const uint n_heads = ek_pushed.n_heads;
-    const uint n_rows = ek_pushed.n_rows;
-    const uint sinks_base = ek_pushed.sinks_base;
-    const uint partials_base = ek_pushed.partials_base;
-    const uint splits = ek_pushed.splits;
-    const uint lse_base = ek_pushed.lse_base;
-    const uint out_base = ek_pushed.out_base;
-    threadgroup char *const gathered = (threadgroup char *)ek_shared;
-    threadgroup char *const values = (threadgroup char *)ek_shared + 2112u;
-    const uint group_y = ek_group.y;
-    const uint groups_x = ek_groups.x;
-    const uint group_x = ek_group.x;
-    const uint local_id = ek_thread;
+	device const char *sinks [[buffer(2)]], device char *out_ [[buffer(3)]], device char *lse [[buffer(4)]],
+	constant ek_push &ek_pushed [[buffer(5)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
+	uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
+	uint ek_thread [[thread_index_in_threadgroup]]) {
+	const uint has_sinks = ek_pushed.has_sinks;
+	const uint has_lse = ek_pushed.has_lse;
+	const uint n_heads = ek_pushed.n_heads;
+	const uint n_rows = ek_pushed.n_rows;
+	const uint sinks_base = ek_pushed.sinks_base;
+	const uint partials_base = ek_pushed.partials_base;
+	const uint splits = ek_pushed.splits;
+	const uint lse_base = ek_pushed.lse_base;
+	const uint out_base = ek_pushed.out_base;
+	threadgroup char *const gathered = (threadgroup char *)ek_shared;
+	threadgroup char *const values = (threadgroup char *)ek_shared + 2112u;
+	uint group_y = ek_group.y;
+	uint groups_x = ek_groups.x;
+	uint group_x = ek_group.x;
+	uint local_id = ek_thread;
 
-    const bool has_sinks_2 = has_sinks != 0u;
-    const bool has_lse_2 = has_lse != 0u;
-    const uint row = group_y * groups_x + group_x;
-    const bool t1 = n_heads == 0u;
-    const uint t2 = row / (t1 ? 1u : n_heads);
-    const uint head = row - (t1 ? 0u : t2) * n_heads;
-    if (row < n_rows) {
-        float sink = -2e+38f;
-        if (has_sinks_2) {
-            const float t3 = ek_load_device_f32(sinks + (sinks_base + (head << 2u)));
-            sink = metal::fmax(t3 * 1.442695f, -2e+38f);
-        }
-        const uint records = partials_base + row * splits * 528u;
-        const uint mine = local_id >> 5u;
-        #pragma clang loop unroll(disable)
-        for (uint column = local_id & 0x1fu; column < 32u; column += 32u) {
-            uint first = mine;
-            float4 sum = float4(0.0f);
-            float reference = -1e+38f;
-            float total = 0.0f;
-            #pragma clang loop unroll(disable)
-            while (true) {
-                const bool t4 = first < splits;
-                if (!t4) break;
-                const uint t5 = splits - 1u;
-                const uint record = records + ((first < t5) ? first : t5) * 528u;
-                const float2 tail = ek_load_device_f32x2(partials + (record + 512u));
-                const uint t6 = column << 4u;
-                const float4 sum_2 = ek_load_device_f32x4(partials + (record + t6));
-                const float t7 = tail.x;
-                const float reference_2 = t4 ? t7 : -2e+38f;
-                const uint t8 = first + 4u;
-                const uint record_2 = records + ((t8 < t5) ? t8 : t5) * 528u;
-                const float2 tail_2 = ek_load_device_f32x2(partials + (record_2 + 512u));
-                const float4 sum_3 = ek_load_device_f32x4(partials + (record_2 + t6));
-                const float t9 = tail_2.x;
-                const float reference_3 = (t8 < splits) ? t9 : -2e+38f;
-                const float reference_4 = metal::fmax(metal::fmax(reference, reference_2), reference_3);
-                const uint t10 = first + 8u;
-                const uint record_3 = records + ((t10 < t5) ? t10 : t5) * 528u;
-                const float2 tail_3 = ek_load_device_f32x2(partials + (record_3 + 512u));
-                const float4 sum_4 = ek_load_device_f32x4(partials + (record_3 + t6));
-                const float t11 = tail_3.x;
-                const float reference_5 = (t10 < splits) ? t11 : -2e+38f;
-                const uint t12 = first + 12u;
-                const uint record_4 = records + ((t12 < t5) ? t12 : t5) * 528u;
-                const float2 tail_4 = ek_load_device_f32x2(partials + (record_4 + 512u));
-                const float4 sum_5 = ek_load_device_f32x4(partials + (record_4 + t6));
-                const float t13 = tail_4.x;
-                const float reference_6 = (t12 < splits) ? t13 : -2e+38f;
-                const float reference_7 = metal::fmax(metal::fmax(reference_4, reference_5), reference_6);
-                const float kept = metal::fast::exp2(reference - reference_7);
-                const float weight = metal::fast::exp2(reference_2 - reference_7);
-                const float4 sum_6 = sum * float4(kept) + sum_2 * float4(weight);
-                const float total_2 = total * kept + tail.y * weight;
-                const float weight_2 = metal::fast::exp2(reference_3 - reference_7);
-                const float weight_3 = metal::fast::exp2(reference_5 - reference_7);
-                const float4 sum_7 = sum_6 + sum_3 * float4(weight_2) + sum_4 * float4(weight_3);
-                const float total_3 = total_2 + tail_2.y * weight_2 + tail_3.y * weight_3;
-                const float weight_4 = metal::fast::exp2(reference_6 - reference_7);
-                first += 16u;
-                sum = sum_7 + sum_5 * float4(weight_4);
-                reference = reference_7;
-                total = total_3 + tail_4.y * weight_4;
-            }
-            ek_store_threadgroup_f32x4(gathered + ((mine * 33u + column) << 4u), sum);
-            if (column == 0u) {
-                ek_store_threadgroup_f32x2(gathered + mine * 528u + 512u, float2(reference, total));
-            }
-        }
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        #pragma clang loop unroll(disable)
-        for (uint column_2 = local_id; column_2 < 32u; column_2 += 128u) {
-            uint first_2 = 0u;
-            float4 sum_8 = float4(0.0f);
-            float reference_8 = -1e+38f;
-            float total_4 = 0.0f;
-            while (true) {
-                const bool t14 = first_2 < 4u;
-                if (!t14) break;
-                const uint record_5 = ((first_2 < 3u) ? first_2 : 3u) * 528u;
-                const float2 tail_5 = ek_load_threadgroup_f32x2(gathered + (record_5 + 512u));
-                const uint t15 = column_2 << 4u;
-                const float4 sum_9 = ek_load_threadgroup_f32x4(gathered + (record_5 + t15));
-                const float t16 = tail_5.x;
-                const float reference_9 = t14 ? t16 : -2e+38f;
-                const uint t17 = first_2 + 1u;
-                const uint record_6 = ((t17 < 3u) ? t17 : 3u) * 528u;
-                const float2 tail_6 = ek_load_threadgroup_f32x2(gathered + (record_6 + 512u));
-                const float4 sum_10 = ek_load_threadgroup_f32x4(gathered + (record_6 + t15));
-                const float t18 = tail_6.x;
-                const float reference_10 = (t17 < 4u) ? t18 : -2e+38f;
-                const float reference_11 = metal::fmax(metal::fmax(reference_8, reference_9), reference_10);
-                const uint t19 = first_2 + 2u;
-                const uint record_7 = ((t19 < 3u) ? t19 : 3u) * 528u;
-                const float2 tail_7 = ek_load_threadgroup_f32x2(gathered + (record_7 + 512u));
-                const float4 sum_11 = ek_load_threadgroup_f32x4(gathered + (record_7 + t15));
-                const float t20 = tail_7.x;
-                const float reference_12 = (t19 < 4u) ? t20 : -2e+38f;
-                const uint t21 = first_2 + 3u;
-                const uint record_8 = ((t21 < 3u) ? t21 : 3u) * 528u;
-                const float2 tail_8 = ek_load_threadgroup_f32x2(gathered + (record_8 + 512u));
-                const float4 sum_12 = ek_load_threadgroup_f32x4(gathered + (record_8 + t15));
-                const float t22 = tail_8.x;
-                const float reference_13 = (t21 < 4u) ? t22 : -2e+38f;
-                const float reference_14 = metal::fmax(metal::fmax(reference_11, reference_12), reference_13);
-                const float kept_2 = metal::fast::exp2(reference_8 - reference_14);
-                const float weight_5 = metal::fast::exp2(reference_9 - reference_14);
-                const float4 sum_13 = sum_8 * float4(kept_2) + sum_9 * float4(weight_5);
-                const float total_5 = total_4 * kept_2 + tail_5.y * weight_5;
-                const float weight_6 = metal::fast::exp2(reference_10 - reference_14);
-                const float weight_7 = metal::fast::exp2(reference_12 - reference_14);
-                const float4 sum_14 = sum_13 + sum_10 * float4(weight_6) + sum_11 * float4(weight_7);
-                const float total_6 = total_5 + tail_6.y * weight_6 + tail_7.y * weight_7;
-                const float weight_8 = metal::fast::exp2(reference_13 - reference_14);
-                first_2 += 4u;
-                sum_8 = sum_14 + sum_12 * float4(weight_8);
-                reference_8 = reference_14;
-                total_4 = total_6 + tail_8.y * weight_8;
-            }
-            const float reference_15 = metal::fmax(reference_8, sink);
-            const float kept_3 = metal::fast::exp2(reference_8 - reference_15);
-            const float total_7 = total_4 * kept_3 + metal::fast::exp2(sink - reference_15);
-            const bool t23 = total_7 == 0.0f;
-            const float t24 = kept_3 / total_7;
-            const float4 sum_15 = sum_8 * float4(t23 ? 0.0f : t24);
-            const float t25 = (reference_15 + metal::fast::log2(total_7)) * 0.6931472f;
-            const float logarithm = t23 ? as_type<float>(0xff800000u) : t25;
-            ek_store_threadgroup_f32x4(values + (column_2 << 4u), sum_15);
-            if (has_lse_2 && (column_2 == 0u)) {
-                ek_store_device_f32(lse + (lse_base + (row << 2u)), logarithm);
-            }
-        }
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        uint first_3 = local_id;
-        #pragma clang loop unroll(disable)
-        while (true) {
-            const bool t26 = first_3 < 4u;
-            if (!t26) break;
-            float x = 0.0f;
-            float x_2 = 0.0f;
-            float x_3 = 0.0f;
-            float x_4 = 0.0f;
-            float x_5 = 0.0f;
-            float x_6 = 0.0f;
-            float x_7 = 0.0f;
-            float x_8 = 0.0f;
-            float x_9 = 0.0f;
-            float x_10 = 0.0f;
-            float x_11 = 0.0f;
-            float x_12 = 0.0f;
-            float x_13 = 0.0f;
-            float x_14 = 0.0f;
-            float x_15 = 0.0f;
-            float x_16 = 0.0f;
-            float x_17 = 0.0f;
-            float x_18 = 0.0f;
-            float x_19 = 0.0f;
-            float x_20 = 0.0f;
-            float x_21 = 0.0f;
-            float x_22 = 0.0f;
-            float x_23 = 0.0f;
-            float x_24 = 0.0f;
-            float x_25 = 0.0f;
-            float x_26 = 0.0f;
-            float x_27 = 0.0f;
-            float x_28 = 0.0f;
-            float x_29 = 0.0f;
-            float x_30 = 0.0f;
-            float x_31 = 0.0f;
-            float x_32 = 0.0f;
-            if (t26) {
-                const uint source = first_3 << 7u;
-                const float4 wide = ek_load_threadgroup_f32x4(values + source);
-                const float4 wide_2 = ek_load_threadgroup_f32x4(values + source + 16u);
-                const float4 wide_3 = ek_load_threadgroup_f32x4(values + source + 32u);
-                const float4 wide_4 = ek_load_threadgroup_f32x4(values + source + 48u);
-                const float4 wide_5 = ek_load_threadgroup_f32x4(values + source + 64u);
-                const float4 wide_6 = ek_load_threadgroup_f32x4(values + source + 80u);
-                const float4 wide_7 = ek_load_threadgroup_f32x4(values + source + 96u);
-                const float4 wide_8 = ek_load_threadgroup_f32x4(values + source + 112u);
-                x = wide.x;
-                x_2 = wide.y;
-                x_3 = wide.z;
-                x_4 = wide.w;
-                x_5 = wide_2.x;
-                x_6 = wide_2.y;
-                x_7 = wide_2.z;
-                x_8 = wide_2.w;
-                x_9 = wide_3.x;
-                x_10 = wide_3.y;
-                x_11 = wide_3.z;
-                x_12 = wide_3.w;
-                x_13 = wide_4.x;
-                x_14 = wide_4.y;
-                x_15 = wide_4.z;
-                x_16 = wide_4.w;
-                x_17 = wide_5.x;
-                x_18 = wide_5.y;
-                x_19 = wide_5.z;
-                x_20 = wide_5.w;
-                x_21 = wide_6.x;
-                x_22 = wide_6.y;
-                x_23 = wide_6.z;
-                x_24 = wide_6.w;
-                x_25 = wide_7.x;
-                x_26 = wide_7.y;
-                x_27 = wide_7.z;
-                x_28 = wide_7.w;
-                x_29 = wide_8.x;
-                x_30 = wide_8.y;
-                x_31 = wide_8.z;
-                x_32 = wide_8.w;
-            }
-            const float x_33 = x + x_2;
-            const float x_34 = x - x_2;
-            const float x_35 = x_3 + x_4;
-            const float x_36 = x_3 - x_4;
-            const float x_37 = x_5 + x_6;
-            const float x_38 = x_5 - x_6;
-            const float x_39 = x_7 + x_8;
-            const float x_40 = x_7 - x_8;
-            const float x_41 = x_9 + x_10;
-            const float x_42 = x_9 - x_10;
-            const float x_43 = x_11 + x_12;
-            const float x_44 = x_11 - x_12;
-            const float x_45 = x_13 + x_14;
-            const float x_46 = x_13 - x_14;
-            const float x_47 = x_15 + x_16;
-            const float x_48 = x_15 - x_16;
-            const float x_49 = x_17 + x_18;
-            const float x_50 = x_17 - x_18;
-            const float x_51 = x_19 + x_20;
-            const float x_52 = x_19 - x_20;
-            const float x_53 = x_21 + x_22;
-            const float x_54 = x_21 - x_22;
-            const float x_55 = x_23 + x_24;
-            const float x_56 = x_23 - x_24;
-            const float x_57 = x_25 + x_26;
-            const float x_58 = x_25 - x_26;
-            const float x_59 = x_27 + x_28;
-            const float x_60 = x_27 - x_28;
-            const float x_61 = x_29 + x_30;
-            const float x_62 = x_29 - x_30;
-            const float x_63 = x_31 + x_32;
-            const float x_64 = x_31 - x_32;
-            const float x_65 = x_33 + x_35;
-            const float x_66 = x_33 - x_35;
-            const float x_67 = x_34 + x_36;
-            const float x_68 = x_34 - x_36;
-            const float x_69 = x_37 + x_39;
-            const float x_70 = x_37 - x_39;
-            const float x_71 = x_38 + x_40;
-            const float x_72 = x_38 - x_40;
-            const float x_73 = x_41 + x_43;
-            const float x_74 = x_41 - x_43;
-            const float x_75 = x_42 + x_44;
-            const float x_76 = x_42 - x_44;
-            const float x_77 = x_45 + x_47;
-            const float x_78 = x_45 - x_47;
-            const float x_79 = x_46 + x_48;
-            const float x_80 = x_46 - x_48;
-            const float x_81 = x_49 + x_51;
-            const float x_82 = x_49 - x_51;
-            const float x_83 = x_50 + x_52;
-            const float x_84 = x_50 - x_52;
-            const float x_85 = x_53 + x_55;
-            const float x_86 = x_53 - x_55;
-            const float x_87 = x_54 + x_56;
-            const float x_88 = x_54 - x_56;
-            const float x_89 = x_57 + x_59;
-            const float x_90 = x_57 - x_59;
-            const float x_91 = x_58 + x_60;
-            const float x_92 = x_58 - x_60;
-            const float x_93 = x_61 + x_63;
-            const float x_94 = x_61 - x_63;
-            const float x_95 = x_62 + x_64;
-            const float x_96 = x_62 - x_64;
-            const float x_97 = x_65 + x_69;
-            const float x_98 = x_65 - x_69;
-            const float x_99 = x_67 + x_71;
-            const float x_100 = x_67 - x_71;
-            const float x_101 = x_66 + x_70;
-            const float x_102 = x_66 - x_70;
-            const float x_103 = x_68 + x_72;
-            const float x_104 = x_68 - x_72;
-            const float x_105 = x_73 + x_77;
-            const float x_106 = x_73 - x_77;
-            const float x_107 = x_75 + x_79;
-            const float x_108 = x_75 - x_79;
-            const float x_109 = x_74 + x_78;
-            const float x_110 = x_74 - x_78;
-            const float x_111 = x_76 + x_80;
-            const float x_112 = x_76 - x_80;
-            const float x_113 = x_81 + x_85;
-            const float x_114 = x_81 - x_85;
-            const float x_115 = x_83 + x_87;
-            const float x_116 = x_83 - x_87;
-            const float x_117 = x_82 + x_86;
-            const float x_118 = x_82 - x_86;
-            const float x_119 = x_84 + x_88;
-            const float x_120 = x_84 - x_88;
-            const float x_121 = x_89 + x_93;
-            const float x_122 = x_89 - x_93;
-            const float x_123 = x_91 + x_95;
-            const float x_124 = x_91 - x_95;
-            const float x_125 = x_90 + x_94;
-            const float x_126 = x_90 - x_94;
-            const float x_127 = x_92 + x_96;
-            const float x_128 = x_92 - x_96;
-            const float x_129 = x_97 + x_105;
-            const float x_130 = x_97 - x_105;
-            const float x_131 = x_99 + x_107;
-            const float x_132 = x_99 - x_107;
-            const float x_133 = x_101 + x_109;
-            const float x_134 = x_101 - x_109;
-            const float x_135 = x_103 + x_111;
-            const float x_136 = x_103 - x_111;
-            const float x_137 = x_98 + x_106;
-            const float x_138 = x_98 - x_106;
-            const float x_139 = x_100 + x_108;
-            const float x_140 = x_100 - x_108;
-            const float x_141 = x_102 + x_110;
-            const float x_142 = x_102 - x_110;
-            const float x_143 = x_104 + x_112;
-            const float x_144 = x_104 - x_112;
-            const float x_145 = x_113 + x_121;
-            const float x_146 = x_113 - x_121;
-            const float x_147 = x_115 + x_123;
-            const float x_148 = x_115 - x_123;
-            const float x_149 = x_117 + x_125;
-            const float x_150 = x_117 - x_125;
-            const float x_151 = x_119 + x_127;
-            const float x_152 = x_119 - x_127;
-            const float x_153 = x_114 + x_122;
-            const float x_154 = x_114 - x_122;
-            const float x_155 = x_116 + x_124;
-            const float x_156 = x_116 - x_124;
-            const float x_157 = x_118 + x_126;
-            const float x_158 = x_118 - x_126;
-            const float x_159 = x_120 + x_128;
-            const float x_160 = x_120 - x_128;
-            const float x_161 = (x_129 + x_145) * 0.17677669f;
-            const float x_162 = (x_133 + x_149) * 0.17677669f;
-            const float x_163 = (x_135 + x_151) * 0.17677669f;
-            const float x_164 = (x_139 + x_155) * 0.17677669f;
-            const float x_165 = (x_130 + x_146) * 0.17677669f;
-            const float x_166 = (x_132 + x_148) * 0.17677669f;
-            const float x_167 = (x_136 + x_152) * 0.17677669f;
-            const float x_168 = (x_142 + x_158) * 0.17677669f;
-            const float x_169 = (x_131 - x_147) * 0.17677669f;
-            const float x_170 = (x_133 - x_149) * 0.17677669f;
-            const float x_171 = (x_137 - x_153) * 0.17677669f;
-            const float x_172 = (x_143 - x_159) * 0.17677669f;
-            const float x_173 = (x_130 - x_146) * 0.17677669f;
-            const float x_174 = (x_134 - x_150) * 0.17677669f;
-            const float x_175 = (x_140 - x_156) * 0.17677669f;
-            const float x_176 = (x_144 - x_160) * 0.17677669f;
-            const uint t27 = as_type<uint>((x_131 + x_147) * 0.17677669f) ^ 0x80000000u;
-            const float x_177 = as_type<float>(t27);
-            const uint t28 = as_type<uint>((x_137 + x_153) * 0.17677669f) ^ 0x80000000u;
-            const float x_178 = as_type<float>(t28);
-            const uint t29 = as_type<uint>((x_141 + x_157) * 0.17677669f) ^ 0x80000000u;
-            const float x_179 = as_type<float>(t29);
-            const uint t30 = as_type<uint>((x_143 + x_159) * 0.17677669f) ^ 0x80000000u;
-            const float x_180 = as_type<float>(t30);
-            const uint t31 = as_type<uint>((x_134 + x_150) * 0.17677669f) ^ 0x80000000u;
-            const float x_181 = as_type<float>(t31);
-            const uint t32 = as_type<uint>((x_138 + x_154) * 0.17677669f) ^ 0x80000000u;
-            const float x_182 = as_type<float>(t32);
-            const uint t33 = as_type<uint>((x_140 + x_156) * 0.17677669f) ^ 0x80000000u;
-            const float x_183 = as_type<float>(t33);
-            const uint t34 = as_type<uint>((x_144 + x_160) * 0.17677669f) ^ 0x80000000u;
-            const float x_184 = as_type<float>(t34);
-            const uint t35 = as_type<uint>((x_129 - x_145) * 0.17677669f) ^ 0x80000000u;
-            const float x_185 = as_type<float>(t35);
-            const uint t36 = as_type<uint>((x_135 - x_151) * 0.17677669f) ^ 0x80000000u;
-            const float x_186 = as_type<float>(t36);
-            const uint t37 = as_type<uint>((x_139 - x_155) * 0.17677669f) ^ 0x80000000u;
-            const float x_187 = as_type<float>(t37);
-            const uint t38 = as_type<uint>((x_141 - x_157) * 0.17677669f) ^ 0x80000000u;
-            const float x_188 = as_type<float>(t38);
-            const uint t39 = as_type<uint>((x_132 - x_148) * 0.17677669f) ^ 0x80000000u;
-            const float x_189 = as_type<float>(t39);
-            const uint t40 = as_type<uint>((x_136 - x_152) * 0.17677669f) ^ 0x80000000u;
-            const float x_190 = as_type<float>(t40);
-            const uint t41 = as_type<uint>((x_138 - x_154) * 0.17677669f) ^ 0x80000000u;
-            const float x_191 = as_type<float>(t41);
-            const uint t42 = as_type<uint>((x_142 - x_158) * 0.17677669f) ^ 0x80000000u;
-            const float x_192 = as_type<float>(t42);
-            if (t26) {
-                const uint target_ = first_3 << 7u;
-                ek_store_threadgroup_f32x4(values + target_, float4(x_161, x_177, x_162, x_163));
-                ek_store_threadgroup_f32x4(values + target_ + 16u, float4(x_178, x_164, x_179, x_180));
-                ek_store_threadgroup_f32x4(values + target_ + 32u, float4(x_165, x_166, x_181, x_167));
-                ek_store_threadgroup_f32x4(values + target_ + 48u, float4(x_182, x_183, x_168, x_184));
-                ek_store_threadgroup_f32x4(values + target_ + 64u, float4(x_185, x_169, x_170, x_186));
-                ek_store_threadgroup_f32x4(values + target_ + 80u, float4(x_171, x_187, x_188, x_172));
-                ek_store_threadgroup_f32x4(values + target_ + 96u, float4(x_173, x_189, x_174, x_190));
-                ek_store_threadgroup_f32x4(values + target_ + 112u, float4(x_191, x_175, x_192, x_176));
-            }
-            first_3 += 128u;
-        }
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        #pragma clang loop unroll(disable)
-        for (uint i = local_id; i < 128u; i += 128u) {
-            const float t43 = ek_load_threadgroup_f32(values + (i << 2u));
-            ek_store_device_f32(out_ + (out_base + (((row << 7u) + i) << 2u)), t43);
-        }
-    }
+	bool has_sinks_3o = has_sinks != 0u;
+	bool has_lse_5y = has_lse != 0u;
+	uint row = group_y * groups_x + group_x;
+	bool t5ax = n_heads == 0u;
+	uint t28g = row / (t5ax ? 1u : n_heads);
+	uint head = row - (t5ax ? 0u : t28g) * n_heads;
+	if (row < n_rows) {
+		float sink = -2e+38f;
+		if (has_sinks_3o) {
+			float t92l = ek_load_device_f32(sinks + (sinks_base + (head << 2u)));
+			sink = metal::fmax(t92l * 1.442695f, -2e+38f);
+		}
+		uint records = partials_base + row * splits * 528u;
+		uint mine = local_id >> 5u;
+		#pragma clang loop unroll(disable)
+		for (uint column = local_id & 0x1fu; column < 32u; column += 32u) {
+			uint first = mine;
+			float4 sum = float4(0.0f);
+			float running_max = -1e+38f;
+			float total = 0.0f;
+			#pragma clang loop unroll(disable)
+			while (true) {
+				bool t8zo = first < splits;
+				if (!t8zo) break;
+				uint t8ln = splits - 1u;
+				uint record = records + ((first < t8ln) ? first : t8ln) * 528u;
+				float2 tail = ek_load_device_f32x2(partials + (record + 512u));
+				uint t82k = column << 4u;
+				float4 sum_0p = ek_load_device_f32x4(partials + (record + t82k));
+				float t295 = tail.x;
+				float running_max_46 = t8zo ? t295 : -2e+38f;
+				uint t1an = first + 4u;
+				uint record_2e = records + ((t1an < t8ln) ? t1an : t8ln) * 528u;
+				float2 tail_2p = ek_load_device_f32x2(partials + (record_2e + 512u));
+				float4 sum_84 = ek_load_device_f32x4(partials + (record_2e + t82k));
+				float t5ny = tail_2p.x;
+				float running_max_8i = (t1an < splits) ? t5ny : -2e+38f;
+				float running_max_7w = metal::fmax(metal::fmax(running_max, running_max_46), running_max_8i);
+				uint t2hc = first + 8u;
+				uint record_6j = records + ((t2hc < t8ln) ? t2hc : t8ln) * 528u;
+				float2 tail_4h = ek_load_device_f32x2(partials + (record_6j + 512u));
+				float4 sum_9f = ek_load_device_f32x4(partials + (record_6j + t82k));
+				float t6w7 = tail_4h.x;
+				float running_max_9a = (t2hc < splits) ? t6w7 : -2e+38f;
+				uint t7f7 = first + 12u;
+				uint record_50 = records + ((t7f7 < t8ln) ? t7f7 : t8ln) * 528u;
+				float2 tail_77 = ek_load_device_f32x2(partials + (record_50 + 512u));
+				float4 sum_1l = ek_load_device_f32x4(partials + (record_50 + t82k));
+				float t83j = tail_77.x;
+				float running_max_40 = (t7f7 < splits) ? t83j : -2e+38f;
+				float running_max_4v = metal::fmax(metal::fmax(running_max_7w, running_max_9a), running_max_40);
+				float kept = metal::fast::exp2(running_max - running_max_4v);
+				float weight = metal::fast::exp2(running_max_46 - running_max_4v);
+				float weight_9t = metal::fast::exp2(running_max_8i - running_max_4v);
+				float4 sum_3h = sum * float4(kept) + sum_0p * float4(weight) + sum_84 * float4(weight_9t);
+				float total_1s = total * kept + tail.y * weight + tail_2p.y * weight_9t;
+				float weight_9g = metal::fast::exp2(running_max_9a - running_max_4v);
+				float weight_32 = metal::fast::exp2(running_max_40 - running_max_4v);
+				first += 16u;
+				sum = sum_3h + sum_9f * float4(weight_9g) + sum_1l * float4(weight_32);
+				running_max = running_max_4v;
+				total = total_1s + tail_4h.y * weight_9g + tail_77.y * weight_32;
+			}
+			ek_store_threadgroup_f32x4(gathered + ((mine * 33u + column) << 4u), sum);
+			if (column == 0u) {
+				ek_store_threadgroup_f32x2(gathered + mine * 528u + 512u, float2(running_max, total));
+			}
+		}
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		#pragma clang loop unroll(disable)
+		for (uint column_5f = local_id; column_5f < 32u; column_5f += 128u) {
+			uint first_4p = 0u;
+			float4 sum_5h = float4(0.0f);
+			float running_max_25 = -1e+38f;
+			float total_80 = 0.0f;
+			while (true) {
+				bool t32u = first_4p < 4u;
+				if (!t32u) break;
+				uint record_5r = ((first_4p < 3u) ? first_4p : 3u) * 528u;
+				float2 tail_74 = ek_load_threadgroup_f32x2(gathered + (record_5r + 512u));
+				uint t59i = column_5f << 4u;
+				float4 sum_4p = ek_load_threadgroup_f32x4(gathered + (record_5r + t59i));
+				float t4pq = tail_74.x;
+				float running_max_3n = t32u ? t4pq : -2e+38f;
+				uint t07p = first_4p + 1u;
+				uint record_0k = ((t07p < 3u) ? t07p : 3u) * 528u;
+				float2 tail_3t = ek_load_threadgroup_f32x2(gathered + (record_0k + 512u));
+				float4 sum_0k = ek_load_threadgroup_f32x4(gathered + (record_0k + t59i));
+				float t1yv = tail_3t.x;
+				float running_max_01 = (t07p < 4u) ? t1yv : -2e+38f;
+				float running_max_1a = metal::fmax(metal::fmax(running_max_25, running_max_3n), running_max_01);
+				uint t281 = first_4p + 2u;
+				uint record_3u = ((t281 < 3u) ? t281 : 3u) * 528u;
+				float2 tail_4o = ek_load_threadgroup_f32x2(gathered + (record_3u + 512u));
+				float4 sum_8v = ek_load_threadgroup_f32x4(gathered + (record_3u + t59i));
+				float t6ca = tail_4o.x;
+				float running_max_7v = (t281 < 4u) ? t6ca : -2e+38f;
+				uint t1cd = first_4p + 3u;
+				uint record_31 = ((t1cd < 3u) ? t1cd : 3u) * 528u;
+				float2 tail_1b = ek_load_threadgroup_f32x2(gathered + (record_31 + 512u));
+				float4 sum_6h = ek_load_threadgroup_f32x4(gathered + (record_31 + t59i));
+				float t7ub = tail_1b.x;
+				float running_max_6d = (t1cd < 4u) ? t7ub : -2e+38f;
+				float running_max_2k = metal::fmax(metal::fmax(running_max_1a, running_max_7v), running_max_6d);
+				float kept_8e = metal::fast::exp2(running_max_25 - running_max_2k);
+				float weight_6n = metal::fast::exp2(running_max_3n - running_max_2k);
+				float weight_4y = metal::fast::exp2(running_max_01 - running_max_2k);
+				float4 sum_17 = sum_5h * float4(kept_8e) + sum_4p * float4(weight_6n) + sum_0k * float4(weight_4y);
+				float total_60 = total_80 * kept_8e + tail_74.y * weight_6n + tail_3t.y * weight_4y;
+				float weight_0g = metal::fast::exp2(running_max_7v - running_max_2k);
+				float weight_1d = metal::fast::exp2(running_max_6d - running_max_2k);
+				first_4p += 4u;
+				sum_5h = sum_17 + sum_8v * float4(weight_0g) + sum_6h * float4(weight_1d);
+				running_max_25 = running_max_2k;
+				total_80 = total_60 + tail_4o.y * weight_0g + tail_1b.y * weight_1d;
+			}
+			float running_max_2z = metal::fmax(running_max_25, sink);
+			float kept_2v = metal::fast::exp2(running_max_25 - running_max_2z);
+			float total_4u = total_80 * kept_2v + metal::fast::exp2(sink - running_max_2z);
+			bool t9tw = total_4u == 0.0f;
+			float t1lq = kept_2v / total_4u;
+			float t76z = (running_max_2z + metal::fast::log2(total_4u)) * 0.6931472f;
+			float logarithm = t9tw ? as_type<float>(0xff800000u) : t76z;
+			ek_store_threadgroup_f32x4(values + (column_5f << 4u), sum_5h * float4(t9tw ? 0.0f : t1lq));
+			if (has_lse_5y && (column_5f == 0u)) {
+				ek_store_device_f32(lse + (lse_base + (row << 2u)), logarithm);
+			}
+		}
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint first_4f = local_id;
+		#pragma clang loop unroll(disable)
+		while (true) {
+			bool t7sl = first_4f < 4u;
+			if (!t7sl) break;
+			float x = 0.0f;
+			float x_72 = 0.0f;
+			float x_0p = 0.0f;
+			float x_8c = 0.0f;
+			float x_4q = 0.0f;
+			float x_41 = 0.0f;
+			float x_9h = 0.0f;
+			float x_7m = 0.0f;
+			float x_95 = 0.0f;
+			float x_5y = 0.0f;
+			float x_1d = 0.0f;
+			float x_92 = 0.0f;
+			float x_6w = 0.0f;
+			float x_0j = 0.0f;
+			float x_4u = 0.0f;
+			float x_68 = 0.0f;
+			float x_6r = 0.0f;
+			float x_7f = 0.0f;
+			float x_9g = 0.0f;
+			float x_34 = 0.0f;
+			float x_8m = 0.0f;
+			float x_7o = 0.0f;
+			float x_4o = 0.0f;
+			float x_9n = 0.0f;
+			float x_21 = 0.0f;
+			float x_9d = 0.0f;
+			float x_50 = 0.0f;
+			float x_71 = 0.0f;
+			float x_1r = 0.0f;
+			float x_9u = 0.0f;
+			float x_62 = 0.0f;
+			float x_9l = 0.0f;
+			if (t7sl) {
+				uint source = first_4f << 7u;
+				float4 wide = ek_load_threadgroup_f32x4(values + source);
+				float4 wide_54 = ek_load_threadgroup_f32x4(values + source + 16u);
+				float4 wide_39 = ek_load_threadgroup_f32x4(values + source + 32u);
+				float4 wide_7o = ek_load_threadgroup_f32x4(values + source + 48u);
+				float4 wide_1g = ek_load_threadgroup_f32x4(values + source + 64u);
+				float4 wide_7d = ek_load_threadgroup_f32x4(values + source + 80u);
+				float4 wide_5c = ek_load_threadgroup_f32x4(values + source + 96u);
+				float4 wide_8p = ek_load_threadgroup_f32x4(values + source + 112u);
+				x = wide.x;
+				x_72 = wide.y;
+				x_0p = wide.z;
+				x_8c = wide.w;
+				x_4q = wide_54.x;
+				x_41 = wide_54.y;
+				x_9h = wide_54.z;
+				x_7m = wide_54.w;
+				x_95 = wide_39.x;
+				x_5y = wide_39.y;
+				x_1d = wide_39.z;
+				x_92 = wide_39.w;
+				x_6w = wide_7o.x;
+				x_0j = wide_7o.y;
+				x_4u = wide_7o.z;
+				x_68 = wide_7o.w;
+				x_6r = wide_1g.x;
+				x_7f = wide_1g.y;
+				x_9g = wide_1g.z;
+				x_34 = wide_1g.w;
+				x_8m = wide_7d.x;
+				x_7o = wide_7d.y;
+				x_4o = wide_7d.z;
+				x_9n = wide_7d.w;
+				x_21 = wide_5c.x;
+				x_9d = wide_5c.y;
+				x_50 = wide_5c.z;
+				x_71 = wide_5c.w;
+				x_1r = wide_8p.x;
+				x_9u = wide_8p.y;
+				x_62 = wide_8p.z;
+				x_9l = wide_8p.w;
+			}
+			float x_8e = x + x_72;
+			float x_4c = x - x_72;
+			float x_2d = x_0p + x_8c;
+			float x_9m = x_0p - x_8c;
+			float x_0d = x_4q + x_41;
+			float x_60 = x_4q - x_41;
+			float x_2g = x_9h + x_7m;
+			float x_25 = x_9h - x_7m;
+			float x_6n = x_95 + x_5y;
+			float x_63 = x_95 - x_5y;
+			float x_8n = x_1d + x_92;
+			float x_5a = x_1d - x_92;
+			float x_5r = x_6w + x_0j;
+			float x_26 = x_6w - x_0j;
+			float x_02 = x_4u + x_68;
+			float x_3g = x_4u - x_68;
+			float x_79 = x_6r + x_7f;
+			float x_2q = x_6r - x_7f;
+			float x_53 = x_9g + x_34;
+			float x_0s = x_9g - x_34;
+			float x_3l = x_8m + x_7o;
+			float x_0w = x_8m - x_7o;
+			float x_1i = x_4o + x_9n;
+			float x_9s = x_4o - x_9n;
+			float x_8f = x_21 + x_9d;
+			float x_2x = x_21 - x_9d;
+			float x_3y = x_50 + x_71;
+			float x_4v = x_50 - x_71;
+			float x_873 = x_1r + x_9u;
+			float x_97 = x_1r - x_9u;
+			float x_3c = x_62 + x_9l;
+			float x_3d = x_62 - x_9l;
+			float x_7c = x_8e + x_2d;
+			float x_3z = x_8e - x_2d;
+			float x_78 = x_4c + x_9m;
+			float x_2m = x_4c - x_9m;
+			float x_1m = x_0d + x_2g;
+			float x_8r = x_0d - x_2g;
+			float x_6f = x_60 + x_25;
+			float x_54 = x_60 - x_25;
+			float x_7w = x_6n + x_8n;
+			float x_4a = x_6n - x_8n;
+			float x_65 = x_63 + x_5a;
+			float x_5z = x_63 - x_5a;
+			float x_9o = x_5r + x_02;
+			float x_10 = x_5r - x_02;
+			float x_4n = x_26 + x_3g;
+			float x_08 = x_26 - x_3g;
+			float x_47 = x_79 + x_53;
+			float x_2i = x_79 - x_53;
+			float x_5o = x_2q + x_0s;
+			float x_5f = x_2q - x_0s;
+			float x_4k = x_3l + x_1i;
+			float x_6o = x_3l - x_1i;
+			float x_73 = x_0w + x_9s;
+			float x_14 = x_0w - x_9s;
+			float x_1u = x_8f + x_3y;
+			float x_0u = x_8f - x_3y;
+			float x_3w = x_2x + x_4v;
+			float x_28 = x_2x - x_4v;
+			float x_9r = x_873 + x_3c;
+			float x_33 = x_873 - x_3c;
+			float x_51 = x_97 + x_3d;
+			float x_785 = x_97 - x_3d;
+			float x_6e = x_7c + x_1m;
+			float x_1a = x_7c - x_1m;
+			float x_7b = x_78 + x_6f;
+			float x_31 = x_78 - x_6f;
+			float x_70 = x_3z + x_8r;
+			float x_6s = x_3z - x_8r;
+			float x_9i = x_2m + x_54;
+			float x_8p = x_2m - x_54;
+			float x_4h = x_7w + x_9o;
+			float x_77 = x_7w - x_9o;
+			float x_2b = x_65 + x_4n;
+			float x_3v = x_65 - x_4n;
+			float x_3a = x_4a + x_10;
+			float x_9b = x_4a - x_10;
+			float x_8l = x_5z + x_08;
+			float x_1s = x_5z - x_08;
+			float x_6t = x_47 + x_4k;
+			float x_75 = x_47 - x_4k;
+			float x_3x = x_5o + x_73;
+			float x_7e = x_5o - x_73;
+			float x_1gj = x_2i + x_6o;
+			float x_8k = x_2i - x_6o;
+			float x_6h = x_5f + x_14;
+			float x_3r = x_5f - x_14;
+			float x_9j = x_1u + x_9r;
+			float x_4s = x_1u - x_9r;
+			float x_9zz = x_3w + x_51;
+			float x_4p = x_3w - x_51;
+			float x_0b = x_0u + x_33;
+			float x_56 = x_0u - x_33;
+			float x_90 = x_28 + x_785;
+			float x_5q = x_28 - x_785;
+			float x_2rs = x_6e + x_4h;
+			float x_1c = x_6e - x_4h;
+			float x_37 = x_7b + x_2b;
+			float x_07 = x_7b - x_2b;
+			float x_16 = x_70 + x_3a;
+			float x_2u = x_70 - x_3a;
+			float x_5x = x_9i + x_8l;
+			float x_13 = x_9i - x_8l;
+			float x_6z = x_1a + x_77;
+			float x_2f = x_1a - x_77;
+			float x_64 = x_31 + x_3v;
+			float x_8i = x_31 - x_3v;
+			float x_9ru = x_6s + x_9b;
+			float x_3h = x_6s - x_9b;
+			float x_2yp = x_8p + x_1s;
+			float x_91h = x_8p - x_1s;
+			float x_6q = x_6t + x_9j;
+			float x_1z = x_6t - x_9j;
+			float x_2ky = x_3x + x_9zz;
+			float x_3oq = x_3x - x_9zz;
+			float x_3s = x_1gj + x_0b;
+			float x_1y = x_1gj - x_0b;
+			float x_0a = x_6h + x_90;
+			float x_8g = x_6h - x_90;
+			float x_2c = x_75 + x_4s;
+			float x_6a = x_75 - x_4s;
+			float x_7l = x_7e + x_4p;
+			float x_7s = x_7e - x_4p;
+			float x_5e = x_8k + x_56;
+			float x_2p = x_8k - x_56;
+			float x_26e = x_3r + x_5q;
+			float x_61b = x_3r - x_5q;
+			float x_5u = (x_2rs + x_6q) * 0.17677669f;
+			float x_85 = (x_16 + x_3s) * 0.17677669f;
+			float x_2h = (x_5x + x_0a) * 0.17677669f;
+			float x_1f = (x_64 + x_7l) * 0.17677669f;
+			float x_0y = (x_1c + x_1z) * 0.17677669f;
+			float x_32 = (x_07 + x_3oq) * 0.17677669f;
+			float x_7a = (x_13 + x_8g) * 0.17677669f;
+			float x_9w = (x_3h + x_2p) * 0.17677669f;
+			float x_3kg = (x_37 - x_2ky) * 0.17677669f;
+			float x_3u = (x_16 - x_3s) * 0.17677669f;
+			float x_6m = (x_6z - x_2c) * 0.17677669f;
+			float x_9c = (x_2yp - x_26e) * 0.17677669f;
+			float x_4z6 = (x_1c - x_1z) * 0.17677669f;
+			float x_5w = (x_2u - x_1y) * 0.17677669f;
+			float x_5n3 = (x_8i - x_7s) * 0.17677669f;
+			float x_1p = (x_91h - x_61b) * 0.17677669f;
+			float x_3y7 = as_type<float>(as_type<uint>((x_37 + x_2ky) * 0.17677669f) ^ 0x80000000u);
+			float x_44g = as_type<float>(as_type<uint>((x_6z + x_2c) * 0.17677669f) ^ 0x80000000u);
+			float x_52 = as_type<float>(as_type<uint>((x_9ru + x_5e) * 0.17677669f) ^ 0x80000000u);
+			float x_3i = as_type<float>(as_type<uint>((x_2yp + x_26e) * 0.17677669f) ^ 0x80000000u);
+			float x_04 = as_type<float>(as_type<uint>((x_2u + x_1y) * 0.17677669f) ^ 0x80000000u);
+			float x_1g = as_type<float>(as_type<uint>((x_2f + x_6a) * 0.17677669f) ^ 0x80000000u);
+			float x_30 = as_type<float>(as_type<uint>((x_8i + x_7s) * 0.17677669f) ^ 0x80000000u);
+			float x_27 = as_type<float>(as_type<uint>((x_91h + x_61b) * 0.17677669f) ^ 0x80000000u);
+			float x_42 = as_type<float>(as_type<uint>((x_2rs - x_6q) * 0.17677669f) ^ 0x80000000u);
+			float x_5v = as_type<float>(as_type<uint>((x_5x - x_0a) * 0.17677669f) ^ 0x80000000u);
+			float x_4d7 = as_type<float>(as_type<uint>((x_64 - x_7l) * 0.17677669f) ^ 0x80000000u);
+			float x_7w9 = as_type<float>(as_type<uint>((x_9ru - x_5e) * 0.17677669f) ^ 0x80000000u);
+			float x_3b = as_type<float>(as_type<uint>((x_07 - x_3oq) * 0.17677669f) ^ 0x80000000u);
+			float x_8q = as_type<float>(as_type<uint>((x_13 - x_8g) * 0.17677669f) ^ 0x80000000u);
+			float x_46 = as_type<float>(as_type<uint>((x_2f - x_6a) * 0.17677669f) ^ 0x80000000u);
+			float x_4w = as_type<float>(as_type<uint>((x_3h - x_2p) * 0.17677669f) ^ 0x80000000u);
+			if (t7sl) {
+				uint target_ = first_4f << 7u;
+				ek_store_threadgroup_f32x4(values + target_, float4(x_5u, x_3y7, x_85, x_2h));
+				ek_store_threadgroup_f32x4(values + target_ + 16u, float4(x_44g, x_1f, x_52, x_3i));
+				ek_store_threadgroup_f32x4(values + target_ + 32u, float4(x_0y, x_32, x_04, x_7a));
+				ek_store_threadgroup_f32x4(values + target_ + 48u, float4(x_1g, x_30, x_9w, x_27));
+				ek_store_threadgroup_f32x4(values + target_ + 64u, float4(x_42, x_3kg, x_3u, x_5v));
+				ek_store_threadgroup_f32x4(values + target_ + 80u, float4(x_6m, x_4d7, x_7w9, x_9c));
+				ek_store_threadgroup_f32x4(values + target_ + 96u, float4(x_4z6, x_3b, x_5w, x_8q));
+				ek_store_threadgroup_f32x4(values + target_ + 112u, float4(x_46, x_5n3, x_4w, x_1p));
+			}
+			first_4f += 128u;
+		}
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		#pragma clang loop unroll(disable)
+		for (uint i = local_id; i < 128u; i += 128u) {
+			float t7ud = ek_load_threadgroup_f32(values + (i << 2u));
+			ek_store_device_f32(out_ + (out_base + (((row << 7u) + i) << 2u)), t7ud);
+		}
+	}
 }

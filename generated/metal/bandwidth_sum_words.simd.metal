@@ -5,99 +5,92 @@
 #pragma METAL fp math_mode(safe)
 
 static inline uint4 ek_load_device_u32x4(device const char *at) {
-    return as_type<uint4>(*(device const uint4 *)at);
+	return as_type<uint4>(*(device const uint4 *)at);
 }
 
 static inline void ek_store_device_u32(device char *at, uint value) {
-    *(device uint *)at = as_type<uint>((uint)value);
+	*(device uint *)at = as_type<uint>((uint)value);
 }
 
 static inline uint ek_load_threadgroup_u32(threadgroup const char *at) {
-    return as_type<uint>(*(threadgroup const uint *)at);
+	return as_type<uint>(*(threadgroup const uint *)at);
 }
 
 static inline void ek_store_threadgroup_u32(threadgroup char *at, uint value) {
-    *(threadgroup uint *)at = as_type<uint>((uint)value);
+	*(threadgroup uint *)at = as_type<uint>((uint)value);
 }
 
 #pragma METAL fp contract(fast)
 
 struct ek_push {
-    uint data_base;
-    uint sums_base;
-    uint n_vectors;
+	uint data_base;
+	uint sums_base;
+	uint n_vectors;
 };
 
 kernel void bandwidth_sum_words(device const char *data [[buffer(0)]], device char *sums [[buffer(1)]],
-    constant ek_push &ek_pushed [[buffer(2)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
-    uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
-    uint ek_thread [[thread_index_in_threadgroup]]) {
-    const uint n_vectors = ek_pushed.n_vectors;
-    const uint data_base = ek_pushed.data_base;
-    const uint sums_base = ek_pushed.sums_base;
-    threadgroup char *const total = (threadgroup char *)ek_shared;
-    const uint local_id = ek_thread;
-    const uint group_x = ek_group.x;
-    const uint groups_x = ek_groups.x;
+	constant ek_push &ek_pushed [[buffer(2)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
+	uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
+	uint ek_thread [[thread_index_in_threadgroup]]) {
+	const uint n_vectors = ek_pushed.n_vectors;
+	const uint data_base = ek_pushed.data_base;
+	const uint sums_base = ek_pushed.sums_base;
+	threadgroup char *const total = (threadgroup char *)ek_shared;
+	uint local_id = ek_thread;
+	uint group_x = ek_group.x;
+	uint groups_x = ek_groups.x;
 
-    const uint chunks = n_vectors >> 10u;
-    if (local_id == 0u) {
-        ek_store_threadgroup_u32(total, 0u);
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    uint4 sum = uint4(0u);
-    for (uint chunk = group_x; chunk < chunks; chunk += groups_x) {
-        const uint t1 = data_base + (chunk << 14u);
-        uint4 sum_2 = uint4(0u);
-        for (uint done = 0u; done < 1024u; done += 1024u) {
-            const uint t2 = t1 + ((done + local_id) << 4u);
-            const uint4 loaded = ek_load_device_u32x4(data + t2);
-            const uint4 loaded_2 = ek_load_device_u32x4(data + (t2 + 2048u));
-            const uint4 loaded_3 = ek_load_device_u32x4(data + (t2 + 4096u));
-            const uint4 loaded_4 = ek_load_device_u32x4(data + (t2 + 6144u));
-            const uint4 loaded_5 = ek_load_device_u32x4(data + (t2 + 8192u));
-            const uint4 loaded_6 = ek_load_device_u32x4(data + (t2 + 10240u));
-            const uint4 loaded_7 = ek_load_device_u32x4(data + (t2 + 12288u));
-            const uint4 loaded_8 = ek_load_device_u32x4(data + (t2 + 14336u));
-            const uint t3 = sum_2.x + loaded.x + loaded_2.x + loaded_3.x;
-            const uint t4 = sum_2.y + loaded.y + loaded_2.y + loaded_3.y;
-            const uint t5 = sum_2.z + loaded.z + loaded_2.z + loaded_3.z;
-            const uint t6 = sum_2.w + loaded.w + loaded_2.w + loaded_3.w;
-            const uint t7 = t3 + loaded_4.x + loaded_5.x + loaded_6.x;
-            const uint t8 = t4 + loaded_4.y + loaded_5.y + loaded_6.y;
-            const uint t9 = t5 + loaded_4.z + loaded_5.z + loaded_6.z;
-            const uint t10 = t6 + loaded_4.w + loaded_5.w + loaded_6.w;
-            const uint t11 = t7 + loaded_7.x + loaded_8.x;
-            const uint t12 = t8 + loaded_7.y + loaded_8.y;
-            const uint t13 = t9 + loaded_7.z + loaded_8.z;
-            sum_2 = uint4(t11, t12, t13, t10 + loaded_7.w + loaded_8.w);
-        }
-        const uint t14 = sum.x + sum_2.x;
-        const uint t15 = sum.y + sum_2.y;
-        sum = uint4(t14, t15, sum.z + sum_2.z, sum.w + sum_2.w);
-    }
-    uint4 sum_3 = sum;
-    if (group_x == 0u) {
-        uint4 sum_4 = sum;
-        #pragma clang loop unroll(disable)
-        for (uint i = (n_vectors & 0xfffffc00u) + local_id; i < n_vectors; i += 128u) {
-            const uint4 t16 = ek_load_device_u32x4(data + (data_base + (i << 4u)));
-            const uint t17 = sum_4.x + t16.x;
-            const uint t18 = sum_4.y + t16.y;
-            sum_4 = uint4(t17, t18, sum_4.z + t16.z, sum_4.w + t16.w);
-        }
-        sum_3 = sum_4;
-    }
-    const uint t19 = sum_3.x + sum_3.y + sum_3.z + sum_3.w;
-    metal::atomic_fetch_add_explicit((threadgroup metal::atomic_uint *)total, t19, metal::memory_order_relaxed);
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    #pragma clang loop unroll(disable)
-    for (uint i_2 = group_x + groups_x * local_id; i_2 < 4096u; i_2 += groups_x << 7u) {
-        uint t20 = 0u;
-        if (i_2 == group_x) {
-            const uint t21 = ek_load_threadgroup_u32(total);
-            t20 = t21;
-        }
-        ek_store_device_u32(sums + (sums_base + (i_2 << 2u)), t20);
-    }
+	uint chunks = n_vectors >> 10u;
+	if (local_id == 0u) {
+		ek_store_threadgroup_u32(total, 0u);
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	uint4 sum = uint4(0u);
+	for (uint chunk = group_x; chunk < chunks; chunk += groups_x) {
+		uint t9cv = data_base + (chunk << 14u);
+		uint4 sum_3n = uint4(0u);
+		for (uint done = 0u; done < 1024u; done += 1024u) {
+			uint t3ne = t9cv + ((done + local_id) << 4u);
+			uint4 loaded = ek_load_device_u32x4(data + t3ne);
+			uint4 loaded_16 = ek_load_device_u32x4(data + (t3ne + 2048u));
+			uint4 loaded_4o = ek_load_device_u32x4(data + (t3ne + 4096u));
+			uint4 loaded_0o = ek_load_device_u32x4(data + (t3ne + 6144u));
+			uint4 loaded_9l = ek_load_device_u32x4(data + (t3ne + 8192u));
+			uint4 loaded_1n = ek_load_device_u32x4(data + (t3ne + 10240u));
+			uint4 loaded_3k = ek_load_device_u32x4(data + (t3ne + 12288u));
+			uint4 loaded_0s = ek_load_device_u32x4(data + (t3ne + 14336u));
+			uint t2qp = sum_3n.x + loaded.x + loaded_16.x + loaded_4o.x + loaded_0o.x;
+			uint t22y = sum_3n.y + loaded.y + loaded_16.y + loaded_4o.y + loaded_0o.y;
+			uint t16k = sum_3n.z + loaded.z + loaded_16.z + loaded_4o.z + loaded_0o.z;
+			uint t9u0 = sum_3n.w + loaded.w + loaded_16.w + loaded_4o.w + loaded_0o.w;
+			uint t722 = t2qp + loaded_9l.x + loaded_1n.x + loaded_3k.x + loaded_0s.x;
+			uint t923 = t22y + loaded_9l.y + loaded_1n.y + loaded_3k.y + loaded_0s.y;
+			uint t3fy = t16k + loaded_9l.z + loaded_1n.z + loaded_3k.z + loaded_0s.z;
+			sum_3n = uint4(t722, t923, t3fy, t9u0 + loaded_9l.w + loaded_1n.w + loaded_3k.w + loaded_0s.w);
+		}
+		uint t4ty = sum.x + sum_3n.x;
+		sum = uint4(t4ty, sum.y + sum_3n.y, sum.z + sum_3n.z, sum.w + sum_3n.w);
+	}
+	uint4 sum_2v = sum;
+	if (group_x == 0u) {
+		uint4 sum_7h = sum;
+		#pragma clang loop unroll(disable)
+		for (uint i = (n_vectors & 0xfffffc00u) + local_id; i < n_vectors; i += 128u) {
+			uint4 t4aj = ek_load_device_u32x4(data + (data_base + (i << 4u)));
+			uint t1qz = sum_7h.x + t4aj.x;
+			sum_7h = uint4(t1qz, sum_7h.y + t4aj.y, sum_7h.z + t4aj.z, sum_7h.w + t4aj.w);
+		}
+		sum_2v = sum_7h;
+	}
+	metal::atomic_fetch_add_explicit((threadgroup metal::atomic_uint *)total, sum_2v.x + sum_2v.y + sum_2v.z + sum_2v.w, metal::memory_order_relaxed);
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	#pragma clang loop unroll(disable)
+	for (uint i_3o = group_x + groups_x * local_id; i_3o < 4096u; i_3o += groups_x << 7u) {
+		uint t846 = 0u;
+		if (i_3o == group_x) {
+			uint t4k8 = ek_load_threadgroup_u32(total);
+			t846 = t4k8;
+		}
+		ek_store_device_u32(sums + (sums_base + (i_3o << 2u)), t846);
+	}
 }

@@ -5,237 +5,235 @@
 #pragma METAL fp math_mode(safe)
 
 static inline uint ek_load_device_u8(device const char *at) {
-    return as_type<uchar>(*(device const uchar *)at);
+	return as_type<uchar>(*(device const uchar *)at);
 }
 
 static inline uint ek_load_device_u16(device const char *at) {
-    return as_type<ushort>(*(device const uchar2 *)at);
+	return as_type<ushort>(*(device const uchar2 *)at);
 }
 
 static inline uint ek_load_device_u32(device const char *at) {
-    return as_type<uint>(*(device const uint *)at);
+	return as_type<uint>(*(device const uint *)at);
 }
 
 static inline void ek_store_device_f32(device char *at, float value) {
-    *(device uint *)at = as_type<uint>((float)value);
+	*(device uint *)at = as_type<uint>((float)value);
 }
 
 static inline float ek_load_threadgroup_f32(threadgroup const char *at) {
-    return as_type<float>(*(threadgroup const uint *)at);
+	return as_type<float>(*(threadgroup const uint *)at);
 }
 
 static inline float4 ek_load_threadgroup_f32x4(threadgroup const char *at) {
-    return as_type<float4>(*(threadgroup const float4 *)at);
+	return as_type<float4>(*(threadgroup const float4 *)at);
 }
 
 static inline void ek_store_threadgroup_f32(threadgroup char *at, float value) {
-    *(threadgroup uint *)at = as_type<uint>((float)value);
+	*(threadgroup uint *)at = as_type<uint>((float)value);
 }
 
 static inline void ek_store_threadgroup_f32x4(threadgroup char *at, float4 value) {
-    *(threadgroup float4 *)at = as_type<float4>((float4)value);
+	*(threadgroup float4 *)at = as_type<float4>((float4)value);
 }
 
 static inline float ek_load_constant_f32(constant char *at) {
-    return as_type<float>(*(constant uint *)at);
+	return as_type<float>(*(constant uint *)at);
 }
 
 static inline float ek_widen_half(uint bits) {
-    return float(as_type<half>(ushort(bits)));
+	return float(as_type<half>(ushort(bits)));
 }
 
 #pragma METAL fp contract(fast)
 
 struct ek_push {
-    uint rows_base;
-    uint all_params_base;
-    uint indices_base;
-    uint values_base;
-    uint n_rows;
-    uint row_stride;
-    uint batch_stride;
-    uint params_stride;
-    uint values_row_stride;
-    uint values_batch_stride;
-    uint index_bytes;
-    uint index_batch_stride;
-    uint row_spans;
-    uint batch_spans;
-    uint batch_tiles;
-    uint n_batch;
+	uint rows_base;
+	uint all_params_base;
+	uint indices_base;
+	uint values_base;
+	uint n_rows;
+	uint row_stride;
+	uint batch_stride;
+	uint params_stride;
+	uint values_row_stride;
+	uint values_batch_stride;
+	uint index_bytes;
+	uint index_batch_stride;
+	uint row_spans;
+	uint batch_spans;
+	uint batch_tiles;
+	uint n_batch;
 };
 
 alignas(16) constant float q4_polar_levels_table[16u] = {-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f,
-    -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f, 0.13175778f, 0.3978971f, 0.67239213f, 0.962641f,
-    1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f};
+	-0.962641f, -0.67239213f, -0.3978971f, -0.13175778f, 0.13175778f, 0.3978971f, 0.67239213f, 0.962641f,
+	1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f};
 
 kernel void get_rows_q4_polar_decode_rows(device const char *rows [[buffer(0)]],
-    device const char *indices [[buffer(2)]], device char *values [[buffer(3)]],
-    constant ek_push &ek_pushed [[buffer(4)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
-    uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
-    uint ek_simd_group [[simdgroup_index_in_threadgroup]], uint ek_simd_lane [[thread_index_in_simdgroup]]) {
-    const uint batch_tiles = ek_pushed.batch_tiles;
-    const uint batch_spans = ek_pushed.batch_spans;
-    const uint n_batch = ek_pushed.n_batch;
-    const uint row_spans = ek_pushed.row_spans;
-    const uint index_bytes = ek_pushed.index_bytes;
-    const uint indices_base = ek_pushed.indices_base;
-    const uint index_batch_stride = ek_pushed.index_batch_stride;
-    const uint batch_stride = ek_pushed.batch_stride;
-    const uint row_stride = ek_pushed.row_stride;
-    const uint n_rows = ek_pushed.n_rows;
-    const uint rows_base = ek_pushed.rows_base;
-    const uint values_batch_stride = ek_pushed.values_batch_stride;
-    const uint values_row_stride = ek_pushed.values_row_stride;
-    const uint values_base = ek_pushed.values_base;
-    threadgroup char *const staged = (threadgroup char *)ek_shared;
-    constant char *const q4_polar_levels = (constant char *)q4_polar_levels_table;
-    const uint group_y = ek_group.y;
-    const uint groups_x = ek_groups.x;
-    const uint group_x = ek_group.x;
-    const uint local_id = ek_simd_group * 32u + ek_simd_lane;
-    const uint team_id = ek_simd_group;
-    const uint lane = ek_simd_lane;
+	device const char *indices [[buffer(2)]], device char *values [[buffer(3)]],
+	constant ek_push &ek_pushed [[buffer(4)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
+	uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
+	uint ek_simd_group [[simdgroup_index_in_threadgroup]], uint ek_simd_lane [[thread_index_in_simdgroup]]) {
+	const uint batch_tiles = ek_pushed.batch_tiles;
+	const uint batch_spans = ek_pushed.batch_spans;
+	const uint n_batch = ek_pushed.n_batch;
+	const uint row_spans = ek_pushed.row_spans;
+	const uint index_bytes = ek_pushed.index_bytes;
+	const uint indices_base = ek_pushed.indices_base;
+	const uint index_batch_stride = ek_pushed.index_batch_stride;
+	const uint batch_stride = ek_pushed.batch_stride;
+	const uint row_stride = ek_pushed.row_stride;
+	const uint n_rows = ek_pushed.n_rows;
+	const uint rows_base = ek_pushed.rows_base;
+	const uint values_batch_stride = ek_pushed.values_batch_stride;
+	const uint values_row_stride = ek_pushed.values_row_stride;
+	const uint values_base = ek_pushed.values_base;
+	threadgroup char *const staged = (threadgroup char *)ek_shared;
+	constant char *const q4_polar_levels = (constant char *)q4_polar_levels_table;
+	uint group_y = ek_group.y;
+	uint groups_x = ek_groups.x;
+	uint group_x = ek_group.x;
+	uint local_id = ek_simd_group * 32u + ek_simd_lane;
+	uint team_id = ek_simd_group;
+	uint lane = ek_simd_lane;
 
-    const uint group = group_y * groups_x + group_x;
-    const bool t1 = batch_tiles == 0u;
-    const uint t2 = group / (t1 ? 1u : batch_tiles);
-    const uint batch = t1 ? 0u : t2;
-    const uint first = (group - batch * batch_tiles) << 3u;
-    const uint t3 = batch_spans - first;
-    const uint t4 = (t3 > 8u) ? 8u : t3;
-    const uint spans = (batch < n_batch) ? t4 : 0u;
-    const uint length = spans << 7u;
-    #pragma clang loop unroll(disable)
-    for (uint at = local_id; at < length; at += 128u) {
-        const uint span = first + (at >> 7u);
-        const bool t5 = row_spans == 0u;
-        const uint t6 = span / (t5 ? 1u : row_spans);
-        const uint entry = t5 ? 0u : t6;
-        uint row = entry;
-        uint upper = 0u;
-        if (index_bytes != 0u) {
-            const uint index = indices_base + batch * index_batch_stride + entry * index_bytes;
-            const uint row_2 = ek_load_device_u32(indices + index);
-            uint upper_2;
-            if (index_bytes == 8u) {
-                const uint t7 = ek_load_device_u32(indices + index + 4u);
-                upper_2 = t7;
-            } else {
-                upper_2 = row_2 >> 31u;
-            }
-            row = row_2;
-            upper = upper_2;
-        }
-        const uint within = (span - entry * row_spans) * 82u;
-        const uint offset = batch * batch_stride + row * row_stride + within;
-        float value = 0.0f;
-        if ((upper == 0u) && (row < n_rows)) {
-            const uint t8 = rows_base + offset;
-            const uint bits = ek_load_device_u16(rows + t8);
-            const uint t9 = t8 + ((at >> 1u) & 0x3fu);
-            const uint shift = (at << 2u) & 4u;
-            const uint t10 = ek_load_device_u8(rows + (t9 + 2u));
-            const uint bits_2 = t10 >> shift;
-            uint bits_3 = bits_2;
-            if (shift + 4u > 8u) {
-                const uint t11 = ek_load_device_u8(rows + (t9 + 2u) + 1u);
-                bits_3 = bits_2 | (t11 << (8u - shift));
-            }
-            const float t12 = ek_load_constant_f32(q4_polar_levels + ((bits_3 << 2u) & 0x3cu));
-            value = ek_widen_half(bits) * 0.0078125f * t12;
-        }
-        ek_store_threadgroup_f32(staged + (at << 2u), value);
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    const uint shares = (spans << 5u) & 0x3fffffe0u;
-    for (uint first_2 = team_id << 5u; first_2 < shares; first_2 += 128u) {
-        const uint mine = first_2 + lane;
-        const uint t13 = mine << 2u;
-        const uint at_2 = (t13 & 0xffffff80u) + (t13 & 0x7cu);
-        const bool t14 = mine < shares;
-        float x = 0.0f;
-        float x_2 = 0.0f;
-        float x_3 = 0.0f;
-        float x_4 = 0.0f;
-        if (t14) {
-            const float4 wide = ek_load_threadgroup_f32x4(staged + (at_2 << 2u));
-            x = wide.x;
-            x_2 = wide.y;
-            x_3 = wide.z;
-            x_4 = wide.w;
-        }
-        const float x_5 = x * 11.313708f;
-        const float x_6 = x_2 * 11.313708f;
-        const float x_7 = x_3 * 11.313708f;
-        const float x_8 = x_4 * 11.313708f;
-        const float x_9 = x_5 + x_6;
-        const float x_10 = x_5 - x_6;
-        const float x_11 = x_7 + x_8;
-        const float x_12 = x_7 - x_8;
-        const float x_13 = x_9 + x_11;
-        const float x_14 = x_9 - x_11;
-        const float x_15 = x_10 + x_12;
-        const float x_16 = x_10 - x_12;
-        const float sign = ((lane & 1u) != 0u) ? -1.0f : 1.0f;
-        const float t15 = metal::simd_shuffle_xor(x_13, ushort(1u));
-        const float x_17 = t15 + sign * x_13;
-        const float t16 = metal::simd_shuffle_xor(x_15, ushort(1u));
-        const float x_18 = t16 + sign * x_15;
-        const float t17 = metal::simd_shuffle_xor(x_14, ushort(1u));
-        const float x_19 = t17 + sign * x_14;
-        const float t18 = metal::simd_shuffle_xor(x_16, ushort(1u));
-        const float x_20 = t18 + sign * x_16;
-        const float sign_2 = ((lane & 2u) != 0u) ? -1.0f : 1.0f;
-        const float t19 = metal::simd_shuffle_xor(x_17, ushort(2u));
-        const float x_21 = t19 + sign_2 * x_17;
-        const float t20 = metal::simd_shuffle_xor(x_18, ushort(2u));
-        const float x_22 = t20 + sign_2 * x_18;
-        const float t21 = metal::simd_shuffle_xor(x_19, ushort(2u));
-        const float x_23 = t21 + sign_2 * x_19;
-        const float t22 = metal::simd_shuffle_xor(x_20, ushort(2u));
-        const float x_24 = t22 + sign_2 * x_20;
-        const float sign_3 = ((lane & 4u) != 0u) ? -1.0f : 1.0f;
-        const float t23 = metal::simd_shuffle_xor(x_21, ushort(4u));
-        const float x_25 = t23 + sign_3 * x_21;
-        const float t24 = metal::simd_shuffle_xor(x_22, ushort(4u));
-        const float x_26 = t24 + sign_3 * x_22;
-        const float t25 = metal::simd_shuffle_xor(x_23, ushort(4u));
-        const float x_27 = t25 + sign_3 * x_23;
-        const float t26 = metal::simd_shuffle_xor(x_24, ushort(4u));
-        const float x_28 = t26 + sign_3 * x_24;
-        const float sign_4 = ((lane & 8u) != 0u) ? -1.0f : 1.0f;
-        const float t27 = metal::simd_shuffle_xor(x_25, ushort(8u));
-        const float x_29 = t27 + sign_4 * x_25;
-        const float t28 = metal::simd_shuffle_xor(x_26, ushort(8u));
-        const float x_30 = t28 + sign_4 * x_26;
-        const float t29 = metal::simd_shuffle_xor(x_27, ushort(8u));
-        const float x_31 = t29 + sign_4 * x_27;
-        const float t30 = metal::simd_shuffle_xor(x_28, ushort(8u));
-        const float x_32 = t30 + sign_4 * x_28;
-        const float sign_5 = ((lane & 0x10u) != 0u) ? -1.0f : 1.0f;
-        const float t31 = metal::simd_shuffle_xor(x_29, ushort(16u));
-        const float t32 = metal::simd_shuffle_xor(x_30, ushort(16u));
-        const float t33 = metal::simd_shuffle_xor(x_31, ushort(16u));
-        const float t34 = metal::simd_shuffle_xor(x_32, ushort(16u));
-        const float x_33 = (t31 + sign_5 * x_29) * 0.088388346f;
-        const float x_34 = (t32 + sign_5 * x_30) * 0.088388346f;
-        const float x_35 = (t33 + sign_5 * x_31) * 0.088388346f;
-        const float x_36 = (t34 + sign_5 * x_32) * 0.088388346f;
-        if (t14) {
-            ek_store_threadgroup_f32x4(staged + (at_2 << 2u), float4(x_33, x_34, x_35, x_36));
-        }
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    #pragma clang loop unroll(disable)
-    for (uint at_3 = local_id; at_3 < length; at_3 += 128u) {
-        const uint span_2 = first + (at_3 >> 7u);
-        const bool t35 = row_spans == 0u;
-        const uint t36 = span_2 / (t35 ? 1u : row_spans);
-        const uint t37 = t35 ? 0u : t36;
-        const uint t38 = (batch * values_batch_stride + t37 * values_row_stride) >> 2u;
-        const uint t39 = t38 + ((span_2 - t37 * row_spans) << 7u) + (at_3 & 0x7fu);
-        const float t40 = ek_load_threadgroup_f32(staged + (at_3 << 2u));
-        ek_store_device_f32(values + (values_base + (t39 << 2u)), t40);
-    }
+	uint group = group_y * groups_x + group_x;
+	bool t5ld = batch_tiles == 0u;
+	uint t9bb = group / (t5ld ? 1u : batch_tiles);
+	uint batch = t5ld ? 0u : t9bb;
+	uint first = (group - batch * batch_tiles) << 3u;
+	uint t6bc = batch_spans - first;
+	uint t5y4 = (t6bc > 8u) ? 8u : t6bc;
+	uint spans = (batch < n_batch) ? t5y4 : 0u;
+	uint length = spans << 7u;
+	#pragma clang loop unroll(disable)
+	for (uint at = local_id; at < length; at += 128u) {
+		uint span = first + (at >> 7u);
+		bool t9dp = row_spans == 0u;
+		uint t1u3 = span / (t9dp ? 1u : row_spans);
+		uint entry = t9dp ? 0u : t1u3;
+		uint row = entry;
+		uint upper = 0u;
+		if (index_bytes != 0u) {
+			uint index = indices_base + batch * index_batch_stride + entry * index_bytes;
+			uint row_0w = ek_load_device_u32(indices + index);
+			uint upper_71;
+			if (index_bytes == 8u) {
+				uint t8sn = ek_load_device_u32(indices + index + 4u);
+				upper_71 = t8sn;
+			} else {
+				upper_71 = row_0w >> 31u;
+			}
+			row = row_0w;
+			upper = upper_71;
+		}
+		uint offset = batch * batch_stride + row * row_stride + (span - entry * row_spans) * 82u;
+		float value = 0.0f;
+		if ((upper == 0u) && (row < n_rows)) {
+			uint t6ga = rows_base + offset;
+			uint bits = ek_load_device_u16(rows + t6ga);
+			uint t6u3 = t6ga + ((at >> 1u) & 0x3fu);
+			uint shift = (at << 2u) & 4u;
+			uint t50v = ek_load_device_u8(rows + (t6u3 + 2u));
+			uint bits_8o = t50v >> shift;
+			uint bits_5v = bits_8o;
+			if (shift + 4u > 8u) {
+				uint t1zc = ek_load_device_u8(rows + (t6u3 + 2u) + 1u);
+				bits_5v = bits_8o | (t1zc << (8u - shift));
+			}
+			float t19a = ek_load_constant_f32(q4_polar_levels + ((bits_5v << 2u) & 0x3cu));
+			value = ek_widen_half(bits) * 0.0078125f * t19a;
+		}
+		ek_store_threadgroup_f32(staged + (at << 2u), value);
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	uint shares = (spans << 5u) & 0x3fffffe0u;
+	for (uint first_8i = team_id << 5u; first_8i < shares; first_8i += 128u) {
+		uint mine = first_8i + lane;
+		uint t7xu = mine << 2u;
+		uint at_70 = (t7xu & 0xffffff80u) + (t7xu & 0x7cu);
+		bool t7m8 = mine < shares;
+		float x = 0.0f;
+		float x_3h = 0.0f;
+		float x_9t = 0.0f;
+		float x_45 = 0.0f;
+		if (t7m8) {
+			float4 wide = ek_load_threadgroup_f32x4(staged + (at_70 << 2u));
+			x = wide.x;
+			x_3h = wide.y;
+			x_9t = wide.z;
+			x_45 = wide.w;
+		}
+		float x_9v = x * 11.313708f;
+		float x_1s = x_3h * 11.313708f;
+		float x_4w = x_9t * 11.313708f;
+		float x_2b = x_45 * 11.313708f;
+		float x_0t = x_9v + x_1s;
+		float x_0o = x_9v - x_1s;
+		float x_0n = x_4w + x_2b;
+		float x_6z = x_4w - x_2b;
+		float x_63 = x_0t + x_0n;
+		float x_6w = x_0t - x_0n;
+		float x_2z = x_0o + x_6z;
+		float x_2f = x_0o - x_6z;
+		float sign = ((lane & 1u) != 0u) ? -1.0f : 1.0f;
+		float t6ct = metal::simd_shuffle_xor(x_63, ushort(1u));
+		float x_6d = t6ct + sign * x_63;
+		float t5z4 = metal::simd_shuffle_xor(x_2z, ushort(1u));
+		float x_4h = t5z4 + sign * x_2z;
+		float t9h6 = metal::simd_shuffle_xor(x_6w, ushort(1u));
+		float x_4e = t9h6 + sign * x_6w;
+		float t59j = metal::simd_shuffle_xor(x_2f, ushort(1u));
+		float x_12 = t59j + sign * x_2f;
+		float sign_52 = ((lane & 2u) != 0u) ? -1.0f : 1.0f;
+		float t6yp = metal::simd_shuffle_xor(x_6d, ushort(2u));
+		float x_7r = t6yp + sign_52 * x_6d;
+		float t8fq = metal::simd_shuffle_xor(x_4h, ushort(2u));
+		float x_2j = t8fq + sign_52 * x_4h;
+		float t1y0 = metal::simd_shuffle_xor(x_4e, ushort(2u));
+		float x_8x = t1y0 + sign_52 * x_4e;
+		float t80c = metal::simd_shuffle_xor(x_12, ushort(2u));
+		float x_5p = t80c + sign_52 * x_12;
+		float sign_1b = ((lane & 4u) != 0u) ? -1.0f : 1.0f;
+		float t547 = metal::simd_shuffle_xor(x_7r, ushort(4u));
+		float x_38 = t547 + sign_1b * x_7r;
+		float t9pw = metal::simd_shuffle_xor(x_2j, ushort(4u));
+		float x_0m = t9pw + sign_1b * x_2j;
+		float t6g1 = metal::simd_shuffle_xor(x_8x, ushort(4u));
+		float x_0f = t6g1 + sign_1b * x_8x;
+		float t2cb = metal::simd_shuffle_xor(x_5p, ushort(4u));
+		float x_6y = t2cb + sign_1b * x_5p;
+		float sign_64 = ((lane & 8u) != 0u) ? -1.0f : 1.0f;
+		float t25x = metal::simd_shuffle_xor(x_38, ushort(8u));
+		float x_5r = t25x + sign_64 * x_38;
+		float t0tz = metal::simd_shuffle_xor(x_0m, ushort(8u));
+		float x_4t = t0tz + sign_64 * x_0m;
+		float t12k = metal::simd_shuffle_xor(x_0f, ushort(8u));
+		float x_3z = t12k + sign_64 * x_0f;
+		float t8jc = metal::simd_shuffle_xor(x_6y, ushort(8u));
+		float x_5h = t8jc + sign_64 * x_6y;
+		float sign_40 = ((lane & 0x10u) != 0u) ? -1.0f : 1.0f;
+		float t0g2 = metal::simd_shuffle_xor(x_5r, ushort(16u));
+		float t8n8 = metal::simd_shuffle_xor(x_4t, ushort(16u));
+		float t336 = metal::simd_shuffle_xor(x_3z, ushort(16u));
+		float t2er = metal::simd_shuffle_xor(x_5h, ushort(16u));
+		float x_2p = (t0g2 + sign_40 * x_5r) * 0.088388346f;
+		float x_41 = (t8n8 + sign_40 * x_4t) * 0.088388346f;
+		float x_1v = (t336 + sign_40 * x_3z) * 0.088388346f;
+		float x_9y = (t2er + sign_40 * x_5h) * 0.088388346f;
+		if (t7m8) {
+			ek_store_threadgroup_f32x4(staged + (at_70 << 2u), float4(x_2p, x_41, x_1v, x_9y));
+		}
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	#pragma clang loop unroll(disable)
+	for (uint at_72 = local_id; at_72 < length; at_72 += 128u) {
+		uint span_3m = first + (at_72 >> 7u);
+		bool t73t = row_spans == 0u;
+		uint t2uy = span_3m / (t73t ? 1u : row_spans);
+		uint t93e = t73t ? 0u : t2uy;
+		uint t73x = ((batch * values_batch_stride + t93e * values_row_stride) >> 2u) + ((span_3m - t93e * row_spans) << 7u);
+		float t4vm = ek_load_threadgroup_f32(staged + (at_72 << 2u));
+		ek_store_device_f32(values + (values_base + ((t73x + (at_72 & 0x7fu)) << 2u)), t4vm);
+	}
 }

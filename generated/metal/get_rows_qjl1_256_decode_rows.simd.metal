@@ -5,157 +5,154 @@
 #pragma METAL fp math_mode(safe)
 
 static inline uint ek_load_device_u8(device const char *at) {
-    return as_type<uchar>(*(device const uchar *)at);
+	return as_type<uchar>(*(device const uchar *)at);
 }
 
 static inline uint ek_load_device_u16(device const char *at) {
-    return as_type<ushort>(*(device const uchar2 *)at);
+	return as_type<ushort>(*(device const uchar2 *)at);
 }
 
 static inline uint ek_load_device_u32(device const char *at) {
-    return as_type<uint>(*(device const uint *)at);
+	return as_type<uint>(*(device const uint *)at);
 }
 
 static inline float ek_load_device_f32(device const char *at) {
-    return as_type<float>(*(device const uint *)at);
+	return as_type<float>(*(device const uint *)at);
 }
 
 static inline void ek_store_device_f32(device char *at, float value) {
-    *(device uint *)at = as_type<uint>((float)value);
+	*(device uint *)at = as_type<uint>((float)value);
 }
 
 static inline float ek_load_threadgroup_f32(threadgroup const char *at) {
-    return as_type<float>(*(threadgroup const uint *)at);
+	return as_type<float>(*(threadgroup const uint *)at);
 }
 
 static inline void ek_store_threadgroup_f32(threadgroup char *at, float value) {
-    *(threadgroup uint *)at = as_type<uint>((float)value);
+	*(threadgroup uint *)at = as_type<uint>((float)value);
 }
 
 #pragma METAL fp contract(fast)
 
 struct ek_push {
-    uint rows_base;
-    uint all_params_base;
-    uint indices_base;
-    uint values_base;
-    uint n_rows;
-    uint row_stride;
-    uint batch_stride;
-    uint params_stride;
-    uint values_row_stride;
-    uint values_batch_stride;
-    uint index_bytes;
-    uint index_batch_stride;
-    uint row_spans;
-    uint batch_spans;
-    uint batch_tiles;
-    uint n_batch;
+	uint rows_base;
+	uint all_params_base;
+	uint indices_base;
+	uint values_base;
+	uint n_rows;
+	uint row_stride;
+	uint batch_stride;
+	uint params_stride;
+	uint values_row_stride;
+	uint values_batch_stride;
+	uint index_bytes;
+	uint index_batch_stride;
+	uint row_spans;
+	uint batch_spans;
+	uint batch_tiles;
+	uint n_batch;
 };
 
 kernel void get_rows_qjl1_256_decode_rows(device const char *rows [[buffer(0)]],
-    device const char *all_params [[buffer(1)]], device const char *indices [[buffer(2)]],
-    device char *values [[buffer(3)]], constant ek_push &ek_pushed [[buffer(4)]],
-    threadgroup uint4 *ek_shared [[threadgroup(0)]], uint3 ek_group [[threadgroup_position_in_grid]],
-    uint3 ek_groups [[threadgroups_per_grid]], uint ek_simd_group [[simdgroup_index_in_threadgroup]],
-    uint ek_simd_lane [[thread_index_in_simdgroup]]) {
-    const uint batch_tiles = ek_pushed.batch_tiles;
-    const uint batch_spans = ek_pushed.batch_spans;
-    const uint n_batch = ek_pushed.n_batch;
-    const uint all_params_base = ek_pushed.all_params_base;
-    const uint params_stride = ek_pushed.params_stride;
-    const uint row_spans = ek_pushed.row_spans;
-    const uint index_bytes = ek_pushed.index_bytes;
-    const uint indices_base = ek_pushed.indices_base;
-    const uint index_batch_stride = ek_pushed.index_batch_stride;
-    const uint batch_stride = ek_pushed.batch_stride;
-    const uint row_stride = ek_pushed.row_stride;
-    const uint n_rows = ek_pushed.n_rows;
-    const uint rows_base = ek_pushed.rows_base;
-    const uint values_batch_stride = ek_pushed.values_batch_stride;
-    const uint values_row_stride = ek_pushed.values_row_stride;
-    const uint values_base = ek_pushed.values_base;
-    threadgroup char *const staged = (threadgroup char *)ek_shared;
-    threadgroup char *const spare = (threadgroup char *)ek_shared + 4096u;
-    const uint group_y = ek_group.y;
-    const uint groups_x = ek_groups.x;
-    const uint group_x = ek_group.x;
-    const uint local_id = ek_simd_group * 32u + ek_simd_lane;
+	device const char *all_params [[buffer(1)]], device const char *indices [[buffer(2)]],
+	device char *values [[buffer(3)]], constant ek_push &ek_pushed [[buffer(4)]],
+	threadgroup uint4 *ek_shared [[threadgroup(0)]], uint3 ek_group [[threadgroup_position_in_grid]],
+	uint3 ek_groups [[threadgroups_per_grid]], uint ek_simd_group [[simdgroup_index_in_threadgroup]],
+	uint ek_simd_lane [[thread_index_in_simdgroup]]) {
+	const uint batch_tiles = ek_pushed.batch_tiles;
+	const uint batch_spans = ek_pushed.batch_spans;
+	const uint n_batch = ek_pushed.n_batch;
+	const uint all_params_base = ek_pushed.all_params_base;
+	const uint params_stride = ek_pushed.params_stride;
+	const uint row_spans = ek_pushed.row_spans;
+	const uint index_bytes = ek_pushed.index_bytes;
+	const uint indices_base = ek_pushed.indices_base;
+	const uint index_batch_stride = ek_pushed.index_batch_stride;
+	const uint batch_stride = ek_pushed.batch_stride;
+	const uint row_stride = ek_pushed.row_stride;
+	const uint n_rows = ek_pushed.n_rows;
+	const uint rows_base = ek_pushed.rows_base;
+	const uint values_batch_stride = ek_pushed.values_batch_stride;
+	const uint values_row_stride = ek_pushed.values_row_stride;
+	const uint values_base = ek_pushed.values_base;
+	threadgroup char *const staged = (threadgroup char *)ek_shared;
+	threadgroup char *const spare = (threadgroup char *)ek_shared + 4096u;
+	uint group_y = ek_group.y;
+	uint groups_x = ek_groups.x;
+	uint group_x = ek_group.x;
+	uint local_id = ek_simd_group * 32u + ek_simd_lane;
 
-    const uint group = group_y * groups_x + group_x;
-    const bool t1 = batch_tiles == 0u;
-    const uint t2 = group / (t1 ? 1u : batch_tiles);
-    const uint batch = t1 ? 0u : t2;
-    const uint first = (group - batch * batch_tiles) << 2u;
-    const uint t3 = batch_spans - first;
-    const uint t4 = (t3 > 4u) ? 4u : t3;
-    const uint spans = (batch < n_batch) ? t4 : 0u;
-    const uint params = all_params_base + batch * params_stride;
-    const uint length = spans << 7u;
-    #pragma clang loop unroll(disable)
-    for (uint at = local_id; at < (spans << 8u); at += 128u) {
-        const uint span = first + (at >> 8u);
-        const bool t5 = row_spans == 0u;
-        const uint t6 = span / (t5 ? 1u : row_spans);
-        const uint entry = t5 ? 0u : t6;
-        uint row = entry;
-        uint upper = 0u;
-        if (index_bytes != 0u) {
-            const uint index = indices_base + batch * index_batch_stride + entry * index_bytes;
-            const uint row_2 = ek_load_device_u32(indices + index);
-            uint upper_2;
-            if (index_bytes == 8u) {
-                const uint t7 = ek_load_device_u32(indices + index + 4u);
-                upper_2 = t7;
-            } else {
-                upper_2 = row_2 >> 31u;
-            }
-            row = row_2;
-            upper = upper_2;
-        }
-        const uint within = (span - entry * row_spans) * 34u;
-        const uint offset = batch * batch_stride + row * row_stride + within;
-        float value = 0.0f;
-        if ((upper == 0u) && (row < n_rows)) {
-            const uint t8 = rows_base + offset;
-            const uint bits = ek_load_device_u16(rows + (t8 + 32u));
-            const uint t9 = ek_load_device_u8(rows + (t8 + ((at >> 3u) & 0x1fu)));
-            const float t10 = float((t9 >> (at & 7u)) & 1u) * 2.0f;
-            value = as_type<float>(bits << 16u) * 0.0048957583f * (t10 - 1.0f);
-        }
-        ek_store_threadgroup_f32(staged + (at << 2u), value);
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    const uint count = length & 0x7fffff80u;
-    #pragma clang loop unroll(disable)
-    for (uint at_2 = local_id; at_2 < count; at_2 += 128u) {
-        const uint first_2 = (at_2 << 1u) & 0xffffff00u;
-        float sum = 0.0f;
-        for (uint i = 0u; i < 256u; i += 1u) {
-            const float t11 = ek_load_threadgroup_f32(staged + ((first_2 + i) << 2u));
-            const uint t12 = params + ((((at_2 << 8u) & 0x7f00u) + i) << 2u);
-            const float t13 = ek_load_device_f32(all_params + t12);
-            sum += t11 * t13;
-        }
-        ek_store_threadgroup_f32(spare + (at_2 << 2u), sum);
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    #pragma clang loop unroll(disable)
-    for (uint at_3 = local_id; at_3 < count; at_3 += 128u) {
-        const uint t14 = at_3 << 2u;
-        const float t15 = ek_load_threadgroup_f32(spare + t14);
-        ek_store_threadgroup_f32(staged + t14, t15);
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    #pragma clang loop unroll(disable)
-    for (uint at_4 = local_id; at_4 < length; at_4 += 128u) {
-        const uint span_2 = first + (at_4 >> 7u);
-        const bool t16 = row_spans == 0u;
-        const uint t17 = span_2 / (t16 ? 1u : row_spans);
-        const uint t18 = t16 ? 0u : t17;
-        const uint t19 = (batch * values_batch_stride + t18 * values_row_stride) >> 2u;
-        const uint t20 = t19 + ((span_2 - t18 * row_spans) << 7u) + (at_4 & 0x7fu);
-        const float t21 = ek_load_threadgroup_f32(staged + (at_4 << 2u));
-        ek_store_device_f32(values + (values_base + (t20 << 2u)), t21);
-    }
+	uint group = group_y * groups_x + group_x;
+	bool t5ld = batch_tiles == 0u;
+	uint t9bb = group / (t5ld ? 1u : batch_tiles);
+	uint batch = t5ld ? 0u : t9bb;
+	uint first = (group - batch * batch_tiles) << 2u;
+	uint t6bc = batch_spans - first;
+	uint t5y4 = (t6bc > 4u) ? 4u : t6bc;
+	uint spans = (batch < n_batch) ? t5y4 : 0u;
+	uint params = all_params_base + batch * params_stride;
+	uint length = spans << 7u;
+	#pragma clang loop unroll(disable)
+	for (uint at = local_id; at < (spans << 8u); at += 128u) {
+		uint span = first + (at >> 8u);
+		bool t9dp = row_spans == 0u;
+		uint t1u3 = span / (t9dp ? 1u : row_spans);
+		uint entry = t9dp ? 0u : t1u3;
+		uint row = entry;
+		uint upper = 0u;
+		if (index_bytes != 0u) {
+			uint index = indices_base + batch * index_batch_stride + entry * index_bytes;
+			uint row_0w = ek_load_device_u32(indices + index);
+			uint upper_71;
+			if (index_bytes == 8u) {
+				uint t8sn = ek_load_device_u32(indices + index + 4u);
+				upper_71 = t8sn;
+			} else {
+				upper_71 = row_0w >> 31u;
+			}
+			row = row_0w;
+			upper = upper_71;
+		}
+		uint offset = batch * batch_stride + row * row_stride + (span - entry * row_spans) * 34u;
+		float value = 0.0f;
+		if ((upper == 0u) && (row < n_rows)) {
+			uint t6ga = rows_base + offset;
+			uint bits = ek_load_device_u16(rows + (t6ga + 32u));
+			uint t872 = ek_load_device_u8(rows + (t6ga + ((at >> 3u) & 0x1fu)));
+			float t74j = float((t872 >> (at & 7u)) & 1u) * 2.0f - 1.0f;
+			value = as_type<float>(bits << 16u) * 0.0048957583f * t74j;
+		}
+		ek_store_threadgroup_f32(staged + (at << 2u), value);
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	uint count = length & 0x7fffff80u;
+	#pragma clang loop unroll(disable)
+	for (uint at_4p = local_id; at_4p < count; at_4p += 128u) {
+		uint first_0t = (at_4p << 1u) & 0xffffff00u;
+		float sum = 0.0f;
+		for (uint i = 0u; i < 256u; i += 1u) {
+			float t2w8 = ek_load_threadgroup_f32(staged + ((first_0t + i) << 2u));
+			float t49y = ek_load_device_f32(all_params + (params + ((((at_4p << 8u) & 0x7f00u) + i) << 2u)));
+			sum += t2w8 * t49y;
+		}
+		ek_store_threadgroup_f32(spare + (at_4p << 2u), sum);
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	#pragma clang loop unroll(disable)
+	for (uint at_8x = local_id; at_8x < count; at_8x += 128u) {
+		uint t0yf = at_8x << 2u;
+		float t9qz = ek_load_threadgroup_f32(spare + t0yf);
+		ek_store_threadgroup_f32(staged + t0yf, t9qz);
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	#pragma clang loop unroll(disable)
+	for (uint at_72 = local_id; at_72 < length; at_72 += 128u) {
+		uint span_3m = first + (at_72 >> 7u);
+		bool t73t = row_spans == 0u;
+		uint t2uy = span_3m / (t73t ? 1u : row_spans);
+		uint t93e = t73t ? 0u : t2uy;
+		uint t73x = ((batch * values_batch_stride + t93e * values_row_stride) >> 2u) + ((span_3m - t93e * row_spans) << 7u);
+		float t4vm = ek_load_threadgroup_f32(staged + (at_72 << 2u));
+		ek_store_device_f32(values + (values_base + ((t73x + (at_72 & 0x7fu)) << 2u)), t4vm);
+	}
 }

@@ -5,84 +5,83 @@
 #pragma METAL fp math_mode(safe)
 
 static inline float ek_load_device_f32(device const char *at) {
-    return as_type<float>(*(device const uint *)at);
+	return as_type<float>(*(device const uint *)at);
 }
 
 static inline float2 ek_load_device_f32x2(device const char *at) {
-    return as_type<float2>(*(device const float2 *)at);
+	return as_type<float2>(*(device const float2 *)at);
 }
 
 static inline void ek_store_device_f32(device char *at, float value) {
-    *(device uint *)at = as_type<uint>((float)value);
+	*(device uint *)at = as_type<uint>((float)value);
 }
 
 #pragma METAL fp contract(fast)
 
 struct ek_push {
-    uint bins_base;
-    uint roots_base;
-    uint weights_base;
-    uint out_base;
-    uint n_fft;
-    uint hop;
-    uint window_length;
-    uint n_frames;
-    uint n_samples;
+	uint bins_base;
+	uint roots_base;
+	uint weights_base;
+	uint out_base;
+	uint n_fft;
+	uint hop;
+	uint window_length;
+	uint n_frames;
+	uint n_samples;
 };
 
 kernel void istft_overlap_add(device const char *bins [[buffer(0)]], device const char *roots [[buffer(1)]],
-    device const char *weights [[buffer(2)]], device char *out_ [[buffer(3)]],
-    constant ek_push &ek_pushed [[buffer(4)]], uint3 ek_group [[threadgroup_position_in_grid]],
-    uint3 ek_groups [[threadgroups_per_grid]], uint ek_thread [[thread_index_in_threadgroup]]) {
-    const uint n_samples = ek_pushed.n_samples;
-    const uint hop = ek_pushed.hop;
-    const uint window_length = ek_pushed.window_length;
-    const uint n_frames = ek_pushed.n_frames;
-    const uint weights_base = ek_pushed.weights_base;
-    const uint n_fft = ek_pushed.n_fft;
-    const uint bins_base = ek_pushed.bins_base;
-    const uint roots_base = ek_pushed.roots_base;
-    const uint out_base = ek_pushed.out_base;
-    const uint group_y = ek_group.y;
-    const uint groups_x = ek_groups.x;
-    const uint group_x = ek_group.x;
-    const uint local_id = ek_thread;
+	device const char *weights [[buffer(2)]], device char *out_ [[buffer(3)]],
+	constant ek_push &ek_pushed [[buffer(4)]], uint3 ek_group [[threadgroup_position_in_grid]],
+	uint3 ek_groups [[threadgroups_per_grid]], uint ek_thread [[thread_index_in_threadgroup]]) {
+	const uint n_samples = ek_pushed.n_samples;
+	const uint hop = ek_pushed.hop;
+	const uint window_length = ek_pushed.window_length;
+	const uint n_frames = ek_pushed.n_frames;
+	const uint weights_base = ek_pushed.weights_base;
+	const uint n_fft = ek_pushed.n_fft;
+	const uint bins_base = ek_pushed.bins_base;
+	const uint roots_base = ek_pushed.roots_base;
+	const uint out_base = ek_pushed.out_base;
+	uint group_y = ek_group.y;
+	uint groups_x = ek_groups.x;
+	uint group_x = ek_group.x;
+	uint local_id = ek_thread;
 
-    const uint i = ((group_y * groups_x + group_x) << 7u) + local_id;
-    if (i < n_samples) {
-        const bool t1 = hop == 0u;
-        const uint t2 = t1 ? 1u : hop;
-        const uint t3 = (i - window_length) / t2;
-        const uint t4 = (t1 ? 0u : t3) + 1u;
-        const uint t5 = i / t2;
-        const uint t6 = (t1 ? 0u : t5) + 1u;
-        const uint end = (t6 < n_frames) ? t6 : n_frames;
-        float sum = 0.0f;
-        float energy = 0.0f;
-        #pragma clang loop unroll(disable)
-        for (uint t = (i < window_length) ? 0u : t4; t < end; t += 1u) {
-            const uint k = i - t * hop;
-            const float weight = ek_load_device_f32(weights + (weights_base + (k << 2u)));
-            const uint t7 = n_fft >> 1u;
-            const uint t8 = bins_base + ((t * (t7 + 1u)) << 3u);
-            const bool t9 = n_fft == 0u;
-            const uint t10 = k / (t9 ? 1u : n_fft);
-            const uint step = k - (t9 ? 0u : t10) * n_fft;
-            uint angle = 0u;
-            float sum_2 = 0.0f;
-            for (uint f = 0u; f <= t7; f += 1u) {
-                const float2 t11 = ek_load_device_f32x2(bins + (t8 + (f << 3u)));
-                const float2 t12 = ek_load_device_f32x2(roots + (roots_base + (angle << 3u)));
-                const float2 products = t11 * t12;
-                const uint angle_2 = angle + step;
-                angle = angle_2 - ((n_fft <= angle_2) ? n_fft : 0u);
-                sum_2 += products.x - products.y;
-            }
-            sum += weight * sum_2;
-            energy += weight * weight;
-        }
-        const float t13 = sum / energy;
-        const float t14 = (energy > 1e-08f) ? t13 : 0.0f;
-        ek_store_device_f32(out_ + (out_base + (i << 2u)), t14);
-    }
+	uint i = ((group_y * groups_x + group_x) << 7u) + local_id;
+	if (i < n_samples) {
+		bool t7ia = hop == 0u;
+		uint t9m4 = t7ia ? 1u : hop;
+		uint t0vi = (i - window_length) / t9m4;
+		uint t82t = (t7ia ? 0u : t0vi) + 1u;
+		uint t9qg = i / t9m4;
+		uint t4aj = (t7ia ? 0u : t9qg) + 1u;
+		uint end = (t4aj < n_frames) ? t4aj : n_frames;
+		float sum = 0.0f;
+		float energy = 0.0f;
+		#pragma clang loop unroll(disable)
+		for (uint t = (i < window_length) ? 0u : t82t; t < end; t += 1u) {
+			uint k = i - t * hop;
+			float weight = ek_load_device_f32(weights + (weights_base + (k << 2u)));
+			uint t9ex = n_fft >> 1u;
+			uint t7wt = bins_base + ((t * (t9ex + 1u)) << 3u);
+			bool t45h = n_fft == 0u;
+			uint t1du = k / (t45h ? 1u : n_fft);
+			uint step = k - (t45h ? 0u : t1du) * n_fft;
+			uint angle = 0u;
+			float sum_74 = 0.0f;
+			for (uint f = 0u; f <= t9ex; f += 1u) {
+				float2 t3pn = ek_load_device_f32x2(bins + (t7wt + (f << 3u)));
+				float2 t171 = ek_load_device_f32x2(roots + (roots_base + (angle << 3u)));
+				float2 products = t3pn * t171;
+				uint angle_3v = angle + step;
+				angle = angle_3v - ((n_fft <= angle_3v) ? n_fft : 0u);
+				sum_74 += products.x - products.y;
+			}
+			sum += weight * sum_74;
+			energy += weight * weight;
+		}
+		float t5ka = sum / energy;
+		ek_store_device_f32(out_ + (out_base + (i << 2u)), (energy > 1e-08f) ? t5ka : 0.0f);
+	}
 }

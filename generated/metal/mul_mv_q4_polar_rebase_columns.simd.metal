@@ -5,143 +5,143 @@
 #pragma METAL fp math_mode(safe)
 
 static inline float ek_load_device_f32(device const char *at) {
-    return as_type<float>(*(device const uint *)at);
+	return as_type<float>(*(device const uint *)at);
 }
 
 static inline void ek_store_device_f32(device char *at, float value) {
-    *(device uint *)at = as_type<uint>((float)value);
+	*(device uint *)at = as_type<uint>((float)value);
 }
 
 static inline float ek_load_threadgroup_f32(threadgroup const char *at) {
-    return as_type<float>(*(threadgroup const uint *)at);
+	return as_type<float>(*(threadgroup const uint *)at);
 }
 
 static inline float4 ek_load_threadgroup_f32x4(threadgroup const char *at) {
-    return as_type<float4>(*(threadgroup const float4 *)at);
+	return as_type<float4>(*(threadgroup const float4 *)at);
 }
 
 static inline void ek_store_threadgroup_f32(threadgroup char *at, float value) {
-    *(threadgroup uint *)at = as_type<uint>((float)value);
+	*(threadgroup uint *)at = as_type<uint>((float)value);
 }
 
 static inline void ek_store_threadgroup_f32x4(threadgroup char *at, float4 value) {
-    *(threadgroup float4 *)at = as_type<float4>((float4)value);
+	*(threadgroup float4 *)at = as_type<float4>((float4)value);
 }
 
 #pragma METAL fp contract(fast)
 
 struct ek_push {
-    uint params_base;
-    uint x_base;
-    uint stored_base;
-    uint row_length;
-    uint column_stride;
+	uint params_base;
+	uint x_base;
+	uint stored_base;
+	uint row_length;
+	uint column_stride;
 };
 
 kernel void mul_mv_q4_polar_rebase_columns(device const char *x [[buffer(1)]],
-    device char *stored [[buffer(2)]], constant ek_push &ek_pushed [[buffer(3)]],
-    threadgroup uint4 *ek_shared [[threadgroup(0)]], uint3 ek_group [[threadgroup_position_in_grid]],
-    uint ek_simd_group [[simdgroup_index_in_threadgroup]], uint ek_simd_lane [[thread_index_in_simdgroup]]) {
-    const uint row_length = ek_pushed.row_length;
-    const uint x_base = ek_pushed.x_base;
-    const uint column_stride = ek_pushed.column_stride;
-    const uint stored_base = ek_pushed.stored_base;
-    threadgroup char *const values = (threadgroup char *)ek_shared;
-    const uint group_x = ek_group.x;
-    const uint local_id = ek_simd_group * 32u + ek_simd_lane;
-    const uint group_y = ek_group.y;
-    const uint team_id = ek_simd_group;
-    const uint lane = ek_simd_lane;
+	device char *stored [[buffer(2)]], constant ek_push &ek_pushed [[buffer(3)]],
+	threadgroup uint4 *ek_shared [[threadgroup(0)]], uint3 ek_group [[threadgroup_position_in_grid]],
+	uint ek_simd_group [[simdgroup_index_in_threadgroup]], uint ek_simd_lane [[thread_index_in_simdgroup]]) {
+	const uint row_length = ek_pushed.row_length;
+	const uint x_base = ek_pushed.x_base;
+	const uint column_stride = ek_pushed.column_stride;
+	const uint stored_base = ek_pushed.stored_base;
+	threadgroup char *const values = (threadgroup char *)ek_shared;
+	uint group_x = ek_group.x;
+	uint local_id = ek_simd_group * 32u + ek_simd_lane;
+	uint group_y = ek_group.y;
+	uint team_id = ek_simd_group;
+	uint lane = ek_simd_lane;
 
-    const uint first = group_x << 9u;
-    const uint t1 = row_length - first;
-    const uint length = (t1 > 512u) ? 512u : t1;
-    #pragma clang loop unroll(disable)
-    for (uint at = local_id; at < length; at += 128u) {
-        const float t2 = ek_load_device_f32(x + (x_base + ((group_y * column_stride + first + at) << 2u)));
-        ek_store_threadgroup_f32(values + (at << 2u), t2);
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    const uint shares = length >> 2u;
-    for (uint first_2 = team_id << 5u; first_2 < shares; first_2 += 128u) {
-        const uint mine = first_2 + lane;
-        const uint t3 = mine << 2u;
-        const uint at_2 = (t3 & 0xffffff80u) + (t3 & 0x7cu);
-        const bool t4 = mine < shares;
-        float x_2 = 0.0f;
-        float x_3 = 0.0f;
-        float x_4 = 0.0f;
-        float x_5 = 0.0f;
-        if (t4) {
-            const float4 wide = ek_load_threadgroup_f32x4(values + (at_2 << 2u));
-            x_2 = wide.x;
-            x_3 = wide.y;
-            x_4 = wide.z;
-            x_5 = wide.w;
-        }
-        const float x_6 = x_2 + x_3;
-        const float x_7 = x_2 - x_3;
-        const float x_8 = x_4 + x_5;
-        const float x_9 = x_4 - x_5;
-        const float x_10 = x_6 + x_8;
-        const float x_11 = x_6 - x_8;
-        const float x_12 = x_7 + x_9;
-        const float x_13 = x_7 - x_9;
-        const float sign = ((lane & 1u) != 0u) ? -1.0f : 1.0f;
-        const float t5 = metal::simd_shuffle_xor(x_10, ushort(1u));
-        const float x_14 = t5 + sign * x_10;
-        const float t6 = metal::simd_shuffle_xor(x_12, ushort(1u));
-        const float x_15 = t6 + sign * x_12;
-        const float t7 = metal::simd_shuffle_xor(x_11, ushort(1u));
-        const float x_16 = t7 + sign * x_11;
-        const float t8 = metal::simd_shuffle_xor(x_13, ushort(1u));
-        const float x_17 = t8 + sign * x_13;
-        const float sign_2 = ((lane & 2u) != 0u) ? -1.0f : 1.0f;
-        const float t9 = metal::simd_shuffle_xor(x_14, ushort(2u));
-        const float x_18 = t9 + sign_2 * x_14;
-        const float t10 = metal::simd_shuffle_xor(x_15, ushort(2u));
-        const float x_19 = t10 + sign_2 * x_15;
-        const float t11 = metal::simd_shuffle_xor(x_16, ushort(2u));
-        const float x_20 = t11 + sign_2 * x_16;
-        const float t12 = metal::simd_shuffle_xor(x_17, ushort(2u));
-        const float x_21 = t12 + sign_2 * x_17;
-        const float sign_3 = ((lane & 4u) != 0u) ? -1.0f : 1.0f;
-        const float t13 = metal::simd_shuffle_xor(x_18, ushort(4u));
-        const float x_22 = t13 + sign_3 * x_18;
-        const float t14 = metal::simd_shuffle_xor(x_19, ushort(4u));
-        const float x_23 = t14 + sign_3 * x_19;
-        const float t15 = metal::simd_shuffle_xor(x_20, ushort(4u));
-        const float x_24 = t15 + sign_3 * x_20;
-        const float t16 = metal::simd_shuffle_xor(x_21, ushort(4u));
-        const float x_25 = t16 + sign_3 * x_21;
-        const float sign_4 = ((lane & 8u) != 0u) ? -1.0f : 1.0f;
-        const float t17 = metal::simd_shuffle_xor(x_22, ushort(8u));
-        const float x_26 = t17 + sign_4 * x_22;
-        const float t18 = metal::simd_shuffle_xor(x_23, ushort(8u));
-        const float x_27 = t18 + sign_4 * x_23;
-        const float t19 = metal::simd_shuffle_xor(x_24, ushort(8u));
-        const float x_28 = t19 + sign_4 * x_24;
-        const float t20 = metal::simd_shuffle_xor(x_25, ushort(8u));
-        const float x_29 = t20 + sign_4 * x_25;
-        const float sign_5 = ((lane & 0x10u) != 0u) ? -1.0f : 1.0f;
-        const float t21 = metal::simd_shuffle_xor(x_26, ushort(16u));
-        const float t22 = metal::simd_shuffle_xor(x_27, ushort(16u));
-        const float t23 = metal::simd_shuffle_xor(x_28, ushort(16u));
-        const float t24 = metal::simd_shuffle_xor(x_29, ushort(16u));
-        const float x_30 = (t21 + sign_5 * x_26) * 0.088388346f * 11.313708f;
-        const float x_31 = (t22 + sign_5 * x_27) * 0.088388346f * 11.313708f;
-        const float x_32 = (t23 + sign_5 * x_28) * 0.088388346f * 11.313708f;
-        const float x_33 = (t24 + sign_5 * x_29) * 0.088388346f * 11.313708f;
-        if (t4) {
-            ek_store_threadgroup_f32x4(values + (at_2 << 2u), float4(x_30, x_31, x_32, x_33));
-        }
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    const uint to = stored_base + ((group_y * row_length + first) << 2u);
-    #pragma clang loop unroll(disable)
-    for (uint at_3 = local_id; at_3 < length; at_3 += 128u) {
-        const uint t25 = at_3 << 2u;
-        const float t26 = ek_load_threadgroup_f32(values + t25);
-        ek_store_device_f32(stored + (to + t25), t26);
-    }
+	uint first = group_x << 9u;
+	uint t8ky = row_length - first;
+	uint length = (t8ky > 512u) ? 512u : t8ky;
+	#pragma clang loop unroll(disable)
+	for (uint at = local_id; at < length; at += 128u) {
+		float t59y = ek_load_device_f32(x + (x_base + ((group_y * column_stride + first + at) << 2u)));
+		ek_store_threadgroup_f32(values + (at << 2u), t59y);
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	uint shares = length >> 2u;
+	for (uint first_2q = team_id << 5u; first_2q < shares; first_2q += 128u) {
+		uint mine = first_2q + lane;
+		uint t37r = mine << 2u;
+		uint at_8t = (t37r & 0xffffff80u) + (t37r & 0x7cu);
+		bool t46b = mine < shares;
+		float x_3m = 0.0f;
+		float x_1d = 0.0f;
+		float x_13 = 0.0f;
+		float x_1g = 0.0f;
+		if (t46b) {
+			float4 wide = ek_load_threadgroup_f32x4(values + (at_8t << 2u));
+			x_3m = wide.x;
+			x_1d = wide.y;
+			x_13 = wide.z;
+			x_1g = wide.w;
+		}
+		float x_9c = x_3m + x_1d;
+		float x_7q = x_3m - x_1d;
+		float x_2n = x_13 + x_1g;
+		float x_1o = x_13 - x_1g;
+		float x_1v = x_9c + x_2n;
+		float x_47 = x_9c - x_2n;
+		float x_5d = x_7q + x_1o;
+		float x_5e = x_7q - x_1o;
+		float sign = ((lane & 1u) != 0u) ? -1.0f : 1.0f;
+		float t0g0 = metal::simd_shuffle_xor(x_1v, ushort(1u));
+		float x_32 = t0g0 + sign * x_1v;
+		float t00g = metal::simd_shuffle_xor(x_5d, ushort(1u));
+		float x_7h = t00g + sign * x_5d;
+		float t341 = metal::simd_shuffle_xor(x_47, ushort(1u));
+		float x_7r = t341 + sign * x_47;
+		float t8j1 = metal::simd_shuffle_xor(x_5e, ushort(1u));
+		float x_0f = t8j1 + sign * x_5e;
+		float sign_1u = ((lane & 2u) != 0u) ? -1.0f : 1.0f;
+		float t6jt = metal::simd_shuffle_xor(x_32, ushort(2u));
+		float x_6p = t6jt + sign_1u * x_32;
+		float t026 = metal::simd_shuffle_xor(x_7h, ushort(2u));
+		float x_25 = t026 + sign_1u * x_7h;
+		float t6ez = metal::simd_shuffle_xor(x_7r, ushort(2u));
+		float x_3k = t6ez + sign_1u * x_7r;
+		float t0ag = metal::simd_shuffle_xor(x_0f, ushort(2u));
+		float x_1i = t0ag + sign_1u * x_0f;
+		float sign_21 = ((lane & 4u) != 0u) ? -1.0f : 1.0f;
+		float t75y = metal::simd_shuffle_xor(x_6p, ushort(4u));
+		float x_5q = t75y + sign_21 * x_6p;
+		float t77j = metal::simd_shuffle_xor(x_25, ushort(4u));
+		float x_3x = t77j + sign_21 * x_25;
+		float t979 = metal::simd_shuffle_xor(x_3k, ushort(4u));
+		float x_2l = t979 + sign_21 * x_3k;
+		float t7cs = metal::simd_shuffle_xor(x_1i, ushort(4u));
+		float x_02 = t7cs + sign_21 * x_1i;
+		float sign_62 = ((lane & 8u) != 0u) ? -1.0f : 1.0f;
+		float t8wa = metal::simd_shuffle_xor(x_5q, ushort(8u));
+		float x_3t = t8wa + sign_62 * x_5q;
+		float t83d = metal::simd_shuffle_xor(x_3x, ushort(8u));
+		float x_12 = t83d + sign_62 * x_3x;
+		float t9w0 = metal::simd_shuffle_xor(x_2l, ushort(8u));
+		float x_7p = t9w0 + sign_62 * x_2l;
+		float t8qe = metal::simd_shuffle_xor(x_02, ushort(8u));
+		float x_9g = t8qe + sign_62 * x_02;
+		float sign_4l = ((lane & 0x10u) != 0u) ? -1.0f : 1.0f;
+		float t3ia = metal::simd_shuffle_xor(x_3t, ushort(16u));
+		float t6sz = metal::simd_shuffle_xor(x_12, ushort(16u));
+		float t6rv = metal::simd_shuffle_xor(x_7p, ushort(16u));
+		float t9cs = metal::simd_shuffle_xor(x_9g, ushort(16u));
+		float x_95 = (t3ia + sign_4l * x_3t) * 0.088388346f * 11.313708f;
+		float x_85 = (t6sz + sign_4l * x_12) * 0.088388346f * 11.313708f;
+		float x_3r = (t6rv + sign_4l * x_7p) * 0.088388346f * 11.313708f;
+		float x_9w = (t9cs + sign_4l * x_9g) * 0.088388346f * 11.313708f;
+		if (t46b) {
+			ek_store_threadgroup_f32x4(values + (at_8t << 2u), float4(x_95, x_85, x_3r, x_9w));
+		}
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	uint to = stored_base + ((group_y * row_length + first) << 2u);
+	#pragma clang loop unroll(disable)
+	for (uint at_2k = local_id; at_2k < length; at_2k += 128u) {
+		uint t244 = at_2k << 2u;
+		float t90r = ek_load_threadgroup_f32(values + t244);
+		ek_store_device_f32(stored + (to + t244), t90r);
+	}
 }

@@ -5,480 +5,471 @@
 #pragma METAL fp math_mode(safe)
 
 static inline uint ek_load_device_u16(device const char *at) {
-    return as_type<ushort>(*(device const uchar2 *)at);
+	return as_type<ushort>(*(device const uchar2 *)at);
 }
 
 static inline float ek_load_device_f32(device const char *at) {
-    return as_type<float>(*(device const uint *)at);
+	return as_type<float>(*(device const uint *)at);
 }
 
 static inline uint4 ek_load_device_u32x4(device const char *at) {
-    return as_type<uint4>(*(device const uint4 *)at);
+	return as_type<uint4>(*(device const uint4 *)at);
 }
 
 static inline void ek_store_device_f32(device char *at, float value) {
-    *(device uint *)at = as_type<uint>((float)value);
+	*(device uint *)at = as_type<uint>((float)value);
 }
 
 static inline uint ek_load_threadgroup_u16(threadgroup const char *at) {
-    return as_type<ushort>(*(threadgroup const uchar2 *)at);
+	return as_type<ushort>(*(threadgroup const uchar2 *)at);
 }
 
 static inline uint ek_load_threadgroup_u32(threadgroup const char *at) {
-    return as_type<uint>(*(threadgroup const uint *)at);
+	return as_type<uint>(*(threadgroup const uint *)at);
 }
 
 static inline float ek_load_threadgroup_f32(threadgroup const char *at) {
-    return as_type<float>(*(threadgroup const uint *)at);
+	return as_type<float>(*(threadgroup const uint *)at);
 }
 
 static inline float4 ek_load_threadgroup_f32x4(threadgroup const char *at) {
-    return as_type<float4>(*(threadgroup const float4 *)at);
+	return as_type<float4>(*(threadgroup const float4 *)at);
 }
 
 static inline void ek_store_threadgroup_u32(threadgroup char *at, uint value) {
-    *(threadgroup uint *)at = as_type<uint>((uint)value);
+	*(threadgroup uint *)at = as_type<uint>((uint)value);
 }
 
 static inline void ek_store_threadgroup_f32(threadgroup char *at, float value) {
-    *(threadgroup uint *)at = as_type<uint>((float)value);
+	*(threadgroup uint *)at = as_type<uint>((float)value);
 }
 
 static inline void ek_store_threadgroup_u32x4(threadgroup char *at, uint4 value) {
-    *(threadgroup uint4 *)at = as_type<uint4>((uint4)value);
+	*(threadgroup uint4 *)at = as_type<uint4>((uint4)value);
 }
 
 static inline void ek_store_threadgroup_f32x4(threadgroup char *at, float4 value) {
-    *(threadgroup float4 *)at = as_type<float4>((float4)value);
+	*(threadgroup float4 *)at = as_type<float4>((float4)value);
 }
 
 static inline float ek_load_constant_f32(constant char *at) {
-    return as_type<float>(*(constant uint *)at);
+	return as_type<float>(*(constant uint *)at);
 }
 
 static inline uint ek_funnel(uint low, uint high, uint count) {
-    return uint(as_type<ulong>(uint2(low, high)) >> count);
+	return uint(as_type<ulong>(uint2(low, high)) >> count);
 }
 
 static inline float ek_widen_half(uint bits) {
-    return float(as_type<half>(ushort(bits)));
+	return float(as_type<half>(ushort(bits)));
 }
 
 #pragma METAL fp contract(fast)
 
 constant uint ek_spec1 [[function_constant(1)]];
 constant uint dense = is_function_constant_defined(ek_spec1) ? ek_spec1 : 0u;
-constant bool t6 = dense != 0u;
-constant bool t34 = dense == 0u;
-constant uint t35 = t6 ? 42u : 48u;
-constant bool t36 = t35 > 32u;
-constant uint t97 = t34 ? 0u : 328u;
+constant bool t2lr = dense != 0u;
+constant bool t1hs = dense == 0u;
+constant uint t6dd = t2lr ? 42u : 48u;
+constant bool t6h9 = t6dd > 32u;
+constant uint t2bw = t1hs ? 0u : 328u;
 
 struct ek_push {
-    uint q_base;
-    uint k_base;
-    uint k_params_base;
-    uint scores_base;
-    uint queries_head_stride;
-    uint position_stride;
-    uint queries_batch_stride;
-    uint group;
-    uint rows;
-    uint splits;
-    uint kv_heads;
-    uint row_stride;
-    uint cache_head_stride;
-    uint cache_batch_stride;
-    uint params_stride;
-    uint extent;
-    uint n_tokens;
+	uint q_base;
+	uint k_base;
+	uint k_params_base;
+	uint scores_base;
+	uint queries_head_stride;
+	uint position_stride;
+	uint queries_batch_stride;
+	uint group;
+	uint rows;
+	uint splits;
+	uint kv_heads;
+	uint row_stride;
+	uint cache_head_stride;
+	uint cache_batch_stride;
+	uint params_stride;
+	uint extent;
+	uint n_tokens;
 };
 
 alignas(16) constant float q4_polar_levels_table[16u] = {-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f,
-    -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f, 0.13175778f, 0.3978971f, 0.67239213f, 0.962641f,
-    1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f};
+	-0.962641f, -0.67239213f, -0.3978971f, -0.13175778f, 0.13175778f, 0.3978971f, 0.67239213f, 0.962641f,
+	1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f};
 
 kernel void score_q4_polar_d128_qstored_tiles(device const char *q [[buffer(0)]],
-    device const char *k [[buffer(1)]], device char *scores [[buffer(3)]],
-    constant ek_push &ek_pushed [[buffer(4)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
-    uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
-    uint ek_thread [[thread_index_in_threadgroup]]) {
-    const uint k_base = ek_pushed.k_base;
-    const uint extent = ek_pushed.extent;
-    const uint cache_head_stride = ek_pushed.cache_head_stride;
-    const uint cache_batch_stride = ek_pushed.cache_batch_stride;
-    const uint row_stride = ek_pushed.row_stride;
-    const uint n_tokens = ek_pushed.n_tokens;
-    const uint splits = ek_pushed.splits;
-    const uint rows = ek_pushed.rows;
-    const uint group = ek_pushed.group;
-    const uint queries_batch_stride = ek_pushed.queries_batch_stride;
-    const uint queries_head_stride = ek_pushed.queries_head_stride;
-    const uint q_base = ek_pushed.q_base;
-    const uint position_stride = ek_pushed.position_stride;
-    const uint scores_base = ek_pushed.scores_base;
-    threadgroup char *const table = (threadgroup char *)ek_shared;
-    threadgroup char *const levels = (threadgroup char *)ek_shared + 2048u;
-    threadgroup char *const staged = (threadgroup char *)ek_shared + 2112u;
-    constant char *const q4_polar_levels = (constant char *)q4_polar_levels_table;
-    threadgroup char *const exchange = (threadgroup char *)ek_shared + 6208u;
-    const uint lane = ek_thread % 32u;
-    const uint local_id = ek_thread;
-    const uint group_y = ek_group.y;
-    const uint group_z = ek_group.z;
-    const uint group_x = ek_group.x;
-    const uint groups_y = ek_groups.y;
+	device const char *k [[buffer(1)]], device char *scores [[buffer(3)]],
+	constant ek_push &ek_pushed [[buffer(4)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
+	uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
+	uint ek_thread [[thread_index_in_threadgroup]]) {
+	const uint k_base = ek_pushed.k_base;
+	const uint extent = ek_pushed.extent;
+	const uint cache_head_stride = ek_pushed.cache_head_stride;
+	const uint cache_batch_stride = ek_pushed.cache_batch_stride;
+	const uint row_stride = ek_pushed.row_stride;
+	const uint n_tokens = ek_pushed.n_tokens;
+	const uint splits = ek_pushed.splits;
+	const uint rows = ek_pushed.rows;
+	const uint group = ek_pushed.group;
+	const uint queries_batch_stride = ek_pushed.queries_batch_stride;
+	const uint position_stride = ek_pushed.position_stride;
+	const uint queries_head_stride = ek_pushed.queries_head_stride;
+	const uint q_base = ek_pushed.q_base;
+	const uint scores_base = ek_pushed.scores_base;
+	threadgroup char *const table = (threadgroup char *)ek_shared;
+	threadgroup char *const levels = (threadgroup char *)ek_shared + 2048u;
+	threadgroup char *const staged = (threadgroup char *)ek_shared + 2112u;
+	constant char *const q4_polar_levels = (constant char *)q4_polar_levels_table;
+	threadgroup char *const exchange = (threadgroup char *)ek_shared + 6208u;
+	uint lane = ek_thread % 32u;
+	uint local_id = ek_thread;
+	uint group_y = ek_group.y;
+	uint group_z = ek_group.z;
+	uint group_x = ek_group.x;
+	uint groups_y = ek_groups.y;
 
-    const uint copy_at = lane << 2u;
-    const uint t1 = local_id << 2u;
-    const uint t2 = local_id << 4u;
-    const uint t3 = t2 & 0x3cu;
-    const float levels_2 = ek_load_constant_f32(q4_polar_levels + t3);
-    const float levels_3 = ek_load_constant_f32(q4_polar_levels + t3 + 4u);
-    const float levels_4 = ek_load_constant_f32(q4_polar_levels + t3 + 8u);
-    const float levels_5 = ek_load_constant_f32(q4_polar_levels + t3 + 12u);
-    const float4 requested = float4(levels_2, levels_3, levels_4, levels_5);
-    const uint begin = k_base & 0xfu;
-    const uint memory = k_base & 0xfffffff0u;
-    const uint end = begin + extent;
-    const uint t4 = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
-    const uint first = t4 & 0xfffffffeu;
-    const uint t5 = row_stride & 0xfffffffeu;
-    const uint stride = t6 ? 82u : t5;
-    const uint n_tiles = (n_tokens + 7u) >> 3u;
-    const bool t7 = splits == 0u;
-    const uint t8 = group_x / (t7 ? 1u : splits);
-    const uint t9 = t7 ? 0u : t8;
-    const uint tile = group_x - t9 * splits;
-    const uint wanted = t9 << 2u;
-    const uint t10 = rows - 1u;
-    const uint row = (wanted < t10) ? wanted : t10;
-    const bool t11 = group == 0u;
-    const uint t12 = t11 ? 1u : group;
-    const uint t13 = row / t12;
-    const uint position = t11 ? 0u : t13;
-    const uint t14 = group_y * group;
-    const uint t15 = group_z * queries_batch_stride;
-    const uint t16 = (t14 + (row - position * group)) * queries_head_stride;
-    const uint rows_2 = q_base + ((t15 + position * position_stride + t16) << 2u);
-    const uint wanted_2 = wanted + 1u;
-    const uint row_2 = (wanted_2 < t10) ? wanted_2 : t10;
-    const uint t17 = row_2 / t12;
-    const uint position_2 = t11 ? 0u : t17;
-    const uint t18 = (t14 + (row_2 - position_2 * group)) * queries_head_stride;
-    const uint rows_3 = q_base + ((t15 + position_2 * position_stride + t18) << 2u);
-    const uint wanted_3 = wanted + 2u;
-    const uint row_3 = (wanted_3 < t10) ? wanted_3 : t10;
-    const uint t19 = row_3 / t12;
-    const uint position_3 = t11 ? 0u : t19;
-    const uint t20 = (t14 + (row_3 - position_3 * group)) * queries_head_stride;
-    const uint rows_4 = q_base + ((t15 + position_3 * position_stride + t20) << 2u);
-    const uint wanted_4 = wanted + 3u;
-    const uint row_4 = (wanted_4 < t10) ? wanted_4 : t10;
-    const uint t21 = row_4 / t12;
-    const uint position_4 = t11 ? 0u : t21;
-    const uint t22 = (t14 + (row_4 - position_4 * group)) * queries_head_stride;
-    const uint rows_5 = q_base + ((t15 + position_4 * position_stride + t22) << 2u);
-    #pragma clang loop unroll(disable)
-    for (uint i = local_id; i < 128u; i += 32u) {
-        const uint t23 = i << 2u;
-        const float loaded = ek_load_device_f32(q + (rows_2 + t23));
-        const float loaded_2 = ek_load_device_f32(q + (rows_3 + t23));
-        const float loaded_3 = ek_load_device_f32(q + (rows_4 + t23));
-        const float loaded_4 = ek_load_device_f32(q + (rows_5 + t23));
-        ek_store_threadgroup_f32(staged + t23, loaded);
-        ek_store_threadgroup_f32(staged + t23 + 512u, loaded_2);
-        ek_store_threadgroup_f32(staged + t23 + 1024u, loaded_3);
-        ek_store_threadgroup_f32(staged + t23 + 1536u, loaded_4);
-    }
-    if (t1 < 16u) {
-        ek_store_threadgroup_f32x4(levels + t2, requested);
-    }
-    uint4 held = uint4(0u);
-    uint4 held_2 = uint4(0u);
-    if (tile < n_tiles) {
-        const uint t24 = tile * (stride << 3u);
-        const uint start = first + t24;
-        const uint t25 = (((n_tokens > 8u) ? 8u : n_tokens) - 1u) * stride + 81u;
-        const uint t26 = first + (n_tokens - 1u) * stride - start + 81u;
-        const uint reach = (t25 < t26) ? t25 : t26;
-        const bool t27 = start + reach < (end & 0xfffffff0u);
-        uint4 held_3 = uint4(0u);
-        uint4 held_4 = uint4(0u);
-        if ((((begin + 15u) & 0xfffffff0u) <= start) && t27) {
-            const uint low = (t4 & 0xfffffff0u) + t24;
-            const uint t28 = (lane % 6u) << 4u;
-            const uint in_rows = lane / 6u * stride + ((t28 < 81u) ? t28 : 81u);
-            const uint t29 = lane << 4u;
-            const uint t30 = (start - low + reach) & 0xfffffff0u;
-            const uint t31 = low + ((t29 < t30) ? t29 : t30);
-            const uint t32 = start + ((in_rows < reach) ? in_rows : reach);
-            const uint t33 = t32 & 0xfffffff0u;
-            const uint4 held_5 = ek_load_device_u32x4(k + (memory + (t34 ? t33 : t31)));
-            uint4 held_6 = uint4(0u);
-            if (t36) {
-                const uint t37 = lane + 32u;
-                const uint t38 = (t37 % 6u) << 4u;
-                const uint in_rows_2 = t37 / 6u * stride + ((t38 < 81u) ? t38 : 81u);
-                const uint t39 = t29 + 512u;
-                const uint t40 = low + ((t39 < t30) ? t39 : t30);
-                const uint t41 = start + ((in_rows_2 < reach) ? in_rows_2 : reach);
-                const uint t42 = t41 & 0xfffffff0u;
-                const uint4 held_7 = ek_load_device_u32x4(k + (memory + (t34 ? t42 : t40)));
-                held_6 = held_7;
-            }
-            held_3 = held_5;
-            held_4 = held_6;
-        }
-        held = held_3;
-        held_2 = held_4;
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    for (uint done = 0u; done < 128u; done += 32u) {
-        const uint i_2 = done + local_id;
-        const float first_2 = ek_load_threadgroup_f32(levels + ((i_2 >> 1u) & 0x7ffffffcu));
-        ek_store_threadgroup_f32x4(table + (i_2 << 4u), float4(first_2));
-    }
-    #pragma clang loop unroll(disable)
-    for (uint x = local_id; x < 512u; x += 32u) {
-        const uint t43 = x >> 2u;
-        const uint t44 = ((x >> 6u) & 0x3fffff8u) + (t43 & 7u);
-        const bool t45 = t44 < 8u;
-        const uint t46 = (t45 ? t44 : 7u) << 4u;
-        const uint value = (t46 & 0xffffff80u) + ((t46 & 0x70u) + ((x >> 5u) & 0xfu));
-        const uint t47 = ((((x & 3u) ^ (t43 & 3u)) << 7u) + value) << 2u;
-        const float x_2 = ek_load_threadgroup_f32(staged + t47);
-        ek_store_threadgroup_f32(staged + ((x << 2u) + 2048u), t45 ? x_2 : 0.0f);
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    const uint t48 = lane << 4u;
-    const uint t49 = t48 & 0x70u;
-    const float4 slice = ek_load_threadgroup_f32x4(staged + t49 + 2048u);
-    const float4 slice_2 = ek_load_threadgroup_f32x4(staged + t49 + 2176u);
-    const float4 slice_3 = ek_load_threadgroup_f32x4(staged + t49 + 2304u);
-    const float4 slice_4 = ek_load_threadgroup_f32x4(staged + t49 + 2432u);
-    const float4 slice_5 = ek_load_threadgroup_f32x4(staged + t49 + 2560u);
-    const float4 slice_6 = ek_load_threadgroup_f32x4(staged + t49 + 2688u);
-    const float4 slice_7 = ek_load_threadgroup_f32x4(staged + t49 + 2816u);
-    const float4 slice_8 = ek_load_threadgroup_f32x4(staged + t49 + 2944u);
-    const float4 slice_9 = ek_load_threadgroup_f32x4(staged + t49 + 3072u);
-    const float4 slice_10 = ek_load_threadgroup_f32x4(staged + t49 + 3200u);
-    const float4 slice_11 = ek_load_threadgroup_f32x4(staged + t49 + 3328u);
-    const float4 slice_12 = ek_load_threadgroup_f32x4(staged + t49 + 3456u);
-    const float4 slice_13 = ek_load_threadgroup_f32x4(staged + t49 + 3584u);
-    const float4 slice_14 = ek_load_threadgroup_f32x4(staged + t49 + 3712u);
-    const float4 slice_15 = ek_load_threadgroup_f32x4(staged + t49 + 3840u);
-    const float4 slice_16 = ek_load_threadgroup_f32x4(staged + t49 + 3968u);
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    const uint wanted_5 = wanted + (lane & 3u);
-    const uint row_5 = (wanted_5 < t10) ? wanted_5 : t10;
-    const uint t50 = row_5 / t12;
-    const uint position_5 = t11 ? 0u : t50;
-    const uint t51 = group_z * rows * groups_y + position_5 * (group * groups_y);
-    const uint first_3 = (t51 + (t14 + (row_5 - position_5 * group))) * n_tokens;
-    const uint end_2 = (wanted_5 == row_5) ? n_tokens : 0u;
-    uint tile_2 = tile;
-    uint4 held_8 = held;
-    uint4 held_9 = held_2;
-    #pragma clang loop unroll(disable)
-    while (tile_2 < n_tiles) {
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t52 = stride << 3u;
-        const uint t53 = tile_2 * t52;
-        const uint start_2 = first + t53;
-        const uint t54 = first + (n_tokens - 1u) * stride;
-        const uint t55 = (((n_tokens > 8u) ? 8u : n_tokens) - 1u) * stride + 81u;
-        const uint t56 = t54 - start_2 + 81u;
-        const uint reach_2 = (t55 < t56) ? t55 : t56;
-        const uint t57 = (begin + 15u) & 0xfffffff0u;
-        const uint t58 = end & 0xfffffff0u;
-        if ((t57 <= start_2) && (start_2 + reach_2 < t58)) {
-            ek_store_threadgroup_u32x4(staged + t48, held_8);
-            if (lane + 32u < t35) {
-                ek_store_threadgroup_u32x4(staged + t48 + 512u, held_9);
-            }
-        } else {
-            #pragma clang loop unroll(disable)
-            for (uint i_3 = lane; i_3 < (t35 << 2u); i_3 += 32u) {
-                const uint t59 = i_3 << 2u;
-                const uint t60 = i_3 >> 2u;
-                const uint low_2 = (t4 & 0xfffffff0u) + t53;
-                const uint t61 = (t60 % 6u) << 4u;
-                const uint in_rows_3 = t60 / 6u * stride + ((t61 < 81u) ? t61 : 81u);
-                const uint t62 = t59 & 0xfffffff0u;
-                const uint t63 = (start_2 - low_2 + reach_2) & 0xfffffff0u;
-                const uint t64 = low_2 + ((t62 < t63) ? t62 : t63);
-                const uint t65 = start_2 + ((in_rows_3 < reach_2) ? in_rows_3 : reach_2);
-                const uint t66 = t65 & 0xfffffff0u;
-                const uint t67 = (t34 ? t66 : t64) + (t59 & 0xcu);
-                const uint t68 = (begin < t67) ? t67 : begin;
-                const uint t69 = end - 2u;
-                const uint word = ek_load_device_u16(k + (memory + ((t68 < t69) ? t68 : t69)));
-                const uint t70 = t67 + 2u;
-                const uint t71 = (begin < t70) ? t70 : begin;
-                const uint t72 = ek_load_device_u16(k + (memory + ((t71 < t69) ? t71 : t69)));
-                ek_store_threadgroup_u32(staged + t59, word | (t72 << 16u));
-            }
-        }
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint tile_3 = tile_2 + splits;
-        uint4 held_10 = held_8;
-        uint4 held_11 = held_9;
-        if (tile_3 < n_tiles) {
-            const uint t73 = tile_3 * t52;
-            const uint start_3 = first + t73;
-            const uint t74 = t54 - start_3 + 81u;
-            const uint reach_3 = (t55 < t74) ? t55 : t74;
-            uint4 held_12 = held_8;
-            uint4 held_13 = held_9;
-            if ((t57 <= start_3) && (start_3 + reach_3 < t58)) {
-                const uint low_3 = (t4 & 0xfffffff0u) + t73;
-                const uint t75 = (lane % 6u) << 4u;
-                const uint in_rows_4 = lane / 6u * stride + ((t75 < 81u) ? t75 : 81u);
-                const uint t76 = (start_3 - low_3 + reach_3) & 0xfffffff0u;
-                const uint t77 = low_3 + ((t48 < t76) ? t48 : t76);
-                const uint t78 = start_3 + ((in_rows_4 < reach_3) ? in_rows_4 : reach_3);
-                const uint t79 = t78 & 0xfffffff0u;
-                const uint4 held_14 = ek_load_device_u32x4(k + (memory + (t34 ? t79 : t77)));
-                uint4 held_15 = held_9;
-                if (t36) {
-                    const uint t80 = lane + 32u;
-                    const uint t81 = (t80 % 6u) << 4u;
-                    const uint in_rows_5 = t80 / 6u * stride + ((t81 < 81u) ? t81 : 81u);
-                    const uint t82 = t48 + 512u;
-                    const uint t83 = low_3 + ((t82 < t76) ? t82 : t76);
-                    const uint t84 = start_3 + ((in_rows_5 < reach_3) ? in_rows_5 : reach_3);
-                    const uint t85 = t84 & 0xfffffff0u;
-                    const uint4 held_16 = ek_load_device_u32x4(k + (memory + (t34 ? t85 : t83)));
-                    held_15 = held_16;
-                }
-                held_12 = held_14;
-                held_13 = held_15;
-            }
-            held_10 = held_12;
-            held_11 = held_13;
-        }
-        const uint row_6 = lane >> 3u;
-        const uint start_4 = t4 & 0xeu;
-        const uint at = start_4 + row_6 * 82u;
-        const uint t86 = row_6 * 96u;
-        const uint at_2 = t86 + ((start_4 + row_6 * stride) & 0xfu);
-        const uint at_3 = t34 ? at_2 : at;
-        const uint t87 = (lane << 3u) & 0x38u;
-        const uint t88 = at_3 + t87;
-        const uint words = (t88 + 2u) & 0xfffffffcu;
-        const uint shift = ((t88 << 3u) + 16u) & 0x18u;
-        const uint t89 = ek_load_threadgroup_u32(staged + words);
-        const uint t90 = ek_load_threadgroup_u32(staged + words + 4u);
-        const uint words_2 = ek_funnel(t89, t90, shift);
-        const uint t91 = ek_load_threadgroup_u32(staged + words + 8u);
-        const uint words_3 = ek_funnel(t90, t91, shift);
-        const float levels_6 = ek_load_threadgroup_f32(table + (((words_2 << 7u) & 0x780u) ^ copy_at));
-        const float levels_7 = ek_load_threadgroup_f32(table + (((words_2 << 3u) & 0x780u) ^ copy_at));
-        const float levels_8 = ek_load_threadgroup_f32(table + (((words_2 >> 1u) & 0x780u) ^ copy_at));
-        const float levels_9 = ek_load_threadgroup_f32(table + (((words_2 >> 5u) & 0x780u) ^ copy_at));
-        const float levels_10 = ek_load_threadgroup_f32(table + (((words_2 >> 9u) & 0x780u) ^ copy_at));
-        const float levels_11 = ek_load_threadgroup_f32(table + (((words_2 >> 13u) & 0x780u) ^ copy_at));
-        const float levels_12 = ek_load_threadgroup_f32(table + (((words_2 >> 17u) & 0x780u) ^ copy_at));
-        const float levels_13 = ek_load_threadgroup_f32(table + (((words_2 >> 21u) & 0x780u) ^ copy_at));
-        const float levels_14 = ek_load_threadgroup_f32(table + (((words_3 << 7u) & 0x780u) ^ copy_at));
-        const float levels_15 = ek_load_threadgroup_f32(table + (((words_3 << 3u) & 0x780u) ^ copy_at));
-        const float levels_16 = ek_load_threadgroup_f32(table + (((words_3 >> 1u) & 0x780u) ^ copy_at));
-        const float levels_17 = ek_load_threadgroup_f32(table + (((words_3 >> 5u) & 0x780u) ^ copy_at));
-        const float levels_18 = ek_load_threadgroup_f32(table + (((words_3 >> 9u) & 0x780u) ^ copy_at));
-        const float levels_19 = ek_load_threadgroup_f32(table + (((words_3 >> 13u) & 0x780u) ^ copy_at));
-        const float levels_20 = ek_load_threadgroup_f32(table + (((words_3 >> 17u) & 0x780u) ^ copy_at));
-        const float levels_21 = ek_load_threadgroup_f32(table + (((words_3 >> 21u) & 0x780u) ^ copy_at));
-        const uint t92 = ek_load_threadgroup_u16(staged + at_3);
-        const float4 dot = slice * float4(levels_6) + slice_2 * float4(levels_7);
-        const float4 dot_2 = dot + slice_3 * float4(levels_8) + slice_4 * float4(levels_9);
-        const float4 dot_3 = dot_2 + slice_5 * float4(levels_10) + slice_6 * float4(levels_11);
-        const float4 dot_4 = dot_3 + slice_7 * float4(levels_12) + slice_8 * float4(levels_13);
-        const float4 dot_5 = dot_4 + slice_9 * float4(levels_14) + slice_10 * float4(levels_15);
-        const float4 dot_6 = dot_5 + slice_11 * float4(levels_16) + slice_12 * float4(levels_17);
-        const float4 dot_7 = dot_6 + slice_13 * float4(levels_18) + slice_14 * float4(levels_19);
-        const float4 dot_8 = dot_7 + slice_15 * float4(levels_20) + slice_16 * float4(levels_21);
-        const float4 sums = dot_8 * float4(ek_widen_half(t92) * 0.0078125f);
-        ek_store_threadgroup_u32(exchange + t1, as_type<uint>(sums.y));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t93 = (lane ^ 1u) << 2u;
-        const uint theirs = ek_load_threadgroup_u32(exchange + t93);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        ek_store_threadgroup_u32(exchange + t1, as_type<uint>(sums.w));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint theirs_2 = ek_load_threadgroup_u32(exchange + t93);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t94 = as_type<uint>(sums.z + as_type<float>(theirs_2));
-        ek_store_threadgroup_u32(exchange + t1, t94);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t95 = (lane ^ 2u) << 2u;
-        const uint theirs_3 = ek_load_threadgroup_u32(exchange + t95);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const float partial = sums.x + as_type<float>(theirs) + as_type<float>(theirs_3);
-        const uint t96 = t86 + ((start_4 + (row_6 + 4u) * stride) & 0xfu);
-        const uint at_4 = t96 + 384u;
-        const uint at_5 = t34 ? at_4 : at;
-        const uint t98 = at_5 + t87 + t97;
-        const uint words_4 = (t98 + 2u) & 0xfffffffcu;
-        const uint shift_2 = ((t98 << 3u) + 16u) & 0x18u;
-        const uint t99 = ek_load_threadgroup_u32(staged + words_4);
-        const uint t100 = ek_load_threadgroup_u32(staged + words_4 + 4u);
-        const uint words_5 = ek_funnel(t99, t100, shift_2);
-        const uint t101 = ek_load_threadgroup_u32(staged + words_4 + 8u);
-        const uint words_6 = ek_funnel(t100, t101, shift_2);
-        const float levels_22 = ek_load_threadgroup_f32(table + (((words_5 << 7u) & 0x780u) ^ copy_at));
-        const float levels_23 = ek_load_threadgroup_f32(table + (((words_5 << 3u) & 0x780u) ^ copy_at));
-        const float levels_24 = ek_load_threadgroup_f32(table + (((words_5 >> 1u) & 0x780u) ^ copy_at));
-        const float levels_25 = ek_load_threadgroup_f32(table + (((words_5 >> 5u) & 0x780u) ^ copy_at));
-        const float levels_26 = ek_load_threadgroup_f32(table + (((words_5 >> 9u) & 0x780u) ^ copy_at));
-        const float levels_27 = ek_load_threadgroup_f32(table + (((words_5 >> 13u) & 0x780u) ^ copy_at));
-        const float levels_28 = ek_load_threadgroup_f32(table + (((words_5 >> 17u) & 0x780u) ^ copy_at));
-        const float levels_29 = ek_load_threadgroup_f32(table + (((words_5 >> 21u) & 0x780u) ^ copy_at));
-        const float levels_30 = ek_load_threadgroup_f32(table + (((words_6 << 7u) & 0x780u) ^ copy_at));
-        const float levels_31 = ek_load_threadgroup_f32(table + (((words_6 << 3u) & 0x780u) ^ copy_at));
-        const float levels_32 = ek_load_threadgroup_f32(table + (((words_6 >> 1u) & 0x780u) ^ copy_at));
-        const float levels_33 = ek_load_threadgroup_f32(table + (((words_6 >> 5u) & 0x780u) ^ copy_at));
-        const float levels_34 = ek_load_threadgroup_f32(table + (((words_6 >> 9u) & 0x780u) ^ copy_at));
-        const float levels_35 = ek_load_threadgroup_f32(table + (((words_6 >> 13u) & 0x780u) ^ copy_at));
-        const float levels_36 = ek_load_threadgroup_f32(table + (((words_6 >> 17u) & 0x780u) ^ copy_at));
-        const float levels_37 = ek_load_threadgroup_f32(table + (((words_6 >> 21u) & 0x780u) ^ copy_at));
-        const uint t102 = ek_load_threadgroup_u16(staged + (at_5 + t97));
-        const float4 dot_9 = slice * float4(levels_22) + slice_2 * float4(levels_23);
-        const float4 dot_10 = dot_9 + slice_3 * float4(levels_24) + slice_4 * float4(levels_25);
-        const float4 dot_11 = dot_10 + slice_5 * float4(levels_26) + slice_6 * float4(levels_27);
-        const float4 dot_12 = dot_11 + slice_7 * float4(levels_28) + slice_8 * float4(levels_29);
-        const float4 dot_13 = dot_12 + slice_9 * float4(levels_30) + slice_10 * float4(levels_31);
-        const float4 dot_14 = dot_13 + slice_11 * float4(levels_32) + slice_12 * float4(levels_33);
-        const float4 dot_15 = dot_14 + slice_13 * float4(levels_34) + slice_14 * float4(levels_35);
-        const float4 dot_16 = dot_15 + slice_15 * float4(levels_36) + slice_16 * float4(levels_37);
-        const float4 sums_2 = dot_16 * float4(ek_widen_half(t102) * 0.0078125f);
-        ek_store_threadgroup_u32(exchange + t1, as_type<uint>(sums_2.y));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint theirs_4 = ek_load_threadgroup_u32(exchange + t93);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        ek_store_threadgroup_u32(exchange + t1, as_type<uint>(sums_2.w));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint theirs_5 = ek_load_threadgroup_u32(exchange + t93);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t103 = as_type<uint>(sums_2.z + as_type<float>(theirs_5));
-        ek_store_threadgroup_u32(exchange + t1, t103);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint theirs_6 = ek_load_threadgroup_u32(exchange + t95);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const float partial_2 = sums_2.x + as_type<float>(theirs_4) + as_type<float>(theirs_6);
-        const uint t104 = lane & 4u;
-        const bool upper = t104 != 0u;
-        ek_store_threadgroup_u32(exchange + t1, as_type<uint>(upper ? partial : partial_2));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint theirs_7 = ek_load_threadgroup_u32(exchange + ((lane ^ 4u) << 2u));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const float partial_3 = (upper ? partial_2 : partial) + as_type<float>(theirs_7);
-        const uint token = (tile_2 << 3u) + (row_6 + t104);
-        if (token < end_2) {
-            ek_store_device_f32(scores + (scores_base + ((first_3 + token) << 2u)), partial_3);
-        }
-        tile_2 = tile_3;
-        held_8 = held_10;
-        held_9 = held_11;
-    }
+	uint copy_at = lane << 2u;
+	uint t89q = local_id << 2u;
+	uint t0z7 = local_id << 4u;
+	uint t3u4 = t0z7 & 0x3cu;
+	float levels_7n = ek_load_constant_f32(q4_polar_levels + t3u4);
+	float levels_7d = ek_load_constant_f32(q4_polar_levels + t3u4 + 4u);
+	float levels_34 = ek_load_constant_f32(q4_polar_levels + t3u4 + 8u);
+	float levels_5f = ek_load_constant_f32(q4_polar_levels + t3u4 + 12u);
+	float4 fetched = float4(levels_7n, levels_7d, levels_34, levels_5f);
+	uint begin = k_base & 0xfu;
+	uint memory = k_base & 0xfffffff0u;
+	uint end = begin + extent;
+	uint t9kh = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
+	uint first = t9kh & 0xfffffffeu;
+	uint stride = row_stride & 0xfffffffeu;
+	uint stride_5r = t2lr ? 82u : stride;
+	uint n_tiles = (n_tokens + 7u) >> 3u;
+	bool t9o3 = splits == 0u;
+	uint t7xg = group_x / (t9o3 ? 1u : splits);
+	uint t01h = t9o3 ? 0u : t7xg;
+	uint tile = group_x - t01h * splits;
+	uint wanted = t01h << 2u;
+	uint t5w3 = rows - 1u;
+	uint row = (wanted < t5w3) ? wanted : t5w3;
+	bool t1kd = group == 0u;
+	uint t9pu = t1kd ? 1u : group;
+	uint t3lx = row / t9pu;
+	uint position = t1kd ? 0u : t3lx;
+	uint t9sf = group_y * group;
+	uint t937 = group_z * queries_batch_stride;
+	uint t2yr = (t937 + position * position_stride + (t9sf + (row - position * group)) * queries_head_stride) << 2u;
+	uint rows_9e = q_base + t2yr;
+	uint wanted_4o = wanted + 1u;
+	uint row_1a = (wanted_4o < t5w3) ? wanted_4o : t5w3;
+	uint t3k5 = row_1a / t9pu;
+	uint position_31 = t1kd ? 0u : t3k5;
+	uint t37b = (t937 + position_31 * position_stride + (t9sf + (row_1a - position_31 * group)) * queries_head_stride) << 2u;
+	uint rows_1n = q_base + t37b;
+	uint wanted_15 = wanted + 2u;
+	uint row_4z = (wanted_15 < t5w3) ? wanted_15 : t5w3;
+	uint t2ur = row_4z / t9pu;
+	uint position_7b = t1kd ? 0u : t2ur;
+	uint t661 = (t937 + position_7b * position_stride + (t9sf + (row_4z - position_7b * group)) * queries_head_stride) << 2u;
+	uint rows_2y = q_base + t661;
+	uint wanted_8k = wanted + 3u;
+	uint row_2h = (wanted_8k < t5w3) ? wanted_8k : t5w3;
+	uint t7rn = row_2h / t9pu;
+	uint position_86 = t1kd ? 0u : t7rn;
+	uint t3yd = (t937 + position_86 * position_stride + (t9sf + (row_2h - position_86 * group)) * queries_head_stride) << 2u;
+	uint rows_3f = q_base + t3yd;
+	#pragma clang loop unroll(disable)
+	for (uint i = local_id; i < 128u; i += 32u) {
+		uint t5bt = i << 2u;
+		float loaded = ek_load_device_f32(q + (rows_9e + t5bt));
+		float loaded_74 = ek_load_device_f32(q + (rows_1n + t5bt));
+		float loaded_6c = ek_load_device_f32(q + (rows_2y + t5bt));
+		float loaded_0d = ek_load_device_f32(q + (rows_3f + t5bt));
+		ek_store_threadgroup_f32(staged + t5bt, loaded);
+		ek_store_threadgroup_f32(staged + t5bt + 512u, loaded_74);
+		ek_store_threadgroup_f32(staged + t5bt + 1024u, loaded_6c);
+		ek_store_threadgroup_f32(staged + t5bt + 1536u, loaded_0d);
+	}
+	if (t89q < 16u) {
+		ek_store_threadgroup_f32x4(levels + t0z7, fetched);
+	}
+	uint4 prefetched = uint4(0u);
+	uint4 prefetched_6d = uint4(0u);
+	if (tile < n_tiles) {
+		uint t667 = tile * (stride_5r << 3u);
+		uint start = first + t667;
+		uint t5z3 = (((n_tokens > 8u) ? 8u : n_tokens) - 1u) * stride_5r + 81u;
+		uint t8fi = first + (n_tokens - 1u) * stride_5r - start + 81u;
+		uint reach = (t5z3 < t8fi) ? t5z3 : t8fi;
+		bool t4g0 = start + reach < (end & 0xfffffff0u);
+		uint4 prefetched_9x = uint4(0u);
+		uint4 prefetched_46 = uint4(0u);
+		if ((((begin + 15u) & 0xfffffff0u) <= start) && t4g0) {
+			uint low = (t9kh & 0xfffffff0u) + t667;
+			uint t3t4 = (lane % 6u) << 4u;
+			uint in_rows = lane / 6u * stride_5r + ((t3t4 < 81u) ? t3t4 : 81u);
+			uint t3zk = lane << 4u;
+			uint t4e8 = (start - low + reach) & 0xfffffff0u;
+			uint t233 = low + ((t3zk < t4e8) ? t3zk : t4e8);
+			uint t4b4 = (start + ((in_rows < reach) ? in_rows : reach)) & 0xfffffff0u;
+			uint4 prefetched_4d = ek_load_device_u32x4(k + (memory + (t1hs ? t4b4 : t233)));
+			uint4 prefetched_7j = uint4(0u);
+			if (t6h9) {
+				uint t4yh = lane + 32u;
+				uint t2d4 = (t4yh % 6u) << 4u;
+				uint in_rows_26 = t4yh / 6u * stride_5r + ((t2d4 < 81u) ? t2d4 : 81u);
+				uint t8fu = t3zk + 512u;
+				uint t3es = low + ((t8fu < t4e8) ? t8fu : t4e8);
+				uint t3mt = (start + ((in_rows_26 < reach) ? in_rows_26 : reach)) & 0xfffffff0u;
+				uint4 prefetched_19 = ek_load_device_u32x4(k + (memory + (t1hs ? t3mt : t3es)));
+				prefetched_7j = prefetched_19;
+			}
+			prefetched_9x = prefetched_4d;
+			prefetched_46 = prefetched_7j;
+		}
+		prefetched = prefetched_9x;
+		prefetched_6d = prefetched_46;
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	for (uint done = 0u; done < 128u; done += 32u) {
+		uint i_7k = done + local_id;
+		float first_2n = ek_load_threadgroup_f32(levels + ((i_7k >> 1u) & 0x7ffffffcu));
+		ek_store_threadgroup_f32x4(table + (i_7k << 4u), float4(first_2n));
+	}
+	#pragma clang loop unroll(disable)
+	for (uint x = local_id; x < 512u; x += 32u) {
+		uint t0o8 = x >> 2u;
+		uint t4f6 = ((x >> 6u) & 0x3fffff8u) + (t0o8 & 7u);
+		bool t8kn = t4f6 < 8u;
+		uint t85g = (t8kn ? t4f6 : 7u) << 4u;
+		uint value = (t85g & 0xffffff80u) + ((t85g & 0x70u) + ((x >> 5u) & 0xfu));
+		float x_1q = ek_load_threadgroup_f32(staged + (((((x & 3u) ^ (t0o8 & 3u)) << 7u) + value) << 2u));
+		ek_store_threadgroup_f32(staged + ((x << 2u) + 2048u), t8kn ? x_1q : 0.0f);
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	uint t6i9 = lane << 4u;
+	uint t1gn = t6i9 & 0x70u;
+	float4 fragment_ = ek_load_threadgroup_f32x4(staged + t1gn + 2048u);
+	float4 fragment_3h = ek_load_threadgroup_f32x4(staged + t1gn + 2176u);
+	float4 fragment_9g = ek_load_threadgroup_f32x4(staged + t1gn + 2304u);
+	float4 fragment_9v = ek_load_threadgroup_f32x4(staged + t1gn + 2432u);
+	float4 fragment_4o = ek_load_threadgroup_f32x4(staged + t1gn + 2560u);
+	float4 fragment_10 = ek_load_threadgroup_f32x4(staged + t1gn + 2688u);
+	float4 fragment_27 = ek_load_threadgroup_f32x4(staged + t1gn + 2816u);
+	float4 fragment_9i = ek_load_threadgroup_f32x4(staged + t1gn + 2944u);
+	float4 fragment_7m = ek_load_threadgroup_f32x4(staged + t1gn + 3072u);
+	float4 fragment_14 = ek_load_threadgroup_f32x4(staged + t1gn + 3200u);
+	float4 fragment_2p = ek_load_threadgroup_f32x4(staged + t1gn + 3328u);
+	float4 fragment_2d = ek_load_threadgroup_f32x4(staged + t1gn + 3456u);
+	float4 fragment_58 = ek_load_threadgroup_f32x4(staged + t1gn + 3584u);
+	float4 fragment_9u = ek_load_threadgroup_f32x4(staged + t1gn + 3712u);
+	float4 fragment_8j = ek_load_threadgroup_f32x4(staged + t1gn + 3840u);
+	float4 fragment_3k = ek_load_threadgroup_f32x4(staged + t1gn + 3968u);
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	uint wanted_7x = wanted + (lane & 3u);
+	uint row_47 = (wanted_7x < t5w3) ? wanted_7x : t5w3;
+	uint t9s7 = row_47 / t9pu;
+	uint position_0m = t1kd ? 0u : t9s7;
+	uint t6gf = group_z * rows * groups_y + position_0m * (group * groups_y);
+	uint first_2y = (t6gf + (t9sf + (row_47 - position_0m * group))) * n_tokens;
+	uint end_0o = (wanted_7x == row_47) ? n_tokens : 0u;
+	uint tile_3m = tile;
+	uint4 prefetched_7p = prefetched;
+	uint4 prefetched_2s = prefetched_6d;
+	#pragma clang loop unroll(disable)
+	while (tile_3m < n_tiles) {
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint t23y = stride_5r << 3u;
+		uint t2vp = tile_3m * t23y;
+		uint start_5l = first + t2vp;
+		uint t1hi = first + (n_tokens - 1u) * stride_5r;
+		uint t6sq = (((n_tokens > 8u) ? 8u : n_tokens) - 1u) * stride_5r + 81u;
+		uint t7du = t1hi - start_5l + 81u;
+		uint reach_0p = (t6sq < t7du) ? t6sq : t7du;
+		uint t0mv = (begin + 15u) & 0xfffffff0u;
+		uint t4fp = end & 0xfffffff0u;
+		if ((t0mv <= start_5l) && (start_5l + reach_0p < t4fp)) {
+			ek_store_threadgroup_u32x4(staged + t6i9, prefetched_7p);
+			if (lane + 32u < t6dd) {
+				ek_store_threadgroup_u32x4(staged + t6i9 + 512u, prefetched_2s);
+			}
+		} else {
+			#pragma clang loop unroll(disable)
+			for (uint i_4j = lane; i_4j < (t6dd << 2u); i_4j += 32u) {
+				uint t2id = i_4j << 2u;
+				uint t8yv = i_4j >> 2u;
+				uint low_42 = (t9kh & 0xfffffff0u) + t2vp;
+				uint t53p = (t8yv % 6u) << 4u;
+				uint in_rows_2n = t8yv / 6u * stride_5r + ((t53p < 81u) ? t53p : 81u);
+				uint t63w = t2id & 0xfffffff0u;
+				uint t5yy = (start_5l - low_42 + reach_0p) & 0xfffffff0u;
+				uint t48j = low_42 + ((t63w < t5yy) ? t63w : t5yy);
+				uint t29y = (start_5l + ((in_rows_2n < reach_0p) ? in_rows_2n : reach_0p)) & 0xfffffff0u;
+				uint t4uk = (t1hs ? t29y : t48j) + (t2id & 0xcu);
+				uint t915 = (begin < t4uk) ? t4uk : begin;
+				uint t1xl = end - 2u;
+				uint word = ek_load_device_u16(k + (memory + ((t915 < t1xl) ? t915 : t1xl)));
+				uint t1os = t4uk + 2u;
+				uint t486 = (begin < t1os) ? t1os : begin;
+				uint t8h1 = ek_load_device_u16(k + (memory + ((t486 < t1xl) ? t486 : t1xl)));
+				ek_store_threadgroup_u32(staged + t2id, word | (t8h1 << 16u));
+			}
+		}
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint tile_0s = tile_3m + splits;
+		uint4 prefetched_23 = prefetched_7p;
+		uint4 prefetched_97 = prefetched_2s;
+		if (tile_0s < n_tiles) {
+			uint t2si = tile_0s * t23y;
+			uint start_06 = first + t2si;
+			uint t024 = t1hi - start_06 + 81u;
+			uint reach_2w = (t6sq < t024) ? t6sq : t024;
+			uint4 prefetched_24 = prefetched_7p;
+			uint4 prefetched_13 = prefetched_2s;
+			if ((t0mv <= start_06) && (start_06 + reach_2w < t4fp)) {
+				uint low_3x = (t9kh & 0xfffffff0u) + t2si;
+				uint t69c = (lane % 6u) << 4u;
+				uint in_rows_24 = lane / 6u * stride_5r + ((t69c < 81u) ? t69c : 81u);
+				uint t0v8 = (start_06 - low_3x + reach_2w) & 0xfffffff0u;
+				uint t8ed = low_3x + ((t6i9 < t0v8) ? t6i9 : t0v8);
+				uint t04u = (start_06 + ((in_rows_24 < reach_2w) ? in_rows_24 : reach_2w)) & 0xfffffff0u;
+				uint4 prefetched_45 = ek_load_device_u32x4(k + (memory + (t1hs ? t04u : t8ed)));
+				uint4 prefetched_63 = prefetched_2s;
+				if (t6h9) {
+					uint t6qj = lane + 32u;
+					uint t2x8 = (t6qj % 6u) << 4u;
+					uint in_rows_6k = t6qj / 6u * stride_5r + ((t2x8 < 81u) ? t2x8 : 81u);
+					uint t9h0 = t6i9 + 512u;
+					uint t3i6 = low_3x + ((t9h0 < t0v8) ? t9h0 : t0v8);
+					uint t6ir = (start_06 + ((in_rows_6k < reach_2w) ? in_rows_6k : reach_2w)) & 0xfffffff0u;
+					uint4 prefetched_1l = ek_load_device_u32x4(k + (memory + (t1hs ? t6ir : t3i6)));
+					prefetched_63 = prefetched_1l;
+				}
+				prefetched_24 = prefetched_45;
+				prefetched_13 = prefetched_63;
+			}
+			prefetched_23 = prefetched_24;
+			prefetched_97 = prefetched_13;
+		}
+		uint row_67 = lane >> 3u;
+		uint start_5m = t9kh & 0xeu;
+		uint at = start_5m + row_67 * 82u;
+		uint t4ro = row_67 * 96u;
+		uint at_4v = t4ro + ((start_5m + row_67 * stride_5r) & 0xfu);
+		uint at_1p = t1hs ? at_4v : at;
+		uint t4xw = (lane << 3u) & 0x38u;
+		uint t69x = at_1p + t4xw;
+		uint words = (t69x + 2u) & 0xfffffffcu;
+		uint shift = ((t69x << 3u) + 16u) & 0x18u;
+		uint t1ul = ek_load_threadgroup_u32(staged + words);
+		uint t426 = ek_load_threadgroup_u32(staged + words + 4u);
+		uint words_2s = ek_funnel(t1ul, t426, shift);
+		uint t0zr = ek_load_threadgroup_u32(staged + words + 8u);
+		uint words_79 = ek_funnel(t426, t0zr, shift);
+		float levels_4u = ek_load_threadgroup_f32(table + (((words_2s << 7u) & 0x780u) ^ copy_at));
+		float levels_5e = ek_load_threadgroup_f32(table + (((words_2s << 3u) & 0x780u) ^ copy_at));
+		float levels_9k = ek_load_threadgroup_f32(table + (((words_2s >> 1u) & 0x780u) ^ copy_at));
+		float levels_3x = ek_load_threadgroup_f32(table + (((words_2s >> 5u) & 0x780u) ^ copy_at));
+		float levels_9s = ek_load_threadgroup_f32(table + (((words_2s >> 9u) & 0x780u) ^ copy_at));
+		float levels_3m = ek_load_threadgroup_f32(table + (((words_2s >> 13u) & 0x780u) ^ copy_at));
+		float levels_5v = ek_load_threadgroup_f32(table + (((words_2s >> 17u) & 0x780u) ^ copy_at));
+		float levels_7x = ek_load_threadgroup_f32(table + (((words_2s >> 21u) & 0x780u) ^ copy_at));
+		float levels_61 = ek_load_threadgroup_f32(table + (((words_79 << 7u) & 0x780u) ^ copy_at));
+		float levels_30 = ek_load_threadgroup_f32(table + (((words_79 << 3u) & 0x780u) ^ copy_at));
+		float levels_5n = ek_load_threadgroup_f32(table + (((words_79 >> 1u) & 0x780u) ^ copy_at));
+		float levels_58 = ek_load_threadgroup_f32(table + (((words_79 >> 5u) & 0x780u) ^ copy_at));
+		float levels_1r = ek_load_threadgroup_f32(table + (((words_79 >> 9u) & 0x780u) ^ copy_at));
+		float levels_91 = ek_load_threadgroup_f32(table + (((words_79 >> 13u) & 0x780u) ^ copy_at));
+		float levels_4b = ek_load_threadgroup_f32(table + (((words_79 >> 17u) & 0x780u) ^ copy_at));
+		float levels_2o = ek_load_threadgroup_f32(table + (((words_79 >> 21u) & 0x780u) ^ copy_at));
+		uint t176 = ek_load_threadgroup_u16(staged + at_1p);
+		float4 dot = fragment_ * float4(levels_4u) + fragment_3h * float4(levels_5e);
+		float4 dot_3i = dot + fragment_9g * float4(levels_9k) + fragment_9v * float4(levels_3x);
+		float4 dot_2s = dot_3i + fragment_4o * float4(levels_9s) + fragment_10 * float4(levels_3m);
+		float4 dot_6l = dot_2s + fragment_27 * float4(levels_5v) + fragment_9i * float4(levels_7x);
+		float4 dot_5e = dot_6l + fragment_7m * float4(levels_61) + fragment_14 * float4(levels_30);
+		float4 dot_79 = dot_5e + fragment_2p * float4(levels_5n) + fragment_2d * float4(levels_58);
+		float4 dot_1s = dot_79 + fragment_58 * float4(levels_1r) + fragment_9u * float4(levels_91);
+		float4 dot_9r = dot_1s + fragment_8j * float4(levels_4b) + fragment_3k * float4(levels_2o);
+		float4 sums = dot_9r * float4(ek_widen_half(t176) * 0.0078125f);
+		ek_store_threadgroup_u32(exchange + t89q, as_type<uint>(sums.y));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint t57c = (lane ^ 1u) << 2u;
+		uint theirs = ek_load_threadgroup_u32(exchange + t57c);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		ek_store_threadgroup_u32(exchange + t89q, as_type<uint>(sums.w));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint theirs_9y = ek_load_threadgroup_u32(exchange + t57c);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		ek_store_threadgroup_u32(exchange + t89q, as_type<uint>(sums.z + as_type<float>(theirs_9y)));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint t6qc = (lane ^ 2u) << 2u;
+		uint theirs_0b = ek_load_threadgroup_u32(exchange + t6qc);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		float partial = sums.x + as_type<float>(theirs) + as_type<float>(theirs_0b);
+		uint at_0m = t4ro + ((start_5m + (row_67 + 4u) * stride_5r) & 0xfu) + 384u;
+		uint at_3p = t1hs ? at_0m : at;
+		uint t8o6 = at_3p + t4xw + t2bw;
+		uint words_5j = (t8o6 + 2u) & 0xfffffffcu;
+		uint shift_3q = ((t8o6 << 3u) + 16u) & 0x18u;
+		uint t5dp = ek_load_threadgroup_u32(staged + words_5j);
+		uint t0tq = ek_load_threadgroup_u32(staged + words_5j + 4u);
+		uint words_7s = ek_funnel(t5dp, t0tq, shift_3q);
+		uint t4va = ek_load_threadgroup_u32(staged + words_5j + 8u);
+		uint words_6c = ek_funnel(t0tq, t4va, shift_3q);
+		float levels_5d = ek_load_threadgroup_f32(table + (((words_7s << 7u) & 0x780u) ^ copy_at));
+		float levels_0o = ek_load_threadgroup_f32(table + (((words_7s << 3u) & 0x780u) ^ copy_at));
+		float levels_3n = ek_load_threadgroup_f32(table + (((words_7s >> 1u) & 0x780u) ^ copy_at));
+		float levels_00 = ek_load_threadgroup_f32(table + (((words_7s >> 5u) & 0x780u) ^ copy_at));
+		float levels_9f = ek_load_threadgroup_f32(table + (((words_7s >> 9u) & 0x780u) ^ copy_at));
+		float levels_4t = ek_load_threadgroup_f32(table + (((words_7s >> 13u) & 0x780u) ^ copy_at));
+		float levels_3j = ek_load_threadgroup_f32(table + (((words_7s >> 17u) & 0x780u) ^ copy_at));
+		float levels_4o = ek_load_threadgroup_f32(table + (((words_7s >> 21u) & 0x780u) ^ copy_at));
+		float levels_5u = ek_load_threadgroup_f32(table + (((words_6c << 7u) & 0x780u) ^ copy_at));
+		float levels_7i = ek_load_threadgroup_f32(table + (((words_6c << 3u) & 0x780u) ^ copy_at));
+		float levels_2x = ek_load_threadgroup_f32(table + (((words_6c >> 1u) & 0x780u) ^ copy_at));
+		float levels_3r = ek_load_threadgroup_f32(table + (((words_6c >> 5u) & 0x780u) ^ copy_at));
+		float levels_4j = ek_load_threadgroup_f32(table + (((words_6c >> 9u) & 0x780u) ^ copy_at));
+		float levels_32 = ek_load_threadgroup_f32(table + (((words_6c >> 13u) & 0x780u) ^ copy_at));
+		float levels_7p = ek_load_threadgroup_f32(table + (((words_6c >> 17u) & 0x780u) ^ copy_at));
+		float levels_8z = ek_load_threadgroup_f32(table + (((words_6c >> 21u) & 0x780u) ^ copy_at));
+		uint t385 = ek_load_threadgroup_u16(staged + (at_3p + t2bw));
+		float4 dot_52 = fragment_ * float4(levels_5d) + fragment_3h * float4(levels_0o);
+		float4 dot_8l = dot_52 + fragment_9g * float4(levels_3n) + fragment_9v * float4(levels_00);
+		float4 dot_8g = dot_8l + fragment_4o * float4(levels_9f) + fragment_10 * float4(levels_4t);
+		float4 dot_63 = dot_8g + fragment_27 * float4(levels_3j) + fragment_9i * float4(levels_4o);
+		float4 dot_3e = dot_63 + fragment_7m * float4(levels_5u) + fragment_14 * float4(levels_7i);
+		float4 dot_5a = dot_3e + fragment_2p * float4(levels_2x) + fragment_2d * float4(levels_3r);
+		float4 dot_31 = dot_5a + fragment_58 * float4(levels_4j) + fragment_9u * float4(levels_32);
+		float4 dot_4s = dot_31 + fragment_8j * float4(levels_7p) + fragment_3k * float4(levels_8z);
+		float4 sums_3j = dot_4s * float4(ek_widen_half(t385) * 0.0078125f);
+		ek_store_threadgroup_u32(exchange + t89q, as_type<uint>(sums_3j.y));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint theirs_16 = ek_load_threadgroup_u32(exchange + t57c);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		ek_store_threadgroup_u32(exchange + t89q, as_type<uint>(sums_3j.w));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint theirs_7r = ek_load_threadgroup_u32(exchange + t57c);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		ek_store_threadgroup_u32(exchange + t89q, as_type<uint>(sums_3j.z + as_type<float>(theirs_7r)));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint theirs_0l = ek_load_threadgroup_u32(exchange + t6qc);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		float partial_1s = sums_3j.x + as_type<float>(theirs_16) + as_type<float>(theirs_0l);
+		uint t698 = lane & 4u;
+		bool upper = t698 != 0u;
+		ek_store_threadgroup_u32(exchange + t89q, as_type<uint>(upper ? partial : partial_1s));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint theirs_3j = ek_load_threadgroup_u32(exchange + ((lane ^ 4u) << 2u));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		float partial_52 = (upper ? partial_1s : partial) + as_type<float>(theirs_3j);
+		uint token = (tile_3m << 3u) + (row_67 + t698);
+		if (token < end_0o) {
+			ek_store_device_f32(scores + (scores_base + ((first_2y + token) << 2u)), partial_52);
+		}
+		tile_3m = tile_0s;
+		prefetched_7p = prefetched_23;
+		prefetched_2s = prefetched_97;
+	}
 }

@@ -5,887 +5,870 @@
 #pragma METAL fp math_mode(safe)
 
 static inline uint ek_load_device_u16(device const char *at) {
-    return as_type<ushort>(*(device const uchar2 *)at);
+	return as_type<ushort>(*(device const uchar2 *)at);
 }
 
 static inline float ek_load_device_f32(device const char *at) {
-    return as_type<float>(*(device const uint *)at);
+	return as_type<float>(*(device const uint *)at);
 }
 
 static inline uint4 ek_load_device_u32x4(device const char *at) {
-    return as_type<uint4>(*(device const uint4 *)at);
+	return as_type<uint4>(*(device const uint4 *)at);
 }
 
 static inline void ek_store_device_f32(device char *at, float value) {
-    *(device uint *)at = as_type<uint>((float)value);
+	*(device uint *)at = as_type<uint>((float)value);
 }
 
 static inline uint ek_load_threadgroup_u8(threadgroup const char *at) {
-    return as_type<uchar>(*(threadgroup const uchar *)at);
+	return as_type<uchar>(*(threadgroup const uchar *)at);
 }
 
 static inline uint ek_load_threadgroup_u16(threadgroup const char *at) {
-    return as_type<ushort>(*(threadgroup const uchar2 *)at);
+	return as_type<ushort>(*(threadgroup const uchar2 *)at);
 }
 
 static inline uint ek_load_threadgroup_u32(threadgroup const char *at) {
-    return as_type<uint>(*(threadgroup const uint *)at);
+	return as_type<uint>(*(threadgroup const uint *)at);
 }
 
 static inline float ek_load_threadgroup_f32(threadgroup const char *at) {
-    return as_type<float>(*(threadgroup const uint *)at);
+	return as_type<float>(*(threadgroup const uint *)at);
 }
 
 static inline float4 ek_load_threadgroup_f32x4(threadgroup const char *at) {
-    return as_type<float4>(*(threadgroup const float4 *)at);
+	return as_type<float4>(*(threadgroup const float4 *)at);
 }
 
 static inline void ek_store_threadgroup_u32(threadgroup char *at, uint value) {
-    *(threadgroup uint *)at = as_type<uint>((uint)value);
+	*(threadgroup uint *)at = as_type<uint>((uint)value);
 }
 
 static inline void ek_store_threadgroup_f32(threadgroup char *at, float value) {
-    *(threadgroup uint *)at = as_type<uint>((float)value);
+	*(threadgroup uint *)at = as_type<uint>((float)value);
 }
 
 static inline void ek_store_threadgroup_u32x4(threadgroup char *at, uint4 value) {
-    *(threadgroup uint4 *)at = as_type<uint4>((uint4)value);
+	*(threadgroup uint4 *)at = as_type<uint4>((uint4)value);
 }
 
 static inline void ek_store_threadgroup_f32x4(threadgroup char *at, float4 value) {
-    *(threadgroup float4 *)at = as_type<float4>((float4)value);
+	*(threadgroup float4 *)at = as_type<float4>((float4)value);
 }
 
 static inline uint ek_load_constant_u32(constant char *at) {
-    return as_type<uint>(*(constant uint *)at);
+	return as_type<uint>(*(constant uint *)at);
 }
 
 static inline float ek_load_constant_f32(constant char *at) {
-    return as_type<float>(*(constant uint *)at);
+	return as_type<float>(*(constant uint *)at);
 }
 
 static inline uint ek_funnel(uint low, uint high, uint count) {
-    return uint(as_type<ulong>(uint2(low, high)) >> count);
+	return uint(as_type<ulong>(uint2(low, high)) >> count);
 }
 
 static inline float ek_widen_half(uint bits) {
-    return float(as_type<half>(ushort(bits)));
+	return float(as_type<half>(ushort(bits)));
 }
 
 #pragma METAL fp contract(fast)
 
 constant uint ek_spec1 [[function_constant(1)]];
 constant uint dense = is_function_constant_defined(ek_spec1) ? ek_spec1 : 0u;
-constant bool t6 = dense != 0u;
-constant bool t34 = dense == 0u;
-constant uint t35 = t6 ? 42u : 48u;
-constant bool t36 = t35 > 32u;
-constant uint t118 = t34 ? 0u : 328u;
+constant bool t2lr = dense != 0u;
+constant bool t1hs = dense == 0u;
+constant uint t6dd = t2lr ? 42u : 48u;
+constant bool t6h9 = t6dd > 32u;
+constant uint t2bw = t1hs ? 0u : 328u;
 
 struct ek_push {
-    uint q_base;
-    uint k_base;
-    uint k_params_base;
-    uint scores_base;
-    uint queries_head_stride;
-    uint position_stride;
-    uint queries_batch_stride;
-    uint group;
-    uint rows;
-    uint splits;
-    uint kv_heads;
-    uint row_stride;
-    uint cache_head_stride;
-    uint cache_batch_stride;
-    uint params_stride;
-    uint extent;
-    uint n_tokens;
+	uint q_base;
+	uint k_base;
+	uint k_params_base;
+	uint scores_base;
+	uint queries_head_stride;
+	uint position_stride;
+	uint queries_batch_stride;
+	uint group;
+	uint rows;
+	uint splits;
+	uint kv_heads;
+	uint row_stride;
+	uint cache_head_stride;
+	uint cache_batch_stride;
+	uint params_stride;
+	uint extent;
+	uint n_tokens;
 };
 
 alignas(16) constant float q4_polar_levels_table[16u] = {-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f,
-    -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f, 0.13175778f, 0.3978971f, 0.67239213f, 0.962641f,
-    1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f};
+	-0.962641f, -0.67239213f, -0.3978971f, -0.13175778f, 0.13175778f, 0.3978971f, 0.67239213f, 0.962641f,
+	1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f};
 alignas(16) constant uint run_table_table[128u] = {0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u,
-    0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u,
-    0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u,
-    0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u,
-    0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u,
-    0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u,
-    0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u,
-    0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u,
-    0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u,
-    0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u,
-    0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u,
-    0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u,
-    0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u,
-    0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u,
-    0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u,
-    0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u,
-    0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u};
+	0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u,
+	0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u,
+	0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u,
+	0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u,
+	0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u,
+	0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u,
+	0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u,
+	0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u,
+	0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u,
+	0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u,
+	0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u,
+	0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u,
+	0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u,
+	0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u,
+	0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u,
+	0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u};
 
 kernel void score_q4_polar_qjl_d128_tiles(device const char *q [[buffer(0)]],
-    device const char *k [[buffer(1)]], device char *scores [[buffer(3)]],
-    constant ek_push &ek_pushed [[buffer(4)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
-    uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
-    uint ek_thread [[thread_index_in_threadgroup]]) {
-    const uint k_base = ek_pushed.k_base;
-    const uint extent = ek_pushed.extent;
-    const uint cache_head_stride = ek_pushed.cache_head_stride;
-    const uint cache_batch_stride = ek_pushed.cache_batch_stride;
-    const uint row_stride = ek_pushed.row_stride;
-    const uint n_tokens = ek_pushed.n_tokens;
-    const uint splits = ek_pushed.splits;
-    const uint rows = ek_pushed.rows;
-    const uint group = ek_pushed.group;
-    const uint queries_batch_stride = ek_pushed.queries_batch_stride;
-    const uint queries_head_stride = ek_pushed.queries_head_stride;
-    const uint q_base = ek_pushed.q_base;
-    const uint position_stride = ek_pushed.position_stride;
-    const uint scores_base = ek_pushed.scores_base;
-    threadgroup char *const table = (threadgroup char *)ek_shared;
-    threadgroup char *const levels = (threadgroup char *)ek_shared + 2048u;
-    threadgroup char *const staged = (threadgroup char *)ek_shared + 2112u;
-    constant char *const q4_polar_levels = (constant char *)q4_polar_levels_table;
-    constant char *const run_table = (constant char *)run_table_table;
-    threadgroup char *const exchange = (threadgroup char *)ek_shared + 6208u;
-    const uint lane = ek_thread % 32u;
-    const uint local_id = ek_thread;
-    const uint group_y = ek_group.y;
-    const uint group_z = ek_group.z;
-    const uint group_x = ek_group.x;
-    const uint groups_y = ek_groups.y;
+	device const char *k [[buffer(1)]], device char *scores [[buffer(3)]],
+	constant ek_push &ek_pushed [[buffer(4)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
+	uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
+	uint ek_thread [[thread_index_in_threadgroup]]) {
+	const uint k_base = ek_pushed.k_base;
+	const uint extent = ek_pushed.extent;
+	const uint cache_head_stride = ek_pushed.cache_head_stride;
+	const uint cache_batch_stride = ek_pushed.cache_batch_stride;
+	const uint row_stride = ek_pushed.row_stride;
+	const uint n_tokens = ek_pushed.n_tokens;
+	const uint splits = ek_pushed.splits;
+	const uint rows = ek_pushed.rows;
+	const uint group = ek_pushed.group;
+	const uint queries_batch_stride = ek_pushed.queries_batch_stride;
+	const uint position_stride = ek_pushed.position_stride;
+	const uint queries_head_stride = ek_pushed.queries_head_stride;
+	const uint q_base = ek_pushed.q_base;
+	const uint scores_base = ek_pushed.scores_base;
+	threadgroup char *const table = (threadgroup char *)ek_shared;
+	threadgroup char *const levels = (threadgroup char *)ek_shared + 2048u;
+	threadgroup char *const staged = (threadgroup char *)ek_shared + 2112u;
+	constant char *const q4_polar_levels = (constant char *)q4_polar_levels_table;
+	constant char *const run_table = (constant char *)run_table_table;
+	threadgroup char *const exchange = (threadgroup char *)ek_shared + 6208u;
+	uint lane = ek_thread % 32u;
+	uint local_id = ek_thread;
+	uint group_y = ek_group.y;
+	uint group_z = ek_group.z;
+	uint group_x = ek_group.x;
+	uint groups_y = ek_groups.y;
 
-    const uint copy_at = lane << 2u;
-    const uint t1 = local_id << 2u;
-    const uint t2 = local_id << 4u;
-    const uint t3 = t2 & 0x3cu;
-    const float levels_2 = ek_load_constant_f32(q4_polar_levels + t3);
-    const float levels_3 = ek_load_constant_f32(q4_polar_levels + t3 + 4u);
-    const float levels_4 = ek_load_constant_f32(q4_polar_levels + t3 + 8u);
-    const float levels_5 = ek_load_constant_f32(q4_polar_levels + t3 + 12u);
-    const float4 requested = float4(levels_2, levels_3, levels_4, levels_5);
-    const uint begin = k_base & 0xfu;
-    const uint memory = k_base & 0xfffffff0u;
-    const uint end = begin + extent;
-    const uint t4 = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
-    const uint first = t4 & 0xfffffffeu;
-    const uint t5 = row_stride & 0xfffffffeu;
-    const uint stride = t6 ? 82u : t5;
-    const uint n_tiles = (n_tokens + 7u) >> 3u;
-    const bool t7 = splits == 0u;
-    const uint t8 = group_x / (t7 ? 1u : splits);
-    const uint t9 = t7 ? 0u : t8;
-    const uint tile = group_x - t9 * splits;
-    const uint wanted = t9 << 2u;
-    const uint t10 = rows - 1u;
-    const uint row = (wanted < t10) ? wanted : t10;
-    const bool t11 = group == 0u;
-    const uint t12 = t11 ? 1u : group;
-    const uint t13 = row / t12;
-    const uint position = t11 ? 0u : t13;
-    const uint t14 = group_y * group;
-    const uint t15 = group_z * queries_batch_stride;
-    const uint t16 = (t14 + (row - position * group)) * queries_head_stride;
-    const uint rows_2 = q_base + ((t15 + position * position_stride + t16) << 2u);
-    const uint wanted_2 = wanted + 1u;
-    const uint row_2 = (wanted_2 < t10) ? wanted_2 : t10;
-    const uint t17 = row_2 / t12;
-    const uint position_2 = t11 ? 0u : t17;
-    const uint t18 = (t14 + (row_2 - position_2 * group)) * queries_head_stride;
-    const uint rows_3 = q_base + ((t15 + position_2 * position_stride + t18) << 2u);
-    const uint wanted_3 = wanted + 2u;
-    const uint row_3 = (wanted_3 < t10) ? wanted_3 : t10;
-    const uint t19 = row_3 / t12;
-    const uint position_3 = t11 ? 0u : t19;
-    const uint t20 = (t14 + (row_3 - position_3 * group)) * queries_head_stride;
-    const uint rows_4 = q_base + ((t15 + position_3 * position_stride + t20) << 2u);
-    const uint wanted_4 = wanted + 3u;
-    const uint row_4 = (wanted_4 < t10) ? wanted_4 : t10;
-    const uint t21 = row_4 / t12;
-    const uint position_4 = t11 ? 0u : t21;
-    const uint t22 = (t14 + (row_4 - position_4 * group)) * queries_head_stride;
-    const uint rows_5 = q_base + ((t15 + position_4 * position_stride + t22) << 2u);
-    #pragma clang loop unroll(disable)
-    for (uint i = local_id; i < 128u; i += 32u) {
-        const uint t23 = i << 2u;
-        const float loaded = ek_load_device_f32(q + (rows_2 + t23));
-        const float loaded_2 = ek_load_device_f32(q + (rows_3 + t23));
-        const float loaded_3 = ek_load_device_f32(q + (rows_4 + t23));
-        const float loaded_4 = ek_load_device_f32(q + (rows_5 + t23));
-        ek_store_threadgroup_f32(staged + t23, loaded);
-        ek_store_threadgroup_f32(staged + t23 + 512u, loaded_2);
-        ek_store_threadgroup_f32(staged + t23 + 1024u, loaded_3);
-        ek_store_threadgroup_f32(staged + t23 + 1536u, loaded_4);
-    }
-    if (t1 < 16u) {
-        ek_store_threadgroup_f32x4(levels + t2, requested);
-    }
-    uint4 held = uint4(0u);
-    uint4 held_2 = uint4(0u);
-    if (tile < n_tiles) {
-        const uint t24 = tile * (stride << 3u);
-        const uint start = first + t24;
-        const uint t25 = (((n_tokens > 8u) ? 8u : n_tokens) - 1u) * stride + 81u;
-        const uint t26 = first + (n_tokens - 1u) * stride - start + 81u;
-        const uint reach = (t25 < t26) ? t25 : t26;
-        const bool t27 = start + reach < (end & 0xfffffff0u);
-        uint4 held_3 = uint4(0u);
-        uint4 held_4 = uint4(0u);
-        if ((((begin + 15u) & 0xfffffff0u) <= start) && t27) {
-            const uint low = (t4 & 0xfffffff0u) + t24;
-            const uint t28 = (lane % 6u) << 4u;
-            const uint in_rows = lane / 6u * stride + ((t28 < 81u) ? t28 : 81u);
-            const uint t29 = lane << 4u;
-            const uint t30 = (start - low + reach) & 0xfffffff0u;
-            const uint t31 = low + ((t29 < t30) ? t29 : t30);
-            const uint t32 = start + ((in_rows < reach) ? in_rows : reach);
-            const uint t33 = t32 & 0xfffffff0u;
-            const uint4 held_5 = ek_load_device_u32x4(k + (memory + (t34 ? t33 : t31)));
-            uint4 held_6 = uint4(0u);
-            if (t36) {
-                const uint t37 = lane + 32u;
-                const uint t38 = (t37 % 6u) << 4u;
-                const uint in_rows_2 = t37 / 6u * stride + ((t38 < 81u) ? t38 : 81u);
-                const uint t39 = t29 + 512u;
-                const uint t40 = low + ((t39 < t30) ? t39 : t30);
-                const uint t41 = start + ((in_rows_2 < reach) ? in_rows_2 : reach);
-                const uint t42 = t41 & 0xfffffff0u;
-                const uint4 held_7 = ek_load_device_u32x4(k + (memory + (t34 ? t42 : t40)));
-                held_6 = held_7;
-            }
-            held_3 = held_5;
-            held_4 = held_6;
-        }
-        held = held_3;
-        held_2 = held_4;
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    uint first_2 = local_id;
-    #pragma clang loop unroll(disable)
-    while (true) {
-        const bool t43 = first_2 < 16u;
-        if (!t43) break;
-        float x = 0.0f;
-        float x_2 = 0.0f;
-        float x_3 = 0.0f;
-        float x_4 = 0.0f;
-        float x_5 = 0.0f;
-        float x_6 = 0.0f;
-        float x_7 = 0.0f;
-        float x_8 = 0.0f;
-        float x_9 = 0.0f;
-        float x_10 = 0.0f;
-        float x_11 = 0.0f;
-        float x_12 = 0.0f;
-        float x_13 = 0.0f;
-        float x_14 = 0.0f;
-        float x_15 = 0.0f;
-        float x_16 = 0.0f;
-        float x_17 = 0.0f;
-        float x_18 = 0.0f;
-        float x_19 = 0.0f;
-        float x_20 = 0.0f;
-        float x_21 = 0.0f;
-        float x_22 = 0.0f;
-        float x_23 = 0.0f;
-        float x_24 = 0.0f;
-        float x_25 = 0.0f;
-        float x_26 = 0.0f;
-        float x_27 = 0.0f;
-        float x_28 = 0.0f;
-        float x_29 = 0.0f;
-        float x_30 = 0.0f;
-        float x_31 = 0.0f;
-        float x_32 = 0.0f;
-        if (t43) {
-            const uint source = first_2 << 7u;
-            const float4 wide = ek_load_threadgroup_f32x4(staged + source);
-            const float4 wide_2 = ek_load_threadgroup_f32x4(staged + source + 16u);
-            const float4 wide_3 = ek_load_threadgroup_f32x4(staged + source + 32u);
-            const float4 wide_4 = ek_load_threadgroup_f32x4(staged + source + 48u);
-            const float4 wide_5 = ek_load_threadgroup_f32x4(staged + source + 64u);
-            const float4 wide_6 = ek_load_threadgroup_f32x4(staged + source + 80u);
-            const float4 wide_7 = ek_load_threadgroup_f32x4(staged + source + 96u);
-            const float4 wide_8 = ek_load_threadgroup_f32x4(staged + source + 112u);
-            x = wide.x;
-            x_2 = wide.y;
-            x_3 = wide.z;
-            x_4 = wide.w;
-            x_5 = wide_2.x;
-            x_6 = wide_2.y;
-            x_7 = wide_2.z;
-            x_8 = wide_2.w;
-            x_9 = wide_3.x;
-            x_10 = wide_3.y;
-            x_11 = wide_3.z;
-            x_12 = wide_3.w;
-            x_13 = wide_4.x;
-            x_14 = wide_4.y;
-            x_15 = wide_4.z;
-            x_16 = wide_4.w;
-            x_17 = wide_5.x;
-            x_18 = wide_5.y;
-            x_19 = wide_5.z;
-            x_20 = wide_5.w;
-            x_21 = wide_6.x;
-            x_22 = wide_6.y;
-            x_23 = wide_6.z;
-            x_24 = wide_6.w;
-            x_25 = wide_7.x;
-            x_26 = wide_7.y;
-            x_27 = wide_7.z;
-            x_28 = wide_7.w;
-            x_29 = wide_8.x;
-            x_30 = wide_8.y;
-            x_31 = wide_8.z;
-            x_32 = wide_8.w;
-        }
-        const float x_33 = x + x_2;
-        const float x_34 = x - x_2;
-        const float x_35 = x_3 + x_4;
-        const float x_36 = x_3 - x_4;
-        const float x_37 = x_5 + x_6;
-        const float x_38 = x_5 - x_6;
-        const float x_39 = x_7 + x_8;
-        const float x_40 = x_7 - x_8;
-        const float x_41 = x_9 + x_10;
-        const float x_42 = x_9 - x_10;
-        const float x_43 = x_11 + x_12;
-        const float x_44 = x_11 - x_12;
-        const float x_45 = x_13 + x_14;
-        const float x_46 = x_13 - x_14;
-        const float x_47 = x_15 + x_16;
-        const float x_48 = x_15 - x_16;
-        const float x_49 = x_17 + x_18;
-        const float x_50 = x_17 - x_18;
-        const float x_51 = x_19 + x_20;
-        const float x_52 = x_19 - x_20;
-        const float x_53 = x_21 + x_22;
-        const float x_54 = x_21 - x_22;
-        const float x_55 = x_23 + x_24;
-        const float x_56 = x_23 - x_24;
-        const float x_57 = x_25 + x_26;
-        const float x_58 = x_25 - x_26;
-        const float x_59 = x_27 + x_28;
-        const float x_60 = x_27 - x_28;
-        const float x_61 = x_29 + x_30;
-        const float x_62 = x_29 - x_30;
-        const float x_63 = x_31 + x_32;
-        const float x_64 = x_31 - x_32;
-        const float x_65 = x_33 + x_35;
-        const float x_66 = x_33 - x_35;
-        const float x_67 = x_34 + x_36;
-        const float x_68 = x_34 - x_36;
-        const float x_69 = x_37 + x_39;
-        const float x_70 = x_37 - x_39;
-        const float x_71 = x_38 + x_40;
-        const float x_72 = x_38 - x_40;
-        const float x_73 = x_41 + x_43;
-        const float x_74 = x_41 - x_43;
-        const float x_75 = x_42 + x_44;
-        const float x_76 = x_42 - x_44;
-        const float x_77 = x_45 + x_47;
-        const float x_78 = x_45 - x_47;
-        const float x_79 = x_46 + x_48;
-        const float x_80 = x_46 - x_48;
-        const float x_81 = x_49 + x_51;
-        const float x_82 = x_49 - x_51;
-        const float x_83 = x_50 + x_52;
-        const float x_84 = x_50 - x_52;
-        const float x_85 = x_53 + x_55;
-        const float x_86 = x_53 - x_55;
-        const float x_87 = x_54 + x_56;
-        const float x_88 = x_54 - x_56;
-        const float x_89 = x_57 + x_59;
-        const float x_90 = x_57 - x_59;
-        const float x_91 = x_58 + x_60;
-        const float x_92 = x_58 - x_60;
-        const float x_93 = x_61 + x_63;
-        const float x_94 = x_61 - x_63;
-        const float x_95 = x_62 + x_64;
-        const float x_96 = x_62 - x_64;
-        const float x_97 = x_65 + x_69;
-        const float x_98 = x_65 - x_69;
-        const float x_99 = x_67 + x_71;
-        const float x_100 = x_67 - x_71;
-        const float x_101 = x_66 + x_70;
-        const float x_102 = x_66 - x_70;
-        const float x_103 = x_68 + x_72;
-        const float x_104 = x_68 - x_72;
-        const float x_105 = x_73 + x_77;
-        const float x_106 = x_73 - x_77;
-        const float x_107 = x_75 + x_79;
-        const float x_108 = x_75 - x_79;
-        const float x_109 = x_74 + x_78;
-        const float x_110 = x_74 - x_78;
-        const float x_111 = x_76 + x_80;
-        const float x_112 = x_76 - x_80;
-        const float x_113 = x_81 + x_85;
-        const float x_114 = x_81 - x_85;
-        const float x_115 = x_83 + x_87;
-        const float x_116 = x_83 - x_87;
-        const float x_117 = x_82 + x_86;
-        const float x_118 = x_82 - x_86;
-        const float x_119 = x_84 + x_88;
-        const float x_120 = x_84 - x_88;
-        const float x_121 = x_89 + x_93;
-        const float x_122 = x_89 - x_93;
-        const float x_123 = x_91 + x_95;
-        const float x_124 = x_91 - x_95;
-        const float x_125 = x_90 + x_94;
-        const float x_126 = x_90 - x_94;
-        const float x_127 = x_92 + x_96;
-        const float x_128 = x_92 - x_96;
-        const float x_129 = x_97 + x_105;
-        const float x_130 = x_97 - x_105;
-        const float x_131 = x_99 + x_107;
-        const float x_132 = x_99 - x_107;
-        const float x_133 = x_101 + x_109;
-        const float x_134 = x_101 - x_109;
-        const float x_135 = x_103 + x_111;
-        const float x_136 = x_103 - x_111;
-        const float x_137 = x_98 + x_106;
-        const float x_138 = x_98 - x_106;
-        const float x_139 = x_100 + x_108;
-        const float x_140 = x_100 - x_108;
-        const float x_141 = x_102 + x_110;
-        const float x_142 = x_102 - x_110;
-        const float x_143 = x_104 + x_112;
-        const float x_144 = x_104 - x_112;
-        const float x_145 = x_113 + x_121;
-        const float x_146 = x_113 - x_121;
-        const float x_147 = x_115 + x_123;
-        const float x_148 = x_115 - x_123;
-        const float x_149 = x_117 + x_125;
-        const float x_150 = x_117 - x_125;
-        const float x_151 = x_119 + x_127;
-        const float x_152 = x_119 - x_127;
-        const float x_153 = x_114 + x_122;
-        const float x_154 = x_114 - x_122;
-        const float x_155 = x_116 + x_124;
-        const float x_156 = x_116 - x_124;
-        const float x_157 = x_118 + x_126;
-        const float x_158 = x_118 - x_126;
-        const float x_159 = x_120 + x_128;
-        const float x_160 = x_120 - x_128;
-        const float x_161 = x_129 + x_145;
-        const float x_162 = x_129 - x_145;
-        const float x_163 = x_131 + x_147;
-        const float x_164 = x_131 - x_147;
-        const float x_165 = x_133 + x_149;
-        const float x_166 = x_133 - x_149;
-        const float x_167 = x_135 + x_151;
-        const float x_168 = x_135 - x_151;
-        const float x_169 = x_137 + x_153;
-        const float x_170 = x_137 - x_153;
-        const float x_171 = x_139 + x_155;
-        const float x_172 = x_139 - x_155;
-        const float x_173 = x_141 + x_157;
-        const float x_174 = x_141 - x_157;
-        const float x_175 = x_143 + x_159;
-        const float x_176 = x_143 - x_159;
-        const float x_177 = x_130 + x_146;
-        const float x_178 = x_130 - x_146;
-        const float x_179 = x_132 + x_148;
-        const float x_180 = x_132 - x_148;
-        const float x_181 = x_134 + x_150;
-        const float x_182 = x_134 - x_150;
-        const float x_183 = x_136 + x_152;
-        const float x_184 = x_136 - x_152;
-        const float x_185 = x_138 + x_154;
-        const float x_186 = x_138 - x_154;
-        const float x_187 = x_140 + x_156;
-        const float x_188 = x_140 - x_156;
-        const float x_189 = x_142 + x_158;
-        const float x_190 = x_142 - x_158;
-        const float x_191 = x_144 + x_160;
-        const float x_192 = x_144 - x_160;
-        if (t43) {
-            const uint target_ = first_2 << 7u;
-            ek_store_threadgroup_f32x4(staged + target_, float4(x_161, x_163, x_165, x_167));
-            ek_store_threadgroup_f32x4(staged + target_ + 16u, float4(x_169, x_171, x_173, x_175));
-            ek_store_threadgroup_f32x4(staged + target_ + 32u, float4(x_177, x_179, x_181, x_183));
-            ek_store_threadgroup_f32x4(staged + target_ + 48u, float4(x_185, x_187, x_189, x_191));
-            ek_store_threadgroup_f32x4(staged + target_ + 64u, float4(x_162, x_164, x_166, x_168));
-            ek_store_threadgroup_f32x4(staged + target_ + 80u, float4(x_170, x_172, x_174, x_176));
-            ek_store_threadgroup_f32x4(staged + target_ + 96u, float4(x_178, x_180, x_182, x_184));
-            ek_store_threadgroup_f32x4(staged + target_ + 112u, float4(x_186, x_188, x_190, x_192));
-        }
-        first_2 += 32u;
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    uint first_3 = local_id;
-    #pragma clang loop unroll(disable)
-    while (true) {
-        const bool t44 = first_3 < 32u;
-        if (!t44) break;
-        const uint at = ((first_3 << 4u) & 0xffffff80u) + ((first_3 << 2u) & 0x1cu);
-        float x_193 = 0.0f;
-        float x_194 = 0.0f;
-        float x_195 = 0.0f;
-        float x_196 = 0.0f;
-        float x_197 = 0.0f;
-        float x_198 = 0.0f;
-        float x_199 = 0.0f;
-        float x_200 = 0.0f;
-        float x_201 = 0.0f;
-        float x_202 = 0.0f;
-        float x_203 = 0.0f;
-        float x_204 = 0.0f;
-        float x_205 = 0.0f;
-        float x_206 = 0.0f;
-        float x_207 = 0.0f;
-        float x_208 = 0.0f;
-        if (t44) {
-            const uint source_2 = at << 2u;
-            const float4 wide_9 = ek_load_threadgroup_f32x4(staged + source_2);
-            const float4 wide_10 = ek_load_threadgroup_f32x4(staged + source_2 + 128u);
-            const float4 wide_11 = ek_load_threadgroup_f32x4(staged + source_2 + 256u);
-            const float4 wide_12 = ek_load_threadgroup_f32x4(staged + source_2 + 384u);
-            x_193 = wide_9.x;
-            x_194 = wide_9.y;
-            x_195 = wide_9.z;
-            x_196 = wide_9.w;
-            x_197 = wide_10.x;
-            x_198 = wide_10.y;
-            x_199 = wide_10.z;
-            x_200 = wide_10.w;
-            x_201 = wide_11.x;
-            x_202 = wide_11.y;
-            x_203 = wide_11.z;
-            x_204 = wide_11.w;
-            x_205 = wide_12.x;
-            x_206 = wide_12.y;
-            x_207 = wide_12.z;
-            x_208 = wide_12.w;
-        }
-        const float x_209 = x_193 + x_197;
-        const float x_210 = x_193 - x_197;
-        const float x_211 = x_194 + x_198;
-        const float x_212 = x_194 - x_198;
-        const float x_213 = x_195 + x_199;
-        const float x_214 = x_195 - x_199;
-        const float x_215 = x_196 + x_200;
-        const float x_216 = x_196 - x_200;
-        const float x_217 = x_201 + x_205;
-        const float x_218 = x_201 - x_205;
-        const float x_219 = x_202 + x_206;
-        const float x_220 = x_202 - x_206;
-        const float x_221 = x_203 + x_207;
-        const float x_222 = x_203 - x_207;
-        const float x_223 = x_204 + x_208;
-        const float x_224 = x_204 - x_208;
-        const float x_225 = (x_209 + x_217) * 0.088388346f * 11.313708f;
-        const float x_226 = (x_211 + x_219) * 0.088388346f * 11.313708f;
-        const float x_227 = (x_213 + x_221) * 0.088388346f * 11.313708f;
-        const float x_228 = (x_215 + x_223) * 0.088388346f * 11.313708f;
-        const float x_229 = (x_210 + x_218) * 0.088388346f * 11.313708f;
-        const float x_230 = (x_212 + x_220) * 0.088388346f * 11.313708f;
-        const float x_231 = (x_214 + x_222) * 0.088388346f * 11.313708f;
-        const float x_232 = (x_216 + x_224) * 0.088388346f * 11.313708f;
-        const float x_233 = (x_209 - x_217) * 0.088388346f * 11.313708f;
-        const float x_234 = (x_211 - x_219) * 0.088388346f * 11.313708f;
-        const float x_235 = (x_213 - x_221) * 0.088388346f * 11.313708f;
-        const float x_236 = (x_215 - x_223) * 0.088388346f * 11.313708f;
-        const float x_237 = (x_210 - x_218) * 0.088388346f * 11.313708f;
-        const float x_238 = (x_212 - x_220) * 0.088388346f * 11.313708f;
-        const float x_239 = (x_214 - x_222) * 0.088388346f * 11.313708f;
-        const float x_240 = (x_216 - x_224) * 0.088388346f * 11.313708f;
-        if (t44) {
-            const uint target_2 = at << 2u;
-            ek_store_threadgroup_f32x4(staged + target_2, float4(x_225, x_226, x_227, x_228));
-            ek_store_threadgroup_f32x4(staged + target_2 + 128u, float4(x_229, x_230, x_231, x_232));
-            ek_store_threadgroup_f32x4(staged + target_2 + 256u, float4(x_233, x_234, x_235, x_236));
-            ek_store_threadgroup_f32x4(staged + target_2 + 384u, float4(x_237, x_238, x_239, x_240));
-        }
-        first_3 += 32u;
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    for (uint done = 0u; done < 128u; done += 32u) {
-        const uint i_2 = done + local_id;
-        const float first_4 = ek_load_threadgroup_f32(levels + ((i_2 >> 1u) & 0x7ffffffcu));
-        ek_store_threadgroup_f32x4(table + (i_2 << 4u), float4(first_4));
-    }
-    #pragma clang loop unroll(disable)
-    for (uint x_241 = local_id; x_241 < 512u; x_241 += 32u) {
-        const uint t45 = x_241 >> 2u;
-        const uint t46 = ((x_241 >> 6u) & 0x3fffff8u) + (t45 & 7u);
-        const bool t47 = t46 < 8u;
-        const uint t48 = (t47 ? t46 : 7u) << 4u;
-        const uint value = (t48 & 0xffffff80u) + ((t48 & 0x70u) + ((x_241 >> 5u) & 0xfu));
-        const uint t49 = ((((x_241 & 3u) ^ (t45 & 3u)) << 7u) + value) << 2u;
-        const float x_242 = ek_load_threadgroup_f32(staged + t49);
-        ek_store_threadgroup_f32(staged + ((x_241 << 2u) + 2048u), t47 ? x_242 : 0.0f);
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    const uint t50 = lane << 4u;
-    const uint t51 = t50 & 0x70u;
-    const float4 slice = ek_load_threadgroup_f32x4(staged + t51 + 2048u);
-    const float4 slice_2 = ek_load_threadgroup_f32x4(staged + t51 + 2176u);
-    const float4 slice_3 = ek_load_threadgroup_f32x4(staged + t51 + 2304u);
-    const float4 slice_4 = ek_load_threadgroup_f32x4(staged + t51 + 2432u);
-    const float4 slice_5 = ek_load_threadgroup_f32x4(staged + t51 + 2560u);
-    const float4 slice_6 = ek_load_threadgroup_f32x4(staged + t51 + 2688u);
-    const float4 slice_7 = ek_load_threadgroup_f32x4(staged + t51 + 2816u);
-    const float4 slice_8 = ek_load_threadgroup_f32x4(staged + t51 + 2944u);
-    const float4 slice_9 = ek_load_threadgroup_f32x4(staged + t51 + 3072u);
-    const float4 slice_10 = ek_load_threadgroup_f32x4(staged + t51 + 3200u);
-    const float4 slice_11 = ek_load_threadgroup_f32x4(staged + t51 + 3328u);
-    const float4 slice_12 = ek_load_threadgroup_f32x4(staged + t51 + 3456u);
-    const float4 slice_13 = ek_load_threadgroup_f32x4(staged + t51 + 3584u);
-    const float4 slice_14 = ek_load_threadgroup_f32x4(staged + t51 + 3712u);
-    const float4 slice_15 = ek_load_threadgroup_f32x4(staged + t51 + 3840u);
-    const float4 slice_16 = ek_load_threadgroup_f32x4(staged + t51 + 3968u);
-    const uint row_5 = lane >> 3u;
-    const uint t52 = (lane << 6u) & 0x1c0u;
-    const uint t53 = ek_load_constant_u32(run_table + t52);
-    const float4 sum = slice * float4(as_type<float>(t53));
-    const uint t54 = ek_load_constant_u32(run_table + t52 + 4u);
-    const float4 sum_2 = sum + slice_2 * float4(as_type<float>(t54));
-    const uint t55 = ek_load_constant_u32(run_table + t52 + 8u);
-    const float4 sum_3 = sum_2 + slice_3 * float4(as_type<float>(t55));
-    const uint t56 = ek_load_constant_u32(run_table + t52 + 12u);
-    const float4 sum_4 = sum_3 + slice_4 * float4(as_type<float>(t56));
-    const uint t57 = ek_load_constant_u32(run_table + t52 + 16u);
-    const float4 sum_5 = sum_4 + slice_5 * float4(as_type<float>(t57));
-    const uint t58 = ek_load_constant_u32(run_table + t52 + 20u);
-    const float4 sum_6 = sum_5 + slice_6 * float4(as_type<float>(t58));
-    const uint t59 = ek_load_constant_u32(run_table + t52 + 24u);
-    const float4 sum_7 = sum_6 + slice_7 * float4(as_type<float>(t59));
-    const uint t60 = ek_load_constant_u32(run_table + t52 + 28u);
-    const float4 sum_8 = sum_7 + slice_8 * float4(as_type<float>(t60));
-    const uint t61 = ek_load_constant_u32(run_table + t52 + 32u);
-    const float4 sum_9 = sum_8 + slice_9 * float4(as_type<float>(t61));
-    const uint t62 = ek_load_constant_u32(run_table + t52 + 36u);
-    const float4 sum_10 = sum_9 + slice_10 * float4(as_type<float>(t62));
-    const uint t63 = ek_load_constant_u32(run_table + t52 + 40u);
-    const float4 sum_11 = sum_10 + slice_11 * float4(as_type<float>(t63));
-    const uint t64 = ek_load_constant_u32(run_table + t52 + 44u);
-    const float4 sum_12 = sum_11 + slice_12 * float4(as_type<float>(t64));
-    const uint t65 = ek_load_constant_u32(run_table + t52 + 48u);
-    const float4 sum_13 = sum_12 + slice_13 * float4(as_type<float>(t65));
-    const uint t66 = ek_load_constant_u32(run_table + t52 + 52u);
-    const float4 sum_14 = sum_13 + slice_14 * float4(as_type<float>(t66));
-    const uint t67 = ek_load_constant_u32(run_table + t52 + 56u);
-    const float4 sum_15 = sum_14 + slice_15 * float4(as_type<float>(t67));
-    const uint t68 = ek_load_constant_u32(run_table + t52 + 60u);
-    const float4 sum_16 = sum_15 + slice_16 * float4(as_type<float>(t68));
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    const uint wanted_5 = wanted + (lane & 3u);
-    const uint row_6 = (wanted_5 < t10) ? wanted_5 : t10;
-    const uint t69 = row_6 / t12;
-    const uint position_5 = t11 ? 0u : t69;
-    const uint t70 = group_z * rows * groups_y + position_5 * (group * groups_y);
-    const uint first_5 = (t70 + (t14 + (row_6 - position_5 * group))) * n_tokens;
-    const uint end_2 = (wanted_5 == row_6) ? n_tokens : 0u;
-    uint tile_2 = tile;
-    uint4 held_8 = held;
-    uint4 held_9 = held_2;
-    #pragma clang loop unroll(disable)
-    while (tile_2 < n_tiles) {
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t71 = stride << 3u;
-        const uint t72 = tile_2 * t71;
-        const uint start_2 = first + t72;
-        const uint t73 = first + (n_tokens - 1u) * stride;
-        const uint t74 = (((n_tokens > 8u) ? 8u : n_tokens) - 1u) * stride + 81u;
-        const uint t75 = t73 - start_2 + 81u;
-        const uint reach_2 = (t74 < t75) ? t74 : t75;
-        const uint t76 = (begin + 15u) & 0xfffffff0u;
-        const uint t77 = end & 0xfffffff0u;
-        if ((t76 <= start_2) && (start_2 + reach_2 < t77)) {
-            ek_store_threadgroup_u32x4(staged + t50, held_8);
-            if (lane + 32u < t35) {
-                ek_store_threadgroup_u32x4(staged + t50 + 512u, held_9);
-            }
-        } else {
-            #pragma clang loop unroll(disable)
-            for (uint i_3 = lane; i_3 < (t35 << 2u); i_3 += 32u) {
-                const uint t78 = i_3 << 2u;
-                const uint t79 = i_3 >> 2u;
-                const uint low_2 = (t4 & 0xfffffff0u) + t72;
-                const uint t80 = (t79 % 6u) << 4u;
-                const uint in_rows_3 = t79 / 6u * stride + ((t80 < 81u) ? t80 : 81u);
-                const uint t81 = t78 & 0xfffffff0u;
-                const uint t82 = (start_2 - low_2 + reach_2) & 0xfffffff0u;
-                const uint t83 = low_2 + ((t81 < t82) ? t81 : t82);
-                const uint t84 = start_2 + ((in_rows_3 < reach_2) ? in_rows_3 : reach_2);
-                const uint t85 = t84 & 0xfffffff0u;
-                const uint t86 = (t34 ? t85 : t83) + (t78 & 0xcu);
-                const uint t87 = (begin < t86) ? t86 : begin;
-                const uint t88 = end - 2u;
-                const uint word = ek_load_device_u16(k + (memory + ((t87 < t88) ? t87 : t88)));
-                const uint t89 = t86 + 2u;
-                const uint t90 = (begin < t89) ? t89 : begin;
-                const uint t91 = ek_load_device_u16(k + (memory + ((t90 < t88) ? t90 : t88)));
-                ek_store_threadgroup_u32(staged + t78, word | (t91 << 16u));
-            }
-        }
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint tile_3 = tile_2 + splits;
-        uint4 held_10 = held_8;
-        uint4 held_11 = held_9;
-        if (tile_3 < n_tiles) {
-            const uint t92 = tile_3 * t71;
-            const uint start_3 = first + t92;
-            const uint t93 = t73 - start_3 + 81u;
-            const uint reach_3 = (t74 < t93) ? t74 : t93;
-            uint4 held_12 = held_8;
-            uint4 held_13 = held_9;
-            if ((t76 <= start_3) && (start_3 + reach_3 < t77)) {
-                const uint low_3 = (t4 & 0xfffffff0u) + t92;
-                const uint t94 = (lane % 6u) << 4u;
-                const uint in_rows_4 = lane / 6u * stride + ((t94 < 81u) ? t94 : 81u);
-                const uint t95 = (start_3 - low_3 + reach_3) & 0xfffffff0u;
-                const uint t96 = low_3 + ((t50 < t95) ? t50 : t95);
-                const uint t97 = start_3 + ((in_rows_4 < reach_3) ? in_rows_4 : reach_3);
-                const uint t98 = t97 & 0xfffffff0u;
-                const uint4 held_14 = ek_load_device_u32x4(k + (memory + (t34 ? t98 : t96)));
-                uint4 held_15 = held_9;
-                if (t36) {
-                    const uint t99 = lane + 32u;
-                    const uint t100 = (t99 % 6u) << 4u;
-                    const uint in_rows_5 = t99 / 6u * stride + ((t100 < 81u) ? t100 : 81u);
-                    const uint t101 = t50 + 512u;
-                    const uint t102 = low_3 + ((t101 < t95) ? t101 : t95);
-                    const uint t103 = start_3 + ((in_rows_5 < reach_3) ? in_rows_5 : reach_3);
-                    const uint t104 = t103 & 0xfffffff0u;
-                    const uint4 held_16 = ek_load_device_u32x4(k + (memory + (t34 ? t104 : t102)));
-                    held_15 = held_16;
-                }
-                held_12 = held_14;
-                held_13 = held_15;
-            }
-            held_10 = held_12;
-            held_11 = held_13;
-        }
-        const uint start_4 = t4 & 0xeu;
-        const uint at_2 = start_4 + row_5 * 82u;
-        const uint t105 = row_5 * 96u;
-        const uint at_3 = t105 + ((start_4 + row_5 * stride) & 0xfu);
-        const uint at_4 = t34 ? at_3 : at_2;
-        const uint t106 = (lane << 3u) & 0x38u;
-        const uint t107 = at_4 + t106;
-        const uint words = (t107 + 2u) & 0xfffffffcu;
-        const uint shift = ((t107 << 3u) + 16u) & 0x18u;
-        const uint t108 = ek_load_threadgroup_u32(staged + words);
-        const uint t109 = ek_load_threadgroup_u32(staged + words + 4u);
-        const uint words_2 = ek_funnel(t108, t109, shift);
-        const uint t110 = ek_load_threadgroup_u32(staged + words + 8u);
-        const uint words_3 = ek_funnel(t109, t110, shift);
-        const float levels_6 = ek_load_threadgroup_f32(table + (((words_2 << 7u) & 0x780u) ^ copy_at));
-        const float levels_7 = ek_load_threadgroup_f32(table + (((words_2 << 3u) & 0x780u) ^ copy_at));
-        const float levels_8 = ek_load_threadgroup_f32(table + (((words_2 >> 1u) & 0x780u) ^ copy_at));
-        const float levels_9 = ek_load_threadgroup_f32(table + (((words_2 >> 5u) & 0x780u) ^ copy_at));
-        const float levels_10 = ek_load_threadgroup_f32(table + (((words_2 >> 9u) & 0x780u) ^ copy_at));
-        const float levels_11 = ek_load_threadgroup_f32(table + (((words_2 >> 13u) & 0x780u) ^ copy_at));
-        const float levels_12 = ek_load_threadgroup_f32(table + (((words_2 >> 17u) & 0x780u) ^ copy_at));
-        const float levels_13 = ek_load_threadgroup_f32(table + (((words_2 >> 21u) & 0x780u) ^ copy_at));
-        const float levels_14 = ek_load_threadgroup_f32(table + (((words_3 << 7u) & 0x780u) ^ copy_at));
-        const float levels_15 = ek_load_threadgroup_f32(table + (((words_3 << 3u) & 0x780u) ^ copy_at));
-        const float levels_16 = ek_load_threadgroup_f32(table + (((words_3 >> 1u) & 0x780u) ^ copy_at));
-        const float levels_17 = ek_load_threadgroup_f32(table + (((words_3 >> 5u) & 0x780u) ^ copy_at));
-        const float levels_18 = ek_load_threadgroup_f32(table + (((words_3 >> 9u) & 0x780u) ^ copy_at));
-        const float levels_19 = ek_load_threadgroup_f32(table + (((words_3 >> 13u) & 0x780u) ^ copy_at));
-        const float levels_20 = ek_load_threadgroup_f32(table + (((words_3 >> 17u) & 0x780u) ^ copy_at));
-        const float levels_21 = ek_load_threadgroup_f32(table + (((words_3 >> 21u) & 0x780u) ^ copy_at));
-        const uint t111 = ek_load_threadgroup_u16(staged + at_4);
-        const float t112 = ek_widen_half(t111);
-        const uint t113 = ek_load_threadgroup_u8(staged + at_4 + 66u);
-        const float scales = t112 * (float(t113 & 1u) * 2.0f - 1.0f);
-        const float4 dot = slice * float4(levels_6) + slice_2 * float4(levels_7);
-        const float4 dot_2 = dot + slice_3 * float4(levels_8) + slice_4 * float4(levels_9);
-        const float4 dot_3 = dot_2 + slice_5 * float4(levels_10) + slice_6 * float4(levels_11);
-        const float4 dot_4 = dot_3 + slice_7 * float4(levels_12) + slice_8 * float4(levels_13);
-        const float4 dot_5 = dot_4 + slice_9 * float4(levels_14) + slice_10 * float4(levels_15);
-        const float4 dot_6 = dot_5 + slice_11 * float4(levels_16) + slice_12 * float4(levels_17);
-        const float4 dot_7 = dot_6 + slice_13 * float4(levels_18) + slice_14 * float4(levels_19);
-        const float4 dot_8 = dot_7 + slice_15 * float4(levels_20) + slice_16 * float4(levels_21);
-        const float4 sums = dot_8 * float4(t112 * 0.0078125f) + sum_16 * float4(scales);
-        ek_store_threadgroup_u32(exchange + t1, as_type<uint>(sums.y));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t114 = (lane ^ 1u) << 2u;
-        const uint theirs = ek_load_threadgroup_u32(exchange + t114);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        ek_store_threadgroup_u32(exchange + t1, as_type<uint>(sums.w));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint theirs_2 = ek_load_threadgroup_u32(exchange + t114);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t115 = as_type<uint>(sums.z + as_type<float>(theirs_2));
-        ek_store_threadgroup_u32(exchange + t1, t115);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t116 = (lane ^ 2u) << 2u;
-        const uint theirs_3 = ek_load_threadgroup_u32(exchange + t116);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const float partial = sums.x + as_type<float>(theirs) + as_type<float>(theirs_3);
-        const uint t117 = t105 + ((start_4 + (row_5 + 4u) * stride) & 0xfu);
-        const uint at_5 = t117 + 384u;
-        const uint at_6 = t34 ? at_5 : at_2;
-        const uint t119 = at_6 + t106 + t118;
-        const uint words_4 = (t119 + 2u) & 0xfffffffcu;
-        const uint shift_2 = ((t119 << 3u) + 16u) & 0x18u;
-        const uint t120 = ek_load_threadgroup_u32(staged + words_4);
-        const uint t121 = ek_load_threadgroup_u32(staged + words_4 + 4u);
-        const uint words_5 = ek_funnel(t120, t121, shift_2);
-        const uint t122 = ek_load_threadgroup_u32(staged + words_4 + 8u);
-        const uint words_6 = ek_funnel(t121, t122, shift_2);
-        const float levels_22 = ek_load_threadgroup_f32(table + (((words_5 << 7u) & 0x780u) ^ copy_at));
-        const float levels_23 = ek_load_threadgroup_f32(table + (((words_5 << 3u) & 0x780u) ^ copy_at));
-        const float levels_24 = ek_load_threadgroup_f32(table + (((words_5 >> 1u) & 0x780u) ^ copy_at));
-        const float levels_25 = ek_load_threadgroup_f32(table + (((words_5 >> 5u) & 0x780u) ^ copy_at));
-        const float levels_26 = ek_load_threadgroup_f32(table + (((words_5 >> 9u) & 0x780u) ^ copy_at));
-        const float levels_27 = ek_load_threadgroup_f32(table + (((words_5 >> 13u) & 0x780u) ^ copy_at));
-        const float levels_28 = ek_load_threadgroup_f32(table + (((words_5 >> 17u) & 0x780u) ^ copy_at));
-        const float levels_29 = ek_load_threadgroup_f32(table + (((words_5 >> 21u) & 0x780u) ^ copy_at));
-        const float levels_30 = ek_load_threadgroup_f32(table + (((words_6 << 7u) & 0x780u) ^ copy_at));
-        const float levels_31 = ek_load_threadgroup_f32(table + (((words_6 << 3u) & 0x780u) ^ copy_at));
-        const float levels_32 = ek_load_threadgroup_f32(table + (((words_6 >> 1u) & 0x780u) ^ copy_at));
-        const float levels_33 = ek_load_threadgroup_f32(table + (((words_6 >> 5u) & 0x780u) ^ copy_at));
-        const float levels_34 = ek_load_threadgroup_f32(table + (((words_6 >> 9u) & 0x780u) ^ copy_at));
-        const float levels_35 = ek_load_threadgroup_f32(table + (((words_6 >> 13u) & 0x780u) ^ copy_at));
-        const float levels_36 = ek_load_threadgroup_f32(table + (((words_6 >> 17u) & 0x780u) ^ copy_at));
-        const float levels_37 = ek_load_threadgroup_f32(table + (((words_6 >> 21u) & 0x780u) ^ copy_at));
-        const uint t123 = at_6 + t118;
-        const uint t124 = ek_load_threadgroup_u16(staged + t123);
-        const float t125 = ek_widen_half(t124);
-        const uint t126 = ek_load_threadgroup_u8(staged + t123 + 66u);
-        const float scales_2 = t125 * (float(t126 & 1u) * 2.0f - 1.0f);
-        const float4 dot_9 = slice * float4(levels_22) + slice_2 * float4(levels_23);
-        const float4 dot_10 = dot_9 + slice_3 * float4(levels_24) + slice_4 * float4(levels_25);
-        const float4 dot_11 = dot_10 + slice_5 * float4(levels_26) + slice_6 * float4(levels_27);
-        const float4 dot_12 = dot_11 + slice_7 * float4(levels_28) + slice_8 * float4(levels_29);
-        const float4 dot_13 = dot_12 + slice_9 * float4(levels_30) + slice_10 * float4(levels_31);
-        const float4 dot_14 = dot_13 + slice_11 * float4(levels_32) + slice_12 * float4(levels_33);
-        const float4 dot_15 = dot_14 + slice_13 * float4(levels_34) + slice_14 * float4(levels_35);
-        const float4 dot_16 = dot_15 + slice_15 * float4(levels_36) + slice_16 * float4(levels_37);
-        const float4 sums_2 = dot_16 * float4(t125 * 0.0078125f) + sum_16 * float4(scales_2);
-        ek_store_threadgroup_u32(exchange + t1, as_type<uint>(sums_2.y));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint theirs_4 = ek_load_threadgroup_u32(exchange + t114);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        ek_store_threadgroup_u32(exchange + t1, as_type<uint>(sums_2.w));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint theirs_5 = ek_load_threadgroup_u32(exchange + t114);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t127 = as_type<uint>(sums_2.z + as_type<float>(theirs_5));
-        ek_store_threadgroup_u32(exchange + t1, t127);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint theirs_6 = ek_load_threadgroup_u32(exchange + t116);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const float partial_2 = sums_2.x + as_type<float>(theirs_4) + as_type<float>(theirs_6);
-        const uint t128 = lane & 4u;
-        const bool upper = t128 != 0u;
-        ek_store_threadgroup_u32(exchange + t1, as_type<uint>(upper ? partial : partial_2));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint theirs_7 = ek_load_threadgroup_u32(exchange + ((lane ^ 4u) << 2u));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const float partial_3 = (upper ? partial_2 : partial) + as_type<float>(theirs_7);
-        const uint token = (tile_2 << 3u) + (row_5 + t128);
-        if (token < end_2) {
-            ek_store_device_f32(scores + (scores_base + ((first_5 + token) << 2u)), partial_3);
-        }
-        tile_2 = tile_3;
-        held_8 = held_10;
-        held_9 = held_11;
-    }
+	uint copy_at = lane << 2u;
+	uint t89q = local_id << 2u;
+	uint t0z7 = local_id << 4u;
+	uint t3u4 = t0z7 & 0x3cu;
+	float levels_7n = ek_load_constant_f32(q4_polar_levels + t3u4);
+	float levels_7d = ek_load_constant_f32(q4_polar_levels + t3u4 + 4u);
+	float levels_34 = ek_load_constant_f32(q4_polar_levels + t3u4 + 8u);
+	float levels_5f = ek_load_constant_f32(q4_polar_levels + t3u4 + 12u);
+	float4 fetched = float4(levels_7n, levels_7d, levels_34, levels_5f);
+	uint begin = k_base & 0xfu;
+	uint memory = k_base & 0xfffffff0u;
+	uint end = begin + extent;
+	uint t9kh = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
+	uint first = t9kh & 0xfffffffeu;
+	uint stride = row_stride & 0xfffffffeu;
+	uint stride_5r = t2lr ? 82u : stride;
+	uint n_tiles = (n_tokens + 7u) >> 3u;
+	bool t9o3 = splits == 0u;
+	uint t7xg = group_x / (t9o3 ? 1u : splits);
+	uint t01h = t9o3 ? 0u : t7xg;
+	uint tile = group_x - t01h * splits;
+	uint wanted = t01h << 2u;
+	uint t5w3 = rows - 1u;
+	uint row = (wanted < t5w3) ? wanted : t5w3;
+	bool t1kd = group == 0u;
+	uint t9pu = t1kd ? 1u : group;
+	uint t3lx = row / t9pu;
+	uint position = t1kd ? 0u : t3lx;
+	uint t9sf = group_y * group;
+	uint t937 = group_z * queries_batch_stride;
+	uint t2yr = (t937 + position * position_stride + (t9sf + (row - position * group)) * queries_head_stride) << 2u;
+	uint rows_9e = q_base + t2yr;
+	uint wanted_4o = wanted + 1u;
+	uint row_1a = (wanted_4o < t5w3) ? wanted_4o : t5w3;
+	uint t3k5 = row_1a / t9pu;
+	uint position_31 = t1kd ? 0u : t3k5;
+	uint t37b = (t937 + position_31 * position_stride + (t9sf + (row_1a - position_31 * group)) * queries_head_stride) << 2u;
+	uint rows_1n = q_base + t37b;
+	uint wanted_15 = wanted + 2u;
+	uint row_4z = (wanted_15 < t5w3) ? wanted_15 : t5w3;
+	uint t2ur = row_4z / t9pu;
+	uint position_7b = t1kd ? 0u : t2ur;
+	uint t661 = (t937 + position_7b * position_stride + (t9sf + (row_4z - position_7b * group)) * queries_head_stride) << 2u;
+	uint rows_2y = q_base + t661;
+	uint wanted_8k = wanted + 3u;
+	uint row_2h = (wanted_8k < t5w3) ? wanted_8k : t5w3;
+	uint t7rn = row_2h / t9pu;
+	uint position_86 = t1kd ? 0u : t7rn;
+	uint t3yd = (t937 + position_86 * position_stride + (t9sf + (row_2h - position_86 * group)) * queries_head_stride) << 2u;
+	uint rows_3f = q_base + t3yd;
+	#pragma clang loop unroll(disable)
+	for (uint i = local_id; i < 128u; i += 32u) {
+		uint t5bt = i << 2u;
+		float loaded = ek_load_device_f32(q + (rows_9e + t5bt));
+		float loaded_74 = ek_load_device_f32(q + (rows_1n + t5bt));
+		float loaded_6c = ek_load_device_f32(q + (rows_2y + t5bt));
+		float loaded_0d = ek_load_device_f32(q + (rows_3f + t5bt));
+		ek_store_threadgroup_f32(staged + t5bt, loaded);
+		ek_store_threadgroup_f32(staged + t5bt + 512u, loaded_74);
+		ek_store_threadgroup_f32(staged + t5bt + 1024u, loaded_6c);
+		ek_store_threadgroup_f32(staged + t5bt + 1536u, loaded_0d);
+	}
+	if (t89q < 16u) {
+		ek_store_threadgroup_f32x4(levels + t0z7, fetched);
+	}
+	uint4 prefetched = uint4(0u);
+	uint4 prefetched_6d = uint4(0u);
+	if (tile < n_tiles) {
+		uint t667 = tile * (stride_5r << 3u);
+		uint start = first + t667;
+		uint t5z3 = (((n_tokens > 8u) ? 8u : n_tokens) - 1u) * stride_5r + 81u;
+		uint t8fi = first + (n_tokens - 1u) * stride_5r - start + 81u;
+		uint reach = (t5z3 < t8fi) ? t5z3 : t8fi;
+		bool t4g0 = start + reach < (end & 0xfffffff0u);
+		uint4 prefetched_9x = uint4(0u);
+		uint4 prefetched_46 = uint4(0u);
+		if ((((begin + 15u) & 0xfffffff0u) <= start) && t4g0) {
+			uint low = (t9kh & 0xfffffff0u) + t667;
+			uint t3t4 = (lane % 6u) << 4u;
+			uint in_rows = lane / 6u * stride_5r + ((t3t4 < 81u) ? t3t4 : 81u);
+			uint t3zk = lane << 4u;
+			uint t4e8 = (start - low + reach) & 0xfffffff0u;
+			uint t233 = low + ((t3zk < t4e8) ? t3zk : t4e8);
+			uint t4b4 = (start + ((in_rows < reach) ? in_rows : reach)) & 0xfffffff0u;
+			uint4 prefetched_4d = ek_load_device_u32x4(k + (memory + (t1hs ? t4b4 : t233)));
+			uint4 prefetched_7j = uint4(0u);
+			if (t6h9) {
+				uint t4yh = lane + 32u;
+				uint t2d4 = (t4yh % 6u) << 4u;
+				uint in_rows_26 = t4yh / 6u * stride_5r + ((t2d4 < 81u) ? t2d4 : 81u);
+				uint t8fu = t3zk + 512u;
+				uint t3es = low + ((t8fu < t4e8) ? t8fu : t4e8);
+				uint t3mt = (start + ((in_rows_26 < reach) ? in_rows_26 : reach)) & 0xfffffff0u;
+				uint4 prefetched_19 = ek_load_device_u32x4(k + (memory + (t1hs ? t3mt : t3es)));
+				prefetched_7j = prefetched_19;
+			}
+			prefetched_9x = prefetched_4d;
+			prefetched_46 = prefetched_7j;
+		}
+		prefetched = prefetched_9x;
+		prefetched_6d = prefetched_46;
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	uint first_1x = local_id;
+	#pragma clang loop unroll(disable)
+	while (true) {
+		bool t7eh = first_1x < 16u;
+		if (!t7eh) break;
+		float x = 0.0f;
+		float x_29 = 0.0f;
+		float x_4t = 0.0f;
+		float x_8u = 0.0f;
+		float x_8v = 0.0f;
+		float x_1i = 0.0f;
+		float x_5s = 0.0f;
+		float x_5d = 0.0f;
+		float x_1y = 0.0f;
+		float x_61 = 0.0f;
+		float x_1x = 0.0f;
+		float x_1z = 0.0f;
+		float x_04 = 0.0f;
+		float x_6r = 0.0f;
+		float x_2d = 0.0f;
+		float x_14 = 0.0f;
+		float x_4m = 0.0f;
+		float x_7m = 0.0f;
+		float x_22 = 0.0f;
+		float x_9r = 0.0f;
+		float x_5g = 0.0f;
+		float x_50 = 0.0f;
+		float x_98 = 0.0f;
+		float x_3m = 0.0f;
+		float x_07 = 0.0f;
+		float x_1n = 0.0f;
+		float x_3v = 0.0f;
+		float x_09 = 0.0f;
+		float x_5h = 0.0f;
+		float x_7x = 0.0f;
+		float x_1u = 0.0f;
+		float x_1f = 0.0f;
+		if (t7eh) {
+			uint source = first_1x << 7u;
+			float4 wide = ek_load_threadgroup_f32x4(staged + source);
+			float4 wide_3z = ek_load_threadgroup_f32x4(staged + source + 16u);
+			float4 wide_89 = ek_load_threadgroup_f32x4(staged + source + 32u);
+			float4 wide_9w = ek_load_threadgroup_f32x4(staged + source + 48u);
+			float4 wide_87 = ek_load_threadgroup_f32x4(staged + source + 64u);
+			float4 wide_6s = ek_load_threadgroup_f32x4(staged + source + 80u);
+			float4 wide_2t = ek_load_threadgroup_f32x4(staged + source + 96u);
+			float4 wide_8c = ek_load_threadgroup_f32x4(staged + source + 112u);
+			x = wide.x;
+			x_29 = wide.y;
+			x_4t = wide.z;
+			x_8u = wide.w;
+			x_8v = wide_3z.x;
+			x_1i = wide_3z.y;
+			x_5s = wide_3z.z;
+			x_5d = wide_3z.w;
+			x_1y = wide_89.x;
+			x_61 = wide_89.y;
+			x_1x = wide_89.z;
+			x_1z = wide_89.w;
+			x_04 = wide_9w.x;
+			x_6r = wide_9w.y;
+			x_2d = wide_9w.z;
+			x_14 = wide_9w.w;
+			x_4m = wide_87.x;
+			x_7m = wide_87.y;
+			x_22 = wide_87.z;
+			x_9r = wide_87.w;
+			x_5g = wide_6s.x;
+			x_50 = wide_6s.y;
+			x_98 = wide_6s.z;
+			x_3m = wide_6s.w;
+			x_07 = wide_2t.x;
+			x_1n = wide_2t.y;
+			x_3v = wide_2t.z;
+			x_09 = wide_2t.w;
+			x_5h = wide_8c.x;
+			x_7x = wide_8c.y;
+			x_1u = wide_8c.z;
+			x_1f = wide_8c.w;
+		}
+		float x_2l = x + x_29;
+		float x_4g = x - x_29;
+		float x_3u = x_4t + x_8u;
+		float x_7s = x_4t - x_8u;
+		float x_1c = x_8v + x_1i;
+		float x_6t = x_8v - x_1i;
+		float x_6d = x_5s + x_5d;
+		float x_4r = x_5s - x_5d;
+		float x_5j = x_1y + x_61;
+		float x_67 = x_1y - x_61;
+		float x_7a = x_1x + x_1z;
+		float x_4l = x_1x - x_1z;
+		float x_6w = x_04 + x_6r;
+		float x_17 = x_04 - x_6r;
+		float x_2a = x_2d + x_14;
+		float x_3q = x_2d - x_14;
+		float x_3c = x_4m + x_7m;
+		float x_1jg = x_4m - x_7m;
+		float x_3o = x_22 + x_9r;
+		float x_0t = x_22 - x_9r;
+		float x_7e = x_5g + x_50;
+		float x_4a = x_5g - x_50;
+		float x_70 = x_98 + x_3m;
+		float x_5vz = x_98 - x_3m;
+		float x_4z = x_07 + x_1n;
+		float x_1a = x_07 - x_1n;
+		float x_4q = x_3v + x_09;
+		float x_3t = x_3v - x_09;
+		float x_5f = x_5h + x_7x;
+		float x_7p = x_5h - x_7x;
+		float x_6y = x_1u + x_1f;
+		float x_2x = x_1u - x_1f;
+		float x_4u = x_2l + x_3u;
+		float x_0o = x_2l - x_3u;
+		float x_2b = x_4g + x_7s;
+		float x_9i = x_4g - x_7s;
+		float x_6i = x_1c + x_6d;
+		float x_9u = x_1c - x_6d;
+		float x_90 = x_6t + x_4r;
+		float x_8i = x_6t - x_4r;
+		float x_62 = x_5j + x_7a;
+		float x_2m = x_5j - x_7a;
+		float x_6o = x_67 + x_4l;
+		float x_36 = x_67 - x_4l;
+		float x_3r = x_6w + x_2a;
+		float x_71 = x_6w - x_2a;
+		float x_2w = x_17 + x_3q;
+		float x_7b = x_17 - x_3q;
+		float x_43 = x_3c + x_3o;
+		float x_9t = x_3c - x_3o;
+		float x_27 = x_1jg + x_0t;
+		float x_5z = x_1jg - x_0t;
+		float x_2c = x_7e + x_70;
+		float x_05 = x_7e - x_70;
+		float x_5r = x_4a + x_5vz;
+		float x_34 = x_4a - x_5vz;
+		float x_6s = x_4z + x_4q;
+		float x_5a = x_4z - x_4q;
+		float x_2y = x_1a + x_3t;
+		float x_21 = x_1a - x_3t;
+		float x_3rx = x_5f + x_6y;
+		float x_46 = x_5f - x_6y;
+		float x_6ay = x_7p + x_2x;
+		float x_8g = x_7p - x_2x;
+		float x_3k = x_4u + x_6i;
+		float x_3b = x_4u - x_6i;
+		float x_5e = x_2b + x_90;
+		float x_5m = x_2b - x_90;
+		float x_19 = x_0o + x_9u;
+		float x_4cx = x_0o - x_9u;
+		float x_77 = x_9i + x_8i;
+		float x_01 = x_9i - x_8i;
+		float x_2n = x_62 + x_3r;
+		float x_7t = x_62 - x_3r;
+		float x_3h = x_6o + x_2w;
+		float x_36u = x_6o - x_2w;
+		float x_74 = x_2m + x_71;
+		float x_2o = x_2m - x_71;
+		float x_0j = x_36 + x_7b;
+		float x_6a = x_36 - x_7b;
+		float x_6h = x_43 + x_2c;
+		float x_1g2 = x_43 - x_2c;
+		float x_4o = x_27 + x_5r;
+		float x_5p = x_27 - x_5r;
+		float x_42 = x_9t + x_05;
+		float x_7g = x_9t - x_05;
+		float x_5w = x_5z + x_34;
+		float x_7q = x_5z - x_34;
+		float x_0m = x_6s + x_3rx;
+		float x_95 = x_6s - x_3rx;
+		float x_4n = x_2y + x_6ay;
+		float x_2g = x_2y - x_6ay;
+		float x_6yj = x_5a + x_46;
+		float x_0eh = x_5a - x_46;
+		float x_5k = x_21 + x_8g;
+		float x_7y = x_21 - x_8g;
+		float x_6g = x_3k + x_2n;
+		float x_0w = x_3k - x_2n;
+		float x_82 = x_5e + x_3h;
+		float x_2q = x_5e - x_3h;
+		float x_1j = x_19 + x_74;
+		float x_3jz = x_19 - x_74;
+		float x_9p = x_77 + x_0j;
+		float x_0u = x_77 - x_0j;
+		float x_9g = x_3b + x_7t;
+		float x_38 = x_3b - x_7t;
+		float x_9oz = x_5m + x_36u;
+		float x_37 = x_5m - x_36u;
+		float x_3f = x_4cx + x_2o;
+		float x_3x = x_4cx - x_2o;
+		float x_6x = x_01 + x_6a;
+		float x_5in = x_01 - x_6a;
+		float x_8j = x_6h + x_0m;
+		float x_1t = x_6h - x_0m;
+		float x_6q = x_4o + x_4n;
+		float x_30 = x_4o - x_4n;
+		float x_4p = x_42 + x_6yj;
+		float x_6e = x_42 - x_6yj;
+		float x_8r = x_5w + x_5k;
+		float x_4i = x_5w - x_5k;
+		float x_8q = x_1g2 + x_95;
+		float x_94 = x_1g2 - x_95;
+		float x_60 = x_5p + x_2g;
+		float x_9v = x_5p - x_2g;
+		float x_8t = x_7g + x_0eh;
+		float x_682 = x_7g - x_0eh;
+		float x_88 = x_7q + x_7y;
+		float x_4au = x_7q - x_7y;
+		float x_8c = x_6g + x_8j;
+		float x_20 = x_6g - x_8j;
+		float x_28 = x_82 + x_6q;
+		float x_7z = x_82 - x_6q;
+		float x_8e = x_1j + x_4p;
+		float x_6zt = x_1j - x_4p;
+		float x_11u = x_9p + x_8r;
+		float x_4r3 = x_9p - x_8r;
+		float x_1h = x_9g + x_8q;
+		float x_8n = x_9g - x_8q;
+		float x_96 = x_9oz + x_60;
+		float x_73 = x_9oz - x_60;
+		float x_9j = x_3f + x_8t;
+		float x_44 = x_3f - x_8t;
+		float x_13 = x_6x + x_88;
+		float x_9ja = x_6x - x_88;
+		float x_5i5 = x_0w + x_1t;
+		float x_28n = x_0w - x_1t;
+		float x_97f = x_2q + x_30;
+		float x_4ix = x_2q - x_30;
+		float x_2e = x_3jz + x_6e;
+		float x_9l = x_3jz - x_6e;
+		float x_5t = x_0u + x_4i;
+		float x_18r = x_0u - x_4i;
+		float x_55 = x_38 + x_94;
+		float x_53 = x_38 - x_94;
+		float x_5y = x_37 + x_9v;
+		float x_5am = x_37 - x_9v;
+		float x_8x = x_3x + x_682;
+		float x_0d = x_3x - x_682;
+		float x_0l = x_5in + x_4au;
+		float x_91 = x_5in - x_4au;
+		if (t7eh) {
+			uint target_ = first_1x << 7u;
+			ek_store_threadgroup_f32x4(staged + target_, float4(x_8c, x_28, x_8e, x_11u));
+			ek_store_threadgroup_f32x4(staged + target_ + 16u, float4(x_1h, x_96, x_9j, x_13));
+			ek_store_threadgroup_f32x4(staged + target_ + 32u, float4(x_5i5, x_97f, x_2e, x_5t));
+			ek_store_threadgroup_f32x4(staged + target_ + 48u, float4(x_55, x_5y, x_8x, x_0l));
+			ek_store_threadgroup_f32x4(staged + target_ + 64u, float4(x_20, x_7z, x_6zt, x_4r3));
+			ek_store_threadgroup_f32x4(staged + target_ + 80u, float4(x_8n, x_73, x_44, x_9ja));
+			ek_store_threadgroup_f32x4(staged + target_ + 96u, float4(x_28n, x_4ix, x_9l, x_18r));
+			ek_store_threadgroup_f32x4(staged + target_ + 112u, float4(x_53, x_5am, x_0d, x_91));
+		}
+		first_1x += 32u;
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	uint first_4l = local_id;
+	#pragma clang loop unroll(disable)
+	while (true) {
+		bool t5lt = first_4l < 32u;
+		if (!t5lt) break;
+		uint at = ((first_4l << 4u) & 0xffffff80u) + ((first_4l << 2u) & 0x1cu);
+		float x_9m = 0.0f;
+		float x_9b = 0.0f;
+		float x_0a = 0.0f;
+		float x_0h = 0.0f;
+		float x_9s = 0.0f;
+		float x_664 = 0.0f;
+		float x_2r = 0.0f;
+		float x_45 = 0.0f;
+		float x_6v = 0.0f;
+		float x_9xf = 0.0f;
+		float x_9ew = 0.0f;
+		float x_70h = 0.0f;
+		float x_9w = 0.0f;
+		float x_4zo = 0.0f;
+		float x_12l = 0.0f;
+		float x_19e = 0.0f;
+		if (t5lt) {
+			uint source_66 = at << 2u;
+			float4 wide_0b = ek_load_threadgroup_f32x4(staged + source_66);
+			float4 wide_66 = ek_load_threadgroup_f32x4(staged + source_66 + 128u);
+			float4 wide_2l = ek_load_threadgroup_f32x4(staged + source_66 + 256u);
+			float4 wide_30 = ek_load_threadgroup_f32x4(staged + source_66 + 384u);
+			x_9m = wide_0b.x;
+			x_9b = wide_0b.y;
+			x_0a = wide_0b.z;
+			x_0h = wide_0b.w;
+			x_9s = wide_66.x;
+			x_664 = wide_66.y;
+			x_2r = wide_66.z;
+			x_45 = wide_66.w;
+			x_6v = wide_2l.x;
+			x_9xf = wide_2l.y;
+			x_9ew = wide_2l.z;
+			x_70h = wide_2l.w;
+			x_9w = wide_30.x;
+			x_4zo = wide_30.y;
+			x_12l = wide_30.z;
+			x_19e = wide_30.w;
+		}
+		float x_4k = x_9m + x_9s;
+		float x_75v = x_9m - x_9s;
+		float x_9c = x_9b + x_664;
+		float x_00 = x_9b - x_664;
+		float x_6n = x_0a + x_2r;
+		float x_7n = x_0a - x_2r;
+		float x_7c = x_0h + x_45;
+		float x_3n = x_0h - x_45;
+		float x_1m = x_6v + x_9w;
+		float x_2t = x_6v - x_9w;
+		float x_0i = x_9xf + x_4zo;
+		float x_1w = x_9xf - x_4zo;
+		float x_11x = x_9ew + x_12l;
+		float x_7i = x_9ew - x_12l;
+		float x_78 = x_70h + x_19e;
+		float x_6tn = x_70h - x_19e;
+		float x_8um = (x_4k + x_1m) * 0.088388346f * 11.313708f;
+		float x_537 = (x_9c + x_0i) * 0.088388346f * 11.313708f;
+		float x_1p = (x_6n + x_11x) * 0.088388346f * 11.313708f;
+		float x_2f = (x_7c + x_78) * 0.088388346f * 11.313708f;
+		float x_7h = (x_75v + x_2t) * 0.088388346f * 11.313708f;
+		float x_24 = (x_00 + x_1w) * 0.088388346f * 11.313708f;
+		float x_6m = (x_7n + x_7i) * 0.088388346f * 11.313708f;
+		float x_08 = (x_3n + x_6tn) * 0.088388346f * 11.313708f;
+		float x_1zu = (x_4k - x_1m) * 0.088388346f * 11.313708f;
+		float x_68e = (x_9c - x_0i) * 0.088388346f * 11.313708f;
+		float x_05i = (x_6n - x_11x) * 0.088388346f * 11.313708f;
+		float x_10 = (x_7c - x_78) * 0.088388346f * 11.313708f;
+		float x_2di = (x_75v - x_2t) * 0.088388346f * 11.313708f;
+		float x_1kt = (x_00 - x_1w) * 0.088388346f * 11.313708f;
+		float x_4iw = (x_7n - x_7i) * 0.088388346f * 11.313708f;
+		float x_1r = (x_3n - x_6tn) * 0.088388346f * 11.313708f;
+		if (t5lt) {
+			uint target_9w = at << 2u;
+			ek_store_threadgroup_f32x4(staged + target_9w, float4(x_8um, x_537, x_1p, x_2f));
+			ek_store_threadgroup_f32x4(staged + target_9w + 128u, float4(x_7h, x_24, x_6m, x_08));
+			ek_store_threadgroup_f32x4(staged + target_9w + 256u, float4(x_1zu, x_68e, x_05i, x_10));
+			ek_store_threadgroup_f32x4(staged + target_9w + 384u, float4(x_2di, x_1kt, x_4iw, x_1r));
+		}
+		first_4l += 32u;
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	for (uint done = 0u; done < 128u; done += 32u) {
+		uint i_7k = done + local_id;
+		float first_2n = ek_load_threadgroup_f32(levels + ((i_7k >> 1u) & 0x7ffffffcu));
+		ek_store_threadgroup_f32x4(table + (i_7k << 4u), float4(first_2n));
+	}
+	#pragma clang loop unroll(disable)
+	for (uint x_28w = local_id; x_28w < 512u; x_28w += 32u) {
+		uint t0o8 = x_28w >> 2u;
+		uint t4f6 = ((x_28w >> 6u) & 0x3fffff8u) + (t0o8 & 7u);
+		bool t8kn = t4f6 < 8u;
+		uint t85g = (t8kn ? t4f6 : 7u) << 4u;
+		uint value = (t85g & 0xffffff80u) + ((t85g & 0x70u) + ((x_28w >> 5u) & 0xfu));
+		float x_1q = ek_load_threadgroup_f32(staged + (((((x_28w & 3u) ^ (t0o8 & 3u)) << 7u) + value) << 2u));
+		ek_store_threadgroup_f32(staged + ((x_28w << 2u) + 2048u), t8kn ? x_1q : 0.0f);
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	uint t6i9 = lane << 4u;
+	uint t1gn = t6i9 & 0x70u;
+	float4 fragment_ = ek_load_threadgroup_f32x4(staged + t1gn + 2048u);
+	float4 fragment_3h = ek_load_threadgroup_f32x4(staged + t1gn + 2176u);
+	float4 fragment_9g = ek_load_threadgroup_f32x4(staged + t1gn + 2304u);
+	float4 fragment_9v = ek_load_threadgroup_f32x4(staged + t1gn + 2432u);
+	float4 fragment_4o = ek_load_threadgroup_f32x4(staged + t1gn + 2560u);
+	float4 fragment_10 = ek_load_threadgroup_f32x4(staged + t1gn + 2688u);
+	float4 fragment_27 = ek_load_threadgroup_f32x4(staged + t1gn + 2816u);
+	float4 fragment_9i = ek_load_threadgroup_f32x4(staged + t1gn + 2944u);
+	float4 fragment_7m = ek_load_threadgroup_f32x4(staged + t1gn + 3072u);
+	float4 fragment_14 = ek_load_threadgroup_f32x4(staged + t1gn + 3200u);
+	float4 fragment_2p = ek_load_threadgroup_f32x4(staged + t1gn + 3328u);
+	float4 fragment_2d = ek_load_threadgroup_f32x4(staged + t1gn + 3456u);
+	float4 fragment_58 = ek_load_threadgroup_f32x4(staged + t1gn + 3584u);
+	float4 fragment_9u = ek_load_threadgroup_f32x4(staged + t1gn + 3712u);
+	float4 fragment_8j = ek_load_threadgroup_f32x4(staged + t1gn + 3840u);
+	float4 fragment_3k = ek_load_threadgroup_f32x4(staged + t1gn + 3968u);
+	uint row_4e = lane >> 3u;
+	uint t11a = (lane << 6u) & 0x1c0u;
+	uint t4xw = ek_load_constant_u32(run_table + t11a);
+	uint t0qg = ek_load_constant_u32(run_table + t11a + 4u);
+	float4 sum = fragment_ * float4(as_type<float>(t4xw)) + fragment_3h * float4(as_type<float>(t0qg));
+	uint t7e2 = ek_load_constant_u32(run_table + t11a + 8u);
+	uint t2l5 = ek_load_constant_u32(run_table + t11a + 12u);
+	float4 sum_4c = sum + fragment_9g * float4(as_type<float>(t7e2)) + fragment_9v * float4(as_type<float>(t2l5));
+	uint t3yv = ek_load_constant_u32(run_table + t11a + 16u);
+	uint t6bj = ek_load_constant_u32(run_table + t11a + 20u);
+	float4 sum_33 = sum_4c + fragment_4o * float4(as_type<float>(t3yv)) + fragment_10 * float4(as_type<float>(t6bj));
+	uint t5fy = ek_load_constant_u32(run_table + t11a + 24u);
+	uint t2oy = ek_load_constant_u32(run_table + t11a + 28u);
+	float4 sum_64 = sum_33 + fragment_27 * float4(as_type<float>(t5fy)) + fragment_9i * float4(as_type<float>(t2oy));
+	uint t229 = ek_load_constant_u32(run_table + t11a + 32u);
+	uint t4hw = ek_load_constant_u32(run_table + t11a + 36u);
+	float4 sum_66 = sum_64 + fragment_7m * float4(as_type<float>(t229)) + fragment_14 * float4(as_type<float>(t4hw));
+	uint t111 = ek_load_constant_u32(run_table + t11a + 40u);
+	uint t7rs = ek_load_constant_u32(run_table + t11a + 44u);
+	float4 sum_7q = sum_66 + fragment_2p * float4(as_type<float>(t111)) + fragment_2d * float4(as_type<float>(t7rs));
+	uint t9xu = ek_load_constant_u32(run_table + t11a + 48u);
+	uint t3sl = ek_load_constant_u32(run_table + t11a + 52u);
+	float4 sum_51 = sum_7q + fragment_58 * float4(as_type<float>(t9xu)) + fragment_9u * float4(as_type<float>(t3sl));
+	uint t541 = ek_load_constant_u32(run_table + t11a + 56u);
+	uint t6cg = ek_load_constant_u32(run_table + t11a + 60u);
+	float4 sum_2x = sum_51 + fragment_8j * float4(as_type<float>(t541)) + fragment_3k * float4(as_type<float>(t6cg));
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	uint wanted_7x = wanted + (lane & 3u);
+	uint row_47 = (wanted_7x < t5w3) ? wanted_7x : t5w3;
+	uint t9s7 = row_47 / t9pu;
+	uint position_0m = t1kd ? 0u : t9s7;
+	uint t6gf = group_z * rows * groups_y + position_0m * (group * groups_y);
+	uint first_2y = (t6gf + (t9sf + (row_47 - position_0m * group))) * n_tokens;
+	uint end_0o = (wanted_7x == row_47) ? n_tokens : 0u;
+	uint tile_3m = tile;
+	uint4 prefetched_7p = prefetched;
+	uint4 prefetched_2s = prefetched_6d;
+	#pragma clang loop unroll(disable)
+	while (tile_3m < n_tiles) {
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint t23y = stride_5r << 3u;
+		uint t2vp = tile_3m * t23y;
+		uint start_5l = first + t2vp;
+		uint t1hi = first + (n_tokens - 1u) * stride_5r;
+		uint t6sq = (((n_tokens > 8u) ? 8u : n_tokens) - 1u) * stride_5r + 81u;
+		uint t7du = t1hi - start_5l + 81u;
+		uint reach_0p = (t6sq < t7du) ? t6sq : t7du;
+		uint t0mv = (begin + 15u) & 0xfffffff0u;
+		uint t4fp = end & 0xfffffff0u;
+		if ((t0mv <= start_5l) && (start_5l + reach_0p < t4fp)) {
+			ek_store_threadgroup_u32x4(staged + t6i9, prefetched_7p);
+			if (lane + 32u < t6dd) {
+				ek_store_threadgroup_u32x4(staged + t6i9 + 512u, prefetched_2s);
+			}
+		} else {
+			#pragma clang loop unroll(disable)
+			for (uint i_4j = lane; i_4j < (t6dd << 2u); i_4j += 32u) {
+				uint t2id = i_4j << 2u;
+				uint t8yv = i_4j >> 2u;
+				uint low_42 = (t9kh & 0xfffffff0u) + t2vp;
+				uint t53p = (t8yv % 6u) << 4u;
+				uint in_rows_2n = t8yv / 6u * stride_5r + ((t53p < 81u) ? t53p : 81u);
+				uint t63w = t2id & 0xfffffff0u;
+				uint t5yy = (start_5l - low_42 + reach_0p) & 0xfffffff0u;
+				uint t48j = low_42 + ((t63w < t5yy) ? t63w : t5yy);
+				uint t29y = (start_5l + ((in_rows_2n < reach_0p) ? in_rows_2n : reach_0p)) & 0xfffffff0u;
+				uint t4uk = (t1hs ? t29y : t48j) + (t2id & 0xcu);
+				uint t915 = (begin < t4uk) ? t4uk : begin;
+				uint t1xl = end - 2u;
+				uint word = ek_load_device_u16(k + (memory + ((t915 < t1xl) ? t915 : t1xl)));
+				uint t1os = t4uk + 2u;
+				uint t486 = (begin < t1os) ? t1os : begin;
+				uint t8h1 = ek_load_device_u16(k + (memory + ((t486 < t1xl) ? t486 : t1xl)));
+				ek_store_threadgroup_u32(staged + t2id, word | (t8h1 << 16u));
+			}
+		}
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint tile_0s = tile_3m + splits;
+		uint4 prefetched_23 = prefetched_7p;
+		uint4 prefetched_97 = prefetched_2s;
+		if (tile_0s < n_tiles) {
+			uint t2si = tile_0s * t23y;
+			uint start_06 = first + t2si;
+			uint t024 = t1hi - start_06 + 81u;
+			uint reach_2w = (t6sq < t024) ? t6sq : t024;
+			uint4 prefetched_24 = prefetched_7p;
+			uint4 prefetched_13 = prefetched_2s;
+			if ((t0mv <= start_06) && (start_06 + reach_2w < t4fp)) {
+				uint low_3x = (t9kh & 0xfffffff0u) + t2si;
+				uint t69c = (lane % 6u) << 4u;
+				uint in_rows_24 = lane / 6u * stride_5r + ((t69c < 81u) ? t69c : 81u);
+				uint t0v8 = (start_06 - low_3x + reach_2w) & 0xfffffff0u;
+				uint t8ed = low_3x + ((t6i9 < t0v8) ? t6i9 : t0v8);
+				uint t04u = (start_06 + ((in_rows_24 < reach_2w) ? in_rows_24 : reach_2w)) & 0xfffffff0u;
+				uint4 prefetched_45 = ek_load_device_u32x4(k + (memory + (t1hs ? t04u : t8ed)));
+				uint4 prefetched_63 = prefetched_2s;
+				if (t6h9) {
+					uint t6qj = lane + 32u;
+					uint t2x8 = (t6qj % 6u) << 4u;
+					uint in_rows_6k = t6qj / 6u * stride_5r + ((t2x8 < 81u) ? t2x8 : 81u);
+					uint t9h0 = t6i9 + 512u;
+					uint t3i6 = low_3x + ((t9h0 < t0v8) ? t9h0 : t0v8);
+					uint t6ir = (start_06 + ((in_rows_6k < reach_2w) ? in_rows_6k : reach_2w)) & 0xfffffff0u;
+					uint4 prefetched_1l = ek_load_device_u32x4(k + (memory + (t1hs ? t6ir : t3i6)));
+					prefetched_63 = prefetched_1l;
+				}
+				prefetched_24 = prefetched_45;
+				prefetched_13 = prefetched_63;
+			}
+			prefetched_23 = prefetched_24;
+			prefetched_97 = prefetched_13;
+		}
+		uint start_5m = t9kh & 0xeu;
+		uint at_2b = start_5m + row_4e * 82u;
+		uint t4ro = row_4e * 96u;
+		uint at_4v = t4ro + ((start_5m + row_4e * stride_5r) & 0xfu);
+		uint at_1p = t1hs ? at_4v : at_2b;
+		uint t9n3 = (lane << 3u) & 0x38u;
+		uint t69x = at_1p + t9n3;
+		uint words = (t69x + 2u) & 0xfffffffcu;
+		uint shift = ((t69x << 3u) + 16u) & 0x18u;
+		uint t1ul = ek_load_threadgroup_u32(staged + words);
+		uint t426 = ek_load_threadgroup_u32(staged + words + 4u);
+		uint words_2s = ek_funnel(t1ul, t426, shift);
+		uint t0zr = ek_load_threadgroup_u32(staged + words + 8u);
+		uint words_79 = ek_funnel(t426, t0zr, shift);
+		float levels_4u = ek_load_threadgroup_f32(table + (((words_2s << 7u) & 0x780u) ^ copy_at));
+		float levels_5e = ek_load_threadgroup_f32(table + (((words_2s << 3u) & 0x780u) ^ copy_at));
+		float levels_9k = ek_load_threadgroup_f32(table + (((words_2s >> 1u) & 0x780u) ^ copy_at));
+		float levels_3x = ek_load_threadgroup_f32(table + (((words_2s >> 5u) & 0x780u) ^ copy_at));
+		float levels_9s = ek_load_threadgroup_f32(table + (((words_2s >> 9u) & 0x780u) ^ copy_at));
+		float levels_3m = ek_load_threadgroup_f32(table + (((words_2s >> 13u) & 0x780u) ^ copy_at));
+		float levels_5v = ek_load_threadgroup_f32(table + (((words_2s >> 17u) & 0x780u) ^ copy_at));
+		float levels_7x = ek_load_threadgroup_f32(table + (((words_2s >> 21u) & 0x780u) ^ copy_at));
+		float levels_61 = ek_load_threadgroup_f32(table + (((words_79 << 7u) & 0x780u) ^ copy_at));
+		float levels_30 = ek_load_threadgroup_f32(table + (((words_79 << 3u) & 0x780u) ^ copy_at));
+		float levels_5n = ek_load_threadgroup_f32(table + (((words_79 >> 1u) & 0x780u) ^ copy_at));
+		float levels_58 = ek_load_threadgroup_f32(table + (((words_79 >> 5u) & 0x780u) ^ copy_at));
+		float levels_1r = ek_load_threadgroup_f32(table + (((words_79 >> 9u) & 0x780u) ^ copy_at));
+		float levels_91 = ek_load_threadgroup_f32(table + (((words_79 >> 13u) & 0x780u) ^ copy_at));
+		float levels_4b = ek_load_threadgroup_f32(table + (((words_79 >> 17u) & 0x780u) ^ copy_at));
+		float levels_2o = ek_load_threadgroup_f32(table + (((words_79 >> 21u) & 0x780u) ^ copy_at));
+		uint t176 = ek_load_threadgroup_u16(staged + at_1p);
+		float t0fp = ek_widen_half(t176);
+		uint t6kt = ek_load_threadgroup_u8(staged + at_1p + 66u);
+		float4 dot = fragment_ * float4(levels_4u) + fragment_3h * float4(levels_5e);
+		float4 dot_3i = dot + fragment_9g * float4(levels_9k) + fragment_9v * float4(levels_3x);
+		float4 dot_2s = dot_3i + fragment_4o * float4(levels_9s) + fragment_10 * float4(levels_3m);
+		float4 dot_6l = dot_2s + fragment_27 * float4(levels_5v) + fragment_9i * float4(levels_7x);
+		float4 dot_5e = dot_6l + fragment_7m * float4(levels_61) + fragment_14 * float4(levels_30);
+		float4 dot_79 = dot_5e + fragment_2p * float4(levels_5n) + fragment_2d * float4(levels_58);
+		float4 dot_1s = dot_79 + fragment_58 * float4(levels_1r) + fragment_9u * float4(levels_91);
+		float4 dot_9r = dot_1s + fragment_8j * float4(levels_4b) + fragment_3k * float4(levels_2o);
+		float4 t3au = float4(t0fp * (float(t6kt & 1u) * 2.0f - 1.0f));
+		float4 sums = dot_9r * float4(t0fp * 0.0078125f) + sum_2x * t3au;
+		ek_store_threadgroup_u32(exchange + t89q, as_type<uint>(sums.y));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint t57c = (lane ^ 1u) << 2u;
+		uint theirs = ek_load_threadgroup_u32(exchange + t57c);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		ek_store_threadgroup_u32(exchange + t89q, as_type<uint>(sums.w));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint theirs_9y = ek_load_threadgroup_u32(exchange + t57c);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		ek_store_threadgroup_u32(exchange + t89q, as_type<uint>(sums.z + as_type<float>(theirs_9y)));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint t6qc = (lane ^ 2u) << 2u;
+		uint theirs_0b = ek_load_threadgroup_u32(exchange + t6qc);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		float partial = sums.x + as_type<float>(theirs) + as_type<float>(theirs_0b);
+		uint at_0m = t4ro + ((start_5m + (row_4e + 4u) * stride_5r) & 0xfu) + 384u;
+		uint at_3p = t1hs ? at_0m : at_2b;
+		uint t8o6 = at_3p + t9n3 + t2bw;
+		uint words_5j = (t8o6 + 2u) & 0xfffffffcu;
+		uint shift_3q = ((t8o6 << 3u) + 16u) & 0x18u;
+		uint t5dp = ek_load_threadgroup_u32(staged + words_5j);
+		uint t0tq = ek_load_threadgroup_u32(staged + words_5j + 4u);
+		uint words_7s = ek_funnel(t5dp, t0tq, shift_3q);
+		uint t4va = ek_load_threadgroup_u32(staged + words_5j + 8u);
+		uint words_6c = ek_funnel(t0tq, t4va, shift_3q);
+		float levels_5d = ek_load_threadgroup_f32(table + (((words_7s << 7u) & 0x780u) ^ copy_at));
+		float levels_0o = ek_load_threadgroup_f32(table + (((words_7s << 3u) & 0x780u) ^ copy_at));
+		float levels_3n = ek_load_threadgroup_f32(table + (((words_7s >> 1u) & 0x780u) ^ copy_at));
+		float levels_00 = ek_load_threadgroup_f32(table + (((words_7s >> 5u) & 0x780u) ^ copy_at));
+		float levels_9f = ek_load_threadgroup_f32(table + (((words_7s >> 9u) & 0x780u) ^ copy_at));
+		float levels_4t = ek_load_threadgroup_f32(table + (((words_7s >> 13u) & 0x780u) ^ copy_at));
+		float levels_3j = ek_load_threadgroup_f32(table + (((words_7s >> 17u) & 0x780u) ^ copy_at));
+		float levels_4o = ek_load_threadgroup_f32(table + (((words_7s >> 21u) & 0x780u) ^ copy_at));
+		float levels_5u = ek_load_threadgroup_f32(table + (((words_6c << 7u) & 0x780u) ^ copy_at));
+		float levels_7i = ek_load_threadgroup_f32(table + (((words_6c << 3u) & 0x780u) ^ copy_at));
+		float levels_2x = ek_load_threadgroup_f32(table + (((words_6c >> 1u) & 0x780u) ^ copy_at));
+		float levels_3r = ek_load_threadgroup_f32(table + (((words_6c >> 5u) & 0x780u) ^ copy_at));
+		float levels_4j = ek_load_threadgroup_f32(table + (((words_6c >> 9u) & 0x780u) ^ copy_at));
+		float levels_32 = ek_load_threadgroup_f32(table + (((words_6c >> 13u) & 0x780u) ^ copy_at));
+		float levels_7p = ek_load_threadgroup_f32(table + (((words_6c >> 17u) & 0x780u) ^ copy_at));
+		float levels_8z = ek_load_threadgroup_f32(table + (((words_6c >> 21u) & 0x780u) ^ copy_at));
+		uint t385 = at_3p + t2bw;
+		uint t9al = ek_load_threadgroup_u16(staged + t385);
+		float t9gi = ek_widen_half(t9al);
+		uint t6ja = ek_load_threadgroup_u8(staged + t385 + 66u);
+		float4 dot_52 = fragment_ * float4(levels_5d) + fragment_3h * float4(levels_0o);
+		float4 dot_8l = dot_52 + fragment_9g * float4(levels_3n) + fragment_9v * float4(levels_00);
+		float4 dot_8g = dot_8l + fragment_4o * float4(levels_9f) + fragment_10 * float4(levels_4t);
+		float4 dot_63 = dot_8g + fragment_27 * float4(levels_3j) + fragment_9i * float4(levels_4o);
+		float4 dot_3e = dot_63 + fragment_7m * float4(levels_5u) + fragment_14 * float4(levels_7i);
+		float4 dot_5a = dot_3e + fragment_2p * float4(levels_2x) + fragment_2d * float4(levels_3r);
+		float4 dot_31 = dot_5a + fragment_58 * float4(levels_4j) + fragment_9u * float4(levels_32);
+		float4 dot_4s = dot_31 + fragment_8j * float4(levels_7p) + fragment_3k * float4(levels_8z);
+		float4 t74b = float4(t9gi * (float(t6ja & 1u) * 2.0f - 1.0f));
+		float4 sums_1l = dot_4s * float4(t9gi * 0.0078125f) + sum_2x * t74b;
+		ek_store_threadgroup_u32(exchange + t89q, as_type<uint>(sums_1l.y));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint theirs_16 = ek_load_threadgroup_u32(exchange + t57c);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		ek_store_threadgroup_u32(exchange + t89q, as_type<uint>(sums_1l.w));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint theirs_7r = ek_load_threadgroup_u32(exchange + t57c);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		ek_store_threadgroup_u32(exchange + t89q, as_type<uint>(sums_1l.z + as_type<float>(theirs_7r)));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint theirs_0l = ek_load_threadgroup_u32(exchange + t6qc);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		float partial_1s = sums_1l.x + as_type<float>(theirs_16) + as_type<float>(theirs_0l);
+		uint t698 = lane & 4u;
+		bool upper = t698 != 0u;
+		ek_store_threadgroup_u32(exchange + t89q, as_type<uint>(upper ? partial : partial_1s));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint theirs_3j = ek_load_threadgroup_u32(exchange + ((lane ^ 4u) << 2u));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		float partial_52 = (upper ? partial_1s : partial) + as_type<float>(theirs_3j);
+		uint token = (tile_3m << 3u) + (row_4e + t698);
+		if (token < end_0o) {
+			ek_store_device_f32(scores + (scores_base + ((first_2y + token) << 2u)), partial_52);
+		}
+		tile_3m = tile_0s;
+		prefetched_7p = prefetched_23;
+		prefetched_2s = prefetched_97;
+	}
 }

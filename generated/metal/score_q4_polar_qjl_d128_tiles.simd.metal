@@ -5,71 +5,71 @@
 #pragma METAL fp math_mode(safe)
 
 static inline uint ek_load_device_u16(device const char *at) {
-    return as_type<ushort>(*(device const uchar2 *)at);
+	return as_type<ushort>(*(device const uchar2 *)at);
 }
 
 static inline float ek_load_device_f32(device const char *at) {
-    return as_type<float>(*(device const uint *)at);
+	return as_type<float>(*(device const uint *)at);
 }
 
 static inline uint4 ek_load_device_u32x4(device const char *at) {
-    return as_type<uint4>(*(device const uint4 *)at);
+	return as_type<uint4>(*(device const uint4 *)at);
 }
 
 static inline void ek_store_device_f32(device char *at, float value) {
-    *(device uint *)at = as_type<uint>((float)value);
+	*(device uint *)at = as_type<uint>((float)value);
 }
 
 static inline uint ek_load_threadgroup_u8(threadgroup const char *at) {
-    return as_type<uchar>(*(threadgroup const uchar *)at);
+	return as_type<uchar>(*(threadgroup const uchar *)at);
 }
 
 static inline uint ek_load_threadgroup_u16(threadgroup const char *at) {
-    return as_type<ushort>(*(threadgroup const uchar2 *)at);
+	return as_type<ushort>(*(threadgroup const uchar2 *)at);
 }
 
 static inline uint ek_load_threadgroup_u32(threadgroup const char *at) {
-    return as_type<uint>(*(threadgroup const uint *)at);
+	return as_type<uint>(*(threadgroup const uint *)at);
 }
 
 static inline float ek_load_threadgroup_f32(threadgroup const char *at) {
-    return as_type<float>(*(threadgroup const uint *)at);
+	return as_type<float>(*(threadgroup const uint *)at);
 }
 
 static inline float4 ek_load_threadgroup_f32x4(threadgroup const char *at) {
-    return as_type<float4>(*(threadgroup const float4 *)at);
+	return as_type<float4>(*(threadgroup const float4 *)at);
 }
 
 static inline void ek_store_threadgroup_u32(threadgroup char *at, uint value) {
-    *(threadgroup uint *)at = as_type<uint>((uint)value);
+	*(threadgroup uint *)at = as_type<uint>((uint)value);
 }
 
 static inline void ek_store_threadgroup_f32(threadgroup char *at, float value) {
-    *(threadgroup uint *)at = as_type<uint>((float)value);
+	*(threadgroup uint *)at = as_type<uint>((float)value);
 }
 
 static inline void ek_store_threadgroup_u32x4(threadgroup char *at, uint4 value) {
-    *(threadgroup uint4 *)at = as_type<uint4>((uint4)value);
+	*(threadgroup uint4 *)at = as_type<uint4>((uint4)value);
 }
 
 static inline void ek_store_threadgroup_f32x4(threadgroup char *at, float4 value) {
-    *(threadgroup float4 *)at = as_type<float4>((float4)value);
+	*(threadgroup float4 *)at = as_type<float4>((float4)value);
 }
 
 static inline uint ek_load_constant_u32(constant char *at) {
-    return as_type<uint>(*(constant uint *)at);
+	return as_type<uint>(*(constant uint *)at);
 }
 
 static inline float ek_load_constant_f32(constant char *at) {
-    return as_type<float>(*(constant uint *)at);
+	return as_type<float>(*(constant uint *)at);
 }
 
 static inline uint ek_funnel(uint low, uint high, uint count) {
-    return uint(as_type<ulong>(uint2(low, high)) >> count);
+	return uint(as_type<ulong>(uint2(low, high)) >> count);
 }
 
 static inline float ek_widen_half(uint bits) {
-    return float(as_type<half>(ushort(bits)));
+	return float(as_type<half>(ushort(bits)));
 }
 
 #pragma METAL fp contract(fast)
@@ -78,910 +78,883 @@ constant uint ek_spec0 [[function_constant(0)]];
 constant uint teams = is_function_constant_defined(ek_spec0) ? ek_spec0 : 4u;
 constant uint ek_spec1 [[function_constant(1)]];
 constant uint dense = is_function_constant_defined(ek_spec1) ? ek_spec1 : 0u;
-constant bool t5 = dense != 0u;
-constant uint t6 = t5 ? 165u : 192u;
-constant uint t7 = (t6 << 4u) + 16u;
+constant bool t2lr = dense != 0u;
+constant uint t6dd = t2lr ? 165u : 192u;
+constant uint t2y2 = (t6dd << 4u) + 16u;
 constant uint lanes = teams << 5u;
-constant bool t35 = dense == 0u;
-constant bool t54 = t6 > 128u;
-constant bool t61 = t6 > 160u;
-constant uint t189 = t35 ? 0u : 328u;
-constant uint t201 = t35 ? 768u : 656u;
-constant uint t213 = t35 ? 768u : 984u;
-constant uint t225 = t35 ? 1536u : 1312u;
-constant uint t237 = t35 ? 1536u : 1640u;
-constant uint t249 = t35 ? 2304u : 1968u;
-constant uint t261 = t35 ? 2304u : 2296u;
+constant bool t1hs = dense == 0u;
+constant bool t21m = t6dd > 128u;
+constant bool t21i = t6dd > 160u;
+constant uint t2bw = t1hs ? 0u : 328u;
+constant uint t15s = t1hs ? 768u : 656u;
+constant uint t59w = t1hs ? 768u : 984u;
+constant uint t6uo = t1hs ? 1536u : 1312u;
+constant uint t396 = t1hs ? 1536u : 1640u;
+constant uint t195 = t1hs ? 2304u : 1968u;
+constant uint t9g4 = t1hs ? 2304u : 2296u;
 
 struct ek_push {
-    uint q_base;
-    uint k_base;
-    uint k_params_base;
-    uint scores_base;
-    uint queries_head_stride;
-    uint position_stride;
-    uint queries_batch_stride;
-    uint group;
-    uint rows;
-    uint splits;
-    uint kv_heads;
-    uint row_stride;
-    uint cache_head_stride;
-    uint cache_batch_stride;
-    uint params_stride;
-    uint extent;
-    uint n_tokens;
+	uint q_base;
+	uint k_base;
+	uint k_params_base;
+	uint scores_base;
+	uint queries_head_stride;
+	uint position_stride;
+	uint queries_batch_stride;
+	uint group;
+	uint rows;
+	uint splits;
+	uint kv_heads;
+	uint row_stride;
+	uint cache_head_stride;
+	uint cache_batch_stride;
+	uint params_stride;
+	uint extent;
+	uint n_tokens;
 };
 
 alignas(16) constant float q4_polar_levels_table[16u] = {-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f,
-    -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f, 0.13175778f, 0.3978971f, 0.67239213f, 0.962641f,
-    1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f};
+	-0.962641f, -0.67239213f, -0.3978971f, -0.13175778f, 0.13175778f, 0.3978971f, 0.67239213f, 0.962641f,
+	1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f};
 alignas(16) constant uint run_table_table[128u] = {0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u,
-    0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u,
-    0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u,
-    0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u,
-    0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u,
-    0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u,
-    0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u,
-    0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u,
-    0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u,
-    0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u,
-    0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u,
-    0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u,
-    0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u,
-    0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u,
-    0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u,
-    0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u,
-    0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u};
+	0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u,
+	0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u,
+	0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u,
+	0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u,
+	0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u,
+	0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u,
+	0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u,
+	0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u,
+	0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u,
+	0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u,
+	0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u,
+	0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u,
+	0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u,
+	0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u,
+	0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u,
+	0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u};
 
 kernel void score_q4_polar_qjl_d128_tiles(device const char *q [[buffer(0)]],
-    device const char *k [[buffer(1)]], device char *scores [[buffer(3)]],
-    constant ek_push &ek_pushed [[buffer(4)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
-    uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
-    uint ek_simd_group [[simdgroup_index_in_threadgroup]], uint ek_simd_lane [[thread_index_in_simdgroup]]) {
-    const uint k_base = ek_pushed.k_base;
-    const uint extent = ek_pushed.extent;
-    const uint cache_head_stride = ek_pushed.cache_head_stride;
-    const uint cache_batch_stride = ek_pushed.cache_batch_stride;
-    const uint row_stride = ek_pushed.row_stride;
-    const uint n_tokens = ek_pushed.n_tokens;
-    const uint splits = ek_pushed.splits;
-    const uint rows = ek_pushed.rows;
-    const uint group = ek_pushed.group;
-    const uint queries_batch_stride = ek_pushed.queries_batch_stride;
-    const uint queries_head_stride = ek_pushed.queries_head_stride;
-    const uint q_base = ek_pushed.q_base;
-    const uint position_stride = ek_pushed.position_stride;
-    const uint scores_base = ek_pushed.scores_base;
-    threadgroup char *const staged = (threadgroup char *)ek_shared;
-    constant char *const q4_polar_levels = (constant char *)q4_polar_levels_table;
-    constant char *const run_table = (constant char *)run_table_table;
-    const uint lane = ek_simd_lane;
-    const uint group_y = ek_group.y;
-    const uint group_z = ek_group.z;
-    const uint team_id = ek_simd_group;
-    const uint group_x = ek_group.x;
-    const uint local_id = ek_simd_group * 32u + ek_simd_lane;
-    const uint groups_y = ek_groups.y;
+	device const char *k [[buffer(1)]], device char *scores [[buffer(3)]],
+	constant ek_push &ek_pushed [[buffer(4)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
+	uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
+	uint ek_simd_group [[simdgroup_index_in_threadgroup]], uint ek_simd_lane [[thread_index_in_simdgroup]]) {
+	const uint k_base = ek_pushed.k_base;
+	const uint extent = ek_pushed.extent;
+	const uint cache_head_stride = ek_pushed.cache_head_stride;
+	const uint cache_batch_stride = ek_pushed.cache_batch_stride;
+	const uint row_stride = ek_pushed.row_stride;
+	const uint n_tokens = ek_pushed.n_tokens;
+	const uint splits = ek_pushed.splits;
+	const uint rows = ek_pushed.rows;
+	const uint group = ek_pushed.group;
+	const uint queries_batch_stride = ek_pushed.queries_batch_stride;
+	const uint position_stride = ek_pushed.position_stride;
+	const uint queries_head_stride = ek_pushed.queries_head_stride;
+	const uint q_base = ek_pushed.q_base;
+	const uint scores_base = ek_pushed.scores_base;
+	threadgroup char *const staged = (threadgroup char *)ek_shared;
+	constant char *const q4_polar_levels = (constant char *)q4_polar_levels_table;
+	constant char *const run_table = (constant char *)run_table_table;
+	uint lane = ek_simd_lane;
+	uint group_y = ek_group.y;
+	uint group_z = ek_group.z;
+	uint team_id = ek_simd_group;
+	uint group_x = ek_group.x;
+	uint local_id = ek_simd_group * 32u + ek_simd_lane;
+	uint groups_y = ek_groups.y;
 
-    const float t1 = ek_load_constant_f32(q4_polar_levels + ((lane << 2u) & 0x3cu));
-    const uint t2 = metal::simd_shuffle(as_type<uint>(t1), ushort(lane));
-    const float x = as_type<float>(t2);
-    const uint begin = k_base & 0xfu;
-    const uint memory = k_base & 0xfffffff0u;
-    const uint end = begin + extent;
-    const uint t3 = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
-    const uint first = t3 & 0xfffffffeu;
-    const uint t4 = row_stride & 0xfffffffeu;
-    const uint stride = t5 ? 82u : t4;
-    const uint n_tiles = (n_tokens + 31u) >> 5u;
-    const uint step = splits * teams;
-    const uint team_at = team_id * t7;
-    const bool t8 = splits == 0u;
-    const uint t9 = group_x / (t8 ? 1u : splits);
-    const uint t10 = t8 ? 0u : t9;
-    const uint tile = (group_x - t10 * splits) * teams + team_id;
-    const uint wanted = t10 << 2u;
-    const uint t11 = rows - 1u;
-    const uint row = (wanted < t11) ? wanted : t11;
-    const bool t12 = group == 0u;
-    const uint t13 = t12 ? 1u : group;
-    const uint t14 = row / t13;
-    const uint position = t12 ? 0u : t14;
-    const uint t15 = group_y * group;
-    const uint t16 = group_z * queries_batch_stride;
-    const uint t17 = (t15 + (row - position * group)) * queries_head_stride;
-    const uint rows_2 = q_base + ((t16 + position * position_stride + t17) << 2u);
-    const uint wanted_2 = wanted + 1u;
-    const uint row_2 = (wanted_2 < t11) ? wanted_2 : t11;
-    const uint t18 = row_2 / t13;
-    const uint position_2 = t12 ? 0u : t18;
-    const uint t19 = (t15 + (row_2 - position_2 * group)) * queries_head_stride;
-    const uint rows_3 = q_base + ((t16 + position_2 * position_stride + t19) << 2u);
-    const uint wanted_3 = wanted + 2u;
-    const uint row_3 = (wanted_3 < t11) ? wanted_3 : t11;
-    const uint t20 = row_3 / t13;
-    const uint position_3 = t12 ? 0u : t20;
-    const uint t21 = (t15 + (row_3 - position_3 * group)) * queries_head_stride;
-    const uint rows_4 = q_base + ((t16 + position_3 * position_stride + t21) << 2u);
-    const uint wanted_4 = wanted + 3u;
-    const uint row_4 = (wanted_4 < t11) ? wanted_4 : t11;
-    const uint t22 = row_4 / t13;
-    const uint position_4 = t12 ? 0u : t22;
-    const uint t23 = (t15 + (row_4 - position_4 * group)) * queries_head_stride;
-    const uint rows_5 = q_base + ((t16 + position_4 * position_stride + t23) << 2u);
-    #pragma clang loop unroll(disable)
-    for (uint i = local_id; i < 128u; i += lanes) {
-        const uint t24 = i << 2u;
-        const float loaded = ek_load_device_f32(q + (rows_2 + t24));
-        const float loaded_2 = ek_load_device_f32(q + (rows_3 + t24));
-        const float loaded_3 = ek_load_device_f32(q + (rows_4 + t24));
-        const float loaded_4 = ek_load_device_f32(q + (rows_5 + t24));
-        ek_store_threadgroup_f32(staged + t24, loaded);
-        ek_store_threadgroup_f32(staged + t24 + 512u, loaded_2);
-        ek_store_threadgroup_f32(staged + t24 + 1024u, loaded_3);
-        ek_store_threadgroup_f32(staged + t24 + 1536u, loaded_4);
-    }
-    uint4 held = uint4(0u);
-    uint4 held_2 = uint4(0u);
-    uint4 held_3 = uint4(0u);
-    uint4 held_4 = uint4(0u);
-    uint4 held_5 = uint4(0u);
-    uint4 held_6 = uint4(0u);
-    if (tile < n_tiles) {
-        const uint t25 = tile * (stride << 5u);
-        const uint start = first + t25;
-        const uint t26 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride + 81u;
-        const uint t27 = first + (n_tokens - 1u) * stride - start + 81u;
-        const uint reach = (t26 < t27) ? t26 : t27;
-        const bool t28 = start + reach < (end & 0xfffffff0u);
-        uint4 held_7 = uint4(0u);
-        uint4 held_8 = uint4(0u);
-        uint4 held_9 = uint4(0u);
-        uint4 held_10 = uint4(0u);
-        uint4 held_11 = uint4(0u);
-        uint4 held_12 = uint4(0u);
-        if ((((begin + 15u) & 0xfffffff0u) <= start) && t28) {
-            const uint low = (t3 & 0xfffffff0u) + t25;
-            const uint t29 = (lane % 6u) << 4u;
-            const uint in_rows = lane / 6u * stride + ((t29 < 81u) ? t29 : 81u);
-            const uint t30 = lane << 4u;
-            const uint t31 = (start - low + reach) & 0xfffffff0u;
-            const uint t32 = low + ((t30 < t31) ? t30 : t31);
-            const uint t33 = start + ((in_rows < reach) ? in_rows : reach);
-            const uint t34 = t33 & 0xfffffff0u;
-            const uint4 held_13 = ek_load_device_u32x4(k + (memory + (t35 ? t34 : t32)));
-            const uint t36 = lane + 32u;
-            const uint t37 = (t36 % 6u) << 4u;
-            const uint in_rows_2 = t36 / 6u * stride + ((t37 < 81u) ? t37 : 81u);
-            const uint t38 = t30 + 512u;
-            const uint t39 = low + ((t38 < t31) ? t38 : t31);
-            const uint t40 = start + ((in_rows_2 < reach) ? in_rows_2 : reach);
-            const uint t41 = t40 & 0xfffffff0u;
-            const uint4 held_14 = ek_load_device_u32x4(k + (memory + (t35 ? t41 : t39)));
-            const uint t42 = lane + 64u;
-            const uint t43 = (t42 % 6u) << 4u;
-            const uint in_rows_3 = t42 / 6u * stride + ((t43 < 81u) ? t43 : 81u);
-            const uint t44 = t30 + 1024u;
-            const uint t45 = low + ((t44 < t31) ? t44 : t31);
-            const uint t46 = start + ((in_rows_3 < reach) ? in_rows_3 : reach);
-            const uint t47 = t46 & 0xfffffff0u;
-            const uint4 held_15 = ek_load_device_u32x4(k + (memory + (t35 ? t47 : t45)));
-            const uint t48 = lane + 96u;
-            const uint t49 = (t48 % 6u) << 4u;
-            const uint in_rows_4 = t48 / 6u * stride + ((t49 < 81u) ? t49 : 81u);
-            const uint t50 = t30 + 1536u;
-            const uint t51 = low + ((t50 < t31) ? t50 : t31);
-            const uint t52 = start + ((in_rows_4 < reach) ? in_rows_4 : reach);
-            const uint t53 = t52 & 0xfffffff0u;
-            const uint4 held_16 = ek_load_device_u32x4(k + (memory + (t35 ? t53 : t51)));
-            uint4 held_17 = uint4(0u);
-            if (t54) {
-                const uint t55 = lane + 128u;
-                const uint t56 = (t55 % 6u) << 4u;
-                const uint in_rows_5 = t55 / 6u * stride + ((t56 < 81u) ? t56 : 81u);
-                const uint t57 = t30 + 2048u;
-                const uint t58 = low + ((t57 < t31) ? t57 : t31);
-                const uint t59 = start + ((in_rows_5 < reach) ? in_rows_5 : reach);
-                const uint t60 = t59 & 0xfffffff0u;
-                const uint4 held_18 = ek_load_device_u32x4(k + (memory + (t35 ? t60 : t58)));
-                held_17 = held_18;
-            }
-            uint4 held_19 = uint4(0u);
-            if (t61) {
-                const uint t62 = lane + 160u;
-                const uint t63 = (t62 % 6u) << 4u;
-                const uint in_rows_6 = t62 / 6u * stride + ((t63 < 81u) ? t63 : 81u);
-                const uint t64 = t30 + 2560u;
-                const uint t65 = low + ((t64 < t31) ? t64 : t31);
-                const uint t66 = start + ((in_rows_6 < reach) ? in_rows_6 : reach);
-                const uint t67 = t66 & 0xfffffff0u;
-                const uint4 held_20 = ek_load_device_u32x4(k + (memory + (t35 ? t67 : t65)));
-                held_19 = held_20;
-            }
-            held_7 = held_13;
-            held_8 = held_14;
-            held_9 = held_15;
-            held_10 = held_16;
-            held_11 = held_17;
-            held_12 = held_19;
-        }
-        held = held_7;
-        held_2 = held_8;
-        held_3 = held_9;
-        held_4 = held_10;
-        held_5 = held_11;
-        held_6 = held_12;
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    for (uint first_2 = team_id << 5u; first_2 < 128u; first_2 += lanes) {
-        const uint mine = first_2 + lane;
-        const uint t68 = mine << 2u;
-        const uint at = (t68 & 0xffffff80u) + (t68 & 0x7cu);
-        const bool t69 = mine < 128u;
-        float x_2 = 0.0f;
-        float x_3 = 0.0f;
-        float x_4 = 0.0f;
-        float x_5 = 0.0f;
-        if (t69) {
-            const float4 wide = ek_load_threadgroup_f32x4(staged + (at << 2u));
-            x_2 = wide.x;
-            x_3 = wide.y;
-            x_4 = wide.z;
-            x_5 = wide.w;
-        }
-        const float x_6 = x_2 + x_3;
-        const float x_7 = x_2 - x_3;
-        const float x_8 = x_4 + x_5;
-        const float x_9 = x_4 - x_5;
-        const float x_10 = x_6 + x_8;
-        const float x_11 = x_6 - x_8;
-        const float x_12 = x_7 + x_9;
-        const float x_13 = x_7 - x_9;
-        const float sign = ((lane & 1u) != 0u) ? -1.0f : 1.0f;
-        const float t70 = metal::simd_shuffle_xor(x_10, ushort(1u));
-        const float x_14 = t70 + sign * x_10;
-        const float t71 = metal::simd_shuffle_xor(x_12, ushort(1u));
-        const float x_15 = t71 + sign * x_12;
-        const float t72 = metal::simd_shuffle_xor(x_11, ushort(1u));
-        const float x_16 = t72 + sign * x_11;
-        const float t73 = metal::simd_shuffle_xor(x_13, ushort(1u));
-        const float x_17 = t73 + sign * x_13;
-        const float sign_2 = ((lane & 2u) != 0u) ? -1.0f : 1.0f;
-        const float t74 = metal::simd_shuffle_xor(x_14, ushort(2u));
-        const float x_18 = t74 + sign_2 * x_14;
-        const float t75 = metal::simd_shuffle_xor(x_15, ushort(2u));
-        const float x_19 = t75 + sign_2 * x_15;
-        const float t76 = metal::simd_shuffle_xor(x_16, ushort(2u));
-        const float x_20 = t76 + sign_2 * x_16;
-        const float t77 = metal::simd_shuffle_xor(x_17, ushort(2u));
-        const float x_21 = t77 + sign_2 * x_17;
-        const float sign_3 = ((lane & 4u) != 0u) ? -1.0f : 1.0f;
-        const float t78 = metal::simd_shuffle_xor(x_18, ushort(4u));
-        const float x_22 = t78 + sign_3 * x_18;
-        const float t79 = metal::simd_shuffle_xor(x_19, ushort(4u));
-        const float x_23 = t79 + sign_3 * x_19;
-        const float t80 = metal::simd_shuffle_xor(x_20, ushort(4u));
-        const float x_24 = t80 + sign_3 * x_20;
-        const float t81 = metal::simd_shuffle_xor(x_21, ushort(4u));
-        const float x_25 = t81 + sign_3 * x_21;
-        const float sign_4 = ((lane & 8u) != 0u) ? -1.0f : 1.0f;
-        const float t82 = metal::simd_shuffle_xor(x_22, ushort(8u));
-        const float x_26 = t82 + sign_4 * x_22;
-        const float t83 = metal::simd_shuffle_xor(x_23, ushort(8u));
-        const float x_27 = t83 + sign_4 * x_23;
-        const float t84 = metal::simd_shuffle_xor(x_24, ushort(8u));
-        const float x_28 = t84 + sign_4 * x_24;
-        const float t85 = metal::simd_shuffle_xor(x_25, ushort(8u));
-        const float x_29 = t85 + sign_4 * x_25;
-        const float sign_5 = ((lane & 0x10u) != 0u) ? -1.0f : 1.0f;
-        const float t86 = metal::simd_shuffle_xor(x_26, ushort(16u));
-        const float t87 = metal::simd_shuffle_xor(x_27, ushort(16u));
-        const float t88 = metal::simd_shuffle_xor(x_28, ushort(16u));
-        const float t89 = metal::simd_shuffle_xor(x_29, ushort(16u));
-        const float x_30 = (t86 + sign_5 * x_26) * 0.088388346f * 11.313708f;
-        const float x_31 = (t87 + sign_5 * x_27) * 0.088388346f * 11.313708f;
-        const float x_32 = (t88 + sign_5 * x_28) * 0.088388346f * 11.313708f;
-        const float x_33 = (t89 + sign_5 * x_29) * 0.088388346f * 11.313708f;
-        if (t69) {
-            ek_store_threadgroup_f32x4(staged + (at << 2u), float4(x_30, x_31, x_32, x_33));
-        }
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    #pragma clang loop unroll(disable)
-    for (uint x_34 = local_id; x_34 < 512u; x_34 += lanes) {
-        const uint t90 = x_34 >> 2u;
-        const uint t91 = ((x_34 >> 6u) & 0x3fffff8u) + (t90 & 7u);
-        const bool t92 = t91 < 8u;
-        const uint t93 = (t92 ? t91 : 7u) << 4u;
-        const uint value = (t93 & 0xffffff80u) + ((t93 & 0x70u) + ((x_34 >> 5u) & 0xfu));
-        const uint t94 = ((((x_34 & 3u) ^ (t90 & 3u)) << 7u) + value) << 2u;
-        const float x_35 = ek_load_threadgroup_f32(staged + t94);
-        ek_store_threadgroup_f32(staged + ((x_34 << 2u) + 2048u), t92 ? x_35 : 0.0f);
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    const uint t95 = lane << 4u;
-    const uint t96 = t95 & 0x70u;
-    const float4 slice = ek_load_threadgroup_f32x4(staged + t96 + 2048u);
-    const float4 slice_2 = ek_load_threadgroup_f32x4(staged + t96 + 2176u);
-    const float4 slice_3 = ek_load_threadgroup_f32x4(staged + t96 + 2304u);
-    const float4 slice_4 = ek_load_threadgroup_f32x4(staged + t96 + 2432u);
-    const float4 slice_5 = ek_load_threadgroup_f32x4(staged + t96 + 2560u);
-    const float4 slice_6 = ek_load_threadgroup_f32x4(staged + t96 + 2688u);
-    const float4 slice_7 = ek_load_threadgroup_f32x4(staged + t96 + 2816u);
-    const float4 slice_8 = ek_load_threadgroup_f32x4(staged + t96 + 2944u);
-    const float4 slice_9 = ek_load_threadgroup_f32x4(staged + t96 + 3072u);
-    const float4 slice_10 = ek_load_threadgroup_f32x4(staged + t96 + 3200u);
-    const float4 slice_11 = ek_load_threadgroup_f32x4(staged + t96 + 3328u);
-    const float4 slice_12 = ek_load_threadgroup_f32x4(staged + t96 + 3456u);
-    const float4 slice_13 = ek_load_threadgroup_f32x4(staged + t96 + 3584u);
-    const float4 slice_14 = ek_load_threadgroup_f32x4(staged + t96 + 3712u);
-    const float4 slice_15 = ek_load_threadgroup_f32x4(staged + t96 + 3840u);
-    const float4 slice_16 = ek_load_threadgroup_f32x4(staged + t96 + 3968u);
-    const uint row_5 = lane >> 3u;
-    const uint t97 = (lane << 6u) & 0x1c0u;
-    const uint t98 = ek_load_constant_u32(run_table + t97);
-    const float4 sum = slice * float4(as_type<float>(t98));
-    const uint t99 = ek_load_constant_u32(run_table + t97 + 4u);
-    const float4 sum_2 = sum + slice_2 * float4(as_type<float>(t99));
-    const uint t100 = ek_load_constant_u32(run_table + t97 + 8u);
-    const float4 sum_3 = sum_2 + slice_3 * float4(as_type<float>(t100));
-    const uint t101 = ek_load_constant_u32(run_table + t97 + 12u);
-    const float4 sum_4 = sum_3 + slice_4 * float4(as_type<float>(t101));
-    const uint t102 = ek_load_constant_u32(run_table + t97 + 16u);
-    const float4 sum_5 = sum_4 + slice_5 * float4(as_type<float>(t102));
-    const uint t103 = ek_load_constant_u32(run_table + t97 + 20u);
-    const float4 sum_6 = sum_5 + slice_6 * float4(as_type<float>(t103));
-    const uint t104 = ek_load_constant_u32(run_table + t97 + 24u);
-    const float4 sum_7 = sum_6 + slice_7 * float4(as_type<float>(t104));
-    const uint t105 = ek_load_constant_u32(run_table + t97 + 28u);
-    const float4 sum_8 = sum_7 + slice_8 * float4(as_type<float>(t105));
-    const uint t106 = ek_load_constant_u32(run_table + t97 + 32u);
-    const float4 sum_9 = sum_8 + slice_9 * float4(as_type<float>(t106));
-    const uint t107 = ek_load_constant_u32(run_table + t97 + 36u);
-    const float4 sum_10 = sum_9 + slice_10 * float4(as_type<float>(t107));
-    const uint t108 = ek_load_constant_u32(run_table + t97 + 40u);
-    const float4 sum_11 = sum_10 + slice_11 * float4(as_type<float>(t108));
-    const uint t109 = ek_load_constant_u32(run_table + t97 + 44u);
-    const float4 sum_12 = sum_11 + slice_12 * float4(as_type<float>(t109));
-    const uint t110 = ek_load_constant_u32(run_table + t97 + 48u);
-    const float4 sum_13 = sum_12 + slice_13 * float4(as_type<float>(t110));
-    const uint t111 = ek_load_constant_u32(run_table + t97 + 52u);
-    const float4 sum_14 = sum_13 + slice_14 * float4(as_type<float>(t111));
-    const uint t112 = ek_load_constant_u32(run_table + t97 + 56u);
-    const float4 sum_15 = sum_14 + slice_15 * float4(as_type<float>(t112));
-    const uint t113 = ek_load_constant_u32(run_table + t97 + 60u);
-    const float4 sum_16 = sum_15 + slice_16 * float4(as_type<float>(t113));
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    const uint wanted_5 = wanted + (lane & 3u);
-    const uint row_6 = (wanted_5 < t11) ? wanted_5 : t11;
-    const uint t114 = row_6 / t13;
-    const uint position_5 = t12 ? 0u : t114;
-    const uint t115 = group_z * rows * groups_y + position_5 * (group * groups_y);
-    const uint first_3 = (t115 + (t15 + (row_6 - position_5 * group))) * n_tokens;
-    const uint end_2 = (wanted_5 == row_6) ? n_tokens : 0u;
-    uint tile_2 = tile;
-    uint4 held_21 = held;
-    uint4 held_22 = held_2;
-    uint4 held_23 = held_3;
-    uint4 held_24 = held_4;
-    uint4 held_25 = held_5;
-    uint4 held_26 = held_6;
-    #pragma clang loop unroll(disable)
-    while (tile_2 < n_tiles) {
-        metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t116 = stride << 5u;
-        const uint t117 = tile_2 * t116;
-        const uint start_2 = first + t117;
-        const uint t118 = first + (n_tokens - 1u) * stride;
-        const uint t119 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride + 81u;
-        const uint t120 = t118 - start_2 + 81u;
-        const uint reach_2 = (t119 < t120) ? t119 : t120;
-        const uint t121 = (begin + 15u) & 0xfffffff0u;
-        const uint t122 = end & 0xfffffff0u;
-        if ((t121 <= start_2) && (start_2 + reach_2 < t122)) {
-            const uint t123 = team_at + t95;
-            ek_store_threadgroup_u32x4(staged + t123, held_21);
-            ek_store_threadgroup_u32x4(staged + t123 + 512u, held_22);
-            ek_store_threadgroup_u32x4(staged + t123 + 1024u, held_23);
-            ek_store_threadgroup_u32x4(staged + t123 + 1536u, held_24);
-            if (lane + 128u < t6) {
-                ek_store_threadgroup_u32x4(staged + t123 + 2048u, held_25);
-            }
-            if (lane + 160u < t6) {
-                ek_store_threadgroup_u32x4(staged + t123 + 2560u, held_26);
-            }
-        } else {
-            #pragma clang loop unroll(disable)
-            for (uint i_2 = lane; i_2 < (t6 << 2u); i_2 += 32u) {
-                const uint t124 = i_2 << 2u;
-                const uint t125 = i_2 >> 2u;
-                const uint low_2 = (t3 & 0xfffffff0u) + t117;
-                const uint t126 = (t125 % 6u) << 4u;
-                const uint in_rows_7 = t125 / 6u * stride + ((t126 < 81u) ? t126 : 81u);
-                const uint t127 = t124 & 0xfffffff0u;
-                const uint t128 = (start_2 - low_2 + reach_2) & 0xfffffff0u;
-                const uint t129 = low_2 + ((t127 < t128) ? t127 : t128);
-                const uint t130 = start_2 + ((in_rows_7 < reach_2) ? in_rows_7 : reach_2);
-                const uint t131 = t130 & 0xfffffff0u;
-                const uint t132 = (t35 ? t131 : t129) + (t124 & 0xcu);
-                const uint t133 = (begin < t132) ? t132 : begin;
-                const uint t134 = end - 2u;
-                const uint word = ek_load_device_u16(k + (memory + ((t133 < t134) ? t133 : t134)));
-                const uint t135 = t132 + 2u;
-                const uint t136 = (begin < t135) ? t135 : begin;
-                const uint t137 = ek_load_device_u16(k + (memory + ((t136 < t134) ? t136 : t134)));
-                ek_store_threadgroup_u32(staged + (team_at + t124), word | (t137 << 16u));
-            }
-        }
-        metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint tile_3 = tile_2 + step;
-        uint4 held_27 = held_21;
-        uint4 held_28 = held_22;
-        uint4 held_29 = held_23;
-        uint4 held_30 = held_24;
-        uint4 held_31 = held_25;
-        uint4 held_32 = held_26;
-        if (tile_3 < n_tiles) {
-            const uint t138 = tile_3 * t116;
-            const uint start_3 = first + t138;
-            const uint t139 = t118 - start_3 + 81u;
-            const uint reach_3 = (t119 < t139) ? t119 : t139;
-            uint4 held_33 = held_21;
-            uint4 held_34 = held_22;
-            uint4 held_35 = held_23;
-            uint4 held_36 = held_24;
-            uint4 held_37 = held_25;
-            uint4 held_38 = held_26;
-            if ((t121 <= start_3) && (start_3 + reach_3 < t122)) {
-                const uint low_3 = (t3 & 0xfffffff0u) + t138;
-                const uint t140 = (lane % 6u) << 4u;
-                const uint in_rows_8 = lane / 6u * stride + ((t140 < 81u) ? t140 : 81u);
-                const uint t141 = (start_3 - low_3 + reach_3) & 0xfffffff0u;
-                const uint t142 = low_3 + ((t95 < t141) ? t95 : t141);
-                const uint t143 = start_3 + ((in_rows_8 < reach_3) ? in_rows_8 : reach_3);
-                const uint t144 = t143 & 0xfffffff0u;
-                const uint4 held_39 = ek_load_device_u32x4(k + (memory + (t35 ? t144 : t142)));
-                const uint t145 = lane + 32u;
-                const uint t146 = (t145 % 6u) << 4u;
-                const uint in_rows_9 = t145 / 6u * stride + ((t146 < 81u) ? t146 : 81u);
-                const uint t147 = t95 + 512u;
-                const uint t148 = low_3 + ((t147 < t141) ? t147 : t141);
-                const uint t149 = start_3 + ((in_rows_9 < reach_3) ? in_rows_9 : reach_3);
-                const uint t150 = t149 & 0xfffffff0u;
-                const uint4 held_40 = ek_load_device_u32x4(k + (memory + (t35 ? t150 : t148)));
-                const uint t151 = lane + 64u;
-                const uint t152 = (t151 % 6u) << 4u;
-                const uint in_rows_10 = t151 / 6u * stride + ((t152 < 81u) ? t152 : 81u);
-                const uint t153 = t95 + 1024u;
-                const uint t154 = low_3 + ((t153 < t141) ? t153 : t141);
-                const uint t155 = start_3 + ((in_rows_10 < reach_3) ? in_rows_10 : reach_3);
-                const uint t156 = t155 & 0xfffffff0u;
-                const uint4 held_41 = ek_load_device_u32x4(k + (memory + (t35 ? t156 : t154)));
-                const uint t157 = lane + 96u;
-                const uint t158 = (t157 % 6u) << 4u;
-                const uint in_rows_11 = t157 / 6u * stride + ((t158 < 81u) ? t158 : 81u);
-                const uint t159 = t95 + 1536u;
-                const uint t160 = low_3 + ((t159 < t141) ? t159 : t141);
-                const uint t161 = start_3 + ((in_rows_11 < reach_3) ? in_rows_11 : reach_3);
-                const uint t162 = t161 & 0xfffffff0u;
-                const uint4 held_42 = ek_load_device_u32x4(k + (memory + (t35 ? t162 : t160)));
-                uint4 held_43 = held_25;
-                if (t54) {
-                    const uint t163 = lane + 128u;
-                    const uint t164 = (t163 % 6u) << 4u;
-                    const uint in_rows_12 = t163 / 6u * stride + ((t164 < 81u) ? t164 : 81u);
-                    const uint t165 = t95 + 2048u;
-                    const uint t166 = low_3 + ((t165 < t141) ? t165 : t141);
-                    const uint t167 = start_3 + ((in_rows_12 < reach_3) ? in_rows_12 : reach_3);
-                    const uint t168 = t167 & 0xfffffff0u;
-                    const uint4 held_44 = ek_load_device_u32x4(k + (memory + (t35 ? t168 : t166)));
-                    held_43 = held_44;
-                }
-                uint4 held_45 = held_26;
-                if (t61) {
-                    const uint t169 = lane + 160u;
-                    const uint t170 = (t169 % 6u) << 4u;
-                    const uint in_rows_13 = t169 / 6u * stride + ((t170 < 81u) ? t170 : 81u);
-                    const uint t171 = t95 + 2560u;
-                    const uint t172 = low_3 + ((t171 < t141) ? t171 : t141);
-                    const uint t173 = start_3 + ((in_rows_13 < reach_3) ? in_rows_13 : reach_3);
-                    const uint t174 = t173 & 0xfffffff0u;
-                    const uint4 held_46 = ek_load_device_u32x4(k + (memory + (t35 ? t174 : t172)));
-                    held_45 = held_46;
-                }
-                held_33 = held_39;
-                held_34 = held_40;
-                held_35 = held_41;
-                held_36 = held_42;
-                held_37 = held_43;
-                held_38 = held_45;
-            }
-            held_27 = held_33;
-            held_28 = held_34;
-            held_29 = held_35;
-            held_30 = held_36;
-            held_31 = held_37;
-            held_32 = held_38;
-        }
-        const uint start_4 = t3 & 0xeu;
-        const uint at_2 = team_at + start_4 + row_5 * 82u;
-        const uint t175 = team_at + row_5 * 96u;
-        const uint at_3 = t175 + ((start_4 + row_5 * stride) & 0xfu);
-        const uint at_4 = t35 ? at_3 : at_2;
-        const uint t176 = (lane << 3u) & 0x38u;
-        const uint t177 = at_4 + t176;
-        const uint words = (t177 + 2u) & 0xfffffffcu;
-        const uint shift = ((t177 << 3u) + 16u) & 0x18u;
-        const uint t178 = ek_load_threadgroup_u32(staged + words);
-        const uint t179 = ek_load_threadgroup_u32(staged + words + 4u);
-        const uint words_2 = ek_funnel(t178, t179, shift);
-        const uint t180 = ek_load_threadgroup_u32(staged + words + 8u);
-        const uint words_3 = ek_funnel(t179, t180, shift);
-        const float levels = metal::simd_shuffle(x, ushort(words_2 & 0x1fu));
-        const float levels_2 = metal::simd_shuffle(x, ushort((words_2 >> 4u) & 0x1fu));
-        const float levels_3 = metal::simd_shuffle(x, ushort((words_2 >> 8u) & 0x1fu));
-        const float levels_4 = metal::simd_shuffle(x, ushort((words_2 >> 12u) & 0x1fu));
-        const float levels_5 = metal::simd_shuffle(x, ushort((words_2 >> 16u) & 0x1fu));
-        const float levels_6 = metal::simd_shuffle(x, ushort((words_2 >> 20u) & 0x1fu));
-        const float levels_7 = metal::simd_shuffle(x, ushort((words_2 >> 24u) & 0x1fu));
-        const float levels_8 = metal::simd_shuffle(x, ushort(words_2 >> 28u));
-        const float levels_9 = metal::simd_shuffle(x, ushort(words_3 & 0x1fu));
-        const float levels_10 = metal::simd_shuffle(x, ushort((words_3 >> 4u) & 0x1fu));
-        const float levels_11 = metal::simd_shuffle(x, ushort((words_3 >> 8u) & 0x1fu));
-        const float levels_12 = metal::simd_shuffle(x, ushort((words_3 >> 12u) & 0x1fu));
-        const float levels_13 = metal::simd_shuffle(x, ushort((words_3 >> 16u) & 0x1fu));
-        const float levels_14 = metal::simd_shuffle(x, ushort((words_3 >> 20u) & 0x1fu));
-        const float levels_15 = metal::simd_shuffle(x, ushort((words_3 >> 24u) & 0x1fu));
-        const float levels_16 = metal::simd_shuffle(x, ushort(words_3 >> 28u));
-        const uint t181 = ek_load_threadgroup_u16(staged + at_4);
-        const float t182 = ek_widen_half(t181);
-        const uint t183 = ek_load_threadgroup_u8(staged + at_4 + 66u);
-        const float scales = t182 * (float(t183 & 1u) * 2.0f - 1.0f);
-        const float4 dot = slice * float4(levels) + slice_2 * float4(levels_2);
-        const float4 dot_2 = dot + slice_3 * float4(levels_3) + slice_4 * float4(levels_4);
-        const float4 dot_3 = dot_2 + slice_5 * float4(levels_5) + slice_6 * float4(levels_6);
-        const float4 dot_4 = dot_3 + slice_7 * float4(levels_7) + slice_8 * float4(levels_8);
-        const float4 dot_5 = dot_4 + slice_9 * float4(levels_9) + slice_10 * float4(levels_10);
-        const float4 dot_6 = dot_5 + slice_11 * float4(levels_11) + slice_12 * float4(levels_12);
-        const float4 dot_7 = dot_6 + slice_13 * float4(levels_13) + slice_14 * float4(levels_14);
-        const float4 dot_8 = dot_7 + slice_15 * float4(levels_15) + slice_16 * float4(levels_16);
-        const float4 sums = dot_8 * float4(t182 * 0.0078125f) + sum_16 * float4(scales);
-        const float t184 = metal::simd_shuffle_xor(sums.y, ushort(1u));
-        const float t185 = metal::simd_shuffle_xor(sums.w, ushort(1u));
-        const float t186 = metal::simd_shuffle_xor(sums.z + t185, ushort(2u));
-        const float partial = sums.x + t184 + t186;
-        const uint t187 = t175 + ((start_4 + (row_5 + 4u) * stride) & 0xfu);
-        const uint at_5 = t187 + 384u;
-        const uint at_6 = t35 ? at_5 : at_2;
-        const uint t188 = at_6 + t176;
-        const uint t190 = t188 + t189;
-        const uint words_4 = (t190 + 2u) & 0xfffffffcu;
-        const uint shift_2 = ((t190 << 3u) + 16u) & 0x18u;
-        const uint t191 = ek_load_threadgroup_u32(staged + words_4);
-        const uint t192 = ek_load_threadgroup_u32(staged + words_4 + 4u);
-        const uint words_5 = ek_funnel(t191, t192, shift_2);
-        const uint t193 = ek_load_threadgroup_u32(staged + words_4 + 8u);
-        const uint words_6 = ek_funnel(t192, t193, shift_2);
-        const float levels_17 = metal::simd_shuffle(x, ushort(words_5 & 0x1fu));
-        const float levels_18 = metal::simd_shuffle(x, ushort((words_5 >> 4u) & 0x1fu));
-        const float levels_19 = metal::simd_shuffle(x, ushort((words_5 >> 8u) & 0x1fu));
-        const float levels_20 = metal::simd_shuffle(x, ushort((words_5 >> 12u) & 0x1fu));
-        const float levels_21 = metal::simd_shuffle(x, ushort((words_5 >> 16u) & 0x1fu));
-        const float levels_22 = metal::simd_shuffle(x, ushort((words_5 >> 20u) & 0x1fu));
-        const float levels_23 = metal::simd_shuffle(x, ushort((words_5 >> 24u) & 0x1fu));
-        const float levels_24 = metal::simd_shuffle(x, ushort(words_5 >> 28u));
-        const float levels_25 = metal::simd_shuffle(x, ushort(words_6 & 0x1fu));
-        const float levels_26 = metal::simd_shuffle(x, ushort((words_6 >> 4u) & 0x1fu));
-        const float levels_27 = metal::simd_shuffle(x, ushort((words_6 >> 8u) & 0x1fu));
-        const float levels_28 = metal::simd_shuffle(x, ushort((words_6 >> 12u) & 0x1fu));
-        const float levels_29 = metal::simd_shuffle(x, ushort((words_6 >> 16u) & 0x1fu));
-        const float levels_30 = metal::simd_shuffle(x, ushort((words_6 >> 20u) & 0x1fu));
-        const float levels_31 = metal::simd_shuffle(x, ushort((words_6 >> 24u) & 0x1fu));
-        const float levels_32 = metal::simd_shuffle(x, ushort(words_6 >> 28u));
-        const uint t194 = at_6 + t189;
-        const uint t195 = ek_load_threadgroup_u16(staged + t194);
-        const float t196 = ek_widen_half(t195);
-        const uint t197 = ek_load_threadgroup_u8(staged + t194 + 66u);
-        const float scales_2 = t196 * (float(t197 & 1u) * 2.0f - 1.0f);
-        const float4 dot_9 = slice * float4(levels_17) + slice_2 * float4(levels_18);
-        const float4 dot_10 = dot_9 + slice_3 * float4(levels_19) + slice_4 * float4(levels_20);
-        const float4 dot_11 = dot_10 + slice_5 * float4(levels_21) + slice_6 * float4(levels_22);
-        const float4 dot_12 = dot_11 + slice_7 * float4(levels_23) + slice_8 * float4(levels_24);
-        const float4 dot_13 = dot_12 + slice_9 * float4(levels_25) + slice_10 * float4(levels_26);
-        const float4 dot_14 = dot_13 + slice_11 * float4(levels_27) + slice_12 * float4(levels_28);
-        const float4 dot_15 = dot_14 + slice_13 * float4(levels_29) + slice_14 * float4(levels_30);
-        const float4 dot_16 = dot_15 + slice_15 * float4(levels_31) + slice_16 * float4(levels_32);
-        const float4 sums_2 = dot_16 * float4(t196 * 0.0078125f) + sum_16 * float4(scales_2);
-        const float t198 = metal::simd_shuffle_xor(sums_2.y, ushort(1u));
-        const float t199 = metal::simd_shuffle_xor(sums_2.w, ushort(1u));
-        const float t200 = metal::simd_shuffle_xor(sums_2.z + t199, ushort(2u));
-        const float partial_2 = sums_2.x + t198 + t200;
-        const uint t202 = t177 + t201;
-        const uint words_7 = (t202 + 2u) & 0xfffffffcu;
-        const uint shift_3 = ((t202 << 3u) + 16u) & 0x18u;
-        const uint t203 = ek_load_threadgroup_u32(staged + words_7);
-        const uint t204 = ek_load_threadgroup_u32(staged + words_7 + 4u);
-        const uint words_8 = ek_funnel(t203, t204, shift_3);
-        const uint t205 = ek_load_threadgroup_u32(staged + words_7 + 8u);
-        const uint words_9 = ek_funnel(t204, t205, shift_3);
-        const float levels_33 = metal::simd_shuffle(x, ushort(words_8 & 0x1fu));
-        const float levels_34 = metal::simd_shuffle(x, ushort((words_8 >> 4u) & 0x1fu));
-        const float levels_35 = metal::simd_shuffle(x, ushort((words_8 >> 8u) & 0x1fu));
-        const float levels_36 = metal::simd_shuffle(x, ushort((words_8 >> 12u) & 0x1fu));
-        const float levels_37 = metal::simd_shuffle(x, ushort((words_8 >> 16u) & 0x1fu));
-        const float levels_38 = metal::simd_shuffle(x, ushort((words_8 >> 20u) & 0x1fu));
-        const float levels_39 = metal::simd_shuffle(x, ushort((words_8 >> 24u) & 0x1fu));
-        const float levels_40 = metal::simd_shuffle(x, ushort(words_8 >> 28u));
-        const float levels_41 = metal::simd_shuffle(x, ushort(words_9 & 0x1fu));
-        const float levels_42 = metal::simd_shuffle(x, ushort((words_9 >> 4u) & 0x1fu));
-        const float levels_43 = metal::simd_shuffle(x, ushort((words_9 >> 8u) & 0x1fu));
-        const float levels_44 = metal::simd_shuffle(x, ushort((words_9 >> 12u) & 0x1fu));
-        const float levels_45 = metal::simd_shuffle(x, ushort((words_9 >> 16u) & 0x1fu));
-        const float levels_46 = metal::simd_shuffle(x, ushort((words_9 >> 20u) & 0x1fu));
-        const float levels_47 = metal::simd_shuffle(x, ushort((words_9 >> 24u) & 0x1fu));
-        const float levels_48 = metal::simd_shuffle(x, ushort(words_9 >> 28u));
-        const uint t206 = at_4 + t201;
-        const uint t207 = ek_load_threadgroup_u16(staged + t206);
-        const float t208 = ek_widen_half(t207);
-        const uint t209 = ek_load_threadgroup_u8(staged + t206 + 66u);
-        const float scales_3 = t208 * (float(t209 & 1u) * 2.0f - 1.0f);
-        const float4 dot_17 = slice * float4(levels_33) + slice_2 * float4(levels_34);
-        const float4 dot_18 = dot_17 + slice_3 * float4(levels_35) + slice_4 * float4(levels_36);
-        const float4 dot_19 = dot_18 + slice_5 * float4(levels_37) + slice_6 * float4(levels_38);
-        const float4 dot_20 = dot_19 + slice_7 * float4(levels_39) + slice_8 * float4(levels_40);
-        const float4 dot_21 = dot_20 + slice_9 * float4(levels_41) + slice_10 * float4(levels_42);
-        const float4 dot_22 = dot_21 + slice_11 * float4(levels_43) + slice_12 * float4(levels_44);
-        const float4 dot_23 = dot_22 + slice_13 * float4(levels_45) + slice_14 * float4(levels_46);
-        const float4 dot_24 = dot_23 + slice_15 * float4(levels_47) + slice_16 * float4(levels_48);
-        const float4 sums_3 = dot_24 * float4(t208 * 0.0078125f) + sum_16 * float4(scales_3);
-        const float t210 = metal::simd_shuffle_xor(sums_3.y, ushort(1u));
-        const float t211 = metal::simd_shuffle_xor(sums_3.w, ushort(1u));
-        const float t212 = metal::simd_shuffle_xor(sums_3.z + t211, ushort(2u));
-        const float partial_3 = sums_3.x + t210 + t212;
-        const uint t214 = t188 + t213;
-        const uint words_10 = (t214 + 2u) & 0xfffffffcu;
-        const uint shift_4 = ((t214 << 3u) + 16u) & 0x18u;
-        const uint t215 = ek_load_threadgroup_u32(staged + words_10);
-        const uint t216 = ek_load_threadgroup_u32(staged + words_10 + 4u);
-        const uint words_11 = ek_funnel(t215, t216, shift_4);
-        const uint t217 = ek_load_threadgroup_u32(staged + words_10 + 8u);
-        const uint words_12 = ek_funnel(t216, t217, shift_4);
-        const float levels_49 = metal::simd_shuffle(x, ushort(words_11 & 0x1fu));
-        const float levels_50 = metal::simd_shuffle(x, ushort((words_11 >> 4u) & 0x1fu));
-        const float levels_51 = metal::simd_shuffle(x, ushort((words_11 >> 8u) & 0x1fu));
-        const float levels_52 = metal::simd_shuffle(x, ushort((words_11 >> 12u) & 0x1fu));
-        const float levels_53 = metal::simd_shuffle(x, ushort((words_11 >> 16u) & 0x1fu));
-        const float levels_54 = metal::simd_shuffle(x, ushort((words_11 >> 20u) & 0x1fu));
-        const float levels_55 = metal::simd_shuffle(x, ushort((words_11 >> 24u) & 0x1fu));
-        const float levels_56 = metal::simd_shuffle(x, ushort(words_11 >> 28u));
-        const float levels_57 = metal::simd_shuffle(x, ushort(words_12 & 0x1fu));
-        const float levels_58 = metal::simd_shuffle(x, ushort((words_12 >> 4u) & 0x1fu));
-        const float levels_59 = metal::simd_shuffle(x, ushort((words_12 >> 8u) & 0x1fu));
-        const float levels_60 = metal::simd_shuffle(x, ushort((words_12 >> 12u) & 0x1fu));
-        const float levels_61 = metal::simd_shuffle(x, ushort((words_12 >> 16u) & 0x1fu));
-        const float levels_62 = metal::simd_shuffle(x, ushort((words_12 >> 20u) & 0x1fu));
-        const float levels_63 = metal::simd_shuffle(x, ushort((words_12 >> 24u) & 0x1fu));
-        const float levels_64 = metal::simd_shuffle(x, ushort(words_12 >> 28u));
-        const uint t218 = at_6 + t213;
-        const uint t219 = ek_load_threadgroup_u16(staged + t218);
-        const float t220 = ek_widen_half(t219);
-        const uint t221 = ek_load_threadgroup_u8(staged + t218 + 66u);
-        const float scales_4 = t220 * (float(t221 & 1u) * 2.0f - 1.0f);
-        const float4 dot_25 = slice * float4(levels_49) + slice_2 * float4(levels_50);
-        const float4 dot_26 = dot_25 + slice_3 * float4(levels_51) + slice_4 * float4(levels_52);
-        const float4 dot_27 = dot_26 + slice_5 * float4(levels_53) + slice_6 * float4(levels_54);
-        const float4 dot_28 = dot_27 + slice_7 * float4(levels_55) + slice_8 * float4(levels_56);
-        const float4 dot_29 = dot_28 + slice_9 * float4(levels_57) + slice_10 * float4(levels_58);
-        const float4 dot_30 = dot_29 + slice_11 * float4(levels_59) + slice_12 * float4(levels_60);
-        const float4 dot_31 = dot_30 + slice_13 * float4(levels_61) + slice_14 * float4(levels_62);
-        const float4 dot_32 = dot_31 + slice_15 * float4(levels_63) + slice_16 * float4(levels_64);
-        const float4 sums_4 = dot_32 * float4(t220 * 0.0078125f) + sum_16 * float4(scales_4);
-        const float t222 = metal::simd_shuffle_xor(sums_4.y, ushort(1u));
-        const float t223 = metal::simd_shuffle_xor(sums_4.w, ushort(1u));
-        const float t224 = metal::simd_shuffle_xor(sums_4.z + t223, ushort(2u));
-        const float partial_4 = sums_4.x + t222 + t224;
-        const uint t226 = t177 + t225;
-        const uint words_13 = (t226 + 2u) & 0xfffffffcu;
-        const uint shift_5 = ((t226 << 3u) + 16u) & 0x18u;
-        const uint t227 = ek_load_threadgroup_u32(staged + words_13);
-        const uint t228 = ek_load_threadgroup_u32(staged + words_13 + 4u);
-        const uint words_14 = ek_funnel(t227, t228, shift_5);
-        const uint t229 = ek_load_threadgroup_u32(staged + words_13 + 8u);
-        const uint words_15 = ek_funnel(t228, t229, shift_5);
-        const float levels_65 = metal::simd_shuffle(x, ushort(words_14 & 0x1fu));
-        const float levels_66 = metal::simd_shuffle(x, ushort((words_14 >> 4u) & 0x1fu));
-        const float levels_67 = metal::simd_shuffle(x, ushort((words_14 >> 8u) & 0x1fu));
-        const float levels_68 = metal::simd_shuffle(x, ushort((words_14 >> 12u) & 0x1fu));
-        const float levels_69 = metal::simd_shuffle(x, ushort((words_14 >> 16u) & 0x1fu));
-        const float levels_70 = metal::simd_shuffle(x, ushort((words_14 >> 20u) & 0x1fu));
-        const float levels_71 = metal::simd_shuffle(x, ushort((words_14 >> 24u) & 0x1fu));
-        const float levels_72 = metal::simd_shuffle(x, ushort(words_14 >> 28u));
-        const float levels_73 = metal::simd_shuffle(x, ushort(words_15 & 0x1fu));
-        const float levels_74 = metal::simd_shuffle(x, ushort((words_15 >> 4u) & 0x1fu));
-        const float levels_75 = metal::simd_shuffle(x, ushort((words_15 >> 8u) & 0x1fu));
-        const float levels_76 = metal::simd_shuffle(x, ushort((words_15 >> 12u) & 0x1fu));
-        const float levels_77 = metal::simd_shuffle(x, ushort((words_15 >> 16u) & 0x1fu));
-        const float levels_78 = metal::simd_shuffle(x, ushort((words_15 >> 20u) & 0x1fu));
-        const float levels_79 = metal::simd_shuffle(x, ushort((words_15 >> 24u) & 0x1fu));
-        const float levels_80 = metal::simd_shuffle(x, ushort(words_15 >> 28u));
-        const uint t230 = at_4 + t225;
-        const uint t231 = ek_load_threadgroup_u16(staged + t230);
-        const float t232 = ek_widen_half(t231);
-        const uint t233 = ek_load_threadgroup_u8(staged + t230 + 66u);
-        const float scales_5 = t232 * (float(t233 & 1u) * 2.0f - 1.0f);
-        const float4 dot_33 = slice * float4(levels_65) + slice_2 * float4(levels_66);
-        const float4 dot_34 = dot_33 + slice_3 * float4(levels_67) + slice_4 * float4(levels_68);
-        const float4 dot_35 = dot_34 + slice_5 * float4(levels_69) + slice_6 * float4(levels_70);
-        const float4 dot_36 = dot_35 + slice_7 * float4(levels_71) + slice_8 * float4(levels_72);
-        const float4 dot_37 = dot_36 + slice_9 * float4(levels_73) + slice_10 * float4(levels_74);
-        const float4 dot_38 = dot_37 + slice_11 * float4(levels_75) + slice_12 * float4(levels_76);
-        const float4 dot_39 = dot_38 + slice_13 * float4(levels_77) + slice_14 * float4(levels_78);
-        const float4 dot_40 = dot_39 + slice_15 * float4(levels_79) + slice_16 * float4(levels_80);
-        const float4 sums_5 = dot_40 * float4(t232 * 0.0078125f) + sum_16 * float4(scales_5);
-        const float t234 = metal::simd_shuffle_xor(sums_5.y, ushort(1u));
-        const float t235 = metal::simd_shuffle_xor(sums_5.w, ushort(1u));
-        const float t236 = metal::simd_shuffle_xor(sums_5.z + t235, ushort(2u));
-        const float partial_5 = sums_5.x + t234 + t236;
-        const uint t238 = t188 + t237;
-        const uint words_16 = (t238 + 2u) & 0xfffffffcu;
-        const uint shift_6 = ((t238 << 3u) + 16u) & 0x18u;
-        const uint t239 = ek_load_threadgroup_u32(staged + words_16);
-        const uint t240 = ek_load_threadgroup_u32(staged + words_16 + 4u);
-        const uint words_17 = ek_funnel(t239, t240, shift_6);
-        const uint t241 = ek_load_threadgroup_u32(staged + words_16 + 8u);
-        const uint words_18 = ek_funnel(t240, t241, shift_6);
-        const float levels_81 = metal::simd_shuffle(x, ushort(words_17 & 0x1fu));
-        const float levels_82 = metal::simd_shuffle(x, ushort((words_17 >> 4u) & 0x1fu));
-        const float levels_83 = metal::simd_shuffle(x, ushort((words_17 >> 8u) & 0x1fu));
-        const float levels_84 = metal::simd_shuffle(x, ushort((words_17 >> 12u) & 0x1fu));
-        const float levels_85 = metal::simd_shuffle(x, ushort((words_17 >> 16u) & 0x1fu));
-        const float levels_86 = metal::simd_shuffle(x, ushort((words_17 >> 20u) & 0x1fu));
-        const float levels_87 = metal::simd_shuffle(x, ushort((words_17 >> 24u) & 0x1fu));
-        const float levels_88 = metal::simd_shuffle(x, ushort(words_17 >> 28u));
-        const float levels_89 = metal::simd_shuffle(x, ushort(words_18 & 0x1fu));
-        const float levels_90 = metal::simd_shuffle(x, ushort((words_18 >> 4u) & 0x1fu));
-        const float levels_91 = metal::simd_shuffle(x, ushort((words_18 >> 8u) & 0x1fu));
-        const float levels_92 = metal::simd_shuffle(x, ushort((words_18 >> 12u) & 0x1fu));
-        const float levels_93 = metal::simd_shuffle(x, ushort((words_18 >> 16u) & 0x1fu));
-        const float levels_94 = metal::simd_shuffle(x, ushort((words_18 >> 20u) & 0x1fu));
-        const float levels_95 = metal::simd_shuffle(x, ushort((words_18 >> 24u) & 0x1fu));
-        const float levels_96 = metal::simd_shuffle(x, ushort(words_18 >> 28u));
-        const uint t242 = at_6 + t237;
-        const uint t243 = ek_load_threadgroup_u16(staged + t242);
-        const float t244 = ek_widen_half(t243);
-        const uint t245 = ek_load_threadgroup_u8(staged + t242 + 66u);
-        const float scales_6 = t244 * (float(t245 & 1u) * 2.0f - 1.0f);
-        const float4 dot_41 = slice * float4(levels_81) + slice_2 * float4(levels_82);
-        const float4 dot_42 = dot_41 + slice_3 * float4(levels_83) + slice_4 * float4(levels_84);
-        const float4 dot_43 = dot_42 + slice_5 * float4(levels_85) + slice_6 * float4(levels_86);
-        const float4 dot_44 = dot_43 + slice_7 * float4(levels_87) + slice_8 * float4(levels_88);
-        const float4 dot_45 = dot_44 + slice_9 * float4(levels_89) + slice_10 * float4(levels_90);
-        const float4 dot_46 = dot_45 + slice_11 * float4(levels_91) + slice_12 * float4(levels_92);
-        const float4 dot_47 = dot_46 + slice_13 * float4(levels_93) + slice_14 * float4(levels_94);
-        const float4 dot_48 = dot_47 + slice_15 * float4(levels_95) + slice_16 * float4(levels_96);
-        const float4 sums_6 = dot_48 * float4(t244 * 0.0078125f) + sum_16 * float4(scales_6);
-        const float t246 = metal::simd_shuffle_xor(sums_6.y, ushort(1u));
-        const float t247 = metal::simd_shuffle_xor(sums_6.w, ushort(1u));
-        const float t248 = metal::simd_shuffle_xor(sums_6.z + t247, ushort(2u));
-        const float partial_6 = sums_6.x + t246 + t248;
-        const uint t250 = t177 + t249;
-        const uint words_19 = (t250 + 2u) & 0xfffffffcu;
-        const uint shift_7 = ((t250 << 3u) + 16u) & 0x18u;
-        const uint t251 = ek_load_threadgroup_u32(staged + words_19);
-        const uint t252 = ek_load_threadgroup_u32(staged + words_19 + 4u);
-        const uint words_20 = ek_funnel(t251, t252, shift_7);
-        const uint t253 = ek_load_threadgroup_u32(staged + words_19 + 8u);
-        const uint words_21 = ek_funnel(t252, t253, shift_7);
-        const float levels_97 = metal::simd_shuffle(x, ushort(words_20 & 0x1fu));
-        const float levels_98 = metal::simd_shuffle(x, ushort((words_20 >> 4u) & 0x1fu));
-        const float levels_99 = metal::simd_shuffle(x, ushort((words_20 >> 8u) & 0x1fu));
-        const float levels_100 = metal::simd_shuffle(x, ushort((words_20 >> 12u) & 0x1fu));
-        const float levels_101 = metal::simd_shuffle(x, ushort((words_20 >> 16u) & 0x1fu));
-        const float levels_102 = metal::simd_shuffle(x, ushort((words_20 >> 20u) & 0x1fu));
-        const float levels_103 = metal::simd_shuffle(x, ushort((words_20 >> 24u) & 0x1fu));
-        const float levels_104 = metal::simd_shuffle(x, ushort(words_20 >> 28u));
-        const float levels_105 = metal::simd_shuffle(x, ushort(words_21 & 0x1fu));
-        const float levels_106 = metal::simd_shuffle(x, ushort((words_21 >> 4u) & 0x1fu));
-        const float levels_107 = metal::simd_shuffle(x, ushort((words_21 >> 8u) & 0x1fu));
-        const float levels_108 = metal::simd_shuffle(x, ushort((words_21 >> 12u) & 0x1fu));
-        const float levels_109 = metal::simd_shuffle(x, ushort((words_21 >> 16u) & 0x1fu));
-        const float levels_110 = metal::simd_shuffle(x, ushort((words_21 >> 20u) & 0x1fu));
-        const float levels_111 = metal::simd_shuffle(x, ushort((words_21 >> 24u) & 0x1fu));
-        const float levels_112 = metal::simd_shuffle(x, ushort(words_21 >> 28u));
-        const uint t254 = at_4 + t249;
-        const uint t255 = ek_load_threadgroup_u16(staged + t254);
-        const float t256 = ek_widen_half(t255);
-        const uint t257 = ek_load_threadgroup_u8(staged + t254 + 66u);
-        const float scales_7 = t256 * (float(t257 & 1u) * 2.0f - 1.0f);
-        const float4 dot_49 = slice * float4(levels_97) + slice_2 * float4(levels_98);
-        const float4 dot_50 = dot_49 + slice_3 * float4(levels_99) + slice_4 * float4(levels_100);
-        const float4 dot_51 = dot_50 + slice_5 * float4(levels_101) + slice_6 * float4(levels_102);
-        const float4 dot_52 = dot_51 + slice_7 * float4(levels_103) + slice_8 * float4(levels_104);
-        const float4 dot_53 = dot_52 + slice_9 * float4(levels_105) + slice_10 * float4(levels_106);
-        const float4 dot_54 = dot_53 + slice_11 * float4(levels_107) + slice_12 * float4(levels_108);
-        const float4 dot_55 = dot_54 + slice_13 * float4(levels_109) + slice_14 * float4(levels_110);
-        const float4 dot_56 = dot_55 + slice_15 * float4(levels_111) + slice_16 * float4(levels_112);
-        const float4 sums_7 = dot_56 * float4(t256 * 0.0078125f) + sum_16 * float4(scales_7);
-        const float t258 = metal::simd_shuffle_xor(sums_7.y, ushort(1u));
-        const float t259 = metal::simd_shuffle_xor(sums_7.w, ushort(1u));
-        const float t260 = metal::simd_shuffle_xor(sums_7.z + t259, ushort(2u));
-        const float partial_7 = sums_7.x + t258 + t260;
-        const uint t262 = t188 + t261;
-        const uint words_22 = (t262 + 2u) & 0xfffffffcu;
-        const uint shift_8 = ((t262 << 3u) + 16u) & 0x18u;
-        const uint t263 = ek_load_threadgroup_u32(staged + words_22);
-        const uint t264 = ek_load_threadgroup_u32(staged + words_22 + 4u);
-        const uint words_23 = ek_funnel(t263, t264, shift_8);
-        const uint t265 = ek_load_threadgroup_u32(staged + words_22 + 8u);
-        const uint words_24 = ek_funnel(t264, t265, shift_8);
-        const float levels_113 = metal::simd_shuffle(x, ushort(words_23 & 0x1fu));
-        const float levels_114 = metal::simd_shuffle(x, ushort((words_23 >> 4u) & 0x1fu));
-        const float levels_115 = metal::simd_shuffle(x, ushort((words_23 >> 8u) & 0x1fu));
-        const float levels_116 = metal::simd_shuffle(x, ushort((words_23 >> 12u) & 0x1fu));
-        const float levels_117 = metal::simd_shuffle(x, ushort((words_23 >> 16u) & 0x1fu));
-        const float levels_118 = metal::simd_shuffle(x, ushort((words_23 >> 20u) & 0x1fu));
-        const float levels_119 = metal::simd_shuffle(x, ushort((words_23 >> 24u) & 0x1fu));
-        const float levels_120 = metal::simd_shuffle(x, ushort(words_23 >> 28u));
-        const float levels_121 = metal::simd_shuffle(x, ushort(words_24 & 0x1fu));
-        const float levels_122 = metal::simd_shuffle(x, ushort((words_24 >> 4u) & 0x1fu));
-        const float levels_123 = metal::simd_shuffle(x, ushort((words_24 >> 8u) & 0x1fu));
-        const float levels_124 = metal::simd_shuffle(x, ushort((words_24 >> 12u) & 0x1fu));
-        const float levels_125 = metal::simd_shuffle(x, ushort((words_24 >> 16u) & 0x1fu));
-        const float levels_126 = metal::simd_shuffle(x, ushort((words_24 >> 20u) & 0x1fu));
-        const float levels_127 = metal::simd_shuffle(x, ushort((words_24 >> 24u) & 0x1fu));
-        const float levels_128 = metal::simd_shuffle(x, ushort(words_24 >> 28u));
-        const uint t266 = at_6 + t261;
-        const uint t267 = ek_load_threadgroup_u16(staged + t266);
-        const float t268 = ek_widen_half(t267);
-        const uint t269 = ek_load_threadgroup_u8(staged + t266 + 66u);
-        const float scales_8 = t268 * (float(t269 & 1u) * 2.0f - 1.0f);
-        const float4 dot_57 = slice * float4(levels_113) + slice_2 * float4(levels_114);
-        const float4 dot_58 = dot_57 + slice_3 * float4(levels_115) + slice_4 * float4(levels_116);
-        const float4 dot_59 = dot_58 + slice_5 * float4(levels_117) + slice_6 * float4(levels_118);
-        const float4 dot_60 = dot_59 + slice_7 * float4(levels_119) + slice_8 * float4(levels_120);
-        const float4 dot_61 = dot_60 + slice_9 * float4(levels_121) + slice_10 * float4(levels_122);
-        const float4 dot_62 = dot_61 + slice_11 * float4(levels_123) + slice_12 * float4(levels_124);
-        const float4 dot_63 = dot_62 + slice_13 * float4(levels_125) + slice_14 * float4(levels_126);
-        const float4 dot_64 = dot_63 + slice_15 * float4(levels_127) + slice_16 * float4(levels_128);
-        const float4 sums_8 = dot_64 * float4(t268 * 0.0078125f) + sum_16 * float4(scales_8);
-        const float t270 = metal::simd_shuffle_xor(sums_8.y, ushort(1u));
-        const float t271 = metal::simd_shuffle_xor(sums_8.w, ushort(1u));
-        const float t272 = metal::simd_shuffle_xor(sums_8.z + t271, ushort(2u));
-        const float partial_8 = sums_8.x + t270 + t272;
-        const uint t273 = lane & 4u;
-        const bool upper = t273 != 0u;
-        const float t274 = upper ? partial : partial_2;
-        const float t275 = metal::simd_shuffle_xor(t274, ushort(4u));
-        const float partial_9 = (upper ? partial_2 : partial) + t275;
-        const float t276 = upper ? partial_3 : partial_4;
-        const float t277 = metal::simd_shuffle_xor(t276, ushort(4u));
-        const float partial_10 = (upper ? partial_4 : partial_3) + t277;
-        const float t278 = upper ? partial_5 : partial_6;
-        const float t279 = metal::simd_shuffle_xor(t278, ushort(4u));
-        const float partial_11 = (upper ? partial_6 : partial_5) + t279;
-        const float t280 = upper ? partial_7 : partial_8;
-        const float t281 = metal::simd_shuffle_xor(t280, ushort(4u));
-        const float partial_12 = (upper ? partial_8 : partial_7) + t281;
-        const uint token = (tile_2 << 5u) + (row_5 + t273);
-        if (token < end_2) {
-            ek_store_device_f32(scores + (scores_base + ((first_3 + token) << 2u)), partial_9);
-        }
-        if (token + 8u < end_2) {
-            ek_store_device_f32(scores + (scores_base + ((first_3 + token) << 2u) + 32u), partial_10);
-        }
-        if (token + 16u < end_2) {
-            ek_store_device_f32(scores + (scores_base + ((first_3 + token) << 2u) + 64u), partial_11);
-        }
-        if (token + 24u < end_2) {
-            ek_store_device_f32(scores + (scores_base + ((first_3 + token) << 2u) + 96u), partial_12);
-        }
-        tile_2 = tile_3;
-        held_21 = held_27;
-        held_22 = held_28;
-        held_23 = held_29;
-        held_24 = held_30;
-        held_25 = held_31;
-        held_26 = held_32;
-    }
+	float t7ap = ek_load_constant_f32(q4_polar_levels + ((lane << 2u) & 0x3cu));
+	uint t9h3 = metal::simd_shuffle(as_type<uint>(t7ap), ushort(lane));
+	float x = as_type<float>(t9h3);
+	uint begin = k_base & 0xfu;
+	uint memory = k_base & 0xfffffff0u;
+	uint end = begin + extent;
+	uint t9kh = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
+	uint first = t9kh & 0xfffffffeu;
+	uint stride = row_stride & 0xfffffffeu;
+	uint stride_5r = t2lr ? 82u : stride;
+	uint n_tiles = (n_tokens + 31u) >> 5u;
+	uint step = splits * teams;
+	uint team_at = team_id * t2y2;
+	bool t9o3 = splits == 0u;
+	uint t7xg = group_x / (t9o3 ? 1u : splits);
+	uint t01h = t9o3 ? 0u : t7xg;
+	uint tile = (group_x - t01h * splits) * teams + team_id;
+	uint wanted = t01h << 2u;
+	uint t5w3 = rows - 1u;
+	uint row = (wanted < t5w3) ? wanted : t5w3;
+	bool t1kd = group == 0u;
+	uint t9pu = t1kd ? 1u : group;
+	uint t3lx = row / t9pu;
+	uint position = t1kd ? 0u : t3lx;
+	uint t9sf = group_y * group;
+	uint t937 = group_z * queries_batch_stride;
+	uint t2yr = (t937 + position * position_stride + (t9sf + (row - position * group)) * queries_head_stride) << 2u;
+	uint rows_9e = q_base + t2yr;
+	uint wanted_4o = wanted + 1u;
+	uint row_1a = (wanted_4o < t5w3) ? wanted_4o : t5w3;
+	uint t3k5 = row_1a / t9pu;
+	uint position_31 = t1kd ? 0u : t3k5;
+	uint t37b = (t937 + position_31 * position_stride + (t9sf + (row_1a - position_31 * group)) * queries_head_stride) << 2u;
+	uint rows_1n = q_base + t37b;
+	uint wanted_15 = wanted + 2u;
+	uint row_4z = (wanted_15 < t5w3) ? wanted_15 : t5w3;
+	uint t2ur = row_4z / t9pu;
+	uint position_7b = t1kd ? 0u : t2ur;
+	uint t661 = (t937 + position_7b * position_stride + (t9sf + (row_4z - position_7b * group)) * queries_head_stride) << 2u;
+	uint rows_2y = q_base + t661;
+	uint wanted_8k = wanted + 3u;
+	uint row_2h = (wanted_8k < t5w3) ? wanted_8k : t5w3;
+	uint t7rn = row_2h / t9pu;
+	uint position_86 = t1kd ? 0u : t7rn;
+	uint t3yd = (t937 + position_86 * position_stride + (t9sf + (row_2h - position_86 * group)) * queries_head_stride) << 2u;
+	uint rows_3f = q_base + t3yd;
+	#pragma clang loop unroll(disable)
+	for (uint i = local_id; i < 128u; i += lanes) {
+		uint t5bt = i << 2u;
+		float loaded = ek_load_device_f32(q + (rows_9e + t5bt));
+		float loaded_74 = ek_load_device_f32(q + (rows_1n + t5bt));
+		float loaded_6c = ek_load_device_f32(q + (rows_2y + t5bt));
+		float loaded_0d = ek_load_device_f32(q + (rows_3f + t5bt));
+		ek_store_threadgroup_f32(staged + t5bt, loaded);
+		ek_store_threadgroup_f32(staged + t5bt + 512u, loaded_74);
+		ek_store_threadgroup_f32(staged + t5bt + 1024u, loaded_6c);
+		ek_store_threadgroup_f32(staged + t5bt + 1536u, loaded_0d);
+	}
+	uint4 prefetched = uint4(0u);
+	uint4 prefetched_6d = uint4(0u);
+	uint4 prefetched_0j = uint4(0u);
+	uint4 prefetched_7w = uint4(0u);
+	uint4 prefetched_2k = uint4(0u);
+	uint4 prefetched_1f = uint4(0u);
+	if (tile < n_tiles) {
+		uint t667 = tile * (stride_5r << 5u);
+		uint start = first + t667;
+		uint t5z3 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_5r + 81u;
+		uint t8fi = first + (n_tokens - 1u) * stride_5r - start + 81u;
+		uint reach = (t5z3 < t8fi) ? t5z3 : t8fi;
+		bool t4g0 = start + reach < (end & 0xfffffff0u);
+		uint4 prefetched_9x = uint4(0u);
+		uint4 prefetched_46 = uint4(0u);
+		uint4 prefetched_2z = uint4(0u);
+		uint4 prefetched_0v = uint4(0u);
+		uint4 prefetched_31 = uint4(0u);
+		uint4 prefetched_2o = uint4(0u);
+		if ((((begin + 15u) & 0xfffffff0u) <= start) && t4g0) {
+			uint low = (t9kh & 0xfffffff0u) + t667;
+			uint t3t4 = (lane % 6u) << 4u;
+			uint in_rows = lane / 6u * stride_5r + ((t3t4 < 81u) ? t3t4 : 81u);
+			uint t3zk = lane << 4u;
+			uint t4e8 = (start - low + reach) & 0xfffffff0u;
+			uint t233 = low + ((t3zk < t4e8) ? t3zk : t4e8);
+			uint t4b4 = (start + ((in_rows < reach) ? in_rows : reach)) & 0xfffffff0u;
+			uint4 prefetched_4d = ek_load_device_u32x4(k + (memory + (t1hs ? t4b4 : t233)));
+			uint t4yh = lane + 32u;
+			uint t2d4 = (t4yh % 6u) << 4u;
+			uint in_rows_26 = t4yh / 6u * stride_5r + ((t2d4 < 81u) ? t2d4 : 81u);
+			uint t8fu = t3zk + 512u;
+			uint t3es = low + ((t8fu < t4e8) ? t8fu : t4e8);
+			uint t3mt = (start + ((in_rows_26 < reach) ? in_rows_26 : reach)) & 0xfffffff0u;
+			uint4 prefetched_19 = ek_load_device_u32x4(k + (memory + (t1hs ? t3mt : t3es)));
+			uint t6as = lane + 64u;
+			uint t677 = (t6as % 6u) << 4u;
+			uint in_rows_4j = t6as / 6u * stride_5r + ((t677 < 81u) ? t677 : 81u);
+			uint t49l = t3zk + 1024u;
+			uint t6h6 = low + ((t49l < t4e8) ? t49l : t4e8);
+			uint t0jg = (start + ((in_rows_4j < reach) ? in_rows_4j : reach)) & 0xfffffff0u;
+			uint4 prefetched_3v = ek_load_device_u32x4(k + (memory + (t1hs ? t0jg : t6h6)));
+			uint t10u = lane + 96u;
+			uint t23b = (t10u % 6u) << 4u;
+			uint in_rows_5b = t10u / 6u * stride_5r + ((t23b < 81u) ? t23b : 81u);
+			uint t3u5 = t3zk + 1536u;
+			uint t7l5 = low + ((t3u5 < t4e8) ? t3u5 : t4e8);
+			uint t6jz = (start + ((in_rows_5b < reach) ? in_rows_5b : reach)) & 0xfffffff0u;
+			uint4 prefetched_5s = ek_load_device_u32x4(k + (memory + (t1hs ? t6jz : t7l5)));
+			uint4 prefetched_02 = uint4(0u);
+			if (t21m) {
+				uint t0op = lane + 128u;
+				uint t2vj = (t0op % 6u) << 4u;
+				uint in_rows_3i = t0op / 6u * stride_5r + ((t2vj < 81u) ? t2vj : 81u);
+				uint t0xy = t3zk + 2048u;
+				uint t2ga = low + ((t0xy < t4e8) ? t0xy : t4e8);
+				uint t57r = (start + ((in_rows_3i < reach) ? in_rows_3i : reach)) & 0xfffffff0u;
+				uint4 prefetched_3d = ek_load_device_u32x4(k + (memory + (t1hs ? t57r : t2ga)));
+				prefetched_02 = prefetched_3d;
+			}
+			uint4 prefetched_9c = uint4(0u);
+			if (t21i) {
+				uint t4p8 = lane + 160u;
+				uint t26v = (t4p8 % 6u) << 4u;
+				uint in_rows_3z = t4p8 / 6u * stride_5r + ((t26v < 81u) ? t26v : 81u);
+				uint t42a = t3zk + 2560u;
+				uint t2xn = low + ((t42a < t4e8) ? t42a : t4e8);
+				uint t08t = (start + ((in_rows_3z < reach) ? in_rows_3z : reach)) & 0xfffffff0u;
+				uint4 prefetched_80 = ek_load_device_u32x4(k + (memory + (t1hs ? t08t : t2xn)));
+				prefetched_9c = prefetched_80;
+			}
+			prefetched_9x = prefetched_4d;
+			prefetched_46 = prefetched_19;
+			prefetched_2z = prefetched_3v;
+			prefetched_0v = prefetched_5s;
+			prefetched_31 = prefetched_02;
+			prefetched_2o = prefetched_9c;
+		}
+		prefetched = prefetched_9x;
+		prefetched_6d = prefetched_46;
+		prefetched_0j = prefetched_2z;
+		prefetched_7w = prefetched_0v;
+		prefetched_2k = prefetched_31;
+		prefetched_1f = prefetched_2o;
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	for (uint first_1x = team_id << 5u; first_1x < 128u; first_1x += lanes) {
+		uint mine = first_1x + lane;
+		uint t803 = mine << 2u;
+		uint at = (t803 & 0xffffff80u) + (t803 & 0x7cu);
+		bool t5mn = mine < 128u;
+		float x_29 = 0.0f;
+		float x_4t = 0.0f;
+		float x_8u = 0.0f;
+		float x_8v = 0.0f;
+		if (t5mn) {
+			float4 wide = ek_load_threadgroup_f32x4(staged + (at << 2u));
+			x_29 = wide.x;
+			x_4t = wide.y;
+			x_8u = wide.z;
+			x_8v = wide.w;
+		}
+		float x_2l = x_29 + x_4t;
+		float x_4g = x_29 - x_4t;
+		float x_3u = x_8u + x_8v;
+		float x_7s = x_8u - x_8v;
+		float x_4u = x_2l + x_3u;
+		float x_0o = x_2l - x_3u;
+		float x_2b = x_4g + x_7s;
+		float x_9i = x_4g - x_7s;
+		float sign = ((lane & 1u) != 0u) ? -1.0f : 1.0f;
+		float t355 = metal::simd_shuffle_xor(x_4u, ushort(1u));
+		float x_0l = t355 + sign * x_4u;
+		float t6fd = metal::simd_shuffle_xor(x_2b, ushort(1u));
+		float x_7y = t6fd + sign * x_2b;
+		float t4tb = metal::simd_shuffle_xor(x_0o, ushort(1u));
+		float x_8w = t4tb + sign * x_0o;
+		float t0to = metal::simd_shuffle_xor(x_9i, ushort(1u));
+		float x_3j = t0to + sign * x_9i;
+		float sign_31 = ((lane & 2u) != 0u) ? -1.0f : 1.0f;
+		float t5dw = metal::simd_shuffle_xor(x_0l, ushort(2u));
+		float x_8y = t5dw + sign_31 * x_0l;
+		float t8zd = metal::simd_shuffle_xor(x_7y, ushort(2u));
+		float x_25 = t8zd + sign_31 * x_7y;
+		float t22k = metal::simd_shuffle_xor(x_8w, ushort(2u));
+		float x_4y = t22k + sign_31 * x_8w;
+		float t9y1 = metal::simd_shuffle_xor(x_3j, ushort(2u));
+		float x_9n = t9y1 + sign_31 * x_3j;
+		float sign_32 = ((lane & 4u) != 0u) ? -1.0f : 1.0f;
+		float t5qp = metal::simd_shuffle_xor(x_8y, ushort(4u));
+		float x_57 = t5qp + sign_32 * x_8y;
+		float t3wz = metal::simd_shuffle_xor(x_25, ushort(4u));
+		float x_4p = t3wz + sign_32 * x_25;
+		float t3pr = metal::simd_shuffle_xor(x_4y, ushort(4u));
+		float x_5r = t3pr + sign_32 * x_4y;
+		float t7t0 = metal::simd_shuffle_xor(x_9n, ushort(4u));
+		float x_3e = t7t0 + sign_32 * x_9n;
+		float sign_78 = ((lane & 8u) != 0u) ? -1.0f : 1.0f;
+		float t8lb = metal::simd_shuffle_xor(x_57, ushort(8u));
+		float x_1y = t8lb + sign_78 * x_57;
+		float t9b5 = metal::simd_shuffle_xor(x_4p, ushort(8u));
+		float x_1g = t9b5 + sign_78 * x_4p;
+		float t4nf = metal::simd_shuffle_xor(x_5r, ushort(8u));
+		float x_1t = t4nf + sign_78 * x_5r;
+		float t6q6 = metal::simd_shuffle_xor(x_3e, ushort(8u));
+		float x_7a = t6q6 + sign_78 * x_3e;
+		float sign_22 = ((lane & 0x10u) != 0u) ? -1.0f : 1.0f;
+		float t7bb = metal::simd_shuffle_xor(x_1y, ushort(16u));
+		float t9c8 = metal::simd_shuffle_xor(x_1g, ushort(16u));
+		float t2c5 = metal::simd_shuffle_xor(x_1t, ushort(16u));
+		float t944 = metal::simd_shuffle_xor(x_7a, ushort(16u));
+		float x_5c = (t7bb + sign_22 * x_1y) * 0.088388346f * 11.313708f;
+		float x_6v = (t9c8 + sign_22 * x_1g) * 0.088388346f * 11.313708f;
+		float x_1k = (t2c5 + sign_22 * x_1t) * 0.088388346f * 11.313708f;
+		float x_0e = (t944 + sign_22 * x_7a) * 0.088388346f * 11.313708f;
+		if (t5mn) {
+			ek_store_threadgroup_f32x4(staged + (at << 2u), float4(x_5c, x_6v, x_1k, x_0e));
+		}
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	#pragma clang loop unroll(disable)
+	for (uint x_17 = local_id; x_17 < 512u; x_17 += lanes) {
+		uint t0o8 = x_17 >> 2u;
+		uint t4f6 = ((x_17 >> 6u) & 0x3fffff8u) + (t0o8 & 7u);
+		bool t8kn = t4f6 < 8u;
+		uint t85g = (t8kn ? t4f6 : 7u) << 4u;
+		uint value = (t85g & 0xffffff80u) + ((t85g & 0x70u) + ((x_17 >> 5u) & 0xfu));
+		float x_1q = ek_load_threadgroup_f32(staged + (((((x_17 & 3u) ^ (t0o8 & 3u)) << 7u) + value) << 2u));
+		ek_store_threadgroup_f32(staged + ((x_17 << 2u) + 2048u), t8kn ? x_1q : 0.0f);
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	uint t6i9 = lane << 4u;
+	uint t1gn = t6i9 & 0x70u;
+	float4 fragment_ = ek_load_threadgroup_f32x4(staged + t1gn + 2048u);
+	float4 fragment_3h = ek_load_threadgroup_f32x4(staged + t1gn + 2176u);
+	float4 fragment_9g = ek_load_threadgroup_f32x4(staged + t1gn + 2304u);
+	float4 fragment_9v = ek_load_threadgroup_f32x4(staged + t1gn + 2432u);
+	float4 fragment_4o = ek_load_threadgroup_f32x4(staged + t1gn + 2560u);
+	float4 fragment_10 = ek_load_threadgroup_f32x4(staged + t1gn + 2688u);
+	float4 fragment_27 = ek_load_threadgroup_f32x4(staged + t1gn + 2816u);
+	float4 fragment_9i = ek_load_threadgroup_f32x4(staged + t1gn + 2944u);
+	float4 fragment_7m = ek_load_threadgroup_f32x4(staged + t1gn + 3072u);
+	float4 fragment_14 = ek_load_threadgroup_f32x4(staged + t1gn + 3200u);
+	float4 fragment_2p = ek_load_threadgroup_f32x4(staged + t1gn + 3328u);
+	float4 fragment_2d = ek_load_threadgroup_f32x4(staged + t1gn + 3456u);
+	float4 fragment_58 = ek_load_threadgroup_f32x4(staged + t1gn + 3584u);
+	float4 fragment_9u = ek_load_threadgroup_f32x4(staged + t1gn + 3712u);
+	float4 fragment_8j = ek_load_threadgroup_f32x4(staged + t1gn + 3840u);
+	float4 fragment_3k = ek_load_threadgroup_f32x4(staged + t1gn + 3968u);
+	uint row_4e = lane >> 3u;
+	uint t11a = (lane << 6u) & 0x1c0u;
+	uint t4xw = ek_load_constant_u32(run_table + t11a);
+	uint t0qg = ek_load_constant_u32(run_table + t11a + 4u);
+	float4 sum = fragment_ * float4(as_type<float>(t4xw)) + fragment_3h * float4(as_type<float>(t0qg));
+	uint t7e2 = ek_load_constant_u32(run_table + t11a + 8u);
+	uint t2l5 = ek_load_constant_u32(run_table + t11a + 12u);
+	float4 sum_4c = sum + fragment_9g * float4(as_type<float>(t7e2)) + fragment_9v * float4(as_type<float>(t2l5));
+	uint t3yv = ek_load_constant_u32(run_table + t11a + 16u);
+	uint t6bj = ek_load_constant_u32(run_table + t11a + 20u);
+	float4 sum_33 = sum_4c + fragment_4o * float4(as_type<float>(t3yv)) + fragment_10 * float4(as_type<float>(t6bj));
+	uint t5fy = ek_load_constant_u32(run_table + t11a + 24u);
+	uint t2oy = ek_load_constant_u32(run_table + t11a + 28u);
+	float4 sum_64 = sum_33 + fragment_27 * float4(as_type<float>(t5fy)) + fragment_9i * float4(as_type<float>(t2oy));
+	uint t229 = ek_load_constant_u32(run_table + t11a + 32u);
+	uint t4hw = ek_load_constant_u32(run_table + t11a + 36u);
+	float4 sum_66 = sum_64 + fragment_7m * float4(as_type<float>(t229)) + fragment_14 * float4(as_type<float>(t4hw));
+	uint t111 = ek_load_constant_u32(run_table + t11a + 40u);
+	uint t7rs = ek_load_constant_u32(run_table + t11a + 44u);
+	float4 sum_7q = sum_66 + fragment_2p * float4(as_type<float>(t111)) + fragment_2d * float4(as_type<float>(t7rs));
+	uint t9xu = ek_load_constant_u32(run_table + t11a + 48u);
+	uint t3sl = ek_load_constant_u32(run_table + t11a + 52u);
+	float4 sum_51 = sum_7q + fragment_58 * float4(as_type<float>(t9xu)) + fragment_9u * float4(as_type<float>(t3sl));
+	uint t541 = ek_load_constant_u32(run_table + t11a + 56u);
+	uint t6cg = ek_load_constant_u32(run_table + t11a + 60u);
+	float4 sum_2x = sum_51 + fragment_8j * float4(as_type<float>(t541)) + fragment_3k * float4(as_type<float>(t6cg));
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	uint wanted_7x = wanted + (lane & 3u);
+	uint row_47 = (wanted_7x < t5w3) ? wanted_7x : t5w3;
+	uint t9s7 = row_47 / t9pu;
+	uint position_0m = t1kd ? 0u : t9s7;
+	uint t6gf = group_z * rows * groups_y + position_0m * (group * groups_y);
+	uint first_2y = (t6gf + (t9sf + (row_47 - position_0m * group))) * n_tokens;
+	uint end_0o = (wanted_7x == row_47) ? n_tokens : 0u;
+	uint tile_3m = tile;
+	uint4 prefetched_7p = prefetched;
+	uint4 prefetched_2s = prefetched_6d;
+	uint4 prefetched_4q = prefetched_0j;
+	uint4 prefetched_3c = prefetched_7w;
+	uint4 prefetched_8i = prefetched_2k;
+	uint4 prefetched_0n = prefetched_1f;
+	#pragma clang loop unroll(disable)
+	while (tile_3m < n_tiles) {
+		metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint t23y = stride_5r << 5u;
+		uint t2vp = tile_3m * t23y;
+		uint start_5l = first + t2vp;
+		uint t1hi = first + (n_tokens - 1u) * stride_5r;
+		uint t6sq = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_5r + 81u;
+		uint t7du = t1hi - start_5l + 81u;
+		uint reach_0p = (t6sq < t7du) ? t6sq : t7du;
+		uint t0mv = (begin + 15u) & 0xfffffff0u;
+		uint t4fp = end & 0xfffffff0u;
+		if ((t0mv <= start_5l) && (start_5l + reach_0p < t4fp)) {
+			uint t163 = team_at + t6i9;
+			ek_store_threadgroup_u32x4(staged + t163, prefetched_7p);
+			ek_store_threadgroup_u32x4(staged + t163 + 512u, prefetched_2s);
+			ek_store_threadgroup_u32x4(staged + t163 + 1024u, prefetched_4q);
+			ek_store_threadgroup_u32x4(staged + t163 + 1536u, prefetched_3c);
+			if (lane + 128u < t6dd) {
+				ek_store_threadgroup_u32x4(staged + t163 + 2048u, prefetched_8i);
+			}
+			if (lane + 160u < t6dd) {
+				ek_store_threadgroup_u32x4(staged + t163 + 2560u, prefetched_0n);
+			}
+		} else {
+			#pragma clang loop unroll(disable)
+			for (uint i_4j = lane; i_4j < (t6dd << 2u); i_4j += 32u) {
+				uint t2id = i_4j << 2u;
+				uint t8yv = i_4j >> 2u;
+				uint low_42 = (t9kh & 0xfffffff0u) + t2vp;
+				uint t53p = (t8yv % 6u) << 4u;
+				uint in_rows_2n = t8yv / 6u * stride_5r + ((t53p < 81u) ? t53p : 81u);
+				uint t63w = t2id & 0xfffffff0u;
+				uint t5yy = (start_5l - low_42 + reach_0p) & 0xfffffff0u;
+				uint t48j = low_42 + ((t63w < t5yy) ? t63w : t5yy);
+				uint t29y = (start_5l + ((in_rows_2n < reach_0p) ? in_rows_2n : reach_0p)) & 0xfffffff0u;
+				uint t4uk = (t1hs ? t29y : t48j) + (t2id & 0xcu);
+				uint t915 = (begin < t4uk) ? t4uk : begin;
+				uint t1xl = end - 2u;
+				uint word = ek_load_device_u16(k + (memory + ((t915 < t1xl) ? t915 : t1xl)));
+				uint t1os = t4uk + 2u;
+				uint t486 = (begin < t1os) ? t1os : begin;
+				uint t8h1 = ek_load_device_u16(k + (memory + ((t486 < t1xl) ? t486 : t1xl)));
+				ek_store_threadgroup_u32(staged + (team_at + t2id), word | (t8h1 << 16u));
+			}
+		}
+		metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint tile_0s = tile_3m + step;
+		uint4 prefetched_23 = prefetched_7p;
+		uint4 prefetched_97 = prefetched_2s;
+		uint4 prefetched_1p = prefetched_4q;
+		uint4 prefetched_7g = prefetched_3c;
+		uint4 prefetched_15f = prefetched_8i;
+		uint4 prefetched_5d = prefetched_0n;
+		if (tile_0s < n_tiles) {
+			uint t2si = tile_0s * t23y;
+			uint start_06 = first + t2si;
+			uint t024 = t1hi - start_06 + 81u;
+			uint reach_2w = (t6sq < t024) ? t6sq : t024;
+			uint4 prefetched_24 = prefetched_7p;
+			uint4 prefetched_13 = prefetched_2s;
+			uint4 prefetched_3k = prefetched_4q;
+			uint4 prefetched_6o = prefetched_3c;
+			uint4 prefetched_1g = prefetched_8i;
+			uint4 prefetched_59 = prefetched_0n;
+			if ((t0mv <= start_06) && (start_06 + reach_2w < t4fp)) {
+				uint low_3x = (t9kh & 0xfffffff0u) + t2si;
+				uint t69c = (lane % 6u) << 4u;
+				uint in_rows_24 = lane / 6u * stride_5r + ((t69c < 81u) ? t69c : 81u);
+				uint t0v8 = (start_06 - low_3x + reach_2w) & 0xfffffff0u;
+				uint t8ed = low_3x + ((t6i9 < t0v8) ? t6i9 : t0v8);
+				uint t04u = (start_06 + ((in_rows_24 < reach_2w) ? in_rows_24 : reach_2w)) & 0xfffffff0u;
+				uint4 prefetched_45 = ek_load_device_u32x4(k + (memory + (t1hs ? t04u : t8ed)));
+				uint t6qj = lane + 32u;
+				uint t2x8 = (t6qj % 6u) << 4u;
+				uint in_rows_6k = t6qj / 6u * stride_5r + ((t2x8 < 81u) ? t2x8 : 81u);
+				uint t9h0 = t6i9 + 512u;
+				uint t3i6 = low_3x + ((t9h0 < t0v8) ? t9h0 : t0v8);
+				uint t6ir = (start_06 + ((in_rows_6k < reach_2w) ? in_rows_6k : reach_2w)) & 0xfffffff0u;
+				uint4 prefetched_1l = ek_load_device_u32x4(k + (memory + (t1hs ? t6ir : t3i6)));
+				uint t7po = lane + 64u;
+				uint t4li = (t7po % 6u) << 4u;
+				uint in_rows_4r = t7po / 6u * stride_5r + ((t4li < 81u) ? t4li : 81u);
+				uint t97r = t6i9 + 1024u;
+				uint t811 = low_3x + ((t97r < t0v8) ? t97r : t0v8);
+				uint t6u6 = (start_06 + ((in_rows_4r < reach_2w) ? in_rows_4r : reach_2w)) & 0xfffffff0u;
+				uint4 prefetched_2p = ek_load_device_u32x4(k + (memory + (t1hs ? t6u6 : t811)));
+				uint t8av = lane + 96u;
+				uint t6nk = (t8av % 6u) << 4u;
+				uint in_rows_1u = t8av / 6u * stride_5r + ((t6nk < 81u) ? t6nk : 81u);
+				uint t500 = t6i9 + 1536u;
+				uint t3sd = low_3x + ((t500 < t0v8) ? t500 : t0v8);
+				uint t5yr = (start_06 + ((in_rows_1u < reach_2w) ? in_rows_1u : reach_2w)) & 0xfffffff0u;
+				uint4 prefetched_1n = ek_load_device_u32x4(k + (memory + (t1hs ? t5yr : t3sd)));
+				uint4 prefetched_0s = prefetched_8i;
+				if (t21m) {
+					uint t5id = lane + 128u;
+					uint t7b1 = (t5id % 6u) << 4u;
+					uint in_rows_3x = t5id / 6u * stride_5r + ((t7b1 < 81u) ? t7b1 : 81u);
+					uint t2wr = t6i9 + 2048u;
+					uint t45m = low_3x + ((t2wr < t0v8) ? t2wr : t0v8);
+					uint t0lo = (start_06 + ((in_rows_3x < reach_2w) ? in_rows_3x : reach_2w)) & 0xfffffff0u;
+					uint4 prefetched_57 = ek_load_device_u32x4(k + (memory + (t1hs ? t0lo : t45m)));
+					prefetched_0s = prefetched_57;
+				}
+				uint4 prefetched_4f = prefetched_0n;
+				if (t21i) {
+					uint t29f = lane + 160u;
+					uint t5oh = (t29f % 6u) << 4u;
+					uint in_rows_13 = t29f / 6u * stride_5r + ((t5oh < 81u) ? t5oh : 81u);
+					uint t418 = t6i9 + 2560u;
+					uint t5fa = low_3x + ((t418 < t0v8) ? t418 : t0v8);
+					uint t2v8 = (start_06 + ((in_rows_13 < reach_2w) ? in_rows_13 : reach_2w)) & 0xfffffff0u;
+					uint4 prefetched_1q = ek_load_device_u32x4(k + (memory + (t1hs ? t2v8 : t5fa)));
+					prefetched_4f = prefetched_1q;
+				}
+				prefetched_24 = prefetched_45;
+				prefetched_13 = prefetched_1l;
+				prefetched_3k = prefetched_2p;
+				prefetched_6o = prefetched_1n;
+				prefetched_1g = prefetched_0s;
+				prefetched_59 = prefetched_4f;
+			}
+			prefetched_23 = prefetched_24;
+			prefetched_97 = prefetched_13;
+			prefetched_1p = prefetched_3k;
+			prefetched_7g = prefetched_6o;
+			prefetched_15f = prefetched_1g;
+			prefetched_5d = prefetched_59;
+		}
+		uint start_5m = t9kh & 0xeu;
+		uint at_2b = team_at + start_5m + row_4e * 82u;
+		uint t4ro = team_at + row_4e * 96u;
+		uint at_4v = t4ro + ((start_5m + row_4e * stride_5r) & 0xfu);
+		uint at_1p = t1hs ? at_4v : at_2b;
+		uint t9n3 = (lane << 3u) & 0x38u;
+		uint t69x = at_1p + t9n3;
+		uint words = (t69x + 2u) & 0xfffffffcu;
+		uint shift = ((t69x << 3u) + 16u) & 0x18u;
+		uint t1ul = ek_load_threadgroup_u32(staged + words);
+		uint t426 = ek_load_threadgroup_u32(staged + words + 4u);
+		uint words_2s = ek_funnel(t1ul, t426, shift);
+		uint t0zr = ek_load_threadgroup_u32(staged + words + 8u);
+		uint words_79 = ek_funnel(t426, t0zr, shift);
+		float levels = metal::simd_shuffle(x, ushort(words_2s & 0x1fu));
+		float levels_1i = metal::simd_shuffle(x, ushort((words_2s >> 4u) & 0x1fu));
+		float levels_20 = metal::simd_shuffle(x, ushort((words_2s >> 8u) & 0x1fu));
+		float levels_7j = metal::simd_shuffle(x, ushort((words_2s >> 12u) & 0x1fu));
+		float levels_4k = metal::simd_shuffle(x, ushort((words_2s >> 16u) & 0x1fu));
+		float levels_4x = metal::simd_shuffle(x, ushort((words_2s >> 20u) & 0x1fu));
+		float levels_1u = metal::simd_shuffle(x, ushort((words_2s >> 24u) & 0x1fu));
+		float levels_5b = metal::simd_shuffle(x, ushort(words_2s >> 28u));
+		float levels_2o = metal::simd_shuffle(x, ushort(words_79 & 0x1fu));
+		float levels_1t = metal::simd_shuffle(x, ushort((words_79 >> 4u) & 0x1fu));
+		float levels_5r = metal::simd_shuffle(x, ushort((words_79 >> 8u) & 0x1fu));
+		float levels_6b = metal::simd_shuffle(x, ushort((words_79 >> 12u) & 0x1fu));
+		float levels_84 = metal::simd_shuffle(x, ushort((words_79 >> 16u) & 0x1fu));
+		float levels_6g = metal::simd_shuffle(x, ushort((words_79 >> 20u) & 0x1fu));
+		float levels_0i = metal::simd_shuffle(x, ushort((words_79 >> 24u) & 0x1fu));
+		float levels_1p = metal::simd_shuffle(x, ushort(words_79 >> 28u));
+		uint t176 = ek_load_threadgroup_u16(staged + at_1p);
+		float t0fp = ek_widen_half(t176);
+		uint t6kt = ek_load_threadgroup_u8(staged + at_1p + 66u);
+		float4 dot = fragment_ * float4(levels) + fragment_3h * float4(levels_1i);
+		float4 dot_3i = dot + fragment_9g * float4(levels_20) + fragment_9v * float4(levels_7j);
+		float4 dot_2s = dot_3i + fragment_4o * float4(levels_4k) + fragment_10 * float4(levels_4x);
+		float4 dot_6l = dot_2s + fragment_27 * float4(levels_1u) + fragment_9i * float4(levels_5b);
+		float4 dot_5e = dot_6l + fragment_7m * float4(levels_2o) + fragment_14 * float4(levels_1t);
+		float4 dot_79 = dot_5e + fragment_2p * float4(levels_5r) + fragment_2d * float4(levels_6b);
+		float4 dot_1s = dot_79 + fragment_58 * float4(levels_84) + fragment_9u * float4(levels_6g);
+		float4 dot_9r = dot_1s + fragment_8j * float4(levels_0i) + fragment_3k * float4(levels_1p);
+		float4 t3au = float4(t0fp * (float(t6kt & 1u) * 2.0f - 1.0f));
+		float4 sums = dot_9r * float4(t0fp * 0.0078125f) + sum_2x * t3au;
+		float t1f3 = metal::simd_shuffle_xor(sums.y, ushort(1u));
+		float t589 = metal::simd_shuffle_xor(sums.w, ushort(1u));
+		float t8yi = metal::simd_shuffle_xor(sums.z + t589, ushort(2u));
+		float partial = sums.x + t1f3 + t8yi;
+		uint at_0m = t4ro + ((start_5m + (row_4e + 4u) * stride_5r) & 0xfu) + 384u;
+		uint at_3p = t1hs ? at_0m : at_2b;
+		uint t8o6 = at_3p + t9n3;
+		uint t6qm = t8o6 + t2bw;
+		uint words_5j = (t6qm + 2u) & 0xfffffffcu;
+		uint shift_3q = ((t6qm << 3u) + 16u) & 0x18u;
+		uint t5dp = ek_load_threadgroup_u32(staged + words_5j);
+		uint t0tq = ek_load_threadgroup_u32(staged + words_5j + 4u);
+		uint words_7s = ek_funnel(t5dp, t0tq, shift_3q);
+		uint t4va = ek_load_threadgroup_u32(staged + words_5j + 8u);
+		uint words_6c = ek_funnel(t0tq, t4va, shift_3q);
+		float levels_9e = metal::simd_shuffle(x, ushort(words_7s & 0x1fu));
+		float levels_3e = metal::simd_shuffle(x, ushort((words_7s >> 4u) & 0x1fu));
+		float levels_25 = metal::simd_shuffle(x, ushort((words_7s >> 8u) & 0x1fu));
+		float levels_0q = metal::simd_shuffle(x, ushort((words_7s >> 12u) & 0x1fu));
+		float levels_27 = metal::simd_shuffle(x, ushort((words_7s >> 16u) & 0x1fu));
+		float levels_8z = metal::simd_shuffle(x, ushort((words_7s >> 20u) & 0x1fu));
+		float levels_6j = metal::simd_shuffle(x, ushort((words_7s >> 24u) & 0x1fu));
+		float levels_4f = metal::simd_shuffle(x, ushort(words_7s >> 28u));
+		float levels_0c = metal::simd_shuffle(x, ushort(words_6c & 0x1fu));
+		float levels_0h = metal::simd_shuffle(x, ushort((words_6c >> 4u) & 0x1fu));
+		float levels_55 = metal::simd_shuffle(x, ushort((words_6c >> 8u) & 0x1fu));
+		float levels_8y = metal::simd_shuffle(x, ushort((words_6c >> 12u) & 0x1fu));
+		float levels_4n = metal::simd_shuffle(x, ushort((words_6c >> 16u) & 0x1fu));
+		float levels_4e = metal::simd_shuffle(x, ushort((words_6c >> 20u) & 0x1fu));
+		float levels_4d = metal::simd_shuffle(x, ushort((words_6c >> 24u) & 0x1fu));
+		float levels_8n = metal::simd_shuffle(x, ushort(words_6c >> 28u));
+		uint t385 = at_3p + t2bw;
+		uint t9al = ek_load_threadgroup_u16(staged + t385);
+		float t9gi = ek_widen_half(t9al);
+		uint t6ja = ek_load_threadgroup_u8(staged + t385 + 66u);
+		float4 dot_52 = fragment_ * float4(levels_9e) + fragment_3h * float4(levels_3e);
+		float4 dot_8l = dot_52 + fragment_9g * float4(levels_25) + fragment_9v * float4(levels_0q);
+		float4 dot_8g = dot_8l + fragment_4o * float4(levels_27) + fragment_10 * float4(levels_8z);
+		float4 dot_63 = dot_8g + fragment_27 * float4(levels_6j) + fragment_9i * float4(levels_4f);
+		float4 dot_3e = dot_63 + fragment_7m * float4(levels_0c) + fragment_14 * float4(levels_0h);
+		float4 dot_5a = dot_3e + fragment_2p * float4(levels_55) + fragment_2d * float4(levels_8y);
+		float4 dot_31 = dot_5a + fragment_58 * float4(levels_4n) + fragment_9u * float4(levels_4e);
+		float4 dot_4s = dot_31 + fragment_8j * float4(levels_4d) + fragment_3k * float4(levels_8n);
+		float4 t74b = float4(t9gi * (float(t6ja & 1u) * 2.0f - 1.0f));
+		float4 sums_1l = dot_4s * float4(t9gi * 0.0078125f) + sum_2x * t74b;
+		float t9sm = metal::simd_shuffle_xor(sums_1l.y, ushort(1u));
+		float t0yf = metal::simd_shuffle_xor(sums_1l.w, ushort(1u));
+		float t0vx = metal::simd_shuffle_xor(sums_1l.z + t0yf, ushort(2u));
+		float partial_1s = sums_1l.x + t9sm + t0vx;
+		uint t3gc = t69x + t15s;
+		uint words_9b = (t3gc + 2u) & 0xfffffffcu;
+		uint shift_6a = ((t3gc << 3u) + 16u) & 0x18u;
+		uint t7rr = ek_load_threadgroup_u32(staged + words_9b);
+		uint t9eh = ek_load_threadgroup_u32(staged + words_9b + 4u);
+		uint words_5v = ek_funnel(t7rr, t9eh, shift_6a);
+		uint t1lz = ek_load_threadgroup_u32(staged + words_9b + 8u);
+		uint words_2f = ek_funnel(t9eh, t1lz, shift_6a);
+		float levels_9i = metal::simd_shuffle(x, ushort(words_5v & 0x1fu));
+		float levels_4r = metal::simd_shuffle(x, ushort((words_5v >> 4u) & 0x1fu));
+		float levels_0x = metal::simd_shuffle(x, ushort((words_5v >> 8u) & 0x1fu));
+		float levels_6y = metal::simd_shuffle(x, ushort((words_5v >> 12u) & 0x1fu));
+		float levels_1b = metal::simd_shuffle(x, ushort((words_5v >> 16u) & 0x1fu));
+		float levels_1x = metal::simd_shuffle(x, ushort((words_5v >> 20u) & 0x1fu));
+		float levels_31 = metal::simd_shuffle(x, ushort((words_5v >> 24u) & 0x1fu));
+		float levels_06 = metal::simd_shuffle(x, ushort(words_5v >> 28u));
+		float levels_93 = metal::simd_shuffle(x, ushort(words_2f & 0x1fu));
+		float levels_0y = metal::simd_shuffle(x, ushort((words_2f >> 4u) & 0x1fu));
+		float levels_3f = metal::simd_shuffle(x, ushort((words_2f >> 8u) & 0x1fu));
+		float levels_0u = metal::simd_shuffle(x, ushort((words_2f >> 12u) & 0x1fu));
+		float levels_0a = metal::simd_shuffle(x, ushort((words_2f >> 16u) & 0x1fu));
+		float levels_95 = metal::simd_shuffle(x, ushort((words_2f >> 20u) & 0x1fu));
+		float levels_10 = metal::simd_shuffle(x, ushort((words_2f >> 24u) & 0x1fu));
+		float levels_2a = metal::simd_shuffle(x, ushort(words_2f >> 28u));
+		uint t6w6 = at_1p + t15s;
+		uint t37z = ek_load_threadgroup_u16(staged + t6w6);
+		float t4jx = ek_widen_half(t37z);
+		uint t5ws = ek_load_threadgroup_u8(staged + t6w6 + 66u);
+		float4 dot_4g = fragment_ * float4(levels_9i) + fragment_3h * float4(levels_4r);
+		float4 dot_42 = dot_4g + fragment_9g * float4(levels_0x) + fragment_9v * float4(levels_6y);
+		float4 dot_55 = dot_42 + fragment_4o * float4(levels_1b) + fragment_10 * float4(levels_1x);
+		float4 dot_0i = dot_55 + fragment_27 * float4(levels_31) + fragment_9i * float4(levels_06);
+		float4 dot_8i = dot_0i + fragment_7m * float4(levels_93) + fragment_14 * float4(levels_0y);
+		float4 dot_78 = dot_8i + fragment_2p * float4(levels_3f) + fragment_2d * float4(levels_0u);
+		float4 dot_4c = dot_78 + fragment_58 * float4(levels_0a) + fragment_9u * float4(levels_95);
+		float4 dot_1b = dot_4c + fragment_8j * float4(levels_10) + fragment_3k * float4(levels_2a);
+		float4 t9yg = float4(t4jx * (float(t5ws & 1u) * 2.0f - 1.0f));
+		float4 sums_8i = dot_1b * float4(t4jx * 0.0078125f) + sum_2x * t9yg;
+		float t4wi = metal::simd_shuffle_xor(sums_8i.y, ushort(1u));
+		float t5jl = metal::simd_shuffle_xor(sums_8i.w, ushort(1u));
+		float t1jw = metal::simd_shuffle_xor(sums_8i.z + t5jl, ushort(2u));
+		float partial_6r = sums_8i.x + t4wi + t1jw;
+		uint t3tz = t8o6 + t59w;
+		uint words_30 = (t3tz + 2u) & 0xfffffffcu;
+		uint shift_64 = ((t3tz << 3u) + 16u) & 0x18u;
+		uint t8kq = ek_load_threadgroup_u32(staged + words_30);
+		uint t710 = ek_load_threadgroup_u32(staged + words_30 + 4u);
+		uint words_9n = ek_funnel(t8kq, t710, shift_64);
+		uint t0qx = ek_load_threadgroup_u32(staged + words_30 + 8u);
+		uint words_06 = ek_funnel(t710, t0qx, shift_64);
+		float levels_9u = metal::simd_shuffle(x, ushort(words_9n & 0x1fu));
+		float levels_8e = metal::simd_shuffle(x, ushort((words_9n >> 4u) & 0x1fu));
+		float levels_9q = metal::simd_shuffle(x, ushort((words_9n >> 8u) & 0x1fu));
+		float levels_1l = metal::simd_shuffle(x, ushort((words_9n >> 12u) & 0x1fu));
+		float levels_9k = metal::simd_shuffle(x, ushort((words_9n >> 16u) & 0x1fu));
+		float levels_2p = metal::simd_shuffle(x, ushort((words_9n >> 20u) & 0x1fu));
+		float levels_86 = metal::simd_shuffle(x, ushort((words_9n >> 24u) & 0x1fu));
+		float levels_4q = metal::simd_shuffle(x, ushort(words_9n >> 28u));
+		float levels_00 = metal::simd_shuffle(x, ushort(words_06 & 0x1fu));
+		float levels_9m = metal::simd_shuffle(x, ushort((words_06 >> 4u) & 0x1fu));
+		float levels_8v = metal::simd_shuffle(x, ushort((words_06 >> 8u) & 0x1fu));
+		float levels_87 = metal::simd_shuffle(x, ushort((words_06 >> 12u) & 0x1fu));
+		float levels_7f = metal::simd_shuffle(x, ushort((words_06 >> 16u) & 0x1fu));
+		float levels_79 = metal::simd_shuffle(x, ushort((words_06 >> 20u) & 0x1fu));
+		float levels_9r = metal::simd_shuffle(x, ushort((words_06 >> 24u) & 0x1fu));
+		float levels_7d = metal::simd_shuffle(x, ushort(words_06 >> 28u));
+		uint t9c9 = at_3p + t59w;
+		uint t9j7 = ek_load_threadgroup_u16(staged + t9c9);
+		float t533 = ek_widen_half(t9j7);
+		uint t2sj = ek_load_threadgroup_u8(staged + t9c9 + 66u);
+		float4 dot_1r = fragment_ * float4(levels_9u) + fragment_3h * float4(levels_8e);
+		float4 dot_4o = dot_1r + fragment_9g * float4(levels_9q) + fragment_9v * float4(levels_1l);
+		float4 dot_6f = dot_4o + fragment_4o * float4(levels_9k) + fragment_10 * float4(levels_2p);
+		float4 dot_2o = dot_6f + fragment_27 * float4(levels_86) + fragment_9i * float4(levels_4q);
+		float4 dot_24 = dot_2o + fragment_7m * float4(levels_00) + fragment_14 * float4(levels_9m);
+		float4 dot_5z = dot_24 + fragment_2p * float4(levels_8v) + fragment_2d * float4(levels_87);
+		float4 dot_36 = dot_5z + fragment_58 * float4(levels_7f) + fragment_9u * float4(levels_79);
+		float4 dot_7g = dot_36 + fragment_8j * float4(levels_9r) + fragment_3k * float4(levels_7d);
+		float4 t783 = float4(t533 * (float(t2sj & 1u) * 2.0f - 1.0f));
+		float4 sums_6r = dot_7g * float4(t533 * 0.0078125f) + sum_2x * t783;
+		float t1gg = metal::simd_shuffle_xor(sums_6r.y, ushort(1u));
+		float t31k = metal::simd_shuffle_xor(sums_6r.w, ushort(1u));
+		float t0x5 = metal::simd_shuffle_xor(sums_6r.z + t31k, ushort(2u));
+		float partial_3c = sums_6r.x + t1gg + t0x5;
+		uint t7iq = t69x + t6uo;
+		uint words_17 = (t7iq + 2u) & 0xfffffffcu;
+		uint shift_1a = ((t7iq << 3u) + 16u) & 0x18u;
+		uint t7rl = ek_load_threadgroup_u32(staged + words_17);
+		uint t72u = ek_load_threadgroup_u32(staged + words_17 + 4u);
+		uint words_8z = ek_funnel(t7rl, t72u, shift_1a);
+		uint t9e0 = ek_load_threadgroup_u32(staged + words_17 + 8u);
+		uint words_19 = ek_funnel(t72u, t9e0, shift_1a);
+		float levels_4p = metal::simd_shuffle(x, ushort(words_8z & 0x1fu));
+		float levels_6c = metal::simd_shuffle(x, ushort((words_8z >> 4u) & 0x1fu));
+		float levels_7a = metal::simd_shuffle(x, ushort((words_8z >> 8u) & 0x1fu));
+		float levels_7e = metal::simd_shuffle(x, ushort((words_8z >> 12u) & 0x1fu));
+		float levels_0g = metal::simd_shuffle(x, ushort((words_8z >> 16u) & 0x1fu));
+		float levels_5h = metal::simd_shuffle(x, ushort((words_8z >> 20u) & 0x1fu));
+		float levels_77 = metal::simd_shuffle(x, ushort((words_8z >> 24u) & 0x1fu));
+		float levels_1m = metal::simd_shuffle(x, ushort(words_8z >> 28u));
+		float levels_7w = metal::simd_shuffle(x, ushort(words_19 & 0x1fu));
+		float levels_01 = metal::simd_shuffle(x, ushort((words_19 >> 4u) & 0x1fu));
+		float levels_5hr = metal::simd_shuffle(x, ushort((words_19 >> 8u) & 0x1fu));
+		float levels_0f = metal::simd_shuffle(x, ushort((words_19 >> 12u) & 0x1fu));
+		float levels_6x = metal::simd_shuffle(x, ushort((words_19 >> 16u) & 0x1fu));
+		float levels_75 = metal::simd_shuffle(x, ushort((words_19 >> 20u) & 0x1fu));
+		float levels_1n = metal::simd_shuffle(x, ushort((words_19 >> 24u) & 0x1fu));
+		float levels_3h = metal::simd_shuffle(x, ushort(words_19 >> 28u));
+		uint t4zn = at_1p + t6uo;
+		uint t91e = ek_load_threadgroup_u16(staged + t4zn);
+		float t0c7 = ek_widen_half(t91e);
+		uint t3z1 = ek_load_threadgroup_u8(staged + t4zn + 66u);
+		float4 dot_0g = fragment_ * float4(levels_4p) + fragment_3h * float4(levels_6c);
+		float4 dot_4i = dot_0g + fragment_9g * float4(levels_7a) + fragment_9v * float4(levels_7e);
+		float4 dot_5c = dot_4i + fragment_4o * float4(levels_0g) + fragment_10 * float4(levels_5h);
+		float4 dot_9e = dot_5c + fragment_27 * float4(levels_77) + fragment_9i * float4(levels_1m);
+		float4 dot_6h = dot_9e + fragment_7m * float4(levels_7w) + fragment_14 * float4(levels_01);
+		float4 dot_8y = dot_6h + fragment_2p * float4(levels_5hr) + fragment_2d * float4(levels_0f);
+		float4 dot_37 = dot_8y + fragment_58 * float4(levels_6x) + fragment_9u * float4(levels_75);
+		float4 dot_82 = dot_37 + fragment_8j * float4(levels_1n) + fragment_3k * float4(levels_3h);
+		float4 t6la = float4(t0c7 * (float(t3z1 & 1u) * 2.0f - 1.0f));
+		float4 sums_34 = dot_82 * float4(t0c7 * 0.0078125f) + sum_2x * t6la;
+		float t3sg = metal::simd_shuffle_xor(sums_34.y, ushort(1u));
+		float t4d0 = metal::simd_shuffle_xor(sums_34.w, ushort(1u));
+		float t6tv = metal::simd_shuffle_xor(sums_34.z + t4d0, ushort(2u));
+		float partial_14 = sums_34.x + t3sg + t6tv;
+		uint t1f1 = t8o6 + t396;
+		uint words_10 = (t1f1 + 2u) & 0xfffffffcu;
+		uint shift_8h = ((t1f1 << 3u) + 16u) & 0x18u;
+		uint t9fa = ek_load_threadgroup_u32(staged + words_10);
+		uint t3d4 = ek_load_threadgroup_u32(staged + words_10 + 4u);
+		uint words_9e = ek_funnel(t9fa, t3d4, shift_8h);
+		uint t20h = ek_load_threadgroup_u32(staged + words_10 + 8u);
+		uint words_0k = ek_funnel(t3d4, t20h, shift_8h);
+		float levels_0w = metal::simd_shuffle(x, ushort(words_9e & 0x1fu));
+		float levels_59 = metal::simd_shuffle(x, ushort((words_9e >> 4u) & 0x1fu));
+		float levels_5s = metal::simd_shuffle(x, ushort((words_9e >> 8u) & 0x1fu));
+		float levels_5k = metal::simd_shuffle(x, ushort((words_9e >> 12u) & 0x1fu));
+		float levels_36 = metal::simd_shuffle(x, ushort((words_9e >> 16u) & 0x1fu));
+		float levels_44 = metal::simd_shuffle(x, ushort((words_9e >> 20u) & 0x1fu));
+		float levels_7p = metal::simd_shuffle(x, ushort((words_9e >> 24u) & 0x1fu));
+		float levels_3a = metal::simd_shuffle(x, ushort(words_9e >> 28u));
+		float levels_5o = metal::simd_shuffle(x, ushort(words_0k & 0x1fu));
+		float levels_8h = metal::simd_shuffle(x, ushort((words_0k >> 4u) & 0x1fu));
+		float levels_4b = metal::simd_shuffle(x, ushort((words_0k >> 8u) & 0x1fu));
+		float levels_70 = metal::simd_shuffle(x, ushort((words_0k >> 12u) & 0x1fu));
+		float levels_2g = metal::simd_shuffle(x, ushort((words_0k >> 16u) & 0x1fu));
+		float levels_0o = metal::simd_shuffle(x, ushort((words_0k >> 20u) & 0x1fu));
+		float levels_49 = metal::simd_shuffle(x, ushort((words_0k >> 24u) & 0x1fu));
+		float levels_3w = metal::simd_shuffle(x, ushort(words_0k >> 28u));
+		uint t05k = at_3p + t396;
+		uint t1jx = ek_load_threadgroup_u16(staged + t05k);
+		float t2ht = ek_widen_half(t1jx);
+		uint t84u = ek_load_threadgroup_u8(staged + t05k + 66u);
+		float4 dot_8r = fragment_ * float4(levels_0w) + fragment_3h * float4(levels_59);
+		float4 dot_3r = dot_8r + fragment_9g * float4(levels_5s) + fragment_9v * float4(levels_5k);
+		float4 dot_9n = dot_3r + fragment_4o * float4(levels_36) + fragment_10 * float4(levels_44);
+		float4 dot_9z = dot_9n + fragment_27 * float4(levels_7p) + fragment_9i * float4(levels_3a);
+		float4 dot_4r = dot_9z + fragment_7m * float4(levels_5o) + fragment_14 * float4(levels_8h);
+		float4 dot_77 = dot_4r + fragment_2p * float4(levels_4b) + fragment_2d * float4(levels_70);
+		float4 dot_5o = dot_77 + fragment_58 * float4(levels_2g) + fragment_9u * float4(levels_0o);
+		float4 dot_5h = dot_5o + fragment_8j * float4(levels_49) + fragment_3k * float4(levels_3w);
+		float4 t5kc = float4(t2ht * (float(t84u & 1u) * 2.0f - 1.0f));
+		float4 sums_00 = dot_5h * float4(t2ht * 0.0078125f) + sum_2x * t5kc;
+		float t1v0 = metal::simd_shuffle_xor(sums_00.y, ushort(1u));
+		float t54i = metal::simd_shuffle_xor(sums_00.w, ushort(1u));
+		float t7j5 = metal::simd_shuffle_xor(sums_00.z + t54i, ushort(2u));
+		float partial_6z = sums_00.x + t1v0 + t7j5;
+		uint t0ig = t69x + t195;
+		uint words_6a = (t0ig + 2u) & 0xfffffffcu;
+		uint shift_66 = ((t0ig << 3u) + 16u) & 0x18u;
+		uint t4ms = ek_load_threadgroup_u32(staged + words_6a);
+		uint t07i = ek_load_threadgroup_u32(staged + words_6a + 4u);
+		uint words_58 = ek_funnel(t4ms, t07i, shift_66);
+		uint t0s8 = ek_load_threadgroup_u32(staged + words_6a + 8u);
+		uint words_7r = ek_funnel(t07i, t0s8, shift_66);
+		float levels_3z = metal::simd_shuffle(x, ushort(words_58 & 0x1fu));
+		float levels_29 = metal::simd_shuffle(x, ushort((words_58 >> 4u) & 0x1fu));
+		float levels_65 = metal::simd_shuffle(x, ushort((words_58 >> 8u) & 0x1fu));
+		float levels_9o = metal::simd_shuffle(x, ushort((words_58 >> 12u) & 0x1fu));
+		float levels_6d = metal::simd_shuffle(x, ushort((words_58 >> 16u) & 0x1fu));
+		float levels_12 = metal::simd_shuffle(x, ushort((words_58 >> 20u) & 0x1fu));
+		float levels_2x = metal::simd_shuffle(x, ushort((words_58 >> 24u) & 0x1fu));
+		float levels_6k = metal::simd_shuffle(x, ushort(words_58 >> 28u));
+		float levels_0t = metal::simd_shuffle(x, ushort(words_7r & 0x1fu));
+		float levels_8p = metal::simd_shuffle(x, ushort((words_7r >> 4u) & 0x1fu));
+		float levels_2f = metal::simd_shuffle(x, ushort((words_7r >> 8u) & 0x1fu));
+		float levels_53 = metal::simd_shuffle(x, ushort((words_7r >> 12u) & 0x1fu));
+		float levels_6t = metal::simd_shuffle(x, ushort((words_7r >> 16u) & 0x1fu));
+		float levels_39 = metal::simd_shuffle(x, ushort((words_7r >> 20u) & 0x1fu));
+		float levels_3j = metal::simd_shuffle(x, ushort((words_7r >> 24u) & 0x1fu));
+		float levels_45 = metal::simd_shuffle(x, ushort(words_7r >> 28u));
+		uint t4pn = at_1p + t195;
+		uint t126 = ek_load_threadgroup_u16(staged + t4pn);
+		float t3bw = ek_widen_half(t126);
+		uint t25a = ek_load_threadgroup_u8(staged + t4pn + 66u);
+		float4 dot_80 = fragment_ * float4(levels_3z) + fragment_3h * float4(levels_29);
+		float4 dot_96 = dot_80 + fragment_9g * float4(levels_65) + fragment_9v * float4(levels_9o);
+		float4 dot_97 = dot_96 + fragment_4o * float4(levels_6d) + fragment_10 * float4(levels_12);
+		float4 dot_40 = dot_97 + fragment_27 * float4(levels_2x) + fragment_9i * float4(levels_6k);
+		float4 dot_8a = dot_40 + fragment_7m * float4(levels_0t) + fragment_14 * float4(levels_8p);
+		float4 dot_3f = dot_8a + fragment_2p * float4(levels_2f) + fragment_2d * float4(levels_53);
+		float4 dot_1u = dot_3f + fragment_58 * float4(levels_6t) + fragment_9u * float4(levels_39);
+		float4 dot_10 = dot_1u + fragment_8j * float4(levels_3j) + fragment_3k * float4(levels_45);
+		float4 t47o = float4(t3bw * (float(t25a & 1u) * 2.0f - 1.0f));
+		float4 sums_89 = dot_10 * float4(t3bw * 0.0078125f) + sum_2x * t47o;
+		float t2iv = metal::simd_shuffle_xor(sums_89.y, ushort(1u));
+		float t634 = metal::simd_shuffle_xor(sums_89.w, ushort(1u));
+		float t24t = metal::simd_shuffle_xor(sums_89.z + t634, ushort(2u));
+		float partial_49 = sums_89.x + t2iv + t24t;
+		uint t4jt = t8o6 + t9g4;
+		uint words_44 = (t4jt + 2u) & 0xfffffffcu;
+		uint shift_0a = ((t4jt << 3u) + 16u) & 0x18u;
+		uint t2n1 = ek_load_threadgroup_u32(staged + words_44);
+		uint t8nz = ek_load_threadgroup_u32(staged + words_44 + 4u);
+		uint words_32 = ek_funnel(t2n1, t8nz, shift_0a);
+		uint t9fi = ek_load_threadgroup_u32(staged + words_44 + 8u);
+		uint words_5q = ek_funnel(t8nz, t9fi, shift_0a);
+		float levels_9j = metal::simd_shuffle(x, ushort(words_32 & 0x1fu));
+		float levels_8t = metal::simd_shuffle(x, ushort((words_32 >> 4u) & 0x1fu));
+		float levels_54 = metal::simd_shuffle(x, ushort((words_32 >> 8u) & 0x1fu));
+		float levels_7l = metal::simd_shuffle(x, ushort((words_32 >> 12u) & 0x1fu));
+		float levels_1j = metal::simd_shuffle(x, ushort((words_32 >> 16u) & 0x1fu));
+		float levels_5i = metal::simd_shuffle(x, ushort((words_32 >> 20u) & 0x1fu));
+		float levels_6a = metal::simd_shuffle(x, ushort((words_32 >> 24u) & 0x1fu));
+		float levels_3v = metal::simd_shuffle(x, ushort(words_32 >> 28u));
+		float levels_5g = metal::simd_shuffle(x, ushort(words_5q & 0x1fu));
+		float levels_5hz = metal::simd_shuffle(x, ushort((words_5q >> 4u) & 0x1fu));
+		float levels_6e = metal::simd_shuffle(x, ushort((words_5q >> 8u) & 0x1fu));
+		float levels_0b = metal::simd_shuffle(x, ushort((words_5q >> 12u) & 0x1fu));
+		float levels_4yu = metal::simd_shuffle(x, ushort((words_5q >> 16u) & 0x1fu));
+		float levels_9c = metal::simd_shuffle(x, ushort((words_5q >> 20u) & 0x1fu));
+		float levels_21 = metal::simd_shuffle(x, ushort((words_5q >> 24u) & 0x1fu));
+		float levels_17 = metal::simd_shuffle(x, ushort(words_5q >> 28u));
+		uint t1or = at_3p + t9g4;
+		uint t7ur = ek_load_threadgroup_u16(staged + t1or);
+		float t9pv = ek_widen_half(t7ur);
+		uint t6sy = ek_load_threadgroup_u8(staged + t1or + 66u);
+		float4 dot_9x = fragment_ * float4(levels_9j) + fragment_3h * float4(levels_8t);
+		float4 dot_27 = dot_9x + fragment_9g * float4(levels_54) + fragment_9v * float4(levels_7l);
+		float4 dot_17 = dot_27 + fragment_4o * float4(levels_1j) + fragment_10 * float4(levels_5i);
+		float4 dot_0f = dot_17 + fragment_27 * float4(levels_6a) + fragment_9i * float4(levels_3v);
+		float4 dot_85 = dot_0f + fragment_7m * float4(levels_5g) + fragment_14 * float4(levels_5hz);
+		float4 dot_18 = dot_85 + fragment_2p * float4(levels_6e) + fragment_2d * float4(levels_0b);
+		float4 dot_4x = dot_18 + fragment_58 * float4(levels_4yu) + fragment_9u * float4(levels_9c);
+		float4 dot_07 = dot_4x + fragment_8j * float4(levels_21) + fragment_3k * float4(levels_17);
+		float4 t2hb = float4(t9pv * (float(t6sy & 1u) * 2.0f - 1.0f));
+		float4 sums_5o = dot_07 * float4(t9pv * 0.0078125f) + sum_2x * t2hb;
+		float t5bx = metal::simd_shuffle_xor(sums_5o.y, ushort(1u));
+		float t401 = metal::simd_shuffle_xor(sums_5o.w, ushort(1u));
+		float t0n8 = metal::simd_shuffle_xor(sums_5o.z + t401, ushort(2u));
+		float partial_0u = sums_5o.x + t5bx + t0n8;
+		uint t698 = lane & 4u;
+		bool upper = t698 != 0u;
+		float t25h = metal::simd_shuffle_xor(upper ? partial : partial_1s, ushort(4u));
+		float partial_52 = (upper ? partial_1s : partial) + t25h;
+		float t2xg = metal::simd_shuffle_xor(upper ? partial_6r : partial_3c, ushort(4u));
+		float partial_1e = (upper ? partial_3c : partial_6r) + t2xg;
+		float t8mc = metal::simd_shuffle_xor(upper ? partial_14 : partial_6z, ushort(4u));
+		float partial_2d = (upper ? partial_6z : partial_14) + t8mc;
+		float t63a = metal::simd_shuffle_xor(upper ? partial_49 : partial_0u, ushort(4u));
+		float partial_1v = (upper ? partial_0u : partial_49) + t63a;
+		uint token = (tile_3m << 5u) + (row_4e + t698);
+		if (token < end_0o) {
+			ek_store_device_f32(scores + (scores_base + ((first_2y + token) << 2u)), partial_52);
+		}
+		if (token + 8u < end_0o) {
+			ek_store_device_f32(scores + (scores_base + ((first_2y + token) << 2u) + 32u), partial_1e);
+		}
+		if (token + 16u < end_0o) {
+			ek_store_device_f32(scores + (scores_base + ((first_2y + token) << 2u) + 64u), partial_2d);
+		}
+		if (token + 24u < end_0o) {
+			ek_store_device_f32(scores + (scores_base + ((first_2y + token) << 2u) + 96u), partial_1v);
+		}
+		tile_3m = tile_0s;
+		prefetched_7p = prefetched_23;
+		prefetched_2s = prefetched_97;
+		prefetched_4q = prefetched_1p;
+		prefetched_3c = prefetched_7g;
+		prefetched_8i = prefetched_15f;
+		prefetched_0n = prefetched_5d;
+	}
 }

@@ -5,412 +5,390 @@
 #pragma METAL fp math_mode(safe)
 
 static inline uint ek_load_device_u16(device const char *at) {
-    return as_type<ushort>(*(device const uchar2 *)at);
+	return as_type<ushort>(*(device const uchar2 *)at);
 }
 
 static inline float ek_load_device_f32(device const char *at) {
-    return as_type<float>(*(device const uint *)at);
+	return as_type<float>(*(device const uint *)at);
 }
 
 static inline uint4 ek_load_device_u32x4(device const char *at) {
-    return as_type<uint4>(*(device const uint4 *)at);
+	return as_type<uint4>(*(device const uint4 *)at);
 }
 
 static inline void ek_store_device_f32(device char *at, float value) {
-    *(device uint *)at = as_type<uint>((float)value);
+	*(device uint *)at = as_type<uint>((float)value);
 }
 
 static inline uint ek_load_threadgroup_u16(threadgroup const char *at) {
-    return as_type<ushort>(*(threadgroup const uchar2 *)at);
+	return as_type<ushort>(*(threadgroup const uchar2 *)at);
 }
 
 static inline uint ek_load_threadgroup_u32(threadgroup const char *at) {
-    return as_type<uint>(*(threadgroup const uint *)at);
+	return as_type<uint>(*(threadgroup const uint *)at);
 }
 
 static inline float ek_load_threadgroup_f32(threadgroup const char *at) {
-    return as_type<float>(*(threadgroup const uint *)at);
+	return as_type<float>(*(threadgroup const uint *)at);
 }
 
 static inline float2 ek_load_threadgroup_f32x2(threadgroup const char *at) {
-    return as_type<float2>(*(threadgroup const float2 *)at);
+	return as_type<float2>(*(threadgroup const float2 *)at);
 }
 
 static inline float4 ek_load_threadgroup_f32x4(threadgroup const char *at) {
-    return as_type<float4>(*(threadgroup const float4 *)at);
+	return as_type<float4>(*(threadgroup const float4 *)at);
 }
 
 static inline void ek_store_threadgroup_u32(threadgroup char *at, uint value) {
-    *(threadgroup uint *)at = as_type<uint>((uint)value);
+	*(threadgroup uint *)at = as_type<uint>((uint)value);
 }
 
 static inline void ek_store_threadgroup_f32(threadgroup char *at, float value) {
-    *(threadgroup uint *)at = as_type<uint>((float)value);
+	*(threadgroup uint *)at = as_type<uint>((float)value);
 }
 
 static inline void ek_store_threadgroup_u32x4(threadgroup char *at, uint4 value) {
-    *(threadgroup uint4 *)at = as_type<uint4>((uint4)value);
+	*(threadgroup uint4 *)at = as_type<uint4>((uint4)value);
 }
 
 static inline void ek_store_threadgroup_f32x4(threadgroup char *at, float4 value) {
-    *(threadgroup float4 *)at = as_type<float4>((float4)value);
+	*(threadgroup float4 *)at = as_type<float4>((float4)value);
 }
 
 #pragma METAL fp contract(fast)
 
 constant uint ek_spec1 [[function_constant(1)]];
 constant uint dense = is_function_constant_defined(ek_spec1) ? ek_spec1 : 0u;
-constant bool t3 = dense != 0u;
-constant bool t30 = dense == 0u;
-constant uint t47 = t3 ? 10u : 12u;
-constant uint t78 = t30 ? 0u : 68u;
+constant bool t2lr = dense != 0u;
+constant bool t1hs = dense == 0u;
+constant uint t6dd = t2lr ? 10u : 12u;
+constant uint t2bw = t1hs ? 0u : 68u;
 
 struct ek_push {
-    uint q_base;
-    uint k_base;
-    uint k_params_base;
-    uint scores_base;
-    uint queries_head_stride;
-    uint position_stride;
-    uint queries_batch_stride;
-    uint group;
-    uint rows;
-    uint splits;
-    uint kv_heads;
-    uint row_stride;
-    uint cache_head_stride;
-    uint cache_batch_stride;
-    uint params_stride;
-    uint extent;
-    uint n_tokens;
+	uint q_base;
+	uint k_base;
+	uint k_params_base;
+	uint scores_base;
+	uint queries_head_stride;
+	uint position_stride;
+	uint queries_batch_stride;
+	uint group;
+	uint rows;
+	uint splits;
+	uint kv_heads;
+	uint row_stride;
+	uint cache_head_stride;
+	uint cache_batch_stride;
+	uint params_stride;
+	uint extent;
+	uint n_tokens;
 };
 
 kernel void score_qjl1_256_d128_qstored_tiles(device const char *q [[buffer(0)]],
-    device const char *k [[buffer(1)]], device char *scores [[buffer(3)]],
-    constant ek_push &ek_pushed [[buffer(4)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
-    uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
-    uint ek_thread [[thread_index_in_threadgroup]]) {
-    const uint k_base = ek_pushed.k_base;
-    const uint extent = ek_pushed.extent;
-    const uint cache_head_stride = ek_pushed.cache_head_stride;
-    const uint cache_batch_stride = ek_pushed.cache_batch_stride;
-    const uint row_stride = ek_pushed.row_stride;
-    const uint n_tokens = ek_pushed.n_tokens;
-    const uint splits = ek_pushed.splits;
-    const uint rows = ek_pushed.rows;
-    const uint group = ek_pushed.group;
-    const uint queries_batch_stride = ek_pushed.queries_batch_stride;
-    const uint queries_head_stride = ek_pushed.queries_head_stride;
-    const uint q_base = ek_pushed.q_base;
-    const uint position_stride = ek_pushed.position_stride;
-    const uint scores_base = ek_pushed.scores_base;
-    threadgroup char *const table = (threadgroup char *)ek_shared;
-    threadgroup char *const levels = (threadgroup char *)ek_shared + 512u;
-    threadgroup char *const staged = (threadgroup char *)ek_shared + 528u;
-    threadgroup char *const exchange = (threadgroup char *)ek_shared + 8720u;
-    const uint lane = ek_thread % 32u;
-    const uint local_id = ek_thread;
-    const uint group_y = ek_group.y;
-    const uint group_z = ek_group.z;
-    const uint group_x = ek_group.x;
-    const uint groups_y = ek_groups.y;
+	device const char *k [[buffer(1)]], device char *scores [[buffer(3)]],
+	constant ek_push &ek_pushed [[buffer(4)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
+	uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
+	uint ek_thread [[thread_index_in_threadgroup]]) {
+	const uint k_base = ek_pushed.k_base;
+	const uint extent = ek_pushed.extent;
+	const uint cache_head_stride = ek_pushed.cache_head_stride;
+	const uint cache_batch_stride = ek_pushed.cache_batch_stride;
+	const uint row_stride = ek_pushed.row_stride;
+	const uint n_tokens = ek_pushed.n_tokens;
+	const uint splits = ek_pushed.splits;
+	const uint rows = ek_pushed.rows;
+	const uint group = ek_pushed.group;
+	const uint queries_batch_stride = ek_pushed.queries_batch_stride;
+	const uint position_stride = ek_pushed.position_stride;
+	const uint queries_head_stride = ek_pushed.queries_head_stride;
+	const uint q_base = ek_pushed.q_base;
+	const uint scores_base = ek_pushed.scores_base;
+	threadgroup char *const table = (threadgroup char *)ek_shared;
+	threadgroup char *const levels = (threadgroup char *)ek_shared + 512u;
+	threadgroup char *const staged = (threadgroup char *)ek_shared + 528u;
+	threadgroup char *const exchange = (threadgroup char *)ek_shared + 8720u;
+	uint lane = ek_thread % 32u;
+	uint local_id = ek_thread;
+	uint group_y = ek_group.y;
+	uint group_z = ek_group.z;
+	uint group_x = ek_group.x;
+	uint groups_y = ek_groups.y;
 
-    const uint copy_at = (lane << 3u) & 0x7fu;
-    const uint t1 = local_id << 2u;
-    const uint begin = k_base & 0xfu;
-    const uint memory = k_base & 0xfffffff0u;
-    const uint end = begin + extent;
-    const uint first = (begin + (group_y * cache_head_stride + group_z * cache_batch_stride)) & 0xfffffffeu;
-    const uint t2 = row_stride & 0xfffffffeu;
-    const uint stride = t3 ? 34u : t2;
-    const uint n_tiles = (n_tokens + 3u) >> 2u;
-    const bool t4 = splits == 0u;
-    const uint t5 = group_x / (t4 ? 1u : splits);
-    const uint t6 = t4 ? 0u : t5;
-    const uint tile = group_x - t6 * splits;
-    const uint wanted = t6 << 2u;
-    const uint t7 = rows - 1u;
-    const uint row = (wanted < t7) ? wanted : t7;
-    const bool t8 = group == 0u;
-    const uint t9 = t8 ? 1u : group;
-    const uint t10 = row / t9;
-    const uint position = t8 ? 0u : t10;
-    const uint t11 = group_y * group;
-    const uint t12 = group_z * queries_batch_stride;
-    const uint t13 = (t11 + (row - position * group)) * queries_head_stride;
-    const uint rows_2 = q_base + ((t12 + position * position_stride + t13) << 2u);
-    const uint wanted_2 = wanted + 1u;
-    const uint row_2 = (wanted_2 < t7) ? wanted_2 : t7;
-    const uint t14 = row_2 / t9;
-    const uint position_2 = t8 ? 0u : t14;
-    const uint t15 = (t11 + (row_2 - position_2 * group)) * queries_head_stride;
-    const uint rows_3 = q_base + ((t12 + position_2 * position_stride + t15) << 2u);
-    const uint wanted_3 = wanted + 2u;
-    const uint row_3 = (wanted_3 < t7) ? wanted_3 : t7;
-    const uint t16 = row_3 / t9;
-    const uint position_3 = t8 ? 0u : t16;
-    const uint t17 = (t11 + (row_3 - position_3 * group)) * queries_head_stride;
-    const uint rows_4 = q_base + ((t12 + position_3 * position_stride + t17) << 2u);
-    const uint wanted_4 = wanted + 3u;
-    const uint row_4 = (wanted_4 < t7) ? wanted_4 : t7;
-    const uint t18 = row_4 / t9;
-    const uint position_4 = t8 ? 0u : t18;
-    const uint t19 = (t11 + (row_4 - position_4 * group)) * queries_head_stride;
-    const uint rows_5 = q_base + ((t12 + position_4 * position_stride + t19) << 2u);
-    #pragma clang loop unroll(disable)
-    for (uint i = local_id; i < 256u; i += 32u) {
-        const uint t20 = i << 2u;
-        const float loaded = ek_load_device_f32(q + (rows_2 + t20));
-        const float loaded_2 = ek_load_device_f32(q + (rows_3 + t20));
-        const float loaded_3 = ek_load_device_f32(q + (rows_4 + t20));
-        const float loaded_4 = ek_load_device_f32(q + (rows_5 + t20));
-        ek_store_threadgroup_f32(staged + t20, loaded);
-        ek_store_threadgroup_f32(staged + t20 + 1024u, loaded_2);
-        ek_store_threadgroup_f32(staged + t20 + 2048u, loaded_3);
-        ek_store_threadgroup_f32(staged + t20 + 3072u, loaded_4);
-    }
-    if (t1 < 2u) {
-        ek_store_threadgroup_f32x4(levels + (local_id << 4u), float4(-1.0f, 1.0f, -1.0f, 1.0f));
-    }
-    uint4 held = uint4(0u);
-    if (tile < n_tiles) {
-        const uint start = first + tile * (stride << 2u);
-        const uint t21 = (((n_tokens > 4u) ? 4u : n_tokens) - 1u) * stride + 33u;
-        const uint t22 = first + (n_tokens - 1u) * stride - start + 33u;
-        const uint reach = (t21 < t22) ? t21 : t22;
-        const bool t23 = start + reach < (end & 0xfffffff0u);
-        uint4 held_2 = uint4(0u);
-        if ((((begin + 15u) & 0xfffffff0u) <= start) && t23) {
-            const uint t24 = (lane % 3u) << 4u;
-            const uint in_rows = lane / 3u * stride + ((t24 < 33u) ? t24 : 33u);
-            const uint t25 = lane << 4u;
-            const uint t26 = ((start & 0xfu) + reach) & 0xfffffff0u;
-            const uint t27 = (start & 0xfffffff0u) + ((t25 < t26) ? t25 : t26);
-            const uint t28 = start + ((in_rows < reach) ? in_rows : reach);
-            const uint t29 = t28 & 0xfffffff0u;
-            const uint4 held_3 = ek_load_device_u32x4(k + (memory + (t30 ? t29 : t27)));
-            held_2 = held_3;
-        }
-        held = held_2;
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    for (uint done = 0u; done < 32u; done += 32u) {
-        const uint i_2 = done + local_id;
-        const float first_2 = ek_load_threadgroup_f32(levels + ((i_2 >> 1u) & 4u));
-        const float second = ek_load_threadgroup_f32(levels + ((i_2 >> 2u) & 4u));
-        ek_store_threadgroup_f32x4(table + (i_2 << 4u), float4(first_2, second, first_2, second));
-    }
-    #pragma clang loop unroll(disable)
-    for (uint x = local_id; x < 1024u; x += 32u) {
-        const uint t31 = x >> 2u;
-        const uint t32 = x >> 6u;
-        const uint t33 = (t32 & 0x3fffff0u) + (t31 & 0xfu);
-        const bool t34 = t33 < 16u;
-        const uint t35 = (t34 ? t33 : 15u) << 4u;
-        const uint value = (t35 & 0xffffff00u) + ((t35 & 0xf0u) + (t32 & 0xfu));
-        const uint t36 = ((((x & 3u) ^ (t31 & 3u)) << 8u) + value) << 2u;
-        const float x_2 = ek_load_threadgroup_f32(staged + t36);
-        ek_store_threadgroup_f32(staged + ((x << 2u) + 4096u), t34 ? x_2 : 0.0f);
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    const uint t37 = lane << 4u;
-    const uint start_2 = t37 & 0xf0u;
-    const float4 slice = ek_load_threadgroup_f32x4(staged + start_2 + 4096u);
-    const float4 slice_2 = ek_load_threadgroup_f32x4(staged + start_2 + 4352u);
-    const float4 slice_3 = ek_load_threadgroup_f32x4(staged + start_2 + 4608u);
-    const float4 slice_4 = ek_load_threadgroup_f32x4(staged + start_2 + 4864u);
-    const float4 slice_5 = ek_load_threadgroup_f32x4(staged + start_2 + 5120u);
-    const float4 slice_6 = ek_load_threadgroup_f32x4(staged + start_2 + 5376u);
-    const float4 slice_7 = ek_load_threadgroup_f32x4(staged + start_2 + 5632u);
-    const float4 slice_8 = ek_load_threadgroup_f32x4(staged + start_2 + 5888u);
-    const float4 slice_9 = ek_load_threadgroup_f32x4(staged + start_2 + 6144u);
-    const float4 slice_10 = ek_load_threadgroup_f32x4(staged + start_2 + 6400u);
-    const float4 slice_11 = ek_load_threadgroup_f32x4(staged + start_2 + 6656u);
-    const float4 slice_12 = ek_load_threadgroup_f32x4(staged + start_2 + 6912u);
-    const float4 slice_13 = ek_load_threadgroup_f32x4(staged + start_2 + 7168u);
-    const float4 slice_14 = ek_load_threadgroup_f32x4(staged + start_2 + 7424u);
-    const float4 slice_15 = ek_load_threadgroup_f32x4(staged + start_2 + 7680u);
-    const float4 slice_16 = ek_load_threadgroup_f32x4(staged + start_2 + 7936u);
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    const uint wanted_5 = wanted + (lane & 3u);
-    const uint row_5 = (wanted_5 < t7) ? wanted_5 : t7;
-    const uint t38 = row_5 / t9;
-    const uint position_5 = t8 ? 0u : t38;
-    const uint t39 = group_z * rows * groups_y + position_5 * (group * groups_y);
-    const uint first_3 = (t39 + (t11 + (row_5 - position_5 * group))) * n_tokens;
-    const bool t40 = (wanted_5 == row_5) && (((lane >> 2u) & 3u) < 2u);
-    const uint end_2 = t40 ? n_tokens : 0u;
-    uint tile_2 = tile;
-    uint4 held_4 = held;
-    #pragma clang loop unroll(disable)
-    while (tile_2 < n_tiles) {
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t41 = stride << 2u;
-        const uint start_3 = first + tile_2 * t41;
-        const uint t42 = first + (n_tokens - 1u) * stride;
-        const uint t43 = (((n_tokens > 4u) ? 4u : n_tokens) - 1u) * stride + 33u;
-        const uint t44 = t42 - start_3 + 33u;
-        const uint reach_2 = (t43 < t44) ? t43 : t44;
-        const uint t45 = (begin + 15u) & 0xfffffff0u;
-        const uint t46 = end & 0xfffffff0u;
-        if ((t45 <= start_3) && (start_3 + reach_2 < t46)) {
-            if (lane < t47) {
-                ek_store_threadgroup_u32x4(staged + t37, held_4);
-            }
-        } else {
-            #pragma clang loop unroll(disable)
-            for (uint i_3 = lane; i_3 < (t47 << 2u); i_3 += 32u) {
-                const uint t48 = i_3 << 2u;
-                const uint t49 = i_3 >> 2u;
-                const uint t50 = (t49 % 3u) << 4u;
-                const uint in_rows_2 = t49 / 3u * stride + ((t50 < 33u) ? t50 : 33u);
-                const uint t51 = t48 & 0xfffffff0u;
-                const uint t52 = ((start_3 & 0xfu) + reach_2) & 0xfffffff0u;
-                const uint t53 = (start_3 & 0xfffffff0u) + ((t51 < t52) ? t51 : t52);
-                const uint t54 = start_3 + ((in_rows_2 < reach_2) ? in_rows_2 : reach_2);
-                const uint t55 = t54 & 0xfffffff0u;
-                const uint t56 = (t30 ? t55 : t53) + (t48 & 0xcu);
-                const uint t57 = (begin < t56) ? t56 : begin;
-                const uint t58 = end - 2u;
-                const uint word = ek_load_device_u16(k + (memory + ((t57 < t58) ? t57 : t58)));
-                const uint t59 = t56 + 2u;
-                const uint t60 = (begin < t59) ? t59 : begin;
-                const uint t61 = ek_load_device_u16(k + (memory + ((t60 < t58) ? t60 : t58)));
-                ek_store_threadgroup_u32(staged + t48, word | (t61 << 16u));
-            }
-        }
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint tile_3 = tile_2 + splits;
-        uint4 held_5 = held_4;
-        if (tile_3 < n_tiles) {
-            const uint start_4 = first + tile_3 * t41;
-            const uint t62 = t42 - start_4 + 33u;
-            const uint reach_3 = (t43 < t62) ? t43 : t62;
-            uint4 held_6 = held_4;
-            if ((t45 <= start_4) && (start_4 + reach_3 < t46)) {
-                const uint t63 = (lane % 3u) << 4u;
-                const uint in_rows_3 = lane / 3u * stride + ((t63 < 33u) ? t63 : 33u);
-                const uint t64 = ((start_4 & 0xfu) + reach_3) & 0xfffffff0u;
-                const uint t65 = (start_4 & 0xfffffff0u) + ((t37 < t64) ? t37 : t64);
-                const uint t66 = start_4 + ((in_rows_3 < reach_3) ? in_rows_3 : reach_3);
-                const uint t67 = t66 & 0xfffffff0u;
-                const uint4 held_7 = ek_load_device_u32x4(k + (memory + (t30 ? t67 : t65)));
-                held_6 = held_7;
-            }
-            held_5 = held_6;
-        }
-        const uint row_6 = lane >> 4u;
-        const uint start_5 = start_3 & 0xfu;
-        const uint at = start_5 + row_6 * 34u;
-        const uint t68 = row_6 * 48u;
-        const uint at_2 = t68 + ((start_5 + row_6 * stride) & 0xfu);
-        const uint at_3 = t30 ? at_2 : at;
-        const uint t69 = (lane << 1u) & 0x1eu;
-        const uint byte = at_3 + t69;
-        const uint t70 = ek_load_threadgroup_u32(staged + (byte & 0xfffffffcu));
-        const uint words = t70 >> ((byte << 3u) & 0x18u);
-        const float2 pair = ek_load_threadgroup_f32x2(table + (((words << 7u) & 0x180u) ^ copy_at));
-        const float2 pair_2 = ek_load_threadgroup_f32x2(table + (((words << 5u) & 0x180u) ^ copy_at));
-        const float2 pair_3 = ek_load_threadgroup_f32x2(table + (((words << 3u) & 0x180u) ^ copy_at));
-        const float2 pair_4 = ek_load_threadgroup_f32x2(table + (((words << 1u) & 0x180u) ^ copy_at));
-        const float2 pair_5 = ek_load_threadgroup_f32x2(table + (((words >> 1u) & 0x180u) ^ copy_at));
-        const float2 pair_6 = ek_load_threadgroup_f32x2(table + (((words >> 3u) & 0x180u) ^ copy_at));
-        const float2 pair_7 = ek_load_threadgroup_f32x2(table + (((words >> 5u) & 0x180u) ^ copy_at));
-        const float2 pair_8 = ek_load_threadgroup_f32x2(table + (((words >> 7u) & 0x180u) ^ copy_at));
-        const uint t71 = ek_load_threadgroup_u16(staged + at_3 + 32u);
-        const float4 dot = slice * float4(pair.x) + slice_2 * float4(pair.y);
-        const float4 dot_2 = dot + slice_3 * float4(pair_2.x);
-        const float4 dot_3 = dot_2 + slice_4 * float4(pair_2.y);
-        const float4 dot_4 = dot_3 + slice_5 * float4(pair_3.x);
-        const float4 dot_5 = dot_4 + slice_6 * float4(pair_3.y);
-        const float4 dot_6 = dot_5 + slice_7 * float4(pair_4.x);
-        const float4 dot_7 = dot_6 + slice_8 * float4(pair_4.y);
-        const float4 dot_8 = dot_7 + slice_9 * float4(pair_5.x);
-        const float4 dot_9 = dot_8 + slice_10 * float4(pair_5.y);
-        const float4 dot_10 = dot_9 + slice_11 * float4(pair_6.x);
-        const float4 dot_11 = dot_10 + slice_12 * float4(pair_6.y);
-        const float4 dot_12 = dot_11 + slice_13 * float4(pair_7.x);
-        const float4 dot_13 = dot_12 + slice_14 * float4(pair_7.y);
-        const float4 dot_14 = dot_13 + slice_15 * float4(pair_8.x);
-        const float4 t72 = float4(as_type<float>(t71 << 16u) * 0.0048957583f);
-        const float4 sums = (dot_14 + slice_16 * float4(pair_8.y)) * t72;
-        ek_store_threadgroup_u32(exchange + t1, as_type<uint>(sums.y));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t73 = (lane ^ 1u) << 2u;
-        const uint theirs = ek_load_threadgroup_u32(exchange + t73);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        ek_store_threadgroup_u32(exchange + t1, as_type<uint>(sums.w));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint theirs_2 = ek_load_threadgroup_u32(exchange + t73);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t74 = as_type<uint>(sums.z + as_type<float>(theirs_2));
-        ek_store_threadgroup_u32(exchange + t1, t74);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t75 = (lane ^ 2u) << 2u;
-        const uint theirs_3 = ek_load_threadgroup_u32(exchange + t75);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const float partial = sums.x + as_type<float>(theirs) + as_type<float>(theirs_3);
-        const uint t76 = t68 + ((start_5 + (row_6 + 2u) * stride) & 0xfu);
-        const uint at_4 = t76 + 96u;
-        const uint at_5 = t30 ? at_4 : at;
-        const uint t77 = at_5 + t69;
-        const uint t79 = ek_load_threadgroup_u32(staged + ((t77 & 0xfffffffcu) + t78));
-        const uint words_2 = t79 >> ((t77 << 3u) & 0x18u);
-        const float2 pair_9 = ek_load_threadgroup_f32x2(table + (((words_2 << 7u) & 0x180u) ^ copy_at));
-        const float2 pair_10 = ek_load_threadgroup_f32x2(table + (((words_2 << 5u) & 0x180u) ^ copy_at));
-        const float2 pair_11 = ek_load_threadgroup_f32x2(table + (((words_2 << 3u) & 0x180u) ^ copy_at));
-        const float2 pair_12 = ek_load_threadgroup_f32x2(table + (((words_2 << 1u) & 0x180u) ^ copy_at));
-        const float2 pair_13 = ek_load_threadgroup_f32x2(table + (((words_2 >> 1u) & 0x180u) ^ copy_at));
-        const float2 pair_14 = ek_load_threadgroup_f32x2(table + (((words_2 >> 3u) & 0x180u) ^ copy_at));
-        const float2 pair_15 = ek_load_threadgroup_f32x2(table + (((words_2 >> 5u) & 0x180u) ^ copy_at));
-        const float2 pair_16 = ek_load_threadgroup_f32x2(table + (((words_2 >> 7u) & 0x180u) ^ copy_at));
-        const uint t80 = ek_load_threadgroup_u16(staged + (at_5 + t78) + 32u);
-        const float4 dot_15 = slice * float4(pair_9.x) + slice_2 * float4(pair_9.y);
-        const float4 dot_16 = dot_15 + slice_3 * float4(pair_10.x);
-        const float4 dot_17 = dot_16 + slice_4 * float4(pair_10.y);
-        const float4 dot_18 = dot_17 + slice_5 * float4(pair_11.x);
-        const float4 dot_19 = dot_18 + slice_6 * float4(pair_11.y);
-        const float4 dot_20 = dot_19 + slice_7 * float4(pair_12.x);
-        const float4 dot_21 = dot_20 + slice_8 * float4(pair_12.y);
-        const float4 dot_22 = dot_21 + slice_9 * float4(pair_13.x);
-        const float4 dot_23 = dot_22 + slice_10 * float4(pair_13.y);
-        const float4 dot_24 = dot_23 + slice_11 * float4(pair_14.x);
-        const float4 dot_25 = dot_24 + slice_12 * float4(pair_14.y);
-        const float4 dot_26 = dot_25 + slice_13 * float4(pair_15.x);
-        const float4 dot_27 = dot_26 + slice_14 * float4(pair_15.y);
-        const float4 dot_28 = dot_27 + slice_15 * float4(pair_16.x);
-        const float4 t81 = float4(as_type<float>(t80 << 16u) * 0.0048957583f);
-        const float4 sums_2 = (dot_28 + slice_16 * float4(pair_16.y)) * t81;
-        ek_store_threadgroup_u32(exchange + t1, as_type<uint>(sums_2.y));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint theirs_4 = ek_load_threadgroup_u32(exchange + t73);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        ek_store_threadgroup_u32(exchange + t1, as_type<uint>(sums_2.w));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint theirs_5 = ek_load_threadgroup_u32(exchange + t73);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t82 = as_type<uint>(sums_2.z + as_type<float>(theirs_5));
-        ek_store_threadgroup_u32(exchange + t1, t82);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint theirs_6 = ek_load_threadgroup_u32(exchange + t75);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const float partial_2 = sums_2.x + as_type<float>(theirs_4) + as_type<float>(theirs_6);
-        const bool upper = (lane & 4u) != 0u;
-        ek_store_threadgroup_u32(exchange + t1, as_type<uint>(upper ? partial : partial_2));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint theirs_7 = ek_load_threadgroup_u32(exchange + ((lane ^ 4u) << 2u));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const float partial_3 = (upper ? partial_2 : partial) + as_type<float>(theirs_7);
-        ek_store_threadgroup_u32(exchange + t1, as_type<uint>(partial_3));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint theirs_8 = ek_load_threadgroup_u32(exchange + ((lane ^ 8u) << 2u));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const float partial_4 = partial_3 + as_type<float>(theirs_8);
-        const uint token = (tile_2 << 2u) + (row_6 + ((lane >> 1u) & 2u));
-        if (token < end_2) {
-            ek_store_device_f32(scores + (scores_base + ((first_3 + token) << 2u)), partial_4);
-        }
-        tile_2 = tile_3;
-        held_4 = held_5;
-    }
+	uint copy_at = (lane << 3u) & 0x7fu;
+	uint t89q = local_id << 2u;
+	uint begin = k_base & 0xfu;
+	uint memory = k_base & 0xfffffff0u;
+	uint end = begin + extent;
+	uint first = (begin + (group_y * cache_head_stride + group_z * cache_batch_stride)) & 0xfffffffeu;
+	uint stride = row_stride & 0xfffffffeu;
+	uint stride_5r = t2lr ? 34u : stride;
+	uint n_tiles = (n_tokens + 3u) >> 2u;
+	bool t9o3 = splits == 0u;
+	uint t7xg = group_x / (t9o3 ? 1u : splits);
+	uint t01h = t9o3 ? 0u : t7xg;
+	uint tile = group_x - t01h * splits;
+	uint wanted = t01h << 2u;
+	uint t5w3 = rows - 1u;
+	uint row = (wanted < t5w3) ? wanted : t5w3;
+	bool t1kd = group == 0u;
+	uint t9pu = t1kd ? 1u : group;
+	uint t3lx = row / t9pu;
+	uint position = t1kd ? 0u : t3lx;
+	uint t9sf = group_y * group;
+	uint t937 = group_z * queries_batch_stride;
+	uint t2yr = (t937 + position * position_stride + (t9sf + (row - position * group)) * queries_head_stride) << 2u;
+	uint rows_9e = q_base + t2yr;
+	uint wanted_4o = wanted + 1u;
+	uint row_1a = (wanted_4o < t5w3) ? wanted_4o : t5w3;
+	uint t3k5 = row_1a / t9pu;
+	uint position_31 = t1kd ? 0u : t3k5;
+	uint t37b = (t937 + position_31 * position_stride + (t9sf + (row_1a - position_31 * group)) * queries_head_stride) << 2u;
+	uint rows_1n = q_base + t37b;
+	uint wanted_15 = wanted + 2u;
+	uint row_4z = (wanted_15 < t5w3) ? wanted_15 : t5w3;
+	uint t2ur = row_4z / t9pu;
+	uint position_7b = t1kd ? 0u : t2ur;
+	uint t661 = (t937 + position_7b * position_stride + (t9sf + (row_4z - position_7b * group)) * queries_head_stride) << 2u;
+	uint rows_2y = q_base + t661;
+	uint wanted_8k = wanted + 3u;
+	uint row_2h = (wanted_8k < t5w3) ? wanted_8k : t5w3;
+	uint t7rn = row_2h / t9pu;
+	uint position_86 = t1kd ? 0u : t7rn;
+	uint t3yd = (t937 + position_86 * position_stride + (t9sf + (row_2h - position_86 * group)) * queries_head_stride) << 2u;
+	uint rows_3f = q_base + t3yd;
+	#pragma clang loop unroll(disable)
+	for (uint i = local_id; i < 256u; i += 32u) {
+		uint t5bt = i << 2u;
+		float loaded = ek_load_device_f32(q + (rows_9e + t5bt));
+		float loaded_74 = ek_load_device_f32(q + (rows_1n + t5bt));
+		float loaded_6c = ek_load_device_f32(q + (rows_2y + t5bt));
+		float loaded_0d = ek_load_device_f32(q + (rows_3f + t5bt));
+		ek_store_threadgroup_f32(staged + t5bt, loaded);
+		ek_store_threadgroup_f32(staged + t5bt + 1024u, loaded_74);
+		ek_store_threadgroup_f32(staged + t5bt + 2048u, loaded_6c);
+		ek_store_threadgroup_f32(staged + t5bt + 3072u, loaded_0d);
+	}
+	if (t89q < 2u) {
+		ek_store_threadgroup_f32x4(levels + (local_id << 4u), float4(-1.0f, 1.0f, -1.0f, 1.0f));
+	}
+	uint4 prefetched = uint4(0u);
+	if (tile < n_tiles) {
+		uint start = first + tile * (stride_5r << 2u);
+		uint t5z3 = (((n_tokens > 4u) ? 4u : n_tokens) - 1u) * stride_5r + 33u;
+		uint t8fi = first + (n_tokens - 1u) * stride_5r - start + 33u;
+		uint reach = (t5z3 < t8fi) ? t5z3 : t8fi;
+		bool t4g0 = start + reach < (end & 0xfffffff0u);
+		uint4 prefetched_9x = uint4(0u);
+		if ((((begin + 15u) & 0xfffffff0u) <= start) && t4g0) {
+			uint t3t4 = (lane % 3u) << 4u;
+			uint in_rows = lane / 3u * stride_5r + ((t3t4 < 33u) ? t3t4 : 33u);
+			uint t3zk = lane << 4u;
+			uint t4e8 = ((start & 0xfu) + reach) & 0xfffffff0u;
+			uint t233 = (start & 0xfffffff0u) + ((t3zk < t4e8) ? t3zk : t4e8);
+			uint t4b4 = (start + ((in_rows < reach) ? in_rows : reach)) & 0xfffffff0u;
+			uint4 prefetched_4d = ek_load_device_u32x4(k + (memory + (t1hs ? t4b4 : t233)));
+			prefetched_9x = prefetched_4d;
+		}
+		prefetched = prefetched_9x;
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	for (uint done = 0u; done < 32u; done += 32u) {
+		uint i_7k = done + local_id;
+		float first_2n = ek_load_threadgroup_f32(levels + ((i_7k >> 1u) & 4u));
+		float second = ek_load_threadgroup_f32(levels + ((i_7k >> 2u) & 4u));
+		ek_store_threadgroup_f32x4(table + (i_7k << 4u), float4(first_2n, second, first_2n, second));
+	}
+	#pragma clang loop unroll(disable)
+	for (uint x = local_id; x < 1024u; x += 32u) {
+		uint t0o8 = x >> 2u;
+		uint t9mh = x >> 6u;
+		uint t4f6 = (t9mh & 0x3fffff0u) + (t0o8 & 0xfu);
+		bool t8kn = t4f6 < 16u;
+		uint t85g = (t8kn ? t4f6 : 15u) << 4u;
+		uint value = (t85g & 0xffffff00u) + ((t85g & 0xf0u) + (t9mh & 0xfu));
+		float x_1q = ek_load_threadgroup_f32(staged + (((((x & 3u) ^ (t0o8 & 3u)) << 8u) + value) << 2u));
+		ek_store_threadgroup_f32(staged + ((x << 2u) + 4096u), t8kn ? x_1q : 0.0f);
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	uint t6i9 = lane << 4u;
+	uint start_9w = t6i9 & 0xf0u;
+	float4 fragment_ = ek_load_threadgroup_f32x4(staged + start_9w + 4096u);
+	float4 fragment_3h = ek_load_threadgroup_f32x4(staged + start_9w + 4352u);
+	float4 fragment_9g = ek_load_threadgroup_f32x4(staged + start_9w + 4608u);
+	float4 fragment_9v = ek_load_threadgroup_f32x4(staged + start_9w + 4864u);
+	float4 fragment_4o = ek_load_threadgroup_f32x4(staged + start_9w + 5120u);
+	float4 fragment_10 = ek_load_threadgroup_f32x4(staged + start_9w + 5376u);
+	float4 fragment_27 = ek_load_threadgroup_f32x4(staged + start_9w + 5632u);
+	float4 fragment_9i = ek_load_threadgroup_f32x4(staged + start_9w + 5888u);
+	float4 fragment_7m = ek_load_threadgroup_f32x4(staged + start_9w + 6144u);
+	float4 fragment_14 = ek_load_threadgroup_f32x4(staged + start_9w + 6400u);
+	float4 fragment_2p = ek_load_threadgroup_f32x4(staged + start_9w + 6656u);
+	float4 fragment_2d = ek_load_threadgroup_f32x4(staged + start_9w + 6912u);
+	float4 fragment_58 = ek_load_threadgroup_f32x4(staged + start_9w + 7168u);
+	float4 fragment_9u = ek_load_threadgroup_f32x4(staged + start_9w + 7424u);
+	float4 fragment_8j = ek_load_threadgroup_f32x4(staged + start_9w + 7680u);
+	float4 fragment_3k = ek_load_threadgroup_f32x4(staged + start_9w + 7936u);
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	uint wanted_7x = wanted + (lane & 3u);
+	uint row_47 = (wanted_7x < t5w3) ? wanted_7x : t5w3;
+	uint t9s7 = row_47 / t9pu;
+	uint position_0m = t1kd ? 0u : t9s7;
+	uint t6gf = group_z * rows * groups_y + position_0m * (group * groups_y);
+	uint first_2y = (t6gf + (t9sf + (row_47 - position_0m * group))) * n_tokens;
+	uint end_0o = ((wanted_7x == row_47) && (((lane >> 2u) & 3u) < 2u)) ? n_tokens : 0u;
+	uint tile_3m = tile;
+	uint4 prefetched_7p = prefetched;
+	#pragma clang loop unroll(disable)
+	while (tile_3m < n_tiles) {
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint t23y = stride_5r << 2u;
+		uint start_5l = first + tile_3m * t23y;
+		uint t1hi = first + (n_tokens - 1u) * stride_5r;
+		uint t6sq = (((n_tokens > 4u) ? 4u : n_tokens) - 1u) * stride_5r + 33u;
+		uint t7du = t1hi - start_5l + 33u;
+		uint reach_0p = (t6sq < t7du) ? t6sq : t7du;
+		uint t0mv = (begin + 15u) & 0xfffffff0u;
+		uint t4fp = end & 0xfffffff0u;
+		if ((t0mv <= start_5l) && (start_5l + reach_0p < t4fp)) {
+			if (lane < t6dd) {
+				ek_store_threadgroup_u32x4(staged + t6i9, prefetched_7p);
+			}
+		} else {
+			#pragma clang loop unroll(disable)
+			for (uint i_4j = lane; i_4j < (t6dd << 2u); i_4j += 32u) {
+				uint t2id = i_4j << 2u;
+				uint t8yv = i_4j >> 2u;
+				uint t53p = (t8yv % 3u) << 4u;
+				uint in_rows_2n = t8yv / 3u * stride_5r + ((t53p < 33u) ? t53p : 33u);
+				uint t63w = t2id & 0xfffffff0u;
+				uint t5yy = ((start_5l & 0xfu) + reach_0p) & 0xfffffff0u;
+				uint t48j = (start_5l & 0xfffffff0u) + ((t63w < t5yy) ? t63w : t5yy);
+				uint t29y = (start_5l + ((in_rows_2n < reach_0p) ? in_rows_2n : reach_0p)) & 0xfffffff0u;
+				uint t4uk = (t1hs ? t29y : t48j) + (t2id & 0xcu);
+				uint t915 = (begin < t4uk) ? t4uk : begin;
+				uint t1xl = end - 2u;
+				uint word = ek_load_device_u16(k + (memory + ((t915 < t1xl) ? t915 : t1xl)));
+				uint t1os = t4uk + 2u;
+				uint t486 = (begin < t1os) ? t1os : begin;
+				uint t8h1 = ek_load_device_u16(k + (memory + ((t486 < t1xl) ? t486 : t1xl)));
+				ek_store_threadgroup_u32(staged + t2id, word | (t8h1 << 16u));
+			}
+		}
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint tile_0s = tile_3m + splits;
+		uint4 prefetched_23 = prefetched_7p;
+		if (tile_0s < n_tiles) {
+			uint start_06 = first + tile_0s * t23y;
+			uint t024 = t1hi - start_06 + 33u;
+			uint reach_2w = (t6sq < t024) ? t6sq : t024;
+			uint4 prefetched_24 = prefetched_7p;
+			if ((t0mv <= start_06) && (start_06 + reach_2w < t4fp)) {
+				uint t69c = (lane % 3u) << 4u;
+				uint in_rows_24 = lane / 3u * stride_5r + ((t69c < 33u) ? t69c : 33u);
+				uint t0v8 = ((start_06 & 0xfu) + reach_2w) & 0xfffffff0u;
+				uint t8ed = (start_06 & 0xfffffff0u) + ((t6i9 < t0v8) ? t6i9 : t0v8);
+				uint t04u = (start_06 + ((in_rows_24 < reach_2w) ? in_rows_24 : reach_2w)) & 0xfffffff0u;
+				uint4 prefetched_45 = ek_load_device_u32x4(k + (memory + (t1hs ? t04u : t8ed)));
+				prefetched_24 = prefetched_45;
+			}
+			prefetched_23 = prefetched_24;
+		}
+		uint row_67 = lane >> 4u;
+		uint start_5m = start_5l & 0xfu;
+		uint at = start_5m + row_67 * 34u;
+		uint t4ro = row_67 * 48u;
+		uint at_4v = t4ro + ((start_5m + row_67 * stride_5r) & 0xfu);
+		uint at_1p = t1hs ? at_4v : at;
+		uint t4xw = (lane << 1u) & 0x1eu;
+		uint byte = at_1p + t4xw;
+		uint t1ul = ek_load_threadgroup_u32(staged + (byte & 0xfffffffcu));
+		uint words = t1ul >> ((byte << 3u) & 0x18u);
+		float2 pair = ek_load_threadgroup_f32x2(table + (((words << 7u) & 0x180u) ^ copy_at));
+		float2 pair_4g = ek_load_threadgroup_f32x2(table + (((words << 5u) & 0x180u) ^ copy_at));
+		float2 pair_9l = ek_load_threadgroup_f32x2(table + (((words << 3u) & 0x180u) ^ copy_at));
+		float2 pair_8i = ek_load_threadgroup_f32x2(table + (((words << 1u) & 0x180u) ^ copy_at));
+		float2 pair_8w = ek_load_threadgroup_f32x2(table + (((words >> 1u) & 0x180u) ^ copy_at));
+		float2 pair_2p = ek_load_threadgroup_f32x2(table + (((words >> 3u) & 0x180u) ^ copy_at));
+		float2 pair_01 = ek_load_threadgroup_f32x2(table + (((words >> 5u) & 0x180u) ^ copy_at));
+		float2 pair_2u = ek_load_threadgroup_f32x2(table + (((words >> 7u) & 0x180u) ^ copy_at));
+		uint t176 = ek_load_threadgroup_u16(staged + at_1p + 32u);
+		float4 dot = fragment_ * float4(pair.x) + fragment_3h * float4(pair.y);
+		float4 dot_3i = dot + fragment_9g * float4(pair_4g.x) + fragment_9v * float4(pair_4g.y);
+		float4 dot_2s = dot_3i + fragment_4o * float4(pair_9l.x) + fragment_10 * float4(pair_9l.y);
+		float4 dot_6l = dot_2s + fragment_27 * float4(pair_8i.x) + fragment_9i * float4(pair_8i.y);
+		float4 dot_5e = dot_6l + fragment_7m * float4(pair_8w.x) + fragment_14 * float4(pair_8w.y);
+		float4 dot_79 = dot_5e + fragment_2p * float4(pair_2p.x) + fragment_2d * float4(pair_2p.y);
+		float4 dot_1s = dot_79 + fragment_58 * float4(pair_01.x) + fragment_9u * float4(pair_01.y);
+		float4 dot_9r = dot_1s + fragment_8j * float4(pair_2u.x) + fragment_3k * float4(pair_2u.y);
+		float4 sums = dot_9r * float4(as_type<float>(t176 << 16u) * 0.0048957583f);
+		ek_store_threadgroup_u32(exchange + t89q, as_type<uint>(sums.y));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint t57c = (lane ^ 1u) << 2u;
+		uint theirs = ek_load_threadgroup_u32(exchange + t57c);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		ek_store_threadgroup_u32(exchange + t89q, as_type<uint>(sums.w));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint theirs_9y = ek_load_threadgroup_u32(exchange + t57c);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		ek_store_threadgroup_u32(exchange + t89q, as_type<uint>(sums.z + as_type<float>(theirs_9y)));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint t6qc = (lane ^ 2u) << 2u;
+		uint theirs_0b = ek_load_threadgroup_u32(exchange + t6qc);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		float partial = sums.x + as_type<float>(theirs) + as_type<float>(theirs_0b);
+		uint at_0m = t4ro + ((start_5m + (row_67 + 2u) * stride_5r) & 0xfu) + 96u;
+		uint at_3p = t1hs ? at_0m : at;
+		uint t8o6 = at_3p + t4xw;
+		uint t5dp = ek_load_threadgroup_u32(staged + ((t8o6 & 0xfffffffcu) + t2bw));
+		uint words_7s = t5dp >> ((t8o6 << 3u) & 0x18u);
+		float2 pair_4h = ek_load_threadgroup_f32x2(table + (((words_7s << 7u) & 0x180u) ^ copy_at));
+		float2 pair_23 = ek_load_threadgroup_f32x2(table + (((words_7s << 5u) & 0x180u) ^ copy_at));
+		float2 pair_85 = ek_load_threadgroup_f32x2(table + (((words_7s << 3u) & 0x180u) ^ copy_at));
+		float2 pair_7t = ek_load_threadgroup_f32x2(table + (((words_7s << 1u) & 0x180u) ^ copy_at));
+		float2 pair_8e = ek_load_threadgroup_f32x2(table + (((words_7s >> 1u) & 0x180u) ^ copy_at));
+		float2 pair_0s = ek_load_threadgroup_f32x2(table + (((words_7s >> 3u) & 0x180u) ^ copy_at));
+		float2 pair_86 = ek_load_threadgroup_f32x2(table + (((words_7s >> 5u) & 0x180u) ^ copy_at));
+		float2 pair_24 = ek_load_threadgroup_f32x2(table + (((words_7s >> 7u) & 0x180u) ^ copy_at));
+		uint t385 = ek_load_threadgroup_u16(staged + (at_3p + t2bw) + 32u);
+		float4 dot_52 = fragment_ * float4(pair_4h.x) + fragment_3h * float4(pair_4h.y);
+		float4 dot_8l = dot_52 + fragment_9g * float4(pair_23.x) + fragment_9v * float4(pair_23.y);
+		float4 dot_8g = dot_8l + fragment_4o * float4(pair_85.x) + fragment_10 * float4(pair_85.y);
+		float4 dot_63 = dot_8g + fragment_27 * float4(pair_7t.x) + fragment_9i * float4(pair_7t.y);
+		float4 dot_3e = dot_63 + fragment_7m * float4(pair_8e.x) + fragment_14 * float4(pair_8e.y);
+		float4 dot_5a = dot_3e + fragment_2p * float4(pair_0s.x) + fragment_2d * float4(pair_0s.y);
+		float4 dot_31 = dot_5a + fragment_58 * float4(pair_86.x) + fragment_9u * float4(pair_86.y);
+		float4 dot_4s = dot_31 + fragment_8j * float4(pair_24.x) + fragment_3k * float4(pair_24.y);
+		float4 sums_3j = dot_4s * float4(as_type<float>(t385 << 16u) * 0.0048957583f);
+		ek_store_threadgroup_u32(exchange + t89q, as_type<uint>(sums_3j.y));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint theirs_16 = ek_load_threadgroup_u32(exchange + t57c);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		ek_store_threadgroup_u32(exchange + t89q, as_type<uint>(sums_3j.w));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint theirs_7r = ek_load_threadgroup_u32(exchange + t57c);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		ek_store_threadgroup_u32(exchange + t89q, as_type<uint>(sums_3j.z + as_type<float>(theirs_7r)));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint theirs_0l = ek_load_threadgroup_u32(exchange + t6qc);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		float partial_1s = sums_3j.x + as_type<float>(theirs_16) + as_type<float>(theirs_0l);
+		bool upper = (lane & 4u) != 0u;
+		ek_store_threadgroup_u32(exchange + t89q, as_type<uint>(upper ? partial : partial_1s));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint theirs_3j = ek_load_threadgroup_u32(exchange + ((lane ^ 4u) << 2u));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		float partial_52 = (upper ? partial_1s : partial) + as_type<float>(theirs_3j);
+		ek_store_threadgroup_u32(exchange + t89q, as_type<uint>(partial_52));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint theirs_5u = ek_load_threadgroup_u32(exchange + ((lane ^ 8u) << 2u));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		float partial_6p = partial_52 + as_type<float>(theirs_5u);
+		uint token = (tile_3m << 2u) + (row_67 + ((lane >> 1u) & 2u));
+		if (token < end_0o) {
+			ek_store_device_f32(scores + (scores_base + ((first_2y + token) << 2u)), partial_6p);
+		}
+		tile_3m = tile_0s;
+		prefetched_7p = prefetched_23;
+	}
 }

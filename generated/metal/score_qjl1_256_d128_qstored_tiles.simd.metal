@@ -5,55 +5,55 @@
 #pragma METAL fp math_mode(safe)
 
 static inline uint ek_load_device_u16(device const char *at) {
-    return as_type<ushort>(*(device const uchar2 *)at);
+	return as_type<ushort>(*(device const uchar2 *)at);
 }
 
 static inline float ek_load_device_f32(device const char *at) {
-    return as_type<float>(*(device const uint *)at);
+	return as_type<float>(*(device const uint *)at);
 }
 
 static inline uint4 ek_load_device_u32x4(device const char *at) {
-    return as_type<uint4>(*(device const uint4 *)at);
+	return as_type<uint4>(*(device const uint4 *)at);
 }
 
 static inline void ek_store_device_f32(device char *at, float value) {
-    *(device uint *)at = as_type<uint>((float)value);
+	*(device uint *)at = as_type<uint>((float)value);
 }
 
 static inline uint ek_load_threadgroup_u16(threadgroup const char *at) {
-    return as_type<ushort>(*(threadgroup const uchar2 *)at);
+	return as_type<ushort>(*(threadgroup const uchar2 *)at);
 }
 
 static inline uint ek_load_threadgroup_u32(threadgroup const char *at) {
-    return as_type<uint>(*(threadgroup const uint *)at);
+	return as_type<uint>(*(threadgroup const uint *)at);
 }
 
 static inline float ek_load_threadgroup_f32(threadgroup const char *at) {
-    return as_type<float>(*(threadgroup const uint *)at);
+	return as_type<float>(*(threadgroup const uint *)at);
 }
 
 static inline float4 ek_load_threadgroup_f32x4(threadgroup const char *at) {
-    return as_type<float4>(*(threadgroup const float4 *)at);
+	return as_type<float4>(*(threadgroup const float4 *)at);
 }
 
 static inline void ek_store_threadgroup_u32(threadgroup char *at, uint value) {
-    *(threadgroup uint *)at = as_type<uint>((uint)value);
+	*(threadgroup uint *)at = as_type<uint>((uint)value);
 }
 
 static inline void ek_store_threadgroup_f32(threadgroup char *at, float value) {
-    *(threadgroup uint *)at = as_type<uint>((float)value);
+	*(threadgroup uint *)at = as_type<uint>((float)value);
 }
 
 static inline void ek_store_threadgroup_u32x4(threadgroup char *at, uint4 value) {
-    *(threadgroup uint4 *)at = as_type<uint4>((uint4)value);
+	*(threadgroup uint4 *)at = as_type<uint4>((uint4)value);
 }
 
 static inline void ek_store_threadgroup_f32x4(threadgroup char *at, float4 value) {
-    *(threadgroup float4 *)at = as_type<float4>((float4)value);
+	*(threadgroup float4 *)at = as_type<float4>((float4)value);
 }
 
 static inline uint ek_funnel(uint low, uint high, uint count) {
-    return uint(as_type<ulong>(uint2(low, high)) >> count);
+	return uint(as_type<ulong>(uint2(low, high)) >> count);
 }
 
 #pragma METAL fp contract(fast)
@@ -62,593 +62,572 @@ constant uint ek_spec0 [[function_constant(0)]];
 constant uint teams = is_function_constant_defined(ek_spec0) ? ek_spec0 : 4u;
 constant uint ek_spec1 [[function_constant(1)]];
 constant uint dense = is_function_constant_defined(ek_spec1) ? ek_spec1 : 0u;
-constant bool t4 = dense != 0u;
-constant uint t5 = t4 ? 69u : 96u;
-constant uint t6 = (t5 << 4u) + 16u;
+constant bool t2lr = dense != 0u;
+constant uint t6dd = t2lr ? 69u : 96u;
+constant uint t2y2 = (t6dd << 4u) + 16u;
 constant uint lanes = teams << 5u;
-constant bool t33 = dense == 0u;
-constant bool t40 = t5 > 64u;
-constant uint t138 = t33 ? 0u : 136u;
-constant uint t153 = t33 ? 384u : 272u;
-constant uint t168 = t33 ? 384u : 408u;
-constant uint t183 = t33 ? 768u : 544u;
-constant uint t198 = t33 ? 768u : 680u;
-constant uint t213 = t33 ? 1152u : 816u;
-constant uint t228 = t33 ? 1152u : 952u;
+constant bool t1hs = dense == 0u;
+constant bool t62t = t6dd > 64u;
+constant uint t2bw = t1hs ? 0u : 136u;
+constant uint t15s = t1hs ? 384u : 272u;
+constant uint t59w = t1hs ? 384u : 408u;
+constant uint t6uo = t1hs ? 768u : 544u;
+constant uint t74b = t1hs ? 768u : 680u;
+constant uint t195 = t1hs ? 1152u : 816u;
+constant uint t9g4 = t1hs ? 1152u : 952u;
 
 struct ek_push {
-    uint q_base;
-    uint k_base;
-    uint k_params_base;
-    uint scores_base;
-    uint queries_head_stride;
-    uint position_stride;
-    uint queries_batch_stride;
-    uint group;
-    uint rows;
-    uint splits;
-    uint kv_heads;
-    uint row_stride;
-    uint cache_head_stride;
-    uint cache_batch_stride;
-    uint params_stride;
-    uint extent;
-    uint n_tokens;
+	uint q_base;
+	uint k_base;
+	uint k_params_base;
+	uint scores_base;
+	uint queries_head_stride;
+	uint position_stride;
+	uint queries_batch_stride;
+	uint group;
+	uint rows;
+	uint splits;
+	uint kv_heads;
+	uint row_stride;
+	uint cache_head_stride;
+	uint cache_batch_stride;
+	uint params_stride;
+	uint extent;
+	uint n_tokens;
 };
 
 kernel void score_qjl1_256_d128_qstored_tiles(device const char *q [[buffer(0)]],
-    device const char *k [[buffer(1)]], device char *scores [[buffer(3)]],
-    constant ek_push &ek_pushed [[buffer(4)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
-    uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
-    uint ek_simd_group [[simdgroup_index_in_threadgroup]], uint ek_simd_lane [[thread_index_in_simdgroup]]) {
-    const uint k_base = ek_pushed.k_base;
-    const uint extent = ek_pushed.extent;
-    const uint cache_head_stride = ek_pushed.cache_head_stride;
-    const uint cache_batch_stride = ek_pushed.cache_batch_stride;
-    const uint row_stride = ek_pushed.row_stride;
-    const uint n_tokens = ek_pushed.n_tokens;
-    const uint splits = ek_pushed.splits;
-    const uint rows = ek_pushed.rows;
-    const uint group = ek_pushed.group;
-    const uint queries_batch_stride = ek_pushed.queries_batch_stride;
-    const uint queries_head_stride = ek_pushed.queries_head_stride;
-    const uint q_base = ek_pushed.q_base;
-    const uint position_stride = ek_pushed.position_stride;
-    const uint scores_base = ek_pushed.scores_base;
-    threadgroup char *const table = (threadgroup char *)ek_shared;
-    threadgroup char *const staged = (threadgroup char *)ek_shared + 16384u;
-    const uint lane = ek_simd_lane;
-    const uint group_y = ek_group.y;
-    const uint group_z = ek_group.z;
-    const uint team_id = ek_simd_group;
-    const uint group_x = ek_group.x;
-    const uint local_id = ek_simd_group * 32u + ek_simd_lane;
-    const uint groups_y = ek_groups.y;
+	device const char *k [[buffer(1)]], device char *scores [[buffer(3)]],
+	constant ek_push &ek_pushed [[buffer(4)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
+	uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
+	uint ek_simd_group [[simdgroup_index_in_threadgroup]], uint ek_simd_lane [[thread_index_in_simdgroup]]) {
+	const uint k_base = ek_pushed.k_base;
+	const uint extent = ek_pushed.extent;
+	const uint cache_head_stride = ek_pushed.cache_head_stride;
+	const uint cache_batch_stride = ek_pushed.cache_batch_stride;
+	const uint row_stride = ek_pushed.row_stride;
+	const uint n_tokens = ek_pushed.n_tokens;
+	const uint splits = ek_pushed.splits;
+	const uint rows = ek_pushed.rows;
+	const uint group = ek_pushed.group;
+	const uint queries_batch_stride = ek_pushed.queries_batch_stride;
+	const uint position_stride = ek_pushed.position_stride;
+	const uint queries_head_stride = ek_pushed.queries_head_stride;
+	const uint q_base = ek_pushed.q_base;
+	const uint scores_base = ek_pushed.scores_base;
+	threadgroup char *const table = (threadgroup char *)ek_shared;
+	threadgroup char *const staged = (threadgroup char *)ek_shared + 16384u;
+	uint lane = ek_simd_lane;
+	uint group_y = ek_group.y;
+	uint group_z = ek_group.z;
+	uint team_id = ek_simd_group;
+	uint group_x = ek_group.x;
+	uint local_id = ek_simd_group * 32u + ek_simd_lane;
+	uint groups_y = ek_groups.y;
 
-    const uint t1 = lane << 4u;
-    const uint copy_at = metal::simd_shuffle(t1 & 0x7fu, ushort(lane));
-    const uint begin = k_base & 0xfu;
-    const uint memory = k_base & 0xfffffff0u;
-    const uint end = begin + extent;
-    const uint t2 = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
-    const uint first = t2 & 0xfffffffeu;
-    const uint t3 = row_stride & 0xfffffffeu;
-    const uint stride = t4 ? 34u : t3;
-    const uint n_tiles = (n_tokens + 31u) >> 5u;
-    const uint step = splits * teams;
-    const uint team_at = team_id * t6;
-    const bool t7 = splits == 0u;
-    const uint t8 = group_x / (t7 ? 1u : splits);
-    const uint t9 = t7 ? 0u : t8;
-    const uint tile = (group_x - t9 * splits) * teams + team_id;
-    const uint wanted = t9 << 2u;
-    const uint t10 = rows - 1u;
-    const uint row = (wanted < t10) ? wanted : t10;
-    const bool t11 = group == 0u;
-    const uint t12 = t11 ? 1u : group;
-    const uint t13 = row / t12;
-    const uint position = t11 ? 0u : t13;
-    const uint t14 = group_y * group;
-    const uint t15 = group_z * queries_batch_stride;
-    const uint t16 = (t14 + (row - position * group)) * queries_head_stride;
-    const uint rows_2 = q_base + ((t15 + position * position_stride + t16) << 2u);
-    const uint wanted_2 = wanted + 1u;
-    const uint row_2 = (wanted_2 < t10) ? wanted_2 : t10;
-    const uint t17 = row_2 / t12;
-    const uint position_2 = t11 ? 0u : t17;
-    const uint t18 = (t14 + (row_2 - position_2 * group)) * queries_head_stride;
-    const uint rows_3 = q_base + ((t15 + position_2 * position_stride + t18) << 2u);
-    const uint wanted_3 = wanted + 2u;
-    const uint row_3 = (wanted_3 < t10) ? wanted_3 : t10;
-    const uint t19 = row_3 / t12;
-    const uint position_3 = t11 ? 0u : t19;
-    const uint t20 = (t14 + (row_3 - position_3 * group)) * queries_head_stride;
-    const uint rows_4 = q_base + ((t15 + position_3 * position_stride + t20) << 2u);
-    const uint wanted_4 = wanted + 3u;
-    const uint row_4 = (wanted_4 < t10) ? wanted_4 : t10;
-    const uint t21 = row_4 / t12;
-    const uint position_4 = t11 ? 0u : t21;
-    const uint t22 = (t14 + (row_4 - position_4 * group)) * queries_head_stride;
-    const uint rows_5 = q_base + ((t15 + position_4 * position_stride + t22) << 2u);
-    #pragma clang loop unroll(disable)
-    for (uint i = local_id; i < 256u; i += lanes) {
-        const uint t23 = i << 2u;
-        const float loaded = ek_load_device_f32(q + (rows_2 + t23));
-        const float loaded_2 = ek_load_device_f32(q + (rows_3 + t23));
-        const float loaded_3 = ek_load_device_f32(q + (rows_4 + t23));
-        const float loaded_4 = ek_load_device_f32(q + (rows_5 + t23));
-        ek_store_threadgroup_f32(staged + t23, loaded);
-        ek_store_threadgroup_f32(staged + t23 + 1024u, loaded_2);
-        ek_store_threadgroup_f32(staged + t23 + 2048u, loaded_3);
-        ek_store_threadgroup_f32(staged + t23 + 3072u, loaded_4);
-    }
-    uint4 held = uint4(0u);
-    uint4 held_2 = uint4(0u);
-    uint4 held_3 = uint4(0u);
-    if (tile < n_tiles) {
-        const uint t24 = tile * (stride << 5u);
-        const uint start = first + t24;
-        const uint t25 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride + 33u;
-        const uint t26 = first + (n_tokens - 1u) * stride - start + 33u;
-        const uint reach = (t25 < t26) ? t25 : t26;
-        const bool t27 = start + reach < (end & 0xfffffff0u);
-        uint4 held_4 = uint4(0u);
-        uint4 held_5 = uint4(0u);
-        uint4 held_6 = uint4(0u);
-        if ((((begin + 15u) & 0xfffffff0u) <= start) && t27) {
-            const uint low = (t2 & 0xfffffff0u) + t24;
-            const uint t28 = (lane % 3u) << 4u;
-            const uint in_rows = lane / 3u * stride + ((t28 < 33u) ? t28 : 33u);
-            const uint t29 = (start - low + reach) & 0xfffffff0u;
-            const uint t30 = low + ((t1 < t29) ? t1 : t29);
-            const uint t31 = start + ((in_rows < reach) ? in_rows : reach);
-            const uint t32 = t31 & 0xfffffff0u;
-            const uint4 held_7 = ek_load_device_u32x4(k + (memory + (t33 ? t32 : t30)));
-            const uint t34 = lane + 32u;
-            const uint t35 = (t34 % 3u) << 4u;
-            const uint in_rows_2 = t34 / 3u * stride + ((t35 < 33u) ? t35 : 33u);
-            const uint t36 = t1 + 512u;
-            const uint t37 = low + ((t36 < t29) ? t36 : t29);
-            const uint t38 = start + ((in_rows_2 < reach) ? in_rows_2 : reach);
-            const uint t39 = t38 & 0xfffffff0u;
-            const uint4 held_8 = ek_load_device_u32x4(k + (memory + (t33 ? t39 : t37)));
-            uint4 held_9 = uint4(0u);
-            if (t40) {
-                const uint t41 = lane + 64u;
-                const uint t42 = (t41 % 3u) << 4u;
-                const uint in_rows_3 = t41 / 3u * stride + ((t42 < 33u) ? t42 : 33u);
-                const uint t43 = t1 + 1024u;
-                const uint t44 = low + ((t43 < t29) ? t43 : t29);
-                const uint t45 = start + ((in_rows_3 < reach) ? in_rows_3 : reach);
-                const uint t46 = t45 & 0xfffffff0u;
-                const uint4 held_10 = ek_load_device_u32x4(k + (memory + (t33 ? t46 : t44)));
-                held_9 = held_10;
-            }
-            held_4 = held_7;
-            held_5 = held_8;
-            held_6 = held_9;
-        }
-        held = held_4;
-        held_2 = held_5;
-        held_3 = held_6;
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    #pragma clang loop unroll(disable)
-    for (uint x = local_id; x < 1024u; x += lanes) {
-        const uint t47 = x >> 2u;
-        const uint t48 = ((x >> 7u) & 0x1fffff8u) + (t47 & 7u);
-        const bool t49 = t48 < 8u;
-        const uint t50 = (t49 ? t48 : 7u) << 5u;
-        const uint value = (t50 & 0xffffff00u) + ((t50 & 0xe0u) + ((x >> 5u) & 0x1fu));
-        const uint t51 = ((((x & 3u) ^ (t47 & 3u)) << 8u) + value) << 2u;
-        const float x_2 = ek_load_threadgroup_f32(staged + t51);
-        ek_store_threadgroup_f32(staged + ((x << 2u) + 4096u), t49 ? x_2 : 0.0f);
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    const uint t52 = t1 & 0x70u;
-    const float4 slice = ek_load_threadgroup_f32x4(staged + t52 + 4096u);
-    const float4 slice_2 = ek_load_threadgroup_f32x4(staged + t52 + 4224u);
-    const float4 slice_3 = ek_load_threadgroup_f32x4(staged + t52 + 4352u);
-    const float4 slice_4 = ek_load_threadgroup_f32x4(staged + t52 + 4480u);
-    const float4 slice_5 = ek_load_threadgroup_f32x4(staged + t52 + 4608u);
-    const float4 slice_6 = ek_load_threadgroup_f32x4(staged + t52 + 4736u);
-    const float4 slice_7 = ek_load_threadgroup_f32x4(staged + t52 + 4864u);
-    const float4 slice_8 = ek_load_threadgroup_f32x4(staged + t52 + 4992u);
-    const float4 slice_9 = ek_load_threadgroup_f32x4(staged + t52 + 5120u);
-    const float4 slice_10 = ek_load_threadgroup_f32x4(staged + t52 + 5248u);
-    const float4 slice_11 = ek_load_threadgroup_f32x4(staged + t52 + 5376u);
-    const float4 slice_12 = ek_load_threadgroup_f32x4(staged + t52 + 5504u);
-    const float4 slice_13 = ek_load_threadgroup_f32x4(staged + t52 + 5632u);
-    const float4 slice_14 = ek_load_threadgroup_f32x4(staged + t52 + 5760u);
-    const float4 slice_15 = ek_load_threadgroup_f32x4(staged + t52 + 5888u);
-    const float4 slice_16 = ek_load_threadgroup_f32x4(staged + t52 + 6016u);
-    const float4 slice_17 = ek_load_threadgroup_f32x4(staged + t52 + 6144u);
-    const float4 slice_18 = ek_load_threadgroup_f32x4(staged + t52 + 6272u);
-    const float4 slice_19 = ek_load_threadgroup_f32x4(staged + t52 + 6400u);
-    const float4 slice_20 = ek_load_threadgroup_f32x4(staged + t52 + 6528u);
-    const float4 slice_21 = ek_load_threadgroup_f32x4(staged + t52 + 6656u);
-    const float4 slice_22 = ek_load_threadgroup_f32x4(staged + t52 + 6784u);
-    const float4 slice_23 = ek_load_threadgroup_f32x4(staged + t52 + 6912u);
-    const float4 slice_24 = ek_load_threadgroup_f32x4(staged + t52 + 7040u);
-    const float4 slice_25 = ek_load_threadgroup_f32x4(staged + t52 + 7168u);
-    const float4 slice_26 = ek_load_threadgroup_f32x4(staged + t52 + 7296u);
-    const float4 slice_27 = ek_load_threadgroup_f32x4(staged + t52 + 7424u);
-    const float4 slice_28 = ek_load_threadgroup_f32x4(staged + t52 + 7552u);
-    const float4 slice_29 = ek_load_threadgroup_f32x4(staged + t52 + 7680u);
-    const float4 slice_30 = ek_load_threadgroup_f32x4(staged + t52 + 7808u);
-    const float4 slice_31 = ek_load_threadgroup_f32x4(staged + t52 + 7936u);
-    const float4 slice_32 = ek_load_threadgroup_f32x4(staged + t52 + 8064u);
-    #pragma clang loop unroll(disable)
-    for (uint x_3 = local_id; x_3 < 128u; x_3 += lanes) {
-        const float4 sum = slice * float4(((x_3 & 8u) != 0u) ? 1.0f : -1.0f);
-        const float4 t53 = slice_2 * float4(((x_3 & 0x10u) != 0u) ? 1.0f : -1.0f);
-        const float4 t54 = slice_3 * float4(((x_3 & 0x20u) != 0u) ? 1.0f : -1.0f);
-        const float4 t55 = slice_4 * float4(((x_3 & 0x40u) != 0u) ? 1.0f : -1.0f);
-        ek_store_threadgroup_f32x4(table + (x_3 << 4u), sum + t53 + t54 + t55);
-    }
-    #pragma clang loop unroll(disable)
-    for (uint x_4 = local_id; x_4 < 128u; x_4 += lanes) {
-        const float4 sum_2 = slice_5 * float4(((x_4 & 8u) != 0u) ? 1.0f : -1.0f);
-        const float4 t56 = slice_6 * float4(((x_4 & 0x10u) != 0u) ? 1.0f : -1.0f);
-        const float4 t57 = slice_7 * float4(((x_4 & 0x20u) != 0u) ? 1.0f : -1.0f);
-        const float4 t58 = slice_8 * float4(((x_4 & 0x40u) != 0u) ? 1.0f : -1.0f);
-        ek_store_threadgroup_f32x4(table + ((x_4 << 4u) + 2048u), sum_2 + t56 + t57 + t58);
-    }
-    #pragma clang loop unroll(disable)
-    for (uint x_5 = local_id; x_5 < 128u; x_5 += lanes) {
-        const float4 sum_3 = slice_9 * float4(((x_5 & 8u) != 0u) ? 1.0f : -1.0f);
-        const float4 t59 = slice_10 * float4(((x_5 & 0x10u) != 0u) ? 1.0f : -1.0f);
-        const float4 t60 = slice_11 * float4(((x_5 & 0x20u) != 0u) ? 1.0f : -1.0f);
-        const float4 t61 = slice_12 * float4(((x_5 & 0x40u) != 0u) ? 1.0f : -1.0f);
-        ek_store_threadgroup_f32x4(table + ((x_5 << 4u) + 4096u), sum_3 + t59 + t60 + t61);
-    }
-    #pragma clang loop unroll(disable)
-    for (uint x_6 = local_id; x_6 < 128u; x_6 += lanes) {
-        const float4 sum_4 = slice_13 * float4(((x_6 & 8u) != 0u) ? 1.0f : -1.0f);
-        const float4 t62 = slice_14 * float4(((x_6 & 0x10u) != 0u) ? 1.0f : -1.0f);
-        const float4 t63 = slice_15 * float4(((x_6 & 0x20u) != 0u) ? 1.0f : -1.0f);
-        const float4 t64 = slice_16 * float4(((x_6 & 0x40u) != 0u) ? 1.0f : -1.0f);
-        ek_store_threadgroup_f32x4(table + ((x_6 << 4u) + 6144u), sum_4 + t62 + t63 + t64);
-    }
-    #pragma clang loop unroll(disable)
-    for (uint x_7 = local_id; x_7 < 128u; x_7 += lanes) {
-        const float4 sum_5 = slice_17 * float4(((x_7 & 8u) != 0u) ? 1.0f : -1.0f);
-        const float4 t65 = slice_18 * float4(((x_7 & 0x10u) != 0u) ? 1.0f : -1.0f);
-        const float4 t66 = slice_19 * float4(((x_7 & 0x20u) != 0u) ? 1.0f : -1.0f);
-        const float4 t67 = slice_20 * float4(((x_7 & 0x40u) != 0u) ? 1.0f : -1.0f);
-        ek_store_threadgroup_f32x4(table + ((x_7 << 4u) + 8192u), sum_5 + t65 + t66 + t67);
-    }
-    #pragma clang loop unroll(disable)
-    for (uint x_8 = local_id; x_8 < 128u; x_8 += lanes) {
-        const float4 sum_6 = slice_21 * float4(((x_8 & 8u) != 0u) ? 1.0f : -1.0f);
-        const float4 t68 = slice_22 * float4(((x_8 & 0x10u) != 0u) ? 1.0f : -1.0f);
-        const float4 t69 = slice_23 * float4(((x_8 & 0x20u) != 0u) ? 1.0f : -1.0f);
-        const float4 t70 = slice_24 * float4(((x_8 & 0x40u) != 0u) ? 1.0f : -1.0f);
-        ek_store_threadgroup_f32x4(table + ((x_8 << 4u) + 10240u), sum_6 + t68 + t69 + t70);
-    }
-    #pragma clang loop unroll(disable)
-    for (uint x_9 = local_id; x_9 < 128u; x_9 += lanes) {
-        const float4 sum_7 = slice_25 * float4(((x_9 & 8u) != 0u) ? 1.0f : -1.0f);
-        const float4 t71 = slice_26 * float4(((x_9 & 0x10u) != 0u) ? 1.0f : -1.0f);
-        const float4 t72 = slice_27 * float4(((x_9 & 0x20u) != 0u) ? 1.0f : -1.0f);
-        const float4 t73 = slice_28 * float4(((x_9 & 0x40u) != 0u) ? 1.0f : -1.0f);
-        ek_store_threadgroup_f32x4(table + ((x_9 << 4u) + 12288u), sum_7 + t71 + t72 + t73);
-    }
-    #pragma clang loop unroll(disable)
-    for (uint x_10 = local_id; x_10 < 128u; x_10 += lanes) {
-        const float4 sum_8 = slice_29 * float4(((x_10 & 8u) != 0u) ? 1.0f : -1.0f);
-        const float4 t74 = slice_30 * float4(((x_10 & 0x10u) != 0u) ? 1.0f : -1.0f);
-        const float4 t75 = slice_31 * float4(((x_10 & 0x20u) != 0u) ? 1.0f : -1.0f);
-        const float4 t76 = slice_32 * float4(((x_10 & 0x40u) != 0u) ? 1.0f : -1.0f);
-        ek_store_threadgroup_f32x4(table + ((x_10 << 4u) + 14336u), sum_8 + t74 + t75 + t76);
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    const uint wanted_5 = wanted + (lane & 3u);
-    const uint row_5 = (wanted_5 < t10) ? wanted_5 : t10;
-    const uint t77 = row_5 / t12;
-    const uint position_5 = t11 ? 0u : t77;
-    const uint t78 = group_z * rows * groups_y + position_5 * (group * groups_y);
-    const uint first_2 = (t78 + (t14 + (row_5 - position_5 * group))) * n_tokens;
-    const uint end_2 = (wanted_5 == row_5) ? n_tokens : 0u;
-    uint tile_2 = tile;
-    uint4 held_11 = held;
-    uint4 held_12 = held_2;
-    uint4 held_13 = held_3;
-    #pragma clang loop unroll(disable)
-    while (tile_2 < n_tiles) {
-        metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t79 = stride << 5u;
-        const uint t80 = tile_2 * t79;
-        const uint start_2 = first + t80;
-        const uint t81 = first + (n_tokens - 1u) * stride;
-        const uint t82 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride + 33u;
-        const uint t83 = t81 - start_2 + 33u;
-        const uint reach_2 = (t82 < t83) ? t82 : t83;
-        const uint t84 = (begin + 15u) & 0xfffffff0u;
-        const uint t85 = end & 0xfffffff0u;
-        if ((t84 <= start_2) && (start_2 + reach_2 < t85)) {
-            const uint t86 = team_at + t1;
-            ek_store_threadgroup_u32x4(staged + t86, held_11);
-            ek_store_threadgroup_u32x4(staged + t86 + 512u, held_12);
-            if (lane + 64u < t5) {
-                ek_store_threadgroup_u32x4(staged + t86 + 1024u, held_13);
-            }
-        } else {
-            #pragma clang loop unroll(disable)
-            for (uint i_2 = lane; i_2 < (t5 << 2u); i_2 += 32u) {
-                const uint t87 = i_2 << 2u;
-                const uint t88 = i_2 >> 2u;
-                const uint low_2 = (t2 & 0xfffffff0u) + t80;
-                const uint t89 = (t88 % 3u) << 4u;
-                const uint in_rows_4 = t88 / 3u * stride + ((t89 < 33u) ? t89 : 33u);
-                const uint t90 = t87 & 0xfffffff0u;
-                const uint t91 = (start_2 - low_2 + reach_2) & 0xfffffff0u;
-                const uint t92 = low_2 + ((t90 < t91) ? t90 : t91);
-                const uint t93 = start_2 + ((in_rows_4 < reach_2) ? in_rows_4 : reach_2);
-                const uint t94 = t93 & 0xfffffff0u;
-                const uint t95 = (t33 ? t94 : t92) + (t87 & 0xcu);
-                const uint t96 = (begin < t95) ? t95 : begin;
-                const uint t97 = end - 2u;
-                const uint word = ek_load_device_u16(k + (memory + ((t96 < t97) ? t96 : t97)));
-                const uint t98 = t95 + 2u;
-                const uint t99 = (begin < t98) ? t98 : begin;
-                const uint t100 = ek_load_device_u16(k + (memory + ((t99 < t97) ? t99 : t97)));
-                ek_store_threadgroup_u32(staged + (team_at + t87), word | (t100 << 16u));
-            }
-        }
-        metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint tile_3 = tile_2 + step;
-        uint4 held_14 = held_11;
-        uint4 held_15 = held_12;
-        uint4 held_16 = held_13;
-        if (tile_3 < n_tiles) {
-            const uint t101 = tile_3 * t79;
-            const uint start_3 = first + t101;
-            const uint t102 = t81 - start_3 + 33u;
-            const uint reach_3 = (t82 < t102) ? t82 : t102;
-            uint4 held_17 = held_11;
-            uint4 held_18 = held_12;
-            uint4 held_19 = held_13;
-            if ((t84 <= start_3) && (start_3 + reach_3 < t85)) {
-                const uint low_3 = (t2 & 0xfffffff0u) + t101;
-                const uint t103 = (lane % 3u) << 4u;
-                const uint in_rows_5 = lane / 3u * stride + ((t103 < 33u) ? t103 : 33u);
-                const uint t104 = (start_3 - low_3 + reach_3) & 0xfffffff0u;
-                const uint t105 = low_3 + ((t1 < t104) ? t1 : t104);
-                const uint t106 = start_3 + ((in_rows_5 < reach_3) ? in_rows_5 : reach_3);
-                const uint t107 = t106 & 0xfffffff0u;
-                const uint4 held_20 = ek_load_device_u32x4(k + (memory + (t33 ? t107 : t105)));
-                const uint t108 = lane + 32u;
-                const uint t109 = (t108 % 3u) << 4u;
-                const uint in_rows_6 = t108 / 3u * stride + ((t109 < 33u) ? t109 : 33u);
-                const uint t110 = t1 + 512u;
-                const uint t111 = low_3 + ((t110 < t104) ? t110 : t104);
-                const uint t112 = start_3 + ((in_rows_6 < reach_3) ? in_rows_6 : reach_3);
-                const uint t113 = t112 & 0xfffffff0u;
-                const uint4 held_21 = ek_load_device_u32x4(k + (memory + (t33 ? t113 : t111)));
-                uint4 held_22 = held_13;
-                if (t40) {
-                    const uint t114 = lane + 64u;
-                    const uint t115 = (t114 % 3u) << 4u;
-                    const uint in_rows_7 = t114 / 3u * stride + ((t115 < 33u) ? t115 : 33u);
-                    const uint t116 = t1 + 1024u;
-                    const uint t117 = low_3 + ((t116 < t104) ? t116 : t104);
-                    const uint t118 = start_3 + ((in_rows_7 < reach_3) ? in_rows_7 : reach_3);
-                    const uint t119 = t118 & 0xfffffff0u;
-                    const uint4 held_23 = ek_load_device_u32x4(k + (memory + (t33 ? t119 : t117)));
-                    held_22 = held_23;
-                }
-                held_17 = held_20;
-                held_18 = held_21;
-                held_19 = held_22;
-            }
-            held_14 = held_17;
-            held_15 = held_18;
-            held_16 = held_19;
-        }
-        const uint row_6 = lane >> 3u;
-        const uint start_4 = t2 & 0xeu;
-        const uint at = team_at + start_4 + row_6 * 34u;
-        const uint t120 = team_at + row_6 * 48u;
-        const uint at_2 = t120 + ((start_4 + row_6 * stride) & 0xfu);
-        const uint at_3 = t33 ? at_2 : at;
-        const uint t121 = (lane << 2u) & 0x1cu;
-        const uint words = (at_3 & 0xfffffffcu) + t121;
-        const uint shift = (at_3 << 3u) & 0x18u;
-        const uint t122 = ek_load_threadgroup_u32(staged + words);
-        const uint t123 = ek_load_threadgroup_u32(staged + words + 4u);
-        const uint words_2 = ek_funnel(t122, t123, shift);
-        const uint t124 = ek_load_threadgroup_u16(staged + at_3 + 32u);
-        const float4 dot = ek_load_threadgroup_f32x4(table + (((words_2 << 7u) & 0x780u) ^ copy_at));
-        const float4 t125 = ek_load_threadgroup_f32x4(table + ((((words_2 << 3u) & 0x780u) ^ copy_at) + 2048u));
-        const float4 t126 = ek_load_threadgroup_f32x4(table + ((((words_2 >> 1u) & 0x780u) ^ copy_at) + 4096u));
-        const float4 t127 = ek_load_threadgroup_f32x4(table + ((((words_2 >> 5u) & 0x780u) ^ copy_at) + 6144u));
-        const float4 t128 = ek_load_threadgroup_f32x4(table + ((((words_2 >> 9u) & 0x780u) ^ copy_at) + 8192u));
-        const float4 t129 = ek_load_threadgroup_f32x4(table + ((((words_2 >> 13u) & 0x780u) ^ copy_at) + 10240u));
-        const float4 dot_2 = dot + t125 + t126 + t127 + t128 + t129;
-        const float4 t130 = ek_load_threadgroup_f32x4(table + ((((words_2 >> 17u) & 0x780u) ^ copy_at) + 12288u));
-        const float4 t131 = ek_load_threadgroup_f32x4(table + ((((words_2 >> 21u) & 0x780u) ^ copy_at) + 14336u));
-        const float4 t132 = float4(as_type<float>(t124 << 16u) * 0.0048957583f);
-        const float4 sums = (dot_2 + t130 + t131) * t132;
-        const float t133 = metal::simd_shuffle_xor(sums.y, ushort(1u));
-        const float t134 = metal::simd_shuffle_xor(sums.w, ushort(1u));
-        const float t135 = metal::simd_shuffle_xor(sums.z + t134, ushort(2u));
-        const float partial = sums.x + t133 + t135;
-        const uint t136 = t120 + ((start_4 + (row_6 + 4u) * stride) & 0xfu);
-        const uint at_4 = t136 + 192u;
-        const uint at_5 = t33 ? at_4 : at;
-        const uint t137 = (at_5 & 0xfffffffcu) + t121;
-        const uint words_3 = t137 + t138;
-        const uint shift_2 = (at_5 << 3u) & 0x18u;
-        const uint t139 = ek_load_threadgroup_u32(staged + words_3);
-        const uint t140 = ek_load_threadgroup_u32(staged + words_3 + 4u);
-        const uint words_4 = ek_funnel(t139, t140, shift_2);
-        const uint t141 = ek_load_threadgroup_u16(staged + (at_5 + t138) + 32u);
-        const float4 dot_3 = ek_load_threadgroup_f32x4(table + (((words_4 << 7u) & 0x780u) ^ copy_at));
-        const float4 t142 = ek_load_threadgroup_f32x4(table + ((((words_4 << 3u) & 0x780u) ^ copy_at) + 2048u));
-        const float4 t143 = ek_load_threadgroup_f32x4(table + ((((words_4 >> 1u) & 0x780u) ^ copy_at) + 4096u));
-        const float4 t144 = ek_load_threadgroup_f32x4(table + ((((words_4 >> 5u) & 0x780u) ^ copy_at) + 6144u));
-        const float4 t145 = ek_load_threadgroup_f32x4(table + ((((words_4 >> 9u) & 0x780u) ^ copy_at) + 8192u));
-        const float4 t146 = ek_load_threadgroup_f32x4(table + ((((words_4 >> 13u) & 0x780u) ^ copy_at) + 10240u));
-        const float4 dot_4 = dot_3 + t142 + t143 + t144 + t145 + t146;
-        const float4 t147 = ek_load_threadgroup_f32x4(table + ((((words_4 >> 17u) & 0x780u) ^ copy_at) + 12288u));
-        const float4 t148 = ek_load_threadgroup_f32x4(table + ((((words_4 >> 21u) & 0x780u) ^ copy_at) + 14336u));
-        const float4 t149 = float4(as_type<float>(t141 << 16u) * 0.0048957583f);
-        const float4 sums_2 = (dot_4 + t147 + t148) * t149;
-        const float t150 = metal::simd_shuffle_xor(sums_2.y, ushort(1u));
-        const float t151 = metal::simd_shuffle_xor(sums_2.w, ushort(1u));
-        const float t152 = metal::simd_shuffle_xor(sums_2.z + t151, ushort(2u));
-        const float partial_2 = sums_2.x + t150 + t152;
-        const uint words_5 = words + t153;
-        const uint t154 = ek_load_threadgroup_u32(staged + words_5);
-        const uint t155 = ek_load_threadgroup_u32(staged + words_5 + 4u);
-        const uint words_6 = ek_funnel(t154, t155, shift);
-        const uint t156 = ek_load_threadgroup_u16(staged + (at_3 + t153) + 32u);
-        const float4 dot_5 = ek_load_threadgroup_f32x4(table + (((words_6 << 7u) & 0x780u) ^ copy_at));
-        const float4 t157 = ek_load_threadgroup_f32x4(table + ((((words_6 << 3u) & 0x780u) ^ copy_at) + 2048u));
-        const float4 t158 = ek_load_threadgroup_f32x4(table + ((((words_6 >> 1u) & 0x780u) ^ copy_at) + 4096u));
-        const float4 t159 = ek_load_threadgroup_f32x4(table + ((((words_6 >> 5u) & 0x780u) ^ copy_at) + 6144u));
-        const float4 t160 = ek_load_threadgroup_f32x4(table + ((((words_6 >> 9u) & 0x780u) ^ copy_at) + 8192u));
-        const float4 t161 = ek_load_threadgroup_f32x4(table + ((((words_6 >> 13u) & 0x780u) ^ copy_at) + 10240u));
-        const float4 dot_6 = dot_5 + t157 + t158 + t159 + t160 + t161;
-        const float4 t162 = ek_load_threadgroup_f32x4(table + ((((words_6 >> 17u) & 0x780u) ^ copy_at) + 12288u));
-        const float4 t163 = ek_load_threadgroup_f32x4(table + ((((words_6 >> 21u) & 0x780u) ^ copy_at) + 14336u));
-        const float4 t164 = float4(as_type<float>(t156 << 16u) * 0.0048957583f);
-        const float4 sums_3 = (dot_6 + t162 + t163) * t164;
-        const float t165 = metal::simd_shuffle_xor(sums_3.y, ushort(1u));
-        const float t166 = metal::simd_shuffle_xor(sums_3.w, ushort(1u));
-        const float t167 = metal::simd_shuffle_xor(sums_3.z + t166, ushort(2u));
-        const float partial_3 = sums_3.x + t165 + t167;
-        const uint words_7 = t137 + t168;
-        const uint t169 = ek_load_threadgroup_u32(staged + words_7);
-        const uint t170 = ek_load_threadgroup_u32(staged + words_7 + 4u);
-        const uint words_8 = ek_funnel(t169, t170, shift_2);
-        const uint t171 = ek_load_threadgroup_u16(staged + (at_5 + t168) + 32u);
-        const float4 dot_7 = ek_load_threadgroup_f32x4(table + (((words_8 << 7u) & 0x780u) ^ copy_at));
-        const float4 t172 = ek_load_threadgroup_f32x4(table + ((((words_8 << 3u) & 0x780u) ^ copy_at) + 2048u));
-        const float4 t173 = ek_load_threadgroup_f32x4(table + ((((words_8 >> 1u) & 0x780u) ^ copy_at) + 4096u));
-        const float4 t174 = ek_load_threadgroup_f32x4(table + ((((words_8 >> 5u) & 0x780u) ^ copy_at) + 6144u));
-        const float4 t175 = ek_load_threadgroup_f32x4(table + ((((words_8 >> 9u) & 0x780u) ^ copy_at) + 8192u));
-        const float4 t176 = ek_load_threadgroup_f32x4(table + ((((words_8 >> 13u) & 0x780u) ^ copy_at) + 10240u));
-        const float4 dot_8 = dot_7 + t172 + t173 + t174 + t175 + t176;
-        const float4 t177 = ek_load_threadgroup_f32x4(table + ((((words_8 >> 17u) & 0x780u) ^ copy_at) + 12288u));
-        const float4 t178 = ek_load_threadgroup_f32x4(table + ((((words_8 >> 21u) & 0x780u) ^ copy_at) + 14336u));
-        const float4 t179 = float4(as_type<float>(t171 << 16u) * 0.0048957583f);
-        const float4 sums_4 = (dot_8 + t177 + t178) * t179;
-        const float t180 = metal::simd_shuffle_xor(sums_4.y, ushort(1u));
-        const float t181 = metal::simd_shuffle_xor(sums_4.w, ushort(1u));
-        const float t182 = metal::simd_shuffle_xor(sums_4.z + t181, ushort(2u));
-        const float partial_4 = sums_4.x + t180 + t182;
-        const uint words_9 = words + t183;
-        const uint t184 = ek_load_threadgroup_u32(staged + words_9);
-        const uint t185 = ek_load_threadgroup_u32(staged + words_9 + 4u);
-        const uint words_10 = ek_funnel(t184, t185, shift);
-        const uint t186 = ek_load_threadgroup_u16(staged + (at_3 + t183) + 32u);
-        const float4 dot_9 = ek_load_threadgroup_f32x4(table + (((words_10 << 7u) & 0x780u) ^ copy_at));
-        const float4 t187 = ek_load_threadgroup_f32x4(table + ((((words_10 << 3u) & 0x780u) ^ copy_at) + 2048u));
-        const float4 t188 = ek_load_threadgroup_f32x4(table + ((((words_10 >> 1u) & 0x780u) ^ copy_at) + 4096u));
-        const float4 t189 = ek_load_threadgroup_f32x4(table + ((((words_10 >> 5u) & 0x780u) ^ copy_at) + 6144u));
-        const float4 t190 = ek_load_threadgroup_f32x4(table + ((((words_10 >> 9u) & 0x780u) ^ copy_at) + 8192u));
-        const float4 t191 = ek_load_threadgroup_f32x4(table + ((((words_10 >> 13u) & 0x780u) ^ copy_at) + 10240u));
-        const float4 dot_10 = dot_9 + t187 + t188 + t189 + t190 + t191;
-        const float4 t192 = ek_load_threadgroup_f32x4(table + ((((words_10 >> 17u) & 0x780u) ^ copy_at) + 12288u));
-        const float4 t193 = ek_load_threadgroup_f32x4(table + ((((words_10 >> 21u) & 0x780u) ^ copy_at) + 14336u));
-        const float4 t194 = float4(as_type<float>(t186 << 16u) * 0.0048957583f);
-        const float4 sums_5 = (dot_10 + t192 + t193) * t194;
-        const float t195 = metal::simd_shuffle_xor(sums_5.y, ushort(1u));
-        const float t196 = metal::simd_shuffle_xor(sums_5.w, ushort(1u));
-        const float t197 = metal::simd_shuffle_xor(sums_5.z + t196, ushort(2u));
-        const float partial_5 = sums_5.x + t195 + t197;
-        const uint words_11 = t137 + t198;
-        const uint t199 = ek_load_threadgroup_u32(staged + words_11);
-        const uint t200 = ek_load_threadgroup_u32(staged + words_11 + 4u);
-        const uint words_12 = ek_funnel(t199, t200, shift_2);
-        const uint t201 = ek_load_threadgroup_u16(staged + (at_5 + t198) + 32u);
-        const float4 dot_11 = ek_load_threadgroup_f32x4(table + (((words_12 << 7u) & 0x780u) ^ copy_at));
-        const float4 t202 = ek_load_threadgroup_f32x4(table + ((((words_12 << 3u) & 0x780u) ^ copy_at) + 2048u));
-        const float4 t203 = ek_load_threadgroup_f32x4(table + ((((words_12 >> 1u) & 0x780u) ^ copy_at) + 4096u));
-        const float4 t204 = ek_load_threadgroup_f32x4(table + ((((words_12 >> 5u) & 0x780u) ^ copy_at) + 6144u));
-        const float4 t205 = ek_load_threadgroup_f32x4(table + ((((words_12 >> 9u) & 0x780u) ^ copy_at) + 8192u));
-        const float4 t206 = ek_load_threadgroup_f32x4(table + ((((words_12 >> 13u) & 0x780u) ^ copy_at) + 10240u));
-        const float4 dot_12 = dot_11 + t202 + t203 + t204 + t205 + t206;
-        const float4 t207 = ek_load_threadgroup_f32x4(table + ((((words_12 >> 17u) & 0x780u) ^ copy_at) + 12288u));
-        const float4 t208 = ek_load_threadgroup_f32x4(table + ((((words_12 >> 21u) & 0x780u) ^ copy_at) + 14336u));
-        const float4 t209 = float4(as_type<float>(t201 << 16u) * 0.0048957583f);
-        const float4 sums_6 = (dot_12 + t207 + t208) * t209;
-        const float t210 = metal::simd_shuffle_xor(sums_6.y, ushort(1u));
-        const float t211 = metal::simd_shuffle_xor(sums_6.w, ushort(1u));
-        const float t212 = metal::simd_shuffle_xor(sums_6.z + t211, ushort(2u));
-        const float partial_6 = sums_6.x + t210 + t212;
-        const uint words_13 = words + t213;
-        const uint t214 = ek_load_threadgroup_u32(staged + words_13);
-        const uint t215 = ek_load_threadgroup_u32(staged + words_13 + 4u);
-        const uint words_14 = ek_funnel(t214, t215, shift);
-        const uint t216 = ek_load_threadgroup_u16(staged + (at_3 + t213) + 32u);
-        const float4 dot_13 = ek_load_threadgroup_f32x4(table + (((words_14 << 7u) & 0x780u) ^ copy_at));
-        const float4 t217 = ek_load_threadgroup_f32x4(table + ((((words_14 << 3u) & 0x780u) ^ copy_at) + 2048u));
-        const float4 t218 = ek_load_threadgroup_f32x4(table + ((((words_14 >> 1u) & 0x780u) ^ copy_at) + 4096u));
-        const float4 t219 = ek_load_threadgroup_f32x4(table + ((((words_14 >> 5u) & 0x780u) ^ copy_at) + 6144u));
-        const float4 t220 = ek_load_threadgroup_f32x4(table + ((((words_14 >> 9u) & 0x780u) ^ copy_at) + 8192u));
-        const float4 t221 = ek_load_threadgroup_f32x4(table + ((((words_14 >> 13u) & 0x780u) ^ copy_at) + 10240u));
-        const float4 dot_14 = dot_13 + t217 + t218 + t219 + t220 + t221;
-        const float4 t222 = ek_load_threadgroup_f32x4(table + ((((words_14 >> 17u) & 0x780u) ^ copy_at) + 12288u));
-        const float4 t223 = ek_load_threadgroup_f32x4(table + ((((words_14 >> 21u) & 0x780u) ^ copy_at) + 14336u));
-        const float4 t224 = float4(as_type<float>(t216 << 16u) * 0.0048957583f);
-        const float4 sums_7 = (dot_14 + t222 + t223) * t224;
-        const float t225 = metal::simd_shuffle_xor(sums_7.y, ushort(1u));
-        const float t226 = metal::simd_shuffle_xor(sums_7.w, ushort(1u));
-        const float t227 = metal::simd_shuffle_xor(sums_7.z + t226, ushort(2u));
-        const float partial_7 = sums_7.x + t225 + t227;
-        const uint words_15 = t137 + t228;
-        const uint t229 = ek_load_threadgroup_u32(staged + words_15);
-        const uint t230 = ek_load_threadgroup_u32(staged + words_15 + 4u);
-        const uint words_16 = ek_funnel(t229, t230, shift_2);
-        const uint t231 = ek_load_threadgroup_u16(staged + (at_5 + t228) + 32u);
-        const float4 dot_15 = ek_load_threadgroup_f32x4(table + (((words_16 << 7u) & 0x780u) ^ copy_at));
-        const float4 t232 = ek_load_threadgroup_f32x4(table + ((((words_16 << 3u) & 0x780u) ^ copy_at) + 2048u));
-        const float4 t233 = ek_load_threadgroup_f32x4(table + ((((words_16 >> 1u) & 0x780u) ^ copy_at) + 4096u));
-        const float4 t234 = ek_load_threadgroup_f32x4(table + ((((words_16 >> 5u) & 0x780u) ^ copy_at) + 6144u));
-        const float4 t235 = ek_load_threadgroup_f32x4(table + ((((words_16 >> 9u) & 0x780u) ^ copy_at) + 8192u));
-        const float4 t236 = ek_load_threadgroup_f32x4(table + ((((words_16 >> 13u) & 0x780u) ^ copy_at) + 10240u));
-        const float4 dot_16 = dot_15 + t232 + t233 + t234 + t235 + t236;
-        const float4 t237 = ek_load_threadgroup_f32x4(table + ((((words_16 >> 17u) & 0x780u) ^ copy_at) + 12288u));
-        const float4 t238 = ek_load_threadgroup_f32x4(table + ((((words_16 >> 21u) & 0x780u) ^ copy_at) + 14336u));
-        const float4 t239 = float4(as_type<float>(t231 << 16u) * 0.0048957583f);
-        const float4 sums_8 = (dot_16 + t237 + t238) * t239;
-        const float t240 = metal::simd_shuffle_xor(sums_8.y, ushort(1u));
-        const float t241 = metal::simd_shuffle_xor(sums_8.w, ushort(1u));
-        const float t242 = metal::simd_shuffle_xor(sums_8.z + t241, ushort(2u));
-        const float partial_8 = sums_8.x + t240 + t242;
-        const uint t243 = lane & 4u;
-        const bool upper = t243 != 0u;
-        const float t244 = upper ? partial : partial_2;
-        const float t245 = metal::simd_shuffle_xor(t244, ushort(4u));
-        const float partial_9 = (upper ? partial_2 : partial) + t245;
-        const float t246 = upper ? partial_3 : partial_4;
-        const float t247 = metal::simd_shuffle_xor(t246, ushort(4u));
-        const float partial_10 = (upper ? partial_4 : partial_3) + t247;
-        const float t248 = upper ? partial_5 : partial_6;
-        const float t249 = metal::simd_shuffle_xor(t248, ushort(4u));
-        const float partial_11 = (upper ? partial_6 : partial_5) + t249;
-        const float t250 = upper ? partial_7 : partial_8;
-        const float t251 = metal::simd_shuffle_xor(t250, ushort(4u));
-        const float partial_12 = (upper ? partial_8 : partial_7) + t251;
-        const uint token = (tile_2 << 5u) + (row_6 + t243);
-        if (token < end_2) {
-            ek_store_device_f32(scores + (scores_base + ((first_2 + token) << 2u)), partial_9);
-        }
-        if (token + 8u < end_2) {
-            ek_store_device_f32(scores + (scores_base + ((first_2 + token) << 2u) + 32u), partial_10);
-        }
-        if (token + 16u < end_2) {
-            ek_store_device_f32(scores + (scores_base + ((first_2 + token) << 2u) + 64u), partial_11);
-        }
-        if (token + 24u < end_2) {
-            ek_store_device_f32(scores + (scores_base + ((first_2 + token) << 2u) + 96u), partial_12);
-        }
-        tile_2 = tile_3;
-        held_11 = held_14;
-        held_12 = held_15;
-        held_13 = held_16;
-    }
+	uint t0oz = lane << 4u;
+	uint copy_at = metal::simd_shuffle(t0oz & 0x7fu, ushort(lane));
+	uint begin = k_base & 0xfu;
+	uint memory = k_base & 0xfffffff0u;
+	uint end = begin + extent;
+	uint t9kh = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
+	uint first = t9kh & 0xfffffffeu;
+	uint stride = row_stride & 0xfffffffeu;
+	uint stride_5r = t2lr ? 34u : stride;
+	uint n_tiles = (n_tokens + 31u) >> 5u;
+	uint step = splits * teams;
+	uint team_at = team_id * t2y2;
+	bool t9o3 = splits == 0u;
+	uint t7xg = group_x / (t9o3 ? 1u : splits);
+	uint t01h = t9o3 ? 0u : t7xg;
+	uint tile = (group_x - t01h * splits) * teams + team_id;
+	uint wanted = t01h << 2u;
+	uint t5w3 = rows - 1u;
+	uint row = (wanted < t5w3) ? wanted : t5w3;
+	bool t1kd = group == 0u;
+	uint t9pu = t1kd ? 1u : group;
+	uint t3lx = row / t9pu;
+	uint position = t1kd ? 0u : t3lx;
+	uint t9sf = group_y * group;
+	uint t937 = group_z * queries_batch_stride;
+	uint t2yr = (t937 + position * position_stride + (t9sf + (row - position * group)) * queries_head_stride) << 2u;
+	uint rows_9e = q_base + t2yr;
+	uint wanted_4o = wanted + 1u;
+	uint row_1a = (wanted_4o < t5w3) ? wanted_4o : t5w3;
+	uint t3k5 = row_1a / t9pu;
+	uint position_31 = t1kd ? 0u : t3k5;
+	uint t37b = (t937 + position_31 * position_stride + (t9sf + (row_1a - position_31 * group)) * queries_head_stride) << 2u;
+	uint rows_1n = q_base + t37b;
+	uint wanted_15 = wanted + 2u;
+	uint row_4z = (wanted_15 < t5w3) ? wanted_15 : t5w3;
+	uint t2ur = row_4z / t9pu;
+	uint position_7b = t1kd ? 0u : t2ur;
+	uint t661 = (t937 + position_7b * position_stride + (t9sf + (row_4z - position_7b * group)) * queries_head_stride) << 2u;
+	uint rows_2y = q_base + t661;
+	uint wanted_8k = wanted + 3u;
+	uint row_2h = (wanted_8k < t5w3) ? wanted_8k : t5w3;
+	uint t7rn = row_2h / t9pu;
+	uint position_86 = t1kd ? 0u : t7rn;
+	uint t3yd = (t937 + position_86 * position_stride + (t9sf + (row_2h - position_86 * group)) * queries_head_stride) << 2u;
+	uint rows_3f = q_base + t3yd;
+	#pragma clang loop unroll(disable)
+	for (uint i = local_id; i < 256u; i += lanes) {
+		uint t5bt = i << 2u;
+		float loaded = ek_load_device_f32(q + (rows_9e + t5bt));
+		float loaded_74 = ek_load_device_f32(q + (rows_1n + t5bt));
+		float loaded_6c = ek_load_device_f32(q + (rows_2y + t5bt));
+		float loaded_0d = ek_load_device_f32(q + (rows_3f + t5bt));
+		ek_store_threadgroup_f32(staged + t5bt, loaded);
+		ek_store_threadgroup_f32(staged + t5bt + 1024u, loaded_74);
+		ek_store_threadgroup_f32(staged + t5bt + 2048u, loaded_6c);
+		ek_store_threadgroup_f32(staged + t5bt + 3072u, loaded_0d);
+	}
+	uint4 prefetched = uint4(0u);
+	uint4 prefetched_6d = uint4(0u);
+	uint4 prefetched_0j = uint4(0u);
+	if (tile < n_tiles) {
+		uint t667 = tile * (stride_5r << 5u);
+		uint start = first + t667;
+		uint t5z3 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_5r + 33u;
+		uint t8fi = first + (n_tokens - 1u) * stride_5r - start + 33u;
+		uint reach = (t5z3 < t8fi) ? t5z3 : t8fi;
+		bool t4g0 = start + reach < (end & 0xfffffff0u);
+		uint4 prefetched_9x = uint4(0u);
+		uint4 prefetched_46 = uint4(0u);
+		uint4 prefetched_2z = uint4(0u);
+		if ((((begin + 15u) & 0xfffffff0u) <= start) && t4g0) {
+			uint low = (t9kh & 0xfffffff0u) + t667;
+			uint t3t4 = (lane % 3u) << 4u;
+			uint in_rows = lane / 3u * stride_5r + ((t3t4 < 33u) ? t3t4 : 33u);
+			uint t3zk = (start - low + reach) & 0xfffffff0u;
+			uint t4e8 = low + ((t0oz < t3zk) ? t0oz : t3zk);
+			uint t4b4 = (start + ((in_rows < reach) ? in_rows : reach)) & 0xfffffff0u;
+			uint4 prefetched_4d = ek_load_device_u32x4(k + (memory + (t1hs ? t4b4 : t4e8)));
+			uint t4yh = lane + 32u;
+			uint t2d4 = (t4yh % 3u) << 4u;
+			uint in_rows_26 = t4yh / 3u * stride_5r + ((t2d4 < 33u) ? t2d4 : 33u);
+			uint t8fu = t0oz + 512u;
+			uint t3es = low + ((t8fu < t3zk) ? t8fu : t3zk);
+			uint t3mt = (start + ((in_rows_26 < reach) ? in_rows_26 : reach)) & 0xfffffff0u;
+			uint4 prefetched_19 = ek_load_device_u32x4(k + (memory + (t1hs ? t3mt : t3es)));
+			uint4 prefetched_7c = uint4(0u);
+			if (t62t) {
+				uint t6as = lane + 64u;
+				uint t677 = (t6as % 3u) << 4u;
+				uint in_rows_4j = t6as / 3u * stride_5r + ((t677 < 33u) ? t677 : 33u);
+				uint t49l = t0oz + 1024u;
+				uint t6h6 = low + ((t49l < t3zk) ? t49l : t3zk);
+				uint t0jg = (start + ((in_rows_4j < reach) ? in_rows_4j : reach)) & 0xfffffff0u;
+				uint4 prefetched_3v = ek_load_device_u32x4(k + (memory + (t1hs ? t0jg : t6h6)));
+				prefetched_7c = prefetched_3v;
+			}
+			prefetched_9x = prefetched_4d;
+			prefetched_46 = prefetched_19;
+			prefetched_2z = prefetched_7c;
+		}
+		prefetched = prefetched_9x;
+		prefetched_6d = prefetched_46;
+		prefetched_0j = prefetched_2z;
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	#pragma clang loop unroll(disable)
+	for (uint x = local_id; x < 1024u; x += lanes) {
+		uint t0o8 = x >> 2u;
+		uint t4f6 = ((x >> 7u) & 0x1fffff8u) + (t0o8 & 7u);
+		bool t8kn = t4f6 < 8u;
+		uint t85g = (t8kn ? t4f6 : 7u) << 5u;
+		uint value = (t85g & 0xffffff00u) + ((t85g & 0xe0u) + ((x >> 5u) & 0x1fu));
+		float x_1q = ek_load_threadgroup_f32(staged + (((((x & 3u) ^ (t0o8 & 3u)) << 8u) + value) << 2u));
+		ek_store_threadgroup_f32(staged + ((x << 2u) + 4096u), t8kn ? x_1q : 0.0f);
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	uint t6i9 = t0oz & 0x70u;
+	float4 fragment_ = ek_load_threadgroup_f32x4(staged + t6i9 + 4096u);
+	float4 fragment_3h = ek_load_threadgroup_f32x4(staged + t6i9 + 4224u);
+	float4 fragment_9g = ek_load_threadgroup_f32x4(staged + t6i9 + 4352u);
+	float4 fragment_9v = ek_load_threadgroup_f32x4(staged + t6i9 + 4480u);
+	float4 fragment_4o = ek_load_threadgroup_f32x4(staged + t6i9 + 4608u);
+	float4 fragment_10 = ek_load_threadgroup_f32x4(staged + t6i9 + 4736u);
+	float4 fragment_27 = ek_load_threadgroup_f32x4(staged + t6i9 + 4864u);
+	float4 fragment_9i = ek_load_threadgroup_f32x4(staged + t6i9 + 4992u);
+	float4 fragment_7m = ek_load_threadgroup_f32x4(staged + t6i9 + 5120u);
+	float4 fragment_14 = ek_load_threadgroup_f32x4(staged + t6i9 + 5248u);
+	float4 fragment_2p = ek_load_threadgroup_f32x4(staged + t6i9 + 5376u);
+	float4 fragment_2d = ek_load_threadgroup_f32x4(staged + t6i9 + 5504u);
+	float4 fragment_58 = ek_load_threadgroup_f32x4(staged + t6i9 + 5632u);
+	float4 fragment_9u = ek_load_threadgroup_f32x4(staged + t6i9 + 5760u);
+	float4 fragment_8j = ek_load_threadgroup_f32x4(staged + t6i9 + 5888u);
+	float4 fragment_3k = ek_load_threadgroup_f32x4(staged + t6i9 + 6016u);
+	float4 fragment_6r = ek_load_threadgroup_f32x4(staged + t6i9 + 6144u);
+	float4 fragment_0t = ek_load_threadgroup_f32x4(staged + t6i9 + 6272u);
+	float4 fragment_80 = ek_load_threadgroup_f32x4(staged + t6i9 + 6400u);
+	float4 fragment_6q = ek_load_threadgroup_f32x4(staged + t6i9 + 6528u);
+	float4 fragment_5u = ek_load_threadgroup_f32x4(staged + t6i9 + 6656u);
+	float4 fragment_7u = ek_load_threadgroup_f32x4(staged + t6i9 + 6784u);
+	float4 fragment_4z = ek_load_threadgroup_f32x4(staged + t6i9 + 6912u);
+	float4 fragment_4e = ek_load_threadgroup_f32x4(staged + t6i9 + 7040u);
+	float4 fragment_3l = ek_load_threadgroup_f32x4(staged + t6i9 + 7168u);
+	float4 fragment_2b = ek_load_threadgroup_f32x4(staged + t6i9 + 7296u);
+	float4 fragment_2y = ek_load_threadgroup_f32x4(staged + t6i9 + 7424u);
+	float4 fragment_29 = ek_load_threadgroup_f32x4(staged + t6i9 + 7552u);
+	float4 fragment_36 = ek_load_threadgroup_f32x4(staged + t6i9 + 7680u);
+	float4 fragment_9l = ek_load_threadgroup_f32x4(staged + t6i9 + 7808u);
+	float4 fragment_3f = ek_load_threadgroup_f32x4(staged + t6i9 + 7936u);
+	float4 fragment_1d = ek_load_threadgroup_f32x4(staged + t6i9 + 8064u);
+	#pragma clang loop unroll(disable)
+	for (uint x_5v = local_id; x_5v < 128u; x_5v += lanes) {
+		float4 sum = fragment_ * float4(((x_5v & 8u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_5a = sum + fragment_3h * float4(((x_5v & 0x10u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_89 = sum_5a + fragment_9g * float4(((x_5v & 0x20u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_68 = sum_89 + fragment_9v * float4(((x_5v & 0x40u) != 0u) ? 1.0f : -1.0f);
+		ek_store_threadgroup_f32x4(table + (x_5v << 4u), sum_68);
+	}
+	#pragma clang loop unroll(disable)
+	for (uint x_7s = local_id; x_7s < 128u; x_7s += lanes) {
+		float4 sum_80 = fragment_4o * float4(((x_7s & 8u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_6j = sum_80 + fragment_10 * float4(((x_7s & 0x10u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_8t = sum_6j + fragment_27 * float4(((x_7s & 0x20u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_3b = sum_8t + fragment_9i * float4(((x_7s & 0x40u) != 0u) ? 1.0f : -1.0f);
+		ek_store_threadgroup_f32x4(table + ((x_7s << 4u) + 2048u), sum_3b);
+	}
+	#pragma clang loop unroll(disable)
+	for (uint x_3v = local_id; x_3v < 128u; x_3v += lanes) {
+		float4 sum_1w = fragment_7m * float4(((x_3v & 8u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_9a = sum_1w + fragment_14 * float4(((x_3v & 0x10u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_1f = sum_9a + fragment_2p * float4(((x_3v & 0x20u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_7v = sum_1f + fragment_2d * float4(((x_3v & 0x40u) != 0u) ? 1.0f : -1.0f);
+		ek_store_threadgroup_f32x4(table + ((x_3v << 4u) + 4096u), sum_7v);
+	}
+	#pragma clang loop unroll(disable)
+	for (uint x_9e = local_id; x_9e < 128u; x_9e += lanes) {
+		float4 sum_2s = fragment_58 * float4(((x_9e & 8u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_8r = sum_2s + fragment_9u * float4(((x_9e & 0x10u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_3o = sum_8r + fragment_8j * float4(((x_9e & 0x20u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_0i = sum_3o + fragment_3k * float4(((x_9e & 0x40u) != 0u) ? 1.0f : -1.0f);
+		ek_store_threadgroup_f32x4(table + ((x_9e << 4u) + 6144u), sum_0i);
+	}
+	#pragma clang loop unroll(disable)
+	for (uint x_3y = local_id; x_3y < 128u; x_3y += lanes) {
+		float4 sum_58 = fragment_6r * float4(((x_3y & 8u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_5e = sum_58 + fragment_0t * float4(((x_3y & 0x10u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_0p = sum_5e + fragment_80 * float4(((x_3y & 0x20u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_7e = sum_0p + fragment_6q * float4(((x_3y & 0x40u) != 0u) ? 1.0f : -1.0f);
+		ek_store_threadgroup_f32x4(table + ((x_3y << 4u) + 8192u), sum_7e);
+	}
+	#pragma clang loop unroll(disable)
+	for (uint x_1k = local_id; x_1k < 128u; x_1k += lanes) {
+		float4 sum_5h = fragment_5u * float4(((x_1k & 8u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_9o = sum_5h + fragment_7u * float4(((x_1k & 0x10u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_4h = sum_9o + fragment_4z * float4(((x_1k & 0x20u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_0w = sum_4h + fragment_4e * float4(((x_1k & 0x40u) != 0u) ? 1.0f : -1.0f);
+		ek_store_threadgroup_f32x4(table + ((x_1k << 4u) + 10240u), sum_0w);
+	}
+	#pragma clang loop unroll(disable)
+	for (uint x_2o = local_id; x_2o < 128u; x_2o += lanes) {
+		float4 sum_6a = fragment_3l * float4(((x_2o & 8u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_3x = sum_6a + fragment_2b * float4(((x_2o & 0x10u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_6u = sum_3x + fragment_2y * float4(((x_2o & 0x20u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_8e = sum_6u + fragment_29 * float4(((x_2o & 0x40u) != 0u) ? 1.0f : -1.0f);
+		ek_store_threadgroup_f32x4(table + ((x_2o << 4u) + 12288u), sum_8e);
+	}
+	#pragma clang loop unroll(disable)
+	for (uint x_2x = local_id; x_2x < 128u; x_2x += lanes) {
+		float4 sum_69 = fragment_36 * float4(((x_2x & 8u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_82 = sum_69 + fragment_9l * float4(((x_2x & 0x10u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_2l = sum_82 + fragment_3f * float4(((x_2x & 0x20u) != 0u) ? 1.0f : -1.0f);
+		float4 sum_0h = sum_2l + fragment_1d * float4(((x_2x & 0x40u) != 0u) ? 1.0f : -1.0f);
+		ek_store_threadgroup_f32x4(table + ((x_2x << 4u) + 14336u), sum_0h);
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	uint wanted_7x = wanted + (lane & 3u);
+	uint row_47 = (wanted_7x < t5w3) ? wanted_7x : t5w3;
+	uint t9s7 = row_47 / t9pu;
+	uint position_0m = t1kd ? 0u : t9s7;
+	uint t6gf = group_z * rows * groups_y + position_0m * (group * groups_y);
+	uint first_2y = (t6gf + (t9sf + (row_47 - position_0m * group))) * n_tokens;
+	uint end_0o = (wanted_7x == row_47) ? n_tokens : 0u;
+	uint tile_3m = tile;
+	uint4 prefetched_7p = prefetched;
+	uint4 prefetched_2s = prefetched_6d;
+	uint4 prefetched_4q = prefetched_0j;
+	#pragma clang loop unroll(disable)
+	while (tile_3m < n_tiles) {
+		metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint t23y = stride_5r << 5u;
+		uint t2vp = tile_3m * t23y;
+		uint start_5l = first + t2vp;
+		uint t1hi = first + (n_tokens - 1u) * stride_5r;
+		uint t6sq = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_5r + 33u;
+		uint t7du = t1hi - start_5l + 33u;
+		uint reach_0p = (t6sq < t7du) ? t6sq : t7du;
+		uint t0mv = (begin + 15u) & 0xfffffff0u;
+		uint t4fp = end & 0xfffffff0u;
+		if ((t0mv <= start_5l) && (start_5l + reach_0p < t4fp)) {
+			uint t163 = team_at + t0oz;
+			ek_store_threadgroup_u32x4(staged + t163, prefetched_7p);
+			ek_store_threadgroup_u32x4(staged + t163 + 512u, prefetched_2s);
+			if (lane + 64u < t6dd) {
+				ek_store_threadgroup_u32x4(staged + t163 + 1024u, prefetched_4q);
+			}
+		} else {
+			#pragma clang loop unroll(disable)
+			for (uint i_4j = lane; i_4j < (t6dd << 2u); i_4j += 32u) {
+				uint t2id = i_4j << 2u;
+				uint t8yv = i_4j >> 2u;
+				uint low_42 = (t9kh & 0xfffffff0u) + t2vp;
+				uint t53p = (t8yv % 3u) << 4u;
+				uint in_rows_2n = t8yv / 3u * stride_5r + ((t53p < 33u) ? t53p : 33u);
+				uint t63w = t2id & 0xfffffff0u;
+				uint t5yy = (start_5l - low_42 + reach_0p) & 0xfffffff0u;
+				uint t48j = low_42 + ((t63w < t5yy) ? t63w : t5yy);
+				uint t29y = (start_5l + ((in_rows_2n < reach_0p) ? in_rows_2n : reach_0p)) & 0xfffffff0u;
+				uint t4uk = (t1hs ? t29y : t48j) + (t2id & 0xcu);
+				uint t915 = (begin < t4uk) ? t4uk : begin;
+				uint t1xl = end - 2u;
+				uint word = ek_load_device_u16(k + (memory + ((t915 < t1xl) ? t915 : t1xl)));
+				uint t1os = t4uk + 2u;
+				uint t486 = (begin < t1os) ? t1os : begin;
+				uint t8h1 = ek_load_device_u16(k + (memory + ((t486 < t1xl) ? t486 : t1xl)));
+				ek_store_threadgroup_u32(staged + (team_at + t2id), word | (t8h1 << 16u));
+			}
+		}
+		metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint tile_0s = tile_3m + step;
+		uint4 prefetched_23 = prefetched_7p;
+		uint4 prefetched_97 = prefetched_2s;
+		uint4 prefetched_1p = prefetched_4q;
+		if (tile_0s < n_tiles) {
+			uint t2si = tile_0s * t23y;
+			uint start_06 = first + t2si;
+			uint t024 = t1hi - start_06 + 33u;
+			uint reach_2w = (t6sq < t024) ? t6sq : t024;
+			uint4 prefetched_24 = prefetched_7p;
+			uint4 prefetched_13 = prefetched_2s;
+			uint4 prefetched_3k = prefetched_4q;
+			if ((t0mv <= start_06) && (start_06 + reach_2w < t4fp)) {
+				uint low_3x = (t9kh & 0xfffffff0u) + t2si;
+				uint t69c = (lane % 3u) << 4u;
+				uint in_rows_24 = lane / 3u * stride_5r + ((t69c < 33u) ? t69c : 33u);
+				uint t0v8 = (start_06 - low_3x + reach_2w) & 0xfffffff0u;
+				uint t8ed = low_3x + ((t0oz < t0v8) ? t0oz : t0v8);
+				uint t04u = (start_06 + ((in_rows_24 < reach_2w) ? in_rows_24 : reach_2w)) & 0xfffffff0u;
+				uint4 prefetched_45 = ek_load_device_u32x4(k + (memory + (t1hs ? t04u : t8ed)));
+				uint t6qj = lane + 32u;
+				uint t2x8 = (t6qj % 3u) << 4u;
+				uint in_rows_6k = t6qj / 3u * stride_5r + ((t2x8 < 33u) ? t2x8 : 33u);
+				uint t9h0 = t0oz + 512u;
+				uint t3i6 = low_3x + ((t9h0 < t0v8) ? t9h0 : t0v8);
+				uint t6ir = (start_06 + ((in_rows_6k < reach_2w) ? in_rows_6k : reach_2w)) & 0xfffffff0u;
+				uint4 prefetched_1l = ek_load_device_u32x4(k + (memory + (t1hs ? t6ir : t3i6)));
+				uint4 prefetched_2f = prefetched_4q;
+				if (t62t) {
+					uint t7po = lane + 64u;
+					uint t4li = (t7po % 3u) << 4u;
+					uint in_rows_4r = t7po / 3u * stride_5r + ((t4li < 33u) ? t4li : 33u);
+					uint t97r = t0oz + 1024u;
+					uint t811 = low_3x + ((t97r < t0v8) ? t97r : t0v8);
+					uint t6u6 = (start_06 + ((in_rows_4r < reach_2w) ? in_rows_4r : reach_2w)) & 0xfffffff0u;
+					uint4 prefetched_2p = ek_load_device_u32x4(k + (memory + (t1hs ? t6u6 : t811)));
+					prefetched_2f = prefetched_2p;
+				}
+				prefetched_24 = prefetched_45;
+				prefetched_13 = prefetched_1l;
+				prefetched_3k = prefetched_2f;
+			}
+			prefetched_23 = prefetched_24;
+			prefetched_97 = prefetched_13;
+			prefetched_1p = prefetched_3k;
+		}
+		uint row_67 = lane >> 3u;
+		uint start_5m = t9kh & 0xeu;
+		uint at = team_at + start_5m + row_67 * 34u;
+		uint t4ro = team_at + row_67 * 48u;
+		uint at_4v = t4ro + ((start_5m + row_67 * stride_5r) & 0xfu);
+		uint at_1p = t1hs ? at_4v : at;
+		uint t8dy = (lane << 2u) & 0x1cu;
+		uint words = (at_1p & 0xfffffffcu) + t8dy;
+		uint shift = (at_1p << 3u) & 0x18u;
+		uint t831 = ek_load_threadgroup_u32(staged + words);
+		uint t2b7 = ek_load_threadgroup_u32(staged + words + 4u);
+		uint words_9x = ek_funnel(t831, t2b7, shift);
+		uint t7ac = ek_load_threadgroup_u16(staged + at_1p + 32u);
+		float4 dot = ek_load_threadgroup_f32x4(table + (((words_9x << 7u) & 0x780u) ^ copy_at));
+		float4 t5zd = ek_load_threadgroup_f32x4(table + ((((words_9x << 3u) & 0x780u) ^ copy_at) + 2048u));
+		float4 t2gl = ek_load_threadgroup_f32x4(table + ((((words_9x >> 1u) & 0x780u) ^ copy_at) + 4096u));
+		float4 t35n = ek_load_threadgroup_f32x4(table + ((((words_9x >> 5u) & 0x780u) ^ copy_at) + 6144u));
+		float4 t0rv = ek_load_threadgroup_f32x4(table + ((((words_9x >> 9u) & 0x780u) ^ copy_at) + 8192u));
+		float4 t6fq = ek_load_threadgroup_f32x4(table + ((((words_9x >> 13u) & 0x780u) ^ copy_at) + 10240u));
+		float4 t2j8 = ek_load_threadgroup_f32x4(table + ((((words_9x >> 17u) & 0x780u) ^ copy_at) + 12288u));
+		float4 dot_7q = dot + t5zd + t2gl + t35n + t0rv + t6fq + t2j8;
+		float4 t6v2 = ek_load_threadgroup_f32x4(table + ((((words_9x >> 21u) & 0x780u) ^ copy_at) + 14336u));
+		float4 sums = (dot_7q + t6v2) * float4(as_type<float>(t7ac << 16u) * 0.0048957583f);
+		float t1f3 = metal::simd_shuffle_xor(sums.y, ushort(1u));
+		float t589 = metal::simd_shuffle_xor(sums.w, ushort(1u));
+		float t8yi = metal::simd_shuffle_xor(sums.z + t589, ushort(2u));
+		float partial = sums.x + t1f3 + t8yi;
+		uint at_0m = t4ro + ((start_5m + (row_67 + 4u) * stride_5r) & 0xfu) + 192u;
+		uint at_3p = t1hs ? at_0m : at;
+		uint t71i = (at_3p & 0xfffffffcu) + t8dy;
+		uint words_0m = t71i + t2bw;
+		uint shift_89 = (at_3p << 3u) & 0x18u;
+		uint t63c = ek_load_threadgroup_u32(staged + words_0m);
+		uint t8hx = ek_load_threadgroup_u32(staged + words_0m + 4u);
+		uint words_8n = ek_funnel(t63c, t8hx, shift_89);
+		uint t3ax = ek_load_threadgroup_u16(staged + (at_3p + t2bw) + 32u);
+		float4 dot_0x = ek_load_threadgroup_f32x4(table + (((words_8n << 7u) & 0x780u) ^ copy_at));
+		float4 t4wz = ek_load_threadgroup_f32x4(table + ((((words_8n << 3u) & 0x780u) ^ copy_at) + 2048u));
+		float4 t8ks = ek_load_threadgroup_f32x4(table + ((((words_8n >> 1u) & 0x780u) ^ copy_at) + 4096u));
+		float4 t4hz = ek_load_threadgroup_f32x4(table + ((((words_8n >> 5u) & 0x780u) ^ copy_at) + 6144u));
+		float4 t5f8 = ek_load_threadgroup_f32x4(table + ((((words_8n >> 9u) & 0x780u) ^ copy_at) + 8192u));
+		float4 t6zn = ek_load_threadgroup_f32x4(table + ((((words_8n >> 13u) & 0x780u) ^ copy_at) + 10240u));
+		float4 t0mh = ek_load_threadgroup_f32x4(table + ((((words_8n >> 17u) & 0x780u) ^ copy_at) + 12288u));
+		float4 dot_19 = dot_0x + t4wz + t8ks + t4hz + t5f8 + t6zn + t0mh;
+		float4 t467 = ek_load_threadgroup_f32x4(table + ((((words_8n >> 21u) & 0x780u) ^ copy_at) + 14336u));
+		float4 sums_3j = (dot_19 + t467) * float4(as_type<float>(t3ax << 16u) * 0.0048957583f);
+		float t9sm = metal::simd_shuffle_xor(sums_3j.y, ushort(1u));
+		float t0yf = metal::simd_shuffle_xor(sums_3j.w, ushort(1u));
+		float t0vx = metal::simd_shuffle_xor(sums_3j.z + t0yf, ushort(2u));
+		float partial_1s = sums_3j.x + t9sm + t0vx;
+		uint words_3q = words + t15s;
+		uint t2a4 = ek_load_threadgroup_u32(staged + words_3q);
+		uint t7ix = ek_load_threadgroup_u32(staged + words_3q + 4u);
+		uint words_4j = ek_funnel(t2a4, t7ix, shift);
+		uint t54k = ek_load_threadgroup_u16(staged + (at_1p + t15s) + 32u);
+		float4 dot_9d = ek_load_threadgroup_f32x4(table + (((words_4j << 7u) & 0x780u) ^ copy_at));
+		float4 t1co = ek_load_threadgroup_f32x4(table + ((((words_4j << 3u) & 0x780u) ^ copy_at) + 2048u));
+		float4 t2tb = ek_load_threadgroup_f32x4(table + ((((words_4j >> 1u) & 0x780u) ^ copy_at) + 4096u));
+		float4 t7ky = ek_load_threadgroup_f32x4(table + ((((words_4j >> 5u) & 0x780u) ^ copy_at) + 6144u));
+		float4 t998 = ek_load_threadgroup_f32x4(table + ((((words_4j >> 9u) & 0x780u) ^ copy_at) + 8192u));
+		float4 t264 = ek_load_threadgroup_f32x4(table + ((((words_4j >> 13u) & 0x780u) ^ copy_at) + 10240u));
+		float4 t7th = ek_load_threadgroup_f32x4(table + ((((words_4j >> 17u) & 0x780u) ^ copy_at) + 12288u));
+		float4 dot_13 = dot_9d + t1co + t2tb + t7ky + t998 + t264 + t7th;
+		float4 t6yc = ek_load_threadgroup_f32x4(table + ((((words_4j >> 21u) & 0x780u) ^ copy_at) + 14336u));
+		float4 sums_97 = (dot_13 + t6yc) * float4(as_type<float>(t54k << 16u) * 0.0048957583f);
+		float t4wi = metal::simd_shuffle_xor(sums_97.y, ushort(1u));
+		float t5jl = metal::simd_shuffle_xor(sums_97.w, ushort(1u));
+		float t1jw = metal::simd_shuffle_xor(sums_97.z + t5jl, ushort(2u));
+		float partial_6r = sums_97.x + t4wi + t1jw;
+		uint words_19 = t71i + t59w;
+		uint t18r = ek_load_threadgroup_u32(staged + words_19);
+		uint t7cr = ek_load_threadgroup_u32(staged + words_19 + 4u);
+		uint words_8j = ek_funnel(t18r, t7cr, shift_89);
+		uint t6ya = ek_load_threadgroup_u16(staged + (at_3p + t59w) + 32u);
+		float4 dot_8n = ek_load_threadgroup_f32x4(table + (((words_8j << 7u) & 0x780u) ^ copy_at));
+		float4 t1i1 = ek_load_threadgroup_f32x4(table + ((((words_8j << 3u) & 0x780u) ^ copy_at) + 2048u));
+		float4 t5cu = ek_load_threadgroup_f32x4(table + ((((words_8j >> 1u) & 0x780u) ^ copy_at) + 4096u));
+		float4 t5h2 = ek_load_threadgroup_f32x4(table + ((((words_8j >> 5u) & 0x780u) ^ copy_at) + 6144u));
+		float4 t6w2 = ek_load_threadgroup_f32x4(table + ((((words_8j >> 9u) & 0x780u) ^ copy_at) + 8192u));
+		float4 t9kn = ek_load_threadgroup_f32x4(table + ((((words_8j >> 13u) & 0x780u) ^ copy_at) + 10240u));
+		float4 t4go = ek_load_threadgroup_f32x4(table + ((((words_8j >> 17u) & 0x780u) ^ copy_at) + 12288u));
+		float4 dot_9y = dot_8n + t1i1 + t5cu + t5h2 + t6w2 + t9kn + t4go;
+		float4 t65l = ek_load_threadgroup_f32x4(table + ((((words_8j >> 21u) & 0x780u) ^ copy_at) + 14336u));
+		float4 sums_0h = (dot_9y + t65l) * float4(as_type<float>(t6ya << 16u) * 0.0048957583f);
+		float t1gg = metal::simd_shuffle_xor(sums_0h.y, ushort(1u));
+		float t31k = metal::simd_shuffle_xor(sums_0h.w, ushort(1u));
+		float t0x5 = metal::simd_shuffle_xor(sums_0h.z + t31k, ushort(2u));
+		float partial_3c = sums_0h.x + t1gg + t0x5;
+		uint words_4x = words + t6uo;
+		uint t0pw = ek_load_threadgroup_u32(staged + words_4x);
+		uint t0if = ek_load_threadgroup_u32(staged + words_4x + 4u);
+		uint words_9e = ek_funnel(t0pw, t0if, shift);
+		uint t9ch = ek_load_threadgroup_u16(staged + (at_1p + t6uo) + 32u);
+		float4 dot_27 = ek_load_threadgroup_f32x4(table + (((words_9e << 7u) & 0x780u) ^ copy_at));
+		float4 t5af = ek_load_threadgroup_f32x4(table + ((((words_9e << 3u) & 0x780u) ^ copy_at) + 2048u));
+		float4 t499 = ek_load_threadgroup_f32x4(table + ((((words_9e >> 1u) & 0x780u) ^ copy_at) + 4096u));
+		float4 t3w2 = ek_load_threadgroup_f32x4(table + ((((words_9e >> 5u) & 0x780u) ^ copy_at) + 6144u));
+		float4 t588 = ek_load_threadgroup_f32x4(table + ((((words_9e >> 9u) & 0x780u) ^ copy_at) + 8192u));
+		float4 t4jm = ek_load_threadgroup_f32x4(table + ((((words_9e >> 13u) & 0x780u) ^ copy_at) + 10240u));
+		float4 t7sk = ek_load_threadgroup_f32x4(table + ((((words_9e >> 17u) & 0x780u) ^ copy_at) + 12288u));
+		float4 dot_83 = dot_27 + t5af + t499 + t3w2 + t588 + t4jm + t7sk;
+		float4 t490 = ek_load_threadgroup_f32x4(table + ((((words_9e >> 21u) & 0x780u) ^ copy_at) + 14336u));
+		float4 sums_3r = (dot_83 + t490) * float4(as_type<float>(t9ch << 16u) * 0.0048957583f);
+		float t3sg = metal::simd_shuffle_xor(sums_3r.y, ushort(1u));
+		float t4d0 = metal::simd_shuffle_xor(sums_3r.w, ushort(1u));
+		float t6tv = metal::simd_shuffle_xor(sums_3r.z + t4d0, ushort(2u));
+		float partial_14 = sums_3r.x + t3sg + t6tv;
+		uint words_3r = t71i + t74b;
+		uint t7tm = ek_load_threadgroup_u32(staged + words_3r);
+		uint t1pn = ek_load_threadgroup_u32(staged + words_3r + 4u);
+		uint words_0d = ek_funnel(t7tm, t1pn, shift_89);
+		uint t7zq = ek_load_threadgroup_u16(staged + (at_3p + t74b) + 32u);
+		float4 dot_5b = ek_load_threadgroup_f32x4(table + (((words_0d << 7u) & 0x780u) ^ copy_at));
+		float4 t4m2 = ek_load_threadgroup_f32x4(table + ((((words_0d << 3u) & 0x780u) ^ copy_at) + 2048u));
+		float4 t272 = ek_load_threadgroup_f32x4(table + ((((words_0d >> 1u) & 0x780u) ^ copy_at) + 4096u));
+		float4 t31w = ek_load_threadgroup_f32x4(table + ((((words_0d >> 5u) & 0x780u) ^ copy_at) + 6144u));
+		float4 t3m0 = ek_load_threadgroup_f32x4(table + ((((words_0d >> 9u) & 0x780u) ^ copy_at) + 8192u));
+		float4 t4ra = ek_load_threadgroup_f32x4(table + ((((words_0d >> 13u) & 0x780u) ^ copy_at) + 10240u));
+		float4 t343 = ek_load_threadgroup_f32x4(table + ((((words_0d >> 17u) & 0x780u) ^ copy_at) + 12288u));
+		float4 dot_86 = dot_5b + t4m2 + t272 + t31w + t3m0 + t4ra + t343;
+		float4 t6nx = ek_load_threadgroup_f32x4(table + ((((words_0d >> 21u) & 0x780u) ^ copy_at) + 14336u));
+		float4 sums_4h = (dot_86 + t6nx) * float4(as_type<float>(t7zq << 16u) * 0.0048957583f);
+		float t1v0 = metal::simd_shuffle_xor(sums_4h.y, ushort(1u));
+		float t54i = metal::simd_shuffle_xor(sums_4h.w, ushort(1u));
+		float t7j5 = metal::simd_shuffle_xor(sums_4h.z + t54i, ushort(2u));
+		float partial_6z = sums_4h.x + t1v0 + t7j5;
+		uint words_0x = words + t195;
+		uint t82s = ek_load_threadgroup_u32(staged + words_0x);
+		uint t29w = ek_load_threadgroup_u32(staged + words_0x + 4u);
+		uint words_04 = ek_funnel(t82s, t29w, shift);
+		uint t2ee = ek_load_threadgroup_u16(staged + (at_1p + t195) + 32u);
+		float4 dot_60 = ek_load_threadgroup_f32x4(table + (((words_04 << 7u) & 0x780u) ^ copy_at));
+		float4 t76w = ek_load_threadgroup_f32x4(table + ((((words_04 << 3u) & 0x780u) ^ copy_at) + 2048u));
+		float4 t5fp = ek_load_threadgroup_f32x4(table + ((((words_04 >> 1u) & 0x780u) ^ copy_at) + 4096u));
+		float4 t273 = ek_load_threadgroup_f32x4(table + ((((words_04 >> 5u) & 0x780u) ^ copy_at) + 6144u));
+		float4 t5lp = ek_load_threadgroup_f32x4(table + ((((words_04 >> 9u) & 0x780u) ^ copy_at) + 8192u));
+		float4 t544 = ek_load_threadgroup_f32x4(table + ((((words_04 >> 13u) & 0x780u) ^ copy_at) + 10240u));
+		float4 t01w = ek_load_threadgroup_f32x4(table + ((((words_04 >> 17u) & 0x780u) ^ copy_at) + 12288u));
+		float4 dot_5s = dot_60 + t76w + t5fp + t273 + t5lp + t544 + t01w;
+		float4 t91f = ek_load_threadgroup_f32x4(table + ((((words_04 >> 21u) & 0x780u) ^ copy_at) + 14336u));
+		float4 sums_7b = (dot_5s + t91f) * float4(as_type<float>(t2ee << 16u) * 0.0048957583f);
+		float t2iv = metal::simd_shuffle_xor(sums_7b.y, ushort(1u));
+		float t634 = metal::simd_shuffle_xor(sums_7b.w, ushort(1u));
+		float t24t = metal::simd_shuffle_xor(sums_7b.z + t634, ushort(2u));
+		float partial_49 = sums_7b.x + t2iv + t24t;
+		uint words_0s = t71i + t9g4;
+		uint t1yl = ek_load_threadgroup_u32(staged + words_0s);
+		uint t775 = ek_load_threadgroup_u32(staged + words_0s + 4u);
+		uint words_8l = ek_funnel(t1yl, t775, shift_89);
+		uint t460 = ek_load_threadgroup_u16(staged + (at_3p + t9g4) + 32u);
+		float4 dot_2i = ek_load_threadgroup_f32x4(table + (((words_8l << 7u) & 0x780u) ^ copy_at));
+		float4 t685 = ek_load_threadgroup_f32x4(table + ((((words_8l << 3u) & 0x780u) ^ copy_at) + 2048u));
+		float4 t8bo = ek_load_threadgroup_f32x4(table + ((((words_8l >> 1u) & 0x780u) ^ copy_at) + 4096u));
+		float4 t5e0 = ek_load_threadgroup_f32x4(table + ((((words_8l >> 5u) & 0x780u) ^ copy_at) + 6144u));
+		float4 t2h8 = ek_load_threadgroup_f32x4(table + ((((words_8l >> 9u) & 0x780u) ^ copy_at) + 8192u));
+		float4 t0g8 = ek_load_threadgroup_f32x4(table + ((((words_8l >> 13u) & 0x780u) ^ copy_at) + 10240u));
+		float4 t19w = ek_load_threadgroup_f32x4(table + ((((words_8l >> 17u) & 0x780u) ^ copy_at) + 12288u));
+		float4 dot_7c = dot_2i + t685 + t8bo + t5e0 + t2h8 + t0g8 + t19w;
+		float4 t2oc = ek_load_threadgroup_f32x4(table + ((((words_8l >> 21u) & 0x780u) ^ copy_at) + 14336u));
+		float4 sums_3p = (dot_7c + t2oc) * float4(as_type<float>(t460 << 16u) * 0.0048957583f);
+		float t5bx = metal::simd_shuffle_xor(sums_3p.y, ushort(1u));
+		float t401 = metal::simd_shuffle_xor(sums_3p.w, ushort(1u));
+		float t0n8 = metal::simd_shuffle_xor(sums_3p.z + t401, ushort(2u));
+		float partial_0u = sums_3p.x + t5bx + t0n8;
+		uint t698 = lane & 4u;
+		bool upper = t698 != 0u;
+		float t25h = metal::simd_shuffle_xor(upper ? partial : partial_1s, ushort(4u));
+		float partial_52 = (upper ? partial_1s : partial) + t25h;
+		float t2xg = metal::simd_shuffle_xor(upper ? partial_6r : partial_3c, ushort(4u));
+		float partial_1e = (upper ? partial_3c : partial_6r) + t2xg;
+		float t8mc = metal::simd_shuffle_xor(upper ? partial_14 : partial_6z, ushort(4u));
+		float partial_2d = (upper ? partial_6z : partial_14) + t8mc;
+		float t63a = metal::simd_shuffle_xor(upper ? partial_49 : partial_0u, ushort(4u));
+		float partial_1v = (upper ? partial_0u : partial_49) + t63a;
+		uint token = (tile_3m << 5u) + (row_67 + t698);
+		if (token < end_0o) {
+			ek_store_device_f32(scores + (scores_base + ((first_2y + token) << 2u)), partial_52);
+		}
+		if (token + 8u < end_0o) {
+			ek_store_device_f32(scores + (scores_base + ((first_2y + token) << 2u) + 32u), partial_1e);
+		}
+		if (token + 16u < end_0o) {
+			ek_store_device_f32(scores + (scores_base + ((first_2y + token) << 2u) + 64u), partial_2d);
+		}
+		if (token + 24u < end_0o) {
+			ek_store_device_f32(scores + (scores_base + ((first_2y + token) << 2u) + 96u), partial_1v);
+		}
+		tile_3m = tile_0s;
+		prefetched_7p = prefetched_23;
+		prefetched_2s = prefetched_97;
+		prefetched_4q = prefetched_1p;
+	}
 }

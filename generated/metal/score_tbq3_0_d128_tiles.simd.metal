@@ -5,67 +5,67 @@
 #pragma METAL fp math_mode(safe)
 
 static inline uint ek_load_device_u16(device const char *at) {
-    return as_type<ushort>(*(device const uchar2 *)at);
+	return as_type<ushort>(*(device const uchar2 *)at);
 }
 
 static inline float ek_load_device_f32(device const char *at) {
-    return as_type<float>(*(device const uint *)at);
+	return as_type<float>(*(device const uint *)at);
 }
 
 static inline uint4 ek_load_device_u32x4(device const char *at) {
-    return as_type<uint4>(*(device const uint4 *)at);
+	return as_type<uint4>(*(device const uint4 *)at);
 }
 
 static inline void ek_store_device_f32(device char *at, float value) {
-    *(device uint *)at = as_type<uint>((float)value);
+	*(device uint *)at = as_type<uint>((float)value);
 }
 
 static inline uint ek_load_threadgroup_u16(threadgroup const char *at) {
-    return as_type<ushort>(*(threadgroup const uchar2 *)at);
+	return as_type<ushort>(*(threadgroup const uchar2 *)at);
 }
 
 static inline uint ek_load_threadgroup_u32(threadgroup const char *at) {
-    return as_type<uint>(*(threadgroup const uint *)at);
+	return as_type<uint>(*(threadgroup const uint *)at);
 }
 
 static inline float ek_load_threadgroup_f32(threadgroup const char *at) {
-    return as_type<float>(*(threadgroup const uint *)at);
+	return as_type<float>(*(threadgroup const uint *)at);
 }
 
 static inline float2 ek_load_threadgroup_f32x2(threadgroup const char *at) {
-    return as_type<float2>(*(threadgroup const float2 *)at);
+	return as_type<float2>(*(threadgroup const float2 *)at);
 }
 
 static inline float4 ek_load_threadgroup_f32x4(threadgroup const char *at) {
-    return as_type<float4>(*(threadgroup const float4 *)at);
+	return as_type<float4>(*(threadgroup const float4 *)at);
 }
 
 static inline void ek_store_threadgroup_u32(threadgroup char *at, uint value) {
-    *(threadgroup uint *)at = as_type<uint>((uint)value);
+	*(threadgroup uint *)at = as_type<uint>((uint)value);
 }
 
 static inline void ek_store_threadgroup_f32(threadgroup char *at, float value) {
-    *(threadgroup uint *)at = as_type<uint>((float)value);
+	*(threadgroup uint *)at = as_type<uint>((float)value);
 }
 
 static inline void ek_store_threadgroup_u32x4(threadgroup char *at, uint4 value) {
-    *(threadgroup uint4 *)at = as_type<uint4>((uint4)value);
+	*(threadgroup uint4 *)at = as_type<uint4>((uint4)value);
 }
 
 static inline void ek_store_threadgroup_f32x4(threadgroup char *at, float4 value) {
-    *(threadgroup float4 *)at = as_type<float4>((float4)value);
+	*(threadgroup float4 *)at = as_type<float4>((float4)value);
 }
 
 static inline float ek_load_constant_f32(constant char *at) {
-    return as_type<float>(*(constant uint *)at);
+	return as_type<float>(*(constant uint *)at);
 }
 
 static inline uint ek_funnel(uint low, uint high, uint count) {
-    return uint(as_type<ulong>(uint2(low, high)) >> count);
+	return uint(as_type<ulong>(uint2(low, high)) >> count);
 }
 
 static inline float ek_widen_half(uint bits) {
-    return float(as_type<half>(ushort(bits)));
+	return float(as_type<half>(ushort(bits)));
 }
 
 #pragma METAL fp contract(fast)
@@ -74,814 +74,741 @@ constant uint ek_spec0 [[function_constant(0)]];
 constant uint teams = is_function_constant_defined(ek_spec0) ? ek_spec0 : 4u;
 constant uint ek_spec1 [[function_constant(1)]];
 constant uint dense = is_function_constant_defined(ek_spec1) ? ek_spec1 : 0u;
-constant bool t5 = dense != 0u;
-constant uint t6 = t5 ? 113u : 160u;
-constant uint t7 = (t6 << 4u) + 16u;
+constant bool t2lr = dense != 0u;
+constant uint t6dd = t2lr ? 113u : 160u;
+constant uint t2y2 = (t6dd << 4u) + 16u;
 constant uint lanes = teams << 5u;
-constant bool t37 = dense == 0u;
-constant bool t38 = t6 > 32u;
-constant bool t45 = t6 > 64u;
-constant bool t52 = t6 > 96u;
-constant bool t59 = t6 > 128u;
-constant bool t81 = lanes == 0u;
-constant uint t82 = t81 ? 0u : (512u / (t81 ? 1u : lanes));
-constant bool t83 = 512u - t82 * lanes != 0u;
-constant uint t160 = t37 ? 0u : 224u;
-constant uint t167 = t37 ? 640u : 448u;
-constant uint t174 = t37 ? 640u : 672u;
-constant uint t181 = t37 ? 1280u : 896u;
-constant uint t188 = t37 ? 1280u : 1120u;
-constant uint t195 = t37 ? 1920u : 1344u;
-constant uint t202 = t37 ? 1920u : 1568u;
+constant bool t1hs = dense == 0u;
+constant bool t6h9 = t6dd > 32u;
+constant bool t62t = t6dd > 64u;
+constant bool t3r6 = t6dd > 96u;
+constant bool t21m = t6dd > 128u;
+constant bool t8kw = lanes == 0u;
+constant uint t2b5 = (t8kw ? 0u : (512u / (t8kw ? 1u : lanes))) * lanes;
+constant bool t0lz = 512u - t2b5 != 0u;
+constant uint t2bw = t1hs ? 0u : 224u;
+constant uint t15s = t1hs ? 640u : 448u;
+constant uint t59w = t1hs ? 640u : 672u;
+constant uint t6uo = t1hs ? 1280u : 896u;
+constant uint t74b = t1hs ? 1280u : 1120u;
+constant uint t195 = t1hs ? 1920u : 1344u;
+constant uint t9g4 = t1hs ? 1920u : 1568u;
 
 struct ek_push {
-    uint q_base;
-    uint k_base;
-    uint k_params_base;
-    uint scores_base;
-    uint queries_head_stride;
-    uint position_stride;
-    uint queries_batch_stride;
-    uint group;
-    uint rows;
-    uint splits;
-    uint kv_heads;
-    uint row_stride;
-    uint cache_head_stride;
-    uint cache_batch_stride;
-    uint params_stride;
-    uint extent;
-    uint n_tokens;
+	uint q_base;
+	uint k_base;
+	uint k_params_base;
+	uint scores_base;
+	uint queries_head_stride;
+	uint position_stride;
+	uint queries_batch_stride;
+	uint group;
+	uint rows;
+	uint splits;
+	uint kv_heads;
+	uint row_stride;
+	uint cache_head_stride;
+	uint cache_batch_stride;
+	uint params_stride;
+	uint extent;
+	uint n_tokens;
 };
 
 alignas(16) constant float tbq3_0_levels_table[8u] = {-2.1519456f, -1.3439093f, -0.7560053f, -0.2450942f,
-    0.2450942f, 0.7560053f, 1.3439093f, 2.1519456f};
+	0.2450942f, 0.7560053f, 1.3439093f, 2.1519456f};
 
 kernel void score_tbq3_0_d128_tiles(device const char *q [[buffer(0)]], device const char *k [[buffer(1)]],
-    device char *scores [[buffer(3)]], constant ek_push &ek_pushed [[buffer(4)]],
-    threadgroup uint4 *ek_shared [[threadgroup(0)]], uint3 ek_group [[threadgroup_position_in_grid]],
-    uint3 ek_groups [[threadgroups_per_grid]], uint ek_simd_group [[simdgroup_index_in_threadgroup]],
-    uint ek_simd_lane [[thread_index_in_simdgroup]]) {
-    const uint k_base = ek_pushed.k_base;
-    const uint extent = ek_pushed.extent;
-    const uint cache_head_stride = ek_pushed.cache_head_stride;
-    const uint cache_batch_stride = ek_pushed.cache_batch_stride;
-    const uint row_stride = ek_pushed.row_stride;
-    const uint n_tokens = ek_pushed.n_tokens;
-    const uint splits = ek_pushed.splits;
-    const uint rows = ek_pushed.rows;
-    const uint group = ek_pushed.group;
-    const uint queries_batch_stride = ek_pushed.queries_batch_stride;
-    const uint queries_head_stride = ek_pushed.queries_head_stride;
-    const uint q_base = ek_pushed.q_base;
-    const uint position_stride = ek_pushed.position_stride;
-    const uint scores_base = ek_pushed.scores_base;
-    threadgroup char *const table = (threadgroup char *)ek_shared;
-    threadgroup char *const levels = (threadgroup char *)ek_shared + 8192u;
-    threadgroup char *const staged = (threadgroup char *)ek_shared + 8224u;
-    constant char *const tbq3_0_levels = (constant char *)tbq3_0_levels_table;
-    const uint lane = ek_simd_lane;
-    const uint local_id = ek_simd_group * 32u + ek_simd_lane;
-    const uint group_y = ek_group.y;
-    const uint group_z = ek_group.z;
-    const uint team_id = ek_simd_group;
-    const uint group_x = ek_group.x;
-    const uint groups_y = ek_groups.y;
+	device char *scores [[buffer(3)]], constant ek_push &ek_pushed [[buffer(4)]],
+	threadgroup uint4 *ek_shared [[threadgroup(0)]], uint3 ek_group [[threadgroup_position_in_grid]],
+	uint3 ek_groups [[threadgroups_per_grid]], uint ek_simd_group [[simdgroup_index_in_threadgroup]],
+	uint ek_simd_lane [[thread_index_in_simdgroup]]) {
+	const uint k_base = ek_pushed.k_base;
+	const uint extent = ek_pushed.extent;
+	const uint cache_head_stride = ek_pushed.cache_head_stride;
+	const uint cache_batch_stride = ek_pushed.cache_batch_stride;
+	const uint row_stride = ek_pushed.row_stride;
+	const uint n_tokens = ek_pushed.n_tokens;
+	const uint splits = ek_pushed.splits;
+	const uint rows = ek_pushed.rows;
+	const uint group = ek_pushed.group;
+	const uint queries_batch_stride = ek_pushed.queries_batch_stride;
+	const uint position_stride = ek_pushed.position_stride;
+	const uint queries_head_stride = ek_pushed.queries_head_stride;
+	const uint q_base = ek_pushed.q_base;
+	const uint scores_base = ek_pushed.scores_base;
+	threadgroup char *const table = (threadgroup char *)ek_shared;
+	threadgroup char *const levels = (threadgroup char *)ek_shared + 8192u;
+	threadgroup char *const staged = (threadgroup char *)ek_shared + 8224u;
+	constant char *const tbq3_0_levels = (constant char *)tbq3_0_levels_table;
+	uint lane = ek_simd_lane;
+	uint local_id = ek_simd_group * 32u + ek_simd_lane;
+	uint group_y = ek_group.y;
+	uint group_z = ek_group.z;
+	uint team_id = ek_simd_group;
+	uint group_x = ek_group.x;
+	uint groups_y = ek_groups.y;
 
-    const uint copy_at = metal::simd_shuffle((lane << 3u) & 0x7fu, ushort(lane));
-    const uint t1 = local_id << 4u;
-    const uint t2 = t1 & 0x1cu;
-    const float levels_2 = ek_load_constant_f32(tbq3_0_levels + t2);
-    const float levels_3 = ek_load_constant_f32(tbq3_0_levels + t2 + 4u);
-    const float levels_4 = ek_load_constant_f32(tbq3_0_levels + t2 + 8u);
-    const float levels_5 = ek_load_constant_f32(tbq3_0_levels + t2 + 12u);
-    const float4 requested = float4(levels_2, levels_3, levels_4, levels_5);
-    const uint begin = k_base & 0xfu;
-    const uint memory = k_base & 0xfffffff0u;
-    const uint end = begin + extent;
-    const uint t3 = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
-    const uint first = t3 & 0xfffffffeu;
-    const uint t4 = row_stride & 0xfffffffeu;
-    const uint stride = t5 ? 56u : t4;
-    const uint n_tiles = (n_tokens + 31u) >> 5u;
-    const uint step = splits * teams;
-    const uint team_at = team_id * t7;
-    const bool t8 = splits == 0u;
-    const uint t9 = group_x / (t8 ? 1u : splits);
-    const uint t10 = t8 ? 0u : t9;
-    const uint tile = (group_x - t10 * splits) * teams + team_id;
-    const uint wanted = t10 << 2u;
-    const uint t11 = rows - 1u;
-    const uint row = (wanted < t11) ? wanted : t11;
-    const bool t12 = group == 0u;
-    const uint t13 = t12 ? 1u : group;
-    const uint t14 = row / t13;
-    const uint position = t12 ? 0u : t14;
-    const uint t15 = group_y * group;
-    const uint t16 = group_z * queries_batch_stride;
-    const uint t17 = (t15 + (row - position * group)) * queries_head_stride;
-    const uint rows_2 = q_base + ((t16 + position * position_stride + t17) << 2u);
-    const uint wanted_2 = wanted + 1u;
-    const uint row_2 = (wanted_2 < t11) ? wanted_2 : t11;
-    const uint t18 = row_2 / t13;
-    const uint position_2 = t12 ? 0u : t18;
-    const uint t19 = (t15 + (row_2 - position_2 * group)) * queries_head_stride;
-    const uint rows_3 = q_base + ((t16 + position_2 * position_stride + t19) << 2u);
-    const uint wanted_3 = wanted + 2u;
-    const uint row_3 = (wanted_3 < t11) ? wanted_3 : t11;
-    const uint t20 = row_3 / t13;
-    const uint position_3 = t12 ? 0u : t20;
-    const uint t21 = (t15 + (row_3 - position_3 * group)) * queries_head_stride;
-    const uint rows_4 = q_base + ((t16 + position_3 * position_stride + t21) << 2u);
-    const uint wanted_4 = wanted + 3u;
-    const uint row_4 = (wanted_4 < t11) ? wanted_4 : t11;
-    const uint t22 = row_4 / t13;
-    const uint position_4 = t12 ? 0u : t22;
-    const uint t23 = (t15 + (row_4 - position_4 * group)) * queries_head_stride;
-    const uint rows_5 = q_base + ((t16 + position_4 * position_stride + t23) << 2u);
-    #pragma clang loop unroll(disable)
-    for (uint i = local_id; i < 128u; i += lanes) {
-        const uint t24 = i << 2u;
-        const float loaded = ek_load_device_f32(q + (rows_2 + t24));
-        const float loaded_2 = ek_load_device_f32(q + (rows_3 + t24));
-        const float loaded_3 = ek_load_device_f32(q + (rows_4 + t24));
-        const float loaded_4 = ek_load_device_f32(q + (rows_5 + t24));
-        ek_store_threadgroup_f32(staged + t24, loaded);
-        ek_store_threadgroup_f32(staged + t24 + 512u, loaded_2);
-        ek_store_threadgroup_f32(staged + t24 + 1024u, loaded_3);
-        ek_store_threadgroup_f32(staged + t24 + 1536u, loaded_4);
-    }
-    if ((local_id << 2u) < 8u) {
-        ek_store_threadgroup_f32x4(levels + t1, requested);
-    }
-    #pragma clang loop unroll(disable)
-    for (uint i_2 = local_id + lanes; (i_2 << 2u) < 8u; i_2 += lanes) {
-        const uint t25 = i_2 << 4u;
-        const uint t26 = t25 & 0x1cu;
-        const float levels_6 = ek_load_constant_f32(tbq3_0_levels + t26);
-        const float levels_7 = ek_load_constant_f32(tbq3_0_levels + t26 + 4u);
-        const float levels_8 = ek_load_constant_f32(tbq3_0_levels + t26 + 8u);
-        const float levels_9 = ek_load_constant_f32(tbq3_0_levels + t26 + 12u);
-        ek_store_threadgroup_f32x4(levels + t25, float4(levels_6, levels_7, levels_8, levels_9));
-    }
-    uint4 held = uint4(0u);
-    uint4 held_2 = uint4(0u);
-    uint4 held_3 = uint4(0u);
-    uint4 held_4 = uint4(0u);
-    uint4 held_5 = uint4(0u);
-    if (tile < n_tiles) {
-        const uint t27 = tile * (stride << 5u);
-        const uint start = first + t27;
-        const uint t28 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride + 55u;
-        const uint t29 = first + (n_tokens - 1u) * stride - start + 55u;
-        const uint reach = (t28 < t29) ? t28 : t29;
-        const bool t30 = start + reach < (end & 0xfffffff0u);
-        uint4 held_6 = uint4(0u);
-        uint4 held_7 = uint4(0u);
-        uint4 held_8 = uint4(0u);
-        uint4 held_9 = uint4(0u);
-        uint4 held_10 = uint4(0u);
-        if ((((begin + 15u) & 0xfffffff0u) <= start) && t30) {
-            const uint low = (t3 & 0xfffffff0u) + t27;
-            const uint t31 = (lane % 5u) << 4u;
-            const uint in_rows = lane / 5u * stride + ((t31 < 55u) ? t31 : 55u);
-            const uint t32 = lane << 4u;
-            const uint t33 = (start - low + reach) & 0xfffffff0u;
-            const uint t34 = low + ((t32 < t33) ? t32 : t33);
-            const uint t35 = start + ((in_rows < reach) ? in_rows : reach);
-            const uint t36 = t35 & 0xfffffff0u;
-            const uint4 held_11 = ek_load_device_u32x4(k + (memory + (t37 ? t36 : t34)));
-            uint4 held_12 = uint4(0u);
-            if (t38) {
-                const uint t39 = lane + 32u;
-                const uint t40 = (t39 % 5u) << 4u;
-                const uint in_rows_2 = t39 / 5u * stride + ((t40 < 55u) ? t40 : 55u);
-                const uint t41 = t32 + 512u;
-                const uint t42 = low + ((t41 < t33) ? t41 : t33);
-                const uint t43 = start + ((in_rows_2 < reach) ? in_rows_2 : reach);
-                const uint t44 = t43 & 0xfffffff0u;
-                const uint4 held_13 = ek_load_device_u32x4(k + (memory + (t37 ? t44 : t42)));
-                held_12 = held_13;
-            }
-            uint4 held_14 = uint4(0u);
-            if (t45) {
-                const uint t46 = lane + 64u;
-                const uint t47 = (t46 % 5u) << 4u;
-                const uint in_rows_3 = t46 / 5u * stride + ((t47 < 55u) ? t47 : 55u);
-                const uint t48 = t32 + 1024u;
-                const uint t49 = low + ((t48 < t33) ? t48 : t33);
-                const uint t50 = start + ((in_rows_3 < reach) ? in_rows_3 : reach);
-                const uint t51 = t50 & 0xfffffff0u;
-                const uint4 held_15 = ek_load_device_u32x4(k + (memory + (t37 ? t51 : t49)));
-                held_14 = held_15;
-            }
-            uint4 held_16 = uint4(0u);
-            if (t52) {
-                const uint t53 = lane + 96u;
-                const uint t54 = (t53 % 5u) << 4u;
-                const uint in_rows_4 = t53 / 5u * stride + ((t54 < 55u) ? t54 : 55u);
-                const uint t55 = t32 + 1536u;
-                const uint t56 = low + ((t55 < t33) ? t55 : t33);
-                const uint t57 = start + ((in_rows_4 < reach) ? in_rows_4 : reach);
-                const uint t58 = t57 & 0xfffffff0u;
-                const uint4 held_17 = ek_load_device_u32x4(k + (memory + (t37 ? t58 : t56)));
-                held_16 = held_17;
-            }
-            uint4 held_18 = uint4(0u);
-            if (t59) {
-                const uint t60 = lane + 128u;
-                const uint t61 = (t60 % 5u) << 4u;
-                const uint in_rows_5 = t60 / 5u * stride + ((t61 < 55u) ? t61 : 55u);
-                const uint t62 = t32 + 2048u;
-                const uint t63 = low + ((t62 < t33) ? t62 : t33);
-                const uint t64 = start + ((in_rows_5 < reach) ? in_rows_5 : reach);
-                const uint t65 = t64 & 0xfffffff0u;
-                const uint4 held_19 = ek_load_device_u32x4(k + (memory + (t37 ? t65 : t63)));
-                held_18 = held_19;
-            }
-            held_6 = held_11;
-            held_7 = held_12;
-            held_8 = held_14;
-            held_9 = held_16;
-            held_10 = held_18;
-        }
-        held = held_6;
-        held_2 = held_7;
-        held_3 = held_8;
-        held_4 = held_9;
-        held_5 = held_10;
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    for (uint first_2 = team_id << 5u; first_2 < 128u; first_2 += lanes) {
-        const uint mine = first_2 + lane;
-        const uint t66 = mine << 2u;
-        const uint at = t66 & 0x1cu;
-        const uint at_2 = (t66 & 0xffffffe0u) + at;
-        const bool t67 = mine < 128u;
-        float x = 0.0f;
-        float x_2 = 0.0f;
-        float x_3 = 0.0f;
-        float x_4 = 0.0f;
-        if (t67) {
-            const float4 wide = ek_load_threadgroup_f32x4(staged + (at_2 << 2u));
-            x = wide.x;
-            x_2 = wide.y;
-            x_3 = wide.z;
-            x_4 = wide.w;
-        }
-        const uint t68 = 0x5a69b4d2u >> at;
-        const float x_5 = as_type<float>(as_type<uint>(x) ^ (t68 << 31u));
-        const float x_6 = as_type<float>(as_type<uint>(x_2) ^ ((t68 << 30u) & 0x80000000u));
-        const float x_7 = as_type<float>(as_type<uint>(x_3) ^ ((t68 << 29u) & 0x80000000u));
-        const float x_8 = as_type<float>(as_type<uint>(x_4) ^ ((t68 << 28u) & 0x80000000u));
-        const float x_9 = x_5 + x_6;
-        const float x_10 = x_5 - x_6;
-        const float x_11 = x_7 + x_8;
-        const float x_12 = x_7 - x_8;
-        const float x_13 = x_9 + x_11;
-        const float x_14 = x_9 - x_11;
-        const float x_15 = x_10 + x_12;
-        const float x_16 = x_10 - x_12;
-        const float sign = ((lane & 1u) != 0u) ? -1.0f : 1.0f;
-        const float t69 = metal::simd_shuffle_xor(x_13, ushort(1u));
-        const float x_17 = t69 + sign * x_13;
-        const float t70 = metal::simd_shuffle_xor(x_15, ushort(1u));
-        const float x_18 = t70 + sign * x_15;
-        const float t71 = metal::simd_shuffle_xor(x_14, ushort(1u));
-        const float x_19 = t71 + sign * x_14;
-        const float t72 = metal::simd_shuffle_xor(x_16, ushort(1u));
-        const float x_20 = t72 + sign * x_16;
-        const float sign_2 = ((lane & 2u) != 0u) ? -1.0f : 1.0f;
-        const float t73 = metal::simd_shuffle_xor(x_17, ushort(2u));
-        const float x_21 = t73 + sign_2 * x_17;
-        const float t74 = metal::simd_shuffle_xor(x_18, ushort(2u));
-        const float x_22 = t74 + sign_2 * x_18;
-        const float t75 = metal::simd_shuffle_xor(x_19, ushort(2u));
-        const float x_23 = t75 + sign_2 * x_19;
-        const float t76 = metal::simd_shuffle_xor(x_20, ushort(2u));
-        const float x_24 = t76 + sign_2 * x_20;
-        const float sign_3 = ((lane & 4u) != 0u) ? -1.0f : 1.0f;
-        const float t77 = metal::simd_shuffle_xor(x_21, ushort(4u));
-        const float t78 = metal::simd_shuffle_xor(x_22, ushort(4u));
-        const float t79 = metal::simd_shuffle_xor(x_23, ushort(4u));
-        const float t80 = metal::simd_shuffle_xor(x_24, ushort(4u));
-        const float x_25 = (t77 + sign_3 * x_21) * 0.17677669f;
-        const float x_26 = (t78 + sign_3 * x_22) * 0.17677669f;
-        const float x_27 = (t79 + sign_3 * x_23) * 0.17677669f;
-        const float x_28 = (t80 + sign_3 * x_24) * 0.17677669f;
-        if (t67) {
-            ek_store_threadgroup_f32x4(staged + (at_2 << 2u), float4(x_25, x_26, x_27, x_28));
-        }
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    for (uint done = 0u; done < 512u; done += lanes) {
-        const uint i_3 = done + local_id;
-        if (!(t83 && (i_3 >= 512u))) {
-            const float first_3 = ek_load_threadgroup_f32(levels + ((i_3 >> 1u) & 0x1cu));
-            const float second = ek_load_threadgroup_f32(levels + ((i_3 >> 4u) & 0x1cu));
-            ek_store_threadgroup_f32x4(table + (i_3 << 4u), float4(first_3, second, first_3, second));
-        }
-    }
-    #pragma clang loop unroll(disable)
-    for (uint x_29 = local_id; x_29 < 512u; x_29 += lanes) {
-        const uint t84 = x_29 >> 2u;
-        const uint t85 = ((x_29 >> 6u) & 0x3fffff8u) + (t84 & 7u);
-        const bool t86 = t85 < 8u;
-        const uint t87 = (t86 ? t85 : 7u) << 4u;
-        const uint value = (t87 & 0xffffffe0u) + ((t87 & 0x10u) + ((x_29 >> 5u) & 0xfu));
-        const uint t88 = ((((x_29 & 3u) ^ (t84 & 3u)) << 7u) + value) << 2u;
-        const float x_30 = ek_load_threadgroup_f32(staged + t88);
-        ek_store_threadgroup_f32(staged + ((x_29 << 2u) + 2048u), t86 ? x_30 : 0.0f);
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    const uint t89 = lane << 4u;
-    const uint t90 = t89 & 0x70u;
-    const float4 slice = ek_load_threadgroup_f32x4(staged + t90 + 2048u);
-    const float4 slice_2 = ek_load_threadgroup_f32x4(staged + t90 + 2176u);
-    const float4 slice_3 = ek_load_threadgroup_f32x4(staged + t90 + 2304u);
-    const float4 slice_4 = ek_load_threadgroup_f32x4(staged + t90 + 2432u);
-    const float4 slice_5 = ek_load_threadgroup_f32x4(staged + t90 + 2560u);
-    const float4 slice_6 = ek_load_threadgroup_f32x4(staged + t90 + 2688u);
-    const float4 slice_7 = ek_load_threadgroup_f32x4(staged + t90 + 2816u);
-    const float4 slice_8 = ek_load_threadgroup_f32x4(staged + t90 + 2944u);
-    const float4 slice_9 = ek_load_threadgroup_f32x4(staged + t90 + 3072u);
-    const float4 slice_10 = ek_load_threadgroup_f32x4(staged + t90 + 3200u);
-    const float4 slice_11 = ek_load_threadgroup_f32x4(staged + t90 + 3328u);
-    const float4 slice_12 = ek_load_threadgroup_f32x4(staged + t90 + 3456u);
-    const float4 slice_13 = ek_load_threadgroup_f32x4(staged + t90 + 3584u);
-    const float4 slice_14 = ek_load_threadgroup_f32x4(staged + t90 + 3712u);
-    const float4 slice_15 = ek_load_threadgroup_f32x4(staged + t90 + 3840u);
-    const float4 slice_16 = ek_load_threadgroup_f32x4(staged + t90 + 3968u);
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    const uint wanted_5 = wanted + (lane & 3u);
-    const uint row_5 = (wanted_5 < t11) ? wanted_5 : t11;
-    const uint t91 = row_5 / t13;
-    const uint position_5 = t12 ? 0u : t91;
-    const uint t92 = group_z * rows * groups_y + position_5 * (group * groups_y);
-    const uint first_4 = (t92 + (t15 + (row_5 - position_5 * group))) * n_tokens;
-    const uint end_2 = (wanted_5 == row_5) ? n_tokens : 0u;
-    uint tile_2 = tile;
-    uint4 held_20 = held;
-    uint4 held_21 = held_2;
-    uint4 held_22 = held_3;
-    uint4 held_23 = held_4;
-    uint4 held_24 = held_5;
-    #pragma clang loop unroll(disable)
-    while (tile_2 < n_tiles) {
-        metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t93 = stride << 5u;
-        const uint t94 = tile_2 * t93;
-        const uint start_2 = first + t94;
-        const uint t95 = first + (n_tokens - 1u) * stride;
-        const uint t96 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride + 55u;
-        const uint t97 = t95 - start_2 + 55u;
-        const uint reach_2 = (t96 < t97) ? t96 : t97;
-        const uint t98 = (begin + 15u) & 0xfffffff0u;
-        const uint t99 = end & 0xfffffff0u;
-        if ((t98 <= start_2) && (start_2 + reach_2 < t99)) {
-            const uint t100 = team_at + t89;
-            ek_store_threadgroup_u32x4(staged + t100, held_20);
-            if (lane + 32u < t6) {
-                ek_store_threadgroup_u32x4(staged + t100 + 512u, held_21);
-            }
-            if (lane + 64u < t6) {
-                ek_store_threadgroup_u32x4(staged + t100 + 1024u, held_22);
-            }
-            if (lane + 96u < t6) {
-                ek_store_threadgroup_u32x4(staged + t100 + 1536u, held_23);
-            }
-            if (lane + 128u < t6) {
-                ek_store_threadgroup_u32x4(staged + t100 + 2048u, held_24);
-            }
-        } else {
-            #pragma clang loop unroll(disable)
-            for (uint i_4 = lane; i_4 < (t6 << 2u); i_4 += 32u) {
-                const uint t101 = i_4 << 2u;
-                const uint t102 = i_4 >> 2u;
-                const uint low_2 = (t3 & 0xfffffff0u) + t94;
-                const uint t103 = (t102 % 5u) << 4u;
-                const uint in_rows_6 = t102 / 5u * stride + ((t103 < 55u) ? t103 : 55u);
-                const uint t104 = t101 & 0xfffffff0u;
-                const uint t105 = (start_2 - low_2 + reach_2) & 0xfffffff0u;
-                const uint t106 = low_2 + ((t104 < t105) ? t104 : t105);
-                const uint t107 = start_2 + ((in_rows_6 < reach_2) ? in_rows_6 : reach_2);
-                const uint t108 = t107 & 0xfffffff0u;
-                const uint t109 = (t37 ? t108 : t106) + (t101 & 0xcu);
-                const uint t110 = (begin < t109) ? t109 : begin;
-                const uint t111 = end - 2u;
-                const uint word = ek_load_device_u16(k + (memory + ((t110 < t111) ? t110 : t111)));
-                const uint t112 = t109 + 2u;
-                const uint t113 = (begin < t112) ? t112 : begin;
-                const uint t114 = ek_load_device_u16(k + (memory + ((t113 < t111) ? t113 : t111)));
-                ek_store_threadgroup_u32(staged + (team_at + t101), word | (t114 << 16u));
-            }
-        }
-        metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint tile_3 = tile_2 + step;
-        uint4 held_25 = held_20;
-        uint4 held_26 = held_21;
-        uint4 held_27 = held_22;
-        uint4 held_28 = held_23;
-        uint4 held_29 = held_24;
-        if (tile_3 < n_tiles) {
-            const uint t115 = tile_3 * t93;
-            const uint start_3 = first + t115;
-            const uint t116 = t95 - start_3 + 55u;
-            const uint reach_3 = (t96 < t116) ? t96 : t116;
-            uint4 held_30 = held_20;
-            uint4 held_31 = held_21;
-            uint4 held_32 = held_22;
-            uint4 held_33 = held_23;
-            uint4 held_34 = held_24;
-            if ((t98 <= start_3) && (start_3 + reach_3 < t99)) {
-                const uint low_3 = (t3 & 0xfffffff0u) + t115;
-                const uint t117 = (lane % 5u) << 4u;
-                const uint in_rows_7 = lane / 5u * stride + ((t117 < 55u) ? t117 : 55u);
-                const uint t118 = (start_3 - low_3 + reach_3) & 0xfffffff0u;
-                const uint t119 = low_3 + ((t89 < t118) ? t89 : t118);
-                const uint t120 = start_3 + ((in_rows_7 < reach_3) ? in_rows_7 : reach_3);
-                const uint t121 = t120 & 0xfffffff0u;
-                const uint4 held_35 = ek_load_device_u32x4(k + (memory + (t37 ? t121 : t119)));
-                uint4 held_36 = held_21;
-                if (t38) {
-                    const uint t122 = lane + 32u;
-                    const uint t123 = (t122 % 5u) << 4u;
-                    const uint in_rows_8 = t122 / 5u * stride + ((t123 < 55u) ? t123 : 55u);
-                    const uint t124 = t89 + 512u;
-                    const uint t125 = low_3 + ((t124 < t118) ? t124 : t118);
-                    const uint t126 = start_3 + ((in_rows_8 < reach_3) ? in_rows_8 : reach_3);
-                    const uint t127 = t126 & 0xfffffff0u;
-                    const uint4 held_37 = ek_load_device_u32x4(k + (memory + (t37 ? t127 : t125)));
-                    held_36 = held_37;
-                }
-                uint4 held_38 = held_22;
-                if (t45) {
-                    const uint t128 = lane + 64u;
-                    const uint t129 = (t128 % 5u) << 4u;
-                    const uint in_rows_9 = t128 / 5u * stride + ((t129 < 55u) ? t129 : 55u);
-                    const uint t130 = t89 + 1024u;
-                    const uint t131 = low_3 + ((t130 < t118) ? t130 : t118);
-                    const uint t132 = start_3 + ((in_rows_9 < reach_3) ? in_rows_9 : reach_3);
-                    const uint t133 = t132 & 0xfffffff0u;
-                    const uint4 held_39 = ek_load_device_u32x4(k + (memory + (t37 ? t133 : t131)));
-                    held_38 = held_39;
-                }
-                uint4 held_40 = held_23;
-                if (t52) {
-                    const uint t134 = lane + 96u;
-                    const uint t135 = (t134 % 5u) << 4u;
-                    const uint in_rows_10 = t134 / 5u * stride + ((t135 < 55u) ? t135 : 55u);
-                    const uint t136 = t89 + 1536u;
-                    const uint t137 = low_3 + ((t136 < t118) ? t136 : t118);
-                    const uint t138 = start_3 + ((in_rows_10 < reach_3) ? in_rows_10 : reach_3);
-                    const uint t139 = t138 & 0xfffffff0u;
-                    const uint4 held_41 = ek_load_device_u32x4(k + (memory + (t37 ? t139 : t137)));
-                    held_40 = held_41;
-                }
-                uint4 held_42 = held_24;
-                if (t59) {
-                    const uint t140 = lane + 128u;
-                    const uint t141 = (t140 % 5u) << 4u;
-                    const uint in_rows_11 = t140 / 5u * stride + ((t141 < 55u) ? t141 : 55u);
-                    const uint t142 = t89 + 2048u;
-                    const uint t143 = low_3 + ((t142 < t118) ? t142 : t118);
-                    const uint t144 = start_3 + ((in_rows_11 < reach_3) ? in_rows_11 : reach_3);
-                    const uint t145 = t144 & 0xfffffff0u;
-                    const uint4 held_43 = ek_load_device_u32x4(k + (memory + (t37 ? t145 : t143)));
-                    held_42 = held_43;
-                }
-                held_30 = held_35;
-                held_31 = held_36;
-                held_32 = held_38;
-                held_33 = held_40;
-                held_34 = held_42;
-            }
-            held_25 = held_30;
-            held_26 = held_31;
-            held_27 = held_32;
-            held_28 = held_33;
-            held_29 = held_34;
-        }
-        const uint row_6 = lane >> 3u;
-        const uint start_4 = t3 & 0xeu;
-        const uint at_3 = team_at + start_4 + row_6 * 56u;
-        const uint t146 = team_at + row_6 * 80u;
-        const uint at_4 = t146 + ((start_4 + row_6 * stride) & 0xfu);
-        const uint t147 = ((lane >> 1u) & 3u) * 14u;
-        const uint t148 = (t37 ? at_4 : at_3) + t147;
-        const uint t149 = ((lane & 1u) * 48u + 16u) >> 3u;
-        const uint byte = t148 + t149;
-        const uint words = byte & 0xfffffffcu;
-        const uint shift = (byte << 3u) & 0x18u;
-        const uint t150 = ek_load_threadgroup_u32(staged + words);
-        const uint t151 = ek_load_threadgroup_u32(staged + words + 4u);
-        const uint words_2 = ek_funnel(t150, t151, shift);
-        const uint words_3 = t151 >> shift;
-        const float2 pair = ek_load_threadgroup_f32x2(table + (((words_2 << 7u) & 0x1f80u) ^ copy_at));
-        const float2 pair_2 = ek_load_threadgroup_f32x2(table + (((words_2 << 1u) & 0x1f80u) ^ copy_at));
-        const float2 pair_3 = ek_load_threadgroup_f32x2(table + (((words_2 >> 5u) & 0x1f80u) ^ copy_at));
-        const float2 pair_4 = ek_load_threadgroup_f32x2(table + (((words_2 >> 11u) & 0x1f80u) ^ copy_at));
-        const float2 pair_5 = ek_load_threadgroup_f32x2(table + (((words_2 >> 17u) & 0x1f80u) ^ copy_at));
-        const uint base = (ek_funnel(words_2, words_3, 23u) & 0x1f80u) ^ copy_at;
-        const float2 pair_6 = ek_load_threadgroup_f32x2(table + base);
-        const float2 pair_7 = ek_load_threadgroup_f32x2(table + (((words_3 << 3u) & 0x1f80u) ^ copy_at));
-        const float2 pair_8 = ek_load_threadgroup_f32x2(table + (((words_3 >> 3u) & 0x1f80u) ^ copy_at));
-        const uint t152 = ek_load_threadgroup_u16(staged + t148);
-        const float4 dot = slice * float4(pair.x) + slice_2 * float4(pair.y);
-        const float4 dot_2 = dot + slice_3 * float4(pair_2.x);
-        const float4 dot_3 = dot_2 + slice_4 * float4(pair_2.y);
-        const float4 dot_4 = dot_3 + slice_5 * float4(pair_3.x);
-        const float4 dot_5 = dot_4 + slice_6 * float4(pair_3.y);
-        const float4 dot_6 = dot_5 + slice_7 * float4(pair_4.x);
-        const float4 dot_7 = dot_6 + slice_8 * float4(pair_4.y);
-        const float4 dot_8 = dot_7 + slice_9 * float4(pair_5.x);
-        const float4 dot_9 = dot_8 + slice_10 * float4(pair_5.y);
-        const float4 dot_10 = dot_9 + slice_11 * float4(pair_6.x);
-        const float4 dot_11 = dot_10 + slice_12 * float4(pair_6.y);
-        const float4 dot_12 = dot_11 + slice_13 * float4(pair_7.x);
-        const float4 dot_13 = dot_12 + slice_14 * float4(pair_7.y);
-        const float4 dot_14 = dot_13 + slice_15 * float4(pair_8.x);
-        const float4 sums = (dot_14 + slice_16 * float4(pair_8.y)) * float4(ek_widen_half(t152));
-        const float t153 = metal::simd_shuffle_xor(sums.y, ushort(1u));
-        const float t154 = metal::simd_shuffle_xor(sums.w, ushort(1u));
-        const float t155 = metal::simd_shuffle_xor(sums.z + t154, ushort(2u));
-        const float partial = sums.x + t153 + t155;
-        const uint t156 = t146 + ((start_4 + (row_6 + 4u) * stride) & 0xfu);
-        const uint at_5 = t156 + 320u;
-        const uint t157 = (t37 ? at_5 : at_3) + t147;
-        const uint t158 = t157 + t149;
-        const uint t159 = t158 & 0xfffffffcu;
-        const uint words_4 = t159 + t160;
-        const uint shift_2 = (t158 << 3u) & 0x18u;
-        const uint t161 = ek_load_threadgroup_u32(staged + words_4);
-        const uint t162 = ek_load_threadgroup_u32(staged + words_4 + 4u);
-        const uint words_5 = ek_funnel(t161, t162, shift_2);
-        const uint words_6 = t162 >> shift_2;
-        const float2 pair_9 = ek_load_threadgroup_f32x2(table + (((words_5 << 7u) & 0x1f80u) ^ copy_at));
-        const float2 pair_10 = ek_load_threadgroup_f32x2(table + (((words_5 << 1u) & 0x1f80u) ^ copy_at));
-        const float2 pair_11 = ek_load_threadgroup_f32x2(table + (((words_5 >> 5u) & 0x1f80u) ^ copy_at));
-        const float2 pair_12 = ek_load_threadgroup_f32x2(table + (((words_5 >> 11u) & 0x1f80u) ^ copy_at));
-        const float2 pair_13 = ek_load_threadgroup_f32x2(table + (((words_5 >> 17u) & 0x1f80u) ^ copy_at));
-        const uint base_2 = (ek_funnel(words_5, words_6, 23u) & 0x1f80u) ^ copy_at;
-        const float2 pair_14 = ek_load_threadgroup_f32x2(table + base_2);
-        const float2 pair_15 = ek_load_threadgroup_f32x2(table + (((words_6 << 3u) & 0x1f80u) ^ copy_at));
-        const float2 pair_16 = ek_load_threadgroup_f32x2(table + (((words_6 >> 3u) & 0x1f80u) ^ copy_at));
-        const uint t163 = ek_load_threadgroup_u16(staged + (t157 + t160));
-        const float4 dot_15 = slice * float4(pair_9.x) + slice_2 * float4(pair_9.y);
-        const float4 dot_16 = dot_15 + slice_3 * float4(pair_10.x);
-        const float4 dot_17 = dot_16 + slice_4 * float4(pair_10.y);
-        const float4 dot_18 = dot_17 + slice_5 * float4(pair_11.x);
-        const float4 dot_19 = dot_18 + slice_6 * float4(pair_11.y);
-        const float4 dot_20 = dot_19 + slice_7 * float4(pair_12.x);
-        const float4 dot_21 = dot_20 + slice_8 * float4(pair_12.y);
-        const float4 dot_22 = dot_21 + slice_9 * float4(pair_13.x);
-        const float4 dot_23 = dot_22 + slice_10 * float4(pair_13.y);
-        const float4 dot_24 = dot_23 + slice_11 * float4(pair_14.x);
-        const float4 dot_25 = dot_24 + slice_12 * float4(pair_14.y);
-        const float4 dot_26 = dot_25 + slice_13 * float4(pair_15.x);
-        const float4 dot_27 = dot_26 + slice_14 * float4(pair_15.y);
-        const float4 dot_28 = dot_27 + slice_15 * float4(pair_16.x);
-        const float4 sums_2 = (dot_28 + slice_16 * float4(pair_16.y)) * float4(ek_widen_half(t163));
-        const float t164 = metal::simd_shuffle_xor(sums_2.y, ushort(1u));
-        const float t165 = metal::simd_shuffle_xor(sums_2.w, ushort(1u));
-        const float t166 = metal::simd_shuffle_xor(sums_2.z + t165, ushort(2u));
-        const float partial_2 = sums_2.x + t164 + t166;
-        const uint words_7 = words + t167;
-        const uint t168 = ek_load_threadgroup_u32(staged + words_7);
-        const uint t169 = ek_load_threadgroup_u32(staged + words_7 + 4u);
-        const uint words_8 = ek_funnel(t168, t169, shift);
-        const uint words_9 = t169 >> shift;
-        const float2 pair_17 = ek_load_threadgroup_f32x2(table + (((words_8 << 7u) & 0x1f80u) ^ copy_at));
-        const float2 pair_18 = ek_load_threadgroup_f32x2(table + (((words_8 << 1u) & 0x1f80u) ^ copy_at));
-        const float2 pair_19 = ek_load_threadgroup_f32x2(table + (((words_8 >> 5u) & 0x1f80u) ^ copy_at));
-        const float2 pair_20 = ek_load_threadgroup_f32x2(table + (((words_8 >> 11u) & 0x1f80u) ^ copy_at));
-        const float2 pair_21 = ek_load_threadgroup_f32x2(table + (((words_8 >> 17u) & 0x1f80u) ^ copy_at));
-        const uint base_3 = (ek_funnel(words_8, words_9, 23u) & 0x1f80u) ^ copy_at;
-        const float2 pair_22 = ek_load_threadgroup_f32x2(table + base_3);
-        const float2 pair_23 = ek_load_threadgroup_f32x2(table + (((words_9 << 3u) & 0x1f80u) ^ copy_at));
-        const float2 pair_24 = ek_load_threadgroup_f32x2(table + (((words_9 >> 3u) & 0x1f80u) ^ copy_at));
-        const uint t170 = ek_load_threadgroup_u16(staged + (t148 + t167));
-        const float4 dot_29 = slice * float4(pair_17.x) + slice_2 * float4(pair_17.y);
-        const float4 dot_30 = dot_29 + slice_3 * float4(pair_18.x);
-        const float4 dot_31 = dot_30 + slice_4 * float4(pair_18.y);
-        const float4 dot_32 = dot_31 + slice_5 * float4(pair_19.x);
-        const float4 dot_33 = dot_32 + slice_6 * float4(pair_19.y);
-        const float4 dot_34 = dot_33 + slice_7 * float4(pair_20.x);
-        const float4 dot_35 = dot_34 + slice_8 * float4(pair_20.y);
-        const float4 dot_36 = dot_35 + slice_9 * float4(pair_21.x);
-        const float4 dot_37 = dot_36 + slice_10 * float4(pair_21.y);
-        const float4 dot_38 = dot_37 + slice_11 * float4(pair_22.x);
-        const float4 dot_39 = dot_38 + slice_12 * float4(pair_22.y);
-        const float4 dot_40 = dot_39 + slice_13 * float4(pair_23.x);
-        const float4 dot_41 = dot_40 + slice_14 * float4(pair_23.y);
-        const float4 dot_42 = dot_41 + slice_15 * float4(pair_24.x);
-        const float4 sums_3 = (dot_42 + slice_16 * float4(pair_24.y)) * float4(ek_widen_half(t170));
-        const float t171 = metal::simd_shuffle_xor(sums_3.y, ushort(1u));
-        const float t172 = metal::simd_shuffle_xor(sums_3.w, ushort(1u));
-        const float t173 = metal::simd_shuffle_xor(sums_3.z + t172, ushort(2u));
-        const float partial_3 = sums_3.x + t171 + t173;
-        const uint words_10 = t159 + t174;
-        const uint t175 = ek_load_threadgroup_u32(staged + words_10);
-        const uint t176 = ek_load_threadgroup_u32(staged + words_10 + 4u);
-        const uint words_11 = ek_funnel(t175, t176, shift_2);
-        const uint words_12 = t176 >> shift_2;
-        const float2 pair_25 = ek_load_threadgroup_f32x2(table + (((words_11 << 7u) & 0x1f80u) ^ copy_at));
-        const float2 pair_26 = ek_load_threadgroup_f32x2(table + (((words_11 << 1u) & 0x1f80u) ^ copy_at));
-        const float2 pair_27 = ek_load_threadgroup_f32x2(table + (((words_11 >> 5u) & 0x1f80u) ^ copy_at));
-        const float2 pair_28 = ek_load_threadgroup_f32x2(table + (((words_11 >> 11u) & 0x1f80u) ^ copy_at));
-        const float2 pair_29 = ek_load_threadgroup_f32x2(table + (((words_11 >> 17u) & 0x1f80u) ^ copy_at));
-        const uint base_4 = (ek_funnel(words_11, words_12, 23u) & 0x1f80u) ^ copy_at;
-        const float2 pair_30 = ek_load_threadgroup_f32x2(table + base_4);
-        const float2 pair_31 = ek_load_threadgroup_f32x2(table + (((words_12 << 3u) & 0x1f80u) ^ copy_at));
-        const float2 pair_32 = ek_load_threadgroup_f32x2(table + (((words_12 >> 3u) & 0x1f80u) ^ copy_at));
-        const uint t177 = ek_load_threadgroup_u16(staged + (t157 + t174));
-        const float4 dot_43 = slice * float4(pair_25.x) + slice_2 * float4(pair_25.y);
-        const float4 dot_44 = dot_43 + slice_3 * float4(pair_26.x);
-        const float4 dot_45 = dot_44 + slice_4 * float4(pair_26.y);
-        const float4 dot_46 = dot_45 + slice_5 * float4(pair_27.x);
-        const float4 dot_47 = dot_46 + slice_6 * float4(pair_27.y);
-        const float4 dot_48 = dot_47 + slice_7 * float4(pair_28.x);
-        const float4 dot_49 = dot_48 + slice_8 * float4(pair_28.y);
-        const float4 dot_50 = dot_49 + slice_9 * float4(pair_29.x);
-        const float4 dot_51 = dot_50 + slice_10 * float4(pair_29.y);
-        const float4 dot_52 = dot_51 + slice_11 * float4(pair_30.x);
-        const float4 dot_53 = dot_52 + slice_12 * float4(pair_30.y);
-        const float4 dot_54 = dot_53 + slice_13 * float4(pair_31.x);
-        const float4 dot_55 = dot_54 + slice_14 * float4(pair_31.y);
-        const float4 dot_56 = dot_55 + slice_15 * float4(pair_32.x);
-        const float4 sums_4 = (dot_56 + slice_16 * float4(pair_32.y)) * float4(ek_widen_half(t177));
-        const float t178 = metal::simd_shuffle_xor(sums_4.y, ushort(1u));
-        const float t179 = metal::simd_shuffle_xor(sums_4.w, ushort(1u));
-        const float t180 = metal::simd_shuffle_xor(sums_4.z + t179, ushort(2u));
-        const float partial_4 = sums_4.x + t178 + t180;
-        const uint words_13 = words + t181;
-        const uint t182 = ek_load_threadgroup_u32(staged + words_13);
-        const uint t183 = ek_load_threadgroup_u32(staged + words_13 + 4u);
-        const uint words_14 = ek_funnel(t182, t183, shift);
-        const uint words_15 = t183 >> shift;
-        const float2 pair_33 = ek_load_threadgroup_f32x2(table + (((words_14 << 7u) & 0x1f80u) ^ copy_at));
-        const float2 pair_34 = ek_load_threadgroup_f32x2(table + (((words_14 << 1u) & 0x1f80u) ^ copy_at));
-        const float2 pair_35 = ek_load_threadgroup_f32x2(table + (((words_14 >> 5u) & 0x1f80u) ^ copy_at));
-        const float2 pair_36 = ek_load_threadgroup_f32x2(table + (((words_14 >> 11u) & 0x1f80u) ^ copy_at));
-        const float2 pair_37 = ek_load_threadgroup_f32x2(table + (((words_14 >> 17u) & 0x1f80u) ^ copy_at));
-        const uint base_5 = (ek_funnel(words_14, words_15, 23u) & 0x1f80u) ^ copy_at;
-        const float2 pair_38 = ek_load_threadgroup_f32x2(table + base_5);
-        const float2 pair_39 = ek_load_threadgroup_f32x2(table + (((words_15 << 3u) & 0x1f80u) ^ copy_at));
-        const float2 pair_40 = ek_load_threadgroup_f32x2(table + (((words_15 >> 3u) & 0x1f80u) ^ copy_at));
-        const uint t184 = ek_load_threadgroup_u16(staged + (t148 + t181));
-        const float4 dot_57 = slice * float4(pair_33.x) + slice_2 * float4(pair_33.y);
-        const float4 dot_58 = dot_57 + slice_3 * float4(pair_34.x);
-        const float4 dot_59 = dot_58 + slice_4 * float4(pair_34.y);
-        const float4 dot_60 = dot_59 + slice_5 * float4(pair_35.x);
-        const float4 dot_61 = dot_60 + slice_6 * float4(pair_35.y);
-        const float4 dot_62 = dot_61 + slice_7 * float4(pair_36.x);
-        const float4 dot_63 = dot_62 + slice_8 * float4(pair_36.y);
-        const float4 dot_64 = dot_63 + slice_9 * float4(pair_37.x);
-        const float4 dot_65 = dot_64 + slice_10 * float4(pair_37.y);
-        const float4 dot_66 = dot_65 + slice_11 * float4(pair_38.x);
-        const float4 dot_67 = dot_66 + slice_12 * float4(pair_38.y);
-        const float4 dot_68 = dot_67 + slice_13 * float4(pair_39.x);
-        const float4 dot_69 = dot_68 + slice_14 * float4(pair_39.y);
-        const float4 dot_70 = dot_69 + slice_15 * float4(pair_40.x);
-        const float4 sums_5 = (dot_70 + slice_16 * float4(pair_40.y)) * float4(ek_widen_half(t184));
-        const float t185 = metal::simd_shuffle_xor(sums_5.y, ushort(1u));
-        const float t186 = metal::simd_shuffle_xor(sums_5.w, ushort(1u));
-        const float t187 = metal::simd_shuffle_xor(sums_5.z + t186, ushort(2u));
-        const float partial_5 = sums_5.x + t185 + t187;
-        const uint words_16 = t159 + t188;
-        const uint t189 = ek_load_threadgroup_u32(staged + words_16);
-        const uint t190 = ek_load_threadgroup_u32(staged + words_16 + 4u);
-        const uint words_17 = ek_funnel(t189, t190, shift_2);
-        const uint words_18 = t190 >> shift_2;
-        const float2 pair_41 = ek_load_threadgroup_f32x2(table + (((words_17 << 7u) & 0x1f80u) ^ copy_at));
-        const float2 pair_42 = ek_load_threadgroup_f32x2(table + (((words_17 << 1u) & 0x1f80u) ^ copy_at));
-        const float2 pair_43 = ek_load_threadgroup_f32x2(table + (((words_17 >> 5u) & 0x1f80u) ^ copy_at));
-        const float2 pair_44 = ek_load_threadgroup_f32x2(table + (((words_17 >> 11u) & 0x1f80u) ^ copy_at));
-        const float2 pair_45 = ek_load_threadgroup_f32x2(table + (((words_17 >> 17u) & 0x1f80u) ^ copy_at));
-        const uint base_6 = (ek_funnel(words_17, words_18, 23u) & 0x1f80u) ^ copy_at;
-        const float2 pair_46 = ek_load_threadgroup_f32x2(table + base_6);
-        const float2 pair_47 = ek_load_threadgroup_f32x2(table + (((words_18 << 3u) & 0x1f80u) ^ copy_at));
-        const float2 pair_48 = ek_load_threadgroup_f32x2(table + (((words_18 >> 3u) & 0x1f80u) ^ copy_at));
-        const uint t191 = ek_load_threadgroup_u16(staged + (t157 + t188));
-        const float4 dot_71 = slice * float4(pair_41.x) + slice_2 * float4(pair_41.y);
-        const float4 dot_72 = dot_71 + slice_3 * float4(pair_42.x);
-        const float4 dot_73 = dot_72 + slice_4 * float4(pair_42.y);
-        const float4 dot_74 = dot_73 + slice_5 * float4(pair_43.x);
-        const float4 dot_75 = dot_74 + slice_6 * float4(pair_43.y);
-        const float4 dot_76 = dot_75 + slice_7 * float4(pair_44.x);
-        const float4 dot_77 = dot_76 + slice_8 * float4(pair_44.y);
-        const float4 dot_78 = dot_77 + slice_9 * float4(pair_45.x);
-        const float4 dot_79 = dot_78 + slice_10 * float4(pair_45.y);
-        const float4 dot_80 = dot_79 + slice_11 * float4(pair_46.x);
-        const float4 dot_81 = dot_80 + slice_12 * float4(pair_46.y);
-        const float4 dot_82 = dot_81 + slice_13 * float4(pair_47.x);
-        const float4 dot_83 = dot_82 + slice_14 * float4(pair_47.y);
-        const float4 dot_84 = dot_83 + slice_15 * float4(pair_48.x);
-        const float4 sums_6 = (dot_84 + slice_16 * float4(pair_48.y)) * float4(ek_widen_half(t191));
-        const float t192 = metal::simd_shuffle_xor(sums_6.y, ushort(1u));
-        const float t193 = metal::simd_shuffle_xor(sums_6.w, ushort(1u));
-        const float t194 = metal::simd_shuffle_xor(sums_6.z + t193, ushort(2u));
-        const float partial_6 = sums_6.x + t192 + t194;
-        const uint words_19 = words + t195;
-        const uint t196 = ek_load_threadgroup_u32(staged + words_19);
-        const uint t197 = ek_load_threadgroup_u32(staged + words_19 + 4u);
-        const uint words_20 = ek_funnel(t196, t197, shift);
-        const uint words_21 = t197 >> shift;
-        const float2 pair_49 = ek_load_threadgroup_f32x2(table + (((words_20 << 7u) & 0x1f80u) ^ copy_at));
-        const float2 pair_50 = ek_load_threadgroup_f32x2(table + (((words_20 << 1u) & 0x1f80u) ^ copy_at));
-        const float2 pair_51 = ek_load_threadgroup_f32x2(table + (((words_20 >> 5u) & 0x1f80u) ^ copy_at));
-        const float2 pair_52 = ek_load_threadgroup_f32x2(table + (((words_20 >> 11u) & 0x1f80u) ^ copy_at));
-        const float2 pair_53 = ek_load_threadgroup_f32x2(table + (((words_20 >> 17u) & 0x1f80u) ^ copy_at));
-        const uint base_7 = (ek_funnel(words_20, words_21, 23u) & 0x1f80u) ^ copy_at;
-        const float2 pair_54 = ek_load_threadgroup_f32x2(table + base_7);
-        const float2 pair_55 = ek_load_threadgroup_f32x2(table + (((words_21 << 3u) & 0x1f80u) ^ copy_at));
-        const float2 pair_56 = ek_load_threadgroup_f32x2(table + (((words_21 >> 3u) & 0x1f80u) ^ copy_at));
-        const uint t198 = ek_load_threadgroup_u16(staged + (t148 + t195));
-        const float4 dot_85 = slice * float4(pair_49.x) + slice_2 * float4(pair_49.y);
-        const float4 dot_86 = dot_85 + slice_3 * float4(pair_50.x);
-        const float4 dot_87 = dot_86 + slice_4 * float4(pair_50.y);
-        const float4 dot_88 = dot_87 + slice_5 * float4(pair_51.x);
-        const float4 dot_89 = dot_88 + slice_6 * float4(pair_51.y);
-        const float4 dot_90 = dot_89 + slice_7 * float4(pair_52.x);
-        const float4 dot_91 = dot_90 + slice_8 * float4(pair_52.y);
-        const float4 dot_92 = dot_91 + slice_9 * float4(pair_53.x);
-        const float4 dot_93 = dot_92 + slice_10 * float4(pair_53.y);
-        const float4 dot_94 = dot_93 + slice_11 * float4(pair_54.x);
-        const float4 dot_95 = dot_94 + slice_12 * float4(pair_54.y);
-        const float4 dot_96 = dot_95 + slice_13 * float4(pair_55.x);
-        const float4 dot_97 = dot_96 + slice_14 * float4(pair_55.y);
-        const float4 dot_98 = dot_97 + slice_15 * float4(pair_56.x);
-        const float4 sums_7 = (dot_98 + slice_16 * float4(pair_56.y)) * float4(ek_widen_half(t198));
-        const float t199 = metal::simd_shuffle_xor(sums_7.y, ushort(1u));
-        const float t200 = metal::simd_shuffle_xor(sums_7.w, ushort(1u));
-        const float t201 = metal::simd_shuffle_xor(sums_7.z + t200, ushort(2u));
-        const float partial_7 = sums_7.x + t199 + t201;
-        const uint words_22 = t159 + t202;
-        const uint t203 = ek_load_threadgroup_u32(staged + words_22);
-        const uint t204 = ek_load_threadgroup_u32(staged + words_22 + 4u);
-        const uint words_23 = ek_funnel(t203, t204, shift_2);
-        const uint words_24 = t204 >> shift_2;
-        const float2 pair_57 = ek_load_threadgroup_f32x2(table + (((words_23 << 7u) & 0x1f80u) ^ copy_at));
-        const float2 pair_58 = ek_load_threadgroup_f32x2(table + (((words_23 << 1u) & 0x1f80u) ^ copy_at));
-        const float2 pair_59 = ek_load_threadgroup_f32x2(table + (((words_23 >> 5u) & 0x1f80u) ^ copy_at));
-        const float2 pair_60 = ek_load_threadgroup_f32x2(table + (((words_23 >> 11u) & 0x1f80u) ^ copy_at));
-        const float2 pair_61 = ek_load_threadgroup_f32x2(table + (((words_23 >> 17u) & 0x1f80u) ^ copy_at));
-        const uint base_8 = (ek_funnel(words_23, words_24, 23u) & 0x1f80u) ^ copy_at;
-        const float2 pair_62 = ek_load_threadgroup_f32x2(table + base_8);
-        const float2 pair_63 = ek_load_threadgroup_f32x2(table + (((words_24 << 3u) & 0x1f80u) ^ copy_at));
-        const float2 pair_64 = ek_load_threadgroup_f32x2(table + (((words_24 >> 3u) & 0x1f80u) ^ copy_at));
-        const uint t205 = ek_load_threadgroup_u16(staged + (t157 + t202));
-        const float4 dot_99 = slice * float4(pair_57.x) + slice_2 * float4(pair_57.y);
-        const float4 dot_100 = dot_99 + slice_3 * float4(pair_58.x);
-        const float4 dot_101 = dot_100 + slice_4 * float4(pair_58.y);
-        const float4 dot_102 = dot_101 + slice_5 * float4(pair_59.x);
-        const float4 dot_103 = dot_102 + slice_6 * float4(pair_59.y);
-        const float4 dot_104 = dot_103 + slice_7 * float4(pair_60.x);
-        const float4 dot_105 = dot_104 + slice_8 * float4(pair_60.y);
-        const float4 dot_106 = dot_105 + slice_9 * float4(pair_61.x);
-        const float4 dot_107 = dot_106 + slice_10 * float4(pair_61.y);
-        const float4 dot_108 = dot_107 + slice_11 * float4(pair_62.x);
-        const float4 dot_109 = dot_108 + slice_12 * float4(pair_62.y);
-        const float4 dot_110 = dot_109 + slice_13 * float4(pair_63.x);
-        const float4 dot_111 = dot_110 + slice_14 * float4(pair_63.y);
-        const float4 dot_112 = dot_111 + slice_15 * float4(pair_64.x);
-        const float4 sums_8 = (dot_112 + slice_16 * float4(pair_64.y)) * float4(ek_widen_half(t205));
-        const float t206 = metal::simd_shuffle_xor(sums_8.y, ushort(1u));
-        const float t207 = metal::simd_shuffle_xor(sums_8.w, ushort(1u));
-        const float t208 = metal::simd_shuffle_xor(sums_8.z + t207, ushort(2u));
-        const float partial_8 = sums_8.x + t206 + t208;
-        const uint t209 = lane & 4u;
-        const bool upper = t209 != 0u;
-        const float t210 = upper ? partial : partial_2;
-        const float t211 = metal::simd_shuffle_xor(t210, ushort(4u));
-        const float partial_9 = (upper ? partial_2 : partial) + t211;
-        const float t212 = upper ? partial_3 : partial_4;
-        const float t213 = metal::simd_shuffle_xor(t212, ushort(4u));
-        const float partial_10 = (upper ? partial_4 : partial_3) + t213;
-        const float t214 = upper ? partial_5 : partial_6;
-        const float t215 = metal::simd_shuffle_xor(t214, ushort(4u));
-        const float partial_11 = (upper ? partial_6 : partial_5) + t215;
-        const float t216 = upper ? partial_7 : partial_8;
-        const float t217 = metal::simd_shuffle_xor(t216, ushort(4u));
-        const float partial_12 = (upper ? partial_8 : partial_7) + t217;
-        const uint token = (tile_2 << 5u) + (row_6 + t209);
-        if (token < end_2) {
-            ek_store_device_f32(scores + (scores_base + ((first_4 + token) << 2u)), partial_9);
-        }
-        if (token + 8u < end_2) {
-            ek_store_device_f32(scores + (scores_base + ((first_4 + token) << 2u) + 32u), partial_10);
-        }
-        if (token + 16u < end_2) {
-            ek_store_device_f32(scores + (scores_base + ((first_4 + token) << 2u) + 64u), partial_11);
-        }
-        if (token + 24u < end_2) {
-            ek_store_device_f32(scores + (scores_base + ((first_4 + token) << 2u) + 96u), partial_12);
-        }
-        tile_2 = tile_3;
-        held_20 = held_25;
-        held_21 = held_26;
-        held_22 = held_27;
-        held_23 = held_28;
-        held_24 = held_29;
-    }
+	uint copy_at = metal::simd_shuffle((lane << 3u) & 0x7fu, ushort(lane));
+	uint t0z7 = local_id << 4u;
+	uint t3u4 = t0z7 & 0x1cu;
+	float levels_7n = ek_load_constant_f32(tbq3_0_levels + t3u4);
+	float levels_7d = ek_load_constant_f32(tbq3_0_levels + t3u4 + 4u);
+	float levels_34 = ek_load_constant_f32(tbq3_0_levels + t3u4 + 8u);
+	float levels_5f = ek_load_constant_f32(tbq3_0_levels + t3u4 + 12u);
+	float4 fetched = float4(levels_7n, levels_7d, levels_34, levels_5f);
+	uint begin = k_base & 0xfu;
+	uint memory = k_base & 0xfffffff0u;
+	uint end = begin + extent;
+	uint t9kh = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
+	uint first = t9kh & 0xfffffffeu;
+	uint stride = row_stride & 0xfffffffeu;
+	uint stride_5r = t2lr ? 56u : stride;
+	uint n_tiles = (n_tokens + 31u) >> 5u;
+	uint step = splits * teams;
+	uint team_at = team_id * t2y2;
+	bool t9o3 = splits == 0u;
+	uint t7xg = group_x / (t9o3 ? 1u : splits);
+	uint t01h = t9o3 ? 0u : t7xg;
+	uint tile = (group_x - t01h * splits) * teams + team_id;
+	uint wanted = t01h << 2u;
+	uint t5w3 = rows - 1u;
+	uint row = (wanted < t5w3) ? wanted : t5w3;
+	bool t1kd = group == 0u;
+	uint t9pu = t1kd ? 1u : group;
+	uint t3lx = row / t9pu;
+	uint position = t1kd ? 0u : t3lx;
+	uint t9sf = group_y * group;
+	uint t937 = group_z * queries_batch_stride;
+	uint t2yr = (t937 + position * position_stride + (t9sf + (row - position * group)) * queries_head_stride) << 2u;
+	uint rows_9e = q_base + t2yr;
+	uint wanted_4o = wanted + 1u;
+	uint row_1a = (wanted_4o < t5w3) ? wanted_4o : t5w3;
+	uint t3k5 = row_1a / t9pu;
+	uint position_31 = t1kd ? 0u : t3k5;
+	uint t37b = (t937 + position_31 * position_stride + (t9sf + (row_1a - position_31 * group)) * queries_head_stride) << 2u;
+	uint rows_1n = q_base + t37b;
+	uint wanted_15 = wanted + 2u;
+	uint row_4z = (wanted_15 < t5w3) ? wanted_15 : t5w3;
+	uint t2ur = row_4z / t9pu;
+	uint position_7b = t1kd ? 0u : t2ur;
+	uint t661 = (t937 + position_7b * position_stride + (t9sf + (row_4z - position_7b * group)) * queries_head_stride) << 2u;
+	uint rows_2y = q_base + t661;
+	uint wanted_8k = wanted + 3u;
+	uint row_2h = (wanted_8k < t5w3) ? wanted_8k : t5w3;
+	uint t7rn = row_2h / t9pu;
+	uint position_86 = t1kd ? 0u : t7rn;
+	uint t3yd = (t937 + position_86 * position_stride + (t9sf + (row_2h - position_86 * group)) * queries_head_stride) << 2u;
+	uint rows_3f = q_base + t3yd;
+	#pragma clang loop unroll(disable)
+	for (uint i = local_id; i < 128u; i += lanes) {
+		uint t5bt = i << 2u;
+		float loaded = ek_load_device_f32(q + (rows_9e + t5bt));
+		float loaded_74 = ek_load_device_f32(q + (rows_1n + t5bt));
+		float loaded_6c = ek_load_device_f32(q + (rows_2y + t5bt));
+		float loaded_0d = ek_load_device_f32(q + (rows_3f + t5bt));
+		ek_store_threadgroup_f32(staged + t5bt, loaded);
+		ek_store_threadgroup_f32(staged + t5bt + 512u, loaded_74);
+		ek_store_threadgroup_f32(staged + t5bt + 1024u, loaded_6c);
+		ek_store_threadgroup_f32(staged + t5bt + 1536u, loaded_0d);
+	}
+	if ((local_id << 2u) < 8u) {
+		ek_store_threadgroup_f32x4(levels + t0z7, fetched);
+	}
+	#pragma clang loop unroll(disable)
+	for (uint i_8c = local_id + lanes; (i_8c << 2u) < 8u; i_8c += lanes) {
+		uint t9s3 = i_8c << 4u;
+		uint t0mw = t9s3 & 0x1cu;
+		float levels_04 = ek_load_constant_f32(tbq3_0_levels + t0mw);
+		float levels_5e = ek_load_constant_f32(tbq3_0_levels + t0mw + 4u);
+		float levels_8n = ek_load_constant_f32(tbq3_0_levels + t0mw + 8u);
+		float levels_5v = ek_load_constant_f32(tbq3_0_levels + t0mw + 12u);
+		ek_store_threadgroup_f32x4(levels + t9s3, float4(levels_04, levels_5e, levels_8n, levels_5v));
+	}
+	uint4 prefetched = uint4(0u);
+	uint4 prefetched_6d = uint4(0u);
+	uint4 prefetched_0j = uint4(0u);
+	uint4 prefetched_7w = uint4(0u);
+	uint4 prefetched_2k = uint4(0u);
+	if (tile < n_tiles) {
+		uint t667 = tile * (stride_5r << 5u);
+		uint start = first + t667;
+		uint t5z3 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_5r + 55u;
+		uint t8fi = first + (n_tokens - 1u) * stride_5r - start + 55u;
+		uint reach = (t5z3 < t8fi) ? t5z3 : t8fi;
+		bool t4g0 = start + reach < (end & 0xfffffff0u);
+		uint4 prefetched_9x = uint4(0u);
+		uint4 prefetched_46 = uint4(0u);
+		uint4 prefetched_2z = uint4(0u);
+		uint4 prefetched_0v = uint4(0u);
+		uint4 prefetched_31 = uint4(0u);
+		if ((((begin + 15u) & 0xfffffff0u) <= start) && t4g0) {
+			uint low = (t9kh & 0xfffffff0u) + t667;
+			uint t3t4 = (lane % 5u) << 4u;
+			uint in_rows = lane / 5u * stride_5r + ((t3t4 < 55u) ? t3t4 : 55u);
+			uint t3zk = lane << 4u;
+			uint t4e8 = (start - low + reach) & 0xfffffff0u;
+			uint t233 = low + ((t3zk < t4e8) ? t3zk : t4e8);
+			uint t4b4 = (start + ((in_rows < reach) ? in_rows : reach)) & 0xfffffff0u;
+			uint4 prefetched_4d = ek_load_device_u32x4(k + (memory + (t1hs ? t4b4 : t233)));
+			uint4 prefetched_7j = uint4(0u);
+			if (t6h9) {
+				uint t4yh = lane + 32u;
+				uint t2d4 = (t4yh % 5u) << 4u;
+				uint in_rows_26 = t4yh / 5u * stride_5r + ((t2d4 < 55u) ? t2d4 : 55u);
+				uint t8fu = t3zk + 512u;
+				uint t3es = low + ((t8fu < t4e8) ? t8fu : t4e8);
+				uint t3mt = (start + ((in_rows_26 < reach) ? in_rows_26 : reach)) & 0xfffffff0u;
+				uint4 prefetched_19 = ek_load_device_u32x4(k + (memory + (t1hs ? t3mt : t3es)));
+				prefetched_7j = prefetched_19;
+			}
+			uint4 prefetched_7c = uint4(0u);
+			if (t62t) {
+				uint t6as = lane + 64u;
+				uint t677 = (t6as % 5u) << 4u;
+				uint in_rows_4j = t6as / 5u * stride_5r + ((t677 < 55u) ? t677 : 55u);
+				uint t49l = t3zk + 1024u;
+				uint t6h6 = low + ((t49l < t4e8) ? t49l : t4e8);
+				uint t0jg = (start + ((in_rows_4j < reach) ? in_rows_4j : reach)) & 0xfffffff0u;
+				uint4 prefetched_3v = ek_load_device_u32x4(k + (memory + (t1hs ? t0jg : t6h6)));
+				prefetched_7c = prefetched_3v;
+			}
+			uint4 prefetched_9v = uint4(0u);
+			if (t3r6) {
+				uint t10u = lane + 96u;
+				uint t23b = (t10u % 5u) << 4u;
+				uint in_rows_5b = t10u / 5u * stride_5r + ((t23b < 55u) ? t23b : 55u);
+				uint t3u5 = t3zk + 1536u;
+				uint t7l5 = low + ((t3u5 < t4e8) ? t3u5 : t4e8);
+				uint t6jz = (start + ((in_rows_5b < reach) ? in_rows_5b : reach)) & 0xfffffff0u;
+				uint4 prefetched_5s = ek_load_device_u32x4(k + (memory + (t1hs ? t6jz : t7l5)));
+				prefetched_9v = prefetched_5s;
+			}
+			uint4 prefetched_02 = uint4(0u);
+			if (t21m) {
+				uint t0op = lane + 128u;
+				uint t2vj = (t0op % 5u) << 4u;
+				uint in_rows_3i = t0op / 5u * stride_5r + ((t2vj < 55u) ? t2vj : 55u);
+				uint t0xy = t3zk + 2048u;
+				uint t2ga = low + ((t0xy < t4e8) ? t0xy : t4e8);
+				uint t57r = (start + ((in_rows_3i < reach) ? in_rows_3i : reach)) & 0xfffffff0u;
+				uint4 prefetched_3d = ek_load_device_u32x4(k + (memory + (t1hs ? t57r : t2ga)));
+				prefetched_02 = prefetched_3d;
+			}
+			prefetched_9x = prefetched_4d;
+			prefetched_46 = prefetched_7j;
+			prefetched_2z = prefetched_7c;
+			prefetched_0v = prefetched_9v;
+			prefetched_31 = prefetched_02;
+		}
+		prefetched = prefetched_9x;
+		prefetched_6d = prefetched_46;
+		prefetched_0j = prefetched_2z;
+		prefetched_7w = prefetched_0v;
+		prefetched_2k = prefetched_31;
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	for (uint first_1x = team_id << 5u; first_1x < 128u; first_1x += lanes) {
+		uint mine = first_1x + lane;
+		uint t803 = mine << 2u;
+		uint at = t803 & 0x1cu;
+		uint at_8h = (t803 & 0xffffffe0u) + at;
+		bool t5mn = mine < 128u;
+		float x = 0.0f;
+		float x_29 = 0.0f;
+		float x_4t = 0.0f;
+		float x_8u = 0.0f;
+		if (t5mn) {
+			float4 wide = ek_load_threadgroup_f32x4(staged + (at_8h << 2u));
+			x = wide.x;
+			x_29 = wide.y;
+			x_4t = wide.z;
+			x_8u = wide.w;
+		}
+		uint t1bm = 0x5a69b4d2u >> at;
+		float x_9p = as_type<float>(as_type<uint>(x) ^ (t1bm << 31u));
+		float x_16 = as_type<float>(as_type<uint>(x_29) ^ ((t1bm << 30u) & 0x80000000u));
+		float x_72 = as_type<float>(as_type<uint>(x_4t) ^ ((t1bm << 29u) & 0x80000000u));
+		float x_8a = as_type<float>(as_type<uint>(x_8u) ^ ((t1bm << 28u) & 0x80000000u));
+		float x_2l = x_9p + x_16;
+		float x_4g = x_9p - x_16;
+		float x_3u = x_72 + x_8a;
+		float x_7s = x_72 - x_8a;
+		float x_4u = x_2l + x_3u;
+		float x_0o = x_2l - x_3u;
+		float x_2b = x_4g + x_7s;
+		float x_9i = x_4g - x_7s;
+		float sign = ((lane & 1u) != 0u) ? -1.0f : 1.0f;
+		float t355 = metal::simd_shuffle_xor(x_4u, ushort(1u));
+		float x_0l = t355 + sign * x_4u;
+		float t6fd = metal::simd_shuffle_xor(x_2b, ushort(1u));
+		float x_7y = t6fd + sign * x_2b;
+		float t4tb = metal::simd_shuffle_xor(x_0o, ushort(1u));
+		float x_8w = t4tb + sign * x_0o;
+		float t0to = metal::simd_shuffle_xor(x_9i, ushort(1u));
+		float x_3j = t0to + sign * x_9i;
+		float sign_31 = ((lane & 2u) != 0u) ? -1.0f : 1.0f;
+		float t5dw = metal::simd_shuffle_xor(x_0l, ushort(2u));
+		float x_8y = t5dw + sign_31 * x_0l;
+		float t8zd = metal::simd_shuffle_xor(x_7y, ushort(2u));
+		float x_25 = t8zd + sign_31 * x_7y;
+		float t22k = metal::simd_shuffle_xor(x_8w, ushort(2u));
+		float x_4y = t22k + sign_31 * x_8w;
+		float t9y1 = metal::simd_shuffle_xor(x_3j, ushort(2u));
+		float x_9n = t9y1 + sign_31 * x_3j;
+		float sign_32 = ((lane & 4u) != 0u) ? -1.0f : 1.0f;
+		float t5qp = metal::simd_shuffle_xor(x_8y, ushort(4u));
+		float t3wz = metal::simd_shuffle_xor(x_25, ushort(4u));
+		float t3pr = metal::simd_shuffle_xor(x_4y, ushort(4u));
+		float t7t0 = metal::simd_shuffle_xor(x_9n, ushort(4u));
+		float x_1b = (t5qp + sign_32 * x_8y) * 0.17677669f;
+		float x_4b = (t3wz + sign_32 * x_25) * 0.17677669f;
+		float x_99 = (t3pr + sign_32 * x_4y) * 0.17677669f;
+		float x_6s = (t7t0 + sign_32 * x_9n) * 0.17677669f;
+		if (t5mn) {
+			ek_store_threadgroup_f32x4(staged + (at_8h << 2u), float4(x_1b, x_4b, x_99, x_6s));
+		}
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	for (uint done = 0u; done < 512u; done += lanes) {
+		uint i_7k = done + local_id;
+		if (!(t0lz && (i_7k >= 512u))) {
+			float first_2n = ek_load_threadgroup_f32(levels + ((i_7k >> 1u) & 0x1cu));
+			float second = ek_load_threadgroup_f32(levels + ((i_7k >> 4u) & 0x1cu));
+			ek_store_threadgroup_f32x4(table + (i_7k << 4u), float4(first_2n, second, first_2n, second));
+		}
+	}
+	#pragma clang loop unroll(disable)
+	for (uint x_17 = local_id; x_17 < 512u; x_17 += lanes) {
+		uint t0o8 = x_17 >> 2u;
+		uint t4f6 = ((x_17 >> 6u) & 0x3fffff8u) + (t0o8 & 7u);
+		bool t8kn = t4f6 < 8u;
+		uint t85g = (t8kn ? t4f6 : 7u) << 4u;
+		uint value = (t85g & 0xffffffe0u) + ((t85g & 0x10u) + ((x_17 >> 5u) & 0xfu));
+		float x_1q = ek_load_threadgroup_f32(staged + (((((x_17 & 3u) ^ (t0o8 & 3u)) << 7u) + value) << 2u));
+		ek_store_threadgroup_f32(staged + ((x_17 << 2u) + 2048u), t8kn ? x_1q : 0.0f);
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	uint t6i9 = lane << 4u;
+	uint t1gn = t6i9 & 0x70u;
+	float4 fragment_ = ek_load_threadgroup_f32x4(staged + t1gn + 2048u);
+	float4 fragment_3h = ek_load_threadgroup_f32x4(staged + t1gn + 2176u);
+	float4 fragment_9g = ek_load_threadgroup_f32x4(staged + t1gn + 2304u);
+	float4 fragment_9v = ek_load_threadgroup_f32x4(staged + t1gn + 2432u);
+	float4 fragment_4o = ek_load_threadgroup_f32x4(staged + t1gn + 2560u);
+	float4 fragment_10 = ek_load_threadgroup_f32x4(staged + t1gn + 2688u);
+	float4 fragment_27 = ek_load_threadgroup_f32x4(staged + t1gn + 2816u);
+	float4 fragment_9i = ek_load_threadgroup_f32x4(staged + t1gn + 2944u);
+	float4 fragment_7m = ek_load_threadgroup_f32x4(staged + t1gn + 3072u);
+	float4 fragment_14 = ek_load_threadgroup_f32x4(staged + t1gn + 3200u);
+	float4 fragment_2p = ek_load_threadgroup_f32x4(staged + t1gn + 3328u);
+	float4 fragment_2d = ek_load_threadgroup_f32x4(staged + t1gn + 3456u);
+	float4 fragment_58 = ek_load_threadgroup_f32x4(staged + t1gn + 3584u);
+	float4 fragment_9u = ek_load_threadgroup_f32x4(staged + t1gn + 3712u);
+	float4 fragment_8j = ek_load_threadgroup_f32x4(staged + t1gn + 3840u);
+	float4 fragment_3k = ek_load_threadgroup_f32x4(staged + t1gn + 3968u);
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	uint wanted_7x = wanted + (lane & 3u);
+	uint row_47 = (wanted_7x < t5w3) ? wanted_7x : t5w3;
+	uint t9s7 = row_47 / t9pu;
+	uint position_0m = t1kd ? 0u : t9s7;
+	uint t6gf = group_z * rows * groups_y + position_0m * (group * groups_y);
+	uint first_2y = (t6gf + (t9sf + (row_47 - position_0m * group))) * n_tokens;
+	uint end_0o = (wanted_7x == row_47) ? n_tokens : 0u;
+	uint tile_3m = tile;
+	uint4 prefetched_7p = prefetched;
+	uint4 prefetched_2s = prefetched_6d;
+	uint4 prefetched_4q = prefetched_0j;
+	uint4 prefetched_3c = prefetched_7w;
+	uint4 prefetched_8i = prefetched_2k;
+	#pragma clang loop unroll(disable)
+	while (tile_3m < n_tiles) {
+		metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint t23y = stride_5r << 5u;
+		uint t2vp = tile_3m * t23y;
+		uint start_5l = first + t2vp;
+		uint t1hi = first + (n_tokens - 1u) * stride_5r;
+		uint t6sq = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_5r + 55u;
+		uint t7du = t1hi - start_5l + 55u;
+		uint reach_0p = (t6sq < t7du) ? t6sq : t7du;
+		uint t0mv = (begin + 15u) & 0xfffffff0u;
+		uint t4fp = end & 0xfffffff0u;
+		if ((t0mv <= start_5l) && (start_5l + reach_0p < t4fp)) {
+			uint t163 = team_at + t6i9;
+			ek_store_threadgroup_u32x4(staged + t163, prefetched_7p);
+			if (lane + 32u < t6dd) {
+				ek_store_threadgroup_u32x4(staged + t163 + 512u, prefetched_2s);
+			}
+			if (lane + 64u < t6dd) {
+				ek_store_threadgroup_u32x4(staged + t163 + 1024u, prefetched_4q);
+			}
+			if (lane + 96u < t6dd) {
+				ek_store_threadgroup_u32x4(staged + t163 + 1536u, prefetched_3c);
+			}
+			if (lane + 128u < t6dd) {
+				ek_store_threadgroup_u32x4(staged + t163 + 2048u, prefetched_8i);
+			}
+		} else {
+			#pragma clang loop unroll(disable)
+			for (uint i_4j = lane; i_4j < (t6dd << 2u); i_4j += 32u) {
+				uint t2id = i_4j << 2u;
+				uint t8yv = i_4j >> 2u;
+				uint low_42 = (t9kh & 0xfffffff0u) + t2vp;
+				uint t53p = (t8yv % 5u) << 4u;
+				uint in_rows_2n = t8yv / 5u * stride_5r + ((t53p < 55u) ? t53p : 55u);
+				uint t63w = t2id & 0xfffffff0u;
+				uint t5yy = (start_5l - low_42 + reach_0p) & 0xfffffff0u;
+				uint t48j = low_42 + ((t63w < t5yy) ? t63w : t5yy);
+				uint t29y = (start_5l + ((in_rows_2n < reach_0p) ? in_rows_2n : reach_0p)) & 0xfffffff0u;
+				uint t4uk = (t1hs ? t29y : t48j) + (t2id & 0xcu);
+				uint t915 = (begin < t4uk) ? t4uk : begin;
+				uint t1xl = end - 2u;
+				uint word = ek_load_device_u16(k + (memory + ((t915 < t1xl) ? t915 : t1xl)));
+				uint t1os = t4uk + 2u;
+				uint t486 = (begin < t1os) ? t1os : begin;
+				uint t8h1 = ek_load_device_u16(k + (memory + ((t486 < t1xl) ? t486 : t1xl)));
+				ek_store_threadgroup_u32(staged + (team_at + t2id), word | (t8h1 << 16u));
+			}
+		}
+		metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint tile_0s = tile_3m + step;
+		uint4 prefetched_23 = prefetched_7p;
+		uint4 prefetched_97 = prefetched_2s;
+		uint4 prefetched_1p = prefetched_4q;
+		uint4 prefetched_7g = prefetched_3c;
+		uint4 prefetched_15f = prefetched_8i;
+		if (tile_0s < n_tiles) {
+			uint t2si = tile_0s * t23y;
+			uint start_06 = first + t2si;
+			uint t024 = t1hi - start_06 + 55u;
+			uint reach_2w = (t6sq < t024) ? t6sq : t024;
+			uint4 prefetched_24 = prefetched_7p;
+			uint4 prefetched_13 = prefetched_2s;
+			uint4 prefetched_3k = prefetched_4q;
+			uint4 prefetched_6o = prefetched_3c;
+			uint4 prefetched_1g = prefetched_8i;
+			if ((t0mv <= start_06) && (start_06 + reach_2w < t4fp)) {
+				uint low_3x = (t9kh & 0xfffffff0u) + t2si;
+				uint t69c = (lane % 5u) << 4u;
+				uint in_rows_24 = lane / 5u * stride_5r + ((t69c < 55u) ? t69c : 55u);
+				uint t0v8 = (start_06 - low_3x + reach_2w) & 0xfffffff0u;
+				uint t8ed = low_3x + ((t6i9 < t0v8) ? t6i9 : t0v8);
+				uint t04u = (start_06 + ((in_rows_24 < reach_2w) ? in_rows_24 : reach_2w)) & 0xfffffff0u;
+				uint4 prefetched_45 = ek_load_device_u32x4(k + (memory + (t1hs ? t04u : t8ed)));
+				uint4 prefetched_63 = prefetched_2s;
+				if (t6h9) {
+					uint t6qj = lane + 32u;
+					uint t2x8 = (t6qj % 5u) << 4u;
+					uint in_rows_6k = t6qj / 5u * stride_5r + ((t2x8 < 55u) ? t2x8 : 55u);
+					uint t9h0 = t6i9 + 512u;
+					uint t3i6 = low_3x + ((t9h0 < t0v8) ? t9h0 : t0v8);
+					uint t6ir = (start_06 + ((in_rows_6k < reach_2w) ? in_rows_6k : reach_2w)) & 0xfffffff0u;
+					uint4 prefetched_1l = ek_load_device_u32x4(k + (memory + (t1hs ? t6ir : t3i6)));
+					prefetched_63 = prefetched_1l;
+				}
+				uint4 prefetched_2f = prefetched_4q;
+				if (t62t) {
+					uint t7po = lane + 64u;
+					uint t4li = (t7po % 5u) << 4u;
+					uint in_rows_4r = t7po / 5u * stride_5r + ((t4li < 55u) ? t4li : 55u);
+					uint t97r = t6i9 + 1024u;
+					uint t811 = low_3x + ((t97r < t0v8) ? t97r : t0v8);
+					uint t6u6 = (start_06 + ((in_rows_4r < reach_2w) ? in_rows_4r : reach_2w)) & 0xfffffff0u;
+					uint4 prefetched_2p = ek_load_device_u32x4(k + (memory + (t1hs ? t6u6 : t811)));
+					prefetched_2f = prefetched_2p;
+				}
+				uint4 prefetched_4m = prefetched_3c;
+				if (t3r6) {
+					uint t8av = lane + 96u;
+					uint t6nk = (t8av % 5u) << 4u;
+					uint in_rows_1u = t8av / 5u * stride_5r + ((t6nk < 55u) ? t6nk : 55u);
+					uint t500 = t6i9 + 1536u;
+					uint t3sd = low_3x + ((t500 < t0v8) ? t500 : t0v8);
+					uint t5yr = (start_06 + ((in_rows_1u < reach_2w) ? in_rows_1u : reach_2w)) & 0xfffffff0u;
+					uint4 prefetched_1n = ek_load_device_u32x4(k + (memory + (t1hs ? t5yr : t3sd)));
+					prefetched_4m = prefetched_1n;
+				}
+				uint4 prefetched_0s = prefetched_8i;
+				if (t21m) {
+					uint t5id = lane + 128u;
+					uint t7b1 = (t5id % 5u) << 4u;
+					uint in_rows_3x = t5id / 5u * stride_5r + ((t7b1 < 55u) ? t7b1 : 55u);
+					uint t2wr = t6i9 + 2048u;
+					uint t45m = low_3x + ((t2wr < t0v8) ? t2wr : t0v8);
+					uint t0lo = (start_06 + ((in_rows_3x < reach_2w) ? in_rows_3x : reach_2w)) & 0xfffffff0u;
+					uint4 prefetched_57 = ek_load_device_u32x4(k + (memory + (t1hs ? t0lo : t45m)));
+					prefetched_0s = prefetched_57;
+				}
+				prefetched_24 = prefetched_45;
+				prefetched_13 = prefetched_63;
+				prefetched_3k = prefetched_2f;
+				prefetched_6o = prefetched_4m;
+				prefetched_1g = prefetched_0s;
+			}
+			prefetched_23 = prefetched_24;
+			prefetched_97 = prefetched_13;
+			prefetched_1p = prefetched_3k;
+			prefetched_7g = prefetched_6o;
+			prefetched_15f = prefetched_1g;
+		}
+		uint row_67 = lane >> 3u;
+		uint start_5m = t9kh & 0xeu;
+		uint at_2b = team_at + start_5m + row_67 * 56u;
+		uint t4ro = team_at + row_67 * 80u;
+		uint at_4v = t4ro + ((start_5m + row_67 * stride_5r) & 0xfu);
+		uint t5wl = ((lane >> 1u) & 3u) * 14u;
+		uint t8cv = (t1hs ? at_4v : at_2b) + t5wl;
+		uint t4xw = ((lane & 1u) * 48u + 16u) >> 3u;
+		uint byte = t8cv + t4xw;
+		uint words = byte & 0xfffffffcu;
+		uint shift = (byte << 3u) & 0x18u;
+		uint t1ul = ek_load_threadgroup_u32(staged + words);
+		uint t426 = ek_load_threadgroup_u32(staged + words + 4u);
+		uint words_2s = ek_funnel(t1ul, t426, shift);
+		uint words_79 = t426 >> shift;
+		float2 pair = ek_load_threadgroup_f32x2(table + (((words_2s << 7u) & 0x1f80u) ^ copy_at));
+		float2 pair_4g = ek_load_threadgroup_f32x2(table + (((words_2s << 1u) & 0x1f80u) ^ copy_at));
+		float2 pair_9l = ek_load_threadgroup_f32x2(table + (((words_2s >> 5u) & 0x1f80u) ^ copy_at));
+		float2 pair_8i = ek_load_threadgroup_f32x2(table + (((words_2s >> 11u) & 0x1f80u) ^ copy_at));
+		float2 pair_8w = ek_load_threadgroup_f32x2(table + (((words_2s >> 17u) & 0x1f80u) ^ copy_at));
+		float2 pair_2p = ek_load_threadgroup_f32x2(table + ((ek_funnel(words_2s, words_79, 23u) & 0x1f80u) ^ copy_at));
+		float2 pair_01 = ek_load_threadgroup_f32x2(table + (((words_79 << 3u) & 0x1f80u) ^ copy_at));
+		float2 pair_2u = ek_load_threadgroup_f32x2(table + (((words_79 >> 3u) & 0x1f80u) ^ copy_at));
+		uint t176 = ek_load_threadgroup_u16(staged + t8cv);
+		float4 dot = fragment_ * float4(pair.x) + fragment_3h * float4(pair.y);
+		float4 dot_3i = dot + fragment_9g * float4(pair_4g.x) + fragment_9v * float4(pair_4g.y);
+		float4 dot_2s = dot_3i + fragment_4o * float4(pair_9l.x) + fragment_10 * float4(pair_9l.y);
+		float4 dot_6l = dot_2s + fragment_27 * float4(pair_8i.x) + fragment_9i * float4(pair_8i.y);
+		float4 dot_5e = dot_6l + fragment_7m * float4(pair_8w.x) + fragment_14 * float4(pair_8w.y);
+		float4 dot_79 = dot_5e + fragment_2p * float4(pair_2p.x) + fragment_2d * float4(pair_2p.y);
+		float4 dot_1s = dot_79 + fragment_58 * float4(pair_01.x) + fragment_9u * float4(pair_01.y);
+		float4 dot_9r = dot_1s + fragment_8j * float4(pair_2u.x) + fragment_3k * float4(pair_2u.y);
+		float4 sums = dot_9r * float4(ek_widen_half(t176));
+		float t1f3 = metal::simd_shuffle_xor(sums.y, ushort(1u));
+		float t589 = metal::simd_shuffle_xor(sums.w, ushort(1u));
+		float t8yi = metal::simd_shuffle_xor(sums.z + t589, ushort(2u));
+		float partial = sums.x + t1f3 + t8yi;
+		uint at_0m = t4ro + ((start_5m + (row_67 + 4u) * stride_5r) & 0xfu) + 320u;
+		uint t55p = (t1hs ? at_0m : at_2b) + t5wl;
+		uint t8o6 = t55p + t4xw;
+		uint t5y2 = t8o6 & 0xfffffffcu;
+		uint words_5j = t5y2 + t2bw;
+		uint shift_3q = (t8o6 << 3u) & 0x18u;
+		uint t5dp = ek_load_threadgroup_u32(staged + words_5j);
+		uint t0tq = ek_load_threadgroup_u32(staged + words_5j + 4u);
+		uint words_7s = ek_funnel(t5dp, t0tq, shift_3q);
+		uint words_6c = t0tq >> shift_3q;
+		float2 pair_4h = ek_load_threadgroup_f32x2(table + (((words_7s << 7u) & 0x1f80u) ^ copy_at));
+		float2 pair_23 = ek_load_threadgroup_f32x2(table + (((words_7s << 1u) & 0x1f80u) ^ copy_at));
+		float2 pair_85 = ek_load_threadgroup_f32x2(table + (((words_7s >> 5u) & 0x1f80u) ^ copy_at));
+		float2 pair_7t = ek_load_threadgroup_f32x2(table + (((words_7s >> 11u) & 0x1f80u) ^ copy_at));
+		float2 pair_8e = ek_load_threadgroup_f32x2(table + (((words_7s >> 17u) & 0x1f80u) ^ copy_at));
+		float2 pair_0s = ek_load_threadgroup_f32x2(table + ((ek_funnel(words_7s, words_6c, 23u) & 0x1f80u) ^ copy_at));
+		float2 pair_86 = ek_load_threadgroup_f32x2(table + (((words_6c << 3u) & 0x1f80u) ^ copy_at));
+		float2 pair_24 = ek_load_threadgroup_f32x2(table + (((words_6c >> 3u) & 0x1f80u) ^ copy_at));
+		uint t385 = ek_load_threadgroup_u16(staged + (t55p + t2bw));
+		float4 dot_52 = fragment_ * float4(pair_4h.x) + fragment_3h * float4(pair_4h.y);
+		float4 dot_8l = dot_52 + fragment_9g * float4(pair_23.x) + fragment_9v * float4(pair_23.y);
+		float4 dot_8g = dot_8l + fragment_4o * float4(pair_85.x) + fragment_10 * float4(pair_85.y);
+		float4 dot_63 = dot_8g + fragment_27 * float4(pair_7t.x) + fragment_9i * float4(pair_7t.y);
+		float4 dot_3e = dot_63 + fragment_7m * float4(pair_8e.x) + fragment_14 * float4(pair_8e.y);
+		float4 dot_5a = dot_3e + fragment_2p * float4(pair_0s.x) + fragment_2d * float4(pair_0s.y);
+		float4 dot_31 = dot_5a + fragment_58 * float4(pair_86.x) + fragment_9u * float4(pair_86.y);
+		float4 dot_4s = dot_31 + fragment_8j * float4(pair_24.x) + fragment_3k * float4(pair_24.y);
+		float4 sums_3j = dot_4s * float4(ek_widen_half(t385));
+		float t9sm = metal::simd_shuffle_xor(sums_3j.y, ushort(1u));
+		float t0yf = metal::simd_shuffle_xor(sums_3j.w, ushort(1u));
+		float t0vx = metal::simd_shuffle_xor(sums_3j.z + t0yf, ushort(2u));
+		float partial_1s = sums_3j.x + t9sm + t0vx;
+		uint words_9b = words + t15s;
+		uint t7rr = ek_load_threadgroup_u32(staged + words_9b);
+		uint t9eh = ek_load_threadgroup_u32(staged + words_9b + 4u);
+		uint words_5v = ek_funnel(t7rr, t9eh, shift);
+		uint words_2f = t9eh >> shift;
+		float2 pair_07 = ek_load_threadgroup_f32x2(table + (((words_5v << 7u) & 0x1f80u) ^ copy_at));
+		float2 pair_82 = ek_load_threadgroup_f32x2(table + (((words_5v << 1u) & 0x1f80u) ^ copy_at));
+		float2 pair_5a = ek_load_threadgroup_f32x2(table + (((words_5v >> 5u) & 0x1f80u) ^ copy_at));
+		float2 pair_9m = ek_load_threadgroup_f32x2(table + (((words_5v >> 11u) & 0x1f80u) ^ copy_at));
+		float2 pair_1a = ek_load_threadgroup_f32x2(table + (((words_5v >> 17u) & 0x1f80u) ^ copy_at));
+		float2 pair_9d = ek_load_threadgroup_f32x2(table + ((ek_funnel(words_5v, words_2f, 23u) & 0x1f80u) ^ copy_at));
+		float2 pair_1j = ek_load_threadgroup_f32x2(table + (((words_2f << 3u) & 0x1f80u) ^ copy_at));
+		float2 pair_72 = ek_load_threadgroup_f32x2(table + (((words_2f >> 3u) & 0x1f80u) ^ copy_at));
+		uint t6w6 = ek_load_threadgroup_u16(staged + (t8cv + t15s));
+		float4 dot_4g = fragment_ * float4(pair_07.x) + fragment_3h * float4(pair_07.y);
+		float4 dot_42 = dot_4g + fragment_9g * float4(pair_82.x) + fragment_9v * float4(pair_82.y);
+		float4 dot_55 = dot_42 + fragment_4o * float4(pair_5a.x) + fragment_10 * float4(pair_5a.y);
+		float4 dot_0i = dot_55 + fragment_27 * float4(pair_9m.x) + fragment_9i * float4(pair_9m.y);
+		float4 dot_8i = dot_0i + fragment_7m * float4(pair_1a.x) + fragment_14 * float4(pair_1a.y);
+		float4 dot_78 = dot_8i + fragment_2p * float4(pair_9d.x) + fragment_2d * float4(pair_9d.y);
+		float4 dot_4c = dot_78 + fragment_58 * float4(pair_1j.x) + fragment_9u * float4(pair_1j.y);
+		float4 dot_1b = dot_4c + fragment_8j * float4(pair_72.x) + fragment_3k * float4(pair_72.y);
+		float4 sums_97 = dot_1b * float4(ek_widen_half(t6w6));
+		float t4wi = metal::simd_shuffle_xor(sums_97.y, ushort(1u));
+		float t5jl = metal::simd_shuffle_xor(sums_97.w, ushort(1u));
+		float t1jw = metal::simd_shuffle_xor(sums_97.z + t5jl, ushort(2u));
+		float partial_6r = sums_97.x + t4wi + t1jw;
+		uint words_30 = t5y2 + t59w;
+		uint t8kq = ek_load_threadgroup_u32(staged + words_30);
+		uint t710 = ek_load_threadgroup_u32(staged + words_30 + 4u);
+		uint words_9n = ek_funnel(t8kq, t710, shift_3q);
+		uint words_06 = t710 >> shift_3q;
+		float2 pair_6e = ek_load_threadgroup_f32x2(table + (((words_9n << 7u) & 0x1f80u) ^ copy_at));
+		float2 pair_5h = ek_load_threadgroup_f32x2(table + (((words_9n << 1u) & 0x1f80u) ^ copy_at));
+		float2 pair_0j = ek_load_threadgroup_f32x2(table + (((words_9n >> 5u) & 0x1f80u) ^ copy_at));
+		float2 pair_4p = ek_load_threadgroup_f32x2(table + (((words_9n >> 11u) & 0x1f80u) ^ copy_at));
+		float2 pair_44 = ek_load_threadgroup_f32x2(table + (((words_9n >> 17u) & 0x1f80u) ^ copy_at));
+		float2 pair_1e = ek_load_threadgroup_f32x2(table + ((ek_funnel(words_9n, words_06, 23u) & 0x1f80u) ^ copy_at));
+		float2 pair_48 = ek_load_threadgroup_f32x2(table + (((words_06 << 3u) & 0x1f80u) ^ copy_at));
+		float2 pair_2d = ek_load_threadgroup_f32x2(table + (((words_06 >> 3u) & 0x1f80u) ^ copy_at));
+		uint t9c9 = ek_load_threadgroup_u16(staged + (t55p + t59w));
+		float4 dot_1r = fragment_ * float4(pair_6e.x) + fragment_3h * float4(pair_6e.y);
+		float4 dot_4o = dot_1r + fragment_9g * float4(pair_5h.x) + fragment_9v * float4(pair_5h.y);
+		float4 dot_6f = dot_4o + fragment_4o * float4(pair_0j.x) + fragment_10 * float4(pair_0j.y);
+		float4 dot_2o = dot_6f + fragment_27 * float4(pair_4p.x) + fragment_9i * float4(pair_4p.y);
+		float4 dot_24 = dot_2o + fragment_7m * float4(pair_44.x) + fragment_14 * float4(pair_44.y);
+		float4 dot_5z = dot_24 + fragment_2p * float4(pair_1e.x) + fragment_2d * float4(pair_1e.y);
+		float4 dot_36 = dot_5z + fragment_58 * float4(pair_48.x) + fragment_9u * float4(pair_48.y);
+		float4 dot_7g = dot_36 + fragment_8j * float4(pair_2d.x) + fragment_3k * float4(pair_2d.y);
+		float4 sums_0h = dot_7g * float4(ek_widen_half(t9c9));
+		float t1gg = metal::simd_shuffle_xor(sums_0h.y, ushort(1u));
+		float t31k = metal::simd_shuffle_xor(sums_0h.w, ushort(1u));
+		float t0x5 = metal::simd_shuffle_xor(sums_0h.z + t31k, ushort(2u));
+		float partial_3c = sums_0h.x + t1gg + t0x5;
+		uint words_17 = words + t6uo;
+		uint t7rl = ek_load_threadgroup_u32(staged + words_17);
+		uint t72u = ek_load_threadgroup_u32(staged + words_17 + 4u);
+		uint words_8z = ek_funnel(t7rl, t72u, shift);
+		uint words_19 = t72u >> shift;
+		float2 pair_5i = ek_load_threadgroup_f32x2(table + (((words_8z << 7u) & 0x1f80u) ^ copy_at));
+		float2 pair_2t = ek_load_threadgroup_f32x2(table + (((words_8z << 1u) & 0x1f80u) ^ copy_at));
+		float2 pair_2y = ek_load_threadgroup_f32x2(table + (((words_8z >> 5u) & 0x1f80u) ^ copy_at));
+		float2 pair_6i = ek_load_threadgroup_f32x2(table + (((words_8z >> 11u) & 0x1f80u) ^ copy_at));
+		float2 pair_13 = ek_load_threadgroup_f32x2(table + (((words_8z >> 17u) & 0x1f80u) ^ copy_at));
+		float2 pair_0h = ek_load_threadgroup_f32x2(table + ((ek_funnel(words_8z, words_19, 23u) & 0x1f80u) ^ copy_at));
+		float2 pair_7f = ek_load_threadgroup_f32x2(table + (((words_19 << 3u) & 0x1f80u) ^ copy_at));
+		float2 pair_2v = ek_load_threadgroup_f32x2(table + (((words_19 >> 3u) & 0x1f80u) ^ copy_at));
+		uint t4zn = ek_load_threadgroup_u16(staged + (t8cv + t6uo));
+		float4 dot_0g = fragment_ * float4(pair_5i.x) + fragment_3h * float4(pair_5i.y);
+		float4 dot_4i = dot_0g + fragment_9g * float4(pair_2t.x) + fragment_9v * float4(pair_2t.y);
+		float4 dot_5c = dot_4i + fragment_4o * float4(pair_2y.x) + fragment_10 * float4(pair_2y.y);
+		float4 dot_9e = dot_5c + fragment_27 * float4(pair_6i.x) + fragment_9i * float4(pair_6i.y);
+		float4 dot_6h = dot_9e + fragment_7m * float4(pair_13.x) + fragment_14 * float4(pair_13.y);
+		float4 dot_8y = dot_6h + fragment_2p * float4(pair_0h.x) + fragment_2d * float4(pair_0h.y);
+		float4 dot_37 = dot_8y + fragment_58 * float4(pair_7f.x) + fragment_9u * float4(pair_7f.y);
+		float4 dot_82 = dot_37 + fragment_8j * float4(pair_2v.x) + fragment_3k * float4(pair_2v.y);
+		float4 sums_3r = dot_82 * float4(ek_widen_half(t4zn));
+		float t3sg = metal::simd_shuffle_xor(sums_3r.y, ushort(1u));
+		float t4d0 = metal::simd_shuffle_xor(sums_3r.w, ushort(1u));
+		float t6tv = metal::simd_shuffle_xor(sums_3r.z + t4d0, ushort(2u));
+		float partial_14 = sums_3r.x + t3sg + t6tv;
+		uint words_10 = t5y2 + t74b;
+		uint t9fa = ek_load_threadgroup_u32(staged + words_10);
+		uint t3d4 = ek_load_threadgroup_u32(staged + words_10 + 4u);
+		uint words_9e = ek_funnel(t9fa, t3d4, shift_3q);
+		uint words_0k = t3d4 >> shift_3q;
+		float2 pair_4j = ek_load_threadgroup_f32x2(table + (((words_9e << 7u) & 0x1f80u) ^ copy_at));
+		float2 pair_8n = ek_load_threadgroup_f32x2(table + (((words_9e << 1u) & 0x1f80u) ^ copy_at));
+		float2 pair_0g = ek_load_threadgroup_f32x2(table + (((words_9e >> 5u) & 0x1f80u) ^ copy_at));
+		float2 pair_67 = ek_load_threadgroup_f32x2(table + (((words_9e >> 11u) & 0x1f80u) ^ copy_at));
+		float2 pair_06 = ek_load_threadgroup_f32x2(table + (((words_9e >> 17u) & 0x1f80u) ^ copy_at));
+		float2 pair_55 = ek_load_threadgroup_f32x2(table + ((ek_funnel(words_9e, words_0k, 23u) & 0x1f80u) ^ copy_at));
+		float2 pair_5r = ek_load_threadgroup_f32x2(table + (((words_0k << 3u) & 0x1f80u) ^ copy_at));
+		float2 pair_84 = ek_load_threadgroup_f32x2(table + (((words_0k >> 3u) & 0x1f80u) ^ copy_at));
+		uint t05k = ek_load_threadgroup_u16(staged + (t55p + t74b));
+		float4 dot_8r = fragment_ * float4(pair_4j.x) + fragment_3h * float4(pair_4j.y);
+		float4 dot_3r = dot_8r + fragment_9g * float4(pair_8n.x) + fragment_9v * float4(pair_8n.y);
+		float4 dot_9n = dot_3r + fragment_4o * float4(pair_0g.x) + fragment_10 * float4(pair_0g.y);
+		float4 dot_9z = dot_9n + fragment_27 * float4(pair_67.x) + fragment_9i * float4(pair_67.y);
+		float4 dot_4r = dot_9z + fragment_7m * float4(pair_06.x) + fragment_14 * float4(pair_06.y);
+		float4 dot_77 = dot_4r + fragment_2p * float4(pair_55.x) + fragment_2d * float4(pair_55.y);
+		float4 dot_5o = dot_77 + fragment_58 * float4(pair_5r.x) + fragment_9u * float4(pair_5r.y);
+		float4 dot_5h = dot_5o + fragment_8j * float4(pair_84.x) + fragment_3k * float4(pair_84.y);
+		float4 sums_4h = dot_5h * float4(ek_widen_half(t05k));
+		float t1v0 = metal::simd_shuffle_xor(sums_4h.y, ushort(1u));
+		float t54i = metal::simd_shuffle_xor(sums_4h.w, ushort(1u));
+		float t7j5 = metal::simd_shuffle_xor(sums_4h.z + t54i, ushort(2u));
+		float partial_6z = sums_4h.x + t1v0 + t7j5;
+		uint words_6a = words + t195;
+		uint t4ms = ek_load_threadgroup_u32(staged + words_6a);
+		uint t07i = ek_load_threadgroup_u32(staged + words_6a + 4u);
+		uint words_58 = ek_funnel(t4ms, t07i, shift);
+		uint words_7r = t07i >> shift;
+		float2 pair_34 = ek_load_threadgroup_f32x2(table + (((words_58 << 7u) & 0x1f80u) ^ copy_at));
+		float2 pair_6p = ek_load_threadgroup_f32x2(table + (((words_58 << 1u) & 0x1f80u) ^ copy_at));
+		float2 pair_9g = ek_load_threadgroup_f32x2(table + (((words_58 >> 5u) & 0x1f80u) ^ copy_at));
+		float2 pair_5o = ek_load_threadgroup_f32x2(table + (((words_58 >> 11u) & 0x1f80u) ^ copy_at));
+		float2 pair_0f = ek_load_threadgroup_f32x2(table + (((words_58 >> 17u) & 0x1f80u) ^ copy_at));
+		float2 pair_7v = ek_load_threadgroup_f32x2(table + ((ek_funnel(words_58, words_7r, 23u) & 0x1f80u) ^ copy_at));
+		float2 pair_1u = ek_load_threadgroup_f32x2(table + (((words_7r << 3u) & 0x1f80u) ^ copy_at));
+		float2 pair_8q = ek_load_threadgroup_f32x2(table + (((words_7r >> 3u) & 0x1f80u) ^ copy_at));
+		uint t4pn = ek_load_threadgroup_u16(staged + (t8cv + t195));
+		float4 dot_80 = fragment_ * float4(pair_34.x) + fragment_3h * float4(pair_34.y);
+		float4 dot_96 = dot_80 + fragment_9g * float4(pair_6p.x) + fragment_9v * float4(pair_6p.y);
+		float4 dot_97 = dot_96 + fragment_4o * float4(pair_9g.x) + fragment_10 * float4(pair_9g.y);
+		float4 dot_40 = dot_97 + fragment_27 * float4(pair_5o.x) + fragment_9i * float4(pair_5o.y);
+		float4 dot_8a = dot_40 + fragment_7m * float4(pair_0f.x) + fragment_14 * float4(pair_0f.y);
+		float4 dot_3f = dot_8a + fragment_2p * float4(pair_7v.x) + fragment_2d * float4(pair_7v.y);
+		float4 dot_1u = dot_3f + fragment_58 * float4(pair_1u.x) + fragment_9u * float4(pair_1u.y);
+		float4 dot_10 = dot_1u + fragment_8j * float4(pair_8q.x) + fragment_3k * float4(pair_8q.y);
+		float4 sums_7b = dot_10 * float4(ek_widen_half(t4pn));
+		float t2iv = metal::simd_shuffle_xor(sums_7b.y, ushort(1u));
+		float t634 = metal::simd_shuffle_xor(sums_7b.w, ushort(1u));
+		float t24t = metal::simd_shuffle_xor(sums_7b.z + t634, ushort(2u));
+		float partial_49 = sums_7b.x + t2iv + t24t;
+		uint words_44 = t5y2 + t9g4;
+		uint t2n1 = ek_load_threadgroup_u32(staged + words_44);
+		uint t8nz = ek_load_threadgroup_u32(staged + words_44 + 4u);
+		uint words_32 = ek_funnel(t2n1, t8nz, shift_3q);
+		uint words_5q = t8nz >> shift_3q;
+		float2 pair_5p = ek_load_threadgroup_f32x2(table + (((words_32 << 7u) & 0x1f80u) ^ copy_at));
+		float2 pair_42 = ek_load_threadgroup_f32x2(table + (((words_32 << 1u) & 0x1f80u) ^ copy_at));
+		float2 pair_5j = ek_load_threadgroup_f32x2(table + (((words_32 >> 5u) & 0x1f80u) ^ copy_at));
+		float2 pair_9y = ek_load_threadgroup_f32x2(table + (((words_32 >> 11u) & 0x1f80u) ^ copy_at));
+		float2 pair_8v = ek_load_threadgroup_f32x2(table + (((words_32 >> 17u) & 0x1f80u) ^ copy_at));
+		float2 pair_3j = ek_load_threadgroup_f32x2(table + ((ek_funnel(words_32, words_5q, 23u) & 0x1f80u) ^ copy_at));
+		float2 pair_2g = ek_load_threadgroup_f32x2(table + (((words_5q << 3u) & 0x1f80u) ^ copy_at));
+		float2 pair_41 = ek_load_threadgroup_f32x2(table + (((words_5q >> 3u) & 0x1f80u) ^ copy_at));
+		uint t1or = ek_load_threadgroup_u16(staged + (t55p + t9g4));
+		float4 dot_9x = fragment_ * float4(pair_5p.x) + fragment_3h * float4(pair_5p.y);
+		float4 dot_27 = dot_9x + fragment_9g * float4(pair_42.x) + fragment_9v * float4(pair_42.y);
+		float4 dot_17 = dot_27 + fragment_4o * float4(pair_5j.x) + fragment_10 * float4(pair_5j.y);
+		float4 dot_0f = dot_17 + fragment_27 * float4(pair_9y.x) + fragment_9i * float4(pair_9y.y);
+		float4 dot_85 = dot_0f + fragment_7m * float4(pair_8v.x) + fragment_14 * float4(pair_8v.y);
+		float4 dot_18 = dot_85 + fragment_2p * float4(pair_3j.x) + fragment_2d * float4(pair_3j.y);
+		float4 dot_4x = dot_18 + fragment_58 * float4(pair_2g.x) + fragment_9u * float4(pair_2g.y);
+		float4 dot_07 = dot_4x + fragment_8j * float4(pair_41.x) + fragment_3k * float4(pair_41.y);
+		float4 sums_3p = dot_07 * float4(ek_widen_half(t1or));
+		float t5bx = metal::simd_shuffle_xor(sums_3p.y, ushort(1u));
+		float t401 = metal::simd_shuffle_xor(sums_3p.w, ushort(1u));
+		float t0n8 = metal::simd_shuffle_xor(sums_3p.z + t401, ushort(2u));
+		float partial_0u = sums_3p.x + t5bx + t0n8;
+		uint t698 = lane & 4u;
+		bool upper = t698 != 0u;
+		float t25h = metal::simd_shuffle_xor(upper ? partial : partial_1s, ushort(4u));
+		float partial_52 = (upper ? partial_1s : partial) + t25h;
+		float t2xg = metal::simd_shuffle_xor(upper ? partial_6r : partial_3c, ushort(4u));
+		float partial_1e = (upper ? partial_3c : partial_6r) + t2xg;
+		float t8mc = metal::simd_shuffle_xor(upper ? partial_14 : partial_6z, ushort(4u));
+		float partial_2d = (upper ? partial_6z : partial_14) + t8mc;
+		float t63a = metal::simd_shuffle_xor(upper ? partial_49 : partial_0u, ushort(4u));
+		float partial_1v = (upper ? partial_0u : partial_49) + t63a;
+		uint token = (tile_3m << 5u) + (row_67 + t698);
+		if (token < end_0o) {
+			ek_store_device_f32(scores + (scores_base + ((first_2y + token) << 2u)), partial_52);
+		}
+		if (token + 8u < end_0o) {
+			ek_store_device_f32(scores + (scores_base + ((first_2y + token) << 2u) + 32u), partial_1e);
+		}
+		if (token + 16u < end_0o) {
+			ek_store_device_f32(scores + (scores_base + ((first_2y + token) << 2u) + 64u), partial_2d);
+		}
+		if (token + 24u < end_0o) {
+			ek_store_device_f32(scores + (scores_base + ((first_2y + token) << 2u) + 96u), partial_1v);
+		}
+		tile_3m = tile_0s;
+		prefetched_7p = prefetched_23;
+		prefetched_2s = prefetched_97;
+		prefetched_4q = prefetched_1p;
+		prefetched_3c = prefetched_7g;
+		prefetched_8i = prefetched_15f;
+	}
 }

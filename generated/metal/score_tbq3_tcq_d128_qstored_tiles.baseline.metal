@@ -5,532 +5,523 @@
 #pragma METAL fp math_mode(safe)
 
 static inline uint ek_load_device_u16(device const char *at) {
-    return as_type<ushort>(*(device const uchar2 *)at);
+	return as_type<ushort>(*(device const uchar2 *)at);
 }
 
 static inline float ek_load_device_f32(device const char *at) {
-    return as_type<float>(*(device const uint *)at);
+	return as_type<float>(*(device const uint *)at);
 }
 
 static inline uint4 ek_load_device_u32x4(device const char *at) {
-    return as_type<uint4>(*(device const uint4 *)at);
+	return as_type<uint4>(*(device const uint4 *)at);
 }
 
 static inline void ek_store_device_f32(device char *at, float value) {
-    *(device uint *)at = as_type<uint>((float)value);
+	*(device uint *)at = as_type<uint>((float)value);
 }
 
 static inline uint ek_load_threadgroup_u16(threadgroup const char *at) {
-    return as_type<ushort>(*(threadgroup const uchar2 *)at);
+	return as_type<ushort>(*(threadgroup const uchar2 *)at);
 }
 
 static inline uint ek_load_threadgroup_u32(threadgroup const char *at) {
-    return as_type<uint>(*(threadgroup const uint *)at);
+	return as_type<uint>(*(threadgroup const uint *)at);
 }
 
 static inline float ek_load_threadgroup_f32(threadgroup const char *at) {
-    return as_type<float>(*(threadgroup const uint *)at);
+	return as_type<float>(*(threadgroup const uint *)at);
 }
 
 static inline float4 ek_load_threadgroup_f32x4(threadgroup const char *at) {
-    return as_type<float4>(*(threadgroup const float4 *)at);
+	return as_type<float4>(*(threadgroup const float4 *)at);
 }
 
 static inline void ek_store_threadgroup_u32(threadgroup char *at, uint value) {
-    *(threadgroup uint *)at = as_type<uint>((uint)value);
+	*(threadgroup uint *)at = as_type<uint>((uint)value);
 }
 
 static inline void ek_store_threadgroup_f32(threadgroup char *at, float value) {
-    *(threadgroup uint *)at = as_type<uint>((float)value);
+	*(threadgroup uint *)at = as_type<uint>((float)value);
 }
 
 static inline void ek_store_threadgroup_u32x4(threadgroup char *at, uint4 value) {
-    *(threadgroup uint4 *)at = as_type<uint4>((uint4)value);
+	*(threadgroup uint4 *)at = as_type<uint4>((uint4)value);
 }
 
 static inline float ek_load_constant_f32(constant char *at) {
-    return as_type<float>(*(constant uint *)at);
+	return as_type<float>(*(constant uint *)at);
 }
 
 static inline uint ek_funnel(uint low, uint high, uint count) {
-    return uint(as_type<ulong>(uint2(low, high)) >> count);
+	return uint(as_type<ulong>(uint2(low, high)) >> count);
 }
 
 static inline float ek_widen_half(uint bits) {
-    return float(as_type<half>(ushort(bits)));
+	return float(as_type<half>(ushort(bits)));
 }
 
 #pragma METAL fp contract(fast)
 
 constant uint ek_spec1 [[function_constant(1)]];
 constant uint dense = is_function_constant_defined(ek_spec1) ? ek_spec1 : 0u;
-constant bool t3 = dense != 0u;
-constant bool t31 = dense == 0u;
-constant uint t32 = t3 ? 27u : 40u;
-constant bool t33 = t32 > 32u;
-constant uint t95 = t31 ? 0u : 208u;
+constant bool t2lr = dense != 0u;
+constant bool t1hs = dense == 0u;
+constant uint t6dd = t2lr ? 27u : 40u;
+constant bool t6h9 = t6dd > 32u;
+constant uint t2bw = t1hs ? 0u : 208u;
 
 struct ek_push {
-    uint q_base;
-    uint k_base;
-    uint k_params_base;
-    uint scores_base;
-    uint queries_head_stride;
-    uint position_stride;
-    uint queries_batch_stride;
-    uint group;
-    uint rows;
-    uint splits;
-    uint kv_heads;
-    uint row_stride;
-    uint cache_head_stride;
-    uint cache_batch_stride;
-    uint params_stride;
-    uint extent;
-    uint n_tokens;
+	uint q_base;
+	uint k_base;
+	uint k_params_base;
+	uint scores_base;
+	uint queries_head_stride;
+	uint position_stride;
+	uint queries_batch_stride;
+	uint group;
+	uint rows;
+	uint splits;
+	uint kv_heads;
+	uint row_stride;
+	uint cache_head_stride;
+	uint cache_batch_stride;
+	uint params_stride;
+	uint extent;
+	uint n_tokens;
 };
 
 alignas(16) constant float tbq3_tcq_levels_table[512u] = {-0.14559399f, -0.09062801f, -0.054925077f,
-    -0.03699251f, -0.006363985f, 0.026264573f, 0.067378916f, 0.121981815f, -0.18648055f, -0.106522456f,
-    -0.052047577f, -0.011695214f, 0.021953275f, 0.059698727f, 0.09831437f, 0.16083933f, -0.16390342f,
-    -0.12639847f, -0.0951318f, -0.05938352f, -0.028396897f, 0.005973862f, 0.049104784f, 0.11334257f,
-    -0.25952467f, -0.079778515f, -0.036024813f, 0.0003641268f, 0.031858794f, 0.073280424f, 0.11835553f,
-    0.19738495f, -0.14218009f, -0.10224814f, -0.062498566f, -0.027066832f, 0.00393002f, 0.040693f,
-    0.08257346f, 0.14548601f, -0.18673635f, -0.13438253f, -0.088401966f, -0.05205436f, -0.02032501f,
-    0.012399545f, 0.05127183f, 0.10316186f, -0.10807011f, -0.065903045f, -0.032206114f, -0.0062006037f,
-    0.020679146f, 0.04422085f, 0.08313074f, 0.16821936f, -0.22979105f, -0.14431947f, -0.07689272f,
-    -0.02755307f, 0.009225173f, 0.046684854f, 0.08834142f, 0.13766693f, -0.22114082f, -0.12612148f,
-    -0.06890522f, -0.016128855f, 0.036919f, 0.08474852f, 0.1494002f, 0.2322998f, -0.14933491f,
-    -0.099693604f, -0.06738499f, -0.037100967f, -0.009332986f, 0.023535024f, 0.060272533f, 0.109464675f,
-    -0.20200425f, -0.07398328f, -0.038700905f, -0.01714807f, 0.011161969f, 0.04528101f, 0.08902637f,
-    0.19573534f, -0.16645233f, -0.124482535f, -0.089342155f, -0.04427387f, -0.007353691f, 0.028033108f,
-    0.066108435f, 0.15552913f, -0.22295763f, -0.059887577f, -0.018804537f, 0.020141022f, 0.059682943f,
-    0.097920544f, 0.14080113f, 0.25698325f, -0.14248224f, -0.089685425f, -0.050101686f, -0.017257255f,
-    0.011412255f, 0.040830314f, 0.07400172f, 0.11997315f, -0.18649384f, -0.113997504f, -0.067775466f,
-    -0.033394672f, 0.006586988f, 0.05312057f, 0.10433043f, 0.22344802f, -0.16138338f, -0.108194515f,
-    -0.076003f, -0.05135381f, -0.023365447f, 0.0087320795f, 0.045431953f, 0.09113002f, -0.1263044f,
-    -0.07225349f, -0.032280035f, 0.0029231994f, 0.019239848f, 0.05081419f, 0.077840395f, 0.121695265f,
-    -0.08928155f, -0.044983763f, -0.009889568f, 0.020831043f, 0.05684458f, 0.09409702f, 0.13867535f,
-    0.19084482f, -0.14182915f, -0.11380146f, -0.06904074f, -0.002002765f, 0.034864165f, 0.070399575f,
-    0.11403063f, 0.15394832f, -0.10876417f, -0.056122433f, -0.02267638f, 0.011113975f, 0.039639056f,
-    0.074084364f, 0.10155376f, 0.12540291f, -0.17693359f, -0.13940524f, -0.10049578f, -0.06796275f,
-    -0.036915872f, 0.00062823476f, 0.042142134f, 0.17906062f, -0.09253492f, -0.04290128f, -0.006311852f,
-    0.023908244f, 0.049849935f, 0.078770354f, 0.10818172f, 0.15166481f, -0.12429565f, -0.07392063f,
-    -0.029114135f, 0.0059440783f, 0.042675965f, 0.08425635f, 0.13836108f, 0.1863414f, -0.11795639f,
-    -0.07033707f, -0.034163877f, -0.0008773357f, 0.03334606f, 0.07188203f, 0.12216825f, 0.17097956f,
-    -0.18718453f, -0.14090346f, -0.097799584f, -0.059522875f, -0.019208657f, 0.03079176f, 0.09334672f,
-    0.15811224f, -0.27198875f, -0.16546582f, -0.11433405f, -0.06933013f, -0.04026183f, -0.0061146915f,
-    0.029263576f, 0.07322499f, -0.18471734f, -0.102074504f, -0.0649257f, -0.034418534f, -0.009636157f,
-    0.023043344f, 0.05751496f, 0.09905984f, -0.22826399f, -0.15946552f, -0.09913176f, -0.06585259f,
-    -0.0325209f, 0.001313243f, 0.03556729f, 0.21612854f, -0.13243781f, -0.087299444f, -0.049820945f,
-    -0.016216082f, 0.01799807f, 0.057916876f, 0.09001349f, 0.13221787f, -0.19516511f, -0.120894566f,
-    -0.076130204f, -0.051442243f, -0.029535033f, -0.0020043184f, 0.029452588f, 0.075566076f, -0.2727287f,
-    -0.15841717f, -0.105432935f, -0.06792948f, -0.024532158f, 0.014960791f, 0.054415092f, 0.101517834f,
-    -0.211536f, -0.15015371f, -0.0867679f, -0.04414934f, -0.0042129597f, 0.033762872f, 0.07589151f,
-    0.12768789f, -0.090428725f, -0.037582967f, 0.0013173596f, 0.03900247f, 0.06840049f, 0.116906695f,
-    0.16584939f, 0.25382105f, -0.13446195f, -0.07865091f, -0.039625354f, -0.0028398742f, 0.03019514f,
-    0.06799379f, 0.11850997f, 0.17521496f, -0.11350345f, -0.058599845f, -0.017512511f, 0.019431496f,
-    0.055897832f, 0.093173414f, 0.1482071f, 0.22092152f, -0.15165758f, -0.08869354f, -0.04974287f,
-    -0.01705474f, 0.013134752f, 0.04367713f, 0.07733791f, 0.12430801f, -0.09329869f, -0.04673005f,
-    -0.00045857552f, 0.042781368f, 0.07802363f, 0.11887439f, 0.16250038f, 0.28612965f, -0.1257107f,
-    -0.07786012f, -0.03843933f, -0.0075433915f, 0.025822964f, 0.066053316f, 0.12021536f, 0.18341768f,
-    -0.16079275f, -0.0492176f, -0.006114644f, 0.026215268f, 0.05699377f, 0.09813471f, 0.16080129f,
-    0.23786584f, -0.09980837f, -0.048535258f, -0.0096120685f, 0.025387142f, 0.05979822f, 0.09875251f,
-    0.14474337f, 0.20324114f, -0.1584654f, -0.09938028f, -0.061492465f, -0.03523542f, -0.0061364113f,
-    0.024916094f, 0.06037314f, 0.106796466f, -0.20557843f, -0.123237535f, -0.07734871f, -0.044549115f,
-    -0.017114898f, 0.01616654f, 0.049574375f, 0.092319444f, -0.19221115f, -0.14642999f, -0.091701314f,
-    -0.055265956f, -0.021026207f, 0.017720066f, 0.05786183f, 0.110154524f, -0.09956386f, -0.03870283f,
-    0.003052007f, 0.034851722f, 0.06256365f, 0.0962884f, 0.13979156f, 0.16582295f, -0.18026546f,
-    -0.1244831f, -0.07424377f, -0.03954519f, -0.01221123f, 0.028641058f, 0.100819774f, 0.18240699f,
-    -0.21520759f, -0.15573645f, -0.09820838f, -0.051450998f, -0.012993679f, 0.021135861f, 0.058727216f,
-    0.105848536f, -0.11207385f, -0.08335689f, -0.048542723f, -0.023198519f, 0.0039304253f, 0.037778318f,
-    0.07813917f, 0.13106476f, -0.17849164f, -0.120988995f, -0.078016765f, -0.043093704f, -0.016565649f,
-    0.015182641f, 0.050754096f, 0.09595712f, -0.2213262f, -0.13407415f, -0.065785654f, -0.013291034f,
-    0.032098345f, 0.07478225f, 0.12431934f, 0.19174045f, -0.095454164f, -0.051898945f, -0.015116375f,
-    -0.012596778f, 0.018636847f, 0.05006925f, 0.087654814f, 0.13754296f, -0.15254061f, -0.09576059f,
-    -0.052086458f, -0.01596074f, 0.017607626f, 0.04778498f, 0.08950204f, 0.14901252f, -0.26057002f,
-    -0.12472382f, -0.074396215f, -0.03764066f, 0.0011168446f, 0.061569117f, 0.10793752f, 0.19771695f,
-    -0.08661132f, -0.045195263f, -0.016098704f, 0.012780116f, 0.040476497f, 0.074102715f, 0.074102715f,
-    0.1263553f, -0.14047913f, -0.059587404f, -0.016261123f, 0.019801628f, 0.053541403f, 0.096650146f,
-    0.1500549f, 0.21051759f, -0.22986396f, -0.11964334f, -0.07266585f, -0.026522418f, 0.018169926f,
-    0.058630653f, 0.100647695f, 0.15919648f, -0.13251697f, -0.077567816f, -0.042766172f, -0.011389967f,
-    0.01831755f, 0.05304656f, 0.09620367f, 0.15567583f, -0.119819686f, -0.06772876f, -0.028123451f,
-    0.0087624f, 0.014405836f, 0.048829112f, 0.08422175f, 0.13823749f, -0.16379014f, -0.08956941f,
-    -0.041652776f, 0.008921398f, 0.05473602f, 0.10037984f, 0.16022855f, 0.23457925f, -0.115844205f,
-    -0.05939626f, -0.020390417f, 0.01374377f, 0.044976473f, 0.07873563f, 0.12207942f, 0.1841272f,
-    -0.19048831f, -0.07587487f, -0.0322058f, -0.00011795067f, 0.02721784f, 0.04380719f, 0.07886723f,
-    0.13193911f, -0.13935551f, -0.092902906f, -0.052706074f, -0.017797327f, 0.015312965f, 0.056098964f,
-    0.11203423f, 0.24448302f, -0.17986591f, -0.1073858f, -0.06376371f, -0.026595421f, 0.00842492f,
-    0.04272362f, 0.08608052f, 0.15240218f, -0.10953678f, -0.057022586f, -0.012483291f, 0.024463262f,
-    0.06076792f, 0.09776234f, 0.12983681f, 0.18648379f, -0.16471463f, -0.089491285f, -0.037574016f,
-    0.004444791f, 0.039293647f, 0.07845859f, 0.12893885f, 0.23508036f};
+	-0.03699251f, -0.006363985f, 0.026264573f, 0.067378916f, 0.121981815f, -0.18648055f, -0.106522456f,
+	-0.052047577f, -0.011695214f, 0.021953275f, 0.059698727f, 0.09831437f, 0.16083933f, -0.16390342f,
+	-0.12639847f, -0.0951318f, -0.05938352f, -0.028396897f, 0.005973862f, 0.049104784f, 0.11334257f,
+	-0.25952467f, -0.079778515f, -0.036024813f, 0.0003641268f, 0.031858794f, 0.073280424f, 0.11835553f,
+	0.19738495f, -0.14218009f, -0.10224814f, -0.062498566f, -0.027066832f, 0.00393002f, 0.040693f,
+	0.08257346f, 0.14548601f, -0.18673635f, -0.13438253f, -0.088401966f, -0.05205436f, -0.02032501f,
+	0.012399545f, 0.05127183f, 0.10316186f, -0.10807011f, -0.065903045f, -0.032206114f, -0.0062006037f,
+	0.020679146f, 0.04422085f, 0.08313074f, 0.16821936f, -0.22979105f, -0.14431947f, -0.07689272f,
+	-0.02755307f, 0.009225173f, 0.046684854f, 0.08834142f, 0.13766693f, -0.22114082f, -0.12612148f,
+	-0.06890522f, -0.016128855f, 0.036919f, 0.08474852f, 0.1494002f, 0.2322998f, -0.14933491f,
+	-0.099693604f, -0.06738499f, -0.037100967f, -0.009332986f, 0.023535024f, 0.060272533f, 0.109464675f,
+	-0.20200425f, -0.07398328f, -0.038700905f, -0.01714807f, 0.011161969f, 0.04528101f, 0.08902637f,
+	0.19573534f, -0.16645233f, -0.124482535f, -0.089342155f, -0.04427387f, -0.007353691f, 0.028033108f,
+	0.066108435f, 0.15552913f, -0.22295763f, -0.059887577f, -0.018804537f, 0.020141022f, 0.059682943f,
+	0.097920544f, 0.14080113f, 0.25698325f, -0.14248224f, -0.089685425f, -0.050101686f, -0.017257255f,
+	0.011412255f, 0.040830314f, 0.07400172f, 0.11997315f, -0.18649384f, -0.113997504f, -0.067775466f,
+	-0.033394672f, 0.006586988f, 0.05312057f, 0.10433043f, 0.22344802f, -0.16138338f, -0.108194515f,
+	-0.076003f, -0.05135381f, -0.023365447f, 0.0087320795f, 0.045431953f, 0.09113002f, -0.1263044f,
+	-0.07225349f, -0.032280035f, 0.0029231994f, 0.019239848f, 0.05081419f, 0.077840395f, 0.121695265f,
+	-0.08928155f, -0.044983763f, -0.009889568f, 0.020831043f, 0.05684458f, 0.09409702f, 0.13867535f,
+	0.19084482f, -0.14182915f, -0.11380146f, -0.06904074f, -0.002002765f, 0.034864165f, 0.070399575f,
+	0.11403063f, 0.15394832f, -0.10876417f, -0.056122433f, -0.02267638f, 0.011113975f, 0.039639056f,
+	0.074084364f, 0.10155376f, 0.12540291f, -0.17693359f, -0.13940524f, -0.10049578f, -0.06796275f,
+	-0.036915872f, 0.00062823476f, 0.042142134f, 0.17906062f, -0.09253492f, -0.04290128f, -0.006311852f,
+	0.023908244f, 0.049849935f, 0.078770354f, 0.10818172f, 0.15166481f, -0.12429565f, -0.07392063f,
+	-0.029114135f, 0.0059440783f, 0.042675965f, 0.08425635f, 0.13836108f, 0.1863414f, -0.11795639f,
+	-0.07033707f, -0.034163877f, -0.0008773357f, 0.03334606f, 0.07188203f, 0.12216825f, 0.17097956f,
+	-0.18718453f, -0.14090346f, -0.097799584f, -0.059522875f, -0.019208657f, 0.03079176f, 0.09334672f,
+	0.15811224f, -0.27198875f, -0.16546582f, -0.11433405f, -0.06933013f, -0.04026183f, -0.0061146915f,
+	0.029263576f, 0.07322499f, -0.18471734f, -0.102074504f, -0.0649257f, -0.034418534f, -0.009636157f,
+	0.023043344f, 0.05751496f, 0.09905984f, -0.22826399f, -0.15946552f, -0.09913176f, -0.06585259f,
+	-0.0325209f, 0.001313243f, 0.03556729f, 0.21612854f, -0.13243781f, -0.087299444f, -0.049820945f,
+	-0.016216082f, 0.01799807f, 0.057916876f, 0.09001349f, 0.13221787f, -0.19516511f, -0.120894566f,
+	-0.076130204f, -0.051442243f, -0.029535033f, -0.0020043184f, 0.029452588f, 0.075566076f, -0.2727287f,
+	-0.15841717f, -0.105432935f, -0.06792948f, -0.024532158f, 0.014960791f, 0.054415092f, 0.101517834f,
+	-0.211536f, -0.15015371f, -0.0867679f, -0.04414934f, -0.0042129597f, 0.033762872f, 0.07589151f,
+	0.12768789f, -0.090428725f, -0.037582967f, 0.0013173596f, 0.03900247f, 0.06840049f, 0.116906695f,
+	0.16584939f, 0.25382105f, -0.13446195f, -0.07865091f, -0.039625354f, -0.0028398742f, 0.03019514f,
+	0.06799379f, 0.11850997f, 0.17521496f, -0.11350345f, -0.058599845f, -0.017512511f, 0.019431496f,
+	0.055897832f, 0.093173414f, 0.1482071f, 0.22092152f, -0.15165758f, -0.08869354f, -0.04974287f,
+	-0.01705474f, 0.013134752f, 0.04367713f, 0.07733791f, 0.12430801f, -0.09329869f, -0.04673005f,
+	-0.00045857552f, 0.042781368f, 0.07802363f, 0.11887439f, 0.16250038f, 0.28612965f, -0.1257107f,
+	-0.07786012f, -0.03843933f, -0.0075433915f, 0.025822964f, 0.066053316f, 0.12021536f, 0.18341768f,
+	-0.16079275f, -0.0492176f, -0.006114644f, 0.026215268f, 0.05699377f, 0.09813471f, 0.16080129f,
+	0.23786584f, -0.09980837f, -0.048535258f, -0.0096120685f, 0.025387142f, 0.05979822f, 0.09875251f,
+	0.14474337f, 0.20324114f, -0.1584654f, -0.09938028f, -0.061492465f, -0.03523542f, -0.0061364113f,
+	0.024916094f, 0.06037314f, 0.106796466f, -0.20557843f, -0.123237535f, -0.07734871f, -0.044549115f,
+	-0.017114898f, 0.01616654f, 0.049574375f, 0.092319444f, -0.19221115f, -0.14642999f, -0.091701314f,
+	-0.055265956f, -0.021026207f, 0.017720066f, 0.05786183f, 0.110154524f, -0.09956386f, -0.03870283f,
+	0.003052007f, 0.034851722f, 0.06256365f, 0.0962884f, 0.13979156f, 0.16582295f, -0.18026546f,
+	-0.1244831f, -0.07424377f, -0.03954519f, -0.01221123f, 0.028641058f, 0.100819774f, 0.18240699f,
+	-0.21520759f, -0.15573645f, -0.09820838f, -0.051450998f, -0.012993679f, 0.021135861f, 0.058727216f,
+	0.105848536f, -0.11207385f, -0.08335689f, -0.048542723f, -0.023198519f, 0.0039304253f, 0.037778318f,
+	0.07813917f, 0.13106476f, -0.17849164f, -0.120988995f, -0.078016765f, -0.043093704f, -0.016565649f,
+	0.015182641f, 0.050754096f, 0.09595712f, -0.2213262f, -0.13407415f, -0.065785654f, -0.013291034f,
+	0.032098345f, 0.07478225f, 0.12431934f, 0.19174045f, -0.095454164f, -0.051898945f, -0.015116375f,
+	-0.012596778f, 0.018636847f, 0.05006925f, 0.087654814f, 0.13754296f, -0.15254061f, -0.09576059f,
+	-0.052086458f, -0.01596074f, 0.017607626f, 0.04778498f, 0.08950204f, 0.14901252f, -0.26057002f,
+	-0.12472382f, -0.074396215f, -0.03764066f, 0.0011168446f, 0.061569117f, 0.10793752f, 0.19771695f,
+	-0.08661132f, -0.045195263f, -0.016098704f, 0.012780116f, 0.040476497f, 0.074102715f, 0.074102715f,
+	0.1263553f, -0.14047913f, -0.059587404f, -0.016261123f, 0.019801628f, 0.053541403f, 0.096650146f,
+	0.1500549f, 0.21051759f, -0.22986396f, -0.11964334f, -0.07266585f, -0.026522418f, 0.018169926f,
+	0.058630653f, 0.100647695f, 0.15919648f, -0.13251697f, -0.077567816f, -0.042766172f, -0.011389967f,
+	0.01831755f, 0.05304656f, 0.09620367f, 0.15567583f, -0.119819686f, -0.06772876f, -0.028123451f,
+	0.0087624f, 0.014405836f, 0.048829112f, 0.08422175f, 0.13823749f, -0.16379014f, -0.08956941f,
+	-0.041652776f, 0.008921398f, 0.05473602f, 0.10037984f, 0.16022855f, 0.23457925f, -0.115844205f,
+	-0.05939626f, -0.020390417f, 0.01374377f, 0.044976473f, 0.07873563f, 0.12207942f, 0.1841272f,
+	-0.19048831f, -0.07587487f, -0.0322058f, -0.00011795067f, 0.02721784f, 0.04380719f, 0.07886723f,
+	0.13193911f, -0.13935551f, -0.092902906f, -0.052706074f, -0.017797327f, 0.015312965f, 0.056098964f,
+	0.11203423f, 0.24448302f, -0.17986591f, -0.1073858f, -0.06376371f, -0.026595421f, 0.00842492f,
+	0.04272362f, 0.08608052f, 0.15240218f, -0.10953678f, -0.057022586f, -0.012483291f, 0.024463262f,
+	0.06076792f, 0.09776234f, 0.12983681f, 0.18648379f, -0.16471463f, -0.089491285f, -0.037574016f,
+	0.004444791f, 0.039293647f, 0.07845859f, 0.12893885f, 0.23508036f};
 
 kernel void score_tbq3_tcq_d128_qstored_tiles(device const char *q [[buffer(0)]],
-    device const char *k [[buffer(1)]], device char *scores [[buffer(3)]],
-    constant ek_push &ek_pushed [[buffer(4)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
-    uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
-    uint ek_thread [[thread_index_in_threadgroup]]) {
-    const uint k_base = ek_pushed.k_base;
-    const uint extent = ek_pushed.extent;
-    const uint cache_head_stride = ek_pushed.cache_head_stride;
-    const uint cache_batch_stride = ek_pushed.cache_batch_stride;
-    const uint row_stride = ek_pushed.row_stride;
-    const uint n_tokens = ek_pushed.n_tokens;
-    const uint splits = ek_pushed.splits;
-    const uint rows = ek_pushed.rows;
-    const uint group = ek_pushed.group;
-    const uint queries_batch_stride = ek_pushed.queries_batch_stride;
-    const uint queries_head_stride = ek_pushed.queries_head_stride;
-    const uint q_base = ek_pushed.q_base;
-    const uint position_stride = ek_pushed.position_stride;
-    const uint scores_base = ek_pushed.scores_base;
-    threadgroup char *const staged = (threadgroup char *)ek_shared;
-    constant char *const tbq3_tcq_levels = (constant char *)tbq3_tcq_levels_table;
-    threadgroup char *const exchange = (threadgroup char *)ek_shared + 4096u;
-    const uint group_y = ek_group.y;
-    const uint group_z = ek_group.z;
-    const uint group_x = ek_group.x;
-    const uint local_id = ek_thread;
-    const uint lane = ek_thread % 32u;
-    const uint groups_y = ek_groups.y;
+	device const char *k [[buffer(1)]], device char *scores [[buffer(3)]],
+	constant ek_push &ek_pushed [[buffer(4)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
+	uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
+	uint ek_thread [[thread_index_in_threadgroup]]) {
+	const uint k_base = ek_pushed.k_base;
+	const uint extent = ek_pushed.extent;
+	const uint cache_head_stride = ek_pushed.cache_head_stride;
+	const uint cache_batch_stride = ek_pushed.cache_batch_stride;
+	const uint row_stride = ek_pushed.row_stride;
+	const uint n_tokens = ek_pushed.n_tokens;
+	const uint splits = ek_pushed.splits;
+	const uint rows = ek_pushed.rows;
+	const uint group = ek_pushed.group;
+	const uint queries_batch_stride = ek_pushed.queries_batch_stride;
+	const uint position_stride = ek_pushed.position_stride;
+	const uint queries_head_stride = ek_pushed.queries_head_stride;
+	const uint q_base = ek_pushed.q_base;
+	const uint scores_base = ek_pushed.scores_base;
+	threadgroup char *const staged = (threadgroup char *)ek_shared;
+	constant char *const tbq3_tcq_levels = (constant char *)tbq3_tcq_levels_table;
+	threadgroup char *const exchange = (threadgroup char *)ek_shared + 4096u;
+	uint group_y = ek_group.y;
+	uint group_z = ek_group.z;
+	uint group_x = ek_group.x;
+	uint local_id = ek_thread;
+	uint lane = ek_thread % 32u;
+	uint groups_y = ek_groups.y;
 
-    const uint begin = k_base & 0xfu;
-    const uint memory = k_base & 0xfffffff0u;
-    const uint end = begin + extent;
-    const uint t1 = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
-    const uint first = t1 & 0xfffffffeu;
-    const uint t2 = row_stride & 0xfffffffeu;
-    const uint stride = t3 ? 52u : t2;
-    const uint n_tiles = (n_tokens + 7u) >> 3u;
-    const bool t4 = splits == 0u;
-    const uint t5 = group_x / (t4 ? 1u : splits);
-    const uint t6 = t4 ? 0u : t5;
-    const uint tile = group_x - t6 * splits;
-    const uint wanted = t6 << 2u;
-    const uint t7 = rows - 1u;
-    const uint row = (wanted < t7) ? wanted : t7;
-    const bool t8 = group == 0u;
-    const uint t9 = t8 ? 1u : group;
-    const uint t10 = row / t9;
-    const uint position = t8 ? 0u : t10;
-    const uint t11 = group_y * group;
-    const uint t12 = group_z * queries_batch_stride;
-    const uint t13 = (t11 + (row - position * group)) * queries_head_stride;
-    const uint rows_2 = q_base + ((t12 + position * position_stride + t13) << 2u);
-    const uint wanted_2 = wanted + 1u;
-    const uint row_2 = (wanted_2 < t7) ? wanted_2 : t7;
-    const uint t14 = row_2 / t9;
-    const uint position_2 = t8 ? 0u : t14;
-    const uint t15 = (t11 + (row_2 - position_2 * group)) * queries_head_stride;
-    const uint rows_3 = q_base + ((t12 + position_2 * position_stride + t15) << 2u);
-    const uint wanted_3 = wanted + 2u;
-    const uint row_3 = (wanted_3 < t7) ? wanted_3 : t7;
-    const uint t16 = row_3 / t9;
-    const uint position_3 = t8 ? 0u : t16;
-    const uint t17 = (t11 + (row_3 - position_3 * group)) * queries_head_stride;
-    const uint rows_4 = q_base + ((t12 + position_3 * position_stride + t17) << 2u);
-    const uint wanted_4 = wanted + 3u;
-    const uint row_4 = (wanted_4 < t7) ? wanted_4 : t7;
-    const uint t18 = row_4 / t9;
-    const uint position_4 = t8 ? 0u : t18;
-    const uint t19 = (t11 + (row_4 - position_4 * group)) * queries_head_stride;
-    const uint rows_5 = q_base + ((t12 + position_4 * position_stride + t19) << 2u);
-    #pragma clang loop unroll(disable)
-    for (uint i = local_id; i < 128u; i += 32u) {
-        const uint t20 = i << 2u;
-        const float loaded = ek_load_device_f32(q + (rows_2 + t20));
-        const float loaded_2 = ek_load_device_f32(q + (rows_3 + t20));
-        const float loaded_3 = ek_load_device_f32(q + (rows_4 + t20));
-        const float loaded_4 = ek_load_device_f32(q + (rows_5 + t20));
-        ek_store_threadgroup_f32(staged + t20, loaded);
-        ek_store_threadgroup_f32(staged + t20 + 512u, loaded_2);
-        ek_store_threadgroup_f32(staged + t20 + 1024u, loaded_3);
-        ek_store_threadgroup_f32(staged + t20 + 1536u, loaded_4);
-    }
-    uint4 held = uint4(0u);
-    uint4 held_2 = uint4(0u);
-    if (tile < n_tiles) {
-        const uint t21 = tile * (stride << 3u);
-        const uint start = first + t21;
-        const uint t22 = (((n_tokens > 8u) ? 8u : n_tokens) - 1u) * stride + 51u;
-        const uint t23 = first + (n_tokens - 1u) * stride - start + 51u;
-        const uint reach = (t22 < t23) ? t22 : t23;
-        const bool t24 = start + reach < (end & 0xfffffff0u);
-        uint4 held_3 = uint4(0u);
-        uint4 held_4 = uint4(0u);
-        if ((((begin + 15u) & 0xfffffff0u) <= start) && t24) {
-            const uint low = (t1 & 0xfffffff0u) + t21;
-            const uint t25 = (lane % 5u) << 4u;
-            const uint in_rows = lane / 5u * stride + ((t25 < 51u) ? t25 : 51u);
-            const uint t26 = lane << 4u;
-            const uint t27 = (start - low + reach) & 0xfffffff0u;
-            const uint t28 = low + ((t26 < t27) ? t26 : t27);
-            const uint t29 = start + ((in_rows < reach) ? in_rows : reach);
-            const uint t30 = t29 & 0xfffffff0u;
-            const uint4 held_5 = ek_load_device_u32x4(k + (memory + (t31 ? t30 : t28)));
-            uint4 held_6 = uint4(0u);
-            if (t33) {
-                const uint t34 = lane + 32u;
-                const uint t35 = (t34 % 5u) << 4u;
-                const uint in_rows_2 = t34 / 5u * stride + ((t35 < 51u) ? t35 : 51u);
-                const uint t36 = t26 + 512u;
-                const uint t37 = low + ((t36 < t27) ? t36 : t27);
-                const uint t38 = start + ((in_rows_2 < reach) ? in_rows_2 : reach);
-                const uint t39 = t38 & 0xfffffff0u;
-                const uint4 held_7 = ek_load_device_u32x4(k + (memory + (t31 ? t39 : t37)));
-                held_6 = held_7;
-            }
-            held_3 = held_5;
-            held_4 = held_6;
-        }
-        held = held_3;
-        held_2 = held_4;
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    #pragma clang loop unroll(disable)
-    for (uint x = local_id; x < 512u; x += 32u) {
-        const uint t40 = x >> 2u;
-        const uint t41 = ((x >> 6u) & 0x3fffff8u) + (t40 & 7u);
-        const bool t42 = t41 < 8u;
-        const uint t43 = (t42 ? t41 : 7u) << 4u;
-        const uint value = (t43 & 0xffffff80u) + ((t43 & 0x70u) + ((x >> 5u) & 0xfu));
-        const uint t44 = ((((x & 3u) ^ (t40 & 3u)) << 7u) + value) << 2u;
-        const float x_2 = ek_load_threadgroup_f32(staged + t44);
-        ek_store_threadgroup_f32(staged + ((x << 2u) + 2048u), t42 ? x_2 : 0.0f);
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    const uint run = lane & 7u;
-    const uint t45 = lane << 4u;
-    const uint t46 = t45 & 0x70u;
-    const float4 slice = ek_load_threadgroup_f32x4(staged + t46 + 2048u);
-    const float4 slice_2 = ek_load_threadgroup_f32x4(staged + t46 + 2176u);
-    const float4 slice_3 = ek_load_threadgroup_f32x4(staged + t46 + 2304u);
-    const float4 slice_4 = ek_load_threadgroup_f32x4(staged + t46 + 2432u);
-    const float4 slice_5 = ek_load_threadgroup_f32x4(staged + t46 + 2560u);
-    const float4 slice_6 = ek_load_threadgroup_f32x4(staged + t46 + 2688u);
-    const float4 slice_7 = ek_load_threadgroup_f32x4(staged + t46 + 2816u);
-    const float4 slice_8 = ek_load_threadgroup_f32x4(staged + t46 + 2944u);
-    const float4 slice_9 = ek_load_threadgroup_f32x4(staged + t46 + 3072u);
-    const float4 slice_10 = ek_load_threadgroup_f32x4(staged + t46 + 3200u);
-    const float4 slice_11 = ek_load_threadgroup_f32x4(staged + t46 + 3328u);
-    const float4 slice_12 = ek_load_threadgroup_f32x4(staged + t46 + 3456u);
-    const float4 slice_13 = ek_load_threadgroup_f32x4(staged + t46 + 3584u);
-    const float4 slice_14 = ek_load_threadgroup_f32x4(staged + t46 + 3712u);
-    const float4 slice_15 = ek_load_threadgroup_f32x4(staged + t46 + 3840u);
-    const float4 slice_16 = ek_load_threadgroup_f32x4(staged + t46 + 3968u);
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    const uint wanted_5 = wanted + (lane & 3u);
-    const uint row_5 = (wanted_5 < t7) ? wanted_5 : t7;
-    const uint t47 = row_5 / t9;
-    const uint position_5 = t8 ? 0u : t47;
-    const uint t48 = group_z * rows * groups_y + position_5 * (group * groups_y);
-    const uint first_2 = (t48 + (t11 + (row_5 - position_5 * group))) * n_tokens;
-    const uint end_2 = (wanted_5 == row_5) ? n_tokens : 0u;
-    uint tile_2 = tile;
-    uint4 held_8 = held;
-    uint4 held_9 = held_2;
-    #pragma clang loop unroll(disable)
-    while (tile_2 < n_tiles) {
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t49 = stride << 3u;
-        const uint t50 = tile_2 * t49;
-        const uint start_2 = first + t50;
-        const uint t51 = first + (n_tokens - 1u) * stride;
-        const uint t52 = (((n_tokens > 8u) ? 8u : n_tokens) - 1u) * stride + 51u;
-        const uint t53 = t51 - start_2 + 51u;
-        const uint reach_2 = (t52 < t53) ? t52 : t53;
-        const uint t54 = (begin + 15u) & 0xfffffff0u;
-        const uint t55 = end & 0xfffffff0u;
-        if ((t54 <= start_2) && (start_2 + reach_2 < t55)) {
-            if (lane < t32) {
-                ek_store_threadgroup_u32x4(staged + t45, held_8);
-            }
-            if (lane + 32u < t32) {
-                ek_store_threadgroup_u32x4(staged + t45 + 512u, held_9);
-            }
-        } else {
-            #pragma clang loop unroll(disable)
-            for (uint i_2 = lane; i_2 < (t32 << 2u); i_2 += 32u) {
-                const uint t56 = i_2 << 2u;
-                const uint t57 = i_2 >> 2u;
-                const uint low_2 = (t1 & 0xfffffff0u) + t50;
-                const uint t58 = (t57 % 5u) << 4u;
-                const uint in_rows_3 = t57 / 5u * stride + ((t58 < 51u) ? t58 : 51u);
-                const uint t59 = t56 & 0xfffffff0u;
-                const uint t60 = (start_2 - low_2 + reach_2) & 0xfffffff0u;
-                const uint t61 = low_2 + ((t59 < t60) ? t59 : t60);
-                const uint t62 = start_2 + ((in_rows_3 < reach_2) ? in_rows_3 : reach_2);
-                const uint t63 = t62 & 0xfffffff0u;
-                const uint t64 = (t31 ? t63 : t61) + (t56 & 0xcu);
-                const uint t65 = (begin < t64) ? t64 : begin;
-                const uint t66 = end - 2u;
-                const uint word = ek_load_device_u16(k + (memory + ((t65 < t66) ? t65 : t66)));
-                const uint t67 = t64 + 2u;
-                const uint t68 = (begin < t67) ? t67 : begin;
-                const uint t69 = ek_load_device_u16(k + (memory + ((t68 < t66) ? t68 : t66)));
-                ek_store_threadgroup_u32(staged + t56, word | (t69 << 16u));
-            }
-        }
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint tile_3 = tile_2 + splits;
-        uint4 held_10 = held_8;
-        uint4 held_11 = held_9;
-        if (tile_3 < n_tiles) {
-            const uint t70 = tile_3 * t49;
-            const uint start_3 = first + t70;
-            const uint t71 = t51 - start_3 + 51u;
-            const uint reach_3 = (t52 < t71) ? t52 : t71;
-            uint4 held_12 = held_8;
-            uint4 held_13 = held_9;
-            if ((t54 <= start_3) && (start_3 + reach_3 < t55)) {
-                const uint low_3 = (t1 & 0xfffffff0u) + t70;
-                const uint t72 = (lane % 5u) << 4u;
-                const uint in_rows_4 = lane / 5u * stride + ((t72 < 51u) ? t72 : 51u);
-                const uint t73 = (start_3 - low_3 + reach_3) & 0xfffffff0u;
-                const uint t74 = low_3 + ((t45 < t73) ? t45 : t73);
-                const uint t75 = start_3 + ((in_rows_4 < reach_3) ? in_rows_4 : reach_3);
-                const uint t76 = t75 & 0xfffffff0u;
-                const uint4 held_14 = ek_load_device_u32x4(k + (memory + (t31 ? t76 : t74)));
-                uint4 held_15 = held_9;
-                if (t33) {
-                    const uint t77 = lane + 32u;
-                    const uint t78 = (t77 % 5u) << 4u;
-                    const uint in_rows_5 = t77 / 5u * stride + ((t78 < 51u) ? t78 : 51u);
-                    const uint t79 = t45 + 512u;
-                    const uint t80 = low_3 + ((t79 < t73) ? t79 : t73);
-                    const uint t81 = start_3 + ((in_rows_5 < reach_3) ? in_rows_5 : reach_3);
-                    const uint t82 = t81 & 0xfffffff0u;
-                    const uint4 held_16 = ek_load_device_u32x4(k + (memory + (t31 ? t82 : t80)));
-                    held_15 = held_16;
-                }
-                held_12 = held_14;
-                held_13 = held_15;
-            }
-            held_10 = held_12;
-            held_11 = held_13;
-        }
-        const uint row_6 = lane >> 3u;
-        const uint start_4 = t1 & 0xeu;
-        const uint at = start_4 + row_6 * 52u;
-        const uint t83 = row_6 * 80u;
-        const uint at_2 = t83 + ((start_4 + row_6 * stride) & 0xfu);
-        const uint at_3 = t31 ? at_2 : at;
-        const uint t84 = (run * 48u + 16u) >> 3u;
-        const uint byte = at_3 + t84;
-        const uint words = byte & 0xfffffffcu;
-        const uint shift = (byte << 3u) & 0x18u;
-        const uint t85 = ek_load_threadgroup_u32(staged + words);
-        const uint t86 = ek_load_threadgroup_u32(staged + words + 4u);
-        const uint words_2 = ek_funnel(t85, t86, shift);
-        const uint t87 = ek_load_threadgroup_u32(staged + words + 8u);
-        const uint words_3 = ek_funnel(t86, t87, shift);
-        const float levels = ek_load_constant_f32(tbq3_tcq_levels + ((words_2 << 2u) & 0x7fcu));
-        const float levels_2 = ek_load_constant_f32(tbq3_tcq_levels + ((words_2 >> 1u) & 0x7fcu));
-        const float levels_3 = ek_load_constant_f32(tbq3_tcq_levels + ((words_2 >> 4u) & 0x7fcu));
-        const float levels_4 = ek_load_constant_f32(tbq3_tcq_levels + ((words_2 >> 7u) & 0x7fcu));
-        const float levels_5 = ek_load_constant_f32(tbq3_tcq_levels + ((words_2 >> 10u) & 0x7fcu));
-        const float levels_6 = ek_load_constant_f32(tbq3_tcq_levels + ((words_2 >> 13u) & 0x7fcu));
-        const float levels_7 = ek_load_constant_f32(tbq3_tcq_levels + ((words_2 >> 16u) & 0x7fcu));
-        const float levels_8 = ek_load_constant_f32(tbq3_tcq_levels + ((words_2 >> 19u) & 0x7fcu));
-        const float levels_9 = ek_load_constant_f32(tbq3_tcq_levels + ((ek_funnel(words_2, words_3, 24u) << 2u) & 0x7fcu));
-        const float levels_10 = ek_load_constant_f32(tbq3_tcq_levels + ((ek_funnel(words_2, words_3, 27u) << 2u) & 0x7fcu));
-        const float levels_11 = ek_load_constant_f32(tbq3_tcq_levels + ((ek_funnel(words_2, words_3, 30u) << 2u) & 0x7fcu));
-        const float levels_12 = ek_load_constant_f32(tbq3_tcq_levels + ((words_3 << 1u) & 0x7fcu));
-        const float levels_13 = ek_load_constant_f32(tbq3_tcq_levels + ((words_3 >> 2u) & 0x7fcu));
-        const float levels_14 = ek_load_constant_f32(tbq3_tcq_levels + ((words_3 >> 5u) & 0x7fcu));
-        const float levels_15 = ek_load_constant_f32(tbq3_tcq_levels + ((words_3 >> 8u) & 0x7fcu));
-        const float levels_16 = ek_load_constant_f32(tbq3_tcq_levels + ((words_3 >> 11u) & 0x7fcu));
-        const uint t88 = ek_load_threadgroup_u16(staged + at_3);
-        const float4 dot = slice * float4(levels) + slice_2 * float4(levels_2);
-        const float4 dot_2 = dot + slice_3 * float4(levels_3) + slice_4 * float4(levels_4);
-        const float4 dot_3 = dot_2 + slice_5 * float4(levels_5) + slice_6 * float4(levels_6);
-        const float4 dot_4 = dot_3 + slice_7 * float4(levels_7) + slice_8 * float4(levels_8);
-        const float4 dot_5 = dot_4 + slice_9 * float4(levels_9) + slice_10 * float4(levels_10);
-        const float4 dot_6 = dot_5 + slice_11 * float4(levels_11) + slice_12 * float4(levels_12);
-        const float4 dot_7 = dot_6 + slice_13 * float4(levels_13) + slice_14 * float4(levels_14);
-        const float4 dot_8 = dot_7 + slice_15 * float4(levels_15) + slice_16 * float4(levels_16);
-        const float4 sums = dot_8 * float4(ek_widen_half(t88));
-        const uint t89 = local_id << 2u;
-        ek_store_threadgroup_u32(exchange + t89, as_type<uint>(sums.y));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t90 = (lane ^ 1u) << 2u;
-        const uint theirs = ek_load_threadgroup_u32(exchange + t90);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        ek_store_threadgroup_u32(exchange + t89, as_type<uint>(sums.w));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint theirs_2 = ek_load_threadgroup_u32(exchange + t90);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t91 = as_type<uint>(sums.z + as_type<float>(theirs_2));
-        ek_store_threadgroup_u32(exchange + t89, t91);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t92 = (lane ^ 2u) << 2u;
-        const uint theirs_3 = ek_load_threadgroup_u32(exchange + t92);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const float partial = sums.x + as_type<float>(theirs) + as_type<float>(theirs_3);
-        const uint t93 = t83 + ((start_4 + (row_6 + 4u) * stride) & 0xfu);
-        const uint at_4 = t93 + 320u;
-        const uint at_5 = t31 ? at_4 : at;
-        const uint t94 = at_5 + t84;
-        const uint words_4 = (t94 & 0xfffffffcu) + t95;
-        const uint shift_2 = (t94 << 3u) & 0x18u;
-        const uint t96 = ek_load_threadgroup_u32(staged + words_4);
-        const uint t97 = ek_load_threadgroup_u32(staged + words_4 + 4u);
-        const uint words_5 = ek_funnel(t96, t97, shift_2);
-        const uint t98 = ek_load_threadgroup_u32(staged + words_4 + 8u);
-        const uint words_6 = ek_funnel(t97, t98, shift_2);
-        const float levels_17 = ek_load_constant_f32(tbq3_tcq_levels + ((words_5 << 2u) & 0x7fcu));
-        const float levels_18 = ek_load_constant_f32(tbq3_tcq_levels + ((words_5 >> 1u) & 0x7fcu));
-        const float levels_19 = ek_load_constant_f32(tbq3_tcq_levels + ((words_5 >> 4u) & 0x7fcu));
-        const float levels_20 = ek_load_constant_f32(tbq3_tcq_levels + ((words_5 >> 7u) & 0x7fcu));
-        const float levels_21 = ek_load_constant_f32(tbq3_tcq_levels + ((words_5 >> 10u) & 0x7fcu));
-        const float levels_22 = ek_load_constant_f32(tbq3_tcq_levels + ((words_5 >> 13u) & 0x7fcu));
-        const float levels_23 = ek_load_constant_f32(tbq3_tcq_levels + ((words_5 >> 16u) & 0x7fcu));
-        const float levels_24 = ek_load_constant_f32(tbq3_tcq_levels + ((words_5 >> 19u) & 0x7fcu));
-        const float levels_25 = ek_load_constant_f32(tbq3_tcq_levels + ((ek_funnel(words_5, words_6, 24u) << 2u) & 0x7fcu));
-        const float levels_26 = ek_load_constant_f32(tbq3_tcq_levels + ((ek_funnel(words_5, words_6, 27u) << 2u) & 0x7fcu));
-        const float levels_27 = ek_load_constant_f32(tbq3_tcq_levels + ((ek_funnel(words_5, words_6, 30u) << 2u) & 0x7fcu));
-        const float levels_28 = ek_load_constant_f32(tbq3_tcq_levels + ((words_6 << 1u) & 0x7fcu));
-        const float levels_29 = ek_load_constant_f32(tbq3_tcq_levels + ((words_6 >> 2u) & 0x7fcu));
-        const float levels_30 = ek_load_constant_f32(tbq3_tcq_levels + ((words_6 >> 5u) & 0x7fcu));
-        const float levels_31 = ek_load_constant_f32(tbq3_tcq_levels + ((words_6 >> 8u) & 0x7fcu));
-        const float levels_32 = ek_load_constant_f32(tbq3_tcq_levels + ((words_6 >> 11u) & 0x7fcu));
-        const uint t99 = ek_load_threadgroup_u16(staged + (at_5 + t95));
-        const float4 dot_9 = slice * float4(levels_17) + slice_2 * float4(levels_18);
-        const float4 dot_10 = dot_9 + slice_3 * float4(levels_19) + slice_4 * float4(levels_20);
-        const float4 dot_11 = dot_10 + slice_5 * float4(levels_21) + slice_6 * float4(levels_22);
-        const float4 dot_12 = dot_11 + slice_7 * float4(levels_23) + slice_8 * float4(levels_24);
-        const float4 dot_13 = dot_12 + slice_9 * float4(levels_25) + slice_10 * float4(levels_26);
-        const float4 dot_14 = dot_13 + slice_11 * float4(levels_27) + slice_12 * float4(levels_28);
-        const float4 dot_15 = dot_14 + slice_13 * float4(levels_29) + slice_14 * float4(levels_30);
-        const float4 dot_16 = dot_15 + slice_15 * float4(levels_31) + slice_16 * float4(levels_32);
-        const float4 sums_2 = dot_16 * float4(ek_widen_half(t99));
-        ek_store_threadgroup_u32(exchange + t89, as_type<uint>(sums_2.y));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint theirs_4 = ek_load_threadgroup_u32(exchange + t90);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        ek_store_threadgroup_u32(exchange + t89, as_type<uint>(sums_2.w));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint theirs_5 = ek_load_threadgroup_u32(exchange + t90);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t100 = as_type<uint>(sums_2.z + as_type<float>(theirs_5));
-        ek_store_threadgroup_u32(exchange + t89, t100);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint theirs_6 = ek_load_threadgroup_u32(exchange + t92);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const float partial_2 = sums_2.x + as_type<float>(theirs_4) + as_type<float>(theirs_6);
-        const uint t101 = lane & 4u;
-        const bool upper = t101 != 0u;
-        ek_store_threadgroup_u32(exchange + t89, as_type<uint>(upper ? partial : partial_2));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint theirs_7 = ek_load_threadgroup_u32(exchange + ((lane ^ 4u) << 2u));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const float partial_3 = (upper ? partial_2 : partial) + as_type<float>(theirs_7);
-        const uint token = (tile_2 << 3u) + (row_6 + t101);
-        if (token < end_2) {
-            ek_store_device_f32(scores + (scores_base + ((first_2 + token) << 2u)), partial_3);
-        }
-        tile_2 = tile_3;
-        held_8 = held_10;
-        held_9 = held_11;
-    }
+	uint begin = k_base & 0xfu;
+	uint memory = k_base & 0xfffffff0u;
+	uint end = begin + extent;
+	uint t9kh = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
+	uint first = t9kh & 0xfffffffeu;
+	uint stride = row_stride & 0xfffffffeu;
+	uint stride_5r = t2lr ? 52u : stride;
+	uint n_tiles = (n_tokens + 7u) >> 3u;
+	bool t9o3 = splits == 0u;
+	uint t7xg = group_x / (t9o3 ? 1u : splits);
+	uint t01h = t9o3 ? 0u : t7xg;
+	uint tile = group_x - t01h * splits;
+	uint wanted = t01h << 2u;
+	uint t5w3 = rows - 1u;
+	uint row = (wanted < t5w3) ? wanted : t5w3;
+	bool t1kd = group == 0u;
+	uint t9pu = t1kd ? 1u : group;
+	uint t3lx = row / t9pu;
+	uint position = t1kd ? 0u : t3lx;
+	uint t9sf = group_y * group;
+	uint t937 = group_z * queries_batch_stride;
+	uint t2yr = (t937 + position * position_stride + (t9sf + (row - position * group)) * queries_head_stride) << 2u;
+	uint rows_9e = q_base + t2yr;
+	uint wanted_4o = wanted + 1u;
+	uint row_1a = (wanted_4o < t5w3) ? wanted_4o : t5w3;
+	uint t3k5 = row_1a / t9pu;
+	uint position_31 = t1kd ? 0u : t3k5;
+	uint t37b = (t937 + position_31 * position_stride + (t9sf + (row_1a - position_31 * group)) * queries_head_stride) << 2u;
+	uint rows_1n = q_base + t37b;
+	uint wanted_15 = wanted + 2u;
+	uint row_4z = (wanted_15 < t5w3) ? wanted_15 : t5w3;
+	uint t2ur = row_4z / t9pu;
+	uint position_7b = t1kd ? 0u : t2ur;
+	uint t661 = (t937 + position_7b * position_stride + (t9sf + (row_4z - position_7b * group)) * queries_head_stride) << 2u;
+	uint rows_2y = q_base + t661;
+	uint wanted_8k = wanted + 3u;
+	uint row_2h = (wanted_8k < t5w3) ? wanted_8k : t5w3;
+	uint t7rn = row_2h / t9pu;
+	uint position_86 = t1kd ? 0u : t7rn;
+	uint t3yd = (t937 + position_86 * position_stride + (t9sf + (row_2h - position_86 * group)) * queries_head_stride) << 2u;
+	uint rows_3f = q_base + t3yd;
+	#pragma clang loop unroll(disable)
+	for (uint i = local_id; i < 128u; i += 32u) {
+		uint t5bt = i << 2u;
+		float loaded = ek_load_device_f32(q + (rows_9e + t5bt));
+		float loaded_74 = ek_load_device_f32(q + (rows_1n + t5bt));
+		float loaded_6c = ek_load_device_f32(q + (rows_2y + t5bt));
+		float loaded_0d = ek_load_device_f32(q + (rows_3f + t5bt));
+		ek_store_threadgroup_f32(staged + t5bt, loaded);
+		ek_store_threadgroup_f32(staged + t5bt + 512u, loaded_74);
+		ek_store_threadgroup_f32(staged + t5bt + 1024u, loaded_6c);
+		ek_store_threadgroup_f32(staged + t5bt + 1536u, loaded_0d);
+	}
+	uint4 prefetched = uint4(0u);
+	uint4 prefetched_6d = uint4(0u);
+	if (tile < n_tiles) {
+		uint t667 = tile * (stride_5r << 3u);
+		uint start = first + t667;
+		uint t5z3 = (((n_tokens > 8u) ? 8u : n_tokens) - 1u) * stride_5r + 51u;
+		uint t8fi = first + (n_tokens - 1u) * stride_5r - start + 51u;
+		uint reach = (t5z3 < t8fi) ? t5z3 : t8fi;
+		bool t4g0 = start + reach < (end & 0xfffffff0u);
+		uint4 prefetched_9x = uint4(0u);
+		uint4 prefetched_46 = uint4(0u);
+		if ((((begin + 15u) & 0xfffffff0u) <= start) && t4g0) {
+			uint low = (t9kh & 0xfffffff0u) + t667;
+			uint t3t4 = (lane % 5u) << 4u;
+			uint in_rows = lane / 5u * stride_5r + ((t3t4 < 51u) ? t3t4 : 51u);
+			uint t3zk = lane << 4u;
+			uint t4e8 = (start - low + reach) & 0xfffffff0u;
+			uint t233 = low + ((t3zk < t4e8) ? t3zk : t4e8);
+			uint t4b4 = (start + ((in_rows < reach) ? in_rows : reach)) & 0xfffffff0u;
+			uint4 prefetched_4d = ek_load_device_u32x4(k + (memory + (t1hs ? t4b4 : t233)));
+			uint4 prefetched_7j = uint4(0u);
+			if (t6h9) {
+				uint t4yh = lane + 32u;
+				uint t2d4 = (t4yh % 5u) << 4u;
+				uint in_rows_26 = t4yh / 5u * stride_5r + ((t2d4 < 51u) ? t2d4 : 51u);
+				uint t8fu = t3zk + 512u;
+				uint t3es = low + ((t8fu < t4e8) ? t8fu : t4e8);
+				uint t3mt = (start + ((in_rows_26 < reach) ? in_rows_26 : reach)) & 0xfffffff0u;
+				uint4 prefetched_19 = ek_load_device_u32x4(k + (memory + (t1hs ? t3mt : t3es)));
+				prefetched_7j = prefetched_19;
+			}
+			prefetched_9x = prefetched_4d;
+			prefetched_46 = prefetched_7j;
+		}
+		prefetched = prefetched_9x;
+		prefetched_6d = prefetched_46;
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	#pragma clang loop unroll(disable)
+	for (uint x = local_id; x < 512u; x += 32u) {
+		uint t0o8 = x >> 2u;
+		uint t4f6 = ((x >> 6u) & 0x3fffff8u) + (t0o8 & 7u);
+		bool t8kn = t4f6 < 8u;
+		uint t85g = (t8kn ? t4f6 : 7u) << 4u;
+		uint value = (t85g & 0xffffff80u) + ((t85g & 0x70u) + ((x >> 5u) & 0xfu));
+		float x_1q = ek_load_threadgroup_f32(staged + (((((x & 3u) ^ (t0o8 & 3u)) << 7u) + value) << 2u));
+		ek_store_threadgroup_f32(staged + ((x << 2u) + 2048u), t8kn ? x_1q : 0.0f);
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	uint run = lane & 7u;
+	uint t6i9 = lane << 4u;
+	uint t1gn = t6i9 & 0x70u;
+	float4 fragment_ = ek_load_threadgroup_f32x4(staged + t1gn + 2048u);
+	float4 fragment_3h = ek_load_threadgroup_f32x4(staged + t1gn + 2176u);
+	float4 fragment_9g = ek_load_threadgroup_f32x4(staged + t1gn + 2304u);
+	float4 fragment_9v = ek_load_threadgroup_f32x4(staged + t1gn + 2432u);
+	float4 fragment_4o = ek_load_threadgroup_f32x4(staged + t1gn + 2560u);
+	float4 fragment_10 = ek_load_threadgroup_f32x4(staged + t1gn + 2688u);
+	float4 fragment_27 = ek_load_threadgroup_f32x4(staged + t1gn + 2816u);
+	float4 fragment_9i = ek_load_threadgroup_f32x4(staged + t1gn + 2944u);
+	float4 fragment_7m = ek_load_threadgroup_f32x4(staged + t1gn + 3072u);
+	float4 fragment_14 = ek_load_threadgroup_f32x4(staged + t1gn + 3200u);
+	float4 fragment_2p = ek_load_threadgroup_f32x4(staged + t1gn + 3328u);
+	float4 fragment_2d = ek_load_threadgroup_f32x4(staged + t1gn + 3456u);
+	float4 fragment_58 = ek_load_threadgroup_f32x4(staged + t1gn + 3584u);
+	float4 fragment_9u = ek_load_threadgroup_f32x4(staged + t1gn + 3712u);
+	float4 fragment_8j = ek_load_threadgroup_f32x4(staged + t1gn + 3840u);
+	float4 fragment_3k = ek_load_threadgroup_f32x4(staged + t1gn + 3968u);
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	uint wanted_7x = wanted + (lane & 3u);
+	uint row_47 = (wanted_7x < t5w3) ? wanted_7x : t5w3;
+	uint t9s7 = row_47 / t9pu;
+	uint position_0m = t1kd ? 0u : t9s7;
+	uint t6gf = group_z * rows * groups_y + position_0m * (group * groups_y);
+	uint first_2y = (t6gf + (t9sf + (row_47 - position_0m * group))) * n_tokens;
+	uint end_0o = (wanted_7x == row_47) ? n_tokens : 0u;
+	uint tile_3m = tile;
+	uint4 prefetched_7p = prefetched;
+	uint4 prefetched_2s = prefetched_6d;
+	#pragma clang loop unroll(disable)
+	while (tile_3m < n_tiles) {
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint t23y = stride_5r << 3u;
+		uint t2vp = tile_3m * t23y;
+		uint start_5l = first + t2vp;
+		uint t1hi = first + (n_tokens - 1u) * stride_5r;
+		uint t6sq = (((n_tokens > 8u) ? 8u : n_tokens) - 1u) * stride_5r + 51u;
+		uint t7du = t1hi - start_5l + 51u;
+		uint reach_0p = (t6sq < t7du) ? t6sq : t7du;
+		uint t0mv = (begin + 15u) & 0xfffffff0u;
+		uint t4fp = end & 0xfffffff0u;
+		if ((t0mv <= start_5l) && (start_5l + reach_0p < t4fp)) {
+			if (lane < t6dd) {
+				ek_store_threadgroup_u32x4(staged + t6i9, prefetched_7p);
+			}
+			if (lane + 32u < t6dd) {
+				ek_store_threadgroup_u32x4(staged + t6i9 + 512u, prefetched_2s);
+			}
+		} else {
+			#pragma clang loop unroll(disable)
+			for (uint i_4j = lane; i_4j < (t6dd << 2u); i_4j += 32u) {
+				uint t2id = i_4j << 2u;
+				uint t8yv = i_4j >> 2u;
+				uint low_42 = (t9kh & 0xfffffff0u) + t2vp;
+				uint t53p = (t8yv % 5u) << 4u;
+				uint in_rows_2n = t8yv / 5u * stride_5r + ((t53p < 51u) ? t53p : 51u);
+				uint t63w = t2id & 0xfffffff0u;
+				uint t5yy = (start_5l - low_42 + reach_0p) & 0xfffffff0u;
+				uint t48j = low_42 + ((t63w < t5yy) ? t63w : t5yy);
+				uint t29y = (start_5l + ((in_rows_2n < reach_0p) ? in_rows_2n : reach_0p)) & 0xfffffff0u;
+				uint t4uk = (t1hs ? t29y : t48j) + (t2id & 0xcu);
+				uint t915 = (begin < t4uk) ? t4uk : begin;
+				uint t1xl = end - 2u;
+				uint word = ek_load_device_u16(k + (memory + ((t915 < t1xl) ? t915 : t1xl)));
+				uint t1os = t4uk + 2u;
+				uint t486 = (begin < t1os) ? t1os : begin;
+				uint t8h1 = ek_load_device_u16(k + (memory + ((t486 < t1xl) ? t486 : t1xl)));
+				ek_store_threadgroup_u32(staged + t2id, word | (t8h1 << 16u));
+			}
+		}
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint tile_0s = tile_3m + splits;
+		uint4 prefetched_23 = prefetched_7p;
+		uint4 prefetched_97 = prefetched_2s;
+		if (tile_0s < n_tiles) {
+			uint t2si = tile_0s * t23y;
+			uint start_06 = first + t2si;
+			uint t024 = t1hi - start_06 + 51u;
+			uint reach_2w = (t6sq < t024) ? t6sq : t024;
+			uint4 prefetched_24 = prefetched_7p;
+			uint4 prefetched_13 = prefetched_2s;
+			if ((t0mv <= start_06) && (start_06 + reach_2w < t4fp)) {
+				uint low_3x = (t9kh & 0xfffffff0u) + t2si;
+				uint t69c = (lane % 5u) << 4u;
+				uint in_rows_24 = lane / 5u * stride_5r + ((t69c < 51u) ? t69c : 51u);
+				uint t0v8 = (start_06 - low_3x + reach_2w) & 0xfffffff0u;
+				uint t8ed = low_3x + ((t6i9 < t0v8) ? t6i9 : t0v8);
+				uint t04u = (start_06 + ((in_rows_24 < reach_2w) ? in_rows_24 : reach_2w)) & 0xfffffff0u;
+				uint4 prefetched_45 = ek_load_device_u32x4(k + (memory + (t1hs ? t04u : t8ed)));
+				uint4 prefetched_63 = prefetched_2s;
+				if (t6h9) {
+					uint t6qj = lane + 32u;
+					uint t2x8 = (t6qj % 5u) << 4u;
+					uint in_rows_6k = t6qj / 5u * stride_5r + ((t2x8 < 51u) ? t2x8 : 51u);
+					uint t9h0 = t6i9 + 512u;
+					uint t3i6 = low_3x + ((t9h0 < t0v8) ? t9h0 : t0v8);
+					uint t6ir = (start_06 + ((in_rows_6k < reach_2w) ? in_rows_6k : reach_2w)) & 0xfffffff0u;
+					uint4 prefetched_1l = ek_load_device_u32x4(k + (memory + (t1hs ? t6ir : t3i6)));
+					prefetched_63 = prefetched_1l;
+				}
+				prefetched_24 = prefetched_45;
+				prefetched_13 = prefetched_63;
+			}
+			prefetched_23 = prefetched_24;
+			prefetched_97 = prefetched_13;
+		}
+		uint row_67 = lane >> 3u;
+		uint start_5m = t9kh & 0xeu;
+		uint at = start_5m + row_67 * 52u;
+		uint t4ro = row_67 * 80u;
+		uint at_4v = t4ro + ((start_5m + row_67 * stride_5r) & 0xfu);
+		uint at_1p = t1hs ? at_4v : at;
+		uint t4xw = (run * 48u + 16u) >> 3u;
+		uint byte = at_1p + t4xw;
+		uint words = byte & 0xfffffffcu;
+		uint shift = (byte << 3u) & 0x18u;
+		uint t1ul = ek_load_threadgroup_u32(staged + words);
+		uint t426 = ek_load_threadgroup_u32(staged + words + 4u);
+		uint words_2s = ek_funnel(t1ul, t426, shift);
+		uint t0zr = ek_load_threadgroup_u32(staged + words + 8u);
+		uint words_79 = ek_funnel(t426, t0zr, shift);
+		float levels = ek_load_constant_f32(tbq3_tcq_levels + ((words_2s << 2u) & 0x7fcu));
+		float levels_1p = ek_load_constant_f32(tbq3_tcq_levels + ((words_2s >> 1u) & 0x7fcu));
+		float levels_6b = ek_load_constant_f32(tbq3_tcq_levels + ((words_2s >> 4u) & 0x7fcu));
+		float levels_0l = ek_load_constant_f32(tbq3_tcq_levels + ((words_2s >> 7u) & 0x7fcu));
+		float levels_79 = ek_load_constant_f32(tbq3_tcq_levels + ((words_2s >> 10u) & 0x7fcu));
+		float levels_1o = ek_load_constant_f32(tbq3_tcq_levels + ((words_2s >> 13u) & 0x7fcu));
+		float levels_6d = ek_load_constant_f32(tbq3_tcq_levels + ((words_2s >> 16u) & 0x7fcu));
+		float levels_5a = ek_load_constant_f32(tbq3_tcq_levels + ((words_2s >> 19u) & 0x7fcu));
+		float levels_6q = ek_load_constant_f32(tbq3_tcq_levels + ((ek_funnel(words_2s, words_79, 24u) << 2u) & 0x7fcu));
+		float levels_11 = ek_load_constant_f32(tbq3_tcq_levels + ((ek_funnel(words_2s, words_79, 27u) << 2u) & 0x7fcu));
+		float levels_6v = ek_load_constant_f32(tbq3_tcq_levels + ((ek_funnel(words_2s, words_79, 30u) << 2u) & 0x7fcu));
+		float levels_8p = ek_load_constant_f32(tbq3_tcq_levels + ((words_79 << 1u) & 0x7fcu));
+		float levels_62 = ek_load_constant_f32(tbq3_tcq_levels + ((words_79 >> 2u) & 0x7fcu));
+		float levels_3j = ek_load_constant_f32(tbq3_tcq_levels + ((words_79 >> 5u) & 0x7fcu));
+		float levels_3s = ek_load_constant_f32(tbq3_tcq_levels + ((words_79 >> 8u) & 0x7fcu));
+		float levels_6f = ek_load_constant_f32(tbq3_tcq_levels + ((words_79 >> 11u) & 0x7fcu));
+		uint t176 = ek_load_threadgroup_u16(staged + at_1p);
+		float4 dot = fragment_ * float4(levels) + fragment_3h * float4(levels_1p);
+		float4 dot_3i = dot + fragment_9g * float4(levels_6b) + fragment_9v * float4(levels_0l);
+		float4 dot_2s = dot_3i + fragment_4o * float4(levels_79) + fragment_10 * float4(levels_1o);
+		float4 dot_6l = dot_2s + fragment_27 * float4(levels_6d) + fragment_9i * float4(levels_5a);
+		float4 dot_5e = dot_6l + fragment_7m * float4(levels_6q) + fragment_14 * float4(levels_11);
+		float4 dot_79 = dot_5e + fragment_2p * float4(levels_6v) + fragment_2d * float4(levels_8p);
+		float4 dot_1s = dot_79 + fragment_58 * float4(levels_62) + fragment_9u * float4(levels_3j);
+		float4 dot_9r = dot_1s + fragment_8j * float4(levels_3s) + fragment_3k * float4(levels_6f);
+		float4 sums = dot_9r * float4(ek_widen_half(t176));
+		uint t37r = local_id << 2u;
+		ek_store_threadgroup_u32(exchange + t37r, as_type<uint>(sums.y));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint t57c = (lane ^ 1u) << 2u;
+		uint theirs = ek_load_threadgroup_u32(exchange + t57c);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		ek_store_threadgroup_u32(exchange + t37r, as_type<uint>(sums.w));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint theirs_9y = ek_load_threadgroup_u32(exchange + t57c);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		ek_store_threadgroup_u32(exchange + t37r, as_type<uint>(sums.z + as_type<float>(theirs_9y)));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint t6qc = (lane ^ 2u) << 2u;
+		uint theirs_0b = ek_load_threadgroup_u32(exchange + t6qc);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		float partial = sums.x + as_type<float>(theirs) + as_type<float>(theirs_0b);
+		uint at_0m = t4ro + ((start_5m + (row_67 + 4u) * stride_5r) & 0xfu) + 320u;
+		uint at_3p = t1hs ? at_0m : at;
+		uint t8o6 = at_3p + t4xw;
+		uint words_5j = (t8o6 & 0xfffffffcu) + t2bw;
+		uint shift_3q = (t8o6 << 3u) & 0x18u;
+		uint t5dp = ek_load_threadgroup_u32(staged + words_5j);
+		uint t0tq = ek_load_threadgroup_u32(staged + words_5j + 4u);
+		uint words_7s = ek_funnel(t5dp, t0tq, shift_3q);
+		uint t4va = ek_load_threadgroup_u32(staged + words_5j + 8u);
+		uint words_6c = ek_funnel(t0tq, t4va, shift_3q);
+		float levels_8z = ek_load_constant_f32(tbq3_tcq_levels + ((words_7s << 2u) & 0x7fcu));
+		float levels_4i = ek_load_constant_f32(tbq3_tcq_levels + ((words_7s >> 1u) & 0x7fcu));
+		float levels_7s = ek_load_constant_f32(tbq3_tcq_levels + ((words_7s >> 4u) & 0x7fcu));
+		float levels_8y = ek_load_constant_f32(tbq3_tcq_levels + ((words_7s >> 7u) & 0x7fcu));
+		float levels_41 = ek_load_constant_f32(tbq3_tcq_levels + ((words_7s >> 10u) & 0x7fcu));
+		float levels_4f = ek_load_constant_f32(tbq3_tcq_levels + ((words_7s >> 13u) & 0x7fcu));
+		float levels_5d = ek_load_constant_f32(tbq3_tcq_levels + ((words_7s >> 16u) & 0x7fcu));
+		float levels_52 = ek_load_constant_f32(tbq3_tcq_levels + ((words_7s >> 19u) & 0x7fcu));
+		float levels_2l = ek_load_constant_f32(tbq3_tcq_levels + ((ek_funnel(words_7s, words_6c, 24u) << 2u) & 0x7fcu));
+		float levels_4e = ek_load_constant_f32(tbq3_tcq_levels + ((ek_funnel(words_7s, words_6c, 27u) << 2u) & 0x7fcu));
+		float levels_7e = ek_load_constant_f32(tbq3_tcq_levels + ((ek_funnel(words_7s, words_6c, 30u) << 2u) & 0x7fcu));
+		float levels_2j = ek_load_constant_f32(tbq3_tcq_levels + ((words_6c << 1u) & 0x7fcu));
+		float levels_2q = ek_load_constant_f32(tbq3_tcq_levels + ((words_6c >> 2u) & 0x7fcu));
+		float levels_0p = ek_load_constant_f32(tbq3_tcq_levels + ((words_6c >> 5u) & 0x7fcu));
+		float levels_9a = ek_load_constant_f32(tbq3_tcq_levels + ((words_6c >> 8u) & 0x7fcu));
+		float levels_7i = ek_load_constant_f32(tbq3_tcq_levels + ((words_6c >> 11u) & 0x7fcu));
+		uint t385 = ek_load_threadgroup_u16(staged + (at_3p + t2bw));
+		float4 dot_52 = fragment_ * float4(levels_8z) + fragment_3h * float4(levels_4i);
+		float4 dot_8l = dot_52 + fragment_9g * float4(levels_7s) + fragment_9v * float4(levels_8y);
+		float4 dot_8g = dot_8l + fragment_4o * float4(levels_41) + fragment_10 * float4(levels_4f);
+		float4 dot_63 = dot_8g + fragment_27 * float4(levels_5d) + fragment_9i * float4(levels_52);
+		float4 dot_3e = dot_63 + fragment_7m * float4(levels_2l) + fragment_14 * float4(levels_4e);
+		float4 dot_5a = dot_3e + fragment_2p * float4(levels_7e) + fragment_2d * float4(levels_2j);
+		float4 dot_31 = dot_5a + fragment_58 * float4(levels_2q) + fragment_9u * float4(levels_0p);
+		float4 dot_4s = dot_31 + fragment_8j * float4(levels_9a) + fragment_3k * float4(levels_7i);
+		float4 sums_3j = dot_4s * float4(ek_widen_half(t385));
+		ek_store_threadgroup_u32(exchange + t37r, as_type<uint>(sums_3j.y));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint theirs_16 = ek_load_threadgroup_u32(exchange + t57c);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		ek_store_threadgroup_u32(exchange + t37r, as_type<uint>(sums_3j.w));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint theirs_7r = ek_load_threadgroup_u32(exchange + t57c);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		ek_store_threadgroup_u32(exchange + t37r, as_type<uint>(sums_3j.z + as_type<float>(theirs_7r)));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint theirs_0l = ek_load_threadgroup_u32(exchange + t6qc);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		float partial_1s = sums_3j.x + as_type<float>(theirs_16) + as_type<float>(theirs_0l);
+		uint t698 = lane & 4u;
+		bool upper = t698 != 0u;
+		ek_store_threadgroup_u32(exchange + t37r, as_type<uint>(upper ? partial : partial_1s));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint theirs_3j = ek_load_threadgroup_u32(exchange + ((lane ^ 4u) << 2u));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		float partial_52 = (upper ? partial_1s : partial) + as_type<float>(theirs_3j);
+		uint token = (tile_3m << 3u) + (row_67 + t698);
+		if (token < end_0o) {
+			ek_store_device_f32(scores + (scores_base + ((first_2y + token) << 2u)), partial_52);
+		}
+		tile_3m = tile_0s;
+		prefetched_7p = prefetched_23;
+		prefetched_2s = prefetched_97;
+	}
 }

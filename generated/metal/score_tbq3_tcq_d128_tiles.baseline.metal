@@ -5,929 +5,904 @@
 #pragma METAL fp math_mode(safe)
 
 static inline uint ek_load_device_u16(device const char *at) {
-    return as_type<ushort>(*(device const uchar2 *)at);
+	return as_type<ushort>(*(device const uchar2 *)at);
 }
 
 static inline float ek_load_device_f32(device const char *at) {
-    return as_type<float>(*(device const uint *)at);
+	return as_type<float>(*(device const uint *)at);
 }
 
 static inline uint4 ek_load_device_u32x4(device const char *at) {
-    return as_type<uint4>(*(device const uint4 *)at);
+	return as_type<uint4>(*(device const uint4 *)at);
 }
 
 static inline void ek_store_device_f32(device char *at, float value) {
-    *(device uint *)at = as_type<uint>((float)value);
+	*(device uint *)at = as_type<uint>((float)value);
 }
 
 static inline uint ek_load_threadgroup_u16(threadgroup const char *at) {
-    return as_type<ushort>(*(threadgroup const uchar2 *)at);
+	return as_type<ushort>(*(threadgroup const uchar2 *)at);
 }
 
 static inline uint ek_load_threadgroup_u32(threadgroup const char *at) {
-    return as_type<uint>(*(threadgroup const uint *)at);
+	return as_type<uint>(*(threadgroup const uint *)at);
 }
 
 static inline float ek_load_threadgroup_f32(threadgroup const char *at) {
-    return as_type<float>(*(threadgroup const uint *)at);
+	return as_type<float>(*(threadgroup const uint *)at);
 }
 
 static inline float4 ek_load_threadgroup_f32x4(threadgroup const char *at) {
-    return as_type<float4>(*(threadgroup const float4 *)at);
+	return as_type<float4>(*(threadgroup const float4 *)at);
 }
 
 static inline void ek_store_threadgroup_u32(threadgroup char *at, uint value) {
-    *(threadgroup uint *)at = as_type<uint>((uint)value);
+	*(threadgroup uint *)at = as_type<uint>((uint)value);
 }
 
 static inline void ek_store_threadgroup_f32(threadgroup char *at, float value) {
-    *(threadgroup uint *)at = as_type<uint>((float)value);
+	*(threadgroup uint *)at = as_type<uint>((float)value);
 }
 
 static inline void ek_store_threadgroup_u32x4(threadgroup char *at, uint4 value) {
-    *(threadgroup uint4 *)at = as_type<uint4>((uint4)value);
+	*(threadgroup uint4 *)at = as_type<uint4>((uint4)value);
 }
 
 static inline void ek_store_threadgroup_f32x4(threadgroup char *at, float4 value) {
-    *(threadgroup float4 *)at = as_type<float4>((float4)value);
+	*(threadgroup float4 *)at = as_type<float4>((float4)value);
 }
 
 static inline float ek_load_constant_f32(constant char *at) {
-    return as_type<float>(*(constant uint *)at);
+	return as_type<float>(*(constant uint *)at);
 }
 
 static inline uint ek_funnel(uint low, uint high, uint count) {
-    return uint(as_type<ulong>(uint2(low, high)) >> count);
+	return uint(as_type<ulong>(uint2(low, high)) >> count);
 }
 
 static inline float ek_widen_half(uint bits) {
-    return float(as_type<half>(ushort(bits)));
+	return float(as_type<half>(ushort(bits)));
 }
 
 #pragma METAL fp contract(fast)
 
 constant uint ek_spec1 [[function_constant(1)]];
 constant uint dense = is_function_constant_defined(ek_spec1) ? ek_spec1 : 0u;
-constant bool t3 = dense != 0u;
-constant bool t31 = dense == 0u;
-constant uint t32 = t3 ? 27u : 40u;
-constant bool t33 = t32 > 32u;
-constant uint t106 = t31 ? 0u : 208u;
+constant bool t2lr = dense != 0u;
+constant bool t1hs = dense == 0u;
+constant uint t6dd = t2lr ? 27u : 40u;
+constant bool t6h9 = t6dd > 32u;
+constant uint t2bw = t1hs ? 0u : 208u;
 
 struct ek_push {
-    uint q_base;
-    uint k_base;
-    uint k_params_base;
-    uint scores_base;
-    uint queries_head_stride;
-    uint position_stride;
-    uint queries_batch_stride;
-    uint group;
-    uint rows;
-    uint splits;
-    uint kv_heads;
-    uint row_stride;
-    uint cache_head_stride;
-    uint cache_batch_stride;
-    uint params_stride;
-    uint extent;
-    uint n_tokens;
+	uint q_base;
+	uint k_base;
+	uint k_params_base;
+	uint scores_base;
+	uint queries_head_stride;
+	uint position_stride;
+	uint queries_batch_stride;
+	uint group;
+	uint rows;
+	uint splits;
+	uint kv_heads;
+	uint row_stride;
+	uint cache_head_stride;
+	uint cache_batch_stride;
+	uint params_stride;
+	uint extent;
+	uint n_tokens;
 };
 
 alignas(16) constant float tbq3_tcq_levels_table[512u] = {-0.14559399f, -0.09062801f, -0.054925077f,
-    -0.03699251f, -0.006363985f, 0.026264573f, 0.067378916f, 0.121981815f, -0.18648055f, -0.106522456f,
-    -0.052047577f, -0.011695214f, 0.021953275f, 0.059698727f, 0.09831437f, 0.16083933f, -0.16390342f,
-    -0.12639847f, -0.0951318f, -0.05938352f, -0.028396897f, 0.005973862f, 0.049104784f, 0.11334257f,
-    -0.25952467f, -0.079778515f, -0.036024813f, 0.0003641268f, 0.031858794f, 0.073280424f, 0.11835553f,
-    0.19738495f, -0.14218009f, -0.10224814f, -0.062498566f, -0.027066832f, 0.00393002f, 0.040693f,
-    0.08257346f, 0.14548601f, -0.18673635f, -0.13438253f, -0.088401966f, -0.05205436f, -0.02032501f,
-    0.012399545f, 0.05127183f, 0.10316186f, -0.10807011f, -0.065903045f, -0.032206114f, -0.0062006037f,
-    0.020679146f, 0.04422085f, 0.08313074f, 0.16821936f, -0.22979105f, -0.14431947f, -0.07689272f,
-    -0.02755307f, 0.009225173f, 0.046684854f, 0.08834142f, 0.13766693f, -0.22114082f, -0.12612148f,
-    -0.06890522f, -0.016128855f, 0.036919f, 0.08474852f, 0.1494002f, 0.2322998f, -0.14933491f,
-    -0.099693604f, -0.06738499f, -0.037100967f, -0.009332986f, 0.023535024f, 0.060272533f, 0.109464675f,
-    -0.20200425f, -0.07398328f, -0.038700905f, -0.01714807f, 0.011161969f, 0.04528101f, 0.08902637f,
-    0.19573534f, -0.16645233f, -0.124482535f, -0.089342155f, -0.04427387f, -0.007353691f, 0.028033108f,
-    0.066108435f, 0.15552913f, -0.22295763f, -0.059887577f, -0.018804537f, 0.020141022f, 0.059682943f,
-    0.097920544f, 0.14080113f, 0.25698325f, -0.14248224f, -0.089685425f, -0.050101686f, -0.017257255f,
-    0.011412255f, 0.040830314f, 0.07400172f, 0.11997315f, -0.18649384f, -0.113997504f, -0.067775466f,
-    -0.033394672f, 0.006586988f, 0.05312057f, 0.10433043f, 0.22344802f, -0.16138338f, -0.108194515f,
-    -0.076003f, -0.05135381f, -0.023365447f, 0.0087320795f, 0.045431953f, 0.09113002f, -0.1263044f,
-    -0.07225349f, -0.032280035f, 0.0029231994f, 0.019239848f, 0.05081419f, 0.077840395f, 0.121695265f,
-    -0.08928155f, -0.044983763f, -0.009889568f, 0.020831043f, 0.05684458f, 0.09409702f, 0.13867535f,
-    0.19084482f, -0.14182915f, -0.11380146f, -0.06904074f, -0.002002765f, 0.034864165f, 0.070399575f,
-    0.11403063f, 0.15394832f, -0.10876417f, -0.056122433f, -0.02267638f, 0.011113975f, 0.039639056f,
-    0.074084364f, 0.10155376f, 0.12540291f, -0.17693359f, -0.13940524f, -0.10049578f, -0.06796275f,
-    -0.036915872f, 0.00062823476f, 0.042142134f, 0.17906062f, -0.09253492f, -0.04290128f, -0.006311852f,
-    0.023908244f, 0.049849935f, 0.078770354f, 0.10818172f, 0.15166481f, -0.12429565f, -0.07392063f,
-    -0.029114135f, 0.0059440783f, 0.042675965f, 0.08425635f, 0.13836108f, 0.1863414f, -0.11795639f,
-    -0.07033707f, -0.034163877f, -0.0008773357f, 0.03334606f, 0.07188203f, 0.12216825f, 0.17097956f,
-    -0.18718453f, -0.14090346f, -0.097799584f, -0.059522875f, -0.019208657f, 0.03079176f, 0.09334672f,
-    0.15811224f, -0.27198875f, -0.16546582f, -0.11433405f, -0.06933013f, -0.04026183f, -0.0061146915f,
-    0.029263576f, 0.07322499f, -0.18471734f, -0.102074504f, -0.0649257f, -0.034418534f, -0.009636157f,
-    0.023043344f, 0.05751496f, 0.09905984f, -0.22826399f, -0.15946552f, -0.09913176f, -0.06585259f,
-    -0.0325209f, 0.001313243f, 0.03556729f, 0.21612854f, -0.13243781f, -0.087299444f, -0.049820945f,
-    -0.016216082f, 0.01799807f, 0.057916876f, 0.09001349f, 0.13221787f, -0.19516511f, -0.120894566f,
-    -0.076130204f, -0.051442243f, -0.029535033f, -0.0020043184f, 0.029452588f, 0.075566076f, -0.2727287f,
-    -0.15841717f, -0.105432935f, -0.06792948f, -0.024532158f, 0.014960791f, 0.054415092f, 0.101517834f,
-    -0.211536f, -0.15015371f, -0.0867679f, -0.04414934f, -0.0042129597f, 0.033762872f, 0.07589151f,
-    0.12768789f, -0.090428725f, -0.037582967f, 0.0013173596f, 0.03900247f, 0.06840049f, 0.116906695f,
-    0.16584939f, 0.25382105f, -0.13446195f, -0.07865091f, -0.039625354f, -0.0028398742f, 0.03019514f,
-    0.06799379f, 0.11850997f, 0.17521496f, -0.11350345f, -0.058599845f, -0.017512511f, 0.019431496f,
-    0.055897832f, 0.093173414f, 0.1482071f, 0.22092152f, -0.15165758f, -0.08869354f, -0.04974287f,
-    -0.01705474f, 0.013134752f, 0.04367713f, 0.07733791f, 0.12430801f, -0.09329869f, -0.04673005f,
-    -0.00045857552f, 0.042781368f, 0.07802363f, 0.11887439f, 0.16250038f, 0.28612965f, -0.1257107f,
-    -0.07786012f, -0.03843933f, -0.0075433915f, 0.025822964f, 0.066053316f, 0.12021536f, 0.18341768f,
-    -0.16079275f, -0.0492176f, -0.006114644f, 0.026215268f, 0.05699377f, 0.09813471f, 0.16080129f,
-    0.23786584f, -0.09980837f, -0.048535258f, -0.0096120685f, 0.025387142f, 0.05979822f, 0.09875251f,
-    0.14474337f, 0.20324114f, -0.1584654f, -0.09938028f, -0.061492465f, -0.03523542f, -0.0061364113f,
-    0.024916094f, 0.06037314f, 0.106796466f, -0.20557843f, -0.123237535f, -0.07734871f, -0.044549115f,
-    -0.017114898f, 0.01616654f, 0.049574375f, 0.092319444f, -0.19221115f, -0.14642999f, -0.091701314f,
-    -0.055265956f, -0.021026207f, 0.017720066f, 0.05786183f, 0.110154524f, -0.09956386f, -0.03870283f,
-    0.003052007f, 0.034851722f, 0.06256365f, 0.0962884f, 0.13979156f, 0.16582295f, -0.18026546f,
-    -0.1244831f, -0.07424377f, -0.03954519f, -0.01221123f, 0.028641058f, 0.100819774f, 0.18240699f,
-    -0.21520759f, -0.15573645f, -0.09820838f, -0.051450998f, -0.012993679f, 0.021135861f, 0.058727216f,
-    0.105848536f, -0.11207385f, -0.08335689f, -0.048542723f, -0.023198519f, 0.0039304253f, 0.037778318f,
-    0.07813917f, 0.13106476f, -0.17849164f, -0.120988995f, -0.078016765f, -0.043093704f, -0.016565649f,
-    0.015182641f, 0.050754096f, 0.09595712f, -0.2213262f, -0.13407415f, -0.065785654f, -0.013291034f,
-    0.032098345f, 0.07478225f, 0.12431934f, 0.19174045f, -0.095454164f, -0.051898945f, -0.015116375f,
-    -0.012596778f, 0.018636847f, 0.05006925f, 0.087654814f, 0.13754296f, -0.15254061f, -0.09576059f,
-    -0.052086458f, -0.01596074f, 0.017607626f, 0.04778498f, 0.08950204f, 0.14901252f, -0.26057002f,
-    -0.12472382f, -0.074396215f, -0.03764066f, 0.0011168446f, 0.061569117f, 0.10793752f, 0.19771695f,
-    -0.08661132f, -0.045195263f, -0.016098704f, 0.012780116f, 0.040476497f, 0.074102715f, 0.074102715f,
-    0.1263553f, -0.14047913f, -0.059587404f, -0.016261123f, 0.019801628f, 0.053541403f, 0.096650146f,
-    0.1500549f, 0.21051759f, -0.22986396f, -0.11964334f, -0.07266585f, -0.026522418f, 0.018169926f,
-    0.058630653f, 0.100647695f, 0.15919648f, -0.13251697f, -0.077567816f, -0.042766172f, -0.011389967f,
-    0.01831755f, 0.05304656f, 0.09620367f, 0.15567583f, -0.119819686f, -0.06772876f, -0.028123451f,
-    0.0087624f, 0.014405836f, 0.048829112f, 0.08422175f, 0.13823749f, -0.16379014f, -0.08956941f,
-    -0.041652776f, 0.008921398f, 0.05473602f, 0.10037984f, 0.16022855f, 0.23457925f, -0.115844205f,
-    -0.05939626f, -0.020390417f, 0.01374377f, 0.044976473f, 0.07873563f, 0.12207942f, 0.1841272f,
-    -0.19048831f, -0.07587487f, -0.0322058f, -0.00011795067f, 0.02721784f, 0.04380719f, 0.07886723f,
-    0.13193911f, -0.13935551f, -0.092902906f, -0.052706074f, -0.017797327f, 0.015312965f, 0.056098964f,
-    0.11203423f, 0.24448302f, -0.17986591f, -0.1073858f, -0.06376371f, -0.026595421f, 0.00842492f,
-    0.04272362f, 0.08608052f, 0.15240218f, -0.10953678f, -0.057022586f, -0.012483291f, 0.024463262f,
-    0.06076792f, 0.09776234f, 0.12983681f, 0.18648379f, -0.16471463f, -0.089491285f, -0.037574016f,
-    0.004444791f, 0.039293647f, 0.07845859f, 0.12893885f, 0.23508036f};
+	-0.03699251f, -0.006363985f, 0.026264573f, 0.067378916f, 0.121981815f, -0.18648055f, -0.106522456f,
+	-0.052047577f, -0.011695214f, 0.021953275f, 0.059698727f, 0.09831437f, 0.16083933f, -0.16390342f,
+	-0.12639847f, -0.0951318f, -0.05938352f, -0.028396897f, 0.005973862f, 0.049104784f, 0.11334257f,
+	-0.25952467f, -0.079778515f, -0.036024813f, 0.0003641268f, 0.031858794f, 0.073280424f, 0.11835553f,
+	0.19738495f, -0.14218009f, -0.10224814f, -0.062498566f, -0.027066832f, 0.00393002f, 0.040693f,
+	0.08257346f, 0.14548601f, -0.18673635f, -0.13438253f, -0.088401966f, -0.05205436f, -0.02032501f,
+	0.012399545f, 0.05127183f, 0.10316186f, -0.10807011f, -0.065903045f, -0.032206114f, -0.0062006037f,
+	0.020679146f, 0.04422085f, 0.08313074f, 0.16821936f, -0.22979105f, -0.14431947f, -0.07689272f,
+	-0.02755307f, 0.009225173f, 0.046684854f, 0.08834142f, 0.13766693f, -0.22114082f, -0.12612148f,
+	-0.06890522f, -0.016128855f, 0.036919f, 0.08474852f, 0.1494002f, 0.2322998f, -0.14933491f,
+	-0.099693604f, -0.06738499f, -0.037100967f, -0.009332986f, 0.023535024f, 0.060272533f, 0.109464675f,
+	-0.20200425f, -0.07398328f, -0.038700905f, -0.01714807f, 0.011161969f, 0.04528101f, 0.08902637f,
+	0.19573534f, -0.16645233f, -0.124482535f, -0.089342155f, -0.04427387f, -0.007353691f, 0.028033108f,
+	0.066108435f, 0.15552913f, -0.22295763f, -0.059887577f, -0.018804537f, 0.020141022f, 0.059682943f,
+	0.097920544f, 0.14080113f, 0.25698325f, -0.14248224f, -0.089685425f, -0.050101686f, -0.017257255f,
+	0.011412255f, 0.040830314f, 0.07400172f, 0.11997315f, -0.18649384f, -0.113997504f, -0.067775466f,
+	-0.033394672f, 0.006586988f, 0.05312057f, 0.10433043f, 0.22344802f, -0.16138338f, -0.108194515f,
+	-0.076003f, -0.05135381f, -0.023365447f, 0.0087320795f, 0.045431953f, 0.09113002f, -0.1263044f,
+	-0.07225349f, -0.032280035f, 0.0029231994f, 0.019239848f, 0.05081419f, 0.077840395f, 0.121695265f,
+	-0.08928155f, -0.044983763f, -0.009889568f, 0.020831043f, 0.05684458f, 0.09409702f, 0.13867535f,
+	0.19084482f, -0.14182915f, -0.11380146f, -0.06904074f, -0.002002765f, 0.034864165f, 0.070399575f,
+	0.11403063f, 0.15394832f, -0.10876417f, -0.056122433f, -0.02267638f, 0.011113975f, 0.039639056f,
+	0.074084364f, 0.10155376f, 0.12540291f, -0.17693359f, -0.13940524f, -0.10049578f, -0.06796275f,
+	-0.036915872f, 0.00062823476f, 0.042142134f, 0.17906062f, -0.09253492f, -0.04290128f, -0.006311852f,
+	0.023908244f, 0.049849935f, 0.078770354f, 0.10818172f, 0.15166481f, -0.12429565f, -0.07392063f,
+	-0.029114135f, 0.0059440783f, 0.042675965f, 0.08425635f, 0.13836108f, 0.1863414f, -0.11795639f,
+	-0.07033707f, -0.034163877f, -0.0008773357f, 0.03334606f, 0.07188203f, 0.12216825f, 0.17097956f,
+	-0.18718453f, -0.14090346f, -0.097799584f, -0.059522875f, -0.019208657f, 0.03079176f, 0.09334672f,
+	0.15811224f, -0.27198875f, -0.16546582f, -0.11433405f, -0.06933013f, -0.04026183f, -0.0061146915f,
+	0.029263576f, 0.07322499f, -0.18471734f, -0.102074504f, -0.0649257f, -0.034418534f, -0.009636157f,
+	0.023043344f, 0.05751496f, 0.09905984f, -0.22826399f, -0.15946552f, -0.09913176f, -0.06585259f,
+	-0.0325209f, 0.001313243f, 0.03556729f, 0.21612854f, -0.13243781f, -0.087299444f, -0.049820945f,
+	-0.016216082f, 0.01799807f, 0.057916876f, 0.09001349f, 0.13221787f, -0.19516511f, -0.120894566f,
+	-0.076130204f, -0.051442243f, -0.029535033f, -0.0020043184f, 0.029452588f, 0.075566076f, -0.2727287f,
+	-0.15841717f, -0.105432935f, -0.06792948f, -0.024532158f, 0.014960791f, 0.054415092f, 0.101517834f,
+	-0.211536f, -0.15015371f, -0.0867679f, -0.04414934f, -0.0042129597f, 0.033762872f, 0.07589151f,
+	0.12768789f, -0.090428725f, -0.037582967f, 0.0013173596f, 0.03900247f, 0.06840049f, 0.116906695f,
+	0.16584939f, 0.25382105f, -0.13446195f, -0.07865091f, -0.039625354f, -0.0028398742f, 0.03019514f,
+	0.06799379f, 0.11850997f, 0.17521496f, -0.11350345f, -0.058599845f, -0.017512511f, 0.019431496f,
+	0.055897832f, 0.093173414f, 0.1482071f, 0.22092152f, -0.15165758f, -0.08869354f, -0.04974287f,
+	-0.01705474f, 0.013134752f, 0.04367713f, 0.07733791f, 0.12430801f, -0.09329869f, -0.04673005f,
+	-0.00045857552f, 0.042781368f, 0.07802363f, 0.11887439f, 0.16250038f, 0.28612965f, -0.1257107f,
+	-0.07786012f, -0.03843933f, -0.0075433915f, 0.025822964f, 0.066053316f, 0.12021536f, 0.18341768f,
+	-0.16079275f, -0.0492176f, -0.006114644f, 0.026215268f, 0.05699377f, 0.09813471f, 0.16080129f,
+	0.23786584f, -0.09980837f, -0.048535258f, -0.0096120685f, 0.025387142f, 0.05979822f, 0.09875251f,
+	0.14474337f, 0.20324114f, -0.1584654f, -0.09938028f, -0.061492465f, -0.03523542f, -0.0061364113f,
+	0.024916094f, 0.06037314f, 0.106796466f, -0.20557843f, -0.123237535f, -0.07734871f, -0.044549115f,
+	-0.017114898f, 0.01616654f, 0.049574375f, 0.092319444f, -0.19221115f, -0.14642999f, -0.091701314f,
+	-0.055265956f, -0.021026207f, 0.017720066f, 0.05786183f, 0.110154524f, -0.09956386f, -0.03870283f,
+	0.003052007f, 0.034851722f, 0.06256365f, 0.0962884f, 0.13979156f, 0.16582295f, -0.18026546f,
+	-0.1244831f, -0.07424377f, -0.03954519f, -0.01221123f, 0.028641058f, 0.100819774f, 0.18240699f,
+	-0.21520759f, -0.15573645f, -0.09820838f, -0.051450998f, -0.012993679f, 0.021135861f, 0.058727216f,
+	0.105848536f, -0.11207385f, -0.08335689f, -0.048542723f, -0.023198519f, 0.0039304253f, 0.037778318f,
+	0.07813917f, 0.13106476f, -0.17849164f, -0.120988995f, -0.078016765f, -0.043093704f, -0.016565649f,
+	0.015182641f, 0.050754096f, 0.09595712f, -0.2213262f, -0.13407415f, -0.065785654f, -0.013291034f,
+	0.032098345f, 0.07478225f, 0.12431934f, 0.19174045f, -0.095454164f, -0.051898945f, -0.015116375f,
+	-0.012596778f, 0.018636847f, 0.05006925f, 0.087654814f, 0.13754296f, -0.15254061f, -0.09576059f,
+	-0.052086458f, -0.01596074f, 0.017607626f, 0.04778498f, 0.08950204f, 0.14901252f, -0.26057002f,
+	-0.12472382f, -0.074396215f, -0.03764066f, 0.0011168446f, 0.061569117f, 0.10793752f, 0.19771695f,
+	-0.08661132f, -0.045195263f, -0.016098704f, 0.012780116f, 0.040476497f, 0.074102715f, 0.074102715f,
+	0.1263553f, -0.14047913f, -0.059587404f, -0.016261123f, 0.019801628f, 0.053541403f, 0.096650146f,
+	0.1500549f, 0.21051759f, -0.22986396f, -0.11964334f, -0.07266585f, -0.026522418f, 0.018169926f,
+	0.058630653f, 0.100647695f, 0.15919648f, -0.13251697f, -0.077567816f, -0.042766172f, -0.011389967f,
+	0.01831755f, 0.05304656f, 0.09620367f, 0.15567583f, -0.119819686f, -0.06772876f, -0.028123451f,
+	0.0087624f, 0.014405836f, 0.048829112f, 0.08422175f, 0.13823749f, -0.16379014f, -0.08956941f,
+	-0.041652776f, 0.008921398f, 0.05473602f, 0.10037984f, 0.16022855f, 0.23457925f, -0.115844205f,
+	-0.05939626f, -0.020390417f, 0.01374377f, 0.044976473f, 0.07873563f, 0.12207942f, 0.1841272f,
+	-0.19048831f, -0.07587487f, -0.0322058f, -0.00011795067f, 0.02721784f, 0.04380719f, 0.07886723f,
+	0.13193911f, -0.13935551f, -0.092902906f, -0.052706074f, -0.017797327f, 0.015312965f, 0.056098964f,
+	0.11203423f, 0.24448302f, -0.17986591f, -0.1073858f, -0.06376371f, -0.026595421f, 0.00842492f,
+	0.04272362f, 0.08608052f, 0.15240218f, -0.10953678f, -0.057022586f, -0.012483291f, 0.024463262f,
+	0.06076792f, 0.09776234f, 0.12983681f, 0.18648379f, -0.16471463f, -0.089491285f, -0.037574016f,
+	0.004444791f, 0.039293647f, 0.07845859f, 0.12893885f, 0.23508036f};
 
 kernel void score_tbq3_tcq_d128_tiles(device const char *q [[buffer(0)]],
-    device const char *k [[buffer(1)]], device char *scores [[buffer(3)]],
-    constant ek_push &ek_pushed [[buffer(4)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
-    uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
-    uint ek_thread [[thread_index_in_threadgroup]]) {
-    const uint k_base = ek_pushed.k_base;
-    const uint extent = ek_pushed.extent;
-    const uint cache_head_stride = ek_pushed.cache_head_stride;
-    const uint cache_batch_stride = ek_pushed.cache_batch_stride;
-    const uint row_stride = ek_pushed.row_stride;
-    const uint n_tokens = ek_pushed.n_tokens;
-    const uint splits = ek_pushed.splits;
-    const uint rows = ek_pushed.rows;
-    const uint group = ek_pushed.group;
-    const uint queries_batch_stride = ek_pushed.queries_batch_stride;
-    const uint queries_head_stride = ek_pushed.queries_head_stride;
-    const uint q_base = ek_pushed.q_base;
-    const uint position_stride = ek_pushed.position_stride;
-    const uint scores_base = ek_pushed.scores_base;
-    threadgroup char *const staged = (threadgroup char *)ek_shared;
-    constant char *const tbq3_tcq_levels = (constant char *)tbq3_tcq_levels_table;
-    threadgroup char *const exchange = (threadgroup char *)ek_shared + 4096u;
-    const uint group_y = ek_group.y;
-    const uint group_z = ek_group.z;
-    const uint group_x = ek_group.x;
-    const uint local_id = ek_thread;
-    const uint lane = ek_thread % 32u;
-    const uint groups_y = ek_groups.y;
+	device const char *k [[buffer(1)]], device char *scores [[buffer(3)]],
+	constant ek_push &ek_pushed [[buffer(4)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
+	uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
+	uint ek_thread [[thread_index_in_threadgroup]]) {
+	const uint k_base = ek_pushed.k_base;
+	const uint extent = ek_pushed.extent;
+	const uint cache_head_stride = ek_pushed.cache_head_stride;
+	const uint cache_batch_stride = ek_pushed.cache_batch_stride;
+	const uint row_stride = ek_pushed.row_stride;
+	const uint n_tokens = ek_pushed.n_tokens;
+	const uint splits = ek_pushed.splits;
+	const uint rows = ek_pushed.rows;
+	const uint group = ek_pushed.group;
+	const uint queries_batch_stride = ek_pushed.queries_batch_stride;
+	const uint position_stride = ek_pushed.position_stride;
+	const uint queries_head_stride = ek_pushed.queries_head_stride;
+	const uint q_base = ek_pushed.q_base;
+	const uint scores_base = ek_pushed.scores_base;
+	threadgroup char *const staged = (threadgroup char *)ek_shared;
+	constant char *const tbq3_tcq_levels = (constant char *)tbq3_tcq_levels_table;
+	threadgroup char *const exchange = (threadgroup char *)ek_shared + 4096u;
+	uint group_y = ek_group.y;
+	uint group_z = ek_group.z;
+	uint group_x = ek_group.x;
+	uint local_id = ek_thread;
+	uint lane = ek_thread % 32u;
+	uint groups_y = ek_groups.y;
 
-    const uint begin = k_base & 0xfu;
-    const uint memory = k_base & 0xfffffff0u;
-    const uint end = begin + extent;
-    const uint t1 = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
-    const uint first = t1 & 0xfffffffeu;
-    const uint t2 = row_stride & 0xfffffffeu;
-    const uint stride = t3 ? 52u : t2;
-    const uint n_tiles = (n_tokens + 7u) >> 3u;
-    const bool t4 = splits == 0u;
-    const uint t5 = group_x / (t4 ? 1u : splits);
-    const uint t6 = t4 ? 0u : t5;
-    const uint tile = group_x - t6 * splits;
-    const uint wanted = t6 << 2u;
-    const uint t7 = rows - 1u;
-    const uint row = (wanted < t7) ? wanted : t7;
-    const bool t8 = group == 0u;
-    const uint t9 = t8 ? 1u : group;
-    const uint t10 = row / t9;
-    const uint position = t8 ? 0u : t10;
-    const uint t11 = group_y * group;
-    const uint t12 = group_z * queries_batch_stride;
-    const uint t13 = (t11 + (row - position * group)) * queries_head_stride;
-    const uint rows_2 = q_base + ((t12 + position * position_stride + t13) << 2u);
-    const uint wanted_2 = wanted + 1u;
-    const uint row_2 = (wanted_2 < t7) ? wanted_2 : t7;
-    const uint t14 = row_2 / t9;
-    const uint position_2 = t8 ? 0u : t14;
-    const uint t15 = (t11 + (row_2 - position_2 * group)) * queries_head_stride;
-    const uint rows_3 = q_base + ((t12 + position_2 * position_stride + t15) << 2u);
-    const uint wanted_3 = wanted + 2u;
-    const uint row_3 = (wanted_3 < t7) ? wanted_3 : t7;
-    const uint t16 = row_3 / t9;
-    const uint position_3 = t8 ? 0u : t16;
-    const uint t17 = (t11 + (row_3 - position_3 * group)) * queries_head_stride;
-    const uint rows_4 = q_base + ((t12 + position_3 * position_stride + t17) << 2u);
-    const uint wanted_4 = wanted + 3u;
-    const uint row_4 = (wanted_4 < t7) ? wanted_4 : t7;
-    const uint t18 = row_4 / t9;
-    const uint position_4 = t8 ? 0u : t18;
-    const uint t19 = (t11 + (row_4 - position_4 * group)) * queries_head_stride;
-    const uint rows_5 = q_base + ((t12 + position_4 * position_stride + t19) << 2u);
-    #pragma clang loop unroll(disable)
-    for (uint i = local_id; i < 128u; i += 32u) {
-        const uint t20 = i << 2u;
-        const float loaded = ek_load_device_f32(q + (rows_2 + t20));
-        const float loaded_2 = ek_load_device_f32(q + (rows_3 + t20));
-        const float loaded_3 = ek_load_device_f32(q + (rows_4 + t20));
-        const float loaded_4 = ek_load_device_f32(q + (rows_5 + t20));
-        ek_store_threadgroup_f32(staged + t20, loaded);
-        ek_store_threadgroup_f32(staged + t20 + 512u, loaded_2);
-        ek_store_threadgroup_f32(staged + t20 + 1024u, loaded_3);
-        ek_store_threadgroup_f32(staged + t20 + 1536u, loaded_4);
-    }
-    uint4 held = uint4(0u);
-    uint4 held_2 = uint4(0u);
-    if (tile < n_tiles) {
-        const uint t21 = tile * (stride << 3u);
-        const uint start = first + t21;
-        const uint t22 = (((n_tokens > 8u) ? 8u : n_tokens) - 1u) * stride + 51u;
-        const uint t23 = first + (n_tokens - 1u) * stride - start + 51u;
-        const uint reach = (t22 < t23) ? t22 : t23;
-        const bool t24 = start + reach < (end & 0xfffffff0u);
-        uint4 held_3 = uint4(0u);
-        uint4 held_4 = uint4(0u);
-        if ((((begin + 15u) & 0xfffffff0u) <= start) && t24) {
-            const uint low = (t1 & 0xfffffff0u) + t21;
-            const uint t25 = (lane % 5u) << 4u;
-            const uint in_rows = lane / 5u * stride + ((t25 < 51u) ? t25 : 51u);
-            const uint t26 = lane << 4u;
-            const uint t27 = (start - low + reach) & 0xfffffff0u;
-            const uint t28 = low + ((t26 < t27) ? t26 : t27);
-            const uint t29 = start + ((in_rows < reach) ? in_rows : reach);
-            const uint t30 = t29 & 0xfffffff0u;
-            const uint4 held_5 = ek_load_device_u32x4(k + (memory + (t31 ? t30 : t28)));
-            uint4 held_6 = uint4(0u);
-            if (t33) {
-                const uint t34 = lane + 32u;
-                const uint t35 = (t34 % 5u) << 4u;
-                const uint in_rows_2 = t34 / 5u * stride + ((t35 < 51u) ? t35 : 51u);
-                const uint t36 = t26 + 512u;
-                const uint t37 = low + ((t36 < t27) ? t36 : t27);
-                const uint t38 = start + ((in_rows_2 < reach) ? in_rows_2 : reach);
-                const uint t39 = t38 & 0xfffffff0u;
-                const uint4 held_7 = ek_load_device_u32x4(k + (memory + (t31 ? t39 : t37)));
-                held_6 = held_7;
-            }
-            held_3 = held_5;
-            held_4 = held_6;
-        }
-        held = held_3;
-        held_2 = held_4;
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    uint first_2 = local_id;
-    #pragma clang loop unroll(disable)
-    while (true) {
-        const bool t40 = first_2 < 16u;
-        if (!t40) break;
-        float x = 0.0f;
-        float x_2 = 0.0f;
-        float x_3 = 0.0f;
-        float x_4 = 0.0f;
-        float x_5 = 0.0f;
-        float x_6 = 0.0f;
-        float x_7 = 0.0f;
-        float x_8 = 0.0f;
-        float x_9 = 0.0f;
-        float x_10 = 0.0f;
-        float x_11 = 0.0f;
-        float x_12 = 0.0f;
-        float x_13 = 0.0f;
-        float x_14 = 0.0f;
-        float x_15 = 0.0f;
-        float x_16 = 0.0f;
-        float x_17 = 0.0f;
-        float x_18 = 0.0f;
-        float x_19 = 0.0f;
-        float x_20 = 0.0f;
-        float x_21 = 0.0f;
-        float x_22 = 0.0f;
-        float x_23 = 0.0f;
-        float x_24 = 0.0f;
-        float x_25 = 0.0f;
-        float x_26 = 0.0f;
-        float x_27 = 0.0f;
-        float x_28 = 0.0f;
-        float x_29 = 0.0f;
-        float x_30 = 0.0f;
-        float x_31 = 0.0f;
-        float x_32 = 0.0f;
-        if (t40) {
-            const uint source = first_2 << 7u;
-            const float4 wide = ek_load_threadgroup_f32x4(staged + source);
-            const float4 wide_2 = ek_load_threadgroup_f32x4(staged + source + 16u);
-            const float4 wide_3 = ek_load_threadgroup_f32x4(staged + source + 32u);
-            const float4 wide_4 = ek_load_threadgroup_f32x4(staged + source + 48u);
-            const float4 wide_5 = ek_load_threadgroup_f32x4(staged + source + 64u);
-            const float4 wide_6 = ek_load_threadgroup_f32x4(staged + source + 80u);
-            const float4 wide_7 = ek_load_threadgroup_f32x4(staged + source + 96u);
-            const float4 wide_8 = ek_load_threadgroup_f32x4(staged + source + 112u);
-            x = wide.x;
-            x_2 = wide.y;
-            x_3 = wide.z;
-            x_4 = wide.w;
-            x_5 = wide_2.x;
-            x_6 = wide_2.y;
-            x_7 = wide_2.z;
-            x_8 = wide_2.w;
-            x_9 = wide_3.x;
-            x_10 = wide_3.y;
-            x_11 = wide_3.z;
-            x_12 = wide_3.w;
-            x_13 = wide_4.x;
-            x_14 = wide_4.y;
-            x_15 = wide_4.z;
-            x_16 = wide_4.w;
-            x_17 = wide_5.x;
-            x_18 = wide_5.y;
-            x_19 = wide_5.z;
-            x_20 = wide_5.w;
-            x_21 = wide_6.x;
-            x_22 = wide_6.y;
-            x_23 = wide_6.z;
-            x_24 = wide_6.w;
-            x_25 = wide_7.x;
-            x_26 = wide_7.y;
-            x_27 = wide_7.z;
-            x_28 = wide_7.w;
-            x_29 = wide_8.x;
-            x_30 = wide_8.y;
-            x_31 = wide_8.z;
-            x_32 = wide_8.w;
-        }
-        const uint t41 = first_2 & 3u;
-        const uint word = (t41 == 1u) ? 0x42f85949u : 0xe46a0359u;
-        const uint word_2 = (t41 == 2u) ? 0xa4c63bbbu : word;
-        const uint word_3 = (t41 == 3u) ? 0x49f250a9u : word_2;
-        const float x_33 = as_type<float>(as_type<uint>(x) ^ 0x80000000u);
-        const float x_34 = as_type<float>(as_type<uint>(x_2) ^ ((word_3 << 30u) & 0x80000000u));
-        const float x_35 = as_type<float>(as_type<uint>(x_4) ^ 0x80000000u);
-        const float x_36 = as_type<float>(as_type<uint>(x_5) ^ ((word_3 << 27u) & 0x80000000u));
-        const float x_37 = as_type<float>(as_type<uint>(x_6) ^ ((word_3 << 26u) & 0x80000000u));
-        const float x_38 = as_type<float>(as_type<uint>(x_7) ^ ((word_3 << 25u) & 0x80000000u));
-        const float x_39 = as_type<float>(as_type<uint>(x_8) ^ ((word_3 << 24u) & 0x80000000u));
-        const float x_40 = as_type<float>(as_type<uint>(x_9) ^ ((word_3 << 23u) & 0x80000000u));
-        const float x_41 = as_type<float>(as_type<uint>(x_10) ^ ((word_3 << 22u) & 0x80000000u));
-        const float x_42 = as_type<float>(as_type<uint>(x_12) ^ ((word_3 << 20u) & 0x80000000u));
-        const float x_43 = as_type<float>(as_type<uint>(x_13) ^ ((word_3 << 19u) & 0x80000000u));
-        const float x_44 = as_type<float>(as_type<uint>(x_14) ^ ((word_3 << 18u) & 0x80000000u));
-        const float x_45 = as_type<float>(as_type<uint>(x_15) ^ ((word_3 << 17u) & 0x80000000u));
-        const float x_46 = as_type<float>(as_type<uint>(x_18) ^ ((word_3 << 14u) & 0x80000000u));
-        const float x_47 = as_type<float>(as_type<uint>(x_19) ^ ((word_3 << 13u) & 0x80000000u));
-        const float x_48 = as_type<float>(as_type<uint>(x_20) ^ ((word_3 << 12u) & 0x80000000u));
-        const float x_49 = as_type<float>(as_type<uint>(x_21) ^ ((word_3 << 11u) & 0x80000000u));
-        const float x_50 = as_type<float>(as_type<uint>(x_22) ^ ((word_3 << 10u) & 0x80000000u));
-        const float x_51 = as_type<float>(as_type<uint>(x_23) ^ 0x80000000u);
-        const float x_52 = as_type<float>(as_type<uint>(x_24) ^ ((word_3 << 8u) & 0x80000000u));
-        const float x_53 = as_type<float>(as_type<uint>(x_25) ^ ((word_3 << 7u) & 0x80000000u));
-        const float x_54 = as_type<float>(as_type<uint>(x_26) ^ ((word_3 << 6u) & 0x80000000u));
-        const float x_55 = as_type<float>(as_type<uint>(x_27) ^ ((word_3 << 5u) & 0x80000000u));
-        const float x_56 = as_type<float>(as_type<uint>(x_28) ^ ((word_3 << 4u) & 0x80000000u));
-        const float x_57 = as_type<float>(as_type<uint>(x_30) ^ ((word_3 << 2u) & 0x80000000u));
-        const float x_58 = as_type<float>(as_type<uint>(x_31) ^ ((word_3 << 1u) & 0x80000000u));
-        const float x_59 = as_type<float>(as_type<uint>(x_32) ^ (word_3 & 0x80000000u));
-        const float x_60 = x_33 + x_34;
-        const float x_61 = x_33 - x_34;
-        const float x_62 = x_3 + x_35;
-        const float x_63 = x_3 - x_35;
-        const float x_64 = x_36 + x_37;
-        const float x_65 = x_36 - x_37;
-        const float x_66 = x_38 + x_39;
-        const float x_67 = x_38 - x_39;
-        const float x_68 = x_40 + x_41;
-        const float x_69 = x_40 - x_41;
-        const float x_70 = x_11 + x_42;
-        const float x_71 = x_11 - x_42;
-        const float x_72 = x_43 + x_44;
-        const float x_73 = x_43 - x_44;
-        const float x_74 = x_45 + x_16;
-        const float x_75 = x_45 - x_16;
-        const float x_76 = x_17 + x_46;
-        const float x_77 = x_17 - x_46;
-        const float x_78 = x_47 + x_48;
-        const float x_79 = x_47 - x_48;
-        const float x_80 = x_49 + x_50;
-        const float x_81 = x_49 - x_50;
-        const float x_82 = x_51 + x_52;
-        const float x_83 = x_51 - x_52;
-        const float x_84 = x_53 + x_54;
-        const float x_85 = x_53 - x_54;
-        const float x_86 = x_55 + x_56;
-        const float x_87 = x_55 - x_56;
-        const float x_88 = x_29 + x_57;
-        const float x_89 = x_29 - x_57;
-        const float x_90 = x_58 + x_59;
-        const float x_91 = x_58 - x_59;
-        const float x_92 = x_60 + x_62;
-        const float x_93 = x_60 - x_62;
-        const float x_94 = x_61 + x_63;
-        const float x_95 = x_61 - x_63;
-        const float x_96 = x_64 + x_66;
-        const float x_97 = x_64 - x_66;
-        const float x_98 = x_65 + x_67;
-        const float x_99 = x_65 - x_67;
-        const float x_100 = x_68 + x_70;
-        const float x_101 = x_68 - x_70;
-        const float x_102 = x_69 + x_71;
-        const float x_103 = x_69 - x_71;
-        const float x_104 = x_72 + x_74;
-        const float x_105 = x_72 - x_74;
-        const float x_106 = x_73 + x_75;
-        const float x_107 = x_73 - x_75;
-        const float x_108 = x_76 + x_78;
-        const float x_109 = x_76 - x_78;
-        const float x_110 = x_77 + x_79;
-        const float x_111 = x_77 - x_79;
-        const float x_112 = x_80 + x_82;
-        const float x_113 = x_80 - x_82;
-        const float x_114 = x_81 + x_83;
-        const float x_115 = x_81 - x_83;
-        const float x_116 = x_84 + x_86;
-        const float x_117 = x_84 - x_86;
-        const float x_118 = x_85 + x_87;
-        const float x_119 = x_85 - x_87;
-        const float x_120 = x_88 + x_90;
-        const float x_121 = x_88 - x_90;
-        const float x_122 = x_89 + x_91;
-        const float x_123 = x_89 - x_91;
-        const float x_124 = x_92 + x_96;
-        const float x_125 = x_92 - x_96;
-        const float x_126 = x_94 + x_98;
-        const float x_127 = x_94 - x_98;
-        const float x_128 = x_93 + x_97;
-        const float x_129 = x_93 - x_97;
-        const float x_130 = x_95 + x_99;
-        const float x_131 = x_95 - x_99;
-        const float x_132 = x_100 + x_104;
-        const float x_133 = x_100 - x_104;
-        const float x_134 = x_102 + x_106;
-        const float x_135 = x_102 - x_106;
-        const float x_136 = x_101 + x_105;
-        const float x_137 = x_101 - x_105;
-        const float x_138 = x_103 + x_107;
-        const float x_139 = x_103 - x_107;
-        const float x_140 = x_108 + x_112;
-        const float x_141 = x_108 - x_112;
-        const float x_142 = x_110 + x_114;
-        const float x_143 = x_110 - x_114;
-        const float x_144 = x_109 + x_113;
-        const float x_145 = x_109 - x_113;
-        const float x_146 = x_111 + x_115;
-        const float x_147 = x_111 - x_115;
-        const float x_148 = x_116 + x_120;
-        const float x_149 = x_116 - x_120;
-        const float x_150 = x_118 + x_122;
-        const float x_151 = x_118 - x_122;
-        const float x_152 = x_117 + x_121;
-        const float x_153 = x_117 - x_121;
-        const float x_154 = x_119 + x_123;
-        const float x_155 = x_119 - x_123;
-        const float x_156 = x_124 + x_132;
-        const float x_157 = x_124 - x_132;
-        const float x_158 = x_126 + x_134;
-        const float x_159 = x_126 - x_134;
-        const float x_160 = x_128 + x_136;
-        const float x_161 = x_128 - x_136;
-        const float x_162 = x_130 + x_138;
-        const float x_163 = x_130 - x_138;
-        const float x_164 = x_125 + x_133;
-        const float x_165 = x_125 - x_133;
-        const float x_166 = x_127 + x_135;
-        const float x_167 = x_127 - x_135;
-        const float x_168 = x_129 + x_137;
-        const float x_169 = x_129 - x_137;
-        const float x_170 = x_131 + x_139;
-        const float x_171 = x_131 - x_139;
-        const float x_172 = x_140 + x_148;
-        const float x_173 = x_140 - x_148;
-        const float x_174 = x_142 + x_150;
-        const float x_175 = x_142 - x_150;
-        const float x_176 = x_144 + x_152;
-        const float x_177 = x_144 - x_152;
-        const float x_178 = x_146 + x_154;
-        const float x_179 = x_146 - x_154;
-        const float x_180 = x_141 + x_149;
-        const float x_181 = x_141 - x_149;
-        const float x_182 = x_143 + x_151;
-        const float x_183 = x_143 - x_151;
-        const float x_184 = x_145 + x_153;
-        const float x_185 = x_145 - x_153;
-        const float x_186 = x_147 + x_155;
-        const float x_187 = x_147 - x_155;
-        const float x_188 = x_156 + x_172;
-        const float x_189 = x_156 - x_172;
-        const float x_190 = x_158 + x_174;
-        const float x_191 = x_158 - x_174;
-        const float x_192 = x_160 + x_176;
-        const float x_193 = x_160 - x_176;
-        const float x_194 = x_162 + x_178;
-        const float x_195 = x_162 - x_178;
-        const float x_196 = x_164 + x_180;
-        const float x_197 = x_164 - x_180;
-        const float x_198 = x_166 + x_182;
-        const float x_199 = x_166 - x_182;
-        const float x_200 = x_168 + x_184;
-        const float x_201 = x_168 - x_184;
-        const float x_202 = x_170 + x_186;
-        const float x_203 = x_170 - x_186;
-        const float x_204 = x_157 + x_173;
-        const float x_205 = x_157 - x_173;
-        const float x_206 = x_159 + x_175;
-        const float x_207 = x_159 - x_175;
-        const float x_208 = x_161 + x_177;
-        const float x_209 = x_161 - x_177;
-        const float x_210 = x_163 + x_179;
-        const float x_211 = x_163 - x_179;
-        const float x_212 = x_165 + x_181;
-        const float x_213 = x_165 - x_181;
-        const float x_214 = x_167 + x_183;
-        const float x_215 = x_167 - x_183;
-        const float x_216 = x_169 + x_185;
-        const float x_217 = x_169 - x_185;
-        const float x_218 = x_171 + x_187;
-        const float x_219 = x_171 - x_187;
-        if (t40) {
-            const uint target_ = first_2 << 7u;
-            ek_store_threadgroup_f32x4(staged + target_, float4(x_188, x_190, x_192, x_194));
-            ek_store_threadgroup_f32x4(staged + target_ + 16u, float4(x_196, x_198, x_200, x_202));
-            ek_store_threadgroup_f32x4(staged + target_ + 32u, float4(x_204, x_206, x_208, x_210));
-            ek_store_threadgroup_f32x4(staged + target_ + 48u, float4(x_212, x_214, x_216, x_218));
-            ek_store_threadgroup_f32x4(staged + target_ + 64u, float4(x_189, x_191, x_193, x_195));
-            ek_store_threadgroup_f32x4(staged + target_ + 80u, float4(x_197, x_199, x_201, x_203));
-            ek_store_threadgroup_f32x4(staged + target_ + 96u, float4(x_205, x_207, x_209, x_211));
-            ek_store_threadgroup_f32x4(staged + target_ + 112u, float4(x_213, x_215, x_217, x_219));
-        }
-        first_2 += 32u;
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    uint first_3 = local_id;
-    #pragma clang loop unroll(disable)
-    while (true) {
-        const bool t42 = first_3 < 32u;
-        if (!t42) break;
-        const uint at = (first_3 << 2u) & 0x1cu;
-        const uint at_2 = ((first_3 << 4u) & 0xffffff80u) + at;
-        float x_220 = 0.0f;
-        float x_221 = 0.0f;
-        float x_222 = 0.0f;
-        float x_223 = 0.0f;
-        float x_224 = 0.0f;
-        float x_225 = 0.0f;
-        float x_226 = 0.0f;
-        float x_227 = 0.0f;
-        float x_228 = 0.0f;
-        float x_229 = 0.0f;
-        float x_230 = 0.0f;
-        float x_231 = 0.0f;
-        float x_232 = 0.0f;
-        float x_233 = 0.0f;
-        float x_234 = 0.0f;
-        float x_235 = 0.0f;
-        if (t42) {
-            const uint source_2 = at_2 << 2u;
-            const float4 wide_9 = ek_load_threadgroup_f32x4(staged + source_2);
-            const float4 wide_10 = ek_load_threadgroup_f32x4(staged + source_2 + 128u);
-            const float4 wide_11 = ek_load_threadgroup_f32x4(staged + source_2 + 256u);
-            const float4 wide_12 = ek_load_threadgroup_f32x4(staged + source_2 + 384u);
-            x_220 = wide_9.x;
-            x_221 = wide_9.y;
-            x_222 = wide_9.z;
-            x_223 = wide_9.w;
-            x_224 = wide_10.x;
-            x_225 = wide_10.y;
-            x_226 = wide_10.z;
-            x_227 = wide_10.w;
-            x_228 = wide_11.x;
-            x_229 = wide_11.y;
-            x_230 = wide_11.z;
-            x_231 = wide_11.w;
-            x_232 = wide_12.x;
-            x_233 = wide_12.y;
-            x_234 = wide_12.z;
-            x_235 = wide_12.w;
-        }
-        const float x_236 = x_220 + x_224;
-        const float x_237 = x_220 - x_224;
-        const float x_238 = x_221 + x_225;
-        const float x_239 = x_221 - x_225;
-        const float x_240 = x_222 + x_226;
-        const float x_241 = x_222 - x_226;
-        const float x_242 = x_223 + x_227;
-        const float x_243 = x_223 - x_227;
-        const float x_244 = x_228 + x_232;
-        const float x_245 = x_228 - x_232;
-        const float x_246 = x_229 + x_233;
-        const float x_247 = x_229 - x_233;
-        const float x_248 = x_230 + x_234;
-        const float x_249 = x_230 - x_234;
-        const float x_250 = x_231 + x_235;
-        const float x_251 = x_231 - x_235;
-        const uint t43 = 0x16acee90u >> at;
-        const uint t44 = as_type<uint>((x_236 + x_244) * 0.088388346f) ^ (t43 << 31u);
-        const float x_252 = as_type<float>(t44);
-        const uint bits = as_type<uint>((x_238 + x_246) * 0.088388346f);
-        const float x_253 = as_type<float>(bits ^ ((t43 << 30u) & 0x80000000u));
-        const uint bits_2 = as_type<uint>((x_240 + x_248) * 0.088388346f);
-        const float x_254 = as_type<float>(bits_2 ^ ((t43 << 29u) & 0x80000000u));
-        const uint bits_3 = as_type<uint>((x_242 + x_250) * 0.088388346f);
-        const float x_255 = as_type<float>(bits_3 ^ ((t43 << 28u) & 0x80000000u));
-        const uint t45 = 0x3f628fdcu >> at;
-        const uint t46 = as_type<uint>((x_237 + x_245) * 0.088388346f) ^ (t45 << 31u);
-        const float x_256 = as_type<float>(t46);
-        const uint bits_4 = as_type<uint>((x_239 + x_247) * 0.088388346f);
-        const float x_257 = as_type<float>(bits_4 ^ ((t45 << 30u) & 0x80000000u));
-        const uint bits_5 = as_type<uint>((x_241 + x_249) * 0.088388346f);
-        const float x_258 = as_type<float>(bits_5 ^ ((t45 << 29u) & 0x80000000u));
-        const uint bits_6 = as_type<uint>((x_243 + x_251) * 0.088388346f);
-        const float x_259 = as_type<float>(bits_6 ^ ((t45 << 28u) & 0x80000000u));
-        const uint t47 = 0xb7a5357au >> at;
-        const uint t48 = as_type<uint>((x_236 - x_244) * 0.088388346f) ^ (t47 << 31u);
-        const float x_260 = as_type<float>(t48);
-        const uint bits_7 = as_type<uint>((x_238 - x_246) * 0.088388346f);
-        const float x_261 = as_type<float>(bits_7 ^ ((t47 << 30u) & 0x80000000u));
-        const uint bits_8 = as_type<uint>((x_240 - x_248) * 0.088388346f);
-        const float x_262 = as_type<float>(bits_8 ^ ((t47 << 29u) & 0x80000000u));
-        const uint bits_9 = as_type<uint>((x_242 - x_250) * 0.088388346f);
-        const float x_263 = as_type<float>(bits_9 ^ ((t47 << 28u) & 0x80000000u));
-        const uint t49 = 0xbea56562u >> at;
-        const uint t50 = as_type<uint>((x_237 - x_245) * 0.088388346f) ^ (t49 << 31u);
-        const float x_264 = as_type<float>(t50);
-        const uint bits_10 = as_type<uint>((x_239 - x_247) * 0.088388346f);
-        const float x_265 = as_type<float>(bits_10 ^ ((t49 << 30u) & 0x80000000u));
-        const uint bits_11 = as_type<uint>((x_241 - x_249) * 0.088388346f);
-        const float x_266 = as_type<float>(bits_11 ^ ((t49 << 29u) & 0x80000000u));
-        const uint bits_12 = as_type<uint>((x_243 - x_251) * 0.088388346f);
-        const float x_267 = as_type<float>(bits_12 ^ ((t49 << 28u) & 0x80000000u));
-        if (t42) {
-            const uint target_2 = at_2 << 2u;
-            ek_store_threadgroup_f32x4(staged + target_2, float4(x_252, x_253, x_254, x_255));
-            ek_store_threadgroup_f32x4(staged + target_2 + 128u, float4(x_256, x_257, x_258, x_259));
-            ek_store_threadgroup_f32x4(staged + target_2 + 256u, float4(x_260, x_261, x_262, x_263));
-            ek_store_threadgroup_f32x4(staged + target_2 + 384u, float4(x_264, x_265, x_266, x_267));
-        }
-        first_3 += 32u;
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    #pragma clang loop unroll(disable)
-    for (uint x_268 = local_id; x_268 < 512u; x_268 += 32u) {
-        const uint t51 = x_268 >> 2u;
-        const uint t52 = ((x_268 >> 6u) & 0x3fffff8u) + (t51 & 7u);
-        const bool t53 = t52 < 8u;
-        const uint t54 = (t53 ? t52 : 7u) << 4u;
-        const uint value = (t54 & 0xffffff80u) + ((t54 & 0x70u) + ((x_268 >> 5u) & 0xfu));
-        const uint t55 = ((((x_268 & 3u) ^ (t51 & 3u)) << 7u) + value) << 2u;
-        const float x_269 = ek_load_threadgroup_f32(staged + t55);
-        ek_store_threadgroup_f32(staged + ((x_268 << 2u) + 2048u), t53 ? x_269 : 0.0f);
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    const uint run = lane & 7u;
-    const uint t56 = lane << 4u;
-    const uint t57 = t56 & 0x70u;
-    const float4 slice = ek_load_threadgroup_f32x4(staged + t57 + 2048u);
-    const float4 slice_2 = ek_load_threadgroup_f32x4(staged + t57 + 2176u);
-    const float4 slice_3 = ek_load_threadgroup_f32x4(staged + t57 + 2304u);
-    const float4 slice_4 = ek_load_threadgroup_f32x4(staged + t57 + 2432u);
-    const float4 slice_5 = ek_load_threadgroup_f32x4(staged + t57 + 2560u);
-    const float4 slice_6 = ek_load_threadgroup_f32x4(staged + t57 + 2688u);
-    const float4 slice_7 = ek_load_threadgroup_f32x4(staged + t57 + 2816u);
-    const float4 slice_8 = ek_load_threadgroup_f32x4(staged + t57 + 2944u);
-    const float4 slice_9 = ek_load_threadgroup_f32x4(staged + t57 + 3072u);
-    const float4 slice_10 = ek_load_threadgroup_f32x4(staged + t57 + 3200u);
-    const float4 slice_11 = ek_load_threadgroup_f32x4(staged + t57 + 3328u);
-    const float4 slice_12 = ek_load_threadgroup_f32x4(staged + t57 + 3456u);
-    const float4 slice_13 = ek_load_threadgroup_f32x4(staged + t57 + 3584u);
-    const float4 slice_14 = ek_load_threadgroup_f32x4(staged + t57 + 3712u);
-    const float4 slice_15 = ek_load_threadgroup_f32x4(staged + t57 + 3840u);
-    const float4 slice_16 = ek_load_threadgroup_f32x4(staged + t57 + 3968u);
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    const uint wanted_5 = wanted + (lane & 3u);
-    const uint row_5 = (wanted_5 < t7) ? wanted_5 : t7;
-    const uint t58 = row_5 / t9;
-    const uint position_5 = t8 ? 0u : t58;
-    const uint t59 = group_z * rows * groups_y + position_5 * (group * groups_y);
-    const uint first_4 = (t59 + (t11 + (row_5 - position_5 * group))) * n_tokens;
-    const uint end_2 = (wanted_5 == row_5) ? n_tokens : 0u;
-    uint tile_2 = tile;
-    uint4 held_8 = held;
-    uint4 held_9 = held_2;
-    #pragma clang loop unroll(disable)
-    while (tile_2 < n_tiles) {
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t60 = stride << 3u;
-        const uint t61 = tile_2 * t60;
-        const uint start_2 = first + t61;
-        const uint t62 = first + (n_tokens - 1u) * stride;
-        const uint t63 = (((n_tokens > 8u) ? 8u : n_tokens) - 1u) * stride + 51u;
-        const uint t64 = t62 - start_2 + 51u;
-        const uint reach_2 = (t63 < t64) ? t63 : t64;
-        const uint t65 = (begin + 15u) & 0xfffffff0u;
-        const uint t66 = end & 0xfffffff0u;
-        if ((t65 <= start_2) && (start_2 + reach_2 < t66)) {
-            if (lane < t32) {
-                ek_store_threadgroup_u32x4(staged + t56, held_8);
-            }
-            if (lane + 32u < t32) {
-                ek_store_threadgroup_u32x4(staged + t56 + 512u, held_9);
-            }
-        } else {
-            #pragma clang loop unroll(disable)
-            for (uint i_2 = lane; i_2 < (t32 << 2u); i_2 += 32u) {
-                const uint t67 = i_2 << 2u;
-                const uint t68 = i_2 >> 2u;
-                const uint low_2 = (t1 & 0xfffffff0u) + t61;
-                const uint t69 = (t68 % 5u) << 4u;
-                const uint in_rows_3 = t68 / 5u * stride + ((t69 < 51u) ? t69 : 51u);
-                const uint t70 = t67 & 0xfffffff0u;
-                const uint t71 = (start_2 - low_2 + reach_2) & 0xfffffff0u;
-                const uint t72 = low_2 + ((t70 < t71) ? t70 : t71);
-                const uint t73 = start_2 + ((in_rows_3 < reach_2) ? in_rows_3 : reach_2);
-                const uint t74 = t73 & 0xfffffff0u;
-                const uint t75 = (t31 ? t74 : t72) + (t67 & 0xcu);
-                const uint t76 = (begin < t75) ? t75 : begin;
-                const uint t77 = end - 2u;
-                const uint word_4 = ek_load_device_u16(k + (memory + ((t76 < t77) ? t76 : t77)));
-                const uint t78 = t75 + 2u;
-                const uint t79 = (begin < t78) ? t78 : begin;
-                const uint t80 = ek_load_device_u16(k + (memory + ((t79 < t77) ? t79 : t77)));
-                ek_store_threadgroup_u32(staged + t67, word_4 | (t80 << 16u));
-            }
-        }
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint tile_3 = tile_2 + splits;
-        uint4 held_10 = held_8;
-        uint4 held_11 = held_9;
-        if (tile_3 < n_tiles) {
-            const uint t81 = tile_3 * t60;
-            const uint start_3 = first + t81;
-            const uint t82 = t62 - start_3 + 51u;
-            const uint reach_3 = (t63 < t82) ? t63 : t82;
-            uint4 held_12 = held_8;
-            uint4 held_13 = held_9;
-            if ((t65 <= start_3) && (start_3 + reach_3 < t66)) {
-                const uint low_3 = (t1 & 0xfffffff0u) + t81;
-                const uint t83 = (lane % 5u) << 4u;
-                const uint in_rows_4 = lane / 5u * stride + ((t83 < 51u) ? t83 : 51u);
-                const uint t84 = (start_3 - low_3 + reach_3) & 0xfffffff0u;
-                const uint t85 = low_3 + ((t56 < t84) ? t56 : t84);
-                const uint t86 = start_3 + ((in_rows_4 < reach_3) ? in_rows_4 : reach_3);
-                const uint t87 = t86 & 0xfffffff0u;
-                const uint4 held_14 = ek_load_device_u32x4(k + (memory + (t31 ? t87 : t85)));
-                uint4 held_15 = held_9;
-                if (t33) {
-                    const uint t88 = lane + 32u;
-                    const uint t89 = (t88 % 5u) << 4u;
-                    const uint in_rows_5 = t88 / 5u * stride + ((t89 < 51u) ? t89 : 51u);
-                    const uint t90 = t56 + 512u;
-                    const uint t91 = low_3 + ((t90 < t84) ? t90 : t84);
-                    const uint t92 = start_3 + ((in_rows_5 < reach_3) ? in_rows_5 : reach_3);
-                    const uint t93 = t92 & 0xfffffff0u;
-                    const uint4 held_16 = ek_load_device_u32x4(k + (memory + (t31 ? t93 : t91)));
-                    held_15 = held_16;
-                }
-                held_12 = held_14;
-                held_13 = held_15;
-            }
-            held_10 = held_12;
-            held_11 = held_13;
-        }
-        const uint row_6 = lane >> 3u;
-        const uint start_4 = t1 & 0xeu;
-        const uint at_3 = start_4 + row_6 * 52u;
-        const uint t94 = row_6 * 80u;
-        const uint at_4 = t94 + ((start_4 + row_6 * stride) & 0xfu);
-        const uint at_5 = t31 ? at_4 : at_3;
-        const uint t95 = (run * 48u + 16u) >> 3u;
-        const uint byte = at_5 + t95;
-        const uint words = byte & 0xfffffffcu;
-        const uint shift = (byte << 3u) & 0x18u;
-        const uint t96 = ek_load_threadgroup_u32(staged + words);
-        const uint t97 = ek_load_threadgroup_u32(staged + words + 4u);
-        const uint words_2 = ek_funnel(t96, t97, shift);
-        const uint t98 = ek_load_threadgroup_u32(staged + words + 8u);
-        const uint words_3 = ek_funnel(t97, t98, shift);
-        const float levels = ek_load_constant_f32(tbq3_tcq_levels + ((words_2 << 2u) & 0x7fcu));
-        const float levels_2 = ek_load_constant_f32(tbq3_tcq_levels + ((words_2 >> 1u) & 0x7fcu));
-        const float levels_3 = ek_load_constant_f32(tbq3_tcq_levels + ((words_2 >> 4u) & 0x7fcu));
-        const float levels_4 = ek_load_constant_f32(tbq3_tcq_levels + ((words_2 >> 7u) & 0x7fcu));
-        const float levels_5 = ek_load_constant_f32(tbq3_tcq_levels + ((words_2 >> 10u) & 0x7fcu));
-        const float levels_6 = ek_load_constant_f32(tbq3_tcq_levels + ((words_2 >> 13u) & 0x7fcu));
-        const float levels_7 = ek_load_constant_f32(tbq3_tcq_levels + ((words_2 >> 16u) & 0x7fcu));
-        const float levels_8 = ek_load_constant_f32(tbq3_tcq_levels + ((words_2 >> 19u) & 0x7fcu));
-        const float levels_9 = ek_load_constant_f32(tbq3_tcq_levels + ((ek_funnel(words_2, words_3, 24u) << 2u) & 0x7fcu));
-        const float levels_10 = ek_load_constant_f32(tbq3_tcq_levels + ((ek_funnel(words_2, words_3, 27u) << 2u) & 0x7fcu));
-        const float levels_11 = ek_load_constant_f32(tbq3_tcq_levels + ((ek_funnel(words_2, words_3, 30u) << 2u) & 0x7fcu));
-        const float levels_12 = ek_load_constant_f32(tbq3_tcq_levels + ((words_3 << 1u) & 0x7fcu));
-        const float levels_13 = ek_load_constant_f32(tbq3_tcq_levels + ((words_3 >> 2u) & 0x7fcu));
-        const float levels_14 = ek_load_constant_f32(tbq3_tcq_levels + ((words_3 >> 5u) & 0x7fcu));
-        const float levels_15 = ek_load_constant_f32(tbq3_tcq_levels + ((words_3 >> 8u) & 0x7fcu));
-        const float levels_16 = ek_load_constant_f32(tbq3_tcq_levels + ((words_3 >> 11u) & 0x7fcu));
-        const uint t99 = ek_load_threadgroup_u16(staged + at_5);
-        const float4 dot = slice * float4(levels) + slice_2 * float4(levels_2);
-        const float4 dot_2 = dot + slice_3 * float4(levels_3) + slice_4 * float4(levels_4);
-        const float4 dot_3 = dot_2 + slice_5 * float4(levels_5) + slice_6 * float4(levels_6);
-        const float4 dot_4 = dot_3 + slice_7 * float4(levels_7) + slice_8 * float4(levels_8);
-        const float4 dot_5 = dot_4 + slice_9 * float4(levels_9) + slice_10 * float4(levels_10);
-        const float4 dot_6 = dot_5 + slice_11 * float4(levels_11) + slice_12 * float4(levels_12);
-        const float4 dot_7 = dot_6 + slice_13 * float4(levels_13) + slice_14 * float4(levels_14);
-        const float4 dot_8 = dot_7 + slice_15 * float4(levels_15) + slice_16 * float4(levels_16);
-        const float4 sums = dot_8 * float4(ek_widen_half(t99));
-        const uint t100 = local_id << 2u;
-        ek_store_threadgroup_u32(exchange + t100, as_type<uint>(sums.y));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t101 = (lane ^ 1u) << 2u;
-        const uint theirs = ek_load_threadgroup_u32(exchange + t101);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        ek_store_threadgroup_u32(exchange + t100, as_type<uint>(sums.w));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint theirs_2 = ek_load_threadgroup_u32(exchange + t101);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t102 = as_type<uint>(sums.z + as_type<float>(theirs_2));
-        ek_store_threadgroup_u32(exchange + t100, t102);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t103 = (lane ^ 2u) << 2u;
-        const uint theirs_3 = ek_load_threadgroup_u32(exchange + t103);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const float partial = sums.x + as_type<float>(theirs) + as_type<float>(theirs_3);
-        const uint t104 = t94 + ((start_4 + (row_6 + 4u) * stride) & 0xfu);
-        const uint at_6 = t104 + 320u;
-        const uint at_7 = t31 ? at_6 : at_3;
-        const uint t105 = at_7 + t95;
-        const uint words_4 = (t105 & 0xfffffffcu) + t106;
-        const uint shift_2 = (t105 << 3u) & 0x18u;
-        const uint t107 = ek_load_threadgroup_u32(staged + words_4);
-        const uint t108 = ek_load_threadgroup_u32(staged + words_4 + 4u);
-        const uint words_5 = ek_funnel(t107, t108, shift_2);
-        const uint t109 = ek_load_threadgroup_u32(staged + words_4 + 8u);
-        const uint words_6 = ek_funnel(t108, t109, shift_2);
-        const float levels_17 = ek_load_constant_f32(tbq3_tcq_levels + ((words_5 << 2u) & 0x7fcu));
-        const float levels_18 = ek_load_constant_f32(tbq3_tcq_levels + ((words_5 >> 1u) & 0x7fcu));
-        const float levels_19 = ek_load_constant_f32(tbq3_tcq_levels + ((words_5 >> 4u) & 0x7fcu));
-        const float levels_20 = ek_load_constant_f32(tbq3_tcq_levels + ((words_5 >> 7u) & 0x7fcu));
-        const float levels_21 = ek_load_constant_f32(tbq3_tcq_levels + ((words_5 >> 10u) & 0x7fcu));
-        const float levels_22 = ek_load_constant_f32(tbq3_tcq_levels + ((words_5 >> 13u) & 0x7fcu));
-        const float levels_23 = ek_load_constant_f32(tbq3_tcq_levels + ((words_5 >> 16u) & 0x7fcu));
-        const float levels_24 = ek_load_constant_f32(tbq3_tcq_levels + ((words_5 >> 19u) & 0x7fcu));
-        const float levels_25 = ek_load_constant_f32(tbq3_tcq_levels + ((ek_funnel(words_5, words_6, 24u) << 2u) & 0x7fcu));
-        const float levels_26 = ek_load_constant_f32(tbq3_tcq_levels + ((ek_funnel(words_5, words_6, 27u) << 2u) & 0x7fcu));
-        const float levels_27 = ek_load_constant_f32(tbq3_tcq_levels + ((ek_funnel(words_5, words_6, 30u) << 2u) & 0x7fcu));
-        const float levels_28 = ek_load_constant_f32(tbq3_tcq_levels + ((words_6 << 1u) & 0x7fcu));
-        const float levels_29 = ek_load_constant_f32(tbq3_tcq_levels + ((words_6 >> 2u) & 0x7fcu));
-        const float levels_30 = ek_load_constant_f32(tbq3_tcq_levels + ((words_6 >> 5u) & 0x7fcu));
-        const float levels_31 = ek_load_constant_f32(tbq3_tcq_levels + ((words_6 >> 8u) & 0x7fcu));
-        const float levels_32 = ek_load_constant_f32(tbq3_tcq_levels + ((words_6 >> 11u) & 0x7fcu));
-        const uint t110 = ek_load_threadgroup_u16(staged + (at_7 + t106));
-        const float4 dot_9 = slice * float4(levels_17) + slice_2 * float4(levels_18);
-        const float4 dot_10 = dot_9 + slice_3 * float4(levels_19) + slice_4 * float4(levels_20);
-        const float4 dot_11 = dot_10 + slice_5 * float4(levels_21) + slice_6 * float4(levels_22);
-        const float4 dot_12 = dot_11 + slice_7 * float4(levels_23) + slice_8 * float4(levels_24);
-        const float4 dot_13 = dot_12 + slice_9 * float4(levels_25) + slice_10 * float4(levels_26);
-        const float4 dot_14 = dot_13 + slice_11 * float4(levels_27) + slice_12 * float4(levels_28);
-        const float4 dot_15 = dot_14 + slice_13 * float4(levels_29) + slice_14 * float4(levels_30);
-        const float4 dot_16 = dot_15 + slice_15 * float4(levels_31) + slice_16 * float4(levels_32);
-        const float4 sums_2 = dot_16 * float4(ek_widen_half(t110));
-        ek_store_threadgroup_u32(exchange + t100, as_type<uint>(sums_2.y));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint theirs_4 = ek_load_threadgroup_u32(exchange + t101);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        ek_store_threadgroup_u32(exchange + t100, as_type<uint>(sums_2.w));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint theirs_5 = ek_load_threadgroup_u32(exchange + t101);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t111 = as_type<uint>(sums_2.z + as_type<float>(theirs_5));
-        ek_store_threadgroup_u32(exchange + t100, t111);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint theirs_6 = ek_load_threadgroup_u32(exchange + t103);
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const float partial_2 = sums_2.x + as_type<float>(theirs_4) + as_type<float>(theirs_6);
-        const uint t112 = lane & 4u;
-        const bool upper = t112 != 0u;
-        ek_store_threadgroup_u32(exchange + t100, as_type<uint>(upper ? partial : partial_2));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint theirs_7 = ek_load_threadgroup_u32(exchange + ((lane ^ 4u) << 2u));
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const float partial_3 = (upper ? partial_2 : partial) + as_type<float>(theirs_7);
-        const uint token = (tile_2 << 3u) + (row_6 + t112);
-        if (token < end_2) {
-            ek_store_device_f32(scores + (scores_base + ((first_4 + token) << 2u)), partial_3);
-        }
-        tile_2 = tile_3;
-        held_8 = held_10;
-        held_9 = held_11;
-    }
+	uint begin = k_base & 0xfu;
+	uint memory = k_base & 0xfffffff0u;
+	uint end = begin + extent;
+	uint t9kh = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
+	uint first = t9kh & 0xfffffffeu;
+	uint stride = row_stride & 0xfffffffeu;
+	uint stride_5r = t2lr ? 52u : stride;
+	uint n_tiles = (n_tokens + 7u) >> 3u;
+	bool t9o3 = splits == 0u;
+	uint t7xg = group_x / (t9o3 ? 1u : splits);
+	uint t01h = t9o3 ? 0u : t7xg;
+	uint tile = group_x - t01h * splits;
+	uint wanted = t01h << 2u;
+	uint t5w3 = rows - 1u;
+	uint row = (wanted < t5w3) ? wanted : t5w3;
+	bool t1kd = group == 0u;
+	uint t9pu = t1kd ? 1u : group;
+	uint t3lx = row / t9pu;
+	uint position = t1kd ? 0u : t3lx;
+	uint t9sf = group_y * group;
+	uint t937 = group_z * queries_batch_stride;
+	uint t2yr = (t937 + position * position_stride + (t9sf + (row - position * group)) * queries_head_stride) << 2u;
+	uint rows_9e = q_base + t2yr;
+	uint wanted_4o = wanted + 1u;
+	uint row_1a = (wanted_4o < t5w3) ? wanted_4o : t5w3;
+	uint t3k5 = row_1a / t9pu;
+	uint position_31 = t1kd ? 0u : t3k5;
+	uint t37b = (t937 + position_31 * position_stride + (t9sf + (row_1a - position_31 * group)) * queries_head_stride) << 2u;
+	uint rows_1n = q_base + t37b;
+	uint wanted_15 = wanted + 2u;
+	uint row_4z = (wanted_15 < t5w3) ? wanted_15 : t5w3;
+	uint t2ur = row_4z / t9pu;
+	uint position_7b = t1kd ? 0u : t2ur;
+	uint t661 = (t937 + position_7b * position_stride + (t9sf + (row_4z - position_7b * group)) * queries_head_stride) << 2u;
+	uint rows_2y = q_base + t661;
+	uint wanted_8k = wanted + 3u;
+	uint row_2h = (wanted_8k < t5w3) ? wanted_8k : t5w3;
+	uint t7rn = row_2h / t9pu;
+	uint position_86 = t1kd ? 0u : t7rn;
+	uint t3yd = (t937 + position_86 * position_stride + (t9sf + (row_2h - position_86 * group)) * queries_head_stride) << 2u;
+	uint rows_3f = q_base + t3yd;
+	#pragma clang loop unroll(disable)
+	for (uint i = local_id; i < 128u; i += 32u) {
+		uint t5bt = i << 2u;
+		float loaded = ek_load_device_f32(q + (rows_9e + t5bt));
+		float loaded_74 = ek_load_device_f32(q + (rows_1n + t5bt));
+		float loaded_6c = ek_load_device_f32(q + (rows_2y + t5bt));
+		float loaded_0d = ek_load_device_f32(q + (rows_3f + t5bt));
+		ek_store_threadgroup_f32(staged + t5bt, loaded);
+		ek_store_threadgroup_f32(staged + t5bt + 512u, loaded_74);
+		ek_store_threadgroup_f32(staged + t5bt + 1024u, loaded_6c);
+		ek_store_threadgroup_f32(staged + t5bt + 1536u, loaded_0d);
+	}
+	uint4 prefetched = uint4(0u);
+	uint4 prefetched_6d = uint4(0u);
+	if (tile < n_tiles) {
+		uint t667 = tile * (stride_5r << 3u);
+		uint start = first + t667;
+		uint t5z3 = (((n_tokens > 8u) ? 8u : n_tokens) - 1u) * stride_5r + 51u;
+		uint t8fi = first + (n_tokens - 1u) * stride_5r - start + 51u;
+		uint reach = (t5z3 < t8fi) ? t5z3 : t8fi;
+		bool t4g0 = start + reach < (end & 0xfffffff0u);
+		uint4 prefetched_9x = uint4(0u);
+		uint4 prefetched_46 = uint4(0u);
+		if ((((begin + 15u) & 0xfffffff0u) <= start) && t4g0) {
+			uint low = (t9kh & 0xfffffff0u) + t667;
+			uint t3t4 = (lane % 5u) << 4u;
+			uint in_rows = lane / 5u * stride_5r + ((t3t4 < 51u) ? t3t4 : 51u);
+			uint t3zk = lane << 4u;
+			uint t4e8 = (start - low + reach) & 0xfffffff0u;
+			uint t233 = low + ((t3zk < t4e8) ? t3zk : t4e8);
+			uint t4b4 = (start + ((in_rows < reach) ? in_rows : reach)) & 0xfffffff0u;
+			uint4 prefetched_4d = ek_load_device_u32x4(k + (memory + (t1hs ? t4b4 : t233)));
+			uint4 prefetched_7j = uint4(0u);
+			if (t6h9) {
+				uint t4yh = lane + 32u;
+				uint t2d4 = (t4yh % 5u) << 4u;
+				uint in_rows_26 = t4yh / 5u * stride_5r + ((t2d4 < 51u) ? t2d4 : 51u);
+				uint t8fu = t3zk + 512u;
+				uint t3es = low + ((t8fu < t4e8) ? t8fu : t4e8);
+				uint t3mt = (start + ((in_rows_26 < reach) ? in_rows_26 : reach)) & 0xfffffff0u;
+				uint4 prefetched_19 = ek_load_device_u32x4(k + (memory + (t1hs ? t3mt : t3es)));
+				prefetched_7j = prefetched_19;
+			}
+			prefetched_9x = prefetched_4d;
+			prefetched_46 = prefetched_7j;
+		}
+		prefetched = prefetched_9x;
+		prefetched_6d = prefetched_46;
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	uint first_1x = local_id;
+	#pragma clang loop unroll(disable)
+	while (true) {
+		bool t7eh = first_1x < 16u;
+		if (!t7eh) break;
+		float x = 0.0f;
+		float x_29 = 0.0f;
+		float x_4t = 0.0f;
+		float x_8u = 0.0f;
+		float x_8v = 0.0f;
+		float x_1i = 0.0f;
+		float x_5s = 0.0f;
+		float x_5d = 0.0f;
+		float x_1y = 0.0f;
+		float x_61 = 0.0f;
+		float x_1x = 0.0f;
+		float x_1z = 0.0f;
+		float x_04 = 0.0f;
+		float x_6r = 0.0f;
+		float x_2d = 0.0f;
+		float x_14 = 0.0f;
+		float x_4m = 0.0f;
+		float x_7m = 0.0f;
+		float x_22 = 0.0f;
+		float x_9r = 0.0f;
+		float x_5g = 0.0f;
+		float x_50 = 0.0f;
+		float x_98 = 0.0f;
+		float x_3m = 0.0f;
+		float x_07 = 0.0f;
+		float x_1n = 0.0f;
+		float x_3v = 0.0f;
+		float x_09 = 0.0f;
+		float x_5h = 0.0f;
+		float x_7x = 0.0f;
+		float x_1u = 0.0f;
+		float x_1f = 0.0f;
+		if (t7eh) {
+			uint source = first_1x << 7u;
+			float4 wide = ek_load_threadgroup_f32x4(staged + source);
+			float4 wide_3z = ek_load_threadgroup_f32x4(staged + source + 16u);
+			float4 wide_89 = ek_load_threadgroup_f32x4(staged + source + 32u);
+			float4 wide_9w = ek_load_threadgroup_f32x4(staged + source + 48u);
+			float4 wide_87 = ek_load_threadgroup_f32x4(staged + source + 64u);
+			float4 wide_6s = ek_load_threadgroup_f32x4(staged + source + 80u);
+			float4 wide_2t = ek_load_threadgroup_f32x4(staged + source + 96u);
+			float4 wide_8c = ek_load_threadgroup_f32x4(staged + source + 112u);
+			x = wide.x;
+			x_29 = wide.y;
+			x_4t = wide.z;
+			x_8u = wide.w;
+			x_8v = wide_3z.x;
+			x_1i = wide_3z.y;
+			x_5s = wide_3z.z;
+			x_5d = wide_3z.w;
+			x_1y = wide_89.x;
+			x_61 = wide_89.y;
+			x_1x = wide_89.z;
+			x_1z = wide_89.w;
+			x_04 = wide_9w.x;
+			x_6r = wide_9w.y;
+			x_2d = wide_9w.z;
+			x_14 = wide_9w.w;
+			x_4m = wide_87.x;
+			x_7m = wide_87.y;
+			x_22 = wide_87.z;
+			x_9r = wide_87.w;
+			x_5g = wide_6s.x;
+			x_50 = wide_6s.y;
+			x_98 = wide_6s.z;
+			x_3m = wide_6s.w;
+			x_07 = wide_2t.x;
+			x_1n = wide_2t.y;
+			x_3v = wide_2t.z;
+			x_09 = wide_2t.w;
+			x_5h = wide_8c.x;
+			x_7x = wide_8c.y;
+			x_1u = wide_8c.z;
+			x_1f = wide_8c.w;
+		}
+		uint t6ya = first_1x & 3u;
+		uint word = (t6ya == 1u) ? 0x42f85949u : 0xe46a0359u;
+		uint word_2p = (t6ya == 2u) ? 0xa4c63bbbu : word;
+		uint word_84 = (t6ya == 3u) ? 0x49f250a9u : word_2p;
+		float x_9p = as_type<float>(as_type<uint>(x) ^ 0x80000000u);
+		float x_16 = as_type<float>(as_type<uint>(x_29) ^ ((word_84 << 30u) & 0x80000000u));
+		float x_8a = as_type<float>(as_type<uint>(x_8u) ^ 0x80000000u);
+		float x_01 = as_type<float>(as_type<uint>(x_8v) ^ ((word_84 << 27u) & 0x80000000u));
+		float x_96 = as_type<float>(as_type<uint>(x_1i) ^ ((word_84 << 26u) & 0x80000000u));
+		float x_6d = as_type<float>(as_type<uint>(x_5s) ^ ((word_84 << 25u) & 0x80000000u));
+		float x_6m = as_type<float>(as_type<uint>(x_5d) ^ ((word_84 << 24u) & 0x80000000u));
+		float x_6w = as_type<float>(as_type<uint>(x_1y) ^ ((word_84 << 23u) & 0x80000000u));
+		float x_73 = as_type<float>(as_type<uint>(x_61) ^ ((word_84 << 22u) & 0x80000000u));
+		float x_4s = as_type<float>(as_type<uint>(x_1z) ^ ((word_84 << 20u) & 0x80000000u));
+		float x_6x = as_type<float>(as_type<uint>(x_04) ^ ((word_84 << 19u) & 0x80000000u));
+		float x_23 = as_type<float>(as_type<uint>(x_6r) ^ ((word_84 << 18u) & 0x80000000u));
+		float x_78 = as_type<float>(as_type<uint>(x_2d) ^ ((word_84 << 17u) & 0x80000000u));
+		float x_1p = as_type<float>(as_type<uint>(x_7m) ^ ((word_84 << 14u) & 0x80000000u));
+		float x_17 = as_type<float>(as_type<uint>(x_22) ^ ((word_84 << 13u) & 0x80000000u));
+		float x_9l = as_type<float>(as_type<uint>(x_9r) ^ ((word_84 << 12u) & 0x80000000u));
+		float x_26 = as_type<float>(as_type<uint>(x_5g) ^ ((word_84 << 11u) & 0x80000000u));
+		float x_2c = as_type<float>(as_type<uint>(x_50) ^ ((word_84 << 10u) & 0x80000000u));
+		float x_28 = as_type<float>(as_type<uint>(x_98) ^ 0x80000000u);
+		float x_30r = as_type<float>(as_type<uint>(x_3m) ^ ((word_84 << 8u) & 0x80000000u));
+		float x_4l = as_type<float>(as_type<uint>(x_07) ^ ((word_84 << 7u) & 0x80000000u));
+		float x_56 = as_type<float>(as_type<uint>(x_1n) ^ ((word_84 << 6u) & 0x80000000u));
+		float x_0f = as_type<float>(as_type<uint>(x_3v) ^ ((word_84 << 5u) & 0x80000000u));
+		float x_6l = as_type<float>(as_type<uint>(x_09) ^ ((word_84 << 4u) & 0x80000000u));
+		float x_9b = as_type<float>(as_type<uint>(x_7x) ^ ((word_84 << 2u) & 0x80000000u));
+		float x_7w = as_type<float>(as_type<uint>(x_1u) ^ ((word_84 << 1u) & 0x80000000u));
+		float x_8k = as_type<float>(as_type<uint>(x_1f) ^ (word_84 & 0x80000000u));
+		float x_2l = x_9p + x_16;
+		float x_4g = x_9p - x_16;
+		float x_3u = x_4t + x_8a;
+		float x_7s = x_4t - x_8a;
+		float x_1c = x_01 + x_96;
+		float x_6t = x_01 - x_96;
+		float x_5m = x_6d + x_6m;
+		float x_4r = x_6d - x_6m;
+		float x_5j = x_6w + x_73;
+		float x_67 = x_6w - x_73;
+		float x_7a = x_1x + x_4s;
+		float x_16l = x_1x - x_4s;
+		float x_3a = x_6x + x_23;
+		float x_3b = x_6x - x_23;
+		float x_2a = x_78 + x_14;
+		float x_3q = x_78 - x_14;
+		float x_3c = x_4m + x_1p;
+		float x_1jg = x_4m - x_1p;
+		float x_3o = x_17 + x_9l;
+		float x_0t = x_17 - x_9l;
+		float x_7e = x_26 + x_2c;
+		float x_4a = x_26 - x_2c;
+		float x_70 = x_28 + x_30r;
+		float x_5vz = x_28 - x_30r;
+		float x_4z = x_4l + x_56;
+		float x_1a = x_4l - x_56;
+		float x_4q = x_0f + x_6l;
+		float x_3t = x_0f - x_6l;
+		float x_5f = x_5h + x_9b;
+		float x_7p = x_5h - x_9b;
+		float x_6y = x_7w + x_8k;
+		float x_2x = x_7w - x_8k;
+		float x_4u = x_2l + x_3u;
+		float x_0o = x_2l - x_3u;
+		float x_2b = x_4g + x_7s;
+		float x_9i = x_4g - x_7s;
+		float x_6i = x_1c + x_5m;
+		float x_9u = x_1c - x_5m;
+		float x_90 = x_6t + x_4r;
+		float x_8i = x_6t - x_4r;
+		float x_62 = x_5j + x_7a;
+		float x_2m = x_5j - x_7a;
+		float x_6o = x_67 + x_16l;
+		float x_36 = x_67 - x_16l;
+		float x_3r = x_3a + x_2a;
+		float x_71 = x_3a - x_2a;
+		float x_2w = x_3b + x_3q;
+		float x_7b = x_3b - x_3q;
+		float x_43 = x_3c + x_3o;
+		float x_9t = x_3c - x_3o;
+		float x_27 = x_1jg + x_0t;
+		float x_5z = x_1jg - x_0t;
+		float x_6do = x_7e + x_70;
+		float x_05 = x_7e - x_70;
+		float x_5r = x_4a + x_5vz;
+		float x_34 = x_4a - x_5vz;
+		float x_6s = x_4z + x_4q;
+		float x_5a = x_4z - x_4q;
+		float x_2y = x_1a + x_3t;
+		float x_21 = x_1a - x_3t;
+		float x_3rx = x_5f + x_6y;
+		float x_46 = x_5f - x_6y;
+		float x_6ay = x_7p + x_2x;
+		float x_8g = x_7p - x_2x;
+		float x_3k = x_4u + x_6i;
+		float x_62d = x_4u - x_6i;
+		float x_5e = x_2b + x_90;
+		float x_0ou = x_2b - x_90;
+		float x_19 = x_0o + x_9u;
+		float x_4cx = x_0o - x_9u;
+		float x_77 = x_9i + x_8i;
+		float x_30 = x_9i - x_8i;
+		float x_2n = x_62 + x_3r;
+		float x_7t = x_62 - x_3r;
+		float x_3h = x_6o + x_2w;
+		float x_36u = x_6o - x_2w;
+		float x_74 = x_2m + x_71;
+		float x_2o = x_2m - x_71;
+		float x_0j = x_36 + x_7b;
+		float x_6a = x_36 - x_7b;
+		float x_6h = x_43 + x_6do;
+		float x_1g2 = x_43 - x_6do;
+		float x_4o = x_27 + x_5r;
+		float x_5p = x_27 - x_5r;
+		float x_42 = x_9t + x_05;
+		float x_7g = x_9t - x_05;
+		float x_5w = x_5z + x_34;
+		float x_7q = x_5z - x_34;
+		float x_0m = x_6s + x_3rx;
+		float x_95 = x_6s - x_3rx;
+		float x_4n = x_2y + x_6ay;
+		float x_2g = x_2y - x_6ay;
+		float x_6yj = x_5a + x_46;
+		float x_0eh = x_5a - x_46;
+		float x_5k = x_21 + x_8g;
+		float x_7y = x_21 - x_8g;
+		float x_6g = x_3k + x_2n;
+		float x_0w = x_3k - x_2n;
+		float x_82 = x_5e + x_3h;
+		float x_2q = x_5e - x_3h;
+		float x_1j = x_19 + x_74;
+		float x_3jz = x_19 - x_74;
+		float x_3x = x_77 + x_0j;
+		float x_0u = x_77 - x_0j;
+		float x_9g = x_62d + x_7t;
+		float x_38 = x_62d - x_7t;
+		float x_9oz = x_0ou + x_36u;
+		float x_37 = x_0ou - x_36u;
+		float x_3f = x_4cx + x_2o;
+		float x_44q = x_4cx - x_2o;
+		float x_15i = x_30 + x_6a;
+		float x_5in = x_30 - x_6a;
+		float x_8j = x_6h + x_0m;
+		float x_1t = x_6h - x_0m;
+		float x_6q = x_4o + x_4n;
+		float x_8t = x_4o - x_4n;
+		float x_4p = x_42 + x_6yj;
+		float x_6e = x_42 - x_6yj;
+		float x_8r = x_5w + x_5k;
+		float x_4i = x_5w - x_5k;
+		float x_8q = x_1g2 + x_95;
+		float x_94 = x_1g2 - x_95;
+		float x_60 = x_5p + x_2g;
+		float x_9v = x_5p - x_2g;
+		float x_2z8 = x_7g + x_0eh;
+		float x_682 = x_7g - x_0eh;
+		float x_88 = x_7q + x_7y;
+		float x_4au = x_7q - x_7y;
+		float x_8c = x_6g + x_8j;
+		float x_20 = x_6g - x_8j;
+		float x_8p = x_82 + x_6q;
+		float x_7z = x_82 - x_6q;
+		float x_8e = x_1j + x_4p;
+		float x_6zt = x_1j - x_4p;
+		float x_11u = x_3x + x_8r;
+		float x_4r3 = x_3x - x_8r;
+		float x_1h = x_9g + x_8q;
+		float x_8n = x_9g - x_8q;
+		float x_0v5 = x_9oz + x_60;
+		float x_4gl = x_9oz - x_60;
+		float x_9j = x_3f + x_2z8;
+		float x_44 = x_3f - x_2z8;
+		float x_13 = x_15i + x_88;
+		float x_9ja = x_15i - x_88;
+		float x_5i5 = x_0w + x_1t;
+		float x_28n = x_0w - x_1t;
+		float x_97f = x_2q + x_8t;
+		float x_4ix = x_2q - x_8t;
+		float x_2e = x_3jz + x_6e;
+		float x_4el = x_3jz - x_6e;
+		float x_5t = x_0u + x_4i;
+		float x_18r = x_0u - x_4i;
+		float x_55 = x_38 + x_94;
+		float x_53 = x_38 - x_94;
+		float x_5y = x_37 + x_9v;
+		float x_5am = x_37 - x_9v;
+		float x_8x = x_44q + x_682;
+		float x_0d = x_44q - x_682;
+		float x_0l = x_5in + x_4au;
+		float x_91 = x_5in - x_4au;
+		if (t7eh) {
+			uint target_ = first_1x << 7u;
+			ek_store_threadgroup_f32x4(staged + target_, float4(x_8c, x_8p, x_8e, x_11u));
+			ek_store_threadgroup_f32x4(staged + target_ + 16u, float4(x_1h, x_0v5, x_9j, x_13));
+			ek_store_threadgroup_f32x4(staged + target_ + 32u, float4(x_5i5, x_97f, x_2e, x_5t));
+			ek_store_threadgroup_f32x4(staged + target_ + 48u, float4(x_55, x_5y, x_8x, x_0l));
+			ek_store_threadgroup_f32x4(staged + target_ + 64u, float4(x_20, x_7z, x_6zt, x_4r3));
+			ek_store_threadgroup_f32x4(staged + target_ + 80u, float4(x_8n, x_4gl, x_44, x_9ja));
+			ek_store_threadgroup_f32x4(staged + target_ + 96u, float4(x_28n, x_4ix, x_4el, x_18r));
+			ek_store_threadgroup_f32x4(staged + target_ + 112u, float4(x_53, x_5am, x_0d, x_91));
+		}
+		first_1x += 32u;
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	uint first_4l = local_id;
+	#pragma clang loop unroll(disable)
+	while (true) {
+		bool t5lt = first_4l < 32u;
+		if (!t5lt) break;
+		uint at = (first_4l << 2u) & 0x1cu;
+		uint at_9z = ((first_4l << 4u) & 0xffffff80u) + at;
+		float x_9m = 0.0f;
+		float x_4x = 0.0f;
+		float x_0a = 0.0f;
+		float x_0h = 0.0f;
+		float x_9s = 0.0f;
+		float x_664 = 0.0f;
+		float x_2r = 0.0f;
+		float x_45 = 0.0f;
+		float x_6v = 0.0f;
+		float x_9xf = 0.0f;
+		float x_9ew = 0.0f;
+		float x_70h = 0.0f;
+		float x_9w = 0.0f;
+		float x_4zo = 0.0f;
+		float x_12l = 0.0f;
+		float x_19e = 0.0f;
+		if (t5lt) {
+			uint source_66 = at_9z << 2u;
+			float4 wide_0b = ek_load_threadgroup_f32x4(staged + source_66);
+			float4 wide_66 = ek_load_threadgroup_f32x4(staged + source_66 + 128u);
+			float4 wide_2l = ek_load_threadgroup_f32x4(staged + source_66 + 256u);
+			float4 wide_30 = ek_load_threadgroup_f32x4(staged + source_66 + 384u);
+			x_9m = wide_0b.x;
+			x_4x = wide_0b.y;
+			x_0a = wide_0b.z;
+			x_0h = wide_0b.w;
+			x_9s = wide_66.x;
+			x_664 = wide_66.y;
+			x_2r = wide_66.z;
+			x_45 = wide_66.w;
+			x_6v = wide_2l.x;
+			x_9xf = wide_2l.y;
+			x_9ew = wide_2l.z;
+			x_70h = wide_2l.w;
+			x_9w = wide_30.x;
+			x_4zo = wide_30.y;
+			x_12l = wide_30.z;
+			x_19e = wide_30.w;
+		}
+		float x_4k = x_9m + x_9s;
+		float x_75v = x_9m - x_9s;
+		float x_9c = x_4x + x_664;
+		float x_00 = x_4x - x_664;
+		float x_6n = x_0a + x_2r;
+		float x_7n = x_0a - x_2r;
+		float x_7c = x_0h + x_45;
+		float x_3n = x_0h - x_45;
+		float x_1m = x_6v + x_9w;
+		float x_2t = x_6v - x_9w;
+		float x_0i = x_9xf + x_4zo;
+		float x_1w = x_9xf - x_4zo;
+		float x_11x = x_9ew + x_12l;
+		float x_7i = x_9ew - x_12l;
+		float x_87 = x_70h + x_19e;
+		float x_6tn = x_70h - x_19e;
+		uint t8gh = 0x16acee90u >> at;
+		float x_6k = as_type<float>(as_type<uint>((x_4k + x_1m) * 0.088388346f) ^ (t8gh << 31u));
+		float x_1d = as_type<float>(as_type<uint>((x_9c + x_0i) * 0.088388346f) ^ ((t8gh << 30u) & 0x80000000u));
+		float x_6vo = as_type<float>(as_type<uint>((x_6n + x_11x) * 0.088388346f) ^ ((t8gh << 29u) & 0x80000000u));
+		float x_4e = as_type<float>(as_type<uint>((x_7c + x_87) * 0.088388346f) ^ ((t8gh << 28u) & 0x80000000u));
+		uint t5xh = 0x3f628fdcu >> at;
+		float x_2v = as_type<float>(as_type<uint>((x_75v + x_2t) * 0.088388346f) ^ (t5xh << 31u));
+		float x_8o = as_type<float>(as_type<uint>((x_00 + x_1w) * 0.088388346f) ^ ((t5xh << 30u) & 0x80000000u));
+		float x_24 = as_type<float>(as_type<uint>((x_7n + x_7i) * 0.088388346f) ^ ((t5xh << 29u) & 0x80000000u));
+		float x_62j = as_type<float>(as_type<uint>((x_3n + x_6tn) * 0.088388346f) ^ ((t5xh << 28u) & 0x80000000u));
+		uint t311 = 0xb7a5357au >> at;
+		float x_0e = as_type<float>(as_type<uint>((x_4k - x_1m) * 0.088388346f) ^ (t311 << 31u));
+		float x_69 = as_type<float>(as_type<uint>((x_9c - x_0i) * 0.088388346f) ^ ((t311 << 30u) & 0x80000000u));
+		float x_68 = as_type<float>(as_type<uint>((x_6n - x_11x) * 0.088388346f) ^ ((t311 << 29u) & 0x80000000u));
+		float x_4w = as_type<float>(as_type<uint>((x_7c - x_87) * 0.088388346f) ^ ((t311 << 28u) & 0x80000000u));
+		uint t1ht = 0xbea56562u >> at;
+		float x_8s = as_type<float>(as_type<uint>((x_75v - x_2t) * 0.088388346f) ^ (t1ht << 31u));
+		float x_3d = as_type<float>(as_type<uint>((x_00 - x_1w) * 0.088388346f) ^ ((t1ht << 30u) & 0x80000000u));
+		float x_3jn = as_type<float>(as_type<uint>((x_7n - x_7i) * 0.088388346f) ^ ((t1ht << 29u) & 0x80000000u));
+		float x_84u = as_type<float>(as_type<uint>((x_3n - x_6tn) * 0.088388346f) ^ ((t1ht << 28u) & 0x80000000u));
+		if (t5lt) {
+			uint target_9w = at_9z << 2u;
+			ek_store_threadgroup_f32x4(staged + target_9w, float4(x_6k, x_1d, x_6vo, x_4e));
+			ek_store_threadgroup_f32x4(staged + target_9w + 128u, float4(x_2v, x_8o, x_24, x_62j));
+			ek_store_threadgroup_f32x4(staged + target_9w + 256u, float4(x_0e, x_69, x_68, x_4w));
+			ek_store_threadgroup_f32x4(staged + target_9w + 384u, float4(x_8s, x_3d, x_3jn, x_84u));
+		}
+		first_4l += 32u;
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	#pragma clang loop unroll(disable)
+	for (uint x_28w = local_id; x_28w < 512u; x_28w += 32u) {
+		uint t0o8 = x_28w >> 2u;
+		uint t4f6 = ((x_28w >> 6u) & 0x3fffff8u) + (t0o8 & 7u);
+		bool t8kn = t4f6 < 8u;
+		uint t85g = (t8kn ? t4f6 : 7u) << 4u;
+		uint value = (t85g & 0xffffff80u) + ((t85g & 0x70u) + ((x_28w >> 5u) & 0xfu));
+		float x_1q = ek_load_threadgroup_f32(staged + (((((x_28w & 3u) ^ (t0o8 & 3u)) << 7u) + value) << 2u));
+		ek_store_threadgroup_f32(staged + ((x_28w << 2u) + 2048u), t8kn ? x_1q : 0.0f);
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	uint run = lane & 7u;
+	uint t6i9 = lane << 4u;
+	uint t1gn = t6i9 & 0x70u;
+	float4 fragment_ = ek_load_threadgroup_f32x4(staged + t1gn + 2048u);
+	float4 fragment_3h = ek_load_threadgroup_f32x4(staged + t1gn + 2176u);
+	float4 fragment_9g = ek_load_threadgroup_f32x4(staged + t1gn + 2304u);
+	float4 fragment_9v = ek_load_threadgroup_f32x4(staged + t1gn + 2432u);
+	float4 fragment_4o = ek_load_threadgroup_f32x4(staged + t1gn + 2560u);
+	float4 fragment_10 = ek_load_threadgroup_f32x4(staged + t1gn + 2688u);
+	float4 fragment_27 = ek_load_threadgroup_f32x4(staged + t1gn + 2816u);
+	float4 fragment_9i = ek_load_threadgroup_f32x4(staged + t1gn + 2944u);
+	float4 fragment_7m = ek_load_threadgroup_f32x4(staged + t1gn + 3072u);
+	float4 fragment_14 = ek_load_threadgroup_f32x4(staged + t1gn + 3200u);
+	float4 fragment_2p = ek_load_threadgroup_f32x4(staged + t1gn + 3328u);
+	float4 fragment_2d = ek_load_threadgroup_f32x4(staged + t1gn + 3456u);
+	float4 fragment_58 = ek_load_threadgroup_f32x4(staged + t1gn + 3584u);
+	float4 fragment_9u = ek_load_threadgroup_f32x4(staged + t1gn + 3712u);
+	float4 fragment_8j = ek_load_threadgroup_f32x4(staged + t1gn + 3840u);
+	float4 fragment_3k = ek_load_threadgroup_f32x4(staged + t1gn + 3968u);
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	uint wanted_7x = wanted + (lane & 3u);
+	uint row_47 = (wanted_7x < t5w3) ? wanted_7x : t5w3;
+	uint t9s7 = row_47 / t9pu;
+	uint position_0m = t1kd ? 0u : t9s7;
+	uint t6gf = group_z * rows * groups_y + position_0m * (group * groups_y);
+	uint first_2y = (t6gf + (t9sf + (row_47 - position_0m * group))) * n_tokens;
+	uint end_0o = (wanted_7x == row_47) ? n_tokens : 0u;
+	uint tile_3m = tile;
+	uint4 prefetched_7p = prefetched;
+	uint4 prefetched_2s = prefetched_6d;
+	#pragma clang loop unroll(disable)
+	while (tile_3m < n_tiles) {
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint t23y = stride_5r << 3u;
+		uint t2vp = tile_3m * t23y;
+		uint start_5l = first + t2vp;
+		uint t1hi = first + (n_tokens - 1u) * stride_5r;
+		uint t6sq = (((n_tokens > 8u) ? 8u : n_tokens) - 1u) * stride_5r + 51u;
+		uint t7du = t1hi - start_5l + 51u;
+		uint reach_0p = (t6sq < t7du) ? t6sq : t7du;
+		uint t0mv = (begin + 15u) & 0xfffffff0u;
+		uint t4fp = end & 0xfffffff0u;
+		if ((t0mv <= start_5l) && (start_5l + reach_0p < t4fp)) {
+			if (lane < t6dd) {
+				ek_store_threadgroup_u32x4(staged + t6i9, prefetched_7p);
+			}
+			if (lane + 32u < t6dd) {
+				ek_store_threadgroup_u32x4(staged + t6i9 + 512u, prefetched_2s);
+			}
+		} else {
+			#pragma clang loop unroll(disable)
+			for (uint i_4j = lane; i_4j < (t6dd << 2u); i_4j += 32u) {
+				uint t2id = i_4j << 2u;
+				uint t8yv = i_4j >> 2u;
+				uint low_42 = (t9kh & 0xfffffff0u) + t2vp;
+				uint t53p = (t8yv % 5u) << 4u;
+				uint in_rows_2n = t8yv / 5u * stride_5r + ((t53p < 51u) ? t53p : 51u);
+				uint t63w = t2id & 0xfffffff0u;
+				uint t5yy = (start_5l - low_42 + reach_0p) & 0xfffffff0u;
+				uint t48j = low_42 + ((t63w < t5yy) ? t63w : t5yy);
+				uint t29y = (start_5l + ((in_rows_2n < reach_0p) ? in_rows_2n : reach_0p)) & 0xfffffff0u;
+				uint t4uk = (t1hs ? t29y : t48j) + (t2id & 0xcu);
+				uint t915 = (begin < t4uk) ? t4uk : begin;
+				uint t1xl = end - 2u;
+				uint word_1s = ek_load_device_u16(k + (memory + ((t915 < t1xl) ? t915 : t1xl)));
+				uint t1os = t4uk + 2u;
+				uint t486 = (begin < t1os) ? t1os : begin;
+				uint t8h1 = ek_load_device_u16(k + (memory + ((t486 < t1xl) ? t486 : t1xl)));
+				ek_store_threadgroup_u32(staged + t2id, word_1s | (t8h1 << 16u));
+			}
+		}
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint tile_0s = tile_3m + splits;
+		uint4 prefetched_23 = prefetched_7p;
+		uint4 prefetched_97 = prefetched_2s;
+		if (tile_0s < n_tiles) {
+			uint t2si = tile_0s * t23y;
+			uint start_06 = first + t2si;
+			uint t024 = t1hi - start_06 + 51u;
+			uint reach_2w = (t6sq < t024) ? t6sq : t024;
+			uint4 prefetched_24 = prefetched_7p;
+			uint4 prefetched_13 = prefetched_2s;
+			if ((t0mv <= start_06) && (start_06 + reach_2w < t4fp)) {
+				uint low_3x = (t9kh & 0xfffffff0u) + t2si;
+				uint t69c = (lane % 5u) << 4u;
+				uint in_rows_24 = lane / 5u * stride_5r + ((t69c < 51u) ? t69c : 51u);
+				uint t0v8 = (start_06 - low_3x + reach_2w) & 0xfffffff0u;
+				uint t8ed = low_3x + ((t6i9 < t0v8) ? t6i9 : t0v8);
+				uint t04u = (start_06 + ((in_rows_24 < reach_2w) ? in_rows_24 : reach_2w)) & 0xfffffff0u;
+				uint4 prefetched_45 = ek_load_device_u32x4(k + (memory + (t1hs ? t04u : t8ed)));
+				uint4 prefetched_63 = prefetched_2s;
+				if (t6h9) {
+					uint t6qj = lane + 32u;
+					uint t2x8 = (t6qj % 5u) << 4u;
+					uint in_rows_6k = t6qj / 5u * stride_5r + ((t2x8 < 51u) ? t2x8 : 51u);
+					uint t9h0 = t6i9 + 512u;
+					uint t3i6 = low_3x + ((t9h0 < t0v8) ? t9h0 : t0v8);
+					uint t6ir = (start_06 + ((in_rows_6k < reach_2w) ? in_rows_6k : reach_2w)) & 0xfffffff0u;
+					uint4 prefetched_1l = ek_load_device_u32x4(k + (memory + (t1hs ? t6ir : t3i6)));
+					prefetched_63 = prefetched_1l;
+				}
+				prefetched_24 = prefetched_45;
+				prefetched_13 = prefetched_63;
+			}
+			prefetched_23 = prefetched_24;
+			prefetched_97 = prefetched_13;
+		}
+		uint row_67 = lane >> 3u;
+		uint start_5m = t9kh & 0xeu;
+		uint at_2b = start_5m + row_67 * 52u;
+		uint t4ro = row_67 * 80u;
+		uint at_4v = t4ro + ((start_5m + row_67 * stride_5r) & 0xfu);
+		uint at_1p = t1hs ? at_4v : at_2b;
+		uint t4xw = (run * 48u + 16u) >> 3u;
+		uint byte = at_1p + t4xw;
+		uint words = byte & 0xfffffffcu;
+		uint shift = (byte << 3u) & 0x18u;
+		uint t1ul = ek_load_threadgroup_u32(staged + words);
+		uint t426 = ek_load_threadgroup_u32(staged + words + 4u);
+		uint words_2s = ek_funnel(t1ul, t426, shift);
+		uint t0zr = ek_load_threadgroup_u32(staged + words + 8u);
+		uint words_79 = ek_funnel(t426, t0zr, shift);
+		float levels = ek_load_constant_f32(tbq3_tcq_levels + ((words_2s << 2u) & 0x7fcu));
+		float levels_1p = ek_load_constant_f32(tbq3_tcq_levels + ((words_2s >> 1u) & 0x7fcu));
+		float levels_6b = ek_load_constant_f32(tbq3_tcq_levels + ((words_2s >> 4u) & 0x7fcu));
+		float levels_0l = ek_load_constant_f32(tbq3_tcq_levels + ((words_2s >> 7u) & 0x7fcu));
+		float levels_79 = ek_load_constant_f32(tbq3_tcq_levels + ((words_2s >> 10u) & 0x7fcu));
+		float levels_1o = ek_load_constant_f32(tbq3_tcq_levels + ((words_2s >> 13u) & 0x7fcu));
+		float levels_6d = ek_load_constant_f32(tbq3_tcq_levels + ((words_2s >> 16u) & 0x7fcu));
+		float levels_5a = ek_load_constant_f32(tbq3_tcq_levels + ((words_2s >> 19u) & 0x7fcu));
+		float levels_6q = ek_load_constant_f32(tbq3_tcq_levels + ((ek_funnel(words_2s, words_79, 24u) << 2u) & 0x7fcu));
+		float levels_11 = ek_load_constant_f32(tbq3_tcq_levels + ((ek_funnel(words_2s, words_79, 27u) << 2u) & 0x7fcu));
+		float levels_6v = ek_load_constant_f32(tbq3_tcq_levels + ((ek_funnel(words_2s, words_79, 30u) << 2u) & 0x7fcu));
+		float levels_8p = ek_load_constant_f32(tbq3_tcq_levels + ((words_79 << 1u) & 0x7fcu));
+		float levels_62 = ek_load_constant_f32(tbq3_tcq_levels + ((words_79 >> 2u) & 0x7fcu));
+		float levels_3j = ek_load_constant_f32(tbq3_tcq_levels + ((words_79 >> 5u) & 0x7fcu));
+		float levels_3s = ek_load_constant_f32(tbq3_tcq_levels + ((words_79 >> 8u) & 0x7fcu));
+		float levels_6f = ek_load_constant_f32(tbq3_tcq_levels + ((words_79 >> 11u) & 0x7fcu));
+		uint t176 = ek_load_threadgroup_u16(staged + at_1p);
+		float4 dot = fragment_ * float4(levels) + fragment_3h * float4(levels_1p);
+		float4 dot_3i = dot + fragment_9g * float4(levels_6b) + fragment_9v * float4(levels_0l);
+		float4 dot_2s = dot_3i + fragment_4o * float4(levels_79) + fragment_10 * float4(levels_1o);
+		float4 dot_6l = dot_2s + fragment_27 * float4(levels_6d) + fragment_9i * float4(levels_5a);
+		float4 dot_5e = dot_6l + fragment_7m * float4(levels_6q) + fragment_14 * float4(levels_11);
+		float4 dot_79 = dot_5e + fragment_2p * float4(levels_6v) + fragment_2d * float4(levels_8p);
+		float4 dot_1s = dot_79 + fragment_58 * float4(levels_62) + fragment_9u * float4(levels_3j);
+		float4 dot_9r = dot_1s + fragment_8j * float4(levels_3s) + fragment_3k * float4(levels_6f);
+		float4 sums = dot_9r * float4(ek_widen_half(t176));
+		uint t37r = local_id << 2u;
+		ek_store_threadgroup_u32(exchange + t37r, as_type<uint>(sums.y));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint t57c = (lane ^ 1u) << 2u;
+		uint theirs = ek_load_threadgroup_u32(exchange + t57c);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		ek_store_threadgroup_u32(exchange + t37r, as_type<uint>(sums.w));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint theirs_9y = ek_load_threadgroup_u32(exchange + t57c);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		ek_store_threadgroup_u32(exchange + t37r, as_type<uint>(sums.z + as_type<float>(theirs_9y)));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint t6qc = (lane ^ 2u) << 2u;
+		uint theirs_0b = ek_load_threadgroup_u32(exchange + t6qc);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		float partial = sums.x + as_type<float>(theirs) + as_type<float>(theirs_0b);
+		uint at_0m = t4ro + ((start_5m + (row_67 + 4u) * stride_5r) & 0xfu) + 320u;
+		uint at_3p = t1hs ? at_0m : at_2b;
+		uint t8o6 = at_3p + t4xw;
+		uint words_5j = (t8o6 & 0xfffffffcu) + t2bw;
+		uint shift_3q = (t8o6 << 3u) & 0x18u;
+		uint t5dp = ek_load_threadgroup_u32(staged + words_5j);
+		uint t0tq = ek_load_threadgroup_u32(staged + words_5j + 4u);
+		uint words_7s = ek_funnel(t5dp, t0tq, shift_3q);
+		uint t4va = ek_load_threadgroup_u32(staged + words_5j + 8u);
+		uint words_6c = ek_funnel(t0tq, t4va, shift_3q);
+		float levels_8z = ek_load_constant_f32(tbq3_tcq_levels + ((words_7s << 2u) & 0x7fcu));
+		float levels_4i = ek_load_constant_f32(tbq3_tcq_levels + ((words_7s >> 1u) & 0x7fcu));
+		float levels_7s = ek_load_constant_f32(tbq3_tcq_levels + ((words_7s >> 4u) & 0x7fcu));
+		float levels_8y = ek_load_constant_f32(tbq3_tcq_levels + ((words_7s >> 7u) & 0x7fcu));
+		float levels_41 = ek_load_constant_f32(tbq3_tcq_levels + ((words_7s >> 10u) & 0x7fcu));
+		float levels_4f = ek_load_constant_f32(tbq3_tcq_levels + ((words_7s >> 13u) & 0x7fcu));
+		float levels_5d = ek_load_constant_f32(tbq3_tcq_levels + ((words_7s >> 16u) & 0x7fcu));
+		float levels_52 = ek_load_constant_f32(tbq3_tcq_levels + ((words_7s >> 19u) & 0x7fcu));
+		float levels_2l = ek_load_constant_f32(tbq3_tcq_levels + ((ek_funnel(words_7s, words_6c, 24u) << 2u) & 0x7fcu));
+		float levels_4e = ek_load_constant_f32(tbq3_tcq_levels + ((ek_funnel(words_7s, words_6c, 27u) << 2u) & 0x7fcu));
+		float levels_7e = ek_load_constant_f32(tbq3_tcq_levels + ((ek_funnel(words_7s, words_6c, 30u) << 2u) & 0x7fcu));
+		float levels_2j = ek_load_constant_f32(tbq3_tcq_levels + ((words_6c << 1u) & 0x7fcu));
+		float levels_2q = ek_load_constant_f32(tbq3_tcq_levels + ((words_6c >> 2u) & 0x7fcu));
+		float levels_0p = ek_load_constant_f32(tbq3_tcq_levels + ((words_6c >> 5u) & 0x7fcu));
+		float levels_9a = ek_load_constant_f32(tbq3_tcq_levels + ((words_6c >> 8u) & 0x7fcu));
+		float levels_7i = ek_load_constant_f32(tbq3_tcq_levels + ((words_6c >> 11u) & 0x7fcu));
+		uint t385 = ek_load_threadgroup_u16(staged + (at_3p + t2bw));
+		float4 dot_52 = fragment_ * float4(levels_8z) + fragment_3h * float4(levels_4i);
+		float4 dot_8l = dot_52 + fragment_9g * float4(levels_7s) + fragment_9v * float4(levels_8y);
+		float4 dot_8g = dot_8l + fragment_4o * float4(levels_41) + fragment_10 * float4(levels_4f);
+		float4 dot_63 = dot_8g + fragment_27 * float4(levels_5d) + fragment_9i * float4(levels_52);
+		float4 dot_3e = dot_63 + fragment_7m * float4(levels_2l) + fragment_14 * float4(levels_4e);
+		float4 dot_5a = dot_3e + fragment_2p * float4(levels_7e) + fragment_2d * float4(levels_2j);
+		float4 dot_31 = dot_5a + fragment_58 * float4(levels_2q) + fragment_9u * float4(levels_0p);
+		float4 dot_4s = dot_31 + fragment_8j * float4(levels_9a) + fragment_3k * float4(levels_7i);
+		float4 sums_3j = dot_4s * float4(ek_widen_half(t385));
+		ek_store_threadgroup_u32(exchange + t37r, as_type<uint>(sums_3j.y));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint theirs_16 = ek_load_threadgroup_u32(exchange + t57c);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		ek_store_threadgroup_u32(exchange + t37r, as_type<uint>(sums_3j.w));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint theirs_7r = ek_load_threadgroup_u32(exchange + t57c);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		ek_store_threadgroup_u32(exchange + t37r, as_type<uint>(sums_3j.z + as_type<float>(theirs_7r)));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint theirs_0l = ek_load_threadgroup_u32(exchange + t6qc);
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		float partial_1s = sums_3j.x + as_type<float>(theirs_16) + as_type<float>(theirs_0l);
+		uint t698 = lane & 4u;
+		bool upper = t698 != 0u;
+		ek_store_threadgroup_u32(exchange + t37r, as_type<uint>(upper ? partial : partial_1s));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint theirs_3j = ek_load_threadgroup_u32(exchange + ((lane ^ 4u) << 2u));
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+		float partial_52 = (upper ? partial_1s : partial) + as_type<float>(theirs_3j);
+		uint token = (tile_3m << 3u) + (row_67 + t698);
+		if (token < end_0o) {
+			ek_store_device_f32(scores + (scores_base + ((first_2y + token) << 2u)), partial_52);
+		}
+		tile_3m = tile_0s;
+		prefetched_7p = prefetched_23;
+		prefetched_2s = prefetched_97;
+	}
 }

@@ -5,63 +5,63 @@
 #pragma METAL fp math_mode(safe)
 
 static inline uint ek_load_device_u16(device const char *at) {
-    return as_type<ushort>(*(device const uchar2 *)at);
+	return as_type<ushort>(*(device const uchar2 *)at);
 }
 
 static inline float ek_load_device_f32(device const char *at) {
-    return as_type<float>(*(device const uint *)at);
+	return as_type<float>(*(device const uint *)at);
 }
 
 static inline uint4 ek_load_device_u32x4(device const char *at) {
-    return as_type<uint4>(*(device const uint4 *)at);
+	return as_type<uint4>(*(device const uint4 *)at);
 }
 
 static inline void ek_store_device_f32(device char *at, float value) {
-    *(device uint *)at = as_type<uint>((float)value);
+	*(device uint *)at = as_type<uint>((float)value);
 }
 
 static inline uint ek_load_threadgroup_u16(threadgroup const char *at) {
-    return as_type<ushort>(*(threadgroup const uchar2 *)at);
+	return as_type<ushort>(*(threadgroup const uchar2 *)at);
 }
 
 static inline uint ek_load_threadgroup_u32(threadgroup const char *at) {
-    return as_type<uint>(*(threadgroup const uint *)at);
+	return as_type<uint>(*(threadgroup const uint *)at);
 }
 
 static inline float ek_load_threadgroup_f32(threadgroup const char *at) {
-    return as_type<float>(*(threadgroup const uint *)at);
+	return as_type<float>(*(threadgroup const uint *)at);
 }
 
 static inline float4 ek_load_threadgroup_f32x4(threadgroup const char *at) {
-    return as_type<float4>(*(threadgroup const float4 *)at);
+	return as_type<float4>(*(threadgroup const float4 *)at);
 }
 
 static inline void ek_store_threadgroup_u32(threadgroup char *at, uint value) {
-    *(threadgroup uint *)at = as_type<uint>((uint)value);
+	*(threadgroup uint *)at = as_type<uint>((uint)value);
 }
 
 static inline void ek_store_threadgroup_f32(threadgroup char *at, float value) {
-    *(threadgroup uint *)at = as_type<uint>((float)value);
+	*(threadgroup uint *)at = as_type<uint>((float)value);
 }
 
 static inline void ek_store_threadgroup_u32x4(threadgroup char *at, uint4 value) {
-    *(threadgroup uint4 *)at = as_type<uint4>((uint4)value);
+	*(threadgroup uint4 *)at = as_type<uint4>((uint4)value);
 }
 
 static inline void ek_store_threadgroup_f32x4(threadgroup char *at, float4 value) {
-    *(threadgroup float4 *)at = as_type<float4>((float4)value);
+	*(threadgroup float4 *)at = as_type<float4>((float4)value);
 }
 
 static inline float ek_load_constant_f32(constant char *at) {
-    return as_type<float>(*(constant uint *)at);
+	return as_type<float>(*(constant uint *)at);
 }
 
 static inline uint ek_funnel(uint low, uint high, uint count) {
-    return uint(as_type<ulong>(uint2(low, high)) >> count);
+	return uint(as_type<ulong>(uint2(low, high)) >> count);
 }
 
 static inline float ek_widen_half(uint bits) {
-    return float(as_type<half>(ushort(bits)));
+	return float(as_type<half>(ushort(bits)));
 }
 
 #pragma METAL fp contract(fast)
@@ -70,956 +70,914 @@ constant uint ek_spec0 [[function_constant(0)]];
 constant uint teams = is_function_constant_defined(ek_spec0) ? ek_spec0 : 4u;
 constant uint ek_spec1 [[function_constant(1)]];
 constant uint dense = is_function_constant_defined(ek_spec1) ? ek_spec1 : 0u;
-constant bool t5 = dense != 0u;
-constant uint t6 = t5 ? 105u : 160u;
-constant uint t7 = (t6 << 4u) + 16u;
+constant bool t2lr = dense != 0u;
+constant uint t6dd = t2lr ? 105u : 160u;
+constant uint t2y2 = (t6dd << 4u) + 16u;
 constant uint lanes = teams << 5u;
-constant bool t37 = dense == 0u;
-constant bool t38 = t6 > 32u;
-constant bool t45 = t6 > 64u;
-constant bool t52 = t6 > 96u;
-constant bool t59 = t6 > 128u;
-constant bool t95 = lanes == 0u;
-constant uint t96 = t95 ? 0u : (1024u / (t95 ? 1u : lanes));
-constant bool t97 = 1024u - t96 * lanes != 0u;
-constant uint t172 = t37 ? 0u : 208u;
-constant uint t180 = t37 ? 640u : 416u;
-constant uint t188 = t37 ? 640u : 624u;
-constant uint t196 = t37 ? 1280u : 832u;
-constant uint t204 = t37 ? 1280u : 1040u;
-constant uint t212 = t37 ? 1920u : 1248u;
-constant uint t220 = t37 ? 1920u : 1456u;
+constant bool t1hs = dense == 0u;
+constant bool t6h9 = t6dd > 32u;
+constant bool t62t = t6dd > 64u;
+constant bool t3r6 = t6dd > 96u;
+constant bool t21m = t6dd > 128u;
+constant bool t8kw = lanes == 0u;
+constant uint t2b5 = (t8kw ? 0u : (1024u / (t8kw ? 1u : lanes))) * lanes;
+constant bool t0lz = 1024u - t2b5 != 0u;
+constant uint t2bw = t1hs ? 0u : 208u;
+constant uint t15s = t1hs ? 640u : 416u;
+constant uint t59w = t1hs ? 640u : 624u;
+constant uint t6uo = t1hs ? 1280u : 832u;
+constant uint t74b = t1hs ? 1280u : 1040u;
+constant uint t195 = t1hs ? 1920u : 1248u;
+constant uint t9g4 = t1hs ? 1920u : 1456u;
 
 struct ek_push {
-    uint q_base;
-    uint k_base;
-    uint k_params_base;
-    uint scores_base;
-    uint queries_head_stride;
-    uint position_stride;
-    uint queries_batch_stride;
-    uint group;
-    uint rows;
-    uint splits;
-    uint kv_heads;
-    uint row_stride;
-    uint cache_head_stride;
-    uint cache_batch_stride;
-    uint params_stride;
-    uint extent;
-    uint n_tokens;
+	uint q_base;
+	uint k_base;
+	uint k_params_base;
+	uint scores_base;
+	uint queries_head_stride;
+	uint position_stride;
+	uint queries_batch_stride;
+	uint group;
+	uint rows;
+	uint splits;
+	uint kv_heads;
+	uint row_stride;
+	uint cache_head_stride;
+	uint cache_batch_stride;
+	uint params_stride;
+	uint extent;
+	uint n_tokens;
 };
 
 alignas(16) constant float tbq3_tcq_levels_table[512u] = {-0.14559399f, -0.09062801f, -0.054925077f,
-    -0.03699251f, -0.006363985f, 0.026264573f, 0.067378916f, 0.121981815f, -0.18648055f, -0.106522456f,
-    -0.052047577f, -0.011695214f, 0.021953275f, 0.059698727f, 0.09831437f, 0.16083933f, -0.16390342f,
-    -0.12639847f, -0.0951318f, -0.05938352f, -0.028396897f, 0.005973862f, 0.049104784f, 0.11334257f,
-    -0.25952467f, -0.079778515f, -0.036024813f, 0.0003641268f, 0.031858794f, 0.073280424f, 0.11835553f,
-    0.19738495f, -0.14218009f, -0.10224814f, -0.062498566f, -0.027066832f, 0.00393002f, 0.040693f,
-    0.08257346f, 0.14548601f, -0.18673635f, -0.13438253f, -0.088401966f, -0.05205436f, -0.02032501f,
-    0.012399545f, 0.05127183f, 0.10316186f, -0.10807011f, -0.065903045f, -0.032206114f, -0.0062006037f,
-    0.020679146f, 0.04422085f, 0.08313074f, 0.16821936f, -0.22979105f, -0.14431947f, -0.07689272f,
-    -0.02755307f, 0.009225173f, 0.046684854f, 0.08834142f, 0.13766693f, -0.22114082f, -0.12612148f,
-    -0.06890522f, -0.016128855f, 0.036919f, 0.08474852f, 0.1494002f, 0.2322998f, -0.14933491f,
-    -0.099693604f, -0.06738499f, -0.037100967f, -0.009332986f, 0.023535024f, 0.060272533f, 0.109464675f,
-    -0.20200425f, -0.07398328f, -0.038700905f, -0.01714807f, 0.011161969f, 0.04528101f, 0.08902637f,
-    0.19573534f, -0.16645233f, -0.124482535f, -0.089342155f, -0.04427387f, -0.007353691f, 0.028033108f,
-    0.066108435f, 0.15552913f, -0.22295763f, -0.059887577f, -0.018804537f, 0.020141022f, 0.059682943f,
-    0.097920544f, 0.14080113f, 0.25698325f, -0.14248224f, -0.089685425f, -0.050101686f, -0.017257255f,
-    0.011412255f, 0.040830314f, 0.07400172f, 0.11997315f, -0.18649384f, -0.113997504f, -0.067775466f,
-    -0.033394672f, 0.006586988f, 0.05312057f, 0.10433043f, 0.22344802f, -0.16138338f, -0.108194515f,
-    -0.076003f, -0.05135381f, -0.023365447f, 0.0087320795f, 0.045431953f, 0.09113002f, -0.1263044f,
-    -0.07225349f, -0.032280035f, 0.0029231994f, 0.019239848f, 0.05081419f, 0.077840395f, 0.121695265f,
-    -0.08928155f, -0.044983763f, -0.009889568f, 0.020831043f, 0.05684458f, 0.09409702f, 0.13867535f,
-    0.19084482f, -0.14182915f, -0.11380146f, -0.06904074f, -0.002002765f, 0.034864165f, 0.070399575f,
-    0.11403063f, 0.15394832f, -0.10876417f, -0.056122433f, -0.02267638f, 0.011113975f, 0.039639056f,
-    0.074084364f, 0.10155376f, 0.12540291f, -0.17693359f, -0.13940524f, -0.10049578f, -0.06796275f,
-    -0.036915872f, 0.00062823476f, 0.042142134f, 0.17906062f, -0.09253492f, -0.04290128f, -0.006311852f,
-    0.023908244f, 0.049849935f, 0.078770354f, 0.10818172f, 0.15166481f, -0.12429565f, -0.07392063f,
-    -0.029114135f, 0.0059440783f, 0.042675965f, 0.08425635f, 0.13836108f, 0.1863414f, -0.11795639f,
-    -0.07033707f, -0.034163877f, -0.0008773357f, 0.03334606f, 0.07188203f, 0.12216825f, 0.17097956f,
-    -0.18718453f, -0.14090346f, -0.097799584f, -0.059522875f, -0.019208657f, 0.03079176f, 0.09334672f,
-    0.15811224f, -0.27198875f, -0.16546582f, -0.11433405f, -0.06933013f, -0.04026183f, -0.0061146915f,
-    0.029263576f, 0.07322499f, -0.18471734f, -0.102074504f, -0.0649257f, -0.034418534f, -0.009636157f,
-    0.023043344f, 0.05751496f, 0.09905984f, -0.22826399f, -0.15946552f, -0.09913176f, -0.06585259f,
-    -0.0325209f, 0.001313243f, 0.03556729f, 0.21612854f, -0.13243781f, -0.087299444f, -0.049820945f,
-    -0.016216082f, 0.01799807f, 0.057916876f, 0.09001349f, 0.13221787f, -0.19516511f, -0.120894566f,
-    -0.076130204f, -0.051442243f, -0.029535033f, -0.0020043184f, 0.029452588f, 0.075566076f, -0.2727287f,
-    -0.15841717f, -0.105432935f, -0.06792948f, -0.024532158f, 0.014960791f, 0.054415092f, 0.101517834f,
-    -0.211536f, -0.15015371f, -0.0867679f, -0.04414934f, -0.0042129597f, 0.033762872f, 0.07589151f,
-    0.12768789f, -0.090428725f, -0.037582967f, 0.0013173596f, 0.03900247f, 0.06840049f, 0.116906695f,
-    0.16584939f, 0.25382105f, -0.13446195f, -0.07865091f, -0.039625354f, -0.0028398742f, 0.03019514f,
-    0.06799379f, 0.11850997f, 0.17521496f, -0.11350345f, -0.058599845f, -0.017512511f, 0.019431496f,
-    0.055897832f, 0.093173414f, 0.1482071f, 0.22092152f, -0.15165758f, -0.08869354f, -0.04974287f,
-    -0.01705474f, 0.013134752f, 0.04367713f, 0.07733791f, 0.12430801f, -0.09329869f, -0.04673005f,
-    -0.00045857552f, 0.042781368f, 0.07802363f, 0.11887439f, 0.16250038f, 0.28612965f, -0.1257107f,
-    -0.07786012f, -0.03843933f, -0.0075433915f, 0.025822964f, 0.066053316f, 0.12021536f, 0.18341768f,
-    -0.16079275f, -0.0492176f, -0.006114644f, 0.026215268f, 0.05699377f, 0.09813471f, 0.16080129f,
-    0.23786584f, -0.09980837f, -0.048535258f, -0.0096120685f, 0.025387142f, 0.05979822f, 0.09875251f,
-    0.14474337f, 0.20324114f, -0.1584654f, -0.09938028f, -0.061492465f, -0.03523542f, -0.0061364113f,
-    0.024916094f, 0.06037314f, 0.106796466f, -0.20557843f, -0.123237535f, -0.07734871f, -0.044549115f,
-    -0.017114898f, 0.01616654f, 0.049574375f, 0.092319444f, -0.19221115f, -0.14642999f, -0.091701314f,
-    -0.055265956f, -0.021026207f, 0.017720066f, 0.05786183f, 0.110154524f, -0.09956386f, -0.03870283f,
-    0.003052007f, 0.034851722f, 0.06256365f, 0.0962884f, 0.13979156f, 0.16582295f, -0.18026546f,
-    -0.1244831f, -0.07424377f, -0.03954519f, -0.01221123f, 0.028641058f, 0.100819774f, 0.18240699f,
-    -0.21520759f, -0.15573645f, -0.09820838f, -0.051450998f, -0.012993679f, 0.021135861f, 0.058727216f,
-    0.105848536f, -0.11207385f, -0.08335689f, -0.048542723f, -0.023198519f, 0.0039304253f, 0.037778318f,
-    0.07813917f, 0.13106476f, -0.17849164f, -0.120988995f, -0.078016765f, -0.043093704f, -0.016565649f,
-    0.015182641f, 0.050754096f, 0.09595712f, -0.2213262f, -0.13407415f, -0.065785654f, -0.013291034f,
-    0.032098345f, 0.07478225f, 0.12431934f, 0.19174045f, -0.095454164f, -0.051898945f, -0.015116375f,
-    -0.012596778f, 0.018636847f, 0.05006925f, 0.087654814f, 0.13754296f, -0.15254061f, -0.09576059f,
-    -0.052086458f, -0.01596074f, 0.017607626f, 0.04778498f, 0.08950204f, 0.14901252f, -0.26057002f,
-    -0.12472382f, -0.074396215f, -0.03764066f, 0.0011168446f, 0.061569117f, 0.10793752f, 0.19771695f,
-    -0.08661132f, -0.045195263f, -0.016098704f, 0.012780116f, 0.040476497f, 0.074102715f, 0.074102715f,
-    0.1263553f, -0.14047913f, -0.059587404f, -0.016261123f, 0.019801628f, 0.053541403f, 0.096650146f,
-    0.1500549f, 0.21051759f, -0.22986396f, -0.11964334f, -0.07266585f, -0.026522418f, 0.018169926f,
-    0.058630653f, 0.100647695f, 0.15919648f, -0.13251697f, -0.077567816f, -0.042766172f, -0.011389967f,
-    0.01831755f, 0.05304656f, 0.09620367f, 0.15567583f, -0.119819686f, -0.06772876f, -0.028123451f,
-    0.0087624f, 0.014405836f, 0.048829112f, 0.08422175f, 0.13823749f, -0.16379014f, -0.08956941f,
-    -0.041652776f, 0.008921398f, 0.05473602f, 0.10037984f, 0.16022855f, 0.23457925f, -0.115844205f,
-    -0.05939626f, -0.020390417f, 0.01374377f, 0.044976473f, 0.07873563f, 0.12207942f, 0.1841272f,
-    -0.19048831f, -0.07587487f, -0.0322058f, -0.00011795067f, 0.02721784f, 0.04380719f, 0.07886723f,
-    0.13193911f, -0.13935551f, -0.092902906f, -0.052706074f, -0.017797327f, 0.015312965f, 0.056098964f,
-    0.11203423f, 0.24448302f, -0.17986591f, -0.1073858f, -0.06376371f, -0.026595421f, 0.00842492f,
-    0.04272362f, 0.08608052f, 0.15240218f, -0.10953678f, -0.057022586f, -0.012483291f, 0.024463262f,
-    0.06076792f, 0.09776234f, 0.12983681f, 0.18648379f, -0.16471463f, -0.089491285f, -0.037574016f,
-    0.004444791f, 0.039293647f, 0.07845859f, 0.12893885f, 0.23508036f};
+	-0.03699251f, -0.006363985f, 0.026264573f, 0.067378916f, 0.121981815f, -0.18648055f, -0.106522456f,
+	-0.052047577f, -0.011695214f, 0.021953275f, 0.059698727f, 0.09831437f, 0.16083933f, -0.16390342f,
+	-0.12639847f, -0.0951318f, -0.05938352f, -0.028396897f, 0.005973862f, 0.049104784f, 0.11334257f,
+	-0.25952467f, -0.079778515f, -0.036024813f, 0.0003641268f, 0.031858794f, 0.073280424f, 0.11835553f,
+	0.19738495f, -0.14218009f, -0.10224814f, -0.062498566f, -0.027066832f, 0.00393002f, 0.040693f,
+	0.08257346f, 0.14548601f, -0.18673635f, -0.13438253f, -0.088401966f, -0.05205436f, -0.02032501f,
+	0.012399545f, 0.05127183f, 0.10316186f, -0.10807011f, -0.065903045f, -0.032206114f, -0.0062006037f,
+	0.020679146f, 0.04422085f, 0.08313074f, 0.16821936f, -0.22979105f, -0.14431947f, -0.07689272f,
+	-0.02755307f, 0.009225173f, 0.046684854f, 0.08834142f, 0.13766693f, -0.22114082f, -0.12612148f,
+	-0.06890522f, -0.016128855f, 0.036919f, 0.08474852f, 0.1494002f, 0.2322998f, -0.14933491f,
+	-0.099693604f, -0.06738499f, -0.037100967f, -0.009332986f, 0.023535024f, 0.060272533f, 0.109464675f,
+	-0.20200425f, -0.07398328f, -0.038700905f, -0.01714807f, 0.011161969f, 0.04528101f, 0.08902637f,
+	0.19573534f, -0.16645233f, -0.124482535f, -0.089342155f, -0.04427387f, -0.007353691f, 0.028033108f,
+	0.066108435f, 0.15552913f, -0.22295763f, -0.059887577f, -0.018804537f, 0.020141022f, 0.059682943f,
+	0.097920544f, 0.14080113f, 0.25698325f, -0.14248224f, -0.089685425f, -0.050101686f, -0.017257255f,
+	0.011412255f, 0.040830314f, 0.07400172f, 0.11997315f, -0.18649384f, -0.113997504f, -0.067775466f,
+	-0.033394672f, 0.006586988f, 0.05312057f, 0.10433043f, 0.22344802f, -0.16138338f, -0.108194515f,
+	-0.076003f, -0.05135381f, -0.023365447f, 0.0087320795f, 0.045431953f, 0.09113002f, -0.1263044f,
+	-0.07225349f, -0.032280035f, 0.0029231994f, 0.019239848f, 0.05081419f, 0.077840395f, 0.121695265f,
+	-0.08928155f, -0.044983763f, -0.009889568f, 0.020831043f, 0.05684458f, 0.09409702f, 0.13867535f,
+	0.19084482f, -0.14182915f, -0.11380146f, -0.06904074f, -0.002002765f, 0.034864165f, 0.070399575f,
+	0.11403063f, 0.15394832f, -0.10876417f, -0.056122433f, -0.02267638f, 0.011113975f, 0.039639056f,
+	0.074084364f, 0.10155376f, 0.12540291f, -0.17693359f, -0.13940524f, -0.10049578f, -0.06796275f,
+	-0.036915872f, 0.00062823476f, 0.042142134f, 0.17906062f, -0.09253492f, -0.04290128f, -0.006311852f,
+	0.023908244f, 0.049849935f, 0.078770354f, 0.10818172f, 0.15166481f, -0.12429565f, -0.07392063f,
+	-0.029114135f, 0.0059440783f, 0.042675965f, 0.08425635f, 0.13836108f, 0.1863414f, -0.11795639f,
+	-0.07033707f, -0.034163877f, -0.0008773357f, 0.03334606f, 0.07188203f, 0.12216825f, 0.17097956f,
+	-0.18718453f, -0.14090346f, -0.097799584f, -0.059522875f, -0.019208657f, 0.03079176f, 0.09334672f,
+	0.15811224f, -0.27198875f, -0.16546582f, -0.11433405f, -0.06933013f, -0.04026183f, -0.0061146915f,
+	0.029263576f, 0.07322499f, -0.18471734f, -0.102074504f, -0.0649257f, -0.034418534f, -0.009636157f,
+	0.023043344f, 0.05751496f, 0.09905984f, -0.22826399f, -0.15946552f, -0.09913176f, -0.06585259f,
+	-0.0325209f, 0.001313243f, 0.03556729f, 0.21612854f, -0.13243781f, -0.087299444f, -0.049820945f,
+	-0.016216082f, 0.01799807f, 0.057916876f, 0.09001349f, 0.13221787f, -0.19516511f, -0.120894566f,
+	-0.076130204f, -0.051442243f, -0.029535033f, -0.0020043184f, 0.029452588f, 0.075566076f, -0.2727287f,
+	-0.15841717f, -0.105432935f, -0.06792948f, -0.024532158f, 0.014960791f, 0.054415092f, 0.101517834f,
+	-0.211536f, -0.15015371f, -0.0867679f, -0.04414934f, -0.0042129597f, 0.033762872f, 0.07589151f,
+	0.12768789f, -0.090428725f, -0.037582967f, 0.0013173596f, 0.03900247f, 0.06840049f, 0.116906695f,
+	0.16584939f, 0.25382105f, -0.13446195f, -0.07865091f, -0.039625354f, -0.0028398742f, 0.03019514f,
+	0.06799379f, 0.11850997f, 0.17521496f, -0.11350345f, -0.058599845f, -0.017512511f, 0.019431496f,
+	0.055897832f, 0.093173414f, 0.1482071f, 0.22092152f, -0.15165758f, -0.08869354f, -0.04974287f,
+	-0.01705474f, 0.013134752f, 0.04367713f, 0.07733791f, 0.12430801f, -0.09329869f, -0.04673005f,
+	-0.00045857552f, 0.042781368f, 0.07802363f, 0.11887439f, 0.16250038f, 0.28612965f, -0.1257107f,
+	-0.07786012f, -0.03843933f, -0.0075433915f, 0.025822964f, 0.066053316f, 0.12021536f, 0.18341768f,
+	-0.16079275f, -0.0492176f, -0.006114644f, 0.026215268f, 0.05699377f, 0.09813471f, 0.16080129f,
+	0.23786584f, -0.09980837f, -0.048535258f, -0.0096120685f, 0.025387142f, 0.05979822f, 0.09875251f,
+	0.14474337f, 0.20324114f, -0.1584654f, -0.09938028f, -0.061492465f, -0.03523542f, -0.0061364113f,
+	0.024916094f, 0.06037314f, 0.106796466f, -0.20557843f, -0.123237535f, -0.07734871f, -0.044549115f,
+	-0.017114898f, 0.01616654f, 0.049574375f, 0.092319444f, -0.19221115f, -0.14642999f, -0.091701314f,
+	-0.055265956f, -0.021026207f, 0.017720066f, 0.05786183f, 0.110154524f, -0.09956386f, -0.03870283f,
+	0.003052007f, 0.034851722f, 0.06256365f, 0.0962884f, 0.13979156f, 0.16582295f, -0.18026546f,
+	-0.1244831f, -0.07424377f, -0.03954519f, -0.01221123f, 0.028641058f, 0.100819774f, 0.18240699f,
+	-0.21520759f, -0.15573645f, -0.09820838f, -0.051450998f, -0.012993679f, 0.021135861f, 0.058727216f,
+	0.105848536f, -0.11207385f, -0.08335689f, -0.048542723f, -0.023198519f, 0.0039304253f, 0.037778318f,
+	0.07813917f, 0.13106476f, -0.17849164f, -0.120988995f, -0.078016765f, -0.043093704f, -0.016565649f,
+	0.015182641f, 0.050754096f, 0.09595712f, -0.2213262f, -0.13407415f, -0.065785654f, -0.013291034f,
+	0.032098345f, 0.07478225f, 0.12431934f, 0.19174045f, -0.095454164f, -0.051898945f, -0.015116375f,
+	-0.012596778f, 0.018636847f, 0.05006925f, 0.087654814f, 0.13754296f, -0.15254061f, -0.09576059f,
+	-0.052086458f, -0.01596074f, 0.017607626f, 0.04778498f, 0.08950204f, 0.14901252f, -0.26057002f,
+	-0.12472382f, -0.074396215f, -0.03764066f, 0.0011168446f, 0.061569117f, 0.10793752f, 0.19771695f,
+	-0.08661132f, -0.045195263f, -0.016098704f, 0.012780116f, 0.040476497f, 0.074102715f, 0.074102715f,
+	0.1263553f, -0.14047913f, -0.059587404f, -0.016261123f, 0.019801628f, 0.053541403f, 0.096650146f,
+	0.1500549f, 0.21051759f, -0.22986396f, -0.11964334f, -0.07266585f, -0.026522418f, 0.018169926f,
+	0.058630653f, 0.100647695f, 0.15919648f, -0.13251697f, -0.077567816f, -0.042766172f, -0.011389967f,
+	0.01831755f, 0.05304656f, 0.09620367f, 0.15567583f, -0.119819686f, -0.06772876f, -0.028123451f,
+	0.0087624f, 0.014405836f, 0.048829112f, 0.08422175f, 0.13823749f, -0.16379014f, -0.08956941f,
+	-0.041652776f, 0.008921398f, 0.05473602f, 0.10037984f, 0.16022855f, 0.23457925f, -0.115844205f,
+	-0.05939626f, -0.020390417f, 0.01374377f, 0.044976473f, 0.07873563f, 0.12207942f, 0.1841272f,
+	-0.19048831f, -0.07587487f, -0.0322058f, -0.00011795067f, 0.02721784f, 0.04380719f, 0.07886723f,
+	0.13193911f, -0.13935551f, -0.092902906f, -0.052706074f, -0.017797327f, 0.015312965f, 0.056098964f,
+	0.11203423f, 0.24448302f, -0.17986591f, -0.1073858f, -0.06376371f, -0.026595421f, 0.00842492f,
+	0.04272362f, 0.08608052f, 0.15240218f, -0.10953678f, -0.057022586f, -0.012483291f, 0.024463262f,
+	0.06076792f, 0.09776234f, 0.12983681f, 0.18648379f, -0.16471463f, -0.089491285f, -0.037574016f,
+	0.004444791f, 0.039293647f, 0.07845859f, 0.12893885f, 0.23508036f};
 
 kernel void score_tbq3_tcq_d128_tiles(device const char *q [[buffer(0)]],
-    device const char *k [[buffer(1)]], device char *scores [[buffer(3)]],
-    constant ek_push &ek_pushed [[buffer(4)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
-    uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
-    uint ek_simd_group [[simdgroup_index_in_threadgroup]], uint ek_simd_lane [[thread_index_in_simdgroup]]) {
-    const uint k_base = ek_pushed.k_base;
-    const uint extent = ek_pushed.extent;
-    const uint cache_head_stride = ek_pushed.cache_head_stride;
-    const uint cache_batch_stride = ek_pushed.cache_batch_stride;
-    const uint row_stride = ek_pushed.row_stride;
-    const uint n_tokens = ek_pushed.n_tokens;
-    const uint splits = ek_pushed.splits;
-    const uint rows = ek_pushed.rows;
-    const uint group = ek_pushed.group;
-    const uint queries_batch_stride = ek_pushed.queries_batch_stride;
-    const uint queries_head_stride = ek_pushed.queries_head_stride;
-    const uint q_base = ek_pushed.q_base;
-    const uint position_stride = ek_pushed.position_stride;
-    const uint scores_base = ek_pushed.scores_base;
-    threadgroup char *const table = (threadgroup char *)ek_shared;
-    threadgroup char *const levels = (threadgroup char *)ek_shared + 16384u;
-    threadgroup char *const staged = (threadgroup char *)ek_shared + 18432u;
-    constant char *const tbq3_tcq_levels = (constant char *)tbq3_tcq_levels_table;
-    const uint lane = ek_simd_lane;
-    const uint local_id = ek_simd_group * 32u + ek_simd_lane;
-    const uint group_y = ek_group.y;
-    const uint group_z = ek_group.z;
-    const uint team_id = ek_simd_group;
-    const uint group_x = ek_group.x;
-    const uint groups_y = ek_groups.y;
+	device const char *k [[buffer(1)]], device char *scores [[buffer(3)]],
+	constant ek_push &ek_pushed [[buffer(4)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
+	uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
+	uint ek_simd_group [[simdgroup_index_in_threadgroup]], uint ek_simd_lane [[thread_index_in_simdgroup]]) {
+	const uint k_base = ek_pushed.k_base;
+	const uint extent = ek_pushed.extent;
+	const uint cache_head_stride = ek_pushed.cache_head_stride;
+	const uint cache_batch_stride = ek_pushed.cache_batch_stride;
+	const uint row_stride = ek_pushed.row_stride;
+	const uint n_tokens = ek_pushed.n_tokens;
+	const uint splits = ek_pushed.splits;
+	const uint rows = ek_pushed.rows;
+	const uint group = ek_pushed.group;
+	const uint queries_batch_stride = ek_pushed.queries_batch_stride;
+	const uint position_stride = ek_pushed.position_stride;
+	const uint queries_head_stride = ek_pushed.queries_head_stride;
+	const uint q_base = ek_pushed.q_base;
+	const uint scores_base = ek_pushed.scores_base;
+	threadgroup char *const table = (threadgroup char *)ek_shared;
+	threadgroup char *const levels = (threadgroup char *)ek_shared + 16384u;
+	threadgroup char *const staged = (threadgroup char *)ek_shared + 18432u;
+	constant char *const tbq3_tcq_levels = (constant char *)tbq3_tcq_levels_table;
+	uint lane = ek_simd_lane;
+	uint local_id = ek_simd_group * 32u + ek_simd_lane;
+	uint group_y = ek_group.y;
+	uint group_z = ek_group.z;
+	uint team_id = ek_simd_group;
+	uint group_x = ek_group.x;
+	uint groups_y = ek_groups.y;
 
-    const uint copy_at = metal::simd_shuffle((lane << 2u) & 0x1fu, ushort(lane));
-    const uint t1 = local_id << 4u;
-    const uint t2 = t1 & 0x7fcu;
-    const float levels_2 = ek_load_constant_f32(tbq3_tcq_levels + t2);
-    const float levels_3 = ek_load_constant_f32(tbq3_tcq_levels + t2 + 4u);
-    const float levels_4 = ek_load_constant_f32(tbq3_tcq_levels + t2 + 8u);
-    const float levels_5 = ek_load_constant_f32(tbq3_tcq_levels + t2 + 12u);
-    const float4 requested = float4(levels_2, levels_3, levels_4, levels_5);
-    const uint begin = k_base & 0xfu;
-    const uint memory = k_base & 0xfffffff0u;
-    const uint end = begin + extent;
-    const uint t3 = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
-    const uint first = t3 & 0xfffffffeu;
-    const uint t4 = row_stride & 0xfffffffeu;
-    const uint stride = t5 ? 52u : t4;
-    const uint n_tiles = (n_tokens + 31u) >> 5u;
-    const uint step = splits * teams;
-    const uint team_at = team_id * t7;
-    const bool t8 = splits == 0u;
-    const uint t9 = group_x / (t8 ? 1u : splits);
-    const uint t10 = t8 ? 0u : t9;
-    const uint tile = (group_x - t10 * splits) * teams + team_id;
-    const uint wanted = t10 << 2u;
-    const uint t11 = rows - 1u;
-    const uint row = (wanted < t11) ? wanted : t11;
-    const bool t12 = group == 0u;
-    const uint t13 = t12 ? 1u : group;
-    const uint t14 = row / t13;
-    const uint position = t12 ? 0u : t14;
-    const uint t15 = group_y * group;
-    const uint t16 = group_z * queries_batch_stride;
-    const uint t17 = (t15 + (row - position * group)) * queries_head_stride;
-    const uint rows_2 = q_base + ((t16 + position * position_stride + t17) << 2u);
-    const uint wanted_2 = wanted + 1u;
-    const uint row_2 = (wanted_2 < t11) ? wanted_2 : t11;
-    const uint t18 = row_2 / t13;
-    const uint position_2 = t12 ? 0u : t18;
-    const uint t19 = (t15 + (row_2 - position_2 * group)) * queries_head_stride;
-    const uint rows_3 = q_base + ((t16 + position_2 * position_stride + t19) << 2u);
-    const uint wanted_3 = wanted + 2u;
-    const uint row_3 = (wanted_3 < t11) ? wanted_3 : t11;
-    const uint t20 = row_3 / t13;
-    const uint position_3 = t12 ? 0u : t20;
-    const uint t21 = (t15 + (row_3 - position_3 * group)) * queries_head_stride;
-    const uint rows_4 = q_base + ((t16 + position_3 * position_stride + t21) << 2u);
-    const uint wanted_4 = wanted + 3u;
-    const uint row_4 = (wanted_4 < t11) ? wanted_4 : t11;
-    const uint t22 = row_4 / t13;
-    const uint position_4 = t12 ? 0u : t22;
-    const uint t23 = (t15 + (row_4 - position_4 * group)) * queries_head_stride;
-    const uint rows_5 = q_base + ((t16 + position_4 * position_stride + t23) << 2u);
-    #pragma clang loop unroll(disable)
-    for (uint i = local_id; i < 128u; i += lanes) {
-        const uint t24 = i << 2u;
-        const float loaded = ek_load_device_f32(q + (rows_2 + t24));
-        const float loaded_2 = ek_load_device_f32(q + (rows_3 + t24));
-        const float loaded_3 = ek_load_device_f32(q + (rows_4 + t24));
-        const float loaded_4 = ek_load_device_f32(q + (rows_5 + t24));
-        ek_store_threadgroup_f32(staged + t24, loaded);
-        ek_store_threadgroup_f32(staged + t24 + 512u, loaded_2);
-        ek_store_threadgroup_f32(staged + t24 + 1024u, loaded_3);
-        ek_store_threadgroup_f32(staged + t24 + 1536u, loaded_4);
-    }
-    if ((local_id << 2u) < 512u) {
-        ek_store_threadgroup_f32x4(levels + t1, requested);
-    }
-    #pragma clang loop unroll(disable)
-    for (uint i_2 = local_id + lanes; (i_2 << 2u) < 512u; i_2 += lanes) {
-        const uint t25 = i_2 << 4u;
-        const uint t26 = t25 & 0x7fcu;
-        const float levels_6 = ek_load_constant_f32(tbq3_tcq_levels + t26);
-        const float levels_7 = ek_load_constant_f32(tbq3_tcq_levels + t26 + 4u);
-        const float levels_8 = ek_load_constant_f32(tbq3_tcq_levels + t26 + 8u);
-        const float levels_9 = ek_load_constant_f32(tbq3_tcq_levels + t26 + 12u);
-        ek_store_threadgroup_f32x4(levels + t25, float4(levels_6, levels_7, levels_8, levels_9));
-    }
-    uint4 held = uint4(0u);
-    uint4 held_2 = uint4(0u);
-    uint4 held_3 = uint4(0u);
-    uint4 held_4 = uint4(0u);
-    uint4 held_5 = uint4(0u);
-    if (tile < n_tiles) {
-        const uint t27 = tile * (stride << 5u);
-        const uint start = first + t27;
-        const uint t28 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride + 51u;
-        const uint t29 = first + (n_tokens - 1u) * stride - start + 51u;
-        const uint reach = (t28 < t29) ? t28 : t29;
-        const bool t30 = start + reach < (end & 0xfffffff0u);
-        uint4 held_6 = uint4(0u);
-        uint4 held_7 = uint4(0u);
-        uint4 held_8 = uint4(0u);
-        uint4 held_9 = uint4(0u);
-        uint4 held_10 = uint4(0u);
-        if ((((begin + 15u) & 0xfffffff0u) <= start) && t30) {
-            const uint low = (t3 & 0xfffffff0u) + t27;
-            const uint t31 = (lane % 5u) << 4u;
-            const uint in_rows = lane / 5u * stride + ((t31 < 51u) ? t31 : 51u);
-            const uint t32 = lane << 4u;
-            const uint t33 = (start - low + reach) & 0xfffffff0u;
-            const uint t34 = low + ((t32 < t33) ? t32 : t33);
-            const uint t35 = start + ((in_rows < reach) ? in_rows : reach);
-            const uint t36 = t35 & 0xfffffff0u;
-            const uint4 held_11 = ek_load_device_u32x4(k + (memory + (t37 ? t36 : t34)));
-            uint4 held_12 = uint4(0u);
-            if (t38) {
-                const uint t39 = lane + 32u;
-                const uint t40 = (t39 % 5u) << 4u;
-                const uint in_rows_2 = t39 / 5u * stride + ((t40 < 51u) ? t40 : 51u);
-                const uint t41 = t32 + 512u;
-                const uint t42 = low + ((t41 < t33) ? t41 : t33);
-                const uint t43 = start + ((in_rows_2 < reach) ? in_rows_2 : reach);
-                const uint t44 = t43 & 0xfffffff0u;
-                const uint4 held_13 = ek_load_device_u32x4(k + (memory + (t37 ? t44 : t42)));
-                held_12 = held_13;
-            }
-            uint4 held_14 = uint4(0u);
-            if (t45) {
-                const uint t46 = lane + 64u;
-                const uint t47 = (t46 % 5u) << 4u;
-                const uint in_rows_3 = t46 / 5u * stride + ((t47 < 51u) ? t47 : 51u);
-                const uint t48 = t32 + 1024u;
-                const uint t49 = low + ((t48 < t33) ? t48 : t33);
-                const uint t50 = start + ((in_rows_3 < reach) ? in_rows_3 : reach);
-                const uint t51 = t50 & 0xfffffff0u;
-                const uint4 held_15 = ek_load_device_u32x4(k + (memory + (t37 ? t51 : t49)));
-                held_14 = held_15;
-            }
-            uint4 held_16 = uint4(0u);
-            if (t52) {
-                const uint t53 = lane + 96u;
-                const uint t54 = (t53 % 5u) << 4u;
-                const uint in_rows_4 = t53 / 5u * stride + ((t54 < 51u) ? t54 : 51u);
-                const uint t55 = t32 + 1536u;
-                const uint t56 = low + ((t55 < t33) ? t55 : t33);
-                const uint t57 = start + ((in_rows_4 < reach) ? in_rows_4 : reach);
-                const uint t58 = t57 & 0xfffffff0u;
-                const uint4 held_17 = ek_load_device_u32x4(k + (memory + (t37 ? t58 : t56)));
-                held_16 = held_17;
-            }
-            uint4 held_18 = uint4(0u);
-            if (t59) {
-                const uint t60 = lane + 128u;
-                const uint t61 = (t60 % 5u) << 4u;
-                const uint in_rows_5 = t60 / 5u * stride + ((t61 < 51u) ? t61 : 51u);
-                const uint t62 = t32 + 2048u;
-                const uint t63 = low + ((t62 < t33) ? t62 : t33);
-                const uint t64 = start + ((in_rows_5 < reach) ? in_rows_5 : reach);
-                const uint t65 = t64 & 0xfffffff0u;
-                const uint4 held_19 = ek_load_device_u32x4(k + (memory + (t37 ? t65 : t63)));
-                held_18 = held_19;
-            }
-            held_6 = held_11;
-            held_7 = held_12;
-            held_8 = held_14;
-            held_9 = held_16;
-            held_10 = held_18;
-        }
-        held = held_6;
-        held_2 = held_7;
-        held_3 = held_8;
-        held_4 = held_9;
-        held_5 = held_10;
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    for (uint first_2 = team_id << 5u; first_2 < 128u; first_2 += lanes) {
-        const uint mine = first_2 + lane;
-        const uint t66 = mine << 2u;
-        const uint at = (t66 & 0xffffff80u) + (t66 & 0x7cu);
-        const bool t67 = mine < 128u;
-        float x = 0.0f;
-        float x_2 = 0.0f;
-        float x_3 = 0.0f;
-        float x_4 = 0.0f;
-        if (t67) {
-            const float4 wide = ek_load_threadgroup_f32x4(staged + (at << 2u));
-            x = wide.x;
-            x_2 = wide.y;
-            x_3 = wide.z;
-            x_4 = wide.w;
-        }
-        const uint t68 = (mine >> 3u) & 3u;
-        const bool t69 = t68 == 1u;
-        const uint word = t69 ? 0x42f85949u : 0xe46a0359u;
-        const bool t70 = t68 == 2u;
-        const uint word_2 = t70 ? 0xa4c63bbbu : word;
-        const bool t71 = t68 == 3u;
-        const uint t72 = t66 & 0x1cu;
-        const uint t73 = (t71 ? 0x49f250a9u : word_2) >> t72;
-        const float x_5 = as_type<float>(as_type<uint>(x) ^ (t73 << 31u));
-        const float x_6 = as_type<float>(as_type<uint>(x_2) ^ ((t73 << 30u) & 0x80000000u));
-        const float x_7 = as_type<float>(as_type<uint>(x_3) ^ ((t73 << 29u) & 0x80000000u));
-        const float x_8 = as_type<float>(as_type<uint>(x_4) ^ ((t73 << 28u) & 0x80000000u));
-        const float x_9 = x_5 + x_6;
-        const float x_10 = x_5 - x_6;
-        const float x_11 = x_7 + x_8;
-        const float x_12 = x_7 - x_8;
-        const float x_13 = x_9 + x_11;
-        const float x_14 = x_9 - x_11;
-        const float x_15 = x_10 + x_12;
-        const float x_16 = x_10 - x_12;
-        const float sign = ((lane & 1u) != 0u) ? -1.0f : 1.0f;
-        const float t74 = metal::simd_shuffle_xor(x_13, ushort(1u));
-        const float x_17 = t74 + sign * x_13;
-        const float t75 = metal::simd_shuffle_xor(x_15, ushort(1u));
-        const float x_18 = t75 + sign * x_15;
-        const float t76 = metal::simd_shuffle_xor(x_14, ushort(1u));
-        const float x_19 = t76 + sign * x_14;
-        const float t77 = metal::simd_shuffle_xor(x_16, ushort(1u));
-        const float x_20 = t77 + sign * x_16;
-        const float sign_2 = ((lane & 2u) != 0u) ? -1.0f : 1.0f;
-        const float t78 = metal::simd_shuffle_xor(x_17, ushort(2u));
-        const float x_21 = t78 + sign_2 * x_17;
-        const float t79 = metal::simd_shuffle_xor(x_18, ushort(2u));
-        const float x_22 = t79 + sign_2 * x_18;
-        const float t80 = metal::simd_shuffle_xor(x_19, ushort(2u));
-        const float x_23 = t80 + sign_2 * x_19;
-        const float t81 = metal::simd_shuffle_xor(x_20, ushort(2u));
-        const float x_24 = t81 + sign_2 * x_20;
-        const float sign_3 = ((lane & 4u) != 0u) ? -1.0f : 1.0f;
-        const float t82 = metal::simd_shuffle_xor(x_21, ushort(4u));
-        const float x_25 = t82 + sign_3 * x_21;
-        const float t83 = metal::simd_shuffle_xor(x_22, ushort(4u));
-        const float x_26 = t83 + sign_3 * x_22;
-        const float t84 = metal::simd_shuffle_xor(x_23, ushort(4u));
-        const float x_27 = t84 + sign_3 * x_23;
-        const float t85 = metal::simd_shuffle_xor(x_24, ushort(4u));
-        const float x_28 = t85 + sign_3 * x_24;
-        const float sign_4 = ((lane & 8u) != 0u) ? -1.0f : 1.0f;
-        const float t86 = metal::simd_shuffle_xor(x_25, ushort(8u));
-        const float x_29 = t86 + sign_4 * x_25;
-        const float t87 = metal::simd_shuffle_xor(x_26, ushort(8u));
-        const float x_30 = t87 + sign_4 * x_26;
-        const float t88 = metal::simd_shuffle_xor(x_27, ushort(8u));
-        const float x_31 = t88 + sign_4 * x_27;
-        const float t89 = metal::simd_shuffle_xor(x_28, ushort(8u));
-        const float x_32 = t89 + sign_4 * x_28;
-        const float sign_5 = ((lane & 0x10u) != 0u) ? -1.0f : 1.0f;
-        const float t90 = metal::simd_shuffle_xor(x_29, ushort(16u));
-        const float t91 = metal::simd_shuffle_xor(x_30, ushort(16u));
-        const float t92 = metal::simd_shuffle_xor(x_31, ushort(16u));
-        const float t93 = metal::simd_shuffle_xor(x_32, ushort(16u));
-        const uint word_3 = t69 ? 0x3f628fdcu : 0x16acee90u;
-        const uint word_4 = t70 ? 0xb7a5357au : word_3;
-        const uint bits = as_type<uint>((t90 + sign_5 * x_29) * 0.088388346f);
-        const uint t94 = (t71 ? 0xbea56562u : word_4) >> t72;
-        const float x_33 = as_type<float>(bits ^ (t94 << 31u));
-        const uint bits_2 = as_type<uint>((t91 + sign_5 * x_30) * 0.088388346f);
-        const float x_34 = as_type<float>(bits_2 ^ ((t94 << 30u) & 0x80000000u));
-        const uint bits_3 = as_type<uint>((t92 + sign_5 * x_31) * 0.088388346f);
-        const float x_35 = as_type<float>(bits_3 ^ ((t94 << 29u) & 0x80000000u));
-        const uint bits_4 = as_type<uint>((t93 + sign_5 * x_32) * 0.088388346f);
-        const float x_36 = as_type<float>(bits_4 ^ ((t94 << 28u) & 0x80000000u));
-        if (t67) {
-            ek_store_threadgroup_f32x4(staged + (at << 2u), float4(x_33, x_34, x_35, x_36));
-        }
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    for (uint done = 0u; done < 1024u; done += lanes) {
-        const uint i_3 = done + local_id;
-        if (!(t97 && (i_3 >= 1024u))) {
-            const float first_3 = ek_load_threadgroup_f32(levels + ((i_3 << 1u) & 0xfffffffcu));
-            ek_store_threadgroup_f32x4(table + (i_3 << 4u), float4(first_3));
-        }
-    }
-    #pragma clang loop unroll(disable)
-    for (uint x_37 = local_id; x_37 < 512u; x_37 += lanes) {
-        const uint t98 = x_37 >> 2u;
-        const uint t99 = ((x_37 >> 6u) & 0x3fffff8u) + (t98 & 7u);
-        const bool t100 = t99 < 8u;
-        const uint t101 = (t100 ? t99 : 7u) << 4u;
-        const uint value = (t101 & 0xffffff80u) + ((t101 & 0x70u) + ((x_37 >> 5u) & 0xfu));
-        const uint t102 = ((((x_37 & 3u) ^ (t98 & 3u)) << 7u) + value) << 2u;
-        const float x_38 = ek_load_threadgroup_f32(staged + t102);
-        ek_store_threadgroup_f32(staged + ((x_37 << 2u) + 2048u), t100 ? x_38 : 0.0f);
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    const uint run = lane & 7u;
-    const uint t103 = lane << 4u;
-    const uint t104 = t103 & 0x70u;
-    const float4 slice = ek_load_threadgroup_f32x4(staged + t104 + 2048u);
-    const float4 slice_2 = ek_load_threadgroup_f32x4(staged + t104 + 2176u);
-    const float4 slice_3 = ek_load_threadgroup_f32x4(staged + t104 + 2304u);
-    const float4 slice_4 = ek_load_threadgroup_f32x4(staged + t104 + 2432u);
-    const float4 slice_5 = ek_load_threadgroup_f32x4(staged + t104 + 2560u);
-    const float4 slice_6 = ek_load_threadgroup_f32x4(staged + t104 + 2688u);
-    const float4 slice_7 = ek_load_threadgroup_f32x4(staged + t104 + 2816u);
-    const float4 slice_8 = ek_load_threadgroup_f32x4(staged + t104 + 2944u);
-    const float4 slice_9 = ek_load_threadgroup_f32x4(staged + t104 + 3072u);
-    const float4 slice_10 = ek_load_threadgroup_f32x4(staged + t104 + 3200u);
-    const float4 slice_11 = ek_load_threadgroup_f32x4(staged + t104 + 3328u);
-    const float4 slice_12 = ek_load_threadgroup_f32x4(staged + t104 + 3456u);
-    const float4 slice_13 = ek_load_threadgroup_f32x4(staged + t104 + 3584u);
-    const float4 slice_14 = ek_load_threadgroup_f32x4(staged + t104 + 3712u);
-    const float4 slice_15 = ek_load_threadgroup_f32x4(staged + t104 + 3840u);
-    const float4 slice_16 = ek_load_threadgroup_f32x4(staged + t104 + 3968u);
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    const uint wanted_5 = wanted + (lane & 3u);
-    const uint row_5 = (wanted_5 < t11) ? wanted_5 : t11;
-    const uint t105 = row_5 / t13;
-    const uint position_5 = t12 ? 0u : t105;
-    const uint t106 = group_z * rows * groups_y + position_5 * (group * groups_y);
-    const uint first_4 = (t106 + (t15 + (row_5 - position_5 * group))) * n_tokens;
-    const uint end_2 = (wanted_5 == row_5) ? n_tokens : 0u;
-    uint tile_2 = tile;
-    uint4 held_20 = held;
-    uint4 held_21 = held_2;
-    uint4 held_22 = held_3;
-    uint4 held_23 = held_4;
-    uint4 held_24 = held_5;
-    #pragma clang loop unroll(disable)
-    while (tile_2 < n_tiles) {
-        metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint t107 = stride << 5u;
-        const uint t108 = tile_2 * t107;
-        const uint start_2 = first + t108;
-        const uint t109 = first + (n_tokens - 1u) * stride;
-        const uint t110 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride + 51u;
-        const uint t111 = t109 - start_2 + 51u;
-        const uint reach_2 = (t110 < t111) ? t110 : t111;
-        const uint t112 = (begin + 15u) & 0xfffffff0u;
-        const uint t113 = end & 0xfffffff0u;
-        if ((t112 <= start_2) && (start_2 + reach_2 < t113)) {
-            const uint t114 = team_at + t103;
-            ek_store_threadgroup_u32x4(staged + t114, held_20);
-            if (lane + 32u < t6) {
-                ek_store_threadgroup_u32x4(staged + t114 + 512u, held_21);
-            }
-            if (lane + 64u < t6) {
-                ek_store_threadgroup_u32x4(staged + t114 + 1024u, held_22);
-            }
-            if (lane + 96u < t6) {
-                ek_store_threadgroup_u32x4(staged + t114 + 1536u, held_23);
-            }
-            if (lane + 128u < t6) {
-                ek_store_threadgroup_u32x4(staged + t114 + 2048u, held_24);
-            }
-        } else {
-            #pragma clang loop unroll(disable)
-            for (uint i_4 = lane; i_4 < (t6 << 2u); i_4 += 32u) {
-                const uint t115 = i_4 << 2u;
-                const uint t116 = i_4 >> 2u;
-                const uint low_2 = (t3 & 0xfffffff0u) + t108;
-                const uint t117 = (t116 % 5u) << 4u;
-                const uint in_rows_6 = t116 / 5u * stride + ((t117 < 51u) ? t117 : 51u);
-                const uint t118 = t115 & 0xfffffff0u;
-                const uint t119 = (start_2 - low_2 + reach_2) & 0xfffffff0u;
-                const uint t120 = low_2 + ((t118 < t119) ? t118 : t119);
-                const uint t121 = start_2 + ((in_rows_6 < reach_2) ? in_rows_6 : reach_2);
-                const uint t122 = t121 & 0xfffffff0u;
-                const uint t123 = (t37 ? t122 : t120) + (t115 & 0xcu);
-                const uint t124 = (begin < t123) ? t123 : begin;
-                const uint t125 = end - 2u;
-                const uint word_5 = ek_load_device_u16(k + (memory + ((t124 < t125) ? t124 : t125)));
-                const uint t126 = t123 + 2u;
-                const uint t127 = (begin < t126) ? t126 : begin;
-                const uint t128 = ek_load_device_u16(k + (memory + ((t127 < t125) ? t127 : t125)));
-                ek_store_threadgroup_u32(staged + (team_at + t115), word_5 | (t128 << 16u));
-            }
-        }
-        metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup);
-        const uint tile_3 = tile_2 + step;
-        uint4 held_25 = held_20;
-        uint4 held_26 = held_21;
-        uint4 held_27 = held_22;
-        uint4 held_28 = held_23;
-        uint4 held_29 = held_24;
-        if (tile_3 < n_tiles) {
-            const uint t129 = tile_3 * t107;
-            const uint start_3 = first + t129;
-            const uint t130 = t109 - start_3 + 51u;
-            const uint reach_3 = (t110 < t130) ? t110 : t130;
-            uint4 held_30 = held_20;
-            uint4 held_31 = held_21;
-            uint4 held_32 = held_22;
-            uint4 held_33 = held_23;
-            uint4 held_34 = held_24;
-            if ((t112 <= start_3) && (start_3 + reach_3 < t113)) {
-                const uint low_3 = (t3 & 0xfffffff0u) + t129;
-                const uint t131 = (lane % 5u) << 4u;
-                const uint in_rows_7 = lane / 5u * stride + ((t131 < 51u) ? t131 : 51u);
-                const uint t132 = (start_3 - low_3 + reach_3) & 0xfffffff0u;
-                const uint t133 = low_3 + ((t103 < t132) ? t103 : t132);
-                const uint t134 = start_3 + ((in_rows_7 < reach_3) ? in_rows_7 : reach_3);
-                const uint t135 = t134 & 0xfffffff0u;
-                const uint4 held_35 = ek_load_device_u32x4(k + (memory + (t37 ? t135 : t133)));
-                uint4 held_36 = held_21;
-                if (t38) {
-                    const uint t136 = lane + 32u;
-                    const uint t137 = (t136 % 5u) << 4u;
-                    const uint in_rows_8 = t136 / 5u * stride + ((t137 < 51u) ? t137 : 51u);
-                    const uint t138 = t103 + 512u;
-                    const uint t139 = low_3 + ((t138 < t132) ? t138 : t132);
-                    const uint t140 = start_3 + ((in_rows_8 < reach_3) ? in_rows_8 : reach_3);
-                    const uint t141 = t140 & 0xfffffff0u;
-                    const uint4 held_37 = ek_load_device_u32x4(k + (memory + (t37 ? t141 : t139)));
-                    held_36 = held_37;
-                }
-                uint4 held_38 = held_22;
-                if (t45) {
-                    const uint t142 = lane + 64u;
-                    const uint t143 = (t142 % 5u) << 4u;
-                    const uint in_rows_9 = t142 / 5u * stride + ((t143 < 51u) ? t143 : 51u);
-                    const uint t144 = t103 + 1024u;
-                    const uint t145 = low_3 + ((t144 < t132) ? t144 : t132);
-                    const uint t146 = start_3 + ((in_rows_9 < reach_3) ? in_rows_9 : reach_3);
-                    const uint t147 = t146 & 0xfffffff0u;
-                    const uint4 held_39 = ek_load_device_u32x4(k + (memory + (t37 ? t147 : t145)));
-                    held_38 = held_39;
-                }
-                uint4 held_40 = held_23;
-                if (t52) {
-                    const uint t148 = lane + 96u;
-                    const uint t149 = (t148 % 5u) << 4u;
-                    const uint in_rows_10 = t148 / 5u * stride + ((t149 < 51u) ? t149 : 51u);
-                    const uint t150 = t103 + 1536u;
-                    const uint t151 = low_3 + ((t150 < t132) ? t150 : t132);
-                    const uint t152 = start_3 + ((in_rows_10 < reach_3) ? in_rows_10 : reach_3);
-                    const uint t153 = t152 & 0xfffffff0u;
-                    const uint4 held_41 = ek_load_device_u32x4(k + (memory + (t37 ? t153 : t151)));
-                    held_40 = held_41;
-                }
-                uint4 held_42 = held_24;
-                if (t59) {
-                    const uint t154 = lane + 128u;
-                    const uint t155 = (t154 % 5u) << 4u;
-                    const uint in_rows_11 = t154 / 5u * stride + ((t155 < 51u) ? t155 : 51u);
-                    const uint t156 = t103 + 2048u;
-                    const uint t157 = low_3 + ((t156 < t132) ? t156 : t132);
-                    const uint t158 = start_3 + ((in_rows_11 < reach_3) ? in_rows_11 : reach_3);
-                    const uint t159 = t158 & 0xfffffff0u;
-                    const uint4 held_43 = ek_load_device_u32x4(k + (memory + (t37 ? t159 : t157)));
-                    held_42 = held_43;
-                }
-                held_30 = held_35;
-                held_31 = held_36;
-                held_32 = held_38;
-                held_33 = held_40;
-                held_34 = held_42;
-            }
-            held_25 = held_30;
-            held_26 = held_31;
-            held_27 = held_32;
-            held_28 = held_33;
-            held_29 = held_34;
-        }
-        const uint row_6 = lane >> 3u;
-        const uint start_4 = t3 & 0xeu;
-        const uint at_2 = team_at + start_4 + row_6 * 52u;
-        const uint t160 = team_at + row_6 * 80u;
-        const uint at_3 = t160 + ((start_4 + row_6 * stride) & 0xfu);
-        const uint at_4 = t37 ? at_3 : at_2;
-        const uint t161 = (run * 48u + 16u) >> 3u;
-        const uint byte = at_4 + t161;
-        const uint words = byte & 0xfffffffcu;
-        const uint shift = (byte << 3u) & 0x18u;
-        const uint t162 = ek_load_threadgroup_u32(staged + words);
-        const uint t163 = ek_load_threadgroup_u32(staged + words + 4u);
-        const uint words_2 = ek_funnel(t162, t163, shift);
-        const uint t164 = ek_load_threadgroup_u32(staged + words + 8u);
-        const uint words_3 = ek_funnel(t163, t164, shift);
-        const float levels_10 = ek_load_threadgroup_f32(table + (((words_2 << 5u) & 0x3fe0u) ^ copy_at));
-        const float levels_11 = ek_load_threadgroup_f32(table + (((words_2 << 2u) & 0x3fe0u) ^ copy_at));
-        const float levels_12 = ek_load_threadgroup_f32(table + (((words_2 >> 1u) & 0x3fe0u) ^ copy_at));
-        const float levels_13 = ek_load_threadgroup_f32(table + (((words_2 >> 4u) & 0x3fe0u) ^ copy_at));
-        const float levels_14 = ek_load_threadgroup_f32(table + (((words_2 >> 7u) & 0x3fe0u) ^ copy_at));
-        const float levels_15 = ek_load_threadgroup_f32(table + (((words_2 >> 10u) & 0x3fe0u) ^ copy_at));
-        const float levels_16 = ek_load_threadgroup_f32(table + (((words_2 >> 13u) & 0x3fe0u) ^ copy_at));
-        const float levels_17 = ek_load_threadgroup_f32(table + (((words_2 >> 16u) & 0x3fe0u) ^ copy_at));
-        const uint base = (ek_funnel(words_2, words_3, 19u) & 0x3fe0u) ^ copy_at;
-        const float levels_18 = ek_load_threadgroup_f32(table + base);
-        const uint base_2 = (ek_funnel(words_2, words_3, 22u) & 0x3fe0u) ^ copy_at;
-        const float levels_19 = ek_load_threadgroup_f32(table + base_2);
-        const uint base_3 = (ek_funnel(words_2, words_3, 25u) & 0x3fe0u) ^ copy_at;
-        const float levels_20 = ek_load_threadgroup_f32(table + base_3);
-        const float levels_21 = ek_load_threadgroup_f32(table + (((words_3 << 4u) & 0x3fe0u) ^ copy_at));
-        const float levels_22 = ek_load_threadgroup_f32(table + (((words_3 << 1u) & 0x3fe0u) ^ copy_at));
-        const float levels_23 = ek_load_threadgroup_f32(table + (((words_3 >> 2u) & 0x3fe0u) ^ copy_at));
-        const float levels_24 = ek_load_threadgroup_f32(table + (((words_3 >> 5u) & 0x3fe0u) ^ copy_at));
-        const float levels_25 = ek_load_threadgroup_f32(table + (((words_3 >> 8u) & 0x3fe0u) ^ copy_at));
-        const uint t165 = ek_load_threadgroup_u16(staged + at_4);
-        const float4 dot = slice * float4(levels_10) + slice_2 * float4(levels_11);
-        const float4 dot_2 = dot + slice_3 * float4(levels_12) + slice_4 * float4(levels_13);
-        const float4 dot_3 = dot_2 + slice_5 * float4(levels_14) + slice_6 * float4(levels_15);
-        const float4 dot_4 = dot_3 + slice_7 * float4(levels_16) + slice_8 * float4(levels_17);
-        const float4 dot_5 = dot_4 + slice_9 * float4(levels_18) + slice_10 * float4(levels_19);
-        const float4 dot_6 = dot_5 + slice_11 * float4(levels_20) + slice_12 * float4(levels_21);
-        const float4 dot_7 = dot_6 + slice_13 * float4(levels_22) + slice_14 * float4(levels_23);
-        const float4 dot_8 = dot_7 + slice_15 * float4(levels_24) + slice_16 * float4(levels_25);
-        const float4 sums = dot_8 * float4(ek_widen_half(t165));
-        const float t166 = metal::simd_shuffle_xor(sums.y, ushort(1u));
-        const float t167 = metal::simd_shuffle_xor(sums.w, ushort(1u));
-        const float t168 = metal::simd_shuffle_xor(sums.z + t167, ushort(2u));
-        const float partial = sums.x + t166 + t168;
-        const uint t169 = t160 + ((start_4 + (row_6 + 4u) * stride) & 0xfu);
-        const uint at_5 = t169 + 320u;
-        const uint at_6 = t37 ? at_5 : at_2;
-        const uint t170 = at_6 + t161;
-        const uint t171 = t170 & 0xfffffffcu;
-        const uint words_4 = t171 + t172;
-        const uint shift_2 = (t170 << 3u) & 0x18u;
-        const uint t173 = ek_load_threadgroup_u32(staged + words_4);
-        const uint t174 = ek_load_threadgroup_u32(staged + words_4 + 4u);
-        const uint words_5 = ek_funnel(t173, t174, shift_2);
-        const uint t175 = ek_load_threadgroup_u32(staged + words_4 + 8u);
-        const uint words_6 = ek_funnel(t174, t175, shift_2);
-        const float levels_26 = ek_load_threadgroup_f32(table + (((words_5 << 5u) & 0x3fe0u) ^ copy_at));
-        const float levels_27 = ek_load_threadgroup_f32(table + (((words_5 << 2u) & 0x3fe0u) ^ copy_at));
-        const float levels_28 = ek_load_threadgroup_f32(table + (((words_5 >> 1u) & 0x3fe0u) ^ copy_at));
-        const float levels_29 = ek_load_threadgroup_f32(table + (((words_5 >> 4u) & 0x3fe0u) ^ copy_at));
-        const float levels_30 = ek_load_threadgroup_f32(table + (((words_5 >> 7u) & 0x3fe0u) ^ copy_at));
-        const float levels_31 = ek_load_threadgroup_f32(table + (((words_5 >> 10u) & 0x3fe0u) ^ copy_at));
-        const float levels_32 = ek_load_threadgroup_f32(table + (((words_5 >> 13u) & 0x3fe0u) ^ copy_at));
-        const float levels_33 = ek_load_threadgroup_f32(table + (((words_5 >> 16u) & 0x3fe0u) ^ copy_at));
-        const uint base_4 = (ek_funnel(words_5, words_6, 19u) & 0x3fe0u) ^ copy_at;
-        const float levels_34 = ek_load_threadgroup_f32(table + base_4);
-        const uint base_5 = (ek_funnel(words_5, words_6, 22u) & 0x3fe0u) ^ copy_at;
-        const float levels_35 = ek_load_threadgroup_f32(table + base_5);
-        const uint base_6 = (ek_funnel(words_5, words_6, 25u) & 0x3fe0u) ^ copy_at;
-        const float levels_36 = ek_load_threadgroup_f32(table + base_6);
-        const float levels_37 = ek_load_threadgroup_f32(table + (((words_6 << 4u) & 0x3fe0u) ^ copy_at));
-        const float levels_38 = ek_load_threadgroup_f32(table + (((words_6 << 1u) & 0x3fe0u) ^ copy_at));
-        const float levels_39 = ek_load_threadgroup_f32(table + (((words_6 >> 2u) & 0x3fe0u) ^ copy_at));
-        const float levels_40 = ek_load_threadgroup_f32(table + (((words_6 >> 5u) & 0x3fe0u) ^ copy_at));
-        const float levels_41 = ek_load_threadgroup_f32(table + (((words_6 >> 8u) & 0x3fe0u) ^ copy_at));
-        const uint t176 = ek_load_threadgroup_u16(staged + (at_6 + t172));
-        const float4 dot_9 = slice * float4(levels_26) + slice_2 * float4(levels_27);
-        const float4 dot_10 = dot_9 + slice_3 * float4(levels_28) + slice_4 * float4(levels_29);
-        const float4 dot_11 = dot_10 + slice_5 * float4(levels_30) + slice_6 * float4(levels_31);
-        const float4 dot_12 = dot_11 + slice_7 * float4(levels_32) + slice_8 * float4(levels_33);
-        const float4 dot_13 = dot_12 + slice_9 * float4(levels_34) + slice_10 * float4(levels_35);
-        const float4 dot_14 = dot_13 + slice_11 * float4(levels_36) + slice_12 * float4(levels_37);
-        const float4 dot_15 = dot_14 + slice_13 * float4(levels_38) + slice_14 * float4(levels_39);
-        const float4 dot_16 = dot_15 + slice_15 * float4(levels_40) + slice_16 * float4(levels_41);
-        const float4 sums_2 = dot_16 * float4(ek_widen_half(t176));
-        const float t177 = metal::simd_shuffle_xor(sums_2.y, ushort(1u));
-        const float t178 = metal::simd_shuffle_xor(sums_2.w, ushort(1u));
-        const float t179 = metal::simd_shuffle_xor(sums_2.z + t178, ushort(2u));
-        const float partial_2 = sums_2.x + t177 + t179;
-        const uint words_7 = words + t180;
-        const uint t181 = ek_load_threadgroup_u32(staged + words_7);
-        const uint t182 = ek_load_threadgroup_u32(staged + words_7 + 4u);
-        const uint words_8 = ek_funnel(t181, t182, shift);
-        const uint t183 = ek_load_threadgroup_u32(staged + words_7 + 8u);
-        const uint words_9 = ek_funnel(t182, t183, shift);
-        const float levels_42 = ek_load_threadgroup_f32(table + (((words_8 << 5u) & 0x3fe0u) ^ copy_at));
-        const float levels_43 = ek_load_threadgroup_f32(table + (((words_8 << 2u) & 0x3fe0u) ^ copy_at));
-        const float levels_44 = ek_load_threadgroup_f32(table + (((words_8 >> 1u) & 0x3fe0u) ^ copy_at));
-        const float levels_45 = ek_load_threadgroup_f32(table + (((words_8 >> 4u) & 0x3fe0u) ^ copy_at));
-        const float levels_46 = ek_load_threadgroup_f32(table + (((words_8 >> 7u) & 0x3fe0u) ^ copy_at));
-        const float levels_47 = ek_load_threadgroup_f32(table + (((words_8 >> 10u) & 0x3fe0u) ^ copy_at));
-        const float levels_48 = ek_load_threadgroup_f32(table + (((words_8 >> 13u) & 0x3fe0u) ^ copy_at));
-        const float levels_49 = ek_load_threadgroup_f32(table + (((words_8 >> 16u) & 0x3fe0u) ^ copy_at));
-        const uint base_7 = (ek_funnel(words_8, words_9, 19u) & 0x3fe0u) ^ copy_at;
-        const float levels_50 = ek_load_threadgroup_f32(table + base_7);
-        const uint base_8 = (ek_funnel(words_8, words_9, 22u) & 0x3fe0u) ^ copy_at;
-        const float levels_51 = ek_load_threadgroup_f32(table + base_8);
-        const uint base_9 = (ek_funnel(words_8, words_9, 25u) & 0x3fe0u) ^ copy_at;
-        const float levels_52 = ek_load_threadgroup_f32(table + base_9);
-        const float levels_53 = ek_load_threadgroup_f32(table + (((words_9 << 4u) & 0x3fe0u) ^ copy_at));
-        const float levels_54 = ek_load_threadgroup_f32(table + (((words_9 << 1u) & 0x3fe0u) ^ copy_at));
-        const float levels_55 = ek_load_threadgroup_f32(table + (((words_9 >> 2u) & 0x3fe0u) ^ copy_at));
-        const float levels_56 = ek_load_threadgroup_f32(table + (((words_9 >> 5u) & 0x3fe0u) ^ copy_at));
-        const float levels_57 = ek_load_threadgroup_f32(table + (((words_9 >> 8u) & 0x3fe0u) ^ copy_at));
-        const uint t184 = ek_load_threadgroup_u16(staged + (at_4 + t180));
-        const float4 dot_17 = slice * float4(levels_42) + slice_2 * float4(levels_43);
-        const float4 dot_18 = dot_17 + slice_3 * float4(levels_44) + slice_4 * float4(levels_45);
-        const float4 dot_19 = dot_18 + slice_5 * float4(levels_46) + slice_6 * float4(levels_47);
-        const float4 dot_20 = dot_19 + slice_7 * float4(levels_48) + slice_8 * float4(levels_49);
-        const float4 dot_21 = dot_20 + slice_9 * float4(levels_50) + slice_10 * float4(levels_51);
-        const float4 dot_22 = dot_21 + slice_11 * float4(levels_52) + slice_12 * float4(levels_53);
-        const float4 dot_23 = dot_22 + slice_13 * float4(levels_54) + slice_14 * float4(levels_55);
-        const float4 dot_24 = dot_23 + slice_15 * float4(levels_56) + slice_16 * float4(levels_57);
-        const float4 sums_3 = dot_24 * float4(ek_widen_half(t184));
-        const float t185 = metal::simd_shuffle_xor(sums_3.y, ushort(1u));
-        const float t186 = metal::simd_shuffle_xor(sums_3.w, ushort(1u));
-        const float t187 = metal::simd_shuffle_xor(sums_3.z + t186, ushort(2u));
-        const float partial_3 = sums_3.x + t185 + t187;
-        const uint words_10 = t171 + t188;
-        const uint t189 = ek_load_threadgroup_u32(staged + words_10);
-        const uint t190 = ek_load_threadgroup_u32(staged + words_10 + 4u);
-        const uint words_11 = ek_funnel(t189, t190, shift_2);
-        const uint t191 = ek_load_threadgroup_u32(staged + words_10 + 8u);
-        const uint words_12 = ek_funnel(t190, t191, shift_2);
-        const float levels_58 = ek_load_threadgroup_f32(table + (((words_11 << 5u) & 0x3fe0u) ^ copy_at));
-        const float levels_59 = ek_load_threadgroup_f32(table + (((words_11 << 2u) & 0x3fe0u) ^ copy_at));
-        const float levels_60 = ek_load_threadgroup_f32(table + (((words_11 >> 1u) & 0x3fe0u) ^ copy_at));
-        const float levels_61 = ek_load_threadgroup_f32(table + (((words_11 >> 4u) & 0x3fe0u) ^ copy_at));
-        const float levels_62 = ek_load_threadgroup_f32(table + (((words_11 >> 7u) & 0x3fe0u) ^ copy_at));
-        const float levels_63 = ek_load_threadgroup_f32(table + (((words_11 >> 10u) & 0x3fe0u) ^ copy_at));
-        const float levels_64 = ek_load_threadgroup_f32(table + (((words_11 >> 13u) & 0x3fe0u) ^ copy_at));
-        const float levels_65 = ek_load_threadgroup_f32(table + (((words_11 >> 16u) & 0x3fe0u) ^ copy_at));
-        const uint base_10 = (ek_funnel(words_11, words_12, 19u) & 0x3fe0u) ^ copy_at;
-        const float levels_66 = ek_load_threadgroup_f32(table + base_10);
-        const uint base_11 = (ek_funnel(words_11, words_12, 22u) & 0x3fe0u) ^ copy_at;
-        const float levels_67 = ek_load_threadgroup_f32(table + base_11);
-        const uint base_12 = (ek_funnel(words_11, words_12, 25u) & 0x3fe0u) ^ copy_at;
-        const float levels_68 = ek_load_threadgroup_f32(table + base_12);
-        const float levels_69 = ek_load_threadgroup_f32(table + (((words_12 << 4u) & 0x3fe0u) ^ copy_at));
-        const float levels_70 = ek_load_threadgroup_f32(table + (((words_12 << 1u) & 0x3fe0u) ^ copy_at));
-        const float levels_71 = ek_load_threadgroup_f32(table + (((words_12 >> 2u) & 0x3fe0u) ^ copy_at));
-        const float levels_72 = ek_load_threadgroup_f32(table + (((words_12 >> 5u) & 0x3fe0u) ^ copy_at));
-        const float levels_73 = ek_load_threadgroup_f32(table + (((words_12 >> 8u) & 0x3fe0u) ^ copy_at));
-        const uint t192 = ek_load_threadgroup_u16(staged + (at_6 + t188));
-        const float4 dot_25 = slice * float4(levels_58) + slice_2 * float4(levels_59);
-        const float4 dot_26 = dot_25 + slice_3 * float4(levels_60) + slice_4 * float4(levels_61);
-        const float4 dot_27 = dot_26 + slice_5 * float4(levels_62) + slice_6 * float4(levels_63);
-        const float4 dot_28 = dot_27 + slice_7 * float4(levels_64) + slice_8 * float4(levels_65);
-        const float4 dot_29 = dot_28 + slice_9 * float4(levels_66) + slice_10 * float4(levels_67);
-        const float4 dot_30 = dot_29 + slice_11 * float4(levels_68) + slice_12 * float4(levels_69);
-        const float4 dot_31 = dot_30 + slice_13 * float4(levels_70) + slice_14 * float4(levels_71);
-        const float4 dot_32 = dot_31 + slice_15 * float4(levels_72) + slice_16 * float4(levels_73);
-        const float4 sums_4 = dot_32 * float4(ek_widen_half(t192));
-        const float t193 = metal::simd_shuffle_xor(sums_4.y, ushort(1u));
-        const float t194 = metal::simd_shuffle_xor(sums_4.w, ushort(1u));
-        const float t195 = metal::simd_shuffle_xor(sums_4.z + t194, ushort(2u));
-        const float partial_4 = sums_4.x + t193 + t195;
-        const uint words_13 = words + t196;
-        const uint t197 = ek_load_threadgroup_u32(staged + words_13);
-        const uint t198 = ek_load_threadgroup_u32(staged + words_13 + 4u);
-        const uint words_14 = ek_funnel(t197, t198, shift);
-        const uint t199 = ek_load_threadgroup_u32(staged + words_13 + 8u);
-        const uint words_15 = ek_funnel(t198, t199, shift);
-        const float levels_74 = ek_load_threadgroup_f32(table + (((words_14 << 5u) & 0x3fe0u) ^ copy_at));
-        const float levels_75 = ek_load_threadgroup_f32(table + (((words_14 << 2u) & 0x3fe0u) ^ copy_at));
-        const float levels_76 = ek_load_threadgroup_f32(table + (((words_14 >> 1u) & 0x3fe0u) ^ copy_at));
-        const float levels_77 = ek_load_threadgroup_f32(table + (((words_14 >> 4u) & 0x3fe0u) ^ copy_at));
-        const float levels_78 = ek_load_threadgroup_f32(table + (((words_14 >> 7u) & 0x3fe0u) ^ copy_at));
-        const float levels_79 = ek_load_threadgroup_f32(table + (((words_14 >> 10u) & 0x3fe0u) ^ copy_at));
-        const float levels_80 = ek_load_threadgroup_f32(table + (((words_14 >> 13u) & 0x3fe0u) ^ copy_at));
-        const float levels_81 = ek_load_threadgroup_f32(table + (((words_14 >> 16u) & 0x3fe0u) ^ copy_at));
-        const uint base_13 = (ek_funnel(words_14, words_15, 19u) & 0x3fe0u) ^ copy_at;
-        const float levels_82 = ek_load_threadgroup_f32(table + base_13);
-        const uint base_14 = (ek_funnel(words_14, words_15, 22u) & 0x3fe0u) ^ copy_at;
-        const float levels_83 = ek_load_threadgroup_f32(table + base_14);
-        const uint base_15 = (ek_funnel(words_14, words_15, 25u) & 0x3fe0u) ^ copy_at;
-        const float levels_84 = ek_load_threadgroup_f32(table + base_15);
-        const float levels_85 = ek_load_threadgroup_f32(table + (((words_15 << 4u) & 0x3fe0u) ^ copy_at));
-        const float levels_86 = ek_load_threadgroup_f32(table + (((words_15 << 1u) & 0x3fe0u) ^ copy_at));
-        const float levels_87 = ek_load_threadgroup_f32(table + (((words_15 >> 2u) & 0x3fe0u) ^ copy_at));
-        const float levels_88 = ek_load_threadgroup_f32(table + (((words_15 >> 5u) & 0x3fe0u) ^ copy_at));
-        const float levels_89 = ek_load_threadgroup_f32(table + (((words_15 >> 8u) & 0x3fe0u) ^ copy_at));
-        const uint t200 = ek_load_threadgroup_u16(staged + (at_4 + t196));
-        const float4 dot_33 = slice * float4(levels_74) + slice_2 * float4(levels_75);
-        const float4 dot_34 = dot_33 + slice_3 * float4(levels_76) + slice_4 * float4(levels_77);
-        const float4 dot_35 = dot_34 + slice_5 * float4(levels_78) + slice_6 * float4(levels_79);
-        const float4 dot_36 = dot_35 + slice_7 * float4(levels_80) + slice_8 * float4(levels_81);
-        const float4 dot_37 = dot_36 + slice_9 * float4(levels_82) + slice_10 * float4(levels_83);
-        const float4 dot_38 = dot_37 + slice_11 * float4(levels_84) + slice_12 * float4(levels_85);
-        const float4 dot_39 = dot_38 + slice_13 * float4(levels_86) + slice_14 * float4(levels_87);
-        const float4 dot_40 = dot_39 + slice_15 * float4(levels_88) + slice_16 * float4(levels_89);
-        const float4 sums_5 = dot_40 * float4(ek_widen_half(t200));
-        const float t201 = metal::simd_shuffle_xor(sums_5.y, ushort(1u));
-        const float t202 = metal::simd_shuffle_xor(sums_5.w, ushort(1u));
-        const float t203 = metal::simd_shuffle_xor(sums_5.z + t202, ushort(2u));
-        const float partial_5 = sums_5.x + t201 + t203;
-        const uint words_16 = t171 + t204;
-        const uint t205 = ek_load_threadgroup_u32(staged + words_16);
-        const uint t206 = ek_load_threadgroup_u32(staged + words_16 + 4u);
-        const uint words_17 = ek_funnel(t205, t206, shift_2);
-        const uint t207 = ek_load_threadgroup_u32(staged + words_16 + 8u);
-        const uint words_18 = ek_funnel(t206, t207, shift_2);
-        const float levels_90 = ek_load_threadgroup_f32(table + (((words_17 << 5u) & 0x3fe0u) ^ copy_at));
-        const float levels_91 = ek_load_threadgroup_f32(table + (((words_17 << 2u) & 0x3fe0u) ^ copy_at));
-        const float levels_92 = ek_load_threadgroup_f32(table + (((words_17 >> 1u) & 0x3fe0u) ^ copy_at));
-        const float levels_93 = ek_load_threadgroup_f32(table + (((words_17 >> 4u) & 0x3fe0u) ^ copy_at));
-        const float levels_94 = ek_load_threadgroup_f32(table + (((words_17 >> 7u) & 0x3fe0u) ^ copy_at));
-        const float levels_95 = ek_load_threadgroup_f32(table + (((words_17 >> 10u) & 0x3fe0u) ^ copy_at));
-        const float levels_96 = ek_load_threadgroup_f32(table + (((words_17 >> 13u) & 0x3fe0u) ^ copy_at));
-        const float levels_97 = ek_load_threadgroup_f32(table + (((words_17 >> 16u) & 0x3fe0u) ^ copy_at));
-        const uint base_16 = (ek_funnel(words_17, words_18, 19u) & 0x3fe0u) ^ copy_at;
-        const float levels_98 = ek_load_threadgroup_f32(table + base_16);
-        const uint base_17 = (ek_funnel(words_17, words_18, 22u) & 0x3fe0u) ^ copy_at;
-        const float levels_99 = ek_load_threadgroup_f32(table + base_17);
-        const uint base_18 = (ek_funnel(words_17, words_18, 25u) & 0x3fe0u) ^ copy_at;
-        const float levels_100 = ek_load_threadgroup_f32(table + base_18);
-        const float levels_101 = ek_load_threadgroup_f32(table + (((words_18 << 4u) & 0x3fe0u) ^ copy_at));
-        const float levels_102 = ek_load_threadgroup_f32(table + (((words_18 << 1u) & 0x3fe0u) ^ copy_at));
-        const float levels_103 = ek_load_threadgroup_f32(table + (((words_18 >> 2u) & 0x3fe0u) ^ copy_at));
-        const float levels_104 = ek_load_threadgroup_f32(table + (((words_18 >> 5u) & 0x3fe0u) ^ copy_at));
-        const float levels_105 = ek_load_threadgroup_f32(table + (((words_18 >> 8u) & 0x3fe0u) ^ copy_at));
-        const uint t208 = ek_load_threadgroup_u16(staged + (at_6 + t204));
-        const float4 dot_41 = slice * float4(levels_90) + slice_2 * float4(levels_91);
-        const float4 dot_42 = dot_41 + slice_3 * float4(levels_92) + slice_4 * float4(levels_93);
-        const float4 dot_43 = dot_42 + slice_5 * float4(levels_94) + slice_6 * float4(levels_95);
-        const float4 dot_44 = dot_43 + slice_7 * float4(levels_96) + slice_8 * float4(levels_97);
-        const float4 dot_45 = dot_44 + slice_9 * float4(levels_98) + slice_10 * float4(levels_99);
-        const float4 dot_46 = dot_45 + slice_11 * float4(levels_100) + slice_12 * float4(levels_101);
-        const float4 dot_47 = dot_46 + slice_13 * float4(levels_102) + slice_14 * float4(levels_103);
-        const float4 dot_48 = dot_47 + slice_15 * float4(levels_104) + slice_16 * float4(levels_105);
-        const float4 sums_6 = dot_48 * float4(ek_widen_half(t208));
-        const float t209 = metal::simd_shuffle_xor(sums_6.y, ushort(1u));
-        const float t210 = metal::simd_shuffle_xor(sums_6.w, ushort(1u));
-        const float t211 = metal::simd_shuffle_xor(sums_6.z + t210, ushort(2u));
-        const float partial_6 = sums_6.x + t209 + t211;
-        const uint words_19 = words + t212;
-        const uint t213 = ek_load_threadgroup_u32(staged + words_19);
-        const uint t214 = ek_load_threadgroup_u32(staged + words_19 + 4u);
-        const uint words_20 = ek_funnel(t213, t214, shift);
-        const uint t215 = ek_load_threadgroup_u32(staged + words_19 + 8u);
-        const uint words_21 = ek_funnel(t214, t215, shift);
-        const float levels_106 = ek_load_threadgroup_f32(table + (((words_20 << 5u) & 0x3fe0u) ^ copy_at));
-        const float levels_107 = ek_load_threadgroup_f32(table + (((words_20 << 2u) & 0x3fe0u) ^ copy_at));
-        const float levels_108 = ek_load_threadgroup_f32(table + (((words_20 >> 1u) & 0x3fe0u) ^ copy_at));
-        const float levels_109 = ek_load_threadgroup_f32(table + (((words_20 >> 4u) & 0x3fe0u) ^ copy_at));
-        const float levels_110 = ek_load_threadgroup_f32(table + (((words_20 >> 7u) & 0x3fe0u) ^ copy_at));
-        const float levels_111 = ek_load_threadgroup_f32(table + (((words_20 >> 10u) & 0x3fe0u) ^ copy_at));
-        const float levels_112 = ek_load_threadgroup_f32(table + (((words_20 >> 13u) & 0x3fe0u) ^ copy_at));
-        const float levels_113 = ek_load_threadgroup_f32(table + (((words_20 >> 16u) & 0x3fe0u) ^ copy_at));
-        const uint base_19 = (ek_funnel(words_20, words_21, 19u) & 0x3fe0u) ^ copy_at;
-        const float levels_114 = ek_load_threadgroup_f32(table + base_19);
-        const uint base_20 = (ek_funnel(words_20, words_21, 22u) & 0x3fe0u) ^ copy_at;
-        const float levels_115 = ek_load_threadgroup_f32(table + base_20);
-        const uint base_21 = (ek_funnel(words_20, words_21, 25u) & 0x3fe0u) ^ copy_at;
-        const float levels_116 = ek_load_threadgroup_f32(table + base_21);
-        const float levels_117 = ek_load_threadgroup_f32(table + (((words_21 << 4u) & 0x3fe0u) ^ copy_at));
-        const float levels_118 = ek_load_threadgroup_f32(table + (((words_21 << 1u) & 0x3fe0u) ^ copy_at));
-        const float levels_119 = ek_load_threadgroup_f32(table + (((words_21 >> 2u) & 0x3fe0u) ^ copy_at));
-        const float levels_120 = ek_load_threadgroup_f32(table + (((words_21 >> 5u) & 0x3fe0u) ^ copy_at));
-        const float levels_121 = ek_load_threadgroup_f32(table + (((words_21 >> 8u) & 0x3fe0u) ^ copy_at));
-        const uint t216 = ek_load_threadgroup_u16(staged + (at_4 + t212));
-        const float4 dot_49 = slice * float4(levels_106) + slice_2 * float4(levels_107);
-        const float4 dot_50 = dot_49 + slice_3 * float4(levels_108) + slice_4 * float4(levels_109);
-        const float4 dot_51 = dot_50 + slice_5 * float4(levels_110) + slice_6 * float4(levels_111);
-        const float4 dot_52 = dot_51 + slice_7 * float4(levels_112) + slice_8 * float4(levels_113);
-        const float4 dot_53 = dot_52 + slice_9 * float4(levels_114) + slice_10 * float4(levels_115);
-        const float4 dot_54 = dot_53 + slice_11 * float4(levels_116) + slice_12 * float4(levels_117);
-        const float4 dot_55 = dot_54 + slice_13 * float4(levels_118) + slice_14 * float4(levels_119);
-        const float4 dot_56 = dot_55 + slice_15 * float4(levels_120) + slice_16 * float4(levels_121);
-        const float4 sums_7 = dot_56 * float4(ek_widen_half(t216));
-        const float t217 = metal::simd_shuffle_xor(sums_7.y, ushort(1u));
-        const float t218 = metal::simd_shuffle_xor(sums_7.w, ushort(1u));
-        const float t219 = metal::simd_shuffle_xor(sums_7.z + t218, ushort(2u));
-        const float partial_7 = sums_7.x + t217 + t219;
-        const uint words_22 = t171 + t220;
-        const uint t221 = ek_load_threadgroup_u32(staged + words_22);
-        const uint t222 = ek_load_threadgroup_u32(staged + words_22 + 4u);
-        const uint words_23 = ek_funnel(t221, t222, shift_2);
-        const uint t223 = ek_load_threadgroup_u32(staged + words_22 + 8u);
-        const uint words_24 = ek_funnel(t222, t223, shift_2);
-        const float levels_122 = ek_load_threadgroup_f32(table + (((words_23 << 5u) & 0x3fe0u) ^ copy_at));
-        const float levels_123 = ek_load_threadgroup_f32(table + (((words_23 << 2u) & 0x3fe0u) ^ copy_at));
-        const float levels_124 = ek_load_threadgroup_f32(table + (((words_23 >> 1u) & 0x3fe0u) ^ copy_at));
-        const float levels_125 = ek_load_threadgroup_f32(table + (((words_23 >> 4u) & 0x3fe0u) ^ copy_at));
-        const float levels_126 = ek_load_threadgroup_f32(table + (((words_23 >> 7u) & 0x3fe0u) ^ copy_at));
-        const float levels_127 = ek_load_threadgroup_f32(table + (((words_23 >> 10u) & 0x3fe0u) ^ copy_at));
-        const float levels_128 = ek_load_threadgroup_f32(table + (((words_23 >> 13u) & 0x3fe0u) ^ copy_at));
-        const float levels_129 = ek_load_threadgroup_f32(table + (((words_23 >> 16u) & 0x3fe0u) ^ copy_at));
-        const uint base_22 = (ek_funnel(words_23, words_24, 19u) & 0x3fe0u) ^ copy_at;
-        const float levels_130 = ek_load_threadgroup_f32(table + base_22);
-        const uint base_23 = (ek_funnel(words_23, words_24, 22u) & 0x3fe0u) ^ copy_at;
-        const float levels_131 = ek_load_threadgroup_f32(table + base_23);
-        const uint base_24 = (ek_funnel(words_23, words_24, 25u) & 0x3fe0u) ^ copy_at;
-        const float levels_132 = ek_load_threadgroup_f32(table + base_24);
-        const float levels_133 = ek_load_threadgroup_f32(table + (((words_24 << 4u) & 0x3fe0u) ^ copy_at));
-        const float levels_134 = ek_load_threadgroup_f32(table + (((words_24 << 1u) & 0x3fe0u) ^ copy_at));
-        const float levels_135 = ek_load_threadgroup_f32(table + (((words_24 >> 2u) & 0x3fe0u) ^ copy_at));
-        const float levels_136 = ek_load_threadgroup_f32(table + (((words_24 >> 5u) & 0x3fe0u) ^ copy_at));
-        const float levels_137 = ek_load_threadgroup_f32(table + (((words_24 >> 8u) & 0x3fe0u) ^ copy_at));
-        const uint t224 = ek_load_threadgroup_u16(staged + (at_6 + t220));
-        const float4 dot_57 = slice * float4(levels_122) + slice_2 * float4(levels_123);
-        const float4 dot_58 = dot_57 + slice_3 * float4(levels_124) + slice_4 * float4(levels_125);
-        const float4 dot_59 = dot_58 + slice_5 * float4(levels_126) + slice_6 * float4(levels_127);
-        const float4 dot_60 = dot_59 + slice_7 * float4(levels_128) + slice_8 * float4(levels_129);
-        const float4 dot_61 = dot_60 + slice_9 * float4(levels_130) + slice_10 * float4(levels_131);
-        const float4 dot_62 = dot_61 + slice_11 * float4(levels_132) + slice_12 * float4(levels_133);
-        const float4 dot_63 = dot_62 + slice_13 * float4(levels_134) + slice_14 * float4(levels_135);
-        const float4 dot_64 = dot_63 + slice_15 * float4(levels_136) + slice_16 * float4(levels_137);
-        const float4 sums_8 = dot_64 * float4(ek_widen_half(t224));
-        const float t225 = metal::simd_shuffle_xor(sums_8.y, ushort(1u));
-        const float t226 = metal::simd_shuffle_xor(sums_8.w, ushort(1u));
-        const float t227 = metal::simd_shuffle_xor(sums_8.z + t226, ushort(2u));
-        const float partial_8 = sums_8.x + t225 + t227;
-        const uint t228 = lane & 4u;
-        const bool upper = t228 != 0u;
-        const float t229 = upper ? partial : partial_2;
-        const float t230 = metal::simd_shuffle_xor(t229, ushort(4u));
-        const float partial_9 = (upper ? partial_2 : partial) + t230;
-        const float t231 = upper ? partial_3 : partial_4;
-        const float t232 = metal::simd_shuffle_xor(t231, ushort(4u));
-        const float partial_10 = (upper ? partial_4 : partial_3) + t232;
-        const float t233 = upper ? partial_5 : partial_6;
-        const float t234 = metal::simd_shuffle_xor(t233, ushort(4u));
-        const float partial_11 = (upper ? partial_6 : partial_5) + t234;
-        const float t235 = upper ? partial_7 : partial_8;
-        const float t236 = metal::simd_shuffle_xor(t235, ushort(4u));
-        const float partial_12 = (upper ? partial_8 : partial_7) + t236;
-        const uint token = (tile_2 << 5u) + (row_6 + t228);
-        if (token < end_2) {
-            ek_store_device_f32(scores + (scores_base + ((first_4 + token) << 2u)), partial_9);
-        }
-        if (token + 8u < end_2) {
-            ek_store_device_f32(scores + (scores_base + ((first_4 + token) << 2u) + 32u), partial_10);
-        }
-        if (token + 16u < end_2) {
-            ek_store_device_f32(scores + (scores_base + ((first_4 + token) << 2u) + 64u), partial_11);
-        }
-        if (token + 24u < end_2) {
-            ek_store_device_f32(scores + (scores_base + ((first_4 + token) << 2u) + 96u), partial_12);
-        }
-        tile_2 = tile_3;
-        held_20 = held_25;
-        held_21 = held_26;
-        held_22 = held_27;
-        held_23 = held_28;
-        held_24 = held_29;
-    }
+	uint copy_at = metal::simd_shuffle((lane << 2u) & 0x1fu, ushort(lane));
+	uint t0z7 = local_id << 4u;
+	uint t3u4 = t0z7 & 0x7fcu;
+	float levels_7n = ek_load_constant_f32(tbq3_tcq_levels + t3u4);
+	float levels_7d = ek_load_constant_f32(tbq3_tcq_levels + t3u4 + 4u);
+	float levels_34 = ek_load_constant_f32(tbq3_tcq_levels + t3u4 + 8u);
+	float levels_5f = ek_load_constant_f32(tbq3_tcq_levels + t3u4 + 12u);
+	float4 fetched = float4(levels_7n, levels_7d, levels_34, levels_5f);
+	uint begin = k_base & 0xfu;
+	uint memory = k_base & 0xfffffff0u;
+	uint end = begin + extent;
+	uint t9kh = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
+	uint first = t9kh & 0xfffffffeu;
+	uint stride = row_stride & 0xfffffffeu;
+	uint stride_5r = t2lr ? 52u : stride;
+	uint n_tiles = (n_tokens + 31u) >> 5u;
+	uint step = splits * teams;
+	uint team_at = team_id * t2y2;
+	bool t9o3 = splits == 0u;
+	uint t7xg = group_x / (t9o3 ? 1u : splits);
+	uint t01h = t9o3 ? 0u : t7xg;
+	uint tile = (group_x - t01h * splits) * teams + team_id;
+	uint wanted = t01h << 2u;
+	uint t5w3 = rows - 1u;
+	uint row = (wanted < t5w3) ? wanted : t5w3;
+	bool t1kd = group == 0u;
+	uint t9pu = t1kd ? 1u : group;
+	uint t3lx = row / t9pu;
+	uint position = t1kd ? 0u : t3lx;
+	uint t9sf = group_y * group;
+	uint t937 = group_z * queries_batch_stride;
+	uint t2yr = (t937 + position * position_stride + (t9sf + (row - position * group)) * queries_head_stride) << 2u;
+	uint rows_9e = q_base + t2yr;
+	uint wanted_4o = wanted + 1u;
+	uint row_1a = (wanted_4o < t5w3) ? wanted_4o : t5w3;
+	uint t3k5 = row_1a / t9pu;
+	uint position_31 = t1kd ? 0u : t3k5;
+	uint t37b = (t937 + position_31 * position_stride + (t9sf + (row_1a - position_31 * group)) * queries_head_stride) << 2u;
+	uint rows_1n = q_base + t37b;
+	uint wanted_15 = wanted + 2u;
+	uint row_4z = (wanted_15 < t5w3) ? wanted_15 : t5w3;
+	uint t2ur = row_4z / t9pu;
+	uint position_7b = t1kd ? 0u : t2ur;
+	uint t661 = (t937 + position_7b * position_stride + (t9sf + (row_4z - position_7b * group)) * queries_head_stride) << 2u;
+	uint rows_2y = q_base + t661;
+	uint wanted_8k = wanted + 3u;
+	uint row_2h = (wanted_8k < t5w3) ? wanted_8k : t5w3;
+	uint t7rn = row_2h / t9pu;
+	uint position_86 = t1kd ? 0u : t7rn;
+	uint t3yd = (t937 + position_86 * position_stride + (t9sf + (row_2h - position_86 * group)) * queries_head_stride) << 2u;
+	uint rows_3f = q_base + t3yd;
+	#pragma clang loop unroll(disable)
+	for (uint i = local_id; i < 128u; i += lanes) {
+		uint t5bt = i << 2u;
+		float loaded = ek_load_device_f32(q + (rows_9e + t5bt));
+		float loaded_74 = ek_load_device_f32(q + (rows_1n + t5bt));
+		float loaded_6c = ek_load_device_f32(q + (rows_2y + t5bt));
+		float loaded_0d = ek_load_device_f32(q + (rows_3f + t5bt));
+		ek_store_threadgroup_f32(staged + t5bt, loaded);
+		ek_store_threadgroup_f32(staged + t5bt + 512u, loaded_74);
+		ek_store_threadgroup_f32(staged + t5bt + 1024u, loaded_6c);
+		ek_store_threadgroup_f32(staged + t5bt + 1536u, loaded_0d);
+	}
+	if ((local_id << 2u) < 512u) {
+		ek_store_threadgroup_f32x4(levels + t0z7, fetched);
+	}
+	#pragma clang loop unroll(disable)
+	for (uint i_8c = local_id + lanes; (i_8c << 2u) < 512u; i_8c += lanes) {
+		uint t9s3 = i_8c << 4u;
+		uint t0mw = t9s3 & 0x7fcu;
+		float levels_04 = ek_load_constant_f32(tbq3_tcq_levels + t0mw);
+		float levels_5e = ek_load_constant_f32(tbq3_tcq_levels + t0mw + 4u);
+		float levels_8n = ek_load_constant_f32(tbq3_tcq_levels + t0mw + 8u);
+		float levels_5v = ek_load_constant_f32(tbq3_tcq_levels + t0mw + 12u);
+		ek_store_threadgroup_f32x4(levels + t9s3, float4(levels_04, levels_5e, levels_8n, levels_5v));
+	}
+	uint4 prefetched = uint4(0u);
+	uint4 prefetched_6d = uint4(0u);
+	uint4 prefetched_0j = uint4(0u);
+	uint4 prefetched_7w = uint4(0u);
+	uint4 prefetched_2k = uint4(0u);
+	if (tile < n_tiles) {
+		uint t667 = tile * (stride_5r << 5u);
+		uint start = first + t667;
+		uint t5z3 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_5r + 51u;
+		uint t8fi = first + (n_tokens - 1u) * stride_5r - start + 51u;
+		uint reach = (t5z3 < t8fi) ? t5z3 : t8fi;
+		bool t4g0 = start + reach < (end & 0xfffffff0u);
+		uint4 prefetched_9x = uint4(0u);
+		uint4 prefetched_46 = uint4(0u);
+		uint4 prefetched_2z = uint4(0u);
+		uint4 prefetched_0v = uint4(0u);
+		uint4 prefetched_31 = uint4(0u);
+		if ((((begin + 15u) & 0xfffffff0u) <= start) && t4g0) {
+			uint low = (t9kh & 0xfffffff0u) + t667;
+			uint t3t4 = (lane % 5u) << 4u;
+			uint in_rows = lane / 5u * stride_5r + ((t3t4 < 51u) ? t3t4 : 51u);
+			uint t3zk = lane << 4u;
+			uint t4e8 = (start - low + reach) & 0xfffffff0u;
+			uint t233 = low + ((t3zk < t4e8) ? t3zk : t4e8);
+			uint t4b4 = (start + ((in_rows < reach) ? in_rows : reach)) & 0xfffffff0u;
+			uint4 prefetched_4d = ek_load_device_u32x4(k + (memory + (t1hs ? t4b4 : t233)));
+			uint4 prefetched_7j = uint4(0u);
+			if (t6h9) {
+				uint t4yh = lane + 32u;
+				uint t2d4 = (t4yh % 5u) << 4u;
+				uint in_rows_26 = t4yh / 5u * stride_5r + ((t2d4 < 51u) ? t2d4 : 51u);
+				uint t8fu = t3zk + 512u;
+				uint t3es = low + ((t8fu < t4e8) ? t8fu : t4e8);
+				uint t3mt = (start + ((in_rows_26 < reach) ? in_rows_26 : reach)) & 0xfffffff0u;
+				uint4 prefetched_19 = ek_load_device_u32x4(k + (memory + (t1hs ? t3mt : t3es)));
+				prefetched_7j = prefetched_19;
+			}
+			uint4 prefetched_7c = uint4(0u);
+			if (t62t) {
+				uint t6as = lane + 64u;
+				uint t677 = (t6as % 5u) << 4u;
+				uint in_rows_4j = t6as / 5u * stride_5r + ((t677 < 51u) ? t677 : 51u);
+				uint t49l = t3zk + 1024u;
+				uint t6h6 = low + ((t49l < t4e8) ? t49l : t4e8);
+				uint t0jg = (start + ((in_rows_4j < reach) ? in_rows_4j : reach)) & 0xfffffff0u;
+				uint4 prefetched_3v = ek_load_device_u32x4(k + (memory + (t1hs ? t0jg : t6h6)));
+				prefetched_7c = prefetched_3v;
+			}
+			uint4 prefetched_9v = uint4(0u);
+			if (t3r6) {
+				uint t10u = lane + 96u;
+				uint t23b = (t10u % 5u) << 4u;
+				uint in_rows_5b = t10u / 5u * stride_5r + ((t23b < 51u) ? t23b : 51u);
+				uint t3u5 = t3zk + 1536u;
+				uint t7l5 = low + ((t3u5 < t4e8) ? t3u5 : t4e8);
+				uint t6jz = (start + ((in_rows_5b < reach) ? in_rows_5b : reach)) & 0xfffffff0u;
+				uint4 prefetched_5s = ek_load_device_u32x4(k + (memory + (t1hs ? t6jz : t7l5)));
+				prefetched_9v = prefetched_5s;
+			}
+			uint4 prefetched_02 = uint4(0u);
+			if (t21m) {
+				uint t0op = lane + 128u;
+				uint t2vj = (t0op % 5u) << 4u;
+				uint in_rows_3i = t0op / 5u * stride_5r + ((t2vj < 51u) ? t2vj : 51u);
+				uint t0xy = t3zk + 2048u;
+				uint t2ga = low + ((t0xy < t4e8) ? t0xy : t4e8);
+				uint t57r = (start + ((in_rows_3i < reach) ? in_rows_3i : reach)) & 0xfffffff0u;
+				uint4 prefetched_3d = ek_load_device_u32x4(k + (memory + (t1hs ? t57r : t2ga)));
+				prefetched_02 = prefetched_3d;
+			}
+			prefetched_9x = prefetched_4d;
+			prefetched_46 = prefetched_7j;
+			prefetched_2z = prefetched_7c;
+			prefetched_0v = prefetched_9v;
+			prefetched_31 = prefetched_02;
+		}
+		prefetched = prefetched_9x;
+		prefetched_6d = prefetched_46;
+		prefetched_0j = prefetched_2z;
+		prefetched_7w = prefetched_0v;
+		prefetched_2k = prefetched_31;
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	for (uint first_1x = team_id << 5u; first_1x < 128u; first_1x += lanes) {
+		uint mine = first_1x + lane;
+		uint t803 = mine << 2u;
+		uint at = (t803 & 0xffffff80u) + (t803 & 0x7cu);
+		bool t5mn = mine < 128u;
+		float x = 0.0f;
+		float x_29 = 0.0f;
+		float x_4t = 0.0f;
+		float x_8u = 0.0f;
+		if (t5mn) {
+			float4 wide = ek_load_threadgroup_f32x4(staged + (at << 2u));
+			x = wide.x;
+			x_29 = wide.y;
+			x_4t = wide.z;
+			x_8u = wide.w;
+		}
+		uint t6ya = (mine >> 3u) & 3u;
+		bool t6c8 = t6ya == 1u;
+		uint word = t6c8 ? 0x42f85949u : 0xe46a0359u;
+		bool t9p4 = t6ya == 2u;
+		uint word_2p = t9p4 ? 0xa4c63bbbu : word;
+		bool t944 = t6ya == 3u;
+		uint t1bm = t803 & 0x1cu;
+		uint t7ir = (t944 ? 0x49f250a9u : word_2p) >> t1bm;
+		float x_9p = as_type<float>(as_type<uint>(x) ^ (t7ir << 31u));
+		float x_16 = as_type<float>(as_type<uint>(x_29) ^ ((t7ir << 30u) & 0x80000000u));
+		float x_72 = as_type<float>(as_type<uint>(x_4t) ^ ((t7ir << 29u) & 0x80000000u));
+		float x_8a = as_type<float>(as_type<uint>(x_8u) ^ ((t7ir << 28u) & 0x80000000u));
+		float x_2l = x_9p + x_16;
+		float x_4g = x_9p - x_16;
+		float x_3u = x_72 + x_8a;
+		float x_7s = x_72 - x_8a;
+		float x_4u = x_2l + x_3u;
+		float x_0o = x_2l - x_3u;
+		float x_2b = x_4g + x_7s;
+		float x_9i = x_4g - x_7s;
+		float sign = ((lane & 1u) != 0u) ? -1.0f : 1.0f;
+		float t355 = metal::simd_shuffle_xor(x_4u, ushort(1u));
+		float x_0l = t355 + sign * x_4u;
+		float t6fd = metal::simd_shuffle_xor(x_2b, ushort(1u));
+		float x_7y = t6fd + sign * x_2b;
+		float t4tb = metal::simd_shuffle_xor(x_0o, ushort(1u));
+		float x_8w = t4tb + sign * x_0o;
+		float t0to = metal::simd_shuffle_xor(x_9i, ushort(1u));
+		float x_3j = t0to + sign * x_9i;
+		float sign_31 = ((lane & 2u) != 0u) ? -1.0f : 1.0f;
+		float t5dw = metal::simd_shuffle_xor(x_0l, ushort(2u));
+		float x_8y = t5dw + sign_31 * x_0l;
+		float t8zd = metal::simd_shuffle_xor(x_7y, ushort(2u));
+		float x_25 = t8zd + sign_31 * x_7y;
+		float t22k = metal::simd_shuffle_xor(x_8w, ushort(2u));
+		float x_4y = t22k + sign_31 * x_8w;
+		float t9y1 = metal::simd_shuffle_xor(x_3j, ushort(2u));
+		float x_9n = t9y1 + sign_31 * x_3j;
+		float sign_32 = ((lane & 4u) != 0u) ? -1.0f : 1.0f;
+		float t5qp = metal::simd_shuffle_xor(x_8y, ushort(4u));
+		float x_57 = t5qp + sign_32 * x_8y;
+		float t3wz = metal::simd_shuffle_xor(x_25, ushort(4u));
+		float x_4p = t3wz + sign_32 * x_25;
+		float t3pr = metal::simd_shuffle_xor(x_4y, ushort(4u));
+		float x_5r = t3pr + sign_32 * x_4y;
+		float t7t0 = metal::simd_shuffle_xor(x_9n, ushort(4u));
+		float x_3e = t7t0 + sign_32 * x_9n;
+		float sign_78 = ((lane & 8u) != 0u) ? -1.0f : 1.0f;
+		float t8lb = metal::simd_shuffle_xor(x_57, ushort(8u));
+		float x_1y = t8lb + sign_78 * x_57;
+		float t9b5 = metal::simd_shuffle_xor(x_4p, ushort(8u));
+		float x_1g = t9b5 + sign_78 * x_4p;
+		float t4nf = metal::simd_shuffle_xor(x_5r, ushort(8u));
+		float x_1t = t4nf + sign_78 * x_5r;
+		float t6q6 = metal::simd_shuffle_xor(x_3e, ushort(8u));
+		float x_7a = t6q6 + sign_78 * x_3e;
+		float sign_22 = ((lane & 0x10u) != 0u) ? -1.0f : 1.0f;
+		float t7bb = metal::simd_shuffle_xor(x_1y, ushort(16u));
+		float t9c8 = metal::simd_shuffle_xor(x_1g, ushort(16u));
+		float t2c5 = metal::simd_shuffle_xor(x_1t, ushort(16u));
+		float t46p = metal::simd_shuffle_xor(x_7a, ushort(16u));
+		uint word_74 = t6c8 ? 0x3f628fdcu : 0x16acee90u;
+		uint word_6f = t9p4 ? 0xb7a5357au : word_74;
+		uint t9xq = (t944 ? 0xbea56562u : word_6f) >> t1bm;
+		float x_6v = as_type<float>(as_type<uint>((t7bb + sign_22 * x_1y) * 0.088388346f) ^ (t9xq << 31u));
+		uint t5r5 = as_type<uint>((t9c8 + sign_22 * x_1g) * 0.088388346f) ^ ((t9xq << 30u) & 0x80000000u);
+		float x_2r = as_type<float>(t5r5);
+		uint t81l = as_type<uint>((t2c5 + sign_22 * x_1t) * 0.088388346f) ^ ((t9xq << 29u) & 0x80000000u);
+		float x_13 = as_type<float>(t81l);
+		uint t2o6 = as_type<uint>((t46p + sign_22 * x_7a) * 0.088388346f) ^ ((t9xq << 28u) & 0x80000000u);
+		float x_04 = as_type<float>(t2o6);
+		if (t5mn) {
+			ek_store_threadgroup_f32x4(staged + (at << 2u), float4(x_6v, x_2r, x_13, x_04));
+		}
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	for (uint done = 0u; done < 1024u; done += lanes) {
+		uint i_7k = done + local_id;
+		if (!(t0lz && (i_7k >= 1024u))) {
+			float first_2n = ek_load_threadgroup_f32(levels + ((i_7k << 1u) & 0xfffffffcu));
+			ek_store_threadgroup_f32x4(table + (i_7k << 4u), float4(first_2n));
+		}
+	}
+	#pragma clang loop unroll(disable)
+	for (uint x_17 = local_id; x_17 < 512u; x_17 += lanes) {
+		uint t0o8 = x_17 >> 2u;
+		uint t4f6 = ((x_17 >> 6u) & 0x3fffff8u) + (t0o8 & 7u);
+		bool t8kn = t4f6 < 8u;
+		uint t85g = (t8kn ? t4f6 : 7u) << 4u;
+		uint value = (t85g & 0xffffff80u) + ((t85g & 0x70u) + ((x_17 >> 5u) & 0xfu));
+		float x_1q = ek_load_threadgroup_f32(staged + (((((x_17 & 3u) ^ (t0o8 & 3u)) << 7u) + value) << 2u));
+		ek_store_threadgroup_f32(staged + ((x_17 << 2u) + 2048u), t8kn ? x_1q : 0.0f);
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	uint run = lane & 7u;
+	uint t6i9 = lane << 4u;
+	uint t1gn = t6i9 & 0x70u;
+	float4 fragment_ = ek_load_threadgroup_f32x4(staged + t1gn + 2048u);
+	float4 fragment_3h = ek_load_threadgroup_f32x4(staged + t1gn + 2176u);
+	float4 fragment_9g = ek_load_threadgroup_f32x4(staged + t1gn + 2304u);
+	float4 fragment_9v = ek_load_threadgroup_f32x4(staged + t1gn + 2432u);
+	float4 fragment_4o = ek_load_threadgroup_f32x4(staged + t1gn + 2560u);
+	float4 fragment_10 = ek_load_threadgroup_f32x4(staged + t1gn + 2688u);
+	float4 fragment_27 = ek_load_threadgroup_f32x4(staged + t1gn + 2816u);
+	float4 fragment_9i = ek_load_threadgroup_f32x4(staged + t1gn + 2944u);
+	float4 fragment_7m = ek_load_threadgroup_f32x4(staged + t1gn + 3072u);
+	float4 fragment_14 = ek_load_threadgroup_f32x4(staged + t1gn + 3200u);
+	float4 fragment_2p = ek_load_threadgroup_f32x4(staged + t1gn + 3328u);
+	float4 fragment_2d = ek_load_threadgroup_f32x4(staged + t1gn + 3456u);
+	float4 fragment_58 = ek_load_threadgroup_f32x4(staged + t1gn + 3584u);
+	float4 fragment_9u = ek_load_threadgroup_f32x4(staged + t1gn + 3712u);
+	float4 fragment_8j = ek_load_threadgroup_f32x4(staged + t1gn + 3840u);
+	float4 fragment_3k = ek_load_threadgroup_f32x4(staged + t1gn + 3968u);
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	uint wanted_7x = wanted + (lane & 3u);
+	uint row_47 = (wanted_7x < t5w3) ? wanted_7x : t5w3;
+	uint t9s7 = row_47 / t9pu;
+	uint position_0m = t1kd ? 0u : t9s7;
+	uint t6gf = group_z * rows * groups_y + position_0m * (group * groups_y);
+	uint first_2y = (t6gf + (t9sf + (row_47 - position_0m * group))) * n_tokens;
+	uint end_0o = (wanted_7x == row_47) ? n_tokens : 0u;
+	uint tile_3m = tile;
+	uint4 prefetched_7p = prefetched;
+	uint4 prefetched_2s = prefetched_6d;
+	uint4 prefetched_4q = prefetched_0j;
+	uint4 prefetched_3c = prefetched_7w;
+	uint4 prefetched_8i = prefetched_2k;
+	#pragma clang loop unroll(disable)
+	while (tile_3m < n_tiles) {
+		metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint t23y = stride_5r << 5u;
+		uint t2vp = tile_3m * t23y;
+		uint start_5l = first + t2vp;
+		uint t1hi = first + (n_tokens - 1u) * stride_5r;
+		uint t6sq = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_5r + 51u;
+		uint t7du = t1hi - start_5l + 51u;
+		uint reach_0p = (t6sq < t7du) ? t6sq : t7du;
+		uint t0mv = (begin + 15u) & 0xfffffff0u;
+		uint t4fp = end & 0xfffffff0u;
+		if ((t0mv <= start_5l) && (start_5l + reach_0p < t4fp)) {
+			uint t163 = team_at + t6i9;
+			ek_store_threadgroup_u32x4(staged + t163, prefetched_7p);
+			if (lane + 32u < t6dd) {
+				ek_store_threadgroup_u32x4(staged + t163 + 512u, prefetched_2s);
+			}
+			if (lane + 64u < t6dd) {
+				ek_store_threadgroup_u32x4(staged + t163 + 1024u, prefetched_4q);
+			}
+			if (lane + 96u < t6dd) {
+				ek_store_threadgroup_u32x4(staged + t163 + 1536u, prefetched_3c);
+			}
+			if (lane + 128u < t6dd) {
+				ek_store_threadgroup_u32x4(staged + t163 + 2048u, prefetched_8i);
+			}
+		} else {
+			#pragma clang loop unroll(disable)
+			for (uint i_4j = lane; i_4j < (t6dd << 2u); i_4j += 32u) {
+				uint t2id = i_4j << 2u;
+				uint t8yv = i_4j >> 2u;
+				uint low_42 = (t9kh & 0xfffffff0u) + t2vp;
+				uint t53p = (t8yv % 5u) << 4u;
+				uint in_rows_2n = t8yv / 5u * stride_5r + ((t53p < 51u) ? t53p : 51u);
+				uint t63w = t2id & 0xfffffff0u;
+				uint t5yy = (start_5l - low_42 + reach_0p) & 0xfffffff0u;
+				uint t48j = low_42 + ((t63w < t5yy) ? t63w : t5yy);
+				uint t29y = (start_5l + ((in_rows_2n < reach_0p) ? in_rows_2n : reach_0p)) & 0xfffffff0u;
+				uint t4uk = (t1hs ? t29y : t48j) + (t2id & 0xcu);
+				uint t915 = (begin < t4uk) ? t4uk : begin;
+				uint t1xl = end - 2u;
+				uint word_1s = ek_load_device_u16(k + (memory + ((t915 < t1xl) ? t915 : t1xl)));
+				uint t1os = t4uk + 2u;
+				uint t486 = (begin < t1os) ? t1os : begin;
+				uint t8h1 = ek_load_device_u16(k + (memory + ((t486 < t1xl) ? t486 : t1xl)));
+				ek_store_threadgroup_u32(staged + (team_at + t2id), word_1s | (t8h1 << 16u));
+			}
+		}
+		metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup);
+		uint tile_0s = tile_3m + step;
+		uint4 prefetched_23 = prefetched_7p;
+		uint4 prefetched_97 = prefetched_2s;
+		uint4 prefetched_1p = prefetched_4q;
+		uint4 prefetched_7g = prefetched_3c;
+		uint4 prefetched_15f = prefetched_8i;
+		if (tile_0s < n_tiles) {
+			uint t2si = tile_0s * t23y;
+			uint start_06 = first + t2si;
+			uint t024 = t1hi - start_06 + 51u;
+			uint reach_2w = (t6sq < t024) ? t6sq : t024;
+			uint4 prefetched_24 = prefetched_7p;
+			uint4 prefetched_13 = prefetched_2s;
+			uint4 prefetched_3k = prefetched_4q;
+			uint4 prefetched_6o = prefetched_3c;
+			uint4 prefetched_1g = prefetched_8i;
+			if ((t0mv <= start_06) && (start_06 + reach_2w < t4fp)) {
+				uint low_3x = (t9kh & 0xfffffff0u) + t2si;
+				uint t69c = (lane % 5u) << 4u;
+				uint in_rows_24 = lane / 5u * stride_5r + ((t69c < 51u) ? t69c : 51u);
+				uint t0v8 = (start_06 - low_3x + reach_2w) & 0xfffffff0u;
+				uint t8ed = low_3x + ((t6i9 < t0v8) ? t6i9 : t0v8);
+				uint t04u = (start_06 + ((in_rows_24 < reach_2w) ? in_rows_24 : reach_2w)) & 0xfffffff0u;
+				uint4 prefetched_45 = ek_load_device_u32x4(k + (memory + (t1hs ? t04u : t8ed)));
+				uint4 prefetched_63 = prefetched_2s;
+				if (t6h9) {
+					uint t6qj = lane + 32u;
+					uint t2x8 = (t6qj % 5u) << 4u;
+					uint in_rows_6k = t6qj / 5u * stride_5r + ((t2x8 < 51u) ? t2x8 : 51u);
+					uint t9h0 = t6i9 + 512u;
+					uint t3i6 = low_3x + ((t9h0 < t0v8) ? t9h0 : t0v8);
+					uint t6ir = (start_06 + ((in_rows_6k < reach_2w) ? in_rows_6k : reach_2w)) & 0xfffffff0u;
+					uint4 prefetched_1l = ek_load_device_u32x4(k + (memory + (t1hs ? t6ir : t3i6)));
+					prefetched_63 = prefetched_1l;
+				}
+				uint4 prefetched_2f = prefetched_4q;
+				if (t62t) {
+					uint t7po = lane + 64u;
+					uint t4li = (t7po % 5u) << 4u;
+					uint in_rows_4r = t7po / 5u * stride_5r + ((t4li < 51u) ? t4li : 51u);
+					uint t97r = t6i9 + 1024u;
+					uint t811 = low_3x + ((t97r < t0v8) ? t97r : t0v8);
+					uint t6u6 = (start_06 + ((in_rows_4r < reach_2w) ? in_rows_4r : reach_2w)) & 0xfffffff0u;
+					uint4 prefetched_2p = ek_load_device_u32x4(k + (memory + (t1hs ? t6u6 : t811)));
+					prefetched_2f = prefetched_2p;
+				}
+				uint4 prefetched_4m = prefetched_3c;
+				if (t3r6) {
+					uint t8av = lane + 96u;
+					uint t6nk = (t8av % 5u) << 4u;
+					uint in_rows_1u = t8av / 5u * stride_5r + ((t6nk < 51u) ? t6nk : 51u);
+					uint t500 = t6i9 + 1536u;
+					uint t3sd = low_3x + ((t500 < t0v8) ? t500 : t0v8);
+					uint t5yr = (start_06 + ((in_rows_1u < reach_2w) ? in_rows_1u : reach_2w)) & 0xfffffff0u;
+					uint4 prefetched_1n = ek_load_device_u32x4(k + (memory + (t1hs ? t5yr : t3sd)));
+					prefetched_4m = prefetched_1n;
+				}
+				uint4 prefetched_0s = prefetched_8i;
+				if (t21m) {
+					uint t5id = lane + 128u;
+					uint t7b1 = (t5id % 5u) << 4u;
+					uint in_rows_3x = t5id / 5u * stride_5r + ((t7b1 < 51u) ? t7b1 : 51u);
+					uint t2wr = t6i9 + 2048u;
+					uint t45m = low_3x + ((t2wr < t0v8) ? t2wr : t0v8);
+					uint t0lo = (start_06 + ((in_rows_3x < reach_2w) ? in_rows_3x : reach_2w)) & 0xfffffff0u;
+					uint4 prefetched_57 = ek_load_device_u32x4(k + (memory + (t1hs ? t0lo : t45m)));
+					prefetched_0s = prefetched_57;
+				}
+				prefetched_24 = prefetched_45;
+				prefetched_13 = prefetched_63;
+				prefetched_3k = prefetched_2f;
+				prefetched_6o = prefetched_4m;
+				prefetched_1g = prefetched_0s;
+			}
+			prefetched_23 = prefetched_24;
+			prefetched_97 = prefetched_13;
+			prefetched_1p = prefetched_3k;
+			prefetched_7g = prefetched_6o;
+			prefetched_15f = prefetched_1g;
+		}
+		uint row_67 = lane >> 3u;
+		uint start_5m = t9kh & 0xeu;
+		uint at_2b = team_at + start_5m + row_67 * 52u;
+		uint t4ro = team_at + row_67 * 80u;
+		uint at_4v = t4ro + ((start_5m + row_67 * stride_5r) & 0xfu);
+		uint at_1p = t1hs ? at_4v : at_2b;
+		uint t4xw = (run * 48u + 16u) >> 3u;
+		uint byte = at_1p + t4xw;
+		uint words = byte & 0xfffffffcu;
+		uint shift = (byte << 3u) & 0x18u;
+		uint t1ul = ek_load_threadgroup_u32(staged + words);
+		uint t426 = ek_load_threadgroup_u32(staged + words + 4u);
+		uint words_2s = ek_funnel(t1ul, t426, shift);
+		uint t0zr = ek_load_threadgroup_u32(staged + words + 8u);
+		uint words_79 = ek_funnel(t426, t0zr, shift);
+		float levels_4u = ek_load_threadgroup_f32(table + (((words_2s << 5u) & 0x3fe0u) ^ copy_at));
+		float levels_2z = ek_load_threadgroup_f32(table + (((words_2s << 2u) & 0x3fe0u) ^ copy_at));
+		float levels_9k = ek_load_threadgroup_f32(table + (((words_2s >> 1u) & 0x3fe0u) ^ copy_at));
+		float levels_3x = ek_load_threadgroup_f32(table + (((words_2s >> 4u) & 0x3fe0u) ^ copy_at));
+		float levels_9s = ek_load_threadgroup_f32(table + (((words_2s >> 7u) & 0x3fe0u) ^ copy_at));
+		float levels_3m = ek_load_threadgroup_f32(table + (((words_2s >> 10u) & 0x3fe0u) ^ copy_at));
+		float levels_1ka = ek_load_threadgroup_f32(table + (((words_2s >> 13u) & 0x3fe0u) ^ copy_at));
+		float levels_7x = ek_load_threadgroup_f32(table + (((words_2s >> 16u) & 0x3fe0u) ^ copy_at));
+		float levels_61 = ek_load_threadgroup_f32(table + ((ek_funnel(words_2s, words_79, 19u) & 0x3fe0u) ^ copy_at));
+		float levels_30 = ek_load_threadgroup_f32(table + ((ek_funnel(words_2s, words_79, 22u) & 0x3fe0u) ^ copy_at));
+		float levels_5n = ek_load_threadgroup_f32(table + ((ek_funnel(words_2s, words_79, 25u) & 0x3fe0u) ^ copy_at));
+		float levels_58 = ek_load_threadgroup_f32(table + (((words_79 << 4u) & 0x3fe0u) ^ copy_at));
+		float levels_1r = ek_load_threadgroup_f32(table + (((words_79 << 1u) & 0x3fe0u) ^ copy_at));
+		float levels_91 = ek_load_threadgroup_f32(table + (((words_79 >> 2u) & 0x3fe0u) ^ copy_at));
+		float levels_4b = ek_load_threadgroup_f32(table + (((words_79 >> 5u) & 0x3fe0u) ^ copy_at));
+		float levels_2o = ek_load_threadgroup_f32(table + (((words_79 >> 8u) & 0x3fe0u) ^ copy_at));
+		uint t176 = ek_load_threadgroup_u16(staged + at_1p);
+		float4 dot = fragment_ * float4(levels_4u) + fragment_3h * float4(levels_2z);
+		float4 dot_3i = dot + fragment_9g * float4(levels_9k) + fragment_9v * float4(levels_3x);
+		float4 dot_2s = dot_3i + fragment_4o * float4(levels_9s) + fragment_10 * float4(levels_3m);
+		float4 dot_6l = dot_2s + fragment_27 * float4(levels_1ka) + fragment_9i * float4(levels_7x);
+		float4 dot_5e = dot_6l + fragment_7m * float4(levels_61) + fragment_14 * float4(levels_30);
+		float4 dot_79 = dot_5e + fragment_2p * float4(levels_5n) + fragment_2d * float4(levels_58);
+		float4 dot_1s = dot_79 + fragment_58 * float4(levels_1r) + fragment_9u * float4(levels_91);
+		float4 dot_9r = dot_1s + fragment_8j * float4(levels_4b) + fragment_3k * float4(levels_2o);
+		float4 sums = dot_9r * float4(ek_widen_half(t176));
+		float t1f3 = metal::simd_shuffle_xor(sums.y, ushort(1u));
+		float t589 = metal::simd_shuffle_xor(sums.w, ushort(1u));
+		float t8yi = metal::simd_shuffle_xor(sums.z + t589, ushort(2u));
+		float partial = sums.x + t1f3 + t8yi;
+		uint at_0m = t4ro + ((start_5m + (row_67 + 4u) * stride_5r) & 0xfu) + 320u;
+		uint at_3p = t1hs ? at_0m : at_2b;
+		uint t8o6 = at_3p + t4xw;
+		uint t5y2 = t8o6 & 0xfffffffcu;
+		uint words_5j = t5y2 + t2bw;
+		uint shift_3q = (t8o6 << 3u) & 0x18u;
+		uint t5dp = ek_load_threadgroup_u32(staged + words_5j);
+		uint t0tq = ek_load_threadgroup_u32(staged + words_5j + 4u);
+		uint words_7s = ek_funnel(t5dp, t0tq, shift_3q);
+		uint t4va = ek_load_threadgroup_u32(staged + words_5j + 8u);
+		uint words_6c = ek_funnel(t0tq, t4va, shift_3q);
+		float levels_5d = ek_load_threadgroup_f32(table + (((words_7s << 5u) & 0x3fe0u) ^ copy_at));
+		float levels_0o = ek_load_threadgroup_f32(table + (((words_7s << 2u) & 0x3fe0u) ^ copy_at));
+		float levels_3n = ek_load_threadgroup_f32(table + (((words_7s >> 1u) & 0x3fe0u) ^ copy_at));
+		float levels_00 = ek_load_threadgroup_f32(table + (((words_7s >> 4u) & 0x3fe0u) ^ copy_at));
+		float levels_9f = ek_load_threadgroup_f32(table + (((words_7s >> 7u) & 0x3fe0u) ^ copy_at));
+		float levels_4t = ek_load_threadgroup_f32(table + (((words_7s >> 10u) & 0x3fe0u) ^ copy_at));
+		float levels_3j = ek_load_threadgroup_f32(table + (((words_7s >> 13u) & 0x3fe0u) ^ copy_at));
+		float levels_4o = ek_load_threadgroup_f32(table + (((words_7s >> 16u) & 0x3fe0u) ^ copy_at));
+		float levels_5u = ek_load_threadgroup_f32(table + ((ek_funnel(words_7s, words_6c, 19u) & 0x3fe0u) ^ copy_at));
+		float levels_7i = ek_load_threadgroup_f32(table + ((ek_funnel(words_7s, words_6c, 22u) & 0x3fe0u) ^ copy_at));
+		float levels_2x = ek_load_threadgroup_f32(table + ((ek_funnel(words_7s, words_6c, 25u) & 0x3fe0u) ^ copy_at));
+		float levels_3r = ek_load_threadgroup_f32(table + (((words_6c << 4u) & 0x3fe0u) ^ copy_at));
+		float levels_4j = ek_load_threadgroup_f32(table + (((words_6c << 1u) & 0x3fe0u) ^ copy_at));
+		float levels_32 = ek_load_threadgroup_f32(table + (((words_6c >> 2u) & 0x3fe0u) ^ copy_at));
+		float levels_7p = ek_load_threadgroup_f32(table + (((words_6c >> 5u) & 0x3fe0u) ^ copy_at));
+		float levels_8z = ek_load_threadgroup_f32(table + (((words_6c >> 8u) & 0x3fe0u) ^ copy_at));
+		uint t385 = ek_load_threadgroup_u16(staged + (at_3p + t2bw));
+		float4 dot_52 = fragment_ * float4(levels_5d) + fragment_3h * float4(levels_0o);
+		float4 dot_8l = dot_52 + fragment_9g * float4(levels_3n) + fragment_9v * float4(levels_00);
+		float4 dot_8g = dot_8l + fragment_4o * float4(levels_9f) + fragment_10 * float4(levels_4t);
+		float4 dot_63 = dot_8g + fragment_27 * float4(levels_3j) + fragment_9i * float4(levels_4o);
+		float4 dot_3e = dot_63 + fragment_7m * float4(levels_5u) + fragment_14 * float4(levels_7i);
+		float4 dot_5a = dot_3e + fragment_2p * float4(levels_2x) + fragment_2d * float4(levels_3r);
+		float4 dot_31 = dot_5a + fragment_58 * float4(levels_4j) + fragment_9u * float4(levels_32);
+		float4 dot_4s = dot_31 + fragment_8j * float4(levels_7p) + fragment_3k * float4(levels_8z);
+		float4 sums_3j = dot_4s * float4(ek_widen_half(t385));
+		float t9sm = metal::simd_shuffle_xor(sums_3j.y, ushort(1u));
+		float t0yf = metal::simd_shuffle_xor(sums_3j.w, ushort(1u));
+		float t0vx = metal::simd_shuffle_xor(sums_3j.z + t0yf, ushort(2u));
+		float partial_1s = sums_3j.x + t9sm + t0vx;
+		uint words_9b = words + t15s;
+		uint t7rr = ek_load_threadgroup_u32(staged + words_9b);
+		uint t9eh = ek_load_threadgroup_u32(staged + words_9b + 4u);
+		uint words_5v = ek_funnel(t7rr, t9eh, shift);
+		uint t1lz = ek_load_threadgroup_u32(staged + words_9b + 8u);
+		uint words_2f = ek_funnel(t9eh, t1lz, shift);
+		float levels_9r = ek_load_threadgroup_f32(table + (((words_5v << 5u) & 0x3fe0u) ^ copy_at));
+		float levels_0s = ek_load_threadgroup_f32(table + (((words_5v << 2u) & 0x3fe0u) ^ copy_at));
+		float levels_9p = ek_load_threadgroup_f32(table + (((words_5v >> 1u) & 0x3fe0u) ^ copy_at));
+		float levels_33 = ek_load_threadgroup_f32(table + (((words_5v >> 4u) & 0x3fe0u) ^ copy_at));
+		float levels_41 = ek_load_threadgroup_f32(table + (((words_5v >> 7u) & 0x3fe0u) ^ copy_at));
+		float levels_24 = ek_load_threadgroup_f32(table + (((words_5v >> 10u) & 0x3fe0u) ^ copy_at));
+		float levels_77 = ek_load_threadgroup_f32(table + (((words_5v >> 13u) & 0x3fe0u) ^ copy_at));
+		float levels_6f = ek_load_threadgroup_f32(table + (((words_5v >> 16u) & 0x3fe0u) ^ copy_at));
+		float levels_6b = ek_load_threadgroup_f32(table + ((ek_funnel(words_5v, words_2f, 19u) & 0x3fe0u) ^ copy_at));
+		float levels_05 = ek_load_threadgroup_f32(table + ((ek_funnel(words_5v, words_2f, 22u) & 0x3fe0u) ^ copy_at));
+		float levels_35 = ek_load_threadgroup_f32(table + ((ek_funnel(words_5v, words_2f, 25u) & 0x3fe0u) ^ copy_at));
+		float levels_5b = ek_load_threadgroup_f32(table + (((words_2f << 4u) & 0x3fe0u) ^ copy_at));
+		float levels_1l = ek_load_threadgroup_f32(table + (((words_2f << 1u) & 0x3fe0u) ^ copy_at));
+		float levels_9v = ek_load_threadgroup_f32(table + (((words_2f >> 2u) & 0x3fe0u) ^ copy_at));
+		float levels_4v = ek_load_threadgroup_f32(table + (((words_2f >> 5u) & 0x3fe0u) ^ copy_at));
+		float levels_0w = ek_load_threadgroup_f32(table + (((words_2f >> 8u) & 0x3fe0u) ^ copy_at));
+		uint t6w6 = ek_load_threadgroup_u16(staged + (at_1p + t15s));
+		float4 dot_4g = fragment_ * float4(levels_9r) + fragment_3h * float4(levels_0s);
+		float4 dot_42 = dot_4g + fragment_9g * float4(levels_9p) + fragment_9v * float4(levels_33);
+		float4 dot_55 = dot_42 + fragment_4o * float4(levels_41) + fragment_10 * float4(levels_24);
+		float4 dot_0i = dot_55 + fragment_27 * float4(levels_77) + fragment_9i * float4(levels_6f);
+		float4 dot_8i = dot_0i + fragment_7m * float4(levels_6b) + fragment_14 * float4(levels_05);
+		float4 dot_78 = dot_8i + fragment_2p * float4(levels_35) + fragment_2d * float4(levels_5b);
+		float4 dot_4c = dot_78 + fragment_58 * float4(levels_1l) + fragment_9u * float4(levels_9v);
+		float4 dot_1b = dot_4c + fragment_8j * float4(levels_4v) + fragment_3k * float4(levels_0w);
+		float4 sums_97 = dot_1b * float4(ek_widen_half(t6w6));
+		float t4wi = metal::simd_shuffle_xor(sums_97.y, ushort(1u));
+		float t5jl = metal::simd_shuffle_xor(sums_97.w, ushort(1u));
+		float t1jw = metal::simd_shuffle_xor(sums_97.z + t5jl, ushort(2u));
+		float partial_6r = sums_97.x + t4wi + t1jw;
+		uint words_30 = t5y2 + t59w;
+		uint t8kq = ek_load_threadgroup_u32(staged + words_30);
+		uint t710 = ek_load_threadgroup_u32(staged + words_30 + 4u);
+		uint words_9n = ek_funnel(t8kq, t710, shift_3q);
+		uint t0qx = ek_load_threadgroup_u32(staged + words_30 + 8u);
+		uint words_06 = ek_funnel(t710, t0qx, shift_3q);
+		float levels_5h = ek_load_threadgroup_f32(table + (((words_9n << 5u) & 0x3fe0u) ^ copy_at));
+		float levels_76 = ek_load_threadgroup_f32(table + (((words_9n << 2u) & 0x3fe0u) ^ copy_at));
+		float levels_0p = ek_load_threadgroup_f32(table + (((words_9n >> 1u) & 0x3fe0u) ^ copy_at));
+		float levels_8q = ek_load_threadgroup_f32(table + (((words_9n >> 4u) & 0x3fe0u) ^ copy_at));
+		float levels_0m = ek_load_threadgroup_f32(table + (((words_9n >> 7u) & 0x3fe0u) ^ copy_at));
+		float levels_6h = ek_load_threadgroup_f32(table + (((words_9n >> 10u) & 0x3fe0u) ^ copy_at));
+		float levels_6r = ek_load_threadgroup_f32(table + (((words_9n >> 13u) & 0x3fe0u) ^ copy_at));
+		float levels_3y = ek_load_threadgroup_f32(table + (((words_9n >> 16u) & 0x3fe0u) ^ copy_at));
+		float levels_0n = ek_load_threadgroup_f32(table + ((ek_funnel(words_9n, words_06, 19u) & 0x3fe0u) ^ copy_at));
+		float levels_16 = ek_load_threadgroup_f32(table + ((ek_funnel(words_9n, words_06, 22u) & 0x3fe0u) ^ copy_at));
+		float levels_0j = ek_load_threadgroup_f32(table + ((ek_funnel(words_9n, words_06, 25u) & 0x3fe0u) ^ copy_at));
+		float levels_85 = ek_load_threadgroup_f32(table + (((words_06 << 4u) & 0x3fe0u) ^ copy_at));
+		float levels_6l = ek_load_threadgroup_f32(table + (((words_06 << 1u) & 0x3fe0u) ^ copy_at));
+		float levels_5g = ek_load_threadgroup_f32(table + (((words_06 >> 2u) & 0x3fe0u) ^ copy_at));
+		float levels_3v = ek_load_threadgroup_f32(table + (((words_06 >> 5u) & 0x3fe0u) ^ copy_at));
+		float levels_89 = ek_load_threadgroup_f32(table + (((words_06 >> 8u) & 0x3fe0u) ^ copy_at));
+		uint t9c9 = ek_load_threadgroup_u16(staged + (at_3p + t59w));
+		float4 dot_1r = fragment_ * float4(levels_5h) + fragment_3h * float4(levels_76);
+		float4 dot_4o = dot_1r + fragment_9g * float4(levels_0p) + fragment_9v * float4(levels_8q);
+		float4 dot_6f = dot_4o + fragment_4o * float4(levels_0m) + fragment_10 * float4(levels_6h);
+		float4 dot_2o = dot_6f + fragment_27 * float4(levels_6r) + fragment_9i * float4(levels_3y);
+		float4 dot_24 = dot_2o + fragment_7m * float4(levels_0n) + fragment_14 * float4(levels_16);
+		float4 dot_5z = dot_24 + fragment_2p * float4(levels_0j) + fragment_2d * float4(levels_85);
+		float4 dot_36 = dot_5z + fragment_58 * float4(levels_6l) + fragment_9u * float4(levels_5g);
+		float4 dot_7g = dot_36 + fragment_8j * float4(levels_3v) + fragment_3k * float4(levels_89);
+		float4 sums_0h = dot_7g * float4(ek_widen_half(t9c9));
+		float t1gg = metal::simd_shuffle_xor(sums_0h.y, ushort(1u));
+		float t31k = metal::simd_shuffle_xor(sums_0h.w, ushort(1u));
+		float t0x5 = metal::simd_shuffle_xor(sums_0h.z + t31k, ushort(2u));
+		float partial_3c = sums_0h.x + t1gg + t0x5;
+		uint words_17 = words + t6uo;
+		uint t7rl = ek_load_threadgroup_u32(staged + words_17);
+		uint t72u = ek_load_threadgroup_u32(staged + words_17 + 4u);
+		uint words_8z = ek_funnel(t7rl, t72u, shift);
+		uint t9e0 = ek_load_threadgroup_u32(staged + words_17 + 8u);
+		uint words_19 = ek_funnel(t72u, t9e0, shift);
+		float levels_65 = ek_load_threadgroup_f32(table + (((words_8z << 5u) & 0x3fe0u) ^ copy_at));
+		float levels_5t = ek_load_threadgroup_f32(table + (((words_8z << 2u) & 0x3fe0u) ^ copy_at));
+		float levels_11 = ek_load_threadgroup_f32(table + (((words_8z >> 1u) & 0x3fe0u) ^ copy_at));
+		float levels_56 = ek_load_threadgroup_f32(table + (((words_8z >> 4u) & 0x3fe0u) ^ copy_at));
+		float levels_66 = ek_load_threadgroup_f32(table + (((words_8z >> 7u) & 0x3fe0u) ^ copy_at));
+		float levels_07 = ek_load_threadgroup_f32(table + (((words_8z >> 10u) & 0x3fe0u) ^ copy_at));
+		float levels_8h = ek_load_threadgroup_f32(table + (((words_8z >> 13u) & 0x3fe0u) ^ copy_at));
+		float levels_0k = ek_load_threadgroup_f32(table + (((words_8z >> 16u) & 0x3fe0u) ^ copy_at));
+		float levels_2n = ek_load_threadgroup_f32(table + ((ek_funnel(words_8z, words_19, 19u) & 0x3fe0u) ^ copy_at));
+		float levels_7k = ek_load_threadgroup_f32(table + ((ek_funnel(words_8z, words_19, 22u) & 0x3fe0u) ^ copy_at));
+		float levels_7m = ek_load_threadgroup_f32(table + ((ek_funnel(words_8z, words_19, 25u) & 0x3fe0u) ^ copy_at));
+		float levels_18 = ek_load_threadgroup_f32(table + (((words_19 << 4u) & 0x3fe0u) ^ copy_at));
+		float levels_2v = ek_load_threadgroup_f32(table + (((words_19 << 1u) & 0x3fe0u) ^ copy_at));
+		float levels_79 = ek_load_threadgroup_f32(table + (((words_19 >> 2u) & 0x3fe0u) ^ copy_at));
+		float levels_9t = ek_load_threadgroup_f32(table + (((words_19 >> 5u) & 0x3fe0u) ^ copy_at));
+		float levels_3p = ek_load_threadgroup_f32(table + (((words_19 >> 8u) & 0x3fe0u) ^ copy_at));
+		uint t4zn = ek_load_threadgroup_u16(staged + (at_1p + t6uo));
+		float4 dot_0g = fragment_ * float4(levels_65) + fragment_3h * float4(levels_5t);
+		float4 dot_4i = dot_0g + fragment_9g * float4(levels_11) + fragment_9v * float4(levels_56);
+		float4 dot_5c = dot_4i + fragment_4o * float4(levels_66) + fragment_10 * float4(levels_07);
+		float4 dot_9e = dot_5c + fragment_27 * float4(levels_8h) + fragment_9i * float4(levels_0k);
+		float4 dot_6h = dot_9e + fragment_7m * float4(levels_2n) + fragment_14 * float4(levels_7k);
+		float4 dot_8y = dot_6h + fragment_2p * float4(levels_7m) + fragment_2d * float4(levels_18);
+		float4 dot_37 = dot_8y + fragment_58 * float4(levels_2v) + fragment_9u * float4(levels_79);
+		float4 dot_82 = dot_37 + fragment_8j * float4(levels_9t) + fragment_3k * float4(levels_3p);
+		float4 sums_3r = dot_82 * float4(ek_widen_half(t4zn));
+		float t3sg = metal::simd_shuffle_xor(sums_3r.y, ushort(1u));
+		float t4d0 = metal::simd_shuffle_xor(sums_3r.w, ushort(1u));
+		float t6tv = metal::simd_shuffle_xor(sums_3r.z + t4d0, ushort(2u));
+		float partial_14 = sums_3r.x + t3sg + t6tv;
+		uint words_10 = t5y2 + t74b;
+		uint t9fa = ek_load_threadgroup_u32(staged + words_10);
+		uint t3d4 = ek_load_threadgroup_u32(staged + words_10 + 4u);
+		uint words_9e = ek_funnel(t9fa, t3d4, shift_3q);
+		uint t20h = ek_load_threadgroup_u32(staged + words_10 + 8u);
+		uint words_0k = ek_funnel(t3d4, t20h, shift_3q);
+		float levels_0h = ek_load_threadgroup_f32(table + (((words_9e << 5u) & 0x3fe0u) ^ copy_at));
+		float levels_1a = ek_load_threadgroup_f32(table + (((words_9e << 2u) & 0x3fe0u) ^ copy_at));
+		float levels_4a = ek_load_threadgroup_f32(table + (((words_9e >> 1u) & 0x3fe0u) ^ copy_at));
+		float levels_47 = ek_load_threadgroup_f32(table + (((words_9e >> 4u) & 0x3fe0u) ^ copy_at));
+		float levels_7v = ek_load_threadgroup_f32(table + (((words_9e >> 7u) & 0x3fe0u) ^ copy_at));
+		float levels_97 = ek_load_threadgroup_f32(table + (((words_9e >> 10u) & 0x3fe0u) ^ copy_at));
+		float levels_0l = ek_load_threadgroup_f32(table + (((words_9e >> 13u) & 0x3fe0u) ^ copy_at));
+		float levels_8r = ek_load_threadgroup_f32(table + (((words_9e >> 16u) & 0x3fe0u) ^ copy_at));
+		float levels_02 = ek_load_threadgroup_f32(table + ((ek_funnel(words_9e, words_0k, 19u) & 0x3fe0u) ^ copy_at));
+		float levels_9d = ek_load_threadgroup_f32(table + ((ek_funnel(words_9e, words_0k, 22u) & 0x3fe0u) ^ copy_at));
+		float levels_2r = ek_load_threadgroup_f32(table + ((ek_funnel(words_9e, words_0k, 25u) & 0x3fe0u) ^ copy_at));
+		float levels_1y = ek_load_threadgroup_f32(table + (((words_0k << 4u) & 0x3fe0u) ^ copy_at));
+		float levels_6k = ek_load_threadgroup_f32(table + (((words_0k << 1u) & 0x3fe0u) ^ copy_at));
+		float levels_5q = ek_load_threadgroup_f32(table + (((words_0k >> 2u) & 0x3fe0u) ^ copy_at));
+		float levels_8d = ek_load_threadgroup_f32(table + (((words_0k >> 5u) & 0x3fe0u) ^ copy_at));
+		float levels_39 = ek_load_threadgroup_f32(table + (((words_0k >> 8u) & 0x3fe0u) ^ copy_at));
+		uint t05k = ek_load_threadgroup_u16(staged + (at_3p + t74b));
+		float4 dot_8r = fragment_ * float4(levels_0h) + fragment_3h * float4(levels_1a);
+		float4 dot_3r = dot_8r + fragment_9g * float4(levels_4a) + fragment_9v * float4(levels_47);
+		float4 dot_9n = dot_3r + fragment_4o * float4(levels_7v) + fragment_10 * float4(levels_97);
+		float4 dot_9z = dot_9n + fragment_27 * float4(levels_0l) + fragment_9i * float4(levels_8r);
+		float4 dot_4r = dot_9z + fragment_7m * float4(levels_02) + fragment_14 * float4(levels_9d);
+		float4 dot_77 = dot_4r + fragment_2p * float4(levels_2r) + fragment_2d * float4(levels_1y);
+		float4 dot_5o = dot_77 + fragment_58 * float4(levels_6k) + fragment_9u * float4(levels_5q);
+		float4 dot_5h = dot_5o + fragment_8j * float4(levels_8d) + fragment_3k * float4(levels_39);
+		float4 sums_4h = dot_5h * float4(ek_widen_half(t05k));
+		float t1v0 = metal::simd_shuffle_xor(sums_4h.y, ushort(1u));
+		float t54i = metal::simd_shuffle_xor(sums_4h.w, ushort(1u));
+		float t7j5 = metal::simd_shuffle_xor(sums_4h.z + t54i, ushort(2u));
+		float partial_6z = sums_4h.x + t1v0 + t7j5;
+		uint words_6a = words + t195;
+		uint t4ms = ek_load_threadgroup_u32(staged + words_6a);
+		uint t07i = ek_load_threadgroup_u32(staged + words_6a + 4u);
+		uint words_58 = ek_funnel(t4ms, t07i, shift);
+		uint t0s8 = ek_load_threadgroup_u32(staged + words_6a + 8u);
+		uint words_7r = ek_funnel(t07i, t0s8, shift);
+		float levels_7t = ek_load_threadgroup_f32(table + (((words_58 << 5u) & 0x3fe0u) ^ copy_at));
+		float levels_1j = ek_load_threadgroup_f32(table + (((words_58 << 2u) & 0x3fe0u) ^ copy_at));
+		float levels_3s = ek_load_threadgroup_f32(table + (((words_58 >> 1u) & 0x3fe0u) ^ copy_at));
+		float levels_2e = ek_load_threadgroup_f32(table + (((words_58 >> 4u) & 0x3fe0u) ^ copy_at));
+		float levels_70 = ek_load_threadgroup_f32(table + (((words_58 >> 7u) & 0x3fe0u) ^ copy_at));
+		float levels_8p = ek_load_threadgroup_f32(table + (((words_58 >> 10u) & 0x3fe0u) ^ copy_at));
+		float levels_5y = ek_load_threadgroup_f32(table + (((words_58 >> 13u) & 0x3fe0u) ^ copy_at));
+		float levels_1t = ek_load_threadgroup_f32(table + (((words_58 >> 16u) & 0x3fe0u) ^ copy_at));
+		float levels_1p = ek_load_threadgroup_f32(table + ((ek_funnel(words_58, words_7r, 19u) & 0x3fe0u) ^ copy_at));
+		float levels_2p = ek_load_threadgroup_f32(table + ((ek_funnel(words_58, words_7r, 22u) & 0x3fe0u) ^ copy_at));
+		float levels_2c = ek_load_threadgroup_f32(table + ((ek_funnel(words_58, words_7r, 25u) & 0x3fe0u) ^ copy_at));
+		float levels_0r = ek_load_threadgroup_f32(table + (((words_7r << 4u) & 0x3fe0u) ^ copy_at));
+		float levels_99 = ek_load_threadgroup_f32(table + (((words_7r << 1u) & 0x3fe0u) ^ copy_at));
+		float levels_1g = ek_load_threadgroup_f32(table + (((words_7r >> 2u) & 0x3fe0u) ^ copy_at));
+		float levels_2h = ek_load_threadgroup_f32(table + (((words_7r >> 5u) & 0x3fe0u) ^ copy_at));
+		float levels_82 = ek_load_threadgroup_f32(table + (((words_7r >> 8u) & 0x3fe0u) ^ copy_at));
+		uint t4pn = ek_load_threadgroup_u16(staged + (at_1p + t195));
+		float4 dot_80 = fragment_ * float4(levels_7t) + fragment_3h * float4(levels_1j);
+		float4 dot_96 = dot_80 + fragment_9g * float4(levels_3s) + fragment_9v * float4(levels_2e);
+		float4 dot_97 = dot_96 + fragment_4o * float4(levels_70) + fragment_10 * float4(levels_8p);
+		float4 dot_40 = dot_97 + fragment_27 * float4(levels_5y) + fragment_9i * float4(levels_1t);
+		float4 dot_8a = dot_40 + fragment_7m * float4(levels_1p) + fragment_14 * float4(levels_2p);
+		float4 dot_3f = dot_8a + fragment_2p * float4(levels_2c) + fragment_2d * float4(levels_0r);
+		float4 dot_1u = dot_3f + fragment_58 * float4(levels_99) + fragment_9u * float4(levels_1g);
+		float4 dot_10 = dot_1u + fragment_8j * float4(levels_2h) + fragment_3k * float4(levels_82);
+		float4 sums_7b = dot_10 * float4(ek_widen_half(t4pn));
+		float t2iv = metal::simd_shuffle_xor(sums_7b.y, ushort(1u));
+		float t634 = metal::simd_shuffle_xor(sums_7b.w, ushort(1u));
+		float t24t = metal::simd_shuffle_xor(sums_7b.z + t634, ushort(2u));
+		float partial_49 = sums_7b.x + t2iv + t24t;
+		uint words_44 = t5y2 + t9g4;
+		uint t2n1 = ek_load_threadgroup_u32(staged + words_44);
+		uint t8nz = ek_load_threadgroup_u32(staged + words_44 + 4u);
+		uint words_32 = ek_funnel(t2n1, t8nz, shift_3q);
+		uint t9fi = ek_load_threadgroup_u32(staged + words_44 + 8u);
+		uint words_5q = ek_funnel(t8nz, t9fi, shift_3q);
+		float levels_7eb = ek_load_threadgroup_f32(table + (((words_32 << 5u) & 0x3fe0u) ^ copy_at));
+		float levels_4p = ek_load_threadgroup_f32(table + (((words_32 << 2u) & 0x3fe0u) ^ copy_at));
+		float levels_3w1 = ek_load_threadgroup_f32(table + (((words_32 >> 1u) & 0x3fe0u) ^ copy_at));
+		float levels_0u = ek_load_threadgroup_f32(table + (((words_32 >> 4u) & 0x3fe0u) ^ copy_at));
+		float levels_15 = ek_load_threadgroup_f32(table + (((words_32 >> 7u) & 0x3fe0u) ^ copy_at));
+		float levels_06 = ek_load_threadgroup_f32(table + (((words_32 >> 10u) & 0x3fe0u) ^ copy_at));
+		float levels_2u = ek_load_threadgroup_f32(table + (((words_32 >> 13u) & 0x3fe0u) ^ copy_at));
+		float levels_4n = ek_load_threadgroup_f32(table + (((words_32 >> 16u) & 0x3fe0u) ^ copy_at));
+		float levels_3i = ek_load_threadgroup_f32(table + ((ek_funnel(words_32, words_5q, 19u) & 0x3fe0u) ^ copy_at));
+		float levels_9x = ek_load_threadgroup_f32(table + ((ek_funnel(words_32, words_5q, 22u) & 0x3fe0u) ^ copy_at));
+		float levels_1s = ek_load_threadgroup_f32(table + ((ek_funnel(words_32, words_5q, 25u) & 0x3fe0u) ^ copy_at));
+		float levels_3o = ek_load_threadgroup_f32(table + (((words_5q << 4u) & 0x3fe0u) ^ copy_at));
+		float levels_6x = ek_load_threadgroup_f32(table + (((words_5q << 1u) & 0x3fe0u) ^ copy_at));
+		float levels_68 = ek_load_threadgroup_f32(table + (((words_5q >> 2u) & 0x3fe0u) ^ copy_at));
+		float levels_7o = ek_load_threadgroup_f32(table + (((words_5q >> 5u) & 0x3fe0u) ^ copy_at));
+		float levels_57 = ek_load_threadgroup_f32(table + (((words_5q >> 8u) & 0x3fe0u) ^ copy_at));
+		uint t1or = ek_load_threadgroup_u16(staged + (at_3p + t9g4));
+		float4 dot_9x = fragment_ * float4(levels_7eb) + fragment_3h * float4(levels_4p);
+		float4 dot_27 = dot_9x + fragment_9g * float4(levels_3w1) + fragment_9v * float4(levels_0u);
+		float4 dot_17 = dot_27 + fragment_4o * float4(levels_15) + fragment_10 * float4(levels_06);
+		float4 dot_0f = dot_17 + fragment_27 * float4(levels_2u) + fragment_9i * float4(levels_4n);
+		float4 dot_85 = dot_0f + fragment_7m * float4(levels_3i) + fragment_14 * float4(levels_9x);
+		float4 dot_18 = dot_85 + fragment_2p * float4(levels_1s) + fragment_2d * float4(levels_3o);
+		float4 dot_4x = dot_18 + fragment_58 * float4(levels_6x) + fragment_9u * float4(levels_68);
+		float4 dot_07 = dot_4x + fragment_8j * float4(levels_7o) + fragment_3k * float4(levels_57);
+		float4 sums_3p = dot_07 * float4(ek_widen_half(t1or));
+		float t5bx = metal::simd_shuffle_xor(sums_3p.y, ushort(1u));
+		float t401 = metal::simd_shuffle_xor(sums_3p.w, ushort(1u));
+		float t0n8 = metal::simd_shuffle_xor(sums_3p.z + t401, ushort(2u));
+		float partial_0u = sums_3p.x + t5bx + t0n8;
+		uint t698 = lane & 4u;
+		bool upper = t698 != 0u;
+		float t25h = metal::simd_shuffle_xor(upper ? partial : partial_1s, ushort(4u));
+		float partial_52 = (upper ? partial_1s : partial) + t25h;
+		float t2xg = metal::simd_shuffle_xor(upper ? partial_6r : partial_3c, ushort(4u));
+		float partial_1e = (upper ? partial_3c : partial_6r) + t2xg;
+		float t8mc = metal::simd_shuffle_xor(upper ? partial_14 : partial_6z, ushort(4u));
+		float partial_2d = (upper ? partial_6z : partial_14) + t8mc;
+		float t63a = metal::simd_shuffle_xor(upper ? partial_49 : partial_0u, ushort(4u));
+		float partial_1v = (upper ? partial_0u : partial_49) + t63a;
+		uint token = (tile_3m << 5u) + (row_67 + t698);
+		if (token < end_0o) {
+			ek_store_device_f32(scores + (scores_base + ((first_2y + token) << 2u)), partial_52);
+		}
+		if (token + 8u < end_0o) {
+			ek_store_device_f32(scores + (scores_base + ((first_2y + token) << 2u) + 32u), partial_1e);
+		}
+		if (token + 16u < end_0o) {
+			ek_store_device_f32(scores + (scores_base + ((first_2y + token) << 2u) + 64u), partial_2d);
+		}
+		if (token + 24u < end_0o) {
+			ek_store_device_f32(scores + (scores_base + ((first_2y + token) << 2u) + 96u), partial_1v);
+		}
+		tile_3m = tile_0s;
+		prefetched_7p = prefetched_23;
+		prefetched_2s = prefetched_97;
+		prefetched_4q = prefetched_1p;
+		prefetched_3c = prefetched_7g;
+		prefetched_8i = prefetched_15f;
+	}
 }

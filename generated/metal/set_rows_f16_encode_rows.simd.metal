@@ -5,151 +5,150 @@
 #pragma METAL fp math_mode(safe)
 
 static inline uint ek_load_device_u32(device const char *at) {
-    return as_type<uint>(*(device const uint *)at);
+	return as_type<uint>(*(device const uint *)at);
 }
 
 static inline float ek_load_device_f32(device const char *at) {
-    return as_type<float>(*(device const uint *)at);
+	return as_type<float>(*(device const uint *)at);
 }
 
 static inline void ek_store_device_u16(device char *at, uint value) {
-    *(device uchar2 *)at = as_type<uchar2>((ushort)value);
+	*(device uchar2 *)at = as_type<uchar2>((ushort)value);
 }
 
 static inline float ek_load_threadgroup_f32(threadgroup const char *at) {
-    return as_type<float>(*(threadgroup const uint *)at);
+	return as_type<float>(*(threadgroup const uint *)at);
 }
 
 static inline void ek_store_threadgroup_f32(threadgroup char *at, float value) {
-    *(threadgroup uint *)at = as_type<uint>((float)value);
+	*(threadgroup uint *)at = as_type<uint>((float)value);
 }
 
 static inline uint ek_load_thread_u16(thread const char *at) {
-    return as_type<ushort>(*(thread const uchar2 *)at);
+	return as_type<ushort>(*(thread const uchar2 *)at);
 }
 
 static inline void ek_store_thread_u16(thread char *at, uint value) {
-    *(thread uchar2 *)at = as_type<uchar2>((ushort)value);
+	*(thread uchar2 *)at = as_type<uchar2>((ushort)value);
 }
 
 static inline void ek_store_thread_u32(thread char *at, uint value) {
-    *(thread uint *)at = as_type<uint>((uint)value);
+	*(thread uint *)at = as_type<uint>((uint)value);
 }
 
 #pragma METAL fp contract(off)
 
 struct ek_push {
-    uint rows_base;
-    uint all_params_base;
-    uint indices_base;
-    uint values_base;
-    uint n_rows;
-    uint row_stride;
-    uint batch_stride;
-    uint params_stride;
-    uint values_row_stride;
-    uint values_batch_stride;
-    uint index_bytes;
-    uint index_batch_stride;
-    uint row_spans;
-    uint batch_spans;
-    uint batch_tiles;
-    uint n_batch;
+	uint rows_base;
+	uint all_params_base;
+	uint indices_base;
+	uint values_base;
+	uint n_rows;
+	uint row_stride;
+	uint batch_stride;
+	uint params_stride;
+	uint values_row_stride;
+	uint values_batch_stride;
+	uint index_bytes;
+	uint index_batch_stride;
+	uint row_spans;
+	uint batch_spans;
+	uint batch_tiles;
+	uint n_batch;
 };
 
 kernel void set_rows_f16_encode_rows(device char *rows [[buffer(0)]],
-    device const char *indices [[buffer(2)]], device const char *values [[buffer(3)]],
-    constant ek_push &ek_pushed [[buffer(4)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
-    uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
-    uint ek_thread [[thread_index_in_threadgroup]]) {
-    const uint batch_tiles = ek_pushed.batch_tiles;
-    const uint batch_spans = ek_pushed.batch_spans;
-    const uint n_batch = ek_pushed.n_batch;
-    const uint row_spans = ek_pushed.row_spans;
-    const uint values_batch_stride = ek_pushed.values_batch_stride;
-    const uint values_row_stride = ek_pushed.values_row_stride;
-    const uint values_base = ek_pushed.values_base;
-    const uint index_bytes = ek_pushed.index_bytes;
-    const uint indices_base = ek_pushed.indices_base;
-    const uint index_batch_stride = ek_pushed.index_batch_stride;
-    const uint batch_stride = ek_pushed.batch_stride;
-    const uint row_stride = ek_pushed.row_stride;
-    const uint n_rows = ek_pushed.n_rows;
-    const uint rows_base = ek_pushed.rows_base;
-    threadgroup char *const staged = (threadgroup char *)ek_shared;
-    alignas(16) char blocks[4u];
-    const uint group_y = ek_group.y;
-    const uint groups_x = ek_groups.x;
-    const uint group_x = ek_group.x;
-    const uint local_id = ek_thread;
+	device const char *indices [[buffer(2)]], device const char *values [[buffer(3)]],
+	constant ek_push &ek_pushed [[buffer(4)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
+	uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
+	uint ek_thread [[thread_index_in_threadgroup]]) {
+	const uint batch_tiles = ek_pushed.batch_tiles;
+	const uint batch_spans = ek_pushed.batch_spans;
+	const uint n_batch = ek_pushed.n_batch;
+	const uint row_spans = ek_pushed.row_spans;
+	const uint values_base = ek_pushed.values_base;
+	const uint values_batch_stride = ek_pushed.values_batch_stride;
+	const uint values_row_stride = ek_pushed.values_row_stride;
+	const uint index_bytes = ek_pushed.index_bytes;
+	const uint indices_base = ek_pushed.indices_base;
+	const uint index_batch_stride = ek_pushed.index_batch_stride;
+	const uint batch_stride = ek_pushed.batch_stride;
+	const uint row_stride = ek_pushed.row_stride;
+	const uint n_rows = ek_pushed.n_rows;
+	const uint rows_base = ek_pushed.rows_base;
+	threadgroup char *const staged = (threadgroup char *)ek_shared;
+	alignas(16) char blocks[4u];
+	uint group_y = ek_group.y;
+	uint groups_x = ek_groups.x;
+	uint group_x = ek_group.x;
+	uint local_id = ek_thread;
 
-    const uint group = group_y * groups_x + group_x;
-    const bool t1 = batch_tiles == 0u;
-    const uint t2 = group / (t1 ? 1u : batch_tiles);
-    const uint batch = t1 ? 0u : t2;
-    const uint first = (group - batch * batch_tiles) << 10u;
-    const uint t3 = batch_spans - first;
-    const uint t4 = (t3 > 1024u) ? 1024u : t3;
-    const uint spans = (batch < n_batch) ? t4 : 0u;
-    #pragma clang loop unroll(disable)
-    for (uint at = local_id; at < spans; at += 128u) {
-        const uint span = first + at;
-        const bool t5 = row_spans == 0u;
-        const uint t6 = span / (t5 ? 1u : row_spans);
-        const uint t7 = t5 ? 0u : t6;
-        const uint t8 = (batch * values_batch_stride + t7 * values_row_stride) >> 2u;
-        const float t9 = ek_load_device_f32(values + (values_base + ((t8 + (span - t7 * row_spans)) << 2u)));
-        ek_store_threadgroup_f32(staged + (at << 2u), t9);
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    #pragma clang loop unroll(disable)
-    for (uint unit = local_id; unit < spans; unit += 128u) {
-        ek_store_thread_u32(blocks, 0u);
-        const float t10 = ek_load_threadgroup_f32(staged + (unit << 2u));
-        const uint bits = as_type<uint>(t10);
-        const uint magnitude = bits & 0x7fffffffu;
-        const uint exponent = (bits >> 23u) & 0xffu;
-        const uint t11 = 113u - exponent;
-        const uint deficit = (exponent < 113u) ? t11 : 0u;
-        const uint t12 = (bits & 0x7fffffu) | 0x800000u;
-        const uint t13 = magnitude - 0x38000000u;
-        const uint value = (deficit != 0u) ? t12 : t13;
-        const uint dropped = deficit + 13u;
-        const uint shift = (dropped < 25u) ? dropped : 25u;
-        const uint t14 = value + (1u << ((shift - 1u) & 0x1fu));
-        const uint t15 = shift & 0x1fu;
-        const uint rounded = (t14 + ((value >> t15) & 1u) - 1u) >> t15;
-        const uint limited = (rounded < 31744u) ? rounded : 31744u;
-        const uint t16 = (magnitude > 0x7f800000u) ? 32256u : limited;
-        ek_store_thread_u16(blocks, (((bits >> 16u) & 0x8000u) | t16) & 0xffffu);
-        const uint span_2 = first + unit;
-        const bool t17 = row_spans == 0u;
-        const uint t18 = span_2 / (t17 ? 1u : row_spans);
-        const uint entry = t17 ? 0u : t18;
-        uint row = entry;
-        uint upper = 0u;
-        if (index_bytes != 0u) {
-            const uint index = indices_base + batch * index_batch_stride + entry * index_bytes;
-            const uint row_2 = ek_load_device_u32(indices + index);
-            uint upper_2;
-            if (index_bytes == 8u) {
-                const uint t19 = ek_load_device_u32(indices + index + 4u);
-                upper_2 = t19;
-            } else {
-                upper_2 = row_2 >> 31u;
-            }
-            row = row_2;
-            upper = upper_2;
-        }
-        const uint within = (span_2 - entry * row_spans) << 1u;
-        const uint offset = batch * batch_stride + row * row_stride + within;
-        if ((upper == 0u) && (row < n_rows)) {
-            const uint target_ = rows_base + offset;
-            for (uint i = 0u; i < 1u; i += 1u) {
-                const uint t20 = i << 1u;
-                const uint t21 = ek_load_thread_u16(blocks + t20);
-                ek_store_device_u16(rows + (target_ + t20), t21);
-            }
-        }
-    }
+	uint group = group_y * groups_x + group_x;
+	bool t5ld = batch_tiles == 0u;
+	uint t9bb = group / (t5ld ? 1u : batch_tiles);
+	uint batch = t5ld ? 0u : t9bb;
+	uint first = (group - batch * batch_tiles) << 10u;
+	uint t6bc = batch_spans - first;
+	uint t5y4 = (t6bc > 1024u) ? 1024u : t6bc;
+	uint spans = (batch < n_batch) ? t5y4 : 0u;
+	#pragma clang loop unroll(disable)
+	for (uint at = local_id; at < spans; at += 128u) {
+		uint span = first + at;
+		bool t6p5 = row_spans == 0u;
+		uint t311 = span / (t6p5 ? 1u : row_spans);
+		uint t85v = t6p5 ? 0u : t311;
+		uint t6l2 = values_base + ((((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + (span - t85v * row_spans)) << 2u);
+		float t91g = ek_load_device_f32(values + t6l2);
+		ek_store_threadgroup_f32(staged + (at << 2u), t91g);
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	#pragma clang loop unroll(disable)
+	for (uint unit = local_id; unit < spans; unit += 128u) {
+		ek_store_thread_u32(blocks, 0u);
+		float t9gc = ek_load_threadgroup_f32(staged + (unit << 2u));
+		uint bits = as_type<uint>(t9gc);
+		uint magnitude = bits & 0x7fffffffu;
+		uint exponent = (bits >> 23u) & 0xffu;
+		uint t532 = 113u - exponent;
+		uint deficit = (exponent < 113u) ? t532 : 0u;
+		uint t09p = (bits & 0x7fffffu) | 0x800000u;
+		uint t41c = magnitude - 0x38000000u;
+		uint value = (deficit != 0u) ? t09p : t41c;
+		uint dropped = deficit + 13u;
+		uint shift = (dropped < 25u) ? dropped : 25u;
+		uint t22w = shift & 0x1fu;
+		uint t2rq = value + (1u << ((shift - 1u) & 0x1fu)) + ((value >> t22w) & 1u);
+		uint rounded = (t2rq - 1u) >> t22w;
+		uint limited = (rounded < 31744u) ? rounded : 31744u;
+		uint bits_2g = (((bits >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
+		ek_store_thread_u16(blocks, bits_2g);
+		uint span_0x = first + unit;
+		bool t916 = row_spans == 0u;
+		uint t6u1 = span_0x / (t916 ? 1u : row_spans);
+		uint entry = t916 ? 0u : t6u1;
+		uint row = entry;
+		uint upper = 0u;
+		if (index_bytes != 0u) {
+			uint index = indices_base + batch * index_batch_stride + entry * index_bytes;
+			uint row_9y = ek_load_device_u32(indices + index);
+			uint upper_0t;
+			if (index_bytes == 8u) {
+				uint t5oc = ek_load_device_u32(indices + index + 4u);
+				upper_0t = t5oc;
+			} else {
+				upper_0t = row_9y >> 31u;
+			}
+			row = row_9y;
+			upper = upper_0t;
+		}
+		uint offset = batch * batch_stride + row * row_stride + ((span_0x - entry * row_spans) << 1u);
+		if ((upper == 0u) && (row < n_rows)) {
+			uint target_ = rows_base + offset;
+			for (uint i = 0u; i < 1u; i += 1u) {
+				uint t4vm = i << 1u;
+				uint t9y7 = ek_load_thread_u16(blocks + t4vm);
+				ek_store_device_u16(rows + (target_ + t4vm), t9y7);
+			}
+		}
+	}
 }

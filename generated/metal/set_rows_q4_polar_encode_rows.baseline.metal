@@ -5,409 +5,393 @@
 #pragma METAL fp math_mode(safe)
 
 static inline uint ek_load_device_u32(device const char *at) {
-    return as_type<uint>(*(device const uint *)at);
+	return as_type<uint>(*(device const uint *)at);
 }
 
 static inline float ek_load_device_f32(device const char *at) {
-    return as_type<float>(*(device const uint *)at);
+	return as_type<float>(*(device const uint *)at);
 }
 
 static inline void ek_store_device_u16(device char *at, uint value) {
-    *(device uchar2 *)at = as_type<uchar2>((ushort)value);
+	*(device uchar2 *)at = as_type<uchar2>((ushort)value);
 }
 
 static inline float ek_load_threadgroup_f32(threadgroup const char *at) {
-    return as_type<float>(*(threadgroup const uint *)at);
+	return as_type<float>(*(threadgroup const uint *)at);
 }
 
 static inline void ek_store_threadgroup_f32(threadgroup char *at, float value) {
-    *(threadgroup uint *)at = as_type<uint>((float)value);
+	*(threadgroup uint *)at = as_type<uint>((float)value);
 }
 
 static inline uint ek_load_thread_u8(thread const char *at) {
-    return as_type<uchar>(*(thread const uchar *)at);
+	return as_type<uchar>(*(thread const uchar *)at);
 }
 
 static inline uint ek_load_thread_u16(thread const char *at) {
-    return as_type<ushort>(*(thread const uchar2 *)at);
+	return as_type<ushort>(*(thread const uchar2 *)at);
 }
 
 static inline float ek_load_thread_f32(thread const char *at) {
-    return as_type<float>(*(thread const uint *)at);
+	return as_type<float>(*(thread const uint *)at);
 }
 
 static inline void ek_store_thread_u8(thread char *at, uint value) {
-    *(thread uchar *)at = as_type<uchar>((uchar)value);
+	*(thread uchar *)at = as_type<uchar>((uchar)value);
 }
 
 static inline void ek_store_thread_u16(thread char *at, uint value) {
-    *(thread uchar2 *)at = as_type<uchar2>((ushort)value);
+	*(thread uchar2 *)at = as_type<uchar2>((ushort)value);
 }
 
 static inline void ek_store_thread_u32(thread char *at, uint value) {
-    *(thread uint *)at = as_type<uint>((uint)value);
+	*(thread uint *)at = as_type<uint>((uint)value);
 }
 
 static inline void ek_store_thread_f32(thread char *at, float value) {
-    *(thread uint *)at = as_type<uint>((float)value);
+	*(thread uint *)at = as_type<uint>((float)value);
 }
 
 static inline float ek_load_constant_f32(constant char *at) {
-    return as_type<float>(*(constant uint *)at);
+	return as_type<float>(*(constant uint *)at);
 }
 
 #pragma METAL fp contract(off)
 
 struct ek_push {
-    uint rows_base;
-    uint all_params_base;
-    uint indices_base;
-    uint values_base;
-    uint n_rows;
-    uint row_stride;
-    uint batch_stride;
-    uint params_stride;
-    uint values_row_stride;
-    uint values_batch_stride;
-    uint index_bytes;
-    uint index_batch_stride;
-    uint row_spans;
-    uint batch_spans;
-    uint batch_tiles;
-    uint n_batch;
+	uint rows_base;
+	uint all_params_base;
+	uint indices_base;
+	uint values_base;
+	uint n_rows;
+	uint row_stride;
+	uint batch_stride;
+	uint params_stride;
+	uint values_row_stride;
+	uint values_batch_stride;
+	uint index_bytes;
+	uint index_batch_stride;
+	uint row_spans;
+	uint batch_spans;
+	uint batch_tiles;
+	uint n_batch;
 };
 
 alignas(16) constant float q4_polar_cuts_table[15u] = {-2.4239588f, -1.8683021f, -1.4613906f, -1.1211903f,
-    -0.81751657f, -0.5351446f, -0.26482743f, 4.9960036e-16f, 0.26482743f, 0.5351446f, 0.81751657f,
-    1.1211903f, 1.4613906f, 1.8683021f, 2.4239588f};
+	-0.81751657f, -0.5351446f, -0.26482743f, 4.9960036e-16f, 0.26482743f, 0.5351446f, 0.81751657f,
+	1.1211903f, 1.4613906f, 1.8683021f, 2.4239588f};
 alignas(16) constant float q4_polar_levels_table[16u] = {-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f,
-    -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f, 0.13175778f, 0.3978971f, 0.67239213f, 0.962641f,
-    1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f};
+	-0.962641f, -0.67239213f, -0.3978971f, -0.13175778f, 0.13175778f, 0.3978971f, 0.67239213f, 0.962641f,
+	1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f};
 alignas(16) constant float q4_polar_signs_table[128u] = {-1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f,
-    -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f,
-    -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f,
-    -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f,
-    1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f,
-    1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f,
-    -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f,
-    1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f,
-    -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f};
+	-1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f,
+	-1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f,
+	-1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f,
+	1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f,
+	1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f,
+	-1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f,
+	1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f,
+	-1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f};
 
 kernel void set_rows_q4_polar_encode_rows(device char *rows [[buffer(0)]],
-    device const char *indices [[buffer(2)]], device const char *values [[buffer(3)]],
-    constant ek_push &ek_pushed [[buffer(4)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
-    uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
-    uint ek_thread [[thread_index_in_threadgroup]]) {
-    const uint batch_tiles = ek_pushed.batch_tiles;
-    const uint batch_spans = ek_pushed.batch_spans;
-    const uint n_batch = ek_pushed.n_batch;
-    const uint row_spans = ek_pushed.row_spans;
-    const uint values_batch_stride = ek_pushed.values_batch_stride;
-    const uint values_row_stride = ek_pushed.values_row_stride;
-    const uint values_base = ek_pushed.values_base;
-    const uint index_bytes = ek_pushed.index_bytes;
-    const uint indices_base = ek_pushed.indices_base;
-    const uint index_batch_stride = ek_pushed.index_batch_stride;
-    const uint batch_stride = ek_pushed.batch_stride;
-    const uint row_stride = ek_pushed.row_stride;
-    const uint n_rows = ek_pushed.n_rows;
-    const uint rows_base = ek_pushed.rows_base;
-    threadgroup char *const staged = (threadgroup char *)ek_shared;
-    alignas(16) char blocks[84u];
-    alignas(16) char rotated[512u];
-    constant char *const q4_polar_cuts = (constant char *)q4_polar_cuts_table;
-    constant char *const q4_polar_levels = (constant char *)q4_polar_levels_table;
-    constant char *const q4_polar_signs = (constant char *)q4_polar_signs_table;
-    const uint group_y = ek_group.y;
-    const uint groups_x = ek_groups.x;
-    const uint group_x = ek_group.x;
-    const uint local_id = ek_thread;
+	device const char *indices [[buffer(2)]], device const char *values [[buffer(3)]],
+	constant ek_push &ek_pushed [[buffer(4)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
+	uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
+	uint ek_thread [[thread_index_in_threadgroup]]) {
+	const uint batch_tiles = ek_pushed.batch_tiles;
+	const uint batch_spans = ek_pushed.batch_spans;
+	const uint n_batch = ek_pushed.n_batch;
+	const uint row_spans = ek_pushed.row_spans;
+	const uint values_batch_stride = ek_pushed.values_batch_stride;
+	const uint values_row_stride = ek_pushed.values_row_stride;
+	const uint values_base = ek_pushed.values_base;
+	const uint index_bytes = ek_pushed.index_bytes;
+	const uint indices_base = ek_pushed.indices_base;
+	const uint index_batch_stride = ek_pushed.index_batch_stride;
+	const uint batch_stride = ek_pushed.batch_stride;
+	const uint row_stride = ek_pushed.row_stride;
+	const uint n_rows = ek_pushed.n_rows;
+	const uint rows_base = ek_pushed.rows_base;
+	threadgroup char *const staged = (threadgroup char *)ek_shared;
+	alignas(16) char blocks[84u];
+	alignas(16) char rotated[512u];
+	constant char *const q4_polar_cuts = (constant char *)q4_polar_cuts_table;
+	constant char *const q4_polar_levels = (constant char *)q4_polar_levels_table;
+	constant char *const q4_polar_signs = (constant char *)q4_polar_signs_table;
+	uint group_y = ek_group.y;
+	uint groups_x = ek_groups.x;
+	uint group_x = ek_group.x;
+	uint local_id = ek_thread;
 
-    const uint group = group_y * groups_x + group_x;
-    const bool t1 = batch_tiles == 0u;
-    const uint t2 = group / (t1 ? 1u : batch_tiles);
-    const uint batch = t1 ? 0u : t2;
-    const uint first = (group - batch * batch_tiles) << 3u;
-    const uint t3 = batch_spans - first;
-    const uint t4 = (t3 > 8u) ? 8u : t3;
-    const uint spans = (batch < n_batch) ? t4 : 0u;
-    #pragma clang loop unroll(disable)
-    for (uint at = local_id; at < (spans << 7u); at += 128u) {
-        const uint span = first + (at >> 7u);
-        const bool t5 = row_spans == 0u;
-        const uint t6 = span / (t5 ? 1u : row_spans);
-        const uint t7 = t5 ? 0u : t6;
-        const uint t8 = (batch * values_batch_stride + t7 * values_row_stride) >> 2u;
-        const uint t9 = t8 + ((span - t7 * row_spans) << 7u) + (at & 0x7fu);
-        const float t10 = ek_load_device_f32(values + (values_base + (t9 << 2u)));
-        ek_store_threadgroup_f32(staged + (at << 2u), t10);
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    #pragma clang loop unroll(disable)
-    for (uint unit = local_id; unit < spans; unit += 128u) {
-        ek_store_thread_u32(blocks, 0u);
-        ek_store_thread_u32(blocks + 4u, 0u);
-        ek_store_thread_u32(blocks + 8u, 0u);
-        ek_store_thread_u32(blocks + 12u, 0u);
-        ek_store_thread_u32(blocks + 16u, 0u);
-        ek_store_thread_u32(blocks + 20u, 0u);
-        ek_store_thread_u32(blocks + 24u, 0u);
-        ek_store_thread_u32(blocks + 28u, 0u);
-        ek_store_thread_u32(blocks + 32u, 0u);
-        ek_store_thread_u32(blocks + 36u, 0u);
-        ek_store_thread_u32(blocks + 40u, 0u);
-        ek_store_thread_u32(blocks + 44u, 0u);
-        ek_store_thread_u32(blocks + 48u, 0u);
-        ek_store_thread_u32(blocks + 52u, 0u);
-        ek_store_thread_u32(blocks + 56u, 0u);
-        ek_store_thread_u32(blocks + 60u, 0u);
-        ek_store_thread_u32(blocks + 64u, 0u);
-        ek_store_thread_u32(blocks + 68u, 0u);
-        ek_store_thread_u32(blocks + 72u, 0u);
-        ek_store_thread_u32(blocks + 76u, 0u);
-        ek_store_thread_u32(blocks + 80u, 0u);
-        const uint t11 = unit << 9u;
-        float high = 0.0f;
-        float low = 0.0f;
-        for (uint i = 0u; i < 128u; i += 1u) {
-            const float t12 = ek_load_threadgroup_f32(staged + (t11 + (i << 2u)));
-            const float spread = t12 * 4097.0f;
-            const float top = spread - (spread - t12);
-            const float bottom = t12 - top;
-            const float square = t12 * t12;
-            const float t13 = top * top - square + top * 2.0f * bottom;
-            const float sum = high + square;
-            const float from_b = sum - high;
-            const float low_2 = high - (sum - from_b) + (square - from_b);
-            const float t14 = low + (low_2 + (t13 + bottom * bottom));
-            const float sum_2 = sum + t14;
-            const float from_b_2 = sum_2 - sum;
-            high = sum_2;
-            low = sum - (sum_2 - from_b_2) + (t14 - from_b_2);
-        }
-        float norm = 0.0f;
-        if (high != 0.0f) {
-            const uint bits = as_type<uint>(high);
-            const uint magnitude = bits & 0x7fffffffu;
-            const uint biased = (bits >> 23u) & 0xffu;
-            const bool t15 = biased != 0u;
-            const uint t16 = metal::clz(magnitude) - 8u;
-            const uint shift = t15 ? 0u : t16;
-            const uint significand = ((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u;
-            const uint t17 = 1u - shift;
-            const uint exponent = (t15 ? biased : t17) - 127u;
-            const uint square_2 = significand << (exponent & 1u);
-            const float value = float(square_2) * 1.1920929e-07f;
-            const float x = as_type<float>(0x5f375a86u - (as_type<uint>(value) >> 1u));
-            const float t18 = value * 0.5f;
-            const float inverse = x * (1.5f - t18 * x * x);
-            const float inverse_2 = inverse * (1.5f - t18 * inverse * inverse);
-            const float inverse_3 = inverse_2 * (1.5f - t18 * inverse_2 * inverse_2);
-            const float t19 = value * inverse_3 * 16777216.0f;
-            const bool t20 = (as_type<uint>(t19) & 0x7fffffffu) <= 0x7f800000u;
-            const float t21 = t20 ? t19 : 0.0f;
-            const uint t22 = uint(metal::fmin(metal::fmax(t21, 0.0f), 4.294967e+09f));
-            const uint root = (t21 < 4.2949673e+09f) ? t22 : 0xffffffffu;
-            const uint t23 = square_2 << 25u;
-            const float t24 = float(int(t23 - root * root)) * inverse_3 * 2.9802322e-08f;
-            const float t25 = metal::rint(t24);
-            const bool t26 = (as_type<uint>(t25) & 0x7fffffffu) <= 0x7f800000u;
-            const float t27 = t26 ? t25 : 0.0f;
-            const uint t28 = uint(int(metal::fmin(metal::fmax(t27, -2.1474836e+09f), 2.1474835e+09f)));
-            const uint root_2 = root + ((t27 < 2.1474836e+09f) ? t28 : 0x7fffffffu);
-            const uint residue = t23 - root_2 * root_2;
-            const uint t29 = (root_2 << 6u) + ((int(residue) > 0) ? 1u : 0u);
-            const uint t30 = t29 - ((int(residue) < 0) ? 1u : 0u);
-            const uint t31 = uint(int(exponent) >> 1u);
-            const bool is_normal = int(t31) >= -126;
-            const uint t32 = (0xffffff89u - t31) & 0x1fu;
-            const uint shift_2 = is_normal ? 7u : t32;
-            const uint t33 = t30 + ((1u << shift_2) >> 1u) + ((t30 >> shift_2) & 1u);
-            const uint t34 = (t31 << 23u) + 0x3f000000u;
-            const uint bits_2 = ((t33 - 1u) >> shift_2) + (is_normal ? t34 : 0u);
-            const uint t35 = (int(t31) < -150) ? 0u : bits_2;
-            const uint rounded = (int(t31) > 127) ? 0x7f800000u : t35;
-            const uint bits_3 = (magnitude - 1u < 0x7f7fffffu) ? rounded : bits;
-            const uint t36 = (bits != 0x80000000u) ? 1u : 0u;
-            const bool t37 = (((bits > 0x7f800000u) ? 1u : 0u) & t36) != 0u;
-            const float x_2 = as_type<float>(t37 ? 0x7fc00000u : bits_3);
-            const float spread_2 = x_2 * 4097.0f;
-            const float top_2 = spread_2 - (spread_2 - x_2);
-            const float bottom_2 = x_2 - top_2;
-            const float square_3 = x_2 * x_2;
-            const float t38 = top_2 * top_2 - square_3 + top_2 * 2.0f * bottom_2;
-            const float t39 = high - square_3 - (t38 + bottom_2 * bottom_2) + low;
-            const uint bits_4 = as_type<uint>(t39);
-            const uint magnitude_2 = bits_4 & 0x7fffffffu;
-            const uint biased_2 = (bits_4 >> 23u) & 0xffu;
-            const bool t40 = biased_2 != 0u;
-            const uint t41 = metal::clz(magnitude_2) - 8u;
-            const uint shift_3 = t40 ? 0u : t41;
-            const uint significand_2 = ((magnitude_2 << (shift_3 & 0x1fu)) & 0x7fffffu) | 0x800000u;
-            const uint t42 = 1u - shift_3;
-            const uint bits_5 = as_type<uint>(x_2 * 2.0f);
-            const uint magnitude_3 = bits_5 & 0x7fffffffu;
-            const uint biased_3 = (bits_5 >> 23u) & 0xffu;
-            const bool t43 = biased_3 != 0u;
-            const uint t44 = metal::clz(magnitude_3) - 8u;
-            const uint shift_4 = t43 ? 0u : t44;
-            const uint significand_3 = ((magnitude_3 << (shift_4 & 0x1fu)) & 0x7fffffu) | 0x800000u;
-            const uint t45 = 1u - shift_4;
-            const uint is_smaller = (significand_2 < significand_3) ? 1u : 0u;
-            const uint t46 = ((significand_2 << is_smaller) - significand_3) << 8u;
-            const uint digit = t46 / significand_3;
-            const uint t47 = (t46 - digit * significand_3) << 8u;
-            const uint digit_2 = t47 / significand_3;
-            const uint t48 = (t47 - digit_2 * significand_3) << 8u;
-            const uint digit_3 = t48 / significand_3;
-            const uint quotient = ((((digit | 0x100u) << 8u) | digit_2) << 8u) | digit_3;
-            const uint t49 = (t48 - digit_3 * significand_3 != 0u) ? 1u : 0u;
-            const uint t50 = (quotient << 6u) | t49;
-            const uint t51 = (t40 ? biased_2 : t42) - (t43 ? biased_3 : t45) - is_smaller;
-            const bool is_normal_2 = int(t51) >= -126;
-            const uint t52 = (0xffffff89u - t51) & 0x1fu;
-            const uint shift_5 = is_normal_2 ? 7u : t52;
-            const uint t53 = t50 + ((1u << shift_5) >> 1u) + ((t50 >> shift_5) & 1u);
-            const uint t54 = (t51 << 23u) + 0x3f000000u;
-            const uint bits_6 = ((t53 - 1u) >> shift_5) + (is_normal_2 ? t54 : 0u);
-            const uint t55 = (int(t51) < -150) ? 0u : bits_6;
-            const uint rounded_2 = (int(t51) > 127) ? 0x7f800000u : t55;
-            const uint t56 = (magnitude_2 - 1u < 0x7f7fffffu) ? 1u : 0u;
-            const uint t57 = t56 & ((magnitude_3 - 1u < 0x7f7fffffu) ? 1u : 0u);
-            const uint t58 = (magnitude_3 < magnitude_2) ? 0x7f800000u : 0u;
-            const uint t59 = (magnitude_2 > 0x7f800000u) ? 1u : 0u;
-            const uint t60 = t59 | ((magnitude_3 > 0x7f800000u) ? 1u : 0u);
-            const uint t61 = (magnitude_2 == magnitude_3) ? 1u : 0u;
-            const bool is_invalid = (t60 | (((t57 == 0u) ? 1u : 0u) & t61)) != 0u;
-            const uint t62 = (bits_4 & 0x80000000u) ^ (bits_5 & 0x80000000u);
-            const uint bits_7 = t62 | ((t57 != 0u) ? rounded_2 : t58);
-            norm = x_2 + as_type<float>(is_invalid ? 0x7fc00000u : bits_7);
-        }
-        float gain = 0.0f;
-        if (norm > 1e-10f) {
-            const uint bits_8 = as_type<uint>(norm);
-            const uint magnitude_4 = bits_8 & 0x7fffffffu;
-            const uint biased_4 = (bits_8 >> 23u) & 0xffu;
-            const bool t63 = biased_4 != 0u;
-            const uint t64 = metal::clz(magnitude_4) - 8u;
-            const uint shift_6 = t63 ? 0u : t64;
-            const uint significand_4 = ((magnitude_4 << (shift_6 & 0x1fu)) & 0x7fffffu) | 0x800000u;
-            const uint t65 = 1u - shift_6;
-            const uint is_smaller_2 = (significand_4 > 0x800000u) ? 1u : 0u;
-            const uint t66 = ((0x800000u << is_smaller_2) - significand_4) << 8u;
-            const uint digit_4 = t66 / significand_4;
-            const uint t67 = (t66 - digit_4 * significand_4) << 8u;
-            const uint digit_5 = t67 / significand_4;
-            const uint t68 = (t67 - digit_5 * significand_4) << 8u;
-            const uint digit_6 = t68 / significand_4;
-            const uint quotient_2 = ((((digit_4 | 0x100u) << 8u) | digit_5) << 8u) | digit_6;
-            const uint t69 = (t68 - digit_6 * significand_4 != 0u) ? 1u : 0u;
-            const uint t70 = (quotient_2 << 6u) | t69;
-            const uint t71 = 0u - (t63 ? biased_4 : t65) - is_smaller_2;
-            const uint t72 = t71 + 127u;
-            const bool is_normal_3 = int(t72) >= -126;
-            const uint t73 = (0xffffff89u - t71 - 127u) & 0x1fu;
-            const uint shift_7 = is_normal_3 ? 7u : t73;
-            const uint t74 = t70 + ((1u << shift_7) >> 1u) + ((t70 >> shift_7) & 1u);
-            const uint t75 = (t71 << 23u) + 0x7e800000u;
-            const uint bits_9 = ((t74 - 1u) >> shift_7) + (is_normal_3 ? t75 : 0u);
-            const uint t76 = (int(t72) < -150) ? 0u : bits_9;
-            const uint rounded_3 = (int(t72) > 127) ? 0x7f800000u : t76;
-            const uint t77 = magnitude_4 - 1u;
-            const uint t78 = (magnitude_4 < 0x3f800000u) ? 0x7f800000u : 0u;
-            const uint t79 = (magnitude_4 == 0x3f800000u) ? 1u : 0u;
-            const uint t80 = ((t77 >= 0x7f7fffffu) ? 1u : 0u) & t79;
-            const bool is_invalid_2 = (((magnitude_4 > 0x7f800000u) ? 1u : 0u) | t80) != 0u;
-            const uint bits_10 = (bits_8 & 0x80000000u) | ((t77 < 0x7f7fffffu) ? rounded_3 : t78);
-            gain = as_type<float>(is_invalid_2 ? 0x7fc00000u : bits_10);
-        }
-        for (uint i_2 = 0u; i_2 < 128u; i_2 += 1u) {
-            const uint t81 = i_2 << 2u;
-            const float t82 = ek_load_threadgroup_f32(staged + (t11 + t81));
-            ek_store_thread_f32(rotated + t81, t82 * gain);
-        }
-        for (uint distance = 1u; distance < 128u; distance = distance << 1u) {
-            for (uint pair = 0u; pair < 64u; pair += 1u) {
-                const uint i_3 = (pair << 1u) - (pair & (distance - 1u));
-                const uint t83 = i_3 << 2u;
-                const float a = ek_load_thread_f32(rotated + t83);
-                const uint t84 = (i_3 + distance) << 2u;
-                const float b = ek_load_thread_f32(rotated + t84);
-                ek_store_thread_f32(rotated + t83, a + b);
-                ek_store_thread_f32(rotated + t84, a - b);
-            }
-        }
-        float residual = 0.0f;
-        for (uint i_4 = 0u; i_4 < 128u; i_4 += 1u) {
-            uint code = 0u;
-            for (uint k = 0u; k < 15u; k += 1u) {
-                const float t85 = ek_load_constant_f32(q4_polar_cuts + (k << 2u));
-                const float t86 = ek_load_thread_f32(rotated + (i_4 << 2u));
-                code += (t85 < t86) ? 1u : 0u;
-            }
-            const uint t87 = i_4 << 2u;
-            const float t88 = ek_load_thread_f32(rotated + t87);
-            const float t89 = ek_load_constant_f32(q4_polar_levels + (code << 2u));
-            const float t90 = ek_load_constant_f32(q4_polar_signs + t87);
-            const uint t91 = (i_4 >> 1u) & 0x1fffffffu;
-            const uint shift_8 = t87 & 7u;
-            const uint bits_11 = code & 0xfu;
-            const uint t92 = ek_load_thread_u8(blocks + t91 + 2u);
-            const uint t93 = (t92 & ((15u << shift_8) ^ 0xffffffffu)) | (bits_11 << shift_8);
-            ek_store_thread_u8(blocks + t91 + 2u, t93 & 0xffu);
-            const uint done = 8u - shift_8;
-            if (done < 4u) {
-                const uint t94 = ek_load_thread_u8(blocks + t91 + 3u);
-                const uint t95 = (t94 & ((15u >> done) ^ 0xffffffffu)) | (bits_11 >> done);
-                ek_store_thread_u8(blocks + t91 + 3u, t95);
-            }
-            residual = residual + (t88 - t89) * t90;
-        }
-        const uint bits_12 = as_type<uint>(norm);
-        const uint magnitude_5 = bits_12 & 0x7fffffffu;
-        const uint exponent_2 = (bits_12 >> 23u) & 0xffu;
-        const uint t96 = 113u - exponent_2;
-        const uint deficit = (exponent_2 < 113u) ? t96 : 0u;
-        const uint t97 = (bits_12 & 0x7fffffu) | 0x800000u;
-        const uint t98 = magnitude_5 - 0x38000000u;
-        const uint value_2 = (deficit != 0u) ? t97 : t98;
-        const uint dropped = deficit + 13u;
-        const uint shift_9 = (dropped < 25u) ? dropped : 25u;
-        const uint t99 = value_2 + (1u << ((shift_9 - 1u) & 0x1fu));
-        const uint t100 = shift_9 & 0x1fu;
-        const uint rounded_4 = (t99 + ((value_2 >> t100) & 1u) - 1u) >> t100;
-        const uint limited = (rounded_4 < 31744u) ? rounded_4 : 31744u;
-        const uint t101 = (magnitude_5 > 0x7f800000u) ? 32256u : limited;
-        ek_store_thread_u16(blocks, (((bits_12 >> 16u) & 0x8000u) | t101) & 0xffffu);
-        ek_store_thread_u8(blocks + 66u, (residual >= 0.0f) ? 1u : 0u);
-        const uint span_2 = first + unit;
-        const bool t102 = row_spans == 0u;
-        const uint t103 = span_2 / (t102 ? 1u : row_spans);
-        const uint entry = t102 ? 0u : t103;
-        uint row = entry;
-        uint upper = 0u;
-        if (index_bytes != 0u) {
-            const uint index = indices_base + batch * index_batch_stride + entry * index_bytes;
-            const uint row_2 = ek_load_device_u32(indices + index);
-            uint upper_2;
-            if (index_bytes == 8u) {
-                const uint t104 = ek_load_device_u32(indices + index + 4u);
-                upper_2 = t104;
-            } else {
-                upper_2 = row_2 >> 31u;
-            }
-            row = row_2;
-            upper = upper_2;
-        }
-        const uint within = (span_2 - entry * row_spans) * 82u;
-        const uint offset = batch * batch_stride + row * row_stride + within;
-        if ((upper == 0u) && (row < n_rows)) {
-            const uint target_ = rows_base + offset;
-            for (uint i_5 = 0u; i_5 < 41u; i_5 += 1u) {
-                const uint t105 = i_5 << 1u;
-                const uint t106 = ek_load_thread_u16(blocks + t105);
-                ek_store_device_u16(rows + (target_ + t105), t106);
-            }
-        }
-    }
+	uint group = group_y * groups_x + group_x;
+	bool t5ld = batch_tiles == 0u;
+	uint t9bb = group / (t5ld ? 1u : batch_tiles);
+	uint batch = t5ld ? 0u : t9bb;
+	uint first = (group - batch * batch_tiles) << 3u;
+	uint t6bc = batch_spans - first;
+	uint t5y4 = (t6bc > 8u) ? 8u : t6bc;
+	uint spans = (batch < n_batch) ? t5y4 : 0u;
+	#pragma clang loop unroll(disable)
+	for (uint at = local_id; at < (spans << 7u); at += 128u) {
+		uint span = first + (at >> 7u);
+		bool t6p5 = row_spans == 0u;
+		uint t311 = span / (t6p5 ? 1u : row_spans);
+		uint t85v = t6p5 ? 0u : t311;
+		uint t1zg = ((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + ((span - t85v * row_spans) << 7u);
+		float t6l2 = ek_load_device_f32(values + (values_base + ((t1zg + (at & 0x7fu)) << 2u)));
+		ek_store_threadgroup_f32(staged + (at << 2u), t6l2);
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	#pragma clang loop unroll(disable)
+	for (uint unit = local_id; unit < spans; unit += 128u) {
+		ek_store_thread_u32(blocks, 0u);
+		ek_store_thread_u32(blocks + 4u, 0u);
+		ek_store_thread_u32(blocks + 8u, 0u);
+		ek_store_thread_u32(blocks + 12u, 0u);
+		ek_store_thread_u32(blocks + 16u, 0u);
+		ek_store_thread_u32(blocks + 20u, 0u);
+		ek_store_thread_u32(blocks + 24u, 0u);
+		ek_store_thread_u32(blocks + 28u, 0u);
+		ek_store_thread_u32(blocks + 32u, 0u);
+		ek_store_thread_u32(blocks + 36u, 0u);
+		ek_store_thread_u32(blocks + 40u, 0u);
+		ek_store_thread_u32(blocks + 44u, 0u);
+		ek_store_thread_u32(blocks + 48u, 0u);
+		ek_store_thread_u32(blocks + 52u, 0u);
+		ek_store_thread_u32(blocks + 56u, 0u);
+		ek_store_thread_u32(blocks + 60u, 0u);
+		ek_store_thread_u32(blocks + 64u, 0u);
+		ek_store_thread_u32(blocks + 68u, 0u);
+		ek_store_thread_u32(blocks + 72u, 0u);
+		ek_store_thread_u32(blocks + 76u, 0u);
+		ek_store_thread_u32(blocks + 80u, 0u);
+		uint t77d = unit << 9u;
+		float high = 0.0f;
+		float low = 0.0f;
+		for (uint i = 0u; i < 128u; i += 1u) {
+			float t61w = ek_load_threadgroup_f32(staged + (t77d + (i << 2u)));
+			float spread = t61w * 4097.0f;
+			float top = spread - (spread - t61w);
+			float bottom = t61w - top;
+			float square = t61w * t61w;
+			float t6uc = top * top - square + top * 2.0f * bottom;
+			float sum = high + square;
+			float from_b = sum - high;
+			float t5q6 = high - (sum - from_b) + (square - from_b) + (t6uc + bottom * bottom);
+			float t871 = low + t5q6;
+			float sum_23 = sum + t871;
+			float from_b_5z = sum_23 - sum;
+			high = sum_23;
+			low = sum - (sum_23 - from_b_5z) + (t871 - from_b_5z);
+		}
+		float norm = 0.0f;
+		if (high != 0.0f) {
+			uint bits = as_type<uint>(high);
+			uint magnitude = bits & 0x7fffffffu;
+			uint biased = (bits >> 23u) & 0xffu;
+			bool t6w2 = biased != 0u;
+			uint t2cu = metal::clz(magnitude) - 8u;
+			uint shift = t6w2 ? 0u : t2cu;
+			uint t8qz = 1u - shift;
+			uint exponent = (t6w2 ? biased : t8qz) - 127u;
+			uint square_9g = (((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u) << (exponent & 1u);
+			float value = float(square_9g) * 1.1920929e-07f;
+			float x = as_type<float>(0x5f375a86u - (as_type<uint>(value) >> 1u));
+			float t4i9 = value * 0.5f;
+			float inverse = x * (1.5f - t4i9 * x * x);
+			float inverse_5q = inverse * (1.5f - t4i9 * inverse * inverse);
+			float inverse_2d = inverse_5q * (1.5f - t4i9 * inverse_5q * inverse_5q);
+			float t9ok = value * inverse_2d * 16777216.0f;
+			float t7m6 = ((as_type<uint>(t9ok) & 0x7fffffffu) <= 0x7f800000u) ? t9ok : 0.0f;
+			uint t1m9 = uint(metal::fmin(metal::fmax(t7m6, 0.0f), 4.294967e+09f));
+			uint root = (t7m6 < 4.2949673e+09f) ? t1m9 : 0xffffffffu;
+			uint t623 = square_9g << 25u;
+			float t7a9 = metal::rint(float(int(t623 - root * root)) * inverse_2d * 2.9802322e-08f);
+			float t37b = ((as_type<uint>(t7a9) & 0x7fffffffu) <= 0x7f800000u) ? t7a9 : 0.0f;
+			uint t10z = uint(int(metal::fmin(metal::fmax(t37b, -2.1474836e+09f), 2.1474835e+09f)));
+			uint root_1h = root + ((t37b < 2.1474836e+09f) ? t10z : 0x7fffffffu);
+			uint residue = t623 - root_1h * root_1h;
+			uint t057 = (root_1h << 6u) + ((int(residue) > 0) ? 1u : 0u) - ((int(residue) < 0) ? 1u : 0u);
+			uint t8mn = uint(int(exponent) >> 1u);
+			bool is_normal = int(t8mn) >= -126;
+			uint t4cp = (0xffffff89u - t8mn) & 0x1fu;
+			uint shift_6q = is_normal ? 7u : t4cp;
+			uint t9i4 = t057 + ((1u << shift_6q) >> 1u) + ((t057 >> shift_6q) & 1u) - 1u;
+			uint t8sf = (t8mn << 23u) + 0x3f000000u;
+			uint bits_95 = (t9i4 >> shift_6q) + (is_normal ? t8sf : 0u);
+			uint t8yz = (int(t8mn) < -150) ? 0u : bits_95;
+			uint rounded = (int(t8mn) > 127) ? 0x7f800000u : t8yz;
+			uint bits_9d = (magnitude - 1u < 0x7f7fffffu) ? rounded : bits;
+			bool t0ls = (((bits > 0x7f800000u) ? 1u : 0u) & ((bits != 0x80000000u) ? 1u : 0u)) != 0u;
+			float x_9j = as_type<float>(t0ls ? 0x7fc00000u : bits_9d);
+			float spread_39 = x_9j * 4097.0f;
+			float top_92 = spread_39 - (spread_39 - x_9j);
+			float bottom_4j = x_9j - top_92;
+			float square_8d = x_9j * x_9j;
+			float t21p = top_92 * top_92 - square_8d + top_92 * 2.0f * bottom_4j;
+			uint bits_0p = as_type<uint>(high - square_8d - (t21p + bottom_4j * bottom_4j) + low);
+			uint magnitude_4c = bits_0p & 0x7fffffffu;
+			uint biased_2j = (bits_0p >> 23u) & 0xffu;
+			bool t2nd = biased_2j != 0u;
+			uint t61y = metal::clz(magnitude_4c) - 8u;
+			uint shift_11 = t2nd ? 0u : t61y;
+			uint significand = ((magnitude_4c << (shift_11 & 0x1fu)) & 0x7fffffu) | 0x800000u;
+			uint t85c = 1u - shift_11;
+			uint bits_6u = as_type<uint>(x_9j * 2.0f);
+			uint magnitude_1j = bits_6u & 0x7fffffffu;
+			uint biased_94 = (bits_6u >> 23u) & 0xffu;
+			bool t3ku = biased_94 != 0u;
+			uint t3zz = metal::clz(magnitude_1j) - 8u;
+			uint shift_7e = t3ku ? 0u : t3zz;
+			uint significand_9v = ((magnitude_1j << (shift_7e & 0x1fu)) & 0x7fffffu) | 0x800000u;
+			uint t69o = 1u - shift_7e;
+			uint is_smaller = (significand < significand_9v) ? 1u : 0u;
+			uint t8y8 = ((significand << is_smaller) - significand_9v) << 8u;
+			uint digit = t8y8 / significand_9v;
+			uint t5ec = (t8y8 - digit * significand_9v) << 8u;
+			uint digit_2g = t5ec / significand_9v;
+			uint t2z0 = (t5ec - digit_2g * significand_9v) << 8u;
+			uint digit_9z = t2z0 / significand_9v;
+			uint t0o3 = (((((digit | 0x100u) << 8u) | digit_2g) << 8u) | digit_9z) << 6u;
+			uint t0zi = t0o3 | ((t2z0 - digit_9z * significand_9v != 0u) ? 1u : 0u);
+			uint t2rt = (t2nd ? biased_2j : t85c) - (t3ku ? biased_94 : t69o) - is_smaller;
+			bool is_normal_6h = int(t2rt) >= -126;
+			uint t9mg = (0xffffff89u - t2rt) & 0x1fu;
+			uint shift_4r = is_normal_6h ? 7u : t9mg;
+			uint t6ma = t0zi + ((1u << shift_4r) >> 1u) + ((t0zi >> shift_4r) & 1u) - 1u;
+			uint t06e = (t2rt << 23u) + 0x3f000000u;
+			uint bits_0e = (t6ma >> shift_4r) + (is_normal_6h ? t06e : 0u);
+			uint t32v = (int(t2rt) < -150) ? 0u : bits_0e;
+			uint rounded_92 = (int(t2rt) > 127) ? 0x7f800000u : t32v;
+			uint t837 = (magnitude_4c - 1u < 0x7f7fffffu) ? 1u : 0u;
+			uint t20q = t837 & ((magnitude_1j - 1u < 0x7f7fffffu) ? 1u : 0u);
+			uint t2tv = (magnitude_1j < magnitude_4c) ? 0x7f800000u : 0u;
+			uint t8sj = ((magnitude_4c > 0x7f800000u) ? 1u : 0u) | ((magnitude_1j > 0x7f800000u) ? 1u : 0u);
+			uint t4uq = t8sj | (((t20q == 0u) ? 1u : 0u) & ((magnitude_4c == magnitude_1j) ? 1u : 0u));
+			uint bits_26 = ((bits_0p & 0x80000000u) ^ (bits_6u & 0x80000000u)) | ((t20q != 0u) ? rounded_92 : t2tv);
+			norm = x_9j + as_type<float>((t4uq != 0u) ? 0x7fc00000u : bits_26);
+		}
+		float gain = 0.0f;
+		if (norm > 1e-10f) {
+			uint bits_1y = as_type<uint>(norm);
+			uint magnitude_6b = bits_1y & 0x7fffffffu;
+			uint biased_64 = (bits_1y >> 23u) & 0xffu;
+			bool t8v4 = biased_64 != 0u;
+			uint t423 = metal::clz(magnitude_6b) - 8u;
+			uint shift_18 = t8v4 ? 0u : t423;
+			uint significand_3f = ((magnitude_6b << (shift_18 & 0x1fu)) & 0x7fffffu) | 0x800000u;
+			uint t9g4 = 1u - shift_18;
+			uint is_smaller_9k = (significand_3f > 0x800000u) ? 1u : 0u;
+			uint t7pm = ((0x800000u << is_smaller_9k) - significand_3f) << 8u;
+			uint digit_56 = t7pm / significand_3f;
+			uint t5uz = (t7pm - digit_56 * significand_3f) << 8u;
+			uint digit_6a = t5uz / significand_3f;
+			uint t2dw = (t5uz - digit_6a * significand_3f) << 8u;
+			uint digit_58 = t2dw / significand_3f;
+			uint t8u0 = (((((digit_56 | 0x100u) << 8u) | digit_6a) << 8u) | digit_58) << 6u;
+			uint t3cc = t8u0 | ((t2dw - digit_58 * significand_3f != 0u) ? 1u : 0u);
+			uint t4yf = 0u - (t8v4 ? biased_64 : t9g4) - is_smaller_9k;
+			uint t5h2 = t4yf + 127u;
+			bool is_normal_7o = int(t5h2) >= -126;
+			uint t3j5 = (0xffffff89u - t4yf - 127u) & 0x1fu;
+			uint shift_5o = is_normal_7o ? 7u : t3j5;
+			uint t45l = t3cc + ((1u << shift_5o) >> 1u) + ((t3cc >> shift_5o) & 1u) - 1u;
+			uint t8rc = (t4yf << 23u) + 0x7e800000u;
+			uint bits_0j = (t45l >> shift_5o) + (is_normal_7o ? t8rc : 0u);
+			uint t1d4 = (int(t5h2) < -150) ? 0u : bits_0j;
+			uint rounded_9g = (int(t5h2) > 127) ? 0x7f800000u : t1d4;
+			uint t9hd = magnitude_6b - 1u;
+			uint t1if = (magnitude_6b < 0x3f800000u) ? 0x7f800000u : 0u;
+			uint t4xh = ((t9hd >= 0x7f7fffffu) ? 1u : 0u) & ((magnitude_6b == 0x3f800000u) ? 1u : 0u);
+			uint bits_5d = (bits_1y & 0x80000000u) | ((t9hd < 0x7f7fffffu) ? rounded_9g : t1if);
+			uint t69x = ((((magnitude_6b > 0x7f800000u) ? 1u : 0u) | t4xh) != 0u) ? 0x7fc00000u : bits_5d;
+			gain = as_type<float>(t69x);
+		}
+		for (uint i_3e = 0u; i_3e < 128u; i_3e += 1u) {
+			uint t8eg = i_3e << 2u;
+			float t0n7 = ek_load_threadgroup_f32(staged + (t77d + t8eg));
+			ek_store_thread_f32(rotated + t8eg, t0n7 * gain);
+		}
+		for (uint distance = 1u; distance < 128u; distance = distance << 1u) {
+			for (uint pair = 0u; pair < 64u; pair += 1u) {
+				uint i_6k = (pair << 1u) - (pair & (distance - 1u));
+				uint t5vk = i_6k << 2u;
+				float a = ek_load_thread_f32(rotated + t5vk);
+				uint t3qi = (i_6k + distance) << 2u;
+				float b = ek_load_thread_f32(rotated + t3qi);
+				ek_store_thread_f32(rotated + t5vk, a + b);
+				ek_store_thread_f32(rotated + t3qi, a - b);
+			}
+		}
+		float residual = 0.0f;
+		for (uint i_6l = 0u; i_6l < 128u; i_6l += 1u) {
+			uint code = 0u;
+			for (uint k = 0u; k < 15u; k += 1u) {
+				float t2ag = ek_load_constant_f32(q4_polar_cuts + (k << 2u));
+				float t6qw = ek_load_thread_f32(rotated + (i_6l << 2u));
+				code += (t2ag < t6qw) ? 1u : 0u;
+			}
+			uint t79l = i_6l << 2u;
+			float t0fj = ek_load_thread_f32(rotated + t79l);
+			float t9ux = ek_load_constant_f32(q4_polar_levels + (code << 2u));
+			float t6y5 = ek_load_constant_f32(q4_polar_signs + t79l);
+			uint t6tz = (i_6l >> 1u) & 0x1fffffffu;
+			uint shift_3q = t79l & 7u;
+			uint bits_4o = code & 0xfu;
+			uint t7u3 = ek_load_thread_u8(blocks + t6tz + 2u);
+			uint t8vx = ((t7u3 & ((15u << shift_3q) ^ 0xffffffffu)) | (bits_4o << shift_3q)) & 0xffu;
+			ek_store_thread_u8(blocks + t6tz + 2u, t8vx);
+			uint done = 8u - shift_3q;
+			if (done < 4u) {
+				uint t8nb = ek_load_thread_u8(blocks + t6tz + 3u);
+				ek_store_thread_u8(blocks + t6tz + 3u, (t8nb & ((15u >> done) ^ 0xffffffffu)) | (bits_4o >> done));
+			}
+			residual = residual + (t0fj - t9ux) * t6y5;
+		}
+		uint bits_8f = as_type<uint>(norm);
+		uint magnitude_3x = bits_8f & 0x7fffffffu;
+		uint exponent_6u = (bits_8f >> 23u) & 0xffu;
+		uint t6xj = 113u - exponent_6u;
+		uint deficit = (exponent_6u < 113u) ? t6xj : 0u;
+		uint t7vu = (bits_8f & 0x7fffffu) | 0x800000u;
+		uint t1ep = magnitude_3x - 0x38000000u;
+		uint value_17 = (deficit != 0u) ? t7vu : t1ep;
+		uint dropped = deficit + 13u;
+		uint shift_6f = (dropped < 25u) ? dropped : 25u;
+		uint t77w = shift_6f & 0x1fu;
+		uint t96b = value_17 + (1u << ((shift_6f - 1u) & 0x1fu)) + ((value_17 >> t77w) & 1u);
+		uint rounded_6x = (t96b - 1u) >> t77w;
+		uint limited = (rounded_6x < 31744u) ? rounded_6x : 31744u;
+		uint bits_6f = (((bits_8f >> 16u) & 0x8000u) | ((magnitude_3x > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
+		ek_store_thread_u16(blocks, bits_6f);
+		ek_store_thread_u8(blocks + 66u, (residual >= 0.0f) ? 1u : 0u);
+		uint span_0x = first + unit;
+		bool t916 = row_spans == 0u;
+		uint t6u1 = span_0x / (t916 ? 1u : row_spans);
+		uint entry = t916 ? 0u : t6u1;
+		uint row = entry;
+		uint upper = 0u;
+		if (index_bytes != 0u) {
+			uint index = indices_base + batch * index_batch_stride + entry * index_bytes;
+			uint row_9y = ek_load_device_u32(indices + index);
+			uint upper_0t;
+			if (index_bytes == 8u) {
+				uint t5oc = ek_load_device_u32(indices + index + 4u);
+				upper_0t = t5oc;
+			} else {
+				upper_0t = row_9y >> 31u;
+			}
+			row = row_9y;
+			upper = upper_0t;
+		}
+		uint offset = batch * batch_stride + row * row_stride + (span_0x - entry * row_spans) * 82u;
+		if ((upper == 0u) && (row < n_rows)) {
+			uint target_ = rows_base + offset;
+			for (uint i_12 = 0u; i_12 < 41u; i_12 += 1u) {
+				uint t4vm = i_12 << 1u;
+				uint t9y7 = ek_load_thread_u16(blocks + t4vm);
+				ek_store_device_u16(rows + (target_ + t4vm), t9y7);
+			}
+		}
+	}
 }

@@ -5,256 +5,247 @@
 #pragma METAL fp math_mode(safe)
 
 static inline uint ek_load_device_u32(device const char *at) {
-    return as_type<uint>(*(device const uint *)at);
+	return as_type<uint>(*(device const uint *)at);
 }
 
 static inline float ek_load_device_f32(device const char *at) {
-    return as_type<float>(*(device const uint *)at);
+	return as_type<float>(*(device const uint *)at);
 }
 
 static inline void ek_store_device_u16(device char *at, uint value) {
-    *(device uchar2 *)at = as_type<uchar2>((ushort)value);
+	*(device uchar2 *)at = as_type<uchar2>((ushort)value);
 }
 
 static inline float ek_load_threadgroup_f32(threadgroup const char *at) {
-    return as_type<float>(*(threadgroup const uint *)at);
+	return as_type<float>(*(threadgroup const uint *)at);
 }
 
 static inline void ek_store_threadgroup_f32(threadgroup char *at, float value) {
-    *(threadgroup uint *)at = as_type<uint>((float)value);
+	*(threadgroup uint *)at = as_type<uint>((float)value);
 }
 
 static inline uint ek_load_thread_u16(thread const char *at) {
-    return as_type<ushort>(*(thread const uchar2 *)at);
+	return as_type<ushort>(*(thread const uchar2 *)at);
 }
 
 static inline void ek_store_thread_u8(thread char *at, uint value) {
-    *(thread uchar *)at = as_type<uchar>((uchar)value);
+	*(thread uchar *)at = as_type<uchar>((uchar)value);
 }
 
 static inline void ek_store_thread_u16(thread char *at, uint value) {
-    *(thread uchar2 *)at = as_type<uchar2>((ushort)value);
+	*(thread uchar2 *)at = as_type<uchar2>((ushort)value);
 }
 
 static inline void ek_store_thread_u32(thread char *at, uint value) {
-    *(thread uint *)at = as_type<uint>((uint)value);
+	*(thread uint *)at = as_type<uint>((uint)value);
 }
 
 #pragma METAL fp contract(off)
 
 struct ek_push {
-    uint rows_base;
-    uint all_params_base;
-    uint indices_base;
-    uint values_base;
-    uint n_rows;
-    uint row_stride;
-    uint batch_stride;
-    uint params_stride;
-    uint values_row_stride;
-    uint values_batch_stride;
-    uint index_bytes;
-    uint index_batch_stride;
-    uint row_spans;
-    uint batch_spans;
-    uint batch_tiles;
-    uint n_batch;
+	uint rows_base;
+	uint all_params_base;
+	uint indices_base;
+	uint values_base;
+	uint n_rows;
+	uint row_stride;
+	uint batch_stride;
+	uint params_stride;
+	uint values_row_stride;
+	uint values_batch_stride;
+	uint index_bytes;
+	uint index_batch_stride;
+	uint row_spans;
+	uint batch_spans;
+	uint batch_tiles;
+	uint n_batch;
 };
 
 kernel void set_rows_q8_0_encode_rows(device char *rows [[buffer(0)]],
-    device const char *indices [[buffer(2)]], device const char *values [[buffer(3)]],
-    constant ek_push &ek_pushed [[buffer(4)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
-    uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
-    uint ek_thread [[thread_index_in_threadgroup]]) {
-    const uint batch_tiles = ek_pushed.batch_tiles;
-    const uint batch_spans = ek_pushed.batch_spans;
-    const uint n_batch = ek_pushed.n_batch;
-    const uint row_spans = ek_pushed.row_spans;
-    const uint values_batch_stride = ek_pushed.values_batch_stride;
-    const uint values_row_stride = ek_pushed.values_row_stride;
-    const uint values_base = ek_pushed.values_base;
-    const uint index_bytes = ek_pushed.index_bytes;
-    const uint indices_base = ek_pushed.indices_base;
-    const uint index_batch_stride = ek_pushed.index_batch_stride;
-    const uint batch_stride = ek_pushed.batch_stride;
-    const uint row_stride = ek_pushed.row_stride;
-    const uint n_rows = ek_pushed.n_rows;
-    const uint rows_base = ek_pushed.rows_base;
-    threadgroup char *const staged = (threadgroup char *)ek_shared;
-    alignas(16) char blocks[36u];
-    const uint group_y = ek_group.y;
-    const uint groups_x = ek_groups.x;
-    const uint group_x = ek_group.x;
-    const uint local_id = ek_thread;
+	device const char *indices [[buffer(2)]], device const char *values [[buffer(3)]],
+	constant ek_push &ek_pushed [[buffer(4)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
+	uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
+	uint ek_thread [[thread_index_in_threadgroup]]) {
+	const uint batch_tiles = ek_pushed.batch_tiles;
+	const uint batch_spans = ek_pushed.batch_spans;
+	const uint n_batch = ek_pushed.n_batch;
+	const uint row_spans = ek_pushed.row_spans;
+	const uint values_batch_stride = ek_pushed.values_batch_stride;
+	const uint values_row_stride = ek_pushed.values_row_stride;
+	const uint values_base = ek_pushed.values_base;
+	const uint index_bytes = ek_pushed.index_bytes;
+	const uint indices_base = ek_pushed.indices_base;
+	const uint index_batch_stride = ek_pushed.index_batch_stride;
+	const uint batch_stride = ek_pushed.batch_stride;
+	const uint row_stride = ek_pushed.row_stride;
+	const uint n_rows = ek_pushed.n_rows;
+	const uint rows_base = ek_pushed.rows_base;
+	threadgroup char *const staged = (threadgroup char *)ek_shared;
+	alignas(16) char blocks[36u];
+	uint group_y = ek_group.y;
+	uint groups_x = ek_groups.x;
+	uint group_x = ek_group.x;
+	uint local_id = ek_thread;
 
-    const uint group = group_y * groups_x + group_x;
-    const bool t1 = batch_tiles == 0u;
-    const uint t2 = group / (t1 ? 1u : batch_tiles);
-    const uint batch = t1 ? 0u : t2;
-    const uint first = (group - batch * batch_tiles) << 5u;
-    const uint t3 = batch_spans - first;
-    const uint t4 = (t3 > 32u) ? 32u : t3;
-    const uint spans = (batch < n_batch) ? t4 : 0u;
-    #pragma clang loop unroll(disable)
-    for (uint at = local_id; at < (spans << 5u); at += 128u) {
-        const uint span = first + (at >> 5u);
-        const bool t5 = row_spans == 0u;
-        const uint t6 = span / (t5 ? 1u : row_spans);
-        const uint t7 = t5 ? 0u : t6;
-        const uint t8 = (batch * values_batch_stride + t7 * values_row_stride) >> 2u;
-        const uint t9 = t8 + ((span - t7 * row_spans) << 5u) + (at & 0x1fu);
-        const float t10 = ek_load_device_f32(values + (values_base + (t9 << 2u)));
-        ek_store_threadgroup_f32(staged + (at << 2u), t10);
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    #pragma clang loop unroll(disable)
-    for (uint unit = local_id; unit < spans; unit += 128u) {
-        ek_store_thread_u32(blocks, 0u);
-        ek_store_thread_u32(blocks + 4u, 0u);
-        ek_store_thread_u32(blocks + 8u, 0u);
-        ek_store_thread_u32(blocks + 12u, 0u);
-        ek_store_thread_u32(blocks + 16u, 0u);
-        ek_store_thread_u32(blocks + 20u, 0u);
-        ek_store_thread_u32(blocks + 24u, 0u);
-        ek_store_thread_u32(blocks + 28u, 0u);
-        ek_store_thread_u32(blocks + 32u, 0u);
-        const uint t11 = unit << 7u;
-        float peak = 0.0f;
-        for (uint i = 0u; i < 32u; i += 1u) {
-            const float peak_2 = ek_load_threadgroup_f32(staged + (t11 + (i << 2u)));
-            peak = (metal::fabs(peak) < metal::fabs(peak_2)) ? peak_2 : peak;
-        }
-        const uint bits = as_type<uint>(metal::fabs(peak));
-        const uint magnitude = bits & 0x7fffffffu;
-        const uint biased = (bits >> 23u) & 0xffu;
-        const bool t12 = biased != 0u;
-        const uint t13 = metal::clz(magnitude) - 8u;
-        const uint shift = t12 ? 0u : t13;
-        const uint significand = ((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u;
-        const uint t14 = 1u - shift;
-        const uint is_smaller = (significand < 0xfe0000u) ? 1u : 0u;
-        const uint t15 = (significand << is_smaller) << 8u;
-        const uint digit = (t15 + 0x2000000u) / 0xfe0000u;
-        const uint t16 = (t15 - digit * 0xfe0000u) << 8u;
-        const uint digit_2 = t16 / 0xfe0000u;
-        const uint t17 = (t16 - digit_2 * 0xfe0000u) << 8u;
-        const uint digit_3 = t17 / 0xfe0000u;
-        const uint quotient = ((((digit | 0x100u) << 8u) | digit_2) << 8u) | digit_3;
-        const uint t18 = (t17 - digit_3 * 0xfe0000u != 0u) ? 1u : 0u;
-        const uint t19 = (quotient << 6u) | t18;
-        const uint t20 = (t12 ? biased : t14) - is_smaller;
-        const uint t21 = t20 - 133u;
-        const bool is_normal = int(t21) >= -126;
-        const uint t22 = (0xffffff89u - t20 + 133u) & 0x1fu;
-        const uint shift_2 = is_normal ? 7u : t22;
-        const uint t23 = t19 + ((1u << shift_2) >> 1u) + ((t19 >> shift_2) & 1u);
-        const uint t24 = (t20 << 23u) - 0x3800000u;
-        const uint bits_2 = ((t23 - 1u) >> shift_2) + (is_normal ? t24 : 0u);
-        const uint t25 = (int(t21) < -150) ? 0u : bits_2;
-        const uint rounded = (int(t21) > 127) ? 0x7f800000u : t25;
-        const uint t26 = magnitude - 1u;
-        const uint t27 = (magnitude > 0x42fe0000u) ? 0x7f800000u : 0u;
-        const uint t28 = (magnitude == 0x42fe0000u) ? 1u : 0u;
-        const uint t29 = ((t26 >= 0x7f7fffffu) ? 1u : 0u) & t28;
-        const bool is_invalid = (((magnitude > 0x7f800000u) ? 1u : 0u) | t29) != 0u;
-        const uint bits_3 = (bits & 0x80000000u) | ((t26 < 0x7f7fffffu) ? rounded : t27);
-        const uint bits_4 = is_invalid ? 0x7fc00000u : bits_3;
-        float gain = 0.0f;
-        if (as_type<float>(bits_4) != 0.0f) {
-            const uint magnitude_2 = bits_4 & 0x7fffffffu;
-            const uint biased_2 = (bits_4 >> 23u) & 0xffu;
-            const bool t30 = biased_2 != 0u;
-            const uint t31 = metal::clz(magnitude_2) - 8u;
-            const uint shift_3 = t30 ? 0u : t31;
-            const uint significand_2 = ((magnitude_2 << (shift_3 & 0x1fu)) & 0x7fffffu) | 0x800000u;
-            const uint t32 = 1u - shift_3;
-            const uint is_smaller_2 = (significand_2 > 0x800000u) ? 1u : 0u;
-            const uint t33 = ((0x800000u << is_smaller_2) - significand_2) << 8u;
-            const uint digit_4 = t33 / significand_2;
-            const uint t34 = (t33 - digit_4 * significand_2) << 8u;
-            const uint digit_5 = t34 / significand_2;
-            const uint t35 = (t34 - digit_5 * significand_2) << 8u;
-            const uint digit_6 = t35 / significand_2;
-            const uint quotient_2 = ((((digit_4 | 0x100u) << 8u) | digit_5) << 8u) | digit_6;
-            const uint t36 = (t35 - digit_6 * significand_2 != 0u) ? 1u : 0u;
-            const uint t37 = (quotient_2 << 6u) | t36;
-            const uint t38 = 0u - (t30 ? biased_2 : t32) - is_smaller_2;
-            const uint t39 = t38 + 127u;
-            const bool is_normal_2 = int(t39) >= -126;
-            const uint t40 = (0xffffff89u - t38 - 127u) & 0x1fu;
-            const uint shift_4 = is_normal_2 ? 7u : t40;
-            const uint t41 = t37 + ((1u << shift_4) >> 1u) + ((t37 >> shift_4) & 1u);
-            const uint t42 = (t38 << 23u) + 0x7e800000u;
-            const uint bits_5 = ((t41 - 1u) >> shift_4) + (is_normal_2 ? t42 : 0u);
-            const uint t43 = (int(t39) < -150) ? 0u : bits_5;
-            const uint rounded_2 = (int(t39) > 127) ? 0x7f800000u : t43;
-            const uint t44 = magnitude_2 - 1u;
-            const uint t45 = (magnitude_2 < 0x3f800000u) ? 0x7f800000u : 0u;
-            const uint t46 = (magnitude_2 == 0x3f800000u) ? 1u : 0u;
-            const uint t47 = ((t44 >= 0x7f7fffffu) ? 1u : 0u) & t46;
-            const bool is_invalid_2 = (((magnitude_2 > 0x7f800000u) ? 1u : 0u) | t47) != 0u;
-            const uint bits_6 = (bits_4 & 0x80000000u) | ((t44 < 0x7f7fffffu) ? rounded_2 : t45);
-            gain = as_type<float>(is_invalid_2 ? 0x7fc00000u : bits_6);
-        }
-        const uint magnitude_3 = bits_4 & 0x7fffffffu;
-        const uint exponent = (bits_4 >> 23u) & 0xffu;
-        const uint t48 = 113u - exponent;
-        const uint deficit = (exponent < 113u) ? t48 : 0u;
-        const uint t49 = (bits_4 & 0x7fffffu) | 0x800000u;
-        const uint t50 = magnitude_3 - 0x38000000u;
-        const uint value = (deficit != 0u) ? t49 : t50;
-        const uint dropped = deficit + 13u;
-        const uint shift_5 = (dropped < 25u) ? dropped : 25u;
-        const uint t51 = value + (1u << ((shift_5 - 1u) & 0x1fu));
-        const uint t52 = shift_5 & 0x1fu;
-        const uint rounded_3 = (t51 + ((value >> t52) & 1u) - 1u) >> t52;
-        const uint limited = (rounded_3 < 31744u) ? rounded_3 : 31744u;
-        const uint t53 = (magnitude_3 > 0x7f800000u) ? 32256u : limited;
-        ek_store_thread_u16(blocks, (((bits_4 >> 16u) & 0x8000u) | t53) & 0xffffu);
-        for (uint i_2 = 0u; i_2 < 32u; i_2 += 1u) {
-            const float t54 = ek_load_threadgroup_f32(staged + (t11 + (i_2 << 2u)));
-            const float t55 = t54 * gain;
-            const float size = metal::fabs(t55);
-            const float whole = metal::trunc(size);
-            const float t56 = whole + 1.0f;
-            const uint bits_7 = as_type<uint>(t55);
-            const uint bits_8 = as_type<uint>((size - whole >= 0.5f) ? t56 : whole);
-            const float x = as_type<float>((bits_8 & 0x7fffffffu) | (bits_7 & 0x80000000u));
-            const float t57 = ((bits_7 & 0x7fffffffu) < 0x7f800000u) ? x : t55;
-            const bool t58 = (as_type<uint>(t57) & 0x7fffffffu) <= 0x7f800000u;
-            const float t59 = t58 ? t57 : 0.0f;
-            const uint t60 = uint(int(metal::fmin(metal::fmax(t59, -2.1474836e+09f), 2.1474835e+09f)));
-            const uint t61 = uint(int(((t59 < 2.1474836e+09f) ? t60 : 0x7fffffffu) << 24u) >> 24u);
-            ek_store_thread_u8(blocks + (i_2 + 2u), t61);
-        }
-        const uint span_2 = first + unit;
-        const bool t62 = row_spans == 0u;
-        const uint t63 = span_2 / (t62 ? 1u : row_spans);
-        const uint entry = t62 ? 0u : t63;
-        uint row = entry;
-        uint upper = 0u;
-        if (index_bytes != 0u) {
-            const uint index = indices_base + batch * index_batch_stride + entry * index_bytes;
-            const uint row_2 = ek_load_device_u32(indices + index);
-            uint upper_2;
-            if (index_bytes == 8u) {
-                const uint t64 = ek_load_device_u32(indices + index + 4u);
-                upper_2 = t64;
-            } else {
-                upper_2 = row_2 >> 31u;
-            }
-            row = row_2;
-            upper = upper_2;
-        }
-        const uint within = (span_2 - entry * row_spans) * 34u;
-        const uint offset = batch * batch_stride + row * row_stride + within;
-        if ((upper == 0u) && (row < n_rows)) {
-            const uint target_ = rows_base + offset;
-            for (uint i_3 = 0u; i_3 < 17u; i_3 += 1u) {
-                const uint t65 = i_3 << 1u;
-                const uint t66 = ek_load_thread_u16(blocks + t65);
-                ek_store_device_u16(rows + (target_ + t65), t66);
-            }
-        }
-    }
+	uint group = group_y * groups_x + group_x;
+	bool t5ld = batch_tiles == 0u;
+	uint t9bb = group / (t5ld ? 1u : batch_tiles);
+	uint batch = t5ld ? 0u : t9bb;
+	uint first = (group - batch * batch_tiles) << 5u;
+	uint t6bc = batch_spans - first;
+	uint t5y4 = (t6bc > 32u) ? 32u : t6bc;
+	uint spans = (batch < n_batch) ? t5y4 : 0u;
+	#pragma clang loop unroll(disable)
+	for (uint at = local_id; at < (spans << 5u); at += 128u) {
+		uint span = first + (at >> 5u);
+		bool t6p5 = row_spans == 0u;
+		uint t311 = span / (t6p5 ? 1u : row_spans);
+		uint t85v = t6p5 ? 0u : t311;
+		uint t1zg = ((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + ((span - t85v * row_spans) << 5u);
+		float t6l2 = ek_load_device_f32(values + (values_base + ((t1zg + (at & 0x1fu)) << 2u)));
+		ek_store_threadgroup_f32(staged + (at << 2u), t6l2);
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	#pragma clang loop unroll(disable)
+	for (uint unit = local_id; unit < spans; unit += 128u) {
+		ek_store_thread_u32(blocks, 0u);
+		ek_store_thread_u32(blocks + 4u, 0u);
+		ek_store_thread_u32(blocks + 8u, 0u);
+		ek_store_thread_u32(blocks + 12u, 0u);
+		ek_store_thread_u32(blocks + 16u, 0u);
+		ek_store_thread_u32(blocks + 20u, 0u);
+		ek_store_thread_u32(blocks + 24u, 0u);
+		ek_store_thread_u32(blocks + 28u, 0u);
+		ek_store_thread_u32(blocks + 32u, 0u);
+		uint t77d = unit << 7u;
+		float peak = 0.0f;
+		for (uint i = 0u; i < 32u; i += 1u) {
+			float peak_42 = ek_load_threadgroup_f32(staged + (t77d + (i << 2u)));
+			peak = (metal::fabs(peak) < metal::fabs(peak_42)) ? peak_42 : peak;
+		}
+		uint bits = as_type<uint>(metal::fabs(peak));
+		uint magnitude = bits & 0x7fffffffu;
+		uint biased = (bits >> 23u) & 0xffu;
+		bool t7jw = biased != 0u;
+		uint t1ol = metal::clz(magnitude) - 8u;
+		uint shift = t7jw ? 0u : t1ol;
+		uint significand = ((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u;
+		uint t25k = 1u - shift;
+		uint is_smaller = (significand < 0xfe0000u) ? 1u : 0u;
+		uint t6tc = (significand << is_smaller) << 8u;
+		uint digit = (t6tc + 0x2000000u) / 0xfe0000u;
+		uint t7dy = (t6tc - digit * 0xfe0000u) << 8u;
+		uint digit_7y = t7dy / 0xfe0000u;
+		uint t6hy = (t7dy - digit_7y * 0xfe0000u) << 8u;
+		uint digit_6r = t6hy / 0xfe0000u;
+		uint t3wl = (((((digit | 0x100u) << 8u) | digit_7y) << 8u) | digit_6r) << 6u;
+		uint t5q9 = t3wl | ((t6hy - digit_6r * 0xfe0000u != 0u) ? 1u : 0u);
+		uint t71l = (t7jw ? biased : t25k) - is_smaller;
+		uint t90i = t71l - 133u;
+		bool is_normal = int(t90i) >= -126;
+		uint t3da = (0xffffff89u - t71l + 133u) & 0x1fu;
+		uint shift_2c = is_normal ? 7u : t3da;
+		uint t706 = t5q9 + ((1u << shift_2c) >> 1u) + ((t5q9 >> shift_2c) & 1u) - 1u;
+		uint t65b = (t71l << 23u) - 0x3800000u;
+		uint bits_3a = (t706 >> shift_2c) + (is_normal ? t65b : 0u);
+		uint t4d8 = (int(t90i) < -150) ? 0u : bits_3a;
+		uint rounded = (int(t90i) > 127) ? 0x7f800000u : t4d8;
+		uint t7vh = magnitude - 1u;
+		uint t7cd = (magnitude > 0x42fe0000u) ? 0x7f800000u : 0u;
+		uint t17f = ((t7vh >= 0x7f7fffffu) ? 1u : 0u) & ((magnitude == 0x42fe0000u) ? 1u : 0u);
+		uint bits_99 = (bits & 0x80000000u) | ((t7vh < 0x7f7fffffu) ? rounded : t7cd);
+		uint bits_49 = ((((magnitude > 0x7f800000u) ? 1u : 0u) | t17f) != 0u) ? 0x7fc00000u : bits_99;
+		float gain = 0.0f;
+		if (as_type<float>(bits_49) != 0.0f) {
+			uint magnitude_2t = bits_49 & 0x7fffffffu;
+			uint biased_37 = (bits_49 >> 23u) & 0xffu;
+			bool t09y = biased_37 != 0u;
+			uint t1jy = metal::clz(magnitude_2t) - 8u;
+			uint shift_41 = t09y ? 0u : t1jy;
+			uint significand_3w = ((magnitude_2t << (shift_41 & 0x1fu)) & 0x7fffffu) | 0x800000u;
+			uint t8lp = 1u - shift_41;
+			uint is_smaller_2y = (significand_3w > 0x800000u) ? 1u : 0u;
+			uint t62p = ((0x800000u << is_smaller_2y) - significand_3w) << 8u;
+			uint digit_4j = t62p / significand_3w;
+			uint t16l = (t62p - digit_4j * significand_3w) << 8u;
+			uint digit_6j = t16l / significand_3w;
+			uint t324 = (t16l - digit_6j * significand_3w) << 8u;
+			uint digit_5l = t324 / significand_3w;
+			uint t8lc = (((((digit_4j | 0x100u) << 8u) | digit_6j) << 8u) | digit_5l) << 6u;
+			uint t5nr = t8lc | ((t324 - digit_5l * significand_3w != 0u) ? 1u : 0u);
+			uint t6yh = 0u - (t09y ? biased_37 : t8lp) - is_smaller_2y;
+			uint t27x = t6yh + 127u;
+			bool is_normal_97 = int(t27x) >= -126;
+			uint t40b = (0xffffff89u - t6yh - 127u) & 0x1fu;
+			uint shift_69 = is_normal_97 ? 7u : t40b;
+			uint t1pj = t5nr + ((1u << shift_69) >> 1u) + ((t5nr >> shift_69) & 1u) - 1u;
+			uint t5u1 = (t6yh << 23u) + 0x7e800000u;
+			uint bits_1v = (t1pj >> shift_69) + (is_normal_97 ? t5u1 : 0u);
+			uint t0qi = (int(t27x) < -150) ? 0u : bits_1v;
+			uint rounded_8b = (int(t27x) > 127) ? 0x7f800000u : t0qi;
+			uint t7gy = magnitude_2t - 1u;
+			uint t1cv = (magnitude_2t < 0x3f800000u) ? 0x7f800000u : 0u;
+			uint t0ft = ((t7gy >= 0x7f7fffffu) ? 1u : 0u) & ((magnitude_2t == 0x3f800000u) ? 1u : 0u);
+			uint bits_26 = (bits_49 & 0x80000000u) | ((t7gy < 0x7f7fffffu) ? rounded_8b : t1cv);
+			uint t0td = ((((magnitude_2t > 0x7f800000u) ? 1u : 0u) | t0ft) != 0u) ? 0x7fc00000u : bits_26;
+			gain = as_type<float>(t0td);
+		}
+		uint magnitude_2x = bits_49 & 0x7fffffffu;
+		uint exponent = (bits_49 >> 23u) & 0xffu;
+		uint t7he = 113u - exponent;
+		uint deficit = (exponent < 113u) ? t7he : 0u;
+		uint t7mp = (bits_49 & 0x7fffffu) | 0x800000u;
+		uint t420 = magnitude_2x - 0x38000000u;
+		uint value = (deficit != 0u) ? t7mp : t420;
+		uint dropped = deficit + 13u;
+		uint shift_81 = (dropped < 25u) ? dropped : 25u;
+		uint t7jp = shift_81 & 0x1fu;
+		uint t4pg = value + (1u << ((shift_81 - 1u) & 0x1fu)) + ((value >> t7jp) & 1u);
+		uint rounded_2q = (t4pg - 1u) >> t7jp;
+		uint limited = (rounded_2q < 31744u) ? rounded_2q : 31744u;
+		uint bits_4u = (((bits_49 >> 16u) & 0x8000u) | ((magnitude_2x > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
+		ek_store_thread_u16(blocks, bits_4u);
+		for (uint i_45 = 0u; i_45 < 32u; i_45 += 1u) {
+			float t782 = ek_load_threadgroup_f32(staged + (t77d + (i_45 << 2u)));
+			float t710 = t782 * gain;
+			float size = metal::fabs(t710);
+			float whole = metal::trunc(size);
+			float t4o4 = whole + 1.0f;
+			uint bits_57 = as_type<uint>(t710);
+			uint t6k4 = as_type<uint>((size - whole >= 0.5f) ? t4o4 : whole) & 0x7fffffffu;
+			float x = as_type<float>(t6k4 | (bits_57 & 0x80000000u));
+			float t2a3 = ((bits_57 & 0x7fffffffu) < 0x7f800000u) ? x : t710;
+			float t5gz = ((as_type<uint>(t2a3) & 0x7fffffffu) <= 0x7f800000u) ? t2a3 : 0.0f;
+			uint t7ik = uint(int(metal::fmin(metal::fmax(t5gz, -2.1474836e+09f), 2.1474835e+09f)));
+			ek_store_thread_u8(blocks + (i_45 + 2u), uint(int(((t5gz < 2.1474836e+09f) ? t7ik : 0x7fffffffu) << 24u) >> 24u));
+		}
+		uint span_0x = first + unit;
+		bool t916 = row_spans == 0u;
+		uint t6u1 = span_0x / (t916 ? 1u : row_spans);
+		uint entry = t916 ? 0u : t6u1;
+		uint row = entry;
+		uint upper = 0u;
+		if (index_bytes != 0u) {
+			uint index = indices_base + batch * index_batch_stride + entry * index_bytes;
+			uint row_9y = ek_load_device_u32(indices + index);
+			uint upper_0t;
+			if (index_bytes == 8u) {
+				uint t5oc = ek_load_device_u32(indices + index + 4u);
+				upper_0t = t5oc;
+			} else {
+				upper_0t = row_9y >> 31u;
+			}
+			row = row_9y;
+			upper = upper_0t;
+		}
+		uint offset = batch * batch_stride + row * row_stride + (span_0x - entry * row_spans) * 34u;
+		if ((upper == 0u) && (row < n_rows)) {
+			uint target_ = rows_base + offset;
+			for (uint i_12 = 0u; i_12 < 17u; i_12 += 1u) {
+				uint t4vm = i_12 << 1u;
+				uint t9y7 = ek_load_thread_u16(blocks + t4vm);
+				ek_store_device_u16(rows + (target_ + t4vm), t9y7);
+			}
+		}
+	}
 }

@@ -5,231 +5,222 @@
 #pragma METAL fp math_mode(safe)
 
 static inline uint ek_load_device_u32(device const char *at) {
-    return as_type<uint>(*(device const uint *)at);
+	return as_type<uint>(*(device const uint *)at);
 }
 
 static inline float ek_load_device_f32(device const char *at) {
-    return as_type<float>(*(device const uint *)at);
+	return as_type<float>(*(device const uint *)at);
 }
 
 static inline void ek_store_device_u16(device char *at, uint value) {
-    *(device uchar2 *)at = as_type<uchar2>((ushort)value);
+	*(device uchar2 *)at = as_type<uchar2>((ushort)value);
 }
 
 static inline uint ek_load_threadgroup_u16(threadgroup const char *at) {
-    return as_type<ushort>(*(threadgroup const uchar2 *)at);
+	return as_type<ushort>(*(threadgroup const uchar2 *)at);
 }
 
 static inline uint ek_load_threadgroup_u32(threadgroup const char *at) {
-    return as_type<uint>(*(threadgroup const uint *)at);
+	return as_type<uint>(*(threadgroup const uint *)at);
 }
 
 static inline float ek_load_threadgroup_f32(threadgroup const char *at) {
-    return as_type<float>(*(threadgroup const uint *)at);
+	return as_type<float>(*(threadgroup const uint *)at);
 }
 
 static inline void ek_store_threadgroup_u8(threadgroup char *at, uint value) {
-    *(threadgroup uchar *)at = as_type<uchar>((uchar)value);
+	*(threadgroup uchar *)at = as_type<uchar>((uchar)value);
 }
 
 static inline void ek_store_threadgroup_u16(threadgroup char *at, uint value) {
-    *(threadgroup uchar2 *)at = as_type<uchar2>((ushort)value);
+	*(threadgroup uchar2 *)at = as_type<uchar2>((ushort)value);
 }
 
 static inline void ek_store_threadgroup_u32(threadgroup char *at, uint value) {
-    *(threadgroup uint *)at = as_type<uint>((uint)value);
+	*(threadgroup uint *)at = as_type<uint>((uint)value);
 }
 
 static inline void ek_store_threadgroup_f32(threadgroup char *at, float value) {
-    *(threadgroup uint *)at = as_type<uint>((float)value);
+	*(threadgroup uint *)at = as_type<uint>((float)value);
 }
 
 #pragma METAL fp contract(off)
 
 struct ek_push {
-    uint rows_base;
-    uint all_params_base;
-    uint indices_base;
-    uint values_base;
-    uint n_rows;
-    uint row_stride;
-    uint batch_stride;
-    uint params_stride;
-    uint values_row_stride;
-    uint values_batch_stride;
-    uint index_bytes;
-    uint index_batch_stride;
-    uint row_spans;
-    uint batch_spans;
-    uint batch_tiles;
-    uint n_batch;
+	uint rows_base;
+	uint all_params_base;
+	uint indices_base;
+	uint values_base;
+	uint n_rows;
+	uint row_stride;
+	uint batch_stride;
+	uint params_stride;
+	uint values_row_stride;
+	uint values_batch_stride;
+	uint index_bytes;
+	uint index_batch_stride;
+	uint row_spans;
+	uint batch_spans;
+	uint batch_tiles;
+	uint n_batch;
 };
 
 kernel void set_rows_qjl1_256_encode_rows(device char *rows [[buffer(0)]],
-    device const char *all_params [[buffer(1)]], device const char *indices [[buffer(2)]],
-    device const char *values [[buffer(3)]], constant ek_push &ek_pushed [[buffer(4)]],
-    threadgroup uint4 *ek_shared [[threadgroup(0)]], uint3 ek_group [[threadgroup_position_in_grid]],
-    uint3 ek_groups [[threadgroups_per_grid]], uint ek_thread [[thread_index_in_threadgroup]]) {
-    const uint batch_tiles = ek_pushed.batch_tiles;
-    const uint batch_spans = ek_pushed.batch_spans;
-    const uint n_batch = ek_pushed.n_batch;
-    const uint all_params_base = ek_pushed.all_params_base;
-    const uint params_stride = ek_pushed.params_stride;
-    const uint row_spans = ek_pushed.row_spans;
-    const uint values_batch_stride = ek_pushed.values_batch_stride;
-    const uint values_row_stride = ek_pushed.values_row_stride;
-    const uint values_base = ek_pushed.values_base;
-    const uint index_bytes = ek_pushed.index_bytes;
-    const uint indices_base = ek_pushed.indices_base;
-    const uint index_batch_stride = ek_pushed.index_batch_stride;
-    const uint batch_stride = ek_pushed.batch_stride;
-    const uint row_stride = ek_pushed.row_stride;
-    const uint n_rows = ek_pushed.n_rows;
-    const uint rows_base = ek_pushed.rows_base;
-    threadgroup char *const staged = (threadgroup char *)ek_shared;
-    threadgroup char *const blocks = (threadgroup char *)ek_shared + 512u;
-    threadgroup char *const signs = (threadgroup char *)ek_shared + 560u;
-    const uint group_y = ek_group.y;
-    const uint groups_x = ek_groups.x;
-    const uint group_x = ek_group.x;
-    const uint local_id = ek_thread;
+	device const char *all_params [[buffer(1)]], device const char *indices [[buffer(2)]],
+	device const char *values [[buffer(3)]], constant ek_push &ek_pushed [[buffer(4)]],
+	threadgroup uint4 *ek_shared [[threadgroup(0)]], uint3 ek_group [[threadgroup_position_in_grid]],
+	uint3 ek_groups [[threadgroups_per_grid]], uint ek_thread [[thread_index_in_threadgroup]]) {
+	const uint batch_tiles = ek_pushed.batch_tiles;
+	const uint batch_spans = ek_pushed.batch_spans;
+	const uint n_batch = ek_pushed.n_batch;
+	const uint all_params_base = ek_pushed.all_params_base;
+	const uint params_stride = ek_pushed.params_stride;
+	const uint row_spans = ek_pushed.row_spans;
+	const uint values_batch_stride = ek_pushed.values_batch_stride;
+	const uint values_row_stride = ek_pushed.values_row_stride;
+	const uint values_base = ek_pushed.values_base;
+	const uint index_bytes = ek_pushed.index_bytes;
+	const uint indices_base = ek_pushed.indices_base;
+	const uint index_batch_stride = ek_pushed.index_batch_stride;
+	const uint batch_stride = ek_pushed.batch_stride;
+	const uint row_stride = ek_pushed.row_stride;
+	const uint n_rows = ek_pushed.n_rows;
+	const uint rows_base = ek_pushed.rows_base;
+	threadgroup char *const staged = (threadgroup char *)ek_shared;
+	threadgroup char *const blocks = (threadgroup char *)ek_shared + 512u;
+	threadgroup char *const signs = (threadgroup char *)ek_shared + 560u;
+	uint group_y = ek_group.y;
+	uint groups_x = ek_groups.x;
+	uint group_x = ek_group.x;
+	uint local_id = ek_thread;
 
-    const uint group = group_y * groups_x + group_x;
-    const bool t1 = batch_tiles == 0u;
-    const uint t2 = group / (t1 ? 1u : batch_tiles);
-    const uint batch = t1 ? 0u : t2;
-    const uint first = group - batch * batch_tiles;
-    const uint t3 = batch_spans - first;
-    const uint t4 = (t3 > 1u) ? 1u : t3;
-    const uint spans = (batch < n_batch) ? t4 : 0u;
-    const uint params = all_params_base + batch * params_stride;
-    #pragma clang loop unroll(disable)
-    for (uint at = local_id; at < (spans << 7u); at += 64u) {
-        const uint span = first + (at >> 7u);
-        const bool t5 = row_spans == 0u;
-        const uint t6 = span / (t5 ? 1u : row_spans);
-        const uint t7 = t5 ? 0u : t6;
-        const uint t8 = (batch * values_batch_stride + t7 * values_row_stride) >> 2u;
-        const uint t9 = t8 + ((span - t7 * row_spans) << 7u) + (at & 0x7fu);
-        const float t10 = ek_load_device_f32(values + (values_base + (t9 << 2u)));
-        ek_store_threadgroup_f32(staged + (at << 2u), t10);
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-    #pragma clang loop unroll(disable)
-    for (uint unit = 0u; unit < spans; unit += 1u) {
-        #pragma clang loop unroll(disable)
-        for (uint i = local_id; i < 9u; i += 64u) {
-            ek_store_threadgroup_u32(blocks + (i << 2u), 0u);
-        }
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-        const uint t11 = unit << 9u;
-        #pragma clang loop unroll(disable)
-        for (uint j = local_id; j < 256u; j += 64u) {
-            float sum = 0.0f;
-            for (uint i_2 = 0u; i_2 < 128u; i_2 += 1u) {
-                const float t12 = ek_load_threadgroup_f32(staged + (t11 + (i_2 << 2u)));
-                const float t13 = ek_load_device_f32(all_params + (params + (((i_2 << 8u) + j) << 2u)));
-                sum = sum + t12 * t13;
-            }
-            ek_store_threadgroup_u32(signs + (j << 2u), (sum > 0.0f) ? 1u : 0u);
-        }
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-        #pragma clang loop unroll(disable)
-        for (uint byte = local_id; byte < 32u; byte += 64u) {
-            uint packed_ = 0u;
-            for (uint bit = 0u; bit < 8u; bit += 1u) {
-                const uint t14 = ek_load_threadgroup_u32(signs + (((byte << 3u) + bit) << 2u));
-                packed_ = packed_ | (t14 << (bit & 0x1fu));
-            }
-            ek_store_threadgroup_u8(blocks + byte, packed_ & 0xffu);
-        }
-        if (local_id == 0u) {
-            float sum_2 = 0.0f;
-            for (uint i_3 = 0u; i_3 < 128u; i_3 += 1u) {
-                const float t15 = ek_load_threadgroup_f32(staged + (t11 + (i_3 << 2u)));
-                sum_2 = sum_2 + t15 * t15;
-            }
-            const uint bits = as_type<uint>(sum_2);
-            const uint magnitude = bits & 0x7fffffffu;
-            const uint biased = (bits >> 23u) & 0xffu;
-            const bool t16 = biased != 0u;
-            const uint t17 = metal::clz(magnitude) - 8u;
-            const uint shift = t16 ? 0u : t17;
-            const uint significand = ((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u;
-            const uint t18 = 1u - shift;
-            const uint exponent = (t16 ? biased : t18) - 127u;
-            const uint square = significand << (exponent & 1u);
-            const float value = float(square) * 1.1920929e-07f;
-            const float x = as_type<float>(0x5f375a86u - (as_type<uint>(value) >> 1u));
-            const float t19 = value * 0.5f;
-            const float inverse = x * (1.5f - t19 * x * x);
-            const float inverse_2 = inverse * (1.5f - t19 * inverse * inverse);
-            const float inverse_3 = inverse_2 * (1.5f - t19 * inverse_2 * inverse_2);
-            const float t20 = value * inverse_3 * 16777216.0f;
-            const bool t21 = (as_type<uint>(t20) & 0x7fffffffu) <= 0x7f800000u;
-            const float t22 = t21 ? t20 : 0.0f;
-            const uint t23 = uint(metal::fmin(metal::fmax(t22, 0.0f), 4.294967e+09f));
-            const uint root = (t22 < 4.2949673e+09f) ? t23 : 0xffffffffu;
-            const uint t24 = square << 25u;
-            const float t25 = float(int(t24 - root * root)) * inverse_3 * 2.9802322e-08f;
-            const float t26 = metal::rint(t25);
-            const bool t27 = (as_type<uint>(t26) & 0x7fffffffu) <= 0x7f800000u;
-            const float t28 = t27 ? t26 : 0.0f;
-            const uint t29 = uint(int(metal::fmin(metal::fmax(t28, -2.1474836e+09f), 2.1474835e+09f)));
-            const uint root_2 = root + ((t28 < 2.1474836e+09f) ? t29 : 0x7fffffffu);
-            const uint residue = t24 - root_2 * root_2;
-            const uint t30 = (root_2 << 6u) + ((int(residue) > 0) ? 1u : 0u);
-            const uint t31 = t30 - ((int(residue) < 0) ? 1u : 0u);
-            const uint t32 = uint(int(exponent) >> 1u);
-            const bool is_normal = int(t32) >= -126;
-            const uint t33 = (0xffffff89u - t32) & 0x1fu;
-            const uint shift_2 = is_normal ? 7u : t33;
-            const uint t34 = t31 + ((1u << shift_2) >> 1u) + ((t31 >> shift_2) & 1u);
-            const uint t35 = (t32 << 23u) + 0x3f000000u;
-            const uint bits_2 = ((t34 - 1u) >> shift_2) + (is_normal ? t35 : 0u);
-            const uint t36 = (int(t32) < -150) ? 0u : bits_2;
-            const uint rounded = (int(t32) > 127) ? 0x7f800000u : t36;
-            const uint bits_3 = (magnitude - 1u < 0x7f7fffffu) ? rounded : bits;
-            const uint t37 = (bits != 0x80000000u) ? 1u : 0u;
-            const bool t38 = (((bits > 0x7f800000u) ? 1u : 0u) & t37) != 0u;
-            const uint bits_4 = t38 ? 0x7fc00000u : bits_3;
-            const uint t39 = bits_4 >> 16u;
-            const uint rounded_2 = (bits_4 + (t39 & 1u) + 32767u) >> 16u;
-            const uint t40 = t39 | 0x40u;
-            const uint bits_5 = ((bits_4 & 0x7fffffffu) > 0x7f800000u) ? t40 : rounded_2;
-            ek_store_threadgroup_u16(blocks + 32u, bits_5);
-        }
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-        const uint span_2 = first + unit;
-        const bool t41 = row_spans == 0u;
-        const uint t42 = span_2 / (t41 ? 1u : row_spans);
-        const uint entry = t41 ? 0u : t42;
-        uint row = entry;
-        uint upper = 0u;
-        if (index_bytes != 0u) {
-            const uint index = indices_base + batch * index_batch_stride + entry * index_bytes;
-            const uint row_2 = ek_load_device_u32(indices + index);
-            uint upper_2;
-            if (index_bytes == 8u) {
-                const uint t43 = ek_load_device_u32(indices + index + 4u);
-                upper_2 = t43;
-            } else {
-                upper_2 = row_2 >> 31u;
-            }
-            row = row_2;
-            upper = upper_2;
-        }
-        const uint within = (span_2 - entry * row_spans) * 34u;
-        const uint offset = batch * batch_stride + row * row_stride + within;
-        if ((upper == 0u) && (row < n_rows)) {
-            const uint target_ = rows_base + offset;
-            #pragma clang loop unroll(disable)
-            for (uint i_4 = local_id; i_4 < 17u; i_4 += 64u) {
-                const uint t44 = i_4 << 1u;
-                const uint t45 = ek_load_threadgroup_u16(blocks + t44);
-                ek_store_device_u16(rows + (target_ + t44), t45);
-            }
-        }
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-    }
+	uint group = group_y * groups_x + group_x;
+	bool t5ld = batch_tiles == 0u;
+	uint t9bb = group / (t5ld ? 1u : batch_tiles);
+	uint batch = t5ld ? 0u : t9bb;
+	uint first = group - batch * batch_tiles;
+	uint t6bc = batch_spans - first;
+	uint t5y4 = (t6bc > 1u) ? 1u : t6bc;
+	uint spans = (batch < n_batch) ? t5y4 : 0u;
+	uint params = all_params_base + batch * params_stride;
+	#pragma clang loop unroll(disable)
+	for (uint at = local_id; at < (spans << 7u); at += 64u) {
+		uint span = first + (at >> 7u);
+		bool t6p5 = row_spans == 0u;
+		uint t311 = span / (t6p5 ? 1u : row_spans);
+		uint t85v = t6p5 ? 0u : t311;
+		uint t1zg = ((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + ((span - t85v * row_spans) << 7u);
+		float t6l2 = ek_load_device_f32(values + (values_base + ((t1zg + (at & 0x7fu)) << 2u)));
+		ek_store_threadgroup_f32(staged + (at << 2u), t6l2);
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
+	#pragma clang loop unroll(disable)
+	for (uint unit = 0u; unit < spans; unit += 1u) {
+		#pragma clang loop unroll(disable)
+		for (uint i = local_id; i < 9u; i += 64u) {
+			ek_store_threadgroup_u32(blocks + (i << 2u), 0u);
+		}
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
+		uint t4l1 = unit << 9u;
+		#pragma clang loop unroll(disable)
+		for (uint j = local_id; j < 256u; j += 64u) {
+			float sum = 0.0f;
+			for (uint i_96 = 0u; i_96 < 128u; i_96 += 1u) {
+				float t7tr = ek_load_threadgroup_f32(staged + (t4l1 + (i_96 << 2u)));
+				float t2xg = ek_load_device_f32(all_params + (params + (((i_96 << 8u) + j) << 2u)));
+				sum = sum + t7tr * t2xg;
+			}
+			ek_store_threadgroup_u32(signs + (j << 2u), (sum > 0.0f) ? 1u : 0u);
+		}
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
+		#pragma clang loop unroll(disable)
+		for (uint byte = local_id; byte < 32u; byte += 64u) {
+			uint packed_ = 0u;
+			for (uint bit = 0u; bit < 8u; bit += 1u) {
+				uint t2je = ek_load_threadgroup_u32(signs + (((byte << 3u) + bit) << 2u));
+				packed_ = packed_ | (t2je << (bit & 0x1fu));
+			}
+			ek_store_threadgroup_u8(blocks + byte, packed_ & 0xffu);
+		}
+		if (local_id == 0u) {
+			float sum_3v = 0.0f;
+			for (uint i_8y = 0u; i_8y < 128u; i_8y += 1u) {
+				float t7px = ek_load_threadgroup_f32(staged + (t4l1 + (i_8y << 2u)));
+				sum_3v = sum_3v + t7px * t7px;
+			}
+			uint bits = as_type<uint>(sum_3v);
+			uint magnitude = bits & 0x7fffffffu;
+			uint biased = (bits >> 23u) & 0xffu;
+			bool t2d5 = biased != 0u;
+			uint t079 = metal::clz(magnitude) - 8u;
+			uint shift = t2d5 ? 0u : t079;
+			uint t7a1 = 1u - shift;
+			uint exponent = (t2d5 ? biased : t7a1) - 127u;
+			uint square = (((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u) << (exponent & 1u);
+			float value = float(square) * 1.1920929e-07f;
+			float x = as_type<float>(0x5f375a86u - (as_type<uint>(value) >> 1u));
+			float t5ne = value * 0.5f;
+			float inverse = x * (1.5f - t5ne * x * x);
+			float inverse_57 = inverse * (1.5f - t5ne * inverse * inverse);
+			float inverse_2t = inverse_57 * (1.5f - t5ne * inverse_57 * inverse_57);
+			float t5x9 = value * inverse_2t * 16777216.0f;
+			float t5ct = ((as_type<uint>(t5x9) & 0x7fffffffu) <= 0x7f800000u) ? t5x9 : 0.0f;
+			uint t6h8 = uint(metal::fmin(metal::fmax(t5ct, 0.0f), 4.294967e+09f));
+			uint root = (t5ct < 4.2949673e+09f) ? t6h8 : 0xffffffffu;
+			uint t4ls = square << 25u;
+			float t78h = metal::rint(float(int(t4ls - root * root)) * inverse_2t * 2.9802322e-08f);
+			float t9zc = ((as_type<uint>(t78h) & 0x7fffffffu) <= 0x7f800000u) ? t78h : 0.0f;
+			uint t02z = uint(int(metal::fmin(metal::fmax(t9zc, -2.1474836e+09f), 2.1474835e+09f)));
+			uint root_3u = root + ((t9zc < 2.1474836e+09f) ? t02z : 0x7fffffffu);
+			uint residue = t4ls - root_3u * root_3u;
+			uint t74k = (root_3u << 6u) + ((int(residue) > 0) ? 1u : 0u) - ((int(residue) < 0) ? 1u : 0u);
+			uint t9wb = uint(int(exponent) >> 1u);
+			bool is_normal = int(t9wb) >= -126;
+			uint t8oi = (0xffffff89u - t9wb) & 0x1fu;
+			uint shift_4p = is_normal ? 7u : t8oi;
+			uint t9iu = t74k + ((1u << shift_4p) >> 1u) + ((t74k >> shift_4p) & 1u) - 1u;
+			uint t9ez = (t9wb << 23u) + 0x3f000000u;
+			uint bits_2q = (t9iu >> shift_4p) + (is_normal ? t9ez : 0u);
+			uint t5w1 = (int(t9wb) < -150) ? 0u : bits_2q;
+			uint rounded = (int(t9wb) > 127) ? 0x7f800000u : t5w1;
+			uint bits_83 = (magnitude - 1u < 0x7f7fffffu) ? rounded : bits;
+			bool t4om = (((bits > 0x7f800000u) ? 1u : 0u) & ((bits != 0x80000000u) ? 1u : 0u)) != 0u;
+			uint bits_8u = t4om ? 0x7fc00000u : bits_83;
+			uint t2qk = bits_8u >> 16u;
+			uint rounded_8a = (bits_8u + (t2qk & 1u) + 32767u) >> 16u;
+			uint t8ta = t2qk | 0x40u;
+			ek_store_threadgroup_u16(blocks + 32u, ((bits_8u & 0x7fffffffu) > 0x7f800000u) ? t8ta : rounded_8a);
+		}
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
+		uint span_2e = first + unit;
+		bool t8ae = row_spans == 0u;
+		uint t2s4 = span_2e / (t8ae ? 1u : row_spans);
+		uint entry = t8ae ? 0u : t2s4;
+		uint row = entry;
+		uint upper = 0u;
+		if (index_bytes != 0u) {
+			uint index = indices_base + batch * index_batch_stride + entry * index_bytes;
+			uint row_8e = ek_load_device_u32(indices + index);
+			uint upper_0v;
+			if (index_bytes == 8u) {
+				uint t083 = ek_load_device_u32(indices + index + 4u);
+				upper_0v = t083;
+			} else {
+				upper_0v = row_8e >> 31u;
+			}
+			row = row_8e;
+			upper = upper_0v;
+		}
+		uint offset = batch * batch_stride + row * row_stride + (span_2e - entry * row_spans) * 34u;
+		if ((upper == 0u) && (row < n_rows)) {
+			uint target_ = rows_base + offset;
+			#pragma clang loop unroll(disable)
+			for (uint i_0v = local_id; i_0v < 17u; i_0v += 64u) {
+				uint t5fb = i_0v << 1u;
+				uint t617 = ek_load_threadgroup_u16(blocks + t5fb);
+				ek_store_device_u16(rows + (target_ + t5fb), t617);
+			}
+		}
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
+	}
 }

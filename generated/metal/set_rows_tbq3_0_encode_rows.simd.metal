@@ -5,354 +5,342 @@
 #pragma METAL fp math_mode(safe)
 
 static inline uint ek_load_device_u32(device const char *at) {
-    return as_type<uint>(*(device const uint *)at);
+	return as_type<uint>(*(device const uint *)at);
 }
 
 static inline float ek_load_device_f32(device const char *at) {
-    return as_type<float>(*(device const uint *)at);
+	return as_type<float>(*(device const uint *)at);
 }
 
 static inline void ek_store_device_u16(device char *at, uint value) {
-    *(device uchar2 *)at = as_type<uchar2>((ushort)value);
+	*(device uchar2 *)at = as_type<uchar2>((ushort)value);
 }
 
 static inline float ek_load_threadgroup_f32(threadgroup const char *at) {
-    return as_type<float>(*(threadgroup const uint *)at);
+	return as_type<float>(*(threadgroup const uint *)at);
 }
 
 static inline float4 ek_load_threadgroup_f32x4(threadgroup const char *at) {
-    return as_type<float4>(*(threadgroup const float4 *)at);
+	return as_type<float4>(*(threadgroup const float4 *)at);
 }
 
 static inline void ek_store_threadgroup_f32(threadgroup char *at, float value) {
-    *(threadgroup uint *)at = as_type<uint>((float)value);
+	*(threadgroup uint *)at = as_type<uint>((float)value);
 }
 
 static inline void ek_store_threadgroup_f32x4(threadgroup char *at, float4 value) {
-    *(threadgroup float4 *)at = as_type<float4>((float4)value);
+	*(threadgroup float4 *)at = as_type<float4>((float4)value);
 }
 
 static inline uint ek_load_thread_u8(thread const char *at) {
-    return as_type<uchar>(*(thread const uchar *)at);
+	return as_type<uchar>(*(thread const uchar *)at);
 }
 
 static inline uint ek_load_thread_u16(thread const char *at) {
-    return as_type<ushort>(*(thread const uchar2 *)at);
+	return as_type<ushort>(*(thread const uchar2 *)at);
 }
 
 static inline void ek_store_thread_u8(thread char *at, uint value) {
-    *(thread uchar *)at = as_type<uchar>((uchar)value);
+	*(thread uchar *)at = as_type<uchar>((uchar)value);
 }
 
 static inline void ek_store_thread_u16(thread char *at, uint value) {
-    *(thread uchar2 *)at = as_type<uchar2>((ushort)value);
+	*(thread uchar2 *)at = as_type<uchar2>((ushort)value);
 }
 
 static inline void ek_store_thread_u32(thread char *at, uint value) {
-    *(thread uint *)at = as_type<uint>((uint)value);
+	*(thread uint *)at = as_type<uint>((uint)value);
 }
 
 static inline float ek_load_constant_f32(constant char *at) {
-    return as_type<float>(*(constant uint *)at);
+	return as_type<float>(*(constant uint *)at);
 }
 
 #pragma METAL fp contract(off)
 
 struct ek_push {
-    uint rows_base;
-    uint all_params_base;
-    uint indices_base;
-    uint values_base;
-    uint n_rows;
-    uint row_stride;
-    uint batch_stride;
-    uint params_stride;
-    uint values_row_stride;
-    uint values_batch_stride;
-    uint index_bytes;
-    uint index_batch_stride;
-    uint row_spans;
-    uint batch_spans;
-    uint batch_tiles;
-    uint n_batch;
+	uint rows_base;
+	uint all_params_base;
+	uint indices_base;
+	uint values_base;
+	uint n_rows;
+	uint row_stride;
+	uint batch_stride;
+	uint params_stride;
+	uint values_row_stride;
+	uint values_batch_stride;
+	uint index_bytes;
+	uint index_batch_stride;
+	uint row_spans;
+	uint batch_spans;
+	uint batch_tiles;
+	uint n_batch;
 };
 
 alignas(16) constant float tbq3_0_levels_table[8u] = {-2.1519456f, -1.3439093f, -0.7560053f, -0.2450942f,
-    0.2450942f, 0.7560053f, 1.3439093f, 2.1519456f};
+	0.2450942f, 0.7560053f, 1.3439093f, 2.1519456f};
 
 kernel void set_rows_tbq3_0_encode_rows(device char *rows [[buffer(0)]],
-    device const char *indices [[buffer(2)]], device const char *values [[buffer(3)]],
-    constant ek_push &ek_pushed [[buffer(4)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
-    uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
-    uint ek_simd_group [[simdgroup_index_in_threadgroup]], uint ek_simd_lane [[thread_index_in_simdgroup]]) {
-    const uint batch_tiles = ek_pushed.batch_tiles;
-    const uint batch_spans = ek_pushed.batch_spans;
-    const uint n_batch = ek_pushed.n_batch;
-    const uint row_spans = ek_pushed.row_spans;
-    const uint values_batch_stride = ek_pushed.values_batch_stride;
-    const uint values_row_stride = ek_pushed.values_row_stride;
-    const uint values_base = ek_pushed.values_base;
-    const uint index_bytes = ek_pushed.index_bytes;
-    const uint indices_base = ek_pushed.indices_base;
-    const uint index_batch_stride = ek_pushed.index_batch_stride;
-    const uint batch_stride = ek_pushed.batch_stride;
-    const uint row_stride = ek_pushed.row_stride;
-    const uint n_rows = ek_pushed.n_rows;
-    const uint rows_base = ek_pushed.rows_base;
-    threadgroup char *const staged = (threadgroup char *)ek_shared;
-    alignas(16) char blocks[16u];
-    constant char *const tbq3_0_levels = (constant char *)tbq3_0_levels_table;
-    const uint group_y = ek_group.y;
-    const uint groups_x = ek_groups.x;
-    const uint group_x = ek_group.x;
-    const uint local_id = ek_simd_group * 32u + ek_simd_lane;
-    const uint team_id = ek_simd_group;
-    const uint lane = ek_simd_lane;
+	device const char *indices [[buffer(2)]], device const char *values [[buffer(3)]],
+	constant ek_push &ek_pushed [[buffer(4)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
+	uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
+	uint ek_simd_group [[simdgroup_index_in_threadgroup]], uint ek_simd_lane [[thread_index_in_simdgroup]]) {
+	const uint batch_tiles = ek_pushed.batch_tiles;
+	const uint batch_spans = ek_pushed.batch_spans;
+	const uint n_batch = ek_pushed.n_batch;
+	const uint row_spans = ek_pushed.row_spans;
+	const uint values_batch_stride = ek_pushed.values_batch_stride;
+	const uint values_row_stride = ek_pushed.values_row_stride;
+	const uint values_base = ek_pushed.values_base;
+	const uint index_bytes = ek_pushed.index_bytes;
+	const uint indices_base = ek_pushed.indices_base;
+	const uint index_batch_stride = ek_pushed.index_batch_stride;
+	const uint batch_stride = ek_pushed.batch_stride;
+	const uint row_stride = ek_pushed.row_stride;
+	const uint n_rows = ek_pushed.n_rows;
+	const uint rows_base = ek_pushed.rows_base;
+	threadgroup char *const staged = (threadgroup char *)ek_shared;
+	alignas(16) char blocks[16u];
+	constant char *const tbq3_0_levels = (constant char *)tbq3_0_levels_table;
+	uint group_y = ek_group.y;
+	uint groups_x = ek_groups.x;
+	uint group_x = ek_group.x;
+	uint local_id = ek_simd_group * 32u + ek_simd_lane;
+	uint team_id = ek_simd_group;
+	uint lane = ek_simd_lane;
 
-    const uint group = group_y * groups_x + group_x;
-    const bool t1 = batch_tiles == 0u;
-    const uint t2 = group / (t1 ? 1u : batch_tiles);
-    const uint batch = t1 ? 0u : t2;
-    const uint first = (group - batch * batch_tiles) << 5u;
-    const uint t3 = batch_spans - first;
-    const uint t4 = (t3 > 32u) ? 32u : t3;
-    const uint spans = (batch < n_batch) ? t4 : 0u;
-    #pragma clang loop unroll(disable)
-    for (uint at = local_id; at < (spans << 5u); at += 128u) {
-        const uint span = first + (at >> 5u);
-        const bool t5 = row_spans == 0u;
-        const uint t6 = span / (t5 ? 1u : row_spans);
-        const uint t7 = t5 ? 0u : t6;
-        const uint t8 = (batch * values_batch_stride + t7 * values_row_stride) >> 2u;
-        const uint t9 = t8 + ((span - t7 * row_spans) << 5u) + (at & 0x1fu);
-        const float t10 = ek_load_device_f32(values + (values_base + (t9 << 2u)));
-        ek_store_threadgroup_f32(staged + (at << 2u), t10);
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    const uint shares = (spans << 3u) & 0x3ffffff8u;
-    for (uint first_2 = team_id << 5u; first_2 < shares; first_2 += 128u) {
-        const uint mine = first_2 + lane;
-        const uint t11 = mine << 2u;
-        const uint at_2 = t11 & 0x1cu;
-        const uint at_3 = (t11 & 0xffffffe0u) + at_2;
-        const bool t12 = mine < shares;
-        float x = 0.0f;
-        float x_2 = 0.0f;
-        float x_3 = 0.0f;
-        float x_4 = 0.0f;
-        if (t12) {
-            const float4 wide = ek_load_threadgroup_f32x4(staged + (at_3 << 2u));
-            x = wide.x;
-            x_2 = wide.y;
-            x_3 = wide.z;
-            x_4 = wide.w;
-        }
-        const uint t13 = 0x5a69b4d2u >> at_2;
-        const float x_5 = as_type<float>(as_type<uint>(x) ^ (t13 << 31u));
-        const float x_6 = as_type<float>(as_type<uint>(x_2) ^ ((t13 << 30u) & 0x80000000u));
-        const float x_7 = as_type<float>(as_type<uint>(x_3) ^ ((t13 << 29u) & 0x80000000u));
-        const float x_8 = as_type<float>(as_type<uint>(x_4) ^ ((t13 << 28u) & 0x80000000u));
-        const float x_9 = x_5 + x_6;
-        const float x_10 = x_5 - x_6;
-        const float x_11 = x_7 + x_8;
-        const float x_12 = x_7 - x_8;
-        const float x_13 = x_9 + x_11;
-        const float x_14 = x_9 - x_11;
-        const float x_15 = x_10 + x_12;
-        const float x_16 = x_10 - x_12;
-        const float sign = ((lane & 1u) != 0u) ? -1.0f : 1.0f;
-        const float t14 = metal::simd_shuffle_xor(x_13, ushort(1u));
-        const float x_17 = t14 + sign * x_13;
-        const float t15 = metal::simd_shuffle_xor(x_15, ushort(1u));
-        const float x_18 = t15 + sign * x_15;
-        const float t16 = metal::simd_shuffle_xor(x_14, ushort(1u));
-        const float x_19 = t16 + sign * x_14;
-        const float t17 = metal::simd_shuffle_xor(x_16, ushort(1u));
-        const float x_20 = t17 + sign * x_16;
-        const float sign_2 = ((lane & 2u) != 0u) ? -1.0f : 1.0f;
-        const float t18 = metal::simd_shuffle_xor(x_17, ushort(2u));
-        const float x_21 = t18 + sign_2 * x_17;
-        const float t19 = metal::simd_shuffle_xor(x_18, ushort(2u));
-        const float x_22 = t19 + sign_2 * x_18;
-        const float t20 = metal::simd_shuffle_xor(x_19, ushort(2u));
-        const float x_23 = t20 + sign_2 * x_19;
-        const float t21 = metal::simd_shuffle_xor(x_20, ushort(2u));
-        const float x_24 = t21 + sign_2 * x_20;
-        const float sign_3 = ((lane & 4u) != 0u) ? -1.0f : 1.0f;
-        const float t22 = metal::simd_shuffle_xor(x_21, ushort(4u));
-        const float t23 = metal::simd_shuffle_xor(x_22, ushort(4u));
-        const float t24 = metal::simd_shuffle_xor(x_23, ushort(4u));
-        const float t25 = metal::simd_shuffle_xor(x_24, ushort(4u));
-        const float x_25 = (t22 + sign_3 * x_21) * 0.17677669f;
-        const float x_26 = (t23 + sign_3 * x_22) * 0.17677669f;
-        const float x_27 = (t24 + sign_3 * x_23) * 0.17677669f;
-        const float x_28 = (t25 + sign_3 * x_24) * 0.17677669f;
-        if (t12) {
-            ek_store_threadgroup_f32x4(staged + (at_3 << 2u), float4(x_25, x_26, x_27, x_28));
-        }
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    #pragma clang loop unroll(disable)
-    for (uint unit = local_id; unit < spans; unit += 128u) {
-        ek_store_thread_u32(blocks, 0u);
-        ek_store_thread_u32(blocks + 4u, 0u);
-        ek_store_thread_u32(blocks + 8u, 0u);
-        ek_store_thread_u32(blocks + 12u, 0u);
-        const uint t26 = unit << 7u;
-        float sum = 0.0f;
-        for (uint i = 0u; i < 32u; i += 1u) {
-            const float t27 = ek_load_threadgroup_f32(staged + (t26 + (i << 2u)));
-            sum = sum + t27 * t27;
-        }
-        const uint bits = as_type<uint>(sum * 0.03125f);
-        const uint magnitude = bits & 0x7fffffffu;
-        const uint biased = (bits >> 23u) & 0xffu;
-        const bool t28 = biased != 0u;
-        const uint t29 = metal::clz(magnitude) - 8u;
-        const uint shift = t28 ? 0u : t29;
-        const uint significand = ((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u;
-        const uint t30 = 1u - shift;
-        const uint exponent = (t28 ? biased : t30) - 127u;
-        const uint square = significand << (exponent & 1u);
-        const float value = float(square) * 1.1920929e-07f;
-        const float x_29 = as_type<float>(0x5f375a86u - (as_type<uint>(value) >> 1u));
-        const float t31 = value * 0.5f;
-        const float inverse = x_29 * (1.5f - t31 * x_29 * x_29);
-        const float inverse_2 = inverse * (1.5f - t31 * inverse * inverse);
-        const float inverse_3 = inverse_2 * (1.5f - t31 * inverse_2 * inverse_2);
-        const float t32 = value * inverse_3 * 16777216.0f;
-        const bool t33 = (as_type<uint>(t32) & 0x7fffffffu) <= 0x7f800000u;
-        const float t34 = t33 ? t32 : 0.0f;
-        const uint t35 = uint(metal::fmin(metal::fmax(t34, 0.0f), 4.294967e+09f));
-        const uint root = (t34 < 4.2949673e+09f) ? t35 : 0xffffffffu;
-        const uint t36 = square << 25u;
-        const float t37 = float(int(t36 - root * root)) * inverse_3 * 2.9802322e-08f;
-        const float t38 = metal::rint(t37);
-        const bool t39 = (as_type<uint>(t38) & 0x7fffffffu) <= 0x7f800000u;
-        const float t40 = t39 ? t38 : 0.0f;
-        const uint t41 = uint(int(metal::fmin(metal::fmax(t40, -2.1474836e+09f), 2.1474835e+09f)));
-        const uint root_2 = root + ((t40 < 2.1474836e+09f) ? t41 : 0x7fffffffu);
-        const uint residue = t36 - root_2 * root_2;
-        const uint t42 = (root_2 << 6u) + ((int(residue) > 0) ? 1u : 0u);
-        const uint t43 = t42 - ((int(residue) < 0) ? 1u : 0u);
-        const uint t44 = uint(int(exponent) >> 1u);
-        const bool is_normal = int(t44) >= -126;
-        const uint t45 = (0xffffff89u - t44) & 0x1fu;
-        const uint shift_2 = is_normal ? 7u : t45;
-        const uint t46 = t43 + ((1u << shift_2) >> 1u) + ((t43 >> shift_2) & 1u);
-        const uint t47 = (t44 << 23u) + 0x3f000000u;
-        const uint bits_2 = ((t46 - 1u) >> shift_2) + (is_normal ? t47 : 0u);
-        const uint t48 = (int(t44) < -150) ? 0u : bits_2;
-        const uint rounded = (int(t44) > 127) ? 0x7f800000u : t48;
-        const uint bits_3 = (magnitude - 1u < 0x7f7fffffu) ? rounded : bits;
-        const uint t49 = (bits != 0x80000000u) ? 1u : 0u;
-        const bool t50 = (((bits > 0x7f800000u) ? 1u : 0u) & t49) != 0u;
-        const uint bits_4 = t50 ? 0x7fc00000u : bits_3;
-        if (as_type<float>(bits_4) != 0.0f) {
-            const uint magnitude_2 = bits_4 & 0x7fffffffu;
-            const uint biased_2 = (bits_4 >> 23u) & 0xffu;
-            const bool t51 = biased_2 != 0u;
-            const uint t52 = metal::clz(magnitude_2) - 8u;
-            const uint shift_3 = t51 ? 0u : t52;
-            const uint significand_2 = ((magnitude_2 << (shift_3 & 0x1fu)) & 0x7fffffu) | 0x800000u;
-            const uint t53 = 1u - shift_3;
-            const uint is_smaller = (significand_2 > 0x800000u) ? 1u : 0u;
-            const uint t54 = ((0x800000u << is_smaller) - significand_2) << 8u;
-            const uint digit = t54 / significand_2;
-            const uint t55 = (t54 - digit * significand_2) << 8u;
-            const uint digit_2 = t55 / significand_2;
-            const uint t56 = (t55 - digit_2 * significand_2) << 8u;
-            const uint digit_3 = t56 / significand_2;
-            const uint quotient = ((((digit | 0x100u) << 8u) | digit_2) << 8u) | digit_3;
-            const uint t57 = (t56 - digit_3 * significand_2 != 0u) ? 1u : 0u;
-            const uint t58 = (quotient << 6u) | t57;
-            const uint t59 = 0u - (t51 ? biased_2 : t53) - is_smaller;
-            const uint t60 = t59 + 127u;
-            const bool is_normal_2 = int(t60) >= -126;
-            const uint t61 = (0xffffff89u - t59 - 127u) & 0x1fu;
-            const uint shift_4 = is_normal_2 ? 7u : t61;
-            const uint t62 = t58 + ((1u << shift_4) >> 1u) + ((t58 >> shift_4) & 1u);
-            const uint t63 = (t59 << 23u) + 0x7e800000u;
-            const uint bits_5 = ((t62 - 1u) >> shift_4) + (is_normal_2 ? t63 : 0u);
-            const uint t64 = (int(t60) < -150) ? 0u : bits_5;
-            const uint rounded_2 = (int(t60) > 127) ? 0x7f800000u : t64;
-            const uint t65 = magnitude_2 - 1u;
-            const uint t66 = (magnitude_2 < 0x3f800000u) ? 0x7f800000u : 0u;
-            const bool t67 = magnitude_2 > 0x7f800000u;
-            const uint t68 = (magnitude_2 == 0x3f800000u) ? 1u : 0u;
-            const uint t69 = (t67 ? 1u : 0u) | (((t65 >= 0x7f7fffffu) ? 1u : 0u) & t68);
-            const uint bits_6 = (bits_4 & 0x80000000u) | ((t65 < 0x7f7fffffu) ? rounded_2 : t66);
-            const float x_30 = as_type<float>((t69 != 0u) ? 0x7fc00000u : bits_6);
-            const uint t70 = 113u - biased_2;
-            const uint deficit = (biased_2 < 113u) ? t70 : 0u;
-            const uint t71 = (bits_4 & 0x7fffffu) | 0x800000u;
-            const uint t72 = magnitude_2 - 0x38000000u;
-            const uint value_2 = (deficit != 0u) ? t71 : t72;
-            const uint dropped = deficit + 13u;
-            const uint shift_5 = (dropped < 25u) ? dropped : 25u;
-            const uint t73 = value_2 + (1u << ((shift_5 - 1u) & 0x1fu));
-            const uint t74 = shift_5 & 0x1fu;
-            const uint rounded_3 = (t73 + ((value_2 >> t74) & 1u) - 1u) >> t74;
-            const uint limited = (rounded_3 < 31744u) ? rounded_3 : 31744u;
-            const uint bits_7 = (((bits_4 >> 16u) & 0x8000u) | (t67 ? 32256u : limited)) & 0xffffu;
-            ek_store_thread_u16(blocks, bits_7);
-            for (uint i_2 = 0u; i_2 < 32u; i_2 += 1u) {
-                const uint t75 = i_2 * 3u;
-                const float t76 = ek_load_threadgroup_f32(staged + (t26 + (i_2 << 2u)));
-                const float t77 = t76 * x_30;
-                uint index = 0u;
-                uint k = 0u;
-                while (true) {
-                    const uint k_2 = k + 1u;
-                    if (k_2 >= 8u) break;
-                    const uint t78 = k << 2u;
-                    const float t79 = ek_load_constant_f32(tbq3_0_levels + t78);
-                    const float t80 = ek_load_constant_f32(tbq3_0_levels + t78 + 4u);
-                    index += (t80 - t77 < t77 - t79) ? 1u : 0u;
-                    k = k_2;
-                }
-                const uint t81 = t75 >> 3u;
-                const uint shift_6 = t75 & 7u;
-                const uint bits_8 = index & 7u;
-                const uint t82 = ek_load_thread_u8(blocks + t81 + 2u);
-                const uint t83 = (t82 & ((7u << shift_6) ^ 0xffffffffu)) | (bits_8 << shift_6);
-                ek_store_thread_u8(blocks + t81 + 2u, t83 & 0xffu);
-                const uint done = 8u - shift_6;
-                if (done < 3u) {
-                    const uint t84 = ek_load_thread_u8(blocks + t81 + 3u);
-                    const uint t85 = (t84 & ((7u >> done) ^ 0xffffffffu)) | (bits_8 >> done);
-                    ek_store_thread_u8(blocks + t81 + 3u, t85);
-                }
-            }
-        }
-        const uint span_2 = first + unit;
-        const bool t86 = row_spans == 0u;
-        const uint t87 = span_2 / (t86 ? 1u : row_spans);
-        const uint entry = t86 ? 0u : t87;
-        uint row = entry;
-        uint upper = 0u;
-        if (index_bytes != 0u) {
-            const uint index_2 = indices_base + batch * index_batch_stride + entry * index_bytes;
-            const uint row_2 = ek_load_device_u32(indices + index_2);
-            uint upper_2;
-            if (index_bytes == 8u) {
-                const uint t88 = ek_load_device_u32(indices + index_2 + 4u);
-                upper_2 = t88;
-            } else {
-                upper_2 = row_2 >> 31u;
-            }
-            row = row_2;
-            upper = upper_2;
-        }
-        const uint within = (span_2 - entry * row_spans) * 14u;
-        const uint offset = batch * batch_stride + row * row_stride + within;
-        if ((upper == 0u) && (row < n_rows)) {
-            const uint target_ = rows_base + offset;
-            for (uint i_3 = 0u; i_3 < 7u; i_3 += 1u) {
-                const uint t89 = i_3 << 1u;
-                const uint t90 = ek_load_thread_u16(blocks + t89);
-                ek_store_device_u16(rows + (target_ + t89), t90);
-            }
-        }
-    }
+	uint group = group_y * groups_x + group_x;
+	bool t5ld = batch_tiles == 0u;
+	uint t9bb = group / (t5ld ? 1u : batch_tiles);
+	uint batch = t5ld ? 0u : t9bb;
+	uint first = (group - batch * batch_tiles) << 5u;
+	uint t6bc = batch_spans - first;
+	uint t5y4 = (t6bc > 32u) ? 32u : t6bc;
+	uint spans = (batch < n_batch) ? t5y4 : 0u;
+	#pragma clang loop unroll(disable)
+	for (uint at = local_id; at < (spans << 5u); at += 128u) {
+		uint span = first + (at >> 5u);
+		bool t6p5 = row_spans == 0u;
+		uint t311 = span / (t6p5 ? 1u : row_spans);
+		uint t85v = t6p5 ? 0u : t311;
+		uint t1zg = ((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + ((span - t85v * row_spans) << 5u);
+		float t6l2 = ek_load_device_f32(values + (values_base + ((t1zg + (at & 0x1fu)) << 2u)));
+		ek_store_threadgroup_f32(staged + (at << 2u), t6l2);
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	uint shares = (spans << 3u) & 0x3ffffff8u;
+	for (uint first_0g = team_id << 5u; first_0g < shares; first_0g += 128u) {
+		uint mine = first_0g + lane;
+		uint t23e = mine << 2u;
+		uint at_6e = t23e & 0x1cu;
+		uint at_3d = (t23e & 0xffffffe0u) + at_6e;
+		bool t6xe = mine < shares;
+		float x = 0.0f;
+		float x_5n = 0.0f;
+		float x_62 = 0.0f;
+		float x_6c = 0.0f;
+		if (t6xe) {
+			float4 wide = ek_load_threadgroup_f32x4(staged + (at_3d << 2u));
+			x = wide.x;
+			x_5n = wide.y;
+			x_62 = wide.z;
+			x_6c = wide.w;
+		}
+		uint t5rl = 0x5a69b4d2u >> at_6e;
+		float x_3h = as_type<float>(as_type<uint>(x) ^ (t5rl << 31u));
+		float x_0i = as_type<float>(as_type<uint>(x_5n) ^ ((t5rl << 30u) & 0x80000000u));
+		float x_0u = as_type<float>(as_type<uint>(x_62) ^ ((t5rl << 29u) & 0x80000000u));
+		float x_2t = as_type<float>(as_type<uint>(x_6c) ^ ((t5rl << 28u) & 0x80000000u));
+		float x_4u = x_3h + x_0i;
+		float x_4z = x_3h - x_0i;
+		float x_09 = x_0u + x_2t;
+		float x_3x = x_0u - x_2t;
+		float x_4d = x_4u + x_09;
+		float x_2w = x_4u - x_09;
+		float x_1h = x_4z + x_3x;
+		float x_9e = x_4z - x_3x;
+		float sign = ((lane & 1u) != 0u) ? -1.0f : 1.0f;
+		float t2g7 = metal::simd_shuffle_xor(x_4d, ushort(1u));
+		float x_7m = t2g7 + sign * x_4d;
+		float t791 = metal::simd_shuffle_xor(x_1h, ushort(1u));
+		float x_1d = t791 + sign * x_1h;
+		float t8j0 = metal::simd_shuffle_xor(x_2w, ushort(1u));
+		float x_55 = t8j0 + sign * x_2w;
+		float t1c8 = metal::simd_shuffle_xor(x_9e, ushort(1u));
+		float x_2f = t1c8 + sign * x_9e;
+		float sign_56 = ((lane & 2u) != 0u) ? -1.0f : 1.0f;
+		float t68n = metal::simd_shuffle_xor(x_7m, ushort(2u));
+		float x_0f = t68n + sign_56 * x_7m;
+		float t03y = metal::simd_shuffle_xor(x_1d, ushort(2u));
+		float x_7j = t03y + sign_56 * x_1d;
+		float t578 = metal::simd_shuffle_xor(x_55, ushort(2u));
+		float x_3d = t578 + sign_56 * x_55;
+		float t4yy = metal::simd_shuffle_xor(x_2f, ushort(2u));
+		float x_5f = t4yy + sign_56 * x_2f;
+		float sign_5z = ((lane & 4u) != 0u) ? -1.0f : 1.0f;
+		float t6b2 = metal::simd_shuffle_xor(x_0f, ushort(4u));
+		float t8ld = metal::simd_shuffle_xor(x_7j, ushort(4u));
+		float t3jt = metal::simd_shuffle_xor(x_3d, ushort(4u));
+		float t0rk = metal::simd_shuffle_xor(x_5f, ushort(4u));
+		float x_2i = (t6b2 + sign_5z * x_0f) * 0.17677669f;
+		float x_5u = (t8ld + sign_5z * x_7j) * 0.17677669f;
+		float x_9s = (t3jt + sign_5z * x_3d) * 0.17677669f;
+		float x_3m = (t0rk + sign_5z * x_5f) * 0.17677669f;
+		if (t6xe) {
+			ek_store_threadgroup_f32x4(staged + (at_3d << 2u), float4(x_2i, x_5u, x_9s, x_3m));
+		}
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	#pragma clang loop unroll(disable)
+	for (uint unit = local_id; unit < spans; unit += 128u) {
+		ek_store_thread_u32(blocks, 0u);
+		ek_store_thread_u32(blocks + 4u, 0u);
+		ek_store_thread_u32(blocks + 8u, 0u);
+		ek_store_thread_u32(blocks + 12u, 0u);
+		uint t77d = unit << 7u;
+		float sum = 0.0f;
+		for (uint i = 0u; i < 32u; i += 1u) {
+			float t7ul = ek_load_threadgroup_f32(staged + (t77d + (i << 2u)));
+			sum = sum + t7ul * t7ul;
+		}
+		uint bits = as_type<uint>(sum * 0.03125f);
+		uint magnitude = bits & 0x7fffffffu;
+		uint biased = (bits >> 23u) & 0xffu;
+		bool t2rm = biased != 0u;
+		uint t4mv = metal::clz(magnitude) - 8u;
+		uint shift = t2rm ? 0u : t4mv;
+		uint t3v8 = 1u - shift;
+		uint exponent = (t2rm ? biased : t3v8) - 127u;
+		uint square = (((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u) << (exponent & 1u);
+		float value = float(square) * 1.1920929e-07f;
+		float x_5d = as_type<float>(0x5f375a86u - (as_type<uint>(value) >> 1u));
+		float t67x = value * 0.5f;
+		float inverse = x_5d * (1.5f - t67x * x_5d * x_5d);
+		float inverse_66 = inverse * (1.5f - t67x * inverse * inverse);
+		float inverse_4j = inverse_66 * (1.5f - t67x * inverse_66 * inverse_66);
+		float t1nk = value * inverse_4j * 16777216.0f;
+		float t7b5 = ((as_type<uint>(t1nk) & 0x7fffffffu) <= 0x7f800000u) ? t1nk : 0.0f;
+		uint t8vb = uint(metal::fmin(metal::fmax(t7b5, 0.0f), 4.294967e+09f));
+		uint root = (t7b5 < 4.2949673e+09f) ? t8vb : 0xffffffffu;
+		uint t85k = square << 25u;
+		float t5nc = metal::rint(float(int(t85k - root * root)) * inverse_4j * 2.9802322e-08f);
+		float t2ps = ((as_type<uint>(t5nc) & 0x7fffffffu) <= 0x7f800000u) ? t5nc : 0.0f;
+		uint t7rh = uint(int(metal::fmin(metal::fmax(t2ps, -2.1474836e+09f), 2.1474835e+09f)));
+		uint root_2c = root + ((t2ps < 2.1474836e+09f) ? t7rh : 0x7fffffffu);
+		uint residue = t85k - root_2c * root_2c;
+		uint t5iw = (root_2c << 6u) + ((int(residue) > 0) ? 1u : 0u) - ((int(residue) < 0) ? 1u : 0u);
+		uint t2nd = uint(int(exponent) >> 1u);
+		bool is_normal = int(t2nd) >= -126;
+		uint t8f9 = (0xffffff89u - t2nd) & 0x1fu;
+		uint shift_71 = is_normal ? 7u : t8f9;
+		uint t0a4 = t5iw + ((1u << shift_71) >> 1u) + ((t5iw >> shift_71) & 1u) - 1u;
+		uint t29k = (t2nd << 23u) + 0x3f000000u;
+		uint bits_0q = (t0a4 >> shift_71) + (is_normal ? t29k : 0u);
+		uint t8be = (int(t2nd) < -150) ? 0u : bits_0q;
+		uint rounded = (int(t2nd) > 127) ? 0x7f800000u : t8be;
+		uint bits_83 = (magnitude - 1u < 0x7f7fffffu) ? rounded : bits;
+		bool t0i0 = (((bits > 0x7f800000u) ? 1u : 0u) & ((bits != 0x80000000u) ? 1u : 0u)) != 0u;
+		uint bits_4m = t0i0 ? 0x7fc00000u : bits_83;
+		if (as_type<float>(bits_4m) != 0.0f) {
+			uint magnitude_25 = bits_4m & 0x7fffffffu;
+			uint biased_99 = (bits_4m >> 23u) & 0xffu;
+			bool t8ec = biased_99 != 0u;
+			uint t6ke = metal::clz(magnitude_25) - 8u;
+			uint shift_9s = t8ec ? 0u : t6ke;
+			uint significand = ((magnitude_25 << (shift_9s & 0x1fu)) & 0x7fffffu) | 0x800000u;
+			uint t5pc = 1u - shift_9s;
+			uint is_smaller = (significand > 0x800000u) ? 1u : 0u;
+			uint t7ar = ((0x800000u << is_smaller) - significand) << 8u;
+			uint digit = t7ar / significand;
+			uint t089 = (t7ar - digit * significand) << 8u;
+			uint digit_0w = t089 / significand;
+			uint t3dm = (t089 - digit_0w * significand) << 8u;
+			uint digit_22 = t3dm / significand;
+			uint t5hu = (((((digit | 0x100u) << 8u) | digit_0w) << 8u) | digit_22) << 6u;
+			uint t22r = t5hu | ((t3dm - digit_22 * significand != 0u) ? 1u : 0u);
+			uint t25h = 0u - (t8ec ? biased_99 : t5pc) - is_smaller;
+			uint t53e = t25h + 127u;
+			bool is_normal_1i = int(t53e) >= -126;
+			uint t46e = (0xffffff89u - t25h - 127u) & 0x1fu;
+			uint shift_0g = is_normal_1i ? 7u : t46e;
+			uint t91o = t22r + ((1u << shift_0g) >> 1u) + ((t22r >> shift_0g) & 1u) - 1u;
+			uint t04b = (t25h << 23u) + 0x7e800000u;
+			uint bits_9x = (t91o >> shift_0g) + (is_normal_1i ? t04b : 0u);
+			uint t7d1 = (int(t53e) < -150) ? 0u : bits_9x;
+			uint rounded_2h = (int(t53e) > 127) ? 0x7f800000u : t7d1;
+			uint t2h2 = magnitude_25 - 1u;
+			uint t367 = (magnitude_25 < 0x3f800000u) ? 0x7f800000u : 0u;
+			bool t43q = magnitude_25 > 0x7f800000u;
+			uint t7p8 = ((t2h2 >= 0x7f7fffffu) ? 1u : 0u) & ((magnitude_25 == 0x3f800000u) ? 1u : 0u);
+			uint bits_2r = (bits_4m & 0x80000000u) | ((t2h2 < 0x7f7fffffu) ? rounded_2h : t367);
+			float x_1v = as_type<float>((((t43q ? 1u : 0u) | t7p8) != 0u) ? 0x7fc00000u : bits_2r);
+			uint t7he = 113u - biased_99;
+			uint deficit = (biased_99 < 113u) ? t7he : 0u;
+			uint t7mp = (bits_4m & 0x7fffffu) | 0x800000u;
+			uint t420 = magnitude_25 - 0x38000000u;
+			uint value_9r = (deficit != 0u) ? t7mp : t420;
+			uint dropped = deficit + 13u;
+			uint shift_81 = (dropped < 25u) ? dropped : 25u;
+			uint t7jp = shift_81 & 0x1fu;
+			uint t4pg = value_9r + (1u << ((shift_81 - 1u) & 0x1fu)) + ((value_9r >> t7jp) & 1u);
+			uint rounded_2q = (t4pg - 1u) >> t7jp;
+			uint limited = (rounded_2q < 31744u) ? rounded_2q : 31744u;
+			ek_store_thread_u16(blocks, (((bits_4m >> 16u) & 0x8000u) | (t43q ? 32256u : limited)) & 0xffffu);
+			for (uint i_45 = 0u; i_45 < 32u; i_45 += 1u) {
+				uint t590 = i_45 * 3u;
+				float t0ab = ek_load_threadgroup_f32(staged + (t77d + (i_45 << 2u)));
+				float t536 = t0ab * x_1v;
+				uint index = 0u;
+				uint k = 0u;
+				while (true) {
+					uint k_1o = k + 1u;
+					if (k_1o >= 8u) break;
+					uint t264 = k << 2u;
+					float t91d = ek_load_constant_f32(tbq3_0_levels + t264);
+					float t4fu = ek_load_constant_f32(tbq3_0_levels + t264 + 4u);
+					index += (t4fu - t536 < t536 - t91d) ? 1u : 0u;
+					k = k_1o;
+				}
+				uint t08s = t590 >> 3u;
+				uint shift_7o = t590 & 7u;
+				uint bits_9c = index & 7u;
+				uint t0yb = ek_load_thread_u8(blocks + t08s + 2u);
+				uint t9a8 = ((t0yb & ((7u << shift_7o) ^ 0xffffffffu)) | (bits_9c << shift_7o)) & 0xffu;
+				ek_store_thread_u8(blocks + t08s + 2u, t9a8);
+				uint done = 8u - shift_7o;
+				if (done < 3u) {
+					uint t13j = ek_load_thread_u8(blocks + t08s + 3u);
+					ek_store_thread_u8(blocks + t08s + 3u, (t13j & ((7u >> done) ^ 0xffffffffu)) | (bits_9c >> done));
+				}
+			}
+		}
+		uint span_0x = first + unit;
+		bool t916 = row_spans == 0u;
+		uint t6u1 = span_0x / (t916 ? 1u : row_spans);
+		uint entry = t916 ? 0u : t6u1;
+		uint row = entry;
+		uint upper = 0u;
+		if (index_bytes != 0u) {
+			uint index_7n = indices_base + batch * index_batch_stride + entry * index_bytes;
+			uint row_9y = ek_load_device_u32(indices + index_7n);
+			uint upper_0t;
+			if (index_bytes == 8u) {
+				uint t5oc = ek_load_device_u32(indices + index_7n + 4u);
+				upper_0t = t5oc;
+			} else {
+				upper_0t = row_9y >> 31u;
+			}
+			row = row_9y;
+			upper = upper_0t;
+		}
+		uint offset = batch * batch_stride + row * row_stride + (span_0x - entry * row_spans) * 14u;
+		if ((upper == 0u) && (row < n_rows)) {
+			uint target_ = rows_base + offset;
+			for (uint i_12 = 0u; i_12 < 7u; i_12 += 1u) {
+				uint t4vm = i_12 << 1u;
+				uint t9y7 = ek_load_thread_u16(blocks + t4vm);
+				ek_store_device_u16(rows + (target_ + t4vm), t9y7);
+			}
+		}
+	}
 }

@@ -5,553 +5,530 @@
 #pragma METAL fp math_mode(safe)
 
 static inline uint ek_load_device_u32(device const char *at) {
-    return as_type<uint>(*(device const uint *)at);
+	return as_type<uint>(*(device const uint *)at);
 }
 
 static inline float ek_load_device_f32(device const char *at) {
-    return as_type<float>(*(device const uint *)at);
+	return as_type<float>(*(device const uint *)at);
 }
 
 static inline void ek_store_device_u16(device char *at, uint value) {
-    *(device uchar2 *)at = as_type<uchar2>((ushort)value);
+	*(device uchar2 *)at = as_type<uchar2>((ushort)value);
 }
 
 static inline uint ek_load_threadgroup_u8(threadgroup const char *at) {
-    return as_type<uchar>(*(threadgroup const uchar *)at);
+	return as_type<uchar>(*(threadgroup const uchar *)at);
 }
 
 static inline uint ek_load_threadgroup_u16(threadgroup const char *at) {
-    return as_type<ushort>(*(threadgroup const uchar2 *)at);
+	return as_type<ushort>(*(threadgroup const uchar2 *)at);
 }
 
 static inline uint ek_load_threadgroup_u32(threadgroup const char *at) {
-    return as_type<uint>(*(threadgroup const uint *)at);
+	return as_type<uint>(*(threadgroup const uint *)at);
 }
 
 static inline float ek_load_threadgroup_f32(threadgroup const char *at) {
-    return as_type<float>(*(threadgroup const uint *)at);
+	return as_type<float>(*(threadgroup const uint *)at);
 }
 
 static inline void ek_store_threadgroup_u8(threadgroup char *at, uint value) {
-    *(threadgroup uchar *)at = as_type<uchar>((uchar)value);
+	*(threadgroup uchar *)at = as_type<uchar>((uchar)value);
 }
 
 static inline void ek_store_threadgroup_u16(threadgroup char *at, uint value) {
-    *(threadgroup uchar2 *)at = as_type<uchar2>((ushort)value);
+	*(threadgroup uchar2 *)at = as_type<uchar2>((ushort)value);
 }
 
 static inline void ek_store_threadgroup_u32(threadgroup char *at, uint value) {
-    *(threadgroup uint *)at = as_type<uint>((uint)value);
+	*(threadgroup uint *)at = as_type<uint>((uint)value);
 }
 
 static inline void ek_store_threadgroup_f32(threadgroup char *at, float value) {
-    *(threadgroup uint *)at = as_type<uint>((float)value);
+	*(threadgroup uint *)at = as_type<uint>((float)value);
 }
 
 static inline float ek_load_constant_f32(constant char *at) {
-    return as_type<float>(*(constant uint *)at);
+	return as_type<float>(*(constant uint *)at);
 }
 
 #pragma METAL fp contract(off)
 
 struct ek_push {
-    uint rows_base;
-    uint all_params_base;
-    uint indices_base;
-    uint values_base;
-    uint n_rows;
-    uint row_stride;
-    uint batch_stride;
-    uint params_stride;
-    uint values_row_stride;
-    uint values_batch_stride;
-    uint index_bytes;
-    uint index_batch_stride;
-    uint row_spans;
-    uint batch_spans;
-    uint batch_tiles;
-    uint n_batch;
+	uint rows_base;
+	uint all_params_base;
+	uint indices_base;
+	uint values_base;
+	uint n_rows;
+	uint row_stride;
+	uint batch_stride;
+	uint params_stride;
+	uint values_row_stride;
+	uint values_batch_stride;
+	uint index_bytes;
+	uint index_batch_stride;
+	uint row_spans;
+	uint batch_spans;
+	uint batch_tiles;
+	uint n_batch;
 };
 
 alignas(16) constant float rotation128_signs_before_table[128u] = {-1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f,
-    -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f,
-    -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f,
-    -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f,
-    -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f,
-    1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f,
-    -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f,
-    1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f,
-    -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f};
+	-1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f,
+	-1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f,
+	-1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f,
+	-1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f,
+	1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f,
+	-1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f,
+	1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f,
+	-1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f};
 alignas(16) constant float rotation128_signs_after_table[128u] = {1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f,
-    -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f,
-    1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f,
-    -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f,
-    -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f,
-    -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f,
-    -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f,
-    -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f,
-    -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f};
+	-1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f,
+	1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f,
+	-1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f,
+	-1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f,
+	-1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f,
+	-1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f,
+	-1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f,
+	-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f};
 alignas(16) constant float tbq3_tcq_levels_table[512u] = {-0.14559399f, -0.09062801f, -0.054925077f,
-    -0.03699251f, -0.006363985f, 0.026264573f, 0.067378916f, 0.121981815f, -0.18648055f, -0.106522456f,
-    -0.052047577f, -0.011695214f, 0.021953275f, 0.059698727f, 0.09831437f, 0.16083933f, -0.16390342f,
-    -0.12639847f, -0.0951318f, -0.05938352f, -0.028396897f, 0.005973862f, 0.049104784f, 0.11334257f,
-    -0.25952467f, -0.079778515f, -0.036024813f, 0.0003641268f, 0.031858794f, 0.073280424f, 0.11835553f,
-    0.19738495f, -0.14218009f, -0.10224814f, -0.062498566f, -0.027066832f, 0.00393002f, 0.040693f,
-    0.08257346f, 0.14548601f, -0.18673635f, -0.13438253f, -0.088401966f, -0.05205436f, -0.02032501f,
-    0.012399545f, 0.05127183f, 0.10316186f, -0.10807011f, -0.065903045f, -0.032206114f, -0.0062006037f,
-    0.020679146f, 0.04422085f, 0.08313074f, 0.16821936f, -0.22979105f, -0.14431947f, -0.07689272f,
-    -0.02755307f, 0.009225173f, 0.046684854f, 0.08834142f, 0.13766693f, -0.22114082f, -0.12612148f,
-    -0.06890522f, -0.016128855f, 0.036919f, 0.08474852f, 0.1494002f, 0.2322998f, -0.14933491f,
-    -0.099693604f, -0.06738499f, -0.037100967f, -0.009332986f, 0.023535024f, 0.060272533f, 0.109464675f,
-    -0.20200425f, -0.07398328f, -0.038700905f, -0.01714807f, 0.011161969f, 0.04528101f, 0.08902637f,
-    0.19573534f, -0.16645233f, -0.124482535f, -0.089342155f, -0.04427387f, -0.007353691f, 0.028033108f,
-    0.066108435f, 0.15552913f, -0.22295763f, -0.059887577f, -0.018804537f, 0.020141022f, 0.059682943f,
-    0.097920544f, 0.14080113f, 0.25698325f, -0.14248224f, -0.089685425f, -0.050101686f, -0.017257255f,
-    0.011412255f, 0.040830314f, 0.07400172f, 0.11997315f, -0.18649384f, -0.113997504f, -0.067775466f,
-    -0.033394672f, 0.006586988f, 0.05312057f, 0.10433043f, 0.22344802f, -0.16138338f, -0.108194515f,
-    -0.076003f, -0.05135381f, -0.023365447f, 0.0087320795f, 0.045431953f, 0.09113002f, -0.1263044f,
-    -0.07225349f, -0.032280035f, 0.0029231994f, 0.019239848f, 0.05081419f, 0.077840395f, 0.121695265f,
-    -0.08928155f, -0.044983763f, -0.009889568f, 0.020831043f, 0.05684458f, 0.09409702f, 0.13867535f,
-    0.19084482f, -0.14182915f, -0.11380146f, -0.06904074f, -0.002002765f, 0.034864165f, 0.070399575f,
-    0.11403063f, 0.15394832f, -0.10876417f, -0.056122433f, -0.02267638f, 0.011113975f, 0.039639056f,
-    0.074084364f, 0.10155376f, 0.12540291f, -0.17693359f, -0.13940524f, -0.10049578f, -0.06796275f,
-    -0.036915872f, 0.00062823476f, 0.042142134f, 0.17906062f, -0.09253492f, -0.04290128f, -0.006311852f,
-    0.023908244f, 0.049849935f, 0.078770354f, 0.10818172f, 0.15166481f, -0.12429565f, -0.07392063f,
-    -0.029114135f, 0.0059440783f, 0.042675965f, 0.08425635f, 0.13836108f, 0.1863414f, -0.11795639f,
-    -0.07033707f, -0.034163877f, -0.0008773357f, 0.03334606f, 0.07188203f, 0.12216825f, 0.17097956f,
-    -0.18718453f, -0.14090346f, -0.097799584f, -0.059522875f, -0.019208657f, 0.03079176f, 0.09334672f,
-    0.15811224f, -0.27198875f, -0.16546582f, -0.11433405f, -0.06933013f, -0.04026183f, -0.0061146915f,
-    0.029263576f, 0.07322499f, -0.18471734f, -0.102074504f, -0.0649257f, -0.034418534f, -0.009636157f,
-    0.023043344f, 0.05751496f, 0.09905984f, -0.22826399f, -0.15946552f, -0.09913176f, -0.06585259f,
-    -0.0325209f, 0.001313243f, 0.03556729f, 0.21612854f, -0.13243781f, -0.087299444f, -0.049820945f,
-    -0.016216082f, 0.01799807f, 0.057916876f, 0.09001349f, 0.13221787f, -0.19516511f, -0.120894566f,
-    -0.076130204f, -0.051442243f, -0.029535033f, -0.0020043184f, 0.029452588f, 0.075566076f, -0.2727287f,
-    -0.15841717f, -0.105432935f, -0.06792948f, -0.024532158f, 0.014960791f, 0.054415092f, 0.101517834f,
-    -0.211536f, -0.15015371f, -0.0867679f, -0.04414934f, -0.0042129597f, 0.033762872f, 0.07589151f,
-    0.12768789f, -0.090428725f, -0.037582967f, 0.0013173596f, 0.03900247f, 0.06840049f, 0.116906695f,
-    0.16584939f, 0.25382105f, -0.13446195f, -0.07865091f, -0.039625354f, -0.0028398742f, 0.03019514f,
-    0.06799379f, 0.11850997f, 0.17521496f, -0.11350345f, -0.058599845f, -0.017512511f, 0.019431496f,
-    0.055897832f, 0.093173414f, 0.1482071f, 0.22092152f, -0.15165758f, -0.08869354f, -0.04974287f,
-    -0.01705474f, 0.013134752f, 0.04367713f, 0.07733791f, 0.12430801f, -0.09329869f, -0.04673005f,
-    -0.00045857552f, 0.042781368f, 0.07802363f, 0.11887439f, 0.16250038f, 0.28612965f, -0.1257107f,
-    -0.07786012f, -0.03843933f, -0.0075433915f, 0.025822964f, 0.066053316f, 0.12021536f, 0.18341768f,
-    -0.16079275f, -0.0492176f, -0.006114644f, 0.026215268f, 0.05699377f, 0.09813471f, 0.16080129f,
-    0.23786584f, -0.09980837f, -0.048535258f, -0.0096120685f, 0.025387142f, 0.05979822f, 0.09875251f,
-    0.14474337f, 0.20324114f, -0.1584654f, -0.09938028f, -0.061492465f, -0.03523542f, -0.0061364113f,
-    0.024916094f, 0.06037314f, 0.106796466f, -0.20557843f, -0.123237535f, -0.07734871f, -0.044549115f,
-    -0.017114898f, 0.01616654f, 0.049574375f, 0.092319444f, -0.19221115f, -0.14642999f, -0.091701314f,
-    -0.055265956f, -0.021026207f, 0.017720066f, 0.05786183f, 0.110154524f, -0.09956386f, -0.03870283f,
-    0.003052007f, 0.034851722f, 0.06256365f, 0.0962884f, 0.13979156f, 0.16582295f, -0.18026546f,
-    -0.1244831f, -0.07424377f, -0.03954519f, -0.01221123f, 0.028641058f, 0.100819774f, 0.18240699f,
-    -0.21520759f, -0.15573645f, -0.09820838f, -0.051450998f, -0.012993679f, 0.021135861f, 0.058727216f,
-    0.105848536f, -0.11207385f, -0.08335689f, -0.048542723f, -0.023198519f, 0.0039304253f, 0.037778318f,
-    0.07813917f, 0.13106476f, -0.17849164f, -0.120988995f, -0.078016765f, -0.043093704f, -0.016565649f,
-    0.015182641f, 0.050754096f, 0.09595712f, -0.2213262f, -0.13407415f, -0.065785654f, -0.013291034f,
-    0.032098345f, 0.07478225f, 0.12431934f, 0.19174045f, -0.095454164f, -0.051898945f, -0.015116375f,
-    -0.012596778f, 0.018636847f, 0.05006925f, 0.087654814f, 0.13754296f, -0.15254061f, -0.09576059f,
-    -0.052086458f, -0.01596074f, 0.017607626f, 0.04778498f, 0.08950204f, 0.14901252f, -0.26057002f,
-    -0.12472382f, -0.074396215f, -0.03764066f, 0.0011168446f, 0.061569117f, 0.10793752f, 0.19771695f,
-    -0.08661132f, -0.045195263f, -0.016098704f, 0.012780116f, 0.040476497f, 0.074102715f, 0.074102715f,
-    0.1263553f, -0.14047913f, -0.059587404f, -0.016261123f, 0.019801628f, 0.053541403f, 0.096650146f,
-    0.1500549f, 0.21051759f, -0.22986396f, -0.11964334f, -0.07266585f, -0.026522418f, 0.018169926f,
-    0.058630653f, 0.100647695f, 0.15919648f, -0.13251697f, -0.077567816f, -0.042766172f, -0.011389967f,
-    0.01831755f, 0.05304656f, 0.09620367f, 0.15567583f, -0.119819686f, -0.06772876f, -0.028123451f,
-    0.0087624f, 0.014405836f, 0.048829112f, 0.08422175f, 0.13823749f, -0.16379014f, -0.08956941f,
-    -0.041652776f, 0.008921398f, 0.05473602f, 0.10037984f, 0.16022855f, 0.23457925f, -0.115844205f,
-    -0.05939626f, -0.020390417f, 0.01374377f, 0.044976473f, 0.07873563f, 0.12207942f, 0.1841272f,
-    -0.19048831f, -0.07587487f, -0.0322058f, -0.00011795067f, 0.02721784f, 0.04380719f, 0.07886723f,
-    0.13193911f, -0.13935551f, -0.092902906f, -0.052706074f, -0.017797327f, 0.015312965f, 0.056098964f,
-    0.11203423f, 0.24448302f, -0.17986591f, -0.1073858f, -0.06376371f, -0.026595421f, 0.00842492f,
-    0.04272362f, 0.08608052f, 0.15240218f, -0.10953678f, -0.057022586f, -0.012483291f, 0.024463262f,
-    0.06076792f, 0.09776234f, 0.12983681f, 0.18648379f, -0.16471463f, -0.089491285f, -0.037574016f,
-    0.004444791f, 0.039293647f, 0.07845859f, 0.12893885f, 0.23508036f};
+	-0.03699251f, -0.006363985f, 0.026264573f, 0.067378916f, 0.121981815f, -0.18648055f, -0.106522456f,
+	-0.052047577f, -0.011695214f, 0.021953275f, 0.059698727f, 0.09831437f, 0.16083933f, -0.16390342f,
+	-0.12639847f, -0.0951318f, -0.05938352f, -0.028396897f, 0.005973862f, 0.049104784f, 0.11334257f,
+	-0.25952467f, -0.079778515f, -0.036024813f, 0.0003641268f, 0.031858794f, 0.073280424f, 0.11835553f,
+	0.19738495f, -0.14218009f, -0.10224814f, -0.062498566f, -0.027066832f, 0.00393002f, 0.040693f,
+	0.08257346f, 0.14548601f, -0.18673635f, -0.13438253f, -0.088401966f, -0.05205436f, -0.02032501f,
+	0.012399545f, 0.05127183f, 0.10316186f, -0.10807011f, -0.065903045f, -0.032206114f, -0.0062006037f,
+	0.020679146f, 0.04422085f, 0.08313074f, 0.16821936f, -0.22979105f, -0.14431947f, -0.07689272f,
+	-0.02755307f, 0.009225173f, 0.046684854f, 0.08834142f, 0.13766693f, -0.22114082f, -0.12612148f,
+	-0.06890522f, -0.016128855f, 0.036919f, 0.08474852f, 0.1494002f, 0.2322998f, -0.14933491f,
+	-0.099693604f, -0.06738499f, -0.037100967f, -0.009332986f, 0.023535024f, 0.060272533f, 0.109464675f,
+	-0.20200425f, -0.07398328f, -0.038700905f, -0.01714807f, 0.011161969f, 0.04528101f, 0.08902637f,
+	0.19573534f, -0.16645233f, -0.124482535f, -0.089342155f, -0.04427387f, -0.007353691f, 0.028033108f,
+	0.066108435f, 0.15552913f, -0.22295763f, -0.059887577f, -0.018804537f, 0.020141022f, 0.059682943f,
+	0.097920544f, 0.14080113f, 0.25698325f, -0.14248224f, -0.089685425f, -0.050101686f, -0.017257255f,
+	0.011412255f, 0.040830314f, 0.07400172f, 0.11997315f, -0.18649384f, -0.113997504f, -0.067775466f,
+	-0.033394672f, 0.006586988f, 0.05312057f, 0.10433043f, 0.22344802f, -0.16138338f, -0.108194515f,
+	-0.076003f, -0.05135381f, -0.023365447f, 0.0087320795f, 0.045431953f, 0.09113002f, -0.1263044f,
+	-0.07225349f, -0.032280035f, 0.0029231994f, 0.019239848f, 0.05081419f, 0.077840395f, 0.121695265f,
+	-0.08928155f, -0.044983763f, -0.009889568f, 0.020831043f, 0.05684458f, 0.09409702f, 0.13867535f,
+	0.19084482f, -0.14182915f, -0.11380146f, -0.06904074f, -0.002002765f, 0.034864165f, 0.070399575f,
+	0.11403063f, 0.15394832f, -0.10876417f, -0.056122433f, -0.02267638f, 0.011113975f, 0.039639056f,
+	0.074084364f, 0.10155376f, 0.12540291f, -0.17693359f, -0.13940524f, -0.10049578f, -0.06796275f,
+	-0.036915872f, 0.00062823476f, 0.042142134f, 0.17906062f, -0.09253492f, -0.04290128f, -0.006311852f,
+	0.023908244f, 0.049849935f, 0.078770354f, 0.10818172f, 0.15166481f, -0.12429565f, -0.07392063f,
+	-0.029114135f, 0.0059440783f, 0.042675965f, 0.08425635f, 0.13836108f, 0.1863414f, -0.11795639f,
+	-0.07033707f, -0.034163877f, -0.0008773357f, 0.03334606f, 0.07188203f, 0.12216825f, 0.17097956f,
+	-0.18718453f, -0.14090346f, -0.097799584f, -0.059522875f, -0.019208657f, 0.03079176f, 0.09334672f,
+	0.15811224f, -0.27198875f, -0.16546582f, -0.11433405f, -0.06933013f, -0.04026183f, -0.0061146915f,
+	0.029263576f, 0.07322499f, -0.18471734f, -0.102074504f, -0.0649257f, -0.034418534f, -0.009636157f,
+	0.023043344f, 0.05751496f, 0.09905984f, -0.22826399f, -0.15946552f, -0.09913176f, -0.06585259f,
+	-0.0325209f, 0.001313243f, 0.03556729f, 0.21612854f, -0.13243781f, -0.087299444f, -0.049820945f,
+	-0.016216082f, 0.01799807f, 0.057916876f, 0.09001349f, 0.13221787f, -0.19516511f, -0.120894566f,
+	-0.076130204f, -0.051442243f, -0.029535033f, -0.0020043184f, 0.029452588f, 0.075566076f, -0.2727287f,
+	-0.15841717f, -0.105432935f, -0.06792948f, -0.024532158f, 0.014960791f, 0.054415092f, 0.101517834f,
+	-0.211536f, -0.15015371f, -0.0867679f, -0.04414934f, -0.0042129597f, 0.033762872f, 0.07589151f,
+	0.12768789f, -0.090428725f, -0.037582967f, 0.0013173596f, 0.03900247f, 0.06840049f, 0.116906695f,
+	0.16584939f, 0.25382105f, -0.13446195f, -0.07865091f, -0.039625354f, -0.0028398742f, 0.03019514f,
+	0.06799379f, 0.11850997f, 0.17521496f, -0.11350345f, -0.058599845f, -0.017512511f, 0.019431496f,
+	0.055897832f, 0.093173414f, 0.1482071f, 0.22092152f, -0.15165758f, -0.08869354f, -0.04974287f,
+	-0.01705474f, 0.013134752f, 0.04367713f, 0.07733791f, 0.12430801f, -0.09329869f, -0.04673005f,
+	-0.00045857552f, 0.042781368f, 0.07802363f, 0.11887439f, 0.16250038f, 0.28612965f, -0.1257107f,
+	-0.07786012f, -0.03843933f, -0.0075433915f, 0.025822964f, 0.066053316f, 0.12021536f, 0.18341768f,
+	-0.16079275f, -0.0492176f, -0.006114644f, 0.026215268f, 0.05699377f, 0.09813471f, 0.16080129f,
+	0.23786584f, -0.09980837f, -0.048535258f, -0.0096120685f, 0.025387142f, 0.05979822f, 0.09875251f,
+	0.14474337f, 0.20324114f, -0.1584654f, -0.09938028f, -0.061492465f, -0.03523542f, -0.0061364113f,
+	0.024916094f, 0.06037314f, 0.106796466f, -0.20557843f, -0.123237535f, -0.07734871f, -0.044549115f,
+	-0.017114898f, 0.01616654f, 0.049574375f, 0.092319444f, -0.19221115f, -0.14642999f, -0.091701314f,
+	-0.055265956f, -0.021026207f, 0.017720066f, 0.05786183f, 0.110154524f, -0.09956386f, -0.03870283f,
+	0.003052007f, 0.034851722f, 0.06256365f, 0.0962884f, 0.13979156f, 0.16582295f, -0.18026546f,
+	-0.1244831f, -0.07424377f, -0.03954519f, -0.01221123f, 0.028641058f, 0.100819774f, 0.18240699f,
+	-0.21520759f, -0.15573645f, -0.09820838f, -0.051450998f, -0.012993679f, 0.021135861f, 0.058727216f,
+	0.105848536f, -0.11207385f, -0.08335689f, -0.048542723f, -0.023198519f, 0.0039304253f, 0.037778318f,
+	0.07813917f, 0.13106476f, -0.17849164f, -0.120988995f, -0.078016765f, -0.043093704f, -0.016565649f,
+	0.015182641f, 0.050754096f, 0.09595712f, -0.2213262f, -0.13407415f, -0.065785654f, -0.013291034f,
+	0.032098345f, 0.07478225f, 0.12431934f, 0.19174045f, -0.095454164f, -0.051898945f, -0.015116375f,
+	-0.012596778f, 0.018636847f, 0.05006925f, 0.087654814f, 0.13754296f, -0.15254061f, -0.09576059f,
+	-0.052086458f, -0.01596074f, 0.017607626f, 0.04778498f, 0.08950204f, 0.14901252f, -0.26057002f,
+	-0.12472382f, -0.074396215f, -0.03764066f, 0.0011168446f, 0.061569117f, 0.10793752f, 0.19771695f,
+	-0.08661132f, -0.045195263f, -0.016098704f, 0.012780116f, 0.040476497f, 0.074102715f, 0.074102715f,
+	0.1263553f, -0.14047913f, -0.059587404f, -0.016261123f, 0.019801628f, 0.053541403f, 0.096650146f,
+	0.1500549f, 0.21051759f, -0.22986396f, -0.11964334f, -0.07266585f, -0.026522418f, 0.018169926f,
+	0.058630653f, 0.100647695f, 0.15919648f, -0.13251697f, -0.077567816f, -0.042766172f, -0.011389967f,
+	0.01831755f, 0.05304656f, 0.09620367f, 0.15567583f, -0.119819686f, -0.06772876f, -0.028123451f,
+	0.0087624f, 0.014405836f, 0.048829112f, 0.08422175f, 0.13823749f, -0.16379014f, -0.08956941f,
+	-0.041652776f, 0.008921398f, 0.05473602f, 0.10037984f, 0.16022855f, 0.23457925f, -0.115844205f,
+	-0.05939626f, -0.020390417f, 0.01374377f, 0.044976473f, 0.07873563f, 0.12207942f, 0.1841272f,
+	-0.19048831f, -0.07587487f, -0.0322058f, -0.00011795067f, 0.02721784f, 0.04380719f, 0.07886723f,
+	0.13193911f, -0.13935551f, -0.092902906f, -0.052706074f, -0.017797327f, 0.015312965f, 0.056098964f,
+	0.11203423f, 0.24448302f, -0.17986591f, -0.1073858f, -0.06376371f, -0.026595421f, 0.00842492f,
+	0.04272362f, 0.08608052f, 0.15240218f, -0.10953678f, -0.057022586f, -0.012483291f, 0.024463262f,
+	0.06076792f, 0.09776234f, 0.12983681f, 0.18648379f, -0.16471463f, -0.089491285f, -0.037574016f,
+	0.004444791f, 0.039293647f, 0.07845859f, 0.12893885f, 0.23508036f};
 
 kernel void set_rows_tbq3_tcq_encode_rows(device char *rows [[buffer(0)]],
-    device const char *indices [[buffer(2)]], device const char *values [[buffer(3)]],
-    constant ek_push &ek_pushed [[buffer(4)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
-    uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
-    uint ek_thread [[thread_index_in_threadgroup]]) {
-    const uint batch_tiles = ek_pushed.batch_tiles;
-    const uint batch_spans = ek_pushed.batch_spans;
-    const uint n_batch = ek_pushed.n_batch;
-    const uint row_spans = ek_pushed.row_spans;
-    const uint values_batch_stride = ek_pushed.values_batch_stride;
-    const uint values_row_stride = ek_pushed.values_row_stride;
-    const uint values_base = ek_pushed.values_base;
-    const uint index_bytes = ek_pushed.index_bytes;
-    const uint indices_base = ek_pushed.indices_base;
-    const uint index_batch_stride = ek_pushed.index_batch_stride;
-    const uint batch_stride = ek_pushed.batch_stride;
-    const uint row_stride = ek_pushed.row_stride;
-    const uint n_rows = ek_pushed.n_rows;
-    const uint rows_base = ek_pushed.rows_base;
-    threadgroup char *const staged = (threadgroup char *)ek_shared;
-    threadgroup char *const blocks = (threadgroup char *)ek_shared + 512u;
-    threadgroup char *const search = (threadgroup char *)ek_shared + 576u;
-    constant char *const rotation128_signs_before = (constant char *)rotation128_signs_before_table;
-    constant char *const rotation128_signs_after = (constant char *)rotation128_signs_after_table;
-    constant char *const tbq3_tcq_levels = (constant char *)tbq3_tcq_levels_table;
-    const uint group_y = ek_group.y;
-    const uint groups_x = ek_groups.x;
-    const uint group_x = ek_group.x;
-    const uint local_id = ek_thread;
+	device const char *indices [[buffer(2)]], device const char *values [[buffer(3)]],
+	constant ek_push &ek_pushed [[buffer(4)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
+	uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
+	uint ek_thread [[thread_index_in_threadgroup]]) {
+	const uint batch_tiles = ek_pushed.batch_tiles;
+	const uint batch_spans = ek_pushed.batch_spans;
+	const uint n_batch = ek_pushed.n_batch;
+	const uint row_spans = ek_pushed.row_spans;
+	const uint values_batch_stride = ek_pushed.values_batch_stride;
+	const uint values_row_stride = ek_pushed.values_row_stride;
+	const uint values_base = ek_pushed.values_base;
+	const uint index_bytes = ek_pushed.index_bytes;
+	const uint indices_base = ek_pushed.indices_base;
+	const uint index_batch_stride = ek_pushed.index_batch_stride;
+	const uint batch_stride = ek_pushed.batch_stride;
+	const uint row_stride = ek_pushed.row_stride;
+	const uint n_rows = ek_pushed.n_rows;
+	const uint rows_base = ek_pushed.rows_base;
+	threadgroup char *const staged = (threadgroup char *)ek_shared;
+	threadgroup char *const blocks = (threadgroup char *)ek_shared + 512u;
+	threadgroup char *const search = (threadgroup char *)ek_shared + 576u;
+	constant char *const rotation128_signs_before = (constant char *)rotation128_signs_before_table;
+	constant char *const rotation128_signs_after = (constant char *)rotation128_signs_after_table;
+	constant char *const tbq3_tcq_levels = (constant char *)tbq3_tcq_levels_table;
+	uint group_y = ek_group.y;
+	uint groups_x = ek_groups.x;
+	uint group_x = ek_group.x;
+	uint local_id = ek_thread;
 
-    const uint group = group_y * groups_x + group_x;
-    const bool t1 = batch_tiles == 0u;
-    const uint t2 = group / (t1 ? 1u : batch_tiles);
-    const uint batch = t1 ? 0u : t2;
-    const uint first = group - batch * batch_tiles;
-    const uint t3 = batch_spans - first;
-    const uint t4 = (t3 > 1u) ? 1u : t3;
-    const uint spans = (batch < n_batch) ? t4 : 0u;
-    #pragma clang loop unroll(disable)
-    for (uint at = local_id; at < (spans << 7u); at += 64u) {
-        const uint span = first + (at >> 7u);
-        const bool t5 = row_spans == 0u;
-        const uint t6 = span / (t5 ? 1u : row_spans);
-        const uint t7 = t5 ? 0u : t6;
-        const uint t8 = (batch * values_batch_stride + t7 * values_row_stride) >> 2u;
-        const uint t9 = t8 + ((span - t7 * row_spans) << 7u) + (at & 0x7fu);
-        const float t10 = ek_load_device_f32(values + (values_base + (t9 << 2u)));
-        ek_store_threadgroup_f32(staged + (at << 2u), t10);
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-    #pragma clang loop unroll(disable)
-    for (uint unit = 0u; unit < spans; unit += 1u) {
-        #pragma clang loop unroll(disable)
-        for (uint i = local_id; i < 13u; i += 64u) {
-            ek_store_threadgroup_u32(blocks + (i << 2u), 0u);
-        }
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-        const uint t11 = unit << 9u;
-        const bool t12 = local_id == 0u;
-        if (t12) {
-            float sum = 0.0f;
-            for (uint i_2 = 0u; i_2 < 128u; i_2 += 1u) {
-                const float t13 = ek_load_threadgroup_f32(staged + (t11 + (i_2 << 2u)));
-                sum = sum + t13 * t13;
-            }
-            const uint bits = as_type<uint>(sum);
-            const uint magnitude = bits & 0x7fffffffu;
-            const uint biased = (bits >> 23u) & 0xffu;
-            const bool t14 = biased != 0u;
-            const uint t15 = metal::clz(magnitude) - 8u;
-            const uint shift = t14 ? 0u : t15;
-            const uint significand = ((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u;
-            const uint t16 = 1u - shift;
-            const uint exponent = (t14 ? biased : t16) - 127u;
-            const uint square = significand << (exponent & 1u);
-            const float value = float(square) * 1.1920929e-07f;
-            const float x = as_type<float>(0x5f375a86u - (as_type<uint>(value) >> 1u));
-            const float t17 = value * 0.5f;
-            const float inverse = x * (1.5f - t17 * x * x);
-            const float inverse_2 = inverse * (1.5f - t17 * inverse * inverse);
-            const float inverse_3 = inverse_2 * (1.5f - t17 * inverse_2 * inverse_2);
-            const float t18 = value * inverse_3 * 16777216.0f;
-            const bool t19 = (as_type<uint>(t18) & 0x7fffffffu) <= 0x7f800000u;
-            const float t20 = t19 ? t18 : 0.0f;
-            const uint t21 = uint(metal::fmin(metal::fmax(t20, 0.0f), 4.294967e+09f));
-            const uint root = (t20 < 4.2949673e+09f) ? t21 : 0xffffffffu;
-            const uint t22 = square << 25u;
-            const float t23 = float(int(t22 - root * root)) * inverse_3 * 2.9802322e-08f;
-            const float t24 = metal::rint(t23);
-            const bool t25 = (as_type<uint>(t24) & 0x7fffffffu) <= 0x7f800000u;
-            const float t26 = t25 ? t24 : 0.0f;
-            const uint t27 = uint(int(metal::fmin(metal::fmax(t26, -2.1474836e+09f), 2.1474835e+09f)));
-            const uint root_2 = root + ((t26 < 2.1474836e+09f) ? t27 : 0x7fffffffu);
-            const uint residue = t22 - root_2 * root_2;
-            const uint t28 = (root_2 << 6u) + ((int(residue) > 0) ? 1u : 0u);
-            const uint t29 = t28 - ((int(residue) < 0) ? 1u : 0u);
-            const uint t30 = uint(int(exponent) >> 1u);
-            const bool is_normal = int(t30) >= -126;
-            const uint t31 = (0xffffff89u - t30) & 0x1fu;
-            const uint shift_2 = is_normal ? 7u : t31;
-            const uint t32 = t29 + ((1u << shift_2) >> 1u) + ((t29 >> shift_2) & 1u);
-            const uint t33 = (t30 << 23u) + 0x3f000000u;
-            const uint bits_2 = ((t32 - 1u) >> shift_2) + (is_normal ? t33 : 0u);
-            const uint t34 = (int(t30) < -150) ? 0u : bits_2;
-            const uint rounded = (int(t30) > 127) ? 0x7f800000u : t34;
-            const uint bits_3 = (magnitude - 1u < 0x7f7fffffu) ? rounded : bits;
-            const uint t35 = (bits != 0x80000000u) ? 1u : 0u;
-            const bool t36 = (((bits > 0x7f800000u) ? 1u : 0u) & t35) != 0u;
-            const uint bits_4 = t36 ? 0x7fc00000u : bits_3;
-            const float x_2 = as_type<float>(bits_4);
-            float gain = 0.0f;
-            if (x_2 > 1e-10f) {
-                const uint magnitude_2 = bits_4 & 0x7fffffffu;
-                const uint biased_2 = (bits_4 >> 23u) & 0xffu;
-                const bool t37 = biased_2 != 0u;
-                const uint t38 = metal::clz(magnitude_2) - 8u;
-                const uint shift_3 = t37 ? 0u : t38;
-                const uint significand_2 = ((magnitude_2 << (shift_3 & 0x1fu)) & 0x7fffffu) | 0x800000u;
-                const uint t39 = 1u - shift_3;
-                const uint is_smaller = (significand_2 > 0x800000u) ? 1u : 0u;
-                const uint t40 = ((0x800000u << is_smaller) - significand_2) << 8u;
-                const uint digit = t40 / significand_2;
-                const uint t41 = (t40 - digit * significand_2) << 8u;
-                const uint digit_2 = t41 / significand_2;
-                const uint t42 = (t41 - digit_2 * significand_2) << 8u;
-                const uint digit_3 = t42 / significand_2;
-                const uint quotient = ((((digit | 0x100u) << 8u) | digit_2) << 8u) | digit_3;
-                const uint t43 = (t42 - digit_3 * significand_2 != 0u) ? 1u : 0u;
-                const uint t44 = (quotient << 6u) | t43;
-                const uint t45 = 0u - (t37 ? biased_2 : t39) - is_smaller;
-                const uint t46 = t45 + 127u;
-                const bool is_normal_2 = int(t46) >= -126;
-                const uint t47 = (0xffffff89u - t45 - 127u) & 0x1fu;
-                const uint shift_4 = is_normal_2 ? 7u : t47;
-                const uint t48 = t44 + ((1u << shift_4) >> 1u) + ((t44 >> shift_4) & 1u);
-                const uint t49 = (t45 << 23u) + 0x7e800000u;
-                const uint bits_5 = ((t48 - 1u) >> shift_4) + (is_normal_2 ? t49 : 0u);
-                const uint t50 = (int(t46) < -150) ? 0u : bits_5;
-                const uint rounded_2 = (int(t46) > 127) ? 0x7f800000u : t50;
-                const uint t51 = magnitude_2 - 1u;
-                const uint t52 = (magnitude_2 < 0x3f800000u) ? 0x7f800000u : 0u;
-                const uint t53 = (magnitude_2 == 0x3f800000u) ? 1u : 0u;
-                const uint t54 = ((t51 >= 0x7f7fffffu) ? 1u : 0u) & t53;
-                const bool is_invalid = (((magnitude_2 > 0x7f800000u) ? 1u : 0u) | t54) != 0u;
-                const uint bits_6 = (bits_4 & 0x80000000u) | ((t51 < 0x7f7fffffu) ? rounded_2 : t52);
-                gain = as_type<float>(is_invalid ? 0x7fc00000u : bits_6);
-            }
-            for (uint i_3 = 0u; i_3 < 128u; i_3 += 1u) {
-                const uint t55 = i_3 << 2u;
-                const float t56 = ek_load_threadgroup_f32(staged + (t11 + t55));
-                const float t57 = ek_load_constant_f32(rotation128_signs_before + t55);
-                ek_store_threadgroup_f32(search + (t55 + 4u), t56 * gain * t57);
-            }
-            for (uint distance = 1u; distance < 128u; distance = distance << 1u) {
-                for (uint pair = 0u; pair < 64u; pair += 1u) {
-                    const uint i_4 = (pair << 1u) - (pair & (distance - 1u));
-                    const uint t58 = i_4 << 2u;
-                    const float a = ek_load_threadgroup_f32(search + (t58 + 4u));
-                    const uint t59 = (i_4 + distance) << 2u;
-                    const float b = ek_load_threadgroup_f32(search + (t59 + 4u));
-                    ek_store_threadgroup_f32(search + (t58 + 4u), a + b);
-                    ek_store_threadgroup_f32(search + (t59 + 4u), a - b);
-                }
-            }
-            for (uint i_5 = 0u; i_5 < 128u; i_5 += 1u) {
-                const uint t60 = i_5 << 2u;
-                const float t61 = ek_load_threadgroup_f32(search + (t60 + 4u));
-                const float t62 = ek_load_constant_f32(rotation128_signs_after + t60);
-                ek_store_threadgroup_f32(search + (t60 + 4u), t61 * 0.088388346f * t62);
-            }
-            ek_store_threadgroup_f32(search, x_2);
-        }
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-        #pragma clang loop unroll(disable)
-        for (uint t = 0u; t < 128u; t += 1u) {
-            #pragma clang loop unroll(disable)
-            for (uint overlap = local_id; overlap < 64u; overlap += 64u) {
-                float best = 0.0f;
-                uint choice = 0u;
-                for (uint low = 0u; low < 8u; low += 1u) {
-                    const float t63 = ek_load_threadgroup_f32(search + ((t << 2u) + 4u));
-                    const uint t64 = ((overlap << 3u) + low) << 2u;
-                    const float t65 = ek_load_constant_f32(tbq3_tcq_levels + t64);
-                    const float error = t63 - t65;
-                    float t66 = 0.0f;
-                    if (t > 0u) {
-                        const uint t67 = (((t << 8u) - 256u) & 0x100u) + (t64 & 0xfcu);
-                        const float t68 = ek_load_threadgroup_f32(search + t67 + 516u);
-                        t66 = t68;
-                    }
-                    const float cost = t66 + error * error;
-                    const bool t69 = (low == 0u) || (cost < best);
-                    best = t69 ? cost : best;
-                    choice = t69 ? low : choice;
-                }
-                const uint t70 = overlap << 2u;
-                ek_store_threadgroup_f32(search + (((t << 8u) & 0x100u) + t70 + 516u), best);
-                const uint t71 = ((t << 5u) & 0xffffff00u) + t70;
-                uint t72 = 0u;
-                if ((t & 7u) != 0u) {
-                    const uint t73 = ek_load_threadgroup_u32(search + (t71 + 1028u));
-                    t72 = t73;
-                }
-                ek_store_threadgroup_u32(search + (t71 + 1028u), t72 | (choice << ((t << 2u) & 0x1cu)));
-            }
-            metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-        }
-        if (t12) {
-            uint overlap_2 = 0u;
-            for (uint other = 1u; other < 64u; other += 1u) {
-                const float t74 = ek_load_threadgroup_f32(search + ((other << 2u) + 772u));
-                const float t75 = ek_load_threadgroup_f32(search + ((overlap_2 << 2u) + 772u));
-                overlap_2 = (t74 < t75) ? other : overlap_2;
-            }
-            uint overlap_3 = overlap_2;
-            for (uint left = 128u; left > 0u; left = left - 1u) {
-                const uint t76 = (((left << 5u) - 32u) & 0xffffff00u) + (overlap_3 << 2u);
-                const uint t77 = ek_load_threadgroup_u32(search + (t76 + 1028u));
-                const uint t78 = (t77 >> (((left << 2u) - 4u) & 0x1cu)) & 7u;
-                const uint state = (overlap_3 << 3u) + t78;
-                const uint t79 = left * 3u - 3u;
-                const uint t80 = t79 >> 3u;
-                const uint shift_5 = t79 & 7u;
-                const uint bits_7 = state & 0x1ffu;
-                const uint t81 = ek_load_threadgroup_u8(blocks + t80 + 2u);
-                const uint t82 = (t81 & ((511u << shift_5) ^ 0xffffffffu)) | (bits_7 << shift_5);
-                ek_store_threadgroup_u8(blocks + t80 + 2u, t82 & 0xffu);
-                const uint done = 8u - shift_5;
-                if (done < 9u) {
-                    const uint t83 = ek_load_threadgroup_u8(blocks + t80 + 3u);
-                    const uint t84 = (t83 & ((511u >> done) ^ 0xffffffffu)) | (bits_7 >> done);
-                    ek_store_threadgroup_u8(blocks + t80 + 3u, t84 & 0xffu);
-                }
-                overlap_3 = state & 0x3fu;
-            }
-            float energy = 0.0f;
-            for (uint t_2 = 0u; t_2 < 128u; t_2 += 1u) {
-                const uint t85 = t_2 * 3u;
-                const uint t86 = t85 >> 3u;
-                const uint shift_6 = t85 & 7u;
-                const uint t87 = ek_load_threadgroup_u8(blocks + t86 + 2u);
-                const uint bits_8 = t87 >> shift_6;
-                uint bits_9 = bits_8;
-                if (shift_6 + 9u > 8u) {
-                    const uint t88 = ek_load_threadgroup_u8(blocks + t86 + 3u);
-                    bits_9 = bits_8 | (t88 << (8u - shift_6));
-                }
-                const float level = ek_load_constant_f32(tbq3_tcq_levels + ((bits_9 << 2u) & 0x7fcu));
-                energy = energy + level * level;
-            }
-            const float t89 = ek_load_threadgroup_f32(search);
-            const uint bits_10 = as_type<uint>(energy);
-            const uint magnitude_3 = bits_10 & 0x7fffffffu;
-            const uint biased_3 = (bits_10 >> 23u) & 0xffu;
-            const bool t90 = biased_3 != 0u;
-            const uint t91 = metal::clz(magnitude_3) - 8u;
-            const uint shift_7 = t90 ? 0u : t91;
-            const uint significand_3 = ((magnitude_3 << (shift_7 & 0x1fu)) & 0x7fffffu) | 0x800000u;
-            const uint t92 = 1u - shift_7;
-            const uint exponent_2 = (t90 ? biased_3 : t92) - 127u;
-            const uint square_2 = significand_3 << (exponent_2 & 1u);
-            const float value_2 = float(square_2) * 1.1920929e-07f;
-            const float x_3 = as_type<float>(0x5f375a86u - (as_type<uint>(value_2) >> 1u));
-            const float t93 = value_2 * 0.5f;
-            const float inverse_4 = x_3 * (1.5f - t93 * x_3 * x_3);
-            const float inverse_5 = inverse_4 * (1.5f - t93 * inverse_4 * inverse_4);
-            const float inverse_6 = inverse_5 * (1.5f - t93 * inverse_5 * inverse_5);
-            const float t94 = value_2 * inverse_6 * 16777216.0f;
-            const bool t95 = (as_type<uint>(t94) & 0x7fffffffu) <= 0x7f800000u;
-            const float t96 = t95 ? t94 : 0.0f;
-            const uint t97 = uint(metal::fmin(metal::fmax(t96, 0.0f), 4.294967e+09f));
-            const uint root_3 = (t96 < 4.2949673e+09f) ? t97 : 0xffffffffu;
-            const uint t98 = square_2 << 25u;
-            const float t99 = float(int(t98 - root_3 * root_3)) * inverse_6 * 2.9802322e-08f;
-            const float t100 = metal::rint(t99);
-            const bool t101 = (as_type<uint>(t100) & 0x7fffffffu) <= 0x7f800000u;
-            const float t102 = t101 ? t100 : 0.0f;
-            const uint t103 = uint(int(metal::fmin(metal::fmax(t102, -2.1474836e+09f), 2.1474835e+09f)));
-            const uint root_4 = root_3 + ((t102 < 2.1474836e+09f) ? t103 : 0x7fffffffu);
-            const uint residue_2 = t98 - root_4 * root_4;
-            const uint t104 = (root_4 << 6u) + ((int(residue_2) > 0) ? 1u : 0u);
-            const uint t105 = t104 - ((int(residue_2) < 0) ? 1u : 0u);
-            const uint t106 = uint(int(exponent_2) >> 1u);
-            const bool is_normal_3 = int(t106) >= -126;
-            const uint t107 = (0xffffff89u - t106) & 0x1fu;
-            const uint shift_8 = is_normal_3 ? 7u : t107;
-            const uint t108 = t105 + ((1u << shift_8) >> 1u) + ((t105 >> shift_8) & 1u);
-            const uint t109 = (t106 << 23u) + 0x3f000000u;
-            const uint bits_11 = ((t108 - 1u) >> shift_8) + (is_normal_3 ? t109 : 0u);
-            const uint t110 = (int(t106) < -150) ? 0u : bits_11;
-            const uint rounded_3 = (int(t106) > 127) ? 0x7f800000u : t110;
-            const uint bits_12 = (magnitude_3 - 1u < 0x7f7fffffu) ? rounded_3 : bits_10;
-            const uint t111 = (bits_10 != 0x80000000u) ? 1u : 0u;
-            const bool t112 = (((bits_10 > 0x7f800000u) ? 1u : 0u) & t111) != 0u;
-            const uint bits_13 = t112 ? 0x7fc00000u : bits_12;
-            const uint bits_14 = as_type<uint>(t89);
-            const uint magnitude_4 = bits_14 & 0x7fffffffu;
-            const uint biased_4 = (bits_14 >> 23u) & 0xffu;
-            const bool t113 = biased_4 != 0u;
-            const uint t114 = metal::clz(magnitude_4) - 8u;
-            const uint shift_9 = t113 ? 0u : t114;
-            const uint significand_4 = ((magnitude_4 << (shift_9 & 0x1fu)) & 0x7fffffu) | 0x800000u;
-            const uint t115 = 1u - shift_9;
-            const uint magnitude_5 = bits_13 & 0x7fffffffu;
-            const uint biased_5 = (bits_13 >> 23u) & 0xffu;
-            const bool t116 = biased_5 != 0u;
-            const uint t117 = metal::clz(magnitude_5) - 8u;
-            const uint shift_10 = t116 ? 0u : t117;
-            const uint significand_5 = ((magnitude_5 << (shift_10 & 0x1fu)) & 0x7fffffu) | 0x800000u;
-            const uint t118 = 1u - shift_10;
-            const uint is_smaller_2 = (significand_4 < significand_5) ? 1u : 0u;
-            const uint t119 = ((significand_4 << is_smaller_2) - significand_5) << 8u;
-            const uint digit_4 = t119 / significand_5;
-            const uint t120 = (t119 - digit_4 * significand_5) << 8u;
-            const uint digit_5 = t120 / significand_5;
-            const uint t121 = (t120 - digit_5 * significand_5) << 8u;
-            const uint digit_6 = t121 / significand_5;
-            const uint quotient_2 = ((((digit_4 | 0x100u) << 8u) | digit_5) << 8u) | digit_6;
-            const uint t122 = (t121 - digit_6 * significand_5 != 0u) ? 1u : 0u;
-            const uint t123 = (quotient_2 << 6u) | t122;
-            const uint t124 = (t113 ? biased_4 : t115) - (t116 ? biased_5 : t118) - is_smaller_2;
-            const bool is_normal_4 = int(t124) >= -126;
-            const uint t125 = (0xffffff89u - t124) & 0x1fu;
-            const uint shift_11 = is_normal_4 ? 7u : t125;
-            const uint t126 = t123 + ((1u << shift_11) >> 1u) + ((t123 >> shift_11) & 1u);
-            const uint t127 = (t124 << 23u) + 0x3f000000u;
-            const uint bits_15 = ((t126 - 1u) >> shift_11) + (is_normal_4 ? t127 : 0u);
-            const uint t128 = (int(t124) < -150) ? 0u : bits_15;
-            const uint rounded_4 = (int(t124) > 127) ? 0x7f800000u : t128;
-            const uint t129 = (magnitude_4 - 1u < 0x7f7fffffu) ? 1u : 0u;
-            const uint t130 = t129 & ((magnitude_5 - 1u < 0x7f7fffffu) ? 1u : 0u);
-            const uint t131 = (magnitude_5 < magnitude_4) ? 0x7f800000u : 0u;
-            const uint t132 = (magnitude_4 > 0x7f800000u) ? 1u : 0u;
-            const uint t133 = t132 | ((magnitude_5 > 0x7f800000u) ? 1u : 0u);
-            const uint t134 = (magnitude_4 == magnitude_5) ? 1u : 0u;
-            const bool is_invalid_2 = (t133 | (((t130 == 0u) ? 1u : 0u) & t134)) != 0u;
-            const uint t135 = (bits_14 & 0x80000000u) ^ (bits_13 & 0x80000000u);
-            const uint bits_16 = t135 | ((t130 != 0u) ? rounded_4 : t131);
-            const uint bits_17 = is_invalid_2 ? 0x7fc00000u : bits_16;
-            const uint magnitude_6 = bits_17 & 0x7fffffffu;
-            const uint exponent_3 = (bits_17 >> 23u) & 0xffu;
-            const uint t136 = 113u - exponent_3;
-            const uint deficit = (exponent_3 < 113u) ? t136 : 0u;
-            const uint t137 = (bits_17 & 0x7fffffu) | 0x800000u;
-            const uint t138 = magnitude_6 - 0x38000000u;
-            const uint value_3 = (deficit != 0u) ? t137 : t138;
-            const uint dropped = deficit + 13u;
-            const uint shift_12 = (dropped < 25u) ? dropped : 25u;
-            const uint t139 = value_3 + (1u << ((shift_12 - 1u) & 0x1fu));
-            const uint t140 = shift_12 & 0x1fu;
-            const uint rounded_5 = (t139 + ((value_3 >> t140) & 1u) - 1u) >> t140;
-            const uint limited = (rounded_5 < 31744u) ? rounded_5 : 31744u;
-            const uint t141 = (magnitude_6 > 0x7f800000u) ? 32256u : limited;
-            ek_store_threadgroup_u16(blocks, (((bits_17 >> 16u) & 0x8000u) | t141) & 0xffffu);
-        }
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-        const uint span_2 = first + unit;
-        const bool t142 = row_spans == 0u;
-        const uint t143 = span_2 / (t142 ? 1u : row_spans);
-        const uint entry = t142 ? 0u : t143;
-        uint row = entry;
-        uint upper = 0u;
-        if (index_bytes != 0u) {
-            const uint index = indices_base + batch * index_batch_stride + entry * index_bytes;
-            const uint row_2 = ek_load_device_u32(indices + index);
-            uint upper_2;
-            if (index_bytes == 8u) {
-                const uint t144 = ek_load_device_u32(indices + index + 4u);
-                upper_2 = t144;
-            } else {
-                upper_2 = row_2 >> 31u;
-            }
-            row = row_2;
-            upper = upper_2;
-        }
-        const uint within = (span_2 - entry * row_spans) * 52u;
-        const uint offset = batch * batch_stride + row * row_stride + within;
-        if ((upper == 0u) && (row < n_rows)) {
-            const uint target_ = rows_base + offset;
-            #pragma clang loop unroll(disable)
-            for (uint i_6 = local_id; i_6 < 26u; i_6 += 64u) {
-                const uint t145 = i_6 << 1u;
-                const uint t146 = ek_load_threadgroup_u16(blocks + t145);
-                ek_store_device_u16(rows + (target_ + t145), t146);
-            }
-        }
-        metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
-    }
+	uint group = group_y * groups_x + group_x;
+	bool t5ld = batch_tiles == 0u;
+	uint t9bb = group / (t5ld ? 1u : batch_tiles);
+	uint batch = t5ld ? 0u : t9bb;
+	uint first = group - batch * batch_tiles;
+	uint t6bc = batch_spans - first;
+	uint t5y4 = (t6bc > 1u) ? 1u : t6bc;
+	uint spans = (batch < n_batch) ? t5y4 : 0u;
+	#pragma clang loop unroll(disable)
+	for (uint at = local_id; at < (spans << 7u); at += 64u) {
+		uint span = first + (at >> 7u);
+		bool t6p5 = row_spans == 0u;
+		uint t311 = span / (t6p5 ? 1u : row_spans);
+		uint t85v = t6p5 ? 0u : t311;
+		uint t1zg = ((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + ((span - t85v * row_spans) << 7u);
+		float t6l2 = ek_load_device_f32(values + (values_base + ((t1zg + (at & 0x7fu)) << 2u)));
+		ek_store_threadgroup_f32(staged + (at << 2u), t6l2);
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
+	#pragma clang loop unroll(disable)
+	for (uint unit = 0u; unit < spans; unit += 1u) {
+		#pragma clang loop unroll(disable)
+		for (uint i = local_id; i < 13u; i += 64u) {
+			ek_store_threadgroup_u32(blocks + (i << 2u), 0u);
+		}
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
+		uint t4l1 = unit << 9u;
+		bool t477 = local_id == 0u;
+		if (t477) {
+			float sum = 0.0f;
+			for (uint i_5o = 0u; i_5o < 128u; i_5o += 1u) {
+				float t9zl = ek_load_threadgroup_f32(staged + (t4l1 + (i_5o << 2u)));
+				sum = sum + t9zl * t9zl;
+			}
+			uint bits = as_type<uint>(sum);
+			uint magnitude = bits & 0x7fffffffu;
+			uint biased = (bits >> 23u) & 0xffu;
+			bool t5r3 = biased != 0u;
+			uint t5zy = metal::clz(magnitude) - 8u;
+			uint shift = t5r3 ? 0u : t5zy;
+			uint t1m2 = 1u - shift;
+			uint exponent = (t5r3 ? biased : t1m2) - 127u;
+			uint square = (((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u) << (exponent & 1u);
+			float value = float(square) * 1.1920929e-07f;
+			float x = as_type<float>(0x5f375a86u - (as_type<uint>(value) >> 1u));
+			float t5uq = value * 0.5f;
+			float inverse = x * (1.5f - t5uq * x * x);
+			float inverse_0m = inverse * (1.5f - t5uq * inverse * inverse);
+			float inverse_2q = inverse_0m * (1.5f - t5uq * inverse_0m * inverse_0m);
+			float t6yw = value * inverse_2q * 16777216.0f;
+			float t1eh = ((as_type<uint>(t6yw) & 0x7fffffffu) <= 0x7f800000u) ? t6yw : 0.0f;
+			uint t7h8 = uint(metal::fmin(metal::fmax(t1eh, 0.0f), 4.294967e+09f));
+			uint root = (t1eh < 4.2949673e+09f) ? t7h8 : 0xffffffffu;
+			uint t0ez = square << 25u;
+			float t5ga = metal::rint(float(int(t0ez - root * root)) * inverse_2q * 2.9802322e-08f);
+			float t7o0 = ((as_type<uint>(t5ga) & 0x7fffffffu) <= 0x7f800000u) ? t5ga : 0.0f;
+			uint t1y9 = uint(int(metal::fmin(metal::fmax(t7o0, -2.1474836e+09f), 2.1474835e+09f)));
+			uint root_3a = root + ((t7o0 < 2.1474836e+09f) ? t1y9 : 0x7fffffffu);
+			uint residue = t0ez - root_3a * root_3a;
+			uint t5lo = (root_3a << 6u) + ((int(residue) > 0) ? 1u : 0u) - ((int(residue) < 0) ? 1u : 0u);
+			uint t4aq = uint(int(exponent) >> 1u);
+			bool is_normal = int(t4aq) >= -126;
+			uint t1c7 = (0xffffff89u - t4aq) & 0x1fu;
+			uint shift_9k = is_normal ? 7u : t1c7;
+			uint t1ml = t5lo + ((1u << shift_9k) >> 1u) + ((t5lo >> shift_9k) & 1u) - 1u;
+			uint t4kd = (t4aq << 23u) + 0x3f000000u;
+			uint bits_00 = (t1ml >> shift_9k) + (is_normal ? t4kd : 0u);
+			uint t9x5 = (int(t4aq) < -150) ? 0u : bits_00;
+			uint rounded = (int(t4aq) > 127) ? 0x7f800000u : t9x5;
+			uint bits_7f = (magnitude - 1u < 0x7f7fffffu) ? rounded : bits;
+			bool t9kb = (((bits > 0x7f800000u) ? 1u : 0u) & ((bits != 0x80000000u) ? 1u : 0u)) != 0u;
+			uint bits_4a = t9kb ? 0x7fc00000u : bits_7f;
+			float x_9x = as_type<float>(bits_4a);
+			float gain = 0.0f;
+			if (x_9x > 1e-10f) {
+				uint magnitude_7o = bits_4a & 0x7fffffffu;
+				uint biased_5x = (bits_4a >> 23u) & 0xffu;
+				bool t2wm = biased_5x != 0u;
+				uint t6jl = metal::clz(magnitude_7o) - 8u;
+				uint shift_3j = t2wm ? 0u : t6jl;
+				uint significand = ((magnitude_7o << (shift_3j & 0x1fu)) & 0x7fffffu) | 0x800000u;
+				uint t9kj = 1u - shift_3j;
+				uint is_smaller = (significand > 0x800000u) ? 1u : 0u;
+				uint t74r = ((0x800000u << is_smaller) - significand) << 8u;
+				uint digit = t74r / significand;
+				uint t07s = (t74r - digit * significand) << 8u;
+				uint digit_91 = t07s / significand;
+				uint t0ik = (t07s - digit_91 * significand) << 8u;
+				uint digit_0r = t0ik / significand;
+				uint t7d4 = (((((digit | 0x100u) << 8u) | digit_91) << 8u) | digit_0r) << 6u;
+				uint t2qe = t7d4 | ((t0ik - digit_0r * significand != 0u) ? 1u : 0u);
+				uint t93r = 0u - (t2wm ? biased_5x : t9kj) - is_smaller;
+				uint t3om = t93r + 127u;
+				bool is_normal_9r = int(t3om) >= -126;
+				uint t3aa = (0xffffff89u - t93r - 127u) & 0x1fu;
+				uint shift_2f = is_normal_9r ? 7u : t3aa;
+				uint t4uq = t2qe + ((1u << shift_2f) >> 1u) + ((t2qe >> shift_2f) & 1u) - 1u;
+				uint t2tn = (t93r << 23u) + 0x7e800000u;
+				uint bits_6l = (t4uq >> shift_2f) + (is_normal_9r ? t2tn : 0u);
+				uint t9x1 = (int(t3om) < -150) ? 0u : bits_6l;
+				uint rounded_7g = (int(t3om) > 127) ? 0x7f800000u : t9x1;
+				uint t1sj = magnitude_7o - 1u;
+				uint t80a = (magnitude_7o < 0x3f800000u) ? 0x7f800000u : 0u;
+				uint t0ud = ((t1sj >= 0x7f7fffffu) ? 1u : 0u) & ((magnitude_7o == 0x3f800000u) ? 1u : 0u);
+				uint bits_7y = (bits_4a & 0x80000000u) | ((t1sj < 0x7f7fffffu) ? rounded_7g : t80a);
+				uint t16l = ((((magnitude_7o > 0x7f800000u) ? 1u : 0u) | t0ud) != 0u) ? 0x7fc00000u : bits_7y;
+				gain = as_type<float>(t16l);
+			}
+			for (uint i_49 = 0u; i_49 < 128u; i_49 += 1u) {
+				uint t6n5 = i_49 << 2u;
+				float t03a = ek_load_threadgroup_f32(staged + (t4l1 + t6n5));
+				float t96s = ek_load_constant_f32(rotation128_signs_before + t6n5);
+				ek_store_threadgroup_f32(search + (t6n5 + 4u), t03a * gain * t96s);
+			}
+			for (uint distance = 1u; distance < 128u; distance = distance << 1u) {
+				for (uint pair = 0u; pair < 64u; pair += 1u) {
+					uint i_4s = (pair << 1u) - (pair & (distance - 1u));
+					uint t3tw = i_4s << 2u;
+					float a = ek_load_threadgroup_f32(search + (t3tw + 4u));
+					uint t1s8 = (i_4s + distance) << 2u;
+					float b = ek_load_threadgroup_f32(search + (t1s8 + 4u));
+					ek_store_threadgroup_f32(search + (t3tw + 4u), a + b);
+					ek_store_threadgroup_f32(search + (t1s8 + 4u), a - b);
+				}
+			}
+			for (uint i_7b = 0u; i_7b < 128u; i_7b += 1u) {
+				uint t31t = i_7b << 2u;
+				float t6wk = ek_load_threadgroup_f32(search + (t31t + 4u));
+				float t2o4 = ek_load_constant_f32(rotation128_signs_after + t31t);
+				ek_store_threadgroup_f32(search + (t31t + 4u), t6wk * 0.088388346f * t2o4);
+			}
+			ek_store_threadgroup_f32(search, x_9x);
+		}
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
+		#pragma clang loop unroll(disable)
+		for (uint t = 0u; t < 128u; t += 1u) {
+			#pragma clang loop unroll(disable)
+			for (uint overlap = local_id; overlap < 64u; overlap += 64u) {
+				float best = 0.0f;
+				uint choice = 0u;
+				for (uint low = 0u; low < 8u; low += 1u) {
+					float t44p = ek_load_threadgroup_f32(search + ((t << 2u) + 4u));
+					uint t8ks = ((overlap << 3u) + low) << 2u;
+					float t6vs = ek_load_constant_f32(tbq3_tcq_levels + t8ks);
+					float error = t44p - t6vs;
+					float t49t = 0.0f;
+					if (t > 0u) {
+						float t0vu = ek_load_threadgroup_f32(search + ((((t << 8u) - 256u) & 0x100u) + (t8ks & 0xfcu)) + 516u);
+						t49t = t0vu;
+					}
+					float cost = t49t + error * error;
+					bool t89n = (low == 0u) || (cost < best);
+					best = t89n ? cost : best;
+					choice = t89n ? low : choice;
+				}
+				uint t9cm = overlap << 2u;
+				ek_store_threadgroup_f32(search + (((t << 8u) & 0x100u) + t9cm + 516u), best);
+				uint t8dg = ((t << 5u) & 0xffffff00u) + t9cm;
+				uint t86r = 0u;
+				if ((t & 7u) != 0u) {
+					uint t5s4 = ek_load_threadgroup_u32(search + (t8dg + 1028u));
+					t86r = t5s4;
+				}
+				ek_store_threadgroup_u32(search + (t8dg + 1028u), t86r | (choice << ((t << 2u) & 0x1cu)));
+			}
+			metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
+		}
+		if (t477) {
+			uint overlap_6e = 0u;
+			for (uint other = 1u; other < 64u; other += 1u) {
+				float t6lu = ek_load_threadgroup_f32(search + ((other << 2u) + 772u));
+				float t3wm = ek_load_threadgroup_f32(search + ((overlap_6e << 2u) + 772u));
+				overlap_6e = (t6lu < t3wm) ? other : overlap_6e;
+			}
+			uint overlap_9e = overlap_6e;
+			for (uint left = 128u; left > 0u; left = left - 1u) {
+				uint t7dl = ek_load_threadgroup_u32(search + ((((left << 5u) - 32u) & 0xffffff00u) + (overlap_9e << 2u) + 1028u));
+				uint state = (overlap_9e << 3u) + ((t7dl >> (((left << 2u) - 4u) & 0x1cu)) & 7u);
+				uint t3q1 = left * 3u - 3u;
+				uint t4ql = t3q1 >> 3u;
+				uint shift_1k = t3q1 & 7u;
+				uint bits_29 = state & 0x1ffu;
+				uint t03h = ek_load_threadgroup_u8(blocks + t4ql + 2u);
+				uint t3li = ((t03h & ((511u << shift_1k) ^ 0xffffffffu)) | (bits_29 << shift_1k)) & 0xffu;
+				ek_store_threadgroup_u8(blocks + t4ql + 2u, t3li);
+				uint done = 8u - shift_1k;
+				if (done < 9u) {
+					uint t994 = ek_load_threadgroup_u8(blocks + t4ql + 3u);
+					uint t1er = ((t994 & ((511u >> done) ^ 0xffffffffu)) | (bits_29 >> done)) & 0xffu;
+					ek_store_threadgroup_u8(blocks + t4ql + 3u, t1er);
+				}
+				overlap_9e = state & 0x3fu;
+			}
+			float energy = 0.0f;
+			for (uint t_6c = 0u; t_6c < 128u; t_6c += 1u) {
+				uint t9j2 = t_6c * 3u;
+				uint t13p = t9j2 >> 3u;
+				uint shift_34 = t9j2 & 7u;
+				uint t9ev = ek_load_threadgroup_u8(blocks + t13p + 2u);
+				uint bits_7e = t9ev >> shift_34;
+				uint bits_5t = bits_7e;
+				if (shift_34 + 9u > 8u) {
+					uint t933 = ek_load_threadgroup_u8(blocks + t13p + 3u);
+					bits_5t = bits_7e | (t933 << (8u - shift_34));
+				}
+				float level = ek_load_constant_f32(tbq3_tcq_levels + ((bits_5t << 2u) & 0x7fcu));
+				energy = energy + level * level;
+			}
+			float t3hm = ek_load_threadgroup_f32(search);
+			uint bits_9a = as_type<uint>(energy);
+			uint magnitude_1f = bits_9a & 0x7fffffffu;
+			uint biased_87 = (bits_9a >> 23u) & 0xffu;
+			bool t51t = biased_87 != 0u;
+			uint t73e = metal::clz(magnitude_1f) - 8u;
+			uint shift_8x = t51t ? 0u : t73e;
+			uint t451 = 1u - shift_8x;
+			uint exponent_5t = (t51t ? biased_87 : t451) - 127u;
+			uint square_3o = (((magnitude_1f << (shift_8x & 0x1fu)) & 0x7fffffu) | 0x800000u) << (exponent_5t & 1u);
+			float value_5o = float(square_3o) * 1.1920929e-07f;
+			float x_4x = as_type<float>(0x5f375a86u - (as_type<uint>(value_5o) >> 1u));
+			float t5cf = value_5o * 0.5f;
+			float inverse_2n = x_4x * (1.5f - t5cf * x_4x * x_4x);
+			float inverse_5f = inverse_2n * (1.5f - t5cf * inverse_2n * inverse_2n);
+			float inverse_61 = inverse_5f * (1.5f - t5cf * inverse_5f * inverse_5f);
+			float t7gn = value_5o * inverse_61 * 16777216.0f;
+			float t749 = ((as_type<uint>(t7gn) & 0x7fffffffu) <= 0x7f800000u) ? t7gn : 0.0f;
+			uint t98u = uint(metal::fmin(metal::fmax(t749, 0.0f), 4.294967e+09f));
+			uint root_8a = (t749 < 4.2949673e+09f) ? t98u : 0xffffffffu;
+			uint t7sx = square_3o << 25u;
+			float t6eg = metal::rint(float(int(t7sx - root_8a * root_8a)) * inverse_61 * 2.9802322e-08f);
+			float t2lt = ((as_type<uint>(t6eg) & 0x7fffffffu) <= 0x7f800000u) ? t6eg : 0.0f;
+			uint t1wb = uint(int(metal::fmin(metal::fmax(t2lt, -2.1474836e+09f), 2.1474835e+09f)));
+			uint root_2x = root_8a + ((t2lt < 2.1474836e+09f) ? t1wb : 0x7fffffffu);
+			uint residue_9o = t7sx - root_2x * root_2x;
+			uint t5yr = (root_2x << 6u) + ((int(residue_9o) > 0) ? 1u : 0u) - ((int(residue_9o) < 0) ? 1u : 0u);
+			uint t54h = uint(int(exponent_5t) >> 1u);
+			bool is_normal_0b = int(t54h) >= -126;
+			uint t64q = (0xffffff89u - t54h) & 0x1fu;
+			uint shift_6r = is_normal_0b ? 7u : t64q;
+			uint t2vp = t5yr + ((1u << shift_6r) >> 1u) + ((t5yr >> shift_6r) & 1u) - 1u;
+			uint t7fm = (t54h << 23u) + 0x3f000000u;
+			uint bits_86 = (t2vp >> shift_6r) + (is_normal_0b ? t7fm : 0u);
+			uint t2gj = (int(t54h) < -150) ? 0u : bits_86;
+			uint rounded_8p = (int(t54h) > 127) ? 0x7f800000u : t2gj;
+			uint bits_0f = (magnitude_1f - 1u < 0x7f7fffffu) ? rounded_8p : bits_9a;
+			bool t2wv = (((bits_9a > 0x7f800000u) ? 1u : 0u) & ((bits_9a != 0x80000000u) ? 1u : 0u)) != 0u;
+			uint bits_78 = t2wv ? 0x7fc00000u : bits_0f;
+			uint bits_70 = as_type<uint>(t3hm);
+			uint magnitude_84 = bits_70 & 0x7fffffffu;
+			uint biased_0x = (bits_70 >> 23u) & 0xffu;
+			bool t2v4 = biased_0x != 0u;
+			uint t9iq = metal::clz(magnitude_84) - 8u;
+			uint shift_9e = t2v4 ? 0u : t9iq;
+			uint significand_0k = ((magnitude_84 << (shift_9e & 0x1fu)) & 0x7fffffu) | 0x800000u;
+			uint t0cb = 1u - shift_9e;
+			uint magnitude_88 = bits_78 & 0x7fffffffu;
+			uint biased_5a = (bits_78 >> 23u) & 0xffu;
+			bool t5wc = biased_5a != 0u;
+			uint t2ol = metal::clz(magnitude_88) - 8u;
+			uint shift_1t = t5wc ? 0u : t2ol;
+			uint significand_18 = ((magnitude_88 << (shift_1t & 0x1fu)) & 0x7fffffu) | 0x800000u;
+			uint t739 = 1u - shift_1t;
+			uint is_smaller_54 = (significand_0k < significand_18) ? 1u : 0u;
+			uint t77t = ((significand_0k << is_smaller_54) - significand_18) << 8u;
+			uint digit_5q = t77t / significand_18;
+			uint t5ua = (t77t - digit_5q * significand_18) << 8u;
+			uint digit_9x = t5ua / significand_18;
+			uint t9ge = (t5ua - digit_9x * significand_18) << 8u;
+			uint digit_3l = t9ge / significand_18;
+			uint t7tw = (((((digit_5q | 0x100u) << 8u) | digit_9x) << 8u) | digit_3l) << 6u;
+			uint t4jt = t7tw | ((t9ge - digit_3l * significand_18 != 0u) ? 1u : 0u);
+			uint t2ke = (t2v4 ? biased_0x : t0cb) - (t5wc ? biased_5a : t739) - is_smaller_54;
+			bool is_normal_2d = int(t2ke) >= -126;
+			uint t6nl = (0xffffff89u - t2ke) & 0x1fu;
+			uint shift_5w = is_normal_2d ? 7u : t6nl;
+			uint t55o = t4jt + ((1u << shift_5w) >> 1u) + ((t4jt >> shift_5w) & 1u) - 1u;
+			uint t4yh = (t2ke << 23u) + 0x3f000000u;
+			uint bits_4y = (t55o >> shift_5w) + (is_normal_2d ? t4yh : 0u);
+			uint t5m8 = (int(t2ke) < -150) ? 0u : bits_4y;
+			uint rounded_6p = (int(t2ke) > 127) ? 0x7f800000u : t5m8;
+			uint t29y = (magnitude_84 - 1u < 0x7f7fffffu) ? 1u : 0u;
+			uint t1v5 = t29y & ((magnitude_88 - 1u < 0x7f7fffffu) ? 1u : 0u);
+			uint t20v = (magnitude_88 < magnitude_84) ? 0x7f800000u : 0u;
+			uint t4su = ((magnitude_84 > 0x7f800000u) ? 1u : 0u) | ((magnitude_88 > 0x7f800000u) ? 1u : 0u);
+			uint t3pw = t4su | (((t1v5 == 0u) ? 1u : 0u) & ((magnitude_84 == magnitude_88) ? 1u : 0u));
+			uint bits_7o = ((bits_70 & 0x80000000u) ^ (bits_78 & 0x80000000u)) | ((t1v5 != 0u) ? rounded_6p : t20v);
+			uint bits_37 = (t3pw != 0u) ? 0x7fc00000u : bits_7o;
+			uint magnitude_2x = bits_37 & 0x7fffffffu;
+			uint exponent_02 = (bits_37 >> 23u) & 0xffu;
+			uint t5xc = 113u - exponent_02;
+			uint deficit = (exponent_02 < 113u) ? t5xc : 0u;
+			uint t7b6 = (bits_37 & 0x7fffffu) | 0x800000u;
+			uint t668 = magnitude_2x - 0x38000000u;
+			uint value_9e = (deficit != 0u) ? t7b6 : t668;
+			uint dropped = deficit + 13u;
+			uint shift_3o = (dropped < 25u) ? dropped : 25u;
+			uint t8nz = shift_3o & 0x1fu;
+			uint t460 = value_9e + (1u << ((shift_3o - 1u) & 0x1fu)) + ((value_9e >> t8nz) & 1u);
+			uint rounded_5o = (t460 - 1u) >> t8nz;
+			uint limited = (rounded_5o < 31744u) ? rounded_5o : 31744u;
+			uint bits_0k = (((bits_37 >> 16u) & 0x8000u) | ((magnitude_2x > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
+			ek_store_threadgroup_u16(blocks, bits_0k);
+		}
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
+		uint span_2e = first + unit;
+		bool t8ae = row_spans == 0u;
+		uint t2s4 = span_2e / (t8ae ? 1u : row_spans);
+		uint entry = t8ae ? 0u : t2s4;
+		uint row = entry;
+		uint upper = 0u;
+		if (index_bytes != 0u) {
+			uint index = indices_base + batch * index_batch_stride + entry * index_bytes;
+			uint row_8e = ek_load_device_u32(indices + index);
+			uint upper_0v;
+			if (index_bytes == 8u) {
+				uint t083 = ek_load_device_u32(indices + index + 4u);
+				upper_0v = t083;
+			} else {
+				upper_0v = row_8e >> 31u;
+			}
+			row = row_8e;
+			upper = upper_0v;
+		}
+		uint offset = batch * batch_stride + row * row_stride + (span_2e - entry * row_spans) * 52u;
+		if ((upper == 0u) && (row < n_rows)) {
+			uint target_ = rows_base + offset;
+			#pragma clang loop unroll(disable)
+			for (uint i_0v = local_id; i_0v < 26u; i_0v += 64u) {
+				uint t5fb = i_0v << 1u;
+				uint t617 = ek_load_threadgroup_u16(blocks + t5fb);
+				ek_store_device_u16(rows + (target_ + t5fb), t617);
+			}
+		}
+		metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
+	}
 }

@@ -5,562 +5,550 @@
 #pragma METAL fp math_mode(safe)
 
 static inline uint ek_load_device_u32(device const char *at) {
-    return as_type<uint>(*(device const uint *)at);
+	return as_type<uint>(*(device const uint *)at);
 }
 
 static inline float ek_load_device_f32(device const char *at) {
-    return as_type<float>(*(device const uint *)at);
+	return as_type<float>(*(device const uint *)at);
 }
 
 static inline void ek_store_device_u16(device char *at, uint value) {
-    *(device uchar2 *)at = as_type<uchar2>((ushort)value);
+	*(device uchar2 *)at = as_type<uchar2>((ushort)value);
 }
 
 static inline float ek_load_threadgroup_f32(threadgroup const char *at) {
-    return as_type<float>(*(threadgroup const uint *)at);
+	return as_type<float>(*(threadgroup const uint *)at);
 }
 
 static inline float4 ek_load_threadgroup_f32x4(threadgroup const char *at) {
-    return as_type<float4>(*(threadgroup const float4 *)at);
+	return as_type<float4>(*(threadgroup const float4 *)at);
 }
 
 static inline void ek_store_threadgroup_f32(threadgroup char *at, float value) {
-    *(threadgroup uint *)at = as_type<uint>((float)value);
+	*(threadgroup uint *)at = as_type<uint>((float)value);
 }
 
 static inline void ek_store_threadgroup_f32x4(threadgroup char *at, float4 value) {
-    *(threadgroup float4 *)at = as_type<float4>((float4)value);
+	*(threadgroup float4 *)at = as_type<float4>((float4)value);
 }
 
 static inline uint ek_load_thread_u8(thread const char *at) {
-    return as_type<uchar>(*(thread const uchar *)at);
+	return as_type<uchar>(*(thread const uchar *)at);
 }
 
 static inline uint ek_load_thread_u16(thread const char *at) {
-    return as_type<ushort>(*(thread const uchar2 *)at);
+	return as_type<ushort>(*(thread const uchar2 *)at);
 }
 
 static inline void ek_store_thread_u8(thread char *at, uint value) {
-    *(thread uchar *)at = as_type<uchar>((uchar)value);
+	*(thread uchar *)at = as_type<uchar>((uchar)value);
 }
 
 static inline void ek_store_thread_u16(thread char *at, uint value) {
-    *(thread uchar2 *)at = as_type<uchar2>((ushort)value);
+	*(thread uchar2 *)at = as_type<uchar2>((ushort)value);
 }
 
 static inline void ek_store_thread_u32(thread char *at, uint value) {
-    *(thread uint *)at = as_type<uint>((uint)value);
+	*(thread uint *)at = as_type<uint>((uint)value);
 }
 
 static inline float ek_load_constant_f32(constant char *at) {
-    return as_type<float>(*(constant uint *)at);
+	return as_type<float>(*(constant uint *)at);
 }
 
 #pragma METAL fp contract(off)
 
 struct ek_push {
-    uint rows_base;
-    uint all_params_base;
-    uint indices_base;
-    uint values_base;
-    uint n_rows;
-    uint row_stride;
-    uint batch_stride;
-    uint params_stride;
-    uint values_row_stride;
-    uint values_batch_stride;
-    uint index_bytes;
-    uint index_batch_stride;
-    uint row_spans;
-    uint batch_spans;
-    uint batch_tiles;
-    uint n_batch;
+	uint rows_base;
+	uint all_params_base;
+	uint indices_base;
+	uint values_base;
+	uint n_rows;
+	uint row_stride;
+	uint batch_stride;
+	uint params_stride;
+	uint values_row_stride;
+	uint values_batch_stride;
+	uint index_bytes;
+	uint index_batch_stride;
+	uint row_spans;
+	uint batch_spans;
+	uint batch_tiles;
+	uint n_batch;
 };
 
 alignas(16) constant float tbq4_0_levels_table[16u] = {-2.7321365f, -2.0685055f, -1.6175243f, -1.2557391f,
-    -0.9419147f, -0.6564307f, -0.3878412f, -0.1283243f, 0.1283243f, 0.3878412f, 0.6564307f, 0.9419147f,
-    1.2557391f, 1.6175243f, 2.0685055f, 2.7321365f};
+	-0.9419147f, -0.6564307f, -0.3878412f, -0.1283243f, 0.1283243f, 0.3878412f, 0.6564307f, 0.9419147f,
+	1.2557391f, 1.6175243f, 2.0685055f, 2.7321365f};
 
 kernel void set_rows_tbq4_0_encode_rows(device char *rows [[buffer(0)]],
-    device const char *indices [[buffer(2)]], device const char *values [[buffer(3)]],
-    constant ek_push &ek_pushed [[buffer(4)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
-    uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
-    uint ek_thread [[thread_index_in_threadgroup]]) {
-    const uint batch_tiles = ek_pushed.batch_tiles;
-    const uint batch_spans = ek_pushed.batch_spans;
-    const uint n_batch = ek_pushed.n_batch;
-    const uint row_spans = ek_pushed.row_spans;
-    const uint values_batch_stride = ek_pushed.values_batch_stride;
-    const uint values_row_stride = ek_pushed.values_row_stride;
-    const uint values_base = ek_pushed.values_base;
-    const uint index_bytes = ek_pushed.index_bytes;
-    const uint indices_base = ek_pushed.indices_base;
-    const uint index_batch_stride = ek_pushed.index_batch_stride;
-    const uint batch_stride = ek_pushed.batch_stride;
-    const uint row_stride = ek_pushed.row_stride;
-    const uint n_rows = ek_pushed.n_rows;
-    const uint rows_base = ek_pushed.rows_base;
-    threadgroup char *const staged = (threadgroup char *)ek_shared;
-    alignas(16) char blocks[20u];
-    constant char *const tbq4_0_levels = (constant char *)tbq4_0_levels_table;
-    const uint group_y = ek_group.y;
-    const uint groups_x = ek_groups.x;
-    const uint group_x = ek_group.x;
-    const uint local_id = ek_thread;
+	device const char *indices [[buffer(2)]], device const char *values [[buffer(3)]],
+	constant ek_push &ek_pushed [[buffer(4)]], threadgroup uint4 *ek_shared [[threadgroup(0)]],
+	uint3 ek_group [[threadgroup_position_in_grid]], uint3 ek_groups [[threadgroups_per_grid]],
+	uint ek_thread [[thread_index_in_threadgroup]]) {
+	const uint batch_tiles = ek_pushed.batch_tiles;
+	const uint batch_spans = ek_pushed.batch_spans;
+	const uint n_batch = ek_pushed.n_batch;
+	const uint row_spans = ek_pushed.row_spans;
+	const uint values_batch_stride = ek_pushed.values_batch_stride;
+	const uint values_row_stride = ek_pushed.values_row_stride;
+	const uint values_base = ek_pushed.values_base;
+	const uint index_bytes = ek_pushed.index_bytes;
+	const uint indices_base = ek_pushed.indices_base;
+	const uint index_batch_stride = ek_pushed.index_batch_stride;
+	const uint batch_stride = ek_pushed.batch_stride;
+	const uint row_stride = ek_pushed.row_stride;
+	const uint n_rows = ek_pushed.n_rows;
+	const uint rows_base = ek_pushed.rows_base;
+	threadgroup char *const staged = (threadgroup char *)ek_shared;
+	alignas(16) char blocks[20u];
+	constant char *const tbq4_0_levels = (constant char *)tbq4_0_levels_table;
+	uint group_y = ek_group.y;
+	uint groups_x = ek_groups.x;
+	uint group_x = ek_group.x;
+	uint local_id = ek_thread;
 
-    const uint group = group_y * groups_x + group_x;
-    const bool t1 = batch_tiles == 0u;
-    const uint t2 = group / (t1 ? 1u : batch_tiles);
-    const uint batch = t1 ? 0u : t2;
-    const uint first = (group - batch * batch_tiles) << 5u;
-    const uint t3 = batch_spans - first;
-    const uint t4 = (t3 > 32u) ? 32u : t3;
-    const uint spans = (batch < n_batch) ? t4 : 0u;
-    #pragma clang loop unroll(disable)
-    for (uint at = local_id; at < (spans << 5u); at += 128u) {
-        const uint span = first + (at >> 5u);
-        const bool t5 = row_spans == 0u;
-        const uint t6 = span / (t5 ? 1u : row_spans);
-        const uint t7 = t5 ? 0u : t6;
-        const uint t8 = (batch * values_batch_stride + t7 * values_row_stride) >> 2u;
-        const uint t9 = t8 + ((span - t7 * row_spans) << 5u) + (at & 0x1fu);
-        const float t10 = ek_load_device_f32(values + (values_base + (t9 << 2u)));
-        ek_store_threadgroup_f32(staged + (at << 2u), t10);
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    const uint shares = spans & 0x7ffffffu;
-    uint first_2 = local_id;
-    #pragma clang loop unroll(disable)
-    while (true) {
-        const bool t11 = first_2 < shares;
-        if (!t11) break;
-        float x = 0.0f;
-        float x_2 = 0.0f;
-        float x_3 = 0.0f;
-        float x_4 = 0.0f;
-        float x_5 = 0.0f;
-        float x_6 = 0.0f;
-        float x_7 = 0.0f;
-        float x_8 = 0.0f;
-        float x_9 = 0.0f;
-        float x_10 = 0.0f;
-        float x_11 = 0.0f;
-        float x_12 = 0.0f;
-        float x_13 = 0.0f;
-        float x_14 = 0.0f;
-        float x_15 = 0.0f;
-        float x_16 = 0.0f;
-        float x_17 = 0.0f;
-        float x_18 = 0.0f;
-        float x_19 = 0.0f;
-        float x_20 = 0.0f;
-        float x_21 = 0.0f;
-        float x_22 = 0.0f;
-        float x_23 = 0.0f;
-        float x_24 = 0.0f;
-        float x_25 = 0.0f;
-        float x_26 = 0.0f;
-        float x_27 = 0.0f;
-        float x_28 = 0.0f;
-        float x_29 = 0.0f;
-        float x_30 = 0.0f;
-        float x_31 = 0.0f;
-        float x_32 = 0.0f;
-        if (t11) {
-            const uint source = first_2 << 7u;
-            const float4 wide = ek_load_threadgroup_f32x4(staged + source);
-            const float4 wide_2 = ek_load_threadgroup_f32x4(staged + source + 16u);
-            const float4 wide_3 = ek_load_threadgroup_f32x4(staged + source + 32u);
-            const float4 wide_4 = ek_load_threadgroup_f32x4(staged + source + 48u);
-            const float4 wide_5 = ek_load_threadgroup_f32x4(staged + source + 64u);
-            const float4 wide_6 = ek_load_threadgroup_f32x4(staged + source + 80u);
-            const float4 wide_7 = ek_load_threadgroup_f32x4(staged + source + 96u);
-            const float4 wide_8 = ek_load_threadgroup_f32x4(staged + source + 112u);
-            x = wide.x;
-            x_2 = wide.y;
-            x_3 = wide.z;
-            x_4 = wide.w;
-            x_5 = wide_2.x;
-            x_6 = wide_2.y;
-            x_7 = wide_2.z;
-            x_8 = wide_2.w;
-            x_9 = wide_3.x;
-            x_10 = wide_3.y;
-            x_11 = wide_3.z;
-            x_12 = wide_3.w;
-            x_13 = wide_4.x;
-            x_14 = wide_4.y;
-            x_15 = wide_4.z;
-            x_16 = wide_4.w;
-            x_17 = wide_5.x;
-            x_18 = wide_5.y;
-            x_19 = wide_5.z;
-            x_20 = wide_5.w;
-            x_21 = wide_6.x;
-            x_22 = wide_6.y;
-            x_23 = wide_6.z;
-            x_24 = wide_6.w;
-            x_25 = wide_7.x;
-            x_26 = wide_7.y;
-            x_27 = wide_7.z;
-            x_28 = wide_7.w;
-            x_29 = wide_8.x;
-            x_30 = wide_8.y;
-            x_31 = wide_8.z;
-            x_32 = wide_8.w;
-        }
-        const float x_33 = as_type<float>(as_type<uint>(x_2) ^ 0x80000000u);
-        const float x_34 = as_type<float>(as_type<uint>(x_5) ^ 0x80000000u);
-        const float x_35 = as_type<float>(as_type<uint>(x_7) ^ 0x80000000u);
-        const float x_36 = as_type<float>(as_type<uint>(x_8) ^ 0x80000000u);
-        const float x_37 = as_type<float>(as_type<uint>(x_11) ^ 0x80000000u);
-        const float x_38 = as_type<float>(as_type<uint>(x_13) ^ 0x80000000u);
-        const float x_39 = as_type<float>(as_type<uint>(x_14) ^ 0x80000000u);
-        const float x_40 = as_type<float>(as_type<uint>(x_16) ^ 0x80000000u);
-        const float x_41 = as_type<float>(as_type<uint>(x_17) ^ 0x80000000u);
-        const float x_42 = as_type<float>(as_type<uint>(x_20) ^ 0x80000000u);
-        const float x_43 = as_type<float>(as_type<uint>(x_22) ^ 0x80000000u);
-        const float x_44 = as_type<float>(as_type<uint>(x_23) ^ 0x80000000u);
-        const float x_45 = as_type<float>(as_type<uint>(x_26) ^ 0x80000000u);
-        const float x_46 = as_type<float>(as_type<uint>(x_28) ^ 0x80000000u);
-        const float x_47 = as_type<float>(as_type<uint>(x_29) ^ 0x80000000u);
-        const float x_48 = as_type<float>(as_type<uint>(x_31) ^ 0x80000000u);
-        const float x_49 = x + x_33;
-        const float x_50 = x - x_33;
-        const float x_51 = x_3 + x_4;
-        const float x_52 = x_3 - x_4;
-        const float x_53 = x_34 + x_6;
-        const float x_54 = x_34 - x_6;
-        const float x_55 = x_35 + x_36;
-        const float x_56 = x_35 - x_36;
-        const float x_57 = x_9 + x_10;
-        const float x_58 = x_9 - x_10;
-        const float x_59 = x_37 + x_12;
-        const float x_60 = x_37 - x_12;
-        const float x_61 = x_38 + x_39;
-        const float x_62 = x_38 - x_39;
-        const float x_63 = x_15 + x_40;
-        const float x_64 = x_15 - x_40;
-        const float x_65 = x_41 + x_18;
-        const float x_66 = x_41 - x_18;
-        const float x_67 = x_19 + x_42;
-        const float x_68 = x_19 - x_42;
-        const float x_69 = x_21 + x_43;
-        const float x_70 = x_21 - x_43;
-        const float x_71 = x_44 + x_24;
-        const float x_72 = x_44 - x_24;
-        const float x_73 = x_25 + x_45;
-        const float x_74 = x_25 - x_45;
-        const float x_75 = x_27 + x_46;
-        const float x_76 = x_27 - x_46;
-        const float x_77 = x_47 + x_30;
-        const float x_78 = x_47 - x_30;
-        const float x_79 = x_48 + x_32;
-        const float x_80 = x_48 - x_32;
-        const float x_81 = x_49 + x_51;
-        const float x_82 = x_49 - x_51;
-        const float x_83 = x_50 + x_52;
-        const float x_84 = x_50 - x_52;
-        const float x_85 = x_53 + x_55;
-        const float x_86 = x_53 - x_55;
-        const float x_87 = x_54 + x_56;
-        const float x_88 = x_54 - x_56;
-        const float x_89 = x_57 + x_59;
-        const float x_90 = x_57 - x_59;
-        const float x_91 = x_58 + x_60;
-        const float x_92 = x_58 - x_60;
-        const float x_93 = x_61 + x_63;
-        const float x_94 = x_61 - x_63;
-        const float x_95 = x_62 + x_64;
-        const float x_96 = x_62 - x_64;
-        const float x_97 = x_65 + x_67;
-        const float x_98 = x_65 - x_67;
-        const float x_99 = x_66 + x_68;
-        const float x_100 = x_66 - x_68;
-        const float x_101 = x_69 + x_71;
-        const float x_102 = x_69 - x_71;
-        const float x_103 = x_70 + x_72;
-        const float x_104 = x_70 - x_72;
-        const float x_105 = x_73 + x_75;
-        const float x_106 = x_73 - x_75;
-        const float x_107 = x_74 + x_76;
-        const float x_108 = x_74 - x_76;
-        const float x_109 = x_77 + x_79;
-        const float x_110 = x_77 - x_79;
-        const float x_111 = x_78 + x_80;
-        const float x_112 = x_78 - x_80;
-        const float x_113 = x_81 + x_85;
-        const float x_114 = x_81 - x_85;
-        const float x_115 = x_83 + x_87;
-        const float x_116 = x_83 - x_87;
-        const float x_117 = x_82 + x_86;
-        const float x_118 = x_82 - x_86;
-        const float x_119 = x_84 + x_88;
-        const float x_120 = x_84 - x_88;
-        const float x_121 = x_89 + x_93;
-        const float x_122 = x_89 - x_93;
-        const float x_123 = x_91 + x_95;
-        const float x_124 = x_91 - x_95;
-        const float x_125 = x_90 + x_94;
-        const float x_126 = x_90 - x_94;
-        const float x_127 = x_92 + x_96;
-        const float x_128 = x_92 - x_96;
-        const float x_129 = x_97 + x_101;
-        const float x_130 = x_97 - x_101;
-        const float x_131 = x_99 + x_103;
-        const float x_132 = x_99 - x_103;
-        const float x_133 = x_98 + x_102;
-        const float x_134 = x_98 - x_102;
-        const float x_135 = x_100 + x_104;
-        const float x_136 = x_100 - x_104;
-        const float x_137 = x_105 + x_109;
-        const float x_138 = x_105 - x_109;
-        const float x_139 = x_107 + x_111;
-        const float x_140 = x_107 - x_111;
-        const float x_141 = x_106 + x_110;
-        const float x_142 = x_106 - x_110;
-        const float x_143 = x_108 + x_112;
-        const float x_144 = x_108 - x_112;
-        const float x_145 = x_113 + x_121;
-        const float x_146 = x_113 - x_121;
-        const float x_147 = x_115 + x_123;
-        const float x_148 = x_115 - x_123;
-        const float x_149 = x_117 + x_125;
-        const float x_150 = x_117 - x_125;
-        const float x_151 = x_119 + x_127;
-        const float x_152 = x_119 - x_127;
-        const float x_153 = x_114 + x_122;
-        const float x_154 = x_114 - x_122;
-        const float x_155 = x_116 + x_124;
-        const float x_156 = x_116 - x_124;
-        const float x_157 = x_118 + x_126;
-        const float x_158 = x_118 - x_126;
-        const float x_159 = x_120 + x_128;
-        const float x_160 = x_120 - x_128;
-        const float x_161 = x_129 + x_137;
-        const float x_162 = x_129 - x_137;
-        const float x_163 = x_131 + x_139;
-        const float x_164 = x_131 - x_139;
-        const float x_165 = x_133 + x_141;
-        const float x_166 = x_133 - x_141;
-        const float x_167 = x_135 + x_143;
-        const float x_168 = x_135 - x_143;
-        const float x_169 = x_130 + x_138;
-        const float x_170 = x_130 - x_138;
-        const float x_171 = x_132 + x_140;
-        const float x_172 = x_132 - x_140;
-        const float x_173 = x_134 + x_142;
-        const float x_174 = x_134 - x_142;
-        const float x_175 = x_136 + x_144;
-        const float x_176 = x_136 - x_144;
-        const float x_177 = (x_145 + x_161) * 0.17677669f;
-        const float x_178 = (x_147 + x_163) * 0.17677669f;
-        const float x_179 = (x_149 + x_165) * 0.17677669f;
-        const float x_180 = (x_151 + x_167) * 0.17677669f;
-        const float x_181 = (x_153 + x_169) * 0.17677669f;
-        const float x_182 = (x_155 + x_171) * 0.17677669f;
-        const float x_183 = (x_157 + x_173) * 0.17677669f;
-        const float x_184 = (x_159 + x_175) * 0.17677669f;
-        const float x_185 = (x_146 + x_162) * 0.17677669f;
-        const float x_186 = (x_148 + x_164) * 0.17677669f;
-        const float x_187 = (x_150 + x_166) * 0.17677669f;
-        const float x_188 = (x_152 + x_168) * 0.17677669f;
-        const float x_189 = (x_154 + x_170) * 0.17677669f;
-        const float x_190 = (x_156 + x_172) * 0.17677669f;
-        const float x_191 = (x_158 + x_174) * 0.17677669f;
-        const float x_192 = (x_160 + x_176) * 0.17677669f;
-        const float x_193 = (x_145 - x_161) * 0.17677669f;
-        const float x_194 = (x_147 - x_163) * 0.17677669f;
-        const float x_195 = (x_149 - x_165) * 0.17677669f;
-        const float x_196 = (x_151 - x_167) * 0.17677669f;
-        const float x_197 = (x_153 - x_169) * 0.17677669f;
-        const float x_198 = (x_155 - x_171) * 0.17677669f;
-        const float x_199 = (x_157 - x_173) * 0.17677669f;
-        const float x_200 = (x_159 - x_175) * 0.17677669f;
-        const float x_201 = (x_146 - x_162) * 0.17677669f;
-        const float x_202 = (x_148 - x_164) * 0.17677669f;
-        const float x_203 = (x_150 - x_166) * 0.17677669f;
-        const float x_204 = (x_152 - x_168) * 0.17677669f;
-        const float x_205 = (x_154 - x_170) * 0.17677669f;
-        const float x_206 = (x_156 - x_172) * 0.17677669f;
-        const float x_207 = (x_158 - x_174) * 0.17677669f;
-        const float x_208 = (x_160 - x_176) * 0.17677669f;
-        if (t11) {
-            const uint target_ = first_2 << 7u;
-            ek_store_threadgroup_f32x4(staged + target_, float4(x_177, x_178, x_179, x_180));
-            ek_store_threadgroup_f32x4(staged + target_ + 16u, float4(x_181, x_182, x_183, x_184));
-            ek_store_threadgroup_f32x4(staged + target_ + 32u, float4(x_185, x_186, x_187, x_188));
-            ek_store_threadgroup_f32x4(staged + target_ + 48u, float4(x_189, x_190, x_191, x_192));
-            ek_store_threadgroup_f32x4(staged + target_ + 64u, float4(x_193, x_194, x_195, x_196));
-            ek_store_threadgroup_f32x4(staged + target_ + 80u, float4(x_197, x_198, x_199, x_200));
-            ek_store_threadgroup_f32x4(staged + target_ + 96u, float4(x_201, x_202, x_203, x_204));
-            ek_store_threadgroup_f32x4(staged + target_ + 112u, float4(x_205, x_206, x_207, x_208));
-        }
-        first_2 += 128u;
-    }
-    metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-    #pragma clang loop unroll(disable)
-    for (uint unit = local_id; unit < spans; unit += 128u) {
-        ek_store_thread_u32(blocks, 0u);
-        ek_store_thread_u32(blocks + 4u, 0u);
-        ek_store_thread_u32(blocks + 8u, 0u);
-        ek_store_thread_u32(blocks + 12u, 0u);
-        ek_store_thread_u32(blocks + 16u, 0u);
-        const uint t12 = unit << 7u;
-        float sum = 0.0f;
-        for (uint i = 0u; i < 32u; i += 1u) {
-            const float t13 = ek_load_threadgroup_f32(staged + (t12 + (i << 2u)));
-            sum = sum + t13 * t13;
-        }
-        const uint bits = as_type<uint>(sum * 0.03125f);
-        const uint magnitude = bits & 0x7fffffffu;
-        const uint biased = (bits >> 23u) & 0xffu;
-        const bool t14 = biased != 0u;
-        const uint t15 = metal::clz(magnitude) - 8u;
-        const uint shift = t14 ? 0u : t15;
-        const uint significand = ((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u;
-        const uint t16 = 1u - shift;
-        const uint exponent = (t14 ? biased : t16) - 127u;
-        const uint square = significand << (exponent & 1u);
-        const float value = float(square) * 1.1920929e-07f;
-        const float x_209 = as_type<float>(0x5f375a86u - (as_type<uint>(value) >> 1u));
-        const float t17 = value * 0.5f;
-        const float inverse = x_209 * (1.5f - t17 * x_209 * x_209);
-        const float inverse_2 = inverse * (1.5f - t17 * inverse * inverse);
-        const float inverse_3 = inverse_2 * (1.5f - t17 * inverse_2 * inverse_2);
-        const float t18 = value * inverse_3 * 16777216.0f;
-        const bool t19 = (as_type<uint>(t18) & 0x7fffffffu) <= 0x7f800000u;
-        const float t20 = t19 ? t18 : 0.0f;
-        const uint t21 = uint(metal::fmin(metal::fmax(t20, 0.0f), 4.294967e+09f));
-        const uint root = (t20 < 4.2949673e+09f) ? t21 : 0xffffffffu;
-        const uint t22 = square << 25u;
-        const float t23 = float(int(t22 - root * root)) * inverse_3 * 2.9802322e-08f;
-        const float t24 = metal::rint(t23);
-        const bool t25 = (as_type<uint>(t24) & 0x7fffffffu) <= 0x7f800000u;
-        const float t26 = t25 ? t24 : 0.0f;
-        const uint t27 = uint(int(metal::fmin(metal::fmax(t26, -2.1474836e+09f), 2.1474835e+09f)));
-        const uint root_2 = root + ((t26 < 2.1474836e+09f) ? t27 : 0x7fffffffu);
-        const uint residue = t22 - root_2 * root_2;
-        const uint t28 = (root_2 << 6u) + ((int(residue) > 0) ? 1u : 0u);
-        const uint t29 = t28 - ((int(residue) < 0) ? 1u : 0u);
-        const uint t30 = uint(int(exponent) >> 1u);
-        const bool is_normal = int(t30) >= -126;
-        const uint t31 = (0xffffff89u - t30) & 0x1fu;
-        const uint shift_2 = is_normal ? 7u : t31;
-        const uint t32 = t29 + ((1u << shift_2) >> 1u) + ((t29 >> shift_2) & 1u);
-        const uint t33 = (t30 << 23u) + 0x3f000000u;
-        const uint bits_2 = ((t32 - 1u) >> shift_2) + (is_normal ? t33 : 0u);
-        const uint t34 = (int(t30) < -150) ? 0u : bits_2;
-        const uint rounded = (int(t30) > 127) ? 0x7f800000u : t34;
-        const uint bits_3 = (magnitude - 1u < 0x7f7fffffu) ? rounded : bits;
-        const uint t35 = (bits != 0x80000000u) ? 1u : 0u;
-        const bool t36 = (((bits > 0x7f800000u) ? 1u : 0u) & t35) != 0u;
-        const uint bits_4 = t36 ? 0x7fc00000u : bits_3;
-        if (as_type<float>(bits_4) != 0.0f) {
-            const uint magnitude_2 = bits_4 & 0x7fffffffu;
-            const uint biased_2 = (bits_4 >> 23u) & 0xffu;
-            const bool t37 = biased_2 != 0u;
-            const uint t38 = metal::clz(magnitude_2) - 8u;
-            const uint shift_3 = t37 ? 0u : t38;
-            const uint significand_2 = ((magnitude_2 << (shift_3 & 0x1fu)) & 0x7fffffu) | 0x800000u;
-            const uint t39 = 1u - shift_3;
-            const uint is_smaller = (significand_2 > 0x800000u) ? 1u : 0u;
-            const uint t40 = ((0x800000u << is_smaller) - significand_2) << 8u;
-            const uint digit = t40 / significand_2;
-            const uint t41 = (t40 - digit * significand_2) << 8u;
-            const uint digit_2 = t41 / significand_2;
-            const uint t42 = (t41 - digit_2 * significand_2) << 8u;
-            const uint digit_3 = t42 / significand_2;
-            const uint quotient = ((((digit | 0x100u) << 8u) | digit_2) << 8u) | digit_3;
-            const uint t43 = (t42 - digit_3 * significand_2 != 0u) ? 1u : 0u;
-            const uint t44 = (quotient << 6u) | t43;
-            const uint t45 = 0u - (t37 ? biased_2 : t39) - is_smaller;
-            const uint t46 = t45 + 127u;
-            const bool is_normal_2 = int(t46) >= -126;
-            const uint t47 = (0xffffff89u - t45 - 127u) & 0x1fu;
-            const uint shift_4 = is_normal_2 ? 7u : t47;
-            const uint t48 = t44 + ((1u << shift_4) >> 1u) + ((t44 >> shift_4) & 1u);
-            const uint t49 = (t45 << 23u) + 0x7e800000u;
-            const uint bits_5 = ((t48 - 1u) >> shift_4) + (is_normal_2 ? t49 : 0u);
-            const uint t50 = (int(t46) < -150) ? 0u : bits_5;
-            const uint rounded_2 = (int(t46) > 127) ? 0x7f800000u : t50;
-            const uint t51 = magnitude_2 - 1u;
-            const uint t52 = (magnitude_2 < 0x3f800000u) ? 0x7f800000u : 0u;
-            const bool t53 = magnitude_2 > 0x7f800000u;
-            const uint t54 = (magnitude_2 == 0x3f800000u) ? 1u : 0u;
-            const uint t55 = (t53 ? 1u : 0u) | (((t51 >= 0x7f7fffffu) ? 1u : 0u) & t54);
-            const uint bits_6 = (bits_4 & 0x80000000u) | ((t51 < 0x7f7fffffu) ? rounded_2 : t52);
-            const float x_210 = as_type<float>((t55 != 0u) ? 0x7fc00000u : bits_6);
-            const uint t56 = 113u - biased_2;
-            const uint deficit = (biased_2 < 113u) ? t56 : 0u;
-            const uint t57 = (bits_4 & 0x7fffffu) | 0x800000u;
-            const uint t58 = magnitude_2 - 0x38000000u;
-            const uint value_2 = (deficit != 0u) ? t57 : t58;
-            const uint dropped = deficit + 13u;
-            const uint shift_5 = (dropped < 25u) ? dropped : 25u;
-            const uint t59 = value_2 + (1u << ((shift_5 - 1u) & 0x1fu));
-            const uint t60 = shift_5 & 0x1fu;
-            const uint rounded_3 = (t59 + ((value_2 >> t60) & 1u) - 1u) >> t60;
-            const uint limited = (rounded_3 < 31744u) ? rounded_3 : 31744u;
-            const uint bits_7 = (((bits_4 >> 16u) & 0x8000u) | (t53 ? 32256u : limited)) & 0xffffu;
-            ek_store_thread_u16(blocks, bits_7);
-            for (uint i_2 = 0u; i_2 < 32u; i_2 += 1u) {
-                const uint t61 = i_2 >> 2u;
-                const float t62 = ek_load_threadgroup_f32(staged + (t12 + (i_2 << 2u)));
-                const float t63 = t62 * x_210;
-                uint index = 0u;
-                uint k = 0u;
-                while (true) {
-                    const uint k_2 = k + 1u;
-                    if (k_2 >= 16u) break;
-                    const uint t64 = k << 2u;
-                    const float t65 = ek_load_constant_f32(tbq4_0_levels + t64);
-                    const float t66 = ek_load_constant_f32(tbq4_0_levels + t64 + 4u);
-                    index += (t66 - t63 < t63 - t65) ? 1u : 0u;
-                    k = k_2;
-                }
-                const uint t67 = (((i_2 << 3u) & 0x78u) + (t61 & 0x3ffffffcu)) >> 3u;
-                const uint shift_6 = t61 & 4u;
-                const uint bits_8 = index & 0xfu;
-                const uint t68 = ek_load_thread_u8(blocks + t67 + 2u);
-                const uint t69 = (t68 & ((15u << shift_6) ^ 0xffffffffu)) | (bits_8 << shift_6);
-                ek_store_thread_u8(blocks + t67 + 2u, t69 & 0xffu);
-                const uint done = 8u - shift_6;
-                if (done < 4u) {
-                    const uint t70 = ek_load_thread_u8(blocks + t67 + 3u);
-                    const uint t71 = (t70 & ((15u >> done) ^ 0xffffffffu)) | (bits_8 >> done);
-                    ek_store_thread_u8(blocks + t67 + 3u, t71);
-                }
-            }
-        }
-        const uint span_2 = first + unit;
-        const bool t72 = row_spans == 0u;
-        const uint t73 = span_2 / (t72 ? 1u : row_spans);
-        const uint entry = t72 ? 0u : t73;
-        uint row = entry;
-        uint upper = 0u;
-        if (index_bytes != 0u) {
-            const uint index_2 = indices_base + batch * index_batch_stride + entry * index_bytes;
-            const uint row_2 = ek_load_device_u32(indices + index_2);
-            uint upper_2;
-            if (index_bytes == 8u) {
-                const uint t74 = ek_load_device_u32(indices + index_2 + 4u);
-                upper_2 = t74;
-            } else {
-                upper_2 = row_2 >> 31u;
-            }
-            row = row_2;
-            upper = upper_2;
-        }
-        const uint within = (span_2 - entry * row_spans) * 18u;
-        const uint offset = batch * batch_stride + row * row_stride + within;
-        if ((upper == 0u) && (row < n_rows)) {
-            const uint target_2 = rows_base + offset;
-            for (uint i_3 = 0u; i_3 < 9u; i_3 += 1u) {
-                const uint t75 = i_3 << 1u;
-                const uint t76 = ek_load_thread_u16(blocks + t75);
-                ek_store_device_u16(rows + (target_2 + t75), t76);
-            }
-        }
-    }
+	uint group = group_y * groups_x + group_x;
+	bool t5ld = batch_tiles == 0u;
+	uint t9bb = group / (t5ld ? 1u : batch_tiles);
+	uint batch = t5ld ? 0u : t9bb;
+	uint first = (group - batch * batch_tiles) << 5u;
+	uint t6bc = batch_spans - first;
+	uint t5y4 = (t6bc > 32u) ? 32u : t6bc;
+	uint spans = (batch < n_batch) ? t5y4 : 0u;
+	#pragma clang loop unroll(disable)
+	for (uint at = local_id; at < (spans << 5u); at += 128u) {
+		uint span = first + (at >> 5u);
+		bool t6p5 = row_spans == 0u;
+		uint t311 = span / (t6p5 ? 1u : row_spans);
+		uint t85v = t6p5 ? 0u : t311;
+		uint t1zg = ((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + ((span - t85v * row_spans) << 5u);
+		float t6l2 = ek_load_device_f32(values + (values_base + ((t1zg + (at & 0x1fu)) << 2u)));
+		ek_store_threadgroup_f32(staged + (at << 2u), t6l2);
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	uint shares = spans & 0x7ffffffu;
+	uint first_0g = local_id;
+	#pragma clang loop unroll(disable)
+	while (true) {
+		bool t2cl = first_0g < shares;
+		if (!t2cl) break;
+		float x = 0.0f;
+		float x_5n = 0.0f;
+		float x_62 = 0.0f;
+		float x_6c = 0.0f;
+		float x_2k = 0.0f;
+		float x_0s = 0.0f;
+		float x_8a = 0.0f;
+		float x_6b = 0.0f;
+		float x_8p = 0.0f;
+		float x_2l = 0.0f;
+		float x_6x = 0.0f;
+		float x_8g = 0.0f;
+		float x_22 = 0.0f;
+		float x_7p = 0.0f;
+		float x_8f = 0.0f;
+		float x_0n = 0.0f;
+		float x_6e = 0.0f;
+		float x_71 = 0.0f;
+		float x_3t = 0.0f;
+		float x_8v = 0.0f;
+		float x_9j = 0.0f;
+		float x_93 = 0.0f;
+		float x_1d = 0.0f;
+		float x_9r = 0.0f;
+		float x_4q = 0.0f;
+		float x_6q = 0.0f;
+		float x_13 = 0.0f;
+		float x_84 = 0.0f;
+		float x_2e = 0.0f;
+		float x_38 = 0.0f;
+		float x_9c = 0.0f;
+		float x_45 = 0.0f;
+		if (t2cl) {
+			uint source = first_0g << 7u;
+			float4 wide = ek_load_threadgroup_f32x4(staged + source);
+			float4 wide_98 = ek_load_threadgroup_f32x4(staged + source + 16u);
+			float4 wide_3l = ek_load_threadgroup_f32x4(staged + source + 32u);
+			float4 wide_52 = ek_load_threadgroup_f32x4(staged + source + 48u);
+			float4 wide_0g = ek_load_threadgroup_f32x4(staged + source + 64u);
+			float4 wide_7j = ek_load_threadgroup_f32x4(staged + source + 80u);
+			float4 wide_82 = ek_load_threadgroup_f32x4(staged + source + 96u);
+			float4 wide_3n = ek_load_threadgroup_f32x4(staged + source + 112u);
+			x = wide.x;
+			x_5n = wide.y;
+			x_62 = wide.z;
+			x_6c = wide.w;
+			x_2k = wide_98.x;
+			x_0s = wide_98.y;
+			x_8a = wide_98.z;
+			x_6b = wide_98.w;
+			x_8p = wide_3l.x;
+			x_2l = wide_3l.y;
+			x_6x = wide_3l.z;
+			x_8g = wide_3l.w;
+			x_22 = wide_52.x;
+			x_7p = wide_52.y;
+			x_8f = wide_52.z;
+			x_0n = wide_52.w;
+			x_6e = wide_0g.x;
+			x_71 = wide_0g.y;
+			x_3t = wide_0g.z;
+			x_8v = wide_0g.w;
+			x_9j = wide_7j.x;
+			x_93 = wide_7j.y;
+			x_1d = wide_7j.z;
+			x_9r = wide_7j.w;
+			x_4q = wide_82.x;
+			x_6q = wide_82.y;
+			x_13 = wide_82.z;
+			x_84 = wide_82.w;
+			x_2e = wide_3n.x;
+			x_38 = wide_3n.y;
+			x_9c = wide_3n.z;
+			x_45 = wide_3n.w;
+		}
+		float x_0i = as_type<float>(as_type<uint>(x_5n) ^ 0x80000000u);
+		float x_91 = as_type<float>(as_type<uint>(x_2k) ^ 0x80000000u);
+		float x_3c = as_type<float>(as_type<uint>(x_8a) ^ 0x80000000u);
+		float x_9i = as_type<float>(as_type<uint>(x_6b) ^ 0x80000000u);
+		float x_6f = as_type<float>(as_type<uint>(x_6x) ^ 0x80000000u);
+		float x_9x = as_type<float>(as_type<uint>(x_22) ^ 0x80000000u);
+		float x_92 = as_type<float>(as_type<uint>(x_7p) ^ 0x80000000u);
+		float x_60 = as_type<float>(as_type<uint>(x_0n) ^ 0x80000000u);
+		float x_0v = as_type<float>(as_type<uint>(x_6e) ^ 0x80000000u);
+		float x_2f4 = as_type<float>(as_type<uint>(x_8v) ^ 0x80000000u);
+		float x_19 = as_type<float>(as_type<uint>(x_93) ^ 0x80000000u);
+		float x_7f = as_type<float>(as_type<uint>(x_1d) ^ 0x80000000u);
+		float x_82 = as_type<float>(as_type<uint>(x_6q) ^ 0x80000000u);
+		float x_4s = as_type<float>(as_type<uint>(x_84) ^ 0x80000000u);
+		float x_49 = as_type<float>(as_type<uint>(x_2e) ^ 0x80000000u);
+		float x_0l = as_type<float>(as_type<uint>(x_9c) ^ 0x80000000u);
+		float x_4u = x + x_0i;
+		float x_4z = x - x_0i;
+		float x_09 = x_62 + x_6c;
+		float x_3x = x_62 - x_6c;
+		float x_2p = x_91 + x_0s;
+		float x_3g = x_91 - x_0s;
+		float x_58 = x_3c + x_9i;
+		float x_6z = x_3c - x_9i;
+		float x_78 = x_8p + x_2l;
+		float x_6u = x_8p - x_2l;
+		float x_1t = x_6f + x_8g;
+		float x_14 = x_6f - x_8g;
+		float x_4p = x_9x + x_92;
+		float x_3s = x_9x - x_92;
+		float x_3b = x_8f + x_60;
+		float x_72 = x_8f - x_60;
+		float x_9y = x_0v + x_71;
+		float x_70 = x_0v - x_71;
+		float x_1r = x_3t + x_2f4;
+		float x_9z = x_3t - x_2f4;
+		float x_7v = x_9j + x_19;
+		float x_9d = x_9j - x_19;
+		float x_8w = x_7f + x_9r;
+		float x_57 = x_7f - x_9r;
+		float x_59 = x_4q + x_82;
+		float x_6a = x_4q - x_82;
+		float x_34 = x_13 + x_4s;
+		float x_4l = x_13 - x_4s;
+		float x_6p = x_49 + x_38;
+		float x_68 = x_49 - x_38;
+		float x_9n = x_0l + x_45;
+		float x_6r = x_0l - x_45;
+		float x_4d = x_4u + x_09;
+		float x_2w = x_4u - x_09;
+		float x_1h = x_4z + x_3x;
+		float x_9e = x_4z - x_3x;
+		float x_9a = x_2p + x_58;
+		float x_2c = x_2p - x_58;
+		float x_28 = x_3g + x_6z;
+		float x_7e = x_3g - x_6z;
+		float x_3f = x_78 + x_1t;
+		float x_8x = x_78 - x_1t;
+		float x_1v = x_6u + x_14;
+		float x_79 = x_6u - x_14;
+		float x_8d = x_4p + x_3b;
+		float x_0z = x_4p - x_3b;
+		float x_7s = x_3s + x_72;
+		float x_8b = x_3s - x_72;
+		float x_5k = x_9y + x_1r;
+		float x_3r = x_9y - x_1r;
+		float x_50 = x_70 + x_9z;
+		float x_3m = x_70 - x_9z;
+		float x_11 = x_7v + x_8w;
+		float x_5q = x_7v - x_8w;
+		float x_0r = x_9d + x_57;
+		float x_2a = x_9d - x_57;
+		float x_03 = x_59 + x_34;
+		float x_9g = x_59 - x_34;
+		float x_8o1 = x_6a + x_4l;
+		float x_1b = x_6a - x_4l;
+		float x_2t = x_6p + x_9n;
+		float x_3d = x_6p - x_9n;
+		float x_8q = x_68 + x_6r;
+		float x_0m = x_68 - x_6r;
+		float x_5p = x_4d + x_9a;
+		float x_5ld = x_4d - x_9a;
+		float x_1z = x_1h + x_28;
+		float x_0e = x_1h - x_28;
+		float x_5s = x_2w + x_2c;
+		float x_40 = x_2w - x_2c;
+		float x_83 = x_9e + x_7e;
+		float x_6t = x_9e - x_7e;
+		float x_07 = x_3f + x_8d;
+		float x_5x = x_3f - x_8d;
+		float x_18 = x_1v + x_7s;
+		float x_1i = x_1v - x_7s;
+		float x_9f = x_8x + x_0z;
+		float x_01 = x_8x - x_0z;
+		float x_1g = x_79 + x_8b;
+		float x_8u4 = x_79 - x_8b;
+		float x_1e = x_5k + x_11;
+		float x_8m = x_5k - x_11;
+		float x_65 = x_50 + x_0r;
+		float x_0t = x_50 - x_0r;
+		float x_1k = x_3r + x_5q;
+		float x_77 = x_3r - x_5q;
+		float x_7r = x_3m + x_2a;
+		float x_4zp = x_3m - x_2a;
+		float x_5m = x_03 + x_2t;
+		float x_1q = x_03 - x_2t;
+		float x_8o = x_8o1 + x_8q;
+		float x_04 = x_8o1 - x_8q;
+		float x_5h = x_9g + x_3d;
+		float x_7o = x_9g - x_3d;
+		float x_7l = x_1b + x_0m;
+		float x_9p = x_1b - x_0m;
+		float x_90 = x_5p + x_07;
+		float x_8h = x_5p - x_07;
+		float x_8l = x_1z + x_18;
+		float x_7i = x_1z - x_18;
+		float x_30 = x_5s + x_9f;
+		float x_8s = x_5s - x_9f;
+		float x_9k = x_83 + x_1g;
+		float x_1oc = x_83 - x_1g;
+		float x_9dn = x_5ld + x_5x;
+		float x_2q = x_5ld - x_5x;
+		float x_1a = x_0e + x_1i;
+		float x_99 = x_0e - x_1i;
+		float x_0f = x_40 + x_01;
+		float x_3l = x_40 - x_01;
+		float x_19d = x_6t + x_8u4;
+		float x_8i = x_6t - x_8u4;
+		float x_3z2 = x_1e + x_5m;
+		float x_8ji = x_1e - x_5m;
+		float x_53 = x_65 + x_8o;
+		float x_8e = x_65 - x_8o;
+		float x_5l = x_1k + x_5h;
+		float x_0h = x_1k - x_5h;
+		float x_48m = x_7r + x_7l;
+		float x_7c = x_7r - x_7l;
+		float x_73 = x_8m + x_1q;
+		float x_8lq = x_8m - x_1q;
+		float x_2g = x_0t + x_04;
+		float x_0w = x_0t - x_04;
+		float x_5f = x_77 + x_7o;
+		float x_7k = x_77 - x_7o;
+		float x_8n = x_4zp + x_9p;
+		float x_5z = x_4zp - x_9p;
+		float x_55 = (x_90 + x_3z2) * 0.17677669f;
+		float x_5u = (x_8l + x_53) * 0.17677669f;
+		float x_9s = (x_30 + x_5l) * 0.17677669f;
+		float x_8j = (x_9k + x_48m) * 0.17677669f;
+		float x_2v = (x_9dn + x_73) * 0.17677669f;
+		float x_5e = (x_1a + x_2g) * 0.17677669f;
+		float x_33 = (x_0f + x_5f) * 0.17677669f;
+		float x_66 = (x_19d + x_8n) * 0.17677669f;
+		float x_15 = (x_8h + x_8ji) * 0.17677669f;
+		float x_5a = (x_7i + x_8e) * 0.17677669f;
+		float x_4w = (x_8s + x_0h) * 0.17677669f;
+		float x_34f = (x_1oc + x_7c) * 0.17677669f;
+		float x_4r = (x_2q + x_8lq) * 0.17677669f;
+		float x_29o = (x_99 + x_0w) * 0.17677669f;
+		float x_9u = (x_3l + x_7k) * 0.17677669f;
+		float x_9h = (x_8i + x_5z) * 0.17677669f;
+		float x_0uk = (x_90 - x_3z2) * 0.17677669f;
+		float x_42 = (x_8l - x_53) * 0.17677669f;
+		float x_20 = (x_30 - x_5l) * 0.17677669f;
+		float x_0c = (x_9k - x_48m) * 0.17677669f;
+		float x_4x = (x_9dn - x_73) * 0.17677669f;
+		float x_9o = (x_1a - x_2g) * 0.17677669f;
+		float x_9v = (x_0f - x_5f) * 0.17677669f;
+		float x_4f = (x_19d - x_8n) * 0.17677669f;
+		float x_3q = (x_8h - x_8ji) * 0.17677669f;
+		float x_0g = (x_7i - x_8e) * 0.17677669f;
+		float x_0a = (x_8s - x_0h) * 0.17677669f;
+		float x_86 = (x_1oc - x_7c) * 0.17677669f;
+		float x_8r = (x_2q - x_8lq) * 0.17677669f;
+		float x_4bn = (x_99 - x_0w) * 0.17677669f;
+		float x_9b = (x_3l - x_7k) * 0.17677669f;
+		float x_4a = (x_8i - x_5z) * 0.17677669f;
+		if (t2cl) {
+			uint target_ = first_0g << 7u;
+			ek_store_threadgroup_f32x4(staged + target_, float4(x_55, x_5u, x_9s, x_8j));
+			ek_store_threadgroup_f32x4(staged + target_ + 16u, float4(x_2v, x_5e, x_33, x_66));
+			ek_store_threadgroup_f32x4(staged + target_ + 32u, float4(x_15, x_5a, x_4w, x_34f));
+			ek_store_threadgroup_f32x4(staged + target_ + 48u, float4(x_4r, x_29o, x_9u, x_9h));
+			ek_store_threadgroup_f32x4(staged + target_ + 64u, float4(x_0uk, x_42, x_20, x_0c));
+			ek_store_threadgroup_f32x4(staged + target_ + 80u, float4(x_4x, x_9o, x_9v, x_4f));
+			ek_store_threadgroup_f32x4(staged + target_ + 96u, float4(x_3q, x_0g, x_0a, x_86));
+			ek_store_threadgroup_f32x4(staged + target_ + 112u, float4(x_8r, x_4bn, x_9b, x_4a));
+		}
+		first_0g += 128u;
+	}
+	metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+	#pragma clang loop unroll(disable)
+	for (uint unit = local_id; unit < spans; unit += 128u) {
+		ek_store_thread_u32(blocks, 0u);
+		ek_store_thread_u32(blocks + 4u, 0u);
+		ek_store_thread_u32(blocks + 8u, 0u);
+		ek_store_thread_u32(blocks + 12u, 0u);
+		ek_store_thread_u32(blocks + 16u, 0u);
+		uint t77d = unit << 7u;
+		float sum = 0.0f;
+		for (uint i = 0u; i < 32u; i += 1u) {
+			float t7ul = ek_load_threadgroup_f32(staged + (t77d + (i << 2u)));
+			sum = sum + t7ul * t7ul;
+		}
+		uint bits = as_type<uint>(sum * 0.03125f);
+		uint magnitude = bits & 0x7fffffffu;
+		uint biased = (bits >> 23u) & 0xffu;
+		bool t2rm = biased != 0u;
+		uint t4mv = metal::clz(magnitude) - 8u;
+		uint shift = t2rm ? 0u : t4mv;
+		uint t3v8 = 1u - shift;
+		uint exponent = (t2rm ? biased : t3v8) - 127u;
+		uint square = (((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u) << (exponent & 1u);
+		float value = float(square) * 1.1920929e-07f;
+		float x_5d = as_type<float>(0x5f375a86u - (as_type<uint>(value) >> 1u));
+		float t67x = value * 0.5f;
+		float inverse = x_5d * (1.5f - t67x * x_5d * x_5d);
+		float inverse_66 = inverse * (1.5f - t67x * inverse * inverse);
+		float inverse_4j = inverse_66 * (1.5f - t67x * inverse_66 * inverse_66);
+		float t1nk = value * inverse_4j * 16777216.0f;
+		float t7b5 = ((as_type<uint>(t1nk) & 0x7fffffffu) <= 0x7f800000u) ? t1nk : 0.0f;
+		uint t8vb = uint(metal::fmin(metal::fmax(t7b5, 0.0f), 4.294967e+09f));
+		uint root = (t7b5 < 4.2949673e+09f) ? t8vb : 0xffffffffu;
+		uint t85k = square << 25u;
+		float t5nc = metal::rint(float(int(t85k - root * root)) * inverse_4j * 2.9802322e-08f);
+		float t2ps = ((as_type<uint>(t5nc) & 0x7fffffffu) <= 0x7f800000u) ? t5nc : 0.0f;
+		uint t7rh = uint(int(metal::fmin(metal::fmax(t2ps, -2.1474836e+09f), 2.1474835e+09f)));
+		uint root_2c = root + ((t2ps < 2.1474836e+09f) ? t7rh : 0x7fffffffu);
+		uint residue = t85k - root_2c * root_2c;
+		uint t5iw = (root_2c << 6u) + ((int(residue) > 0) ? 1u : 0u) - ((int(residue) < 0) ? 1u : 0u);
+		uint t2nd = uint(int(exponent) >> 1u);
+		bool is_normal = int(t2nd) >= -126;
+		uint t8f9 = (0xffffff89u - t2nd) & 0x1fu;
+		uint shift_71 = is_normal ? 7u : t8f9;
+		uint t0a4 = t5iw + ((1u << shift_71) >> 1u) + ((t5iw >> shift_71) & 1u) - 1u;
+		uint t29k = (t2nd << 23u) + 0x3f000000u;
+		uint bits_0q = (t0a4 >> shift_71) + (is_normal ? t29k : 0u);
+		uint t8be = (int(t2nd) < -150) ? 0u : bits_0q;
+		uint rounded = (int(t2nd) > 127) ? 0x7f800000u : t8be;
+		uint bits_83 = (magnitude - 1u < 0x7f7fffffu) ? rounded : bits;
+		bool t0i0 = (((bits > 0x7f800000u) ? 1u : 0u) & ((bits != 0x80000000u) ? 1u : 0u)) != 0u;
+		uint bits_4m = t0i0 ? 0x7fc00000u : bits_83;
+		if (as_type<float>(bits_4m) != 0.0f) {
+			uint magnitude_25 = bits_4m & 0x7fffffffu;
+			uint biased_99 = (bits_4m >> 23u) & 0xffu;
+			bool t8ec = biased_99 != 0u;
+			uint t6ke = metal::clz(magnitude_25) - 8u;
+			uint shift_9s = t8ec ? 0u : t6ke;
+			uint significand = ((magnitude_25 << (shift_9s & 0x1fu)) & 0x7fffffu) | 0x800000u;
+			uint t5pc = 1u - shift_9s;
+			uint is_smaller = (significand > 0x800000u) ? 1u : 0u;
+			uint t7ar = ((0x800000u << is_smaller) - significand) << 8u;
+			uint digit = t7ar / significand;
+			uint t089 = (t7ar - digit * significand) << 8u;
+			uint digit_0w = t089 / significand;
+			uint t3dm = (t089 - digit_0w * significand) << 8u;
+			uint digit_22 = t3dm / significand;
+			uint t5hu = (((((digit | 0x100u) << 8u) | digit_0w) << 8u) | digit_22) << 6u;
+			uint t22r = t5hu | ((t3dm - digit_22 * significand != 0u) ? 1u : 0u);
+			uint t25h = 0u - (t8ec ? biased_99 : t5pc) - is_smaller;
+			uint t53e = t25h + 127u;
+			bool is_normal_1i = int(t53e) >= -126;
+			uint t46e = (0xffffff89u - t25h - 127u) & 0x1fu;
+			uint shift_0g = is_normal_1i ? 7u : t46e;
+			uint t91o = t22r + ((1u << shift_0g) >> 1u) + ((t22r >> shift_0g) & 1u) - 1u;
+			uint t04b = (t25h << 23u) + 0x7e800000u;
+			uint bits_9x = (t91o >> shift_0g) + (is_normal_1i ? t04b : 0u);
+			uint t7d1 = (int(t53e) < -150) ? 0u : bits_9x;
+			uint rounded_2h = (int(t53e) > 127) ? 0x7f800000u : t7d1;
+			uint t2h2 = magnitude_25 - 1u;
+			uint t367 = (magnitude_25 < 0x3f800000u) ? 0x7f800000u : 0u;
+			bool t43q = magnitude_25 > 0x7f800000u;
+			uint t7p8 = ((t2h2 >= 0x7f7fffffu) ? 1u : 0u) & ((magnitude_25 == 0x3f800000u) ? 1u : 0u);
+			uint bits_2r = (bits_4m & 0x80000000u) | ((t2h2 < 0x7f7fffffu) ? rounded_2h : t367);
+			float x_5o = as_type<float>((((t43q ? 1u : 0u) | t7p8) != 0u) ? 0x7fc00000u : bits_2r);
+			uint t7he = 113u - biased_99;
+			uint deficit = (biased_99 < 113u) ? t7he : 0u;
+			uint t7mp = (bits_4m & 0x7fffffu) | 0x800000u;
+			uint t420 = magnitude_25 - 0x38000000u;
+			uint value_9r = (deficit != 0u) ? t7mp : t420;
+			uint dropped = deficit + 13u;
+			uint shift_81 = (dropped < 25u) ? dropped : 25u;
+			uint t7jp = shift_81 & 0x1fu;
+			uint t4pg = value_9r + (1u << ((shift_81 - 1u) & 0x1fu)) + ((value_9r >> t7jp) & 1u);
+			uint rounded_2q = (t4pg - 1u) >> t7jp;
+			uint limited = (rounded_2q < 31744u) ? rounded_2q : 31744u;
+			ek_store_thread_u16(blocks, (((bits_4m >> 16u) & 0x8000u) | (t43q ? 32256u : limited)) & 0xffffu);
+			for (uint i_45 = 0u; i_45 < 32u; i_45 += 1u) {
+				uint t5pt = i_45 >> 2u;
+				float t54j = ek_load_threadgroup_f32(staged + (t77d + (i_45 << 2u)));
+				float t166 = t54j * x_5o;
+				uint index = 0u;
+				uint k = 0u;
+				while (true) {
+					uint k_4x = k + 1u;
+					if (k_4x >= 16u) break;
+					uint t3tu = k << 2u;
+					float t05x = ek_load_constant_f32(tbq4_0_levels + t3tu);
+					float t8rp = ek_load_constant_f32(tbq4_0_levels + t3tu + 4u);
+					index += (t8rp - t166 < t166 - t05x) ? 1u : 0u;
+					k = k_4x;
+				}
+				uint t32m = (((i_45 << 3u) & 0x78u) + (t5pt & 0x3ffffffcu)) >> 3u;
+				uint shift_01 = t5pt & 4u;
+				uint bits_53 = index & 0xfu;
+				uint t8ky = ek_load_thread_u8(blocks + t32m + 2u);
+				uint t6q5 = ((t8ky & ((15u << shift_01) ^ 0xffffffffu)) | (bits_53 << shift_01)) & 0xffu;
+				ek_store_thread_u8(blocks + t32m + 2u, t6q5);
+				uint done = 8u - shift_01;
+				if (done < 4u) {
+					uint t5dq = ek_load_thread_u8(blocks + t32m + 3u);
+					ek_store_thread_u8(blocks + t32m + 3u, (t5dq & ((15u >> done) ^ 0xffffffffu)) | (bits_53 >> done));
+				}
+			}
+		}
+		uint span_0x = first + unit;
+		bool t916 = row_spans == 0u;
+		uint t6u1 = span_0x / (t916 ? 1u : row_spans);
+		uint entry = t916 ? 0u : t6u1;
+		uint row = entry;
+		uint upper = 0u;
+		if (index_bytes != 0u) {
+			uint index_7n = indices_base + batch * index_batch_stride + entry * index_bytes;
+			uint row_9y = ek_load_device_u32(indices + index_7n);
+			uint upper_0t;
+			if (index_bytes == 8u) {
+				uint t5oc = ek_load_device_u32(indices + index_7n + 4u);
+				upper_0t = t5oc;
+			} else {
+				upper_0t = row_9y >> 31u;
+			}
+			row = row_9y;
+			upper = upper_0t;
+		}
+		uint offset = batch * batch_stride + row * row_stride + (span_0x - entry * row_spans) * 18u;
+		if ((upper == 0u) && (row < n_rows)) {
+			uint target_4m = rows_base + offset;
+			for (uint i_12 = 0u; i_12 < 9u; i_12 += 1u) {
+				uint t4vm = i_12 << 1u;
+				uint t9y7 = ek_load_thread_u16(blocks + t4vm);
+				ek_store_device_u16(rows + (target_4m + t4vm), t9y7);
+			}
+		}
+	}
 }

@@ -5,14 +5,14 @@
 layout(local_size_x = 128, local_size_x_id = 0) in;
 
 layout(push_constant) uniform ek_push {
-    uint parts_base;
-    uint parts_lse_base;
-    uint out_base;
-    uint lse_base;
-    uint n_parts;
-    uint n_rows;
-    uint row_length;
-    uint has_lse;
+	uint parts_base;
+	uint parts_lse_base;
+	uint out_base;
+	uint lse_base;
+	uint n_parts;
+	uint n_rows;
+	uint row_length;
+	uint has_lse;
 };
 
 layout(std430, binding = 0) readonly buffer ek_binding0_f32 { float parts[]; };
@@ -21,103 +21,95 @@ layout(std430, binding = 2) buffer ek_binding2_f32 { float out_[]; };
 layout(std430, binding = 3) buffer ek_binding3_f32 { float lse[]; };
 
 void main() {
-    const uint group_y = gl_WorkGroupID.y;
-    const uint groups_x = gl_NumWorkGroups.x;
-    const uint group_x = gl_WorkGroupID.x;
-    const uint local_id = gl_LocalInvocationID.x;
+	uint group_y = gl_WorkGroupID.y;
+	uint groups_x = gl_NumWorkGroups.x;
+	uint group_x = gl_WorkGroupID.x;
+	uint local_id = gl_LocalInvocationID.x;
 
-    const bool t1 = has_lse != 0u;
-    const uint row_lanes = (row_length > 1u) ? row_length : 1u;
-    const uint at = ((group_y * groups_x + group_x) << 7u) + local_id;
-    const bool t2 = row_lanes == 0u;
-    const uint t3 = at / (t2 ? 1u : row_lanes);
-    const uint row = t2 ? 0u : t3;
-    if (row < n_rows) {
-        float reference = -1e+38;
-        for (uint part = 0u; part < n_parts; part += 1u) {
-            const float logarithm = parts_lse[(parts_lse_base + ((part * n_rows + row) << 2u)) >> 2u];
-            const bool t4 = floatBitsToUint(logarithm) != 0xff800000u;
-            const float reference_2 = max(reference, logarithm);
-            reference = t4 ? reference_2 : reference;
-        }
-        float total = 0.0;
-        float sum = 0.0;
-        for (uint part_2 = 0u; part_2 < n_parts; part_2 += 1u) {
-            const uint t5 = part_2 * n_rows;
-            const float logarithm_2 = parts_lse[(parts_lse_base + ((t5 + row) << 2u)) >> 2u];
-            float total_2 = total;
-            float sum_2 = sum;
-            if (floatBitsToUint(logarithm_2) != 0xff800000u) {
-                const uint bits = floatBitsToUint(logarithm_2 - reference);
-                const uint t6 = bits & 0x7fffffffu;
-                const uint t7 = (bits & 0x80000000u) | ((t6 < 0x43000000u) ? t6 : 0x43000000u);
-                const float x = uintBitsToFloat(t7);
-                const float power = roundEven(x * 1.442695);
-                const float t8 = min(x - power * 0.69314575, 1000.0);
-                const float t9 = t8 - power * 1.4286068e-06;
-                const float t10 = ((t9 * 0.0001984127 + 0.0013888889) * t9 + 0.008333334) * t9;
-                const float sum_3 = ((t10 + 0.041666668) * t9 + 0.16666667) * t9 + 0.5;
-                const bool t11 = (floatBitsToUint(power) & 0x7fffffffu) <= 0x7f800000u;
-                const float t12 = t11 ? power : 0.0;
-                const uint t13 = uint(int(min(max(t12, -2.1474836e+09), 2.1474835e+09)));
-                const uint bits_2 = floatBitsToUint(t9 + t9 * t9 * sum_3 + 1.0);
-                const uint t14 = ((bits_2 << 7u) & 0x3fffffffu) | 0x40000000u;
-                const uint t15 = (bits_2 >> 23u) + ((t12 < 2.1474836e+09) ? t13 : 0x7fffffffu);
-                const uint t16 = t15 - 127u;
-                const bool is_normal = int(t16) >= -126;
-                const uint t17 = (0xffffff89u - t15 + 127u) & 0x1fu;
-                const uint shift = is_normal ? 7u : t17;
-                const uint t18 = t14 + ((1u << shift) >> 1u) + ((t14 >> shift) & 1u);
-                const uint t19 = (t15 << 23u) - 0x800000u;
-                const uint bits_3 = ((t18 - 1u) >> shift) + (is_normal ? t19 : 0u);
-                const uint t20 = (int(t16) < -150) ? 0u : bits_3;
-                const uint bits_4 = (int(t16) > 127) ? 0x7f800000u : t20;
-                const float x_2 = uintBitsToFloat((t6 > 0x7f800000u) ? 0x7fc00000u : bits_4);
-                float sum_4 = sum;
-                if (row_length > 0u) {
-                    const float t21 = parts[(parts_base + ((t5 * row_length + at) << 2u)) >> 2u];
-                    sum_4 = sum + x_2 * t21;
-                }
-                total_2 = total + x_2;
-                sum_2 = sum_4;
-            }
-            total = total_2;
-            sum = sum_2;
-        }
-        if (row_length > 0u) {
-            const float t22 = sum / total;
-            const float t23 = (total == 0.0) ? 0.0 : t22;
-            out_[(out_base + (at << 2u)) >> 2u] = t23;
-        }
-        if (t1 && (at - row * row_lanes == 0u)) {
-            float t24 = uintBitsToFloat(0xff800000u);
-            if (total != 0.0) {
-                const uint bits_5 = floatBitsToUint(total);
-                const uint magnitude = bits_5 & 0x7fffffffu;
-                const uint biased = (bits_5 >> 23u) & 0xffu;
-                const bool t25 = biased != 0u;
-                const uint t26 = uint(31 - findMSB(magnitude)) - 8u;
-                const uint shift_2 = t25 ? 0u : t26;
-                const uint significand = ((magnitude << (shift_2 & 0x1fu)) & 0x7fffffu) | 0x800000u;
-                const uint t27 = 1u - shift_2;
-                const uint is_high = (significand > 0xb504f3u) ? 1u : 0u;
-                const float x_3 = uintBitsToFloat(significand + ((126u - is_high) << 23u));
-                const float power_2 = float(int((t25 ? biased : t27) + is_high - 127u));
-                const float t28 = min(x_3 - 1.0, 1000.0);
-                const float s = t28 / (t28 + 2.0);
-                const float t29 = s * s;
-                const float t30 = ((t29 * 0.09090909 + 0.11111111) * t29 + 0.14285715) * t29;
-                const float t31 = t29 * ((t30 + 0.2) * t29 + 0.33333334) * 2.0;
-                const float t32 = power_2 * 1.4286068e-06 + (t28 - s * (t28 - t31));
-                const float t33 = power_2 * 0.69314575 + t32;
-                const float x_4 = uintBitsToFloat((bits_5 == 0x7f800000u) ? bits_5 : 0xff800000u);
-                const float t34 = (magnitude - 1u < 0x7f7fffffu) ? t33 : x_4;
-                const uint t35 = (bits_5 != 0x80000000u) ? 1u : 0u;
-                const bool t36 = (((bits_5 > 0x7f800000u) ? 1u : 0u) & t35) != 0u;
-                const uint bits_6 = floatBitsToUint(t34);
-                t24 = reference + uintBitsToFloat(t36 ? 0x7fc00000u : bits_6);
-            }
-            lse[(lse_base + (row << 2u)) >> 2u] = t24;
-        }
-    }
+	bool t1ko = has_lse != 0u;
+	uint row_lanes = (row_length > 1u) ? row_length : 1u;
+	uint at = ((group_y * groups_x + group_x) << 7u) + local_id;
+	bool t6ix = row_lanes == 0u;
+	uint t5xp = at / (t6ix ? 1u : row_lanes);
+	uint row = t6ix ? 0u : t5xp;
+	if (row < n_rows) {
+		float running_max = -1e+38;
+		for (uint part = 0u; part < n_parts; part += 1u) {
+			float logarithm = parts_lse[(parts_lse_base + ((part * n_rows + row) << 2u)) >> 2u];
+			float running_max_22 = max(running_max, logarithm);
+			running_max = (floatBitsToUint(logarithm) != 0xff800000u) ? running_max_22 : running_max;
+		}
+		float total = 0.0;
+		float sum = 0.0;
+		for (uint part_5g = 0u; part_5g < n_parts; part_5g += 1u) {
+			uint t181 = part_5g * n_rows;
+			float logarithm_4o = parts_lse[(parts_lse_base + ((t181 + row) << 2u)) >> 2u];
+			float total_2z = total;
+			float sum_4c = sum;
+			if (floatBitsToUint(logarithm_4o) != 0xff800000u) {
+				uint bits = floatBitsToUint(logarithm_4o - running_max);
+				uint t0ih = bits & 0x7fffffffu;
+				float x = uintBitsToFloat((bits & 0x80000000u) | ((t0ih < 0x43000000u) ? t0ih : 0x43000000u));
+				float power = roundEven(x * 1.442695);
+				float t00e = min(x - power * 0.69314575, 1000.0) - power * 1.4286068e-06;
+				float sum_2v = ((t00e * 0.0001984127 + 0.0013888889) * t00e + 0.008333334) * t00e + 0.041666668;
+				float excess = t00e + t00e * t00e * ((sum_2v * t00e + 0.16666667) * t00e + 0.5);
+				float t75p = ((floatBitsToUint(power) & 0x7fffffffu) <= 0x7f800000u) ? power : 0.0;
+				uint t51v = uint(int(min(max(t75p, -2.1474836e+09), 2.1474835e+09)));
+				uint bits_5v = floatBitsToUint(excess + 1.0);
+				uint t8po = ((bits_5v << 7u) & 0x3fffffffu) | 0x40000000u;
+				uint t92p = (bits_5v >> 23u) + ((t75p < 2.1474836e+09) ? t51v : 0x7fffffffu);
+				uint t7pq = t92p - 127u;
+				bool is_normal = int(t7pq) >= -126;
+				uint t8t4 = (0xffffff89u - t92p + 127u) & 0x1fu;
+				uint shift = is_normal ? 7u : t8t4;
+				uint t8l5 = t8po + ((1u << shift) >> 1u) + ((t8po >> shift) & 1u) - 1u;
+				uint t37m = (t92p << 23u) - 0x800000u;
+				uint bits_84 = (t8l5 >> shift) + (is_normal ? t37m : 0u);
+				uint t8q0 = (int(t7pq) < -150) ? 0u : bits_84;
+				uint bits_3e = (int(t7pq) > 127) ? 0x7f800000u : t8q0;
+				float x_6k = uintBitsToFloat((t0ih > 0x7f800000u) ? 0x7fc00000u : bits_3e);
+				float sum_01 = sum;
+				if (row_length > 0u) {
+					float t74u = parts[(parts_base + ((t181 * row_length + at) << 2u)) >> 2u];
+					sum_01 = sum + x_6k * t74u;
+				}
+				total_2z = total + x_6k;
+				sum_4c = sum_01;
+			}
+			total = total_2z;
+			sum = sum_4c;
+		}
+		if (row_length > 0u) {
+			float t0jb = sum / total;
+			out_[(out_base + (at << 2u)) >> 2u] = (total == 0.0) ? 0.0 : t0jb;
+		}
+		if (t1ko && (at - row * row_lanes == 0u)) {
+			float t8ed = uintBitsToFloat(0xff800000u);
+			if (total != 0.0) {
+				uint bits_09 = floatBitsToUint(total);
+				uint magnitude = bits_09 & 0x7fffffffu;
+				uint biased = (bits_09 >> 23u) & 0xffu;
+				bool t351 = biased != 0u;
+				uint t7u1 = uint(31 - findMSB(magnitude)) - 8u;
+				uint shift_0o = t351 ? 0u : t7u1;
+				uint significand = ((magnitude << (shift_0o & 0x1fu)) & 0x7fffffu) | 0x800000u;
+				uint t7i2 = 1u - shift_0o;
+				uint is_high = (significand > 0xb504f3u) ? 1u : 0u;
+				float power_9o = float(int((t351 ? biased : t7i2) + is_high - 127u));
+				float t15a = uintBitsToFloat(significand + ((126u - is_high) << 23u)) - 1.0;
+				float t6t7 = min(t15a, 1000.0);
+				float s = t6t7 / (t6t7 + 2.0);
+				float t0w2 = s * s;
+				float sum_3h = ((t0w2 * 0.09090909 + 0.11111111) * t0w2 + 0.14285715) * t0w2 + 0.2;
+				float t503 = s * (t6t7 - t0w2 * (sum_3h * t0w2 + 0.33333334) * 2.0);
+				float t022 = power_9o * 0.69314575 + (power_9o * 1.4286068e-06 + (t6t7 - t503));
+				float x_8z = uintBitsToFloat((bits_09 == 0x7f800000u) ? bits_09 : 0xff800000u);
+				bool t07y = (((bits_09 > 0x7f800000u) ? 1u : 0u) & ((bits_09 != 0x80000000u) ? 1u : 0u)) != 0u;
+				uint bits_8b = floatBitsToUint((magnitude - 1u < 0x7f7fffffu) ? t022 : x_8z);
+				t8ed = running_max + uintBitsToFloat(t07y ? 0x7fc00000u : bits_8b);
+			}
+			lse[(lse_base + (row << 2u)) >> 2u] = t8ed;
+		}
+	}
 }

@@ -7,18 +7,18 @@ layout(constant_id = 0) const uint wider = 1u;
 layout(local_size_x = 128, local_size_x_id = 1) in;
 
 layout(push_constant) uniform ek_push {
-    uint partials_base;
-    uint v_params_base;
-    uint sinks_base;
-    uint out_base;
-    uint lse_base;
-    uint n_rows;
-    uint n_heads;
-    uint group;
-    uint splits;
-    uint params_stride;
-    uint has_sinks;
-    uint has_lse;
+	uint partials_base;
+	uint v_params_base;
+	uint sinks_base;
+	uint out_base;
+	uint lse_base;
+	uint n_rows;
+	uint n_heads;
+	uint group;
+	uint splits;
+	uint params_stride;
+	uint has_sinks;
+	uint has_lse;
 };
 
 layout(std430, binding = 0) readonly buffer ek_binding0_f32x2 { vec2 partials_f32x2[]; };
@@ -31,168 +31,163 @@ shared vec2 gathered[264u];
 shared float values[128u];
 
 void store_gathered_f32x4(uint ek_index, vec4 ek_value) {
-    gathered[2u * ek_index] = ek_value.xy;
-    gathered[2u * ek_index + 1u] = ek_value.zw;
+	gathered[2u * ek_index] = ek_value.xy;
+	gathered[2u * ek_index + 1u] = ek_value.zw;
 }
 
 vec4 load_gathered_f32x4(uint ek_index) {
-    return vec4(gathered[2u * ek_index], gathered[2u * ek_index + 1u]);
+	return vec4(gathered[2u * ek_index], gathered[2u * ek_index + 1u]);
 }
 
 void store_values_f32x4(uint ek_index, vec4 ek_value) {
-    values[4u * ek_index] = ek_value.x;
-    values[4u * ek_index + 1u] = ek_value.y;
-    values[4u * ek_index + 2u] = ek_value.z;
-    values[4u * ek_index + 3u] = ek_value.w;
+	values[4u * ek_index] = ek_value.x;
+	values[4u * ek_index + 1u] = ek_value.y;
+	values[4u * ek_index + 2u] = ek_value.z;
+	values[4u * ek_index + 3u] = ek_value.w;
 }
 
 void main() {
-    const uint group_y = gl_WorkGroupID.y;
-    const uint groups_x = gl_NumWorkGroups.x;
-    const uint group_x = gl_WorkGroupID.x;
-    const uint local_id = gl_LocalInvocationID.x;
+	uint group_y = gl_WorkGroupID.y;
+	uint groups_x = gl_NumWorkGroups.x;
+	uint group_x = gl_WorkGroupID.x;
+	uint local_id = gl_LocalInvocationID.x;
 
-    const bool has_sinks_2 = has_sinks != 0u;
-    const bool has_lse_2 = has_lse != 0u;
-    const uint t1 = group_y * groups_x + group_x;
-    const uint row = t1 >> 2u;
-    const uint part = t1 & 3u;
-    const bool t2 = n_heads == 0u;
-    const uint t3 = row / (t2 ? 1u : n_heads);
-    const uint head = row - (t2 ? 0u : t3) * n_heads;
-    if (row < n_rows) {
-        float sink = -2e+38;
-        if (has_sinks_2) {
-            const float t4 = sinks[(sinks_base + (head << 2u)) >> 2u];
-            sink = max(t4 * 1.442695, -2e+38);
-        }
-        const uint records = partials_base + row * splits * 2064u;
-        const uint mine = local_id >> 5u;
-        [[dont_unroll]]
-        for (uint column = local_id & 0x1fu; column < 32u; column += 32u) {
-            const uint t5 = ((t1 << 5u) & 0x60u) + column;
-            uint first = mine;
-            vec4 sum = vec4(0.0);
-            float reference = -1e+38;
-            float total = 0.0;
-            [[dont_unroll]]
-            while (true) {
-                const bool t6 = first < splits;
-                if (!t6) break;
-                const uint t7 = splits - 1u;
-                const uint record = records + ((first < t7) ? first : t7) * 2064u;
-                const vec2 tail = partials_f32x2[(record + 2048u) >> 3u];
-                const uint t8 = t5 << 4u;
-                const vec4 sum_2 = partials_f32x4[(record + t8) >> 4u];
-                const float t9 = tail.x;
-                const float reference_2 = t6 ? t9 : -2e+38;
-                const uint t10 = first + 4u;
-                const uint record_2 = records + ((t10 < t7) ? t10 : t7) * 2064u;
-                const vec2 tail_2 = partials_f32x2[(record_2 + 2048u) >> 3u];
-                const vec4 sum_3 = partials_f32x4[(record_2 + t8) >> 4u];
-                const float t11 = tail_2.x;
-                const float reference_3 = (t10 < splits) ? t11 : -2e+38;
-                const float reference_4 = max(max(reference, reference_2), reference_3);
-                const uint t12 = first + 8u;
-                const uint record_3 = records + ((t12 < t7) ? t12 : t7) * 2064u;
-                const vec2 tail_3 = partials_f32x2[(record_3 + 2048u) >> 3u];
-                const vec4 sum_4 = partials_f32x4[(record_3 + t8) >> 4u];
-                const float t13 = tail_3.x;
-                const float reference_5 = (t12 < splits) ? t13 : -2e+38;
-                const uint t14 = first + 12u;
-                const uint record_4 = records + ((t14 < t7) ? t14 : t7) * 2064u;
-                const vec2 tail_4 = partials_f32x2[(record_4 + 2048u) >> 3u];
-                const vec4 sum_5 = partials_f32x4[(record_4 + t8) >> 4u];
-                const float t15 = tail_4.x;
-                const float reference_6 = (t14 < splits) ? t15 : -2e+38;
-                const float reference_7 = max(max(reference_4, reference_5), reference_6);
-                const float kept = exp2(reference - reference_7);
-                const float weight = exp2(reference_2 - reference_7);
-                const vec4 sum_6 = sum * vec4(kept) + sum_2 * vec4(weight);
-                const float total_2 = total * kept + tail.y * weight;
-                const float weight_2 = exp2(reference_3 - reference_7);
-                const float weight_3 = exp2(reference_5 - reference_7);
-                const vec4 sum_7 = sum_6 + sum_3 * vec4(weight_2) + sum_4 * vec4(weight_3);
-                const float total_3 = total_2 + tail_2.y * weight_2 + tail_3.y * weight_3;
-                const float weight_4 = exp2(reference_6 - reference_7);
-                first += 16u;
-                sum = sum_7 + sum_5 * vec4(weight_4);
-                reference = reference_7;
-                total = total_3 + tail_4.y * weight_4;
-            }
-            store_gathered_f32x4(((mine * 33u + column) << 4u) >> 4u, sum);
-            if (column == 0u) {
-                gathered[mine * 66u + 64u] = vec2(reference, total);
-            }
-        }
-        barrier();
-        [[dont_unroll]]
-        for (uint column_2 = local_id; column_2 < 32u; column_2 += 128u) {
-            uint first_2 = 0u;
-            vec4 sum_8 = vec4(0.0);
-            float reference_8 = -1e+38;
-            float total_4 = 0.0;
-            while (true) {
-                const bool t16 = first_2 < 4u;
-                if (!t16) break;
-                const uint record_5 = ((first_2 < 3u) ? first_2 : 3u) * 528u;
-                const vec2 tail_5 = gathered[(record_5 + 512u) >> 3u];
-                const uint t17 = column_2 << 4u;
-                const vec4 sum_9 = load_gathered_f32x4((record_5 + t17) >> 4u);
-                const float t18 = tail_5.x;
-                const float reference_9 = t16 ? t18 : -2e+38;
-                const uint t19 = first_2 + 1u;
-                const uint record_6 = ((t19 < 3u) ? t19 : 3u) * 528u;
-                const vec2 tail_6 = gathered[(record_6 + 512u) >> 3u];
-                const vec4 sum_10 = load_gathered_f32x4((record_6 + t17) >> 4u);
-                const float t20 = tail_6.x;
-                const float reference_10 = (t19 < 4u) ? t20 : -2e+38;
-                const float reference_11 = max(max(reference_8, reference_9), reference_10);
-                const uint t21 = first_2 + 2u;
-                const uint record_7 = ((t21 < 3u) ? t21 : 3u) * 528u;
-                const vec2 tail_7 = gathered[(record_7 + 512u) >> 3u];
-                const vec4 sum_11 = load_gathered_f32x4((record_7 + t17) >> 4u);
-                const float t22 = tail_7.x;
-                const float reference_12 = (t21 < 4u) ? t22 : -2e+38;
-                const uint t23 = first_2 + 3u;
-                const uint record_8 = ((t23 < 3u) ? t23 : 3u) * 528u;
-                const vec2 tail_8 = gathered[(record_8 + 512u) >> 3u];
-                const vec4 sum_12 = load_gathered_f32x4((record_8 + t17) >> 4u);
-                const float t24 = tail_8.x;
-                const float reference_13 = (t23 < 4u) ? t24 : -2e+38;
-                const float reference_14 = max(max(reference_11, reference_12), reference_13);
-                const float kept_2 = exp2(reference_8 - reference_14);
-                const float weight_5 = exp2(reference_9 - reference_14);
-                const vec4 sum_13 = sum_8 * vec4(kept_2) + sum_9 * vec4(weight_5);
-                const float total_5 = total_4 * kept_2 + tail_5.y * weight_5;
-                const float weight_6 = exp2(reference_10 - reference_14);
-                const float weight_7 = exp2(reference_12 - reference_14);
-                const vec4 sum_14 = sum_13 + sum_10 * vec4(weight_6) + sum_11 * vec4(weight_7);
-                const float total_6 = total_5 + tail_6.y * weight_6 + tail_7.y * weight_7;
-                const float weight_8 = exp2(reference_13 - reference_14);
-                first_2 += 4u;
-                sum_8 = sum_14 + sum_12 * vec4(weight_8);
-                reference_8 = reference_14;
-                total_4 = total_6 + tail_8.y * weight_8;
-            }
-            const float reference_15 = max(reference_8, sink);
-            const float kept_3 = exp2(reference_8 - reference_15);
-            const float total_7 = total_4 * kept_3 + exp2(sink - reference_15);
-            const bool t25 = total_7 == 0.0;
-            const float t26 = kept_3 / total_7;
-            const vec4 sum_15 = sum_8 * vec4(t25 ? 0.0 : t26);
-            const float t27 = (reference_15 + log2(total_7)) * 0.6931472;
-            const float logarithm = t25 ? uintBitsToFloat(0xff800000u) : t27;
-            store_values_f32x4((column_2 << 4u) >> 4u, sum_15);
-            if (has_lse_2 && (part == 0u) && (column_2 == 0u)) {
-                lse[(lse_base + (t1 & 0xfffffffcu)) >> 2u] = logarithm;
-            }
-        }
-        barrier();
-        [[dont_unroll]]
-        for (uint i = local_id; i < 128u; i += 128u) {
-            const float t28 = values[(i << 2u) >> 2u];
-            out_[(out_base + (((t1 << 7u) + i) << 2u)) >> 2u] = t28;
-        }
-    }
+	bool has_sinks_3o = has_sinks != 0u;
+	bool has_lse_5y = has_lse != 0u;
+	uint t6jn = group_y * groups_x + group_x;
+	uint row = t6jn >> 2u;
+	uint part = t6jn & 3u;
+	bool t5ax = n_heads == 0u;
+	uint t28g = row / (t5ax ? 1u : n_heads);
+	uint head = row - (t5ax ? 0u : t28g) * n_heads;
+	if (row < n_rows) {
+		float sink = -2e+38;
+		if (has_sinks_3o) {
+			float t92l = sinks[(sinks_base + (head << 2u)) >> 2u];
+			sink = max(t92l * 1.442695, -2e+38);
+		}
+		uint records = partials_base + row * splits * 2064u;
+		uint mine = local_id >> 5u;
+		[[dont_unroll]]
+		for (uint column = local_id & 0x1fu; column < 32u; column += 32u) {
+			uint t7xr = ((t6jn << 5u) & 0x60u) + column;
+			uint first = mine;
+			vec4 sum = vec4(0.0);
+			float running_max = -1e+38;
+			float total = 0.0;
+			[[dont_unroll]]
+			while (true) {
+				bool t8zo = first < splits;
+				if (!t8zo) break;
+				uint t8ln = splits - 1u;
+				uint record = records + ((first < t8ln) ? first : t8ln) * 2064u;
+				vec2 tail = partials_f32x2[(record + 2048u) >> 3u];
+				uint t82k = t7xr << 4u;
+				vec4 sum_0p = partials_f32x4[(record + t82k) >> 4u];
+				float t295 = tail.x;
+				float running_max_46 = t8zo ? t295 : -2e+38;
+				uint t1an = first + 4u;
+				uint record_2e = records + ((t1an < t8ln) ? t1an : t8ln) * 2064u;
+				vec2 tail_2p = partials_f32x2[(record_2e + 2048u) >> 3u];
+				vec4 sum_84 = partials_f32x4[(record_2e + t82k) >> 4u];
+				float t5ny = tail_2p.x;
+				float running_max_8i = (t1an < splits) ? t5ny : -2e+38;
+				uint t2hc = first + 8u;
+				uint record_6j = records + ((t2hc < t8ln) ? t2hc : t8ln) * 2064u;
+				vec2 tail_4h = partials_f32x2[(record_6j + 2048u) >> 3u];
+				vec4 sum_9f = partials_f32x4[(record_6j + t82k) >> 4u];
+				float t6w7 = tail_4h.x;
+				float running_max_9a = (t2hc < splits) ? t6w7 : -2e+38;
+				float running_max_7z = max(max(max(running_max, running_max_46), running_max_8i), running_max_9a);
+				uint t7f7 = first + 12u;
+				uint record_50 = records + ((t7f7 < t8ln) ? t7f7 : t8ln) * 2064u;
+				vec2 tail_77 = partials_f32x2[(record_50 + 2048u) >> 3u];
+				vec4 sum_1l = partials_f32x4[(record_50 + t82k) >> 4u];
+				float t83j = tail_77.x;
+				float running_max_40 = (t7f7 < splits) ? t83j : -2e+38;
+				float running_max_4v = max(running_max_7z, running_max_40);
+				float kept = exp2(running_max - running_max_4v);
+				float weight = exp2(running_max_46 - running_max_4v);
+				float weight_9t = exp2(running_max_8i - running_max_4v);
+				vec4 sum_3h = sum * vec4(kept) + sum_0p * vec4(weight) + sum_84 * vec4(weight_9t);
+				float total_1s = total * kept + tail.y * weight + tail_2p.y * weight_9t;
+				float weight_9g = exp2(running_max_9a - running_max_4v);
+				float weight_32 = exp2(running_max_40 - running_max_4v);
+				first += 16u;
+				sum = sum_3h + sum_9f * vec4(weight_9g) + sum_1l * vec4(weight_32);
+				running_max = running_max_4v;
+				total = total_1s + tail_4h.y * weight_9g + tail_77.y * weight_32;
+			}
+			store_gathered_f32x4(((mine * 33u + column) << 4u) >> 4u, sum);
+			if (column == 0u) {
+				gathered[mine * 66u + 64u] = vec2(running_max, total);
+			}
+		}
+		barrier();
+		[[dont_unroll]]
+		for (uint column_5f = local_id; column_5f < 32u; column_5f += 128u) {
+			uint first_4p = 0u;
+			vec4 sum_5h = vec4(0.0);
+			float running_max_25 = -1e+38;
+			float total_80 = 0.0;
+			while (true) {
+				bool t32u = first_4p < 4u;
+				if (!t32u) break;
+				uint record_5r = ((first_4p < 3u) ? first_4p : 3u) * 528u;
+				vec2 tail_74 = gathered[(record_5r + 512u) >> 3u];
+				uint t59i = column_5f << 4u;
+				vec4 sum_4p = load_gathered_f32x4((record_5r + t59i) >> 4u);
+				float t4pq = tail_74.x;
+				float running_max_3n = t32u ? t4pq : -2e+38;
+				uint t07p = first_4p + 1u;
+				uint record_0k = ((t07p < 3u) ? t07p : 3u) * 528u;
+				vec2 tail_3t = gathered[(record_0k + 512u) >> 3u];
+				vec4 sum_0k = load_gathered_f32x4((record_0k + t59i) >> 4u);
+				float t1yv = tail_3t.x;
+				float running_max_01 = (t07p < 4u) ? t1yv : -2e+38;
+				uint t281 = first_4p + 2u;
+				uint record_3u = ((t281 < 3u) ? t281 : 3u) * 528u;
+				vec2 tail_4o = gathered[(record_3u + 512u) >> 3u];
+				vec4 sum_8v = load_gathered_f32x4((record_3u + t59i) >> 4u);
+				float t6ca = tail_4o.x;
+				float running_max_7v = (t281 < 4u) ? t6ca : -2e+38;
+				float running_max_6d = max(max(max(running_max_25, running_max_3n), running_max_01), running_max_7v);
+				uint t1cd = first_4p + 3u;
+				uint record_31 = ((t1cd < 3u) ? t1cd : 3u) * 528u;
+				vec2 tail_1b = gathered[(record_31 + 512u) >> 3u];
+				vec4 sum_6h = load_gathered_f32x4((record_31 + t59i) >> 4u);
+				float t7ub = tail_1b.x;
+				float running_max_75 = (t1cd < 4u) ? t7ub : -2e+38;
+				float running_max_2k = max(running_max_6d, running_max_75);
+				float kept_8e = exp2(running_max_25 - running_max_2k);
+				float weight_6n = exp2(running_max_3n - running_max_2k);
+				float weight_4y = exp2(running_max_01 - running_max_2k);
+				vec4 sum_17 = sum_5h * vec4(kept_8e) + sum_4p * vec4(weight_6n) + sum_0k * vec4(weight_4y);
+				float total_60 = total_80 * kept_8e + tail_74.y * weight_6n + tail_3t.y * weight_4y;
+				float weight_0g = exp2(running_max_7v - running_max_2k);
+				float weight_1d = exp2(running_max_75 - running_max_2k);
+				first_4p += 4u;
+				sum_5h = sum_17 + sum_8v * vec4(weight_0g) + sum_6h * vec4(weight_1d);
+				running_max_25 = running_max_2k;
+				total_80 = total_60 + tail_4o.y * weight_0g + tail_1b.y * weight_1d;
+			}
+			float running_max_2z = max(running_max_25, sink);
+			float kept_2v = exp2(running_max_25 - running_max_2z);
+			float total_4u = total_80 * kept_2v + exp2(sink - running_max_2z);
+			bool t9tw = total_4u == 0.0;
+			float t1lq = kept_2v / total_4u;
+			float t76z = (running_max_2z + log2(total_4u)) * 0.6931472;
+			float logarithm = t9tw ? uintBitsToFloat(0xff800000u) : t76z;
+			store_values_f32x4((column_5f << 4u) >> 4u, sum_5h * vec4(t9tw ? 0.0 : t1lq));
+			if (has_lse_5y && (part == 0u) && (column_5f == 0u)) {
+				lse[(lse_base + (t6jn & 0xfffffffcu)) >> 2u] = logarithm;
+			}
+		}
+		barrier();
+		[[dont_unroll]]
+		for (uint i = local_id; i < 128u; i += 128u) {
+			float t7ud = values[(i << 2u) >> 2u];
+			out_[(out_base + (((t6jn << 7u) + i) << 2u)) >> 2u] = t7ud;
+		}
+	}
 }

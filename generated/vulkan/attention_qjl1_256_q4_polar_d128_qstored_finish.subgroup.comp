@@ -7,23 +7,23 @@
 
 layout(constant_id = 0) const uint wider = 1u;
 layout(local_size_x_id = 1) in;
-const uint t8 = (wider << 2u) & 0x7fffffcu;
+const uint t49o = (wider << 2u) & 0x7fffffcu;
 const uint lanes = wider << 7u;
-const uint t16 = t8 - 1u;
+const uint t3ef = t49o - 1u;
 
 layout(push_constant) uniform ek_push {
-    uint partials_base;
-    uint v_params_base;
-    uint sinks_base;
-    uint out_base;
-    uint lse_base;
-    uint n_rows;
-    uint n_heads;
-    uint group;
-    uint splits;
-    uint params_stride;
-    uint has_sinks;
-    uint has_lse;
+	uint partials_base;
+	uint v_params_base;
+	uint sinks_base;
+	uint out_base;
+	uint lse_base;
+	uint n_rows;
+	uint n_heads;
+	uint group;
+	uint splits;
+	uint params_stride;
+	uint has_sinks;
+	uint has_lse;
 };
 
 layout(std430, binding = 0) readonly buffer ek_binding0_f32x2 { vec2 partials_f32x2[]; };
@@ -32,253 +32,248 @@ layout(std430, binding = 2) readonly buffer ek_binding2_f32 { float sinks[]; };
 layout(std430, binding = 3) buffer ek_binding3_f32 { float out_[]; };
 layout(std430, binding = 4) buffer ek_binding4_f32 { float lse[]; };
 
-shared vec2 gathered[t8 * 528u / 8u];
+shared vec2 gathered[t49o * 528u / 8u];
 shared float values[128u];
 
 void store_gathered_f32x4(uint ek_index, vec4 ek_value) {
-    gathered[2u * ek_index] = ek_value.xy;
-    gathered[2u * ek_index + 1u] = ek_value.zw;
+	gathered[2u * ek_index] = ek_value.xy;
+	gathered[2u * ek_index + 1u] = ek_value.zw;
 }
 
 vec4 load_gathered_f32x4(uint ek_index) {
-    return vec4(gathered[2u * ek_index], gathered[2u * ek_index + 1u]);
+	return vec4(gathered[2u * ek_index], gathered[2u * ek_index + 1u]);
 }
 
 void store_values_f32x4(uint ek_index, vec4 ek_value) {
-    values[4u * ek_index] = ek_value.x;
-    values[4u * ek_index + 1u] = ek_value.y;
-    values[4u * ek_index + 2u] = ek_value.z;
-    values[4u * ek_index + 3u] = ek_value.w;
+	values[4u * ek_index] = ek_value.x;
+	values[4u * ek_index + 1u] = ek_value.y;
+	values[4u * ek_index + 2u] = ek_value.z;
+	values[4u * ek_index + 3u] = ek_value.w;
 }
 
 vec4 load_values_f32x4(uint ek_index) {
-    return vec4(values[4u * ek_index], values[4u * ek_index + 1u], values[4u * ek_index + 2u], values[4u * ek_index + 3u]);
+	return vec4(values[4u * ek_index], values[4u * ek_index + 1u], values[4u * ek_index + 2u], values[4u * ek_index + 3u]);
 }
 
 void main() {
-    const uint group_y = gl_WorkGroupID.y;
-    const uint groups_x = gl_NumWorkGroups.x;
-    const uint group_x = gl_WorkGroupID.x;
-    const uint local_id = gl_SubgroupID * 32u + gl_SubgroupInvocationID;
-    const uint team_id = gl_SubgroupID;
-    const uint lane = gl_SubgroupInvocationID;
+	uint group_y = gl_WorkGroupID.y;
+	uint groups_x = gl_NumWorkGroups.x;
+	uint group_x = gl_WorkGroupID.x;
+	uint local_id = gl_SubgroupID * 32u + gl_SubgroupInvocationID;
+	uint team_id = gl_SubgroupID;
+	uint lane = gl_SubgroupInvocationID;
 
-    const bool has_sinks_2 = has_sinks != 0u;
-    const bool has_lse_2 = has_lse != 0u;
-    const uint row = group_y * groups_x + group_x;
-    const bool t1 = n_heads == 0u;
-    const uint t2 = row / (t1 ? 1u : n_heads);
-    const uint head = row - (t1 ? 0u : t2) * n_heads;
-    if (row < n_rows) {
-        float sink = -2e+38;
-        if (has_sinks_2) {
-            const float t3 = sinks[(sinks_base + (head << 2u)) >> 2u];
-            sink = max(t3 * 1.442695, -2e+38);
-        }
-        const uint records = partials_base + row * splits * 528u;
-        const uint mine = local_id >> 5u;
-        [[dont_unroll]]
-        for (uint column = local_id & 0x1fu; column < 32u; column += 32u) {
-            uint first = mine;
-            vec4 sum = vec4(0.0);
-            float reference = -1e+38;
-            float total = 0.0;
-            [[dont_unroll]]
-            while (true) {
-                const bool t4 = first < splits;
-                if (!t4) break;
-                const uint t5 = splits - 1u;
-                const uint record = records + ((first < t5) ? first : t5) * 528u;
-                const vec2 tail = partials_f32x2[(record + 512u) >> 3u];
-                const uint t6 = column << 4u;
-                const vec4 sum_2 = partials_f32x4[(record + t6) >> 4u];
-                const float t7 = tail.x;
-                const float reference_2 = t4 ? t7 : -2e+38;
-                const uint t9 = first + t8;
-                const uint record_2 = records + ((t9 < t5) ? t9 : t5) * 528u;
-                const vec2 tail_2 = partials_f32x2[(record_2 + 512u) >> 3u];
-                const vec4 sum_3 = partials_f32x4[(record_2 + t6) >> 4u];
-                const float t10 = tail_2.x;
-                const float reference_3 = (t9 < splits) ? t10 : -2e+38;
-                const float reference_4 = max(max(reference, reference_2), reference_3);
-                const uint t11 = first + ((wider << 3u) & 0xffffff8u);
-                const uint record_3 = records + ((t11 < t5) ? t11 : t5) * 528u;
-                const vec2 tail_3 = partials_f32x2[(record_3 + 512u) >> 3u];
-                const vec4 sum_4 = partials_f32x4[(record_3 + t6) >> 4u];
-                const float t12 = tail_3.x;
-                const float reference_5 = (t11 < splits) ? t12 : -2e+38;
-                const uint t13 = first + t8 * 3u;
-                const uint record_4 = records + ((t13 < t5) ? t13 : t5) * 528u;
-                const vec2 tail_4 = partials_f32x2[(record_4 + 512u) >> 3u];
-                const vec4 sum_5 = partials_f32x4[(record_4 + t6) >> 4u];
-                const float t14 = tail_4.x;
-                const float reference_6 = (t13 < splits) ? t14 : -2e+38;
-                const float reference_7 = max(max(reference_4, reference_5), reference_6);
-                const float kept = exp2(reference - reference_7);
-                const float weight = exp2(reference_2 - reference_7);
-                const vec4 sum_6 = sum * vec4(kept) + sum_2 * vec4(weight);
-                const float total_2 = total * kept + tail.y * weight;
-                const float weight_2 = exp2(reference_3 - reference_7);
-                const float weight_3 = exp2(reference_5 - reference_7);
-                const vec4 sum_7 = sum_6 + sum_3 * vec4(weight_2) + sum_4 * vec4(weight_3);
-                const float total_3 = total_2 + tail_2.y * weight_2 + tail_3.y * weight_3;
-                const float weight_4 = exp2(reference_6 - reference_7);
-                first += (wider << 4u) & 0x1ffffff0u;
-                sum = sum_7 + sum_5 * vec4(weight_4);
-                reference = reference_7;
-                total = total_3 + tail_4.y * weight_4;
-            }
-            store_gathered_f32x4(((mine * 33u + column) << 4u) >> 4u, sum);
-            if (column == 0u) {
-                gathered[mine * 66u + 64u] = vec2(reference, total);
-            }
-        }
-        barrier();
-        [[dont_unroll]]
-        for (uint column_2 = local_id; column_2 < 32u; column_2 += lanes) {
-            uint first_2 = 0u;
-            vec4 sum_8 = vec4(0.0);
-            float reference_8 = -1e+38;
-            float total_4 = 0.0;
-            while (true) {
-                const bool t15 = first_2 < t8;
-                if (!t15) break;
-                const uint record_5 = ((first_2 < t16) ? first_2 : t16) * 528u;
-                const vec2 tail_5 = gathered[(record_5 + 512u) >> 3u];
-                const uint t17 = column_2 << 4u;
-                const vec4 sum_9 = load_gathered_f32x4((record_5 + t17) >> 4u);
-                const float t18 = tail_5.x;
-                const float reference_9 = t15 ? t18 : -2e+38;
-                const uint t19 = first_2 + 1u;
-                const uint record_6 = ((t19 < t16) ? t19 : t16) * 528u;
-                const vec2 tail_6 = gathered[(record_6 + 512u) >> 3u];
-                const vec4 sum_10 = load_gathered_f32x4((record_6 + t17) >> 4u);
-                const float t20 = tail_6.x;
-                const float reference_10 = (t19 < t8) ? t20 : -2e+38;
-                const float reference_11 = max(max(reference_8, reference_9), reference_10);
-                const uint t21 = first_2 + 2u;
-                const uint record_7 = ((t21 < t16) ? t21 : t16) * 528u;
-                const vec2 tail_7 = gathered[(record_7 + 512u) >> 3u];
-                const vec4 sum_11 = load_gathered_f32x4((record_7 + t17) >> 4u);
-                const float t22 = tail_7.x;
-                const float reference_12 = (t21 < t8) ? t22 : -2e+38;
-                const uint t23 = first_2 + 3u;
-                const uint record_8 = ((t23 < t16) ? t23 : t16) * 528u;
-                const vec2 tail_8 = gathered[(record_8 + 512u) >> 3u];
-                const vec4 sum_12 = load_gathered_f32x4((record_8 + t17) >> 4u);
-                const float t24 = tail_8.x;
-                const float reference_13 = (t23 < t8) ? t24 : -2e+38;
-                const float reference_14 = max(max(reference_11, reference_12), reference_13);
-                const float kept_2 = exp2(reference_8 - reference_14);
-                const float weight_5 = exp2(reference_9 - reference_14);
-                const vec4 sum_13 = sum_8 * vec4(kept_2) + sum_9 * vec4(weight_5);
-                const float total_5 = total_4 * kept_2 + tail_5.y * weight_5;
-                const float weight_6 = exp2(reference_10 - reference_14);
-                const float weight_7 = exp2(reference_12 - reference_14);
-                const vec4 sum_14 = sum_13 + sum_10 * vec4(weight_6) + sum_11 * vec4(weight_7);
-                const float total_6 = total_5 + tail_6.y * weight_6 + tail_7.y * weight_7;
-                const float weight_8 = exp2(reference_13 - reference_14);
-                first_2 += 4u;
-                sum_8 = sum_14 + sum_12 * vec4(weight_8);
-                reference_8 = reference_14;
-                total_4 = total_6 + tail_8.y * weight_8;
-            }
-            const float reference_15 = max(reference_8, sink);
-            const float kept_3 = exp2(reference_8 - reference_15);
-            const float total_7 = total_4 * kept_3 + exp2(sink - reference_15);
-            const bool t25 = total_7 == 0.0;
-            const float t26 = kept_3 / total_7;
-            const vec4 sum_15 = sum_8 * vec4(t25 ? 0.0 : t26);
-            const float t27 = (reference_15 + log2(total_7)) * 0.6931472;
-            const float logarithm = t25 ? uintBitsToFloat(0xff800000u) : t27;
-            store_values_f32x4((column_2 << 4u) >> 4u, sum_15);
-            if (has_lse_2 && (column_2 == 0u)) {
-                lse[(lse_base + (row << 2u)) >> 2u] = logarithm;
-            }
-        }
-        barrier();
-        for (uint first_3 = team_id << 5u; first_3 < 32u; first_3 += lanes) {
-            const uint mine_2 = first_3 + lane;
-            const uint t28 = mine_2 << 2u;
-            const uint at = (t28 & 0xffffff80u) + (t28 & 0x7cu);
-            const bool t29 = mine_2 < 32u;
-            float x = 0.0;
-            float x_2 = 0.0;
-            float x_3 = 0.0;
-            float x_4 = 0.0;
-            if (t29) {
-                const vec4 wide = load_values_f32x4((at << 2u) >> 4u);
-                x = wide.x;
-                x_2 = wide.y;
-                x_3 = wide.z;
-                x_4 = wide.w;
-            }
-            const float x_5 = x * 11.313708;
-            const float x_6 = x_2 * 11.313708;
-            const float x_7 = x_3 * 11.313708;
-            const float x_8 = x_4 * 11.313708;
-            const float x_9 = x_5 + x_6;
-            const float x_10 = x_5 - x_6;
-            const float x_11 = x_7 + x_8;
-            const float x_12 = x_7 - x_8;
-            const float x_13 = x_9 + x_11;
-            const float x_14 = x_9 - x_11;
-            const float x_15 = x_10 + x_12;
-            const float x_16 = x_10 - x_12;
-            const float sign = ((lane & 1u) != 0u) ? -1.0 : 1.0;
-            const float t30 = subgroupShuffleXor(x_13, 1u);
-            const float x_17 = t30 + sign * x_13;
-            const float t31 = subgroupShuffleXor(x_15, 1u);
-            const float x_18 = t31 + sign * x_15;
-            const float t32 = subgroupShuffleXor(x_14, 1u);
-            const float x_19 = t32 + sign * x_14;
-            const float t33 = subgroupShuffleXor(x_16, 1u);
-            const float x_20 = t33 + sign * x_16;
-            const float sign_2 = ((lane & 2u) != 0u) ? -1.0 : 1.0;
-            const float t34 = subgroupShuffleXor(x_17, 2u);
-            const float x_21 = t34 + sign_2 * x_17;
-            const float t35 = subgroupShuffleXor(x_18, 2u);
-            const float x_22 = t35 + sign_2 * x_18;
-            const float t36 = subgroupShuffleXor(x_19, 2u);
-            const float x_23 = t36 + sign_2 * x_19;
-            const float t37 = subgroupShuffleXor(x_20, 2u);
-            const float x_24 = t37 + sign_2 * x_20;
-            const float sign_3 = ((lane & 4u) != 0u) ? -1.0 : 1.0;
-            const float t38 = subgroupShuffleXor(x_21, 4u);
-            const float x_25 = t38 + sign_3 * x_21;
-            const float t39 = subgroupShuffleXor(x_22, 4u);
-            const float x_26 = t39 + sign_3 * x_22;
-            const float t40 = subgroupShuffleXor(x_23, 4u);
-            const float x_27 = t40 + sign_3 * x_23;
-            const float t41 = subgroupShuffleXor(x_24, 4u);
-            const float x_28 = t41 + sign_3 * x_24;
-            const float sign_4 = ((lane & 8u) != 0u) ? -1.0 : 1.0;
-            const float t42 = subgroupShuffleXor(x_25, 8u);
-            const float x_29 = t42 + sign_4 * x_25;
-            const float t43 = subgroupShuffleXor(x_26, 8u);
-            const float x_30 = t43 + sign_4 * x_26;
-            const float t44 = subgroupShuffleXor(x_27, 8u);
-            const float x_31 = t44 + sign_4 * x_27;
-            const float t45 = subgroupShuffleXor(x_28, 8u);
-            const float x_32 = t45 + sign_4 * x_28;
-            const float sign_5 = ((lane & 0x10u) != 0u) ? -1.0 : 1.0;
-            const float t46 = subgroupShuffleXor(x_29, 16u);
-            const float t47 = subgroupShuffleXor(x_30, 16u);
-            const float t48 = subgroupShuffleXor(x_31, 16u);
-            const float t49 = subgroupShuffleXor(x_32, 16u);
-            const float x_33 = (t46 + sign_5 * x_29) * 0.088388346;
-            const float x_34 = (t47 + sign_5 * x_30) * 0.088388346;
-            const float x_35 = (t48 + sign_5 * x_31) * 0.088388346;
-            const float x_36 = (t49 + sign_5 * x_32) * 0.088388346;
-            if (t29) {
-                store_values_f32x4((at << 2u) >> 4u, vec4(x_33, x_34, x_35, x_36));
-            }
-        }
-        barrier();
-        [[dont_unroll]]
-        for (uint i = local_id; i < 128u; i += lanes) {
-            const float t50 = values[(i << 2u) >> 2u];
-            out_[(out_base + (((row << 7u) + i) << 2u)) >> 2u] = t50;
-        }
-    }
+	bool has_sinks_3o = has_sinks != 0u;
+	bool has_lse_5y = has_lse != 0u;
+	uint row = group_y * groups_x + group_x;
+	bool t5ax = n_heads == 0u;
+	uint t28g = row / (t5ax ? 1u : n_heads);
+	uint head = row - (t5ax ? 0u : t28g) * n_heads;
+	if (row < n_rows) {
+		float sink = -2e+38;
+		if (has_sinks_3o) {
+			float t92l = sinks[(sinks_base + (head << 2u)) >> 2u];
+			sink = max(t92l * 1.442695, -2e+38);
+		}
+		uint records = partials_base + row * splits * 528u;
+		uint mine = local_id >> 5u;
+		[[dont_unroll]]
+		for (uint column = local_id & 0x1fu; column < 32u; column += 32u) {
+			uint first = mine;
+			vec4 sum = vec4(0.0);
+			float running_max = -1e+38;
+			float total = 0.0;
+			[[dont_unroll]]
+			while (true) {
+				bool t8zo = first < splits;
+				if (!t8zo) break;
+				uint t8ln = splits - 1u;
+				uint record = records + ((first < t8ln) ? first : t8ln) * 528u;
+				vec2 tail = partials_f32x2[(record + 512u) >> 3u];
+				uint t82k = column << 4u;
+				vec4 sum_0p = partials_f32x4[(record + t82k) >> 4u];
+				float t295 = tail.x;
+				float running_max_46 = t8zo ? t295 : -2e+38;
+				uint t1an = first + t49o;
+				uint record_2e = records + ((t1an < t8ln) ? t1an : t8ln) * 528u;
+				vec2 tail_2p = partials_f32x2[(record_2e + 512u) >> 3u];
+				vec4 sum_84 = partials_f32x4[(record_2e + t82k) >> 4u];
+				float t5ny = tail_2p.x;
+				float running_max_8i = (t1an < splits) ? t5ny : -2e+38;
+				uint t2hc = first + ((wider << 3u) & 0xffffff8u);
+				uint record_6j = records + ((t2hc < t8ln) ? t2hc : t8ln) * 528u;
+				vec2 tail_4h = partials_f32x2[(record_6j + 512u) >> 3u];
+				vec4 sum_9f = partials_f32x4[(record_6j + t82k) >> 4u];
+				float t6w7 = tail_4h.x;
+				float running_max_9a = (t2hc < splits) ? t6w7 : -2e+38;
+				float running_max_7z = max(max(max(running_max, running_max_46), running_max_8i), running_max_9a);
+				uint t7f7 = first + t49o * 3u;
+				uint record_50 = records + ((t7f7 < t8ln) ? t7f7 : t8ln) * 528u;
+				vec2 tail_77 = partials_f32x2[(record_50 + 512u) >> 3u];
+				vec4 sum_1l = partials_f32x4[(record_50 + t82k) >> 4u];
+				float t83j = tail_77.x;
+				float running_max_40 = (t7f7 < splits) ? t83j : -2e+38;
+				float running_max_4v = max(running_max_7z, running_max_40);
+				float kept = exp2(running_max - running_max_4v);
+				float weight = exp2(running_max_46 - running_max_4v);
+				float weight_9t = exp2(running_max_8i - running_max_4v);
+				vec4 sum_3h = sum * vec4(kept) + sum_0p * vec4(weight) + sum_84 * vec4(weight_9t);
+				float total_1s = total * kept + tail.y * weight + tail_2p.y * weight_9t;
+				float weight_9g = exp2(running_max_9a - running_max_4v);
+				float weight_32 = exp2(running_max_40 - running_max_4v);
+				first += (wider << 4u) & 0x1ffffff0u;
+				sum = sum_3h + sum_9f * vec4(weight_9g) + sum_1l * vec4(weight_32);
+				running_max = running_max_4v;
+				total = total_1s + tail_4h.y * weight_9g + tail_77.y * weight_32;
+			}
+			store_gathered_f32x4(((mine * 33u + column) << 4u) >> 4u, sum);
+			if (column == 0u) {
+				gathered[mine * 66u + 64u] = vec2(running_max, total);
+			}
+		}
+		barrier();
+		[[dont_unroll]]
+		for (uint column_5f = local_id; column_5f < 32u; column_5f += lanes) {
+			uint first_4p = 0u;
+			vec4 sum_5h = vec4(0.0);
+			float running_max_25 = -1e+38;
+			float total_80 = 0.0;
+			while (true) {
+				bool t32u = first_4p < t49o;
+				if (!t32u) break;
+				uint record_5r = ((first_4p < t3ef) ? first_4p : t3ef) * 528u;
+				vec2 tail_74 = gathered[(record_5r + 512u) >> 3u];
+				uint t59i = column_5f << 4u;
+				vec4 sum_4p = load_gathered_f32x4((record_5r + t59i) >> 4u);
+				float t4pq = tail_74.x;
+				float running_max_3n = t32u ? t4pq : -2e+38;
+				uint t07p = first_4p + 1u;
+				uint record_0k = ((t07p < t3ef) ? t07p : t3ef) * 528u;
+				vec2 tail_3t = gathered[(record_0k + 512u) >> 3u];
+				vec4 sum_0k = load_gathered_f32x4((record_0k + t59i) >> 4u);
+				float t1yv = tail_3t.x;
+				float running_max_01 = (t07p < t49o) ? t1yv : -2e+38;
+				uint t281 = first_4p + 2u;
+				uint record_3u = ((t281 < t3ef) ? t281 : t3ef) * 528u;
+				vec2 tail_4o = gathered[(record_3u + 512u) >> 3u];
+				vec4 sum_8v = load_gathered_f32x4((record_3u + t59i) >> 4u);
+				float t6ca = tail_4o.x;
+				float running_max_7v = (t281 < t49o) ? t6ca : -2e+38;
+				float running_max_6d = max(max(max(running_max_25, running_max_3n), running_max_01), running_max_7v);
+				uint t1cd = first_4p + 3u;
+				uint record_31 = ((t1cd < t3ef) ? t1cd : t3ef) * 528u;
+				vec2 tail_1b = gathered[(record_31 + 512u) >> 3u];
+				vec4 sum_6h = load_gathered_f32x4((record_31 + t59i) >> 4u);
+				float t7ub = tail_1b.x;
+				float running_max_75 = (t1cd < t49o) ? t7ub : -2e+38;
+				float running_max_2k = max(running_max_6d, running_max_75);
+				float kept_8e = exp2(running_max_25 - running_max_2k);
+				float weight_6n = exp2(running_max_3n - running_max_2k);
+				float weight_4y = exp2(running_max_01 - running_max_2k);
+				vec4 sum_17 = sum_5h * vec4(kept_8e) + sum_4p * vec4(weight_6n) + sum_0k * vec4(weight_4y);
+				float total_60 = total_80 * kept_8e + tail_74.y * weight_6n + tail_3t.y * weight_4y;
+				float weight_0g = exp2(running_max_7v - running_max_2k);
+				float weight_1d = exp2(running_max_75 - running_max_2k);
+				first_4p += 4u;
+				sum_5h = sum_17 + sum_8v * vec4(weight_0g) + sum_6h * vec4(weight_1d);
+				running_max_25 = running_max_2k;
+				total_80 = total_60 + tail_4o.y * weight_0g + tail_1b.y * weight_1d;
+			}
+			float running_max_2z = max(running_max_25, sink);
+			float kept_2v = exp2(running_max_25 - running_max_2z);
+			float total_4u = total_80 * kept_2v + exp2(sink - running_max_2z);
+			bool t9tw = total_4u == 0.0;
+			float t1lq = kept_2v / total_4u;
+			float t76z = (running_max_2z + log2(total_4u)) * 0.6931472;
+			float logarithm = t9tw ? uintBitsToFloat(0xff800000u) : t76z;
+			store_values_f32x4((column_5f << 4u) >> 4u, sum_5h * vec4(t9tw ? 0.0 : t1lq));
+			if (has_lse_5y && (column_5f == 0u)) {
+				lse[(lse_base + (row << 2u)) >> 2u] = logarithm;
+			}
+		}
+		barrier();
+		for (uint first_4f = team_id << 5u; first_4f < 32u; first_4f += lanes) {
+			uint mine_2o = first_4f + lane;
+			uint t256 = mine_2o << 2u;
+			uint at = (t256 & 0xffffff80u) + (t256 & 0x7cu);
+			bool t7um = mine_2o < 32u;
+			float x = 0.0;
+			float x_72 = 0.0;
+			float x_0p = 0.0;
+			float x_8c = 0.0;
+			if (t7um) {
+				vec4 wide = load_values_f32x4((at << 2u) >> 4u);
+				x = wide.x;
+				x_72 = wide.y;
+				x_0p = wide.z;
+				x_8c = wide.w;
+			}
+			float x_1m = x * 11.313708;
+			float x_53 = x_72 * 11.313708;
+			float x_38 = x_0p * 11.313708;
+			float x_1w = x_8c * 11.313708;
+			float x_8e = x_1m + x_53;
+			float x_92 = x_1m - x_53;
+			float x_2d = x_38 + x_1w;
+			float x_9m = x_38 - x_1w;
+			float x_7c = x_8e + x_2d;
+			float x_3z = x_8e - x_2d;
+			float x_78 = x_92 + x_9m;
+			float x_2m = x_92 - x_9m;
+			float sign = ((lane & 1u) != 0u) ? -1.0 : 1.0;
+			float t2yy = subgroupShuffleXor(x_7c, 1u);
+			float x_5c = t2yy + sign * x_7c;
+			float t66h = subgroupShuffleXor(x_78, 1u);
+			float x_2o = t66h + sign * x_78;
+			float t08b = subgroupShuffleXor(x_3z, 1u);
+			float x_1i = t08b + sign * x_3z;
+			float t6pq = subgroupShuffleXor(x_2m, 1u);
+			float x_9r = t6pq + sign * x_2m;
+			float sign_34 = ((lane & 2u) != 0u) ? -1.0 : 1.0;
+			float t1j0 = subgroupShuffleXor(x_5c, 2u);
+			float x_40 = t1j0 + sign_34 * x_5c;
+			float t54v = subgroupShuffleXor(x_2o, 2u);
+			float x_6f = t54v + sign_34 * x_2o;
+			float t9zn = subgroupShuffleXor(x_1i, 2u);
+			float x_7b = t9zn + sign_34 * x_1i;
+			float t0ak = subgroupShuffleXor(x_9r, 2u);
+			float x_5p = t0ak + sign_34 * x_9r;
+			float sign_4p = ((lane & 4u) != 0u) ? -1.0 : 1.0;
+			float t03m = subgroupShuffleXor(x_40, 4u);
+			float x_8f = t03m + sign_4p * x_40;
+			float t6r2 = subgroupShuffleXor(x_6f, 4u);
+			float x_7v = t6r2 + sign_4p * x_6f;
+			float t8xf = subgroupShuffleXor(x_7b, 4u);
+			float x_9i = t8xf + sign_4p * x_7b;
+			float t72e = subgroupShuffleXor(x_5p, 4u);
+			float x_0q = t72e + sign_4p * x_5p;
+			float sign_4x = ((lane & 8u) != 0u) ? -1.0 : 1.0;
+			float t9i4 = subgroupShuffleXor(x_8f, 8u);
+			float x_86 = t9i4 + sign_4x * x_8f;
+			float t0jf = subgroupShuffleXor(x_7v, 8u);
+			float x_1g = t0jf + sign_4x * x_7v;
+			float t0zz = subgroupShuffleXor(x_9i, 8u);
+			float x_4c = t0zz + sign_4x * x_9i;
+			float t9fb = subgroupShuffleXor(x_0q, 8u);
+			float x_0f = t9fb + sign_4x * x_0q;
+			float sign_4t = ((lane & 0x10u) != 0u) ? -1.0 : 1.0;
+			float t1je = subgroupShuffleXor(x_86, 16u);
+			float t1bn = subgroupShuffleXor(x_1g, 16u);
+			float t7yh = subgroupShuffleXor(x_4c, 16u);
+			float t2ac = subgroupShuffleXor(x_0f, 16u);
+			float x_5u = (t1je + sign_4t * x_86) * 0.088388346;
+			float x_6t = (t1bn + sign_4t * x_1g) * 0.088388346;
+			float x_85 = (t7yh + sign_4t * x_4c) * 0.088388346;
+			float x_2p = (t2ac + sign_4t * x_0f) * 0.088388346;
+			if (t7um) {
+				store_values_f32x4((at << 2u) >> 4u, vec4(x_5u, x_6t, x_85, x_2p));
+			}
+		}
+		barrier();
+		[[dont_unroll]]
+		for (uint i = local_id; i < 128u; i += lanes) {
+			float t7ud = values[(i << 2u) >> 2u];
+			out_[(out_base + (((row << 7u) + i) << 2u)) >> 2u] = t7ud;
+		}
+	}
 }

@@ -6,9 +6,9 @@
 layout(local_size_x = 128, local_size_x_id = 0) in;
 
 layout(push_constant) uniform ek_push {
-    uint data_base;
-    uint sums_base;
-    uint n_vectors;
+	uint data_base;
+	uint sums_base;
+	uint n_vectors;
 };
 
 layout(std430, binding = 0) readonly buffer ek_binding0_u32x4 { uvec4 data[]; };
@@ -17,68 +17,61 @@ layout(std430, binding = 1) buffer ek_binding1_u32 { uint sums[]; };
 shared uint total[1u];
 
 void main() {
-    const uint local_id = gl_LocalInvocationID.x;
-    const uint group_x = gl_WorkGroupID.x;
-    const uint groups_x = gl_NumWorkGroups.x;
+	uint local_id = gl_LocalInvocationID.x;
+	uint group_x = gl_WorkGroupID.x;
+	uint groups_x = gl_NumWorkGroups.x;
 
-    const uint chunks = n_vectors >> 10u;
-    if (local_id == 0u) {
-        total[0u] = 0u;
-    }
-    barrier();
-    uvec4 sum = uvec4(0u);
-    for (uint chunk = group_x; chunk < chunks; chunk += groups_x) {
-        const uint t1 = data_base + (chunk << 14u);
-        uvec4 sum_2 = uvec4(0u);
-        for (uint done = 0u; done < 1024u; done += 1024u) {
-            const uint t2 = t1 + ((done + local_id) << 4u);
-            const uvec4 loaded = data[t2 >> 4u];
-            const uvec4 loaded_2 = data[(t2 + 2048u) >> 4u];
-            const uvec4 loaded_3 = data[(t2 + 4096u) >> 4u];
-            const uvec4 loaded_4 = data[(t2 + 6144u) >> 4u];
-            const uvec4 loaded_5 = data[(t2 + 8192u) >> 4u];
-            const uvec4 loaded_6 = data[(t2 + 10240u) >> 4u];
-            const uvec4 loaded_7 = data[(t2 + 12288u) >> 4u];
-            const uvec4 loaded_8 = data[(t2 + 14336u) >> 4u];
-            const uint t3 = sum_2.x + loaded.x + loaded_2.x + loaded_3.x;
-            const uint t4 = sum_2.y + loaded.y + loaded_2.y + loaded_3.y;
-            const uint t5 = sum_2.z + loaded.z + loaded_2.z + loaded_3.z;
-            const uint t6 = sum_2.w + loaded.w + loaded_2.w + loaded_3.w;
-            const uint t7 = t3 + loaded_4.x + loaded_5.x + loaded_6.x;
-            const uint t8 = t4 + loaded_4.y + loaded_5.y + loaded_6.y;
-            const uint t9 = t5 + loaded_4.z + loaded_5.z + loaded_6.z;
-            const uint t10 = t6 + loaded_4.w + loaded_5.w + loaded_6.w;
-            const uint t11 = t7 + loaded_7.x + loaded_8.x;
-            const uint t12 = t8 + loaded_7.y + loaded_8.y;
-            const uint t13 = t9 + loaded_7.z + loaded_8.z;
-            sum_2 = uvec4(t11, t12, t13, t10 + loaded_7.w + loaded_8.w);
-        }
-        const uint t14 = sum.x + sum_2.x;
-        const uint t15 = sum.y + sum_2.y;
-        sum = uvec4(t14, t15, sum.z + sum_2.z, sum.w + sum_2.w);
-    }
-    uvec4 sum_3 = sum;
-    if (group_x == 0u) {
-        uvec4 sum_4 = sum;
-        [[dont_unroll]]
-        for (uint i = (n_vectors & 0xfffffc00u) + local_id; i < n_vectors; i += 128u) {
-            const uvec4 t16 = data[(data_base + (i << 4u)) >> 4u];
-            const uint t17 = sum_4.x + t16.x;
-            const uint t18 = sum_4.y + t16.y;
-            sum_4 = uvec4(t17, t18, sum_4.z + t16.z, sum_4.w + t16.w);
-        }
-        sum_3 = sum_4;
-    }
-    const uint t19 = sum_3.x + sum_3.y + sum_3.z + sum_3.w;
-    atomicAdd(total[0u], t19);
-    barrier();
-    [[dont_unroll]]
-    for (uint i_2 = group_x + groups_x * local_id; i_2 < 4096u; i_2 += groups_x << 7u) {
-        uint t20 = 0u;
-        if (i_2 == group_x) {
-            const uint t21 = total[0u];
-            t20 = t21;
-        }
-        sums[(sums_base + (i_2 << 2u)) >> 2u] = t20;
-    }
+	uint chunks = n_vectors >> 10u;
+	if (local_id == 0u) {
+		total[0u] = 0u;
+	}
+	barrier();
+	uvec4 sum = uvec4(0u);
+	for (uint chunk = group_x; chunk < chunks; chunk += groups_x) {
+		uint t9cv = data_base + (chunk << 14u);
+		uvec4 sum_3n = uvec4(0u);
+		for (uint done = 0u; done < 1024u; done += 1024u) {
+			uint t3ne = t9cv + ((done + local_id) << 4u);
+			uvec4 loaded = data[t3ne >> 4u];
+			uvec4 loaded_16 = data[(t3ne + 2048u) >> 4u];
+			uvec4 loaded_4o = data[(t3ne + 4096u) >> 4u];
+			uvec4 loaded_0o = data[(t3ne + 6144u) >> 4u];
+			uvec4 loaded_9l = data[(t3ne + 8192u) >> 4u];
+			uvec4 loaded_1n = data[(t3ne + 10240u) >> 4u];
+			uvec4 loaded_3k = data[(t3ne + 12288u) >> 4u];
+			uvec4 loaded_0s = data[(t3ne + 14336u) >> 4u];
+			uint t2qp = sum_3n.x + loaded.x + loaded_16.x + loaded_4o.x + loaded_0o.x;
+			uint t22y = sum_3n.y + loaded.y + loaded_16.y + loaded_4o.y + loaded_0o.y;
+			uint t16k = sum_3n.z + loaded.z + loaded_16.z + loaded_4o.z + loaded_0o.z;
+			uint t9u0 = sum_3n.w + loaded.w + loaded_16.w + loaded_4o.w + loaded_0o.w;
+			uint t722 = t2qp + loaded_9l.x + loaded_1n.x + loaded_3k.x + loaded_0s.x;
+			uint t923 = t22y + loaded_9l.y + loaded_1n.y + loaded_3k.y + loaded_0s.y;
+			uint t3fy = t16k + loaded_9l.z + loaded_1n.z + loaded_3k.z + loaded_0s.z;
+			sum_3n = uvec4(t722, t923, t3fy, t9u0 + loaded_9l.w + loaded_1n.w + loaded_3k.w + loaded_0s.w);
+		}
+		uint t4ty = sum.x + sum_3n.x;
+		sum = uvec4(t4ty, sum.y + sum_3n.y, sum.z + sum_3n.z, sum.w + sum_3n.w);
+	}
+	uvec4 sum_2v = sum;
+	if (group_x == 0u) {
+		uvec4 sum_7h = sum;
+		[[dont_unroll]]
+		for (uint i = (n_vectors & 0xfffffc00u) + local_id; i < n_vectors; i += 128u) {
+			uvec4 t4aj = data[(data_base + (i << 4u)) >> 4u];
+			uint t1qz = sum_7h.x + t4aj.x;
+			sum_7h = uvec4(t1qz, sum_7h.y + t4aj.y, sum_7h.z + t4aj.z, sum_7h.w + t4aj.w);
+		}
+		sum_2v = sum_7h;
+	}
+	atomicAdd(total[0u], sum_2v.x + sum_2v.y + sum_2v.z + sum_2v.w);
+	barrier();
+	[[dont_unroll]]
+	for (uint i_3o = group_x + groups_x * local_id; i_3o < 4096u; i_3o += groups_x << 7u) {
+		uint t846 = 0u;
+		if (i_3o == group_x) {
+			uint t4k8 = total[0u];
+			t846 = t4k8;
+		}
+		sums[(sums_base + (i_3o << 2u)) >> 2u] = t846;
+	}
 }

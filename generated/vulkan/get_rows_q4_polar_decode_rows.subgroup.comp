@@ -11,27 +11,27 @@ layout(local_size_x = 128, local_size_x_id = 0) in;
 layout(constant_id = 2) const bool ek_keeps_subnormals = false;
 
 float ek_widen_half(uint bits) {
-    if (ek_keeps_subnormals || (bits & 0x7c00u) != 0u) return unpackHalf2x16(bits).x;
-    return uintBitsToFloat(floatBitsToUint(float(bits & 0x3ffu) * 5.9604644775390625e-8) | (bits & 0x8000u) << 16);
+	if (ek_keeps_subnormals || (bits & 0x7c00u) != 0u) return unpackHalf2x16(bits).x;
+	return uintBitsToFloat(floatBitsToUint(float(bits & 0x3ffu) * 5.9604644775390625e-8) | (bits & 0x8000u) << 16);
 }
 
 layout(push_constant) uniform ek_push {
-    uint rows_base;
-    uint all_params_base;
-    uint indices_base;
-    uint values_base;
-    uint n_rows;
-    uint row_stride;
-    uint batch_stride;
-    uint params_stride;
-    uint values_row_stride;
-    uint values_batch_stride;
-    uint index_bytes;
-    uint index_batch_stride;
-    uint row_spans;
-    uint batch_spans;
-    uint batch_tiles;
-    uint n_batch;
+	uint rows_base;
+	uint all_params_base;
+	uint indices_base;
+	uint values_base;
+	uint n_rows;
+	uint row_stride;
+	uint batch_stride;
+	uint params_stride;
+	uint values_row_stride;
+	uint values_batch_stride;
+	uint index_bytes;
+	uint index_batch_stride;
+	uint row_spans;
+	uint batch_spans;
+	uint batch_tiles;
+	uint n_batch;
 };
 
 layout(std430, binding = 0) readonly buffer ek_binding0_u8 { uint8_t rows_u8[]; };
@@ -41,167 +41,165 @@ layout(std430, binding = 3) buffer ek_binding3_f32 { float values[]; };
 
 shared float staged[1024u];
 const float q4_polar_levels[16u] = {-2.7543547, -2.0935626, -1.6430415, -1.2797397, -0.962641, -0.67239213,
-    -0.3978971, -0.13175778, 0.13175778, 0.3978971, 0.67239213, 0.962641, 1.2797397, 1.6430415, 2.0935626,
-    2.7543547};
+	-0.3978971, -0.13175778, 0.13175778, 0.3978971, 0.67239213, 0.962641, 1.2797397, 1.6430415, 2.0935626,
+	2.7543547};
 
 vec4 load_staged_f32x4(uint ek_index) {
-    return vec4(staged[4u * ek_index], staged[4u * ek_index + 1u], staged[4u * ek_index + 2u], staged[4u * ek_index + 3u]);
+	return vec4(staged[4u * ek_index], staged[4u * ek_index + 1u], staged[4u * ek_index + 2u], staged[4u * ek_index + 3u]);
 }
 
 void store_staged_f32x4(uint ek_index, vec4 ek_value) {
-    staged[4u * ek_index] = ek_value.x;
-    staged[4u * ek_index + 1u] = ek_value.y;
-    staged[4u * ek_index + 2u] = ek_value.z;
-    staged[4u * ek_index + 3u] = ek_value.w;
+	staged[4u * ek_index] = ek_value.x;
+	staged[4u * ek_index + 1u] = ek_value.y;
+	staged[4u * ek_index + 2u] = ek_value.z;
+	staged[4u * ek_index + 3u] = ek_value.w;
 }
 
 void main() {
-    const uint group_y = gl_WorkGroupID.y;
-    const uint groups_x = gl_NumWorkGroups.x;
-    const uint group_x = gl_WorkGroupID.x;
-    const uint local_id = gl_SubgroupID * 32u + gl_SubgroupInvocationID;
-    const uint team_id = gl_SubgroupID;
-    const uint lane = gl_SubgroupInvocationID;
+	uint group_y = gl_WorkGroupID.y;
+	uint groups_x = gl_NumWorkGroups.x;
+	uint group_x = gl_WorkGroupID.x;
+	uint local_id = gl_SubgroupID * 32u + gl_SubgroupInvocationID;
+	uint team_id = gl_SubgroupID;
+	uint lane = gl_SubgroupInvocationID;
 
-    const uint group = group_y * groups_x + group_x;
-    const bool t1 = batch_tiles == 0u;
-    const uint t2 = group / (t1 ? 1u : batch_tiles);
-    const uint batch = t1 ? 0u : t2;
-    const uint first = (group - batch * batch_tiles) << 3u;
-    const uint t3 = batch_spans - first;
-    const uint t4 = (t3 > 8u) ? 8u : t3;
-    const uint spans = (batch < n_batch) ? t4 : 0u;
-    const uint length = spans << 7u;
-    [[dont_unroll]]
-    for (uint at = local_id; at < length; at += 128u) {
-        const uint span = first + (at >> 7u);
-        const bool t5 = row_spans == 0u;
-        const uint t6 = span / (t5 ? 1u : row_spans);
-        const uint entry = t5 ? 0u : t6;
-        uint row = entry;
-        uint upper = 0u;
-        if (index_bytes != 0u) {
-            const uint index = indices_base + batch * index_batch_stride + entry * index_bytes;
-            const uint row_2 = indices[index >> 2u];
-            uint upper_2;
-            if (index_bytes == 8u) {
-                const uint t7 = indices[(index >> 2u) + 1u];
-                upper_2 = t7;
-            } else {
-                upper_2 = row_2 >> 31u;
-            }
-            row = row_2;
-            upper = upper_2;
-        }
-        const uint within = (span - entry * row_spans) * 82u;
-        const uint offset = batch * batch_stride + row * row_stride + within;
-        float value = 0.0;
-        if ((upper == 0u) && (row < n_rows)) {
-            const uint t8 = rows_base + offset;
-            const uint bits = uint(rows_u16[t8 >> 1u]);
-            const uint t9 = t8 + ((at >> 1u) & 0x3fu);
-            const uint shift = (at << 2u) & 4u;
-            const uint t10 = uint(rows_u8[t9 + 2u]);
-            const uint bits_2 = t10 >> shift;
-            uint bits_3 = bits_2;
-            if (shift + 4u > 8u) {
-                const uint t11 = uint(rows_u8[t9 + 2u + 1u]);
-                bits_3 = bits_2 | (t11 << (8u - shift));
-            }
-            const float t12 = q4_polar_levels[((bits_3 << 2u) & 0x3cu) >> 2u];
-            value = ek_widen_half(bits) * 0.0078125 * t12;
-        }
-        staged[(at << 2u) >> 2u] = value;
-    }
-    barrier();
-    const uint shares = (spans << 5u) & 0x3fffffe0u;
-    for (uint first_2 = team_id << 5u; first_2 < shares; first_2 += 128u) {
-        const uint mine = first_2 + lane;
-        const uint t13 = mine << 2u;
-        const uint at_2 = (t13 & 0xffffff80u) + (t13 & 0x7cu);
-        const bool t14 = mine < shares;
-        float x = 0.0;
-        float x_2 = 0.0;
-        float x_3 = 0.0;
-        float x_4 = 0.0;
-        if (t14) {
-            const vec4 wide = load_staged_f32x4((at_2 << 2u) >> 4u);
-            x = wide.x;
-            x_2 = wide.y;
-            x_3 = wide.z;
-            x_4 = wide.w;
-        }
-        const float x_5 = x * 11.313708;
-        const float x_6 = x_2 * 11.313708;
-        const float x_7 = x_3 * 11.313708;
-        const float x_8 = x_4 * 11.313708;
-        const float x_9 = x_5 + x_6;
-        const float x_10 = x_5 - x_6;
-        const float x_11 = x_7 + x_8;
-        const float x_12 = x_7 - x_8;
-        const float x_13 = x_9 + x_11;
-        const float x_14 = x_9 - x_11;
-        const float x_15 = x_10 + x_12;
-        const float x_16 = x_10 - x_12;
-        const float sign = ((lane & 1u) != 0u) ? -1.0 : 1.0;
-        const float t15 = subgroupShuffleXor(x_13, 1u);
-        const float x_17 = t15 + sign * x_13;
-        const float t16 = subgroupShuffleXor(x_15, 1u);
-        const float x_18 = t16 + sign * x_15;
-        const float t17 = subgroupShuffleXor(x_14, 1u);
-        const float x_19 = t17 + sign * x_14;
-        const float t18 = subgroupShuffleXor(x_16, 1u);
-        const float x_20 = t18 + sign * x_16;
-        const float sign_2 = ((lane & 2u) != 0u) ? -1.0 : 1.0;
-        const float t19 = subgroupShuffleXor(x_17, 2u);
-        const float x_21 = t19 + sign_2 * x_17;
-        const float t20 = subgroupShuffleXor(x_18, 2u);
-        const float x_22 = t20 + sign_2 * x_18;
-        const float t21 = subgroupShuffleXor(x_19, 2u);
-        const float x_23 = t21 + sign_2 * x_19;
-        const float t22 = subgroupShuffleXor(x_20, 2u);
-        const float x_24 = t22 + sign_2 * x_20;
-        const float sign_3 = ((lane & 4u) != 0u) ? -1.0 : 1.0;
-        const float t23 = subgroupShuffleXor(x_21, 4u);
-        const float x_25 = t23 + sign_3 * x_21;
-        const float t24 = subgroupShuffleXor(x_22, 4u);
-        const float x_26 = t24 + sign_3 * x_22;
-        const float t25 = subgroupShuffleXor(x_23, 4u);
-        const float x_27 = t25 + sign_3 * x_23;
-        const float t26 = subgroupShuffleXor(x_24, 4u);
-        const float x_28 = t26 + sign_3 * x_24;
-        const float sign_4 = ((lane & 8u) != 0u) ? -1.0 : 1.0;
-        const float t27 = subgroupShuffleXor(x_25, 8u);
-        const float x_29 = t27 + sign_4 * x_25;
-        const float t28 = subgroupShuffleXor(x_26, 8u);
-        const float x_30 = t28 + sign_4 * x_26;
-        const float t29 = subgroupShuffleXor(x_27, 8u);
-        const float x_31 = t29 + sign_4 * x_27;
-        const float t30 = subgroupShuffleXor(x_28, 8u);
-        const float x_32 = t30 + sign_4 * x_28;
-        const float sign_5 = ((lane & 0x10u) != 0u) ? -1.0 : 1.0;
-        const float t31 = subgroupShuffleXor(x_29, 16u);
-        const float t32 = subgroupShuffleXor(x_30, 16u);
-        const float t33 = subgroupShuffleXor(x_31, 16u);
-        const float t34 = subgroupShuffleXor(x_32, 16u);
-        const float x_33 = (t31 + sign_5 * x_29) * 0.088388346;
-        const float x_34 = (t32 + sign_5 * x_30) * 0.088388346;
-        const float x_35 = (t33 + sign_5 * x_31) * 0.088388346;
-        const float x_36 = (t34 + sign_5 * x_32) * 0.088388346;
-        if (t14) {
-            store_staged_f32x4((at_2 << 2u) >> 4u, vec4(x_33, x_34, x_35, x_36));
-        }
-    }
-    barrier();
-    [[dont_unroll]]
-    for (uint at_3 = local_id; at_3 < length; at_3 += 128u) {
-        const uint span_2 = first + (at_3 >> 7u);
-        const bool t35 = row_spans == 0u;
-        const uint t36 = span_2 / (t35 ? 1u : row_spans);
-        const uint t37 = t35 ? 0u : t36;
-        const uint t38 = (batch * values_batch_stride + t37 * values_row_stride) >> 2u;
-        const uint t39 = t38 + ((span_2 - t37 * row_spans) << 7u) + (at_3 & 0x7fu);
-        const float t40 = staged[(at_3 << 2u) >> 2u];
-        values[(values_base + (t39 << 2u)) >> 2u] = t40;
-    }
+	uint group = group_y * groups_x + group_x;
+	bool t5ld = batch_tiles == 0u;
+	uint t9bb = group / (t5ld ? 1u : batch_tiles);
+	uint batch = t5ld ? 0u : t9bb;
+	uint first = (group - batch * batch_tiles) << 3u;
+	uint t6bc = batch_spans - first;
+	uint t5y4 = (t6bc > 8u) ? 8u : t6bc;
+	uint spans = (batch < n_batch) ? t5y4 : 0u;
+	uint length = spans << 7u;
+	[[dont_unroll]]
+	for (uint at = local_id; at < length; at += 128u) {
+		uint span = first + (at >> 7u);
+		bool t9dp = row_spans == 0u;
+		uint t1u3 = span / (t9dp ? 1u : row_spans);
+		uint entry = t9dp ? 0u : t1u3;
+		uint row = entry;
+		uint upper = 0u;
+		if (index_bytes != 0u) {
+			uint index = indices_base + batch * index_batch_stride + entry * index_bytes;
+			uint row_0w = indices[index >> 2u];
+			uint upper_71;
+			if (index_bytes == 8u) {
+				uint t8sn = indices[(index >> 2u) + 1u];
+				upper_71 = t8sn;
+			} else {
+				upper_71 = row_0w >> 31u;
+			}
+			row = row_0w;
+			upper = upper_71;
+		}
+		uint offset = batch * batch_stride + row * row_stride + (span - entry * row_spans) * 82u;
+		float value = 0.0;
+		if ((upper == 0u) && (row < n_rows)) {
+			uint t6ga = rows_base + offset;
+			uint bits = uint(rows_u16[t6ga >> 1u]);
+			uint t6u3 = t6ga + ((at >> 1u) & 0x3fu);
+			uint shift = (at << 2u) & 4u;
+			uint t50v = uint(rows_u8[t6u3 + 2u]);
+			uint bits_8o = t50v >> shift;
+			uint bits_5v = bits_8o;
+			if (shift + 4u > 8u) {
+				uint t1zc = uint(rows_u8[t6u3 + 2u + 1u]);
+				bits_5v = bits_8o | (t1zc << (8u - shift));
+			}
+			float t19a = q4_polar_levels[((bits_5v << 2u) & 0x3cu) >> 2u];
+			value = ek_widen_half(bits) * 0.0078125 * t19a;
+		}
+		staged[(at << 2u) >> 2u] = value;
+	}
+	barrier();
+	uint shares = (spans << 5u) & 0x3fffffe0u;
+	for (uint first_8i = team_id << 5u; first_8i < shares; first_8i += 128u) {
+		uint mine = first_8i + lane;
+		uint t7xu = mine << 2u;
+		uint at_70 = (t7xu & 0xffffff80u) + (t7xu & 0x7cu);
+		bool t7m8 = mine < shares;
+		float x = 0.0;
+		float x_3h = 0.0;
+		float x_9t = 0.0;
+		float x_45 = 0.0;
+		if (t7m8) {
+			vec4 wide = load_staged_f32x4((at_70 << 2u) >> 4u);
+			x = wide.x;
+			x_3h = wide.y;
+			x_9t = wide.z;
+			x_45 = wide.w;
+		}
+		float x_9v = x * 11.313708;
+		float x_1s = x_3h * 11.313708;
+		float x_4w = x_9t * 11.313708;
+		float x_2b = x_45 * 11.313708;
+		float x_0t = x_9v + x_1s;
+		float x_0o = x_9v - x_1s;
+		float x_0n = x_4w + x_2b;
+		float x_6z = x_4w - x_2b;
+		float x_63 = x_0t + x_0n;
+		float x_6w = x_0t - x_0n;
+		float x_2z = x_0o + x_6z;
+		float x_2f = x_0o - x_6z;
+		float sign = ((lane & 1u) != 0u) ? -1.0 : 1.0;
+		float t6ct = subgroupShuffleXor(x_63, 1u);
+		float x_6d = t6ct + sign * x_63;
+		float t5z4 = subgroupShuffleXor(x_2z, 1u);
+		float x_4h = t5z4 + sign * x_2z;
+		float t9h6 = subgroupShuffleXor(x_6w, 1u);
+		float x_4e = t9h6 + sign * x_6w;
+		float t59j = subgroupShuffleXor(x_2f, 1u);
+		float x_12 = t59j + sign * x_2f;
+		float sign_52 = ((lane & 2u) != 0u) ? -1.0 : 1.0;
+		float t6yp = subgroupShuffleXor(x_6d, 2u);
+		float x_7r = t6yp + sign_52 * x_6d;
+		float t8fq = subgroupShuffleXor(x_4h, 2u);
+		float x_2j = t8fq + sign_52 * x_4h;
+		float t1y0 = subgroupShuffleXor(x_4e, 2u);
+		float x_8x = t1y0 + sign_52 * x_4e;
+		float t80c = subgroupShuffleXor(x_12, 2u);
+		float x_5p = t80c + sign_52 * x_12;
+		float sign_1b = ((lane & 4u) != 0u) ? -1.0 : 1.0;
+		float t547 = subgroupShuffleXor(x_7r, 4u);
+		float x_38 = t547 + sign_1b * x_7r;
+		float t9pw = subgroupShuffleXor(x_2j, 4u);
+		float x_0m = t9pw + sign_1b * x_2j;
+		float t6g1 = subgroupShuffleXor(x_8x, 4u);
+		float x_0f = t6g1 + sign_1b * x_8x;
+		float t2cb = subgroupShuffleXor(x_5p, 4u);
+		float x_6y = t2cb + sign_1b * x_5p;
+		float sign_64 = ((lane & 8u) != 0u) ? -1.0 : 1.0;
+		float t25x = subgroupShuffleXor(x_38, 8u);
+		float x_5r = t25x + sign_64 * x_38;
+		float t0tz = subgroupShuffleXor(x_0m, 8u);
+		float x_4t = t0tz + sign_64 * x_0m;
+		float t12k = subgroupShuffleXor(x_0f, 8u);
+		float x_3z = t12k + sign_64 * x_0f;
+		float t8jc = subgroupShuffleXor(x_6y, 8u);
+		float x_5h = t8jc + sign_64 * x_6y;
+		float sign_40 = ((lane & 0x10u) != 0u) ? -1.0 : 1.0;
+		float t0g2 = subgroupShuffleXor(x_5r, 16u);
+		float t8n8 = subgroupShuffleXor(x_4t, 16u);
+		float t336 = subgroupShuffleXor(x_3z, 16u);
+		float t2er = subgroupShuffleXor(x_5h, 16u);
+		float x_2p = (t0g2 + sign_40 * x_5r) * 0.088388346;
+		float x_41 = (t8n8 + sign_40 * x_4t) * 0.088388346;
+		float x_1v = (t336 + sign_40 * x_3z) * 0.088388346;
+		float x_9y = (t2er + sign_40 * x_5h) * 0.088388346;
+		if (t7m8) {
+			store_staged_f32x4((at_70 << 2u) >> 4u, vec4(x_2p, x_41, x_1v, x_9y));
+		}
+	}
+	barrier();
+	[[dont_unroll]]
+	for (uint at_72 = local_id; at_72 < length; at_72 += 128u) {
+		uint span_3m = first + (at_72 >> 7u);
+		bool t73t = row_spans == 0u;
+		uint t2uy = span_3m / (t73t ? 1u : row_spans);
+		uint t93e = t73t ? 0u : t2uy;
+		uint t73x = ((batch * values_batch_stride + t93e * values_row_stride) >> 2u) + ((span_3m - t93e * row_spans) << 7u);
+		float t4vm = staged[(at_72 << 2u) >> 2u];
+		values[(values_base + ((t73x + (at_72 & 0x7fu)) << 2u)) >> 2u] = t4vm;
+	}
 }

@@ -6,22 +6,22 @@
 layout(local_size_x = 128, local_size_x_id = 0) in;
 
 layout(push_constant) uniform ek_push {
-    uint rows_base;
-    uint all_params_base;
-    uint indices_base;
-    uint values_base;
-    uint n_rows;
-    uint row_stride;
-    uint batch_stride;
-    uint params_stride;
-    uint values_row_stride;
-    uint values_batch_stride;
-    uint index_bytes;
-    uint index_batch_stride;
-    uint row_spans;
-    uint batch_spans;
-    uint batch_tiles;
-    uint n_batch;
+	uint rows_base;
+	uint all_params_base;
+	uint indices_base;
+	uint values_base;
+	uint n_rows;
+	uint row_stride;
+	uint batch_stride;
+	uint params_stride;
+	uint values_row_stride;
+	uint values_batch_stride;
+	uint index_bytes;
+	uint index_batch_stride;
+	uint row_spans;
+	uint batch_spans;
+	uint batch_tiles;
+	uint n_batch;
 };
 
 layout(std430, binding = 0) readonly buffer ek_binding0_u32 { uint rows[]; };
@@ -33,88 +33,84 @@ shared float staged[1024u];
 shared float spare[1024u];
 
 void main() {
-    const uint group_y = gl_WorkGroupID.y;
-    const uint groups_x = gl_NumWorkGroups.x;
-    const uint group_x = gl_WorkGroupID.x;
-    const uint local_id = gl_LocalInvocationID.x;
+	uint group_y = gl_WorkGroupID.y;
+	uint groups_x = gl_NumWorkGroups.x;
+	uint group_x = gl_WorkGroupID.x;
+	uint local_id = gl_LocalInvocationID.x;
 
-    const uint group = group_y * groups_x + group_x;
-    const bool t1 = batch_tiles == 0u;
-    const uint t2 = group / (t1 ? 1u : batch_tiles);
-    const uint batch = t1 ? 0u : t2;
-    const uint first = (group - batch * batch_tiles) << 2u;
-    const uint t3 = batch_spans - first;
-    const uint t4 = (t3 > 4u) ? 4u : t3;
-    const uint spans = (batch < n_batch) ? t4 : 0u;
-    const uint params = all_params_base + batch * params_stride;
-    const uint length = spans << 7u;
-    [[dont_unroll]]
-    for (uint at = local_id; at < (spans << 8u); at += 128u) {
-        const uint span = first + (at >> 8u);
-        const bool t5 = row_spans == 0u;
-        const uint t6 = span / (t5 ? 1u : row_spans);
-        const uint entry = t5 ? 0u : t6;
-        uint row = entry;
-        uint upper = 0u;
-        if (index_bytes != 0u) {
-            const uint index = indices_base + batch * index_batch_stride + entry * index_bytes;
-            const uint row_2 = indices[index >> 2u];
-            uint upper_2;
-            if (index_bytes == 8u) {
-                const uint t7 = indices[(index >> 2u) + 1u];
-                upper_2 = t7;
-            } else {
-                upper_2 = row_2 >> 31u;
-            }
-            row = row_2;
-            upper = upper_2;
-        }
-        const uint within = (span - entry * row_spans) * 34u;
-        const uint offset = batch * batch_stride + row * row_stride + within;
-        float value = 0.0;
-        if ((upper == 0u) && (row < n_rows)) {
-            const uint t8 = rows_base + offset;
-            const uint t9 = rows[((t8 & 0xfffffffcu) + 32u) >> 2u];
-            const float x = uintBitsToFloat((t9 >> ((t8 << 3u) & 0x18u)) << 16u);
-            const uint first_2 = t8 + ((at >> 3u) & 0x1fu);
-            const uint t10 = rows[(first_2 & 0xfffffffcu) >> 2u];
-            const uint bits = ((t10 >> ((first_2 << 3u) & 0x18u)) & 0xffu) >> (at & 7u);
-            const float t11 = float(bits & 1u) * 2.0 - 1.0;
-            value = x * 0.0048957583 * t11;
-        }
-        staged[(at << 2u) >> 2u] = value;
-    }
-    barrier();
-    const uint count = length & 0x7fffff80u;
-    [[dont_unroll]]
-    for (uint at_2 = local_id; at_2 < count; at_2 += 128u) {
-        const uint first_3 = (at_2 << 1u) & 0xffffff00u;
-        float sum = 0.0;
-        for (uint i = 0u; i < 256u; i += 1u) {
-            const float t12 = staged[((first_3 + i) << 2u) >> 2u];
-            const uint t13 = params + ((((at_2 << 8u) & 0x7f00u) + i) << 2u);
-            const float t14 = all_params[t13 >> 2u];
-            sum += t12 * t14;
-        }
-        spare[(at_2 << 2u) >> 2u] = sum;
-    }
-    barrier();
-    [[dont_unroll]]
-    for (uint at_3 = local_id; at_3 < count; at_3 += 128u) {
-        const uint t15 = at_3 << 2u;
-        const float t16 = spare[t15 >> 2u];
-        staged[t15 >> 2u] = t16;
-    }
-    barrier();
-    [[dont_unroll]]
-    for (uint at_4 = local_id; at_4 < length; at_4 += 128u) {
-        const uint span_2 = first + (at_4 >> 7u);
-        const bool t17 = row_spans == 0u;
-        const uint t18 = span_2 / (t17 ? 1u : row_spans);
-        const uint t19 = t17 ? 0u : t18;
-        const uint t20 = (batch * values_batch_stride + t19 * values_row_stride) >> 2u;
-        const uint t21 = t20 + ((span_2 - t19 * row_spans) << 7u) + (at_4 & 0x7fu);
-        const float t22 = staged[(at_4 << 2u) >> 2u];
-        values[(values_base + (t21 << 2u)) >> 2u] = t22;
-    }
+	uint group = group_y * groups_x + group_x;
+	bool t5ld = batch_tiles == 0u;
+	uint t9bb = group / (t5ld ? 1u : batch_tiles);
+	uint batch = t5ld ? 0u : t9bb;
+	uint first = (group - batch * batch_tiles) << 2u;
+	uint t6bc = batch_spans - first;
+	uint t5y4 = (t6bc > 4u) ? 4u : t6bc;
+	uint spans = (batch < n_batch) ? t5y4 : 0u;
+	uint params = all_params_base + batch * params_stride;
+	uint length = spans << 7u;
+	[[dont_unroll]]
+	for (uint at = local_id; at < (spans << 8u); at += 128u) {
+		uint span = first + (at >> 8u);
+		bool t9dp = row_spans == 0u;
+		uint t1u3 = span / (t9dp ? 1u : row_spans);
+		uint entry = t9dp ? 0u : t1u3;
+		uint row = entry;
+		uint upper = 0u;
+		if (index_bytes != 0u) {
+			uint index = indices_base + batch * index_batch_stride + entry * index_bytes;
+			uint row_0w = indices[index >> 2u];
+			uint upper_71;
+			if (index_bytes == 8u) {
+				uint t8sn = indices[(index >> 2u) + 1u];
+				upper_71 = t8sn;
+			} else {
+				upper_71 = row_0w >> 31u;
+			}
+			row = row_0w;
+			upper = upper_71;
+		}
+		uint offset = batch * batch_stride + row * row_stride + (span - entry * row_spans) * 34u;
+		float value = 0.0;
+		if ((upper == 0u) && (row < n_rows)) {
+			uint t6ga = rows_base + offset;
+			uint t74j = rows[((t6ga & 0xfffffffcu) + 32u) >> 2u];
+			float t8bj = uintBitsToFloat((t74j >> ((t6ga << 3u) & 0x18u)) << 16u) * 0.0048957583;
+			uint first_8y = t6ga + ((at >> 3u) & 0x1fu);
+			uint t872 = rows[(first_8y & 0xfffffffcu) >> 2u];
+			uint t038 = (((t872 >> ((first_8y << 3u) & 0x18u)) & 0xffu) >> (at & 7u)) & 1u;
+			value = t8bj * (float(t038) * 2.0 - 1.0);
+		}
+		staged[(at << 2u) >> 2u] = value;
+	}
+	barrier();
+	uint count = length & 0x7fffff80u;
+	[[dont_unroll]]
+	for (uint at_4p = local_id; at_4p < count; at_4p += 128u) {
+		uint first_0t = (at_4p << 1u) & 0xffffff00u;
+		float sum = 0.0;
+		for (uint i = 0u; i < 256u; i += 1u) {
+			float t2w8 = staged[((first_0t + i) << 2u) >> 2u];
+			float t49y = all_params[(params + ((((at_4p << 8u) & 0x7f00u) + i) << 2u)) >> 2u];
+			sum += t2w8 * t49y;
+		}
+		spare[(at_4p << 2u) >> 2u] = sum;
+	}
+	barrier();
+	[[dont_unroll]]
+	for (uint at_8x = local_id; at_8x < count; at_8x += 128u) {
+		uint t0yf = at_8x << 2u;
+		float t9qz = spare[t0yf >> 2u];
+		staged[t0yf >> 2u] = t9qz;
+	}
+	barrier();
+	[[dont_unroll]]
+	for (uint at_72 = local_id; at_72 < length; at_72 += 128u) {
+		uint span_3m = first + (at_72 >> 7u);
+		bool t73t = row_spans == 0u;
+		uint t2uy = span_3m / (t73t ? 1u : row_spans);
+		uint t93e = t73t ? 0u : t2uy;
+		uint t73x = ((batch * values_batch_stride + t93e * values_row_stride) >> 2u) + ((span_3m - t93e * row_spans) << 7u);
+		float t4vm = staged[(at_72 << 2u) >> 2u];
+		values[(values_base + ((t73x + (at_72 & 0x7fu)) << 2u)) >> 2u] = t4vm;
+	}
 }

@@ -6,15 +6,15 @@
 layout(local_size_x = 128, local_size_x_id = 0) in;
 
 layout(push_constant) uniform ek_push {
-    uint bins_base;
-    uint roots_base;
-    uint weights_base;
-    uint out_base;
-    uint n_fft;
-    uint hop;
-    uint window_length;
-    uint n_frames;
-    uint n_samples;
+	uint bins_base;
+	uint roots_base;
+	uint weights_base;
+	uint out_base;
+	uint n_fft;
+	uint hop;
+	uint window_length;
+	uint n_frames;
+	uint n_samples;
 };
 
 layout(std430, binding = 0) readonly buffer ek_binding0_f32x2 { vec2 bins[]; };
@@ -23,46 +23,45 @@ layout(std430, binding = 2) readonly buffer ek_binding2_f32 { float weights[]; }
 layout(std430, binding = 3) buffer ek_binding3_f32 { float out_[]; };
 
 void main() {
-    const uint group_y = gl_WorkGroupID.y;
-    const uint groups_x = gl_NumWorkGroups.x;
-    const uint group_x = gl_WorkGroupID.x;
-    const uint local_id = gl_LocalInvocationID.x;
+	uint group_y = gl_WorkGroupID.y;
+	uint groups_x = gl_NumWorkGroups.x;
+	uint group_x = gl_WorkGroupID.x;
+	uint local_id = gl_LocalInvocationID.x;
 
-    const uint i = ((group_y * groups_x + group_x) << 7u) + local_id;
-    if (i < n_samples) {
-        const bool t1 = hop == 0u;
-        const uint t2 = t1 ? 1u : hop;
-        const uint t3 = (i - window_length) / t2;
-        const uint t4 = (t1 ? 0u : t3) + 1u;
-        const uint t5 = i / t2;
-        const uint t6 = (t1 ? 0u : t5) + 1u;
-        const uint end = (t6 < n_frames) ? t6 : n_frames;
-        float sum = 0.0;
-        float energy = 0.0;
-        [[dont_unroll]]
-        for (uint t = (i < window_length) ? 0u : t4; t < end; t += 1u) {
-            const uint k = i - t * hop;
-            const float weight = weights[(weights_base + (k << 2u)) >> 2u];
-            const uint t7 = n_fft >> 1u;
-            const uint t8 = bins_base + ((t * (t7 + 1u)) << 3u);
-            const bool t9 = n_fft == 0u;
-            const uint t10 = k / (t9 ? 1u : n_fft);
-            const uint step = k - (t9 ? 0u : t10) * n_fft;
-            uint angle = 0u;
-            float sum_2 = 0.0;
-            for (uint f = 0u; f <= t7; f += 1u) {
-                const vec2 t11 = bins[(t8 + (f << 3u)) >> 3u];
-                const vec2 t12 = roots[(roots_base + (angle << 3u)) >> 3u];
-                const vec2 products = t11 * t12;
-                const uint angle_2 = angle + step;
-                angle = angle_2 - ((n_fft <= angle_2) ? n_fft : 0u);
-                sum_2 += products.x - products.y;
-            }
-            sum += weight * sum_2;
-            energy += weight * weight;
-        }
-        const float t13 = sum / energy;
-        const float t14 = (energy > 1e-08) ? t13 : 0.0;
-        out_[(out_base + (i << 2u)) >> 2u] = t14;
-    }
+	uint i = ((group_y * groups_x + group_x) << 7u) + local_id;
+	if (i < n_samples) {
+		bool t7ia = hop == 0u;
+		uint t9m4 = t7ia ? 1u : hop;
+		uint t0vi = (i - window_length) / t9m4;
+		uint t82t = (t7ia ? 0u : t0vi) + 1u;
+		uint t9qg = i / t9m4;
+		uint t4aj = (t7ia ? 0u : t9qg) + 1u;
+		uint end = (t4aj < n_frames) ? t4aj : n_frames;
+		float sum = 0.0;
+		float energy = 0.0;
+		[[dont_unroll]]
+		for (uint t = (i < window_length) ? 0u : t82t; t < end; t += 1u) {
+			uint k = i - t * hop;
+			float weight = weights[(weights_base + (k << 2u)) >> 2u];
+			uint t9ex = n_fft >> 1u;
+			uint t7wt = bins_base + ((t * (t9ex + 1u)) << 3u);
+			bool t45h = n_fft == 0u;
+			uint t1du = k / (t45h ? 1u : n_fft);
+			uint step = k - (t45h ? 0u : t1du) * n_fft;
+			uint angle = 0u;
+			float sum_74 = 0.0;
+			for (uint f = 0u; f <= t9ex; f += 1u) {
+				vec2 t3pn = bins[(t7wt + (f << 3u)) >> 3u];
+				vec2 t171 = roots[(roots_base + (angle << 3u)) >> 3u];
+				vec2 products = t3pn * t171;
+				uint angle_3v = angle + step;
+				angle = angle_3v - ((n_fft <= angle_3v) ? n_fft : 0u);
+				sum_74 += products.x - products.y;
+			}
+			sum += weight * sum_74;
+			energy += weight * weight;
+		}
+		float t5ka = sum / energy;
+		out_[(out_base + (i << 2u)) >> 2u] = (energy > 1e-08) ? t5ka : 0.0;
+	}
 }

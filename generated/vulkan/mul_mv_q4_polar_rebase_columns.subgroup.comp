@@ -8,11 +8,11 @@
 layout(local_size_x = 128, local_size_x_id = 0) in;
 
 layout(push_constant) uniform ek_push {
-    uint params_base;
-    uint x_base;
-    uint stored_base;
-    uint row_length;
-    uint column_stride;
+	uint params_base;
+	uint x_base;
+	uint stored_base;
+	uint row_length;
+	uint column_stride;
 };
 
 layout(std430, binding = 1) readonly buffer ek_binding1_f32 { float x[]; };
@@ -21,112 +21,112 @@ layout(std430, binding = 2) buffer ek_binding2_f32 { float stored[]; };
 shared float values[512u];
 
 vec4 load_values_f32x4(uint ek_index) {
-    return vec4(values[4u * ek_index], values[4u * ek_index + 1u], values[4u * ek_index + 2u], values[4u * ek_index + 3u]);
+	return vec4(values[4u * ek_index], values[4u * ek_index + 1u], values[4u * ek_index + 2u], values[4u * ek_index + 3u]);
 }
 
 void store_values_f32x4(uint ek_index, vec4 ek_value) {
-    values[4u * ek_index] = ek_value.x;
-    values[4u * ek_index + 1u] = ek_value.y;
-    values[4u * ek_index + 2u] = ek_value.z;
-    values[4u * ek_index + 3u] = ek_value.w;
+	values[4u * ek_index] = ek_value.x;
+	values[4u * ek_index + 1u] = ek_value.y;
+	values[4u * ek_index + 2u] = ek_value.z;
+	values[4u * ek_index + 3u] = ek_value.w;
 }
 
 void main() {
-    const uint group_x = gl_WorkGroupID.x;
-    const uint local_id = gl_SubgroupID * 32u + gl_SubgroupInvocationID;
-    const uint group_y = gl_WorkGroupID.y;
-    const uint team_id = gl_SubgroupID;
-    const uint lane = gl_SubgroupInvocationID;
+	uint group_x = gl_WorkGroupID.x;
+	uint local_id = gl_SubgroupID * 32u + gl_SubgroupInvocationID;
+	uint group_y = gl_WorkGroupID.y;
+	uint team_id = gl_SubgroupID;
+	uint lane = gl_SubgroupInvocationID;
 
-    const uint first = group_x << 9u;
-    const uint t1 = row_length - first;
-    const uint length = (t1 > 512u) ? 512u : t1;
-    [[dont_unroll]]
-    for (uint at = local_id; at < length; at += 128u) {
-        const float t2 = x[(x_base + ((group_y * column_stride + first + at) << 2u)) >> 2u];
-        values[(at << 2u) >> 2u] = t2;
-    }
-    barrier();
-    const uint shares = length >> 2u;
-    for (uint first_2 = team_id << 5u; first_2 < shares; first_2 += 128u) {
-        const uint mine = first_2 + lane;
-        const uint t3 = mine << 2u;
-        const uint at_2 = (t3 & 0xffffff80u) + (t3 & 0x7cu);
-        const bool t4 = mine < shares;
-        float x_2 = 0.0;
-        float x_3 = 0.0;
-        float x_4 = 0.0;
-        float x_5 = 0.0;
-        if (t4) {
-            const vec4 wide = load_values_f32x4((at_2 << 2u) >> 4u);
-            x_2 = wide.x;
-            x_3 = wide.y;
-            x_4 = wide.z;
-            x_5 = wide.w;
-        }
-        const float x_6 = x_2 + x_3;
-        const float x_7 = x_2 - x_3;
-        const float x_8 = x_4 + x_5;
-        const float x_9 = x_4 - x_5;
-        const float x_10 = x_6 + x_8;
-        const float x_11 = x_6 - x_8;
-        const float x_12 = x_7 + x_9;
-        const float x_13 = x_7 - x_9;
-        const float sign = ((lane & 1u) != 0u) ? -1.0 : 1.0;
-        const float t5 = subgroupShuffleXor(x_10, 1u);
-        const float x_14 = t5 + sign * x_10;
-        const float t6 = subgroupShuffleXor(x_12, 1u);
-        const float x_15 = t6 + sign * x_12;
-        const float t7 = subgroupShuffleXor(x_11, 1u);
-        const float x_16 = t7 + sign * x_11;
-        const float t8 = subgroupShuffleXor(x_13, 1u);
-        const float x_17 = t8 + sign * x_13;
-        const float sign_2 = ((lane & 2u) != 0u) ? -1.0 : 1.0;
-        const float t9 = subgroupShuffleXor(x_14, 2u);
-        const float x_18 = t9 + sign_2 * x_14;
-        const float t10 = subgroupShuffleXor(x_15, 2u);
-        const float x_19 = t10 + sign_2 * x_15;
-        const float t11 = subgroupShuffleXor(x_16, 2u);
-        const float x_20 = t11 + sign_2 * x_16;
-        const float t12 = subgroupShuffleXor(x_17, 2u);
-        const float x_21 = t12 + sign_2 * x_17;
-        const float sign_3 = ((lane & 4u) != 0u) ? -1.0 : 1.0;
-        const float t13 = subgroupShuffleXor(x_18, 4u);
-        const float x_22 = t13 + sign_3 * x_18;
-        const float t14 = subgroupShuffleXor(x_19, 4u);
-        const float x_23 = t14 + sign_3 * x_19;
-        const float t15 = subgroupShuffleXor(x_20, 4u);
-        const float x_24 = t15 + sign_3 * x_20;
-        const float t16 = subgroupShuffleXor(x_21, 4u);
-        const float x_25 = t16 + sign_3 * x_21;
-        const float sign_4 = ((lane & 8u) != 0u) ? -1.0 : 1.0;
-        const float t17 = subgroupShuffleXor(x_22, 8u);
-        const float x_26 = t17 + sign_4 * x_22;
-        const float t18 = subgroupShuffleXor(x_23, 8u);
-        const float x_27 = t18 + sign_4 * x_23;
-        const float t19 = subgroupShuffleXor(x_24, 8u);
-        const float x_28 = t19 + sign_4 * x_24;
-        const float t20 = subgroupShuffleXor(x_25, 8u);
-        const float x_29 = t20 + sign_4 * x_25;
-        const float sign_5 = ((lane & 0x10u) != 0u) ? -1.0 : 1.0;
-        const float t21 = subgroupShuffleXor(x_26, 16u);
-        const float t22 = subgroupShuffleXor(x_27, 16u);
-        const float t23 = subgroupShuffleXor(x_28, 16u);
-        const float t24 = subgroupShuffleXor(x_29, 16u);
-        const float x_30 = (t21 + sign_5 * x_26) * 0.088388346 * 11.313708;
-        const float x_31 = (t22 + sign_5 * x_27) * 0.088388346 * 11.313708;
-        const float x_32 = (t23 + sign_5 * x_28) * 0.088388346 * 11.313708;
-        const float x_33 = (t24 + sign_5 * x_29) * 0.088388346 * 11.313708;
-        if (t4) {
-            store_values_f32x4((at_2 << 2u) >> 4u, vec4(x_30, x_31, x_32, x_33));
-        }
-    }
-    barrier();
-    const uint to = stored_base + ((group_y * row_length + first) << 2u);
-    [[dont_unroll]]
-    for (uint at_3 = local_id; at_3 < length; at_3 += 128u) {
-        const uint t25 = at_3 << 2u;
-        const float t26 = values[t25 >> 2u];
-        stored[(to + t25) >> 2u] = t26;
-    }
+	uint first = group_x << 9u;
+	uint t8ky = row_length - first;
+	uint length = (t8ky > 512u) ? 512u : t8ky;
+	[[dont_unroll]]
+	for (uint at = local_id; at < length; at += 128u) {
+		float t59y = x[(x_base + ((group_y * column_stride + first + at) << 2u)) >> 2u];
+		values[(at << 2u) >> 2u] = t59y;
+	}
+	barrier();
+	uint shares = length >> 2u;
+	for (uint first_2q = team_id << 5u; first_2q < shares; first_2q += 128u) {
+		uint mine = first_2q + lane;
+		uint t37r = mine << 2u;
+		uint at_8t = (t37r & 0xffffff80u) + (t37r & 0x7cu);
+		bool t46b = mine < shares;
+		float x_3m = 0.0;
+		float x_1d = 0.0;
+		float x_13 = 0.0;
+		float x_1g = 0.0;
+		if (t46b) {
+			vec4 wide = load_values_f32x4((at_8t << 2u) >> 4u);
+			x_3m = wide.x;
+			x_1d = wide.y;
+			x_13 = wide.z;
+			x_1g = wide.w;
+		}
+		float x_9c = x_3m + x_1d;
+		float x_7q = x_3m - x_1d;
+		float x_2n = x_13 + x_1g;
+		float x_1o = x_13 - x_1g;
+		float x_1v = x_9c + x_2n;
+		float x_47 = x_9c - x_2n;
+		float x_5d = x_7q + x_1o;
+		float x_5e = x_7q - x_1o;
+		float sign = ((lane & 1u) != 0u) ? -1.0 : 1.0;
+		float t0g0 = subgroupShuffleXor(x_1v, 1u);
+		float x_32 = t0g0 + sign * x_1v;
+		float t00g = subgroupShuffleXor(x_5d, 1u);
+		float x_7h = t00g + sign * x_5d;
+		float t341 = subgroupShuffleXor(x_47, 1u);
+		float x_7r = t341 + sign * x_47;
+		float t8j1 = subgroupShuffleXor(x_5e, 1u);
+		float x_0f = t8j1 + sign * x_5e;
+		float sign_1u = ((lane & 2u) != 0u) ? -1.0 : 1.0;
+		float t6jt = subgroupShuffleXor(x_32, 2u);
+		float x_6p = t6jt + sign_1u * x_32;
+		float t026 = subgroupShuffleXor(x_7h, 2u);
+		float x_25 = t026 + sign_1u * x_7h;
+		float t6ez = subgroupShuffleXor(x_7r, 2u);
+		float x_3k = t6ez + sign_1u * x_7r;
+		float t0ag = subgroupShuffleXor(x_0f, 2u);
+		float x_1i = t0ag + sign_1u * x_0f;
+		float sign_21 = ((lane & 4u) != 0u) ? -1.0 : 1.0;
+		float t75y = subgroupShuffleXor(x_6p, 4u);
+		float x_5q = t75y + sign_21 * x_6p;
+		float t77j = subgroupShuffleXor(x_25, 4u);
+		float x_3x = t77j + sign_21 * x_25;
+		float t979 = subgroupShuffleXor(x_3k, 4u);
+		float x_2l = t979 + sign_21 * x_3k;
+		float t7cs = subgroupShuffleXor(x_1i, 4u);
+		float x_02 = t7cs + sign_21 * x_1i;
+		float sign_62 = ((lane & 8u) != 0u) ? -1.0 : 1.0;
+		float t8wa = subgroupShuffleXor(x_5q, 8u);
+		float x_3t = t8wa + sign_62 * x_5q;
+		float t83d = subgroupShuffleXor(x_3x, 8u);
+		float x_12 = t83d + sign_62 * x_3x;
+		float t9w0 = subgroupShuffleXor(x_2l, 8u);
+		float x_7p = t9w0 + sign_62 * x_2l;
+		float t8qe = subgroupShuffleXor(x_02, 8u);
+		float x_9g = t8qe + sign_62 * x_02;
+		float sign_4l = ((lane & 0x10u) != 0u) ? -1.0 : 1.0;
+		float t3ia = subgroupShuffleXor(x_3t, 16u);
+		float t6sz = subgroupShuffleXor(x_12, 16u);
+		float t6rv = subgroupShuffleXor(x_7p, 16u);
+		float t9cs = subgroupShuffleXor(x_9g, 16u);
+		float x_95 = (t3ia + sign_4l * x_3t) * 0.088388346 * 11.313708;
+		float x_85 = (t6sz + sign_4l * x_12) * 0.088388346 * 11.313708;
+		float x_3r = (t6rv + sign_4l * x_7p) * 0.088388346 * 11.313708;
+		float x_9w = (t9cs + sign_4l * x_9g) * 0.088388346 * 11.313708;
+		if (t46b) {
+			store_values_f32x4((at_8t << 2u) >> 4u, vec4(x_95, x_85, x_3r, x_9w));
+		}
+	}
+	barrier();
+	uint to = stored_base + ((group_y * row_length + first) << 2u);
+	[[dont_unroll]]
+	for (uint at_2k = local_id; at_2k < length; at_2k += 128u) {
+		uint t244 = at_2k << 2u;
+		float t90r = values[t244 >> 2u];
+		stored[(to + t244) >> 2u] = t90r;
+	}
 }

@@ -4,36 +4,36 @@
 #extension GL_EXT_control_flow_attributes : require
 
 uint ek_funnel(uint low, uint high, uint count) {
-    return (low >> count) + high * (2u << (count ^ 31u));
+	return (low >> count) + high * (2u << (count ^ 31u));
 }
 
 layout(constant_id = 0) const uint teams = 4u;
 layout(constant_id = 1) const uint dense = 0u;
 layout(local_size_x = 32, local_size_x_id = 2) in;
-const bool t4 = dense != 0u;
-const bool t32 = dense == 0u;
-const uint t33 = t4 ? 42u : 48u;
-const bool t34 = t33 > 32u;
-const uint t102 = t32 ? 0u : 328u;
+const bool t2lr = dense != 0u;
+const bool t1hs = dense == 0u;
+const uint t6dd = t2lr ? 42u : 48u;
+const bool t6h9 = t6dd > 32u;
+const uint t2bw = t1hs ? 0u : 328u;
 
 layout(push_constant) uniform ek_push {
-    uint q_base;
-    uint k_base;
-    uint k_params_base;
-    uint scores_base;
-    uint queries_head_stride;
-    uint position_stride;
-    uint queries_batch_stride;
-    uint group;
-    uint rows;
-    uint splits;
-    uint kv_heads;
-    uint row_stride;
-    uint cache_head_stride;
-    uint cache_batch_stride;
-    uint params_stride;
-    uint extent;
-    uint n_tokens;
+	uint q_base;
+	uint k_base;
+	uint k_params_base;
+	uint scores_base;
+	uint queries_head_stride;
+	uint position_stride;
+	uint queries_batch_stride;
+	uint group;
+	uint rows;
+	uint splits;
+	uint kv_heads;
+	uint row_stride;
+	uint cache_head_stride;
+	uint cache_batch_stride;
+	uint params_stride;
+	uint extent;
+	uint n_tokens;
 };
 
 layout(std430, binding = 0) readonly buffer ek_binding0_f32 { float q[]; };
@@ -45,411 +45,395 @@ shared float table[512u];
 shared float levels[16u];
 shared uint staged[1024u];
 const float q4_polar_levels[16u] = {-2.7543547, -2.0935626, -1.6430415, -1.2797397, -0.962641, -0.67239213,
-    -0.3978971, -0.13175778, 0.13175778, 0.3978971, 0.67239213, 0.962641, 1.2797397, 1.6430415, 2.0935626,
-    2.7543547};
+	-0.3978971, -0.13175778, 0.13175778, 0.3978971, 0.67239213, 0.962641, 1.2797397, 1.6430415, 2.0935626,
+	2.7543547};
 shared uint exchange[32u];
 
 void store_levels_f32x4(uint ek_index, vec4 ek_value) {
-    levels[4u * ek_index] = ek_value.x;
-    levels[4u * ek_index + 1u] = ek_value.y;
-    levels[4u * ek_index + 2u] = ek_value.z;
-    levels[4u * ek_index + 3u] = ek_value.w;
+	levels[4u * ek_index] = ek_value.x;
+	levels[4u * ek_index + 1u] = ek_value.y;
+	levels[4u * ek_index + 2u] = ek_value.z;
+	levels[4u * ek_index + 3u] = ek_value.w;
 }
 
 void store_table_f32x4(uint ek_index, vec4 ek_value) {
-    table[4u * ek_index] = ek_value.x;
-    table[4u * ek_index + 1u] = ek_value.y;
-    table[4u * ek_index + 2u] = ek_value.z;
-    table[4u * ek_index + 3u] = ek_value.w;
+	table[4u * ek_index] = ek_value.x;
+	table[4u * ek_index + 1u] = ek_value.y;
+	table[4u * ek_index + 2u] = ek_value.z;
+	table[4u * ek_index + 3u] = ek_value.w;
 }
 
 vec4 load_staged_f32x4(uint ek_index) {
-    return uintBitsToFloat(uvec4(staged[4u * ek_index], staged[4u * ek_index + 1u], staged[4u * ek_index + 2u], staged[4u * ek_index + 3u]));
+	return uintBitsToFloat(uvec4(staged[4u * ek_index], staged[4u * ek_index + 1u], staged[4u * ek_index + 2u], staged[4u * ek_index + 3u]));
 }
 
 void store_staged_u32x4(uint ek_index, uvec4 ek_value) {
-    staged[4u * ek_index] = ek_value.x;
-    staged[4u * ek_index + 1u] = ek_value.y;
-    staged[4u * ek_index + 2u] = ek_value.z;
-    staged[4u * ek_index + 3u] = ek_value.w;
+	staged[4u * ek_index] = ek_value.x;
+	staged[4u * ek_index + 1u] = ek_value.y;
+	staged[4u * ek_index + 2u] = ek_value.z;
+	staged[4u * ek_index + 3u] = ek_value.w;
 }
 
 void main() {
-    const uint lane = gl_LocalInvocationID.x % 32u;
-    const uint local_id = gl_LocalInvocationID.x;
-    const uint group_y = gl_WorkGroupID.y;
-    const uint group_z = gl_WorkGroupID.z;
-    const uint group_x = gl_WorkGroupID.x;
-    const uint groups_y = gl_NumWorkGroups.y;
+	uint lane = gl_LocalInvocationID.x % 32u;
+	uint local_id = gl_LocalInvocationID.x;
+	uint group_y = gl_WorkGroupID.y;
+	uint group_z = gl_WorkGroupID.z;
+	uint group_x = gl_WorkGroupID.x;
+	uint groups_y = gl_NumWorkGroups.y;
 
-    const uint copy_at = lane << 2u;
-    const uint t1 = (local_id << 4u) & 0x3cu;
-    const float levels_2 = q4_polar_levels[t1 >> 2u];
-    const float levels_3 = q4_polar_levels[(t1 >> 2u) + 1u];
-    const float levels_4 = q4_polar_levels[(t1 >> 2u) + 2u];
-    const float levels_5 = q4_polar_levels[(t1 >> 2u) + 3u];
-    const vec4 requested = vec4(levels_2, levels_3, levels_4, levels_5);
-    const uint begin = k_base & 0xfu;
-    const uint memory = k_base & 0xfffffff0u;
-    const uint end = begin + extent;
-    const uint t2 = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
-    const uint first = t2 & 0xfffffffeu;
-    const uint t3 = row_stride & 0xfffffffeu;
-    const uint stride = t4 ? 82u : t3;
-    const uint n_tiles = (n_tokens + 7u) >> 3u;
-    const bool t5 = splits == 0u;
-    const uint t6 = group_x / (t5 ? 1u : splits);
-    const uint t7 = t5 ? 0u : t6;
-    const uint tile = group_x - t7 * splits;
-    const uint wanted = t7 << 2u;
-    const uint t8 = rows - 1u;
-    const uint row = (wanted < t8) ? wanted : t8;
-    const bool t9 = group == 0u;
-    const uint t10 = t9 ? 1u : group;
-    const uint t11 = row / t10;
-    const uint position = t9 ? 0u : t11;
-    const uint t12 = group_y * group;
-    const uint t13 = group_z * queries_batch_stride;
-    const uint t14 = (t12 + (row - position * group)) * queries_head_stride;
-    const uint rows_2 = q_base + ((t13 + position * position_stride + t14) << 2u);
-    const uint wanted_2 = wanted + 1u;
-    const uint row_2 = (wanted_2 < t8) ? wanted_2 : t8;
-    const uint t15 = row_2 / t10;
-    const uint position_2 = t9 ? 0u : t15;
-    const uint t16 = (t12 + (row_2 - position_2 * group)) * queries_head_stride;
-    const uint rows_3 = q_base + ((t13 + position_2 * position_stride + t16) << 2u);
-    const uint wanted_3 = wanted + 2u;
-    const uint row_3 = (wanted_3 < t8) ? wanted_3 : t8;
-    const uint t17 = row_3 / t10;
-    const uint position_3 = t9 ? 0u : t17;
-    const uint t18 = (t12 + (row_3 - position_3 * group)) * queries_head_stride;
-    const uint rows_4 = q_base + ((t13 + position_3 * position_stride + t18) << 2u);
-    const uint wanted_4 = wanted + 3u;
-    const uint row_4 = (wanted_4 < t8) ? wanted_4 : t8;
-    const uint t19 = row_4 / t10;
-    const uint position_4 = t9 ? 0u : t19;
-    const uint t20 = (t12 + (row_4 - position_4 * group)) * queries_head_stride;
-    const uint rows_5 = q_base + ((t13 + position_4 * position_stride + t20) << 2u);
-    [[dont_unroll]]
-    for (uint i = local_id; i < 128u; i += 32u) {
-        const uint t21 = i << 2u;
-        const float loaded = q[(rows_2 + t21) >> 2u];
-        const float loaded_2 = q[(rows_3 + t21) >> 2u];
-        const float loaded_3 = q[(rows_4 + t21) >> 2u];
-        const float loaded_4 = q[(rows_5 + t21) >> 2u];
-        staged[t21 >> 2u] = floatBitsToUint(loaded);
-        staged[(t21 >> 2u) + 128u] = floatBitsToUint(loaded_2);
-        staged[(t21 >> 2u) + 256u] = floatBitsToUint(loaded_3);
-        staged[(t21 >> 2u) + 384u] = floatBitsToUint(loaded_4);
-    }
-    if ((local_id << 2u) < 16u) {
-        store_levels_f32x4(local_id, requested);
-    }
-    uvec4 held = uvec4(0u);
-    uvec4 held_2 = uvec4(0u);
-    if (tile < n_tiles) {
-        const uint t22 = tile * (stride << 3u);
-        const uint start = first + t22;
-        const uint t23 = (((n_tokens > 8u) ? 8u : n_tokens) - 1u) * stride + 81u;
-        const uint t24 = first + (n_tokens - 1u) * stride - start + 81u;
-        const uint reach = (t23 < t24) ? t23 : t24;
-        const bool t25 = start + reach < (end & 0xfffffff0u);
-        uvec4 held_3 = uvec4(0u);
-        uvec4 held_4 = uvec4(0u);
-        if ((((begin + 15u) & 0xfffffff0u) <= start) && t25) {
-            const uint low = (t2 & 0xfffffff0u) + t22;
-            const uint t26 = (lane % 6u) << 4u;
-            const uint in_rows = lane / 6u * stride + ((t26 < 81u) ? t26 : 81u);
-            const uint t27 = lane << 4u;
-            const uint t28 = (start - low + reach) & 0xfffffff0u;
-            const uint t29 = low + ((t27 < t28) ? t27 : t28);
-            const uint t30 = start + ((in_rows < reach) ? in_rows : reach);
-            const uint t31 = t30 & 0xfffffff0u;
-            const uvec4 held_5 = k_u32x4[(memory + (t32 ? t31 : t29)) >> 4u];
-            uvec4 held_6 = uvec4(0u);
-            if (t34) {
-                const uint t35 = lane + 32u;
-                const uint t36 = (t35 % 6u) << 4u;
-                const uint in_rows_2 = t35 / 6u * stride + ((t36 < 81u) ? t36 : 81u);
-                const uint t37 = t27 + 512u;
-                const uint t38 = low + ((t37 < t28) ? t37 : t28);
-                const uint t39 = start + ((in_rows_2 < reach) ? in_rows_2 : reach);
-                const uint t40 = t39 & 0xfffffff0u;
-                const uvec4 held_7 = k_u32x4[(memory + (t32 ? t40 : t38)) >> 4u];
-                held_6 = held_7;
-            }
-            held_3 = held_5;
-            held_4 = held_6;
-        }
-        held = held_3;
-        held_2 = held_4;
-    }
-    barrier();
-    for (uint done = 0u; done < 128u; done += 32u) {
-        const uint i_2 = done + local_id;
-        const float first_2 = levels[((i_2 >> 1u) & 0x7ffffffcu) >> 2u];
-        store_table_f32x4((i_2 << 4u) >> 4u, vec4(first_2));
-    }
-    [[dont_unroll]]
-    for (uint x = local_id; x < 512u; x += 32u) {
-        const uint t41 = x >> 2u;
-        const uint t42 = ((x >> 6u) & 0x3fffff8u) + (t41 & 7u);
-        const bool t43 = t42 < 8u;
-        const uint t44 = (t43 ? t42 : 7u) << 4u;
-        const uint value = (t44 & 0xffffff80u) + ((t44 & 0x70u) + ((x >> 5u) & 0xfu));
-        const uint t45 = ((((x & 3u) ^ (t41 & 3u)) << 7u) + value) << 2u;
-        const float x_2 = uintBitsToFloat(staged[t45 >> 2u]);
-        staged[((x << 2u) + 2048u) >> 2u] = floatBitsToUint(t43 ? x_2 : 0.0);
-    }
-    barrier();
-    const uint t46 = lane << 4u;
-    const uint t47 = t46 & 0x70u;
-    const vec4 slice = load_staged_f32x4((t47 >> 4u) + 128u);
-    const vec4 slice_2 = load_staged_f32x4((t47 >> 4u) + 136u);
-    const vec4 slice_3 = load_staged_f32x4((t47 >> 4u) + 144u);
-    const vec4 slice_4 = load_staged_f32x4((t47 >> 4u) + 152u);
-    const vec4 slice_5 = load_staged_f32x4((t47 >> 4u) + 160u);
-    const vec4 slice_6 = load_staged_f32x4((t47 >> 4u) + 168u);
-    const vec4 slice_7 = load_staged_f32x4((t47 >> 4u) + 176u);
-    const vec4 slice_8 = load_staged_f32x4((t47 >> 4u) + 184u);
-    const vec4 slice_9 = load_staged_f32x4((t47 >> 4u) + 192u);
-    const vec4 slice_10 = load_staged_f32x4((t47 >> 4u) + 200u);
-    const vec4 slice_11 = load_staged_f32x4((t47 >> 4u) + 208u);
-    const vec4 slice_12 = load_staged_f32x4((t47 >> 4u) + 216u);
-    const vec4 slice_13 = load_staged_f32x4((t47 >> 4u) + 224u);
-    const vec4 slice_14 = load_staged_f32x4((t47 >> 4u) + 232u);
-    const vec4 slice_15 = load_staged_f32x4((t47 >> 4u) + 240u);
-    const vec4 slice_16 = load_staged_f32x4((t47 >> 4u) + 248u);
-    barrier();
-    const uint wanted_5 = wanted + (lane & 3u);
-    const uint row_5 = (wanted_5 < t8) ? wanted_5 : t8;
-    const uint t48 = row_5 / t10;
-    const uint position_5 = t9 ? 0u : t48;
-    const uint t49 = group_z * rows * groups_y + position_5 * (group * groups_y);
-    const uint first_3 = (t49 + (t12 + (row_5 - position_5 * group))) * n_tokens;
-    const uint end_2 = (wanted_5 == row_5) ? n_tokens : 0u;
-    uint tile_2 = tile;
-    uvec4 held_8 = held;
-    uvec4 held_9 = held_2;
-    [[dont_unroll]]
-    while (tile_2 < n_tiles) {
-        barrier();
-        const uint t50 = stride << 3u;
-        const uint t51 = tile_2 * t50;
-        const uint start_2 = first + t51;
-        const uint t52 = first + (n_tokens - 1u) * stride;
-        const uint t53 = (((n_tokens > 8u) ? 8u : n_tokens) - 1u) * stride + 81u;
-        const uint t54 = t52 - start_2 + 81u;
-        const uint reach_2 = (t53 < t54) ? t53 : t54;
-        const uint t55 = (begin + 15u) & 0xfffffff0u;
-        const uint t56 = end & 0xfffffff0u;
-        if ((t55 <= start_2) && (start_2 + reach_2 < t56)) {
-            store_staged_u32x4(lane, held_8);
-            if (lane + 32u < t33) {
-                store_staged_u32x4(lane + 32u, held_9);
-            }
-        } else {
-            [[dont_unroll]]
-            for (uint i_3 = lane; i_3 < (t33 << 2u); i_3 += 32u) {
-                const uint t57 = i_3 << 2u;
-                const uint t58 = i_3 >> 2u;
-                const uint low_2 = (t2 & 0xfffffff0u) + t51;
-                const uint t59 = (t58 % 6u) << 4u;
-                const uint in_rows_3 = t58 / 6u * stride + ((t59 < 81u) ? t59 : 81u);
-                const uint t60 = t57 & 0xfffffff0u;
-                const uint t61 = (start_2 - low_2 + reach_2) & 0xfffffff0u;
-                const uint t62 = low_2 + ((t60 < t61) ? t60 : t61);
-                const uint t63 = start_2 + ((in_rows_3 < reach_2) ? in_rows_3 : reach_2);
-                const uint t64 = t63 & 0xfffffff0u;
-                const uint t65 = (t32 ? t64 : t62) + (t57 & 0xcu);
-                const uint t66 = (begin < t65) ? t65 : begin;
-                const uint t67 = end - 2u;
-                const uint t68 = (t66 < t67) ? t66 : t67;
-                const uint t69 = k_u32[((t68 & 0xfffffffcu) + memory) >> 2u];
-                const uint t70 = t65 + 2u;
-                const uint t71 = (begin < t70) ? t70 : begin;
-                const uint t72 = (t71 < t67) ? t71 : t67;
-                const uint t73 = k_u32[((t72 & 0xfffffffcu) + memory) >> 2u];
-                const uint t74 = (t73 >> ((t72 << 3u) & 0x18u)) << 16u;
-                staged[t57 >> 2u] = ((t69 >> ((t68 << 3u) & 0x18u)) & 0xffffu) | t74;
-            }
-        }
-        barrier();
-        const uint tile_3 = tile_2 + splits;
-        uvec4 held_10 = held_8;
-        uvec4 held_11 = held_9;
-        if (tile_3 < n_tiles) {
-            const uint t75 = tile_3 * t50;
-            const uint start_3 = first + t75;
-            const uint t76 = t52 - start_3 + 81u;
-            const uint reach_3 = (t53 < t76) ? t53 : t76;
-            uvec4 held_12 = held_8;
-            uvec4 held_13 = held_9;
-            if ((t55 <= start_3) && (start_3 + reach_3 < t56)) {
-                const uint low_3 = (t2 & 0xfffffff0u) + t75;
-                const uint t77 = (lane % 6u) << 4u;
-                const uint in_rows_4 = lane / 6u * stride + ((t77 < 81u) ? t77 : 81u);
-                const uint t78 = (start_3 - low_3 + reach_3) & 0xfffffff0u;
-                const uint t79 = low_3 + ((t46 < t78) ? t46 : t78);
-                const uint t80 = start_3 + ((in_rows_4 < reach_3) ? in_rows_4 : reach_3);
-                const uint t81 = t80 & 0xfffffff0u;
-                const uvec4 held_14 = k_u32x4[(memory + (t32 ? t81 : t79)) >> 4u];
-                uvec4 held_15 = held_9;
-                if (t34) {
-                    const uint t82 = lane + 32u;
-                    const uint t83 = (t82 % 6u) << 4u;
-                    const uint in_rows_5 = t82 / 6u * stride + ((t83 < 81u) ? t83 : 81u);
-                    const uint t84 = t46 + 512u;
-                    const uint t85 = low_3 + ((t84 < t78) ? t84 : t78);
-                    const uint t86 = start_3 + ((in_rows_5 < reach_3) ? in_rows_5 : reach_3);
-                    const uint t87 = t86 & 0xfffffff0u;
-                    const uvec4 held_16 = k_u32x4[(memory + (t32 ? t87 : t85)) >> 4u];
-                    held_15 = held_16;
-                }
-                held_12 = held_14;
-                held_13 = held_15;
-            }
-            held_10 = held_12;
-            held_11 = held_13;
-        }
-        const uint row_6 = lane >> 3u;
-        const uint start_4 = t2 & 0xeu;
-        const uint at = start_4 + row_6 * 82u;
-        const uint t88 = row_6 * 96u;
-        const uint at_2 = t88 + ((start_4 + row_6 * stride) & 0xfu);
-        const uint at_3 = t32 ? at_2 : at;
-        const uint t89 = (lane << 3u) & 0x38u;
-        const uint t90 = at_3 + t89;
-        const uint words = (t90 + 2u) & 0xfffffffcu;
-        const uint shift = ((t90 << 3u) + 16u) & 0x18u;
-        const uint t91 = staged[words >> 2u];
-        const uint t92 = staged[(words >> 2u) + 1u];
-        const uint words_2 = ek_funnel(t91, t92, shift);
-        const uint t93 = staged[(words >> 2u) + 2u];
-        const uint words_3 = ek_funnel(t92, t93, shift);
-        const float levels_6 = table[(((words_2 << 7u) & 0x780u) ^ copy_at) >> 2u];
-        const float levels_7 = table[(((words_2 << 3u) & 0x780u) ^ copy_at) >> 2u];
-        const float levels_8 = table[(((words_2 >> 1u) & 0x780u) ^ copy_at) >> 2u];
-        const float levels_9 = table[(((words_2 >> 5u) & 0x780u) ^ copy_at) >> 2u];
-        const float levels_10 = table[(((words_2 >> 9u) & 0x780u) ^ copy_at) >> 2u];
-        const float levels_11 = table[(((words_2 >> 13u) & 0x780u) ^ copy_at) >> 2u];
-        const float levels_12 = table[(((words_2 >> 17u) & 0x780u) ^ copy_at) >> 2u];
-        const float levels_13 = table[(((words_2 >> 21u) & 0x780u) ^ copy_at) >> 2u];
-        const float levels_14 = table[(((words_3 << 7u) & 0x780u) ^ copy_at) >> 2u];
-        const float levels_15 = table[(((words_3 << 3u) & 0x780u) ^ copy_at) >> 2u];
-        const float levels_16 = table[(((words_3 >> 1u) & 0x780u) ^ copy_at) >> 2u];
-        const float levels_17 = table[(((words_3 >> 5u) & 0x780u) ^ copy_at) >> 2u];
-        const float levels_18 = table[(((words_3 >> 9u) & 0x780u) ^ copy_at) >> 2u];
-        const float levels_19 = table[(((words_3 >> 13u) & 0x780u) ^ copy_at) >> 2u];
-        const float levels_20 = table[(((words_3 >> 17u) & 0x780u) ^ copy_at) >> 2u];
-        const float levels_21 = table[(((words_3 >> 21u) & 0x780u) ^ copy_at) >> 2u];
-        const uint t94 = staged[(at_3 & 0xfffffffcu) >> 2u];
-        const uint t95 = t94 >> ((at_3 << 3u) & 0x18u);
-        const uint magnitude = t95 & 0x7fffu;
-        const uint rebias = (magnitude >= 31744u) ? 0x70000000u : 0x38000000u;
-        const uint bits = floatBitsToUint(float(magnitude) * 5.9604645e-08);
-        const uint t96 = ((t95 << 13u) & 0xfffe000u) + rebias;
-        const uint t97 = (magnitude < 1024u) ? bits : t96;
-        const float scales = uintBitsToFloat(((t95 << 16u) & 0x80000000u) | t97) * 0.0078125;
-        const vec4 dot = slice * vec4(levels_6) + slice_2 * vec4(levels_7);
-        const vec4 dot_2 = dot + slice_3 * vec4(levels_8) + slice_4 * vec4(levels_9);
-        const vec4 dot_3 = dot_2 + slice_5 * vec4(levels_10) + slice_6 * vec4(levels_11);
-        const vec4 dot_4 = dot_3 + slice_7 * vec4(levels_12) + slice_8 * vec4(levels_13);
-        const vec4 dot_5 = dot_4 + slice_9 * vec4(levels_14) + slice_10 * vec4(levels_15);
-        const vec4 dot_6 = dot_5 + slice_11 * vec4(levels_16) + slice_12 * vec4(levels_17);
-        const vec4 dot_7 = dot_6 + slice_13 * vec4(levels_18) + slice_14 * vec4(levels_19);
-        const vec4 dot_8 = dot_7 + slice_15 * vec4(levels_20) + slice_16 * vec4(levels_21);
-        const vec4 sums = dot_8 * vec4(scales);
-        const uint t98 = lane ^ 1u;
-        exchange[local_id] = floatBitsToUint(sums.y);
-        barrier();
-        const uint theirs = exchange[t98];
-        barrier();
-        const float near = sums.x + uintBitsToFloat(theirs);
-        exchange[local_id] = floatBitsToUint(sums.w);
-        barrier();
-        const uint theirs_2 = exchange[t98];
-        barrier();
-        const uint t99 = lane ^ 2u;
-        const uint t100 = floatBitsToUint(sums.z + uintBitsToFloat(theirs_2));
-        exchange[local_id] = t100;
-        barrier();
-        const uint theirs_3 = exchange[t99];
-        barrier();
-        const float partial = near + uintBitsToFloat(theirs_3);
-        const uint t101 = t88 + ((start_4 + (row_6 + 4u) * stride) & 0xfu);
-        const uint at_4 = t101 + 384u;
-        const uint at_5 = t32 ? at_4 : at;
-        const uint t103 = at_5 + t89 + t102;
-        const uint words_4 = (t103 + 2u) & 0xfffffffcu;
-        const uint shift_2 = ((t103 << 3u) + 16u) & 0x18u;
-        const uint t104 = staged[words_4 >> 2u];
-        const uint t105 = staged[(words_4 >> 2u) + 1u];
-        const uint words_5 = ek_funnel(t104, t105, shift_2);
-        const uint t106 = staged[(words_4 >> 2u) + 2u];
-        const uint words_6 = ek_funnel(t105, t106, shift_2);
-        const float levels_22 = table[(((words_5 << 7u) & 0x780u) ^ copy_at) >> 2u];
-        const float levels_23 = table[(((words_5 << 3u) & 0x780u) ^ copy_at) >> 2u];
-        const float levels_24 = table[(((words_5 >> 1u) & 0x780u) ^ copy_at) >> 2u];
-        const float levels_25 = table[(((words_5 >> 5u) & 0x780u) ^ copy_at) >> 2u];
-        const float levels_26 = table[(((words_5 >> 9u) & 0x780u) ^ copy_at) >> 2u];
-        const float levels_27 = table[(((words_5 >> 13u) & 0x780u) ^ copy_at) >> 2u];
-        const float levels_28 = table[(((words_5 >> 17u) & 0x780u) ^ copy_at) >> 2u];
-        const float levels_29 = table[(((words_5 >> 21u) & 0x780u) ^ copy_at) >> 2u];
-        const float levels_30 = table[(((words_6 << 7u) & 0x780u) ^ copy_at) >> 2u];
-        const float levels_31 = table[(((words_6 << 3u) & 0x780u) ^ copy_at) >> 2u];
-        const float levels_32 = table[(((words_6 >> 1u) & 0x780u) ^ copy_at) >> 2u];
-        const float levels_33 = table[(((words_6 >> 5u) & 0x780u) ^ copy_at) >> 2u];
-        const float levels_34 = table[(((words_6 >> 9u) & 0x780u) ^ copy_at) >> 2u];
-        const float levels_35 = table[(((words_6 >> 13u) & 0x780u) ^ copy_at) >> 2u];
-        const float levels_36 = table[(((words_6 >> 17u) & 0x780u) ^ copy_at) >> 2u];
-        const float levels_37 = table[(((words_6 >> 21u) & 0x780u) ^ copy_at) >> 2u];
-        const uint t107 = staged[((at_5 & 0xfffffffcu) + t102) >> 2u];
-        const uint t108 = t107 >> ((at_5 << 3u) & 0x18u);
-        const uint magnitude_2 = t108 & 0x7fffu;
-        const uint rebias_2 = (magnitude_2 >= 31744u) ? 0x70000000u : 0x38000000u;
-        const uint bits_2 = floatBitsToUint(float(magnitude_2) * 5.9604645e-08);
-        const uint t109 = ((t108 << 13u) & 0xfffe000u) + rebias_2;
-        const uint t110 = (magnitude_2 < 1024u) ? bits_2 : t109;
-        const float scales_2 = uintBitsToFloat(((t108 << 16u) & 0x80000000u) | t110) * 0.0078125;
-        const vec4 dot_9 = slice * vec4(levels_22) + slice_2 * vec4(levels_23);
-        const vec4 dot_10 = dot_9 + slice_3 * vec4(levels_24) + slice_4 * vec4(levels_25);
-        const vec4 dot_11 = dot_10 + slice_5 * vec4(levels_26) + slice_6 * vec4(levels_27);
-        const vec4 dot_12 = dot_11 + slice_7 * vec4(levels_28) + slice_8 * vec4(levels_29);
-        const vec4 dot_13 = dot_12 + slice_9 * vec4(levels_30) + slice_10 * vec4(levels_31);
-        const vec4 dot_14 = dot_13 + slice_11 * vec4(levels_32) + slice_12 * vec4(levels_33);
-        const vec4 dot_15 = dot_14 + slice_13 * vec4(levels_34) + slice_14 * vec4(levels_35);
-        const vec4 dot_16 = dot_15 + slice_15 * vec4(levels_36) + slice_16 * vec4(levels_37);
-        const vec4 sums_2 = dot_16 * vec4(scales_2);
-        exchange[local_id] = floatBitsToUint(sums_2.y);
-        barrier();
-        const uint theirs_4 = exchange[t98];
-        barrier();
-        const float near_2 = sums_2.x + uintBitsToFloat(theirs_4);
-        exchange[local_id] = floatBitsToUint(sums_2.w);
-        barrier();
-        const uint theirs_5 = exchange[t98];
-        barrier();
-        const uint t111 = floatBitsToUint(sums_2.z + uintBitsToFloat(theirs_5));
-        exchange[local_id] = t111;
-        barrier();
-        const uint theirs_6 = exchange[t99];
-        barrier();
-        const float partial_2 = near_2 + uintBitsToFloat(theirs_6);
-        const uint t112 = lane & 4u;
-        const bool upper = t112 != 0u;
-        const uint t113 = floatBitsToUint(upper ? partial : partial_2);
-        exchange[local_id] = t113;
-        barrier();
-        const uint theirs_7 = exchange[lane ^ 4u];
-        barrier();
-        const float partial_3 = (upper ? partial_2 : partial) + uintBitsToFloat(theirs_7);
-        const uint token = (tile_2 << 3u) + (row_6 + t112);
-        if (token < end_2) {
-            scores[(scores_base + ((first_3 + token) << 2u)) >> 2u] = partial_3;
-        }
-        tile_2 = tile_3;
-        held_8 = held_10;
-        held_9 = held_11;
-    }
+	uint copy_at = lane << 2u;
+	uint t0z7 = (local_id << 4u) & 0x3cu;
+	float levels_7n = q4_polar_levels[t0z7 >> 2u];
+	float levels_7d = q4_polar_levels[(t0z7 >> 2u) + 1u];
+	float levels_34 = q4_polar_levels[(t0z7 >> 2u) + 2u];
+	float levels_5f = q4_polar_levels[(t0z7 >> 2u) + 3u];
+	vec4 fetched = vec4(levels_7n, levels_7d, levels_34, levels_5f);
+	uint begin = k_base & 0xfu;
+	uint memory = k_base & 0xfffffff0u;
+	uint end = begin + extent;
+	uint t9kh = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
+	uint first = t9kh & 0xfffffffeu;
+	uint stride = row_stride & 0xfffffffeu;
+	uint stride_5r = t2lr ? 82u : stride;
+	uint n_tiles = (n_tokens + 7u) >> 3u;
+	bool t9o3 = splits == 0u;
+	uint t7xg = group_x / (t9o3 ? 1u : splits);
+	uint t01h = t9o3 ? 0u : t7xg;
+	uint tile = group_x - t01h * splits;
+	uint wanted = t01h << 2u;
+	uint t5w3 = rows - 1u;
+	uint row = (wanted < t5w3) ? wanted : t5w3;
+	bool t1kd = group == 0u;
+	uint t9pu = t1kd ? 1u : group;
+	uint t3lx = row / t9pu;
+	uint position = t1kd ? 0u : t3lx;
+	uint t9sf = group_y * group;
+	uint t937 = group_z * queries_batch_stride;
+	uint t2yr = (t937 + position * position_stride + (t9sf + (row - position * group)) * queries_head_stride) << 2u;
+	uint rows_9e = q_base + t2yr;
+	uint wanted_4o = wanted + 1u;
+	uint row_1a = (wanted_4o < t5w3) ? wanted_4o : t5w3;
+	uint t3k5 = row_1a / t9pu;
+	uint position_31 = t1kd ? 0u : t3k5;
+	uint t37b = (t937 + position_31 * position_stride + (t9sf + (row_1a - position_31 * group)) * queries_head_stride) << 2u;
+	uint rows_1n = q_base + t37b;
+	uint wanted_15 = wanted + 2u;
+	uint row_4z = (wanted_15 < t5w3) ? wanted_15 : t5w3;
+	uint t2ur = row_4z / t9pu;
+	uint position_7b = t1kd ? 0u : t2ur;
+	uint t661 = (t937 + position_7b * position_stride + (t9sf + (row_4z - position_7b * group)) * queries_head_stride) << 2u;
+	uint rows_2y = q_base + t661;
+	uint wanted_8k = wanted + 3u;
+	uint row_2h = (wanted_8k < t5w3) ? wanted_8k : t5w3;
+	uint t7rn = row_2h / t9pu;
+	uint position_86 = t1kd ? 0u : t7rn;
+	uint t3yd = (t937 + position_86 * position_stride + (t9sf + (row_2h - position_86 * group)) * queries_head_stride) << 2u;
+	uint rows_3f = q_base + t3yd;
+	[[dont_unroll]]
+	for (uint i = local_id; i < 128u; i += 32u) {
+		uint t5bt = i << 2u;
+		float loaded = q[(rows_9e + t5bt) >> 2u];
+		float loaded_74 = q[(rows_1n + t5bt) >> 2u];
+		float loaded_6c = q[(rows_2y + t5bt) >> 2u];
+		float loaded_0d = q[(rows_3f + t5bt) >> 2u];
+		staged[t5bt >> 2u] = floatBitsToUint(loaded);
+		staged[(t5bt >> 2u) + 128u] = floatBitsToUint(loaded_74);
+		staged[(t5bt >> 2u) + 256u] = floatBitsToUint(loaded_6c);
+		staged[(t5bt >> 2u) + 384u] = floatBitsToUint(loaded_0d);
+	}
+	if ((local_id << 2u) < 16u) {
+		store_levels_f32x4(local_id, fetched);
+	}
+	uvec4 prefetched = uvec4(0u);
+	uvec4 prefetched_6d = uvec4(0u);
+	if (tile < n_tiles) {
+		uint t667 = tile * (stride_5r << 3u);
+		uint start = first + t667;
+		uint t5z3 = (((n_tokens > 8u) ? 8u : n_tokens) - 1u) * stride_5r + 81u;
+		uint t8fi = first + (n_tokens - 1u) * stride_5r - start + 81u;
+		uint reach = (t5z3 < t8fi) ? t5z3 : t8fi;
+		bool t4g0 = start + reach < (end & 0xfffffff0u);
+		uvec4 prefetched_9x = uvec4(0u);
+		uvec4 prefetched_46 = uvec4(0u);
+		if ((((begin + 15u) & 0xfffffff0u) <= start) && t4g0) {
+			uint low = (t9kh & 0xfffffff0u) + t667;
+			uint t3t4 = (lane % 6u) << 4u;
+			uint in_rows = lane / 6u * stride_5r + ((t3t4 < 81u) ? t3t4 : 81u);
+			uint t3zk = lane << 4u;
+			uint t4e8 = (start - low + reach) & 0xfffffff0u;
+			uint t233 = low + ((t3zk < t4e8) ? t3zk : t4e8);
+			uint t4b4 = (start + ((in_rows < reach) ? in_rows : reach)) & 0xfffffff0u;
+			uvec4 prefetched_4d = k_u32x4[(memory + (t1hs ? t4b4 : t233)) >> 4u];
+			uvec4 prefetched_7j = uvec4(0u);
+			if (t6h9) {
+				uint t4yh = lane + 32u;
+				uint t2d4 = (t4yh % 6u) << 4u;
+				uint in_rows_26 = t4yh / 6u * stride_5r + ((t2d4 < 81u) ? t2d4 : 81u);
+				uint t8fu = t3zk + 512u;
+				uint t3es = low + ((t8fu < t4e8) ? t8fu : t4e8);
+				uint t3mt = (start + ((in_rows_26 < reach) ? in_rows_26 : reach)) & 0xfffffff0u;
+				uvec4 prefetched_19 = k_u32x4[(memory + (t1hs ? t3mt : t3es)) >> 4u];
+				prefetched_7j = prefetched_19;
+			}
+			prefetched_9x = prefetched_4d;
+			prefetched_46 = prefetched_7j;
+		}
+		prefetched = prefetched_9x;
+		prefetched_6d = prefetched_46;
+	}
+	barrier();
+	for (uint done = 0u; done < 128u; done += 32u) {
+		uint i_7k = done + local_id;
+		float first_2n = levels[((i_7k >> 1u) & 0x7ffffffcu) >> 2u];
+		store_table_f32x4((i_7k << 4u) >> 4u, vec4(first_2n));
+	}
+	[[dont_unroll]]
+	for (uint x = local_id; x < 512u; x += 32u) {
+		uint t0o8 = x >> 2u;
+		uint t4f6 = ((x >> 6u) & 0x3fffff8u) + (t0o8 & 7u);
+		bool t8kn = t4f6 < 8u;
+		uint t85g = (t8kn ? t4f6 : 7u) << 4u;
+		uint value = (t85g & 0xffffff80u) + ((t85g & 0x70u) + ((x >> 5u) & 0xfu));
+		float x_1q = uintBitsToFloat(staged[(((((x & 3u) ^ (t0o8 & 3u)) << 7u) + value) << 2u) >> 2u]);
+		staged[((x << 2u) + 2048u) >> 2u] = floatBitsToUint(t8kn ? x_1q : 0.0);
+	}
+	barrier();
+	uint t6i9 = lane << 4u;
+	uint t1gn = t6i9 & 0x70u;
+	vec4 fragment_ = load_staged_f32x4((t1gn >> 4u) + 128u);
+	vec4 fragment_3h = load_staged_f32x4((t1gn >> 4u) + 136u);
+	vec4 fragment_9g = load_staged_f32x4((t1gn >> 4u) + 144u);
+	vec4 fragment_9v = load_staged_f32x4((t1gn >> 4u) + 152u);
+	vec4 fragment_4o = load_staged_f32x4((t1gn >> 4u) + 160u);
+	vec4 fragment_10 = load_staged_f32x4((t1gn >> 4u) + 168u);
+	vec4 fragment_27 = load_staged_f32x4((t1gn >> 4u) + 176u);
+	vec4 fragment_9i = load_staged_f32x4((t1gn >> 4u) + 184u);
+	vec4 fragment_7m = load_staged_f32x4((t1gn >> 4u) + 192u);
+	vec4 fragment_14 = load_staged_f32x4((t1gn >> 4u) + 200u);
+	vec4 fragment_2p = load_staged_f32x4((t1gn >> 4u) + 208u);
+	vec4 fragment_2d = load_staged_f32x4((t1gn >> 4u) + 216u);
+	vec4 fragment_58 = load_staged_f32x4((t1gn >> 4u) + 224u);
+	vec4 fragment_9u = load_staged_f32x4((t1gn >> 4u) + 232u);
+	vec4 fragment_8j = load_staged_f32x4((t1gn >> 4u) + 240u);
+	vec4 fragment_3k = load_staged_f32x4((t1gn >> 4u) + 248u);
+	barrier();
+	uint wanted_7x = wanted + (lane & 3u);
+	uint row_47 = (wanted_7x < t5w3) ? wanted_7x : t5w3;
+	uint t9s7 = row_47 / t9pu;
+	uint position_0m = t1kd ? 0u : t9s7;
+	uint t6gf = group_z * rows * groups_y + position_0m * (group * groups_y);
+	uint first_2y = (t6gf + (t9sf + (row_47 - position_0m * group))) * n_tokens;
+	uint end_0o = (wanted_7x == row_47) ? n_tokens : 0u;
+	uint tile_3m = tile;
+	uvec4 prefetched_7p = prefetched;
+	uvec4 prefetched_2s = prefetched_6d;
+	[[dont_unroll]]
+	while (tile_3m < n_tiles) {
+		barrier();
+		uint t23y = stride_5r << 3u;
+		uint t2vp = tile_3m * t23y;
+		uint start_5l = first + t2vp;
+		uint t1hi = first + (n_tokens - 1u) * stride_5r;
+		uint t6sq = (((n_tokens > 8u) ? 8u : n_tokens) - 1u) * stride_5r + 81u;
+		uint t7du = t1hi - start_5l + 81u;
+		uint reach_0p = (t6sq < t7du) ? t6sq : t7du;
+		uint t0mv = (begin + 15u) & 0xfffffff0u;
+		uint t4fp = end & 0xfffffff0u;
+		if ((t0mv <= start_5l) && (start_5l + reach_0p < t4fp)) {
+			store_staged_u32x4(lane, prefetched_7p);
+			if (lane + 32u < t6dd) {
+				store_staged_u32x4(lane + 32u, prefetched_2s);
+			}
+		} else {
+			[[dont_unroll]]
+			for (uint i_4j = lane; i_4j < (t6dd << 2u); i_4j += 32u) {
+				uint t2id = i_4j << 2u;
+				uint t8yv = i_4j >> 2u;
+				uint low_42 = (t9kh & 0xfffffff0u) + t2vp;
+				uint t53p = (t8yv % 6u) << 4u;
+				uint in_rows_2n = t8yv / 6u * stride_5r + ((t53p < 81u) ? t53p : 81u);
+				uint t63w = t2id & 0xfffffff0u;
+				uint t5yy = (start_5l - low_42 + reach_0p) & 0xfffffff0u;
+				uint t48j = low_42 + ((t63w < t5yy) ? t63w : t5yy);
+				uint t29y = (start_5l + ((in_rows_2n < reach_0p) ? in_rows_2n : reach_0p)) & 0xfffffff0u;
+				uint t4uk = (t1hs ? t29y : t48j) + (t2id & 0xcu);
+				uint t915 = (begin < t4uk) ? t4uk : begin;
+				uint t1xl = end - 2u;
+				uint t61n = (t915 < t1xl) ? t915 : t1xl;
+				uint t60m = k_u32[((t61n & 0xfffffffcu) + memory) >> 2u];
+				uint t1os = t4uk + 2u;
+				uint t486 = (begin < t1os) ? t1os : begin;
+				uint t3ji = (t486 < t1xl) ? t486 : t1xl;
+				uint t8h1 = k_u32[((t3ji & 0xfffffffcu) + memory) >> 2u];
+				uint word = ((t60m >> ((t61n << 3u) & 0x18u)) & 0xffffu) | ((t8h1 >> ((t3ji << 3u) & 0x18u)) << 16u);
+				staged[t2id >> 2u] = word;
+			}
+		}
+		barrier();
+		uint tile_0s = tile_3m + splits;
+		uvec4 prefetched_23 = prefetched_7p;
+		uvec4 prefetched_97 = prefetched_2s;
+		if (tile_0s < n_tiles) {
+			uint t2si = tile_0s * t23y;
+			uint start_06 = first + t2si;
+			uint t024 = t1hi - start_06 + 81u;
+			uint reach_2w = (t6sq < t024) ? t6sq : t024;
+			uvec4 prefetched_24 = prefetched_7p;
+			uvec4 prefetched_13 = prefetched_2s;
+			if ((t0mv <= start_06) && (start_06 + reach_2w < t4fp)) {
+				uint low_3x = (t9kh & 0xfffffff0u) + t2si;
+				uint t69c = (lane % 6u) << 4u;
+				uint in_rows_24 = lane / 6u * stride_5r + ((t69c < 81u) ? t69c : 81u);
+				uint t0v8 = (start_06 - low_3x + reach_2w) & 0xfffffff0u;
+				uint t8ed = low_3x + ((t6i9 < t0v8) ? t6i9 : t0v8);
+				uint t04u = (start_06 + ((in_rows_24 < reach_2w) ? in_rows_24 : reach_2w)) & 0xfffffff0u;
+				uvec4 prefetched_45 = k_u32x4[(memory + (t1hs ? t04u : t8ed)) >> 4u];
+				uvec4 prefetched_63 = prefetched_2s;
+				if (t6h9) {
+					uint t6qj = lane + 32u;
+					uint t2x8 = (t6qj % 6u) << 4u;
+					uint in_rows_6k = t6qj / 6u * stride_5r + ((t2x8 < 81u) ? t2x8 : 81u);
+					uint t9h0 = t6i9 + 512u;
+					uint t3i6 = low_3x + ((t9h0 < t0v8) ? t9h0 : t0v8);
+					uint t6ir = (start_06 + ((in_rows_6k < reach_2w) ? in_rows_6k : reach_2w)) & 0xfffffff0u;
+					uvec4 prefetched_1l = k_u32x4[(memory + (t1hs ? t6ir : t3i6)) >> 4u];
+					prefetched_63 = prefetched_1l;
+				}
+				prefetched_24 = prefetched_45;
+				prefetched_13 = prefetched_63;
+			}
+			prefetched_23 = prefetched_24;
+			prefetched_97 = prefetched_13;
+		}
+		uint row_67 = lane >> 3u;
+		uint start_5m = t9kh & 0xeu;
+		uint at = start_5m + row_67 * 82u;
+		uint t4ro = row_67 * 96u;
+		uint at_4v = t4ro + ((start_5m + row_67 * stride_5r) & 0xfu);
+		uint at_1p = t1hs ? at_4v : at;
+		uint t4xw = (lane << 3u) & 0x38u;
+		uint t69x = at_1p + t4xw;
+		uint words = (t69x + 2u) & 0xfffffffcu;
+		uint shift = ((t69x << 3u) + 16u) & 0x18u;
+		uint t1ul = staged[words >> 2u];
+		uint t426 = staged[(words >> 2u) + 1u];
+		uint words_2s = ek_funnel(t1ul, t426, shift);
+		uint t0zr = staged[(words >> 2u) + 2u];
+		uint words_79 = ek_funnel(t426, t0zr, shift);
+		float levels_4u = table[(((words_2s << 7u) & 0x780u) ^ copy_at) >> 2u];
+		float levels_5e = table[(((words_2s << 3u) & 0x780u) ^ copy_at) >> 2u];
+		float levels_9k = table[(((words_2s >> 1u) & 0x780u) ^ copy_at) >> 2u];
+		float levels_3x = table[(((words_2s >> 5u) & 0x780u) ^ copy_at) >> 2u];
+		float levels_9s = table[(((words_2s >> 9u) & 0x780u) ^ copy_at) >> 2u];
+		float levels_3m = table[(((words_2s >> 13u) & 0x780u) ^ copy_at) >> 2u];
+		float levels_5v = table[(((words_2s >> 17u) & 0x780u) ^ copy_at) >> 2u];
+		float levels_7x = table[(((words_2s >> 21u) & 0x780u) ^ copy_at) >> 2u];
+		float levels_61 = table[(((words_79 << 7u) & 0x780u) ^ copy_at) >> 2u];
+		float levels_30 = table[(((words_79 << 3u) & 0x780u) ^ copy_at) >> 2u];
+		float levels_5n = table[(((words_79 >> 1u) & 0x780u) ^ copy_at) >> 2u];
+		float levels_58 = table[(((words_79 >> 5u) & 0x780u) ^ copy_at) >> 2u];
+		float levels_1r = table[(((words_79 >> 9u) & 0x780u) ^ copy_at) >> 2u];
+		float levels_91 = table[(((words_79 >> 13u) & 0x780u) ^ copy_at) >> 2u];
+		float levels_4b = table[(((words_79 >> 17u) & 0x780u) ^ copy_at) >> 2u];
+		float levels_2o = table[(((words_79 >> 21u) & 0x780u) ^ copy_at) >> 2u];
+		uint t176 = staged[(at_1p & 0xfffffffcu) >> 2u];
+		uint t0fp = t176 >> ((at_1p << 3u) & 0x18u);
+		uint magnitude = t0fp & 0x7fffu;
+		uint bits = floatBitsToUint(float(magnitude) * 5.9604645e-08);
+		uint t8ft = ((t0fp << 13u) & 0xfffe000u) + ((magnitude >= 31744u) ? 0x70000000u : 0x38000000u);
+		float x_1l = uintBitsToFloat(((t0fp << 16u) & 0x80000000u) | ((magnitude < 1024u) ? bits : t8ft));
+		vec4 dot = fragment_ * vec4(levels_4u) + fragment_3h * vec4(levels_5e);
+		vec4 dot_3i = dot + fragment_9g * vec4(levels_9k) + fragment_9v * vec4(levels_3x);
+		vec4 dot_2s = dot_3i + fragment_4o * vec4(levels_9s) + fragment_10 * vec4(levels_3m);
+		vec4 dot_6l = dot_2s + fragment_27 * vec4(levels_5v) + fragment_9i * vec4(levels_7x);
+		vec4 dot_5e = dot_6l + fragment_7m * vec4(levels_61) + fragment_14 * vec4(levels_30);
+		vec4 dot_79 = dot_5e + fragment_2p * vec4(levels_5n) + fragment_2d * vec4(levels_58);
+		vec4 dot_1s = dot_79 + fragment_58 * vec4(levels_1r) + fragment_9u * vec4(levels_91);
+		vec4 dot_9r = dot_1s + fragment_8j * vec4(levels_4b) + fragment_3k * vec4(levels_2o);
+		vec4 sums = dot_9r * vec4(x_1l * 0.0078125);
+		uint t1f3 = lane ^ 1u;
+		exchange[local_id] = floatBitsToUint(sums.y);
+		barrier();
+		uint theirs = exchange[t1f3];
+		barrier();
+		exchange[local_id] = floatBitsToUint(sums.w);
+		barrier();
+		uint theirs_9y = exchange[t1f3];
+		barrier();
+		uint t8yi = lane ^ 2u;
+		exchange[local_id] = floatBitsToUint(sums.z + uintBitsToFloat(theirs_9y));
+		barrier();
+		uint theirs_0b = exchange[t8yi];
+		barrier();
+		float partial = sums.x + uintBitsToFloat(theirs) + uintBitsToFloat(theirs_0b);
+		uint at_0m = t4ro + ((start_5m + (row_67 + 4u) * stride_5r) & 0xfu) + 384u;
+		uint at_3p = t1hs ? at_0m : at;
+		uint t8o6 = at_3p + t4xw + t2bw;
+		uint words_5j = (t8o6 + 2u) & 0xfffffffcu;
+		uint shift_3q = ((t8o6 << 3u) + 16u) & 0x18u;
+		uint t5dp = staged[words_5j >> 2u];
+		uint t0tq = staged[(words_5j >> 2u) + 1u];
+		uint words_7s = ek_funnel(t5dp, t0tq, shift_3q);
+		uint t4va = staged[(words_5j >> 2u) + 2u];
+		uint words_6c = ek_funnel(t0tq, t4va, shift_3q);
+		float levels_5d = table[(((words_7s << 7u) & 0x780u) ^ copy_at) >> 2u];
+		float levels_0o = table[(((words_7s << 3u) & 0x780u) ^ copy_at) >> 2u];
+		float levels_3n = table[(((words_7s >> 1u) & 0x780u) ^ copy_at) >> 2u];
+		float levels_00 = table[(((words_7s >> 5u) & 0x780u) ^ copy_at) >> 2u];
+		float levels_9f = table[(((words_7s >> 9u) & 0x780u) ^ copy_at) >> 2u];
+		float levels_4t = table[(((words_7s >> 13u) & 0x780u) ^ copy_at) >> 2u];
+		float levels_3j = table[(((words_7s >> 17u) & 0x780u) ^ copy_at) >> 2u];
+		float levels_4o = table[(((words_7s >> 21u) & 0x780u) ^ copy_at) >> 2u];
+		float levels_5u = table[(((words_6c << 7u) & 0x780u) ^ copy_at) >> 2u];
+		float levels_7i = table[(((words_6c << 3u) & 0x780u) ^ copy_at) >> 2u];
+		float levels_2x = table[(((words_6c >> 1u) & 0x780u) ^ copy_at) >> 2u];
+		float levels_3r = table[(((words_6c >> 5u) & 0x780u) ^ copy_at) >> 2u];
+		float levels_4j = table[(((words_6c >> 9u) & 0x780u) ^ copy_at) >> 2u];
+		float levels_32 = table[(((words_6c >> 13u) & 0x780u) ^ copy_at) >> 2u];
+		float levels_7p = table[(((words_6c >> 17u) & 0x780u) ^ copy_at) >> 2u];
+		float levels_8z = table[(((words_6c >> 21u) & 0x780u) ^ copy_at) >> 2u];
+		uint t385 = staged[((at_3p & 0xfffffffcu) + t2bw) >> 2u];
+		uint t9al = t385 >> ((at_3p << 3u) & 0x18u);
+		uint magnitude_9p = t9al & 0x7fffu;
+		uint bits_33 = floatBitsToUint(float(magnitude_9p) * 5.9604645e-08);
+		uint t09g = ((t9al << 13u) & 0xfffe000u) + ((magnitude_9p >= 31744u) ? 0x70000000u : 0x38000000u);
+		float x_9d = uintBitsToFloat(((t9al << 16u) & 0x80000000u) | ((magnitude_9p < 1024u) ? bits_33 : t09g));
+		vec4 dot_52 = fragment_ * vec4(levels_5d) + fragment_3h * vec4(levels_0o);
+		vec4 dot_8l = dot_52 + fragment_9g * vec4(levels_3n) + fragment_9v * vec4(levels_00);
+		vec4 dot_8g = dot_8l + fragment_4o * vec4(levels_9f) + fragment_10 * vec4(levels_4t);
+		vec4 dot_63 = dot_8g + fragment_27 * vec4(levels_3j) + fragment_9i * vec4(levels_4o);
+		vec4 dot_3e = dot_63 + fragment_7m * vec4(levels_5u) + fragment_14 * vec4(levels_7i);
+		vec4 dot_5a = dot_3e + fragment_2p * vec4(levels_2x) + fragment_2d * vec4(levels_3r);
+		vec4 dot_31 = dot_5a + fragment_58 * vec4(levels_4j) + fragment_9u * vec4(levels_32);
+		vec4 dot_4s = dot_31 + fragment_8j * vec4(levels_7p) + fragment_3k * vec4(levels_8z);
+		vec4 sums_3j = dot_4s * vec4(x_9d * 0.0078125);
+		exchange[local_id] = floatBitsToUint(sums_3j.y);
+		barrier();
+		uint theirs_16 = exchange[t1f3];
+		barrier();
+		exchange[local_id] = floatBitsToUint(sums_3j.w);
+		barrier();
+		uint theirs_7r = exchange[t1f3];
+		barrier();
+		exchange[local_id] = floatBitsToUint(sums_3j.z + uintBitsToFloat(theirs_7r));
+		barrier();
+		uint theirs_0l = exchange[t8yi];
+		barrier();
+		float partial_1s = sums_3j.x + uintBitsToFloat(theirs_16) + uintBitsToFloat(theirs_0l);
+		uint t698 = lane & 4u;
+		bool upper = t698 != 0u;
+		exchange[local_id] = floatBitsToUint(upper ? partial : partial_1s);
+		barrier();
+		uint theirs_3j = exchange[lane ^ 4u];
+		barrier();
+		float partial_52 = (upper ? partial_1s : partial) + uintBitsToFloat(theirs_3j);
+		uint token = (tile_3m << 3u) + (row_67 + t698);
+		if (token < end_0o) {
+			scores[(scores_base + ((first_2y + token) << 2u)) >> 2u] = partial_52;
+		}
+		tile_3m = tile_0s;
+		prefetched_7p = prefetched_23;
+		prefetched_2s = prefetched_97;
+	}
 }

@@ -6,29 +6,29 @@
 layout(constant_id = 0) const uint teams = 4u;
 layout(constant_id = 1) const uint dense = 0u;
 layout(local_size_x = 32, local_size_x_id = 2) in;
-const bool t2 = dense != 0u;
-const bool t29 = dense == 0u;
-const uint t46 = t2 ? 10u : 12u;
-const uint t81 = t29 ? 0u : 68u;
+const bool t2lr = dense != 0u;
+const bool t1hs = dense == 0u;
+const uint t6dd = t2lr ? 10u : 12u;
+const uint t2bw = t1hs ? 0u : 68u;
 
 layout(push_constant) uniform ek_push {
-    uint q_base;
-    uint k_base;
-    uint k_params_base;
-    uint scores_base;
-    uint queries_head_stride;
-    uint position_stride;
-    uint queries_batch_stride;
-    uint group;
-    uint rows;
-    uint splits;
-    uint kv_heads;
-    uint row_stride;
-    uint cache_head_stride;
-    uint cache_batch_stride;
-    uint params_stride;
-    uint extent;
-    uint n_tokens;
+	uint q_base;
+	uint k_base;
+	uint k_params_base;
+	uint scores_base;
+	uint queries_head_stride;
+	uint position_stride;
+	uint queries_batch_stride;
+	uint group;
+	uint rows;
+	uint splits;
+	uint kv_heads;
+	uint row_stride;
+	uint cache_head_stride;
+	uint cache_batch_stride;
+	uint params_stride;
+	uint extent;
+	uint n_tokens;
 };
 
 layout(std430, binding = 0) readonly buffer ek_binding0_f32 { float q[]; };
@@ -42,337 +42,314 @@ shared uint staged[2048u];
 shared uint exchange[32u];
 
 void store_levels_f32x4(uint ek_index, vec4 ek_value) {
-    levels[4u * ek_index] = ek_value.x;
-    levels[4u * ek_index + 1u] = ek_value.y;
-    levels[4u * ek_index + 2u] = ek_value.z;
-    levels[4u * ek_index + 3u] = ek_value.w;
+	levels[4u * ek_index] = ek_value.x;
+	levels[4u * ek_index + 1u] = ek_value.y;
+	levels[4u * ek_index + 2u] = ek_value.z;
+	levels[4u * ek_index + 3u] = ek_value.w;
 }
 
 void store_table_f32x4(uint ek_index, vec4 ek_value) {
-    table[2u * ek_index] = ek_value.xy;
-    table[2u * ek_index + 1u] = ek_value.zw;
+	table[2u * ek_index] = ek_value.xy;
+	table[2u * ek_index + 1u] = ek_value.zw;
 }
 
 vec4 load_staged_f32x4(uint ek_index) {
-    return uintBitsToFloat(uvec4(staged[4u * ek_index], staged[4u * ek_index + 1u], staged[4u * ek_index + 2u], staged[4u * ek_index + 3u]));
+	return uintBitsToFloat(uvec4(staged[4u * ek_index], staged[4u * ek_index + 1u], staged[4u * ek_index + 2u], staged[4u * ek_index + 3u]));
 }
 
 void store_staged_u32x4(uint ek_index, uvec4 ek_value) {
-    staged[4u * ek_index] = ek_value.x;
-    staged[4u * ek_index + 1u] = ek_value.y;
-    staged[4u * ek_index + 2u] = ek_value.z;
-    staged[4u * ek_index + 3u] = ek_value.w;
+	staged[4u * ek_index] = ek_value.x;
+	staged[4u * ek_index + 1u] = ek_value.y;
+	staged[4u * ek_index + 2u] = ek_value.z;
+	staged[4u * ek_index + 3u] = ek_value.w;
 }
 
 void main() {
-    const uint lane = gl_LocalInvocationID.x % 32u;
-    const uint group_y = gl_WorkGroupID.y;
-    const uint group_z = gl_WorkGroupID.z;
-    const uint group_x = gl_WorkGroupID.x;
-    const uint local_id = gl_LocalInvocationID.x;
-    const uint groups_y = gl_NumWorkGroups.y;
+	uint lane = gl_LocalInvocationID.x % 32u;
+	uint group_y = gl_WorkGroupID.y;
+	uint group_z = gl_WorkGroupID.z;
+	uint group_x = gl_WorkGroupID.x;
+	uint local_id = gl_LocalInvocationID.x;
+	uint groups_y = gl_NumWorkGroups.y;
 
-    const uint copy_at = (lane << 3u) & 0x7fu;
-    const uint begin = k_base & 0xfu;
-    const uint memory = k_base & 0xfffffff0u;
-    const uint end = begin + extent;
-    const uint first = (begin + (group_y * cache_head_stride + group_z * cache_batch_stride)) & 0xfffffffeu;
-    const uint t1 = row_stride & 0xfffffffeu;
-    const uint stride = t2 ? 34u : t1;
-    const uint n_tiles = (n_tokens + 3u) >> 2u;
-    const bool t3 = splits == 0u;
-    const uint t4 = group_x / (t3 ? 1u : splits);
-    const uint t5 = t3 ? 0u : t4;
-    const uint tile = group_x - t5 * splits;
-    const uint wanted = t5 << 2u;
-    const uint t6 = rows - 1u;
-    const uint row = (wanted < t6) ? wanted : t6;
-    const bool t7 = group == 0u;
-    const uint t8 = t7 ? 1u : group;
-    const uint t9 = row / t8;
-    const uint position = t7 ? 0u : t9;
-    const uint t10 = group_y * group;
-    const uint t11 = group_z * queries_batch_stride;
-    const uint t12 = (t10 + (row - position * group)) * queries_head_stride;
-    const uint rows_2 = q_base + ((t11 + position * position_stride + t12) << 2u);
-    const uint wanted_2 = wanted + 1u;
-    const uint row_2 = (wanted_2 < t6) ? wanted_2 : t6;
-    const uint t13 = row_2 / t8;
-    const uint position_2 = t7 ? 0u : t13;
-    const uint t14 = (t10 + (row_2 - position_2 * group)) * queries_head_stride;
-    const uint rows_3 = q_base + ((t11 + position_2 * position_stride + t14) << 2u);
-    const uint wanted_3 = wanted + 2u;
-    const uint row_3 = (wanted_3 < t6) ? wanted_3 : t6;
-    const uint t15 = row_3 / t8;
-    const uint position_3 = t7 ? 0u : t15;
-    const uint t16 = (t10 + (row_3 - position_3 * group)) * queries_head_stride;
-    const uint rows_4 = q_base + ((t11 + position_3 * position_stride + t16) << 2u);
-    const uint wanted_4 = wanted + 3u;
-    const uint row_4 = (wanted_4 < t6) ? wanted_4 : t6;
-    const uint t17 = row_4 / t8;
-    const uint position_4 = t7 ? 0u : t17;
-    const uint t18 = (t10 + (row_4 - position_4 * group)) * queries_head_stride;
-    const uint rows_5 = q_base + ((t11 + position_4 * position_stride + t18) << 2u);
-    [[dont_unroll]]
-    for (uint i = local_id; i < 256u; i += 32u) {
-        const uint t19 = i << 2u;
-        const float loaded = q[(rows_2 + t19) >> 2u];
-        const float loaded_2 = q[(rows_3 + t19) >> 2u];
-        const float loaded_3 = q[(rows_4 + t19) >> 2u];
-        const float loaded_4 = q[(rows_5 + t19) >> 2u];
-        staged[t19 >> 2u] = floatBitsToUint(loaded);
-        staged[(t19 >> 2u) + 256u] = floatBitsToUint(loaded_2);
-        staged[(t19 >> 2u) + 512u] = floatBitsToUint(loaded_3);
-        staged[(t19 >> 2u) + 768u] = floatBitsToUint(loaded_4);
-    }
-    if ((local_id << 2u) < 2u) {
-        store_levels_f32x4(local_id, vec4(-1.0, 1.0, -1.0, 1.0));
-    }
-    uvec4 held = uvec4(0u);
-    if (tile < n_tiles) {
-        const uint start = first + tile * (stride << 2u);
-        const uint t20 = (((n_tokens > 4u) ? 4u : n_tokens) - 1u) * stride + 33u;
-        const uint t21 = first + (n_tokens - 1u) * stride - start + 33u;
-        const uint reach = (t20 < t21) ? t20 : t21;
-        const bool t22 = start + reach < (end & 0xfffffff0u);
-        uvec4 held_2 = uvec4(0u);
-        if ((((begin + 15u) & 0xfffffff0u) <= start) && t22) {
-            const uint t23 = (lane % 3u) << 4u;
-            const uint in_rows = lane / 3u * stride + ((t23 < 33u) ? t23 : 33u);
-            const uint t24 = lane << 4u;
-            const uint t25 = ((start & 0xfu) + reach) & 0xfffffff0u;
-            const uint t26 = (start & 0xfffffff0u) + ((t24 < t25) ? t24 : t25);
-            const uint t27 = start + ((in_rows < reach) ? in_rows : reach);
-            const uint t28 = t27 & 0xfffffff0u;
-            const uvec4 held_3 = k_u32x4[(memory + (t29 ? t28 : t26)) >> 4u];
-            held_2 = held_3;
-        }
-        held = held_2;
-    }
-    barrier();
-    for (uint done = 0u; done < 32u; done += 32u) {
-        const uint i_2 = done + local_id;
-        const float first_2 = levels[((i_2 >> 1u) & 4u) >> 2u];
-        const float second = levels[((i_2 >> 2u) & 4u) >> 2u];
-        store_table_f32x4((i_2 << 4u) >> 4u, vec4(first_2, second, first_2, second));
-    }
-    [[dont_unroll]]
-    for (uint x = local_id; x < 1024u; x += 32u) {
-        const uint t30 = x >> 2u;
-        const uint t31 = x >> 6u;
-        const uint t32 = (t31 & 0x3fffff0u) + (t30 & 0xfu);
-        const bool t33 = t32 < 16u;
-        const uint t34 = (t33 ? t32 : 15u) << 4u;
-        const uint value = (t34 & 0xffffff00u) + ((t34 & 0xf0u) + (t31 & 0xfu));
-        const uint t35 = ((((x & 3u) ^ (t30 & 3u)) << 8u) + value) << 2u;
-        const float x_2 = uintBitsToFloat(staged[t35 >> 2u]);
-        staged[((x << 2u) + 4096u) >> 2u] = floatBitsToUint(t33 ? x_2 : 0.0);
-    }
-    barrier();
-    const uint t36 = lane << 4u;
-    const uint start_2 = t36 & 0xf0u;
-    const vec4 slice = load_staged_f32x4((start_2 >> 4u) + 256u);
-    const vec4 slice_2 = load_staged_f32x4((start_2 >> 4u) + 272u);
-    const vec4 slice_3 = load_staged_f32x4((start_2 >> 4u) + 288u);
-    const vec4 slice_4 = load_staged_f32x4((start_2 >> 4u) + 304u);
-    const vec4 slice_5 = load_staged_f32x4((start_2 >> 4u) + 320u);
-    const vec4 slice_6 = load_staged_f32x4((start_2 >> 4u) + 336u);
-    const vec4 slice_7 = load_staged_f32x4((start_2 >> 4u) + 352u);
-    const vec4 slice_8 = load_staged_f32x4((start_2 >> 4u) + 368u);
-    const vec4 slice_9 = load_staged_f32x4((start_2 >> 4u) + 384u);
-    const vec4 slice_10 = load_staged_f32x4((start_2 >> 4u) + 400u);
-    const vec4 slice_11 = load_staged_f32x4((start_2 >> 4u) + 416u);
-    const vec4 slice_12 = load_staged_f32x4((start_2 >> 4u) + 432u);
-    const vec4 slice_13 = load_staged_f32x4((start_2 >> 4u) + 448u);
-    const vec4 slice_14 = load_staged_f32x4((start_2 >> 4u) + 464u);
-    const vec4 slice_15 = load_staged_f32x4((start_2 >> 4u) + 480u);
-    const vec4 slice_16 = load_staged_f32x4((start_2 >> 4u) + 496u);
-    barrier();
-    const uint wanted_5 = wanted + (lane & 3u);
-    const uint row_5 = (wanted_5 < t6) ? wanted_5 : t6;
-    const uint t37 = row_5 / t8;
-    const uint position_5 = t7 ? 0u : t37;
-    const uint t38 = group_z * rows * groups_y + position_5 * (group * groups_y);
-    const uint first_3 = (t38 + (t10 + (row_5 - position_5 * group))) * n_tokens;
-    const bool t39 = (wanted_5 == row_5) && (((lane >> 2u) & 3u) < 2u);
-    const uint end_2 = t39 ? n_tokens : 0u;
-    uint tile_2 = tile;
-    uvec4 held_4 = held;
-    [[dont_unroll]]
-    while (tile_2 < n_tiles) {
-        barrier();
-        const uint t40 = stride << 2u;
-        const uint start_3 = first + tile_2 * t40;
-        const uint t41 = first + (n_tokens - 1u) * stride;
-        const uint t42 = (((n_tokens > 4u) ? 4u : n_tokens) - 1u) * stride + 33u;
-        const uint t43 = t41 - start_3 + 33u;
-        const uint reach_2 = (t42 < t43) ? t42 : t43;
-        const uint t44 = (begin + 15u) & 0xfffffff0u;
-        const uint t45 = end & 0xfffffff0u;
-        if ((t44 <= start_3) && (start_3 + reach_2 < t45)) {
-            if (lane < t46) {
-                store_staged_u32x4(lane, held_4);
-            }
-        } else {
-            [[dont_unroll]]
-            for (uint i_3 = lane; i_3 < (t46 << 2u); i_3 += 32u) {
-                const uint t47 = i_3 << 2u;
-                const uint t48 = i_3 >> 2u;
-                const uint t49 = (t48 % 3u) << 4u;
-                const uint in_rows_2 = t48 / 3u * stride + ((t49 < 33u) ? t49 : 33u);
-                const uint t50 = t47 & 0xfffffff0u;
-                const uint t51 = ((start_3 & 0xfu) + reach_2) & 0xfffffff0u;
-                const uint t52 = (start_3 & 0xfffffff0u) + ((t50 < t51) ? t50 : t51);
-                const uint t53 = start_3 + ((in_rows_2 < reach_2) ? in_rows_2 : reach_2);
-                const uint t54 = t53 & 0xfffffff0u;
-                const uint t55 = (t29 ? t54 : t52) + (t47 & 0xcu);
-                const uint t56 = (begin < t55) ? t55 : begin;
-                const uint t57 = end - 2u;
-                const uint t58 = (t56 < t57) ? t56 : t57;
-                const uint t59 = k_u32[((t58 & 0xfffffffcu) + memory) >> 2u];
-                const uint t60 = t55 + 2u;
-                const uint t61 = (begin < t60) ? t60 : begin;
-                const uint t62 = (t61 < t57) ? t61 : t57;
-                const uint t63 = k_u32[((t62 & 0xfffffffcu) + memory) >> 2u];
-                const uint t64 = (t63 >> ((t62 << 3u) & 0x18u)) << 16u;
-                staged[t47 >> 2u] = ((t59 >> ((t58 << 3u) & 0x18u)) & 0xffffu) | t64;
-            }
-        }
-        barrier();
-        const uint tile_3 = tile_2 + splits;
-        uvec4 held_5 = held_4;
-        if (tile_3 < n_tiles) {
-            const uint start_4 = first + tile_3 * t40;
-            const uint t65 = t41 - start_4 + 33u;
-            const uint reach_3 = (t42 < t65) ? t42 : t65;
-            uvec4 held_6 = held_4;
-            if ((t44 <= start_4) && (start_4 + reach_3 < t45)) {
-                const uint t66 = (lane % 3u) << 4u;
-                const uint in_rows_3 = lane / 3u * stride + ((t66 < 33u) ? t66 : 33u);
-                const uint t67 = ((start_4 & 0xfu) + reach_3) & 0xfffffff0u;
-                const uint t68 = (start_4 & 0xfffffff0u) + ((t36 < t67) ? t36 : t67);
-                const uint t69 = start_4 + ((in_rows_3 < reach_3) ? in_rows_3 : reach_3);
-                const uint t70 = t69 & 0xfffffff0u;
-                const uvec4 held_7 = k_u32x4[(memory + (t29 ? t70 : t68)) >> 4u];
-                held_6 = held_7;
-            }
-            held_5 = held_6;
-        }
-        const uint row_6 = lane >> 4u;
-        const uint start_5 = start_3 & 0xfu;
-        const uint at = start_5 + row_6 * 34u;
-        const uint t71 = row_6 * 48u;
-        const uint at_2 = t71 + ((start_5 + row_6 * stride) & 0xfu);
-        const uint at_3 = t29 ? at_2 : at;
-        const uint t72 = (lane << 1u) & 0x1eu;
-        const uint byte = at_3 + t72;
-        const uint t73 = staged[(byte & 0xfffffffcu) >> 2u];
-        const uint words = t73 >> ((byte << 3u) & 0x18u);
-        const vec2 pair = table[(((words << 7u) & 0x180u) ^ copy_at) >> 3u];
-        const vec2 pair_2 = table[(((words << 5u) & 0x180u) ^ copy_at) >> 3u];
-        const vec2 pair_3 = table[(((words << 3u) & 0x180u) ^ copy_at) >> 3u];
-        const vec2 pair_4 = table[(((words << 1u) & 0x180u) ^ copy_at) >> 3u];
-        const vec2 pair_5 = table[(((words >> 1u) & 0x180u) ^ copy_at) >> 3u];
-        const vec2 pair_6 = table[(((words >> 3u) & 0x180u) ^ copy_at) >> 3u];
-        const vec2 pair_7 = table[(((words >> 5u) & 0x180u) ^ copy_at) >> 3u];
-        const vec2 pair_8 = table[(((words >> 7u) & 0x180u) ^ copy_at) >> 3u];
-        const uint t74 = staged[((at_3 & 0xfffffffcu) >> 2u) + 8u];
-        const float t75 = uintBitsToFloat((t74 >> ((at_3 << 3u) & 0x18u)) << 16u);
-        const vec4 dot = slice * vec4(pair.x) + slice_2 * vec4(pair.y);
-        const vec4 dot_2 = dot + slice_3 * vec4(pair_2.x);
-        const vec4 dot_3 = dot_2 + slice_4 * vec4(pair_2.y);
-        const vec4 dot_4 = dot_3 + slice_5 * vec4(pair_3.x);
-        const vec4 dot_5 = dot_4 + slice_6 * vec4(pair_3.y);
-        const vec4 dot_6 = dot_5 + slice_7 * vec4(pair_4.x);
-        const vec4 dot_7 = dot_6 + slice_8 * vec4(pair_4.y);
-        const vec4 dot_8 = dot_7 + slice_9 * vec4(pair_5.x);
-        const vec4 dot_9 = dot_8 + slice_10 * vec4(pair_5.y);
-        const vec4 dot_10 = dot_9 + slice_11 * vec4(pair_6.x);
-        const vec4 dot_11 = dot_10 + slice_12 * vec4(pair_6.y);
-        const vec4 dot_12 = dot_11 + slice_13 * vec4(pair_7.x);
-        const vec4 dot_13 = dot_12 + slice_14 * vec4(pair_7.y);
-        const vec4 dot_14 = dot_13 + slice_15 * vec4(pair_8.x);
-        const vec4 sums = (dot_14 + slice_16 * vec4(pair_8.y)) * vec4(t75 * 0.0048957583);
-        const uint t76 = lane ^ 1u;
-        exchange[local_id] = floatBitsToUint(sums.y);
-        barrier();
-        const uint theirs = exchange[t76];
-        barrier();
-        const float near = sums.x + uintBitsToFloat(theirs);
-        exchange[local_id] = floatBitsToUint(sums.w);
-        barrier();
-        const uint theirs_2 = exchange[t76];
-        barrier();
-        const uint t77 = lane ^ 2u;
-        const uint t78 = floatBitsToUint(sums.z + uintBitsToFloat(theirs_2));
-        exchange[local_id] = t78;
-        barrier();
-        const uint theirs_3 = exchange[t77];
-        barrier();
-        const float partial = near + uintBitsToFloat(theirs_3);
-        const uint t79 = t71 + ((start_5 + (row_6 + 2u) * stride) & 0xfu);
-        const uint at_4 = t79 + 96u;
-        const uint at_5 = t29 ? at_4 : at;
-        const uint t80 = at_5 + t72;
-        const uint t82 = staged[((t80 & 0xfffffffcu) + t81) >> 2u];
-        const uint words_2 = t82 >> ((t80 << 3u) & 0x18u);
-        const vec2 pair_9 = table[(((words_2 << 7u) & 0x180u) ^ copy_at) >> 3u];
-        const vec2 pair_10 = table[(((words_2 << 5u) & 0x180u) ^ copy_at) >> 3u];
-        const vec2 pair_11 = table[(((words_2 << 3u) & 0x180u) ^ copy_at) >> 3u];
-        const vec2 pair_12 = table[(((words_2 << 1u) & 0x180u) ^ copy_at) >> 3u];
-        const vec2 pair_13 = table[(((words_2 >> 1u) & 0x180u) ^ copy_at) >> 3u];
-        const vec2 pair_14 = table[(((words_2 >> 3u) & 0x180u) ^ copy_at) >> 3u];
-        const vec2 pair_15 = table[(((words_2 >> 5u) & 0x180u) ^ copy_at) >> 3u];
-        const vec2 pair_16 = table[(((words_2 >> 7u) & 0x180u) ^ copy_at) >> 3u];
-        const uint t83 = staged[(((at_5 & 0xfffffffcu) + t81) >> 2u) + 8u];
-        const float t84 = uintBitsToFloat((t83 >> ((at_5 << 3u) & 0x18u)) << 16u);
-        const vec4 dot_15 = slice * vec4(pair_9.x) + slice_2 * vec4(pair_9.y);
-        const vec4 dot_16 = dot_15 + slice_3 * vec4(pair_10.x);
-        const vec4 dot_17 = dot_16 + slice_4 * vec4(pair_10.y);
-        const vec4 dot_18 = dot_17 + slice_5 * vec4(pair_11.x);
-        const vec4 dot_19 = dot_18 + slice_6 * vec4(pair_11.y);
-        const vec4 dot_20 = dot_19 + slice_7 * vec4(pair_12.x);
-        const vec4 dot_21 = dot_20 + slice_8 * vec4(pair_12.y);
-        const vec4 dot_22 = dot_21 + slice_9 * vec4(pair_13.x);
-        const vec4 dot_23 = dot_22 + slice_10 * vec4(pair_13.y);
-        const vec4 dot_24 = dot_23 + slice_11 * vec4(pair_14.x);
-        const vec4 dot_25 = dot_24 + slice_12 * vec4(pair_14.y);
-        const vec4 dot_26 = dot_25 + slice_13 * vec4(pair_15.x);
-        const vec4 dot_27 = dot_26 + slice_14 * vec4(pair_15.y);
-        const vec4 dot_28 = dot_27 + slice_15 * vec4(pair_16.x);
-        const vec4 sums_2 = (dot_28 + slice_16 * vec4(pair_16.y)) * vec4(t84 * 0.0048957583);
-        exchange[local_id] = floatBitsToUint(sums_2.y);
-        barrier();
-        const uint theirs_4 = exchange[t76];
-        barrier();
-        const float near_2 = sums_2.x + uintBitsToFloat(theirs_4);
-        exchange[local_id] = floatBitsToUint(sums_2.w);
-        barrier();
-        const uint theirs_5 = exchange[t76];
-        barrier();
-        const uint t85 = floatBitsToUint(sums_2.z + uintBitsToFloat(theirs_5));
-        exchange[local_id] = t85;
-        barrier();
-        const uint theirs_6 = exchange[t77];
-        barrier();
-        const float partial_2 = near_2 + uintBitsToFloat(theirs_6);
-        const bool upper = (lane & 4u) != 0u;
-        const uint t86 = floatBitsToUint(upper ? partial : partial_2);
-        exchange[local_id] = t86;
-        barrier();
-        const uint theirs_7 = exchange[lane ^ 4u];
-        barrier();
-        const float partial_3 = (upper ? partial_2 : partial) + uintBitsToFloat(theirs_7);
-        exchange[local_id] = floatBitsToUint(partial_3);
-        barrier();
-        const uint theirs_8 = exchange[lane ^ 8u];
-        barrier();
-        const float partial_4 = partial_3 + uintBitsToFloat(theirs_8);
-        const uint token = (tile_2 << 2u) + (row_6 + ((lane >> 1u) & 2u));
-        if (token < end_2) {
-            scores[(scores_base + ((first_3 + token) << 2u)) >> 2u] = partial_4;
-        }
-        tile_2 = tile_3;
-        held_4 = held_5;
-    }
+	uint copy_at = (lane << 3u) & 0x7fu;
+	uint begin = k_base & 0xfu;
+	uint memory = k_base & 0xfffffff0u;
+	uint end = begin + extent;
+	uint first = (begin + (group_y * cache_head_stride + group_z * cache_batch_stride)) & 0xfffffffeu;
+	uint stride = row_stride & 0xfffffffeu;
+	uint stride_5r = t2lr ? 34u : stride;
+	uint n_tiles = (n_tokens + 3u) >> 2u;
+	bool t9o3 = splits == 0u;
+	uint t7xg = group_x / (t9o3 ? 1u : splits);
+	uint t01h = t9o3 ? 0u : t7xg;
+	uint tile = group_x - t01h * splits;
+	uint wanted = t01h << 2u;
+	uint t5w3 = rows - 1u;
+	uint row = (wanted < t5w3) ? wanted : t5w3;
+	bool t1kd = group == 0u;
+	uint t9pu = t1kd ? 1u : group;
+	uint t3lx = row / t9pu;
+	uint position = t1kd ? 0u : t3lx;
+	uint t9sf = group_y * group;
+	uint t937 = group_z * queries_batch_stride;
+	uint t2yr = (t937 + position * position_stride + (t9sf + (row - position * group)) * queries_head_stride) << 2u;
+	uint rows_9e = q_base + t2yr;
+	uint wanted_4o = wanted + 1u;
+	uint row_1a = (wanted_4o < t5w3) ? wanted_4o : t5w3;
+	uint t3k5 = row_1a / t9pu;
+	uint position_31 = t1kd ? 0u : t3k5;
+	uint t37b = (t937 + position_31 * position_stride + (t9sf + (row_1a - position_31 * group)) * queries_head_stride) << 2u;
+	uint rows_1n = q_base + t37b;
+	uint wanted_15 = wanted + 2u;
+	uint row_4z = (wanted_15 < t5w3) ? wanted_15 : t5w3;
+	uint t2ur = row_4z / t9pu;
+	uint position_7b = t1kd ? 0u : t2ur;
+	uint t661 = (t937 + position_7b * position_stride + (t9sf + (row_4z - position_7b * group)) * queries_head_stride) << 2u;
+	uint rows_2y = q_base + t661;
+	uint wanted_8k = wanted + 3u;
+	uint row_2h = (wanted_8k < t5w3) ? wanted_8k : t5w3;
+	uint t7rn = row_2h / t9pu;
+	uint position_86 = t1kd ? 0u : t7rn;
+	uint t3yd = (t937 + position_86 * position_stride + (t9sf + (row_2h - position_86 * group)) * queries_head_stride) << 2u;
+	uint rows_3f = q_base + t3yd;
+	[[dont_unroll]]
+	for (uint i = local_id; i < 256u; i += 32u) {
+		uint t5bt = i << 2u;
+		float loaded = q[(rows_9e + t5bt) >> 2u];
+		float loaded_74 = q[(rows_1n + t5bt) >> 2u];
+		float loaded_6c = q[(rows_2y + t5bt) >> 2u];
+		float loaded_0d = q[(rows_3f + t5bt) >> 2u];
+		staged[t5bt >> 2u] = floatBitsToUint(loaded);
+		staged[(t5bt >> 2u) + 256u] = floatBitsToUint(loaded_74);
+		staged[(t5bt >> 2u) + 512u] = floatBitsToUint(loaded_6c);
+		staged[(t5bt >> 2u) + 768u] = floatBitsToUint(loaded_0d);
+	}
+	if ((local_id << 2u) < 2u) {
+		store_levels_f32x4(local_id, vec4(-1.0, 1.0, -1.0, 1.0));
+	}
+	uvec4 prefetched = uvec4(0u);
+	if (tile < n_tiles) {
+		uint start = first + tile * (stride_5r << 2u);
+		uint t5z3 = (((n_tokens > 4u) ? 4u : n_tokens) - 1u) * stride_5r + 33u;
+		uint t8fi = first + (n_tokens - 1u) * stride_5r - start + 33u;
+		uint reach = (t5z3 < t8fi) ? t5z3 : t8fi;
+		bool t4g0 = start + reach < (end & 0xfffffff0u);
+		uvec4 prefetched_9x = uvec4(0u);
+		if ((((begin + 15u) & 0xfffffff0u) <= start) && t4g0) {
+			uint t3t4 = (lane % 3u) << 4u;
+			uint in_rows = lane / 3u * stride_5r + ((t3t4 < 33u) ? t3t4 : 33u);
+			uint t3zk = lane << 4u;
+			uint t4e8 = ((start & 0xfu) + reach) & 0xfffffff0u;
+			uint t233 = (start & 0xfffffff0u) + ((t3zk < t4e8) ? t3zk : t4e8);
+			uint t4b4 = (start + ((in_rows < reach) ? in_rows : reach)) & 0xfffffff0u;
+			uvec4 prefetched_4d = k_u32x4[(memory + (t1hs ? t4b4 : t233)) >> 4u];
+			prefetched_9x = prefetched_4d;
+		}
+		prefetched = prefetched_9x;
+	}
+	barrier();
+	for (uint done = 0u; done < 32u; done += 32u) {
+		uint i_7k = done + local_id;
+		float first_2n = levels[((i_7k >> 1u) & 4u) >> 2u];
+		float second = levels[((i_7k >> 2u) & 4u) >> 2u];
+		store_table_f32x4((i_7k << 4u) >> 4u, vec4(first_2n, second, first_2n, second));
+	}
+	[[dont_unroll]]
+	for (uint x = local_id; x < 1024u; x += 32u) {
+		uint t0o8 = x >> 2u;
+		uint t9mh = x >> 6u;
+		uint t4f6 = (t9mh & 0x3fffff0u) + (t0o8 & 0xfu);
+		bool t8kn = t4f6 < 16u;
+		uint t85g = (t8kn ? t4f6 : 15u) << 4u;
+		uint value = (t85g & 0xffffff00u) + ((t85g & 0xf0u) + (t9mh & 0xfu));
+		float x_1q = uintBitsToFloat(staged[(((((x & 3u) ^ (t0o8 & 3u)) << 8u) + value) << 2u) >> 2u]);
+		staged[((x << 2u) + 4096u) >> 2u] = floatBitsToUint(t8kn ? x_1q : 0.0);
+	}
+	barrier();
+	uint t6i9 = lane << 4u;
+	uint start_9w = t6i9 & 0xf0u;
+	vec4 fragment_ = load_staged_f32x4((start_9w >> 4u) + 256u);
+	vec4 fragment_3h = load_staged_f32x4((start_9w >> 4u) + 272u);
+	vec4 fragment_9g = load_staged_f32x4((start_9w >> 4u) + 288u);
+	vec4 fragment_9v = load_staged_f32x4((start_9w >> 4u) + 304u);
+	vec4 fragment_4o = load_staged_f32x4((start_9w >> 4u) + 320u);
+	vec4 fragment_10 = load_staged_f32x4((start_9w >> 4u) + 336u);
+	vec4 fragment_27 = load_staged_f32x4((start_9w >> 4u) + 352u);
+	vec4 fragment_9i = load_staged_f32x4((start_9w >> 4u) + 368u);
+	vec4 fragment_7m = load_staged_f32x4((start_9w >> 4u) + 384u);
+	vec4 fragment_14 = load_staged_f32x4((start_9w >> 4u) + 400u);
+	vec4 fragment_2p = load_staged_f32x4((start_9w >> 4u) + 416u);
+	vec4 fragment_2d = load_staged_f32x4((start_9w >> 4u) + 432u);
+	vec4 fragment_58 = load_staged_f32x4((start_9w >> 4u) + 448u);
+	vec4 fragment_9u = load_staged_f32x4((start_9w >> 4u) + 464u);
+	vec4 fragment_8j = load_staged_f32x4((start_9w >> 4u) + 480u);
+	vec4 fragment_3k = load_staged_f32x4((start_9w >> 4u) + 496u);
+	barrier();
+	uint wanted_7x = wanted + (lane & 3u);
+	uint row_47 = (wanted_7x < t5w3) ? wanted_7x : t5w3;
+	uint t9s7 = row_47 / t9pu;
+	uint position_0m = t1kd ? 0u : t9s7;
+	uint t6gf = group_z * rows * groups_y + position_0m * (group * groups_y);
+	uint first_2y = (t6gf + (t9sf + (row_47 - position_0m * group))) * n_tokens;
+	uint end_0o = ((wanted_7x == row_47) && (((lane >> 2u) & 3u) < 2u)) ? n_tokens : 0u;
+	uint tile_3m = tile;
+	uvec4 prefetched_7p = prefetched;
+	[[dont_unroll]]
+	while (tile_3m < n_tiles) {
+		barrier();
+		uint t23y = stride_5r << 2u;
+		uint start_5l = first + tile_3m * t23y;
+		uint t1hi = first + (n_tokens - 1u) * stride_5r;
+		uint t6sq = (((n_tokens > 4u) ? 4u : n_tokens) - 1u) * stride_5r + 33u;
+		uint t7du = t1hi - start_5l + 33u;
+		uint reach_0p = (t6sq < t7du) ? t6sq : t7du;
+		uint t0mv = (begin + 15u) & 0xfffffff0u;
+		uint t4fp = end & 0xfffffff0u;
+		if ((t0mv <= start_5l) && (start_5l + reach_0p < t4fp)) {
+			if (lane < t6dd) {
+				store_staged_u32x4(lane, prefetched_7p);
+			}
+		} else {
+			[[dont_unroll]]
+			for (uint i_4j = lane; i_4j < (t6dd << 2u); i_4j += 32u) {
+				uint t2id = i_4j << 2u;
+				uint t8yv = i_4j >> 2u;
+				uint t53p = (t8yv % 3u) << 4u;
+				uint in_rows_2n = t8yv / 3u * stride_5r + ((t53p < 33u) ? t53p : 33u);
+				uint t63w = t2id & 0xfffffff0u;
+				uint t5yy = ((start_5l & 0xfu) + reach_0p) & 0xfffffff0u;
+				uint t48j = (start_5l & 0xfffffff0u) + ((t63w < t5yy) ? t63w : t5yy);
+				uint t29y = (start_5l + ((in_rows_2n < reach_0p) ? in_rows_2n : reach_0p)) & 0xfffffff0u;
+				uint t4uk = (t1hs ? t29y : t48j) + (t2id & 0xcu);
+				uint t915 = (begin < t4uk) ? t4uk : begin;
+				uint t1xl = end - 2u;
+				uint t61n = (t915 < t1xl) ? t915 : t1xl;
+				uint t60m = k_u32[((t61n & 0xfffffffcu) + memory) >> 2u];
+				uint t1os = t4uk + 2u;
+				uint t486 = (begin < t1os) ? t1os : begin;
+				uint t3ji = (t486 < t1xl) ? t486 : t1xl;
+				uint t8h1 = k_u32[((t3ji & 0xfffffffcu) + memory) >> 2u];
+				uint word = ((t60m >> ((t61n << 3u) & 0x18u)) & 0xffffu) | ((t8h1 >> ((t3ji << 3u) & 0x18u)) << 16u);
+				staged[t2id >> 2u] = word;
+			}
+		}
+		barrier();
+		uint tile_0s = tile_3m + splits;
+		uvec4 prefetched_23 = prefetched_7p;
+		if (tile_0s < n_tiles) {
+			uint start_06 = first + tile_0s * t23y;
+			uint t024 = t1hi - start_06 + 33u;
+			uint reach_2w = (t6sq < t024) ? t6sq : t024;
+			uvec4 prefetched_24 = prefetched_7p;
+			if ((t0mv <= start_06) && (start_06 + reach_2w < t4fp)) {
+				uint t69c = (lane % 3u) << 4u;
+				uint in_rows_24 = lane / 3u * stride_5r + ((t69c < 33u) ? t69c : 33u);
+				uint t0v8 = ((start_06 & 0xfu) + reach_2w) & 0xfffffff0u;
+				uint t8ed = (start_06 & 0xfffffff0u) + ((t6i9 < t0v8) ? t6i9 : t0v8);
+				uint t04u = (start_06 + ((in_rows_24 < reach_2w) ? in_rows_24 : reach_2w)) & 0xfffffff0u;
+				uvec4 prefetched_45 = k_u32x4[(memory + (t1hs ? t04u : t8ed)) >> 4u];
+				prefetched_24 = prefetched_45;
+			}
+			prefetched_23 = prefetched_24;
+		}
+		uint row_67 = lane >> 4u;
+		uint start_5m = start_5l & 0xfu;
+		uint at = start_5m + row_67 * 34u;
+		uint t4ro = row_67 * 48u;
+		uint at_4v = t4ro + ((start_5m + row_67 * stride_5r) & 0xfu);
+		uint at_1p = t1hs ? at_4v : at;
+		uint t4xw = (lane << 1u) & 0x1eu;
+		uint byte = at_1p + t4xw;
+		uint t1ul = staged[(byte & 0xfffffffcu) >> 2u];
+		uint words = t1ul >> ((byte << 3u) & 0x18u);
+		vec2 pair = table[(((words << 7u) & 0x180u) ^ copy_at) >> 3u];
+		vec2 pair_4g = table[(((words << 5u) & 0x180u) ^ copy_at) >> 3u];
+		vec2 pair_9l = table[(((words << 3u) & 0x180u) ^ copy_at) >> 3u];
+		vec2 pair_8i = table[(((words << 1u) & 0x180u) ^ copy_at) >> 3u];
+		vec2 pair_8w = table[(((words >> 1u) & 0x180u) ^ copy_at) >> 3u];
+		vec2 pair_2p = table[(((words >> 3u) & 0x180u) ^ copy_at) >> 3u];
+		vec2 pair_01 = table[(((words >> 5u) & 0x180u) ^ copy_at) >> 3u];
+		vec2 pair_2u = table[(((words >> 7u) & 0x180u) ^ copy_at) >> 3u];
+		uint t176 = staged[((at_1p & 0xfffffffcu) >> 2u) + 8u];
+		float scales = uintBitsToFloat((t176 >> ((at_1p << 3u) & 0x18u)) << 16u) * 0.0048957583;
+		vec4 dot = fragment_ * vec4(pair.x) + fragment_3h * vec4(pair.y);
+		vec4 dot_3i = dot + fragment_9g * vec4(pair_4g.x) + fragment_9v * vec4(pair_4g.y);
+		vec4 dot_2s = dot_3i + fragment_4o * vec4(pair_9l.x) + fragment_10 * vec4(pair_9l.y);
+		vec4 dot_6l = dot_2s + fragment_27 * vec4(pair_8i.x) + fragment_9i * vec4(pair_8i.y);
+		vec4 dot_5e = dot_6l + fragment_7m * vec4(pair_8w.x) + fragment_14 * vec4(pair_8w.y);
+		vec4 dot_79 = dot_5e + fragment_2p * vec4(pair_2p.x) + fragment_2d * vec4(pair_2p.y);
+		vec4 dot_1s = dot_79 + fragment_58 * vec4(pair_01.x) + fragment_9u * vec4(pair_01.y);
+		vec4 dot_9r = dot_1s + fragment_8j * vec4(pair_2u.x) + fragment_3k * vec4(pair_2u.y);
+		vec4 sums = dot_9r * vec4(scales);
+		uint t1f3 = lane ^ 1u;
+		exchange[local_id] = floatBitsToUint(sums.y);
+		barrier();
+		uint theirs = exchange[t1f3];
+		barrier();
+		exchange[local_id] = floatBitsToUint(sums.w);
+		barrier();
+		uint theirs_9y = exchange[t1f3];
+		barrier();
+		uint t8yi = lane ^ 2u;
+		exchange[local_id] = floatBitsToUint(sums.z + uintBitsToFloat(theirs_9y));
+		barrier();
+		uint theirs_0b = exchange[t8yi];
+		barrier();
+		float partial = sums.x + uintBitsToFloat(theirs) + uintBitsToFloat(theirs_0b);
+		uint at_0m = t4ro + ((start_5m + (row_67 + 2u) * stride_5r) & 0xfu) + 96u;
+		uint at_3p = t1hs ? at_0m : at;
+		uint t8o6 = at_3p + t4xw;
+		uint t5dp = staged[((t8o6 & 0xfffffffcu) + t2bw) >> 2u];
+		uint words_7s = t5dp >> ((t8o6 << 3u) & 0x18u);
+		vec2 pair_4h = table[(((words_7s << 7u) & 0x180u) ^ copy_at) >> 3u];
+		vec2 pair_23 = table[(((words_7s << 5u) & 0x180u) ^ copy_at) >> 3u];
+		vec2 pair_85 = table[(((words_7s << 3u) & 0x180u) ^ copy_at) >> 3u];
+		vec2 pair_7t = table[(((words_7s << 1u) & 0x180u) ^ copy_at) >> 3u];
+		vec2 pair_8e = table[(((words_7s >> 1u) & 0x180u) ^ copy_at) >> 3u];
+		vec2 pair_0s = table[(((words_7s >> 3u) & 0x180u) ^ copy_at) >> 3u];
+		vec2 pair_86 = table[(((words_7s >> 5u) & 0x180u) ^ copy_at) >> 3u];
+		vec2 pair_24 = table[(((words_7s >> 7u) & 0x180u) ^ copy_at) >> 3u];
+		uint t385 = staged[(((at_3p & 0xfffffffcu) + t2bw) >> 2u) + 8u];
+		float scales_6s = uintBitsToFloat((t385 >> ((at_3p << 3u) & 0x18u)) << 16u) * 0.0048957583;
+		vec4 dot_52 = fragment_ * vec4(pair_4h.x) + fragment_3h * vec4(pair_4h.y);
+		vec4 dot_8l = dot_52 + fragment_9g * vec4(pair_23.x) + fragment_9v * vec4(pair_23.y);
+		vec4 dot_8g = dot_8l + fragment_4o * vec4(pair_85.x) + fragment_10 * vec4(pair_85.y);
+		vec4 dot_63 = dot_8g + fragment_27 * vec4(pair_7t.x) + fragment_9i * vec4(pair_7t.y);
+		vec4 dot_3e = dot_63 + fragment_7m * vec4(pair_8e.x) + fragment_14 * vec4(pair_8e.y);
+		vec4 dot_5a = dot_3e + fragment_2p * vec4(pair_0s.x) + fragment_2d * vec4(pair_0s.y);
+		vec4 dot_31 = dot_5a + fragment_58 * vec4(pair_86.x) + fragment_9u * vec4(pair_86.y);
+		vec4 dot_4s = dot_31 + fragment_8j * vec4(pair_24.x) + fragment_3k * vec4(pair_24.y);
+		vec4 sums_3j = dot_4s * vec4(scales_6s);
+		exchange[local_id] = floatBitsToUint(sums_3j.y);
+		barrier();
+		uint theirs_16 = exchange[t1f3];
+		barrier();
+		exchange[local_id] = floatBitsToUint(sums_3j.w);
+		barrier();
+		uint theirs_7r = exchange[t1f3];
+		barrier();
+		exchange[local_id] = floatBitsToUint(sums_3j.z + uintBitsToFloat(theirs_7r));
+		barrier();
+		uint theirs_0l = exchange[t8yi];
+		barrier();
+		float partial_1s = sums_3j.x + uintBitsToFloat(theirs_16) + uintBitsToFloat(theirs_0l);
+		bool upper = (lane & 4u) != 0u;
+		exchange[local_id] = floatBitsToUint(upper ? partial : partial_1s);
+		barrier();
+		uint theirs_3j = exchange[lane ^ 4u];
+		barrier();
+		float partial_52 = (upper ? partial_1s : partial) + uintBitsToFloat(theirs_3j);
+		exchange[local_id] = floatBitsToUint(partial_52);
+		barrier();
+		uint theirs_5u = exchange[lane ^ 8u];
+		barrier();
+		float partial_6p = partial_52 + uintBitsToFloat(theirs_5u);
+		uint token = (tile_3m << 2u) + (row_67 + ((lane >> 1u) & 2u));
+		if (token < end_0o) {
+			scores[(scores_base + ((first_2y + token) << 2u)) >> 2u] = partial_6p;
+		}
+		tile_3m = tile_0s;
+		prefetched_7p = prefetched_23;
+	}
 }

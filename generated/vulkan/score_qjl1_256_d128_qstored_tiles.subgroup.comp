@@ -8,50 +8,50 @@
 #extension GL_KHR_shader_subgroup_shuffle : require
 
 void ek_team_barrier() {
-    controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease);
+	controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease);
 }
 
 uint ek_funnel(uint low, uint high, uint count) {
-    return (low >> count) + high * (2u << (count ^ 31u));
+	return (low >> count) + high * (2u << (count ^ 31u));
 }
 
 layout(constant_id = 0) const uint teams = 4u;
 layout(constant_id = 1) const uint dense = 0u;
 layout(local_size_x_id = 2) in;
-const bool t4 = dense != 0u;
-const uint t5 = t4 ? 69u : 96u;
-const uint t6 = (t5 << 4u) + 16u;
+const bool t2lr = dense != 0u;
+const uint t6dd = t2lr ? 69u : 96u;
+const uint t2y2 = (t6dd << 4u) + 16u;
 const uint lanes = teams << 5u;
-const bool t33 = dense == 0u;
-const bool t40 = t5 > 64u;
-const uint t140 = t33 ? 0u : 136u;
-const uint t154 = t33 ? 384u : 272u;
-const uint t168 = t33 ? 384u : 408u;
-const uint t182 = t33 ? 768u : 544u;
-const uint t196 = t33 ? 768u : 680u;
-const uint t210 = t33 ? 1152u : 816u;
-const uint t224 = t33 ? 1152u : 952u;
-const uint t243 = teams * t6;
-const bool t244 = t243 < 8192u;
+const bool t1hs = dense == 0u;
+const bool t62t = t6dd > 64u;
+const uint t2bw = t1hs ? 0u : 136u;
+const uint t15s = t1hs ? 384u : 272u;
+const uint t59w = t1hs ? 384u : 408u;
+const uint t6uo = t1hs ? 768u : 544u;
+const uint t74b = t1hs ? 768u : 680u;
+const uint t195 = t1hs ? 1152u : 816u;
+const uint t9g4 = t1hs ? 1152u : 952u;
+const uint t52a = teams * t2y2;
+const bool t57g = t52a < 8192u;
 
 layout(push_constant) uniform ek_push {
-    uint q_base;
-    uint k_base;
-    uint k_params_base;
-    uint scores_base;
-    uint queries_head_stride;
-    uint position_stride;
-    uint queries_batch_stride;
-    uint group;
-    uint rows;
-    uint splits;
-    uint kv_heads;
-    uint row_stride;
-    uint cache_head_stride;
-    uint cache_batch_stride;
-    uint params_stride;
-    uint extent;
-    uint n_tokens;
+	uint q_base;
+	uint k_base;
+	uint k_params_base;
+	uint scores_base;
+	uint queries_head_stride;
+	uint position_stride;
+	uint queries_batch_stride;
+	uint group;
+	uint rows;
+	uint splits;
+	uint kv_heads;
+	uint row_stride;
+	uint cache_head_stride;
+	uint cache_batch_stride;
+	uint params_stride;
+	uint extent;
+	uint n_tokens;
 };
 
 layout(std430, binding = 0) readonly buffer ek_binding0_f32 { float q[]; };
@@ -60,538 +60,521 @@ layout(std430, binding = 1) readonly buffer ek_binding1_u32x4 { uvec4 k_u32x4[];
 layout(std430, binding = 3) buffer ek_binding3_f32 { float scores[]; };
 
 shared vec4 table[1408u];
-shared uint staged[(t244 ? 8192u : t243) / 4u];
+shared uint staged[(t57g ? 8192u : t52a) / 4u];
 
 vec4 load_staged_f32x4(uint ek_index) {
-    return uintBitsToFloat(uvec4(staged[4u * ek_index], staged[4u * ek_index + 1u], staged[4u * ek_index + 2u], staged[4u * ek_index + 3u]));
+	return uintBitsToFloat(uvec4(staged[4u * ek_index], staged[4u * ek_index + 1u], staged[4u * ek_index + 2u], staged[4u * ek_index + 3u]));
 }
 
 void store_staged_u32x4(uint ek_index, uvec4 ek_value) {
-    staged[4u * ek_index] = ek_value.x;
-    staged[4u * ek_index + 1u] = ek_value.y;
-    staged[4u * ek_index + 2u] = ek_value.z;
-    staged[4u * ek_index + 3u] = ek_value.w;
+	staged[4u * ek_index] = ek_value.x;
+	staged[4u * ek_index + 1u] = ek_value.y;
+	staged[4u * ek_index + 2u] = ek_value.z;
+	staged[4u * ek_index + 3u] = ek_value.w;
 }
 
 void main() {
-    const uint lane = gl_SubgroupInvocationID;
-    const uint group_y = gl_WorkGroupID.y;
-    const uint group_z = gl_WorkGroupID.z;
-    const uint team_id = gl_SubgroupID;
-    const uint group_x = gl_WorkGroupID.x;
-    const uint local_id = gl_SubgroupID * 32u + gl_SubgroupInvocationID;
-    const uint groups_y = gl_NumWorkGroups.y;
+	uint lane = gl_SubgroupInvocationID;
+	uint group_y = gl_WorkGroupID.y;
+	uint group_z = gl_WorkGroupID.z;
+	uint team_id = gl_SubgroupID;
+	uint group_x = gl_WorkGroupID.x;
+	uint local_id = gl_SubgroupID * 32u + gl_SubgroupInvocationID;
+	uint groups_y = gl_NumWorkGroups.y;
 
-    const uint t1 = lane << 4u;
-    const uint copy_at = subgroupShuffle(t1 & 0x7fu, lane);
-    const uint begin = k_base & 0xfu;
-    const uint memory = k_base & 0xfffffff0u;
-    const uint end = begin + extent;
-    const uint t2 = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
-    const uint first = t2 & 0xfffffffeu;
-    const uint t3 = row_stride & 0xfffffffeu;
-    const uint stride = t4 ? 34u : t3;
-    const uint n_tiles = (n_tokens + 31u) >> 5u;
-    const uint step = splits * teams;
-    const uint team_at = team_id * t6;
-    const bool t7 = splits == 0u;
-    const uint t8 = group_x / (t7 ? 1u : splits);
-    const uint t9 = t7 ? 0u : t8;
-    const uint tile = (group_x - t9 * splits) * teams + team_id;
-    const uint wanted = t9 << 2u;
-    const uint t10 = rows - 1u;
-    const uint row = (wanted < t10) ? wanted : t10;
-    const bool t11 = group == 0u;
-    const uint t12 = t11 ? 1u : group;
-    const uint t13 = row / t12;
-    const uint position = t11 ? 0u : t13;
-    const uint t14 = group_y * group;
-    const uint t15 = group_z * queries_batch_stride;
-    const uint t16 = (t14 + (row - position * group)) * queries_head_stride;
-    const uint rows_2 = q_base + ((t15 + position * position_stride + t16) << 2u);
-    const uint wanted_2 = wanted + 1u;
-    const uint row_2 = (wanted_2 < t10) ? wanted_2 : t10;
-    const uint t17 = row_2 / t12;
-    const uint position_2 = t11 ? 0u : t17;
-    const uint t18 = (t14 + (row_2 - position_2 * group)) * queries_head_stride;
-    const uint rows_3 = q_base + ((t15 + position_2 * position_stride + t18) << 2u);
-    const uint wanted_3 = wanted + 2u;
-    const uint row_3 = (wanted_3 < t10) ? wanted_3 : t10;
-    const uint t19 = row_3 / t12;
-    const uint position_3 = t11 ? 0u : t19;
-    const uint t20 = (t14 + (row_3 - position_3 * group)) * queries_head_stride;
-    const uint rows_4 = q_base + ((t15 + position_3 * position_stride + t20) << 2u);
-    const uint wanted_4 = wanted + 3u;
-    const uint row_4 = (wanted_4 < t10) ? wanted_4 : t10;
-    const uint t21 = row_4 / t12;
-    const uint position_4 = t11 ? 0u : t21;
-    const uint t22 = (t14 + (row_4 - position_4 * group)) * queries_head_stride;
-    const uint rows_5 = q_base + ((t15 + position_4 * position_stride + t22) << 2u);
-    [[dont_unroll]]
-    for (uint i = local_id; i < 256u; i += lanes) {
-        const uint t23 = i << 2u;
-        const float loaded = q[(rows_2 + t23) >> 2u];
-        const float loaded_2 = q[(rows_3 + t23) >> 2u];
-        const float loaded_3 = q[(rows_4 + t23) >> 2u];
-        const float loaded_4 = q[(rows_5 + t23) >> 2u];
-        staged[t23 >> 2u] = floatBitsToUint(loaded);
-        staged[(t23 >> 2u) + 256u] = floatBitsToUint(loaded_2);
-        staged[(t23 >> 2u) + 512u] = floatBitsToUint(loaded_3);
-        staged[(t23 >> 2u) + 768u] = floatBitsToUint(loaded_4);
-    }
-    uvec4 held = uvec4(0u);
-    uvec4 held_2 = uvec4(0u);
-    uvec4 held_3 = uvec4(0u);
-    if (tile < n_tiles) {
-        const uint t24 = tile * (stride << 5u);
-        const uint start = first + t24;
-        const uint t25 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride + 33u;
-        const uint t26 = first + (n_tokens - 1u) * stride - start + 33u;
-        const uint reach = (t25 < t26) ? t25 : t26;
-        const bool t27 = start + reach < (end & 0xfffffff0u);
-        uvec4 held_4 = uvec4(0u);
-        uvec4 held_5 = uvec4(0u);
-        uvec4 held_6 = uvec4(0u);
-        if ((((begin + 15u) & 0xfffffff0u) <= start) && t27) {
-            const uint low = (t2 & 0xfffffff0u) + t24;
-            const uint t28 = (lane % 3u) << 4u;
-            const uint in_rows = lane / 3u * stride + ((t28 < 33u) ? t28 : 33u);
-            const uint t29 = (start - low + reach) & 0xfffffff0u;
-            const uint t30 = low + ((t1 < t29) ? t1 : t29);
-            const uint t31 = start + ((in_rows < reach) ? in_rows : reach);
-            const uint t32 = t31 & 0xfffffff0u;
-            const uvec4 held_7 = k_u32x4[(memory + (t33 ? t32 : t30)) >> 4u];
-            const uint t34 = lane + 32u;
-            const uint t35 = (t34 % 3u) << 4u;
-            const uint in_rows_2 = t34 / 3u * stride + ((t35 < 33u) ? t35 : 33u);
-            const uint t36 = t1 + 512u;
-            const uint t37 = low + ((t36 < t29) ? t36 : t29);
-            const uint t38 = start + ((in_rows_2 < reach) ? in_rows_2 : reach);
-            const uint t39 = t38 & 0xfffffff0u;
-            const uvec4 held_8 = k_u32x4[(memory + (t33 ? t39 : t37)) >> 4u];
-            uvec4 held_9 = uvec4(0u);
-            if (t40) {
-                const uint t41 = lane + 64u;
-                const uint t42 = (t41 % 3u) << 4u;
-                const uint in_rows_3 = t41 / 3u * stride + ((t42 < 33u) ? t42 : 33u);
-                const uint t43 = t1 + 1024u;
-                const uint t44 = low + ((t43 < t29) ? t43 : t29);
-                const uint t45 = start + ((in_rows_3 < reach) ? in_rows_3 : reach);
-                const uint t46 = t45 & 0xfffffff0u;
-                const uvec4 held_10 = k_u32x4[(memory + (t33 ? t46 : t44)) >> 4u];
-                held_9 = held_10;
-            }
-            held_4 = held_7;
-            held_5 = held_8;
-            held_6 = held_9;
-        }
-        held = held_4;
-        held_2 = held_5;
-        held_3 = held_6;
-    }
-    barrier();
-    [[dont_unroll]]
-    for (uint x = local_id; x < 1024u; x += lanes) {
-        const uint t47 = x >> 2u;
-        const uint t48 = ((x >> 7u) & 0x1fffff8u) + (t47 & 7u);
-        const bool t49 = t48 < 8u;
-        const uint t50 = (t49 ? t48 : 7u) << 5u;
-        const uint value = (t50 & 0xffffff00u) + ((t50 & 0xe0u) + ((x >> 5u) & 0x1fu));
-        const uint t51 = ((((x & 3u) ^ (t47 & 3u)) << 8u) + value) << 2u;
-        const float x_2 = uintBitsToFloat(staged[t51 >> 2u]);
-        staged[((x << 2u) + 4096u) >> 2u] = floatBitsToUint(t49 ? x_2 : 0.0);
-    }
-    barrier();
-    const uint t52 = t1 & 0x70u;
-    const vec4 slice = load_staged_f32x4((t52 >> 4u) + 256u);
-    const vec4 slice_2 = load_staged_f32x4((t52 >> 4u) + 264u);
-    const vec4 slice_3 = load_staged_f32x4((t52 >> 4u) + 272u);
-    const vec4 slice_4 = load_staged_f32x4((t52 >> 4u) + 280u);
-    const vec4 slice_5 = load_staged_f32x4((t52 >> 4u) + 288u);
-    const vec4 slice_6 = load_staged_f32x4((t52 >> 4u) + 296u);
-    const vec4 slice_7 = load_staged_f32x4((t52 >> 4u) + 304u);
-    const vec4 slice_8 = load_staged_f32x4((t52 >> 4u) + 312u);
-    const vec4 slice_9 = load_staged_f32x4((t52 >> 4u) + 320u);
-    const vec4 slice_10 = load_staged_f32x4((t52 >> 4u) + 328u);
-    const vec4 slice_11 = load_staged_f32x4((t52 >> 4u) + 336u);
-    const vec4 slice_12 = load_staged_f32x4((t52 >> 4u) + 344u);
-    const vec4 slice_13 = load_staged_f32x4((t52 >> 4u) + 352u);
-    const vec4 slice_14 = load_staged_f32x4((t52 >> 4u) + 360u);
-    const vec4 slice_15 = load_staged_f32x4((t52 >> 4u) + 368u);
-    const vec4 slice_16 = load_staged_f32x4((t52 >> 4u) + 376u);
-    const vec4 slice_17 = load_staged_f32x4((t52 >> 4u) + 384u);
-    const vec4 slice_18 = load_staged_f32x4((t52 >> 4u) + 392u);
-    const vec4 slice_19 = load_staged_f32x4((t52 >> 4u) + 400u);
-    const vec4 slice_20 = load_staged_f32x4((t52 >> 4u) + 408u);
-    const vec4 slice_21 = load_staged_f32x4((t52 >> 4u) + 416u);
-    const vec4 slice_22 = load_staged_f32x4((t52 >> 4u) + 424u);
-    const vec4 slice_23 = load_staged_f32x4((t52 >> 4u) + 432u);
-    const vec4 slice_24 = load_staged_f32x4((t52 >> 4u) + 440u);
-    const vec4 slice_25 = load_staged_f32x4((t52 >> 4u) + 448u);
-    const vec4 slice_26 = load_staged_f32x4((t52 >> 4u) + 456u);
-    const vec4 slice_27 = load_staged_f32x4((t52 >> 4u) + 464u);
-    const vec4 slice_28 = load_staged_f32x4((t52 >> 4u) + 472u);
-    const vec4 slice_29 = load_staged_f32x4((t52 >> 4u) + 480u);
-    const vec4 slice_30 = load_staged_f32x4((t52 >> 4u) + 488u);
-    const vec4 slice_31 = load_staged_f32x4((t52 >> 4u) + 496u);
-    const vec4 slice_32 = load_staged_f32x4((t52 >> 4u) + 504u);
-    [[dont_unroll]]
-    for (uint x_3 = local_id; x_3 < 128u; x_3 += lanes) {
-        const vec4 sum = slice * vec4(((x_3 & 8u) != 0u) ? 1.0 : -1.0);
-        const vec4 t53 = slice_2 * vec4(((x_3 & 0x10u) != 0u) ? 1.0 : -1.0);
-        const vec4 t54 = slice_3 * vec4(((x_3 & 0x20u) != 0u) ? 1.0 : -1.0);
-        const vec4 t55 = slice_4 * vec4(((x_3 & 0x40u) != 0u) ? 1.0 : -1.0);
-        table[(x_3 << 4u) >> 4u] = sum + t53 + t54 + t55;
-    }
-    [[dont_unroll]]
-    for (uint x_4 = local_id; x_4 < 256u; x_4 += lanes) {
-        const vec4 sum_2 = slice_5 * vec4(((x_4 & 8u) != 0u) ? 1.0 : -1.0);
-        const vec4 t56 = slice_6 * vec4(((x_4 & 0x10u) != 0u) ? 1.0 : -1.0);
-        const vec4 t57 = slice_7 * vec4(((x_4 & 0x20u) != 0u) ? 1.0 : -1.0);
-        const vec4 t58 = slice_8 * vec4(((x_4 & 0x40u) != 0u) ? 1.0 : -1.0);
-        const vec4 t59 = slice_9 * vec4(((x_4 & 0x80u) != 0u) ? 1.0 : -1.0);
-        table[((x_4 << 4u) + 2048u) >> 4u] = sum_2 + t56 + t57 + t58 + t59;
-    }
-    [[dont_unroll]]
-    for (uint x_5 = local_id; x_5 < 128u; x_5 += lanes) {
-        const vec4 sum_3 = slice_10 * vec4(((x_5 & 8u) != 0u) ? 1.0 : -1.0);
-        const vec4 t60 = slice_11 * vec4(((x_5 & 0x10u) != 0u) ? 1.0 : -1.0);
-        const vec4 t61 = slice_12 * vec4(((x_5 & 0x20u) != 0u) ? 1.0 : -1.0);
-        const vec4 t62 = slice_13 * vec4(((x_5 & 0x40u) != 0u) ? 1.0 : -1.0);
-        table[((x_5 << 4u) + 6144u) >> 4u] = sum_3 + t60 + t61 + t62;
-    }
-    [[dont_unroll]]
-    for (uint x_6 = local_id; x_6 < 256u; x_6 += lanes) {
-        const vec4 sum_4 = slice_14 * vec4(((x_6 & 8u) != 0u) ? 1.0 : -1.0);
-        const vec4 t63 = slice_15 * vec4(((x_6 & 0x10u) != 0u) ? 1.0 : -1.0);
-        const vec4 t64 = slice_16 * vec4(((x_6 & 0x20u) != 0u) ? 1.0 : -1.0);
-        const vec4 t65 = slice_17 * vec4(((x_6 & 0x40u) != 0u) ? 1.0 : -1.0);
-        const vec4 t66 = slice_18 * vec4(((x_6 & 0x80u) != 0u) ? 1.0 : -1.0);
-        table[((x_6 << 4u) + 8192u) >> 4u] = sum_4 + t63 + t64 + t65 + t66;
-    }
-    [[dont_unroll]]
-    for (uint x_7 = local_id; x_7 < 128u; x_7 += lanes) {
-        const vec4 sum_5 = slice_19 * vec4(((x_7 & 8u) != 0u) ? 1.0 : -1.0);
-        const vec4 t67 = slice_20 * vec4(((x_7 & 0x10u) != 0u) ? 1.0 : -1.0);
-        const vec4 t68 = slice_21 * vec4(((x_7 & 0x20u) != 0u) ? 1.0 : -1.0);
-        const vec4 t69 = slice_22 * vec4(((x_7 & 0x40u) != 0u) ? 1.0 : -1.0);
-        table[((x_7 << 4u) + 12288u) >> 4u] = sum_5 + t67 + t68 + t69;
-    }
-    [[dont_unroll]]
-    for (uint x_8 = local_id; x_8 < 256u; x_8 += lanes) {
-        const vec4 sum_6 = slice_23 * vec4(((x_8 & 8u) != 0u) ? 1.0 : -1.0);
-        const vec4 t70 = slice_24 * vec4(((x_8 & 0x10u) != 0u) ? 1.0 : -1.0);
-        const vec4 t71 = slice_25 * vec4(((x_8 & 0x20u) != 0u) ? 1.0 : -1.0);
-        const vec4 t72 = slice_26 * vec4(((x_8 & 0x40u) != 0u) ? 1.0 : -1.0);
-        const vec4 t73 = slice_27 * vec4(((x_8 & 0x80u) != 0u) ? 1.0 : -1.0);
-        table[((x_8 << 4u) + 14336u) >> 4u] = sum_6 + t70 + t71 + t72 + t73;
-    }
-    [[dont_unroll]]
-    for (uint x_9 = local_id; x_9 < 256u; x_9 += lanes) {
-        const vec4 sum_7 = slice_28 * vec4(((x_9 & 8u) != 0u) ? 1.0 : -1.0);
-        const vec4 t74 = slice_29 * vec4(((x_9 & 0x10u) != 0u) ? 1.0 : -1.0);
-        const vec4 t75 = slice_30 * vec4(((x_9 & 0x20u) != 0u) ? 1.0 : -1.0);
-        const vec4 t76 = slice_31 * vec4(((x_9 & 0x40u) != 0u) ? 1.0 : -1.0);
-        const vec4 t77 = slice_32 * vec4(((x_9 & 0x80u) != 0u) ? 1.0 : -1.0);
-        table[((x_9 << 4u) + 18432u) >> 4u] = sum_7 + t74 + t75 + t76 + t77;
-    }
-    barrier();
-    const uint wanted_5 = wanted + (lane & 3u);
-    const uint row_5 = (wanted_5 < t10) ? wanted_5 : t10;
-    const uint t78 = row_5 / t12;
-    const uint position_5 = t11 ? 0u : t78;
-    const uint t79 = group_z * rows * groups_y + position_5 * (group * groups_y);
-    const uint first_2 = (t79 + (t14 + (row_5 - position_5 * group))) * n_tokens;
-    const uint end_2 = (wanted_5 == row_5) ? n_tokens : 0u;
-    uint tile_2 = tile;
-    uvec4 held_11 = held;
-    uvec4 held_12 = held_2;
-    uvec4 held_13 = held_3;
-    [[dont_unroll]]
-    while (tile_2 < n_tiles) {
-        ek_team_barrier();
-        const uint t80 = stride << 5u;
-        const uint t81 = tile_2 * t80;
-        const uint start_2 = first + t81;
-        const uint t82 = first + (n_tokens - 1u) * stride;
-        const uint t83 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride + 33u;
-        const uint t84 = t82 - start_2 + 33u;
-        const uint reach_2 = (t83 < t84) ? t83 : t84;
-        const uint t85 = (begin + 15u) & 0xfffffff0u;
-        const uint t86 = end & 0xfffffff0u;
-        if ((t85 <= start_2) && (start_2 + reach_2 < t86)) {
-            const uint t87 = team_at + t1;
-            store_staged_u32x4(t87 >> 4u, held_11);
-            store_staged_u32x4((t87 >> 4u) + 32u, held_12);
-            if (lane + 64u < t5) {
-                store_staged_u32x4((t87 >> 4u) + 64u, held_13);
-            }
-        } else {
-            [[dont_unroll]]
-            for (uint i_2 = lane; i_2 < (t5 << 2u); i_2 += 32u) {
-                const uint t88 = i_2 << 2u;
-                const uint t89 = i_2 >> 2u;
-                const uint low_2 = (t2 & 0xfffffff0u) + t81;
-                const uint t90 = (t89 % 3u) << 4u;
-                const uint in_rows_4 = t89 / 3u * stride + ((t90 < 33u) ? t90 : 33u);
-                const uint t91 = t88 & 0xfffffff0u;
-                const uint t92 = (start_2 - low_2 + reach_2) & 0xfffffff0u;
-                const uint t93 = low_2 + ((t91 < t92) ? t91 : t92);
-                const uint t94 = start_2 + ((in_rows_4 < reach_2) ? in_rows_4 : reach_2);
-                const uint t95 = t94 & 0xfffffff0u;
-                const uint t96 = (t33 ? t95 : t93) + (t88 & 0xcu);
-                const uint t97 = (begin < t96) ? t96 : begin;
-                const uint t98 = end - 2u;
-                const uint word = uint(k_u16[(memory + ((t97 < t98) ? t97 : t98)) >> 1u]);
-                const uint t99 = t96 + 2u;
-                const uint t100 = (begin < t99) ? t99 : begin;
-                const uint t101 = uint(k_u16[(memory + ((t100 < t98) ? t100 : t98)) >> 1u]);
-                staged[(team_at + t88) >> 2u] = word | (t101 << 16u);
-            }
-        }
-        ek_team_barrier();
-        const uint tile_3 = tile_2 + step;
-        uvec4 held_14 = held_11;
-        uvec4 held_15 = held_12;
-        uvec4 held_16 = held_13;
-        if (tile_3 < n_tiles) {
-            const uint t102 = tile_3 * t80;
-            const uint start_3 = first + t102;
-            const uint t103 = t82 - start_3 + 33u;
-            const uint reach_3 = (t83 < t103) ? t83 : t103;
-            uvec4 held_17 = held_11;
-            uvec4 held_18 = held_12;
-            uvec4 held_19 = held_13;
-            if ((t85 <= start_3) && (start_3 + reach_3 < t86)) {
-                const uint low_3 = (t2 & 0xfffffff0u) + t102;
-                const uint t104 = (lane % 3u) << 4u;
-                const uint in_rows_5 = lane / 3u * stride + ((t104 < 33u) ? t104 : 33u);
-                const uint t105 = (start_3 - low_3 + reach_3) & 0xfffffff0u;
-                const uint t106 = low_3 + ((t1 < t105) ? t1 : t105);
-                const uint t107 = start_3 + ((in_rows_5 < reach_3) ? in_rows_5 : reach_3);
-                const uint t108 = t107 & 0xfffffff0u;
-                const uvec4 held_20 = k_u32x4[(memory + (t33 ? t108 : t106)) >> 4u];
-                const uint t109 = lane + 32u;
-                const uint t110 = (t109 % 3u) << 4u;
-                const uint in_rows_6 = t109 / 3u * stride + ((t110 < 33u) ? t110 : 33u);
-                const uint t111 = t1 + 512u;
-                const uint t112 = low_3 + ((t111 < t105) ? t111 : t105);
-                const uint t113 = start_3 + ((in_rows_6 < reach_3) ? in_rows_6 : reach_3);
-                const uint t114 = t113 & 0xfffffff0u;
-                const uvec4 held_21 = k_u32x4[(memory + (t33 ? t114 : t112)) >> 4u];
-                uvec4 held_22 = held_13;
-                if (t40) {
-                    const uint t115 = lane + 64u;
-                    const uint t116 = (t115 % 3u) << 4u;
-                    const uint in_rows_7 = t115 / 3u * stride + ((t116 < 33u) ? t116 : 33u);
-                    const uint t117 = t1 + 1024u;
-                    const uint t118 = low_3 + ((t117 < t105) ? t117 : t105);
-                    const uint t119 = start_3 + ((in_rows_7 < reach_3) ? in_rows_7 : reach_3);
-                    const uint t120 = t119 & 0xfffffff0u;
-                    const uvec4 held_23 = k_u32x4[(memory + (t33 ? t120 : t118)) >> 4u];
-                    held_22 = held_23;
-                }
-                held_17 = held_20;
-                held_18 = held_21;
-                held_19 = held_22;
-            }
-            held_14 = held_17;
-            held_15 = held_18;
-            held_16 = held_19;
-        }
-        const uint row_6 = lane >> 3u;
-        const uint start_4 = t2 & 0xeu;
-        const uint at = team_at + start_4 + row_6 * 34u;
-        const uint t121 = team_at + row_6 * 48u;
-        const uint at_2 = t121 + ((start_4 + row_6 * stride) & 0xfu);
-        const uint at_3 = t33 ? at_2 : at;
-        const uint t122 = (lane << 2u) & 0x1cu;
-        const uint t123 = at_3 & 0xfffffffcu;
-        const uint words = t123 + t122;
-        const uint shift = (at_3 << 3u) & 0x18u;
-        const uint t124 = staged[words >> 2u];
-        const uint t125 = staged[(words >> 2u) + 1u];
-        const uint words_2 = ek_funnel(t124, t125, shift);
-        const uint t126 = staged[(t123 >> 2u) + 8u];
-        const vec4 dot = table[(((words_2 << 7u) & 0x780u) ^ copy_at) >> 4u];
-        const vec4 t127 = table[((((words_2 << 3u) & 0xf80u) ^ copy_at) + 2048u) >> 4u];
-        const vec4 t128 = table[((((words_2 >> 2u) & 0x780u) ^ copy_at) + 6144u) >> 4u];
-        const vec4 t129 = table[((((words_2 >> 6u) & 0xf80u) ^ copy_at) + 8192u) >> 4u];
-        const vec4 t130 = table[((((words_2 >> 11u) & 0x780u) ^ copy_at) + 12288u) >> 4u];
-        const vec4 t131 = table[((((words_2 >> 15u) & 0xf80u) ^ copy_at) + 14336u) >> 4u];
-        const vec4 dot_2 = dot + t127 + t128 + t129 + t130 + t131;
-        const vec4 t132 = table[((((words_2 >> 20u) & 0xf80u) ^ copy_at) + 18432u) >> 4u];
-        const vec4 t133 = vec4(uintBitsToFloat((t126 >> shift) << 16u) * 0.0048957583);
-        const vec4 sums = (dot_2 + t132) * t133;
-        const float t134 = subgroupShuffleXor(sums.y, 1u);
-        const float t135 = subgroupShuffleXor(sums.w, 1u);
-        const float t136 = subgroupShuffleXor(sums.z + t135, 2u);
-        const float partial = sums.x + t134 + t136;
-        const uint t137 = t121 + ((start_4 + (row_6 + 4u) * stride) & 0xfu);
-        const uint at_4 = t137 + 192u;
-        const uint at_5 = t33 ? at_4 : at;
-        const uint t138 = at_5 & 0xfffffffcu;
-        const uint t139 = t138 + t122;
-        const uint words_3 = t139 + t140;
-        const uint shift_2 = (at_5 << 3u) & 0x18u;
-        const uint t141 = staged[words_3 >> 2u];
-        const uint t142 = staged[(words_3 >> 2u) + 1u];
-        const uint words_4 = ek_funnel(t141, t142, shift_2);
-        const uint t143 = staged[((t138 + t140) >> 2u) + 8u];
-        const vec4 dot_3 = table[(((words_4 << 7u) & 0x780u) ^ copy_at) >> 4u];
-        const vec4 t144 = table[((((words_4 << 3u) & 0xf80u) ^ copy_at) + 2048u) >> 4u];
-        const vec4 t145 = table[((((words_4 >> 2u) & 0x780u) ^ copy_at) + 6144u) >> 4u];
-        const vec4 t146 = table[((((words_4 >> 6u) & 0xf80u) ^ copy_at) + 8192u) >> 4u];
-        const vec4 t147 = table[((((words_4 >> 11u) & 0x780u) ^ copy_at) + 12288u) >> 4u];
-        const vec4 t148 = table[((((words_4 >> 15u) & 0xf80u) ^ copy_at) + 14336u) >> 4u];
-        const vec4 dot_4 = dot_3 + t144 + t145 + t146 + t147 + t148;
-        const vec4 t149 = table[((((words_4 >> 20u) & 0xf80u) ^ copy_at) + 18432u) >> 4u];
-        const vec4 t150 = vec4(uintBitsToFloat((t143 >> shift_2) << 16u) * 0.0048957583);
-        const vec4 sums_2 = (dot_4 + t149) * t150;
-        const float t151 = subgroupShuffleXor(sums_2.y, 1u);
-        const float t152 = subgroupShuffleXor(sums_2.w, 1u);
-        const float t153 = subgroupShuffleXor(sums_2.z + t152, 2u);
-        const float partial_2 = sums_2.x + t151 + t153;
-        const uint words_5 = words + t154;
-        const uint t155 = staged[words_5 >> 2u];
-        const uint t156 = staged[(words_5 >> 2u) + 1u];
-        const uint words_6 = ek_funnel(t155, t156, shift);
-        const uint t157 = staged[((t123 + t154) >> 2u) + 8u];
-        const vec4 dot_5 = table[(((words_6 << 7u) & 0x780u) ^ copy_at) >> 4u];
-        const vec4 t158 = table[((((words_6 << 3u) & 0xf80u) ^ copy_at) + 2048u) >> 4u];
-        const vec4 t159 = table[((((words_6 >> 2u) & 0x780u) ^ copy_at) + 6144u) >> 4u];
-        const vec4 t160 = table[((((words_6 >> 6u) & 0xf80u) ^ copy_at) + 8192u) >> 4u];
-        const vec4 t161 = table[((((words_6 >> 11u) & 0x780u) ^ copy_at) + 12288u) >> 4u];
-        const vec4 t162 = table[((((words_6 >> 15u) & 0xf80u) ^ copy_at) + 14336u) >> 4u];
-        const vec4 dot_6 = dot_5 + t158 + t159 + t160 + t161 + t162;
-        const vec4 t163 = table[((((words_6 >> 20u) & 0xf80u) ^ copy_at) + 18432u) >> 4u];
-        const vec4 t164 = vec4(uintBitsToFloat((t157 >> shift) << 16u) * 0.0048957583);
-        const vec4 sums_3 = (dot_6 + t163) * t164;
-        const float t165 = subgroupShuffleXor(sums_3.y, 1u);
-        const float t166 = subgroupShuffleXor(sums_3.w, 1u);
-        const float t167 = subgroupShuffleXor(sums_3.z + t166, 2u);
-        const float partial_3 = sums_3.x + t165 + t167;
-        const uint words_7 = t139 + t168;
-        const uint t169 = staged[words_7 >> 2u];
-        const uint t170 = staged[(words_7 >> 2u) + 1u];
-        const uint words_8 = ek_funnel(t169, t170, shift_2);
-        const uint t171 = staged[((t138 + t168) >> 2u) + 8u];
-        const vec4 dot_7 = table[(((words_8 << 7u) & 0x780u) ^ copy_at) >> 4u];
-        const vec4 t172 = table[((((words_8 << 3u) & 0xf80u) ^ copy_at) + 2048u) >> 4u];
-        const vec4 t173 = table[((((words_8 >> 2u) & 0x780u) ^ copy_at) + 6144u) >> 4u];
-        const vec4 t174 = table[((((words_8 >> 6u) & 0xf80u) ^ copy_at) + 8192u) >> 4u];
-        const vec4 t175 = table[((((words_8 >> 11u) & 0x780u) ^ copy_at) + 12288u) >> 4u];
-        const vec4 t176 = table[((((words_8 >> 15u) & 0xf80u) ^ copy_at) + 14336u) >> 4u];
-        const vec4 dot_8 = dot_7 + t172 + t173 + t174 + t175 + t176;
-        const vec4 t177 = table[((((words_8 >> 20u) & 0xf80u) ^ copy_at) + 18432u) >> 4u];
-        const vec4 t178 = vec4(uintBitsToFloat((t171 >> shift_2) << 16u) * 0.0048957583);
-        const vec4 sums_4 = (dot_8 + t177) * t178;
-        const float t179 = subgroupShuffleXor(sums_4.y, 1u);
-        const float t180 = subgroupShuffleXor(sums_4.w, 1u);
-        const float t181 = subgroupShuffleXor(sums_4.z + t180, 2u);
-        const float partial_4 = sums_4.x + t179 + t181;
-        const uint words_9 = words + t182;
-        const uint t183 = staged[words_9 >> 2u];
-        const uint t184 = staged[(words_9 >> 2u) + 1u];
-        const uint words_10 = ek_funnel(t183, t184, shift);
-        const uint t185 = staged[((t123 + t182) >> 2u) + 8u];
-        const vec4 dot_9 = table[(((words_10 << 7u) & 0x780u) ^ copy_at) >> 4u];
-        const vec4 t186 = table[((((words_10 << 3u) & 0xf80u) ^ copy_at) + 2048u) >> 4u];
-        const vec4 t187 = table[((((words_10 >> 2u) & 0x780u) ^ copy_at) + 6144u) >> 4u];
-        const vec4 t188 = table[((((words_10 >> 6u) & 0xf80u) ^ copy_at) + 8192u) >> 4u];
-        const vec4 t189 = table[((((words_10 >> 11u) & 0x780u) ^ copy_at) + 12288u) >> 4u];
-        const vec4 t190 = table[((((words_10 >> 15u) & 0xf80u) ^ copy_at) + 14336u) >> 4u];
-        const vec4 dot_10 = dot_9 + t186 + t187 + t188 + t189 + t190;
-        const vec4 t191 = table[((((words_10 >> 20u) & 0xf80u) ^ copy_at) + 18432u) >> 4u];
-        const vec4 t192 = vec4(uintBitsToFloat((t185 >> shift) << 16u) * 0.0048957583);
-        const vec4 sums_5 = (dot_10 + t191) * t192;
-        const float t193 = subgroupShuffleXor(sums_5.y, 1u);
-        const float t194 = subgroupShuffleXor(sums_5.w, 1u);
-        const float t195 = subgroupShuffleXor(sums_5.z + t194, 2u);
-        const float partial_5 = sums_5.x + t193 + t195;
-        const uint words_11 = t139 + t196;
-        const uint t197 = staged[words_11 >> 2u];
-        const uint t198 = staged[(words_11 >> 2u) + 1u];
-        const uint words_12 = ek_funnel(t197, t198, shift_2);
-        const uint t199 = staged[((t138 + t196) >> 2u) + 8u];
-        const vec4 dot_11 = table[(((words_12 << 7u) & 0x780u) ^ copy_at) >> 4u];
-        const vec4 t200 = table[((((words_12 << 3u) & 0xf80u) ^ copy_at) + 2048u) >> 4u];
-        const vec4 t201 = table[((((words_12 >> 2u) & 0x780u) ^ copy_at) + 6144u) >> 4u];
-        const vec4 t202 = table[((((words_12 >> 6u) & 0xf80u) ^ copy_at) + 8192u) >> 4u];
-        const vec4 t203 = table[((((words_12 >> 11u) & 0x780u) ^ copy_at) + 12288u) >> 4u];
-        const vec4 t204 = table[((((words_12 >> 15u) & 0xf80u) ^ copy_at) + 14336u) >> 4u];
-        const vec4 dot_12 = dot_11 + t200 + t201 + t202 + t203 + t204;
-        const vec4 t205 = table[((((words_12 >> 20u) & 0xf80u) ^ copy_at) + 18432u) >> 4u];
-        const vec4 t206 = vec4(uintBitsToFloat((t199 >> shift_2) << 16u) * 0.0048957583);
-        const vec4 sums_6 = (dot_12 + t205) * t206;
-        const float t207 = subgroupShuffleXor(sums_6.y, 1u);
-        const float t208 = subgroupShuffleXor(sums_6.w, 1u);
-        const float t209 = subgroupShuffleXor(sums_6.z + t208, 2u);
-        const float partial_6 = sums_6.x + t207 + t209;
-        const uint words_13 = words + t210;
-        const uint t211 = staged[words_13 >> 2u];
-        const uint t212 = staged[(words_13 >> 2u) + 1u];
-        const uint words_14 = ek_funnel(t211, t212, shift);
-        const uint t213 = staged[((t123 + t210) >> 2u) + 8u];
-        const vec4 dot_13 = table[(((words_14 << 7u) & 0x780u) ^ copy_at) >> 4u];
-        const vec4 t214 = table[((((words_14 << 3u) & 0xf80u) ^ copy_at) + 2048u) >> 4u];
-        const vec4 t215 = table[((((words_14 >> 2u) & 0x780u) ^ copy_at) + 6144u) >> 4u];
-        const vec4 t216 = table[((((words_14 >> 6u) & 0xf80u) ^ copy_at) + 8192u) >> 4u];
-        const vec4 t217 = table[((((words_14 >> 11u) & 0x780u) ^ copy_at) + 12288u) >> 4u];
-        const vec4 t218 = table[((((words_14 >> 15u) & 0xf80u) ^ copy_at) + 14336u) >> 4u];
-        const vec4 dot_14 = dot_13 + t214 + t215 + t216 + t217 + t218;
-        const vec4 t219 = table[((((words_14 >> 20u) & 0xf80u) ^ copy_at) + 18432u) >> 4u];
-        const vec4 t220 = vec4(uintBitsToFloat((t213 >> shift) << 16u) * 0.0048957583);
-        const vec4 sums_7 = (dot_14 + t219) * t220;
-        const float t221 = subgroupShuffleXor(sums_7.y, 1u);
-        const float t222 = subgroupShuffleXor(sums_7.w, 1u);
-        const float t223 = subgroupShuffleXor(sums_7.z + t222, 2u);
-        const float partial_7 = sums_7.x + t221 + t223;
-        const uint words_15 = t139 + t224;
-        const uint t225 = staged[words_15 >> 2u];
-        const uint t226 = staged[(words_15 >> 2u) + 1u];
-        const uint words_16 = ek_funnel(t225, t226, shift_2);
-        const uint t227 = staged[((t138 + t224) >> 2u) + 8u];
-        const vec4 dot_15 = table[(((words_16 << 7u) & 0x780u) ^ copy_at) >> 4u];
-        const vec4 t228 = table[((((words_16 << 3u) & 0xf80u) ^ copy_at) + 2048u) >> 4u];
-        const vec4 t229 = table[((((words_16 >> 2u) & 0x780u) ^ copy_at) + 6144u) >> 4u];
-        const vec4 t230 = table[((((words_16 >> 6u) & 0xf80u) ^ copy_at) + 8192u) >> 4u];
-        const vec4 t231 = table[((((words_16 >> 11u) & 0x780u) ^ copy_at) + 12288u) >> 4u];
-        const vec4 t232 = table[((((words_16 >> 15u) & 0xf80u) ^ copy_at) + 14336u) >> 4u];
-        const vec4 dot_16 = dot_15 + t228 + t229 + t230 + t231 + t232;
-        const vec4 t233 = table[((((words_16 >> 20u) & 0xf80u) ^ copy_at) + 18432u) >> 4u];
-        const vec4 t234 = vec4(uintBitsToFloat((t227 >> shift_2) << 16u) * 0.0048957583);
-        const vec4 sums_8 = (dot_16 + t233) * t234;
-        const float t235 = subgroupShuffleXor(sums_8.y, 1u);
-        const float t236 = subgroupShuffleXor(sums_8.w, 1u);
-        const float t237 = subgroupShuffleXor(sums_8.z + t236, 2u);
-        const float partial_8 = sums_8.x + t235 + t237;
-        const uint t238 = lane & 4u;
-        const bool upper = t238 != 0u;
-        const float t239 = subgroupShuffleXor(upper ? partial : partial_2, 4u);
-        const float partial_9 = (upper ? partial_2 : partial) + t239;
-        const float t240 = subgroupShuffleXor(upper ? partial_3 : partial_4, 4u);
-        const float partial_10 = (upper ? partial_4 : partial_3) + t240;
-        const float t241 = subgroupShuffleXor(upper ? partial_5 : partial_6, 4u);
-        const float partial_11 = (upper ? partial_6 : partial_5) + t241;
-        const float t242 = subgroupShuffleXor(upper ? partial_7 : partial_8, 4u);
-        const float partial_12 = (upper ? partial_8 : partial_7) + t242;
-        const uint token = (tile_2 << 5u) + (row_6 + t238);
-        if (token < end_2) {
-            scores[(scores_base + ((first_2 + token) << 2u)) >> 2u] = partial_9;
-        }
-        if (token + 8u < end_2) {
-            scores[(scores_base + ((first_2 + token) << 2u) + 32u) >> 2u] = partial_10;
-        }
-        if (token + 16u < end_2) {
-            scores[(scores_base + ((first_2 + token) << 2u) + 64u) >> 2u] = partial_11;
-        }
-        if (token + 24u < end_2) {
-            scores[(scores_base + ((first_2 + token) << 2u) + 96u) >> 2u] = partial_12;
-        }
-        tile_2 = tile_3;
-        held_11 = held_14;
-        held_12 = held_15;
-        held_13 = held_16;
-    }
+	uint t0oz = lane << 4u;
+	uint copy_at = subgroupShuffle(t0oz & 0x7fu, lane);
+	uint begin = k_base & 0xfu;
+	uint memory = k_base & 0xfffffff0u;
+	uint end = begin + extent;
+	uint t9kh = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
+	uint first = t9kh & 0xfffffffeu;
+	uint stride = row_stride & 0xfffffffeu;
+	uint stride_5r = t2lr ? 34u : stride;
+	uint n_tiles = (n_tokens + 31u) >> 5u;
+	uint step = splits * teams;
+	uint team_at = team_id * t2y2;
+	bool t9o3 = splits == 0u;
+	uint t7xg = group_x / (t9o3 ? 1u : splits);
+	uint t01h = t9o3 ? 0u : t7xg;
+	uint tile = (group_x - t01h * splits) * teams + team_id;
+	uint wanted = t01h << 2u;
+	uint t5w3 = rows - 1u;
+	uint row = (wanted < t5w3) ? wanted : t5w3;
+	bool t1kd = group == 0u;
+	uint t9pu = t1kd ? 1u : group;
+	uint t3lx = row / t9pu;
+	uint position = t1kd ? 0u : t3lx;
+	uint t9sf = group_y * group;
+	uint t937 = group_z * queries_batch_stride;
+	uint t2yr = (t937 + position * position_stride + (t9sf + (row - position * group)) * queries_head_stride) << 2u;
+	uint rows_9e = q_base + t2yr;
+	uint wanted_4o = wanted + 1u;
+	uint row_1a = (wanted_4o < t5w3) ? wanted_4o : t5w3;
+	uint t3k5 = row_1a / t9pu;
+	uint position_31 = t1kd ? 0u : t3k5;
+	uint t37b = (t937 + position_31 * position_stride + (t9sf + (row_1a - position_31 * group)) * queries_head_stride) << 2u;
+	uint rows_1n = q_base + t37b;
+	uint wanted_15 = wanted + 2u;
+	uint row_4z = (wanted_15 < t5w3) ? wanted_15 : t5w3;
+	uint t2ur = row_4z / t9pu;
+	uint position_7b = t1kd ? 0u : t2ur;
+	uint t661 = (t937 + position_7b * position_stride + (t9sf + (row_4z - position_7b * group)) * queries_head_stride) << 2u;
+	uint rows_2y = q_base + t661;
+	uint wanted_8k = wanted + 3u;
+	uint row_2h = (wanted_8k < t5w3) ? wanted_8k : t5w3;
+	uint t7rn = row_2h / t9pu;
+	uint position_86 = t1kd ? 0u : t7rn;
+	uint t3yd = (t937 + position_86 * position_stride + (t9sf + (row_2h - position_86 * group)) * queries_head_stride) << 2u;
+	uint rows_3f = q_base + t3yd;
+	[[dont_unroll]]
+	for (uint i = local_id; i < 256u; i += lanes) {
+		uint t5bt = i << 2u;
+		float loaded = q[(rows_9e + t5bt) >> 2u];
+		float loaded_74 = q[(rows_1n + t5bt) >> 2u];
+		float loaded_6c = q[(rows_2y + t5bt) >> 2u];
+		float loaded_0d = q[(rows_3f + t5bt) >> 2u];
+		staged[t5bt >> 2u] = floatBitsToUint(loaded);
+		staged[(t5bt >> 2u) + 256u] = floatBitsToUint(loaded_74);
+		staged[(t5bt >> 2u) + 512u] = floatBitsToUint(loaded_6c);
+		staged[(t5bt >> 2u) + 768u] = floatBitsToUint(loaded_0d);
+	}
+	uvec4 prefetched = uvec4(0u);
+	uvec4 prefetched_6d = uvec4(0u);
+	uvec4 prefetched_0j = uvec4(0u);
+	if (tile < n_tiles) {
+		uint t667 = tile * (stride_5r << 5u);
+		uint start = first + t667;
+		uint t5z3 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_5r + 33u;
+		uint t8fi = first + (n_tokens - 1u) * stride_5r - start + 33u;
+		uint reach = (t5z3 < t8fi) ? t5z3 : t8fi;
+		bool t4g0 = start + reach < (end & 0xfffffff0u);
+		uvec4 prefetched_9x = uvec4(0u);
+		uvec4 prefetched_46 = uvec4(0u);
+		uvec4 prefetched_2z = uvec4(0u);
+		if ((((begin + 15u) & 0xfffffff0u) <= start) && t4g0) {
+			uint low = (t9kh & 0xfffffff0u) + t667;
+			uint t3t4 = (lane % 3u) << 4u;
+			uint in_rows = lane / 3u * stride_5r + ((t3t4 < 33u) ? t3t4 : 33u);
+			uint t3zk = (start - low + reach) & 0xfffffff0u;
+			uint t4e8 = low + ((t0oz < t3zk) ? t0oz : t3zk);
+			uint t4b4 = (start + ((in_rows < reach) ? in_rows : reach)) & 0xfffffff0u;
+			uvec4 prefetched_4d = k_u32x4[(memory + (t1hs ? t4b4 : t4e8)) >> 4u];
+			uint t4yh = lane + 32u;
+			uint t2d4 = (t4yh % 3u) << 4u;
+			uint in_rows_26 = t4yh / 3u * stride_5r + ((t2d4 < 33u) ? t2d4 : 33u);
+			uint t8fu = t0oz + 512u;
+			uint t3es = low + ((t8fu < t3zk) ? t8fu : t3zk);
+			uint t3mt = (start + ((in_rows_26 < reach) ? in_rows_26 : reach)) & 0xfffffff0u;
+			uvec4 prefetched_19 = k_u32x4[(memory + (t1hs ? t3mt : t3es)) >> 4u];
+			uvec4 prefetched_7c = uvec4(0u);
+			if (t62t) {
+				uint t6as = lane + 64u;
+				uint t677 = (t6as % 3u) << 4u;
+				uint in_rows_4j = t6as / 3u * stride_5r + ((t677 < 33u) ? t677 : 33u);
+				uint t49l = t0oz + 1024u;
+				uint t6h6 = low + ((t49l < t3zk) ? t49l : t3zk);
+				uint t0jg = (start + ((in_rows_4j < reach) ? in_rows_4j : reach)) & 0xfffffff0u;
+				uvec4 prefetched_3v = k_u32x4[(memory + (t1hs ? t0jg : t6h6)) >> 4u];
+				prefetched_7c = prefetched_3v;
+			}
+			prefetched_9x = prefetched_4d;
+			prefetched_46 = prefetched_19;
+			prefetched_2z = prefetched_7c;
+		}
+		prefetched = prefetched_9x;
+		prefetched_6d = prefetched_46;
+		prefetched_0j = prefetched_2z;
+	}
+	barrier();
+	[[dont_unroll]]
+	for (uint x = local_id; x < 1024u; x += lanes) {
+		uint t0o8 = x >> 2u;
+		uint t4f6 = ((x >> 7u) & 0x1fffff8u) + (t0o8 & 7u);
+		bool t8kn = t4f6 < 8u;
+		uint t85g = (t8kn ? t4f6 : 7u) << 5u;
+		uint value = (t85g & 0xffffff00u) + ((t85g & 0xe0u) + ((x >> 5u) & 0x1fu));
+		float x_1q = uintBitsToFloat(staged[(((((x & 3u) ^ (t0o8 & 3u)) << 8u) + value) << 2u) >> 2u]);
+		staged[((x << 2u) + 4096u) >> 2u] = floatBitsToUint(t8kn ? x_1q : 0.0);
+	}
+	barrier();
+	uint t6i9 = t0oz & 0x70u;
+	vec4 fragment_ = load_staged_f32x4((t6i9 >> 4u) + 256u);
+	vec4 fragment_3h = load_staged_f32x4((t6i9 >> 4u) + 264u);
+	vec4 fragment_9g = load_staged_f32x4((t6i9 >> 4u) + 272u);
+	vec4 fragment_9v = load_staged_f32x4((t6i9 >> 4u) + 280u);
+	vec4 fragment_4o = load_staged_f32x4((t6i9 >> 4u) + 288u);
+	vec4 fragment_10 = load_staged_f32x4((t6i9 >> 4u) + 296u);
+	vec4 fragment_27 = load_staged_f32x4((t6i9 >> 4u) + 304u);
+	vec4 fragment_9i = load_staged_f32x4((t6i9 >> 4u) + 312u);
+	vec4 fragment_7m = load_staged_f32x4((t6i9 >> 4u) + 320u);
+	vec4 fragment_14 = load_staged_f32x4((t6i9 >> 4u) + 328u);
+	vec4 fragment_2p = load_staged_f32x4((t6i9 >> 4u) + 336u);
+	vec4 fragment_2d = load_staged_f32x4((t6i9 >> 4u) + 344u);
+	vec4 fragment_58 = load_staged_f32x4((t6i9 >> 4u) + 352u);
+	vec4 fragment_9u = load_staged_f32x4((t6i9 >> 4u) + 360u);
+	vec4 fragment_8j = load_staged_f32x4((t6i9 >> 4u) + 368u);
+	vec4 fragment_3k = load_staged_f32x4((t6i9 >> 4u) + 376u);
+	vec4 fragment_6r = load_staged_f32x4((t6i9 >> 4u) + 384u);
+	vec4 fragment_0t = load_staged_f32x4((t6i9 >> 4u) + 392u);
+	vec4 fragment_80 = load_staged_f32x4((t6i9 >> 4u) + 400u);
+	vec4 fragment_6q = load_staged_f32x4((t6i9 >> 4u) + 408u);
+	vec4 fragment_5u = load_staged_f32x4((t6i9 >> 4u) + 416u);
+	vec4 fragment_7u = load_staged_f32x4((t6i9 >> 4u) + 424u);
+	vec4 fragment_4z = load_staged_f32x4((t6i9 >> 4u) + 432u);
+	vec4 fragment_4e = load_staged_f32x4((t6i9 >> 4u) + 440u);
+	vec4 fragment_3l = load_staged_f32x4((t6i9 >> 4u) + 448u);
+	vec4 fragment_2b = load_staged_f32x4((t6i9 >> 4u) + 456u);
+	vec4 fragment_2y = load_staged_f32x4((t6i9 >> 4u) + 464u);
+	vec4 fragment_29 = load_staged_f32x4((t6i9 >> 4u) + 472u);
+	vec4 fragment_36 = load_staged_f32x4((t6i9 >> 4u) + 480u);
+	vec4 fragment_9l = load_staged_f32x4((t6i9 >> 4u) + 488u);
+	vec4 fragment_3f = load_staged_f32x4((t6i9 >> 4u) + 496u);
+	vec4 fragment_1d = load_staged_f32x4((t6i9 >> 4u) + 504u);
+	[[dont_unroll]]
+	for (uint x_5v = local_id; x_5v < 128u; x_5v += lanes) {
+		vec4 sum = fragment_ * vec4(((x_5v & 8u) != 0u) ? 1.0 : -1.0);
+		vec4 sum_5a = sum + fragment_3h * vec4(((x_5v & 0x10u) != 0u) ? 1.0 : -1.0);
+		vec4 sum_89 = sum_5a + fragment_9g * vec4(((x_5v & 0x20u) != 0u) ? 1.0 : -1.0);
+		vec4 sum_68 = sum_89 + fragment_9v * vec4(((x_5v & 0x40u) != 0u) ? 1.0 : -1.0);
+		table[(x_5v << 4u) >> 4u] = sum_68;
+	}
+	[[dont_unroll]]
+	for (uint x_7s = local_id; x_7s < 256u; x_7s += lanes) {
+		vec4 sum_80 = fragment_4o * vec4(((x_7s & 8u) != 0u) ? 1.0 : -1.0);
+		vec4 sum_6j = sum_80 + fragment_10 * vec4(((x_7s & 0x10u) != 0u) ? 1.0 : -1.0);
+		vec4 sum_8t = sum_6j + fragment_27 * vec4(((x_7s & 0x20u) != 0u) ? 1.0 : -1.0);
+		vec4 sum_3b = sum_8t + fragment_9i * vec4(((x_7s & 0x40u) != 0u) ? 1.0 : -1.0);
+		vec4 sum_7u = sum_3b + fragment_7m * vec4(((x_7s & 0x80u) != 0u) ? 1.0 : -1.0);
+		table[((x_7s << 4u) + 2048u) >> 4u] = sum_7u;
+	}
+	[[dont_unroll]]
+	for (uint x_3v = local_id; x_3v < 128u; x_3v += lanes) {
+		vec4 sum_1w = fragment_14 * vec4(((x_3v & 8u) != 0u) ? 1.0 : -1.0);
+		vec4 sum_9a = sum_1w + fragment_2p * vec4(((x_3v & 0x10u) != 0u) ? 1.0 : -1.0);
+		vec4 sum_1f = sum_9a + fragment_2d * vec4(((x_3v & 0x20u) != 0u) ? 1.0 : -1.0);
+		vec4 sum_7v = sum_1f + fragment_58 * vec4(((x_3v & 0x40u) != 0u) ? 1.0 : -1.0);
+		table[((x_3v << 4u) + 6144u) >> 4u] = sum_7v;
+	}
+	[[dont_unroll]]
+	for (uint x_9e = local_id; x_9e < 256u; x_9e += lanes) {
+		vec4 sum_2s = fragment_9u * vec4(((x_9e & 8u) != 0u) ? 1.0 : -1.0);
+		vec4 sum_8r = sum_2s + fragment_8j * vec4(((x_9e & 0x10u) != 0u) ? 1.0 : -1.0);
+		vec4 sum_3o = sum_8r + fragment_3k * vec4(((x_9e & 0x20u) != 0u) ? 1.0 : -1.0);
+		vec4 sum_0i = sum_3o + fragment_6r * vec4(((x_9e & 0x40u) != 0u) ? 1.0 : -1.0);
+		vec4 sum_26 = sum_0i + fragment_0t * vec4(((x_9e & 0x80u) != 0u) ? 1.0 : -1.0);
+		table[((x_9e << 4u) + 8192u) >> 4u] = sum_26;
+	}
+	[[dont_unroll]]
+	for (uint x_3y = local_id; x_3y < 128u; x_3y += lanes) {
+		vec4 sum_58 = fragment_80 * vec4(((x_3y & 8u) != 0u) ? 1.0 : -1.0);
+		vec4 sum_5e = sum_58 + fragment_6q * vec4(((x_3y & 0x10u) != 0u) ? 1.0 : -1.0);
+		vec4 sum_0p = sum_5e + fragment_5u * vec4(((x_3y & 0x20u) != 0u) ? 1.0 : -1.0);
+		vec4 sum_7e = sum_0p + fragment_7u * vec4(((x_3y & 0x40u) != 0u) ? 1.0 : -1.0);
+		table[((x_3y << 4u) + 12288u) >> 4u] = sum_7e;
+	}
+	[[dont_unroll]]
+	for (uint x_1k = local_id; x_1k < 256u; x_1k += lanes) {
+		vec4 sum_5h = fragment_4z * vec4(((x_1k & 8u) != 0u) ? 1.0 : -1.0);
+		vec4 sum_9o = sum_5h + fragment_4e * vec4(((x_1k & 0x10u) != 0u) ? 1.0 : -1.0);
+		vec4 sum_4h = sum_9o + fragment_3l * vec4(((x_1k & 0x20u) != 0u) ? 1.0 : -1.0);
+		vec4 sum_0w = sum_4h + fragment_2b * vec4(((x_1k & 0x40u) != 0u) ? 1.0 : -1.0);
+		vec4 sum_62 = sum_0w + fragment_2y * vec4(((x_1k & 0x80u) != 0u) ? 1.0 : -1.0);
+		table[((x_1k << 4u) + 14336u) >> 4u] = sum_62;
+	}
+	[[dont_unroll]]
+	for (uint x_2o = local_id; x_2o < 256u; x_2o += lanes) {
+		vec4 sum_6a = fragment_29 * vec4(((x_2o & 8u) != 0u) ? 1.0 : -1.0);
+		vec4 sum_3x = sum_6a + fragment_36 * vec4(((x_2o & 0x10u) != 0u) ? 1.0 : -1.0);
+		vec4 sum_6u = sum_3x + fragment_9l * vec4(((x_2o & 0x20u) != 0u) ? 1.0 : -1.0);
+		vec4 sum_8e = sum_6u + fragment_3f * vec4(((x_2o & 0x40u) != 0u) ? 1.0 : -1.0);
+		vec4 sum_9q = sum_8e + fragment_1d * vec4(((x_2o & 0x80u) != 0u) ? 1.0 : -1.0);
+		table[((x_2o << 4u) + 18432u) >> 4u] = sum_9q;
+	}
+	barrier();
+	uint wanted_7x = wanted + (lane & 3u);
+	uint row_47 = (wanted_7x < t5w3) ? wanted_7x : t5w3;
+	uint t9s7 = row_47 / t9pu;
+	uint position_0m = t1kd ? 0u : t9s7;
+	uint t6gf = group_z * rows * groups_y + position_0m * (group * groups_y);
+	uint first_2y = (t6gf + (t9sf + (row_47 - position_0m * group))) * n_tokens;
+	uint end_0o = (wanted_7x == row_47) ? n_tokens : 0u;
+	uint tile_3m = tile;
+	uvec4 prefetched_7p = prefetched;
+	uvec4 prefetched_2s = prefetched_6d;
+	uvec4 prefetched_4q = prefetched_0j;
+	[[dont_unroll]]
+	while (tile_3m < n_tiles) {
+		ek_team_barrier();
+		uint t23y = stride_5r << 5u;
+		uint t2vp = tile_3m * t23y;
+		uint start_5l = first + t2vp;
+		uint t1hi = first + (n_tokens - 1u) * stride_5r;
+		uint t6sq = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_5r + 33u;
+		uint t7du = t1hi - start_5l + 33u;
+		uint reach_0p = (t6sq < t7du) ? t6sq : t7du;
+		uint t0mv = (begin + 15u) & 0xfffffff0u;
+		uint t4fp = end & 0xfffffff0u;
+		if ((t0mv <= start_5l) && (start_5l + reach_0p < t4fp)) {
+			uint t163 = team_at + t0oz;
+			store_staged_u32x4(t163 >> 4u, prefetched_7p);
+			store_staged_u32x4((t163 >> 4u) + 32u, prefetched_2s);
+			if (lane + 64u < t6dd) {
+				store_staged_u32x4((t163 >> 4u) + 64u, prefetched_4q);
+			}
+		} else {
+			[[dont_unroll]]
+			for (uint i_4j = lane; i_4j < (t6dd << 2u); i_4j += 32u) {
+				uint t2id = i_4j << 2u;
+				uint t8yv = i_4j >> 2u;
+				uint low_42 = (t9kh & 0xfffffff0u) + t2vp;
+				uint t53p = (t8yv % 3u) << 4u;
+				uint in_rows_2n = t8yv / 3u * stride_5r + ((t53p < 33u) ? t53p : 33u);
+				uint t63w = t2id & 0xfffffff0u;
+				uint t5yy = (start_5l - low_42 + reach_0p) & 0xfffffff0u;
+				uint t48j = low_42 + ((t63w < t5yy) ? t63w : t5yy);
+				uint t29y = (start_5l + ((in_rows_2n < reach_0p) ? in_rows_2n : reach_0p)) & 0xfffffff0u;
+				uint t4uk = (t1hs ? t29y : t48j) + (t2id & 0xcu);
+				uint t915 = (begin < t4uk) ? t4uk : begin;
+				uint t1xl = end - 2u;
+				uint word = uint(k_u16[(memory + ((t915 < t1xl) ? t915 : t1xl)) >> 1u]);
+				uint t1os = t4uk + 2u;
+				uint t486 = (begin < t1os) ? t1os : begin;
+				uint t8h1 = uint(k_u16[(memory + ((t486 < t1xl) ? t486 : t1xl)) >> 1u]);
+				staged[(team_at + t2id) >> 2u] = word | (t8h1 << 16u);
+			}
+		}
+		ek_team_barrier();
+		uint tile_0s = tile_3m + step;
+		uvec4 prefetched_23 = prefetched_7p;
+		uvec4 prefetched_97 = prefetched_2s;
+		uvec4 prefetched_1p = prefetched_4q;
+		if (tile_0s < n_tiles) {
+			uint t2si = tile_0s * t23y;
+			uint start_06 = first + t2si;
+			uint t024 = t1hi - start_06 + 33u;
+			uint reach_2w = (t6sq < t024) ? t6sq : t024;
+			uvec4 prefetched_24 = prefetched_7p;
+			uvec4 prefetched_13 = prefetched_2s;
+			uvec4 prefetched_3k = prefetched_4q;
+			if ((t0mv <= start_06) && (start_06 + reach_2w < t4fp)) {
+				uint low_3x = (t9kh & 0xfffffff0u) + t2si;
+				uint t69c = (lane % 3u) << 4u;
+				uint in_rows_24 = lane / 3u * stride_5r + ((t69c < 33u) ? t69c : 33u);
+				uint t0v8 = (start_06 - low_3x + reach_2w) & 0xfffffff0u;
+				uint t8ed = low_3x + ((t0oz < t0v8) ? t0oz : t0v8);
+				uint t04u = (start_06 + ((in_rows_24 < reach_2w) ? in_rows_24 : reach_2w)) & 0xfffffff0u;
+				uvec4 prefetched_45 = k_u32x4[(memory + (t1hs ? t04u : t8ed)) >> 4u];
+				uint t6qj = lane + 32u;
+				uint t2x8 = (t6qj % 3u) << 4u;
+				uint in_rows_6k = t6qj / 3u * stride_5r + ((t2x8 < 33u) ? t2x8 : 33u);
+				uint t9h0 = t0oz + 512u;
+				uint t3i6 = low_3x + ((t9h0 < t0v8) ? t9h0 : t0v8);
+				uint t6ir = (start_06 + ((in_rows_6k < reach_2w) ? in_rows_6k : reach_2w)) & 0xfffffff0u;
+				uvec4 prefetched_1l = k_u32x4[(memory + (t1hs ? t6ir : t3i6)) >> 4u];
+				uvec4 prefetched_2f = prefetched_4q;
+				if (t62t) {
+					uint t7po = lane + 64u;
+					uint t4li = (t7po % 3u) << 4u;
+					uint in_rows_4r = t7po / 3u * stride_5r + ((t4li < 33u) ? t4li : 33u);
+					uint t97r = t0oz + 1024u;
+					uint t811 = low_3x + ((t97r < t0v8) ? t97r : t0v8);
+					uint t6u6 = (start_06 + ((in_rows_4r < reach_2w) ? in_rows_4r : reach_2w)) & 0xfffffff0u;
+					uvec4 prefetched_2p = k_u32x4[(memory + (t1hs ? t6u6 : t811)) >> 4u];
+					prefetched_2f = prefetched_2p;
+				}
+				prefetched_24 = prefetched_45;
+				prefetched_13 = prefetched_1l;
+				prefetched_3k = prefetched_2f;
+			}
+			prefetched_23 = prefetched_24;
+			prefetched_97 = prefetched_13;
+			prefetched_1p = prefetched_3k;
+		}
+		uint row_67 = lane >> 3u;
+		uint start_5m = t9kh & 0xeu;
+		uint at = team_at + start_5m + row_67 * 34u;
+		uint t4ro = team_at + row_67 * 48u;
+		uint at_4v = t4ro + ((start_5m + row_67 * stride_5r) & 0xfu);
+		uint at_1p = t1hs ? at_4v : at;
+		uint t8dy = (lane << 2u) & 0x1cu;
+		uint t9er = at_1p & 0xfffffffcu;
+		uint words = t9er + t8dy;
+		uint shift = (at_1p << 3u) & 0x18u;
+		uint t831 = staged[words >> 2u];
+		uint t2b7 = staged[(words >> 2u) + 1u];
+		uint words_9x = ek_funnel(t831, t2b7, shift);
+		uint t7ac = staged[(t9er >> 2u) + 8u];
+		vec4 dot = table[(((words_9x << 7u) & 0x780u) ^ copy_at) >> 4u];
+		vec4 t5zd = table[((((words_9x << 3u) & 0xf80u) ^ copy_at) + 2048u) >> 4u];
+		vec4 t2gl = table[((((words_9x >> 2u) & 0x780u) ^ copy_at) + 6144u) >> 4u];
+		vec4 t35n = table[((((words_9x >> 6u) & 0xf80u) ^ copy_at) + 8192u) >> 4u];
+		vec4 t0rv = table[((((words_9x >> 11u) & 0x780u) ^ copy_at) + 12288u) >> 4u];
+		vec4 t6fq = table[((((words_9x >> 15u) & 0xf80u) ^ copy_at) + 14336u) >> 4u];
+		vec4 t2j8 = table[((((words_9x >> 20u) & 0xf80u) ^ copy_at) + 18432u) >> 4u];
+		vec4 dot_7q = dot + t5zd + t2gl + t35n + t0rv + t6fq + t2j8;
+		vec4 sums = dot_7q * vec4(uintBitsToFloat((t7ac >> shift) << 16u) * 0.0048957583);
+		float t1f3 = subgroupShuffleXor(sums.y, 1u);
+		float t589 = subgroupShuffleXor(sums.w, 1u);
+		float t8yi = subgroupShuffleXor(sums.z + t589, 2u);
+		float partial = sums.x + t1f3 + t8yi;
+		uint at_0m = t4ro + ((start_5m + (row_67 + 4u) * stride_5r) & 0xfu) + 192u;
+		uint at_3p = t1hs ? at_0m : at;
+		uint t71i = at_3p & 0xfffffffcu;
+		uint t6tv = t71i + t8dy;
+		uint words_0m = t6tv + t2bw;
+		uint shift_89 = (at_3p << 3u) & 0x18u;
+		uint t63c = staged[words_0m >> 2u];
+		uint t8hx = staged[(words_0m >> 2u) + 1u];
+		uint words_8n = ek_funnel(t63c, t8hx, shift_89);
+		uint t3ax = staged[((t71i + t2bw) >> 2u) + 8u];
+		vec4 dot_0x = table[(((words_8n << 7u) & 0x780u) ^ copy_at) >> 4u];
+		vec4 t4wz = table[((((words_8n << 3u) & 0xf80u) ^ copy_at) + 2048u) >> 4u];
+		vec4 t8ks = table[((((words_8n >> 2u) & 0x780u) ^ copy_at) + 6144u) >> 4u];
+		vec4 t4hz = table[((((words_8n >> 6u) & 0xf80u) ^ copy_at) + 8192u) >> 4u];
+		vec4 t5f8 = table[((((words_8n >> 11u) & 0x780u) ^ copy_at) + 12288u) >> 4u];
+		vec4 t6zn = table[((((words_8n >> 15u) & 0xf80u) ^ copy_at) + 14336u) >> 4u];
+		vec4 t0mh = table[((((words_8n >> 20u) & 0xf80u) ^ copy_at) + 18432u) >> 4u];
+		vec4 dot_19 = dot_0x + t4wz + t8ks + t4hz + t5f8 + t6zn + t0mh;
+		vec4 sums_3j = dot_19 * vec4(uintBitsToFloat((t3ax >> shift_89) << 16u) * 0.0048957583);
+		float t9sm = subgroupShuffleXor(sums_3j.y, 1u);
+		float t0yf = subgroupShuffleXor(sums_3j.w, 1u);
+		float t0vx = subgroupShuffleXor(sums_3j.z + t0yf, 2u);
+		float partial_1s = sums_3j.x + t9sm + t0vx;
+		uint words_3q = words + t15s;
+		uint t2a4 = staged[words_3q >> 2u];
+		uint t7ix = staged[(words_3q >> 2u) + 1u];
+		uint words_4j = ek_funnel(t2a4, t7ix, shift);
+		uint t54k = staged[((t9er + t15s) >> 2u) + 8u];
+		vec4 dot_9d = table[(((words_4j << 7u) & 0x780u) ^ copy_at) >> 4u];
+		vec4 t1co = table[((((words_4j << 3u) & 0xf80u) ^ copy_at) + 2048u) >> 4u];
+		vec4 t2tb = table[((((words_4j >> 2u) & 0x780u) ^ copy_at) + 6144u) >> 4u];
+		vec4 t7ky = table[((((words_4j >> 6u) & 0xf80u) ^ copy_at) + 8192u) >> 4u];
+		vec4 t998 = table[((((words_4j >> 11u) & 0x780u) ^ copy_at) + 12288u) >> 4u];
+		vec4 t264 = table[((((words_4j >> 15u) & 0xf80u) ^ copy_at) + 14336u) >> 4u];
+		vec4 t7th = table[((((words_4j >> 20u) & 0xf80u) ^ copy_at) + 18432u) >> 4u];
+		vec4 dot_13 = dot_9d + t1co + t2tb + t7ky + t998 + t264 + t7th;
+		vec4 sums_97 = dot_13 * vec4(uintBitsToFloat((t54k >> shift) << 16u) * 0.0048957583);
+		float t4wi = subgroupShuffleXor(sums_97.y, 1u);
+		float t5jl = subgroupShuffleXor(sums_97.w, 1u);
+		float t1jw = subgroupShuffleXor(sums_97.z + t5jl, 2u);
+		float partial_6r = sums_97.x + t4wi + t1jw;
+		uint words_19 = t6tv + t59w;
+		uint t18r = staged[words_19 >> 2u];
+		uint t7cr = staged[(words_19 >> 2u) + 1u];
+		uint words_8j = ek_funnel(t18r, t7cr, shift_89);
+		uint t6ya = staged[((t71i + t59w) >> 2u) + 8u];
+		vec4 dot_8n = table[(((words_8j << 7u) & 0x780u) ^ copy_at) >> 4u];
+		vec4 t1i1 = table[((((words_8j << 3u) & 0xf80u) ^ copy_at) + 2048u) >> 4u];
+		vec4 t5cu = table[((((words_8j >> 2u) & 0x780u) ^ copy_at) + 6144u) >> 4u];
+		vec4 t5h2 = table[((((words_8j >> 6u) & 0xf80u) ^ copy_at) + 8192u) >> 4u];
+		vec4 t6w2 = table[((((words_8j >> 11u) & 0x780u) ^ copy_at) + 12288u) >> 4u];
+		vec4 t9kn = table[((((words_8j >> 15u) & 0xf80u) ^ copy_at) + 14336u) >> 4u];
+		vec4 t4go = table[((((words_8j >> 20u) & 0xf80u) ^ copy_at) + 18432u) >> 4u];
+		vec4 dot_9y = dot_8n + t1i1 + t5cu + t5h2 + t6w2 + t9kn + t4go;
+		vec4 sums_0h = dot_9y * vec4(uintBitsToFloat((t6ya >> shift_89) << 16u) * 0.0048957583);
+		float t1gg = subgroupShuffleXor(sums_0h.y, 1u);
+		float t31k = subgroupShuffleXor(sums_0h.w, 1u);
+		float t0x5 = subgroupShuffleXor(sums_0h.z + t31k, 2u);
+		float partial_3c = sums_0h.x + t1gg + t0x5;
+		uint words_4x = words + t6uo;
+		uint t0pw = staged[words_4x >> 2u];
+		uint t0if = staged[(words_4x >> 2u) + 1u];
+		uint words_9e = ek_funnel(t0pw, t0if, shift);
+		uint t9ch = staged[((t9er + t6uo) >> 2u) + 8u];
+		vec4 dot_27 = table[(((words_9e << 7u) & 0x780u) ^ copy_at) >> 4u];
+		vec4 t5af = table[((((words_9e << 3u) & 0xf80u) ^ copy_at) + 2048u) >> 4u];
+		vec4 t499 = table[((((words_9e >> 2u) & 0x780u) ^ copy_at) + 6144u) >> 4u];
+		vec4 t3w2 = table[((((words_9e >> 6u) & 0xf80u) ^ copy_at) + 8192u) >> 4u];
+		vec4 t588 = table[((((words_9e >> 11u) & 0x780u) ^ copy_at) + 12288u) >> 4u];
+		vec4 t4jm = table[((((words_9e >> 15u) & 0xf80u) ^ copy_at) + 14336u) >> 4u];
+		vec4 t7sk = table[((((words_9e >> 20u) & 0xf80u) ^ copy_at) + 18432u) >> 4u];
+		vec4 dot_83 = dot_27 + t5af + t499 + t3w2 + t588 + t4jm + t7sk;
+		vec4 sums_3r = dot_83 * vec4(uintBitsToFloat((t9ch >> shift) << 16u) * 0.0048957583);
+		float t3sg = subgroupShuffleXor(sums_3r.y, 1u);
+		float t4d0 = subgroupShuffleXor(sums_3r.w, 1u);
+		float t1cm = subgroupShuffleXor(sums_3r.z + t4d0, 2u);
+		float partial_14 = sums_3r.x + t3sg + t1cm;
+		uint words_3r = t6tv + t74b;
+		uint t7tm = staged[words_3r >> 2u];
+		uint t1pn = staged[(words_3r >> 2u) + 1u];
+		uint words_0d = ek_funnel(t7tm, t1pn, shift_89);
+		uint t7zq = staged[((t71i + t74b) >> 2u) + 8u];
+		vec4 dot_5b = table[(((words_0d << 7u) & 0x780u) ^ copy_at) >> 4u];
+		vec4 t4m2 = table[((((words_0d << 3u) & 0xf80u) ^ copy_at) + 2048u) >> 4u];
+		vec4 t272 = table[((((words_0d >> 2u) & 0x780u) ^ copy_at) + 6144u) >> 4u];
+		vec4 t31w = table[((((words_0d >> 6u) & 0xf80u) ^ copy_at) + 8192u) >> 4u];
+		vec4 t3m0 = table[((((words_0d >> 11u) & 0x780u) ^ copy_at) + 12288u) >> 4u];
+		vec4 t4ra = table[((((words_0d >> 15u) & 0xf80u) ^ copy_at) + 14336u) >> 4u];
+		vec4 t343 = table[((((words_0d >> 20u) & 0xf80u) ^ copy_at) + 18432u) >> 4u];
+		vec4 dot_86 = dot_5b + t4m2 + t272 + t31w + t3m0 + t4ra + t343;
+		vec4 sums_4h = dot_86 * vec4(uintBitsToFloat((t7zq >> shift_89) << 16u) * 0.0048957583);
+		float t1v0 = subgroupShuffleXor(sums_4h.y, 1u);
+		float t54i = subgroupShuffleXor(sums_4h.w, 1u);
+		float t7j5 = subgroupShuffleXor(sums_4h.z + t54i, 2u);
+		float partial_6z = sums_4h.x + t1v0 + t7j5;
+		uint words_0x = words + t195;
+		uint t82s = staged[words_0x >> 2u];
+		uint t29w = staged[(words_0x >> 2u) + 1u];
+		uint words_04 = ek_funnel(t82s, t29w, shift);
+		uint t2ee = staged[((t9er + t195) >> 2u) + 8u];
+		vec4 dot_60 = table[(((words_04 << 7u) & 0x780u) ^ copy_at) >> 4u];
+		vec4 t76w = table[((((words_04 << 3u) & 0xf80u) ^ copy_at) + 2048u) >> 4u];
+		vec4 t5fp = table[((((words_04 >> 2u) & 0x780u) ^ copy_at) + 6144u) >> 4u];
+		vec4 t273 = table[((((words_04 >> 6u) & 0xf80u) ^ copy_at) + 8192u) >> 4u];
+		vec4 t5lp = table[((((words_04 >> 11u) & 0x780u) ^ copy_at) + 12288u) >> 4u];
+		vec4 t544 = table[((((words_04 >> 15u) & 0xf80u) ^ copy_at) + 14336u) >> 4u];
+		vec4 t01w = table[((((words_04 >> 20u) & 0xf80u) ^ copy_at) + 18432u) >> 4u];
+		vec4 dot_5s = dot_60 + t76w + t5fp + t273 + t5lp + t544 + t01w;
+		vec4 sums_7b = dot_5s * vec4(uintBitsToFloat((t2ee >> shift) << 16u) * 0.0048957583);
+		float t2iv = subgroupShuffleXor(sums_7b.y, 1u);
+		float t634 = subgroupShuffleXor(sums_7b.w, 1u);
+		float t24t = subgroupShuffleXor(sums_7b.z + t634, 2u);
+		float partial_49 = sums_7b.x + t2iv + t24t;
+		uint words_0s = t6tv + t9g4;
+		uint t1yl = staged[words_0s >> 2u];
+		uint t775 = staged[(words_0s >> 2u) + 1u];
+		uint words_8l = ek_funnel(t1yl, t775, shift_89);
+		uint t460 = staged[((t71i + t9g4) >> 2u) + 8u];
+		vec4 dot_2i = table[(((words_8l << 7u) & 0x780u) ^ copy_at) >> 4u];
+		vec4 t685 = table[((((words_8l << 3u) & 0xf80u) ^ copy_at) + 2048u) >> 4u];
+		vec4 t8bo = table[((((words_8l >> 2u) & 0x780u) ^ copy_at) + 6144u) >> 4u];
+		vec4 t5e0 = table[((((words_8l >> 6u) & 0xf80u) ^ copy_at) + 8192u) >> 4u];
+		vec4 t2h8 = table[((((words_8l >> 11u) & 0x780u) ^ copy_at) + 12288u) >> 4u];
+		vec4 t0g8 = table[((((words_8l >> 15u) & 0xf80u) ^ copy_at) + 14336u) >> 4u];
+		vec4 t19w = table[((((words_8l >> 20u) & 0xf80u) ^ copy_at) + 18432u) >> 4u];
+		vec4 dot_7c = dot_2i + t685 + t8bo + t5e0 + t2h8 + t0g8 + t19w;
+		vec4 sums_3p = dot_7c * vec4(uintBitsToFloat((t460 >> shift_89) << 16u) * 0.0048957583);
+		float t5bx = subgroupShuffleXor(sums_3p.y, 1u);
+		float t401 = subgroupShuffleXor(sums_3p.w, 1u);
+		float t0n8 = subgroupShuffleXor(sums_3p.z + t401, 2u);
+		float partial_0u = sums_3p.x + t5bx + t0n8;
+		uint t698 = lane & 4u;
+		bool upper = t698 != 0u;
+		float t25h = subgroupShuffleXor(upper ? partial : partial_1s, 4u);
+		float partial_52 = (upper ? partial_1s : partial) + t25h;
+		float t2xg = subgroupShuffleXor(upper ? partial_6r : partial_3c, 4u);
+		float partial_1e = (upper ? partial_3c : partial_6r) + t2xg;
+		float t8mc = subgroupShuffleXor(upper ? partial_14 : partial_6z, 4u);
+		float partial_2d = (upper ? partial_6z : partial_14) + t8mc;
+		float t63a = subgroupShuffleXor(upper ? partial_49 : partial_0u, 4u);
+		float partial_1v = (upper ? partial_0u : partial_49) + t63a;
+		uint token = (tile_3m << 5u) + (row_67 + t698);
+		if (token < end_0o) {
+			scores[(scores_base + ((first_2y + token) << 2u)) >> 2u] = partial_52;
+		}
+		if (token + 8u < end_0o) {
+			scores[(scores_base + ((first_2y + token) << 2u) + 32u) >> 2u] = partial_1e;
+		}
+		if (token + 16u < end_0o) {
+			scores[(scores_base + ((first_2y + token) << 2u) + 64u) >> 2u] = partial_2d;
+		}
+		if (token + 24u < end_0o) {
+			scores[(scores_base + ((first_2y + token) << 2u) + 96u) >> 2u] = partial_1v;
+		}
+		tile_3m = tile_0s;
+		prefetched_7p = prefetched_23;
+		prefetched_2s = prefetched_97;
+		prefetched_4q = prefetched_1p;
+	}
 }

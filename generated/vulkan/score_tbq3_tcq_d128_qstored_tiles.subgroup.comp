@@ -8,11 +8,11 @@
 #extension GL_KHR_shader_subgroup_shuffle : require
 
 void ek_team_barrier() {
-    controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease);
+	controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease);
 }
 
 uint ek_funnel(uint low, uint high, uint count) {
-    return (low >> count) + high * (2u << (count ^ 31u));
+	return (low >> count) + high * (2u << (count ^ 31u));
 }
 
 layout(constant_id = 0) const uint teams = 4u;
@@ -21,50 +21,50 @@ layout(local_size_x_id = 2) in;
 layout(constant_id = 4) const bool ek_keeps_subnormals = false;
 
 float ek_widen_half(uint bits) {
-    if (ek_keeps_subnormals || (bits & 0x7c00u) != 0u) return unpackHalf2x16(bits).x;
-    return uintBitsToFloat(floatBitsToUint(float(bits & 0x3ffu) * 5.9604644775390625e-8) | (bits & 0x8000u) << 16);
+	if (ek_keeps_subnormals || (bits & 0x7c00u) != 0u) return unpackHalf2x16(bits).x;
+	return uintBitsToFloat(floatBitsToUint(float(bits & 0x3ffu) * 5.9604644775390625e-8) | (bits & 0x8000u) << 16);
 }
 
-const bool t4 = dense != 0u;
-const uint t5 = t4 ? 105u : 160u;
-const uint t6 = (t5 << 4u) + 16u;
+const bool t2lr = dense != 0u;
+const uint t6dd = t2lr ? 105u : 160u;
+const uint t2y2 = (t6dd << 4u) + 16u;
 const uint lanes = teams << 5u;
-const bool t36 = dense == 0u;
-const bool t37 = t5 > 32u;
-const bool t44 = t5 > 64u;
-const bool t51 = t5 > 96u;
-const bool t58 = t5 > 128u;
-const bool t65 = lanes == 0u;
-const uint t66 = t65 ? 0u : (1024u / (t65 ? 1u : lanes));
-const bool t67 = 1024u - t66 * lanes != 0u;
-const uint t144 = t36 ? 0u : 208u;
-const uint t154 = t36 ? 640u : 416u;
-const uint t162 = t36 ? 640u : 624u;
-const uint t170 = t36 ? 1280u : 832u;
-const uint t178 = t36 ? 1280u : 1040u;
-const uint t186 = t36 ? 1920u : 1248u;
-const uint t194 = t36 ? 1920u : 1456u;
-const uint t207 = teams * t6;
-const bool t208 = t207 < 4096u;
+const bool t1hs = dense == 0u;
+const bool t6h9 = t6dd > 32u;
+const bool t62t = t6dd > 64u;
+const bool t3r6 = t6dd > 96u;
+const bool t21m = t6dd > 128u;
+const bool t8kw = lanes == 0u;
+const uint t2b5 = (t8kw ? 0u : (1024u / (t8kw ? 1u : lanes))) * lanes;
+const bool t0lz = 1024u - t2b5 != 0u;
+const uint t2bw = t1hs ? 0u : 208u;
+const uint t15s = t1hs ? 640u : 416u;
+const uint t59w = t1hs ? 640u : 624u;
+const uint t6uo = t1hs ? 1280u : 832u;
+const uint t74b = t1hs ? 1280u : 1040u;
+const uint t195 = t1hs ? 1920u : 1248u;
+const uint t9g4 = t1hs ? 1920u : 1456u;
+const uint t52a = teams * t2y2;
+const bool t57g = t52a < 4096u;
 
 layout(push_constant) uniform ek_push {
-    uint q_base;
-    uint k_base;
-    uint k_params_base;
-    uint scores_base;
-    uint queries_head_stride;
-    uint position_stride;
-    uint queries_batch_stride;
-    uint group;
-    uint rows;
-    uint splits;
-    uint kv_heads;
-    uint row_stride;
-    uint cache_head_stride;
-    uint cache_batch_stride;
-    uint params_stride;
-    uint extent;
-    uint n_tokens;
+	uint q_base;
+	uint k_base;
+	uint k_params_base;
+	uint scores_base;
+	uint queries_head_stride;
+	uint position_stride;
+	uint queries_batch_stride;
+	uint group;
+	uint rows;
+	uint splits;
+	uint kv_heads;
+	uint row_stride;
+	uint cache_head_stride;
+	uint cache_batch_stride;
+	uint params_stride;
+	uint extent;
+	uint n_tokens;
 };
 
 layout(std430, binding = 0) readonly buffer ek_binding0_f32 { float q[]; };
@@ -75,752 +75,715 @@ layout(std430, binding = 4) readonly buffer ek_binding4_f32 { float tbq3_tcq_lev
 
 shared float table[4096u];
 shared float levels[512u];
-shared uint staged[(t208 ? 4096u : t207) / 4u];
+shared uint staged[(t57g ? 4096u : t52a) / 4u];
 
 void store_levels_f32x4(uint ek_index, vec4 ek_value) {
-    levels[4u * ek_index] = ek_value.x;
-    levels[4u * ek_index + 1u] = ek_value.y;
-    levels[4u * ek_index + 2u] = ek_value.z;
-    levels[4u * ek_index + 3u] = ek_value.w;
+	levels[4u * ek_index] = ek_value.x;
+	levels[4u * ek_index + 1u] = ek_value.y;
+	levels[4u * ek_index + 2u] = ek_value.z;
+	levels[4u * ek_index + 3u] = ek_value.w;
 }
 
 void store_table_f32x4(uint ek_index, vec4 ek_value) {
-    table[4u * ek_index] = ek_value.x;
-    table[4u * ek_index + 1u] = ek_value.y;
-    table[4u * ek_index + 2u] = ek_value.z;
-    table[4u * ek_index + 3u] = ek_value.w;
+	table[4u * ek_index] = ek_value.x;
+	table[4u * ek_index + 1u] = ek_value.y;
+	table[4u * ek_index + 2u] = ek_value.z;
+	table[4u * ek_index + 3u] = ek_value.w;
 }
 
 vec4 load_staged_f32x4(uint ek_index) {
-    return uintBitsToFloat(uvec4(staged[4u * ek_index], staged[4u * ek_index + 1u], staged[4u * ek_index + 2u], staged[4u * ek_index + 3u]));
+	return uintBitsToFloat(uvec4(staged[4u * ek_index], staged[4u * ek_index + 1u], staged[4u * ek_index + 2u], staged[4u * ek_index + 3u]));
 }
 
 void store_staged_u32x4(uint ek_index, uvec4 ek_value) {
-    staged[4u * ek_index] = ek_value.x;
-    staged[4u * ek_index + 1u] = ek_value.y;
-    staged[4u * ek_index + 2u] = ek_value.z;
-    staged[4u * ek_index + 3u] = ek_value.w;
+	staged[4u * ek_index] = ek_value.x;
+	staged[4u * ek_index + 1u] = ek_value.y;
+	staged[4u * ek_index + 2u] = ek_value.z;
+	staged[4u * ek_index + 3u] = ek_value.w;
 }
 
 void main() {
-    const uint lane = gl_SubgroupInvocationID;
-    const uint local_id = gl_SubgroupID * 32u + gl_SubgroupInvocationID;
-    const uint group_y = gl_WorkGroupID.y;
-    const uint group_z = gl_WorkGroupID.z;
-    const uint team_id = gl_SubgroupID;
-    const uint group_x = gl_WorkGroupID.x;
-    const uint groups_y = gl_NumWorkGroups.y;
+	uint lane = gl_SubgroupInvocationID;
+	uint local_id = gl_SubgroupID * 32u + gl_SubgroupInvocationID;
+	uint group_y = gl_WorkGroupID.y;
+	uint group_z = gl_WorkGroupID.z;
+	uint team_id = gl_SubgroupID;
+	uint group_x = gl_WorkGroupID.x;
+	uint groups_y = gl_NumWorkGroups.y;
 
-    const uint copy_at = subgroupShuffle((lane << 2u) & 0x1fu, lane);
-    const uint t1 = (local_id << 4u) & 0x7fcu;
-    const float levels_2 = tbq3_tcq_levels_4[t1 >> 2u];
-    const float levels_3 = tbq3_tcq_levels_4[(t1 >> 2u) + 1u];
-    const float levels_4 = tbq3_tcq_levels_4[(t1 >> 2u) + 2u];
-    const float levels_5 = tbq3_tcq_levels_4[(t1 >> 2u) + 3u];
-    const vec4 requested = vec4(levels_2, levels_3, levels_4, levels_5);
-    const uint begin = k_base & 0xfu;
-    const uint memory = k_base & 0xfffffff0u;
-    const uint end = begin + extent;
-    const uint t2 = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
-    const uint first = t2 & 0xfffffffeu;
-    const uint t3 = row_stride & 0xfffffffeu;
-    const uint stride = t4 ? 52u : t3;
-    const uint n_tiles = (n_tokens + 31u) >> 5u;
-    const uint step = splits * teams;
-    const uint team_at = team_id * t6;
-    const bool t7 = splits == 0u;
-    const uint t8 = group_x / (t7 ? 1u : splits);
-    const uint t9 = t7 ? 0u : t8;
-    const uint tile = (group_x - t9 * splits) * teams + team_id;
-    const uint wanted = t9 << 2u;
-    const uint t10 = rows - 1u;
-    const uint row = (wanted < t10) ? wanted : t10;
-    const bool t11 = group == 0u;
-    const uint t12 = t11 ? 1u : group;
-    const uint t13 = row / t12;
-    const uint position = t11 ? 0u : t13;
-    const uint t14 = group_y * group;
-    const uint t15 = group_z * queries_batch_stride;
-    const uint t16 = (t14 + (row - position * group)) * queries_head_stride;
-    const uint rows_2 = q_base + ((t15 + position * position_stride + t16) << 2u);
-    const uint wanted_2 = wanted + 1u;
-    const uint row_2 = (wanted_2 < t10) ? wanted_2 : t10;
-    const uint t17 = row_2 / t12;
-    const uint position_2 = t11 ? 0u : t17;
-    const uint t18 = (t14 + (row_2 - position_2 * group)) * queries_head_stride;
-    const uint rows_3 = q_base + ((t15 + position_2 * position_stride + t18) << 2u);
-    const uint wanted_3 = wanted + 2u;
-    const uint row_3 = (wanted_3 < t10) ? wanted_3 : t10;
-    const uint t19 = row_3 / t12;
-    const uint position_3 = t11 ? 0u : t19;
-    const uint t20 = (t14 + (row_3 - position_3 * group)) * queries_head_stride;
-    const uint rows_4 = q_base + ((t15 + position_3 * position_stride + t20) << 2u);
-    const uint wanted_4 = wanted + 3u;
-    const uint row_4 = (wanted_4 < t10) ? wanted_4 : t10;
-    const uint t21 = row_4 / t12;
-    const uint position_4 = t11 ? 0u : t21;
-    const uint t22 = (t14 + (row_4 - position_4 * group)) * queries_head_stride;
-    const uint rows_5 = q_base + ((t15 + position_4 * position_stride + t22) << 2u);
-    [[dont_unroll]]
-    for (uint i = local_id; i < 128u; i += lanes) {
-        const uint t23 = i << 2u;
-        const float loaded = q[(rows_2 + t23) >> 2u];
-        const float loaded_2 = q[(rows_3 + t23) >> 2u];
-        const float loaded_3 = q[(rows_4 + t23) >> 2u];
-        const float loaded_4 = q[(rows_5 + t23) >> 2u];
-        staged[t23 >> 2u] = floatBitsToUint(loaded);
-        staged[(t23 >> 2u) + 128u] = floatBitsToUint(loaded_2);
-        staged[(t23 >> 2u) + 256u] = floatBitsToUint(loaded_3);
-        staged[(t23 >> 2u) + 384u] = floatBitsToUint(loaded_4);
-    }
-    if ((local_id << 2u) < 512u) {
-        store_levels_f32x4(local_id, requested);
-    }
-    [[dont_unroll]]
-    for (uint i_2 = local_id + lanes; (i_2 << 2u) < 512u; i_2 += lanes) {
-        const uint t24 = i_2 << 4u;
-        const uint t25 = t24 & 0x7fcu;
-        const float levels_6 = tbq3_tcq_levels_4[t25 >> 2u];
-        const float levels_7 = tbq3_tcq_levels_4[(t25 >> 2u) + 1u];
-        const float levels_8 = tbq3_tcq_levels_4[(t25 >> 2u) + 2u];
-        const float levels_9 = tbq3_tcq_levels_4[(t25 >> 2u) + 3u];
-        store_levels_f32x4(t24 >> 4u, vec4(levels_6, levels_7, levels_8, levels_9));
-    }
-    uvec4 held = uvec4(0u);
-    uvec4 held_2 = uvec4(0u);
-    uvec4 held_3 = uvec4(0u);
-    uvec4 held_4 = uvec4(0u);
-    uvec4 held_5 = uvec4(0u);
-    if (tile < n_tiles) {
-        const uint t26 = tile * (stride << 5u);
-        const uint start = first + t26;
-        const uint t27 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride + 51u;
-        const uint t28 = first + (n_tokens - 1u) * stride - start + 51u;
-        const uint reach = (t27 < t28) ? t27 : t28;
-        const bool t29 = start + reach < (end & 0xfffffff0u);
-        uvec4 held_6 = uvec4(0u);
-        uvec4 held_7 = uvec4(0u);
-        uvec4 held_8 = uvec4(0u);
-        uvec4 held_9 = uvec4(0u);
-        uvec4 held_10 = uvec4(0u);
-        if ((((begin + 15u) & 0xfffffff0u) <= start) && t29) {
-            const uint low = (t2 & 0xfffffff0u) + t26;
-            const uint t30 = (lane % 5u) << 4u;
-            const uint in_rows = lane / 5u * stride + ((t30 < 51u) ? t30 : 51u);
-            const uint t31 = lane << 4u;
-            const uint t32 = (start - low + reach) & 0xfffffff0u;
-            const uint t33 = low + ((t31 < t32) ? t31 : t32);
-            const uint t34 = start + ((in_rows < reach) ? in_rows : reach);
-            const uint t35 = t34 & 0xfffffff0u;
-            const uvec4 held_11 = k_u32x4[(memory + (t36 ? t35 : t33)) >> 4u];
-            uvec4 held_12 = uvec4(0u);
-            if (t37) {
-                const uint t38 = lane + 32u;
-                const uint t39 = (t38 % 5u) << 4u;
-                const uint in_rows_2 = t38 / 5u * stride + ((t39 < 51u) ? t39 : 51u);
-                const uint t40 = t31 + 512u;
-                const uint t41 = low + ((t40 < t32) ? t40 : t32);
-                const uint t42 = start + ((in_rows_2 < reach) ? in_rows_2 : reach);
-                const uint t43 = t42 & 0xfffffff0u;
-                const uvec4 held_13 = k_u32x4[(memory + (t36 ? t43 : t41)) >> 4u];
-                held_12 = held_13;
-            }
-            uvec4 held_14 = uvec4(0u);
-            if (t44) {
-                const uint t45 = lane + 64u;
-                const uint t46 = (t45 % 5u) << 4u;
-                const uint in_rows_3 = t45 / 5u * stride + ((t46 < 51u) ? t46 : 51u);
-                const uint t47 = t31 + 1024u;
-                const uint t48 = low + ((t47 < t32) ? t47 : t32);
-                const uint t49 = start + ((in_rows_3 < reach) ? in_rows_3 : reach);
-                const uint t50 = t49 & 0xfffffff0u;
-                const uvec4 held_15 = k_u32x4[(memory + (t36 ? t50 : t48)) >> 4u];
-                held_14 = held_15;
-            }
-            uvec4 held_16 = uvec4(0u);
-            if (t51) {
-                const uint t52 = lane + 96u;
-                const uint t53 = (t52 % 5u) << 4u;
-                const uint in_rows_4 = t52 / 5u * stride + ((t53 < 51u) ? t53 : 51u);
-                const uint t54 = t31 + 1536u;
-                const uint t55 = low + ((t54 < t32) ? t54 : t32);
-                const uint t56 = start + ((in_rows_4 < reach) ? in_rows_4 : reach);
-                const uint t57 = t56 & 0xfffffff0u;
-                const uvec4 held_17 = k_u32x4[(memory + (t36 ? t57 : t55)) >> 4u];
-                held_16 = held_17;
-            }
-            uvec4 held_18 = uvec4(0u);
-            if (t58) {
-                const uint t59 = lane + 128u;
-                const uint t60 = (t59 % 5u) << 4u;
-                const uint in_rows_5 = t59 / 5u * stride + ((t60 < 51u) ? t60 : 51u);
-                const uint t61 = t31 + 2048u;
-                const uint t62 = low + ((t61 < t32) ? t61 : t32);
-                const uint t63 = start + ((in_rows_5 < reach) ? in_rows_5 : reach);
-                const uint t64 = t63 & 0xfffffff0u;
-                const uvec4 held_19 = k_u32x4[(memory + (t36 ? t64 : t62)) >> 4u];
-                held_18 = held_19;
-            }
-            held_6 = held_11;
-            held_7 = held_12;
-            held_8 = held_14;
-            held_9 = held_16;
-            held_10 = held_18;
-        }
-        held = held_6;
-        held_2 = held_7;
-        held_3 = held_8;
-        held_4 = held_9;
-        held_5 = held_10;
-    }
-    barrier();
-    for (uint done = 0u; done < 1024u; done += lanes) {
-        const uint i_3 = done + local_id;
-        if (!(t67 && (i_3 >= 1024u))) {
-            const float first_2 = levels[((i_3 << 1u) & 0xfffffffcu) >> 2u];
-            store_table_f32x4((i_3 << 4u) >> 4u, vec4(first_2));
-        }
-    }
-    [[dont_unroll]]
-    for (uint x = local_id; x < 512u; x += lanes) {
-        const uint t68 = x >> 2u;
-        const uint t69 = ((x >> 6u) & 0x3fffff8u) + (t68 & 7u);
-        const bool t70 = t69 < 8u;
-        const uint t71 = (t70 ? t69 : 7u) << 4u;
-        const uint value = (t71 & 0xffffff80u) + ((t71 & 0x70u) + ((x >> 5u) & 0xfu));
-        const uint t72 = ((((x & 3u) ^ (t68 & 3u)) << 7u) + value) << 2u;
-        const float x_2 = uintBitsToFloat(staged[t72 >> 2u]);
-        staged[((x << 2u) + 2048u) >> 2u] = floatBitsToUint(t70 ? x_2 : 0.0);
-    }
-    barrier();
-    const uint run = lane & 7u;
-    const uint t73 = lane << 4u;
-    const uint t74 = t73 & 0x70u;
-    const vec4 slice = load_staged_f32x4((t74 >> 4u) + 128u);
-    const vec4 slice_2 = load_staged_f32x4((t74 >> 4u) + 136u);
-    const vec4 slice_3 = load_staged_f32x4((t74 >> 4u) + 144u);
-    const vec4 slice_4 = load_staged_f32x4((t74 >> 4u) + 152u);
-    const vec4 slice_5 = load_staged_f32x4((t74 >> 4u) + 160u);
-    const vec4 slice_6 = load_staged_f32x4((t74 >> 4u) + 168u);
-    const vec4 slice_7 = load_staged_f32x4((t74 >> 4u) + 176u);
-    const vec4 slice_8 = load_staged_f32x4((t74 >> 4u) + 184u);
-    const vec4 slice_9 = load_staged_f32x4((t74 >> 4u) + 192u);
-    const vec4 slice_10 = load_staged_f32x4((t74 >> 4u) + 200u);
-    const vec4 slice_11 = load_staged_f32x4((t74 >> 4u) + 208u);
-    const vec4 slice_12 = load_staged_f32x4((t74 >> 4u) + 216u);
-    const vec4 slice_13 = load_staged_f32x4((t74 >> 4u) + 224u);
-    const vec4 slice_14 = load_staged_f32x4((t74 >> 4u) + 232u);
-    const vec4 slice_15 = load_staged_f32x4((t74 >> 4u) + 240u);
-    const vec4 slice_16 = load_staged_f32x4((t74 >> 4u) + 248u);
-    barrier();
-    const uint wanted_5 = wanted + (lane & 3u);
-    const uint row_5 = (wanted_5 < t10) ? wanted_5 : t10;
-    const uint t75 = row_5 / t12;
-    const uint position_5 = t11 ? 0u : t75;
-    const uint t76 = group_z * rows * groups_y + position_5 * (group * groups_y);
-    const uint first_3 = (t76 + (t14 + (row_5 - position_5 * group))) * n_tokens;
-    const uint end_2 = (wanted_5 == row_5) ? n_tokens : 0u;
-    uint tile_2 = tile;
-    uvec4 held_20 = held;
-    uvec4 held_21 = held_2;
-    uvec4 held_22 = held_3;
-    uvec4 held_23 = held_4;
-    uvec4 held_24 = held_5;
-    [[dont_unroll]]
-    while (tile_2 < n_tiles) {
-        ek_team_barrier();
-        const uint t77 = stride << 5u;
-        const uint t78 = tile_2 * t77;
-        const uint start_2 = first + t78;
-        const uint t79 = first + (n_tokens - 1u) * stride;
-        const uint t80 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride + 51u;
-        const uint t81 = t79 - start_2 + 51u;
-        const uint reach_2 = (t80 < t81) ? t80 : t81;
-        const uint t82 = (begin + 15u) & 0xfffffff0u;
-        const uint t83 = end & 0xfffffff0u;
-        if ((t82 <= start_2) && (start_2 + reach_2 < t83)) {
-            const uint t84 = team_at + t73;
-            store_staged_u32x4(t84 >> 4u, held_20);
-            if (lane + 32u < t5) {
-                store_staged_u32x4((t84 >> 4u) + 32u, held_21);
-            }
-            if (lane + 64u < t5) {
-                store_staged_u32x4((t84 >> 4u) + 64u, held_22);
-            }
-            if (lane + 96u < t5) {
-                store_staged_u32x4((t84 >> 4u) + 96u, held_23);
-            }
-            if (lane + 128u < t5) {
-                store_staged_u32x4((t84 >> 4u) + 128u, held_24);
-            }
-        } else {
-            [[dont_unroll]]
-            for (uint i_4 = lane; i_4 < (t5 << 2u); i_4 += 32u) {
-                const uint t85 = i_4 << 2u;
-                const uint t86 = i_4 >> 2u;
-                const uint low_2 = (t2 & 0xfffffff0u) + t78;
-                const uint t87 = (t86 % 5u) << 4u;
-                const uint in_rows_6 = t86 / 5u * stride + ((t87 < 51u) ? t87 : 51u);
-                const uint t88 = t85 & 0xfffffff0u;
-                const uint t89 = (start_2 - low_2 + reach_2) & 0xfffffff0u;
-                const uint t90 = low_2 + ((t88 < t89) ? t88 : t89);
-                const uint t91 = start_2 + ((in_rows_6 < reach_2) ? in_rows_6 : reach_2);
-                const uint t92 = t91 & 0xfffffff0u;
-                const uint t93 = (t36 ? t92 : t90) + (t85 & 0xcu);
-                const uint t94 = (begin < t93) ? t93 : begin;
-                const uint t95 = end - 2u;
-                const uint word = uint(k_u16[(memory + ((t94 < t95) ? t94 : t95)) >> 1u]);
-                const uint t96 = t93 + 2u;
-                const uint t97 = (begin < t96) ? t96 : begin;
-                const uint t98 = uint(k_u16[(memory + ((t97 < t95) ? t97 : t95)) >> 1u]);
-                staged[(team_at + t85) >> 2u] = word | (t98 << 16u);
-            }
-        }
-        ek_team_barrier();
-        const uint tile_3 = tile_2 + step;
-        uvec4 held_25 = held_20;
-        uvec4 held_26 = held_21;
-        uvec4 held_27 = held_22;
-        uvec4 held_28 = held_23;
-        uvec4 held_29 = held_24;
-        if (tile_3 < n_tiles) {
-            const uint t99 = tile_3 * t77;
-            const uint start_3 = first + t99;
-            const uint t100 = t79 - start_3 + 51u;
-            const uint reach_3 = (t80 < t100) ? t80 : t100;
-            uvec4 held_30 = held_20;
-            uvec4 held_31 = held_21;
-            uvec4 held_32 = held_22;
-            uvec4 held_33 = held_23;
-            uvec4 held_34 = held_24;
-            if ((t82 <= start_3) && (start_3 + reach_3 < t83)) {
-                const uint low_3 = (t2 & 0xfffffff0u) + t99;
-                const uint t101 = (lane % 5u) << 4u;
-                const uint in_rows_7 = lane / 5u * stride + ((t101 < 51u) ? t101 : 51u);
-                const uint t102 = (start_3 - low_3 + reach_3) & 0xfffffff0u;
-                const uint t103 = low_3 + ((t73 < t102) ? t73 : t102);
-                const uint t104 = start_3 + ((in_rows_7 < reach_3) ? in_rows_7 : reach_3);
-                const uint t105 = t104 & 0xfffffff0u;
-                const uvec4 held_35 = k_u32x4[(memory + (t36 ? t105 : t103)) >> 4u];
-                uvec4 held_36 = held_21;
-                if (t37) {
-                    const uint t106 = lane + 32u;
-                    const uint t107 = (t106 % 5u) << 4u;
-                    const uint in_rows_8 = t106 / 5u * stride + ((t107 < 51u) ? t107 : 51u);
-                    const uint t108 = t73 + 512u;
-                    const uint t109 = low_3 + ((t108 < t102) ? t108 : t102);
-                    const uint t110 = start_3 + ((in_rows_8 < reach_3) ? in_rows_8 : reach_3);
-                    const uint t111 = t110 & 0xfffffff0u;
-                    const uvec4 held_37 = k_u32x4[(memory + (t36 ? t111 : t109)) >> 4u];
-                    held_36 = held_37;
-                }
-                uvec4 held_38 = held_22;
-                if (t44) {
-                    const uint t112 = lane + 64u;
-                    const uint t113 = (t112 % 5u) << 4u;
-                    const uint in_rows_9 = t112 / 5u * stride + ((t113 < 51u) ? t113 : 51u);
-                    const uint t114 = t73 + 1024u;
-                    const uint t115 = low_3 + ((t114 < t102) ? t114 : t102);
-                    const uint t116 = start_3 + ((in_rows_9 < reach_3) ? in_rows_9 : reach_3);
-                    const uint t117 = t116 & 0xfffffff0u;
-                    const uvec4 held_39 = k_u32x4[(memory + (t36 ? t117 : t115)) >> 4u];
-                    held_38 = held_39;
-                }
-                uvec4 held_40 = held_23;
-                if (t51) {
-                    const uint t118 = lane + 96u;
-                    const uint t119 = (t118 % 5u) << 4u;
-                    const uint in_rows_10 = t118 / 5u * stride + ((t119 < 51u) ? t119 : 51u);
-                    const uint t120 = t73 + 1536u;
-                    const uint t121 = low_3 + ((t120 < t102) ? t120 : t102);
-                    const uint t122 = start_3 + ((in_rows_10 < reach_3) ? in_rows_10 : reach_3);
-                    const uint t123 = t122 & 0xfffffff0u;
-                    const uvec4 held_41 = k_u32x4[(memory + (t36 ? t123 : t121)) >> 4u];
-                    held_40 = held_41;
-                }
-                uvec4 held_42 = held_24;
-                if (t58) {
-                    const uint t124 = lane + 128u;
-                    const uint t125 = (t124 % 5u) << 4u;
-                    const uint in_rows_11 = t124 / 5u * stride + ((t125 < 51u) ? t125 : 51u);
-                    const uint t126 = t73 + 2048u;
-                    const uint t127 = low_3 + ((t126 < t102) ? t126 : t102);
-                    const uint t128 = start_3 + ((in_rows_11 < reach_3) ? in_rows_11 : reach_3);
-                    const uint t129 = t128 & 0xfffffff0u;
-                    const uvec4 held_43 = k_u32x4[(memory + (t36 ? t129 : t127)) >> 4u];
-                    held_42 = held_43;
-                }
-                held_30 = held_35;
-                held_31 = held_36;
-                held_32 = held_38;
-                held_33 = held_40;
-                held_34 = held_42;
-            }
-            held_25 = held_30;
-            held_26 = held_31;
-            held_27 = held_32;
-            held_28 = held_33;
-            held_29 = held_34;
-        }
-        const uint row_6 = lane >> 3u;
-        const uint start_4 = t2 & 0xeu;
-        const uint at = team_at + start_4 + row_6 * 52u;
-        const uint t130 = team_at + row_6 * 80u;
-        const uint at_2 = t130 + ((start_4 + row_6 * stride) & 0xfu);
-        const uint at_3 = t36 ? at_2 : at;
-        const uint t131 = (run * 48u + 16u) >> 3u;
-        const uint byte = at_3 + t131;
-        const uint words = byte & 0xfffffffcu;
-        const uint shift = (byte << 3u) & 0x18u;
-        const uint t132 = staged[words >> 2u];
-        const uint t133 = staged[(words >> 2u) + 1u];
-        const uint words_2 = ek_funnel(t132, t133, shift);
-        const uint t134 = staged[(words >> 2u) + 2u];
-        const uint words_3 = ek_funnel(t133, t134, shift);
-        const float levels_10 = table[(((words_2 << 5u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_11 = table[(((words_2 << 2u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_12 = table[(((words_2 >> 1u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_13 = table[(((words_2 >> 4u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_14 = table[(((words_2 >> 7u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_15 = table[(((words_2 >> 10u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_16 = table[(((words_2 >> 13u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_17 = table[(((words_2 >> 16u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const uint base = (ek_funnel(words_2, words_3, 19u) & 0x3fe0u) ^ copy_at;
-        const float levels_18 = table[base >> 2u];
-        const uint base_2 = (ek_funnel(words_2, words_3, 22u) & 0x3fe0u) ^ copy_at;
-        const float levels_19 = table[base_2 >> 2u];
-        const uint base_3 = (ek_funnel(words_2, words_3, 25u) & 0x3fe0u) ^ copy_at;
-        const float levels_20 = table[base_3 >> 2u];
-        const float levels_21 = table[(((words_3 << 4u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_22 = table[(((words_3 << 1u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_23 = table[(((words_3 >> 2u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_24 = table[(((words_3 >> 5u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_25 = table[(((words_3 >> 8u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const uint t135 = at_3 & 0xfffffffcu;
-        const uint t136 = staged[t135 >> 2u];
-        const uint t137 = (at_3 << 3u) & 0x18u;
-        const vec4 dot = slice * vec4(levels_10) + slice_2 * vec4(levels_11);
-        const vec4 dot_2 = dot + slice_3 * vec4(levels_12) + slice_4 * vec4(levels_13);
-        const vec4 dot_3 = dot_2 + slice_5 * vec4(levels_14) + slice_6 * vec4(levels_15);
-        const vec4 dot_4 = dot_3 + slice_7 * vec4(levels_16) + slice_8 * vec4(levels_17);
-        const vec4 dot_5 = dot_4 + slice_9 * vec4(levels_18) + slice_10 * vec4(levels_19);
-        const vec4 dot_6 = dot_5 + slice_11 * vec4(levels_20) + slice_12 * vec4(levels_21);
-        const vec4 dot_7 = dot_6 + slice_13 * vec4(levels_22) + slice_14 * vec4(levels_23);
-        const vec4 dot_8 = dot_7 + slice_15 * vec4(levels_24) + slice_16 * vec4(levels_25);
-        const vec4 sums = dot_8 * vec4(ek_widen_half(t136 >> t137));
-        const float t138 = subgroupShuffleXor(sums.y, 1u);
-        const float t139 = subgroupShuffleXor(sums.w, 1u);
-        const float t140 = subgroupShuffleXor(sums.z + t139, 2u);
-        const float partial = sums.x + t138 + t140;
-        const uint t141 = t130 + ((start_4 + (row_6 + 4u) * stride) & 0xfu);
-        const uint at_4 = t141 + 320u;
-        const uint at_5 = t36 ? at_4 : at;
-        const uint t142 = at_5 + t131;
-        const uint t143 = t142 & 0xfffffffcu;
-        const uint words_4 = t143 + t144;
-        const uint shift_2 = (t142 << 3u) & 0x18u;
-        const uint t145 = staged[words_4 >> 2u];
-        const uint t146 = staged[(words_4 >> 2u) + 1u];
-        const uint words_5 = ek_funnel(t145, t146, shift_2);
-        const uint t147 = staged[(words_4 >> 2u) + 2u];
-        const uint words_6 = ek_funnel(t146, t147, shift_2);
-        const float levels_26 = table[(((words_5 << 5u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_27 = table[(((words_5 << 2u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_28 = table[(((words_5 >> 1u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_29 = table[(((words_5 >> 4u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_30 = table[(((words_5 >> 7u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_31 = table[(((words_5 >> 10u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_32 = table[(((words_5 >> 13u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_33 = table[(((words_5 >> 16u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const uint base_4 = (ek_funnel(words_5, words_6, 19u) & 0x3fe0u) ^ copy_at;
-        const float levels_34 = table[base_4 >> 2u];
-        const uint base_5 = (ek_funnel(words_5, words_6, 22u) & 0x3fe0u) ^ copy_at;
-        const float levels_35 = table[base_5 >> 2u];
-        const uint base_6 = (ek_funnel(words_5, words_6, 25u) & 0x3fe0u) ^ copy_at;
-        const float levels_36 = table[base_6 >> 2u];
-        const float levels_37 = table[(((words_6 << 4u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_38 = table[(((words_6 << 1u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_39 = table[(((words_6 >> 2u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_40 = table[(((words_6 >> 5u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_41 = table[(((words_6 >> 8u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const uint t148 = at_5 & 0xfffffffcu;
-        const uint t149 = staged[(t148 + t144) >> 2u];
-        const uint t150 = (at_5 << 3u) & 0x18u;
-        const vec4 dot_9 = slice * vec4(levels_26) + slice_2 * vec4(levels_27);
-        const vec4 dot_10 = dot_9 + slice_3 * vec4(levels_28) + slice_4 * vec4(levels_29);
-        const vec4 dot_11 = dot_10 + slice_5 * vec4(levels_30) + slice_6 * vec4(levels_31);
-        const vec4 dot_12 = dot_11 + slice_7 * vec4(levels_32) + slice_8 * vec4(levels_33);
-        const vec4 dot_13 = dot_12 + slice_9 * vec4(levels_34) + slice_10 * vec4(levels_35);
-        const vec4 dot_14 = dot_13 + slice_11 * vec4(levels_36) + slice_12 * vec4(levels_37);
-        const vec4 dot_15 = dot_14 + slice_13 * vec4(levels_38) + slice_14 * vec4(levels_39);
-        const vec4 dot_16 = dot_15 + slice_15 * vec4(levels_40) + slice_16 * vec4(levels_41);
-        const vec4 sums_2 = dot_16 * vec4(ek_widen_half(t149 >> t150));
-        const float t151 = subgroupShuffleXor(sums_2.y, 1u);
-        const float t152 = subgroupShuffleXor(sums_2.w, 1u);
-        const float t153 = subgroupShuffleXor(sums_2.z + t152, 2u);
-        const float partial_2 = sums_2.x + t151 + t153;
-        const uint words_7 = words + t154;
-        const uint t155 = staged[words_7 >> 2u];
-        const uint t156 = staged[(words_7 >> 2u) + 1u];
-        const uint words_8 = ek_funnel(t155, t156, shift);
-        const uint t157 = staged[(words_7 >> 2u) + 2u];
-        const uint words_9 = ek_funnel(t156, t157, shift);
-        const float levels_42 = table[(((words_8 << 5u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_43 = table[(((words_8 << 2u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_44 = table[(((words_8 >> 1u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_45 = table[(((words_8 >> 4u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_46 = table[(((words_8 >> 7u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_47 = table[(((words_8 >> 10u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_48 = table[(((words_8 >> 13u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_49 = table[(((words_8 >> 16u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const uint base_7 = (ek_funnel(words_8, words_9, 19u) & 0x3fe0u) ^ copy_at;
-        const float levels_50 = table[base_7 >> 2u];
-        const uint base_8 = (ek_funnel(words_8, words_9, 22u) & 0x3fe0u) ^ copy_at;
-        const float levels_51 = table[base_8 >> 2u];
-        const uint base_9 = (ek_funnel(words_8, words_9, 25u) & 0x3fe0u) ^ copy_at;
-        const float levels_52 = table[base_9 >> 2u];
-        const float levels_53 = table[(((words_9 << 4u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_54 = table[(((words_9 << 1u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_55 = table[(((words_9 >> 2u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_56 = table[(((words_9 >> 5u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_57 = table[(((words_9 >> 8u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const uint t158 = staged[(t135 + t154) >> 2u];
-        const vec4 dot_17 = slice * vec4(levels_42) + slice_2 * vec4(levels_43);
-        const vec4 dot_18 = dot_17 + slice_3 * vec4(levels_44) + slice_4 * vec4(levels_45);
-        const vec4 dot_19 = dot_18 + slice_5 * vec4(levels_46) + slice_6 * vec4(levels_47);
-        const vec4 dot_20 = dot_19 + slice_7 * vec4(levels_48) + slice_8 * vec4(levels_49);
-        const vec4 dot_21 = dot_20 + slice_9 * vec4(levels_50) + slice_10 * vec4(levels_51);
-        const vec4 dot_22 = dot_21 + slice_11 * vec4(levels_52) + slice_12 * vec4(levels_53);
-        const vec4 dot_23 = dot_22 + slice_13 * vec4(levels_54) + slice_14 * vec4(levels_55);
-        const vec4 dot_24 = dot_23 + slice_15 * vec4(levels_56) + slice_16 * vec4(levels_57);
-        const vec4 sums_3 = dot_24 * vec4(ek_widen_half(t158 >> t137));
-        const float t159 = subgroupShuffleXor(sums_3.y, 1u);
-        const float t160 = subgroupShuffleXor(sums_3.w, 1u);
-        const float t161 = subgroupShuffleXor(sums_3.z + t160, 2u);
-        const float partial_3 = sums_3.x + t159 + t161;
-        const uint words_10 = t143 + t162;
-        const uint t163 = staged[words_10 >> 2u];
-        const uint t164 = staged[(words_10 >> 2u) + 1u];
-        const uint words_11 = ek_funnel(t163, t164, shift_2);
-        const uint t165 = staged[(words_10 >> 2u) + 2u];
-        const uint words_12 = ek_funnel(t164, t165, shift_2);
-        const float levels_58 = table[(((words_11 << 5u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_59 = table[(((words_11 << 2u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_60 = table[(((words_11 >> 1u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_61 = table[(((words_11 >> 4u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_62 = table[(((words_11 >> 7u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_63 = table[(((words_11 >> 10u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_64 = table[(((words_11 >> 13u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_65 = table[(((words_11 >> 16u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const uint base_10 = (ek_funnel(words_11, words_12, 19u) & 0x3fe0u) ^ copy_at;
-        const float levels_66 = table[base_10 >> 2u];
-        const uint base_11 = (ek_funnel(words_11, words_12, 22u) & 0x3fe0u) ^ copy_at;
-        const float levels_67 = table[base_11 >> 2u];
-        const uint base_12 = (ek_funnel(words_11, words_12, 25u) & 0x3fe0u) ^ copy_at;
-        const float levels_68 = table[base_12 >> 2u];
-        const float levels_69 = table[(((words_12 << 4u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_70 = table[(((words_12 << 1u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_71 = table[(((words_12 >> 2u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_72 = table[(((words_12 >> 5u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_73 = table[(((words_12 >> 8u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const uint t166 = staged[(t148 + t162) >> 2u];
-        const vec4 dot_25 = slice * vec4(levels_58) + slice_2 * vec4(levels_59);
-        const vec4 dot_26 = dot_25 + slice_3 * vec4(levels_60) + slice_4 * vec4(levels_61);
-        const vec4 dot_27 = dot_26 + slice_5 * vec4(levels_62) + slice_6 * vec4(levels_63);
-        const vec4 dot_28 = dot_27 + slice_7 * vec4(levels_64) + slice_8 * vec4(levels_65);
-        const vec4 dot_29 = dot_28 + slice_9 * vec4(levels_66) + slice_10 * vec4(levels_67);
-        const vec4 dot_30 = dot_29 + slice_11 * vec4(levels_68) + slice_12 * vec4(levels_69);
-        const vec4 dot_31 = dot_30 + slice_13 * vec4(levels_70) + slice_14 * vec4(levels_71);
-        const vec4 dot_32 = dot_31 + slice_15 * vec4(levels_72) + slice_16 * vec4(levels_73);
-        const vec4 sums_4 = dot_32 * vec4(ek_widen_half(t166 >> t150));
-        const float t167 = subgroupShuffleXor(sums_4.y, 1u);
-        const float t168 = subgroupShuffleXor(sums_4.w, 1u);
-        const float t169 = subgroupShuffleXor(sums_4.z + t168, 2u);
-        const float partial_4 = sums_4.x + t167 + t169;
-        const uint words_13 = words + t170;
-        const uint t171 = staged[words_13 >> 2u];
-        const uint t172 = staged[(words_13 >> 2u) + 1u];
-        const uint words_14 = ek_funnel(t171, t172, shift);
-        const uint t173 = staged[(words_13 >> 2u) + 2u];
-        const uint words_15 = ek_funnel(t172, t173, shift);
-        const float levels_74 = table[(((words_14 << 5u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_75 = table[(((words_14 << 2u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_76 = table[(((words_14 >> 1u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_77 = table[(((words_14 >> 4u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_78 = table[(((words_14 >> 7u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_79 = table[(((words_14 >> 10u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_80 = table[(((words_14 >> 13u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_81 = table[(((words_14 >> 16u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const uint base_13 = (ek_funnel(words_14, words_15, 19u) & 0x3fe0u) ^ copy_at;
-        const float levels_82 = table[base_13 >> 2u];
-        const uint base_14 = (ek_funnel(words_14, words_15, 22u) & 0x3fe0u) ^ copy_at;
-        const float levels_83 = table[base_14 >> 2u];
-        const uint base_15 = (ek_funnel(words_14, words_15, 25u) & 0x3fe0u) ^ copy_at;
-        const float levels_84 = table[base_15 >> 2u];
-        const float levels_85 = table[(((words_15 << 4u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_86 = table[(((words_15 << 1u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_87 = table[(((words_15 >> 2u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_88 = table[(((words_15 >> 5u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_89 = table[(((words_15 >> 8u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const uint t174 = staged[(t135 + t170) >> 2u];
-        const vec4 dot_33 = slice * vec4(levels_74) + slice_2 * vec4(levels_75);
-        const vec4 dot_34 = dot_33 + slice_3 * vec4(levels_76) + slice_4 * vec4(levels_77);
-        const vec4 dot_35 = dot_34 + slice_5 * vec4(levels_78) + slice_6 * vec4(levels_79);
-        const vec4 dot_36 = dot_35 + slice_7 * vec4(levels_80) + slice_8 * vec4(levels_81);
-        const vec4 dot_37 = dot_36 + slice_9 * vec4(levels_82) + slice_10 * vec4(levels_83);
-        const vec4 dot_38 = dot_37 + slice_11 * vec4(levels_84) + slice_12 * vec4(levels_85);
-        const vec4 dot_39 = dot_38 + slice_13 * vec4(levels_86) + slice_14 * vec4(levels_87);
-        const vec4 dot_40 = dot_39 + slice_15 * vec4(levels_88) + slice_16 * vec4(levels_89);
-        const vec4 sums_5 = dot_40 * vec4(ek_widen_half(t174 >> t137));
-        const float t175 = subgroupShuffleXor(sums_5.y, 1u);
-        const float t176 = subgroupShuffleXor(sums_5.w, 1u);
-        const float t177 = subgroupShuffleXor(sums_5.z + t176, 2u);
-        const float partial_5 = sums_5.x + t175 + t177;
-        const uint words_16 = t143 + t178;
-        const uint t179 = staged[words_16 >> 2u];
-        const uint t180 = staged[(words_16 >> 2u) + 1u];
-        const uint words_17 = ek_funnel(t179, t180, shift_2);
-        const uint t181 = staged[(words_16 >> 2u) + 2u];
-        const uint words_18 = ek_funnel(t180, t181, shift_2);
-        const float levels_90 = table[(((words_17 << 5u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_91 = table[(((words_17 << 2u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_92 = table[(((words_17 >> 1u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_93 = table[(((words_17 >> 4u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_94 = table[(((words_17 >> 7u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_95 = table[(((words_17 >> 10u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_96 = table[(((words_17 >> 13u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_97 = table[(((words_17 >> 16u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const uint base_16 = (ek_funnel(words_17, words_18, 19u) & 0x3fe0u) ^ copy_at;
-        const float levels_98 = table[base_16 >> 2u];
-        const uint base_17 = (ek_funnel(words_17, words_18, 22u) & 0x3fe0u) ^ copy_at;
-        const float levels_99 = table[base_17 >> 2u];
-        const uint base_18 = (ek_funnel(words_17, words_18, 25u) & 0x3fe0u) ^ copy_at;
-        const float levels_100 = table[base_18 >> 2u];
-        const float levels_101 = table[(((words_18 << 4u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_102 = table[(((words_18 << 1u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_103 = table[(((words_18 >> 2u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_104 = table[(((words_18 >> 5u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_105 = table[(((words_18 >> 8u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const uint t182 = staged[(t148 + t178) >> 2u];
-        const vec4 dot_41 = slice * vec4(levels_90) + slice_2 * vec4(levels_91);
-        const vec4 dot_42 = dot_41 + slice_3 * vec4(levels_92) + slice_4 * vec4(levels_93);
-        const vec4 dot_43 = dot_42 + slice_5 * vec4(levels_94) + slice_6 * vec4(levels_95);
-        const vec4 dot_44 = dot_43 + slice_7 * vec4(levels_96) + slice_8 * vec4(levels_97);
-        const vec4 dot_45 = dot_44 + slice_9 * vec4(levels_98) + slice_10 * vec4(levels_99);
-        const vec4 dot_46 = dot_45 + slice_11 * vec4(levels_100) + slice_12 * vec4(levels_101);
-        const vec4 dot_47 = dot_46 + slice_13 * vec4(levels_102) + slice_14 * vec4(levels_103);
-        const vec4 dot_48 = dot_47 + slice_15 * vec4(levels_104) + slice_16 * vec4(levels_105);
-        const vec4 sums_6 = dot_48 * vec4(ek_widen_half(t182 >> t150));
-        const float t183 = subgroupShuffleXor(sums_6.y, 1u);
-        const float t184 = subgroupShuffleXor(sums_6.w, 1u);
-        const float t185 = subgroupShuffleXor(sums_6.z + t184, 2u);
-        const float partial_6 = sums_6.x + t183 + t185;
-        const uint words_19 = words + t186;
-        const uint t187 = staged[words_19 >> 2u];
-        const uint t188 = staged[(words_19 >> 2u) + 1u];
-        const uint words_20 = ek_funnel(t187, t188, shift);
-        const uint t189 = staged[(words_19 >> 2u) + 2u];
-        const uint words_21 = ek_funnel(t188, t189, shift);
-        const float levels_106 = table[(((words_20 << 5u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_107 = table[(((words_20 << 2u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_108 = table[(((words_20 >> 1u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_109 = table[(((words_20 >> 4u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_110 = table[(((words_20 >> 7u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_111 = table[(((words_20 >> 10u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_112 = table[(((words_20 >> 13u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_113 = table[(((words_20 >> 16u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const uint base_19 = (ek_funnel(words_20, words_21, 19u) & 0x3fe0u) ^ copy_at;
-        const float levels_114 = table[base_19 >> 2u];
-        const uint base_20 = (ek_funnel(words_20, words_21, 22u) & 0x3fe0u) ^ copy_at;
-        const float levels_115 = table[base_20 >> 2u];
-        const uint base_21 = (ek_funnel(words_20, words_21, 25u) & 0x3fe0u) ^ copy_at;
-        const float levels_116 = table[base_21 >> 2u];
-        const float levels_117 = table[(((words_21 << 4u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_118 = table[(((words_21 << 1u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_119 = table[(((words_21 >> 2u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_120 = table[(((words_21 >> 5u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_121 = table[(((words_21 >> 8u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const uint t190 = staged[(t135 + t186) >> 2u];
-        const vec4 dot_49 = slice * vec4(levels_106) + slice_2 * vec4(levels_107);
-        const vec4 dot_50 = dot_49 + slice_3 * vec4(levels_108) + slice_4 * vec4(levels_109);
-        const vec4 dot_51 = dot_50 + slice_5 * vec4(levels_110) + slice_6 * vec4(levels_111);
-        const vec4 dot_52 = dot_51 + slice_7 * vec4(levels_112) + slice_8 * vec4(levels_113);
-        const vec4 dot_53 = dot_52 + slice_9 * vec4(levels_114) + slice_10 * vec4(levels_115);
-        const vec4 dot_54 = dot_53 + slice_11 * vec4(levels_116) + slice_12 * vec4(levels_117);
-        const vec4 dot_55 = dot_54 + slice_13 * vec4(levels_118) + slice_14 * vec4(levels_119);
-        const vec4 dot_56 = dot_55 + slice_15 * vec4(levels_120) + slice_16 * vec4(levels_121);
-        const vec4 sums_7 = dot_56 * vec4(ek_widen_half(t190 >> t137));
-        const float t191 = subgroupShuffleXor(sums_7.y, 1u);
-        const float t192 = subgroupShuffleXor(sums_7.w, 1u);
-        const float t193 = subgroupShuffleXor(sums_7.z + t192, 2u);
-        const float partial_7 = sums_7.x + t191 + t193;
-        const uint words_22 = t143 + t194;
-        const uint t195 = staged[words_22 >> 2u];
-        const uint t196 = staged[(words_22 >> 2u) + 1u];
-        const uint words_23 = ek_funnel(t195, t196, shift_2);
-        const uint t197 = staged[(words_22 >> 2u) + 2u];
-        const uint words_24 = ek_funnel(t196, t197, shift_2);
-        const float levels_122 = table[(((words_23 << 5u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_123 = table[(((words_23 << 2u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_124 = table[(((words_23 >> 1u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_125 = table[(((words_23 >> 4u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_126 = table[(((words_23 >> 7u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_127 = table[(((words_23 >> 10u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_128 = table[(((words_23 >> 13u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_129 = table[(((words_23 >> 16u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const uint base_22 = (ek_funnel(words_23, words_24, 19u) & 0x3fe0u) ^ copy_at;
-        const float levels_130 = table[base_22 >> 2u];
-        const uint base_23 = (ek_funnel(words_23, words_24, 22u) & 0x3fe0u) ^ copy_at;
-        const float levels_131 = table[base_23 >> 2u];
-        const uint base_24 = (ek_funnel(words_23, words_24, 25u) & 0x3fe0u) ^ copy_at;
-        const float levels_132 = table[base_24 >> 2u];
-        const float levels_133 = table[(((words_24 << 4u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_134 = table[(((words_24 << 1u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_135 = table[(((words_24 >> 2u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_136 = table[(((words_24 >> 5u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const float levels_137 = table[(((words_24 >> 8u) & 0x3fe0u) ^ copy_at) >> 2u];
-        const uint t198 = staged[(t148 + t194) >> 2u];
-        const vec4 dot_57 = slice * vec4(levels_122) + slice_2 * vec4(levels_123);
-        const vec4 dot_58 = dot_57 + slice_3 * vec4(levels_124) + slice_4 * vec4(levels_125);
-        const vec4 dot_59 = dot_58 + slice_5 * vec4(levels_126) + slice_6 * vec4(levels_127);
-        const vec4 dot_60 = dot_59 + slice_7 * vec4(levels_128) + slice_8 * vec4(levels_129);
-        const vec4 dot_61 = dot_60 + slice_9 * vec4(levels_130) + slice_10 * vec4(levels_131);
-        const vec4 dot_62 = dot_61 + slice_11 * vec4(levels_132) + slice_12 * vec4(levels_133);
-        const vec4 dot_63 = dot_62 + slice_13 * vec4(levels_134) + slice_14 * vec4(levels_135);
-        const vec4 dot_64 = dot_63 + slice_15 * vec4(levels_136) + slice_16 * vec4(levels_137);
-        const vec4 sums_8 = dot_64 * vec4(ek_widen_half(t198 >> t150));
-        const float t199 = subgroupShuffleXor(sums_8.y, 1u);
-        const float t200 = subgroupShuffleXor(sums_8.w, 1u);
-        const float t201 = subgroupShuffleXor(sums_8.z + t200, 2u);
-        const float partial_8 = sums_8.x + t199 + t201;
-        const uint t202 = lane & 4u;
-        const bool upper = t202 != 0u;
-        const float t203 = subgroupShuffleXor(upper ? partial : partial_2, 4u);
-        const float partial_9 = (upper ? partial_2 : partial) + t203;
-        const float t204 = subgroupShuffleXor(upper ? partial_3 : partial_4, 4u);
-        const float partial_10 = (upper ? partial_4 : partial_3) + t204;
-        const float t205 = subgroupShuffleXor(upper ? partial_5 : partial_6, 4u);
-        const float partial_11 = (upper ? partial_6 : partial_5) + t205;
-        const float t206 = subgroupShuffleXor(upper ? partial_7 : partial_8, 4u);
-        const float partial_12 = (upper ? partial_8 : partial_7) + t206;
-        const uint token = (tile_2 << 5u) + (row_6 + t202);
-        if (token < end_2) {
-            scores[(scores_base + ((first_3 + token) << 2u)) >> 2u] = partial_9;
-        }
-        if (token + 8u < end_2) {
-            scores[(scores_base + ((first_3 + token) << 2u) + 32u) >> 2u] = partial_10;
-        }
-        if (token + 16u < end_2) {
-            scores[(scores_base + ((first_3 + token) << 2u) + 64u) >> 2u] = partial_11;
-        }
-        if (token + 24u < end_2) {
-            scores[(scores_base + ((first_3 + token) << 2u) + 96u) >> 2u] = partial_12;
-        }
-        tile_2 = tile_3;
-        held_20 = held_25;
-        held_21 = held_26;
-        held_22 = held_27;
-        held_23 = held_28;
-        held_24 = held_29;
-    }
+	uint copy_at = subgroupShuffle((lane << 2u) & 0x1fu, lane);
+	uint t0z7 = (local_id << 4u) & 0x7fcu;
+	float levels_7n = tbq3_tcq_levels_4[t0z7 >> 2u];
+	float levels_7d = tbq3_tcq_levels_4[(t0z7 >> 2u) + 1u];
+	float levels_34 = tbq3_tcq_levels_4[(t0z7 >> 2u) + 2u];
+	float levels_5f = tbq3_tcq_levels_4[(t0z7 >> 2u) + 3u];
+	vec4 fetched = vec4(levels_7n, levels_7d, levels_34, levels_5f);
+	uint begin = k_base & 0xfu;
+	uint memory = k_base & 0xfffffff0u;
+	uint end = begin + extent;
+	uint t9kh = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
+	uint first = t9kh & 0xfffffffeu;
+	uint stride = row_stride & 0xfffffffeu;
+	uint stride_5r = t2lr ? 52u : stride;
+	uint n_tiles = (n_tokens + 31u) >> 5u;
+	uint step = splits * teams;
+	uint team_at = team_id * t2y2;
+	bool t9o3 = splits == 0u;
+	uint t7xg = group_x / (t9o3 ? 1u : splits);
+	uint t01h = t9o3 ? 0u : t7xg;
+	uint tile = (group_x - t01h * splits) * teams + team_id;
+	uint wanted = t01h << 2u;
+	uint t5w3 = rows - 1u;
+	uint row = (wanted < t5w3) ? wanted : t5w3;
+	bool t1kd = group == 0u;
+	uint t9pu = t1kd ? 1u : group;
+	uint t3lx = row / t9pu;
+	uint position = t1kd ? 0u : t3lx;
+	uint t9sf = group_y * group;
+	uint t937 = group_z * queries_batch_stride;
+	uint t2yr = (t937 + position * position_stride + (t9sf + (row - position * group)) * queries_head_stride) << 2u;
+	uint rows_9e = q_base + t2yr;
+	uint wanted_4o = wanted + 1u;
+	uint row_1a = (wanted_4o < t5w3) ? wanted_4o : t5w3;
+	uint t3k5 = row_1a / t9pu;
+	uint position_31 = t1kd ? 0u : t3k5;
+	uint t37b = (t937 + position_31 * position_stride + (t9sf + (row_1a - position_31 * group)) * queries_head_stride) << 2u;
+	uint rows_1n = q_base + t37b;
+	uint wanted_15 = wanted + 2u;
+	uint row_4z = (wanted_15 < t5w3) ? wanted_15 : t5w3;
+	uint t2ur = row_4z / t9pu;
+	uint position_7b = t1kd ? 0u : t2ur;
+	uint t661 = (t937 + position_7b * position_stride + (t9sf + (row_4z - position_7b * group)) * queries_head_stride) << 2u;
+	uint rows_2y = q_base + t661;
+	uint wanted_8k = wanted + 3u;
+	uint row_2h = (wanted_8k < t5w3) ? wanted_8k : t5w3;
+	uint t7rn = row_2h / t9pu;
+	uint position_86 = t1kd ? 0u : t7rn;
+	uint t3yd = (t937 + position_86 * position_stride + (t9sf + (row_2h - position_86 * group)) * queries_head_stride) << 2u;
+	uint rows_3f = q_base + t3yd;
+	[[dont_unroll]]
+	for (uint i = local_id; i < 128u; i += lanes) {
+		uint t5bt = i << 2u;
+		float loaded = q[(rows_9e + t5bt) >> 2u];
+		float loaded_74 = q[(rows_1n + t5bt) >> 2u];
+		float loaded_6c = q[(rows_2y + t5bt) >> 2u];
+		float loaded_0d = q[(rows_3f + t5bt) >> 2u];
+		staged[t5bt >> 2u] = floatBitsToUint(loaded);
+		staged[(t5bt >> 2u) + 128u] = floatBitsToUint(loaded_74);
+		staged[(t5bt >> 2u) + 256u] = floatBitsToUint(loaded_6c);
+		staged[(t5bt >> 2u) + 384u] = floatBitsToUint(loaded_0d);
+	}
+	if ((local_id << 2u) < 512u) {
+		store_levels_f32x4(local_id, fetched);
+	}
+	[[dont_unroll]]
+	for (uint i_8c = local_id + lanes; (i_8c << 2u) < 512u; i_8c += lanes) {
+		uint t9s3 = i_8c << 4u;
+		uint t0mw = t9s3 & 0x7fcu;
+		float levels_04 = tbq3_tcq_levels_4[t0mw >> 2u];
+		float levels_5e = tbq3_tcq_levels_4[(t0mw >> 2u) + 1u];
+		float levels_8n = tbq3_tcq_levels_4[(t0mw >> 2u) + 2u];
+		float levels_5v = tbq3_tcq_levels_4[(t0mw >> 2u) + 3u];
+		store_levels_f32x4(t9s3 >> 4u, vec4(levels_04, levels_5e, levels_8n, levels_5v));
+	}
+	uvec4 prefetched = uvec4(0u);
+	uvec4 prefetched_6d = uvec4(0u);
+	uvec4 prefetched_0j = uvec4(0u);
+	uvec4 prefetched_7w = uvec4(0u);
+	uvec4 prefetched_2k = uvec4(0u);
+	if (tile < n_tiles) {
+		uint t667 = tile * (stride_5r << 5u);
+		uint start = first + t667;
+		uint t5z3 = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_5r + 51u;
+		uint t8fi = first + (n_tokens - 1u) * stride_5r - start + 51u;
+		uint reach = (t5z3 < t8fi) ? t5z3 : t8fi;
+		bool t4g0 = start + reach < (end & 0xfffffff0u);
+		uvec4 prefetched_9x = uvec4(0u);
+		uvec4 prefetched_46 = uvec4(0u);
+		uvec4 prefetched_2z = uvec4(0u);
+		uvec4 prefetched_0v = uvec4(0u);
+		uvec4 prefetched_31 = uvec4(0u);
+		if ((((begin + 15u) & 0xfffffff0u) <= start) && t4g0) {
+			uint low = (t9kh & 0xfffffff0u) + t667;
+			uint t3t4 = (lane % 5u) << 4u;
+			uint in_rows = lane / 5u * stride_5r + ((t3t4 < 51u) ? t3t4 : 51u);
+			uint t3zk = lane << 4u;
+			uint t4e8 = (start - low + reach) & 0xfffffff0u;
+			uint t233 = low + ((t3zk < t4e8) ? t3zk : t4e8);
+			uint t4b4 = (start + ((in_rows < reach) ? in_rows : reach)) & 0xfffffff0u;
+			uvec4 prefetched_4d = k_u32x4[(memory + (t1hs ? t4b4 : t233)) >> 4u];
+			uvec4 prefetched_7j = uvec4(0u);
+			if (t6h9) {
+				uint t4yh = lane + 32u;
+				uint t2d4 = (t4yh % 5u) << 4u;
+				uint in_rows_26 = t4yh / 5u * stride_5r + ((t2d4 < 51u) ? t2d4 : 51u);
+				uint t8fu = t3zk + 512u;
+				uint t3es = low + ((t8fu < t4e8) ? t8fu : t4e8);
+				uint t3mt = (start + ((in_rows_26 < reach) ? in_rows_26 : reach)) & 0xfffffff0u;
+				uvec4 prefetched_19 = k_u32x4[(memory + (t1hs ? t3mt : t3es)) >> 4u];
+				prefetched_7j = prefetched_19;
+			}
+			uvec4 prefetched_7c = uvec4(0u);
+			if (t62t) {
+				uint t6as = lane + 64u;
+				uint t677 = (t6as % 5u) << 4u;
+				uint in_rows_4j = t6as / 5u * stride_5r + ((t677 < 51u) ? t677 : 51u);
+				uint t49l = t3zk + 1024u;
+				uint t6h6 = low + ((t49l < t4e8) ? t49l : t4e8);
+				uint t0jg = (start + ((in_rows_4j < reach) ? in_rows_4j : reach)) & 0xfffffff0u;
+				uvec4 prefetched_3v = k_u32x4[(memory + (t1hs ? t0jg : t6h6)) >> 4u];
+				prefetched_7c = prefetched_3v;
+			}
+			uvec4 prefetched_9v = uvec4(0u);
+			if (t3r6) {
+				uint t10u = lane + 96u;
+				uint t23b = (t10u % 5u) << 4u;
+				uint in_rows_5b = t10u / 5u * stride_5r + ((t23b < 51u) ? t23b : 51u);
+				uint t3u5 = t3zk + 1536u;
+				uint t7l5 = low + ((t3u5 < t4e8) ? t3u5 : t4e8);
+				uint t6jz = (start + ((in_rows_5b < reach) ? in_rows_5b : reach)) & 0xfffffff0u;
+				uvec4 prefetched_5s = k_u32x4[(memory + (t1hs ? t6jz : t7l5)) >> 4u];
+				prefetched_9v = prefetched_5s;
+			}
+			uvec4 prefetched_02 = uvec4(0u);
+			if (t21m) {
+				uint t0op = lane + 128u;
+				uint t2vj = (t0op % 5u) << 4u;
+				uint in_rows_3i = t0op / 5u * stride_5r + ((t2vj < 51u) ? t2vj : 51u);
+				uint t0xy = t3zk + 2048u;
+				uint t2ga = low + ((t0xy < t4e8) ? t0xy : t4e8);
+				uint t57r = (start + ((in_rows_3i < reach) ? in_rows_3i : reach)) & 0xfffffff0u;
+				uvec4 prefetched_3d = k_u32x4[(memory + (t1hs ? t57r : t2ga)) >> 4u];
+				prefetched_02 = prefetched_3d;
+			}
+			prefetched_9x = prefetched_4d;
+			prefetched_46 = prefetched_7j;
+			prefetched_2z = prefetched_7c;
+			prefetched_0v = prefetched_9v;
+			prefetched_31 = prefetched_02;
+		}
+		prefetched = prefetched_9x;
+		prefetched_6d = prefetched_46;
+		prefetched_0j = prefetched_2z;
+		prefetched_7w = prefetched_0v;
+		prefetched_2k = prefetched_31;
+	}
+	barrier();
+	for (uint done = 0u; done < 1024u; done += lanes) {
+		uint i_7k = done + local_id;
+		if (!(t0lz && (i_7k >= 1024u))) {
+			float first_2n = levels[((i_7k << 1u) & 0xfffffffcu) >> 2u];
+			store_table_f32x4((i_7k << 4u) >> 4u, vec4(first_2n));
+		}
+	}
+	[[dont_unroll]]
+	for (uint x = local_id; x < 512u; x += lanes) {
+		uint t0o8 = x >> 2u;
+		uint t4f6 = ((x >> 6u) & 0x3fffff8u) + (t0o8 & 7u);
+		bool t8kn = t4f6 < 8u;
+		uint t85g = (t8kn ? t4f6 : 7u) << 4u;
+		uint value = (t85g & 0xffffff80u) + ((t85g & 0x70u) + ((x >> 5u) & 0xfu));
+		float x_1q = uintBitsToFloat(staged[(((((x & 3u) ^ (t0o8 & 3u)) << 7u) + value) << 2u) >> 2u]);
+		staged[((x << 2u) + 2048u) >> 2u] = floatBitsToUint(t8kn ? x_1q : 0.0);
+	}
+	barrier();
+	uint run = lane & 7u;
+	uint t6i9 = lane << 4u;
+	uint t1gn = t6i9 & 0x70u;
+	vec4 fragment_ = load_staged_f32x4((t1gn >> 4u) + 128u);
+	vec4 fragment_3h = load_staged_f32x4((t1gn >> 4u) + 136u);
+	vec4 fragment_9g = load_staged_f32x4((t1gn >> 4u) + 144u);
+	vec4 fragment_9v = load_staged_f32x4((t1gn >> 4u) + 152u);
+	vec4 fragment_4o = load_staged_f32x4((t1gn >> 4u) + 160u);
+	vec4 fragment_10 = load_staged_f32x4((t1gn >> 4u) + 168u);
+	vec4 fragment_27 = load_staged_f32x4((t1gn >> 4u) + 176u);
+	vec4 fragment_9i = load_staged_f32x4((t1gn >> 4u) + 184u);
+	vec4 fragment_7m = load_staged_f32x4((t1gn >> 4u) + 192u);
+	vec4 fragment_14 = load_staged_f32x4((t1gn >> 4u) + 200u);
+	vec4 fragment_2p = load_staged_f32x4((t1gn >> 4u) + 208u);
+	vec4 fragment_2d = load_staged_f32x4((t1gn >> 4u) + 216u);
+	vec4 fragment_58 = load_staged_f32x4((t1gn >> 4u) + 224u);
+	vec4 fragment_9u = load_staged_f32x4((t1gn >> 4u) + 232u);
+	vec4 fragment_8j = load_staged_f32x4((t1gn >> 4u) + 240u);
+	vec4 fragment_3k = load_staged_f32x4((t1gn >> 4u) + 248u);
+	barrier();
+	uint wanted_7x = wanted + (lane & 3u);
+	uint row_47 = (wanted_7x < t5w3) ? wanted_7x : t5w3;
+	uint t9s7 = row_47 / t9pu;
+	uint position_0m = t1kd ? 0u : t9s7;
+	uint t6gf = group_z * rows * groups_y + position_0m * (group * groups_y);
+	uint first_2y = (t6gf + (t9sf + (row_47 - position_0m * group))) * n_tokens;
+	uint end_0o = (wanted_7x == row_47) ? n_tokens : 0u;
+	uint tile_3m = tile;
+	uvec4 prefetched_7p = prefetched;
+	uvec4 prefetched_2s = prefetched_6d;
+	uvec4 prefetched_4q = prefetched_0j;
+	uvec4 prefetched_3c = prefetched_7w;
+	uvec4 prefetched_8i = prefetched_2k;
+	[[dont_unroll]]
+	while (tile_3m < n_tiles) {
+		ek_team_barrier();
+		uint t23y = stride_5r << 5u;
+		uint t2vp = tile_3m * t23y;
+		uint start_5l = first + t2vp;
+		uint t1hi = first + (n_tokens - 1u) * stride_5r;
+		uint t6sq = (((n_tokens > 32u) ? 32u : n_tokens) - 1u) * stride_5r + 51u;
+		uint t7du = t1hi - start_5l + 51u;
+		uint reach_0p = (t6sq < t7du) ? t6sq : t7du;
+		uint t0mv = (begin + 15u) & 0xfffffff0u;
+		uint t4fp = end & 0xfffffff0u;
+		if ((t0mv <= start_5l) && (start_5l + reach_0p < t4fp)) {
+			uint t163 = team_at + t6i9;
+			store_staged_u32x4(t163 >> 4u, prefetched_7p);
+			if (lane + 32u < t6dd) {
+				store_staged_u32x4((t163 >> 4u) + 32u, prefetched_2s);
+			}
+			if (lane + 64u < t6dd) {
+				store_staged_u32x4((t163 >> 4u) + 64u, prefetched_4q);
+			}
+			if (lane + 96u < t6dd) {
+				store_staged_u32x4((t163 >> 4u) + 96u, prefetched_3c);
+			}
+			if (lane + 128u < t6dd) {
+				store_staged_u32x4((t163 >> 4u) + 128u, prefetched_8i);
+			}
+		} else {
+			[[dont_unroll]]
+			for (uint i_4j = lane; i_4j < (t6dd << 2u); i_4j += 32u) {
+				uint t2id = i_4j << 2u;
+				uint t8yv = i_4j >> 2u;
+				uint low_42 = (t9kh & 0xfffffff0u) + t2vp;
+				uint t53p = (t8yv % 5u) << 4u;
+				uint in_rows_2n = t8yv / 5u * stride_5r + ((t53p < 51u) ? t53p : 51u);
+				uint t63w = t2id & 0xfffffff0u;
+				uint t5yy = (start_5l - low_42 + reach_0p) & 0xfffffff0u;
+				uint t48j = low_42 + ((t63w < t5yy) ? t63w : t5yy);
+				uint t29y = (start_5l + ((in_rows_2n < reach_0p) ? in_rows_2n : reach_0p)) & 0xfffffff0u;
+				uint t4uk = (t1hs ? t29y : t48j) + (t2id & 0xcu);
+				uint t915 = (begin < t4uk) ? t4uk : begin;
+				uint t1xl = end - 2u;
+				uint word = uint(k_u16[(memory + ((t915 < t1xl) ? t915 : t1xl)) >> 1u]);
+				uint t1os = t4uk + 2u;
+				uint t486 = (begin < t1os) ? t1os : begin;
+				uint t8h1 = uint(k_u16[(memory + ((t486 < t1xl) ? t486 : t1xl)) >> 1u]);
+				staged[(team_at + t2id) >> 2u] = word | (t8h1 << 16u);
+			}
+		}
+		ek_team_barrier();
+		uint tile_0s = tile_3m + step;
+		uvec4 prefetched_23 = prefetched_7p;
+		uvec4 prefetched_97 = prefetched_2s;
+		uvec4 prefetched_1p = prefetched_4q;
+		uvec4 prefetched_7g = prefetched_3c;
+		uvec4 prefetched_15f = prefetched_8i;
+		if (tile_0s < n_tiles) {
+			uint t2si = tile_0s * t23y;
+			uint start_06 = first + t2si;
+			uint t024 = t1hi - start_06 + 51u;
+			uint reach_2w = (t6sq < t024) ? t6sq : t024;
+			uvec4 prefetched_24 = prefetched_7p;
+			uvec4 prefetched_13 = prefetched_2s;
+			uvec4 prefetched_3k = prefetched_4q;
+			uvec4 prefetched_6o = prefetched_3c;
+			uvec4 prefetched_1g = prefetched_8i;
+			if ((t0mv <= start_06) && (start_06 + reach_2w < t4fp)) {
+				uint low_3x = (t9kh & 0xfffffff0u) + t2si;
+				uint t69c = (lane % 5u) << 4u;
+				uint in_rows_24 = lane / 5u * stride_5r + ((t69c < 51u) ? t69c : 51u);
+				uint t0v8 = (start_06 - low_3x + reach_2w) & 0xfffffff0u;
+				uint t8ed = low_3x + ((t6i9 < t0v8) ? t6i9 : t0v8);
+				uint t04u = (start_06 + ((in_rows_24 < reach_2w) ? in_rows_24 : reach_2w)) & 0xfffffff0u;
+				uvec4 prefetched_45 = k_u32x4[(memory + (t1hs ? t04u : t8ed)) >> 4u];
+				uvec4 prefetched_63 = prefetched_2s;
+				if (t6h9) {
+					uint t6qj = lane + 32u;
+					uint t2x8 = (t6qj % 5u) << 4u;
+					uint in_rows_6k = t6qj / 5u * stride_5r + ((t2x8 < 51u) ? t2x8 : 51u);
+					uint t9h0 = t6i9 + 512u;
+					uint t3i6 = low_3x + ((t9h0 < t0v8) ? t9h0 : t0v8);
+					uint t6ir = (start_06 + ((in_rows_6k < reach_2w) ? in_rows_6k : reach_2w)) & 0xfffffff0u;
+					uvec4 prefetched_1l = k_u32x4[(memory + (t1hs ? t6ir : t3i6)) >> 4u];
+					prefetched_63 = prefetched_1l;
+				}
+				uvec4 prefetched_2f = prefetched_4q;
+				if (t62t) {
+					uint t7po = lane + 64u;
+					uint t4li = (t7po % 5u) << 4u;
+					uint in_rows_4r = t7po / 5u * stride_5r + ((t4li < 51u) ? t4li : 51u);
+					uint t97r = t6i9 + 1024u;
+					uint t811 = low_3x + ((t97r < t0v8) ? t97r : t0v8);
+					uint t6u6 = (start_06 + ((in_rows_4r < reach_2w) ? in_rows_4r : reach_2w)) & 0xfffffff0u;
+					uvec4 prefetched_2p = k_u32x4[(memory + (t1hs ? t6u6 : t811)) >> 4u];
+					prefetched_2f = prefetched_2p;
+				}
+				uvec4 prefetched_4m = prefetched_3c;
+				if (t3r6) {
+					uint t8av = lane + 96u;
+					uint t6nk = (t8av % 5u) << 4u;
+					uint in_rows_1u = t8av / 5u * stride_5r + ((t6nk < 51u) ? t6nk : 51u);
+					uint t500 = t6i9 + 1536u;
+					uint t3sd = low_3x + ((t500 < t0v8) ? t500 : t0v8);
+					uint t5yr = (start_06 + ((in_rows_1u < reach_2w) ? in_rows_1u : reach_2w)) & 0xfffffff0u;
+					uvec4 prefetched_1n = k_u32x4[(memory + (t1hs ? t5yr : t3sd)) >> 4u];
+					prefetched_4m = prefetched_1n;
+				}
+				uvec4 prefetched_0s = prefetched_8i;
+				if (t21m) {
+					uint t5id = lane + 128u;
+					uint t7b1 = (t5id % 5u) << 4u;
+					uint in_rows_3x = t5id / 5u * stride_5r + ((t7b1 < 51u) ? t7b1 : 51u);
+					uint t2wr = t6i9 + 2048u;
+					uint t45m = low_3x + ((t2wr < t0v8) ? t2wr : t0v8);
+					uint t0lo = (start_06 + ((in_rows_3x < reach_2w) ? in_rows_3x : reach_2w)) & 0xfffffff0u;
+					uvec4 prefetched_57 = k_u32x4[(memory + (t1hs ? t0lo : t45m)) >> 4u];
+					prefetched_0s = prefetched_57;
+				}
+				prefetched_24 = prefetched_45;
+				prefetched_13 = prefetched_63;
+				prefetched_3k = prefetched_2f;
+				prefetched_6o = prefetched_4m;
+				prefetched_1g = prefetched_0s;
+			}
+			prefetched_23 = prefetched_24;
+			prefetched_97 = prefetched_13;
+			prefetched_1p = prefetched_3k;
+			prefetched_7g = prefetched_6o;
+			prefetched_15f = prefetched_1g;
+		}
+		uint row_67 = lane >> 3u;
+		uint start_5m = t9kh & 0xeu;
+		uint at = team_at + start_5m + row_67 * 52u;
+		uint t4ro = team_at + row_67 * 80u;
+		uint at_4v = t4ro + ((start_5m + row_67 * stride_5r) & 0xfu);
+		uint at_1p = t1hs ? at_4v : at;
+		uint t4xw = (run * 48u + 16u) >> 3u;
+		uint byte = at_1p + t4xw;
+		uint words = byte & 0xfffffffcu;
+		uint shift = (byte << 3u) & 0x18u;
+		uint t1ul = staged[words >> 2u];
+		uint t426 = staged[(words >> 2u) + 1u];
+		uint words_2s = ek_funnel(t1ul, t426, shift);
+		uint t0zr = staged[(words >> 2u) + 2u];
+		uint words_79 = ek_funnel(t426, t0zr, shift);
+		float levels_4u = table[(((words_2s << 5u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_2z = table[(((words_2s << 2u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_9k = table[(((words_2s >> 1u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_3x = table[(((words_2s >> 4u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_9s = table[(((words_2s >> 7u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_3m = table[(((words_2s >> 10u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_1ka = table[(((words_2s >> 13u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_7x = table[(((words_2s >> 16u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_61 = table[((ek_funnel(words_2s, words_79, 19u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_30 = table[((ek_funnel(words_2s, words_79, 22u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_5n = table[((ek_funnel(words_2s, words_79, 25u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_58 = table[(((words_79 << 4u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_1r = table[(((words_79 << 1u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_91 = table[(((words_79 >> 2u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_4b = table[(((words_79 >> 5u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_2o = table[(((words_79 >> 8u) & 0x3fe0u) ^ copy_at) >> 2u];
+		uint t176 = at_1p & 0xfffffffcu;
+		uint t0fp = staged[t176 >> 2u];
+		uint t1r5 = (at_1p << 3u) & 0x18u;
+		vec4 dot = fragment_ * vec4(levels_4u) + fragment_3h * vec4(levels_2z);
+		vec4 dot_3i = dot + fragment_9g * vec4(levels_9k) + fragment_9v * vec4(levels_3x);
+		vec4 dot_2s = dot_3i + fragment_4o * vec4(levels_9s) + fragment_10 * vec4(levels_3m);
+		vec4 dot_6l = dot_2s + fragment_27 * vec4(levels_1ka) + fragment_9i * vec4(levels_7x);
+		vec4 dot_5e = dot_6l + fragment_7m * vec4(levels_61) + fragment_14 * vec4(levels_30);
+		vec4 dot_79 = dot_5e + fragment_2p * vec4(levels_5n) + fragment_2d * vec4(levels_58);
+		vec4 dot_1s = dot_79 + fragment_58 * vec4(levels_1r) + fragment_9u * vec4(levels_91);
+		vec4 dot_9r = dot_1s + fragment_8j * vec4(levels_4b) + fragment_3k * vec4(levels_2o);
+		vec4 sums = dot_9r * vec4(ek_widen_half(t0fp >> t1r5));
+		float t1f3 = subgroupShuffleXor(sums.y, 1u);
+		float t589 = subgroupShuffleXor(sums.w, 1u);
+		float t8yi = subgroupShuffleXor(sums.z + t589, 2u);
+		float partial = sums.x + t1f3 + t8yi;
+		uint at_0m = t4ro + ((start_5m + (row_67 + 4u) * stride_5r) & 0xfu) + 320u;
+		uint at_3p = t1hs ? at_0m : at;
+		uint t8o6 = at_3p + t4xw;
+		uint t5y2 = t8o6 & 0xfffffffcu;
+		uint words_5j = t5y2 + t2bw;
+		uint shift_3q = (t8o6 << 3u) & 0x18u;
+		uint t5dp = staged[words_5j >> 2u];
+		uint t0tq = staged[(words_5j >> 2u) + 1u];
+		uint words_7s = ek_funnel(t5dp, t0tq, shift_3q);
+		uint t4va = staged[(words_5j >> 2u) + 2u];
+		uint words_6c = ek_funnel(t0tq, t4va, shift_3q);
+		float levels_5d = table[(((words_7s << 5u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_0o = table[(((words_7s << 2u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_3n = table[(((words_7s >> 1u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_00 = table[(((words_7s >> 4u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_9f = table[(((words_7s >> 7u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_4t = table[(((words_7s >> 10u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_3j = table[(((words_7s >> 13u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_4o = table[(((words_7s >> 16u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_5u = table[((ek_funnel(words_7s, words_6c, 19u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_7i = table[((ek_funnel(words_7s, words_6c, 22u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_2x = table[((ek_funnel(words_7s, words_6c, 25u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_3r = table[(((words_6c << 4u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_4j = table[(((words_6c << 1u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_32 = table[(((words_6c >> 2u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_7p = table[(((words_6c >> 5u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_8z = table[(((words_6c >> 8u) & 0x3fe0u) ^ copy_at) >> 2u];
+		uint t385 = at_3p & 0xfffffffcu;
+		uint t9al = staged[(t385 + t2bw) >> 2u];
+		uint t9gi = (at_3p << 3u) & 0x18u;
+		vec4 dot_52 = fragment_ * vec4(levels_5d) + fragment_3h * vec4(levels_0o);
+		vec4 dot_8l = dot_52 + fragment_9g * vec4(levels_3n) + fragment_9v * vec4(levels_00);
+		vec4 dot_8g = dot_8l + fragment_4o * vec4(levels_9f) + fragment_10 * vec4(levels_4t);
+		vec4 dot_63 = dot_8g + fragment_27 * vec4(levels_3j) + fragment_9i * vec4(levels_4o);
+		vec4 dot_3e = dot_63 + fragment_7m * vec4(levels_5u) + fragment_14 * vec4(levels_7i);
+		vec4 dot_5a = dot_3e + fragment_2p * vec4(levels_2x) + fragment_2d * vec4(levels_3r);
+		vec4 dot_31 = dot_5a + fragment_58 * vec4(levels_4j) + fragment_9u * vec4(levels_32);
+		vec4 dot_4s = dot_31 + fragment_8j * vec4(levels_7p) + fragment_3k * vec4(levels_8z);
+		vec4 sums_3j = dot_4s * vec4(ek_widen_half(t9al >> t9gi));
+		float t9sm = subgroupShuffleXor(sums_3j.y, 1u);
+		float t0yf = subgroupShuffleXor(sums_3j.w, 1u);
+		float t0vx = subgroupShuffleXor(sums_3j.z + t0yf, 2u);
+		float partial_1s = sums_3j.x + t9sm + t0vx;
+		uint words_9b = words + t15s;
+		uint t7rr = staged[words_9b >> 2u];
+		uint t9eh = staged[(words_9b >> 2u) + 1u];
+		uint words_5v = ek_funnel(t7rr, t9eh, shift);
+		uint t1lz = staged[(words_9b >> 2u) + 2u];
+		uint words_2f = ek_funnel(t9eh, t1lz, shift);
+		float levels_9r = table[(((words_5v << 5u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_0s = table[(((words_5v << 2u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_9p = table[(((words_5v >> 1u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_33 = table[(((words_5v >> 4u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_41 = table[(((words_5v >> 7u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_24 = table[(((words_5v >> 10u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_77 = table[(((words_5v >> 13u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_6f = table[(((words_5v >> 16u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_6b = table[((ek_funnel(words_5v, words_2f, 19u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_05 = table[((ek_funnel(words_5v, words_2f, 22u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_35 = table[((ek_funnel(words_5v, words_2f, 25u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_5b = table[(((words_2f << 4u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_1l = table[(((words_2f << 1u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_9v = table[(((words_2f >> 2u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_4v = table[(((words_2f >> 5u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_0w = table[(((words_2f >> 8u) & 0x3fe0u) ^ copy_at) >> 2u];
+		uint t6w6 = staged[(t176 + t15s) >> 2u];
+		vec4 dot_4g = fragment_ * vec4(levels_9r) + fragment_3h * vec4(levels_0s);
+		vec4 dot_42 = dot_4g + fragment_9g * vec4(levels_9p) + fragment_9v * vec4(levels_33);
+		vec4 dot_55 = dot_42 + fragment_4o * vec4(levels_41) + fragment_10 * vec4(levels_24);
+		vec4 dot_0i = dot_55 + fragment_27 * vec4(levels_77) + fragment_9i * vec4(levels_6f);
+		vec4 dot_8i = dot_0i + fragment_7m * vec4(levels_6b) + fragment_14 * vec4(levels_05);
+		vec4 dot_78 = dot_8i + fragment_2p * vec4(levels_35) + fragment_2d * vec4(levels_5b);
+		vec4 dot_4c = dot_78 + fragment_58 * vec4(levels_1l) + fragment_9u * vec4(levels_9v);
+		vec4 dot_1b = dot_4c + fragment_8j * vec4(levels_4v) + fragment_3k * vec4(levels_0w);
+		vec4 sums_97 = dot_1b * vec4(ek_widen_half(t6w6 >> t1r5));
+		float t4wi = subgroupShuffleXor(sums_97.y, 1u);
+		float t5jl = subgroupShuffleXor(sums_97.w, 1u);
+		float t1jw = subgroupShuffleXor(sums_97.z + t5jl, 2u);
+		float partial_6r = sums_97.x + t4wi + t1jw;
+		uint words_30 = t5y2 + t59w;
+		uint t8kq = staged[words_30 >> 2u];
+		uint t710 = staged[(words_30 >> 2u) + 1u];
+		uint words_9n = ek_funnel(t8kq, t710, shift_3q);
+		uint t0qx = staged[(words_30 >> 2u) + 2u];
+		uint words_06 = ek_funnel(t710, t0qx, shift_3q);
+		float levels_5h = table[(((words_9n << 5u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_76 = table[(((words_9n << 2u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_0p = table[(((words_9n >> 1u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_8q = table[(((words_9n >> 4u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_0m = table[(((words_9n >> 7u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_6h = table[(((words_9n >> 10u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_6r = table[(((words_9n >> 13u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_3y = table[(((words_9n >> 16u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_0n = table[((ek_funnel(words_9n, words_06, 19u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_16 = table[((ek_funnel(words_9n, words_06, 22u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_0j = table[((ek_funnel(words_9n, words_06, 25u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_85 = table[(((words_06 << 4u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_6l = table[(((words_06 << 1u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_5g = table[(((words_06 >> 2u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_3v = table[(((words_06 >> 5u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_89 = table[(((words_06 >> 8u) & 0x3fe0u) ^ copy_at) >> 2u];
+		uint t9c9 = staged[(t385 + t59w) >> 2u];
+		vec4 dot_1r = fragment_ * vec4(levels_5h) + fragment_3h * vec4(levels_76);
+		vec4 dot_4o = dot_1r + fragment_9g * vec4(levels_0p) + fragment_9v * vec4(levels_8q);
+		vec4 dot_6f = dot_4o + fragment_4o * vec4(levels_0m) + fragment_10 * vec4(levels_6h);
+		vec4 dot_2o = dot_6f + fragment_27 * vec4(levels_6r) + fragment_9i * vec4(levels_3y);
+		vec4 dot_24 = dot_2o + fragment_7m * vec4(levels_0n) + fragment_14 * vec4(levels_16);
+		vec4 dot_5z = dot_24 + fragment_2p * vec4(levels_0j) + fragment_2d * vec4(levels_85);
+		vec4 dot_36 = dot_5z + fragment_58 * vec4(levels_6l) + fragment_9u * vec4(levels_5g);
+		vec4 dot_7g = dot_36 + fragment_8j * vec4(levels_3v) + fragment_3k * vec4(levels_89);
+		vec4 sums_0h = dot_7g * vec4(ek_widen_half(t9c9 >> t9gi));
+		float t1gg = subgroupShuffleXor(sums_0h.y, 1u);
+		float t31k = subgroupShuffleXor(sums_0h.w, 1u);
+		float t0x5 = subgroupShuffleXor(sums_0h.z + t31k, 2u);
+		float partial_3c = sums_0h.x + t1gg + t0x5;
+		uint words_17 = words + t6uo;
+		uint t7rl = staged[words_17 >> 2u];
+		uint t72u = staged[(words_17 >> 2u) + 1u];
+		uint words_8z = ek_funnel(t7rl, t72u, shift);
+		uint t9e0 = staged[(words_17 >> 2u) + 2u];
+		uint words_19 = ek_funnel(t72u, t9e0, shift);
+		float levels_65 = table[(((words_8z << 5u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_5t = table[(((words_8z << 2u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_11 = table[(((words_8z >> 1u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_56 = table[(((words_8z >> 4u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_66 = table[(((words_8z >> 7u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_07 = table[(((words_8z >> 10u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_8h = table[(((words_8z >> 13u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_0k = table[(((words_8z >> 16u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_2n = table[((ek_funnel(words_8z, words_19, 19u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_7k = table[((ek_funnel(words_8z, words_19, 22u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_7m = table[((ek_funnel(words_8z, words_19, 25u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_18 = table[(((words_19 << 4u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_2v = table[(((words_19 << 1u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_79 = table[(((words_19 >> 2u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_9t = table[(((words_19 >> 5u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_3p = table[(((words_19 >> 8u) & 0x3fe0u) ^ copy_at) >> 2u];
+		uint t4zn = staged[(t176 + t6uo) >> 2u];
+		vec4 dot_0g = fragment_ * vec4(levels_65) + fragment_3h * vec4(levels_5t);
+		vec4 dot_4i = dot_0g + fragment_9g * vec4(levels_11) + fragment_9v * vec4(levels_56);
+		vec4 dot_5c = dot_4i + fragment_4o * vec4(levels_66) + fragment_10 * vec4(levels_07);
+		vec4 dot_9e = dot_5c + fragment_27 * vec4(levels_8h) + fragment_9i * vec4(levels_0k);
+		vec4 dot_6h = dot_9e + fragment_7m * vec4(levels_2n) + fragment_14 * vec4(levels_7k);
+		vec4 dot_8y = dot_6h + fragment_2p * vec4(levels_7m) + fragment_2d * vec4(levels_18);
+		vec4 dot_37 = dot_8y + fragment_58 * vec4(levels_2v) + fragment_9u * vec4(levels_79);
+		vec4 dot_82 = dot_37 + fragment_8j * vec4(levels_9t) + fragment_3k * vec4(levels_3p);
+		vec4 sums_3r = dot_82 * vec4(ek_widen_half(t4zn >> t1r5));
+		float t3sg = subgroupShuffleXor(sums_3r.y, 1u);
+		float t4d0 = subgroupShuffleXor(sums_3r.w, 1u);
+		float t6tv = subgroupShuffleXor(sums_3r.z + t4d0, 2u);
+		float partial_14 = sums_3r.x + t3sg + t6tv;
+		uint words_10 = t5y2 + t74b;
+		uint t9fa = staged[words_10 >> 2u];
+		uint t3d4 = staged[(words_10 >> 2u) + 1u];
+		uint words_9e = ek_funnel(t9fa, t3d4, shift_3q);
+		uint t20h = staged[(words_10 >> 2u) + 2u];
+		uint words_0k = ek_funnel(t3d4, t20h, shift_3q);
+		float levels_0h = table[(((words_9e << 5u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_1a = table[(((words_9e << 2u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_4a = table[(((words_9e >> 1u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_47 = table[(((words_9e >> 4u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_7v = table[(((words_9e >> 7u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_97 = table[(((words_9e >> 10u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_0l = table[(((words_9e >> 13u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_8r = table[(((words_9e >> 16u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_02 = table[((ek_funnel(words_9e, words_0k, 19u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_9d = table[((ek_funnel(words_9e, words_0k, 22u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_2r = table[((ek_funnel(words_9e, words_0k, 25u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_1y = table[(((words_0k << 4u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_6k = table[(((words_0k << 1u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_5q = table[(((words_0k >> 2u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_8d = table[(((words_0k >> 5u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_39 = table[(((words_0k >> 8u) & 0x3fe0u) ^ copy_at) >> 2u];
+		uint t05k = staged[(t385 + t74b) >> 2u];
+		vec4 dot_8r = fragment_ * vec4(levels_0h) + fragment_3h * vec4(levels_1a);
+		vec4 dot_3r = dot_8r + fragment_9g * vec4(levels_4a) + fragment_9v * vec4(levels_47);
+		vec4 dot_9n = dot_3r + fragment_4o * vec4(levels_7v) + fragment_10 * vec4(levels_97);
+		vec4 dot_9z = dot_9n + fragment_27 * vec4(levels_0l) + fragment_9i * vec4(levels_8r);
+		vec4 dot_4r = dot_9z + fragment_7m * vec4(levels_02) + fragment_14 * vec4(levels_9d);
+		vec4 dot_77 = dot_4r + fragment_2p * vec4(levels_2r) + fragment_2d * vec4(levels_1y);
+		vec4 dot_5o = dot_77 + fragment_58 * vec4(levels_6k) + fragment_9u * vec4(levels_5q);
+		vec4 dot_5h = dot_5o + fragment_8j * vec4(levels_8d) + fragment_3k * vec4(levels_39);
+		vec4 sums_4h = dot_5h * vec4(ek_widen_half(t05k >> t9gi));
+		float t1v0 = subgroupShuffleXor(sums_4h.y, 1u);
+		float t54i = subgroupShuffleXor(sums_4h.w, 1u);
+		float t7j5 = subgroupShuffleXor(sums_4h.z + t54i, 2u);
+		float partial_6z = sums_4h.x + t1v0 + t7j5;
+		uint words_6a = words + t195;
+		uint t4ms = staged[words_6a >> 2u];
+		uint t07i = staged[(words_6a >> 2u) + 1u];
+		uint words_58 = ek_funnel(t4ms, t07i, shift);
+		uint t0s8 = staged[(words_6a >> 2u) + 2u];
+		uint words_7r = ek_funnel(t07i, t0s8, shift);
+		float levels_7t = table[(((words_58 << 5u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_1j = table[(((words_58 << 2u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_3s = table[(((words_58 >> 1u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_2e = table[(((words_58 >> 4u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_70 = table[(((words_58 >> 7u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_8p = table[(((words_58 >> 10u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_5y = table[(((words_58 >> 13u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_1t = table[(((words_58 >> 16u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_1p = table[((ek_funnel(words_58, words_7r, 19u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_2p = table[((ek_funnel(words_58, words_7r, 22u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_2c = table[((ek_funnel(words_58, words_7r, 25u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_0r = table[(((words_7r << 4u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_99 = table[(((words_7r << 1u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_1g = table[(((words_7r >> 2u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_2h = table[(((words_7r >> 5u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_82 = table[(((words_7r >> 8u) & 0x3fe0u) ^ copy_at) >> 2u];
+		uint t4pn = staged[(t176 + t195) >> 2u];
+		vec4 dot_80 = fragment_ * vec4(levels_7t) + fragment_3h * vec4(levels_1j);
+		vec4 dot_96 = dot_80 + fragment_9g * vec4(levels_3s) + fragment_9v * vec4(levels_2e);
+		vec4 dot_97 = dot_96 + fragment_4o * vec4(levels_70) + fragment_10 * vec4(levels_8p);
+		vec4 dot_40 = dot_97 + fragment_27 * vec4(levels_5y) + fragment_9i * vec4(levels_1t);
+		vec4 dot_8a = dot_40 + fragment_7m * vec4(levels_1p) + fragment_14 * vec4(levels_2p);
+		vec4 dot_3f = dot_8a + fragment_2p * vec4(levels_2c) + fragment_2d * vec4(levels_0r);
+		vec4 dot_1u = dot_3f + fragment_58 * vec4(levels_99) + fragment_9u * vec4(levels_1g);
+		vec4 dot_10 = dot_1u + fragment_8j * vec4(levels_2h) + fragment_3k * vec4(levels_82);
+		vec4 sums_7b = dot_10 * vec4(ek_widen_half(t4pn >> t1r5));
+		float t2iv = subgroupShuffleXor(sums_7b.y, 1u);
+		float t634 = subgroupShuffleXor(sums_7b.w, 1u);
+		float t24t = subgroupShuffleXor(sums_7b.z + t634, 2u);
+		float partial_49 = sums_7b.x + t2iv + t24t;
+		uint words_44 = t5y2 + t9g4;
+		uint t2n1 = staged[words_44 >> 2u];
+		uint t8nz = staged[(words_44 >> 2u) + 1u];
+		uint words_32 = ek_funnel(t2n1, t8nz, shift_3q);
+		uint t9fi = staged[(words_44 >> 2u) + 2u];
+		uint words_5q = ek_funnel(t8nz, t9fi, shift_3q);
+		float levels_7eb = table[(((words_32 << 5u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_4p = table[(((words_32 << 2u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_3w1 = table[(((words_32 >> 1u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_0u = table[(((words_32 >> 4u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_15 = table[(((words_32 >> 7u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_06 = table[(((words_32 >> 10u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_2u = table[(((words_32 >> 13u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_4n = table[(((words_32 >> 16u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_3i = table[((ek_funnel(words_32, words_5q, 19u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_9x = table[((ek_funnel(words_32, words_5q, 22u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_1s = table[((ek_funnel(words_32, words_5q, 25u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_3o = table[(((words_5q << 4u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_6x = table[(((words_5q << 1u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_68 = table[(((words_5q >> 2u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_7o = table[(((words_5q >> 5u) & 0x3fe0u) ^ copy_at) >> 2u];
+		float levels_57 = table[(((words_5q >> 8u) & 0x3fe0u) ^ copy_at) >> 2u];
+		uint t1or = staged[(t385 + t9g4) >> 2u];
+		vec4 dot_9x = fragment_ * vec4(levels_7eb) + fragment_3h * vec4(levels_4p);
+		vec4 dot_27 = dot_9x + fragment_9g * vec4(levels_3w1) + fragment_9v * vec4(levels_0u);
+		vec4 dot_17 = dot_27 + fragment_4o * vec4(levels_15) + fragment_10 * vec4(levels_06);
+		vec4 dot_0f = dot_17 + fragment_27 * vec4(levels_2u) + fragment_9i * vec4(levels_4n);
+		vec4 dot_85 = dot_0f + fragment_7m * vec4(levels_3i) + fragment_14 * vec4(levels_9x);
+		vec4 dot_18 = dot_85 + fragment_2p * vec4(levels_1s) + fragment_2d * vec4(levels_3o);
+		vec4 dot_4x = dot_18 + fragment_58 * vec4(levels_6x) + fragment_9u * vec4(levels_68);
+		vec4 dot_07 = dot_4x + fragment_8j * vec4(levels_7o) + fragment_3k * vec4(levels_57);
+		vec4 sums_3p = dot_07 * vec4(ek_widen_half(t1or >> t9gi));
+		float t5bx = subgroupShuffleXor(sums_3p.y, 1u);
+		float t401 = subgroupShuffleXor(sums_3p.w, 1u);
+		float t0n8 = subgroupShuffleXor(sums_3p.z + t401, 2u);
+		float partial_0u = sums_3p.x + t5bx + t0n8;
+		uint t698 = lane & 4u;
+		bool upper = t698 != 0u;
+		float t25h = subgroupShuffleXor(upper ? partial : partial_1s, 4u);
+		float partial_52 = (upper ? partial_1s : partial) + t25h;
+		float t2xg = subgroupShuffleXor(upper ? partial_6r : partial_3c, 4u);
+		float partial_1e = (upper ? partial_3c : partial_6r) + t2xg;
+		float t8mc = subgroupShuffleXor(upper ? partial_14 : partial_6z, 4u);
+		float partial_2d = (upper ? partial_6z : partial_14) + t8mc;
+		float t63a = subgroupShuffleXor(upper ? partial_49 : partial_0u, 4u);
+		float partial_1v = (upper ? partial_0u : partial_49) + t63a;
+		uint token = (tile_3m << 5u) + (row_67 + t698);
+		if (token < end_0o) {
+			scores[(scores_base + ((first_2y + token) << 2u)) >> 2u] = partial_52;
+		}
+		if (token + 8u < end_0o) {
+			scores[(scores_base + ((first_2y + token) << 2u) + 32u) >> 2u] = partial_1e;
+		}
+		if (token + 16u < end_0o) {
+			scores[(scores_base + ((first_2y + token) << 2u) + 64u) >> 2u] = partial_2d;
+		}
+		if (token + 24u < end_0o) {
+			scores[(scores_base + ((first_2y + token) << 2u) + 96u) >> 2u] = partial_1v;
+		}
+		tile_3m = tile_0s;
+		prefetched_7p = prefetched_23;
+		prefetched_2s = prefetched_97;
+		prefetched_4q = prefetched_1p;
+		prefetched_3c = prefetched_7g;
+		prefetched_8i = prefetched_15f;
+	}
 }

@@ -6,22 +6,22 @@
 layout(local_size_x = 128, local_size_x_id = 0) in;
 
 layout(push_constant) uniform ek_push {
-    uint rows_base;
-    uint all_params_base;
-    uint indices_base;
-    uint values_base;
-    uint n_rows;
-    uint row_stride;
-    uint batch_stride;
-    uint params_stride;
-    uint values_row_stride;
-    uint values_batch_stride;
-    uint index_bytes;
-    uint index_batch_stride;
-    uint row_spans;
-    uint batch_spans;
-    uint batch_tiles;
-    uint n_batch;
+	uint rows_base;
+	uint all_params_base;
+	uint indices_base;
+	uint values_base;
+	uint n_rows;
+	uint row_stride;
+	uint batch_stride;
+	uint params_stride;
+	uint values_row_stride;
+	uint values_batch_stride;
+	uint index_bytes;
+	uint index_batch_stride;
+	uint row_spans;
+	uint batch_spans;
+	uint batch_tiles;
+	uint n_batch;
 };
 
 layout(std430, binding = 0) coherent buffer ek_binding0_u32 { uint rows[]; };
@@ -32,84 +32,82 @@ shared float staged[1024u];
 uint blocks[1u];
 
 void main() {
-    const uint group_y = gl_WorkGroupID.y;
-    const uint groups_x = gl_NumWorkGroups.x;
-    const uint group_x = gl_WorkGroupID.x;
-    const uint local_id = gl_LocalInvocationID.x;
+	uint group_y = gl_WorkGroupID.y;
+	uint groups_x = gl_NumWorkGroups.x;
+	uint group_x = gl_WorkGroupID.x;
+	uint local_id = gl_LocalInvocationID.x;
 
-    const uint group = group_y * groups_x + group_x;
-    const bool t1 = batch_tiles == 0u;
-    const uint t2 = group / (t1 ? 1u : batch_tiles);
-    const uint batch = t1 ? 0u : t2;
-    const uint first = (group - batch * batch_tiles) << 10u;
-    const uint t3 = batch_spans - first;
-    const uint t4 = (t3 > 1024u) ? 1024u : t3;
-    const uint spans = (batch < n_batch) ? t4 : 0u;
-    [[dont_unroll]]
-    for (uint at = local_id; at < spans; at += 128u) {
-        const uint span = first + at;
-        const bool t5 = row_spans == 0u;
-        const uint t6 = span / (t5 ? 1u : row_spans);
-        const uint t7 = t5 ? 0u : t6;
-        const uint t8 = (batch * values_batch_stride + t7 * values_row_stride) >> 2u;
-        precise const float t9 = values[(values_base + ((t8 + (span - t7 * row_spans)) << 2u)) >> 2u];
-        staged[(at << 2u) >> 2u] = t9;
-    }
-    groupMemoryBarrier(), barrier();
-    [[dont_unroll]]
-    for (uint unit = local_id; unit < spans; unit += 128u) {
-        blocks[0u] = 0u;
-        precise const float t10 = staged[(unit << 2u) >> 2u];
-        const uint bits = floatBitsToUint(t10);
-        const uint magnitude = bits & 0x7fffffffu;
-        const uint exponent = (bits >> 23u) & 0xffu;
-        const uint t11 = 113u - exponent;
-        const uint deficit = (exponent < 113u) ? t11 : 0u;
-        const uint t12 = (bits & 0x7fffffu) | 0x800000u;
-        const uint t13 = magnitude - 0x38000000u;
-        const uint value = (deficit != 0u) ? t12 : t13;
-        const uint dropped = deficit + 13u;
-        const uint shift = (dropped < 25u) ? dropped : 25u;
-        const uint t14 = value + (1u << ((shift - 1u) & 0x1fu));
-        const uint t15 = shift & 0x1fu;
-        const uint rounded = (t14 + ((value >> t15) & 1u) - 1u) >> t15;
-        const uint limited = (rounded < 31744u) ? rounded : 31744u;
-        const uint t16 = (magnitude > 0x7f800000u) ? 32256u : limited;
-        const uint t17 = blocks[0u];
-        const uint t18 = (t17 & 0xffff0000u) | ((((bits >> 16u) & 0x8000u) | t16) & 0xffffu);
-        blocks[0u] = t18;
-        const uint span_2 = first + unit;
-        const bool t19 = row_spans == 0u;
-        const uint t20 = span_2 / (t19 ? 1u : row_spans);
-        const uint entry = t19 ? 0u : t20;
-        uint row = entry;
-        uint upper = 0u;
-        if (index_bytes != 0u) {
-            const uint index = indices_base + batch * index_batch_stride + entry * index_bytes;
-            const uint row_2 = indices[index >> 2u];
-            uint upper_2;
-            if (index_bytes == 8u) {
-                const uint t21 = indices[(index >> 2u) + 1u];
-                upper_2 = t21;
-            } else {
-                upper_2 = row_2 >> 31u;
-            }
-            row = row_2;
-            upper = upper_2;
-        }
-        const uint within = (span_2 - entry * row_spans) << 1u;
-        const uint offset = batch * batch_stride + row * row_stride + within;
-        if ((upper == 0u) && (row < n_rows)) {
-            const uint target_ = rows_base + offset;
-            for (uint i = 0u; i < 1u; i += 1u) {
-                const uint t22 = i << 1u;
-                const uint t23 = target_ + t22;
-                const uint t24 = blocks[(t22 & 0xfffffffcu) >> 2u];
-                const uint t25 = t23 & 0xfffffffcu;
-                const uint t26 = (t23 << 3u) & 0x18u;
-                atomicAnd(rows[t25 >> 2u], (65535u << t26) ^ 0xffffffffu);
-                atomicOr(rows[t25 >> 2u], ((t24 >> ((i << 4u) & 0x18u)) & 0xffffu) << t26);
-            }
-        }
-    }
+	uint group = group_y * groups_x + group_x;
+	bool t5ld = batch_tiles == 0u;
+	uint t9bb = group / (t5ld ? 1u : batch_tiles);
+	uint batch = t5ld ? 0u : t9bb;
+	uint first = (group - batch * batch_tiles) << 10u;
+	uint t6bc = batch_spans - first;
+	uint t5y4 = (t6bc > 1024u) ? 1024u : t6bc;
+	uint spans = (batch < n_batch) ? t5y4 : 0u;
+	[[dont_unroll]]
+	for (uint at = local_id; at < spans; at += 128u) {
+		uint span = first + at;
+		bool t6p5 = row_spans == 0u;
+		uint t311 = span / (t6p5 ? 1u : row_spans);
+		uint t85v = t6p5 ? 0u : t311;
+		uint t6l2 = values_base + ((((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + (span - t85v * row_spans)) << 2u);
+		precise float t91g = values[t6l2 >> 2u];
+		staged[(at << 2u) >> 2u] = t91g;
+	}
+	groupMemoryBarrier(), barrier();
+	[[dont_unroll]]
+	for (uint unit = local_id; unit < spans; unit += 128u) {
+		blocks[0u] = 0u;
+		precise float t9gc = staged[(unit << 2u) >> 2u];
+		uint bits = floatBitsToUint(t9gc);
+		uint magnitude = bits & 0x7fffffffu;
+		uint exponent = (bits >> 23u) & 0xffu;
+		uint t532 = 113u - exponent;
+		uint deficit = (exponent < 113u) ? t532 : 0u;
+		uint t09p = (bits & 0x7fffffu) | 0x800000u;
+		uint t41c = magnitude - 0x38000000u;
+		uint value = (deficit != 0u) ? t09p : t41c;
+		uint dropped = deficit + 13u;
+		uint shift = (dropped < 25u) ? dropped : 25u;
+		uint t22w = shift & 0x1fu;
+		uint t2rq = value + (1u << ((shift - 1u) & 0x1fu)) + ((value >> t22w) & 1u);
+		uint rounded = (t2rq - 1u) >> t22w;
+		uint limited = (rounded < 31744u) ? rounded : 31744u;
+		uint bits_2g = (((bits >> 16u) & 0x8000u) | ((magnitude > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
+		uint t1u6 = blocks[0u];
+		blocks[0u] = (t1u6 & 0xffff0000u) | bits_2g;
+		uint span_0x = first + unit;
+		bool t916 = row_spans == 0u;
+		uint t6u1 = span_0x / (t916 ? 1u : row_spans);
+		uint entry = t916 ? 0u : t6u1;
+		uint row = entry;
+		uint upper = 0u;
+		if (index_bytes != 0u) {
+			uint index = indices_base + batch * index_batch_stride + entry * index_bytes;
+			uint row_9y = indices[index >> 2u];
+			uint upper_0t;
+			if (index_bytes == 8u) {
+				uint t5oc = indices[(index >> 2u) + 1u];
+				upper_0t = t5oc;
+			} else {
+				upper_0t = row_9y >> 31u;
+			}
+			row = row_9y;
+			upper = upper_0t;
+		}
+		uint offset = batch * batch_stride + row * row_stride + ((span_0x - entry * row_spans) << 1u);
+		if ((upper == 0u) && (row < n_rows)) {
+			uint target_ = rows_base + offset;
+			for (uint i = 0u; i < 1u; i += 1u) {
+				uint t4vm = i << 1u;
+				uint t9y7 = target_ + t4vm;
+				uint t0gk = blocks[(t4vm & 0xfffffffcu) >> 2u];
+				uint t6jb = t9y7 & 0xfffffffcu;
+				uint t42m = (t9y7 << 3u) & 0x18u;
+				atomicAnd(rows[t6jb >> 2u], (65535u << t42m) ^ 0xffffffffu);
+				atomicOr(rows[t6jb >> 2u], ((t0gk >> ((i << 4u) & 0x18u)) & 0xffffu) << t42m);
+			}
+		}
+	}
 }

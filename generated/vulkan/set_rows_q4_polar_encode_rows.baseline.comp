@@ -6,22 +6,22 @@
 layout(local_size_x = 128, local_size_x_id = 0) in;
 
 layout(push_constant) uniform ek_push {
-    uint rows_base;
-    uint all_params_base;
-    uint indices_base;
-    uint values_base;
-    uint n_rows;
-    uint row_stride;
-    uint batch_stride;
-    uint params_stride;
-    uint values_row_stride;
-    uint values_batch_stride;
-    uint index_bytes;
-    uint index_batch_stride;
-    uint row_spans;
-    uint batch_spans;
-    uint batch_tiles;
-    uint n_batch;
+	uint rows_base;
+	uint all_params_base;
+	uint indices_base;
+	uint values_base;
+	uint n_rows;
+	uint row_stride;
+	uint batch_stride;
+	uint params_stride;
+	uint values_row_stride;
+	uint values_batch_stride;
+	uint index_bytes;
+	uint index_batch_stride;
+	uint row_spans;
+	uint batch_spans;
+	uint batch_tiles;
+	uint n_batch;
 };
 
 layout(std430, binding = 0) coherent buffer ek_binding0_u32 { uint rows[]; };
@@ -32,336 +32,319 @@ shared float staged[1024u];
 uint blocks[21u];
 float rotated[128u];
 const float q4_polar_cuts[15u] = {-2.4239588, -1.8683021, -1.4613906, -1.1211903, -0.81751657, -0.5351446,
-    -0.26482743, 4.9960036e-16, 0.26482743, 0.5351446, 0.81751657, 1.1211903, 1.4613906, 1.8683021,
-    2.4239588};
+	-0.26482743, 4.9960036e-16, 0.26482743, 0.5351446, 0.81751657, 1.1211903, 1.4613906, 1.8683021,
+	2.4239588};
 const float q4_polar_levels[16u] = {-2.7543547, -2.0935626, -1.6430415, -1.2797397, -0.962641, -0.67239213,
-    -0.3978971, -0.13175778, 0.13175778, 0.3978971, 0.67239213, 0.962641, 1.2797397, 1.6430415, 2.0935626,
-    2.7543547};
+	-0.3978971, -0.13175778, 0.13175778, 0.3978971, 0.67239213, 0.962641, 1.2797397, 1.6430415, 2.0935626,
+	2.7543547};
 const float q4_polar_signs[128u] = {-1.0, -1.0, 1.0, -1.0, -1.0, -1.0, -1.0, -1.0, 1.0, 1.0, -1.0, 1.0,
-    -1.0, -1.0, 1.0, 1.0, -1.0, -1.0, 1.0, -1.0, 1.0, 1.0, -1.0, -1.0, -1.0, 1.0, -1.0, 1.0, 1.0, 1.0, -1.0,
-    -1.0, -1.0, -1.0, 1.0, -1.0, 1.0, -1.0, 1.0, -1.0, -1.0, -1.0, -1.0, 1.0, -1.0, 1.0, 1.0, 1.0, 1.0, 1.0,
-    -1.0, 1.0, -1.0, -1.0, 1.0, 1.0, 1.0, 1.0, -1.0, -1.0, -1.0, 1.0, -1.0, 1.0, 1.0, -1.0, 1.0, -1.0, 1.0,
-    1.0, 1.0, 1.0, -1.0, -1.0, -1.0, -1.0, 1.0, -1.0, -1.0, -1.0, 1.0, -1.0, -1.0, 1.0, 1.0, 1.0, 1.0, -1.0,
-    -1.0, 1.0, -1.0, 1.0, 1.0, -1.0, 1.0, 1.0, 1.0, -1.0, -1.0, -1.0, 1.0, 1.0, -1.0, 1.0, -1.0, 1.0, 1.0,
-    -1.0, -1.0, 1.0, -1.0, -1.0, 1.0, -1.0, 1.0, -1.0, -1.0, 1.0, -1.0, -1.0, 1.0, 1.0, 1.0, -1.0, 1.0,
-    -1.0, -1.0, 1.0};
+	-1.0, -1.0, 1.0, 1.0, -1.0, -1.0, 1.0, -1.0, 1.0, 1.0, -1.0, -1.0, -1.0, 1.0, -1.0, 1.0, 1.0, 1.0, -1.0,
+	-1.0, -1.0, -1.0, 1.0, -1.0, 1.0, -1.0, 1.0, -1.0, -1.0, -1.0, -1.0, 1.0, -1.0, 1.0, 1.0, 1.0, 1.0, 1.0,
+	-1.0, 1.0, -1.0, -1.0, 1.0, 1.0, 1.0, 1.0, -1.0, -1.0, -1.0, 1.0, -1.0, 1.0, 1.0, -1.0, 1.0, -1.0, 1.0,
+	1.0, 1.0, 1.0, -1.0, -1.0, -1.0, -1.0, 1.0, -1.0, -1.0, -1.0, 1.0, -1.0, -1.0, 1.0, 1.0, 1.0, 1.0, -1.0,
+	-1.0, 1.0, -1.0, 1.0, 1.0, -1.0, 1.0, 1.0, 1.0, -1.0, -1.0, -1.0, 1.0, 1.0, -1.0, 1.0, -1.0, 1.0, 1.0,
+	-1.0, -1.0, 1.0, -1.0, -1.0, 1.0, -1.0, 1.0, -1.0, -1.0, 1.0, -1.0, -1.0, 1.0, 1.0, 1.0, -1.0, 1.0,
+	-1.0, -1.0, 1.0};
 
 void main() {
-    const uint group_y = gl_WorkGroupID.y;
-    const uint groups_x = gl_NumWorkGroups.x;
-    const uint group_x = gl_WorkGroupID.x;
-    const uint local_id = gl_LocalInvocationID.x;
+	uint group_y = gl_WorkGroupID.y;
+	uint groups_x = gl_NumWorkGroups.x;
+	uint group_x = gl_WorkGroupID.x;
+	uint local_id = gl_LocalInvocationID.x;
 
-    const uint group = group_y * groups_x + group_x;
-    const bool t1 = batch_tiles == 0u;
-    const uint t2 = group / (t1 ? 1u : batch_tiles);
-    const uint batch = t1 ? 0u : t2;
-    const uint first = (group - batch * batch_tiles) << 3u;
-    const uint t3 = batch_spans - first;
-    const uint t4 = (t3 > 8u) ? 8u : t3;
-    const uint spans = (batch < n_batch) ? t4 : 0u;
-    [[dont_unroll]]
-    for (uint at = local_id; at < (spans << 7u); at += 128u) {
-        const uint span = first + (at >> 7u);
-        const bool t5 = row_spans == 0u;
-        const uint t6 = span / (t5 ? 1u : row_spans);
-        const uint t7 = t5 ? 0u : t6;
-        const uint t8 = (batch * values_batch_stride + t7 * values_row_stride) >> 2u;
-        const uint t9 = t8 + ((span - t7 * row_spans) << 7u) + (at & 0x7fu);
-        precise const float t10 = values[(values_base + (t9 << 2u)) >> 2u];
-        staged[(at << 2u) >> 2u] = t10;
-    }
-    groupMemoryBarrier(), barrier();
-    [[dont_unroll]]
-    for (uint unit = local_id; unit < spans; unit += 128u) {
-        blocks[0u] = 0u;
-        blocks[1u] = 0u;
-        blocks[2u] = 0u;
-        blocks[3u] = 0u;
-        blocks[4u] = 0u;
-        blocks[5u] = 0u;
-        blocks[6u] = 0u;
-        blocks[7u] = 0u;
-        blocks[8u] = 0u;
-        blocks[9u] = 0u;
-        blocks[10u] = 0u;
-        blocks[11u] = 0u;
-        blocks[12u] = 0u;
-        blocks[13u] = 0u;
-        blocks[14u] = 0u;
-        blocks[15u] = 0u;
-        blocks[16u] = 0u;
-        blocks[17u] = 0u;
-        blocks[18u] = 0u;
-        blocks[19u] = 0u;
-        blocks[20u] = 0u;
-        const uint t11 = unit << 9u;
-        precise float high = 0.0;
-        precise float low = 0.0;
-        for (uint i = 0u; i < 128u; i += 1u) {
-            precise const float t12 = staged[(t11 + (i << 2u)) >> 2u];
-            precise const float spread = t12 * 4097.0;
-            precise const float top = spread - (spread - t12);
-            precise const float bottom = t12 - top;
-            precise const float square = t12 * t12;
-            precise const float t13 = top * top - square + top * 2.0 * bottom;
-            precise const float sum = high + square;
-            precise const float from_b = sum - high;
-            precise const float low_2 = high - (sum - from_b) + (square - from_b);
-            precise const float t14 = low + (low_2 + (t13 + bottom * bottom));
-            precise const float sum_2 = sum + t14;
-            precise const float from_b_2 = sum_2 - sum;
-            precise const float low_3 = sum - (sum_2 - from_b_2) + (t14 - from_b_2);
-            high = sum_2;
-            low = low_3;
-        }
-        precise float norm = 0.0;
-        if (high != 0.0) {
-            const uint bits = floatBitsToUint(high);
-            const uint magnitude = bits & 0x7fffffffu;
-            const uint biased = (bits >> 23u) & 0xffu;
-            const bool t15 = biased != 0u;
-            const uint t16 = uint(31 - findMSB(magnitude)) - 8u;
-            const uint shift = t15 ? 0u : t16;
-            const uint significand = ((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u;
-            const uint t17 = 1u - shift;
-            const uint exponent = (t15 ? biased : t17) - 127u;
-            const uint square_2 = significand << (exponent & 1u);
-            precise const float value = float(square_2) * 1.1920929e-07;
-            precise const float x = uintBitsToFloat(0x5f375a86u - (floatBitsToUint(value) >> 1u));
-            precise const float t18 = value * 0.5;
-            precise const float inverse = x * (1.5 - t18 * x * x);
-            precise const float inverse_2 = inverse * (1.5 - t18 * inverse * inverse);
-            precise const float inverse_3 = inverse_2 * (1.5 - t18 * inverse_2 * inverse_2);
-            precise const float t19 = value * inverse_3 * 16777216.0;
-            const bool t20 = (floatBitsToUint(t19) & 0x7fffffffu) <= 0x7f800000u;
-            precise const float t21 = t20 ? t19 : 0.0;
-            precise const float t22 = min(max(t21, 0.0), 4.294967e+09);
-            const uint t23 = uint(t22);
-            const uint root = (t21 < 4.2949673e+09) ? t23 : 0xffffffffu;
-            const uint t24 = square_2 << 25u;
-            precise const float t25 = float(int(t24 - root * root)) * inverse_3 * 2.9802322e-08;
-            precise const float t26 = roundEven(t25);
-            const bool t27 = (floatBitsToUint(t26) & 0x7fffffffu) <= 0x7f800000u;
-            precise const float t28 = t27 ? t26 : 0.0;
-            precise const float t29 = min(max(t28, -2.1474836e+09), 2.1474835e+09);
-            const uint t30 = uint(int(t29));
-            const uint root_2 = root + ((t28 < 2.1474836e+09) ? t30 : 0x7fffffffu);
-            const uint residue = t24 - root_2 * root_2;
-            const uint t31 = (root_2 << 6u) + ((int(residue) > 0) ? 1u : 0u);
-            const uint t32 = t31 - ((int(residue) < 0) ? 1u : 0u);
-            const uint t33 = uint(int(exponent) >> 1u);
-            const bool is_normal = int(t33) >= -126;
-            const uint t34 = (0xffffff89u - t33) & 0x1fu;
-            const uint shift_2 = is_normal ? 7u : t34;
-            const uint t35 = t32 + ((1u << shift_2) >> 1u) + ((t32 >> shift_2) & 1u);
-            const uint t36 = (t33 << 23u) + 0x3f000000u;
-            const uint bits_2 = ((t35 - 1u) >> shift_2) + (is_normal ? t36 : 0u);
-            const uint t37 = (int(t33) < -150) ? 0u : bits_2;
-            const uint rounded = (int(t33) > 127) ? 0x7f800000u : t37;
-            const uint bits_3 = (magnitude - 1u < 0x7f7fffffu) ? rounded : bits;
-            const uint t38 = (bits != 0x80000000u) ? 1u : 0u;
-            const bool t39 = (((bits > 0x7f800000u) ? 1u : 0u) & t38) != 0u;
-            precise const float x_2 = uintBitsToFloat(t39 ? 0x7fc00000u : bits_3);
-            precise const float spread_2 = x_2 * 4097.0;
-            precise const float top_2 = spread_2 - (spread_2 - x_2);
-            precise const float bottom_2 = x_2 - top_2;
-            precise const float square_3 = x_2 * x_2;
-            precise const float t40 = top_2 * top_2 - square_3 + top_2 * 2.0 * bottom_2;
-            precise const float t41 = high - square_3 - (t40 + bottom_2 * bottom_2) + low;
-            precise const float t42 = x_2 * 2.0;
-            const uint bits_4 = floatBitsToUint(t41);
-            const uint magnitude_2 = bits_4 & 0x7fffffffu;
-            const uint biased_2 = (bits_4 >> 23u) & 0xffu;
-            const bool t43 = biased_2 != 0u;
-            const uint t44 = uint(31 - findMSB(magnitude_2)) - 8u;
-            const uint shift_3 = t43 ? 0u : t44;
-            const uint significand_2 = ((magnitude_2 << (shift_3 & 0x1fu)) & 0x7fffffu) | 0x800000u;
-            const uint t45 = 1u - shift_3;
-            const uint bits_5 = floatBitsToUint(t42);
-            const uint magnitude_3 = bits_5 & 0x7fffffffu;
-            const uint biased_3 = (bits_5 >> 23u) & 0xffu;
-            const bool t46 = biased_3 != 0u;
-            const uint t47 = uint(31 - findMSB(magnitude_3)) - 8u;
-            const uint shift_4 = t46 ? 0u : t47;
-            const uint significand_3 = ((magnitude_3 << (shift_4 & 0x1fu)) & 0x7fffffu) | 0x800000u;
-            const uint t48 = 1u - shift_4;
-            const uint is_smaller = (significand_2 < significand_3) ? 1u : 0u;
-            const uint t49 = ((significand_2 << is_smaller) - significand_3) << 8u;
-            const uint digit = t49 / significand_3;
-            const uint t50 = (t49 - digit * significand_3) << 8u;
-            const uint digit_2 = t50 / significand_3;
-            const uint t51 = (t50 - digit_2 * significand_3) << 8u;
-            const uint digit_3 = t51 / significand_3;
-            const uint quotient = ((((digit | 0x100u) << 8u) | digit_2) << 8u) | digit_3;
-            const uint t52 = (t51 - digit_3 * significand_3 != 0u) ? 1u : 0u;
-            const uint t53 = (quotient << 6u) | t52;
-            const uint t54 = (t43 ? biased_2 : t45) - (t46 ? biased_3 : t48) - is_smaller;
-            const bool is_normal_2 = int(t54) >= -126;
-            const uint t55 = (0xffffff89u - t54) & 0x1fu;
-            const uint shift_5 = is_normal_2 ? 7u : t55;
-            const uint t56 = t53 + ((1u << shift_5) >> 1u) + ((t53 >> shift_5) & 1u);
-            const uint t57 = (t54 << 23u) + 0x3f000000u;
-            const uint bits_6 = ((t56 - 1u) >> shift_5) + (is_normal_2 ? t57 : 0u);
-            const uint t58 = (int(t54) < -150) ? 0u : bits_6;
-            const uint rounded_2 = (int(t54) > 127) ? 0x7f800000u : t58;
-            const uint t59 = (magnitude_2 - 1u < 0x7f7fffffu) ? 1u : 0u;
-            const uint t60 = t59 & ((magnitude_3 - 1u < 0x7f7fffffu) ? 1u : 0u);
-            const uint t61 = (magnitude_3 < magnitude_2) ? 0x7f800000u : 0u;
-            const uint t62 = (magnitude_2 > 0x7f800000u) ? 1u : 0u;
-            const uint t63 = t62 | ((magnitude_3 > 0x7f800000u) ? 1u : 0u);
-            const uint t64 = (magnitude_2 == magnitude_3) ? 1u : 0u;
-            const bool is_invalid = (t63 | (((t60 == 0u) ? 1u : 0u) & t64)) != 0u;
-            const uint t65 = (bits_4 & 0x80000000u) ^ (bits_5 & 0x80000000u);
-            const uint bits_7 = t65 | ((t60 != 0u) ? rounded_2 : t61);
-            precise const float t66 = x_2 + uintBitsToFloat(is_invalid ? 0x7fc00000u : bits_7);
-            norm = t66;
-        }
-        precise float gain = 0.0;
-        if (norm > 1e-10) {
-            const uint bits_8 = floatBitsToUint(norm);
-            const uint magnitude_4 = bits_8 & 0x7fffffffu;
-            const uint biased_4 = (bits_8 >> 23u) & 0xffu;
-            const bool t67 = biased_4 != 0u;
-            const uint t68 = uint(31 - findMSB(magnitude_4)) - 8u;
-            const uint shift_6 = t67 ? 0u : t68;
-            const uint significand_4 = ((magnitude_4 << (shift_6 & 0x1fu)) & 0x7fffffu) | 0x800000u;
-            const uint t69 = 1u - shift_6;
-            const uint is_smaller_2 = (significand_4 > 0x800000u) ? 1u : 0u;
-            const uint t70 = ((0x800000u << is_smaller_2) - significand_4) << 8u;
-            const uint digit_4 = t70 / significand_4;
-            const uint t71 = (t70 - digit_4 * significand_4) << 8u;
-            const uint digit_5 = t71 / significand_4;
-            const uint t72 = (t71 - digit_5 * significand_4) << 8u;
-            const uint digit_6 = t72 / significand_4;
-            const uint quotient_2 = ((((digit_4 | 0x100u) << 8u) | digit_5) << 8u) | digit_6;
-            const uint t73 = (t72 - digit_6 * significand_4 != 0u) ? 1u : 0u;
-            const uint t74 = (quotient_2 << 6u) | t73;
-            const uint t75 = 0u - (t67 ? biased_4 : t69) - is_smaller_2;
-            const uint t76 = t75 + 127u;
-            const bool is_normal_3 = int(t76) >= -126;
-            const uint t77 = (0xffffff89u - t75 - 127u) & 0x1fu;
-            const uint shift_7 = is_normal_3 ? 7u : t77;
-            const uint t78 = t74 + ((1u << shift_7) >> 1u) + ((t74 >> shift_7) & 1u);
-            const uint t79 = (t75 << 23u) + 0x7e800000u;
-            const uint bits_9 = ((t78 - 1u) >> shift_7) + (is_normal_3 ? t79 : 0u);
-            const uint t80 = (int(t76) < -150) ? 0u : bits_9;
-            const uint rounded_3 = (int(t76) > 127) ? 0x7f800000u : t80;
-            const uint t81 = magnitude_4 - 1u;
-            const uint t82 = (magnitude_4 < 0x3f800000u) ? 0x7f800000u : 0u;
-            const uint t83 = (magnitude_4 == 0x3f800000u) ? 1u : 0u;
-            const uint t84 = ((t81 >= 0x7f7fffffu) ? 1u : 0u) & t83;
-            const bool is_invalid_2 = (((magnitude_4 > 0x7f800000u) ? 1u : 0u) | t84) != 0u;
-            const uint bits_10 = (bits_8 & 0x80000000u) | ((t81 < 0x7f7fffffu) ? rounded_3 : t82);
-            precise const float x_3 = uintBitsToFloat(is_invalid_2 ? 0x7fc00000u : bits_10);
-            gain = x_3;
-        }
-        for (uint i_2 = 0u; i_2 < 128u; i_2 += 1u) {
-            const uint t85 = i_2 << 2u;
-            precise const float t86 = staged[(t11 + t85) >> 2u];
-            precise const float t87 = t86 * gain;
-            rotated[t85 >> 2u] = t87;
-        }
-        for (uint distance = 1u; distance < 128u; distance = distance << 1u) {
-            for (uint pair = 0u; pair < 64u; pair += 1u) {
-                const uint i_3 = (pair << 1u) - (pair & (distance - 1u));
-                const uint t88 = i_3 << 2u;
-                precise const float a = rotated[t88 >> 2u];
-                const uint t89 = (i_3 + distance) << 2u;
-                precise const float b = rotated[t89 >> 2u];
-                precise const float t90 = a + b;
-                rotated[t88 >> 2u] = t90;
-                precise const float t91 = a - b;
-                rotated[t89 >> 2u] = t91;
-            }
-        }
-        precise float residual = 0.0;
-        for (uint i_4 = 0u; i_4 < 128u; i_4 += 1u) {
-            uint code = 0u;
-            for (uint k = 0u; k < 15u; k += 1u) {
-                precise const float t92 = q4_polar_cuts[(k << 2u) >> 2u];
-                precise const float t93 = rotated[(i_4 << 2u) >> 2u];
-                code += (t92 < t93) ? 1u : 0u;
-            }
-            const uint t94 = i_4 << 2u;
-            precise const float t95 = rotated[t94 >> 2u];
-            precise const float t96 = q4_polar_levels[(code << 2u) >> 2u];
-            precise const float t97 = q4_polar_signs[t94 >> 2u];
-            precise const float residual_2 = residual + (t95 - t96) * t97;
-            const uint t98 = (i_4 >> 1u) & 0x1fffffffu;
-            const uint shift_8 = t94 & 7u;
-            const uint bits_11 = code & 0xfu;
-            const uint t99 = (t98 + 2u) & 0xfffffffcu;
-            const uint t100 = blocks[t99 >> 2u];
-            const uint t101 = t94 & 0xfffffff8u;
-            const uint t102 = (t101 + 16u) & 0x18u;
-            const uint t103 = (t100 >> t102) & 0xffu & ((15u << shift_8) ^ 0xffffffffu);
-            const uint t104 = ((t103 | (bits_11 << shift_8)) & 0xffu) << t102;
-            blocks[t99 >> 2u] = (t100 & ((255u << t102) ^ 0xffffffffu)) | t104;
-            const uint done = 8u - shift_8;
-            if (done < 4u) {
-                const uint t105 = (t98 + 3u) & 0xfffffffcu;
-                const uint t106 = blocks[t105 >> 2u];
-                const uint t107 = (t101 + 24u) & 0x18u;
-                const uint t108 = (t106 >> t107) & 0xffu & ((15u >> done) ^ 0xffffffffu);
-                const uint t109 = t106 & ((255u << t107) ^ 0xffffffffu);
-                blocks[t105 >> 2u] = t109 | ((t108 | (bits_11 >> done)) << t107);
-            }
-            residual = residual_2;
-        }
-        const uint bits_12 = floatBitsToUint(norm);
-        const uint magnitude_5 = bits_12 & 0x7fffffffu;
-        const uint exponent_2 = (bits_12 >> 23u) & 0xffu;
-        const uint t110 = 113u - exponent_2;
-        const uint deficit = (exponent_2 < 113u) ? t110 : 0u;
-        const uint t111 = (bits_12 & 0x7fffffu) | 0x800000u;
-        const uint t112 = magnitude_5 - 0x38000000u;
-        const uint value_2 = (deficit != 0u) ? t111 : t112;
-        const uint dropped = deficit + 13u;
-        const uint shift_9 = (dropped < 25u) ? dropped : 25u;
-        const uint t113 = value_2 + (1u << ((shift_9 - 1u) & 0x1fu));
-        const uint t114 = shift_9 & 0x1fu;
-        const uint rounded_4 = (t113 + ((value_2 >> t114) & 1u) - 1u) >> t114;
-        const uint limited = (rounded_4 < 31744u) ? rounded_4 : 31744u;
-        const uint t115 = (magnitude_5 > 0x7f800000u) ? 32256u : limited;
-        const uint t116 = blocks[0u];
-        const uint t117 = (t116 & 0xffff0000u) | ((((bits_12 >> 16u) & 0x8000u) | t115) & 0xffffu);
-        blocks[0u] = t117;
-        const uint t118 = ((residual >= 0.0) ? 1u : 0u) << 16u;
-        const uint t119 = blocks[16u];
-        blocks[16u] = (t119 & 0xff00ffffu) | t118;
-        const uint span_2 = first + unit;
-        const bool t120 = row_spans == 0u;
-        const uint t121 = span_2 / (t120 ? 1u : row_spans);
-        const uint entry = t120 ? 0u : t121;
-        uint row = entry;
-        uint upper = 0u;
-        if (index_bytes != 0u) {
-            const uint index = indices_base + batch * index_batch_stride + entry * index_bytes;
-            const uint row_2 = indices[index >> 2u];
-            uint upper_2;
-            if (index_bytes == 8u) {
-                const uint t122 = indices[(index >> 2u) + 1u];
-                upper_2 = t122;
-            } else {
-                upper_2 = row_2 >> 31u;
-            }
-            row = row_2;
-            upper = upper_2;
-        }
-        const uint within = (span_2 - entry * row_spans) * 82u;
-        const uint offset = batch * batch_stride + row * row_stride + within;
-        if ((upper == 0u) && (row < n_rows)) {
-            const uint target_ = rows_base + offset;
-            for (uint i_5 = 0u; i_5 < 41u; i_5 += 1u) {
-                const uint t123 = i_5 << 1u;
-                const uint t124 = target_ + t123;
-                const uint t125 = blocks[(t123 & 0xfffffffcu) >> 2u];
-                const uint t126 = t124 & 0xfffffffcu;
-                const uint t127 = (t124 << 3u) & 0x18u;
-                atomicAnd(rows[t126 >> 2u], (65535u << t127) ^ 0xffffffffu);
-                atomicOr(rows[t126 >> 2u], ((t125 >> ((i_5 << 4u) & 0x18u)) & 0xffffu) << t127);
-            }
-        }
-    }
+	uint group = group_y * groups_x + group_x;
+	bool t5ld = batch_tiles == 0u;
+	uint t9bb = group / (t5ld ? 1u : batch_tiles);
+	uint batch = t5ld ? 0u : t9bb;
+	uint first = (group - batch * batch_tiles) << 3u;
+	uint t6bc = batch_spans - first;
+	uint t5y4 = (t6bc > 8u) ? 8u : t6bc;
+	uint spans = (batch < n_batch) ? t5y4 : 0u;
+	[[dont_unroll]]
+	for (uint at = local_id; at < (spans << 7u); at += 128u) {
+		uint span = first + (at >> 7u);
+		bool t6p5 = row_spans == 0u;
+		uint t311 = span / (t6p5 ? 1u : row_spans);
+		uint t85v = t6p5 ? 0u : t311;
+		uint t1zg = ((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + ((span - t85v * row_spans) << 7u);
+		precise float t6l2 = values[(values_base + ((t1zg + (at & 0x7fu)) << 2u)) >> 2u];
+		staged[(at << 2u) >> 2u] = t6l2;
+	}
+	groupMemoryBarrier(), barrier();
+	[[dont_unroll]]
+	for (uint unit = local_id; unit < spans; unit += 128u) {
+		blocks[0u] = 0u;
+		blocks[1u] = 0u;
+		blocks[2u] = 0u;
+		blocks[3u] = 0u;
+		blocks[4u] = 0u;
+		blocks[5u] = 0u;
+		blocks[6u] = 0u;
+		blocks[7u] = 0u;
+		blocks[8u] = 0u;
+		blocks[9u] = 0u;
+		blocks[10u] = 0u;
+		blocks[11u] = 0u;
+		blocks[12u] = 0u;
+		blocks[13u] = 0u;
+		blocks[14u] = 0u;
+		blocks[15u] = 0u;
+		blocks[16u] = 0u;
+		blocks[17u] = 0u;
+		blocks[18u] = 0u;
+		blocks[19u] = 0u;
+		blocks[20u] = 0u;
+		uint t77d = unit << 9u;
+		precise float high = 0.0;
+		precise float low = 0.0;
+		for (uint i = 0u; i < 128u; i += 1u) {
+			precise float t61w = staged[(t77d + (i << 2u)) >> 2u];
+			precise float spread = t61w * 4097.0;
+			precise float top = spread - (spread - t61w);
+			precise float bottom = t61w - top;
+			precise float square = t61w * t61w;
+			precise float t6uc = top * top - square + top * 2.0 * bottom;
+			precise float sum = high + square;
+			precise float from_b = sum - high;
+			precise float t5q6 = high - (sum - from_b) + (square - from_b) + (t6uc + bottom * bottom);
+			precise float t871 = low + t5q6;
+			precise float sum_23 = sum + t871;
+			precise float from_b_5z = sum_23 - sum;
+			precise float low_2r = sum - (sum_23 - from_b_5z) + (t871 - from_b_5z);
+			high = sum_23;
+			low = low_2r;
+		}
+		precise float norm = 0.0;
+		if (high != 0.0) {
+			uint bits = floatBitsToUint(high);
+			uint magnitude = bits & 0x7fffffffu;
+			uint biased = (bits >> 23u) & 0xffu;
+			bool t6w2 = biased != 0u;
+			uint t2cu = uint(31 - findMSB(magnitude)) - 8u;
+			uint shift = t6w2 ? 0u : t2cu;
+			uint t8qz = 1u - shift;
+			uint exponent = (t6w2 ? biased : t8qz) - 127u;
+			uint square_9g = (((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u) << (exponent & 1u);
+			precise float value = float(square_9g) * 1.1920929e-07;
+			precise float x = uintBitsToFloat(0x5f375a86u - (floatBitsToUint(value) >> 1u));
+			precise float t4i9 = value * 0.5;
+			precise float inverse = x * (1.5 - t4i9 * x * x);
+			precise float inverse_5q = inverse * (1.5 - t4i9 * inverse * inverse);
+			precise float inverse_2d = inverse_5q * (1.5 - t4i9 * inverse_5q * inverse_5q);
+			precise float t9ok = value * inverse_2d * 16777216.0;
+			precise float t7m6 = ((floatBitsToUint(t9ok) & 0x7fffffffu) <= 0x7f800000u) ? t9ok : 0.0;
+			precise float t1m9 = min(max(t7m6, 0.0), 4.294967e+09);
+			uint t97m = uint(t1m9);
+			uint root = (t7m6 < 4.2949673e+09) ? t97m : 0xffffffffu;
+			uint t623 = square_9g << 25u;
+			precise float t7a9 = roundEven(float(int(t623 - root * root)) * inverse_2d * 2.9802322e-08);
+			precise float t37b = ((floatBitsToUint(t7a9) & 0x7fffffffu) <= 0x7f800000u) ? t7a9 : 0.0;
+			precise float t10z = min(max(t37b, -2.1474836e+09), 2.1474835e+09);
+			uint t4dk = uint(int(t10z));
+			uint root_1h = root + ((t37b < 2.1474836e+09) ? t4dk : 0x7fffffffu);
+			uint residue = t623 - root_1h * root_1h;
+			uint t057 = (root_1h << 6u) + ((int(residue) > 0) ? 1u : 0u) - ((int(residue) < 0) ? 1u : 0u);
+			uint t8mn = uint(int(exponent) >> 1u);
+			bool is_normal = int(t8mn) >= -126;
+			uint t4cp = (0xffffff89u - t8mn) & 0x1fu;
+			uint shift_6q = is_normal ? 7u : t4cp;
+			uint t9i4 = t057 + ((1u << shift_6q) >> 1u) + ((t057 >> shift_6q) & 1u) - 1u;
+			uint t8sf = (t8mn << 23u) + 0x3f000000u;
+			uint bits_95 = (t9i4 >> shift_6q) + (is_normal ? t8sf : 0u);
+			uint t8yz = (int(t8mn) < -150) ? 0u : bits_95;
+			uint rounded = (int(t8mn) > 127) ? 0x7f800000u : t8yz;
+			uint bits_9d = (magnitude - 1u < 0x7f7fffffu) ? rounded : bits;
+			bool t0ls = (((bits > 0x7f800000u) ? 1u : 0u) & ((bits != 0x80000000u) ? 1u : 0u)) != 0u;
+			precise float x_9j = uintBitsToFloat(t0ls ? 0x7fc00000u : bits_9d);
+			precise float spread_39 = x_9j * 4097.0;
+			precise float top_92 = spread_39 - (spread_39 - x_9j);
+			precise float bottom_4j = x_9j - top_92;
+			precise float square_8d = x_9j * x_9j;
+			precise float t21p = top_92 * top_92 - square_8d + top_92 * 2.0 * bottom_4j;
+			precise float t9j2 = high - square_8d - (t21p + bottom_4j * bottom_4j) + low;
+			precise float t1zf = x_9j * 2.0;
+			uint bits_0p = floatBitsToUint(t9j2);
+			uint magnitude_4c = bits_0p & 0x7fffffffu;
+			uint biased_2j = (bits_0p >> 23u) & 0xffu;
+			bool t2nd = biased_2j != 0u;
+			uint t61y = uint(31 - findMSB(magnitude_4c)) - 8u;
+			uint shift_11 = t2nd ? 0u : t61y;
+			uint significand = ((magnitude_4c << (shift_11 & 0x1fu)) & 0x7fffffu) | 0x800000u;
+			uint t85c = 1u - shift_11;
+			uint bits_6u = floatBitsToUint(t1zf);
+			uint magnitude_1j = bits_6u & 0x7fffffffu;
+			uint biased_94 = (bits_6u >> 23u) & 0xffu;
+			bool t3ku = biased_94 != 0u;
+			uint t3zz = uint(31 - findMSB(magnitude_1j)) - 8u;
+			uint shift_7e = t3ku ? 0u : t3zz;
+			uint significand_9v = ((magnitude_1j << (shift_7e & 0x1fu)) & 0x7fffffu) | 0x800000u;
+			uint t69o = 1u - shift_7e;
+			uint is_smaller = (significand < significand_9v) ? 1u : 0u;
+			uint t8y8 = ((significand << is_smaller) - significand_9v) << 8u;
+			uint digit = t8y8 / significand_9v;
+			uint t5ec = (t8y8 - digit * significand_9v) << 8u;
+			uint digit_2g = t5ec / significand_9v;
+			uint t2z0 = (t5ec - digit_2g * significand_9v) << 8u;
+			uint digit_9z = t2z0 / significand_9v;
+			uint t0o3 = (((((digit | 0x100u) << 8u) | digit_2g) << 8u) | digit_9z) << 6u;
+			uint t0zi = t0o3 | ((t2z0 - digit_9z * significand_9v != 0u) ? 1u : 0u);
+			uint t2rt = (t2nd ? biased_2j : t85c) - (t3ku ? biased_94 : t69o) - is_smaller;
+			bool is_normal_6h = int(t2rt) >= -126;
+			uint t9mg = (0xffffff89u - t2rt) & 0x1fu;
+			uint shift_4r = is_normal_6h ? 7u : t9mg;
+			uint t6ma = t0zi + ((1u << shift_4r) >> 1u) + ((t0zi >> shift_4r) & 1u) - 1u;
+			uint t06e = (t2rt << 23u) + 0x3f000000u;
+			uint bits_0e = (t6ma >> shift_4r) + (is_normal_6h ? t06e : 0u);
+			uint t32v = (int(t2rt) < -150) ? 0u : bits_0e;
+			uint rounded_92 = (int(t2rt) > 127) ? 0x7f800000u : t32v;
+			uint t837 = (magnitude_4c - 1u < 0x7f7fffffu) ? 1u : 0u;
+			uint t20q = t837 & ((magnitude_1j - 1u < 0x7f7fffffu) ? 1u : 0u);
+			uint t2tv = (magnitude_1j < magnitude_4c) ? 0x7f800000u : 0u;
+			uint t8sj = ((magnitude_4c > 0x7f800000u) ? 1u : 0u) | ((magnitude_1j > 0x7f800000u) ? 1u : 0u);
+			uint t4uq = t8sj | (((t20q == 0u) ? 1u : 0u) & ((magnitude_4c == magnitude_1j) ? 1u : 0u));
+			uint bits_26 = ((bits_0p & 0x80000000u) ^ (bits_6u & 0x80000000u)) | ((t20q != 0u) ? rounded_92 : t2tv);
+			precise float t2wm = x_9j + uintBitsToFloat((t4uq != 0u) ? 0x7fc00000u : bits_26);
+			norm = t2wm;
+		}
+		precise float gain = 0.0;
+		if (norm > 1e-10) {
+			uint bits_1y = floatBitsToUint(norm);
+			uint magnitude_6b = bits_1y & 0x7fffffffu;
+			uint biased_64 = (bits_1y >> 23u) & 0xffu;
+			bool t8v4 = biased_64 != 0u;
+			uint t423 = uint(31 - findMSB(magnitude_6b)) - 8u;
+			uint shift_18 = t8v4 ? 0u : t423;
+			uint significand_3f = ((magnitude_6b << (shift_18 & 0x1fu)) & 0x7fffffu) | 0x800000u;
+			uint t9g4 = 1u - shift_18;
+			uint is_smaller_9k = (significand_3f > 0x800000u) ? 1u : 0u;
+			uint t7pm = ((0x800000u << is_smaller_9k) - significand_3f) << 8u;
+			uint digit_56 = t7pm / significand_3f;
+			uint t5uz = (t7pm - digit_56 * significand_3f) << 8u;
+			uint digit_6a = t5uz / significand_3f;
+			uint t2dw = (t5uz - digit_6a * significand_3f) << 8u;
+			uint digit_58 = t2dw / significand_3f;
+			uint t8u0 = (((((digit_56 | 0x100u) << 8u) | digit_6a) << 8u) | digit_58) << 6u;
+			uint t3cc = t8u0 | ((t2dw - digit_58 * significand_3f != 0u) ? 1u : 0u);
+			uint t4yf = 0u - (t8v4 ? biased_64 : t9g4) - is_smaller_9k;
+			uint t5h2 = t4yf + 127u;
+			bool is_normal_7o = int(t5h2) >= -126;
+			uint t3j5 = (0xffffff89u - t4yf - 127u) & 0x1fu;
+			uint shift_5o = is_normal_7o ? 7u : t3j5;
+			uint t45l = t3cc + ((1u << shift_5o) >> 1u) + ((t3cc >> shift_5o) & 1u) - 1u;
+			uint t8rc = (t4yf << 23u) + 0x7e800000u;
+			uint bits_0j = (t45l >> shift_5o) + (is_normal_7o ? t8rc : 0u);
+			uint t1d4 = (int(t5h2) < -150) ? 0u : bits_0j;
+			uint rounded_9g = (int(t5h2) > 127) ? 0x7f800000u : t1d4;
+			uint t9hd = magnitude_6b - 1u;
+			uint t1if = (magnitude_6b < 0x3f800000u) ? 0x7f800000u : 0u;
+			uint t4xh = ((t9hd >= 0x7f7fffffu) ? 1u : 0u) & ((magnitude_6b == 0x3f800000u) ? 1u : 0u);
+			uint bits_5d = (bits_1y & 0x80000000u) | ((t9hd < 0x7f7fffffu) ? rounded_9g : t1if);
+			uint t69x = ((((magnitude_6b > 0x7f800000u) ? 1u : 0u) | t4xh) != 0u) ? 0x7fc00000u : bits_5d;
+			precise float x_1w = uintBitsToFloat(t69x);
+			gain = x_1w;
+		}
+		for (uint i_3e = 0u; i_3e < 128u; i_3e += 1u) {
+			uint t8eg = i_3e << 2u;
+			precise float t0n7 = staged[(t77d + t8eg) >> 2u];
+			precise float t5ll = t0n7 * gain;
+			rotated[t8eg >> 2u] = t5ll;
+		}
+		for (uint distance = 1u; distance < 128u; distance = distance << 1u) {
+			for (uint pair = 0u; pair < 64u; pair += 1u) {
+				uint i_6k = (pair << 1u) - (pair & (distance - 1u));
+				uint t5vk = i_6k << 2u;
+				precise float a = rotated[t5vk >> 2u];
+				uint t3qi = (i_6k + distance) << 2u;
+				precise float b = rotated[t3qi >> 2u];
+				precise float t0gd = a + b;
+				rotated[t5vk >> 2u] = t0gd;
+				precise float t01c = a - b;
+				rotated[t3qi >> 2u] = t01c;
+			}
+		}
+		precise float residual = 0.0;
+		for (uint i_6l = 0u; i_6l < 128u; i_6l += 1u) {
+			uint code = 0u;
+			for (uint k = 0u; k < 15u; k += 1u) {
+				precise float t2ag = q4_polar_cuts[(k << 2u) >> 2u];
+				precise float t6qw = rotated[(i_6l << 2u) >> 2u];
+				code += (t2ag < t6qw) ? 1u : 0u;
+			}
+			uint t79l = i_6l << 2u;
+			precise float t0fj = rotated[t79l >> 2u];
+			precise float t9ux = q4_polar_levels[(code << 2u) >> 2u];
+			precise float t6y5 = q4_polar_signs[t79l >> 2u];
+			precise float residual_3a = residual + (t0fj - t9ux) * t6y5;
+			uint t6tz = (i_6l >> 1u) & 0x1fffffffu;
+			uint shift_3q = t79l & 7u;
+			uint bits_4o = code & 0xfu;
+			uint t7u3 = (t6tz + 2u) & 0xfffffffcu;
+			uint t8vx = blocks[t7u3 >> 2u];
+			uint t0ej = t79l & 0xfffffff8u;
+			uint t76s = (t0ej + 16u) & 0x18u;
+			uint t5u2 = (((t8vx >> t76s) & 0xffu & ((15u << shift_3q) ^ 0xffffffffu)) | (bits_4o << shift_3q)) & 0xffu;
+			blocks[t7u3 >> 2u] = (t8vx & ((255u << t76s) ^ 0xffffffffu)) | (t5u2 << t76s);
+			uint done = 8u - shift_3q;
+			if (done < 4u) {
+				uint t8nb = (t6tz + 3u) & 0xfffffffcu;
+				uint t61a = blocks[t8nb >> 2u];
+				uint t3c3 = (t0ej + 24u) & 0x18u;
+				uint t6vz = (((t61a >> t3c3) & 0xffu & ((15u >> done) ^ 0xffffffffu)) | (bits_4o >> done)) << t3c3;
+				blocks[t8nb >> 2u] = (t61a & ((255u << t3c3) ^ 0xffffffffu)) | t6vz;
+			}
+			residual = residual_3a;
+		}
+		uint bits_8f = floatBitsToUint(norm);
+		uint magnitude_3x = bits_8f & 0x7fffffffu;
+		uint exponent_6u = (bits_8f >> 23u) & 0xffu;
+		uint t6xj = 113u - exponent_6u;
+		uint deficit = (exponent_6u < 113u) ? t6xj : 0u;
+		uint t7vu = (bits_8f & 0x7fffffu) | 0x800000u;
+		uint t1ep = magnitude_3x - 0x38000000u;
+		uint value_17 = (deficit != 0u) ? t7vu : t1ep;
+		uint dropped = deficit + 13u;
+		uint shift_6f = (dropped < 25u) ? dropped : 25u;
+		uint t77w = shift_6f & 0x1fu;
+		uint t96b = value_17 + (1u << ((shift_6f - 1u) & 0x1fu)) + ((value_17 >> t77w) & 1u);
+		uint rounded_6x = (t96b - 1u) >> t77w;
+		uint limited = (rounded_6x < 31744u) ? rounded_6x : 31744u;
+		uint bits_6f = (((bits_8f >> 16u) & 0x8000u) | ((magnitude_3x > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
+		uint t5ce = blocks[0u];
+		blocks[0u] = (t5ce & 0xffff0000u) | bits_6f;
+		uint t39l = blocks[16u];
+		uint t13o = (t39l & 0xff00ffffu) | (((residual >= 0.0) ? 1u : 0u) << 16u);
+		blocks[16u] = t13o;
+		uint span_0x = first + unit;
+		bool t916 = row_spans == 0u;
+		uint t6u1 = span_0x / (t916 ? 1u : row_spans);
+		uint entry = t916 ? 0u : t6u1;
+		uint row = entry;
+		uint upper = 0u;
+		if (index_bytes != 0u) {
+			uint index = indices_base + batch * index_batch_stride + entry * index_bytes;
+			uint row_9y = indices[index >> 2u];
+			uint upper_0t;
+			if (index_bytes == 8u) {
+				uint t5oc = indices[(index >> 2u) + 1u];
+				upper_0t = t5oc;
+			} else {
+				upper_0t = row_9y >> 31u;
+			}
+			row = row_9y;
+			upper = upper_0t;
+		}
+		uint offset = batch * batch_stride + row * row_stride + (span_0x - entry * row_spans) * 82u;
+		if ((upper == 0u) && (row < n_rows)) {
+			uint target_ = rows_base + offset;
+			for (uint i_12 = 0u; i_12 < 41u; i_12 += 1u) {
+				uint t4vm = i_12 << 1u;
+				uint t9y7 = target_ + t4vm;
+				uint t0gk = blocks[(t4vm & 0xfffffffcu) >> 2u];
+				uint t6jb = t9y7 & 0xfffffffcu;
+				uint t42m = (t9y7 << 3u) & 0x18u;
+				atomicAnd(rows[t6jb >> 2u], (65535u << t42m) ^ 0xffffffffu);
+				atomicOr(rows[t6jb >> 2u], ((t0gk >> ((i_12 << 4u) & 0x18u)) & 0xffffu) << t42m);
+			}
+		}
+	}
 }

@@ -7,22 +7,22 @@
 layout(local_size_x = 128, local_size_x_id = 0) in;
 
 layout(push_constant) uniform ek_push {
-    uint rows_base;
-    uint all_params_base;
-    uint indices_base;
-    uint values_base;
-    uint n_rows;
-    uint row_stride;
-    uint batch_stride;
-    uint params_stride;
-    uint values_row_stride;
-    uint values_batch_stride;
-    uint index_bytes;
-    uint index_batch_stride;
-    uint row_spans;
-    uint batch_spans;
-    uint batch_tiles;
-    uint n_batch;
+	uint rows_base;
+	uint all_params_base;
+	uint indices_base;
+	uint values_base;
+	uint n_rows;
+	uint row_stride;
+	uint batch_stride;
+	uint params_stride;
+	uint values_row_stride;
+	uint values_batch_stride;
+	uint index_bytes;
+	uint index_batch_stride;
+	uint row_spans;
+	uint batch_spans;
+	uint batch_tiles;
+	uint n_batch;
 };
 
 layout(std430, binding = 0) buffer ek_binding0_u16 { uint16_t rows[]; };
@@ -33,195 +33,183 @@ shared float staged[1024u];
 uint blocks[9u];
 
 void main() {
-    const uint group_y = gl_WorkGroupID.y;
-    const uint groups_x = gl_NumWorkGroups.x;
-    const uint group_x = gl_WorkGroupID.x;
-    const uint local_id = gl_LocalInvocationID.x;
+	uint group_y = gl_WorkGroupID.y;
+	uint groups_x = gl_NumWorkGroups.x;
+	uint group_x = gl_WorkGroupID.x;
+	uint local_id = gl_LocalInvocationID.x;
 
-    const uint group = group_y * groups_x + group_x;
-    const bool t1 = batch_tiles == 0u;
-    const uint t2 = group / (t1 ? 1u : batch_tiles);
-    const uint batch = t1 ? 0u : t2;
-    const uint first = (group - batch * batch_tiles) << 5u;
-    const uint t3 = batch_spans - first;
-    const uint t4 = (t3 > 32u) ? 32u : t3;
-    const uint spans = (batch < n_batch) ? t4 : 0u;
-    [[dont_unroll]]
-    for (uint at = local_id; at < (spans << 5u); at += 128u) {
-        const uint span = first + (at >> 5u);
-        const bool t5 = row_spans == 0u;
-        const uint t6 = span / (t5 ? 1u : row_spans);
-        const uint t7 = t5 ? 0u : t6;
-        const uint t8 = (batch * values_batch_stride + t7 * values_row_stride) >> 2u;
-        const uint t9 = t8 + ((span - t7 * row_spans) << 5u) + (at & 0x1fu);
-        precise const float t10 = values[(values_base + (t9 << 2u)) >> 2u];
-        staged[(at << 2u) >> 2u] = t10;
-    }
-    barrier();
-    [[dont_unroll]]
-    for (uint unit = local_id; unit < spans; unit += 128u) {
-        blocks[0u] = 0u;
-        blocks[1u] = 0u;
-        blocks[2u] = 0u;
-        blocks[3u] = 0u;
-        blocks[4u] = 0u;
-        blocks[5u] = 0u;
-        blocks[6u] = 0u;
-        blocks[7u] = 0u;
-        blocks[8u] = 0u;
-        const uint t11 = unit << 7u;
-        precise float peak = 0.0;
-        for (uint i = 0u; i < 32u; i += 1u) {
-            precise const float peak_2 = staged[(t11 + (i << 2u)) >> 2u];
-            precise const float t12 = abs(peak_2);
-            precise const float t13 = abs(peak);
-            precise const float peak_3 = (t13 < t12) ? peak_2 : peak;
-            peak = peak_3;
-        }
-        precise const float t14 = abs(peak);
-        const uint bits = floatBitsToUint(t14);
-        const uint magnitude = bits & 0x7fffffffu;
-        const uint biased = (bits >> 23u) & 0xffu;
-        const bool t15 = biased != 0u;
-        const uint t16 = uint(31 - findMSB(magnitude)) - 8u;
-        const uint shift = t15 ? 0u : t16;
-        const uint significand = ((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u;
-        const uint t17 = 1u - shift;
-        const uint is_smaller = (significand < 0xfe0000u) ? 1u : 0u;
-        const uint t18 = (significand << is_smaller) << 8u;
-        const uint digit = (t18 + 0x2000000u) / 0xfe0000u;
-        const uint t19 = (t18 - digit * 0xfe0000u) << 8u;
-        const uint digit_2 = t19 / 0xfe0000u;
-        const uint t20 = (t19 - digit_2 * 0xfe0000u) << 8u;
-        const uint digit_3 = t20 / 0xfe0000u;
-        const uint quotient = ((((digit | 0x100u) << 8u) | digit_2) << 8u) | digit_3;
-        const uint t21 = (t20 - digit_3 * 0xfe0000u != 0u) ? 1u : 0u;
-        const uint t22 = (quotient << 6u) | t21;
-        const uint t23 = (t15 ? biased : t17) - is_smaller;
-        const uint t24 = t23 - 133u;
-        const bool is_normal = int(t24) >= -126;
-        const uint t25 = (0xffffff89u - t23 + 133u) & 0x1fu;
-        const uint shift_2 = is_normal ? 7u : t25;
-        const uint t26 = t22 + ((1u << shift_2) >> 1u) + ((t22 >> shift_2) & 1u);
-        const uint t27 = (t23 << 23u) - 0x3800000u;
-        const uint bits_2 = ((t26 - 1u) >> shift_2) + (is_normal ? t27 : 0u);
-        const uint t28 = (int(t24) < -150) ? 0u : bits_2;
-        const uint rounded = (int(t24) > 127) ? 0x7f800000u : t28;
-        const uint t29 = magnitude - 1u;
-        const uint t30 = (magnitude > 0x42fe0000u) ? 0x7f800000u : 0u;
-        const uint t31 = (magnitude == 0x42fe0000u) ? 1u : 0u;
-        const uint t32 = ((t29 >= 0x7f7fffffu) ? 1u : 0u) & t31;
-        const bool is_invalid = (((magnitude > 0x7f800000u) ? 1u : 0u) | t32) != 0u;
-        const uint bits_3 = (bits & 0x80000000u) | ((t29 < 0x7f7fffffu) ? rounded : t30);
-        const uint bits_4 = is_invalid ? 0x7fc00000u : bits_3;
-        precise const float x = uintBitsToFloat(bits_4);
-        precise float gain = 0.0;
-        if (x != 0.0) {
-            const uint magnitude_2 = bits_4 & 0x7fffffffu;
-            const uint biased_2 = (bits_4 >> 23u) & 0xffu;
-            const bool t33 = biased_2 != 0u;
-            const uint t34 = uint(31 - findMSB(magnitude_2)) - 8u;
-            const uint shift_3 = t33 ? 0u : t34;
-            const uint significand_2 = ((magnitude_2 << (shift_3 & 0x1fu)) & 0x7fffffu) | 0x800000u;
-            const uint t35 = 1u - shift_3;
-            const uint is_smaller_2 = (significand_2 > 0x800000u) ? 1u : 0u;
-            const uint t36 = ((0x800000u << is_smaller_2) - significand_2) << 8u;
-            const uint digit_4 = t36 / significand_2;
-            const uint t37 = (t36 - digit_4 * significand_2) << 8u;
-            const uint digit_5 = t37 / significand_2;
-            const uint t38 = (t37 - digit_5 * significand_2) << 8u;
-            const uint digit_6 = t38 / significand_2;
-            const uint quotient_2 = ((((digit_4 | 0x100u) << 8u) | digit_5) << 8u) | digit_6;
-            const uint t39 = (t38 - digit_6 * significand_2 != 0u) ? 1u : 0u;
-            const uint t40 = (quotient_2 << 6u) | t39;
-            const uint t41 = 0u - (t33 ? biased_2 : t35) - is_smaller_2;
-            const uint t42 = t41 + 127u;
-            const bool is_normal_2 = int(t42) >= -126;
-            const uint t43 = (0xffffff89u - t41 - 127u) & 0x1fu;
-            const uint shift_4 = is_normal_2 ? 7u : t43;
-            const uint t44 = t40 + ((1u << shift_4) >> 1u) + ((t40 >> shift_4) & 1u);
-            const uint t45 = (t41 << 23u) + 0x7e800000u;
-            const uint bits_5 = ((t44 - 1u) >> shift_4) + (is_normal_2 ? t45 : 0u);
-            const uint t46 = (int(t42) < -150) ? 0u : bits_5;
-            const uint rounded_2 = (int(t42) > 127) ? 0x7f800000u : t46;
-            const uint t47 = magnitude_2 - 1u;
-            const uint t48 = (magnitude_2 < 0x3f800000u) ? 0x7f800000u : 0u;
-            const uint t49 = (magnitude_2 == 0x3f800000u) ? 1u : 0u;
-            const uint t50 = ((t47 >= 0x7f7fffffu) ? 1u : 0u) & t49;
-            const bool is_invalid_2 = (((magnitude_2 > 0x7f800000u) ? 1u : 0u) | t50) != 0u;
-            const uint bits_6 = (bits_4 & 0x80000000u) | ((t47 < 0x7f7fffffu) ? rounded_2 : t48);
-            precise const float x_2 = uintBitsToFloat(is_invalid_2 ? 0x7fc00000u : bits_6);
-            gain = x_2;
-        }
-        const uint magnitude_3 = bits_4 & 0x7fffffffu;
-        const uint exponent = (bits_4 >> 23u) & 0xffu;
-        const uint t51 = 113u - exponent;
-        const uint deficit = (exponent < 113u) ? t51 : 0u;
-        const uint t52 = (bits_4 & 0x7fffffu) | 0x800000u;
-        const uint t53 = magnitude_3 - 0x38000000u;
-        const uint value = (deficit != 0u) ? t52 : t53;
-        const uint dropped = deficit + 13u;
-        const uint shift_5 = (dropped < 25u) ? dropped : 25u;
-        const uint t54 = value + (1u << ((shift_5 - 1u) & 0x1fu));
-        const uint t55 = shift_5 & 0x1fu;
-        const uint rounded_3 = (t54 + ((value >> t55) & 1u) - 1u) >> t55;
-        const uint limited = (rounded_3 < 31744u) ? rounded_3 : 31744u;
-        const uint t56 = (magnitude_3 > 0x7f800000u) ? 32256u : limited;
-        const uint t57 = blocks[0u];
-        const uint t58 = (t57 & 0xffff0000u) | ((((bits_4 >> 16u) & 0x8000u) | t56) & 0xffffu);
-        blocks[0u] = t58;
-        for (uint i_2 = 0u; i_2 < 32u; i_2 += 1u) {
-            precise const float t59 = staged[(t11 + (i_2 << 2u)) >> 2u];
-            precise const float t60 = t59 * gain;
-            precise const float size = abs(t60);
-            precise const float whole = trunc(size);
-            precise const float t61 = size - whole;
-            precise const float t62 = whole + 1.0;
-            precise const float rounded_4 = (t61 >= 0.5) ? t62 : whole;
-            const uint bits_7 = floatBitsToUint(t60);
-            const uint t63 = (floatBitsToUint(rounded_4) & 0x7fffffffu) | (bits_7 & 0x80000000u);
-            precise const float x_3 = uintBitsToFloat(t63);
-            precise const float t64 = ((bits_7 & 0x7fffffffu) < 0x7f800000u) ? x_3 : t60;
-            const bool t65 = (floatBitsToUint(t64) & 0x7fffffffu) <= 0x7f800000u;
-            precise const float t66 = t65 ? t64 : 0.0;
-            precise const float t67 = min(max(t66, -2.1474836e+09), 2.1474835e+09);
-            const uint t68 = uint(int(t67));
-            const uint t69 = uint(int(((t66 < 2.1474836e+09) ? t68 : 0x7fffffffu) << 24u) >> 24u);
-            const uint t70 = (i_2 + 2u) & 0xfffffffcu;
-            const uint t71 = ((i_2 << 3u) + 16u) & 0x18u;
-            const uint t72 = blocks[t70 >> 2u];
-            const uint t73 = (t72 & ((255u << t71) ^ 0xffffffffu)) | ((t69 & 0xffu) << t71);
-            blocks[t70 >> 2u] = t73;
-        }
-        const uint span_2 = first + unit;
-        const bool t74 = row_spans == 0u;
-        const uint t75 = span_2 / (t74 ? 1u : row_spans);
-        const uint entry = t74 ? 0u : t75;
-        uint row = entry;
-        uint upper = 0u;
-        if (index_bytes != 0u) {
-            const uint index = indices_base + batch * index_batch_stride + entry * index_bytes;
-            const uint row_2 = indices[index >> 2u];
-            uint upper_2;
-            if (index_bytes == 8u) {
-                const uint t76 = indices[(index >> 2u) + 1u];
-                upper_2 = t76;
-            } else {
-                upper_2 = row_2 >> 31u;
-            }
-            row = row_2;
-            upper = upper_2;
-        }
-        const uint within = (span_2 - entry * row_spans) * 34u;
-        const uint offset = batch * batch_stride + row * row_stride + within;
-        if ((upper == 0u) && (row < n_rows)) {
-            const uint target_ = rows_base + offset;
-            for (uint i_3 = 0u; i_3 < 17u; i_3 += 1u) {
-                const uint t77 = i_3 << 1u;
-                const uint t78 = blocks[(t77 & 0xfffffffcu) >> 2u];
-                const uint t79 = (t78 >> ((i_3 << 4u) & 0x18u)) & 0xffffu;
-                rows[(target_ + t77) >> 1u] = uint16_t(t79);
-            }
-        }
-    }
+	uint group = group_y * groups_x + group_x;
+	bool t5ld = batch_tiles == 0u;
+	uint t9bb = group / (t5ld ? 1u : batch_tiles);
+	uint batch = t5ld ? 0u : t9bb;
+	uint first = (group - batch * batch_tiles) << 5u;
+	uint t6bc = batch_spans - first;
+	uint t5y4 = (t6bc > 32u) ? 32u : t6bc;
+	uint spans = (batch < n_batch) ? t5y4 : 0u;
+	[[dont_unroll]]
+	for (uint at = local_id; at < (spans << 5u); at += 128u) {
+		uint span = first + (at >> 5u);
+		bool t6p5 = row_spans == 0u;
+		uint t311 = span / (t6p5 ? 1u : row_spans);
+		uint t85v = t6p5 ? 0u : t311;
+		uint t1zg = ((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + ((span - t85v * row_spans) << 5u);
+		precise float t6l2 = values[(values_base + ((t1zg + (at & 0x1fu)) << 2u)) >> 2u];
+		staged[(at << 2u) >> 2u] = t6l2;
+	}
+	barrier();
+	[[dont_unroll]]
+	for (uint unit = local_id; unit < spans; unit += 128u) {
+		blocks[0u] = 0u;
+		blocks[1u] = 0u;
+		blocks[2u] = 0u;
+		blocks[3u] = 0u;
+		blocks[4u] = 0u;
+		blocks[5u] = 0u;
+		blocks[6u] = 0u;
+		blocks[7u] = 0u;
+		blocks[8u] = 0u;
+		uint t77d = unit << 7u;
+		precise float peak = 0.0;
+		for (uint i = 0u; i < 32u; i += 1u) {
+			precise float peak_42 = staged[(t77d + (i << 2u)) >> 2u];
+			precise float t0ws = abs(peak_42);
+			precise float t6nz = abs(peak);
+			precise float peak_1z = (t6nz < t0ws) ? peak_42 : peak;
+			peak = peak_1z;
+		}
+		precise float t8am = abs(peak);
+		uint bits = floatBitsToUint(t8am);
+		uint magnitude = bits & 0x7fffffffu;
+		uint biased = (bits >> 23u) & 0xffu;
+		bool t7jw = biased != 0u;
+		uint t1ol = uint(31 - findMSB(magnitude)) - 8u;
+		uint shift = t7jw ? 0u : t1ol;
+		uint significand = ((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u;
+		uint t25k = 1u - shift;
+		uint is_smaller = (significand < 0xfe0000u) ? 1u : 0u;
+		uint t6tc = (significand << is_smaller) << 8u;
+		uint digit = (t6tc + 0x2000000u) / 0xfe0000u;
+		uint t7dy = (t6tc - digit * 0xfe0000u) << 8u;
+		uint digit_7y = t7dy / 0xfe0000u;
+		uint t6hy = (t7dy - digit_7y * 0xfe0000u) << 8u;
+		uint digit_6r = t6hy / 0xfe0000u;
+		uint t3wl = (((((digit | 0x100u) << 8u) | digit_7y) << 8u) | digit_6r) << 6u;
+		uint t5q9 = t3wl | ((t6hy - digit_6r * 0xfe0000u != 0u) ? 1u : 0u);
+		uint t71l = (t7jw ? biased : t25k) - is_smaller;
+		uint t90i = t71l - 133u;
+		bool is_normal = int(t90i) >= -126;
+		uint t3da = (0xffffff89u - t71l + 133u) & 0x1fu;
+		uint shift_2c = is_normal ? 7u : t3da;
+		uint t706 = t5q9 + ((1u << shift_2c) >> 1u) + ((t5q9 >> shift_2c) & 1u) - 1u;
+		uint t65b = (t71l << 23u) - 0x3800000u;
+		uint bits_3a = (t706 >> shift_2c) + (is_normal ? t65b : 0u);
+		uint t4d8 = (int(t90i) < -150) ? 0u : bits_3a;
+		uint rounded = (int(t90i) > 127) ? 0x7f800000u : t4d8;
+		uint t7vh = magnitude - 1u;
+		uint t7cd = (magnitude > 0x42fe0000u) ? 0x7f800000u : 0u;
+		uint t17f = ((t7vh >= 0x7f7fffffu) ? 1u : 0u) & ((magnitude == 0x42fe0000u) ? 1u : 0u);
+		uint bits_99 = (bits & 0x80000000u) | ((t7vh < 0x7f7fffffu) ? rounded : t7cd);
+		uint bits_49 = ((((magnitude > 0x7f800000u) ? 1u : 0u) | t17f) != 0u) ? 0x7fc00000u : bits_99;
+		precise float x = uintBitsToFloat(bits_49);
+		precise float gain = 0.0;
+		if (x != 0.0) {
+			uint magnitude_2t = bits_49 & 0x7fffffffu;
+			uint biased_37 = (bits_49 >> 23u) & 0xffu;
+			bool t09y = biased_37 != 0u;
+			uint t1jy = uint(31 - findMSB(magnitude_2t)) - 8u;
+			uint shift_41 = t09y ? 0u : t1jy;
+			uint significand_3w = ((magnitude_2t << (shift_41 & 0x1fu)) & 0x7fffffu) | 0x800000u;
+			uint t8lp = 1u - shift_41;
+			uint is_smaller_2y = (significand_3w > 0x800000u) ? 1u : 0u;
+			uint t62p = ((0x800000u << is_smaller_2y) - significand_3w) << 8u;
+			uint digit_4j = t62p / significand_3w;
+			uint t16l = (t62p - digit_4j * significand_3w) << 8u;
+			uint digit_6j = t16l / significand_3w;
+			uint t324 = (t16l - digit_6j * significand_3w) << 8u;
+			uint digit_5l = t324 / significand_3w;
+			uint t8lc = (((((digit_4j | 0x100u) << 8u) | digit_6j) << 8u) | digit_5l) << 6u;
+			uint t5nr = t8lc | ((t324 - digit_5l * significand_3w != 0u) ? 1u : 0u);
+			uint t6yh = 0u - (t09y ? biased_37 : t8lp) - is_smaller_2y;
+			uint t27x = t6yh + 127u;
+			bool is_normal_97 = int(t27x) >= -126;
+			uint t40b = (0xffffff89u - t6yh - 127u) & 0x1fu;
+			uint shift_69 = is_normal_97 ? 7u : t40b;
+			uint t1pj = t5nr + ((1u << shift_69) >> 1u) + ((t5nr >> shift_69) & 1u) - 1u;
+			uint t5u1 = (t6yh << 23u) + 0x7e800000u;
+			uint bits_1v = (t1pj >> shift_69) + (is_normal_97 ? t5u1 : 0u);
+			uint t0qi = (int(t27x) < -150) ? 0u : bits_1v;
+			uint rounded_8b = (int(t27x) > 127) ? 0x7f800000u : t0qi;
+			uint t7gy = magnitude_2t - 1u;
+			uint t1cv = (magnitude_2t < 0x3f800000u) ? 0x7f800000u : 0u;
+			uint t0ft = ((t7gy >= 0x7f7fffffu) ? 1u : 0u) & ((magnitude_2t == 0x3f800000u) ? 1u : 0u);
+			uint bits_26 = (bits_49 & 0x80000000u) | ((t7gy < 0x7f7fffffu) ? rounded_8b : t1cv);
+			uint t0td = ((((magnitude_2t > 0x7f800000u) ? 1u : 0u) | t0ft) != 0u) ? 0x7fc00000u : bits_26;
+			precise float x_2f = uintBitsToFloat(t0td);
+			gain = x_2f;
+		}
+		uint magnitude_2x = bits_49 & 0x7fffffffu;
+		uint exponent = (bits_49 >> 23u) & 0xffu;
+		uint t7he = 113u - exponent;
+		uint deficit = (exponent < 113u) ? t7he : 0u;
+		uint t7mp = (bits_49 & 0x7fffffu) | 0x800000u;
+		uint t420 = magnitude_2x - 0x38000000u;
+		uint value = (deficit != 0u) ? t7mp : t420;
+		uint dropped = deficit + 13u;
+		uint shift_81 = (dropped < 25u) ? dropped : 25u;
+		uint t7jp = shift_81 & 0x1fu;
+		uint t4pg = value + (1u << ((shift_81 - 1u) & 0x1fu)) + ((value >> t7jp) & 1u);
+		uint rounded_2q = (t4pg - 1u) >> t7jp;
+		uint limited = (rounded_2q < 31744u) ? rounded_2q : 31744u;
+		uint bits_4u = (((bits_49 >> 16u) & 0x8000u) | ((magnitude_2x > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
+		uint t0i6 = blocks[0u];
+		blocks[0u] = (t0i6 & 0xffff0000u) | bits_4u;
+		for (uint i_45 = 0u; i_45 < 32u; i_45 += 1u) {
+			precise float t782 = staged[(t77d + (i_45 << 2u)) >> 2u];
+			precise float t710 = t782 * gain;
+			precise float size = abs(t710);
+			precise float whole = trunc(size);
+			precise float t4o4 = size - whole;
+			precise float t909 = whole + 1.0;
+			precise float rounded_3n = (t4o4 >= 0.5) ? t909 : whole;
+			uint bits_57 = floatBitsToUint(t710);
+			precise float x_3b = uintBitsToFloat((floatBitsToUint(rounded_3n) & 0x7fffffffu) | (bits_57 & 0x80000000u));
+			precise float t2a3 = ((bits_57 & 0x7fffffffu) < 0x7f800000u) ? x_3b : t710;
+			precise float t5gz = ((floatBitsToUint(t2a3) & 0x7fffffffu) <= 0x7f800000u) ? t2a3 : 0.0;
+			precise float t7ik = min(max(t5gz, -2.1474836e+09), 2.1474835e+09);
+			uint t5ux = uint(int(t7ik));
+			uint t3dl = (i_45 + 2u) & 0xfffffffcu;
+			uint t9uk = ((i_45 << 3u) + 16u) & 0x18u;
+			uint t5hy = (uint(int(((t5gz < 2.1474836e+09) ? t5ux : 0x7fffffffu) << 24u) >> 24u) & 0xffu) << t9uk;
+			uint t5kc = blocks[t3dl >> 2u];
+			blocks[t3dl >> 2u] = (t5kc & ((255u << t9uk) ^ 0xffffffffu)) | t5hy;
+		}
+		uint span_0x = first + unit;
+		bool t916 = row_spans == 0u;
+		uint t6u1 = span_0x / (t916 ? 1u : row_spans);
+		uint entry = t916 ? 0u : t6u1;
+		uint row = entry;
+		uint upper = 0u;
+		if (index_bytes != 0u) {
+			uint index = indices_base + batch * index_batch_stride + entry * index_bytes;
+			uint row_9y = indices[index >> 2u];
+			uint upper_0t;
+			if (index_bytes == 8u) {
+				uint t5oc = indices[(index >> 2u) + 1u];
+				upper_0t = t5oc;
+			} else {
+				upper_0t = row_9y >> 31u;
+			}
+			row = row_9y;
+			upper = upper_0t;
+		}
+		uint offset = batch * batch_stride + row * row_stride + (span_0x - entry * row_spans) * 34u;
+		if ((upper == 0u) && (row < n_rows)) {
+			uint target_ = rows_base + offset;
+			for (uint i_12 = 0u; i_12 < 17u; i_12 += 1u) {
+				uint t4vm = i_12 << 1u;
+				uint t9y7 = blocks[(t4vm & 0xfffffffcu) >> 2u];
+				rows[(target_ + t4vm) >> 1u] = uint16_t((t9y7 >> ((i_12 << 4u) & 0x18u)) & 0xffffu);
+			}
+		}
+	}
 }

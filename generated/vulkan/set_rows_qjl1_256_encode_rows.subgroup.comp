@@ -7,22 +7,22 @@
 layout(local_size_x = 64, local_size_x_id = 0) in;
 
 layout(push_constant) uniform ek_push {
-    uint rows_base;
-    uint all_params_base;
-    uint indices_base;
-    uint values_base;
-    uint n_rows;
-    uint row_stride;
-    uint batch_stride;
-    uint params_stride;
-    uint values_row_stride;
-    uint values_batch_stride;
-    uint index_bytes;
-    uint index_batch_stride;
-    uint row_spans;
-    uint batch_spans;
-    uint batch_tiles;
-    uint n_batch;
+	uint rows_base;
+	uint all_params_base;
+	uint indices_base;
+	uint values_base;
+	uint n_rows;
+	uint row_stride;
+	uint batch_stride;
+	uint params_stride;
+	uint values_row_stride;
+	uint values_batch_stride;
+	uint index_bytes;
+	uint index_batch_stride;
+	uint row_spans;
+	uint batch_spans;
+	uint batch_tiles;
+	uint n_batch;
 };
 
 layout(std430, binding = 0) coherent buffer ek_binding0_u16 { uint16_t rows[]; };
@@ -35,156 +35,146 @@ shared uint blocks[9u];
 shared uint signs[256u];
 
 void main() {
-    const uint group_y = gl_WorkGroupID.y;
-    const uint groups_x = gl_NumWorkGroups.x;
-    const uint group_x = gl_WorkGroupID.x;
-    const uint local_id = gl_LocalInvocationID.x;
+	uint group_y = gl_WorkGroupID.y;
+	uint groups_x = gl_NumWorkGroups.x;
+	uint group_x = gl_WorkGroupID.x;
+	uint local_id = gl_LocalInvocationID.x;
 
-    const uint group = group_y * groups_x + group_x;
-    const bool t1 = batch_tiles == 0u;
-    const uint t2 = group / (t1 ? 1u : batch_tiles);
-    const uint batch = t1 ? 0u : t2;
-    const uint first = group - batch * batch_tiles;
-    const uint t3 = batch_spans - first;
-    const uint t4 = (t3 > 1u) ? 1u : t3;
-    const uint spans = (batch < n_batch) ? t4 : 0u;
-    const uint params = all_params_base + batch * params_stride;
-    [[dont_unroll]]
-    for (uint at = local_id; at < (spans << 7u); at += 64u) {
-        const uint span = first + (at >> 7u);
-        const bool t5 = row_spans == 0u;
-        const uint t6 = span / (t5 ? 1u : row_spans);
-        const uint t7 = t5 ? 0u : t6;
-        const uint t8 = (batch * values_batch_stride + t7 * values_row_stride) >> 2u;
-        const uint t9 = t8 + ((span - t7 * row_spans) << 7u) + (at & 0x7fu);
-        precise const float t10 = values[(values_base + (t9 << 2u)) >> 2u];
-        staged[(at << 2u) >> 2u] = t10;
-    }
-    groupMemoryBarrier(), barrier();
-    [[dont_unroll]]
-    for (uint unit = 0u; unit < spans; unit += 1u) {
-        [[dont_unroll]]
-        for (uint i = local_id; i < 9u; i += 64u) {
-            blocks[(i << 2u) >> 2u] = 0u;
-        }
-        groupMemoryBarrier(), barrier();
-        const uint t11 = unit << 9u;
-        [[dont_unroll]]
-        for (uint j = local_id; j < 256u; j += 64u) {
-            precise float sum = 0.0;
-            for (uint i_2 = 0u; i_2 < 128u; i_2 += 1u) {
-                precise const float t12 = staged[(t11 + (i_2 << 2u)) >> 2u];
-                precise const float t13 = all_params[(params + (((i_2 << 8u) + j) << 2u)) >> 2u];
-                precise const float sum_2 = sum + t12 * t13;
-                sum = sum_2;
-            }
-            signs[(j << 2u) >> 2u] = (sum > 0.0) ? 1u : 0u;
-        }
-        groupMemoryBarrier(), barrier();
-        [[dont_unroll]]
-        for (uint byte = local_id; byte < 32u; byte += 64u) {
-            uint packed_ = 0u;
-            for (uint bit = 0u; bit < 8u; bit += 1u) {
-                const uint t14 = signs[(((byte << 3u) + bit) << 2u) >> 2u];
-                packed_ = packed_ | (t14 << (bit & 0x1fu));
-            }
-            const uint t15 = byte & 0xfffffffcu;
-            const uint t16 = (byte << 3u) & 0x18u;
-            atomicAnd(blocks[t15 >> 2u], (255u << t16) ^ 0xffffffffu);
-            atomicOr(blocks[t15 >> 2u], (packed_ & 0xffu) << t16);
-        }
-        if (local_id == 0u) {
-            precise float sum_3 = 0.0;
-            for (uint i_3 = 0u; i_3 < 128u; i_3 += 1u) {
-                precise const float t17 = staged[(t11 + (i_3 << 2u)) >> 2u];
-                precise const float sum_4 = sum_3 + t17 * t17;
-                sum_3 = sum_4;
-            }
-            const uint bits = floatBitsToUint(sum_3);
-            const uint magnitude = bits & 0x7fffffffu;
-            const uint biased = (bits >> 23u) & 0xffu;
-            const bool t18 = biased != 0u;
-            const uint t19 = uint(31 - findMSB(magnitude)) - 8u;
-            const uint shift = t18 ? 0u : t19;
-            const uint significand = ((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u;
-            const uint t20 = 1u - shift;
-            const uint exponent = (t18 ? biased : t20) - 127u;
-            const uint square = significand << (exponent & 1u);
-            precise const float value = float(square) * 1.1920929e-07;
-            precise const float x = uintBitsToFloat(0x5f375a86u - (floatBitsToUint(value) >> 1u));
-            precise const float t21 = value * 0.5;
-            precise const float inverse = x * (1.5 - t21 * x * x);
-            precise const float inverse_2 = inverse * (1.5 - t21 * inverse * inverse);
-            precise const float inverse_3 = inverse_2 * (1.5 - t21 * inverse_2 * inverse_2);
-            precise const float t22 = value * inverse_3 * 16777216.0;
-            const bool t23 = (floatBitsToUint(t22) & 0x7fffffffu) <= 0x7f800000u;
-            precise const float t24 = t23 ? t22 : 0.0;
-            precise const float t25 = min(max(t24, 0.0), 4.294967e+09);
-            const uint t26 = uint(t25);
-            const uint root = (t24 < 4.2949673e+09) ? t26 : 0xffffffffu;
-            const uint t27 = square << 25u;
-            precise const float t28 = float(int(t27 - root * root)) * inverse_3 * 2.9802322e-08;
-            precise const float t29 = roundEven(t28);
-            const bool t30 = (floatBitsToUint(t29) & 0x7fffffffu) <= 0x7f800000u;
-            precise const float t31 = t30 ? t29 : 0.0;
-            precise const float t32 = min(max(t31, -2.1474836e+09), 2.1474835e+09);
-            const uint t33 = uint(int(t32));
-            const uint root_2 = root + ((t31 < 2.1474836e+09) ? t33 : 0x7fffffffu);
-            const uint residue = t27 - root_2 * root_2;
-            const uint t34 = (root_2 << 6u) + ((int(residue) > 0) ? 1u : 0u);
-            const uint t35 = t34 - ((int(residue) < 0) ? 1u : 0u);
-            const uint t36 = uint(int(exponent) >> 1u);
-            const bool is_normal = int(t36) >= -126;
-            const uint t37 = (0xffffff89u - t36) & 0x1fu;
-            const uint shift_2 = is_normal ? 7u : t37;
-            const uint t38 = t35 + ((1u << shift_2) >> 1u) + ((t35 >> shift_2) & 1u);
-            const uint t39 = (t36 << 23u) + 0x3f000000u;
-            const uint bits_2 = ((t38 - 1u) >> shift_2) + (is_normal ? t39 : 0u);
-            const uint t40 = (int(t36) < -150) ? 0u : bits_2;
-            const uint rounded = (int(t36) > 127) ? 0x7f800000u : t40;
-            const uint bits_3 = (magnitude - 1u < 0x7f7fffffu) ? rounded : bits;
-            const uint t41 = (bits != 0x80000000u) ? 1u : 0u;
-            const bool t42 = (((bits > 0x7f800000u) ? 1u : 0u) & t41) != 0u;
-            const uint bits_4 = t42 ? 0x7fc00000u : bits_3;
-            const uint t43 = bits_4 >> 16u;
-            const uint rounded_2 = (bits_4 + (t43 & 1u) + 32767u) >> 16u;
-            const uint t44 = t43 | 0x40u;
-            const uint bits_5 = ((bits_4 & 0x7fffffffu) > 0x7f800000u) ? t44 : rounded_2;
-            atomicAnd(blocks[8u], 0xffff0000u);
-            atomicOr(blocks[8u], bits_5);
-        }
-        groupMemoryBarrier(), barrier();
-        const uint span_2 = first + unit;
-        const bool t45 = row_spans == 0u;
-        const uint t46 = span_2 / (t45 ? 1u : row_spans);
-        const uint entry = t45 ? 0u : t46;
-        uint row = entry;
-        uint upper = 0u;
-        if (index_bytes != 0u) {
-            const uint index = indices_base + batch * index_batch_stride + entry * index_bytes;
-            const uint row_2 = indices[index >> 2u];
-            uint upper_2;
-            if (index_bytes == 8u) {
-                const uint t47 = indices[(index >> 2u) + 1u];
-                upper_2 = t47;
-            } else {
-                upper_2 = row_2 >> 31u;
-            }
-            row = row_2;
-            upper = upper_2;
-        }
-        const uint within = (span_2 - entry * row_spans) * 34u;
-        const uint offset = batch * batch_stride + row * row_stride + within;
-        if ((upper == 0u) && (row < n_rows)) {
-            const uint target_ = rows_base + offset;
-            [[dont_unroll]]
-            for (uint i_4 = local_id; i_4 < 17u; i_4 += 64u) {
-                const uint t48 = i_4 << 1u;
-                const uint t49 = blocks[(t48 & 0xfffffffcu) >> 2u];
-                const uint t50 = (t49 >> ((i_4 << 4u) & 0x18u)) & 0xffffu;
-                rows[(target_ + t48) >> 1u] = uint16_t(t50);
-            }
-        }
-        groupMemoryBarrier(), barrier();
-    }
+	uint group = group_y * groups_x + group_x;
+	bool t5ld = batch_tiles == 0u;
+	uint t9bb = group / (t5ld ? 1u : batch_tiles);
+	uint batch = t5ld ? 0u : t9bb;
+	uint first = group - batch * batch_tiles;
+	uint t6bc = batch_spans - first;
+	uint t5y4 = (t6bc > 1u) ? 1u : t6bc;
+	uint spans = (batch < n_batch) ? t5y4 : 0u;
+	uint params = all_params_base + batch * params_stride;
+	[[dont_unroll]]
+	for (uint at = local_id; at < (spans << 7u); at += 64u) {
+		uint span = first + (at >> 7u);
+		bool t6p5 = row_spans == 0u;
+		uint t311 = span / (t6p5 ? 1u : row_spans);
+		uint t85v = t6p5 ? 0u : t311;
+		uint t1zg = ((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + ((span - t85v * row_spans) << 7u);
+		precise float t6l2 = values[(values_base + ((t1zg + (at & 0x7fu)) << 2u)) >> 2u];
+		staged[(at << 2u) >> 2u] = t6l2;
+	}
+	groupMemoryBarrier(), barrier();
+	[[dont_unroll]]
+	for (uint unit = 0u; unit < spans; unit += 1u) {
+		[[dont_unroll]]
+		for (uint i = local_id; i < 9u; i += 64u) {
+			blocks[(i << 2u) >> 2u] = 0u;
+		}
+		groupMemoryBarrier(), barrier();
+		uint t4l1 = unit << 9u;
+		[[dont_unroll]]
+		for (uint j = local_id; j < 256u; j += 64u) {
+			precise float sum = 0.0;
+			for (uint i_96 = 0u; i_96 < 128u; i_96 += 1u) {
+				precise float t7tr = staged[(t4l1 + (i_96 << 2u)) >> 2u];
+				precise float t2xg = all_params[(params + (((i_96 << 8u) + j) << 2u)) >> 2u];
+				precise float sum_2g = sum + t7tr * t2xg;
+				sum = sum_2g;
+			}
+			signs[(j << 2u) >> 2u] = (sum > 0.0) ? 1u : 0u;
+		}
+		groupMemoryBarrier(), barrier();
+		[[dont_unroll]]
+		for (uint byte = local_id; byte < 32u; byte += 64u) {
+			uint packed_ = 0u;
+			for (uint bit = 0u; bit < 8u; bit += 1u) {
+				uint t2je = signs[(((byte << 3u) + bit) << 2u) >> 2u];
+				packed_ = packed_ | (t2je << (bit & 0x1fu));
+			}
+			uint t8qg = byte & 0xfffffffcu;
+			uint t41x = (byte << 3u) & 0x18u;
+			atomicAnd(blocks[t8qg >> 2u], (255u << t41x) ^ 0xffffffffu);
+			atomicOr(blocks[t8qg >> 2u], (packed_ & 0xffu) << t41x);
+		}
+		if (local_id == 0u) {
+			precise float sum_3v = 0.0;
+			for (uint i_8y = 0u; i_8y < 128u; i_8y += 1u) {
+				precise float t7px = staged[(t4l1 + (i_8y << 2u)) >> 2u];
+				precise float sum_7e = sum_3v + t7px * t7px;
+				sum_3v = sum_7e;
+			}
+			uint bits = floatBitsToUint(sum_3v);
+			uint magnitude = bits & 0x7fffffffu;
+			uint biased = (bits >> 23u) & 0xffu;
+			bool t2d5 = biased != 0u;
+			uint t079 = uint(31 - findMSB(magnitude)) - 8u;
+			uint shift = t2d5 ? 0u : t079;
+			uint t7a1 = 1u - shift;
+			uint exponent = (t2d5 ? biased : t7a1) - 127u;
+			uint square = (((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u) << (exponent & 1u);
+			precise float value = float(square) * 1.1920929e-07;
+			precise float x = uintBitsToFloat(0x5f375a86u - (floatBitsToUint(value) >> 1u));
+			precise float t5ne = value * 0.5;
+			precise float inverse = x * (1.5 - t5ne * x * x);
+			precise float inverse_57 = inverse * (1.5 - t5ne * inverse * inverse);
+			precise float inverse_2t = inverse_57 * (1.5 - t5ne * inverse_57 * inverse_57);
+			precise float t5x9 = value * inverse_2t * 16777216.0;
+			precise float t5ct = ((floatBitsToUint(t5x9) & 0x7fffffffu) <= 0x7f800000u) ? t5x9 : 0.0;
+			precise float t6h8 = min(max(t5ct, 0.0), 4.294967e+09);
+			uint t69n = uint(t6h8);
+			uint root = (t5ct < 4.2949673e+09) ? t69n : 0xffffffffu;
+			uint t4ls = square << 25u;
+			precise float t78h = roundEven(float(int(t4ls - root * root)) * inverse_2t * 2.9802322e-08);
+			precise float t9zc = ((floatBitsToUint(t78h) & 0x7fffffffu) <= 0x7f800000u) ? t78h : 0.0;
+			precise float t02z = min(max(t9zc, -2.1474836e+09), 2.1474835e+09);
+			uint t5qr = uint(int(t02z));
+			uint root_3u = root + ((t9zc < 2.1474836e+09) ? t5qr : 0x7fffffffu);
+			uint residue = t4ls - root_3u * root_3u;
+			uint t74k = (root_3u << 6u) + ((int(residue) > 0) ? 1u : 0u) - ((int(residue) < 0) ? 1u : 0u);
+			uint t9wb = uint(int(exponent) >> 1u);
+			bool is_normal = int(t9wb) >= -126;
+			uint t8oi = (0xffffff89u - t9wb) & 0x1fu;
+			uint shift_4p = is_normal ? 7u : t8oi;
+			uint t9iu = t74k + ((1u << shift_4p) >> 1u) + ((t74k >> shift_4p) & 1u) - 1u;
+			uint t9ez = (t9wb << 23u) + 0x3f000000u;
+			uint bits_2q = (t9iu >> shift_4p) + (is_normal ? t9ez : 0u);
+			uint t5w1 = (int(t9wb) < -150) ? 0u : bits_2q;
+			uint rounded = (int(t9wb) > 127) ? 0x7f800000u : t5w1;
+			uint bits_83 = (magnitude - 1u < 0x7f7fffffu) ? rounded : bits;
+			bool t4om = (((bits > 0x7f800000u) ? 1u : 0u) & ((bits != 0x80000000u) ? 1u : 0u)) != 0u;
+			uint bits_8u = t4om ? 0x7fc00000u : bits_83;
+			uint t2qk = bits_8u >> 16u;
+			uint rounded_8a = (bits_8u + (t2qk & 1u) + 32767u) >> 16u;
+			uint t8ta = t2qk | 0x40u;
+			atomicAnd(blocks[8u], 0xffff0000u);
+			atomicOr(blocks[8u], ((bits_8u & 0x7fffffffu) > 0x7f800000u) ? t8ta : rounded_8a);
+		}
+		groupMemoryBarrier(), barrier();
+		uint span_2e = first + unit;
+		bool t8ae = row_spans == 0u;
+		uint t2s4 = span_2e / (t8ae ? 1u : row_spans);
+		uint entry = t8ae ? 0u : t2s4;
+		uint row = entry;
+		uint upper = 0u;
+		if (index_bytes != 0u) {
+			uint index = indices_base + batch * index_batch_stride + entry * index_bytes;
+			uint row_8e = indices[index >> 2u];
+			uint upper_0v;
+			if (index_bytes == 8u) {
+				uint t083 = indices[(index >> 2u) + 1u];
+				upper_0v = t083;
+			} else {
+				upper_0v = row_8e >> 31u;
+			}
+			row = row_8e;
+			upper = upper_0v;
+		}
+		uint offset = batch * batch_stride + row * row_stride + (span_2e - entry * row_spans) * 34u;
+		if ((upper == 0u) && (row < n_rows)) {
+			uint target_ = rows_base + offset;
+			[[dont_unroll]]
+			for (uint i_0v = local_id; i_0v < 17u; i_0v += 64u) {
+				uint t5fb = i_0v << 1u;
+				uint t617 = blocks[(t5fb & 0xfffffffcu) >> 2u];
+				rows[(target_ + t5fb) >> 1u] = uint16_t((t617 >> ((i_0v << 4u) & 0x18u)) & 0xffffu);
+			}
+		}
+		groupMemoryBarrier(), barrier();
+	}
 }

@@ -6,22 +6,22 @@
 layout(local_size_x = 64, local_size_x_id = 0) in;
 
 layout(push_constant) uniform ek_push {
-    uint rows_base;
-    uint all_params_base;
-    uint indices_base;
-    uint values_base;
-    uint n_rows;
-    uint row_stride;
-    uint batch_stride;
-    uint params_stride;
-    uint values_row_stride;
-    uint values_batch_stride;
-    uint index_bytes;
-    uint index_batch_stride;
-    uint row_spans;
-    uint batch_spans;
-    uint batch_tiles;
-    uint n_batch;
+	uint rows_base;
+	uint all_params_base;
+	uint indices_base;
+	uint values_base;
+	uint n_rows;
+	uint row_stride;
+	uint batch_stride;
+	uint params_stride;
+	uint values_row_stride;
+	uint values_batch_stride;
+	uint index_bytes;
+	uint index_batch_stride;
+	uint row_spans;
+	uint batch_spans;
+	uint batch_tiles;
+	uint n_batch;
 };
 
 layout(std430, binding = 0) coherent buffer ek_binding0_u32 { uint rows[]; };
@@ -33,410 +33,386 @@ shared float staged[128u];
 shared uint blocks[13u];
 shared uint search[1281u];
 const float rotation128_signs_before[128u] = {-1.0, 1.0, 1.0, -1.0, -1.0, 1.0, -1.0, 1.0, -1.0, -1.0, 1.0,
-    1.0, 1.0, 1.0, 1.0, 1.0, 1.0, -1.0, 1.0, -1.0, 1.0, -1.0, -1.0, 1.0, 1.0, 1.0, -1.0, 1.0, 1.0, -1.0,
-    -1.0, -1.0, -1.0, 1.0, 1.0, -1.0, 1.0, 1.0, -1.0, 1.0, -1.0, 1.0, 1.0, -1.0, -1.0, 1.0, -1.0, 1.0, 1.0,
-    1.0, 1.0, -1.0, -1.0, -1.0, -1.0, -1.0, 1.0, -1.0, 1.0, 1.0, 1.0, 1.0, -1.0, 1.0, -1.0, -1.0, 1.0, -1.0,
-    -1.0, -1.0, 1.0, -1.0, -1.0, -1.0, 1.0, -1.0, -1.0, -1.0, 1.0, 1.0, 1.0, -1.0, -1.0, 1.0, 1.0, 1.0,
-    -1.0, -1.0, 1.0, 1.0, -1.0, 1.0, 1.0, -1.0, 1.0, -1.0, -1.0, 1.0, 1.0, -1.0, 1.0, -1.0, 1.0, -1.0, 1.0,
-    1.0, 1.0, 1.0, -1.0, 1.0, -1.0, 1.0, 1.0, -1.0, 1.0, 1.0, -1.0, -1.0, -1.0, -1.0, -1.0, 1.0, 1.0, -1.0,
-    1.0, 1.0, -1.0, 1.0};
+	1.0, 1.0, 1.0, 1.0, 1.0, 1.0, -1.0, 1.0, -1.0, 1.0, -1.0, -1.0, 1.0, 1.0, 1.0, -1.0, 1.0, 1.0, -1.0,
+	-1.0, -1.0, -1.0, 1.0, 1.0, -1.0, 1.0, 1.0, -1.0, 1.0, -1.0, 1.0, 1.0, -1.0, -1.0, 1.0, -1.0, 1.0, 1.0,
+	1.0, 1.0, -1.0, -1.0, -1.0, -1.0, -1.0, 1.0, -1.0, 1.0, 1.0, 1.0, 1.0, -1.0, 1.0, -1.0, -1.0, 1.0, -1.0,
+	-1.0, -1.0, 1.0, -1.0, -1.0, -1.0, 1.0, -1.0, -1.0, -1.0, 1.0, 1.0, 1.0, -1.0, -1.0, 1.0, 1.0, 1.0,
+	-1.0, -1.0, 1.0, 1.0, -1.0, 1.0, 1.0, -1.0, 1.0, -1.0, -1.0, 1.0, 1.0, -1.0, 1.0, -1.0, 1.0, -1.0, 1.0,
+	1.0, 1.0, 1.0, -1.0, 1.0, -1.0, 1.0, 1.0, -1.0, 1.0, 1.0, -1.0, -1.0, -1.0, -1.0, -1.0, 1.0, 1.0, -1.0,
+	1.0, 1.0, -1.0, 1.0};
 const float rotation128_signs_after[128u] = {1.0, 1.0, 1.0, 1.0, -1.0, 1.0, 1.0, -1.0, 1.0, -1.0, -1.0,
-    -1.0, 1.0, -1.0, -1.0, -1.0, 1.0, 1.0, -1.0, -1.0, 1.0, -1.0, 1.0, -1.0, 1.0, -1.0, -1.0, 1.0, -1.0,
-    1.0, 1.0, 1.0, 1.0, 1.0, -1.0, -1.0, -1.0, 1.0, -1.0, -1.0, -1.0, -1.0, -1.0, -1.0, 1.0, 1.0, 1.0, -1.0,
-    1.0, -1.0, 1.0, 1.0, 1.0, -1.0, -1.0, 1.0, -1.0, -1.0, -1.0, -1.0, -1.0, -1.0, 1.0, 1.0, 1.0, -1.0, 1.0,
-    -1.0, -1.0, -1.0, -1.0, 1.0, -1.0, 1.0, -1.0, 1.0, -1.0, -1.0, 1.0, 1.0, -1.0, 1.0, -1.0, 1.0, 1.0,
-    -1.0, 1.0, -1.0, -1.0, -1.0, -1.0, 1.0, -1.0, -1.0, 1.0, -1.0, 1.0, -1.0, 1.0, 1.0, 1.0, -1.0, -1.0,
-    1.0, -1.0, 1.0, -1.0, 1.0, 1.0, -1.0, -1.0, 1.0, -1.0, 1.0, -1.0, 1.0, 1.0, -1.0, 1.0, -1.0, 1.0, -1.0,
-    -1.0, -1.0, -1.0, -1.0, 1.0, -1.0};
+	-1.0, 1.0, -1.0, -1.0, -1.0, 1.0, 1.0, -1.0, -1.0, 1.0, -1.0, 1.0, -1.0, 1.0, -1.0, -1.0, 1.0, -1.0,
+	1.0, 1.0, 1.0, 1.0, 1.0, -1.0, -1.0, -1.0, 1.0, -1.0, -1.0, -1.0, -1.0, -1.0, -1.0, 1.0, 1.0, 1.0, -1.0,
+	1.0, -1.0, 1.0, 1.0, 1.0, -1.0, -1.0, 1.0, -1.0, -1.0, -1.0, -1.0, -1.0, -1.0, 1.0, 1.0, 1.0, -1.0, 1.0,
+	-1.0, -1.0, -1.0, -1.0, 1.0, -1.0, 1.0, -1.0, 1.0, -1.0, -1.0, 1.0, 1.0, -1.0, 1.0, -1.0, 1.0, 1.0,
+	-1.0, 1.0, -1.0, -1.0, -1.0, -1.0, 1.0, -1.0, -1.0, 1.0, -1.0, 1.0, -1.0, 1.0, 1.0, 1.0, -1.0, -1.0,
+	1.0, -1.0, 1.0, -1.0, 1.0, 1.0, -1.0, -1.0, 1.0, -1.0, 1.0, -1.0, 1.0, 1.0, -1.0, 1.0, -1.0, 1.0, -1.0,
+	-1.0, -1.0, -1.0, -1.0, 1.0, -1.0};
 
 void main() {
-    const uint group_y = gl_WorkGroupID.y;
-    const uint groups_x = gl_NumWorkGroups.x;
-    const uint group_x = gl_WorkGroupID.x;
-    const uint local_id = gl_LocalInvocationID.x;
+	uint group_y = gl_WorkGroupID.y;
+	uint groups_x = gl_NumWorkGroups.x;
+	uint group_x = gl_WorkGroupID.x;
+	uint local_id = gl_LocalInvocationID.x;
 
-    const uint group = group_y * groups_x + group_x;
-    const bool t1 = batch_tiles == 0u;
-    const uint t2 = group / (t1 ? 1u : batch_tiles);
-    const uint batch = t1 ? 0u : t2;
-    const uint first = group - batch * batch_tiles;
-    const uint t3 = batch_spans - first;
-    const uint t4 = (t3 > 1u) ? 1u : t3;
-    const uint spans = (batch < n_batch) ? t4 : 0u;
-    [[dont_unroll]]
-    for (uint at = local_id; at < (spans << 7u); at += 64u) {
-        const uint span = first + (at >> 7u);
-        const bool t5 = row_spans == 0u;
-        const uint t6 = span / (t5 ? 1u : row_spans);
-        const uint t7 = t5 ? 0u : t6;
-        const uint t8 = (batch * values_batch_stride + t7 * values_row_stride) >> 2u;
-        const uint t9 = t8 + ((span - t7 * row_spans) << 7u) + (at & 0x7fu);
-        precise const float t10 = values[(values_base + (t9 << 2u)) >> 2u];
-        staged[(at << 2u) >> 2u] = t10;
-    }
-    groupMemoryBarrier(), barrier();
-    [[dont_unroll]]
-    for (uint unit = 0u; unit < spans; unit += 1u) {
-        [[dont_unroll]]
-        for (uint i = local_id; i < 13u; i += 64u) {
-            blocks[(i << 2u) >> 2u] = 0u;
-        }
-        groupMemoryBarrier(), barrier();
-        const uint t11 = unit << 9u;
-        const bool t12 = local_id == 0u;
-        if (t12) {
-            precise float sum = 0.0;
-            for (uint i_2 = 0u; i_2 < 128u; i_2 += 1u) {
-                precise const float t13 = staged[(t11 + (i_2 << 2u)) >> 2u];
-                precise const float sum_2 = sum + t13 * t13;
-                sum = sum_2;
-            }
-            const uint bits = floatBitsToUint(sum);
-            const uint magnitude = bits & 0x7fffffffu;
-            const uint biased = (bits >> 23u) & 0xffu;
-            const bool t14 = biased != 0u;
-            const uint t15 = uint(31 - findMSB(magnitude)) - 8u;
-            const uint shift = t14 ? 0u : t15;
-            const uint significand = ((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u;
-            const uint t16 = 1u - shift;
-            const uint exponent = (t14 ? biased : t16) - 127u;
-            const uint square = significand << (exponent & 1u);
-            precise const float value = float(square) * 1.1920929e-07;
-            precise const float x = uintBitsToFloat(0x5f375a86u - (floatBitsToUint(value) >> 1u));
-            precise const float t17 = value * 0.5;
-            precise const float inverse = x * (1.5 - t17 * x * x);
-            precise const float inverse_2 = inverse * (1.5 - t17 * inverse * inverse);
-            precise const float inverse_3 = inverse_2 * (1.5 - t17 * inverse_2 * inverse_2);
-            precise const float t18 = value * inverse_3 * 16777216.0;
-            const bool t19 = (floatBitsToUint(t18) & 0x7fffffffu) <= 0x7f800000u;
-            precise const float t20 = t19 ? t18 : 0.0;
-            precise const float t21 = min(max(t20, 0.0), 4.294967e+09);
-            const uint t22 = uint(t21);
-            const uint root = (t20 < 4.2949673e+09) ? t22 : 0xffffffffu;
-            const uint t23 = square << 25u;
-            precise const float t24 = float(int(t23 - root * root)) * inverse_3 * 2.9802322e-08;
-            precise const float t25 = roundEven(t24);
-            const bool t26 = (floatBitsToUint(t25) & 0x7fffffffu) <= 0x7f800000u;
-            precise const float t27 = t26 ? t25 : 0.0;
-            precise const float t28 = min(max(t27, -2.1474836e+09), 2.1474835e+09);
-            const uint t29 = uint(int(t28));
-            const uint root_2 = root + ((t27 < 2.1474836e+09) ? t29 : 0x7fffffffu);
-            const uint residue = t23 - root_2 * root_2;
-            const uint t30 = (root_2 << 6u) + ((int(residue) > 0) ? 1u : 0u);
-            const uint t31 = t30 - ((int(residue) < 0) ? 1u : 0u);
-            const uint t32 = uint(int(exponent) >> 1u);
-            const bool is_normal = int(t32) >= -126;
-            const uint t33 = (0xffffff89u - t32) & 0x1fu;
-            const uint shift_2 = is_normal ? 7u : t33;
-            const uint t34 = t31 + ((1u << shift_2) >> 1u) + ((t31 >> shift_2) & 1u);
-            const uint t35 = (t32 << 23u) + 0x3f000000u;
-            const uint bits_2 = ((t34 - 1u) >> shift_2) + (is_normal ? t35 : 0u);
-            const uint t36 = (int(t32) < -150) ? 0u : bits_2;
-            const uint rounded = (int(t32) > 127) ? 0x7f800000u : t36;
-            const uint bits_3 = (magnitude - 1u < 0x7f7fffffu) ? rounded : bits;
-            const uint t37 = (bits != 0x80000000u) ? 1u : 0u;
-            const bool t38 = (((bits > 0x7f800000u) ? 1u : 0u) & t37) != 0u;
-            const uint bits_4 = t38 ? 0x7fc00000u : bits_3;
-            precise const float x_2 = uintBitsToFloat(bits_4);
-            precise float gain = 0.0;
-            if (x_2 > 1e-10) {
-                const uint magnitude_2 = bits_4 & 0x7fffffffu;
-                const uint biased_2 = (bits_4 >> 23u) & 0xffu;
-                const bool t39 = biased_2 != 0u;
-                const uint t40 = uint(31 - findMSB(magnitude_2)) - 8u;
-                const uint shift_3 = t39 ? 0u : t40;
-                const uint significand_2 = ((magnitude_2 << (shift_3 & 0x1fu)) & 0x7fffffu) | 0x800000u;
-                const uint t41 = 1u - shift_3;
-                const uint is_smaller = (significand_2 > 0x800000u) ? 1u : 0u;
-                const uint t42 = ((0x800000u << is_smaller) - significand_2) << 8u;
-                const uint digit = t42 / significand_2;
-                const uint t43 = (t42 - digit * significand_2) << 8u;
-                const uint digit_2 = t43 / significand_2;
-                const uint t44 = (t43 - digit_2 * significand_2) << 8u;
-                const uint digit_3 = t44 / significand_2;
-                const uint quotient = ((((digit | 0x100u) << 8u) | digit_2) << 8u) | digit_3;
-                const uint t45 = (t44 - digit_3 * significand_2 != 0u) ? 1u : 0u;
-                const uint t46 = (quotient << 6u) | t45;
-                const uint t47 = 0u - (t39 ? biased_2 : t41) - is_smaller;
-                const uint t48 = t47 + 127u;
-                const bool is_normal_2 = int(t48) >= -126;
-                const uint t49 = (0xffffff89u - t47 - 127u) & 0x1fu;
-                const uint shift_4 = is_normal_2 ? 7u : t49;
-                const uint t50 = t46 + ((1u << shift_4) >> 1u) + ((t46 >> shift_4) & 1u);
-                const uint t51 = (t47 << 23u) + 0x7e800000u;
-                const uint bits_5 = ((t50 - 1u) >> shift_4) + (is_normal_2 ? t51 : 0u);
-                const uint t52 = (int(t48) < -150) ? 0u : bits_5;
-                const uint rounded_2 = (int(t48) > 127) ? 0x7f800000u : t52;
-                const uint t53 = magnitude_2 - 1u;
-                const uint t54 = (magnitude_2 < 0x3f800000u) ? 0x7f800000u : 0u;
-                const uint t55 = (magnitude_2 == 0x3f800000u) ? 1u : 0u;
-                const uint t56 = ((t53 >= 0x7f7fffffu) ? 1u : 0u) & t55;
-                const bool is_invalid = (((magnitude_2 > 0x7f800000u) ? 1u : 0u) | t56) != 0u;
-                const uint bits_6 = (bits_4 & 0x80000000u) | ((t53 < 0x7f7fffffu) ? rounded_2 : t54);
-                precise const float x_3 = uintBitsToFloat(is_invalid ? 0x7fc00000u : bits_6);
-                gain = x_3;
-            }
-            for (uint i_3 = 0u; i_3 < 128u; i_3 += 1u) {
-                const uint t57 = i_3 << 2u;
-                precise const float t58 = staged[(t11 + t57) >> 2u];
-                precise const float t59 = rotation128_signs_before[t57 >> 2u];
-                precise const float t60 = t58 * gain * t59;
-                search[(t57 + 4u) >> 2u] = floatBitsToUint(t60);
-            }
-            for (uint distance = 1u; distance < 128u; distance = distance << 1u) {
-                for (uint pair = 0u; pair < 64u; pair += 1u) {
-                    const uint i_4 = (pair << 1u) - (pair & (distance - 1u));
-                    const uint t61 = i_4 << 2u;
-                    precise const float a = uintBitsToFloat(search[(t61 + 4u) >> 2u]);
-                    const uint t62 = (i_4 + distance) << 2u;
-                    precise const float b = uintBitsToFloat(search[(t62 + 4u) >> 2u]);
-                    precise const float t63 = a + b;
-                    search[(t61 + 4u) >> 2u] = floatBitsToUint(t63);
-                    precise const float t64 = a - b;
-                    search[(t62 + 4u) >> 2u] = floatBitsToUint(t64);
-                }
-            }
-            for (uint i_5 = 0u; i_5 < 128u; i_5 += 1u) {
-                const uint t65 = i_5 << 2u;
-                precise const float t66 = uintBitsToFloat(search[(t65 + 4u) >> 2u]);
-                precise const float t67 = rotation128_signs_after[t65 >> 2u];
-                precise const float t68 = t66 * 0.088388346 * t67;
-                search[(t65 + 4u) >> 2u] = floatBitsToUint(t68);
-            }
-            search[0u] = floatBitsToUint(x_2);
-        }
-        groupMemoryBarrier(), barrier();
-        [[dont_unroll]]
-        for (uint t = 0u; t < 128u; t += 1u) {
-            [[dont_unroll]]
-            for (uint overlap = local_id; overlap < 64u; overlap += 64u) {
-                precise float best = 0.0;
-                uint choice = 0u;
-                for (uint low = 0u; low < 8u; low += 1u) {
-                    precise const float t69 = uintBitsToFloat(search[((t << 2u) + 4u) >> 2u]);
-                    const uint t70 = ((overlap << 3u) + low) << 2u;
-                    precise const float t71 = tbq3_tcq_levels_4[t70 >> 2u];
-                    precise const float error = t69 - t71;
-                    precise float t72 = 0.0;
-                    if (t > 0u) {
-                        const uint t73 = (((t << 8u) - 256u) & 0x100u) + (t70 & 0xfcu);
-                        precise const float t74 = uintBitsToFloat(search[(t73 >> 2u) + 129u]);
-                        t72 = t74;
-                    }
-                    precise const float cost = t72 + error * error;
-                    const bool t75 = (low == 0u) || (cost < best);
-                    precise const float best_2 = t75 ? cost : best;
-                    best = best_2;
-                    choice = t75 ? low : choice;
-                }
-                const uint t76 = overlap << 2u;
-                search[(((t << 8u) & 0x100u) + t76 + 516u) >> 2u] = floatBitsToUint(best);
-                const uint t77 = ((t << 5u) & 0xffffff00u) + t76;
-                uint t78 = 0u;
-                if ((t & 7u) != 0u) {
-                    const uint t79 = search[(t77 + 1028u) >> 2u];
-                    t78 = t79;
-                }
-                search[(t77 + 1028u) >> 2u] = t78 | (choice << ((t << 2u) & 0x1cu));
-            }
-            groupMemoryBarrier(), barrier();
-        }
-        if (t12) {
-            uint overlap_2 = 0u;
-            for (uint other = 1u; other < 64u; other += 1u) {
-                precise const float t80 = uintBitsToFloat(search[((other << 2u) + 772u) >> 2u]);
-                precise const float t81 = uintBitsToFloat(search[((overlap_2 << 2u) + 772u) >> 2u]);
-                overlap_2 = (t80 < t81) ? other : overlap_2;
-            }
-            uint overlap_3 = overlap_2;
-            for (uint left = 128u; left > 0u; left = left - 1u) {
-                const uint t82 = (((left << 5u) - 32u) & 0xffffff00u) + (overlap_3 << 2u);
-                const uint t83 = search[(t82 + 1028u) >> 2u];
-                const uint t84 = (t83 >> (((left << 2u) - 4u) & 0x1cu)) & 7u;
-                const uint state = (overlap_3 << 3u) + t84;
-                const uint t85 = left * 3u - 3u;
-                const uint t86 = t85 >> 3u;
-                const uint shift_5 = t85 & 7u;
-                const uint bits_7 = state & 0x1ffu;
-                const uint t87 = (t86 + 2u) & 0xfffffffcu;
-                const uint t88 = blocks[t87 >> 2u];
-                const uint t89 = t85 & 0xfffffff8u;
-                const uint t90 = (t89 + 16u) & 0x18u;
-                const uint t91 = (t88 >> t90) & 0xffu & ((511u << shift_5) ^ 0xffffffffu);
-                atomicAnd(blocks[t87 >> 2u], (255u << t90) ^ 0xffffffffu);
-                atomicOr(blocks[t87 >> 2u], ((t91 | (bits_7 << shift_5)) & 0xffu) << t90);
-                const uint done = 8u - shift_5;
-                if (done < 9u) {
-                    const uint t92 = (t86 + 3u) & 0xfffffffcu;
-                    const uint t93 = blocks[t92 >> 2u];
-                    const uint t94 = (t89 + 24u) & 0x18u;
-                    const uint t95 = (t93 >> t94) & 0xffu & ((511u >> done) ^ 0xffffffffu);
-                    atomicAnd(blocks[t92 >> 2u], (255u << t94) ^ 0xffffffffu);
-                    atomicOr(blocks[t92 >> 2u], ((t95 | (bits_7 >> done)) & 0xffu) << t94);
-                }
-                overlap_3 = state & 0x3fu;
-            }
-            precise float energy = 0.0;
-            for (uint t_2 = 0u; t_2 < 128u; t_2 += 1u) {
-                const uint t96 = t_2 * 3u;
-                const uint t97 = t96 >> 3u;
-                const uint shift_6 = t96 & 7u;
-                const uint t98 = blocks[((t97 + 2u) & 0xfffffffcu) >> 2u];
-                const uint t99 = t96 & 0xfffffff8u;
-                const uint bits_8 = ((t98 >> ((t99 + 16u) & 0x18u)) & 0xffu) >> shift_6;
-                uint bits_9 = bits_8;
-                if (shift_6 + 9u > 8u) {
-                    const uint t100 = blocks[((t97 + 3u) & 0xfffffffcu) >> 2u];
-                    const uint t101 = ((t100 >> ((t99 + 24u) & 0x18u)) & 0xffu) << (8u - shift_6);
-                    bits_9 = bits_8 | t101;
-                }
-                precise const float level = tbq3_tcq_levels_4[((bits_9 << 2u) & 0x7fcu) >> 2u];
-                precise const float energy_2 = energy + level * level;
-                energy = energy_2;
-            }
-            precise const float t102 = uintBitsToFloat(search[0u]);
-            const uint bits_10 = floatBitsToUint(energy);
-            const uint magnitude_3 = bits_10 & 0x7fffffffu;
-            const uint biased_3 = (bits_10 >> 23u) & 0xffu;
-            const bool t103 = biased_3 != 0u;
-            const uint t104 = uint(31 - findMSB(magnitude_3)) - 8u;
-            const uint shift_7 = t103 ? 0u : t104;
-            const uint significand_3 = ((magnitude_3 << (shift_7 & 0x1fu)) & 0x7fffffu) | 0x800000u;
-            const uint t105 = 1u - shift_7;
-            const uint exponent_2 = (t103 ? biased_3 : t105) - 127u;
-            const uint square_2 = significand_3 << (exponent_2 & 1u);
-            precise const float value_2 = float(square_2) * 1.1920929e-07;
-            precise const float x_4 = uintBitsToFloat(0x5f375a86u - (floatBitsToUint(value_2) >> 1u));
-            precise const float t106 = value_2 * 0.5;
-            precise const float inverse_4 = x_4 * (1.5 - t106 * x_4 * x_4);
-            precise const float inverse_5 = inverse_4 * (1.5 - t106 * inverse_4 * inverse_4);
-            precise const float inverse_6 = inverse_5 * (1.5 - t106 * inverse_5 * inverse_5);
-            precise const float t107 = value_2 * inverse_6 * 16777216.0;
-            const bool t108 = (floatBitsToUint(t107) & 0x7fffffffu) <= 0x7f800000u;
-            precise const float t109 = t108 ? t107 : 0.0;
-            precise const float t110 = min(max(t109, 0.0), 4.294967e+09);
-            const uint t111 = uint(t110);
-            const uint root_3 = (t109 < 4.2949673e+09) ? t111 : 0xffffffffu;
-            const uint t112 = square_2 << 25u;
-            precise const float t113 = float(int(t112 - root_3 * root_3)) * inverse_6 * 2.9802322e-08;
-            precise const float t114 = roundEven(t113);
-            const bool t115 = (floatBitsToUint(t114) & 0x7fffffffu) <= 0x7f800000u;
-            precise const float t116 = t115 ? t114 : 0.0;
-            precise const float t117 = min(max(t116, -2.1474836e+09), 2.1474835e+09);
-            const uint t118 = uint(int(t117));
-            const uint root_4 = root_3 + ((t116 < 2.1474836e+09) ? t118 : 0x7fffffffu);
-            const uint residue_2 = t112 - root_4 * root_4;
-            const uint t119 = (root_4 << 6u) + ((int(residue_2) > 0) ? 1u : 0u);
-            const uint t120 = t119 - ((int(residue_2) < 0) ? 1u : 0u);
-            const uint t121 = uint(int(exponent_2) >> 1u);
-            const bool is_normal_3 = int(t121) >= -126;
-            const uint t122 = (0xffffff89u - t121) & 0x1fu;
-            const uint shift_8 = is_normal_3 ? 7u : t122;
-            const uint t123 = t120 + ((1u << shift_8) >> 1u) + ((t120 >> shift_8) & 1u);
-            const uint t124 = (t121 << 23u) + 0x3f000000u;
-            const uint bits_11 = ((t123 - 1u) >> shift_8) + (is_normal_3 ? t124 : 0u);
-            const uint t125 = (int(t121) < -150) ? 0u : bits_11;
-            const uint rounded_3 = (int(t121) > 127) ? 0x7f800000u : t125;
-            const uint bits_12 = (magnitude_3 - 1u < 0x7f7fffffu) ? rounded_3 : bits_10;
-            const uint t126 = (bits_10 != 0x80000000u) ? 1u : 0u;
-            const bool t127 = (((bits_10 > 0x7f800000u) ? 1u : 0u) & t126) != 0u;
-            const uint bits_13 = t127 ? 0x7fc00000u : bits_12;
-            const uint bits_14 = floatBitsToUint(t102);
-            const uint magnitude_4 = bits_14 & 0x7fffffffu;
-            const uint biased_4 = (bits_14 >> 23u) & 0xffu;
-            const bool t128 = biased_4 != 0u;
-            const uint t129 = uint(31 - findMSB(magnitude_4)) - 8u;
-            const uint shift_9 = t128 ? 0u : t129;
-            const uint significand_4 = ((magnitude_4 << (shift_9 & 0x1fu)) & 0x7fffffu) | 0x800000u;
-            const uint t130 = 1u - shift_9;
-            const uint magnitude_5 = bits_13 & 0x7fffffffu;
-            const uint biased_5 = (bits_13 >> 23u) & 0xffu;
-            const bool t131 = biased_5 != 0u;
-            const uint t132 = uint(31 - findMSB(magnitude_5)) - 8u;
-            const uint shift_10 = t131 ? 0u : t132;
-            const uint significand_5 = ((magnitude_5 << (shift_10 & 0x1fu)) & 0x7fffffu) | 0x800000u;
-            const uint t133 = 1u - shift_10;
-            const uint is_smaller_2 = (significand_4 < significand_5) ? 1u : 0u;
-            const uint t134 = ((significand_4 << is_smaller_2) - significand_5) << 8u;
-            const uint digit_4 = t134 / significand_5;
-            const uint t135 = (t134 - digit_4 * significand_5) << 8u;
-            const uint digit_5 = t135 / significand_5;
-            const uint t136 = (t135 - digit_5 * significand_5) << 8u;
-            const uint digit_6 = t136 / significand_5;
-            const uint quotient_2 = ((((digit_4 | 0x100u) << 8u) | digit_5) << 8u) | digit_6;
-            const uint t137 = (t136 - digit_6 * significand_5 != 0u) ? 1u : 0u;
-            const uint t138 = (quotient_2 << 6u) | t137;
-            const uint t139 = (t128 ? biased_4 : t130) - (t131 ? biased_5 : t133) - is_smaller_2;
-            const bool is_normal_4 = int(t139) >= -126;
-            const uint t140 = (0xffffff89u - t139) & 0x1fu;
-            const uint shift_11 = is_normal_4 ? 7u : t140;
-            const uint t141 = t138 + ((1u << shift_11) >> 1u) + ((t138 >> shift_11) & 1u);
-            const uint t142 = (t139 << 23u) + 0x3f000000u;
-            const uint bits_15 = ((t141 - 1u) >> shift_11) + (is_normal_4 ? t142 : 0u);
-            const uint t143 = (int(t139) < -150) ? 0u : bits_15;
-            const uint rounded_4 = (int(t139) > 127) ? 0x7f800000u : t143;
-            const uint t144 = (magnitude_4 - 1u < 0x7f7fffffu) ? 1u : 0u;
-            const uint t145 = t144 & ((magnitude_5 - 1u < 0x7f7fffffu) ? 1u : 0u);
-            const uint t146 = (magnitude_5 < magnitude_4) ? 0x7f800000u : 0u;
-            const uint t147 = (magnitude_4 > 0x7f800000u) ? 1u : 0u;
-            const uint t148 = t147 | ((magnitude_5 > 0x7f800000u) ? 1u : 0u);
-            const uint t149 = (magnitude_4 == magnitude_5) ? 1u : 0u;
-            const bool is_invalid_2 = (t148 | (((t145 == 0u) ? 1u : 0u) & t149)) != 0u;
-            const uint t150 = (bits_14 & 0x80000000u) ^ (bits_13 & 0x80000000u);
-            const uint bits_16 = t150 | ((t145 != 0u) ? rounded_4 : t146);
-            const uint bits_17 = is_invalid_2 ? 0x7fc00000u : bits_16;
-            const uint magnitude_6 = bits_17 & 0x7fffffffu;
-            const uint exponent_3 = (bits_17 >> 23u) & 0xffu;
-            const uint t151 = 113u - exponent_3;
-            const uint deficit = (exponent_3 < 113u) ? t151 : 0u;
-            const uint t152 = (bits_17 & 0x7fffffu) | 0x800000u;
-            const uint t153 = magnitude_6 - 0x38000000u;
-            const uint value_3 = (deficit != 0u) ? t152 : t153;
-            const uint dropped = deficit + 13u;
-            const uint shift_12 = (dropped < 25u) ? dropped : 25u;
-            const uint t154 = value_3 + (1u << ((shift_12 - 1u) & 0x1fu));
-            const uint t155 = shift_12 & 0x1fu;
-            const uint rounded_5 = (t154 + ((value_3 >> t155) & 1u) - 1u) >> t155;
-            const uint limited = (rounded_5 < 31744u) ? rounded_5 : 31744u;
-            const uint t156 = (magnitude_6 > 0x7f800000u) ? 32256u : limited;
-            atomicAnd(blocks[0u], 0xffff0000u);
-            atomicOr(blocks[0u], (((bits_17 >> 16u) & 0x8000u) | t156) & 0xffffu);
-        }
-        groupMemoryBarrier(), barrier();
-        const uint span_2 = first + unit;
-        const bool t157 = row_spans == 0u;
-        const uint t158 = span_2 / (t157 ? 1u : row_spans);
-        const uint entry = t157 ? 0u : t158;
-        uint row = entry;
-        uint upper = 0u;
-        if (index_bytes != 0u) {
-            const uint index = indices_base + batch * index_batch_stride + entry * index_bytes;
-            const uint row_2 = indices[index >> 2u];
-            uint upper_2;
-            if (index_bytes == 8u) {
-                const uint t159 = indices[(index >> 2u) + 1u];
-                upper_2 = t159;
-            } else {
-                upper_2 = row_2 >> 31u;
-            }
-            row = row_2;
-            upper = upper_2;
-        }
-        const uint within = (span_2 - entry * row_spans) * 52u;
-        const uint offset = batch * batch_stride + row * row_stride + within;
-        if ((upper == 0u) && (row < n_rows)) {
-            const uint target_ = rows_base + offset;
-            [[dont_unroll]]
-            for (uint i_6 = local_id; i_6 < 26u; i_6 += 64u) {
-                const uint t160 = i_6 << 1u;
-                const uint t161 = target_ + t160;
-                const uint t162 = blocks[(t160 & 0xfffffffcu) >> 2u];
-                const uint t163 = t161 & 0xfffffffcu;
-                const uint t164 = (t161 << 3u) & 0x18u;
-                atomicAnd(rows[t163 >> 2u], (65535u << t164) ^ 0xffffffffu);
-                atomicOr(rows[t163 >> 2u], ((t162 >> ((i_6 << 4u) & 0x18u)) & 0xffffu) << t164);
-            }
-        }
-        groupMemoryBarrier(), barrier();
-    }
+	uint group = group_y * groups_x + group_x;
+	bool t5ld = batch_tiles == 0u;
+	uint t9bb = group / (t5ld ? 1u : batch_tiles);
+	uint batch = t5ld ? 0u : t9bb;
+	uint first = group - batch * batch_tiles;
+	uint t6bc = batch_spans - first;
+	uint t5y4 = (t6bc > 1u) ? 1u : t6bc;
+	uint spans = (batch < n_batch) ? t5y4 : 0u;
+	[[dont_unroll]]
+	for (uint at = local_id; at < (spans << 7u); at += 64u) {
+		uint span = first + (at >> 7u);
+		bool t6p5 = row_spans == 0u;
+		uint t311 = span / (t6p5 ? 1u : row_spans);
+		uint t85v = t6p5 ? 0u : t311;
+		uint t1zg = ((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + ((span - t85v * row_spans) << 7u);
+		precise float t6l2 = values[(values_base + ((t1zg + (at & 0x7fu)) << 2u)) >> 2u];
+		staged[(at << 2u) >> 2u] = t6l2;
+	}
+	groupMemoryBarrier(), barrier();
+	[[dont_unroll]]
+	for (uint unit = 0u; unit < spans; unit += 1u) {
+		[[dont_unroll]]
+		for (uint i = local_id; i < 13u; i += 64u) {
+			blocks[(i << 2u) >> 2u] = 0u;
+		}
+		groupMemoryBarrier(), barrier();
+		uint t4l1 = unit << 9u;
+		bool t477 = local_id == 0u;
+		if (t477) {
+			precise float sum = 0.0;
+			for (uint i_5o = 0u; i_5o < 128u; i_5o += 1u) {
+				precise float t9zl = staged[(t4l1 + (i_5o << 2u)) >> 2u];
+				precise float sum_0g = sum + t9zl * t9zl;
+				sum = sum_0g;
+			}
+			uint bits = floatBitsToUint(sum);
+			uint magnitude = bits & 0x7fffffffu;
+			uint biased = (bits >> 23u) & 0xffu;
+			bool t5r3 = biased != 0u;
+			uint t5zy = uint(31 - findMSB(magnitude)) - 8u;
+			uint shift = t5r3 ? 0u : t5zy;
+			uint t1m2 = 1u - shift;
+			uint exponent = (t5r3 ? biased : t1m2) - 127u;
+			uint square = (((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u) << (exponent & 1u);
+			precise float value = float(square) * 1.1920929e-07;
+			precise float x = uintBitsToFloat(0x5f375a86u - (floatBitsToUint(value) >> 1u));
+			precise float t5uq = value * 0.5;
+			precise float inverse = x * (1.5 - t5uq * x * x);
+			precise float inverse_0m = inverse * (1.5 - t5uq * inverse * inverse);
+			precise float inverse_2q = inverse_0m * (1.5 - t5uq * inverse_0m * inverse_0m);
+			precise float t6yw = value * inverse_2q * 16777216.0;
+			precise float t1eh = ((floatBitsToUint(t6yw) & 0x7fffffffu) <= 0x7f800000u) ? t6yw : 0.0;
+			precise float t7h8 = min(max(t1eh, 0.0), 4.294967e+09);
+			uint t7d5 = uint(t7h8);
+			uint root = (t1eh < 4.2949673e+09) ? t7d5 : 0xffffffffu;
+			uint t0ez = square << 25u;
+			precise float t5ga = roundEven(float(int(t0ez - root * root)) * inverse_2q * 2.9802322e-08);
+			precise float t7o0 = ((floatBitsToUint(t5ga) & 0x7fffffffu) <= 0x7f800000u) ? t5ga : 0.0;
+			precise float t1y9 = min(max(t7o0, -2.1474836e+09), 2.1474835e+09);
+			uint t32g = uint(int(t1y9));
+			uint root_3a = root + ((t7o0 < 2.1474836e+09) ? t32g : 0x7fffffffu);
+			uint residue = t0ez - root_3a * root_3a;
+			uint t5lo = (root_3a << 6u) + ((int(residue) > 0) ? 1u : 0u) - ((int(residue) < 0) ? 1u : 0u);
+			uint t4aq = uint(int(exponent) >> 1u);
+			bool is_normal = int(t4aq) >= -126;
+			uint t1c7 = (0xffffff89u - t4aq) & 0x1fu;
+			uint shift_9k = is_normal ? 7u : t1c7;
+			uint t1ml = t5lo + ((1u << shift_9k) >> 1u) + ((t5lo >> shift_9k) & 1u) - 1u;
+			uint t4kd = (t4aq << 23u) + 0x3f000000u;
+			uint bits_00 = (t1ml >> shift_9k) + (is_normal ? t4kd : 0u);
+			uint t9x5 = (int(t4aq) < -150) ? 0u : bits_00;
+			uint rounded = (int(t4aq) > 127) ? 0x7f800000u : t9x5;
+			uint bits_7f = (magnitude - 1u < 0x7f7fffffu) ? rounded : bits;
+			bool t9kb = (((bits > 0x7f800000u) ? 1u : 0u) & ((bits != 0x80000000u) ? 1u : 0u)) != 0u;
+			uint bits_4a = t9kb ? 0x7fc00000u : bits_7f;
+			precise float x_9x = uintBitsToFloat(bits_4a);
+			precise float gain = 0.0;
+			if (x_9x > 1e-10) {
+				uint magnitude_7o = bits_4a & 0x7fffffffu;
+				uint biased_5x = (bits_4a >> 23u) & 0xffu;
+				bool t2wm = biased_5x != 0u;
+				uint t6jl = uint(31 - findMSB(magnitude_7o)) - 8u;
+				uint shift_3j = t2wm ? 0u : t6jl;
+				uint significand = ((magnitude_7o << (shift_3j & 0x1fu)) & 0x7fffffu) | 0x800000u;
+				uint t9kj = 1u - shift_3j;
+				uint is_smaller = (significand > 0x800000u) ? 1u : 0u;
+				uint t74r = ((0x800000u << is_smaller) - significand) << 8u;
+				uint digit = t74r / significand;
+				uint t07s = (t74r - digit * significand) << 8u;
+				uint digit_91 = t07s / significand;
+				uint t0ik = (t07s - digit_91 * significand) << 8u;
+				uint digit_0r = t0ik / significand;
+				uint t7d4 = (((((digit | 0x100u) << 8u) | digit_91) << 8u) | digit_0r) << 6u;
+				uint t2qe = t7d4 | ((t0ik - digit_0r * significand != 0u) ? 1u : 0u);
+				uint t93r = 0u - (t2wm ? biased_5x : t9kj) - is_smaller;
+				uint t3om = t93r + 127u;
+				bool is_normal_9r = int(t3om) >= -126;
+				uint t3aa = (0xffffff89u - t93r - 127u) & 0x1fu;
+				uint shift_2f = is_normal_9r ? 7u : t3aa;
+				uint t4uq = t2qe + ((1u << shift_2f) >> 1u) + ((t2qe >> shift_2f) & 1u) - 1u;
+				uint t2tn = (t93r << 23u) + 0x7e800000u;
+				uint bits_6l = (t4uq >> shift_2f) + (is_normal_9r ? t2tn : 0u);
+				uint t9x1 = (int(t3om) < -150) ? 0u : bits_6l;
+				uint rounded_7g = (int(t3om) > 127) ? 0x7f800000u : t9x1;
+				uint t1sj = magnitude_7o - 1u;
+				uint t80a = (magnitude_7o < 0x3f800000u) ? 0x7f800000u : 0u;
+				uint t0ud = ((t1sj >= 0x7f7fffffu) ? 1u : 0u) & ((magnitude_7o == 0x3f800000u) ? 1u : 0u);
+				uint bits_7y = (bits_4a & 0x80000000u) | ((t1sj < 0x7f7fffffu) ? rounded_7g : t80a);
+				uint t16l = ((((magnitude_7o > 0x7f800000u) ? 1u : 0u) | t0ud) != 0u) ? 0x7fc00000u : bits_7y;
+				precise float x_2t = uintBitsToFloat(t16l);
+				gain = x_2t;
+			}
+			for (uint i_49 = 0u; i_49 < 128u; i_49 += 1u) {
+				uint t6n5 = i_49 << 2u;
+				precise float t03a = staged[(t4l1 + t6n5) >> 2u];
+				precise float t96s = rotation128_signs_before[t6n5 >> 2u];
+				precise float t0db = t03a * gain * t96s;
+				search[(t6n5 + 4u) >> 2u] = floatBitsToUint(t0db);
+			}
+			for (uint distance = 1u; distance < 128u; distance = distance << 1u) {
+				for (uint pair = 0u; pair < 64u; pair += 1u) {
+					uint i_4s = (pair << 1u) - (pair & (distance - 1u));
+					uint t3tw = i_4s << 2u;
+					precise float a = uintBitsToFloat(search[(t3tw + 4u) >> 2u]);
+					uint t1s8 = (i_4s + distance) << 2u;
+					precise float b = uintBitsToFloat(search[(t1s8 + 4u) >> 2u]);
+					precise float t8hw = a + b;
+					search[(t3tw + 4u) >> 2u] = floatBitsToUint(t8hw);
+					precise float t29e = a - b;
+					search[(t1s8 + 4u) >> 2u] = floatBitsToUint(t29e);
+				}
+			}
+			for (uint i_7b = 0u; i_7b < 128u; i_7b += 1u) {
+				uint t31t = i_7b << 2u;
+				precise float t6wk = uintBitsToFloat(search[(t31t + 4u) >> 2u]);
+				precise float t2o4 = rotation128_signs_after[t31t >> 2u];
+				precise float t1ej = t6wk * 0.088388346 * t2o4;
+				search[(t31t + 4u) >> 2u] = floatBitsToUint(t1ej);
+			}
+			search[0u] = floatBitsToUint(x_9x);
+		}
+		groupMemoryBarrier(), barrier();
+		[[dont_unroll]]
+		for (uint t = 0u; t < 128u; t += 1u) {
+			[[dont_unroll]]
+			for (uint overlap = local_id; overlap < 64u; overlap += 64u) {
+				precise float best = 0.0;
+				uint choice = 0u;
+				for (uint low = 0u; low < 8u; low += 1u) {
+					precise float t44p = uintBitsToFloat(search[((t << 2u) + 4u) >> 2u]);
+					uint t8ks = ((overlap << 3u) + low) << 2u;
+					precise float t6vs = tbq3_tcq_levels_4[t8ks >> 2u];
+					precise float error = t44p - t6vs;
+					precise float t49t = 0.0;
+					if (t > 0u) {
+						precise float t0vu = uintBitsToFloat(search[(((((t << 8u) - 256u) & 0x100u) + (t8ks & 0xfcu)) >> 2u) + 129u]);
+						t49t = t0vu;
+					}
+					precise float cost = t49t + error * error;
+					bool t89n = (low == 0u) || (cost < best);
+					precise float best_3a = t89n ? cost : best;
+					best = best_3a;
+					choice = t89n ? low : choice;
+				}
+				uint t9cm = overlap << 2u;
+				search[(((t << 8u) & 0x100u) + t9cm + 516u) >> 2u] = floatBitsToUint(best);
+				uint t8dg = ((t << 5u) & 0xffffff00u) + t9cm;
+				uint t86r = 0u;
+				if ((t & 7u) != 0u) {
+					uint t5s4 = search[(t8dg + 1028u) >> 2u];
+					t86r = t5s4;
+				}
+				search[(t8dg + 1028u) >> 2u] = t86r | (choice << ((t << 2u) & 0x1cu));
+			}
+			groupMemoryBarrier(), barrier();
+		}
+		if (t477) {
+			uint overlap_6e = 0u;
+			for (uint other = 1u; other < 64u; other += 1u) {
+				precise float t6lu = uintBitsToFloat(search[((other << 2u) + 772u) >> 2u]);
+				precise float t3wm = uintBitsToFloat(search[((overlap_6e << 2u) + 772u) >> 2u]);
+				overlap_6e = (t6lu < t3wm) ? other : overlap_6e;
+			}
+			uint overlap_9e = overlap_6e;
+			for (uint left = 128u; left > 0u; left = left - 1u) {
+				uint t7dl = search[((((left << 5u) - 32u) & 0xffffff00u) + (overlap_9e << 2u) + 1028u) >> 2u];
+				uint state = (overlap_9e << 3u) + ((t7dl >> (((left << 2u) - 4u) & 0x1cu)) & 7u);
+				uint t3q1 = left * 3u - 3u;
+				uint t4ql = t3q1 >> 3u;
+				uint shift_1k = t3q1 & 7u;
+				uint bits_29 = state & 0x1ffu;
+				uint t03h = (t4ql + 2u) & 0xfffffffcu;
+				uint t3li = blocks[t03h >> 2u];
+				uint t18g = t3q1 & 0xfffffff8u;
+				uint t1mn = (t18g + 16u) & 0x18u;
+				uint t1bn = (((t3li >> t1mn) & 0xffu & ((511u << shift_1k) ^ 0xffffffffu)) | (bits_29 << shift_1k)) & 0xffu;
+				atomicAnd(blocks[t03h >> 2u], (255u << t1mn) ^ 0xffffffffu);
+				atomicOr(blocks[t03h >> 2u], t1bn << t1mn);
+				uint done = 8u - shift_1k;
+				if (done < 9u) {
+					uint t994 = (t4ql + 3u) & 0xfffffffcu;
+					uint t1er = blocks[t994 >> 2u];
+					uint t4td = (t18g + 24u) & 0x18u;
+					uint t9iu = (((t1er >> t4td) & 0xffu & ((511u >> done) ^ 0xffffffffu)) | (bits_29 >> done)) & 0xffu;
+					atomicAnd(blocks[t994 >> 2u], (255u << t4td) ^ 0xffffffffu);
+					atomicOr(blocks[t994 >> 2u], t9iu << t4td);
+				}
+				overlap_9e = state & 0x3fu;
+			}
+			precise float energy = 0.0;
+			for (uint t_6c = 0u; t_6c < 128u; t_6c += 1u) {
+				uint t9j2 = t_6c * 3u;
+				uint t13p = t9j2 >> 3u;
+				uint shift_34 = t9j2 & 7u;
+				uint t9ev = blocks[((t13p + 2u) & 0xfffffffcu) >> 2u];
+				uint t4bh = t9j2 & 0xfffffff8u;
+				uint bits_7e = ((t9ev >> ((t4bh + 16u) & 0x18u)) & 0xffu) >> shift_34;
+				uint bits_5t = bits_7e;
+				if (shift_34 + 9u > 8u) {
+					uint t933 = blocks[((t13p + 3u) & 0xfffffffcu) >> 2u];
+					bits_5t = bits_7e | (((t933 >> ((t4bh + 24u) & 0x18u)) & 0xffu) << (8u - shift_34));
+				}
+				precise float level = tbq3_tcq_levels_4[((bits_5t << 2u) & 0x7fcu) >> 2u];
+				precise float energy_9z = energy + level * level;
+				energy = energy_9z;
+			}
+			precise float t3hm = uintBitsToFloat(search[0u]);
+			uint bits_9a = floatBitsToUint(energy);
+			uint magnitude_1f = bits_9a & 0x7fffffffu;
+			uint biased_87 = (bits_9a >> 23u) & 0xffu;
+			bool t51t = biased_87 != 0u;
+			uint t73e = uint(31 - findMSB(magnitude_1f)) - 8u;
+			uint shift_8x = t51t ? 0u : t73e;
+			uint t451 = 1u - shift_8x;
+			uint exponent_5t = (t51t ? biased_87 : t451) - 127u;
+			uint square_3o = (((magnitude_1f << (shift_8x & 0x1fu)) & 0x7fffffu) | 0x800000u) << (exponent_5t & 1u);
+			precise float value_5o = float(square_3o) * 1.1920929e-07;
+			precise float x_4x = uintBitsToFloat(0x5f375a86u - (floatBitsToUint(value_5o) >> 1u));
+			precise float t5cf = value_5o * 0.5;
+			precise float inverse_2n = x_4x * (1.5 - t5cf * x_4x * x_4x);
+			precise float inverse_5f = inverse_2n * (1.5 - t5cf * inverse_2n * inverse_2n);
+			precise float inverse_61 = inverse_5f * (1.5 - t5cf * inverse_5f * inverse_5f);
+			precise float t7gn = value_5o * inverse_61 * 16777216.0;
+			precise float t749 = ((floatBitsToUint(t7gn) & 0x7fffffffu) <= 0x7f800000u) ? t7gn : 0.0;
+			precise float t98u = min(max(t749, 0.0), 4.294967e+09);
+			uint t7ew = uint(t98u);
+			uint root_8a = (t749 < 4.2949673e+09) ? t7ew : 0xffffffffu;
+			uint t7sx = square_3o << 25u;
+			precise float t6eg = roundEven(float(int(t7sx - root_8a * root_8a)) * inverse_61 * 2.9802322e-08);
+			precise float t2lt = ((floatBitsToUint(t6eg) & 0x7fffffffu) <= 0x7f800000u) ? t6eg : 0.0;
+			precise float t1wb = min(max(t2lt, -2.1474836e+09), 2.1474835e+09);
+			uint t2aj = uint(int(t1wb));
+			uint root_2x = root_8a + ((t2lt < 2.1474836e+09) ? t2aj : 0x7fffffffu);
+			uint residue_9o = t7sx - root_2x * root_2x;
+			uint t5yr = (root_2x << 6u) + ((int(residue_9o) > 0) ? 1u : 0u) - ((int(residue_9o) < 0) ? 1u : 0u);
+			uint t54h = uint(int(exponent_5t) >> 1u);
+			bool is_normal_0b = int(t54h) >= -126;
+			uint t64q = (0xffffff89u - t54h) & 0x1fu;
+			uint shift_6r = is_normal_0b ? 7u : t64q;
+			uint t2vp = t5yr + ((1u << shift_6r) >> 1u) + ((t5yr >> shift_6r) & 1u) - 1u;
+			uint t7fm = (t54h << 23u) + 0x3f000000u;
+			uint bits_86 = (t2vp >> shift_6r) + (is_normal_0b ? t7fm : 0u);
+			uint t2gj = (int(t54h) < -150) ? 0u : bits_86;
+			uint rounded_8p = (int(t54h) > 127) ? 0x7f800000u : t2gj;
+			uint bits_0f = (magnitude_1f - 1u < 0x7f7fffffu) ? rounded_8p : bits_9a;
+			bool t2wv = (((bits_9a > 0x7f800000u) ? 1u : 0u) & ((bits_9a != 0x80000000u) ? 1u : 0u)) != 0u;
+			uint bits_78 = t2wv ? 0x7fc00000u : bits_0f;
+			uint bits_70 = floatBitsToUint(t3hm);
+			uint magnitude_84 = bits_70 & 0x7fffffffu;
+			uint biased_0x = (bits_70 >> 23u) & 0xffu;
+			bool t2v4 = biased_0x != 0u;
+			uint t9iq = uint(31 - findMSB(magnitude_84)) - 8u;
+			uint shift_9e = t2v4 ? 0u : t9iq;
+			uint significand_0k = ((magnitude_84 << (shift_9e & 0x1fu)) & 0x7fffffu) | 0x800000u;
+			uint t0cb = 1u - shift_9e;
+			uint magnitude_88 = bits_78 & 0x7fffffffu;
+			uint biased_5a = (bits_78 >> 23u) & 0xffu;
+			bool t5wc = biased_5a != 0u;
+			uint t2ol = uint(31 - findMSB(magnitude_88)) - 8u;
+			uint shift_1t = t5wc ? 0u : t2ol;
+			uint significand_18 = ((magnitude_88 << (shift_1t & 0x1fu)) & 0x7fffffu) | 0x800000u;
+			uint t739 = 1u - shift_1t;
+			uint is_smaller_54 = (significand_0k < significand_18) ? 1u : 0u;
+			uint t77t = ((significand_0k << is_smaller_54) - significand_18) << 8u;
+			uint digit_5q = t77t / significand_18;
+			uint t5ua = (t77t - digit_5q * significand_18) << 8u;
+			uint digit_9x = t5ua / significand_18;
+			uint t9ge = (t5ua - digit_9x * significand_18) << 8u;
+			uint digit_3l = t9ge / significand_18;
+			uint t7tw = (((((digit_5q | 0x100u) << 8u) | digit_9x) << 8u) | digit_3l) << 6u;
+			uint t4jt = t7tw | ((t9ge - digit_3l * significand_18 != 0u) ? 1u : 0u);
+			uint t2ke = (t2v4 ? biased_0x : t0cb) - (t5wc ? biased_5a : t739) - is_smaller_54;
+			bool is_normal_2d = int(t2ke) >= -126;
+			uint t6nl = (0xffffff89u - t2ke) & 0x1fu;
+			uint shift_5w = is_normal_2d ? 7u : t6nl;
+			uint t55o = t4jt + ((1u << shift_5w) >> 1u) + ((t4jt >> shift_5w) & 1u) - 1u;
+			uint t4yh = (t2ke << 23u) + 0x3f000000u;
+			uint bits_4y = (t55o >> shift_5w) + (is_normal_2d ? t4yh : 0u);
+			uint t5m8 = (int(t2ke) < -150) ? 0u : bits_4y;
+			uint rounded_6p = (int(t2ke) > 127) ? 0x7f800000u : t5m8;
+			uint t29y = (magnitude_84 - 1u < 0x7f7fffffu) ? 1u : 0u;
+			uint t1v5 = t29y & ((magnitude_88 - 1u < 0x7f7fffffu) ? 1u : 0u);
+			uint t20v = (magnitude_88 < magnitude_84) ? 0x7f800000u : 0u;
+			uint t4su = ((magnitude_84 > 0x7f800000u) ? 1u : 0u) | ((magnitude_88 > 0x7f800000u) ? 1u : 0u);
+			uint t3pw = t4su | (((t1v5 == 0u) ? 1u : 0u) & ((magnitude_84 == magnitude_88) ? 1u : 0u));
+			uint bits_7o = ((bits_70 & 0x80000000u) ^ (bits_78 & 0x80000000u)) | ((t1v5 != 0u) ? rounded_6p : t20v);
+			uint bits_37 = (t3pw != 0u) ? 0x7fc00000u : bits_7o;
+			uint magnitude_2x = bits_37 & 0x7fffffffu;
+			uint exponent_02 = (bits_37 >> 23u) & 0xffu;
+			uint t5xc = 113u - exponent_02;
+			uint deficit = (exponent_02 < 113u) ? t5xc : 0u;
+			uint t7b6 = (bits_37 & 0x7fffffu) | 0x800000u;
+			uint t668 = magnitude_2x - 0x38000000u;
+			uint value_9e = (deficit != 0u) ? t7b6 : t668;
+			uint dropped = deficit + 13u;
+			uint shift_3o = (dropped < 25u) ? dropped : 25u;
+			uint t8nz = shift_3o & 0x1fu;
+			uint t460 = value_9e + (1u << ((shift_3o - 1u) & 0x1fu)) + ((value_9e >> t8nz) & 1u);
+			uint rounded_5o = (t460 - 1u) >> t8nz;
+			uint limited = (rounded_5o < 31744u) ? rounded_5o : 31744u;
+			uint bits_0k = (((bits_37 >> 16u) & 0x8000u) | ((magnitude_2x > 0x7f800000u) ? 32256u : limited)) & 0xffffu;
+			atomicAnd(blocks[0u], 0xffff0000u);
+			atomicOr(blocks[0u], bits_0k);
+		}
+		groupMemoryBarrier(), barrier();
+		uint span_2e = first + unit;
+		bool t8ae = row_spans == 0u;
+		uint t2s4 = span_2e / (t8ae ? 1u : row_spans);
+		uint entry = t8ae ? 0u : t2s4;
+		uint row = entry;
+		uint upper = 0u;
+		if (index_bytes != 0u) {
+			uint index = indices_base + batch * index_batch_stride + entry * index_bytes;
+			uint row_8e = indices[index >> 2u];
+			uint upper_0v;
+			if (index_bytes == 8u) {
+				uint t083 = indices[(index >> 2u) + 1u];
+				upper_0v = t083;
+			} else {
+				upper_0v = row_8e >> 31u;
+			}
+			row = row_8e;
+			upper = upper_0v;
+		}
+		uint offset = batch * batch_stride + row * row_stride + (span_2e - entry * row_spans) * 52u;
+		if ((upper == 0u) && (row < n_rows)) {
+			uint target_ = rows_base + offset;
+			[[dont_unroll]]
+			for (uint i_0v = local_id; i_0v < 26u; i_0v += 64u) {
+				uint t5fb = i_0v << 1u;
+				uint t617 = target_ + t5fb;
+				uint t10m = blocks[(t5fb & 0xfffffffcu) >> 2u];
+				uint t5st = t617 & 0xfffffffcu;
+				uint t771 = (t617 << 3u) & 0x18u;
+				atomicAnd(rows[t5st >> 2u], (65535u << t771) ^ 0xffffffffu);
+				atomicOr(rows[t5st >> 2u], ((t10m >> ((i_0v << 4u) & 0x18u)) & 0xffffu) << t771);
+			}
+		}
+		groupMemoryBarrier(), barrier();
+	}
 }

@@ -9,22 +9,22 @@
 layout(local_size_x = 128, local_size_x_id = 0) in;
 
 layout(push_constant) uniform ek_push {
-    uint rows_base;
-    uint all_params_base;
-    uint indices_base;
-    uint values_base;
-    uint n_rows;
-    uint row_stride;
-    uint batch_stride;
-    uint params_stride;
-    uint values_row_stride;
-    uint values_batch_stride;
-    uint index_bytes;
-    uint index_batch_stride;
-    uint row_spans;
-    uint batch_spans;
-    uint batch_tiles;
-    uint n_batch;
+	uint rows_base;
+	uint all_params_base;
+	uint indices_base;
+	uint values_base;
+	uint n_rows;
+	uint row_stride;
+	uint batch_stride;
+	uint params_stride;
+	uint values_row_stride;
+	uint values_batch_stride;
+	uint index_bytes;
+	uint index_batch_stride;
+	uint row_spans;
+	uint batch_spans;
+	uint batch_tiles;
+	uint n_batch;
 };
 
 layout(std430, binding = 0) buffer ek_binding0_u16 { uint16_t rows[]; };
@@ -34,294 +34,278 @@ layout(std430, binding = 3) readonly buffer ek_binding3_f32 { float values[]; };
 shared float staged[1024u];
 uint blocks[5u];
 const float tbq4_0_levels[16u] = {-2.7321365, -2.0685055, -1.6175243, -1.2557391, -0.9419147, -0.6564307,
-    -0.3878412, -0.1283243, 0.1283243, 0.3878412, 0.6564307, 0.9419147, 1.2557391, 1.6175243, 2.0685055,
-    2.7321365};
+	-0.3878412, -0.1283243, 0.1283243, 0.3878412, 0.6564307, 0.9419147, 1.2557391, 1.6175243, 2.0685055,
+	2.7321365};
 
 vec4 load_staged_f32x4(uint ek_index) {
-    return vec4(staged[4u * ek_index], staged[4u * ek_index + 1u], staged[4u * ek_index + 2u], staged[4u * ek_index + 3u]);
+	return vec4(staged[4u * ek_index], staged[4u * ek_index + 1u], staged[4u * ek_index + 2u], staged[4u * ek_index + 3u]);
 }
 
 void store_staged_f32x4(uint ek_index, vec4 ek_value) {
-    staged[4u * ek_index] = ek_value.x;
-    staged[4u * ek_index + 1u] = ek_value.y;
-    staged[4u * ek_index + 2u] = ek_value.z;
-    staged[4u * ek_index + 3u] = ek_value.w;
+	staged[4u * ek_index] = ek_value.x;
+	staged[4u * ek_index + 1u] = ek_value.y;
+	staged[4u * ek_index + 2u] = ek_value.z;
+	staged[4u * ek_index + 3u] = ek_value.w;
 }
 
 void main() {
-    const uint group_y = gl_WorkGroupID.y;
-    const uint groups_x = gl_NumWorkGroups.x;
-    const uint group_x = gl_WorkGroupID.x;
-    const uint local_id = gl_SubgroupID * 32u + gl_SubgroupInvocationID;
-    const uint team_id = gl_SubgroupID;
-    const uint lane = gl_SubgroupInvocationID;
+	uint group_y = gl_WorkGroupID.y;
+	uint groups_x = gl_NumWorkGroups.x;
+	uint group_x = gl_WorkGroupID.x;
+	uint local_id = gl_SubgroupID * 32u + gl_SubgroupInvocationID;
+	uint team_id = gl_SubgroupID;
+	uint lane = gl_SubgroupInvocationID;
 
-    const uint group = group_y * groups_x + group_x;
-    const bool t1 = batch_tiles == 0u;
-    const uint t2 = group / (t1 ? 1u : batch_tiles);
-    const uint batch = t1 ? 0u : t2;
-    const uint first = (group - batch * batch_tiles) << 5u;
-    const uint t3 = batch_spans - first;
-    const uint t4 = (t3 > 32u) ? 32u : t3;
-    const uint spans = (batch < n_batch) ? t4 : 0u;
-    [[dont_unroll]]
-    for (uint at = local_id; at < (spans << 5u); at += 128u) {
-        const uint span = first + (at >> 5u);
-        const bool t5 = row_spans == 0u;
-        const uint t6 = span / (t5 ? 1u : row_spans);
-        const uint t7 = t5 ? 0u : t6;
-        const uint t8 = (batch * values_batch_stride + t7 * values_row_stride) >> 2u;
-        const uint t9 = t8 + ((span - t7 * row_spans) << 5u) + (at & 0x1fu);
-        precise const float t10 = values[(values_base + (t9 << 2u)) >> 2u];
-        staged[(at << 2u) >> 2u] = t10;
-    }
-    barrier();
-    const uint shares = (spans << 3u) & 0x3ffffff8u;
-    for (uint first_2 = team_id << 5u; first_2 < shares; first_2 += 128u) {
-        const uint mine = first_2 + lane;
-        const uint t11 = mine << 2u;
-        const uint at_2 = t11 & 0x1cu;
-        const uint at_3 = (t11 & 0xffffffe0u) + at_2;
-        const bool t12 = mine < shares;
-        precise float x = 0.0;
-        precise float x_2 = 0.0;
-        precise float x_3 = 0.0;
-        precise float x_4 = 0.0;
-        if (t12) {
-            precise const vec4 wide = load_staged_f32x4((at_3 << 2u) >> 4u);
-            x = wide.x;
-            x_2 = wide.y;
-            x_3 = wide.z;
-            x_4 = wide.w;
-        }
-        const uint t13 = 0x5a69b4d2u >> at_2;
-        precise const float x_5 = uintBitsToFloat(floatBitsToUint(x) ^ (t13 << 31u));
-        const uint t14 = floatBitsToUint(x_2) ^ ((t13 << 30u) & 0x80000000u);
-        precise const float x_6 = uintBitsToFloat(t14);
-        const uint t15 = floatBitsToUint(x_3) ^ ((t13 << 29u) & 0x80000000u);
-        precise const float x_7 = uintBitsToFloat(t15);
-        const uint t16 = floatBitsToUint(x_4) ^ ((t13 << 28u) & 0x80000000u);
-        precise const float x_8 = uintBitsToFloat(t16);
-        precise const float x_9 = x_5 + x_6;
-        precise const float x_10 = x_5 - x_6;
-        precise const float x_11 = x_7 + x_8;
-        precise const float x_12 = x_7 - x_8;
-        precise const float x_13 = x_9 + x_11;
-        precise const float x_14 = x_9 - x_11;
-        precise const float x_15 = x_10 + x_12;
-        precise const float x_16 = x_10 - x_12;
-        precise const float sign = ((lane & 1u) != 0u) ? -1.0 : 1.0;
-        precise const float t17 = subgroupShuffleXor(x_13, 1u);
-        precise const float x_17 = t17 + sign * x_13;
-        precise const float t18 = subgroupShuffleXor(x_15, 1u);
-        precise const float x_18 = t18 + sign * x_15;
-        precise const float t19 = subgroupShuffleXor(x_14, 1u);
-        precise const float x_19 = t19 + sign * x_14;
-        precise const float t20 = subgroupShuffleXor(x_16, 1u);
-        precise const float x_20 = t20 + sign * x_16;
-        precise const float sign_2 = ((lane & 2u) != 0u) ? -1.0 : 1.0;
-        precise const float t21 = subgroupShuffleXor(x_17, 2u);
-        precise const float x_21 = t21 + sign_2 * x_17;
-        precise const float t22 = subgroupShuffleXor(x_18, 2u);
-        precise const float x_22 = t22 + sign_2 * x_18;
-        precise const float t23 = subgroupShuffleXor(x_19, 2u);
-        precise const float x_23 = t23 + sign_2 * x_19;
-        precise const float t24 = subgroupShuffleXor(x_20, 2u);
-        precise const float x_24 = t24 + sign_2 * x_20;
-        precise const float sign_3 = ((lane & 4u) != 0u) ? -1.0 : 1.0;
-        precise const float t25 = subgroupShuffleXor(x_21, 4u);
-        precise const float t26 = subgroupShuffleXor(x_22, 4u);
-        precise const float t27 = subgroupShuffleXor(x_23, 4u);
-        precise const float t28 = subgroupShuffleXor(x_24, 4u);
-        precise const float x_25 = (t25 + sign_3 * x_21) * 0.17677669;
-        precise const float x_26 = (t26 + sign_3 * x_22) * 0.17677669;
-        precise const float x_27 = (t27 + sign_3 * x_23) * 0.17677669;
-        precise const float x_28 = (t28 + sign_3 * x_24) * 0.17677669;
-        if (t12) {
-            precise const vec4 t29 = vec4(x_25, x_26, x_27, x_28);
-            store_staged_f32x4((at_3 << 2u) >> 4u, t29);
-        }
-    }
-    barrier();
-    [[dont_unroll]]
-    for (uint unit = local_id; unit < spans; unit += 128u) {
-        blocks[0u] = 0u;
-        blocks[1u] = 0u;
-        blocks[2u] = 0u;
-        blocks[3u] = 0u;
-        blocks[4u] = 0u;
-        const uint t30 = unit << 7u;
-        precise float sum = 0.0;
-        for (uint i = 0u; i < 32u; i += 1u) {
-            precise const float t31 = staged[(t30 + (i << 2u)) >> 2u];
-            precise const float sum_2 = sum + t31 * t31;
-            sum = sum_2;
-        }
-        precise const float t32 = sum * 0.03125;
-        const uint bits = floatBitsToUint(t32);
-        const uint magnitude = bits & 0x7fffffffu;
-        const uint biased = (bits >> 23u) & 0xffu;
-        const bool t33 = biased != 0u;
-        const uint t34 = uint(31 - findMSB(magnitude)) - 8u;
-        const uint shift = t33 ? 0u : t34;
-        const uint significand = ((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u;
-        const uint t35 = 1u - shift;
-        const uint exponent = (t33 ? biased : t35) - 127u;
-        const uint square = significand << (exponent & 1u);
-        precise const float value = float(square) * 1.1920929e-07;
-        precise const float x_29 = uintBitsToFloat(0x5f375a86u - (floatBitsToUint(value) >> 1u));
-        precise const float t36 = value * 0.5;
-        precise const float inverse = x_29 * (1.5 - t36 * x_29 * x_29);
-        precise const float inverse_2 = inverse * (1.5 - t36 * inverse * inverse);
-        precise const float inverse_3 = inverse_2 * (1.5 - t36 * inverse_2 * inverse_2);
-        precise const float t37 = value * inverse_3 * 16777216.0;
-        const bool t38 = (floatBitsToUint(t37) & 0x7fffffffu) <= 0x7f800000u;
-        precise const float t39 = t38 ? t37 : 0.0;
-        precise const float t40 = min(max(t39, 0.0), 4.294967e+09);
-        const uint t41 = uint(t40);
-        const uint root = (t39 < 4.2949673e+09) ? t41 : 0xffffffffu;
-        const uint t42 = square << 25u;
-        precise const float t43 = float(int(t42 - root * root)) * inverse_3 * 2.9802322e-08;
-        precise const float t44 = roundEven(t43);
-        const bool t45 = (floatBitsToUint(t44) & 0x7fffffffu) <= 0x7f800000u;
-        precise const float t46 = t45 ? t44 : 0.0;
-        precise const float t47 = min(max(t46, -2.1474836e+09), 2.1474835e+09);
-        const uint t48 = uint(int(t47));
-        const uint root_2 = root + ((t46 < 2.1474836e+09) ? t48 : 0x7fffffffu);
-        const uint residue = t42 - root_2 * root_2;
-        const uint t49 = (root_2 << 6u) + ((int(residue) > 0) ? 1u : 0u);
-        const uint t50 = t49 - ((int(residue) < 0) ? 1u : 0u);
-        const uint t51 = uint(int(exponent) >> 1u);
-        const bool is_normal = int(t51) >= -126;
-        const uint t52 = (0xffffff89u - t51) & 0x1fu;
-        const uint shift_2 = is_normal ? 7u : t52;
-        const uint t53 = t50 + ((1u << shift_2) >> 1u) + ((t50 >> shift_2) & 1u);
-        const uint t54 = (t51 << 23u) + 0x3f000000u;
-        const uint bits_2 = ((t53 - 1u) >> shift_2) + (is_normal ? t54 : 0u);
-        const uint t55 = (int(t51) < -150) ? 0u : bits_2;
-        const uint rounded = (int(t51) > 127) ? 0x7f800000u : t55;
-        const uint bits_3 = (magnitude - 1u < 0x7f7fffffu) ? rounded : bits;
-        const uint t56 = (bits != 0x80000000u) ? 1u : 0u;
-        const bool t57 = (((bits > 0x7f800000u) ? 1u : 0u) & t56) != 0u;
-        const uint bits_4 = t57 ? 0x7fc00000u : bits_3;
-        precise const float x_30 = uintBitsToFloat(bits_4);
-        if (x_30 != 0.0) {
-            const uint magnitude_2 = bits_4 & 0x7fffffffu;
-            const uint biased_2 = (bits_4 >> 23u) & 0xffu;
-            const bool t58 = biased_2 != 0u;
-            const uint t59 = uint(31 - findMSB(magnitude_2)) - 8u;
-            const uint shift_3 = t58 ? 0u : t59;
-            const uint significand_2 = ((magnitude_2 << (shift_3 & 0x1fu)) & 0x7fffffu) | 0x800000u;
-            const uint t60 = 1u - shift_3;
-            const uint is_smaller = (significand_2 > 0x800000u) ? 1u : 0u;
-            const uint t61 = ((0x800000u << is_smaller) - significand_2) << 8u;
-            const uint digit = t61 / significand_2;
-            const uint t62 = (t61 - digit * significand_2) << 8u;
-            const uint digit_2 = t62 / significand_2;
-            const uint t63 = (t62 - digit_2 * significand_2) << 8u;
-            const uint digit_3 = t63 / significand_2;
-            const uint quotient = ((((digit | 0x100u) << 8u) | digit_2) << 8u) | digit_3;
-            const uint t64 = (t63 - digit_3 * significand_2 != 0u) ? 1u : 0u;
-            const uint t65 = (quotient << 6u) | t64;
-            const uint t66 = 0u - (t58 ? biased_2 : t60) - is_smaller;
-            const uint t67 = t66 + 127u;
-            const bool is_normal_2 = int(t67) >= -126;
-            const uint t68 = (0xffffff89u - t66 - 127u) & 0x1fu;
-            const uint shift_4 = is_normal_2 ? 7u : t68;
-            const uint t69 = t65 + ((1u << shift_4) >> 1u) + ((t65 >> shift_4) & 1u);
-            const uint t70 = (t66 << 23u) + 0x7e800000u;
-            const uint bits_5 = ((t69 - 1u) >> shift_4) + (is_normal_2 ? t70 : 0u);
-            const uint t71 = (int(t67) < -150) ? 0u : bits_5;
-            const uint rounded_2 = (int(t67) > 127) ? 0x7f800000u : t71;
-            const uint t72 = magnitude_2 - 1u;
-            const uint t73 = (magnitude_2 < 0x3f800000u) ? 0x7f800000u : 0u;
-            const bool t74 = magnitude_2 > 0x7f800000u;
-            const uint t75 = (magnitude_2 == 0x3f800000u) ? 1u : 0u;
-            const uint t76 = (t74 ? 1u : 0u) | (((t72 >= 0x7f7fffffu) ? 1u : 0u) & t75);
-            const uint bits_6 = (bits_4 & 0x80000000u) | ((t72 < 0x7f7fffffu) ? rounded_2 : t73);
-            precise const float x_31 = uintBitsToFloat((t76 != 0u) ? 0x7fc00000u : bits_6);
-            const uint t77 = 113u - biased_2;
-            const uint deficit = (biased_2 < 113u) ? t77 : 0u;
-            const uint t78 = (bits_4 & 0x7fffffu) | 0x800000u;
-            const uint t79 = magnitude_2 - 0x38000000u;
-            const uint value_2 = (deficit != 0u) ? t78 : t79;
-            const uint dropped = deficit + 13u;
-            const uint shift_5 = (dropped < 25u) ? dropped : 25u;
-            const uint t80 = value_2 + (1u << ((shift_5 - 1u) & 0x1fu));
-            const uint t81 = shift_5 & 0x1fu;
-            const uint rounded_3 = (t80 + ((value_2 >> t81) & 1u) - 1u) >> t81;
-            const uint limited = (rounded_3 < 31744u) ? rounded_3 : 31744u;
-            const uint bits_7 = (((bits_4 >> 16u) & 0x8000u) | (t74 ? 32256u : limited)) & 0xffffu;
-            const uint t82 = blocks[0u];
-            blocks[0u] = (t82 & 0xffff0000u) | bits_7;
-            for (uint i_2 = 0u; i_2 < 32u; i_2 += 1u) {
-                const uint t83 = (i_2 << 3u) & 0x78u;
-                const uint t84 = i_2 >> 2u;
-                precise const float t85 = staged[(t30 + (i_2 << 2u)) >> 2u];
-                precise const float t86 = t85 * x_31;
-                uint index = 0u;
-                uint k = 0u;
-                while (true) {
-                    const uint k_2 = k + 1u;
-                    if (k_2 >= 16u) break;
-                    const uint t87 = k << 2u;
-                    precise const float t88 = tbq4_0_levels[t87 >> 2u];
-                    precise const float below = t86 - t88;
-                    precise const float t89 = tbq4_0_levels[(t87 >> 2u) + 1u];
-                    precise const float above = t89 - t86;
-                    index += (above < below) ? 1u : 0u;
-                    k = k_2;
-                }
-                const uint t90 = (t83 + (t84 & 0x3ffffffcu)) >> 3u;
-                const uint shift_6 = t84 & 4u;
-                const uint bits_8 = index & 0xfu;
-                const uint t91 = (t90 + 2u) & 0xfffffffcu;
-                const uint t92 = blocks[t91 >> 2u];
-                const uint t93 = (t84 & 0x3ffffff8u) + t83;
-                const uint t94 = (t93 + 16u) & 0x18u;
-                const uint t95 = (t92 >> t94) & 0xffu & ((15u << shift_6) ^ 0xffffffffu);
-                const uint t96 = ((t95 | (bits_8 << shift_6)) & 0xffu) << t94;
-                blocks[t91 >> 2u] = (t92 & ((255u << t94) ^ 0xffffffffu)) | t96;
-                const uint done = 8u - shift_6;
-                if (done < 4u) {
-                    const uint t97 = (t90 + 3u) & 0xfffffffcu;
-                    const uint t98 = blocks[t97 >> 2u];
-                    const uint t99 = (t93 + 24u) & 0x18u;
-                    const uint t100 = (t98 >> t99) & 0xffu & ((15u >> done) ^ 0xffffffffu);
-                    const uint t101 = t98 & ((255u << t99) ^ 0xffffffffu);
-                    blocks[t97 >> 2u] = t101 | ((t100 | (bits_8 >> done)) << t99);
-                }
-            }
-        }
-        const uint span_2 = first + unit;
-        const bool t102 = row_spans == 0u;
-        const uint t103 = span_2 / (t102 ? 1u : row_spans);
-        const uint entry = t102 ? 0u : t103;
-        uint row = entry;
-        uint upper = 0u;
-        if (index_bytes != 0u) {
-            const uint index_2 = indices_base + batch * index_batch_stride + entry * index_bytes;
-            const uint row_2 = indices[index_2 >> 2u];
-            uint upper_2;
-            if (index_bytes == 8u) {
-                const uint t104 = indices[(index_2 >> 2u) + 1u];
-                upper_2 = t104;
-            } else {
-                upper_2 = row_2 >> 31u;
-            }
-            row = row_2;
-            upper = upper_2;
-        }
-        const uint within = (span_2 - entry * row_spans) * 18u;
-        const uint offset = batch * batch_stride + row * row_stride + within;
-        if ((upper == 0u) && (row < n_rows)) {
-            const uint target_ = rows_base + offset;
-            for (uint i_3 = 0u; i_3 < 9u; i_3 += 1u) {
-                const uint t105 = i_3 << 1u;
-                const uint t106 = blocks[(t105 & 0xfffffffcu) >> 2u];
-                const uint t107 = (t106 >> ((i_3 << 4u) & 0x18u)) & 0xffffu;
-                rows[(target_ + t105) >> 1u] = uint16_t(t107);
-            }
-        }
-    }
+	uint group = group_y * groups_x + group_x;
+	bool t5ld = batch_tiles == 0u;
+	uint t9bb = group / (t5ld ? 1u : batch_tiles);
+	uint batch = t5ld ? 0u : t9bb;
+	uint first = (group - batch * batch_tiles) << 5u;
+	uint t6bc = batch_spans - first;
+	uint t5y4 = (t6bc > 32u) ? 32u : t6bc;
+	uint spans = (batch < n_batch) ? t5y4 : 0u;
+	[[dont_unroll]]
+	for (uint at = local_id; at < (spans << 5u); at += 128u) {
+		uint span = first + (at >> 5u);
+		bool t6p5 = row_spans == 0u;
+		uint t311 = span / (t6p5 ? 1u : row_spans);
+		uint t85v = t6p5 ? 0u : t311;
+		uint t1zg = ((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + ((span - t85v * row_spans) << 5u);
+		precise float t6l2 = values[(values_base + ((t1zg + (at & 0x1fu)) << 2u)) >> 2u];
+		staged[(at << 2u) >> 2u] = t6l2;
+	}
+	barrier();
+	uint shares = (spans << 3u) & 0x3ffffff8u;
+	for (uint first_0g = team_id << 5u; first_0g < shares; first_0g += 128u) {
+		uint mine = first_0g + lane;
+		uint t23e = mine << 2u;
+		uint at_6e = t23e & 0x1cu;
+		uint at_3d = (t23e & 0xffffffe0u) + at_6e;
+		bool t6xe = mine < shares;
+		precise float x = 0.0;
+		precise float x_5n = 0.0;
+		precise float x_62 = 0.0;
+		precise float x_6c = 0.0;
+		if (t6xe) {
+			precise vec4 wide = load_staged_f32x4((at_3d << 2u) >> 4u);
+			x = wide.x;
+			x_5n = wide.y;
+			x_62 = wide.z;
+			x_6c = wide.w;
+		}
+		uint t5rl = 0x5a69b4d2u >> at_6e;
+		precise float x_3h = uintBitsToFloat(floatBitsToUint(x) ^ (t5rl << 31u));
+		precise float x_0i = uintBitsToFloat(floatBitsToUint(x_5n) ^ ((t5rl << 30u) & 0x80000000u));
+		precise float x_0u = uintBitsToFloat(floatBitsToUint(x_62) ^ ((t5rl << 29u) & 0x80000000u));
+		precise float x_2t = uintBitsToFloat(floatBitsToUint(x_6c) ^ ((t5rl << 28u) & 0x80000000u));
+		precise float x_4u = x_3h + x_0i;
+		precise float x_4z = x_3h - x_0i;
+		precise float x_09 = x_0u + x_2t;
+		precise float x_3x = x_0u - x_2t;
+		precise float x_4d = x_4u + x_09;
+		precise float x_2w = x_4u - x_09;
+		precise float x_1h = x_4z + x_3x;
+		precise float x_9e = x_4z - x_3x;
+		precise float sign = ((lane & 1u) != 0u) ? -1.0 : 1.0;
+		precise float t2g7 = subgroupShuffleXor(x_4d, 1u);
+		precise float x_7m = t2g7 + sign * x_4d;
+		precise float t791 = subgroupShuffleXor(x_1h, 1u);
+		precise float x_1d = t791 + sign * x_1h;
+		precise float t8j0 = subgroupShuffleXor(x_2w, 1u);
+		precise float x_55 = t8j0 + sign * x_2w;
+		precise float t1c8 = subgroupShuffleXor(x_9e, 1u);
+		precise float x_2f = t1c8 + sign * x_9e;
+		precise float sign_56 = ((lane & 2u) != 0u) ? -1.0 : 1.0;
+		precise float t68n = subgroupShuffleXor(x_7m, 2u);
+		precise float x_0f = t68n + sign_56 * x_7m;
+		precise float t03y = subgroupShuffleXor(x_1d, 2u);
+		precise float x_7j = t03y + sign_56 * x_1d;
+		precise float t578 = subgroupShuffleXor(x_55, 2u);
+		precise float x_3d = t578 + sign_56 * x_55;
+		precise float t4yy = subgroupShuffleXor(x_2f, 2u);
+		precise float x_5f = t4yy + sign_56 * x_2f;
+		precise float sign_5z = ((lane & 4u) != 0u) ? -1.0 : 1.0;
+		precise float t6b2 = subgroupShuffleXor(x_0f, 4u);
+		precise float t8ld = subgroupShuffleXor(x_7j, 4u);
+		precise float t3jt = subgroupShuffleXor(x_3d, 4u);
+		precise float t0rk = subgroupShuffleXor(x_5f, 4u);
+		precise float x_2i = (t6b2 + sign_5z * x_0f) * 0.17677669;
+		precise float x_5u = (t8ld + sign_5z * x_7j) * 0.17677669;
+		precise float x_9s = (t3jt + sign_5z * x_3d) * 0.17677669;
+		precise float x_3m = (t0rk + sign_5z * x_5f) * 0.17677669;
+		if (t6xe) {
+			precise vec4 t0on = vec4(x_2i, x_5u, x_9s, x_3m);
+			store_staged_f32x4((at_3d << 2u) >> 4u, t0on);
+		}
+	}
+	barrier();
+	[[dont_unroll]]
+	for (uint unit = local_id; unit < spans; unit += 128u) {
+		blocks[0u] = 0u;
+		blocks[1u] = 0u;
+		blocks[2u] = 0u;
+		blocks[3u] = 0u;
+		blocks[4u] = 0u;
+		uint t77d = unit << 7u;
+		precise float sum = 0.0;
+		for (uint i = 0u; i < 32u; i += 1u) {
+			precise float t7ul = staged[(t77d + (i << 2u)) >> 2u];
+			precise float sum_4t = sum + t7ul * t7ul;
+			sum = sum_4t;
+		}
+		precise float t2uu = sum * 0.03125;
+		uint bits = floatBitsToUint(t2uu);
+		uint magnitude = bits & 0x7fffffffu;
+		uint biased = (bits >> 23u) & 0xffu;
+		bool t2rm = biased != 0u;
+		uint t4mv = uint(31 - findMSB(magnitude)) - 8u;
+		uint shift = t2rm ? 0u : t4mv;
+		uint t3v8 = 1u - shift;
+		uint exponent = (t2rm ? biased : t3v8) - 127u;
+		uint square = (((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u) << (exponent & 1u);
+		precise float value = float(square) * 1.1920929e-07;
+		precise float x_5d = uintBitsToFloat(0x5f375a86u - (floatBitsToUint(value) >> 1u));
+		precise float t67x = value * 0.5;
+		precise float inverse = x_5d * (1.5 - t67x * x_5d * x_5d);
+		precise float inverse_66 = inverse * (1.5 - t67x * inverse * inverse);
+		precise float inverse_4j = inverse_66 * (1.5 - t67x * inverse_66 * inverse_66);
+		precise float t1nk = value * inverse_4j * 16777216.0;
+		precise float t7b5 = ((floatBitsToUint(t1nk) & 0x7fffffffu) <= 0x7f800000u) ? t1nk : 0.0;
+		precise float t8vb = min(max(t7b5, 0.0), 4.294967e+09);
+		uint t8in = uint(t8vb);
+		uint root = (t7b5 < 4.2949673e+09) ? t8in : 0xffffffffu;
+		uint t85k = square << 25u;
+		precise float t5nc = roundEven(float(int(t85k - root * root)) * inverse_4j * 2.9802322e-08);
+		precise float t2ps = ((floatBitsToUint(t5nc) & 0x7fffffffu) <= 0x7f800000u) ? t5nc : 0.0;
+		precise float t7rh = min(max(t2ps, -2.1474836e+09), 2.1474835e+09);
+		uint t61q = uint(int(t7rh));
+		uint root_2c = root + ((t2ps < 2.1474836e+09) ? t61q : 0x7fffffffu);
+		uint residue = t85k - root_2c * root_2c;
+		uint t5iw = (root_2c << 6u) + ((int(residue) > 0) ? 1u : 0u) - ((int(residue) < 0) ? 1u : 0u);
+		uint t2nd = uint(int(exponent) >> 1u);
+		bool is_normal = int(t2nd) >= -126;
+		uint t8f9 = (0xffffff89u - t2nd) & 0x1fu;
+		uint shift_71 = is_normal ? 7u : t8f9;
+		uint t0a4 = t5iw + ((1u << shift_71) >> 1u) + ((t5iw >> shift_71) & 1u) - 1u;
+		uint t29k = (t2nd << 23u) + 0x3f000000u;
+		uint bits_0q = (t0a4 >> shift_71) + (is_normal ? t29k : 0u);
+		uint t8be = (int(t2nd) < -150) ? 0u : bits_0q;
+		uint rounded = (int(t2nd) > 127) ? 0x7f800000u : t8be;
+		uint bits_83 = (magnitude - 1u < 0x7f7fffffu) ? rounded : bits;
+		bool t0i0 = (((bits > 0x7f800000u) ? 1u : 0u) & ((bits != 0x80000000u) ? 1u : 0u)) != 0u;
+		uint bits_4m = t0i0 ? 0x7fc00000u : bits_83;
+		precise float x_86 = uintBitsToFloat(bits_4m);
+		if (x_86 != 0.0) {
+			uint magnitude_25 = bits_4m & 0x7fffffffu;
+			uint biased_99 = (bits_4m >> 23u) & 0xffu;
+			bool t8ec = biased_99 != 0u;
+			uint t6ke = uint(31 - findMSB(magnitude_25)) - 8u;
+			uint shift_9s = t8ec ? 0u : t6ke;
+			uint significand = ((magnitude_25 << (shift_9s & 0x1fu)) & 0x7fffffu) | 0x800000u;
+			uint t5pc = 1u - shift_9s;
+			uint is_smaller = (significand > 0x800000u) ? 1u : 0u;
+			uint t7ar = ((0x800000u << is_smaller) - significand) << 8u;
+			uint digit = t7ar / significand;
+			uint t089 = (t7ar - digit * significand) << 8u;
+			uint digit_0w = t089 / significand;
+			uint t3dm = (t089 - digit_0w * significand) << 8u;
+			uint digit_22 = t3dm / significand;
+			uint t5hu = (((((digit | 0x100u) << 8u) | digit_0w) << 8u) | digit_22) << 6u;
+			uint t22r = t5hu | ((t3dm - digit_22 * significand != 0u) ? 1u : 0u);
+			uint t25h = 0u - (t8ec ? biased_99 : t5pc) - is_smaller;
+			uint t53e = t25h + 127u;
+			bool is_normal_1i = int(t53e) >= -126;
+			uint t46e = (0xffffff89u - t25h - 127u) & 0x1fu;
+			uint shift_0g = is_normal_1i ? 7u : t46e;
+			uint t91o = t22r + ((1u << shift_0g) >> 1u) + ((t22r >> shift_0g) & 1u) - 1u;
+			uint t04b = (t25h << 23u) + 0x7e800000u;
+			uint bits_9x = (t91o >> shift_0g) + (is_normal_1i ? t04b : 0u);
+			uint t7d1 = (int(t53e) < -150) ? 0u : bits_9x;
+			uint rounded_2h = (int(t53e) > 127) ? 0x7f800000u : t7d1;
+			uint t2h2 = magnitude_25 - 1u;
+			uint t367 = (magnitude_25 < 0x3f800000u) ? 0x7f800000u : 0u;
+			bool t43q = magnitude_25 > 0x7f800000u;
+			uint t7p8 = ((t2h2 >= 0x7f7fffffu) ? 1u : 0u) & ((magnitude_25 == 0x3f800000u) ? 1u : 0u);
+			uint bits_2r = (bits_4m & 0x80000000u) | ((t2h2 < 0x7f7fffffu) ? rounded_2h : t367);
+			precise float x_1v = uintBitsToFloat((((t43q ? 1u : 0u) | t7p8) != 0u) ? 0x7fc00000u : bits_2r);
+			uint t7he = 113u - biased_99;
+			uint deficit = (biased_99 < 113u) ? t7he : 0u;
+			uint t7mp = (bits_4m & 0x7fffffu) | 0x800000u;
+			uint t420 = magnitude_25 - 0x38000000u;
+			uint value_9r = (deficit != 0u) ? t7mp : t420;
+			uint dropped = deficit + 13u;
+			uint shift_81 = (dropped < 25u) ? dropped : 25u;
+			uint t7jp = shift_81 & 0x1fu;
+			uint t4pg = value_9r + (1u << ((shift_81 - 1u) & 0x1fu)) + ((value_9r >> t7jp) & 1u);
+			uint rounded_2q = (t4pg - 1u) >> t7jp;
+			uint limited = (rounded_2q < 31744u) ? rounded_2q : 31744u;
+			uint t0i6 = blocks[0u];
+			uint t0v9 = (t0i6 & 0xffff0000u) | ((((bits_4m >> 16u) & 0x8000u) | (t43q ? 32256u : limited)) & 0xffffu);
+			blocks[0u] = t0v9;
+			for (uint i_45 = 0u; i_45 < 32u; i_45 += 1u) {
+				uint t5pt = (i_45 << 3u) & 0x78u;
+				uint t70j = i_45 >> 2u;
+				precise float t54j = staged[(t77d + (i_45 << 2u)) >> 2u];
+				precise float t166 = t54j * x_1v;
+				uint index = 0u;
+				uint k = 0u;
+				while (true) {
+					uint k_4x = k + 1u;
+					if (k_4x >= 16u) break;
+					uint t3tu = k << 2u;
+					precise float t05x = tbq4_0_levels[t3tu >> 2u];
+					precise float below = t166 - t05x;
+					precise float t8rp = tbq4_0_levels[(t3tu >> 2u) + 1u];
+					precise float above = t8rp - t166;
+					index += (above < below) ? 1u : 0u;
+					k = k_4x;
+				}
+				uint t32m = (t5pt + (t70j & 0x3ffffffcu)) >> 3u;
+				uint shift_01 = t70j & 4u;
+				uint bits_53 = index & 0xfu;
+				uint t8ky = (t32m + 2u) & 0xfffffffcu;
+				uint t6q5 = blocks[t8ky >> 2u];
+				uint t4v4 = (t70j & 0x3ffffff8u) + t5pt;
+				uint t3y5 = (t4v4 + 16u) & 0x18u;
+				uint t66i = (((t6q5 >> t3y5) & 0xffu & ((15u << shift_01) ^ 0xffffffffu)) | (bits_53 << shift_01)) & 0xffu;
+				blocks[t8ky >> 2u] = (t6q5 & ((255u << t3y5) ^ 0xffffffffu)) | (t66i << t3y5);
+				uint done = 8u - shift_01;
+				if (done < 4u) {
+					uint t5dq = (t32m + 3u) & 0xfffffffcu;
+					uint t268 = blocks[t5dq >> 2u];
+					uint t7g7 = (t4v4 + 24u) & 0x18u;
+					uint t04o = (((t268 >> t7g7) & 0xffu & ((15u >> done) ^ 0xffffffffu)) | (bits_53 >> done)) << t7g7;
+					blocks[t5dq >> 2u] = (t268 & ((255u << t7g7) ^ 0xffffffffu)) | t04o;
+				}
+			}
+		}
+		uint span_0x = first + unit;
+		bool t916 = row_spans == 0u;
+		uint t6u1 = span_0x / (t916 ? 1u : row_spans);
+		uint entry = t916 ? 0u : t6u1;
+		uint row = entry;
+		uint upper = 0u;
+		if (index_bytes != 0u) {
+			uint index_7n = indices_base + batch * index_batch_stride + entry * index_bytes;
+			uint row_9y = indices[index_7n >> 2u];
+			uint upper_0t;
+			if (index_bytes == 8u) {
+				uint t5oc = indices[(index_7n >> 2u) + 1u];
+				upper_0t = t5oc;
+			} else {
+				upper_0t = row_9y >> 31u;
+			}
+			row = row_9y;
+			upper = upper_0t;
+		}
+		uint offset = batch * batch_stride + row * row_stride + (span_0x - entry * row_spans) * 18u;
+		if ((upper == 0u) && (row < n_rows)) {
+			uint target_ = rows_base + offset;
+			for (uint i_12 = 0u; i_12 < 9u; i_12 += 1u) {
+				uint t4vm = i_12 << 1u;
+				uint t9y7 = blocks[(t4vm & 0xfffffffcu) >> 2u];
+				rows[(target_ + t4vm) >> 1u] = uint16_t((t9y7 >> ((i_12 << 4u) & 0x18u)) & 0xffffu);
+			}
+		}
+	}
 }

@@ -2,18 +2,18 @@
 // Kernel attention_tiles of attention k_format=f16 v_format=f16 head_dim=256 v_head_dim=0 q_basis=natural out_basis=natural tile_rows=4 precision=exact
 
 fn ek_run_time(constant: u32) -> u32 {
-    return constant;
+	return constant;
 }
 
 fn ek_funnel(low: u32, high: u32, count: u32) -> u32 {
-    return (low >> count) + high * (2u << (count ^ 31u));
+	return (low >> count) + high * (2u << (count ^ 31u));
 }
 
 var<workgroup> ek_shown: u32;
 
 fn ek_uniform(condition: bool, local_id: u32) -> bool {
-    if (local_id == 0u) { ek_shown = u32(condition); }
-    return workgroupUniformLoad(&ek_shown) != 0u;
+	if (local_id == 0u) { ek_shown = u32(condition); }
+	return workgroupUniformLoad(&ek_shown) != 0u;
 }
 
 @id(0) override ek_spec_teams: u32 = 4u;
@@ -23,38 +23,38 @@ fn ek_uniform(condition: bool, local_id: u32) -> bool {
 @id(4) override ek_spec_several_positions: u32 = 1u;
 
 struct ek_words {
-    q_base: u32,
-    k_base: u32,
-    k_params_base: u32,
-    v_base: u32,
-    v_params_base: u32,
-    mask_base: u32,
-    partials_base: u32,
-    queries_head_stride: u32,
-    position_stride: u32,
-    queries_batch_stride: u32,
-    group: u32,
-    rows: u32,
-    splits: u32,
-    kv_heads: u32,
-    k_cache_row_stride: u32,
-    k_cache_head_stride: u32,
-    k_cache_batch_stride: u32,
-    k_cache_params_stride: u32,
-    k_cache_extent: u32,
-    v_cache_row_stride: u32,
-    v_cache_head_stride: u32,
-    v_cache_batch_stride: u32,
-    v_cache_params_stride: u32,
-    v_cache_extent: u32,
-    n_tokens: u32,
-    first_end: u32,
-    mask_position_stride: u32,
-    mask_batch_stride: u32,
-    scale: f32,
-    max_bias: f32,
-    logit_softcap: f32,
-    ek_zero: u32,
+	q_base: u32,
+	k_base: u32,
+	k_params_base: u32,
+	v_base: u32,
+	v_params_base: u32,
+	mask_base: u32,
+	partials_base: u32,
+	queries_head_stride: u32,
+	position_stride: u32,
+	queries_batch_stride: u32,
+	group: u32,
+	rows: u32,
+	splits: u32,
+	kv_heads: u32,
+	k_cache_row_stride: u32,
+	k_cache_head_stride: u32,
+	k_cache_batch_stride: u32,
+	k_cache_params_stride: u32,
+	k_cache_extent: u32,
+	v_cache_row_stride: u32,
+	v_cache_head_stride: u32,
+	v_cache_batch_stride: u32,
+	v_cache_params_stride: u32,
+	v_cache_extent: u32,
+	n_tokens: u32,
+	first_end: u32,
+	mask_position_stride: u32,
+	mask_batch_stride: u32,
+	scale: f32,
+	max_bias: f32,
+	logit_softcap: f32,
+	ek_zero: u32,
 }
 
 @group(0) @binding(7) var<uniform> ek_push: ek_words;
@@ -70,1375 +70,1265 @@ var<workgroup> votes: array<u32, 32u>;
 var<workgroup> exchange: array<u32, 32u>;
 
 fn load_k_u32x4(ek_index: u32) -> vec4u {
-    return vec4u(k[4u * ek_index], k[4u * ek_index + 1u], k[4u * ek_index + 2u], k[4u * ek_index + 3u]);
+	return vec4u(k[4u * ek_index], k[4u * ek_index + 1u], k[4u * ek_index + 2u], k[4u * ek_index + 3u]);
 }
 
 fn load_staged_f32x4(ek_index: u32) -> vec4f {
-    return bitcast<vec4f>(vec4u(staged[4u * ek_index], staged[4u * ek_index + 1u], staged[4u * ek_index + 2u], staged[4u * ek_index + 3u]));
+	return bitcast<vec4f>(vec4u(staged[4u * ek_index], staged[4u * ek_index + 1u], staged[4u * ek_index + 2u], staged[4u * ek_index + 3u]));
 }
 
 fn store_staged_u32x4(ek_index: u32, ek_value: vec4u) {
-    staged[4u * ek_index] = ek_value.x;
-    staged[4u * ek_index + 1u] = ek_value.y;
-    staged[4u * ek_index + 2u] = ek_value.z;
-    staged[4u * ek_index + 3u] = ek_value.w;
+	staged[4u * ek_index] = ek_value.x;
+	staged[4u * ek_index + 1u] = ek_value.y;
+	staged[4u * ek_index + 2u] = ek_value.z;
+	staged[4u * ek_index + 3u] = ek_value.w;
 }
 
 fn load_v_u32x4(ek_index: u32) -> vec4u {
-    return vec4u(v[4u * ek_index], v[4u * ek_index + 1u], v[4u * ek_index + 2u], v[4u * ek_index + 3u]);
+	return vec4u(v[4u * ek_index], v[4u * ek_index + 1u], v[4u * ek_index + 2u], v[4u * ek_index + 3u]);
 }
 
 fn load_all_weights_f32x4(ek_index: u32) -> vec4f {
-    return vec4f(all_weights[4u * ek_index], all_weights[4u * ek_index + 1u], all_weights[4u * ek_index + 2u], all_weights[4u * ek_index + 3u]);
+	return vec4f(all_weights[4u * ek_index], all_weights[4u * ek_index + 1u], all_weights[4u * ek_index + 2u], all_weights[4u * ek_index + 3u]);
 }
 
 fn store_staged_f32x4(ek_index: u32, ek_value: vec4f) {
-    staged[4u * ek_index] = bitcast<u32>(ek_value.x);
-    staged[4u * ek_index + 1u] = bitcast<u32>(ek_value.y);
-    staged[4u * ek_index + 2u] = bitcast<u32>(ek_value.z);
-    staged[4u * ek_index + 3u] = bitcast<u32>(ek_value.w);
+	staged[4u * ek_index] = bitcast<u32>(ek_value.x);
+	staged[4u * ek_index + 1u] = bitcast<u32>(ek_value.y);
+	staged[4u * ek_index + 2u] = bitcast<u32>(ek_value.z);
+	staged[4u * ek_index + 3u] = bitcast<u32>(ek_value.w);
 }
 
 fn store_staged_f32x2(ek_index: u32, ek_value: vec2f) {
-    staged[2u * ek_index] = bitcast<u32>(ek_value.x);
-    staged[2u * ek_index + 1u] = bitcast<u32>(ek_value.y);
+	staged[2u * ek_index] = bitcast<u32>(ek_value.x);
+	staged[2u * ek_index + 1u] = bitcast<u32>(ek_value.y);
 }
 
 fn load_staged_f32x2(ek_index: u32) -> vec2f {
-    return bitcast<vec2f>(vec2u(staged[2u * ek_index], staged[2u * ek_index + 1u]));
+	return bitcast<vec2f>(vec2u(staged[2u * ek_index], staged[2u * ek_index + 1u]));
 }
 
 fn store_partials_f32x4(ek_index: u32, ek_value: vec4f) {
-    partials[2u * ek_index] = ek_value.xy;
-    partials[2u * ek_index + 1u] = ek_value.zw;
+	partials[2u * ek_index] = ek_value.xy;
+	partials[2u * ek_index + 1u] = ek_value.zw;
 }
 
 @compute @workgroup_size(32u)
 fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) ek_group: vec3u,
-        @builtin(num_workgroups) ek_groups: vec3u) {
-    let capped = ek_run_time(ek_spec_capped);
-    let logit_softcap = ek_push.logit_softcap;
-    let splits = ek_push.splits;
-    let rows = ek_push.rows;
-    let group = ek_push.group;
-    let first_end = ek_push.first_end;
-    let n_tokens = ek_push.n_tokens;
-    let k_base = ek_push.k_base;
-    let k_cache_extent = ek_push.k_cache_extent;
-    let k_cache_head_stride = ek_push.k_cache_head_stride;
-    let k_cache_batch_stride = ek_push.k_cache_batch_stride;
-    let k_cache_row_stride = ek_push.k_cache_row_stride;
-    let dense = ek_run_time(ek_spec_dense);
-    let v_base = ek_push.v_base;
-    let v_cache_extent = ek_push.v_cache_extent;
-    let v_cache_head_stride = ek_push.v_cache_head_stride;
-    let v_cache_batch_stride = ek_push.v_cache_batch_stride;
-    let v_cache_row_stride = ek_push.v_cache_row_stride;
-    let queries_batch_stride = ek_push.queries_batch_stride;
-    let queries_head_stride = ek_push.queries_head_stride;
-    let q_base = ek_push.q_base;
-    let position_stride = ek_push.position_stride;
-    let scale = ek_push.scale;
-    let mask_batch_stride = ek_push.mask_batch_stride;
-    let mask_base = ek_push.mask_base;
-    let mask_position_stride = ek_push.mask_position_stride;
-    let max_bias = ek_push.max_bias;
-    let masked = ek_run_time(ek_spec_masked);
-    let several_positions = ek_run_time(ek_spec_several_positions);
-    let partials_base = ek_push.partials_base;
-    let t1 = capped == 0u;
-    let t16 = dense != 0u;
-    let t35 = dense == 0u;
-    let t42 = select(66u, 65u, t16);
-    let t43 = t42 > 64u;
-    let t65 = masked == 0u;
-    let t74 = t42 << 2u;
-    let t109 = masked != 0u;
-    let t223 = select(512u, 0u, t35);
-    let t341 = several_positions != 0u;
-    let group_x = ek_group.x;
-    let group_y = ek_group.y;
-    let group_z = ek_group.z;
-    let groups_y = ek_groups.y;
-    let local_id = ek_local;
-    let lane = ek_local % 32u;
+		@builtin(num_workgroups) ek_groups: vec3u) {
+	let capped = ek_run_time(ek_spec_capped);
+	let logit_softcap = ek_push.logit_softcap;
+	let splits = ek_push.splits;
+	let rows = ek_push.rows;
+	let group = ek_push.group;
+	let first_end = ek_push.first_end;
+	let n_tokens = ek_push.n_tokens;
+	let k_base = ek_push.k_base;
+	let k_cache_extent = ek_push.k_cache_extent;
+	let k_cache_head_stride = ek_push.k_cache_head_stride;
+	let k_cache_batch_stride = ek_push.k_cache_batch_stride;
+	let k_cache_row_stride = ek_push.k_cache_row_stride;
+	let dense = ek_run_time(ek_spec_dense);
+	let v_base = ek_push.v_base;
+	let v_cache_extent = ek_push.v_cache_extent;
+	let v_cache_head_stride = ek_push.v_cache_head_stride;
+	let v_cache_batch_stride = ek_push.v_cache_batch_stride;
+	let v_cache_row_stride = ek_push.v_cache_row_stride;
+	let queries_batch_stride = ek_push.queries_batch_stride;
+	let position_stride = ek_push.position_stride;
+	let queries_head_stride = ek_push.queries_head_stride;
+	let q_base = ek_push.q_base;
+	let scale = ek_push.scale;
+	let mask_batch_stride = ek_push.mask_batch_stride;
+	let mask_base = ek_push.mask_base;
+	let mask_position_stride = ek_push.mask_position_stride;
+	let max_bias = ek_push.max_bias;
+	let masked = ek_run_time(ek_spec_masked);
+	let several_positions = ek_run_time(ek_spec_several_positions);
+	let partials_base = ek_push.partials_base;
+	let t68h = capped == 0u;
+	let t896 = dense != 0u;
+	let t5k7 = dense == 0u;
+	let t10q = select(66u, 65u, t896);
+	let t5q2 = t10q > 64u;
+	let t8iz = masked == 0u;
+	let t5hh = t10q << 2u;
+	let t9bq = masked != 0u;
+	let t3rb = select(512u, 0u, t5k7);
+	let t3az = several_positions != 0u;
+	let group_x = ek_group.x;
+	let group_y = ek_group.y;
+	let group_z = ek_group.z;
+	let groups_y = ek_groups.y;
+	let local_id = ek_local;
+	let lane = ek_local % 32u;
 
-    let logit_softcap_2 = select(logit_softcap, 0.0f, t1);
-    let t2 = splits == 0u;
-    let t3 = group_x / select(splits, 1u, t2);
-    let t4 = select(t3, 0u, t2);
-    let wanted = t4 << 2u;
-    let wanted_2 = wanted + 3u;
-    let t5 = rows - 1u;
-    let row = select(t5, wanted_2, wanted_2 < t5);
-    let t6 = group == 0u;
-    let t7 = select(group, 1u, t6);
-    let t8 = row / t7;
-    let position = select(t8, 0u, t6);
-    let t9 = group_y * group;
-    let first = group_z * rows * groups_y;
-    let t10 = group * groups_y;
-    let end = first_end + position;
-    let t11 = select(n_tokens, end, end < n_tokens);
-    let end_2 = select(t11, 0u, i32(end) < 0);
-    let row_2 = select(t5, wanted, wanted < t5);
-    let t12 = row_2 / t7;
-    let position_2 = select(t12, 0u, t6);
-    let n_tiles = (end_2 + 1u) >> 1u;
-    let end_3 = first_end + position_2;
-    let t13 = select(n_tokens, end_3, end_3 < n_tokens);
-    let plain_tiles = select(t13, 0u, i32(end_3) < 0) >> 1u;
-    let unscanned = group_x - t4 * splits;
-    let begin = k_base & 0xfu;
-    let memory = k_base & 0xfffffff0u;
-    let end_4 = begin + k_cache_extent;
-    let t14 = begin + (group_y * k_cache_head_stride + group_z * k_cache_batch_stride);
-    let first_2 = t14 & 0xfffffffeu;
-    let t15 = k_cache_row_stride & 0xfffffffeu;
-    let stride = select(t15, 512u, t16);
-    let begin_2 = v_base & 0xfu;
-    let memory_2 = v_base & 0xfffffff0u;
-    let end_5 = begin_2 + v_cache_extent;
-    let t17 = begin_2 + (group_y * v_cache_head_stride + group_z * v_cache_batch_stride);
-    let first_3 = t17 & 0xfffffffeu;
-    let t18 = v_cache_row_stride & 0xfffffffeu;
-    let stride_2 = select(t18, 512u, t16);
-    let t19 = group_z * queries_batch_stride;
-    let t20 = (t9 + (row_2 - position_2 * group)) * queries_head_stride;
-    let rows_2 = q_base + ((t19 + position_2 * position_stride + t20) << 2u);
-    let wanted_3 = wanted + 1u;
-    let row_3 = select(t5, wanted_3, wanted_3 < t5);
-    let t21 = row_3 / t7;
-    let position_3 = select(t21, 0u, t6);
-    let t22 = (t9 + (row_3 - position_3 * group)) * queries_head_stride;
-    let rows_3 = q_base + ((t19 + position_3 * position_stride + t22) << 2u);
-    let wanted_4 = wanted + 2u;
-    let row_4 = select(t5, wanted_4, wanted_4 < t5);
-    let t23 = row_4 / t7;
-    let position_4 = select(t23, 0u, t6);
-    let t24 = (t9 + (row_4 - position_4 * group)) * queries_head_stride;
-    let rows_4 = q_base + ((t19 + position_4 * position_stride + t24) << 2u);
-    let t25 = (t9 + (row - position * group)) * queries_head_stride;
-    let rows_5 = q_base + ((t19 + position * position_stride + t25) << 2u);
-    for (var i: u32 = local_id; i < 256u; i += 32u) {
-        let t26 = i << 2u;
-        let loaded = q[(rows_2 + t26) >> 2u];
-        let loaded_2 = q[(rows_3 + t26) >> 2u];
-        let loaded_3 = q[(rows_4 + t26) >> 2u];
-        let loaded_4 = q[(rows_5 + t26) >> 2u];
-        staged[t26 >> 2u] = bitcast<u32>(loaded);
-        staged[(t26 >> 2u) + 256u] = bitcast<u32>(loaded_2);
-        staged[(t26 >> 2u) + 512u] = bitcast<u32>(loaded_3);
-        staged[(t26 >> 2u) + 768u] = bitcast<u32>(loaded_4);
-    }
-    var held: vec4u = vec4u(0u);
-    var held_2: vec4u = vec4u(0u);
-    var held_3: vec4u = vec4u(0u);
-    if (unscanned < n_tiles) {
-        let start = first_2 + unscanned * (stride << 1u);
-        let t27 = (select(end_2, 2u, end_2 > 2u) - 1u) * stride;
-        let t28 = t27 + 511u;
-        let t29 = first_2 + (end_2 - 1u) * stride - start + 511u;
-        let reach = select(t29, t28, t28 < t29);
-        let t30 = start + reach < (end_4 & 0xfffffff0u);
-        var held_4: vec4u = vec4u(0u);
-        var held_5: vec4u = vec4u(0u);
-        var held_6: vec4u = vec4u(0u);
-        if ((((begin + 15u) & 0xfffffff0u) <= start) && t30) {
-            let low = start & 0xfffffff0u;
-            let in_rows = lane << 4u;
-            let t31 = ((start & 0xfu) + reach) & 0xfffffff0u;
-            let t32 = low + select(t31, in_rows, in_rows < t31);
-            let t33 = start + select(reach, in_rows, in_rows < reach);
-            let t34 = t33 & 0xfffffff0u;
-            let held_7 = load_k_u32x4((memory + select(t32, t34, t35)) >> 4u);
-            let t36 = lane + 32u;
-            let t37 = (t36 % 33u) << 4u;
-            let in_rows_2 = t36 / 33u * stride + select(511u, t37, t37 < 511u);
-            let t38 = in_rows + 512u;
-            let t39 = low + select(t31, t38, t38 < t31);
-            let t40 = start + select(reach, in_rows_2, in_rows_2 < reach);
-            let t41 = t40 & 0xfffffff0u;
-            let held_8 = load_k_u32x4((memory + select(t39, t41, t35)) >> 4u);
-            var held_9: vec4u = vec4u(0u);
-            if (t43) {
-                let t44 = lane + 64u;
-                let t45 = (t44 % 33u) << 4u;
-                let in_rows_3 = t44 / 33u * stride + select(511u, t45, t45 < 511u);
-                let t46 = in_rows + 1024u;
-                let t47 = low + select(t31, t46, t46 < t31);
-                let t48 = start + select(reach, in_rows_3, in_rows_3 < reach);
-                let t49 = t48 & 0xfffffff0u;
-                let held_10 = load_k_u32x4((memory + select(t47, t49, t35)) >> 4u);
-                held_9 = held_10;
-            }
-            held_4 = held_7;
-            held_5 = held_8;
-            held_6 = held_9;
-        }
-        held = held_4;
-        held_2 = held_5;
-        held_3 = held_6;
-    }
-    let t50 = logit_softcap_2 == 0.0f;
-    let t51 = !t50;
-    let t52 = 1.0f / logit_softcap_2;
-    let t53 = scale * select(t52, 1.442695f, t50);
-    workgroupBarrier();
-    for (var x: u32 = local_id; x < 1024u; x += 32u) {
-        let t54 = x >> 2u;
-        let t55 = ((x >> 5u) & 0x7ffffe0u) + (t54 & 0x1fu);
-        let t56 = t55 < 32u;
-        let value = (select(31u, t55, t56) << 3u) + ((x >> 7u) & 7u);
-        let t57 = ((((x & 3u) ^ (t54 & 3u)) << 8u) + value) << 2u;
-        let x_2 = bitcast<f32>(staged[t57 >> 2u]);
-        staged[((x << 2u) + 4096u) >> 2u] = bitcast<u32>(t53 * select(0.0f, x_2, t56));
-    }
-    workgroupBarrier();
-    let in_rows_4 = lane << 4u;
-    let slice = load_staged_f32x4(lane + 256u);
-    let i_2 = lane + 32u;
-    let to = in_rows_4 + 512u;
-    let slice_2 = load_staged_f32x4(lane + 288u);
-    let i_3 = lane + 64u;
-    let t58 = in_rows_4 + 1024u;
-    let slice_3 = load_staged_f32x4(lane + 320u);
-    let slice_4 = load_staged_f32x4(lane + 352u);
-    let slice_5 = load_staged_f32x4(lane + 384u);
-    let slice_6 = load_staged_f32x4(lane + 416u);
-    let slice_7 = load_staged_f32x4(lane + 448u);
-    let slice_8 = load_staged_f32x4(lane + 480u);
-    workgroupBarrier();
-    let wanted_5 = wanted + (lane & 3u);
-    let row_5 = select(t5, wanted_5, wanted_5 < t5);
-    let t59 = row_5 / t7;
-    let position_5 = select(t59, 0u, t6);
-    let head = t9 + (row_5 - position_5 * group);
-    let t60 = group_z * mask_batch_stride;
-    let mask_2 = mask_base + ((t60 + position_5 * mask_position_stride) << 1u);
-    let end_6 = first_end + position_5;
-    let t61 = select(n_tokens, end_6, end_6 < n_tokens);
-    let end_7 = select(t61, 0u, i32(end_6) < 0);
-    let n = 1u << ((31u - countLeadingZeros(t10)) & 0x1fu);
-    let t62 = f32(head + 1u);
-    let t63 = f32(head - n) + 0.5f;
-    let t64 = exp2(-max_bias * select(t63, t62, head < n) / f32(n));
-    let slope = t64 * 1.442695f;
-    var sums: vec4f = vec4f(0.0f);
-    var sums_2: vec4f = vec4f(0.0f);
-    var sums_3: vec4f = vec4f(0.0f);
-    var sums_4: vec4f = vec4f(0.0f);
-    var sums_5: vec4f = vec4f(0.0f);
-    var sums_6: vec4f = vec4f(0.0f);
-    var sums_7: vec4f = vec4f(0.0f);
-    var sums_8: vec4f = vec4f(0.0f);
-    var unscanned_2: u32 = unscanned + splits;
-    var scanned: u32 = 0u;
-    var seen: u32 = 0u;
-    var biased: u32 = 0u;
-    var held_11: vec4u = held;
-    var held_12: vec4u = held_2;
-    var held_13: vec4u = held_3;
-    var index: u32 = unscanned;
-    var plain: bool = t65 && (unscanned < plain_tiles);
-    var reference: f32 = -1e+38f;
-    var total: f32 = 0.0f;
-    while (ek_uniform(index < n_tiles, ek_local)) {
-        workgroupBarrier();
-        let t66 = stride << 1u;
-        let start_2 = first_2 + index * t66;
-        let t67 = end_2 - 1u;
-        let t68 = first_2 + t67 * stride;
-        let t69 = select(end_2, 2u, end_2 > 2u) - 1u;
-        let t70 = t69 * stride + 511u;
-        let t71 = t68 - start_2 + 511u;
-        let reach_2 = select(t71, t70, t70 < t71);
-        let t72 = (begin + 15u) & 0xfffffff0u;
-        let t73 = end_4 & 0xfffffff0u;
-        if ((t72 <= start_2) && (start_2 + reach_2 < t73)) {
-            store_staged_u32x4(lane, held_11);
-            store_staged_u32x4(lane + 32u, held_12);
-            if (i_3 < t42) {
-                store_staged_u32x4(lane + 64u, held_13);
-            }
-        } else {
-            for (var i_4: u32 = lane; i_4 < t74; i_4 += 32u) {
-                let t75 = i_4 << 2u;
-                let t76 = i_4 >> 2u;
-                let t77 = (t76 % 33u) << 4u;
-                let in_rows_5 = t76 / 33u * stride + select(511u, t77, t77 < 511u);
-                let t78 = t75 & 0xfffffff0u;
-                let t79 = ((start_2 & 0xfu) + reach_2) & 0xfffffff0u;
-                let t80 = (start_2 & 0xfffffff0u) + select(t79, t78, t78 < t79);
-                let t81 = start_2 + select(reach_2, in_rows_5, in_rows_5 < reach_2);
-                let t82 = t81 & 0xfffffff0u;
-                let t83 = select(t80, t82, t35) + (t75 & 0xcu);
-                let t84 = select(begin, t83, begin < t83);
-                let t85 = end_4 - 2u;
-                let t86 = select(t85, t84, t84 < t85);
-                let t87 = k[((t86 & 0xfffffffcu) + memory) >> 2u];
-                let t88 = t83 + 2u;
-                let t89 = select(begin, t88, begin < t88);
-                let t90 = select(t85, t89, t89 < t85);
-                let t91 = k[((t90 & 0xfffffffcu) + memory) >> 2u];
-                let t92 = (t91 >> ((t90 << 3u) & 0x18u)) << 16u;
-                staged[t75 >> 2u] = ((t87 >> ((t86 << 3u) & 0x18u)) & 0xffffu) | t92;
-            }
-        }
-        workgroupBarrier();
-        let start_3 = first_3 + index * (stride_2 << 1u);
-        let t93 = t69 * stride_2 + 511u;
-        let t94 = first_3 + t67 * stride_2 - start_3 + 511u;
-        let reach_3 = select(t94, t93, t93 < t94);
-        let t95 = start_3 + reach_3 < (end_5 & 0xfffffff0u);
-        let t96 = (((begin_2 + 15u) & 0xfffffff0u) <= start_3) && t95;
-        var held_14: vec4u = held_11;
-        var held_15: vec4u = held_12;
-        var held_16: vec4u = held_13;
-        if (t96) {
-            let low_2 = start_3 & 0xfffffff0u;
-            let t97 = ((start_3 & 0xfu) + reach_3) & 0xfffffff0u;
-            let t98 = low_2 + select(t97, in_rows_4, in_rows_4 < t97);
-            let t99 = start_3 + select(reach_3, in_rows_4, in_rows_4 < reach_3);
-            let t100 = t99 & 0xfffffff0u;
-            let held_17 = load_v_u32x4((memory_2 + select(t98, t100, t35)) >> 4u);
-            let t101 = (i_2 % 33u) << 4u;
-            let in_rows_6 = i_2 / 33u * stride_2 + select(511u, t101, t101 < 511u);
-            let t102 = low_2 + select(t97, to, to < t97);
-            let t103 = start_3 + select(reach_3, in_rows_6, in_rows_6 < reach_3);
-            let t104 = t103 & 0xfffffff0u;
-            let held_18 = load_v_u32x4((memory_2 + select(t102, t104, t35)) >> 4u);
-            var held_19: vec4u = held_13;
-            if (t43) {
-                let t105 = (i_3 % 33u) << 4u;
-                let in_rows_7 = i_3 / 33u * stride_2 + select(511u, t105, t105 < 511u);
-                let t106 = low_2 + select(t97, t58, t58 < t97);
-                let t107 = start_3 + select(reach_3, in_rows_7, in_rows_7 < reach_3);
-                let t108 = t107 & 0xfffffff0u;
-                let held_20 = load_v_u32x4((memory_2 + select(t106, t108, t35)) >> 4u);
-                held_19 = held_20;
-            }
-            held_14 = held_17;
-            held_15 = held_18;
-            held_16 = held_19;
-        }
-        var unscanned_3: u32 = unscanned_2;
-        var scanned_2: u32 = scanned;
-        var seen_2: u32 = seen;
-        var biased_2: u32 = biased;
-        while (ek_uniform(t109 && (seen_2 == 0u) && (unscanned_3 < n_tiles), ek_local)) {
-            let row_6 = mask_base + ((t60 + position_2 * mask_position_stride) << 1u);
-            let first_4 = (unscanned_3 + lane * splits) << 1u;
-            let t110 = first_4 < end_2;
-            var summary: u32 = 0xfc00fc00u;
-            if (t110) {
-                let t111 = row_6 + (select(t67, first_4, first_4 < t67) << 1u);
-                let t112 = mask[(t111 & 0xfffffffcu) >> 2u];
-                let entry = (t112 >> ((t111 << 3u) & 0x18u)) & 0xffffu;
-                let t113 = first_4 + 1u;
-                let t114 = row_6 + (select(t67, t113, t113 < t67) << 1u);
-                let t115 = mask[(t114 & 0xfffffffcu) >> 2u];
-                let entry_2 = (t115 >> ((t114 << 3u) & 0x18u)) & 0xffffu;
-                summary = entry | entry_2 | ((entry & entry_2) << 16u);
-            }
-            var entries: vec4u = vec4u(summary);
-            var seen_3: u32 = 0u;
-            var biased_3: u32 = 0u;
-            var position_6: u32 = position_2;
-            var done: bool = false;
-            while (!done) {
-                let t116 = entries.x;
-                let t117 = entries.y;
-                let seen_4 = seen_3 | (t116 ^ 0xfc00fc00u) | (t117 ^ 0xfc00fc00u);
-                let t118 = entries.z;
-                let t119 = entries.w;
-                var entries_2: vec4u = entries;
-                var position_7: u32 = position_6;
-                if (position_6 != position) {
-                    let position_8 = position_6 + 1u;
-                    let row_7 = mask_base + ((t60 + position_8 * mask_position_stride) << 1u);
-                    var summary_2: u32 = 0xfc00fc00u;
-                    if (t110) {
-                        let t120 = row_7 + (select(t67, first_4, first_4 < t67) << 1u);
-                        let t121 = mask[(t120 & 0xfffffffcu) >> 2u];
-                        let entry_3 = (t121 >> ((t120 << 3u) & 0x18u)) & 0xffffu;
-                        let t122 = first_4 + 1u;
-                        let t123 = row_7 + (select(t67, t122, t122 < t67) << 1u);
-                        let t124 = mask[(t123 & 0xfffffffcu) >> 2u];
-                        let entry_4 = (t124 >> ((t123 << 3u) & 0x18u)) & 0xffffu;
-                        summary_2 = entry_3 | entry_4 | ((entry_3 & entry_4) << 16u);
-                    }
-                    entries_2 = vec4u(summary_2);
-                    position_7 = position_8;
-                }
-                let next_done = position_6 == position;
-                entries = entries_2;
-                seen_3 = seen_4 | (t118 ^ 0xfc00fc00u) | (t119 ^ 0xfc00fc00u);
-                biased_3 = biased_3 | t116 | t117 | t118 | t119;
-                position_6 = position_7;
-                done = next_done;
-            }
-            votes[local_id] = select(0u, 1u, seen_3 != 0u) << lane;
-            workgroupBarrier();
-            let ballot = votes[0u];
-            let t125 = votes[1u];
-            let t126 = votes[2u];
-            let t127 = votes[3u];
-            let t128 = votes[4u];
-            let t129 = votes[5u];
-            let ballot_2 = ballot | t125 | t126 | t127 | t128 | t129;
-            let t130 = votes[6u];
-            let t131 = votes[7u];
-            let t132 = votes[8u];
-            let t133 = votes[9u];
-            let t134 = votes[10u];
-            let ballot_3 = ballot_2 | t130 | t131 | t132 | t133 | t134;
-            let t135 = votes[11u];
-            let t136 = votes[12u];
-            let t137 = votes[13u];
-            let t138 = votes[14u];
-            let t139 = votes[15u];
-            let ballot_4 = ballot_3 | t135 | t136 | t137 | t138 | t139;
-            let t140 = votes[16u];
-            let t141 = votes[17u];
-            let t142 = votes[18u];
-            let t143 = votes[19u];
-            let t144 = votes[20u];
-            let ballot_5 = ballot_4 | t140 | t141 | t142 | t143 | t144;
-            let t145 = votes[21u];
-            let t146 = votes[22u];
-            let t147 = votes[23u];
-            let t148 = votes[24u];
-            let t149 = votes[25u];
-            let ballot_6 = ballot_5 | t145 | t146 | t147 | t148 | t149;
-            let t150 = votes[26u];
-            let t151 = votes[27u];
-            let t152 = votes[28u];
-            let t153 = votes[29u];
-            let t154 = votes[30u];
-            let ballot_7 = ballot_6 | t150 | t151 | t152 | t153 | t154;
-            let t155 = votes[31u];
-            workgroupBarrier();
-            votes[local_id] = select(0u, 1u, biased_3 != 0u) << lane;
-            workgroupBarrier();
-            let ballot_8 = votes[0u];
-            let t156 = votes[1u];
-            let t157 = votes[2u];
-            let t158 = votes[3u];
-            let t159 = votes[4u];
-            let t160 = votes[5u];
-            let ballot_9 = ballot_8 | t156 | t157 | t158 | t159 | t160;
-            let t161 = votes[6u];
-            let t162 = votes[7u];
-            let t163 = votes[8u];
-            let t164 = votes[9u];
-            let t165 = votes[10u];
-            let ballot_10 = ballot_9 | t161 | t162 | t163 | t164 | t165;
-            let t166 = votes[11u];
-            let t167 = votes[12u];
-            let t168 = votes[13u];
-            let t169 = votes[14u];
-            let t170 = votes[15u];
-            let ballot_11 = ballot_10 | t166 | t167 | t168 | t169 | t170;
-            let t171 = votes[16u];
-            let t172 = votes[17u];
-            let t173 = votes[18u];
-            let t174 = votes[19u];
-            let t175 = votes[20u];
-            let ballot_12 = ballot_11 | t171 | t172 | t173 | t174 | t175;
-            let t176 = votes[21u];
-            let t177 = votes[22u];
-            let t178 = votes[23u];
-            let t179 = votes[24u];
-            let t180 = votes[25u];
-            let ballot_13 = ballot_12 | t176 | t177 | t178 | t179 | t180;
-            let t181 = votes[26u];
-            let t182 = votes[27u];
-            let t183 = votes[28u];
-            let t184 = votes[29u];
-            let t185 = votes[30u];
-            let ballot_14 = ballot_13 | t181 | t182 | t183 | t184 | t185;
-            let t186 = votes[31u];
-            workgroupBarrier();
-            let next_scanned_2 = unscanned_3;
-            unscanned_3 += splits << 5u;
-            scanned_2 = next_scanned_2;
-            seen_2 = ballot_7 | t155;
-            biased_2 = ballot_14 | t186;
-        }
-        let t187 = !plain;
-        var bits: u32 = 0u;
-        if (t187) {
-            let t188 = (index << 1u) + ((lane >> 2u) & 1u);
-            var bits_2: u32 = 0u;
-            if (t109) {
-                let t189 = mask_2 + (select(t67, t188, t188 < t67) << 1u);
-                let t190 = mask[(t189 & 0xfffffffcu) >> 2u];
-                bits_2 = (t190 >> ((t189 << 3u) & 0x18u)) & 0xffffu;
-            }
-            bits = bits_2;
-        }
-        let start_4 = start_2 & 0xfu;
-        let words = (start_2 & 0xcu) + in_rows_4;
-        let shift = (t14 << 3u) & 0x10u;
-        let t191 = staged[words >> 2u];
-        let t192 = staged[(words >> 2u) + 1u];
-        let words_2 = ek_funnel(t191, t192, shift);
-        let t193 = staged[(words >> 2u) + 2u];
-        let words_3 = ek_funnel(t192, t193, shift);
-        let t194 = staged[(words >> 2u) + 3u];
-        let words_4 = ek_funnel(t193, t194, shift);
-        let t195 = staged[(words >> 2u) + 4u];
-        let words_5 = ek_funnel(t194, t195, shift);
-        let magnitude = words_2 & 0x7fffu;
-        let rebias = select(0x38000000u, 0x70000000u, magnitude >= 31744u);
-        let bits_3 = bitcast<u32>(f32(magnitude) * 5.9604645e-08f);
-        let t196 = ((words_2 << 13u) & 0xfffe000u) + rebias;
-        let t197 = select(t196, bits_3, magnitude < 1024u);
-        let magnitude_2 = (words_2 >> 16u) & 0x7fffu;
-        let rebias_2 = select(0x38000000u, 0x70000000u, magnitude_2 >= 31744u);
-        let bits_4 = bitcast<u32>(f32(magnitude_2) * 5.9604645e-08f);
-        let t198 = ((words_2 >> 3u) & 0xfffe000u) + rebias_2;
-        let t199 = select(t198, bits_4, magnitude_2 < 1024u);
-        let magnitude_3 = words_3 & 0x7fffu;
-        let rebias_3 = select(0x38000000u, 0x70000000u, magnitude_3 >= 31744u);
-        let bits_5 = bitcast<u32>(f32(magnitude_3) * 5.9604645e-08f);
-        let t200 = ((words_3 << 13u) & 0xfffe000u) + rebias_3;
-        let t201 = select(t200, bits_5, magnitude_3 < 1024u);
-        let magnitude_4 = (words_3 >> 16u) & 0x7fffu;
-        let rebias_4 = select(0x38000000u, 0x70000000u, magnitude_4 >= 31744u);
-        let bits_6 = bitcast<u32>(f32(magnitude_4) * 5.9604645e-08f);
-        let t202 = ((words_3 >> 3u) & 0xfffe000u) + rebias_4;
-        let t203 = select(t202, bits_6, magnitude_4 < 1024u);
-        let magnitude_5 = words_4 & 0x7fffu;
-        let rebias_5 = select(0x38000000u, 0x70000000u, magnitude_5 >= 31744u);
-        let bits_7 = bitcast<u32>(f32(magnitude_5) * 5.9604645e-08f);
-        let t204 = ((words_4 << 13u) & 0xfffe000u) + rebias_5;
-        let t205 = select(t204, bits_7, magnitude_5 < 1024u);
-        let magnitude_6 = (words_4 >> 16u) & 0x7fffu;
-        let rebias_6 = select(0x38000000u, 0x70000000u, magnitude_6 >= 31744u);
-        let bits_8 = bitcast<u32>(f32(magnitude_6) * 5.9604645e-08f);
-        let t206 = ((words_4 >> 3u) & 0xfffe000u) + rebias_6;
-        let t207 = select(t206, bits_8, magnitude_6 < 1024u);
-        let magnitude_7 = words_5 & 0x7fffu;
-        let rebias_7 = select(0x38000000u, 0x70000000u, magnitude_7 >= 31744u);
-        let bits_9 = bitcast<u32>(f32(magnitude_7) * 5.9604645e-08f);
-        let t208 = ((words_5 << 13u) & 0xfffe000u) + rebias_7;
-        let t209 = select(t208, bits_9, magnitude_7 < 1024u);
-        let magnitude_8 = (words_5 >> 16u) & 0x7fffu;
-        let rebias_8 = select(0x38000000u, 0x70000000u, magnitude_8 >= 31744u);
-        let bits_10 = bitcast<u32>(f32(magnitude_8) * 5.9604645e-08f);
-        let t210 = ((words_5 >> 3u) & 0xfffe000u) + rebias_8;
-        let t211 = select(t210, bits_10, magnitude_8 < 1024u);
-        let t212 = vec4f(bitcast<f32>(((words_2 << 16u) & 0x80000000u) | t197));
-        let t213 = slice_2 * vec4f(bitcast<f32>((words_2 & 0x80000000u) | t199));
-        let t214 = vec4f(bitcast<f32>(((words_3 << 16u) & 0x80000000u) | t201));
-        let t215 = slice_4 * vec4f(bitcast<f32>((words_3 & 0x80000000u) | t203));
-        let dot = slice * t212 + t213 + slice_3 * t214 + t215;
-        let t216 = vec4f(bitcast<f32>(((words_4 << 16u) & 0x80000000u) | t205));
-        let t217 = slice_6 * vec4f(bitcast<f32>((words_4 & 0x80000000u) | t207));
-        let t218 = vec4f(bitcast<f32>(((words_5 << 16u) & 0x80000000u) | t209));
-        let t219 = slice_8 * vec4f(bitcast<f32>((words_5 & 0x80000000u) | t211));
-        let dot_2 = dot + slice_5 * t216 + t217 + slice_7 * t218 + t219;
-        let t220 = lane ^ 1u;
-        exchange[local_id] = bitcast<u32>(dot_2.y);
-        workgroupBarrier();
-        let theirs = exchange[t220];
-        workgroupBarrier();
-        exchange[local_id] = bitcast<u32>(dot_2.w);
-        workgroupBarrier();
-        let theirs_2 = exchange[t220];
-        workgroupBarrier();
-        let t221 = lane ^ 2u;
-        let t222 = bitcast<u32>(dot_2.z + bitcast<f32>(theirs_2));
-        exchange[local_id] = t222;
-        workgroupBarrier();
-        let theirs_3 = exchange[t221];
-        workgroupBarrier();
-        let partial = dot_2.x + bitcast<f32>(theirs) + bitcast<f32>(theirs_3);
-        let at = ((start_4 + stride) & 0xfu) + 528u;
-        let at_2 = select(start_4, at, t35);
-        let words_6 = (at_2 & 0xfffffffcu) + in_rows_4 + t223;
-        let shift_2 = (at_2 << 3u) & 0x18u;
-        let t224 = staged[words_6 >> 2u];
-        let t225 = staged[(words_6 >> 2u) + 1u];
-        let words_7 = ek_funnel(t224, t225, shift_2);
-        let t226 = staged[(words_6 >> 2u) + 2u];
-        let words_8 = ek_funnel(t225, t226, shift_2);
-        let t227 = staged[(words_6 >> 2u) + 3u];
-        let words_9 = ek_funnel(t226, t227, shift_2);
-        let t228 = staged[(words_6 >> 2u) + 4u];
-        let words_10 = ek_funnel(t227, t228, shift_2);
-        let magnitude_9 = words_7 & 0x7fffu;
-        let rebias_9 = select(0x38000000u, 0x70000000u, magnitude_9 >= 31744u);
-        let bits_11 = bitcast<u32>(f32(magnitude_9) * 5.9604645e-08f);
-        let t229 = ((words_7 << 13u) & 0xfffe000u) + rebias_9;
-        let t230 = select(t229, bits_11, magnitude_9 < 1024u);
-        let magnitude_10 = (words_7 >> 16u) & 0x7fffu;
-        let rebias_10 = select(0x38000000u, 0x70000000u, magnitude_10 >= 31744u);
-        let bits_12 = bitcast<u32>(f32(magnitude_10) * 5.9604645e-08f);
-        let t231 = ((words_7 >> 3u) & 0xfffe000u) + rebias_10;
-        let t232 = select(t231, bits_12, magnitude_10 < 1024u);
-        let magnitude_11 = words_8 & 0x7fffu;
-        let rebias_11 = select(0x38000000u, 0x70000000u, magnitude_11 >= 31744u);
-        let bits_13 = bitcast<u32>(f32(magnitude_11) * 5.9604645e-08f);
-        let t233 = ((words_8 << 13u) & 0xfffe000u) + rebias_11;
-        let t234 = select(t233, bits_13, magnitude_11 < 1024u);
-        let magnitude_12 = (words_8 >> 16u) & 0x7fffu;
-        let rebias_12 = select(0x38000000u, 0x70000000u, magnitude_12 >= 31744u);
-        let bits_14 = bitcast<u32>(f32(magnitude_12) * 5.9604645e-08f);
-        let t235 = ((words_8 >> 3u) & 0xfffe000u) + rebias_12;
-        let t236 = select(t235, bits_14, magnitude_12 < 1024u);
-        let magnitude_13 = words_9 & 0x7fffu;
-        let rebias_13 = select(0x38000000u, 0x70000000u, magnitude_13 >= 31744u);
-        let bits_15 = bitcast<u32>(f32(magnitude_13) * 5.9604645e-08f);
-        let t237 = ((words_9 << 13u) & 0xfffe000u) + rebias_13;
-        let t238 = select(t237, bits_15, magnitude_13 < 1024u);
-        let magnitude_14 = (words_9 >> 16u) & 0x7fffu;
-        let rebias_14 = select(0x38000000u, 0x70000000u, magnitude_14 >= 31744u);
-        let bits_16 = bitcast<u32>(f32(magnitude_14) * 5.9604645e-08f);
-        let t239 = ((words_9 >> 3u) & 0xfffe000u) + rebias_14;
-        let t240 = select(t239, bits_16, magnitude_14 < 1024u);
-        let magnitude_15 = words_10 & 0x7fffu;
-        let rebias_15 = select(0x38000000u, 0x70000000u, magnitude_15 >= 31744u);
-        let bits_17 = bitcast<u32>(f32(magnitude_15) * 5.9604645e-08f);
-        let t241 = ((words_10 << 13u) & 0xfffe000u) + rebias_15;
-        let t242 = select(t241, bits_17, magnitude_15 < 1024u);
-        let magnitude_16 = (words_10 >> 16u) & 0x7fffu;
-        let rebias_16 = select(0x38000000u, 0x70000000u, magnitude_16 >= 31744u);
-        let bits_18 = bitcast<u32>(f32(magnitude_16) * 5.9604645e-08f);
-        let t243 = ((words_10 >> 3u) & 0xfffe000u) + rebias_16;
-        let t244 = select(t243, bits_18, magnitude_16 < 1024u);
-        let t245 = vec4f(bitcast<f32>(((words_7 << 16u) & 0x80000000u) | t230));
-        let t246 = slice_2 * vec4f(bitcast<f32>((words_7 & 0x80000000u) | t232));
-        let t247 = vec4f(bitcast<f32>(((words_8 << 16u) & 0x80000000u) | t234));
-        let t248 = slice_4 * vec4f(bitcast<f32>((words_8 & 0x80000000u) | t236));
-        let dot_3 = slice * t245 + t246 + slice_3 * t247 + t248;
-        let t249 = vec4f(bitcast<f32>(((words_9 << 16u) & 0x80000000u) | t238));
-        let t250 = slice_6 * vec4f(bitcast<f32>((words_9 & 0x80000000u) | t240));
-        let t251 = vec4f(bitcast<f32>(((words_10 << 16u) & 0x80000000u) | t242));
-        let t252 = slice_8 * vec4f(bitcast<f32>((words_10 & 0x80000000u) | t244));
-        let dot_4 = dot_3 + slice_5 * t249 + t250 + slice_7 * t251 + t252;
-        exchange[local_id] = bitcast<u32>(dot_4.y);
-        workgroupBarrier();
-        let theirs_4 = exchange[t220];
-        workgroupBarrier();
-        exchange[local_id] = bitcast<u32>(dot_4.w);
-        workgroupBarrier();
-        let theirs_5 = exchange[t220];
-        workgroupBarrier();
-        let t253 = bitcast<u32>(dot_4.z + bitcast<f32>(theirs_5));
-        exchange[local_id] = t253;
-        workgroupBarrier();
-        let theirs_6 = exchange[t221];
-        workgroupBarrier();
-        let partial_2 = dot_4.x + bitcast<f32>(theirs_4) + bitcast<f32>(theirs_6);
-        let upper = (lane & 4u) != 0u;
-        let t254 = lane ^ 4u;
-        let t255 = bitcast<u32>(select(partial_2, partial, upper));
-        exchange[local_id] = t255;
-        workgroupBarrier();
-        let theirs_7 = exchange[t254];
-        workgroupBarrier();
-        let partial_3 = select(partial, partial_2, upper) + bitcast<f32>(theirs_7);
-        let t256 = lane ^ 8u;
-        exchange[local_id] = bitcast<u32>(partial_3);
-        workgroupBarrier();
-        let theirs_8 = exchange[t256];
-        workgroupBarrier();
-        let partial_4 = partial_3 + bitcast<f32>(theirs_8);
-        let t257 = lane ^ 0x10u;
-        exchange[local_id] = bitcast<u32>(partial_4);
-        workgroupBarrier();
-        let theirs_9 = exchange[t257];
-        workgroupBarrier();
-        let partial_5 = partial_4 + bitcast<f32>(theirs_9);
-        var logits: f32 = partial_5;
-        if (t51) {
-            let bits_19 = bitcast<u32>(partial_5);
-            let t258 = bits_19 & 0x80000000u;
-            let t259 = bits_19 & 0x7fffffffu;
-            let x_3 = bitcast<f32>(t258 | select(0x41200000u, t259, t259 < 0x41200000u));
-            let bits_20 = bitcast<u32>(abs(x_3) * 2.0f);
-            let t260 = bits_20 & 0x7fffffffu;
-            let t261 = select(0x43000000u, t260, t260 < 0x43000000u);
-            let x_4 = bitcast<f32>((bits_20 & 0x80000000u) | t261);
-            let power = round(x_4 * 1.442695f);
-            let t262 = min(x_4 - power * 0.69314575f, 1000.0f);
-            let t263 = t262 - power * 1.4286068e-06f;
-            let t264 = ((t263 * 0.0001984127f + 0.0013888889f) * t263 + 0.008333334f) * t263;
-            let sum = ((t264 + 0.041666668f) * t263 + 0.16666667f) * t263 + 0.5f;
-            let excess = t263 + t263 * t263 * sum;
-            let t265 = (bitcast<u32>(power) & 0x7fffffffu) <= 0x7f800000u;
-            let t266 = select(0.0f, power, t265);
-            let t267 = u32(i32(min(max(t266, -2.1474836e+09f), 2.1474835e+09f)));
-            let power_2 = select(0x7fffffffu, t267, t266 < 2.1474836e+09f);
-            let x_5 = bitcast<f32>((power_2 << 23u) + 0x3f800000u);
-            let t268 = x_5 * excess + (x_5 - 1.0f);
-            let t = select(excess, t268, power_2 != 0u);
-            let t269 = min(t / (t + 2.0f), 1.0f);
-            let bits_21 = bitcast<u32>(select(1.0f, t269, t < 67108864.0f));
-            let bits_22 = (bits_21 & 0x7fffffffu) | t258;
-            let x_6 = bitcast<f32>(select(bits_22, 0x7fc00000u, t259 > 0x7f800000u));
-            logits = logit_softcap_2 * 1.442695f * x_6;
-        }
-        var logits_2: f32 = logits;
-        if (t187) {
-            var logit: f32 = logits;
-            if (t109) {
-                let magnitude_17 = bits & 0x7fffu;
-                let rebias_17 = select(0x38000000u, 0x70000000u, magnitude_17 >= 31744u);
-                let bits_23 = bitcast<u32>(f32(magnitude_17) * 5.9604645e-08f);
-                let t270 = ((bits << 13u) & 0xfffe000u) + rebias_17;
-                let t271 = select(t270, bits_23, magnitude_17 < 1024u);
-                let t272 = slope * bitcast<f32>(((bits << 16u) & 0x80000000u) | t271);
-                logit = logits + t272;
-            }
-            let t273 = (index << 1u) + ((lane >> 2u) & 1u) < end_7;
-            logits_2 = select(-2e+38f, logit, t273 && (bits != 64512u));
-        }
-        let t274 = select(0u, 1u, reference + 8.0f < logits_2) << lane;
-        votes[local_id] = t274;
-        workgroupBarrier();
-        let ballot_15 = votes[0u];
-        let t275 = votes[1u];
-        let t276 = votes[2u];
-        let t277 = votes[3u];
-        let t278 = votes[4u];
-        let t279 = votes[5u];
-        let ballot_16 = ballot_15 | t275 | t276 | t277 | t278 | t279;
-        let t280 = votes[6u];
-        let t281 = votes[7u];
-        let t282 = votes[8u];
-        let t283 = votes[9u];
-        let t284 = votes[10u];
-        let ballot_17 = ballot_16 | t280 | t281 | t282 | t283 | t284;
-        let t285 = votes[11u];
-        let t286 = votes[12u];
-        let t287 = votes[13u];
-        let t288 = votes[14u];
-        let t289 = votes[15u];
-        let ballot_18 = ballot_17 | t285 | t286 | t287 | t288 | t289;
-        let t290 = votes[16u];
-        let t291 = votes[17u];
-        let t292 = votes[18u];
-        let t293 = votes[19u];
-        let t294 = votes[20u];
-        let ballot_19 = ballot_18 | t290 | t291 | t292 | t293 | t294;
-        let t295 = votes[21u];
-        let t296 = votes[22u];
-        let t297 = votes[23u];
-        let t298 = votes[24u];
-        let t299 = votes[25u];
-        let ballot_20 = ballot_19 | t295 | t296 | t297 | t298 | t299;
-        let t300 = votes[26u];
-        let t301 = votes[27u];
-        let t302 = votes[28u];
-        let t303 = votes[29u];
-        let t304 = votes[30u];
-        let ballot_21 = ballot_20 | t300 | t301 | t302 | t303 | t304;
-        let t305 = votes[31u];
-        workgroupBarrier();
-        var sums_9: vec4f = sums;
-        var sums_10: vec4f = sums_2;
-        var sums_11: vec4f = sums_3;
-        var sums_12: vec4f = sums_4;
-        var sums_13: vec4f = sums_5;
-        var sums_14: vec4f = sums_6;
-        var sums_15: vec4f = sums_7;
-        var sums_16: vec4f = sums_8;
-        var reference_2: f32 = reference;
-        var total_2: f32 = total;
-        if (ek_uniform((ballot_21 | t305) != 0u, ek_local)) {
-            let largest = max(logits_2, reference);
-            exchange[local_id] = bitcast<u32>(largest);
-            workgroupBarrier();
-            let theirs_10 = exchange[t254];
-            workgroupBarrier();
-            let largest_2 = max(largest, bitcast<f32>(theirs_10));
-            exchange[local_id] = bitcast<u32>(largest_2);
-            workgroupBarrier();
-            let theirs_11 = exchange[t256];
-            workgroupBarrier();
-            let largest_3 = max(largest_2, bitcast<f32>(theirs_11));
-            exchange[local_id] = bitcast<u32>(largest_3);
-            workgroupBarrier();
-            let theirs_12 = exchange[t257];
-            workgroupBarrier();
-            let largest_4 = max(largest_3, bitcast<f32>(theirs_12));
-            let factor = exp2(reference - largest_4);
-            let t306 = bitcast<u32>(factor);
-            exchange[local_id] = t306;
-            workgroupBarrier();
-            let theirs_13 = exchange[0u];
-            workgroupBarrier();
-            let factors = bitcast<f32>(theirs_13);
-            exchange[local_id] = t306;
-            workgroupBarrier();
-            let theirs_14 = exchange[1u];
-            workgroupBarrier();
-            let factors_2 = bitcast<f32>(theirs_14);
-            exchange[local_id] = t306;
-            workgroupBarrier();
-            let theirs_15 = exchange[2u];
-            workgroupBarrier();
-            exchange[local_id] = t306;
-            workgroupBarrier();
-            let theirs_16 = exchange[3u];
-            workgroupBarrier();
-            let t307 = vec4f(factors, factors_2, bitcast<f32>(theirs_15), bitcast<f32>(theirs_16));
-            sums_9 = sums * t307;
-            sums_10 = sums_2 * t307;
-            sums_11 = sums_3 * t307;
-            sums_12 = sums_4 * t307;
-            sums_13 = sums_5 * t307;
-            sums_14 = sums_6 * t307;
-            sums_15 = sums_7 * t307;
-            sums_16 = sums_8 * t307;
-            reference_2 = largest_4;
-            total_2 = total * factor;
-        }
-        let weight = exp2(logits_2 - reference_2);
-        if ((lane >> 2u) < 2u) {
-            let t308 = lane << 2u;
-            all_weights[((t308 & 0x10u) + (t308 & 0xcu)) >> 2u] = weight;
-        }
-        workgroupBarrier();
-        if (t96) {
-            store_staged_u32x4(lane, held_14);
-            store_staged_u32x4(lane + 32u, held_15);
-            if (i_3 < t42) {
-                store_staged_u32x4(lane + 64u, held_16);
-            }
-        } else {
-            for (var i_5: u32 = lane; i_5 < t74; i_5 += 32u) {
-                let t309 = i_5 << 2u;
-                let t310 = i_5 >> 2u;
-                let t311 = (t310 % 33u) << 4u;
-                let in_rows_8 = t310 / 33u * stride_2 + select(511u, t311, t311 < 511u);
-                let t312 = t309 & 0xfffffff0u;
-                let t313 = ((start_3 & 0xfu) + reach_3) & 0xfffffff0u;
-                let t314 = (start_3 & 0xfffffff0u) + select(t313, t312, t312 < t313);
-                let t315 = start_3 + select(reach_3, in_rows_8, in_rows_8 < reach_3);
-                let t316 = t315 & 0xfffffff0u;
-                let t317 = select(t314, t316, t35) + (t309 & 0xcu);
-                let t318 = select(begin_2, t317, begin_2 < t317);
-                let t319 = end_5 - 2u;
-                let t320 = select(t319, t318, t318 < t319);
-                let t321 = v[((t320 & 0xfffffffcu) + memory_2) >> 2u];
-                let t322 = t317 + 2u;
-                let t323 = select(begin_2, t322, begin_2 < t322);
-                let t324 = select(t319, t323, t323 < t319);
-                let t325 = v[((t324 & 0xfffffffcu) + memory_2) >> 2u];
-                let t326 = (t325 >> ((t324 << 3u) & 0x18u)) << 16u;
-                staged[t309 >> 2u] = ((t321 >> ((t320 << 3u) & 0x18u)) & 0xffffu) | t326;
-            }
-        }
-        workgroupBarrier();
-        let unscanned_4 = unscanned_3 + splits;
-        let plain_2 = t65 && (unscanned_3 < plain_tiles);
-        var seen_5: u32 = seen_2;
-        var index_2: u32 = unscanned_3;
-        var plain_3: bool = plain_2;
-        if (t109) {
-            let lowest = seen_2 & (0u - seen_2);
-            let t327 = scanned_2 + (31u - countLeadingZeros(lowest)) * splits;
-            let index_3 = select(n_tiles, t327, lowest != 0u);
-            seen_5 = seen_2 - lowest;
-            index_2 = index_3;
-            plain_3 = ((biased_2 & lowest) == 0u) && (index_3 < plain_tiles);
-        }
-        var held_21: vec4u = held_14;
-        var held_22: vec4u = held_15;
-        var held_23: vec4u = held_16;
-        if (index_2 < n_tiles) {
-            let start_5 = first_2 + index_2 * t66;
-            let t328 = t68 - start_5 + 511u;
-            let reach_4 = select(t328, t70, t70 < t328);
-            var held_24: vec4u = held_14;
-            var held_25: vec4u = held_15;
-            var held_26: vec4u = held_16;
-            if ((t72 <= start_5) && (start_5 + reach_4 < t73)) {
-                let low_3 = start_5 & 0xfffffff0u;
-                let t329 = ((start_5 & 0xfu) + reach_4) & 0xfffffff0u;
-                let t330 = low_3 + select(t329, in_rows_4, in_rows_4 < t329);
-                let t331 = start_5 + select(reach_4, in_rows_4, in_rows_4 < reach_4);
-                let t332 = t331 & 0xfffffff0u;
-                let held_27 = load_k_u32x4((memory + select(t330, t332, t35)) >> 4u);
-                let t333 = (i_2 % 33u) << 4u;
-                let in_rows_9 = i_2 / 33u * stride + select(511u, t333, t333 < 511u);
-                let t334 = low_3 + select(t329, to, to < t329);
-                let t335 = start_5 + select(reach_4, in_rows_9, in_rows_9 < reach_4);
-                let t336 = t335 & 0xfffffff0u;
-                let held_28 = load_k_u32x4((memory + select(t334, t336, t35)) >> 4u);
-                var held_29: vec4u = held_16;
-                if (t43) {
-                    let t337 = (i_3 % 33u) << 4u;
-                    let in_rows_10 = i_3 / 33u * stride + select(511u, t337, t337 < 511u);
-                    let t338 = low_3 + select(t329, t58, t58 < t329);
-                    let t339 = start_5 + select(reach_4, in_rows_10, in_rows_10 < reach_4);
-                    let t340 = t339 & 0xfffffff0u;
-                    let held_30 = load_k_u32x4((memory + select(t338, t340, t35)) >> 4u);
-                    held_29 = held_30;
-                }
-                held_24 = held_27;
-                held_25 = held_28;
-                held_26 = held_29;
-            }
-            held_21 = held_24;
-            held_22 = held_25;
-            held_23 = held_26;
-        }
-        let t342 = t341 && t187;
-        var sums_17: vec4f = sums_9;
-        var sums_18: vec4f = sums_10;
-        var sums_19: vec4f = sums_11;
-        var sums_20: vec4f = sums_12;
-        var sums_21: vec4f = sums_13;
-        var sums_22: vec4f = sums_14;
-        var sums_23: vec4f = sums_15;
-        var sums_24: vec4f = sums_16;
-        if (t342) {
-            var sums_25: vec4f = sums_9;
-            var sums_26: vec4f = sums_10;
-            var sums_27: vec4f = sums_11;
-            var sums_28: vec4f = sums_12;
-            var sums_29: vec4f = sums_13;
-            var sums_30: vec4f = sums_14;
-            var sums_31: vec4f = sums_15;
-            var sums_32: vec4f = sums_16;
-            for (var visit: u32 = 0u; visit < 2u; visit += 1u) {
-                let mine = load_all_weights_f32x4((visit << 4u) >> 4u);
-                let row_8 = visit & 7u;
-                let start_6 = start_3 & 0xfu;
-                let t343 = visit & 0xfffffff8u;
-                let further = (row_8 + t343) << 9u;
-                let at_3 = row_8 * 528u + ((start_6 + row_8 * stride_2) & 0xfu);
-                let step = t343 * 528u;
-                let at_4 = select(start_6, at_3, t35);
-                let t344 = (at_4 & 0xfffffffcu) + in_rows_4;
-                let words_11 = t344 + select(further, step, t35);
-                let shift_3 = (at_4 << 3u) & 0x18u;
-                let t345 = staged[words_11 >> 2u];
-                let t346 = staged[(words_11 >> 2u) + 1u];
-                let words_12 = ek_funnel(t345, t346, shift_3);
-                let t347 = staged[(words_11 >> 2u) + 2u];
-                let words_13 = ek_funnel(t346, t347, shift_3);
-                let t348 = staged[(words_11 >> 2u) + 3u];
-                let words_14 = ek_funnel(t347, t348, shift_3);
-                let t349 = staged[(words_11 >> 2u) + 4u];
-                let words_15 = ek_funnel(t348, t349, shift_3);
-                let magnitude_18 = words_12 & 0x7fffu;
-                let rebias_18 = select(0x38000000u, 0x70000000u, magnitude_18 >= 31744u);
-                let bits_24 = bitcast<u32>(f32(magnitude_18) * 5.9604645e-08f);
-                let t350 = ((words_12 << 13u) & 0xfffe000u) + rebias_18;
-                let t351 = select(t350, bits_24, magnitude_18 < 1024u);
-                let magnitude_19 = (words_12 >> 16u) & 0x7fffu;
-                let rebias_19 = select(0x38000000u, 0x70000000u, magnitude_19 >= 31744u);
-                let bits_25 = bitcast<u32>(f32(magnitude_19) * 5.9604645e-08f);
-                let t352 = ((words_12 >> 3u) & 0xfffe000u) + rebias_19;
-                let t353 = select(t352, bits_25, magnitude_19 < 1024u);
-                let magnitude_20 = words_13 & 0x7fffu;
-                let rebias_20 = select(0x38000000u, 0x70000000u, magnitude_20 >= 31744u);
-                let bits_26 = bitcast<u32>(f32(magnitude_20) * 5.9604645e-08f);
-                let t354 = ((words_13 << 13u) & 0xfffe000u) + rebias_20;
-                let t355 = select(t354, bits_26, magnitude_20 < 1024u);
-                let magnitude_21 = (words_13 >> 16u) & 0x7fffu;
-                let rebias_21 = select(0x38000000u, 0x70000000u, magnitude_21 >= 31744u);
-                let bits_27 = bitcast<u32>(f32(magnitude_21) * 5.9604645e-08f);
-                let t356 = ((words_13 >> 3u) & 0xfffe000u) + rebias_21;
-                let t357 = select(t356, bits_27, magnitude_21 < 1024u);
-                let magnitude_22 = words_14 & 0x7fffu;
-                let rebias_22 = select(0x38000000u, 0x70000000u, magnitude_22 >= 31744u);
-                let bits_28 = bitcast<u32>(f32(magnitude_22) * 5.9604645e-08f);
-                let t358 = ((words_14 << 13u) & 0xfffe000u) + rebias_22;
-                let t359 = select(t358, bits_28, magnitude_22 < 1024u);
-                let magnitude_23 = (words_14 >> 16u) & 0x7fffu;
-                let rebias_23 = select(0x38000000u, 0x70000000u, magnitude_23 >= 31744u);
-                let bits_29 = bitcast<u32>(f32(magnitude_23) * 5.9604645e-08f);
-                let t360 = ((words_14 >> 3u) & 0xfffe000u) + rebias_23;
-                let t361 = select(t360, bits_29, magnitude_23 < 1024u);
-                let magnitude_24 = words_15 & 0x7fffu;
-                let rebias_24 = select(0x38000000u, 0x70000000u, magnitude_24 >= 31744u);
-                let bits_30 = bitcast<u32>(f32(magnitude_24) * 5.9604645e-08f);
-                let t362 = ((words_15 << 13u) & 0xfffe000u) + rebias_24;
-                let t363 = select(t362, bits_30, magnitude_24 < 1024u);
-                let magnitude_25 = (words_15 >> 16u) & 0x7fffu;
-                let rebias_25 = select(0x38000000u, 0x70000000u, magnitude_25 >= 31744u);
-                let bits_31 = bitcast<u32>(f32(magnitude_25) * 5.9604645e-08f);
-                let t364 = ((words_15 >> 3u) & 0xfffe000u) + rebias_25;
-                let t365 = select(t364, bits_31, magnitude_25 < 1024u);
-                let t366 = vec4f(bitcast<f32>(((words_12 << 16u) & 0x80000000u) | t351));
-                let added = sums_25 + mine * t366;
-                let t367 = mine.x == 0.0f;
-                let t368 = added.x;
-                let t369 = sums_25.x;
-                let added_2 = select(t368, t369, t367);
-                let t370 = added.y;
-                let t371 = added.z;
-                let t372 = added.w;
-                let t373 = mine.y == 0.0f;
-                let t374 = sums_25.y;
-                let added_3 = select(t370, t374, t373);
-                let t375 = mine.z == 0.0f;
-                let t376 = sums_25.z;
-                let t377 = mine.w == 0.0f;
-                let t378 = sums_25.w;
-                let t379 = mine * vec4f(bitcast<f32>((words_12 & 0x80000000u) | t353));
-                let added_4 = sums_26 + t379;
-                let t380 = added_4.x;
-                let t381 = sums_26.x;
-                let added_5 = select(t380, t381, t367);
-                let t382 = added_4.y;
-                let t383 = added_4.z;
-                let t384 = added_4.w;
-                let t385 = sums_26.y;
-                let added_6 = select(t382, t385, t373);
-                let t386 = sums_26.z;
-                let t387 = sums_26.w;
-                let t388 = vec4f(bitcast<f32>(((words_13 << 16u) & 0x80000000u) | t355));
-                let added_7 = sums_27 + mine * t388;
-                let t389 = added_7.x;
-                let t390 = sums_27.x;
-                let added_8 = select(t389, t390, t367);
-                let t391 = added_7.y;
-                let t392 = added_7.z;
-                let t393 = added_7.w;
-                let t394 = sums_27.y;
-                let added_9 = select(t391, t394, t373);
-                let t395 = sums_27.z;
-                let t396 = sums_27.w;
-                let t397 = mine * vec4f(bitcast<f32>((words_13 & 0x80000000u) | t357));
-                let added_10 = sums_28 + t397;
-                let t398 = added_10.x;
-                let t399 = sums_28.x;
-                let added_11 = select(t398, t399, t367);
-                let t400 = added_10.y;
-                let t401 = added_10.z;
-                let t402 = added_10.w;
-                let t403 = sums_28.y;
-                let added_12 = select(t400, t403, t373);
-                let t404 = sums_28.z;
-                let t405 = sums_28.w;
-                let t406 = vec4f(bitcast<f32>(((words_14 << 16u) & 0x80000000u) | t359));
-                let added_13 = sums_29 + mine * t406;
-                let t407 = added_13.x;
-                let t408 = sums_29.x;
-                let added_14 = select(t407, t408, t367);
-                let t409 = added_13.y;
-                let t410 = added_13.z;
-                let t411 = added_13.w;
-                let t412 = sums_29.y;
-                let added_15 = select(t409, t412, t373);
-                let t413 = sums_29.z;
-                let t414 = sums_29.w;
-                let t415 = mine * vec4f(bitcast<f32>((words_14 & 0x80000000u) | t361));
-                let added_16 = sums_30 + t415;
-                let t416 = added_16.x;
-                let t417 = sums_30.x;
-                let added_17 = select(t416, t417, t367);
-                let t418 = added_16.y;
-                let t419 = added_16.z;
-                let t420 = added_16.w;
-                let t421 = sums_30.y;
-                let added_18 = select(t418, t421, t373);
-                let t422 = sums_30.z;
-                let t423 = sums_30.w;
-                let t424 = vec4f(bitcast<f32>(((words_15 << 16u) & 0x80000000u) | t363));
-                let added_19 = sums_31 + mine * t424;
-                let t425 = added_19.x;
-                let t426 = sums_31.x;
-                let added_20 = select(t425, t426, t367);
-                let t427 = added_19.y;
-                let t428 = added_19.z;
-                let t429 = added_19.w;
-                let t430 = sums_31.y;
-                let added_21 = select(t427, t430, t373);
-                let t431 = sums_31.z;
-                let t432 = sums_31.w;
-                let t433 = mine * vec4f(bitcast<f32>((words_15 & 0x80000000u) | t365));
-                let added_22 = sums_32 + t433;
-                let t434 = added_22.x;
-                let t435 = sums_32.x;
-                let added_23 = select(t434, t435, t367);
-                let t436 = added_22.y;
-                let t437 = added_22.z;
-                let t438 = added_22.w;
-                let t439 = sums_32.y;
-                let added_24 = select(t436, t439, t373);
-                let t440 = sums_32.z;
-                let t441 = sums_32.w;
-                sums_25 = vec4f(added_2, added_3, select(t371, t376, t375), select(t372, t378, t377));
-                sums_26 = vec4f(added_5, added_6, select(t383, t386, t375), select(t384, t387, t377));
-                sums_27 = vec4f(added_8, added_9, select(t392, t395, t375), select(t393, t396, t377));
-                sums_28 = vec4f(added_11, added_12, select(t401, t404, t375), select(t402, t405, t377));
-                sums_29 = vec4f(added_14, added_15, select(t410, t413, t375), select(t411, t414, t377));
-                sums_30 = vec4f(added_17, added_18, select(t419, t422, t375), select(t420, t423, t377));
-                sums_31 = vec4f(added_20, added_21, select(t428, t431, t375), select(t429, t432, t377));
-                sums_32 = vec4f(added_23, added_24, select(t437, t440, t375), select(t438, t441, t377));
-            }
-            sums_17 = sums_25;
-            sums_18 = sums_26;
-            sums_19 = sums_27;
-            sums_20 = sums_28;
-            sums_21 = sums_29;
-            sums_22 = sums_30;
-            sums_23 = sums_31;
-            sums_24 = sums_32;
-        }
-        var sums_33: vec4f = sums_17;
-        var sums_34: vec4f = sums_18;
-        var sums_35: vec4f = sums_19;
-        var sums_36: vec4f = sums_20;
-        var sums_37: vec4f = sums_21;
-        var sums_38: vec4f = sums_22;
-        var sums_39: vec4f = sums_23;
-        var sums_40: vec4f = sums_24;
-        if (!t342) {
-            let mine_2 = load_all_weights_f32x4(0u);
-            let t442 = bitcast<u32>(mine_2.x) | bitcast<u32>(mine_2.y);
-            let any_bits = t442 | bitcast<u32>(mine_2.z) | bitcast<u32>(mine_2.w);
-            let start_7 = start_3 & 0xfu;
-            let t443 = any_bits != 0u;
-            let words_16 = (start_3 & 0xcu) + in_rows_4;
-            let shift_4 = (t17 << 3u) & 0x10u;
-            let t444 = staged[words_16 >> 2u];
-            let t445 = staged[(words_16 >> 2u) + 1u];
-            let words_17 = ek_funnel(t444, t445, shift_4);
-            let t446 = staged[(words_16 >> 2u) + 2u];
-            let words_18 = ek_funnel(t445, t446, shift_4);
-            let t447 = staged[(words_16 >> 2u) + 3u];
-            let words_19 = ek_funnel(t446, t447, shift_4);
-            let t448 = staged[(words_16 >> 2u) + 4u];
-            let words_20 = ek_funnel(t447, t448, shift_4);
-            let magnitude_26 = words_17 & 0x7fffu;
-            let rebias_26 = select(0x38000000u, 0x70000000u, magnitude_26 >= 31744u);
-            let bits_32 = bitcast<u32>(f32(magnitude_26) * 5.9604645e-08f);
-            let t449 = ((words_17 << 13u) & 0xfffe000u) + rebias_26;
-            let t450 = select(t449, bits_32, magnitude_26 < 1024u);
-            let x_7 = bitcast<f32>(((words_17 << 16u) & 0x80000000u) | t450);
-            let magnitude_27 = (words_17 >> 16u) & 0x7fffu;
-            let rebias_27 = select(0x38000000u, 0x70000000u, magnitude_27 >= 31744u);
-            let bits_33 = bitcast<u32>(f32(magnitude_27) * 5.9604645e-08f);
-            let t451 = ((words_17 >> 3u) & 0xfffe000u) + rebias_27;
-            let t452 = select(t451, bits_33, magnitude_27 < 1024u);
-            let x_8 = bitcast<f32>((words_17 & 0x80000000u) | t452);
-            let magnitude_28 = words_18 & 0x7fffu;
-            let rebias_28 = select(0x38000000u, 0x70000000u, magnitude_28 >= 31744u);
-            let bits_34 = bitcast<u32>(f32(magnitude_28) * 5.9604645e-08f);
-            let t453 = ((words_18 << 13u) & 0xfffe000u) + rebias_28;
-            let t454 = select(t453, bits_34, magnitude_28 < 1024u);
-            let x_9 = bitcast<f32>(((words_18 << 16u) & 0x80000000u) | t454);
-            let magnitude_29 = (words_18 >> 16u) & 0x7fffu;
-            let rebias_29 = select(0x38000000u, 0x70000000u, magnitude_29 >= 31744u);
-            let bits_35 = bitcast<u32>(f32(magnitude_29) * 5.9604645e-08f);
-            let t455 = ((words_18 >> 3u) & 0xfffe000u) + rebias_29;
-            let t456 = select(t455, bits_35, magnitude_29 < 1024u);
-            let x_10 = bitcast<f32>((words_18 & 0x80000000u) | t456);
-            let magnitude_30 = words_19 & 0x7fffu;
-            let rebias_30 = select(0x38000000u, 0x70000000u, magnitude_30 >= 31744u);
-            let bits_36 = bitcast<u32>(f32(magnitude_30) * 5.9604645e-08f);
-            let t457 = ((words_19 << 13u) & 0xfffe000u) + rebias_30;
-            let t458 = select(t457, bits_36, magnitude_30 < 1024u);
-            let x_11 = bitcast<f32>(((words_19 << 16u) & 0x80000000u) | t458);
-            let magnitude_31 = (words_19 >> 16u) & 0x7fffu;
-            let rebias_31 = select(0x38000000u, 0x70000000u, magnitude_31 >= 31744u);
-            let bits_37 = bitcast<u32>(f32(magnitude_31) * 5.9604645e-08f);
-            let t459 = ((words_19 >> 3u) & 0xfffe000u) + rebias_31;
-            let t460 = select(t459, bits_37, magnitude_31 < 1024u);
-            let x_12 = bitcast<f32>((words_19 & 0x80000000u) | t460);
-            let magnitude_32 = words_20 & 0x7fffu;
-            let rebias_32 = select(0x38000000u, 0x70000000u, magnitude_32 >= 31744u);
-            let bits_38 = bitcast<u32>(f32(magnitude_32) * 5.9604645e-08f);
-            let t461 = ((words_20 << 13u) & 0xfffe000u) + rebias_32;
-            let t462 = select(t461, bits_38, magnitude_32 < 1024u);
-            let x_13 = bitcast<f32>(((words_20 << 16u) & 0x80000000u) | t462);
-            let magnitude_33 = (words_20 >> 16u) & 0x7fffu;
-            let rebias_33 = select(0x38000000u, 0x70000000u, magnitude_33 >= 31744u);
-            let bits_39 = bitcast<u32>(f32(magnitude_33) * 5.9604645e-08f);
-            let t463 = ((words_20 >> 3u) & 0xfffe000u) + rebias_33;
-            let t464 = select(t463, bits_39, magnitude_33 < 1024u);
-            let x_14 = bitcast<f32>((words_20 & 0x80000000u) | t464);
-            let added_25 = sums_17 + mine_2 * vec4f(select(0.0f, x_7, t443));
-            let added_26 = sums_18 + mine_2 * vec4f(select(0.0f, x_8, t443));
-            let added_27 = sums_19 + mine_2 * vec4f(select(0.0f, x_9, t443));
-            let added_28 = sums_20 + mine_2 * vec4f(select(0.0f, x_10, t443));
-            let added_29 = sums_21 + mine_2 * vec4f(select(0.0f, x_11, t443));
-            let added_30 = sums_22 + mine_2 * vec4f(select(0.0f, x_12, t443));
-            let added_31 = sums_23 + mine_2 * vec4f(select(0.0f, x_13, t443));
-            let added_32 = sums_24 + mine_2 * vec4f(select(0.0f, x_14, t443));
-            let mine_3 = load_all_weights_f32x4(1u);
-            let t465 = bitcast<u32>(mine_3.x) | bitcast<u32>(mine_3.y);
-            let any_bits_2 = t465 | bitcast<u32>(mine_3.z) | bitcast<u32>(mine_3.w);
-            let at_5 = ((start_7 + stride_2) & 0xfu) + 528u;
-            let at_6 = select(start_7, at_5, t35);
-            let t466 = any_bits_2 != 0u;
-            let words_21 = (at_6 & 0xfffffffcu) + in_rows_4 + t223;
-            let shift_5 = (at_6 << 3u) & 0x18u;
-            let t467 = staged[words_21 >> 2u];
-            let t468 = staged[(words_21 >> 2u) + 1u];
-            let words_22 = ek_funnel(t467, t468, shift_5);
-            let t469 = staged[(words_21 >> 2u) + 2u];
-            let words_23 = ek_funnel(t468, t469, shift_5);
-            let t470 = staged[(words_21 >> 2u) + 3u];
-            let words_24 = ek_funnel(t469, t470, shift_5);
-            let t471 = staged[(words_21 >> 2u) + 4u];
-            let words_25 = ek_funnel(t470, t471, shift_5);
-            let magnitude_34 = words_22 & 0x7fffu;
-            let rebias_34 = select(0x38000000u, 0x70000000u, magnitude_34 >= 31744u);
-            let bits_40 = bitcast<u32>(f32(magnitude_34) * 5.9604645e-08f);
-            let t472 = ((words_22 << 13u) & 0xfffe000u) + rebias_34;
-            let t473 = select(t472, bits_40, magnitude_34 < 1024u);
-            let x_15 = bitcast<f32>(((words_22 << 16u) & 0x80000000u) | t473);
-            let magnitude_35 = (words_22 >> 16u) & 0x7fffu;
-            let rebias_35 = select(0x38000000u, 0x70000000u, magnitude_35 >= 31744u);
-            let bits_41 = bitcast<u32>(f32(magnitude_35) * 5.9604645e-08f);
-            let t474 = ((words_22 >> 3u) & 0xfffe000u) + rebias_35;
-            let t475 = select(t474, bits_41, magnitude_35 < 1024u);
-            let x_16 = bitcast<f32>((words_22 & 0x80000000u) | t475);
-            let magnitude_36 = words_23 & 0x7fffu;
-            let rebias_36 = select(0x38000000u, 0x70000000u, magnitude_36 >= 31744u);
-            let bits_42 = bitcast<u32>(f32(magnitude_36) * 5.9604645e-08f);
-            let t476 = ((words_23 << 13u) & 0xfffe000u) + rebias_36;
-            let t477 = select(t476, bits_42, magnitude_36 < 1024u);
-            let x_17 = bitcast<f32>(((words_23 << 16u) & 0x80000000u) | t477);
-            let magnitude_37 = (words_23 >> 16u) & 0x7fffu;
-            let rebias_37 = select(0x38000000u, 0x70000000u, magnitude_37 >= 31744u);
-            let bits_43 = bitcast<u32>(f32(magnitude_37) * 5.9604645e-08f);
-            let t478 = ((words_23 >> 3u) & 0xfffe000u) + rebias_37;
-            let t479 = select(t478, bits_43, magnitude_37 < 1024u);
-            let x_18 = bitcast<f32>((words_23 & 0x80000000u) | t479);
-            let magnitude_38 = words_24 & 0x7fffu;
-            let rebias_38 = select(0x38000000u, 0x70000000u, magnitude_38 >= 31744u);
-            let bits_44 = bitcast<u32>(f32(magnitude_38) * 5.9604645e-08f);
-            let t480 = ((words_24 << 13u) & 0xfffe000u) + rebias_38;
-            let t481 = select(t480, bits_44, magnitude_38 < 1024u);
-            let x_19 = bitcast<f32>(((words_24 << 16u) & 0x80000000u) | t481);
-            let magnitude_39 = (words_24 >> 16u) & 0x7fffu;
-            let rebias_39 = select(0x38000000u, 0x70000000u, magnitude_39 >= 31744u);
-            let bits_45 = bitcast<u32>(f32(magnitude_39) * 5.9604645e-08f);
-            let t482 = ((words_24 >> 3u) & 0xfffe000u) + rebias_39;
-            let t483 = select(t482, bits_45, magnitude_39 < 1024u);
-            let x_20 = bitcast<f32>((words_24 & 0x80000000u) | t483);
-            let magnitude_40 = words_25 & 0x7fffu;
-            let rebias_40 = select(0x38000000u, 0x70000000u, magnitude_40 >= 31744u);
-            let bits_46 = bitcast<u32>(f32(magnitude_40) * 5.9604645e-08f);
-            let t484 = ((words_25 << 13u) & 0xfffe000u) + rebias_40;
-            let t485 = select(t484, bits_46, magnitude_40 < 1024u);
-            let x_21 = bitcast<f32>(((words_25 << 16u) & 0x80000000u) | t485);
-            let magnitude_41 = (words_25 >> 16u) & 0x7fffu;
-            let rebias_41 = select(0x38000000u, 0x70000000u, magnitude_41 >= 31744u);
-            let bits_47 = bitcast<u32>(f32(magnitude_41) * 5.9604645e-08f);
-            let t486 = ((words_25 >> 3u) & 0xfffe000u) + rebias_41;
-            let t487 = select(t486, bits_47, magnitude_41 < 1024u);
-            let x_22 = bitcast<f32>((words_25 & 0x80000000u) | t487);
-            sums_33 = added_25 + mine_3 * vec4f(select(0.0f, x_15, t466));
-            sums_34 = added_26 + mine_3 * vec4f(select(0.0f, x_16, t466));
-            sums_35 = added_27 + mine_3 * vec4f(select(0.0f, x_17, t466));
-            sums_36 = added_28 + mine_3 * vec4f(select(0.0f, x_18, t466));
-            sums_37 = added_29 + mine_3 * vec4f(select(0.0f, x_19, t466));
-            sums_38 = added_30 + mine_3 * vec4f(select(0.0f, x_20, t466));
-            sums_39 = added_31 + mine_3 * vec4f(select(0.0f, x_21, t466));
-            sums_40 = added_32 + mine_3 * vec4f(select(0.0f, x_22, t466));
-        }
-        sums = sums_33;
-        sums_2 = sums_34;
-        sums_3 = sums_35;
-        sums_4 = sums_36;
-        sums_5 = sums_37;
-        sums_6 = sums_38;
-        sums_7 = sums_39;
-        sums_8 = sums_40;
-        unscanned_2 = select(unscanned_3, unscanned_4, t65);
-        scanned = scanned_2;
-        seen = seen_5;
-        biased = biased_2;
-        held_11 = held_21;
-        held_12 = held_22;
-        held_13 = held_23;
-        index = index_2;
-        plain = plain_3;
-        reference = reference_2;
-        total = total_2 + weight;
-    }
-    let total_3 = select(0.0f, total, (lane >> 2u) < 2u);
-    exchange[local_id] = bitcast<u32>(total_3);
-    workgroupBarrier();
-    let theirs_17 = exchange[lane ^ 4u];
-    workgroupBarrier();
-    let total_4 = total_3 + bitcast<f32>(theirs_17);
-    exchange[local_id] = bitcast<u32>(total_4);
-    workgroupBarrier();
-    let theirs_18 = exchange[lane ^ 8u];
-    workgroupBarrier();
-    let total_5 = total_4 + bitcast<f32>(theirs_18);
-    exchange[local_id] = bitcast<u32>(total_5);
-    workgroupBarrier();
-    let theirs_19 = exchange[lane ^ 0x10u];
-    workgroupBarrier();
-    let total_6 = total_5 + bitcast<f32>(theirs_19);
-    workgroupBarrier();
-    store_staged_f32x4(lane, vec4f(sums.x, sums_2.x, sums_3.x, sums_4.x));
-    store_staged_f32x4(lane + 32u, vec4f(sums_5.x, sums_6.x, sums_7.x, sums_8.x));
-    store_staged_f32x4(lane + 65u, vec4f(sums.y, sums_2.y, sums_3.y, sums_4.y));
-    store_staged_f32x4(lane + 97u, vec4f(sums_5.y, sums_6.y, sums_7.y, sums_8.y));
-    store_staged_f32x4(lane + 130u, vec4f(sums.z, sums_2.z, sums_3.z, sums_4.z));
-    store_staged_f32x4(lane + 162u, vec4f(sums_5.z, sums_6.z, sums_7.z, sums_8.z));
-    store_staged_f32x4(lane + 195u, vec4f(sums.w, sums_2.w, sums_3.w, sums_4.w));
-    store_staged_f32x4(lane + 227u, vec4f(sums_5.w, sums_6.w, sums_7.w, sums_8.w));
-    if (lane < 4u) {
-        store_staged_f32x2(lane * 130u + 128u, vec2f(reference, total_6));
-    }
-    workgroupBarrier();
-    for (var x_23: u32 = local_id; x_23 < 256u; x_23 += 32u) {
-        let member = (x_23 >> 6u) & 3u;
-        let wanted_6 = wanted + member;
-        let row_9 = select(t5, wanted_6, wanted_6 < t5);
-        let t488 = row_9 / t7;
-        let position_9 = select(t488, 0u, t6);
-        let head_2 = t9 + (row_9 - position_9 * group);
-        let real = wanted_6 == row_9;
-        let records = member * 1040u;
-        var first_5: u32 = 0u;
-        var sum_2: vec4f = vec4f(0.0f);
-        var reference_3: f32 = -1e+38f;
-        var total_7: f32 = 0.0f;
-        while (true) {
-            let t489 = first_5 < 1u;
-            if (!t489) {
-                break;
-            }
-            let tail = load_staged_f32x2(member * 130u + 128u);
-            let sum_3 = load_staged_f32x4((records + ((x_23 << 4u) & 0x3f0u)) >> 4u);
-            let t490 = tail.x;
-            let reference_4 = select(-2e+38f, t490, t489);
-            let total_8 = tail.y;
-            let reference_5 = select(-2e+38f, t490, first_5 + 1u < 1u);
-            let reference_6 = max(max(reference_3, reference_4), reference_5);
-            let reference_7 = select(-2e+38f, t490, first_5 + 2u < 1u);
-            let reference_8 = select(-2e+38f, t490, first_5 + 3u < 1u);
-            let reference_9 = max(max(reference_6, reference_7), reference_8);
-            let kept = exp2(reference_3 - reference_9);
-            let weight_2 = exp2(reference_4 - reference_9);
-            let sum_4 = sum_2 * vec4f(kept) + sum_3 * vec4f(weight_2);
-            let weight_3 = exp2(reference_5 - reference_9);
-            let total_9 = total_7 * kept + total_8 * weight_2 + total_8 * weight_3;
-            let weight_4 = exp2(reference_7 - reference_9);
-            let sum_5 = sum_4 + sum_3 * vec4f(weight_3) + sum_3 * vec4f(weight_4);
-            let weight_5 = exp2(reference_8 - reference_9);
-            first_5 += 4u;
-            sum_2 = sum_5 + sum_3 * vec4f(weight_5);
-            reference_3 = reference_9;
-            total_7 = total_9 + total_8 * weight_4 + total_8 * weight_5;
-        }
-        let t491 = (first + position_9 * t10 + head_2) * splits + unscanned;
-        let record = partials_base + t491 * 1040u;
-        if (real) {
-            let t492 = (((x_23 << 3u) & 0xf8u) + ((x_23 >> 3u) & 4u)) << 2u;
-            store_partials_f32x4((record + t492) >> 4u, sum_2);
-        }
-        if (real && ((x_23 & 0x3fu) == 0u)) {
-            partials[(record + 1024u) >> 3u] = vec2f(reference_3, total_7);
-        }
-    }
+	let logit_softcap_3a = select(logit_softcap, 0.0f, t68h);
+	let t1d5 = splits == 0u;
+	let t8ke = group_x / select(splits, 1u, t1d5);
+	let t8sw = select(t8ke, 0u, t1d5);
+	let wanted = t8sw << 2u;
+	let wanted_87 = wanted + 3u;
+	let t2mr = rows - 1u;
+	let row = select(t2mr, wanted_87, wanted_87 < t2mr);
+	let t3r2 = group == 0u;
+	let t3i5 = select(group, 1u, t3r2);
+	let t0jz = row / t3i5;
+	let position = select(t0jz, 0u, t3r2);
+	let t4ov = group_y * group;
+	let first = group_z * rows * groups_y;
+	let t4o8 = group * groups_y;
+	let end = first_end + position;
+	let t91d = select(n_tokens, end, end < n_tokens);
+	let end_7y = select(t91d, 0u, i32(end) < 0);
+	let row_94 = select(t2mr, wanted, wanted < t2mr);
+	let t21p = row_94 / t3i5;
+	let position_9d = select(t21p, 0u, t3r2);
+	let n_tiles = (end_7y + 1u) >> 1u;
+	let end_2i = first_end + position_9d;
+	let t9nv = select(n_tokens, end_2i, end_2i < n_tokens);
+	let unmasked_tiles = select(t9nv, 0u, i32(end_2i) < 0) >> 1u;
+	let unscanned = group_x - t8sw * splits;
+	let begin = k_base & 0xfu;
+	let memory = k_base & 0xfffffff0u;
+	let end_2c = begin + k_cache_extent;
+	let t352 = begin + (group_y * k_cache_head_stride + group_z * k_cache_batch_stride);
+	let first_0b = t352 & 0xfffffffeu;
+	let stride = k_cache_row_stride & 0xfffffffeu;
+	let stride_85 = select(stride, 512u, t896);
+	let begin_06 = v_base & 0xfu;
+	let memory_2e = v_base & 0xfffffff0u;
+	let end_81 = begin_06 + v_cache_extent;
+	let t7ea = begin_06 + (group_y * v_cache_head_stride + group_z * v_cache_batch_stride);
+	let first_16 = t7ea & 0xfffffffeu;
+	let stride_0b = v_cache_row_stride & 0xfffffffeu;
+	let stride_63 = select(stride_0b, 512u, t896);
+	let t937 = group_z * queries_batch_stride;
+	let t2yr = (t937 + position_9d * position_stride + (t4ov + (row_94 - position_9d * group)) * queries_head_stride) << 2u;
+	let rows_9e = q_base + t2yr;
+	let wanted_4o = wanted + 1u;
+	let row_1a = select(t2mr, wanted_4o, wanted_4o < t2mr);
+	let t3k5 = row_1a / t3i5;
+	let position_31 = select(t3k5, 0u, t3r2);
+	let t37b = (t937 + position_31 * position_stride + (t4ov + (row_1a - position_31 * group)) * queries_head_stride) << 2u;
+	let rows_1n = q_base + t37b;
+	let wanted_15 = wanted + 2u;
+	let row_4z = select(t2mr, wanted_15, wanted_15 < t2mr);
+	let t2ur = row_4z / t3i5;
+	let position_7b = select(t2ur, 0u, t3r2);
+	let t661 = (t937 + position_7b * position_stride + (t4ov + (row_4z - position_7b * group)) * queries_head_stride) << 2u;
+	let rows_2y = q_base + t661;
+	let t3yd = (t937 + position * position_stride + (t4ov + (row - position * group)) * queries_head_stride) << 2u;
+	let rows_3f = q_base + t3yd;
+	for (var i: u32 = local_id; i < 256u; i += 32u) {
+		let t5bt = i << 2u;
+		let loaded = q[(rows_9e + t5bt) >> 2u];
+		let loaded_74 = q[(rows_1n + t5bt) >> 2u];
+		let loaded_6c = q[(rows_2y + t5bt) >> 2u];
+		let loaded_0d = q[(rows_3f + t5bt) >> 2u];
+		staged[t5bt >> 2u] = bitcast<u32>(loaded);
+		staged[(t5bt >> 2u) + 256u] = bitcast<u32>(loaded_74);
+		staged[(t5bt >> 2u) + 512u] = bitcast<u32>(loaded_6c);
+		staged[(t5bt >> 2u) + 768u] = bitcast<u32>(loaded_0d);
+	}
+	var prefetched: vec4u = vec4u(0u);
+	var prefetched_6s: vec4u = vec4u(0u);
+	var prefetched_71: vec4u = vec4u(0u);
+	if (unscanned < n_tiles) {
+		let start = first_0b + unscanned * (stride_85 << 1u);
+		let t4fs = (select(end_7y, 2u, end_7y > 2u) - 1u) * stride_85 + 511u;
+		let t950 = first_0b + (end_7y - 1u) * stride_85 - start + 511u;
+		let reach = select(t950, t4fs, t4fs < t950);
+		let t3no = start + reach < (end_2c & 0xfffffff0u);
+		var prefetched_5n: vec4u = vec4u(0u);
+		var prefetched_5j: vec4u = vec4u(0u);
+		var prefetched_6a: vec4u = vec4u(0u);
+		if ((((begin + 15u) & 0xfffffff0u) <= start) && t3no) {
+			let low = start & 0xfffffff0u;
+			let in_rows = lane << 4u;
+			let t3r5 = ((start & 0xfu) + reach) & 0xfffffff0u;
+			let t1s7 = low + select(t3r5, in_rows, in_rows < t3r5);
+			let t1l0 = (start + select(reach, in_rows, in_rows < reach)) & 0xfffffff0u;
+			let prefetched_1d = load_k_u32x4((memory + select(t1s7, t1l0, t5k7)) >> 4u);
+			let t05n = lane + 32u;
+			let t2al = (t05n % 33u) << 4u;
+			let in_rows_81 = t05n / 33u * stride_85 + select(511u, t2al, t2al < 511u);
+			let t1qk = in_rows + 512u;
+			let t5q1 = low + select(t3r5, t1qk, t1qk < t3r5);
+			let t375 = (start + select(reach, in_rows_81, in_rows_81 < reach)) & 0xfffffff0u;
+			let prefetched_5u = load_k_u32x4((memory + select(t5q1, t375, t5k7)) >> 4u);
+			var prefetched_49: vec4u = vec4u(0u);
+			if (t5q2) {
+				let t3q5 = lane + 64u;
+				let t0ul = (t3q5 % 33u) << 4u;
+				let in_rows_39 = t3q5 / 33u * stride_85 + select(511u, t0ul, t0ul < 511u);
+				let t38w = in_rows + 1024u;
+				let t8mw = low + select(t3r5, t38w, t38w < t3r5);
+				let t691 = (start + select(reach, in_rows_39, in_rows_39 < reach)) & 0xfffffff0u;
+				let prefetched_2m = load_k_u32x4((memory + select(t8mw, t691, t5k7)) >> 4u);
+				prefetched_49 = prefetched_2m;
+			}
+			prefetched_5n = prefetched_1d;
+			prefetched_5j = prefetched_5u;
+			prefetched_6a = prefetched_49;
+		}
+		prefetched = prefetched_5n;
+		prefetched_6s = prefetched_5j;
+		prefetched_71 = prefetched_6a;
+	}
+	let t2t5 = logit_softcap_3a == 0.0f;
+	let t4ok = !t2t5;
+	let t6rd = 1.0f / logit_softcap_3a;
+	let t3jm = scale * select(t6rd, 1.442695f, t2t5);
+	workgroupBarrier();
+	for (var x: u32 = local_id; x < 1024u; x += 32u) {
+		let t1o2 = x >> 2u;
+		let t43o = ((x >> 5u) & 0x7ffffe0u) + (t1o2 & 0x1fu);
+		let t440 = t43o < 32u;
+		let value = (select(31u, t43o, t440) << 3u) + ((x >> 7u) & 7u);
+		let x_14 = bitcast<f32>(staged[(((((x & 3u) ^ (t1o2 & 3u)) << 8u) + value) << 2u) >> 2u]);
+		staged[((x << 2u) + 4096u) >> 2u] = bitcast<u32>(t3jm * select(0.0f, x_14, t440));
+	}
+	workgroupBarrier();
+	let in_rows_49 = lane << 4u;
+	let fragment_ = load_staged_f32x4(lane + 256u);
+	let i_8f = lane + 32u;
+	let to = in_rows_49 + 512u;
+	let fragment_9z = load_staged_f32x4(lane + 288u);
+	let i_18 = lane + 64u;
+	let t7w5 = in_rows_49 + 1024u;
+	let fragment_93 = load_staged_f32x4(lane + 320u);
+	let fragment_6r = load_staged_f32x4(lane + 352u);
+	let fragment_72 = load_staged_f32x4(lane + 384u);
+	let fragment_9v = load_staged_f32x4(lane + 416u);
+	let fragment_8u = load_staged_f32x4(lane + 448u);
+	let fragment_4s = load_staged_f32x4(lane + 480u);
+	workgroupBarrier();
+	let wanted_8w = wanted + (lane & 3u);
+	let row_6d = select(t2mr, wanted_8w, wanted_8w < t2mr);
+	let t2yk = row_6d / t3i5;
+	let position_4p = select(t2yk, 0u, t3r2);
+	let head = t4ov + (row_6d - position_4p * group);
+	let t7tp = group_z * mask_batch_stride;
+	let mask_7h = mask_base + ((t7tp + position_4p * mask_position_stride) << 1u);
+	let end_1f = first_end + position_4p;
+	let t7mn = select(n_tokens, end_1f, end_1f < n_tokens);
+	let end_91 = select(t7mn, 0u, i32(end_1f) < 0);
+	let n = 1u << ((31u - countLeadingZeros(t4o8)) & 0x1fu);
+	let t3ha = f32(head + 1u);
+	let t5li = f32(head - n) + 0.5f;
+	let slope = exp2(-max_bias * select(t5li, t3ha, head < n) / f32(n)) * 1.442695f;
+	var sums: vec4f = vec4f(0.0f);
+	var sums_1s: vec4f = vec4f(0.0f);
+	var sums_7b: vec4f = vec4f(0.0f);
+	var sums_13: vec4f = vec4f(0.0f);
+	var sums_42: vec4f = vec4f(0.0f);
+	var sums_0v: vec4f = vec4f(0.0f);
+	var sums_3d: vec4f = vec4f(0.0f);
+	var sums_77: vec4f = vec4f(0.0f);
+	var unscanned_00: u32 = unscanned + splits;
+	var scanned: u32 = 0u;
+	var seen: u32 = 0u;
+	var biased: u32 = 0u;
+	var prefetched_8m: vec4u = prefetched;
+	var prefetched_52: vec4u = prefetched_6s;
+	var prefetched_7l: vec4u = prefetched_71;
+	var index: u32 = unscanned;
+	var unmasked: bool = t8iz && (unscanned < unmasked_tiles);
+	var running_max: f32 = -1e+38f;
+	var total: f32 = 0.0f;
+	while (ek_uniform(index < n_tiles, ek_local)) {
+		workgroupBarrier();
+		let t9y5 = stride_85 << 1u;
+		let start_3h = first_0b + index * t9y5;
+		let t8qn = end_7y - 1u;
+		let t4pp = first_0b + t8qn * stride_85;
+		let t34l = select(end_7y, 2u, end_7y > 2u) - 1u;
+		let t0r8 = t34l * stride_85 + 511u;
+		let t71z = t4pp - start_3h + 511u;
+		let reach_35 = select(t71z, t0r8, t0r8 < t71z);
+		let t5gp = (begin + 15u) & 0xfffffff0u;
+		let t09a = end_2c & 0xfffffff0u;
+		if ((t5gp <= start_3h) && (start_3h + reach_35 < t09a)) {
+			store_staged_u32x4(lane, prefetched_8m);
+			store_staged_u32x4(lane + 32u, prefetched_52);
+			if (i_18 < t10q) {
+				store_staged_u32x4(lane + 64u, prefetched_7l);
+			}
+		} else {
+			for (var i_4m: u32 = lane; i_4m < t5hh; i_4m += 32u) {
+				let t2c7 = i_4m << 2u;
+				let t8r2 = i_4m >> 2u;
+				let t7se = (t8r2 % 33u) << 4u;
+				let in_rows_5y = t8r2 / 33u * stride_85 + select(511u, t7se, t7se < 511u);
+				let t7co = t2c7 & 0xfffffff0u;
+				let t1oy = ((start_3h & 0xfu) + reach_35) & 0xfffffff0u;
+				let t0pl = (start_3h & 0xfffffff0u) + select(t1oy, t7co, t7co < t1oy);
+				let t18c = (start_3h + select(reach_35, in_rows_5y, in_rows_5y < reach_35)) & 0xfffffff0u;
+				let t43h = select(t0pl, t18c, t5k7) + (t2c7 & 0xcu);
+				let t7y8 = select(begin, t43h, begin < t43h);
+				let t4cl = end_2c - 2u;
+				let t620 = select(t4cl, t7y8, t7y8 < t4cl);
+				let t28l = k[((t620 & 0xfffffffcu) + memory) >> 2u];
+				let t9v4 = t43h + 2u;
+				let t21u = select(begin, t9v4, begin < t9v4);
+				let t29q = select(t4cl, t21u, t21u < t4cl);
+				let t054 = k[((t29q & 0xfffffffcu) + memory) >> 2u];
+				let word = ((t28l >> ((t620 << 3u) & 0x18u)) & 0xffffu) | ((t054 >> ((t29q << 3u) & 0x18u)) << 16u);
+				staged[t2c7 >> 2u] = word;
+			}
+		}
+		workgroupBarrier();
+		let start_2b = first_16 + index * (stride_63 << 1u);
+		let t1p7 = t34l * stride_63 + 511u;
+		let t8uc = first_16 + t8qn * stride_63 - start_2b + 511u;
+		let reach_9a = select(t8uc, t1p7, t1p7 < t8uc);
+		let t1fl = start_2b + reach_9a < (end_81 & 0xfffffff0u);
+		let t38y = (((begin_06 + 15u) & 0xfffffff0u) <= start_2b) && t1fl;
+		var prefetched_86: vec4u = prefetched_8m;
+		var prefetched_98: vec4u = prefetched_52;
+		var prefetched_02: vec4u = prefetched_7l;
+		if (t38y) {
+			let low_3z = start_2b & 0xfffffff0u;
+			let t57u = ((start_2b & 0xfu) + reach_9a) & 0xfffffff0u;
+			let t5y3 = low_3z + select(t57u, in_rows_49, in_rows_49 < t57u);
+			let t0dm = (start_2b + select(reach_9a, in_rows_49, in_rows_49 < reach_9a)) & 0xfffffff0u;
+			let prefetched_2s = load_v_u32x4((memory_2e + select(t5y3, t0dm, t5k7)) >> 4u);
+			let t64z = (i_8f % 33u) << 4u;
+			let in_rows_3y = i_8f / 33u * stride_63 + select(511u, t64z, t64z < 511u);
+			let t0nk = low_3z + select(t57u, to, to < t57u);
+			let t6c1 = (start_2b + select(reach_9a, in_rows_3y, in_rows_3y < reach_9a)) & 0xfffffff0u;
+			let prefetched_2l = load_v_u32x4((memory_2e + select(t0nk, t6c1, t5k7)) >> 4u);
+			var prefetched_8p: vec4u = prefetched_7l;
+			if (t5q2) {
+				let t38f = (i_18 % 33u) << 4u;
+				let in_rows_7j = i_18 / 33u * stride_63 + select(511u, t38f, t38f < 511u);
+				let t8jq = low_3z + select(t57u, t7w5, t7w5 < t57u);
+				let t1tv = (start_2b + select(reach_9a, in_rows_7j, in_rows_7j < reach_9a)) & 0xfffffff0u;
+				let prefetched_4r = load_v_u32x4((memory_2e + select(t8jq, t1tv, t5k7)) >> 4u);
+				prefetched_8p = prefetched_4r;
+			}
+			prefetched_86 = prefetched_2s;
+			prefetched_98 = prefetched_2l;
+			prefetched_02 = prefetched_8p;
+		}
+		var unscanned_92: u32 = unscanned_00;
+		var scanned_9x: u32 = scanned;
+		var seen_4t: u32 = seen;
+		var biased_12: u32 = biased;
+		while (ek_uniform(t9bq && (seen_4t == 0u) && (unscanned_92 < n_tiles), ek_local)) {
+			let row_8z = mask_base + ((t7tp + position_9d * mask_position_stride) << 1u);
+			let first_5b = (unscanned_92 + lane * splits) << 1u;
+			let t1pk = first_5b < end_7y;
+			var summary: u32 = 0xfc00fc00u;
+			if (t1pk) {
+				let t5ej = row_8z + (select(t8qn, first_5b, first_5b < t8qn) << 1u);
+				let t98y = mask[(t5ej & 0xfffffffcu) >> 2u];
+				let entry = (t98y >> ((t5ej << 3u) & 0x18u)) & 0xffffu;
+				let t7jn = first_5b + 1u;
+				let t3ob = row_8z + (select(t8qn, t7jn, t7jn < t8qn) << 1u);
+				let t2v3 = mask[(t3ob & 0xfffffffcu) >> 2u];
+				let entry_24 = (t2v3 >> ((t3ob << 3u) & 0x18u)) & 0xffffu;
+				summary = entry | entry_24 | ((entry & entry_24) << 16u);
+			}
+			var entries: vec4u = vec4u(summary);
+			var seen_67: u32 = 0u;
+			var biased_8v: u32 = 0u;
+			var position_6h: u32 = position_9d;
+			var done: bool = false;
+			while (!done) {
+				let t66f = entries.x;
+				let t2dd = entries.y;
+				let t6id = entries.z;
+				let seen_96 = seen_67 | (t66f ^ 0xfc00fc00u) | (t2dd ^ 0xfc00fc00u) | (t6id ^ 0xfc00fc00u);
+				let t78m = entries.w;
+				var entries_89: vec4u = entries;
+				var position_4u: u32 = position_6h;
+				if (position_6h != position) {
+					let position_8z = position_6h + 1u;
+					let row_8b = mask_base + ((t7tp + position_8z * mask_position_stride) << 1u);
+					var summary_8x: u32 = 0xfc00fc00u;
+					if (t1pk) {
+						let t0lp = row_8b + (select(t8qn, first_5b, first_5b < t8qn) << 1u);
+						let t5g4 = mask[(t0lp & 0xfffffffcu) >> 2u];
+						let entry_37 = (t5g4 >> ((t0lp << 3u) & 0x18u)) & 0xffffu;
+						let t783 = first_5b + 1u;
+						let t6x7 = row_8b + (select(t8qn, t783, t783 < t8qn) << 1u);
+						let t8l0 = mask[(t6x7 & 0xfffffffcu) >> 2u];
+						let entry_7w = (t8l0 >> ((t6x7 << 3u) & 0x18u)) & 0xffffu;
+						summary_8x = entry_37 | entry_7w | ((entry_37 & entry_7w) << 16u);
+					}
+					entries_89 = vec4u(summary_8x);
+					position_4u = position_8z;
+				}
+				let next_done = position_6h == position;
+				entries = entries_89;
+				seen_67 = seen_96 | (t78m ^ 0xfc00fc00u);
+				biased_8v = biased_8v | t66f | t2dd | t6id | t78m;
+				position_6h = position_4u;
+				done = next_done;
+			}
+			votes[local_id] = select(0u, 1u, seen_67 != 0u) << lane;
+			workgroupBarrier();
+			let ballot = votes[0u];
+			let t7nr = votes[1u];
+			let t8wk = votes[2u];
+			let t9b4 = votes[3u];
+			let t1ju = votes[4u];
+			let t6w1 = votes[5u];
+			let t8tu = votes[6u];
+			let ballot_9k = ballot | t7nr | t8wk | t9b4 | t1ju | t6w1 | t8tu;
+			let t1dk = votes[7u];
+			let t3if = votes[8u];
+			let t4dr = votes[9u];
+			let t0r5 = votes[10u];
+			let t12u = votes[11u];
+			let t0b5 = votes[12u];
+			let ballot_53 = ballot_9k | t1dk | t3if | t4dr | t0r5 | t12u | t0b5;
+			let t0td = votes[13u];
+			let t27a = votes[14u];
+			let t608 = votes[15u];
+			let t2qd = votes[16u];
+			let t7wi = votes[17u];
+			let t2aq = votes[18u];
+			let ballot_9c = ballot_53 | t0td | t27a | t608 | t2qd | t7wi | t2aq;
+			let t4di = votes[19u];
+			let t68v = votes[20u];
+			let t3yi = votes[21u];
+			let t4zj = votes[22u];
+			let t6ab = votes[23u];
+			let t4jy = votes[24u];
+			let ballot_4k = ballot_9c | t4di | t68v | t3yi | t4zj | t6ab | t4jy;
+			let t09b = votes[25u];
+			let t5d7 = votes[26u];
+			let t3to = votes[27u];
+			let t6jd = votes[28u];
+			let t3m3 = votes[29u];
+			let t1ip = votes[30u];
+			let ballot_5o = ballot_4k | t09b | t5d7 | t3to | t6jd | t3m3 | t1ip;
+			let t0qs = votes[31u];
+			workgroupBarrier();
+			votes[local_id] = select(0u, 1u, biased_8v != 0u) << lane;
+			workgroupBarrier();
+			let ballot_8v = votes[0u];
+			let t4tm = votes[1u];
+			let t7gs = votes[2u];
+			let t3fn = votes[3u];
+			let t0d4 = votes[4u];
+			let t8f7 = votes[5u];
+			let t2yg = votes[6u];
+			let ballot_1u = ballot_8v | t4tm | t7gs | t3fn | t0d4 | t8f7 | t2yg;
+			let t416 = votes[7u];
+			let t1r3 = votes[8u];
+			let t5is = votes[9u];
+			let t2xq = votes[10u];
+			let t3qk = votes[11u];
+			let t4iu = votes[12u];
+			let ballot_5k = ballot_1u | t416 | t1r3 | t5is | t2xq | t3qk | t4iu;
+			let t7mf = votes[13u];
+			let t8ua = votes[14u];
+			let t8ht = votes[15u];
+			let t1xa = votes[16u];
+			let t77f = votes[17u];
+			let t7yu = votes[18u];
+			let ballot_7t = ballot_5k | t7mf | t8ua | t8ht | t1xa | t77f | t7yu;
+			let t2ll = votes[19u];
+			let t8gp = votes[20u];
+			let t8e6 = votes[21u];
+			let t4ft = votes[22u];
+			let t3nz = votes[23u];
+			let t7ii = votes[24u];
+			let ballot_6m = ballot_7t | t2ll | t8gp | t8e6 | t4ft | t3nz | t7ii;
+			let t1gr = votes[25u];
+			let t4jz = votes[26u];
+			let t0pq = votes[27u];
+			let t16k = votes[28u];
+			let t6ow = votes[29u];
+			let t1eg = votes[30u];
+			let ballot_05 = ballot_6m | t1gr | t4jz | t0pq | t16k | t6ow | t1eg;
+			let t08v = votes[31u];
+			workgroupBarrier();
+			let next_scanned_9x = unscanned_92;
+			unscanned_92 += splits << 5u;
+			scanned_9x = next_scanned_9x;
+			seen_4t = ballot_5o | t0qs;
+			biased_12 = ballot_05 | t08v;
+		}
+		let t1ql = !unmasked;
+		var bits: u32 = 0u;
+		if (t1ql) {
+			let t0o8 = (index << 1u) + ((lane >> 2u) & 1u);
+			var bits_5l: u32 = 0u;
+			if (t9bq) {
+				let t3dd = mask_7h + (select(t8qn, t0o8, t0o8 < t8qn) << 1u);
+				let t5q0 = mask[(t3dd & 0xfffffffcu) >> 2u];
+				bits_5l = (t5q0 >> ((t3dd << 3u) & 0x18u)) & 0xffffu;
+			}
+			bits = bits_5l;
+		}
+		let start_52 = start_3h & 0xfu;
+		let words = (start_3h & 0xcu) + in_rows_49;
+		let shift = (t352 << 3u) & 0x10u;
+		let t3vi = staged[words >> 2u];
+		let t093 = staged[(words >> 2u) + 1u];
+		let words_2c = ek_funnel(t3vi, t093, shift);
+		let t3bu = staged[(words >> 2u) + 2u];
+		let words_75 = ek_funnel(t093, t3bu, shift);
+		let t152 = staged[(words >> 2u) + 3u];
+		let words_1z = ek_funnel(t3bu, t152, shift);
+		let t2b8 = staged[(words >> 2u) + 4u];
+		let words_1m = ek_funnel(t152, t2b8, shift);
+		let magnitude = words_2c & 0x7fffu;
+		let bits_0t = bitcast<u32>(f32(magnitude) * 5.9604645e-08f);
+		let t0f8 = ((words_2c << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude >= 31744u);
+		let t2q5 = ((words_2c << 16u) & 0x80000000u) | select(t0f8, bits_0t, magnitude < 1024u);
+		let magnitude_86 = (words_2c >> 16u) & 0x7fffu;
+		let bits_18 = bitcast<u32>(f32(magnitude_86) * 5.9604645e-08f);
+		let t21d = ((words_2c >> 3u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_86 >= 31744u);
+		let magnitude_73 = words_75 & 0x7fffu;
+		let bits_29 = bitcast<u32>(f32(magnitude_73) * 5.9604645e-08f);
+		let t5rb = ((words_75 << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_73 >= 31744u);
+		let t7w9 = ((words_75 << 16u) & 0x80000000u) | select(t5rb, bits_29, magnitude_73 < 1024u);
+		let magnitude_31 = (words_75 >> 16u) & 0x7fffu;
+		let bits_2s = bitcast<u32>(f32(magnitude_31) * 5.9604645e-08f);
+		let t8zh = ((words_75 >> 3u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_31 >= 31744u);
+		let magnitude_6i = words_1z & 0x7fffu;
+		let bits_11 = bitcast<u32>(f32(magnitude_6i) * 5.9604645e-08f);
+		let t7n7 = ((words_1z << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_6i >= 31744u);
+		let t4bw = ((words_1z << 16u) & 0x80000000u) | select(t7n7, bits_11, magnitude_6i < 1024u);
+		let magnitude_62 = (words_1z >> 16u) & 0x7fffu;
+		let bits_4m = bitcast<u32>(f32(magnitude_62) * 5.9604645e-08f);
+		let t2ua = ((words_1z >> 3u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_62 >= 31744u);
+		let magnitude_7h = words_1m & 0x7fffu;
+		let bits_5a = bitcast<u32>(f32(magnitude_7h) * 5.9604645e-08f);
+		let t486 = ((words_1m << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_7h >= 31744u);
+		let t1rh = ((words_1m << 16u) & 0x80000000u) | select(t486, bits_5a, magnitude_7h < 1024u);
+		let magnitude_8z = (words_1m >> 16u) & 0x7fffu;
+		let bits_30 = bitcast<u32>(f32(magnitude_8z) * 5.9604645e-08f);
+		let t6gh = ((words_1m >> 3u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_8z >= 31744u);
+		let t96t = vec4f(bitcast<f32>((words_2c & 0x80000000u) | select(t21d, bits_18, magnitude_86 < 1024u)));
+		let dot = fragment_ * vec4f(bitcast<f32>(t2q5)) + fragment_9z * t96t;
+		let t6qx = vec4f(bitcast<f32>((words_75 & 0x80000000u) | select(t8zh, bits_2s, magnitude_31 < 1024u)));
+		let dot_35 = dot + fragment_93 * vec4f(bitcast<f32>(t7w9)) + fragment_6r * t6qx;
+		let t4fh = vec4f(bitcast<f32>((words_1z & 0x80000000u) | select(t2ua, bits_4m, magnitude_62 < 1024u)));
+		let dot_8s = dot_35 + fragment_72 * vec4f(bitcast<f32>(t4bw)) + fragment_9v * t4fh;
+		let t8st = vec4f(bitcast<f32>((words_1m & 0x80000000u) | select(t6gh, bits_30, magnitude_8z < 1024u)));
+		let dot_6z = dot_8s + fragment_8u * vec4f(bitcast<f32>(t1rh)) + fragment_4s * t8st;
+		let t0uy = lane ^ 1u;
+		exchange[local_id] = bitcast<u32>(dot_6z.y);
+		workgroupBarrier();
+		let theirs = exchange[t0uy];
+		workgroupBarrier();
+		exchange[local_id] = bitcast<u32>(dot_6z.w);
+		workgroupBarrier();
+		let theirs_1z = exchange[t0uy];
+		workgroupBarrier();
+		let t9vw = lane ^ 2u;
+		exchange[local_id] = bitcast<u32>(dot_6z.z + bitcast<f32>(theirs_1z));
+		workgroupBarrier();
+		let theirs_7p = exchange[t9vw];
+		workgroupBarrier();
+		let partial = dot_6z.x + bitcast<f32>(theirs) + bitcast<f32>(theirs_7p);
+		let at = ((start_52 + stride_85) & 0xfu) + 528u;
+		let at_2u = select(start_52, at, t5k7);
+		let words_06 = (at_2u & 0xfffffffcu) + in_rows_49 + t3rb;
+		let shift_54 = (at_2u << 3u) & 0x18u;
+		let t98a = staged[words_06 >> 2u];
+		let t6op = staged[(words_06 >> 2u) + 1u];
+		let words_8v = ek_funnel(t98a, t6op, shift_54);
+		let t6i6 = staged[(words_06 >> 2u) + 2u];
+		let words_7l = ek_funnel(t6op, t6i6, shift_54);
+		let t9k9 = staged[(words_06 >> 2u) + 3u];
+		let words_93 = ek_funnel(t6i6, t9k9, shift_54);
+		let t54f = staged[(words_06 >> 2u) + 4u];
+		let words_80 = ek_funnel(t9k9, t54f, shift_54);
+		let magnitude_44 = words_8v & 0x7fffu;
+		let bits_40 = bitcast<u32>(f32(magnitude_44) * 5.9604645e-08f);
+		let t4mm = ((words_8v << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_44 >= 31744u);
+		let t522 = ((words_8v << 16u) & 0x80000000u) | select(t4mm, bits_40, magnitude_44 < 1024u);
+		let magnitude_6o = (words_8v >> 16u) & 0x7fffu;
+		let bits_9b = bitcast<u32>(f32(magnitude_6o) * 5.9604645e-08f);
+		let t72d = ((words_8v >> 3u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_6o >= 31744u);
+		let magnitude_8u = words_7l & 0x7fffu;
+		let bits_7v = bitcast<u32>(f32(magnitude_8u) * 5.9604645e-08f);
+		let t96w = ((words_7l << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_8u >= 31744u);
+		let t9n8 = ((words_7l << 16u) & 0x80000000u) | select(t96w, bits_7v, magnitude_8u < 1024u);
+		let magnitude_7e = (words_7l >> 16u) & 0x7fffu;
+		let bits_3z = bitcast<u32>(f32(magnitude_7e) * 5.9604645e-08f);
+		let t9na = ((words_7l >> 3u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_7e >= 31744u);
+		let magnitude_4z = words_93 & 0x7fffu;
+		let bits_8r = bitcast<u32>(f32(magnitude_4z) * 5.9604645e-08f);
+		let t57d = ((words_93 << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_4z >= 31744u);
+		let t7mr = ((words_93 << 16u) & 0x80000000u) | select(t57d, bits_8r, magnitude_4z < 1024u);
+		let magnitude_5m = (words_93 >> 16u) & 0x7fffu;
+		let bits_71 = bitcast<u32>(f32(magnitude_5m) * 5.9604645e-08f);
+		let t8rk = ((words_93 >> 3u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_5m >= 31744u);
+		let magnitude_00 = words_80 & 0x7fffu;
+		let bits_6l = bitcast<u32>(f32(magnitude_00) * 5.9604645e-08f);
+		let t036 = ((words_80 << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_00 >= 31744u);
+		let t4nv = ((words_80 << 16u) & 0x80000000u) | select(t036, bits_6l, magnitude_00 < 1024u);
+		let magnitude_54 = (words_80 >> 16u) & 0x7fffu;
+		let bits_85 = bitcast<u32>(f32(magnitude_54) * 5.9604645e-08f);
+		let t6j4 = ((words_80 >> 3u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_54 >= 31744u);
+		let t0gn = vec4f(bitcast<f32>((words_8v & 0x80000000u) | select(t72d, bits_9b, magnitude_6o < 1024u)));
+		let dot_2w = fragment_ * vec4f(bitcast<f32>(t522)) + fragment_9z * t0gn;
+		let t3f8 = vec4f(bitcast<f32>((words_7l & 0x80000000u) | select(t9na, bits_3z, magnitude_7e < 1024u)));
+		let dot_64 = dot_2w + fragment_93 * vec4f(bitcast<f32>(t9n8)) + fragment_6r * t3f8;
+		let t0ly = vec4f(bitcast<f32>((words_93 & 0x80000000u) | select(t8rk, bits_71, magnitude_5m < 1024u)));
+		let dot_2y = dot_64 + fragment_72 * vec4f(bitcast<f32>(t7mr)) + fragment_9v * t0ly;
+		let t210 = vec4f(bitcast<f32>((words_80 & 0x80000000u) | select(t6j4, bits_85, magnitude_54 < 1024u)));
+		let dot_50 = dot_2y + fragment_8u * vec4f(bitcast<f32>(t4nv)) + fragment_4s * t210;
+		exchange[local_id] = bitcast<u32>(dot_50.y);
+		workgroupBarrier();
+		let theirs_4q = exchange[t0uy];
+		workgroupBarrier();
+		exchange[local_id] = bitcast<u32>(dot_50.w);
+		workgroupBarrier();
+		let theirs_3i = exchange[t0uy];
+		workgroupBarrier();
+		exchange[local_id] = bitcast<u32>(dot_50.z + bitcast<f32>(theirs_3i));
+		workgroupBarrier();
+		let theirs_0v = exchange[t9vw];
+		workgroupBarrier();
+		let partial_2d = dot_50.x + bitcast<f32>(theirs_4q) + bitcast<f32>(theirs_0v);
+		let upper = (lane & 4u) != 0u;
+		let t1rk = lane ^ 4u;
+		exchange[local_id] = bitcast<u32>(select(partial_2d, partial, upper));
+		workgroupBarrier();
+		let theirs_7e = exchange[t1rk];
+		workgroupBarrier();
+		let partial_9w = select(partial, partial_2d, upper) + bitcast<f32>(theirs_7e);
+		let t58m = lane ^ 8u;
+		exchange[local_id] = bitcast<u32>(partial_9w);
+		workgroupBarrier();
+		let theirs_3t = exchange[t58m];
+		workgroupBarrier();
+		let partial_6b = partial_9w + bitcast<f32>(theirs_3t);
+		let t0yz = lane ^ 0x10u;
+		exchange[local_id] = bitcast<u32>(partial_6b);
+		workgroupBarrier();
+		let theirs_7x = exchange[t0yz];
+		workgroupBarrier();
+		let partial_9t = partial_6b + bitcast<f32>(theirs_7x);
+		var logits: f32 = partial_9t;
+		if (t4ok) {
+			let bits_5f = bitcast<u32>(partial_9t);
+			let t4aw = bits_5f & 0x80000000u;
+			let t0y9 = bits_5f & 0x7fffffffu;
+			let t9nr = abs(bitcast<f32>(t4aw | select(0x41200000u, t0y9, t0y9 < 0x41200000u))) * 2.0f;
+			let bits_4t = bitcast<u32>(t9nr);
+			let t4nt = bits_4t & 0x7fffffffu;
+			let x_72 = bitcast<f32>((bits_4t & 0x80000000u) | select(0x43000000u, t4nt, t4nt < 0x43000000u));
+			let power = round(x_72 * 1.442695f);
+			let t8qo = min(x_72 - power * 0.69314575f, 1000.0f) - power * 1.4286068e-06f;
+			let sum = ((t8qo * 0.0001984127f + 0.0013888889f) * t8qo + 0.008333334f) * t8qo + 0.041666668f;
+			let excess = t8qo + t8qo * t8qo * ((sum * t8qo + 0.16666667f) * t8qo + 0.5f);
+			let t6lx = select(0.0f, power, (bitcast<u32>(power) & 0x7fffffffu) <= 0x7f800000u);
+			let t4zv = u32(i32(min(max(t6lx, -2.1474836e+09f), 2.1474835e+09f)));
+			let power_3w = select(0x7fffffffu, t4zv, t6lx < 2.1474836e+09f);
+			let x_99 = bitcast<f32>((power_3w << 23u) + 0x3f800000u);
+			let t8v6 = x_99 * excess + (x_99 - 1.0f);
+			let t = select(excess, t8v6, power_3w != 0u);
+			let t7hr = min(t / (t + 2.0f), 1.0f);
+			let bits_8d = (bitcast<u32>(select(1.0f, t7hr, t < 67108864.0f)) & 0x7fffffffu) | t4aw;
+			let x_8v = bitcast<f32>(select(bits_8d, 0x7fc00000u, t0y9 > 0x7f800000u));
+			logits = logit_softcap_3a * 1.442695f * x_8v;
+		}
+		var logits_6a: f32 = logits;
+		if (t1ql) {
+			var logit: f32 = logits;
+			if (t9bq) {
+				let magnitude_1r = bits & 0x7fffu;
+				let bits_90 = bitcast<u32>(f32(magnitude_1r) * 5.9604645e-08f);
+				let t1j4 = ((bits << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_1r >= 31744u);
+				let t5e3 = ((bits << 16u) & 0x80000000u) | select(t1j4, bits_90, magnitude_1r < 1024u);
+				logit = logits + slope * bitcast<f32>(t5e3);
+			}
+			let t4f4 = ((index << 1u) + ((lane >> 2u) & 1u) < end_91) && (bits != 64512u);
+			logits_6a = select(-2e+38f, logit, t4f4);
+		}
+		let t8px = select(0u, 1u, running_max + 8.0f < logits_6a) << lane;
+		votes[local_id] = t8px;
+		workgroupBarrier();
+		let ballot_27 = votes[0u];
+		let t3cs = votes[1u];
+		let t888 = votes[2u];
+		let t8ry = votes[3u];
+		let t7b0 = votes[4u];
+		let t18x = votes[5u];
+		let t7kq = votes[6u];
+		let ballot_6j = ballot_27 | t3cs | t888 | t8ry | t7b0 | t18x | t7kq;
+		let t7p4 = votes[7u];
+		let t4mw = votes[8u];
+		let t0wg = votes[9u];
+		let t92t = votes[10u];
+		let t573 = votes[11u];
+		let t3q1 = votes[12u];
+		let ballot_3t = ballot_6j | t7p4 | t4mw | t0wg | t92t | t573 | t3q1;
+		let t71f = votes[13u];
+		let t9ti = votes[14u];
+		let t253 = votes[15u];
+		let t01q = votes[16u];
+		let t9a8 = votes[17u];
+		let t9i7 = votes[18u];
+		let ballot_2t = ballot_3t | t71f | t9ti | t253 | t01q | t9a8 | t9i7;
+		let t515 = votes[19u];
+		let t96z = votes[20u];
+		let t39g = votes[21u];
+		let t6de = votes[22u];
+		let t3tk = votes[23u];
+		let t17b = votes[24u];
+		let ballot_61 = ballot_2t | t515 | t96z | t39g | t6de | t3tk | t17b;
+		let t80c = votes[25u];
+		let t74g = votes[26u];
+		let t14m = votes[27u];
+		let t4x9 = votes[28u];
+		let t7fe = votes[29u];
+		let t1mm = votes[30u];
+		let ballot_31 = ballot_61 | t80c | t74g | t14m | t4x9 | t7fe | t1mm;
+		let t8i4 = votes[31u];
+		workgroupBarrier();
+		var sums_2d: vec4f = sums;
+		var sums_8q: vec4f = sums_1s;
+		var sums_4h: vec4f = sums_7b;
+		var sums_5p: vec4f = sums_13;
+		var sums_2e: vec4f = sums_42;
+		var sums_7x: vec4f = sums_0v;
+		var sums_9f: vec4f = sums_3d;
+		var sums_6u: vec4f = sums_77;
+		var running_max_9n: f32 = running_max;
+		var total_6d: f32 = total;
+		if (ek_uniform((ballot_31 | t8i4) != 0u, ek_local)) {
+			let largest = max(logits_6a, running_max);
+			exchange[local_id] = bitcast<u32>(largest);
+			workgroupBarrier();
+			let theirs_0u = exchange[t1rk];
+			workgroupBarrier();
+			let largest_3v = max(largest, bitcast<f32>(theirs_0u));
+			exchange[local_id] = bitcast<u32>(largest_3v);
+			workgroupBarrier();
+			let theirs_2p = exchange[t58m];
+			workgroupBarrier();
+			let largest_1r = max(largest_3v, bitcast<f32>(theirs_2p));
+			exchange[local_id] = bitcast<u32>(largest_1r);
+			workgroupBarrier();
+			let theirs_97 = exchange[t0yz];
+			workgroupBarrier();
+			let largest_16 = max(largest_1r, bitcast<f32>(theirs_97));
+			let factor = exp2(running_max - largest_16);
+			let t5gq = bitcast<u32>(factor);
+			exchange[local_id] = t5gq;
+			workgroupBarrier();
+			let theirs_60 = exchange[0u];
+			workgroupBarrier();
+			exchange[local_id] = t5gq;
+			workgroupBarrier();
+			let theirs_6m = exchange[1u];
+			workgroupBarrier();
+			exchange[local_id] = t5gq;
+			workgroupBarrier();
+			let theirs_1a = exchange[2u];
+			workgroupBarrier();
+			exchange[local_id] = t5gq;
+			workgroupBarrier();
+			let theirs_30 = exchange[3u];
+			workgroupBarrier();
+			let t20y = vec4f(bitcast<f32>(theirs_60), bitcast<f32>(theirs_6m), bitcast<f32>(theirs_1a), bitcast<f32>(theirs_30));
+			sums_2d = sums * t20y;
+			sums_8q = sums_1s * t20y;
+			sums_4h = sums_7b * t20y;
+			sums_5p = sums_13 * t20y;
+			sums_2e = sums_42 * t20y;
+			sums_7x = sums_0v * t20y;
+			sums_9f = sums_3d * t20y;
+			sums_6u = sums_77 * t20y;
+			running_max_9n = largest_16;
+			total_6d = total * factor;
+		}
+		let weight = exp2(logits_6a - running_max_9n);
+		if ((lane >> 2u) < 2u) {
+			let t254 = lane << 2u;
+			all_weights[((t254 & 0x10u) + (t254 & 0xcu)) >> 2u] = weight;
+		}
+		workgroupBarrier();
+		if (t38y) {
+			store_staged_u32x4(lane, prefetched_86);
+			store_staged_u32x4(lane + 32u, prefetched_98);
+			if (i_18 < t10q) {
+				store_staged_u32x4(lane + 64u, prefetched_02);
+			}
+		} else {
+			for (var i_41: u32 = lane; i_41 < t5hh; i_41 += 32u) {
+				let t53h = i_41 << 2u;
+				let t5fa = i_41 >> 2u;
+				let t7il = (t5fa % 33u) << 4u;
+				let in_rows_60 = t5fa / 33u * stride_63 + select(511u, t7il, t7il < 511u);
+				let t9w9 = t53h & 0xfffffff0u;
+				let t7p2 = ((start_2b & 0xfu) + reach_9a) & 0xfffffff0u;
+				let t46y = (start_2b & 0xfffffff0u) + select(t7p2, t9w9, t9w9 < t7p2);
+				let t6a9 = (start_2b + select(reach_9a, in_rows_60, in_rows_60 < reach_9a)) & 0xfffffff0u;
+				let t19q = select(t46y, t6a9, t5k7) + (t53h & 0xcu);
+				let t5wi = select(begin_06, t19q, begin_06 < t19q);
+				let t85d = end_81 - 2u;
+				let t7jx = select(t85d, t5wi, t5wi < t85d);
+				let t7tr = v[((t7jx & 0xfffffffcu) + memory_2e) >> 2u];
+				let t9bi = t19q + 2u;
+				let t7re = select(begin_06, t9bi, begin_06 < t9bi);
+				let t693 = select(t85d, t7re, t7re < t85d);
+				let t1g9 = v[((t693 & 0xfffffffcu) + memory_2e) >> 2u];
+				let word_49 = ((t7tr >> ((t7jx << 3u) & 0x18u)) & 0xffffu) | ((t1g9 >> ((t693 << 3u) & 0x18u)) << 16u);
+				staged[t53h >> 2u] = word_49;
+			}
+		}
+		workgroupBarrier();
+		let unscanned_2k = unscanned_92 + splits;
+		let unmasked_7o = t8iz && (unscanned_92 < unmasked_tiles);
+		var seen_9u: u32 = seen_4t;
+		var index_04: u32 = unscanned_92;
+		var unmasked_3d: bool = unmasked_7o;
+		if (t9bq) {
+			let lowest = seen_4t & (0u - seen_4t);
+			let t1tm = scanned_9x + (31u - countLeadingZeros(lowest)) * splits;
+			let index_4f = select(n_tiles, t1tm, lowest != 0u);
+			seen_9u = seen_4t - lowest;
+			index_04 = index_4f;
+			unmasked_3d = ((biased_12 & lowest) == 0u) && (index_4f < unmasked_tiles);
+		}
+		var prefetched_03: vec4u = prefetched_86;
+		var prefetched_6q: vec4u = prefetched_98;
+		var prefetched_32: vec4u = prefetched_02;
+		if (index_04 < n_tiles) {
+			let start_6t = first_0b + index_04 * t9y5;
+			let t0i5 = t4pp - start_6t + 511u;
+			let reach_56 = select(t0i5, t0r8, t0r8 < t0i5);
+			var prefetched_10: vec4u = prefetched_86;
+			var prefetched_70: vec4u = prefetched_98;
+			var prefetched_78: vec4u = prefetched_02;
+			if ((t5gp <= start_6t) && (start_6t + reach_56 < t09a)) {
+				let low_1b = start_6t & 0xfffffff0u;
+				let t7yj = ((start_6t & 0xfu) + reach_56) & 0xfffffff0u;
+				let t0tn = low_1b + select(t7yj, in_rows_49, in_rows_49 < t7yj);
+				let t08g = (start_6t + select(reach_56, in_rows_49, in_rows_49 < reach_56)) & 0xfffffff0u;
+				let prefetched_2v = load_k_u32x4((memory + select(t0tn, t08g, t5k7)) >> 4u);
+				let t1fb = (i_8f % 33u) << 4u;
+				let in_rows_86 = i_8f / 33u * stride_85 + select(511u, t1fb, t1fb < 511u);
+				let t8hu = low_1b + select(t7yj, to, to < t7yj);
+				let t4h1 = (start_6t + select(reach_56, in_rows_86, in_rows_86 < reach_56)) & 0xfffffff0u;
+				let prefetched_8w = load_k_u32x4((memory + select(t8hu, t4h1, t5k7)) >> 4u);
+				var prefetched_5s: vec4u = prefetched_02;
+				if (t5q2) {
+					let t7d6 = (i_18 % 33u) << 4u;
+					let in_rows_7q = i_18 / 33u * stride_85 + select(511u, t7d6, t7d6 < 511u);
+					let t6j2 = low_1b + select(t7yj, t7w5, t7w5 < t7yj);
+					let t9ms = (start_6t + select(reach_56, in_rows_7q, in_rows_7q < reach_56)) & 0xfffffff0u;
+					let prefetched_63 = load_k_u32x4((memory + select(t6j2, t9ms, t5k7)) >> 4u);
+					prefetched_5s = prefetched_63;
+				}
+				prefetched_10 = prefetched_2v;
+				prefetched_70 = prefetched_8w;
+				prefetched_78 = prefetched_5s;
+			}
+			prefetched_03 = prefetched_10;
+			prefetched_6q = prefetched_70;
+			prefetched_32 = prefetched_78;
+		}
+		let t7hp = t3az && t1ql;
+		var sums_70: vec4f = sums_2d;
+		var sums_0l: vec4f = sums_8q;
+		var sums_22: vec4f = sums_4h;
+		var sums_55: vec4f = sums_5p;
+		var sums_8f: vec4f = sums_2e;
+		var sums_6l: vec4f = sums_7x;
+		var sums_66: vec4f = sums_9f;
+		var sums_3o: vec4f = sums_6u;
+		if (t7hp) {
+			var sums_6n: vec4f = sums_2d;
+			var sums_9g: vec4f = sums_8q;
+			var sums_8o: vec4f = sums_4h;
+			var sums_1f: vec4f = sums_5p;
+			var sums_79: vec4f = sums_2e;
+			var sums_88: vec4f = sums_7x;
+			var sums_3n: vec4f = sums_9f;
+			var sums_0u: vec4f = sums_6u;
+			for (var turn: u32 = 0u; turn < 2u; turn += 1u) {
+				let mine = load_all_weights_f32x4((turn << 4u) >> 4u);
+				let row_1i = turn & 7u;
+				let start_24 = start_2b & 0xfu;
+				let t9m6 = turn & 0xfffffff8u;
+				let further = (row_1i + t9m6) << 9u;
+				let at_41 = row_1i * 528u + ((start_24 + row_1i * stride_63) & 0xfu);
+				let step = t9m6 * 528u;
+				let at_6d = select(start_24, at_41, t5k7);
+				let words_1o = (at_6d & 0xfffffffcu) + in_rows_49 + select(further, step, t5k7);
+				let shift_4q = (at_6d << 3u) & 0x18u;
+				let t97t = staged[words_1o >> 2u];
+				let t8fn = staged[(words_1o >> 2u) + 1u];
+				let words_25 = ek_funnel(t97t, t8fn, shift_4q);
+				let t6cf = staged[(words_1o >> 2u) + 2u];
+				let words_4a = ek_funnel(t8fn, t6cf, shift_4q);
+				let t31w = staged[(words_1o >> 2u) + 3u];
+				let words_9h = ek_funnel(t6cf, t31w, shift_4q);
+				let t0cf = staged[(words_1o >> 2u) + 4u];
+				let words_3y = ek_funnel(t31w, t0cf, shift_4q);
+				let magnitude_4g = words_25 & 0x7fffu;
+				let bits_0h = bitcast<u32>(f32(magnitude_4g) * 5.9604645e-08f);
+				let t3ah = ((words_25 << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_4g >= 31744u);
+				let t4h0 = ((words_25 << 16u) & 0x80000000u) | select(t3ah, bits_0h, magnitude_4g < 1024u);
+				let magnitude_94 = (words_25 >> 16u) & 0x7fffu;
+				let bits_60 = bitcast<u32>(f32(magnitude_94) * 5.9604645e-08f);
+				let t5ow = ((words_25 >> 3u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_94 >= 31744u);
+				let magnitude_5x = words_4a & 0x7fffu;
+				let bits_4p = bitcast<u32>(f32(magnitude_5x) * 5.9604645e-08f);
+				let t5s4 = ((words_4a << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_5x >= 31744u);
+				let t5n2 = ((words_4a << 16u) & 0x80000000u) | select(t5s4, bits_4p, magnitude_5x < 1024u);
+				let magnitude_4jm = (words_4a >> 16u) & 0x7fffu;
+				let bits_1a = bitcast<u32>(f32(magnitude_4jm) * 5.9604645e-08f);
+				let t6d3 = ((words_4a >> 3u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_4jm >= 31744u);
+				let magnitude_64 = words_9h & 0x7fffu;
+				let bits_8g = bitcast<u32>(f32(magnitude_64) * 5.9604645e-08f);
+				let t9oh = ((words_9h << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_64 >= 31744u);
+				let t2bw = ((words_9h << 16u) & 0x80000000u) | select(t9oh, bits_8g, magnitude_64 < 1024u);
+				let magnitude_9u = (words_9h >> 16u) & 0x7fffu;
+				let bits_1y = bitcast<u32>(f32(magnitude_9u) * 5.9604645e-08f);
+				let t7rr = ((words_9h >> 3u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_9u >= 31744u);
+				let magnitude_38 = words_3y & 0x7fffu;
+				let bits_1n = bitcast<u32>(f32(magnitude_38) * 5.9604645e-08f);
+				let t5gk = ((words_3y << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_38 >= 31744u);
+				let t005 = ((words_3y << 16u) & 0x80000000u) | select(t5gk, bits_1n, magnitude_38 < 1024u);
+				let magnitude_2e = (words_3y >> 16u) & 0x7fffu;
+				let bits_5d = bitcast<u32>(f32(magnitude_2e) * 5.9604645e-08f);
+				let t6es = ((words_3y >> 3u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_2e >= 31744u);
+				let added = sums_6n + mine * vec4f(bitcast<f32>(t4h0));
+				let t1zq = mine.x == 0.0f;
+				let t3i6 = added.x;
+				let t3sh = sums_6n.x;
+				let added_7e = select(t3i6, t3sh, t1zq);
+				let t1y1 = added.y;
+				let t787 = added.z;
+				let t8rs = added.w;
+				let t914 = mine.y == 0.0f;
+				let t1z3 = sums_6n.y;
+				let t2bd = mine.z == 0.0f;
+				let t564 = sums_6n.z;
+				let t0fw = mine.w == 0.0f;
+				let t2kl = sums_6n.w;
+				let t4r6 = vec4f(bitcast<f32>((words_25 & 0x80000000u) | select(t5ow, bits_60, magnitude_94 < 1024u)));
+				let added_24 = sums_9g + mine * t4r6;
+				let t3ek = added_24.x;
+				let t08s = sums_9g.x;
+				let added_3v = select(t3ek, t08s, t1zq);
+				let t6fz = added_24.y;
+				let t1gb = added_24.z;
+				let t51s = added_24.w;
+				let t1hj = sums_9g.y;
+				let t96d = sums_9g.z;
+				let t4l8 = sums_9g.w;
+				let added_2i = sums_8o + mine * vec4f(bitcast<f32>(t5n2));
+				let t0ym = added_2i.x;
+				let t83v = sums_8o.x;
+				let added_2n = select(t0ym, t83v, t1zq);
+				let t9nk = added_2i.y;
+				let t2s7 = added_2i.z;
+				let t54t = added_2i.w;
+				let t390 = sums_8o.y;
+				let t9ra = sums_8o.z;
+				let t3pd = sums_8o.w;
+				let t49a = vec4f(bitcast<f32>((words_4a & 0x80000000u) | select(t6d3, bits_1a, magnitude_4jm < 1024u)));
+				let added_72 = sums_1f + mine * t49a;
+				let t4v2 = added_72.x;
+				let t7io = sums_1f.x;
+				let added_3c = select(t4v2, t7io, t1zq);
+				let t6k4 = added_72.y;
+				let t52w = added_72.z;
+				let t0ii = added_72.w;
+				let t6e7 = sums_1f.y;
+				let t218 = sums_1f.z;
+				let t6lc = sums_1f.w;
+				let added_07 = sums_79 + mine * vec4f(bitcast<f32>(t2bw));
+				let t4j3 = added_07.x;
+				let t6ck = sums_79.x;
+				let added_4c = select(t4j3, t6ck, t1zq);
+				let t8up = added_07.y;
+				let t15v = added_07.z;
+				let t8vv = added_07.w;
+				let t8hm = sums_79.y;
+				let t7j5 = sums_79.z;
+				let t1lj = sums_79.w;
+				let t6ax = vec4f(bitcast<f32>((words_9h & 0x80000000u) | select(t7rr, bits_1y, magnitude_9u < 1024u)));
+				let added_2e = sums_88 + mine * t6ax;
+				let t5ix = added_2e.x;
+				let t6pt = sums_88.x;
+				let added_9u = select(t5ix, t6pt, t1zq);
+				let t84g = added_2e.y;
+				let t556 = added_2e.z;
+				let t64i = added_2e.w;
+				let t4tf = sums_88.y;
+				let t7c2 = sums_88.z;
+				let t6t0 = sums_88.w;
+				let added_76 = sums_3n + mine * vec4f(bitcast<f32>(t005));
+				let t8b1 = added_76.x;
+				let t7uk = sums_3n.x;
+				let added_1n = select(t8b1, t7uk, t1zq);
+				let t8wt = added_76.y;
+				let t3h7 = added_76.z;
+				let t7ac = added_76.w;
+				let t5l8 = sums_3n.y;
+				let t81w = sums_3n.z;
+				let t4pq = sums_3n.w;
+				let t5p6 = vec4f(bitcast<f32>((words_3y & 0x80000000u) | select(t6es, bits_5d, magnitude_2e < 1024u)));
+				let added_0r = sums_0u + mine * t5p6;
+				let t1u5 = added_0r.x;
+				let t8m7 = sums_0u.x;
+				let added_3j = select(t1u5, t8m7, t1zq);
+				let t2m5 = added_0r.y;
+				let t68s = added_0r.z;
+				let t6fu = added_0r.w;
+				let t4ww = sums_0u.y;
+				let t9ok = sums_0u.z;
+				let t6we = sums_0u.w;
+				sums_6n = vec4f(added_7e, select(t1y1, t1z3, t914), select(t787, t564, t2bd), select(t8rs, t2kl, t0fw));
+				sums_9g = vec4f(added_3v, select(t6fz, t1hj, t914), select(t1gb, t96d, t2bd), select(t51s, t4l8, t0fw));
+				sums_8o = vec4f(added_2n, select(t9nk, t390, t914), select(t2s7, t9ra, t2bd), select(t54t, t3pd, t0fw));
+				sums_1f = vec4f(added_3c, select(t6k4, t6e7, t914), select(t52w, t218, t2bd), select(t0ii, t6lc, t0fw));
+				sums_79 = vec4f(added_4c, select(t8up, t8hm, t914), select(t15v, t7j5, t2bd), select(t8vv, t1lj, t0fw));
+				sums_88 = vec4f(added_9u, select(t84g, t4tf, t914), select(t556, t7c2, t2bd), select(t64i, t6t0, t0fw));
+				sums_3n = vec4f(added_1n, select(t8wt, t5l8, t914), select(t3h7, t81w, t2bd), select(t7ac, t4pq, t0fw));
+				sums_0u = vec4f(added_3j, select(t2m5, t4ww, t914), select(t68s, t9ok, t2bd), select(t6fu, t6we, t0fw));
+			}
+			sums_70 = sums_6n;
+			sums_0l = sums_9g;
+			sums_22 = sums_8o;
+			sums_55 = sums_1f;
+			sums_8f = sums_79;
+			sums_6l = sums_88;
+			sums_66 = sums_3n;
+			sums_3o = sums_0u;
+		}
+		var sums_85: vec4f = sums_70;
+		var sums_0a: vec4f = sums_0l;
+		var sums_7g: vec4f = sums_22;
+		var sums_64: vec4f = sums_55;
+		var sums_0c: vec4f = sums_8f;
+		var sums_0t: vec4f = sums_6l;
+		var sums_9o: vec4f = sums_66;
+		var sums_80: vec4f = sums_3o;
+		if (!t7hp) {
+			let mine_4w = load_all_weights_f32x4(0u);
+			let t00n = bitcast<u32>(mine_4w.x) | bitcast<u32>(mine_4w.y) | bitcast<u32>(mine_4w.z);
+			let start_07 = start_2b & 0xfu;
+			let t4g0 = (t00n | bitcast<u32>(mine_4w.w)) != 0u;
+			let words_32 = (start_2b & 0xcu) + in_rows_49;
+			let shift_02 = (t7ea << 3u) & 0x10u;
+			let t6xe = staged[words_32 >> 2u];
+			let t8vs = staged[(words_32 >> 2u) + 1u];
+			let words_04 = ek_funnel(t6xe, t8vs, shift_02);
+			let t8zg = staged[(words_32 >> 2u) + 2u];
+			let words_0x = ek_funnel(t8vs, t8zg, shift_02);
+			let t50j = staged[(words_32 >> 2u) + 3u];
+			let words_0c = ek_funnel(t8zg, t50j, shift_02);
+			let t3c0 = staged[(words_32 >> 2u) + 4u];
+			let words_94 = ek_funnel(t50j, t3c0, shift_02);
+			let magnitude_5f = words_04 & 0x7fffu;
+			let bits_48 = bitcast<u32>(f32(magnitude_5f) * 5.9604645e-08f);
+			let t8cv = ((words_04 << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_5f >= 31744u);
+			let t3yj = ((words_04 << 16u) & 0x80000000u) | select(t8cv, bits_48, magnitude_5f < 1024u);
+			let x_8a = bitcast<f32>(t3yj);
+			let magnitude_08 = (words_04 >> 16u) & 0x7fffu;
+			let bits_31 = bitcast<u32>(f32(magnitude_08) * 5.9604645e-08f);
+			let t7hd = ((words_04 >> 3u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_08 >= 31744u);
+			let x_0f = bitcast<f32>((words_04 & 0x80000000u) | select(t7hd, bits_31, magnitude_08 < 1024u));
+			let magnitude_88 = words_0x & 0x7fffu;
+			let bits_5t = bitcast<u32>(f32(magnitude_88) * 5.9604645e-08f);
+			let t2hi = ((words_0x << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_88 >= 31744u);
+			let t5us = ((words_0x << 16u) & 0x80000000u) | select(t2hi, bits_5t, magnitude_88 < 1024u);
+			let x_7h = bitcast<f32>(t5us);
+			let magnitude_17 = (words_0x >> 16u) & 0x7fffu;
+			let bits_7c = bitcast<u32>(f32(magnitude_17) * 5.9604645e-08f);
+			let t4zu = ((words_0x >> 3u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_17 >= 31744u);
+			let x_73 = bitcast<f32>((words_0x & 0x80000000u) | select(t4zu, bits_7c, magnitude_17 < 1024u));
+			let magnitude_5k = words_0c & 0x7fffu;
+			let bits_6q = bitcast<u32>(f32(magnitude_5k) * 5.9604645e-08f);
+			let t6cm = ((words_0c << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_5k >= 31744u);
+			let t9qw = ((words_0c << 16u) & 0x80000000u) | select(t6cm, bits_6q, magnitude_5k < 1024u);
+			let x_0a = bitcast<f32>(t9qw);
+			let magnitude_6h = (words_0c >> 16u) & 0x7fffu;
+			let bits_00 = bitcast<u32>(f32(magnitude_6h) * 5.9604645e-08f);
+			let t67n = ((words_0c >> 3u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_6h >= 31744u);
+			let x_5v = bitcast<f32>((words_0c & 0x80000000u) | select(t67n, bits_00, magnitude_6h < 1024u));
+			let magnitude_71 = words_94 & 0x7fffu;
+			let bits_7q = bitcast<u32>(f32(magnitude_71) * 5.9604645e-08f);
+			let t6o8 = ((words_94 << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_71 >= 31744u);
+			let t8g9 = ((words_94 << 16u) & 0x80000000u) | select(t6o8, bits_7q, magnitude_71 < 1024u);
+			let x_56 = bitcast<f32>(t8g9);
+			let magnitude_8m = (words_94 >> 16u) & 0x7fffu;
+			let bits_0y = bitcast<u32>(f32(magnitude_8m) * 5.9604645e-08f);
+			let t42g = ((words_94 >> 3u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_8m >= 31744u);
+			let x_15 = bitcast<f32>((words_94 & 0x80000000u) | select(t42g, bits_0y, magnitude_8m < 1024u));
+			let added_8o = sums_70 + mine_4w * vec4f(select(0.0f, x_8a, t4g0));
+			let added_4d = sums_0l + mine_4w * vec4f(select(0.0f, x_0f, t4g0));
+			let added_9y = sums_22 + mine_4w * vec4f(select(0.0f, x_7h, t4g0));
+			let added_5b = sums_55 + mine_4w * vec4f(select(0.0f, x_73, t4g0));
+			let added_43 = sums_8f + mine_4w * vec4f(select(0.0f, x_0a, t4g0));
+			let added_95 = sums_6l + mine_4w * vec4f(select(0.0f, x_5v, t4g0));
+			let added_08 = sums_66 + mine_4w * vec4f(select(0.0f, x_56, t4g0));
+			let added_1q = sums_3o + mine_4w * vec4f(select(0.0f, x_15, t4g0));
+			let mine_9j = load_all_weights_f32x4(1u);
+			let t7mm = bitcast<u32>(mine_9j.x) | bitcast<u32>(mine_9j.y) | bitcast<u32>(mine_9j.z);
+			let at_87 = ((start_07 + stride_63) & 0xfu) + 528u;
+			let at_97 = select(start_07, at_87, t5k7);
+			let t2ee = (t7mm | bitcast<u32>(mine_9j.w)) != 0u;
+			let words_2f = (at_97 & 0xfffffffcu) + in_rows_49 + t3rb;
+			let shift_4o = (at_97 << 3u) & 0x18u;
+			let t4v9 = staged[words_2f >> 2u];
+			let t5xq = staged[(words_2f >> 2u) + 1u];
+			let words_6j = ek_funnel(t4v9, t5xq, shift_4o);
+			let t4lo = staged[(words_2f >> 2u) + 2u];
+			let words_91 = ek_funnel(t5xq, t4lo, shift_4o);
+			let t8bo = staged[(words_2f >> 2u) + 3u];
+			let words_9j = ek_funnel(t4lo, t8bo, shift_4o);
+			let t9cq = staged[(words_2f >> 2u) + 4u];
+			let words_63 = ek_funnel(t8bo, t9cq, shift_4o);
+			let magnitude_52 = words_6j & 0x7fffu;
+			let bits_9w = bitcast<u32>(f32(magnitude_52) * 5.9604645e-08f);
+			let t0x2 = ((words_6j << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_52 >= 31744u);
+			let t09v = ((words_6j << 16u) & 0x80000000u) | select(t0x2, bits_9w, magnitude_52 < 1024u);
+			let x_54 = bitcast<f32>(t09v);
+			let magnitude_67 = (words_6j >> 16u) & 0x7fffu;
+			let bits_8q = bitcast<u32>(f32(magnitude_67) * 5.9604645e-08f);
+			let t9pa = ((words_6j >> 3u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_67 >= 31744u);
+			let x_3v = bitcast<f32>((words_6j & 0x80000000u) | select(t9pa, bits_8q, magnitude_67 < 1024u));
+			let magnitude_8b = words_91 & 0x7fffu;
+			let bits_80 = bitcast<u32>(f32(magnitude_8b) * 5.9604645e-08f);
+			let t228 = ((words_91 << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_8b >= 31744u);
+			let t3dv = ((words_91 << 16u) & 0x80000000u) | select(t228, bits_80, magnitude_8b < 1024u);
+			let x_4x = bitcast<f32>(t3dv);
+			let magnitude_4e = (words_91 >> 16u) & 0x7fffu;
+			let bits_6r = bitcast<u32>(f32(magnitude_4e) * 5.9604645e-08f);
+			let t50u = ((words_91 >> 3u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_4e >= 31744u);
+			let x_5e = bitcast<f32>((words_91 & 0x80000000u) | select(t50u, bits_6r, magnitude_4e < 1024u));
+			let magnitude_79 = words_9j & 0x7fffu;
+			let bits_2m = bitcast<u32>(f32(magnitude_79) * 5.9604645e-08f);
+			let t5ql = ((words_9j << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_79 >= 31744u);
+			let t3dj = ((words_9j << 16u) & 0x80000000u) | select(t5ql, bits_2m, magnitude_79 < 1024u);
+			let x_3u = bitcast<f32>(t3dj);
+			let magnitude_5n = (words_9j >> 16u) & 0x7fffu;
+			let bits_86 = bitcast<u32>(f32(magnitude_5n) * 5.9604645e-08f);
+			let t0l2 = ((words_9j >> 3u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_5n >= 31744u);
+			let x_7p = bitcast<f32>((words_9j & 0x80000000u) | select(t0l2, bits_86, magnitude_5n < 1024u));
+			let magnitude_2y = words_63 & 0x7fffu;
+			let bits_0a = bitcast<u32>(f32(magnitude_2y) * 5.9604645e-08f);
+			let t0we = ((words_63 << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_2y >= 31744u);
+			let t29p = ((words_63 << 16u) & 0x80000000u) | select(t0we, bits_0a, magnitude_2y < 1024u);
+			let x_1l = bitcast<f32>(t29p);
+			let magnitude_7x = (words_63 >> 16u) & 0x7fffu;
+			let bits_2e = bitcast<u32>(f32(magnitude_7x) * 5.9604645e-08f);
+			let t0sm = ((words_63 >> 3u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_7x >= 31744u);
+			let x_1m = bitcast<f32>((words_63 & 0x80000000u) | select(t0sm, bits_2e, magnitude_7x < 1024u));
+			sums_85 = added_8o + mine_9j * vec4f(select(0.0f, x_54, t2ee));
+			sums_0a = added_4d + mine_9j * vec4f(select(0.0f, x_3v, t2ee));
+			sums_7g = added_9y + mine_9j * vec4f(select(0.0f, x_4x, t2ee));
+			sums_64 = added_5b + mine_9j * vec4f(select(0.0f, x_5e, t2ee));
+			sums_0c = added_43 + mine_9j * vec4f(select(0.0f, x_3u, t2ee));
+			sums_0t = added_95 + mine_9j * vec4f(select(0.0f, x_7p, t2ee));
+			sums_9o = added_08 + mine_9j * vec4f(select(0.0f, x_1l, t2ee));
+			sums_80 = added_1q + mine_9j * vec4f(select(0.0f, x_1m, t2ee));
+		}
+		sums = sums_85;
+		sums_1s = sums_0a;
+		sums_7b = sums_7g;
+		sums_13 = sums_64;
+		sums_42 = sums_0c;
+		sums_0v = sums_0t;
+		sums_3d = sums_9o;
+		sums_77 = sums_80;
+		unscanned_00 = select(unscanned_92, unscanned_2k, t8iz);
+		scanned = scanned_9x;
+		seen = seen_9u;
+		biased = biased_12;
+		prefetched_8m = prefetched_03;
+		prefetched_52 = prefetched_6q;
+		prefetched_7l = prefetched_32;
+		index = index_04;
+		unmasked = unmasked_3d;
+		running_max = running_max_9n;
+		total = total_6d + weight;
+	}
+	let total_0e = select(0.0f, total, (lane >> 2u) < 2u);
+	exchange[local_id] = bitcast<u32>(total_0e);
+	workgroupBarrier();
+	let theirs_21 = exchange[lane ^ 4u];
+	workgroupBarrier();
+	let total_1g = total_0e + bitcast<f32>(theirs_21);
+	exchange[local_id] = bitcast<u32>(total_1g);
+	workgroupBarrier();
+	let theirs_2x = exchange[lane ^ 8u];
+	workgroupBarrier();
+	let total_3a = total_1g + bitcast<f32>(theirs_2x);
+	exchange[local_id] = bitcast<u32>(total_3a);
+	workgroupBarrier();
+	let theirs_6v = exchange[lane ^ 0x10u];
+	workgroupBarrier();
+	let total_6a = total_3a + bitcast<f32>(theirs_6v);
+	workgroupBarrier();
+	store_staged_f32x4(lane, vec4f(sums.x, sums_1s.x, sums_7b.x, sums_13.x));
+	store_staged_f32x4(lane + 32u, vec4f(sums_42.x, sums_0v.x, sums_3d.x, sums_77.x));
+	store_staged_f32x4(lane + 65u, vec4f(sums.y, sums_1s.y, sums_7b.y, sums_13.y));
+	store_staged_f32x4(lane + 97u, vec4f(sums_42.y, sums_0v.y, sums_3d.y, sums_77.y));
+	store_staged_f32x4(lane + 130u, vec4f(sums.z, sums_1s.z, sums_7b.z, sums_13.z));
+	store_staged_f32x4(lane + 162u, vec4f(sums_42.z, sums_0v.z, sums_3d.z, sums_77.z));
+	store_staged_f32x4(lane + 195u, vec4f(sums.w, sums_1s.w, sums_7b.w, sums_13.w));
+	store_staged_f32x4(lane + 227u, vec4f(sums_42.w, sums_0v.w, sums_3d.w, sums_77.w));
+	if (lane < 4u) {
+		store_staged_f32x2(lane * 130u + 128u, vec2f(running_max, total_6a));
+	}
+	workgroupBarrier();
+	for (var x_3y: u32 = local_id; x_3y < 256u; x_3y += 32u) {
+		let member = (x_3y >> 6u) & 3u;
+		let wanted_72 = wanted + member;
+		let row_33 = select(t2mr, wanted_72, wanted_72 < t2mr);
+		let t8jg = row_33 / t3i5;
+		let position_89 = select(t8jg, 0u, t3r2);
+		let real = wanted_72 == row_33;
+		let records = member * 1040u;
+		var first_21: u32 = 0u;
+		var sum_7g: vec4f = vec4f(0.0f);
+		var running_max_33: f32 = -1e+38f;
+		var total_9b: f32 = 0.0f;
+		while (true) {
+			let t392 = first_21 < 1u;
+			if (!t392) {
+				break;
+			}
+			let tail = load_staged_f32x2(member * 130u + 128u);
+			let sum_0n = load_staged_f32x4((records + ((x_3y << 4u) & 0x3f0u)) >> 4u);
+			let t3e3 = tail.x;
+			let running_max_02 = select(-2e+38f, t3e3, t392);
+			let total_4w = tail.y;
+			let running_max_1b = select(-2e+38f, t3e3, first_21 + 1u < 1u);
+			let running_max_39 = select(-2e+38f, t3e3, first_21 + 2u < 1u);
+			let running_max_2k = max(max(max(running_max_33, running_max_02), running_max_1b), running_max_39);
+			let running_max_2i = select(-2e+38f, t3e3, first_21 + 3u < 1u);
+			let running_max_0v = max(running_max_2k, running_max_2i);
+			let kept = exp2(running_max_33 - running_max_0v);
+			let weight_5g = exp2(running_max_02 - running_max_0v);
+			let weight_93 = exp2(running_max_1b - running_max_0v);
+			let sum_7f = sum_7g * vec4f(kept) + sum_0n * vec4f(weight_5g) + sum_0n * vec4f(weight_93);
+			let total_7m = total_9b * kept + total_4w * weight_5g + total_4w * weight_93;
+			let weight_7n = exp2(running_max_39 - running_max_0v);
+			let weight_2o = exp2(running_max_2i - running_max_0v);
+			first_21 += 4u;
+			sum_7g = sum_7f + sum_0n * vec4f(weight_7n) + sum_0n * vec4f(weight_2o);
+			running_max_33 = running_max_0v;
+			total_9b = total_7m + total_4w * weight_7n + total_4w * weight_2o;
+		}
+		let t0c9 = (first + position_89 * t4o8 + (t4ov + (row_33 - position_89 * group))) * splits;
+		let record = partials_base + (t0c9 + unscanned) * 1040u;
+		if (real) {
+			let to_2d = record + ((((x_3y << 3u) & 0xf8u) + ((x_3y >> 3u) & 4u)) << 2u);
+			store_partials_f32x4(to_2d >> 4u, sum_7g);
+		}
+		if (real && ((x_3y & 0x3fu) == 0u)) {
+			partials[(record + 1024u) >> 3u] = vec2f(running_max_33, total_9b);
+		}
+	}
 }

@@ -2,19 +2,19 @@
 // Kernel attention_merge_parts of attention_merge
 
 fn ek_float(bits: u32) -> f32 {
-    return bitcast<f32>(bits);
+	return bitcast<f32>(bits);
 }
 
 struct ek_words {
-    parts_base: u32,
-    parts_lse_base: u32,
-    out_base: u32,
-    lse_base: u32,
-    n_parts: u32,
-    n_rows: u32,
-    row_length: u32,
-    has_lse: u32,
-    ek_zero: u32,
+	parts_base: u32,
+	parts_lse_base: u32,
+	out_base: u32,
+	lse_base: u32,
+	n_parts: u32,
+	n_rows: u32,
+	row_length: u32,
+	has_lse: u32,
+	ek_zero: u32,
 }
 
 @group(0) @binding(4) var<uniform> ek_push: ek_words;
@@ -25,112 +25,105 @@ struct ek_words {
 
 @compute @workgroup_size(128u)
 fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) ek_group: vec3u,
-        @builtin(num_workgroups) ek_groups: vec3u) {
-    let has_lse = ek_push.has_lse;
-    let row_length = ek_push.row_length;
-    let n_rows = ek_push.n_rows;
-    let n_parts = ek_push.n_parts;
-    let parts_lse_base = ek_push.parts_lse_base;
-    let parts_base = ek_push.parts_base;
-    let out_base = ek_push.out_base;
-    let lse_base = ek_push.lse_base;
-    let group_y = ek_group.y;
-    let groups_x = ek_groups.x;
-    let group_x = ek_group.x;
-    let local_id = ek_local;
+		@builtin(num_workgroups) ek_groups: vec3u) {
+	let has_lse = ek_push.has_lse;
+	let row_length = ek_push.row_length;
+	let n_rows = ek_push.n_rows;
+	let n_parts = ek_push.n_parts;
+	let parts_lse_base = ek_push.parts_lse_base;
+	let parts_base = ek_push.parts_base;
+	let out_base = ek_push.out_base;
+	let lse_base = ek_push.lse_base;
+	let group_y = ek_group.y;
+	let groups_x = ek_groups.x;
+	let group_x = ek_group.x;
+	let local_id = ek_local;
 
-    let t1 = has_lse != 0u;
-    let row_lanes = select(1u, row_length, row_length > 1u);
-    let at = ((group_y * groups_x + group_x) << 7u) + local_id;
-    let t2 = row_lanes == 0u;
-    let t3 = at / select(row_lanes, 1u, t2);
-    let row = select(t3, 0u, t2);
-    if (row < n_rows) {
-        var reference: f32 = -1e+38f;
-        for (var part: u32 = 0u; part < n_parts; part += 1u) {
-            let logarithm = parts_lse[(parts_lse_base + ((part * n_rows + row) << 2u)) >> 2u];
-            let t4 = bitcast<u32>(logarithm) != 0xff800000u;
-            let reference_2 = max(reference, logarithm);
-            reference = select(reference, reference_2, t4);
-        }
-        var total: f32 = 0.0f;
-        var sum: f32 = 0.0f;
-        for (var part_2: u32 = 0u; part_2 < n_parts; part_2 += 1u) {
-            let t5 = part_2 * n_rows;
-            let logarithm_2 = parts_lse[(parts_lse_base + ((t5 + row) << 2u)) >> 2u];
-            var total_2: f32 = total;
-            var sum_2: f32 = sum;
-            if (bitcast<u32>(logarithm_2) != 0xff800000u) {
-                let bits = bitcast<u32>(logarithm_2 - reference);
-                let t6 = bits & 0x7fffffffu;
-                let t7 = select(0x43000000u, t6, t6 < 0x43000000u);
-                let x = bitcast<f32>((bits & 0x80000000u) | t7);
-                let power = round(x * 1.442695f);
-                let t8 = min(x - power * 0.69314575f, 1000.0f);
-                let t9 = t8 - power * 1.4286068e-06f;
-                let t10 = ((t9 * 0.0001984127f + 0.0013888889f) * t9 + 0.008333334f) * t9;
-                let sum_3 = ((t10 + 0.041666668f) * t9 + 0.16666667f) * t9 + 0.5f;
-                let t11 = (bitcast<u32>(power) & 0x7fffffffu) <= 0x7f800000u;
-                let t12 = select(0.0f, power, t11);
-                let t13 = u32(i32(min(max(t12, -2.1474836e+09f), 2.1474835e+09f)));
-                let bits_2 = bitcast<u32>(t9 + t9 * t9 * sum_3 + 1.0f);
-                let t14 = ((bits_2 << 7u) & 0x3fffffffu) | 0x40000000u;
-                let t15 = (bits_2 >> 23u) + select(0x7fffffffu, t13, t12 < 2.1474836e+09f);
-                let t16 = t15 - 127u;
-                let is_normal = i32(t16) >= -126;
-                let t17 = (0xffffff89u - t15 + 127u) & 0x1fu;
-                let shift = select(t17, 7u, is_normal);
-                let t18 = t14 + ((1u << shift) >> 1u) + ((t14 >> shift) & 1u);
-                let t19 = (t15 << 23u) - 0x800000u;
-                let bits_3 = ((t18 - 1u) >> shift) + select(0u, t19, is_normal);
-                let t20 = select(bits_3, 0u, i32(t16) < -150);
-                let bits_4 = select(t20, 0x7f800000u, i32(t16) > 127);
-                let x_2 = bitcast<f32>(select(bits_4, 0x7fc00000u, t6 > 0x7f800000u));
-                var sum_4: f32 = sum;
-                if (row_length > 0u) {
-                    let t21 = parts[(parts_base + ((t5 * row_length + at) << 2u)) >> 2u];
-                    sum_4 = sum + x_2 * t21;
-                }
-                total_2 = total + x_2;
-                sum_2 = sum_4;
-            }
-            total = total_2;
-            sum = sum_2;
-        }
-        if (row_length > 0u) {
-            let t22 = sum / total;
-            let t23 = select(t22, 0.0f, total == 0.0f);
-            out_[(out_base + (at << 2u)) >> 2u] = t23;
-        }
-        if (t1 && (at - row * row_lanes == 0u)) {
-            var t24: f32 = ek_float(0xff800000u);
-            if (total != 0.0f) {
-                let bits_5 = bitcast<u32>(total);
-                let magnitude = bits_5 & 0x7fffffffu;
-                let biased = (bits_5 >> 23u) & 0xffu;
-                let t25 = biased != 0u;
-                let t26 = countLeadingZeros(magnitude) - 8u;
-                let shift_2 = select(t26, 0u, t25);
-                let significand = ((magnitude << (shift_2 & 0x1fu)) & 0x7fffffu) | 0x800000u;
-                let t27 = 1u - shift_2;
-                let is_high = select(0u, 1u, significand > 0xb504f3u);
-                let x_3 = bitcast<f32>(significand + ((126u - is_high) << 23u));
-                let power_2 = f32(i32(select(t27, biased, t25) + is_high - 127u));
-                let t28 = min(x_3 - 1.0f, 1000.0f);
-                let s = t28 / (t28 + 2.0f);
-                let t29 = s * s;
-                let t30 = ((t29 * 0.09090909f + 0.11111111f) * t29 + 0.14285715f) * t29;
-                let t31 = t29 * ((t30 + 0.2f) * t29 + 0.33333334f) * 2.0f;
-                let t32 = power_2 * 1.4286068e-06f + (t28 - s * (t28 - t31));
-                let t33 = power_2 * 0.69314575f + t32;
-                let x_4 = bitcast<f32>(select(0xff800000u, bits_5, bits_5 == 0x7f800000u));
-                let t34 = select(x_4, t33, magnitude - 1u < 0x7f7fffffu);
-                let t35 = select(0u, 1u, bits_5 != 0x80000000u);
-                let t36 = (select(0u, 1u, bits_5 > 0x7f800000u) & t35) != 0u;
-                let bits_6 = bitcast<u32>(t34);
-                t24 = reference + bitcast<f32>(select(bits_6, 0x7fc00000u, t36));
-            }
-            lse[(lse_base + (row << 2u)) >> 2u] = t24;
-        }
-    }
+	let t1ko = has_lse != 0u;
+	let row_lanes = select(1u, row_length, row_length > 1u);
+	let at = ((group_y * groups_x + group_x) << 7u) + local_id;
+	let t6ix = row_lanes == 0u;
+	let t5xp = at / select(row_lanes, 1u, t6ix);
+	let row = select(t5xp, 0u, t6ix);
+	if (row < n_rows) {
+		var running_max: f32 = -1e+38f;
+		for (var part: u32 = 0u; part < n_parts; part += 1u) {
+			let logarithm = parts_lse[(parts_lse_base + ((part * n_rows + row) << 2u)) >> 2u];
+			let running_max_22 = max(running_max, logarithm);
+			running_max = select(running_max, running_max_22, bitcast<u32>(logarithm) != 0xff800000u);
+		}
+		var total: f32 = 0.0f;
+		var sum: f32 = 0.0f;
+		for (var part_5g: u32 = 0u; part_5g < n_parts; part_5g += 1u) {
+			let t181 = part_5g * n_rows;
+			let logarithm_4o = parts_lse[(parts_lse_base + ((t181 + row) << 2u)) >> 2u];
+			var total_2z: f32 = total;
+			var sum_4c: f32 = sum;
+			if (bitcast<u32>(logarithm_4o) != 0xff800000u) {
+				let bits = bitcast<u32>(logarithm_4o - running_max);
+				let t0ih = bits & 0x7fffffffu;
+				let x = bitcast<f32>((bits & 0x80000000u) | select(0x43000000u, t0ih, t0ih < 0x43000000u));
+				let power = round(x * 1.442695f);
+				let t00e = min(x - power * 0.69314575f, 1000.0f) - power * 1.4286068e-06f;
+				let sum_2v = ((t00e * 0.0001984127f + 0.0013888889f) * t00e + 0.008333334f) * t00e + 0.041666668f;
+				let excess = t00e + t00e * t00e * ((sum_2v * t00e + 0.16666667f) * t00e + 0.5f);
+				let t75p = select(0.0f, power, (bitcast<u32>(power) & 0x7fffffffu) <= 0x7f800000u);
+				let t51v = u32(i32(min(max(t75p, -2.1474836e+09f), 2.1474835e+09f)));
+				let bits_5v = bitcast<u32>(excess + 1.0f);
+				let t8po = ((bits_5v << 7u) & 0x3fffffffu) | 0x40000000u;
+				let t92p = (bits_5v >> 23u) + select(0x7fffffffu, t51v, t75p < 2.1474836e+09f);
+				let t7pq = t92p - 127u;
+				let is_normal = i32(t7pq) >= -126;
+				let t8t4 = (0xffffff89u - t92p + 127u) & 0x1fu;
+				let shift = select(t8t4, 7u, is_normal);
+				let t8l5 = t8po + ((1u << shift) >> 1u) + ((t8po >> shift) & 1u) - 1u;
+				let t37m = (t92p << 23u) - 0x800000u;
+				let bits_84 = (t8l5 >> shift) + select(0u, t37m, is_normal);
+				let t8q0 = select(bits_84, 0u, i32(t7pq) < -150);
+				let bits_3e = select(t8q0, 0x7f800000u, i32(t7pq) > 127);
+				let x_6k = bitcast<f32>(select(bits_3e, 0x7fc00000u, t0ih > 0x7f800000u));
+				var sum_01: f32 = sum;
+				if (row_length > 0u) {
+					let t74u = parts[(parts_base + ((t181 * row_length + at) << 2u)) >> 2u];
+					sum_01 = sum + x_6k * t74u;
+				}
+				total_2z = total + x_6k;
+				sum_4c = sum_01;
+			}
+			total = total_2z;
+			sum = sum_4c;
+		}
+		if (row_length > 0u) {
+			let t0jb = sum / total;
+			let t7yx = select(t0jb, 0.0f, total == 0.0f);
+			out_[(out_base + (at << 2u)) >> 2u] = t7yx;
+		}
+		if (t1ko && (at - row * row_lanes == 0u)) {
+			var t8ed: f32 = ek_float(0xff800000u);
+			if (total != 0.0f) {
+				let bits_09 = bitcast<u32>(total);
+				let magnitude = bits_09 & 0x7fffffffu;
+				let biased = (bits_09 >> 23u) & 0xffu;
+				let t351 = biased != 0u;
+				let t7u1 = countLeadingZeros(magnitude) - 8u;
+				let shift_0o = select(t7u1, 0u, t351);
+				let significand = ((magnitude << (shift_0o & 0x1fu)) & 0x7fffffu) | 0x800000u;
+				let t7i2 = 1u - shift_0o;
+				let is_high = select(0u, 1u, significand > 0xb504f3u);
+				let power_9o = f32(i32(select(t7i2, biased, t351) + is_high - 127u));
+				let t15a = bitcast<f32>(significand + ((126u - is_high) << 23u)) - 1.0f;
+				let t6t7 = min(t15a, 1000.0f);
+				let s = t6t7 / (t6t7 + 2.0f);
+				let t0w2 = s * s;
+				let sum_3h = ((t0w2 * 0.09090909f + 0.11111111f) * t0w2 + 0.14285715f) * t0w2 + 0.2f;
+				let t503 = s * (t6t7 - t0w2 * (sum_3h * t0w2 + 0.33333334f) * 2.0f);
+				let t022 = power_9o * 0.69314575f + (power_9o * 1.4286068e-06f + (t6t7 - t503));
+				let x_8z = bitcast<f32>(select(0xff800000u, bits_09, bits_09 == 0x7f800000u));
+				let t07y = select(0u, 1u, bits_09 > 0x7f800000u) & select(0u, 1u, bits_09 != 0x80000000u);
+				let bits_8b = bitcast<u32>(select(x_8z, t022, magnitude - 1u < 0x7f7fffffu));
+				t8ed = running_max + bitcast<f32>(select(bits_8b, 0x7fc00000u, t07y != 0u));
+			}
+			lse[(lse_base + (row << 2u)) >> 2u] = t8ed;
+		}
+	}
 }

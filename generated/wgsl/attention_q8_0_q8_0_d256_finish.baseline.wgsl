@@ -2,25 +2,25 @@
 // Kernel attention_finish of attention k_format=q8_0 v_format=q8_0 head_dim=256 v_head_dim=0 q_basis=natural out_basis=natural tile_rows=4 precision=exact
 
 fn ek_float(bits: u32) -> f32 {
-    return bitcast<f32>(bits);
+	return bitcast<f32>(bits);
 }
 
 @id(0) override ek_spec_wider: u32 = 1u;
 
 struct ek_words {
-    partials_base: u32,
-    v_params_base: u32,
-    sinks_base: u32,
-    out_base: u32,
-    lse_base: u32,
-    n_rows: u32,
-    n_heads: u32,
-    group: u32,
-    splits: u32,
-    params_stride: u32,
-    has_sinks: u32,
-    has_lse: u32,
-    ek_zero: u32,
+	partials_base: u32,
+	v_params_base: u32,
+	sinks_base: u32,
+	out_base: u32,
+	lse_base: u32,
+	n_rows: u32,
+	n_heads: u32,
+	group: u32,
+	splits: u32,
+	params_stride: u32,
+	has_sinks: u32,
+	has_lse: u32,
+	ek_zero: u32,
 }
 
 @group(0) @binding(5) var<uniform> ek_push: ek_words;
@@ -33,183 +33,178 @@ var<workgroup> gathered: array<vec2f, 264u>;
 var<workgroup> values: array<f32, 128u>;
 
 fn load_partials_f32x4(ek_index: u32) -> vec4f {
-    return vec4f(partials[2u * ek_index], partials[2u * ek_index + 1u]);
+	return vec4f(partials[2u * ek_index], partials[2u * ek_index + 1u]);
 }
 
 fn store_gathered_f32x4(ek_index: u32, ek_value: vec4f) {
-    gathered[2u * ek_index] = ek_value.xy;
-    gathered[2u * ek_index + 1u] = ek_value.zw;
+	gathered[2u * ek_index] = ek_value.xy;
+	gathered[2u * ek_index + 1u] = ek_value.zw;
 }
 
 fn load_gathered_f32x4(ek_index: u32) -> vec4f {
-    return vec4f(gathered[2u * ek_index], gathered[2u * ek_index + 1u]);
+	return vec4f(gathered[2u * ek_index], gathered[2u * ek_index + 1u]);
 }
 
 fn store_values_f32x4(ek_index: u32, ek_value: vec4f) {
-    values[4u * ek_index] = ek_value.x;
-    values[4u * ek_index + 1u] = ek_value.y;
-    values[4u * ek_index + 2u] = ek_value.z;
-    values[4u * ek_index + 3u] = ek_value.w;
+	values[4u * ek_index] = ek_value.x;
+	values[4u * ek_index + 1u] = ek_value.y;
+	values[4u * ek_index + 2u] = ek_value.z;
+	values[4u * ek_index + 3u] = ek_value.w;
 }
 
 @compute @workgroup_size(128u)
 fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) ek_group: vec3u,
-        @builtin(num_workgroups) ek_groups: vec3u) {
-    let has_sinks = ek_push.has_sinks;
-    let has_lse = ek_push.has_lse;
-    let n_heads = ek_push.n_heads;
-    let n_rows = ek_push.n_rows;
-    let sinks_base = ek_push.sinks_base;
-    let partials_base = ek_push.partials_base;
-    let splits = ek_push.splits;
-    let lse_base = ek_push.lse_base;
-    let out_base = ek_push.out_base;
-    let group_y = ek_group.y;
-    let groups_x = ek_groups.x;
-    let group_x = ek_group.x;
-    let local_id = ek_local;
+		@builtin(num_workgroups) ek_groups: vec3u) {
+	let has_sinks = ek_push.has_sinks;
+	let has_lse = ek_push.has_lse;
+	let n_heads = ek_push.n_heads;
+	let n_rows = ek_push.n_rows;
+	let sinks_base = ek_push.sinks_base;
+	let partials_base = ek_push.partials_base;
+	let splits = ek_push.splits;
+	let lse_base = ek_push.lse_base;
+	let out_base = ek_push.out_base;
+	let group_y = ek_group.y;
+	let groups_x = ek_groups.x;
+	let group_x = ek_group.x;
+	let local_id = ek_local;
 
-    let has_sinks_2 = has_sinks != 0u;
-    let has_lse_2 = has_lse != 0u;
-    let t1 = group_y * groups_x + group_x;
-    let row = t1 >> 1u;
-    let part = t1 & 1u;
-    let t2 = n_heads == 0u;
-    let t3 = row / select(n_heads, 1u, t2);
-    let head = row - select(t3, 0u, t2) * n_heads;
-    if (row < n_rows) {
-        var sink: f32 = -2e+38f;
-        if (has_sinks_2) {
-            let t4 = sinks[(sinks_base + (head << 2u)) >> 2u];
-            sink = max(t4 * 1.442695f, -2e+38f);
-        }
-        let records = partials_base + row * splits * 1040u;
-        let mine = local_id >> 5u;
-        for (var column: u32 = local_id & 0x1fu; column < 32u; column += 32u) {
-            let t5 = ((t1 << 5u) & 0x20u) + column;
-            var first: u32 = mine;
-            var sum: vec4f = vec4f(0.0f);
-            var reference: f32 = -1e+38f;
-            var total: f32 = 0.0f;
-            while (true) {
-                let t6 = first < splits;
-                if (!t6) {
-                    break;
-                }
-                let t7 = splits - 1u;
-                let record = records + select(t7, first, first < t7) * 1040u;
-                let tail = partials[(record + 1024u) >> 3u];
-                let t8 = t5 << 4u;
-                let sum_2 = load_partials_f32x4((record + t8) >> 4u);
-                let t9 = tail.x;
-                let reference_2 = select(-2e+38f, t9, t6);
-                let t10 = first + 4u;
-                let record_2 = records + select(t7, t10, t10 < t7) * 1040u;
-                let tail_2 = partials[(record_2 + 1024u) >> 3u];
-                let sum_3 = load_partials_f32x4((record_2 + t8) >> 4u);
-                let t11 = tail_2.x;
-                let reference_3 = select(-2e+38f, t11, t10 < splits);
-                let reference_4 = max(max(reference, reference_2), reference_3);
-                let t12 = first + 8u;
-                let record_3 = records + select(t7, t12, t12 < t7) * 1040u;
-                let tail_3 = partials[(record_3 + 1024u) >> 3u];
-                let sum_4 = load_partials_f32x4((record_3 + t8) >> 4u);
-                let t13 = tail_3.x;
-                let reference_5 = select(-2e+38f, t13, t12 < splits);
-                let t14 = first + 12u;
-                let record_4 = records + select(t7, t14, t14 < t7) * 1040u;
-                let tail_4 = partials[(record_4 + 1024u) >> 3u];
-                let sum_5 = load_partials_f32x4((record_4 + t8) >> 4u);
-                let t15 = tail_4.x;
-                let reference_6 = select(-2e+38f, t15, t14 < splits);
-                let reference_7 = max(max(reference_4, reference_5), reference_6);
-                let kept = exp2(reference - reference_7);
-                let weight = exp2(reference_2 - reference_7);
-                let sum_6 = sum * vec4f(kept) + sum_2 * vec4f(weight);
-                let total_2 = total * kept + tail.y * weight;
-                let weight_2 = exp2(reference_3 - reference_7);
-                let weight_3 = exp2(reference_5 - reference_7);
-                let sum_7 = sum_6 + sum_3 * vec4f(weight_2) + sum_4 * vec4f(weight_3);
-                let total_3 = total_2 + tail_2.y * weight_2 + tail_3.y * weight_3;
-                let weight_4 = exp2(reference_6 - reference_7);
-                first += 16u;
-                sum = sum_7 + sum_5 * vec4f(weight_4);
-                reference = reference_7;
-                total = total_3 + tail_4.y * weight_4;
-            }
-            store_gathered_f32x4(((mine * 33u + column) << 4u) >> 4u, sum);
-            if (column == 0u) {
-                gathered[mine * 66u + 64u] = vec2f(reference, total);
-            }
-        }
-        workgroupBarrier();
-        for (var column_2: u32 = local_id; column_2 < 32u; column_2 += 128u) {
-            var first_2: u32 = 0u;
-            var sum_8: vec4f = vec4f(0.0f);
-            var reference_8: f32 = -1e+38f;
-            var total_4: f32 = 0.0f;
-            while (true) {
-                let t16 = first_2 < 4u;
-                if (!t16) {
-                    break;
-                }
-                let record_5 = select(3u, first_2, first_2 < 3u) * 528u;
-                let tail_5 = gathered[(record_5 + 512u) >> 3u];
-                let t17 = column_2 << 4u;
-                let sum_9 = load_gathered_f32x4((record_5 + t17) >> 4u);
-                let t18 = tail_5.x;
-                let reference_9 = select(-2e+38f, t18, t16);
-                let t19 = first_2 + 1u;
-                let record_6 = select(3u, t19, t19 < 3u) * 528u;
-                let tail_6 = gathered[(record_6 + 512u) >> 3u];
-                let sum_10 = load_gathered_f32x4((record_6 + t17) >> 4u);
-                let t20 = tail_6.x;
-                let reference_10 = select(-2e+38f, t20, t19 < 4u);
-                let reference_11 = max(max(reference_8, reference_9), reference_10);
-                let t21 = first_2 + 2u;
-                let record_7 = select(3u, t21, t21 < 3u) * 528u;
-                let tail_7 = gathered[(record_7 + 512u) >> 3u];
-                let sum_11 = load_gathered_f32x4((record_7 + t17) >> 4u);
-                let t22 = tail_7.x;
-                let reference_12 = select(-2e+38f, t22, t21 < 4u);
-                let t23 = first_2 + 3u;
-                let record_8 = select(3u, t23, t23 < 3u) * 528u;
-                let tail_8 = gathered[(record_8 + 512u) >> 3u];
-                let sum_12 = load_gathered_f32x4((record_8 + t17) >> 4u);
-                let t24 = tail_8.x;
-                let reference_13 = select(-2e+38f, t24, t23 < 4u);
-                let reference_14 = max(max(reference_11, reference_12), reference_13);
-                let kept_2 = exp2(reference_8 - reference_14);
-                let weight_5 = exp2(reference_9 - reference_14);
-                let sum_13 = sum_8 * vec4f(kept_2) + sum_9 * vec4f(weight_5);
-                let total_5 = total_4 * kept_2 + tail_5.y * weight_5;
-                let weight_6 = exp2(reference_10 - reference_14);
-                let weight_7 = exp2(reference_12 - reference_14);
-                let sum_14 = sum_13 + sum_10 * vec4f(weight_6) + sum_11 * vec4f(weight_7);
-                let total_6 = total_5 + tail_6.y * weight_6 + tail_7.y * weight_7;
-                let weight_8 = exp2(reference_13 - reference_14);
-                first_2 += 4u;
-                sum_8 = sum_14 + sum_12 * vec4f(weight_8);
-                reference_8 = reference_14;
-                total_4 = total_6 + tail_8.y * weight_8;
-            }
-            let reference_15 = max(reference_8, sink);
-            let kept_3 = exp2(reference_8 - reference_15);
-            let total_7 = total_4 * kept_3 + exp2(sink - reference_15);
-            let t25 = total_7 == 0.0f;
-            let t26 = kept_3 / total_7;
-            let sum_15 = sum_8 * vec4f(select(t26, 0.0f, t25));
-            let t27 = (reference_15 + log2(total_7)) * 0.6931472f;
-            let logarithm = select(t27, ek_float(0xff800000u), t25);
-            store_values_f32x4((column_2 << 4u) >> 4u, sum_15);
-            if (has_lse_2 && (part == 0u) && (column_2 == 0u)) {
-                lse[(lse_base + ((t1 << 1u) & 0xfffffffcu)) >> 2u] = logarithm;
-            }
-        }
-        workgroupBarrier();
-        for (var i: u32 = local_id; i < 128u; i += 128u) {
-            let t28 = values[(i << 2u) >> 2u];
-            out_[(out_base + (((t1 << 7u) + i) << 2u)) >> 2u] = t28;
-        }
-    }
+	let has_sinks_3o = has_sinks != 0u;
+	let has_lse_5y = has_lse != 0u;
+	let t6jn = group_y * groups_x + group_x;
+	let row = t6jn >> 1u;
+	let part = t6jn & 1u;
+	let t5ax = n_heads == 0u;
+	let t28g = row / select(n_heads, 1u, t5ax);
+	let head = row - select(t28g, 0u, t5ax) * n_heads;
+	if (row < n_rows) {
+		var sink: f32 = -2e+38f;
+		if (has_sinks_3o) {
+			let t92l = sinks[(sinks_base + (head << 2u)) >> 2u];
+			sink = max(t92l * 1.442695f, -2e+38f);
+		}
+		let records = partials_base + row * splits * 1040u;
+		let mine = local_id >> 5u;
+		for (var column: u32 = local_id & 0x1fu; column < 32u; column += 32u) {
+			let t7xr = ((t6jn << 5u) & 0x20u) + column;
+			var first: u32 = mine;
+			var sum: vec4f = vec4f(0.0f);
+			var running_max: f32 = -1e+38f;
+			var total: f32 = 0.0f;
+			while (true) {
+				let t8zo = first < splits;
+				if (!t8zo) {
+					break;
+				}
+				let t8ln = splits - 1u;
+				let record = records + select(t8ln, first, first < t8ln) * 1040u;
+				let tail = partials[(record + 1024u) >> 3u];
+				let t82k = t7xr << 4u;
+				let sum_0p = load_partials_f32x4((record + t82k) >> 4u);
+				let t295 = tail.x;
+				let running_max_46 = select(-2e+38f, t295, t8zo);
+				let t1an = first + 4u;
+				let record_2e = records + select(t8ln, t1an, t1an < t8ln) * 1040u;
+				let tail_2p = partials[(record_2e + 1024u) >> 3u];
+				let sum_84 = load_partials_f32x4((record_2e + t82k) >> 4u);
+				let t5ny = tail_2p.x;
+				let running_max_8i = select(-2e+38f, t5ny, t1an < splits);
+				let t2hc = first + 8u;
+				let record_6j = records + select(t8ln, t2hc, t2hc < t8ln) * 1040u;
+				let tail_4h = partials[(record_6j + 1024u) >> 3u];
+				let sum_9f = load_partials_f32x4((record_6j + t82k) >> 4u);
+				let t6w7 = tail_4h.x;
+				let running_max_9a = select(-2e+38f, t6w7, t2hc < splits);
+				let running_max_7z = max(max(max(running_max, running_max_46), running_max_8i), running_max_9a);
+				let t7f7 = first + 12u;
+				let record_50 = records + select(t8ln, t7f7, t7f7 < t8ln) * 1040u;
+				let tail_77 = partials[(record_50 + 1024u) >> 3u];
+				let sum_1l = load_partials_f32x4((record_50 + t82k) >> 4u);
+				let t83j = tail_77.x;
+				let running_max_40 = select(-2e+38f, t83j, t7f7 < splits);
+				let running_max_4v = max(running_max_7z, running_max_40);
+				let kept = exp2(running_max - running_max_4v);
+				let weight = exp2(running_max_46 - running_max_4v);
+				let weight_9t = exp2(running_max_8i - running_max_4v);
+				let sum_3h = sum * vec4f(kept) + sum_0p * vec4f(weight) + sum_84 * vec4f(weight_9t);
+				let total_1s = total * kept + tail.y * weight + tail_2p.y * weight_9t;
+				let weight_9g = exp2(running_max_9a - running_max_4v);
+				let weight_32 = exp2(running_max_40 - running_max_4v);
+				first += 16u;
+				sum = sum_3h + sum_9f * vec4f(weight_9g) + sum_1l * vec4f(weight_32);
+				running_max = running_max_4v;
+				total = total_1s + tail_4h.y * weight_9g + tail_77.y * weight_32;
+			}
+			store_gathered_f32x4(((mine * 33u + column) << 4u) >> 4u, sum);
+			if (column == 0u) {
+				gathered[mine * 66u + 64u] = vec2f(running_max, total);
+			}
+		}
+		workgroupBarrier();
+		for (var column_5f: u32 = local_id; column_5f < 32u; column_5f += 128u) {
+			var first_4p: u32 = 0u;
+			var sum_5h: vec4f = vec4f(0.0f);
+			var running_max_25: f32 = -1e+38f;
+			var total_80: f32 = 0.0f;
+			while (true) {
+				let t32u = first_4p < 4u;
+				if (!t32u) {
+					break;
+				}
+				let record_5r = select(3u, first_4p, first_4p < 3u) * 528u;
+				let tail_74 = gathered[(record_5r + 512u) >> 3u];
+				let t59i = column_5f << 4u;
+				let sum_4p = load_gathered_f32x4((record_5r + t59i) >> 4u);
+				let t4pq = tail_74.x;
+				let running_max_3n = select(-2e+38f, t4pq, t32u);
+				let t07p = first_4p + 1u;
+				let record_0k = select(3u, t07p, t07p < 3u) * 528u;
+				let tail_3t = gathered[(record_0k + 512u) >> 3u];
+				let sum_0k = load_gathered_f32x4((record_0k + t59i) >> 4u);
+				let t1yv = tail_3t.x;
+				let running_max_01 = select(-2e+38f, t1yv, t07p < 4u);
+				let t281 = first_4p + 2u;
+				let record_3u = select(3u, t281, t281 < 3u) * 528u;
+				let tail_4o = gathered[(record_3u + 512u) >> 3u];
+				let sum_8v = load_gathered_f32x4((record_3u + t59i) >> 4u);
+				let t6ca = tail_4o.x;
+				let running_max_7v = select(-2e+38f, t6ca, t281 < 4u);
+				let running_max_6d = max(max(max(running_max_25, running_max_3n), running_max_01), running_max_7v);
+				let t1cd = first_4p + 3u;
+				let record_31 = select(3u, t1cd, t1cd < 3u) * 528u;
+				let tail_1b = gathered[(record_31 + 512u) >> 3u];
+				let sum_6h = load_gathered_f32x4((record_31 + t59i) >> 4u);
+				let t7ub = tail_1b.x;
+				let running_max_75 = select(-2e+38f, t7ub, t1cd < 4u);
+				let running_max_2k = max(running_max_6d, running_max_75);
+				let kept_8e = exp2(running_max_25 - running_max_2k);
+				let weight_6n = exp2(running_max_3n - running_max_2k);
+				let weight_4y = exp2(running_max_01 - running_max_2k);
+				let sum_17 = sum_5h * vec4f(kept_8e) + sum_4p * vec4f(weight_6n) + sum_0k * vec4f(weight_4y);
+				let total_60 = total_80 * kept_8e + tail_74.y * weight_6n + tail_3t.y * weight_4y;
+				let weight_0g = exp2(running_max_7v - running_max_2k);
+				let weight_1d = exp2(running_max_75 - running_max_2k);
+				first_4p += 4u;
+				sum_5h = sum_17 + sum_8v * vec4f(weight_0g) + sum_6h * vec4f(weight_1d);
+				running_max_25 = running_max_2k;
+				total_80 = total_60 + tail_4o.y * weight_0g + tail_1b.y * weight_1d;
+			}
+			let running_max_2z = max(running_max_25, sink);
+			let kept_2v = exp2(running_max_25 - running_max_2z);
+			let total_4u = total_80 * kept_2v + exp2(sink - running_max_2z);
+			let t9tw = total_4u == 0.0f;
+			let t1lq = kept_2v / total_4u;
+			let t76z = (running_max_2z + log2(total_4u)) * 0.6931472f;
+			let logarithm = select(t76z, ek_float(0xff800000u), t9tw);
+			store_values_f32x4((column_5f << 4u) >> 4u, sum_5h * vec4f(select(t1lq, 0.0f, t9tw)));
+			if (has_lse_5y && (part == 0u) && (column_5f == 0u)) {
+				lse[(lse_base + ((t6jn << 1u) & 0xfffffffcu)) >> 2u] = logarithm;
+			}
+		}
+		workgroupBarrier();
+		for (var i: u32 = local_id; i < 128u; i += 128u) {
+			let t7ud = values[(i << 2u) >> 2u];
+			out_[(out_base + (((t6jn << 7u) + i) << 2u)) >> 2u] = t7ud;
+		}
+	}
 }

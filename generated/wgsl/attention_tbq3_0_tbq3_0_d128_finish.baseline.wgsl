@@ -2,25 +2,25 @@
 // Kernel attention_finish of attention k_format=tbq3_0 v_format=tbq3_0 head_dim=128 v_head_dim=0 q_basis=natural out_basis=natural tile_rows=4 precision=exact
 
 fn ek_float(bits: u32) -> f32 {
-    return bitcast<f32>(bits);
+	return bitcast<f32>(bits);
 }
 
 @id(0) override ek_spec_wider: u32 = 1u;
 
 struct ek_words {
-    partials_base: u32,
-    v_params_base: u32,
-    sinks_base: u32,
-    out_base: u32,
-    lse_base: u32,
-    n_rows: u32,
-    n_heads: u32,
-    group: u32,
-    splits: u32,
-    params_stride: u32,
-    has_sinks: u32,
-    has_lse: u32,
-    ek_zero: u32,
+	partials_base: u32,
+	v_params_base: u32,
+	sinks_base: u32,
+	out_base: u32,
+	lse_base: u32,
+	n_rows: u32,
+	n_heads: u32,
+	group: u32,
+	splits: u32,
+	params_stride: u32,
+	has_sinks: u32,
+	has_lse: u32,
+	ek_zero: u32,
 }
 
 @group(0) @binding(5) var<uniform> ek_push: ek_words;
@@ -33,455 +33,434 @@ var<workgroup> gathered: array<vec2f, 264u>;
 var<workgroup> values: array<f32, 128u>;
 
 fn load_partials_f32x4(ek_index: u32) -> vec4f {
-    return vec4f(partials[2u * ek_index], partials[2u * ek_index + 1u]);
+	return vec4f(partials[2u * ek_index], partials[2u * ek_index + 1u]);
 }
 
 fn store_gathered_f32x4(ek_index: u32, ek_value: vec4f) {
-    gathered[2u * ek_index] = ek_value.xy;
-    gathered[2u * ek_index + 1u] = ek_value.zw;
+	gathered[2u * ek_index] = ek_value.xy;
+	gathered[2u * ek_index + 1u] = ek_value.zw;
 }
 
 fn load_gathered_f32x4(ek_index: u32) -> vec4f {
-    return vec4f(gathered[2u * ek_index], gathered[2u * ek_index + 1u]);
+	return vec4f(gathered[2u * ek_index], gathered[2u * ek_index + 1u]);
 }
 
 fn store_values_f32x4(ek_index: u32, ek_value: vec4f) {
-    values[4u * ek_index] = ek_value.x;
-    values[4u * ek_index + 1u] = ek_value.y;
-    values[4u * ek_index + 2u] = ek_value.z;
-    values[4u * ek_index + 3u] = ek_value.w;
+	values[4u * ek_index] = ek_value.x;
+	values[4u * ek_index + 1u] = ek_value.y;
+	values[4u * ek_index + 2u] = ek_value.z;
+	values[4u * ek_index + 3u] = ek_value.w;
 }
 
 fn load_values_f32x4(ek_index: u32) -> vec4f {
-    return vec4f(values[4u * ek_index], values[4u * ek_index + 1u], values[4u * ek_index + 2u], values[4u * ek_index + 3u]);
+	return vec4f(values[4u * ek_index], values[4u * ek_index + 1u], values[4u * ek_index + 2u], values[4u * ek_index + 3u]);
 }
 
 @compute @workgroup_size(128u)
 fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) ek_group: vec3u,
-        @builtin(num_workgroups) ek_groups: vec3u) {
-    let has_sinks = ek_push.has_sinks;
-    let has_lse = ek_push.has_lse;
-    let n_heads = ek_push.n_heads;
-    let n_rows = ek_push.n_rows;
-    let sinks_base = ek_push.sinks_base;
-    let partials_base = ek_push.partials_base;
-    let splits = ek_push.splits;
-    let lse_base = ek_push.lse_base;
-    let out_base = ek_push.out_base;
-    let group_y = ek_group.y;
-    let groups_x = ek_groups.x;
-    let group_x = ek_group.x;
-    let local_id = ek_local;
+		@builtin(num_workgroups) ek_groups: vec3u) {
+	let has_sinks = ek_push.has_sinks;
+	let has_lse = ek_push.has_lse;
+	let n_heads = ek_push.n_heads;
+	let n_rows = ek_push.n_rows;
+	let sinks_base = ek_push.sinks_base;
+	let partials_base = ek_push.partials_base;
+	let splits = ek_push.splits;
+	let lse_base = ek_push.lse_base;
+	let out_base = ek_push.out_base;
+	let group_y = ek_group.y;
+	let groups_x = ek_groups.x;
+	let group_x = ek_group.x;
+	let local_id = ek_local;
 
-    let has_sinks_2 = has_sinks != 0u;
-    let has_lse_2 = has_lse != 0u;
-    let row = group_y * groups_x + group_x;
-    let t1 = n_heads == 0u;
-    let t2 = row / select(n_heads, 1u, t1);
-    let head = row - select(t2, 0u, t1) * n_heads;
-    if (row < n_rows) {
-        var sink: f32 = -2e+38f;
-        if (has_sinks_2) {
-            let t3 = sinks[(sinks_base + (head << 2u)) >> 2u];
-            sink = max(t3 * 1.442695f, -2e+38f);
-        }
-        let records = partials_base + row * splits * 528u;
-        let mine = local_id >> 5u;
-        for (var column: u32 = local_id & 0x1fu; column < 32u; column += 32u) {
-            var first: u32 = mine;
-            var sum: vec4f = vec4f(0.0f);
-            var reference: f32 = -1e+38f;
-            var total: f32 = 0.0f;
-            while (true) {
-                let t4 = first < splits;
-                if (!t4) {
-                    break;
-                }
-                let t5 = splits - 1u;
-                let record = records + select(t5, first, first < t5) * 528u;
-                let tail = partials[(record + 512u) >> 3u];
-                let t6 = column << 4u;
-                let sum_2 = load_partials_f32x4((record + t6) >> 4u);
-                let t7 = tail.x;
-                let reference_2 = select(-2e+38f, t7, t4);
-                let t8 = first + 4u;
-                let record_2 = records + select(t5, t8, t8 < t5) * 528u;
-                let tail_2 = partials[(record_2 + 512u) >> 3u];
-                let sum_3 = load_partials_f32x4((record_2 + t6) >> 4u);
-                let t9 = tail_2.x;
-                let reference_3 = select(-2e+38f, t9, t8 < splits);
-                let reference_4 = max(max(reference, reference_2), reference_3);
-                let t10 = first + 8u;
-                let record_3 = records + select(t5, t10, t10 < t5) * 528u;
-                let tail_3 = partials[(record_3 + 512u) >> 3u];
-                let sum_4 = load_partials_f32x4((record_3 + t6) >> 4u);
-                let t11 = tail_3.x;
-                let reference_5 = select(-2e+38f, t11, t10 < splits);
-                let t12 = first + 12u;
-                let record_4 = records + select(t5, t12, t12 < t5) * 528u;
-                let tail_4 = partials[(record_4 + 512u) >> 3u];
-                let sum_5 = load_partials_f32x4((record_4 + t6) >> 4u);
-                let t13 = tail_4.x;
-                let reference_6 = select(-2e+38f, t13, t12 < splits);
-                let reference_7 = max(max(reference_4, reference_5), reference_6);
-                let kept = exp2(reference - reference_7);
-                let weight = exp2(reference_2 - reference_7);
-                let sum_6 = sum * vec4f(kept) + sum_2 * vec4f(weight);
-                let total_2 = total * kept + tail.y * weight;
-                let weight_2 = exp2(reference_3 - reference_7);
-                let weight_3 = exp2(reference_5 - reference_7);
-                let sum_7 = sum_6 + sum_3 * vec4f(weight_2) + sum_4 * vec4f(weight_3);
-                let total_3 = total_2 + tail_2.y * weight_2 + tail_3.y * weight_3;
-                let weight_4 = exp2(reference_6 - reference_7);
-                first += 16u;
-                sum = sum_7 + sum_5 * vec4f(weight_4);
-                reference = reference_7;
-                total = total_3 + tail_4.y * weight_4;
-            }
-            store_gathered_f32x4(((mine * 33u + column) << 4u) >> 4u, sum);
-            if (column == 0u) {
-                gathered[mine * 66u + 64u] = vec2f(reference, total);
-            }
-        }
-        workgroupBarrier();
-        for (var column_2: u32 = local_id; column_2 < 32u; column_2 += 128u) {
-            var first_2: u32 = 0u;
-            var sum_8: vec4f = vec4f(0.0f);
-            var reference_8: f32 = -1e+38f;
-            var total_4: f32 = 0.0f;
-            while (true) {
-                let t14 = first_2 < 4u;
-                if (!t14) {
-                    break;
-                }
-                let record_5 = select(3u, first_2, first_2 < 3u) * 528u;
-                let tail_5 = gathered[(record_5 + 512u) >> 3u];
-                let t15 = column_2 << 4u;
-                let sum_9 = load_gathered_f32x4((record_5 + t15) >> 4u);
-                let t16 = tail_5.x;
-                let reference_9 = select(-2e+38f, t16, t14);
-                let t17 = first_2 + 1u;
-                let record_6 = select(3u, t17, t17 < 3u) * 528u;
-                let tail_6 = gathered[(record_6 + 512u) >> 3u];
-                let sum_10 = load_gathered_f32x4((record_6 + t15) >> 4u);
-                let t18 = tail_6.x;
-                let reference_10 = select(-2e+38f, t18, t17 < 4u);
-                let reference_11 = max(max(reference_8, reference_9), reference_10);
-                let t19 = first_2 + 2u;
-                let record_7 = select(3u, t19, t19 < 3u) * 528u;
-                let tail_7 = gathered[(record_7 + 512u) >> 3u];
-                let sum_11 = load_gathered_f32x4((record_7 + t15) >> 4u);
-                let t20 = tail_7.x;
-                let reference_12 = select(-2e+38f, t20, t19 < 4u);
-                let t21 = first_2 + 3u;
-                let record_8 = select(3u, t21, t21 < 3u) * 528u;
-                let tail_8 = gathered[(record_8 + 512u) >> 3u];
-                let sum_12 = load_gathered_f32x4((record_8 + t15) >> 4u);
-                let t22 = tail_8.x;
-                let reference_13 = select(-2e+38f, t22, t21 < 4u);
-                let reference_14 = max(max(reference_11, reference_12), reference_13);
-                let kept_2 = exp2(reference_8 - reference_14);
-                let weight_5 = exp2(reference_9 - reference_14);
-                let sum_13 = sum_8 * vec4f(kept_2) + sum_9 * vec4f(weight_5);
-                let total_5 = total_4 * kept_2 + tail_5.y * weight_5;
-                let weight_6 = exp2(reference_10 - reference_14);
-                let weight_7 = exp2(reference_12 - reference_14);
-                let sum_14 = sum_13 + sum_10 * vec4f(weight_6) + sum_11 * vec4f(weight_7);
-                let total_6 = total_5 + tail_6.y * weight_6 + tail_7.y * weight_7;
-                let weight_8 = exp2(reference_13 - reference_14);
-                first_2 += 4u;
-                sum_8 = sum_14 + sum_12 * vec4f(weight_8);
-                reference_8 = reference_14;
-                total_4 = total_6 + tail_8.y * weight_8;
-            }
-            let reference_15 = max(reference_8, sink);
-            let kept_3 = exp2(reference_8 - reference_15);
-            let total_7 = total_4 * kept_3 + exp2(sink - reference_15);
-            let t23 = total_7 == 0.0f;
-            let t24 = kept_3 / total_7;
-            let sum_15 = sum_8 * vec4f(select(t24, 0.0f, t23));
-            let t25 = (reference_15 + log2(total_7)) * 0.6931472f;
-            let logarithm = select(t25, ek_float(0xff800000u), t23);
-            store_values_f32x4((column_2 << 4u) >> 4u, sum_15);
-            if (has_lse_2 && (column_2 == 0u)) {
-                lse[(lse_base + (row << 2u)) >> 2u] = logarithm;
-            }
-        }
-        workgroupBarrier();
-        var first_3: u32 = local_id;
-        while (true) {
-            let t26 = first_3 < 4u;
-            if (!t26) {
-                break;
-            }
-            var x: f32 = 0.0f;
-            var x_2: f32 = 0.0f;
-            var x_3: f32 = 0.0f;
-            var x_4: f32 = 0.0f;
-            var x_5: f32 = 0.0f;
-            var x_6: f32 = 0.0f;
-            var x_7: f32 = 0.0f;
-            var x_8: f32 = 0.0f;
-            var x_9: f32 = 0.0f;
-            var x_10: f32 = 0.0f;
-            var x_11: f32 = 0.0f;
-            var x_12: f32 = 0.0f;
-            var x_13: f32 = 0.0f;
-            var x_14: f32 = 0.0f;
-            var x_15: f32 = 0.0f;
-            var x_16: f32 = 0.0f;
-            var x_17: f32 = 0.0f;
-            var x_18: f32 = 0.0f;
-            var x_19: f32 = 0.0f;
-            var x_20: f32 = 0.0f;
-            var x_21: f32 = 0.0f;
-            var x_22: f32 = 0.0f;
-            var x_23: f32 = 0.0f;
-            var x_24: f32 = 0.0f;
-            var x_25: f32 = 0.0f;
-            var x_26: f32 = 0.0f;
-            var x_27: f32 = 0.0f;
-            var x_28: f32 = 0.0f;
-            var x_29: f32 = 0.0f;
-            var x_30: f32 = 0.0f;
-            var x_31: f32 = 0.0f;
-            var x_32: f32 = 0.0f;
-            if (t26) {
-                let source = first_3 << 7u;
-                let wide = load_values_f32x4(source >> 4u);
-                let wide_2 = load_values_f32x4((source >> 4u) + 1u);
-                let wide_3 = load_values_f32x4((source >> 4u) + 2u);
-                let wide_4 = load_values_f32x4((source >> 4u) + 3u);
-                let wide_5 = load_values_f32x4((source >> 4u) + 4u);
-                let wide_6 = load_values_f32x4((source >> 4u) + 5u);
-                let wide_7 = load_values_f32x4((source >> 4u) + 6u);
-                let wide_8 = load_values_f32x4((source >> 4u) + 7u);
-                x = wide.x;
-                x_2 = wide.y;
-                x_3 = wide.z;
-                x_4 = wide.w;
-                x_5 = wide_2.x;
-                x_6 = wide_2.y;
-                x_7 = wide_2.z;
-                x_8 = wide_2.w;
-                x_9 = wide_3.x;
-                x_10 = wide_3.y;
-                x_11 = wide_3.z;
-                x_12 = wide_3.w;
-                x_13 = wide_4.x;
-                x_14 = wide_4.y;
-                x_15 = wide_4.z;
-                x_16 = wide_4.w;
-                x_17 = wide_5.x;
-                x_18 = wide_5.y;
-                x_19 = wide_5.z;
-                x_20 = wide_5.w;
-                x_21 = wide_6.x;
-                x_22 = wide_6.y;
-                x_23 = wide_6.z;
-                x_24 = wide_6.w;
-                x_25 = wide_7.x;
-                x_26 = wide_7.y;
-                x_27 = wide_7.z;
-                x_28 = wide_7.w;
-                x_29 = wide_8.x;
-                x_30 = wide_8.y;
-                x_31 = wide_8.z;
-                x_32 = wide_8.w;
-            }
-            let x_33 = x + x_2;
-            let x_34 = x - x_2;
-            let x_35 = x_3 + x_4;
-            let x_36 = x_3 - x_4;
-            let x_37 = x_5 + x_6;
-            let x_38 = x_5 - x_6;
-            let x_39 = x_7 + x_8;
-            let x_40 = x_7 - x_8;
-            let x_41 = x_9 + x_10;
-            let x_42 = x_9 - x_10;
-            let x_43 = x_11 + x_12;
-            let x_44 = x_11 - x_12;
-            let x_45 = x_13 + x_14;
-            let x_46 = x_13 - x_14;
-            let x_47 = x_15 + x_16;
-            let x_48 = x_15 - x_16;
-            let x_49 = x_17 + x_18;
-            let x_50 = x_17 - x_18;
-            let x_51 = x_19 + x_20;
-            let x_52 = x_19 - x_20;
-            let x_53 = x_21 + x_22;
-            let x_54 = x_21 - x_22;
-            let x_55 = x_23 + x_24;
-            let x_56 = x_23 - x_24;
-            let x_57 = x_25 + x_26;
-            let x_58 = x_25 - x_26;
-            let x_59 = x_27 + x_28;
-            let x_60 = x_27 - x_28;
-            let x_61 = x_29 + x_30;
-            let x_62 = x_29 - x_30;
-            let x_63 = x_31 + x_32;
-            let x_64 = x_31 - x_32;
-            let x_65 = x_33 + x_35;
-            let x_66 = x_33 - x_35;
-            let x_67 = x_34 + x_36;
-            let x_68 = x_34 - x_36;
-            let x_69 = x_37 + x_39;
-            let x_70 = x_37 - x_39;
-            let x_71 = x_38 + x_40;
-            let x_72 = x_38 - x_40;
-            let x_73 = x_41 + x_43;
-            let x_74 = x_41 - x_43;
-            let x_75 = x_42 + x_44;
-            let x_76 = x_42 - x_44;
-            let x_77 = x_45 + x_47;
-            let x_78 = x_45 - x_47;
-            let x_79 = x_46 + x_48;
-            let x_80 = x_46 - x_48;
-            let x_81 = x_49 + x_51;
-            let x_82 = x_49 - x_51;
-            let x_83 = x_50 + x_52;
-            let x_84 = x_50 - x_52;
-            let x_85 = x_53 + x_55;
-            let x_86 = x_53 - x_55;
-            let x_87 = x_54 + x_56;
-            let x_88 = x_54 - x_56;
-            let x_89 = x_57 + x_59;
-            let x_90 = x_57 - x_59;
-            let x_91 = x_58 + x_60;
-            let x_92 = x_58 - x_60;
-            let x_93 = x_61 + x_63;
-            let x_94 = x_61 - x_63;
-            let x_95 = x_62 + x_64;
-            let x_96 = x_62 - x_64;
-            let x_97 = x_65 + x_69;
-            let x_98 = x_65 - x_69;
-            let x_99 = x_67 + x_71;
-            let x_100 = x_67 - x_71;
-            let x_101 = x_66 + x_70;
-            let x_102 = x_66 - x_70;
-            let x_103 = x_68 + x_72;
-            let x_104 = x_68 - x_72;
-            let x_105 = x_73 + x_77;
-            let x_106 = x_73 - x_77;
-            let x_107 = x_75 + x_79;
-            let x_108 = x_75 - x_79;
-            let x_109 = x_74 + x_78;
-            let x_110 = x_74 - x_78;
-            let x_111 = x_76 + x_80;
-            let x_112 = x_76 - x_80;
-            let x_113 = x_81 + x_85;
-            let x_114 = x_81 - x_85;
-            let x_115 = x_83 + x_87;
-            let x_116 = x_83 - x_87;
-            let x_117 = x_82 + x_86;
-            let x_118 = x_82 - x_86;
-            let x_119 = x_84 + x_88;
-            let x_120 = x_84 - x_88;
-            let x_121 = x_89 + x_93;
-            let x_122 = x_89 - x_93;
-            let x_123 = x_91 + x_95;
-            let x_124 = x_91 - x_95;
-            let x_125 = x_90 + x_94;
-            let x_126 = x_90 - x_94;
-            let x_127 = x_92 + x_96;
-            let x_128 = x_92 - x_96;
-            let x_129 = x_97 + x_105;
-            let x_130 = x_97 - x_105;
-            let x_131 = x_99 + x_107;
-            let x_132 = x_99 - x_107;
-            let x_133 = x_101 + x_109;
-            let x_134 = x_101 - x_109;
-            let x_135 = x_103 + x_111;
-            let x_136 = x_103 - x_111;
-            let x_137 = x_98 + x_106;
-            let x_138 = x_98 - x_106;
-            let x_139 = x_100 + x_108;
-            let x_140 = x_100 - x_108;
-            let x_141 = x_102 + x_110;
-            let x_142 = x_102 - x_110;
-            let x_143 = x_104 + x_112;
-            let x_144 = x_104 - x_112;
-            let x_145 = x_113 + x_121;
-            let x_146 = x_113 - x_121;
-            let x_147 = x_115 + x_123;
-            let x_148 = x_115 - x_123;
-            let x_149 = x_117 + x_125;
-            let x_150 = x_117 - x_125;
-            let x_151 = x_119 + x_127;
-            let x_152 = x_119 - x_127;
-            let x_153 = x_114 + x_122;
-            let x_154 = x_114 - x_122;
-            let x_155 = x_116 + x_124;
-            let x_156 = x_116 - x_124;
-            let x_157 = x_118 + x_126;
-            let x_158 = x_118 - x_126;
-            let x_159 = x_120 + x_128;
-            let x_160 = x_120 - x_128;
-            let x_161 = (x_129 + x_145) * 0.17677669f;
-            let x_162 = (x_133 + x_149) * 0.17677669f;
-            let x_163 = (x_135 + x_151) * 0.17677669f;
-            let x_164 = (x_139 + x_155) * 0.17677669f;
-            let x_165 = (x_130 + x_146) * 0.17677669f;
-            let x_166 = (x_132 + x_148) * 0.17677669f;
-            let x_167 = (x_136 + x_152) * 0.17677669f;
-            let x_168 = (x_142 + x_158) * 0.17677669f;
-            let x_169 = (x_131 - x_147) * 0.17677669f;
-            let x_170 = (x_133 - x_149) * 0.17677669f;
-            let x_171 = (x_137 - x_153) * 0.17677669f;
-            let x_172 = (x_143 - x_159) * 0.17677669f;
-            let x_173 = (x_130 - x_146) * 0.17677669f;
-            let x_174 = (x_134 - x_150) * 0.17677669f;
-            let x_175 = (x_140 - x_156) * 0.17677669f;
-            let x_176 = (x_144 - x_160) * 0.17677669f;
-            let t27 = bitcast<u32>((x_131 + x_147) * 0.17677669f) ^ 0x80000000u;
-            let x_177 = bitcast<f32>(t27);
-            let t28 = bitcast<u32>((x_137 + x_153) * 0.17677669f) ^ 0x80000000u;
-            let x_178 = bitcast<f32>(t28);
-            let t29 = bitcast<u32>((x_141 + x_157) * 0.17677669f) ^ 0x80000000u;
-            let x_179 = bitcast<f32>(t29);
-            let t30 = bitcast<u32>((x_143 + x_159) * 0.17677669f) ^ 0x80000000u;
-            let x_180 = bitcast<f32>(t30);
-            let t31 = bitcast<u32>((x_134 + x_150) * 0.17677669f) ^ 0x80000000u;
-            let x_181 = bitcast<f32>(t31);
-            let t32 = bitcast<u32>((x_138 + x_154) * 0.17677669f) ^ 0x80000000u;
-            let x_182 = bitcast<f32>(t32);
-            let t33 = bitcast<u32>((x_140 + x_156) * 0.17677669f) ^ 0x80000000u;
-            let x_183 = bitcast<f32>(t33);
-            let t34 = bitcast<u32>((x_144 + x_160) * 0.17677669f) ^ 0x80000000u;
-            let x_184 = bitcast<f32>(t34);
-            let t35 = bitcast<u32>((x_129 - x_145) * 0.17677669f) ^ 0x80000000u;
-            let x_185 = bitcast<f32>(t35);
-            let t36 = bitcast<u32>((x_135 - x_151) * 0.17677669f) ^ 0x80000000u;
-            let x_186 = bitcast<f32>(t36);
-            let t37 = bitcast<u32>((x_139 - x_155) * 0.17677669f) ^ 0x80000000u;
-            let x_187 = bitcast<f32>(t37);
-            let t38 = bitcast<u32>((x_141 - x_157) * 0.17677669f) ^ 0x80000000u;
-            let x_188 = bitcast<f32>(t38);
-            let t39 = bitcast<u32>((x_132 - x_148) * 0.17677669f) ^ 0x80000000u;
-            let x_189 = bitcast<f32>(t39);
-            let t40 = bitcast<u32>((x_136 - x_152) * 0.17677669f) ^ 0x80000000u;
-            let x_190 = bitcast<f32>(t40);
-            let t41 = bitcast<u32>((x_138 - x_154) * 0.17677669f) ^ 0x80000000u;
-            let x_191 = bitcast<f32>(t41);
-            let t42 = bitcast<u32>((x_142 - x_158) * 0.17677669f) ^ 0x80000000u;
-            let x_192 = bitcast<f32>(t42);
-            if (t26) {
-                let target_ = first_3 << 7u;
-                store_values_f32x4(target_ >> 4u, vec4f(x_161, x_177, x_162, x_163));
-                store_values_f32x4((target_ >> 4u) + 1u, vec4f(x_178, x_164, x_179, x_180));
-                store_values_f32x4((target_ >> 4u) + 2u, vec4f(x_165, x_166, x_181, x_167));
-                store_values_f32x4((target_ >> 4u) + 3u, vec4f(x_182, x_183, x_168, x_184));
-                store_values_f32x4((target_ >> 4u) + 4u, vec4f(x_185, x_169, x_170, x_186));
-                store_values_f32x4((target_ >> 4u) + 5u, vec4f(x_171, x_187, x_188, x_172));
-                store_values_f32x4((target_ >> 4u) + 6u, vec4f(x_173, x_189, x_174, x_190));
-                store_values_f32x4((target_ >> 4u) + 7u, vec4f(x_191, x_175, x_192, x_176));
-            }
-            first_3 += 128u;
-        }
-        workgroupBarrier();
-        for (var i: u32 = local_id; i < 128u; i += 128u) {
-            let t43 = values[(i << 2u) >> 2u];
-            out_[(out_base + (((row << 7u) + i) << 2u)) >> 2u] = t43;
-        }
-    }
+	let has_sinks_3o = has_sinks != 0u;
+	let has_lse_5y = has_lse != 0u;
+	let row = group_y * groups_x + group_x;
+	let t5ax = n_heads == 0u;
+	let t28g = row / select(n_heads, 1u, t5ax);
+	let head = row - select(t28g, 0u, t5ax) * n_heads;
+	if (row < n_rows) {
+		var sink: f32 = -2e+38f;
+		if (has_sinks_3o) {
+			let t92l = sinks[(sinks_base + (head << 2u)) >> 2u];
+			sink = max(t92l * 1.442695f, -2e+38f);
+		}
+		let records = partials_base + row * splits * 528u;
+		let mine = local_id >> 5u;
+		for (var column: u32 = local_id & 0x1fu; column < 32u; column += 32u) {
+			var first: u32 = mine;
+			var sum: vec4f = vec4f(0.0f);
+			var running_max: f32 = -1e+38f;
+			var total: f32 = 0.0f;
+			while (true) {
+				let t8zo = first < splits;
+				if (!t8zo) {
+					break;
+				}
+				let t8ln = splits - 1u;
+				let record = records + select(t8ln, first, first < t8ln) * 528u;
+				let tail = partials[(record + 512u) >> 3u];
+				let t82k = column << 4u;
+				let sum_0p = load_partials_f32x4((record + t82k) >> 4u);
+				let t295 = tail.x;
+				let running_max_46 = select(-2e+38f, t295, t8zo);
+				let t1an = first + 4u;
+				let record_2e = records + select(t8ln, t1an, t1an < t8ln) * 528u;
+				let tail_2p = partials[(record_2e + 512u) >> 3u];
+				let sum_84 = load_partials_f32x4((record_2e + t82k) >> 4u);
+				let t5ny = tail_2p.x;
+				let running_max_8i = select(-2e+38f, t5ny, t1an < splits);
+				let t2hc = first + 8u;
+				let record_6j = records + select(t8ln, t2hc, t2hc < t8ln) * 528u;
+				let tail_4h = partials[(record_6j + 512u) >> 3u];
+				let sum_9f = load_partials_f32x4((record_6j + t82k) >> 4u);
+				let t6w7 = tail_4h.x;
+				let running_max_9a = select(-2e+38f, t6w7, t2hc < splits);
+				let running_max_7z = max(max(max(running_max, running_max_46), running_max_8i), running_max_9a);
+				let t7f7 = first + 12u;
+				let record_50 = records + select(t8ln, t7f7, t7f7 < t8ln) * 528u;
+				let tail_77 = partials[(record_50 + 512u) >> 3u];
+				let sum_1l = load_partials_f32x4((record_50 + t82k) >> 4u);
+				let t83j = tail_77.x;
+				let running_max_40 = select(-2e+38f, t83j, t7f7 < splits);
+				let running_max_4v = max(running_max_7z, running_max_40);
+				let kept = exp2(running_max - running_max_4v);
+				let weight = exp2(running_max_46 - running_max_4v);
+				let weight_9t = exp2(running_max_8i - running_max_4v);
+				let sum_3h = sum * vec4f(kept) + sum_0p * vec4f(weight) + sum_84 * vec4f(weight_9t);
+				let total_1s = total * kept + tail.y * weight + tail_2p.y * weight_9t;
+				let weight_9g = exp2(running_max_9a - running_max_4v);
+				let weight_32 = exp2(running_max_40 - running_max_4v);
+				first += 16u;
+				sum = sum_3h + sum_9f * vec4f(weight_9g) + sum_1l * vec4f(weight_32);
+				running_max = running_max_4v;
+				total = total_1s + tail_4h.y * weight_9g + tail_77.y * weight_32;
+			}
+			store_gathered_f32x4(((mine * 33u + column) << 4u) >> 4u, sum);
+			if (column == 0u) {
+				gathered[mine * 66u + 64u] = vec2f(running_max, total);
+			}
+		}
+		workgroupBarrier();
+		for (var column_5f: u32 = local_id; column_5f < 32u; column_5f += 128u) {
+			var first_4p: u32 = 0u;
+			var sum_5h: vec4f = vec4f(0.0f);
+			var running_max_25: f32 = -1e+38f;
+			var total_80: f32 = 0.0f;
+			while (true) {
+				let t32u = first_4p < 4u;
+				if (!t32u) {
+					break;
+				}
+				let record_5r = select(3u, first_4p, first_4p < 3u) * 528u;
+				let tail_74 = gathered[(record_5r + 512u) >> 3u];
+				let t59i = column_5f << 4u;
+				let sum_4p = load_gathered_f32x4((record_5r + t59i) >> 4u);
+				let t4pq = tail_74.x;
+				let running_max_3n = select(-2e+38f, t4pq, t32u);
+				let t07p = first_4p + 1u;
+				let record_0k = select(3u, t07p, t07p < 3u) * 528u;
+				let tail_3t = gathered[(record_0k + 512u) >> 3u];
+				let sum_0k = load_gathered_f32x4((record_0k + t59i) >> 4u);
+				let t1yv = tail_3t.x;
+				let running_max_01 = select(-2e+38f, t1yv, t07p < 4u);
+				let t281 = first_4p + 2u;
+				let record_3u = select(3u, t281, t281 < 3u) * 528u;
+				let tail_4o = gathered[(record_3u + 512u) >> 3u];
+				let sum_8v = load_gathered_f32x4((record_3u + t59i) >> 4u);
+				let t6ca = tail_4o.x;
+				let running_max_7v = select(-2e+38f, t6ca, t281 < 4u);
+				let running_max_6d = max(max(max(running_max_25, running_max_3n), running_max_01), running_max_7v);
+				let t1cd = first_4p + 3u;
+				let record_31 = select(3u, t1cd, t1cd < 3u) * 528u;
+				let tail_1b = gathered[(record_31 + 512u) >> 3u];
+				let sum_6h = load_gathered_f32x4((record_31 + t59i) >> 4u);
+				let t7ub = tail_1b.x;
+				let running_max_75 = select(-2e+38f, t7ub, t1cd < 4u);
+				let running_max_2k = max(running_max_6d, running_max_75);
+				let kept_8e = exp2(running_max_25 - running_max_2k);
+				let weight_6n = exp2(running_max_3n - running_max_2k);
+				let weight_4y = exp2(running_max_01 - running_max_2k);
+				let sum_17 = sum_5h * vec4f(kept_8e) + sum_4p * vec4f(weight_6n) + sum_0k * vec4f(weight_4y);
+				let total_60 = total_80 * kept_8e + tail_74.y * weight_6n + tail_3t.y * weight_4y;
+				let weight_0g = exp2(running_max_7v - running_max_2k);
+				let weight_1d = exp2(running_max_75 - running_max_2k);
+				first_4p += 4u;
+				sum_5h = sum_17 + sum_8v * vec4f(weight_0g) + sum_6h * vec4f(weight_1d);
+				running_max_25 = running_max_2k;
+				total_80 = total_60 + tail_4o.y * weight_0g + tail_1b.y * weight_1d;
+			}
+			let running_max_2z = max(running_max_25, sink);
+			let kept_2v = exp2(running_max_25 - running_max_2z);
+			let total_4u = total_80 * kept_2v + exp2(sink - running_max_2z);
+			let t9tw = total_4u == 0.0f;
+			let t1lq = kept_2v / total_4u;
+			let t76z = (running_max_2z + log2(total_4u)) * 0.6931472f;
+			let logarithm = select(t76z, ek_float(0xff800000u), t9tw);
+			store_values_f32x4((column_5f << 4u) >> 4u, sum_5h * vec4f(select(t1lq, 0.0f, t9tw)));
+			if (has_lse_5y && (column_5f == 0u)) {
+				lse[(lse_base + (row << 2u)) >> 2u] = logarithm;
+			}
+		}
+		workgroupBarrier();
+		var first_4f: u32 = local_id;
+		while (true) {
+			let t7sl = first_4f < 4u;
+			if (!t7sl) {
+				break;
+			}
+			var x: f32 = 0.0f;
+			var x_72: f32 = 0.0f;
+			var x_0p: f32 = 0.0f;
+			var x_8c: f32 = 0.0f;
+			var x_4q: f32 = 0.0f;
+			var x_41: f32 = 0.0f;
+			var x_9h: f32 = 0.0f;
+			var x_7m: f32 = 0.0f;
+			var x_95: f32 = 0.0f;
+			var x_5y: f32 = 0.0f;
+			var x_1d: f32 = 0.0f;
+			var x_92: f32 = 0.0f;
+			var x_6w: f32 = 0.0f;
+			var x_0j: f32 = 0.0f;
+			var x_4u: f32 = 0.0f;
+			var x_68: f32 = 0.0f;
+			var x_6r: f32 = 0.0f;
+			var x_7f: f32 = 0.0f;
+			var x_9g: f32 = 0.0f;
+			var x_34: f32 = 0.0f;
+			var x_8m: f32 = 0.0f;
+			var x_7o: f32 = 0.0f;
+			var x_4o: f32 = 0.0f;
+			var x_9n: f32 = 0.0f;
+			var x_21: f32 = 0.0f;
+			var x_9d: f32 = 0.0f;
+			var x_50: f32 = 0.0f;
+			var x_71: f32 = 0.0f;
+			var x_1r: f32 = 0.0f;
+			var x_9u: f32 = 0.0f;
+			var x_62: f32 = 0.0f;
+			var x_9l: f32 = 0.0f;
+			if (t7sl) {
+				let source = first_4f << 7u;
+				let wide = load_values_f32x4(source >> 4u);
+				let wide_54 = load_values_f32x4((source >> 4u) + 1u);
+				let wide_39 = load_values_f32x4((source >> 4u) + 2u);
+				let wide_7o = load_values_f32x4((source >> 4u) + 3u);
+				let wide_1g = load_values_f32x4((source >> 4u) + 4u);
+				let wide_7d = load_values_f32x4((source >> 4u) + 5u);
+				let wide_5c = load_values_f32x4((source >> 4u) + 6u);
+				let wide_8p = load_values_f32x4((source >> 4u) + 7u);
+				x = wide.x;
+				x_72 = wide.y;
+				x_0p = wide.z;
+				x_8c = wide.w;
+				x_4q = wide_54.x;
+				x_41 = wide_54.y;
+				x_9h = wide_54.z;
+				x_7m = wide_54.w;
+				x_95 = wide_39.x;
+				x_5y = wide_39.y;
+				x_1d = wide_39.z;
+				x_92 = wide_39.w;
+				x_6w = wide_7o.x;
+				x_0j = wide_7o.y;
+				x_4u = wide_7o.z;
+				x_68 = wide_7o.w;
+				x_6r = wide_1g.x;
+				x_7f = wide_1g.y;
+				x_9g = wide_1g.z;
+				x_34 = wide_1g.w;
+				x_8m = wide_7d.x;
+				x_7o = wide_7d.y;
+				x_4o = wide_7d.z;
+				x_9n = wide_7d.w;
+				x_21 = wide_5c.x;
+				x_9d = wide_5c.y;
+				x_50 = wide_5c.z;
+				x_71 = wide_5c.w;
+				x_1r = wide_8p.x;
+				x_9u = wide_8p.y;
+				x_62 = wide_8p.z;
+				x_9l = wide_8p.w;
+			}
+			let x_8e = x + x_72;
+			let x_4c = x - x_72;
+			let x_2d = x_0p + x_8c;
+			let x_9m = x_0p - x_8c;
+			let x_0d = x_4q + x_41;
+			let x_60 = x_4q - x_41;
+			let x_2g = x_9h + x_7m;
+			let x_25 = x_9h - x_7m;
+			let x_6n = x_95 + x_5y;
+			let x_63 = x_95 - x_5y;
+			let x_8n = x_1d + x_92;
+			let x_5a = x_1d - x_92;
+			let x_5r = x_6w + x_0j;
+			let x_26 = x_6w - x_0j;
+			let x_02 = x_4u + x_68;
+			let x_3g = x_4u - x_68;
+			let x_79 = x_6r + x_7f;
+			let x_2q = x_6r - x_7f;
+			let x_53 = x_9g + x_34;
+			let x_0s = x_9g - x_34;
+			let x_3l = x_8m + x_7o;
+			let x_0w = x_8m - x_7o;
+			let x_1i = x_4o + x_9n;
+			let x_9s = x_4o - x_9n;
+			let x_8f = x_21 + x_9d;
+			let x_2x = x_21 - x_9d;
+			let x_3y = x_50 + x_71;
+			let x_4v = x_50 - x_71;
+			let x_873 = x_1r + x_9u;
+			let x_97 = x_1r - x_9u;
+			let x_3c = x_62 + x_9l;
+			let x_3d = x_62 - x_9l;
+			let x_7c = x_8e + x_2d;
+			let x_3z = x_8e - x_2d;
+			let x_78 = x_4c + x_9m;
+			let x_2m = x_4c - x_9m;
+			let x_1m = x_0d + x_2g;
+			let x_8r = x_0d - x_2g;
+			let x_6f = x_60 + x_25;
+			let x_54 = x_60 - x_25;
+			let x_7w = x_6n + x_8n;
+			let x_4a = x_6n - x_8n;
+			let x_65 = x_63 + x_5a;
+			let x_5z = x_63 - x_5a;
+			let x_9o = x_5r + x_02;
+			let x_10 = x_5r - x_02;
+			let x_4n = x_26 + x_3g;
+			let x_08 = x_26 - x_3g;
+			let x_47 = x_79 + x_53;
+			let x_2i = x_79 - x_53;
+			let x_5o = x_2q + x_0s;
+			let x_5f = x_2q - x_0s;
+			let x_4k = x_3l + x_1i;
+			let x_6o = x_3l - x_1i;
+			let x_73 = x_0w + x_9s;
+			let x_14 = x_0w - x_9s;
+			let x_1u = x_8f + x_3y;
+			let x_0u = x_8f - x_3y;
+			let x_3w = x_2x + x_4v;
+			let x_28 = x_2x - x_4v;
+			let x_9r = x_873 + x_3c;
+			let x_33 = x_873 - x_3c;
+			let x_51 = x_97 + x_3d;
+			let x_785 = x_97 - x_3d;
+			let x_6e = x_7c + x_1m;
+			let x_1a = x_7c - x_1m;
+			let x_7b = x_78 + x_6f;
+			let x_31 = x_78 - x_6f;
+			let x_70 = x_3z + x_8r;
+			let x_6s = x_3z - x_8r;
+			let x_9i = x_2m + x_54;
+			let x_8p = x_2m - x_54;
+			let x_4h = x_7w + x_9o;
+			let x_77 = x_7w - x_9o;
+			let x_2b = x_65 + x_4n;
+			let x_3v = x_65 - x_4n;
+			let x_3a = x_4a + x_10;
+			let x_9b = x_4a - x_10;
+			let x_8l = x_5z + x_08;
+			let x_1s = x_5z - x_08;
+			let x_6t = x_47 + x_4k;
+			let x_75 = x_47 - x_4k;
+			let x_3x = x_5o + x_73;
+			let x_7e = x_5o - x_73;
+			let x_1gj = x_2i + x_6o;
+			let x_8k = x_2i - x_6o;
+			let x_6h = x_5f + x_14;
+			let x_3r = x_5f - x_14;
+			let x_9j = x_1u + x_9r;
+			let x_4s = x_1u - x_9r;
+			let x_9zz = x_3w + x_51;
+			let x_4p = x_3w - x_51;
+			let x_0b = x_0u + x_33;
+			let x_56 = x_0u - x_33;
+			let x_90 = x_28 + x_785;
+			let x_5q = x_28 - x_785;
+			let x_2rs = x_6e + x_4h;
+			let x_1c = x_6e - x_4h;
+			let x_37 = x_7b + x_2b;
+			let x_07 = x_7b - x_2b;
+			let x_16 = x_70 + x_3a;
+			let x_2u = x_70 - x_3a;
+			let x_5x = x_9i + x_8l;
+			let x_13 = x_9i - x_8l;
+			let x_6z = x_1a + x_77;
+			let x_2f = x_1a - x_77;
+			let x_64 = x_31 + x_3v;
+			let x_8i = x_31 - x_3v;
+			let x_9ru = x_6s + x_9b;
+			let x_3h = x_6s - x_9b;
+			let x_2yp = x_8p + x_1s;
+			let x_91h = x_8p - x_1s;
+			let x_6q = x_6t + x_9j;
+			let x_1z = x_6t - x_9j;
+			let x_2ky = x_3x + x_9zz;
+			let x_3oq = x_3x - x_9zz;
+			let x_3s = x_1gj + x_0b;
+			let x_1y = x_1gj - x_0b;
+			let x_0a = x_6h + x_90;
+			let x_8g = x_6h - x_90;
+			let x_2c = x_75 + x_4s;
+			let x_6a = x_75 - x_4s;
+			let x_7l = x_7e + x_4p;
+			let x_7s = x_7e - x_4p;
+			let x_5e = x_8k + x_56;
+			let x_2p = x_8k - x_56;
+			let x_26e = x_3r + x_5q;
+			let x_61b = x_3r - x_5q;
+			let x_5u = (x_2rs + x_6q) * 0.17677669f;
+			let x_85 = (x_16 + x_3s) * 0.17677669f;
+			let x_2h = (x_5x + x_0a) * 0.17677669f;
+			let x_1f = (x_64 + x_7l) * 0.17677669f;
+			let x_0y = (x_1c + x_1z) * 0.17677669f;
+			let x_32 = (x_07 + x_3oq) * 0.17677669f;
+			let x_7a = (x_13 + x_8g) * 0.17677669f;
+			let x_9w = (x_3h + x_2p) * 0.17677669f;
+			let x_3kg = (x_37 - x_2ky) * 0.17677669f;
+			let x_3u = (x_16 - x_3s) * 0.17677669f;
+			let x_6m = (x_6z - x_2c) * 0.17677669f;
+			let x_9c = (x_2yp - x_26e) * 0.17677669f;
+			let x_4z6 = (x_1c - x_1z) * 0.17677669f;
+			let x_5w = (x_2u - x_1y) * 0.17677669f;
+			let x_5n3 = (x_8i - x_7s) * 0.17677669f;
+			let x_1p = (x_91h - x_61b) * 0.17677669f;
+			let x_3y7 = bitcast<f32>(bitcast<u32>((x_37 + x_2ky) * 0.17677669f) ^ 0x80000000u);
+			let x_44g = bitcast<f32>(bitcast<u32>((x_6z + x_2c) * 0.17677669f) ^ 0x80000000u);
+			let x_52 = bitcast<f32>(bitcast<u32>((x_9ru + x_5e) * 0.17677669f) ^ 0x80000000u);
+			let x_3i = bitcast<f32>(bitcast<u32>((x_2yp + x_26e) * 0.17677669f) ^ 0x80000000u);
+			let x_04 = bitcast<f32>(bitcast<u32>((x_2u + x_1y) * 0.17677669f) ^ 0x80000000u);
+			let x_1g = bitcast<f32>(bitcast<u32>((x_2f + x_6a) * 0.17677669f) ^ 0x80000000u);
+			let x_30 = bitcast<f32>(bitcast<u32>((x_8i + x_7s) * 0.17677669f) ^ 0x80000000u);
+			let x_27 = bitcast<f32>(bitcast<u32>((x_91h + x_61b) * 0.17677669f) ^ 0x80000000u);
+			let x_42 = bitcast<f32>(bitcast<u32>((x_2rs - x_6q) * 0.17677669f) ^ 0x80000000u);
+			let x_5v = bitcast<f32>(bitcast<u32>((x_5x - x_0a) * 0.17677669f) ^ 0x80000000u);
+			let x_4d7 = bitcast<f32>(bitcast<u32>((x_64 - x_7l) * 0.17677669f) ^ 0x80000000u);
+			let x_7w9 = bitcast<f32>(bitcast<u32>((x_9ru - x_5e) * 0.17677669f) ^ 0x80000000u);
+			let x_3b = bitcast<f32>(bitcast<u32>((x_07 - x_3oq) * 0.17677669f) ^ 0x80000000u);
+			let x_8q = bitcast<f32>(bitcast<u32>((x_13 - x_8g) * 0.17677669f) ^ 0x80000000u);
+			let x_46 = bitcast<f32>(bitcast<u32>((x_2f - x_6a) * 0.17677669f) ^ 0x80000000u);
+			let x_4w = bitcast<f32>(bitcast<u32>((x_3h - x_2p) * 0.17677669f) ^ 0x80000000u);
+			if (t7sl) {
+				let target_ = first_4f << 7u;
+				store_values_f32x4(target_ >> 4u, vec4f(x_5u, x_3y7, x_85, x_2h));
+				store_values_f32x4((target_ >> 4u) + 1u, vec4f(x_44g, x_1f, x_52, x_3i));
+				store_values_f32x4((target_ >> 4u) + 2u, vec4f(x_0y, x_32, x_04, x_7a));
+				store_values_f32x4((target_ >> 4u) + 3u, vec4f(x_1g, x_30, x_9w, x_27));
+				store_values_f32x4((target_ >> 4u) + 4u, vec4f(x_42, x_3kg, x_3u, x_5v));
+				store_values_f32x4((target_ >> 4u) + 5u, vec4f(x_6m, x_4d7, x_7w9, x_9c));
+				store_values_f32x4((target_ >> 4u) + 6u, vec4f(x_4z6, x_3b, x_5w, x_8q));
+				store_values_f32x4((target_ >> 4u) + 7u, vec4f(x_46, x_5n3, x_4w, x_1p));
+			}
+			first_4f += 128u;
+		}
+		workgroupBarrier();
+		for (var i: u32 = local_id; i < 128u; i += 128u) {
+			let t7ud = values[(i << 2u) >> 2u];
+			out_[(out_base + (((row << 7u) + i) << 2u)) >> 2u] = t7ud;
+		}
+	}
 }

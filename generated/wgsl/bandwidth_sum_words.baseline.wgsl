@@ -2,10 +2,10 @@
 // Kernel sum_words of bandwidth
 
 struct ek_words {
-    data_base: u32,
-    sums_base: u32,
-    n_vectors: u32,
-    ek_zero: u32,
+	data_base: u32,
+	sums_base: u32,
+	n_vectors: u32,
+	ek_zero: u32,
 }
 
 @group(0) @binding(2) var<uniform> ek_push: ek_words;
@@ -16,70 +16,63 @@ var<workgroup> total: array<atomic<u32>, 1u>;
 
 @compute @workgroup_size(128u)
 fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) ek_group: vec3u,
-        @builtin(num_workgroups) ek_groups: vec3u) {
-    let n_vectors = ek_push.n_vectors;
-    let data_base = ek_push.data_base;
-    let sums_base = ek_push.sums_base;
-    let local_id = ek_local;
-    let group_x = ek_group.x;
-    let groups_x = ek_groups.x;
+		@builtin(num_workgroups) ek_groups: vec3u) {
+	let n_vectors = ek_push.n_vectors;
+	let data_base = ek_push.data_base;
+	let sums_base = ek_push.sums_base;
+	let local_id = ek_local;
+	let group_x = ek_group.x;
+	let groups_x = ek_groups.x;
 
-    let chunks = n_vectors >> 10u;
-    if (local_id == 0u) {
-        atomicStore(&total[0u], 0u);
-    }
-    workgroupBarrier();
-    var sum: vec4u = vec4u(0u);
-    for (var chunk: u32 = group_x; chunk < chunks; chunk += groups_x) {
-        let t1 = data_base + (chunk << 14u);
-        var sum_2: vec4u = vec4u(0u);
-        for (var done: u32 = 0u; done < 1024u; done += 1024u) {
-            let t2 = t1 + ((done + local_id) << 4u);
-            let loaded = data[t2 >> 4u];
-            let loaded_2 = data[(t2 + 2048u) >> 4u];
-            let loaded_3 = data[(t2 + 4096u) >> 4u];
-            let loaded_4 = data[(t2 + 6144u) >> 4u];
-            let loaded_5 = data[(t2 + 8192u) >> 4u];
-            let loaded_6 = data[(t2 + 10240u) >> 4u];
-            let loaded_7 = data[(t2 + 12288u) >> 4u];
-            let loaded_8 = data[(t2 + 14336u) >> 4u];
-            let t3 = sum_2.x + loaded.x + loaded_2.x + loaded_3.x;
-            let t4 = sum_2.y + loaded.y + loaded_2.y + loaded_3.y;
-            let t5 = sum_2.z + loaded.z + loaded_2.z + loaded_3.z;
-            let t6 = sum_2.w + loaded.w + loaded_2.w + loaded_3.w;
-            let t7 = t3 + loaded_4.x + loaded_5.x + loaded_6.x;
-            let t8 = t4 + loaded_4.y + loaded_5.y + loaded_6.y;
-            let t9 = t5 + loaded_4.z + loaded_5.z + loaded_6.z;
-            let t10 = t6 + loaded_4.w + loaded_5.w + loaded_6.w;
-            let t11 = t7 + loaded_7.x + loaded_8.x;
-            let t12 = t8 + loaded_7.y + loaded_8.y;
-            let t13 = t9 + loaded_7.z + loaded_8.z;
-            sum_2 = vec4u(t11, t12, t13, t10 + loaded_7.w + loaded_8.w);
-        }
-        let t14 = sum.x + sum_2.x;
-        let t15 = sum.y + sum_2.y;
-        sum = vec4u(t14, t15, sum.z + sum_2.z, sum.w + sum_2.w);
-    }
-    var sum_3: vec4u = sum;
-    if (group_x == 0u) {
-        var sum_4: vec4u = sum;
-        for (var i: u32 = (n_vectors & 0xfffffc00u) + local_id; i < n_vectors; i += 128u) {
-            let t16 = data[(data_base + (i << 4u)) >> 4u];
-            let t17 = sum_4.x + t16.x;
-            let t18 = sum_4.y + t16.y;
-            sum_4 = vec4u(t17, t18, sum_4.z + t16.z, sum_4.w + t16.w);
-        }
-        sum_3 = sum_4;
-    }
-    let t19 = sum_3.x + sum_3.y + sum_3.z + sum_3.w;
-    atomicAdd(&total[0u], t19);
-    workgroupBarrier();
-    for (var i_2: u32 = group_x + groups_x * local_id; i_2 < 4096u; i_2 += groups_x << 7u) {
-        var t20: u32 = 0u;
-        if (i_2 == group_x) {
-            let t21 = atomicLoad(&total[0u]);
-            t20 = t21;
-        }
-        sums[(sums_base + (i_2 << 2u)) >> 2u] = t20;
-    }
+	let chunks = n_vectors >> 10u;
+	if (local_id == 0u) {
+		atomicStore(&total[0u], 0u);
+	}
+	workgroupBarrier();
+	var sum: vec4u = vec4u(0u);
+	for (var chunk: u32 = group_x; chunk < chunks; chunk += groups_x) {
+		let t9cv = data_base + (chunk << 14u);
+		var sum_3n: vec4u = vec4u(0u);
+		for (var done: u32 = 0u; done < 1024u; done += 1024u) {
+			let t3ne = t9cv + ((done + local_id) << 4u);
+			let loaded = data[t3ne >> 4u];
+			let loaded_16 = data[(t3ne + 2048u) >> 4u];
+			let loaded_4o = data[(t3ne + 4096u) >> 4u];
+			let loaded_0o = data[(t3ne + 6144u) >> 4u];
+			let loaded_9l = data[(t3ne + 8192u) >> 4u];
+			let loaded_1n = data[(t3ne + 10240u) >> 4u];
+			let loaded_3k = data[(t3ne + 12288u) >> 4u];
+			let loaded_0s = data[(t3ne + 14336u) >> 4u];
+			let t2qp = sum_3n.x + loaded.x + loaded_16.x + loaded_4o.x + loaded_0o.x;
+			let t22y = sum_3n.y + loaded.y + loaded_16.y + loaded_4o.y + loaded_0o.y;
+			let t16k = sum_3n.z + loaded.z + loaded_16.z + loaded_4o.z + loaded_0o.z;
+			let t9u0 = sum_3n.w + loaded.w + loaded_16.w + loaded_4o.w + loaded_0o.w;
+			let t722 = t2qp + loaded_9l.x + loaded_1n.x + loaded_3k.x + loaded_0s.x;
+			let t923 = t22y + loaded_9l.y + loaded_1n.y + loaded_3k.y + loaded_0s.y;
+			let t3fy = t16k + loaded_9l.z + loaded_1n.z + loaded_3k.z + loaded_0s.z;
+			sum_3n = vec4u(t722, t923, t3fy, t9u0 + loaded_9l.w + loaded_1n.w + loaded_3k.w + loaded_0s.w);
+		}
+		let t4ty = sum.x + sum_3n.x;
+		sum = vec4u(t4ty, sum.y + sum_3n.y, sum.z + sum_3n.z, sum.w + sum_3n.w);
+	}
+	var sum_2v: vec4u = sum;
+	if (group_x == 0u) {
+		var sum_7h: vec4u = sum;
+		for (var i: u32 = (n_vectors & 0xfffffc00u) + local_id; i < n_vectors; i += 128u) {
+			let t4aj = data[(data_base + (i << 4u)) >> 4u];
+			let t1qz = sum_7h.x + t4aj.x;
+			sum_7h = vec4u(t1qz, sum_7h.y + t4aj.y, sum_7h.z + t4aj.z, sum_7h.w + t4aj.w);
+		}
+		sum_2v = sum_7h;
+	}
+	atomicAdd(&total[0u], sum_2v.x + sum_2v.y + sum_2v.z + sum_2v.w);
+	workgroupBarrier();
+	for (var i_3o: u32 = group_x + groups_x * local_id; i_3o < 4096u; i_3o += groups_x << 7u) {
+		var t846: u32 = 0u;
+		if (i_3o == group_x) {
+			let t4k8 = atomicLoad(&total[0u]);
+			t846 = t4k8;
+		}
+		sums[(sums_base + (i_3o << 2u)) >> 2u] = t846;
+	}
 }

@@ -24,53 +24,53 @@ enum { EK_MAX_BINDINGS = 32, EK_MAX_PUSH_WORDS = 128, EK_MAX_SPECS = 32 };
 /* `bytes` bytes from `offset` in a buffer: a host address, a device pointer or a VkBuffer. Handle 0 is none.
  */
 typedef struct {
-    uint64_t handle, offset, bytes;
+	uint64_t handle, offset, bytes;
 } ek_view;
 
 typedef struct {
-    int64_t compute_units, max_lanes, max_shared, max_groups_x, max_groups_y, max_groups_z, max_loop_trips;
-    int64_t offset_alignment, max_binding_bytes; /* not for CUDA or C */
+	int64_t compute_units, max_lanes, max_shared, max_groups_x, max_groups_y, max_groups_z, max_loop_trips;
+	int64_t offset_alignment, max_binding_bytes; /* not for CUDA or C */
 } ek_limits;
 
 /* What a variant needs of the device. A subgroup size of 0 means that it uses no subgroups. */
 typedef struct {
-    uint32_t subgroup_size;
-    bool storage_8bit, storage_16bit, matrices;
+	uint32_t subgroup_size;
+	bool storage_8bit, storage_16bit, matrices;
 } ek_needs;
 
 /* A constant table, which the host uploads and binds. */
 typedef struct {
-    const uint8_t *data;
-    size_t bytes;
+	const uint8_t *data;
+	size_t bytes;
 } ek_table;
 
 typedef struct {
-    const char *name, *source, *binary;
-    uint32_t index; /* among its variant's */
-    uint32_t binding_count, spec_count;
-    const char *spec_names[EK_MAX_SPECS];
-    uint32_t offset_count;    /* the push block starts with the byte offsets of this many bindings */
-    const char *scalar_types; /* then come the scalars, here a letter each: u, i or f */
-    uint32_t table_count;     /* the last bindings are tables */
-    const ek_table *tables;
-    bool subgroups; /* its pipeline needs full subgroups of the variant's size */
-    bool awaits; /* CUDA: if built for sm_90 or newer, it may start before the launch before it has ended */
+	const char *name, *source, *binary;
+	uint32_t index; /* among its variant's */
+	uint32_t binding_count, spec_count;
+	const char *spec_names[EK_MAX_SPECS];
+	uint32_t offset_count;    /* the push block starts with the byte offsets of this many bindings */
+	const char *scalar_types; /* then come the scalars, here a letter each: u, i or f */
+	uint32_t table_count;     /* the last bindings are tables */
+	const ek_table *tables;
+	bool subgroups; /* its pipeline needs full subgroups of the variant's size */
+	bool awaits; /* CUDA: if built for sm_90 or newer, it may start before the launch before it has ended */
 } ek_kernel;
 
 typedef struct {
-    const ek_kernel *kernel;
-    uint32_t grid[3], lanes, shared_bytes;
-    ek_view buffers[EK_MAX_BINDINGS]; /* none for a table, or where the kernel will not touch it */
-    uint32_t push[EK_MAX_PUSH_WORDS], push_bytes;
-    uint32_t specs[EK_MAX_SPECS];
+	const ek_kernel *kernel;
+	uint32_t grid[3], lanes, shared_bytes;
+	ek_view buffers[EK_MAX_BINDINGS]; /* none for a table, or where the kernel will not touch it */
+	uint32_t push[EK_MAX_PUSH_WORDS], push_bytes;
+	uint32_t specs[EK_MAX_SPECS];
 } ek_launch;
 
 /* Each launch must finish before the next starts. */
 typedef struct {
-    uint64_t scratch_bytes;
-    uint32_t launch_count;
-    ek_launch launches[EK_MAX_LAUNCHES];
-    char refusal[1024];
+	uint64_t scratch_bytes;
+	uint32_t launch_count;
+	ek_launch launches[EK_MAX_LAUNCHES];
+	char refusal[1024];
 } ek_plan;
 
 /* The second asks for the call to be repeated with a scratch view of the plan's `scratch_bytes`. */
@@ -81,102 +81,102 @@ typedef enum { EK_PLAN_OK, EK_PLAN_NEEDS_SCRATCH, EK_PLAN_REFUSED } ek_plan_stat
 #define EK_POISON INT64_MIN
 
 static inline bool ek_poisoned(int64_t a, int64_t b) {
-    return a == EK_POISON || b == EK_POISON;
+	return a == EK_POISON || b == EK_POISON;
 }
 
 static inline int64_t ek_add(int64_t a, int64_t b) {
-    return ek_poisoned(a, b) || (b > 0 ? a > INT64_MAX - b : a < INT64_MIN - b) ? EK_POISON : a + b;
+	return ek_poisoned(a, b) || (b > 0 ? a > INT64_MAX - b : a < INT64_MIN - b) ? EK_POISON : a + b;
 }
 
 static inline int64_t ek_sub(int64_t a, int64_t b) {
-    return b == EK_POISON ? EK_POISON : ek_add(a, -b);
+	return b == EK_POISON ? EK_POISON : ek_add(a, -b);
 }
 
 static inline int64_t ek_mul(int64_t a, int64_t b) {
-    return ek_poisoned(a, b) || (b && (a < 0 ? -a : a) > INT64_MAX / (b < 0 ? -b : b)) ? EK_POISON : a * b;
+	return ek_poisoned(a, b) || (b && (a < 0 ? -a : a) > INT64_MAX / (b < 0 ? -b : b)) ? EK_POISON : a * b;
 }
 
 static inline int64_t ek_div(int64_t a, int64_t b) {
-    return ek_poisoned(a, b) || !b ? EK_POISON : a / b;
+	return ek_poisoned(a, b) || !b ? EK_POISON : a / b;
 }
 
 static inline int64_t ek_rem(int64_t a, int64_t b) {
-    return ek_poisoned(a, b) || !b ? EK_POISON : a % b;
+	return ek_poisoned(a, b) || !b ? EK_POISON : a % b;
 }
 
 static inline int64_t ek_shl(int64_t a, int64_t b) {
-    return b < 0 || b > 62 ? EK_POISON : ek_mul(a, INT64_C(1) << b);
+	return b < 0 || b > 62 ? EK_POISON : ek_mul(a, INT64_C(1) << b);
 }
 
 static inline int64_t ek_shr(int64_t a, int64_t b) {
-    return a == EK_POISON || b < 0 || b > 62 ? EK_POISON : a >> b;
+	return a == EK_POISON || b < 0 || b > 62 ? EK_POISON : a >> b;
 }
 
 static inline int64_t ek_and(int64_t a, int64_t b) {
-    return ek_poisoned(a, b) ? EK_POISON : a & b;
+	return ek_poisoned(a, b) ? EK_POISON : a & b;
 }
 
 static inline int64_t ek_or(int64_t a, int64_t b) {
-    return ek_poisoned(a, b) ? EK_POISON : a | b;
+	return ek_poisoned(a, b) ? EK_POISON : a | b;
 }
 
 static inline int64_t ek_xor(int64_t a, int64_t b) {
-    return ek_poisoned(a, b) ? EK_POISON : a ^ b;
+	return ek_poisoned(a, b) ? EK_POISON : a ^ b;
 }
 
 static inline int64_t ek_eq(int64_t a, int64_t b) {
-    return ek_poisoned(a, b) ? EK_POISON : a == b;
+	return ek_poisoned(a, b) ? EK_POISON : a == b;
 }
 
 static inline int64_t ek_lt(int64_t a, int64_t b) {
-    return ek_poisoned(a, b) ? EK_POISON : a < b;
+	return ek_poisoned(a, b) ? EK_POISON : a < b;
 }
 
 static inline int64_t ek_select(int64_t condition, int64_t a, int64_t b) {
-    if (condition == EK_POISON) return EK_POISON;
-    return condition ? a : b;
+	if (condition == EK_POISON) return EK_POISON;
+	return condition ? a : b;
 }
 
 static inline int64_t ek_within(int64_t x, int64_t low, int64_t high) {
-    return ek_poisoned(low, high) || x < low || x > high ? EK_POISON : x;
+	return ek_poisoned(low, high) || x < low || x > high ? EK_POISON : x;
 }
 
 static inline int64_t ek_float_argument(float x) {
-    uint32_t bits;
-    memcpy(&bits, &x, sizeof bits);
-    return bits;
+	uint32_t bits;
+	memcpy(&bits, &x, sizeof bits);
+	return bits;
 }
 
 /* An optional argument that is left out holds EK_POISON, or if it is a float, this NaN. */
 enum { EK_OMITTED_FLOAT_BITS = 0x7fc0e1e1 };
 
 static inline float ek_omitted_float(void) {
-    const uint32_t bits = EK_OMITTED_FLOAT_BITS;
-    float x;
-    memcpy(&x, &bits, sizeof x);
-    return x;
+	const uint32_t bits = EK_OMITTED_FLOAT_BITS;
+	float x;
+	memcpy(&x, &bits, sizeof x);
+	return x;
 }
 
 static inline int64_t ek_optional_float(float x) {
-    return ek_float_argument(x) == EK_OMITTED_FLOAT_BITS ? EK_POISON : ek_float_argument(x);
+	return ek_float_argument(x) == EK_OMITTED_FLOAT_BITS ? EK_POISON : ek_float_argument(x);
 }
 
 static inline int64_t ek_tuned(int64_t value, int64_t otherwise) {
-    return value == EK_POISON ? otherwise : value;
+	return value == EK_POISON ? otherwise : value;
 }
 
 /* In arguments that did not start as the defaults, a zero may be meant, or may be what C gave a member that
  * was never set. `names` has a space after each. Returns whether there is one. */
 static inline bool ek_refuse_zeros(ek_plan *plan, const char *names, const int64_t *values) {
-    size_t length = 0;
-    for (; *names; names = strchr(names, ' ') + 1)
-        if (!*values++ && length < sizeof plan->refusal)
-            length += (size_t)snprintf(plan->refusal + length, sizeof plan->refusal - length, "%s %.*s",
-                                       length ? ""
-                                              : "start the arguments from the _defaults() function, or give "
-                                                "these a value other than 0:",
-                                       (int)strcspn(names, " "), names);
-    return length > 0;
+	size_t length = 0;
+	for (; *names; names = strchr(names, ' ') + 1)
+		if (!*values++ && length < sizeof plan->refusal)
+			length += (size_t)snprintf(plan->refusal + length, sizeof plan->refusal - length, "%s %.*s",
+									   length ? ""
+											  : "start the arguments from the _defaults() function, or give "
+												"these a value other than 0:",
+									   (int)strcspn(names, " "), names);
+	return length > 0;
 }
 
 /* ---- Steps. Once one has refused, the others do nothing. */
@@ -185,260 +185,260 @@ enum { EK_NO_BUFFER = -1, EK_UNSTATED = -1 };
 enum { EK_WRITES = 1, EK_MAY_BE_ABSENT = 2, EK_LAUNCHED = 4 };
 
 typedef struct {
-    const char *name;
-    ek_view view;
-    uint32_t alignment, flags;
-    int64_t extent;
+	const char *name;
+	ek_view view;
+	uint32_t alignment, flags;
+	int64_t extent;
 } ek_operand;
 
 typedef struct {
-    ek_plan *plan;
-    const ek_limits *device;
-    int64_t range_multiple; /* of a binding's bytes; 0 where handles are addresses */
-    ek_operand *operands;   /* the last one is the scratch */
-    uint32_t operand_count;
-    bool refused;
+	ek_plan *plan;
+	const ek_limits *device;
+	int64_t range_multiple; /* of a binding's bytes; 0 where handles are addresses */
+	ek_operand *operands;   /* the last one is the scratch */
+	uint32_t operand_count;
+	bool refused;
 } ek_planner;
 
 /* The first {} of the message shows `name`, unless that is null; each other one shows the next value. */
 static inline void ek_refuse(ek_planner *p, const char *message, const char *name, const int64_t *values,
-                             size_t count) {
-    char *out = p->plan->refusal;
-    const char *last = out + sizeof p->plan->refusal - 1;
-    for (; !p->refused && *message && out < last; message++, out += strlen(out)) {
-        const bool hole = message[0] == '{' && message[1] == '}' && (name || count);
-        const size_t room = (size_t)(last - out) + 1;
-        message += hole;
-        if (!hole) {
-            snprintf(out, room, "%c", *message);
-        } else if (name) {
-            snprintf(out, room, "%s", name);
-            name = NULL;
-        } else {
-            snprintf(out, room, *values == EK_POISON ? "?" : "%lld", (long long)*values);
-            values++, count--;
-        }
-    }
-    p->refused = true;
+							 size_t count) {
+	char *out = p->plan->refusal;
+	const char *last = out + sizeof p->plan->refusal - 1;
+	for (; !p->refused && *message && out < last; message++, out += strlen(out)) {
+		const bool hole = message[0] == '{' && message[1] == '}' && (name || count);
+		const size_t room = (size_t)(last - out) + 1;
+		message += hole;
+		if (!hole) {
+			snprintf(out, room, "%c", *message);
+		} else if (name) {
+			snprintf(out, room, "%s", name);
+			name = NULL;
+		} else {
+			snprintf(out, room, *values == EK_POISON ? "?" : "%lld", (long long)*values);
+			values++, count--;
+		}
+	}
+	p->refused = true;
 }
 
 /* Returns the value, or `low` after refusing it. */
 static inline int64_t ek_bounded(ek_planner *p, const char *what, int64_t value, int64_t low, int64_t high) {
-    const int64_t values[] = {value, low, high};
-    if (value != EK_POISON && value >= low && value <= high) return value;
-    ek_refuse(
-        p, value == EK_POISON ? "{} cannot be computed from these arguments" : "{} is {}, outside {} to {}",
-        what, values, 3);
-    return low;
+	const int64_t values[] = {value, low, high};
+	if (value != EK_POISON && value >= low && value <= high) return value;
+	ek_refuse(
+		p, value == EK_POISON ? "{} cannot be computed from these arguments" : "{} is {}, outside {} to {}",
+		what, values, 3);
+	return low;
 }
 
 static inline bool ek_applies(ek_planner *p, int64_t when) {
-    return ek_bounded(p, "a condition", when, -INT64_MAX, INT64_MAX) && !p->refused;
+	return ek_bounded(p, "a condition", when, -INT64_MAX, INT64_MAX) && !p->refused;
 }
 
 static inline void ek_step_require(ek_planner *p, int64_t when, int64_t holds, const char *message,
-                                   const int64_t *values, size_t count) {
-    if (ek_applies(p, when) && (!holds || holds == EK_POISON)) ek_refuse(p, message, NULL, values, count);
+								   const int64_t *values, size_t count) {
+	if (ek_applies(p, when) && (!holds || holds == EK_POISON)) ek_refuse(p, message, NULL, values, count);
 }
 
 static inline void ek_step_extent(ek_planner *p, int64_t when, uint32_t operand, int64_t bytes) {
-    ek_operand *buffer = &p->operands[operand];
-    if (!ek_applies(p, when) || !buffer->view.handle) return;
-    bytes = ek_bounded(p, "an extent", bytes, 0, INT64_MAX);
-    if (bytes > buffer->extent) buffer->extent = bytes;
+	ek_operand *buffer = &p->operands[operand];
+	if (!ek_applies(p, when) || !buffer->view.handle) return;
+	bytes = ek_bounded(p, "an extent", bytes, 0, INT64_MAX);
+	if (bytes > buffer->extent) buffer->extent = bytes;
 }
 
 static inline uint64_t ek_start(const ek_planner *p, const ek_operand *buffer) {
-    return (p->range_multiple ? 0 : buffer->view.handle) + buffer->view.offset;
+	return (p->range_multiple ? 0 : buffer->view.handle) + buffer->view.offset;
 }
 
 static inline void ek_check_operand(ek_planner *p, ek_operand *buffer) {
-    const int64_t size = buffer->view.bytes > INT64_MAX ? INT64_MAX : (int64_t)buffer->view.bytes;
-    if (!buffer->view.handle) {
-        if (!(buffer->flags & EK_MAY_BE_ABSENT)) ek_refuse(p, "{} is missing", buffer->name, NULL, 0);
-        buffer->extent = 0;
-        return;
-    }
-    if (buffer->extent == EK_UNSTATED) buffer->extent = size;
-    const int64_t sizes[] = {buffer->extent, size}, alignment = buffer->alignment;
-    if (buffer->extent > size) ek_refuse(p, "{} needs {} bytes, but has {}", buffer->name, sizes, 2);
-    if (buffer->extent && ek_start(p, buffer) % buffer->alignment)
-        ek_refuse(p, "{} must start at a multiple of {} bytes", buffer->name, &alignment, 1);
+	const int64_t size = buffer->view.bytes > INT64_MAX ? INT64_MAX : (int64_t)buffer->view.bytes;
+	if (!buffer->view.handle) {
+		if (!(buffer->flags & EK_MAY_BE_ABSENT)) ek_refuse(p, "{} is missing", buffer->name, NULL, 0);
+		buffer->extent = 0;
+		return;
+	}
+	if (buffer->extent == EK_UNSTATED) buffer->extent = size;
+	const int64_t sizes[] = {buffer->extent, size}, alignment = buffer->alignment;
+	if (buffer->extent > size) ek_refuse(p, "{} needs {} bytes, but has {}", buffer->name, sizes, 2);
+	if (buffer->extent && ek_start(p, buffer) % buffer->alignment)
+		ek_refuse(p, "{} must start at a multiple of {} bytes", buffer->name, &alignment, 1);
 }
 
 /* Between the extents and the launches. */
 static inline ek_plan_status ek_check_operands(ek_planner *p, int64_t scratch_bytes) {
-    ek_operand *scratch = &p->operands[p->operand_count - 1];
-    scratch->extent = ek_bounded(p, "the scratch size", scratch_bytes, 0, INT64_MAX);
-    p->plan->scratch_bytes = (uint64_t)scratch->extent;
-    p->plan->launch_count = 0;
-    for (uint32_t i = 0; i < p->operand_count; i++)
-        ek_check_operand(p, &p->operands[i]);
-    if (p->refused) return EK_PLAN_REFUSED;
-    p->plan->refusal[0] = '\0';
-    return p->plan->scratch_bytes && !scratch->view.handle ? EK_PLAN_NEEDS_SCRATCH : EK_PLAN_OK;
+	ek_operand *scratch = &p->operands[p->operand_count - 1];
+	scratch->extent = ek_bounded(p, "the scratch size", scratch_bytes, 0, INT64_MAX);
+	p->plan->scratch_bytes = (uint64_t)scratch->extent;
+	p->plan->launch_count = 0;
+	for (uint32_t i = 0; i < p->operand_count; i++)
+		ek_check_operand(p, &p->operands[i]);
+	if (p->refused) return EK_PLAN_REFUSED;
+	p->plan->refusal[0] = '\0';
+	return p->plan->scratch_bytes && !scratch->view.handle ? EK_PLAN_NEEDS_SCRATCH : EK_PLAN_OK;
 }
 
 static inline void ek_bind(ek_planner *p, ek_launch *launch, uint32_t binding, int64_t operand,
-                           int64_t start) {
-    if (operand == EK_NO_BUFFER || !p->operands[operand].extent) return;
-    ek_operand *buffer = &p->operands[operand];
-    buffer->flags |= EK_LAUNCHED;
-    const int64_t extent = ek_bounded(p, "an extent", buffer->extent, 0, (INT64_C(1) << 32) - 512);
-    start = ek_bounded(p, "an offset into a buffer", start, 0, extent);
-    ek_view *view = &launch->buffers[binding];
-    view->handle = buffer->view.handle;
-    if (!p->range_multiple) {
-        view->offset = buffer->view.offset + (uint64_t)start;
-        view->bytes = (uint64_t)(extent - start);
-        return;
-    }
-    const int64_t alignment = p->device->offset_alignment > 16 ? p->device->offset_alignment : 16;
-    const int64_t lead = (int64_t)(buffer->view.offset % (uint64_t)alignment);
-    const int64_t range = (lead + extent + p->range_multiple - 1) / p->range_multiple * p->range_multiple;
-    launch->push[binding] = (uint32_t)(lead + start);
-    view->offset = buffer->view.offset - (uint64_t)lead;
-    view->bytes = (uint64_t)ek_bounded(p, "a binding's range", range, 0, p->device->max_binding_bytes);
+						   int64_t start) {
+	if (operand == EK_NO_BUFFER || !p->operands[operand].extent) return;
+	ek_operand *buffer = &p->operands[operand];
+	buffer->flags |= EK_LAUNCHED;
+	const int64_t extent = ek_bounded(p, "an extent", buffer->extent, 0, (INT64_C(1) << 32) - 512);
+	start = ek_bounded(p, "an offset into a buffer", start, 0, extent);
+	ek_view *view = &launch->buffers[binding];
+	view->handle = buffer->view.handle;
+	if (!p->range_multiple) {
+		view->offset = buffer->view.offset + (uint64_t)start;
+		view->bytes = (uint64_t)(extent - start);
+		return;
+	}
+	const int64_t alignment = p->device->offset_alignment > 16 ? p->device->offset_alignment : 16;
+	const int64_t lead = (int64_t)(buffer->view.offset % (uint64_t)alignment);
+	const int64_t range = (lead + extent + p->range_multiple - 1) / p->range_multiple * p->range_multiple;
+	launch->push[binding] = (uint32_t)(lead + start);
+	view->offset = buffer->view.offset - (uint64_t)lead;
+	view->bytes = (uint64_t)ek_bounded(p, "a binding's range", range, 0, p->device->max_binding_bytes);
 }
 
 /* `values` has the grid, the lanes and the shared bytes; an operand and an offset for each binding; the
  * scalars; and the spec constants. */
 static inline void ek_step_launch(ek_planner *p, int64_t when, const ek_kernel *kernel,
-                                  const int64_t *values) {
-    if (!ek_applies(p, when)) return;
-    const int64_t most[] = {p->device->max_groups_x, p->device->max_groups_y, p->device->max_groups_z};
-    bool empty = false;
-    for (int axis = 0; axis < 3; axis++)
-        empty = !ek_bounded(p, "the grid", values[axis], 0, INT64_MAX) || empty;
-    if (empty) return;
-    ek_launch *launch = &p->plan->launches[p->plan->launch_count++];
-    memset(launch, 0, sizeof *launch);
-    launch->kernel = kernel;
-    for (int axis = 0; axis < 3; axis++)
-        launch->grid[axis] = (uint32_t)ek_bounded(p, "the grid", *values++, 1,
-                                                  most[axis] < UINT32_MAX ? most[axis] : UINT32_MAX);
-    launch->lanes = (uint32_t)ek_bounded(p, "the number of lanes", *values++, 1, p->device->max_lanes);
-    launch->shared_bytes = (uint32_t)ek_bounded(p, "shared memory", *values++, 0, p->device->max_shared);
-    for (uint32_t i = 0; i < kernel->binding_count; i++, values += 2)
-        ek_bind(p, launch, i, values[0], values[1]);
-    uint32_t word = kernel->offset_count;
-    for (const char *type = kernel->scalar_types; *type; type++)
-        launch->push[word++] = (uint32_t)ek_bounded(p, "a scalar", *values++, *type == 'i' ? INT32_MIN : 0,
-                                                    *type == 'i' ? INT32_MAX : (int64_t)UINT32_MAX);
-    launch->push_bytes = 4 * word;
-    for (uint32_t i = 0; i < kernel->spec_count; i++)
-        launch->specs[i] = (uint32_t)ek_bounded(p, "a spec constant", *values++, 0, UINT32_MAX);
+								  const int64_t *values) {
+	if (!ek_applies(p, when)) return;
+	const int64_t most[] = {p->device->max_groups_x, p->device->max_groups_y, p->device->max_groups_z};
+	bool empty = false;
+	for (int axis = 0; axis < 3; axis++)
+		empty = !ek_bounded(p, "the grid", values[axis], 0, INT64_MAX) || empty;
+	if (empty) return;
+	ek_launch *launch = &p->plan->launches[p->plan->launch_count++];
+	memset(launch, 0, sizeof *launch);
+	launch->kernel = kernel;
+	for (int axis = 0; axis < 3; axis++)
+		launch->grid[axis] = (uint32_t)ek_bounded(p, "the grid", *values++, 1,
+												  most[axis] < UINT32_MAX ? most[axis] : UINT32_MAX);
+	launch->lanes = (uint32_t)ek_bounded(p, "the number of lanes", *values++, 1, p->device->max_lanes);
+	launch->shared_bytes = (uint32_t)ek_bounded(p, "shared memory", *values++, 0, p->device->max_shared);
+	for (uint32_t i = 0; i < kernel->binding_count; i++, values += 2)
+		ek_bind(p, launch, i, values[0], values[1]);
+	uint32_t word = kernel->offset_count;
+	for (const char *type = kernel->scalar_types; *type; type++)
+		launch->push[word++] = (uint32_t)ek_bounded(p, "a scalar", *values++, *type == 'i' ? INT32_MIN : 0,
+													*type == 'i' ? INT32_MAX : (int64_t)UINT32_MAX);
+	launch->push_bytes = 4 * word;
+	for (uint32_t i = 0; i < kernel->spec_count; i++)
+		launch->specs[i] = (uint32_t)ek_bounded(p, "a spec constant", *values++, 0, UINT32_MAX);
 }
 
 static inline bool ek_overlap(const ek_planner *p, const ek_operand *a, const ek_operand *b) {
-    if (!(a->flags & b->flags & EK_LAUNCHED) || (p->range_multiple && a->view.handle != b->view.handle))
-        return false;
-    const uint64_t first = ek_start(p, a), second = ek_start(p, b);
-    return first < second + (uint64_t)b->extent && second < first + (uint64_t)a->extent;
+	if (!(a->flags & b->flags & EK_LAUNCHED) || (p->range_multiple && a->view.handle != b->view.handle))
+		return false;
+	const uint64_t first = ek_start(p, a), second = ek_start(p, b);
+	return first < second + (uint64_t)b->extent && second < first + (uint64_t)a->extent;
 }
 
 static inline ek_plan_status ek_plan_end(ek_planner *p) {
-    const ek_operand *end = p->operands + p->operand_count;
-    for (const ek_operand *a = p->operands; a < end; a++)
-        for (const ek_operand *b = p->operands; b < end && (a->flags & EK_WRITES); b++)
-            if (a != b && ek_overlap(p, a, b))
-                ek_refuse(p, "{} is written, and overlaps another buffer", a->name, NULL, 0);
-    if (p->refused) p->plan->launch_count = 0;
-    return p->refused ? EK_PLAN_REFUSED : EK_PLAN_OK;
+	const ek_operand *end = p->operands + p->operand_count;
+	for (const ek_operand *a = p->operands; a < end; a++)
+		for (const ek_operand *b = p->operands; b < end && (a->flags & EK_WRITES); b++)
+			if (a != b && ek_overlap(p, a, b))
+				ek_refuse(p, "{} is written, and overlaps another buffer", a->name, NULL, 0);
+	if (p->refused) p->plan->launch_count = 0;
+	return p->refused ? EK_PLAN_REFUSED : EK_PLAN_OK;
 }
 
 /* ---- Launching, where handles are addresses */
 
 static inline void ek_addresses(const ek_launch *launch, void *addresses[EK_MAX_BINDINGS]) {
-    for (uint32_t i = 0; i < launch->kernel->binding_count; i++)
-        addresses[i] = (void *)(uintptr_t)(launch->buffers[i].handle + launch->buffers[i].offset);
+	for (uint32_t i = 0; i < launch->kernel->binding_count; i++)
+		addresses[i] = (void *)(uintptr_t)(launch->buffers[i].handle + launch->buffers[i].offset);
 }
 
 static inline uint64_t ek_workgroups(const ek_launch *launch) {
-    return (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
+	return (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
 }
 
 /* `parameters` is what cuLaunchKernel and cudaLaunchKernel take. It points into this struct and the launch.
  */
 typedef struct {
-    void *addresses[EK_MAX_BINDINGS];
-    void *parameters[EK_MAX_BINDINGS + EK_MAX_PUSH_WORDS];
+	void *addresses[EK_MAX_BINDINGS];
+	void *parameters[EK_MAX_BINDINGS + EK_MAX_PUSH_WORDS];
 } ek_cuda_call;
 
 static inline void ek_cuda_parameters(const ek_launch *launch, ek_cuda_call *call) {
-    void **next = call->parameters;
-    ek_addresses(launch, call->addresses);
-    for (uint32_t i = 0; i < launch->kernel->binding_count; i++)
-        *next++ = &call->addresses[i];
-    for (uint32_t i = 0; i < launch->push_bytes / 4; i++)
-        *next++ = (void *)&launch->push[i];
+	void **next = call->parameters;
+	ek_addresses(launch, call->addresses);
+	for (uint32_t i = 0; i < launch->kernel->binding_count; i++)
+		*next++ = &call->addresses[i];
+	for (uint32_t i = 0; i < launch->push_bytes / 4; i++)
+		*next++ = (void *)&launch->push[i];
 }
 
 /* A kernel as nvcc compiled it, with one choice of spec constants. */
 typedef struct {
-    const char *kernel;
-    uint32_t specs[EK_MAX_SPECS];
-    const void *function;
+	const char *kernel;
+	uint32_t specs[EK_MAX_SPECS];
+	const void *function;
 } ek_cuda_build;
 
 static inline bool ek_cuda_fits(const ek_cuda_build *build, const ek_launch *launch) {
-    return strcmp(build->kernel, launch->kernel->name) == 0 &&
-           memcmp(build->specs, launch->specs, launch->kernel->spec_count * sizeof *launch->specs) == 0;
+	return strcmp(build->kernel, launch->kernel->name) == 0 &&
+		   memcmp(build->specs, launch->specs, launch->kernel->spec_count * sizeof *launch->specs) == 0;
 }
 
 /* Null after saying in the plan's refusal what to compile. `defaults` has a build of each kernel. */
 static inline const void *ek_cuda_find(ek_plan *plan, const ek_launch *launch, const ek_cuda_build *defaults,
-                                       const ek_cuda_build *builds, size_t count) {
-    const ek_kernel *kernel = launch->kernel;
-    for (size_t i = 0; i < count; i++)
-        if (ek_cuda_fits(&builds[i], launch)) return builds[i].function;
-    if (ek_cuda_fits(&defaults[kernel->index], launch)) return defaults[kernel->index].function;
-    snprintf(plan->refusal, sizeof plan->refusal, "no build of %s with", kernel->source);
-    for (uint32_t i = 0; i < kernel->spec_count; i++) {
-        const size_t used = strlen(plan->refusal);
-        snprintf(plan->refusal + used, sizeof plan->refusal - used, " -DEK_SPEC_%s=%u", kernel->spec_names[i],
-                 (unsigned)launch->specs[i]);
-    }
-    return NULL;
+									   const ek_cuda_build *builds, size_t count) {
+	const ek_kernel *kernel = launch->kernel;
+	for (size_t i = 0; i < count; i++)
+		if (ek_cuda_fits(&builds[i], launch)) return builds[i].function;
+	if (ek_cuda_fits(&defaults[kernel->index], launch)) return defaults[kernel->index].function;
+	snprintf(plan->refusal, sizeof plan->refusal, "no build of %s with", kernel->source);
+	for (uint32_t i = 0; i < kernel->spec_count; i++) {
+		const size_t used = strlen(plan->refusal);
+		snprintf(plan->refusal + used, sizeof plan->refusal - used, " -DEK_SPEC_%s=%u", kernel->spec_names[i],
+				 (unsigned)launch->specs[i]);
+	}
+	return NULL;
 }
 
 #ifdef CUDART_VERSION
 static inline cudaError_t ek_cuda_launch(const ek_launch *launch, const void *function, cudaStream_t stream) {
-    const dim3 grid = {launch->grid[0], launch->grid[1], launch->grid[2]}, block = {launch->lanes, 1, 1};
-    if (launch->shared_bytes > 48 * 1024) {
-        const cudaError_t error = cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                                       (int)launch->shared_bytes);
-        if (error != cudaSuccess) return error;
-    }
-    ek_cuda_call call;
-    ek_cuda_parameters(launch, &call);
+	const dim3 grid = {launch->grid[0], launch->grid[1], launch->grid[2]}, block = {launch->lanes, 1, 1};
+	if (launch->shared_bytes > 48 * 1024) {
+		const cudaError_t error = cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize,
+													   (int)launch->shared_bytes);
+		if (error != cudaSuccess) return error;
+	}
+	ek_cuda_call call;
+	ek_cuda_parameters(launch, &call);
 #if CUDART_VERSION >= 12030
-    struct cudaFuncAttributes built;
-    if (launch->kernel->awaits && cudaFuncGetAttributes(&built, function) == cudaSuccess &&
-        built.ptxVersion >= 90) {
-        cudaLaunchAttribute early;
-        early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-        early.val.programmaticStreamSerializationAllowed = 1;
-        const cudaLaunchConfig_t config = {grid, block, launch->shared_bytes, stream, &early, 1};
-        return cudaLaunchKernelExC(&config, function, call.parameters);
-    }
+	struct cudaFuncAttributes built;
+	if (launch->kernel->awaits && cudaFuncGetAttributes(&built, function) == cudaSuccess &&
+		built.ptxVersion >= 90) {
+		cudaLaunchAttribute early;
+		early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+		early.val.programmaticStreamSerializationAllowed = 1;
+		const cudaLaunchConfig_t config = {grid, block, launch->shared_bytes, stream, &early, 1};
+		return cudaLaunchKernelExC(&config, function, call.parameters);
+	}
 #endif
-    return cudaLaunchKernel(function, grid, block, call.parameters, launch->shared_bytes, stream);
+	return cudaLaunchKernel(function, grid, block, call.parameters, launch->shared_bytes, stream);
 }
 
 /* Launches nothing unless every launch has a build. */
 static inline cudaError_t ek_cuda_launch_all(ek_plan *plan, const ek_cuda_build *defaults,
-                                             const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
-    const void *functions[EK_MAX_LAUNCHES];
-    const uint32_t launches = plan->launch_count;
-    for (uint32_t i = 0; i < launches; i++) {
-        functions[i] = ek_cuda_find(plan, &plan->launches[i], defaults, builds, count);
-        if (!functions[i]) return cudaErrorInvalidDeviceFunction;
-    }
-    cudaError_t error = cudaSuccess;
-    for (uint32_t i = 0; i < launches && error == cudaSuccess; i++)
-        error = ek_cuda_launch(&plan->launches[i], functions[i], stream);
-    return error;
+											 const ek_cuda_build *builds, size_t count, cudaStream_t stream) {
+	const void *functions[EK_MAX_LAUNCHES];
+	const uint32_t launches = plan->launch_count;
+	for (uint32_t i = 0; i < launches; i++) {
+		functions[i] = ek_cuda_find(plan, &plan->launches[i], defaults, builds, count);
+		if (!functions[i]) return cudaErrorInvalidDeviceFunction;
+	}
+	cudaError_t error = cudaSuccess;
+	for (uint32_t i = 0; i < launches && error == cudaSuccess; i++)
+		error = ek_cuda_launch(&plan->launches[i], functions[i], stream);
+	return error;
 }
 #endif
 
@@ -457,5129 +457,5614 @@ extern "C" {
 /* ---- score_tbq3_0_d128 */
 
 typedef struct {
-    ek_view q;
-    ek_view k;
-    ek_view k_params; /* optional */
-    ek_view scores;
-    int64_t n_heads;
-    int64_t n_kv_heads;
-    int64_t n_tokens;
-    int64_t n_positions; /* optional */
-    int64_t n_batch; /* optional */
-    int64_t q_head_stride; /* optional */
-    int64_t q_position_stride; /* optional */
-    int64_t q_batch_stride; /* optional */
-    int64_t k_row_stride; /* optional */
-    int64_t k_head_stride; /* optional */
-    int64_t k_batch_stride; /* optional */
-    int64_t k_params_stride; /* optional */
-    int64_t tune_splits; /* optional */
-    bool ek_from_defaults;
+	ek_view q;
+	ek_view k;
+	ek_view k_params; /* optional */
+	ek_view scores;
+	int64_t n_heads;
+	int64_t n_kv_heads;
+	int64_t n_tokens;
+	int64_t n_positions; /* optional */
+	int64_t n_batch; /* optional */
+	int64_t q_head_stride; /* optional */
+	int64_t q_position_stride; /* optional */
+	int64_t q_batch_stride; /* optional */
+	int64_t k_row_stride; /* optional */
+	int64_t k_head_stride; /* optional */
+	int64_t k_batch_stride; /* optional */
+	int64_t k_params_stride; /* optional */
+	int64_t tune_splits; /* optional */
+	bool ek_from_defaults;
 } ek_wgsl_score_tbq3_0_d128_arguments;
 static inline ek_wgsl_score_tbq3_0_d128_arguments ek_wgsl_score_tbq3_0_d128_defaults(void) {
-    ek_wgsl_score_tbq3_0_d128_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_wgsl_score_tbq3_0_d128_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef struct {
-    uint32_t q_offset;
-    uint32_t k_offset;
-    uint32_t k_params_offset;
-    uint32_t scores_offset;
-    uint32_t queries_head_stride;
-    uint32_t position_stride;
-    uint32_t queries_batch_stride;
-    uint32_t group;
-    uint32_t rows;
-    uint32_t splits;
-    uint32_t kv_heads;
-    uint32_t row_stride;
-    uint32_t cache_head_stride;
-    uint32_t cache_batch_stride;
-    uint32_t params_stride;
-    uint32_t extent;
-    uint32_t n_tokens;
+	uint32_t q_offset;
+	uint32_t k_offset;
+	uint32_t k_params_offset;
+	uint32_t scores_offset;
+	uint32_t queries_head_stride;
+	uint32_t position_stride;
+	uint32_t queries_batch_stride;
+	uint32_t group;
+	uint32_t rows;
+	uint32_t splits;
+	uint32_t kv_heads;
+	uint32_t row_stride;
+	uint32_t cache_head_stride;
+	uint32_t cache_batch_stride;
+	uint32_t params_stride;
+	uint32_t extent;
+	uint32_t n_tokens;
 } ek_wgsl_score_tbq3_0_d128_tiles_baseline_push;
 static const ek_kernel ek_wgsl_score_tbq3_0_d128_baseline_kernels[] = {
-    {"score_tbq3_0_d128_tiles", "score_tbq3_0_d128_tiles.baseline.wgsl",
-     NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	{"score_tbq3_0_d128_tiles", "score_tbq3_0_d128_tiles.baseline.wgsl",
+	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_wgsl_score_tbq3_0_d128_baseline_steps_(
+	const ek_wgsl_score_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0);
+	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
+	int64_t n16 = ek_sub(n0, 1);
+	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
+	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
+	int64_t n19 = ek_div(device->max_loop_trips, 8);
+	int64_t n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8);
+	int64_t n21 = ek_select(ek_lt(n20, 1), 1, n20);
+	int64_t n22 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n23 = ek_mul(n22, n1);
+	int64_t n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4);
+	int64_t n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0);
+	int64_t n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25));
+	int64_t n27 = ek_tuned(a->tune_splits, n26);
+	int64_t n28 = ek_select(ek_lt(n27, 1), 1, n27);
+	int64_t n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28);
+	int64_t n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28);
+	int64_t n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8));
+	int64_t n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
+	int64_t n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0);
+	int64_t n34 = ek_mul(a->n_heads, n32);
+	int64_t n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34);
+	int64_t n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0);
+	int64_t n37 = ek_mul(n1, n35);
+	int64_t n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34));
+	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0);
+	int64_t n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0);
+	int64_t n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0);
+	int64_t n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0);
+	int64_t n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295);
+	int64_t n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295);
+	int64_t n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295);
+	int64_t n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
+	int64_t n47 = ek_eq(ek_eq(n17, 0), 0);
+	int64_t n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0);
+	int64_t n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	ek_step_extent(&p, 1, 3, n18); /* scores */
+	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n31};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
+	const int64_t shown13[] = {n32};
+	ek_step_require(&p, 1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	const int64_t shown14[] = {n35};
+	ek_step_require(&p, 1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	const int64_t shown15[] = {n38};
+	ek_step_require(&p, 1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	ek_step_extent(&p, 1, 0, n42); /* q */
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch17[] = {ek_mul(n24, n30), a->n_kv_heads, n0, 32, 5280, 0, 0, 1, 0, 2, 0, 3, 0, n43, n44, n45,
+		ek_within(n22, 0, 4294967295), ek_within(n23, 0, 4294967295), ek_within(n30, 0, 4294967295), 1, n46,
+		ek_within(n48, 0, 4294967295), n49, n50, ek_within(n17, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
+		0};
+	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_wgsl_score_tbq3_0_d128_baseline_plan(
-    const ek_wgsl_score_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_wgsl_score_tbq3_0_d128_baseline_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0);
-    const int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-    const int64_t n16 = ek_sub(n0, 1);
-    const int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-    const int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-    const int64_t n19 = ek_div(device->max_loop_trips, 8);
-    const int64_t n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8);
-    const int64_t n21 = ek_select(ek_lt(n20, 1), 1, n20);
-    const int64_t n22 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n23 = ek_mul(n22, n1);
-    const int64_t n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4);
-    const int64_t n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0);
-    const int64_t n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25));
-    const int64_t n27 = ek_tuned(a->tune_splits, n26);
-    const int64_t n28 = ek_select(ek_lt(n27, 1), 1, n27);
-    const int64_t n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28);
-    const int64_t n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28);
-    const int64_t n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8));
-    const int64_t n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-    const int64_t n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0);
-    const int64_t n34 = ek_mul(a->n_heads, n32);
-    const int64_t n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34);
-    const int64_t n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0);
-    const int64_t n37 = ek_mul(n1, n35);
-    const int64_t n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34));
-    const int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0);
-    const int64_t n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0);
-    const int64_t n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0);
-    const int64_t n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0);
-    const int64_t n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295);
-    const int64_t n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295);
-    const int64_t n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295);
-    const int64_t n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-    const int64_t n47 = ek_eq(ek_eq(n17, 0), 0);
-    const int64_t n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n17); /* k */
-    ek_step_extent(&p, 1, 3, n18); /* scores */
-    const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n31};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-    const int64_t shown13[] = {n32};
-    ek_step_require(&p, 1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-    const int64_t shown14[] = {n35};
-    ek_step_require(&p, 1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-    const int64_t shown15[] = {n38};
-    ek_step_require(&p, 1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
-    ek_step_extent(&p, 1, 0, n42); /* q */
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch17[] = {ek_mul(n24, n30), a->n_kv_heads, n0, 32, 5280, 0, 0, 1, 0, 2, 0, 3, 0, n43, n44, n45,
-        ek_within(n22, 0, 4294967295), ek_within(n23, 0, 4294967295), ek_within(n30, 0, 4294967295), 1, n46,
-        ek_within(n48, 0, 4294967295), n49, n50, ek_within(n17, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
-        0};
-    ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
-    return ek_plan_end(&p);
+	const ek_wgsl_score_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_wgsl_score_tbq3_0_d128_baseline_steps_(a, device, scratch, plan, ek_wgsl_score_tbq3_0_d128_baseline_kernels);
 }
 
 /* ---- score_tbq4_0_d128 */
 
 typedef ek_wgsl_score_tbq3_0_d128_arguments ek_wgsl_score_tbq4_0_d128_arguments;
 static inline ek_wgsl_score_tbq4_0_d128_arguments ek_wgsl_score_tbq4_0_d128_defaults(void) {
-    ek_wgsl_score_tbq4_0_d128_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_wgsl_score_tbq4_0_d128_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_wgsl_score_tbq3_0_d128_tiles_baseline_push ek_wgsl_score_tbq4_0_d128_tiles_baseline_push;
 static const ek_kernel ek_wgsl_score_tbq4_0_d128_baseline_kernels[] = {
-    {"score_tbq4_0_d128_tiles", "score_tbq4_0_d128_tiles.baseline.wgsl",
-     NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	{"score_tbq4_0_d128_tiles", "score_tbq4_0_d128_tiles.baseline.wgsl",
+	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_wgsl_score_tbq4_0_d128_baseline_steps_(
+	const ek_wgsl_score_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 72), 0);
+	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
+	int64_t n16 = ek_sub(n0, 1);
+	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
+	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
+	int64_t n19 = ek_div(device->max_loop_trips, 8);
+	int64_t n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8);
+	int64_t n21 = ek_select(ek_lt(n20, 1), 1, n20);
+	int64_t n22 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n23 = ek_mul(n22, n1);
+	int64_t n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4);
+	int64_t n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0);
+	int64_t n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25));
+	int64_t n27 = ek_tuned(a->tune_splits, n26);
+	int64_t n28 = ek_select(ek_lt(n27, 1), 1, n27);
+	int64_t n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28);
+	int64_t n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28);
+	int64_t n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8));
+	int64_t n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
+	int64_t n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0);
+	int64_t n34 = ek_mul(a->n_heads, n32);
+	int64_t n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34);
+	int64_t n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0);
+	int64_t n37 = ek_mul(n1, n35);
+	int64_t n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34));
+	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0);
+	int64_t n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0);
+	int64_t n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0);
+	int64_t n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0);
+	int64_t n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295);
+	int64_t n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295);
+	int64_t n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295);
+	int64_t n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
+	int64_t n47 = ek_eq(ek_eq(n17, 0), 0);
+	int64_t n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0);
+	int64_t n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	ek_step_extent(&p, 1, 3, n18); /* scores */
+	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n31};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
+	const int64_t shown13[] = {n32};
+	ek_step_require(&p, 1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	const int64_t shown14[] = {n35};
+	ek_step_require(&p, 1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	const int64_t shown15[] = {n38};
+	ek_step_require(&p, 1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	ek_step_extent(&p, 1, 0, n42); /* q */
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch17[] = {ek_mul(n24, n30), a->n_kv_heads, n0, 32, 6336, 0, 0, 1, 0, 2, 0, 3, 0, n43, n44, n45,
+		ek_within(n22, 0, 4294967295), ek_within(n23, 0, 4294967295), ek_within(n30, 0, 4294967295), 1, n46,
+		ek_within(n48, 0, 4294967295), n49, n50, ek_within(n17, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
+		0};
+	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_wgsl_score_tbq4_0_d128_baseline_plan(
-    const ek_wgsl_score_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_wgsl_score_tbq4_0_d128_baseline_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 72), 0);
-    const int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-    const int64_t n16 = ek_sub(n0, 1);
-    const int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-    const int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-    const int64_t n19 = ek_div(device->max_loop_trips, 8);
-    const int64_t n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8);
-    const int64_t n21 = ek_select(ek_lt(n20, 1), 1, n20);
-    const int64_t n22 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n23 = ek_mul(n22, n1);
-    const int64_t n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4);
-    const int64_t n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0);
-    const int64_t n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25));
-    const int64_t n27 = ek_tuned(a->tune_splits, n26);
-    const int64_t n28 = ek_select(ek_lt(n27, 1), 1, n27);
-    const int64_t n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28);
-    const int64_t n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28);
-    const int64_t n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8));
-    const int64_t n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-    const int64_t n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0);
-    const int64_t n34 = ek_mul(a->n_heads, n32);
-    const int64_t n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34);
-    const int64_t n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0);
-    const int64_t n37 = ek_mul(n1, n35);
-    const int64_t n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34));
-    const int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0);
-    const int64_t n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0);
-    const int64_t n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0);
-    const int64_t n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0);
-    const int64_t n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295);
-    const int64_t n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295);
-    const int64_t n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295);
-    const int64_t n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-    const int64_t n47 = ek_eq(ek_eq(n17, 0), 0);
-    const int64_t n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n17); /* k */
-    ek_step_extent(&p, 1, 3, n18); /* scores */
-    const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n31};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-    const int64_t shown13[] = {n32};
-    ek_step_require(&p, 1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-    const int64_t shown14[] = {n35};
-    ek_step_require(&p, 1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-    const int64_t shown15[] = {n38};
-    ek_step_require(&p, 1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
-    ek_step_extent(&p, 1, 0, n42); /* q */
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch17[] = {ek_mul(n24, n30), a->n_kv_heads, n0, 32, 6336, 0, 0, 1, 0, 2, 0, 3, 0, n43, n44, n45,
-        ek_within(n22, 0, 4294967295), ek_within(n23, 0, 4294967295), ek_within(n30, 0, 4294967295), 1, n46,
-        ek_within(n48, 0, 4294967295), n49, n50, ek_within(n17, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
-        0};
-    ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
-    return ek_plan_end(&p);
+	const ek_wgsl_score_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_wgsl_score_tbq4_0_d128_baseline_steps_(a, device, scratch, plan, ek_wgsl_score_tbq4_0_d128_baseline_kernels);
 }
 
 /* ---- score_tbq3_tcq_d128 */
 
 typedef ek_wgsl_score_tbq3_0_d128_arguments ek_wgsl_score_tbq3_tcq_d128_arguments;
 static inline ek_wgsl_score_tbq3_tcq_d128_arguments ek_wgsl_score_tbq3_tcq_d128_defaults(void) {
-    ek_wgsl_score_tbq3_tcq_d128_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_wgsl_score_tbq3_tcq_d128_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_wgsl_score_tbq3_0_d128_tiles_baseline_push ek_wgsl_score_tbq3_tcq_d128_tiles_baseline_push;
-static const uint8_t ek_wgsl_table_2[] = {
-    151, 22, 21, 190, 46, 155, 185, 189, 30, 249, 96, 189, 117, 133, 23, 189, 250, 136, 208, 187, 205, 40, 215, 60, 245, 253,
-    137, 61, 154, 209, 249, 61, 194, 244, 62, 190, 114, 40, 218, 189, 215, 47, 85, 189, 72, 157, 63, 188, 91, 215, 179, 60,
-    167, 134, 116, 61, 11, 89, 201, 61, 17, 179, 36, 62, 76, 214, 39, 190, 154, 110, 1, 190, 118, 212, 194, 189, 34, 60,
-    115, 189, 156, 160, 232, 188, 99, 192, 195, 59, 25, 34, 73, 61, 38, 32, 232, 61, 107, 224, 132, 190, 235, 98, 163, 189,
-    193, 142, 19, 189, 70, 232, 190, 57, 94, 126, 2, 61, 12, 20, 150, 61, 98, 100, 242, 61, 72, 31, 74, 62, 168, 151, 17,
-    190, 121, 103, 209, 189, 127, 254, 127, 189, 67, 187, 221, 188, 102, 199, 128, 59, 180, 173, 38, 61, 70, 28, 169, 61,
-    73, 250, 20, 62, 208, 55, 63, 190, 147, 155, 9, 190, 23, 12, 181, 189, 244, 54, 85, 189, 163, 128, 166, 188, 118, 39,
-    75, 60, 105, 2, 82, 61, 134, 70, 211, 61, 221, 83, 221, 189, 45, 248, 134, 189, 143, 234, 3, 189, 111, 46, 203, 187,
-    80, 103, 169, 60, 236, 32, 53, 61, 115, 64, 170, 61, 178, 65, 44, 62, 88, 78, 107, 190, 124, 200, 19, 190, 238, 121,
-    157, 189, 250, 182, 225, 188, 46, 37, 23, 60, 158, 56, 63, 61, 89, 236, 180, 61, 143, 248, 12, 62, 189, 114, 98, 190,
-    253, 37, 1, 190, 46, 30, 141, 189, 169, 32, 132, 188, 97, 56, 23, 61, 162, 144, 173, 61, 94, 252, 24, 62, 0, 224, 109,
-    62, 64, 235, 24, 190, 41, 44, 204, 189, 36, 1, 138, 189, 47, 247, 23, 189, 97, 233, 24, 188, 134, 204, 192, 60, 85,
-    224, 118, 61, 4, 47, 224, 61, 52, 218, 78, 190, 140, 132, 151, 189, 215, 132, 30, 189, 28, 122, 140, 188, 177, 224, 54,
-    60, 149, 120, 57, 61, 117, 83, 182, 61, 216, 110, 72, 62, 123, 114, 42, 190, 179, 240, 254, 189, 5, 249, 182, 189, 132,
-    88, 53, 189, 59, 247, 240, 187, 176, 165, 229, 60, 220, 99, 135, 61, 7, 67, 31, 62, 1, 79, 100, 190, 173, 76, 117, 189,
-    249, 11, 154, 188, 201, 254, 164, 60, 26, 118, 116, 61, 145, 138, 200, 61, 44, 46, 16, 62, 79, 147, 131, 62, 221, 230,
-    17, 190, 254, 172, 183, 189, 109, 55, 77, 189, 22, 95, 141, 188, 119, 250, 58, 60, 176, 61, 39, 61, 55, 142, 151, 61,
-    124, 180, 245, 61, 62, 248, 62, 190, 134, 119, 233, 189, 221, 205, 138, 189, 218, 200, 8, 189, 169, 215, 215, 59, 244,
-    148, 89, 61, 49, 171, 213, 61, 143, 207, 100, 62, 175, 65, 37, 190, 22, 149, 221, 189, 118, 167, 155, 189, 95, 88, 82,
-    189, 229, 104, 191, 188, 255, 16, 15, 60, 219, 22, 58, 61, 96, 162, 186, 61, 241, 85, 1, 190, 163, 249, 147, 189, 18,
-    56, 4, 189, 38, 147, 63, 59, 227, 156, 157, 60, 138, 34, 80, 61, 201, 106, 159, 61, 94, 59, 249, 61, 63, 217, 182, 189,
-    229, 64, 56, 189, 219, 7, 34, 188, 221, 165, 170, 60, 221, 213, 104, 61, 240, 181, 192, 61, 233, 0, 14, 62, 211, 108,
-    67, 62, 169, 59, 17, 190, 189, 16, 233, 189, 59, 101, 141, 189, 210, 64, 3, 187, 186, 205, 14, 61, 167, 45, 144, 61,
-    228, 136, 233, 61, 161, 164, 29, 62, 192, 191, 222, 189, 163, 224, 101, 189, 209, 195, 185, 188, 100, 23, 54, 60, 144,
-    92, 34, 61, 139, 185, 151, 61, 107, 251, 207, 61, 159, 105, 0, 62, 20, 46, 53, 190, 63, 192, 14, 190, 187, 208, 205,
-    189, 14, 48, 139, 189, 25, 53, 23, 189, 31, 176, 36, 58, 59, 157, 44, 61, 171, 91, 55, 62, 243, 130, 189, 189, 65, 185,
-    47, 189, 167, 211, 206, 187, 57, 219, 195, 60, 114, 47, 76, 61, 90, 82, 161, 61, 97, 142, 221, 61, 5, 78, 27, 62, 184,
-    142, 254, 189, 179, 99, 151, 189, 196, 128, 238, 188, 139, 198, 194, 59, 254, 204, 46, 61, 152, 142, 172, 61, 135, 174,
-    13, 62, 72, 208, 62, 62, 31, 147, 241, 189, 226, 12, 144, 189, 108, 239, 11, 189, 1, 253, 101, 186, 225, 149, 8, 61,
-    227, 54, 147, 61, 89, 51, 250, 61, 68, 21, 47, 62, 77, 173, 63, 190, 255, 72, 16, 190, 38, 75, 200, 189, 66, 206, 115,
-    189, 121, 91, 157, 188, 0, 63, 252, 60, 145, 44, 191, 61, 45, 232, 33, 62, 28, 66, 139, 190, 223, 111, 41, 190, 248,
-    39, 234, 189, 245, 252, 141, 189, 151, 233, 36, 189, 192, 93, 200, 187, 43, 186, 239, 60, 252, 246, 149, 61, 139, 38,
-    61, 190, 112, 12, 209, 189, 196, 247, 132, 189, 115, 250, 12, 189, 249, 224, 29, 188, 101, 197, 188, 60, 207, 148, 107,
-    61, 227, 223, 202, 61, 9, 190, 105, 190, 238, 74, 35, 190, 152, 5, 203, 189, 185, 221, 134, 189, 163, 52, 5, 189, 31,
-    33, 172, 58, 2, 175, 17, 61, 205, 80, 93, 62, 199, 157, 7, 190, 13, 202, 178, 189, 12, 17, 76, 189, 151, 215, 132, 188,
-    176, 112, 147, 60, 63, 58, 109, 61, 254, 88, 184, 61, 31, 100, 7, 62, 93, 217, 71, 190, 146, 151, 247, 189, 39, 234,
-    155, 189, 26, 181, 82, 189, 116, 243, 241, 188, 226, 90, 3, 187, 142, 70, 241, 60, 99, 194, 154, 61, 25, 163, 139, 190,
-    28, 56, 34, 190, 57, 237, 215, 189, 156, 30, 139, 189, 170, 247, 200, 188, 27, 30, 117, 60, 92, 226, 94, 61, 149, 232,
-    207, 61, 229, 156, 88, 190, 229, 193, 25, 190, 94, 179, 177, 189, 240, 213, 52, 189, 222, 12, 138, 187, 240, 74, 10,
-    61, 2, 109, 155, 61, 157, 192, 2, 62, 178, 50, 185, 189, 153, 240, 25, 189, 65, 171, 172, 58, 14, 193, 31, 61, 142, 21,
-    140, 61, 199, 108, 239, 61, 108, 212, 41, 62, 213, 244, 129, 62, 101, 176, 9, 190, 186, 19, 161, 189, 50, 78, 34, 189,
-    47, 29, 58, 187, 204, 91, 247, 60, 84, 64, 139, 61, 91, 181, 242, 61, 141, 107, 51, 62, 127, 116, 232, 189, 100, 6,
-    112, 189, 102, 118, 143, 188, 205, 46, 159, 60, 32, 245, 100, 61, 180, 209, 190, 61, 154, 195, 23, 62, 64, 57, 98, 62,
-    32, 76, 27, 190, 245, 164, 181, 189, 46, 191, 75, 189, 98, 182, 139, 188, 37, 51, 87, 60, 202, 230, 50, 61, 87, 99,
-    158, 61, 51, 149, 254, 61, 98, 19, 191, 189, 2, 104, 63, 189, 247, 108, 240, 185, 132, 59, 47, 61, 218, 202, 159, 61,
-    107, 116, 243, 61, 128, 102, 38, 62, 150, 127, 146, 62, 78, 186, 0, 190, 32, 117, 159, 189, 143, 114, 29, 189, 142, 46,
-    247, 187, 174, 138, 211, 60, 246, 70, 135, 61, 120, 51, 246, 61, 216, 209, 59, 62, 219, 166, 36, 190, 101, 152, 73,
-    189, 90, 93, 200, 187, 103, 193, 214, 60, 77, 114, 105, 61, 218, 250, 200, 61, 24, 169, 36, 62, 26, 147, 115, 62, 85,
-    104, 204, 189, 232, 204, 70, 189, 240, 123, 29, 188, 178, 248, 207, 60, 250, 238, 116, 61, 194, 62, 202, 61, 155, 55,
-    20, 62, 114, 30, 80, 62, 193, 68, 34, 190, 227, 135, 203, 189, 134, 223, 123, 189, 4, 83, 16, 189, 243, 19, 201, 187,
-    214, 28, 204, 60, 211, 73, 119, 61, 27, 184, 218, 61, 39, 131, 82, 190, 246, 99, 252, 189, 0, 105, 158, 189, 34, 121,
-    54, 189, 139, 52, 140, 188, 177, 111, 132, 60, 128, 14, 75, 61, 250, 17, 189, 61, 0, 211, 68, 190, 190, 241, 21, 190,
-    230, 205, 187, 189, 142, 94, 98, 189, 39, 63, 172, 188, 172, 41, 145, 60, 135, 0, 109, 61, 178, 152, 225, 61, 35, 232,
-    203, 189, 220, 134, 30, 189, 46, 4, 72, 59, 174, 192, 14, 61, 95, 33, 128, 61, 218, 50, 197, 61, 133, 37, 15, 62, 126,
-    205, 41, 62, 130, 151, 56, 190, 255, 240, 254, 189, 30, 13, 152, 189, 35, 250, 33, 189, 156, 17, 72, 188, 167, 160,
-    234, 60, 153, 122, 206, 61, 230, 200, 58, 62, 97, 95, 92, 190, 96, 121, 31, 190, 122, 33, 201, 189, 72, 190, 82, 189,
-    113, 227, 84, 188, 29, 37, 173, 60, 243, 139, 112, 61, 30, 199, 216, 61, 250, 134, 229, 189, 4, 183, 170, 189, 188,
-    212, 70, 189, 210, 10, 190, 188, 204, 202, 128, 59, 112, 189, 26, 61, 110, 7, 160, 61, 215, 53, 6, 62, 131, 198, 54,
-    190, 20, 201, 247, 189, 65, 199, 159, 189, 6, 131, 48, 189, 175, 180, 135, 188, 157, 192, 120, 60, 135, 227, 79, 61,
-    43, 133, 196, 61, 86, 163, 98, 190, 188, 74, 9, 190, 161, 186, 134, 189, 163, 194, 89, 188, 142, 121, 3, 61, 112, 39,
-    153, 61, 35, 155, 254, 61, 156, 87, 68, 62, 121, 125, 195, 189, 253, 147, 84, 189, 172, 170, 119, 188, 183, 98, 78,
-    188, 77, 172, 152, 60, 106, 21, 77, 61, 94, 132, 179, 61, 16, 216, 12, 62, 155, 51, 28, 190, 33, 30, 196, 189, 156, 88,
-    85, 189, 25, 192, 130, 188, 222, 61, 144, 60, 47, 186, 67, 61, 216, 76, 183, 61, 189, 150, 24, 62, 111, 105, 133, 190,
-    52, 111, 255, 189, 11, 93, 152, 189, 24, 45, 26, 189, 22, 99, 146, 58, 230, 47, 124, 61, 89, 14, 221, 61, 80, 118, 74,
-    62, 71, 97, 177, 189, 171, 30, 57, 189, 110, 225, 131, 188, 177, 99, 81, 60, 175, 202, 37, 61, 42, 195, 151, 61, 42,
-    195, 151, 61, 73, 99, 1, 62, 195, 217, 15, 190, 236, 17, 116, 189, 12, 54, 133, 188, 6, 55, 162, 60, 59, 78, 91, 61,
-    131, 240, 197, 61, 254, 167, 25, 62, 236, 145, 87, 62, 117, 97, 107, 190, 145, 7, 245, 189, 213, 209, 148, 189, 139,
-    69, 217, 188, 25, 217, 148, 60, 178, 38, 112, 61, 97, 32, 206, 61, 103, 4, 35, 62, 135, 178, 7, 190, 224, 219, 158,
-    189, 149, 43, 47, 189, 252, 156, 58, 188, 176, 14, 150, 60, 90, 71, 89, 61, 110, 6, 197, 61, 124, 105, 31, 62, 6, 100,
-    245, 189, 96, 181, 138, 189, 39, 99, 230, 188, 43, 144, 15, 60, 117, 6, 108, 60, 9, 1, 72, 61, 116, 124, 172, 61, 33,
-    142, 13, 62, 154, 184, 39, 190, 43, 112, 183, 189, 26, 156, 42, 189, 14, 43, 18, 60, 224, 50, 96, 61, 242, 147, 205,
-    61, 244, 18, 36, 62, 139, 53, 112, 62, 186, 63, 237, 189, 126, 73, 115, 189, 206, 9, 167, 188, 141, 45, 97, 60, 64, 57,
-    56, 61, 37, 64, 161, 61, 198, 4, 250, 61, 215, 139, 60, 62, 94, 15, 67, 190, 73, 100, 155, 189, 59, 234, 3, 189, 73,
-    92, 247, 184, 243, 247, 222, 60, 43, 111, 51, 61, 36, 133, 161, 61, 12, 27, 7, 62, 54, 179, 14, 190, 225, 67, 190, 189,
-    83, 226, 87, 189, 179, 203, 145, 188, 59, 227, 122, 60, 7, 200, 101, 61, 52, 114, 229, 61, 194, 89, 122, 62, 197, 46,
-    56, 190, 22, 237, 219, 189, 140, 150, 130, 189, 164, 222, 217, 188, 173, 8, 10, 60, 246, 254, 46, 61, 252, 74, 176, 61,
-    81, 15, 28, 62, 210, 84, 224, 189, 132, 144, 105, 189, 184, 134, 76, 188, 46, 103, 200, 60, 200, 231, 120, 61, 159, 55,
-    200, 61, 241, 243, 4, 62, 155, 245, 62, 62, 244, 170, 40, 190, 53, 71, 183, 189, 54, 231, 25, 189, 156, 165, 145, 59,
-    96, 242, 32, 61, 230, 174, 160, 61, 140, 8, 4, 62, 232, 184, 112, 62};
-static const ek_table ek_wgsl_score_tbq3_tcq_d128_baseline_tables_0[] = {{ek_wgsl_table_2, 2048}};
+static const uint8_t ek_wgsl_table_4[] = {
+	151, 22, 21, 190, 46, 155, 185, 189, 30, 249, 96, 189, 117, 133, 23, 189, 250, 136, 208, 187, 205, 40, 215, 60, 245, 253,
+	137, 61, 154, 209, 249, 61, 194, 244, 62, 190, 114, 40, 218, 189, 215, 47, 85, 189, 72, 157, 63, 188, 91, 215, 179, 60,
+	167, 134, 116, 61, 11, 89, 201, 61, 17, 179, 36, 62, 76, 214, 39, 190, 154, 110, 1, 190, 118, 212, 194, 189, 34, 60,
+	115, 189, 156, 160, 232, 188, 99, 192, 195, 59, 25, 34, 73, 61, 38, 32, 232, 61, 107, 224, 132, 190, 235, 98, 163, 189,
+	193, 142, 19, 189, 70, 232, 190, 57, 94, 126, 2, 61, 12, 20, 150, 61, 98, 100, 242, 61, 72, 31, 74, 62, 168, 151, 17,
+	190, 121, 103, 209, 189, 127, 254, 127, 189, 67, 187, 221, 188, 102, 199, 128, 59, 180, 173, 38, 61, 70, 28, 169, 61,
+	73, 250, 20, 62, 208, 55, 63, 190, 147, 155, 9, 190, 23, 12, 181, 189, 244, 54, 85, 189, 163, 128, 166, 188, 118, 39,
+	75, 60, 105, 2, 82, 61, 134, 70, 211, 61, 221, 83, 221, 189, 45, 248, 134, 189, 143, 234, 3, 189, 111, 46, 203, 187,
+	80, 103, 169, 60, 236, 32, 53, 61, 115, 64, 170, 61, 178, 65, 44, 62, 88, 78, 107, 190, 124, 200, 19, 190, 238, 121,
+	157, 189, 250, 182, 225, 188, 46, 37, 23, 60, 158, 56, 63, 61, 89, 236, 180, 61, 143, 248, 12, 62, 189, 114, 98, 190,
+	253, 37, 1, 190, 46, 30, 141, 189, 169, 32, 132, 188, 97, 56, 23, 61, 162, 144, 173, 61, 94, 252, 24, 62, 0, 224, 109,
+	62, 64, 235, 24, 190, 41, 44, 204, 189, 36, 1, 138, 189, 47, 247, 23, 189, 97, 233, 24, 188, 134, 204, 192, 60, 85,
+	224, 118, 61, 4, 47, 224, 61, 52, 218, 78, 190, 140, 132, 151, 189, 215, 132, 30, 189, 28, 122, 140, 188, 177, 224, 54,
+	60, 149, 120, 57, 61, 117, 83, 182, 61, 216, 110, 72, 62, 123, 114, 42, 190, 179, 240, 254, 189, 5, 249, 182, 189, 132,
+	88, 53, 189, 59, 247, 240, 187, 176, 165, 229, 60, 220, 99, 135, 61, 7, 67, 31, 62, 1, 79, 100, 190, 173, 76, 117, 189,
+	249, 11, 154, 188, 201, 254, 164, 60, 26, 118, 116, 61, 145, 138, 200, 61, 44, 46, 16, 62, 79, 147, 131, 62, 221, 230,
+	17, 190, 254, 172, 183, 189, 109, 55, 77, 189, 22, 95, 141, 188, 119, 250, 58, 60, 176, 61, 39, 61, 55, 142, 151, 61,
+	124, 180, 245, 61, 62, 248, 62, 190, 134, 119, 233, 189, 221, 205, 138, 189, 218, 200, 8, 189, 169, 215, 215, 59, 244,
+	148, 89, 61, 49, 171, 213, 61, 143, 207, 100, 62, 175, 65, 37, 190, 22, 149, 221, 189, 118, 167, 155, 189, 95, 88, 82,
+	189, 229, 104, 191, 188, 255, 16, 15, 60, 219, 22, 58, 61, 96, 162, 186, 61, 241, 85, 1, 190, 163, 249, 147, 189, 18,
+	56, 4, 189, 38, 147, 63, 59, 227, 156, 157, 60, 138, 34, 80, 61, 201, 106, 159, 61, 94, 59, 249, 61, 63, 217, 182, 189,
+	229, 64, 56, 189, 219, 7, 34, 188, 221, 165, 170, 60, 221, 213, 104, 61, 240, 181, 192, 61, 233, 0, 14, 62, 211, 108,
+	67, 62, 169, 59, 17, 190, 189, 16, 233, 189, 59, 101, 141, 189, 210, 64, 3, 187, 186, 205, 14, 61, 167, 45, 144, 61,
+	228, 136, 233, 61, 161, 164, 29, 62, 192, 191, 222, 189, 163, 224, 101, 189, 209, 195, 185, 188, 100, 23, 54, 60, 144,
+	92, 34, 61, 139, 185, 151, 61, 107, 251, 207, 61, 159, 105, 0, 62, 20, 46, 53, 190, 63, 192, 14, 190, 187, 208, 205,
+	189, 14, 48, 139, 189, 25, 53, 23, 189, 31, 176, 36, 58, 59, 157, 44, 61, 171, 91, 55, 62, 243, 130, 189, 189, 65, 185,
+	47, 189, 167, 211, 206, 187, 57, 219, 195, 60, 114, 47, 76, 61, 90, 82, 161, 61, 97, 142, 221, 61, 5, 78, 27, 62, 184,
+	142, 254, 189, 179, 99, 151, 189, 196, 128, 238, 188, 139, 198, 194, 59, 254, 204, 46, 61, 152, 142, 172, 61, 135, 174,
+	13, 62, 72, 208, 62, 62, 31, 147, 241, 189, 226, 12, 144, 189, 108, 239, 11, 189, 1, 253, 101, 186, 225, 149, 8, 61,
+	227, 54, 147, 61, 89, 51, 250, 61, 68, 21, 47, 62, 77, 173, 63, 190, 255, 72, 16, 190, 38, 75, 200, 189, 66, 206, 115,
+	189, 121, 91, 157, 188, 0, 63, 252, 60, 145, 44, 191, 61, 45, 232, 33, 62, 28, 66, 139, 190, 223, 111, 41, 190, 248,
+	39, 234, 189, 245, 252, 141, 189, 151, 233, 36, 189, 192, 93, 200, 187, 43, 186, 239, 60, 252, 246, 149, 61, 139, 38,
+	61, 190, 112, 12, 209, 189, 196, 247, 132, 189, 115, 250, 12, 189, 249, 224, 29, 188, 101, 197, 188, 60, 207, 148, 107,
+	61, 227, 223, 202, 61, 9, 190, 105, 190, 238, 74, 35, 190, 152, 5, 203, 189, 185, 221, 134, 189, 163, 52, 5, 189, 31,
+	33, 172, 58, 2, 175, 17, 61, 205, 80, 93, 62, 199, 157, 7, 190, 13, 202, 178, 189, 12, 17, 76, 189, 151, 215, 132, 188,
+	176, 112, 147, 60, 63, 58, 109, 61, 254, 88, 184, 61, 31, 100, 7, 62, 93, 217, 71, 190, 146, 151, 247, 189, 39, 234,
+	155, 189, 26, 181, 82, 189, 116, 243, 241, 188, 226, 90, 3, 187, 142, 70, 241, 60, 99, 194, 154, 61, 25, 163, 139, 190,
+	28, 56, 34, 190, 57, 237, 215, 189, 156, 30, 139, 189, 170, 247, 200, 188, 27, 30, 117, 60, 92, 226, 94, 61, 149, 232,
+	207, 61, 229, 156, 88, 190, 229, 193, 25, 190, 94, 179, 177, 189, 240, 213, 52, 189, 222, 12, 138, 187, 240, 74, 10,
+	61, 2, 109, 155, 61, 157, 192, 2, 62, 178, 50, 185, 189, 153, 240, 25, 189, 65, 171, 172, 58, 14, 193, 31, 61, 142, 21,
+	140, 61, 199, 108, 239, 61, 108, 212, 41, 62, 213, 244, 129, 62, 101, 176, 9, 190, 186, 19, 161, 189, 50, 78, 34, 189,
+	47, 29, 58, 187, 204, 91, 247, 60, 84, 64, 139, 61, 91, 181, 242, 61, 141, 107, 51, 62, 127, 116, 232, 189, 100, 6,
+	112, 189, 102, 118, 143, 188, 205, 46, 159, 60, 32, 245, 100, 61, 180, 209, 190, 61, 154, 195, 23, 62, 64, 57, 98, 62,
+	32, 76, 27, 190, 245, 164, 181, 189, 46, 191, 75, 189, 98, 182, 139, 188, 37, 51, 87, 60, 202, 230, 50, 61, 87, 99,
+	158, 61, 51, 149, 254, 61, 98, 19, 191, 189, 2, 104, 63, 189, 247, 108, 240, 185, 132, 59, 47, 61, 218, 202, 159, 61,
+	107, 116, 243, 61, 128, 102, 38, 62, 150, 127, 146, 62, 78, 186, 0, 190, 32, 117, 159, 189, 143, 114, 29, 189, 142, 46,
+	247, 187, 174, 138, 211, 60, 246, 70, 135, 61, 120, 51, 246, 61, 216, 209, 59, 62, 219, 166, 36, 190, 101, 152, 73,
+	189, 90, 93, 200, 187, 103, 193, 214, 60, 77, 114, 105, 61, 218, 250, 200, 61, 24, 169, 36, 62, 26, 147, 115, 62, 85,
+	104, 204, 189, 232, 204, 70, 189, 240, 123, 29, 188, 178, 248, 207, 60, 250, 238, 116, 61, 194, 62, 202, 61, 155, 55,
+	20, 62, 114, 30, 80, 62, 193, 68, 34, 190, 227, 135, 203, 189, 134, 223, 123, 189, 4, 83, 16, 189, 243, 19, 201, 187,
+	214, 28, 204, 60, 211, 73, 119, 61, 27, 184, 218, 61, 39, 131, 82, 190, 246, 99, 252, 189, 0, 105, 158, 189, 34, 121,
+	54, 189, 139, 52, 140, 188, 177, 111, 132, 60, 128, 14, 75, 61, 250, 17, 189, 61, 0, 211, 68, 190, 190, 241, 21, 190,
+	230, 205, 187, 189, 142, 94, 98, 189, 39, 63, 172, 188, 172, 41, 145, 60, 135, 0, 109, 61, 178, 152, 225, 61, 35, 232,
+	203, 189, 220, 134, 30, 189, 46, 4, 72, 59, 174, 192, 14, 61, 95, 33, 128, 61, 218, 50, 197, 61, 133, 37, 15, 62, 126,
+	205, 41, 62, 130, 151, 56, 190, 255, 240, 254, 189, 30, 13, 152, 189, 35, 250, 33, 189, 156, 17, 72, 188, 167, 160,
+	234, 60, 153, 122, 206, 61, 230, 200, 58, 62, 97, 95, 92, 190, 96, 121, 31, 190, 122, 33, 201, 189, 72, 190, 82, 189,
+	113, 227, 84, 188, 29, 37, 173, 60, 243, 139, 112, 61, 30, 199, 216, 61, 250, 134, 229, 189, 4, 183, 170, 189, 188,
+	212, 70, 189, 210, 10, 190, 188, 204, 202, 128, 59, 112, 189, 26, 61, 110, 7, 160, 61, 215, 53, 6, 62, 131, 198, 54,
+	190, 20, 201, 247, 189, 65, 199, 159, 189, 6, 131, 48, 189, 175, 180, 135, 188, 157, 192, 120, 60, 135, 227, 79, 61,
+	43, 133, 196, 61, 86, 163, 98, 190, 188, 74, 9, 190, 161, 186, 134, 189, 163, 194, 89, 188, 142, 121, 3, 61, 112, 39,
+	153, 61, 35, 155, 254, 61, 156, 87, 68, 62, 121, 125, 195, 189, 253, 147, 84, 189, 172, 170, 119, 188, 183, 98, 78,
+	188, 77, 172, 152, 60, 106, 21, 77, 61, 94, 132, 179, 61, 16, 216, 12, 62, 155, 51, 28, 190, 33, 30, 196, 189, 156, 88,
+	85, 189, 25, 192, 130, 188, 222, 61, 144, 60, 47, 186, 67, 61, 216, 76, 183, 61, 189, 150, 24, 62, 111, 105, 133, 190,
+	52, 111, 255, 189, 11, 93, 152, 189, 24, 45, 26, 189, 22, 99, 146, 58, 230, 47, 124, 61, 89, 14, 221, 61, 80, 118, 74,
+	62, 71, 97, 177, 189, 171, 30, 57, 189, 110, 225, 131, 188, 177, 99, 81, 60, 175, 202, 37, 61, 42, 195, 151, 61, 42,
+	195, 151, 61, 73, 99, 1, 62, 195, 217, 15, 190, 236, 17, 116, 189, 12, 54, 133, 188, 6, 55, 162, 60, 59, 78, 91, 61,
+	131, 240, 197, 61, 254, 167, 25, 62, 236, 145, 87, 62, 117, 97, 107, 190, 145, 7, 245, 189, 213, 209, 148, 189, 139,
+	69, 217, 188, 25, 217, 148, 60, 178, 38, 112, 61, 97, 32, 206, 61, 103, 4, 35, 62, 135, 178, 7, 190, 224, 219, 158,
+	189, 149, 43, 47, 189, 252, 156, 58, 188, 176, 14, 150, 60, 90, 71, 89, 61, 110, 6, 197, 61, 124, 105, 31, 62, 6, 100,
+	245, 189, 96, 181, 138, 189, 39, 99, 230, 188, 43, 144, 15, 60, 117, 6, 108, 60, 9, 1, 72, 61, 116, 124, 172, 61, 33,
+	142, 13, 62, 154, 184, 39, 190, 43, 112, 183, 189, 26, 156, 42, 189, 14, 43, 18, 60, 224, 50, 96, 61, 242, 147, 205,
+	61, 244, 18, 36, 62, 139, 53, 112, 62, 186, 63, 237, 189, 126, 73, 115, 189, 206, 9, 167, 188, 141, 45, 97, 60, 64, 57,
+	56, 61, 37, 64, 161, 61, 198, 4, 250, 61, 215, 139, 60, 62, 94, 15, 67, 190, 73, 100, 155, 189, 59, 234, 3, 189, 73,
+	92, 247, 184, 243, 247, 222, 60, 43, 111, 51, 61, 36, 133, 161, 61, 12, 27, 7, 62, 54, 179, 14, 190, 225, 67, 190, 189,
+	83, 226, 87, 189, 179, 203, 145, 188, 59, 227, 122, 60, 7, 200, 101, 61, 52, 114, 229, 61, 194, 89, 122, 62, 197, 46,
+	56, 190, 22, 237, 219, 189, 140, 150, 130, 189, 164, 222, 217, 188, 173, 8, 10, 60, 246, 254, 46, 61, 252, 74, 176, 61,
+	81, 15, 28, 62, 210, 84, 224, 189, 132, 144, 105, 189, 184, 134, 76, 188, 46, 103, 200, 60, 200, 231, 120, 61, 159, 55,
+	200, 61, 241, 243, 4, 62, 155, 245, 62, 62, 244, 170, 40, 190, 53, 71, 183, 189, 54, 231, 25, 189, 156, 165, 145, 59,
+	96, 242, 32, 61, 230, 174, 160, 61, 140, 8, 4, 62, 232, 184, 112, 62};
+static const ek_table ek_wgsl_score_tbq3_tcq_d128_baseline_tables_0[] = {{ek_wgsl_table_4, 2048}};
 static const ek_kernel ek_wgsl_score_tbq3_tcq_d128_baseline_kernels[] = {
-    {"score_tbq3_tcq_d128_tiles", "score_tbq3_tcq_d128_tiles.baseline.wgsl",
-     NULL, 0, 5, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 1, ek_wgsl_score_tbq3_tcq_d128_baseline_tables_0, false, false},
+	{"score_tbq3_tcq_d128_tiles", "score_tbq3_tcq_d128_tiles.baseline.wgsl",
+	 NULL, 0, 5, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 1, ek_wgsl_score_tbq3_tcq_d128_baseline_tables_0, false, false},
 };
+static inline ek_plan_status ek_wgsl_score_tbq3_tcq_d128_baseline_steps_(
+	const ek_wgsl_score_tbq3_tcq_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0);
+	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
+	int64_t n16 = ek_sub(n0, 1);
+	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
+	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
+	int64_t n19 = ek_div(device->max_loop_trips, 8);
+	int64_t n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8);
+	int64_t n21 = ek_select(ek_lt(n20, 1), 1, n20);
+	int64_t n22 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n23 = ek_mul(n22, n1);
+	int64_t n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4);
+	int64_t n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0);
+	int64_t n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25));
+	int64_t n27 = ek_tuned(a->tune_splits, n26);
+	int64_t n28 = ek_select(ek_lt(n27, 1), 1, n27);
+	int64_t n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28);
+	int64_t n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28);
+	int64_t n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8));
+	int64_t n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
+	int64_t n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0);
+	int64_t n34 = ek_mul(a->n_heads, n32);
+	int64_t n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34);
+	int64_t n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0);
+	int64_t n37 = ek_mul(n1, n35);
+	int64_t n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34));
+	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0);
+	int64_t n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0);
+	int64_t n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0);
+	int64_t n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0);
+	int64_t n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295);
+	int64_t n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295);
+	int64_t n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295);
+	int64_t n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
+	int64_t n47 = ek_eq(ek_eq(n17, 0), 0);
+	int64_t n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0);
+	int64_t n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	ek_step_extent(&p, 1, 3, n18); /* scores */
+	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n31};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
+	const int64_t shown13[] = {n32};
+	ek_step_require(&p, 1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	const int64_t shown14[] = {n35};
+	ek_step_require(&p, 1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	const int64_t shown15[] = {n38};
+	ek_step_require(&p, 1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	ek_step_extent(&p, 1, 0, n42); /* q */
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch17[] = {ek_mul(n24, n30), a->n_kv_heads, n0, 32, 4224, 0, 0, 1, 0, 2, 0, 3, 0, EK_NO_BUFFER, 0,
+		n43, n44, n45, ek_within(n22, 0, 4294967295), ek_within(n23, 0, 4294967295), ek_within(n30, 0, 4294967295), 1, n46,
+		ek_within(n48, 0, 4294967295), n49, n50, ek_within(n17, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
+		0};
+	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_wgsl_score_tbq3_tcq_d128_baseline_plan(
-    const ek_wgsl_score_tbq3_tcq_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_wgsl_score_tbq3_tcq_d128_baseline_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0);
-    const int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-    const int64_t n16 = ek_sub(n0, 1);
-    const int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-    const int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-    const int64_t n19 = ek_div(device->max_loop_trips, 8);
-    const int64_t n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8);
-    const int64_t n21 = ek_select(ek_lt(n20, 1), 1, n20);
-    const int64_t n22 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n23 = ek_mul(n22, n1);
-    const int64_t n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4);
-    const int64_t n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0);
-    const int64_t n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25));
-    const int64_t n27 = ek_tuned(a->tune_splits, n26);
-    const int64_t n28 = ek_select(ek_lt(n27, 1), 1, n27);
-    const int64_t n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28);
-    const int64_t n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28);
-    const int64_t n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8));
-    const int64_t n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-    const int64_t n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0);
-    const int64_t n34 = ek_mul(a->n_heads, n32);
-    const int64_t n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34);
-    const int64_t n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0);
-    const int64_t n37 = ek_mul(n1, n35);
-    const int64_t n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34));
-    const int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0);
-    const int64_t n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0);
-    const int64_t n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0);
-    const int64_t n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0);
-    const int64_t n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295);
-    const int64_t n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295);
-    const int64_t n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295);
-    const int64_t n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-    const int64_t n47 = ek_eq(ek_eq(n17, 0), 0);
-    const int64_t n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n17); /* k */
-    ek_step_extent(&p, 1, 3, n18); /* scores */
-    const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n31};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-    const int64_t shown13[] = {n32};
-    ek_step_require(&p, 1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-    const int64_t shown14[] = {n35};
-    ek_step_require(&p, 1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-    const int64_t shown15[] = {n38};
-    ek_step_require(&p, 1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
-    ek_step_extent(&p, 1, 0, n42); /* q */
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch17[] = {ek_mul(n24, n30), a->n_kv_heads, n0, 32, 4224, 0, 0, 1, 0, 2, 0, 3, 0, EK_NO_BUFFER, 0,
-        n43, n44, n45, ek_within(n22, 0, 4294967295), ek_within(n23, 0, 4294967295), ek_within(n30, 0, 4294967295), 1, n46,
-        ek_within(n48, 0, 4294967295), n49, n50, ek_within(n17, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
-        0};
-    ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
-    return ek_plan_end(&p);
+	const ek_wgsl_score_tbq3_tcq_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_wgsl_score_tbq3_tcq_d128_baseline_steps_(a, device, scratch, plan, ek_wgsl_score_tbq3_tcq_d128_baseline_kernels);
 }
 
 /* ---- score_q4_polar_d128 */
 
 typedef ek_wgsl_score_tbq3_0_d128_arguments ek_wgsl_score_q4_polar_d128_arguments;
 static inline ek_wgsl_score_q4_polar_d128_arguments ek_wgsl_score_q4_polar_d128_defaults(void) {
-    ek_wgsl_score_q4_polar_d128_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_wgsl_score_q4_polar_d128_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_wgsl_score_tbq3_0_d128_tiles_baseline_push ek_wgsl_score_q4_polar_d128_tiles_baseline_push;
 static const ek_kernel ek_wgsl_score_q4_polar_d128_baseline_kernels[] = {
-    {"score_q4_polar_d128_tiles", "score_q4_polar_d128_tiles.baseline.wgsl",
-     NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	{"score_q4_polar_d128_tiles", "score_q4_polar_d128_tiles.baseline.wgsl",
+	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_wgsl_score_q4_polar_d128_baseline_steps_(
+	const ek_wgsl_score_q4_polar_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0);
+	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
+	int64_t n16 = ek_sub(n0, 1);
+	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
+	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
+	int64_t n19 = ek_div(device->max_loop_trips, 8);
+	int64_t n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8);
+	int64_t n21 = ek_select(ek_lt(n20, 1), 1, n20);
+	int64_t n22 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n23 = ek_mul(n22, n1);
+	int64_t n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4);
+	int64_t n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0);
+	int64_t n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25));
+	int64_t n27 = ek_tuned(a->tune_splits, n26);
+	int64_t n28 = ek_select(ek_lt(n27, 1), 1, n27);
+	int64_t n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28);
+	int64_t n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28);
+	int64_t n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8));
+	int64_t n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
+	int64_t n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0);
+	int64_t n34 = ek_mul(a->n_heads, n32);
+	int64_t n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34);
+	int64_t n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0);
+	int64_t n37 = ek_mul(n1, n35);
+	int64_t n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34));
+	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0);
+	int64_t n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0);
+	int64_t n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0);
+	int64_t n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0);
+	int64_t n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295);
+	int64_t n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295);
+	int64_t n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295);
+	int64_t n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
+	int64_t n47 = ek_eq(ek_eq(n17, 0), 0);
+	int64_t n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0);
+	int64_t n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	ek_step_extent(&p, 1, 3, n18); /* scores */
+	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n31};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
+	const int64_t shown13[] = {n32};
+	ek_step_require(&p, 1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	const int64_t shown14[] = {n35};
+	ek_step_require(&p, 1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	const int64_t shown15[] = {n38};
+	ek_step_require(&p, 1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	ek_step_extent(&p, 1, 0, n42); /* q */
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch17[] = {ek_mul(n24, n30), a->n_kv_heads, n0, 32, 6336, 0, 0, 1, 0, 2, 0, 3, 0, n43, n44, n45,
+		ek_within(n22, 0, 4294967295), ek_within(n23, 0, 4294967295), ek_within(n30, 0, 4294967295), 1, n46,
+		ek_within(n48, 0, 4294967295), n49, n50, ek_within(n17, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
+		0};
+	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_wgsl_score_q4_polar_d128_baseline_plan(
-    const ek_wgsl_score_q4_polar_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_wgsl_score_q4_polar_d128_baseline_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0);
-    const int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-    const int64_t n16 = ek_sub(n0, 1);
-    const int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-    const int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-    const int64_t n19 = ek_div(device->max_loop_trips, 8);
-    const int64_t n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8);
-    const int64_t n21 = ek_select(ek_lt(n20, 1), 1, n20);
-    const int64_t n22 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n23 = ek_mul(n22, n1);
-    const int64_t n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4);
-    const int64_t n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0);
-    const int64_t n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25));
-    const int64_t n27 = ek_tuned(a->tune_splits, n26);
-    const int64_t n28 = ek_select(ek_lt(n27, 1), 1, n27);
-    const int64_t n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28);
-    const int64_t n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28);
-    const int64_t n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8));
-    const int64_t n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-    const int64_t n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0);
-    const int64_t n34 = ek_mul(a->n_heads, n32);
-    const int64_t n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34);
-    const int64_t n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0);
-    const int64_t n37 = ek_mul(n1, n35);
-    const int64_t n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34));
-    const int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0);
-    const int64_t n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0);
-    const int64_t n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0);
-    const int64_t n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0);
-    const int64_t n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295);
-    const int64_t n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295);
-    const int64_t n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295);
-    const int64_t n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-    const int64_t n47 = ek_eq(ek_eq(n17, 0), 0);
-    const int64_t n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n17); /* k */
-    ek_step_extent(&p, 1, 3, n18); /* scores */
-    const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n31};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-    const int64_t shown13[] = {n32};
-    ek_step_require(&p, 1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-    const int64_t shown14[] = {n35};
-    ek_step_require(&p, 1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-    const int64_t shown15[] = {n38};
-    ek_step_require(&p, 1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
-    ek_step_extent(&p, 1, 0, n42); /* q */
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch17[] = {ek_mul(n24, n30), a->n_kv_heads, n0, 32, 6336, 0, 0, 1, 0, 2, 0, 3, 0, n43, n44, n45,
-        ek_within(n22, 0, 4294967295), ek_within(n23, 0, 4294967295), ek_within(n30, 0, 4294967295), 1, n46,
-        ek_within(n48, 0, 4294967295), n49, n50, ek_within(n17, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
-        0};
-    ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
-    return ek_plan_end(&p);
+	const ek_wgsl_score_q4_polar_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_wgsl_score_q4_polar_d128_baseline_steps_(a, device, scratch, plan, ek_wgsl_score_q4_polar_d128_baseline_kernels);
 }
 
 /* ---- score_q4_polar_qjl_d128 */
 
 typedef ek_wgsl_score_tbq3_0_d128_arguments ek_wgsl_score_q4_polar_qjl_d128_arguments;
 static inline ek_wgsl_score_q4_polar_qjl_d128_arguments ek_wgsl_score_q4_polar_qjl_d128_defaults(void) {
-    ek_wgsl_score_q4_polar_qjl_d128_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_wgsl_score_q4_polar_qjl_d128_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_wgsl_score_tbq3_0_d128_tiles_baseline_push ek_wgsl_score_q4_polar_qjl_d128_tiles_baseline_push;
 static const ek_kernel ek_wgsl_score_q4_polar_qjl_d128_baseline_kernels[] = {
-    {"score_q4_polar_qjl_d128_tiles", "score_q4_polar_qjl_d128_tiles.baseline.wgsl",
-     NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	{"score_q4_polar_qjl_d128_tiles", "score_q4_polar_qjl_d128_tiles.baseline.wgsl",
+	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_wgsl_score_q4_polar_qjl_d128_baseline_steps_(
+	const ek_wgsl_score_q4_polar_qjl_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0);
+	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
+	int64_t n16 = ek_sub(n0, 1);
+	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
+	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
+	int64_t n19 = ek_div(device->max_loop_trips, 8);
+	int64_t n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8);
+	int64_t n21 = ek_select(ek_lt(n20, 1), 1, n20);
+	int64_t n22 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n23 = ek_mul(n22, n1);
+	int64_t n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4);
+	int64_t n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0);
+	int64_t n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25));
+	int64_t n27 = ek_tuned(a->tune_splits, n26);
+	int64_t n28 = ek_select(ek_lt(n27, 1), 1, n27);
+	int64_t n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28);
+	int64_t n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28);
+	int64_t n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8));
+	int64_t n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
+	int64_t n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0);
+	int64_t n34 = ek_mul(a->n_heads, n32);
+	int64_t n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34);
+	int64_t n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0);
+	int64_t n37 = ek_mul(n1, n35);
+	int64_t n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34));
+	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0);
+	int64_t n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0);
+	int64_t n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0);
+	int64_t n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0);
+	int64_t n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295);
+	int64_t n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295);
+	int64_t n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295);
+	int64_t n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
+	int64_t n47 = ek_eq(ek_eq(n17, 0), 0);
+	int64_t n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0);
+	int64_t n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	ek_step_extent(&p, 1, 3, n18); /* scores */
+	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n31};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
+	const int64_t shown13[] = {n32};
+	ek_step_require(&p, 1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	const int64_t shown14[] = {n35};
+	ek_step_require(&p, 1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	const int64_t shown15[] = {n38};
+	ek_step_require(&p, 1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	ek_step_extent(&p, 1, 0, n42); /* q */
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch17[] = {ek_mul(n24, n30), a->n_kv_heads, n0, 32, 6336, 0, 0, 1, 0, 2, 0, 3, 0, n43, n44, n45,
+		ek_within(n22, 0, 4294967295), ek_within(n23, 0, 4294967295), ek_within(n30, 0, 4294967295), 1, n46,
+		ek_within(n48, 0, 4294967295), n49, n50, ek_within(n17, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
+		0};
+	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_wgsl_score_q4_polar_qjl_d128_baseline_plan(
-    const ek_wgsl_score_q4_polar_qjl_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_wgsl_score_q4_polar_qjl_d128_baseline_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0);
-    const int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-    const int64_t n16 = ek_sub(n0, 1);
-    const int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-    const int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-    const int64_t n19 = ek_div(device->max_loop_trips, 8);
-    const int64_t n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8);
-    const int64_t n21 = ek_select(ek_lt(n20, 1), 1, n20);
-    const int64_t n22 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n23 = ek_mul(n22, n1);
-    const int64_t n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4);
-    const int64_t n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0);
-    const int64_t n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25));
-    const int64_t n27 = ek_tuned(a->tune_splits, n26);
-    const int64_t n28 = ek_select(ek_lt(n27, 1), 1, n27);
-    const int64_t n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28);
-    const int64_t n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28);
-    const int64_t n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8));
-    const int64_t n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-    const int64_t n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0);
-    const int64_t n34 = ek_mul(a->n_heads, n32);
-    const int64_t n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34);
-    const int64_t n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0);
-    const int64_t n37 = ek_mul(n1, n35);
-    const int64_t n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34));
-    const int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0);
-    const int64_t n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0);
-    const int64_t n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0);
-    const int64_t n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0);
-    const int64_t n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295);
-    const int64_t n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295);
-    const int64_t n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295);
-    const int64_t n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-    const int64_t n47 = ek_eq(ek_eq(n17, 0), 0);
-    const int64_t n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n17); /* k */
-    ek_step_extent(&p, 1, 3, n18); /* scores */
-    const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n31};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-    const int64_t shown13[] = {n32};
-    ek_step_require(&p, 1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-    const int64_t shown14[] = {n35};
-    ek_step_require(&p, 1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-    const int64_t shown15[] = {n38};
-    ek_step_require(&p, 1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
-    ek_step_extent(&p, 1, 0, n42); /* q */
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch17[] = {ek_mul(n24, n30), a->n_kv_heads, n0, 32, 6336, 0, 0, 1, 0, 2, 0, 3, 0, n43, n44, n45,
-        ek_within(n22, 0, 4294967295), ek_within(n23, 0, 4294967295), ek_within(n30, 0, 4294967295), 1, n46,
-        ek_within(n48, 0, 4294967295), n49, n50, ek_within(n17, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
-        0};
-    ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
-    return ek_plan_end(&p);
+	const ek_wgsl_score_q4_polar_qjl_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_wgsl_score_q4_polar_qjl_d128_baseline_steps_(a, device, scratch, plan, ek_wgsl_score_q4_polar_qjl_d128_baseline_kernels);
 }
 
 /* ---- score_turbo3_split_d128 */
 
 typedef ek_wgsl_score_tbq3_0_d128_arguments ek_wgsl_score_turbo3_split_d128_arguments;
 static inline ek_wgsl_score_turbo3_split_d128_arguments ek_wgsl_score_turbo3_split_d128_defaults(void) {
-    ek_wgsl_score_turbo3_split_d128_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_wgsl_score_turbo3_split_d128_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_wgsl_score_tbq3_0_d128_tiles_baseline_push ek_wgsl_score_turbo3_split_d128_tiles_baseline_push;
 static const ek_kernel ek_wgsl_score_turbo3_split_d128_baseline_kernels[] = {
-    {"score_turbo3_split_d128_tiles", "score_turbo3_split_d128_tiles.baseline.wgsl",
-     NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	{"score_turbo3_split_d128_tiles", "score_turbo3_split_d128_tiles.baseline.wgsl",
+	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_wgsl_score_turbo3_split_d128_baseline_steps_(
+	const ek_wgsl_score_turbo3_split_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0);
+	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
+	int64_t n16 = ek_sub(n0, 1);
+	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
+	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
+	int64_t n19 = ek_div(device->max_loop_trips, 8);
+	int64_t n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8);
+	int64_t n21 = ek_select(ek_lt(n20, 1), 1, n20);
+	int64_t n22 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n23 = ek_mul(n22, n1);
+	int64_t n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4);
+	int64_t n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0);
+	int64_t n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25));
+	int64_t n27 = ek_tuned(a->tune_splits, n26);
+	int64_t n28 = ek_select(ek_lt(n27, 1), 1, n27);
+	int64_t n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28);
+	int64_t n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28);
+	int64_t n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8));
+	int64_t n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
+	int64_t n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0);
+	int64_t n34 = ek_mul(a->n_heads, n32);
+	int64_t n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34);
+	int64_t n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0);
+	int64_t n37 = ek_mul(n1, n35);
+	int64_t n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34));
+	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0);
+	int64_t n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0);
+	int64_t n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0);
+	int64_t n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0);
+	int64_t n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295);
+	int64_t n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295);
+	int64_t n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295);
+	int64_t n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
+	int64_t n47 = ek_eq(ek_eq(n17, 0), 0);
+	int64_t n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0);
+	int64_t n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	ek_step_extent(&p, 1, 3, n18); /* scores */
+	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n31};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
+	const int64_t shown13[] = {n32};
+	ek_step_require(&p, 1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	const int64_t shown14[] = {n35};
+	ek_step_require(&p, 1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	const int64_t shown15[] = {n38};
+	ek_step_require(&p, 1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	ek_step_extent(&p, 1, 0, n42); /* q */
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch17[] = {ek_mul(n24, n30), a->n_kv_heads, n0, 32, 5280, 0, 0, 1, 0, 2, 0, 3, 0, n43, n44, n45,
+		ek_within(n22, 0, 4294967295), ek_within(n23, 0, 4294967295), ek_within(n30, 0, 4294967295), 1, n46,
+		ek_within(n48, 0, 4294967295), n49, n50, ek_within(n17, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
+		0};
+	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_wgsl_score_turbo3_split_d128_baseline_plan(
-    const ek_wgsl_score_turbo3_split_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_wgsl_score_turbo3_split_d128_baseline_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 56), 0);
-    const int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-    const int64_t n16 = ek_sub(n0, 1);
-    const int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-    const int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-    const int64_t n19 = ek_div(device->max_loop_trips, 8);
-    const int64_t n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8);
-    const int64_t n21 = ek_select(ek_lt(n20, 1), 1, n20);
-    const int64_t n22 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n23 = ek_mul(n22, n1);
-    const int64_t n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4);
-    const int64_t n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0);
-    const int64_t n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25));
-    const int64_t n27 = ek_tuned(a->tune_splits, n26);
-    const int64_t n28 = ek_select(ek_lt(n27, 1), 1, n27);
-    const int64_t n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28);
-    const int64_t n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28);
-    const int64_t n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8));
-    const int64_t n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-    const int64_t n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0);
-    const int64_t n34 = ek_mul(a->n_heads, n32);
-    const int64_t n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34);
-    const int64_t n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0);
-    const int64_t n37 = ek_mul(n1, n35);
-    const int64_t n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34));
-    const int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0);
-    const int64_t n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0);
-    const int64_t n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0);
-    const int64_t n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0);
-    const int64_t n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295);
-    const int64_t n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295);
-    const int64_t n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295);
-    const int64_t n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-    const int64_t n47 = ek_eq(ek_eq(n17, 0), 0);
-    const int64_t n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n17); /* k */
-    ek_step_extent(&p, 1, 3, n18); /* scores */
-    const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n31};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-    const int64_t shown13[] = {n32};
-    ek_step_require(&p, 1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-    const int64_t shown14[] = {n35};
-    ek_step_require(&p, 1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-    const int64_t shown15[] = {n38};
-    ek_step_require(&p, 1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
-    ek_step_extent(&p, 1, 0, n42); /* q */
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch17[] = {ek_mul(n24, n30), a->n_kv_heads, n0, 32, 5280, 0, 0, 1, 0, 2, 0, 3, 0, n43, n44, n45,
-        ek_within(n22, 0, 4294967295), ek_within(n23, 0, 4294967295), ek_within(n30, 0, 4294967295), 1, n46,
-        ek_within(n48, 0, 4294967295), n49, n50, ek_within(n17, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
-        0};
-    ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
-    return ek_plan_end(&p);
+	const ek_wgsl_score_turbo3_split_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_wgsl_score_turbo3_split_d128_baseline_steps_(a, device, scratch, plan, ek_wgsl_score_turbo3_split_d128_baseline_kernels);
 }
 
 /* ---- score_qjl1_256_d128_qstored */
 
 typedef struct {
-    ek_view q;
-    ek_view k;
-    ek_view k_params;
-    ek_view scores;
-    int64_t n_heads;
-    int64_t n_kv_heads;
-    int64_t n_tokens;
-    int64_t n_positions; /* optional */
-    int64_t n_batch; /* optional */
-    int64_t q_head_stride; /* optional */
-    int64_t q_position_stride; /* optional */
-    int64_t q_batch_stride; /* optional */
-    int64_t k_row_stride; /* optional */
-    int64_t k_head_stride; /* optional */
-    int64_t k_batch_stride; /* optional */
-    int64_t k_params_stride; /* optional */
-    int64_t tune_splits; /* optional */
-    bool ek_from_defaults;
+	ek_view q;
+	ek_view k;
+	ek_view k_params;
+	ek_view scores;
+	int64_t n_heads;
+	int64_t n_kv_heads;
+	int64_t n_tokens;
+	int64_t n_positions; /* optional */
+	int64_t n_batch; /* optional */
+	int64_t q_head_stride; /* optional */
+	int64_t q_position_stride; /* optional */
+	int64_t q_batch_stride; /* optional */
+	int64_t k_row_stride; /* optional */
+	int64_t k_head_stride; /* optional */
+	int64_t k_batch_stride; /* optional */
+	int64_t k_params_stride; /* optional */
+	int64_t tune_splits; /* optional */
+	bool ek_from_defaults;
 } ek_wgsl_score_qjl1_256_d128_qstored_arguments;
 static inline ek_wgsl_score_qjl1_256_d128_qstored_arguments ek_wgsl_score_qjl1_256_d128_qstored_defaults(void) {
-    ek_wgsl_score_qjl1_256_d128_qstored_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_wgsl_score_qjl1_256_d128_qstored_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_wgsl_score_tbq3_0_d128_tiles_baseline_push ek_wgsl_score_qjl1_256_d128_qstored_tiles_baseline_push;
 static const ek_kernel ek_wgsl_score_qjl1_256_d128_qstored_baseline_kernels[] = {
-    {"score_qjl1_256_d128_qstored_tiles", "score_qjl1_256_d128_qstored_tiles.baseline.wgsl",
-     NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	{"score_qjl1_256_d128_qstored_tiles", "score_qjl1_256_d128_qstored_tiles.baseline.wgsl",
+	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_wgsl_score_qjl1_256_d128_qstored_baseline_steps_(
+	const ek_wgsl_score_qjl1_256_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 4, 0, EK_UNSTATED},
+		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_lt(0, a->n_kv_heads);
+	int64_t n15 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 34), 0);
+	int64_t n16 = ek_sub(a->n_kv_heads, 1);
+	int64_t n17 = ek_select(ek_select(n14, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n6), n15), 0);
+	int64_t n18 = ek_sub(n0, 1);
+	int64_t n19 = ek_select(ek_select(n13, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n9), n17), 0);
+	int64_t n20 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
+	int64_t n21 = ek_div(device->max_loop_trips, 8);
+	int64_t n22 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4);
+	int64_t n23 = ek_select(ek_lt(n22, 1), 1, n22);
+	int64_t n24 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n25 = ek_mul(n24, n1);
+	int64_t n26 = ek_div(ek_sub(ek_add(n25, 4), 1), 4);
+	int64_t n27 = ek_mul(ek_mul(n26, a->n_kv_heads), n0);
+	int64_t n28 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n27, 1), 1, n27));
+	int64_t n29 = ek_tuned(a->tune_splits, n28);
+	int64_t n30 = ek_select(ek_lt(n29, 1), 1, n29);
+	int64_t n31 = ek_div(ek_sub(ek_add(n23, n30), 1), n30);
+	int64_t n32 = ek_select(ek_eq(ek_lt(8, n31), 0), ek_div(ek_sub(ek_add(n23, n31), 1), n31), n30);
+	int64_t n33 = ek_mul(ek_select(ek_lt(n21, 1073741824), n21, 1073741824), ek_mul(n32, 4));
+	int64_t n34 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
+	int64_t n35 = ek_select(ek_eq(ek_lt(n34, 0), 0), ek_eq(ek_rem(n34, 4), 0), 0);
+	int64_t n36 = ek_mul(a->n_heads, n34);
+	int64_t n37 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n36);
+	int64_t n38 = ek_select(ek_eq(ek_lt(n37, 0), 0), ek_eq(ek_rem(n37, 4), 0), 0);
+	int64_t n39 = ek_mul(n1, n37);
+	int64_t n40 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n36, n39), n39, n36));
+	int64_t n41 = ek_select(ek_eq(ek_lt(n40, 0), 0), ek_eq(ek_rem(n40, 4), 0), 0);
+	int64_t n42 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n34), 1024), 0);
+	int64_t n43 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n42), 0), ek_add(ek_mul(ek_sub(n1, 1), n37), n42), 0);
+	int64_t n44 = ek_select(ek_select(n13, ek_lt(0, n43), 0), ek_add(ek_mul(n18, n40), n43), 0);
+	int64_t n45 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n34, 4), 0), 0, 4294967295);
+	int64_t n46 = ek_within(ek_select(ek_lt(1, n1), ek_div(n37, 4), 0), 0, 4294967295);
+	int64_t n47 = ek_within(ek_select(ek_lt(1, n0), ek_div(n40, 4), 0), 0, 4294967295);
+	int64_t n48 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
+	int64_t n49 = ek_eq(ek_eq(n19, 0), 0);
+	int64_t n50 = ek_select(ek_lt(1, ek_select(n49, a->n_kv_heads, 0)), n6, 0);
+	int64_t n51 = ek_within(ek_select(ek_lt(1, ek_select(n49, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n52 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n19); /* k */
+	ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n16, n11), 131072), 0)); /* k_params */
+	ek_step_extent(&p, 1, 3, n20); /* scores */
+	const int64_t shown13[] = {a->n_tokens, device->max_loop_trips, n33};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n33, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown13, 3);
+	const int64_t shown14[] = {n34};
+	ek_step_require(&p, 1, n35, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	const int64_t shown15[] = {n37};
+	ek_step_require(&p, 1, n38, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	const int64_t shown16[] = {n40};
+	ek_step_require(&p, 1, n41, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown16, 1);
+	ek_step_extent(&p, 1, 0, n44); /* q */
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch18[] = {ek_mul(n26, n32), a->n_kv_heads, n0, 32, 8848, 0, 0, 1, 0, 2, 0, 3, 0, n45, n46, n47,
+		ek_within(n24, 0, 4294967295), ek_within(n25, 0, 4294967295), ek_within(n32, 0, 4294967295), 1, n48,
+		ek_within(n50, 0, 4294967295), n51, n52, ek_within(n19, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
+		0};
+	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch18);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_wgsl_score_qjl1_256_d128_qstored_baseline_plan(
-    const ek_wgsl_score_qjl1_256_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_wgsl_score_qjl1_256_d128_qstored_baseline_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 4, 0, EK_UNSTATED},
-        {"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_lt(0, a->n_kv_heads);
-    const int64_t n15 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 34), 0);
-    const int64_t n16 = ek_sub(a->n_kv_heads, 1);
-    const int64_t n17 = ek_select(ek_select(n14, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n6), n15), 0);
-    const int64_t n18 = ek_sub(n0, 1);
-    const int64_t n19 = ek_select(ek_select(n13, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n9), n17), 0);
-    const int64_t n20 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-    const int64_t n21 = ek_div(device->max_loop_trips, 8);
-    const int64_t n22 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4);
-    const int64_t n23 = ek_select(ek_lt(n22, 1), 1, n22);
-    const int64_t n24 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n25 = ek_mul(n24, n1);
-    const int64_t n26 = ek_div(ek_sub(ek_add(n25, 4), 1), 4);
-    const int64_t n27 = ek_mul(ek_mul(n26, a->n_kv_heads), n0);
-    const int64_t n28 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n27, 1), 1, n27));
-    const int64_t n29 = ek_tuned(a->tune_splits, n28);
-    const int64_t n30 = ek_select(ek_lt(n29, 1), 1, n29);
-    const int64_t n31 = ek_div(ek_sub(ek_add(n23, n30), 1), n30);
-    const int64_t n32 = ek_select(ek_eq(ek_lt(8, n31), 0), ek_div(ek_sub(ek_add(n23, n31), 1), n31), n30);
-    const int64_t n33 = ek_mul(ek_select(ek_lt(n21, 1073741824), n21, 1073741824), ek_mul(n32, 4));
-    const int64_t n34 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-    const int64_t n35 = ek_select(ek_eq(ek_lt(n34, 0), 0), ek_eq(ek_rem(n34, 4), 0), 0);
-    const int64_t n36 = ek_mul(a->n_heads, n34);
-    const int64_t n37 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n36);
-    const int64_t n38 = ek_select(ek_eq(ek_lt(n37, 0), 0), ek_eq(ek_rem(n37, 4), 0), 0);
-    const int64_t n39 = ek_mul(n1, n37);
-    const int64_t n40 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n36, n39), n39, n36));
-    const int64_t n41 = ek_select(ek_eq(ek_lt(n40, 0), 0), ek_eq(ek_rem(n40, 4), 0), 0);
-    const int64_t n42 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n34), 1024), 0);
-    const int64_t n43 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n42), 0), ek_add(ek_mul(ek_sub(n1, 1), n37), n42), 0);
-    const int64_t n44 = ek_select(ek_select(n13, ek_lt(0, n43), 0), ek_add(ek_mul(n18, n40), n43), 0);
-    const int64_t n45 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n34, 4), 0), 0, 4294967295);
-    const int64_t n46 = ek_within(ek_select(ek_lt(1, n1), ek_div(n37, 4), 0), 0, 4294967295);
-    const int64_t n47 = ek_within(ek_select(ek_lt(1, n0), ek_div(n40, 4), 0), 0, 4294967295);
-    const int64_t n48 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-    const int64_t n49 = ek_eq(ek_eq(n19, 0), 0);
-    const int64_t n50 = ek_select(ek_lt(1, ek_select(n49, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n51 = ek_within(ek_select(ek_lt(1, ek_select(n49, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n52 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n19); /* k */
-    ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n16, n11), 131072), 0)); /* k_params */
-    ek_step_extent(&p, 1, 3, n20); /* scores */
-    const int64_t shown13[] = {a->n_tokens, device->max_loop_trips, n33};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n33, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown13, 3);
-    const int64_t shown14[] = {n34};
-    ek_step_require(&p, 1, n35, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-    const int64_t shown15[] = {n37};
-    ek_step_require(&p, 1, n38, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
-    const int64_t shown16[] = {n40};
-    ek_step_require(&p, 1, n41, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown16, 1);
-    ek_step_extent(&p, 1, 0, n44); /* q */
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch18[] = {ek_mul(n26, n32), a->n_kv_heads, n0, 32, 8848, 0, 0, 1, 0, 2, 0, 3, 0, n45, n46, n47,
-        ek_within(n24, 0, 4294967295), ek_within(n25, 0, 4294967295), ek_within(n32, 0, 4294967295), 1, n48,
-        ek_within(n50, 0, 4294967295), n51, n52, ek_within(n19, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
-        0};
-    ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch18);
-    return ek_plan_end(&p);
+	const ek_wgsl_score_qjl1_256_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_wgsl_score_qjl1_256_d128_qstored_baseline_steps_(a, device, scratch, plan, ek_wgsl_score_qjl1_256_d128_qstored_baseline_kernels);
 }
 
 /* ---- score_tbq3_tcq_d128_qstored */
 
 typedef ek_wgsl_score_tbq3_0_d128_arguments ek_wgsl_score_tbq3_tcq_d128_qstored_arguments;
 static inline ek_wgsl_score_tbq3_tcq_d128_qstored_arguments ek_wgsl_score_tbq3_tcq_d128_qstored_defaults(void) {
-    ek_wgsl_score_tbq3_tcq_d128_qstored_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_wgsl_score_tbq3_tcq_d128_qstored_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_wgsl_score_tbq3_0_d128_tiles_baseline_push ek_wgsl_score_tbq3_tcq_d128_qstored_tiles_baseline_push;
-static const ek_table ek_wgsl_score_tbq3_tcq_d128_qstored_baseline_tables_0[] = {{ek_wgsl_table_2, 2048}};
+static const ek_table ek_wgsl_score_tbq3_tcq_d128_qstored_baseline_tables_0[] = {{ek_wgsl_table_4, 2048}};
 static const ek_kernel ek_wgsl_score_tbq3_tcq_d128_qstored_baseline_kernels[] = {
-    {"score_tbq3_tcq_d128_qstored_tiles", "score_tbq3_tcq_d128_qstored_tiles.baseline.wgsl",
-     NULL, 0, 5, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 1, ek_wgsl_score_tbq3_tcq_d128_qstored_baseline_tables_0, false, false},
+	{"score_tbq3_tcq_d128_qstored_tiles", "score_tbq3_tcq_d128_qstored_tiles.baseline.wgsl",
+	 NULL, 0, 5, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 1, ek_wgsl_score_tbq3_tcq_d128_qstored_baseline_tables_0, false, false},
 };
+static inline ek_plan_status ek_wgsl_score_tbq3_tcq_d128_qstored_baseline_steps_(
+	const ek_wgsl_score_tbq3_tcq_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0);
+	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
+	int64_t n16 = ek_sub(n0, 1);
+	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
+	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
+	int64_t n19 = ek_div(device->max_loop_trips, 8);
+	int64_t n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8);
+	int64_t n21 = ek_select(ek_lt(n20, 1), 1, n20);
+	int64_t n22 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n23 = ek_mul(n22, n1);
+	int64_t n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4);
+	int64_t n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0);
+	int64_t n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25));
+	int64_t n27 = ek_tuned(a->tune_splits, n26);
+	int64_t n28 = ek_select(ek_lt(n27, 1), 1, n27);
+	int64_t n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28);
+	int64_t n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28);
+	int64_t n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8));
+	int64_t n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
+	int64_t n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0);
+	int64_t n34 = ek_mul(a->n_heads, n32);
+	int64_t n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34);
+	int64_t n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0);
+	int64_t n37 = ek_mul(n1, n35);
+	int64_t n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34));
+	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0);
+	int64_t n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0);
+	int64_t n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0);
+	int64_t n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0);
+	int64_t n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295);
+	int64_t n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295);
+	int64_t n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295);
+	int64_t n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
+	int64_t n47 = ek_eq(ek_eq(n17, 0), 0);
+	int64_t n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0);
+	int64_t n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	ek_step_extent(&p, 1, 3, n18); /* scores */
+	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n31};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
+	const int64_t shown13[] = {n32};
+	ek_step_require(&p, 1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	const int64_t shown14[] = {n35};
+	ek_step_require(&p, 1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	const int64_t shown15[] = {n38};
+	ek_step_require(&p, 1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	ek_step_extent(&p, 1, 0, n42); /* q */
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch17[] = {ek_mul(n24, n30), a->n_kv_heads, n0, 32, 4224, 0, 0, 1, 0, 2, 0, 3, 0, EK_NO_BUFFER, 0,
+		n43, n44, n45, ek_within(n22, 0, 4294967295), ek_within(n23, 0, 4294967295), ek_within(n30, 0, 4294967295), 1, n46,
+		ek_within(n48, 0, 4294967295), n49, n50, ek_within(n17, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
+		0};
+	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_wgsl_score_tbq3_tcq_d128_qstored_baseline_plan(
-    const ek_wgsl_score_tbq3_tcq_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_wgsl_score_tbq3_tcq_d128_qstored_baseline_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 52);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 52), 0);
-    const int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-    const int64_t n16 = ek_sub(n0, 1);
-    const int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-    const int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-    const int64_t n19 = ek_div(device->max_loop_trips, 8);
-    const int64_t n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8);
-    const int64_t n21 = ek_select(ek_lt(n20, 1), 1, n20);
-    const int64_t n22 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n23 = ek_mul(n22, n1);
-    const int64_t n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4);
-    const int64_t n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0);
-    const int64_t n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25));
-    const int64_t n27 = ek_tuned(a->tune_splits, n26);
-    const int64_t n28 = ek_select(ek_lt(n27, 1), 1, n27);
-    const int64_t n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28);
-    const int64_t n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28);
-    const int64_t n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8));
-    const int64_t n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-    const int64_t n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0);
-    const int64_t n34 = ek_mul(a->n_heads, n32);
-    const int64_t n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34);
-    const int64_t n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0);
-    const int64_t n37 = ek_mul(n1, n35);
-    const int64_t n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34));
-    const int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0);
-    const int64_t n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0);
-    const int64_t n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0);
-    const int64_t n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0);
-    const int64_t n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295);
-    const int64_t n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295);
-    const int64_t n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295);
-    const int64_t n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-    const int64_t n47 = ek_eq(ek_eq(n17, 0), 0);
-    const int64_t n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n17); /* k */
-    ek_step_extent(&p, 1, 3, n18); /* scores */
-    const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n31};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-    const int64_t shown13[] = {n32};
-    ek_step_require(&p, 1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-    const int64_t shown14[] = {n35};
-    ek_step_require(&p, 1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-    const int64_t shown15[] = {n38};
-    ek_step_require(&p, 1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
-    ek_step_extent(&p, 1, 0, n42); /* q */
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch17[] = {ek_mul(n24, n30), a->n_kv_heads, n0, 32, 4224, 0, 0, 1, 0, 2, 0, 3, 0, EK_NO_BUFFER, 0,
-        n43, n44, n45, ek_within(n22, 0, 4294967295), ek_within(n23, 0, 4294967295), ek_within(n30, 0, 4294967295), 1, n46,
-        ek_within(n48, 0, 4294967295), n49, n50, ek_within(n17, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
-        0};
-    ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
-    return ek_plan_end(&p);
+	const ek_wgsl_score_tbq3_tcq_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_wgsl_score_tbq3_tcq_d128_qstored_baseline_steps_(a, device, scratch, plan, ek_wgsl_score_tbq3_tcq_d128_qstored_baseline_kernels);
 }
 
 /* ---- score_q4_polar_d128_qstored */
 
 typedef ek_wgsl_score_tbq3_0_d128_arguments ek_wgsl_score_q4_polar_d128_qstored_arguments;
 static inline ek_wgsl_score_q4_polar_d128_qstored_arguments ek_wgsl_score_q4_polar_d128_qstored_defaults(void) {
-    ek_wgsl_score_q4_polar_d128_qstored_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_wgsl_score_q4_polar_d128_qstored_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_wgsl_score_tbq3_0_d128_tiles_baseline_push ek_wgsl_score_q4_polar_d128_qstored_tiles_baseline_push;
 static const ek_kernel ek_wgsl_score_q4_polar_d128_qstored_baseline_kernels[] = {
-    {"score_q4_polar_d128_qstored_tiles", "score_q4_polar_d128_qstored_tiles.baseline.wgsl",
-     NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
+	{"score_q4_polar_d128_qstored_tiles", "score_q4_polar_d128_qstored_tiles.baseline.wgsl",
+	 NULL, 0, 4, 2, {"teams", "dense"}, 4, "uuuuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_wgsl_score_q4_polar_d128_qstored_baseline_steps_(
+	const ek_wgsl_score_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0);
+	int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
+	int64_t n16 = ek_sub(n0, 1);
+	int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
+	int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
+	int64_t n19 = ek_div(device->max_loop_trips, 8);
+	int64_t n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8);
+	int64_t n21 = ek_select(ek_lt(n20, 1), 1, n20);
+	int64_t n22 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n23 = ek_mul(n22, n1);
+	int64_t n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4);
+	int64_t n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0);
+	int64_t n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25));
+	int64_t n27 = ek_tuned(a->tune_splits, n26);
+	int64_t n28 = ek_select(ek_lt(n27, 1), 1, n27);
+	int64_t n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28);
+	int64_t n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28);
+	int64_t n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8));
+	int64_t n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
+	int64_t n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0);
+	int64_t n34 = ek_mul(a->n_heads, n32);
+	int64_t n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34);
+	int64_t n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0);
+	int64_t n37 = ek_mul(n1, n35);
+	int64_t n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34));
+	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0);
+	int64_t n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0);
+	int64_t n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0);
+	int64_t n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0);
+	int64_t n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295);
+	int64_t n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295);
+	int64_t n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295);
+	int64_t n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
+	int64_t n47 = ek_eq(ek_eq(n17, 0), 0);
+	int64_t n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0);
+	int64_t n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n17); /* k */
+	ek_step_extent(&p, 1, 3, n18); /* scores */
+	const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n31};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
+	const int64_t shown13[] = {n32};
+	ek_step_require(&p, 1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	const int64_t shown14[] = {n35};
+	ek_step_require(&p, 1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	const int64_t shown15[] = {n38};
+	ek_step_require(&p, 1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	ek_step_extent(&p, 1, 0, n42); /* q */
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch17[] = {ek_mul(n24, n30), a->n_kv_heads, n0, 32, 6336, 0, 0, 1, 0, 2, 0, 3, 0, n43, n44, n45,
+		ek_within(n22, 0, 4294967295), ek_within(n23, 0, 4294967295), ek_within(n30, 0, 4294967295), 1, n46,
+		ek_within(n48, 0, 4294967295), n49, n50, ek_within(n17, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
+		0};
+	ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_wgsl_score_q4_polar_d128_qstored_baseline_plan(
-    const ek_wgsl_score_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_wgsl_score_q4_polar_d128_qstored_baseline_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"scores", a->scores, 4, EK_WRITES, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 82);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_select(ek_lt(0, a->n_tokens), ek_add(ek_mul(ek_sub(a->n_tokens, 1), n3), 82), 0);
-    const int64_t n15 = ek_select(ek_select(ek_lt(0, a->n_kv_heads), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_kv_heads, 1), n6), n14), 0);
-    const int64_t n16 = ek_sub(n0, 1);
-    const int64_t n17 = ek_select(ek_select(n13, ek_lt(0, n15), 0), ek_add(ek_mul(n16, n9), n15), 0);
-    const int64_t n18 = ek_mul(ek_mul(ek_mul(ek_mul(n0, n1), a->n_heads), 4), a->n_tokens);
-    const int64_t n19 = ek_div(device->max_loop_trips, 8);
-    const int64_t n20 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8);
-    const int64_t n21 = ek_select(ek_lt(n20, 1), 1, n20);
-    const int64_t n22 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n23 = ek_mul(n22, n1);
-    const int64_t n24 = ek_div(ek_sub(ek_add(n23, 4), 1), 4);
-    const int64_t n25 = ek_mul(ek_mul(n24, a->n_kv_heads), n0);
-    const int64_t n26 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n25, 1), 1, n25));
-    const int64_t n27 = ek_tuned(a->tune_splits, n26);
-    const int64_t n28 = ek_select(ek_lt(n27, 1), 1, n27);
-    const int64_t n29 = ek_div(ek_sub(ek_add(n21, n28), 1), n28);
-    const int64_t n30 = ek_select(ek_eq(ek_lt(8, n29), 0), ek_div(ek_sub(ek_add(n21, n29), 1), n29), n28);
-    const int64_t n31 = ek_mul(ek_select(ek_lt(n19, 1073741824), n19, 1073741824), ek_mul(n30, 8));
-    const int64_t n32 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-    const int64_t n33 = ek_select(ek_eq(ek_lt(n32, 0), 0), ek_eq(ek_rem(n32, 4), 0), 0);
-    const int64_t n34 = ek_mul(a->n_heads, n32);
-    const int64_t n35 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n34);
-    const int64_t n36 = ek_select(ek_eq(ek_lt(n35, 0), 0), ek_eq(ek_rem(n35, 4), 0), 0);
-    const int64_t n37 = ek_mul(n1, n35);
-    const int64_t n38 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n34, n37), n37, n34));
-    const int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 4), 0), 0);
-    const int64_t n40 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n32), 512), 0);
-    const int64_t n41 = ek_select(ek_select(ek_lt(0, n1), ek_lt(0, n40), 0), ek_add(ek_mul(ek_sub(n1, 1), n35), n40), 0);
-    const int64_t n42 = ek_select(ek_select(n13, ek_lt(0, n41), 0), ek_add(ek_mul(n16, n38), n41), 0);
-    const int64_t n43 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n32, 4), 0), 0, 4294967295);
-    const int64_t n44 = ek_within(ek_select(ek_lt(1, n1), ek_div(n35, 4), 0), 0, 4294967295);
-    const int64_t n45 = ek_within(ek_select(ek_lt(1, n0), ek_div(n38, 4), 0), 0, 4294967295);
-    const int64_t n46 = ek_within(ek_select(ek_lt(1, a->n_tokens), n3, 0), 0, 4294967295);
-    const int64_t n47 = ek_eq(ek_eq(n17, 0), 0);
-    const int64_t n48 = ek_select(ek_lt(1, ek_select(n47, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n49 = ek_within(ek_select(ek_lt(1, ek_select(n47, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n50 = ek_within(ek_select(ek_lt(1, a->n_kv_heads), n11, 0), 0, 4294967295);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n17); /* k */
-    ek_step_extent(&p, 1, 3, n18); /* scores */
-    const int64_t shown12[] = {a->n_tokens, device->max_loop_trips, n31};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n31, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown12, 3);
-    const int64_t shown13[] = {n32};
-    ek_step_require(&p, 1, n33, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-    const int64_t shown14[] = {n35};
-    ek_step_require(&p, 1, n36, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-    const int64_t shown15[] = {n38};
-    ek_step_require(&p, 1, n39, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
-    ek_step_extent(&p, 1, 0, n42); /* q */
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch17[] = {ek_mul(n24, n30), a->n_kv_heads, n0, 32, 6336, 0, 0, 1, 0, 2, 0, 3, 0, n43, n44, n45,
-        ek_within(n22, 0, 4294967295), ek_within(n23, 0, 4294967295), ek_within(n30, 0, 4294967295), 1, n46,
-        ek_within(n48, 0, 4294967295), n49, n50, ek_within(n17, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295), 1,
-        0};
-    ek_step_launch(&p, ek_eq(ek_eq(a->n_tokens, 0), 0), &kernels[0], launch17);
-    return ek_plan_end(&p);
+	const ek_wgsl_score_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_wgsl_score_q4_polar_d128_qstored_baseline_steps_(a, device, scratch, plan, ek_wgsl_score_q4_polar_d128_qstored_baseline_kernels);
 }
 
 /* ---- attention_qjl1_256_tbq3_0_d128_qstored */
 
 typedef struct {
-    ek_view q;
-    ek_view k;
-    ek_view k_params;
-    ek_view v;
-    ek_view v_params; /* optional */
-    ek_view mask; /* optional */
-    ek_view sinks; /* optional */
-    ek_view out;
-    ek_view lse; /* optional */
-    int64_t n_heads;
-    int64_t n_kv_heads;
-    int64_t n_tokens;
-    int64_t n_positions; /* optional */
-    int64_t n_batch; /* optional */
-    int64_t q_head_stride; /* optional */
-    int64_t q_position_stride; /* optional */
-    int64_t q_batch_stride; /* optional */
-    int64_t k_row_stride; /* optional */
-    int64_t k_head_stride; /* optional */
-    int64_t k_batch_stride; /* optional */
-    int64_t k_params_stride; /* optional */
-    int64_t v_row_stride; /* optional */
-    int64_t v_head_stride; /* optional */
-    int64_t v_batch_stride; /* optional */
-    int64_t v_params_stride; /* optional */
-    int64_t mask_position_stride; /* optional */
-    int64_t mask_batch_stride; /* optional */
-    float scale;
-    float max_bias; /* optional */
-    float logit_softcap; /* optional */
-    int64_t causal; /* optional */
-    int64_t q_pos_base; /* optional */
-    int64_t tune_splits; /* optional */
-    bool ek_from_defaults;
+	ek_view q;
+	ek_view k;
+	ek_view k_params;
+	ek_view v;
+	ek_view v_params; /* optional */
+	ek_view mask; /* optional */
+	ek_view sinks; /* optional */
+	ek_view out;
+	ek_view lse; /* optional */
+	int64_t n_heads;
+	int64_t n_kv_heads;
+	int64_t n_tokens;
+	int64_t n_positions; /* optional */
+	int64_t n_batch; /* optional */
+	int64_t q_head_stride; /* optional */
+	int64_t q_position_stride; /* optional */
+	int64_t q_batch_stride; /* optional */
+	int64_t k_row_stride; /* optional */
+	int64_t k_head_stride; /* optional */
+	int64_t k_batch_stride; /* optional */
+	int64_t k_params_stride; /* optional */
+	int64_t v_row_stride; /* optional */
+	int64_t v_head_stride; /* optional */
+	int64_t v_batch_stride; /* optional */
+	int64_t v_params_stride; /* optional */
+	int64_t mask_position_stride; /* optional */
+	int64_t mask_batch_stride; /* optional */
+	float scale;
+	float max_bias; /* optional */
+	float logit_softcap; /* optional */
+	int64_t causal; /* optional */
+	int64_t q_pos_base; /* optional */
+	int64_t tune_splits; /* optional */
+	bool ek_from_defaults;
 } ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_arguments;
 static inline ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_arguments ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_defaults(void) {
-    ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.v_row_stride = EK_POISON;
-    a.v_head_stride = EK_POISON;
-    a.v_batch_stride = EK_POISON;
-    a.v_params_stride = EK_POISON;
-    a.mask_position_stride = EK_POISON;
-    a.mask_batch_stride = EK_POISON;
-    a.causal = EK_POISON;
-    a.q_pos_base = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.max_bias = ek_omitted_float();
-    a.logit_softcap = ek_omitted_float();
-    a.ek_from_defaults = true;
-    return a;
+	ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.v_row_stride = EK_POISON;
+	a.v_head_stride = EK_POISON;
+	a.v_batch_stride = EK_POISON;
+	a.v_params_stride = EK_POISON;
+	a.mask_position_stride = EK_POISON;
+	a.mask_batch_stride = EK_POISON;
+	a.causal = EK_POISON;
+	a.q_pos_base = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.max_bias = ek_omitted_float();
+	a.logit_softcap = ek_omitted_float();
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef struct {
-    uint32_t q_offset;
-    uint32_t k_offset;
-    uint32_t k_params_offset;
-    uint32_t v_offset;
-    uint32_t v_params_offset;
-    uint32_t mask_offset;
-    uint32_t partials_offset;
-    uint32_t queries_head_stride;
-    uint32_t position_stride;
-    uint32_t queries_batch_stride;
-    uint32_t group;
-    uint32_t rows;
-    uint32_t splits;
-    uint32_t kv_heads;
-    uint32_t k_cache_row_stride;
-    uint32_t k_cache_head_stride;
-    uint32_t k_cache_batch_stride;
-    uint32_t k_cache_params_stride;
-    uint32_t k_cache_extent;
-    uint32_t v_cache_row_stride;
-    uint32_t v_cache_head_stride;
-    uint32_t v_cache_batch_stride;
-    uint32_t v_cache_params_stride;
-    uint32_t v_cache_extent;
-    uint32_t n_tokens;
-    int32_t first_end;
-    uint32_t mask_position_stride;
-    uint32_t mask_batch_stride;
-    float scale;
-    float max_bias;
-    float logit_softcap;
+	uint32_t q_offset;
+	uint32_t k_offset;
+	uint32_t k_params_offset;
+	uint32_t v_offset;
+	uint32_t v_params_offset;
+	uint32_t mask_offset;
+	uint32_t partials_offset;
+	uint32_t queries_head_stride;
+	uint32_t position_stride;
+	uint32_t queries_batch_stride;
+	uint32_t group;
+	uint32_t rows;
+	uint32_t splits;
+	uint32_t kv_heads;
+	uint32_t k_cache_row_stride;
+	uint32_t k_cache_head_stride;
+	uint32_t k_cache_batch_stride;
+	uint32_t k_cache_params_stride;
+	uint32_t k_cache_extent;
+	uint32_t v_cache_row_stride;
+	uint32_t v_cache_head_stride;
+	uint32_t v_cache_batch_stride;
+	uint32_t v_cache_params_stride;
+	uint32_t v_cache_extent;
+	uint32_t n_tokens;
+	int32_t first_end;
+	uint32_t mask_position_stride;
+	uint32_t mask_batch_stride;
+	float scale;
+	float max_bias;
+	float logit_softcap;
 } ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_tiles_baseline_push;
 typedef struct {
-    uint32_t partials_offset;
-    uint32_t v_params_offset;
-    uint32_t sinks_offset;
-    uint32_t out_offset;
-    uint32_t lse_offset;
-    uint32_t n_rows;
-    uint32_t n_heads;
-    uint32_t group;
-    uint32_t splits;
-    uint32_t params_stride;
-    uint32_t has_sinks;
-    uint32_t has_lse;
+	uint32_t partials_offset;
+	uint32_t v_params_offset;
+	uint32_t sinks_offset;
+	uint32_t out_offset;
+	uint32_t lse_offset;
+	uint32_t n_rows;
+	uint32_t n_heads;
+	uint32_t group;
+	uint32_t splits;
+	uint32_t params_stride;
+	uint32_t has_sinks;
+	uint32_t has_lse;
 } ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_finish_baseline_push;
 static const ek_kernel ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_baseline_kernels[] = {
-    {"attention_qjl1_256_tbq3_0_d128_qstored_tiles", "attention_qjl1_256_tbq3_0_d128_qstored_tiles.baseline.wgsl",
-     NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-    {"attention_qjl1_256_tbq3_0_d128_qstored_finish", "attention_qjl1_256_tbq3_0_d128_qstored_finish.baseline.wgsl",
-     NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, false, false},
+	{"attention_qjl1_256_tbq3_0_d128_qstored_tiles", "attention_qjl1_256_tbq3_0_d128_qstored_tiles.baseline.wgsl",
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_qjl1_256_tbq3_0_d128_qstored_finish", "attention_qjl1_256_tbq3_0_d128_qstored_finish.baseline.wgsl",
+	 NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_baseline_steps_(
+	const ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
+		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 4, 0, EK_UNSTATED},
+		{"v", a->v, 2, 0, EK_UNSTATED},
+		{"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
+		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_lt(0, a->n_kv_heads);
+	int64_t n15 = ek_lt(0, a->n_tokens);
+	int64_t n16 = ek_sub(a->n_tokens, 1);
+	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0);
+	int64_t n18 = ek_sub(a->n_kv_heads, 1);
+	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
+	int64_t n20 = ek_sub(n0, 1);
+	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
+	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56);
+	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
+	int64_t n24 = ek_mul(a->n_tokens, n22);
+	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
+	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
+	int64_t n27 = ek_mul(a->n_kv_heads, n25);
+	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
+	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
+	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
+	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
+	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 56), 0);
+	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
+	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
+	int64_t n35 = ek_mul(a->n_tokens, 2);
+	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
+	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
+	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
+	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
+	int64_t n40 = ek_lt(0, n1);
+	int64_t n41 = ek_sub(n1, 1);
+	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
+	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
+	int64_t n44 = (a->mask.handle != 0);
+	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
+	int64_t n46 = ek_mul(n45, 4);
+	int64_t n47 = (a->sinks.handle != 0);
+	int64_t n48 = (a->lse.handle != 0);
+	int64_t n49 = ek_div(device->max_loop_trips, 8);
+	int64_t n50 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4);
+	int64_t n51 = ek_select(ek_lt(n50, 1), 1, n50);
+	int64_t n52 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n53 = ek_mul(n52, n1);
+	int64_t n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4);
+	int64_t n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0);
+	int64_t n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55));
+	int64_t n57 = ek_tuned(a->tune_splits, n56);
+	int64_t n58 = ek_select(ek_lt(n57, 1), 1, n57);
+	int64_t n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58);
+	int64_t n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58);
+	int64_t n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 4));
+	int64_t n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 33);
+	int64_t n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
+	int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
+	int64_t n65 = ek_mul(a->n_heads, n63);
+	int64_t n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65);
+	int64_t n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0);
+	int64_t n68 = ek_mul(n1, n66);
+	int64_t n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65));
+	int64_t n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0);
+	int64_t n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 1024), 0);
+	int64_t n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0);
+	int64_t n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0);
+	int64_t n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295);
+	int64_t n75 = ek_lt(1, n1);
+	int64_t n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295);
+	int64_t n77 = ek_lt(1, n0);
+	int64_t n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295);
+	int64_t n79 = ek_within(n52, 0, 4294967295);
+	int64_t n80 = ek_within(n60, 0, 4294967295);
+	int64_t n81 = ek_lt(1, a->n_tokens);
+	int64_t n82 = ek_eq(ek_eq(n21, 0), 0);
+	int64_t n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0);
+	int64_t n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n85 = ek_lt(1, a->n_kv_heads);
+	int64_t n86 = ek_eq(ek_eq(n34, 0), 0);
+	int64_t n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0);
+	int64_t n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295);
+	int64_t n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295);
+	int64_t n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
+	int64_t n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
+	int64_t n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens);
+	int64_t n93 = ek_sub(0, n1);
+	int64_t n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens);
+	int64_t n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295);
+	int64_t n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295);
+	int64_t n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
+	int64_t n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
+	int64_t n99 = ek_within(n45, 0, 4294967295);
+	int64_t n100 = ek_div(ek_sub(ek_add(n99, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n101 = ek_select(ek_lt(n100, 1), 1, n100);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n21); /* k */
+	ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n18, n11), 131072), 0)); /* k_params */
+	const int64_t shown12[] = {n22};
+	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
+	const int64_t shown13[] = {n25};
+	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
+	const int64_t shown14[] = {n28};
+	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown14, 1);
+	const int64_t shown15[] = {n30};
+	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	ek_step_extent(&p, 1, 3, n34); /* v */
+	const int64_t shown17[] = {n36};
+	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	const int64_t shown18[] = {n38};
+	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown18, 1);
+	ek_step_extent(&p, n44, 5, n43); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
+	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n48, 8, n46); /* lse */
+	const int64_t shown23[] = {a->n_tokens, device->max_loop_trips, n61};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown23, 3);
+	const int64_t shown24[] = {n45, n62};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown24, 2);
+	const int64_t shown25[] = {n63};
+	ek_step_require(&p, 1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
+	const int64_t shown26[] = {n66};
+	ek_step_require(&p, 1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	const int64_t shown27[] = {n69};
+	ek_step_require(&p, 1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown27, 1);
+	ek_step_extent(&p, 1, 0, n73); /* q */
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch29[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 10112, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
+		n74, n76, n78, n79, ek_within(n53, 0, 4294967295), n80, 1, ek_within(ek_select(n81, n3, 0), 0, 4294967295),
+		ek_within(n83, 0, 4294967295), n84, ek_within(ek_select(n85, n11, 0), 0, 4294967295),
+		ek_within(n21, 0, 4294967295), ek_within(ek_select(n81, n22, 0), 0, 4294967295), ek_within(n87, 0, 4294967295),
+		n88, n89, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
+		ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch29);
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n99, n101), 1), n101), n101, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
+		8, 0, n99, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1};
+	ek_step_launch(&p, 1, &kernels[1], launch30);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_baseline_plan(
-    const ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_baseline_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
-        a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-        ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 4, 0, EK_UNSTATED},
-        {"v", a->v, 2, 0, EK_UNSTATED},
-        {"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"out", a->out, 4, EK_WRITES, EK_UNSTATED},
-        {"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 4, operands, 9 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_lt(0, a->n_kv_heads);
-    const int64_t n15 = ek_lt(0, a->n_tokens);
-    const int64_t n16 = ek_sub(a->n_tokens, 1);
-    const int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0);
-    const int64_t n18 = ek_sub(a->n_kv_heads, 1);
-    const int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-    const int64_t n20 = ek_sub(n0, 1);
-    const int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-    const int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56);
-    const int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-    const int64_t n24 = ek_mul(a->n_tokens, n22);
-    const int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-    const int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-    const int64_t n27 = ek_mul(a->n_kv_heads, n25);
-    const int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-    const int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-    const int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-    const int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-    const int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 56), 0);
-    const int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-    const int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-    const int64_t n35 = ek_mul(a->n_tokens, 2);
-    const int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-    const int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-    const int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-    const int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-    const int64_t n40 = ek_lt(0, n1);
-    const int64_t n41 = ek_sub(n1, 1);
-    const int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-    const int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-    const int64_t n44 = (a->mask.handle != 0);
-    const int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-    const int64_t n46 = ek_mul(n45, 4);
-    const int64_t n47 = (a->sinks.handle != 0);
-    const int64_t n48 = (a->lse.handle != 0);
-    const int64_t n49 = ek_div(device->max_loop_trips, 8);
-    const int64_t n50 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4);
-    const int64_t n51 = ek_select(ek_lt(n50, 1), 1, n50);
-    const int64_t n52 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n53 = ek_mul(n52, n1);
-    const int64_t n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4);
-    const int64_t n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0);
-    const int64_t n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55));
-    const int64_t n57 = ek_tuned(a->tune_splits, n56);
-    const int64_t n58 = ek_select(ek_lt(n57, 1), 1, n57);
-    const int64_t n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58);
-    const int64_t n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58);
-    const int64_t n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 4));
-    const int64_t n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 33);
-    const int64_t n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-    const int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
-    const int64_t n65 = ek_mul(a->n_heads, n63);
-    const int64_t n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65);
-    const int64_t n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0);
-    const int64_t n68 = ek_mul(n1, n66);
-    const int64_t n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65));
-    const int64_t n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0);
-    const int64_t n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 1024), 0);
-    const int64_t n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0);
-    const int64_t n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0);
-    const int64_t n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295);
-    const int64_t n75 = ek_lt(1, n1);
-    const int64_t n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295);
-    const int64_t n77 = ek_lt(1, n0);
-    const int64_t n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295);
-    const int64_t n79 = ek_within(n52, 0, 4294967295);
-    const int64_t n80 = ek_within(n60, 0, 4294967295);
-    const int64_t n81 = ek_lt(1, a->n_tokens);
-    const int64_t n82 = ek_eq(ek_eq(n21, 0), 0);
-    const int64_t n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n85 = ek_lt(1, a->n_kv_heads);
-    const int64_t n86 = ek_eq(ek_eq(n34, 0), 0);
-    const int64_t n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0);
-    const int64_t n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295);
-    const int64_t n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295);
-    const int64_t n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-    const int64_t n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-    const int64_t n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens);
-    const int64_t n93 = ek_sub(0, n1);
-    const int64_t n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens);
-    const int64_t n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295);
-    const int64_t n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295);
-    const int64_t n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-    const int64_t n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-    const int64_t n99 = ek_within(n45, 0, 4294967295);
-    const int64_t n100 = ek_div(ek_sub(ek_add(n99, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n101 = ek_select(ek_lt(n100, 1), 1, n100);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n21); /* k */
-    ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n18, n11), 131072), 0)); /* k_params */
-    const int64_t shown12[] = {n22};
-    ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-    const int64_t shown13[] = {n25};
-    ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-    const int64_t shown14[] = {n28};
-    ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown14, 1);
-    const int64_t shown15[] = {n30};
-    ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
-    ek_step_extent(&p, 1, 3, n34); /* v */
-    const int64_t shown17[] = {n36};
-    ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
-    const int64_t shown18[] = {n38};
-    ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown18, 1);
-    ek_step_extent(&p, n44, 5, n43); /* mask */
-    ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
-    ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-    ek_step_extent(&p, n48, 8, n46); /* lse */
-    const int64_t shown23[] = {a->n_tokens, device->max_loop_trips, n61};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown23, 3);
-    const int64_t shown24[] = {n45, n62};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown24, 2);
-    const int64_t shown25[] = {n63};
-    ek_step_require(&p, 1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-    const int64_t shown26[] = {n66};
-    ek_step_require(&p, 1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
-    const int64_t shown27[] = {n69};
-    ek_step_require(&p, 1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown27, 1);
-    ek_step_extent(&p, 1, 0, n73); /* q */
-    const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch29[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 10112, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-        n74, n76, n78, n79, ek_within(n53, 0, 4294967295), n80, 1, ek_within(ek_select(n81, n3, 0), 0, 4294967295),
-        ek_within(n83, 0, 4294967295), n84, ek_within(ek_select(n85, n11, 0), 0, 4294967295),
-        ek_within(n21, 0, 4294967295), ek_within(ek_select(n81, n22, 0), 0, 4294967295), ek_within(n87, 0, 4294967295),
-        n88, n89, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-        ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
-        ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch29);
-    const int64_t launch30[] = {ek_div(ek_sub(ek_add(n99, n101), 1), n101), n101, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
-        8, 0, n99, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1};
-    ek_step_launch(&p, 1, &kernels[1], launch30);
-    return ek_plan_end(&p);
+	const ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_baseline_steps_(a, device, scratch, plan, ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_baseline_kernels);
 }
 
 /* ---- attention_qjl1_256_q4_polar_d128_qstored */
 
 typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_arguments ek_wgsl_attention_qjl1_256_q4_polar_d128_qstored_arguments;
 static inline ek_wgsl_attention_qjl1_256_q4_polar_d128_qstored_arguments ek_wgsl_attention_qjl1_256_q4_polar_d128_qstored_defaults(void) {
-    ek_wgsl_attention_qjl1_256_q4_polar_d128_qstored_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.v_row_stride = EK_POISON;
-    a.v_head_stride = EK_POISON;
-    a.v_batch_stride = EK_POISON;
-    a.v_params_stride = EK_POISON;
-    a.mask_position_stride = EK_POISON;
-    a.mask_batch_stride = EK_POISON;
-    a.causal = EK_POISON;
-    a.q_pos_base = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.max_bias = ek_omitted_float();
-    a.logit_softcap = ek_omitted_float();
-    a.ek_from_defaults = true;
-    return a;
+	ek_wgsl_attention_qjl1_256_q4_polar_d128_qstored_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.v_row_stride = EK_POISON;
+	a.v_head_stride = EK_POISON;
+	a.v_batch_stride = EK_POISON;
+	a.v_params_stride = EK_POISON;
+	a.mask_position_stride = EK_POISON;
+	a.mask_batch_stride = EK_POISON;
+	a.causal = EK_POISON;
+	a.q_pos_base = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.max_bias = ek_omitted_float();
+	a.logit_softcap = ek_omitted_float();
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_tiles_baseline_push ek_wgsl_attention_qjl1_256_q4_polar_d128_qstored_tiles_baseline_push;
 typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_finish_baseline_push ek_wgsl_attention_qjl1_256_q4_polar_d128_qstored_finish_baseline_push;
 static const ek_kernel ek_wgsl_attention_qjl1_256_q4_polar_d128_qstored_baseline_kernels[] = {
-    {"attention_qjl1_256_q4_polar_d128_qstored_tiles", "attention_qjl1_256_q4_polar_d128_qstored_tiles.baseline.wgsl",
-     NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-    {"attention_qjl1_256_q4_polar_d128_qstored_finish", "attention_qjl1_256_q4_polar_d128_qstored_finish.baseline.wgsl",
-     NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, false, false},
+	{"attention_qjl1_256_q4_polar_d128_qstored_tiles", "attention_qjl1_256_q4_polar_d128_qstored_tiles.baseline.wgsl",
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_qjl1_256_q4_polar_d128_qstored_finish", "attention_qjl1_256_q4_polar_d128_qstored_finish.baseline.wgsl",
+	 NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_wgsl_attention_qjl1_256_q4_polar_d128_qstored_baseline_steps_(
+	const ek_wgsl_attention_qjl1_256_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
+		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 4, 0, EK_UNSTATED},
+		{"v", a->v, 2, 0, EK_UNSTATED},
+		{"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
+		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_lt(0, a->n_kv_heads);
+	int64_t n15 = ek_lt(0, a->n_tokens);
+	int64_t n16 = ek_sub(a->n_tokens, 1);
+	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0);
+	int64_t n18 = ek_sub(a->n_kv_heads, 1);
+	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
+	int64_t n20 = ek_sub(n0, 1);
+	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
+	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82);
+	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
+	int64_t n24 = ek_mul(a->n_tokens, n22);
+	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
+	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
+	int64_t n27 = ek_mul(a->n_kv_heads, n25);
+	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
+	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
+	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
+	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
+	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 82), 0);
+	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
+	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
+	int64_t n35 = ek_mul(a->n_tokens, 2);
+	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
+	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
+	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
+	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
+	int64_t n40 = ek_lt(0, n1);
+	int64_t n41 = ek_sub(n1, 1);
+	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
+	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
+	int64_t n44 = (a->mask.handle != 0);
+	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
+	int64_t n46 = ek_mul(n45, 4);
+	int64_t n47 = (a->sinks.handle != 0);
+	int64_t n48 = (a->lse.handle != 0);
+	int64_t n49 = ek_div(device->max_loop_trips, 8);
+	int64_t n50 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4);
+	int64_t n51 = ek_select(ek_lt(n50, 1), 1, n50);
+	int64_t n52 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n53 = ek_mul(n52, n1);
+	int64_t n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4);
+	int64_t n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0);
+	int64_t n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55));
+	int64_t n57 = ek_tuned(a->tune_splits, n56);
+	int64_t n58 = ek_select(ek_lt(n57, 1), 1, n57);
+	int64_t n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58);
+	int64_t n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58);
+	int64_t n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 4));
+	int64_t n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 33);
+	int64_t n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
+	int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
+	int64_t n65 = ek_mul(a->n_heads, n63);
+	int64_t n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65);
+	int64_t n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0);
+	int64_t n68 = ek_mul(n1, n66);
+	int64_t n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65));
+	int64_t n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0);
+	int64_t n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 1024), 0);
+	int64_t n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0);
+	int64_t n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0);
+	int64_t n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295);
+	int64_t n75 = ek_lt(1, n1);
+	int64_t n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295);
+	int64_t n77 = ek_lt(1, n0);
+	int64_t n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295);
+	int64_t n79 = ek_within(n52, 0, 4294967295);
+	int64_t n80 = ek_within(n60, 0, 4294967295);
+	int64_t n81 = ek_lt(1, a->n_tokens);
+	int64_t n82 = ek_eq(ek_eq(n21, 0), 0);
+	int64_t n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0);
+	int64_t n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n85 = ek_lt(1, a->n_kv_heads);
+	int64_t n86 = ek_eq(ek_eq(n34, 0), 0);
+	int64_t n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0);
+	int64_t n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295);
+	int64_t n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295);
+	int64_t n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
+	int64_t n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
+	int64_t n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens);
+	int64_t n93 = ek_sub(0, n1);
+	int64_t n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens);
+	int64_t n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295);
+	int64_t n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295);
+	int64_t n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
+	int64_t n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
+	int64_t n99 = ek_within(n45, 0, 4294967295);
+	int64_t n100 = ek_div(ek_sub(ek_add(n99, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n101 = ek_select(ek_lt(n100, 1), 1, n100);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n21); /* k */
+	ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n18, n11), 131072), 0)); /* k_params */
+	const int64_t shown12[] = {n22};
+	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
+	const int64_t shown13[] = {n25};
+	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
+	const int64_t shown14[] = {n28};
+	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown14, 1);
+	const int64_t shown15[] = {n30};
+	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	ek_step_extent(&p, 1, 3, n34); /* v */
+	const int64_t shown17[] = {n36};
+	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	const int64_t shown18[] = {n38};
+	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown18, 1);
+	ek_step_extent(&p, n44, 5, n43); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
+	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n48, 8, n46); /* lse */
+	const int64_t shown23[] = {a->n_tokens, device->max_loop_trips, n61};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown23, 3);
+	const int64_t shown24[] = {n45, n62};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown24, 2);
+	const int64_t shown25[] = {n63};
+	ek_step_require(&p, 1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
+	const int64_t shown26[] = {n66};
+	ek_step_require(&p, 1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	const int64_t shown27[] = {n69};
+	ek_step_require(&p, 1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown27, 1);
+	ek_step_extent(&p, 1, 0, n73); /* q */
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch29[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 10144, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
+		n74, n76, n78, n79, ek_within(n53, 0, 4294967295), n80, 1, ek_within(ek_select(n81, n3, 0), 0, 4294967295),
+		ek_within(n83, 0, 4294967295), n84, ek_within(ek_select(n85, n11, 0), 0, 4294967295),
+		ek_within(n21, 0, 4294967295), ek_within(ek_select(n81, n22, 0), 0, 4294967295), ek_within(n87, 0, 4294967295),
+		n88, n89, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
+		ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch29);
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n99, n101), 1), n101), n101, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
+		8, 0, n99, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1};
+	ek_step_launch(&p, 1, &kernels[1], launch30);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_wgsl_attention_qjl1_256_q4_polar_d128_qstored_baseline_plan(
-    const ek_wgsl_attention_qjl1_256_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_wgsl_attention_qjl1_256_q4_polar_d128_qstored_baseline_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
-        a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-        ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 4, 0, EK_UNSTATED},
-        {"v", a->v, 2, 0, EK_UNSTATED},
-        {"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"out", a->out, 4, EK_WRITES, EK_UNSTATED},
-        {"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 4, operands, 9 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_lt(0, a->n_kv_heads);
-    const int64_t n15 = ek_lt(0, a->n_tokens);
-    const int64_t n16 = ek_sub(a->n_tokens, 1);
-    const int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0);
-    const int64_t n18 = ek_sub(a->n_kv_heads, 1);
-    const int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-    const int64_t n20 = ek_sub(n0, 1);
-    const int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-    const int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82);
-    const int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-    const int64_t n24 = ek_mul(a->n_tokens, n22);
-    const int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-    const int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-    const int64_t n27 = ek_mul(a->n_kv_heads, n25);
-    const int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-    const int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-    const int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-    const int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-    const int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 82), 0);
-    const int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-    const int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-    const int64_t n35 = ek_mul(a->n_tokens, 2);
-    const int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-    const int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-    const int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-    const int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-    const int64_t n40 = ek_lt(0, n1);
-    const int64_t n41 = ek_sub(n1, 1);
-    const int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-    const int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-    const int64_t n44 = (a->mask.handle != 0);
-    const int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-    const int64_t n46 = ek_mul(n45, 4);
-    const int64_t n47 = (a->sinks.handle != 0);
-    const int64_t n48 = (a->lse.handle != 0);
-    const int64_t n49 = ek_div(device->max_loop_trips, 8);
-    const int64_t n50 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4);
-    const int64_t n51 = ek_select(ek_lt(n50, 1), 1, n50);
-    const int64_t n52 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n53 = ek_mul(n52, n1);
-    const int64_t n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4);
-    const int64_t n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0);
-    const int64_t n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55));
-    const int64_t n57 = ek_tuned(a->tune_splits, n56);
-    const int64_t n58 = ek_select(ek_lt(n57, 1), 1, n57);
-    const int64_t n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58);
-    const int64_t n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58);
-    const int64_t n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 4));
-    const int64_t n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 33);
-    const int64_t n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-    const int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
-    const int64_t n65 = ek_mul(a->n_heads, n63);
-    const int64_t n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65);
-    const int64_t n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0);
-    const int64_t n68 = ek_mul(n1, n66);
-    const int64_t n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65));
-    const int64_t n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0);
-    const int64_t n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 1024), 0);
-    const int64_t n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0);
-    const int64_t n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0);
-    const int64_t n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295);
-    const int64_t n75 = ek_lt(1, n1);
-    const int64_t n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295);
-    const int64_t n77 = ek_lt(1, n0);
-    const int64_t n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295);
-    const int64_t n79 = ek_within(n52, 0, 4294967295);
-    const int64_t n80 = ek_within(n60, 0, 4294967295);
-    const int64_t n81 = ek_lt(1, a->n_tokens);
-    const int64_t n82 = ek_eq(ek_eq(n21, 0), 0);
-    const int64_t n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n85 = ek_lt(1, a->n_kv_heads);
-    const int64_t n86 = ek_eq(ek_eq(n34, 0), 0);
-    const int64_t n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0);
-    const int64_t n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295);
-    const int64_t n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295);
-    const int64_t n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-    const int64_t n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-    const int64_t n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens);
-    const int64_t n93 = ek_sub(0, n1);
-    const int64_t n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens);
-    const int64_t n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295);
-    const int64_t n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295);
-    const int64_t n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-    const int64_t n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-    const int64_t n99 = ek_within(n45, 0, 4294967295);
-    const int64_t n100 = ek_div(ek_sub(ek_add(n99, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n101 = ek_select(ek_lt(n100, 1), 1, n100);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n21); /* k */
-    ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n18, n11), 131072), 0)); /* k_params */
-    const int64_t shown12[] = {n22};
-    ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-    const int64_t shown13[] = {n25};
-    ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-    const int64_t shown14[] = {n28};
-    ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown14, 1);
-    const int64_t shown15[] = {n30};
-    ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
-    ek_step_extent(&p, 1, 3, n34); /* v */
-    const int64_t shown17[] = {n36};
-    ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
-    const int64_t shown18[] = {n38};
-    ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown18, 1);
-    ek_step_extent(&p, n44, 5, n43); /* mask */
-    ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
-    ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-    ek_step_extent(&p, n48, 8, n46); /* lse */
-    const int64_t shown23[] = {a->n_tokens, device->max_loop_trips, n61};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown23, 3);
-    const int64_t shown24[] = {n45, n62};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown24, 2);
-    const int64_t shown25[] = {n63};
-    ek_step_require(&p, 1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-    const int64_t shown26[] = {n66};
-    ek_step_require(&p, 1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
-    const int64_t shown27[] = {n69};
-    ek_step_require(&p, 1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown27, 1);
-    ek_step_extent(&p, 1, 0, n73); /* q */
-    const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch29[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 10144, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-        n74, n76, n78, n79, ek_within(n53, 0, 4294967295), n80, 1, ek_within(ek_select(n81, n3, 0), 0, 4294967295),
-        ek_within(n83, 0, 4294967295), n84, ek_within(ek_select(n85, n11, 0), 0, 4294967295),
-        ek_within(n21, 0, 4294967295), ek_within(ek_select(n81, n22, 0), 0, 4294967295), ek_within(n87, 0, 4294967295),
-        n88, n89, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-        ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
-        ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch29);
-    const int64_t launch30[] = {ek_div(ek_sub(ek_add(n99, n101), 1), n101), n101, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
-        8, 0, n99, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1};
-    ek_step_launch(&p, 1, &kernels[1], launch30);
-    return ek_plan_end(&p);
+	const ek_wgsl_attention_qjl1_256_q4_polar_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_wgsl_attention_qjl1_256_q4_polar_d128_qstored_baseline_steps_(a, device, scratch, plan, ek_wgsl_attention_qjl1_256_q4_polar_d128_qstored_baseline_kernels);
 }
 
 /* ---- attention_qjl1_256_q4_polar_qjl_d128_qstored */
 
 typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_arguments ek_wgsl_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments;
 static inline ek_wgsl_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments ek_wgsl_attention_qjl1_256_q4_polar_qjl_d128_qstored_defaults(void) {
-    ek_wgsl_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.v_row_stride = EK_POISON;
-    a.v_head_stride = EK_POISON;
-    a.v_batch_stride = EK_POISON;
-    a.v_params_stride = EK_POISON;
-    a.mask_position_stride = EK_POISON;
-    a.mask_batch_stride = EK_POISON;
-    a.causal = EK_POISON;
-    a.q_pos_base = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.max_bias = ek_omitted_float();
-    a.logit_softcap = ek_omitted_float();
-    a.ek_from_defaults = true;
-    return a;
+	ek_wgsl_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.v_row_stride = EK_POISON;
+	a.v_head_stride = EK_POISON;
+	a.v_batch_stride = EK_POISON;
+	a.v_params_stride = EK_POISON;
+	a.mask_position_stride = EK_POISON;
+	a.mask_batch_stride = EK_POISON;
+	a.causal = EK_POISON;
+	a.q_pos_base = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.max_bias = ek_omitted_float();
+	a.logit_softcap = ek_omitted_float();
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_tiles_baseline_push ek_wgsl_attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles_baseline_push;
 typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_finish_baseline_push ek_wgsl_attention_qjl1_256_q4_polar_qjl_d128_qstored_finish_baseline_push;
 static const ek_kernel ek_wgsl_attention_qjl1_256_q4_polar_qjl_d128_qstored_baseline_kernels[] = {
-    {"attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles", "attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles.baseline.wgsl",
-     NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-    {"attention_qjl1_256_q4_polar_qjl_d128_qstored_finish", "attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.baseline.wgsl",
-     NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, false, false},
+	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles", "attention_qjl1_256_q4_polar_qjl_d128_qstored_tiles.baseline.wgsl",
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_qjl1_256_q4_polar_qjl_d128_qstored_finish", "attention_qjl1_256_q4_polar_qjl_d128_qstored_finish.baseline.wgsl",
+	 NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_wgsl_attention_qjl1_256_q4_polar_qjl_d128_qstored_baseline_steps_(
+	const ek_wgsl_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
+		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 4, 0, EK_UNSTATED},
+		{"v", a->v, 2, 0, EK_UNSTATED},
+		{"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
+		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_lt(0, a->n_kv_heads);
+	int64_t n15 = ek_lt(0, a->n_tokens);
+	int64_t n16 = ek_sub(a->n_tokens, 1);
+	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0);
+	int64_t n18 = ek_sub(a->n_kv_heads, 1);
+	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
+	int64_t n20 = ek_sub(n0, 1);
+	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
+	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82);
+	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
+	int64_t n24 = ek_mul(a->n_tokens, n22);
+	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
+	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
+	int64_t n27 = ek_mul(a->n_kv_heads, n25);
+	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
+	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
+	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
+	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
+	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 82), 0);
+	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
+	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
+	int64_t n35 = ek_mul(a->n_tokens, 2);
+	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
+	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
+	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
+	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
+	int64_t n40 = ek_lt(0, n1);
+	int64_t n41 = ek_sub(n1, 1);
+	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
+	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
+	int64_t n44 = (a->mask.handle != 0);
+	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
+	int64_t n46 = ek_mul(n45, 4);
+	int64_t n47 = (a->sinks.handle != 0);
+	int64_t n48 = (a->lse.handle != 0);
+	int64_t n49 = ek_div(device->max_loop_trips, 8);
+	int64_t n50 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4);
+	int64_t n51 = ek_select(ek_lt(n50, 1), 1, n50);
+	int64_t n52 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n53 = ek_mul(n52, n1);
+	int64_t n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4);
+	int64_t n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0);
+	int64_t n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55));
+	int64_t n57 = ek_tuned(a->tune_splits, n56);
+	int64_t n58 = ek_select(ek_lt(n57, 1), 1, n57);
+	int64_t n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58);
+	int64_t n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58);
+	int64_t n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 4));
+	int64_t n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 33);
+	int64_t n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
+	int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
+	int64_t n65 = ek_mul(a->n_heads, n63);
+	int64_t n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65);
+	int64_t n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0);
+	int64_t n68 = ek_mul(n1, n66);
+	int64_t n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65));
+	int64_t n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0);
+	int64_t n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 1024), 0);
+	int64_t n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0);
+	int64_t n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0);
+	int64_t n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295);
+	int64_t n75 = ek_lt(1, n1);
+	int64_t n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295);
+	int64_t n77 = ek_lt(1, n0);
+	int64_t n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295);
+	int64_t n79 = ek_within(n52, 0, 4294967295);
+	int64_t n80 = ek_within(n60, 0, 4294967295);
+	int64_t n81 = ek_lt(1, a->n_tokens);
+	int64_t n82 = ek_eq(ek_eq(n21, 0), 0);
+	int64_t n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0);
+	int64_t n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n85 = ek_lt(1, a->n_kv_heads);
+	int64_t n86 = ek_eq(ek_eq(n34, 0), 0);
+	int64_t n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0);
+	int64_t n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295);
+	int64_t n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295);
+	int64_t n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
+	int64_t n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
+	int64_t n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens);
+	int64_t n93 = ek_sub(0, n1);
+	int64_t n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens);
+	int64_t n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295);
+	int64_t n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295);
+	int64_t n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
+	int64_t n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
+	int64_t n99 = ek_within(n45, 0, 4294967295);
+	int64_t n100 = ek_div(ek_sub(ek_add(n99, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n101 = ek_select(ek_lt(n100, 1), 1, n100);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n21); /* k */
+	ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n18, n11), 131072), 0)); /* k_params */
+	const int64_t shown12[] = {n22};
+	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
+	const int64_t shown13[] = {n25};
+	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
+	const int64_t shown14[] = {n28};
+	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown14, 1);
+	const int64_t shown15[] = {n30};
+	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
+	ek_step_extent(&p, 1, 3, n34); /* v */
+	const int64_t shown17[] = {n36};
+	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	const int64_t shown18[] = {n38};
+	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown18, 1);
+	ek_step_extent(&p, n44, 5, n43); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
+	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n48, 8, n46); /* lse */
+	const int64_t shown23[] = {a->n_tokens, device->max_loop_trips, n61};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown23, 3);
+	const int64_t shown24[] = {n45, n62};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown24, 2);
+	const int64_t shown25[] = {n63};
+	ek_step_require(&p, 1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
+	const int64_t shown26[] = {n66};
+	ek_step_require(&p, 1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	const int64_t shown27[] = {n69};
+	ek_step_require(&p, 1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown27, 1);
+	ek_step_extent(&p, 1, 0, n73); /* q */
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch29[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 10144, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
+		n74, n76, n78, n79, ek_within(n53, 0, 4294967295), n80, 1, ek_within(ek_select(n81, n3, 0), 0, 4294967295),
+		ek_within(n83, 0, 4294967295), n84, ek_within(ek_select(n85, n11, 0), 0, 4294967295),
+		ek_within(n21, 0, 4294967295), ek_within(ek_select(n81, n22, 0), 0, 4294967295), ek_within(n87, 0, 4294967295),
+		n88, n89, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
+		ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch29);
+	const int64_t launch30[] = {ek_div(ek_sub(ek_add(n99, n101), 1), n101), n101, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
+		8, 0, n99, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1};
+	ek_step_launch(&p, 1, &kernels[1], launch30);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_wgsl_attention_qjl1_256_q4_polar_qjl_d128_qstored_baseline_plan(
-    const ek_wgsl_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_wgsl_attention_qjl1_256_q4_polar_qjl_d128_qstored_baseline_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
-        a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-        ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 4, 0, EK_UNSTATED},
-        {"v", a->v, 2, 0, EK_UNSTATED},
-        {"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"out", a->out, 4, EK_WRITES, EK_UNSTATED},
-        {"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 4, operands, 9 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 34);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_lt(0, a->n_kv_heads);
-    const int64_t n15 = ek_lt(0, a->n_tokens);
-    const int64_t n16 = ek_sub(a->n_tokens, 1);
-    const int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 34), 0);
-    const int64_t n18 = ek_sub(a->n_kv_heads, 1);
-    const int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-    const int64_t n20 = ek_sub(n0, 1);
-    const int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-    const int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 82);
-    const int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-    const int64_t n24 = ek_mul(a->n_tokens, n22);
-    const int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-    const int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-    const int64_t n27 = ek_mul(a->n_kv_heads, n25);
-    const int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-    const int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-    const int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-    const int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-    const int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 82), 0);
-    const int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-    const int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-    const int64_t n35 = ek_mul(a->n_tokens, 2);
-    const int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-    const int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-    const int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-    const int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-    const int64_t n40 = ek_lt(0, n1);
-    const int64_t n41 = ek_sub(n1, 1);
-    const int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-    const int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-    const int64_t n44 = (a->mask.handle != 0);
-    const int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-    const int64_t n46 = ek_mul(n45, 4);
-    const int64_t n47 = (a->sinks.handle != 0);
-    const int64_t n48 = (a->lse.handle != 0);
-    const int64_t n49 = ek_div(device->max_loop_trips, 8);
-    const int64_t n50 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4);
-    const int64_t n51 = ek_select(ek_lt(n50, 1), 1, n50);
-    const int64_t n52 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n53 = ek_mul(n52, n1);
-    const int64_t n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4);
-    const int64_t n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0);
-    const int64_t n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55));
-    const int64_t n57 = ek_tuned(a->tune_splits, n56);
-    const int64_t n58 = ek_select(ek_lt(n57, 1), 1, n57);
-    const int64_t n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58);
-    const int64_t n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58);
-    const int64_t n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 4));
-    const int64_t n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 33);
-    const int64_t n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-    const int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
-    const int64_t n65 = ek_mul(a->n_heads, n63);
-    const int64_t n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65);
-    const int64_t n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0);
-    const int64_t n68 = ek_mul(n1, n66);
-    const int64_t n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65));
-    const int64_t n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0);
-    const int64_t n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 1024), 0);
-    const int64_t n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0);
-    const int64_t n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0);
-    const int64_t n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295);
-    const int64_t n75 = ek_lt(1, n1);
-    const int64_t n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295);
-    const int64_t n77 = ek_lt(1, n0);
-    const int64_t n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295);
-    const int64_t n79 = ek_within(n52, 0, 4294967295);
-    const int64_t n80 = ek_within(n60, 0, 4294967295);
-    const int64_t n81 = ek_lt(1, a->n_tokens);
-    const int64_t n82 = ek_eq(ek_eq(n21, 0), 0);
-    const int64_t n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n85 = ek_lt(1, a->n_kv_heads);
-    const int64_t n86 = ek_eq(ek_eq(n34, 0), 0);
-    const int64_t n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0);
-    const int64_t n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295);
-    const int64_t n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295);
-    const int64_t n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-    const int64_t n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-    const int64_t n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens);
-    const int64_t n93 = ek_sub(0, n1);
-    const int64_t n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens);
-    const int64_t n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295);
-    const int64_t n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295);
-    const int64_t n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-    const int64_t n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-    const int64_t n99 = ek_within(n45, 0, 4294967295);
-    const int64_t n100 = ek_div(ek_sub(ek_add(n99, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n101 = ek_select(ek_lt(n100, 1), 1, n100);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n21); /* k */
-    ek_step_extent(&p, 1, 2, ek_select(n14, ek_add(ek_mul(n18, n11), 131072), 0)); /* k_params */
-    const int64_t shown12[] = {n22};
-    ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-    const int64_t shown13[] = {n25};
-    ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-    const int64_t shown14[] = {n28};
-    ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown14, 1);
-    const int64_t shown15[] = {n30};
-    ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown15, 1);
-    ek_step_extent(&p, 1, 3, n34); /* v */
-    const int64_t shown17[] = {n36};
-    ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
-    const int64_t shown18[] = {n38};
-    ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown18, 1);
-    ek_step_extent(&p, n44, 5, n43); /* mask */
-    ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
-    ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-    ek_step_extent(&p, n48, 8, n46); /* lse */
-    const int64_t shown23[] = {a->n_tokens, device->max_loop_trips, n61};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown23, 3);
-    const int64_t shown24[] = {n45, n62};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown24, 2);
-    const int64_t shown25[] = {n63};
-    ek_step_require(&p, 1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-    const int64_t shown26[] = {n66};
-    ek_step_require(&p, 1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
-    const int64_t shown27[] = {n69};
-    ek_step_require(&p, 1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown27, 1);
-    ek_step_extent(&p, 1, 0, n73); /* q */
-    const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch29[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 10144, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-        n74, n76, n78, n79, ek_within(n53, 0, 4294967295), n80, 1, ek_within(ek_select(n81, n3, 0), 0, 4294967295),
-        ek_within(n83, 0, 4294967295), n84, ek_within(ek_select(n85, n11, 0), 0, 4294967295),
-        ek_within(n21, 0, 4294967295), ek_within(ek_select(n81, n22, 0), 0, 4294967295), ek_within(n87, 0, 4294967295),
-        n88, n89, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-        ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
-        ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch29);
-    const int64_t launch30[] = {ek_div(ek_sub(ek_add(n99, n101), 1), n101), n101, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
-        8, 0, n99, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1};
-    ek_step_launch(&p, 1, &kernels[1], launch30);
-    return ek_plan_end(&p);
+	const ek_wgsl_attention_qjl1_256_q4_polar_qjl_d128_qstored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_wgsl_attention_qjl1_256_q4_polar_qjl_d128_qstored_baseline_steps_(a, device, scratch, plan, ek_wgsl_attention_qjl1_256_q4_polar_qjl_d128_qstored_baseline_kernels);
 }
 
 /* ---- attention_tbq3_0_tbq3_0_d128 */
 
 typedef struct {
-    ek_view q;
-    ek_view k;
-    ek_view k_params; /* optional */
-    ek_view v;
-    ek_view v_params; /* optional */
-    ek_view mask; /* optional */
-    ek_view sinks; /* optional */
-    ek_view out;
-    ek_view lse; /* optional */
-    int64_t n_heads;
-    int64_t n_kv_heads;
-    int64_t n_tokens;
-    int64_t n_positions; /* optional */
-    int64_t n_batch; /* optional */
-    int64_t q_head_stride; /* optional */
-    int64_t q_position_stride; /* optional */
-    int64_t q_batch_stride; /* optional */
-    int64_t k_row_stride; /* optional */
-    int64_t k_head_stride; /* optional */
-    int64_t k_batch_stride; /* optional */
-    int64_t k_params_stride; /* optional */
-    int64_t v_row_stride; /* optional */
-    int64_t v_head_stride; /* optional */
-    int64_t v_batch_stride; /* optional */
-    int64_t v_params_stride; /* optional */
-    int64_t mask_position_stride; /* optional */
-    int64_t mask_batch_stride; /* optional */
-    float scale;
-    float max_bias; /* optional */
-    float logit_softcap; /* optional */
-    int64_t causal; /* optional */
-    int64_t q_pos_base; /* optional */
-    int64_t tune_splits; /* optional */
-    bool ek_from_defaults;
+	ek_view q;
+	ek_view k;
+	ek_view k_params; /* optional */
+	ek_view v;
+	ek_view v_params; /* optional */
+	ek_view mask; /* optional */
+	ek_view sinks; /* optional */
+	ek_view out;
+	ek_view lse; /* optional */
+	int64_t n_heads;
+	int64_t n_kv_heads;
+	int64_t n_tokens;
+	int64_t n_positions; /* optional */
+	int64_t n_batch; /* optional */
+	int64_t q_head_stride; /* optional */
+	int64_t q_position_stride; /* optional */
+	int64_t q_batch_stride; /* optional */
+	int64_t k_row_stride; /* optional */
+	int64_t k_head_stride; /* optional */
+	int64_t k_batch_stride; /* optional */
+	int64_t k_params_stride; /* optional */
+	int64_t v_row_stride; /* optional */
+	int64_t v_head_stride; /* optional */
+	int64_t v_batch_stride; /* optional */
+	int64_t v_params_stride; /* optional */
+	int64_t mask_position_stride; /* optional */
+	int64_t mask_batch_stride; /* optional */
+	float scale;
+	float max_bias; /* optional */
+	float logit_softcap; /* optional */
+	int64_t causal; /* optional */
+	int64_t q_pos_base; /* optional */
+	int64_t tune_splits; /* optional */
+	bool ek_from_defaults;
 } ek_wgsl_attention_tbq3_0_tbq3_0_d128_arguments;
 static inline ek_wgsl_attention_tbq3_0_tbq3_0_d128_arguments ek_wgsl_attention_tbq3_0_tbq3_0_d128_defaults(void) {
-    ek_wgsl_attention_tbq3_0_tbq3_0_d128_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.v_row_stride = EK_POISON;
-    a.v_head_stride = EK_POISON;
-    a.v_batch_stride = EK_POISON;
-    a.v_params_stride = EK_POISON;
-    a.mask_position_stride = EK_POISON;
-    a.mask_batch_stride = EK_POISON;
-    a.causal = EK_POISON;
-    a.q_pos_base = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.max_bias = ek_omitted_float();
-    a.logit_softcap = ek_omitted_float();
-    a.ek_from_defaults = true;
-    return a;
+	ek_wgsl_attention_tbq3_0_tbq3_0_d128_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.v_row_stride = EK_POISON;
+	a.v_head_stride = EK_POISON;
+	a.v_batch_stride = EK_POISON;
+	a.v_params_stride = EK_POISON;
+	a.mask_position_stride = EK_POISON;
+	a.mask_batch_stride = EK_POISON;
+	a.causal = EK_POISON;
+	a.q_pos_base = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.max_bias = ek_omitted_float();
+	a.logit_softcap = ek_omitted_float();
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_tiles_baseline_push ek_wgsl_attention_tbq3_0_tbq3_0_d128_tiles_baseline_push;
 typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_finish_baseline_push ek_wgsl_attention_tbq3_0_tbq3_0_d128_finish_baseline_push;
 static const ek_kernel ek_wgsl_attention_tbq3_0_tbq3_0_d128_baseline_kernels[] = {
-    {"attention_tbq3_0_tbq3_0_d128_tiles", "attention_tbq3_0_tbq3_0_d128_tiles.baseline.wgsl",
-     NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-    {"attention_tbq3_0_tbq3_0_d128_finish", "attention_tbq3_0_tbq3_0_d128_finish.baseline.wgsl",
-     NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, false, false},
+	{"attention_tbq3_0_tbq3_0_d128_tiles", "attention_tbq3_0_tbq3_0_d128_tiles.baseline.wgsl",
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_tbq3_0_tbq3_0_d128_finish", "attention_tbq3_0_tbq3_0_d128_finish.baseline.wgsl",
+	 NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_wgsl_attention_tbq3_0_tbq3_0_d128_baseline_steps_(
+	const ek_wgsl_attention_tbq3_0_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
+		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"v", a->v, 2, 0, EK_UNSTATED},
+		{"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
+		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_lt(0, a->n_kv_heads);
+	int64_t n15 = ek_lt(0, a->n_tokens);
+	int64_t n16 = ek_sub(a->n_tokens, 1);
+	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 56), 0);
+	int64_t n18 = ek_sub(a->n_kv_heads, 1);
+	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
+	int64_t n20 = ek_sub(n0, 1);
+	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
+	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56);
+	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
+	int64_t n24 = ek_mul(a->n_tokens, n22);
+	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
+	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
+	int64_t n27 = ek_mul(a->n_kv_heads, n25);
+	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
+	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
+	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
+	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
+	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 56), 0);
+	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
+	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
+	int64_t n35 = ek_mul(a->n_tokens, 2);
+	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
+	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
+	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
+	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
+	int64_t n40 = ek_lt(0, n1);
+	int64_t n41 = ek_sub(n1, 1);
+	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
+	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
+	int64_t n44 = (a->mask.handle != 0);
+	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
+	int64_t n46 = ek_mul(n45, 4);
+	int64_t n47 = (a->sinks.handle != 0);
+	int64_t n48 = (a->lse.handle != 0);
+	int64_t n49 = ek_div(device->max_loop_trips, 8);
+	int64_t n50 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8);
+	int64_t n51 = ek_select(ek_lt(n50, 1), 1, n50);
+	int64_t n52 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n53 = ek_mul(n52, n1);
+	int64_t n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4);
+	int64_t n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0);
+	int64_t n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55));
+	int64_t n57 = ek_tuned(a->tune_splits, n56);
+	int64_t n58 = ek_select(ek_lt(n57, 1), 1, n57);
+	int64_t n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58);
+	int64_t n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58);
+	int64_t n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 8));
+	int64_t n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 33);
+	int64_t n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
+	int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
+	int64_t n65 = ek_mul(a->n_heads, n63);
+	int64_t n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65);
+	int64_t n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0);
+	int64_t n68 = ek_mul(n1, n66);
+	int64_t n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65));
+	int64_t n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0);
+	int64_t n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 512), 0);
+	int64_t n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0);
+	int64_t n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0);
+	int64_t n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295);
+	int64_t n75 = ek_lt(1, n1);
+	int64_t n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295);
+	int64_t n77 = ek_lt(1, n0);
+	int64_t n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295);
+	int64_t n79 = ek_within(n52, 0, 4294967295);
+	int64_t n80 = ek_within(n60, 0, 4294967295);
+	int64_t n81 = ek_lt(1, a->n_tokens);
+	int64_t n82 = ek_eq(ek_eq(n21, 0), 0);
+	int64_t n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0);
+	int64_t n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n85 = ek_lt(1, a->n_kv_heads);
+	int64_t n86 = ek_eq(ek_eq(n34, 0), 0);
+	int64_t n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0);
+	int64_t n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295);
+	int64_t n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295);
+	int64_t n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
+	int64_t n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
+	int64_t n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens);
+	int64_t n93 = ek_sub(0, n1);
+	int64_t n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens);
+	int64_t n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295);
+	int64_t n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295);
+	int64_t n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
+	int64_t n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
+	int64_t n99 = ek_within(n45, 0, 4294967295);
+	int64_t n100 = ek_div(ek_sub(ek_add(n99, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n101 = ek_select(ek_lt(n100, 1), 1, n100);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n21); /* k */
+	const int64_t shown11[] = {n22};
+	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
+	const int64_t shown12[] = {n25};
+	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
+	const int64_t shown13[] = {n28};
+	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
+	const int64_t shown14[] = {n30};
+	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	ek_step_extent(&p, 1, 3, n34); /* v */
+	const int64_t shown16[] = {n36};
+	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
+	const int64_t shown17[] = {n38};
+	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	ek_step_extent(&p, n44, 5, n43); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
+	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n48, 8, n46); /* lse */
+	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n61};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
+	const int64_t shown23[] = {n45, n62};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
+	const int64_t shown24[] = {n63};
+	ek_step_require(&p, 1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
+	const int64_t shown25[] = {n66};
+	ek_step_require(&p, 1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
+	const int64_t shown26[] = {n69};
+	ek_step_require(&p, 1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	ek_step_extent(&p, 1, 0, n73); /* q */
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch28[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 5552, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
+		n74, n76, n78, n79, ek_within(n53, 0, 4294967295), n80, 1, ek_within(ek_select(n81, n3, 0), 0, 4294967295),
+		ek_within(n83, 0, 4294967295), n84, ek_within(ek_select(n85, n11, 0), 0, 4294967295),
+		ek_within(n21, 0, 4294967295), ek_within(ek_select(n81, n22, 0), 0, 4294967295), ek_within(n87, 0, 4294967295),
+		n88, n89, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
+		ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch28);
+	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n99, n101), 1), n101), n101, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
+		8, 0, n99, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1};
+	ek_step_launch(&p, 1, &kernels[1], launch29);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_wgsl_attention_tbq3_0_tbq3_0_d128_baseline_plan(
-    const ek_wgsl_attention_tbq3_0_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_wgsl_attention_tbq3_0_tbq3_0_d128_baseline_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
-        a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-        ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"v", a->v, 2, 0, EK_UNSTATED},
-        {"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"out", a->out, 4, EK_WRITES, EK_UNSTATED},
-        {"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 4, operands, 9 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 56);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_lt(0, a->n_kv_heads);
-    const int64_t n15 = ek_lt(0, a->n_tokens);
-    const int64_t n16 = ek_sub(a->n_tokens, 1);
-    const int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 56), 0);
-    const int64_t n18 = ek_sub(a->n_kv_heads, 1);
-    const int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-    const int64_t n20 = ek_sub(n0, 1);
-    const int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-    const int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 56);
-    const int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-    const int64_t n24 = ek_mul(a->n_tokens, n22);
-    const int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-    const int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-    const int64_t n27 = ek_mul(a->n_kv_heads, n25);
-    const int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-    const int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-    const int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-    const int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-    const int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 56), 0);
-    const int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-    const int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-    const int64_t n35 = ek_mul(a->n_tokens, 2);
-    const int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-    const int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-    const int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-    const int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-    const int64_t n40 = ek_lt(0, n1);
-    const int64_t n41 = ek_sub(n1, 1);
-    const int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-    const int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-    const int64_t n44 = (a->mask.handle != 0);
-    const int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-    const int64_t n46 = ek_mul(n45, 4);
-    const int64_t n47 = (a->sinks.handle != 0);
-    const int64_t n48 = (a->lse.handle != 0);
-    const int64_t n49 = ek_div(device->max_loop_trips, 8);
-    const int64_t n50 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8);
-    const int64_t n51 = ek_select(ek_lt(n50, 1), 1, n50);
-    const int64_t n52 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n53 = ek_mul(n52, n1);
-    const int64_t n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4);
-    const int64_t n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0);
-    const int64_t n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55));
-    const int64_t n57 = ek_tuned(a->tune_splits, n56);
-    const int64_t n58 = ek_select(ek_lt(n57, 1), 1, n57);
-    const int64_t n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58);
-    const int64_t n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58);
-    const int64_t n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 8));
-    const int64_t n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 33);
-    const int64_t n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-    const int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
-    const int64_t n65 = ek_mul(a->n_heads, n63);
-    const int64_t n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65);
-    const int64_t n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0);
-    const int64_t n68 = ek_mul(n1, n66);
-    const int64_t n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65));
-    const int64_t n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0);
-    const int64_t n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 512), 0);
-    const int64_t n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0);
-    const int64_t n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0);
-    const int64_t n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295);
-    const int64_t n75 = ek_lt(1, n1);
-    const int64_t n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295);
-    const int64_t n77 = ek_lt(1, n0);
-    const int64_t n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295);
-    const int64_t n79 = ek_within(n52, 0, 4294967295);
-    const int64_t n80 = ek_within(n60, 0, 4294967295);
-    const int64_t n81 = ek_lt(1, a->n_tokens);
-    const int64_t n82 = ek_eq(ek_eq(n21, 0), 0);
-    const int64_t n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n85 = ek_lt(1, a->n_kv_heads);
-    const int64_t n86 = ek_eq(ek_eq(n34, 0), 0);
-    const int64_t n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0);
-    const int64_t n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295);
-    const int64_t n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295);
-    const int64_t n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-    const int64_t n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-    const int64_t n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens);
-    const int64_t n93 = ek_sub(0, n1);
-    const int64_t n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens);
-    const int64_t n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295);
-    const int64_t n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295);
-    const int64_t n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-    const int64_t n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-    const int64_t n99 = ek_within(n45, 0, 4294967295);
-    const int64_t n100 = ek_div(ek_sub(ek_add(n99, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n101 = ek_select(ek_lt(n100, 1), 1, n100);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n21); /* k */
-    const int64_t shown11[] = {n22};
-    ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-    const int64_t shown12[] = {n25};
-    ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-    const int64_t shown13[] = {n28};
-    ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-    const int64_t shown14[] = {n30};
-    ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-    ek_step_extent(&p, 1, 3, n34); /* v */
-    const int64_t shown16[] = {n36};
-    ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-    const int64_t shown17[] = {n38};
-    ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
-    ek_step_extent(&p, n44, 5, n43); /* mask */
-    ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
-    ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-    ek_step_extent(&p, n48, 8, n46); /* lse */
-    const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n61};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
-    const int64_t shown23[] = {n45, n62};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-    const int64_t shown24[] = {n63};
-    ek_step_require(&p, 1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-    const int64_t shown25[] = {n66};
-    ek_step_require(&p, 1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-    const int64_t shown26[] = {n69};
-    ek_step_require(&p, 1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
-    ek_step_extent(&p, 1, 0, n73); /* q */
-    const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch28[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 5552, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-        n74, n76, n78, n79, ek_within(n53, 0, 4294967295), n80, 1, ek_within(ek_select(n81, n3, 0), 0, 4294967295),
-        ek_within(n83, 0, 4294967295), n84, ek_within(ek_select(n85, n11, 0), 0, 4294967295),
-        ek_within(n21, 0, 4294967295), ek_within(ek_select(n81, n22, 0), 0, 4294967295), ek_within(n87, 0, 4294967295),
-        n88, n89, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-        ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
-        ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch28);
-    const int64_t launch29[] = {ek_div(ek_sub(ek_add(n99, n101), 1), n101), n101, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
-        8, 0, n99, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1};
-    ek_step_launch(&p, 1, &kernels[1], launch29);
-    return ek_plan_end(&p);
+	const ek_wgsl_attention_tbq3_0_tbq3_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_wgsl_attention_tbq3_0_tbq3_0_d128_baseline_steps_(a, device, scratch, plan, ek_wgsl_attention_tbq3_0_tbq3_0_d128_baseline_kernels);
 }
 
 /* ---- attention_tbq4_0_tbq4_0_d128 */
 
 typedef ek_wgsl_attention_tbq3_0_tbq3_0_d128_arguments ek_wgsl_attention_tbq4_0_tbq4_0_d128_arguments;
 static inline ek_wgsl_attention_tbq4_0_tbq4_0_d128_arguments ek_wgsl_attention_tbq4_0_tbq4_0_d128_defaults(void) {
-    ek_wgsl_attention_tbq4_0_tbq4_0_d128_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.v_row_stride = EK_POISON;
-    a.v_head_stride = EK_POISON;
-    a.v_batch_stride = EK_POISON;
-    a.v_params_stride = EK_POISON;
-    a.mask_position_stride = EK_POISON;
-    a.mask_batch_stride = EK_POISON;
-    a.causal = EK_POISON;
-    a.q_pos_base = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.max_bias = ek_omitted_float();
-    a.logit_softcap = ek_omitted_float();
-    a.ek_from_defaults = true;
-    return a;
+	ek_wgsl_attention_tbq4_0_tbq4_0_d128_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.v_row_stride = EK_POISON;
+	a.v_head_stride = EK_POISON;
+	a.v_batch_stride = EK_POISON;
+	a.v_params_stride = EK_POISON;
+	a.mask_position_stride = EK_POISON;
+	a.mask_batch_stride = EK_POISON;
+	a.causal = EK_POISON;
+	a.q_pos_base = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.max_bias = ek_omitted_float();
+	a.logit_softcap = ek_omitted_float();
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_tiles_baseline_push ek_wgsl_attention_tbq4_0_tbq4_0_d128_tiles_baseline_push;
 typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_finish_baseline_push ek_wgsl_attention_tbq4_0_tbq4_0_d128_finish_baseline_push;
 static const ek_kernel ek_wgsl_attention_tbq4_0_tbq4_0_d128_baseline_kernels[] = {
-    {"attention_tbq4_0_tbq4_0_d128_tiles", "attention_tbq4_0_tbq4_0_d128_tiles.baseline.wgsl",
-     NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-    {"attention_tbq4_0_tbq4_0_d128_finish", "attention_tbq4_0_tbq4_0_d128_finish.baseline.wgsl",
-     NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, false, false},
+	{"attention_tbq4_0_tbq4_0_d128_tiles", "attention_tbq4_0_tbq4_0_d128_tiles.baseline.wgsl",
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_tbq4_0_tbq4_0_d128_finish", "attention_tbq4_0_tbq4_0_d128_finish.baseline.wgsl",
+	 NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_wgsl_attention_tbq4_0_tbq4_0_d128_baseline_steps_(
+	const ek_wgsl_attention_tbq4_0_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
+		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"v", a->v, 2, 0, EK_UNSTATED},
+		{"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
+		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_lt(0, a->n_kv_heads);
+	int64_t n15 = ek_lt(0, a->n_tokens);
+	int64_t n16 = ek_sub(a->n_tokens, 1);
+	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 72), 0);
+	int64_t n18 = ek_sub(a->n_kv_heads, 1);
+	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
+	int64_t n20 = ek_sub(n0, 1);
+	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
+	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72);
+	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
+	int64_t n24 = ek_mul(a->n_tokens, n22);
+	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
+	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
+	int64_t n27 = ek_mul(a->n_kv_heads, n25);
+	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
+	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
+	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
+	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
+	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 72), 0);
+	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
+	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
+	int64_t n35 = ek_mul(a->n_tokens, 2);
+	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
+	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
+	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
+	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
+	int64_t n40 = ek_lt(0, n1);
+	int64_t n41 = ek_sub(n1, 1);
+	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
+	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
+	int64_t n44 = (a->mask.handle != 0);
+	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
+	int64_t n46 = ek_mul(n45, 4);
+	int64_t n47 = (a->sinks.handle != 0);
+	int64_t n48 = (a->lse.handle != 0);
+	int64_t n49 = ek_div(device->max_loop_trips, 8);
+	int64_t n50 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8);
+	int64_t n51 = ek_select(ek_lt(n50, 1), 1, n50);
+	int64_t n52 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n53 = ek_mul(n52, n1);
+	int64_t n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4);
+	int64_t n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0);
+	int64_t n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55));
+	int64_t n57 = ek_tuned(a->tune_splits, n56);
+	int64_t n58 = ek_select(ek_lt(n57, 1), 1, n57);
+	int64_t n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58);
+	int64_t n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58);
+	int64_t n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 8));
+	int64_t n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 33);
+	int64_t n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
+	int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
+	int64_t n65 = ek_mul(a->n_heads, n63);
+	int64_t n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65);
+	int64_t n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0);
+	int64_t n68 = ek_mul(n1, n66);
+	int64_t n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65));
+	int64_t n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0);
+	int64_t n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 512), 0);
+	int64_t n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0);
+	int64_t n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0);
+	int64_t n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295);
+	int64_t n75 = ek_lt(1, n1);
+	int64_t n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295);
+	int64_t n77 = ek_lt(1, n0);
+	int64_t n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295);
+	int64_t n79 = ek_within(n52, 0, 4294967295);
+	int64_t n80 = ek_within(n60, 0, 4294967295);
+	int64_t n81 = ek_lt(1, a->n_tokens);
+	int64_t n82 = ek_eq(ek_eq(n21, 0), 0);
+	int64_t n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0);
+	int64_t n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n85 = ek_lt(1, a->n_kv_heads);
+	int64_t n86 = ek_eq(ek_eq(n34, 0), 0);
+	int64_t n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0);
+	int64_t n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295);
+	int64_t n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295);
+	int64_t n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
+	int64_t n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
+	int64_t n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens);
+	int64_t n93 = ek_sub(0, n1);
+	int64_t n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens);
+	int64_t n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295);
+	int64_t n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295);
+	int64_t n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
+	int64_t n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
+	int64_t n99 = ek_within(n45, 0, 4294967295);
+	int64_t n100 = ek_div(ek_sub(ek_add(n99, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n101 = ek_select(ek_lt(n100, 1), 1, n100);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n21); /* k */
+	const int64_t shown11[] = {n22};
+	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
+	const int64_t shown12[] = {n25};
+	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
+	const int64_t shown13[] = {n28};
+	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
+	const int64_t shown14[] = {n30};
+	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	ek_step_extent(&p, 1, 3, n34); /* v */
+	const int64_t shown16[] = {n36};
+	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
+	const int64_t shown17[] = {n38};
+	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	ek_step_extent(&p, n44, 5, n43); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
+	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n48, 8, n46); /* lse */
+	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n61};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
+	const int64_t shown23[] = {n45, n62};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
+	const int64_t shown24[] = {n63};
+	ek_step_require(&p, 1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
+	const int64_t shown25[] = {n66};
+	ek_step_require(&p, 1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
+	const int64_t shown26[] = {n69};
+	ek_step_require(&p, 1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	ek_step_extent(&p, 1, 0, n73); /* q */
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch28[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 6608, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
+		n74, n76, n78, n79, ek_within(n53, 0, 4294967295), n80, 1, ek_within(ek_select(n81, n3, 0), 0, 4294967295),
+		ek_within(n83, 0, 4294967295), n84, ek_within(ek_select(n85, n11, 0), 0, 4294967295),
+		ek_within(n21, 0, 4294967295), ek_within(ek_select(n81, n22, 0), 0, 4294967295), ek_within(n87, 0, 4294967295),
+		n88, n89, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
+		ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch28);
+	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n99, n101), 1), n101), n101, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
+		8, 0, n99, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1};
+	ek_step_launch(&p, 1, &kernels[1], launch29);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_wgsl_attention_tbq4_0_tbq4_0_d128_baseline_plan(
-    const ek_wgsl_attention_tbq4_0_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_wgsl_attention_tbq4_0_tbq4_0_d128_baseline_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
-        a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-        ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"v", a->v, 2, 0, EK_UNSTATED},
-        {"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"out", a->out, 4, EK_WRITES, EK_UNSTATED},
-        {"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 4, operands, 9 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_lt(0, a->n_kv_heads);
-    const int64_t n15 = ek_lt(0, a->n_tokens);
-    const int64_t n16 = ek_sub(a->n_tokens, 1);
-    const int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 72), 0);
-    const int64_t n18 = ek_sub(a->n_kv_heads, 1);
-    const int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-    const int64_t n20 = ek_sub(n0, 1);
-    const int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-    const int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72);
-    const int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-    const int64_t n24 = ek_mul(a->n_tokens, n22);
-    const int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-    const int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-    const int64_t n27 = ek_mul(a->n_kv_heads, n25);
-    const int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-    const int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-    const int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-    const int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-    const int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 72), 0);
-    const int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-    const int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-    const int64_t n35 = ek_mul(a->n_tokens, 2);
-    const int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-    const int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-    const int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-    const int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-    const int64_t n40 = ek_lt(0, n1);
-    const int64_t n41 = ek_sub(n1, 1);
-    const int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-    const int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-    const int64_t n44 = (a->mask.handle != 0);
-    const int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-    const int64_t n46 = ek_mul(n45, 4);
-    const int64_t n47 = (a->sinks.handle != 0);
-    const int64_t n48 = (a->lse.handle != 0);
-    const int64_t n49 = ek_div(device->max_loop_trips, 8);
-    const int64_t n50 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8);
-    const int64_t n51 = ek_select(ek_lt(n50, 1), 1, n50);
-    const int64_t n52 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n53 = ek_mul(n52, n1);
-    const int64_t n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4);
-    const int64_t n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0);
-    const int64_t n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55));
-    const int64_t n57 = ek_tuned(a->tune_splits, n56);
-    const int64_t n58 = ek_select(ek_lt(n57, 1), 1, n57);
-    const int64_t n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58);
-    const int64_t n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58);
-    const int64_t n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 8));
-    const int64_t n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 33);
-    const int64_t n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
-    const int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
-    const int64_t n65 = ek_mul(a->n_heads, n63);
-    const int64_t n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65);
-    const int64_t n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0);
-    const int64_t n68 = ek_mul(n1, n66);
-    const int64_t n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65));
-    const int64_t n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0);
-    const int64_t n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 512), 0);
-    const int64_t n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0);
-    const int64_t n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0);
-    const int64_t n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295);
-    const int64_t n75 = ek_lt(1, n1);
-    const int64_t n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295);
-    const int64_t n77 = ek_lt(1, n0);
-    const int64_t n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295);
-    const int64_t n79 = ek_within(n52, 0, 4294967295);
-    const int64_t n80 = ek_within(n60, 0, 4294967295);
-    const int64_t n81 = ek_lt(1, a->n_tokens);
-    const int64_t n82 = ek_eq(ek_eq(n21, 0), 0);
-    const int64_t n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n85 = ek_lt(1, a->n_kv_heads);
-    const int64_t n86 = ek_eq(ek_eq(n34, 0), 0);
-    const int64_t n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0);
-    const int64_t n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295);
-    const int64_t n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295);
-    const int64_t n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-    const int64_t n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-    const int64_t n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens);
-    const int64_t n93 = ek_sub(0, n1);
-    const int64_t n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens);
-    const int64_t n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295);
-    const int64_t n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295);
-    const int64_t n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-    const int64_t n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-    const int64_t n99 = ek_within(n45, 0, 4294967295);
-    const int64_t n100 = ek_div(ek_sub(ek_add(n99, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n101 = ek_select(ek_lt(n100, 1), 1, n100);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n21); /* k */
-    const int64_t shown11[] = {n22};
-    ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-    const int64_t shown12[] = {n25};
-    ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-    const int64_t shown13[] = {n28};
-    ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-    const int64_t shown14[] = {n30};
-    ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-    ek_step_extent(&p, 1, 3, n34); /* v */
-    const int64_t shown16[] = {n36};
-    ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-    const int64_t shown17[] = {n38};
-    ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
-    ek_step_extent(&p, n44, 5, n43); /* mask */
-    ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
-    ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-    ek_step_extent(&p, n48, 8, n46); /* lse */
-    const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n61};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
-    const int64_t shown23[] = {n45, n62};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-    const int64_t shown24[] = {n63};
-    ek_step_require(&p, 1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-    const int64_t shown25[] = {n66};
-    ek_step_require(&p, 1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-    const int64_t shown26[] = {n69};
-    ek_step_require(&p, 1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
-    ek_step_extent(&p, 1, 0, n73); /* q */
-    const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch28[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 6608, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-        n74, n76, n78, n79, ek_within(n53, 0, 4294967295), n80, 1, ek_within(ek_select(n81, n3, 0), 0, 4294967295),
-        ek_within(n83, 0, 4294967295), n84, ek_within(ek_select(n85, n11, 0), 0, 4294967295),
-        ek_within(n21, 0, 4294967295), ek_within(ek_select(n81, n22, 0), 0, 4294967295), ek_within(n87, 0, 4294967295),
-        n88, n89, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-        ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
-        ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch28);
-    const int64_t launch29[] = {ek_div(ek_sub(ek_add(n99, n101), 1), n101), n101, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
-        8, 0, n99, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1};
-    ek_step_launch(&p, 1, &kernels[1], launch29);
-    return ek_plan_end(&p);
+	const ek_wgsl_attention_tbq4_0_tbq4_0_d128_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_wgsl_attention_tbq4_0_tbq4_0_d128_baseline_steps_(a, device, scratch, plan, ek_wgsl_attention_tbq4_0_tbq4_0_d128_baseline_kernels);
 }
 
 /* ---- attention_q8_0_q8_0_d256 */
 
 typedef ek_wgsl_attention_tbq3_0_tbq3_0_d128_arguments ek_wgsl_attention_q8_0_q8_0_d256_arguments;
 static inline ek_wgsl_attention_q8_0_q8_0_d256_arguments ek_wgsl_attention_q8_0_q8_0_d256_defaults(void) {
-    ek_wgsl_attention_q8_0_q8_0_d256_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.v_row_stride = EK_POISON;
-    a.v_head_stride = EK_POISON;
-    a.v_batch_stride = EK_POISON;
-    a.v_params_stride = EK_POISON;
-    a.mask_position_stride = EK_POISON;
-    a.mask_batch_stride = EK_POISON;
-    a.causal = EK_POISON;
-    a.q_pos_base = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.max_bias = ek_omitted_float();
-    a.logit_softcap = ek_omitted_float();
-    a.ek_from_defaults = true;
-    return a;
+	ek_wgsl_attention_q8_0_q8_0_d256_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.v_row_stride = EK_POISON;
+	a.v_head_stride = EK_POISON;
+	a.v_batch_stride = EK_POISON;
+	a.v_params_stride = EK_POISON;
+	a.mask_position_stride = EK_POISON;
+	a.mask_batch_stride = EK_POISON;
+	a.causal = EK_POISON;
+	a.q_pos_base = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.max_bias = ek_omitted_float();
+	a.logit_softcap = ek_omitted_float();
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_tiles_baseline_push ek_wgsl_attention_q8_0_q8_0_d256_tiles_baseline_push;
 typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_finish_baseline_push ek_wgsl_attention_q8_0_q8_0_d256_finish_baseline_push;
 static const ek_kernel ek_wgsl_attention_q8_0_q8_0_d256_baseline_kernels[] = {
-    {"attention_q8_0_q8_0_d256_tiles", "attention_q8_0_q8_0_d256_tiles.baseline.wgsl",
-     NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-    {"attention_q8_0_q8_0_d256_finish", "attention_q8_0_q8_0_d256_finish.baseline.wgsl",
-     NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, false, false},
+	{"attention_q8_0_q8_0_d256_tiles", "attention_q8_0_q8_0_d256_tiles.baseline.wgsl",
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_q8_0_q8_0_d256_finish", "attention_q8_0_q8_0_d256_finish.baseline.wgsl",
+	 NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_wgsl_attention_q8_0_q8_0_d256_baseline_steps_(
+	const ek_wgsl_attention_q8_0_q8_0_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
+		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"v", a->v, 2, 0, EK_UNSTATED},
+		{"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
+		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 272);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_lt(0, a->n_kv_heads);
+	int64_t n15 = ek_lt(0, a->n_tokens);
+	int64_t n16 = ek_sub(a->n_tokens, 1);
+	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 272), 0);
+	int64_t n18 = ek_sub(a->n_kv_heads, 1);
+	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
+	int64_t n20 = ek_sub(n0, 1);
+	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
+	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 272);
+	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
+	int64_t n24 = ek_mul(a->n_tokens, n22);
+	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
+	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
+	int64_t n27 = ek_mul(a->n_kv_heads, n25);
+	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
+	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
+	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
+	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
+	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 272), 0);
+	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
+	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
+	int64_t n35 = ek_mul(a->n_tokens, 2);
+	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
+	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
+	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
+	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
+	int64_t n40 = ek_lt(0, n1);
+	int64_t n41 = ek_sub(n1, 1);
+	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
+	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
+	int64_t n44 = (a->mask.handle != 0);
+	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
+	int64_t n46 = ek_mul(n45, 4);
+	int64_t n47 = (a->sinks.handle != 0);
+	int64_t n48 = (a->lse.handle != 0);
+	int64_t n49 = ek_div(device->max_loop_trips, 8);
+	int64_t n50 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4);
+	int64_t n51 = ek_select(ek_lt(n50, 1), 1, n50);
+	int64_t n52 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n53 = ek_mul(n52, n1);
+	int64_t n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4);
+	int64_t n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0);
+	int64_t n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55));
+	int64_t n57 = ek_tuned(a->tune_splits, n56);
+	int64_t n58 = ek_select(ek_lt(n57, 1), 1, n57);
+	int64_t n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58);
+	int64_t n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58);
+	int64_t n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 4));
+	int64_t n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 65);
+	int64_t n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
+	int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
+	int64_t n65 = ek_mul(a->n_heads, n63);
+	int64_t n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65);
+	int64_t n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0);
+	int64_t n68 = ek_mul(n1, n66);
+	int64_t n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65));
+	int64_t n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0);
+	int64_t n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 1024), 0);
+	int64_t n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0);
+	int64_t n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0);
+	int64_t n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295);
+	int64_t n75 = ek_lt(1, n1);
+	int64_t n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295);
+	int64_t n77 = ek_lt(1, n0);
+	int64_t n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295);
+	int64_t n79 = ek_within(n52, 0, 4294967295);
+	int64_t n80 = ek_within(n60, 0, 4294967295);
+	int64_t n81 = ek_lt(1, a->n_tokens);
+	int64_t n82 = ek_eq(ek_eq(n21, 0), 0);
+	int64_t n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0);
+	int64_t n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n85 = ek_lt(1, a->n_kv_heads);
+	int64_t n86 = ek_eq(ek_eq(n34, 0), 0);
+	int64_t n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0);
+	int64_t n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295);
+	int64_t n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295);
+	int64_t n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
+	int64_t n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
+	int64_t n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens);
+	int64_t n93 = ek_sub(0, n1);
+	int64_t n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens);
+	int64_t n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295);
+	int64_t n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295);
+	int64_t n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
+	int64_t n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
+	int64_t n99 = ek_within(n45, 0, 4294967295);
+	int64_t n100 = ek_mul(n99, 2);
+	int64_t n101 = ek_div(ek_sub(ek_add(n100, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n102 = ek_select(ek_lt(n101, 1), 1, n101);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n21); /* k */
+	const int64_t shown11[] = {n22};
+	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
+	const int64_t shown12[] = {n25};
+	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
+	const int64_t shown13[] = {n28};
+	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
+	const int64_t shown14[] = {n30};
+	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	ek_step_extent(&p, 1, 3, n34); /* v */
+	const int64_t shown16[] = {n36};
+	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
+	const int64_t shown17[] = {n38};
+	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	ek_step_extent(&p, n44, 5, n43); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n46, 256)); /* out */
+	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n48, 8, n46); /* lse */
+	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n61};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
+	const int64_t shown23[] = {n45, n62};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
+	const int64_t shown24[] = {n63};
+	ek_step_require(&p, 1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
+	const int64_t shown25[] = {n66};
+	ek_step_require(&p, 1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
+	const int64_t shown26[] = {n69};
+	ek_step_require(&p, 1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	ek_step_extent(&p, 1, 0, n73); /* q */
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch28[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 8528, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
+		n74, n76, n78, n79, ek_within(n53, 0, 4294967295), n80, 1, ek_within(ek_select(n81, n3, 0), 0, 4294967295),
+		ek_within(n83, 0, 4294967295), n84, ek_within(ek_select(n85, n11, 0), 0, 4294967295),
+		ek_within(n21, 0, 4294967295), ek_within(ek_select(n81, n22, 0), 0, 4294967295), ek_within(n87, 0, 4294967295),
+		n88, n89, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
+		ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch28);
+	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n100, n102), 1), n102), n102, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
+		8, 0, n99, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1};
+	ek_step_launch(&p, 1, &kernels[1], launch29);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_wgsl_attention_q8_0_q8_0_d256_baseline_plan(
-    const ek_wgsl_attention_q8_0_q8_0_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_wgsl_attention_q8_0_q8_0_d256_baseline_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
-        a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-        ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"v", a->v, 2, 0, EK_UNSTATED},
-        {"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"out", a->out, 4, EK_WRITES, EK_UNSTATED},
-        {"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 4, operands, 9 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 272);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_lt(0, a->n_kv_heads);
-    const int64_t n15 = ek_lt(0, a->n_tokens);
-    const int64_t n16 = ek_sub(a->n_tokens, 1);
-    const int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 272), 0);
-    const int64_t n18 = ek_sub(a->n_kv_heads, 1);
-    const int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-    const int64_t n20 = ek_sub(n0, 1);
-    const int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-    const int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 272);
-    const int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-    const int64_t n24 = ek_mul(a->n_tokens, n22);
-    const int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-    const int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-    const int64_t n27 = ek_mul(a->n_kv_heads, n25);
-    const int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-    const int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-    const int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-    const int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-    const int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 272), 0);
-    const int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-    const int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-    const int64_t n35 = ek_mul(a->n_tokens, 2);
-    const int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-    const int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-    const int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-    const int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-    const int64_t n40 = ek_lt(0, n1);
-    const int64_t n41 = ek_sub(n1, 1);
-    const int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-    const int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-    const int64_t n44 = (a->mask.handle != 0);
-    const int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-    const int64_t n46 = ek_mul(n45, 4);
-    const int64_t n47 = (a->sinks.handle != 0);
-    const int64_t n48 = (a->lse.handle != 0);
-    const int64_t n49 = ek_div(device->max_loop_trips, 8);
-    const int64_t n50 = ek_div(ek_sub(ek_add(a->n_tokens, 4), 1), 4);
-    const int64_t n51 = ek_select(ek_lt(n50, 1), 1, n50);
-    const int64_t n52 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n53 = ek_mul(n52, n1);
-    const int64_t n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4);
-    const int64_t n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0);
-    const int64_t n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55));
-    const int64_t n57 = ek_tuned(a->tune_splits, n56);
-    const int64_t n58 = ek_select(ek_lt(n57, 1), 1, n57);
-    const int64_t n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58);
-    const int64_t n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58);
-    const int64_t n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 4));
-    const int64_t n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 65);
-    const int64_t n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-    const int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
-    const int64_t n65 = ek_mul(a->n_heads, n63);
-    const int64_t n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65);
-    const int64_t n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0);
-    const int64_t n68 = ek_mul(n1, n66);
-    const int64_t n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65));
-    const int64_t n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0);
-    const int64_t n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 1024), 0);
-    const int64_t n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0);
-    const int64_t n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0);
-    const int64_t n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295);
-    const int64_t n75 = ek_lt(1, n1);
-    const int64_t n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295);
-    const int64_t n77 = ek_lt(1, n0);
-    const int64_t n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295);
-    const int64_t n79 = ek_within(n52, 0, 4294967295);
-    const int64_t n80 = ek_within(n60, 0, 4294967295);
-    const int64_t n81 = ek_lt(1, a->n_tokens);
-    const int64_t n82 = ek_eq(ek_eq(n21, 0), 0);
-    const int64_t n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n85 = ek_lt(1, a->n_kv_heads);
-    const int64_t n86 = ek_eq(ek_eq(n34, 0), 0);
-    const int64_t n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0);
-    const int64_t n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295);
-    const int64_t n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295);
-    const int64_t n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-    const int64_t n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-    const int64_t n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens);
-    const int64_t n93 = ek_sub(0, n1);
-    const int64_t n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens);
-    const int64_t n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295);
-    const int64_t n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295);
-    const int64_t n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-    const int64_t n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-    const int64_t n99 = ek_within(n45, 0, 4294967295);
-    const int64_t n100 = ek_mul(n99, 2);
-    const int64_t n101 = ek_div(ek_sub(ek_add(n100, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n102 = ek_select(ek_lt(n101, 1), 1, n101);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n21); /* k */
-    const int64_t shown11[] = {n22};
-    ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-    const int64_t shown12[] = {n25};
-    ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-    const int64_t shown13[] = {n28};
-    ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-    const int64_t shown14[] = {n30};
-    ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-    ek_step_extent(&p, 1, 3, n34); /* v */
-    const int64_t shown16[] = {n36};
-    ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-    const int64_t shown17[] = {n38};
-    ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
-    ek_step_extent(&p, n44, 5, n43); /* mask */
-    ek_step_extent(&p, 1, 7, ek_mul(n46, 256)); /* out */
-    ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-    ek_step_extent(&p, n48, 8, n46); /* lse */
-    const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n61};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
-    const int64_t shown23[] = {n45, n62};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-    const int64_t shown24[] = {n63};
-    ek_step_require(&p, 1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-    const int64_t shown25[] = {n66};
-    ek_step_require(&p, 1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-    const int64_t shown26[] = {n69};
-    ek_step_require(&p, 1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
-    ek_step_extent(&p, 1, 0, n73); /* q */
-    const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch28[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 8528, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-        n74, n76, n78, n79, ek_within(n53, 0, 4294967295), n80, 1, ek_within(ek_select(n81, n3, 0), 0, 4294967295),
-        ek_within(n83, 0, 4294967295), n84, ek_within(ek_select(n85, n11, 0), 0, 4294967295),
-        ek_within(n21, 0, 4294967295), ek_within(ek_select(n81, n22, 0), 0, 4294967295), ek_within(n87, 0, 4294967295),
-        n88, n89, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-        ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
-        ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch28);
-    const int64_t launch29[] = {ek_div(ek_sub(ek_add(n100, n102), 1), n102), n102, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
-        8, 0, n99, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1};
-    ek_step_launch(&p, 1, &kernels[1], launch29);
-    return ek_plan_end(&p);
+	const ek_wgsl_attention_q8_0_q8_0_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_wgsl_attention_q8_0_q8_0_d256_baseline_steps_(a, device, scratch, plan, ek_wgsl_attention_q8_0_q8_0_d256_baseline_kernels);
 }
 
 /* ---- attention_q8_0_q8_0_d512 */
 
 typedef ek_wgsl_attention_tbq3_0_tbq3_0_d128_arguments ek_wgsl_attention_q8_0_q8_0_d512_arguments;
 static inline ek_wgsl_attention_q8_0_q8_0_d512_arguments ek_wgsl_attention_q8_0_q8_0_d512_defaults(void) {
-    ek_wgsl_attention_q8_0_q8_0_d512_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.v_row_stride = EK_POISON;
-    a.v_head_stride = EK_POISON;
-    a.v_batch_stride = EK_POISON;
-    a.v_params_stride = EK_POISON;
-    a.mask_position_stride = EK_POISON;
-    a.mask_batch_stride = EK_POISON;
-    a.causal = EK_POISON;
-    a.q_pos_base = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.max_bias = ek_omitted_float();
-    a.logit_softcap = ek_omitted_float();
-    a.ek_from_defaults = true;
-    return a;
+	ek_wgsl_attention_q8_0_q8_0_d512_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.v_row_stride = EK_POISON;
+	a.v_head_stride = EK_POISON;
+	a.v_batch_stride = EK_POISON;
+	a.v_params_stride = EK_POISON;
+	a.mask_position_stride = EK_POISON;
+	a.mask_batch_stride = EK_POISON;
+	a.causal = EK_POISON;
+	a.q_pos_base = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.max_bias = ek_omitted_float();
+	a.logit_softcap = ek_omitted_float();
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_tiles_baseline_push ek_wgsl_attention_q8_0_q8_0_d512_tiles_baseline_push;
 typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_finish_baseline_push ek_wgsl_attention_q8_0_q8_0_d512_finish_baseline_push;
 static const ek_kernel ek_wgsl_attention_q8_0_q8_0_d512_baseline_kernels[] = {
-    {"attention_q8_0_q8_0_d512_tiles", "attention_q8_0_q8_0_d512_tiles.baseline.wgsl",
-     NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-    {"attention_q8_0_q8_0_d512_finish", "attention_q8_0_q8_0_d512_finish.baseline.wgsl",
-     NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, false, false},
+	{"attention_q8_0_q8_0_d512_tiles", "attention_q8_0_q8_0_d512_tiles.baseline.wgsl",
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_q8_0_q8_0_d512_finish", "attention_q8_0_q8_0_d512_finish.baseline.wgsl",
+	 NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_wgsl_attention_q8_0_q8_0_d512_baseline_steps_(
+	const ek_wgsl_attention_q8_0_q8_0_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
+		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"v", a->v, 2, 0, EK_UNSTATED},
+		{"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
+		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 544);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_lt(0, a->n_kv_heads);
+	int64_t n15 = ek_lt(0, a->n_tokens);
+	int64_t n16 = ek_sub(a->n_tokens, 1);
+	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 544), 0);
+	int64_t n18 = ek_sub(a->n_kv_heads, 1);
+	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
+	int64_t n20 = ek_sub(n0, 1);
+	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
+	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 544);
+	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
+	int64_t n24 = ek_mul(a->n_tokens, n22);
+	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
+	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
+	int64_t n27 = ek_mul(a->n_kv_heads, n25);
+	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
+	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
+	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
+	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
+	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 544), 0);
+	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
+	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
+	int64_t n35 = ek_mul(a->n_tokens, 2);
+	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
+	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
+	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
+	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
+	int64_t n40 = ek_lt(0, n1);
+	int64_t n41 = ek_sub(n1, 1);
+	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
+	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
+	int64_t n44 = (a->mask.handle != 0);
+	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
+	int64_t n46 = ek_mul(n45, 4);
+	int64_t n47 = (a->sinks.handle != 0);
+	int64_t n48 = (a->lse.handle != 0);
+	int64_t n49 = ek_div(device->max_loop_trips, 8);
+	int64_t n50 = ek_div(ek_sub(ek_add(a->n_tokens, 2), 1), 2);
+	int64_t n51 = ek_select(ek_lt(n50, 1), 1, n50);
+	int64_t n52 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n53 = ek_mul(n52, n1);
+	int64_t n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4);
+	int64_t n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0);
+	int64_t n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55));
+	int64_t n57 = ek_tuned(a->tune_splits, n56);
+	int64_t n58 = ek_select(ek_lt(n57, 1), 1, n57);
+	int64_t n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58);
+	int64_t n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58);
+	int64_t n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 2));
+	int64_t n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 129);
+	int64_t n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048);
+	int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
+	int64_t n65 = ek_mul(a->n_heads, n63);
+	int64_t n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65);
+	int64_t n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0);
+	int64_t n68 = ek_mul(n1, n66);
+	int64_t n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65));
+	int64_t n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0);
+	int64_t n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 2048), 0);
+	int64_t n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0);
+	int64_t n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0);
+	int64_t n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295);
+	int64_t n75 = ek_lt(1, n1);
+	int64_t n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295);
+	int64_t n77 = ek_lt(1, n0);
+	int64_t n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295);
+	int64_t n79 = ek_within(n52, 0, 4294967295);
+	int64_t n80 = ek_within(n60, 0, 4294967295);
+	int64_t n81 = ek_lt(1, a->n_tokens);
+	int64_t n82 = ek_eq(ek_eq(n21, 0), 0);
+	int64_t n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0);
+	int64_t n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n85 = ek_lt(1, a->n_kv_heads);
+	int64_t n86 = ek_eq(ek_eq(n34, 0), 0);
+	int64_t n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0);
+	int64_t n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295);
+	int64_t n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295);
+	int64_t n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
+	int64_t n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
+	int64_t n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens);
+	int64_t n93 = ek_sub(0, n1);
+	int64_t n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens);
+	int64_t n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295);
+	int64_t n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295);
+	int64_t n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
+	int64_t n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
+	int64_t n99 = ek_within(n45, 0, 4294967295);
+	int64_t n100 = ek_mul(n99, 4);
+	int64_t n101 = ek_div(ek_sub(ek_add(n100, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n102 = ek_select(ek_lt(n101, 1), 1, n101);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n21); /* k */
+	const int64_t shown11[] = {n22};
+	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
+	const int64_t shown12[] = {n25};
+	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
+	const int64_t shown13[] = {n28};
+	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
+	const int64_t shown14[] = {n30};
+	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	ek_step_extent(&p, 1, 3, n34); /* v */
+	const int64_t shown16[] = {n36};
+	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
+	const int64_t shown17[] = {n38};
+	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	ek_step_extent(&p, n44, 5, n43); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n46, 512)); /* out */
+	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n48, 8, n46); /* lse */
+	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n61};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
+	const int64_t shown23[] = {n45, n62};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
+	const int64_t shown24[] = {n63};
+	ek_step_require(&p, 1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
+	const int64_t shown25[] = {n66};
+	ek_step_require(&p, 1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
+	const int64_t shown26[] = {n69};
+	ek_step_require(&p, 1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	ek_step_extent(&p, 1, 0, n73); /* q */
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch28[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 2368, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
+		n74, n76, n78, n79, ek_within(n53, 0, 4294967295), n80, 1, ek_within(ek_select(n81, n3, 0), 0, 4294967295),
+		ek_within(n83, 0, 4294967295), n84, ek_within(ek_select(n85, n11, 0), 0, 4294967295),
+		ek_within(n21, 0, 4294967295), ek_within(ek_select(n81, n22, 0), 0, 4294967295), ek_within(n87, 0, 4294967295),
+		n88, n89, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
+		ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch28);
+	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n100, n102), 1), n102), n102, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
+		8, 0, n99, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1};
+	ek_step_launch(&p, 1, &kernels[1], launch29);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_wgsl_attention_q8_0_q8_0_d512_baseline_plan(
-    const ek_wgsl_attention_q8_0_q8_0_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_wgsl_attention_q8_0_q8_0_d512_baseline_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
-        a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-        ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"v", a->v, 2, 0, EK_UNSTATED},
-        {"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"out", a->out, 4, EK_WRITES, EK_UNSTATED},
-        {"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 4, operands, 9 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 544);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_lt(0, a->n_kv_heads);
-    const int64_t n15 = ek_lt(0, a->n_tokens);
-    const int64_t n16 = ek_sub(a->n_tokens, 1);
-    const int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 544), 0);
-    const int64_t n18 = ek_sub(a->n_kv_heads, 1);
-    const int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-    const int64_t n20 = ek_sub(n0, 1);
-    const int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-    const int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 544);
-    const int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-    const int64_t n24 = ek_mul(a->n_tokens, n22);
-    const int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-    const int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-    const int64_t n27 = ek_mul(a->n_kv_heads, n25);
-    const int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-    const int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-    const int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-    const int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-    const int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 544), 0);
-    const int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-    const int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-    const int64_t n35 = ek_mul(a->n_tokens, 2);
-    const int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-    const int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-    const int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-    const int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-    const int64_t n40 = ek_lt(0, n1);
-    const int64_t n41 = ek_sub(n1, 1);
-    const int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-    const int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-    const int64_t n44 = (a->mask.handle != 0);
-    const int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-    const int64_t n46 = ek_mul(n45, 4);
-    const int64_t n47 = (a->sinks.handle != 0);
-    const int64_t n48 = (a->lse.handle != 0);
-    const int64_t n49 = ek_div(device->max_loop_trips, 8);
-    const int64_t n50 = ek_div(ek_sub(ek_add(a->n_tokens, 2), 1), 2);
-    const int64_t n51 = ek_select(ek_lt(n50, 1), 1, n50);
-    const int64_t n52 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n53 = ek_mul(n52, n1);
-    const int64_t n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4);
-    const int64_t n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0);
-    const int64_t n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55));
-    const int64_t n57 = ek_tuned(a->tune_splits, n56);
-    const int64_t n58 = ek_select(ek_lt(n57, 1), 1, n57);
-    const int64_t n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58);
-    const int64_t n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58);
-    const int64_t n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 2));
-    const int64_t n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 129);
-    const int64_t n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048);
-    const int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
-    const int64_t n65 = ek_mul(a->n_heads, n63);
-    const int64_t n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65);
-    const int64_t n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0);
-    const int64_t n68 = ek_mul(n1, n66);
-    const int64_t n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65));
-    const int64_t n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0);
-    const int64_t n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 2048), 0);
-    const int64_t n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0);
-    const int64_t n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0);
-    const int64_t n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295);
-    const int64_t n75 = ek_lt(1, n1);
-    const int64_t n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295);
-    const int64_t n77 = ek_lt(1, n0);
-    const int64_t n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295);
-    const int64_t n79 = ek_within(n52, 0, 4294967295);
-    const int64_t n80 = ek_within(n60, 0, 4294967295);
-    const int64_t n81 = ek_lt(1, a->n_tokens);
-    const int64_t n82 = ek_eq(ek_eq(n21, 0), 0);
-    const int64_t n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n85 = ek_lt(1, a->n_kv_heads);
-    const int64_t n86 = ek_eq(ek_eq(n34, 0), 0);
-    const int64_t n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0);
-    const int64_t n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295);
-    const int64_t n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295);
-    const int64_t n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-    const int64_t n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-    const int64_t n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens);
-    const int64_t n93 = ek_sub(0, n1);
-    const int64_t n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens);
-    const int64_t n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295);
-    const int64_t n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295);
-    const int64_t n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-    const int64_t n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-    const int64_t n99 = ek_within(n45, 0, 4294967295);
-    const int64_t n100 = ek_mul(n99, 4);
-    const int64_t n101 = ek_div(ek_sub(ek_add(n100, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n102 = ek_select(ek_lt(n101, 1), 1, n101);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n21); /* k */
-    const int64_t shown11[] = {n22};
-    ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-    const int64_t shown12[] = {n25};
-    ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-    const int64_t shown13[] = {n28};
-    ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-    const int64_t shown14[] = {n30};
-    ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-    ek_step_extent(&p, 1, 3, n34); /* v */
-    const int64_t shown16[] = {n36};
-    ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-    const int64_t shown17[] = {n38};
-    ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
-    ek_step_extent(&p, n44, 5, n43); /* mask */
-    ek_step_extent(&p, 1, 7, ek_mul(n46, 512)); /* out */
-    ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-    ek_step_extent(&p, n48, 8, n46); /* lse */
-    const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n61};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
-    const int64_t shown23[] = {n45, n62};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-    const int64_t shown24[] = {n63};
-    ek_step_require(&p, 1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-    const int64_t shown25[] = {n66};
-    ek_step_require(&p, 1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-    const int64_t shown26[] = {n69};
-    ek_step_require(&p, 1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
-    ek_step_extent(&p, 1, 0, n73); /* q */
-    const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch28[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 2368, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-        n74, n76, n78, n79, ek_within(n53, 0, 4294967295), n80, 1, ek_within(ek_select(n81, n3, 0), 0, 4294967295),
-        ek_within(n83, 0, 4294967295), n84, ek_within(ek_select(n85, n11, 0), 0, 4294967295),
-        ek_within(n21, 0, 4294967295), ek_within(ek_select(n81, n22, 0), 0, 4294967295), ek_within(n87, 0, 4294967295),
-        n88, n89, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-        ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
-        ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch28);
-    const int64_t launch29[] = {ek_div(ek_sub(ek_add(n100, n102), 1), n102), n102, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
-        8, 0, n99, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1};
-    ek_step_launch(&p, 1, &kernels[1], launch29);
-    return ek_plan_end(&p);
+	const ek_wgsl_attention_q8_0_q8_0_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_wgsl_attention_q8_0_q8_0_d512_baseline_steps_(a, device, scratch, plan, ek_wgsl_attention_q8_0_q8_0_d512_baseline_kernels);
 }
 
 /* ---- attention_f16_f16_d256 */
 
 typedef ek_wgsl_attention_tbq3_0_tbq3_0_d128_arguments ek_wgsl_attention_f16_f16_d256_arguments;
 static inline ek_wgsl_attention_f16_f16_d256_arguments ek_wgsl_attention_f16_f16_d256_defaults(void) {
-    ek_wgsl_attention_f16_f16_d256_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.v_row_stride = EK_POISON;
-    a.v_head_stride = EK_POISON;
-    a.v_batch_stride = EK_POISON;
-    a.v_params_stride = EK_POISON;
-    a.mask_position_stride = EK_POISON;
-    a.mask_batch_stride = EK_POISON;
-    a.causal = EK_POISON;
-    a.q_pos_base = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.max_bias = ek_omitted_float();
-    a.logit_softcap = ek_omitted_float();
-    a.ek_from_defaults = true;
-    return a;
+	ek_wgsl_attention_f16_f16_d256_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.v_row_stride = EK_POISON;
+	a.v_head_stride = EK_POISON;
+	a.v_batch_stride = EK_POISON;
+	a.v_params_stride = EK_POISON;
+	a.mask_position_stride = EK_POISON;
+	a.mask_batch_stride = EK_POISON;
+	a.causal = EK_POISON;
+	a.q_pos_base = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.max_bias = ek_omitted_float();
+	a.logit_softcap = ek_omitted_float();
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_tiles_baseline_push ek_wgsl_attention_f16_f16_d256_tiles_baseline_push;
 typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_finish_baseline_push ek_wgsl_attention_f16_f16_d256_finish_baseline_push;
 static const ek_kernel ek_wgsl_attention_f16_f16_d256_baseline_kernels[] = {
-    {"attention_f16_f16_d256_tiles", "attention_f16_f16_d256_tiles.baseline.wgsl",
-     NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-    {"attention_f16_f16_d256_finish", "attention_f16_f16_d256_finish.baseline.wgsl",
-     NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, false, false},
+	{"attention_f16_f16_d256_tiles", "attention_f16_f16_d256_tiles.baseline.wgsl",
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_f16_f16_d256_finish", "attention_f16_f16_d256_finish.baseline.wgsl",
+	 NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_wgsl_attention_f16_f16_d256_baseline_steps_(
+	const ek_wgsl_attention_f16_f16_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
+		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"v", a->v, 2, 0, EK_UNSTATED},
+		{"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
+		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 512);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_lt(0, a->n_kv_heads);
+	int64_t n15 = ek_lt(0, a->n_tokens);
+	int64_t n16 = ek_sub(a->n_tokens, 1);
+	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 512), 0);
+	int64_t n18 = ek_sub(a->n_kv_heads, 1);
+	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
+	int64_t n20 = ek_sub(n0, 1);
+	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
+	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 512);
+	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
+	int64_t n24 = ek_mul(a->n_tokens, n22);
+	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
+	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
+	int64_t n27 = ek_mul(a->n_kv_heads, n25);
+	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
+	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
+	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
+	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
+	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 512), 0);
+	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
+	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
+	int64_t n35 = ek_mul(a->n_tokens, 2);
+	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
+	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
+	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
+	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
+	int64_t n40 = ek_lt(0, n1);
+	int64_t n41 = ek_sub(n1, 1);
+	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
+	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
+	int64_t n44 = (a->mask.handle != 0);
+	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
+	int64_t n46 = ek_mul(n45, 4);
+	int64_t n47 = (a->sinks.handle != 0);
+	int64_t n48 = (a->lse.handle != 0);
+	int64_t n49 = ek_div(device->max_loop_trips, 8);
+	int64_t n50 = ek_div(ek_sub(ek_add(a->n_tokens, 2), 1), 2);
+	int64_t n51 = ek_select(ek_lt(n50, 1), 1, n50);
+	int64_t n52 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n53 = ek_mul(n52, n1);
+	int64_t n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4);
+	int64_t n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0);
+	int64_t n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55));
+	int64_t n57 = ek_tuned(a->tune_splits, n56);
+	int64_t n58 = ek_select(ek_lt(n57, 1), 1, n57);
+	int64_t n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58);
+	int64_t n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58);
+	int64_t n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 2));
+	int64_t n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 65);
+	int64_t n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
+	int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
+	int64_t n65 = ek_mul(a->n_heads, n63);
+	int64_t n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65);
+	int64_t n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0);
+	int64_t n68 = ek_mul(n1, n66);
+	int64_t n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65));
+	int64_t n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0);
+	int64_t n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 1024), 0);
+	int64_t n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0);
+	int64_t n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0);
+	int64_t n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295);
+	int64_t n75 = ek_lt(1, n1);
+	int64_t n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295);
+	int64_t n77 = ek_lt(1, n0);
+	int64_t n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295);
+	int64_t n79 = ek_within(n52, 0, 4294967295);
+	int64_t n80 = ek_within(n60, 0, 4294967295);
+	int64_t n81 = ek_lt(1, a->n_tokens);
+	int64_t n82 = ek_eq(ek_eq(n21, 0), 0);
+	int64_t n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0);
+	int64_t n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n85 = ek_lt(1, a->n_kv_heads);
+	int64_t n86 = ek_eq(ek_eq(n34, 0), 0);
+	int64_t n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0);
+	int64_t n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295);
+	int64_t n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295);
+	int64_t n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
+	int64_t n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
+	int64_t n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens);
+	int64_t n93 = ek_sub(0, n1);
+	int64_t n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens);
+	int64_t n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295);
+	int64_t n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295);
+	int64_t n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
+	int64_t n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
+	int64_t n99 = ek_within(n45, 0, 4294967295);
+	int64_t n100 = ek_mul(n99, 2);
+	int64_t n101 = ek_div(ek_sub(ek_add(n100, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n102 = ek_select(ek_lt(n101, 1), 1, n101);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n21); /* k */
+	const int64_t shown11[] = {n22};
+	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
+	const int64_t shown12[] = {n25};
+	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
+	const int64_t shown13[] = {n28};
+	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
+	const int64_t shown14[] = {n30};
+	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	ek_step_extent(&p, 1, 3, n34); /* v */
+	const int64_t shown16[] = {n36};
+	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
+	const int64_t shown17[] = {n38};
+	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	ek_step_extent(&p, n44, 5, n43); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n46, 256)); /* out */
+	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n48, 8, n46); /* lse */
+	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n61};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
+	const int64_t shown23[] = {n45, n62};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
+	const int64_t shown24[] = {n63};
+	ek_step_require(&p, 1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
+	const int64_t shown25[] = {n66};
+	ek_step_require(&p, 1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
+	const int64_t shown26[] = {n69};
+	ek_step_require(&p, 1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	ek_step_extent(&p, 1, 0, n73); /* q */
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch28[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 8496, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
+		n74, n76, n78, n79, ek_within(n53, 0, 4294967295), n80, 1, ek_within(ek_select(n81, n3, 0), 0, 4294967295),
+		ek_within(n83, 0, 4294967295), n84, ek_within(ek_select(n85, n11, 0), 0, 4294967295),
+		ek_within(n21, 0, 4294967295), ek_within(ek_select(n81, n22, 0), 0, 4294967295), ek_within(n87, 0, 4294967295),
+		n88, n89, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
+		ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch28);
+	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n100, n102), 1), n102), n102, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
+		8, 0, n99, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1};
+	ek_step_launch(&p, 1, &kernels[1], launch29);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_wgsl_attention_f16_f16_d256_baseline_plan(
-    const ek_wgsl_attention_f16_f16_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_wgsl_attention_f16_f16_d256_baseline_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
-        a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-        ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"v", a->v, 2, 0, EK_UNSTATED},
-        {"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"out", a->out, 4, EK_WRITES, EK_UNSTATED},
-        {"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 4, operands, 9 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 512);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_lt(0, a->n_kv_heads);
-    const int64_t n15 = ek_lt(0, a->n_tokens);
-    const int64_t n16 = ek_sub(a->n_tokens, 1);
-    const int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 512), 0);
-    const int64_t n18 = ek_sub(a->n_kv_heads, 1);
-    const int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-    const int64_t n20 = ek_sub(n0, 1);
-    const int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-    const int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 512);
-    const int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-    const int64_t n24 = ek_mul(a->n_tokens, n22);
-    const int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-    const int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-    const int64_t n27 = ek_mul(a->n_kv_heads, n25);
-    const int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-    const int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-    const int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-    const int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-    const int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 512), 0);
-    const int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-    const int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-    const int64_t n35 = ek_mul(a->n_tokens, 2);
-    const int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-    const int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-    const int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-    const int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-    const int64_t n40 = ek_lt(0, n1);
-    const int64_t n41 = ek_sub(n1, 1);
-    const int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-    const int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-    const int64_t n44 = (a->mask.handle != 0);
-    const int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-    const int64_t n46 = ek_mul(n45, 4);
-    const int64_t n47 = (a->sinks.handle != 0);
-    const int64_t n48 = (a->lse.handle != 0);
-    const int64_t n49 = ek_div(device->max_loop_trips, 8);
-    const int64_t n50 = ek_div(ek_sub(ek_add(a->n_tokens, 2), 1), 2);
-    const int64_t n51 = ek_select(ek_lt(n50, 1), 1, n50);
-    const int64_t n52 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n53 = ek_mul(n52, n1);
-    const int64_t n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4);
-    const int64_t n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0);
-    const int64_t n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55));
-    const int64_t n57 = ek_tuned(a->tune_splits, n56);
-    const int64_t n58 = ek_select(ek_lt(n57, 1), 1, n57);
-    const int64_t n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58);
-    const int64_t n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58);
-    const int64_t n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 2));
-    const int64_t n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 65);
-    const int64_t n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 1024);
-    const int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
-    const int64_t n65 = ek_mul(a->n_heads, n63);
-    const int64_t n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65);
-    const int64_t n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0);
-    const int64_t n68 = ek_mul(n1, n66);
-    const int64_t n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65));
-    const int64_t n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0);
-    const int64_t n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 1024), 0);
-    const int64_t n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0);
-    const int64_t n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0);
-    const int64_t n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295);
-    const int64_t n75 = ek_lt(1, n1);
-    const int64_t n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295);
-    const int64_t n77 = ek_lt(1, n0);
-    const int64_t n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295);
-    const int64_t n79 = ek_within(n52, 0, 4294967295);
-    const int64_t n80 = ek_within(n60, 0, 4294967295);
-    const int64_t n81 = ek_lt(1, a->n_tokens);
-    const int64_t n82 = ek_eq(ek_eq(n21, 0), 0);
-    const int64_t n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n85 = ek_lt(1, a->n_kv_heads);
-    const int64_t n86 = ek_eq(ek_eq(n34, 0), 0);
-    const int64_t n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0);
-    const int64_t n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295);
-    const int64_t n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295);
-    const int64_t n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-    const int64_t n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-    const int64_t n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens);
-    const int64_t n93 = ek_sub(0, n1);
-    const int64_t n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens);
-    const int64_t n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295);
-    const int64_t n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295);
-    const int64_t n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-    const int64_t n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-    const int64_t n99 = ek_within(n45, 0, 4294967295);
-    const int64_t n100 = ek_mul(n99, 2);
-    const int64_t n101 = ek_div(ek_sub(ek_add(n100, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n102 = ek_select(ek_lt(n101, 1), 1, n101);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n21); /* k */
-    const int64_t shown11[] = {n22};
-    ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-    const int64_t shown12[] = {n25};
-    ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-    const int64_t shown13[] = {n28};
-    ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-    const int64_t shown14[] = {n30};
-    ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-    ek_step_extent(&p, 1, 3, n34); /* v */
-    const int64_t shown16[] = {n36};
-    ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-    const int64_t shown17[] = {n38};
-    ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
-    ek_step_extent(&p, n44, 5, n43); /* mask */
-    ek_step_extent(&p, 1, 7, ek_mul(n46, 256)); /* out */
-    ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-    ek_step_extent(&p, n48, 8, n46); /* lse */
-    const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n61};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
-    const int64_t shown23[] = {n45, n62};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-    const int64_t shown24[] = {n63};
-    ek_step_require(&p, 1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-    const int64_t shown25[] = {n66};
-    ek_step_require(&p, 1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-    const int64_t shown26[] = {n69};
-    ek_step_require(&p, 1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
-    ek_step_extent(&p, 1, 0, n73); /* q */
-    const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch28[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 8496, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-        n74, n76, n78, n79, ek_within(n53, 0, 4294967295), n80, 1, ek_within(ek_select(n81, n3, 0), 0, 4294967295),
-        ek_within(n83, 0, 4294967295), n84, ek_within(ek_select(n85, n11, 0), 0, 4294967295),
-        ek_within(n21, 0, 4294967295), ek_within(ek_select(n81, n22, 0), 0, 4294967295), ek_within(n87, 0, 4294967295),
-        n88, n89, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-        ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
-        ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch28);
-    const int64_t launch29[] = {ek_div(ek_sub(ek_add(n100, n102), 1), n102), n102, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
-        8, 0, n99, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1};
-    ek_step_launch(&p, 1, &kernels[1], launch29);
-    return ek_plan_end(&p);
+	const ek_wgsl_attention_f16_f16_d256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_wgsl_attention_f16_f16_d256_baseline_steps_(a, device, scratch, plan, ek_wgsl_attention_f16_f16_d256_baseline_kernels);
 }
 
 /* ---- attention_f16_f16_d512 */
 
 typedef ek_wgsl_attention_tbq3_0_tbq3_0_d128_arguments ek_wgsl_attention_f16_f16_d512_arguments;
 static inline ek_wgsl_attention_f16_f16_d512_arguments ek_wgsl_attention_f16_f16_d512_defaults(void) {
-    ek_wgsl_attention_f16_f16_d512_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_positions = EK_POISON;
-    a.n_batch = EK_POISON;
-    a.q_head_stride = EK_POISON;
-    a.q_position_stride = EK_POISON;
-    a.q_batch_stride = EK_POISON;
-    a.k_row_stride = EK_POISON;
-    a.k_head_stride = EK_POISON;
-    a.k_batch_stride = EK_POISON;
-    a.k_params_stride = EK_POISON;
-    a.v_row_stride = EK_POISON;
-    a.v_head_stride = EK_POISON;
-    a.v_batch_stride = EK_POISON;
-    a.v_params_stride = EK_POISON;
-    a.mask_position_stride = EK_POISON;
-    a.mask_batch_stride = EK_POISON;
-    a.causal = EK_POISON;
-    a.q_pos_base = EK_POISON;
-    a.tune_splits = EK_POISON;
-    a.max_bias = ek_omitted_float();
-    a.logit_softcap = ek_omitted_float();
-    a.ek_from_defaults = true;
-    return a;
+	ek_wgsl_attention_f16_f16_d512_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.v_row_stride = EK_POISON;
+	a.v_head_stride = EK_POISON;
+	a.v_batch_stride = EK_POISON;
+	a.v_params_stride = EK_POISON;
+	a.mask_position_stride = EK_POISON;
+	a.mask_batch_stride = EK_POISON;
+	a.causal = EK_POISON;
+	a.q_pos_base = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.max_bias = ek_omitted_float();
+	a.logit_softcap = ek_omitted_float();
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_tiles_baseline_push ek_wgsl_attention_f16_f16_d512_tiles_baseline_push;
 typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_finish_baseline_push ek_wgsl_attention_f16_f16_d512_finish_baseline_push;
 static const ek_kernel ek_wgsl_attention_f16_f16_d512_baseline_kernels[] = {
-    {"attention_f16_f16_d512_tiles", "attention_f16_f16_d512_tiles.baseline.wgsl",
-     NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
-    {"attention_f16_f16_d512_finish", "attention_f16_f16_d512_finish.baseline.wgsl",
-     NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, false, false},
+	{"attention_f16_f16_d512_tiles", "attention_f16_f16_d512_tiles.baseline.wgsl",
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_f16_f16_d512_finish", "attention_f16_f16_d512_finish.baseline.wgsl",
+	 NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_wgsl_attention_f16_f16_d512_baseline_steps_(
+	const ek_wgsl_attention_f16_f16_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
+		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"v", a->v, 2, 0, EK_UNSTATED},
+		{"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
+		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 1024);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_lt(0, a->n_kv_heads);
+	int64_t n15 = ek_lt(0, a->n_tokens);
+	int64_t n16 = ek_sub(a->n_tokens, 1);
+	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 1024), 0);
+	int64_t n18 = ek_sub(a->n_kv_heads, 1);
+	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
+	int64_t n20 = ek_sub(n0, 1);
+	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
+	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 1024);
+	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
+	int64_t n24 = ek_mul(a->n_tokens, n22);
+	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
+	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
+	int64_t n27 = ek_mul(a->n_kv_heads, n25);
+	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
+	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
+	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
+	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
+	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 1024), 0);
+	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
+	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
+	int64_t n35 = ek_mul(a->n_tokens, 2);
+	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
+	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
+	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
+	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
+	int64_t n40 = ek_lt(0, n1);
+	int64_t n41 = ek_sub(n1, 1);
+	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
+	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
+	int64_t n44 = (a->mask.handle != 0);
+	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
+	int64_t n46 = ek_mul(n45, 4);
+	int64_t n47 = (a->sinks.handle != 0);
+	int64_t n48 = (a->lse.handle != 0);
+	int64_t n49 = ek_div(device->max_loop_trips, 8);
+	int64_t n50 = ek_sub(ek_add(a->n_tokens, 1), 1);
+	int64_t n51 = ek_select(ek_lt(n50, 1), 1, n50);
+	int64_t n52 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n53 = ek_mul(n52, n1);
+	int64_t n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4);
+	int64_t n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0);
+	int64_t n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55));
+	int64_t n57 = ek_tuned(a->tune_splits, n56);
+	int64_t n58 = ek_select(ek_lt(n57, 1), 1, n57);
+	int64_t n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58);
+	int64_t n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58);
+	int64_t n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), n60);
+	int64_t n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 129);
+	int64_t n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048);
+	int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
+	int64_t n65 = ek_mul(a->n_heads, n63);
+	int64_t n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65);
+	int64_t n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0);
+	int64_t n68 = ek_mul(n1, n66);
+	int64_t n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65));
+	int64_t n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0);
+	int64_t n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 2048), 0);
+	int64_t n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0);
+	int64_t n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0);
+	int64_t n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295);
+	int64_t n75 = ek_lt(1, n1);
+	int64_t n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295);
+	int64_t n77 = ek_lt(1, n0);
+	int64_t n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295);
+	int64_t n79 = ek_within(n52, 0, 4294967295);
+	int64_t n80 = ek_within(n60, 0, 4294967295);
+	int64_t n81 = ek_lt(1, a->n_tokens);
+	int64_t n82 = ek_eq(ek_eq(n21, 0), 0);
+	int64_t n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0);
+	int64_t n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n85 = ek_lt(1, a->n_kv_heads);
+	int64_t n86 = ek_eq(ek_eq(n34, 0), 0);
+	int64_t n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0);
+	int64_t n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295);
+	int64_t n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295);
+	int64_t n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
+	int64_t n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
+	int64_t n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens);
+	int64_t n93 = ek_sub(0, n1);
+	int64_t n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens);
+	int64_t n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295);
+	int64_t n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295);
+	int64_t n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
+	int64_t n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
+	int64_t n99 = ek_within(n45, 0, 4294967295);
+	int64_t n100 = ek_mul(n99, 4);
+	int64_t n101 = ek_div(ek_sub(ek_add(n100, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n102 = ek_select(ek_lt(n101, 1), 1, n101);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n21); /* k */
+	const int64_t shown11[] = {n22};
+	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
+	const int64_t shown12[] = {n25};
+	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
+	const int64_t shown13[] = {n28};
+	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
+	const int64_t shown14[] = {n30};
+	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	ek_step_extent(&p, 1, 3, n34); /* v */
+	const int64_t shown16[] = {n36};
+	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
+	const int64_t shown17[] = {n38};
+	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	ek_step_extent(&p, n44, 5, n43); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n46, 512)); /* out */
+	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n48, 8, n46); /* lse */
+	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n61};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
+	const int64_t shown23[] = {n45, n62};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
+	const int64_t shown24[] = {n63};
+	ek_step_require(&p, 1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
+	const int64_t shown25[] = {n66};
+	ek_step_require(&p, 1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
+	const int64_t shown26[] = {n69};
+	ek_step_require(&p, 1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	ek_step_extent(&p, 1, 0, n73); /* q */
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch28[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 2352, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
+		n74, n76, n78, n79, ek_within(n53, 0, 4294967295), n80, 1, ek_within(ek_select(n81, n3, 0), 0, 4294967295),
+		ek_within(n83, 0, 4294967295), n84, ek_within(ek_select(n85, n11, 0), 0, 4294967295),
+		ek_within(n21, 0, 4294967295), ek_within(ek_select(n81, n22, 0), 0, 4294967295), ek_within(n87, 0, 4294967295),
+		n88, n89, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
+		ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch28);
+	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n100, n102), 1), n102), n102, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
+		8, 0, n99, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1};
+	ek_step_launch(&p, 1, &kernels[1], launch29);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_wgsl_attention_f16_f16_d512_baseline_plan(
-    const ek_wgsl_attention_f16_f16_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_wgsl_attention_f16_f16_d512_baseline_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
-        a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
-        a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
-        ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_splits};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_splits ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"q", a->q, 4, 0, EK_UNSTATED},
-        {"k", a->k, 2, 0, EK_UNSTATED},
-        {"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"v", a->v, 2, 0, EK_UNSTATED},
-        {"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"out", a->out, 4, EK_WRITES, EK_UNSTATED},
-        {"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 4, operands, 9 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
-    const int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 1024);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_mul(a->n_tokens, n3);
-    const int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_mul(a->n_kv_heads, n6);
-    const int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
-    const int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
-    const int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
-    const int64_t n13 = ek_lt(0, n0);
-    const int64_t n14 = ek_lt(0, a->n_kv_heads);
-    const int64_t n15 = ek_lt(0, a->n_tokens);
-    const int64_t n16 = ek_sub(a->n_tokens, 1);
-    const int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 1024), 0);
-    const int64_t n18 = ek_sub(a->n_kv_heads, 1);
-    const int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
-    const int64_t n20 = ek_sub(n0, 1);
-    const int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
-    const int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 1024);
-    const int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
-    const int64_t n24 = ek_mul(a->n_tokens, n22);
-    const int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
-    const int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
-    const int64_t n27 = ek_mul(a->n_kv_heads, n25);
-    const int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
-    const int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
-    const int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
-    const int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-    const int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 1024), 0);
-    const int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
-    const int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
-    const int64_t n35 = ek_mul(a->n_tokens, 2);
-    const int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
-    const int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
-    const int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
-    const int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
-    const int64_t n40 = ek_lt(0, n1);
-    const int64_t n41 = ek_sub(n1, 1);
-    const int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
-    const int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
-    const int64_t n44 = (a->mask.handle != 0);
-    const int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
-    const int64_t n46 = ek_mul(n45, 4);
-    const int64_t n47 = (a->sinks.handle != 0);
-    const int64_t n48 = (a->lse.handle != 0);
-    const int64_t n49 = ek_div(device->max_loop_trips, 8);
-    const int64_t n50 = ek_sub(ek_add(a->n_tokens, 1), 1);
-    const int64_t n51 = ek_select(ek_lt(n50, 1), 1, n50);
-    const int64_t n52 = ek_div(a->n_heads, a->n_kv_heads);
-    const int64_t n53 = ek_mul(n52, n1);
-    const int64_t n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4);
-    const int64_t n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0);
-    const int64_t n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55));
-    const int64_t n57 = ek_tuned(a->tune_splits, n56);
-    const int64_t n58 = ek_select(ek_lt(n57, 1), 1, n57);
-    const int64_t n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58);
-    const int64_t n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58);
-    const int64_t n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), n60);
-    const int64_t n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 129);
-    const int64_t n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 2048);
-    const int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
-    const int64_t n65 = ek_mul(a->n_heads, n63);
-    const int64_t n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65);
-    const int64_t n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0);
-    const int64_t n68 = ek_mul(n1, n66);
-    const int64_t n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65));
-    const int64_t n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0);
-    const int64_t n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 2048), 0);
-    const int64_t n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0);
-    const int64_t n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0);
-    const int64_t n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295);
-    const int64_t n75 = ek_lt(1, n1);
-    const int64_t n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295);
-    const int64_t n77 = ek_lt(1, n0);
-    const int64_t n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295);
-    const int64_t n79 = ek_within(n52, 0, 4294967295);
-    const int64_t n80 = ek_within(n60, 0, 4294967295);
-    const int64_t n81 = ek_lt(1, a->n_tokens);
-    const int64_t n82 = ek_eq(ek_eq(n21, 0), 0);
-    const int64_t n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0);
-    const int64_t n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295);
-    const int64_t n85 = ek_lt(1, a->n_kv_heads);
-    const int64_t n86 = ek_eq(ek_eq(n34, 0), 0);
-    const int64_t n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0);
-    const int64_t n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295);
-    const int64_t n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295);
-    const int64_t n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
-    const int64_t n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
-    const int64_t n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens);
-    const int64_t n93 = ek_sub(0, n1);
-    const int64_t n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens);
-    const int64_t n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295);
-    const int64_t n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295);
-    const int64_t n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
-    const int64_t n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
-    const int64_t n99 = ek_within(n45, 0, 4294967295);
-    const int64_t n100 = ek_mul(n99, 4);
-    const int64_t n101 = ek_div(ek_sub(ek_add(n100, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n102 = ek_select(ek_lt(n101, 1), 1, n101);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {n1};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->n_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
-    ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
-    const int64_t shown5[] = {a->n_tokens};
-    ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
-    const int64_t shown6[] = {n3};
-    ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
-    const int64_t shown7[] = {n6};
-    ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
-    const int64_t shown8[] = {n9};
-    ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
-    const int64_t shown9[] = {n11};
-    ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
-    ek_step_extent(&p, 1, 1, n21); /* k */
-    const int64_t shown11[] = {n22};
-    ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
-    const int64_t shown12[] = {n25};
-    ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
-    const int64_t shown13[] = {n28};
-    ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
-    const int64_t shown14[] = {n30};
-    ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-    ek_step_extent(&p, 1, 3, n34); /* v */
-    const int64_t shown16[] = {n36};
-    ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
-    const int64_t shown17[] = {n38};
-    ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
-    ek_step_extent(&p, n44, 5, n43); /* mask */
-    ek_step_extent(&p, 1, 7, ek_mul(n46, 512)); /* out */
-    ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
-    ek_step_extent(&p, n48, 8, n46); /* lse */
-    const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n61};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
-    const int64_t shown23[] = {n45, n62};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
-    const int64_t shown24[] = {n63};
-    ek_step_require(&p, 1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
-    const int64_t shown25[] = {n66};
-    ek_step_require(&p, 1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
-    const int64_t shown26[] = {n69};
-    ek_step_require(&p, 1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
-    ek_step_extent(&p, 1, 0, n73); /* q */
-    const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch28[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 2352, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
-        n74, n76, n78, n79, ek_within(n53, 0, 4294967295), n80, 1, ek_within(ek_select(n81, n3, 0), 0, 4294967295),
-        ek_within(n83, 0, 4294967295), n84, ek_within(ek_select(n85, n11, 0), 0, 4294967295),
-        ek_within(n21, 0, 4294967295), ek_within(ek_select(n81, n22, 0), 0, 4294967295), ek_within(n87, 0, 4294967295),
-        n88, n89, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
-        ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
-        ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch28);
-    const int64_t launch29[] = {ek_div(ek_sub(ek_add(n100, n102), 1), n102), n102, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
-        8, 0, n99, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1};
-    ek_step_launch(&p, 1, &kernels[1], launch29);
-    return ek_plan_end(&p);
+	const ek_wgsl_attention_f16_f16_d512_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_wgsl_attention_f16_f16_d512_baseline_steps_(a, device, scratch, plan, ek_wgsl_attention_f16_f16_d512_baseline_kernels);
 }
 
 /* ---- attention_merge */
 
 typedef struct {
-    ek_view parts;
-    ek_view parts_lse;
-    ek_view out;
-    ek_view lse; /* optional */
-    int64_t n_parts;
-    int64_t n_rows;
-    int64_t row_length;
-    bool ek_from_defaults;
+	ek_view parts;
+	ek_view parts_lse;
+	ek_view out;
+	ek_view lse; /* optional */
+	int64_t n_parts;
+	int64_t n_rows;
+	int64_t row_length;
+	bool ek_from_defaults;
 } ek_wgsl_attention_merge_arguments;
 static inline ek_wgsl_attention_merge_arguments ek_wgsl_attention_merge_defaults(void) {
-    ek_wgsl_attention_merge_arguments a;
-    memset(&a, 0, sizeof a);
-    a.ek_from_defaults = true;
-    return a;
+	ek_wgsl_attention_merge_arguments a;
+	memset(&a, 0, sizeof a);
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef struct {
-    uint32_t parts_offset;
-    uint32_t parts_lse_offset;
-    uint32_t out_offset;
-    uint32_t lse_offset;
-    uint32_t n_parts;
-    uint32_t n_rows;
-    uint32_t row_length;
-    uint32_t has_lse;
+	uint32_t parts_offset;
+	uint32_t parts_lse_offset;
+	uint32_t out_offset;
+	uint32_t lse_offset;
+	uint32_t n_parts;
+	uint32_t n_rows;
+	uint32_t row_length;
+	uint32_t has_lse;
 } ek_wgsl_attention_merge_parts_baseline_push;
 static const ek_kernel ek_wgsl_attention_merge_baseline_kernels[] = {
-    {"attention_merge_parts", "attention_merge_parts.baseline.wgsl",
-     NULL, 0, 4, 0, {NULL}, 4, "uuuu", 0, NULL, false, false},
+	{"attention_merge_parts", "attention_merge_parts.baseline.wgsl",
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_wgsl_attention_merge_baseline_steps_(
+	const ek_wgsl_attention_merge_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	ek_operand operands[] = {
+		{"parts", a->parts, 4, 0, EK_UNSTATED},
+		{"parts_lse", a->parts_lse, 4, 0, EK_UNSTATED},
+		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
+		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
+	int64_t n0 = ek_mul(ek_mul(a->n_parts, 4), a->n_rows);
+	int64_t n1 = ek_mul(a->n_rows, 4);
+	int64_t n2 = (a->lse.handle != 0);
+	int64_t n3 = ek_mul(a->n_rows, ek_select(ek_lt(1, a->row_length), a->row_length, 1));
+	int64_t n4 = ek_div(ek_sub(ek_add(n3, 128), 1), 128);
+	int64_t n5 = ek_div(ek_sub(ek_add(n4, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n6 = ek_select(ek_lt(n5, 1), 1, n5);
+	const int64_t shown0[] = {a->n_parts};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_parts, 0), 0), "n_parts is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {a->n_rows};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->row_length};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->row_length, 0), 0), "row_length is {}; it must be at least 0", shown2, 1);
+	const int64_t shown3[] = {a->n_parts, device->max_loop_trips};
+	ek_step_require(&p, 1, ek_lt(a->n_parts, ek_div(device->max_loop_trips, 4)), "n_parts is {}; this device's limit of {} loop trips allows a quarter as many", shown3, 2);
+	ek_step_extent(&p, 1, 0, ek_mul(n0, a->row_length)); /* parts */
+	ek_step_extent(&p, 1, 1, n0); /* parts_lse */
+	ek_step_extent(&p, 1, 2, ek_mul(n1, a->row_length)); /* out */
+	ek_step_extent(&p, n2, 3, n1); /* lse */
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch8[] = {ek_div(ek_sub(ek_add(n4, n6), 1), n6), n6, 1, 128, 0, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_parts, 0, 4294967295), ek_within(a->n_rows, 0, 4294967295), ek_within(a->row_length, 0, 4294967295),
+		n2};
+	ek_step_launch(&p, 1, &kernels[0], launch8);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_wgsl_attention_merge_baseline_plan(
-    const ek_wgsl_attention_merge_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_wgsl_attention_merge_baseline_kernels;
-    (void)a;
-    ek_operand operands[] = {
-        {"parts", a->parts, 4, 0, EK_UNSTATED},
-        {"parts_lse", a->parts_lse, 4, 0, EK_UNSTATED},
-        {"out", a->out, 4, EK_WRITES, EK_UNSTATED},
-        {"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-    const int64_t n0 = ek_mul(ek_mul(a->n_parts, 4), a->n_rows);
-    const int64_t n1 = ek_mul(a->n_rows, 4);
-    const int64_t n2 = (a->lse.handle != 0);
-    const int64_t n3 = ek_mul(a->n_rows, ek_select(ek_lt(1, a->row_length), a->row_length, 1));
-    const int64_t n4 = ek_div(ek_sub(ek_add(n3, 128), 1), 128);
-    const int64_t n5 = ek_div(ek_sub(ek_add(n4, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n6 = ek_select(ek_lt(n5, 1), 1, n5);
-    const int64_t shown0[] = {a->n_parts};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_parts, 0), 0), "n_parts is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {a->n_rows};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->row_length};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->row_length, 0), 0), "row_length is {}; it must be at least 0", shown2, 1);
-    const int64_t shown3[] = {a->n_parts, device->max_loop_trips};
-    ek_step_require(&p, 1, ek_lt(a->n_parts, ek_div(device->max_loop_trips, 4)), "n_parts is {}; this device's limit of {} loop trips allows a quarter as many", shown3, 2);
-    ek_step_extent(&p, 1, 0, ek_mul(n0, a->row_length)); /* parts */
-    ek_step_extent(&p, 1, 1, n0); /* parts_lse */
-    ek_step_extent(&p, 1, 2, ek_mul(n1, a->row_length)); /* out */
-    ek_step_extent(&p, n2, 3, n1); /* lse */
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch8[] = {ek_div(ek_sub(ek_add(n4, n6), 1), n6), n6, 1, 128, 0, 0, 0, 1, 0, 2, 0, 3, 0,
-        ek_within(a->n_parts, 0, 4294967295), ek_within(a->n_rows, 0, 4294967295), ek_within(a->row_length, 0, 4294967295),
-        n2};
-    ek_step_launch(&p, 1, &kernels[0], launch8);
-    return ek_plan_end(&p);
+	const ek_wgsl_attention_merge_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_wgsl_attention_merge_baseline_steps_(a, device, scratch, plan, ek_wgsl_attention_merge_baseline_kernels);
 }
 
 /* ---- set_rows_tbq3_0 */
 
 typedef struct {
-    ek_view rows;
-    ek_view params; /* optional */
-    ek_view indices; /* optional */
-    ek_view values;
-    int64_t row_length;
-    int64_t n_rows;
-    int64_t n_indices;
-    int64_t n_batch; /* optional */
-    int64_t row_stride; /* optional */
-    int64_t batch_stride; /* optional */
-    int64_t params_stride; /* optional */
-    int64_t index_bytes; /* optional */
-    int64_t index_batch_stride; /* optional */
-    int64_t values_row_stride; /* optional */
-    int64_t values_batch_stride; /* optional */
-    bool ek_from_defaults;
+	ek_view rows;
+	ek_view params; /* optional */
+	ek_view indices; /* optional */
+	ek_view values;
+	int64_t row_length;
+	int64_t n_rows;
+	int64_t n_indices;
+	int64_t n_batch; /* optional */
+	int64_t row_stride; /* optional */
+	int64_t batch_stride; /* optional */
+	int64_t params_stride; /* optional */
+	int64_t index_bytes; /* optional */
+	int64_t index_batch_stride; /* optional */
+	int64_t values_row_stride; /* optional */
+	int64_t values_batch_stride; /* optional */
+	bool ek_from_defaults;
 } ek_wgsl_set_rows_tbq3_0_arguments;
 static inline ek_wgsl_set_rows_tbq3_0_arguments ek_wgsl_set_rows_tbq3_0_defaults(void) {
-    ek_wgsl_set_rows_tbq3_0_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_batch = EK_POISON;
-    a.row_stride = EK_POISON;
-    a.batch_stride = EK_POISON;
-    a.params_stride = EK_POISON;
-    a.index_bytes = EK_POISON;
-    a.index_batch_stride = EK_POISON;
-    a.values_row_stride = EK_POISON;
-    a.values_batch_stride = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_wgsl_set_rows_tbq3_0_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_batch = EK_POISON;
+	a.row_stride = EK_POISON;
+	a.batch_stride = EK_POISON;
+	a.params_stride = EK_POISON;
+	a.index_bytes = EK_POISON;
+	a.index_batch_stride = EK_POISON;
+	a.values_row_stride = EK_POISON;
+	a.values_batch_stride = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef struct {
-    uint32_t rows_offset;
-    uint32_t all_params_offset;
-    uint32_t indices_offset;
-    uint32_t values_offset;
-    uint32_t n_rows;
-    uint32_t row_stride;
-    uint32_t batch_stride;
-    uint32_t params_stride;
-    uint32_t values_row_stride;
-    uint32_t values_batch_stride;
-    uint32_t index_bytes;
-    uint32_t index_batch_stride;
-    uint32_t row_spans;
-    uint32_t batch_spans;
-    uint32_t batch_tiles;
-    uint32_t n_batch;
+	uint32_t rows_offset;
+	uint32_t all_params_offset;
+	uint32_t indices_offset;
+	uint32_t values_offset;
+	uint32_t n_rows;
+	uint32_t row_stride;
+	uint32_t batch_stride;
+	uint32_t params_stride;
+	uint32_t values_row_stride;
+	uint32_t values_batch_stride;
+	uint32_t index_bytes;
+	uint32_t index_batch_stride;
+	uint32_t row_spans;
+	uint32_t batch_spans;
+	uint32_t batch_tiles;
+	uint32_t n_batch;
 } ek_wgsl_set_rows_tbq3_0_encode_rows_baseline_push;
 static const ek_kernel ek_wgsl_set_rows_tbq3_0_baseline_kernels[] = {
-    {"set_rows_tbq3_0_encode_rows", "set_rows_tbq3_0_encode_rows.baseline.wgsl",
-     NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuu", 0, NULL, false, false},
+	{"set_rows_tbq3_0_encode_rows", "set_rows_tbq3_0_encode_rows.baseline.wgsl",
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_wgsl_set_rows_tbq3_0_baseline_steps_(
+	const ek_wgsl_set_rows_tbq3_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
+		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0);
+	int64_t n2 = ek_div(a->row_length, 32);
+	int64_t n3 = ek_mul(n2, 14);
+	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
+	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
+	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_lt(0, n0);
+	int64_t n9 = ek_lt(0, n3);
+	int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
+	int64_t n11 = ek_sub(n0, 1);
+	int64_t n12 = ek_mul(n11, n6);
+	int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
+	int64_t n14 = ek_mul(ek_mul(n2, 4), 32);
+	int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
+	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
+	int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
+	int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
+	int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
+	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
+	int64_t n21 = ek_lt(1, a->n_rows);
+	int64_t n22 = ek_lt(1, n0);
+	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
+	int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
+	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
+	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
+	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
+	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
+	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
+	int64_t n30 = ek_mul(a->n_indices, n29);
+	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
+	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
+	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
+	int64_t n34 = (a->indices.handle != 0);
+	int64_t n35 = ek_mul(a->n_indices, n2);
+	int64_t n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32);
+	int64_t n37 = ek_mul(n0, n36);
+	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
+	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
+	const int64_t shown0[] = {a->n_rows};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {a->n_indices};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
+	const int64_t shown3[] = {a->row_length};
+	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 32, and not negative", shown3, 1);
+	const int64_t shown4[] = {n4};
+	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
+	const int64_t shown5[] = {n6};
+	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	const int64_t shown7[] = {n15};
+	ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
+	const int64_t shown8[] = {n17};
+	ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	ek_step_extent(&p, 1, 3, n20); /* values */
+	const int64_t shown10[] = {n3, n4, n6};
+	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
+	const int64_t shown11[] = {n27};
+	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
+	const int64_t shown12[] = {n29};
+	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
+	const int64_t shown13[] = {n31};
+	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	ek_step_extent(&p, n34, 2, n33); /* indices */
+	const int64_t shown15[] = {n37};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
+		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch16);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_wgsl_set_rows_tbq3_0_baseline_plan(
-    const ek_wgsl_set_rows_tbq3_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_wgsl_set_rows_tbq3_0_baseline_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-        a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
-        {"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"values", a->values, 4, 0, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0);
-    const int64_t n2 = ek_div(a->row_length, 32);
-    const int64_t n3 = ek_mul(n2, 14);
-    const int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-    const int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-    const int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_lt(0, n0);
-    const int64_t n9 = ek_lt(0, n3);
-    const int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-    const int64_t n11 = ek_sub(n0, 1);
-    const int64_t n12 = ek_mul(n11, n6);
-    const int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
-    const int64_t n14 = ek_mul(ek_mul(n2, 4), 32);
-    const int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
-    const int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-    const int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
-    const int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
-    const int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
-    const int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
-    const int64_t n21 = ek_lt(1, a->n_rows);
-    const int64_t n22 = ek_lt(1, n0);
-    const int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
-    const int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
-    const int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-    const int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
-    const int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-    const int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-    const int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-    const int64_t n30 = ek_mul(a->n_indices, n29);
-    const int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-    const int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-    const int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
-    const int64_t n34 = (a->indices.handle != 0);
-    const int64_t n35 = ek_mul(a->n_indices, n2);
-    const int64_t n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32);
-    const int64_t n37 = ek_mul(n0, n36);
-    const int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
-    const int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-    const int64_t shown0[] = {a->n_rows};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {a->n_indices};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-    const int64_t shown3[] = {a->row_length};
-    ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 32, and not negative", shown3, 1);
-    const int64_t shown4[] = {n4};
-    ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-    const int64_t shown5[] = {n6};
-    ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
-    ek_step_extent(&p, 1, 0, n13); /* rows */
-    const int64_t shown7[] = {n15};
-    ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-    const int64_t shown8[] = {n17};
-    ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
-    ek_step_extent(&p, 1, 3, n20); /* values */
-    const int64_t shown10[] = {n3, n4, n6};
-    ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-    const int64_t shown11[] = {n27};
-    ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-    const int64_t shown12[] = {n29};
-    ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
-    const int64_t shown13[] = {n31};
-    ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-    ek_step_extent(&p, n34, 2, n33); /* indices */
-    const int64_t shown15[] = {n37};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-        ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
-        ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-        ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch16);
-    return ek_plan_end(&p);
+	const ek_wgsl_set_rows_tbq3_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_wgsl_set_rows_tbq3_0_baseline_steps_(a, device, scratch, plan, ek_wgsl_set_rows_tbq3_0_baseline_kernels);
 }
 
 /* ---- set_rows_tbq4_0 */
 
 typedef ek_wgsl_set_rows_tbq3_0_arguments ek_wgsl_set_rows_tbq4_0_arguments;
 static inline ek_wgsl_set_rows_tbq4_0_arguments ek_wgsl_set_rows_tbq4_0_defaults(void) {
-    ek_wgsl_set_rows_tbq4_0_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_batch = EK_POISON;
-    a.row_stride = EK_POISON;
-    a.batch_stride = EK_POISON;
-    a.params_stride = EK_POISON;
-    a.index_bytes = EK_POISON;
-    a.index_batch_stride = EK_POISON;
-    a.values_row_stride = EK_POISON;
-    a.values_batch_stride = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_wgsl_set_rows_tbq4_0_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_batch = EK_POISON;
+	a.row_stride = EK_POISON;
+	a.batch_stride = EK_POISON;
+	a.params_stride = EK_POISON;
+	a.index_bytes = EK_POISON;
+	a.index_batch_stride = EK_POISON;
+	a.values_row_stride = EK_POISON;
+	a.values_batch_stride = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_wgsl_set_rows_tbq3_0_encode_rows_baseline_push ek_wgsl_set_rows_tbq4_0_encode_rows_baseline_push;
 static const ek_kernel ek_wgsl_set_rows_tbq4_0_baseline_kernels[] = {
-    {"set_rows_tbq4_0_encode_rows", "set_rows_tbq4_0_encode_rows.baseline.wgsl",
-     NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuu", 0, NULL, false, false},
+	{"set_rows_tbq4_0_encode_rows", "set_rows_tbq4_0_encode_rows.baseline.wgsl",
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_wgsl_set_rows_tbq4_0_baseline_steps_(
+	const ek_wgsl_set_rows_tbq4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
+		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0);
+	int64_t n2 = ek_div(a->row_length, 32);
+	int64_t n3 = ek_mul(n2, 18);
+	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
+	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
+	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_lt(0, n0);
+	int64_t n9 = ek_lt(0, n3);
+	int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
+	int64_t n11 = ek_sub(n0, 1);
+	int64_t n12 = ek_mul(n11, n6);
+	int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
+	int64_t n14 = ek_mul(ek_mul(n2, 4), 32);
+	int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
+	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
+	int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
+	int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
+	int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
+	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
+	int64_t n21 = ek_lt(1, a->n_rows);
+	int64_t n22 = ek_lt(1, n0);
+	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
+	int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
+	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
+	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
+	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
+	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
+	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
+	int64_t n30 = ek_mul(a->n_indices, n29);
+	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
+	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
+	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
+	int64_t n34 = (a->indices.handle != 0);
+	int64_t n35 = ek_mul(a->n_indices, n2);
+	int64_t n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32);
+	int64_t n37 = ek_mul(n0, n36);
+	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
+	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
+	const int64_t shown0[] = {a->n_rows};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {a->n_indices};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
+	const int64_t shown3[] = {a->row_length};
+	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 32, and not negative", shown3, 1);
+	const int64_t shown4[] = {n4};
+	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
+	const int64_t shown5[] = {n6};
+	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	const int64_t shown7[] = {n15};
+	ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
+	const int64_t shown8[] = {n17};
+	ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	ek_step_extent(&p, 1, 3, n20); /* values */
+	const int64_t shown10[] = {n3, n4, n6};
+	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
+	const int64_t shown11[] = {n27};
+	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
+	const int64_t shown12[] = {n29};
+	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
+	const int64_t shown13[] = {n31};
+	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	ek_step_extent(&p, n34, 2, n33); /* indices */
+	const int64_t shown15[] = {n37};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
+		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch16);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_wgsl_set_rows_tbq4_0_baseline_plan(
-    const ek_wgsl_set_rows_tbq4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_wgsl_set_rows_tbq4_0_baseline_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-        a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
-        {"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"values", a->values, 4, 0, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0);
-    const int64_t n2 = ek_div(a->row_length, 32);
-    const int64_t n3 = ek_mul(n2, 18);
-    const int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-    const int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-    const int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_lt(0, n0);
-    const int64_t n9 = ek_lt(0, n3);
-    const int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-    const int64_t n11 = ek_sub(n0, 1);
-    const int64_t n12 = ek_mul(n11, n6);
-    const int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
-    const int64_t n14 = ek_mul(ek_mul(n2, 4), 32);
-    const int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
-    const int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-    const int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
-    const int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
-    const int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
-    const int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
-    const int64_t n21 = ek_lt(1, a->n_rows);
-    const int64_t n22 = ek_lt(1, n0);
-    const int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
-    const int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
-    const int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-    const int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
-    const int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-    const int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-    const int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-    const int64_t n30 = ek_mul(a->n_indices, n29);
-    const int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-    const int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-    const int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
-    const int64_t n34 = (a->indices.handle != 0);
-    const int64_t n35 = ek_mul(a->n_indices, n2);
-    const int64_t n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32);
-    const int64_t n37 = ek_mul(n0, n36);
-    const int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
-    const int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-    const int64_t shown0[] = {a->n_rows};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {a->n_indices};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-    const int64_t shown3[] = {a->row_length};
-    ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 32, and not negative", shown3, 1);
-    const int64_t shown4[] = {n4};
-    ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-    const int64_t shown5[] = {n6};
-    ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
-    ek_step_extent(&p, 1, 0, n13); /* rows */
-    const int64_t shown7[] = {n15};
-    ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-    const int64_t shown8[] = {n17};
-    ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
-    ek_step_extent(&p, 1, 3, n20); /* values */
-    const int64_t shown10[] = {n3, n4, n6};
-    ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-    const int64_t shown11[] = {n27};
-    ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-    const int64_t shown12[] = {n29};
-    ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
-    const int64_t shown13[] = {n31};
-    ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-    ek_step_extent(&p, n34, 2, n33); /* indices */
-    const int64_t shown15[] = {n37};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-        ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
-        ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-        ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch16);
-    return ek_plan_end(&p);
+	const ek_wgsl_set_rows_tbq4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_wgsl_set_rows_tbq4_0_baseline_steps_(a, device, scratch, plan, ek_wgsl_set_rows_tbq4_0_baseline_kernels);
 }
 
 /* ---- set_rows_tbq3_tcq */
 
 typedef ek_wgsl_set_rows_tbq3_0_arguments ek_wgsl_set_rows_tbq3_tcq_arguments;
 static inline ek_wgsl_set_rows_tbq3_tcq_arguments ek_wgsl_set_rows_tbq3_tcq_defaults(void) {
-    ek_wgsl_set_rows_tbq3_tcq_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_batch = EK_POISON;
-    a.row_stride = EK_POISON;
-    a.batch_stride = EK_POISON;
-    a.params_stride = EK_POISON;
-    a.index_bytes = EK_POISON;
-    a.index_batch_stride = EK_POISON;
-    a.values_row_stride = EK_POISON;
-    a.values_batch_stride = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_wgsl_set_rows_tbq3_tcq_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_batch = EK_POISON;
+	a.row_stride = EK_POISON;
+	a.batch_stride = EK_POISON;
+	a.params_stride = EK_POISON;
+	a.index_bytes = EK_POISON;
+	a.index_batch_stride = EK_POISON;
+	a.values_row_stride = EK_POISON;
+	a.values_batch_stride = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_wgsl_set_rows_tbq3_0_encode_rows_baseline_push ek_wgsl_set_rows_tbq3_tcq_encode_rows_baseline_push;
-static const ek_table ek_wgsl_set_rows_tbq3_tcq_baseline_tables_0[] = {{ek_wgsl_table_2, 2048}};
+static const ek_table ek_wgsl_set_rows_tbq3_tcq_baseline_tables_0[] = {{ek_wgsl_table_4, 2048}};
 static const ek_kernel ek_wgsl_set_rows_tbq3_tcq_baseline_kernels[] = {
-    {"set_rows_tbq3_tcq_encode_rows", "set_rows_tbq3_tcq_encode_rows.baseline.wgsl",
-     NULL, 0, 5, 0, {NULL}, 4, "uuuuuuuuuuuu", 1, ek_wgsl_set_rows_tbq3_tcq_baseline_tables_0, false, false},
+	{"set_rows_tbq3_tcq_encode_rows", "set_rows_tbq3_tcq_encode_rows.baseline.wgsl",
+	 NULL, 0, 5, 0, {NULL}, 4, "uuuuuuuuuuuu", 1, ek_wgsl_set_rows_tbq3_tcq_baseline_tables_0, false, false},
 };
+static inline ek_plan_status ek_wgsl_set_rows_tbq3_tcq_baseline_steps_(
+	const ek_wgsl_set_rows_tbq3_tcq_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
+		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
+	int64_t n2 = ek_div(a->row_length, 128);
+	int64_t n3 = ek_mul(n2, 52);
+	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
+	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
+	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_lt(0, n0);
+	int64_t n9 = ek_lt(0, n3);
+	int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
+	int64_t n11 = ek_sub(n0, 1);
+	int64_t n12 = ek_mul(n11, n6);
+	int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
+	int64_t n14 = ek_mul(ek_mul(n2, 4), 128);
+	int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
+	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
+	int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
+	int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
+	int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
+	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
+	int64_t n21 = ek_lt(1, a->n_rows);
+	int64_t n22 = ek_lt(1, n0);
+	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
+	int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
+	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
+	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
+	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
+	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
+	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
+	int64_t n30 = ek_mul(a->n_indices, n29);
+	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
+	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
+	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
+	int64_t n34 = (a->indices.handle != 0);
+	int64_t n35 = ek_mul(a->n_indices, n2);
+	int64_t n36 = ek_sub(ek_add(n35, 1), 1);
+	int64_t n37 = ek_mul(n0, n36);
+	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
+	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
+	const int64_t shown0[] = {a->n_rows};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {a->n_indices};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
+	const int64_t shown3[] = {a->row_length};
+	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 128, and not negative", shown3, 1);
+	const int64_t shown4[] = {n4};
+	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
+	const int64_t shown5[] = {n6};
+	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	const int64_t shown7[] = {n15};
+	ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
+	const int64_t shown8[] = {n17};
+	ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	ek_step_extent(&p, 1, 3, n20); /* values */
+	const int64_t shown10[] = {n3, n4, n6};
+	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
+	const int64_t shown11[] = {n27};
+	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
+	const int64_t shown12[] = {n29};
+	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
+	const int64_t shown13[] = {n31};
+	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	ek_step_extent(&p, n34, 2, n33); /* indices */
+	const int64_t shown15[] = {n37};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 64, 5712, 0, 0, 1, 0, 2, 0, 3, 0,
+		EK_NO_BUFFER, 0, ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
+		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch16);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_wgsl_set_rows_tbq3_tcq_baseline_plan(
-    const ek_wgsl_set_rows_tbq3_tcq_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_wgsl_set_rows_tbq3_tcq_baseline_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-        a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
-        {"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"values", a->values, 4, 0, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-    const int64_t n2 = ek_div(a->row_length, 128);
-    const int64_t n3 = ek_mul(n2, 52);
-    const int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-    const int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-    const int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_lt(0, n0);
-    const int64_t n9 = ek_lt(0, n3);
-    const int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-    const int64_t n11 = ek_sub(n0, 1);
-    const int64_t n12 = ek_mul(n11, n6);
-    const int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
-    const int64_t n14 = ek_mul(ek_mul(n2, 4), 128);
-    const int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
-    const int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-    const int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
-    const int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
-    const int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
-    const int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
-    const int64_t n21 = ek_lt(1, a->n_rows);
-    const int64_t n22 = ek_lt(1, n0);
-    const int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
-    const int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
-    const int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-    const int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
-    const int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-    const int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-    const int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-    const int64_t n30 = ek_mul(a->n_indices, n29);
-    const int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-    const int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-    const int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
-    const int64_t n34 = (a->indices.handle != 0);
-    const int64_t n35 = ek_mul(a->n_indices, n2);
-    const int64_t n36 = ek_sub(ek_add(n35, 1), 1);
-    const int64_t n37 = ek_mul(n0, n36);
-    const int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
-    const int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-    const int64_t shown0[] = {a->n_rows};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {a->n_indices};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-    const int64_t shown3[] = {a->row_length};
-    ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 128, and not negative", shown3, 1);
-    const int64_t shown4[] = {n4};
-    ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-    const int64_t shown5[] = {n6};
-    ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
-    ek_step_extent(&p, 1, 0, n13); /* rows */
-    const int64_t shown7[] = {n15};
-    ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-    const int64_t shown8[] = {n17};
-    ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
-    ek_step_extent(&p, 1, 3, n20); /* values */
-    const int64_t shown10[] = {n3, n4, n6};
-    ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-    const int64_t shown11[] = {n27};
-    ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-    const int64_t shown12[] = {n29};
-    ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
-    const int64_t shown13[] = {n31};
-    ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-    ek_step_extent(&p, n34, 2, n33); /* indices */
-    const int64_t shown15[] = {n37};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 64, 5712, 0, 0, 1, 0, 2, 0, 3, 0,
-        EK_NO_BUFFER, 0, ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
-        ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-        ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch16);
-    return ek_plan_end(&p);
+	const ek_wgsl_set_rows_tbq3_tcq_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_wgsl_set_rows_tbq3_tcq_baseline_steps_(a, device, scratch, plan, ek_wgsl_set_rows_tbq3_tcq_baseline_kernels);
 }
 
 /* ---- set_rows_qjl1_256 */
 
 typedef struct {
-    ek_view rows;
-    ek_view params;
-    ek_view indices; /* optional */
-    ek_view values;
-    int64_t row_length;
-    int64_t n_rows;
-    int64_t n_indices;
-    int64_t n_batch; /* optional */
-    int64_t row_stride; /* optional */
-    int64_t batch_stride; /* optional */
-    int64_t params_stride; /* optional */
-    int64_t index_bytes; /* optional */
-    int64_t index_batch_stride; /* optional */
-    int64_t values_row_stride; /* optional */
-    int64_t values_batch_stride; /* optional */
-    bool ek_from_defaults;
+	ek_view rows;
+	ek_view params;
+	ek_view indices; /* optional */
+	ek_view values;
+	int64_t row_length;
+	int64_t n_rows;
+	int64_t n_indices;
+	int64_t n_batch; /* optional */
+	int64_t row_stride; /* optional */
+	int64_t batch_stride; /* optional */
+	int64_t params_stride; /* optional */
+	int64_t index_bytes; /* optional */
+	int64_t index_batch_stride; /* optional */
+	int64_t values_row_stride; /* optional */
+	int64_t values_batch_stride; /* optional */
+	bool ek_from_defaults;
 } ek_wgsl_set_rows_qjl1_256_arguments;
 static inline ek_wgsl_set_rows_qjl1_256_arguments ek_wgsl_set_rows_qjl1_256_defaults(void) {
-    ek_wgsl_set_rows_qjl1_256_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_batch = EK_POISON;
-    a.row_stride = EK_POISON;
-    a.batch_stride = EK_POISON;
-    a.params_stride = EK_POISON;
-    a.index_bytes = EK_POISON;
-    a.index_batch_stride = EK_POISON;
-    a.values_row_stride = EK_POISON;
-    a.values_batch_stride = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_wgsl_set_rows_qjl1_256_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_batch = EK_POISON;
+	a.row_stride = EK_POISON;
+	a.batch_stride = EK_POISON;
+	a.params_stride = EK_POISON;
+	a.index_bytes = EK_POISON;
+	a.index_batch_stride = EK_POISON;
+	a.values_row_stride = EK_POISON;
+	a.values_batch_stride = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_wgsl_set_rows_tbq3_0_encode_rows_baseline_push ek_wgsl_set_rows_qjl1_256_encode_rows_baseline_push;
 static const ek_kernel ek_wgsl_set_rows_qjl1_256_baseline_kernels[] = {
-    {"set_rows_qjl1_256_encode_rows", "set_rows_qjl1_256_encode_rows.baseline.wgsl",
-     NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuu", 0, NULL, false, false},
+	{"set_rows_qjl1_256_encode_rows", "set_rows_qjl1_256_encode_rows.baseline.wgsl",
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_wgsl_set_rows_qjl1_256_baseline_steps_(
+	const ek_wgsl_set_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
+		{"params", a->params, 4, 0, EK_UNSTATED},
+		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
+	int64_t n2 = ek_div(a->row_length, 128);
+	int64_t n3 = ek_mul(n2, 34);
+	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
+	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
+	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_lt(0, n0);
+	int64_t n9 = ek_lt(0, n3);
+	int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
+	int64_t n11 = ek_sub(n0, 1);
+	int64_t n12 = ek_mul(n11, n6);
+	int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
+	int64_t n14 = ek_mul(ek_mul(n2, 4), 128);
+	int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
+	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
+	int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
+	int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
+	int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
+	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
+	int64_t n21 = ek_lt(1, a->n_rows);
+	int64_t n22 = ek_lt(1, n0);
+	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
+	int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
+	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
+	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
+	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
+	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
+	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
+	int64_t n30 = ek_mul(a->n_indices, n29);
+	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
+	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
+	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
+	int64_t n34 = (a->indices.handle != 0);
+	int64_t n35 = ek_mul(a->n_indices, n2);
+	int64_t n36 = ek_sub(ek_add(n35, 1), 1);
+	int64_t n37 = ek_mul(n0, n36);
+	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
+	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
+	const int64_t shown0[] = {a->n_rows};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {a->n_indices};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
+	const int64_t shown3[] = {a->row_length};
+	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 128, and not negative", shown3, 1);
+	const int64_t shown4[] = {n4};
+	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
+	const int64_t shown5[] = {n6};
+	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	const int64_t shown7[] = {n15};
+	ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
+	const int64_t shown8[] = {n17};
+	ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	ek_step_extent(&p, 1, 3, n20); /* values */
+	const int64_t shown10[] = {n3, n4, n6};
+	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
+	const int64_t shown11[] = {n27};
+	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
+	ek_step_extent(&p, 1, 1, ek_select(n8, ek_add(ek_mul(n11, n27), 131072), 0)); /* params */
+	const int64_t shown13[] = {n29};
+	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown13, 1);
+	const int64_t shown14[] = {n31};
+	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	ek_step_extent(&p, n34, 2, n33); /* indices */
+	const int64_t shown16[] = {n37};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown16, 1);
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 64, 1584, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
+		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch17);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_wgsl_set_rows_qjl1_256_baseline_plan(
-    const ek_wgsl_set_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_wgsl_set_rows_qjl1_256_baseline_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-        a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
-        {"params", a->params, 4, 0, EK_UNSTATED},
-        {"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"values", a->values, 4, 0, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-    const int64_t n2 = ek_div(a->row_length, 128);
-    const int64_t n3 = ek_mul(n2, 34);
-    const int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-    const int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-    const int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_lt(0, n0);
-    const int64_t n9 = ek_lt(0, n3);
-    const int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-    const int64_t n11 = ek_sub(n0, 1);
-    const int64_t n12 = ek_mul(n11, n6);
-    const int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
-    const int64_t n14 = ek_mul(ek_mul(n2, 4), 128);
-    const int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
-    const int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-    const int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
-    const int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
-    const int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
-    const int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
-    const int64_t n21 = ek_lt(1, a->n_rows);
-    const int64_t n22 = ek_lt(1, n0);
-    const int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
-    const int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
-    const int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-    const int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
-    const int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-    const int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-    const int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-    const int64_t n30 = ek_mul(a->n_indices, n29);
-    const int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-    const int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-    const int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
-    const int64_t n34 = (a->indices.handle != 0);
-    const int64_t n35 = ek_mul(a->n_indices, n2);
-    const int64_t n36 = ek_sub(ek_add(n35, 1), 1);
-    const int64_t n37 = ek_mul(n0, n36);
-    const int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
-    const int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-    const int64_t shown0[] = {a->n_rows};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {a->n_indices};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-    const int64_t shown3[] = {a->row_length};
-    ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 128, and not negative", shown3, 1);
-    const int64_t shown4[] = {n4};
-    ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-    const int64_t shown5[] = {n6};
-    ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
-    ek_step_extent(&p, 1, 0, n13); /* rows */
-    const int64_t shown7[] = {n15};
-    ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-    const int64_t shown8[] = {n17};
-    ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
-    ek_step_extent(&p, 1, 3, n20); /* values */
-    const int64_t shown10[] = {n3, n4, n6};
-    ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-    const int64_t shown11[] = {n27};
-    ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-    ek_step_extent(&p, 1, 1, ek_select(n8, ek_add(ek_mul(n11, n27), 131072), 0)); /* params */
-    const int64_t shown13[] = {n29};
-    ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown13, 1);
-    const int64_t shown14[] = {n31};
-    ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-    ek_step_extent(&p, n34, 2, n33); /* indices */
-    const int64_t shown16[] = {n37};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown16, 1);
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch17[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 64, 1584, 0, 0, 1, 0, 2, 0, 3, 0,
-        ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
-        ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-        ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch17);
-    return ek_plan_end(&p);
+	const ek_wgsl_set_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_wgsl_set_rows_qjl1_256_baseline_steps_(a, device, scratch, plan, ek_wgsl_set_rows_qjl1_256_baseline_kernels);
 }
 
 /* ---- set_rows_q4_polar */
 
 typedef ek_wgsl_set_rows_tbq3_0_arguments ek_wgsl_set_rows_q4_polar_arguments;
 static inline ek_wgsl_set_rows_q4_polar_arguments ek_wgsl_set_rows_q4_polar_defaults(void) {
-    ek_wgsl_set_rows_q4_polar_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_batch = EK_POISON;
-    a.row_stride = EK_POISON;
-    a.batch_stride = EK_POISON;
-    a.params_stride = EK_POISON;
-    a.index_bytes = EK_POISON;
-    a.index_batch_stride = EK_POISON;
-    a.values_row_stride = EK_POISON;
-    a.values_batch_stride = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_wgsl_set_rows_q4_polar_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_batch = EK_POISON;
+	a.row_stride = EK_POISON;
+	a.batch_stride = EK_POISON;
+	a.params_stride = EK_POISON;
+	a.index_bytes = EK_POISON;
+	a.index_batch_stride = EK_POISON;
+	a.values_row_stride = EK_POISON;
+	a.values_batch_stride = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_wgsl_set_rows_tbq3_0_encode_rows_baseline_push ek_wgsl_set_rows_q4_polar_encode_rows_baseline_push;
 static const ek_kernel ek_wgsl_set_rows_q4_polar_baseline_kernels[] = {
-    {"set_rows_q4_polar_encode_rows", "set_rows_q4_polar_encode_rows.baseline.wgsl",
-     NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuu", 0, NULL, false, false},
+	{"set_rows_q4_polar_encode_rows", "set_rows_q4_polar_encode_rows.baseline.wgsl",
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_wgsl_set_rows_q4_polar_baseline_steps_(
+	const ek_wgsl_set_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
+		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
+	int64_t n2 = ek_div(a->row_length, 128);
+	int64_t n3 = ek_mul(n2, 82);
+	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
+	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
+	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_lt(0, n0);
+	int64_t n9 = ek_lt(0, n3);
+	int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
+	int64_t n11 = ek_sub(n0, 1);
+	int64_t n12 = ek_mul(n11, n6);
+	int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
+	int64_t n14 = ek_mul(ek_mul(n2, 4), 128);
+	int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
+	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
+	int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
+	int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
+	int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
+	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
+	int64_t n21 = ek_lt(1, a->n_rows);
+	int64_t n22 = ek_lt(1, n0);
+	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
+	int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
+	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
+	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
+	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
+	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
+	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
+	int64_t n30 = ek_mul(a->n_indices, n29);
+	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
+	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
+	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
+	int64_t n34 = (a->indices.handle != 0);
+	int64_t n35 = ek_mul(a->n_indices, n2);
+	int64_t n36 = ek_div(ek_sub(ek_add(n35, 8), 1), 8);
+	int64_t n37 = ek_mul(n0, n36);
+	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
+	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
+	const int64_t shown0[] = {a->n_rows};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {a->n_indices};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
+	const int64_t shown3[] = {a->row_length};
+	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 128, and not negative", shown3, 1);
+	const int64_t shown4[] = {n4};
+	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
+	const int64_t shown5[] = {n6};
+	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	const int64_t shown7[] = {n15};
+	ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
+	const int64_t shown8[] = {n17};
+	ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	ek_step_extent(&p, 1, 3, n20); /* values */
+	const int64_t shown10[] = {n3, n4, n6};
+	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
+	const int64_t shown11[] = {n27};
+	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
+	const int64_t shown12[] = {n29};
+	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
+	const int64_t shown13[] = {n31};
+	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	ek_step_extent(&p, n34, 2, n33); /* indices */
+	const int64_t shown15[] = {n37};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
+		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch16);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_wgsl_set_rows_q4_polar_baseline_plan(
-    const ek_wgsl_set_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_wgsl_set_rows_q4_polar_baseline_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-        a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
-        {"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"values", a->values, 4, 0, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-    const int64_t n2 = ek_div(a->row_length, 128);
-    const int64_t n3 = ek_mul(n2, 82);
-    const int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-    const int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-    const int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_lt(0, n0);
-    const int64_t n9 = ek_lt(0, n3);
-    const int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-    const int64_t n11 = ek_sub(n0, 1);
-    const int64_t n12 = ek_mul(n11, n6);
-    const int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
-    const int64_t n14 = ek_mul(ek_mul(n2, 4), 128);
-    const int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
-    const int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-    const int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
-    const int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
-    const int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
-    const int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
-    const int64_t n21 = ek_lt(1, a->n_rows);
-    const int64_t n22 = ek_lt(1, n0);
-    const int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
-    const int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
-    const int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-    const int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
-    const int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-    const int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-    const int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-    const int64_t n30 = ek_mul(a->n_indices, n29);
-    const int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-    const int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-    const int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
-    const int64_t n34 = (a->indices.handle != 0);
-    const int64_t n35 = ek_mul(a->n_indices, n2);
-    const int64_t n36 = ek_div(ek_sub(ek_add(n35, 8), 1), 8);
-    const int64_t n37 = ek_mul(n0, n36);
-    const int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
-    const int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-    const int64_t shown0[] = {a->n_rows};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {a->n_indices};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-    const int64_t shown3[] = {a->row_length};
-    ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 128, and not negative", shown3, 1);
-    const int64_t shown4[] = {n4};
-    ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-    const int64_t shown5[] = {n6};
-    ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
-    ek_step_extent(&p, 1, 0, n13); /* rows */
-    const int64_t shown7[] = {n15};
-    ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-    const int64_t shown8[] = {n17};
-    ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
-    ek_step_extent(&p, 1, 3, n20); /* values */
-    const int64_t shown10[] = {n3, n4, n6};
-    ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-    const int64_t shown11[] = {n27};
-    ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-    const int64_t shown12[] = {n29};
-    ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
-    const int64_t shown13[] = {n31};
-    ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-    ek_step_extent(&p, n34, 2, n33); /* indices */
-    const int64_t shown15[] = {n37};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-        ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
-        ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-        ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch16);
-    return ek_plan_end(&p);
+	const ek_wgsl_set_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_wgsl_set_rows_q4_polar_baseline_steps_(a, device, scratch, plan, ek_wgsl_set_rows_q4_polar_baseline_kernels);
 }
 
 /* ---- set_rows_q8_0 */
 
 typedef ek_wgsl_set_rows_tbq3_0_arguments ek_wgsl_set_rows_q8_0_arguments;
 static inline ek_wgsl_set_rows_q8_0_arguments ek_wgsl_set_rows_q8_0_defaults(void) {
-    ek_wgsl_set_rows_q8_0_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_batch = EK_POISON;
-    a.row_stride = EK_POISON;
-    a.batch_stride = EK_POISON;
-    a.params_stride = EK_POISON;
-    a.index_bytes = EK_POISON;
-    a.index_batch_stride = EK_POISON;
-    a.values_row_stride = EK_POISON;
-    a.values_batch_stride = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_wgsl_set_rows_q8_0_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_batch = EK_POISON;
+	a.row_stride = EK_POISON;
+	a.batch_stride = EK_POISON;
+	a.params_stride = EK_POISON;
+	a.index_bytes = EK_POISON;
+	a.index_batch_stride = EK_POISON;
+	a.values_row_stride = EK_POISON;
+	a.values_batch_stride = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_wgsl_set_rows_tbq3_0_encode_rows_baseline_push ek_wgsl_set_rows_q8_0_encode_rows_baseline_push;
 static const ek_kernel ek_wgsl_set_rows_q8_0_baseline_kernels[] = {
-    {"set_rows_q8_0_encode_rows", "set_rows_q8_0_encode_rows.baseline.wgsl",
-     NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuu", 0, NULL, false, false},
+	{"set_rows_q8_0_encode_rows", "set_rows_q8_0_encode_rows.baseline.wgsl",
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_wgsl_set_rows_q8_0_baseline_steps_(
+	const ek_wgsl_set_rows_q8_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
+		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0);
+	int64_t n2 = ek_div(a->row_length, 32);
+	int64_t n3 = ek_mul(n2, 34);
+	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
+	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
+	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_lt(0, n0);
+	int64_t n9 = ek_lt(0, n3);
+	int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
+	int64_t n11 = ek_sub(n0, 1);
+	int64_t n12 = ek_mul(n11, n6);
+	int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
+	int64_t n14 = ek_mul(ek_mul(n2, 4), 32);
+	int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
+	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
+	int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
+	int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
+	int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
+	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
+	int64_t n21 = ek_lt(1, a->n_rows);
+	int64_t n22 = ek_lt(1, n0);
+	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
+	int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
+	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
+	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
+	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
+	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
+	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
+	int64_t n30 = ek_mul(a->n_indices, n29);
+	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
+	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
+	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
+	int64_t n34 = (a->indices.handle != 0);
+	int64_t n35 = ek_mul(a->n_indices, n2);
+	int64_t n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32);
+	int64_t n37 = ek_mul(n0, n36);
+	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
+	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
+	const int64_t shown0[] = {a->n_rows};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {a->n_indices};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
+	const int64_t shown3[] = {a->row_length};
+	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 32, and not negative", shown3, 1);
+	const int64_t shown4[] = {n4};
+	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
+	const int64_t shown5[] = {n6};
+	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	ek_step_extent(&p, 1, 0, n13); /* rows */
+	const int64_t shown7[] = {n15};
+	ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
+	const int64_t shown8[] = {n17};
+	ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	ek_step_extent(&p, 1, 3, n20); /* values */
+	const int64_t shown10[] = {n3, n4, n6};
+	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
+	const int64_t shown11[] = {n27};
+	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
+	const int64_t shown12[] = {n29};
+	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
+	const int64_t shown13[] = {n31};
+	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	ek_step_extent(&p, n34, 2, n33); /* indices */
+	const int64_t shown15[] = {n37};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
+		ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch16);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_wgsl_set_rows_q8_0_baseline_plan(
-    const ek_wgsl_set_rows_q8_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_wgsl_set_rows_q8_0_baseline_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-        a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
-        {"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"values", a->values, 4, 0, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0);
-    const int64_t n2 = ek_div(a->row_length, 32);
-    const int64_t n3 = ek_mul(n2, 34);
-    const int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-    const int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-    const int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_lt(0, n0);
-    const int64_t n9 = ek_lt(0, n3);
-    const int64_t n10 = ek_select(ek_select(ek_lt(0, a->n_rows), n9, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-    const int64_t n11 = ek_sub(n0, 1);
-    const int64_t n12 = ek_mul(n11, n6);
-    const int64_t n13 = ek_select(ek_select(n8, ek_lt(0, n10), 0), ek_add(n12, n10), 0);
-    const int64_t n14 = ek_mul(ek_mul(n2, 4), 32);
-    const int64_t n15 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n14);
-    const int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-    const int64_t n17 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n15));
-    const int64_t n18 = ek_select(ek_eq(ek_lt(n17, 0), 0), ek_eq(ek_rem(n17, 4), 0), 0);
-    const int64_t n19 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n14), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n15), n14), 0);
-    const int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n19), 0), ek_add(ek_mul(n11, n17), n19), 0);
-    const int64_t n21 = ek_lt(1, a->n_rows);
-    const int64_t n22 = ek_lt(1, n0);
-    const int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n4, n3), 0), 1), ek_select(n22, ek_eq(ek_lt(n6, n10), 0), 1), 0);
-    const int64_t n24 = ek_lt(n4, ek_select(ek_select(n8, n9, 0), ek_add(n12, n3), 0));
-    const int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n6, n3), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-    const int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n13, 0), 0), n23, 1), 1, n25);
-    const int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-    const int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-    const int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-    const int64_t n30 = ek_mul(a->n_indices, n29);
-    const int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-    const int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-    const int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n11, n31), n30), 0);
-    const int64_t n34 = (a->indices.handle != 0);
-    const int64_t n35 = ek_mul(a->n_indices, n2);
-    const int64_t n36 = ek_div(ek_sub(ek_add(n35, 32), 1), 32);
-    const int64_t n37 = ek_mul(n0, n36);
-    const int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_indices), n15, 0), 0, 4294967295);
-    const int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-    const int64_t shown0[] = {a->n_rows};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {a->n_indices};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-    const int64_t shown3[] = {a->row_length};
-    ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 32, and not negative", shown3, 1);
-    const int64_t shown4[] = {n4};
-    ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-    const int64_t shown5[] = {n6};
-    ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
-    ek_step_extent(&p, 1, 0, n13); /* rows */
-    const int64_t shown7[] = {n15};
-    ek_step_require(&p, 1, n16, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-    const int64_t shown8[] = {n17};
-    ek_step_require(&p, 1, n18, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
-    ek_step_extent(&p, 1, 3, n20); /* values */
-    const int64_t shown10[] = {n3, n4, n6};
-    ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-    const int64_t shown11[] = {n27};
-    ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-    const int64_t shown12[] = {n29};
-    ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
-    const int64_t shown13[] = {n31};
-    ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-    ek_step_extent(&p, n34, 2, n33); /* indices */
-    const int64_t shown15[] = {n37};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-        ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n21, n4, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n6, 0), 0, 4294967295), ek_within(ek_select(n22, n27, 0), 0, 4294967295), n38,
-        ek_within(ek_select(n22, n17, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-        ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch16);
-    return ek_plan_end(&p);
+	const ek_wgsl_set_rows_q8_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_wgsl_set_rows_q8_0_baseline_steps_(a, device, scratch, plan, ek_wgsl_set_rows_q8_0_baseline_kernels);
 }
 
 /* ---- set_rows_f16 */
 
 typedef ek_wgsl_set_rows_tbq3_0_arguments ek_wgsl_set_rows_f16_arguments;
 static inline ek_wgsl_set_rows_f16_arguments ek_wgsl_set_rows_f16_defaults(void) {
-    ek_wgsl_set_rows_f16_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_batch = EK_POISON;
-    a.row_stride = EK_POISON;
-    a.batch_stride = EK_POISON;
-    a.params_stride = EK_POISON;
-    a.index_bytes = EK_POISON;
-    a.index_batch_stride = EK_POISON;
-    a.values_row_stride = EK_POISON;
-    a.values_batch_stride = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_wgsl_set_rows_f16_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_batch = EK_POISON;
+	a.row_stride = EK_POISON;
+	a.batch_stride = EK_POISON;
+	a.params_stride = EK_POISON;
+	a.index_bytes = EK_POISON;
+	a.index_batch_stride = EK_POISON;
+	a.values_row_stride = EK_POISON;
+	a.values_batch_stride = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_wgsl_set_rows_tbq3_0_encode_rows_baseline_push ek_wgsl_set_rows_f16_encode_rows_baseline_push;
 static const ek_kernel ek_wgsl_set_rows_f16_baseline_kernels[] = {
-    {"set_rows_f16_encode_rows", "set_rows_f16_encode_rows.baseline.wgsl",
-     NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuu", 0, NULL, false, false},
+	{"set_rows_f16_encode_rows", "set_rows_f16_encode_rows.baseline.wgsl",
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_wgsl_set_rows_f16_baseline_steps_(
+	const ek_wgsl_set_rows_f16_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
+		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"values", a->values, 4, 0, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 1), 0), 0);
+	int64_t n2 = ek_mul(a->row_length, 2);
+	int64_t n3 = ek_select((a->row_stride != EK_POISON), a->row_stride, n2);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n3));
+	int64_t n6 = ek_select(ek_eq(ek_lt(n5, 0), 0), ek_eq(ek_rem(n5, 2), 0), 0);
+	int64_t n7 = ek_lt(0, n0);
+	int64_t n8 = ek_lt(0, n2);
+	int64_t n9 = ek_select(ek_select(ek_lt(0, a->n_rows), n8, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n3), n2), 0);
+	int64_t n10 = ek_sub(n0, 1);
+	int64_t n11 = ek_mul(n10, n5);
+	int64_t n12 = ek_select(ek_select(n7, ek_lt(0, n9), 0), ek_add(n11, n9), 0);
+	int64_t n13 = ek_mul(a->row_length, 4);
+	int64_t n14 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n13);
+	int64_t n15 = ek_select(ek_eq(ek_lt(n14, 0), 0), ek_eq(ek_rem(n14, 4), 0), 0);
+	int64_t n16 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n14));
+	int64_t n17 = ek_select(ek_eq(ek_lt(n16, 0), 0), ek_eq(ek_rem(n16, 4), 0), 0);
+	int64_t n18 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n13), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n14), n13), 0);
+	int64_t n19 = ek_select(ek_select(n7, ek_lt(0, n18), 0), ek_add(ek_mul(n10, n16), n18), 0);
+	int64_t n20 = ek_lt(1, a->n_rows);
+	int64_t n21 = ek_lt(1, n0);
+	int64_t n22 = ek_select(ek_select(n20, ek_eq(ek_lt(n3, n2), 0), 1), ek_select(n21, ek_eq(ek_lt(n5, n9), 0), 1), 0);
+	int64_t n23 = ek_lt(n3, ek_select(ek_select(n7, n8, 0), ek_add(n11, n2), 0));
+	int64_t n24 = ek_select(ek_select(n21, ek_eq(ek_lt(n5, n2), 0), 1), ek_select(n20, ek_eq(n23, 0), 1), 0);
+	int64_t n25 = ek_select(ek_select(ek_eq(ek_eq(n12, 0), 0), n22, 1), 1, n24);
+	int64_t n26 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
+	int64_t n27 = ek_select(ek_eq(ek_lt(n26, 0), 0), ek_eq(ek_rem(n26, 4), 0), 0);
+	int64_t n28 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
+	int64_t n29 = ek_mul(a->n_indices, n28);
+	int64_t n30 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n29);
+	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
+	int64_t n32 = ek_select(ek_select(n7, ek_lt(0, n29), 0), ek_add(ek_mul(n10, n30), n29), 0);
+	int64_t n33 = (a->indices.handle != 0);
+	int64_t n34 = ek_mul(a->n_indices, a->row_length);
+	int64_t n35 = ek_div(ek_sub(ek_add(n34, 1024), 1), 1024);
+	int64_t n36 = ek_mul(n0, n35);
+	int64_t n37 = ek_within(ek_select(ek_lt(1, a->n_indices), n14, 0), 0, 4294967295);
+	int64_t n38 = ek_div(ek_sub(ek_add(n36, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n39 = ek_select(ek_lt(n38, 1), 1, n38);
+	const int64_t shown0[] = {a->n_rows};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {a->n_indices};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
+	const int64_t shown3[] = {a->row_length};
+	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 1, and not negative", shown3, 1);
+	const int64_t shown4[] = {n3};
+	ek_step_require(&p, 1, n4, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
+	const int64_t shown5[] = {n5};
+	ek_step_require(&p, 1, n6, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	ek_step_extent(&p, 1, 0, n12); /* rows */
+	const int64_t shown7[] = {n14};
+	ek_step_require(&p, 1, n15, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
+	const int64_t shown8[] = {n16};
+	ek_step_require(&p, 1, n17, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	ek_step_extent(&p, 1, 3, n19); /* values */
+	const int64_t shown10[] = {n2, n3, n5};
+	ek_step_require(&p, 1, n25, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
+	const int64_t shown11[] = {n26};
+	ek_step_require(&p, 1, n27, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
+	const int64_t shown12[] = {n28};
+	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n28, 4), 0), ek_eq(n28, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
+	const int64_t shown13[] = {n30};
+	ek_step_require(&p, 1, n31, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	ek_step_extent(&p, n33, 2, n32); /* indices */
+	const int64_t shown15[] = {n36};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n36), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n36, n39), 1), n39), n39, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n20, n3, 0), 0, 4294967295),
+		ek_within(ek_select(n21, n5, 0), 0, 4294967295), ek_within(ek_select(n21, n26, 0), 0, 4294967295), n37,
+		ek_within(ek_select(n21, n16, 0), 0, 4294967295), ek_within(ek_select(n33, n28, 0), 0, 4294967295),
+		ek_within(ek_select(n21, n30, 0), 0, 4294967295), ek_within(a->row_length, 0, 4294967295),
+		ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch16);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_wgsl_set_rows_f16_baseline_plan(
-    const ek_wgsl_set_rows_f16_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_wgsl_set_rows_f16_baseline_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-        a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"rows", a->rows, 2, EK_WRITES, EK_UNSTATED},
-        {"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"values", a->values, 4, 0, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 1), 0), 0);
-    const int64_t n2 = ek_mul(a->row_length, 2);
-    const int64_t n3 = ek_select((a->row_stride != EK_POISON), a->row_stride, n2);
-    const int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
-    const int64_t n5 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n3));
-    const int64_t n6 = ek_select(ek_eq(ek_lt(n5, 0), 0), ek_eq(ek_rem(n5, 2), 0), 0);
-    const int64_t n7 = ek_lt(0, n0);
-    const int64_t n8 = ek_lt(0, n2);
-    const int64_t n9 = ek_select(ek_select(ek_lt(0, a->n_rows), n8, 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n3), n2), 0);
-    const int64_t n10 = ek_sub(n0, 1);
-    const int64_t n11 = ek_mul(n10, n5);
-    const int64_t n12 = ek_select(ek_select(n7, ek_lt(0, n9), 0), ek_add(n11, n9), 0);
-    const int64_t n13 = ek_mul(a->row_length, 4);
-    const int64_t n14 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n13);
-    const int64_t n15 = ek_select(ek_eq(ek_lt(n14, 0), 0), ek_eq(ek_rem(n14, 4), 0), 0);
-    const int64_t n16 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n14));
-    const int64_t n17 = ek_select(ek_eq(ek_lt(n16, 0), 0), ek_eq(ek_rem(n16, 4), 0), 0);
-    const int64_t n18 = ek_select(ek_select(ek_lt(0, a->n_indices), ek_lt(0, n13), 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n14), n13), 0);
-    const int64_t n19 = ek_select(ek_select(n7, ek_lt(0, n18), 0), ek_add(ek_mul(n10, n16), n18), 0);
-    const int64_t n20 = ek_lt(1, a->n_rows);
-    const int64_t n21 = ek_lt(1, n0);
-    const int64_t n22 = ek_select(ek_select(n20, ek_eq(ek_lt(n3, n2), 0), 1), ek_select(n21, ek_eq(ek_lt(n5, n9), 0), 1), 0);
-    const int64_t n23 = ek_lt(n3, ek_select(ek_select(n7, n8, 0), ek_add(n11, n2), 0));
-    const int64_t n24 = ek_select(ek_select(n21, ek_eq(ek_lt(n5, n2), 0), 1), ek_select(n20, ek_eq(n23, 0), 1), 0);
-    const int64_t n25 = ek_select(ek_select(ek_eq(ek_eq(n12, 0), 0), n22, 1), 1, n24);
-    const int64_t n26 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-    const int64_t n27 = ek_select(ek_eq(ek_lt(n26, 0), 0), ek_eq(ek_rem(n26, 4), 0), 0);
-    const int64_t n28 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-    const int64_t n29 = ek_mul(a->n_indices, n28);
-    const int64_t n30 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n29);
-    const int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
-    const int64_t n32 = ek_select(ek_select(n7, ek_lt(0, n29), 0), ek_add(ek_mul(n10, n30), n29), 0);
-    const int64_t n33 = (a->indices.handle != 0);
-    const int64_t n34 = ek_mul(a->n_indices, a->row_length);
-    const int64_t n35 = ek_div(ek_sub(ek_add(n34, 1024), 1), 1024);
-    const int64_t n36 = ek_mul(n0, n35);
-    const int64_t n37 = ek_within(ek_select(ek_lt(1, a->n_indices), n14, 0), 0, 4294967295);
-    const int64_t n38 = ek_div(ek_sub(ek_add(n36, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n39 = ek_select(ek_lt(n38, 1), 1, n38);
-    const int64_t shown0[] = {a->n_rows};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {a->n_indices};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-    const int64_t shown3[] = {a->row_length};
-    ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 1, and not negative", shown3, 1);
-    const int64_t shown4[] = {n3};
-    ek_step_require(&p, 1, n4, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-    const int64_t shown5[] = {n5};
-    ek_step_require(&p, 1, n6, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
-    ek_step_extent(&p, 1, 0, n12); /* rows */
-    const int64_t shown7[] = {n14};
-    ek_step_require(&p, 1, n15, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-    const int64_t shown8[] = {n16};
-    ek_step_require(&p, 1, n17, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
-    ek_step_extent(&p, 1, 3, n19); /* values */
-    const int64_t shown10[] = {n2, n3, n5};
-    ek_step_require(&p, 1, n25, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-    const int64_t shown11[] = {n26};
-    ek_step_require(&p, 1, n27, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-    const int64_t shown12[] = {n28};
-    ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n28, 4), 0), ek_eq(n28, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
-    const int64_t shown13[] = {n30};
-    ek_step_require(&p, 1, n31, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-    ek_step_extent(&p, n33, 2, n32); /* indices */
-    const int64_t shown15[] = {n36};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n36), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch16[] = {ek_div(ek_sub(ek_add(n36, n39), 1), n39), n39, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-        ek_within(a->n_rows, 0, 4294967295), ek_within(ek_select(n20, n3, 0), 0, 4294967295),
-        ek_within(ek_select(n21, n5, 0), 0, 4294967295), ek_within(ek_select(n21, n26, 0), 0, 4294967295), n37,
-        ek_within(ek_select(n21, n16, 0), 0, 4294967295), ek_within(ek_select(n33, n28, 0), 0, 4294967295),
-        ek_within(ek_select(n21, n30, 0), 0, 4294967295), ek_within(a->row_length, 0, 4294967295),
-        ek_within(n34, 0, 4294967295), ek_within(n35, 0, 4294967295), ek_within(n0, 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch16);
-    return ek_plan_end(&p);
+	const ek_wgsl_set_rows_f16_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_wgsl_set_rows_f16_baseline_steps_(a, device, scratch, plan, ek_wgsl_set_rows_f16_baseline_kernels);
 }
 
 /* ---- get_rows_qjl1_256 */
 
 typedef ek_wgsl_set_rows_qjl1_256_arguments ek_wgsl_get_rows_qjl1_256_arguments;
 static inline ek_wgsl_get_rows_qjl1_256_arguments ek_wgsl_get_rows_qjl1_256_defaults(void) {
-    ek_wgsl_get_rows_qjl1_256_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_batch = EK_POISON;
-    a.row_stride = EK_POISON;
-    a.batch_stride = EK_POISON;
-    a.params_stride = EK_POISON;
-    a.index_bytes = EK_POISON;
-    a.index_batch_stride = EK_POISON;
-    a.values_row_stride = EK_POISON;
-    a.values_batch_stride = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_wgsl_get_rows_qjl1_256_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_batch = EK_POISON;
+	a.row_stride = EK_POISON;
+	a.batch_stride = EK_POISON;
+	a.params_stride = EK_POISON;
+	a.index_bytes = EK_POISON;
+	a.index_batch_stride = EK_POISON;
+	a.values_row_stride = EK_POISON;
+	a.values_batch_stride = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_wgsl_set_rows_tbq3_0_encode_rows_baseline_push ek_wgsl_get_rows_qjl1_256_decode_rows_baseline_push;
 static const ek_kernel ek_wgsl_get_rows_qjl1_256_baseline_kernels[] = {
-    {"get_rows_qjl1_256_decode_rows", "get_rows_qjl1_256_decode_rows.baseline.wgsl",
-     NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuu", 0, NULL, false, false},
+	{"get_rows_qjl1_256_decode_rows", "get_rows_qjl1_256_decode_rows.baseline.wgsl",
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_wgsl_get_rows_qjl1_256_baseline_steps_(
+	const ek_wgsl_get_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"rows", a->rows, 2, 0, EK_UNSTATED},
+		{"params", a->params, 4, 0, EK_UNSTATED},
+		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"values", a->values, 4, EK_WRITES, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
+	int64_t n2 = ek_div(a->row_length, 128);
+	int64_t n3 = ek_mul(n2, 34);
+	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
+	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
+	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_lt(0, n0);
+	int64_t n9 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
+	int64_t n10 = ek_sub(n0, 1);
+	int64_t n11 = ek_select(ek_select(n8, ek_lt(0, n9), 0), ek_add(ek_mul(n10, n6), n9), 0);
+	int64_t n12 = ek_mul(ek_mul(n2, 4), 128);
+	int64_t n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12);
+	int64_t n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0);
+	int64_t n15 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13));
+	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
+	int64_t n17 = ek_lt(0, n12);
+	int64_t n18 = ek_select(ek_select(ek_lt(0, a->n_indices), n17, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0);
+	int64_t n19 = ek_mul(n10, n15);
+	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n18), 0), ek_add(n19, n18), 0);
+	int64_t n21 = ek_lt(1, a->n_indices);
+	int64_t n22 = ek_lt(1, n0);
+	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n13, n12), 0), 1), ek_select(n22, ek_eq(ek_lt(n15, n18), 0), 1), 0);
+	int64_t n24 = ek_lt(n13, ek_select(ek_select(n8, n17, 0), ek_add(n19, n12), 0));
+	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n15, n12), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
+	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n20, 0), 0), n23, 1), 1, n25);
+	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
+	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
+	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
+	int64_t n30 = ek_mul(a->n_indices, n29);
+	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
+	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
+	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n10, n31), n30), 0);
+	int64_t n34 = (a->indices.handle != 0);
+	int64_t n35 = ek_mul(a->n_indices, n2);
+	int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
+	int64_t n37 = ek_mul(n0, n36);
+	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295);
+	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
+	const int64_t shown0[] = {a->n_rows};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {a->n_indices};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
+	const int64_t shown3[] = {a->row_length};
+	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 128, and not negative", shown3, 1);
+	const int64_t shown4[] = {n4};
+	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
+	const int64_t shown5[] = {n6};
+	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	ek_step_extent(&p, 1, 0, n11); /* rows */
+	const int64_t shown7[] = {n13};
+	ek_step_require(&p, 1, n14, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
+	const int64_t shown8[] = {n15};
+	ek_step_require(&p, 1, n16, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	ek_step_extent(&p, 1, 3, n20); /* values */
+	const int64_t shown10[] = {n12, n13, n15};
+	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
+	const int64_t shown11[] = {n27};
+	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
+	ek_step_extent(&p, 1, 1, ek_select(n8, ek_add(ek_mul(n10, n27), 131072), 0)); /* params */
+	const int64_t shown13[] = {n29};
+	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown13, 1);
+	const int64_t shown14[] = {n31};
+	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	ek_step_extent(&p, n34, 2, n33); /* indices */
+	const int64_t shown16[] = {n37};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown16, 1);
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch17[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 8192, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), n38, ek_within(ek_select(n22, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n27, 0), 0, 4294967295), ek_within(ek_select(n21, n13, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n15, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch17);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_wgsl_get_rows_qjl1_256_baseline_plan(
-    const ek_wgsl_get_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_wgsl_get_rows_qjl1_256_baseline_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-        a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"rows", a->rows, 2, 0, EK_UNSTATED},
-        {"params", a->params, 4, 0, EK_UNSTATED},
-        {"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"values", a->values, 4, EK_WRITES, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-    const int64_t n2 = ek_div(a->row_length, 128);
-    const int64_t n3 = ek_mul(n2, 34);
-    const int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-    const int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-    const int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_lt(0, n0);
-    const int64_t n9 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-    const int64_t n10 = ek_sub(n0, 1);
-    const int64_t n11 = ek_select(ek_select(n8, ek_lt(0, n9), 0), ek_add(ek_mul(n10, n6), n9), 0);
-    const int64_t n12 = ek_mul(ek_mul(n2, 4), 128);
-    const int64_t n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12);
-    const int64_t n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0);
-    const int64_t n15 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13));
-    const int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-    const int64_t n17 = ek_lt(0, n12);
-    const int64_t n18 = ek_select(ek_select(ek_lt(0, a->n_indices), n17, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0);
-    const int64_t n19 = ek_mul(n10, n15);
-    const int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n18), 0), ek_add(n19, n18), 0);
-    const int64_t n21 = ek_lt(1, a->n_indices);
-    const int64_t n22 = ek_lt(1, n0);
-    const int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n13, n12), 0), 1), ek_select(n22, ek_eq(ek_lt(n15, n18), 0), 1), 0);
-    const int64_t n24 = ek_lt(n13, ek_select(ek_select(n8, n17, 0), ek_add(n19, n12), 0));
-    const int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n15, n12), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-    const int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n20, 0), 0), n23, 1), 1, n25);
-    const int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-    const int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-    const int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-    const int64_t n30 = ek_mul(a->n_indices, n29);
-    const int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-    const int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-    const int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n10, n31), n30), 0);
-    const int64_t n34 = (a->indices.handle != 0);
-    const int64_t n35 = ek_mul(a->n_indices, n2);
-    const int64_t n36 = ek_div(ek_sub(ek_add(n35, 4), 1), 4);
-    const int64_t n37 = ek_mul(n0, n36);
-    const int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295);
-    const int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-    const int64_t shown0[] = {a->n_rows};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {a->n_indices};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-    const int64_t shown3[] = {a->row_length};
-    ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 128, and not negative", shown3, 1);
-    const int64_t shown4[] = {n4};
-    ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-    const int64_t shown5[] = {n6};
-    ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
-    ek_step_extent(&p, 1, 0, n11); /* rows */
-    const int64_t shown7[] = {n13};
-    ek_step_require(&p, 1, n14, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-    const int64_t shown8[] = {n15};
-    ek_step_require(&p, 1, n16, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
-    ek_step_extent(&p, 1, 3, n20); /* values */
-    const int64_t shown10[] = {n12, n13, n15};
-    ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-    const int64_t shown11[] = {n27};
-    ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-    ek_step_extent(&p, 1, 1, ek_select(n8, ek_add(ek_mul(n10, n27), 131072), 0)); /* params */
-    const int64_t shown13[] = {n29};
-    ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown13, 1);
-    const int64_t shown14[] = {n31};
-    ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
-    ek_step_extent(&p, n34, 2, n33); /* indices */
-    const int64_t shown16[] = {n37};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown16, 1);
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch17[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 8192, 0, 0, 1, 0, 2, 0, 3, 0,
-        ek_within(a->n_rows, 0, 4294967295), n38, ek_within(ek_select(n22, n6, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n27, 0), 0, 4294967295), ek_within(ek_select(n21, n13, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n15, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-        ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch17);
-    return ek_plan_end(&p);
+	const ek_wgsl_get_rows_qjl1_256_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_wgsl_get_rows_qjl1_256_baseline_steps_(a, device, scratch, plan, ek_wgsl_get_rows_qjl1_256_baseline_kernels);
 }
 
 /* ---- get_rows_q4_polar */
 
 typedef ek_wgsl_set_rows_tbq3_0_arguments ek_wgsl_get_rows_q4_polar_arguments;
 static inline ek_wgsl_get_rows_q4_polar_arguments ek_wgsl_get_rows_q4_polar_defaults(void) {
-    ek_wgsl_get_rows_q4_polar_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_batch = EK_POISON;
-    a.row_stride = EK_POISON;
-    a.batch_stride = EK_POISON;
-    a.params_stride = EK_POISON;
-    a.index_bytes = EK_POISON;
-    a.index_batch_stride = EK_POISON;
-    a.values_row_stride = EK_POISON;
-    a.values_batch_stride = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_wgsl_get_rows_q4_polar_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_batch = EK_POISON;
+	a.row_stride = EK_POISON;
+	a.batch_stride = EK_POISON;
+	a.params_stride = EK_POISON;
+	a.index_bytes = EK_POISON;
+	a.index_batch_stride = EK_POISON;
+	a.values_row_stride = EK_POISON;
+	a.values_batch_stride = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef ek_wgsl_set_rows_tbq3_0_encode_rows_baseline_push ek_wgsl_get_rows_q4_polar_decode_rows_baseline_push;
 static const ek_kernel ek_wgsl_get_rows_q4_polar_baseline_kernels[] = {
-    {"get_rows_q4_polar_decode_rows", "get_rows_q4_polar_decode_rows.baseline.wgsl",
-     NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuu", 0, NULL, false, false},
+	{"get_rows_q4_polar_decode_rows", "get_rows_q4_polar_decode_rows.baseline.wgsl",
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_wgsl_get_rows_q4_polar_baseline_steps_(
+	const ek_wgsl_get_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
+		a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"rows", a->rows, 2, 0, EK_UNSTATED},
+		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"values", a->values, 4, EK_WRITES, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
+	int64_t n2 = ek_div(a->row_length, 128);
+	int64_t n3 = ek_mul(n2, 82);
+	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
+	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
+	int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_lt(0, n0);
+	int64_t n9 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
+	int64_t n10 = ek_sub(n0, 1);
+	int64_t n11 = ek_select(ek_select(n8, ek_lt(0, n9), 0), ek_add(ek_mul(n10, n6), n9), 0);
+	int64_t n12 = ek_mul(ek_mul(n2, 4), 128);
+	int64_t n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12);
+	int64_t n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0);
+	int64_t n15 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13));
+	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
+	int64_t n17 = ek_lt(0, n12);
+	int64_t n18 = ek_select(ek_select(ek_lt(0, a->n_indices), n17, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0);
+	int64_t n19 = ek_mul(n10, n15);
+	int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n18), 0), ek_add(n19, n18), 0);
+	int64_t n21 = ek_lt(1, a->n_indices);
+	int64_t n22 = ek_lt(1, n0);
+	int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n13, n12), 0), 1), ek_select(n22, ek_eq(ek_lt(n15, n18), 0), 1), 0);
+	int64_t n24 = ek_lt(n13, ek_select(ek_select(n8, n17, 0), ek_add(n19, n12), 0));
+	int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n15, n12), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
+	int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n20, 0), 0), n23, 1), 1, n25);
+	int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
+	int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
+	int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
+	int64_t n30 = ek_mul(a->n_indices, n29);
+	int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
+	int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
+	int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n10, n31), n30), 0);
+	int64_t n34 = (a->indices.handle != 0);
+	int64_t n35 = ek_mul(a->n_indices, n2);
+	int64_t n36 = ek_div(ek_sub(ek_add(n35, 8), 1), 8);
+	int64_t n37 = ek_mul(n0, n36);
+	int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295);
+	int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
+	const int64_t shown0[] = {a->n_rows};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {a->n_indices};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
+	const int64_t shown3[] = {a->row_length};
+	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 128, and not negative", shown3, 1);
+	const int64_t shown4[] = {n4};
+	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
+	const int64_t shown5[] = {n6};
+	ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
+	ek_step_extent(&p, 1, 0, n11); /* rows */
+	const int64_t shown7[] = {n13};
+	ek_step_require(&p, 1, n14, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
+	const int64_t shown8[] = {n15};
+	ek_step_require(&p, 1, n16, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	ek_step_extent(&p, 1, 3, n20); /* values */
+	const int64_t shown10[] = {n12, n13, n15};
+	ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
+	const int64_t shown11[] = {n27};
+	ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
+	const int64_t shown12[] = {n29};
+	ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
+	const int64_t shown13[] = {n31};
+	ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
+	ek_step_extent(&p, n34, 2, n33); /* indices */
+	const int64_t shown15[] = {n37};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
+		ek_within(a->n_rows, 0, 4294967295), n38, ek_within(ek_select(n22, n6, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n27, 0), 0, 4294967295), ek_within(ek_select(n21, n13, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n15, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
+		ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
+		ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch16);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_wgsl_get_rows_q4_polar_baseline_plan(
-    const ek_wgsl_get_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_wgsl_get_rows_q4_polar_baseline_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_batch, a->row_stride, a->batch_stride, a->params_stride, a->index_bytes,
-        a->index_batch_stride, a->values_row_stride, a->values_batch_stride};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_batch row_stride batch_stride params_stride index_bytes index_batch_stride values_row_stride values_batch_stride ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"rows", a->rows, 2, 0, EK_UNSTATED},
-        {"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"indices", a->indices, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"values", a->values, 4, EK_WRITES, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
-    const int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-    const int64_t n2 = ek_div(a->row_length, 128);
-    const int64_t n3 = ek_mul(n2, 82);
-    const int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
-    const int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
-    const int64_t n6 = ek_select((a->batch_stride != EK_POISON), a->batch_stride, ek_mul(a->n_rows, n4));
-    const int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
-    const int64_t n8 = ek_lt(0, n0);
-    const int64_t n9 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
-    const int64_t n10 = ek_sub(n0, 1);
-    const int64_t n11 = ek_select(ek_select(n8, ek_lt(0, n9), 0), ek_add(ek_mul(n10, n6), n9), 0);
-    const int64_t n12 = ek_mul(ek_mul(n2, 4), 128);
-    const int64_t n13 = ek_select((a->values_row_stride != EK_POISON), a->values_row_stride, n12);
-    const int64_t n14 = ek_select(ek_eq(ek_lt(n13, 0), 0), ek_eq(ek_rem(n13, 4), 0), 0);
-    const int64_t n15 = ek_select((a->values_batch_stride != EK_POISON), a->values_batch_stride, ek_mul(a->n_indices, n13));
-    const int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-    const int64_t n17 = ek_lt(0, n12);
-    const int64_t n18 = ek_select(ek_select(ek_lt(0, a->n_indices), n17, 0), ek_add(ek_mul(ek_sub(a->n_indices, 1), n13), n12), 0);
-    const int64_t n19 = ek_mul(n10, n15);
-    const int64_t n20 = ek_select(ek_select(n8, ek_lt(0, n18), 0), ek_add(n19, n18), 0);
-    const int64_t n21 = ek_lt(1, a->n_indices);
-    const int64_t n22 = ek_lt(1, n0);
-    const int64_t n23 = ek_select(ek_select(n21, ek_eq(ek_lt(n13, n12), 0), 1), ek_select(n22, ek_eq(ek_lt(n15, n18), 0), 1), 0);
-    const int64_t n24 = ek_lt(n13, ek_select(ek_select(n8, n17, 0), ek_add(n19, n12), 0));
-    const int64_t n25 = ek_select(ek_select(n22, ek_eq(ek_lt(n15, n12), 0), 1), ek_select(n21, ek_eq(n24, 0), 1), 0);
-    const int64_t n26 = ek_select(ek_select(ek_eq(ek_eq(n20, 0), 0), n23, 1), 1, n25);
-    const int64_t n27 = ek_select((a->params_stride != EK_POISON), a->params_stride, 0);
-    const int64_t n28 = ek_select(ek_eq(ek_lt(n27, 0), 0), ek_eq(ek_rem(n27, 4), 0), 0);
-    const int64_t n29 = ek_select((a->index_bytes != EK_POISON), a->index_bytes, 4);
-    const int64_t n30 = ek_mul(a->n_indices, n29);
-    const int64_t n31 = ek_select((a->index_batch_stride != EK_POISON), a->index_batch_stride, n30);
-    const int64_t n32 = ek_select(ek_eq(ek_lt(n31, 0), 0), ek_eq(ek_rem(n31, 4), 0), 0);
-    const int64_t n33 = ek_select(ek_select(n8, ek_lt(0, n30), 0), ek_add(ek_mul(n10, n31), n30), 0);
-    const int64_t n34 = (a->indices.handle != 0);
-    const int64_t n35 = ek_mul(a->n_indices, n2);
-    const int64_t n36 = ek_div(ek_sub(ek_add(n35, 8), 1), 8);
-    const int64_t n37 = ek_mul(n0, n36);
-    const int64_t n38 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295);
-    const int64_t n39 = ek_div(ek_sub(ek_add(n37, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n40 = ek_select(ek_lt(n39, 1), 1, n39);
-    const int64_t shown0[] = {a->n_rows};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown0, 1);
-    const int64_t shown1[] = {a->n_indices};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_indices, 0), 0), "n_indices is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {n0};
-    ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown2, 1);
-    const int64_t shown3[] = {a->row_length};
-    ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 128, and not negative", shown3, 1);
-    const int64_t shown4[] = {n4};
-    ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown4, 1);
-    const int64_t shown5[] = {n6};
-    ek_step_require(&p, 1, n7, "batch_stride is {}; it must be a multiple of 2, and not negative", shown5, 1);
-    ek_step_extent(&p, 1, 0, n11); /* rows */
-    const int64_t shown7[] = {n13};
-    ek_step_require(&p, 1, n14, "values_row_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-    const int64_t shown8[] = {n15};
-    ek_step_require(&p, 1, n16, "values_batch_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
-    ek_step_extent(&p, 1, 3, n20); /* values */
-    const int64_t shown10[] = {n12, n13, n15};
-    ek_step_require(&p, 1, n26, "the rows to be written overlap: they have {} bytes, a row stride of {} and a batch stride of {}", shown10, 3);
-    const int64_t shown11[] = {n27};
-    ek_step_require(&p, 1, n28, "params_stride is {}; it must be a multiple of 4, and not negative", shown11, 1);
-    const int64_t shown12[] = {n29};
-    ek_step_require(&p, 1, ek_select(ek_eq(ek_eq(n29, 4), 0), ek_eq(n29, 8), 1), "index_bytes is {}; it must be 4 or 8", shown12, 1);
-    const int64_t shown13[] = {n31};
-    ek_step_require(&p, 1, n32, "index_batch_stride is {}; it must be a multiple of 4, and not negative", shown13, 1);
-    ek_step_extent(&p, n34, 2, n33); /* indices */
-    const int64_t shown15[] = {n37};
-    ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n37), 0), "the call needs {} workgroups; the limit is 2147483647", shown15, 1);
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch16[] = {ek_div(ek_sub(ek_add(n37, n40), 1), n40), n40, 1, 128, 4096, 0, 0, 1, 0, 2, 0, 3, 0,
-        ek_within(a->n_rows, 0, 4294967295), n38, ek_within(ek_select(n22, n6, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n27, 0), 0, 4294967295), ek_within(ek_select(n21, n13, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n15, 0), 0, 4294967295), ek_within(ek_select(n34, n29, 0), 0, 4294967295),
-        ek_within(ek_select(n22, n31, 0), 0, 4294967295), ek_within(n2, 0, 4294967295), ek_within(n35, 0, 4294967295),
-        ek_within(n36, 0, 4294967295), ek_within(n0, 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch16);
-    return ek_plan_end(&p);
+	const ek_wgsl_get_rows_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_wgsl_get_rows_q4_polar_baseline_steps_(a, device, scratch, plan, ek_wgsl_get_rows_q4_polar_baseline_kernels);
 }
 
 /* ---- mul_mv_qjl1_256_stored */
 
 typedef struct {
-    ek_view matrix;
-    ek_view params;
-    ek_view x;
-    ek_view y;
-    int64_t n_rows;
-    int64_t row_length;
-    int64_t n_columns; /* optional */
-    int64_t row_stride; /* optional */
-    int64_t x_column_stride; /* optional */
-    int64_t y_column_stride; /* optional */
-    int64_t tune_abreast; /* optional */
-    int64_t tune_unit_groups; /* optional */
-    bool ek_from_defaults;
+	ek_view matrix;
+	ek_view params;
+	ek_view x;
+	ek_view y;
+	int64_t n_rows;
+	int64_t row_length;
+	int64_t n_columns; /* optional */
+	int64_t row_stride; /* optional */
+	int64_t x_column_stride; /* optional */
+	int64_t y_column_stride; /* optional */
+	int64_t tune_abreast; /* optional */
+	int64_t tune_unit_groups; /* optional */
+	bool ek_from_defaults;
 } ek_wgsl_mul_mv_qjl1_256_stored_arguments;
 static inline ek_wgsl_mul_mv_qjl1_256_stored_arguments ek_wgsl_mul_mv_qjl1_256_stored_defaults(void) {
-    ek_wgsl_mul_mv_qjl1_256_stored_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_columns = EK_POISON;
-    a.row_stride = EK_POISON;
-    a.x_column_stride = EK_POISON;
-    a.y_column_stride = EK_POISON;
-    a.tune_abreast = EK_POISON;
-    a.tune_unit_groups = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_wgsl_mul_mv_qjl1_256_stored_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_columns = EK_POISON;
+	a.row_stride = EK_POISON;
+	a.x_column_stride = EK_POISON;
+	a.y_column_stride = EK_POISON;
+	a.tune_abreast = EK_POISON;
+	a.tune_unit_groups = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef struct {
-    uint32_t matrix_offset;
-    uint32_t params_offset;
-    uint32_t x_offset;
-    uint32_t y_offset;
-    uint32_t n_rows;
-    uint32_t row_blocks;
-    uint32_t n_columns;
-    uint32_t row_stride;
-    uint32_t extent;
-    uint32_t x_column_stride;
-    uint32_t y_column_stride;
-    uint32_t abreast;
-    uint32_t streams;
-    uint32_t reciprocal;
-    uint32_t group_tiles;
-} ek_wgsl_mul_mv_qjl1_256_stored_multiply_strips_baseline_push;
+	uint32_t matrix_offset;
+	uint32_t params_offset;
+	uint32_t x_offset;
+	uint32_t y_offset;
+	uint32_t n_rows;
+	uint32_t row_blocks;
+	uint32_t n_columns;
+	uint32_t row_stride;
+	uint32_t extent;
+	uint32_t x_column_stride;
+	uint32_t y_column_stride;
+	uint32_t slices;
+	uint32_t streams;
+	uint32_t reciprocal;
+	uint32_t group_tiles;
+} ek_wgsl_mul_mv_qjl1_256_stored_fma_baseline_push;
 static const ek_kernel ek_wgsl_mul_mv_qjl1_256_stored_baseline_kernels[] = {
-    {"mul_mv_qjl1_256_stored_multiply_strips", "mul_mv_qjl1_256_stored_multiply_strips.baseline.wgsl",
-     NULL, 0, 4, 4, {"teams", "stages", "steady", "one_pass"}, 4, "uuuuuuuuuuu", 0, NULL, false, false},
+	{"mul_mv_qjl1_256_stored_fma", "mul_mv_qjl1_256_stored_fma.baseline.wgsl",
+	 NULL, 0, 4, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 4, "uuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_wgsl_mul_mv_qjl1_256_stored_baseline_steps_(
+	const ek_wgsl_mul_mv_qjl1_256_stored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->tune_abreast,
+		a->tune_unit_groups};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride tune_abreast tune_unit_groups ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"matrix", a->matrix, 2, 0, EK_UNSTATED},
+		{"params", a->params, 4, 0, EK_UNSTATED},
+		{"x", a->x, 4, 0, EK_UNSTATED},
+		{"y", a->y, 4, EK_WRITES, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1);
+	int64_t n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
+	int64_t n3 = ek_div(a->row_length, 128);
+	int64_t n4 = ek_mul(n3, 34);
+	int64_t n5 = ek_select((a->row_stride != EK_POISON), a->row_stride, n4);
+	int64_t n6 = ek_select(ek_eq(ek_lt(n5, 0), 0), ek_eq(ek_rem(n5, 2), 0), 0);
+	int64_t n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n4), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n5), n4), 0);
+	int64_t n8 = ek_mul(ek_mul(n3, 4), 256);
+	int64_t n9 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n8);
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 4), 0), 0);
+	int64_t n11 = ek_lt(0, n0);
+	int64_t n12 = ek_sub(n0, 1);
+	int64_t n13 = ek_select(ek_select(n11, ek_lt(0, n8), 0), ek_add(ek_mul(n12, n9), n8), 0);
+	int64_t n14 = ek_mul(a->n_rows, 4);
+	int64_t n15 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n14);
+	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
+	int64_t n17 = ek_lt(1, n0);
+	int64_t n18 = ek_select(ek_select(n11, ek_lt(0, n14), 0), ek_add(ek_mul(n12, n15), n14), 0);
+	int64_t n19 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656);
+	int64_t n20 = ek_sub(ek_add(n3, 1), 1);
+	int64_t n21 = ek_select(ek_lt(n20, 1), 1, n20);
+	int64_t n22 = ek_tuned(a->tune_abreast, 0);
+	int64_t n23 = ek_select(ek_lt(0, n22), 0, n22);
+	int64_t n24 = ek_select(ek_lt(n23, 1), 1, n23);
+	int64_t n25 = ek_div(ek_sub(ek_add(n21, n24), 1), n24);
+	int64_t n26 = ek_div(ek_sub(ek_add(n21, n25), 1), n25);
+	int64_t n27 = ek_div(ek_sub(ek_div(ek_div(n19, 2), n25), 16), ek_add(n26, 8));
+	int64_t n28 = ek_within(ek_select(ek_lt(1, a->n_rows), n5, 0), 0, 4294967295);
+	int64_t n29 = ek_within(ek_select(n17, ek_div(n9, 4), 0), 0, 4294967295);
+	int64_t n30 = ek_within(ek_select(n17, ek_div(n15, 4), 0), 0, 4294967295);
+	int64_t n31 = ek_div(1, n26);
+	int64_t n32 = ek_within(ek_div(ek_sub(ek_add(n26, 65536), 1), n26), 0, 4294967295);
+	int64_t n33 = ek_sub(ek_add(a->n_rows, 1), 1);
+	int64_t n34 = ek_tuned(a->tune_unit_groups, 8);
+	int64_t n35 = ek_mul(device->compute_units, ek_select(ek_lt(n34, 1), 1, n34));
+	int64_t n36 = ek_mul(n31, 128);
+	int64_t n37 = ek_select(ek_lt(n27, 1), 1, n27);
+	int64_t n38 = ek_mul(n35, ek_select(ek_lt(n36, n37), n36, n37));
+	int64_t n39 = ek_div(ek_sub(ek_add(n33, n38), 1), n38);
+	int64_t n40 = ek_mul(n35, ek_select(ek_lt(n39, 1), 1, n39));
+	int64_t n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40);
+	int64_t n42 = ek_select(ek_lt(n41, 1), 1, n41);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, n1, "n_columns is {}; it must be from 0 to 8", shown0, 1);
+	const int64_t shown1[] = {a->n_rows};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->row_length};
+	ek_step_require(&p, 1, n2, "row_length is {}; it must be a multiple of 128, and not negative", shown2, 1);
+	const int64_t shown3[] = {n5};
+	ek_step_require(&p, 1, n6, "row_stride is {}; it must be a multiple of 2, and not negative", shown3, 1);
+	ek_step_extent(&p, 1, 0, n7); /* matrix */
+	ek_step_extent(&p, 1, 1, 131072); /* params */
+	const int64_t shown6[] = {n9};
+	ek_step_require(&p, 1, n10, "x_column_stride is {}; it must be a multiple of 4, and not negative", shown6, 1);
+	ek_step_extent(&p, 1, 2, n13); /* x */
+	const int64_t shown8[] = {n15};
+	ek_step_require(&p, 1, n16, "y_column_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
+	const int64_t shown9[] = {n14, n15};
+	ek_step_require(&p, 1, ek_select(n17, ek_eq(ek_lt(n15, n14), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", shown9, 2);
+	ek_step_extent(&p, 1, 3, n18); /* y */
+	const int64_t shown11[] = {n19};
+	ek_step_require(&p, 1, ek_lt(0, n27), "row_length is too long for this device's limit of {} loop trips", shown11, 1);
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch12[] = {ek_div(ek_sub(ek_add(n33, n42), 1), n42), ek_sub(ek_add(n0, 1), 1), 1, 32, 1696, 0, 0,
+		1, 0, 2, 0, 3, 0, ek_within(a->n_rows, 0, 4294967295), ek_within(n3, 0, 4294967295), ek_within(n0, 0, 4294967295),
+		n28, ek_within(n7, 0, 4294967295), n29, n30, ek_within(n26, 0, 4294967295), ek_within(n31, 0, 4294967295), n32,
+		ek_within(n42, 0, 4294967295), 1, 1, 0, 0};
+	ek_step_launch(&p, 1, &kernels[0], launch12);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_wgsl_mul_mv_qjl1_256_stored_baseline_plan(
-    const ek_wgsl_mul_mv_qjl1_256_stored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_wgsl_mul_mv_qjl1_256_stored_baseline_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->tune_abreast,
-        a->tune_unit_groups};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride tune_abreast tune_unit_groups ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"matrix", a->matrix, 2, 0, EK_UNSTATED},
-        {"params", a->params, 4, 0, EK_UNSTATED},
-        {"x", a->x, 4, 0, EK_UNSTATED},
-        {"y", a->y, 4, EK_WRITES, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1);
-    const int64_t n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-    const int64_t n3 = ek_div(a->row_length, 128);
-    const int64_t n4 = ek_mul(n3, 34);
-    const int64_t n5 = ek_select((a->row_stride != EK_POISON), a->row_stride, n4);
-    const int64_t n6 = ek_select(ek_eq(ek_lt(n5, 0), 0), ek_eq(ek_rem(n5, 2), 0), 0);
-    const int64_t n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n4), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n5), n4), 0);
-    const int64_t n8 = ek_mul(ek_mul(n3, 4), 256);
-    const int64_t n9 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n8);
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 4), 0), 0);
-    const int64_t n11 = ek_lt(0, n0);
-    const int64_t n12 = ek_sub(n0, 1);
-    const int64_t n13 = ek_select(ek_select(n11, ek_lt(0, n8), 0), ek_add(ek_mul(n12, n9), n8), 0);
-    const int64_t n14 = ek_mul(a->n_rows, 4);
-    const int64_t n15 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n14);
-    const int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-    const int64_t n17 = ek_lt(1, n0);
-    const int64_t n18 = ek_select(ek_select(n11, ek_lt(0, n14), 0), ek_add(ek_mul(n12, n15), n14), 0);
-    const int64_t n19 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656);
-    const int64_t n20 = ek_sub(ek_add(n3, 1), 1);
-    const int64_t n21 = ek_select(ek_lt(n20, 1), 1, n20);
-    const int64_t n22 = ek_tuned(a->tune_abreast, 0);
-    const int64_t n23 = ek_select(ek_lt(0, n22), 0, n22);
-    const int64_t n24 = ek_select(ek_lt(n23, 1), 1, n23);
-    const int64_t n25 = ek_div(ek_sub(ek_add(n21, n24), 1), n24);
-    const int64_t n26 = ek_div(ek_sub(ek_add(n21, n25), 1), n25);
-    const int64_t n27 = ek_div(ek_sub(ek_div(ek_div(n19, 2), n25), 16), ek_add(n26, 8));
-    const int64_t n28 = ek_within(ek_select(ek_lt(1, a->n_rows), n5, 0), 0, 4294967295);
-    const int64_t n29 = ek_within(ek_select(n17, ek_div(n9, 4), 0), 0, 4294967295);
-    const int64_t n30 = ek_within(ek_select(n17, ek_div(n15, 4), 0), 0, 4294967295);
-    const int64_t n31 = ek_div(1, n26);
-    const int64_t n32 = ek_within(ek_div(ek_sub(ek_add(n26, 65536), 1), n26), 0, 4294967295);
-    const int64_t n33 = ek_sub(ek_add(a->n_rows, 1), 1);
-    const int64_t n34 = ek_tuned(a->tune_unit_groups, 8);
-    const int64_t n35 = ek_mul(device->compute_units, ek_select(ek_lt(n34, 1), 1, n34));
-    const int64_t n36 = ek_mul(n31, 128);
-    const int64_t n37 = ek_select(ek_lt(n27, 1), 1, n27);
-    const int64_t n38 = ek_mul(n35, ek_select(ek_lt(n36, n37), n36, n37));
-    const int64_t n39 = ek_div(ek_sub(ek_add(n33, n38), 1), n38);
-    const int64_t n40 = ek_mul(n35, ek_select(ek_lt(n39, 1), 1, n39));
-    const int64_t n41 = ek_div(ek_sub(ek_add(n33, n40), 1), n40);
-    const int64_t n42 = ek_select(ek_lt(n41, 1), 1, n41);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, n1, "n_columns is {}; it must be from 0 to 8", shown0, 1);
-    const int64_t shown1[] = {a->n_rows};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->row_length};
-    ek_step_require(&p, 1, n2, "row_length is {}; it must be a multiple of 128, and not negative", shown2, 1);
-    const int64_t shown3[] = {n5};
-    ek_step_require(&p, 1, n6, "row_stride is {}; it must be a multiple of 2, and not negative", shown3, 1);
-    ek_step_extent(&p, 1, 0, n7); /* matrix */
-    ek_step_extent(&p, 1, 1, 131072); /* params */
-    const int64_t shown6[] = {n9};
-    ek_step_require(&p, 1, n10, "x_column_stride is {}; it must be a multiple of 4, and not negative", shown6, 1);
-    ek_step_extent(&p, 1, 2, n13); /* x */
-    const int64_t shown8[] = {n15};
-    ek_step_require(&p, 1, n16, "y_column_stride is {}; it must be a multiple of 4, and not negative", shown8, 1);
-    const int64_t shown9[] = {n14, n15};
-    ek_step_require(&p, 1, ek_select(n17, ek_eq(ek_lt(n15, n14), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", shown9, 2);
-    ek_step_extent(&p, 1, 3, n18); /* y */
-    const int64_t shown11[] = {n19};
-    ek_step_require(&p, 1, ek_lt(0, n27), "row_length is too long for this device's limit of {} loop trips", shown11, 1);
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch12[] = {ek_div(ek_sub(ek_add(n33, n42), 1), n42), ek_sub(ek_add(n0, 1), 1), 1, 32, 1696, 0, 0,
-        1, 0, 2, 0, 3, 0, ek_within(a->n_rows, 0, 4294967295), ek_within(n3, 0, 4294967295), ek_within(n0, 0, 4294967295),
-        n28, ek_within(n7, 0, 4294967295), n29, n30, ek_within(n26, 0, 4294967295), ek_within(n31, 0, 4294967295), n32,
-        ek_within(n42, 0, 4294967295), 1, 1, 0, 0};
-    ek_step_launch(&p, 1, &kernels[0], launch12);
-    return ek_plan_end(&p);
+	const ek_wgsl_mul_mv_qjl1_256_stored_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_wgsl_mul_mv_qjl1_256_stored_baseline_steps_(a, device, scratch, plan, ek_wgsl_mul_mv_qjl1_256_stored_baseline_kernels);
 }
 
 /* ---- mul_mv_q4_polar */
 
 typedef struct {
-    ek_view matrix;
-    ek_view params; /* optional */
-    ek_view x;
-    ek_view y;
-    int64_t n_rows;
-    int64_t row_length;
-    int64_t n_columns; /* optional */
-    int64_t row_stride; /* optional */
-    int64_t x_column_stride; /* optional */
-    int64_t y_column_stride; /* optional */
-    int64_t tune_abreast; /* optional */
-    int64_t tune_unit_groups; /* optional */
-    bool ek_from_defaults;
+	ek_view matrix;
+	ek_view params; /* optional */
+	ek_view x;
+	ek_view y;
+	int64_t n_rows;
+	int64_t row_length;
+	int64_t n_columns; /* optional */
+	int64_t row_stride; /* optional */
+	int64_t x_column_stride; /* optional */
+	int64_t y_column_stride; /* optional */
+	int64_t tune_abreast; /* optional */
+	int64_t tune_unit_groups; /* optional */
+	bool ek_from_defaults;
 } ek_wgsl_mul_mv_q4_polar_arguments;
 static inline ek_wgsl_mul_mv_q4_polar_arguments ek_wgsl_mul_mv_q4_polar_defaults(void) {
-    ek_wgsl_mul_mv_q4_polar_arguments a;
-    memset(&a, 0, sizeof a);
-    a.n_columns = EK_POISON;
-    a.row_stride = EK_POISON;
-    a.x_column_stride = EK_POISON;
-    a.y_column_stride = EK_POISON;
-    a.tune_abreast = EK_POISON;
-    a.tune_unit_groups = EK_POISON;
-    a.ek_from_defaults = true;
-    return a;
+	ek_wgsl_mul_mv_q4_polar_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_columns = EK_POISON;
+	a.row_stride = EK_POISON;
+	a.x_column_stride = EK_POISON;
+	a.y_column_stride = EK_POISON;
+	a.tune_abreast = EK_POISON;
+	a.tune_unit_groups = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef struct {
-    uint32_t params_offset;
-    uint32_t x_offset;
-    uint32_t stored_offset;
-    uint32_t row_length;
-    uint32_t column_stride;
+	uint32_t params_offset;
+	uint32_t x_offset;
+	uint32_t stored_offset;
+	uint32_t row_length;
+	uint32_t column_stride;
 } ek_wgsl_mul_mv_q4_polar_rebase_columns_baseline_push;
-typedef ek_wgsl_mul_mv_qjl1_256_stored_multiply_strips_baseline_push ek_wgsl_mul_mv_q4_polar_multiply_strips_baseline_push;
+typedef ek_wgsl_mul_mv_qjl1_256_stored_fma_baseline_push ek_wgsl_mul_mv_q4_polar_fma_baseline_push;
 static const ek_kernel ek_wgsl_mul_mv_q4_polar_baseline_kernels[] = {
-    {"mul_mv_q4_polar_rebase_columns", "mul_mv_q4_polar_rebase_columns.baseline.wgsl",
-     NULL, 0, 3, 0, {NULL}, 3, "uu", 0, NULL, false, false},
-    {"mul_mv_q4_polar_multiply_strips", "mul_mv_q4_polar_multiply_strips.baseline.wgsl",
-     NULL, 1, 4, 4, {"teams", "stages", "steady", "one_pass"}, 4, "uuuuuuuuuuu", 0, NULL, false, false},
+	{"mul_mv_q4_polar_rebase_columns", "mul_mv_q4_polar_rebase_columns.baseline.wgsl",
+	 NULL, 0, 3, 0, {NULL}, 3, "uu", 0, NULL, false, false},
+	{"mul_mv_q4_polar_fma", "mul_mv_q4_polar_fma.baseline.wgsl",
+	 NULL, 1, 4, 4, {"teams", "stages", "aligned_rows", "one_pass"}, 4, "uuuuuuuuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_wgsl_mul_mv_q4_polar_baseline_steps_(
+	const ek_wgsl_mul_mv_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->tune_abreast,
+		a->tune_unit_groups};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride tune_abreast tune_unit_groups ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"matrix", a->matrix, 2, 0, EK_UNSTATED},
+		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"x", a->x, 4, 0, EK_UNSTATED},
+		{"y", a->y, 4, EK_WRITES, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1);
+	int64_t n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
+	int64_t n3 = ek_div(a->row_length, 128);
+	int64_t n4 = ek_mul(n3, 82);
+	int64_t n5 = ek_select((a->row_stride != EK_POISON), a->row_stride, n4);
+	int64_t n6 = ek_select(ek_eq(ek_lt(n5, 0), 0), ek_eq(ek_rem(n5, 2), 0), 0);
+	int64_t n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n4), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n5), n4), 0);
+	int64_t n8 = ek_mul(ek_mul(n3, 4), 128);
+	int64_t n9 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n8);
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 4), 0), 0);
+	int64_t n11 = ek_lt(0, n0);
+	int64_t n12 = ek_sub(n0, 1);
+	int64_t n13 = ek_select(ek_select(n11, ek_lt(0, n8), 0), ek_add(ek_mul(n12, n9), n8), 0);
+	int64_t n14 = ek_mul(a->n_rows, 4);
+	int64_t n15 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n14);
+	int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
+	int64_t n17 = ek_lt(1, n0);
+	int64_t n18 = ek_select(ek_select(n11, ek_lt(0, n14), 0), ek_add(ek_mul(n12, n15), n14), 0);
+	int64_t n19 = ek_within(ek_select(n17, ek_div(n9, 4), 0), 0, 4294967295);
+	int64_t n20 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656);
+	int64_t n21 = ek_div(ek_sub(ek_add(n3, 2), 1), 2);
+	int64_t n22 = ek_select(ek_lt(n21, 1), 1, n21);
+	int64_t n23 = ek_tuned(a->tune_abreast, 0);
+	int64_t n24 = ek_select(ek_lt(0, n23), 0, n23);
+	int64_t n25 = ek_select(ek_lt(n24, 1), 1, n24);
+	int64_t n26 = ek_div(ek_sub(ek_add(n22, n25), 1), n25);
+	int64_t n27 = ek_div(ek_sub(ek_add(n22, n26), 1), n26);
+	int64_t n28 = ek_div(ek_sub(ek_div(ek_div(n20, 2), n26), 16), ek_add(n27, 8));
+	int64_t n29 = ek_within(ek_select(ek_lt(1, a->n_rows), n5, 0), 0, 4294967295);
+	int64_t n30 = ek_within(ek_select(n17, ek_div(n8, 4), 0), 0, 4294967295);
+	int64_t n31 = ek_within(ek_select(n17, ek_div(n15, 4), 0), 0, 4294967295);
+	int64_t n32 = ek_div(1, n27);
+	int64_t n33 = ek_within(ek_div(ek_sub(ek_add(n27, 65536), 1), n27), 0, 4294967295);
+	int64_t n34 = ek_sub(ek_add(a->n_rows, 1), 1);
+	int64_t n35 = ek_tuned(a->tune_unit_groups, 8);
+	int64_t n36 = ek_mul(device->compute_units, ek_select(ek_lt(n35, 1), 1, n35));
+	int64_t n37 = ek_mul(n32, 128);
+	int64_t n38 = ek_select(ek_lt(n28, 1), 1, n28);
+	int64_t n39 = ek_mul(n36, ek_select(ek_lt(n37, n38), n37, n38));
+	int64_t n40 = ek_div(ek_sub(ek_add(n34, n39), 1), n39);
+	int64_t n41 = ek_mul(n36, ek_select(ek_lt(n40, 1), 1, n40));
+	int64_t n42 = ek_div(ek_sub(ek_add(n34, n41), 1), n41);
+	int64_t n43 = ek_select(ek_lt(n42, 1), 1, n42);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, n1, "n_columns is {}; it must be from 0 to 8", shown0, 1);
+	const int64_t shown1[] = {a->n_rows};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->row_length};
+	ek_step_require(&p, 1, n2, "row_length is {}; it must be a multiple of 128, and not negative", shown2, 1);
+	const int64_t shown3[] = {n5};
+	ek_step_require(&p, 1, n6, "row_stride is {}; it must be a multiple of 2, and not negative", shown3, 1);
+	ek_step_extent(&p, 1, 0, n7); /* matrix */
+	const int64_t shown5[] = {n9};
+	ek_step_require(&p, 1, n10, "x_column_stride is {}; it must be a multiple of 4, and not negative", shown5, 1);
+	ek_step_extent(&p, 1, 2, n13); /* x */
+	const int64_t shown7[] = {n15};
+	ek_step_require(&p, 1, n16, "y_column_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
+	const int64_t shown8[] = {n14, n15};
+	ek_step_require(&p, 1, ek_select(n17, ek_eq(ek_lt(n15, n14), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", shown8, 2);
+	ek_step_extent(&p, 1, 3, n18); /* y */
+	const int64_t shown11[] = {n20};
+	ek_step_require(&p, 1, ek_lt(0, n28), "row_length is too long for this device's limit of {} loop trips", shown11, 1);
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(ek_mul(n0, n8), 15), -16));
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch10[] = {ek_div(ek_sub(ek_add(a->row_length, 512), 1), 512), n0, 1, 128, 2048, 1, 0, 2, 0, 4, 0,
+		ek_within(a->row_length, 0, 4294967295), n19};
+	ek_step_launch(&p, 1, &kernels[0], launch10);
+	const int64_t launch12[] = {ek_div(ek_sub(ek_add(n34, n43), 1), n43), ek_sub(ek_add(n0, 1), 1), 1, 32, 3808, 0, 0,
+		1, 0, 4, 0, 3, 0, ek_within(a->n_rows, 0, 4294967295), ek_within(n3, 0, 4294967295), ek_within(n0, 0, 4294967295),
+		n29, ek_within(n7, 0, 4294967295), n30, n31, ek_within(n27, 0, 4294967295), ek_within(n32, 0, 4294967295), n33,
+		ek_within(n43, 0, 4294967295), 1, 1, 0, 0};
+	ek_step_launch(&p, 1, &kernels[1], launch12);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_wgsl_mul_mv_q4_polar_baseline_plan(
-    const ek_wgsl_mul_mv_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_wgsl_mul_mv_q4_polar_baseline_kernels;
-    (void)a;
-    const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->tune_abreast,
-        a->tune_unit_groups};
-    if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride tune_abreast tune_unit_groups ", optional))
-        return EK_PLAN_REFUSED;
-    ek_operand operands[] = {
-        {"matrix", a->matrix, 2, 0, EK_UNSTATED},
-        {"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"x", a->x, 4, 0, EK_UNSTATED},
-        {"y", a->y, 4, EK_WRITES, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 4, operands, 4 + 1, false};
-    const int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1);
-    const int64_t n1 = ek_select(ek_eq(ek_lt(n0, 0), 0), ek_eq(ek_lt(8, n0), 0), 0);
-    const int64_t n2 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 128), 0), 0);
-    const int64_t n3 = ek_div(a->row_length, 128);
-    const int64_t n4 = ek_mul(n3, 82);
-    const int64_t n5 = ek_select((a->row_stride != EK_POISON), a->row_stride, n4);
-    const int64_t n6 = ek_select(ek_eq(ek_lt(n5, 0), 0), ek_eq(ek_rem(n5, 2), 0), 0);
-    const int64_t n7 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n4), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n5), n4), 0);
-    const int64_t n8 = ek_mul(ek_mul(n3, 4), 128);
-    const int64_t n9 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n8);
-    const int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 4), 0), 0);
-    const int64_t n11 = ek_lt(0, n0);
-    const int64_t n12 = ek_sub(n0, 1);
-    const int64_t n13 = ek_select(ek_select(n11, ek_lt(0, n8), 0), ek_add(ek_mul(n12, n9), n8), 0);
-    const int64_t n14 = ek_mul(a->n_rows, 4);
-    const int64_t n15 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n14);
-    const int64_t n16 = ek_select(ek_eq(ek_lt(n15, 0), 0), ek_eq(ek_rem(n15, 4), 0), 0);
-    const int64_t n17 = ek_lt(1, n0);
-    const int64_t n18 = ek_select(ek_select(n11, ek_lt(0, n14), 0), ek_add(ek_mul(n12, n15), n14), 0);
-    const int64_t n19 = ek_within(ek_select(n17, ek_div(n9, 4), 0), 0, 4294967295);
-    const int64_t n20 = ek_select(ek_lt(device->max_loop_trips, 281474976710656), device->max_loop_trips, 281474976710656);
-    const int64_t n21 = ek_div(ek_sub(ek_add(n3, 2), 1), 2);
-    const int64_t n22 = ek_select(ek_lt(n21, 1), 1, n21);
-    const int64_t n23 = ek_tuned(a->tune_abreast, 0);
-    const int64_t n24 = ek_select(ek_lt(0, n23), 0, n23);
-    const int64_t n25 = ek_select(ek_lt(n24, 1), 1, n24);
-    const int64_t n26 = ek_div(ek_sub(ek_add(n22, n25), 1), n25);
-    const int64_t n27 = ek_div(ek_sub(ek_add(n22, n26), 1), n26);
-    const int64_t n28 = ek_div(ek_sub(ek_div(ek_div(n20, 2), n26), 16), ek_add(n27, 8));
-    const int64_t n29 = ek_within(ek_select(ek_lt(1, a->n_rows), n5, 0), 0, 4294967295);
-    const int64_t n30 = ek_within(ek_select(n17, ek_div(n8, 4), 0), 0, 4294967295);
-    const int64_t n31 = ek_within(ek_select(n17, ek_div(n15, 4), 0), 0, 4294967295);
-    const int64_t n32 = ek_div(1, n27);
-    const int64_t n33 = ek_within(ek_div(ek_sub(ek_add(n27, 65536), 1), n27), 0, 4294967295);
-    const int64_t n34 = ek_sub(ek_add(a->n_rows, 1), 1);
-    const int64_t n35 = ek_tuned(a->tune_unit_groups, 8);
-    const int64_t n36 = ek_mul(device->compute_units, ek_select(ek_lt(n35, 1), 1, n35));
-    const int64_t n37 = ek_mul(n32, 128);
-    const int64_t n38 = ek_select(ek_lt(n28, 1), 1, n28);
-    const int64_t n39 = ek_mul(n36, ek_select(ek_lt(n37, n38), n37, n38));
-    const int64_t n40 = ek_div(ek_sub(ek_add(n34, n39), 1), n39);
-    const int64_t n41 = ek_mul(n36, ek_select(ek_lt(n40, 1), 1, n40));
-    const int64_t n42 = ek_div(ek_sub(ek_add(n34, n41), 1), n41);
-    const int64_t n43 = ek_select(ek_lt(n42, 1), 1, n42);
-    const int64_t shown0[] = {n0};
-    ek_step_require(&p, 1, n1, "n_columns is {}; it must be from 0 to 8", shown0, 1);
-    const int64_t shown1[] = {a->n_rows};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown1, 1);
-    const int64_t shown2[] = {a->row_length};
-    ek_step_require(&p, 1, n2, "row_length is {}; it must be a multiple of 128, and not negative", shown2, 1);
-    const int64_t shown3[] = {n5};
-    ek_step_require(&p, 1, n6, "row_stride is {}; it must be a multiple of 2, and not negative", shown3, 1);
-    ek_step_extent(&p, 1, 0, n7); /* matrix */
-    const int64_t shown5[] = {n9};
-    ek_step_require(&p, 1, n10, "x_column_stride is {}; it must be a multiple of 4, and not negative", shown5, 1);
-    ek_step_extent(&p, 1, 2, n13); /* x */
-    const int64_t shown7[] = {n15};
-    ek_step_require(&p, 1, n16, "y_column_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
-    const int64_t shown8[] = {n14, n15};
-    ek_step_require(&p, 1, ek_select(n17, ek_eq(ek_lt(n15, n14), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", shown8, 2);
-    ek_step_extent(&p, 1, 3, n18); /* y */
-    const int64_t shown11[] = {n20};
-    ek_step_require(&p, 1, ek_lt(0, n28), "row_length is too long for this device's limit of {} loop trips", shown11, 1);
-    const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(ek_mul(n0, n8), 15), -16));
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch10[] = {ek_div(ek_sub(ek_add(a->row_length, 512), 1), 512), n0, 1, 128, 2048, 1, 0, 2, 0, 4, 0,
-        ek_within(a->row_length, 0, 4294967295), n19};
-    ek_step_launch(&p, 1, &kernels[0], launch10);
-    const int64_t launch12[] = {ek_div(ek_sub(ek_add(n34, n43), 1), n43), ek_sub(ek_add(n0, 1), 1), 1, 32, 3808, 0, 0,
-        1, 0, 4, 0, 3, 0, ek_within(a->n_rows, 0, 4294967295), ek_within(n3, 0, 4294967295), ek_within(n0, 0, 4294967295),
-        n29, ek_within(n7, 0, 4294967295), n30, n31, ek_within(n27, 0, 4294967295), ek_within(n32, 0, 4294967295), n33,
-        ek_within(n43, 0, 4294967295), 1, 1, 0, 0};
-    ek_step_launch(&p, 1, &kernels[1], launch12);
-    return ek_plan_end(&p);
+	const ek_wgsl_mul_mv_q4_polar_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_wgsl_mul_mv_q4_polar_baseline_steps_(a, device, scratch, plan, ek_wgsl_mul_mv_q4_polar_baseline_kernels);
 }
 
 /* ---- istft */
 
 typedef struct {
-    ek_view mag_phase;
-    ek_view window; /* optional */
-    ek_view out;
-    int64_t n_fft;
-    int64_t hop;
-    int64_t window_length;
-    int64_t n_frames;
-    bool ek_from_defaults;
+	ek_view mag_phase;
+	ek_view window; /* optional */
+	ek_view out;
+	int64_t n_fft;
+	int64_t hop;
+	int64_t window_length;
+	int64_t n_frames;
+	bool ek_from_defaults;
 } ek_wgsl_istft_arguments;
 static inline ek_wgsl_istft_arguments ek_wgsl_istft_defaults(void) {
-    ek_wgsl_istft_arguments a;
-    memset(&a, 0, sizeof a);
-    a.ek_from_defaults = true;
-    return a;
+	ek_wgsl_istft_arguments a;
+	memset(&a, 0, sizeof a);
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef struct {
-    uint32_t mag_phase_offset;
-    uint32_t window_offset;
-    uint32_t bins_offset;
-    uint32_t roots_offset;
-    uint32_t weights_offset;
-    uint32_t n_fft;
-    uint32_t window_length;
-    uint32_t n_bins;
-    uint32_t has_window;
+	uint32_t mag_phase_offset;
+	uint32_t window_offset;
+	uint32_t bins_offset;
+	uint32_t roots_offset;
+	uint32_t weights_offset;
+	uint32_t n_fft;
+	uint32_t window_length;
+	uint32_t n_bins;
+	uint32_t has_window;
 } ek_wgsl_istft_tabulate_baseline_push;
 typedef struct {
-    uint32_t bins_offset;
-    uint32_t roots_offset;
-    uint32_t weights_offset;
-    uint32_t out_offset;
-    uint32_t n_fft;
-    uint32_t hop;
-    uint32_t window_length;
-    uint32_t n_frames;
-    uint32_t n_samples;
+	uint32_t bins_offset;
+	uint32_t roots_offset;
+	uint32_t weights_offset;
+	uint32_t out_offset;
+	uint32_t n_fft;
+	uint32_t hop;
+	uint32_t window_length;
+	uint32_t n_frames;
+	uint32_t n_samples;
 } ek_wgsl_istft_overlap_add_baseline_push;
 static const ek_kernel ek_wgsl_istft_baseline_kernels[] = {
-    {"istft_tabulate", "istft_tabulate.baseline.wgsl",
-     NULL, 0, 5, 0, {NULL}, 5, "uuuu", 0, NULL, false, false},
-    {"istft_overlap_add", "istft_overlap_add.baseline.wgsl",
-     NULL, 1, 4, 0, {NULL}, 4, "uuuuu", 0, NULL, false, false},
+	{"istft_tabulate", "istft_tabulate.baseline.wgsl",
+	 NULL, 0, 5, 0, {NULL}, 5, "uuuu", 0, NULL, false, false},
+	{"istft_overlap_add", "istft_overlap_add.baseline.wgsl",
+	 NULL, 1, 4, 0, {NULL}, 4, "uuuuu", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_wgsl_istft_baseline_steps_(
+	const ek_wgsl_istft_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	ek_operand operands[] = {
+		{"mag_phase", a->mag_phase, 4, 0, EK_UNSTATED},
+		{"window", a->window, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 4, operands, 3 + 1, false};
+	int64_t n0 = ek_select(ek_eq(ek_lt(16777216, a->n_fft), 0), ek_eq(ek_lt(16777216, a->window_length), 0), 0);
+	int64_t n1 = ek_div(ek_sub(ek_add(a->window_length, a->hop), 1), a->hop);
+	int64_t n2 = ek_add(ek_div(a->n_fft, 2), 1);
+	int64_t n3 = ek_mul(ek_select(ek_lt(n1, a->n_frames), n1, a->n_frames), ek_add(n2, 2));
+	int64_t n4 = ek_add(n3, 1);
+	int64_t n5 = ek_mul(a->n_frames, n2);
+	int64_t n6 = ek_mul(n5, 8);
+	int64_t n7 = ek_mul(a->window_length, 4);
+	int64_t n8 = (a->window.handle != 0);
+	int64_t n9 = ek_add(ek_mul(ek_sub(a->n_frames, 1), a->hop), a->window_length);
+	int64_t n10 = ek_and(ek_add(n6, 15), -16);
+	int64_t n11 = ek_add(n10, ek_and(ek_add(ek_mul(a->n_fft, 8), 15), -16));
+	int64_t n12 = ek_within(a->n_fft, 0, 4294967295);
+	int64_t n13 = ek_within(a->window_length, 0, 4294967295);
+	int64_t n14 = ek_select(ek_lt(a->window_length, a->n_fft), a->n_fft, a->window_length);
+	int64_t n15 = ek_sub(ek_add(ek_select(ek_lt(n14, n5), n5, n14), 128), 1);
+	int64_t n16 = ek_div(n15, 128);
+	int64_t n17 = ek_div(ek_sub(ek_add(n16, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n18 = ek_select(ek_lt(n17, 1), 1, n17);
+	int64_t n19 = ek_within(ek_select(ek_lt(a->hop, n9), a->hop, n9), 0, 4294967295);
+	int64_t n20 = ek_div(ek_sub(ek_add(n9, 128), 1), 128);
+	int64_t n21 = ek_div(ek_sub(ek_add(n20, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n22 = ek_select(ek_lt(n21, 1), 1, n21);
+	const int64_t shown0[] = {a->n_fft};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_fft, 1), 0), "n_fft is {}; it must be at least 1", shown0, 1);
+	const int64_t shown1[] = {a->hop};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->hop, 1), 0), "hop is {}; it must be at least 1", shown1, 1);
+	const int64_t shown2[] = {a->window_length};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->window_length, 1), 0), "window_length is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_frames};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_frames, 1), 0), "n_frames is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_fft, a->window_length};
+	ek_step_require(&p, 1, n0, "n_fft is {} and window_length {}; neither may exceed 16777216", shown4, 2);
+	const int64_t shown5[] = {n4, device->max_loop_trips};
+	ek_step_require(&p, 1, ek_eq(ek_lt(device->max_loop_trips, n4), 0), "a sample takes {} loop iterations, and this device allows {}; use a longer hop or a shorter n_fft", shown5, 2);
+	ek_step_extent(&p, 1, 0, n6); /* mag_phase */
+	ek_step_extent(&p, n8, 1, n7); /* window */
+	ek_step_extent(&p, 1, 2, ek_mul(n9, 4)); /* out */
+	const ek_plan_status status = ek_check_operands(&p, ek_add(n11, ek_and(ek_add(n7, 15), -16)));
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch9[] = {ek_div(ek_sub(ek_add(n16, n18), 1), n18), n18, 1, 128, 0, 0, 0, 1, 0, 3, 0, 3, n10, 3, n11,
+		n12, n13, ek_within(n5, 0, 4294967295), ek_select(n8, 1, 0)};
+	ek_step_launch(&p, 1, &kernels[0], launch9);
+	const int64_t launch10[] = {ek_div(ek_sub(ek_add(n20, n22), 1), n22), n22, 1, 128, 0, 3, 0, 3, n10, 3, n11, 2, 0, n12,
+		n19, n13, ek_within(a->n_frames, 0, 4294967295), ek_within(n9, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[1], launch10);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_wgsl_istft_baseline_plan(
-    const ek_wgsl_istft_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_wgsl_istft_baseline_kernels;
-    (void)a;
-    ek_operand operands[] = {
-        {"mag_phase", a->mag_phase, 4, 0, EK_UNSTATED},
-        {"window", a->window, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
-        {"out", a->out, 4, EK_WRITES, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 4, operands, 3 + 1, false};
-    const int64_t n0 = ek_select(ek_eq(ek_lt(16777216, a->n_fft), 0), ek_eq(ek_lt(16777216, a->window_length), 0), 0);
-    const int64_t n1 = ek_div(ek_sub(ek_add(a->window_length, a->hop), 1), a->hop);
-    const int64_t n2 = ek_add(ek_div(a->n_fft, 2), 1);
-    const int64_t n3 = ek_mul(ek_select(ek_lt(n1, a->n_frames), n1, a->n_frames), ek_add(n2, 2));
-    const int64_t n4 = ek_add(n3, 1);
-    const int64_t n5 = ek_mul(a->n_frames, n2);
-    const int64_t n6 = ek_mul(n5, 8);
-    const int64_t n7 = ek_mul(a->window_length, 4);
-    const int64_t n8 = (a->window.handle != 0);
-    const int64_t n9 = ek_add(ek_mul(ek_sub(a->n_frames, 1), a->hop), a->window_length);
-    const int64_t n10 = ek_and(ek_add(n6, 15), -16);
-    const int64_t n11 = ek_add(n10, ek_and(ek_add(ek_mul(a->n_fft, 8), 15), -16));
-    const int64_t n12 = ek_within(a->n_fft, 0, 4294967295);
-    const int64_t n13 = ek_within(a->window_length, 0, 4294967295);
-    const int64_t n14 = ek_select(ek_lt(a->window_length, a->n_fft), a->n_fft, a->window_length);
-    const int64_t n15 = ek_sub(ek_add(ek_select(ek_lt(n14, n5), n5, n14), 128), 1);
-    const int64_t n16 = ek_div(n15, 128);
-    const int64_t n17 = ek_div(ek_sub(ek_add(n16, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n18 = ek_select(ek_lt(n17, 1), 1, n17);
-    const int64_t n19 = ek_within(ek_select(ek_lt(a->hop, n9), a->hop, n9), 0, 4294967295);
-    const int64_t n20 = ek_div(ek_sub(ek_add(n9, 128), 1), 128);
-    const int64_t n21 = ek_div(ek_sub(ek_add(n20, device->max_groups_x), 1), device->max_groups_x);
-    const int64_t n22 = ek_select(ek_lt(n21, 1), 1, n21);
-    const int64_t shown0[] = {a->n_fft};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_fft, 1), 0), "n_fft is {}; it must be at least 1", shown0, 1);
-    const int64_t shown1[] = {a->hop};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->hop, 1), 0), "hop is {}; it must be at least 1", shown1, 1);
-    const int64_t shown2[] = {a->window_length};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->window_length, 1), 0), "window_length is {}; it must be at least 1", shown2, 1);
-    const int64_t shown3[] = {a->n_frames};
-    ek_step_require(&p, 1, ek_eq(ek_lt(a->n_frames, 1), 0), "n_frames is {}; it must be at least 1", shown3, 1);
-    const int64_t shown4[] = {a->n_fft, a->window_length};
-    ek_step_require(&p, 1, n0, "n_fft is {} and window_length {}; neither may exceed 16777216", shown4, 2);
-    const int64_t shown5[] = {n4, device->max_loop_trips};
-    ek_step_require(&p, 1, ek_eq(ek_lt(device->max_loop_trips, n4), 0), "a sample takes {} loop iterations, and this device allows {}; use a longer hop or a shorter n_fft", shown5, 2);
-    ek_step_extent(&p, 1, 0, n6); /* mag_phase */
-    ek_step_extent(&p, n8, 1, n7); /* window */
-    ek_step_extent(&p, 1, 2, ek_mul(n9, 4)); /* out */
-    const ek_plan_status status = ek_check_operands(&p, ek_add(n11, ek_and(ek_add(n7, 15), -16)));
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch9[] = {ek_div(ek_sub(ek_add(n16, n18), 1), n18), n18, 1, 128, 0, 0, 0, 1, 0, 3, 0, 3, n10, 3, n11,
-        n12, n13, ek_within(n5, 0, 4294967295), ek_select(n8, 1, 0)};
-    ek_step_launch(&p, 1, &kernels[0], launch9);
-    const int64_t launch10[] = {ek_div(ek_sub(ek_add(n20, n22), 1), n22), n22, 1, 128, 0, 3, 0, 3, n10, 3, n11, 2, 0, n12,
-        n19, n13, ek_within(a->n_frames, 0, 4294967295), ek_within(n9, 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[1], launch10);
-    return ek_plan_end(&p);
+	const ek_wgsl_istft_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_wgsl_istft_baseline_steps_(a, device, scratch, plan, ek_wgsl_istft_baseline_kernels);
 }
 
 /* ---- bandwidth */
 
 typedef struct {
-    ek_view data;
-    ek_view sums;
-    int64_t bytes;
-    bool ek_from_defaults;
+	ek_view data;
+	ek_view sums;
+	int64_t bytes;
+	bool ek_from_defaults;
 } ek_wgsl_bandwidth_arguments;
 static inline ek_wgsl_bandwidth_arguments ek_wgsl_bandwidth_defaults(void) {
-    ek_wgsl_bandwidth_arguments a;
-    memset(&a, 0, sizeof a);
-    a.ek_from_defaults = true;
-    return a;
+	ek_wgsl_bandwidth_arguments a;
+	memset(&a, 0, sizeof a);
+	a.ek_from_defaults = true;
+	return a;
 }
 
 typedef struct {
-    uint32_t data_offset;
-    uint32_t sums_offset;
-    uint32_t n_vectors;
+	uint32_t data_offset;
+	uint32_t sums_offset;
+	uint32_t n_vectors;
 } ek_wgsl_bandwidth_sum_words_baseline_push;
 static const ek_kernel ek_wgsl_bandwidth_baseline_kernels[] = {
-    {"bandwidth_sum_words", "bandwidth_sum_words.baseline.wgsl",
-     NULL, 0, 2, 0, {NULL}, 2, "u", 0, NULL, false, false},
+	{"bandwidth_sum_words", "bandwidth_sum_words.baseline.wgsl",
+	 NULL, 0, 2, 0, {NULL}, 2, "u", 0, NULL, false, false},
 };
+static inline ek_plan_status ek_wgsl_bandwidth_baseline_steps_(
+	const ek_wgsl_bandwidth_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	ek_operand operands[] = {
+		{"data", a->data, 16, 0, EK_UNSTATED},
+		{"sums", a->sums, 4, EK_WRITES, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 4, operands, 2 + 1, false};
+	int64_t n0 = ek_select(ek_eq(ek_lt(a->bytes, 0), 0), ek_eq(ek_rem(a->bytes, 16), 0), 0);
+	int64_t n1 = ek_div(a->bytes, 16);
+	int64_t n2 = ek_div(n1, 1024);
+	int64_t n3 = ek_select(ek_lt(1, n2), n2, 1);
+	const int64_t shown0[] = {a->bytes};
+	ek_step_require(&p, 1, n0, "bytes is {}; it must be a multiple of 16, and not negative", shown0, 1);
+	ek_step_extent(&p, 1, 0, a->bytes); /* data */
+	ek_step_extent(&p, 1, 1, 16384); /* sums */
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch3[] = {ek_select(ek_lt(n3, 4096), n3, 4096), 1, 1, 128, 16, 0, 0, 1, 0,
+		ek_within(n1, 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch3);
+	return ek_plan_end(&p);
+}
 static inline ek_plan_status ek_wgsl_bandwidth_baseline_plan(
-    const ek_wgsl_bandwidth_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
-    const ek_kernel *kernels = ek_wgsl_bandwidth_baseline_kernels;
-    (void)a;
-    ek_operand operands[] = {
-        {"data", a->data, 16, 0, EK_UNSTATED},
-        {"sums", a->sums, 4, EK_WRITES, EK_UNSTATED},
-        {"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
-    ek_planner p = {plan, device, 4, operands, 2 + 1, false};
-    const int64_t n0 = ek_select(ek_eq(ek_lt(a->bytes, 0), 0), ek_eq(ek_rem(a->bytes, 16), 0), 0);
-    const int64_t n1 = ek_div(a->bytes, 16);
-    const int64_t n2 = ek_div(n1, 1024);
-    const int64_t n3 = ek_select(ek_lt(1, n2), n2, 1);
-    const int64_t shown0[] = {a->bytes};
-    ek_step_require(&p, 1, n0, "bytes is {}; it must be a multiple of 16, and not negative", shown0, 1);
-    ek_step_extent(&p, 1, 0, a->bytes); /* data */
-    ek_step_extent(&p, 1, 1, 16384); /* sums */
-    const ek_plan_status status = ek_check_operands(&p, 0);
-    if (status != EK_PLAN_OK) return status;
-    const int64_t launch3[] = {ek_select(ek_lt(n3, 4096), n3, 4096), 1, 1, 128, 16, 0, 0, 1, 0,
-        ek_within(n1, 0, 4294967295)};
-    ek_step_launch(&p, 1, &kernels[0], launch3);
-    return ek_plan_end(&p);
+	const ek_wgsl_bandwidth_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_wgsl_bandwidth_baseline_steps_(a, device, scratch, plan, ek_wgsl_bandwidth_baseline_kernels);
+}
+
+/* ---- attention_q4_0_q4_0_d128_fast */
+
+typedef ek_wgsl_attention_tbq3_0_tbq3_0_d128_arguments ek_wgsl_attention_q4_0_q4_0_d128_fast_arguments;
+static inline ek_wgsl_attention_q4_0_q4_0_d128_fast_arguments ek_wgsl_attention_q4_0_q4_0_d128_fast_defaults(void) {
+	ek_wgsl_attention_q4_0_q4_0_d128_fast_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_positions = EK_POISON;
+	a.n_batch = EK_POISON;
+	a.q_head_stride = EK_POISON;
+	a.q_position_stride = EK_POISON;
+	a.q_batch_stride = EK_POISON;
+	a.k_row_stride = EK_POISON;
+	a.k_head_stride = EK_POISON;
+	a.k_batch_stride = EK_POISON;
+	a.k_params_stride = EK_POISON;
+	a.v_row_stride = EK_POISON;
+	a.v_head_stride = EK_POISON;
+	a.v_batch_stride = EK_POISON;
+	a.v_params_stride = EK_POISON;
+	a.mask_position_stride = EK_POISON;
+	a.mask_batch_stride = EK_POISON;
+	a.causal = EK_POISON;
+	a.q_pos_base = EK_POISON;
+	a.tune_splits = EK_POISON;
+	a.max_bias = ek_omitted_float();
+	a.logit_softcap = ek_omitted_float();
+	a.ek_from_defaults = true;
+	return a;
+}
+
+typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_tiles_baseline_push ek_wgsl_attention_q4_0_q4_0_d128_fast_tiles_baseline_push;
+typedef ek_wgsl_attention_qjl1_256_tbq3_0_d128_qstored_finish_baseline_push ek_wgsl_attention_q4_0_q4_0_d128_fast_finish_baseline_push;
+static const ek_kernel ek_wgsl_attention_q4_0_q4_0_d128_fast_baseline_kernels[] = {
+	{"attention_q4_0_q4_0_d128_fast_tiles", "attention_q4_0_q4_0_d128_fast_tiles.baseline.wgsl",
+	 NULL, 0, 7, 5, {"teams", "dense", "masked", "capped", "several_positions"}, 7, "uuuuuuuuuuuuuuuuuuiuufff", 0, NULL, false, false},
+	{"attention_q4_0_q4_0_d128_fast_finish", "attention_q4_0_q4_0_d128_fast_finish.baseline.wgsl",
+	 NULL, 1, 5, 1, {"wider"}, 5, "uuuuuuu", 0, NULL, false, false},
+};
+static inline ek_plan_status ek_wgsl_attention_q4_0_q4_0_d128_fast_baseline_steps_(
+	const ek_wgsl_attention_q4_0_q4_0_d128_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_positions, a->n_batch, a->q_head_stride, a->q_position_stride, a->q_batch_stride,
+		a->k_row_stride, a->k_head_stride, a->k_batch_stride, a->k_params_stride, a->v_row_stride, a->v_head_stride,
+		a->v_batch_stride, a->v_params_stride, a->mask_position_stride, a->mask_batch_stride,
+		ek_optional_float(a->max_bias), ek_optional_float(a->logit_softcap), a->causal, a->q_pos_base, a->tune_splits};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_positions n_batch q_head_stride q_position_stride q_batch_stride k_row_stride k_head_stride k_batch_stride k_params_stride v_row_stride v_head_stride v_batch_stride v_params_stride mask_position_stride mask_batch_stride max_bias logit_softcap causal q_pos_base tune_splits ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"q", a->q, 4, 0, EK_UNSTATED},
+		{"k", a->k, 2, 0, EK_UNSTATED},
+		{"k_params", a->k_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"v", a->v, 2, 0, EK_UNSTATED},
+		{"v_params", a->v_params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"mask", a->mask, 2, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"sinks", a->sinks, 4, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"out", a->out, 4, EK_WRITES, EK_UNSTATED},
+		{"lse", a->lse, 4, EK_WRITES | EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 4, operands, 9 + 1, false};
+	int64_t n0 = ek_select((a->n_batch != EK_POISON), a->n_batch, 1);
+	int64_t n1 = ek_select((a->n_positions != EK_POISON), a->n_positions, 1);
+	int64_t n2 = ek_select(ek_eq(ek_lt(a->n_tokens, 0), 0), ek_eq(ek_lt(1073741824, a->n_tokens), 0), 0);
+	int64_t n3 = ek_select((a->k_row_stride != EK_POISON), a->k_row_stride, 72);
+	int64_t n4 = ek_select(ek_eq(ek_lt(n3, 0), 0), ek_eq(ek_rem(n3, 2), 0), 0);
+	int64_t n5 = ek_mul(a->n_tokens, n3);
+	int64_t n6 = ek_select((a->k_head_stride != EK_POISON), a->k_head_stride, n5);
+	int64_t n7 = ek_select(ek_eq(ek_lt(n6, 0), 0), ek_eq(ek_rem(n6, 2), 0), 0);
+	int64_t n8 = ek_mul(a->n_kv_heads, n6);
+	int64_t n9 = ek_select((a->k_batch_stride != EK_POISON), a->k_batch_stride, ek_select(ek_lt(n5, n8), n8, n5));
+	int64_t n10 = ek_select(ek_eq(ek_lt(n9, 0), 0), ek_eq(ek_rem(n9, 2), 0), 0);
+	int64_t n11 = ek_select((a->k_params_stride != EK_POISON), a->k_params_stride, 0);
+	int64_t n12 = ek_select(ek_eq(ek_lt(n11, 0), 0), ek_eq(ek_rem(n11, 4), 0), 0);
+	int64_t n13 = ek_lt(0, n0);
+	int64_t n14 = ek_lt(0, a->n_kv_heads);
+	int64_t n15 = ek_lt(0, a->n_tokens);
+	int64_t n16 = ek_sub(a->n_tokens, 1);
+	int64_t n17 = ek_select(n15, ek_add(ek_mul(n16, n3), 72), 0);
+	int64_t n18 = ek_sub(a->n_kv_heads, 1);
+	int64_t n19 = ek_select(ek_select(n14, ek_lt(0, n17), 0), ek_add(ek_mul(n18, n6), n17), 0);
+	int64_t n20 = ek_sub(n0, 1);
+	int64_t n21 = ek_select(ek_select(n13, ek_lt(0, n19), 0), ek_add(ek_mul(n20, n9), n19), 0);
+	int64_t n22 = ek_select((a->v_row_stride != EK_POISON), a->v_row_stride, 72);
+	int64_t n23 = ek_select(ek_eq(ek_lt(n22, 0), 0), ek_eq(ek_rem(n22, 2), 0), 0);
+	int64_t n24 = ek_mul(a->n_tokens, n22);
+	int64_t n25 = ek_select((a->v_head_stride != EK_POISON), a->v_head_stride, n24);
+	int64_t n26 = ek_select(ek_eq(ek_lt(n25, 0), 0), ek_eq(ek_rem(n25, 2), 0), 0);
+	int64_t n27 = ek_mul(a->n_kv_heads, n25);
+	int64_t n28 = ek_select((a->v_batch_stride != EK_POISON), a->v_batch_stride, ek_select(ek_lt(n24, n27), n27, n24));
+	int64_t n29 = ek_select(ek_eq(ek_lt(n28, 0), 0), ek_eq(ek_rem(n28, 2), 0), 0);
+	int64_t n30 = ek_select((a->v_params_stride != EK_POISON), a->v_params_stride, 0);
+	int64_t n31 = ek_select(ek_eq(ek_lt(n30, 0), 0), ek_eq(ek_rem(n30, 4), 0), 0);
+	int64_t n32 = ek_select(n15, ek_add(ek_mul(n16, n22), 72), 0);
+	int64_t n33 = ek_select(ek_select(n14, ek_lt(0, n32), 0), ek_add(ek_mul(n18, n25), n32), 0);
+	int64_t n34 = ek_select(ek_select(n13, ek_lt(0, n33), 0), ek_add(ek_mul(n20, n28), n33), 0);
+	int64_t n35 = ek_mul(a->n_tokens, 2);
+	int64_t n36 = ek_select((a->mask_position_stride != EK_POISON), a->mask_position_stride, n35);
+	int64_t n37 = ek_select(ek_eq(ek_lt(n36, 0), 0), ek_eq(ek_rem(n36, 2), 0), 0);
+	int64_t n38 = ek_select((a->mask_batch_stride != EK_POISON), a->mask_batch_stride, ek_mul(n1, n36));
+	int64_t n39 = ek_select(ek_eq(ek_lt(n38, 0), 0), ek_eq(ek_rem(n38, 2), 0), 0);
+	int64_t n40 = ek_lt(0, n1);
+	int64_t n41 = ek_sub(n1, 1);
+	int64_t n42 = ek_select(ek_select(n40, ek_lt(0, n35), 0), ek_add(ek_mul(n41, n36), n35), 0);
+	int64_t n43 = ek_select(ek_select(n13, ek_lt(0, n42), 0), ek_add(ek_mul(n20, n38), n42), 0);
+	int64_t n44 = (a->mask.handle != 0);
+	int64_t n45 = ek_mul(ek_mul(n0, n1), a->n_heads);
+	int64_t n46 = ek_mul(n45, 4);
+	int64_t n47 = (a->sinks.handle != 0);
+	int64_t n48 = (a->lse.handle != 0);
+	int64_t n49 = ek_div(device->max_loop_trips, 8);
+	int64_t n50 = ek_div(ek_sub(ek_add(a->n_tokens, 8), 1), 8);
+	int64_t n51 = ek_select(ek_lt(n50, 1), 1, n50);
+	int64_t n52 = ek_div(a->n_heads, a->n_kv_heads);
+	int64_t n53 = ek_mul(n52, n1);
+	int64_t n54 = ek_div(ek_sub(ek_add(n53, 4), 1), 4);
+	int64_t n55 = ek_mul(ek_mul(n54, a->n_kv_heads), n0);
+	int64_t n56 = ek_div(ek_mul(device->compute_units, 8), ek_select(ek_lt(n55, 1), 1, n55));
+	int64_t n57 = ek_tuned(a->tune_splits, n56);
+	int64_t n58 = ek_select(ek_lt(n57, 1), 1, n57);
+	int64_t n59 = ek_div(ek_sub(ek_add(n51, n58), 1), n58);
+	int64_t n60 = ek_select(ek_eq(ek_lt(8, n59), 0), ek_div(ek_sub(ek_add(n51, n59), 1), n59), n58);
+	int64_t n61 = ek_mul(ek_select(ek_lt(n49, 1073741824), n49, 1073741824), ek_mul(n60, 8));
+	int64_t n62 = ek_mul(ek_mul(ek_mul(n45, 16), n58), 33);
+	int64_t n63 = ek_select((a->q_head_stride != EK_POISON), a->q_head_stride, 512);
+	int64_t n64 = ek_select(ek_eq(ek_lt(n63, 0), 0), ek_eq(ek_rem(n63, 4), 0), 0);
+	int64_t n65 = ek_mul(a->n_heads, n63);
+	int64_t n66 = ek_select((a->q_position_stride != EK_POISON), a->q_position_stride, n65);
+	int64_t n67 = ek_select(ek_eq(ek_lt(n66, 0), 0), ek_eq(ek_rem(n66, 4), 0), 0);
+	int64_t n68 = ek_mul(n1, n66);
+	int64_t n69 = ek_select((a->q_batch_stride != EK_POISON), a->q_batch_stride, ek_select(ek_lt(n65, n68), n68, n65));
+	int64_t n70 = ek_select(ek_eq(ek_lt(n69, 0), 0), ek_eq(ek_rem(n69, 4), 0), 0);
+	int64_t n71 = ek_select(ek_lt(0, a->n_heads), ek_add(ek_mul(ek_sub(a->n_heads, 1), n63), 512), 0);
+	int64_t n72 = ek_select(ek_select(n40, ek_lt(0, n71), 0), ek_add(ek_mul(n41, n66), n71), 0);
+	int64_t n73 = ek_select(ek_select(n13, ek_lt(0, n72), 0), ek_add(ek_mul(n20, n69), n72), 0);
+	int64_t n74 = ek_within(ek_select(ek_lt(1, a->n_heads), ek_div(n63, 4), 0), 0, 4294967295);
+	int64_t n75 = ek_lt(1, n1);
+	int64_t n76 = ek_within(ek_select(n75, ek_div(n66, 4), 0), 0, 4294967295);
+	int64_t n77 = ek_lt(1, n0);
+	int64_t n78 = ek_within(ek_select(n77, ek_div(n69, 4), 0), 0, 4294967295);
+	int64_t n79 = ek_within(n52, 0, 4294967295);
+	int64_t n80 = ek_within(n60, 0, 4294967295);
+	int64_t n81 = ek_lt(1, a->n_tokens);
+	int64_t n82 = ek_eq(ek_eq(n21, 0), 0);
+	int64_t n83 = ek_select(ek_lt(1, ek_select(n82, a->n_kv_heads, 0)), n6, 0);
+	int64_t n84 = ek_within(ek_select(ek_lt(1, ek_select(n82, n0, 0)), n9, 0), 0, 4294967295);
+	int64_t n85 = ek_lt(1, a->n_kv_heads);
+	int64_t n86 = ek_eq(ek_eq(n34, 0), 0);
+	int64_t n87 = ek_select(ek_lt(1, ek_select(n86, a->n_kv_heads, 0)), n25, 0);
+	int64_t n88 = ek_within(ek_select(ek_lt(1, ek_select(n86, n0, 0)), n28, 0), 0, 4294967295);
+	int64_t n89 = ek_within(ek_select(n85, n30, 0), 0, 4294967295);
+	int64_t n90 = ek_eq(ek_select((a->causal != EK_POISON), a->causal, 0), 0);
+	int64_t n91 = ek_select((a->q_pos_base != EK_POISON), a->q_pos_base, 0);
+	int64_t n92 = ek_select(ek_lt(n91, a->n_tokens), n91, a->n_tokens);
+	int64_t n93 = ek_sub(0, n1);
+	int64_t n94 = ek_select(ek_eq(n90, 0), ek_add(ek_select(ek_lt(n92, n93), n93, n92), 1), a->n_tokens);
+	int64_t n95 = ek_within(ek_select(n75, ek_div(n36, 2), 0), 0, 4294967295);
+	int64_t n96 = ek_within(ek_select(n77, ek_div(n38, 2), 0), 0, 4294967295);
+	int64_t n97 = ek_select((ek_optional_float(a->max_bias) != EK_POISON), ek_optional_float(a->max_bias), 0);
+	int64_t n98 = ek_select((ek_optional_float(a->logit_softcap) != EK_POISON), ek_optional_float(a->logit_softcap), 0);
+	int64_t n99 = ek_within(n45, 0, 4294967295);
+	int64_t n100 = ek_div(ek_sub(ek_add(n99, device->max_groups_x), 1), device->max_groups_x);
+	int64_t n101 = ek_select(ek_lt(n100, 1), 1, n100);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_batch is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {n1};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n1, 0), 0), "n_positions is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->n_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_heads, 1), 0), "n_heads is {}; it must be at least 1", shown2, 1);
+	const int64_t shown3[] = {a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_kv_heads, 1), 0), "n_kv_heads is {}; it must be at least 1", shown3, 1);
+	const int64_t shown4[] = {a->n_heads, a->n_kv_heads};
+	ek_step_require(&p, 1, ek_eq(ek_rem(a->n_heads, a->n_kv_heads), 0), "n_heads is {}; it must be a multiple of n_kv_heads, {}", shown4, 2);
+	const int64_t shown5[] = {a->n_tokens};
+	ek_step_require(&p, 1, n2, "n_tokens is {}; it must be from 0 to 1073741824", shown5, 1);
+	const int64_t shown6[] = {n3};
+	ek_step_require(&p, 1, n4, "k_row_stride is {}; it must be a multiple of 2, and not negative", shown6, 1);
+	const int64_t shown7[] = {n6};
+	ek_step_require(&p, 1, n7, "k_head_stride is {}; it must be a multiple of 2, and not negative", shown7, 1);
+	const int64_t shown8[] = {n9};
+	ek_step_require(&p, 1, n10, "k_batch_stride is {}; it must be a multiple of 2, and not negative", shown8, 1);
+	const int64_t shown9[] = {n11};
+	ek_step_require(&p, 1, n12, "k_params_stride is {}; it must be a multiple of 4, and not negative", shown9, 1);
+	ek_step_extent(&p, 1, 1, n21); /* k */
+	const int64_t shown11[] = {n22};
+	ek_step_require(&p, 1, n23, "v_row_stride is {}; it must be a multiple of 2, and not negative", shown11, 1);
+	const int64_t shown12[] = {n25};
+	ek_step_require(&p, 1, n26, "v_head_stride is {}; it must be a multiple of 2, and not negative", shown12, 1);
+	const int64_t shown13[] = {n28};
+	ek_step_require(&p, 1, n29, "v_batch_stride is {}; it must be a multiple of 2, and not negative", shown13, 1);
+	const int64_t shown14[] = {n30};
+	ek_step_require(&p, 1, n31, "v_params_stride is {}; it must be a multiple of 4, and not negative", shown14, 1);
+	ek_step_extent(&p, 1, 3, n34); /* v */
+	const int64_t shown16[] = {n36};
+	ek_step_require(&p, 1, n37, "mask_position_stride is {}; it must be a multiple of 2, and not negative", shown16, 1);
+	const int64_t shown17[] = {n38};
+	ek_step_require(&p, 1, n39, "mask_batch_stride is {}; it must be a multiple of 2, and not negative", shown17, 1);
+	ek_step_extent(&p, n44, 5, n43); /* mask */
+	ek_step_extent(&p, 1, 7, ek_mul(n46, 128)); /* out */
+	ek_step_extent(&p, n47, 6, ek_mul(a->n_heads, 4)); /* sinks */
+	ek_step_extent(&p, n48, 8, n46); /* lse */
+	const int64_t shown22[] = {a->n_tokens, device->max_loop_trips, n61};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n61, a->n_tokens), 0), "n_tokens is {}; this device's limit of {} loop trips allows {} in this shape", shown22, 3);
+	const int64_t shown23[] = {n45, n62};
+	ek_step_require(&p, 1, ek_eq(ek_lt(2147483647, n62), 0), "{} query rows need {} bytes of scratch; the limit is 2147483647", shown23, 2);
+	const int64_t shown24[] = {n63};
+	ek_step_require(&p, 1, n64, "q_head_stride is {}; it must be a multiple of 4, and not negative", shown24, 1);
+	const int64_t shown25[] = {n66};
+	ek_step_require(&p, 1, n67, "q_position_stride is {}; it must be a multiple of 4, and not negative", shown25, 1);
+	const int64_t shown26[] = {n69};
+	ek_step_require(&p, 1, n70, "q_batch_stride is {}; it must be a multiple of 4, and not negative", shown26, 1);
+	ek_step_extent(&p, 1, 0, n73); /* q */
+	const ek_plan_status status = ek_check_operands(&p, ek_and(ek_add(n62, 15), -16));
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch28[] = {ek_mul(n54, n60), a->n_kv_heads, n0, 32, 4496, 0, 0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 9, 0,
+		n74, n76, n78, n79, ek_within(n53, 0, 4294967295), n80, 1, ek_within(ek_select(n81, n3, 0), 0, 4294967295),
+		ek_within(n83, 0, 4294967295), n84, ek_within(ek_select(n85, n11, 0), 0, 4294967295),
+		ek_within(n21, 0, 4294967295), ek_within(ek_select(n81, n22, 0), 0, 4294967295), ek_within(n87, 0, 4294967295),
+		n88, n89, ek_within(n34, 0, 4294967295), ek_within(a->n_tokens, 0, 4294967295),
+		ek_within(n94, -2147483648, 2147483647), n95, n96, ek_float_argument(a->scale), n97, n98, 1, 0,
+		ek_select(n44, 1, 0), 1, ek_within(ek_select(n75, 1, 0), 0, 4294967295)};
+	ek_step_launch(&p, 1, &kernels[0], launch28);
+	const int64_t launch29[] = {ek_div(ek_sub(ek_add(n99, n101), 1), n101), n101, 1, 128, 2624, 9, 0, 4, 0, 6, 0, 7, 0,
+		8, 0, n99, ek_within(a->n_heads, 0, 4294967295), n79, n80, n89, n47, n48, 1};
+	ek_step_launch(&p, 1, &kernels[1], launch29);
+	return ek_plan_end(&p);
+}
+static inline ek_plan_status ek_wgsl_attention_q4_0_q4_0_d128_fast_baseline_plan(
+	const ek_wgsl_attention_q4_0_q4_0_d128_fast_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_wgsl_attention_q4_0_q4_0_d128_fast_baseline_steps_(a, device, scratch, plan, ek_wgsl_attention_q4_0_q4_0_d128_fast_baseline_kernels);
+}
+
+/* ---- mul_mm_q4_0 */
+
+typedef struct {
+	ek_view matrix;
+	ek_view params; /* optional */
+	ek_view x;
+	ek_view y;
+	int64_t n_rows;
+	int64_t row_length;
+	int64_t n_columns; /* optional */
+	int64_t row_stride; /* optional */
+	int64_t x_column_stride; /* optional */
+	int64_t y_column_stride; /* optional */
+	int64_t tune_reach; /* optional */
+	bool ek_from_defaults;
+} ek_wgsl_mul_mm_q4_0_arguments;
+static inline ek_wgsl_mul_mm_q4_0_arguments ek_wgsl_mul_mm_q4_0_defaults(void) {
+	ek_wgsl_mul_mm_q4_0_arguments a;
+	memset(&a, 0, sizeof a);
+	a.n_columns = EK_POISON;
+	a.row_stride = EK_POISON;
+	a.x_column_stride = EK_POISON;
+	a.y_column_stride = EK_POISON;
+	a.tune_reach = EK_POISON;
+	a.ek_from_defaults = true;
+	return a;
+}
+
+typedef struct {
+	uint32_t matrix_offset;
+	uint32_t params_offset;
+	uint32_t x_offset;
+	uint32_t y_offset;
+	uint32_t n_rows;
+	uint32_t row_blocks;
+	uint32_t n_columns;
+	uint32_t row_stride;
+	uint32_t extent;
+	uint32_t x_column_stride;
+	uint32_t y_column_stride;
+} ek_wgsl_mul_mm_q4_0_fma_baseline_push;
+typedef ek_wgsl_mul_mm_q4_0_fma_baseline_push ek_wgsl_mul_mm_q4_0_fma_2_baseline_push;
+static const ek_kernel ek_wgsl_mul_mm_q4_0_baseline_kernels[] = {
+	{"mul_mm_q4_0_fma", "mul_mm_q4_0_fma.baseline.wgsl",
+	 NULL, 0, 4, 0, {NULL}, 4, "uuuuuuu", 0, NULL, false, false},
+	{"mul_mm_q4_0_fma_2", "mul_mm_q4_0_fma_2.baseline.wgsl",
+	 NULL, 1, 4, 0, {NULL}, 4, "uuuuuuu", 0, NULL, false, false},
+};
+static inline ek_plan_status ek_wgsl_mul_mm_q4_0_baseline_steps_(
+	const ek_wgsl_mul_mm_q4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan,
+	const ek_kernel *kernels) {
+	(void)a, (void)kernels;
+	const int64_t optional[] = {a->n_columns, a->row_stride, a->x_column_stride, a->y_column_stride, a->tune_reach};
+	if (!a->ek_from_defaults && ek_refuse_zeros(plan, "n_columns row_stride x_column_stride y_column_stride tune_reach ", optional))
+		return EK_PLAN_REFUSED;
+	ek_operand operands[] = {
+		{"matrix", a->matrix, 2, 0, EK_UNSTATED},
+		{"params", a->params, 1, EK_MAY_BE_ABSENT, EK_UNSTATED},
+		{"x", a->x, 4, 0, EK_UNSTATED},
+		{"y", a->y, 4, EK_WRITES, EK_UNSTATED},
+		{"the scratch", scratch, 16, EK_WRITES | EK_MAY_BE_ABSENT, 0}};
+	ek_planner p = {plan, device, 4, operands, 4 + 1, false};
+	int64_t n0 = ek_select((a->n_columns != EK_POISON), a->n_columns, 1);
+	int64_t n1 = ek_select(ek_eq(ek_lt(a->row_length, 0), 0), ek_eq(ek_rem(a->row_length, 32), 0), 0);
+	int64_t n2 = ek_div(a->row_length, 32);
+	int64_t n3 = ek_mul(n2, 18);
+	int64_t n4 = ek_select((a->row_stride != EK_POISON), a->row_stride, n3);
+	int64_t n5 = ek_select(ek_eq(ek_lt(n4, 0), 0), ek_eq(ek_rem(n4, 2), 0), 0);
+	int64_t n6 = ek_select(ek_select(ek_lt(0, a->n_rows), ek_lt(0, n3), 0), ek_add(ek_mul(ek_sub(a->n_rows, 1), n4), n3), 0);
+	int64_t n7 = ek_mul(ek_mul(n2, 4), 32);
+	int64_t n8 = ek_select((a->x_column_stride != EK_POISON), a->x_column_stride, n7);
+	int64_t n9 = ek_select(ek_eq(ek_lt(n8, 0), 0), ek_eq(ek_rem(n8, 4), 0), 0);
+	int64_t n10 = ek_lt(0, n0);
+	int64_t n11 = ek_sub(n0, 1);
+	int64_t n12 = ek_select(ek_select(n10, ek_lt(0, n7), 0), ek_add(ek_mul(n11, n8), n7), 0);
+	int64_t n13 = ek_mul(a->n_rows, 4);
+	int64_t n14 = ek_select((a->y_column_stride != EK_POISON), a->y_column_stride, n13);
+	int64_t n15 = ek_select(ek_eq(ek_lt(n14, 0), 0), ek_eq(ek_rem(n14, 4), 0), 0);
+	int64_t n16 = ek_lt(1, n0);
+	int64_t n17 = ek_select(ek_select(n10, ek_lt(0, n13), 0), ek_add(ek_mul(n11, n14), n13), 0);
+	int64_t n18 = ek_within(a->n_rows, 0, 4294967295);
+	int64_t n19 = ek_within(n2, 0, 4294967295);
+	int64_t n20 = ek_within(n0, 0, 4294967295);
+	int64_t n21 = ek_within(ek_select(ek_lt(1, a->n_rows), n4, 0), 0, 4294967295);
+	int64_t n22 = ek_within(n6, 0, 4294967295);
+	int64_t n23 = ek_within(ek_select(n16, ek_div(n8, 4), 0), 0, 4294967295);
+	int64_t n24 = ek_within(ek_select(n16, ek_div(n14, 4), 0), 0, 4294967295);
+	int64_t n25 = ek_div(ek_sub(ek_add(n0, 32), 1), 32);
+	int64_t n26 = ek_div(ek_sub(ek_add(a->n_rows, 128), 1), 128);
+	int64_t n27 = ek_div(ek_sub(ek_add(n0, 64), 1), 64);
+	int64_t n28 = ek_lt(device->compute_units, ek_mul(ek_mul(n26, 2), n27));
+	int64_t n29 = ek_tuned(a->tune_reach, ek_select(ek_select(n28, ek_lt(1, n25), 0), 2, 1));
+	int64_t n30 = ek_lt(1, n29);
+	const int64_t shown0[] = {n0};
+	ek_step_require(&p, 1, ek_eq(ek_lt(n0, 0), 0), "n_columns is {}; it must be at least 0", shown0, 1);
+	const int64_t shown1[] = {a->n_rows};
+	ek_step_require(&p, 1, ek_eq(ek_lt(a->n_rows, 0), 0), "n_rows is {}; it must be at least 0", shown1, 1);
+	const int64_t shown2[] = {a->row_length};
+	ek_step_require(&p, 1, n1, "row_length is {}; it must be a multiple of 32, and not negative", shown2, 1);
+	const int64_t shown3[] = {n4};
+	ek_step_require(&p, 1, n5, "row_stride is {}; it must be a multiple of 2, and not negative", shown3, 1);
+	ek_step_extent(&p, 1, 0, n6); /* matrix */
+	const int64_t shown5[] = {n8};
+	ek_step_require(&p, 1, n9, "x_column_stride is {}; it must be a multiple of 4, and not negative", shown5, 1);
+	ek_step_extent(&p, 1, 2, n12); /* x */
+	const int64_t shown7[] = {n14};
+	ek_step_require(&p, 1, n15, "y_column_stride is {}; it must be a multiple of 4, and not negative", shown7, 1);
+	const int64_t shown8[] = {n13, n14};
+	ek_step_require(&p, 1, ek_select(n16, ek_eq(ek_lt(n14, n13), 0), 1), "the columns of y overlap: they have {} bytes and a stride of {}", shown8, 2);
+	ek_step_extent(&p, 1, 3, n17); /* y */
+	const int64_t shown10[] = {device->max_loop_trips};
+	ek_step_require(&p, 1, ek_lt(ek_mul(n2, 32), ek_div(device->max_loop_trips, 2)), "row_length is too long for this device's limit of {} loop trips", shown10, 1);
+	const ek_plan_status status = ek_check_operands(&p, 0);
+	if (status != EK_PLAN_OK) return status;
+	const int64_t launch11[] = {n25, ek_div(ek_sub(ek_add(a->n_rows, 64), 1), 64), 1, 128, 6656, 0, 0, 1, 0, 2, 0, 3, 0,
+		n18, n19, n20, n21, n22, n23, n24};
+	ek_step_launch(&p, ek_eq(n30, 0), &kernels[0], launch11);
+	const int64_t launch12[] = {n27, n26, 1, 128, 12800, 0, 0, 1, 0, 2, 0, 3, 0, n18, n19, n20, n21, n22, n23, n24};
+	ek_step_launch(&p, n30, &kernels[1], launch12);
+	return ek_plan_end(&p);
+}
+static inline ek_plan_status ek_wgsl_mul_mm_q4_0_baseline_plan(
+	const ek_wgsl_mul_mm_q4_0_arguments *a, const ek_limits *device, ek_view scratch, ek_plan *plan) {
+	return ek_wgsl_mul_mm_q4_0_baseline_steps_(a, device, scratch, plan, ek_wgsl_mul_mm_q4_0_baseline_kernels);
 }
 
 #ifdef __cplusplus

@@ -2,23 +2,23 @@
 // Kernel decode_rows of get_rows format=q4_polar basis=natural
 
 struct ek_words {
-    rows_base: u32,
-    all_params_base: u32,
-    indices_base: u32,
-    values_base: u32,
-    n_rows: u32,
-    row_stride: u32,
-    batch_stride: u32,
-    params_stride: u32,
-    values_row_stride: u32,
-    values_batch_stride: u32,
-    index_bytes: u32,
-    index_batch_stride: u32,
-    row_spans: u32,
-    batch_spans: u32,
-    batch_tiles: u32,
-    n_batch: u32,
-    ek_zero: u32,
+	rows_base: u32,
+	all_params_base: u32,
+	indices_base: u32,
+	values_base: u32,
+	n_rows: u32,
+	row_stride: u32,
+	batch_stride: u32,
+	params_stride: u32,
+	values_row_stride: u32,
+	values_batch_stride: u32,
+	index_bytes: u32,
+	index_batch_stride: u32,
+	row_spans: u32,
+	batch_spans: u32,
+	batch_tiles: u32,
+	n_batch: u32,
+	ek_zero: u32,
 }
 
 @group(0) @binding(4) var<uniform> ek_push: ek_words;
@@ -28,486 +28,481 @@ struct ek_words {
 
 var<workgroup> staged: array<f32, 1024u>;
 var<private> q4_polar_levels: array<f32, 16u> = array(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f,
-    -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f, 0.13175778f, 0.3978971f, 0.67239213f, 0.962641f,
-    1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f);
+	-0.962641f, -0.67239213f, -0.3978971f, -0.13175778f, 0.13175778f, 0.3978971f, 0.67239213f, 0.962641f,
+	1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f);
 
 fn load_staged_f32x4(ek_index: u32) -> vec4f {
-    return vec4f(staged[4u * ek_index], staged[4u * ek_index + 1u], staged[4u * ek_index + 2u], staged[4u * ek_index + 3u]);
+	return vec4f(staged[4u * ek_index], staged[4u * ek_index + 1u], staged[4u * ek_index + 2u], staged[4u * ek_index + 3u]);
 }
 
 fn store_staged_f32x4(ek_index: u32, ek_value: vec4f) {
-    staged[4u * ek_index] = ek_value.x;
-    staged[4u * ek_index + 1u] = ek_value.y;
-    staged[4u * ek_index + 2u] = ek_value.z;
-    staged[4u * ek_index + 3u] = ek_value.w;
+	staged[4u * ek_index] = ek_value.x;
+	staged[4u * ek_index + 1u] = ek_value.y;
+	staged[4u * ek_index + 2u] = ek_value.z;
+	staged[4u * ek_index + 3u] = ek_value.w;
 }
 
 @compute @workgroup_size(128u)
 fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) ek_group: vec3u,
-        @builtin(num_workgroups) ek_groups: vec3u) {
-    let batch_tiles = ek_push.batch_tiles;
-    let batch_spans = ek_push.batch_spans;
-    let n_batch = ek_push.n_batch;
-    let row_spans = ek_push.row_spans;
-    let index_bytes = ek_push.index_bytes;
-    let indices_base = ek_push.indices_base;
-    let index_batch_stride = ek_push.index_batch_stride;
-    let batch_stride = ek_push.batch_stride;
-    let row_stride = ek_push.row_stride;
-    let n_rows = ek_push.n_rows;
-    let rows_base = ek_push.rows_base;
-    let values_batch_stride = ek_push.values_batch_stride;
-    let values_row_stride = ek_push.values_row_stride;
-    let values_base = ek_push.values_base;
-    let group_y = ek_group.y;
-    let groups_x = ek_groups.x;
-    let group_x = ek_group.x;
-    let local_id = ek_local;
+		@builtin(num_workgroups) ek_groups: vec3u) {
+	let batch_tiles = ek_push.batch_tiles;
+	let batch_spans = ek_push.batch_spans;
+	let n_batch = ek_push.n_batch;
+	let row_spans = ek_push.row_spans;
+	let index_bytes = ek_push.index_bytes;
+	let indices_base = ek_push.indices_base;
+	let index_batch_stride = ek_push.index_batch_stride;
+	let batch_stride = ek_push.batch_stride;
+	let row_stride = ek_push.row_stride;
+	let n_rows = ek_push.n_rows;
+	let rows_base = ek_push.rows_base;
+	let values_batch_stride = ek_push.values_batch_stride;
+	let values_row_stride = ek_push.values_row_stride;
+	let values_base = ek_push.values_base;
+	let group_y = ek_group.y;
+	let groups_x = ek_groups.x;
+	let group_x = ek_group.x;
+	let local_id = ek_local;
 
-    let group = group_y * groups_x + group_x;
-    let t1 = batch_tiles == 0u;
-    let t2 = group / select(batch_tiles, 1u, t1);
-    let batch = select(t2, 0u, t1);
-    let first = (group - batch * batch_tiles) << 3u;
-    let t3 = batch_spans - first;
-    let t4 = select(t3, 8u, t3 > 8u);
-    let spans = select(0u, t4, batch < n_batch);
-    let length = spans << 7u;
-    for (var at: u32 = local_id; at < length; at += 128u) {
-        let span = first + (at >> 7u);
-        let t5 = row_spans == 0u;
-        let t6 = span / select(row_spans, 1u, t5);
-        let entry = select(t6, 0u, t5);
-        var row: u32 = entry;
-        var upper: u32 = 0u;
-        if (index_bytes != 0u) {
-            let index = indices_base + batch * index_batch_stride + entry * index_bytes;
-            let row_2 = indices[index >> 2u];
-            var upper_2: u32;
-            if (index_bytes == 8u) {
-                let t7 = indices[(index >> 2u) + 1u];
-                upper_2 = t7;
-            } else {
-                upper_2 = row_2 >> 31u;
-            }
-            row = row_2;
-            upper = upper_2;
-        }
-        let within = (span - entry * row_spans) * 82u;
-        let offset = batch * batch_stride + row * row_stride + within;
-        var value: f32 = 0.0f;
-        if ((upper == 0u) && (row < n_rows)) {
-            let t8 = rows_base + offset;
-            let t9 = rows[(t8 & 0xfffffffcu) >> 2u];
-            let t10 = t9 >> ((t8 << 3u) & 0x18u);
-            let magnitude = t10 & 0x7fffu;
-            let rebias = select(0x38000000u, 0x70000000u, magnitude >= 31744u);
-            let bits = bitcast<u32>(f32(magnitude) * 5.9604645e-08f);
-            let t11 = ((t10 << 13u) & 0xfffe000u) + rebias;
-            let t12 = select(t11, bits, magnitude < 1024u);
-            let t13 = bitcast<f32>(((t10 << 16u) & 0x80000000u) | t12) * 0.0078125f;
-            let t14 = t8 + ((at >> 1u) & 0x3fu);
-            let shift = (at << 2u) & 4u;
-            let t15 = rows[((t14 + 2u) & 0xfffffffcu) >> 2u];
-            let t16 = t14 << 3u;
-            let bits_2 = ((t15 >> ((t16 + 16u) & 0x18u)) & 0xffu) >> shift;
-            var bits_3: u32 = bits_2;
-            if (shift + 4u > 8u) {
-                let t17 = rows[((t14 + 3u) & 0xfffffffcu) >> 2u];
-                let t18 = ((t17 >> ((t16 + 24u) & 0x18u)) & 0xffu) << (8u - shift);
-                bits_3 = bits_2 | t18;
-            }
-            let t19 = q4_polar_levels[((bits_3 << 2u) & 0x3cu) >> 2u];
-            value = t13 * t19;
-        }
-        staged[(at << 2u) >> 2u] = value;
-    }
-    workgroupBarrier();
-    let shares = (spans << 2u) & 0x7fffffcu;
-    var first_2: u32 = local_id;
-    while (true) {
-        let t20 = first_2 < shares;
-        if (!t20) {
-            break;
-        }
-        var x: f32 = 0.0f;
-        var x_2: f32 = 0.0f;
-        var x_3: f32 = 0.0f;
-        var x_4: f32 = 0.0f;
-        var x_5: f32 = 0.0f;
-        var x_6: f32 = 0.0f;
-        var x_7: f32 = 0.0f;
-        var x_8: f32 = 0.0f;
-        var x_9: f32 = 0.0f;
-        var x_10: f32 = 0.0f;
-        var x_11: f32 = 0.0f;
-        var x_12: f32 = 0.0f;
-        var x_13: f32 = 0.0f;
-        var x_14: f32 = 0.0f;
-        var x_15: f32 = 0.0f;
-        var x_16: f32 = 0.0f;
-        var x_17: f32 = 0.0f;
-        var x_18: f32 = 0.0f;
-        var x_19: f32 = 0.0f;
-        var x_20: f32 = 0.0f;
-        var x_21: f32 = 0.0f;
-        var x_22: f32 = 0.0f;
-        var x_23: f32 = 0.0f;
-        var x_24: f32 = 0.0f;
-        var x_25: f32 = 0.0f;
-        var x_26: f32 = 0.0f;
-        var x_27: f32 = 0.0f;
-        var x_28: f32 = 0.0f;
-        var x_29: f32 = 0.0f;
-        var x_30: f32 = 0.0f;
-        var x_31: f32 = 0.0f;
-        var x_32: f32 = 0.0f;
-        if (t20) {
-            let source = first_2 << 7u;
-            let wide = load_staged_f32x4(source >> 4u);
-            let wide_2 = load_staged_f32x4((source >> 4u) + 1u);
-            let wide_3 = load_staged_f32x4((source >> 4u) + 2u);
-            let wide_4 = load_staged_f32x4((source >> 4u) + 3u);
-            let wide_5 = load_staged_f32x4((source >> 4u) + 4u);
-            let wide_6 = load_staged_f32x4((source >> 4u) + 5u);
-            let wide_7 = load_staged_f32x4((source >> 4u) + 6u);
-            let wide_8 = load_staged_f32x4((source >> 4u) + 7u);
-            x = wide.x;
-            x_2 = wide.y;
-            x_3 = wide.z;
-            x_4 = wide.w;
-            x_5 = wide_2.x;
-            x_6 = wide_2.y;
-            x_7 = wide_2.z;
-            x_8 = wide_2.w;
-            x_9 = wide_3.x;
-            x_10 = wide_3.y;
-            x_11 = wide_3.z;
-            x_12 = wide_3.w;
-            x_13 = wide_4.x;
-            x_14 = wide_4.y;
-            x_15 = wide_4.z;
-            x_16 = wide_4.w;
-            x_17 = wide_5.x;
-            x_18 = wide_5.y;
-            x_19 = wide_5.z;
-            x_20 = wide_5.w;
-            x_21 = wide_6.x;
-            x_22 = wide_6.y;
-            x_23 = wide_6.z;
-            x_24 = wide_6.w;
-            x_25 = wide_7.x;
-            x_26 = wide_7.y;
-            x_27 = wide_7.z;
-            x_28 = wide_7.w;
-            x_29 = wide_8.x;
-            x_30 = wide_8.y;
-            x_31 = wide_8.z;
-            x_32 = wide_8.w;
-        }
-        let x_33 = x * 11.313708f;
-        let x_34 = x_2 * 11.313708f;
-        let x_35 = x_3 * 11.313708f;
-        let x_36 = x_4 * 11.313708f;
-        let x_37 = x_5 * 11.313708f;
-        let x_38 = x_6 * 11.313708f;
-        let x_39 = x_7 * 11.313708f;
-        let x_40 = x_8 * 11.313708f;
-        let x_41 = x_9 * 11.313708f;
-        let x_42 = x_10 * 11.313708f;
-        let x_43 = x_11 * 11.313708f;
-        let x_44 = x_12 * 11.313708f;
-        let x_45 = x_13 * 11.313708f;
-        let x_46 = x_14 * 11.313708f;
-        let x_47 = x_15 * 11.313708f;
-        let x_48 = x_16 * 11.313708f;
-        let x_49 = x_17 * 11.313708f;
-        let x_50 = x_18 * 11.313708f;
-        let x_51 = x_19 * 11.313708f;
-        let x_52 = x_20 * 11.313708f;
-        let x_53 = x_21 * 11.313708f;
-        let x_54 = x_22 * 11.313708f;
-        let x_55 = x_23 * 11.313708f;
-        let x_56 = x_24 * 11.313708f;
-        let x_57 = x_25 * 11.313708f;
-        let x_58 = x_26 * 11.313708f;
-        let x_59 = x_27 * 11.313708f;
-        let x_60 = x_28 * 11.313708f;
-        let x_61 = x_29 * 11.313708f;
-        let x_62 = x_30 * 11.313708f;
-        let x_63 = x_31 * 11.313708f;
-        let x_64 = x_32 * 11.313708f;
-        let x_65 = x_33 + x_34;
-        let x_66 = x_33 - x_34;
-        let x_67 = x_35 + x_36;
-        let x_68 = x_35 - x_36;
-        let x_69 = x_37 + x_38;
-        let x_70 = x_37 - x_38;
-        let x_71 = x_39 + x_40;
-        let x_72 = x_39 - x_40;
-        let x_73 = x_41 + x_42;
-        let x_74 = x_41 - x_42;
-        let x_75 = x_43 + x_44;
-        let x_76 = x_43 - x_44;
-        let x_77 = x_45 + x_46;
-        let x_78 = x_45 - x_46;
-        let x_79 = x_47 + x_48;
-        let x_80 = x_47 - x_48;
-        let x_81 = x_49 + x_50;
-        let x_82 = x_49 - x_50;
-        let x_83 = x_51 + x_52;
-        let x_84 = x_51 - x_52;
-        let x_85 = x_53 + x_54;
-        let x_86 = x_53 - x_54;
-        let x_87 = x_55 + x_56;
-        let x_88 = x_55 - x_56;
-        let x_89 = x_57 + x_58;
-        let x_90 = x_57 - x_58;
-        let x_91 = x_59 + x_60;
-        let x_92 = x_59 - x_60;
-        let x_93 = x_61 + x_62;
-        let x_94 = x_61 - x_62;
-        let x_95 = x_63 + x_64;
-        let x_96 = x_63 - x_64;
-        let x_97 = x_65 + x_67;
-        let x_98 = x_65 - x_67;
-        let x_99 = x_66 + x_68;
-        let x_100 = x_66 - x_68;
-        let x_101 = x_69 + x_71;
-        let x_102 = x_69 - x_71;
-        let x_103 = x_70 + x_72;
-        let x_104 = x_70 - x_72;
-        let x_105 = x_73 + x_75;
-        let x_106 = x_73 - x_75;
-        let x_107 = x_74 + x_76;
-        let x_108 = x_74 - x_76;
-        let x_109 = x_77 + x_79;
-        let x_110 = x_77 - x_79;
-        let x_111 = x_78 + x_80;
-        let x_112 = x_78 - x_80;
-        let x_113 = x_81 + x_83;
-        let x_114 = x_81 - x_83;
-        let x_115 = x_82 + x_84;
-        let x_116 = x_82 - x_84;
-        let x_117 = x_85 + x_87;
-        let x_118 = x_85 - x_87;
-        let x_119 = x_86 + x_88;
-        let x_120 = x_86 - x_88;
-        let x_121 = x_89 + x_91;
-        let x_122 = x_89 - x_91;
-        let x_123 = x_90 + x_92;
-        let x_124 = x_90 - x_92;
-        let x_125 = x_93 + x_95;
-        let x_126 = x_93 - x_95;
-        let x_127 = x_94 + x_96;
-        let x_128 = x_94 - x_96;
-        let x_129 = x_97 + x_101;
-        let x_130 = x_97 - x_101;
-        let x_131 = x_99 + x_103;
-        let x_132 = x_99 - x_103;
-        let x_133 = x_98 + x_102;
-        let x_134 = x_98 - x_102;
-        let x_135 = x_100 + x_104;
-        let x_136 = x_100 - x_104;
-        let x_137 = x_105 + x_109;
-        let x_138 = x_105 - x_109;
-        let x_139 = x_107 + x_111;
-        let x_140 = x_107 - x_111;
-        let x_141 = x_106 + x_110;
-        let x_142 = x_106 - x_110;
-        let x_143 = x_108 + x_112;
-        let x_144 = x_108 - x_112;
-        let x_145 = x_113 + x_117;
-        let x_146 = x_113 - x_117;
-        let x_147 = x_115 + x_119;
-        let x_148 = x_115 - x_119;
-        let x_149 = x_114 + x_118;
-        let x_150 = x_114 - x_118;
-        let x_151 = x_116 + x_120;
-        let x_152 = x_116 - x_120;
-        let x_153 = x_121 + x_125;
-        let x_154 = x_121 - x_125;
-        let x_155 = x_123 + x_127;
-        let x_156 = x_123 - x_127;
-        let x_157 = x_122 + x_126;
-        let x_158 = x_122 - x_126;
-        let x_159 = x_124 + x_128;
-        let x_160 = x_124 - x_128;
-        let x_161 = x_129 + x_137;
-        let x_162 = x_129 - x_137;
-        let x_163 = x_131 + x_139;
-        let x_164 = x_131 - x_139;
-        let x_165 = x_133 + x_141;
-        let x_166 = x_133 - x_141;
-        let x_167 = x_135 + x_143;
-        let x_168 = x_135 - x_143;
-        let x_169 = x_130 + x_138;
-        let x_170 = x_130 - x_138;
-        let x_171 = x_132 + x_140;
-        let x_172 = x_132 - x_140;
-        let x_173 = x_134 + x_142;
-        let x_174 = x_134 - x_142;
-        let x_175 = x_136 + x_144;
-        let x_176 = x_136 - x_144;
-        let x_177 = x_145 + x_153;
-        let x_178 = x_145 - x_153;
-        let x_179 = x_147 + x_155;
-        let x_180 = x_147 - x_155;
-        let x_181 = x_149 + x_157;
-        let x_182 = x_149 - x_157;
-        let x_183 = x_151 + x_159;
-        let x_184 = x_151 - x_159;
-        let x_185 = x_146 + x_154;
-        let x_186 = x_146 - x_154;
-        let x_187 = x_148 + x_156;
-        let x_188 = x_148 - x_156;
-        let x_189 = x_150 + x_158;
-        let x_190 = x_150 - x_158;
-        let x_191 = x_152 + x_160;
-        let x_192 = x_152 - x_160;
-        let x_193 = x_161 + x_177;
-        let x_194 = x_161 - x_177;
-        let x_195 = x_163 + x_179;
-        let x_196 = x_163 - x_179;
-        let x_197 = x_165 + x_181;
-        let x_198 = x_165 - x_181;
-        let x_199 = x_167 + x_183;
-        let x_200 = x_167 - x_183;
-        let x_201 = x_169 + x_185;
-        let x_202 = x_169 - x_185;
-        let x_203 = x_171 + x_187;
-        let x_204 = x_171 - x_187;
-        let x_205 = x_173 + x_189;
-        let x_206 = x_173 - x_189;
-        let x_207 = x_175 + x_191;
-        let x_208 = x_175 - x_191;
-        let x_209 = x_162 + x_178;
-        let x_210 = x_162 - x_178;
-        let x_211 = x_164 + x_180;
-        let x_212 = x_164 - x_180;
-        let x_213 = x_166 + x_182;
-        let x_214 = x_166 - x_182;
-        let x_215 = x_168 + x_184;
-        let x_216 = x_168 - x_184;
-        let x_217 = x_170 + x_186;
-        let x_218 = x_170 - x_186;
-        let x_219 = x_172 + x_188;
-        let x_220 = x_172 - x_188;
-        let x_221 = x_174 + x_190;
-        let x_222 = x_174 - x_190;
-        let x_223 = x_176 + x_192;
-        let x_224 = x_176 - x_192;
-        if (t20) {
-            let target_ = first_2 << 7u;
-            store_staged_f32x4(target_ >> 4u, vec4f(x_193, x_195, x_197, x_199));
-            store_staged_f32x4((target_ >> 4u) + 1u, vec4f(x_201, x_203, x_205, x_207));
-            store_staged_f32x4((target_ >> 4u) + 2u, vec4f(x_209, x_211, x_213, x_215));
-            store_staged_f32x4((target_ >> 4u) + 3u, vec4f(x_217, x_219, x_221, x_223));
-            store_staged_f32x4((target_ >> 4u) + 4u, vec4f(x_194, x_196, x_198, x_200));
-            store_staged_f32x4((target_ >> 4u) + 5u, vec4f(x_202, x_204, x_206, x_208));
-            store_staged_f32x4((target_ >> 4u) + 6u, vec4f(x_210, x_212, x_214, x_216));
-            store_staged_f32x4((target_ >> 4u) + 7u, vec4f(x_218, x_220, x_222, x_224));
-        }
-        first_2 += 128u;
-    }
-    workgroupBarrier();
-    let shares_2 = (spans << 3u) & 0xffffff8u;
-    var first_3: u32 = local_id;
-    while (true) {
-        let t21 = first_3 < shares_2;
-        if (!t21) {
-            break;
-        }
-        let at_2 = ((first_3 << 4u) & 0xffffff80u) + ((first_3 << 2u) & 0x1cu);
-        var x_225: f32 = 0.0f;
-        var x_226: f32 = 0.0f;
-        var x_227: f32 = 0.0f;
-        var x_228: f32 = 0.0f;
-        var x_229: f32 = 0.0f;
-        var x_230: f32 = 0.0f;
-        var x_231: f32 = 0.0f;
-        var x_232: f32 = 0.0f;
-        var x_233: f32 = 0.0f;
-        var x_234: f32 = 0.0f;
-        var x_235: f32 = 0.0f;
-        var x_236: f32 = 0.0f;
-        var x_237: f32 = 0.0f;
-        var x_238: f32 = 0.0f;
-        var x_239: f32 = 0.0f;
-        var x_240: f32 = 0.0f;
-        if (t21) {
-            let source_2 = at_2 << 2u;
-            let wide_9 = load_staged_f32x4(source_2 >> 4u);
-            let wide_10 = load_staged_f32x4((source_2 >> 4u) + 8u);
-            let wide_11 = load_staged_f32x4((source_2 >> 4u) + 16u);
-            let wide_12 = load_staged_f32x4((source_2 >> 4u) + 24u);
-            x_225 = wide_9.x;
-            x_226 = wide_9.y;
-            x_227 = wide_9.z;
-            x_228 = wide_9.w;
-            x_229 = wide_10.x;
-            x_230 = wide_10.y;
-            x_231 = wide_10.z;
-            x_232 = wide_10.w;
-            x_233 = wide_11.x;
-            x_234 = wide_11.y;
-            x_235 = wide_11.z;
-            x_236 = wide_11.w;
-            x_237 = wide_12.x;
-            x_238 = wide_12.y;
-            x_239 = wide_12.z;
-            x_240 = wide_12.w;
-        }
-        let x_241 = x_225 + x_229;
-        let x_242 = x_225 - x_229;
-        let x_243 = x_226 + x_230;
-        let x_244 = x_226 - x_230;
-        let x_245 = x_227 + x_231;
-        let x_246 = x_227 - x_231;
-        let x_247 = x_228 + x_232;
-        let x_248 = x_228 - x_232;
-        let x_249 = x_233 + x_237;
-        let x_250 = x_233 - x_237;
-        let x_251 = x_234 + x_238;
-        let x_252 = x_234 - x_238;
-        let x_253 = x_235 + x_239;
-        let x_254 = x_235 - x_239;
-        let x_255 = x_236 + x_240;
-        let x_256 = x_236 - x_240;
-        let x_257 = (x_241 + x_249) * 0.088388346f;
-        let x_258 = (x_243 + x_251) * 0.088388346f;
-        let x_259 = (x_245 + x_253) * 0.088388346f;
-        let x_260 = (x_247 + x_255) * 0.088388346f;
-        let x_261 = (x_242 + x_250) * 0.088388346f;
-        let x_262 = (x_244 + x_252) * 0.088388346f;
-        let x_263 = (x_246 + x_254) * 0.088388346f;
-        let x_264 = (x_248 + x_256) * 0.088388346f;
-        let x_265 = (x_241 - x_249) * 0.088388346f;
-        let x_266 = (x_243 - x_251) * 0.088388346f;
-        let x_267 = (x_245 - x_253) * 0.088388346f;
-        let x_268 = (x_247 - x_255) * 0.088388346f;
-        let x_269 = (x_242 - x_250) * 0.088388346f;
-        let x_270 = (x_244 - x_252) * 0.088388346f;
-        let x_271 = (x_246 - x_254) * 0.088388346f;
-        let x_272 = (x_248 - x_256) * 0.088388346f;
-        if (t21) {
-            let target_2 = at_2 << 2u;
-            store_staged_f32x4(target_2 >> 4u, vec4f(x_257, x_258, x_259, x_260));
-            store_staged_f32x4((target_2 >> 4u) + 8u, vec4f(x_261, x_262, x_263, x_264));
-            store_staged_f32x4((target_2 >> 4u) + 16u, vec4f(x_265, x_266, x_267, x_268));
-            store_staged_f32x4((target_2 >> 4u) + 24u, vec4f(x_269, x_270, x_271, x_272));
-        }
-        first_3 += 128u;
-    }
-    workgroupBarrier();
-    for (var at_3: u32 = local_id; at_3 < length; at_3 += 128u) {
-        let span_2 = first + (at_3 >> 7u);
-        let t22 = row_spans == 0u;
-        let t23 = span_2 / select(row_spans, 1u, t22);
-        let t24 = select(t23, 0u, t22);
-        let t25 = (batch * values_batch_stride + t24 * values_row_stride) >> 2u;
-        let t26 = t25 + ((span_2 - t24 * row_spans) << 7u) + (at_3 & 0x7fu);
-        let t27 = staged[(at_3 << 2u) >> 2u];
-        values[(values_base + (t26 << 2u)) >> 2u] = t27;
-    }
+	let group = group_y * groups_x + group_x;
+	let t5ld = batch_tiles == 0u;
+	let t9bb = group / select(batch_tiles, 1u, t5ld);
+	let batch = select(t9bb, 0u, t5ld);
+	let first = (group - batch * batch_tiles) << 3u;
+	let t6bc = batch_spans - first;
+	let t5y4 = select(t6bc, 8u, t6bc > 8u);
+	let spans = select(0u, t5y4, batch < n_batch);
+	let length = spans << 7u;
+	for (var at: u32 = local_id; at < length; at += 128u) {
+		let span = first + (at >> 7u);
+		let t9dp = row_spans == 0u;
+		let t1u3 = span / select(row_spans, 1u, t9dp);
+		let entry = select(t1u3, 0u, t9dp);
+		var row: u32 = entry;
+		var upper: u32 = 0u;
+		if (index_bytes != 0u) {
+			let index = indices_base + batch * index_batch_stride + entry * index_bytes;
+			let row_0w = indices[index >> 2u];
+			var upper_71: u32;
+			if (index_bytes == 8u) {
+				let t8sn = indices[(index >> 2u) + 1u];
+				upper_71 = t8sn;
+			} else {
+				upper_71 = row_0w >> 31u;
+			}
+			row = row_0w;
+			upper = upper_71;
+		}
+		let offset = batch * batch_stride + row * row_stride + (span - entry * row_spans) * 82u;
+		var value: f32 = 0.0f;
+		if ((upper == 0u) && (row < n_rows)) {
+			let t6ga = rows_base + offset;
+			let t19a = rows[(t6ga & 0xfffffffcu) >> 2u];
+			let t6mx = t19a >> ((t6ga << 3u) & 0x18u);
+			let magnitude = t6mx & 0x7fffu;
+			let bits = bitcast<u32>(f32(magnitude) * 5.9604645e-08f);
+			let t1k8 = ((t6mx << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude >= 31744u);
+			let x = bitcast<f32>(((t6mx << 16u) & 0x80000000u) | select(t1k8, bits, magnitude < 1024u));
+			let t6u3 = t6ga + ((at >> 1u) & 0x3fu);
+			let shift = (at << 2u) & 4u;
+			let t50v = rows[((t6u3 + 2u) & 0xfffffffcu) >> 2u];
+			let t7vj = t6u3 << 3u;
+			let bits_8o = ((t50v >> ((t7vj + 16u) & 0x18u)) & 0xffu) >> shift;
+			var bits_5v: u32 = bits_8o;
+			if (shift + 4u > 8u) {
+				let t1zc = rows[((t6u3 + 3u) & 0xfffffffcu) >> 2u];
+				bits_5v = bits_8o | (((t1zc >> ((t7vj + 24u) & 0x18u)) & 0xffu) << (8u - shift));
+			}
+			let t6hv = q4_polar_levels[((bits_5v << 2u) & 0x3cu) >> 2u];
+			value = x * 0.0078125f * t6hv;
+		}
+		staged[(at << 2u) >> 2u] = value;
+	}
+	workgroupBarrier();
+	let shares = (spans << 2u) & 0x7fffffcu;
+	var first_8i: u32 = local_id;
+	while (true) {
+		let t5wo = first_8i < shares;
+		if (!t5wo) {
+			break;
+		}
+		var x_3h: f32 = 0.0f;
+		var x_9t: f32 = 0.0f;
+		var x_45: f32 = 0.0f;
+		var x_7b: f32 = 0.0f;
+		var x_3q: f32 = 0.0f;
+		var x_1p: f32 = 0.0f;
+		var x_88: f32 = 0.0f;
+		var x_17: f32 = 0.0f;
+		var x_81: f32 = 0.0f;
+		var x_6w: f32 = 0.0f;
+		var x_2j: f32 = 0.0f;
+		var x_22: f32 = 0.0f;
+		var x_6l: f32 = 0.0f;
+		var x_2a: f32 = 0.0f;
+		var x_95: f32 = 0.0f;
+		var x_7k: f32 = 0.0f;
+		var x_2q: f32 = 0.0f;
+		var x_5t: f32 = 0.0f;
+		var x_9o: f32 = 0.0f;
+		var x_2c: f32 = 0.0f;
+		var x_2g: f32 = 0.0f;
+		var x_92: f32 = 0.0f;
+		var x_55: f32 = 0.0f;
+		var x_3v: f32 = 0.0f;
+		var x_4t: f32 = 0.0f;
+		var x_72: f32 = 0.0f;
+		var x_3y: f32 = 0.0f;
+		var x_8d: f32 = 0.0f;
+		var x_0q: f32 = 0.0f;
+		var x_1r: f32 = 0.0f;
+		var x_7r: f32 = 0.0f;
+		var x_27: f32 = 0.0f;
+		if (t5wo) {
+			let source = first_8i << 7u;
+			let wide = load_staged_f32x4(source >> 4u);
+			let wide_13 = load_staged_f32x4((source >> 4u) + 1u);
+			let wide_3w = load_staged_f32x4((source >> 4u) + 2u);
+			let wide_3x = load_staged_f32x4((source >> 4u) + 3u);
+			let wide_0n = load_staged_f32x4((source >> 4u) + 4u);
+			let wide_5b = load_staged_f32x4((source >> 4u) + 5u);
+			let wide_8z = load_staged_f32x4((source >> 4u) + 6u);
+			let wide_7j = load_staged_f32x4((source >> 4u) + 7u);
+			x_3h = wide.x;
+			x_9t = wide.y;
+			x_45 = wide.z;
+			x_7b = wide.w;
+			x_3q = wide_13.x;
+			x_1p = wide_13.y;
+			x_88 = wide_13.z;
+			x_17 = wide_13.w;
+			x_81 = wide_3w.x;
+			x_6w = wide_3w.y;
+			x_2j = wide_3w.z;
+			x_22 = wide_3w.w;
+			x_6l = wide_3x.x;
+			x_2a = wide_3x.y;
+			x_95 = wide_3x.z;
+			x_7k = wide_3x.w;
+			x_2q = wide_0n.x;
+			x_5t = wide_0n.y;
+			x_9o = wide_0n.z;
+			x_2c = wide_0n.w;
+			x_2g = wide_5b.x;
+			x_92 = wide_5b.y;
+			x_55 = wide_5b.z;
+			x_3v = wide_5b.w;
+			x_4t = wide_8z.x;
+			x_72 = wide_8z.y;
+			x_3y = wide_8z.z;
+			x_8d = wide_8z.w;
+			x_0q = wide_7j.x;
+			x_1r = wide_7j.y;
+			x_7r = wide_7j.z;
+			x_27 = wide_7j.w;
+		}
+		let x_9v = x_3h * 11.313708f;
+		let x_1s = x_9t * 11.313708f;
+		let x_4w = x_45 * 11.313708f;
+		let x_2b = x_7b * 11.313708f;
+		let x_2w = x_3q * 11.313708f;
+		let x_3o = x_1p * 11.313708f;
+		let x_4i = x_88 * 11.313708f;
+		let x_3k = x_17 * 11.313708f;
+		let x_2s = x_81 * 11.313708f;
+		let x_8z = x_6w * 11.313708f;
+		let x_4e = x_2j * 11.313708f;
+		let x_2h = x_22 * 11.313708f;
+		let x_6k = x_6l * 11.313708f;
+		let x_4m = x_2a * 11.313708f;
+		let x_8o = x_95 * 11.313708f;
+		let x_5s = x_7k * 11.313708f;
+		let x_16 = x_2q * 11.313708f;
+		let x_9u = x_5t * 11.313708f;
+		let x_3m = x_9o * 11.313708f;
+		let x_9s = x_2c * 11.313708f;
+		let x_0s = x_2g * 11.313708f;
+		let x_6b = x_92 * 11.313708f;
+		let x_0i = x_55 * 11.313708f;
+		let x_3p = x_3v * 11.313708f;
+		let x_91 = x_4t * 11.313708f;
+		let x_6c = x_72 * 11.313708f;
+		let x_50 = x_3y * 11.313708f;
+		let x_48 = x_8d * 11.313708f;
+		let x_4r = x_0q * 11.313708f;
+		let x_56 = x_1r * 11.313708f;
+		let x_2i = x_7r * 11.313708f;
+		let x_5c = x_27 * 11.313708f;
+		let x_0t = x_9v + x_1s;
+		let x_0o = x_9v - x_1s;
+		let x_0n = x_4w + x_2b;
+		let x_6z = x_4w - x_2b;
+		let x_4d = x_2w + x_3o;
+		let x_2e = x_2w - x_3o;
+		let x_4u = x_4i + x_3k;
+		let x_7a = x_4i - x_3k;
+		let x_5h = x_2s + x_8z;
+		let x_3f = x_2s - x_8z;
+		let x_83 = x_4e + x_2h;
+		let x_57 = x_4e - x_2h;
+		let x_8f = x_6k + x_4m;
+		let x_5j = x_6k - x_4m;
+		let x_1f = x_8o + x_5s;
+		let x_1o = x_8o - x_5s;
+		let x_94 = x_16 + x_9u;
+		let x_9d = x_16 - x_9u;
+		let x_6a = x_3m + x_9s;
+		let x_00 = x_3m - x_9s;
+		let x_3u = x_0s + x_6b;
+		let x_6r = x_0s - x_6b;
+		let x_7z = x_0i + x_3p;
+		let x_6n = x_0i - x_3p;
+		let x_28 = x_91 + x_6c;
+		let x_9h = x_91 - x_6c;
+		let x_6v = x_50 + x_48;
+		let x_3r = x_50 - x_48;
+		let x_8q = x_4r + x_56;
+		let x_3s = x_4r - x_56;
+		let x_0j = x_2i + x_5c;
+		let x_1q = x_2i - x_5c;
+		let x_63 = x_0t + x_0n;
+		let x_4h = x_0t - x_0n;
+		let x_2z = x_0o + x_6z;
+		let x_2f = x_0o - x_6z;
+		let x_0k = x_4d + x_4u;
+		let x_0c = x_4d - x_4u;
+		let x_4y = x_2e + x_7a;
+		let x_35 = x_2e - x_7a;
+		let x_1v = x_5h + x_83;
+		let x_43 = x_5h - x_83;
+		let x_3e = x_3f + x_57;
+		let x_78 = x_3f - x_57;
+		let x_1w = x_8f + x_1f;
+		let x_6y = x_8f - x_1f;
+		let x_79 = x_5j + x_1o;
+		let x_21 = x_5j - x_1o;
+		let x_6h = x_94 + x_6a;
+		let x_26 = x_94 - x_6a;
+		let x_7t = x_9d + x_00;
+		let x_8r = x_9d - x_00;
+		let x_9r = x_3u + x_7z;
+		let x_86 = x_3u - x_7z;
+		let x_5l = x_6r + x_6n;
+		let x_53 = x_6r - x_6n;
+		let x_9j = x_28 + x_6v;
+		let x_4f = x_28 - x_6v;
+		let x_73 = x_9h + x_3r;
+		let x_0l = x_9h - x_3r;
+		let x_44 = x_8q + x_0j;
+		let x_96 = x_8q - x_0j;
+		let x_6n6 = x_3s + x_1q;
+		let x_5u = x_3s - x_1q;
+		let x_6u = x_63 + x_0k;
+		let x_4n = x_63 - x_0k;
+		let x_59 = x_2z + x_4y;
+		let x_8n = x_2z - x_4y;
+		let x_3g = x_4h + x_0c;
+		let x_8l = x_4h - x_0c;
+		let x_1b = x_2f + x_35;
+		let x_1t = x_2f - x_35;
+		let x_48m = x_1v + x_1w;
+		let x_7c = x_1v - x_1w;
+		let x_2fr = x_3e + x_79;
+		let x_19 = x_3e - x_79;
+		let x_1n = x_43 + x_6y;
+		let x_13 = x_43 - x_6y;
+		let x_7x = x_78 + x_21;
+		let x_2n = x_78 - x_21;
+		let x_16t = x_6h + x_9r;
+		let x_8j = x_6h - x_9r;
+		let x_69 = x_7t + x_5l;
+		let x_4it = x_7t - x_5l;
+		let x_7h = x_26 + x_86;
+		let x_2v = x_26 - x_86;
+		let x_2oa = x_8r + x_53;
+		let x_9e = x_8r - x_53;
+		let x_6x = x_9j + x_44;
+		let x_3go = x_9j - x_44;
+		let x_37 = x_73 + x_6n6;
+		let x_5n = x_73 - x_6n6;
+		let x_38 = x_4f + x_96;
+		let x_7i = x_4f - x_96;
+		let x_18 = x_0l + x_5u;
+		let x_8y = x_0l - x_5u;
+		let x_75q = x_6u + x_48m;
+		let x_5kv = x_6u - x_48m;
+		let x_7j = x_59 + x_2fr;
+		let x_39 = x_59 - x_2fr;
+		let x_4b = x_3g + x_1n;
+		let x_3x = x_3g - x_1n;
+		let x_3z = x_1b + x_7x;
+		let x_9n = x_1b - x_7x;
+		let x_66o = x_4n + x_7c;
+		let x_5q = x_4n - x_7c;
+		let x_75 = x_8n + x_19;
+		let x_3zg = x_8n - x_19;
+		let x_1d = x_8l + x_13;
+		let x_5z = x_8l - x_13;
+		let x_8k = x_1t + x_2n;
+		let x_7y = x_1t - x_2n;
+		let x_8b = x_16t + x_6x;
+		let x_78j = x_16t - x_6x;
+		let x_3c = x_69 + x_37;
+		let x_1u = x_69 - x_37;
+		let x_5g = x_7h + x_38;
+		let x_07 = x_7h - x_38;
+		let x_62 = x_2oa + x_18;
+		let x_09 = x_2oa - x_18;
+		let x_4lp = x_8j + x_3go;
+		let x_3w = x_8j - x_3go;
+		let x_097 = x_4it + x_5n;
+		let x_4s = x_4it - x_5n;
+		let x_1k = x_2v + x_7i;
+		let x_1g = x_2v - x_7i;
+		let x_7s = x_9e + x_8y;
+		let x_2r = x_9e - x_8y;
+		let x_6o = x_75q + x_8b;
+		let x_8bv = x_75q - x_8b;
+		let x_2ae = x_7j + x_3c;
+		let x_9x = x_7j - x_3c;
+		let x_2fo = x_4b + x_5g;
+		let x_0p = x_4b - x_5g;
+		let x_4k = x_3z + x_62;
+		let x_7bc = x_3z - x_62;
+		let x_0a = x_66o + x_4lp;
+		let x_0r = x_66o - x_4lp;
+		let x_06 = x_75 + x_097;
+		let x_8u = x_75 - x_097;
+		let x_7g = x_1d + x_1k;
+		let x_7l = x_1d - x_1k;
+		let x_54 = x_8k + x_7s;
+		let x_60 = x_8k - x_7s;
+		let x_0h5 = x_5kv + x_78j;
+		let x_9wz = x_5kv - x_78j;
+		let x_561 = x_39 + x_1u;
+		let x_8v = x_39 - x_1u;
+		let x_9n2 = x_3x + x_07;
+		let x_6q = x_3x - x_07;
+		let x_7d = x_9n + x_09;
+		let x_98 = x_9n - x_09;
+		let x_29 = x_5q + x_3w;
+		let x_76 = x_5q - x_3w;
+		let x_5o = x_3zg + x_4s;
+		let x_0f = x_3zg - x_4s;
+		let x_0v = x_5z + x_1g;
+		let x_2o = x_5z - x_1g;
+		let x_0z = x_7y + x_2r;
+		let x_8ql = x_7y - x_2r;
+		if (t5wo) {
+			let target_ = first_8i << 7u;
+			store_staged_f32x4(target_ >> 4u, vec4f(x_6o, x_2ae, x_2fo, x_4k));
+			store_staged_f32x4((target_ >> 4u) + 1u, vec4f(x_0a, x_06, x_7g, x_54));
+			store_staged_f32x4((target_ >> 4u) + 2u, vec4f(x_0h5, x_561, x_9n2, x_7d));
+			store_staged_f32x4((target_ >> 4u) + 3u, vec4f(x_29, x_5o, x_0v, x_0z));
+			store_staged_f32x4((target_ >> 4u) + 4u, vec4f(x_8bv, x_9x, x_0p, x_7bc));
+			store_staged_f32x4((target_ >> 4u) + 5u, vec4f(x_0r, x_8u, x_7l, x_60));
+			store_staged_f32x4((target_ >> 4u) + 6u, vec4f(x_9wz, x_8v, x_6q, x_98));
+			store_staged_f32x4((target_ >> 4u) + 7u, vec4f(x_76, x_0f, x_2o, x_8ql));
+		}
+		first_8i += 128u;
+	}
+	workgroupBarrier();
+	let shares_3q = (spans << 3u) & 0xffffff8u;
+	var first_93: u32 = local_id;
+	while (true) {
+		let t23i = first_93 < shares_3q;
+		if (!t23i) {
+			break;
+		}
+		let at_9g = ((first_93 << 4u) & 0xffffff80u) + ((first_93 << 2u) & 0x1cu);
+		var x_25a: f32 = 0.0f;
+		var x_3us: f32 = 0.0f;
+		var x_7e: f32 = 0.0f;
+		var x_40: f32 = 0.0f;
+		var x_399: f32 = 0.0f;
+		var x_2vg: f32 = 0.0f;
+		var x_4p: f32 = 0.0f;
+		var x_44u: f32 = 0.0f;
+		var x_1i: f32 = 0.0f;
+		var x_20: f32 = 0.0f;
+		var x_5k: f32 = 0.0f;
+		var x_0rt: f32 = 0.0f;
+		var x_9q3: f32 = 0.0f;
+		var x_3j: f32 = 0.0f;
+		var x_42: f32 = 0.0f;
+		var x_4j: f32 = 0.0f;
+		if (t23i) {
+			let source_90 = at_9g << 2u;
+			let wide_5v = load_staged_f32x4(source_90 >> 4u);
+			let wide_3b = load_staged_f32x4((source_90 >> 4u) + 8u);
+			let wide_9o = load_staged_f32x4((source_90 >> 4u) + 16u);
+			let wide_7i = load_staged_f32x4((source_90 >> 4u) + 24u);
+			x_25a = wide_5v.x;
+			x_3us = wide_5v.y;
+			x_7e = wide_5v.z;
+			x_40 = wide_5v.w;
+			x_399 = wide_3b.x;
+			x_2vg = wide_3b.y;
+			x_4p = wide_3b.z;
+			x_44u = wide_3b.w;
+			x_1i = wide_9o.x;
+			x_20 = wide_9o.y;
+			x_5k = wide_9o.z;
+			x_0rt = wide_9o.w;
+			x_9q3 = wide_7i.x;
+			x_3j = wide_7i.y;
+			x_42 = wide_7i.z;
+			x_4j = wide_7i.w;
+		}
+		let x_5bs = x_25a + x_399;
+		let x_0hg = x_25a - x_399;
+		let x_02 = x_3us + x_2vg;
+		let x_2dp = x_3us - x_2vg;
+		let x_9z = x_7e + x_4p;
+		let x_9pu = x_7e - x_4p;
+		let x_9g = x_40 + x_44u;
+		let x_5jj = x_40 - x_44u;
+		let x_923 = x_1i + x_9q3;
+		let x_7p = x_1i - x_9q3;
+		let x_8o7 = x_20 + x_3j;
+		let x_8e = x_20 - x_3j;
+		let x_3zy = x_5k + x_42;
+		let x_9k = x_5k - x_42;
+		let x_5x = x_0rt + x_4j;
+		let x_8i = x_0rt - x_4j;
+		let x_3n = (x_5bs + x_923) * 0.088388346f;
+		let x_10 = (x_02 + x_8o7) * 0.088388346f;
+		let x_8w = (x_9z + x_3zy) * 0.088388346f;
+		let x_7m = (x_9g + x_5x) * 0.088388346f;
+		let x_5p = (x_0hg + x_7p) * 0.088388346f;
+		let x_0b = (x_2dp + x_8e) * 0.088388346f;
+		let x_6d = (x_9pu + x_9k) * 0.088388346f;
+		let x_3pu = (x_5jj + x_8i) * 0.088388346f;
+		let x_2w1 = (x_5bs - x_923) * 0.088388346f;
+		let x_6pb = (x_02 - x_8o7) * 0.088388346f;
+		let x_58 = (x_9z - x_3zy) * 0.088388346f;
+		let x_27n = (x_9g - x_5x) * 0.088388346f;
+		let x_8s = (x_0hg - x_7p) * 0.088388346f;
+		let x_05 = (x_2dp - x_8e) * 0.088388346f;
+		let x_1vl = (x_9pu - x_9k) * 0.088388346f;
+		let x_52 = (x_5jj - x_8i) * 0.088388346f;
+		if (t23i) {
+			let target_3z = at_9g << 2u;
+			store_staged_f32x4(target_3z >> 4u, vec4f(x_3n, x_10, x_8w, x_7m));
+			store_staged_f32x4((target_3z >> 4u) + 8u, vec4f(x_5p, x_0b, x_6d, x_3pu));
+			store_staged_f32x4((target_3z >> 4u) + 16u, vec4f(x_2w1, x_6pb, x_58, x_27n));
+			store_staged_f32x4((target_3z >> 4u) + 24u, vec4f(x_8s, x_05, x_1vl, x_52));
+		}
+		first_93 += 128u;
+	}
+	workgroupBarrier();
+	for (var at_72: u32 = local_id; at_72 < length; at_72 += 128u) {
+		let span_3m = first + (at_72 >> 7u);
+		let t73t = row_spans == 0u;
+		let t2uy = span_3m / select(row_spans, 1u, t73t);
+		let t93e = select(t2uy, 0u, t73t);
+		let t73x = ((batch * values_batch_stride + t93e * values_row_stride) >> 2u) + ((span_3m - t93e * row_spans) << 7u);
+		let t4vm = staged[(at_72 << 2u) >> 2u];
+		values[(values_base + ((t73x + (at_72 & 0x7fu)) << 2u)) >> 2u] = t4vm;
+	}
 }

@@ -2,23 +2,23 @@
 // Kernel decode_rows of get_rows format=qjl1_256 basis=natural
 
 struct ek_words {
-    rows_base: u32,
-    all_params_base: u32,
-    indices_base: u32,
-    values_base: u32,
-    n_rows: u32,
-    row_stride: u32,
-    batch_stride: u32,
-    params_stride: u32,
-    values_row_stride: u32,
-    values_batch_stride: u32,
-    index_bytes: u32,
-    index_batch_stride: u32,
-    row_spans: u32,
-    batch_spans: u32,
-    batch_tiles: u32,
-    n_batch: u32,
-    ek_zero: u32,
+	rows_base: u32,
+	all_params_base: u32,
+	indices_base: u32,
+	values_base: u32,
+	n_rows: u32,
+	row_stride: u32,
+	batch_stride: u32,
+	params_stride: u32,
+	values_row_stride: u32,
+	values_batch_stride: u32,
+	index_bytes: u32,
+	index_batch_stride: u32,
+	row_spans: u32,
+	batch_spans: u32,
+	batch_tiles: u32,
+	n_batch: u32,
+	ek_zero: u32,
 }
 
 @group(0) @binding(4) var<uniform> ek_push: ek_words;
@@ -32,101 +32,97 @@ var<workgroup> spare: array<f32, 1024u>;
 
 @compute @workgroup_size(128u)
 fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) ek_group: vec3u,
-        @builtin(num_workgroups) ek_groups: vec3u) {
-    let batch_tiles = ek_push.batch_tiles;
-    let batch_spans = ek_push.batch_spans;
-    let n_batch = ek_push.n_batch;
-    let all_params_base = ek_push.all_params_base;
-    let params_stride = ek_push.params_stride;
-    let row_spans = ek_push.row_spans;
-    let index_bytes = ek_push.index_bytes;
-    let indices_base = ek_push.indices_base;
-    let index_batch_stride = ek_push.index_batch_stride;
-    let batch_stride = ek_push.batch_stride;
-    let row_stride = ek_push.row_stride;
-    let n_rows = ek_push.n_rows;
-    let rows_base = ek_push.rows_base;
-    let values_batch_stride = ek_push.values_batch_stride;
-    let values_row_stride = ek_push.values_row_stride;
-    let values_base = ek_push.values_base;
-    let group_y = ek_group.y;
-    let groups_x = ek_groups.x;
-    let group_x = ek_group.x;
-    let local_id = ek_local;
+		@builtin(num_workgroups) ek_groups: vec3u) {
+	let batch_tiles = ek_push.batch_tiles;
+	let batch_spans = ek_push.batch_spans;
+	let n_batch = ek_push.n_batch;
+	let all_params_base = ek_push.all_params_base;
+	let params_stride = ek_push.params_stride;
+	let row_spans = ek_push.row_spans;
+	let index_bytes = ek_push.index_bytes;
+	let indices_base = ek_push.indices_base;
+	let index_batch_stride = ek_push.index_batch_stride;
+	let batch_stride = ek_push.batch_stride;
+	let row_stride = ek_push.row_stride;
+	let n_rows = ek_push.n_rows;
+	let rows_base = ek_push.rows_base;
+	let values_batch_stride = ek_push.values_batch_stride;
+	let values_row_stride = ek_push.values_row_stride;
+	let values_base = ek_push.values_base;
+	let group_y = ek_group.y;
+	let groups_x = ek_groups.x;
+	let group_x = ek_group.x;
+	let local_id = ek_local;
 
-    let group = group_y * groups_x + group_x;
-    let t1 = batch_tiles == 0u;
-    let t2 = group / select(batch_tiles, 1u, t1);
-    let batch = select(t2, 0u, t1);
-    let first = (group - batch * batch_tiles) << 2u;
-    let t3 = batch_spans - first;
-    let t4 = select(t3, 4u, t3 > 4u);
-    let spans = select(0u, t4, batch < n_batch);
-    let params = all_params_base + batch * params_stride;
-    let length = spans << 7u;
-    for (var at: u32 = local_id; at < (spans << 8u); at += 128u) {
-        let span = first + (at >> 8u);
-        let t5 = row_spans == 0u;
-        let t6 = span / select(row_spans, 1u, t5);
-        let entry = select(t6, 0u, t5);
-        var row: u32 = entry;
-        var upper: u32 = 0u;
-        if (index_bytes != 0u) {
-            let index = indices_base + batch * index_batch_stride + entry * index_bytes;
-            let row_2 = indices[index >> 2u];
-            var upper_2: u32;
-            if (index_bytes == 8u) {
-                let t7 = indices[(index >> 2u) + 1u];
-                upper_2 = t7;
-            } else {
-                upper_2 = row_2 >> 31u;
-            }
-            row = row_2;
-            upper = upper_2;
-        }
-        let within = (span - entry * row_spans) * 34u;
-        let offset = batch * batch_stride + row * row_stride + within;
-        var value: f32 = 0.0f;
-        if ((upper == 0u) && (row < n_rows)) {
-            let t8 = rows_base + offset;
-            let t9 = rows[((t8 & 0xfffffffcu) + 32u) >> 2u];
-            let x = bitcast<f32>((t9 >> ((t8 << 3u) & 0x18u)) << 16u);
-            let first_2 = t8 + ((at >> 3u) & 0x1fu);
-            let t10 = rows[(first_2 & 0xfffffffcu) >> 2u];
-            let bits = ((t10 >> ((first_2 << 3u) & 0x18u)) & 0xffu) >> (at & 7u);
-            let t11 = f32(bits & 1u) * 2.0f - 1.0f;
-            value = x * 0.0048957583f * t11;
-        }
-        staged[(at << 2u) >> 2u] = value;
-    }
-    workgroupBarrier();
-    let count = length & 0x7fffff80u;
-    for (var at_2: u32 = local_id; at_2 < count; at_2 += 128u) {
-        let first_3 = (at_2 << 1u) & 0xffffff00u;
-        var sum: f32 = 0.0f;
-        for (var i: u32 = 0u; i < 256u; i += 1u) {
-            let t12 = staged[((first_3 + i) << 2u) >> 2u];
-            let t13 = params + ((((at_2 << 8u) & 0x7f00u) + i) << 2u);
-            let t14 = all_params[t13 >> 2u];
-            sum += t12 * t14;
-        }
-        spare[(at_2 << 2u) >> 2u] = sum;
-    }
-    workgroupBarrier();
-    for (var at_3: u32 = local_id; at_3 < count; at_3 += 128u) {
-        let t15 = at_3 << 2u;
-        let t16 = spare[t15 >> 2u];
-        staged[t15 >> 2u] = t16;
-    }
-    workgroupBarrier();
-    for (var at_4: u32 = local_id; at_4 < length; at_4 += 128u) {
-        let span_2 = first + (at_4 >> 7u);
-        let t17 = row_spans == 0u;
-        let t18 = span_2 / select(row_spans, 1u, t17);
-        let t19 = select(t18, 0u, t17);
-        let t20 = (batch * values_batch_stride + t19 * values_row_stride) >> 2u;
-        let t21 = t20 + ((span_2 - t19 * row_spans) << 7u) + (at_4 & 0x7fu);
-        let t22 = staged[(at_4 << 2u) >> 2u];
-        values[(values_base + (t21 << 2u)) >> 2u] = t22;
-    }
+	let group = group_y * groups_x + group_x;
+	let t5ld = batch_tiles == 0u;
+	let t9bb = group / select(batch_tiles, 1u, t5ld);
+	let batch = select(t9bb, 0u, t5ld);
+	let first = (group - batch * batch_tiles) << 2u;
+	let t6bc = batch_spans - first;
+	let t5y4 = select(t6bc, 4u, t6bc > 4u);
+	let spans = select(0u, t5y4, batch < n_batch);
+	let params = all_params_base + batch * params_stride;
+	let length = spans << 7u;
+	for (var at: u32 = local_id; at < (spans << 8u); at += 128u) {
+		let span = first + (at >> 8u);
+		let t9dp = row_spans == 0u;
+		let t1u3 = span / select(row_spans, 1u, t9dp);
+		let entry = select(t1u3, 0u, t9dp);
+		var row: u32 = entry;
+		var upper: u32 = 0u;
+		if (index_bytes != 0u) {
+			let index = indices_base + batch * index_batch_stride + entry * index_bytes;
+			let row_0w = indices[index >> 2u];
+			var upper_71: u32;
+			if (index_bytes == 8u) {
+				let t8sn = indices[(index >> 2u) + 1u];
+				upper_71 = t8sn;
+			} else {
+				upper_71 = row_0w >> 31u;
+			}
+			row = row_0w;
+			upper = upper_71;
+		}
+		let offset = batch * batch_stride + row * row_stride + (span - entry * row_spans) * 34u;
+		var value: f32 = 0.0f;
+		if ((upper == 0u) && (row < n_rows)) {
+			let t6ga = rows_base + offset;
+			let t74j = rows[((t6ga & 0xfffffffcu) + 32u) >> 2u];
+			let t8bj = bitcast<f32>((t74j >> ((t6ga << 3u) & 0x18u)) << 16u) * 0.0048957583f;
+			let first_8y = t6ga + ((at >> 3u) & 0x1fu);
+			let t872 = rows[(first_8y & 0xfffffffcu) >> 2u];
+			let t038 = (((t872 >> ((first_8y << 3u) & 0x18u)) & 0xffu) >> (at & 7u)) & 1u;
+			value = t8bj * (f32(t038) * 2.0f - 1.0f);
+		}
+		staged[(at << 2u) >> 2u] = value;
+	}
+	workgroupBarrier();
+	let count = length & 0x7fffff80u;
+	for (var at_4p: u32 = local_id; at_4p < count; at_4p += 128u) {
+		let first_0t = (at_4p << 1u) & 0xffffff00u;
+		var sum: f32 = 0.0f;
+		for (var i: u32 = 0u; i < 256u; i += 1u) {
+			let t2w8 = staged[((first_0t + i) << 2u) >> 2u];
+			let t49y = all_params[(params + ((((at_4p << 8u) & 0x7f00u) + i) << 2u)) >> 2u];
+			sum += t2w8 * t49y;
+		}
+		spare[(at_4p << 2u) >> 2u] = sum;
+	}
+	workgroupBarrier();
+	for (var at_8x: u32 = local_id; at_8x < count; at_8x += 128u) {
+		let t0yf = at_8x << 2u;
+		let t9qz = spare[t0yf >> 2u];
+		staged[t0yf >> 2u] = t9qz;
+	}
+	workgroupBarrier();
+	for (var at_72: u32 = local_id; at_72 < length; at_72 += 128u) {
+		let span_3m = first + (at_72 >> 7u);
+		let t73t = row_spans == 0u;
+		let t2uy = span_3m / select(row_spans, 1u, t73t);
+		let t93e = select(t2uy, 0u, t73t);
+		let t73x = ((batch * values_batch_stride + t93e * values_row_stride) >> 2u) + ((span_3m - t93e * row_spans) << 7u);
+		let t4vm = staged[(at_72 << 2u) >> 2u];
+		values[(values_base + ((t73x + (at_72 & 0x7fu)) << 2u)) >> 2u] = t4vm;
+	}
 }

@@ -2,16 +2,16 @@
 // Kernel overlap_add of istft
 
 struct ek_words {
-    bins_base: u32,
-    roots_base: u32,
-    weights_base: u32,
-    out_base: u32,
-    n_fft: u32,
-    hop: u32,
-    window_length: u32,
-    n_frames: u32,
-    n_samples: u32,
-    ek_zero: u32,
+	bins_base: u32,
+	roots_base: u32,
+	weights_base: u32,
+	out_base: u32,
+	n_fft: u32,
+	hop: u32,
+	window_length: u32,
+	n_frames: u32,
+	n_samples: u32,
+	ek_zero: u32,
 }
 
 @group(0) @binding(4) var<uniform> ek_push: ek_words;
@@ -22,55 +22,55 @@ struct ek_words {
 
 @compute @workgroup_size(128u)
 fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) ek_group: vec3u,
-        @builtin(num_workgroups) ek_groups: vec3u) {
-    let n_samples = ek_push.n_samples;
-    let hop = ek_push.hop;
-    let window_length = ek_push.window_length;
-    let n_frames = ek_push.n_frames;
-    let weights_base = ek_push.weights_base;
-    let n_fft = ek_push.n_fft;
-    let bins_base = ek_push.bins_base;
-    let roots_base = ek_push.roots_base;
-    let out_base = ek_push.out_base;
-    let group_y = ek_group.y;
-    let groups_x = ek_groups.x;
-    let group_x = ek_group.x;
-    let local_id = ek_local;
+		@builtin(num_workgroups) ek_groups: vec3u) {
+	let n_samples = ek_push.n_samples;
+	let hop = ek_push.hop;
+	let window_length = ek_push.window_length;
+	let n_frames = ek_push.n_frames;
+	let weights_base = ek_push.weights_base;
+	let n_fft = ek_push.n_fft;
+	let bins_base = ek_push.bins_base;
+	let roots_base = ek_push.roots_base;
+	let out_base = ek_push.out_base;
+	let group_y = ek_group.y;
+	let groups_x = ek_groups.x;
+	let group_x = ek_group.x;
+	let local_id = ek_local;
 
-    let i = ((group_y * groups_x + group_x) << 7u) + local_id;
-    if (i < n_samples) {
-        let t1 = hop == 0u;
-        let t2 = select(hop, 1u, t1);
-        let t3 = (i - window_length) / t2;
-        let t4 = select(t3, 0u, t1) + 1u;
-        let t5 = i / t2;
-        let t6 = select(t5, 0u, t1) + 1u;
-        let end = select(n_frames, t6, t6 < n_frames);
-        var sum: f32 = 0.0f;
-        var energy: f32 = 0.0f;
-        for (var t: u32 = select(t4, 0u, i < window_length); t < end; t += 1u) {
-            let k = i - t * hop;
-            let weight = weights[(weights_base + (k << 2u)) >> 2u];
-            let t7 = n_fft >> 1u;
-            let t8 = bins_base + ((t * (t7 + 1u)) << 3u);
-            let t9 = n_fft == 0u;
-            let t10 = k / select(n_fft, 1u, t9);
-            let step = k - select(t10, 0u, t9) * n_fft;
-            var angle: u32 = 0u;
-            var sum_2: f32 = 0.0f;
-            for (var f: u32 = 0u; f <= t7; f += 1u) {
-                let t11 = bins[(t8 + (f << 3u)) >> 3u];
-                let t12 = roots[(roots_base + (angle << 3u)) >> 3u];
-                let products = t11 * t12;
-                let angle_2 = angle + step;
-                angle = angle_2 - select(0u, n_fft, n_fft <= angle_2);
-                sum_2 += products.x - products.y;
-            }
-            sum += weight * sum_2;
-            energy += weight * weight;
-        }
-        let t13 = sum / energy;
-        let t14 = select(0.0f, t13, energy > 1e-08f);
-        out_[(out_base + (i << 2u)) >> 2u] = t14;
-    }
+	let i = ((group_y * groups_x + group_x) << 7u) + local_id;
+	if (i < n_samples) {
+		let t7ia = hop == 0u;
+		let t9m4 = select(hop, 1u, t7ia);
+		let t0vi = (i - window_length) / t9m4;
+		let t82t = select(t0vi, 0u, t7ia) + 1u;
+		let t9qg = i / t9m4;
+		let t4aj = select(t9qg, 0u, t7ia) + 1u;
+		let end = select(n_frames, t4aj, t4aj < n_frames);
+		var sum: f32 = 0.0f;
+		var energy: f32 = 0.0f;
+		for (var t: u32 = select(t82t, 0u, i < window_length); t < end; t += 1u) {
+			let k = i - t * hop;
+			let weight = weights[(weights_base + (k << 2u)) >> 2u];
+			let t9ex = n_fft >> 1u;
+			let t7wt = bins_base + ((t * (t9ex + 1u)) << 3u);
+			let t45h = n_fft == 0u;
+			let t1du = k / select(n_fft, 1u, t45h);
+			let step = k - select(t1du, 0u, t45h) * n_fft;
+			var angle: u32 = 0u;
+			var sum_74: f32 = 0.0f;
+			for (var f: u32 = 0u; f <= t9ex; f += 1u) {
+				let t3pn = bins[(t7wt + (f << 3u)) >> 3u];
+				let t171 = roots[(roots_base + (angle << 3u)) >> 3u];
+				let products = t3pn * t171;
+				let angle_3v = angle + step;
+				angle = angle_3v - select(0u, n_fft, n_fft <= angle_3v);
+				sum_74 += products.x - products.y;
+			}
+			sum += weight * sum_74;
+			energy += weight * weight;
+		}
+		let t5ka = sum / energy;
+		let t18q = select(0.0f, t5ka, energy > 1e-08f);
+		out_[(out_base + (i << 2u)) >> 2u] = t18q;
+	}
 }

@@ -2,35 +2,35 @@
 // Kernel score_tiles of score format=q4_polar head_dim=128 q_basis=stored tile_rows=4 precision=exact
 
 fn ek_run_time(constant: u32) -> u32 {
-    return constant;
+	return constant;
 }
 
 fn ek_funnel(low: u32, high: u32, count: u32) -> u32 {
-    return (low >> count) + high * (2u << (count ^ 31u));
+	return (low >> count) + high * (2u << (count ^ 31u));
 }
 
 @id(0) override ek_spec_teams: u32 = 4u;
 @id(1) override ek_spec_dense: u32 = 0u;
 
 struct ek_words {
-    q_base: u32,
-    k_base: u32,
-    k_params_base: u32,
-    scores_base: u32,
-    queries_head_stride: u32,
-    position_stride: u32,
-    queries_batch_stride: u32,
-    group: u32,
-    rows: u32,
-    splits: u32,
-    kv_heads: u32,
-    row_stride: u32,
-    cache_head_stride: u32,
-    cache_batch_stride: u32,
-    params_stride: u32,
-    extent: u32,
-    n_tokens: u32,
-    ek_zero: u32,
+	q_base: u32,
+	k_base: u32,
+	k_params_base: u32,
+	scores_base: u32,
+	queries_head_stride: u32,
+	position_stride: u32,
+	queries_batch_stride: u32,
+	group: u32,
+	rows: u32,
+	splits: u32,
+	kv_heads: u32,
+	row_stride: u32,
+	cache_head_stride: u32,
+	cache_batch_stride: u32,
+	params_stride: u32,
+	extent: u32,
+	n_tokens: u32,
+	ek_zero: u32,
 }
 
 @group(0) @binding(4) var<uniform> ek_push: ek_words;
@@ -42,431 +42,417 @@ var<workgroup> table: array<f32, 512u>;
 var<workgroup> levels: array<f32, 16u>;
 var<workgroup> staged: array<u32, 1024u>;
 var<private> q4_polar_levels: array<f32, 16u> = array(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f,
-    -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f, 0.13175778f, 0.3978971f, 0.67239213f, 0.962641f,
-    1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f);
+	-0.962641f, -0.67239213f, -0.3978971f, -0.13175778f, 0.13175778f, 0.3978971f, 0.67239213f, 0.962641f,
+	1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f);
 var<workgroup> exchange: array<u32, 32u>;
 
 fn store_levels_f32x4(ek_index: u32, ek_value: vec4f) {
-    levels[4u * ek_index] = ek_value.x;
-    levels[4u * ek_index + 1u] = ek_value.y;
-    levels[4u * ek_index + 2u] = ek_value.z;
-    levels[4u * ek_index + 3u] = ek_value.w;
+	levels[4u * ek_index] = ek_value.x;
+	levels[4u * ek_index + 1u] = ek_value.y;
+	levels[4u * ek_index + 2u] = ek_value.z;
+	levels[4u * ek_index + 3u] = ek_value.w;
 }
 
 fn load_k_u32x4(ek_index: u32) -> vec4u {
-    return vec4u(k[4u * ek_index], k[4u * ek_index + 1u], k[4u * ek_index + 2u], k[4u * ek_index + 3u]);
+	return vec4u(k[4u * ek_index], k[4u * ek_index + 1u], k[4u * ek_index + 2u], k[4u * ek_index + 3u]);
 }
 
 fn store_table_f32x4(ek_index: u32, ek_value: vec4f) {
-    table[4u * ek_index] = ek_value.x;
-    table[4u * ek_index + 1u] = ek_value.y;
-    table[4u * ek_index + 2u] = ek_value.z;
-    table[4u * ek_index + 3u] = ek_value.w;
+	table[4u * ek_index] = ek_value.x;
+	table[4u * ek_index + 1u] = ek_value.y;
+	table[4u * ek_index + 2u] = ek_value.z;
+	table[4u * ek_index + 3u] = ek_value.w;
 }
 
 fn load_staged_f32x4(ek_index: u32) -> vec4f {
-    return bitcast<vec4f>(vec4u(staged[4u * ek_index], staged[4u * ek_index + 1u], staged[4u * ek_index + 2u], staged[4u * ek_index + 3u]));
+	return bitcast<vec4f>(vec4u(staged[4u * ek_index], staged[4u * ek_index + 1u], staged[4u * ek_index + 2u], staged[4u * ek_index + 3u]));
 }
 
 fn store_staged_u32x4(ek_index: u32, ek_value: vec4u) {
-    staged[4u * ek_index] = ek_value.x;
-    staged[4u * ek_index + 1u] = ek_value.y;
-    staged[4u * ek_index + 2u] = ek_value.z;
-    staged[4u * ek_index + 3u] = ek_value.w;
+	staged[4u * ek_index] = ek_value.x;
+	staged[4u * ek_index + 1u] = ek_value.y;
+	staged[4u * ek_index + 2u] = ek_value.z;
+	staged[4u * ek_index + 3u] = ek_value.w;
 }
 
 @compute @workgroup_size(32u)
 fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) ek_group: vec3u,
-        @builtin(num_workgroups) ek_groups: vec3u) {
-    let k_base = ek_push.k_base;
-    let extent = ek_push.extent;
-    let cache_head_stride = ek_push.cache_head_stride;
-    let cache_batch_stride = ek_push.cache_batch_stride;
-    let row_stride = ek_push.row_stride;
-    let dense = ek_run_time(ek_spec_dense);
-    let n_tokens = ek_push.n_tokens;
-    let splits = ek_push.splits;
-    let rows = ek_push.rows;
-    let group = ek_push.group;
-    let queries_batch_stride = ek_push.queries_batch_stride;
-    let queries_head_stride = ek_push.queries_head_stride;
-    let q_base = ek_push.q_base;
-    let position_stride = ek_push.position_stride;
-    let scores_base = ek_push.scores_base;
-    let t4 = dense != 0u;
-    let t32 = dense == 0u;
-    let t33 = select(48u, 42u, t4);
-    let t34 = t33 > 32u;
-    let t102 = select(328u, 0u, t32);
-    let lane = ek_local % 32u;
-    let local_id = ek_local;
-    let group_y = ek_group.y;
-    let group_z = ek_group.z;
-    let group_x = ek_group.x;
-    let groups_y = ek_groups.y;
+		@builtin(num_workgroups) ek_groups: vec3u) {
+	let k_base = ek_push.k_base;
+	let extent = ek_push.extent;
+	let cache_head_stride = ek_push.cache_head_stride;
+	let cache_batch_stride = ek_push.cache_batch_stride;
+	let row_stride = ek_push.row_stride;
+	let dense = ek_run_time(ek_spec_dense);
+	let n_tokens = ek_push.n_tokens;
+	let splits = ek_push.splits;
+	let rows = ek_push.rows;
+	let group = ek_push.group;
+	let queries_batch_stride = ek_push.queries_batch_stride;
+	let position_stride = ek_push.position_stride;
+	let queries_head_stride = ek_push.queries_head_stride;
+	let q_base = ek_push.q_base;
+	let scores_base = ek_push.scores_base;
+	let t2lr = dense != 0u;
+	let t1hs = dense == 0u;
+	let t6dd = select(48u, 42u, t2lr);
+	let t6h9 = t6dd > 32u;
+	let t2bw = select(328u, 0u, t1hs);
+	let lane = ek_local % 32u;
+	let local_id = ek_local;
+	let group_y = ek_group.y;
+	let group_z = ek_group.z;
+	let group_x = ek_group.x;
+	let groups_y = ek_groups.y;
 
-    let copy_at = lane << 2u;
-    let t1 = (local_id << 4u) & 0x3cu;
-    let levels_2 = q4_polar_levels[t1 >> 2u];
-    let levels_3 = q4_polar_levels[(t1 >> 2u) + 1u];
-    let levels_4 = q4_polar_levels[(t1 >> 2u) + 2u];
-    let levels_5 = q4_polar_levels[(t1 >> 2u) + 3u];
-    let requested = vec4f(levels_2, levels_3, levels_4, levels_5);
-    let begin = k_base & 0xfu;
-    let memory = k_base & 0xfffffff0u;
-    let end = begin + extent;
-    let t2 = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
-    let first = t2 & 0xfffffffeu;
-    let t3 = row_stride & 0xfffffffeu;
-    let stride = select(t3, 82u, t4);
-    let n_tiles = (n_tokens + 7u) >> 3u;
-    let t5 = splits == 0u;
-    let t6 = group_x / select(splits, 1u, t5);
-    let t7 = select(t6, 0u, t5);
-    let tile = group_x - t7 * splits;
-    let wanted = t7 << 2u;
-    let t8 = rows - 1u;
-    let row = select(t8, wanted, wanted < t8);
-    let t9 = group == 0u;
-    let t10 = select(group, 1u, t9);
-    let t11 = row / t10;
-    let position = select(t11, 0u, t9);
-    let t12 = group_y * group;
-    let t13 = group_z * queries_batch_stride;
-    let t14 = (t12 + (row - position * group)) * queries_head_stride;
-    let rows_2 = q_base + ((t13 + position * position_stride + t14) << 2u);
-    let wanted_2 = wanted + 1u;
-    let row_2 = select(t8, wanted_2, wanted_2 < t8);
-    let t15 = row_2 / t10;
-    let position_2 = select(t15, 0u, t9);
-    let t16 = (t12 + (row_2 - position_2 * group)) * queries_head_stride;
-    let rows_3 = q_base + ((t13 + position_2 * position_stride + t16) << 2u);
-    let wanted_3 = wanted + 2u;
-    let row_3 = select(t8, wanted_3, wanted_3 < t8);
-    let t17 = row_3 / t10;
-    let position_3 = select(t17, 0u, t9);
-    let t18 = (t12 + (row_3 - position_3 * group)) * queries_head_stride;
-    let rows_4 = q_base + ((t13 + position_3 * position_stride + t18) << 2u);
-    let wanted_4 = wanted + 3u;
-    let row_4 = select(t8, wanted_4, wanted_4 < t8);
-    let t19 = row_4 / t10;
-    let position_4 = select(t19, 0u, t9);
-    let t20 = (t12 + (row_4 - position_4 * group)) * queries_head_stride;
-    let rows_5 = q_base + ((t13 + position_4 * position_stride + t20) << 2u);
-    for (var i: u32 = local_id; i < 128u; i += 32u) {
-        let t21 = i << 2u;
-        let loaded = q[(rows_2 + t21) >> 2u];
-        let loaded_2 = q[(rows_3 + t21) >> 2u];
-        let loaded_3 = q[(rows_4 + t21) >> 2u];
-        let loaded_4 = q[(rows_5 + t21) >> 2u];
-        staged[t21 >> 2u] = bitcast<u32>(loaded);
-        staged[(t21 >> 2u) + 128u] = bitcast<u32>(loaded_2);
-        staged[(t21 >> 2u) + 256u] = bitcast<u32>(loaded_3);
-        staged[(t21 >> 2u) + 384u] = bitcast<u32>(loaded_4);
-    }
-    if ((local_id << 2u) < 16u) {
-        store_levels_f32x4(local_id, requested);
-    }
-    var held: vec4u = vec4u(0u);
-    var held_2: vec4u = vec4u(0u);
-    if (tile < n_tiles) {
-        let t22 = tile * (stride << 3u);
-        let start = first + t22;
-        let t23 = (select(n_tokens, 8u, n_tokens > 8u) - 1u) * stride + 81u;
-        let t24 = first + (n_tokens - 1u) * stride - start + 81u;
-        let reach = select(t24, t23, t23 < t24);
-        let t25 = start + reach < (end & 0xfffffff0u);
-        var held_3: vec4u = vec4u(0u);
-        var held_4: vec4u = vec4u(0u);
-        if ((((begin + 15u) & 0xfffffff0u) <= start) && t25) {
-            let low = (t2 & 0xfffffff0u) + t22;
-            let t26 = (lane % 6u) << 4u;
-            let in_rows = lane / 6u * stride + select(81u, t26, t26 < 81u);
-            let t27 = lane << 4u;
-            let t28 = (start - low + reach) & 0xfffffff0u;
-            let t29 = low + select(t28, t27, t27 < t28);
-            let t30 = start + select(reach, in_rows, in_rows < reach);
-            let t31 = t30 & 0xfffffff0u;
-            let held_5 = load_k_u32x4((memory + select(t29, t31, t32)) >> 4u);
-            var held_6: vec4u = vec4u(0u);
-            if (t34) {
-                let t35 = lane + 32u;
-                let t36 = (t35 % 6u) << 4u;
-                let in_rows_2 = t35 / 6u * stride + select(81u, t36, t36 < 81u);
-                let t37 = t27 + 512u;
-                let t38 = low + select(t28, t37, t37 < t28);
-                let t39 = start + select(reach, in_rows_2, in_rows_2 < reach);
-                let t40 = t39 & 0xfffffff0u;
-                let held_7 = load_k_u32x4((memory + select(t38, t40, t32)) >> 4u);
-                held_6 = held_7;
-            }
-            held_3 = held_5;
-            held_4 = held_6;
-        }
-        held = held_3;
-        held_2 = held_4;
-    }
-    workgroupBarrier();
-    for (var done: u32 = 0u; done < 128u; done += 32u) {
-        let i_2 = done + local_id;
-        let first_2 = levels[((i_2 >> 1u) & 0x7ffffffcu) >> 2u];
-        store_table_f32x4((i_2 << 4u) >> 4u, vec4f(first_2));
-    }
-    for (var x: u32 = local_id; x < 512u; x += 32u) {
-        let t41 = x >> 2u;
-        let t42 = ((x >> 6u) & 0x3fffff8u) + (t41 & 7u);
-        let t43 = t42 < 8u;
-        let t44 = select(7u, t42, t43) << 4u;
-        let value = (t44 & 0xffffff80u) + ((t44 & 0x70u) + ((x >> 5u) & 0xfu));
-        let t45 = ((((x & 3u) ^ (t41 & 3u)) << 7u) + value) << 2u;
-        let x_2 = bitcast<f32>(staged[t45 >> 2u]);
-        staged[((x << 2u) + 2048u) >> 2u] = bitcast<u32>(select(0.0f, x_2, t43));
-    }
-    workgroupBarrier();
-    let t46 = lane << 4u;
-    let t47 = t46 & 0x70u;
-    let slice = load_staged_f32x4((t47 >> 4u) + 128u);
-    let slice_2 = load_staged_f32x4((t47 >> 4u) + 136u);
-    let slice_3 = load_staged_f32x4((t47 >> 4u) + 144u);
-    let slice_4 = load_staged_f32x4((t47 >> 4u) + 152u);
-    let slice_5 = load_staged_f32x4((t47 >> 4u) + 160u);
-    let slice_6 = load_staged_f32x4((t47 >> 4u) + 168u);
-    let slice_7 = load_staged_f32x4((t47 >> 4u) + 176u);
-    let slice_8 = load_staged_f32x4((t47 >> 4u) + 184u);
-    let slice_9 = load_staged_f32x4((t47 >> 4u) + 192u);
-    let slice_10 = load_staged_f32x4((t47 >> 4u) + 200u);
-    let slice_11 = load_staged_f32x4((t47 >> 4u) + 208u);
-    let slice_12 = load_staged_f32x4((t47 >> 4u) + 216u);
-    let slice_13 = load_staged_f32x4((t47 >> 4u) + 224u);
-    let slice_14 = load_staged_f32x4((t47 >> 4u) + 232u);
-    let slice_15 = load_staged_f32x4((t47 >> 4u) + 240u);
-    let slice_16 = load_staged_f32x4((t47 >> 4u) + 248u);
-    workgroupBarrier();
-    let wanted_5 = wanted + (lane & 3u);
-    let row_5 = select(t8, wanted_5, wanted_5 < t8);
-    let t48 = row_5 / t10;
-    let position_5 = select(t48, 0u, t9);
-    let t49 = group_z * rows * groups_y + position_5 * (group * groups_y);
-    let first_3 = (t49 + (t12 + (row_5 - position_5 * group))) * n_tokens;
-    let end_2 = select(0u, n_tokens, wanted_5 == row_5);
-    var tile_2: u32 = tile;
-    var held_8: vec4u = held;
-    var held_9: vec4u = held_2;
-    while (tile_2 < n_tiles) {
-        workgroupBarrier();
-        let t50 = stride << 3u;
-        let t51 = tile_2 * t50;
-        let start_2 = first + t51;
-        let t52 = first + (n_tokens - 1u) * stride;
-        let t53 = (select(n_tokens, 8u, n_tokens > 8u) - 1u) * stride + 81u;
-        let t54 = t52 - start_2 + 81u;
-        let reach_2 = select(t54, t53, t53 < t54);
-        let t55 = (begin + 15u) & 0xfffffff0u;
-        let t56 = end & 0xfffffff0u;
-        if ((t55 <= start_2) && (start_2 + reach_2 < t56)) {
-            store_staged_u32x4(lane, held_8);
-            if (lane + 32u < t33) {
-                store_staged_u32x4(lane + 32u, held_9);
-            }
-        } else {
-            for (var i_3: u32 = lane; i_3 < (t33 << 2u); i_3 += 32u) {
-                let t57 = i_3 << 2u;
-                let t58 = i_3 >> 2u;
-                let low_2 = (t2 & 0xfffffff0u) + t51;
-                let t59 = (t58 % 6u) << 4u;
-                let in_rows_3 = t58 / 6u * stride + select(81u, t59, t59 < 81u);
-                let t60 = t57 & 0xfffffff0u;
-                let t61 = (start_2 - low_2 + reach_2) & 0xfffffff0u;
-                let t62 = low_2 + select(t61, t60, t60 < t61);
-                let t63 = start_2 + select(reach_2, in_rows_3, in_rows_3 < reach_2);
-                let t64 = t63 & 0xfffffff0u;
-                let t65 = select(t62, t64, t32) + (t57 & 0xcu);
-                let t66 = select(begin, t65, begin < t65);
-                let t67 = end - 2u;
-                let t68 = select(t67, t66, t66 < t67);
-                let t69 = k[((t68 & 0xfffffffcu) + memory) >> 2u];
-                let t70 = t65 + 2u;
-                let t71 = select(begin, t70, begin < t70);
-                let t72 = select(t67, t71, t71 < t67);
-                let t73 = k[((t72 & 0xfffffffcu) + memory) >> 2u];
-                let t74 = (t73 >> ((t72 << 3u) & 0x18u)) << 16u;
-                staged[t57 >> 2u] = ((t69 >> ((t68 << 3u) & 0x18u)) & 0xffffu) | t74;
-            }
-        }
-        workgroupBarrier();
-        let tile_3 = tile_2 + splits;
-        var held_10: vec4u = held_8;
-        var held_11: vec4u = held_9;
-        if (tile_3 < n_tiles) {
-            let t75 = tile_3 * t50;
-            let start_3 = first + t75;
-            let t76 = t52 - start_3 + 81u;
-            let reach_3 = select(t76, t53, t53 < t76);
-            var held_12: vec4u = held_8;
-            var held_13: vec4u = held_9;
-            if ((t55 <= start_3) && (start_3 + reach_3 < t56)) {
-                let low_3 = (t2 & 0xfffffff0u) + t75;
-                let t77 = (lane % 6u) << 4u;
-                let in_rows_4 = lane / 6u * stride + select(81u, t77, t77 < 81u);
-                let t78 = (start_3 - low_3 + reach_3) & 0xfffffff0u;
-                let t79 = low_3 + select(t78, t46, t46 < t78);
-                let t80 = start_3 + select(reach_3, in_rows_4, in_rows_4 < reach_3);
-                let t81 = t80 & 0xfffffff0u;
-                let held_14 = load_k_u32x4((memory + select(t79, t81, t32)) >> 4u);
-                var held_15: vec4u = held_9;
-                if (t34) {
-                    let t82 = lane + 32u;
-                    let t83 = (t82 % 6u) << 4u;
-                    let in_rows_5 = t82 / 6u * stride + select(81u, t83, t83 < 81u);
-                    let t84 = t46 + 512u;
-                    let t85 = low_3 + select(t78, t84, t84 < t78);
-                    let t86 = start_3 + select(reach_3, in_rows_5, in_rows_5 < reach_3);
-                    let t87 = t86 & 0xfffffff0u;
-                    let held_16 = load_k_u32x4((memory + select(t85, t87, t32)) >> 4u);
-                    held_15 = held_16;
-                }
-                held_12 = held_14;
-                held_13 = held_15;
-            }
-            held_10 = held_12;
-            held_11 = held_13;
-        }
-        let row_6 = lane >> 3u;
-        let start_4 = t2 & 0xeu;
-        let at = start_4 + row_6 * 82u;
-        let t88 = row_6 * 96u;
-        let at_2 = t88 + ((start_4 + row_6 * stride) & 0xfu);
-        let at_3 = select(at, at_2, t32);
-        let t89 = (lane << 3u) & 0x38u;
-        let t90 = at_3 + t89;
-        let words = (t90 + 2u) & 0xfffffffcu;
-        let shift = ((t90 << 3u) + 16u) & 0x18u;
-        let t91 = staged[words >> 2u];
-        let t92 = staged[(words >> 2u) + 1u];
-        let words_2 = ek_funnel(t91, t92, shift);
-        let t93 = staged[(words >> 2u) + 2u];
-        let words_3 = ek_funnel(t92, t93, shift);
-        let levels_6 = table[(((words_2 << 7u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_7 = table[(((words_2 << 3u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_8 = table[(((words_2 >> 1u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_9 = table[(((words_2 >> 5u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_10 = table[(((words_2 >> 9u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_11 = table[(((words_2 >> 13u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_12 = table[(((words_2 >> 17u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_13 = table[(((words_2 >> 21u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_14 = table[(((words_3 << 7u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_15 = table[(((words_3 << 3u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_16 = table[(((words_3 >> 1u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_17 = table[(((words_3 >> 5u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_18 = table[(((words_3 >> 9u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_19 = table[(((words_3 >> 13u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_20 = table[(((words_3 >> 17u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_21 = table[(((words_3 >> 21u) & 0x780u) ^ copy_at) >> 2u];
-        let t94 = staged[(at_3 & 0xfffffffcu) >> 2u];
-        let t95 = t94 >> ((at_3 << 3u) & 0x18u);
-        let magnitude = t95 & 0x7fffu;
-        let rebias = select(0x38000000u, 0x70000000u, magnitude >= 31744u);
-        let bits = bitcast<u32>(f32(magnitude) * 5.9604645e-08f);
-        let t96 = ((t95 << 13u) & 0xfffe000u) + rebias;
-        let t97 = select(t96, bits, magnitude < 1024u);
-        let scales = bitcast<f32>(((t95 << 16u) & 0x80000000u) | t97) * 0.0078125f;
-        let dot = slice * vec4f(levels_6) + slice_2 * vec4f(levels_7);
-        let dot_2 = dot + slice_3 * vec4f(levels_8) + slice_4 * vec4f(levels_9);
-        let dot_3 = dot_2 + slice_5 * vec4f(levels_10) + slice_6 * vec4f(levels_11);
-        let dot_4 = dot_3 + slice_7 * vec4f(levels_12) + slice_8 * vec4f(levels_13);
-        let dot_5 = dot_4 + slice_9 * vec4f(levels_14) + slice_10 * vec4f(levels_15);
-        let dot_6 = dot_5 + slice_11 * vec4f(levels_16) + slice_12 * vec4f(levels_17);
-        let dot_7 = dot_6 + slice_13 * vec4f(levels_18) + slice_14 * vec4f(levels_19);
-        let dot_8 = dot_7 + slice_15 * vec4f(levels_20) + slice_16 * vec4f(levels_21);
-        let sums = dot_8 * vec4f(scales);
-        let t98 = lane ^ 1u;
-        exchange[local_id] = bitcast<u32>(sums.y);
-        workgroupBarrier();
-        let theirs = exchange[t98];
-        workgroupBarrier();
-        exchange[local_id] = bitcast<u32>(sums.w);
-        workgroupBarrier();
-        let theirs_2 = exchange[t98];
-        workgroupBarrier();
-        let t99 = lane ^ 2u;
-        let t100 = bitcast<u32>(sums.z + bitcast<f32>(theirs_2));
-        exchange[local_id] = t100;
-        workgroupBarrier();
-        let theirs_3 = exchange[t99];
-        workgroupBarrier();
-        let partial = sums.x + bitcast<f32>(theirs) + bitcast<f32>(theirs_3);
-        let t101 = t88 + ((start_4 + (row_6 + 4u) * stride) & 0xfu);
-        let at_4 = t101 + 384u;
-        let at_5 = select(at, at_4, t32);
-        let t103 = at_5 + t89 + t102;
-        let words_4 = (t103 + 2u) & 0xfffffffcu;
-        let shift_2 = ((t103 << 3u) + 16u) & 0x18u;
-        let t104 = staged[words_4 >> 2u];
-        let t105 = staged[(words_4 >> 2u) + 1u];
-        let words_5 = ek_funnel(t104, t105, shift_2);
-        let t106 = staged[(words_4 >> 2u) + 2u];
-        let words_6 = ek_funnel(t105, t106, shift_2);
-        let levels_22 = table[(((words_5 << 7u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_23 = table[(((words_5 << 3u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_24 = table[(((words_5 >> 1u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_25 = table[(((words_5 >> 5u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_26 = table[(((words_5 >> 9u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_27 = table[(((words_5 >> 13u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_28 = table[(((words_5 >> 17u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_29 = table[(((words_5 >> 21u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_30 = table[(((words_6 << 7u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_31 = table[(((words_6 << 3u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_32 = table[(((words_6 >> 1u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_33 = table[(((words_6 >> 5u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_34 = table[(((words_6 >> 9u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_35 = table[(((words_6 >> 13u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_36 = table[(((words_6 >> 17u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_37 = table[(((words_6 >> 21u) & 0x780u) ^ copy_at) >> 2u];
-        let t107 = staged[((at_5 & 0xfffffffcu) + t102) >> 2u];
-        let t108 = t107 >> ((at_5 << 3u) & 0x18u);
-        let magnitude_2 = t108 & 0x7fffu;
-        let rebias_2 = select(0x38000000u, 0x70000000u, magnitude_2 >= 31744u);
-        let bits_2 = bitcast<u32>(f32(magnitude_2) * 5.9604645e-08f);
-        let t109 = ((t108 << 13u) & 0xfffe000u) + rebias_2;
-        let t110 = select(t109, bits_2, magnitude_2 < 1024u);
-        let scales_2 = bitcast<f32>(((t108 << 16u) & 0x80000000u) | t110) * 0.0078125f;
-        let dot_9 = slice * vec4f(levels_22) + slice_2 * vec4f(levels_23);
-        let dot_10 = dot_9 + slice_3 * vec4f(levels_24) + slice_4 * vec4f(levels_25);
-        let dot_11 = dot_10 + slice_5 * vec4f(levels_26) + slice_6 * vec4f(levels_27);
-        let dot_12 = dot_11 + slice_7 * vec4f(levels_28) + slice_8 * vec4f(levels_29);
-        let dot_13 = dot_12 + slice_9 * vec4f(levels_30) + slice_10 * vec4f(levels_31);
-        let dot_14 = dot_13 + slice_11 * vec4f(levels_32) + slice_12 * vec4f(levels_33);
-        let dot_15 = dot_14 + slice_13 * vec4f(levels_34) + slice_14 * vec4f(levels_35);
-        let dot_16 = dot_15 + slice_15 * vec4f(levels_36) + slice_16 * vec4f(levels_37);
-        let sums_2 = dot_16 * vec4f(scales_2);
-        exchange[local_id] = bitcast<u32>(sums_2.y);
-        workgroupBarrier();
-        let theirs_4 = exchange[t98];
-        workgroupBarrier();
-        exchange[local_id] = bitcast<u32>(sums_2.w);
-        workgroupBarrier();
-        let theirs_5 = exchange[t98];
-        workgroupBarrier();
-        let t111 = bitcast<u32>(sums_2.z + bitcast<f32>(theirs_5));
-        exchange[local_id] = t111;
-        workgroupBarrier();
-        let theirs_6 = exchange[t99];
-        workgroupBarrier();
-        let partial_2 = sums_2.x + bitcast<f32>(theirs_4) + bitcast<f32>(theirs_6);
-        let t112 = lane & 4u;
-        let upper = t112 != 0u;
-        let t113 = bitcast<u32>(select(partial_2, partial, upper));
-        exchange[local_id] = t113;
-        workgroupBarrier();
-        let theirs_7 = exchange[lane ^ 4u];
-        workgroupBarrier();
-        let partial_3 = select(partial, partial_2, upper) + bitcast<f32>(theirs_7);
-        let token = (tile_2 << 3u) + (row_6 + t112);
-        if (token < end_2) {
-            scores[(scores_base + ((first_3 + token) << 2u)) >> 2u] = partial_3;
-        }
-        tile_2 = tile_3;
-        held_8 = held_10;
-        held_9 = held_11;
-    }
+	let copy_at = lane << 2u;
+	let t0z7 = (local_id << 4u) & 0x3cu;
+	let levels_7n = q4_polar_levels[t0z7 >> 2u];
+	let levels_7d = q4_polar_levels[(t0z7 >> 2u) + 1u];
+	let levels_34 = q4_polar_levels[(t0z7 >> 2u) + 2u];
+	let levels_5f = q4_polar_levels[(t0z7 >> 2u) + 3u];
+	let fetched = vec4f(levels_7n, levels_7d, levels_34, levels_5f);
+	let begin = k_base & 0xfu;
+	let memory = k_base & 0xfffffff0u;
+	let end = begin + extent;
+	let t9kh = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
+	let first = t9kh & 0xfffffffeu;
+	let stride = row_stride & 0xfffffffeu;
+	let stride_5r = select(stride, 82u, t2lr);
+	let n_tiles = (n_tokens + 7u) >> 3u;
+	let t9o3 = splits == 0u;
+	let t7xg = group_x / select(splits, 1u, t9o3);
+	let t01h = select(t7xg, 0u, t9o3);
+	let tile = group_x - t01h * splits;
+	let wanted = t01h << 2u;
+	let t5w3 = rows - 1u;
+	let row = select(t5w3, wanted, wanted < t5w3);
+	let t1kd = group == 0u;
+	let t9pu = select(group, 1u, t1kd);
+	let t3lx = row / t9pu;
+	let position = select(t3lx, 0u, t1kd);
+	let t9sf = group_y * group;
+	let t937 = group_z * queries_batch_stride;
+	let t2yr = (t937 + position * position_stride + (t9sf + (row - position * group)) * queries_head_stride) << 2u;
+	let rows_9e = q_base + t2yr;
+	let wanted_4o = wanted + 1u;
+	let row_1a = select(t5w3, wanted_4o, wanted_4o < t5w3);
+	let t3k5 = row_1a / t9pu;
+	let position_31 = select(t3k5, 0u, t1kd);
+	let t37b = (t937 + position_31 * position_stride + (t9sf + (row_1a - position_31 * group)) * queries_head_stride) << 2u;
+	let rows_1n = q_base + t37b;
+	let wanted_15 = wanted + 2u;
+	let row_4z = select(t5w3, wanted_15, wanted_15 < t5w3);
+	let t2ur = row_4z / t9pu;
+	let position_7b = select(t2ur, 0u, t1kd);
+	let t661 = (t937 + position_7b * position_stride + (t9sf + (row_4z - position_7b * group)) * queries_head_stride) << 2u;
+	let rows_2y = q_base + t661;
+	let wanted_8k = wanted + 3u;
+	let row_2h = select(t5w3, wanted_8k, wanted_8k < t5w3);
+	let t7rn = row_2h / t9pu;
+	let position_86 = select(t7rn, 0u, t1kd);
+	let t3yd = (t937 + position_86 * position_stride + (t9sf + (row_2h - position_86 * group)) * queries_head_stride) << 2u;
+	let rows_3f = q_base + t3yd;
+	for (var i: u32 = local_id; i < 128u; i += 32u) {
+		let t5bt = i << 2u;
+		let loaded = q[(rows_9e + t5bt) >> 2u];
+		let loaded_74 = q[(rows_1n + t5bt) >> 2u];
+		let loaded_6c = q[(rows_2y + t5bt) >> 2u];
+		let loaded_0d = q[(rows_3f + t5bt) >> 2u];
+		staged[t5bt >> 2u] = bitcast<u32>(loaded);
+		staged[(t5bt >> 2u) + 128u] = bitcast<u32>(loaded_74);
+		staged[(t5bt >> 2u) + 256u] = bitcast<u32>(loaded_6c);
+		staged[(t5bt >> 2u) + 384u] = bitcast<u32>(loaded_0d);
+	}
+	if ((local_id << 2u) < 16u) {
+		store_levels_f32x4(local_id, fetched);
+	}
+	var prefetched: vec4u = vec4u(0u);
+	var prefetched_6d: vec4u = vec4u(0u);
+	if (tile < n_tiles) {
+		let t667 = tile * (stride_5r << 3u);
+		let start = first + t667;
+		let t5z3 = (select(n_tokens, 8u, n_tokens > 8u) - 1u) * stride_5r + 81u;
+		let t8fi = first + (n_tokens - 1u) * stride_5r - start + 81u;
+		let reach = select(t8fi, t5z3, t5z3 < t8fi);
+		let t4g0 = start + reach < (end & 0xfffffff0u);
+		var prefetched_9x: vec4u = vec4u(0u);
+		var prefetched_46: vec4u = vec4u(0u);
+		if ((((begin + 15u) & 0xfffffff0u) <= start) && t4g0) {
+			let low = (t9kh & 0xfffffff0u) + t667;
+			let t3t4 = (lane % 6u) << 4u;
+			let in_rows = lane / 6u * stride_5r + select(81u, t3t4, t3t4 < 81u);
+			let t3zk = lane << 4u;
+			let t4e8 = (start - low + reach) & 0xfffffff0u;
+			let t233 = low + select(t4e8, t3zk, t3zk < t4e8);
+			let t4b4 = (start + select(reach, in_rows, in_rows < reach)) & 0xfffffff0u;
+			let prefetched_4d = load_k_u32x4((memory + select(t233, t4b4, t1hs)) >> 4u);
+			var prefetched_7j: vec4u = vec4u(0u);
+			if (t6h9) {
+				let t4yh = lane + 32u;
+				let t2d4 = (t4yh % 6u) << 4u;
+				let in_rows_26 = t4yh / 6u * stride_5r + select(81u, t2d4, t2d4 < 81u);
+				let t8fu = t3zk + 512u;
+				let t3es = low + select(t4e8, t8fu, t8fu < t4e8);
+				let t3mt = (start + select(reach, in_rows_26, in_rows_26 < reach)) & 0xfffffff0u;
+				let prefetched_19 = load_k_u32x4((memory + select(t3es, t3mt, t1hs)) >> 4u);
+				prefetched_7j = prefetched_19;
+			}
+			prefetched_9x = prefetched_4d;
+			prefetched_46 = prefetched_7j;
+		}
+		prefetched = prefetched_9x;
+		prefetched_6d = prefetched_46;
+	}
+	workgroupBarrier();
+	for (var done: u32 = 0u; done < 128u; done += 32u) {
+		let i_7k = done + local_id;
+		let first_2n = levels[((i_7k >> 1u) & 0x7ffffffcu) >> 2u];
+		store_table_f32x4((i_7k << 4u) >> 4u, vec4f(first_2n));
+	}
+	for (var x: u32 = local_id; x < 512u; x += 32u) {
+		let t0o8 = x >> 2u;
+		let t4f6 = ((x >> 6u) & 0x3fffff8u) + (t0o8 & 7u);
+		let t8kn = t4f6 < 8u;
+		let t85g = select(7u, t4f6, t8kn) << 4u;
+		let value = (t85g & 0xffffff80u) + ((t85g & 0x70u) + ((x >> 5u) & 0xfu));
+		let x_1q = bitcast<f32>(staged[(((((x & 3u) ^ (t0o8 & 3u)) << 7u) + value) << 2u) >> 2u]);
+		staged[((x << 2u) + 2048u) >> 2u] = bitcast<u32>(select(0.0f, x_1q, t8kn));
+	}
+	workgroupBarrier();
+	let t6i9 = lane << 4u;
+	let t1gn = t6i9 & 0x70u;
+	let fragment_ = load_staged_f32x4((t1gn >> 4u) + 128u);
+	let fragment_3h = load_staged_f32x4((t1gn >> 4u) + 136u);
+	let fragment_9g = load_staged_f32x4((t1gn >> 4u) + 144u);
+	let fragment_9v = load_staged_f32x4((t1gn >> 4u) + 152u);
+	let fragment_4o = load_staged_f32x4((t1gn >> 4u) + 160u);
+	let fragment_10 = load_staged_f32x4((t1gn >> 4u) + 168u);
+	let fragment_27 = load_staged_f32x4((t1gn >> 4u) + 176u);
+	let fragment_9i = load_staged_f32x4((t1gn >> 4u) + 184u);
+	let fragment_7m = load_staged_f32x4((t1gn >> 4u) + 192u);
+	let fragment_14 = load_staged_f32x4((t1gn >> 4u) + 200u);
+	let fragment_2p = load_staged_f32x4((t1gn >> 4u) + 208u);
+	let fragment_2d = load_staged_f32x4((t1gn >> 4u) + 216u);
+	let fragment_58 = load_staged_f32x4((t1gn >> 4u) + 224u);
+	let fragment_9u = load_staged_f32x4((t1gn >> 4u) + 232u);
+	let fragment_8j = load_staged_f32x4((t1gn >> 4u) + 240u);
+	let fragment_3k = load_staged_f32x4((t1gn >> 4u) + 248u);
+	workgroupBarrier();
+	let wanted_7x = wanted + (lane & 3u);
+	let row_47 = select(t5w3, wanted_7x, wanted_7x < t5w3);
+	let t9s7 = row_47 / t9pu;
+	let position_0m = select(t9s7, 0u, t1kd);
+	let t6gf = group_z * rows * groups_y + position_0m * (group * groups_y);
+	let first_2y = (t6gf + (t9sf + (row_47 - position_0m * group))) * n_tokens;
+	let end_0o = select(0u, n_tokens, wanted_7x == row_47);
+	var tile_3m: u32 = tile;
+	var prefetched_7p: vec4u = prefetched;
+	var prefetched_2s: vec4u = prefetched_6d;
+	while (tile_3m < n_tiles) {
+		workgroupBarrier();
+		let t23y = stride_5r << 3u;
+		let t2vp = tile_3m * t23y;
+		let start_5l = first + t2vp;
+		let t1hi = first + (n_tokens - 1u) * stride_5r;
+		let t6sq = (select(n_tokens, 8u, n_tokens > 8u) - 1u) * stride_5r + 81u;
+		let t7du = t1hi - start_5l + 81u;
+		let reach_0p = select(t7du, t6sq, t6sq < t7du);
+		let t0mv = (begin + 15u) & 0xfffffff0u;
+		let t4fp = end & 0xfffffff0u;
+		if ((t0mv <= start_5l) && (start_5l + reach_0p < t4fp)) {
+			store_staged_u32x4(lane, prefetched_7p);
+			if (lane + 32u < t6dd) {
+				store_staged_u32x4(lane + 32u, prefetched_2s);
+			}
+		} else {
+			for (var i_4j: u32 = lane; i_4j < (t6dd << 2u); i_4j += 32u) {
+				let t2id = i_4j << 2u;
+				let t8yv = i_4j >> 2u;
+				let low_42 = (t9kh & 0xfffffff0u) + t2vp;
+				let t53p = (t8yv % 6u) << 4u;
+				let in_rows_2n = t8yv / 6u * stride_5r + select(81u, t53p, t53p < 81u);
+				let t63w = t2id & 0xfffffff0u;
+				let t5yy = (start_5l - low_42 + reach_0p) & 0xfffffff0u;
+				let t48j = low_42 + select(t5yy, t63w, t63w < t5yy);
+				let t29y = (start_5l + select(reach_0p, in_rows_2n, in_rows_2n < reach_0p)) & 0xfffffff0u;
+				let t4uk = select(t48j, t29y, t1hs) + (t2id & 0xcu);
+				let t915 = select(begin, t4uk, begin < t4uk);
+				let t1xl = end - 2u;
+				let t61n = select(t1xl, t915, t915 < t1xl);
+				let t60m = k[((t61n & 0xfffffffcu) + memory) >> 2u];
+				let t1os = t4uk + 2u;
+				let t486 = select(begin, t1os, begin < t1os);
+				let t3ji = select(t1xl, t486, t486 < t1xl);
+				let t8h1 = k[((t3ji & 0xfffffffcu) + memory) >> 2u];
+				let word = ((t60m >> ((t61n << 3u) & 0x18u)) & 0xffffu) | ((t8h1 >> ((t3ji << 3u) & 0x18u)) << 16u);
+				staged[t2id >> 2u] = word;
+			}
+		}
+		workgroupBarrier();
+		let tile_0s = tile_3m + splits;
+		var prefetched_23: vec4u = prefetched_7p;
+		var prefetched_97: vec4u = prefetched_2s;
+		if (tile_0s < n_tiles) {
+			let t2si = tile_0s * t23y;
+			let start_06 = first + t2si;
+			let t024 = t1hi - start_06 + 81u;
+			let reach_2w = select(t024, t6sq, t6sq < t024);
+			var prefetched_24: vec4u = prefetched_7p;
+			var prefetched_13: vec4u = prefetched_2s;
+			if ((t0mv <= start_06) && (start_06 + reach_2w < t4fp)) {
+				let low_3x = (t9kh & 0xfffffff0u) + t2si;
+				let t69c = (lane % 6u) << 4u;
+				let in_rows_24 = lane / 6u * stride_5r + select(81u, t69c, t69c < 81u);
+				let t0v8 = (start_06 - low_3x + reach_2w) & 0xfffffff0u;
+				let t8ed = low_3x + select(t0v8, t6i9, t6i9 < t0v8);
+				let t04u = (start_06 + select(reach_2w, in_rows_24, in_rows_24 < reach_2w)) & 0xfffffff0u;
+				let prefetched_45 = load_k_u32x4((memory + select(t8ed, t04u, t1hs)) >> 4u);
+				var prefetched_63: vec4u = prefetched_2s;
+				if (t6h9) {
+					let t6qj = lane + 32u;
+					let t2x8 = (t6qj % 6u) << 4u;
+					let in_rows_6k = t6qj / 6u * stride_5r + select(81u, t2x8, t2x8 < 81u);
+					let t9h0 = t6i9 + 512u;
+					let t3i6 = low_3x + select(t0v8, t9h0, t9h0 < t0v8);
+					let t6ir = (start_06 + select(reach_2w, in_rows_6k, in_rows_6k < reach_2w)) & 0xfffffff0u;
+					let prefetched_1l = load_k_u32x4((memory + select(t3i6, t6ir, t1hs)) >> 4u);
+					prefetched_63 = prefetched_1l;
+				}
+				prefetched_24 = prefetched_45;
+				prefetched_13 = prefetched_63;
+			}
+			prefetched_23 = prefetched_24;
+			prefetched_97 = prefetched_13;
+		}
+		let row_67 = lane >> 3u;
+		let start_5m = t9kh & 0xeu;
+		let at = start_5m + row_67 * 82u;
+		let t4ro = row_67 * 96u;
+		let at_4v = t4ro + ((start_5m + row_67 * stride_5r) & 0xfu);
+		let at_1p = select(at, at_4v, t1hs);
+		let t4xw = (lane << 3u) & 0x38u;
+		let t69x = at_1p + t4xw;
+		let words = (t69x + 2u) & 0xfffffffcu;
+		let shift = ((t69x << 3u) + 16u) & 0x18u;
+		let t1ul = staged[words >> 2u];
+		let t426 = staged[(words >> 2u) + 1u];
+		let words_2s = ek_funnel(t1ul, t426, shift);
+		let t0zr = staged[(words >> 2u) + 2u];
+		let words_79 = ek_funnel(t426, t0zr, shift);
+		let levels_4u = table[(((words_2s << 7u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_5e = table[(((words_2s << 3u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_9k = table[(((words_2s >> 1u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_3x = table[(((words_2s >> 5u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_9s = table[(((words_2s >> 9u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_3m = table[(((words_2s >> 13u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_5v = table[(((words_2s >> 17u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_7x = table[(((words_2s >> 21u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_61 = table[(((words_79 << 7u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_30 = table[(((words_79 << 3u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_5n = table[(((words_79 >> 1u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_58 = table[(((words_79 >> 5u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_1r = table[(((words_79 >> 9u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_91 = table[(((words_79 >> 13u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_4b = table[(((words_79 >> 17u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_2o = table[(((words_79 >> 21u) & 0x780u) ^ copy_at) >> 2u];
+		let t176 = staged[(at_1p & 0xfffffffcu) >> 2u];
+		let t0fp = t176 >> ((at_1p << 3u) & 0x18u);
+		let magnitude = t0fp & 0x7fffu;
+		let bits = bitcast<u32>(f32(magnitude) * 5.9604645e-08f);
+		let t8ft = ((t0fp << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude >= 31744u);
+		let x_1l = bitcast<f32>(((t0fp << 16u) & 0x80000000u) | select(t8ft, bits, magnitude < 1024u));
+		let dot = fragment_ * vec4f(levels_4u) + fragment_3h * vec4f(levels_5e);
+		let dot_3i = dot + fragment_9g * vec4f(levels_9k) + fragment_9v * vec4f(levels_3x);
+		let dot_2s = dot_3i + fragment_4o * vec4f(levels_9s) + fragment_10 * vec4f(levels_3m);
+		let dot_6l = dot_2s + fragment_27 * vec4f(levels_5v) + fragment_9i * vec4f(levels_7x);
+		let dot_5e = dot_6l + fragment_7m * vec4f(levels_61) + fragment_14 * vec4f(levels_30);
+		let dot_79 = dot_5e + fragment_2p * vec4f(levels_5n) + fragment_2d * vec4f(levels_58);
+		let dot_1s = dot_79 + fragment_58 * vec4f(levels_1r) + fragment_9u * vec4f(levels_91);
+		let dot_9r = dot_1s + fragment_8j * vec4f(levels_4b) + fragment_3k * vec4f(levels_2o);
+		let sums = dot_9r * vec4f(x_1l * 0.0078125f);
+		let t1f3 = lane ^ 1u;
+		exchange[local_id] = bitcast<u32>(sums.y);
+		workgroupBarrier();
+		let theirs = exchange[t1f3];
+		workgroupBarrier();
+		exchange[local_id] = bitcast<u32>(sums.w);
+		workgroupBarrier();
+		let theirs_9y = exchange[t1f3];
+		workgroupBarrier();
+		let t8yi = lane ^ 2u;
+		exchange[local_id] = bitcast<u32>(sums.z + bitcast<f32>(theirs_9y));
+		workgroupBarrier();
+		let theirs_0b = exchange[t8yi];
+		workgroupBarrier();
+		let partial = sums.x + bitcast<f32>(theirs) + bitcast<f32>(theirs_0b);
+		let at_0m = t4ro + ((start_5m + (row_67 + 4u) * stride_5r) & 0xfu) + 384u;
+		let at_3p = select(at, at_0m, t1hs);
+		let t8o6 = at_3p + t4xw + t2bw;
+		let words_5j = (t8o6 + 2u) & 0xfffffffcu;
+		let shift_3q = ((t8o6 << 3u) + 16u) & 0x18u;
+		let t5dp = staged[words_5j >> 2u];
+		let t0tq = staged[(words_5j >> 2u) + 1u];
+		let words_7s = ek_funnel(t5dp, t0tq, shift_3q);
+		let t4va = staged[(words_5j >> 2u) + 2u];
+		let words_6c = ek_funnel(t0tq, t4va, shift_3q);
+		let levels_5d = table[(((words_7s << 7u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_0o = table[(((words_7s << 3u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_3n = table[(((words_7s >> 1u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_00 = table[(((words_7s >> 5u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_9f = table[(((words_7s >> 9u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_4t = table[(((words_7s >> 13u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_3j = table[(((words_7s >> 17u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_4o = table[(((words_7s >> 21u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_5u = table[(((words_6c << 7u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_7i = table[(((words_6c << 3u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_2x = table[(((words_6c >> 1u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_3r = table[(((words_6c >> 5u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_4j = table[(((words_6c >> 9u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_32 = table[(((words_6c >> 13u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_7p = table[(((words_6c >> 17u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_8z = table[(((words_6c >> 21u) & 0x780u) ^ copy_at) >> 2u];
+		let t385 = staged[((at_3p & 0xfffffffcu) + t2bw) >> 2u];
+		let t9al = t385 >> ((at_3p << 3u) & 0x18u);
+		let magnitude_9p = t9al & 0x7fffu;
+		let bits_33 = bitcast<u32>(f32(magnitude_9p) * 5.9604645e-08f);
+		let t09g = ((t9al << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_9p >= 31744u);
+		let x_9d = bitcast<f32>(((t9al << 16u) & 0x80000000u) | select(t09g, bits_33, magnitude_9p < 1024u));
+		let dot_52 = fragment_ * vec4f(levels_5d) + fragment_3h * vec4f(levels_0o);
+		let dot_8l = dot_52 + fragment_9g * vec4f(levels_3n) + fragment_9v * vec4f(levels_00);
+		let dot_8g = dot_8l + fragment_4o * vec4f(levels_9f) + fragment_10 * vec4f(levels_4t);
+		let dot_63 = dot_8g + fragment_27 * vec4f(levels_3j) + fragment_9i * vec4f(levels_4o);
+		let dot_3e = dot_63 + fragment_7m * vec4f(levels_5u) + fragment_14 * vec4f(levels_7i);
+		let dot_5a = dot_3e + fragment_2p * vec4f(levels_2x) + fragment_2d * vec4f(levels_3r);
+		let dot_31 = dot_5a + fragment_58 * vec4f(levels_4j) + fragment_9u * vec4f(levels_32);
+		let dot_4s = dot_31 + fragment_8j * vec4f(levels_7p) + fragment_3k * vec4f(levels_8z);
+		let sums_3j = dot_4s * vec4f(x_9d * 0.0078125f);
+		exchange[local_id] = bitcast<u32>(sums_3j.y);
+		workgroupBarrier();
+		let theirs_16 = exchange[t1f3];
+		workgroupBarrier();
+		exchange[local_id] = bitcast<u32>(sums_3j.w);
+		workgroupBarrier();
+		let theirs_7r = exchange[t1f3];
+		workgroupBarrier();
+		exchange[local_id] = bitcast<u32>(sums_3j.z + bitcast<f32>(theirs_7r));
+		workgroupBarrier();
+		let theirs_0l = exchange[t8yi];
+		workgroupBarrier();
+		let partial_1s = sums_3j.x + bitcast<f32>(theirs_16) + bitcast<f32>(theirs_0l);
+		let t698 = lane & 4u;
+		let upper = t698 != 0u;
+		exchange[local_id] = bitcast<u32>(select(partial_1s, partial, upper));
+		workgroupBarrier();
+		let theirs_3j = exchange[lane ^ 4u];
+		workgroupBarrier();
+		let partial_52 = select(partial, partial_1s, upper) + bitcast<f32>(theirs_3j);
+		let token = (tile_3m << 3u) + (row_67 + t698);
+		if (token < end_0o) {
+			scores[(scores_base + ((first_2y + token) << 2u)) >> 2u] = partial_52;
+		}
+		tile_3m = tile_0s;
+		prefetched_7p = prefetched_23;
+		prefetched_2s = prefetched_97;
+	}
 }

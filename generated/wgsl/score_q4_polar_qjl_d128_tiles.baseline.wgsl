@@ -2,35 +2,35 @@
 // Kernel score_tiles of score format=q4_polar_qjl head_dim=128 q_basis=natural tile_rows=4 precision=exact
 
 fn ek_run_time(constant: u32) -> u32 {
-    return constant;
+	return constant;
 }
 
 fn ek_funnel(low: u32, high: u32, count: u32) -> u32 {
-    return (low >> count) + high * (2u << (count ^ 31u));
+	return (low >> count) + high * (2u << (count ^ 31u));
 }
 
 @id(0) override ek_spec_teams: u32 = 4u;
 @id(1) override ek_spec_dense: u32 = 0u;
 
 struct ek_words {
-    q_base: u32,
-    k_base: u32,
-    k_params_base: u32,
-    scores_base: u32,
-    queries_head_stride: u32,
-    position_stride: u32,
-    queries_batch_stride: u32,
-    group: u32,
-    rows: u32,
-    splits: u32,
-    kv_heads: u32,
-    row_stride: u32,
-    cache_head_stride: u32,
-    cache_batch_stride: u32,
-    params_stride: u32,
-    extent: u32,
-    n_tokens: u32,
-    ek_zero: u32,
+	q_base: u32,
+	k_base: u32,
+	k_params_base: u32,
+	scores_base: u32,
+	queries_head_stride: u32,
+	position_stride: u32,
+	queries_batch_stride: u32,
+	group: u32,
+	rows: u32,
+	splits: u32,
+	kv_heads: u32,
+	row_stride: u32,
+	cache_head_stride: u32,
+	cache_batch_stride: u32,
+	params_stride: u32,
+	extent: u32,
+	n_tokens: u32,
+	ek_zero: u32,
 }
 
 @group(0) @binding(4) var<uniform> ek_push: ek_words;
@@ -42,839 +42,816 @@ var<workgroup> table: array<f32, 512u>;
 var<workgroup> levels: array<f32, 16u>;
 var<workgroup> staged: array<u32, 1024u>;
 var<private> q4_polar_levels: array<f32, 16u> = array(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f,
-    -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f, 0.13175778f, 0.3978971f, 0.67239213f, 0.962641f,
-    1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f);
+	-0.962641f, -0.67239213f, -0.3978971f, -0.13175778f, 0.13175778f, 0.3978971f, 0.67239213f, 0.962641f,
+	1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f);
 var<private> run_table: array<u32, 128u> = array(0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u,
-    0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u,
-    0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u,
-    0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u,
-    0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u,
-    0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u,
-    0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u,
-    0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u,
-    0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u,
-    0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u,
-    0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u,
-    0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u,
-    0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u,
-    0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u,
-    0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u,
-    0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u,
-    0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u);
+	0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u,
+	0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u,
+	0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u,
+	0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u,
+	0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u,
+	0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u,
+	0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u,
+	0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u,
+	0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u,
+	0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u,
+	0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u,
+	0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0xb9b504f3u,
+	0x39b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u,
+	0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u,
+	0xb9b504f3u, 0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u, 0x39b504f3u, 0x39b504f3u, 0xb9b504f3u,
+	0x39b504f3u, 0xb9b504f3u, 0xb9b504f3u, 0x39b504f3u);
 var<workgroup> exchange: array<u32, 32u>;
 
 fn store_levels_f32x4(ek_index: u32, ek_value: vec4f) {
-    levels[4u * ek_index] = ek_value.x;
-    levels[4u * ek_index + 1u] = ek_value.y;
-    levels[4u * ek_index + 2u] = ek_value.z;
-    levels[4u * ek_index + 3u] = ek_value.w;
+	levels[4u * ek_index] = ek_value.x;
+	levels[4u * ek_index + 1u] = ek_value.y;
+	levels[4u * ek_index + 2u] = ek_value.z;
+	levels[4u * ek_index + 3u] = ek_value.w;
 }
 
 fn load_k_u32x4(ek_index: u32) -> vec4u {
-    return vec4u(k[4u * ek_index], k[4u * ek_index + 1u], k[4u * ek_index + 2u], k[4u * ek_index + 3u]);
+	return vec4u(k[4u * ek_index], k[4u * ek_index + 1u], k[4u * ek_index + 2u], k[4u * ek_index + 3u]);
 }
 
 fn load_staged_f32x4(ek_index: u32) -> vec4f {
-    return bitcast<vec4f>(vec4u(staged[4u * ek_index], staged[4u * ek_index + 1u], staged[4u * ek_index + 2u], staged[4u * ek_index + 3u]));
+	return bitcast<vec4f>(vec4u(staged[4u * ek_index], staged[4u * ek_index + 1u], staged[4u * ek_index + 2u], staged[4u * ek_index + 3u]));
 }
 
 fn store_staged_f32x4(ek_index: u32, ek_value: vec4f) {
-    staged[4u * ek_index] = bitcast<u32>(ek_value.x);
-    staged[4u * ek_index + 1u] = bitcast<u32>(ek_value.y);
-    staged[4u * ek_index + 2u] = bitcast<u32>(ek_value.z);
-    staged[4u * ek_index + 3u] = bitcast<u32>(ek_value.w);
+	staged[4u * ek_index] = bitcast<u32>(ek_value.x);
+	staged[4u * ek_index + 1u] = bitcast<u32>(ek_value.y);
+	staged[4u * ek_index + 2u] = bitcast<u32>(ek_value.z);
+	staged[4u * ek_index + 3u] = bitcast<u32>(ek_value.w);
 }
 
 fn store_table_f32x4(ek_index: u32, ek_value: vec4f) {
-    table[4u * ek_index] = ek_value.x;
-    table[4u * ek_index + 1u] = ek_value.y;
-    table[4u * ek_index + 2u] = ek_value.z;
-    table[4u * ek_index + 3u] = ek_value.w;
+	table[4u * ek_index] = ek_value.x;
+	table[4u * ek_index + 1u] = ek_value.y;
+	table[4u * ek_index + 2u] = ek_value.z;
+	table[4u * ek_index + 3u] = ek_value.w;
 }
 
 fn store_staged_u32x4(ek_index: u32, ek_value: vec4u) {
-    staged[4u * ek_index] = ek_value.x;
-    staged[4u * ek_index + 1u] = ek_value.y;
-    staged[4u * ek_index + 2u] = ek_value.z;
-    staged[4u * ek_index + 3u] = ek_value.w;
+	staged[4u * ek_index] = ek_value.x;
+	staged[4u * ek_index + 1u] = ek_value.y;
+	staged[4u * ek_index + 2u] = ek_value.z;
+	staged[4u * ek_index + 3u] = ek_value.w;
 }
 
 @compute @workgroup_size(32u)
 fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) ek_group: vec3u,
-        @builtin(num_workgroups) ek_groups: vec3u) {
-    let k_base = ek_push.k_base;
-    let extent = ek_push.extent;
-    let cache_head_stride = ek_push.cache_head_stride;
-    let cache_batch_stride = ek_push.cache_batch_stride;
-    let row_stride = ek_push.row_stride;
-    let dense = ek_run_time(ek_spec_dense);
-    let n_tokens = ek_push.n_tokens;
-    let splits = ek_push.splits;
-    let rows = ek_push.rows;
-    let group = ek_push.group;
-    let queries_batch_stride = ek_push.queries_batch_stride;
-    let queries_head_stride = ek_push.queries_head_stride;
-    let q_base = ek_push.q_base;
-    let position_stride = ek_push.position_stride;
-    let scores_base = ek_push.scores_base;
-    let t4 = dense != 0u;
-    let t32 = dense == 0u;
-    let t33 = select(48u, 42u, t4);
-    let t34 = t33 > 32u;
-    let t125 = select(328u, 0u, t32);
-    let lane = ek_local % 32u;
-    let local_id = ek_local;
-    let group_y = ek_group.y;
-    let group_z = ek_group.z;
-    let group_x = ek_group.x;
-    let groups_y = ek_groups.y;
+		@builtin(num_workgroups) ek_groups: vec3u) {
+	let k_base = ek_push.k_base;
+	let extent = ek_push.extent;
+	let cache_head_stride = ek_push.cache_head_stride;
+	let cache_batch_stride = ek_push.cache_batch_stride;
+	let row_stride = ek_push.row_stride;
+	let dense = ek_run_time(ek_spec_dense);
+	let n_tokens = ek_push.n_tokens;
+	let splits = ek_push.splits;
+	let rows = ek_push.rows;
+	let group = ek_push.group;
+	let queries_batch_stride = ek_push.queries_batch_stride;
+	let position_stride = ek_push.position_stride;
+	let queries_head_stride = ek_push.queries_head_stride;
+	let q_base = ek_push.q_base;
+	let scores_base = ek_push.scores_base;
+	let t2lr = dense != 0u;
+	let t1hs = dense == 0u;
+	let t6dd = select(48u, 42u, t2lr);
+	let t6h9 = t6dd > 32u;
+	let t2bw = select(328u, 0u, t1hs);
+	let lane = ek_local % 32u;
+	let local_id = ek_local;
+	let group_y = ek_group.y;
+	let group_z = ek_group.z;
+	let group_x = ek_group.x;
+	let groups_y = ek_groups.y;
 
-    let copy_at = lane << 2u;
-    let t1 = (local_id << 4u) & 0x3cu;
-    let levels_2 = q4_polar_levels[t1 >> 2u];
-    let levels_3 = q4_polar_levels[(t1 >> 2u) + 1u];
-    let levels_4 = q4_polar_levels[(t1 >> 2u) + 2u];
-    let levels_5 = q4_polar_levels[(t1 >> 2u) + 3u];
-    let requested = vec4f(levels_2, levels_3, levels_4, levels_5);
-    let begin = k_base & 0xfu;
-    let memory = k_base & 0xfffffff0u;
-    let end = begin + extent;
-    let t2 = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
-    let first = t2 & 0xfffffffeu;
-    let t3 = row_stride & 0xfffffffeu;
-    let stride = select(t3, 82u, t4);
-    let n_tiles = (n_tokens + 7u) >> 3u;
-    let t5 = splits == 0u;
-    let t6 = group_x / select(splits, 1u, t5);
-    let t7 = select(t6, 0u, t5);
-    let tile = group_x - t7 * splits;
-    let wanted = t7 << 2u;
-    let t8 = rows - 1u;
-    let row = select(t8, wanted, wanted < t8);
-    let t9 = group == 0u;
-    let t10 = select(group, 1u, t9);
-    let t11 = row / t10;
-    let position = select(t11, 0u, t9);
-    let t12 = group_y * group;
-    let t13 = group_z * queries_batch_stride;
-    let t14 = (t12 + (row - position * group)) * queries_head_stride;
-    let rows_2 = q_base + ((t13 + position * position_stride + t14) << 2u);
-    let wanted_2 = wanted + 1u;
-    let row_2 = select(t8, wanted_2, wanted_2 < t8);
-    let t15 = row_2 / t10;
-    let position_2 = select(t15, 0u, t9);
-    let t16 = (t12 + (row_2 - position_2 * group)) * queries_head_stride;
-    let rows_3 = q_base + ((t13 + position_2 * position_stride + t16) << 2u);
-    let wanted_3 = wanted + 2u;
-    let row_3 = select(t8, wanted_3, wanted_3 < t8);
-    let t17 = row_3 / t10;
-    let position_3 = select(t17, 0u, t9);
-    let t18 = (t12 + (row_3 - position_3 * group)) * queries_head_stride;
-    let rows_4 = q_base + ((t13 + position_3 * position_stride + t18) << 2u);
-    let wanted_4 = wanted + 3u;
-    let row_4 = select(t8, wanted_4, wanted_4 < t8);
-    let t19 = row_4 / t10;
-    let position_4 = select(t19, 0u, t9);
-    let t20 = (t12 + (row_4 - position_4 * group)) * queries_head_stride;
-    let rows_5 = q_base + ((t13 + position_4 * position_stride + t20) << 2u);
-    for (var i: u32 = local_id; i < 128u; i += 32u) {
-        let t21 = i << 2u;
-        let loaded = q[(rows_2 + t21) >> 2u];
-        let loaded_2 = q[(rows_3 + t21) >> 2u];
-        let loaded_3 = q[(rows_4 + t21) >> 2u];
-        let loaded_4 = q[(rows_5 + t21) >> 2u];
-        staged[t21 >> 2u] = bitcast<u32>(loaded);
-        staged[(t21 >> 2u) + 128u] = bitcast<u32>(loaded_2);
-        staged[(t21 >> 2u) + 256u] = bitcast<u32>(loaded_3);
-        staged[(t21 >> 2u) + 384u] = bitcast<u32>(loaded_4);
-    }
-    if ((local_id << 2u) < 16u) {
-        store_levels_f32x4(local_id, requested);
-    }
-    var held: vec4u = vec4u(0u);
-    var held_2: vec4u = vec4u(0u);
-    if (tile < n_tiles) {
-        let t22 = tile * (stride << 3u);
-        let start = first + t22;
-        let t23 = (select(n_tokens, 8u, n_tokens > 8u) - 1u) * stride + 81u;
-        let t24 = first + (n_tokens - 1u) * stride - start + 81u;
-        let reach = select(t24, t23, t23 < t24);
-        let t25 = start + reach < (end & 0xfffffff0u);
-        var held_3: vec4u = vec4u(0u);
-        var held_4: vec4u = vec4u(0u);
-        if ((((begin + 15u) & 0xfffffff0u) <= start) && t25) {
-            let low = (t2 & 0xfffffff0u) + t22;
-            let t26 = (lane % 6u) << 4u;
-            let in_rows = lane / 6u * stride + select(81u, t26, t26 < 81u);
-            let t27 = lane << 4u;
-            let t28 = (start - low + reach) & 0xfffffff0u;
-            let t29 = low + select(t28, t27, t27 < t28);
-            let t30 = start + select(reach, in_rows, in_rows < reach);
-            let t31 = t30 & 0xfffffff0u;
-            let held_5 = load_k_u32x4((memory + select(t29, t31, t32)) >> 4u);
-            var held_6: vec4u = vec4u(0u);
-            if (t34) {
-                let t35 = lane + 32u;
-                let t36 = (t35 % 6u) << 4u;
-                let in_rows_2 = t35 / 6u * stride + select(81u, t36, t36 < 81u);
-                let t37 = t27 + 512u;
-                let t38 = low + select(t28, t37, t37 < t28);
-                let t39 = start + select(reach, in_rows_2, in_rows_2 < reach);
-                let t40 = t39 & 0xfffffff0u;
-                let held_7 = load_k_u32x4((memory + select(t38, t40, t32)) >> 4u);
-                held_6 = held_7;
-            }
-            held_3 = held_5;
-            held_4 = held_6;
-        }
-        held = held_3;
-        held_2 = held_4;
-    }
-    workgroupBarrier();
-    var first_2: u32 = local_id;
-    while (true) {
-        let t41 = first_2 < 16u;
-        if (!t41) {
-            break;
-        }
-        var x: f32 = 0.0f;
-        var x_2: f32 = 0.0f;
-        var x_3: f32 = 0.0f;
-        var x_4: f32 = 0.0f;
-        var x_5: f32 = 0.0f;
-        var x_6: f32 = 0.0f;
-        var x_7: f32 = 0.0f;
-        var x_8: f32 = 0.0f;
-        var x_9: f32 = 0.0f;
-        var x_10: f32 = 0.0f;
-        var x_11: f32 = 0.0f;
-        var x_12: f32 = 0.0f;
-        var x_13: f32 = 0.0f;
-        var x_14: f32 = 0.0f;
-        var x_15: f32 = 0.0f;
-        var x_16: f32 = 0.0f;
-        var x_17: f32 = 0.0f;
-        var x_18: f32 = 0.0f;
-        var x_19: f32 = 0.0f;
-        var x_20: f32 = 0.0f;
-        var x_21: f32 = 0.0f;
-        var x_22: f32 = 0.0f;
-        var x_23: f32 = 0.0f;
-        var x_24: f32 = 0.0f;
-        var x_25: f32 = 0.0f;
-        var x_26: f32 = 0.0f;
-        var x_27: f32 = 0.0f;
-        var x_28: f32 = 0.0f;
-        var x_29: f32 = 0.0f;
-        var x_30: f32 = 0.0f;
-        var x_31: f32 = 0.0f;
-        var x_32: f32 = 0.0f;
-        if (t41) {
-            let source = first_2 << 7u;
-            let wide = load_staged_f32x4(source >> 4u);
-            let wide_2 = load_staged_f32x4((source >> 4u) + 1u);
-            let wide_3 = load_staged_f32x4((source >> 4u) + 2u);
-            let wide_4 = load_staged_f32x4((source >> 4u) + 3u);
-            let wide_5 = load_staged_f32x4((source >> 4u) + 4u);
-            let wide_6 = load_staged_f32x4((source >> 4u) + 5u);
-            let wide_7 = load_staged_f32x4((source >> 4u) + 6u);
-            let wide_8 = load_staged_f32x4((source >> 4u) + 7u);
-            x = wide.x;
-            x_2 = wide.y;
-            x_3 = wide.z;
-            x_4 = wide.w;
-            x_5 = wide_2.x;
-            x_6 = wide_2.y;
-            x_7 = wide_2.z;
-            x_8 = wide_2.w;
-            x_9 = wide_3.x;
-            x_10 = wide_3.y;
-            x_11 = wide_3.z;
-            x_12 = wide_3.w;
-            x_13 = wide_4.x;
-            x_14 = wide_4.y;
-            x_15 = wide_4.z;
-            x_16 = wide_4.w;
-            x_17 = wide_5.x;
-            x_18 = wide_5.y;
-            x_19 = wide_5.z;
-            x_20 = wide_5.w;
-            x_21 = wide_6.x;
-            x_22 = wide_6.y;
-            x_23 = wide_6.z;
-            x_24 = wide_6.w;
-            x_25 = wide_7.x;
-            x_26 = wide_7.y;
-            x_27 = wide_7.z;
-            x_28 = wide_7.w;
-            x_29 = wide_8.x;
-            x_30 = wide_8.y;
-            x_31 = wide_8.z;
-            x_32 = wide_8.w;
-        }
-        let x_33 = x + x_2;
-        let x_34 = x - x_2;
-        let x_35 = x_3 + x_4;
-        let x_36 = x_3 - x_4;
-        let x_37 = x_5 + x_6;
-        let x_38 = x_5 - x_6;
-        let x_39 = x_7 + x_8;
-        let x_40 = x_7 - x_8;
-        let x_41 = x_9 + x_10;
-        let x_42 = x_9 - x_10;
-        let x_43 = x_11 + x_12;
-        let x_44 = x_11 - x_12;
-        let x_45 = x_13 + x_14;
-        let x_46 = x_13 - x_14;
-        let x_47 = x_15 + x_16;
-        let x_48 = x_15 - x_16;
-        let x_49 = x_17 + x_18;
-        let x_50 = x_17 - x_18;
-        let x_51 = x_19 + x_20;
-        let x_52 = x_19 - x_20;
-        let x_53 = x_21 + x_22;
-        let x_54 = x_21 - x_22;
-        let x_55 = x_23 + x_24;
-        let x_56 = x_23 - x_24;
-        let x_57 = x_25 + x_26;
-        let x_58 = x_25 - x_26;
-        let x_59 = x_27 + x_28;
-        let x_60 = x_27 - x_28;
-        let x_61 = x_29 + x_30;
-        let x_62 = x_29 - x_30;
-        let x_63 = x_31 + x_32;
-        let x_64 = x_31 - x_32;
-        let x_65 = x_33 + x_35;
-        let x_66 = x_33 - x_35;
-        let x_67 = x_34 + x_36;
-        let x_68 = x_34 - x_36;
-        let x_69 = x_37 + x_39;
-        let x_70 = x_37 - x_39;
-        let x_71 = x_38 + x_40;
-        let x_72 = x_38 - x_40;
-        let x_73 = x_41 + x_43;
-        let x_74 = x_41 - x_43;
-        let x_75 = x_42 + x_44;
-        let x_76 = x_42 - x_44;
-        let x_77 = x_45 + x_47;
-        let x_78 = x_45 - x_47;
-        let x_79 = x_46 + x_48;
-        let x_80 = x_46 - x_48;
-        let x_81 = x_49 + x_51;
-        let x_82 = x_49 - x_51;
-        let x_83 = x_50 + x_52;
-        let x_84 = x_50 - x_52;
-        let x_85 = x_53 + x_55;
-        let x_86 = x_53 - x_55;
-        let x_87 = x_54 + x_56;
-        let x_88 = x_54 - x_56;
-        let x_89 = x_57 + x_59;
-        let x_90 = x_57 - x_59;
-        let x_91 = x_58 + x_60;
-        let x_92 = x_58 - x_60;
-        let x_93 = x_61 + x_63;
-        let x_94 = x_61 - x_63;
-        let x_95 = x_62 + x_64;
-        let x_96 = x_62 - x_64;
-        let x_97 = x_65 + x_69;
-        let x_98 = x_65 - x_69;
-        let x_99 = x_67 + x_71;
-        let x_100 = x_67 - x_71;
-        let x_101 = x_66 + x_70;
-        let x_102 = x_66 - x_70;
-        let x_103 = x_68 + x_72;
-        let x_104 = x_68 - x_72;
-        let x_105 = x_73 + x_77;
-        let x_106 = x_73 - x_77;
-        let x_107 = x_75 + x_79;
-        let x_108 = x_75 - x_79;
-        let x_109 = x_74 + x_78;
-        let x_110 = x_74 - x_78;
-        let x_111 = x_76 + x_80;
-        let x_112 = x_76 - x_80;
-        let x_113 = x_81 + x_85;
-        let x_114 = x_81 - x_85;
-        let x_115 = x_83 + x_87;
-        let x_116 = x_83 - x_87;
-        let x_117 = x_82 + x_86;
-        let x_118 = x_82 - x_86;
-        let x_119 = x_84 + x_88;
-        let x_120 = x_84 - x_88;
-        let x_121 = x_89 + x_93;
-        let x_122 = x_89 - x_93;
-        let x_123 = x_91 + x_95;
-        let x_124 = x_91 - x_95;
-        let x_125 = x_90 + x_94;
-        let x_126 = x_90 - x_94;
-        let x_127 = x_92 + x_96;
-        let x_128 = x_92 - x_96;
-        let x_129 = x_97 + x_105;
-        let x_130 = x_97 - x_105;
-        let x_131 = x_99 + x_107;
-        let x_132 = x_99 - x_107;
-        let x_133 = x_101 + x_109;
-        let x_134 = x_101 - x_109;
-        let x_135 = x_103 + x_111;
-        let x_136 = x_103 - x_111;
-        let x_137 = x_98 + x_106;
-        let x_138 = x_98 - x_106;
-        let x_139 = x_100 + x_108;
-        let x_140 = x_100 - x_108;
-        let x_141 = x_102 + x_110;
-        let x_142 = x_102 - x_110;
-        let x_143 = x_104 + x_112;
-        let x_144 = x_104 - x_112;
-        let x_145 = x_113 + x_121;
-        let x_146 = x_113 - x_121;
-        let x_147 = x_115 + x_123;
-        let x_148 = x_115 - x_123;
-        let x_149 = x_117 + x_125;
-        let x_150 = x_117 - x_125;
-        let x_151 = x_119 + x_127;
-        let x_152 = x_119 - x_127;
-        let x_153 = x_114 + x_122;
-        let x_154 = x_114 - x_122;
-        let x_155 = x_116 + x_124;
-        let x_156 = x_116 - x_124;
-        let x_157 = x_118 + x_126;
-        let x_158 = x_118 - x_126;
-        let x_159 = x_120 + x_128;
-        let x_160 = x_120 - x_128;
-        let x_161 = x_129 + x_145;
-        let x_162 = x_129 - x_145;
-        let x_163 = x_131 + x_147;
-        let x_164 = x_131 - x_147;
-        let x_165 = x_133 + x_149;
-        let x_166 = x_133 - x_149;
-        let x_167 = x_135 + x_151;
-        let x_168 = x_135 - x_151;
-        let x_169 = x_137 + x_153;
-        let x_170 = x_137 - x_153;
-        let x_171 = x_139 + x_155;
-        let x_172 = x_139 - x_155;
-        let x_173 = x_141 + x_157;
-        let x_174 = x_141 - x_157;
-        let x_175 = x_143 + x_159;
-        let x_176 = x_143 - x_159;
-        let x_177 = x_130 + x_146;
-        let x_178 = x_130 - x_146;
-        let x_179 = x_132 + x_148;
-        let x_180 = x_132 - x_148;
-        let x_181 = x_134 + x_150;
-        let x_182 = x_134 - x_150;
-        let x_183 = x_136 + x_152;
-        let x_184 = x_136 - x_152;
-        let x_185 = x_138 + x_154;
-        let x_186 = x_138 - x_154;
-        let x_187 = x_140 + x_156;
-        let x_188 = x_140 - x_156;
-        let x_189 = x_142 + x_158;
-        let x_190 = x_142 - x_158;
-        let x_191 = x_144 + x_160;
-        let x_192 = x_144 - x_160;
-        if (t41) {
-            let target_ = first_2 << 7u;
-            store_staged_f32x4(target_ >> 4u, vec4f(x_161, x_163, x_165, x_167));
-            store_staged_f32x4((target_ >> 4u) + 1u, vec4f(x_169, x_171, x_173, x_175));
-            store_staged_f32x4((target_ >> 4u) + 2u, vec4f(x_177, x_179, x_181, x_183));
-            store_staged_f32x4((target_ >> 4u) + 3u, vec4f(x_185, x_187, x_189, x_191));
-            store_staged_f32x4((target_ >> 4u) + 4u, vec4f(x_162, x_164, x_166, x_168));
-            store_staged_f32x4((target_ >> 4u) + 5u, vec4f(x_170, x_172, x_174, x_176));
-            store_staged_f32x4((target_ >> 4u) + 6u, vec4f(x_178, x_180, x_182, x_184));
-            store_staged_f32x4((target_ >> 4u) + 7u, vec4f(x_186, x_188, x_190, x_192));
-        }
-        first_2 += 32u;
-    }
-    workgroupBarrier();
-    var first_3: u32 = local_id;
-    while (true) {
-        let t42 = first_3 < 32u;
-        if (!t42) {
-            break;
-        }
-        let at = ((first_3 << 4u) & 0xffffff80u) + ((first_3 << 2u) & 0x1cu);
-        var x_193: f32 = 0.0f;
-        var x_194: f32 = 0.0f;
-        var x_195: f32 = 0.0f;
-        var x_196: f32 = 0.0f;
-        var x_197: f32 = 0.0f;
-        var x_198: f32 = 0.0f;
-        var x_199: f32 = 0.0f;
-        var x_200: f32 = 0.0f;
-        var x_201: f32 = 0.0f;
-        var x_202: f32 = 0.0f;
-        var x_203: f32 = 0.0f;
-        var x_204: f32 = 0.0f;
-        var x_205: f32 = 0.0f;
-        var x_206: f32 = 0.0f;
-        var x_207: f32 = 0.0f;
-        var x_208: f32 = 0.0f;
-        if (t42) {
-            let source_2 = at << 2u;
-            let wide_9 = load_staged_f32x4(source_2 >> 4u);
-            let wide_10 = load_staged_f32x4((source_2 >> 4u) + 8u);
-            let wide_11 = load_staged_f32x4((source_2 >> 4u) + 16u);
-            let wide_12 = load_staged_f32x4((source_2 >> 4u) + 24u);
-            x_193 = wide_9.x;
-            x_194 = wide_9.y;
-            x_195 = wide_9.z;
-            x_196 = wide_9.w;
-            x_197 = wide_10.x;
-            x_198 = wide_10.y;
-            x_199 = wide_10.z;
-            x_200 = wide_10.w;
-            x_201 = wide_11.x;
-            x_202 = wide_11.y;
-            x_203 = wide_11.z;
-            x_204 = wide_11.w;
-            x_205 = wide_12.x;
-            x_206 = wide_12.y;
-            x_207 = wide_12.z;
-            x_208 = wide_12.w;
-        }
-        let x_209 = x_193 + x_197;
-        let x_210 = x_193 - x_197;
-        let x_211 = x_194 + x_198;
-        let x_212 = x_194 - x_198;
-        let x_213 = x_195 + x_199;
-        let x_214 = x_195 - x_199;
-        let x_215 = x_196 + x_200;
-        let x_216 = x_196 - x_200;
-        let x_217 = x_201 + x_205;
-        let x_218 = x_201 - x_205;
-        let x_219 = x_202 + x_206;
-        let x_220 = x_202 - x_206;
-        let x_221 = x_203 + x_207;
-        let x_222 = x_203 - x_207;
-        let x_223 = x_204 + x_208;
-        let x_224 = x_204 - x_208;
-        let x_225 = (x_209 + x_217) * 0.088388346f * 11.313708f;
-        let x_226 = (x_211 + x_219) * 0.088388346f * 11.313708f;
-        let x_227 = (x_213 + x_221) * 0.088388346f * 11.313708f;
-        let x_228 = (x_215 + x_223) * 0.088388346f * 11.313708f;
-        let x_229 = (x_210 + x_218) * 0.088388346f * 11.313708f;
-        let x_230 = (x_212 + x_220) * 0.088388346f * 11.313708f;
-        let x_231 = (x_214 + x_222) * 0.088388346f * 11.313708f;
-        let x_232 = (x_216 + x_224) * 0.088388346f * 11.313708f;
-        let x_233 = (x_209 - x_217) * 0.088388346f * 11.313708f;
-        let x_234 = (x_211 - x_219) * 0.088388346f * 11.313708f;
-        let x_235 = (x_213 - x_221) * 0.088388346f * 11.313708f;
-        let x_236 = (x_215 - x_223) * 0.088388346f * 11.313708f;
-        let x_237 = (x_210 - x_218) * 0.088388346f * 11.313708f;
-        let x_238 = (x_212 - x_220) * 0.088388346f * 11.313708f;
-        let x_239 = (x_214 - x_222) * 0.088388346f * 11.313708f;
-        let x_240 = (x_216 - x_224) * 0.088388346f * 11.313708f;
-        if (t42) {
-            let target_2 = at << 2u;
-            store_staged_f32x4(target_2 >> 4u, vec4f(x_225, x_226, x_227, x_228));
-            store_staged_f32x4((target_2 >> 4u) + 8u, vec4f(x_229, x_230, x_231, x_232));
-            store_staged_f32x4((target_2 >> 4u) + 16u, vec4f(x_233, x_234, x_235, x_236));
-            store_staged_f32x4((target_2 >> 4u) + 24u, vec4f(x_237, x_238, x_239, x_240));
-        }
-        first_3 += 32u;
-    }
-    workgroupBarrier();
-    for (var done: u32 = 0u; done < 128u; done += 32u) {
-        let i_2 = done + local_id;
-        let first_4 = levels[((i_2 >> 1u) & 0x7ffffffcu) >> 2u];
-        store_table_f32x4((i_2 << 4u) >> 4u, vec4f(first_4));
-    }
-    for (var x_241: u32 = local_id; x_241 < 512u; x_241 += 32u) {
-        let t43 = x_241 >> 2u;
-        let t44 = ((x_241 >> 6u) & 0x3fffff8u) + (t43 & 7u);
-        let t45 = t44 < 8u;
-        let t46 = select(7u, t44, t45) << 4u;
-        let value = (t46 & 0xffffff80u) + ((t46 & 0x70u) + ((x_241 >> 5u) & 0xfu));
-        let t47 = ((((x_241 & 3u) ^ (t43 & 3u)) << 7u) + value) << 2u;
-        let x_242 = bitcast<f32>(staged[t47 >> 2u]);
-        staged[((x_241 << 2u) + 2048u) >> 2u] = bitcast<u32>(select(0.0f, x_242, t45));
-    }
-    workgroupBarrier();
-    let t48 = lane << 4u;
-    let t49 = t48 & 0x70u;
-    let slice = load_staged_f32x4((t49 >> 4u) + 128u);
-    let slice_2 = load_staged_f32x4((t49 >> 4u) + 136u);
-    let slice_3 = load_staged_f32x4((t49 >> 4u) + 144u);
-    let slice_4 = load_staged_f32x4((t49 >> 4u) + 152u);
-    let slice_5 = load_staged_f32x4((t49 >> 4u) + 160u);
-    let slice_6 = load_staged_f32x4((t49 >> 4u) + 168u);
-    let slice_7 = load_staged_f32x4((t49 >> 4u) + 176u);
-    let slice_8 = load_staged_f32x4((t49 >> 4u) + 184u);
-    let slice_9 = load_staged_f32x4((t49 >> 4u) + 192u);
-    let slice_10 = load_staged_f32x4((t49 >> 4u) + 200u);
-    let slice_11 = load_staged_f32x4((t49 >> 4u) + 208u);
-    let slice_12 = load_staged_f32x4((t49 >> 4u) + 216u);
-    let slice_13 = load_staged_f32x4((t49 >> 4u) + 224u);
-    let slice_14 = load_staged_f32x4((t49 >> 4u) + 232u);
-    let slice_15 = load_staged_f32x4((t49 >> 4u) + 240u);
-    let slice_16 = load_staged_f32x4((t49 >> 4u) + 248u);
-    let row_5 = lane >> 3u;
-    let t50 = (lane << 6u) & 0x1c0u;
-    let t51 = run_table[t50 >> 2u];
-    let sum = slice * vec4f(bitcast<f32>(t51));
-    let t52 = run_table[(t50 >> 2u) + 1u];
-    let sum_2 = sum + slice_2 * vec4f(bitcast<f32>(t52));
-    let t53 = run_table[(t50 >> 2u) + 2u];
-    let sum_3 = sum_2 + slice_3 * vec4f(bitcast<f32>(t53));
-    let t54 = run_table[(t50 >> 2u) + 3u];
-    let sum_4 = sum_3 + slice_4 * vec4f(bitcast<f32>(t54));
-    let t55 = run_table[(t50 >> 2u) + 4u];
-    let sum_5 = sum_4 + slice_5 * vec4f(bitcast<f32>(t55));
-    let t56 = run_table[(t50 >> 2u) + 5u];
-    let sum_6 = sum_5 + slice_6 * vec4f(bitcast<f32>(t56));
-    let t57 = run_table[(t50 >> 2u) + 6u];
-    let sum_7 = sum_6 + slice_7 * vec4f(bitcast<f32>(t57));
-    let t58 = run_table[(t50 >> 2u) + 7u];
-    let sum_8 = sum_7 + slice_8 * vec4f(bitcast<f32>(t58));
-    let t59 = run_table[(t50 >> 2u) + 8u];
-    let sum_9 = sum_8 + slice_9 * vec4f(bitcast<f32>(t59));
-    let t60 = run_table[(t50 >> 2u) + 9u];
-    let sum_10 = sum_9 + slice_10 * vec4f(bitcast<f32>(t60));
-    let t61 = run_table[(t50 >> 2u) + 10u];
-    let sum_11 = sum_10 + slice_11 * vec4f(bitcast<f32>(t61));
-    let t62 = run_table[(t50 >> 2u) + 11u];
-    let sum_12 = sum_11 + slice_12 * vec4f(bitcast<f32>(t62));
-    let t63 = run_table[(t50 >> 2u) + 12u];
-    let sum_13 = sum_12 + slice_13 * vec4f(bitcast<f32>(t63));
-    let t64 = run_table[(t50 >> 2u) + 13u];
-    let sum_14 = sum_13 + slice_14 * vec4f(bitcast<f32>(t64));
-    let t65 = run_table[(t50 >> 2u) + 14u];
-    let sum_15 = sum_14 + slice_15 * vec4f(bitcast<f32>(t65));
-    let t66 = run_table[(t50 >> 2u) + 15u];
-    let sum_16 = sum_15 + slice_16 * vec4f(bitcast<f32>(t66));
-    workgroupBarrier();
-    let wanted_5 = wanted + (lane & 3u);
-    let row_6 = select(t8, wanted_5, wanted_5 < t8);
-    let t67 = row_6 / t10;
-    let position_5 = select(t67, 0u, t9);
-    let t68 = group_z * rows * groups_y + position_5 * (group * groups_y);
-    let first_5 = (t68 + (t12 + (row_6 - position_5 * group))) * n_tokens;
-    let end_2 = select(0u, n_tokens, wanted_5 == row_6);
-    var tile_2: u32 = tile;
-    var held_8: vec4u = held;
-    var held_9: vec4u = held_2;
-    while (tile_2 < n_tiles) {
-        workgroupBarrier();
-        let t69 = stride << 3u;
-        let t70 = tile_2 * t69;
-        let start_2 = first + t70;
-        let t71 = first + (n_tokens - 1u) * stride;
-        let t72 = (select(n_tokens, 8u, n_tokens > 8u) - 1u) * stride + 81u;
-        let t73 = t71 - start_2 + 81u;
-        let reach_2 = select(t73, t72, t72 < t73);
-        let t74 = (begin + 15u) & 0xfffffff0u;
-        let t75 = end & 0xfffffff0u;
-        if ((t74 <= start_2) && (start_2 + reach_2 < t75)) {
-            store_staged_u32x4(lane, held_8);
-            if (lane + 32u < t33) {
-                store_staged_u32x4(lane + 32u, held_9);
-            }
-        } else {
-            for (var i_3: u32 = lane; i_3 < (t33 << 2u); i_3 += 32u) {
-                let t76 = i_3 << 2u;
-                let t77 = i_3 >> 2u;
-                let low_2 = (t2 & 0xfffffff0u) + t70;
-                let t78 = (t77 % 6u) << 4u;
-                let in_rows_3 = t77 / 6u * stride + select(81u, t78, t78 < 81u);
-                let t79 = t76 & 0xfffffff0u;
-                let t80 = (start_2 - low_2 + reach_2) & 0xfffffff0u;
-                let t81 = low_2 + select(t80, t79, t79 < t80);
-                let t82 = start_2 + select(reach_2, in_rows_3, in_rows_3 < reach_2);
-                let t83 = t82 & 0xfffffff0u;
-                let t84 = select(t81, t83, t32) + (t76 & 0xcu);
-                let t85 = select(begin, t84, begin < t84);
-                let t86 = end - 2u;
-                let t87 = select(t86, t85, t85 < t86);
-                let t88 = k[((t87 & 0xfffffffcu) + memory) >> 2u];
-                let t89 = t84 + 2u;
-                let t90 = select(begin, t89, begin < t89);
-                let t91 = select(t86, t90, t90 < t86);
-                let t92 = k[((t91 & 0xfffffffcu) + memory) >> 2u];
-                let t93 = (t92 >> ((t91 << 3u) & 0x18u)) << 16u;
-                staged[t76 >> 2u] = ((t88 >> ((t87 << 3u) & 0x18u)) & 0xffffu) | t93;
-            }
-        }
-        workgroupBarrier();
-        let tile_3 = tile_2 + splits;
-        var held_10: vec4u = held_8;
-        var held_11: vec4u = held_9;
-        if (tile_3 < n_tiles) {
-            let t94 = tile_3 * t69;
-            let start_3 = first + t94;
-            let t95 = t71 - start_3 + 81u;
-            let reach_3 = select(t95, t72, t72 < t95);
-            var held_12: vec4u = held_8;
-            var held_13: vec4u = held_9;
-            if ((t74 <= start_3) && (start_3 + reach_3 < t75)) {
-                let low_3 = (t2 & 0xfffffff0u) + t94;
-                let t96 = (lane % 6u) << 4u;
-                let in_rows_4 = lane / 6u * stride + select(81u, t96, t96 < 81u);
-                let t97 = (start_3 - low_3 + reach_3) & 0xfffffff0u;
-                let t98 = low_3 + select(t97, t48, t48 < t97);
-                let t99 = start_3 + select(reach_3, in_rows_4, in_rows_4 < reach_3);
-                let t100 = t99 & 0xfffffff0u;
-                let held_14 = load_k_u32x4((memory + select(t98, t100, t32)) >> 4u);
-                var held_15: vec4u = held_9;
-                if (t34) {
-                    let t101 = lane + 32u;
-                    let t102 = (t101 % 6u) << 4u;
-                    let in_rows_5 = t101 / 6u * stride + select(81u, t102, t102 < 81u);
-                    let t103 = t48 + 512u;
-                    let t104 = low_3 + select(t97, t103, t103 < t97);
-                    let t105 = start_3 + select(reach_3, in_rows_5, in_rows_5 < reach_3);
-                    let t106 = t105 & 0xfffffff0u;
-                    let held_16 = load_k_u32x4((memory + select(t104, t106, t32)) >> 4u);
-                    held_15 = held_16;
-                }
-                held_12 = held_14;
-                held_13 = held_15;
-            }
-            held_10 = held_12;
-            held_11 = held_13;
-        }
-        let start_4 = t2 & 0xeu;
-        let at_2 = start_4 + row_5 * 82u;
-        let t107 = row_5 * 96u;
-        let at_3 = t107 + ((start_4 + row_5 * stride) & 0xfu);
-        let at_4 = select(at_2, at_3, t32);
-        let t108 = (lane << 3u) & 0x38u;
-        let t109 = at_4 + t108;
-        let words = (t109 + 2u) & 0xfffffffcu;
-        let shift = ((t109 << 3u) + 16u) & 0x18u;
-        let t110 = staged[words >> 2u];
-        let t111 = staged[(words >> 2u) + 1u];
-        let words_2 = ek_funnel(t110, t111, shift);
-        let t112 = staged[(words >> 2u) + 2u];
-        let words_3 = ek_funnel(t111, t112, shift);
-        let levels_6 = table[(((words_2 << 7u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_7 = table[(((words_2 << 3u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_8 = table[(((words_2 >> 1u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_9 = table[(((words_2 >> 5u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_10 = table[(((words_2 >> 9u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_11 = table[(((words_2 >> 13u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_12 = table[(((words_2 >> 17u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_13 = table[(((words_2 >> 21u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_14 = table[(((words_3 << 7u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_15 = table[(((words_3 << 3u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_16 = table[(((words_3 >> 1u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_17 = table[(((words_3 >> 5u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_18 = table[(((words_3 >> 9u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_19 = table[(((words_3 >> 13u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_20 = table[(((words_3 >> 17u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_21 = table[(((words_3 >> 21u) & 0x780u) ^ copy_at) >> 2u];
-        let t113 = staged[(at_4 & 0xfffffffcu) >> 2u];
-        let t114 = at_4 << 3u;
-        let t115 = t113 >> (t114 & 0x18u);
-        let magnitude = t115 & 0x7fffu;
-        let rebias = select(0x38000000u, 0x70000000u, magnitude >= 31744u);
-        let bits = bitcast<u32>(f32(magnitude) * 5.9604645e-08f);
-        let t116 = ((t115 << 13u) & 0xfffe000u) + rebias;
-        let t117 = select(t116, bits, magnitude < 1024u);
-        let x_243 = bitcast<f32>(((t115 << 16u) & 0x80000000u) | t117);
-        let t118 = staged[((at_4 + 66u) & 0xfffffffcu) >> 2u];
-        let t119 = f32((t118 >> ((t114 + 528u) & 0x18u)) & 1u);
-        let dot = slice * vec4f(levels_6) + slice_2 * vec4f(levels_7);
-        let dot_2 = dot + slice_3 * vec4f(levels_8) + slice_4 * vec4f(levels_9);
-        let dot_3 = dot_2 + slice_5 * vec4f(levels_10) + slice_6 * vec4f(levels_11);
-        let dot_4 = dot_3 + slice_7 * vec4f(levels_12) + slice_8 * vec4f(levels_13);
-        let dot_5 = dot_4 + slice_9 * vec4f(levels_14) + slice_10 * vec4f(levels_15);
-        let dot_6 = dot_5 + slice_11 * vec4f(levels_16) + slice_12 * vec4f(levels_17);
-        let dot_7 = dot_6 + slice_13 * vec4f(levels_18) + slice_14 * vec4f(levels_19);
-        let dot_8 = dot_7 + slice_15 * vec4f(levels_20) + slice_16 * vec4f(levels_21);
-        let t120 = sum_16 * vec4f(x_243 * (t119 * 2.0f - 1.0f));
-        let sums = dot_8 * vec4f(x_243 * 0.0078125f) + t120;
-        let t121 = lane ^ 1u;
-        exchange[local_id] = bitcast<u32>(sums.y);
-        workgroupBarrier();
-        let theirs = exchange[t121];
-        workgroupBarrier();
-        exchange[local_id] = bitcast<u32>(sums.w);
-        workgroupBarrier();
-        let theirs_2 = exchange[t121];
-        workgroupBarrier();
-        let t122 = lane ^ 2u;
-        let t123 = bitcast<u32>(sums.z + bitcast<f32>(theirs_2));
-        exchange[local_id] = t123;
-        workgroupBarrier();
-        let theirs_3 = exchange[t122];
-        workgroupBarrier();
-        let partial = sums.x + bitcast<f32>(theirs) + bitcast<f32>(theirs_3);
-        let t124 = t107 + ((start_4 + (row_5 + 4u) * stride) & 0xfu);
-        let at_5 = t124 + 384u;
-        let at_6 = select(at_2, at_5, t32);
-        let t126 = at_6 + t108 + t125;
-        let words_4 = (t126 + 2u) & 0xfffffffcu;
-        let shift_2 = ((t126 << 3u) + 16u) & 0x18u;
-        let t127 = staged[words_4 >> 2u];
-        let t128 = staged[(words_4 >> 2u) + 1u];
-        let words_5 = ek_funnel(t127, t128, shift_2);
-        let t129 = staged[(words_4 >> 2u) + 2u];
-        let words_6 = ek_funnel(t128, t129, shift_2);
-        let levels_22 = table[(((words_5 << 7u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_23 = table[(((words_5 << 3u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_24 = table[(((words_5 >> 1u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_25 = table[(((words_5 >> 5u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_26 = table[(((words_5 >> 9u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_27 = table[(((words_5 >> 13u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_28 = table[(((words_5 >> 17u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_29 = table[(((words_5 >> 21u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_30 = table[(((words_6 << 7u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_31 = table[(((words_6 << 3u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_32 = table[(((words_6 >> 1u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_33 = table[(((words_6 >> 5u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_34 = table[(((words_6 >> 9u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_35 = table[(((words_6 >> 13u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_36 = table[(((words_6 >> 17u) & 0x780u) ^ copy_at) >> 2u];
-        let levels_37 = table[(((words_6 >> 21u) & 0x780u) ^ copy_at) >> 2u];
-        let t130 = at_6 + t125;
-        let t131 = staged[((at_6 & 0xfffffffcu) + t125) >> 2u];
-        let t132 = t131 >> ((at_6 << 3u) & 0x18u);
-        let magnitude_2 = t132 & 0x7fffu;
-        let rebias_2 = select(0x38000000u, 0x70000000u, magnitude_2 >= 31744u);
-        let bits_2 = bitcast<u32>(f32(magnitude_2) * 5.9604645e-08f);
-        let t133 = ((t132 << 13u) & 0xfffe000u) + rebias_2;
-        let t134 = select(t133, bits_2, magnitude_2 < 1024u);
-        let x_244 = bitcast<f32>(((t132 << 16u) & 0x80000000u) | t134);
-        let t135 = staged[((t130 + 66u) & 0xfffffffcu) >> 2u];
-        let t136 = (t135 >> (((t130 << 3u) + 528u) & 0x18u)) & 1u;
-        let dot_9 = slice * vec4f(levels_22) + slice_2 * vec4f(levels_23);
-        let dot_10 = dot_9 + slice_3 * vec4f(levels_24) + slice_4 * vec4f(levels_25);
-        let dot_11 = dot_10 + slice_5 * vec4f(levels_26) + slice_6 * vec4f(levels_27);
-        let dot_12 = dot_11 + slice_7 * vec4f(levels_28) + slice_8 * vec4f(levels_29);
-        let dot_13 = dot_12 + slice_9 * vec4f(levels_30) + slice_10 * vec4f(levels_31);
-        let dot_14 = dot_13 + slice_11 * vec4f(levels_32) + slice_12 * vec4f(levels_33);
-        let dot_15 = dot_14 + slice_13 * vec4f(levels_34) + slice_14 * vec4f(levels_35);
-        let dot_16 = dot_15 + slice_15 * vec4f(levels_36) + slice_16 * vec4f(levels_37);
-        let t137 = vec4f(x_244 * (f32(t136) * 2.0f - 1.0f));
-        let sums_2 = dot_16 * vec4f(x_244 * 0.0078125f) + sum_16 * t137;
-        exchange[local_id] = bitcast<u32>(sums_2.y);
-        workgroupBarrier();
-        let theirs_4 = exchange[t121];
-        workgroupBarrier();
-        exchange[local_id] = bitcast<u32>(sums_2.w);
-        workgroupBarrier();
-        let theirs_5 = exchange[t121];
-        workgroupBarrier();
-        let t138 = bitcast<u32>(sums_2.z + bitcast<f32>(theirs_5));
-        exchange[local_id] = t138;
-        workgroupBarrier();
-        let theirs_6 = exchange[t122];
-        workgroupBarrier();
-        let partial_2 = sums_2.x + bitcast<f32>(theirs_4) + bitcast<f32>(theirs_6);
-        let t139 = lane & 4u;
-        let upper = t139 != 0u;
-        let t140 = bitcast<u32>(select(partial_2, partial, upper));
-        exchange[local_id] = t140;
-        workgroupBarrier();
-        let theirs_7 = exchange[lane ^ 4u];
-        workgroupBarrier();
-        let partial_3 = select(partial, partial_2, upper) + bitcast<f32>(theirs_7);
-        let token = (tile_2 << 3u) + (row_5 + t139);
-        if (token < end_2) {
-            scores[(scores_base + ((first_5 + token) << 2u)) >> 2u] = partial_3;
-        }
-        tile_2 = tile_3;
-        held_8 = held_10;
-        held_9 = held_11;
-    }
+	let copy_at = lane << 2u;
+	let t0z7 = (local_id << 4u) & 0x3cu;
+	let levels_7n = q4_polar_levels[t0z7 >> 2u];
+	let levels_7d = q4_polar_levels[(t0z7 >> 2u) + 1u];
+	let levels_34 = q4_polar_levels[(t0z7 >> 2u) + 2u];
+	let levels_5f = q4_polar_levels[(t0z7 >> 2u) + 3u];
+	let fetched = vec4f(levels_7n, levels_7d, levels_34, levels_5f);
+	let begin = k_base & 0xfu;
+	let memory = k_base & 0xfffffff0u;
+	let end = begin + extent;
+	let t9kh = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
+	let first = t9kh & 0xfffffffeu;
+	let stride = row_stride & 0xfffffffeu;
+	let stride_5r = select(stride, 82u, t2lr);
+	let n_tiles = (n_tokens + 7u) >> 3u;
+	let t9o3 = splits == 0u;
+	let t7xg = group_x / select(splits, 1u, t9o3);
+	let t01h = select(t7xg, 0u, t9o3);
+	let tile = group_x - t01h * splits;
+	let wanted = t01h << 2u;
+	let t5w3 = rows - 1u;
+	let row = select(t5w3, wanted, wanted < t5w3);
+	let t1kd = group == 0u;
+	let t9pu = select(group, 1u, t1kd);
+	let t3lx = row / t9pu;
+	let position = select(t3lx, 0u, t1kd);
+	let t9sf = group_y * group;
+	let t937 = group_z * queries_batch_stride;
+	let t2yr = (t937 + position * position_stride + (t9sf + (row - position * group)) * queries_head_stride) << 2u;
+	let rows_9e = q_base + t2yr;
+	let wanted_4o = wanted + 1u;
+	let row_1a = select(t5w3, wanted_4o, wanted_4o < t5w3);
+	let t3k5 = row_1a / t9pu;
+	let position_31 = select(t3k5, 0u, t1kd);
+	let t37b = (t937 + position_31 * position_stride + (t9sf + (row_1a - position_31 * group)) * queries_head_stride) << 2u;
+	let rows_1n = q_base + t37b;
+	let wanted_15 = wanted + 2u;
+	let row_4z = select(t5w3, wanted_15, wanted_15 < t5w3);
+	let t2ur = row_4z / t9pu;
+	let position_7b = select(t2ur, 0u, t1kd);
+	let t661 = (t937 + position_7b * position_stride + (t9sf + (row_4z - position_7b * group)) * queries_head_stride) << 2u;
+	let rows_2y = q_base + t661;
+	let wanted_8k = wanted + 3u;
+	let row_2h = select(t5w3, wanted_8k, wanted_8k < t5w3);
+	let t7rn = row_2h / t9pu;
+	let position_86 = select(t7rn, 0u, t1kd);
+	let t3yd = (t937 + position_86 * position_stride + (t9sf + (row_2h - position_86 * group)) * queries_head_stride) << 2u;
+	let rows_3f = q_base + t3yd;
+	for (var i: u32 = local_id; i < 128u; i += 32u) {
+		let t5bt = i << 2u;
+		let loaded = q[(rows_9e + t5bt) >> 2u];
+		let loaded_74 = q[(rows_1n + t5bt) >> 2u];
+		let loaded_6c = q[(rows_2y + t5bt) >> 2u];
+		let loaded_0d = q[(rows_3f + t5bt) >> 2u];
+		staged[t5bt >> 2u] = bitcast<u32>(loaded);
+		staged[(t5bt >> 2u) + 128u] = bitcast<u32>(loaded_74);
+		staged[(t5bt >> 2u) + 256u] = bitcast<u32>(loaded_6c);
+		staged[(t5bt >> 2u) + 384u] = bitcast<u32>(loaded_0d);
+	}
+	if ((local_id << 2u) < 16u) {
+		store_levels_f32x4(local_id, fetched);
+	}
+	var prefetched: vec4u = vec4u(0u);
+	var prefetched_6d: vec4u = vec4u(0u);
+	if (tile < n_tiles) {
+		let t667 = tile * (stride_5r << 3u);
+		let start = first + t667;
+		let t5z3 = (select(n_tokens, 8u, n_tokens > 8u) - 1u) * stride_5r + 81u;
+		let t8fi = first + (n_tokens - 1u) * stride_5r - start + 81u;
+		let reach = select(t8fi, t5z3, t5z3 < t8fi);
+		let t4g0 = start + reach < (end & 0xfffffff0u);
+		var prefetched_9x: vec4u = vec4u(0u);
+		var prefetched_46: vec4u = vec4u(0u);
+		if ((((begin + 15u) & 0xfffffff0u) <= start) && t4g0) {
+			let low = (t9kh & 0xfffffff0u) + t667;
+			let t3t4 = (lane % 6u) << 4u;
+			let in_rows = lane / 6u * stride_5r + select(81u, t3t4, t3t4 < 81u);
+			let t3zk = lane << 4u;
+			let t4e8 = (start - low + reach) & 0xfffffff0u;
+			let t233 = low + select(t4e8, t3zk, t3zk < t4e8);
+			let t4b4 = (start + select(reach, in_rows, in_rows < reach)) & 0xfffffff0u;
+			let prefetched_4d = load_k_u32x4((memory + select(t233, t4b4, t1hs)) >> 4u);
+			var prefetched_7j: vec4u = vec4u(0u);
+			if (t6h9) {
+				let t4yh = lane + 32u;
+				let t2d4 = (t4yh % 6u) << 4u;
+				let in_rows_26 = t4yh / 6u * stride_5r + select(81u, t2d4, t2d4 < 81u);
+				let t8fu = t3zk + 512u;
+				let t3es = low + select(t4e8, t8fu, t8fu < t4e8);
+				let t3mt = (start + select(reach, in_rows_26, in_rows_26 < reach)) & 0xfffffff0u;
+				let prefetched_19 = load_k_u32x4((memory + select(t3es, t3mt, t1hs)) >> 4u);
+				prefetched_7j = prefetched_19;
+			}
+			prefetched_9x = prefetched_4d;
+			prefetched_46 = prefetched_7j;
+		}
+		prefetched = prefetched_9x;
+		prefetched_6d = prefetched_46;
+	}
+	workgroupBarrier();
+	var first_1x: u32 = local_id;
+	while (true) {
+		let t7eh = first_1x < 16u;
+		if (!t7eh) {
+			break;
+		}
+		var x: f32 = 0.0f;
+		var x_29: f32 = 0.0f;
+		var x_4t: f32 = 0.0f;
+		var x_8u: f32 = 0.0f;
+		var x_8v: f32 = 0.0f;
+		var x_1i: f32 = 0.0f;
+		var x_5s: f32 = 0.0f;
+		var x_5d: f32 = 0.0f;
+		var x_1y: f32 = 0.0f;
+		var x_61: f32 = 0.0f;
+		var x_1x: f32 = 0.0f;
+		var x_1z: f32 = 0.0f;
+		var x_04: f32 = 0.0f;
+		var x_6r: f32 = 0.0f;
+		var x_2d: f32 = 0.0f;
+		var x_14: f32 = 0.0f;
+		var x_4m: f32 = 0.0f;
+		var x_7m: f32 = 0.0f;
+		var x_22: f32 = 0.0f;
+		var x_9r: f32 = 0.0f;
+		var x_5g: f32 = 0.0f;
+		var x_50: f32 = 0.0f;
+		var x_98: f32 = 0.0f;
+		var x_3m: f32 = 0.0f;
+		var x_07: f32 = 0.0f;
+		var x_1n: f32 = 0.0f;
+		var x_3v: f32 = 0.0f;
+		var x_09: f32 = 0.0f;
+		var x_5h: f32 = 0.0f;
+		var x_7x: f32 = 0.0f;
+		var x_1u: f32 = 0.0f;
+		var x_1f: f32 = 0.0f;
+		if (t7eh) {
+			let source = first_1x << 7u;
+			let wide = load_staged_f32x4(source >> 4u);
+			let wide_3z = load_staged_f32x4((source >> 4u) + 1u);
+			let wide_89 = load_staged_f32x4((source >> 4u) + 2u);
+			let wide_9w = load_staged_f32x4((source >> 4u) + 3u);
+			let wide_87 = load_staged_f32x4((source >> 4u) + 4u);
+			let wide_6s = load_staged_f32x4((source >> 4u) + 5u);
+			let wide_2t = load_staged_f32x4((source >> 4u) + 6u);
+			let wide_8c = load_staged_f32x4((source >> 4u) + 7u);
+			x = wide.x;
+			x_29 = wide.y;
+			x_4t = wide.z;
+			x_8u = wide.w;
+			x_8v = wide_3z.x;
+			x_1i = wide_3z.y;
+			x_5s = wide_3z.z;
+			x_5d = wide_3z.w;
+			x_1y = wide_89.x;
+			x_61 = wide_89.y;
+			x_1x = wide_89.z;
+			x_1z = wide_89.w;
+			x_04 = wide_9w.x;
+			x_6r = wide_9w.y;
+			x_2d = wide_9w.z;
+			x_14 = wide_9w.w;
+			x_4m = wide_87.x;
+			x_7m = wide_87.y;
+			x_22 = wide_87.z;
+			x_9r = wide_87.w;
+			x_5g = wide_6s.x;
+			x_50 = wide_6s.y;
+			x_98 = wide_6s.z;
+			x_3m = wide_6s.w;
+			x_07 = wide_2t.x;
+			x_1n = wide_2t.y;
+			x_3v = wide_2t.z;
+			x_09 = wide_2t.w;
+			x_5h = wide_8c.x;
+			x_7x = wide_8c.y;
+			x_1u = wide_8c.z;
+			x_1f = wide_8c.w;
+		}
+		let x_2l = x + x_29;
+		let x_4g = x - x_29;
+		let x_3u = x_4t + x_8u;
+		let x_7s = x_4t - x_8u;
+		let x_1c = x_8v + x_1i;
+		let x_6t = x_8v - x_1i;
+		let x_6d = x_5s + x_5d;
+		let x_4r = x_5s - x_5d;
+		let x_5j = x_1y + x_61;
+		let x_67 = x_1y - x_61;
+		let x_7a = x_1x + x_1z;
+		let x_4l = x_1x - x_1z;
+		let x_6w = x_04 + x_6r;
+		let x_17 = x_04 - x_6r;
+		let x_2a = x_2d + x_14;
+		let x_3q = x_2d - x_14;
+		let x_3c = x_4m + x_7m;
+		let x_1jg = x_4m - x_7m;
+		let x_3o = x_22 + x_9r;
+		let x_0t = x_22 - x_9r;
+		let x_7e = x_5g + x_50;
+		let x_4a = x_5g - x_50;
+		let x_70 = x_98 + x_3m;
+		let x_5vz = x_98 - x_3m;
+		let x_4z = x_07 + x_1n;
+		let x_1a = x_07 - x_1n;
+		let x_4q = x_3v + x_09;
+		let x_3t = x_3v - x_09;
+		let x_5f = x_5h + x_7x;
+		let x_7p = x_5h - x_7x;
+		let x_6y = x_1u + x_1f;
+		let x_2x = x_1u - x_1f;
+		let x_4u = x_2l + x_3u;
+		let x_0o = x_2l - x_3u;
+		let x_2b = x_4g + x_7s;
+		let x_9i = x_4g - x_7s;
+		let x_6i = x_1c + x_6d;
+		let x_9u = x_1c - x_6d;
+		let x_90 = x_6t + x_4r;
+		let x_8i = x_6t - x_4r;
+		let x_62 = x_5j + x_7a;
+		let x_2m = x_5j - x_7a;
+		let x_6o = x_67 + x_4l;
+		let x_36 = x_67 - x_4l;
+		let x_3r = x_6w + x_2a;
+		let x_71 = x_6w - x_2a;
+		let x_2w = x_17 + x_3q;
+		let x_7b = x_17 - x_3q;
+		let x_43 = x_3c + x_3o;
+		let x_9t = x_3c - x_3o;
+		let x_27 = x_1jg + x_0t;
+		let x_5z = x_1jg - x_0t;
+		let x_2c = x_7e + x_70;
+		let x_05 = x_7e - x_70;
+		let x_5r = x_4a + x_5vz;
+		let x_34 = x_4a - x_5vz;
+		let x_6s = x_4z + x_4q;
+		let x_5a = x_4z - x_4q;
+		let x_2y = x_1a + x_3t;
+		let x_21 = x_1a - x_3t;
+		let x_3rx = x_5f + x_6y;
+		let x_46 = x_5f - x_6y;
+		let x_6ay = x_7p + x_2x;
+		let x_8g = x_7p - x_2x;
+		let x_3k = x_4u + x_6i;
+		let x_3b = x_4u - x_6i;
+		let x_5e = x_2b + x_90;
+		let x_5m = x_2b - x_90;
+		let x_19 = x_0o + x_9u;
+		let x_4cx = x_0o - x_9u;
+		let x_77 = x_9i + x_8i;
+		let x_01 = x_9i - x_8i;
+		let x_2n = x_62 + x_3r;
+		let x_7t = x_62 - x_3r;
+		let x_3h = x_6o + x_2w;
+		let x_36u = x_6o - x_2w;
+		let x_74 = x_2m + x_71;
+		let x_2o = x_2m - x_71;
+		let x_0j = x_36 + x_7b;
+		let x_6a = x_36 - x_7b;
+		let x_6h = x_43 + x_2c;
+		let x_1g2 = x_43 - x_2c;
+		let x_4o = x_27 + x_5r;
+		let x_5p = x_27 - x_5r;
+		let x_42 = x_9t + x_05;
+		let x_7g = x_9t - x_05;
+		let x_5w = x_5z + x_34;
+		let x_7q = x_5z - x_34;
+		let x_0m = x_6s + x_3rx;
+		let x_95 = x_6s - x_3rx;
+		let x_4n = x_2y + x_6ay;
+		let x_2g = x_2y - x_6ay;
+		let x_6yj = x_5a + x_46;
+		let x_0eh = x_5a - x_46;
+		let x_5k = x_21 + x_8g;
+		let x_7y = x_21 - x_8g;
+		let x_6g = x_3k + x_2n;
+		let x_0w = x_3k - x_2n;
+		let x_82 = x_5e + x_3h;
+		let x_2q = x_5e - x_3h;
+		let x_1j = x_19 + x_74;
+		let x_3jz = x_19 - x_74;
+		let x_9p = x_77 + x_0j;
+		let x_0u = x_77 - x_0j;
+		let x_9g = x_3b + x_7t;
+		let x_38 = x_3b - x_7t;
+		let x_9oz = x_5m + x_36u;
+		let x_37 = x_5m - x_36u;
+		let x_3f = x_4cx + x_2o;
+		let x_3x = x_4cx - x_2o;
+		let x_6x = x_01 + x_6a;
+		let x_5in = x_01 - x_6a;
+		let x_8j = x_6h + x_0m;
+		let x_1t = x_6h - x_0m;
+		let x_6q = x_4o + x_4n;
+		let x_30 = x_4o - x_4n;
+		let x_4p = x_42 + x_6yj;
+		let x_6e = x_42 - x_6yj;
+		let x_8r = x_5w + x_5k;
+		let x_4i = x_5w - x_5k;
+		let x_8q = x_1g2 + x_95;
+		let x_94 = x_1g2 - x_95;
+		let x_60 = x_5p + x_2g;
+		let x_9v = x_5p - x_2g;
+		let x_8t = x_7g + x_0eh;
+		let x_682 = x_7g - x_0eh;
+		let x_88 = x_7q + x_7y;
+		let x_4au = x_7q - x_7y;
+		let x_8c = x_6g + x_8j;
+		let x_20 = x_6g - x_8j;
+		let x_28 = x_82 + x_6q;
+		let x_7z = x_82 - x_6q;
+		let x_8e = x_1j + x_4p;
+		let x_6zt = x_1j - x_4p;
+		let x_11u = x_9p + x_8r;
+		let x_4r3 = x_9p - x_8r;
+		let x_1h = x_9g + x_8q;
+		let x_8n = x_9g - x_8q;
+		let x_96 = x_9oz + x_60;
+		let x_73 = x_9oz - x_60;
+		let x_9j = x_3f + x_8t;
+		let x_44 = x_3f - x_8t;
+		let x_13 = x_6x + x_88;
+		let x_9ja = x_6x - x_88;
+		let x_5i5 = x_0w + x_1t;
+		let x_28n = x_0w - x_1t;
+		let x_97f = x_2q + x_30;
+		let x_4ix = x_2q - x_30;
+		let x_2e = x_3jz + x_6e;
+		let x_9l = x_3jz - x_6e;
+		let x_5t = x_0u + x_4i;
+		let x_18r = x_0u - x_4i;
+		let x_55 = x_38 + x_94;
+		let x_53 = x_38 - x_94;
+		let x_5y = x_37 + x_9v;
+		let x_5am = x_37 - x_9v;
+		let x_8x = x_3x + x_682;
+		let x_0d = x_3x - x_682;
+		let x_0l = x_5in + x_4au;
+		let x_91 = x_5in - x_4au;
+		if (t7eh) {
+			let target_ = first_1x << 7u;
+			store_staged_f32x4(target_ >> 4u, vec4f(x_8c, x_28, x_8e, x_11u));
+			store_staged_f32x4((target_ >> 4u) + 1u, vec4f(x_1h, x_96, x_9j, x_13));
+			store_staged_f32x4((target_ >> 4u) + 2u, vec4f(x_5i5, x_97f, x_2e, x_5t));
+			store_staged_f32x4((target_ >> 4u) + 3u, vec4f(x_55, x_5y, x_8x, x_0l));
+			store_staged_f32x4((target_ >> 4u) + 4u, vec4f(x_20, x_7z, x_6zt, x_4r3));
+			store_staged_f32x4((target_ >> 4u) + 5u, vec4f(x_8n, x_73, x_44, x_9ja));
+			store_staged_f32x4((target_ >> 4u) + 6u, vec4f(x_28n, x_4ix, x_9l, x_18r));
+			store_staged_f32x4((target_ >> 4u) + 7u, vec4f(x_53, x_5am, x_0d, x_91));
+		}
+		first_1x += 32u;
+	}
+	workgroupBarrier();
+	var first_4l: u32 = local_id;
+	while (true) {
+		let t5lt = first_4l < 32u;
+		if (!t5lt) {
+			break;
+		}
+		let at = ((first_4l << 4u) & 0xffffff80u) + ((first_4l << 2u) & 0x1cu);
+		var x_9m: f32 = 0.0f;
+		var x_9b: f32 = 0.0f;
+		var x_0a: f32 = 0.0f;
+		var x_0h: f32 = 0.0f;
+		var x_9s: f32 = 0.0f;
+		var x_664: f32 = 0.0f;
+		var x_2r: f32 = 0.0f;
+		var x_45: f32 = 0.0f;
+		var x_6v: f32 = 0.0f;
+		var x_9xf: f32 = 0.0f;
+		var x_9ew: f32 = 0.0f;
+		var x_70h: f32 = 0.0f;
+		var x_9w: f32 = 0.0f;
+		var x_4zo: f32 = 0.0f;
+		var x_12l: f32 = 0.0f;
+		var x_19e: f32 = 0.0f;
+		if (t5lt) {
+			let source_66 = at << 2u;
+			let wide_0b = load_staged_f32x4(source_66 >> 4u);
+			let wide_66 = load_staged_f32x4((source_66 >> 4u) + 8u);
+			let wide_2l = load_staged_f32x4((source_66 >> 4u) + 16u);
+			let wide_30 = load_staged_f32x4((source_66 >> 4u) + 24u);
+			x_9m = wide_0b.x;
+			x_9b = wide_0b.y;
+			x_0a = wide_0b.z;
+			x_0h = wide_0b.w;
+			x_9s = wide_66.x;
+			x_664 = wide_66.y;
+			x_2r = wide_66.z;
+			x_45 = wide_66.w;
+			x_6v = wide_2l.x;
+			x_9xf = wide_2l.y;
+			x_9ew = wide_2l.z;
+			x_70h = wide_2l.w;
+			x_9w = wide_30.x;
+			x_4zo = wide_30.y;
+			x_12l = wide_30.z;
+			x_19e = wide_30.w;
+		}
+		let x_4k = x_9m + x_9s;
+		let x_75v = x_9m - x_9s;
+		let x_9c = x_9b + x_664;
+		let x_00 = x_9b - x_664;
+		let x_6n = x_0a + x_2r;
+		let x_7n = x_0a - x_2r;
+		let x_7c = x_0h + x_45;
+		let x_3n = x_0h - x_45;
+		let x_1m = x_6v + x_9w;
+		let x_2t = x_6v - x_9w;
+		let x_0i = x_9xf + x_4zo;
+		let x_1w = x_9xf - x_4zo;
+		let x_11x = x_9ew + x_12l;
+		let x_7i = x_9ew - x_12l;
+		let x_78 = x_70h + x_19e;
+		let x_6tn = x_70h - x_19e;
+		let x_8um = (x_4k + x_1m) * 0.088388346f * 11.313708f;
+		let x_537 = (x_9c + x_0i) * 0.088388346f * 11.313708f;
+		let x_1p = (x_6n + x_11x) * 0.088388346f * 11.313708f;
+		let x_2f = (x_7c + x_78) * 0.088388346f * 11.313708f;
+		let x_7h = (x_75v + x_2t) * 0.088388346f * 11.313708f;
+		let x_24 = (x_00 + x_1w) * 0.088388346f * 11.313708f;
+		let x_6m = (x_7n + x_7i) * 0.088388346f * 11.313708f;
+		let x_08 = (x_3n + x_6tn) * 0.088388346f * 11.313708f;
+		let x_1zu = (x_4k - x_1m) * 0.088388346f * 11.313708f;
+		let x_68e = (x_9c - x_0i) * 0.088388346f * 11.313708f;
+		let x_05i = (x_6n - x_11x) * 0.088388346f * 11.313708f;
+		let x_10 = (x_7c - x_78) * 0.088388346f * 11.313708f;
+		let x_2di = (x_75v - x_2t) * 0.088388346f * 11.313708f;
+		let x_1kt = (x_00 - x_1w) * 0.088388346f * 11.313708f;
+		let x_4iw = (x_7n - x_7i) * 0.088388346f * 11.313708f;
+		let x_1r = (x_3n - x_6tn) * 0.088388346f * 11.313708f;
+		if (t5lt) {
+			let target_9w = at << 2u;
+			store_staged_f32x4(target_9w >> 4u, vec4f(x_8um, x_537, x_1p, x_2f));
+			store_staged_f32x4((target_9w >> 4u) + 8u, vec4f(x_7h, x_24, x_6m, x_08));
+			store_staged_f32x4((target_9w >> 4u) + 16u, vec4f(x_1zu, x_68e, x_05i, x_10));
+			store_staged_f32x4((target_9w >> 4u) + 24u, vec4f(x_2di, x_1kt, x_4iw, x_1r));
+		}
+		first_4l += 32u;
+	}
+	workgroupBarrier();
+	for (var done: u32 = 0u; done < 128u; done += 32u) {
+		let i_7k = done + local_id;
+		let first_2n = levels[((i_7k >> 1u) & 0x7ffffffcu) >> 2u];
+		store_table_f32x4((i_7k << 4u) >> 4u, vec4f(first_2n));
+	}
+	for (var x_28w: u32 = local_id; x_28w < 512u; x_28w += 32u) {
+		let t0o8 = x_28w >> 2u;
+		let t4f6 = ((x_28w >> 6u) & 0x3fffff8u) + (t0o8 & 7u);
+		let t8kn = t4f6 < 8u;
+		let t85g = select(7u, t4f6, t8kn) << 4u;
+		let value = (t85g & 0xffffff80u) + ((t85g & 0x70u) + ((x_28w >> 5u) & 0xfu));
+		let x_1q = bitcast<f32>(staged[(((((x_28w & 3u) ^ (t0o8 & 3u)) << 7u) + value) << 2u) >> 2u]);
+		staged[((x_28w << 2u) + 2048u) >> 2u] = bitcast<u32>(select(0.0f, x_1q, t8kn));
+	}
+	workgroupBarrier();
+	let t6i9 = lane << 4u;
+	let t1gn = t6i9 & 0x70u;
+	let fragment_ = load_staged_f32x4((t1gn >> 4u) + 128u);
+	let fragment_3h = load_staged_f32x4((t1gn >> 4u) + 136u);
+	let fragment_9g = load_staged_f32x4((t1gn >> 4u) + 144u);
+	let fragment_9v = load_staged_f32x4((t1gn >> 4u) + 152u);
+	let fragment_4o = load_staged_f32x4((t1gn >> 4u) + 160u);
+	let fragment_10 = load_staged_f32x4((t1gn >> 4u) + 168u);
+	let fragment_27 = load_staged_f32x4((t1gn >> 4u) + 176u);
+	let fragment_9i = load_staged_f32x4((t1gn >> 4u) + 184u);
+	let fragment_7m = load_staged_f32x4((t1gn >> 4u) + 192u);
+	let fragment_14 = load_staged_f32x4((t1gn >> 4u) + 200u);
+	let fragment_2p = load_staged_f32x4((t1gn >> 4u) + 208u);
+	let fragment_2d = load_staged_f32x4((t1gn >> 4u) + 216u);
+	let fragment_58 = load_staged_f32x4((t1gn >> 4u) + 224u);
+	let fragment_9u = load_staged_f32x4((t1gn >> 4u) + 232u);
+	let fragment_8j = load_staged_f32x4((t1gn >> 4u) + 240u);
+	let fragment_3k = load_staged_f32x4((t1gn >> 4u) + 248u);
+	let row_4e = lane >> 3u;
+	let t11a = (lane << 6u) & 0x1c0u;
+	let t4xw = run_table[t11a >> 2u];
+	let t0qg = run_table[(t11a >> 2u) + 1u];
+	let sum = fragment_ * vec4f(bitcast<f32>(t4xw)) + fragment_3h * vec4f(bitcast<f32>(t0qg));
+	let t7e2 = run_table[(t11a >> 2u) + 2u];
+	let t2l5 = run_table[(t11a >> 2u) + 3u];
+	let sum_4c = sum + fragment_9g * vec4f(bitcast<f32>(t7e2)) + fragment_9v * vec4f(bitcast<f32>(t2l5));
+	let t3yv = run_table[(t11a >> 2u) + 4u];
+	let t6bj = run_table[(t11a >> 2u) + 5u];
+	let sum_33 = sum_4c + fragment_4o * vec4f(bitcast<f32>(t3yv)) + fragment_10 * vec4f(bitcast<f32>(t6bj));
+	let t5fy = run_table[(t11a >> 2u) + 6u];
+	let t2oy = run_table[(t11a >> 2u) + 7u];
+	let sum_64 = sum_33 + fragment_27 * vec4f(bitcast<f32>(t5fy)) + fragment_9i * vec4f(bitcast<f32>(t2oy));
+	let t229 = run_table[(t11a >> 2u) + 8u];
+	let t4hw = run_table[(t11a >> 2u) + 9u];
+	let sum_66 = sum_64 + fragment_7m * vec4f(bitcast<f32>(t229)) + fragment_14 * vec4f(bitcast<f32>(t4hw));
+	let t111 = run_table[(t11a >> 2u) + 10u];
+	let t7rs = run_table[(t11a >> 2u) + 11u];
+	let sum_7q = sum_66 + fragment_2p * vec4f(bitcast<f32>(t111)) + fragment_2d * vec4f(bitcast<f32>(t7rs));
+	let t9xu = run_table[(t11a >> 2u) + 12u];
+	let t3sl = run_table[(t11a >> 2u) + 13u];
+	let sum_51 = sum_7q + fragment_58 * vec4f(bitcast<f32>(t9xu)) + fragment_9u * vec4f(bitcast<f32>(t3sl));
+	let t541 = run_table[(t11a >> 2u) + 14u];
+	let t6cg = run_table[(t11a >> 2u) + 15u];
+	let sum_2x = sum_51 + fragment_8j * vec4f(bitcast<f32>(t541)) + fragment_3k * vec4f(bitcast<f32>(t6cg));
+	workgroupBarrier();
+	let wanted_7x = wanted + (lane & 3u);
+	let row_47 = select(t5w3, wanted_7x, wanted_7x < t5w3);
+	let t9s7 = row_47 / t9pu;
+	let position_0m = select(t9s7, 0u, t1kd);
+	let t6gf = group_z * rows * groups_y + position_0m * (group * groups_y);
+	let first_2y = (t6gf + (t9sf + (row_47 - position_0m * group))) * n_tokens;
+	let end_0o = select(0u, n_tokens, wanted_7x == row_47);
+	var tile_3m: u32 = tile;
+	var prefetched_7p: vec4u = prefetched;
+	var prefetched_2s: vec4u = prefetched_6d;
+	while (tile_3m < n_tiles) {
+		workgroupBarrier();
+		let t23y = stride_5r << 3u;
+		let t2vp = tile_3m * t23y;
+		let start_5l = first + t2vp;
+		let t1hi = first + (n_tokens - 1u) * stride_5r;
+		let t6sq = (select(n_tokens, 8u, n_tokens > 8u) - 1u) * stride_5r + 81u;
+		let t7du = t1hi - start_5l + 81u;
+		let reach_0p = select(t7du, t6sq, t6sq < t7du);
+		let t0mv = (begin + 15u) & 0xfffffff0u;
+		let t4fp = end & 0xfffffff0u;
+		if ((t0mv <= start_5l) && (start_5l + reach_0p < t4fp)) {
+			store_staged_u32x4(lane, prefetched_7p);
+			if (lane + 32u < t6dd) {
+				store_staged_u32x4(lane + 32u, prefetched_2s);
+			}
+		} else {
+			for (var i_4j: u32 = lane; i_4j < (t6dd << 2u); i_4j += 32u) {
+				let t2id = i_4j << 2u;
+				let t8yv = i_4j >> 2u;
+				let low_42 = (t9kh & 0xfffffff0u) + t2vp;
+				let t53p = (t8yv % 6u) << 4u;
+				let in_rows_2n = t8yv / 6u * stride_5r + select(81u, t53p, t53p < 81u);
+				let t63w = t2id & 0xfffffff0u;
+				let t5yy = (start_5l - low_42 + reach_0p) & 0xfffffff0u;
+				let t48j = low_42 + select(t5yy, t63w, t63w < t5yy);
+				let t29y = (start_5l + select(reach_0p, in_rows_2n, in_rows_2n < reach_0p)) & 0xfffffff0u;
+				let t4uk = select(t48j, t29y, t1hs) + (t2id & 0xcu);
+				let t915 = select(begin, t4uk, begin < t4uk);
+				let t1xl = end - 2u;
+				let t61n = select(t1xl, t915, t915 < t1xl);
+				let t60m = k[((t61n & 0xfffffffcu) + memory) >> 2u];
+				let t1os = t4uk + 2u;
+				let t486 = select(begin, t1os, begin < t1os);
+				let t3ji = select(t1xl, t486, t486 < t1xl);
+				let t8h1 = k[((t3ji & 0xfffffffcu) + memory) >> 2u];
+				let word = ((t60m >> ((t61n << 3u) & 0x18u)) & 0xffffu) | ((t8h1 >> ((t3ji << 3u) & 0x18u)) << 16u);
+				staged[t2id >> 2u] = word;
+			}
+		}
+		workgroupBarrier();
+		let tile_0s = tile_3m + splits;
+		var prefetched_23: vec4u = prefetched_7p;
+		var prefetched_97: vec4u = prefetched_2s;
+		if (tile_0s < n_tiles) {
+			let t2si = tile_0s * t23y;
+			let start_06 = first + t2si;
+			let t024 = t1hi - start_06 + 81u;
+			let reach_2w = select(t024, t6sq, t6sq < t024);
+			var prefetched_24: vec4u = prefetched_7p;
+			var prefetched_13: vec4u = prefetched_2s;
+			if ((t0mv <= start_06) && (start_06 + reach_2w < t4fp)) {
+				let low_3x = (t9kh & 0xfffffff0u) + t2si;
+				let t69c = (lane % 6u) << 4u;
+				let in_rows_24 = lane / 6u * stride_5r + select(81u, t69c, t69c < 81u);
+				let t0v8 = (start_06 - low_3x + reach_2w) & 0xfffffff0u;
+				let t8ed = low_3x + select(t0v8, t6i9, t6i9 < t0v8);
+				let t04u = (start_06 + select(reach_2w, in_rows_24, in_rows_24 < reach_2w)) & 0xfffffff0u;
+				let prefetched_45 = load_k_u32x4((memory + select(t8ed, t04u, t1hs)) >> 4u);
+				var prefetched_63: vec4u = prefetched_2s;
+				if (t6h9) {
+					let t6qj = lane + 32u;
+					let t2x8 = (t6qj % 6u) << 4u;
+					let in_rows_6k = t6qj / 6u * stride_5r + select(81u, t2x8, t2x8 < 81u);
+					let t9h0 = t6i9 + 512u;
+					let t3i6 = low_3x + select(t0v8, t9h0, t9h0 < t0v8);
+					let t6ir = (start_06 + select(reach_2w, in_rows_6k, in_rows_6k < reach_2w)) & 0xfffffff0u;
+					let prefetched_1l = load_k_u32x4((memory + select(t3i6, t6ir, t1hs)) >> 4u);
+					prefetched_63 = prefetched_1l;
+				}
+				prefetched_24 = prefetched_45;
+				prefetched_13 = prefetched_63;
+			}
+			prefetched_23 = prefetched_24;
+			prefetched_97 = prefetched_13;
+		}
+		let start_5m = t9kh & 0xeu;
+		let at_2b = start_5m + row_4e * 82u;
+		let t4ro = row_4e * 96u;
+		let at_4v = t4ro + ((start_5m + row_4e * stride_5r) & 0xfu);
+		let at_1p = select(at_2b, at_4v, t1hs);
+		let t9n3 = (lane << 3u) & 0x38u;
+		let t69x = at_1p + t9n3;
+		let words = (t69x + 2u) & 0xfffffffcu;
+		let shift = ((t69x << 3u) + 16u) & 0x18u;
+		let t1ul = staged[words >> 2u];
+		let t426 = staged[(words >> 2u) + 1u];
+		let words_2s = ek_funnel(t1ul, t426, shift);
+		let t0zr = staged[(words >> 2u) + 2u];
+		let words_79 = ek_funnel(t426, t0zr, shift);
+		let levels_4u = table[(((words_2s << 7u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_5e = table[(((words_2s << 3u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_9k = table[(((words_2s >> 1u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_3x = table[(((words_2s >> 5u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_9s = table[(((words_2s >> 9u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_3m = table[(((words_2s >> 13u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_5v = table[(((words_2s >> 17u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_7x = table[(((words_2s >> 21u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_61 = table[(((words_79 << 7u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_30 = table[(((words_79 << 3u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_5n = table[(((words_79 >> 1u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_58 = table[(((words_79 >> 5u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_1r = table[(((words_79 >> 9u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_91 = table[(((words_79 >> 13u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_4b = table[(((words_79 >> 17u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_2o = table[(((words_79 >> 21u) & 0x780u) ^ copy_at) >> 2u];
+		let t176 = staged[(at_1p & 0xfffffffcu) >> 2u];
+		let t0fp = at_1p << 3u;
+		let t1r5 = t176 >> (t0fp & 0x18u);
+		let magnitude = t1r5 & 0x7fffu;
+		let bits = bitcast<u32>(f32(magnitude) * 5.9604645e-08f);
+		let t8ft = ((t1r5 << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude >= 31744u);
+		let x_1l = bitcast<f32>(((t1r5 << 16u) & 0x80000000u) | select(t8ft, bits, magnitude < 1024u));
+		let t6kt = staged[((at_1p + 66u) & 0xfffffffcu) >> 2u];
+		let t3f4 = f32((t6kt >> ((t0fp + 528u) & 0x18u)) & 1u) * 2.0f;
+		let dot = fragment_ * vec4f(levels_4u) + fragment_3h * vec4f(levels_5e);
+		let dot_3i = dot + fragment_9g * vec4f(levels_9k) + fragment_9v * vec4f(levels_3x);
+		let dot_2s = dot_3i + fragment_4o * vec4f(levels_9s) + fragment_10 * vec4f(levels_3m);
+		let dot_6l = dot_2s + fragment_27 * vec4f(levels_5v) + fragment_9i * vec4f(levels_7x);
+		let dot_5e = dot_6l + fragment_7m * vec4f(levels_61) + fragment_14 * vec4f(levels_30);
+		let dot_79 = dot_5e + fragment_2p * vec4f(levels_5n) + fragment_2d * vec4f(levels_58);
+		let dot_1s = dot_79 + fragment_58 * vec4f(levels_1r) + fragment_9u * vec4f(levels_91);
+		let dot_9r = dot_1s + fragment_8j * vec4f(levels_4b) + fragment_3k * vec4f(levels_2o);
+		let sums = dot_9r * vec4f(x_1l * 0.0078125f) + sum_2x * vec4f(x_1l * (t3f4 - 1.0f));
+		let t1f3 = lane ^ 1u;
+		exchange[local_id] = bitcast<u32>(sums.y);
+		workgroupBarrier();
+		let theirs = exchange[t1f3];
+		workgroupBarrier();
+		exchange[local_id] = bitcast<u32>(sums.w);
+		workgroupBarrier();
+		let theirs_9y = exchange[t1f3];
+		workgroupBarrier();
+		let t8yi = lane ^ 2u;
+		exchange[local_id] = bitcast<u32>(sums.z + bitcast<f32>(theirs_9y));
+		workgroupBarrier();
+		let theirs_0b = exchange[t8yi];
+		workgroupBarrier();
+		let partial = sums.x + bitcast<f32>(theirs) + bitcast<f32>(theirs_0b);
+		let at_0m = t4ro + ((start_5m + (row_4e + 4u) * stride_5r) & 0xfu) + 384u;
+		let at_3p = select(at_2b, at_0m, t1hs);
+		let t8o6 = at_3p + t9n3 + t2bw;
+		let words_5j = (t8o6 + 2u) & 0xfffffffcu;
+		let shift_3q = ((t8o6 << 3u) + 16u) & 0x18u;
+		let t5dp = staged[words_5j >> 2u];
+		let t0tq = staged[(words_5j >> 2u) + 1u];
+		let words_7s = ek_funnel(t5dp, t0tq, shift_3q);
+		let t4va = staged[(words_5j >> 2u) + 2u];
+		let words_6c = ek_funnel(t0tq, t4va, shift_3q);
+		let levels_5d = table[(((words_7s << 7u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_0o = table[(((words_7s << 3u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_3n = table[(((words_7s >> 1u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_00 = table[(((words_7s >> 5u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_9f = table[(((words_7s >> 9u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_4t = table[(((words_7s >> 13u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_3j = table[(((words_7s >> 17u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_4o = table[(((words_7s >> 21u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_5u = table[(((words_6c << 7u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_7i = table[(((words_6c << 3u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_2x = table[(((words_6c >> 1u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_3r = table[(((words_6c >> 5u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_4j = table[(((words_6c >> 9u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_32 = table[(((words_6c >> 13u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_7p = table[(((words_6c >> 17u) & 0x780u) ^ copy_at) >> 2u];
+		let levels_8z = table[(((words_6c >> 21u) & 0x780u) ^ copy_at) >> 2u];
+		let t385 = at_3p + t2bw;
+		let t9al = staged[((at_3p & 0xfffffffcu) + t2bw) >> 2u];
+		let t9gi = t9al >> ((at_3p << 3u) & 0x18u);
+		let magnitude_9p = t9gi & 0x7fffu;
+		let bits_33 = bitcast<u32>(f32(magnitude_9p) * 5.9604645e-08f);
+		let t09g = ((t9gi << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_9p >= 31744u);
+		let x_9d = bitcast<f32>(((t9gi << 16u) & 0x80000000u) | select(t09g, bits_33, magnitude_9p < 1024u));
+		let t6ja = staged[((t385 + 66u) & 0xfffffffcu) >> 2u];
+		let t201 = f32((t6ja >> (((t385 << 3u) + 528u) & 0x18u)) & 1u);
+		let dot_52 = fragment_ * vec4f(levels_5d) + fragment_3h * vec4f(levels_0o);
+		let dot_8l = dot_52 + fragment_9g * vec4f(levels_3n) + fragment_9v * vec4f(levels_00);
+		let dot_8g = dot_8l + fragment_4o * vec4f(levels_9f) + fragment_10 * vec4f(levels_4t);
+		let dot_63 = dot_8g + fragment_27 * vec4f(levels_3j) + fragment_9i * vec4f(levels_4o);
+		let dot_3e = dot_63 + fragment_7m * vec4f(levels_5u) + fragment_14 * vec4f(levels_7i);
+		let dot_5a = dot_3e + fragment_2p * vec4f(levels_2x) + fragment_2d * vec4f(levels_3r);
+		let dot_31 = dot_5a + fragment_58 * vec4f(levels_4j) + fragment_9u * vec4f(levels_32);
+		let dot_4s = dot_31 + fragment_8j * vec4f(levels_7p) + fragment_3k * vec4f(levels_8z);
+		let t74b = sum_2x * vec4f(x_9d * (t201 * 2.0f - 1.0f));
+		let sums_1l = dot_4s * vec4f(x_9d * 0.0078125f) + t74b;
+		exchange[local_id] = bitcast<u32>(sums_1l.y);
+		workgroupBarrier();
+		let theirs_16 = exchange[t1f3];
+		workgroupBarrier();
+		exchange[local_id] = bitcast<u32>(sums_1l.w);
+		workgroupBarrier();
+		let theirs_7r = exchange[t1f3];
+		workgroupBarrier();
+		exchange[local_id] = bitcast<u32>(sums_1l.z + bitcast<f32>(theirs_7r));
+		workgroupBarrier();
+		let theirs_0l = exchange[t8yi];
+		workgroupBarrier();
+		let partial_1s = sums_1l.x + bitcast<f32>(theirs_16) + bitcast<f32>(theirs_0l);
+		let t698 = lane & 4u;
+		let upper = t698 != 0u;
+		exchange[local_id] = bitcast<u32>(select(partial_1s, partial, upper));
+		workgroupBarrier();
+		let theirs_3j = exchange[lane ^ 4u];
+		workgroupBarrier();
+		let partial_52 = select(partial, partial_1s, upper) + bitcast<f32>(theirs_3j);
+		let token = (tile_3m << 3u) + (row_4e + t698);
+		if (token < end_0o) {
+			scores[(scores_base + ((first_2y + token) << 2u)) >> 2u] = partial_52;
+		}
+		tile_3m = tile_0s;
+		prefetched_7p = prefetched_23;
+		prefetched_2s = prefetched_97;
+	}
 }

@@ -2,31 +2,31 @@
 // Kernel score_tiles of score format=qjl1_256 head_dim=128 q_basis=stored tile_rows=4 precision=exact
 
 fn ek_run_time(constant: u32) -> u32 {
-    return constant;
+	return constant;
 }
 
 @id(0) override ek_spec_teams: u32 = 4u;
 @id(1) override ek_spec_dense: u32 = 0u;
 
 struct ek_words {
-    q_base: u32,
-    k_base: u32,
-    k_params_base: u32,
-    scores_base: u32,
-    queries_head_stride: u32,
-    position_stride: u32,
-    queries_batch_stride: u32,
-    group: u32,
-    rows: u32,
-    splits: u32,
-    kv_heads: u32,
-    row_stride: u32,
-    cache_head_stride: u32,
-    cache_batch_stride: u32,
-    params_stride: u32,
-    extent: u32,
-    n_tokens: u32,
-    ek_zero: u32,
+	q_base: u32,
+	k_base: u32,
+	k_params_base: u32,
+	scores_base: u32,
+	queries_head_stride: u32,
+	position_stride: u32,
+	queries_batch_stride: u32,
+	group: u32,
+	rows: u32,
+	splits: u32,
+	kv_heads: u32,
+	row_stride: u32,
+	cache_head_stride: u32,
+	cache_batch_stride: u32,
+	params_stride: u32,
+	extent: u32,
+	n_tokens: u32,
+	ek_zero: u32,
 }
 
 @group(0) @binding(4) var<uniform> ek_push: ek_words;
@@ -40,356 +40,335 @@ var<workgroup> staged: array<u32, 2048u>;
 var<workgroup> exchange: array<u32, 32u>;
 
 fn store_levels_f32x4(ek_index: u32, ek_value: vec4f) {
-    levels[4u * ek_index] = ek_value.x;
-    levels[4u * ek_index + 1u] = ek_value.y;
-    levels[4u * ek_index + 2u] = ek_value.z;
-    levels[4u * ek_index + 3u] = ek_value.w;
+	levels[4u * ek_index] = ek_value.x;
+	levels[4u * ek_index + 1u] = ek_value.y;
+	levels[4u * ek_index + 2u] = ek_value.z;
+	levels[4u * ek_index + 3u] = ek_value.w;
 }
 
 fn load_k_u32x4(ek_index: u32) -> vec4u {
-    return vec4u(k[4u * ek_index], k[4u * ek_index + 1u], k[4u * ek_index + 2u], k[4u * ek_index + 3u]);
+	return vec4u(k[4u * ek_index], k[4u * ek_index + 1u], k[4u * ek_index + 2u], k[4u * ek_index + 3u]);
 }
 
 fn store_table_f32x4(ek_index: u32, ek_value: vec4f) {
-    table[2u * ek_index] = ek_value.xy;
-    table[2u * ek_index + 1u] = ek_value.zw;
+	table[2u * ek_index] = ek_value.xy;
+	table[2u * ek_index + 1u] = ek_value.zw;
 }
 
 fn load_staged_f32x4(ek_index: u32) -> vec4f {
-    return bitcast<vec4f>(vec4u(staged[4u * ek_index], staged[4u * ek_index + 1u], staged[4u * ek_index + 2u], staged[4u * ek_index + 3u]));
+	return bitcast<vec4f>(vec4u(staged[4u * ek_index], staged[4u * ek_index + 1u], staged[4u * ek_index + 2u], staged[4u * ek_index + 3u]));
 }
 
 fn store_staged_u32x4(ek_index: u32, ek_value: vec4u) {
-    staged[4u * ek_index] = ek_value.x;
-    staged[4u * ek_index + 1u] = ek_value.y;
-    staged[4u * ek_index + 2u] = ek_value.z;
-    staged[4u * ek_index + 3u] = ek_value.w;
+	staged[4u * ek_index] = ek_value.x;
+	staged[4u * ek_index + 1u] = ek_value.y;
+	staged[4u * ek_index + 2u] = ek_value.z;
+	staged[4u * ek_index + 3u] = ek_value.w;
 }
 
 @compute @workgroup_size(32u)
 fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) ek_group: vec3u,
-        @builtin(num_workgroups) ek_groups: vec3u) {
-    let k_base = ek_push.k_base;
-    let extent = ek_push.extent;
-    let cache_head_stride = ek_push.cache_head_stride;
-    let cache_batch_stride = ek_push.cache_batch_stride;
-    let row_stride = ek_push.row_stride;
-    let dense = ek_run_time(ek_spec_dense);
-    let n_tokens = ek_push.n_tokens;
-    let splits = ek_push.splits;
-    let rows = ek_push.rows;
-    let group = ek_push.group;
-    let queries_batch_stride = ek_push.queries_batch_stride;
-    let queries_head_stride = ek_push.queries_head_stride;
-    let q_base = ek_push.q_base;
-    let position_stride = ek_push.position_stride;
-    let scores_base = ek_push.scores_base;
-    let t2 = dense != 0u;
-    let t29 = dense == 0u;
-    let t46 = select(12u, 10u, t2);
-    let t81 = select(68u, 0u, t29);
-    let lane = ek_local % 32u;
-    let group_y = ek_group.y;
-    let group_z = ek_group.z;
-    let group_x = ek_group.x;
-    let local_id = ek_local;
-    let groups_y = ek_groups.y;
+		@builtin(num_workgroups) ek_groups: vec3u) {
+	let k_base = ek_push.k_base;
+	let extent = ek_push.extent;
+	let cache_head_stride = ek_push.cache_head_stride;
+	let cache_batch_stride = ek_push.cache_batch_stride;
+	let row_stride = ek_push.row_stride;
+	let dense = ek_run_time(ek_spec_dense);
+	let n_tokens = ek_push.n_tokens;
+	let splits = ek_push.splits;
+	let rows = ek_push.rows;
+	let group = ek_push.group;
+	let queries_batch_stride = ek_push.queries_batch_stride;
+	let position_stride = ek_push.position_stride;
+	let queries_head_stride = ek_push.queries_head_stride;
+	let q_base = ek_push.q_base;
+	let scores_base = ek_push.scores_base;
+	let t2lr = dense != 0u;
+	let t1hs = dense == 0u;
+	let t6dd = select(12u, 10u, t2lr);
+	let t2bw = select(68u, 0u, t1hs);
+	let lane = ek_local % 32u;
+	let group_y = ek_group.y;
+	let group_z = ek_group.z;
+	let group_x = ek_group.x;
+	let local_id = ek_local;
+	let groups_y = ek_groups.y;
 
-    let copy_at = (lane << 3u) & 0x7fu;
-    let begin = k_base & 0xfu;
-    let memory = k_base & 0xfffffff0u;
-    let end = begin + extent;
-    let first = (begin + (group_y * cache_head_stride + group_z * cache_batch_stride)) & 0xfffffffeu;
-    let t1 = row_stride & 0xfffffffeu;
-    let stride = select(t1, 34u, t2);
-    let n_tiles = (n_tokens + 3u) >> 2u;
-    let t3 = splits == 0u;
-    let t4 = group_x / select(splits, 1u, t3);
-    let t5 = select(t4, 0u, t3);
-    let tile = group_x - t5 * splits;
-    let wanted = t5 << 2u;
-    let t6 = rows - 1u;
-    let row = select(t6, wanted, wanted < t6);
-    let t7 = group == 0u;
-    let t8 = select(group, 1u, t7);
-    let t9 = row / t8;
-    let position = select(t9, 0u, t7);
-    let t10 = group_y * group;
-    let t11 = group_z * queries_batch_stride;
-    let t12 = (t10 + (row - position * group)) * queries_head_stride;
-    let rows_2 = q_base + ((t11 + position * position_stride + t12) << 2u);
-    let wanted_2 = wanted + 1u;
-    let row_2 = select(t6, wanted_2, wanted_2 < t6);
-    let t13 = row_2 / t8;
-    let position_2 = select(t13, 0u, t7);
-    let t14 = (t10 + (row_2 - position_2 * group)) * queries_head_stride;
-    let rows_3 = q_base + ((t11 + position_2 * position_stride + t14) << 2u);
-    let wanted_3 = wanted + 2u;
-    let row_3 = select(t6, wanted_3, wanted_3 < t6);
-    let t15 = row_3 / t8;
-    let position_3 = select(t15, 0u, t7);
-    let t16 = (t10 + (row_3 - position_3 * group)) * queries_head_stride;
-    let rows_4 = q_base + ((t11 + position_3 * position_stride + t16) << 2u);
-    let wanted_4 = wanted + 3u;
-    let row_4 = select(t6, wanted_4, wanted_4 < t6);
-    let t17 = row_4 / t8;
-    let position_4 = select(t17, 0u, t7);
-    let t18 = (t10 + (row_4 - position_4 * group)) * queries_head_stride;
-    let rows_5 = q_base + ((t11 + position_4 * position_stride + t18) << 2u);
-    for (var i: u32 = local_id; i < 256u; i += 32u) {
-        let t19 = i << 2u;
-        let loaded = q[(rows_2 + t19) >> 2u];
-        let loaded_2 = q[(rows_3 + t19) >> 2u];
-        let loaded_3 = q[(rows_4 + t19) >> 2u];
-        let loaded_4 = q[(rows_5 + t19) >> 2u];
-        staged[t19 >> 2u] = bitcast<u32>(loaded);
-        staged[(t19 >> 2u) + 256u] = bitcast<u32>(loaded_2);
-        staged[(t19 >> 2u) + 512u] = bitcast<u32>(loaded_3);
-        staged[(t19 >> 2u) + 768u] = bitcast<u32>(loaded_4);
-    }
-    if ((local_id << 2u) < 2u) {
-        store_levels_f32x4(local_id, vec4f(-1.0f, 1.0f, -1.0f, 1.0f));
-    }
-    var held: vec4u = vec4u(0u);
-    if (tile < n_tiles) {
-        let start = first + tile * (stride << 2u);
-        let t20 = (select(n_tokens, 4u, n_tokens > 4u) - 1u) * stride + 33u;
-        let t21 = first + (n_tokens - 1u) * stride - start + 33u;
-        let reach = select(t21, t20, t20 < t21);
-        let t22 = start + reach < (end & 0xfffffff0u);
-        var held_2: vec4u = vec4u(0u);
-        if ((((begin + 15u) & 0xfffffff0u) <= start) && t22) {
-            let t23 = (lane % 3u) << 4u;
-            let in_rows = lane / 3u * stride + select(33u, t23, t23 < 33u);
-            let t24 = lane << 4u;
-            let t25 = ((start & 0xfu) + reach) & 0xfffffff0u;
-            let t26 = (start & 0xfffffff0u) + select(t25, t24, t24 < t25);
-            let t27 = start + select(reach, in_rows, in_rows < reach);
-            let t28 = t27 & 0xfffffff0u;
-            let held_3 = load_k_u32x4((memory + select(t26, t28, t29)) >> 4u);
-            held_2 = held_3;
-        }
-        held = held_2;
-    }
-    workgroupBarrier();
-    for (var done: u32 = 0u; done < 32u; done += 32u) {
-        let i_2 = done + local_id;
-        let first_2 = levels[((i_2 >> 1u) & 4u) >> 2u];
-        let second = levels[((i_2 >> 2u) & 4u) >> 2u];
-        store_table_f32x4((i_2 << 4u) >> 4u, vec4f(first_2, second, first_2, second));
-    }
-    for (var x: u32 = local_id; x < 1024u; x += 32u) {
-        let t30 = x >> 2u;
-        let t31 = x >> 6u;
-        let t32 = (t31 & 0x3fffff0u) + (t30 & 0xfu);
-        let t33 = t32 < 16u;
-        let t34 = select(15u, t32, t33) << 4u;
-        let value = (t34 & 0xffffff00u) + ((t34 & 0xf0u) + (t31 & 0xfu));
-        let t35 = ((((x & 3u) ^ (t30 & 3u)) << 8u) + value) << 2u;
-        let x_2 = bitcast<f32>(staged[t35 >> 2u]);
-        staged[((x << 2u) + 4096u) >> 2u] = bitcast<u32>(select(0.0f, x_2, t33));
-    }
-    workgroupBarrier();
-    let t36 = lane << 4u;
-    let start_2 = t36 & 0xf0u;
-    let slice = load_staged_f32x4((start_2 >> 4u) + 256u);
-    let slice_2 = load_staged_f32x4((start_2 >> 4u) + 272u);
-    let slice_3 = load_staged_f32x4((start_2 >> 4u) + 288u);
-    let slice_4 = load_staged_f32x4((start_2 >> 4u) + 304u);
-    let slice_5 = load_staged_f32x4((start_2 >> 4u) + 320u);
-    let slice_6 = load_staged_f32x4((start_2 >> 4u) + 336u);
-    let slice_7 = load_staged_f32x4((start_2 >> 4u) + 352u);
-    let slice_8 = load_staged_f32x4((start_2 >> 4u) + 368u);
-    let slice_9 = load_staged_f32x4((start_2 >> 4u) + 384u);
-    let slice_10 = load_staged_f32x4((start_2 >> 4u) + 400u);
-    let slice_11 = load_staged_f32x4((start_2 >> 4u) + 416u);
-    let slice_12 = load_staged_f32x4((start_2 >> 4u) + 432u);
-    let slice_13 = load_staged_f32x4((start_2 >> 4u) + 448u);
-    let slice_14 = load_staged_f32x4((start_2 >> 4u) + 464u);
-    let slice_15 = load_staged_f32x4((start_2 >> 4u) + 480u);
-    let slice_16 = load_staged_f32x4((start_2 >> 4u) + 496u);
-    workgroupBarrier();
-    let wanted_5 = wanted + (lane & 3u);
-    let row_5 = select(t6, wanted_5, wanted_5 < t6);
-    let t37 = row_5 / t8;
-    let position_5 = select(t37, 0u, t7);
-    let t38 = group_z * rows * groups_y + position_5 * (group * groups_y);
-    let first_3 = (t38 + (t10 + (row_5 - position_5 * group))) * n_tokens;
-    let t39 = (wanted_5 == row_5) && (((lane >> 2u) & 3u) < 2u);
-    let end_2 = select(0u, n_tokens, t39);
-    var tile_2: u32 = tile;
-    var held_4: vec4u = held;
-    while (tile_2 < n_tiles) {
-        workgroupBarrier();
-        let t40 = stride << 2u;
-        let start_3 = first + tile_2 * t40;
-        let t41 = first + (n_tokens - 1u) * stride;
-        let t42 = (select(n_tokens, 4u, n_tokens > 4u) - 1u) * stride + 33u;
-        let t43 = t41 - start_3 + 33u;
-        let reach_2 = select(t43, t42, t42 < t43);
-        let t44 = (begin + 15u) & 0xfffffff0u;
-        let t45 = end & 0xfffffff0u;
-        if ((t44 <= start_3) && (start_3 + reach_2 < t45)) {
-            if (lane < t46) {
-                store_staged_u32x4(lane, held_4);
-            }
-        } else {
-            for (var i_3: u32 = lane; i_3 < (t46 << 2u); i_3 += 32u) {
-                let t47 = i_3 << 2u;
-                let t48 = i_3 >> 2u;
-                let t49 = (t48 % 3u) << 4u;
-                let in_rows_2 = t48 / 3u * stride + select(33u, t49, t49 < 33u);
-                let t50 = t47 & 0xfffffff0u;
-                let t51 = ((start_3 & 0xfu) + reach_2) & 0xfffffff0u;
-                let t52 = (start_3 & 0xfffffff0u) + select(t51, t50, t50 < t51);
-                let t53 = start_3 + select(reach_2, in_rows_2, in_rows_2 < reach_2);
-                let t54 = t53 & 0xfffffff0u;
-                let t55 = select(t52, t54, t29) + (t47 & 0xcu);
-                let t56 = select(begin, t55, begin < t55);
-                let t57 = end - 2u;
-                let t58 = select(t57, t56, t56 < t57);
-                let t59 = k[((t58 & 0xfffffffcu) + memory) >> 2u];
-                let t60 = t55 + 2u;
-                let t61 = select(begin, t60, begin < t60);
-                let t62 = select(t57, t61, t61 < t57);
-                let t63 = k[((t62 & 0xfffffffcu) + memory) >> 2u];
-                let t64 = (t63 >> ((t62 << 3u) & 0x18u)) << 16u;
-                staged[t47 >> 2u] = ((t59 >> ((t58 << 3u) & 0x18u)) & 0xffffu) | t64;
-            }
-        }
-        workgroupBarrier();
-        let tile_3 = tile_2 + splits;
-        var held_5: vec4u = held_4;
-        if (tile_3 < n_tiles) {
-            let start_4 = first + tile_3 * t40;
-            let t65 = t41 - start_4 + 33u;
-            let reach_3 = select(t65, t42, t42 < t65);
-            var held_6: vec4u = held_4;
-            if ((t44 <= start_4) && (start_4 + reach_3 < t45)) {
-                let t66 = (lane % 3u) << 4u;
-                let in_rows_3 = lane / 3u * stride + select(33u, t66, t66 < 33u);
-                let t67 = ((start_4 & 0xfu) + reach_3) & 0xfffffff0u;
-                let t68 = (start_4 & 0xfffffff0u) + select(t67, t36, t36 < t67);
-                let t69 = start_4 + select(reach_3, in_rows_3, in_rows_3 < reach_3);
-                let t70 = t69 & 0xfffffff0u;
-                let held_7 = load_k_u32x4((memory + select(t68, t70, t29)) >> 4u);
-                held_6 = held_7;
-            }
-            held_5 = held_6;
-        }
-        let row_6 = lane >> 4u;
-        let start_5 = start_3 & 0xfu;
-        let at = start_5 + row_6 * 34u;
-        let t71 = row_6 * 48u;
-        let at_2 = t71 + ((start_5 + row_6 * stride) & 0xfu);
-        let at_3 = select(at, at_2, t29);
-        let t72 = (lane << 1u) & 0x1eu;
-        let byte = at_3 + t72;
-        let t73 = staged[(byte & 0xfffffffcu) >> 2u];
-        let words = t73 >> ((byte << 3u) & 0x18u);
-        let pair = table[(((words << 7u) & 0x180u) ^ copy_at) >> 3u];
-        let pair_2 = table[(((words << 5u) & 0x180u) ^ copy_at) >> 3u];
-        let pair_3 = table[(((words << 3u) & 0x180u) ^ copy_at) >> 3u];
-        let pair_4 = table[(((words << 1u) & 0x180u) ^ copy_at) >> 3u];
-        let pair_5 = table[(((words >> 1u) & 0x180u) ^ copy_at) >> 3u];
-        let pair_6 = table[(((words >> 3u) & 0x180u) ^ copy_at) >> 3u];
-        let pair_7 = table[(((words >> 5u) & 0x180u) ^ copy_at) >> 3u];
-        let pair_8 = table[(((words >> 7u) & 0x180u) ^ copy_at) >> 3u];
-        let t74 = staged[((at_3 & 0xfffffffcu) >> 2u) + 8u];
-        let t75 = bitcast<f32>((t74 >> ((at_3 << 3u) & 0x18u)) << 16u);
-        let dot = slice * vec4f(pair.x) + slice_2 * vec4f(pair.y);
-        let dot_2 = dot + slice_3 * vec4f(pair_2.x);
-        let dot_3 = dot_2 + slice_4 * vec4f(pair_2.y);
-        let dot_4 = dot_3 + slice_5 * vec4f(pair_3.x);
-        let dot_5 = dot_4 + slice_6 * vec4f(pair_3.y);
-        let dot_6 = dot_5 + slice_7 * vec4f(pair_4.x);
-        let dot_7 = dot_6 + slice_8 * vec4f(pair_4.y);
-        let dot_8 = dot_7 + slice_9 * vec4f(pair_5.x);
-        let dot_9 = dot_8 + slice_10 * vec4f(pair_5.y);
-        let dot_10 = dot_9 + slice_11 * vec4f(pair_6.x);
-        let dot_11 = dot_10 + slice_12 * vec4f(pair_6.y);
-        let dot_12 = dot_11 + slice_13 * vec4f(pair_7.x);
-        let dot_13 = dot_12 + slice_14 * vec4f(pair_7.y);
-        let dot_14 = dot_13 + slice_15 * vec4f(pair_8.x);
-        let sums = (dot_14 + slice_16 * vec4f(pair_8.y)) * vec4f(t75 * 0.0048957583f);
-        let t76 = lane ^ 1u;
-        exchange[local_id] = bitcast<u32>(sums.y);
-        workgroupBarrier();
-        let theirs = exchange[t76];
-        workgroupBarrier();
-        exchange[local_id] = bitcast<u32>(sums.w);
-        workgroupBarrier();
-        let theirs_2 = exchange[t76];
-        workgroupBarrier();
-        let t77 = lane ^ 2u;
-        let t78 = bitcast<u32>(sums.z + bitcast<f32>(theirs_2));
-        exchange[local_id] = t78;
-        workgroupBarrier();
-        let theirs_3 = exchange[t77];
-        workgroupBarrier();
-        let partial = sums.x + bitcast<f32>(theirs) + bitcast<f32>(theirs_3);
-        let t79 = t71 + ((start_5 + (row_6 + 2u) * stride) & 0xfu);
-        let at_4 = t79 + 96u;
-        let at_5 = select(at, at_4, t29);
-        let t80 = at_5 + t72;
-        let t82 = staged[((t80 & 0xfffffffcu) + t81) >> 2u];
-        let words_2 = t82 >> ((t80 << 3u) & 0x18u);
-        let pair_9 = table[(((words_2 << 7u) & 0x180u) ^ copy_at) >> 3u];
-        let pair_10 = table[(((words_2 << 5u) & 0x180u) ^ copy_at) >> 3u];
-        let pair_11 = table[(((words_2 << 3u) & 0x180u) ^ copy_at) >> 3u];
-        let pair_12 = table[(((words_2 << 1u) & 0x180u) ^ copy_at) >> 3u];
-        let pair_13 = table[(((words_2 >> 1u) & 0x180u) ^ copy_at) >> 3u];
-        let pair_14 = table[(((words_2 >> 3u) & 0x180u) ^ copy_at) >> 3u];
-        let pair_15 = table[(((words_2 >> 5u) & 0x180u) ^ copy_at) >> 3u];
-        let pair_16 = table[(((words_2 >> 7u) & 0x180u) ^ copy_at) >> 3u];
-        let t83 = staged[(((at_5 & 0xfffffffcu) + t81) >> 2u) + 8u];
-        let t84 = bitcast<f32>((t83 >> ((at_5 << 3u) & 0x18u)) << 16u);
-        let dot_15 = slice * vec4f(pair_9.x) + slice_2 * vec4f(pair_9.y);
-        let dot_16 = dot_15 + slice_3 * vec4f(pair_10.x);
-        let dot_17 = dot_16 + slice_4 * vec4f(pair_10.y);
-        let dot_18 = dot_17 + slice_5 * vec4f(pair_11.x);
-        let dot_19 = dot_18 + slice_6 * vec4f(pair_11.y);
-        let dot_20 = dot_19 + slice_7 * vec4f(pair_12.x);
-        let dot_21 = dot_20 + slice_8 * vec4f(pair_12.y);
-        let dot_22 = dot_21 + slice_9 * vec4f(pair_13.x);
-        let dot_23 = dot_22 + slice_10 * vec4f(pair_13.y);
-        let dot_24 = dot_23 + slice_11 * vec4f(pair_14.x);
-        let dot_25 = dot_24 + slice_12 * vec4f(pair_14.y);
-        let dot_26 = dot_25 + slice_13 * vec4f(pair_15.x);
-        let dot_27 = dot_26 + slice_14 * vec4f(pair_15.y);
-        let dot_28 = dot_27 + slice_15 * vec4f(pair_16.x);
-        let sums_2 = (dot_28 + slice_16 * vec4f(pair_16.y)) * vec4f(t84 * 0.0048957583f);
-        exchange[local_id] = bitcast<u32>(sums_2.y);
-        workgroupBarrier();
-        let theirs_4 = exchange[t76];
-        workgroupBarrier();
-        exchange[local_id] = bitcast<u32>(sums_2.w);
-        workgroupBarrier();
-        let theirs_5 = exchange[t76];
-        workgroupBarrier();
-        let t85 = bitcast<u32>(sums_2.z + bitcast<f32>(theirs_5));
-        exchange[local_id] = t85;
-        workgroupBarrier();
-        let theirs_6 = exchange[t77];
-        workgroupBarrier();
-        let partial_2 = sums_2.x + bitcast<f32>(theirs_4) + bitcast<f32>(theirs_6);
-        let upper = (lane & 4u) != 0u;
-        let t86 = bitcast<u32>(select(partial_2, partial, upper));
-        exchange[local_id] = t86;
-        workgroupBarrier();
-        let theirs_7 = exchange[lane ^ 4u];
-        workgroupBarrier();
-        let partial_3 = select(partial, partial_2, upper) + bitcast<f32>(theirs_7);
-        exchange[local_id] = bitcast<u32>(partial_3);
-        workgroupBarrier();
-        let theirs_8 = exchange[lane ^ 8u];
-        workgroupBarrier();
-        let partial_4 = partial_3 + bitcast<f32>(theirs_8);
-        let token = (tile_2 << 2u) + (row_6 + ((lane >> 1u) & 2u));
-        if (token < end_2) {
-            scores[(scores_base + ((first_3 + token) << 2u)) >> 2u] = partial_4;
-        }
-        tile_2 = tile_3;
-        held_4 = held_5;
-    }
+	let copy_at = (lane << 3u) & 0x7fu;
+	let begin = k_base & 0xfu;
+	let memory = k_base & 0xfffffff0u;
+	let end = begin + extent;
+	let first = (begin + (group_y * cache_head_stride + group_z * cache_batch_stride)) & 0xfffffffeu;
+	let stride = row_stride & 0xfffffffeu;
+	let stride_5r = select(stride, 34u, t2lr);
+	let n_tiles = (n_tokens + 3u) >> 2u;
+	let t9o3 = splits == 0u;
+	let t7xg = group_x / select(splits, 1u, t9o3);
+	let t01h = select(t7xg, 0u, t9o3);
+	let tile = group_x - t01h * splits;
+	let wanted = t01h << 2u;
+	let t5w3 = rows - 1u;
+	let row = select(t5w3, wanted, wanted < t5w3);
+	let t1kd = group == 0u;
+	let t9pu = select(group, 1u, t1kd);
+	let t3lx = row / t9pu;
+	let position = select(t3lx, 0u, t1kd);
+	let t9sf = group_y * group;
+	let t937 = group_z * queries_batch_stride;
+	let t2yr = (t937 + position * position_stride + (t9sf + (row - position * group)) * queries_head_stride) << 2u;
+	let rows_9e = q_base + t2yr;
+	let wanted_4o = wanted + 1u;
+	let row_1a = select(t5w3, wanted_4o, wanted_4o < t5w3);
+	let t3k5 = row_1a / t9pu;
+	let position_31 = select(t3k5, 0u, t1kd);
+	let t37b = (t937 + position_31 * position_stride + (t9sf + (row_1a - position_31 * group)) * queries_head_stride) << 2u;
+	let rows_1n = q_base + t37b;
+	let wanted_15 = wanted + 2u;
+	let row_4z = select(t5w3, wanted_15, wanted_15 < t5w3);
+	let t2ur = row_4z / t9pu;
+	let position_7b = select(t2ur, 0u, t1kd);
+	let t661 = (t937 + position_7b * position_stride + (t9sf + (row_4z - position_7b * group)) * queries_head_stride) << 2u;
+	let rows_2y = q_base + t661;
+	let wanted_8k = wanted + 3u;
+	let row_2h = select(t5w3, wanted_8k, wanted_8k < t5w3);
+	let t7rn = row_2h / t9pu;
+	let position_86 = select(t7rn, 0u, t1kd);
+	let t3yd = (t937 + position_86 * position_stride + (t9sf + (row_2h - position_86 * group)) * queries_head_stride) << 2u;
+	let rows_3f = q_base + t3yd;
+	for (var i: u32 = local_id; i < 256u; i += 32u) {
+		let t5bt = i << 2u;
+		let loaded = q[(rows_9e + t5bt) >> 2u];
+		let loaded_74 = q[(rows_1n + t5bt) >> 2u];
+		let loaded_6c = q[(rows_2y + t5bt) >> 2u];
+		let loaded_0d = q[(rows_3f + t5bt) >> 2u];
+		staged[t5bt >> 2u] = bitcast<u32>(loaded);
+		staged[(t5bt >> 2u) + 256u] = bitcast<u32>(loaded_74);
+		staged[(t5bt >> 2u) + 512u] = bitcast<u32>(loaded_6c);
+		staged[(t5bt >> 2u) + 768u] = bitcast<u32>(loaded_0d);
+	}
+	if ((local_id << 2u) < 2u) {
+		store_levels_f32x4(local_id, vec4f(-1.0f, 1.0f, -1.0f, 1.0f));
+	}
+	var prefetched: vec4u = vec4u(0u);
+	if (tile < n_tiles) {
+		let start = first + tile * (stride_5r << 2u);
+		let t5z3 = (select(n_tokens, 4u, n_tokens > 4u) - 1u) * stride_5r + 33u;
+		let t8fi = first + (n_tokens - 1u) * stride_5r - start + 33u;
+		let reach = select(t8fi, t5z3, t5z3 < t8fi);
+		let t4g0 = start + reach < (end & 0xfffffff0u);
+		var prefetched_9x: vec4u = vec4u(0u);
+		if ((((begin + 15u) & 0xfffffff0u) <= start) && t4g0) {
+			let t3t4 = (lane % 3u) << 4u;
+			let in_rows = lane / 3u * stride_5r + select(33u, t3t4, t3t4 < 33u);
+			let t3zk = lane << 4u;
+			let t4e8 = ((start & 0xfu) + reach) & 0xfffffff0u;
+			let t233 = (start & 0xfffffff0u) + select(t4e8, t3zk, t3zk < t4e8);
+			let t4b4 = (start + select(reach, in_rows, in_rows < reach)) & 0xfffffff0u;
+			let prefetched_4d = load_k_u32x4((memory + select(t233, t4b4, t1hs)) >> 4u);
+			prefetched_9x = prefetched_4d;
+		}
+		prefetched = prefetched_9x;
+	}
+	workgroupBarrier();
+	for (var done: u32 = 0u; done < 32u; done += 32u) {
+		let i_7k = done + local_id;
+		let first_2n = levels[((i_7k >> 1u) & 4u) >> 2u];
+		let second = levels[((i_7k >> 2u) & 4u) >> 2u];
+		store_table_f32x4((i_7k << 4u) >> 4u, vec4f(first_2n, second, first_2n, second));
+	}
+	for (var x: u32 = local_id; x < 1024u; x += 32u) {
+		let t0o8 = x >> 2u;
+		let t9mh = x >> 6u;
+		let t4f6 = (t9mh & 0x3fffff0u) + (t0o8 & 0xfu);
+		let t8kn = t4f6 < 16u;
+		let t85g = select(15u, t4f6, t8kn) << 4u;
+		let value = (t85g & 0xffffff00u) + ((t85g & 0xf0u) + (t9mh & 0xfu));
+		let x_1q = bitcast<f32>(staged[(((((x & 3u) ^ (t0o8 & 3u)) << 8u) + value) << 2u) >> 2u]);
+		staged[((x << 2u) + 4096u) >> 2u] = bitcast<u32>(select(0.0f, x_1q, t8kn));
+	}
+	workgroupBarrier();
+	let t6i9 = lane << 4u;
+	let start_9w = t6i9 & 0xf0u;
+	let fragment_ = load_staged_f32x4((start_9w >> 4u) + 256u);
+	let fragment_3h = load_staged_f32x4((start_9w >> 4u) + 272u);
+	let fragment_9g = load_staged_f32x4((start_9w >> 4u) + 288u);
+	let fragment_9v = load_staged_f32x4((start_9w >> 4u) + 304u);
+	let fragment_4o = load_staged_f32x4((start_9w >> 4u) + 320u);
+	let fragment_10 = load_staged_f32x4((start_9w >> 4u) + 336u);
+	let fragment_27 = load_staged_f32x4((start_9w >> 4u) + 352u);
+	let fragment_9i = load_staged_f32x4((start_9w >> 4u) + 368u);
+	let fragment_7m = load_staged_f32x4((start_9w >> 4u) + 384u);
+	let fragment_14 = load_staged_f32x4((start_9w >> 4u) + 400u);
+	let fragment_2p = load_staged_f32x4((start_9w >> 4u) + 416u);
+	let fragment_2d = load_staged_f32x4((start_9w >> 4u) + 432u);
+	let fragment_58 = load_staged_f32x4((start_9w >> 4u) + 448u);
+	let fragment_9u = load_staged_f32x4((start_9w >> 4u) + 464u);
+	let fragment_8j = load_staged_f32x4((start_9w >> 4u) + 480u);
+	let fragment_3k = load_staged_f32x4((start_9w >> 4u) + 496u);
+	workgroupBarrier();
+	let wanted_7x = wanted + (lane & 3u);
+	let row_47 = select(t5w3, wanted_7x, wanted_7x < t5w3);
+	let t9s7 = row_47 / t9pu;
+	let position_0m = select(t9s7, 0u, t1kd);
+	let t6gf = group_z * rows * groups_y + position_0m * (group * groups_y);
+	let first_2y = (t6gf + (t9sf + (row_47 - position_0m * group))) * n_tokens;
+	let end_0o = select(0u, n_tokens, (wanted_7x == row_47) && (((lane >> 2u) & 3u) < 2u));
+	var tile_3m: u32 = tile;
+	var prefetched_7p: vec4u = prefetched;
+	while (tile_3m < n_tiles) {
+		workgroupBarrier();
+		let t23y = stride_5r << 2u;
+		let start_5l = first + tile_3m * t23y;
+		let t1hi = first + (n_tokens - 1u) * stride_5r;
+		let t6sq = (select(n_tokens, 4u, n_tokens > 4u) - 1u) * stride_5r + 33u;
+		let t7du = t1hi - start_5l + 33u;
+		let reach_0p = select(t7du, t6sq, t6sq < t7du);
+		let t0mv = (begin + 15u) & 0xfffffff0u;
+		let t4fp = end & 0xfffffff0u;
+		if ((t0mv <= start_5l) && (start_5l + reach_0p < t4fp)) {
+			if (lane < t6dd) {
+				store_staged_u32x4(lane, prefetched_7p);
+			}
+		} else {
+			for (var i_4j: u32 = lane; i_4j < (t6dd << 2u); i_4j += 32u) {
+				let t2id = i_4j << 2u;
+				let t8yv = i_4j >> 2u;
+				let t53p = (t8yv % 3u) << 4u;
+				let in_rows_2n = t8yv / 3u * stride_5r + select(33u, t53p, t53p < 33u);
+				let t63w = t2id & 0xfffffff0u;
+				let t5yy = ((start_5l & 0xfu) + reach_0p) & 0xfffffff0u;
+				let t48j = (start_5l & 0xfffffff0u) + select(t5yy, t63w, t63w < t5yy);
+				let t29y = (start_5l + select(reach_0p, in_rows_2n, in_rows_2n < reach_0p)) & 0xfffffff0u;
+				let t4uk = select(t48j, t29y, t1hs) + (t2id & 0xcu);
+				let t915 = select(begin, t4uk, begin < t4uk);
+				let t1xl = end - 2u;
+				let t61n = select(t1xl, t915, t915 < t1xl);
+				let t60m = k[((t61n & 0xfffffffcu) + memory) >> 2u];
+				let t1os = t4uk + 2u;
+				let t486 = select(begin, t1os, begin < t1os);
+				let t3ji = select(t1xl, t486, t486 < t1xl);
+				let t8h1 = k[((t3ji & 0xfffffffcu) + memory) >> 2u];
+				let word = ((t60m >> ((t61n << 3u) & 0x18u)) & 0xffffu) | ((t8h1 >> ((t3ji << 3u) & 0x18u)) << 16u);
+				staged[t2id >> 2u] = word;
+			}
+		}
+		workgroupBarrier();
+		let tile_0s = tile_3m + splits;
+		var prefetched_23: vec4u = prefetched_7p;
+		if (tile_0s < n_tiles) {
+			let start_06 = first + tile_0s * t23y;
+			let t024 = t1hi - start_06 + 33u;
+			let reach_2w = select(t024, t6sq, t6sq < t024);
+			var prefetched_24: vec4u = prefetched_7p;
+			if ((t0mv <= start_06) && (start_06 + reach_2w < t4fp)) {
+				let t69c = (lane % 3u) << 4u;
+				let in_rows_24 = lane / 3u * stride_5r + select(33u, t69c, t69c < 33u);
+				let t0v8 = ((start_06 & 0xfu) + reach_2w) & 0xfffffff0u;
+				let t8ed = (start_06 & 0xfffffff0u) + select(t0v8, t6i9, t6i9 < t0v8);
+				let t04u = (start_06 + select(reach_2w, in_rows_24, in_rows_24 < reach_2w)) & 0xfffffff0u;
+				let prefetched_45 = load_k_u32x4((memory + select(t8ed, t04u, t1hs)) >> 4u);
+				prefetched_24 = prefetched_45;
+			}
+			prefetched_23 = prefetched_24;
+		}
+		let row_67 = lane >> 4u;
+		let start_5m = start_5l & 0xfu;
+		let at = start_5m + row_67 * 34u;
+		let t4ro = row_67 * 48u;
+		let at_4v = t4ro + ((start_5m + row_67 * stride_5r) & 0xfu);
+		let at_1p = select(at, at_4v, t1hs);
+		let t4xw = (lane << 1u) & 0x1eu;
+		let byte = at_1p + t4xw;
+		let t1ul = staged[(byte & 0xfffffffcu) >> 2u];
+		let words = t1ul >> ((byte << 3u) & 0x18u);
+		let pair = table[(((words << 7u) & 0x180u) ^ copy_at) >> 3u];
+		let pair_4g = table[(((words << 5u) & 0x180u) ^ copy_at) >> 3u];
+		let pair_9l = table[(((words << 3u) & 0x180u) ^ copy_at) >> 3u];
+		let pair_8i = table[(((words << 1u) & 0x180u) ^ copy_at) >> 3u];
+		let pair_8w = table[(((words >> 1u) & 0x180u) ^ copy_at) >> 3u];
+		let pair_2p = table[(((words >> 3u) & 0x180u) ^ copy_at) >> 3u];
+		let pair_01 = table[(((words >> 5u) & 0x180u) ^ copy_at) >> 3u];
+		let pair_2u = table[(((words >> 7u) & 0x180u) ^ copy_at) >> 3u];
+		let t176 = staged[((at_1p & 0xfffffffcu) >> 2u) + 8u];
+		let scales = bitcast<f32>((t176 >> ((at_1p << 3u) & 0x18u)) << 16u) * 0.0048957583f;
+		let dot = fragment_ * vec4f(pair.x) + fragment_3h * vec4f(pair.y);
+		let dot_3i = dot + fragment_9g * vec4f(pair_4g.x) + fragment_9v * vec4f(pair_4g.y);
+		let dot_2s = dot_3i + fragment_4o * vec4f(pair_9l.x) + fragment_10 * vec4f(pair_9l.y);
+		let dot_6l = dot_2s + fragment_27 * vec4f(pair_8i.x) + fragment_9i * vec4f(pair_8i.y);
+		let dot_5e = dot_6l + fragment_7m * vec4f(pair_8w.x) + fragment_14 * vec4f(pair_8w.y);
+		let dot_79 = dot_5e + fragment_2p * vec4f(pair_2p.x) + fragment_2d * vec4f(pair_2p.y);
+		let dot_1s = dot_79 + fragment_58 * vec4f(pair_01.x) + fragment_9u * vec4f(pair_01.y);
+		let dot_9r = dot_1s + fragment_8j * vec4f(pair_2u.x) + fragment_3k * vec4f(pair_2u.y);
+		let sums = dot_9r * vec4f(scales);
+		let t1f3 = lane ^ 1u;
+		exchange[local_id] = bitcast<u32>(sums.y);
+		workgroupBarrier();
+		let theirs = exchange[t1f3];
+		workgroupBarrier();
+		exchange[local_id] = bitcast<u32>(sums.w);
+		workgroupBarrier();
+		let theirs_9y = exchange[t1f3];
+		workgroupBarrier();
+		let t8yi = lane ^ 2u;
+		exchange[local_id] = bitcast<u32>(sums.z + bitcast<f32>(theirs_9y));
+		workgroupBarrier();
+		let theirs_0b = exchange[t8yi];
+		workgroupBarrier();
+		let partial = sums.x + bitcast<f32>(theirs) + bitcast<f32>(theirs_0b);
+		let at_0m = t4ro + ((start_5m + (row_67 + 2u) * stride_5r) & 0xfu) + 96u;
+		let at_3p = select(at, at_0m, t1hs);
+		let t8o6 = at_3p + t4xw;
+		let t5dp = staged[((t8o6 & 0xfffffffcu) + t2bw) >> 2u];
+		let words_7s = t5dp >> ((t8o6 << 3u) & 0x18u);
+		let pair_4h = table[(((words_7s << 7u) & 0x180u) ^ copy_at) >> 3u];
+		let pair_23 = table[(((words_7s << 5u) & 0x180u) ^ copy_at) >> 3u];
+		let pair_85 = table[(((words_7s << 3u) & 0x180u) ^ copy_at) >> 3u];
+		let pair_7t = table[(((words_7s << 1u) & 0x180u) ^ copy_at) >> 3u];
+		let pair_8e = table[(((words_7s >> 1u) & 0x180u) ^ copy_at) >> 3u];
+		let pair_0s = table[(((words_7s >> 3u) & 0x180u) ^ copy_at) >> 3u];
+		let pair_86 = table[(((words_7s >> 5u) & 0x180u) ^ copy_at) >> 3u];
+		let pair_24 = table[(((words_7s >> 7u) & 0x180u) ^ copy_at) >> 3u];
+		let t385 = staged[(((at_3p & 0xfffffffcu) + t2bw) >> 2u) + 8u];
+		let scales_6s = bitcast<f32>((t385 >> ((at_3p << 3u) & 0x18u)) << 16u) * 0.0048957583f;
+		let dot_52 = fragment_ * vec4f(pair_4h.x) + fragment_3h * vec4f(pair_4h.y);
+		let dot_8l = dot_52 + fragment_9g * vec4f(pair_23.x) + fragment_9v * vec4f(pair_23.y);
+		let dot_8g = dot_8l + fragment_4o * vec4f(pair_85.x) + fragment_10 * vec4f(pair_85.y);
+		let dot_63 = dot_8g + fragment_27 * vec4f(pair_7t.x) + fragment_9i * vec4f(pair_7t.y);
+		let dot_3e = dot_63 + fragment_7m * vec4f(pair_8e.x) + fragment_14 * vec4f(pair_8e.y);
+		let dot_5a = dot_3e + fragment_2p * vec4f(pair_0s.x) + fragment_2d * vec4f(pair_0s.y);
+		let dot_31 = dot_5a + fragment_58 * vec4f(pair_86.x) + fragment_9u * vec4f(pair_86.y);
+		let dot_4s = dot_31 + fragment_8j * vec4f(pair_24.x) + fragment_3k * vec4f(pair_24.y);
+		let sums_3j = dot_4s * vec4f(scales_6s);
+		exchange[local_id] = bitcast<u32>(sums_3j.y);
+		workgroupBarrier();
+		let theirs_16 = exchange[t1f3];
+		workgroupBarrier();
+		exchange[local_id] = bitcast<u32>(sums_3j.w);
+		workgroupBarrier();
+		let theirs_7r = exchange[t1f3];
+		workgroupBarrier();
+		exchange[local_id] = bitcast<u32>(sums_3j.z + bitcast<f32>(theirs_7r));
+		workgroupBarrier();
+		let theirs_0l = exchange[t8yi];
+		workgroupBarrier();
+		let partial_1s = sums_3j.x + bitcast<f32>(theirs_16) + bitcast<f32>(theirs_0l);
+		let upper = (lane & 4u) != 0u;
+		exchange[local_id] = bitcast<u32>(select(partial_1s, partial, upper));
+		workgroupBarrier();
+		let theirs_3j = exchange[lane ^ 4u];
+		workgroupBarrier();
+		let partial_52 = select(partial, partial_1s, upper) + bitcast<f32>(theirs_3j);
+		exchange[local_id] = bitcast<u32>(partial_52);
+		workgroupBarrier();
+		let theirs_5u = exchange[lane ^ 8u];
+		workgroupBarrier();
+		let partial_6p = partial_52 + bitcast<f32>(theirs_5u);
+		let token = (tile_3m << 2u) + (row_67 + ((lane >> 1u) & 2u));
+		if (token < end_0o) {
+			scores[(scores_base + ((first_2y + token) << 2u)) >> 2u] = partial_6p;
+		}
+		tile_3m = tile_0s;
+		prefetched_7p = prefetched_23;
+	}
 }

@@ -2,35 +2,35 @@
 // Kernel score_tiles of score format=tbq3_tcq head_dim=128 q_basis=stored tile_rows=4 precision=exact
 
 fn ek_run_time(constant: u32) -> u32 {
-    return constant;
+	return constant;
 }
 
 fn ek_funnel(low: u32, high: u32, count: u32) -> u32 {
-    return (low >> count) + high * (2u << (count ^ 31u));
+	return (low >> count) + high * (2u << (count ^ 31u));
 }
 
 @id(0) override ek_spec_teams: u32 = 4u;
 @id(1) override ek_spec_dense: u32 = 0u;
 
 struct ek_words {
-    q_base: u32,
-    k_base: u32,
-    k_params_base: u32,
-    scores_base: u32,
-    queries_head_stride: u32,
-    position_stride: u32,
-    queries_batch_stride: u32,
-    group: u32,
-    rows: u32,
-    splits: u32,
-    kv_heads: u32,
-    row_stride: u32,
-    cache_head_stride: u32,
-    cache_batch_stride: u32,
-    params_stride: u32,
-    extent: u32,
-    n_tokens: u32,
-    ek_zero: u32,
+	q_base: u32,
+	k_base: u32,
+	k_params_base: u32,
+	scores_base: u32,
+	queries_head_stride: u32,
+	position_stride: u32,
+	queries_batch_stride: u32,
+	group: u32,
+	rows: u32,
+	splits: u32,
+	kv_heads: u32,
+	row_stride: u32,
+	cache_head_stride: u32,
+	cache_batch_stride: u32,
+	params_stride: u32,
+	extent: u32,
+	n_tokens: u32,
+	ek_zero: u32,
 }
 
 @group(0) @binding(5) var<uniform> ek_push: ek_words;
@@ -43,400 +43,384 @@ var<workgroup> staged: array<u32, 1024u>;
 var<workgroup> exchange: array<u32, 32u>;
 
 fn load_k_u32x4(ek_index: u32) -> vec4u {
-    return vec4u(k[4u * ek_index], k[4u * ek_index + 1u], k[4u * ek_index + 2u], k[4u * ek_index + 3u]);
+	return vec4u(k[4u * ek_index], k[4u * ek_index + 1u], k[4u * ek_index + 2u], k[4u * ek_index + 3u]);
 }
 
 fn load_staged_f32x4(ek_index: u32) -> vec4f {
-    return bitcast<vec4f>(vec4u(staged[4u * ek_index], staged[4u * ek_index + 1u], staged[4u * ek_index + 2u], staged[4u * ek_index + 3u]));
+	return bitcast<vec4f>(vec4u(staged[4u * ek_index], staged[4u * ek_index + 1u], staged[4u * ek_index + 2u], staged[4u * ek_index + 3u]));
 }
 
 fn store_staged_u32x4(ek_index: u32, ek_value: vec4u) {
-    staged[4u * ek_index] = ek_value.x;
-    staged[4u * ek_index + 1u] = ek_value.y;
-    staged[4u * ek_index + 2u] = ek_value.z;
-    staged[4u * ek_index + 3u] = ek_value.w;
+	staged[4u * ek_index] = ek_value.x;
+	staged[4u * ek_index + 1u] = ek_value.y;
+	staged[4u * ek_index + 2u] = ek_value.z;
+	staged[4u * ek_index + 3u] = ek_value.w;
 }
 
 @compute @workgroup_size(32u)
 fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) ek_group: vec3u,
-        @builtin(num_workgroups) ek_groups: vec3u) {
-    let k_base = ek_push.k_base;
-    let extent = ek_push.extent;
-    let cache_head_stride = ek_push.cache_head_stride;
-    let cache_batch_stride = ek_push.cache_batch_stride;
-    let row_stride = ek_push.row_stride;
-    let dense = ek_run_time(ek_spec_dense);
-    let n_tokens = ek_push.n_tokens;
-    let splits = ek_push.splits;
-    let rows = ek_push.rows;
-    let group = ek_push.group;
-    let queries_batch_stride = ek_push.queries_batch_stride;
-    let queries_head_stride = ek_push.queries_head_stride;
-    let q_base = ek_push.q_base;
-    let position_stride = ek_push.position_stride;
-    let scores_base = ek_push.scores_base;
-    let t3 = dense != 0u;
-    let t31 = dense == 0u;
-    let t32 = select(40u, 27u, t3);
-    let t33 = t32 > 32u;
-    let t102 = select(208u, 0u, t31);
-    let group_y = ek_group.y;
-    let group_z = ek_group.z;
-    let group_x = ek_group.x;
-    let local_id = ek_local;
-    let lane = ek_local % 32u;
-    let groups_y = ek_groups.y;
+		@builtin(num_workgroups) ek_groups: vec3u) {
+	let k_base = ek_push.k_base;
+	let extent = ek_push.extent;
+	let cache_head_stride = ek_push.cache_head_stride;
+	let cache_batch_stride = ek_push.cache_batch_stride;
+	let row_stride = ek_push.row_stride;
+	let dense = ek_run_time(ek_spec_dense);
+	let n_tokens = ek_push.n_tokens;
+	let splits = ek_push.splits;
+	let rows = ek_push.rows;
+	let group = ek_push.group;
+	let queries_batch_stride = ek_push.queries_batch_stride;
+	let position_stride = ek_push.position_stride;
+	let queries_head_stride = ek_push.queries_head_stride;
+	let q_base = ek_push.q_base;
+	let scores_base = ek_push.scores_base;
+	let t2lr = dense != 0u;
+	let t1hs = dense == 0u;
+	let t6dd = select(40u, 27u, t2lr);
+	let t6h9 = t6dd > 32u;
+	let t2bw = select(208u, 0u, t1hs);
+	let group_y = ek_group.y;
+	let group_z = ek_group.z;
+	let group_x = ek_group.x;
+	let local_id = ek_local;
+	let lane = ek_local % 32u;
+	let groups_y = ek_groups.y;
 
-    let begin = k_base & 0xfu;
-    let memory = k_base & 0xfffffff0u;
-    let end = begin + extent;
-    let t1 = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
-    let first = t1 & 0xfffffffeu;
-    let t2 = row_stride & 0xfffffffeu;
-    let stride = select(t2, 52u, t3);
-    let n_tiles = (n_tokens + 7u) >> 3u;
-    let t4 = splits == 0u;
-    let t5 = group_x / select(splits, 1u, t4);
-    let t6 = select(t5, 0u, t4);
-    let tile = group_x - t6 * splits;
-    let wanted = t6 << 2u;
-    let t7 = rows - 1u;
-    let row = select(t7, wanted, wanted < t7);
-    let t8 = group == 0u;
-    let t9 = select(group, 1u, t8);
-    let t10 = row / t9;
-    let position = select(t10, 0u, t8);
-    let t11 = group_y * group;
-    let t12 = group_z * queries_batch_stride;
-    let t13 = (t11 + (row - position * group)) * queries_head_stride;
-    let rows_2 = q_base + ((t12 + position * position_stride + t13) << 2u);
-    let wanted_2 = wanted + 1u;
-    let row_2 = select(t7, wanted_2, wanted_2 < t7);
-    let t14 = row_2 / t9;
-    let position_2 = select(t14, 0u, t8);
-    let t15 = (t11 + (row_2 - position_2 * group)) * queries_head_stride;
-    let rows_3 = q_base + ((t12 + position_2 * position_stride + t15) << 2u);
-    let wanted_3 = wanted + 2u;
-    let row_3 = select(t7, wanted_3, wanted_3 < t7);
-    let t16 = row_3 / t9;
-    let position_3 = select(t16, 0u, t8);
-    let t17 = (t11 + (row_3 - position_3 * group)) * queries_head_stride;
-    let rows_4 = q_base + ((t12 + position_3 * position_stride + t17) << 2u);
-    let wanted_4 = wanted + 3u;
-    let row_4 = select(t7, wanted_4, wanted_4 < t7);
-    let t18 = row_4 / t9;
-    let position_4 = select(t18, 0u, t8);
-    let t19 = (t11 + (row_4 - position_4 * group)) * queries_head_stride;
-    let rows_5 = q_base + ((t12 + position_4 * position_stride + t19) << 2u);
-    for (var i: u32 = local_id; i < 128u; i += 32u) {
-        let t20 = i << 2u;
-        let loaded = q[(rows_2 + t20) >> 2u];
-        let loaded_2 = q[(rows_3 + t20) >> 2u];
-        let loaded_3 = q[(rows_4 + t20) >> 2u];
-        let loaded_4 = q[(rows_5 + t20) >> 2u];
-        staged[t20 >> 2u] = bitcast<u32>(loaded);
-        staged[(t20 >> 2u) + 128u] = bitcast<u32>(loaded_2);
-        staged[(t20 >> 2u) + 256u] = bitcast<u32>(loaded_3);
-        staged[(t20 >> 2u) + 384u] = bitcast<u32>(loaded_4);
-    }
-    var held: vec4u = vec4u(0u);
-    var held_2: vec4u = vec4u(0u);
-    if (tile < n_tiles) {
-        let t21 = tile * (stride << 3u);
-        let start = first + t21;
-        let t22 = (select(n_tokens, 8u, n_tokens > 8u) - 1u) * stride + 51u;
-        let t23 = first + (n_tokens - 1u) * stride - start + 51u;
-        let reach = select(t23, t22, t22 < t23);
-        let t24 = start + reach < (end & 0xfffffff0u);
-        var held_3: vec4u = vec4u(0u);
-        var held_4: vec4u = vec4u(0u);
-        if ((((begin + 15u) & 0xfffffff0u) <= start) && t24) {
-            let low = (t1 & 0xfffffff0u) + t21;
-            let t25 = (lane % 5u) << 4u;
-            let in_rows = lane / 5u * stride + select(51u, t25, t25 < 51u);
-            let t26 = lane << 4u;
-            let t27 = (start - low + reach) & 0xfffffff0u;
-            let t28 = low + select(t27, t26, t26 < t27);
-            let t29 = start + select(reach, in_rows, in_rows < reach);
-            let t30 = t29 & 0xfffffff0u;
-            let held_5 = load_k_u32x4((memory + select(t28, t30, t31)) >> 4u);
-            var held_6: vec4u = vec4u(0u);
-            if (t33) {
-                let t34 = lane + 32u;
-                let t35 = (t34 % 5u) << 4u;
-                let in_rows_2 = t34 / 5u * stride + select(51u, t35, t35 < 51u);
-                let t36 = t26 + 512u;
-                let t37 = low + select(t27, t36, t36 < t27);
-                let t38 = start + select(reach, in_rows_2, in_rows_2 < reach);
-                let t39 = t38 & 0xfffffff0u;
-                let held_7 = load_k_u32x4((memory + select(t37, t39, t31)) >> 4u);
-                held_6 = held_7;
-            }
-            held_3 = held_5;
-            held_4 = held_6;
-        }
-        held = held_3;
-        held_2 = held_4;
-    }
-    workgroupBarrier();
-    for (var x: u32 = local_id; x < 512u; x += 32u) {
-        let t40 = x >> 2u;
-        let t41 = ((x >> 6u) & 0x3fffff8u) + (t40 & 7u);
-        let t42 = t41 < 8u;
-        let t43 = select(7u, t41, t42) << 4u;
-        let value = (t43 & 0xffffff80u) + ((t43 & 0x70u) + ((x >> 5u) & 0xfu));
-        let t44 = ((((x & 3u) ^ (t40 & 3u)) << 7u) + value) << 2u;
-        let x_2 = bitcast<f32>(staged[t44 >> 2u]);
-        staged[((x << 2u) + 2048u) >> 2u] = bitcast<u32>(select(0.0f, x_2, t42));
-    }
-    workgroupBarrier();
-    let run = lane & 7u;
-    let t45 = lane << 4u;
-    let t46 = t45 & 0x70u;
-    let slice = load_staged_f32x4((t46 >> 4u) + 128u);
-    let slice_2 = load_staged_f32x4((t46 >> 4u) + 136u);
-    let slice_3 = load_staged_f32x4((t46 >> 4u) + 144u);
-    let slice_4 = load_staged_f32x4((t46 >> 4u) + 152u);
-    let slice_5 = load_staged_f32x4((t46 >> 4u) + 160u);
-    let slice_6 = load_staged_f32x4((t46 >> 4u) + 168u);
-    let slice_7 = load_staged_f32x4((t46 >> 4u) + 176u);
-    let slice_8 = load_staged_f32x4((t46 >> 4u) + 184u);
-    let slice_9 = load_staged_f32x4((t46 >> 4u) + 192u);
-    let slice_10 = load_staged_f32x4((t46 >> 4u) + 200u);
-    let slice_11 = load_staged_f32x4((t46 >> 4u) + 208u);
-    let slice_12 = load_staged_f32x4((t46 >> 4u) + 216u);
-    let slice_13 = load_staged_f32x4((t46 >> 4u) + 224u);
-    let slice_14 = load_staged_f32x4((t46 >> 4u) + 232u);
-    let slice_15 = load_staged_f32x4((t46 >> 4u) + 240u);
-    let slice_16 = load_staged_f32x4((t46 >> 4u) + 248u);
-    workgroupBarrier();
-    let wanted_5 = wanted + (lane & 3u);
-    let row_5 = select(t7, wanted_5, wanted_5 < t7);
-    let t47 = row_5 / t9;
-    let position_5 = select(t47, 0u, t8);
-    let t48 = group_z * rows * groups_y + position_5 * (group * groups_y);
-    let first_2 = (t48 + (t11 + (row_5 - position_5 * group))) * n_tokens;
-    let end_2 = select(0u, n_tokens, wanted_5 == row_5);
-    var tile_2: u32 = tile;
-    var held_8: vec4u = held;
-    var held_9: vec4u = held_2;
-    while (tile_2 < n_tiles) {
-        workgroupBarrier();
-        let t49 = stride << 3u;
-        let t50 = tile_2 * t49;
-        let start_2 = first + t50;
-        let t51 = first + (n_tokens - 1u) * stride;
-        let t52 = (select(n_tokens, 8u, n_tokens > 8u) - 1u) * stride + 51u;
-        let t53 = t51 - start_2 + 51u;
-        let reach_2 = select(t53, t52, t52 < t53);
-        let t54 = (begin + 15u) & 0xfffffff0u;
-        let t55 = end & 0xfffffff0u;
-        if ((t54 <= start_2) && (start_2 + reach_2 < t55)) {
-            if (lane < t32) {
-                store_staged_u32x4(lane, held_8);
-            }
-            if (lane + 32u < t32) {
-                store_staged_u32x4(lane + 32u, held_9);
-            }
-        } else {
-            for (var i_2: u32 = lane; i_2 < (t32 << 2u); i_2 += 32u) {
-                let t56 = i_2 << 2u;
-                let t57 = i_2 >> 2u;
-                let low_2 = (t1 & 0xfffffff0u) + t50;
-                let t58 = (t57 % 5u) << 4u;
-                let in_rows_3 = t57 / 5u * stride + select(51u, t58, t58 < 51u);
-                let t59 = t56 & 0xfffffff0u;
-                let t60 = (start_2 - low_2 + reach_2) & 0xfffffff0u;
-                let t61 = low_2 + select(t60, t59, t59 < t60);
-                let t62 = start_2 + select(reach_2, in_rows_3, in_rows_3 < reach_2);
-                let t63 = t62 & 0xfffffff0u;
-                let t64 = select(t61, t63, t31) + (t56 & 0xcu);
-                let t65 = select(begin, t64, begin < t64);
-                let t66 = end - 2u;
-                let t67 = select(t66, t65, t65 < t66);
-                let t68 = k[((t67 & 0xfffffffcu) + memory) >> 2u];
-                let t69 = t64 + 2u;
-                let t70 = select(begin, t69, begin < t69);
-                let t71 = select(t66, t70, t70 < t66);
-                let t72 = k[((t71 & 0xfffffffcu) + memory) >> 2u];
-                let t73 = (t72 >> ((t71 << 3u) & 0x18u)) << 16u;
-                staged[t56 >> 2u] = ((t68 >> ((t67 << 3u) & 0x18u)) & 0xffffu) | t73;
-            }
-        }
-        workgroupBarrier();
-        let tile_3 = tile_2 + splits;
-        var held_10: vec4u = held_8;
-        var held_11: vec4u = held_9;
-        if (tile_3 < n_tiles) {
-            let t74 = tile_3 * t49;
-            let start_3 = first + t74;
-            let t75 = t51 - start_3 + 51u;
-            let reach_3 = select(t75, t52, t52 < t75);
-            var held_12: vec4u = held_8;
-            var held_13: vec4u = held_9;
-            if ((t54 <= start_3) && (start_3 + reach_3 < t55)) {
-                let low_3 = (t1 & 0xfffffff0u) + t74;
-                let t76 = (lane % 5u) << 4u;
-                let in_rows_4 = lane / 5u * stride + select(51u, t76, t76 < 51u);
-                let t77 = (start_3 - low_3 + reach_3) & 0xfffffff0u;
-                let t78 = low_3 + select(t77, t45, t45 < t77);
-                let t79 = start_3 + select(reach_3, in_rows_4, in_rows_4 < reach_3);
-                let t80 = t79 & 0xfffffff0u;
-                let held_14 = load_k_u32x4((memory + select(t78, t80, t31)) >> 4u);
-                var held_15: vec4u = held_9;
-                if (t33) {
-                    let t81 = lane + 32u;
-                    let t82 = (t81 % 5u) << 4u;
-                    let in_rows_5 = t81 / 5u * stride + select(51u, t82, t82 < 51u);
-                    let t83 = t45 + 512u;
-                    let t84 = low_3 + select(t77, t83, t83 < t77);
-                    let t85 = start_3 + select(reach_3, in_rows_5, in_rows_5 < reach_3);
-                    let t86 = t85 & 0xfffffff0u;
-                    let held_16 = load_k_u32x4((memory + select(t84, t86, t31)) >> 4u);
-                    held_15 = held_16;
-                }
-                held_12 = held_14;
-                held_13 = held_15;
-            }
-            held_10 = held_12;
-            held_11 = held_13;
-        }
-        let row_6 = lane >> 3u;
-        let start_4 = t1 & 0xeu;
-        let at = start_4 + row_6 * 52u;
-        let t87 = row_6 * 80u;
-        let at_2 = t87 + ((start_4 + row_6 * stride) & 0xfu);
-        let at_3 = select(at, at_2, t31);
-        let t88 = (run * 48u + 16u) >> 3u;
-        let byte = at_3 + t88;
-        let words = byte & 0xfffffffcu;
-        let shift = (byte << 3u) & 0x18u;
-        let t89 = staged[words >> 2u];
-        let t90 = staged[(words >> 2u) + 1u];
-        let words_2 = ek_funnel(t89, t90, shift);
-        let t91 = staged[(words >> 2u) + 2u];
-        let words_3 = ek_funnel(t90, t91, shift);
-        let levels = tbq3_tcq_levels_4[((words_2 << 2u) & 0x7fcu) >> 2u];
-        let levels_2 = tbq3_tcq_levels_4[((words_2 >> 1u) & 0x7fcu) >> 2u];
-        let levels_3 = tbq3_tcq_levels_4[((words_2 >> 4u) & 0x7fcu) >> 2u];
-        let levels_4 = tbq3_tcq_levels_4[((words_2 >> 7u) & 0x7fcu) >> 2u];
-        let levels_5 = tbq3_tcq_levels_4[((words_2 >> 10u) & 0x7fcu) >> 2u];
-        let levels_6 = tbq3_tcq_levels_4[((words_2 >> 13u) & 0x7fcu) >> 2u];
-        let levels_7 = tbq3_tcq_levels_4[((words_2 >> 16u) & 0x7fcu) >> 2u];
-        let levels_8 = tbq3_tcq_levels_4[((words_2 >> 19u) & 0x7fcu) >> 2u];
-        let levels_9 = tbq3_tcq_levels_4[((ek_funnel(words_2, words_3, 24u) << 2u) & 0x7fcu) >> 2u];
-        let levels_10 = tbq3_tcq_levels_4[((ek_funnel(words_2, words_3, 27u) << 2u) & 0x7fcu) >> 2u];
-        let levels_11 = tbq3_tcq_levels_4[((ek_funnel(words_2, words_3, 30u) << 2u) & 0x7fcu) >> 2u];
-        let levels_12 = tbq3_tcq_levels_4[((words_3 << 1u) & 0x7fcu) >> 2u];
-        let levels_13 = tbq3_tcq_levels_4[((words_3 >> 2u) & 0x7fcu) >> 2u];
-        let levels_14 = tbq3_tcq_levels_4[((words_3 >> 5u) & 0x7fcu) >> 2u];
-        let levels_15 = tbq3_tcq_levels_4[((words_3 >> 8u) & 0x7fcu) >> 2u];
-        let levels_16 = tbq3_tcq_levels_4[((words_3 >> 11u) & 0x7fcu) >> 2u];
-        let t92 = staged[(at_3 & 0xfffffffcu) >> 2u];
-        let t93 = t92 >> ((at_3 << 3u) & 0x18u);
-        let magnitude = t93 & 0x7fffu;
-        let rebias = select(0x38000000u, 0x70000000u, magnitude >= 31744u);
-        let bits = bitcast<u32>(f32(magnitude) * 5.9604645e-08f);
-        let t94 = ((t93 << 13u) & 0xfffe000u) + rebias;
-        let t95 = select(t94, bits, magnitude < 1024u);
-        let dot = slice * vec4f(levels) + slice_2 * vec4f(levels_2);
-        let dot_2 = dot + slice_3 * vec4f(levels_3) + slice_4 * vec4f(levels_4);
-        let dot_3 = dot_2 + slice_5 * vec4f(levels_5) + slice_6 * vec4f(levels_6);
-        let dot_4 = dot_3 + slice_7 * vec4f(levels_7) + slice_8 * vec4f(levels_8);
-        let dot_5 = dot_4 + slice_9 * vec4f(levels_9) + slice_10 * vec4f(levels_10);
-        let dot_6 = dot_5 + slice_11 * vec4f(levels_11) + slice_12 * vec4f(levels_12);
-        let dot_7 = dot_6 + slice_13 * vec4f(levels_13) + slice_14 * vec4f(levels_14);
-        let dot_8 = dot_7 + slice_15 * vec4f(levels_15) + slice_16 * vec4f(levels_16);
-        let t96 = vec4f(bitcast<f32>(((t93 << 16u) & 0x80000000u) | t95));
-        let sums = dot_8 * t96;
-        let t97 = lane ^ 1u;
-        exchange[local_id] = bitcast<u32>(sums.y);
-        workgroupBarrier();
-        let theirs = exchange[t97];
-        workgroupBarrier();
-        exchange[local_id] = bitcast<u32>(sums.w);
-        workgroupBarrier();
-        let theirs_2 = exchange[t97];
-        workgroupBarrier();
-        let t98 = lane ^ 2u;
-        let t99 = bitcast<u32>(sums.z + bitcast<f32>(theirs_2));
-        exchange[local_id] = t99;
-        workgroupBarrier();
-        let theirs_3 = exchange[t98];
-        workgroupBarrier();
-        let partial = sums.x + bitcast<f32>(theirs) + bitcast<f32>(theirs_3);
-        let t100 = t87 + ((start_4 + (row_6 + 4u) * stride) & 0xfu);
-        let at_4 = t100 + 320u;
-        let at_5 = select(at, at_4, t31);
-        let t101 = at_5 + t88;
-        let words_4 = (t101 & 0xfffffffcu) + t102;
-        let shift_2 = (t101 << 3u) & 0x18u;
-        let t103 = staged[words_4 >> 2u];
-        let t104 = staged[(words_4 >> 2u) + 1u];
-        let words_5 = ek_funnel(t103, t104, shift_2);
-        let t105 = staged[(words_4 >> 2u) + 2u];
-        let words_6 = ek_funnel(t104, t105, shift_2);
-        let levels_17 = tbq3_tcq_levels_4[((words_5 << 2u) & 0x7fcu) >> 2u];
-        let levels_18 = tbq3_tcq_levels_4[((words_5 >> 1u) & 0x7fcu) >> 2u];
-        let levels_19 = tbq3_tcq_levels_4[((words_5 >> 4u) & 0x7fcu) >> 2u];
-        let levels_20 = tbq3_tcq_levels_4[((words_5 >> 7u) & 0x7fcu) >> 2u];
-        let levels_21 = tbq3_tcq_levels_4[((words_5 >> 10u) & 0x7fcu) >> 2u];
-        let levels_22 = tbq3_tcq_levels_4[((words_5 >> 13u) & 0x7fcu) >> 2u];
-        let levels_23 = tbq3_tcq_levels_4[((words_5 >> 16u) & 0x7fcu) >> 2u];
-        let levels_24 = tbq3_tcq_levels_4[((words_5 >> 19u) & 0x7fcu) >> 2u];
-        let levels_25 = tbq3_tcq_levels_4[((ek_funnel(words_5, words_6, 24u) << 2u) & 0x7fcu) >> 2u];
-        let levels_26 = tbq3_tcq_levels_4[((ek_funnel(words_5, words_6, 27u) << 2u) & 0x7fcu) >> 2u];
-        let levels_27 = tbq3_tcq_levels_4[((ek_funnel(words_5, words_6, 30u) << 2u) & 0x7fcu) >> 2u];
-        let levels_28 = tbq3_tcq_levels_4[((words_6 << 1u) & 0x7fcu) >> 2u];
-        let levels_29 = tbq3_tcq_levels_4[((words_6 >> 2u) & 0x7fcu) >> 2u];
-        let levels_30 = tbq3_tcq_levels_4[((words_6 >> 5u) & 0x7fcu) >> 2u];
-        let levels_31 = tbq3_tcq_levels_4[((words_6 >> 8u) & 0x7fcu) >> 2u];
-        let levels_32 = tbq3_tcq_levels_4[((words_6 >> 11u) & 0x7fcu) >> 2u];
-        let t106 = staged[((at_5 & 0xfffffffcu) + t102) >> 2u];
-        let t107 = t106 >> ((at_5 << 3u) & 0x18u);
-        let magnitude_2 = t107 & 0x7fffu;
-        let rebias_2 = select(0x38000000u, 0x70000000u, magnitude_2 >= 31744u);
-        let bits_2 = bitcast<u32>(f32(magnitude_2) * 5.9604645e-08f);
-        let t108 = ((t107 << 13u) & 0xfffe000u) + rebias_2;
-        let t109 = select(t108, bits_2, magnitude_2 < 1024u);
-        let dot_9 = slice * vec4f(levels_17) + slice_2 * vec4f(levels_18);
-        let dot_10 = dot_9 + slice_3 * vec4f(levels_19) + slice_4 * vec4f(levels_20);
-        let dot_11 = dot_10 + slice_5 * vec4f(levels_21) + slice_6 * vec4f(levels_22);
-        let dot_12 = dot_11 + slice_7 * vec4f(levels_23) + slice_8 * vec4f(levels_24);
-        let dot_13 = dot_12 + slice_9 * vec4f(levels_25) + slice_10 * vec4f(levels_26);
-        let dot_14 = dot_13 + slice_11 * vec4f(levels_27) + slice_12 * vec4f(levels_28);
-        let dot_15 = dot_14 + slice_13 * vec4f(levels_29) + slice_14 * vec4f(levels_30);
-        let dot_16 = dot_15 + slice_15 * vec4f(levels_31) + slice_16 * vec4f(levels_32);
-        let t110 = vec4f(bitcast<f32>(((t107 << 16u) & 0x80000000u) | t109));
-        let sums_2 = dot_16 * t110;
-        exchange[local_id] = bitcast<u32>(sums_2.y);
-        workgroupBarrier();
-        let theirs_4 = exchange[t97];
-        workgroupBarrier();
-        exchange[local_id] = bitcast<u32>(sums_2.w);
-        workgroupBarrier();
-        let theirs_5 = exchange[t97];
-        workgroupBarrier();
-        let t111 = bitcast<u32>(sums_2.z + bitcast<f32>(theirs_5));
-        exchange[local_id] = t111;
-        workgroupBarrier();
-        let theirs_6 = exchange[t98];
-        workgroupBarrier();
-        let partial_2 = sums_2.x + bitcast<f32>(theirs_4) + bitcast<f32>(theirs_6);
-        let t112 = lane & 4u;
-        let upper = t112 != 0u;
-        let t113 = bitcast<u32>(select(partial_2, partial, upper));
-        exchange[local_id] = t113;
-        workgroupBarrier();
-        let theirs_7 = exchange[lane ^ 4u];
-        workgroupBarrier();
-        let partial_3 = select(partial, partial_2, upper) + bitcast<f32>(theirs_7);
-        let token = (tile_2 << 3u) + (row_6 + t112);
-        if (token < end_2) {
-            scores[(scores_base + ((first_2 + token) << 2u)) >> 2u] = partial_3;
-        }
-        tile_2 = tile_3;
-        held_8 = held_10;
-        held_9 = held_11;
-    }
+	let begin = k_base & 0xfu;
+	let memory = k_base & 0xfffffff0u;
+	let end = begin + extent;
+	let t9kh = begin + (group_y * cache_head_stride + group_z * cache_batch_stride);
+	let first = t9kh & 0xfffffffeu;
+	let stride = row_stride & 0xfffffffeu;
+	let stride_5r = select(stride, 52u, t2lr);
+	let n_tiles = (n_tokens + 7u) >> 3u;
+	let t9o3 = splits == 0u;
+	let t7xg = group_x / select(splits, 1u, t9o3);
+	let t01h = select(t7xg, 0u, t9o3);
+	let tile = group_x - t01h * splits;
+	let wanted = t01h << 2u;
+	let t5w3 = rows - 1u;
+	let row = select(t5w3, wanted, wanted < t5w3);
+	let t1kd = group == 0u;
+	let t9pu = select(group, 1u, t1kd);
+	let t3lx = row / t9pu;
+	let position = select(t3lx, 0u, t1kd);
+	let t9sf = group_y * group;
+	let t937 = group_z * queries_batch_stride;
+	let t2yr = (t937 + position * position_stride + (t9sf + (row - position * group)) * queries_head_stride) << 2u;
+	let rows_9e = q_base + t2yr;
+	let wanted_4o = wanted + 1u;
+	let row_1a = select(t5w3, wanted_4o, wanted_4o < t5w3);
+	let t3k5 = row_1a / t9pu;
+	let position_31 = select(t3k5, 0u, t1kd);
+	let t37b = (t937 + position_31 * position_stride + (t9sf + (row_1a - position_31 * group)) * queries_head_stride) << 2u;
+	let rows_1n = q_base + t37b;
+	let wanted_15 = wanted + 2u;
+	let row_4z = select(t5w3, wanted_15, wanted_15 < t5w3);
+	let t2ur = row_4z / t9pu;
+	let position_7b = select(t2ur, 0u, t1kd);
+	let t661 = (t937 + position_7b * position_stride + (t9sf + (row_4z - position_7b * group)) * queries_head_stride) << 2u;
+	let rows_2y = q_base + t661;
+	let wanted_8k = wanted + 3u;
+	let row_2h = select(t5w3, wanted_8k, wanted_8k < t5w3);
+	let t7rn = row_2h / t9pu;
+	let position_86 = select(t7rn, 0u, t1kd);
+	let t3yd = (t937 + position_86 * position_stride + (t9sf + (row_2h - position_86 * group)) * queries_head_stride) << 2u;
+	let rows_3f = q_base + t3yd;
+	for (var i: u32 = local_id; i < 128u; i += 32u) {
+		let t5bt = i << 2u;
+		let loaded = q[(rows_9e + t5bt) >> 2u];
+		let loaded_74 = q[(rows_1n + t5bt) >> 2u];
+		let loaded_6c = q[(rows_2y + t5bt) >> 2u];
+		let loaded_0d = q[(rows_3f + t5bt) >> 2u];
+		staged[t5bt >> 2u] = bitcast<u32>(loaded);
+		staged[(t5bt >> 2u) + 128u] = bitcast<u32>(loaded_74);
+		staged[(t5bt >> 2u) + 256u] = bitcast<u32>(loaded_6c);
+		staged[(t5bt >> 2u) + 384u] = bitcast<u32>(loaded_0d);
+	}
+	var prefetched: vec4u = vec4u(0u);
+	var prefetched_6d: vec4u = vec4u(0u);
+	if (tile < n_tiles) {
+		let t667 = tile * (stride_5r << 3u);
+		let start = first + t667;
+		let t5z3 = (select(n_tokens, 8u, n_tokens > 8u) - 1u) * stride_5r + 51u;
+		let t8fi = first + (n_tokens - 1u) * stride_5r - start + 51u;
+		let reach = select(t8fi, t5z3, t5z3 < t8fi);
+		let t4g0 = start + reach < (end & 0xfffffff0u);
+		var prefetched_9x: vec4u = vec4u(0u);
+		var prefetched_46: vec4u = vec4u(0u);
+		if ((((begin + 15u) & 0xfffffff0u) <= start) && t4g0) {
+			let low = (t9kh & 0xfffffff0u) + t667;
+			let t3t4 = (lane % 5u) << 4u;
+			let in_rows = lane / 5u * stride_5r + select(51u, t3t4, t3t4 < 51u);
+			let t3zk = lane << 4u;
+			let t4e8 = (start - low + reach) & 0xfffffff0u;
+			let t233 = low + select(t4e8, t3zk, t3zk < t4e8);
+			let t4b4 = (start + select(reach, in_rows, in_rows < reach)) & 0xfffffff0u;
+			let prefetched_4d = load_k_u32x4((memory + select(t233, t4b4, t1hs)) >> 4u);
+			var prefetched_7j: vec4u = vec4u(0u);
+			if (t6h9) {
+				let t4yh = lane + 32u;
+				let t2d4 = (t4yh % 5u) << 4u;
+				let in_rows_26 = t4yh / 5u * stride_5r + select(51u, t2d4, t2d4 < 51u);
+				let t8fu = t3zk + 512u;
+				let t3es = low + select(t4e8, t8fu, t8fu < t4e8);
+				let t3mt = (start + select(reach, in_rows_26, in_rows_26 < reach)) & 0xfffffff0u;
+				let prefetched_19 = load_k_u32x4((memory + select(t3es, t3mt, t1hs)) >> 4u);
+				prefetched_7j = prefetched_19;
+			}
+			prefetched_9x = prefetched_4d;
+			prefetched_46 = prefetched_7j;
+		}
+		prefetched = prefetched_9x;
+		prefetched_6d = prefetched_46;
+	}
+	workgroupBarrier();
+	for (var x: u32 = local_id; x < 512u; x += 32u) {
+		let t0o8 = x >> 2u;
+		let t4f6 = ((x >> 6u) & 0x3fffff8u) + (t0o8 & 7u);
+		let t8kn = t4f6 < 8u;
+		let t85g = select(7u, t4f6, t8kn) << 4u;
+		let value = (t85g & 0xffffff80u) + ((t85g & 0x70u) + ((x >> 5u) & 0xfu));
+		let x_1q = bitcast<f32>(staged[(((((x & 3u) ^ (t0o8 & 3u)) << 7u) + value) << 2u) >> 2u]);
+		staged[((x << 2u) + 2048u) >> 2u] = bitcast<u32>(select(0.0f, x_1q, t8kn));
+	}
+	workgroupBarrier();
+	let run = lane & 7u;
+	let t6i9 = lane << 4u;
+	let t1gn = t6i9 & 0x70u;
+	let fragment_ = load_staged_f32x4((t1gn >> 4u) + 128u);
+	let fragment_3h = load_staged_f32x4((t1gn >> 4u) + 136u);
+	let fragment_9g = load_staged_f32x4((t1gn >> 4u) + 144u);
+	let fragment_9v = load_staged_f32x4((t1gn >> 4u) + 152u);
+	let fragment_4o = load_staged_f32x4((t1gn >> 4u) + 160u);
+	let fragment_10 = load_staged_f32x4((t1gn >> 4u) + 168u);
+	let fragment_27 = load_staged_f32x4((t1gn >> 4u) + 176u);
+	let fragment_9i = load_staged_f32x4((t1gn >> 4u) + 184u);
+	let fragment_7m = load_staged_f32x4((t1gn >> 4u) + 192u);
+	let fragment_14 = load_staged_f32x4((t1gn >> 4u) + 200u);
+	let fragment_2p = load_staged_f32x4((t1gn >> 4u) + 208u);
+	let fragment_2d = load_staged_f32x4((t1gn >> 4u) + 216u);
+	let fragment_58 = load_staged_f32x4((t1gn >> 4u) + 224u);
+	let fragment_9u = load_staged_f32x4((t1gn >> 4u) + 232u);
+	let fragment_8j = load_staged_f32x4((t1gn >> 4u) + 240u);
+	let fragment_3k = load_staged_f32x4((t1gn >> 4u) + 248u);
+	workgroupBarrier();
+	let wanted_7x = wanted + (lane & 3u);
+	let row_47 = select(t5w3, wanted_7x, wanted_7x < t5w3);
+	let t9s7 = row_47 / t9pu;
+	let position_0m = select(t9s7, 0u, t1kd);
+	let t6gf = group_z * rows * groups_y + position_0m * (group * groups_y);
+	let first_2y = (t6gf + (t9sf + (row_47 - position_0m * group))) * n_tokens;
+	let end_0o = select(0u, n_tokens, wanted_7x == row_47);
+	var tile_3m: u32 = tile;
+	var prefetched_7p: vec4u = prefetched;
+	var prefetched_2s: vec4u = prefetched_6d;
+	while (tile_3m < n_tiles) {
+		workgroupBarrier();
+		let t23y = stride_5r << 3u;
+		let t2vp = tile_3m * t23y;
+		let start_5l = first + t2vp;
+		let t1hi = first + (n_tokens - 1u) * stride_5r;
+		let t6sq = (select(n_tokens, 8u, n_tokens > 8u) - 1u) * stride_5r + 51u;
+		let t7du = t1hi - start_5l + 51u;
+		let reach_0p = select(t7du, t6sq, t6sq < t7du);
+		let t0mv = (begin + 15u) & 0xfffffff0u;
+		let t4fp = end & 0xfffffff0u;
+		if ((t0mv <= start_5l) && (start_5l + reach_0p < t4fp)) {
+			if (lane < t6dd) {
+				store_staged_u32x4(lane, prefetched_7p);
+			}
+			if (lane + 32u < t6dd) {
+				store_staged_u32x4(lane + 32u, prefetched_2s);
+			}
+		} else {
+			for (var i_4j: u32 = lane; i_4j < (t6dd << 2u); i_4j += 32u) {
+				let t2id = i_4j << 2u;
+				let t8yv = i_4j >> 2u;
+				let low_42 = (t9kh & 0xfffffff0u) + t2vp;
+				let t53p = (t8yv % 5u) << 4u;
+				let in_rows_2n = t8yv / 5u * stride_5r + select(51u, t53p, t53p < 51u);
+				let t63w = t2id & 0xfffffff0u;
+				let t5yy = (start_5l - low_42 + reach_0p) & 0xfffffff0u;
+				let t48j = low_42 + select(t5yy, t63w, t63w < t5yy);
+				let t29y = (start_5l + select(reach_0p, in_rows_2n, in_rows_2n < reach_0p)) & 0xfffffff0u;
+				let t4uk = select(t48j, t29y, t1hs) + (t2id & 0xcu);
+				let t915 = select(begin, t4uk, begin < t4uk);
+				let t1xl = end - 2u;
+				let t61n = select(t1xl, t915, t915 < t1xl);
+				let t60m = k[((t61n & 0xfffffffcu) + memory) >> 2u];
+				let t1os = t4uk + 2u;
+				let t486 = select(begin, t1os, begin < t1os);
+				let t3ji = select(t1xl, t486, t486 < t1xl);
+				let t8h1 = k[((t3ji & 0xfffffffcu) + memory) >> 2u];
+				let word = ((t60m >> ((t61n << 3u) & 0x18u)) & 0xffffu) | ((t8h1 >> ((t3ji << 3u) & 0x18u)) << 16u);
+				staged[t2id >> 2u] = word;
+			}
+		}
+		workgroupBarrier();
+		let tile_0s = tile_3m + splits;
+		var prefetched_23: vec4u = prefetched_7p;
+		var prefetched_97: vec4u = prefetched_2s;
+		if (tile_0s < n_tiles) {
+			let t2si = tile_0s * t23y;
+			let start_06 = first + t2si;
+			let t024 = t1hi - start_06 + 51u;
+			let reach_2w = select(t024, t6sq, t6sq < t024);
+			var prefetched_24: vec4u = prefetched_7p;
+			var prefetched_13: vec4u = prefetched_2s;
+			if ((t0mv <= start_06) && (start_06 + reach_2w < t4fp)) {
+				let low_3x = (t9kh & 0xfffffff0u) + t2si;
+				let t69c = (lane % 5u) << 4u;
+				let in_rows_24 = lane / 5u * stride_5r + select(51u, t69c, t69c < 51u);
+				let t0v8 = (start_06 - low_3x + reach_2w) & 0xfffffff0u;
+				let t8ed = low_3x + select(t0v8, t6i9, t6i9 < t0v8);
+				let t04u = (start_06 + select(reach_2w, in_rows_24, in_rows_24 < reach_2w)) & 0xfffffff0u;
+				let prefetched_45 = load_k_u32x4((memory + select(t8ed, t04u, t1hs)) >> 4u);
+				var prefetched_63: vec4u = prefetched_2s;
+				if (t6h9) {
+					let t6qj = lane + 32u;
+					let t2x8 = (t6qj % 5u) << 4u;
+					let in_rows_6k = t6qj / 5u * stride_5r + select(51u, t2x8, t2x8 < 51u);
+					let t9h0 = t6i9 + 512u;
+					let t3i6 = low_3x + select(t0v8, t9h0, t9h0 < t0v8);
+					let t6ir = (start_06 + select(reach_2w, in_rows_6k, in_rows_6k < reach_2w)) & 0xfffffff0u;
+					let prefetched_1l = load_k_u32x4((memory + select(t3i6, t6ir, t1hs)) >> 4u);
+					prefetched_63 = prefetched_1l;
+				}
+				prefetched_24 = prefetched_45;
+				prefetched_13 = prefetched_63;
+			}
+			prefetched_23 = prefetched_24;
+			prefetched_97 = prefetched_13;
+		}
+		let row_67 = lane >> 3u;
+		let start_5m = t9kh & 0xeu;
+		let at = start_5m + row_67 * 52u;
+		let t4ro = row_67 * 80u;
+		let at_4v = t4ro + ((start_5m + row_67 * stride_5r) & 0xfu);
+		let at_1p = select(at, at_4v, t1hs);
+		let t4xw = (run * 48u + 16u) >> 3u;
+		let byte = at_1p + t4xw;
+		let words = byte & 0xfffffffcu;
+		let shift = (byte << 3u) & 0x18u;
+		let t1ul = staged[words >> 2u];
+		let t426 = staged[(words >> 2u) + 1u];
+		let words_2s = ek_funnel(t1ul, t426, shift);
+		let t0zr = staged[(words >> 2u) + 2u];
+		let words_79 = ek_funnel(t426, t0zr, shift);
+		let levels = tbq3_tcq_levels_4[((words_2s << 2u) & 0x7fcu) >> 2u];
+		let levels_1p = tbq3_tcq_levels_4[((words_2s >> 1u) & 0x7fcu) >> 2u];
+		let levels_6b = tbq3_tcq_levels_4[((words_2s >> 4u) & 0x7fcu) >> 2u];
+		let levels_0l = tbq3_tcq_levels_4[((words_2s >> 7u) & 0x7fcu) >> 2u];
+		let levels_79 = tbq3_tcq_levels_4[((words_2s >> 10u) & 0x7fcu) >> 2u];
+		let levels_1o = tbq3_tcq_levels_4[((words_2s >> 13u) & 0x7fcu) >> 2u];
+		let levels_6d = tbq3_tcq_levels_4[((words_2s >> 16u) & 0x7fcu) >> 2u];
+		let levels_5a = tbq3_tcq_levels_4[((words_2s >> 19u) & 0x7fcu) >> 2u];
+		let levels_6q = tbq3_tcq_levels_4[((ek_funnel(words_2s, words_79, 24u) << 2u) & 0x7fcu) >> 2u];
+		let levels_11 = tbq3_tcq_levels_4[((ek_funnel(words_2s, words_79, 27u) << 2u) & 0x7fcu) >> 2u];
+		let levels_6v = tbq3_tcq_levels_4[((ek_funnel(words_2s, words_79, 30u) << 2u) & 0x7fcu) >> 2u];
+		let levels_8p = tbq3_tcq_levels_4[((words_79 << 1u) & 0x7fcu) >> 2u];
+		let levels_62 = tbq3_tcq_levels_4[((words_79 >> 2u) & 0x7fcu) >> 2u];
+		let levels_3j = tbq3_tcq_levels_4[((words_79 >> 5u) & 0x7fcu) >> 2u];
+		let levels_3s = tbq3_tcq_levels_4[((words_79 >> 8u) & 0x7fcu) >> 2u];
+		let levels_6f = tbq3_tcq_levels_4[((words_79 >> 11u) & 0x7fcu) >> 2u];
+		let t176 = staged[(at_1p & 0xfffffffcu) >> 2u];
+		let t0fp = t176 >> ((at_1p << 3u) & 0x18u);
+		let magnitude = t0fp & 0x7fffu;
+		let bits = bitcast<u32>(f32(magnitude) * 5.9604645e-08f);
+		let t8ft = ((t0fp << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude >= 31744u);
+		let x_1l = bitcast<f32>(((t0fp << 16u) & 0x80000000u) | select(t8ft, bits, magnitude < 1024u));
+		let dot = fragment_ * vec4f(levels) + fragment_3h * vec4f(levels_1p);
+		let dot_3i = dot + fragment_9g * vec4f(levels_6b) + fragment_9v * vec4f(levels_0l);
+		let dot_2s = dot_3i + fragment_4o * vec4f(levels_79) + fragment_10 * vec4f(levels_1o);
+		let dot_6l = dot_2s + fragment_27 * vec4f(levels_6d) + fragment_9i * vec4f(levels_5a);
+		let dot_5e = dot_6l + fragment_7m * vec4f(levels_6q) + fragment_14 * vec4f(levels_11);
+		let dot_79 = dot_5e + fragment_2p * vec4f(levels_6v) + fragment_2d * vec4f(levels_8p);
+		let dot_1s = dot_79 + fragment_58 * vec4f(levels_62) + fragment_9u * vec4f(levels_3j);
+		let sums = (dot_1s + fragment_8j * vec4f(levels_3s) + fragment_3k * vec4f(levels_6f)) * vec4f(x_1l);
+		let t1f3 = lane ^ 1u;
+		exchange[local_id] = bitcast<u32>(sums.y);
+		workgroupBarrier();
+		let theirs = exchange[t1f3];
+		workgroupBarrier();
+		exchange[local_id] = bitcast<u32>(sums.w);
+		workgroupBarrier();
+		let theirs_9y = exchange[t1f3];
+		workgroupBarrier();
+		let t8yi = lane ^ 2u;
+		exchange[local_id] = bitcast<u32>(sums.z + bitcast<f32>(theirs_9y));
+		workgroupBarrier();
+		let theirs_0b = exchange[t8yi];
+		workgroupBarrier();
+		let partial = sums.x + bitcast<f32>(theirs) + bitcast<f32>(theirs_0b);
+		let at_0m = t4ro + ((start_5m + (row_67 + 4u) * stride_5r) & 0xfu) + 320u;
+		let at_3p = select(at, at_0m, t1hs);
+		let t8o6 = at_3p + t4xw;
+		let words_5j = (t8o6 & 0xfffffffcu) + t2bw;
+		let shift_3q = (t8o6 << 3u) & 0x18u;
+		let t5dp = staged[words_5j >> 2u];
+		let t0tq = staged[(words_5j >> 2u) + 1u];
+		let words_7s = ek_funnel(t5dp, t0tq, shift_3q);
+		let t4va = staged[(words_5j >> 2u) + 2u];
+		let words_6c = ek_funnel(t0tq, t4va, shift_3q);
+		let levels_8z = tbq3_tcq_levels_4[((words_7s << 2u) & 0x7fcu) >> 2u];
+		let levels_4i = tbq3_tcq_levels_4[((words_7s >> 1u) & 0x7fcu) >> 2u];
+		let levels_7s = tbq3_tcq_levels_4[((words_7s >> 4u) & 0x7fcu) >> 2u];
+		let levels_8y = tbq3_tcq_levels_4[((words_7s >> 7u) & 0x7fcu) >> 2u];
+		let levels_41 = tbq3_tcq_levels_4[((words_7s >> 10u) & 0x7fcu) >> 2u];
+		let levels_4f = tbq3_tcq_levels_4[((words_7s >> 13u) & 0x7fcu) >> 2u];
+		let levels_5d = tbq3_tcq_levels_4[((words_7s >> 16u) & 0x7fcu) >> 2u];
+		let levels_52 = tbq3_tcq_levels_4[((words_7s >> 19u) & 0x7fcu) >> 2u];
+		let levels_2l = tbq3_tcq_levels_4[((ek_funnel(words_7s, words_6c, 24u) << 2u) & 0x7fcu) >> 2u];
+		let levels_4e = tbq3_tcq_levels_4[((ek_funnel(words_7s, words_6c, 27u) << 2u) & 0x7fcu) >> 2u];
+		let levels_7e = tbq3_tcq_levels_4[((ek_funnel(words_7s, words_6c, 30u) << 2u) & 0x7fcu) >> 2u];
+		let levels_2j = tbq3_tcq_levels_4[((words_6c << 1u) & 0x7fcu) >> 2u];
+		let levels_2q = tbq3_tcq_levels_4[((words_6c >> 2u) & 0x7fcu) >> 2u];
+		let levels_0p = tbq3_tcq_levels_4[((words_6c >> 5u) & 0x7fcu) >> 2u];
+		let levels_9a = tbq3_tcq_levels_4[((words_6c >> 8u) & 0x7fcu) >> 2u];
+		let levels_7i = tbq3_tcq_levels_4[((words_6c >> 11u) & 0x7fcu) >> 2u];
+		let t385 = staged[((at_3p & 0xfffffffcu) + t2bw) >> 2u];
+		let t9al = t385 >> ((at_3p << 3u) & 0x18u);
+		let magnitude_9p = t9al & 0x7fffu;
+		let bits_33 = bitcast<u32>(f32(magnitude_9p) * 5.9604645e-08f);
+		let t09g = ((t9al << 13u) & 0xfffe000u) + select(0x38000000u, 0x70000000u, magnitude_9p >= 31744u);
+		let x_9d = bitcast<f32>(((t9al << 16u) & 0x80000000u) | select(t09g, bits_33, magnitude_9p < 1024u));
+		let dot_52 = fragment_ * vec4f(levels_8z) + fragment_3h * vec4f(levels_4i);
+		let dot_8l = dot_52 + fragment_9g * vec4f(levels_7s) + fragment_9v * vec4f(levels_8y);
+		let dot_8g = dot_8l + fragment_4o * vec4f(levels_41) + fragment_10 * vec4f(levels_4f);
+		let dot_63 = dot_8g + fragment_27 * vec4f(levels_5d) + fragment_9i * vec4f(levels_52);
+		let dot_3e = dot_63 + fragment_7m * vec4f(levels_2l) + fragment_14 * vec4f(levels_4e);
+		let dot_5a = dot_3e + fragment_2p * vec4f(levels_7e) + fragment_2d * vec4f(levels_2j);
+		let dot_31 = dot_5a + fragment_58 * vec4f(levels_2q) + fragment_9u * vec4f(levels_0p);
+		let sums_3j = (dot_31 + fragment_8j * vec4f(levels_9a) + fragment_3k * vec4f(levels_7i)) * vec4f(x_9d);
+		exchange[local_id] = bitcast<u32>(sums_3j.y);
+		workgroupBarrier();
+		let theirs_16 = exchange[t1f3];
+		workgroupBarrier();
+		exchange[local_id] = bitcast<u32>(sums_3j.w);
+		workgroupBarrier();
+		let theirs_7r = exchange[t1f3];
+		workgroupBarrier();
+		exchange[local_id] = bitcast<u32>(sums_3j.z + bitcast<f32>(theirs_7r));
+		workgroupBarrier();
+		let theirs_0l = exchange[t8yi];
+		workgroupBarrier();
+		let partial_1s = sums_3j.x + bitcast<f32>(theirs_16) + bitcast<f32>(theirs_0l);
+		let t698 = lane & 4u;
+		let upper = t698 != 0u;
+		exchange[local_id] = bitcast<u32>(select(partial_1s, partial, upper));
+		workgroupBarrier();
+		let theirs_3j = exchange[lane ^ 4u];
+		workgroupBarrier();
+		let partial_52 = select(partial, partial_1s, upper) + bitcast<f32>(theirs_3j);
+		let token = (tile_3m << 3u) + (row_67 + t698);
+		if (token < end_0o) {
+			scores[(scores_base + ((first_2y + token) << 2u)) >> 2u] = partial_52;
+		}
+		tile_3m = tile_0s;
+		prefetched_7p = prefetched_23;
+		prefetched_2s = prefetched_97;
+	}
 }

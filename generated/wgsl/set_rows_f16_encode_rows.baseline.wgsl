@@ -2,23 +2,23 @@
 // Kernel encode_rows of set_rows format=f16 basis=natural
 
 struct ek_words {
-    rows_base: u32,
-    all_params_base: u32,
-    indices_base: u32,
-    values_base: u32,
-    n_rows: u32,
-    row_stride: u32,
-    batch_stride: u32,
-    params_stride: u32,
-    values_row_stride: u32,
-    values_batch_stride: u32,
-    index_bytes: u32,
-    index_batch_stride: u32,
-    row_spans: u32,
-    batch_spans: u32,
-    batch_tiles: u32,
-    n_batch: u32,
-    ek_zero: u32,
+	rows_base: u32,
+	all_params_base: u32,
+	indices_base: u32,
+	values_base: u32,
+	n_rows: u32,
+	row_stride: u32,
+	batch_stride: u32,
+	params_stride: u32,
+	values_row_stride: u32,
+	values_batch_stride: u32,
+	index_bytes: u32,
+	index_batch_stride: u32,
+	row_spans: u32,
+	batch_spans: u32,
+	batch_tiles: u32,
+	n_batch: u32,
+	ek_zero: u32,
 }
 
 @group(0) @binding(4) var<uniform> ek_push: ek_words;
@@ -31,97 +31,95 @@ var<private> blocks: array<u32, 1u>;
 
 @compute @workgroup_size(128u)
 fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) ek_group: vec3u,
-        @builtin(num_workgroups) ek_groups: vec3u) {
-    let batch_tiles = ek_push.batch_tiles;
-    let batch_spans = ek_push.batch_spans;
-    let n_batch = ek_push.n_batch;
-    let row_spans = ek_push.row_spans;
-    let values_batch_stride = ek_push.values_batch_stride;
-    let values_row_stride = ek_push.values_row_stride;
-    let values_base = ek_push.values_base;
-    let index_bytes = ek_push.index_bytes;
-    let indices_base = ek_push.indices_base;
-    let index_batch_stride = ek_push.index_batch_stride;
-    let batch_stride = ek_push.batch_stride;
-    let row_stride = ek_push.row_stride;
-    let n_rows = ek_push.n_rows;
-    let rows_base = ek_push.rows_base;
-    let group_y = ek_group.y;
-    let groups_x = ek_groups.x;
-    let group_x = ek_group.x;
-    let local_id = ek_local;
+		@builtin(num_workgroups) ek_groups: vec3u) {
+	let batch_tiles = ek_push.batch_tiles;
+	let batch_spans = ek_push.batch_spans;
+	let n_batch = ek_push.n_batch;
+	let row_spans = ek_push.row_spans;
+	let values_base = ek_push.values_base;
+	let values_batch_stride = ek_push.values_batch_stride;
+	let values_row_stride = ek_push.values_row_stride;
+	let index_bytes = ek_push.index_bytes;
+	let indices_base = ek_push.indices_base;
+	let index_batch_stride = ek_push.index_batch_stride;
+	let batch_stride = ek_push.batch_stride;
+	let row_stride = ek_push.row_stride;
+	let n_rows = ek_push.n_rows;
+	let rows_base = ek_push.rows_base;
+	let group_y = ek_group.y;
+	let groups_x = ek_groups.x;
+	let group_x = ek_group.x;
+	let local_id = ek_local;
 
-    let group = group_y * groups_x + group_x;
-    let t1 = batch_tiles == 0u;
-    let t2 = group / select(batch_tiles, 1u, t1);
-    let batch = select(t2, 0u, t1);
-    let first = (group - batch * batch_tiles) << 10u;
-    let t3 = batch_spans - first;
-    let t4 = select(t3, 1024u, t3 > 1024u);
-    let spans = select(0u, t4, batch < n_batch);
-    for (var at: u32 = local_id; at < spans; at += 128u) {
-        let span = first + at;
-        let t5 = row_spans == 0u;
-        let t6 = span / select(row_spans, 1u, t5);
-        let t7 = select(t6, 0u, t5);
-        let t8 = (batch * values_batch_stride + t7 * values_row_stride) >> 2u;
-        let t9 = values[(values_base + ((t8 + (span - t7 * row_spans)) << 2u)) >> 2u];
-        staged[(at << 2u) >> 2u] = t9;
-    }
-    storageBarrier(); workgroupBarrier();
-    for (var unit: u32 = local_id; unit < spans; unit += 128u) {
-        blocks[0u] = 0u;
-        let t10 = staged[(unit << 2u) >> 2u];
-        let bits = bitcast<u32>(t10);
-        let magnitude = bits & 0x7fffffffu;
-        let exponent = (bits >> 23u) & 0xffu;
-        let t11 = 113u - exponent;
-        let deficit = select(0u, t11, exponent < 113u);
-        let t12 = (bits & 0x7fffffu) | 0x800000u;
-        let t13 = magnitude - 0x38000000u;
-        let value = select(t13, t12, deficit != 0u);
-        let dropped = deficit + 13u;
-        let shift = select(25u, dropped, dropped < 25u);
-        let t14 = value + (1u << ((shift - 1u) & 0x1fu));
-        let t15 = shift & 0x1fu;
-        let rounded = (t14 + ((value >> t15) & 1u) - 1u) >> t15;
-        let limited = select(31744u, rounded, rounded < 31744u);
-        let t16 = select(limited, 32256u, magnitude > 0x7f800000u);
-        let t17 = blocks[0u];
-        let t18 = (t17 & 0xffff0000u) | ((((bits >> 16u) & 0x8000u) | t16) & 0xffffu);
-        blocks[0u] = t18;
-        let span_2 = first + unit;
-        let t19 = row_spans == 0u;
-        let t20 = span_2 / select(row_spans, 1u, t19);
-        let entry = select(t20, 0u, t19);
-        var row: u32 = entry;
-        var upper: u32 = 0u;
-        if (index_bytes != 0u) {
-            let index = indices_base + batch * index_batch_stride + entry * index_bytes;
-            let row_2 = indices[index >> 2u];
-            var upper_2: u32;
-            if (index_bytes == 8u) {
-                let t21 = indices[(index >> 2u) + 1u];
-                upper_2 = t21;
-            } else {
-                upper_2 = row_2 >> 31u;
-            }
-            row = row_2;
-            upper = upper_2;
-        }
-        let within = (span_2 - entry * row_spans) << 1u;
-        let offset = batch * batch_stride + row * row_stride + within;
-        if ((upper == 0u) && (row < n_rows)) {
-            let target_ = rows_base + offset;
-            for (var i: u32 = 0u; i < 1u; i += 1u) {
-                let t22 = i << 1u;
-                let t23 = target_ + t22;
-                let t24 = blocks[(t22 & 0xfffffffcu) >> 2u];
-                let t25 = t23 & 0xfffffffcu;
-                let t26 = (t23 << 3u) & 0x18u;
-                atomicAnd(&rows[t25 >> 2u], (65535u << t26) ^ 0xffffffffu);
-                atomicOr(&rows[t25 >> 2u], ((t24 >> ((i << 4u) & 0x18u)) & 0xffffu) << t26);
-            }
-        }
-    }
+	let group = group_y * groups_x + group_x;
+	let t5ld = batch_tiles == 0u;
+	let t9bb = group / select(batch_tiles, 1u, t5ld);
+	let batch = select(t9bb, 0u, t5ld);
+	let first = (group - batch * batch_tiles) << 10u;
+	let t6bc = batch_spans - first;
+	let t5y4 = select(t6bc, 1024u, t6bc > 1024u);
+	let spans = select(0u, t5y4, batch < n_batch);
+	for (var at: u32 = local_id; at < spans; at += 128u) {
+		let span = first + at;
+		let t6p5 = row_spans == 0u;
+		let t311 = span / select(row_spans, 1u, t6p5);
+		let t85v = select(t311, 0u, t6p5);
+		let t6l2 = values_base + ((((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + (span - t85v * row_spans)) << 2u);
+		let t91g = values[t6l2 >> 2u];
+		staged[(at << 2u) >> 2u] = t91g;
+	}
+	storageBarrier(); workgroupBarrier();
+	for (var unit: u32 = local_id; unit < spans; unit += 128u) {
+		blocks[0u] = 0u;
+		let t9gc = staged[(unit << 2u) >> 2u];
+		let bits = bitcast<u32>(t9gc);
+		let magnitude = bits & 0x7fffffffu;
+		let exponent = (bits >> 23u) & 0xffu;
+		let t532 = 113u - exponent;
+		let deficit = select(0u, t532, exponent < 113u);
+		let t09p = (bits & 0x7fffffu) | 0x800000u;
+		let t41c = magnitude - 0x38000000u;
+		let value = select(t41c, t09p, deficit != 0u);
+		let dropped = deficit + 13u;
+		let shift = select(25u, dropped, dropped < 25u);
+		let t22w = shift & 0x1fu;
+		let t2rq = value + (1u << ((shift - 1u) & 0x1fu)) + ((value >> t22w) & 1u);
+		let rounded = (t2rq - 1u) >> t22w;
+		let limited = select(31744u, rounded, rounded < 31744u);
+		let bits_2g = (((bits >> 16u) & 0x8000u) | select(limited, 32256u, magnitude > 0x7f800000u)) & 0xffffu;
+		let t1u6 = blocks[0u];
+		blocks[0u] = (t1u6 & 0xffff0000u) | bits_2g;
+		let span_0x = first + unit;
+		let t916 = row_spans == 0u;
+		let t6u1 = span_0x / select(row_spans, 1u, t916);
+		let entry = select(t6u1, 0u, t916);
+		var row: u32 = entry;
+		var upper: u32 = 0u;
+		if (index_bytes != 0u) {
+			let index = indices_base + batch * index_batch_stride + entry * index_bytes;
+			let row_9y = indices[index >> 2u];
+			var upper_0t: u32;
+			if (index_bytes == 8u) {
+				let t5oc = indices[(index >> 2u) + 1u];
+				upper_0t = t5oc;
+			} else {
+				upper_0t = row_9y >> 31u;
+			}
+			row = row_9y;
+			upper = upper_0t;
+		}
+		let offset = batch * batch_stride + row * row_stride + ((span_0x - entry * row_spans) << 1u);
+		if ((upper == 0u) && (row < n_rows)) {
+			let target_ = rows_base + offset;
+			for (var i: u32 = 0u; i < 1u; i += 1u) {
+				let t4vm = i << 1u;
+				let t9y7 = target_ + t4vm;
+				let t0gk = blocks[(t4vm & 0xfffffffcu) >> 2u];
+				let t6jb = t9y7 & 0xfffffffcu;
+				let t42m = (t9y7 << 3u) & 0x18u;
+				atomicAnd(&rows[t6jb >> 2u], (65535u << t42m) ^ 0xffffffffu);
+				atomicOr(&rows[t6jb >> 2u], ((t0gk >> ((i << 4u) & 0x18u)) & 0xffffu) << t42m);
+			}
+		}
+	}
 }

@@ -2,27 +2,27 @@
 // Kernel encode_rows of set_rows format=q4_polar basis=natural
 
 fn ek_rounded_f32(x: f32) -> f32 {
-    return bitcast<f32>(bitcast<u32>(x) ^ u32(ek_push.ek_zero));
+	return bitcast<f32>(bitcast<u32>(x) ^ u32(ek_push.ek_zero));
 }
 
 struct ek_words {
-    rows_base: u32,
-    all_params_base: u32,
-    indices_base: u32,
-    values_base: u32,
-    n_rows: u32,
-    row_stride: u32,
-    batch_stride: u32,
-    params_stride: u32,
-    values_row_stride: u32,
-    values_batch_stride: u32,
-    index_bytes: u32,
-    index_batch_stride: u32,
-    row_spans: u32,
-    batch_spans: u32,
-    batch_tiles: u32,
-    n_batch: u32,
-    ek_zero: u32,
+	rows_base: u32,
+	all_params_base: u32,
+	indices_base: u32,
+	values_base: u32,
+	n_rows: u32,
+	row_stride: u32,
+	batch_stride: u32,
+	params_stride: u32,
+	values_row_stride: u32,
+	values_batch_stride: u32,
+	index_bytes: u32,
+	index_batch_stride: u32,
+	row_spans: u32,
+	batch_spans: u32,
+	batch_tiles: u32,
+	n_batch: u32,
+	ek_zero: u32,
 }
 
 @group(0) @binding(4) var<uniform> ek_push: ek_words;
@@ -34,358 +34,337 @@ var<workgroup> staged: array<f32, 1024u>;
 var<private> blocks: array<u32, 21u>;
 var<private> rotated: array<f32, 128u>;
 var<private> q4_polar_cuts: array<f32, 15u> = array(-2.4239588f, -1.8683021f, -1.4613906f, -1.1211903f,
-    -0.81751657f, -0.5351446f, -0.26482743f, 4.9960036e-16f, 0.26482743f, 0.5351446f, 0.81751657f,
-    1.1211903f, 1.4613906f, 1.8683021f, 2.4239588f);
+	-0.81751657f, -0.5351446f, -0.26482743f, 4.9960036e-16f, 0.26482743f, 0.5351446f, 0.81751657f,
+	1.1211903f, 1.4613906f, 1.8683021f, 2.4239588f);
 var<private> q4_polar_levels: array<f32, 16u> = array(-2.7543547f, -2.0935626f, -1.6430415f, -1.2797397f,
-    -0.962641f, -0.67239213f, -0.3978971f, -0.13175778f, 0.13175778f, 0.3978971f, 0.67239213f, 0.962641f,
-    1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f);
+	-0.962641f, -0.67239213f, -0.3978971f, -0.13175778f, 0.13175778f, 0.3978971f, 0.67239213f, 0.962641f,
+	1.2797397f, 1.6430415f, 2.0935626f, 2.7543547f);
 var<private> q4_polar_signs: array<f32, 128u> = array(-1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f,
-    1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f,
-    -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f,
-    -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f,
-    1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f,
-    -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f,
-    -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f,
-    1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f,
-    -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f);
+	1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f,
+	-1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f,
+	-1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f,
+	1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f,
+	-1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f,
+	-1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f,
+	1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f,
+	-1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f);
 
 @compute @workgroup_size(128u)
 fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) ek_group: vec3u,
-        @builtin(num_workgroups) ek_groups: vec3u) {
-    let batch_tiles = ek_push.batch_tiles;
-    let batch_spans = ek_push.batch_spans;
-    let n_batch = ek_push.n_batch;
-    let row_spans = ek_push.row_spans;
-    let values_batch_stride = ek_push.values_batch_stride;
-    let values_row_stride = ek_push.values_row_stride;
-    let values_base = ek_push.values_base;
-    let index_bytes = ek_push.index_bytes;
-    let indices_base = ek_push.indices_base;
-    let index_batch_stride = ek_push.index_batch_stride;
-    let batch_stride = ek_push.batch_stride;
-    let row_stride = ek_push.row_stride;
-    let n_rows = ek_push.n_rows;
-    let rows_base = ek_push.rows_base;
-    let group_y = ek_group.y;
-    let groups_x = ek_groups.x;
-    let group_x = ek_group.x;
-    let local_id = ek_local;
+		@builtin(num_workgroups) ek_groups: vec3u) {
+	let batch_tiles = ek_push.batch_tiles;
+	let batch_spans = ek_push.batch_spans;
+	let n_batch = ek_push.n_batch;
+	let row_spans = ek_push.row_spans;
+	let values_batch_stride = ek_push.values_batch_stride;
+	let values_row_stride = ek_push.values_row_stride;
+	let values_base = ek_push.values_base;
+	let index_bytes = ek_push.index_bytes;
+	let indices_base = ek_push.indices_base;
+	let index_batch_stride = ek_push.index_batch_stride;
+	let batch_stride = ek_push.batch_stride;
+	let row_stride = ek_push.row_stride;
+	let n_rows = ek_push.n_rows;
+	let rows_base = ek_push.rows_base;
+	let group_y = ek_group.y;
+	let groups_x = ek_groups.x;
+	let group_x = ek_group.x;
+	let local_id = ek_local;
 
-    let group = group_y * groups_x + group_x;
-    let t1 = batch_tiles == 0u;
-    let t2 = group / select(batch_tiles, 1u, t1);
-    let batch = select(t2, 0u, t1);
-    let first = (group - batch * batch_tiles) << 3u;
-    let t3 = batch_spans - first;
-    let t4 = select(t3, 8u, t3 > 8u);
-    let spans = select(0u, t4, batch < n_batch);
-    for (var at: u32 = local_id; at < (spans << 7u); at += 128u) {
-        let span = first + (at >> 7u);
-        let t5 = row_spans == 0u;
-        let t6 = span / select(row_spans, 1u, t5);
-        let t7 = select(t6, 0u, t5);
-        let t8 = (batch * values_batch_stride + t7 * values_row_stride) >> 2u;
-        let t9 = t8 + ((span - t7 * row_spans) << 7u) + (at & 0x7fu);
-        let t10 = values[(values_base + (t9 << 2u)) >> 2u];
-        staged[(at << 2u) >> 2u] = t10;
-    }
-    storageBarrier(); workgroupBarrier();
-    for (var unit: u32 = local_id; unit < spans; unit += 128u) {
-        blocks[0u] = 0u;
-        blocks[1u] = 0u;
-        blocks[2u] = 0u;
-        blocks[3u] = 0u;
-        blocks[4u] = 0u;
-        blocks[5u] = 0u;
-        blocks[6u] = 0u;
-        blocks[7u] = 0u;
-        blocks[8u] = 0u;
-        blocks[9u] = 0u;
-        blocks[10u] = 0u;
-        blocks[11u] = 0u;
-        blocks[12u] = 0u;
-        blocks[13u] = 0u;
-        blocks[14u] = 0u;
-        blocks[15u] = 0u;
-        blocks[16u] = 0u;
-        blocks[17u] = 0u;
-        blocks[18u] = 0u;
-        blocks[19u] = 0u;
-        blocks[20u] = 0u;
-        let t11 = unit << 9u;
-        var high: f32 = 0.0f;
-        var low: f32 = 0.0f;
-        for (var i: u32 = 0u; i < 128u; i += 1u) {
-            let t12 = staged[(t11 + (i << 2u)) >> 2u];
-            let spread = ek_rounded_f32(t12 * 4097.0f);
-            let top = ek_rounded_f32(spread - ek_rounded_f32(spread - t12));
-            let bottom = ek_rounded_f32(t12 - top);
-            let square = ek_rounded_f32(t12 * t12);
-            let t13 = ek_rounded_f32(ek_rounded_f32(top * top) - square);
-            let t14 = ek_rounded_f32(ek_rounded_f32(top * 2.0f) * bottom);
-            let t15 = ek_rounded_f32(bottom * bottom);
-            let low_2 = ek_rounded_f32(ek_rounded_f32(t13 + t14) + t15);
-            let sum = ek_rounded_f32(high + square);
-            let from_b = ek_rounded_f32(sum - high);
-            let t16 = ek_rounded_f32(high - ek_rounded_f32(sum - from_b));
-            let low_3 = ek_rounded_f32(t16 + ek_rounded_f32(square - from_b));
-            let t17 = ek_rounded_f32(low + ek_rounded_f32(low_3 + low_2));
-            let sum_2 = ek_rounded_f32(sum + t17);
-            let from_b_2 = ek_rounded_f32(sum_2 - sum);
-            let t18 = ek_rounded_f32(sum - ek_rounded_f32(sum_2 - from_b_2));
-            high = sum_2;
-            low = ek_rounded_f32(t18 + ek_rounded_f32(t17 - from_b_2));
-        }
-        var norm: f32 = 0.0f;
-        if (high != 0.0f) {
-            let bits = bitcast<u32>(high);
-            let magnitude = bits & 0x7fffffffu;
-            let biased = (bits >> 23u) & 0xffu;
-            let t19 = biased != 0u;
-            let t20 = countLeadingZeros(magnitude) - 8u;
-            let shift = select(t20, 0u, t19);
-            let significand = ((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u;
-            let t21 = 1u - shift;
-            let exponent = select(t21, biased, t19) - 127u;
-            let square_2 = significand << (exponent & 1u);
-            let value = ek_rounded_f32(f32(square_2) * 1.1920929e-07f);
-            let x = bitcast<f32>(0x5f375a86u - (bitcast<u32>(value) >> 1u));
-            let t22 = ek_rounded_f32(value * 0.5f);
-            let t23 = ek_rounded_f32(ek_rounded_f32(t22 * x) * x);
-            let inverse = ek_rounded_f32(x * ek_rounded_f32(1.5f - t23));
-            let t24 = ek_rounded_f32(ek_rounded_f32(t22 * inverse) * inverse);
-            let inverse_2 = ek_rounded_f32(inverse * ek_rounded_f32(1.5f - t24));
-            let t25 = ek_rounded_f32(ek_rounded_f32(t22 * inverse_2) * inverse_2);
-            let inverse_3 = ek_rounded_f32(inverse_2 * ek_rounded_f32(1.5f - t25));
-            let t26 = ek_rounded_f32(ek_rounded_f32(value * inverse_3) * 16777216.0f);
-            let t27 = (bitcast<u32>(t26) & 0x7fffffffu) <= 0x7f800000u;
-            let t28 = select(0.0f, t26, t27);
-            let t29 = u32(min(max(t28, 0.0f), 4.294967e+09f));
-            let root = select(0xffffffffu, t29, t28 < 4.2949673e+09f);
-            let t30 = square_2 << 25u;
-            let t31 = ek_rounded_f32(f32(i32(t30 - root * root)) * inverse_3);
-            let t32 = round(ek_rounded_f32(t31 * 2.9802322e-08f));
-            let t33 = (bitcast<u32>(t32) & 0x7fffffffu) <= 0x7f800000u;
-            let t34 = select(0.0f, t32, t33);
-            let t35 = u32(i32(min(max(t34, -2.1474836e+09f), 2.1474835e+09f)));
-            let root_2 = root + select(0x7fffffffu, t35, t34 < 2.1474836e+09f);
-            let residue = t30 - root_2 * root_2;
-            let t36 = (root_2 << 6u) + select(0u, 1u, i32(residue) > 0);
-            let t37 = t36 - select(0u, 1u, i32(residue) < 0);
-            let t38 = u32(i32(exponent) >> 1u);
-            let is_normal = i32(t38) >= -126;
-            let t39 = (0xffffff89u - t38) & 0x1fu;
-            let shift_2 = select(t39, 7u, is_normal);
-            let t40 = t37 + ((1u << shift_2) >> 1u) + ((t37 >> shift_2) & 1u);
-            let t41 = (t38 << 23u) + 0x3f000000u;
-            let bits_2 = ((t40 - 1u) >> shift_2) + select(0u, t41, is_normal);
-            let t42 = select(bits_2, 0u, i32(t38) < -150);
-            let rounded = select(t42, 0x7f800000u, i32(t38) > 127);
-            let t43 = magnitude - 1u < 0x7f7fffffu;
-            let bits_3 = select(bits, rounded, t43);
-            let t44 = select(0u, 1u, bits != 0x80000000u);
-            let t45 = (select(0u, 1u, bits > 0x7f800000u) & t44) != 0u;
-            let x_2 = bitcast<f32>(select(bits_3, 0x7fc00000u, t45));
-            let spread_2 = ek_rounded_f32(x_2 * 4097.0f);
-            let top_2 = ek_rounded_f32(spread_2 - ek_rounded_f32(spread_2 - x_2));
-            let bottom_2 = ek_rounded_f32(x_2 - top_2);
-            let square_3 = ek_rounded_f32(x_2 * x_2);
-            let t46 = ek_rounded_f32(ek_rounded_f32(top_2 * top_2) - square_3);
-            let t47 = ek_rounded_f32(ek_rounded_f32(top_2 * 2.0f) * bottom_2);
-            let t48 = ek_rounded_f32(bottom_2 * bottom_2);
-            let low_4 = ek_rounded_f32(ek_rounded_f32(t46 + t47) + t48);
-            let t49 = ek_rounded_f32(ek_rounded_f32(high - square_3) - low_4);
-            let bits_4 = bitcast<u32>(ek_rounded_f32(t49 + low));
-            let magnitude_2 = bits_4 & 0x7fffffffu;
-            let biased_2 = (bits_4 >> 23u) & 0xffu;
-            let t50 = biased_2 != 0u;
-            let t51 = countLeadingZeros(magnitude_2) - 8u;
-            let shift_3 = select(t51, 0u, t50);
-            let significand_2 = ((magnitude_2 << (shift_3 & 0x1fu)) & 0x7fffffu) | 0x800000u;
-            let t52 = 1u - shift_3;
-            let bits_5 = bitcast<u32>(ek_rounded_f32(x_2 * 2.0f));
-            let magnitude_3 = bits_5 & 0x7fffffffu;
-            let biased_3 = (bits_5 >> 23u) & 0xffu;
-            let t53 = biased_3 != 0u;
-            let t54 = countLeadingZeros(magnitude_3) - 8u;
-            let shift_4 = select(t54, 0u, t53);
-            let significand_3 = ((magnitude_3 << (shift_4 & 0x1fu)) & 0x7fffffu) | 0x800000u;
-            let t55 = 1u - shift_4;
-            let is_smaller = select(0u, 1u, significand_2 < significand_3);
-            let t56 = ((significand_2 << is_smaller) - significand_3) << 8u;
-            let digit = t56 / significand_3;
-            let t57 = (t56 - digit * significand_3) << 8u;
-            let digit_2 = t57 / significand_3;
-            let t58 = (t57 - digit_2 * significand_3) << 8u;
-            let digit_3 = t58 / significand_3;
-            let quotient = ((((digit | 0x100u) << 8u) | digit_2) << 8u) | digit_3;
-            let t59 = select(0u, 1u, t58 - digit_3 * significand_3 != 0u);
-            let t60 = (quotient << 6u) | t59;
-            let t61 = select(t52, biased_2, t50) - select(t55, biased_3, t53);
-            let t62 = t61 - is_smaller;
-            let is_normal_2 = i32(t62) >= -126;
-            let t63 = (0xffffff89u - t62) & 0x1fu;
-            let shift_5 = select(t63, 7u, is_normal_2);
-            let t64 = t60 + ((1u << shift_5) >> 1u) + ((t60 >> shift_5) & 1u);
-            let t65 = (t62 << 23u) + 0x3f000000u;
-            let bits_6 = ((t64 - 1u) >> shift_5) + select(0u, t65, is_normal_2);
-            let t66 = select(bits_6, 0u, i32(t62) < -150);
-            let rounded_2 = select(t66, 0x7f800000u, i32(t62) > 127);
-            let t67 = select(0u, 1u, magnitude_2 - 1u < 0x7f7fffffu);
-            let t68 = select(0u, 1u, magnitude_3 - 1u < 0x7f7fffffu);
-            let t69 = t67 & t68;
-            let t70 = select(0u, 0x7f800000u, magnitude_3 < magnitude_2);
-            let t71 = select(0u, 1u, magnitude_2 > 0x7f800000u);
-            let t72 = t71 | select(0u, 1u, magnitude_3 > 0x7f800000u);
-            let t73 = select(0u, 1u, magnitude_2 == magnitude_3);
-            let is_invalid = (t72 | (select(0u, 1u, t69 == 0u) & t73)) != 0u;
-            let t74 = (bits_4 & 0x80000000u) ^ (bits_5 & 0x80000000u);
-            let bits_7 = t74 | select(t70, rounded_2, t69 != 0u);
-            let x_3 = bitcast<f32>(select(bits_7, 0x7fc00000u, is_invalid));
-            norm = ek_rounded_f32(x_2 + x_3);
-        }
-        var gain: f32 = 0.0f;
-        if (norm > 1e-10f) {
-            let bits_8 = bitcast<u32>(norm);
-            let magnitude_4 = bits_8 & 0x7fffffffu;
-            let biased_4 = (bits_8 >> 23u) & 0xffu;
-            let t75 = biased_4 != 0u;
-            let t76 = countLeadingZeros(magnitude_4) - 8u;
-            let shift_6 = select(t76, 0u, t75);
-            let significand_4 = ((magnitude_4 << (shift_6 & 0x1fu)) & 0x7fffffu) | 0x800000u;
-            let t77 = 1u - shift_6;
-            let is_smaller_2 = select(0u, 1u, significand_4 > 0x800000u);
-            let t78 = ((0x800000u << is_smaller_2) - significand_4) << 8u;
-            let digit_4 = t78 / significand_4;
-            let t79 = (t78 - digit_4 * significand_4) << 8u;
-            let digit_5 = t79 / significand_4;
-            let t80 = (t79 - digit_5 * significand_4) << 8u;
-            let digit_6 = t80 / significand_4;
-            let quotient_2 = ((((digit_4 | 0x100u) << 8u) | digit_5) << 8u) | digit_6;
-            let t81 = select(0u, 1u, t80 - digit_6 * significand_4 != 0u);
-            let t82 = (quotient_2 << 6u) | t81;
-            let t83 = 0u - select(t77, biased_4, t75) - is_smaller_2;
-            let t84 = t83 + 127u;
-            let is_normal_3 = i32(t84) >= -126;
-            let t85 = (0xffffff89u - t83 - 127u) & 0x1fu;
-            let shift_7 = select(t85, 7u, is_normal_3);
-            let t86 = t82 + ((1u << shift_7) >> 1u) + ((t82 >> shift_7) & 1u);
-            let t87 = (t83 << 23u) + 0x7e800000u;
-            let bits_9 = ((t86 - 1u) >> shift_7) + select(0u, t87, is_normal_3);
-            let t88 = select(bits_9, 0u, i32(t84) < -150);
-            let rounded_3 = select(t88, 0x7f800000u, i32(t84) > 127);
-            let t89 = magnitude_4 - 1u;
-            let t90 = select(0u, 0x7f800000u, magnitude_4 < 0x3f800000u);
-            let bits_10 = select(t90, rounded_3, t89 < 0x7f7fffffu);
-            let t91 = select(0u, 1u, magnitude_4 == 0x3f800000u);
-            let t92 = select(0u, 1u, t89 >= 0x7f7fffffu) & t91;
-            let is_invalid_2 = (select(0u, 1u, magnitude_4 > 0x7f800000u) | t92) != 0u;
-            let bits_11 = (bits_8 & 0x80000000u) | bits_10;
-            gain = bitcast<f32>(select(bits_11, 0x7fc00000u, is_invalid_2));
-        }
-        for (var i_2: u32 = 0u; i_2 < 128u; i_2 += 1u) {
-            let t93 = i_2 << 2u;
-            let t94 = staged[(t11 + t93) >> 2u];
-            rotated[t93 >> 2u] = ek_rounded_f32(t94 * gain);
-        }
-        for (var distance: u32 = 1u; distance < 128u; distance = distance << 1u) {
-            for (var pair: u32 = 0u; pair < 64u; pair += 1u) {
-                let i_3 = (pair << 1u) - (pair & (distance - 1u));
-                let t95 = i_3 << 2u;
-                let a = rotated[t95 >> 2u];
-                let t96 = (i_3 + distance) << 2u;
-                let b = rotated[t96 >> 2u];
-                rotated[t95 >> 2u] = ek_rounded_f32(a + b);
-                rotated[t96 >> 2u] = ek_rounded_f32(a - b);
-            }
-        }
-        var residual: f32 = 0.0f;
-        for (var i_4: u32 = 0u; i_4 < 128u; i_4 += 1u) {
-            var code: u32 = 0u;
-            for (var k: u32 = 0u; k < 15u; k += 1u) {
-                let t97 = q4_polar_cuts[(k << 2u) >> 2u];
-                let t98 = rotated[(i_4 << 2u) >> 2u];
-                code += select(0u, 1u, t97 < t98);
-            }
-            let t99 = i_4 << 2u;
-            let t100 = rotated[t99 >> 2u];
-            let t101 = q4_polar_levels[(code << 2u) >> 2u];
-            let t102 = q4_polar_signs[t99 >> 2u];
-            let t103 = ek_rounded_f32(ek_rounded_f32(t100 - t101) * t102);
-            let t104 = (i_4 >> 1u) & 0x1fffffffu;
-            let shift_8 = t99 & 7u;
-            let bits_12 = code & 0xfu;
-            let t105 = (t104 + 2u) & 0xfffffffcu;
-            let t106 = blocks[t105 >> 2u];
-            let t107 = t99 & 0xfffffff8u;
-            let t108 = (t107 + 16u) & 0x18u;
-            let t109 = (t106 >> t108) & 0xffu & ((15u << shift_8) ^ 0xffffffffu);
-            let t110 = ((t109 | (bits_12 << shift_8)) & 0xffu) << t108;
-            blocks[t105 >> 2u] = (t106 & ((255u << t108) ^ 0xffffffffu)) | t110;
-            let done = 8u - shift_8;
-            if (done < 4u) {
-                let t111 = (t104 + 3u) & 0xfffffffcu;
-                let t112 = blocks[t111 >> 2u];
-                let t113 = (t107 + 24u) & 0x18u;
-                let t114 = (t112 >> t113) & 0xffu & ((15u >> done) ^ 0xffffffffu);
-                let t115 = t112 & ((255u << t113) ^ 0xffffffffu);
-                blocks[t111 >> 2u] = t115 | ((t114 | (bits_12 >> done)) << t113);
-            }
-            residual = ek_rounded_f32(residual + t103);
-        }
-        let bits_13 = bitcast<u32>(norm);
-        let magnitude_5 = bits_13 & 0x7fffffffu;
-        let exponent_2 = (bits_13 >> 23u) & 0xffu;
-        let t116 = 113u - exponent_2;
-        let deficit = select(0u, t116, exponent_2 < 113u);
-        let t117 = (bits_13 & 0x7fffffu) | 0x800000u;
-        let t118 = magnitude_5 - 0x38000000u;
-        let value_2 = select(t118, t117, deficit != 0u);
-        let dropped = deficit + 13u;
-        let shift_9 = select(25u, dropped, dropped < 25u);
-        let t119 = value_2 + (1u << ((shift_9 - 1u) & 0x1fu));
-        let t120 = shift_9 & 0x1fu;
-        let rounded_4 = (t119 + ((value_2 >> t120) & 1u) - 1u) >> t120;
-        let limited = select(31744u, rounded_4, rounded_4 < 31744u);
-        let t121 = select(limited, 32256u, magnitude_5 > 0x7f800000u);
-        let t122 = blocks[0u];
-        let t123 = (t122 & 0xffff0000u) | ((((bits_13 >> 16u) & 0x8000u) | t121) & 0xffffu);
-        blocks[0u] = t123;
-        let t124 = select(0u, 1u, residual >= 0.0f) << 16u;
-        let t125 = blocks[16u];
-        blocks[16u] = (t125 & 0xff00ffffu) | t124;
-        let span_2 = first + unit;
-        let t126 = row_spans == 0u;
-        let t127 = span_2 / select(row_spans, 1u, t126);
-        let entry = select(t127, 0u, t126);
-        var row: u32 = entry;
-        var upper: u32 = 0u;
-        if (index_bytes != 0u) {
-            let index = indices_base + batch * index_batch_stride + entry * index_bytes;
-            let row_2 = indices[index >> 2u];
-            var upper_2: u32;
-            if (index_bytes == 8u) {
-                let t128 = indices[(index >> 2u) + 1u];
-                upper_2 = t128;
-            } else {
-                upper_2 = row_2 >> 31u;
-            }
-            row = row_2;
-            upper = upper_2;
-        }
-        let within = (span_2 - entry * row_spans) * 82u;
-        let offset = batch * batch_stride + row * row_stride + within;
-        if ((upper == 0u) && (row < n_rows)) {
-            let target_ = rows_base + offset;
-            for (var i_5: u32 = 0u; i_5 < 41u; i_5 += 1u) {
-                let t129 = i_5 << 1u;
-                let t130 = target_ + t129;
-                let t131 = blocks[(t129 & 0xfffffffcu) >> 2u];
-                let t132 = t130 & 0xfffffffcu;
-                let t133 = (t130 << 3u) & 0x18u;
-                atomicAnd(&rows[t132 >> 2u], (65535u << t133) ^ 0xffffffffu);
-                atomicOr(&rows[t132 >> 2u], ((t131 >> ((i_5 << 4u) & 0x18u)) & 0xffffu) << t133);
-            }
-        }
-    }
+	let group = group_y * groups_x + group_x;
+	let t5ld = batch_tiles == 0u;
+	let t9bb = group / select(batch_tiles, 1u, t5ld);
+	let batch = select(t9bb, 0u, t5ld);
+	let first = (group - batch * batch_tiles) << 3u;
+	let t6bc = batch_spans - first;
+	let t5y4 = select(t6bc, 8u, t6bc > 8u);
+	let spans = select(0u, t5y4, batch < n_batch);
+	for (var at: u32 = local_id; at < (spans << 7u); at += 128u) {
+		let span = first + (at >> 7u);
+		let t6p5 = row_spans == 0u;
+		let t311 = span / select(row_spans, 1u, t6p5);
+		let t85v = select(t311, 0u, t6p5);
+		let t1zg = ((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + ((span - t85v * row_spans) << 7u);
+		let t6l2 = values[(values_base + ((t1zg + (at & 0x7fu)) << 2u)) >> 2u];
+		staged[(at << 2u) >> 2u] = t6l2;
+	}
+	storageBarrier(); workgroupBarrier();
+	for (var unit: u32 = local_id; unit < spans; unit += 128u) {
+		blocks[0u] = 0u;
+		blocks[1u] = 0u;
+		blocks[2u] = 0u;
+		blocks[3u] = 0u;
+		blocks[4u] = 0u;
+		blocks[5u] = 0u;
+		blocks[6u] = 0u;
+		blocks[7u] = 0u;
+		blocks[8u] = 0u;
+		blocks[9u] = 0u;
+		blocks[10u] = 0u;
+		blocks[11u] = 0u;
+		blocks[12u] = 0u;
+		blocks[13u] = 0u;
+		blocks[14u] = 0u;
+		blocks[15u] = 0u;
+		blocks[16u] = 0u;
+		blocks[17u] = 0u;
+		blocks[18u] = 0u;
+		blocks[19u] = 0u;
+		blocks[20u] = 0u;
+		let t77d = unit << 9u;
+		var high: f32 = 0.0f;
+		var low: f32 = 0.0f;
+		for (var i: u32 = 0u; i < 128u; i += 1u) {
+			let t61w = staged[(t77d + (i << 2u)) >> 2u];
+			let spread = ek_rounded_f32(t61w * 4097.0f);
+			let top = ek_rounded_f32(spread - ek_rounded_f32(spread - t61w));
+			let bottom = ek_rounded_f32(t61w - top);
+			let square = ek_rounded_f32(t61w * t61w);
+			let t6uc = ek_rounded_f32(ek_rounded_f32(top * 2.0f) * bottom);
+			let t4mu = ek_rounded_f32(ek_rounded_f32(ek_rounded_f32(top * top) - square) + t6uc);
+			let sum = ek_rounded_f32(high + square);
+			let from_b = ek_rounded_f32(sum - high);
+			let t8ey = ek_rounded_f32(high - ek_rounded_f32(sum - from_b));
+			let low_30 = ek_rounded_f32(t8ey + ek_rounded_f32(square - from_b));
+			let t5q6 = ek_rounded_f32(low_30 + ek_rounded_f32(t4mu + ek_rounded_f32(bottom * bottom)));
+			let t871 = ek_rounded_f32(low + t5q6);
+			let sum_23 = ek_rounded_f32(sum + t871);
+			let from_b_5z = ek_rounded_f32(sum_23 - sum);
+			let t8va = ek_rounded_f32(sum - ek_rounded_f32(sum_23 - from_b_5z));
+			high = sum_23;
+			low = ek_rounded_f32(t8va + ek_rounded_f32(t871 - from_b_5z));
+		}
+		var norm: f32 = 0.0f;
+		if (high != 0.0f) {
+			let bits = bitcast<u32>(high);
+			let magnitude = bits & 0x7fffffffu;
+			let biased = (bits >> 23u) & 0xffu;
+			let t6w2 = biased != 0u;
+			let t2cu = countLeadingZeros(magnitude) - 8u;
+			let shift = select(t2cu, 0u, t6w2);
+			let t8qz = 1u - shift;
+			let exponent = select(t8qz, biased, t6w2) - 127u;
+			let square_9g = (((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u) << (exponent & 1u);
+			let value = ek_rounded_f32(f32(square_9g) * 1.1920929e-07f);
+			let x = bitcast<f32>(0x5f375a86u - (bitcast<u32>(value) >> 1u));
+			let t4i9 = ek_rounded_f32(value * 0.5f);
+			let t2v8 = ek_rounded_f32(1.5f - ek_rounded_f32(ek_rounded_f32(t4i9 * x) * x));
+			let inverse = ek_rounded_f32(x * t2v8);
+			let t7rm = ek_rounded_f32(1.5f - ek_rounded_f32(ek_rounded_f32(t4i9 * inverse) * inverse));
+			let inverse_5q = ek_rounded_f32(inverse * t7rm);
+			let t0cb = ek_rounded_f32(1.5f - ek_rounded_f32(ek_rounded_f32(t4i9 * inverse_5q) * inverse_5q));
+			let inverse_2d = ek_rounded_f32(inverse_5q * t0cb);
+			let t9ok = ek_rounded_f32(ek_rounded_f32(value * inverse_2d) * 16777216.0f);
+			let t7m6 = select(0.0f, t9ok, (bitcast<u32>(t9ok) & 0x7fffffffu) <= 0x7f800000u);
+			let t1m9 = u32(min(max(t7m6, 0.0f), 4.294967e+09f));
+			let root = select(0xffffffffu, t1m9, t7m6 < 4.2949673e+09f);
+			let t623 = square_9g << 25u;
+			let t7a9 = ek_rounded_f32(ek_rounded_f32(f32(i32(t623 - root * root)) * inverse_2d) * 2.9802322e-08f);
+			let t37b = round(t7a9);
+			let t10z = select(0.0f, t37b, (bitcast<u32>(t37b) & 0x7fffffffu) <= 0x7f800000u);
+			let t4dk = u32(i32(min(max(t10z, -2.1474836e+09f), 2.1474835e+09f)));
+			let root_1h = root + select(0x7fffffffu, t4dk, t10z < 2.1474836e+09f);
+			let residue = t623 - root_1h * root_1h;
+			let t057 = (root_1h << 6u) + select(0u, 1u, i32(residue) > 0);
+			let t8mn = t057 - select(0u, 1u, i32(residue) < 0);
+			let t9ic = u32(i32(exponent) >> 1u);
+			let is_normal = i32(t9ic) >= -126;
+			let t4cp = (0xffffff89u - t9ic) & 0x1fu;
+			let shift_6q = select(t4cp, 7u, is_normal);
+			let t9i4 = t8mn + ((1u << shift_6q) >> 1u) + ((t8mn >> shift_6q) & 1u) - 1u;
+			let t8sf = (t9ic << 23u) + 0x3f000000u;
+			let bits_95 = (t9i4 >> shift_6q) + select(0u, t8sf, is_normal);
+			let t8yz = select(bits_95, 0u, i32(t9ic) < -150);
+			let rounded = select(t8yz, 0x7f800000u, i32(t9ic) > 127);
+			let bits_9d = select(bits, rounded, magnitude - 1u < 0x7f7fffffu);
+			let t0ls = select(0u, 1u, bits > 0x7f800000u) & select(0u, 1u, bits != 0x80000000u);
+			let x_9j = bitcast<f32>(select(bits_9d, 0x7fc00000u, t0ls != 0u));
+			let spread_39 = ek_rounded_f32(x_9j * 4097.0f);
+			let top_92 = ek_rounded_f32(spread_39 - ek_rounded_f32(spread_39 - x_9j));
+			let bottom_4j = ek_rounded_f32(x_9j - top_92);
+			let square_8d = ek_rounded_f32(x_9j * x_9j);
+			let t21p = ek_rounded_f32(ek_rounded_f32(top_92 * 2.0f) * bottom_4j);
+			let t82y = ek_rounded_f32(ek_rounded_f32(ek_rounded_f32(top_92 * top_92) - square_8d) + t21p);
+			let low_6m = ek_rounded_f32(t82y + ek_rounded_f32(bottom_4j * bottom_4j));
+			let t9j2 = ek_rounded_f32(ek_rounded_f32(ek_rounded_f32(high - square_8d) - low_6m) + low);
+			let bits_0p = bitcast<u32>(t9j2);
+			let magnitude_4c = bits_0p & 0x7fffffffu;
+			let biased_2j = (bits_0p >> 23u) & 0xffu;
+			let t2nd = biased_2j != 0u;
+			let t61y = countLeadingZeros(magnitude_4c) - 8u;
+			let shift_11 = select(t61y, 0u, t2nd);
+			let significand = ((magnitude_4c << (shift_11 & 0x1fu)) & 0x7fffffu) | 0x800000u;
+			let t85c = 1u - shift_11;
+			let bits_6u = bitcast<u32>(ek_rounded_f32(x_9j * 2.0f));
+			let magnitude_1j = bits_6u & 0x7fffffffu;
+			let biased_94 = (bits_6u >> 23u) & 0xffu;
+			let t3ku = biased_94 != 0u;
+			let t3zz = countLeadingZeros(magnitude_1j) - 8u;
+			let shift_7e = select(t3zz, 0u, t3ku);
+			let significand_9v = ((magnitude_1j << (shift_7e & 0x1fu)) & 0x7fffffu) | 0x800000u;
+			let t69o = 1u - shift_7e;
+			let is_smaller = select(0u, 1u, significand < significand_9v);
+			let t8y8 = ((significand << is_smaller) - significand_9v) << 8u;
+			let digit = t8y8 / significand_9v;
+			let t5ec = (t8y8 - digit * significand_9v) << 8u;
+			let digit_2g = t5ec / significand_9v;
+			let t2z0 = (t5ec - digit_2g * significand_9v) << 8u;
+			let digit_9z = t2z0 / significand_9v;
+			let t0o3 = (((((digit | 0x100u) << 8u) | digit_2g) << 8u) | digit_9z) << 6u;
+			let t0zi = t0o3 | select(0u, 1u, t2z0 - digit_9z * significand_9v != 0u);
+			let t2rt = select(t85c, biased_2j, t2nd) - select(t69o, biased_94, t3ku) - is_smaller;
+			let is_normal_6h = i32(t2rt) >= -126;
+			let t9mg = (0xffffff89u - t2rt) & 0x1fu;
+			let shift_4r = select(t9mg, 7u, is_normal_6h);
+			let t6ma = t0zi + ((1u << shift_4r) >> 1u) + ((t0zi >> shift_4r) & 1u) - 1u;
+			let t06e = (t2rt << 23u) + 0x3f000000u;
+			let bits_0e = (t6ma >> shift_4r) + select(0u, t06e, is_normal_6h);
+			let t32v = select(bits_0e, 0u, i32(t2rt) < -150);
+			let rounded_92 = select(t32v, 0x7f800000u, i32(t2rt) > 127);
+			let t837 = select(0u, 1u, magnitude_4c - 1u < 0x7f7fffffu);
+			let t20q = t837 & select(0u, 1u, magnitude_1j - 1u < 0x7f7fffffu);
+			let t2tv = select(0u, 0x7f800000u, magnitude_1j < magnitude_4c);
+			let t8sj = select(0u, 1u, magnitude_4c > 0x7f800000u);
+			let t4uq = select(0u, 1u, t20q == 0u) & select(0u, 1u, magnitude_4c == magnitude_1j);
+			let is_invalid = (t8sj | select(0u, 1u, magnitude_1j > 0x7f800000u) | t4uq) != 0u;
+			let bits_26 = ((bits_0p & 0x80000000u) ^ (bits_6u & 0x80000000u)) | select(t2tv, rounded_92, t20q != 0u);
+			norm = ek_rounded_f32(x_9j + bitcast<f32>(select(bits_26, 0x7fc00000u, is_invalid)));
+		}
+		var gain: f32 = 0.0f;
+		if (norm > 1e-10f) {
+			let bits_1y = bitcast<u32>(norm);
+			let magnitude_6b = bits_1y & 0x7fffffffu;
+			let biased_64 = (bits_1y >> 23u) & 0xffu;
+			let t8v4 = biased_64 != 0u;
+			let t423 = countLeadingZeros(magnitude_6b) - 8u;
+			let shift_18 = select(t423, 0u, t8v4);
+			let significand_3f = ((magnitude_6b << (shift_18 & 0x1fu)) & 0x7fffffu) | 0x800000u;
+			let t9g4 = 1u - shift_18;
+			let is_smaller_9k = select(0u, 1u, significand_3f > 0x800000u);
+			let t7pm = ((0x800000u << is_smaller_9k) - significand_3f) << 8u;
+			let digit_56 = t7pm / significand_3f;
+			let t5uz = (t7pm - digit_56 * significand_3f) << 8u;
+			let digit_6a = t5uz / significand_3f;
+			let t2dw = (t5uz - digit_6a * significand_3f) << 8u;
+			let digit_58 = t2dw / significand_3f;
+			let t8u0 = (((((digit_56 | 0x100u) << 8u) | digit_6a) << 8u) | digit_58) << 6u;
+			let t3cc = t8u0 | select(0u, 1u, t2dw - digit_58 * significand_3f != 0u);
+			let t4yf = 0u - select(t9g4, biased_64, t8v4) - is_smaller_9k;
+			let t5h2 = t4yf + 127u;
+			let is_normal_7o = i32(t5h2) >= -126;
+			let t3j5 = (0xffffff89u - t4yf - 127u) & 0x1fu;
+			let shift_5o = select(t3j5, 7u, is_normal_7o);
+			let t45l = t3cc + ((1u << shift_5o) >> 1u) + ((t3cc >> shift_5o) & 1u) - 1u;
+			let t8rc = (t4yf << 23u) + 0x7e800000u;
+			let bits_0j = (t45l >> shift_5o) + select(0u, t8rc, is_normal_7o);
+			let t1d4 = select(bits_0j, 0u, i32(t5h2) < -150);
+			let rounded_9g = select(t1d4, 0x7f800000u, i32(t5h2) > 127);
+			let t9hd = magnitude_6b - 1u;
+			let t1if = select(0u, 0x7f800000u, magnitude_6b < 0x3f800000u);
+			let t4xh = select(0u, 1u, magnitude_6b == 0x3f800000u);
+			let t14e = select(0u, 1u, t9hd >= 0x7f7fffffu) & t4xh;
+			let is_invalid_52 = (select(0u, 1u, magnitude_6b > 0x7f800000u) | t14e) != 0u;
+			let bits_5d = (bits_1y & 0x80000000u) | select(t1if, rounded_9g, t9hd < 0x7f7fffffu);
+			gain = bitcast<f32>(select(bits_5d, 0x7fc00000u, is_invalid_52));
+		}
+		for (var i_3e: u32 = 0u; i_3e < 128u; i_3e += 1u) {
+			let t8eg = i_3e << 2u;
+			let t0n7 = staged[(t77d + t8eg) >> 2u];
+			rotated[t8eg >> 2u] = ek_rounded_f32(t0n7 * gain);
+		}
+		for (var distance: u32 = 1u; distance < 128u; distance = distance << 1u) {
+			for (var pair: u32 = 0u; pair < 64u; pair += 1u) {
+				let i_6k = (pair << 1u) - (pair & (distance - 1u));
+				let t5vk = i_6k << 2u;
+				let a = rotated[t5vk >> 2u];
+				let t3qi = (i_6k + distance) << 2u;
+				let b = rotated[t3qi >> 2u];
+				rotated[t5vk >> 2u] = ek_rounded_f32(a + b);
+				rotated[t3qi >> 2u] = ek_rounded_f32(a - b);
+			}
+		}
+		var residual: f32 = 0.0f;
+		for (var i_6l: u32 = 0u; i_6l < 128u; i_6l += 1u) {
+			var code: u32 = 0u;
+			for (var k: u32 = 0u; k < 15u; k += 1u) {
+				let t2ag = q4_polar_cuts[(k << 2u) >> 2u];
+				let t6qw = rotated[(i_6l << 2u) >> 2u];
+				code += select(0u, 1u, t2ag < t6qw);
+			}
+			let t79l = i_6l << 2u;
+			let t0fj = rotated[t79l >> 2u];
+			let t9ux = q4_polar_levels[(code << 2u) >> 2u];
+			let t6y5 = q4_polar_signs[t79l >> 2u];
+			let t6tz = (i_6l >> 1u) & 0x1fffffffu;
+			let shift_3q = t79l & 7u;
+			let bits_4o = code & 0xfu;
+			let t7u3 = (t6tz + 2u) & 0xfffffffcu;
+			let t8vx = blocks[t7u3 >> 2u];
+			let t0ej = t79l & 0xfffffff8u;
+			let t76s = (t0ej + 16u) & 0x18u;
+			let t5u2 = (((t8vx >> t76s) & 0xffu & ((15u << shift_3q) ^ 0xffffffffu)) | (bits_4o << shift_3q)) & 0xffu;
+			blocks[t7u3 >> 2u] = (t8vx & ((255u << t76s) ^ 0xffffffffu)) | (t5u2 << t76s);
+			let done = 8u - shift_3q;
+			if (done < 4u) {
+				let t8nb = (t6tz + 3u) & 0xfffffffcu;
+				let t61a = blocks[t8nb >> 2u];
+				let t3c3 = (t0ej + 24u) & 0x18u;
+				let t6vz = (((t61a >> t3c3) & 0xffu & ((15u >> done) ^ 0xffffffffu)) | (bits_4o >> done)) << t3c3;
+				blocks[t8nb >> 2u] = (t61a & ((255u << t3c3) ^ 0xffffffffu)) | t6vz;
+			}
+			residual = ek_rounded_f32(residual + ek_rounded_f32(ek_rounded_f32(t0fj - t9ux) * t6y5));
+		}
+		let bits_8f = bitcast<u32>(norm);
+		let magnitude_3x = bits_8f & 0x7fffffffu;
+		let exponent_6u = (bits_8f >> 23u) & 0xffu;
+		let t6xj = 113u - exponent_6u;
+		let deficit = select(0u, t6xj, exponent_6u < 113u);
+		let t7vu = (bits_8f & 0x7fffffu) | 0x800000u;
+		let t1ep = magnitude_3x - 0x38000000u;
+		let value_17 = select(t1ep, t7vu, deficit != 0u);
+		let dropped = deficit + 13u;
+		let shift_6f = select(25u, dropped, dropped < 25u);
+		let t77w = shift_6f & 0x1fu;
+		let t96b = value_17 + (1u << ((shift_6f - 1u) & 0x1fu)) + ((value_17 >> t77w) & 1u);
+		let rounded_6x = (t96b - 1u) >> t77w;
+		let limited = select(31744u, rounded_6x, rounded_6x < 31744u);
+		let bits_6f = (((bits_8f >> 16u) & 0x8000u) | select(limited, 32256u, magnitude_3x > 0x7f800000u)) & 0xffffu;
+		let t5ce = blocks[0u];
+		blocks[0u] = (t5ce & 0xffff0000u) | bits_6f;
+		let t39l = blocks[16u];
+		let t13o = (t39l & 0xff00ffffu) | (select(0u, 1u, residual >= 0.0f) << 16u);
+		blocks[16u] = t13o;
+		let span_0x = first + unit;
+		let t916 = row_spans == 0u;
+		let t6u1 = span_0x / select(row_spans, 1u, t916);
+		let entry = select(t6u1, 0u, t916);
+		var row: u32 = entry;
+		var upper: u32 = 0u;
+		if (index_bytes != 0u) {
+			let index = indices_base + batch * index_batch_stride + entry * index_bytes;
+			let row_9y = indices[index >> 2u];
+			var upper_0t: u32;
+			if (index_bytes == 8u) {
+				let t5oc = indices[(index >> 2u) + 1u];
+				upper_0t = t5oc;
+			} else {
+				upper_0t = row_9y >> 31u;
+			}
+			row = row_9y;
+			upper = upper_0t;
+		}
+		let offset = batch * batch_stride + row * row_stride + (span_0x - entry * row_spans) * 82u;
+		if ((upper == 0u) && (row < n_rows)) {
+			let target_ = rows_base + offset;
+			for (var i_12: u32 = 0u; i_12 < 41u; i_12 += 1u) {
+				let t4vm = i_12 << 1u;
+				let t9y7 = target_ + t4vm;
+				let t0gk = blocks[(t4vm & 0xfffffffcu) >> 2u];
+				let t6jb = t9y7 & 0xfffffffcu;
+				let t42m = (t9y7 << 3u) & 0x18u;
+				atomicAnd(&rows[t6jb >> 2u], (65535u << t42m) ^ 0xffffffffu);
+				atomicOr(&rows[t6jb >> 2u], ((t0gk >> ((i_12 << 4u) & 0x18u)) & 0xffffu) << t42m);
+			}
+		}
+	}
 }

@@ -2,27 +2,27 @@
 // Kernel encode_rows of set_rows format=q8_0 basis=natural
 
 fn ek_rounded_f32(x: f32) -> f32 {
-    return bitcast<f32>(bitcast<u32>(x) ^ u32(ek_push.ek_zero));
+	return bitcast<f32>(bitcast<u32>(x) ^ u32(ek_push.ek_zero));
 }
 
 struct ek_words {
-    rows_base: u32,
-    all_params_base: u32,
-    indices_base: u32,
-    values_base: u32,
-    n_rows: u32,
-    row_stride: u32,
-    batch_stride: u32,
-    params_stride: u32,
-    values_row_stride: u32,
-    values_batch_stride: u32,
-    index_bytes: u32,
-    index_batch_stride: u32,
-    row_spans: u32,
-    batch_spans: u32,
-    batch_tiles: u32,
-    n_batch: u32,
-    ek_zero: u32,
+	rows_base: u32,
+	all_params_base: u32,
+	indices_base: u32,
+	values_base: u32,
+	n_rows: u32,
+	row_stride: u32,
+	batch_stride: u32,
+	params_stride: u32,
+	values_row_stride: u32,
+	values_batch_stride: u32,
+	index_bytes: u32,
+	index_batch_stride: u32,
+	row_spans: u32,
+	batch_spans: u32,
+	batch_tiles: u32,
+	n_batch: u32,
+	ek_zero: u32,
 }
 
 @group(0) @binding(4) var<uniform> ek_push: ek_words;
@@ -35,205 +35,195 @@ var<private> blocks: array<u32, 9u>;
 
 @compute @workgroup_size(128u)
 fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) ek_group: vec3u,
-        @builtin(num_workgroups) ek_groups: vec3u) {
-    let batch_tiles = ek_push.batch_tiles;
-    let batch_spans = ek_push.batch_spans;
-    let n_batch = ek_push.n_batch;
-    let row_spans = ek_push.row_spans;
-    let values_batch_stride = ek_push.values_batch_stride;
-    let values_row_stride = ek_push.values_row_stride;
-    let values_base = ek_push.values_base;
-    let index_bytes = ek_push.index_bytes;
-    let indices_base = ek_push.indices_base;
-    let index_batch_stride = ek_push.index_batch_stride;
-    let batch_stride = ek_push.batch_stride;
-    let row_stride = ek_push.row_stride;
-    let n_rows = ek_push.n_rows;
-    let rows_base = ek_push.rows_base;
-    let group_y = ek_group.y;
-    let groups_x = ek_groups.x;
-    let group_x = ek_group.x;
-    let local_id = ek_local;
+		@builtin(num_workgroups) ek_groups: vec3u) {
+	let batch_tiles = ek_push.batch_tiles;
+	let batch_spans = ek_push.batch_spans;
+	let n_batch = ek_push.n_batch;
+	let row_spans = ek_push.row_spans;
+	let values_batch_stride = ek_push.values_batch_stride;
+	let values_row_stride = ek_push.values_row_stride;
+	let values_base = ek_push.values_base;
+	let index_bytes = ek_push.index_bytes;
+	let indices_base = ek_push.indices_base;
+	let index_batch_stride = ek_push.index_batch_stride;
+	let batch_stride = ek_push.batch_stride;
+	let row_stride = ek_push.row_stride;
+	let n_rows = ek_push.n_rows;
+	let rows_base = ek_push.rows_base;
+	let group_y = ek_group.y;
+	let groups_x = ek_groups.x;
+	let group_x = ek_group.x;
+	let local_id = ek_local;
 
-    let group = group_y * groups_x + group_x;
-    let t1 = batch_tiles == 0u;
-    let t2 = group / select(batch_tiles, 1u, t1);
-    let batch = select(t2, 0u, t1);
-    let first = (group - batch * batch_tiles) << 5u;
-    let t3 = batch_spans - first;
-    let t4 = select(t3, 32u, t3 > 32u);
-    let spans = select(0u, t4, batch < n_batch);
-    for (var at: u32 = local_id; at < (spans << 5u); at += 128u) {
-        let span = first + (at >> 5u);
-        let t5 = row_spans == 0u;
-        let t6 = span / select(row_spans, 1u, t5);
-        let t7 = select(t6, 0u, t5);
-        let t8 = (batch * values_batch_stride + t7 * values_row_stride) >> 2u;
-        let t9 = t8 + ((span - t7 * row_spans) << 5u) + (at & 0x1fu);
-        let t10 = values[(values_base + (t9 << 2u)) >> 2u];
-        staged[(at << 2u) >> 2u] = t10;
-    }
-    storageBarrier(); workgroupBarrier();
-    for (var unit: u32 = local_id; unit < spans; unit += 128u) {
-        blocks[0u] = 0u;
-        blocks[1u] = 0u;
-        blocks[2u] = 0u;
-        blocks[3u] = 0u;
-        blocks[4u] = 0u;
-        blocks[5u] = 0u;
-        blocks[6u] = 0u;
-        blocks[7u] = 0u;
-        blocks[8u] = 0u;
-        let t11 = unit << 7u;
-        var peak: f32 = 0.0f;
-        for (var i: u32 = 0u; i < 32u; i += 1u) {
-            let peak_2 = staged[(t11 + (i << 2u)) >> 2u];
-            peak = select(peak, peak_2, abs(peak) < abs(peak_2));
-        }
-        let bits = bitcast<u32>(abs(peak));
-        let magnitude = bits & 0x7fffffffu;
-        let biased = (bits >> 23u) & 0xffu;
-        let t12 = biased != 0u;
-        let t13 = countLeadingZeros(magnitude) - 8u;
-        let shift = select(t13, 0u, t12);
-        let significand = ((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u;
-        let t14 = 1u - shift;
-        let is_smaller = select(0u, 1u, significand < 0xfe0000u);
-        let t15 = (significand << is_smaller) << 8u;
-        let digit = (t15 + 0x2000000u) / 0xfe0000u;
-        let t16 = (t15 - digit * 0xfe0000u) << 8u;
-        let digit_2 = t16 / 0xfe0000u;
-        let t17 = (t16 - digit_2 * 0xfe0000u) << 8u;
-        let digit_3 = t17 / 0xfe0000u;
-        let quotient = ((((digit | 0x100u) << 8u) | digit_2) << 8u) | digit_3;
-        let t18 = select(0u, 1u, t17 - digit_3 * 0xfe0000u != 0u);
-        let t19 = (quotient << 6u) | t18;
-        let t20 = select(t14, biased, t12) - is_smaller;
-        let t21 = t20 - 133u;
-        let is_normal = i32(t21) >= -126;
-        let t22 = (0xffffff89u - t20 + 133u) & 0x1fu;
-        let shift_2 = select(t22, 7u, is_normal);
-        let t23 = t19 + ((1u << shift_2) >> 1u) + ((t19 >> shift_2) & 1u);
-        let t24 = (t20 << 23u) - 0x3800000u;
-        let bits_2 = ((t23 - 1u) >> shift_2) + select(0u, t24, is_normal);
-        let t25 = select(bits_2, 0u, i32(t21) < -150);
-        let rounded = select(t25, 0x7f800000u, i32(t21) > 127);
-        let t26 = magnitude - 1u;
-        let t27 = select(0u, 0x7f800000u, magnitude > 0x42fe0000u);
-        let bits_3 = select(t27, rounded, t26 < 0x7f7fffffu);
-        let t28 = select(0u, 1u, magnitude == 0x42fe0000u);
-        let t29 = select(0u, 1u, t26 >= 0x7f7fffffu) & t28;
-        let is_invalid = (select(0u, 1u, magnitude > 0x7f800000u) | t29) != 0u;
-        let bits_4 = (bits & 0x80000000u) | bits_3;
-        let bits_5 = select(bits_4, 0x7fc00000u, is_invalid);
-        var gain: f32 = 0.0f;
-        if (bitcast<f32>(bits_5) != 0.0f) {
-            let magnitude_2 = bits_5 & 0x7fffffffu;
-            let biased_2 = (bits_5 >> 23u) & 0xffu;
-            let t30 = biased_2 != 0u;
-            let t31 = countLeadingZeros(magnitude_2) - 8u;
-            let shift_3 = select(t31, 0u, t30);
-            let significand_2 = ((magnitude_2 << (shift_3 & 0x1fu)) & 0x7fffffu) | 0x800000u;
-            let t32 = 1u - shift_3;
-            let is_smaller_2 = select(0u, 1u, significand_2 > 0x800000u);
-            let t33 = ((0x800000u << is_smaller_2) - significand_2) << 8u;
-            let digit_4 = t33 / significand_2;
-            let t34 = (t33 - digit_4 * significand_2) << 8u;
-            let digit_5 = t34 / significand_2;
-            let t35 = (t34 - digit_5 * significand_2) << 8u;
-            let digit_6 = t35 / significand_2;
-            let quotient_2 = ((((digit_4 | 0x100u) << 8u) | digit_5) << 8u) | digit_6;
-            let t36 = select(0u, 1u, t35 - digit_6 * significand_2 != 0u);
-            let t37 = (quotient_2 << 6u) | t36;
-            let t38 = 0u - select(t32, biased_2, t30) - is_smaller_2;
-            let t39 = t38 + 127u;
-            let is_normal_2 = i32(t39) >= -126;
-            let t40 = (0xffffff89u - t38 - 127u) & 0x1fu;
-            let shift_4 = select(t40, 7u, is_normal_2);
-            let t41 = t37 + ((1u << shift_4) >> 1u) + ((t37 >> shift_4) & 1u);
-            let t42 = (t38 << 23u) + 0x7e800000u;
-            let bits_6 = ((t41 - 1u) >> shift_4) + select(0u, t42, is_normal_2);
-            let t43 = select(bits_6, 0u, i32(t39) < -150);
-            let rounded_2 = select(t43, 0x7f800000u, i32(t39) > 127);
-            let t44 = magnitude_2 - 1u;
-            let t45 = select(0u, 0x7f800000u, magnitude_2 < 0x3f800000u);
-            let bits_7 = select(t45, rounded_2, t44 < 0x7f7fffffu);
-            let t46 = select(0u, 1u, magnitude_2 == 0x3f800000u);
-            let t47 = select(0u, 1u, t44 >= 0x7f7fffffu) & t46;
-            let is_invalid_2 = (select(0u, 1u, magnitude_2 > 0x7f800000u) | t47) != 0u;
-            let bits_8 = (bits_5 & 0x80000000u) | bits_7;
-            gain = bitcast<f32>(select(bits_8, 0x7fc00000u, is_invalid_2));
-        }
-        let magnitude_3 = bits_5 & 0x7fffffffu;
-        let exponent = (bits_5 >> 23u) & 0xffu;
-        let t48 = 113u - exponent;
-        let deficit = select(0u, t48, exponent < 113u);
-        let t49 = (bits_5 & 0x7fffffu) | 0x800000u;
-        let t50 = magnitude_3 - 0x38000000u;
-        let value = select(t50, t49, deficit != 0u);
-        let dropped = deficit + 13u;
-        let shift_5 = select(25u, dropped, dropped < 25u);
-        let t51 = value + (1u << ((shift_5 - 1u) & 0x1fu));
-        let t52 = shift_5 & 0x1fu;
-        let rounded_3 = (t51 + ((value >> t52) & 1u) - 1u) >> t52;
-        let limited = select(31744u, rounded_3, rounded_3 < 31744u);
-        let t53 = select(limited, 32256u, magnitude_3 > 0x7f800000u);
-        let t54 = blocks[0u];
-        let t55 = (t54 & 0xffff0000u) | ((((bits_5 >> 16u) & 0x8000u) | t53) & 0xffffu);
-        blocks[0u] = t55;
-        for (var i_2: u32 = 0u; i_2 < 32u; i_2 += 1u) {
-            let t56 = staged[(t11 + (i_2 << 2u)) >> 2u];
-            let t57 = ek_rounded_f32(t56 * gain);
-            let size = abs(t57);
-            let whole = trunc(size);
-            let t58 = ek_rounded_f32(size - whole) >= 0.5f;
-            let t59 = ek_rounded_f32(whole + 1.0f);
-            let bits_9 = bitcast<u32>(t57);
-            let t60 = bitcast<u32>(select(whole, t59, t58)) & 0x7fffffffu;
-            let x = bitcast<f32>(t60 | (bits_9 & 0x80000000u));
-            let t61 = select(t57, x, (bits_9 & 0x7fffffffu) < 0x7f800000u);
-            let t62 = (bitcast<u32>(t61) & 0x7fffffffu) <= 0x7f800000u;
-            let t63 = select(0.0f, t61, t62);
-            let t64 = u32(i32(min(max(t63, -2.1474836e+09f), 2.1474835e+09f)));
-            let t65 = u32(i32(select(0x7fffffffu, t64, t63 < 2.1474836e+09f) << 24u) >> 24u);
-            let t66 = (i_2 + 2u) & 0xfffffffcu;
-            let t67 = ((i_2 << 3u) + 16u) & 0x18u;
-            let t68 = blocks[t66 >> 2u];
-            let t69 = (t68 & ((255u << t67) ^ 0xffffffffu)) | ((t65 & 0xffu) << t67);
-            blocks[t66 >> 2u] = t69;
-        }
-        let span_2 = first + unit;
-        let t70 = row_spans == 0u;
-        let t71 = span_2 / select(row_spans, 1u, t70);
-        let entry = select(t71, 0u, t70);
-        var row: u32 = entry;
-        var upper: u32 = 0u;
-        if (index_bytes != 0u) {
-            let index = indices_base + batch * index_batch_stride + entry * index_bytes;
-            let row_2 = indices[index >> 2u];
-            var upper_2: u32;
-            if (index_bytes == 8u) {
-                let t72 = indices[(index >> 2u) + 1u];
-                upper_2 = t72;
-            } else {
-                upper_2 = row_2 >> 31u;
-            }
-            row = row_2;
-            upper = upper_2;
-        }
-        let within = (span_2 - entry * row_spans) * 34u;
-        let offset = batch * batch_stride + row * row_stride + within;
-        if ((upper == 0u) && (row < n_rows)) {
-            let target_ = rows_base + offset;
-            for (var i_3: u32 = 0u; i_3 < 17u; i_3 += 1u) {
-                let t73 = i_3 << 1u;
-                let t74 = target_ + t73;
-                let t75 = blocks[(t73 & 0xfffffffcu) >> 2u];
-                let t76 = t74 & 0xfffffffcu;
-                let t77 = (t74 << 3u) & 0x18u;
-                atomicAnd(&rows[t76 >> 2u], (65535u << t77) ^ 0xffffffffu);
-                atomicOr(&rows[t76 >> 2u], ((t75 >> ((i_3 << 4u) & 0x18u)) & 0xffffu) << t77);
-            }
-        }
-    }
+	let group = group_y * groups_x + group_x;
+	let t5ld = batch_tiles == 0u;
+	let t9bb = group / select(batch_tiles, 1u, t5ld);
+	let batch = select(t9bb, 0u, t5ld);
+	let first = (group - batch * batch_tiles) << 5u;
+	let t6bc = batch_spans - first;
+	let t5y4 = select(t6bc, 32u, t6bc > 32u);
+	let spans = select(0u, t5y4, batch < n_batch);
+	for (var at: u32 = local_id; at < (spans << 5u); at += 128u) {
+		let span = first + (at >> 5u);
+		let t6p5 = row_spans == 0u;
+		let t311 = span / select(row_spans, 1u, t6p5);
+		let t85v = select(t311, 0u, t6p5);
+		let t1zg = ((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + ((span - t85v * row_spans) << 5u);
+		let t6l2 = values[(values_base + ((t1zg + (at & 0x1fu)) << 2u)) >> 2u];
+		staged[(at << 2u) >> 2u] = t6l2;
+	}
+	storageBarrier(); workgroupBarrier();
+	for (var unit: u32 = local_id; unit < spans; unit += 128u) {
+		blocks[0u] = 0u;
+		blocks[1u] = 0u;
+		blocks[2u] = 0u;
+		blocks[3u] = 0u;
+		blocks[4u] = 0u;
+		blocks[5u] = 0u;
+		blocks[6u] = 0u;
+		blocks[7u] = 0u;
+		blocks[8u] = 0u;
+		let t77d = unit << 7u;
+		var peak: f32 = 0.0f;
+		for (var i: u32 = 0u; i < 32u; i += 1u) {
+			let peak_42 = staged[(t77d + (i << 2u)) >> 2u];
+			peak = select(peak, peak_42, abs(peak) < abs(peak_42));
+		}
+		let bits = bitcast<u32>(abs(peak));
+		let magnitude = bits & 0x7fffffffu;
+		let biased = (bits >> 23u) & 0xffu;
+		let t7jw = biased != 0u;
+		let t1ol = countLeadingZeros(magnitude) - 8u;
+		let shift = select(t1ol, 0u, t7jw);
+		let significand = ((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u;
+		let t25k = 1u - shift;
+		let is_smaller = select(0u, 1u, significand < 0xfe0000u);
+		let t6tc = (significand << is_smaller) << 8u;
+		let digit = (t6tc + 0x2000000u) / 0xfe0000u;
+		let t7dy = (t6tc - digit * 0xfe0000u) << 8u;
+		let digit_7y = t7dy / 0xfe0000u;
+		let t6hy = (t7dy - digit_7y * 0xfe0000u) << 8u;
+		let digit_6r = t6hy / 0xfe0000u;
+		let t3wl = (((((digit | 0x100u) << 8u) | digit_7y) << 8u) | digit_6r) << 6u;
+		let t5q9 = t3wl | select(0u, 1u, t6hy - digit_6r * 0xfe0000u != 0u);
+		let t71l = select(t25k, biased, t7jw) - is_smaller;
+		let t90i = t71l - 133u;
+		let is_normal = i32(t90i) >= -126;
+		let t3da = (0xffffff89u - t71l + 133u) & 0x1fu;
+		let shift_2c = select(t3da, 7u, is_normal);
+		let t706 = t5q9 + ((1u << shift_2c) >> 1u) + ((t5q9 >> shift_2c) & 1u) - 1u;
+		let t65b = (t71l << 23u) - 0x3800000u;
+		let bits_3a = (t706 >> shift_2c) + select(0u, t65b, is_normal);
+		let t4d8 = select(bits_3a, 0u, i32(t90i) < -150);
+		let rounded = select(t4d8, 0x7f800000u, i32(t90i) > 127);
+		let t7vh = magnitude - 1u;
+		let t7cd = select(0u, 0x7f800000u, magnitude > 0x42fe0000u);
+		let t17f = select(0u, 1u, magnitude == 0x42fe0000u);
+		let t9m6 = select(0u, 1u, t7vh >= 0x7f7fffffu) & t17f;
+		let is_invalid = (select(0u, 1u, magnitude > 0x7f800000u) | t9m6) != 0u;
+		let bits_99 = (bits & 0x80000000u) | select(t7cd, rounded, t7vh < 0x7f7fffffu);
+		let bits_49 = select(bits_99, 0x7fc00000u, is_invalid);
+		var gain: f32 = 0.0f;
+		if (bitcast<f32>(bits_49) != 0.0f) {
+			let magnitude_2t = bits_49 & 0x7fffffffu;
+			let biased_37 = (bits_49 >> 23u) & 0xffu;
+			let t09y = biased_37 != 0u;
+			let t1jy = countLeadingZeros(magnitude_2t) - 8u;
+			let shift_41 = select(t1jy, 0u, t09y);
+			let significand_3w = ((magnitude_2t << (shift_41 & 0x1fu)) & 0x7fffffu) | 0x800000u;
+			let t8lp = 1u - shift_41;
+			let is_smaller_2y = select(0u, 1u, significand_3w > 0x800000u);
+			let t62p = ((0x800000u << is_smaller_2y) - significand_3w) << 8u;
+			let digit_4j = t62p / significand_3w;
+			let t16l = (t62p - digit_4j * significand_3w) << 8u;
+			let digit_6j = t16l / significand_3w;
+			let t324 = (t16l - digit_6j * significand_3w) << 8u;
+			let digit_5l = t324 / significand_3w;
+			let t8lc = (((((digit_4j | 0x100u) << 8u) | digit_6j) << 8u) | digit_5l) << 6u;
+			let t5nr = t8lc | select(0u, 1u, t324 - digit_5l * significand_3w != 0u);
+			let t6yh = 0u - select(t8lp, biased_37, t09y) - is_smaller_2y;
+			let t27x = t6yh + 127u;
+			let is_normal_97 = i32(t27x) >= -126;
+			let t40b = (0xffffff89u - t6yh - 127u) & 0x1fu;
+			let shift_69 = select(t40b, 7u, is_normal_97);
+			let t1pj = t5nr + ((1u << shift_69) >> 1u) + ((t5nr >> shift_69) & 1u) - 1u;
+			let t5u1 = (t6yh << 23u) + 0x7e800000u;
+			let bits_1v = (t1pj >> shift_69) + select(0u, t5u1, is_normal_97);
+			let t0qi = select(bits_1v, 0u, i32(t27x) < -150);
+			let rounded_8b = select(t0qi, 0x7f800000u, i32(t27x) > 127);
+			let t7gy = magnitude_2t - 1u;
+			let t1cv = select(0u, 0x7f800000u, magnitude_2t < 0x3f800000u);
+			let t0ft = select(0u, 1u, magnitude_2t == 0x3f800000u);
+			let t76l = select(0u, 1u, t7gy >= 0x7f7fffffu) & t0ft;
+			let is_invalid_0k = (select(0u, 1u, magnitude_2t > 0x7f800000u) | t76l) != 0u;
+			let bits_26 = (bits_49 & 0x80000000u) | select(t1cv, rounded_8b, t7gy < 0x7f7fffffu);
+			gain = bitcast<f32>(select(bits_26, 0x7fc00000u, is_invalid_0k));
+		}
+		let magnitude_2x = bits_49 & 0x7fffffffu;
+		let exponent = (bits_49 >> 23u) & 0xffu;
+		let t7he = 113u - exponent;
+		let deficit = select(0u, t7he, exponent < 113u);
+		let t7mp = (bits_49 & 0x7fffffu) | 0x800000u;
+		let t420 = magnitude_2x - 0x38000000u;
+		let value = select(t420, t7mp, deficit != 0u);
+		let dropped = deficit + 13u;
+		let shift_81 = select(25u, dropped, dropped < 25u);
+		let t7jp = shift_81 & 0x1fu;
+		let t4pg = value + (1u << ((shift_81 - 1u) & 0x1fu)) + ((value >> t7jp) & 1u);
+		let rounded_2q = (t4pg - 1u) >> t7jp;
+		let limited = select(31744u, rounded_2q, rounded_2q < 31744u);
+		let bits_4u = (((bits_49 >> 16u) & 0x8000u) | select(limited, 32256u, magnitude_2x > 0x7f800000u)) & 0xffffu;
+		let t0i6 = blocks[0u];
+		blocks[0u] = (t0i6 & 0xffff0000u) | bits_4u;
+		for (var i_45: u32 = 0u; i_45 < 32u; i_45 += 1u) {
+			let t782 = staged[(t77d + (i_45 << 2u)) >> 2u];
+			let t710 = ek_rounded_f32(t782 * gain);
+			let size = abs(t710);
+			let whole = trunc(size);
+			let t4o4 = ek_rounded_f32(whole + 1.0f);
+			let bits_57 = bitcast<u32>(t710);
+			let bits_9t = bitcast<u32>(select(whole, t4o4, ek_rounded_f32(size - whole) >= 0.5f));
+			let x = bitcast<f32>((bits_9t & 0x7fffffffu) | (bits_57 & 0x80000000u));
+			let t2a3 = select(t710, x, (bits_57 & 0x7fffffffu) < 0x7f800000u);
+			let t5gz = select(0.0f, t2a3, (bitcast<u32>(t2a3) & 0x7fffffffu) <= 0x7f800000u);
+			let t7ik = u32(i32(min(max(t5gz, -2.1474836e+09f), 2.1474835e+09f)));
+			let t5ux = (i_45 + 2u) & 0xfffffffcu;
+			let t3dl = ((i_45 << 3u) + 16u) & 0x18u;
+			let t9uk = (u32(i32(select(0x7fffffffu, t7ik, t5gz < 2.1474836e+09f) << 24u) >> 24u) & 0xffu) << t3dl;
+			let t5hy = blocks[t5ux >> 2u];
+			blocks[t5ux >> 2u] = (t5hy & ((255u << t3dl) ^ 0xffffffffu)) | t9uk;
+		}
+		let span_0x = first + unit;
+		let t916 = row_spans == 0u;
+		let t6u1 = span_0x / select(row_spans, 1u, t916);
+		let entry = select(t6u1, 0u, t916);
+		var row: u32 = entry;
+		var upper: u32 = 0u;
+		if (index_bytes != 0u) {
+			let index = indices_base + batch * index_batch_stride + entry * index_bytes;
+			let row_9y = indices[index >> 2u];
+			var upper_0t: u32;
+			if (index_bytes == 8u) {
+				let t5oc = indices[(index >> 2u) + 1u];
+				upper_0t = t5oc;
+			} else {
+				upper_0t = row_9y >> 31u;
+			}
+			row = row_9y;
+			upper = upper_0t;
+		}
+		let offset = batch * batch_stride + row * row_stride + (span_0x - entry * row_spans) * 34u;
+		if ((upper == 0u) && (row < n_rows)) {
+			let target_ = rows_base + offset;
+			for (var i_12: u32 = 0u; i_12 < 17u; i_12 += 1u) {
+				let t4vm = i_12 << 1u;
+				let t9y7 = target_ + t4vm;
+				let t0gk = blocks[(t4vm & 0xfffffffcu) >> 2u];
+				let t6jb = t9y7 & 0xfffffffcu;
+				let t42m = (t9y7 << 3u) & 0x18u;
+				atomicAnd(&rows[t6jb >> 2u], (65535u << t42m) ^ 0xffffffffu);
+				atomicOr(&rows[t6jb >> 2u], ((t0gk >> ((i_12 << 4u) & 0x18u)) & 0xffffu) << t42m);
+			}
+		}
+	}
 }

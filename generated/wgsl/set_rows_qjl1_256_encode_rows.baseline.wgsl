@@ -2,27 +2,27 @@
 // Kernel encode_rows of set_rows format=qjl1_256 basis=natural
 
 fn ek_rounded_f32(x: f32) -> f32 {
-    return bitcast<f32>(bitcast<u32>(x) ^ u32(ek_push.ek_zero));
+	return bitcast<f32>(bitcast<u32>(x) ^ u32(ek_push.ek_zero));
 }
 
 struct ek_words {
-    rows_base: u32,
-    all_params_base: u32,
-    indices_base: u32,
-    values_base: u32,
-    n_rows: u32,
-    row_stride: u32,
-    batch_stride: u32,
-    params_stride: u32,
-    values_row_stride: u32,
-    values_batch_stride: u32,
-    index_bytes: u32,
-    index_batch_stride: u32,
-    row_spans: u32,
-    batch_spans: u32,
-    batch_tiles: u32,
-    n_batch: u32,
-    ek_zero: u32,
+	rows_base: u32,
+	all_params_base: u32,
+	indices_base: u32,
+	values_base: u32,
+	n_rows: u32,
+	row_stride: u32,
+	batch_stride: u32,
+	params_stride: u32,
+	values_row_stride: u32,
+	values_batch_stride: u32,
+	index_bytes: u32,
+	index_batch_stride: u32,
+	row_spans: u32,
+	batch_spans: u32,
+	batch_tiles: u32,
+	n_batch: u32,
+	ek_zero: u32,
 }
 
 @group(0) @binding(4) var<uniform> ek_push: ek_words;
@@ -37,170 +37,162 @@ var<workgroup> signs: array<u32, 256u>;
 
 @compute @workgroup_size(64u)
 fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) ek_group: vec3u,
-        @builtin(num_workgroups) ek_groups: vec3u) {
-    let batch_tiles = ek_push.batch_tiles;
-    let batch_spans = ek_push.batch_spans;
-    let n_batch = ek_push.n_batch;
-    let all_params_base = ek_push.all_params_base;
-    let params_stride = ek_push.params_stride;
-    let row_spans = ek_push.row_spans;
-    let values_batch_stride = ek_push.values_batch_stride;
-    let values_row_stride = ek_push.values_row_stride;
-    let values_base = ek_push.values_base;
-    let index_bytes = ek_push.index_bytes;
-    let indices_base = ek_push.indices_base;
-    let index_batch_stride = ek_push.index_batch_stride;
-    let batch_stride = ek_push.batch_stride;
-    let row_stride = ek_push.row_stride;
-    let n_rows = ek_push.n_rows;
-    let rows_base = ek_push.rows_base;
-    let group_y = ek_group.y;
-    let groups_x = ek_groups.x;
-    let group_x = ek_group.x;
-    let local_id = ek_local;
+		@builtin(num_workgroups) ek_groups: vec3u) {
+	let batch_tiles = ek_push.batch_tiles;
+	let batch_spans = ek_push.batch_spans;
+	let n_batch = ek_push.n_batch;
+	let all_params_base = ek_push.all_params_base;
+	let params_stride = ek_push.params_stride;
+	let row_spans = ek_push.row_spans;
+	let values_batch_stride = ek_push.values_batch_stride;
+	let values_row_stride = ek_push.values_row_stride;
+	let values_base = ek_push.values_base;
+	let index_bytes = ek_push.index_bytes;
+	let indices_base = ek_push.indices_base;
+	let index_batch_stride = ek_push.index_batch_stride;
+	let batch_stride = ek_push.batch_stride;
+	let row_stride = ek_push.row_stride;
+	let n_rows = ek_push.n_rows;
+	let rows_base = ek_push.rows_base;
+	let group_y = ek_group.y;
+	let groups_x = ek_groups.x;
+	let group_x = ek_group.x;
+	let local_id = ek_local;
 
-    let group = group_y * groups_x + group_x;
-    let t1 = batch_tiles == 0u;
-    let t2 = group / select(batch_tiles, 1u, t1);
-    let batch = select(t2, 0u, t1);
-    let first = group - batch * batch_tiles;
-    let t3 = batch_spans - first;
-    let t4 = select(t3, 1u, t3 > 1u);
-    let spans = select(0u, t4, batch < n_batch);
-    let params = all_params_base + batch * params_stride;
-    for (var at: u32 = local_id; at < (spans << 7u); at += 64u) {
-        let span = first + (at >> 7u);
-        let t5 = row_spans == 0u;
-        let t6 = span / select(row_spans, 1u, t5);
-        let t7 = select(t6, 0u, t5);
-        let t8 = (batch * values_batch_stride + t7 * values_row_stride) >> 2u;
-        let t9 = t8 + ((span - t7 * row_spans) << 7u) + (at & 0x7fu);
-        let t10 = values[(values_base + (t9 << 2u)) >> 2u];
-        staged[(at << 2u) >> 2u] = t10;
-    }
-    storageBarrier(); workgroupBarrier();
-    for (var unit: u32 = 0u; unit < spans; unit += 1u) {
-        for (var i: u32 = local_id; i < 9u; i += 64u) {
-            atomicStore(&blocks[(i << 2u) >> 2u], 0u);
-        }
-        storageBarrier(); workgroupBarrier();
-        let t11 = unit << 9u;
-        for (var j: u32 = local_id; j < 256u; j += 64u) {
-            var sum: f32 = 0.0f;
-            for (var i_2: u32 = 0u; i_2 < 128u; i_2 += 1u) {
-                let t12 = staged[(t11 + (i_2 << 2u)) >> 2u];
-                let t13 = all_params[(params + (((i_2 << 8u) + j) << 2u)) >> 2u];
-                sum = ek_rounded_f32(sum + ek_rounded_f32(t12 * t13));
-            }
-            signs[(j << 2u) >> 2u] = select(0u, 1u, sum > 0.0f);
-        }
-        storageBarrier(); workgroupBarrier();
-        for (var byte: u32 = local_id; byte < 32u; byte += 64u) {
-            var packed_: u32 = 0u;
-            for (var bit: u32 = 0u; bit < 8u; bit += 1u) {
-                let t14 = signs[(((byte << 3u) + bit) << 2u) >> 2u];
-                packed_ = packed_ | (t14 << (bit & 0x1fu));
-            }
-            let t15 = byte & 0xfffffffcu;
-            let t16 = (byte << 3u) & 0x18u;
-            atomicAnd(&blocks[t15 >> 2u], (255u << t16) ^ 0xffffffffu);
-            atomicOr(&blocks[t15 >> 2u], (packed_ & 0xffu) << t16);
-        }
-        if (local_id == 0u) {
-            var sum_2: f32 = 0.0f;
-            for (var i_3: u32 = 0u; i_3 < 128u; i_3 += 1u) {
-                let t17 = staged[(t11 + (i_3 << 2u)) >> 2u];
-                sum_2 = ek_rounded_f32(sum_2 + ek_rounded_f32(t17 * t17));
-            }
-            let bits = bitcast<u32>(sum_2);
-            let magnitude = bits & 0x7fffffffu;
-            let biased = (bits >> 23u) & 0xffu;
-            let t18 = biased != 0u;
-            let t19 = countLeadingZeros(magnitude) - 8u;
-            let shift = select(t19, 0u, t18);
-            let significand = ((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u;
-            let t20 = 1u - shift;
-            let exponent = select(t20, biased, t18) - 127u;
-            let square = significand << (exponent & 1u);
-            let value = ek_rounded_f32(f32(square) * 1.1920929e-07f);
-            let x = bitcast<f32>(0x5f375a86u - (bitcast<u32>(value) >> 1u));
-            let t21 = ek_rounded_f32(value * 0.5f);
-            let t22 = ek_rounded_f32(ek_rounded_f32(t21 * x) * x);
-            let inverse = ek_rounded_f32(x * ek_rounded_f32(1.5f - t22));
-            let t23 = ek_rounded_f32(ek_rounded_f32(t21 * inverse) * inverse);
-            let inverse_2 = ek_rounded_f32(inverse * ek_rounded_f32(1.5f - t23));
-            let t24 = ek_rounded_f32(ek_rounded_f32(t21 * inverse_2) * inverse_2);
-            let inverse_3 = ek_rounded_f32(inverse_2 * ek_rounded_f32(1.5f - t24));
-            let t25 = ek_rounded_f32(ek_rounded_f32(value * inverse_3) * 16777216.0f);
-            let t26 = (bitcast<u32>(t25) & 0x7fffffffu) <= 0x7f800000u;
-            let t27 = select(0.0f, t25, t26);
-            let t28 = u32(min(max(t27, 0.0f), 4.294967e+09f));
-            let root = select(0xffffffffu, t28, t27 < 4.2949673e+09f);
-            let t29 = square << 25u;
-            let t30 = ek_rounded_f32(f32(i32(t29 - root * root)) * inverse_3);
-            let t31 = round(ek_rounded_f32(t30 * 2.9802322e-08f));
-            let t32 = (bitcast<u32>(t31) & 0x7fffffffu) <= 0x7f800000u;
-            let t33 = select(0.0f, t31, t32);
-            let t34 = u32(i32(min(max(t33, -2.1474836e+09f), 2.1474835e+09f)));
-            let root_2 = root + select(0x7fffffffu, t34, t33 < 2.1474836e+09f);
-            let residue = t29 - root_2 * root_2;
-            let t35 = (root_2 << 6u) + select(0u, 1u, i32(residue) > 0);
-            let t36 = t35 - select(0u, 1u, i32(residue) < 0);
-            let t37 = u32(i32(exponent) >> 1u);
-            let is_normal = i32(t37) >= -126;
-            let t38 = (0xffffff89u - t37) & 0x1fu;
-            let shift_2 = select(t38, 7u, is_normal);
-            let t39 = t36 + ((1u << shift_2) >> 1u) + ((t36 >> shift_2) & 1u);
-            let t40 = (t37 << 23u) + 0x3f000000u;
-            let bits_2 = ((t39 - 1u) >> shift_2) + select(0u, t40, is_normal);
-            let t41 = select(bits_2, 0u, i32(t37) < -150);
-            let rounded = select(t41, 0x7f800000u, i32(t37) > 127);
-            let t42 = magnitude - 1u < 0x7f7fffffu;
-            let bits_3 = select(bits, rounded, t42);
-            let t43 = select(0u, 1u, bits != 0x80000000u);
-            let t44 = (select(0u, 1u, bits > 0x7f800000u) & t43) != 0u;
-            let bits_4 = select(bits_3, 0x7fc00000u, t44);
-            let t45 = bits_4 >> 16u;
-            let rounded_2 = (bits_4 + (t45 & 1u) + 32767u) >> 16u;
-            let t46 = t45 | 0x40u;
-            let bits_5 = select(rounded_2, t46, (bits_4 & 0x7fffffffu) > 0x7f800000u);
-            atomicAnd(&blocks[8u], 0xffff0000u);
-            atomicOr(&blocks[8u], bits_5);
-        }
-        storageBarrier(); workgroupBarrier();
-        let span_2 = first + unit;
-        let t47 = row_spans == 0u;
-        let t48 = span_2 / select(row_spans, 1u, t47);
-        let entry = select(t48, 0u, t47);
-        var row: u32 = entry;
-        var upper: u32 = 0u;
-        if (index_bytes != 0u) {
-            let index = indices_base + batch * index_batch_stride + entry * index_bytes;
-            let row_2 = indices[index >> 2u];
-            var upper_2: u32;
-            if (index_bytes == 8u) {
-                let t49 = indices[(index >> 2u) + 1u];
-                upper_2 = t49;
-            } else {
-                upper_2 = row_2 >> 31u;
-            }
-            row = row_2;
-            upper = upper_2;
-        }
-        let within = (span_2 - entry * row_spans) * 34u;
-        let offset = batch * batch_stride + row * row_stride + within;
-        if ((upper == 0u) && (row < n_rows)) {
-            let target_ = rows_base + offset;
-            for (var i_4: u32 = local_id; i_4 < 17u; i_4 += 64u) {
-                let t50 = i_4 << 1u;
-                let t51 = target_ + t50;
-                let t52 = atomicLoad(&blocks[(t50 & 0xfffffffcu) >> 2u]);
-                let t53 = t51 & 0xfffffffcu;
-                let t54 = (t51 << 3u) & 0x18u;
-                atomicAnd(&rows[t53 >> 2u], (65535u << t54) ^ 0xffffffffu);
-                atomicOr(&rows[t53 >> 2u], ((t52 >> ((i_4 << 4u) & 0x18u)) & 0xffffu) << t54);
-            }
-        }
-        storageBarrier(); workgroupBarrier();
-    }
+	let group = group_y * groups_x + group_x;
+	let t5ld = batch_tiles == 0u;
+	let t9bb = group / select(batch_tiles, 1u, t5ld);
+	let batch = select(t9bb, 0u, t5ld);
+	let first = group - batch * batch_tiles;
+	let t6bc = batch_spans - first;
+	let t5y4 = select(t6bc, 1u, t6bc > 1u);
+	let spans = select(0u, t5y4, batch < n_batch);
+	let params = all_params_base + batch * params_stride;
+	for (var at: u32 = local_id; at < (spans << 7u); at += 64u) {
+		let span = first + (at >> 7u);
+		let t6p5 = row_spans == 0u;
+		let t311 = span / select(row_spans, 1u, t6p5);
+		let t85v = select(t311, 0u, t6p5);
+		let t1zg = ((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + ((span - t85v * row_spans) << 7u);
+		let t6l2 = values[(values_base + ((t1zg + (at & 0x7fu)) << 2u)) >> 2u];
+		staged[(at << 2u) >> 2u] = t6l2;
+	}
+	storageBarrier(); workgroupBarrier();
+	for (var unit: u32 = 0u; unit < spans; unit += 1u) {
+		for (var i: u32 = local_id; i < 9u; i += 64u) {
+			atomicStore(&blocks[(i << 2u) >> 2u], 0u);
+		}
+		storageBarrier(); workgroupBarrier();
+		let t4l1 = unit << 9u;
+		for (var j: u32 = local_id; j < 256u; j += 64u) {
+			var sum: f32 = 0.0f;
+			for (var i_96: u32 = 0u; i_96 < 128u; i_96 += 1u) {
+				let t7tr = staged[(t4l1 + (i_96 << 2u)) >> 2u];
+				let t2xg = all_params[(params + (((i_96 << 8u) + j) << 2u)) >> 2u];
+				sum = ek_rounded_f32(sum + ek_rounded_f32(t7tr * t2xg));
+			}
+			signs[(j << 2u) >> 2u] = select(0u, 1u, sum > 0.0f);
+		}
+		storageBarrier(); workgroupBarrier();
+		for (var byte: u32 = local_id; byte < 32u; byte += 64u) {
+			var packed_: u32 = 0u;
+			for (var bit: u32 = 0u; bit < 8u; bit += 1u) {
+				let t2je = signs[(((byte << 3u) + bit) << 2u) >> 2u];
+				packed_ = packed_ | (t2je << (bit & 0x1fu));
+			}
+			let t8qg = byte & 0xfffffffcu;
+			let t41x = (byte << 3u) & 0x18u;
+			atomicAnd(&blocks[t8qg >> 2u], (255u << t41x) ^ 0xffffffffu);
+			atomicOr(&blocks[t8qg >> 2u], (packed_ & 0xffu) << t41x);
+		}
+		if (local_id == 0u) {
+			var sum_3v: f32 = 0.0f;
+			for (var i_8y: u32 = 0u; i_8y < 128u; i_8y += 1u) {
+				let t7px = staged[(t4l1 + (i_8y << 2u)) >> 2u];
+				sum_3v = ek_rounded_f32(sum_3v + ek_rounded_f32(t7px * t7px));
+			}
+			let bits = bitcast<u32>(sum_3v);
+			let magnitude = bits & 0x7fffffffu;
+			let biased = (bits >> 23u) & 0xffu;
+			let t2d5 = biased != 0u;
+			let t079 = countLeadingZeros(magnitude) - 8u;
+			let shift = select(t079, 0u, t2d5);
+			let t7a1 = 1u - shift;
+			let exponent = select(t7a1, biased, t2d5) - 127u;
+			let square = (((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u) << (exponent & 1u);
+			let value = ek_rounded_f32(f32(square) * 1.1920929e-07f);
+			let x = bitcast<f32>(0x5f375a86u - (bitcast<u32>(value) >> 1u));
+			let t5ne = ek_rounded_f32(value * 0.5f);
+			let t3mt = ek_rounded_f32(1.5f - ek_rounded_f32(ek_rounded_f32(t5ne * x) * x));
+			let inverse = ek_rounded_f32(x * t3mt);
+			let t2yd = ek_rounded_f32(1.5f - ek_rounded_f32(ek_rounded_f32(t5ne * inverse) * inverse));
+			let inverse_57 = ek_rounded_f32(inverse * t2yd);
+			let t6cq = ek_rounded_f32(1.5f - ek_rounded_f32(ek_rounded_f32(t5ne * inverse_57) * inverse_57));
+			let inverse_2t = ek_rounded_f32(inverse_57 * t6cq);
+			let t5x9 = ek_rounded_f32(ek_rounded_f32(value * inverse_2t) * 16777216.0f);
+			let t5ct = select(0.0f, t5x9, (bitcast<u32>(t5x9) & 0x7fffffffu) <= 0x7f800000u);
+			let t6h8 = u32(min(max(t5ct, 0.0f), 4.294967e+09f));
+			let root = select(0xffffffffu, t6h8, t5ct < 4.2949673e+09f);
+			let t4ls = square << 25u;
+			let t78h = ek_rounded_f32(ek_rounded_f32(f32(i32(t4ls - root * root)) * inverse_2t) * 2.9802322e-08f);
+			let t9zc = round(t78h);
+			let t02z = select(0.0f, t9zc, (bitcast<u32>(t9zc) & 0x7fffffffu) <= 0x7f800000u);
+			let t5qr = u32(i32(min(max(t02z, -2.1474836e+09f), 2.1474835e+09f)));
+			let root_3u = root + select(0x7fffffffu, t5qr, t02z < 2.1474836e+09f);
+			let residue = t4ls - root_3u * root_3u;
+			let t74k = (root_3u << 6u) + select(0u, 1u, i32(residue) > 0);
+			let t9wb = t74k - select(0u, 1u, i32(residue) < 0);
+			let t99e = u32(i32(exponent) >> 1u);
+			let is_normal = i32(t99e) >= -126;
+			let t8oi = (0xffffff89u - t99e) & 0x1fu;
+			let shift_4p = select(t8oi, 7u, is_normal);
+			let t9iu = t9wb + ((1u << shift_4p) >> 1u) + ((t9wb >> shift_4p) & 1u) - 1u;
+			let t9ez = (t99e << 23u) + 0x3f000000u;
+			let bits_2q = (t9iu >> shift_4p) + select(0u, t9ez, is_normal);
+			let t5w1 = select(bits_2q, 0u, i32(t99e) < -150);
+			let rounded = select(t5w1, 0x7f800000u, i32(t99e) > 127);
+			let bits_83 = select(bits, rounded, magnitude - 1u < 0x7f7fffffu);
+			let t4om = select(0u, 1u, bits > 0x7f800000u) & select(0u, 1u, bits != 0x80000000u);
+			let bits_8u = select(bits_83, 0x7fc00000u, t4om != 0u);
+			let t2qk = bits_8u >> 16u;
+			let rounded_8a = (bits_8u + (t2qk & 1u) + 32767u) >> 16u;
+			let t8ta = t2qk | 0x40u;
+			atomicAnd(&blocks[8u], 0xffff0000u);
+			atomicOr(&blocks[8u], select(rounded_8a, t8ta, (bits_8u & 0x7fffffffu) > 0x7f800000u));
+		}
+		storageBarrier(); workgroupBarrier();
+		let span_2e = first + unit;
+		let t8ae = row_spans == 0u;
+		let t2s4 = span_2e / select(row_spans, 1u, t8ae);
+		let entry = select(t2s4, 0u, t8ae);
+		var row: u32 = entry;
+		var upper: u32 = 0u;
+		if (index_bytes != 0u) {
+			let index = indices_base + batch * index_batch_stride + entry * index_bytes;
+			let row_8e = indices[index >> 2u];
+			var upper_0v: u32;
+			if (index_bytes == 8u) {
+				let t083 = indices[(index >> 2u) + 1u];
+				upper_0v = t083;
+			} else {
+				upper_0v = row_8e >> 31u;
+			}
+			row = row_8e;
+			upper = upper_0v;
+		}
+		let offset = batch * batch_stride + row * row_stride + (span_2e - entry * row_spans) * 34u;
+		if ((upper == 0u) && (row < n_rows)) {
+			let target_ = rows_base + offset;
+			for (var i_0v: u32 = local_id; i_0v < 17u; i_0v += 64u) {
+				let t5fb = i_0v << 1u;
+				let t617 = target_ + t5fb;
+				let t10m = atomicLoad(&blocks[(t5fb & 0xfffffffcu) >> 2u]);
+				let t5st = t617 & 0xfffffffcu;
+				let t771 = (t617 << 3u) & 0x18u;
+				atomicAnd(&rows[t5st >> 2u], (65535u << t771) ^ 0xffffffffu);
+				atomicOr(&rows[t5st >> 2u], ((t10m >> ((i_0v << 4u) & 0x18u)) & 0xffffu) << t771);
+			}
+		}
+		storageBarrier(); workgroupBarrier();
+	}
 }

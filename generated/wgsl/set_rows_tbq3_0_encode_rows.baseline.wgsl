@@ -2,27 +2,27 @@
 // Kernel encode_rows of set_rows format=tbq3_0 basis=natural
 
 fn ek_rounded_f32(x: f32) -> f32 {
-    return bitcast<f32>(bitcast<u32>(x) ^ u32(ek_push.ek_zero));
+	return bitcast<f32>(bitcast<u32>(x) ^ u32(ek_push.ek_zero));
 }
 
 struct ek_words {
-    rows_base: u32,
-    all_params_base: u32,
-    indices_base: u32,
-    values_base: u32,
-    n_rows: u32,
-    row_stride: u32,
-    batch_stride: u32,
-    params_stride: u32,
-    values_row_stride: u32,
-    values_batch_stride: u32,
-    index_bytes: u32,
-    index_batch_stride: u32,
-    row_spans: u32,
-    batch_spans: u32,
-    batch_tiles: u32,
-    n_batch: u32,
-    ek_zero: u32,
+	rows_base: u32,
+	all_params_base: u32,
+	indices_base: u32,
+	values_base: u32,
+	n_rows: u32,
+	row_stride: u32,
+	batch_stride: u32,
+	params_stride: u32,
+	values_row_stride: u32,
+	values_batch_stride: u32,
+	index_bytes: u32,
+	index_batch_stride: u32,
+	row_spans: u32,
+	batch_spans: u32,
+	batch_tiles: u32,
+	n_batch: u32,
+	ek_zero: u32,
 }
 
 @group(0) @binding(4) var<uniform> ek_push: ek_words;
@@ -33,513 +33,500 @@ struct ek_words {
 var<workgroup> staged: array<f32, 1024u>;
 var<private> blocks: array<u32, 4u>;
 var<private> tbq3_0_levels: array<f32, 8u> = array(-2.1519456f, -1.3439093f, -0.7560053f, -0.2450942f,
-    0.2450942f, 0.7560053f, 1.3439093f, 2.1519456f);
+	0.2450942f, 0.7560053f, 1.3439093f, 2.1519456f);
 
 fn load_staged_f32x4(ek_index: u32) -> vec4f {
-    return vec4f(staged[4u * ek_index], staged[4u * ek_index + 1u], staged[4u * ek_index + 2u], staged[4u * ek_index + 3u]);
+	return vec4f(staged[4u * ek_index], staged[4u * ek_index + 1u], staged[4u * ek_index + 2u], staged[4u * ek_index + 3u]);
 }
 
 fn store_staged_f32x4(ek_index: u32, ek_value: vec4f) {
-    staged[4u * ek_index] = ek_value.x;
-    staged[4u * ek_index + 1u] = ek_value.y;
-    staged[4u * ek_index + 2u] = ek_value.z;
-    staged[4u * ek_index + 3u] = ek_value.w;
+	staged[4u * ek_index] = ek_value.x;
+	staged[4u * ek_index + 1u] = ek_value.y;
+	staged[4u * ek_index + 2u] = ek_value.z;
+	staged[4u * ek_index + 3u] = ek_value.w;
 }
 
 @compute @workgroup_size(128u)
 fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) ek_group: vec3u,
-        @builtin(num_workgroups) ek_groups: vec3u) {
-    let batch_tiles = ek_push.batch_tiles;
-    let batch_spans = ek_push.batch_spans;
-    let n_batch = ek_push.n_batch;
-    let row_spans = ek_push.row_spans;
-    let values_batch_stride = ek_push.values_batch_stride;
-    let values_row_stride = ek_push.values_row_stride;
-    let values_base = ek_push.values_base;
-    let index_bytes = ek_push.index_bytes;
-    let indices_base = ek_push.indices_base;
-    let index_batch_stride = ek_push.index_batch_stride;
-    let batch_stride = ek_push.batch_stride;
-    let row_stride = ek_push.row_stride;
-    let n_rows = ek_push.n_rows;
-    let rows_base = ek_push.rows_base;
-    let group_y = ek_group.y;
-    let groups_x = ek_groups.x;
-    let group_x = ek_group.x;
-    let local_id = ek_local;
+		@builtin(num_workgroups) ek_groups: vec3u) {
+	let batch_tiles = ek_push.batch_tiles;
+	let batch_spans = ek_push.batch_spans;
+	let n_batch = ek_push.n_batch;
+	let row_spans = ek_push.row_spans;
+	let values_batch_stride = ek_push.values_batch_stride;
+	let values_row_stride = ek_push.values_row_stride;
+	let values_base = ek_push.values_base;
+	let index_bytes = ek_push.index_bytes;
+	let indices_base = ek_push.indices_base;
+	let index_batch_stride = ek_push.index_batch_stride;
+	let batch_stride = ek_push.batch_stride;
+	let row_stride = ek_push.row_stride;
+	let n_rows = ek_push.n_rows;
+	let rows_base = ek_push.rows_base;
+	let group_y = ek_group.y;
+	let groups_x = ek_groups.x;
+	let group_x = ek_group.x;
+	let local_id = ek_local;
 
-    let group = group_y * groups_x + group_x;
-    let t1 = batch_tiles == 0u;
-    let t2 = group / select(batch_tiles, 1u, t1);
-    let batch = select(t2, 0u, t1);
-    let first = (group - batch * batch_tiles) << 5u;
-    let t3 = batch_spans - first;
-    let t4 = select(t3, 32u, t3 > 32u);
-    let spans = select(0u, t4, batch < n_batch);
-    for (var at: u32 = local_id; at < (spans << 5u); at += 128u) {
-        let span = first + (at >> 5u);
-        let t5 = row_spans == 0u;
-        let t6 = span / select(row_spans, 1u, t5);
-        let t7 = select(t6, 0u, t5);
-        let t8 = (batch * values_batch_stride + t7 * values_row_stride) >> 2u;
-        let t9 = t8 + ((span - t7 * row_spans) << 5u) + (at & 0x1fu);
-        let t10 = values[(values_base + (t9 << 2u)) >> 2u];
-        staged[(at << 2u) >> 2u] = t10;
-    }
-    storageBarrier(); workgroupBarrier();
-    let shares = spans & 0x7ffffffu;
-    var first_2: u32 = local_id;
-    while (true) {
-        let t11 = first_2 < shares;
-        if (!t11) {
-            break;
-        }
-        var x: f32 = 0.0f;
-        var x_2: f32 = 0.0f;
-        var x_3: f32 = 0.0f;
-        var x_4: f32 = 0.0f;
-        var x_5: f32 = 0.0f;
-        var x_6: f32 = 0.0f;
-        var x_7: f32 = 0.0f;
-        var x_8: f32 = 0.0f;
-        var x_9: f32 = 0.0f;
-        var x_10: f32 = 0.0f;
-        var x_11: f32 = 0.0f;
-        var x_12: f32 = 0.0f;
-        var x_13: f32 = 0.0f;
-        var x_14: f32 = 0.0f;
-        var x_15: f32 = 0.0f;
-        var x_16: f32 = 0.0f;
-        var x_17: f32 = 0.0f;
-        var x_18: f32 = 0.0f;
-        var x_19: f32 = 0.0f;
-        var x_20: f32 = 0.0f;
-        var x_21: f32 = 0.0f;
-        var x_22: f32 = 0.0f;
-        var x_23: f32 = 0.0f;
-        var x_24: f32 = 0.0f;
-        var x_25: f32 = 0.0f;
-        var x_26: f32 = 0.0f;
-        var x_27: f32 = 0.0f;
-        var x_28: f32 = 0.0f;
-        var x_29: f32 = 0.0f;
-        var x_30: f32 = 0.0f;
-        var x_31: f32 = 0.0f;
-        var x_32: f32 = 0.0f;
-        if (t11) {
-            let source = first_2 << 7u;
-            let wide = load_staged_f32x4(source >> 4u);
-            let wide_2 = load_staged_f32x4((source >> 4u) + 1u);
-            let wide_3 = load_staged_f32x4((source >> 4u) + 2u);
-            let wide_4 = load_staged_f32x4((source >> 4u) + 3u);
-            let wide_5 = load_staged_f32x4((source >> 4u) + 4u);
-            let wide_6 = load_staged_f32x4((source >> 4u) + 5u);
-            let wide_7 = load_staged_f32x4((source >> 4u) + 6u);
-            let wide_8 = load_staged_f32x4((source >> 4u) + 7u);
-            x = wide.x;
-            x_2 = wide.y;
-            x_3 = wide.z;
-            x_4 = wide.w;
-            x_5 = wide_2.x;
-            x_6 = wide_2.y;
-            x_7 = wide_2.z;
-            x_8 = wide_2.w;
-            x_9 = wide_3.x;
-            x_10 = wide_3.y;
-            x_11 = wide_3.z;
-            x_12 = wide_3.w;
-            x_13 = wide_4.x;
-            x_14 = wide_4.y;
-            x_15 = wide_4.z;
-            x_16 = wide_4.w;
-            x_17 = wide_5.x;
-            x_18 = wide_5.y;
-            x_19 = wide_5.z;
-            x_20 = wide_5.w;
-            x_21 = wide_6.x;
-            x_22 = wide_6.y;
-            x_23 = wide_6.z;
-            x_24 = wide_6.w;
-            x_25 = wide_7.x;
-            x_26 = wide_7.y;
-            x_27 = wide_7.z;
-            x_28 = wide_7.w;
-            x_29 = wide_8.x;
-            x_30 = wide_8.y;
-            x_31 = wide_8.z;
-            x_32 = wide_8.w;
-        }
-        let x_33 = bitcast<f32>(bitcast<u32>(x_2) ^ 0x80000000u);
-        let x_34 = bitcast<f32>(bitcast<u32>(x_5) ^ 0x80000000u);
-        let x_35 = bitcast<f32>(bitcast<u32>(x_7) ^ 0x80000000u);
-        let x_36 = bitcast<f32>(bitcast<u32>(x_8) ^ 0x80000000u);
-        let x_37 = bitcast<f32>(bitcast<u32>(x_11) ^ 0x80000000u);
-        let x_38 = bitcast<f32>(bitcast<u32>(x_13) ^ 0x80000000u);
-        let x_39 = bitcast<f32>(bitcast<u32>(x_14) ^ 0x80000000u);
-        let x_40 = bitcast<f32>(bitcast<u32>(x_16) ^ 0x80000000u);
-        let x_41 = bitcast<f32>(bitcast<u32>(x_17) ^ 0x80000000u);
-        let x_42 = bitcast<f32>(bitcast<u32>(x_20) ^ 0x80000000u);
-        let x_43 = bitcast<f32>(bitcast<u32>(x_22) ^ 0x80000000u);
-        let x_44 = bitcast<f32>(bitcast<u32>(x_23) ^ 0x80000000u);
-        let x_45 = bitcast<f32>(bitcast<u32>(x_26) ^ 0x80000000u);
-        let x_46 = bitcast<f32>(bitcast<u32>(x_28) ^ 0x80000000u);
-        let x_47 = bitcast<f32>(bitcast<u32>(x_29) ^ 0x80000000u);
-        let x_48 = bitcast<f32>(bitcast<u32>(x_31) ^ 0x80000000u);
-        let x_49 = ek_rounded_f32(x + x_33);
-        let x_50 = ek_rounded_f32(x - x_33);
-        let x_51 = ek_rounded_f32(x_3 + x_4);
-        let x_52 = ek_rounded_f32(x_3 - x_4);
-        let x_53 = ek_rounded_f32(x_34 + x_6);
-        let x_54 = ek_rounded_f32(x_34 - x_6);
-        let x_55 = ek_rounded_f32(x_35 + x_36);
-        let x_56 = ek_rounded_f32(x_35 - x_36);
-        let x_57 = ek_rounded_f32(x_9 + x_10);
-        let x_58 = ek_rounded_f32(x_9 - x_10);
-        let x_59 = ek_rounded_f32(x_37 + x_12);
-        let x_60 = ek_rounded_f32(x_37 - x_12);
-        let x_61 = ek_rounded_f32(x_38 + x_39);
-        let x_62 = ek_rounded_f32(x_38 - x_39);
-        let x_63 = ek_rounded_f32(x_15 + x_40);
-        let x_64 = ek_rounded_f32(x_15 - x_40);
-        let x_65 = ek_rounded_f32(x_41 + x_18);
-        let x_66 = ek_rounded_f32(x_41 - x_18);
-        let x_67 = ek_rounded_f32(x_19 + x_42);
-        let x_68 = ek_rounded_f32(x_19 - x_42);
-        let x_69 = ek_rounded_f32(x_21 + x_43);
-        let x_70 = ek_rounded_f32(x_21 - x_43);
-        let x_71 = ek_rounded_f32(x_44 + x_24);
-        let x_72 = ek_rounded_f32(x_44 - x_24);
-        let x_73 = ek_rounded_f32(x_25 + x_45);
-        let x_74 = ek_rounded_f32(x_25 - x_45);
-        let x_75 = ek_rounded_f32(x_27 + x_46);
-        let x_76 = ek_rounded_f32(x_27 - x_46);
-        let x_77 = ek_rounded_f32(x_47 + x_30);
-        let x_78 = ek_rounded_f32(x_47 - x_30);
-        let x_79 = ek_rounded_f32(x_48 + x_32);
-        let x_80 = ek_rounded_f32(x_48 - x_32);
-        let x_81 = ek_rounded_f32(x_49 + x_51);
-        let x_82 = ek_rounded_f32(x_49 - x_51);
-        let x_83 = ek_rounded_f32(x_50 + x_52);
-        let x_84 = ek_rounded_f32(x_50 - x_52);
-        let x_85 = ek_rounded_f32(x_53 + x_55);
-        let x_86 = ek_rounded_f32(x_53 - x_55);
-        let x_87 = ek_rounded_f32(x_54 + x_56);
-        let x_88 = ek_rounded_f32(x_54 - x_56);
-        let x_89 = ek_rounded_f32(x_57 + x_59);
-        let x_90 = ek_rounded_f32(x_57 - x_59);
-        let x_91 = ek_rounded_f32(x_58 + x_60);
-        let x_92 = ek_rounded_f32(x_58 - x_60);
-        let x_93 = ek_rounded_f32(x_61 + x_63);
-        let x_94 = ek_rounded_f32(x_61 - x_63);
-        let x_95 = ek_rounded_f32(x_62 + x_64);
-        let x_96 = ek_rounded_f32(x_62 - x_64);
-        let x_97 = ek_rounded_f32(x_65 + x_67);
-        let x_98 = ek_rounded_f32(x_65 - x_67);
-        let x_99 = ek_rounded_f32(x_66 + x_68);
-        let x_100 = ek_rounded_f32(x_66 - x_68);
-        let x_101 = ek_rounded_f32(x_69 + x_71);
-        let x_102 = ek_rounded_f32(x_69 - x_71);
-        let x_103 = ek_rounded_f32(x_70 + x_72);
-        let x_104 = ek_rounded_f32(x_70 - x_72);
-        let x_105 = ek_rounded_f32(x_73 + x_75);
-        let x_106 = ek_rounded_f32(x_73 - x_75);
-        let x_107 = ek_rounded_f32(x_74 + x_76);
-        let x_108 = ek_rounded_f32(x_74 - x_76);
-        let x_109 = ek_rounded_f32(x_77 + x_79);
-        let x_110 = ek_rounded_f32(x_77 - x_79);
-        let x_111 = ek_rounded_f32(x_78 + x_80);
-        let x_112 = ek_rounded_f32(x_78 - x_80);
-        let x_113 = ek_rounded_f32(x_81 + x_85);
-        let x_114 = ek_rounded_f32(x_81 - x_85);
-        let x_115 = ek_rounded_f32(x_83 + x_87);
-        let x_116 = ek_rounded_f32(x_83 - x_87);
-        let x_117 = ek_rounded_f32(x_82 + x_86);
-        let x_118 = ek_rounded_f32(x_82 - x_86);
-        let x_119 = ek_rounded_f32(x_84 + x_88);
-        let x_120 = ek_rounded_f32(x_84 - x_88);
-        let x_121 = ek_rounded_f32(x_89 + x_93);
-        let x_122 = ek_rounded_f32(x_89 - x_93);
-        let x_123 = ek_rounded_f32(x_91 + x_95);
-        let x_124 = ek_rounded_f32(x_91 - x_95);
-        let x_125 = ek_rounded_f32(x_90 + x_94);
-        let x_126 = ek_rounded_f32(x_90 - x_94);
-        let x_127 = ek_rounded_f32(x_92 + x_96);
-        let x_128 = ek_rounded_f32(x_92 - x_96);
-        let x_129 = ek_rounded_f32(x_97 + x_101);
-        let x_130 = ek_rounded_f32(x_97 - x_101);
-        let x_131 = ek_rounded_f32(x_99 + x_103);
-        let x_132 = ek_rounded_f32(x_99 - x_103);
-        let x_133 = ek_rounded_f32(x_98 + x_102);
-        let x_134 = ek_rounded_f32(x_98 - x_102);
-        let x_135 = ek_rounded_f32(x_100 + x_104);
-        let x_136 = ek_rounded_f32(x_100 - x_104);
-        let x_137 = ek_rounded_f32(x_105 + x_109);
-        let x_138 = ek_rounded_f32(x_105 - x_109);
-        let x_139 = ek_rounded_f32(x_107 + x_111);
-        let x_140 = ek_rounded_f32(x_107 - x_111);
-        let x_141 = ek_rounded_f32(x_106 + x_110);
-        let x_142 = ek_rounded_f32(x_106 - x_110);
-        let x_143 = ek_rounded_f32(x_108 + x_112);
-        let x_144 = ek_rounded_f32(x_108 - x_112);
-        let x_145 = ek_rounded_f32(x_113 + x_121);
-        let x_146 = ek_rounded_f32(x_113 - x_121);
-        let x_147 = ek_rounded_f32(x_115 + x_123);
-        let x_148 = ek_rounded_f32(x_115 - x_123);
-        let x_149 = ek_rounded_f32(x_117 + x_125);
-        let x_150 = ek_rounded_f32(x_117 - x_125);
-        let x_151 = ek_rounded_f32(x_119 + x_127);
-        let x_152 = ek_rounded_f32(x_119 - x_127);
-        let x_153 = ek_rounded_f32(x_114 + x_122);
-        let x_154 = ek_rounded_f32(x_114 - x_122);
-        let x_155 = ek_rounded_f32(x_116 + x_124);
-        let x_156 = ek_rounded_f32(x_116 - x_124);
-        let x_157 = ek_rounded_f32(x_118 + x_126);
-        let x_158 = ek_rounded_f32(x_118 - x_126);
-        let x_159 = ek_rounded_f32(x_120 + x_128);
-        let x_160 = ek_rounded_f32(x_120 - x_128);
-        let x_161 = ek_rounded_f32(x_129 + x_137);
-        let x_162 = ek_rounded_f32(x_129 - x_137);
-        let x_163 = ek_rounded_f32(x_131 + x_139);
-        let x_164 = ek_rounded_f32(x_131 - x_139);
-        let x_165 = ek_rounded_f32(x_133 + x_141);
-        let x_166 = ek_rounded_f32(x_133 - x_141);
-        let x_167 = ek_rounded_f32(x_135 + x_143);
-        let x_168 = ek_rounded_f32(x_135 - x_143);
-        let x_169 = ek_rounded_f32(x_130 + x_138);
-        let x_170 = ek_rounded_f32(x_130 - x_138);
-        let x_171 = ek_rounded_f32(x_132 + x_140);
-        let x_172 = ek_rounded_f32(x_132 - x_140);
-        let x_173 = ek_rounded_f32(x_134 + x_142);
-        let x_174 = ek_rounded_f32(x_134 - x_142);
-        let x_175 = ek_rounded_f32(x_136 + x_144);
-        let x_176 = ek_rounded_f32(x_136 - x_144);
-        let x_177 = ek_rounded_f32(ek_rounded_f32(x_145 + x_161) * 0.17677669f);
-        let x_178 = ek_rounded_f32(ek_rounded_f32(x_147 + x_163) * 0.17677669f);
-        let x_179 = ek_rounded_f32(ek_rounded_f32(x_149 + x_165) * 0.17677669f);
-        let x_180 = ek_rounded_f32(ek_rounded_f32(x_151 + x_167) * 0.17677669f);
-        let x_181 = ek_rounded_f32(ek_rounded_f32(x_153 + x_169) * 0.17677669f);
-        let x_182 = ek_rounded_f32(ek_rounded_f32(x_155 + x_171) * 0.17677669f);
-        let x_183 = ek_rounded_f32(ek_rounded_f32(x_157 + x_173) * 0.17677669f);
-        let x_184 = ek_rounded_f32(ek_rounded_f32(x_159 + x_175) * 0.17677669f);
-        let x_185 = ek_rounded_f32(ek_rounded_f32(x_146 + x_162) * 0.17677669f);
-        let x_186 = ek_rounded_f32(ek_rounded_f32(x_148 + x_164) * 0.17677669f);
-        let x_187 = ek_rounded_f32(ek_rounded_f32(x_150 + x_166) * 0.17677669f);
-        let x_188 = ek_rounded_f32(ek_rounded_f32(x_152 + x_168) * 0.17677669f);
-        let x_189 = ek_rounded_f32(ek_rounded_f32(x_154 + x_170) * 0.17677669f);
-        let x_190 = ek_rounded_f32(ek_rounded_f32(x_156 + x_172) * 0.17677669f);
-        let x_191 = ek_rounded_f32(ek_rounded_f32(x_158 + x_174) * 0.17677669f);
-        let x_192 = ek_rounded_f32(ek_rounded_f32(x_160 + x_176) * 0.17677669f);
-        let x_193 = ek_rounded_f32(ek_rounded_f32(x_145 - x_161) * 0.17677669f);
-        let x_194 = ek_rounded_f32(ek_rounded_f32(x_147 - x_163) * 0.17677669f);
-        let x_195 = ek_rounded_f32(ek_rounded_f32(x_149 - x_165) * 0.17677669f);
-        let x_196 = ek_rounded_f32(ek_rounded_f32(x_151 - x_167) * 0.17677669f);
-        let x_197 = ek_rounded_f32(ek_rounded_f32(x_153 - x_169) * 0.17677669f);
-        let x_198 = ek_rounded_f32(ek_rounded_f32(x_155 - x_171) * 0.17677669f);
-        let x_199 = ek_rounded_f32(ek_rounded_f32(x_157 - x_173) * 0.17677669f);
-        let x_200 = ek_rounded_f32(ek_rounded_f32(x_159 - x_175) * 0.17677669f);
-        let x_201 = ek_rounded_f32(ek_rounded_f32(x_146 - x_162) * 0.17677669f);
-        let x_202 = ek_rounded_f32(ek_rounded_f32(x_148 - x_164) * 0.17677669f);
-        let x_203 = ek_rounded_f32(ek_rounded_f32(x_150 - x_166) * 0.17677669f);
-        let x_204 = ek_rounded_f32(ek_rounded_f32(x_152 - x_168) * 0.17677669f);
-        let x_205 = ek_rounded_f32(ek_rounded_f32(x_154 - x_170) * 0.17677669f);
-        let x_206 = ek_rounded_f32(ek_rounded_f32(x_156 - x_172) * 0.17677669f);
-        let x_207 = ek_rounded_f32(ek_rounded_f32(x_158 - x_174) * 0.17677669f);
-        let x_208 = ek_rounded_f32(ek_rounded_f32(x_160 - x_176) * 0.17677669f);
-        if (t11) {
-            let target_ = first_2 << 7u;
-            store_staged_f32x4(target_ >> 4u, vec4f(x_177, x_178, x_179, x_180));
-            store_staged_f32x4((target_ >> 4u) + 1u, vec4f(x_181, x_182, x_183, x_184));
-            store_staged_f32x4((target_ >> 4u) + 2u, vec4f(x_185, x_186, x_187, x_188));
-            store_staged_f32x4((target_ >> 4u) + 3u, vec4f(x_189, x_190, x_191, x_192));
-            store_staged_f32x4((target_ >> 4u) + 4u, vec4f(x_193, x_194, x_195, x_196));
-            store_staged_f32x4((target_ >> 4u) + 5u, vec4f(x_197, x_198, x_199, x_200));
-            store_staged_f32x4((target_ >> 4u) + 6u, vec4f(x_201, x_202, x_203, x_204));
-            store_staged_f32x4((target_ >> 4u) + 7u, vec4f(x_205, x_206, x_207, x_208));
-        }
-        first_2 += 128u;
-    }
-    storageBarrier(); workgroupBarrier();
-    for (var unit: u32 = local_id; unit < spans; unit += 128u) {
-        blocks[0u] = 0u;
-        blocks[1u] = 0u;
-        blocks[2u] = 0u;
-        blocks[3u] = 0u;
-        let t12 = unit << 7u;
-        var sum: f32 = 0.0f;
-        for (var i: u32 = 0u; i < 32u; i += 1u) {
-            let t13 = staged[(t12 + (i << 2u)) >> 2u];
-            sum = ek_rounded_f32(sum + ek_rounded_f32(t13 * t13));
-        }
-        let bits = bitcast<u32>(ek_rounded_f32(sum * 0.03125f));
-        let magnitude = bits & 0x7fffffffu;
-        let biased = (bits >> 23u) & 0xffu;
-        let t14 = biased != 0u;
-        let t15 = countLeadingZeros(magnitude) - 8u;
-        let shift = select(t15, 0u, t14);
-        let significand = ((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u;
-        let t16 = 1u - shift;
-        let exponent = select(t16, biased, t14) - 127u;
-        let square = significand << (exponent & 1u);
-        let value = ek_rounded_f32(f32(square) * 1.1920929e-07f);
-        let x_209 = bitcast<f32>(0x5f375a86u - (bitcast<u32>(value) >> 1u));
-        let t17 = ek_rounded_f32(value * 0.5f);
-        let t18 = ek_rounded_f32(ek_rounded_f32(t17 * x_209) * x_209);
-        let inverse = ek_rounded_f32(x_209 * ek_rounded_f32(1.5f - t18));
-        let t19 = ek_rounded_f32(ek_rounded_f32(t17 * inverse) * inverse);
-        let inverse_2 = ek_rounded_f32(inverse * ek_rounded_f32(1.5f - t19));
-        let t20 = ek_rounded_f32(ek_rounded_f32(t17 * inverse_2) * inverse_2);
-        let inverse_3 = ek_rounded_f32(inverse_2 * ek_rounded_f32(1.5f - t20));
-        let t21 = ek_rounded_f32(ek_rounded_f32(value * inverse_3) * 16777216.0f);
-        let t22 = (bitcast<u32>(t21) & 0x7fffffffu) <= 0x7f800000u;
-        let t23 = select(0.0f, t21, t22);
-        let t24 = u32(min(max(t23, 0.0f), 4.294967e+09f));
-        let root = select(0xffffffffu, t24, t23 < 4.2949673e+09f);
-        let t25 = square << 25u;
-        let t26 = ek_rounded_f32(f32(i32(t25 - root * root)) * inverse_3);
-        let t27 = round(ek_rounded_f32(t26 * 2.9802322e-08f));
-        let t28 = (bitcast<u32>(t27) & 0x7fffffffu) <= 0x7f800000u;
-        let t29 = select(0.0f, t27, t28);
-        let t30 = u32(i32(min(max(t29, -2.1474836e+09f), 2.1474835e+09f)));
-        let root_2 = root + select(0x7fffffffu, t30, t29 < 2.1474836e+09f);
-        let residue = t25 - root_2 * root_2;
-        let t31 = (root_2 << 6u) + select(0u, 1u, i32(residue) > 0);
-        let t32 = t31 - select(0u, 1u, i32(residue) < 0);
-        let t33 = u32(i32(exponent) >> 1u);
-        let is_normal = i32(t33) >= -126;
-        let t34 = (0xffffff89u - t33) & 0x1fu;
-        let shift_2 = select(t34, 7u, is_normal);
-        let t35 = t32 + ((1u << shift_2) >> 1u) + ((t32 >> shift_2) & 1u);
-        let t36 = (t33 << 23u) + 0x3f000000u;
-        let bits_2 = ((t35 - 1u) >> shift_2) + select(0u, t36, is_normal);
-        let t37 = select(bits_2, 0u, i32(t33) < -150);
-        let rounded = select(t37, 0x7f800000u, i32(t33) > 127);
-        let t38 = magnitude - 1u < 0x7f7fffffu;
-        let bits_3 = select(bits, rounded, t38);
-        let t39 = select(0u, 1u, bits != 0x80000000u);
-        let t40 = (select(0u, 1u, bits > 0x7f800000u) & t39) != 0u;
-        let bits_4 = select(bits_3, 0x7fc00000u, t40);
-        if (bitcast<f32>(bits_4) != 0.0f) {
-            let magnitude_2 = bits_4 & 0x7fffffffu;
-            let biased_2 = (bits_4 >> 23u) & 0xffu;
-            let t41 = biased_2 != 0u;
-            let t42 = countLeadingZeros(magnitude_2) - 8u;
-            let shift_3 = select(t42, 0u, t41);
-            let significand_2 = ((magnitude_2 << (shift_3 & 0x1fu)) & 0x7fffffu) | 0x800000u;
-            let t43 = 1u - shift_3;
-            let is_smaller = select(0u, 1u, significand_2 > 0x800000u);
-            let t44 = ((0x800000u << is_smaller) - significand_2) << 8u;
-            let digit = t44 / significand_2;
-            let t45 = (t44 - digit * significand_2) << 8u;
-            let digit_2 = t45 / significand_2;
-            let t46 = (t45 - digit_2 * significand_2) << 8u;
-            let digit_3 = t46 / significand_2;
-            let quotient = ((((digit | 0x100u) << 8u) | digit_2) << 8u) | digit_3;
-            let t47 = select(0u, 1u, t46 - digit_3 * significand_2 != 0u);
-            let t48 = (quotient << 6u) | t47;
-            let t49 = 0u - select(t43, biased_2, t41) - is_smaller;
-            let t50 = t49 + 127u;
-            let is_normal_2 = i32(t50) >= -126;
-            let t51 = (0xffffff89u - t49 - 127u) & 0x1fu;
-            let shift_4 = select(t51, 7u, is_normal_2);
-            let t52 = t48 + ((1u << shift_4) >> 1u) + ((t48 >> shift_4) & 1u);
-            let t53 = (t49 << 23u) + 0x7e800000u;
-            let bits_5 = ((t52 - 1u) >> shift_4) + select(0u, t53, is_normal_2);
-            let t54 = select(bits_5, 0u, i32(t50) < -150);
-            let rounded_2 = select(t54, 0x7f800000u, i32(t50) > 127);
-            let t55 = magnitude_2 - 1u;
-            let t56 = select(0u, 0x7f800000u, magnitude_2 < 0x3f800000u);
-            let bits_6 = select(t56, rounded_2, t55 < 0x7f7fffffu);
-            let t57 = magnitude_2 > 0x7f800000u;
-            let t58 = select(0u, 1u, magnitude_2 == 0x3f800000u);
-            let t59 = select(0u, 1u, t55 >= 0x7f7fffffu) & t58;
-            let is_invalid = (select(0u, 1u, t57) | t59) != 0u;
-            let bits_7 = (bits_4 & 0x80000000u) | bits_6;
-            let x_210 = bitcast<f32>(select(bits_7, 0x7fc00000u, is_invalid));
-            let t60 = 113u - biased_2;
-            let deficit = select(0u, t60, biased_2 < 113u);
-            let t61 = (bits_4 & 0x7fffffu) | 0x800000u;
-            let t62 = magnitude_2 - 0x38000000u;
-            let value_2 = select(t62, t61, deficit != 0u);
-            let dropped = deficit + 13u;
-            let shift_5 = select(25u, dropped, dropped < 25u);
-            let t63 = value_2 + (1u << ((shift_5 - 1u) & 0x1fu));
-            let t64 = shift_5 & 0x1fu;
-            let rounded_3 = (t63 + ((value_2 >> t64) & 1u) - 1u) >> t64;
-            let limited = select(31744u, rounded_3, rounded_3 < 31744u);
-            let bits_8 = (((bits_4 >> 16u) & 0x8000u) | select(limited, 32256u, t57)) & 0xffffu;
-            let t65 = blocks[0u];
-            blocks[0u] = (t65 & 0xffff0000u) | bits_8;
-            for (var i_2: u32 = 0u; i_2 < 32u; i_2 += 1u) {
-                let t66 = i_2 * 3u;
-                let t67 = staged[(t12 + (i_2 << 2u)) >> 2u];
-                let t68 = ek_rounded_f32(t67 * x_210);
-                var index: u32 = 0u;
-                var k: u32 = 0u;
-                while (true) {
-                    let k_2 = k + 1u;
-                    if (k_2 >= 8u) {
-                        break;
-                    }
-                    let t69 = k << 2u;
-                    let t70 = tbq3_0_levels[t69 >> 2u];
-                    let t71 = tbq3_0_levels[(t69 >> 2u) + 1u];
-                    let t72 = ek_rounded_f32(t71 - t68) < ek_rounded_f32(t68 - t70);
-                    index += select(0u, 1u, t72);
-                    k = k_2;
-                }
-                let t73 = t66 >> 3u;
-                let shift_6 = t66 & 7u;
-                let bits_9 = index & 7u;
-                let t74 = (t73 + 2u) & 0xfffffffcu;
-                let t75 = blocks[t74 >> 2u];
-                let t76 = t66 & 0xfffffff8u;
-                let t77 = (t76 + 16u) & 0x18u;
-                let t78 = (t75 >> t77) & 0xffu & ((7u << shift_6) ^ 0xffffffffu);
-                let t79 = ((t78 | (bits_9 << shift_6)) & 0xffu) << t77;
-                blocks[t74 >> 2u] = (t75 & ((255u << t77) ^ 0xffffffffu)) | t79;
-                let done = 8u - shift_6;
-                if (done < 3u) {
-                    let t80 = (t73 + 3u) & 0xfffffffcu;
-                    let t81 = blocks[t80 >> 2u];
-                    let t82 = (t76 + 24u) & 0x18u;
-                    let t83 = (t81 >> t82) & 0xffu & ((7u >> done) ^ 0xffffffffu);
-                    let t84 = t81 & ((255u << t82) ^ 0xffffffffu);
-                    blocks[t80 >> 2u] = t84 | ((t83 | (bits_9 >> done)) << t82);
-                }
-            }
-        }
-        let span_2 = first + unit;
-        let t85 = row_spans == 0u;
-        let t86 = span_2 / select(row_spans, 1u, t85);
-        let entry = select(t86, 0u, t85);
-        var row: u32 = entry;
-        var upper: u32 = 0u;
-        if (index_bytes != 0u) {
-            let index_2 = indices_base + batch * index_batch_stride + entry * index_bytes;
-            let row_2 = indices[index_2 >> 2u];
-            var upper_2: u32;
-            if (index_bytes == 8u) {
-                let t87 = indices[(index_2 >> 2u) + 1u];
-                upper_2 = t87;
-            } else {
-                upper_2 = row_2 >> 31u;
-            }
-            row = row_2;
-            upper = upper_2;
-        }
-        let within = (span_2 - entry * row_spans) * 14u;
-        let offset = batch * batch_stride + row * row_stride + within;
-        if ((upper == 0u) && (row < n_rows)) {
-            let target_2 = rows_base + offset;
-            for (var i_3: u32 = 0u; i_3 < 7u; i_3 += 1u) {
-                let t88 = i_3 << 1u;
-                let t89 = target_2 + t88;
-                let t90 = blocks[(t88 & 0xfffffffcu) >> 2u];
-                let t91 = t89 & 0xfffffffcu;
-                let t92 = (t89 << 3u) & 0x18u;
-                atomicAnd(&rows[t91 >> 2u], (65535u << t92) ^ 0xffffffffu);
-                atomicOr(&rows[t91 >> 2u], ((t90 >> ((i_3 << 4u) & 0x18u)) & 0xffffu) << t92);
-            }
-        }
-    }
+	let group = group_y * groups_x + group_x;
+	let t5ld = batch_tiles == 0u;
+	let t9bb = group / select(batch_tiles, 1u, t5ld);
+	let batch = select(t9bb, 0u, t5ld);
+	let first = (group - batch * batch_tiles) << 5u;
+	let t6bc = batch_spans - first;
+	let t5y4 = select(t6bc, 32u, t6bc > 32u);
+	let spans = select(0u, t5y4, batch < n_batch);
+	for (var at: u32 = local_id; at < (spans << 5u); at += 128u) {
+		let span = first + (at >> 5u);
+		let t6p5 = row_spans == 0u;
+		let t311 = span / select(row_spans, 1u, t6p5);
+		let t85v = select(t311, 0u, t6p5);
+		let t1zg = ((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + ((span - t85v * row_spans) << 5u);
+		let t6l2 = values[(values_base + ((t1zg + (at & 0x1fu)) << 2u)) >> 2u];
+		staged[(at << 2u) >> 2u] = t6l2;
+	}
+	storageBarrier(); workgroupBarrier();
+	let shares = spans & 0x7ffffffu;
+	var first_0g: u32 = local_id;
+	while (true) {
+		let t2cl = first_0g < shares;
+		if (!t2cl) {
+			break;
+		}
+		var x: f32 = 0.0f;
+		var x_5n: f32 = 0.0f;
+		var x_62: f32 = 0.0f;
+		var x_6c: f32 = 0.0f;
+		var x_2k: f32 = 0.0f;
+		var x_0s: f32 = 0.0f;
+		var x_8a: f32 = 0.0f;
+		var x_6b: f32 = 0.0f;
+		var x_8p: f32 = 0.0f;
+		var x_2l: f32 = 0.0f;
+		var x_6x: f32 = 0.0f;
+		var x_8g: f32 = 0.0f;
+		var x_22: f32 = 0.0f;
+		var x_7p: f32 = 0.0f;
+		var x_8f: f32 = 0.0f;
+		var x_0n: f32 = 0.0f;
+		var x_6e: f32 = 0.0f;
+		var x_71: f32 = 0.0f;
+		var x_3t: f32 = 0.0f;
+		var x_8v: f32 = 0.0f;
+		var x_9j: f32 = 0.0f;
+		var x_93: f32 = 0.0f;
+		var x_1d: f32 = 0.0f;
+		var x_9r: f32 = 0.0f;
+		var x_4q: f32 = 0.0f;
+		var x_6q: f32 = 0.0f;
+		var x_13: f32 = 0.0f;
+		var x_84: f32 = 0.0f;
+		var x_2e: f32 = 0.0f;
+		var x_38: f32 = 0.0f;
+		var x_9c: f32 = 0.0f;
+		var x_45: f32 = 0.0f;
+		if (t2cl) {
+			let source = first_0g << 7u;
+			let wide = load_staged_f32x4(source >> 4u);
+			let wide_98 = load_staged_f32x4((source >> 4u) + 1u);
+			let wide_3l = load_staged_f32x4((source >> 4u) + 2u);
+			let wide_52 = load_staged_f32x4((source >> 4u) + 3u);
+			let wide_0g = load_staged_f32x4((source >> 4u) + 4u);
+			let wide_7j = load_staged_f32x4((source >> 4u) + 5u);
+			let wide_82 = load_staged_f32x4((source >> 4u) + 6u);
+			let wide_3n = load_staged_f32x4((source >> 4u) + 7u);
+			x = wide.x;
+			x_5n = wide.y;
+			x_62 = wide.z;
+			x_6c = wide.w;
+			x_2k = wide_98.x;
+			x_0s = wide_98.y;
+			x_8a = wide_98.z;
+			x_6b = wide_98.w;
+			x_8p = wide_3l.x;
+			x_2l = wide_3l.y;
+			x_6x = wide_3l.z;
+			x_8g = wide_3l.w;
+			x_22 = wide_52.x;
+			x_7p = wide_52.y;
+			x_8f = wide_52.z;
+			x_0n = wide_52.w;
+			x_6e = wide_0g.x;
+			x_71 = wide_0g.y;
+			x_3t = wide_0g.z;
+			x_8v = wide_0g.w;
+			x_9j = wide_7j.x;
+			x_93 = wide_7j.y;
+			x_1d = wide_7j.z;
+			x_9r = wide_7j.w;
+			x_4q = wide_82.x;
+			x_6q = wide_82.y;
+			x_13 = wide_82.z;
+			x_84 = wide_82.w;
+			x_2e = wide_3n.x;
+			x_38 = wide_3n.y;
+			x_9c = wide_3n.z;
+			x_45 = wide_3n.w;
+		}
+		let x_0i = bitcast<f32>(bitcast<u32>(x_5n) ^ 0x80000000u);
+		let x_91 = bitcast<f32>(bitcast<u32>(x_2k) ^ 0x80000000u);
+		let x_3c = bitcast<f32>(bitcast<u32>(x_8a) ^ 0x80000000u);
+		let x_9i = bitcast<f32>(bitcast<u32>(x_6b) ^ 0x80000000u);
+		let x_6f = bitcast<f32>(bitcast<u32>(x_6x) ^ 0x80000000u);
+		let x_9x = bitcast<f32>(bitcast<u32>(x_22) ^ 0x80000000u);
+		let x_92 = bitcast<f32>(bitcast<u32>(x_7p) ^ 0x80000000u);
+		let x_60 = bitcast<f32>(bitcast<u32>(x_0n) ^ 0x80000000u);
+		let x_0v = bitcast<f32>(bitcast<u32>(x_6e) ^ 0x80000000u);
+		let x_2f4 = bitcast<f32>(bitcast<u32>(x_8v) ^ 0x80000000u);
+		let x_19 = bitcast<f32>(bitcast<u32>(x_93) ^ 0x80000000u);
+		let x_7f = bitcast<f32>(bitcast<u32>(x_1d) ^ 0x80000000u);
+		let x_82 = bitcast<f32>(bitcast<u32>(x_6q) ^ 0x80000000u);
+		let x_4s = bitcast<f32>(bitcast<u32>(x_84) ^ 0x80000000u);
+		let x_49 = bitcast<f32>(bitcast<u32>(x_2e) ^ 0x80000000u);
+		let x_0l = bitcast<f32>(bitcast<u32>(x_9c) ^ 0x80000000u);
+		let x_4u = ek_rounded_f32(x + x_0i);
+		let x_4z = ek_rounded_f32(x - x_0i);
+		let x_09 = ek_rounded_f32(x_62 + x_6c);
+		let x_3x = ek_rounded_f32(x_62 - x_6c);
+		let x_2p = ek_rounded_f32(x_91 + x_0s);
+		let x_3g = ek_rounded_f32(x_91 - x_0s);
+		let x_58 = ek_rounded_f32(x_3c + x_9i);
+		let x_6z = ek_rounded_f32(x_3c - x_9i);
+		let x_78 = ek_rounded_f32(x_8p + x_2l);
+		let x_6u = ek_rounded_f32(x_8p - x_2l);
+		let x_1t = ek_rounded_f32(x_6f + x_8g);
+		let x_14 = ek_rounded_f32(x_6f - x_8g);
+		let x_4p = ek_rounded_f32(x_9x + x_92);
+		let x_3s = ek_rounded_f32(x_9x - x_92);
+		let x_3b = ek_rounded_f32(x_8f + x_60);
+		let x_72 = ek_rounded_f32(x_8f - x_60);
+		let x_9y = ek_rounded_f32(x_0v + x_71);
+		let x_70 = ek_rounded_f32(x_0v - x_71);
+		let x_1r = ek_rounded_f32(x_3t + x_2f4);
+		let x_9z = ek_rounded_f32(x_3t - x_2f4);
+		let x_7v = ek_rounded_f32(x_9j + x_19);
+		let x_9d = ek_rounded_f32(x_9j - x_19);
+		let x_8w = ek_rounded_f32(x_7f + x_9r);
+		let x_57 = ek_rounded_f32(x_7f - x_9r);
+		let x_59 = ek_rounded_f32(x_4q + x_82);
+		let x_6a = ek_rounded_f32(x_4q - x_82);
+		let x_34 = ek_rounded_f32(x_13 + x_4s);
+		let x_4l = ek_rounded_f32(x_13 - x_4s);
+		let x_6p = ek_rounded_f32(x_49 + x_38);
+		let x_68 = ek_rounded_f32(x_49 - x_38);
+		let x_9n = ek_rounded_f32(x_0l + x_45);
+		let x_6r = ek_rounded_f32(x_0l - x_45);
+		let x_4d = ek_rounded_f32(x_4u + x_09);
+		let x_2w = ek_rounded_f32(x_4u - x_09);
+		let x_1h = ek_rounded_f32(x_4z + x_3x);
+		let x_9e = ek_rounded_f32(x_4z - x_3x);
+		let x_9a = ek_rounded_f32(x_2p + x_58);
+		let x_2c = ek_rounded_f32(x_2p - x_58);
+		let x_28 = ek_rounded_f32(x_3g + x_6z);
+		let x_7e = ek_rounded_f32(x_3g - x_6z);
+		let x_3f = ek_rounded_f32(x_78 + x_1t);
+		let x_8x = ek_rounded_f32(x_78 - x_1t);
+		let x_1v = ek_rounded_f32(x_6u + x_14);
+		let x_79 = ek_rounded_f32(x_6u - x_14);
+		let x_8d = ek_rounded_f32(x_4p + x_3b);
+		let x_0z = ek_rounded_f32(x_4p - x_3b);
+		let x_7s = ek_rounded_f32(x_3s + x_72);
+		let x_8b = ek_rounded_f32(x_3s - x_72);
+		let x_5k = ek_rounded_f32(x_9y + x_1r);
+		let x_3r = ek_rounded_f32(x_9y - x_1r);
+		let x_50 = ek_rounded_f32(x_70 + x_9z);
+		let x_3m = ek_rounded_f32(x_70 - x_9z);
+		let x_11 = ek_rounded_f32(x_7v + x_8w);
+		let x_5q = ek_rounded_f32(x_7v - x_8w);
+		let x_0r = ek_rounded_f32(x_9d + x_57);
+		let x_2a = ek_rounded_f32(x_9d - x_57);
+		let x_03 = ek_rounded_f32(x_59 + x_34);
+		let x_9g = ek_rounded_f32(x_59 - x_34);
+		let x_8o1 = ek_rounded_f32(x_6a + x_4l);
+		let x_1b = ek_rounded_f32(x_6a - x_4l);
+		let x_2t = ek_rounded_f32(x_6p + x_9n);
+		let x_3d = ek_rounded_f32(x_6p - x_9n);
+		let x_8q = ek_rounded_f32(x_68 + x_6r);
+		let x_0m = ek_rounded_f32(x_68 - x_6r);
+		let x_5p = ek_rounded_f32(x_4d + x_9a);
+		let x_5ld = ek_rounded_f32(x_4d - x_9a);
+		let x_1z = ek_rounded_f32(x_1h + x_28);
+		let x_0e = ek_rounded_f32(x_1h - x_28);
+		let x_5s = ek_rounded_f32(x_2w + x_2c);
+		let x_40 = ek_rounded_f32(x_2w - x_2c);
+		let x_83 = ek_rounded_f32(x_9e + x_7e);
+		let x_6t = ek_rounded_f32(x_9e - x_7e);
+		let x_07 = ek_rounded_f32(x_3f + x_8d);
+		let x_5x = ek_rounded_f32(x_3f - x_8d);
+		let x_18 = ek_rounded_f32(x_1v + x_7s);
+		let x_1i = ek_rounded_f32(x_1v - x_7s);
+		let x_9f = ek_rounded_f32(x_8x + x_0z);
+		let x_01 = ek_rounded_f32(x_8x - x_0z);
+		let x_1g = ek_rounded_f32(x_79 + x_8b);
+		let x_8u4 = ek_rounded_f32(x_79 - x_8b);
+		let x_1e = ek_rounded_f32(x_5k + x_11);
+		let x_8m = ek_rounded_f32(x_5k - x_11);
+		let x_65 = ek_rounded_f32(x_50 + x_0r);
+		let x_0t = ek_rounded_f32(x_50 - x_0r);
+		let x_1k = ek_rounded_f32(x_3r + x_5q);
+		let x_77 = ek_rounded_f32(x_3r - x_5q);
+		let x_7r = ek_rounded_f32(x_3m + x_2a);
+		let x_4zp = ek_rounded_f32(x_3m - x_2a);
+		let x_5m = ek_rounded_f32(x_03 + x_2t);
+		let x_1q = ek_rounded_f32(x_03 - x_2t);
+		let x_8o = ek_rounded_f32(x_8o1 + x_8q);
+		let x_04 = ek_rounded_f32(x_8o1 - x_8q);
+		let x_5h = ek_rounded_f32(x_9g + x_3d);
+		let x_7o = ek_rounded_f32(x_9g - x_3d);
+		let x_7l = ek_rounded_f32(x_1b + x_0m);
+		let x_9p = ek_rounded_f32(x_1b - x_0m);
+		let x_90 = ek_rounded_f32(x_5p + x_07);
+		let x_8h = ek_rounded_f32(x_5p - x_07);
+		let x_8l = ek_rounded_f32(x_1z + x_18);
+		let x_7i = ek_rounded_f32(x_1z - x_18);
+		let x_30 = ek_rounded_f32(x_5s + x_9f);
+		let x_8s = ek_rounded_f32(x_5s - x_9f);
+		let x_9k = ek_rounded_f32(x_83 + x_1g);
+		let x_1oc = ek_rounded_f32(x_83 - x_1g);
+		let x_9dn = ek_rounded_f32(x_5ld + x_5x);
+		let x_2q = ek_rounded_f32(x_5ld - x_5x);
+		let x_1a = ek_rounded_f32(x_0e + x_1i);
+		let x_99 = ek_rounded_f32(x_0e - x_1i);
+		let x_0f = ek_rounded_f32(x_40 + x_01);
+		let x_3l = ek_rounded_f32(x_40 - x_01);
+		let x_19d = ek_rounded_f32(x_6t + x_8u4);
+		let x_8i = ek_rounded_f32(x_6t - x_8u4);
+		let x_3z2 = ek_rounded_f32(x_1e + x_5m);
+		let x_8ji = ek_rounded_f32(x_1e - x_5m);
+		let x_53 = ek_rounded_f32(x_65 + x_8o);
+		let x_8e = ek_rounded_f32(x_65 - x_8o);
+		let x_5l = ek_rounded_f32(x_1k + x_5h);
+		let x_0h = ek_rounded_f32(x_1k - x_5h);
+		let x_48m = ek_rounded_f32(x_7r + x_7l);
+		let x_7c = ek_rounded_f32(x_7r - x_7l);
+		let x_73 = ek_rounded_f32(x_8m + x_1q);
+		let x_8lq = ek_rounded_f32(x_8m - x_1q);
+		let x_2g = ek_rounded_f32(x_0t + x_04);
+		let x_0w = ek_rounded_f32(x_0t - x_04);
+		let x_5f = ek_rounded_f32(x_77 + x_7o);
+		let x_7k = ek_rounded_f32(x_77 - x_7o);
+		let x_8n = ek_rounded_f32(x_4zp + x_9p);
+		let x_5z = ek_rounded_f32(x_4zp - x_9p);
+		let x_55 = ek_rounded_f32(ek_rounded_f32(x_90 + x_3z2) * 0.17677669f);
+		let x_5u = ek_rounded_f32(ek_rounded_f32(x_8l + x_53) * 0.17677669f);
+		let x_9s = ek_rounded_f32(ek_rounded_f32(x_30 + x_5l) * 0.17677669f);
+		let x_8j = ek_rounded_f32(ek_rounded_f32(x_9k + x_48m) * 0.17677669f);
+		let x_2v = ek_rounded_f32(ek_rounded_f32(x_9dn + x_73) * 0.17677669f);
+		let x_5e = ek_rounded_f32(ek_rounded_f32(x_1a + x_2g) * 0.17677669f);
+		let x_33 = ek_rounded_f32(ek_rounded_f32(x_0f + x_5f) * 0.17677669f);
+		let x_66 = ek_rounded_f32(ek_rounded_f32(x_19d + x_8n) * 0.17677669f);
+		let x_15 = ek_rounded_f32(ek_rounded_f32(x_8h + x_8ji) * 0.17677669f);
+		let x_5a = ek_rounded_f32(ek_rounded_f32(x_7i + x_8e) * 0.17677669f);
+		let x_4w = ek_rounded_f32(ek_rounded_f32(x_8s + x_0h) * 0.17677669f);
+		let x_34f = ek_rounded_f32(ek_rounded_f32(x_1oc + x_7c) * 0.17677669f);
+		let x_4r = ek_rounded_f32(ek_rounded_f32(x_2q + x_8lq) * 0.17677669f);
+		let x_29o = ek_rounded_f32(ek_rounded_f32(x_99 + x_0w) * 0.17677669f);
+		let x_9u = ek_rounded_f32(ek_rounded_f32(x_3l + x_7k) * 0.17677669f);
+		let x_9h = ek_rounded_f32(ek_rounded_f32(x_8i + x_5z) * 0.17677669f);
+		let x_0uk = ek_rounded_f32(ek_rounded_f32(x_90 - x_3z2) * 0.17677669f);
+		let x_42 = ek_rounded_f32(ek_rounded_f32(x_8l - x_53) * 0.17677669f);
+		let x_20 = ek_rounded_f32(ek_rounded_f32(x_30 - x_5l) * 0.17677669f);
+		let x_0c = ek_rounded_f32(ek_rounded_f32(x_9k - x_48m) * 0.17677669f);
+		let x_4x = ek_rounded_f32(ek_rounded_f32(x_9dn - x_73) * 0.17677669f);
+		let x_9o = ek_rounded_f32(ek_rounded_f32(x_1a - x_2g) * 0.17677669f);
+		let x_9v = ek_rounded_f32(ek_rounded_f32(x_0f - x_5f) * 0.17677669f);
+		let x_4f = ek_rounded_f32(ek_rounded_f32(x_19d - x_8n) * 0.17677669f);
+		let x_3q = ek_rounded_f32(ek_rounded_f32(x_8h - x_8ji) * 0.17677669f);
+		let x_0g = ek_rounded_f32(ek_rounded_f32(x_7i - x_8e) * 0.17677669f);
+		let x_0a = ek_rounded_f32(ek_rounded_f32(x_8s - x_0h) * 0.17677669f);
+		let x_86 = ek_rounded_f32(ek_rounded_f32(x_1oc - x_7c) * 0.17677669f);
+		let x_8r = ek_rounded_f32(ek_rounded_f32(x_2q - x_8lq) * 0.17677669f);
+		let x_4bn = ek_rounded_f32(ek_rounded_f32(x_99 - x_0w) * 0.17677669f);
+		let x_9b = ek_rounded_f32(ek_rounded_f32(x_3l - x_7k) * 0.17677669f);
+		let x_4a = ek_rounded_f32(ek_rounded_f32(x_8i - x_5z) * 0.17677669f);
+		if (t2cl) {
+			let target_ = first_0g << 7u;
+			store_staged_f32x4(target_ >> 4u, vec4f(x_55, x_5u, x_9s, x_8j));
+			store_staged_f32x4((target_ >> 4u) + 1u, vec4f(x_2v, x_5e, x_33, x_66));
+			store_staged_f32x4((target_ >> 4u) + 2u, vec4f(x_15, x_5a, x_4w, x_34f));
+			store_staged_f32x4((target_ >> 4u) + 3u, vec4f(x_4r, x_29o, x_9u, x_9h));
+			store_staged_f32x4((target_ >> 4u) + 4u, vec4f(x_0uk, x_42, x_20, x_0c));
+			store_staged_f32x4((target_ >> 4u) + 5u, vec4f(x_4x, x_9o, x_9v, x_4f));
+			store_staged_f32x4((target_ >> 4u) + 6u, vec4f(x_3q, x_0g, x_0a, x_86));
+			store_staged_f32x4((target_ >> 4u) + 7u, vec4f(x_8r, x_4bn, x_9b, x_4a));
+		}
+		first_0g += 128u;
+	}
+	storageBarrier(); workgroupBarrier();
+	for (var unit: u32 = local_id; unit < spans; unit += 128u) {
+		blocks[0u] = 0u;
+		blocks[1u] = 0u;
+		blocks[2u] = 0u;
+		blocks[3u] = 0u;
+		let t77d = unit << 7u;
+		var sum: f32 = 0.0f;
+		for (var i: u32 = 0u; i < 32u; i += 1u) {
+			let t7ul = staged[(t77d + (i << 2u)) >> 2u];
+			sum = ek_rounded_f32(sum + ek_rounded_f32(t7ul * t7ul));
+		}
+		let bits = bitcast<u32>(ek_rounded_f32(sum * 0.03125f));
+		let magnitude = bits & 0x7fffffffu;
+		let biased = (bits >> 23u) & 0xffu;
+		let t2rm = biased != 0u;
+		let t4mv = countLeadingZeros(magnitude) - 8u;
+		let shift = select(t4mv, 0u, t2rm);
+		let t3v8 = 1u - shift;
+		let exponent = select(t3v8, biased, t2rm) - 127u;
+		let square = (((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u) << (exponent & 1u);
+		let value = ek_rounded_f32(f32(square) * 1.1920929e-07f);
+		let x_5d = bitcast<f32>(0x5f375a86u - (bitcast<u32>(value) >> 1u));
+		let t67x = ek_rounded_f32(value * 0.5f);
+		let t5e7 = ek_rounded_f32(1.5f - ek_rounded_f32(ek_rounded_f32(t67x * x_5d) * x_5d));
+		let inverse = ek_rounded_f32(x_5d * t5e7);
+		let t9qc = ek_rounded_f32(1.5f - ek_rounded_f32(ek_rounded_f32(t67x * inverse) * inverse));
+		let inverse_66 = ek_rounded_f32(inverse * t9qc);
+		let t3bc = ek_rounded_f32(1.5f - ek_rounded_f32(ek_rounded_f32(t67x * inverse_66) * inverse_66));
+		let inverse_4j = ek_rounded_f32(inverse_66 * t3bc);
+		let t1nk = ek_rounded_f32(ek_rounded_f32(value * inverse_4j) * 16777216.0f);
+		let t7b5 = select(0.0f, t1nk, (bitcast<u32>(t1nk) & 0x7fffffffu) <= 0x7f800000u);
+		let t8vb = u32(min(max(t7b5, 0.0f), 4.294967e+09f));
+		let root = select(0xffffffffu, t8vb, t7b5 < 4.2949673e+09f);
+		let t85k = square << 25u;
+		let t5nc = ek_rounded_f32(ek_rounded_f32(f32(i32(t85k - root * root)) * inverse_4j) * 2.9802322e-08f);
+		let t2ps = round(t5nc);
+		let t7rh = select(0.0f, t2ps, (bitcast<u32>(t2ps) & 0x7fffffffu) <= 0x7f800000u);
+		let t61q = u32(i32(min(max(t7rh, -2.1474836e+09f), 2.1474835e+09f)));
+		let root_2c = root + select(0x7fffffffu, t61q, t7rh < 2.1474836e+09f);
+		let residue = t85k - root_2c * root_2c;
+		let t5iw = (root_2c << 6u) + select(0u, 1u, i32(residue) > 0);
+		let t2nd = t5iw - select(0u, 1u, i32(residue) < 0);
+		let t57p = u32(i32(exponent) >> 1u);
+		let is_normal = i32(t57p) >= -126;
+		let t8f9 = (0xffffff89u - t57p) & 0x1fu;
+		let shift_71 = select(t8f9, 7u, is_normal);
+		let t0a4 = t2nd + ((1u << shift_71) >> 1u) + ((t2nd >> shift_71) & 1u) - 1u;
+		let t29k = (t57p << 23u) + 0x3f000000u;
+		let bits_0q = (t0a4 >> shift_71) + select(0u, t29k, is_normal);
+		let t8be = select(bits_0q, 0u, i32(t57p) < -150);
+		let rounded = select(t8be, 0x7f800000u, i32(t57p) > 127);
+		let bits_83 = select(bits, rounded, magnitude - 1u < 0x7f7fffffu);
+		let t0i0 = select(0u, 1u, bits > 0x7f800000u) & select(0u, 1u, bits != 0x80000000u);
+		let bits_4m = select(bits_83, 0x7fc00000u, t0i0 != 0u);
+		if (bitcast<f32>(bits_4m) != 0.0f) {
+			let magnitude_25 = bits_4m & 0x7fffffffu;
+			let biased_99 = (bits_4m >> 23u) & 0xffu;
+			let t8ec = biased_99 != 0u;
+			let t6ke = countLeadingZeros(magnitude_25) - 8u;
+			let shift_9s = select(t6ke, 0u, t8ec);
+			let significand = ((magnitude_25 << (shift_9s & 0x1fu)) & 0x7fffffu) | 0x800000u;
+			let t5pc = 1u - shift_9s;
+			let is_smaller = select(0u, 1u, significand > 0x800000u);
+			let t7ar = ((0x800000u << is_smaller) - significand) << 8u;
+			let digit = t7ar / significand;
+			let t089 = (t7ar - digit * significand) << 8u;
+			let digit_0w = t089 / significand;
+			let t3dm = (t089 - digit_0w * significand) << 8u;
+			let digit_22 = t3dm / significand;
+			let t5hu = (((((digit | 0x100u) << 8u) | digit_0w) << 8u) | digit_22) << 6u;
+			let t22r = t5hu | select(0u, 1u, t3dm - digit_22 * significand != 0u);
+			let t25h = 0u - select(t5pc, biased_99, t8ec) - is_smaller;
+			let t53e = t25h + 127u;
+			let is_normal_1i = i32(t53e) >= -126;
+			let t46e = (0xffffff89u - t25h - 127u) & 0x1fu;
+			let shift_0g = select(t46e, 7u, is_normal_1i);
+			let t91o = t22r + ((1u << shift_0g) >> 1u) + ((t22r >> shift_0g) & 1u) - 1u;
+			let t04b = (t25h << 23u) + 0x7e800000u;
+			let bits_9x = (t91o >> shift_0g) + select(0u, t04b, is_normal_1i);
+			let t7d1 = select(bits_9x, 0u, i32(t53e) < -150);
+			let rounded_2h = select(t7d1, 0x7f800000u, i32(t53e) > 127);
+			let t2h2 = magnitude_25 - 1u;
+			let t367 = select(0u, 0x7f800000u, magnitude_25 < 0x3f800000u);
+			let t43q = magnitude_25 > 0x7f800000u;
+			let t7p8 = select(0u, 1u, magnitude_25 == 0x3f800000u);
+			let is_invalid = (select(0u, 1u, t43q) | (select(0u, 1u, t2h2 >= 0x7f7fffffu) & t7p8)) != 0u;
+			let bits_2r = (bits_4m & 0x80000000u) | select(t367, rounded_2h, t2h2 < 0x7f7fffffu);
+			let x_5o = bitcast<f32>(select(bits_2r, 0x7fc00000u, is_invalid));
+			let t7he = 113u - biased_99;
+			let deficit = select(0u, t7he, biased_99 < 113u);
+			let t7mp = (bits_4m & 0x7fffffu) | 0x800000u;
+			let t420 = magnitude_25 - 0x38000000u;
+			let value_9r = select(t420, t7mp, deficit != 0u);
+			let dropped = deficit + 13u;
+			let shift_81 = select(25u, dropped, dropped < 25u);
+			let t7jp = shift_81 & 0x1fu;
+			let t4pg = value_9r + (1u << ((shift_81 - 1u) & 0x1fu)) + ((value_9r >> t7jp) & 1u);
+			let rounded_2q = (t4pg - 1u) >> t7jp;
+			let limited = select(31744u, rounded_2q, rounded_2q < 31744u);
+			let t0i6 = blocks[0u];
+			let t0v9 = (t0i6 & 0xffff0000u) | ((((bits_4m >> 16u) & 0x8000u) | select(limited, 32256u, t43q)) & 0xffffu);
+			blocks[0u] = t0v9;
+			for (var i_45: u32 = 0u; i_45 < 32u; i_45 += 1u) {
+				let t590 = i_45 * 3u;
+				let t0ab = staged[(t77d + (i_45 << 2u)) >> 2u];
+				let t536 = ek_rounded_f32(t0ab * x_5o);
+				var index: u32 = 0u;
+				var k: u32 = 0u;
+				while (true) {
+					let k_1o = k + 1u;
+					if (k_1o >= 8u) {
+						break;
+					}
+					let t264 = k << 2u;
+					let t91d = tbq3_0_levels[t264 >> 2u];
+					let t4fu = tbq3_0_levels[(t264 >> 2u) + 1u];
+					index += select(0u, 1u, ek_rounded_f32(t4fu - t536) < ek_rounded_f32(t536 - t91d));
+					k = k_1o;
+				}
+				let t08s = t590 >> 3u;
+				let shift_7o = t590 & 7u;
+				let bits_9c = index & 7u;
+				let t0yb = (t08s + 2u) & 0xfffffffcu;
+				let t9a8 = blocks[t0yb >> 2u];
+				let t5zf = t590 & 0xfffffff8u;
+				let t8ly = (t5zf + 16u) & 0x18u;
+				let t7wk = (((t9a8 >> t8ly) & 0xffu & ((7u << shift_7o) ^ 0xffffffffu)) | (bits_9c << shift_7o)) & 0xffu;
+				blocks[t0yb >> 2u] = (t9a8 & ((255u << t8ly) ^ 0xffffffffu)) | (t7wk << t8ly);
+				let done = 8u - shift_7o;
+				if (done < 3u) {
+					let t13j = (t08s + 3u) & 0xfffffffcu;
+					let t9sn = blocks[t13j >> 2u];
+					let t4ys = (t5zf + 24u) & 0x18u;
+					let t5bo = (((t9sn >> t4ys) & 0xffu & ((7u >> done) ^ 0xffffffffu)) | (bits_9c >> done)) << t4ys;
+					blocks[t13j >> 2u] = (t9sn & ((255u << t4ys) ^ 0xffffffffu)) | t5bo;
+				}
+			}
+		}
+		let span_0x = first + unit;
+		let t916 = row_spans == 0u;
+		let t6u1 = span_0x / select(row_spans, 1u, t916);
+		let entry = select(t6u1, 0u, t916);
+		var row: u32 = entry;
+		var upper: u32 = 0u;
+		if (index_bytes != 0u) {
+			let index_7n = indices_base + batch * index_batch_stride + entry * index_bytes;
+			let row_9y = indices[index_7n >> 2u];
+			var upper_0t: u32;
+			if (index_bytes == 8u) {
+				let t5oc = indices[(index_7n >> 2u) + 1u];
+				upper_0t = t5oc;
+			} else {
+				upper_0t = row_9y >> 31u;
+			}
+			row = row_9y;
+			upper = upper_0t;
+		}
+		let offset = batch * batch_stride + row * row_stride + (span_0x - entry * row_spans) * 14u;
+		if ((upper == 0u) && (row < n_rows)) {
+			let target_4m = rows_base + offset;
+			for (var i_12: u32 = 0u; i_12 < 7u; i_12 += 1u) {
+				let t4vm = i_12 << 1u;
+				let t9y7 = target_4m + t4vm;
+				let t0gk = blocks[(t4vm & 0xfffffffcu) >> 2u];
+				let t6jb = t9y7 & 0xfffffffcu;
+				let t42m = (t9y7 << 3u) & 0x18u;
+				atomicAnd(&rows[t6jb >> 2u], (65535u << t42m) ^ 0xffffffffu);
+				atomicOr(&rows[t6jb >> 2u], ((t0gk >> ((i_12 << 4u) & 0x18u)) & 0xffffu) << t42m);
+			}
+		}
+	}
 }

@@ -2,27 +2,27 @@
 // Kernel encode_rows of set_rows format=tbq3_tcq basis=natural
 
 fn ek_rounded_f32(x: f32) -> f32 {
-    return bitcast<f32>(bitcast<u32>(x) ^ u32(ek_push.ek_zero));
+	return bitcast<f32>(bitcast<u32>(x) ^ u32(ek_push.ek_zero));
 }
 
 struct ek_words {
-    rows_base: u32,
-    all_params_base: u32,
-    indices_base: u32,
-    values_base: u32,
-    n_rows: u32,
-    row_stride: u32,
-    batch_stride: u32,
-    params_stride: u32,
-    values_row_stride: u32,
-    values_batch_stride: u32,
-    index_bytes: u32,
-    index_batch_stride: u32,
-    row_spans: u32,
-    batch_spans: u32,
-    batch_tiles: u32,
-    n_batch: u32,
-    ek_zero: u32,
+	rows_base: u32,
+	all_params_base: u32,
+	indices_base: u32,
+	values_base: u32,
+	n_rows: u32,
+	row_stride: u32,
+	batch_stride: u32,
+	params_stride: u32,
+	values_row_stride: u32,
+	values_batch_stride: u32,
+	index_bytes: u32,
+	index_batch_stride: u32,
+	row_spans: u32,
+	batch_spans: u32,
+	batch_tiles: u32,
+	n_batch: u32,
+	ek_zero: u32,
 }
 
 @group(0) @binding(5) var<uniform> ek_push: ek_words;
@@ -35,423 +35,398 @@ var<workgroup> staged: array<f32, 128u>;
 var<workgroup> blocks: array<atomic<u32>, 13u>;
 var<workgroup> search: array<u32, 1281u>;
 var<private> rotation128_signs_before: array<f32, 128u> = array(-1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f,
-    -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f,
-    -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f,
-    -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f,
-    -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f,
-    1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f,
-    -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f,
-    1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f,
-    -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f);
+	-1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f,
+	-1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f,
+	-1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f,
+	-1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f,
+	1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f,
+	-1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f,
+	1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f,
+	-1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f);
 var<private> rotation128_signs_after: array<f32, 128u> = array(1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, 1.0f,
-    -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f,
-    1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f,
-    -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f,
-    -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f,
-    -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f,
-    -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f,
-    -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f,
-    -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f);
+	-1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f,
+	1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, 1.0f, 1.0f, -1.0f, -1.0f, -1.0f, 1.0f,
+	-1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f,
+	-1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f,
+	-1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f,
+	-1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, 1.0f,
+	-1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f, -1.0f, -1.0f, 1.0f, -1.0f, 1.0f, -1.0f, 1.0f, 1.0f,
+	-1.0f, 1.0f, -1.0f, 1.0f, -1.0f, -1.0f, -1.0f, -1.0f, -1.0f, 1.0f, -1.0f);
 
 @compute @workgroup_size(64u)
 fn main(@builtin(local_invocation_index) ek_local: u32, @builtin(workgroup_id) ek_group: vec3u,
-        @builtin(num_workgroups) ek_groups: vec3u) {
-    let batch_tiles = ek_push.batch_tiles;
-    let batch_spans = ek_push.batch_spans;
-    let n_batch = ek_push.n_batch;
-    let row_spans = ek_push.row_spans;
-    let values_batch_stride = ek_push.values_batch_stride;
-    let values_row_stride = ek_push.values_row_stride;
-    let values_base = ek_push.values_base;
-    let index_bytes = ek_push.index_bytes;
-    let indices_base = ek_push.indices_base;
-    let index_batch_stride = ek_push.index_batch_stride;
-    let batch_stride = ek_push.batch_stride;
-    let row_stride = ek_push.row_stride;
-    let n_rows = ek_push.n_rows;
-    let rows_base = ek_push.rows_base;
-    let group_y = ek_group.y;
-    let groups_x = ek_groups.x;
-    let group_x = ek_group.x;
-    let local_id = ek_local;
+		@builtin(num_workgroups) ek_groups: vec3u) {
+	let batch_tiles = ek_push.batch_tiles;
+	let batch_spans = ek_push.batch_spans;
+	let n_batch = ek_push.n_batch;
+	let row_spans = ek_push.row_spans;
+	let values_batch_stride = ek_push.values_batch_stride;
+	let values_row_stride = ek_push.values_row_stride;
+	let values_base = ek_push.values_base;
+	let index_bytes = ek_push.index_bytes;
+	let indices_base = ek_push.indices_base;
+	let index_batch_stride = ek_push.index_batch_stride;
+	let batch_stride = ek_push.batch_stride;
+	let row_stride = ek_push.row_stride;
+	let n_rows = ek_push.n_rows;
+	let rows_base = ek_push.rows_base;
+	let group_y = ek_group.y;
+	let groups_x = ek_groups.x;
+	let group_x = ek_group.x;
+	let local_id = ek_local;
 
-    let group = group_y * groups_x + group_x;
-    let t1 = batch_tiles == 0u;
-    let t2 = group / select(batch_tiles, 1u, t1);
-    let batch = select(t2, 0u, t1);
-    let first = group - batch * batch_tiles;
-    let t3 = batch_spans - first;
-    let t4 = select(t3, 1u, t3 > 1u);
-    let spans = select(0u, t4, batch < n_batch);
-    for (var at: u32 = local_id; at < (spans << 7u); at += 64u) {
-        let span = first + (at >> 7u);
-        let t5 = row_spans == 0u;
-        let t6 = span / select(row_spans, 1u, t5);
-        let t7 = select(t6, 0u, t5);
-        let t8 = (batch * values_batch_stride + t7 * values_row_stride) >> 2u;
-        let t9 = t8 + ((span - t7 * row_spans) << 7u) + (at & 0x7fu);
-        let t10 = values[(values_base + (t9 << 2u)) >> 2u];
-        staged[(at << 2u) >> 2u] = t10;
-    }
-    storageBarrier(); workgroupBarrier();
-    for (var unit: u32 = 0u; unit < spans; unit += 1u) {
-        for (var i: u32 = local_id; i < 13u; i += 64u) {
-            atomicStore(&blocks[(i << 2u) >> 2u], 0u);
-        }
-        storageBarrier(); workgroupBarrier();
-        let t11 = unit << 9u;
-        let t12 = local_id == 0u;
-        if (t12) {
-            var sum: f32 = 0.0f;
-            for (var i_2: u32 = 0u; i_2 < 128u; i_2 += 1u) {
-                let t13 = staged[(t11 + (i_2 << 2u)) >> 2u];
-                sum = ek_rounded_f32(sum + ek_rounded_f32(t13 * t13));
-            }
-            let bits = bitcast<u32>(sum);
-            let magnitude = bits & 0x7fffffffu;
-            let biased = (bits >> 23u) & 0xffu;
-            let t14 = biased != 0u;
-            let t15 = countLeadingZeros(magnitude) - 8u;
-            let shift = select(t15, 0u, t14);
-            let significand = ((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u;
-            let t16 = 1u - shift;
-            let exponent = select(t16, biased, t14) - 127u;
-            let square = significand << (exponent & 1u);
-            let value = ek_rounded_f32(f32(square) * 1.1920929e-07f);
-            let x = bitcast<f32>(0x5f375a86u - (bitcast<u32>(value) >> 1u));
-            let t17 = ek_rounded_f32(value * 0.5f);
-            let t18 = ek_rounded_f32(ek_rounded_f32(t17 * x) * x);
-            let inverse = ek_rounded_f32(x * ek_rounded_f32(1.5f - t18));
-            let t19 = ek_rounded_f32(ek_rounded_f32(t17 * inverse) * inverse);
-            let inverse_2 = ek_rounded_f32(inverse * ek_rounded_f32(1.5f - t19));
-            let t20 = ek_rounded_f32(ek_rounded_f32(t17 * inverse_2) * inverse_2);
-            let inverse_3 = ek_rounded_f32(inverse_2 * ek_rounded_f32(1.5f - t20));
-            let t21 = ek_rounded_f32(ek_rounded_f32(value * inverse_3) * 16777216.0f);
-            let t22 = (bitcast<u32>(t21) & 0x7fffffffu) <= 0x7f800000u;
-            let t23 = select(0.0f, t21, t22);
-            let t24 = u32(min(max(t23, 0.0f), 4.294967e+09f));
-            let root = select(0xffffffffu, t24, t23 < 4.2949673e+09f);
-            let t25 = square << 25u;
-            let t26 = ek_rounded_f32(f32(i32(t25 - root * root)) * inverse_3);
-            let t27 = round(ek_rounded_f32(t26 * 2.9802322e-08f));
-            let t28 = (bitcast<u32>(t27) & 0x7fffffffu) <= 0x7f800000u;
-            let t29 = select(0.0f, t27, t28);
-            let t30 = u32(i32(min(max(t29, -2.1474836e+09f), 2.1474835e+09f)));
-            let root_2 = root + select(0x7fffffffu, t30, t29 < 2.1474836e+09f);
-            let residue = t25 - root_2 * root_2;
-            let t31 = (root_2 << 6u) + select(0u, 1u, i32(residue) > 0);
-            let t32 = t31 - select(0u, 1u, i32(residue) < 0);
-            let t33 = u32(i32(exponent) >> 1u);
-            let is_normal = i32(t33) >= -126;
-            let t34 = (0xffffff89u - t33) & 0x1fu;
-            let shift_2 = select(t34, 7u, is_normal);
-            let t35 = t32 + ((1u << shift_2) >> 1u) + ((t32 >> shift_2) & 1u);
-            let t36 = (t33 << 23u) + 0x3f000000u;
-            let bits_2 = ((t35 - 1u) >> shift_2) + select(0u, t36, is_normal);
-            let t37 = select(bits_2, 0u, i32(t33) < -150);
-            let rounded = select(t37, 0x7f800000u, i32(t33) > 127);
-            let t38 = magnitude - 1u < 0x7f7fffffu;
-            let bits_3 = select(bits, rounded, t38);
-            let t39 = select(0u, 1u, bits != 0x80000000u);
-            let t40 = (select(0u, 1u, bits > 0x7f800000u) & t39) != 0u;
-            let bits_4 = select(bits_3, 0x7fc00000u, t40);
-            let x_2 = bitcast<f32>(bits_4);
-            var gain: f32 = 0.0f;
-            if (x_2 > 1e-10f) {
-                let magnitude_2 = bits_4 & 0x7fffffffu;
-                let biased_2 = (bits_4 >> 23u) & 0xffu;
-                let t41 = biased_2 != 0u;
-                let t42 = countLeadingZeros(magnitude_2) - 8u;
-                let shift_3 = select(t42, 0u, t41);
-                let significand_2 = ((magnitude_2 << (shift_3 & 0x1fu)) & 0x7fffffu) | 0x800000u;
-                let t43 = 1u - shift_3;
-                let is_smaller = select(0u, 1u, significand_2 > 0x800000u);
-                let t44 = ((0x800000u << is_smaller) - significand_2) << 8u;
-                let digit = t44 / significand_2;
-                let t45 = (t44 - digit * significand_2) << 8u;
-                let digit_2 = t45 / significand_2;
-                let t46 = (t45 - digit_2 * significand_2) << 8u;
-                let digit_3 = t46 / significand_2;
-                let quotient = ((((digit | 0x100u) << 8u) | digit_2) << 8u) | digit_3;
-                let t47 = select(0u, 1u, t46 - digit_3 * significand_2 != 0u);
-                let t48 = (quotient << 6u) | t47;
-                let t49 = 0u - select(t43, biased_2, t41) - is_smaller;
-                let t50 = t49 + 127u;
-                let is_normal_2 = i32(t50) >= -126;
-                let t51 = (0xffffff89u - t49 - 127u) & 0x1fu;
-                let shift_4 = select(t51, 7u, is_normal_2);
-                let t52 = t48 + ((1u << shift_4) >> 1u) + ((t48 >> shift_4) & 1u);
-                let t53 = (t49 << 23u) + 0x7e800000u;
-                let bits_5 = ((t52 - 1u) >> shift_4) + select(0u, t53, is_normal_2);
-                let t54 = select(bits_5, 0u, i32(t50) < -150);
-                let rounded_2 = select(t54, 0x7f800000u, i32(t50) > 127);
-                let t55 = magnitude_2 - 1u;
-                let t56 = select(0u, 0x7f800000u, magnitude_2 < 0x3f800000u);
-                let bits_6 = select(t56, rounded_2, t55 < 0x7f7fffffu);
-                let t57 = select(0u, 1u, magnitude_2 == 0x3f800000u);
-                let t58 = select(0u, 1u, t55 >= 0x7f7fffffu) & t57;
-                let is_invalid = (select(0u, 1u, magnitude_2 > 0x7f800000u) | t58) != 0u;
-                let bits_7 = (bits_4 & 0x80000000u) | bits_6;
-                gain = bitcast<f32>(select(bits_7, 0x7fc00000u, is_invalid));
-            }
-            for (var i_3: u32 = 0u; i_3 < 128u; i_3 += 1u) {
-                let t59 = i_3 << 2u;
-                let t60 = staged[(t11 + t59) >> 2u];
-                let t61 = rotation128_signs_before[t59 >> 2u];
-                let t62 = ek_rounded_f32(ek_rounded_f32(t60 * gain) * t61);
-                search[(t59 + 4u) >> 2u] = bitcast<u32>(t62);
-            }
-            for (var distance: u32 = 1u; distance < 128u; distance = distance << 1u) {
-                for (var pair: u32 = 0u; pair < 64u; pair += 1u) {
-                    let i_4 = (pair << 1u) - (pair & (distance - 1u));
-                    let t63 = i_4 << 2u;
-                    let a = bitcast<f32>(search[(t63 + 4u) >> 2u]);
-                    let t64 = (i_4 + distance) << 2u;
-                    let b = bitcast<f32>(search[(t64 + 4u) >> 2u]);
-                    search[(t63 + 4u) >> 2u] = bitcast<u32>(ek_rounded_f32(a + b));
-                    search[(t64 + 4u) >> 2u] = bitcast<u32>(ek_rounded_f32(a - b));
-                }
-            }
-            for (var i_5: u32 = 0u; i_5 < 128u; i_5 += 1u) {
-                let t65 = i_5 << 2u;
-                let t66 = bitcast<f32>(search[(t65 + 4u) >> 2u]);
-                let t67 = rotation128_signs_after[t65 >> 2u];
-                let t68 = ek_rounded_f32(ek_rounded_f32(t66 * 0.088388346f) * t67);
-                search[(t65 + 4u) >> 2u] = bitcast<u32>(t68);
-            }
-            search[0u] = bitcast<u32>(x_2);
-        }
-        storageBarrier(); workgroupBarrier();
-        for (var t: u32 = 0u; t < 128u; t += 1u) {
-            for (var overlap: u32 = local_id; overlap < 64u; overlap += 64u) {
-                var best: f32 = 0.0f;
-                var choice: u32 = 0u;
-                for (var low: u32 = 0u; low < 8u; low += 1u) {
-                    let t69 = bitcast<f32>(search[((t << 2u) + 4u) >> 2u]);
-                    let t70 = ((overlap << 3u) + low) << 2u;
-                    let t71 = tbq3_tcq_levels_4[t70 >> 2u];
-                    let error = ek_rounded_f32(t69 - t71);
-                    var t72: f32 = 0.0f;
-                    if (t > 0u) {
-                        let t73 = (((t << 8u) - 256u) & 0x100u) + (t70 & 0xfcu);
-                        let t74 = bitcast<f32>(search[(t73 >> 2u) + 129u]);
-                        t72 = t74;
-                    }
-                    let cost = ek_rounded_f32(t72 + ek_rounded_f32(error * error));
-                    let t75 = (low == 0u) || (cost < best);
-                    best = select(best, cost, t75);
-                    choice = select(choice, low, t75);
-                }
-                let t76 = overlap << 2u;
-                search[(((t << 8u) & 0x100u) + t76 + 516u) >> 2u] = bitcast<u32>(best);
-                let t77 = ((t << 5u) & 0xffffff00u) + t76;
-                var t78: u32 = 0u;
-                if ((t & 7u) != 0u) {
-                    let t79 = search[(t77 + 1028u) >> 2u];
-                    t78 = t79;
-                }
-                search[(t77 + 1028u) >> 2u] = t78 | (choice << ((t << 2u) & 0x1cu));
-            }
-            storageBarrier(); workgroupBarrier();
-        }
-        if (t12) {
-            var overlap_2: u32 = 0u;
-            for (var other: u32 = 1u; other < 64u; other += 1u) {
-                let t80 = bitcast<f32>(search[((other << 2u) + 772u) >> 2u]);
-                let t81 = bitcast<f32>(search[((overlap_2 << 2u) + 772u) >> 2u]);
-                overlap_2 = select(overlap_2, other, t80 < t81);
-            }
-            var overlap_3: u32 = overlap_2;
-            for (var left: u32 = 128u; left > 0u; left = left - 1u) {
-                let t82 = (((left << 5u) - 32u) & 0xffffff00u) + (overlap_3 << 2u);
-                let t83 = search[(t82 + 1028u) >> 2u];
-                let t84 = (t83 >> (((left << 2u) - 4u) & 0x1cu)) & 7u;
-                let state = (overlap_3 << 3u) + t84;
-                let t85 = left * 3u - 3u;
-                let t86 = t85 >> 3u;
-                let shift_5 = t85 & 7u;
-                let bits_8 = state & 0x1ffu;
-                let t87 = (t86 + 2u) & 0xfffffffcu;
-                let t88 = atomicLoad(&blocks[t87 >> 2u]);
-                let t89 = t85 & 0xfffffff8u;
-                let t90 = (t89 + 16u) & 0x18u;
-                let t91 = (t88 >> t90) & 0xffu & ((511u << shift_5) ^ 0xffffffffu);
-                atomicAnd(&blocks[t87 >> 2u], (255u << t90) ^ 0xffffffffu);
-                atomicOr(&blocks[t87 >> 2u], ((t91 | (bits_8 << shift_5)) & 0xffu) << t90);
-                let done = 8u - shift_5;
-                if (done < 9u) {
-                    let t92 = (t86 + 3u) & 0xfffffffcu;
-                    let t93 = atomicLoad(&blocks[t92 >> 2u]);
-                    let t94 = (t89 + 24u) & 0x18u;
-                    let t95 = (t93 >> t94) & 0xffu & ((511u >> done) ^ 0xffffffffu);
-                    atomicAnd(&blocks[t92 >> 2u], (255u << t94) ^ 0xffffffffu);
-                    atomicOr(&blocks[t92 >> 2u], ((t95 | (bits_8 >> done)) & 0xffu) << t94);
-                }
-                overlap_3 = state & 0x3fu;
-            }
-            var energy: f32 = 0.0f;
-            for (var t_2: u32 = 0u; t_2 < 128u; t_2 += 1u) {
-                let t96 = t_2 * 3u;
-                let t97 = t96 >> 3u;
-                let shift_6 = t96 & 7u;
-                let t98 = atomicLoad(&blocks[((t97 + 2u) & 0xfffffffcu) >> 2u]);
-                let t99 = t96 & 0xfffffff8u;
-                let bits_9 = ((t98 >> ((t99 + 16u) & 0x18u)) & 0xffu) >> shift_6;
-                var bits_10: u32 = bits_9;
-                if (shift_6 + 9u > 8u) {
-                    let t100 = atomicLoad(&blocks[((t97 + 3u) & 0xfffffffcu) >> 2u]);
-                    let t101 = ((t100 >> ((t99 + 24u) & 0x18u)) & 0xffu) << (8u - shift_6);
-                    bits_10 = bits_9 | t101;
-                }
-                let level = tbq3_tcq_levels_4[((bits_10 << 2u) & 0x7fcu) >> 2u];
-                energy = ek_rounded_f32(energy + ek_rounded_f32(level * level));
-            }
-            let t102 = bitcast<f32>(search[0u]);
-            let bits_11 = bitcast<u32>(energy);
-            let magnitude_3 = bits_11 & 0x7fffffffu;
-            let biased_3 = (bits_11 >> 23u) & 0xffu;
-            let t103 = biased_3 != 0u;
-            let t104 = countLeadingZeros(magnitude_3) - 8u;
-            let shift_7 = select(t104, 0u, t103);
-            let significand_3 = ((magnitude_3 << (shift_7 & 0x1fu)) & 0x7fffffu) | 0x800000u;
-            let t105 = 1u - shift_7;
-            let exponent_2 = select(t105, biased_3, t103) - 127u;
-            let square_2 = significand_3 << (exponent_2 & 1u);
-            let value_2 = ek_rounded_f32(f32(square_2) * 1.1920929e-07f);
-            let x_3 = bitcast<f32>(0x5f375a86u - (bitcast<u32>(value_2) >> 1u));
-            let t106 = ek_rounded_f32(value_2 * 0.5f);
-            let t107 = ek_rounded_f32(ek_rounded_f32(t106 * x_3) * x_3);
-            let inverse_4 = ek_rounded_f32(x_3 * ek_rounded_f32(1.5f - t107));
-            let t108 = ek_rounded_f32(ek_rounded_f32(t106 * inverse_4) * inverse_4);
-            let inverse_5 = ek_rounded_f32(inverse_4 * ek_rounded_f32(1.5f - t108));
-            let t109 = ek_rounded_f32(ek_rounded_f32(t106 * inverse_5) * inverse_5);
-            let inverse_6 = ek_rounded_f32(inverse_5 * ek_rounded_f32(1.5f - t109));
-            let t110 = ek_rounded_f32(ek_rounded_f32(value_2 * inverse_6) * 16777216.0f);
-            let t111 = (bitcast<u32>(t110) & 0x7fffffffu) <= 0x7f800000u;
-            let t112 = select(0.0f, t110, t111);
-            let t113 = u32(min(max(t112, 0.0f), 4.294967e+09f));
-            let root_3 = select(0xffffffffu, t113, t112 < 4.2949673e+09f);
-            let t114 = square_2 << 25u;
-            let t115 = ek_rounded_f32(f32(i32(t114 - root_3 * root_3)) * inverse_6);
-            let t116 = round(ek_rounded_f32(t115 * 2.9802322e-08f));
-            let t117 = (bitcast<u32>(t116) & 0x7fffffffu) <= 0x7f800000u;
-            let t118 = select(0.0f, t116, t117);
-            let t119 = u32(i32(min(max(t118, -2.1474836e+09f), 2.1474835e+09f)));
-            let root_4 = root_3 + select(0x7fffffffu, t119, t118 < 2.1474836e+09f);
-            let residue_2 = t114 - root_4 * root_4;
-            let t120 = (root_4 << 6u) + select(0u, 1u, i32(residue_2) > 0);
-            let t121 = t120 - select(0u, 1u, i32(residue_2) < 0);
-            let t122 = u32(i32(exponent_2) >> 1u);
-            let is_normal_3 = i32(t122) >= -126;
-            let t123 = (0xffffff89u - t122) & 0x1fu;
-            let shift_8 = select(t123, 7u, is_normal_3);
-            let t124 = t121 + ((1u << shift_8) >> 1u) + ((t121 >> shift_8) & 1u);
-            let t125 = (t122 << 23u) + 0x3f000000u;
-            let bits_12 = ((t124 - 1u) >> shift_8) + select(0u, t125, is_normal_3);
-            let t126 = select(bits_12, 0u, i32(t122) < -150);
-            let rounded_3 = select(t126, 0x7f800000u, i32(t122) > 127);
-            let t127 = magnitude_3 - 1u < 0x7f7fffffu;
-            let bits_13 = select(bits_11, rounded_3, t127);
-            let t128 = select(0u, 1u, bits_11 != 0x80000000u);
-            let t129 = (select(0u, 1u, bits_11 > 0x7f800000u) & t128) != 0u;
-            let bits_14 = select(bits_13, 0x7fc00000u, t129);
-            let bits_15 = bitcast<u32>(t102);
-            let magnitude_4 = bits_15 & 0x7fffffffu;
-            let biased_4 = (bits_15 >> 23u) & 0xffu;
-            let t130 = biased_4 != 0u;
-            let t131 = countLeadingZeros(magnitude_4) - 8u;
-            let shift_9 = select(t131, 0u, t130);
-            let significand_4 = ((magnitude_4 << (shift_9 & 0x1fu)) & 0x7fffffu) | 0x800000u;
-            let t132 = 1u - shift_9;
-            let magnitude_5 = bits_14 & 0x7fffffffu;
-            let biased_5 = (bits_14 >> 23u) & 0xffu;
-            let t133 = biased_5 != 0u;
-            let t134 = countLeadingZeros(magnitude_5) - 8u;
-            let shift_10 = select(t134, 0u, t133);
-            let significand_5 = ((magnitude_5 << (shift_10 & 0x1fu)) & 0x7fffffu) | 0x800000u;
-            let t135 = 1u - shift_10;
-            let is_smaller_2 = select(0u, 1u, significand_4 < significand_5);
-            let t136 = ((significand_4 << is_smaller_2) - significand_5) << 8u;
-            let digit_4 = t136 / significand_5;
-            let t137 = (t136 - digit_4 * significand_5) << 8u;
-            let digit_5 = t137 / significand_5;
-            let t138 = (t137 - digit_5 * significand_5) << 8u;
-            let digit_6 = t138 / significand_5;
-            let quotient_2 = ((((digit_4 | 0x100u) << 8u) | digit_5) << 8u) | digit_6;
-            let t139 = select(0u, 1u, t138 - digit_6 * significand_5 != 0u);
-            let t140 = (quotient_2 << 6u) | t139;
-            let t141 = select(t132, biased_4, t130) - select(t135, biased_5, t133);
-            let t142 = t141 - is_smaller_2;
-            let is_normal_4 = i32(t142) >= -126;
-            let t143 = (0xffffff89u - t142) & 0x1fu;
-            let shift_11 = select(t143, 7u, is_normal_4);
-            let t144 = t140 + ((1u << shift_11) >> 1u) + ((t140 >> shift_11) & 1u);
-            let t145 = (t142 << 23u) + 0x3f000000u;
-            let bits_16 = ((t144 - 1u) >> shift_11) + select(0u, t145, is_normal_4);
-            let t146 = select(bits_16, 0u, i32(t142) < -150);
-            let rounded_4 = select(t146, 0x7f800000u, i32(t142) > 127);
-            let t147 = select(0u, 1u, magnitude_4 - 1u < 0x7f7fffffu);
-            let t148 = select(0u, 1u, magnitude_5 - 1u < 0x7f7fffffu);
-            let t149 = t147 & t148;
-            let t150 = select(0u, 0x7f800000u, magnitude_5 < magnitude_4);
-            let t151 = select(0u, 1u, magnitude_4 > 0x7f800000u);
-            let t152 = t151 | select(0u, 1u, magnitude_5 > 0x7f800000u);
-            let t153 = select(0u, 1u, magnitude_4 == magnitude_5);
-            let is_invalid_2 = (t152 | (select(0u, 1u, t149 == 0u) & t153)) != 0u;
-            let t154 = (bits_15 & 0x80000000u) ^ (bits_14 & 0x80000000u);
-            let bits_17 = t154 | select(t150, rounded_4, t149 != 0u);
-            let bits_18 = select(bits_17, 0x7fc00000u, is_invalid_2);
-            let magnitude_6 = bits_18 & 0x7fffffffu;
-            let exponent_3 = (bits_18 >> 23u) & 0xffu;
-            let t155 = 113u - exponent_3;
-            let deficit = select(0u, t155, exponent_3 < 113u);
-            let t156 = (bits_18 & 0x7fffffu) | 0x800000u;
-            let t157 = magnitude_6 - 0x38000000u;
-            let value_3 = select(t157, t156, deficit != 0u);
-            let dropped = deficit + 13u;
-            let shift_12 = select(25u, dropped, dropped < 25u);
-            let t158 = value_3 + (1u << ((shift_12 - 1u) & 0x1fu));
-            let t159 = shift_12 & 0x1fu;
-            let rounded_5 = (t158 + ((value_3 >> t159) & 1u) - 1u) >> t159;
-            let limited = select(31744u, rounded_5, rounded_5 < 31744u);
-            let t160 = select(limited, 32256u, magnitude_6 > 0x7f800000u);
-            atomicAnd(&blocks[0u], 0xffff0000u);
-            atomicOr(&blocks[0u], (((bits_18 >> 16u) & 0x8000u) | t160) & 0xffffu);
-        }
-        storageBarrier(); workgroupBarrier();
-        let span_2 = first + unit;
-        let t161 = row_spans == 0u;
-        let t162 = span_2 / select(row_spans, 1u, t161);
-        let entry = select(t162, 0u, t161);
-        var row: u32 = entry;
-        var upper: u32 = 0u;
-        if (index_bytes != 0u) {
-            let index = indices_base + batch * index_batch_stride + entry * index_bytes;
-            let row_2 = indices[index >> 2u];
-            var upper_2: u32;
-            if (index_bytes == 8u) {
-                let t163 = indices[(index >> 2u) + 1u];
-                upper_2 = t163;
-            } else {
-                upper_2 = row_2 >> 31u;
-            }
-            row = row_2;
-            upper = upper_2;
-        }
-        let within = (span_2 - entry * row_spans) * 52u;
-        let offset = batch * batch_stride + row * row_stride + within;
-        if ((upper == 0u) && (row < n_rows)) {
-            let target_ = rows_base + offset;
-            for (var i_6: u32 = local_id; i_6 < 26u; i_6 += 64u) {
-                let t164 = i_6 << 1u;
-                let t165 = target_ + t164;
-                let t166 = atomicLoad(&blocks[(t164 & 0xfffffffcu) >> 2u]);
-                let t167 = t165 & 0xfffffffcu;
-                let t168 = (t165 << 3u) & 0x18u;
-                atomicAnd(&rows[t167 >> 2u], (65535u << t168) ^ 0xffffffffu);
-                atomicOr(&rows[t167 >> 2u], ((t166 >> ((i_6 << 4u) & 0x18u)) & 0xffffu) << t168);
-            }
-        }
-        storageBarrier(); workgroupBarrier();
-    }
+	let group = group_y * groups_x + group_x;
+	let t5ld = batch_tiles == 0u;
+	let t9bb = group / select(batch_tiles, 1u, t5ld);
+	let batch = select(t9bb, 0u, t5ld);
+	let first = group - batch * batch_tiles;
+	let t6bc = batch_spans - first;
+	let t5y4 = select(t6bc, 1u, t6bc > 1u);
+	let spans = select(0u, t5y4, batch < n_batch);
+	for (var at: u32 = local_id; at < (spans << 7u); at += 64u) {
+		let span = first + (at >> 7u);
+		let t6p5 = row_spans == 0u;
+		let t311 = span / select(row_spans, 1u, t6p5);
+		let t85v = select(t311, 0u, t6p5);
+		let t1zg = ((batch * values_batch_stride + t85v * values_row_stride) >> 2u) + ((span - t85v * row_spans) << 7u);
+		let t6l2 = values[(values_base + ((t1zg + (at & 0x7fu)) << 2u)) >> 2u];
+		staged[(at << 2u) >> 2u] = t6l2;
+	}
+	storageBarrier(); workgroupBarrier();
+	for (var unit: u32 = 0u; unit < spans; unit += 1u) {
+		for (var i: u32 = local_id; i < 13u; i += 64u) {
+			atomicStore(&blocks[(i << 2u) >> 2u], 0u);
+		}
+		storageBarrier(); workgroupBarrier();
+		let t4l1 = unit << 9u;
+		let t477 = local_id == 0u;
+		if (t477) {
+			var sum: f32 = 0.0f;
+			for (var i_5o: u32 = 0u; i_5o < 128u; i_5o += 1u) {
+				let t9zl = staged[(t4l1 + (i_5o << 2u)) >> 2u];
+				sum = ek_rounded_f32(sum + ek_rounded_f32(t9zl * t9zl));
+			}
+			let bits = bitcast<u32>(sum);
+			let magnitude = bits & 0x7fffffffu;
+			let biased = (bits >> 23u) & 0xffu;
+			let t5r3 = biased != 0u;
+			let t5zy = countLeadingZeros(magnitude) - 8u;
+			let shift = select(t5zy, 0u, t5r3);
+			let t1m2 = 1u - shift;
+			let exponent = select(t1m2, biased, t5r3) - 127u;
+			let square = (((magnitude << (shift & 0x1fu)) & 0x7fffffu) | 0x800000u) << (exponent & 1u);
+			let value = ek_rounded_f32(f32(square) * 1.1920929e-07f);
+			let x = bitcast<f32>(0x5f375a86u - (bitcast<u32>(value) >> 1u));
+			let t5uq = ek_rounded_f32(value * 0.5f);
+			let t0kh = ek_rounded_f32(1.5f - ek_rounded_f32(ek_rounded_f32(t5uq * x) * x));
+			let inverse = ek_rounded_f32(x * t0kh);
+			let t6bh = ek_rounded_f32(1.5f - ek_rounded_f32(ek_rounded_f32(t5uq * inverse) * inverse));
+			let inverse_0m = ek_rounded_f32(inverse * t6bh);
+			let t35g = ek_rounded_f32(1.5f - ek_rounded_f32(ek_rounded_f32(t5uq * inverse_0m) * inverse_0m));
+			let inverse_2q = ek_rounded_f32(inverse_0m * t35g);
+			let t6yw = ek_rounded_f32(ek_rounded_f32(value * inverse_2q) * 16777216.0f);
+			let t1eh = select(0.0f, t6yw, (bitcast<u32>(t6yw) & 0x7fffffffu) <= 0x7f800000u);
+			let t7h8 = u32(min(max(t1eh, 0.0f), 4.294967e+09f));
+			let root = select(0xffffffffu, t7h8, t1eh < 4.2949673e+09f);
+			let t0ez = square << 25u;
+			let t5ga = ek_rounded_f32(ek_rounded_f32(f32(i32(t0ez - root * root)) * inverse_2q) * 2.9802322e-08f);
+			let t7o0 = round(t5ga);
+			let t1y9 = select(0.0f, t7o0, (bitcast<u32>(t7o0) & 0x7fffffffu) <= 0x7f800000u);
+			let t32g = u32(i32(min(max(t1y9, -2.1474836e+09f), 2.1474835e+09f)));
+			let root_3a = root + select(0x7fffffffu, t32g, t1y9 < 2.1474836e+09f);
+			let residue = t0ez - root_3a * root_3a;
+			let t5lo = (root_3a << 6u) + select(0u, 1u, i32(residue) > 0);
+			let t4aq = t5lo - select(0u, 1u, i32(residue) < 0);
+			let t16z = u32(i32(exponent) >> 1u);
+			let is_normal = i32(t16z) >= -126;
+			let t1c7 = (0xffffff89u - t16z) & 0x1fu;
+			let shift_9k = select(t1c7, 7u, is_normal);
+			let t1ml = t4aq + ((1u << shift_9k) >> 1u) + ((t4aq >> shift_9k) & 1u) - 1u;
+			let t4kd = (t16z << 23u) + 0x3f000000u;
+			let bits_00 = (t1ml >> shift_9k) + select(0u, t4kd, is_normal);
+			let t9x5 = select(bits_00, 0u, i32(t16z) < -150);
+			let rounded = select(t9x5, 0x7f800000u, i32(t16z) > 127);
+			let bits_7f = select(bits, rounded, magnitude - 1u < 0x7f7fffffu);
+			let t9kb = select(0u, 1u, bits > 0x7f800000u) & select(0u, 1u, bits != 0x80000000u);
+			let bits_4a = select(bits_7f, 0x7fc00000u, t9kb != 0u);
+			let x_9x = bitcast<f32>(bits_4a);
+			var gain: f32 = 0.0f;
+			if (x_9x > 1e-10f) {
+				let magnitude_7o = bits_4a & 0x7fffffffu;
+				let biased_5x = (bits_4a >> 23u) & 0xffu;
+				let t2wm = biased_5x != 0u;
+				let t6jl = countLeadingZeros(magnitude_7o) - 8u;
+				let shift_3j = select(t6jl, 0u, t2wm);
+				let significand = ((magnitude_7o << (shift_3j & 0x1fu)) & 0x7fffffu) | 0x800000u;
+				let t9kj = 1u - shift_3j;
+				let is_smaller = select(0u, 1u, significand > 0x800000u);
+				let t74r = ((0x800000u << is_smaller) - significand) << 8u;
+				let digit = t74r / significand;
+				let t07s = (t74r - digit * significand) << 8u;
+				let digit_91 = t07s / significand;
+				let t0ik = (t07s - digit_91 * significand) << 8u;
+				let digit_0r = t0ik / significand;
+				let t7d4 = (((((digit | 0x100u) << 8u) | digit_91) << 8u) | digit_0r) << 6u;
+				let t2qe = t7d4 | select(0u, 1u, t0ik - digit_0r * significand != 0u);
+				let t93r = 0u - select(t9kj, biased_5x, t2wm) - is_smaller;
+				let t3om = t93r + 127u;
+				let is_normal_9r = i32(t3om) >= -126;
+				let t3aa = (0xffffff89u - t93r - 127u) & 0x1fu;
+				let shift_2f = select(t3aa, 7u, is_normal_9r);
+				let t4uq = t2qe + ((1u << shift_2f) >> 1u) + ((t2qe >> shift_2f) & 1u) - 1u;
+				let t2tn = (t93r << 23u) + 0x7e800000u;
+				let bits_6l = (t4uq >> shift_2f) + select(0u, t2tn, is_normal_9r);
+				let t9x1 = select(bits_6l, 0u, i32(t3om) < -150);
+				let rounded_7g = select(t9x1, 0x7f800000u, i32(t3om) > 127);
+				let t1sj = magnitude_7o - 1u;
+				let t80a = select(0u, 0x7f800000u, magnitude_7o < 0x3f800000u);
+				let t0ud = select(0u, 1u, magnitude_7o == 0x3f800000u);
+				let t4xj = select(0u, 1u, t1sj >= 0x7f7fffffu) & t0ud;
+				let is_invalid = (select(0u, 1u, magnitude_7o > 0x7f800000u) | t4xj) != 0u;
+				let bits_7y = (bits_4a & 0x80000000u) | select(t80a, rounded_7g, t1sj < 0x7f7fffffu);
+				gain = bitcast<f32>(select(bits_7y, 0x7fc00000u, is_invalid));
+			}
+			for (var i_49: u32 = 0u; i_49 < 128u; i_49 += 1u) {
+				let t6n5 = i_49 << 2u;
+				let t03a = staged[(t4l1 + t6n5) >> 2u];
+				let t96s = rotation128_signs_before[t6n5 >> 2u];
+				search[(t6n5 + 4u) >> 2u] = bitcast<u32>(ek_rounded_f32(ek_rounded_f32(t03a * gain) * t96s));
+			}
+			for (var distance: u32 = 1u; distance < 128u; distance = distance << 1u) {
+				for (var pair: u32 = 0u; pair < 64u; pair += 1u) {
+					let i_4s = (pair << 1u) - (pair & (distance - 1u));
+					let t3tw = i_4s << 2u;
+					let a = bitcast<f32>(search[(t3tw + 4u) >> 2u]);
+					let t1s8 = (i_4s + distance) << 2u;
+					let b = bitcast<f32>(search[(t1s8 + 4u) >> 2u]);
+					search[(t3tw + 4u) >> 2u] = bitcast<u32>(ek_rounded_f32(a + b));
+					search[(t1s8 + 4u) >> 2u] = bitcast<u32>(ek_rounded_f32(a - b));
+				}
+			}
+			for (var i_7b: u32 = 0u; i_7b < 128u; i_7b += 1u) {
+				let t31t = i_7b << 2u;
+				let t6wk = bitcast<f32>(search[(t31t + 4u) >> 2u]);
+				let t2o4 = rotation128_signs_after[t31t >> 2u];
+				search[(t31t + 4u) >> 2u] = bitcast<u32>(ek_rounded_f32(ek_rounded_f32(t6wk * 0.088388346f) * t2o4));
+			}
+			search[0u] = bitcast<u32>(x_9x);
+		}
+		storageBarrier(); workgroupBarrier();
+		for (var t: u32 = 0u; t < 128u; t += 1u) {
+			for (var overlap: u32 = local_id; overlap < 64u; overlap += 64u) {
+				var best: f32 = 0.0f;
+				var choice: u32 = 0u;
+				for (var low: u32 = 0u; low < 8u; low += 1u) {
+					let t44p = bitcast<f32>(search[((t << 2u) + 4u) >> 2u]);
+					let t8ks = ((overlap << 3u) + low) << 2u;
+					let t6vs = tbq3_tcq_levels_4[t8ks >> 2u];
+					let error = ek_rounded_f32(t44p - t6vs);
+					var t49t: f32 = 0.0f;
+					if (t > 0u) {
+						let t0vu = bitcast<f32>(search[(((((t << 8u) - 256u) & 0x100u) + (t8ks & 0xfcu)) >> 2u) + 129u]);
+						t49t = t0vu;
+					}
+					let cost = ek_rounded_f32(t49t + ek_rounded_f32(error * error));
+					let t89n = (low == 0u) || (cost < best);
+					best = select(best, cost, t89n);
+					choice = select(choice, low, t89n);
+				}
+				let t9cm = overlap << 2u;
+				search[(((t << 8u) & 0x100u) + t9cm + 516u) >> 2u] = bitcast<u32>(best);
+				let t8dg = ((t << 5u) & 0xffffff00u) + t9cm;
+				var t86r: u32 = 0u;
+				if ((t & 7u) != 0u) {
+					let t5s4 = search[(t8dg + 1028u) >> 2u];
+					t86r = t5s4;
+				}
+				search[(t8dg + 1028u) >> 2u] = t86r | (choice << ((t << 2u) & 0x1cu));
+			}
+			storageBarrier(); workgroupBarrier();
+		}
+		if (t477) {
+			var overlap_6e: u32 = 0u;
+			for (var other: u32 = 1u; other < 64u; other += 1u) {
+				let t6lu = bitcast<f32>(search[((other << 2u) + 772u) >> 2u]);
+				let t3wm = bitcast<f32>(search[((overlap_6e << 2u) + 772u) >> 2u]);
+				overlap_6e = select(overlap_6e, other, t6lu < t3wm);
+			}
+			var overlap_9e: u32 = overlap_6e;
+			for (var left: u32 = 128u; left > 0u; left = left - 1u) {
+				let t7dl = search[((((left << 5u) - 32u) & 0xffffff00u) + (overlap_9e << 2u) + 1028u) >> 2u];
+				let state = (overlap_9e << 3u) + ((t7dl >> (((left << 2u) - 4u) & 0x1cu)) & 7u);
+				let t3q1 = left * 3u - 3u;
+				let t4ql = t3q1 >> 3u;
+				let shift_1k = t3q1 & 7u;
+				let bits_29 = state & 0x1ffu;
+				let t03h = (t4ql + 2u) & 0xfffffffcu;
+				let t3li = atomicLoad(&blocks[t03h >> 2u]);
+				let t18g = t3q1 & 0xfffffff8u;
+				let t1mn = (t18g + 16u) & 0x18u;
+				let t1bn = (((t3li >> t1mn) & 0xffu & ((511u << shift_1k) ^ 0xffffffffu)) | (bits_29 << shift_1k)) & 0xffu;
+				atomicAnd(&blocks[t03h >> 2u], (255u << t1mn) ^ 0xffffffffu);
+				atomicOr(&blocks[t03h >> 2u], t1bn << t1mn);
+				let done = 8u - shift_1k;
+				if (done < 9u) {
+					let t994 = (t4ql + 3u) & 0xfffffffcu;
+					let t1er = atomicLoad(&blocks[t994 >> 2u]);
+					let t4td = (t18g + 24u) & 0x18u;
+					let t9iu = (((t1er >> t4td) & 0xffu & ((511u >> done) ^ 0xffffffffu)) | (bits_29 >> done)) & 0xffu;
+					atomicAnd(&blocks[t994 >> 2u], (255u << t4td) ^ 0xffffffffu);
+					atomicOr(&blocks[t994 >> 2u], t9iu << t4td);
+				}
+				overlap_9e = state & 0x3fu;
+			}
+			var energy: f32 = 0.0f;
+			for (var t_6c: u32 = 0u; t_6c < 128u; t_6c += 1u) {
+				let t9j2 = t_6c * 3u;
+				let t13p = t9j2 >> 3u;
+				let shift_34 = t9j2 & 7u;
+				let t9ev = atomicLoad(&blocks[((t13p + 2u) & 0xfffffffcu) >> 2u]);
+				let t4bh = t9j2 & 0xfffffff8u;
+				let bits_7e = ((t9ev >> ((t4bh + 16u) & 0x18u)) & 0xffu) >> shift_34;
+				var bits_5t: u32 = bits_7e;
+				if (shift_34 + 9u > 8u) {
+					let t933 = atomicLoad(&blocks[((t13p + 3u) & 0xfffffffcu) >> 2u]);
+					bits_5t = bits_7e | (((t933 >> ((t4bh + 24u) & 0x18u)) & 0xffu) << (8u - shift_34));
+				}
+				let level = tbq3_tcq_levels_4[((bits_5t << 2u) & 0x7fcu) >> 2u];
+				energy = ek_rounded_f32(energy + ek_rounded_f32(level * level));
+			}
+			let t3hm = bitcast<f32>(search[0u]);
+			let bits_9a = bitcast<u32>(energy);
+			let magnitude_1f = bits_9a & 0x7fffffffu;
+			let biased_87 = (bits_9a >> 23u) & 0xffu;
+			let t51t = biased_87 != 0u;
+			let t73e = countLeadingZeros(magnitude_1f) - 8u;
+			let shift_8x = select(t73e, 0u, t51t);
+			let t451 = 1u - shift_8x;
+			let exponent_5t = select(t451, biased_87, t51t) - 127u;
+			let square_3o = (((magnitude_1f << (shift_8x & 0x1fu)) & 0x7fffffu) | 0x800000u) << (exponent_5t & 1u);
+			let value_5o = ek_rounded_f32(f32(square_3o) * 1.1920929e-07f);
+			let x_4x = bitcast<f32>(0x5f375a86u - (bitcast<u32>(value_5o) >> 1u));
+			let t5cf = ek_rounded_f32(value_5o * 0.5f);
+			let t8a3 = ek_rounded_f32(1.5f - ek_rounded_f32(ek_rounded_f32(t5cf * x_4x) * x_4x));
+			let inverse_2n = ek_rounded_f32(x_4x * t8a3);
+			let t6q4 = ek_rounded_f32(1.5f - ek_rounded_f32(ek_rounded_f32(t5cf * inverse_2n) * inverse_2n));
+			let inverse_5f = ek_rounded_f32(inverse_2n * t6q4);
+			let t33q = ek_rounded_f32(1.5f - ek_rounded_f32(ek_rounded_f32(t5cf * inverse_5f) * inverse_5f));
+			let inverse_61 = ek_rounded_f32(inverse_5f * t33q);
+			let t7gn = ek_rounded_f32(ek_rounded_f32(value_5o * inverse_61) * 16777216.0f);
+			let t749 = select(0.0f, t7gn, (bitcast<u32>(t7gn) & 0x7fffffffu) <= 0x7f800000u);
+			let t98u = u32(min(max(t749, 0.0f), 4.294967e+09f));
+			let root_8a = select(0xffffffffu, t98u, t749 < 4.2949673e+09f);
+			let t7sx = square_3o << 25u;
+			let t6eg = ek_rounded_f32(ek_rounded_f32(f32(i32(t7sx - root_8a * root_8a)) * inverse_61) * 2.9802322e-08f);
+			let t2lt = round(t6eg);
+			let t1wb = select(0.0f, t2lt, (bitcast<u32>(t2lt) & 0x7fffffffu) <= 0x7f800000u);
+			let t2aj = u32(i32(min(max(t1wb, -2.1474836e+09f), 2.1474835e+09f)));
+			let root_2x = root_8a + select(0x7fffffffu, t2aj, t1wb < 2.1474836e+09f);
+			let residue_9o = t7sx - root_2x * root_2x;
+			let t5yr = (root_2x << 6u) + select(0u, 1u, i32(residue_9o) > 0);
+			let t54h = t5yr - select(0u, 1u, i32(residue_9o) < 0);
+			let t070 = u32(i32(exponent_5t) >> 1u);
+			let is_normal_0b = i32(t070) >= -126;
+			let t64q = (0xffffff89u - t070) & 0x1fu;
+			let shift_6r = select(t64q, 7u, is_normal_0b);
+			let t2vp = t54h + ((1u << shift_6r) >> 1u) + ((t54h >> shift_6r) & 1u) - 1u;
+			let t7fm = (t070 << 23u) + 0x3f000000u;
+			let bits_86 = (t2vp >> shift_6r) + select(0u, t7fm, is_normal_0b);
+			let t2gj = select(bits_86, 0u, i32(t070) < -150);
+			let rounded_8p = select(t2gj, 0x7f800000u, i32(t070) > 127);
+			let bits_0f = select(bits_9a, rounded_8p, magnitude_1f - 1u < 0x7f7fffffu);
+			let t2wv = select(0u, 1u, bits_9a > 0x7f800000u) & select(0u, 1u, bits_9a != 0x80000000u);
+			let bits_78 = select(bits_0f, 0x7fc00000u, t2wv != 0u);
+			let bits_70 = bitcast<u32>(t3hm);
+			let magnitude_84 = bits_70 & 0x7fffffffu;
+			let biased_0x = (bits_70 >> 23u) & 0xffu;
+			let t2v4 = biased_0x != 0u;
+			let t9iq = countLeadingZeros(magnitude_84) - 8u;
+			let shift_9e = select(t9iq, 0u, t2v4);
+			let significand_0k = ((magnitude_84 << (shift_9e & 0x1fu)) & 0x7fffffu) | 0x800000u;
+			let t0cb = 1u - shift_9e;
+			let magnitude_88 = bits_78 & 0x7fffffffu;
+			let biased_5a = (bits_78 >> 23u) & 0xffu;
+			let t5wc = biased_5a != 0u;
+			let t2ol = countLeadingZeros(magnitude_88) - 8u;
+			let shift_1t = select(t2ol, 0u, t5wc);
+			let significand_18 = ((magnitude_88 << (shift_1t & 0x1fu)) & 0x7fffffu) | 0x800000u;
+			let t739 = 1u - shift_1t;
+			let is_smaller_54 = select(0u, 1u, significand_0k < significand_18);
+			let t77t = ((significand_0k << is_smaller_54) - significand_18) << 8u;
+			let digit_5q = t77t / significand_18;
+			let t5ua = (t77t - digit_5q * significand_18) << 8u;
+			let digit_9x = t5ua / significand_18;
+			let t9ge = (t5ua - digit_9x * significand_18) << 8u;
+			let digit_3l = t9ge / significand_18;
+			let t7tw = (((((digit_5q | 0x100u) << 8u) | digit_9x) << 8u) | digit_3l) << 6u;
+			let t4jt = t7tw | select(0u, 1u, t9ge - digit_3l * significand_18 != 0u);
+			let t2ke = select(t0cb, biased_0x, t2v4) - select(t739, biased_5a, t5wc) - is_smaller_54;
+			let is_normal_2d = i32(t2ke) >= -126;
+			let t6nl = (0xffffff89u - t2ke) & 0x1fu;
+			let shift_5w = select(t6nl, 7u, is_normal_2d);
+			let t55o = t4jt + ((1u << shift_5w) >> 1u) + ((t4jt >> shift_5w) & 1u) - 1u;
+			let t4yh = (t2ke << 23u) + 0x3f000000u;
+			let bits_4y = (t55o >> shift_5w) + select(0u, t4yh, is_normal_2d);
+			let t5m8 = select(bits_4y, 0u, i32(t2ke) < -150);
+			let rounded_6p = select(t5m8, 0x7f800000u, i32(t2ke) > 127);
+			let t29y = select(0u, 1u, magnitude_84 - 1u < 0x7f7fffffu);
+			let t1v5 = t29y & select(0u, 1u, magnitude_88 - 1u < 0x7f7fffffu);
+			let t20v = select(0u, 0x7f800000u, magnitude_88 < magnitude_84);
+			let t4su = select(0u, 1u, magnitude_84 > 0x7f800000u);
+			let t3pw = select(0u, 1u, t1v5 == 0u) & select(0u, 1u, magnitude_84 == magnitude_88);
+			let is_invalid_5e = (t4su | select(0u, 1u, magnitude_88 > 0x7f800000u) | t3pw) != 0u;
+			let bits_7o = ((bits_70 & 0x80000000u) ^ (bits_78 & 0x80000000u)) | select(t20v, rounded_6p, t1v5 != 0u);
+			let bits_37 = select(bits_7o, 0x7fc00000u, is_invalid_5e);
+			let magnitude_2x = bits_37 & 0x7fffffffu;
+			let exponent_02 = (bits_37 >> 23u) & 0xffu;
+			let t5xc = 113u - exponent_02;
+			let deficit = select(0u, t5xc, exponent_02 < 113u);
+			let t7b6 = (bits_37 & 0x7fffffu) | 0x800000u;
+			let t668 = magnitude_2x - 0x38000000u;
+			let value_9e = select(t668, t7b6, deficit != 0u);
+			let dropped = deficit + 13u;
+			let shift_3o = select(25u, dropped, dropped < 25u);
+			let t8nz = shift_3o & 0x1fu;
+			let t460 = value_9e + (1u << ((shift_3o - 1u) & 0x1fu)) + ((value_9e >> t8nz) & 1u);
+			let rounded_5o = (t460 - 1u) >> t8nz;
+			let limited = select(31744u, rounded_5o, rounded_5o < 31744u);
+			let bits_0k = (((bits_37 >> 16u) & 0x8000u) | select(limited, 32256u, magnitude_2x > 0x7f800000u)) & 0xffffu;
+			atomicAnd(&blocks[0u], 0xffff0000u);
+			atomicOr(&blocks[0u], bits_0k);
+		}
+		storageBarrier(); workgroupBarrier();
+		let span_2e = first + unit;
+		let t8ae = row_spans == 0u;
+		let t2s4 = span_2e / select(row_spans, 1u, t8ae);
+		let entry = select(t2s4, 0u, t8ae);
+		var row: u32 = entry;
+		var upper: u32 = 0u;
+		if (index_bytes != 0u) {
+			let index = indices_base + batch * index_batch_stride + entry * index_bytes;
+			let row_8e = indices[index >> 2u];
+			var upper_0v: u32;
+			if (index_bytes == 8u) {
+				let t083 = indices[(index >> 2u) + 1u];
+				upper_0v = t083;
+			} else {
+				upper_0v = row_8e >> 31u;
+			}
+			row = row_8e;
+			upper = upper_0v;
+		}
+		let offset = batch * batch_stride + row * row_stride + (span_2e - entry * row_spans) * 52u;
+		if ((upper == 0u) && (row < n_rows)) {
+			let target_ = rows_base + offset;
+			for (var i_0v: u32 = local_id; i_0v < 26u; i_0v += 64u) {
+				let t5fb = i_0v << 1u;
+				let t617 = target_ + t5fb;
+				let t10m = atomicLoad(&blocks[(t5fb & 0xfffffffcu) >> 2u]);
+				let t5st = t617 & 0xfffffffcu;
+				let t771 = (t617 << 3u) & 0x18u;
+				atomicAnd(&rows[t5st >> 2u], (65535u << t771) ^ 0xffffffffu);
+				atomicOr(&rows[t5st >> 2u], ((t10m >> ((i_0v << 4u) & 0x18u)) & 0xffffu) << t771);
+			}
+		}
+		storageBarrier(); workgroupBarrier();
+	}
 }

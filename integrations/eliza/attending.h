@@ -8,7 +8,7 @@
 #define EK_ELIZA_ATTENDING_H
 
 #include "eliza/reading.h"
-#include "lib/partials.h"
+#include "tile/reduce/partials.h"
 
 enum {
     ATTEND_RUNS = 8,     /* of a key and of a value; also the lanes of a stream, and its tokens in a tile */

@@ -3,7 +3,8 @@
 #ifndef EK_ELIZA_HOST_H
 #define EK_ELIZA_HOST_H
 
-#include "lib/basis.h"
+#include "tile/plan.h"
+#include "tile/transform/basis.h"
 
 /* Whose dispatch a plan follows. */
 typedef enum { VULKAN, METAL, CUDA } eliza_host;
@@ -24,7 +25,7 @@ static inline uint32_t head_floats(const ek_format *format, ek_basis basis) {
 
 /* With few values and no subgroups, two short passes beat one in which four lanes do everything. */
 static inline void change_basis(const ek_format *format, const void *params, ek_basis to, float *values) {
-    EK_SHARED float spare[basis_spare_room(format, HEAD_DIM)];
+    EK_SHARED float spare[basis_spare_floats(format, HEAD_DIM)];
     const basis_map map = {format, params, to == EK_NATURAL, BASIS_PIECES / 2};
     basis_apply(&map, values, spare, head_floats(format, to == EK_NATURAL ? EK_STORED : EK_NATURAL));
 }

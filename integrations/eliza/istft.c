@@ -1,6 +1,6 @@
 /* The iSTFT in one launch: each lane takes every cosine that its sample needs. */
-#include "lib/istft.h"
 #include "eliza/host.h"
+#include "kernels/istft/common.h"
 
 enum {
     VULKAN_LANES = 256,

@@ -6,7 +6,7 @@
 #define EK_ELIZA_READING_H
 
 #include "eliza/host.h"
-#include "lib/runs.h"
+#include "tile/decode/codes.h"
 
 typedef struct {
     const uint8_t *bytes;
@@ -25,7 +25,7 @@ static inline row_runs head_runs(const ek_format *format, uint32_t count) {
     return row;
 }
 
-/* As run_load, but of no 16 bits that hold none of the run's. */
+/* As run_load, but it reads no 16-bit word that holds none of the run's bits. */
 static inline void run_load_exactly(const row_runs *row, row_place place, uint32_t run, run_codes *codes) {
     const uint16_t *period = (const uint16_t *)(place.memory + run_period_at(row, place, run));
     EK_UNROLL for (uint32_t segment = 0; segment < ek_run_segments(row->format, row->length); segment++) {

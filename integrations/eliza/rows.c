@@ -12,7 +12,7 @@ typedef struct {
 
 static void decode_block(row_kind kind, const uint8_t *rows, const void *params, float *out, uint32_t block) {
     const ek_format *format = kind.format;
-    EK_SHARED float values[basis_room(format, HEAD_DIM)];
+    EK_SHARED float values[basis_floats(format, HEAD_DIM)];
     for (uint32_t i = ek_local_id(); i < ek_stored_values(format); i += kind.lanes)
         values[i] = ek_decode(format, rows + block * format->bytes, i, params);
     if (kind.basis == EK_NATURAL) change_basis(format, params, EK_NATURAL, values);

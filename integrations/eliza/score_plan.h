@@ -42,7 +42,7 @@ typedef struct {
     ek_int q, k, scores;
 } head_place;
 
-/* For a host that dispatches each head of each position in turn. */
+/* The head of this workgroup, for a host that dispatches each head of each position in turn. */
 static inline head_place dispatched_head(const ek_format *format, call_shape shape) {
     const ek_int kv_head = shape.dispatch % shape.heads / (shape.heads / shape.kv_heads);
     return (head_place){shape.dispatch * HEAD_DIM, kv_head * shape.tokens * head_bytes(format),

@@ -76,7 +76,7 @@ static inline query_slice slice_query(const row_runs *row, uint32_t run, const f
 /* Ends with a barrier, unless the query is in the stored basis already. */
 static inline query_slice take_query(const score_task *task, const row_runs *row, uint32_t run) {
     if (task->q_basis == EK_STORED) return slice_query(row, run, task->q, task->q_aligned);
-    EK_SHARED float query[basis_room(task->format, HEAD_DIM)];
+    EK_SHARED float query[basis_floats(task->format, HEAD_DIM)];
     EK_UNROLL for (uint32_t first = 0; first < HEAD_DIM; first += SCORE_LANES) {
         query[first + ek_local_id()] = task->q[first + ek_local_id()];
     }
@@ -127,8 +127,8 @@ static inline float sum_of_quads(const float *x, uint32_t count) {
 static inline void score_tokens(const score_task *task) {
     const bool folds = !ek_known(task->fold.tokens) || task->fold.tokens > 1;
     const row_runs row = head_runs(task->format, folds ? FOLDED_RUNS : SCORE_LANES);
-    const uint32_t abreast = SCORE_LANES / row.count, tile = folds ? SCORE_TILE : abreast;
-    const uint32_t run = ek_local_id() / abreast, first = task->group * task->fold.tokens;
+    const uint32_t tokens_at_once = SCORE_LANES / row.count, tile = folds ? SCORE_TILE : tokens_at_once;
+    const uint32_t run = ek_local_id() / tokens_at_once, first = task->group * task->fold.tokens;
     if (first >= task->n_tokens) return;
 
     /* Lanes take turns at a constant table, but not at one in shared memory or in a buffer. */
@@ -139,11 +139,11 @@ static inline void score_tokens(const score_task *task) {
     if (tabulates && task->q_basis == EK_STORED) ek_barrier();
 
     /* The padding spreads the rows over the banks. */
-    EK_SHARED float sums[round_up_u32(task->fold.longest, abreast)][row.count + 4];
+    EK_SHARED float sums[round_up_u32(task->fold.longest, tokens_at_once)][row.count + 4];
     for (uint32_t done = 0; done < task->fold.tokens; done += tile) {
-        EK_UNROLL for (uint32_t pass = 0; pass < tile; pass += abreast) {
+        EK_UNROLL for (uint32_t pass = 0; pass < tile; pass += tokens_at_once) {
             if (done + pass >= task->fold.tokens) continue;
-            const uint32_t place = done + pass + ek_local_id() % abreast;
+            const uint32_t place = done + pass + ek_local_id() % tokens_at_once;
             const uint32_t token = min_u32(first + place, task->n_tokens - 1);
             sums[place][run] = run_score(task, &row, run, token, &slice, tabulates ? levels : NULL);
         }

@@ -113,7 +113,7 @@ static void add_stride(job *j, const char *name, const tensor *t, int axis) {
     add_int(j, name, (int64_t)t->nb[axis]);
 }
 
-/* For a tensor that a whole batch may share. */
+/* Adds the batch stride of a tensor that a whole batch may share. */
 static void add_shared_stride(job *j, const char *name, const tensor *t, int axis) {
     add_int(j, name, t->ne[axis] == 1 ? 0 : (int64_t)t->nb[axis]);
 }

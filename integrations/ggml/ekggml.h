@@ -1,4 +1,4 @@
-/* Computes ggml's nodes with a bundle's kernels, in place. docs/integration.md is its manual.
+/* Computes ggml's nodes with a bundle's kernels, in place. docs/ggml.md is its manual.
  *
  * Compile ekggml.c with your program, against your own ggml's headers, and link libekrt. An adapter is for
  * one thread and one stream at a time, because its launches share their scratch memory. */

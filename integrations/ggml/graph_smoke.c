@@ -1,5 +1,5 @@
 /* The graph smoke test: runs the five operators of elizaOS's llama.cpp fork as ggml graphs on one of its
- * devices, and compares each result with that of its CPU back end. docs/integration.md says how to build it.
+ * devices, and compares each result with that of its CPU back end. docs/eliza.md says how to build it.
  *
  *     graph_smoke [DEVICE]
  *

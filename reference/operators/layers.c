@@ -12,20 +12,6 @@
 #define ACTIVATION_CONSTANT 8
 #define ADD_CONSTANT 2
 
-static float *generate_floats(generator *g, const char *name, int64_t count, double deviation) {
-    float *values = generate_input(g, name, count * (int64_t)sizeof(float), sizeof(float));
-    random_normals(&g->random, values, (size_t)count, deviation);
-    trial_find(g->trial, name)->streamed = true;
-    return values;
-}
-
-static expected_float *expect_row(trial *t, const char *name, int64_t row, int64_t length, int64_t count) {
-    const expected_run run = {.at = (uint64_t)(row * length) * sizeof(float),
-                              .place = arena_printf(t->memory, "[%" PRId64 "]", row),
-                              .count = count};
-    return trial_expect(t, trial_find(t, name), run);
-}
-
 static void draw_rows(text *words, random_source *random) {
     const int64_t rows = 1 + random_below(random, 40);
     text_printf(words, "n_rows=%" PRId64 " row_length=%" PRId64 " offset=1", rows,

@@ -46,7 +46,7 @@ static void generate(generator *g) {
     if (recipe_flag(&g->words, "lse")) generate_output(g, "lse", rows);
 }
 
-static void expect_row(trial *t, int64_t row) {
+static void expect_merged_row(trial *t, int64_t row) {
     const int64_t parts = trial_int(t, "n_parts", 0), rows = trial_int(t, "n_rows", 0);
     const int64_t length = trial_int(t, "row_length", 0);
     const float *values = trial_bytes(t, "parts"), *lse = trial_bytes(t, "parts_lse");
@@ -82,7 +82,7 @@ static void expect_row(trial *t, int64_t row) {
 static void expect(trial *t, const subject *s) {
     (void)s;
     for (int64_t row = 0; row < trial_int(t, "n_rows", 0); row++)
-        expect_row(t, row);
+        expect_merged_row(t, row);
 }
 
 const operator_model merge_model = {.name = "attention_merge",

@@ -33,7 +33,8 @@ typedef struct workload {
     int64_t row_length;                /* where the sizes count rows, else 0 */
 } workload;
 
-/* For an operator's model: rows of the length that the options give, or else this one, at each row count. */
+/* A workload of rows, for an operator's model. They have the length that the options give, or else this one.
+ */
 void rows_workload(workload *w, int64_t usual_length);
 
 workload workload_of(arena *memory, const workload_options *options, const workload_defaults *defaults,

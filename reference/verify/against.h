@@ -20,7 +20,7 @@ bool against_check(workspace *work, against *a, const char **target);
 /* ekrt_device_open, with what such a shader may need. */
 ekrt_status against_open_device(const against *a, const char *target, const ekrt_device_options *options,
                                 ekrt_device **device);
-/* In the place of selected_instances and filter_by_name: the instances that the shader belongs to. */
+/* The instances that the shader belongs to. It takes the place of selected_instances and filter_by_name. */
 bool against_instances(workspace *work, const against *a, const instance_filter *filter,
                        instance_list *instances);
 /* Compiles the shader and checks that it fits. `variant` may be null. */

@@ -58,7 +58,8 @@ static const char *commonest_key(const instance_settings *cures, uint32_t count)
     return best;
 }
 
-/* Of a generated case: a fixture has no words to leave out. */
+/* Whether a generated case gave a wrong result. Fixtures do not count, since they have no words to leave out.
+ */
 static bool gave_a_wrong_result(const outcome *o) {
     return o->verdict == VERDICT_FAILED && o->shape && !o->fixture;
 }

@@ -1,5 +1,5 @@
 /* `verify --report`: the results, within the record of hardware evidence that elizaOS's runners write.
- * docs/contract.md defines it. */
+ * docs/eliza.md defines it. */
 #include "reference/emulator/emulator.h"
 #include "reference/verify/digest.h"
 #include "reference/verify/verify.h"

@@ -172,7 +172,8 @@ static void print_counts(const uint32_t *totals) {
            totals[VERDICT_SKIPPED]);
 }
 
-/* With null, of the cases that belong to no target, if there are any. */
+/* Prints a target's totals. With null, it prints those of the cases that belong to no target, if there are
+ * any. */
 static void print_target_totals(const verification *v, const char *name) {
     uint32_t totals[VERDICT_COUNT] = {0};
     bool any = false;

@@ -56,7 +56,7 @@ static const char *emulator_hint(const char *name) {
     return emulator_has_target(name) ? "; --emulate runs its text on the CPU" : "";
 }
 
-/* With `optional`, a target that this machine or the bundle lacks is left out. */
+/* Opens a target. With `optional`, one that this machine or the bundle lacks is left out. */
 static bool open_target(verification *v, const char *name, bool optional) {
     workspace *work = v->work;
     if (optional && (bundle_lacks_target(work, name) || selection_abi_lacks(work, name))) return true;

@@ -53,7 +53,8 @@ int verify(verification *v);
 
 /* Opens the devices, each with its first batch of instances. */
 bool open_targets(verification *v);
-/* After the last, the tester is left without sites. */
+/* Opens the next batch of instances on each target. After the last batch, the tester is left without sites.
+ */
 bool open_next_batches(verification *v);
 /* Where only one GPU target was named and an operator has no oracle, opens the CPU as well, to compare with.
  */
@@ -62,7 +63,7 @@ void close_targets(verification *v);
 
 /* ---- report.c: what came of it */
 
-/* Of the target of this name, or with null, of any. */
+/* Whether the target of this name is emulated; or with null, whether any is. */
 bool is_emulated(const verification *v, const char *name);
 const char *target_label(const verification *v, const char *name);
 

@@ -40,7 +40,8 @@ static ekrt_status enter(const ekrt_device *device) {
     return CUDA(cuCtxPushCurrent_v2, ((const cuda_device *)device)->context);
 }
 
-/* For releasing, which must leave the message of an earlier failure alone. */
+/* Makes the context current for releasing something, which must leave the message of an earlier failure
+ * alone. */
 static bool enter_quietly(const ekrt_device *device) {
     return ekrt_cuda.cuCtxPushCurrent_v2(((const cuda_device *)device)->context) == 0;
 }
@@ -205,7 +206,8 @@ static ekrt_status compile_source(const cuda_device *device, const ekrt_program_
     return status;
 }
 
-/* For when NVRTC is unavailable, as ekrt_error says. */
+/* Reads a kernel's prebuilt PTX. It is the fallback for when NVRTC is unavailable, and ekrt_error says why
+ * that is. */
 static ekrt_status read_ptx(const ekrt_program_key *key, ekrt_blob *code) {
     const manifest_kernel *kernel = key->kernel;
     for (uint32_t i = 0; i < kernel->spec_count; i++)

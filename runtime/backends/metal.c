@@ -72,8 +72,8 @@ static ekrt_status load(void) {
     return objc.loaded ? EKRT_OK : EKRT_FAIL(EKRT_UNAVAILABLE, "this system has no Metal; " EXPERIMENTAL);
 }
 
-/* For methods whose arguments and result are objects, pointers and integers. These all travel in registers,
- * and a method ignores those that it does not take. A message to nil does nothing and gives 0. */
+/* Sends a message whose arguments and result are objects, pointers and integers. These all travel in
+ * registers, and a method ignores those that it does not take. A message to nil does nothing and gives 0. */
 static uintptr_t send_words(object receiver, const char *selector, const uintptr_t words[5]) {
     typedef uintptr_t (*method)(object, object, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
     return ((method)objc.send)(receiver, objc.selector(selector), words[0], words[1], words[2], words[3]);

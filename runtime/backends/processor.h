@@ -12,7 +12,7 @@ uint32_t ekrt_processor_features(void);
 void ekrt_processor_name(char *name, size_t capacity);
 /* Such as "x86_64". */
 void ekrt_processor_architecture(char *name, size_t capacity);
-/* Of the last level; a guess where the system does not say. */
+/* The size of the last-level cache, or a guess where the system does not say. */
 uint64_t ekrt_processor_cache_bytes(void);
 uint64_t ekrt_host_memory_bytes(void);
 

@@ -1,4 +1,4 @@
-/* For the back ends that bind aligned ranges of buffers, and pass kernels the remainders. */
+/* What the back ends share that bind aligned ranges of buffers, and pass kernels the remainders. */
 #include "runtime/backend.h"
 
 ekrt_range ekrt_range_cover(const ekrt_range *range) {

@@ -203,7 +203,7 @@ static void unbind(ekrt_call *base) {
 
 /* ---- Timing */
 
-/* In one submission. Each has two timestamps, and so has the run before them that is not timed. */
+/* The most samples in one submission. Each has two timestamps, and so has the untimed run before them. */
 enum { MAX_SAMPLES = 255, STAMPS = 2 * (MAX_SAMPLES + 1) };
 
 typedef struct {

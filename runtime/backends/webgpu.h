@@ -83,7 +83,8 @@ typedef struct {
     WGPUDevice handle;
     WGPUQueue queue;
     WGPUBuffer staging; /* for reading; made when first needed */
-    /* For the bindings that a kernel will not touch: those that are read-only, and the others. */
+    /* Buffers for the bindings that a kernel will not touch: one for those that are read-only, and one for
+     * the others. */
     ekrt_buffer *placeholders[2];
     webgpu_guard guard;
     uint64_t max_buffer_bytes;

@@ -67,8 +67,33 @@ static void the_reference_examples_work(void **state) {
     test_expect(0, "cd %s && ekgen verify --target c --op set_rows *.c", directory);
 }
 
+static void the_readme_sample_gets_every_operator(void **state) {
+    (void)state;
+    const char *file = test_write(test_directory(), "my2.c", blocks_of("../README.md").items[0].body);
+    assert_contains(test_expect(0, "ekgen verify --target c --random 0 %s", file).err, "set_rows_my2");
+}
+
+/* Its model would need a new build of ekgen, so that is only compiled. */
+static void the_contributors_operator_builds(void **state) {
+    (void)state;
+    const fenced_blocks blocks = blocks_of("../CONTRIBUTING.md");
+    const char *directory = test_directory();
+    test_expect(0, "cd %s && cp -R \"$ROOT/dsl\" . && mkdir dsl/kernels/at_least", directory);
+    test_write(directory, "dsl/kernels/at_least/at_least.c", blocks.items[0].body);
+    test_write(directory, "model.c", blocks.items[1].body);
+    test_expect(0,
+                "cd %s && EKGEN_LIBRARY=dsl ekgen emit --target wgsl --op at_least --no-binaries && "
+                "cc -fsyntax-only -Wall -Werror -I\"$ROOT\" -I\"$ROOT/dsl\" -I\"$ROOT/runtime\" $(pkg-config "
+                "--cflags libcjson) model.c",
+                directory);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(the_tutorial_works),
-                                       cmocka_unit_test(the_reference_examples_work)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_tutorial_works),
+        cmocka_unit_test(the_reference_examples_work),
+        cmocka_unit_test(the_readme_sample_gets_every_operator),
+        cmocka_unit_test(the_contributors_operator_builds),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -9,7 +9,7 @@
 enum { CROWD = 60, FONT_SIZE = 13 };
 
 static const char *draw(plot_panel panel) {
-    plot p = {"title", "subtitle", "bits", .abreast = 1};
+    plot p = {"title", "subtitle", "bits", .panel_columns = 1};
     LIST_PUSH(test_memory(), p.panels, panel);
     text out = {.memory = test_memory()};
     plot_print(&out, &p);

@@ -1,6 +1,7 @@
 /* What emit does to a directory, and what it must never do. */
 #include "tests/support/testing.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define EMIT "ekgen emit --target c "
@@ -190,6 +191,26 @@ static void a_table_of_the_largest_size_compiles(void **state) {
                     "\"data\": \"f5f4f3f2f1f0efeeedf6f5");
 }
 
+/* People review generated/ by its diffs. */
+static void an_added_statement_changes_few_lines(void **state) {
+    (void)state;
+    const char *directory = test_directory();
+    const char *emit =
+        "EKGEN_LIBRARY=dsl ekgen emit --target cuda --no-binaries --op attention --format tbq3_0 -o";
+    test_expect(0, "cd %s && cp -R \"$ROOT/dsl\" . && %s before", directory, emit);
+    test_expect(0,
+                "cd %s && sed -i 's/^    queries.kv_heads = 1;$/&\\n    rules.scale *= "
+                "(float)(ek_group_id(2) * 3 + 1);/' "
+                "dsl/kernels/attention/fma.h && %s after",
+                directory, emit);
+    const long changed = strtol(
+        test_expect(0, "cd %s && diff before/cuda/*_tiles.* after/cuda/*_tiles.* | grep -c '^>'", directory)
+            .out,
+        NULL, 10);
+    const long lines = strtol(test_expect(0, "cat %s/after/cuda/*_tiles.* | wc -l", directory).out, NULL, 10);
+    assert_in_range(changed, 1, lines / 20);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(unchanged_files_are_not_touched, enter_project),
@@ -206,6 +227,7 @@ int main(void) {
         cmocka_unit_test_setup(a_kernel_too_large_for_the_baseline_goes_without_it, enter_project),
         cmocka_unit_test_setup(check_passes_on_a_checkout_with_other_line_ends, enter_project),
         cmocka_unit_test_setup(a_table_of_the_largest_size_compiles, enter_project),
+        cmocka_unit_test_setup(an_added_statement_changes_few_lines, enter_project),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -40,8 +40,8 @@ static void loads_stay_below_an_await(void **state) {
     const char *code = test_read(directory, "cuda/late_late.sm.cu");
     assert_lacks(code, "__ldg");
     assert_lacks(code, "__restrict__");
-    assert_contains(code, "    ek_await_previous_launch();");
-    assert_contains(strstr(code, "    ek_await_previous_launch();"), "ek_load_u32(");
+    assert_contains(code, "\tek_await_previous_launch();");
+    assert_contains(strstr(code, "\tek_await_previous_launch();"), "ek_load_u32(");
 }
 
 static void constants_fold_and_unread_copies_go(void **state) {

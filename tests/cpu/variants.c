@@ -117,8 +117,7 @@ static void formats_decode_with_the_instructions_meant_for_them(void **state) {
                                  {"mul_mv_five_bits", "ek_f32x8_permute("},
                                  {"mul_mv_signed_nibbles", "ek_u32x8_widen_bytes("}};
     for (size_t i = 0; i < COUNT_OF(expected); i++)
-        test_expect(0, "cd '%s' && grep -qF '%s' %s*serial.avx2.c", directory, expected[i][1],
-                    expected[i][0]);
+        test_expect(0, "cd '%s' && grep -qF '%s' %s*cpu.avx2.c", directory, expected[i][1], expected[i][0]);
 }
 
 static void the_schedule_for_gpus_still_runs(void **state) {

@@ -16,12 +16,12 @@ emulated_test(fixtures_metal --target metal --variant simd --fixture)
 emulated_test(sweep_cuda --target cuda --sweep quick --random 0)
 emulated_test(sweep_metal --target metal --variant simd --sweep quick --random 0)
 emulated_test(fast_cuda --target cuda --variant matrix --random 0 --config ${here}/fast.json)
-# A token-major cache that takes each team several trips: copied by crews, and gathered through registers.
+# A token-major cache that takes each team several trips: copied by groups of teams, and gathered through registers.
 set(token_major "n_heads=8 n_kv_heads=4 n_tokens=333 layout=token-major")
 set(token_major --op attention --precision fast --case "${token_major} mask=window window=200"
                 --case "${token_major} mask=random offset=1" --tune splits=1)
 foreach(stages 1 2)
-  emulated_test(crews_${stages} --target cuda --variant matrix --k qjl1_256 --v tbq3_0 ${token_major}
+  emulated_test(copy_groups_${stages} --target cuda --variant matrix --k qjl1_256 --v tbq3_0 ${token_major}
                 --tune kv_heads=4 --tune stages=${stages})
 endforeach()
 emulated_test(gathering --target metal --variant simd --set matrices=1 --k tbq3_0 --v q4_0 ${token_major})

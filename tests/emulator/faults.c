@@ -87,7 +87,7 @@ static void a_removed_barrier(void **state) {
 
 static void workgroups_that_race(void **state) {
     (void)state;
-    assert_contains(damaged(cuda, "s/(y_base + t1)/(y_base + t1 % 256u)/"), "of y is");
+    assert_contains(damaged(cuda, "s/\\((y_base + t\\w*\\))/\\1 % 256u)/"), "of y is");
 }
 
 static void a_divergent_barrier(void **state) {
@@ -115,13 +115,13 @@ static void named_barriers(void **state) {
 
 static void an_out_of_bounds_read(void **state) {
     (void)state;
-    const char *report = damaged(metal, "s/(x_base + t1)/(x_base + t1 + 4u)/");
+    const char *report = damaged(metal, "s/\\((x_base + t\\w*\\))/\\1 + 4u)/");
     assert_contains(report,
                     "lane 63 of workgroup (2, 0, 0) reads out of bounds, at byte 768 of x, which has 768");
-    assert_contains(report, place_of(metal, "(x_base + t1)"));
-    report = damaged(cuda, "s/(x_base + t1)/(x_base + t1 + (3u << 30))/");
+    assert_contains(report, place_of(metal, "(x_base + t"));
+    report = damaged(cuda, "s/\\((x_base + t\\w*\\))/\\1 + (3u << 30))/");
     assert_contains(report, "out of bounds, at byte 3221");
-    assert_contains(report, place_of(cuda, "(x_base + t1)"));
+    assert_contains(report, place_of(cuda, "(x_base + t"));
     assert_contains(damaged(cuda, "s/63u - local_id/64u - local_id/"), "at byte 256 of shared memory");
     assert_contains(damaged(cuda, "s/.*const tile = .*/char tile[252];/"),
                     "outside its buffers and shared memory");
@@ -129,11 +129,11 @@ static void an_out_of_bounds_read(void **state) {
 
 static void a_wrong_write_or_alignment(void **state) {
     (void)state;
-    assert_contains(damaged(cuda, "s/(y_base + t1)/(y_base + t1 + 4u)/"),
+    assert_contains(damaged(cuda, "s/\\((y_base + t\\w*\\))/\\1 + 4u)/"),
                     "writes out of bounds, at byte 768 of y");
     assert_contains(damaged(cuda, "s/ek_store_f32(y +/ek_store_f32((char *)x +/"),
                     "writes to x, which is read-only");
-    assert_contains(damaged(metal, "s/(x_base + t1)/(x_base + t1 \\/ 2u)/"), "misaligned access");
+    assert_contains(damaged(metal, "s/\\((x_base + t\\w*\\))/\\1 \\/ 2u)/"), "misaligned access");
 }
 
 static void a_wrong_address_space(void **state) {
@@ -153,12 +153,12 @@ static void a_missing_address_space(void **state) {
     const char *expected =
         arena_printf(test_memory(), "%s a pointer has no address space", place_of(metal, "*x [["));
     assert_contains(damaged(metal, "s/device const char \\*x/const char *x/"), expected);
-    assert_contains(damaged(metal, "s/const uint t1/float own; float *to = \\&own; &/"), "no address space");
+    assert_contains(damaged(metal, "s/float mirrored/float own; float *to = \\&own; &/"), "no address space");
 }
 
 static void a_name_that_metal_lacks(void **state) {
     (void)state;
-    assert_contains(damaged(metal, "s/mirrored + t3/fabsf(mirrored)/"), "undeclared identifier 'fabsf'");
+    assert_contains(damaged(metal, "s/mirrored + t\\w*/fabsf(mirrored)/"), "undeclared identifier 'fabsf'");
 }
 
 /* Only an optimiser takes the liberties that fast mathematics allows. */
@@ -188,12 +188,12 @@ static void an_assumed_simd_width(void **state) {
 
 static void a_copy_that_is_not_awaited(void **state) {
     (void)state;
-    assert_contains(damaged(copying, "/^ *ek_copy_wait</d"), "512 of 512 wrong");
+    assert_contains(damaged(copying, "/^\\s*ek_copy_wait</d"), "512 of 512 wrong");
     assert_contains(damaged(copying, "s/ek_copy_wait<(0u)>/ek_copy_wait<1>/"), "512 of 512 wrong");
-    assert_contains(damaged(copying, "/^ *ek_copy_commit();/d"), "512 of 512 wrong");
-    assert_contains(damaged(copying, "s/(tile + t1, x/(tile + t1 + 16u, x/"),
+    assert_contains(damaged(copying, "/^\\s*ek_copy_commit();/d"), "512 of 512 wrong");
+    assert_contains(damaged(copying, "s/\\((tile + t\\w*\\), x/\\1 + 16u, x/"),
                     "of shared memory, which has 1024");
-    assert_contains(damaged(copying, "/^ *ek_await_previous_launch();/d"), "touches x before it awaits");
+    assert_contains(damaged(copying, "/^\\s*ek_await_previous_launch();/d"), "touches x before it awaits");
     assert_contains(damaged(copying, "s/commit_group/commit_grope/"), "does not know cp.async.commit_grope");
 }
 

@@ -1,5 +1,5 @@
 /* The library's change of basis, as one lane, against each step's definition as a matrix. */
-#include "lib/basis.h"
+#include "tile/transform/basis.h"
 #include "tests/formats/native.h"
 #include "tests/formats/noise.h"
 #include "tests/formats/unusual.c"
@@ -21,8 +21,8 @@ static void sizes(void **state) {
     for (size_t i = 0; i < COUNT_OF(examples); i++) {
         const ek_format *format = examples[i].format;
         assert_int_equal(basis_span(format), examples[i].span);
-        assert_int_equal(basis_room(format, examples[i].span), examples[i].room);
-        assert_int_equal(basis_spare_room(format, examples[i].span),
+        assert_int_equal(basis_floats(format, examples[i].span), examples[i].room);
+        assert_int_equal(basis_spare_floats(format, examples[i].span),
                          examples[i].needs_spare ? examples[i].room : 1);
     }
 }

@@ -1,7 +1,7 @@
 /* Runs the built-in formats, and the library's change of basis, as a workgroup of one lane. */
 #include "tests/formats/native.h"
 
-#include "lib/basis.h"
+#include "tile/transform/basis.h"
 
 // clang-format off
 #define BUILT_IN_FORMATS(X) \
@@ -43,7 +43,7 @@ ek_encoder native_serial_encoder(const ek_format *format) {
 }
 
 static float *room_for(const ek_format *format, uint32_t length) {
-    return ARENA_ARRAY(test_memory(), float, basis_room(format, length));
+    return ARENA_ARRAY(test_memory(), float, basis_floats(format, length));
 }
 
 uint8_t *native_encode(const ek_format *format, ek_encoder encoder, const float *x, uint32_t length) {

@@ -11,7 +11,7 @@
 static void write_project(void) {
     as_user(0, "rm -rf 'my project' 'my build'");
     /* ekgen starts far sooner without these. */
-    as_user(0, "cd \"$PREFIX/share/ekgen/dsl\" && rm -f formats/*.c kernels/*.c");
+    as_user(0, "cd \"$PREFIX/share/ekgen/dsl\" && rm -rf formats/*.c kernels/*");
     user_write("my project/CMakeLists.txt", PROJECT
                "ekgen_generate(filling TARGETS c CONFIG ekgen.json)\n"
                "ekgen_generate(other TARGETS wgsl FILES \"an other.c\" NO_BINARIES OUTPUT_DIRECTORY site)\n"

@@ -100,16 +100,34 @@ static void the_archive_holds_the_same_files(void **state) {
     assert_contains(as_user(0, "unpacked/bin/ekgen list").out, "q8_0");
 }
 
+static void no_link_is_dead(void **state) {
+    (void)state;
+    const char *dead =
+        as_user(
+            0,
+            "cd " DATA " && for page in *.md docs/*.md; do "
+            "grep -o '](\\([^):]*\\))' $page | sed 's/^](//; s/)$//' | while IFS='#' read -r file anchor; do "
+            "to=$page; [ -z \"$file\" ] || to=$(dirname $page)/$file; "
+            "[ -e $to ] && { [ -z \"$anchor\" ] || sed -n 's/^##* //p' $to | tr 'A-Z ' 'a-z-' | tr -cd "
+            "'a-z0-9_\\n-' | grep -qx -e $anchor; } "
+            "|| echo $page $file $anchor; done; done")
+            .out;
+    assert_string_equal(dead, "");
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(nothing_leads_back_to_the_source_tree),
-                                       cmocka_unit_test(no_library_is_sought_in_the_current_directory),
-                                       cmocka_unit_test(the_data_is_whole),
-                                       cmocka_unit_test(the_examples_build_and_run),
-                                       cmocka_unit_test(pkg_config_finds_both_libraries),
-                                       cmocka_unit_test(a_later_version_is_not_taken_for_this_one),
-                                       cmocka_unit_test_prestate(a_users_format_verifies, "cuda --emulate"),
-                                       cmocka_unit_test_prestate(a_users_format_verifies, "wgsl"),
-                                       cmocka_unit_test(the_javascript_module_reads_a_bundle),
-                                       cmocka_unit_test(the_archive_holds_the_same_files)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(nothing_leads_back_to_the_source_tree),
+        cmocka_unit_test(no_library_is_sought_in_the_current_directory),
+        cmocka_unit_test(the_data_is_whole),
+        cmocka_unit_test(the_examples_build_and_run),
+        cmocka_unit_test(pkg_config_finds_both_libraries),
+        cmocka_unit_test(a_later_version_is_not_taken_for_this_one),
+        cmocka_unit_test_prestate(a_users_format_verifies, "cuda --emulate"),
+        cmocka_unit_test_prestate(a_users_format_verifies, "wgsl"),
+        cmocka_unit_test(the_javascript_module_reads_a_bundle),
+        cmocka_unit_test(the_archive_holds_the_same_files),
+        cmocka_unit_test(no_link_is_dead),
+    };
     return cmocka_run_group_tests(tests, install_and_move, NULL);
 }

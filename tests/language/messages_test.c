@@ -156,10 +156,11 @@ static void mistakes_are_explained(void **state) {
 
 static uint32_t count_untested(const char *path) {
     /* Not messages, or those of faults in ekgen and libclang. */
-    static const char *const exempt[] = {
-        "diag_abort outside", "a key has no padding", "const long ek_constant_",
-        "(unnamed type)",     "expanded from",        "in file included from",
-        "libclang failed",    "a fault in ekgen",     "internal error"};
+    static const char *const
+        exempt[] = {"diag_abort outside", "a key has no padding", "const long ek_constant_",
+                    "(unnamed type)",     "expanded from",        "in file included from",
+                    "libclang failed",    "a fault in ekgen",     "internal error",
+                    "a called operator" /* these refuse a call, and tests/cli/calls.c provokes them */};
     const string_list sentences =
         sentences_in(test_memory(), test_read(test_source("."), path), strstr(path, "/analysis/"));
     uint32_t untested = 0;

@@ -17,7 +17,7 @@ static bool starts(const char *at, const char *part) {
 }
 
 static bool declares_integer(const char *line) {
-    return starts(line, "const unsigned ") || starts(line, "const uint32_t ");
+    return starts(line, "unsigned ") || starts(line, "uint32_t ");
 }
 
 /* An access's offset moves by a word, and any other integer by one. */
@@ -35,7 +35,7 @@ static change change_index(arena *memory, const char *line, const char *at) {
 static bool is_on_floats(const char *line, const char *at) {
     const char *next = at + strlen(" + ");
     const char *after_number = next + strspn(next, "0123456789");
-    return starts(line, "const float") && !strstr(line, "ek_load") && !strstr(line, "ek_fetch") &&
+    return starts(line, "float") && !strstr(line, "ek_load") && !strstr(line, "ek_fetch") &&
            !(after_number > next && *after_number == 'u');
 }
 
@@ -47,8 +47,7 @@ static change change_at(arena *memory, mutation_kind kind, const char *line, con
         if (starts(at, " < ") || starts(at, " > ")) return (change){at + 2, "=", 0};
         return starts(at, " <= ") || starts(at, " >= ") ? (change){at + 2, "", 1} : (change){0};
     case WRONG_SIGN: return adds ? (change){at + 1, at[1] == '+' ? "-" : "+", 1} : (change){0};
-    case DROPPED_TERM:
-        return adds && starts(line, "const float ") ? (change){at + 3, "0.0f * ", 0} : (change){0};
+    case DROPPED_TERM: return adds && starts(line, "float ") ? (change){at + 3, "0.0f * ", 0} : (change){0};
     default:
         return at == line && (starts(line, "__syncthreads(") || starts(line, "__syncwarp("))
                    ? (change){line, ";", strlen(line)}
@@ -63,7 +62,7 @@ mutant mutate(arena *memory, const char *source, mutation_kind kind, random_sour
     int64_t places = 0;
     uint32_t number = 1;
     for (const char *start = source, *end; (end = strchr(start, '\n')); start = end + 1, number++) {
-        start += strspn(start, " ");
+        start += strspn(start, "\t ");
         const char *line = arena_printf(memory, "%.*s", (int)(end - start), start);
         for (const char *at = line; start > body && *at; at++) {
             const change c = change_at(memory, kind, line, at);

@@ -10,6 +10,7 @@
 #include "tests/mutation/mutate.h"
 #include "tests/support/testing.h"
 
+#include <cJSON.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -88,12 +89,34 @@ static bool original_passes(const ekrt_bundle *bundle, const manifest_instance *
     return false;
 }
 
+/* ekgen.json chooses constants for some operators. Every other one gets its defaults, so none is left out. */
+static void write_config(const char *directory) {
+    cJSON *config = cJSON_Parse(test_read(test_source("tests/mutation"), "ekgen.json"));
+    cJSON *listing = cJSON_Parse(test_run("ekgen list --json").out), *op;
+    cJSON *instances = cJSON_GetObjectItem(config, "instances"), *instance;
+    cJSON_ArrayForEach(op, cJSON_GetObjectItem(listing, "operators")) {
+        const cJSON *name = cJSON_GetObjectItem(op, "name");
+        bool listed = false;
+        cJSON_ArrayForEach(instance, instances) listed |=
+            cJSON_Compare(cJSON_GetObjectItem(instance, "operator"), name, true);
+        if (listed) continue;
+        cJSON_AddItemToArray(instances, instance = cJSON_CreateObject());
+        cJSON_AddStringToObject(instance, "operator", name->valuestring);
+        if (cJSON_IsNull(cJSON_GetObjectItem(cJSON_GetObjectItem(op, "constants"), "format")))
+            cJSON_AddStringToObject(cJSON_AddObjectToObject(instance, "constants"), "format", "q8_0");
+    }
+    char *printed = cJSON_Print(config);
+    test_write(directory, "ekgen.json", printed);
+    cJSON_free(printed);
+    cJSON_Delete(config);
+    cJSON_Delete(listing);
+}
+
 static ekrt_bundle *emit(const char *directory, const char *target) {
     ekrt_bundle *bundle = NULL;
-    test_run(
-        "cd '%s' && EKGEN_NVRTC= ekgen emit --target %s --config \"$ROOT/tests/mutation/ekgen.json\" -o . && "
-        "rm %s/checksums.json %s/bin/checksums.json",
-        directory, target, target, target);
+    test_run("cd '%s' && EKGEN_NVRTC= ekgen emit --target %s -o . && "
+             "rm %s/checksums.json %s/bin/checksums.json",
+             directory, target, target, target);
     if (ekrt_bundle_open(path_join(test_memory(), directory, target), &bundle) != EKRT_OK) puts(ekrt_error());
     return bundle;
 }
@@ -102,6 +125,7 @@ int main(int argc, char **argv) {
     if (test_run("${EKGEN_CLANG:-clang-19} --version || clang --version").status)
         return test_missing("clang");
     const char *directory = test_directory();
+    write_config(directory);
     ekrt_bundle *bundles[] = {emit(directory, "cuda"), emit(directory, "c")};
     if (!bundles[0] || !bundles[1]) return EXIT_FAILURE;
     const uint64_t instances = bundles[0]->instance_count;

@@ -29,6 +29,11 @@ verify_test(layouts --target cuda --emulate --variant matrix --random 0 --config
 verify_test(matrices_c --target c ${here}/kernels/matrices.c)
 verify_test(matrices_vulkan --target vulkan --validate ${here}/kernels/matrices.c)
 verify_test(matrices_cuda --target cuda --emulate --tune stages=3 ${here}/kernels/matrices.c)
+# The tile layer's examples, and plans that call operators.
+verify_test(called_c --target c --op mul_mv --format q4_K ${here}/kernels/called.c)
+verify_test(called_vulkan --target vulkan --validate --op mul_mv --format tbq3_0 ${here}/kernels/called.c)
+verify_test(called_cuda --target cuda --emulate --op mul_mv --format mxfp4 ${here}/kernels/called.c)
+verify_test(gated_layer --target vulkan --op gated_layer --format q4_0 ${PROJECT_SOURCE_DIR}/examples/tiles/gated_layer.c)
 
 # These are the settings at which lavapipe compiles WGSL soonest.
 set(programs ${PROJECT_SOURCE_DIR}/tests/language/programs)

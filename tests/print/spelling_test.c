@@ -2,6 +2,7 @@
 #include "emitters/print/printer.h"
 #include "tests/support/testing.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,12 +14,12 @@ static printer plain_printer(void) {
 static void names_are_safe_and_unique(void **state) {
     (void)state;
     static const char *const picks[][2] = {{"sum", "sum"},
-                                           {"sum", "sum_2"},
+                                           {"sum", "sum_[0-9]?"},
                                            {"sum_3", "sum_3"},
-                                           {"sum", "sum_4"},
-                                           {"sum_2", "sum_2_2"},
+                                           {"sum", "sum_[0-9]?"},
+                                           {"sum_3", "sum_3_[0-9]?"},
                                            {"out", "out_"},
-                                           {"out_", "out_2"},
+                                           {"out_", "out_[0-9]?"},
                                            {"class", "class_"},
                                            {"let", "let_"},
                                            {"kernel", "kernel_"},
@@ -35,9 +36,9 @@ static void names_are_safe_and_unique(void **state) {
                                            {"ek_index", "v_ek_index"},
                                            {"_1", "v_1"},
                                            {"t2", "t2"},
-                                           {NULL, "t1"},
-                                           {"_", "t3"},
-                                           {"\xce\xb1", "t4"},
+                                           {NULL, "t[0-9]??"},
+                                           {"_", "t[0-9]??"},
+                                           {"\xce\xb1", "t[0-9]??"},
                                            {"a$\xce\xb1z", "a_z"},
                                            {"floor", "floor_"},
                                            {"x", "x"},
@@ -45,7 +46,14 @@ static void names_are_safe_and_unique(void **state) {
     namer names = namer_create(test_memory());
     namer_reserve_calls(&names, "$T(floor($0).x)");
     for (size_t i = 0; i < COUNT_OF(picks); i++)
-        assert_string_equal(namer_pick(&names, picks[i][0]), picks[i][1]);
+        assert_int_equal(fnmatch(picks[i][1], namer_pick(&names, picks[i][0]), 0), 0);
+    /* More values of one origin than there are short tags. */
+    word_set seen = {.memory = test_memory()};
+    for (int i = 0; i < 2000; i++) {
+        const char *name = namer_pick_for(&names, "texture", 7);
+        assert_false(words_have(&seen, name));
+        words_add(&seen, name);
+    }
 
     const char *huge = arena_printf(test_memory(), "n%02000d", 0), *first = namer_pick(&names, huge);
     assert_in_range(strlen(first), 20, 64);

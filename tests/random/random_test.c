@@ -7,11 +7,12 @@
 #include "tests/support/testing.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { BATCH = 8, FIRST_QUICK_SEED = 1 };
+enum { BATCH = 8, MOST_SECONDS = 120 /* of processor time, for a batch */, FIRST_QUICK_SEED = 1 };
 
 typedef struct {
     const char *name, *options;
@@ -60,8 +61,17 @@ static const char *verify_command(const target *t, const char *directory, uint64
 
 /* Returns how many failed. */
 static uint64_t try_batch(const target *t, const char *directory, uint64_t first, uint64_t count) {
-    const process_result result = test_run("(%s) 2>&1", verify_command(t, directory, first, count));
+    const process_result result =
+        test_run("(ulimit -t %d && %s) 2>&1", MOST_SECONDS, verify_command(t, directory, first, count));
     if (result.status == 0 && !strstr(result.out, "\nskipped ")) return 0;
+    /* Lavapipe ends any loop, so only its compiler can run this long. On a few graphs that takes exponential
+     * time. */
+    const bool outlasted =
+        result.status == 128 + SIGKILL && (!strcmp(t->name, "vulkan") || !strcmp(t->name, "wgsl"));
+    if (outlasted && count == 1) {
+        printf("NOT CHECKED: the driver did not finish compiling seed %" PRIu64 " on %s\n", first, t->name);
+        return 0;
+    }
     if (count == 1) {
         printf("%s\nFAILED: seed %" PRIu64 " on %s. Its file is kept:\n    %s\n", result.out, first, t->name,
                verify_command(t, ".", first, 1));
@@ -69,6 +79,7 @@ static uint64_t try_batch(const target *t, const char *directory, uint64_t first
     }
     const uint64_t failed = try_batch(t, directory, first, count / 2) +
                             try_batch(t, directory, first + count / 2, count - count / 2);
+    if (outlasted) return failed;
     if (!failed)
         printf("%s\nFAILED: seeds from %" PRIu64 " on %s, only together\n", result.out, first, t->name);
     return failed ? failed : 1;

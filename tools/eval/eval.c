@@ -104,9 +104,9 @@ static bool write_plot(workspace *work, const eval_field *field, const eval_data
     static const char *const titles[] = {"Keys' round trip", "Scores", "Attention's output"};
     arena *memory = work->memory;
     plot p = {"Relative error against size; lower left is better", shape_text(memory, sets->items),
-              "bits per value", .abreast = COUNT_OF(titles)};
-    for (uint32_t i = 0; i < sets->count * p.abreast; i++) {
-        const uint32_t set = i / p.abreast, column = i % p.abreast;
+              "bits per value", .panel_columns = COUNT_OF(titles)};
+    for (uint32_t i = 0; i < sets->count * p.panel_columns; i++) {
+        const uint32_t set = i / p.panel_columns, column = i % p.panel_columns;
         plot_panel panel = {.title = arena_printf(memory, "%s: %s", titles[column], sets->items[set].name)};
         for (const eval_entry *entry = field->entries.items;
              entry < field->entries.items + field->entries.count; entry++) {

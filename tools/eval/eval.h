@@ -1,5 +1,5 @@
-/* The parts of `ekgen eval`. docs/eval.md defines the data and the errors. Functions that can fail return
- * false after reporting. */
+/* The parts of `ekgen eval`. docs/evaluating.md defines the data and the errors. Functions that can fail
+ * return false after reporting. */
 #ifndef TOOLS_EVAL_EVAL_H
 #define TOOLS_EVAL_EVAL_H
 
@@ -29,7 +29,7 @@ typedef struct {
 
 typedef LIST(eval_data) eval_data_list;
 
-/* As typed. Null, 0 or empty where not given. */
+/* The options as typed: null, 0 or empty where not given. */
 typedef struct {
     string_list formats, params, distributions;
     const char *tensors, *queries, *keys, *values, *layout, *mask;

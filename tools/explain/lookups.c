@@ -1,4 +1,4 @@
-/* Builds a format's kernels as emit would, and collects what they report through dsl/lib/report.h. */
+/* Builds a format's kernels as emit would, and collects what they report through dsl/tile/decode/report.h. */
 #include "tools/explain/lookups.h"
 #include "support/progress.h"
 

@@ -18,8 +18,8 @@ typedef struct {
     string_list refusals;
 } lookup_survey;
 
-/* For attention at the survey's head size, and for mul_mv. `target` may be "all". An instance that cannot be
- * built is left out, with a note. */
+/* Finds the look-ups of attention at the survey's head size, and of mul_mv. `target` may be "all". An
+ * instance that cannot be built is left out, with a note. */
 void lookups_survey(workspace *work, const format_info *format, const char *target, lookup_survey *survey);
 bool lookups_include(const lookup_survey *survey, const char *method);
 void lookups_print(arena *memory, const lookup_survey *survey);

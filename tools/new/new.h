@@ -4,7 +4,7 @@
 
 #include "compiler/selection/workspace.h"
 
-/* Without a `path`, it writes NAME.c. Returns the command's status. */
+/* Writes a starter format to `path`, or without one to NAME.c. Returns the command's status. */
 int write_starter(workspace *work, const char *name, const char *path);
 
 #endif

@@ -12,7 +12,7 @@
 enum { PEERS_SCHEMA = 1 };
 
 /* In pixels. */
-enum { HEADER = 86, ROW = 24, BAR = 16, PANEL = 210, PANEL_GAP = 14, FIGURE_ROOM = 52, PANELS_ABREAST = 4 };
+enum { HEADER = 86, ROW = 24, BAR = 16, PANEL = 210, PANEL_GAP = 14, FIGURE_ROOM = 52, PANEL_COLUMNS = 4 };
 
 /* ---- Peers */
 
@@ -102,14 +102,14 @@ static drawing arrange(text *out, const chart *c) {
 
 void chart_print(text *out, const chart *c) {
     const drawing d = arrange(out, c);
-    const int panels = (int)d.sizes.count, abreast = panels < PANELS_ABREAST ? panels : PANELS_ABREAST;
-    const int bands = (panels + PANELS_ABREAST - 1) / PANELS_ABREAST, band = ROW * ((int)d.labels.count + 2);
+    const int panels = (int)d.sizes.count, panel_columns = panels < PANEL_COLUMNS ? panels : PANEL_COLUMNS;
+    const int bands = (panels + PANEL_COLUMNS - 1) / PANEL_COLUMNS, band = ROW * ((int)d.labels.count + 2);
     const int left = SVG_MARGIN + d.label_width + PANEL_GAP,
               height = HEADER + bands * band - 2 * ROW + SVG_MARGIN;
-    svg_begin(out, left + abreast * (PANEL + PANEL_GAP), height, c->title,
+    svg_begin(out, left + panel_columns * (PANEL + PANEL_GAP), height, c->title,
               "Microseconds a call; shorter is faster");
     for (int panel = 0; panel < panels; panel++) {
-        const int column = panel % PANELS_ABREAST, top = HEADER + panel / PANELS_ABREAST * band;
+        const int column = panel % PANEL_COLUMNS, top = HEADER + panel / PANEL_COLUMNS * band;
         for (uint32_t row = 0; column == 0 && row < d.labels.count; row++)
             svg_text(out, left - PANEL_GAP, top + ROW * (int)row + BAR - 3, " text-anchor=\"end\"",
                      d.labels.items[row]);

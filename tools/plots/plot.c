@@ -187,11 +187,11 @@ void plot_print(text *out, const plot *p) {
             room = fmax(room, SVG_CHARACTER * (double)strlen(panel->points.items[i].label));
     }
     const int across = LEFT + WIDTH + (int)room + GAP, down = ABOVE + frame.height + BELOW;
-    const int rows = (int)((p->panels.count + p->abreast - 1) / p->abreast);
-    svg_begin(out, SVG_MARGIN + (int)p->abreast * across, HEADER + rows * down, p->title, p->subtitle);
+    const int rows = (int)((p->panels.count + p->panel_columns - 1) / p->panel_columns);
+    svg_begin(out, SVG_MARGIN + (int)p->panel_columns * across, HEADER + rows * down, p->title, p->subtitle);
     for (uint32_t i = 0; i < p->panels.count; i++) {
-        frame.x = SVG_MARGIN / 2 + LEFT + (int)(i % p->abreast) * across;
-        frame.y = HEADER + ABOVE + (int)(i / p->abreast) * down;
+        frame.x = SVG_MARGIN / 2 + LEFT + (int)(i % p->panel_columns) * across;
+        frame.y = HEADER + ABOVE + (int)(i / p->panel_columns) * down;
         print_panel(out, p, &p->panels.items[i], frame);
     }
     text_add(out, "</svg>\n");

@@ -17,7 +17,7 @@ typedef struct {
 
 typedef struct {
     const char *title, *subtitle, *x_name;
-    uint32_t abreast;
+    uint32_t panel_columns;
     LIST(plot_panel) panels;
 } plot;
 

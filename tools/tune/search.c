@@ -14,7 +14,7 @@ enum { MOST_FINALISTS = 3, MOST_ROUNDS = 4, MOST_CONFIRMATIONS = 4, BISECTIONS =
 #define WORTH_KEEPING 0.98
 #define WORTH_CLIMBING 0.99
 #define WITHIN_REACH 1.15
-/* Of the time allowed; confirming and bisecting take the rest. */
+/* The search's share of the time allowed; confirming and bisecting take the rest. */
 #define SEARCH_SHARE 0.8
 
 /* ---- Climbing */

@@ -1,4 +1,4 @@
-/* The parts of `contract`, which docs/contract.md describes. Functions that give false have reported why. */
+/* The parts of `contract`, which docs/eliza.md describes. Functions that give false have reported why. */
 #ifndef INTEGRATIONS_ELIZA_CONTRACT_CONTRACT_H
 #define INTEGRATIONS_ELIZA_CONTRACT_CONTRACT_H
 

@@ -94,7 +94,7 @@ static long word_type_bytes(const char *type, size_t length) {
     return -1;
 }
 
-/* Of a 32-bit type, or a struct of plain members of such types; or else -1. */
+/* The size of a 32-bit type, or of a struct with plain members of such types; or else -1. */
 static long type_bytes(arena *memory, const char *code, const char *type, size_t length) {
     const char *member = strstr(code, arena_printf(memory, "struct %.*s{", (int)length, type));
     if (!member) return word_type_bytes(type, length);
@@ -109,7 +109,7 @@ static long type_bytes(arena *memory, const char *code, const char *type, size_t
     return bytes;
 }
 
-/* Of a product of small numbers and sizeofs; or else -1. */
+/* The value of a product of small numbers and sizeofs; or else -1. */
 static long value_of(arena *memory, const char *code, const char *expression) {
     enum { LARGEST = 1 << 15 };
     for (long product = 1;; expression++) {

@@ -1,5 +1,5 @@
 /* The parts of `ekgen stage`: the trees that it knows, their hosts' registrations, and the files that it
- * owns in them. docs/integration.md defines the stamp. */
+ * owns in them. docs/eliza.md defines the stamp. */
 #ifndef INTEGRATIONS_ELIZA_STAGE_STAGE_H
 #define INTEGRATIONS_ELIZA_STAGE_STAGE_H
 

@@ -7,7 +7,7 @@
 extern "C" {
 #endif
 
-/* Of the lane that is running. */
+/* The place of the lane that is running. */
 struct ek_lane_place {
     unsigned group[3], grid[3];
     unsigned index, lanes; /* in its workgroup */

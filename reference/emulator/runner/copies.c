@@ -104,7 +104,7 @@ static void wait_for_all(ptx_step *step) {
 
 /* ---- Bulk copies: a phase of an mbarrier ends once all have arrived and the expected bytes have landed. */
 
-/* In the eight bytes that the kernel gives it. Poison is no valid count. */
+/* An mbarrier's state, in the eight bytes that the kernel gives it. Poison is no valid count. */
 typedef struct {
     uint16_t count : 15, parity : 1;
     uint16_t awaited;

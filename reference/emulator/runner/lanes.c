@@ -159,7 +159,7 @@ const offer *lanes_meet(const char *what, int line, const void *mine, size_t byt
     return &table[index - index % width];
 }
 
-/* Of the running lane's SIMD group, which may be the workgroup's last and not full. */
+/* The lanes in the running lane's SIMD group, which may be the workgroup's last and not full. */
 static uint32_t lanes_present(void) {
     return size_of(&simd_groups[ek_place.index / ek_place.width]);
 }

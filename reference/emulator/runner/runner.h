@@ -26,7 +26,7 @@ extern job launch;
 /* Ends the run with a fault of the running lane. The message goes on from "lane 3 of workgroup (0, 0, 0) ".
  */
 _Noreturn void lane_fault(const char *format, ...) __attribute__((format(printf, 1, 2)));
-/* The same, as a whole sentence. */
+/* Reports a fault whose message is a whole sentence. */
 _Noreturn void fault(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* ---- memory.c */
@@ -36,7 +36,7 @@ char *memory_reserve(size_t bytes);
 void memory_open(char *start, size_t bytes);
 
 void memory_catch_faults(void);
-/* For the job's regions and shared memory. */
+/* Maps the job's regions and shared memory. */
 void memory_map(void);
 void memory_unmap(void);
 char *memory_region(uint32_t index);

@@ -1,4 +1,4 @@
-/* Formats whose codes lie in ways that no built-in one's do, for the runs and strips of the GPU schedules. */
+/* Formats whose codes lie in ways that no built-in one's do, for the runs and slices of the GPU schedules. */
 #include <ek.h>
 
 /* Twin runs at odd addresses: two groups in the nibbles of the same bytes. */

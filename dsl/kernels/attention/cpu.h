@@ -1,0 +1,255 @@
+/* Attention's main kernel for CPUs. It writes the same records as those for GPUs.
+ *
+ * A tile is first cut down to the tokens that some query sees, so the others are never read. Then come its
+ * scores, its softmax weights, and one pass over its values for each few output columns. A vector of logits
+ * holds two tokens, so whatever belongs to a query row is in such vectors twice. */
+#ifndef EK_KERNELS_ATTENTION_CPU_H
+#define EK_KERNELS_ATTENTION_CPU_H
+
+#include "kernels/attention/mask.h"
+#include "tile/decode/report.h"
+#include "tile/product/qk_cpu.h"
+
+enum { CPU_TILE_PAIRS = CPU_TILE / CPU_PAIR };
+
+/* 2^x for x up to 0, to 22 bits. It is 0 below 2^-126 or so. */
+static inline ek_f32x8 simd_exp2(ek_f32x8 x) {
+    static const float taylor[] = {
+        1.54035304e-4f, 1.33335581e-3f, 9.61812911e-3f, 5.55041087e-2f, 0.240226507f, LN_2, 1.0f};
+    const float rounder = 0x1.8p23f + 127.0f; /* leaves a biased exponent in the low bits of a sum */
+    x = ek_larger(splat_f32x8(-127.0f), x);
+    const ek_f32x8 whole = x + rounder, fraction = x - (whole - rounder);
+    ek_f32x8 power = splat_f32x8(taylor[0]);
+    EK_UNROLL for (uint32_t i = 1; i < sizeof taylor / sizeof *taylor; i++) {
+        power = ek_multiply_add(power, fraction, splat_f32x8(taylor[i]));
+    }
+    return power * (ek_f32x8)((ek_u32x8)whole << 23);
+}
+
+static inline ek_f32x8 other_half(ek_f32x8 x) {
+    return ek_permute(x, (ek_u32x8){4, 5, 6, 7, 0, 1, 2, 3});
+}
+
+/* ---- Which tokens the query rows see */
+
+typedef struct {
+    bool masked;
+    const ek_f16 *masks[QUAD];
+    uint32_t ends[QUAD]; /* row i sees no token from ends[i] on; they ascend */
+    ek_f32x8 slopes;
+} cpu_visibility;
+
+static inline cpu_visibility cpu_visibility_of(const logit_rules *rules, const ek_f16 *mask, bool masked,
+                                               const query_layout *queries) {
+    cpu_visibility visibility = {.masked = masked};
+    EK_UNROLL for (uint32_t i = 0; i < QUAD; i++) {
+        const query_row row = query_row_at(queries, QUAD, i);
+        visibility.masks[i] = mask_row(rules, mask, row.position);
+        visibility.ends[i] = tokens_before(rules, row.position);
+        visibility.slopes[i] = visibility.slopes[QUAD + i] =
+            mask_slope(rules, row.head, query_heads(queries));
+    }
+    return visibility;
+}
+
+/* The tokens of a tile that some row sees. An odd count is padded with a copy of the last, hidden from all.
+ */
+typedef struct {
+    uint32_t count;
+    uint32_t *tokens;
+    uint16_t *entries; /* the mask's entries, with the causal rule applied: [token][row] */
+    ek_f32x8 *weights; /* for each two tokens: first their scores, then their logits, then their weights */
+    bool partly_seen;  /* some token is hidden from some of the rows */
+} cpu_tile;
+
+static inline void cpu_list_tokens(cpu_tile *tile, const cpu_visibility *visibility, uint32_t first,
+                                   uint32_t end) {
+    tile->count = 0;
+    if (!visibility->masked && end <= visibility->ends[0]) {
+        for (; first + tile->count < end; tile->count++) {
+            tile->tokens[tile->count] = first + tile->count;
+            ((ek_u32x2 *)tile->entries)[tile->count] = (ek_u32x2){0};
+        }
+    } else {
+        for (uint32_t token = first; token < end; token++) {
+            uint32_t shown = 0;
+            bool hidden = false;
+            EK_UNROLL for (uint32_t row = 0; row < QUAD; row++) {
+                const uint32_t given = visibility->masked ? visibility->masks[row][token].bits : 0;
+                const uint32_t entry = token < visibility->ends[row] ? given : MASK_HIDDEN;
+                tile->entries[QUAD * tile->count + row] = (uint16_t)entry;
+                shown |= entry ^ MASK_HIDDEN;
+                hidden |= entry == MASK_HIDDEN;
+            }
+            tile->tokens[tile->count] = token;
+            tile->count += shown != 0;
+            tile->partly_seen |= hidden & (shown != 0);
+        }
+    }
+    if (tile->count % CPU_PAIR == 0) return;
+    tile->tokens[tile->count] = tile->tokens[tile->count - 1];
+    ((ek_u32x2 *)tile->entries)[tile->count] = (ek_u32x2){0} + MASK_HIDDEN * 0x10001u;
+}
+
+/* ---- The online softmax */
+
+typedef struct {
+    ek_f32x8 running_max, total; /* a row's total is the sum of its two elements, one for each token */
+} cpu_softmax;
+
+/* Turns the tile's scores into weights. Returns the factor by which the accumulators must be rescaled. */
+static inline ek_f32x8 cpu_softmax_tile(const cpu_tile *tile, const cpu_visibility *visibility,
+                                        const logit_rules *rules, cpu_softmax *softmax) {
+    const uint32_t pairs = ceil_div_u32(tile->count, CPU_PAIR);
+    float *products = (float *)tile->weights;
+    for (uint32_t i = 0; i < (rules->logit_softcap != 0.0f ? SIMD_WIDTH * pairs : 0); i++)
+        products[i] = capped_logit(rules, products[i]);
+    ek_f32x8 largest = softmax->running_max, total = {0};
+    for (uint32_t pair = 0; pair < pairs; pair++) {
+        const ek_u32x4 entries = ((const ek_u32x4 *)tile->entries)[pair];
+        const ek_f32x8 biased =
+            ek_multiply_add(ek_widen_halves(entries), visibility->slopes, tile->weights[pair]);
+        /* A hidden token's score may be NaN, so it is replaced and not added to. */
+        const ek_u32x8 hidden = (ek_widen_shorts(entries) ^ MASK_HIDDEN) - 1;
+        const ek_f32x8 logits = ek_blend(hidden, splat_f32x8(HIDDEN_LOGIT), biased);
+        tile->weights[pair] = logits;
+        largest = ek_larger(logits, largest);
+    }
+    largest = ek_larger(largest, other_half(largest));
+    for (uint32_t pair = 0; pair < pairs; pair++) {
+        const ek_f32x8 weights = simd_exp2(tile->weights[pair] - largest);
+        tile->weights[pair] = weights;
+        total += weights;
+    }
+    const ek_f32x8 kept = simd_exp2(softmax->running_max - largest);
+    *softmax = (cpu_softmax){largest, ek_multiply_add(softmax->total, kept, total)};
+    return kept;
+}
+
+/* ---- P V. `sums` is [row][vector], in the order in which the format decodes. */
+
+/* Adds the tile to as many of a run's vectors, from `first` on, as the registers have accumulators for. */
+static inline void cpu_add_value_columns(const cpu_decoder *values, const uint8_t *v,
+                                         const cache_layout *cache, const cpu_tile *tile, uint32_t run,
+                                         uint32_t first, ek_f32x8 kept, ek_f32x8 *sums) {
+    const cpu_format *f = values->format;
+    const uint32_t columns = min_u32(f->vectors, SIMD_WIDTH / QUAD);
+    ek_f32x8 accumulators[SIMD_WIDTH] = {{0}};
+    for (uint32_t i = 0; i < tile->count; i++) {
+        const run_place at = {cache_row(v, cache, tile->tokens[i]), run};
+        ek_f32x8 decoded[SIMD_WIDTH / QUAD];
+        EK_UNROLL for (uint32_t column = 0; column < columns; column++) {
+            decoded[column] = cpu_values(values, at, first + column);
+        }
+        EK_UNROLL for (uint32_t k = 0; k < QUAD * columns; k++) {
+            const float weight = ((const float *)tile->weights)[QUAD * i + k / columns];
+            accumulators[k] = ek_multiply_add(decoded[k % columns], splat_f32x8(weight), accumulators[k]);
+        }
+    }
+    EK_UNROLL for (uint32_t k = 0; k < QUAD * columns; k++) {
+        ek_f32x8 *sum = &sums[k / columns * cpu_row_vectors(f) + run * f->vectors + first + k % columns];
+        *sum = ek_multiply_add(*sum, splat_f32x8(kept[k / columns]), accumulators[k]);
+    }
+}
+
+/* Adds the tile to the sums of one query row, value by value, and leaves out the tokens that have no weight.
+ */
+static inline void cpu_add_weighted_values(const cpu_decoder *values, const uint8_t *v,
+                                           const cache_layout *cache, const cpu_tile *tile, uint32_t row,
+                                           float *sums) {
+    const ek_format *format = values->format->row.format;
+    const uint32_t stored = ek_stored_values(format);
+    for (uint32_t i = 0; i < tile->count; i++) {
+        const float weight = ((const float *)tile->weights)[QUAD * i + row];
+        for (uint32_t k = 0; k < (weight != 0.0f ? values->values : 0); k++) {
+            const uint32_t at = cpu_value_at(values->format, k);
+            sums[k] +=
+                weight * ek_decode(format, cache_row(v, cache, tile->tokens[i]) + at / stored * format->bytes,
+                                   at % stored, values->params);
+        }
+    }
+}
+
+/* A token that is hidden from only some rows may hold NaN, and 0 times NaN is NaN. So in a tile with such
+ * tokens, a row whose sums come out as NaN is added again without them. */
+static inline void cpu_add_values(const cpu_decoder *values, const uint8_t *v, const cache_layout *cache,
+                                  const cpu_tile *tile, ek_f32x8 kept, ek_f32x8 *sums) {
+    const uint32_t vectors = cpu_row_vectors(values->format);
+    ek_f32x8 before[QUAD * vectors];
+    for (uint32_t i = 0; i < (tile->partly_seen ? QUAD * vectors : 0); i++)
+        before[i] = sums[i];
+    for (uint32_t run = 0; run < values->format->row.count; run++) {
+        EK_UNROLL for (uint32_t first = 0; first < values->format->vectors; first += SIMD_WIDTH / QUAD) {
+            cpu_add_value_columns(values, v, cache, tile, run, first, kept, sums);
+        }
+    }
+    for (uint32_t row = 0; row < (tile->partly_seen ? QUAD : 0); row++) {
+        float *sum = (float *)(sums + row * vectors);
+        bool spoilt = false;
+        for (uint32_t k = 0; k < values->values; k++)
+            spoilt |= isnan(sum[k]);
+        if (!spoilt) continue;
+        for (uint32_t i = row * vectors; i < (row + 1) * vectors; i++)
+            sums[i] = before[i] * kept[row];
+        cpu_add_weighted_values(values, v, cache, tile, row, sum);
+    }
+}
+
+static inline void cpu_write_records(const cpu_format *f, const ek_f32x8 *sums, const cpu_softmax *softmax,
+                                     const query_layout *queries, ek_f32x4 *partials) {
+    const ek_f32x8 maxima = softmax->running_max, totals = softmax->total + other_half(softmax->total);
+    const uint32_t values = f->row.values;
+    for (uint32_t i = 0; i < QUAD; i++) {
+        const query_row row = query_row_at(queries, QUAD, i);
+        if (!row.real) break;
+        ek_f32x4 *record =
+            partials + (row.index * queries->splits + query_split(queries)) * record_vectors(values);
+        const float *sum = (const float *)(sums + i * cpu_row_vectors(f));
+        for (uint32_t k = 0; k < round_up_u32(values, 4); k++)
+            ((float *)record)[cpu_value_at(f, k)] = sum[k];
+        record_set_softmax(record, values, maxima[i], totals[i]);
+    }
+}
+
+EK_KERNEL attention_cpu(EK_CONST const ek_format *k_format, EK_CONST const ek_format *v_format,
+                        EK_CONST uint32_t k_head_dim, EK_CONST uint32_t v_head_dim, EK_CONST ek_basis q_basis,
+                        const float *q, const uint8_t *k, const uint8_t *k_params, const uint8_t *v,
+                        const uint8_t *v_params, const ek_f16 *mask, ek_f32x4 *partials, query_layout queries,
+                        cache_layout k_cache, cache_layout v_cache, logit_rules rules, bool masked) {
+    const cpu_format kf = cpu_format_of(k_format, k_head_dim), vf = cpu_format_of(v_format, v_head_dim);
+    report_cpu("keys", &kf);
+    report_cpu("values", &vf);
+    ek_f32x8 k_weights[cpu_weight_vectors(&kf)], arranged[QUAD * cpu_row_vectors(&kf)];
+    ek_f32x8 v_weights[cpu_weight_vectors(&vf)], sums[QUAD * cpu_row_vectors(&vf)];
+    const cpu_decoder keys =
+        cpu_decoder_of(&kf, cache_params(k_format, k_params, k_cache.params_stride, ek_group_id(1)),
+                       kf.row.values, k_weights);
+    const cpu_decoder values =
+        cpu_decoder_of(&vf, cache_params(v_format, v_params, v_cache.params_stride, ek_group_id(1)),
+                       vf.row.values, v_weights);
+    cpu_take_queries(&keys, k_head_dim, q_basis, q, &queries, query_factor(&rules), arranged);
+    for (uint32_t i = 0; i < QUAD * cpu_row_vectors(&vf); i++)
+        sums[i] = (ek_f32x8){0};
+
+    const cpu_visibility visibility = cpu_visibility_of(&rules, mask, masked, &queries);
+    const token_range mine = cpu_split(&queries, visibility.ends[QUAD - 1]);
+    cpu_softmax softmax = {splat_f32x8(NO_LOGIT), {0}};
+    for (uint32_t first = mine.first; first < mine.end; first += CPU_TILE) {
+        uint32_t tokens[CPU_TILE];
+        ek_u32x4 entries[CPU_TILE_PAIRS];
+        ek_f32x8 weights[CPU_TILE_PAIRS];
+        cpu_tile tile = {0, tokens, (uint16_t *)entries, weights, false};
+        cpu_list_tokens(&tile, &visibility, first, min_u32(first + CPU_TILE, mine.end));
+        if (tile.count == 0) continue;
+        for (uint32_t i = 0; i < tile.count; i += CPU_PAIR) {
+            cpu_prefetch_row(&vf, cache_row(v, &v_cache, tokens[i]));
+            cpu_prefetch_row(&vf, cache_row(v, &v_cache, tokens[i + 1]));
+            weights[i / CPU_PAIR] = cpu_score_pair(&keys, arranged, k, &k_cache, tokens[i], tokens[i + 1]);
+        }
+        cpu_add_values(&values, v, &v_cache, &tile, cpu_softmax_tile(&tile, &visibility, &rules, &softmax),
+                       sums);
+    }
+    cpu_write_records(&vf, sums, &softmax, &queries, partials);
+}
+
+#endif

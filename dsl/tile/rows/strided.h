@@ -1,0 +1,34 @@
+/* Where a row is. Loaders and decoders reach a buffer's rows only through these two types. */
+#ifndef EK_TILE_ROWS_STRIDED_H
+#define EK_TILE_ROWS_STRIDED_H
+
+#include "tile/common.h"
+
+/* A row lies at `memory` + `at` + `step`, where `memory` is a multiple of 4. Rows that differ only in a
+ * `step` that is a multiple of 4 too share all their address arithmetic. */
+typedef struct {
+    const uint8_t *memory;
+    uint32_t at, step;
+} row_place;
+
+/* `count` rows, `stride` bytes apart. Offsets count from `memory`, a multiple of 16. */
+typedef struct {
+    const uint8_t *memory;
+    uint32_t begin, end; /* the bytes that may be read */
+    uint32_t first, stride, count;
+} strided_rows;
+
+/* The rows that start `offset` bytes into a buffer of `extent` bytes. The buffer, the offset and the stride
+ * are multiples of `alignment`, which the compiler learns from the masks. */
+static inline strided_rows strided_rows_of(const uint8_t *buffer, uint32_t extent, uint32_t offset,
+                                           uint32_t stride, uint32_t count, uint32_t alignment) {
+    const uint32_t begin = ek_misalignment(buffer), aligned = ~(alignment - 1);
+    return (strided_rows){buffer - begin,   begin, begin + extent, (begin + offset) & aligned,
+                          stride & aligned, count};
+}
+
+static inline uint32_t row_offset(const strided_rows *rows, uint32_t row) {
+    return rows->first + row * rows->stride;
+}
+
+#endif
