@@ -1,10 +1,13 @@
 /* From a list of instances to a bundle, with the messages and progress that go with it. */
-#include "compiler/abi.h"
+#include "compiler/build.h"
+
+#include "emitters/abi.h"
 #include "emitters/binaries.h"
 #include "emitters/output.h"
 #include "support/files.h"
 #include "support/progress.h"
 #include "support/suggest.h"
+#include "emitters/collect.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -80,14 +80,6 @@ typedef struct {
     const char *reference;         /* the native build of a user's operator, or null */
 } bundle_instance;
 
-bundle *bundle_begin(arena *memory, program *p, const emitter *target, uint32_t team_width);
-/* Compiles and prints an instance. On failure it reports to the program's diagnostics, and adds nothing. */
-bool bundle_add(bundle *b, const instance *request);
-/* Only compiles `compiled->request`, in the variants that bundle_add would give it. */
-bool bundle_compile(bundle *b, arena *memory, bundle_instance *compiled);
-/* Adds the host header and the manifest. Every bundle that is begun must be finished. */
-void bundle_finish(bundle *b);
-
 /* File names within the bundle. */
 const char *bundle_header_name(const bundle *b);
 const char *bundle_source_name(const bundle *b, const compiled_variant *variant,
@@ -95,6 +87,7 @@ const char *bundle_source_name(const bundle *b, const compiled_variant *variant,
 /* Null where the device takes the source. */
 const char *bundle_binary_name(const bundle *b, const compiled_variant *variant,
                                const compiled_kernel *kernel);
+const char *bundle_binary_of(const bundle *b, const char *source);
 const char *bundle_defaults_name(arena *memory, const format_info *format);
 
 /* What a variant needs beyond what every device of its target has. */

@@ -1,49 +1,7 @@
-/* Fits the operator's cases and fixtures to an entry point. */
+/* Fits the operator's fixtures to an entry point. */
 #include "reference/entry_point.h"
 
-#include "reference/recipe.h"
-
 #include <string.h>
-
-/* ---- Cases */
-
-static bool own_cases_vary(arena *memory, const manifest_instance *instance, const char *key) {
-    const char *first = NULL;
-    for (uint32_t i = 0; i < instance->case_count; i++) {
-        recipe words = recipe_parse(memory, instance->cases[i]);
-        const char *value = recipe_text(&words, key);
-        if (i == 0) first = value;
-        if (value && first ? strcmp(value, first) != 0 : value != first) return true;
-    }
-    return false;
-}
-
-static const char *draw_case(arena *memory, const subject *s, random_source *random) {
-    text drawn = {.memory = memory}, kept = {.memory = memory};
-    s->model->draw(&drawn, random);
-    const recipe sources[] = {recipe_parse(memory, s->instance->cases[0]),
-                              recipe_parse(memory, text_string(&drawn))};
-    for (size_t varied = 0; varied < COUNT_OF(sources); varied++) {
-        for (uint32_t i = 0; i < sources[varied].entries.count; i++) {
-            const recipe_entry word = sources[varied].entries.items[i];
-            if (own_cases_vary(memory, s->instance, word.key) == (varied != 0))
-                text_printf(&kept, "%s%s=%s", kept.length ? " " : "", word.key, word.value);
-        }
-    }
-    return text_string(&kept);
-}
-
-string_list entry_point_cases(arena *memory, const subject *s, uint64_t seed, uint32_t drawn) {
-    string_list cases = {0};
-    for (uint32_t i = 0; i < s->instance->case_count; i++)
-        LIST_PUSH(memory, cases, s->instance->cases[i]);
-    random_source random = random_start(seed, s->instance->name);
-    for (uint32_t i = 0; i < drawn && s->model->draw && s->instance->case_count; i++)
-        LIST_PUSH(memory, cases, draw_case(memory, s, &random));
-    return cases;
-}
-
-/* ---- Fixtures. Their arrays are dense, and an output has one run of expectations. */
 
 /* Adds the `index`th of `count` equal parts of a buffer to `piece`. */
 static void take_part(trial *piece, const trial *whole, const char *name, int64_t index, int64_t count) {

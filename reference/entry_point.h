@@ -4,9 +4,6 @@
 
 #include "reference/tester.h"
 
-/* Its own cases, and `drawn` of the operator's random ones, cut down to what its own cases vary. */
-string_list entry_point_cases(arena *memory, const subject *s, uint64_t seed, uint32_t drawn);
-
 /* As tester_run_fixture. A call that is too much for one dispatch is run a query or a block at a time. */
 void entry_point_run_fixture(tester *t, site where, const char *instance, const fixture_case *c);
 

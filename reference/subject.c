@@ -1,80 +1,12 @@
-/* Finds an instance's operator model and native code. */
+/* The constants of an instance under test. */
 #include "reference/subject.h"
 
-#include "compiler/selection/instances.h"
-#include "reference/entry_point.h"
-#include "reference/generator.h"
-#include "reference/operators/user.h"
-#include "support/files.h"
-
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define MODEL(name) extern const operator_model name;
-#include "models.inc"
-#undef MODEL
-
-#define MODEL(name) &name, /* NOLINT(bugprone-macro-parentheses) */
-const operator_model *const operator_models[] = {
-#include "models.inc"
-    NULL};
-#undef MODEL
-
-/* A user's operator always has a native build, and may have a built-in's name for another job. */
-static const operator_model *find_model(const manifest_instance *instance) {
-    for (const operator_model *const *model = operator_models; *model; model++) {
-        const bool applies =
-            (*model)->judges_namesakes ? instance->case_count == 0 || instance->symbol : !instance->reference;
-        if (applies && !strcmp((*model)->name, instance->operator_name)) return *model;
-    }
-    return &user_model;
-}
-
-static bool lacks_a_format(const manifest_instance *instance) {
-    for (const known_constant *c = known_operator_find(instance->operator_name)->constants; c->name; c++)
-        if (path_ends_with(c->name, "format") && !ekrt_find_constant(instance, c->name)) return true;
-    return false;
-}
-
-static const char *open_reference(subject *s, format_shelf *shelf) {
-    arena *memory = &shelf->memory;
-    if (!s->instance->reference) return NULL;
-    s->library = dlopen(s->instance->reference, RTLD_LAZY | RTLD_LOCAL);
-    if (!s->library) return arena_printf(memory, "cannot load the operator's native build: %s", dlerror());
-    void *symbol = dlsym(s->library, arena_printf(memory, "%s_reference", s->instance->operator_name));
-    memcpy((void *)&s->reference, (const void *)&symbol, sizeof symbol);
-    return s->reference ? user_reference_open(s, shelf) : NULL;
-}
 
 bool is_fast_instance(const manifest_instance *instance) {
     const char *precision = ekrt_find_constant(instance, "precision");
     return precision && !strcmp(precision, "fast");
-}
-
-const char *subject_open(subject *s, format_shelf *shelf, site where, const manifest_instance *instance) {
-    *s = (subject){.where = where,
-                   .instance = instance,
-                   .model = find_model(instance),
-                   .fast = is_fast_instance(instance)};
-    if (s->model == &user_model) return open_reference(s, shelf);
-    if (lacks_a_format(instance))
-        return "the instance lacks the formats that the built-in operator of this name has; give it EK_CASES";
-    const char *name = ekrt_find_constant(instance, "format");
-    if (!name) name = ekrt_find_constant(instance, "k_format");
-    const char *v_name = ekrt_find_constant(instance, "v_format"), *error = NULL;
-    if (name) s->format = format_load(shelf, where.bundle, name, &error);
-    if (v_name) s->v_format = format_load(shelf, where.bundle, v_name, &error);
-    return error;
-}
-
-void subject_close(subject *s) {
-    if (s->library) dlclose(s->library);
-    s->library = NULL;
-}
-
-bool subject_has_oracle(const subject *s) {
-    return s->model != &user_model || s->reference;
 }
 
 int64_t subject_int(const subject *s, const char *name) {
@@ -85,28 +17,4 @@ int64_t subject_int(const subject *s, const char *name) {
 ek_basis subject_basis(const subject *s, const char *name) {
     const char *value = ekrt_find_constant(s->instance, name);
     return value && !strcmp(value, "stored") ? EK_STORED : EK_NATURAL;
-}
-
-string_list subject_cases(arena *memory, const subject *s, uint64_t seed, uint32_t drawn) {
-    if (s->instance->symbol) return entry_point_cases(memory, s, seed, drawn);
-    string_list cases = {0};
-    for (uint32_t i = 0; i < s->instance->case_count; i++)
-        LIST_PUSH(memory, cases, s->instance->cases[i]);
-    for (const char *const *words = s->model->cases; words && *words; words++)
-        LIST_PUSH(memory, cases, *words);
-    random_source random = random_start(seed, s->instance->name);
-    for (uint32_t i = 0; i < drawn && s->model->draw; i++) {
-        text words = {.memory = memory};
-        s->model->draw(&words, &random);
-        LIST_PUSH(memory, cases, text_string(&words));
-    }
-    return cases;
-}
-
-const char *subject_generate(const subject *s, trial *t, const char *words, uint64_t seed) {
-    generator g = {.trial = t, .subject = s, .words = recipe_parse(t->memory, words)};
-    g.random = random_start(seed, words);
-    s->model->generate(&g);
-    recipe_finish(&g.words);
-    return g.words.error;
 }

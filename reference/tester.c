@@ -4,6 +4,7 @@
 #include "reference/generator.h"
 #include "reference/operators/user.h"
 #include "reference/round_trip.h"
+#include "reference/models.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "support/arena.h"
 
-#include "support/text.h"
+#include <stdarg.h>
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -79,12 +79,15 @@ char *arena_string(arena *memory, const char *string) {
 }
 
 char *arena_printf(arena *memory, const char *format, ...) {
-    text out = {.memory = memory};
     va_list arguments;
     va_start(arguments, format);
-    text_vprintf(&out, format, arguments);
+    const size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
     va_end(arguments);
-    return out.chars;
+    char *string = arena_alloc(memory, size);
+    va_start(arguments, format);
+    vsnprintf(string, size, format, arguments);
+    va_end(arguments);
+    return string;
 }
 
 void *arena_grow(arena *memory, const void *items, uint32_t *capacity, size_t item_bytes) {

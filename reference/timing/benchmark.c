@@ -2,6 +2,7 @@
 #include "reference/timing/benchmark.h"
 
 #include "support/clock.h"
+#include "reference/models.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -4,6 +4,7 @@
 #include "reference/verify/sweep.h"
 #include "reference/verify/verify.h"
 #include "support/files.h"
+#include "reference/models.h"
 
 #include <string.h>
 

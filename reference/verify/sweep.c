@@ -4,6 +4,7 @@
 #include "reference/recipe.h"
 #include "reference/subject.h"
 #include "reference/verify/instances.h"
+#include "reference/models.h"
 
 void sweep_offer(sweep *s, const char *constants, ...) {
     arena *memory = s->work->memory;

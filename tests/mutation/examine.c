@@ -3,6 +3,7 @@
 #include "reference/emulator/emulator.h"
 #include "reference/tester.h"
 #include "runtime/checksums.h"
+#include "reference/models.h"
 
 #include <signal.h>
 #include <stdio.h>

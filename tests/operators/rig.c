@@ -1,5 +1,6 @@
 /* Emits the pitfalls' bundle once, and runs trials on it. */
 #include "tests/operators/rig.h"
+#include "reference/models.h"
 
 #include <string.h>
 

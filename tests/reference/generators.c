@@ -2,6 +2,7 @@
 #include "dsl/ek.h"
 #include "reference/pool.h"
 #include "tests/reference/subjects.h"
+#include "reference/models.h"
 
 static const char *const awkward_formats[] = {"f16",         "mxfp4",      "q6_K",     "qjl1_256",
                                               "many_scales", "calibrated", "odd_bytes"};

@@ -2,6 +2,7 @@
 #include "tests/reference/subjects.h"
 
 #include "reference/recipe.h"
+#include "reference/models.h"
 
 #include <dlfcn.h>
 #include <string.h>

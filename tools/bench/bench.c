@@ -4,6 +4,7 @@
 #include "support/files.h"
 #include "support/json_layout.h"
 #include "support/progress.h"
+#include "reference/models.h"
 
 #include <errno.h>
 #include <inttypes.h>

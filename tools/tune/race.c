@@ -5,6 +5,7 @@
 #include "runtime/resident.h"
 #include "runtime/schedule.h"
 #include "support/progress.h"
+#include "reference/models.h"
 
 #include <inttypes.h>
 #include <math.h>

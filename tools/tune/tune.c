@@ -1,5 +1,6 @@
 /* ekgen tune: finds the fastest way to run each selected instance here, and writes it to a device profile. */
 #include "tools/tune/tune.h"
+#include "reference/models.h"
 
 #include <inttypes.h>
 #include <stdio.h>
