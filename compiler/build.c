@@ -3,11 +3,11 @@
 
 #include "emitters/abi.h"
 #include "emitters/binaries.h"
+#include "emitters/collect.h"
 #include "emitters/output.h"
 #include "support/files.h"
 #include "support/progress.h"
 #include "support/suggest.h"
-#include "emitters/collect.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -4,8 +4,8 @@
 #include "emitters/abi.h"
 #include "runtime/manifest.h"
 
-#include <string.h>
 #include <limits.h>
+#include <string.h>
 
 const char *bundle_header_name(const bundle *b) {
     return arena_printf(b->memory, "ek_%s.h", b->emitter->target);

@@ -265,7 +265,8 @@ static void add_abi_file(bundle *b, arena *memory, const bundle_source *source) 
     text_printf(&whole, "// ABI %s%s%s\n", b->abi->name, b->abi->edition ? ":" : "",
                 b->abi->edition ? b->abi->edition : "");
     abi_print_file(&whole, source);
-    LIST_PUSH(b->memory, b->kernels, {add_text(b, source->name, &whole), bundle_binary_of(b, source->name), false});
+    LIST_PUSH(b->memory, b->kernels,
+              {add_text(b, source->name, &whole), bundle_binary_of(b, source->name), false});
 }
 
 void bundle_finish(bundle *b) {

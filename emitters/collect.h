@@ -12,5 +12,4 @@ bool bundle_compile(bundle *b, arena *memory, bundle_instance *compiled);
 /* Adds the host header and the manifest. Every bundle that is begun must be finished. */
 void bundle_finish(bundle *b);
 
-
 #endif

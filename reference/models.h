@@ -19,5 +19,4 @@ string_list subject_cases(arena *memory, const subject *s, uint64_t seed, uint32
  * constants. Null on success, else what is wrong with the words. */
 const char *subject_generate(const subject *s, trial *t, const char *words, uint64_t seed);
 
-
 #endif

@@ -2,9 +2,9 @@
 #include "reference/tester.h"
 
 #include "reference/generator.h"
+#include "reference/models.h"
 #include "reference/operators/user.h"
 #include "reference/round_trip.h"
-#include "reference/models.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,8 +1,8 @@
 /* Checks a call, and then times it over rotating copies of its input. */
 #include "reference/timing/benchmark.h"
 
-#include "support/clock.h"
 #include "reference/models.h"
+#include "support/clock.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,10 +1,10 @@
 /* Where `verify` runs its cases: each target's device, and the bundles of its instances. */
 #include "compiler/selection/workspace.h"
 #include "reference/emulator/emulator.h"
+#include "reference/models.h"
 #include "reference/verify/sweep.h"
 #include "reference/verify/verify.h"
 #include "support/files.h"
-#include "reference/models.h"
 
 #include <string.h>
 

@@ -1,10 +1,10 @@
 /* Collects the instances of a sweep from the operators' models. */
 #include "reference/verify/sweep.h"
 
+#include "reference/models.h"
 #include "reference/recipe.h"
 #include "reference/subject.h"
 #include "reference/verify/instances.h"
-#include "reference/models.h"
 
 void sweep_offer(sweep *s, const char *constants, ...) {
     arena *memory = s->work->memory;

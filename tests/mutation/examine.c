@@ -1,9 +1,9 @@
 #include "tests/mutation/examine.h"
 
 #include "reference/emulator/emulator.h"
+#include "reference/models.h"
 #include "reference/tester.h"
 #include "runtime/checksums.h"
-#include "reference/models.h"
 
 #include <signal.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 /* The generators make the inputs they claim to, for any format, and the bounds are tight enough to matter. */
 #include "dsl/ek.h"
+#include "reference/models.h"
 #include "reference/pool.h"
 #include "tests/reference/subjects.h"
-#include "reference/models.h"
 
 static const char *const awkward_formats[] = {"f16",         "mxfp4",      "q6_K",     "qjl1_256",
                                               "many_scales", "calibrated", "odd_bytes"};

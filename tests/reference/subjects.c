@@ -1,8 +1,8 @@
 /* Stands in for a bundle's manifest. */
 #include "tests/reference/subjects.h"
 
-#include "reference/recipe.h"
 #include "reference/models.h"
+#include "reference/recipe.h"
 
 #include <dlfcn.h>
 #include <string.h>

@@ -1,10 +1,10 @@
 /* Checks and times each case, and prints the results as a table, as JSON or as a chart. */
 #include "tools/bench/bench.h"
 
+#include "reference/models.h"
 #include "support/files.h"
 #include "support/json_layout.h"
 #include "support/progress.h"
-#include "reference/models.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* Builds a format's kernels as emit would, and collects what they report through dsl/tile/decode/report.h. */
 #include "tools/explain/lookups.h"
-#include "support/progress.h"
 #include "emitters/collect.h"
+#include "support/progress.h"
 
 #include <stdio.h>
 #include <string.h>

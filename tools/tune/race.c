@@ -1,11 +1,11 @@
 /* Candidates at one size: compiled side by side, and then each checked and timed alone. */
 #include "tools/tune/tune.h"
 
+#include "reference/models.h"
 #include "runtime/backends/processor.h"
 #include "runtime/resident.h"
 #include "runtime/schedule.h"
 #include "support/progress.h"
-#include "reference/models.h"
 
 #include <inttypes.h>
 #include <math.h>
