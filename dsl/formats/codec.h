@@ -10,6 +10,12 @@ static inline uint32_t codec_nibble_at(uint32_t i) {
     return 8 * (i % 16) + 4 * (i / 16);
 }
 
+/* ggml keeps 2-bit codes in 32 bytes for each 128, where a byte holds codes that are 32 apart. This is the
+ * first bit of code i. */
+static inline uint32_t codec_crumb_at(uint32_t i) {
+    return 8 * (32 * (i / 128) + i % 32) + 2 * (i / 32 % 4);
+}
+
 static inline float codec_reciprocal(float x) {
     return x != 0.0f ? 1.0f / x : 0.0f;
 }
@@ -63,6 +69,20 @@ static inline uint32_t codec_nearest(const float *levels, uint32_t n, float x, c
         index += ties == CODEC_TIES_UP ? above <= below : above < below;
     }
     return index;
+}
+
+/* SplitMix64's next 53 bits. */
+static inline uint64_t codec_random_bits(uint64_t *state) {
+    *state += 0x9E3779B97F4A7C15u;
+    const uint64_t a = (*state ^ *state >> 30) * 0xBF58476D1CE4E5B9u, b = (a ^ a >> 27) * 0x94D049BB133111EBu;
+    return (b ^ b >> 31) >> 11;
+}
+
+/* Two standard normal numbers from two uniform ones, by Box and Muller's method. */
+static inline void codec_normal_pair(double u, double v, float *pair) {
+    const double radius = sqrt(-2.0 * log(u)), angle = 6.283185307179586 * v;
+    pair[0] = (float)(radius * cos(angle));
+    pair[1] = (float)(radius * sin(angle));
 }
 
 /* The Walsh-Hadamard transform of n values, in place and not normalised. */

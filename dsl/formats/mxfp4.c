@@ -1,13 +1,11 @@
 /* mxfp4: 32 floats of 4 bits (E2M1) that share a power of two. */
 #include "formats/codec.h"
+#include "formats/levels.h"
 
 typedef struct {
     uint8_t e;
     uint8_t qs[16];
 } mxfp4;
-
-/* The E2M1 values, doubled; the scale is halved to match. */
-static const float mxfp4_levels[16] = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};
 
 /* 2^(e - 128). The lowest two are subnormal, and 255 is a number like the others. */
 static float mxfp4_scale(uint32_t e) {
@@ -15,7 +13,7 @@ static float mxfp4_scale(uint32_t e) {
 }
 
 static float mxfp4_decode(const mxfp4 *b, uint32_t i) {
-    return mxfp4_scale(b->e) * mxfp4_levels[ek_bits(b->qs, codec_nibble_at(i), 4)];
+    return mxfp4_scale(b->e) * fp4_levels[ek_bits(b->qs, codec_nibble_at(i), 4)];
 }
 
 /* floor(log2f(x)) for a correctly rounded log2f, which no device promises. Rounding matters only just below a
@@ -29,7 +27,7 @@ static int32_t mxfp4_floor_log2(float x) {
 static uint32_t mxfp4_nearest(float scale, float x) {
     uint32_t best = 0;
     for (uint32_t code = 1; code < 16; code++)
-        if (fabsf(scale * mxfp4_levels[code] - x) < fabsf(scale * mxfp4_levels[best] - x)) best = code;
+        if (fabsf(scale * fp4_levels[code] - x) < fabsf(scale * fp4_levels[best] - x)) best = code;
     return best;
 }
 

@@ -48,21 +48,16 @@ static void qjl1_256_encode_group(const float *x, qjl1_256 *b, const qjl1_256_pa
     if (ek_local_id() == 0) b->norm = qjl1_256_norm(x);
 }
 
-/* SplitMix64, as a number strictly between 0 and 1. */
+/* A number strictly between 0 and 1. */
 static double qjl1_256_draw(uint64_t *state) {
-    *state += 0x9E3779B97F4A7C15u;
-    const uint64_t a = (*state ^ *state >> 30) * 0xBF58476D1CE4E5B9u, b = (a ^ a >> 27) * 0x94D049BB133111EBu;
-    return (double)((b ^ b >> 31) >> 11 | 1) * 0x1p-53;
+    return (double)(codec_random_bits(state) | 1) * 0x1p-53;
 }
 
-/* Standard normal entries, by Box and Muller's method. */
 static void qjl1_256_defaults(qjl1_256_params *params) {
     uint64_t state = 42 ^ 0xC0FFEE1234567890u;
     for (uint32_t i = 0; i < 128 * 256; i += 2) {
-        const double radius = sqrt(-2.0 * log(qjl1_256_draw(&state)));
-        const double angle = 6.283185307179586 * qjl1_256_draw(&state);
-        params->projection[i] = (float)(radius * cos(angle));
-        params->projection[i + 1] = (float)(radius * sin(angle));
+        const double first = qjl1_256_draw(&state);
+        codec_normal_pair(first, qjl1_256_draw(&state), &params->projection[i]);
     }
 }
 

@@ -1,4 +1,5 @@
 /* tbq4_0 (TurboQuant): 32 rotated values, each the nearest of 16 levels that suit a normal distribution. */
+#include "formats/levels.h"
 #include "formats/rotations.h"
 
 typedef struct {
@@ -6,12 +7,8 @@ typedef struct {
     uint8_t qs[16];
 } tbq4_0;
 
-static const float tbq4_0_levels[16] = {
-    -2.7321365f, -2.0685055f, -1.6175243f, -1.2557391f, -0.9419147f, -0.6564307f, -0.3878412f, -0.1283243f,
-    0.1283243f,  0.3878412f,  0.6564307f,  0.9419147f,  1.2557391f,  1.6175243f,  2.0685055f,  2.7321365f};
-
 static float tbq4_0_decode(const tbq4_0 *b, uint32_t i) {
-    return ek_f16_to_f32(b->d) * tbq4_0_levels[ek_bits(b->qs, codec_nibble_at(i), 4)];
+    return ek_f16_to_f32(b->d) * tbq4_levels[ek_bits(b->qs, codec_nibble_at(i), 4)];
 }
 
 static void tbq4_0_encode(const float *y, tbq4_0 *b) {
@@ -21,7 +18,7 @@ static void tbq4_0_encode(const float *y, tbq4_0 *b) {
     b->d = ek_f32_to_f16(d);
     for (uint32_t i = 0; i < 32; i++)
         ek_put_bits(b->qs, codec_nibble_at(i), 4,
-                    codec_nearest(tbq4_0_levels, 16, y[i] * gain, CODEC_TIES_DOWN));
+                    codec_nearest(tbq4_levels, 16, y[i] * gain, CODEC_TIES_DOWN));
 }
 
 EK_FORMAT(tbq4_0, .values = 32, .decode = tbq4_0_decode, .encode_stored = tbq4_0_encode, .basis = ROTATION32,

@@ -4,8 +4,8 @@
 
 enum { ROW = 8192 };
 
-/* The hashes are of this code's results, taken while it passed every fixture; turbo3_split's encoder, which
- * has none, matched a separate implementation of its definition. One that changes means that old data is read
+/* The hashes are of this code's results, taken while it passed every fixture and agreed with ggml's
+ * functions; turbo3_split's encoder matched a separate implementation of its definition. One that changes means that old data is read
  * differently, or that new data differs from ggml's. */
 static const struct {
     const char *name;
@@ -32,6 +32,26 @@ static const struct {
     {"q4_polar", 128, 82, 0x47690fe6, 0xca215712, 0.097},
     {"q4_polar_qjl", 128, 82, 0x9abd3e2e, 0xca215712, 0.104},
     {"turbo3_split", 32, 14, 0xf2300856, 0xa1325d1a, 0},
+    {"q2_K", 256, 84, 0x48fcd9e0, 0, 0},
+    {"q3_K", 256, 110, 0xbf75c67b, 0, 0},
+    {"q5_K", 256, 176, 0x3809fb99, 0, 0},
+    {"iq4_xs", 256, 136, 0x96d52f5e, 0, 0},
+    {"iq3_s", 256, 110, 0x5a7b38dd, 0, 0},
+    {"iq3_xxs", 256, 98, 0x1d011e76, 0, 0},
+    {"iq2_s", 256, 82, 0x0a8a3fe3, 0, 0},
+    {"iq2_xs", 256, 74, 0xa8becfbc, 0, 0},
+    {"iq2_xxs", 256, 66, 0x7da72769, 0, 0},
+    {"iq1_s", 256, 50, 0x93489970, 0, 0},
+    {"iq1_m", 256, 56, 0xc9c3328d, 0, 0},
+    {"nvfp4", 64, 36, 0x2d58b857, 0, 0},
+    {"tq1_0", 256, 54, 0xf39a9120, 0, 0},
+    {"tq2_0", 256, 66, 0x62bcb7d8, 0, 0},
+    {"q1_0", 128, 18, 0xb4604745, 0x903d6745, 0},
+    {"q2_0", 64, 18, 0x1baf96e7, 0x94151944, 0},
+    {"q1_0_g32", 32, 6, 0x54319a85, 0xfcff69ae, 0},
+    {"q1_0_g128", 128, 18, 0xb4604745, 0x903d6745, 0},
+    {"tbq3_k", 256, 98, 0xd4058982, 0x80fbf8e5, 0},
+    {"tbq4_k", 256, 130, 0x00ed185e, 0x5b19aa7f, 0},
 };
 
 /* FNV-1a */

@@ -6,7 +6,9 @@
 // clang-format off
 #define BUILT_IN_FORMATS(X) \
     X(f32) X(f16) X(bf16) X(q8_0) X(q4_0) X(q4_1) X(q5_0) X(q5_1) X(iq4_nl) X(mxfp4) \
-    X(q4_K) X(q6_K) X(tbq3_0) X(tbq4_0) X(tbq3_tcq) X(qjl1_256) X(q4_polar) X(q4_polar_qjl) X(turbo3_split)
+    X(q4_K) X(q6_K) X(tbq3_0) X(tbq4_0) X(tbq3_tcq) X(qjl1_256) X(q4_polar) X(q4_polar_qjl) X(turbo3_split) \
+    X(q2_K) X(q3_K) X(q5_K) X(iq4_xs) X(iq3_s) X(iq3_xxs) X(iq2_s) X(iq2_xs) X(iq2_xxs) X(iq1_s) \
+    X(iq1_m) X(nvfp4) X(tq1_0) X(tq2_0) X(q1_0) X(q2_0) X(q1_0_g32) X(q1_0_g128) X(tbq3_k) X(tbq4_k)
 // clang-format on
 
 #define DECLARE(name) extern const ek_format ek_format_##name;
