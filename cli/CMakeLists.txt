@@ -16,5 +16,5 @@ if(EKGEN_COMPILER)
 endif()
 
 if(PROJECT_IS_TOP_LEVEL)
-  add_custom_target(programs DEPENDS ekrun $<TARGET_NAME_IF_EXISTS:ekgen> $<TARGET_NAME_IF_EXISTS:ekgen_shared>)
+  add_custom_target(programs DEPENDS ekrun ggml-ekgen $<TARGET_NAME_IF_EXISTS:ekgen> $<TARGET_NAME_IF_EXISTS:ekgen_shared>)
 endif()

@@ -1,1 +1,2 @@
 add_subdirectory(eliza)
+add_subdirectory(ggml)

@@ -29,6 +29,7 @@ struct ekrt_device {
     bool needs_probe;  /* it has matrices, and `matrix_order` is still a guess */
     uint32_t matrix_order;
     const char *without_matrices; /* why it has none, or null */
+    uint64_t allocated;           /* the bytes of its buffers */
     struct ekrt_resident *residents;
     ekrt_profile profiles[PROFILE_LAYERS];
 };
@@ -38,6 +39,7 @@ struct ekrt_buffer {
     uint64_t handle;
     uint64_t bytes;
     uint64_t capacity; /* `bytes`, and any padding that is known to follow */
+    void *pinned;      /* its address on the host, for one from ekrt_buffer_create_pinned */
     bool adopted;
 };
 
@@ -75,6 +77,8 @@ struct ekrt_call {
     uint32_t dispatch_count;
     ekrt_buffer *scratch;                      /* where the call owns it */
     ekrt_buffer *areas[MANIFEST_MAX_BINDINGS]; /* by manifest_bound's `area` */
+    struct ekrt_call *parts; /* a list's steps, which own their memory and are not bound */
+    size_t part_count;
 };
 
 struct ekrt_backend {
@@ -87,12 +91,21 @@ struct ekrt_backend {
     ekrt_status (*adopt)(ekrt_device *device, const void *handles);
     ekrt_status (*wait)(ekrt_device *device);
     void (*close)(ekrt_device *device);
+    /* Each may be null. `free_memory` lowers `*bytes` to what the driver says. */
+    ekrt_status (*free_memory)(const ekrt_device *device, uint64_t *bytes);
+    ekrt_status (*set_threads)(ekrt_device *device, uint32_t threads);
 
     /* Sets the handle to `capacity` bytes. `constant` ones are written once and then only read by kernels. */
     ekrt_status (*allocate)(ekrt_buffer *buffer, bool constant);
     ekrt_status (*write)(ekrt_buffer *buffer, uint64_t offset, const void *from, uint64_t bytes);
     ekrt_status (*read)(ekrt_buffer *buffer, uint64_t offset, void *to, uint64_t bytes);
     void (*release)(ekrt_buffer *buffer);
+    /* As `allocate`, and sets `pinned`. Null where the target has no such memory. */
+    ekrt_status (*pin)(ekrt_buffer *buffer);
+    /* Where these are null, `read` and `write` do the work. A fill covers whole words. */
+    ekrt_status (*copy)(ekrt_buffer *to, uint64_t to_offset, ekrt_buffer *from, uint64_t from_offset,
+                        uint64_t bytes);
+    ekrt_status (*fill)(ekrt_buffer *buffer, uint64_t offset, uint8_t value, uint64_t bytes);
 
     /* The device keeps a program for as long as its bundle is open. Null where `bind` does that work. */
     ekrt_status (*compile)(ekrt_device *device, const ekrt_program_key *key, void *program);
@@ -101,6 +114,7 @@ struct ekrt_backend {
 
     /* Does all that `launch` would otherwise have to allocate or wait for. */
     ekrt_status (*bind)(ekrt_call *call);
+    ekrt_status (*record)(ekrt_call *call); /* may be null */
     ekrt_status (*launch)(ekrt_call *call, void *stream);
     /* As ekrt_time, after one run that is not timed. */
     ekrt_status (*time)(ekrt_call *const *calls, size_t call_count, double *microseconds, size_t samples);

@@ -95,16 +95,23 @@ static ekrt_status supply_dispatch(ekrt_call *call, const ekrt_bundle *bundle, c
     return ekrt_resident_program(device, bundle, &dispatch->key, &dispatch->program);
 }
 
-static ekrt_status make_call(ekrt_device *device, const ekrt_bundle *bundle, ekrt_schedule *schedule,
-                             ekrt_call **result) {
-    ekrt_call *call = calloc(1, device->backend->call_size);
-    if (!call) return EKRT_NO_MEMORY();
-    *call = (ekrt_call){
-        .device = device, .dispatches = schedule->dispatches, .dispatch_count = schedule->dispatch_count};
+/* Moves the schedule's launches to a call, and gives them all that they need. */
+static ekrt_status supply_call(ekrt_call *call, const ekrt_bundle *bundle, ekrt_schedule *schedule) {
+    call->dispatches = schedule->dispatches;
+    call->dispatch_count = schedule->dispatch_count;
     schedule->dispatches = NULL;
     ekrt_status status = supply_regions(call, bundle, schedule);
     for (uint32_t i = 0; status == EKRT_OK && i < call->dispatch_count; i++)
         status = supply_dispatch(call, bundle, schedule, &call->dispatches[i]);
+    return status;
+}
+
+static ekrt_status make_call(ekrt_device *device, const ekrt_bundle *bundle, ekrt_schedule *schedule,
+                             ekrt_call **result) {
+    ekrt_call *call = calloc(1, device->backend->call_size);
+    if (!call) return EKRT_NO_MEMORY();
+    call->device = device;
+    ekrt_status status = supply_call(call, bundle, schedule);
     if (status == EKRT_OK) status = device->backend->bind(call);
     if (status != EKRT_OK) {
         ekrt_call_destroy(call);
@@ -149,6 +156,70 @@ ekrt_status ekrt_prepare(ekrt_device *device, const ekrt_bundle *bundle, const e
     return status;
 }
 
+/* ---- Lists */
+
+static ekrt_status compile_steps(ekrt_device *device, const ekrt_list *list, const schedules *all,
+                                 size_t launches) {
+    ekrt_wanted_program *wanted = calloc(launches + 1, sizeof *wanted), *next = wanted;
+    if (!wanted) return EKRT_NO_MEMORY();
+    for (size_t step = 0; step < list->step_count; step++)
+        for (uint32_t i = 0; i < all[step].taken->dispatch_count; i++)
+            *next++ = (ekrt_wanted_program){list->steps[step].bundle, all[step].taken->dispatches[i].key};
+    const ekrt_status status = ekrt_resident_programs(device, wanted, launches, list->progress, list->context);
+    free(wanted);
+    return status;
+}
+
+static ekrt_status fill_list(ekrt_call *call, const ekrt_list *list, schedules *all) {
+    size_t launches = 0;
+    for (size_t i = 0; i < list->step_count; i++) {
+        const ekrt_step step = list->steps[i];
+        if (!step.bundle || !step.request) return EKRT_NULL_ARGUMENT();
+        EKRT_TRY(make_probed_schedules(&all[i], call->device, step.bundle, step.request));
+        launches += all[i].taken->dispatch_count;
+    }
+    EKRT_TRY(compile_steps(call->device, list, all, launches));
+    call->parts = calloc(list->step_count + 1, sizeof *call->parts);
+    call->dispatches = calloc(launches + 1, sizeof *call->dispatches);
+    if (!call->parts || !call->dispatches) return EKRT_NO_MEMORY();
+    for (size_t i = 0; i < list->step_count; i++) {
+        ekrt_call *part = &call->parts[call->part_count++];
+        part->device = call->device;
+        const ekrt_status status = supply_call(part, list->steps[i].bundle, all[i].taken);
+        if (status != EKRT_OK) return EKRT_FAIL(status, "%s: %s", all[i].taken->instance->name, ekrt_error());
+        for (uint32_t j = 0; j < part->dispatch_count; j++)
+            call->dispatches[call->dispatch_count++] = part->dispatches[j];
+    }
+    return call->device->backend->bind(call);
+}
+
+ekrt_status ekrt_prepare_list(ekrt_device *device, const ekrt_list *list, ekrt_call **call) {
+    if (call) *call = NULL;
+    if (!device || !list || !call) return EKRT_NULL_ARGUMENT();
+    EKRT_TRY(ekrt_check_input(list, sizeof *list, "ekrt_list"));
+    if (list->step_count && !list->steps) return EKRT_NULL_ARGUMENT();
+    ekrt_residents_release(device, false);
+    schedules *all = calloc(list->step_count + 1, sizeof *all);
+    ekrt_call *made = all ? calloc(1, device->backend->call_size) : NULL;
+    if (made) made->device = device;
+    const ekrt_status status = made ? fill_list(made, list, all) : EKRT_NO_MEMORY();
+    for (size_t i = 0; all && i < list->step_count; i++)
+        release_schedules(&all[i]);
+    free(all);
+    if (status == EKRT_OK)
+        *call = made;
+    else
+        ekrt_call_destroy(made);
+    return status;
+}
+
+/* ---- Running */
+
+ekrt_status ekrt_call_record(ekrt_call *call) {
+    if (!call) return EKRT_NULL_ARGUMENT();
+    return call->device->backend->record ? call->device->backend->record(call) : EKRT_OK;
+}
+
 ekrt_status ekrt_launch(ekrt_call *call, void *stream) {
     return call ? call->device->backend->launch(call, stream) : EKRT_NULL_ARGUMENT();
 }
@@ -174,12 +245,19 @@ ekrt_status ekrt_time(ekrt_call *const *calls, size_t call_count, double *micros
     return EKRT_OK;
 }
 
-void ekrt_call_destroy(ekrt_call *call) {
-    if (!call) return;
-    call->device->backend->unbind(call);
+static void release_memory(ekrt_call *call) {
     ekrt_buffer_destroy(call->scratch);
     for (size_t i = 0; i < EKRT_COUNT(call->areas); i++)
         ekrt_buffer_destroy(call->areas[i]);
     free(call->dispatches);
+}
+
+void ekrt_call_destroy(ekrt_call *call) {
+    if (!call) return;
+    call->device->backend->unbind(call);
+    for (size_t i = 0; i < call->part_count; i++)
+        release_memory(&call->parts[i]);
+    free(call->parts);
+    release_memory(call);
     free(call);
 }

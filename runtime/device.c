@@ -1,8 +1,7 @@
-/* The public functions for devices and buffers: checks the caller's input, and hands it to a back end. */
+/* The public functions for devices: checks the caller's input, and hands it to a back end. */
 #include "runtime/backend.h"
 #include "runtime/resident.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -88,6 +87,19 @@ ekrt_status ekrt_device_wait(ekrt_device *device) {
     return device ? device->backend->wait(device) : EKRT_NULL_ARGUMENT();
 }
 
+ekrt_status ekrt_device_free_memory(const ekrt_device *device, uint64_t *bytes) {
+    if (!device || !bytes) return EKRT_NULL_ARGUMENT();
+    const uint64_t all = device->info.memory_bytes;
+    *bytes = all > device->allocated ? all - device->allocated : 0;
+    return device->backend->free_memory ? device->backend->free_memory(device, bytes) : EKRT_OK;
+}
+
+ekrt_status ekrt_device_set_threads(ekrt_device *device, uint32_t threads) {
+    if (!device) return EKRT_NULL_ARGUMENT();
+    if (device->backend->set_threads) return device->backend->set_threads(device, threads);
+    return EKRT_FAIL(EKRT_UNSUPPORTED, "the %s target has no threads to set", device->backend->target);
+}
+
 void ekrt_device_close(ekrt_device *device) {
     if (!device) return;
     ekrt_residents_release(device, true);
@@ -95,75 +107,4 @@ void ekrt_device_close(ekrt_device *device) {
     for (int layer = 0; layer < PROFILE_LAYERS; layer++)
         ekrt_profile_release(&device->profiles[layer]);
     free(device);
-}
-
-/* ---- Buffers */
-
-/* `contents` is null unless the buffer is a constant one. */
-static ekrt_status make_buffer(ekrt_device *device, const void *contents, uint64_t bytes,
-                               ekrt_buffer **result) {
-    if (bytes > SIZE_MAX / 2)
-        return EKRT_FAIL(EKRT_OUT_OF_MEMORY, "cannot allocate %" PRIu64 " bytes", bytes);
-    ekrt_buffer *buffer = calloc(1, device->backend->buffer_size);
-    if (!buffer) return EKRT_NO_MEMORY();
-    /* Drivers refuse an empty allocation. There is no other padding than bindings need, so that memory
-     * checkers see an access past the end. */
-    const uint64_t capacity = ekrt_round_up(bytes ? bytes : 1, device->binding_alignment ? 4 : 1);
-    *buffer = (ekrt_buffer){.device = device, .bytes = bytes, .capacity = capacity};
-    ekrt_status status = device->backend->allocate(buffer, contents != NULL);
-    if (status == EKRT_OK && contents) status = ekrt_buffer_write(buffer, 0, contents, bytes);
-    if (status == EKRT_OK)
-        *result = buffer;
-    else
-        ekrt_buffer_destroy(buffer);
-    return status;
-}
-
-ekrt_status ekrt_buffer_create(ekrt_device *device, uint64_t bytes, ekrt_buffer **buffer) {
-    if (buffer) *buffer = NULL;
-    if (!device || !buffer) return EKRT_NULL_ARGUMENT();
-    return make_buffer(device, NULL, bytes, buffer);
-}
-
-ekrt_status ekrt_buffer_constant(ekrt_device *device, const void *contents, uint64_t bytes,
-                                 ekrt_buffer **buffer) {
-    return make_buffer(device, contents, bytes, buffer);
-}
-
-ekrt_status ekrt_buffer_adopt(ekrt_device *device, uint64_t handle, uint64_t bytes, ekrt_buffer **buffer) {
-    if (buffer) *buffer = NULL;
-    if (!device || !buffer || (!handle && bytes)) return EKRT_NULL_ARGUMENT();
-    if (bytes > INT64_MAX || (!device->binding_alignment && handle + bytes < handle))
-        return EKRT_FAIL(EKRT_BAD_ARGUMENT, "no buffer has %" PRIu64 " bytes", bytes);
-    *buffer = calloc(1, device->backend->buffer_size);
-    if (!*buffer) return EKRT_NO_MEMORY();
-    **buffer =
-        (ekrt_buffer){.device = device, .handle = handle, .bytes = bytes, .capacity = bytes, .adopted = true};
-    return EKRT_OK;
-}
-
-static ekrt_status check_copy(const ekrt_buffer *buffer, uint64_t offset, uint64_t bytes) {
-    if (offset <= buffer->bytes && bytes <= buffer->bytes - offset) return EKRT_OK;
-    return EKRT_FAIL(EKRT_BAD_ARGUMENT,
-                     "cannot copy %" PRIu64 " bytes at offset %" PRIu64 " of a buffer of %" PRIu64, bytes,
-                     offset, buffer->bytes);
-}
-
-ekrt_status ekrt_buffer_write(ekrt_buffer *buffer, uint64_t offset, const void *from, uint64_t bytes) {
-    if (!buffer || (!from && bytes)) return EKRT_NULL_ARGUMENT();
-    EKRT_TRY(check_copy(buffer, offset, bytes));
-    return bytes ? buffer->device->backend->write(buffer, offset, from, bytes)
-                 : ekrt_device_wait(buffer->device);
-}
-
-ekrt_status ekrt_buffer_read(ekrt_buffer *buffer, uint64_t offset, void *to, uint64_t bytes) {
-    if (!buffer || (!to && bytes)) return EKRT_NULL_ARGUMENT();
-    EKRT_TRY(check_copy(buffer, offset, bytes));
-    return bytes ? buffer->device->backend->read(buffer, offset, to, bytes)
-                 : ekrt_device_wait(buffer->device);
-}
-
-void ekrt_buffer_destroy(ekrt_buffer *buffer) {
-    if (buffer && !buffer->adopted) buffer->device->backend->release(buffer);
-    free(buffer);
 }

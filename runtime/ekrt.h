@@ -97,6 +97,10 @@ EKRT_API ekrt_status ekrt_device_adopt_vulkan(const ekrt_vulkan_handles *handles
 EKRT_API ekrt_status ekrt_device_describe(const ekrt_device *device, ekrt_device_info *info);
 /* Waits for everything launched on the device's own stream or queue. */
 EKRT_API ekrt_status ekrt_device_wait(ekrt_device *device);
+/* The bytes that could still be allocated, as far as the driver says. */
+EKRT_API ekrt_status ekrt_device_free_memory(const ekrt_device *device, uint64_t *bytes);
+/* For "c": changes the number of threads. Prepare calls again, because plans share their work out by it. */
+EKRT_API ekrt_status ekrt_device_set_threads(ekrt_device *device, uint32_t threads);
 /* Destroy the device's calls and buffers first. Adopted handles stay the caller's. */
 EKRT_API void ekrt_device_close(ekrt_device *device);
 
@@ -108,6 +112,13 @@ EKRT_API ekrt_status ekrt_buffer_create(ekrt_device *device, uint64_t bytes, ekr
 /* The caller's memory: a host address, a CUdeviceptr, a VkBuffer or an id<MTLBuffer>. */
 EKRT_API ekrt_status ekrt_buffer_adopt(ekrt_device *device, uint64_t handle, uint64_t bytes,
                                        ekrt_buffer **buffer);
+/* Host memory at `*address` that the device copies to and from in the background. */
+EKRT_API ekrt_status ekrt_buffer_create_pinned(ekrt_device *device, uint64_t bytes, ekrt_buffer **buffer,
+                                               void **address);
+/* These two are queued like launches on the device's own stream. The ranges of a copy must not overlap. */
+EKRT_API ekrt_status ekrt_buffer_copy(ekrt_buffer *to, uint64_t to_offset, ekrt_buffer *from,
+                                      uint64_t from_offset, uint64_t bytes);
+EKRT_API ekrt_status ekrt_buffer_fill(ekrt_buffer *buffer, uint64_t offset, uint8_t value, uint64_t bytes);
 /* These two wait for earlier launches and for the copy. */
 EKRT_API ekrt_status ekrt_buffer_write(ekrt_buffer *buffer, uint64_t offset, const void *from,
                                        uint64_t bytes);
@@ -227,6 +238,26 @@ EKRT_API ekrt_status ekrt_query(const ekrt_device *device, const ekrt_bundle *bu
 /* Checks the request and binds it. May allocate and compile; the device keeps what it compiled. */
 EKRT_API ekrt_status ekrt_prepare(ekrt_device *device, const ekrt_bundle *bundle, const ekrt_request *request,
                                   ekrt_choice *choice, ekrt_call **call);
+
+typedef struct {
+    const ekrt_bundle *bundle;
+    const ekrt_request *request;
+} ekrt_step;
+
+typedef struct {
+    size_t size;
+    const ekrt_step *steps;
+    size_t step_count;
+    /* Called, by one thread at a time, while programs that the device lacks are compiled. May be null. */
+    void (*progress)(void *context, size_t done, size_t total);
+    void *context;
+} ekrt_list;
+
+/* As ekrt_prepare, for one call that runs the steps in order. Their programs compile in parallel. */
+EKRT_API ekrt_status ekrt_prepare_list(ekrt_device *device, const ekrt_list *list, ekrt_call **call);
+/* Makes later launches on the device's own stream cheaper, at the cost of a few launches: on "cuda" the call
+ * becomes a graph. Other targets' calls are recorded when they are prepared. */
+EKRT_API ekrt_status ekrt_call_record(ekrt_call *call);
 /* Starts the call, after those launched before it. It never allocates or compiles, and does not wait for a
  * GPU. `stream` is null for the device's own, a CUstream, a VkCommandBuffer that is being recorded, or a
  * id<MTLComputeCommandEncoder>. */

@@ -1,9 +1,11 @@
 /* A device's list of programs and constant buffers. */
 #include "runtime/resident.h"
 
+#include "runtime/backends/processor.h"
 #include "runtime/backends/thread_pool.h"
 #include "runtime/file.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -68,47 +70,71 @@ ekrt_status ekrt_resident_program(ekrt_device *device, const ekrt_bundle *bundle
 }
 
 typedef struct {
-    ekrt_device *device;
+    const ekrt_bundle *bundle;
     ekrt_resident made;
     ekrt_status status;
 } compile_job;
 
+typedef struct {
+    ekrt_device *device;
+    compile_job *jobs;
+    size_t count, done;
+    ekrt_progress progress;
+    void *context;
+    pthread_mutex_t lock; /* for `done` and `progress` */
+} compile_batch;
+
 static void compile_jobs(const void *context, uint64_t first, uint64_t end) {
-    compile_job *jobs = *(compile_job *const *)context;
-    for (compile_job *job = jobs + first; job < jobs + end; job++) {
-        const ekrt_backend *backend = job->device->backend;
+    compile_batch *batch = *(compile_batch *const *)context;
+    const ekrt_backend *backend = batch->device->backend;
+    for (compile_job *job = batch->jobs + first; job < batch->jobs + end; job++) {
         job->made.program = calloc(1, backend->program_size);
-        if (job->made.program) job->status = backend->compile(job->device, &job->made.key, job->made.program);
+        if (job->made.program)
+            job->status = backend->compile(batch->device, &job->made.key, job->made.program);
+        pthread_mutex_lock(&batch->lock);
+        if (batch->progress) batch->progress(batch->context, ++batch->done, batch->count);
+        pthread_mutex_unlock(&batch->lock);
     }
 }
 
-static bool is_listed(const compile_job *jobs, size_t count, const ekrt_program_key *key) {
-    for (size_t i = 0; i < count; i++)
-        if (jobs[i].made.origin == key->kernel && same_key(&jobs[i].made.key, key)) return true;
+static bool is_listed(const compile_batch *batch, const ekrt_program_key *key) {
+    for (const compile_job *job = batch->jobs; job < batch->jobs + batch->count; job++)
+        if (job->made.origin == key->kernel && same_key(&job->made.key, key)) return true;
     return false;
 }
 
-ekrt_status ekrt_resident_programs(ekrt_device *device, const ekrt_bundle *bundle,
-                                   const ekrt_program_key *keys, size_t count, uint32_t threads) {
-    if (!device->backend->compiles_in_parallel) return EKRT_OK;
-    EKRT_TRY(ekrt_check_edition(bundle));
-    compile_job *jobs = calloc(count + 1, sizeof *jobs);
-    if (!jobs) return EKRT_NO_MEMORY();
-    size_t job_count = 0;
-    for (const ekrt_program_key *key = keys; key < keys + count; key++)
-        if (!find(device, bundle, key->kernel, key) && !is_listed(jobs, job_count, key))
-            jobs[job_count++] =
-                (compile_job){device, {.origin = key->kernel, .key = *key}, EKRT_OUT_OF_MEMORY};
+static ekrt_status run_batch(compile_batch *batch) {
+    if (!batch->count) return EKRT_OK;
+    const uint32_t processors = ekrt_processor_count();
     ekrt_thread_pool *pool = NULL;
     const ekrt_status status =
-        job_count ? ekrt_thread_pool_create(job_count < threads ? (uint32_t)job_count : threads, &pool)
-                  : EKRT_OK;
-    if (job_count && status == EKRT_OK)
-        ekrt_thread_pool_run(pool, compile_jobs, (const void *)&jobs, job_count);
+        ekrt_thread_pool_create(batch->count < processors ? (uint32_t)batch->count : processors, &pool);
+    ekrt_stage stage = {.task = compile_jobs, .context = (const void *)&batch, .count = batch->count};
+    if (status == EKRT_OK) ekrt_thread_pool_run(pool, &stage, 1);
     ekrt_thread_pool_destroy(pool);
-    for (size_t i = 0; i < job_count; i++)
-        keep(device, bundle, &jobs[i].made, jobs[i].status);
-    free(jobs);
+    for (const compile_job *job = batch->jobs; job < batch->jobs + batch->count; job++)
+        keep(batch->device, job->bundle, &job->made, job->status);
+    return status;
+}
+
+ekrt_status ekrt_resident_programs(ekrt_device *device, const ekrt_wanted_program *wanted, size_t count,
+                                   ekrt_progress progress, void *context) {
+    if (!device->backend->compiles_in_parallel) return EKRT_OK;
+    compile_batch batch = {.device = device,
+                           .jobs = calloc(count + 1, sizeof(compile_job)),
+                           .progress = progress,
+                           .context = context,
+                           .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (!batch.jobs) return EKRT_NO_MEMORY();
+    ekrt_status status = EKRT_OK;
+    for (const ekrt_wanted_program *w = wanted; w < wanted + count && status == EKRT_OK; w++) {
+        if (find(device, w->bundle, w->key.kernel, &w->key) || is_listed(&batch, &w->key)) continue;
+        status = ekrt_check_edition(w->bundle);
+        batch.jobs[batch.count++] =
+            (compile_job){w->bundle, {.origin = w->key.kernel, .key = w->key}, EKRT_OUT_OF_MEMORY};
+    }
+    if (status == EKRT_OK) status = run_batch(&batch);
+    free(batch.jobs);
     return status;
 }
 

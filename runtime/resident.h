@@ -6,10 +6,18 @@
 
 ekrt_status ekrt_resident_program(ekrt_device *device, const ekrt_bundle *bundle, const ekrt_program_key *key,
                                   const void **program);
-/* Compiles those of the programs that the device lacks, on `threads` threads. One that fails is left to
+
+typedef struct {
+    const ekrt_bundle *bundle;
+    ekrt_program_key key;
+} ekrt_wanted_program;
+
+typedef void (*ekrt_progress)(void *context, size_t done, size_t total);
+
+/* Compiles those of the programs that the device lacks, on every processor; `progress` may be null. One that fails is left to
  * ekrt_resident_program, and so are all if the back end cannot compile in parallel. */
-ekrt_status ekrt_resident_programs(ekrt_device *device, const ekrt_bundle *bundle,
-                                   const ekrt_program_key *keys, size_t count, uint32_t threads);
+ekrt_status ekrt_resident_programs(ekrt_device *device, const ekrt_wanted_program *wanted, size_t count,
+                                   ekrt_progress progress, void *context);
 ekrt_status ekrt_resident_table(ekrt_device *device, const ekrt_bundle *bundle,
                                 const manifest_binding *binding, const ekrt_buffer **buffer);
 ekrt_status ekrt_resident_defaults(ekrt_device *device, const ekrt_bundle *bundle,

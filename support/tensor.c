@@ -51,7 +51,7 @@ double tensor_value(const tensor *t, uint64_t index) {
     uint64_t bits = 0;
     for (uint32_t i = 0; i < width; i++)
         bits |= (uint64_t)t->bytes[index * width + i] << (8 * i);
-    const uint64_t sign = UINT64_C(1) << (8 * width - 1);
+    const uint64_t sign = width ? UINT64_C(1) << (8 * width - 1) : 0; /* an unknown type has no width */
     double wide;
     switch (t->type->kind) {
     case TENSOR_FLOAT:

@@ -5,7 +5,8 @@
  *     decode/     from packed bytes to floats, binary16 pairs or SIMD vectors, by what the analysis found
  *     product/    from operands to accumulators, with FMAs or on the tensor cores
  *     reduce/     sums across lanes, the online softmax, and the merging of splits
- *     transform/  a format's change of basis, such as a Hadamard rotation
+ *     transform/  a format's change of basis, such as a Hadamard rotation; rope; activations
+ *     store/      from floats to packed bytes
  *
  * Most functions here run at generation, on constants, and leave no code. This header includes the parts that
  * a first kernel needs; docs/language.md walks through one. */

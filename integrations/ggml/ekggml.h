@@ -1,6 +1,6 @@
 /* Computes ggml's nodes with a bundle's kernels, in place. docs/ggml.md is its manual.
  *
- * Compile ekggml.c with your program, against your own ggml's headers, and link libekrt. An adapter is for
+ * Compile ekggml.c with your program, and link libekrt and your own ggml. An adapter is for
  * one thread and one stream at a time, because its launches share their scratch memory. */
 #ifndef EKGGML_H
 #define EKGGML_H

@@ -39,6 +39,7 @@ typedef struct {
 typedef struct {
     ekrt_call base;
     c_launch *launches;
+    ekrt_stage *stages; /* one for each launch */
 } c_call;
 
 /* ---- Devices */
@@ -48,18 +49,27 @@ static ekrt_status count_devices(uint32_t *count) {
     return EKRT_OK;
 }
 
+static ekrt_status set_threads(ekrt_device *base, uint32_t threads) {
+    if (threads > MAX_THREADS)
+        return EKRT_FAIL(EKRT_BAD_ARGUMENT, "%u threads were asked for; the limit is %d", threads, MAX_THREADS);
+    if (!threads) threads = ekrt_processor_count();
+    c_device *device = (c_device *)base;
+    ekrt_thread_pool *pool = NULL;
+    const ekrt_status status = ekrt_thread_pool_create(threads, &pool);
+    ekrt_thread_pool_destroy(status == EKRT_OK ? device->pool : pool);
+    EKRT_TRY(status);
+    device->pool = pool;
+    base->info.compute_units = threads;
+    return EKRT_OK;
+}
+
 static ekrt_status open_device(ekrt_device *device, const ekrt_device_options *options) {
     if (options->index) return EKRT_FAIL(EKRT_UNAVAILABLE, "there is no c device %u, only 0", options->index);
-    if (options->threads > MAX_THREADS)
-        return EKRT_FAIL(EKRT_BAD_ARGUMENT, "%u threads were asked for; the limit is %d", options->threads,
-                         MAX_THREADS);
-    const uint32_t threads = options->threads ? options->threads : ekrt_processor_count();
     ekrt_device_info *info = &device->info;
     ekrt_processor_name(info->name, sizeof info->name);
     ekrt_append(info->driver, sizeof info->driver, "libekrt %s", EKGEN_VERSION);
     ekrt_processor_architecture(info->architecture, sizeof info->architecture);
     info->unified_memory = true;
-    info->compute_units = threads;
     /* These keep a workgroup within a thread's stack, and the number of workgroups within 63 bits. */
     info->max_lanes = 1024;
     info->max_shared_bytes = 1 << 20;
@@ -68,7 +78,7 @@ static ekrt_status open_device(ekrt_device *device, const ekrt_device_options *o
     info->memory_bytes = ekrt_host_memory_bytes();
     info->cache_bytes = ekrt_processor_cache_bytes();
     device->features = MANIFEST_STORAGE_8BIT | MANIFEST_STORAGE_16BIT | ekrt_processor_features();
-    return ekrt_thread_pool_create(threads, &((c_device *)device)->pool);
+    return set_threads(device, options->threads);
 }
 
 static ekrt_status wait_for_device(ekrt_device *device) {
@@ -91,6 +101,12 @@ static ekrt_status allocate(ekrt_buffer *buffer, bool constant) {
     return EKRT_OK;
 }
 
+static ekrt_status pin(ekrt_buffer *buffer) {
+    EKRT_TRY(allocate(buffer, false));
+    buffer->pinned = ekrt_pointer(buffer->handle);
+    return EKRT_OK;
+}
+
 static ekrt_status write_buffer(ekrt_buffer *buffer, uint64_t offset, const void *from, uint64_t bytes) {
     memmove(ekrt_pointer(buffer->handle + offset), from, bytes);
     return EKRT_OK;
@@ -98,6 +114,16 @@ static ekrt_status write_buffer(ekrt_buffer *buffer, uint64_t offset, const void
 
 static ekrt_status read_buffer(ekrt_buffer *buffer, uint64_t offset, void *to, uint64_t bytes) {
     memmove(to, ekrt_pointer(buffer->handle + offset), bytes);
+    return EKRT_OK;
+}
+
+static ekrt_status copy(ekrt_buffer *to, uint64_t to_offset, ekrt_buffer *from, uint64_t from_offset,
+                        uint64_t bytes) {
+    return write_buffer(to, to_offset, ekrt_pointer(from->handle + from_offset), bytes);
+}
+
+static ekrt_status fill(ekrt_buffer *buffer, uint64_t offset, uint8_t value, uint64_t bytes) {
+    memset(ekrt_pointer(buffer->handle + offset), value, bytes);
     return EKRT_OK;
 }
 
@@ -150,20 +176,6 @@ static void unload(ekrt_device *device, void *program) {
 
 /* ---- Calls */
 
-static ekrt_status bind(ekrt_call *base) {
-    c_call *call = (c_call *)base;
-    ekrt_thread_pool_enlist();
-    call->launches = calloc(base->dispatch_count + 1, sizeof(c_launch));
-    if (!call->launches) return EKRT_NO_MEMORY();
-    for (uint32_t i = 0; i < base->dispatch_count; i++) {
-        c_launch *launch = &call->launches[i];
-        launch->dispatch = &base->dispatches[i];
-        for (uint32_t j = 0; j < launch->dispatch->key.kernel->binding_count; j++)
-            launch->buffers[j] = ekrt_pointer(ekrt_range_address(&launch->dispatch->ranges[j]));
-    }
-    return EKRT_OK;
-}
-
 static void run_workgroups(const void *context, uint64_t first, uint64_t end) {
     const c_launch *launch = context;
     const ekrt_dispatch *dispatch = launch->dispatch;
@@ -171,12 +183,26 @@ static void run_workgroups(const void *context, uint64_t first, uint64_t end) {
         ->entry(launch->buffers, dispatch->scalars, dispatch->key.specs, dispatch->grid, first, end);
 }
 
-static void run(const ekrt_call *call) {
-    for (uint32_t i = 0; i < call->dispatch_count; i++) {
-        const uint32_t *grid = call->dispatches[i].grid;
-        ekrt_thread_pool_run(((c_device *)call->device)->pool, run_workgroups,
-                             &((const c_call *)call)->launches[i], (uint64_t)grid[0] * grid[1] * grid[2]);
+static ekrt_status bind(ekrt_call *base) {
+    c_call *call = (c_call *)base;
+    ekrt_thread_pool_enlist();
+    call->launches = calloc(base->dispatch_count + 1, sizeof(c_launch));
+    call->stages = calloc(base->dispatch_count + 1, sizeof(ekrt_stage));
+    if (!call->launches || !call->stages) return EKRT_NO_MEMORY();
+    for (uint32_t i = 0; i < base->dispatch_count; i++) {
+        c_launch *launch = &call->launches[i];
+        const uint32_t *grid = base->dispatches[i].grid;
+        launch->dispatch = &base->dispatches[i];
+        call->stages[i] = (ekrt_stage){
+            .task = run_workgroups, .context = launch, .count = (uint64_t)grid[0] * grid[1] * grid[2]};
+        for (uint32_t j = 0; j < launch->dispatch->key.kernel->binding_count; j++)
+            launch->buffers[j] = ekrt_pointer(ekrt_range_address(&launch->dispatch->ranges[j]));
     }
+    return EKRT_OK;
+}
+
+static void run(const ekrt_call *call) {
+    ekrt_thread_pool_run(((c_device *)call->device)->pool, ((const c_call *)call)->stages, call->dispatch_count);
 }
 
 static ekrt_status launch(ekrt_call *call, void *stream) {
@@ -202,6 +228,7 @@ static ekrt_status time_calls(ekrt_call *const *calls, size_t call_count, double
 
 static void unbind(ekrt_call *call) {
     free(((c_call *)call)->launches);
+    free(((c_call *)call)->stages);
 }
 
 const ekrt_backend ekrt_c_backend = {
@@ -214,10 +241,14 @@ const ekrt_backend ekrt_c_backend = {
     .open = open_device,
     .wait = wait_for_device,
     .close = close_device,
+    .set_threads = set_threads,
     .allocate = allocate,
     .write = write_buffer,
     .read = read_buffer,
     .release = release,
+    .pin = pin,
+    .copy = copy,
+    .fill = fill,
     .compile = load,
     .discard = unload,
     .bind = bind,

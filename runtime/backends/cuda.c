@@ -34,6 +34,7 @@ typedef struct {
 typedef struct {
     ekrt_call base;
     cuda_launch *launches;
+    cuda_executable recorded; /* or null */
 } cuda_call;
 
 static ekrt_status enter(const ekrt_device *device) {
@@ -140,6 +141,14 @@ static ekrt_status wait_for_device(ekrt_device *device) {
     return leave(CUDA(cuStreamSynchronize, own_stream(device)));
 }
 
+static ekrt_status find_free_memory(const ekrt_device *device, uint64_t *bytes) {
+    size_t available = 0, all = 0;
+    EKRT_TRY(enter(device));
+    EKRT_TRY(leave(CUDA(cuMemGetInfo_v2, &available, &all)));
+    *bytes = available;
+    return EKRT_OK;
+}
+
 static void close_device(ekrt_device *base) {
     const cuda_device *device = (cuda_device *)base;
     if (!device->owned) return;
@@ -161,6 +170,28 @@ static ekrt_status allocate(ekrt_buffer *buffer, bool constant) {
     return EKRT_OK;
 }
 
+/* With unified addressing, which every 64-bit process has, the host's address is also the device's. */
+static ekrt_status pin(ekrt_buffer *buffer) {
+    void *address = NULL;
+    EKRT_TRY(enter(buffer->device));
+    EKRT_TRY(leave(CUDA(cuMemAllocHost_v2, &address, buffer->capacity)));
+    buffer->pinned = address;
+    buffer->handle = (uintptr_t)address;
+    return EKRT_OK;
+}
+
+static ekrt_status copy(ekrt_buffer *to, uint64_t to_offset, ekrt_buffer *from, uint64_t from_offset,
+                        uint64_t bytes) {
+    EKRT_TRY(enter(to->device));
+    return leave(
+        CUDA(cuMemcpyAsync, to->handle + to_offset, from->handle + from_offset, bytes, own_stream(to->device)));
+}
+
+static ekrt_status fill(ekrt_buffer *buffer, uint64_t offset, uint8_t value, uint64_t bytes) {
+    EKRT_TRY(enter(buffer->device));
+    return leave(CUDA(cuMemsetD8Async, buffer->handle + offset, value, bytes, own_stream(buffer->device)));
+}
+
 static ekrt_status write_buffer(ekrt_buffer *buffer, uint64_t offset, const void *from, uint64_t bytes) {
     ekrt_device *device = buffer->device;
     EKRT_TRY(enter(device));
@@ -177,7 +208,10 @@ static ekrt_status read_buffer(ekrt_buffer *buffer, uint64_t offset, void *to, u
 
 static void release(ekrt_buffer *buffer) {
     if (!buffer->handle || !enter_quietly(buffer->device)) return;
-    ekrt_cuda.cuMemFree_v2(buffer->handle);
+    if (buffer->pinned)
+        ekrt_cuda.cuMemFreeHost(buffer->pinned);
+    else
+        ekrt_cuda.cuMemFree_v2(buffer->handle);
     leave(EKRT_OK);
 }
 
@@ -308,36 +342,58 @@ static ekrt_status enqueue(const ekrt_call *call, cuda_stream stream) {
     return EKRT_OK;
 }
 
-static ekrt_status launch(ekrt_call *call, void *stream) {
+static ekrt_status capture(ekrt_call *const *calls, size_t call_count, cuda_stream stream, cuda_graph *graph) {
+    EKRT_TRY(CUDA(cuStreamBeginCapture_v2, stream, EK_CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+    ekrt_status status = EKRT_OK;
+    for (size_t i = 0; status == EKRT_OK && i < call_count; i++)
+        status = enqueue(calls[i], stream);
+    const int ended = ekrt_cuda.cuStreamEndCapture(stream, graph);
+    EKRT_TRY(status);
+    return ekrt_cuda_check(ended, "cuStreamEndCapture");
+}
+
+/* The device's own stream may be the default one, which cannot be captured. */
+static ekrt_status make_graph(ekrt_call *const *calls, size_t call_count, cuda_executable *executable) {
+    cuda_stream stream = NULL;
+    cuda_graph graph = NULL;
+    EKRT_TRY(CUDA(cuStreamCreate, &stream, EK_CU_STREAM_NON_BLOCKING));
+    ekrt_status status = capture(calls, call_count, stream, &graph);
+    if (status == EKRT_OK) status = CUDA(cuGraphInstantiateWithFlags, executable, graph, 0);
+    if (graph) ekrt_cuda.cuGraphDestroy(graph);
+    ekrt_cuda.cuStreamDestroy_v2(stream);
+    return status;
+}
+
+static ekrt_status record(ekrt_call *call) {
+    cuda_executable *recorded = &((cuda_call *)call)->recorded;
+    if (*recorded || !call->dispatch_count) return EKRT_OK;
     EKRT_TRY(enter(call->device));
+    return leave(make_graph(&call, 1, recorded));
+}
+
+/* The caller's stream may be capturing, and a graph cannot be launched into that. */
+static ekrt_status launch(ekrt_call *call, void *stream) {
+    cuda_executable recorded = ((cuda_call *)call)->recorded;
+    EKRT_TRY(enter(call->device));
+    if (recorded && !stream) return leave(CUDA(cuGraphLaunch, recorded, own_stream(call->device)));
     return leave(enqueue(call, stream ? stream : own_stream(call->device)));
 }
 
-static void unbind(ekrt_call *call) {
-    free(((cuda_call *)call)->launches);
+static void unbind(ekrt_call *base) {
+    const cuda_call *call = (cuda_call *)base;
+    free(call->launches);
+    if (!call->recorded || !enter_quietly(base->device)) return;
+    ekrt_cuda.cuGraphExecDestroy(call->recorded);
+    leave(EKRT_OK);
 }
 
 /* ---- Timing */
 
 typedef struct {
-    cuda_stream capturing; /* the device's own may be the default stream, which cannot be captured */
-    cuda_graph graph;
     cuda_executable executable;
     cuda_event *events; /* one after each run of the graph */
     size_t event_count;
 } cuda_stopwatch;
-
-static ekrt_status capture(cuda_stopwatch *watch, ekrt_call *const *calls, size_t call_count) {
-    EKRT_TRY(CUDA(cuStreamCreate, &watch->capturing, EK_CU_STREAM_NON_BLOCKING));
-    EKRT_TRY(CUDA(cuStreamBeginCapture_v2, watch->capturing, EK_CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
-    ekrt_status status = EKRT_OK;
-    for (size_t i = 0; status == EKRT_OK && i < call_count; i++)
-        status = enqueue(calls[i], watch->capturing);
-    const int ended = ekrt_cuda.cuStreamEndCapture(watch->capturing, &watch->graph);
-    EKRT_TRY(status);
-    EKRT_TRY(ekrt_cuda_check(ended, "cuStreamEndCapture"));
-    return CUDA(cuGraphInstantiateWithFlags, &watch->executable, watch->graph, 0);
-}
 
 /* Everything is queued before anything is awaited, so the GPU never waits for the host between events. */
 static ekrt_status replay(cuda_stopwatch *watch, cuda_stream stream, double *microseconds, size_t samples) {
@@ -363,14 +419,12 @@ static ekrt_status time_calls(ekrt_call *const *calls, size_t call_count, double
     const ekrt_device *device = calls[0]->device;
     cuda_stopwatch watch = {0};
     EKRT_TRY(enter(device));
-    ekrt_status status = capture(&watch, calls, call_count);
+    ekrt_status status = make_graph(calls, call_count, &watch.executable);
     if (status == EKRT_OK) status = replay(&watch, own_stream(device), microseconds, samples);
     for (size_t i = 0; i < watch.event_count; i++)
         ekrt_cuda.cuEventDestroy_v2(watch.events[i]);
     free((void *)watch.events);
     if (watch.executable) ekrt_cuda.cuGraphExecDestroy(watch.executable);
-    if (watch.graph) ekrt_cuda.cuGraphDestroy(watch.graph);
-    if (watch.capturing) ekrt_cuda.cuStreamDestroy_v2(watch.capturing);
     return leave(status);
 }
 
@@ -385,14 +439,19 @@ const ekrt_backend ekrt_cuda_backend = {
     .adopt = adopt_device,
     .wait = wait_for_device,
     .close = close_device,
+    .free_memory = find_free_memory,
     .allocate = allocate,
     .write = write_buffer,
     .read = read_buffer,
     .release = release,
+    .pin = pin,
+    .copy = copy,
+    .fill = fill,
     .compile = compile,
     .discard = discard,
     .compiles_in_parallel = true,
     .bind = bind,
+    .record = record,
     .launch = launch,
     .time = time_calls,
     .unbind = unbind,

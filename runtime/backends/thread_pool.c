@@ -1,4 +1,4 @@
-/* The thread pool. A run invites as many workers as it can use, and each takes pieces off a shared counter.
+/* The thread pool. A run invites as many workers as it can use, and each takes pieces off a stage's counter.
  * Waiting spins briefly before it sleeps, so that launches in quick succession cost no system call. */
 #include "runtime/backends/thread_pool.h"
 
@@ -34,10 +34,8 @@ typedef struct {
 
 struct ekrt_thread_pool {
     /* The run in progress. It changes only while every worker is idle. */
-    ekrt_task task;
-    const void *context;
-    uint64_t count, piece;
-    atomic_uint_least64_t next;
+    ekrt_stage *stages;
+    size_t stage_count;
 
     uint32_t worker_count;
     pool_worker workers[];
@@ -83,12 +81,17 @@ static bool answer_invitation(pool_worker *worker, worker_state answer) {
     return atomic_compare_exchange_strong(&worker->state, &expected, answer);
 }
 
-static void take_pieces(ekrt_thread_pool *pool) {
-    for (;;) {
-        const uint64_t first = atomic_fetch_add(&pool->next, pool->piece);
-        if (first >= pool->count) return;
-        pool->task(pool->context, first,
-                   pool->count - first < pool->piece ? pool->count : first + pool->piece);
+/* A thread waits for a stage's pieces and not for other threads, so one that is late holds nobody up. */
+static void take_pieces(const ekrt_thread_pool *pool) {
+    for (size_t i = 0; i < pool->stage_count; i++) {
+        ekrt_stage *stage = &pool->stages[i];
+        for (unsigned spin = 1; i > 0 && atomic_load(&stage[-1].done) < stage[-1].count; spin++)
+            spin_once(spin);
+        for (uint64_t first = 0; (first = atomic_fetch_add(&stage->next, stage->piece)) < stage->count;) {
+            const uint64_t end = stage->count - first < stage->piece ? stage->count : first + stage->piece;
+            stage->task(stage->context, first, end);
+            atomic_fetch_add(&stage->done, end - first);
+        }
     }
 }
 
@@ -103,17 +106,27 @@ static void *work(void *argument) {
     return NULL;
 }
 
-void ekrt_thread_pool_run(ekrt_thread_pool *pool, ekrt_task task, const void *context, uint64_t count) {
+/* Returns the number of threads that the stages can use. */
+static uint32_t reset_stages(const ekrt_thread_pool *pool) {
+    uint32_t most = 0;
+    for (ekrt_stage *stage = pool->stages; stage < pool->stages + pool->stage_count; stage++) {
+        const uint32_t threads = stage->count < pool->worker_count ? (uint32_t)stage->count : pool->worker_count;
+        const uint64_t pieces = threads <= 1 ? 1 : (uint64_t)threads * PIECES_PER_THREAD;
+        stage->piece = stage->count > pieces ? stage->count / pieces : 1;
+        atomic_store_explicit(&stage->next, 0, memory_order_relaxed);
+        atomic_store_explicit(&stage->done, 0, memory_order_relaxed);
+        if (threads > most) most = threads;
+    }
+    return most;
+}
+
+void ekrt_thread_pool_run(ekrt_thread_pool *pool, ekrt_stage *stages, size_t stage_count) {
     const bool helps =
         stack_floor && (uintptr_t)__builtin_frame_address(0) > stack_floor + CALLER_STACK_BYTES;
-    const uint32_t threads = count < pool->worker_count ? (uint32_t)count : pool->worker_count;
+    pool->stages = stages;
+    pool->stage_count = stage_count;
+    const uint32_t threads = reset_stages(pool);
     if (!threads) return;
-    const uint64_t pieces = threads == 1 ? 1 : (uint64_t)threads * PIECES_PER_THREAD;
-    pool->task = task;
-    pool->context = context;
-    pool->count = count;
-    pool->piece = count > pieces ? count / pieces : 1;
-    atomic_store(&pool->next, 0);
 
     const uint32_t invited = threads - helps;
     for (uint32_t i = 0; i < invited; i++)

@@ -4,6 +4,8 @@
 
 #include "runtime/ekrt.h"
 
+#include <stdatomic.h>
+
 typedef struct ekrt_thread_pool ekrt_thread_pool;
 typedef void (*ekrt_task)(const void *context, uint64_t first, uint64_t end);
 
@@ -15,7 +17,15 @@ void ekrt_thread_pool_destroy(ekrt_thread_pool *pool);
  * work that it starts from then on, which saves a hand-over. */
 void ekrt_thread_pool_enlist(void);
 
-/* Calls `task` on pieces of 0 to `count`, on at most the pool's number of threads, and waits for them. */
-void ekrt_thread_pool_run(ekrt_thread_pool *pool, ekrt_task task, const void *context, uint64_t count);
+/* Calls of `task` on pieces of 0 to `count`. The other members are the pool's. */
+typedef struct {
+    ekrt_task task;
+    const void *context;
+    uint64_t count, piece;
+    atomic_uint_least64_t next, done;
+} ekrt_stage;
+
+/* Runs the stages one after the other, on at most the pool's number of threads, and waits for them. */
+void ekrt_thread_pool_run(ekrt_thread_pool *pool, ekrt_stage *stages, size_t stage_count);
 
 #endif

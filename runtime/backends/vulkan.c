@@ -2,7 +2,10 @@
 #include "runtime/backends/vulkan.h"
 
 #include "runtime/backends/spirv_patch.h"
+#include "runtime/cache.h"
+#include "runtime/checksums.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,7 +37,7 @@ static ekrt_status fit_module(const vulkan_device *device, const char *file, ekr
 }
 
 static ekrt_status load_module(const vulkan_device *device, const manifest_kernel *kernel,
-                               VkShaderModule *module) {
+                               VkShaderModule *module, uint64_t *hash) {
     if (!kernel->binary)
         return EKRT_FAIL(EKRT_BAD_BUNDLE, "the manifest names no binary for %s", kernel->name);
     ekrt_blob code;
@@ -44,6 +47,7 @@ static ekrt_status load_module(const vulkan_device *device, const manifest_kerne
                                            .codeSize = code.size,
                                            .pCode = (const void *)code.bytes};
     if (status == EKRT_OK) status = VULKAN(device, vkCreateShaderModule, &info, NULL, module);
+    *hash = ekrt_hash(EKRT_HASH_START, code.bytes, code.size);
     free(code.bytes);
     return status;
 }
@@ -72,7 +76,7 @@ static ekrt_status create_layouts(const vulkan_device *device, const manifest_ke
 }
 
 static ekrt_status create_pipeline(const vulkan_device *device, const ekrt_program_key *key,
-                                   VkShaderModule module, vulkan_program *program) {
+                                   VkShaderModule module, VkPipelineCache cache, vulkan_program *program) {
     const uint32_t own = key->kernel->spec_count;
     const uint32_t added[] = {key->lanes, key->matrix_order, device->keeps_half_subnormals};
     /* Somebody else's shader may use the ids after the workgroup's size. */
@@ -102,17 +106,52 @@ static ekrt_status create_pipeline(const vulkan_device *device, const ekrt_progr
                   .pSpecializationInfo = &constants},
         .layout = program->layout};
     const ekrt_status status =
-        VULKAN(device, vkCreateComputePipelines, VK_NULL_HANDLE, 1, &info, NULL, &program->pipeline);
+        VULKAN(device, vkCreateComputePipelines, cache, 1, &info, NULL, &program->pipeline);
     return status == EKRT_OK ? status
                              : EKRT_FAIL(status, "cannot compile %s: %s", key->kernel->name, ekrt_error());
+}
+
+static void save_cache(const vulkan_device *device, VkPipelineCache cache, const char *const *entry) {
+    char directory[PATH_MAX];
+    size_t size = 0;
+    if (!ekrt_cache_directory("vulkan", directory) || device->vkGetPipelineCacheData(device->handle, cache, &size, NULL) != VK_SUCCESS) return;
+    void *bytes = malloc(size);
+    if (bytes && device->vkGetPipelineCacheData(device->handle, cache, &size, bytes) == VK_SUCCESS)
+        ekrt_cache_put("vulkan", entry, bytes, size);
+    free(bytes);
+}
+
+/* Each pipeline has a VkPipelineCache of its own on disk, so threads and processes never merge any. The
+ * driver ignores one that does not suit it. */
+static ekrt_status create_cached_pipeline(const vulkan_device *device, const ekrt_program_key *key,
+                                          VkShaderModule module, uint64_t hash, vulkan_program *program) {
+    const uint32_t shape[] = {key->subgroup_size, key->lanes, key->matrix_order};
+    char name[17] = "";
+    ekrt_append(name, sizeof name, "%016" PRIx64,
+                ekrt_hash(ekrt_hash(hash, shape, sizeof shape), key->specs, sizeof key->specs));
+    const char *const entry[] = {device->compiler, name, NULL};
+    ekrt_blob saved = {0};
+    const bool found = ekrt_cache_get("vulkan", entry, &saved);
+    const VkPipelineCacheCreateInfo info = {.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
+                                            .initialDataSize = found ? saved.size : 0,
+                                            .pInitialData = saved.bytes};
+    VkPipelineCache cache = VK_NULL_HANDLE;
+    ekrt_status status = VULKAN(device, vkCreatePipelineCache, &info, NULL, &cache);
+    if (found) free(saved.bytes);
+    EKRT_TRY(status);
+    status = create_pipeline(device, key, module, cache, program);
+    if (status == EKRT_OK && !found) save_cache(device, cache, entry);
+    device->vkDestroyPipelineCache(device->handle, cache, NULL);
+    return status;
 }
 
 static ekrt_status compile(ekrt_device *base, const ekrt_program_key *key, void *program) {
     const vulkan_device *device = (vulkan_device *)base;
     EKRT_TRY(create_layouts(device, key->kernel, program));
     VkShaderModule module = VK_NULL_HANDLE;
-    EKRT_TRY(load_module(device, key->kernel, &module));
-    const ekrt_status status = create_pipeline(device, key, module, program);
+    uint64_t hash = 0;
+    EKRT_TRY(load_module(device, key->kernel, &module, &hash));
+    const ekrt_status status = create_cached_pipeline(device, key, module, hash, program);
     device->vkDestroyShaderModule(device->handle, module, NULL);
     return status;
 }
@@ -212,7 +251,7 @@ static ekrt_status bind(ekrt_call *base) {
 
 static ekrt_status launch(ekrt_call *base, void *stream) {
     const vulkan_call *call = (vulkan_call *)base;
-    const vulkan_device *device = (vulkan_device *)base->device;
+    vulkan_device *device = (vulkan_device *)base->device;
     if (stream) {
         /* Such a caller may never wait through us. */
         EKRT_TRY(ekrt_vulkan_check_guard(device));
@@ -220,7 +259,7 @@ static ekrt_status launch(ekrt_call *base, void *stream) {
         return EKRT_OK;
     }
     EKRT_TRY(ekrt_vulkan_need_queue(device));
-    return call->commands ? ekrt_vulkan_submit(device, call->commands) : EKRT_OK;
+    return ekrt_vulkan_submit(device, call->commands);
 }
 
 static void unbind(ekrt_call *base) {
@@ -290,10 +329,14 @@ const ekrt_backend ekrt_vulkan_backend = {
     .adopt = ekrt_vulkan_adopt,
     .wait = ekrt_vulkan_wait,
     .close = ekrt_vulkan_close,
+    .free_memory = ekrt_vulkan_free_memory,
     .allocate = ekrt_vulkan_allocate,
     .write = ekrt_vulkan_write,
     .read = ekrt_vulkan_read,
     .release = ekrt_vulkan_release,
+    .pin = ekrt_vulkan_pin,
+    .copy = ekrt_vulkan_copy,
+    .fill = ekrt_vulkan_fill,
     .compile = compile,
     .discard = discard,
     .compiles_in_parallel = true,

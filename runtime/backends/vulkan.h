@@ -1,5 +1,5 @@
 /* What the files of the "vulkan" back end share. vulkan_device.c opens and adopts devices, vulkan_facts.c
- * learns what they can do, vulkan_memory.c has buffers, and vulkan.c has pipelines and calls. */
+ * learns what they can do, vulkan_queue.c submits commands, vulkan_memory.c has buffers, and vulkan.c has pipelines and calls. */
 #ifndef RUNTIME_BACKENDS_VULKAN_H
 #define RUNTIME_BACKENDS_VULKAN_H
 
@@ -15,6 +15,7 @@
     X(vkGetPhysicalDeviceProperties2)                                                                        \
     X(vkGetPhysicalDeviceFeatures2)                                                                          \
     X(vkGetPhysicalDeviceMemoryProperties)                                                                   \
+    X(vkGetPhysicalDeviceMemoryProperties2) \
     X(vkGetPhysicalDeviceQueueFamilyProperties)                                                              \
     X(vkCreateDevice)                                                                                        \
     X(vkGetDeviceProcAddr)
@@ -37,6 +38,9 @@
     X(vkDestroyDescriptorSetLayout)                                                                          \
     X(vkCreatePipelineLayout)                                                                                \
     X(vkDestroyPipelineLayout)                                                                               \
+    X(vkCreatePipelineCache) \
+    X(vkGetPipelineCacheData) \
+    X(vkDestroyPipelineCache) \
     X(vkCreateComputePipelines)                                                                              \
     X(vkDestroyPipeline)                                                                                     \
     X(vkCreateDescriptorPool)                                                                                \
@@ -58,6 +62,7 @@
     X(vkCmdDispatch)                                                                                         \
     X(vkCmdPipelineBarrier)                                                                                  \
     X(vkCmdCopyBuffer)                                                                                       \
+    X(vkCmdFillBuffer) \
     X(vkCmdResetQueryPool)                                                                                   \
     X(vkCmdWriteTimestamp)
 
@@ -75,6 +80,8 @@ typedef struct {
     VkDescriptorPool pool;
     VkDescriptorSet set;
 } vulkan_guard;
+
+enum { VULKAN_MAX_BATCHES = 16 };
 
 typedef struct {
     ekrt_device base;
@@ -97,12 +104,20 @@ typedef struct {
 
     VkPhysicalDeviceMemoryProperties memory;
     uint64_t max_allocation_bytes;
+    uint32_t heap;      /* the one that `memory_bytes` measures */
+    bool has_budgets;   /* VK_EXT_memory_budget */
+    char compiler[48];  /* names the driver's compiler, in keys of the disk cache */
     bool chooses_subgroup_size; /* a pipeline must name the size that it wants */
     bool keeps_half_subnormals; /* if a shader asks */
     uint32_t timestamp_bits;
     double timestamp_nanoseconds;
 
     VkCommandPool command_pool;
+    /* Queued copies and fills gather in a *batch*, which the next submission takes along. The batches are
+     * freed once the queue is idle. */
+    VkCommandBuffer batches[VULKAN_MAX_BATCHES];
+    uint32_t batch_count;
+    bool batch_is_open;
     vulkan_buffer staging;    /* made by the first copy */
     ekrt_buffer *placeholder; /* for bindings that a kernel does not touch */
     vulkan_guard guard;
@@ -147,7 +162,6 @@ ekrt_status ekrt_vulkan_describe(vulkan_device *device, const VkDeviceCreateInfo
 ekrt_status ekrt_vulkan_count(uint32_t *count);
 ekrt_status ekrt_vulkan_open(ekrt_device *base, const ekrt_device_options *options);
 ekrt_status ekrt_vulkan_adopt(ekrt_device *base, const void *given);
-ekrt_status ekrt_vulkan_wait(ekrt_device *base);
 void ekrt_vulkan_close(ekrt_device *base);
 
 /* ---- vulkan_guard.c */
@@ -157,7 +171,7 @@ ekrt_status ekrt_vulkan_open_guard(vulkan_device *device);
 ekrt_status ekrt_vulkan_check_guard(const vulkan_device *device);
 void ekrt_vulkan_close_guard(vulkan_device *device);
 
-/* ---- vulkan_memory.c */
+/* ---- vulkan_queue.c */
 
 typedef void (*vulkan_recorder)(const vulkan_device *device, VkCommandBuffer commands, const void *context);
 
@@ -167,10 +181,22 @@ ekrt_status ekrt_vulkan_need_queue(const vulkan_device *device);
  * visible to later work and to the host. Free `*commands` unless it is null, whatever this returns. */
 ekrt_status ekrt_vulkan_record(const vulkan_device *device, VkCommandBufferUsageFlags usage,
                                vulkan_recorder recorder, const void *context, VkCommandBuffer *commands);
-ekrt_status ekrt_vulkan_submit(const vulkan_device *device, VkCommandBuffer commands);
+/* Submits the open batch, and then `commands` unless they are null. */
+ekrt_status ekrt_vulkan_submit(vulkan_device *device, VkCommandBuffer commands);
+ekrt_status ekrt_vulkan_wait(ekrt_device *base);
 /* Records, submits and waits. */
 ekrt_status ekrt_vulkan_run(vulkan_device *device, vulkan_recorder recorder, const void *context);
 
+/* Records into the open batch, after all earlier work. */
+ekrt_status ekrt_vulkan_queue(vulkan_device *device, vulkan_recorder recorder, const void *context);
+
+/* ---- vulkan_memory.c */
+
+ekrt_status ekrt_vulkan_free_memory(const ekrt_device *base, uint64_t *bytes);
+ekrt_status ekrt_vulkan_pin(ekrt_buffer *base);
+ekrt_status ekrt_vulkan_copy(ekrt_buffer *to, uint64_t to_offset, ekrt_buffer *from, uint64_t from_offset,
+                             uint64_t bytes);
+ekrt_status ekrt_vulkan_fill(ekrt_buffer *buffer, uint64_t offset, uint8_t value, uint64_t bytes);
 ekrt_status ekrt_vulkan_allocate(ekrt_buffer *base, bool constant);
 /* Memory that the host reads and writes directly. Release the buffer whatever this returns. */
 ekrt_status ekrt_vulkan_allocate_mapped(vulkan_device *device, uint64_t bytes, vulkan_buffer *buffer);

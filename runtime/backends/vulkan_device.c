@@ -275,12 +275,6 @@ ekrt_status ekrt_vulkan_adopt(ekrt_device *base, const void *given) {
     return equip(device, handles->create_info);
 }
 
-ekrt_status ekrt_vulkan_wait(ekrt_device *base) {
-    const vulkan_device *device = (vulkan_device *)base;
-    if (device->queue) EKRT_TRY(ekrt_vulkan_check(device->vkQueueWaitIdle(device->queue), "vkQueueWaitIdle"));
-    return ekrt_vulkan_check_guard(device);
-}
-
 void ekrt_vulkan_close(ekrt_device *base) {
     vulkan_device *device = (vulkan_device *)base;
     ekrt_buffer_destroy(device->placeholder);

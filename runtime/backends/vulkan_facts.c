@@ -13,7 +13,7 @@ enum { MAX_MATRIX_SHAPES = 128 };
 
 /* Which of the extensions that matter here a physical device has, itself or as part of its version. */
 typedef struct {
-    bool storage_8bit, size_control, driver_properties, nvidia_cores, amd_cores, matrices;
+    bool storage_8bit, size_control, driver_properties, nvidia_cores, amd_cores, budgets, matrices;
 } extension_set;
 
 typedef struct {
@@ -52,6 +52,7 @@ static ekrt_status find_extensions(const vulkan_device *device, extension_set *f
         .driver_properties = version_1_2 || lists(all, count, VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME),
         .nvidia_cores = lists(all, count, VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME),
         .amd_cores = lists(all, count, VK_AMD_SHADER_CORE_PROPERTIES_EXTENSION_NAME),
+        .budgets = lists(all, count, VK_EXT_MEMORY_BUDGET_EXTENSION_NAME),
         .matrices = version_1_2 && lists(all, count, VULKAN_MATRIX_EXTENSION)};
     free(all);
     return ekrt_vulkan_check(result, "vkEnumerateDeviceExtensionProperties");
@@ -304,8 +305,10 @@ static void describe_memory(vulkan_device *device) {
     device->vkGetPhysicalDeviceMemoryProperties(device->physical, &device->memory);
     for (uint32_t i = 0; i < device->memory.memoryHeapCount; i++) {
         const VkMemoryHeap *heap = &device->memory.memoryHeaps[i];
-        if ((heap->flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) && heap->size > device->base.info.memory_bytes)
+        if ((heap->flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) && heap->size > device->base.info.memory_bytes) {
             device->base.info.memory_bytes = heap->size;
+            device->heap = i;
+        }
     }
 }
 
@@ -339,6 +342,9 @@ ekrt_status ekrt_vulkan_describe(vulkan_device *device, const VkDeviceCreateInfo
     device->keeps_half_subnormals = keeps_half_subnormals(&set.floats) && !device->for_foreign_shaders;
     describe_limits(device, &core->limits);
     describe_memory(device);
+    device->has_budgets = has.budgets;
+    for (uint32_t i = 0; i < VK_UUID_SIZE; i++)
+        ekrt_append(device->compiler, sizeof device->compiler, "%02x", set.core.properties.pipelineCacheUUID[i]);
     estimate_hardware(info, &set);
     return EKRT_OK;
 }

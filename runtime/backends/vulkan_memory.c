@@ -1,5 +1,5 @@
-/* Vulkan buffers, and the command buffers that go to the device's own queue. Buffers are device-local, and
- * copies pass through one staging buffer on every kind of device. */
+/* Vulkan buffers. They are device-local unless pinned, and the host's reads and writes pass through one staging
+ * buffer on every kind of device. */
 #include "runtime/backends/vulkan.h"
 
 #include <inttypes.h>
@@ -7,58 +7,6 @@
 
 enum { STAGING_BYTES = 16 << 20 };
 enum { MAPPABLE = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT };
-
-/* ---- Commands */
-
-ekrt_status ekrt_vulkan_need_queue(const vulkan_device *device) {
-    if (device->queue) return EKRT_OK;
-    return EKRT_FAIL(EKRT_BAD_ARGUMENT,
-                     "the device was adopted without a queue, so it can only record launches");
-}
-
-static void full_barrier(const vulkan_device *device, VkCommandBuffer commands) {
-    const VkMemoryBarrier barrier = {.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
-                                     .srcAccessMask = VK_ACCESS_MEMORY_WRITE_BIT,
-                                     .dstAccessMask = VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT |
-                                                      VK_ACCESS_HOST_READ_BIT};
-    device->vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
-                                 VK_PIPELINE_STAGE_ALL_COMMANDS_BIT | VK_PIPELINE_STAGE_HOST_BIT, 0, 1,
-                                 &barrier, 0, NULL, 0, NULL);
-}
-
-ekrt_status ekrt_vulkan_record(const vulkan_device *device, VkCommandBufferUsageFlags usage,
-                               vulkan_recorder recorder, const void *context, VkCommandBuffer *commands) {
-    EKRT_TRY(ekrt_vulkan_need_queue(device));
-    const VkCommandBufferAllocateInfo allocation = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
-                                                    .commandPool = device->command_pool,
-                                                    .level = VK_COMMAND_BUFFER_LEVEL_PRIMARY,
-                                                    .commandBufferCount = 1};
-    EKRT_TRY(VULKAN(device, vkAllocateCommandBuffers, &allocation, commands));
-    const VkCommandBufferBeginInfo begin = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
-                                            .flags = usage};
-    EKRT_TRY(ekrt_vulkan_check(device->vkBeginCommandBuffer(*commands, &begin), "vkBeginCommandBuffer"));
-    full_barrier(device, *commands);
-    recorder(device, *commands, context);
-    full_barrier(device, *commands);
-    return ekrt_vulkan_check(device->vkEndCommandBuffer(*commands), "vkEndCommandBuffer");
-}
-
-ekrt_status ekrt_vulkan_submit(const vulkan_device *device, VkCommandBuffer commands) {
-    const VkSubmitInfo submit = {
-        .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &commands};
-    return ekrt_vulkan_check(device->vkQueueSubmit(device->queue, 1, &submit, VK_NULL_HANDLE),
-                             "vkQueueSubmit");
-}
-
-ekrt_status ekrt_vulkan_run(vulkan_device *device, vulkan_recorder recorder, const void *context) {
-    VkCommandBuffer commands = NULL;
-    ekrt_status status =
-        ekrt_vulkan_record(device, VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT, recorder, context, &commands);
-    if (status == EKRT_OK) status = ekrt_vulkan_submit(device, commands);
-    if (status == EKRT_OK) status = ekrt_vulkan_wait(&device->base);
-    if (commands) device->vkFreeCommandBuffers(device->handle, device->command_pool, 1, &commands);
-    return status;
-}
 
 /* ---- Buffers */
 
@@ -122,8 +70,31 @@ ekrt_status ekrt_vulkan_allocate_mapped(vulkan_device *device, uint64_t bytes, v
     return allocate(buffer, MAPPABLE, VK_MEMORY_PROPERTY_HOST_CACHED_BIT);
 }
 
+ekrt_status ekrt_vulkan_pin(ekrt_buffer *base) {
+    vulkan_buffer *buffer = (vulkan_buffer *)base;
+    EKRT_TRY(allocate(buffer, MAPPABLE, VK_MEMORY_PROPERTY_HOST_CACHED_BIT));
+    base->pinned = buffer->mapped;
+    buffer->mapped = NULL; /* so that a write waits for the work before it, as for any buffer */
+    return EKRT_OK;
+}
+
+ekrt_status ekrt_vulkan_free_memory(const ekrt_device *base, uint64_t *bytes) {
+    const vulkan_device *device = (const vulkan_device *)base;
+    if (!device->has_budgets) return EKRT_OK;
+    VkPhysicalDeviceMemoryBudgetPropertiesEXT budgets = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT};
+    VkPhysicalDeviceMemoryProperties2 memory = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2,
+                                                .pNext = &budgets};
+    device->vkGetPhysicalDeviceMemoryProperties2(device->physical, &memory);
+    const uint64_t budget = budgets.heapBudget[device->heap], used = budgets.heapUsage[device->heap];
+    *bytes = budget > used ? budget - used : 0;
+    return EKRT_OK;
+}
+
 void ekrt_vulkan_release(ekrt_buffer *base) {
     const vulkan_device *device = (vulkan_device *)base->device;
+    /* A queued copy may still use it. */
+    if (device->batch_count) ekrt_vulkan_wait(base->device);
     device->vkDestroyBuffer(device->handle, ekrt_vulkan_handle(base), NULL);
     device->vkFreeMemory(device->handle, ((vulkan_buffer *)base)->memory, NULL);
 }
@@ -139,6 +110,28 @@ static void record_copy(const vulkan_device *device, VkCommandBuffer commands, c
     const buffer_copy *copy = context;
     device->vkCmdCopyBuffer(commands, ekrt_vulkan_handle(copy->from), ekrt_vulkan_handle(copy->to), 1,
                             &copy->region);
+}
+
+ekrt_status ekrt_vulkan_copy(ekrt_buffer *to, uint64_t to_offset, ekrt_buffer *from, uint64_t from_offset,
+                             uint64_t bytes) {
+    const buffer_copy copy = {from, to, {from_offset, to_offset, bytes}};
+    return ekrt_vulkan_queue((vulkan_device *)to->device, record_copy, &copy);
+}
+
+typedef struct {
+    const ekrt_buffer *to;
+    uint64_t offset, bytes;
+    uint32_t word;
+} buffer_fill;
+
+static void record_fill(const vulkan_device *device, VkCommandBuffer commands, const void *context) {
+    const buffer_fill *fill = context;
+    device->vkCmdFillBuffer(commands, ekrt_vulkan_handle(fill->to), fill->offset, fill->bytes, fill->word);
+}
+
+ekrt_status ekrt_vulkan_fill(ekrt_buffer *buffer, uint64_t offset, uint8_t value, uint64_t bytes) {
+    const buffer_fill fill = {buffer, offset, bytes, 0x01010101u * value};
+    return ekrt_vulkan_queue((vulkan_device *)buffer->device, record_fill, &fill);
 }
 
 static ekrt_status need_staging(vulkan_device *device) {

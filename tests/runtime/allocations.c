@@ -4,6 +4,7 @@
 
 #include <cJSON.h>
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 static long allocations, failing, live;
@@ -112,6 +113,7 @@ static void reading_a_bundle(void **state) {
 static void using_a_device(void **target) {
     ekrt_bundle *bundle = NULL;
     assert_ok(ekrt_bundle_open(probe_emit(*target, 8), &bundle));
+    setenv("EKGEN_CACHE", "", 1); /* which would take a failure for a miss */
     fail_each(use_device, bundle);
     ekrt_bundle_close(bundle);
 }

@@ -246,6 +246,65 @@ static void describes_the_device(void **state) {
 
 #define TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
 
+static void queued_copies_and_fills_keep_their_order(void **state) {
+    (void)state;
+    uint8_t expected[64], got[sizeof expected];
+    for (size_t i = 0; i < sizeof expected; i++)
+        expected[i] = (uint8_t)i;
+    ekrt_buffer *first = new_buffer(expected, sizeof expected, 0, 0), *second = new_buffer(NULL, sizeof got, 0, 0);
+    assert_ok(ekrt_buffer_fill(first, 3, 7, 30));
+    assert_ok(ekrt_buffer_copy(second, 0, first, 0, sizeof expected));
+    assert_ok(ekrt_buffer_fill(first, 0, 9, sizeof expected));
+    assert_ok(ekrt_buffer_copy(second, 41, first, 2, 5));
+    ekrt_buffer_destroy(first);
+    memset(expected + 3, 7, 30);
+    memset(expected + 41, 9, 5);
+    assert_ok(ekrt_buffer_read(second, 0, got, sizeof got));
+    assert_memory_equal(got, expected, sizeof got);
+    assert_refused(ekrt_buffer_copy(second, 0, second, 4, 8), EKRT_BAD_ARGUMENT, "overlap");
+    assert_refused(ekrt_buffer_fill(second, 60, 0, 8), EKRT_BAD_ARGUMENT, "at offset 60");
+
+    void *address = NULL;
+    ekrt_buffer *pinned = NULL;
+    if (ekrt_buffer_create_pinned(device, sizeof got, &pinned, &address) != EKRT_UNSUPPORTED) {
+        assert_ok(ekrt_buffer_copy(pinned, 0, second, 0, sizeof got));
+        assert_ok(ekrt_device_wait(device));
+        assert_memory_equal(address, expected, sizeof got);
+    }
+    ekrt_buffer_destroy(pinned);
+    ekrt_buffer_destroy(second);
+    uint64_t available = 0;
+    assert_ok(ekrt_device_free_memory(device, &available));
+    assert_true(available <= info.memory_bytes);
+}
+
+/* The second step reads what the first one wrote. */
+static void a_list_runs_its_steps_in_order(void **state) {
+    (void)state;
+    ekrt_buffer *between = new_buffer(NULL, OUT_BYTES, 0, 0);
+    test_request first;
+    probe_request(&first, ekrt_view("bytes", bytes, 0), ekrt_view("out", between, 0));
+    request_set(&r, ekrt_view("added", between, 0));
+    const ekrt_step steps[] = {{bundle, &first.request}, {bundle, &r.request}};
+    const ekrt_list list = {.size = sizeof list, .steps = steps, .step_count = COUNT_OF(steps)};
+    ekrt_call *call = NULL;
+    assert_ok(ekrt_prepare_list(device, &list, &call));
+    for (int recorded = 0; recorded < 2; recorded++) {
+        float added[PROBE_COUNT];
+        assert_ok(ekrt_buffer_fill(between, 0, 0xff, OUT_BYTES));
+        assert_ok(ekrt_launch(call, NULL));
+        assert_ok(ekrt_buffer_read(between, 0, added, sizeof added));
+        probe_check(added, NULL, 3);
+        check_output(added, 3);
+        assert_ok(ekrt_call_record(call));
+    }
+    ekrt_call_destroy(call);
+    request_set(&r, ekrt_int("nonsense", 1));
+    assert_refused(ekrt_prepare_list(device, &list, &call), EKRT_BAD_ARGUMENT, "nonsense");
+    assert_null(call);
+    ekrt_buffer_destroy(between);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         TEST(runs_each_variant_at_any_offset),
@@ -258,7 +317,9 @@ int main(int argc, char **argv) {
         TEST(refuses_damaged_files),
         TEST(refuses_what_does_not_exist),
         TEST(describes_the_device),
-    };
+TEST(queued_copies_and_fills_keep_their_order),
+TEST(a_list_runs_its_steps_in_order),
+};
     target = argc > 1 ? argv[1] : "c";
     const ekrt_device_options options = {.size = sizeof options,
                                          .threads = 3,

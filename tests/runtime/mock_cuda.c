@@ -250,6 +250,34 @@ CUresult cuMemcpyDtoHAsync(void *dstHost, CUdeviceptr srcDevice, size_t ByteCoun
     return cuMemcpyHtoDAsync((uintptr_t)dstHost, host_address(srcDevice), ByteCount, hStream);
 }
 
+CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstream hStream) {
+    return cuMemcpyHtoDAsync(dst, host_address(src), ByteCount, hStream);
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N, CUstream hStream) {
+    REQUIRE(!hStream || !hStream->capture);
+    IN_CONTEXT();
+    memset(host_address(dstDevice), uc, N);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemAllocHost(void **pp, size_t bytesize) {
+    CUdeviceptr address = 0;
+    const CUresult result = cuMemAlloc(&address, bytesize);
+    *pp = host_address(address);
+    return result;
+}
+
+CUresult cuMemFreeHost(void *p) {
+    return destroy(p);
+}
+
+CUresult cuMemGetInfo(size_t *free, size_t *total) {
+    IN_CONTEXT();
+    *free = (size_t)70 << 30;
+    return cuDeviceTotalMem(total, HANDLE);
+}
+
 /* ---- Kernels */
 
 /* A cubin ends with its tables of sections and segments. */

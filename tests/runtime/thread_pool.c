@@ -27,10 +27,40 @@ static void visit_on_a_deep_stack(const void *context, uint64_t first, uint64_t 
 
 static bool visits_each_once(ekrt_thread_pool *pool, ekrt_task task, uint64_t count) {
     memset(visits, 0, sizeof visits);
-    ekrt_thread_pool_run(pool, task, NULL, count);
+    ekrt_thread_pool_run(pool, &(ekrt_stage){.task = task, .count = count}, 1);
     for (uint64_t i = 0; i <= MAX_COUNT; i++)
         if (visits[i] != (i < count)) return false;
     return true;
+}
+
+/* Counts an item only if it finds all of the stage before it done. */
+static void visit_after_all(const void *context, uint64_t first, uint64_t end) {
+    static unsigned finished[MAX_COUNT][8];
+    const unsigned stage = *(const unsigned *)context;
+    for (uint64_t i = first; i < end; i++) {
+        unsigned before = 0;
+        for (unsigned k = 0; stage > 0 && k < 8; k++)
+            before += finished[stage - 1][k];
+        finished[stage][i] = stage == 0 || before == 8;
+        visits[i] += finished[stage][i];
+    }
+}
+
+static void runs_stages_in_order(void **state) {
+    (void)state;
+    static unsigned numbers[MAX_COUNT];
+    static ekrt_stage stages[MAX_COUNT];
+    for (unsigned i = 0; i < MAX_COUNT; i++) {
+        numbers[i] = i;
+        stages[i] = (ekrt_stage){.task = visit_after_all, .context = &numbers[i], .count = 8};
+    }
+    ekrt_thread_pool *pool = NULL;
+    assert_ok(ekrt_thread_pool_create(4, &pool));
+    memset(visits, 0, sizeof visits);
+    ekrt_thread_pool_run(pool, stages, MAX_COUNT);
+    ekrt_thread_pool_destroy(pool);
+    for (unsigned i = 0; i < 8; i++)
+        assert_int_equal(visits[i], MAX_COUNT);
 }
 
 static void shares_out_work(void **state) {
@@ -76,7 +106,7 @@ static void keeps_work_off_a_small_stack(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(shares_out_work),
+    const struct CMUnitTest tests[] = {cmocka_unit_test(shares_out_work), cmocka_unit_test(runs_stages_in_order),
                                        cmocka_unit_test(keeps_work_off_a_small_stack)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -19,7 +19,7 @@ attention(EK_CONST const ek_format *k_format, EK_CONST const ek_format *v_format
           ek_int q_batch_stride, ek_int k_row_stride, ek_int k_head_stride, ek_int k_batch_stride,
           ek_int k_params_stride, ek_int v_row_stride, ek_int v_head_stride, ek_int v_batch_stride,
           ek_int v_params_stride, ek_int mask_position_stride, ek_int mask_batch_stride, float scale,
-          float max_bias, float logit_softcap, ek_int causal, ek_int q_pos_base) {
+          float max_bias, float logit_softcap, ek_int causal, ek_int q_pos_base, ek_int out_hadamard) {
     const attention_shape shape = {k_format,  v_format, head_dim, v_head_dim ? v_head_dim : head_dim,
                                    tile_rows, q_basis};
     const bool tensor_cores = uses_tensor_cores(precision);
@@ -63,5 +63,5 @@ attention(EK_CONST const ek_format *k_format, EK_CONST const ek_format *v_format
                         (uint32_t)split.teams, split.dense, ek_given(mask), capped, n.n_positions > 1);
     const finish_layout rows = {(uint32_t)n_rows,      (uint32_t)n_heads, queries.group, queries.splits,
                                 v_cache.params_stride, ek_given(sinks),   ek_given(lse)};
-    plan_finish(v_format, shape.v_head_dim, out_basis, partials, v_params, sinks, out, lse, rows);
+    plan_finish(v_format, shape.v_head_dim, out_basis, partials, v_params, sinks, out, lse, rows, out_hadamard);
 }

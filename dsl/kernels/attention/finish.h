@@ -7,6 +7,7 @@
 
 #include "tile/reduce/partials.h"
 #include "tile/rows/cache.h"
+#include "tile/transform/hadamard.h"
 
 enum { FINISH_LANES = 128, FINISH_SLICE = 128 };
 
@@ -33,7 +34,7 @@ static inline float finish_normalise(partial *all, float sink) {
 EK_KERNEL attention_finish(EK_CONST const ek_format *format, EK_CONST uint32_t head_dim,
                            EK_CONST ek_basis basis, const ek_f32x4 *partials, const uint8_t *v_params,
                            const float *sinks, float *out, float *lse, finish_layout rows,
-                           EK_SPEC(1) uint32_t wider) {
+                           EK_SPEC(1) uint32_t wider, EK_SPEC(1) uint32_t hadamard) {
     const uint32_t least_lanes = ek_target(EK_SERIAL_LANES) ? 1 : FINISH_LANES,
                    lanes = least_lanes * (target_has_warps() && least_lanes > 1 ? wider : 1);
     basis_workgroup(lanes);
@@ -49,7 +50,7 @@ EK_KERNEL attention_finish(EK_CONST const ek_format *format, EK_CONST uint32_t h
     EK_SHARED ek_f32x4 gathered[groups * vectors];
     EK_SHARED float values[round_up_u32(max_u32(stored, basis_floats(format, natural)), 4)],
         spare[basis_spare_floats(format, natural)];
-    ek_await_previous_launch();
+    follow_previous_launch();
     if (row >= rows.n_rows) return;
 
     const float sink = rows.has_sinks ? fmaxf(sinks[head] * LOG2_E, HIDDEN_LOGIT) : HIDDEN_LOGIT;
@@ -73,18 +74,19 @@ EK_KERNEL attention_finish(EK_CONST const ek_format *format, EK_CONST uint32_t h
     else
         basis_to_natural(format, cache_params(format, v_params, rows.params_stride, head / rows.group),
                          values, spare, slice);
+    hadamard_in_place(values, length, hadamard);
     for (uint32_t i = ek_local_id(); i < length; i += lanes)
         out[folded_group_id() * length + i] = values[i];
 }
 
 static inline void plan_finish(const ek_format *format, uint32_t head_dim, ek_basis basis,
                                const ek_f32x4 *partials, const uint8_t *v_params, const float *sinks,
-                               float *out, float *lse, finish_layout rows) {
+                               float *out, float *lse, finish_layout rows, ek_int out_hadamard) {
     const ek_int wanted = rows.splits > 48 ? 4 : rows.splits > 16 ? 3 : 1;
     const ek_int wider =
         target_has_warps() ? max_int(1, min_int(wanted, ek_device(EK_MAX_LANES) / FINISH_LANES)) : 1;
     folded_grid((ek_int)rows.n_rows * (head_dim / finish_slice(format, head_dim)));
-    attention_finish(format, head_dim, basis, partials, v_params, sinks, out, lse, rows, (uint32_t)wider);
+    attention_finish(format, head_dim, basis, partials, v_params, sinks, out, lse, rows, (uint32_t)wider, plan_hadamard("out_hadamard", out_hadamard, basis_length(format, basis, finish_slice(format, head_dim))));
 }
 
 #endif

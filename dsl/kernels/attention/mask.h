@@ -4,6 +4,7 @@
 
 #include "tile/reduce/partials.h"
 #include "tile/rows/queries.h"
+#include "tile/transform/functions.h"
 
 enum {
     MASK_HIDDEN = 0xfc00, /* minus infinity */
@@ -39,9 +40,7 @@ static inline float capped_logit(const logit_rules *rules, float product) {
 
 /* ALiBi's slope for a head, in base 2: the factor for its mask entries. */
 static inline float mask_slope(const logit_rules *rules, uint32_t head, uint32_t n_heads) {
-    const uint32_t n = 1u << log2_u32(n_heads);
-    const float steps = head < n ? (float)(head + 1) : (float)(head - n) + 0.5f;
-    return LOG2_E * ek_native_exp2(-rules->max_bias * steps / (float)n);
+    return LOG2_E * alibi_slope(rules->max_bias, head, n_heads);
 }
 
 /* ---- In plans */

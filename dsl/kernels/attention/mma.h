@@ -213,6 +213,7 @@ EK_KERNEL attention_mma(EK_CONST attention_shape shape, const float *q, const ui
     query_scaling scaling[ks->quads];
     float largest_value = 0.0f;
     ek_f32x4 sums[vs->quads * mma_value_vectors(vs)];
+    ek_await_previous_launch();
     const void *k_own = cache_params(shape.k_format, k_params, k_cache.params_stride, ek_group_id(1));
     const void *v_own = cache_params(shape.v_format, v_params, v_cache.params_stride, ek_group_id(1));
     mma_key_side keys = {&s.k, f16_decoder_begin(&ks->map.row, &s.k.f16, k_own, k_levels, k_table), fragment,

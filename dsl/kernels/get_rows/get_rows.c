@@ -9,6 +9,7 @@ EK_KERNEL decode_rows(EK_CONST const ek_format *format, EK_CONST ek_basis basis,
                       const uint8_t *all_params, const uint32_t *indices, float *values, rows_layout layout) {
     const rows_schedule schedule = rows_decoding(format, basis);
     rows_workgroup(&schedule, ROWS_LANES);
+    follow_previous_launch();
     const rows_tile tile = rows_my_tile(&schedule, &layout, indices);
     const void *params = all_params + tile.batch * layout.params_stride;
     const uint32_t stored = ek_stored_values(format), length = tile.spans * schedule.span;
@@ -19,13 +20,13 @@ EK_KERNEL decode_rows(EK_CONST const ek_format *format, EK_CONST ek_basis basis,
         const float value = place.exists ? ek_decode(format, rows + place.offset, at % stored, params) : 0.0f;
         if (schedule.transforms)
             staged[at] = value;
-        else
+        else if (place.exists || !layout.is_part)
             values[rows_value_index(&tile, at)] = value;
     }
     if (!schedule.transforms) return;
     basis_to_natural(format, params, staged, spare, length);
     for (uint32_t at = ek_local_id(); at < length; at += ek_local_size())
-        values[rows_value_index(&tile, at)] = staged[at];
+        if (!layout.is_part || rows_block_place(&tile, at / format->values).exists) values[rows_value_index(&tile, at)] = staged[at];
 }
 
 EK_OPERATOR get_rows(EK_CONST const ek_format *format, EK_CONST EK_DEFAULT(EK_NATURAL) ek_basis basis,

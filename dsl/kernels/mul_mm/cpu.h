@@ -29,11 +29,13 @@ static inline uint32_t whole_periods(const cpu_format *f, uint32_t values) {
     return values - values % (max_u32(f->row.period_runs, 1) * f->row.length);
 }
 
-/* `packs` is [pack][value][column]. The last pack is padded with copies of the last column. */
+/* `packs` is [product][pack][value][column]. The last pack is padded with copies of the last column. */
 EK_KERNEL pack_columns(EK_CONST const ek_format *format, const float *x, float *packs,
-                       product_layout layout) {
+                       product_layout layout, product_batch batch) {
     const cpu_format f = pack_format(format);
     const uint32_t length = layout.row_blocks * ek_stored_values(format), pack = ek_group_id(0);
+    x += batch_offset(batch.x, batch_place(&batch));
+    packs += ek_group_id(2) * ek_group_count(0) * length * PACK_COLUMNS;
     const uint32_t whole = whole_periods(&f, length);
     for (uint32_t i = 0; i < length; i++) {
         const uint32_t at = i < whole ? cpu_value_at(&f, i) : i;
@@ -85,8 +87,13 @@ static inline void store_pack(const product_layout *layout, const float *product
 
 /* `group_rows` is a multiple of PACK_ROWS. */
 EK_KERNEL mul_mm_cpu(EK_CONST const ek_format *format, const uint8_t *matrix, const uint8_t *params,
-                     const ek_f32x8 *packs, float *y, product_layout layout, uint32_t group_rows,
+                     const int32_t *indices, const ek_f32x8 *packs, float *y, product_layout layout, product_batch batch, uint32_t group_rows,
                      uint32_t pass_blocks) {
+    const batch_entry entry = batch_entry_of(format, &batch, indices);
+    if (!entry.exists) return;
+    matrix += entry.matrix;
+    y += entry.y;
+    packs += ek_group_id(2) * ceil_div_u32(layout.n_columns, PACK_COLUMNS) * layout.row_blocks * ek_stored_values(format) * PACK_VECTORS;
     const uint32_t unit = cpu_unit_blocks(format) * ek_stored_values(format),
                    stored = ek_stored_values(format);
     const uint32_t pitch = round_up_u32(PACK_PASS_VALUES, unit) + PACK_COLUMNS;
@@ -120,9 +127,9 @@ EK_KERNEL mul_mm_cpu(EK_CONST const ek_format *format, const uint8_t *matrix, co
 static inline void plan_mul_mm_cpu(const ek_format *format, const uint8_t *matrix, const uint8_t *params,
                                    float *y, const product_operands *p) {
     const ek_int count = ceil_div(p->n.n_columns, PACK_COLUMNS), stored = ek_stored_values(format);
-    void *packs = ek_scratch(4 * count * PACK_COLUMNS * p->n.row_blocks * stored);
-    ek_grid(count, 1, 1);
-    pack_columns(format, p->x, packs, p->layout);
+    void *packs = ek_scratch(4 * p->n.n_entries * count * PACK_COLUMNS * p->n.row_blocks * stored);
+    ek_grid(count, 1, p->n.n_entries);
+    pack_columns(format, p->x, packs, p->layout, p->batch);
 
     /* The passes have equal lengths, of at most PACK_PASS_VALUES rounded up to whole units. */
     const ek_int unit = cpu_unit_blocks(format), units = max_int(1, ceil_div(p->n.row_blocks, unit));
@@ -130,8 +137,8 @@ static inline void plan_mul_mm_cpu(const ek_format *format, const uint8_t *matri
     const ek_int groups =
         ek_device(EK_COMPUTE_UNITS) * max_int(1, ek_tunable("unit_groups", CPU_GROUPS_PER_THREAD));
     const ek_int group_rows = PACK_ROWS * max_int(1, ceil_div(p->n.n_rows, PACK_ROWS * groups));
-    ek_grid(ceil_div(p->n.n_rows, group_rows), ceil_div(count, GROUP_PACKS), 1);
-    mul_mm_cpu(format, matrix, params, packs, y, p->layout, (uint32_t)group_rows,
+    ek_grid(ceil_div(p->n.n_rows, group_rows), ceil_div(count, GROUP_PACKS), p->n.n_entries);
+    mul_mm_cpu(format, matrix, params, p->indices, packs, y, p->layout, p->batch, (uint32_t)group_rows,
                (uint32_t)(ceil_div(units, passes) * unit));
 }
 

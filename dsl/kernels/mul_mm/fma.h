@@ -100,12 +100,15 @@ static inline void store_sums(const product_tile *t, const ek_f32x4 *sums, float
 
 /* Axis 0 of the grid counts columns, so workgroups that run together share their rows through L2. */
 EK_KERNEL mul_mm_fma(EK_CONST const ek_format *format, EK_CONST uint32_t lane_quads, const uint8_t *matrix,
-                     const uint8_t *params, const float *x, float *y, product_layout layout) {
+                     const uint8_t *params, const int32_t *indices, const float *x, float *y, product_layout layout, product_batch batch) {
     ek_workgroup(TILE_LANES);
+    ek_await_previous_launch();
+    const batch_entry entry = batch_entry_of(format, &batch, indices);
+    if (!entry.exists) return;
     const product_tile t = {.format = format,
-                            .matrix = matrix,
+                            .matrix = matrix + entry.matrix,
                             .params = params,
-                            .x = x,
+                            .x = x + entry.x,
                             .layout = &layout,
                             .lane_quads = lane_quads,
                             .length = layout.row_blocks * ek_stored_values(format),
@@ -139,7 +142,7 @@ EK_KERNEL mul_mm_fma(EK_CONST const ek_format *format, EK_CONST uint32_t lane_qu
         }
         ek_barrier();
     }
-    store_sums(&t, sums, y);
+    store_sums(&t, sums, y + entry.y);
 }
 
 static inline ek_int tiles_down(const product_counts *n, uint32_t lane_quads) {
@@ -156,13 +159,13 @@ static inline void plan_mul_mm_fma(const ek_format *format, const uint8_t *matri
                "row_length is too long for this device's limit of {} loop trips",
                ek_device(EK_MAX_LOOP_TRIPS));
     /* Larger tiles halve the loads for each product, but there must be enough of them to fill the device. */
-    const bool fills = 2 * tiles_down(&p->n, 2) * tiles_across(&p->n, 2) > ek_device(EK_COMPUTE_UNITS) &&
+    const bool fills = 2 * p->n.n_entries * tiles_down(&p->n, 2) * tiles_across(&p->n, 2) > ek_device(EK_COMPUTE_UNITS) &&
                        tiles_across(&p->n, 1) > 1;
     const bool large = ek_tunable("reach", fills ? 2 : 1) > 1;
     EK_UNROLL for (uint32_t lane_quads = 1; lane_quads <= 2; lane_quads++) {
         if (large != (lane_quads == 2)) continue;
-        ek_grid(tiles_across(&p->n, lane_quads), tiles_down(&p->n, lane_quads), 1);
-        mul_mm_fma(format, lane_quads, matrix, params, p->x, y, p->layout);
+        ek_grid(tiles_across(&p->n, lane_quads), tiles_down(&p->n, lane_quads), p->n.n_entries);
+        mul_mm_fma(format, lane_quads, matrix, params, p->indices, p->x, y, p->layout, p->batch);
     }
 }
 

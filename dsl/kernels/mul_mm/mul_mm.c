@@ -8,11 +8,11 @@
 EK_OPERATOR mul_mm(EK_CONST const ek_format *format, EK_CONST EK_DEFAULT(EK_NATURAL) ek_basis basis,
                    const uint8_t *matrix, const uint8_t *params, const float *x, float *y, ek_int n_rows,
                    ek_int row_length, ek_int n_columns, ek_int row_stride, ek_int x_column_stride,
-                   ek_int y_column_stride) {
+                   ek_int y_column_stride, BATCH_PARAMETERS) {
     n_columns = ek_or_default(n_columns, 1);
     REQUIRE_AT_LEAST(n_columns, 0);
-    const product_operands p = plan_product(format, basis, matrix, params, x, y, n_rows, row_length,
-                                            n_columns, row_stride, x_column_stride, y_column_stride);
+    const product_operands p = plan_products(format, basis, matrix, params, x, y, n_rows, row_length,
+                                            n_columns, row_stride, x_column_stride, y_column_stride, BATCH_ARGUMENTS);
     if (target_is_cpu())
         plan_mul_mm_cpu(format, matrix, params, y, &p);
     else

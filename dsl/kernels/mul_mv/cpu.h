@@ -108,8 +108,10 @@ static inline void cpu_multiply_rows(const cpu_decoder *d, const cpu_pass *pass,
 }
 
 EK_KERNEL mul_mv_cpu(EK_CONST const ek_format *format, EK_CONST uint32_t tile_columns, const uint8_t *matrix,
-                     const uint8_t *params, const float *x, float *y, product_layout layout,
-                     uint32_t group_rows) {
+                     const uint8_t *params, const int32_t *indices, const float *x, float *y, product_layout layout,
+                     product_batch batch, uint32_t group_rows) {
+    const batch_entry entry = batch_entry_of(format, &batch, indices);
+    if (!entry.exists) return;
     const uint32_t unit = cpu_unit_blocks(format), stored = ek_stored_values(format);
     const uint32_t pass_blocks = unit * max_u32(1, CPU_PASS_FLOATS / (tile_columns * unit * stored));
     const cpu_format f = cpu_format_of(format, unit * format->values);
@@ -118,9 +120,9 @@ EK_KERNEL mul_mv_cpu(EK_CONST const ek_format *format, EK_CONST uint32_t tile_co
     const cpu_decoder d = cpu_decoder_of(&f, params, pass_blocks * stored, weights);
     const uint32_t first = ek_group_id(0) * group_rows, end = min_u32(first + group_rows, layout.n_rows);
     for (uint32_t done = 0; done == 0 || done < layout.row_blocks; done += pass_blocks) {
-        const cpu_pass pass = {.matrix = matrix,
-                               .x = x,
-                               .y = y,
+        const cpu_pass pass = {.matrix = matrix + entry.matrix,
+                               .x = x + entry.x,
+                               .y = y + entry.y,
                                .layout = &layout,
                                .done = done,
                                .blocks = min_u32(pass_blocks, layout.row_blocks - done),
@@ -133,13 +135,11 @@ EK_KERNEL mul_mv_cpu(EK_CONST const ek_format *format, EK_CONST uint32_t tile_co
 }
 
 static inline void plan_mul_mv_cpu(const ek_format *format, uint32_t tile_columns, const uint8_t *matrix,
-                                   const uint8_t *params, const float *x, float *y, const product_counts *n,
-                                   product_layout layout) {
-    const ek_int groups =
-        ek_device(EK_COMPUTE_UNITS) * max_int(1, ek_tunable("unit_groups", CPU_GROUPS_PER_THREAD));
-    const ek_int group_rows = max_int(1, ceil_div(n->n_rows, groups));
-    ek_grid(ceil_div(n->n_rows, group_rows), ceil_div(n->n_columns, tile_columns), 1);
-    mul_mv_cpu(format, tile_columns, matrix, params, x, y, layout, (uint32_t)group_rows);
+                                   const uint8_t *params, float *y, const product_operands *p) {
+    const ek_int groups = ceil_div(ek_device(EK_COMPUTE_UNITS) * max_int(1, ek_tunable("unit_groups", CPU_GROUPS_PER_THREAD)), max_int(1, p->n.n_entries));
+    const ek_int group_rows = max_int(1, ceil_div(p->n.n_rows, groups));
+    ek_grid(ceil_div(p->n.n_rows, group_rows), ceil_div(p->n.n_columns, tile_columns), p->n.n_entries);
+    mul_mv_cpu(format, tile_columns, matrix, params, p->indices, p->x, y, p->layout, p->batch, (uint32_t)group_rows);
 }
 
 #endif

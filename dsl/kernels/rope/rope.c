@@ -1,45 +1,38 @@
-/* rope: the rotary position embedding, in place. A lane turns one pair of one head.
- *
- * The frequencies are a table, so every way of scaling them is the caller's. */
-#include "tile/plan.h"
+/* rope: the rotary position embedding, in place. A lane turns one pair of a few heads. */
+#include "tile/rows/tensor.h"
+#include "tile/transform/rotary.h"
 
-enum { ROPE_LANES = 128 };
+enum { ROPE_LANES = 128, ROPE_HEADS = 4 };
 
-/* Pair i of a head is the values at `step` * i and `apart` further on. */
-typedef struct {
-    uint32_t n_positions, n_heads, head_dim, n_pairs;
-    uint32_t step, apart;
-} rope_layout;
-
-EK_KERNEL turn_pairs(float *x, const int32_t *positions, const float *frequencies, rope_layout layout,
-                     float scale) {
+/* Rows are heads, and planes are positions. */
+EK_KERNEL turn_pairs(EK_CONST element_type type, uint8_t *x, const int32_t *positions, const float *frequencies,
+                     const float *divisors, const uint32_t *axes, rotary_rules rules, tensor_axes counts, tensor_axes strides) {
     ek_workgroup(ROPE_LANES);
-    const uint32_t at = folded_group_id() * ROPE_LANES + ek_local_id();
-    const uint32_t pair = at % layout.n_pairs, head = at / layout.n_pairs, position = head / layout.n_heads;
-    if (position >= layout.n_positions) return;
-    const float angle = (float)positions[position] * frequencies[pair];
-    const float cosine = scale * cosf(angle), sine = scale * sinf(angle);
-    float *first = x + (head * layout.head_dim + pair * layout.step);
-    const float a = first[0], b = first[layout.apart];
-    first[0] = a * cosine - b * sine;
-    first[layout.apart] = b * cosine + a * sine;
+    follow_previous_launch();
+    const uint32_t id = folded_group_id() * ROPE_LANES + ek_local_id(), pair = id % rules.n_pairs, unit = element_bytes(type);
+    const tensor_axes groups = {ceil_div_u32(counts.row, ROPE_HEADS), counts.plane, counts.batch};
+    tensor_axes at = tensor_row(&groups, id / rules.n_pairs);
+    if (at.batch >= counts.batch) return;
+    const ek_f32x2 turn = rotary_turn(&rules, positions, frequencies, divisors, axes, at.plane, pair);
+    for (; at.row < counts.row; at.row += groups.row) {
+        const uint32_t first = tensor_offset(&strides, at) + pair * rules.step * unit, second = first + rules.apart * unit;
+        const ek_f32x2 turned = rotary_turned(turn, element_load(type, x, first), element_load(type, x, second));
+        element_set_bits(type, x, first, element_narrow(type, turned[0]));
+        element_set_bits(type, x, second, element_narrow(type, turned[1]));
+    }
 }
 
-EK_OPERATOR rope(float *x, const int32_t *positions, const float *frequencies, ek_int n_positions,
-                 ek_int n_heads, ek_int head_dim, ek_int n_pairs, ek_int interleaved, float scale) {
+EK_OPERATOR rope(EK_CONST EK_DEFAULT(EK_F32) element_type type, uint8_t *x, const int32_t *positions, const float *frequencies,
+                 const float *divisors, const uint32_t *axes, ek_int n_positions, ek_int n_heads, ek_int head_dim,
+                 ek_int n_pairs, ek_int interleaved, ek_int n_batch, ek_int x_row_stride, ek_int x_plane_stride,
+                 ek_int x_batch_stride, float scale) {
     REQUIRE_AT_LEAST(n_positions, 0);
     REQUIRE_AT_LEAST(n_heads, 0);
     REQUIRE_AT_LEAST(head_dim, 0);
-    n_pairs = ek_or_default(n_pairs, head_dim / 2);
-    ek_require(n_pairs >= 0 && n_pairs <= head_dim / 2, "n_pairs is {}; it must be from 0 to {}", n_pairs,
-               head_dim / 2);
-    const bool neighbours = ek_or_default(interleaved, 0) != 0;
-    ek_extent(x, 4 * n_positions * n_heads * head_dim);
-    ek_extent(positions, 4 * n_positions);
-    ek_extent(frequencies, 4 * n_pairs);
-    folded_grid(ceil_div(n_positions * n_heads * n_pairs, ROPE_LANES));
-    const rope_layout layout = {(uint32_t)n_positions, (uint32_t)n_heads,
-                                (uint32_t)head_dim,    (uint32_t)n_pairs,
-                                neighbours ? 2 : 1,    (uint32_t)(neighbours ? 1 : n_pairs)};
-    turn_pairs(x, positions, frequencies, layout, ek_or_default(scale, 1.0f));
+    const tensor_counts n = plan_tensor_counts(head_dim, n_heads, n_positions, n_batch);
+    const rotary_rules rules = plan_rotary(positions, frequencies, divisors, axes, n_positions, head_dim, n_pairs, interleaved, scale);
+    const uint32_t unit = element_bytes(type);
+    folded_grid(ceil_div(n.batch * n_positions * ceil_div(n_heads, ROPE_HEADS) * rules.n_pairs, ROPE_LANES));
+    turn_pairs(type, x, positions, frequencies, divisors, axes, rules, kernel_counts(&n),
+               plan_tensor("x", x, unit, &n, unit * head_dim, x_row_stride, x_plane_stride, x_batch_stride));
 }

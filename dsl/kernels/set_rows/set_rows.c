@@ -1,82 +1,5 @@
-/* set_rows: encodes floats into the rows that a list of indices picks. A *unit* is the blocks that one call
- * of the format's encoder fills. */
-#include "tile/rows/gathered.h"
-
-enum { ROWS_ENCODER_LANES = 64 }; /* for a workgroup-wide encoder */
-
-static ek_basis rows_encoder_basis(const ek_format *format) {
-    return format->encode_stored ? EK_STORED : EK_NATURAL;
-}
-
-static rows_schedule rows_encoding(const ek_format *format, ek_basis basis) {
-    rows_schedule schedule =
-        rows_schedule_for(format, basis, rows_encoder_basis(format), ek_encode_blocks(format));
-    if (format->encode_group) schedule.tile_spans = 1; /* the encoder needs the lanes and the shared memory */
-    return schedule;
-}
-
-static uint32_t rows_unit_words(const rows_schedule *schedule) {
-    return ceil_div_u32(schedule->unit_blocks * schedule->format->bytes, 4);
-}
-
-static uint32_t rows_tile_units(const rows_tile *tile) {
-    return tile->spans * (rows_span_blocks(tile->schedule) / tile->schedule->unit_blocks);
-}
-
-static const float *rows_unit_values(const rows_schedule *schedule, const float *staged, uint32_t unit) {
-    const ek_format *format = schedule->format;
-    return staged +
-           unit * basis_length(format, rows_encoder_basis(format), schedule->unit_blocks * format->values);
-}
-
-/* Stores a unit, as `lane` of `lanes`, in the widest pieces that its alignment allows. */
-static void rows_store_unit(const rows_tile *tile, uint32_t unit, const void *blocks, uint8_t *rows,
-                            uint32_t lane, uint32_t lanes) {
-    const rows_schedule *schedule = tile->schedule;
-    const rows_place place = rows_block_place(tile, unit * schedule->unit_blocks);
-    if (!place.exists) return;
-    const uint32_t width = min_u32(schedule->format->alignment, 4);
-    void *target = rows + place.offset;
-    for (uint32_t i = lane; i < schedule->unit_blocks * schedule->format->bytes / width; i += lanes) {
-        if (width == 4)
-            ((uint32_t *)target)[i] = ((const uint32_t *)blocks)[i];
-        else if (width == 2)
-            ((uint16_t *)target)[i] = ((const uint16_t *)blocks)[i];
-        else
-            ((uint8_t *)target)[i] = ((const uint8_t *)blocks)[i];
-    }
-}
-
-static void rows_encode_apart(const rows_tile *tile, const float *staged, const void *params, uint8_t *rows) {
-    const ek_format *format = tile->schedule->format;
-    const uint32_t words = rows_unit_words(tile->schedule);
-    for (uint32_t unit = ek_local_id(); unit < rows_tile_units(tile); unit += ek_local_size()) {
-        uint32_t blocks[words];
-        EK_UNROLL for (uint32_t i = 0; i < words; i++) {
-            blocks[i] = 0;
-        }
-        ek_encode(format, format->encode_stored ? format->encode_stored : format->encode,
-                  rows_unit_values(tile->schedule, staged, unit), blocks, params);
-        rows_store_unit(tile, unit, blocks, rows, 0, 1);
-    }
-}
-
-static void rows_encode_together(const rows_tile *tile, const float *staged, const void *params,
-                                 uint8_t *rows) {
-    const ek_format *format = tile->schedule->format;
-    const uint32_t words = rows_unit_words(tile->schedule);
-    EK_SHARED uint32_t blocks[words];
-    for (uint32_t unit = 0; unit < rows_tile_units(tile); unit++) {
-        for (uint32_t i = ek_local_id(); i < words; i += ek_local_size())
-            blocks[i] = 0;
-        ek_barrier();
-        ek_encode(format, format->encode_group, rows_unit_values(tile->schedule, staged, unit), blocks,
-                  params);
-        ek_barrier();
-        rows_store_unit(tile, unit, blocks, rows, ek_local_id(), ek_local_size());
-        ek_barrier();
-    }
-}
+/* set_rows: encodes floats into the rows that a list of indices picks. */
+#include "tile/store/encode.h"
 
 EK_KERNEL encode_rows(EK_CONST const ek_format *format, EK_CONST ek_basis basis, uint8_t *rows,
                       const uint8_t *all_params, const uint32_t *indices, const float *values,
@@ -84,23 +7,14 @@ EK_KERNEL encode_rows(EK_CONST const ek_format *format, EK_CONST ek_basis basis,
     const rows_schedule schedule = rows_encoding(format, basis);
     rows_workgroup(&schedule, format->encode_group ? ROWS_ENCODER_LANES : ROWS_LANES);
     ek_strict();
+    follow_previous_launch();
     const rows_tile tile = rows_my_tile(&schedule, &layout, indices);
     const void *params = all_params + tile.batch * layout.params_stride;
-    EK_SHARED float staged[rows_tile_floats(&schedule)], spare[rows_spare_floats(&schedule)];
+    EK_SHARED float staged[rows_tile_floats(&schedule)];
 
     for (uint32_t at = ek_local_id(); at < tile.spans * rows_span_floats(&schedule); at += ek_local_size())
         staged[at] = values[rows_value_index(&tile, at)];
-    if (!schedule.transforms)
-        ek_barrier();
-    else if (basis == EK_NATURAL)
-        basis_to_stored(format, params, staged, spare, tile.spans * schedule.span);
-    else
-        basis_to_natural(format, params, staged, spare, tile.spans * schedule.span);
-
-    if (format->encode_group)
-        rows_encode_together(&tile, staged, params, rows);
-    else
-        rows_encode_apart(&tile, staged, params, rows);
+    rows_encode(&tile, staged, params, rows);
 }
 
 EK_OPERATOR set_rows(EK_CONST const ek_format *format, EK_CONST EK_DEFAULT(EK_NATURAL) ek_basis basis,

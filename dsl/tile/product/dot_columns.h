@@ -3,6 +3,7 @@
 #define EK_TILE_PRODUCT_DOT_COLUMNS_H
 
 #include "tile/product/dot_layout.h"
+#include "tile/reduce/workgroup.h"
 
 /* The columns are padded with one float after this many, which puts the lanes' fragments on different banks.
  */
@@ -30,9 +31,12 @@ typedef struct {
     uint32_t first, count; /* the range of each column's values */
     float *shared;
     uint32_t shared_stride;
+    bool normalises; /* whether the one column is staged as `norm` leaves it, times `weight` */
+    const float *weight;
+    row_norm norm;
 } slice_columns;
 
-/* The vectors that a lane loads at once: [round][column]. */
+/* The vectors that a lane loads at once: [round][column]. As many of the weight follow them. */
 static inline uint32_t columns_vectors(const slice_schedule *s) {
     return max_u32(s->columns, target_has_warps() ? 2 : 1);
 }
@@ -49,7 +53,7 @@ static inline const float *columns_start(const slice_columns *from, uint32_t col
 
 /* How many values of each column can be loaded as aligned vectors. */
 static inline uint32_t columns_in_vectors(const slice_columns *from) {
-    const bool aligned = (ek_misalignment(from->x) / 4 | from->column_stride | from->first) % 4 == 0;
+    const bool aligned = (ek_misalignment(from->x) / 4 | (from->normalises ? ek_misalignment(from->weight) / 4 : 0) | from->column_stride | from->first) % 4 == 0;
     return aligned ? from->count & ~3u : 0;
 }
 
@@ -63,14 +67,21 @@ static inline void columns_fetch(const slice_schedule *s, const slice_columns *f
     }
 }
 
+static inline void weights_fetch(const slice_schedule *s, const slice_columns *from, uint32_t done, ek_f32x4 *prefetched) {
+    const uint32_t count = columns_in_vectors(from);
+    if (!from->normalises || done >= count) return;
+    EK_UNROLL for (uint32_t i = 0; i < columns_vectors(s); i++) {
+        prefetched[columns_vectors(s) + i] = *(const ek_f32x4 *)(from->weight + from->first + min_u32(columns_value(s, done, i), count - 4));
+    }
+}
+
 static inline void columns_store(const slice_schedule *s, const slice_columns *from, uint32_t done,
                                  const ek_f32x4 *prefetched) {
     EK_UNROLL for (uint32_t i = 0; i < columns_vectors(s); i++) {
         const uint32_t value = columns_value(s, done, i);
         if (value >= columns_in_vectors(from)) continue;
         EK_UNROLL for (uint32_t e = 0; e < 4; e++) {
-            from->shared[i % s->columns * from->shared_stride + slice_padded(s, value) + e] =
-                prefetched[i][e];
+            from->shared[i % s->columns * from->shared_stride + slice_padded(s, value) + e] = from->normalises ? normalised(&from->norm, prefetched[i][e]) * prefetched[columns_vectors(s) + i][e] : prefetched[i][e];
         }
     }
 }
@@ -81,14 +92,16 @@ static inline void columns_store_all(const slice_schedule *s, const slice_column
     const uint32_t step = 4 * columns_vectors(s) / s->columns * ek_local_size();
     columns_store(s, from, 0, prefetched);
     for (uint32_t done = step; done < columns_in_vectors(from); done += step) {
+        weights_fetch(s, from, done, prefetched);
         columns_fetch(s, from, done, prefetched);
         columns_store(s, from, done, prefetched);
     }
     for (uint32_t value = columns_in_vectors(from) + ek_local_id(); value < from->count;
          value += ek_local_size()) {
         EK_UNROLL for (uint32_t column = 0; column < s->columns; column++) {
+            const float x = columns_start(from, column)[value];
             from->shared[column * from->shared_stride + slice_padded(s, value)] =
-                columns_start(from, column)[value];
+                from->normalises ? normalised(&from->norm, x) * from->weight[from->first + value] : x;
         }
     }
 }

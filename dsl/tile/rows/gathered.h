@@ -69,6 +69,8 @@ typedef struct {
     uint32_t values_row_stride, values_batch_stride;
     uint32_t index_bytes, index_batch_stride; /* 0 bytes: the indices are 0, 1, 2 and so on */
     uint32_t row_spans, batch_spans, batch_tiles, n_batch;
+    uint32_t first_row; /* the index of the buffer's first row */
+    bool is_part;       /* whether other calls see to the indices outside the rows */
 } rows_layout;
 
 typedef struct {
@@ -106,6 +108,7 @@ static inline rows_place rows_block_place(const rows_tile *tile, uint32_t block)
         row = index[0];
         upper = layout->index_bytes == 8 ? index[1] : row >> 31;
     }
+    row -= layout->first_row;
     const uint32_t within =
         (span % layout->row_spans * span_blocks + block % span_blocks) * tile->schedule->format->bytes;
     return (rows_place){upper == 0 && row < layout->n_rows,
@@ -156,10 +159,10 @@ static inline bool rows_array_is_disjoint(const rows_array *array) {
 #define ROWS_PARAMETERS                                                                                      \
     ek_int row_length, ek_int n_rows, ek_int n_indices, ek_int n_batch, ek_int row_stride,                   \
         ek_int batch_stride, ek_int params_stride, ek_int index_bytes, ek_int index_batch_stride,            \
-        ek_int values_row_stride, ek_int values_batch_stride
+        ek_int values_row_stride, ek_int values_batch_stride, ek_int first_row
 #define ROWS_ARGUMENTS                                                                                       \
     row_length, n_rows, n_indices, n_batch, row_stride, batch_stride, params_stride, index_bytes,            \
-        index_batch_stride, values_row_stride, values_batch_stride
+        index_batch_stride, values_row_stride, values_batch_stride, first_row
 
 /* Checks the arguments, declares the buffers and sets the grid. */
 static inline rows_layout rows_plan(const rows_schedule *schedule, bool writes_rows, const uint8_t *rows,
@@ -222,7 +225,7 @@ static inline rows_layout rows_plan(const rows_schedule *schedule, bool writes_r
                          .row_spans = (uint32_t)row_spans,
                          .batch_spans = (uint32_t)(n_indices * row_spans),
                          .batch_tiles = (uint32_t)batch_tiles,
-                         .n_batch = (uint32_t)n_batch};
+                         .n_batch = (uint32_t)n_batch, .first_row = (uint32_t)ek_or_default(first_row, 0), .is_part = ek_given(first_row)};
 }
 
 #endif

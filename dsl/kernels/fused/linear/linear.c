@@ -1,0 +1,79 @@
+/* linear: a layer's product for one token, with all that surrounds it, in one launch:
+ *
+ *     y = activation(matrix * n + bias) * (up * n) + residual,  where n = weight * x / rms(x)
+ *
+ * Everything but the first product is optional. Where the kernel below does not apply, the plan calls the plain
+ * operators one after the other. */
+#include "kernels/fused/layer.h"
+
+typedef struct {
+    uint32_t matrix_offset, up_offset;
+    float epsilon;
+    bool has_bias, has_residual, accumulates;
+} linear_layout;
+
+EK_KERNEL linear_fma(EK_CONST const ek_format *format, EK_CONST value_function activation, const uint8_t *matrices,
+                     const float *x, const float *weight, const float *bias, const float *residual, float *y,
+                     product_layout layout, product_split split, linear_layout more, EK_SPEC(4) uint32_t teams,
+                     EK_SPEC(1) uint32_t stages, EK_SPEC(0) uint32_t aligned_rows, EK_SPEC(0) uint32_t one_pass,
+                     EK_SPEC(0) uint32_t normalises, EK_SPEC(0) uint32_t gated, EK_SPEC(0) uint32_t prefetches) {
+    ek_workgroup_of_teams(workgroup_teams(teams), ek_target(EK_TEAM_WIDTH));
+    const slice_schedule s = slice_schedule_of(format, 1);
+    const stream_shape shape = {teams, stages, aligned_rows, one_pass};
+    EK_SHARED uint8_t shared[stream_memory_of(&s, ek_team_count(), stages).end];
+    const stream_extras extras = {prefetches, normalises, gated, {more.matrix_offset, more.up_offset}, weight, more.epsilon};
+    layer_begin(prefetches);
+    const product_team t = product_team_of(&s, &shape, &layout, &split, &extras, ek_group_id(0), shared);
+    stream_multiply(&t, &shape, matrices, NULL, x, shared);
+
+    const uint32_t step = gated ? 2 : 1, first_row = t.first_tile / step * s.rows;
+    const uint32_t rows = min_u32(t.end_tile / step * s.rows, layout.n_rows) - first_row;
+    for (uint32_t i = ek_local_id(); i < rows; i += ek_local_size()) {
+        const uint32_t tile = t.first_tile + i / s.rows * step, row = first_row + i;
+        const float added = more.accumulates ? y[row] : more.has_residual ? residual[row] : EMPTY_SUM;
+        const float product = stream_product(&t, tile, i % s.rows) + (more.has_bias ? bias[row] : EMPTY_SUM);
+        y[row] = function_value(activation, product, 1.0f, 0.0f) * (gated ? stream_product(&t, tile + 1, i % s.rows) : 1.0f) + added;
+    }
+}
+
+EK_OPERATOR linear(EK_CONST const ek_format *format, EK_CONST EK_DEFAULT(EK_IDENTITY) value_function activation,
+                   const uint8_t *matrices, const float *x, const float *weight, const float *bias, const float *residual,
+                   float *y, ek_int n_rows, ek_int row_length, ek_int matrix_offset, ek_int up_offset, ek_int accumulate,
+                   ek_int prefetch, float epsilon) {
+    const bool gated = ek_given(up_offset), accumulates = ek_or_default(accumulate, 0) != 0;
+    matrix_offset = ek_or_default(matrix_offset, 0);
+    up_offset = ek_or_default(up_offset, matrix_offset);
+    epsilon = plan_layer_input(x, weight, row_length, epsilon);
+    const ek_int end = max_int(plan_layer_matrix(format, "matrix_offset", matrices, matrix_offset, n_rows, row_length),
+                               plan_layer_matrix(format, "up_offset", matrices, up_offset, n_rows, row_length));
+    ek_require(!accumulates || !ek_given(residual), "with accumulate, y is the residual, so give no other");
+    ek_extent(bias, 4 * n_rows);
+    ek_extent(residual, 4 * n_rows);
+    ek_extent(y, 4 * n_rows);
+    const bool prefetches = ek_or_default(prefetch, 0) != 0;
+
+    if (!layer_streams(format)) {
+        const float *input = layer_normalised(x, weight, row_length, epsilon);
+        float *first = ek_scratch(4 * n_rows), *second = ek_scratch(4 * n_rows);
+        layer_product(format, matrices + matrix_offset, input, bias, first, n_rows, row_length);
+        if (gated) layer_product(format, matrices + up_offset, input, NULL, second, n_rows, row_length);
+        if (gated)
+            elementwise_rows(activation, EK_MULTIPLY, NULL, second, first, n_rows, 1, EK_OMITTED);
+        else if (activation != EK_IDENTITY)
+            elementwise_rows(activation, EK_FIRST, NULL, NULL, first, n_rows, 1, EK_OMITTED);
+        if (accumulates || ek_given(residual))
+            elementwise_rows(EK_IDENTITY, EK_ADD, first, residual, y, n_rows, 1, EK_OMITTED);
+        else
+            elementwise_rows(EK_IDENTITY, EK_FIRST, first, NULL, y, n_rows, 1, EK_OMITTED);
+        return;
+    }
+    const slice_schedule s = slice_schedule_of(format, 1);
+    const product_layout layout = layer_layout(format, n_rows, row_length, end);
+    const ek_int unit = gated ? 2 : 1, tiles = unit * ceil_div(n_rows, s.rows);
+    stream_shape shape = plan_stream_shape(&s, 16);
+    const product_split split = plan_stream_split(&s, &shape, layout.row_blocks, layout.row_stride, tiles, unit, plan_stream_wave());
+    const linear_layout more = {(uint32_t)matrix_offset, (uint32_t)up_offset, epsilon, ek_given(bias), ek_given(residual), accumulates};
+    ek_grid(ceil_div(tiles, split.group_tiles), 1, 1);
+    linear_fma(format, activation, matrices, x, weight, bias, residual, y, layout, split, more, shape.teams, shape.stages,
+               shape.aligned_rows, shape.one_pass, ek_given(weight), gated, prefetches && target_copies_async());
+}

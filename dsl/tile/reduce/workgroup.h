@@ -1,0 +1,101 @@
+/* Sums and maxima over a whole workgroup, and the norm of a row. All lanes call these together, and all get the result. */
+#ifndef EK_TILE_REDUCE_WORKGROUP_H
+#define EK_TILE_REDUCE_WORKGROUP_H
+
+#include "tile/common.h"
+
+
+enum {
+    ROW_GROUP_LANES = 128,
+    ROW_LOADS_AT_ONCE = 8, /* a row has few lanes, so each keeps several loads in flight */
+};
+
+/* The lanes of a workgroup that takes one row. */
+static inline uint32_t row_group_lanes(void) {
+    return ek_target(EK_SERIAL_LANES) ? 1 : ROW_GROUP_LANES;
+}
+
+static inline void row_workgroup(void) {
+    const uint32_t width = min_u32(ek_target(EK_TEAM_WIDTH), row_group_lanes());
+    ek_workgroup_of_teams(row_group_lanes() / width, width);
+}
+
+/* Each call in a kernel's text has shared memory of its own. One in a loop needs a barrier between its turns. */
+static inline float workgroup_reduce(float x, bool maximum) {
+    EK_SHARED float parts[ek_team_count()];
+    x = maximum ? ek_team_max_f32(x) : ek_team_sum_f32(x);
+    if (ek_lane() == 0) parts[ek_team_id()] = x;
+    ek_barrier();
+    x = parts[0];
+    for (uint32_t team = 1; team < ek_team_count(); team++)
+        x = maximum ? fmaxf(x, parts[team]) : x + parts[team];
+    return x;
+}
+
+static inline float workgroup_sum(float x) {
+    return workgroup_reduce(x, false);
+}
+
+static inline float workgroup_max(float x) {
+    return workgroup_reduce(x, true);
+}
+
+/* The sum of (x * unit - centre), or of its square, over a row. */
+static inline float row_total(const float *row, uint32_t length, float unit, float centre, bool squares) {
+    float sums[ROW_LOADS_AT_ONCE] = {0}, sum = EMPTY_SUM;
+    for (uint32_t first = ek_local_id(); first < length; first += ROW_LOADS_AT_ONCE * ek_local_size()) {
+        EK_UNROLL for (uint32_t i = 0; i < ROW_LOADS_AT_ONCE; i++) {
+            const uint32_t at = first + i * ek_local_size();
+            const float x = row[min_u32(at, length - 1)] * unit - centre;
+            sums[i] += at < length ? (squares ? x * x : x) : 0.0f;
+        }
+    }
+    EK_UNROLL for (uint32_t i = 0; i < ROW_LOADS_AT_ONCE; i++) {
+        sum += sums[i];
+    }
+    return workgroup_sum(sum);
+}
+
+typedef enum {
+    EK_RMS,   /* x / sqrt(the mean of x² + epsilon) */
+    EK_LAYER, /* the same for x less its mean */
+    EK_L2,    /* x / max(sqrt(the sum of x²), epsilon) */
+} norm_kind;
+
+/* A normalised value is (x * unit - centre) * factor. The unit is a power of two that keeps squares in range. */
+typedef struct {
+    float unit, centre, factor;
+} row_norm;
+
+static inline float normalised(const row_norm *norm, float x) {
+    return (x * norm->unit - norm->centre) * norm->factor;
+}
+
+/* Here `factor` is the square of the divisor. */
+static inline row_norm row_norm_in(norm_kind kind, const float *row, uint32_t length, float epsilon, float unit) {
+    const float centre = kind == EK_LAYER ? row_total(row, length, unit, 0.0f, false) / (float)length : 0.0f;
+    const float squares = row_total(row, length, unit, centre, true);
+    /* The bit operation stops a driver from multiplying the two units first, which would overflow. */
+    const float once = ek_bits_to_f32(ek_f32_to_bits(epsilon * unit) & 0x7fffffff);
+    if (kind == EK_L2) return (row_norm){unit, centre, squares < once * once ? once * once : squares};
+    return (row_norm){unit, centre, squares / (float)length + once * unit};
+}
+
+/* Where the divisor is 0, so is the factor. */
+static inline row_norm row_norm_of(norm_kind kind, const float *row, uint32_t length, float epsilon) {
+    row_norm norm = row_norm_in(kind, row, length, epsilon, 1.0f);
+    /* Bits are compared, since a target may assume that no float is infinite. */
+    const uint32_t bits = ek_f32_to_bits(norm.factor) & 0x7fffffff;
+    if (bits > ek_f32_to_bits(0x1p100f) || bits < ek_f32_to_bits(0x1p-80f))
+        norm = row_norm_in(kind, row, length, epsilon, bits > ek_f32_to_bits(1.0f) ? 0x1p-80f : 0x1p85f);
+    norm.factor = ek_f32_to_bits(norm.factor) == 0 ? 0.0f : 1.0f / sqrtf(norm.factor);
+    return norm;
+}
+
+/* In a plan: refuses rows that a software driver's loops could not pass over this many times. */
+static inline void plan_row_passes(ek_int row_length, ek_int passes) {
+    ek_require(row_length / row_group_lanes() < ek_device(EK_MAX_LOOP_TRIPS) / passes,
+               "row_length is too long for this device's limit of {} loop trips", ek_device(EK_MAX_LOOP_TRIPS));
+}
+
+#endif

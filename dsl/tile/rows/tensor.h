@@ -1,0 +1,99 @@
+/* The rows of a tensor of floats: [batch entry][plane][row], with any strides. */
+#ifndef EK_TILE_ROWS_TENSOR_H
+#define EK_TILE_ROWS_TENSOR_H
+
+#include "tile/plan.h"
+
+
+/* The types of a tensor's elements. */
+typedef enum { EK_F32, EK_F16, EK_BF16 } element_type;
+
+static inline uint32_t element_bytes(element_type type) {
+    return type == EK_F32 ? 4 : 2;
+}
+
+/* The bits of the element that lies `at` bytes into a buffer. */
+static inline uint32_t element_bits(element_type type, const uint8_t *buffer, uint32_t at) {
+    return type == EK_F32 ? ((const uint32_t *)buffer)[at / 4] : ((const uint16_t *)buffer)[at / 2];
+}
+
+static inline void element_set_bits(element_type type, uint8_t *buffer, uint32_t at, uint32_t bits) {
+    if (type == EK_F32)
+        ((uint32_t *)buffer)[at / 4] = bits;
+    else
+        ((uint16_t *)buffer)[at / 2] = (uint16_t)bits;
+}
+
+static inline float element_widen(element_type type, uint32_t bits) {
+    if (type == EK_F16) return ek_f16_to_f32((ek_f16){(uint16_t)bits});
+    return ek_bits_to_f32(type == EK_BF16 ? bits << 16 : bits);
+}
+
+static inline uint32_t element_narrow(element_type type, float x) {
+    return type == EK_F32 ? ek_f32_to_bits(x) : type == EK_F16 ? ek_f32_to_f16(x).bits : ek_f32_to_bf16(x).bits;
+}
+
+static inline float element_load(element_type type, const uint8_t *buffer, uint32_t at) {
+    return element_widen(type, element_bits(type, buffer, at));
+}
+
+/* Three numbers, one for each axis above the values: counts, indices or strides in bytes. */
+typedef struct {
+    uint32_t row, plane, batch;
+} tensor_axes;
+
+/* The indices of a row, given its number in a dense tensor. Past the last row, `batch` is too large. */
+static inline tensor_axes tensor_row(const tensor_axes *counts, uint32_t number) {
+    const uint32_t planes = number / counts->row;
+    return (tensor_axes){number % counts->row, planes % counts->plane, planes / counts->plane};
+}
+
+/* The row of a smaller tensor that is repeated to fill a larger one. */
+static inline tensor_axes tensor_repeated(const tensor_axes *counts, tensor_axes at) {
+    return (tensor_axes){at.row % counts->row, at.plane % counts->plane, at.batch % counts->batch};
+}
+
+static inline uint32_t tensor_offset(const tensor_axes *strides, tensor_axes at) {
+    return at.row * strides->row + at.plane * strides->plane + at.batch * strides->batch;
+}
+
+/* ---- In plans */
+
+typedef struct {
+    ek_int length, rows, planes, batch;
+} tensor_counts;
+
+static inline tensor_counts plan_tensor_counts(ek_int row_length, ek_int n_rows, ek_int n_planes, ek_int n_batch) {
+    n_planes = ek_or_default(n_planes, 1);
+    n_batch = ek_or_default(n_batch, 1);
+    REQUIRE_AT_LEAST(n_rows, 0);
+    REQUIRE_AT_LEAST(row_length, 0);
+    REQUIRE_AT_LEAST(n_planes, 0);
+    REQUIRE_AT_LEAST(n_batch, 0);
+    return (tensor_counts){row_length, n_rows, n_planes, n_batch};
+}
+
+/* The number of rows, or 0 if they are empty. */
+static inline ek_int tensor_rows(const tensor_counts *n) {
+    return n->length > 0 ? n->rows * n->planes * n->batch : 0;
+}
+
+static inline tensor_axes kernel_counts(const tensor_counts *n) {
+    return (tensor_axes){(uint32_t)n->rows, (uint32_t)n->planes, (uint32_t)n->batch};
+}
+
+/* Checks a tensor's strides, which are dense where they are left out, and declares its buffer.
+ * `name` is the prefix of their names, for messages. */
+static inline tensor_axes plan_tensor(const char *name, const void *buffer, uint32_t unit, const tensor_counts *n,
+                                      ek_int row_bytes, ek_int row_stride, ek_int plane_stride, ek_int batch_stride) {
+    row_stride = plan_stride(name, "row", ek_or_default(row_stride, row_bytes), unit);
+    plane_stride = plan_stride(name, "plane", ek_or_default(plane_stride, n->rows * row_stride), unit);
+    batch_stride = plan_stride(name, "batch", ek_or_default(batch_stride, n->planes * plane_stride), unit);
+    const ek_int plane_bytes = strided_extent(n->rows, row_stride, row_bytes);
+    ek_alignment(buffer, unit);
+    ek_extent(buffer, strided_extent(n->batch, batch_stride, strided_extent(n->planes, plane_stride, plane_bytes)));
+    return (tensor_axes){kernel_stride(n->rows, row_stride), kernel_stride(n->planes, plane_stride),
+                         kernel_stride(n->batch, batch_stride)};
+}
+
+#endif
