@@ -31,7 +31,7 @@ set_target_properties(${programs} ${libraries} PROPERTIES INSTALL_RPATH_USE_LINK
 install(TARGETS ${programs} ekrt ${libraries} EXPORT ekgen-targets
         RUNTIME DESTINATION ${program_directory} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(FILES runtime/ekrt.h TYPE INCLUDE)
-install(TARGETS ggml-ekgen LIBRARY)
+install(TARGETS ggml-ekgen LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 
 # As in the source tree, so that the documents' links and commands hold.
 install(FILES README.md CHANGELOG.md CONTRIBUTING.md LICENSE NOTICE DESTINATION ${data_directory})

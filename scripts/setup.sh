@@ -63,6 +63,24 @@ provide_deno() {
   export PATH="$directory/bin:$PATH" DENO_NO_UPDATE_CHECK=1
 }
 
+# conda-forge's llama.cpp, unmodified, in $conda_prefixes/llama.cpp.
+provide_llama_cpp() {
+  install_conda llama.cpp bin/llama-cli 'llama.cpp=9222=cpu*' && return 0
+  echo "ekgen: could not install llama.cpp, which takes micromamba" >&2
+  return 1
+}
+
+# Sets `small_model` to a GGUF file of SmolLM2-135M, after downloading and converting it.
+provide_small_model() {
+  local python="$conda_prefixes/gguf-python"
+  small_model="$conda_prefixes/smollm2-135m.gguf"
+  [[ ! -e $small_model ]] || return 0
+  install_packages python3-pip
+  echo "ekgen: downloading SmolLM2-135M (270 MB) to $small_model" >&2
+  [[ -d $python/huggingface_hub ]] || quietly python3 -m pip install --upgrade --target "$python" gguf huggingface_hub
+  PYTHONPATH=$python quietly python3 "$root/examples/llama_cpp/fetch_model.py" "$small_model"
+}
+
 configure() {
   local cache="$build/CMakeCache.txt" generator=()
   # A build directory that was copied along with the checkout would go on building the original.

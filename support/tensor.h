@@ -41,6 +41,9 @@ typedef struct {
     size_t size;
 } tensor_mapping;
 
+/* Maps a whole file for reading. The message does not name it. */
+const char *tensors_map_file(const char *path, tensor_mapping *mapping);
+
 /* Start with {.memory = arena}. */
 typedef struct {
     arena *memory;

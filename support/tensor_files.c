@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char *map_file(const char *path, tensor_mapping *mapping) {
+const char *tensors_map_file(const char *path, tensor_mapping *mapping) {
     const int file = open(path, O_RDONLY | O_NONBLOCK); /* a pipe would wait for its writer */
     if (file < 0) return strerror(errno);
     struct stat facts;
@@ -30,7 +30,7 @@ static const char *map_file(const char *path, tensor_mapping *mapping) {
 
 static const char *open_file(tensor_set *set, const char *path) {
     tensor_mapping mapping = {0};
-    const char *problem = map_file(path, &mapping);
+    const char *problem = tensors_map_file(path, &mapping);
     if (!problem) {
         LIST_PUSH(set->memory, set->mappings, mapping);
         const bool is_npy = path_ends_with(path, ".npy");

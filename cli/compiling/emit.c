@@ -23,6 +23,8 @@ static int run(cli *self) {
         {"--require-fast-path", NULL, "fail if a selected format is on the slow path",
          .flag = &chosen.require_fast_path},
         {"--dump-ir", NULL, "write nothing; print each kernel's IR", .flag = &chosen.dump_ir},
+        {"--gguf", "MODEL", "take the instances that the ggml back end needs for a model; --k and --v give its cache's types",
+         .string = &chosen.gguf},
         {"--fixture", "FILE|DIR", "take the instances that `verify --fixture` needs; may be repeated",
          .list = &chosen.fixtures},
         {"--sweep", "quick|all", "take the instances of `verify --sweep`", .string = &chosen.sweep},
@@ -38,6 +40,9 @@ static int run(cli *self) {
         return workspace_misuse(self->work, "--check and --dump-ir write nothing, so they take no --depfile");
     if (self->work->selection.abi && chosen.sweep)
         return workspace_misuse(self->work, "give either --abi or --sweep");
+    const selection *s = &self->work->selection;
+    if (chosen.gguf && (s->abi || s->op || s->config || chosen.sweep || chosen.fixtures.count))
+        return workspace_misuse(self->work, "--gguf chooses the instances, so give no --abi, --op, --config, --sweep or --fixture");
     return emit(self->work, &chosen);
 }
 
@@ -48,6 +53,7 @@ const cli_command command_emit = {
     .examples = "emit --target vulkan\n"
                 "emit --target cuda --op attention --k q8_0 --v q4_0 --head-dim 256 -o kernels\n"
                 "emit --target all my_format.c\n"
+                "emit --target cuda --gguf model.gguf --k q8_0 --v q8_0 -o kernels\n"
                 "emit --target vulkan --abi eliza -o shaders\n"
                 "emit --target all --check",
     .takes_selection = true,

@@ -227,11 +227,13 @@ static value given(specialiser *s, const primitive_call *c) {
     const char *name = v.object && v.object->argument ? v.object->argument->name
                        : node->op == IR_ARGUMENT      ? node->key
                                                       : NULL;
-    if (ir_equals(v.node, (uint64_t)INT64_MIN)) return number(ir_bool(s->b, false)); /* EK_OMITTED */
+    const bool is_pointer = c->given.types[c->given.count - 1]->kind == AST_POINTER;
+    if (is_pointer ? !v.object : ir_equals(v.node, (uint64_t)INT64_MIN))
+        return number(ir_bool(s->b, false)); /* NULL or EK_OMITTED */
     /* A called operator cannot make its caller's arguments optional. */
     if (in_called_operator(s)) {
         if (name) return number(ir_keyed(s->b, IR_GIVEN, IR_BOOL, name, NULL));
-        if (c->given.types[c->given.count - 1]->kind == AST_POINTER) return number(ir_bool(s->b, v.object));
+        if (is_pointer) return number(ir_bool(s->b, true));
         return number(v.node->type.scalar == IR_I64 ? ir_with(s->b, IR_NE, v.node, (uint64_t)INT64_MIN)
                                                     : ir_bool(s->b, true));
     }

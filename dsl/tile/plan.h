@@ -39,6 +39,11 @@ static inline void folded_grid(ek_int groups) {
     ek_require((value) >= 0 && (value) % (unit) == 0,                                                        \
                #value " is {}; it must be a multiple of {}, and not negative", value, unit)
 
+/* Declares a buffer that the caller, or a calling plan, may leave out. */
+static inline void optional_extent(const void *buffer, ek_int bytes) {
+    if (ek_given(buffer)) ek_extent(buffer, bytes);
+}
+
 /* A parameter struct's alignment divides its size, and kernels have no scalar wider than 4 bytes. */
 static inline uint32_t params_alignment(const ek_format *format) {
     return greatest_common_divisor(format->params_bytes, 4);

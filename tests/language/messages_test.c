@@ -65,7 +65,11 @@ static void errors_are_shown_in_place(void **state) {
         const char *expected =
             test_read(".", arena_printf(test_memory(), "%.*sexpected", (int)strlen(name) - 1, name));
         assert_memory_equal(expected, name, strlen(name));
-        assert_contains(compile(name, "vulkan", (instance){0}), expected);
+        char *shown = arena_string(test_memory(), compile(name, "vulkan", (instance){0}));
+        /* Before release 22, clang says "unnamed struct". */
+        char *word = strstr(shown, " struct at ");
+        if (word) memmove(word, word + strlen(" struct"), strlen(word + strlen(" struct")) + 1);
+        assert_contains(shown, expected);
         checked++;
     }
     assert_int_equal(2 * checked, names.count);

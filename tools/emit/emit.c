@@ -10,6 +10,7 @@
 #include "runtime/checksums.h"
 #include "support/diff.h"
 #include "support/files.h"
+#include "tools/emit/model_needs.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -83,7 +84,8 @@ static bool add_test_instances(workspace *work, const emit_options *options, ins
 static bool find_instances(workspace *work, const emit_options *options, const char *target,
                            instance_list *instances) {
     const bool for_test = !work->selection.abi && (options->fixtures.count || options->sweep);
-    if (for_test ? !add_test_instances(work, options, instances)
+    if (options->gguf ? !add_model_instances(work, target, options->gguf, instances)
+        : for_test ? !add_test_instances(work, options, instances)
                  : !selected_instances(work, target, instances))
         return false;
     if (options->with_bandwidth) instances_add(work->memory, instances, (instance_spec){.op = "bandwidth"});

@@ -37,6 +37,6 @@ EK_OPERATOR argsort(const float *x, int32_t *order, ek_int row_length, ek_int n_
     ek_extent(order, 4 * tensor_rows(&n) * n_kept);
     folded_grid(ceil_div(tensor_rows(&n) * row_length, SORT_LANES));
     rank_values(x, order, (uint32_t)row_length, (uint32_t)n_kept, kernel_counts(&n),
-                plan_tensor("x", x, 4, &n, 4 * row_length, x_row_stride, x_plane_stride, x_batch_stride),
+                plan_tensor("x", x, true, 4, &n, 4 * row_length, x_row_stride, x_plane_stride, x_batch_stride),
                 ek_or_default(descending, 0) != 0);
 }

@@ -29,5 +29,5 @@ EK_OPERATOR causal_conv(const float *x, const float *filters, float *y, ek_int n
     ek_extent(y, 4 * n_channels * n_positions * n.batch);
     folded_grid(ceil_div(n_channels * n_positions * n.batch, CONV_LANES));
     convolve(x, filters, y, (uint32_t)n_taps, counts,
-             plan_tensor("x", x, 4, &n, 4 * n.length, x_row_stride, EK_OMITTED, x_batch_stride));
+             plan_tensor("x", x, true, 4, &n, 4 * n.length, x_row_stride, EK_OMITTED, x_batch_stride));
 }

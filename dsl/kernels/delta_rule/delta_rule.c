@@ -82,15 +82,15 @@ EK_OPERATOR delta_rule(EK_CONST uint32_t head_dim, const float *q, const float *
     const tensor_counts qk_n = {head_dim, qk_heads, n_positions, qk_batch};
     const ek_int state_bytes = 4 * n_heads * head_dim * head_dim;
     state_batch_stride = plan_stride("state", "batch", ek_or_default(state_batch_stride, state_bytes), 4);
-    plan_tensor("qk", q, 4, &qk_n, 4 * head_dim, qk_row_stride, qk_plane_stride, qk_batch_stride);
+    plan_tensor("qk", q, true, 4, &qk_n, 4 * head_dim, qk_row_stride, qk_plane_stride, qk_batch_stride);
     ek_extent(gates, 4 * tensor_rows(&n) * n_gates);
     ek_extent(betas, 4 * tensor_rows(&n));
     ek_extent(state, strided_extent(n.batch, state_batch_stride, state_bytes));
     ek_extent(out, 4 * tensor_rows(&n) * head_dim);
     ek_extent(new_state, n_snapshots * n.batch * state_bytes);
     const delta_layout layout = {kernel_counts(&n),
-        plan_tensor("qk", k, 4, &qk_n, 4 * head_dim, qk_row_stride, qk_plane_stride, qk_batch_stride),
-        plan_tensor("v", v, 4, &n, 4 * head_dim, v_row_stride, v_plane_stride, v_batch_stride),
+        plan_tensor("qk", k, true, 4, &qk_n, 4 * head_dim, qk_row_stride, qk_plane_stride, qk_batch_stride),
+        plan_tensor("v", v, true, 4, &n, 4 * head_dim, v_row_stride, v_plane_stride, v_batch_stride),
         (uint32_t)qk_heads, (uint32_t)(n.batch / qk_batch), (uint32_t)n_gates, kernel_stride(n.batch, state_batch_stride / 4),
         (uint32_t)n_snapshots, ek_or_default(newest_first, 0) != 0, scale};
     folded_grid(ceil_div(n.batch * n_heads * head_dim, workgroup_teams(DELTA_TEAMS)));

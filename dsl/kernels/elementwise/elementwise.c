@@ -87,12 +87,12 @@ EK_KERNEL map_elements(EK_CONST element_work work, const uint8_t *a, const uint8
     }
 }
 
-static inline element_operand plan_operand(const char *name, const uint8_t *buffer, element_type type, const tensor_counts *n,
+static inline element_operand plan_operand(const char *name, const uint8_t *buffer, bool given, element_type type, const tensor_counts *n,
                                     ek_int value_stride, ek_int row_stride, ek_int plane_stride, ek_int batch_stride) {
     const uint32_t unit = element_bytes(type);
     value_stride = plan_stride(name, "value", ek_or_default(value_stride, unit), unit);
     return (element_operand){kernel_stride(n->length, value_stride),
-                             plan_tensor(name, buffer, unit, n, strided_extent(n->length, value_stride, unit),
+                             plan_tensor(name, buffer, given, unit, n, strided_extent(n->length, value_stride, unit),
                                          row_stride, plane_stride, batch_stride)};
 }
 
@@ -122,9 +122,9 @@ EK_OPERATOR elementwise(EK_CONST EK_DEFAULT(EK_IDENTITY) value_function function
     const element_layout layout = {
         (uint32_t)n.length, (uint32_t)row_lanes, kernel_counts(&n), kernel_counts(&b_n),
         (uint32_t)(b_n.length > 1 && b_n.length < n.length ? b_n.length : 0),
-        plan_operand("a", a, a_type, &n, a_value_stride, a_row_stride, a_plane_stride, a_batch_stride),
-        plan_operand("b", b, b_type, &b_n, b_value_stride, b_row_stride, b_plane_stride, b_batch_stride),
-        plan_operand("y", y, y_type, &n, y_value_stride, y_row_stride, y_plane_stride, y_batch_stride),
+        plan_operand("a", a, ek_given(a), a_type, &n, a_value_stride, a_row_stride, a_plane_stride, a_batch_stride),
+        plan_operand("b", b, ek_given(b), b_type, &b_n, b_value_stride, b_row_stride, b_plane_stride, b_batch_stride),
+        plan_operand("y", y, true, y_type, &n, y_value_stride, y_row_stride, y_plane_stride, y_batch_stride),
         ek_given(a), ek_given(b), ek_or_default(alpha, 1.0f), ek_or_default(beta, 0.0f)};
     ek_require(tensor_rows(&n) * n.length <= INT32_MAX, "y has {} values; the limit is {}", tensor_rows(&n) * n.length, INT32_MAX);
     folded_grid(ceil_div(tensor_rows(&n) * row_lanes, element_lanes()));

@@ -25,9 +25,8 @@ static inline float plan_layer_input(const float *x, const float *weight, ek_int
     epsilon = ek_or_default(epsilon, 0.0f);
     REQUIRE_AT_LEAST(row_length, 1);
     ek_require(epsilon >= 0.0f, "epsilon must be a number, and not negative");
-    ek_require(ek_given(x), "x is missing");
     ek_extent(x, 4 * row_length);
-    ek_extent(weight, 4 * row_length);
+    optional_extent(weight, 4 * row_length);
     return epsilon;
 }
 

@@ -46,12 +46,12 @@ EK_OPERATOR norm(EK_CONST EK_DEFAULT(EK_RMS) norm_kind kind, const float *x, con
     const tensor_counts n = plan_tensor_counts(row_length, n_rows, n_planes, n_batch);
     ek_require(epsilon >= 0.0f, "epsilon must be a number, and not negative");
     plan_row_passes(row_length, 4);
-    ek_extent(weight, 4 * row_length);
+    optional_extent(weight, 4 * row_length);
     const norm_layout layout = {
         (uint32_t)row_length, kernel_counts(&n),
-        plan_tensor("x", x, 4, &n, 4 * row_length, x_row_stride, x_plane_stride, x_batch_stride),
-        plan_tensor("addend", addend, 4, &n, 4 * row_length, addend_row_stride, addend_plane_stride, addend_batch_stride),
-        plan_tensor("y", y, 4, &n, 4 * row_length, y_row_stride, y_plane_stride, y_batch_stride),
+        plan_tensor("x", x, ek_given(x), 4, &n, 4 * row_length, x_row_stride, x_plane_stride, x_batch_stride),
+        plan_tensor("addend", addend, ek_given(addend), 4, &n, 4 * row_length, addend_row_stride, addend_plane_stride, addend_batch_stride),
+        plan_tensor("y", y, true, 4, &n, 4 * row_length, y_row_stride, y_plane_stride, y_batch_stride),
         ek_given(x), ek_given(weight), ek_given(addend), epsilon};
     folded_grid(tensor_rows(&n));
     normalise_rows(kind, x, weight, addend, y, layout);

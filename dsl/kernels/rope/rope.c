@@ -34,5 +34,5 @@ EK_OPERATOR rope(EK_CONST EK_DEFAULT(EK_F32) element_type type, uint8_t *x, cons
     const uint32_t unit = element_bytes(type);
     folded_grid(ceil_div(n.batch * n_positions * ceil_div(n_heads, ROPE_HEADS) * rules.n_pairs, ROPE_LANES));
     turn_pairs(type, x, positions, frequencies, divisors, axes, rules, kernel_counts(&n),
-               plan_tensor("x", x, unit, &n, unit * head_dim, x_row_stride, x_plane_stride, x_batch_stride));
+               plan_tensor("x", x, true, unit, &n, unit * head_dim, x_row_stride, x_plane_stride, x_batch_stride));
 }

@@ -62,12 +62,12 @@ EK_OPERATOR softmax(EK_CONST EK_DEFAULT(EK_F32) element_type mask_type, const fl
     const tensor_counts mask_n = {n.length, n.rows, mask_planes, mask_batch};
     const uint32_t unit = element_bytes(mask_type);
     plan_row_passes(row_length, 4);
-    ek_extent(sinks, 4 * n.planes);
+    optional_extent(sinks, 4 * n.planes);
     const softmax_layout layout = {
         (uint32_t)row_length, kernel_counts(&n), kernel_counts(&mask_n),
-        plan_tensor("x", x, 4, &n, 4 * row_length, x_row_stride, x_plane_stride, x_batch_stride),
-        plan_tensor("mask", mask, unit, &mask_n, unit * row_length, mask_row_stride, mask_plane_stride, mask_batch_stride),
-        plan_tensor("y", y, 4, &n, 4 * row_length, y_row_stride, y_plane_stride, y_batch_stride),
+        plan_tensor("x", x, ek_given(x), 4, &n, 4 * row_length, x_row_stride, x_plane_stride, x_batch_stride),
+        plan_tensor("mask", mask, ek_given(mask), unit, &mask_n, unit * row_length, mask_row_stride, mask_plane_stride, mask_batch_stride),
+        plan_tensor("y", y, true, 4, &n, 4 * row_length, y_row_stride, y_plane_stride, y_batch_stride),
         ek_given(x), ek_given(mask), ek_given(sinks), ek_or_default(scale, 1.0f), ek_or_default(max_bias, 0.0f)};
     folded_grid(tensor_rows(&n));
     softmax_rows(mask_type, x, mask, sinks, y, layout);

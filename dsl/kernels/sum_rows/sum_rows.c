@@ -18,5 +18,5 @@ EK_OPERATOR sum_rows(const float *x, float *y, ek_int row_length, ek_int n_rows,
     ek_extent(y, 4 * n.rows * n.planes * n.batch);
     folded_grid(n.rows * n.planes * n.batch);
     add_up_rows(x, y, (uint32_t)row_length, kernel_counts(&n),
-                plan_tensor("x", x, 4, &n, 4 * row_length, x_row_stride, x_plane_stride, x_batch_stride));
+                plan_tensor("x", x, true, 4, &n, 4 * row_length, x_row_stride, x_plane_stride, x_batch_stride));
 }

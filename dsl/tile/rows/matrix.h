@@ -46,7 +46,7 @@ static inline product_batch plan_matrices(const ek_format *format, const uint8_t
     REQUIRE_AT_LEAST(first_matrix, 0);
     REQUIRE_MULTIPLE(index_batch_stride, 4);
     ek_require(ek_given(indices) ? n_matrices > 0 : n_matrices == 0, "n_matrices is {}; it must be positive with indices, and only then", n_matrices);
-    ek_extent(indices, strided_extent(b->n_batch, index_batch_stride, 4 * b->n_planes));
+    optional_extent(indices, strided_extent(b->n_batch, index_batch_stride, 4 * b->n_planes));
     return (product_batch){.n_planes = (uint32_t)b->n_planes,
         .group = {(uint32_t)plane_group, (uint32_t)batch_group},
         .matrix = plan_batched("matrix", matrix, format->alignment, 1, n_matrices ? n_matrices : ceil_div(b->n_planes, plane_group),

@@ -82,16 +82,16 @@ static inline tensor_axes kernel_counts(const tensor_counts *n) {
     return (tensor_axes){(uint32_t)n->rows, (uint32_t)n->planes, (uint32_t)n->batch};
 }
 
-/* Checks a tensor's strides, which are dense where they are left out, and declares its buffer.
+/* Checks a tensor's strides, which are dense where they are left out, and declares its buffer if that is `given`.
  * `name` is the prefix of their names, for messages. */
-static inline tensor_axes plan_tensor(const char *name, const void *buffer, uint32_t unit, const tensor_counts *n,
+static inline tensor_axes plan_tensor(const char *name, const void *buffer, bool given, uint32_t unit, const tensor_counts *n,
                                       ek_int row_bytes, ek_int row_stride, ek_int plane_stride, ek_int batch_stride) {
     row_stride = plan_stride(name, "row", ek_or_default(row_stride, row_bytes), unit);
     plane_stride = plan_stride(name, "plane", ek_or_default(plane_stride, n->rows * row_stride), unit);
     batch_stride = plan_stride(name, "batch", ek_or_default(batch_stride, n->planes * plane_stride), unit);
     const ek_int plane_bytes = strided_extent(n->rows, row_stride, row_bytes);
     ek_alignment(buffer, unit);
-    ek_extent(buffer, strided_extent(n->batch, batch_stride, strided_extent(n->planes, plane_stride, plane_bytes)));
+    if (given) ek_extent(buffer, strided_extent(n->batch, batch_stride, strided_extent(n->planes, plane_stride, plane_bytes)));
     return (tensor_axes){kernel_stride(n->rows, row_stride), kernel_stride(n->planes, plane_stride),
                          kernel_stride(n->batch, batch_stride)};
 }

@@ -36,8 +36,8 @@ static inline rotary_rules plan_rotary(const int32_t *positions, const float *fr
     const bool neighbours = ek_or_default(interleaved, 0) != 0;
     ek_extent(positions, 4 * n_positions * (ek_given(axes) ? ROTARY_AXES : 1));
     ek_extent(frequencies, 4 * n_pairs);
-    ek_extent(divisors, 4 * n_pairs);
-    ek_extent(axes, 4 * n_pairs);
+    optional_extent(divisors, 4 * n_pairs);
+    optional_extent(axes, 4 * n_pairs);
     return (rotary_rules){(uint32_t)n_positions, (uint32_t)n_pairs, neighbours ? 2 : 1, (uint32_t)(neighbours ? 1 : n_pairs),
                           ek_given(divisors), ek_given(axes), ek_or_default(scale, 1.0f)};
 }

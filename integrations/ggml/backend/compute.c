@@ -60,9 +60,12 @@ static ekrt_status need_scratch(backend_device *d, lowering *l, uint64_t bytes) 
     return checked(l, ekrt_buffer_create(d->runtime, d->scratch_bytes, &d->scratch));
 }
 
-static void trace(const backend_device *d, const lowering *l, int nodes) {
+static bool is_traced(void) {
     const char *wanted = getenv("EKGEN_TRACE");
-    if (!wanted || !*wanted || strcmp(wanted, "0") == 0) return;
+    return wanted && *wanted && strcmp(wanted, "0") != 0;
+}
+
+static void trace(const backend_device *d, const lowering *l, int nodes) {
     tell_user("%s runs %d nodes as %zu calls", d->name, nodes, l->job_count);
     for (const job *j = l->jobs; j < l->jobs + l->job_count; j++) {
         char settings[JOB_SETTINGS_BYTES] = "";
@@ -98,7 +101,7 @@ static ekrt_status prepare_graph(backend_device *d, lowering *l, graph_index *in
     const size_t count = l->job_count + 1;
     const job_requests r = {calloc(count, sizeof(ekrt_step)), calloc(count, sizeof(ekrt_request)), calloc(count * JOB_ARGUMENTS, sizeof(ekrt_argument))};
     const ekrt_status status = r.steps && r.requests && r.arguments ? prepare_jobs(d, l, &r, call) : EKRT_OUT_OF_MEMORY;
-    if (status == EKRT_OK) trace(d, l, index->graph->node_count);
+    if (status == EKRT_OK && is_traced()) trace(d, l, index->graph->node_count);
     free(r.steps);
     free(r.requests);
     free(r.arguments);
@@ -111,6 +114,7 @@ static ekrt_status prepare_and_keep(backend_device *d, const ggml_graph *graph, 
     lowering l = {0};
     ekrt_status status = graph_index_start(&index, graph) ? EKRT_UNSUPPORTED : EKRT_OUT_OF_MEMORY;
     for (int cautious = 0; cautious < 2 && status == EKRT_UNSUPPORTED; cautious++) {
+        if (cautious && is_traced()) tell_user("%s tries again without fusion: %s", d->name, l.error);
         l = device_lowering(d);
         l.cautious = cautious;
         index.elided_count = 0;

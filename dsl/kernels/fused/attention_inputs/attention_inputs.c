@@ -100,8 +100,8 @@ EK_OPERATOR attention_inputs(EK_CONST const ek_format *k_format, EK_CONST const 
     epsilon = ek_or_default(epsilon, 0.0f);
     ek_require(epsilon >= 0.0f, "epsilon must be a number, and not negative");
     ek_require(ek_given(q_weight) == ek_given(k_weight), "give both q_weight and k_weight, or neither");
-    ek_extent(q_weight, 4 * head_dim);
-    ek_extent(k_weight, 4 * head_dim);
+    optional_extent(q_weight, 4 * head_dim);
+    optional_extent(k_weight, 4 * head_dim);
     ek_extent(qkv, 4 * (n_heads + 2 * n_kv_heads) * head_dim);
     const heads_layout heads = {(uint32_t)n_heads, (uint32_t)n_kv_heads, (uint32_t)n_rows,
         plan_head_rows("k", k_format, head_dim, k, k_params, k_index, n_kv_heads, n_rows, k_row_stride),

@@ -47,8 +47,8 @@ EK_OPERATOR linear(EK_CONST const ek_format *format, EK_CONST EK_DEFAULT(EK_IDEN
     const ek_int end = max_int(plan_layer_matrix(format, "matrix_offset", matrices, matrix_offset, n_rows, row_length),
                                plan_layer_matrix(format, "up_offset", matrices, up_offset, n_rows, row_length));
     ek_require(!accumulates || !ek_given(residual), "with accumulate, y is the residual, so give no other");
-    ek_extent(bias, 4 * n_rows);
-    ek_extent(residual, 4 * n_rows);
+    optional_extent(bias, 4 * n_rows);
+    optional_extent(residual, 4 * n_rows);
     ek_extent(y, 4 * n_rows);
     const bool prefetches = ek_or_default(prefetch, 0) != 0;
 

@@ -106,9 +106,9 @@ EK_OPERATOR linear_qkv(EK_CONST const ek_format *q_format, EK_CONST const ek_for
                                max_int(plan_layer_matrix(k_format, "k_offset", matrices, k_offset, k_rows, row_length),
                                        plan_layer_matrix(v_format, "v_offset", matrices, v_offset, v_rows, row_length)));
     ek_require(ek_given(q_bias) == ek_given(k_bias) && ek_given(q_bias) == ek_given(v_bias), "give all three biases, or none");
-    ek_extent(q_bias, 4 * q_rows);
-    ek_extent(k_bias, 4 * k_rows);
-    ek_extent(v_bias, 4 * v_rows);
+    optional_extent(q_bias, 4 * q_rows);
+    optional_extent(k_bias, 4 * k_rows);
+    optional_extent(v_bias, 4 * v_rows);
     ek_extent(y, 4 * (q_rows + k_rows + v_rows));
     const bool prefetches = ek_or_default(prefetch, 0) != 0;
 
