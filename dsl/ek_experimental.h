@@ -92,6 +92,9 @@ uint32_t ek_pack_halves(float low, float high);
 uint32_t ek_halves_multiply(uint32_t a, uint32_t b);
 uint32_t ek_halves_subtract(uint32_t a, uint32_t b);
 
+/* c plus the products of the four signed bytes of a with those of b. */
+int32_t ek_bytes_dot(uint32_t a, uint32_t b, int32_t c);
+
 /* A team of 32 lanes computes A * B + C, for a 16 x 16 A and a 16 x 8 B of halves. Lane 4g + t holds
  *
  *     a[i]: the pair A[g + 8 * (i % 2)][2t + 8 * (i / 2)] and the next in its row
@@ -119,7 +122,8 @@ void ek_named_barrier(uint32_t id, uint32_t teams);
  *
  * A kernel that awaits may start early, once every workgroup of the one before it has allowed that or ended.
  * Each of its lanes must await before it touches a buffer, and some lane must in every launch, or the next
- * kernel could overtake both. Only CUDA on sm_90 and newer starts it early. */
+ * kernel could overtake both. The exception is a buffer that the caller promises no launch writes, such as
+ * weights: the emulator lets a kernel read early while its EK_SPEC `prefetches` is not 0. Only CUDA on sm_90 and newer starts it early. */
 
 void ek_allow_next_launch(void);
 void ek_await_previous_launch(void);

@@ -44,6 +44,7 @@ variant_needs bundle_needs(const bundle *b, const compiled_variant *variant) {
     for (uint32_t i = 0; bundle_states_needs(b) && i < variant->kernels.count; i++) {
         const compiled_kernel *kernel = variant->kernels.items[i];
         if (kernel->uses_subgroups) needs.subgroup_size = variant->target->team_width;
+        needs.integer_dot |= kernel->uses_byte_dots;
         needs.storage_8bit |= kernel->uses_bytes;
         needs.storage_16bit |= kernel->uses_shorts;
     }

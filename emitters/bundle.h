@@ -93,7 +93,7 @@ const char *bundle_defaults_name(arena *memory, const format_info *format);
 /* What a variant needs beyond what every device of its target has. */
 typedef struct {
     uint32_t subgroup_size; /* 0 where it uses no subgroups */
-    bool storage_8bit, storage_16bit, matrices;
+    bool storage_8bit, storage_16bit, matrices, integer_dot;
 } variant_needs;
 
 /* Whether the target's devices differ in their subgroups and narrow accesses. */

@@ -25,7 +25,7 @@ typedef struct {
 /* What a variant needs of the device. A subgroup size of 0 means that it uses no subgroups. */
 typedef struct {
     uint32_t subgroup_size;
-    bool storage_8bit, storage_16bit, matrices;
+    bool storage_8bit, storage_16bit, matrices, integer_dot;
 } ek_needs;
 
 /* A constant table, which the host uploads and binds. */

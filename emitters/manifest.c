@@ -177,6 +177,7 @@ static void describe_requirements(cJSON *json, const bundle *b, const compiled_v
     if (needs.storage_8bit) append_string(features, "storage_8bit");
     if (needs.storage_16bit) append_string(features, "storage_16bit");
     if (needs.matrices) append_string(features, "matrices");
+    if (needs.integer_dot) append_string(features, "integer_dot");
     if (variant->target->instructions) append_string(features, variant->target->instructions);
 }
 

@@ -58,6 +58,8 @@ const char *subject_open(subject *s, format_shelf *shelf, site where, const mani
     if (!name) name = ekrt_find_constant(instance, "k_format");
     const char *v_name = ekrt_find_constant(instance, "v_format"), *error = NULL;
     if (name) s->format = format_load(shelf, where.bundle, name, &error);
+    const char *q_name = ekrt_find_constant(instance, "q_format");
+    if (q_name) s->q_format = format_load(shelf, where.bundle, q_name, &error);
     if (v_name) s->v_format = format_load(shelf, where.bundle, v_name, &error);
     return error;
 }
@@ -115,6 +117,9 @@ string_list subject_cases(arena *memory, const subject *s, uint64_t seed, uint32
         LIST_PUSH(memory, cases, s->instance->cases[i]);
     for (const char *const *words = s->model->cases; words && *words; words++)
         LIST_PUSH(memory, cases, *words);
+    for (const char *const *words = s->model->optional_cases; words && *words; words++)
+        if (ekrt_find_argument(s->instance, arena_printf(memory, "%.*s", (int)strcspn(*words, "="), *words)))
+            LIST_PUSH(memory, cases, *words);
     random_source random = random_start(seed, s->instance->name);
     for (uint32_t i = 0; i < drawn && s->model->draw; i++) {
         text words = {.memory = memory};

@@ -18,6 +18,7 @@ typedef struct {
     const manifest_instance *instance;
     const struct operator_model *model;
     native_format *format;    /* the constant `format`, or `k_format` */
+    native_format *q_format; /* linear_qkv's */
     native_format *v_format;  /* attention's */
     bool fast;                /* its precision */
     void *library;            /* the native build of a user's operator */
@@ -33,6 +34,9 @@ struct workload;
 typedef struct operator_model {
     const char *name;
     const char *const *cases; /* up to a null */
+    /* More cases, each for the instances that have the argument which its first word names. A user's operator
+     * of this name, or one from a stored bundle, may lack it. May be null. */
+    const char *const *optional_cases;
     /* Writes one more case at random. May be null. */
     void (*draw)(text *words, random_source *random);
     /* Adds the arguments to the generator's trial. */

@@ -169,7 +169,8 @@ typedef enum {
     MANIFEST_STORAGE_16BIT = 4,
     MANIFEST_AVX2 = 8,  /* with FMA and F16C */
     MANIFEST_NEON = 16, /* of AArch64 */
-    MANIFEST_MATRICES = 32
+    MANIFEST_MATRICES = 32,
+    MANIFEST_INTEGER_DOT = 64 /* of four packed bytes */
 } manifest_feature;
 
 typedef struct {

@@ -28,7 +28,7 @@ typedef struct {
     source_location at;    /* what they are made for */
     uint32_t origin;       /* as in an ir_node */
     uint32_t epoch;        /* counts the points at which any writable memory may have changed */
-    bool has_wide_vectors; /* some node is one */
+    bool has_wide_vectors, has_byte_dots; /* some node is one */
     uint32_t awaits;       /* counts those at which even buffers that it only reads may have */
     uint64_t work;         /* counts steps: the operations that were asked for, and its user's own */
     uint32_t deepest;      /* the largest depth of a node */

@@ -92,6 +92,7 @@ static const char *const signatures[IR_OP_COUNT] = {
     [IR_PACK_HALVES] = "wrr",
     [IR_HALVES_MUL] = "www",
     [IR_HALVES_SUB] = "www",
+    [IR_BYTES_DOT] = "wwww",
     [IR_COPY_SOURCE] = "nw",
     [IR_COPY] = "vwn",
     [IR_COPY_COMMIT] = "v",

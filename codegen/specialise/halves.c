@@ -1,4 +1,4 @@
-/* The primitives for pairs of halves, and for moving bytes within words. Where the target has no instruction,
+/* The primitives for pairs of halves, and for the bytes of a word. Where the target has no instruction,
  * and on constants, the prelude does the arithmetic. */
 #include "codegen/specialise/specialiser.h"
 
@@ -60,10 +60,20 @@ static value on_halves(specialiser *s, const primitive_call *c) {
     return call_prelude(s, portable[op], c->given.values);
 }
 
+static value bytes_dot(specialiser *s, const primitive_call *c) {
+    refuse_plans(s, c);
+    const value *v = c->given.values;
+    if (!s->b->target->matrices || (ir_is_const(v[0].node) && ir_is_const(v[1].node)))
+        return call_prelude(s, "ek_portable_bytes_dot", v);
+    s->b->has_byte_dots = true;
+    return number(ir_apply(s->b, IR_BYTES_DOT, v[0].node, v[1].node, v[2].node));
+}
+
 const primitive half_primitives[] = {
     {"ek_permute_bytes", permute_bytes, 0},
     {"ek_pack_halves", on_halves, IR_PACK_HALVES},
     {"ek_halves_multiply", on_halves, IR_HALVES_MUL},
     {"ek_halves_subtract", on_halves, IR_HALVES_SUB},
+    {"ek_bytes_dot", bytes_dot, 0},
     {NULL, NULL, 0},
 };

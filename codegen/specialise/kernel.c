@@ -141,6 +141,7 @@ static void lay_out_memory(specialiser *s, compiled_kernel *kernel) {
         shared = ir_with(b, IR_ADD, shared, 16);
     b->kernel->shared_bytes = shared;
     kernel->uses_subgroups = b->kernel->subgroups;
+    kernel->uses_byte_dots = b->has_byte_dots;
     kernel->uses_wide_vectors = b->has_wide_vectors;
 }
 

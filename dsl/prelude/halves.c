@@ -38,3 +38,10 @@ ek_f32x4 ek_portable_matrix_multiply_add(ek_u32x4 a, ek_u32x2 b, ek_f32x4 c) {
     }
     return c;
 }
+
+int32_t ek_portable_bytes_dot(uint32_t a, uint32_t b, int32_t c) {
+    EK_UNROLL for (uint32_t byte = 0; byte < 4; byte++) {
+        c += (int8_t)(a >> 8 * byte) * (int8_t)(b >> 8 * byte);
+    }
+    return c;
+}

@@ -186,6 +186,11 @@ static const snippet snippets[] = {
               "    return y;\n}"},
     ON_HALVES("ek_halves_multiply", "mul"),
     ON_HALVES("ek_halves_subtract", "sub"),
+    {"ek_bytes_dot",
+     FUNCTION "unsigned ek_bytes_dot(unsigned a, unsigned b, unsigned c) {\n"
+              "    unsigned y;\n"
+              "    asm(\"dp4a.s32.s32 %0, %1, %2, %3;\" : \"=r\"(y) : \"r\"(a), \"r\"(b), \"r\"(c));\n"
+              "    return y;\n}"},
     {"ek_matrix_multiply_add",
      FUNCTION "float4 ek_matrix_multiply_add(uint4 a, uint2 b, float4 c) {\n"
               "    asm(\"mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 \"\n"
@@ -243,6 +248,7 @@ static const dialect cuda = {
             [IR_PICK_BYTES] = "__byte_perm($0, $1, $2)",
             [IR_PACK_HALVES] = "ek_pack_halves($0, $1)",
             [IR_HALVES_MUL] = "ek_halves_multiply($0, $1)",
+            [IR_BYTES_DOT] = "ek_bytes_dot($0, $1, $2)",
             [IR_HALVES_SUB] = "ek_halves_subtract($0, $1)",
             [IR_COPY_COMMIT] = "ek_copy_commit()",
             [IR_COPY_WAIT] = "ek_copy_wait<($0)>()",

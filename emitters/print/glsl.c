@@ -174,7 +174,7 @@ static void frame(printer *p, text *out) {
 
 static const snippet snippets[] = {
     {"dont_unroll", EXTENSION("GL_EXT_control_flow_attributes")},
-    {"spirv_execution_mode", EXTENSION("GL_EXT_spirv_intrinsics")},
+    {"spirv_execution_mode spirv_instruction", EXTENSION("GL_EXT_spirv_intrinsics")},
     {"uint8_t", EXTENSION("GL_EXT_shader_8bit_storage")},
     {"uint16_t", EXTENSION("GL_EXT_shader_16bit_storage")},
     {"unpackFloat2x16", EXTENSION("GL_EXT_shader_explicit_arithmetic_types_float16")},
@@ -188,6 +188,13 @@ static const snippet snippets[] = {
                     "#define ek_matrix_c coopmat<float, gl_ScopeSubgroup, 16, 8, gl_MatrixUseAccumulator>"},
     ON_HALVES("ek_halves_multiply", "*"),
     ON_HALVES("ek_halves_subtract", "-"),
+    /* OpSDot, with the capabilities DotProduct and DotProductInput4x8BitPacked. */
+    {"ek_bytes_dot",
+     "spirv_instruction(extensions = [\"SPV_KHR_integer_dot_product\"], capabilities = [6019, 6018], id = 4450)\n"
+     "int ek_signed_dot(int a, int b, spirv_literal int packing);\n"
+     "uint ek_bytes_dot(uint a, uint b, uint c) {\n"
+     "    return uint(ek_signed_dot(int(a), int(b), 0) + int(c));\n"
+     "}"},
     /* subgroupBarrier orders buffers too, and so waits for the loads in flight. */
     {"ek_team_barrier", "void ek_team_barrier() {\n"
                         "    controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared, "
@@ -239,6 +246,7 @@ static const dialect glsl = {
             [IR_WIDEN_HALF] = "ek_widen_half($0)",
             [IR_PACK_HALVES] = "packHalf2x16(vec2($0, $1))",
             [IR_HALVES_MUL] = "ek_halves_multiply($0, $1)",
+            [IR_BYTES_DOT] = "ek_bytes_dot($0, $1, $2)",
             [IR_HALVES_SUB] = "ek_halves_subtract($0, $1)",
             [IR_BARRIER] = "barrier()",
         },

@@ -156,6 +156,8 @@ static void stage(staged_job *staged, const ekrt_device *device, const ekrt_disp
                     .flush_subnormals = models[language_of(device)].flushes_subnormals};
     memcpy(header->scalars, dispatch->scalars, sizeof header->scalars);
     memcpy(header->specs, dispatch->key.specs, sizeof header->specs);
+    for (uint32_t i = 0; i < kernel->spec_count; i++)
+        header->prefetches |= !strcmp(kernel->specs[i].name, "prefetches") && dispatch->key.specs[i];
     /* The order varies from case to case, and is the same when one is repeated. */
     for (uint32_t i = 0; i < kernel->scalar_count; i++)
         header->order = (header->order + dispatch->scalars[i]) * 2654435761U >> 7;

@@ -6,6 +6,9 @@
 #include "reference/operators/attention.h"
 
 #include "dsl/ek.h"
+#include "reference/operators/tensors.h"
+
+#include <string.h>
 
 #define ATTENTION_CONSTANT 8
 
@@ -55,14 +58,6 @@ typedef struct {
     query_state *states;
     uint32_t state_count;
 } attending;
-
-static double alibi_slope(double max_bias, int64_t heads, int64_t head) {
-    int64_t n = 1;
-    while (2 * n <= heads)
-        n *= 2;
-    const double e = head < n ? (double)head + 1 : (double)(head - n) + 0.5;
-    return exp2(-max_bias * e / (double)n);
-}
 
 static measured modify_logit(measured z, double scale, double softcap, double bias) {
     z = (measured){scale * z.value, fabs(scale) * z.size};
@@ -171,6 +166,11 @@ static void expect_query(attending *a, query_state *s) {
     if (basis == EK_NATURAL)
         row = basis_to_natural(&a->memory, a->values.format, cache_params(t, &a->values, a->kv_head), row,
                                a->values.length);
+    if (trial_find(t, "out_hadamard")) {
+        measured *turned = memcpy(ARENA_ARRAY(&a->memory, measured, count), row, (size_t)count * sizeof *row);
+        hadamard_of(turned, count, trial_int(t, "out_hadamard", 1));
+        row = turned;
+    }
 
     const uint64_t at = (uint64_t)query_index(&a->counts, a->entry, s->query) * sizeof(float);
     const char *place = query_place(t->memory, a->entry, s->query);

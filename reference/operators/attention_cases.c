@@ -102,6 +102,7 @@ static void generate_modifiers(generator *g, const head_counts *counts) {
     for (size_t i = 0; i < COUNT_OF(reals); i++)
         if (recipe_text(&g->words, reals[i]))
             trial_add_float(g->trial, reals[i], (float)recipe_real(&g->words, reals[i], 0));
+    if (recipe_text(&g->words, "out_hadamard")) generate_count(g, "out_hadamard", 1, 1);
     if (recipe_flag(&g->words, "causal")) {
         trial_add_int(g->trial, "causal", 1);
         trial_add_int(
@@ -208,7 +209,7 @@ static void describe_workload(workload *w, const subject *s) {
 }
 
 const operator_model attention_model = {.name = "attention",
-                                        .cases = cases,
+                                        .cases = cases, .optional_cases = (const char *const[]){"out_hadamard=16 n_heads=4 n_kv_heads=2 n_tokens=70", NULL},
                                         .draw = draw,
                                         .generate = generate,
                                         .expect = attention_expect,

@@ -2,6 +2,7 @@
  * `gated_activation` and `residual_add`. A case with no words is large enough to time. */
 #include "reference/generator.h"
 #include "reference/verify/sweep.h"
+#include "reference/operators/tensors.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -63,15 +64,10 @@ static void expect_norm(trial *t, const subject *s) {
     const int64_t length = trial_int(t, "row_length", 0);
     const float *x = trial_bytes(t, "x"), *weight = trial_bytes(t, "weight");
     for (int64_t row = 0; row < trial_int(t, "n_rows", 0); row++, x += length) {
-        double square = trial_float(t, "epsilon", 0);
-        for (int64_t i = 0; i < length; i++)
-            square += (double)x[i] * x[i] / (double)length;
+        const measured *normalised = normalised_row(t->memory, "rms", x, length, trial_float(t, "epsilon", 0));
         expected_float *y = expect_row(t, "y", row, length, length);
-        for (int64_t i = 0; i < length; i++) {
-            const double value = square != 0 ? x[i] / sqrt(square) * weight[i] : 0;
-            y[i] = expect_measured((measured){value, fabs(value) * (1 + sqrt((double)length) / 4)},
-                                   NORM_CONSTANT);
-        }
+        for (int64_t i = 0; i < length; i++)
+            y[i] = expect_measured((measured){normalised[i].value * weight[i], normalised[i].size * fabsf(weight[i])}, NORM_CONSTANT);
     }
 }
 
@@ -88,6 +84,7 @@ static const char *const rope_cases[] = {
     "n_positions=3 n_heads=2 head_dim=128 last=1000000 interleaved=1 offset=1",
     "n_positions=5 n_heads=3 head_dim=80 n_pairs=10 scale=1.25",
     "n_positions=5 n_heads=1 head_dim=7 interleaved=1 last=3",
+    "n_positions=3 n_heads=5 head_dim=24 n_batch=2 axes=1 divisors=1 layout=padded offset=1",
     "n_positions=0 n_heads=4 head_dim=64",
     "n_positions=2 n_heads=2 head_dim=16 n_pairs=0",
     NULL,
@@ -101,54 +98,72 @@ static void draw_rope(text *words, random_source *random) {
                 positions, heads, size, random_below(random, 2));
 }
 
-static void generate_rope(generator *g) {
-    const int64_t count = generate_count(g, "n_positions", 512, 0),
-                  heads = generate_count(g, "n_heads", 32, 0);
-    const int64_t size = generate_count(g, "head_dim", 128, 0);
-    const int64_t pairs = recipe_text(&g->words, "n_pairs") ? generate_count(g, "n_pairs", 0, 0) : size / 2;
-    if (!generator_affords(g, 4 * (double)count * (double)heads * (double)size)) return;
-    if (recipe_flag(&g->words, "interleaved")) trial_add_int(g->trial, "interleaved", 1);
-    if (recipe_text(&g->words, "scale"))
-        trial_add_float(g->trial, "scale", (float)recipe_real(&g->words, "scale", 1));
-    generate_floats(g, "x", count * heads * size, 1);
-    trial_find(g->trial, "x")->output = true;
-    const int64_t last = recipe_int(&g->words, "last", 4095, 0, 1 << 24);
-    int32_t *positions =
-        generate_input(g, "positions", count * (int64_t)sizeof *positions, sizeof *positions);
-    for (int64_t i = 0; i < count; i++)
-        positions[i] = (int32_t)(random_below(&g->random, 2 * last + 1) - last);
-    float *frequencies = generate_input(g, "frequencies", pairs * (int64_t)sizeof(float), sizeof(float));
-    for (int64_t i = 0; i < pairs; i++)
-        frequencies[i] = (float)pow(10000, -(double)i / (double)pairs);
+static array_shape rope_shape(const trial *t, const char *type, tensor_counts *n) {
+    *n = (tensor_counts){trial_int(t, "head_dim", 0), trial_int(t, "n_heads", 0), trial_int(t, "n_positions", 0), trial_int(t, "n_batch", 1)};
+    return tensor_shape(t->memory, "x", "x", n, n->length * element_size(type), element_size(type));
 }
 
-static void expect_rope(trial *t, const subject *s) {
-    (void)s;
-    const int64_t heads = trial_int(t, "n_heads", 0), size = trial_int(t, "head_dim", 0);
-    const int64_t pairs = trial_int(t, "n_pairs", size / 2);
-    const bool interleaved = trial_int(t, "interleaved", 0);
-    const double scale = trial_float(t, "scale", 1);
-    const int32_t *positions = trial_bytes(t, "positions");
-    const float *x = trial_bytes(t, "x"), *frequencies = trial_bytes(t, "frequencies");
-    for (int64_t row = 0; row < trial_int(t, "n_positions", 0) * heads && 2 * pairs <= size;
-         row++, x += size) {
-        const int32_t position = positions[row / heads];
-        expected_float *turned = expect_row(t, "x", row, size, 2 * pairs);
-        for (int64_t i = 0; i < pairs; i++) {
-            /* The angle is defined as this binary32 product. */
-            const double angle = (float)position * frequencies[i];
-            const int64_t a = interleaved ? 2 * i : i, b = interleaved ? a + 1 : a + pairs;
-            const double reach = fabs(scale) * (fabsf(x[a]) + fabsf(x[b]));
-            turned[a] = expect_measured((measured){scale * (x[a] * cos(angle) - x[b] * sin(angle)), reach},
-                                        ROPE_CONSTANT);
-            turned[b] = expect_measured((measured){scale * (x[b] * cos(angle) + x[a] * sin(angle)), reach},
-                                        ROPE_CONSTANT);
+static expected_float *turned_head(const trial *t, const char *type, const tensor_counts *n, const uint8_t *x, int64_t position) {
+    measured *head = ARENA_ARRAY(t->memory, measured, n->length);
+    expected_float *turned = ARENA_ARRAY(t->memory, expected_float, n->length);
+    for (int64_t i = 0; i < n->length; i++)
+        head[i].value = element_get(type, x + i * element_size(type));
+    rotary_of(t, n->planes, position, head, n->length);
+    for (int64_t i = 0; i < n->length; i++)
+        turned[i] = expect_measured(head[i], ROPE_CONSTANT);
+    return turned;
+}
+
+static void generate_rope(generator *g) {
+    const char *type = ekrt_find_constant(g->subject->instance, "type");
+    const int64_t count = generate_count(g, "n_positions", 512, 0), heads = generate_count(g, "n_heads", 32, 0);
+    const int64_t size = generate_count(g, "head_dim", 128, 0), batch = generate_optional_count(g, "n_batch");
+    if (!generator_affords(g, 4 * (double)batch * (double)count * (double)heads * (double)size)) return;
+    generate_rotary(g, count, size, recipe_int(&g->words, "last", 4095, 0, 1 << 24));
+    tensor_counts n;
+    const array_shape shape = rope_shape(g->trial, type, &n);
+    const row_array x = generate_array(g, &shape);
+    x.argument->output = x.argument->streamed = true;
+    float *drawn = ARENA_ARRAY(g->trial->memory, float, size);
+    EACH_ROW(at, &n) {
+        uint8_t *head = tensor_row(&x, at);
+        /* A narrow head is drawn again until none of its results is at the edge between two elements. */
+        bool certain = false;
+        for (int attempt = 0; !certain && attempt < 10000; attempt++) {
+            random_normals(&g->random, drawn, (size_t)size, 1);
+            for (int64_t i = 0; i < size; i++)
+                element_put(type, head + i * element_size(type), drawn[i]);
+            const expected_float *turned = element_size(type) < 4 ? turned_head(g->trial, type, &n, head, at.plane) : NULL;
+            certain = true;
+            for (int64_t i = 0; turned && i < size; i++)
+                certain = certain && element_is_certain(type, turned[i]);
         }
     }
 }
 
+static void expect_rope(trial *t, const subject *s) {
+    const char *type = ekrt_find_constant(s->instance, "type");
+    tensor_counts n;
+    const array_shape shape = rope_shape(t, type, &n);
+    const row_array x = find_array(t, &shape);
+    const int64_t count = 2 * trial_int(t, "n_pairs", n.length / 2);
+    EACH_ROW(at, &n) {
+        if (count > n.length) return;
+        const expected_float *turned = turned_head(t, type, &n, tensor_row(&x, at), at.plane);
+        if (element_size(type) == 4) memcpy(expect_in_row(t, &x, at, 0, count), turned, (size_t)count * sizeof *turned);
+        for (int64_t i = 0; element_size(type) < 4 && i < count; i++)
+            expect_element(t, type, &x, at, 2 * i, turned[i]);
+    }
+}
+
+static void offer_types(sweep *s) {
+    sweep_offer(s, "type=f32");
+    sweep_close_group(s, 1);
+    sweep_offer(s, "type=f16");
+}
+
 const operator_model rope_model = {
-    .name = "rope", .cases = rope_cases, .draw = draw_rope, .generate = generate_rope, .expect = expect_rope};
+    .name = "rope", .cases = rope_cases, .draw = draw_rope, .generate = generate_rope, .expect = expect_rope, .sweep = offer_types};
 
 /* ---- gated_activation */
 
@@ -174,19 +189,13 @@ static void generate_activation(generator *g) {
     generate_output(g, "y", count);
 }
 
-static double activate(const char *activation, double x) {
-    if (!activation || !strcmp(activation, "silu")) return x / (1 + exp(-x));
-    if (!strcmp(activation, "gelu")) return x * erfc(-x / sqrt(2)) / 2;
-    return x * (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))) / 2;
-}
-
 static void expect_activation(trial *t, const subject *s) {
     const char *activation = ekrt_find_constant(s->instance, "activation");
     const float *gate = trial_bytes(t, "gate"), *up = trial_bytes(t, "up");
     const int64_t count = trial_int(t, "n_values", 0);
     expected_float *y = trial_expect(t, trial_find(t, "y"), (expected_run){.place = "", .count = count});
     for (int64_t i = 0; i < count; i++) {
-        const measured product = {activate(activation, gate[i]) * up[i], fabs((double)gate[i] * up[i])};
+        const measured product = {function_of(activation, gate[i], 0, 0).value * up[i], fabs((double)gate[i] * up[i])};
         y[i] = expect_measured(product, ACTIVATION_CONSTANT);
     }
 }

@@ -44,6 +44,8 @@ static const char *const set_cases[] = {
     NULL,
 };
 
+static const char *const part_cases[] = {"first_row=5 n_rows=6 n_indices=6 row_length=64 indices=wild", NULL};
+
 static void draw_shape(text *words, random_source *random) {
     static const char *const indices[] = {"", " indices=shuffled", " indices=wild",
                                           " indices=wild index_bytes=8"};
@@ -117,7 +119,7 @@ static void generate_indices(generator *g, transfer *x, int kind, bool may_repea
         random_shuffle(&g->random, order, (size_t)span, sizeof *order);
         for (int64_t i = 0; i < x->index_count; i++) {
             const bool wild = kind == INDICES_WILD && i % 3 == 1;
-            const int64_t index = wild ? wild_index(g, order[i], x->row_count, width == 8) : order[i];
+            const int64_t index = wild ? wild_index(g, order[i], x->row_count, width == 8) : order[i] + trial_int(g->trial, "first_row", 0);
             memcpy((uint8_t *)array_row(&indices, 0, entry, 0) + (size_t)i * width, &index, width);
         }
     }
@@ -131,6 +133,7 @@ static bool generate_transfer(generator *g, transfer *x, bool gathers) {
     const int64_t batch = generate_optional_count(g, "n_batch");
     const int kind = recipe_choice(&g->words, "indices", "none|shuffled|shared|wild");
     if (recipe_choice(&g->words, "index_bytes", "4|8")) trial_add_int(g->trial, "index_bytes", 8);
+    if (recipe_text(&g->words, "first_row")) generate_count(g, "first_row", 0, 0);
     if (!generator_affords(g, 2 * ((double)batch + 1) * (double)(rows + count) * ((double)length + 4)))
         return false;
     *x = describe(g->trial, g->subject);
@@ -147,7 +150,8 @@ static int64_t find_row(const trial *t, const transfer *x, int64_t entry, int64_
         row = ((const int64_t *)array_row(&indices, 0, entry, 0))[i];
     if (indices.argument && x->indices.alignment == 4)
         row = ((const int32_t *)array_row(&indices, 0, entry, 0))[i];
-    return row >= 0 && row < x->row_count ? row : -1;
+    const int64_t first = trial_int(t, "first_row", 0);
+    return row >= first && row - first < x->row_count ? row - first : -1;
 }
 
 static void generate_get(generator *g) {
@@ -240,7 +244,7 @@ static void describe_workload(workload *w, const subject *s) {
 }
 
 const operator_model get_rows_model = {.name = "get_rows",
-                                       .cases = get_cases,
+                                       .cases = get_cases, .optional_cases = part_cases,
                                        .draw = draw_get,
                                        .generate = generate_get,
                                        .expect = expect_get,
@@ -248,7 +252,7 @@ const operator_model get_rows_model = {.name = "get_rows",
                                        .workload = describe_workload,
                                        .judges_namesakes = true};
 const operator_model set_rows_model = {.name = "set_rows",
-                                       .cases = set_cases,
+                                       .cases = set_cases, .optional_cases = part_cases,
                                        .draw = draw_set,
                                        .generate = generate_set,
                                        .expect = expect_set,

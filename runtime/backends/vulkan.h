@@ -131,6 +131,7 @@ typedef struct {
     VkPhysicalDeviceShaderFloat16Int8Features halves;
     VkPhysicalDeviceVulkanMemoryModelFeatures memory_model;
     vulkan_matrix_features matrices;
+    VkPhysicalDeviceShaderIntegerDotProductFeatures integer_dot;
     VkPhysicalDeviceFeatures core;
     const char *extensions[3]; /* those that they need at the device's version */
     uint32_t extension_count;

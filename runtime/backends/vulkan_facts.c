@@ -28,7 +28,7 @@ typedef struct {
 } property_set;
 
 typedef struct {
-    bool storage_8bit, storage_16bit, size_control, full_subgroups, halves, memory_model, matrices;
+    bool storage_8bit, storage_16bit, size_control, full_subgroups, halves, memory_model, matrices, integer_dot;
 } enabled_set;
 
 static bool lists(const VkExtensionProperties *extensions, uint32_t count, const char *name) {
@@ -94,6 +94,8 @@ ekrt_status ekrt_vulkan_find_features(const vulkan_device *device, vulkan_featur
         chain(head, &features->matrices, VULKAN_MATRIX_FEATURES_TYPE);
         features->extensions[features->extension_count++] = VULKAN_MATRIX_EXTENSION;
     }
+    if (device->api_version >= VK_API_VERSION_1_3)
+        chain(head, &features->integer_dot, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES);
     VkPhysicalDeviceFeatures2 all = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, .pNext = head};
     device->vkGetPhysicalDeviceFeatures2(device->physical, &all);
     if (device->for_foreign_shaders) features->core = all.features;
@@ -127,6 +129,10 @@ static void note_enabled(const void *link, VkStructureType type, enabled_set *en
 }
 
 static void note_enabled_for_matrices(const void *link, VkStructureType type, enabled_set *enabled) {
+    if (type == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES)
+        enabled->integer_dot = ((const VkPhysicalDeviceShaderIntegerDotProductFeatures *)link)->shaderIntegerDotProduct;
+    if (type == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES)
+        enabled->integer_dot = ((const VkPhysicalDeviceVulkan13Features *)link)->shaderIntegerDotProduct;
     if (type == VULKAN_MATRIX_FEATURES_TYPE)
         enabled->matrices = ((const vulkan_matrix_features *)link)->matrices;
     if (type == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES)
@@ -336,6 +342,7 @@ ekrt_status ekrt_vulkan_describe(vulkan_device *device, const VkDeviceCreateInfo
 
     const enabled_set enabled = find_enabled(created);
     if (enabled.storage_8bit) device->base.features |= MANIFEST_STORAGE_8BIT;
+    if (enabled.integer_dot) device->base.features |= MANIFEST_INTEGER_DOT;
     if (enabled.storage_16bit) device->base.features |= MANIFEST_STORAGE_16BIT;
     describe_subgroups(device, &set, enabled);
     describe_matrices(device, has, &set, enabled);

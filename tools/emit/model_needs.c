@@ -51,7 +51,7 @@ static void need_products(const needs *n, const format_facts *format) {
     need(n, "mul_mv", "format=%s tile_columns=4", format->name);
     need(n, "mul_mm", "format=%s", format->name);
     need(n, "get_rows", "format=%s", format->name);
-    if (!format->params_bytes) need(n, "linear", "format=%s", format->name);
+    if (!format->params_bytes) need(n, "linear", "precision=fast format=%s", format->name);
 }
 
 /* ---- Weights */
@@ -79,12 +79,12 @@ static bool need_weight(const needs *n, const gguf_tensor *t) {
         need_products(n, format);
         if (format->params_bytes) continue;
         if (strstr(t->name, "ffn_gate") && t->rank == 2) {
-            need(n, "linear", "format=%s activation=silu", format->name);
-            need(n, "linear", "format=%s activation=gelu_tanh", format->name);
+            need(n, "linear", "precision=fast format=%s activation=silu", format->name);
+            need(n, "linear", "precision=fast format=%s activation=gelu_tanh", format->name);
         }
         const char *k = path_ends_with(t->name, query) ? sibling_format(n, t, query, "attn_k.weight") : NULL;
         const char *v = k ? sibling_format(n, t, query, "attn_v.weight") : NULL;
-        if (v) need(n, "linear_qkv", "q_format=%s k_format=%s v_format=%s", format->name, k, v);
+        if (v) need(n, "linear_qkv", "precision=fast q_format=%s k_format=%s v_format=%s", format->name, k, v);
     }
     if (!known) workspace_fail(n->work, "the model's tensor %s has the type %" PRIu32 ", which no format has; name a file that defines one", terminal_plain(n->work->memory, t->name), t->type);
     return known;

@@ -14,10 +14,16 @@ static inline bool layer_streams(const ek_format *format) {
     return !target_is_cpu() && basis_steps(format) == 0;
 }
 
-/* A kernel that `prefetches` starts to load its matrix before it waits for the launch before it. */
-static inline void layer_begin(bool prefetches) {
+/* Waits for the launch before. A kernel that has `started` its stream early first asks for some of its weights. */
+static inline void layer_begin(product_team *t, const stream_shape *shape, const uint8_t *matrices) {
     ek_allow_next_launch();
-    if (!prefetches) ek_await_previous_launch();
+    if (t->extras->started) stream_start(t, shape, matrices);
+    ek_await_previous_launch();
+}
+
+/* The first row that this team writes. Its lanes take one each, and then move on by the workgroup's size. */
+static inline uint32_t layer_first_row(const product_team *t) {
+    return stream_first_row(t) + ek_team_id() * ek_team_width();
 }
 
 /* Returns epsilon. */
@@ -38,7 +44,7 @@ static inline ek_int plan_layer_matrix(const ek_format *format, const char *name
     REQUIRE_MULTIPLE(row_length, basis_span(format));
     ek_require(offset >= 0 && offset % CHUNK == 0, "{} is {}; it must be a multiple of 16, and not negative", name, offset);
     const ek_int end = offset + n_rows * (row_length / format->values) * format->bytes;
-    ek_alignment(matrices, format->alignment);
+    ek_alignment(matrices, CHUNK);
     ek_extent(matrices, end);
     return end;
 }

@@ -10,7 +10,7 @@ EK_KERNEL mul_mv_fma(EK_CONST const ek_format *format, EK_CONST uint32_t tile_co
                      product_split split, EK_SPEC(4) uint32_t teams, EK_SPEC(1) uint32_t stages,
                      EK_SPEC(0) uint32_t aligned_rows, EK_SPEC(0) uint32_t one_pass) {
     ek_workgroup_of_teams(workgroup_teams(teams), ek_target(EK_TEAM_WIDTH));
-    const slice_schedule s = slice_schedule_of(format, tile_columns);
+    const slice_schedule s = slice_schedule_of(format, tile_columns, EK_EXACT);
     const stream_shape shape = {teams, stages, aligned_rows, one_pass};
     EK_SHARED uint8_t shared[stream_memory_of(&s, ek_team_count(), stages).end];
     follow_previous_launch();
@@ -18,7 +18,7 @@ EK_KERNEL mul_mv_fma(EK_CONST const ek_format *format, EK_CONST uint32_t tile_co
     if (!entry.exists) return;
     const stream_extras extras = {.offsets = {entry.matrix}};
     layout.extent += entry.matrix;
-    const product_team t = product_team_of(&s, &shape, &layout, &split, &extras, ek_group_id(0), shared);
+    product_team t = product_team_of(&s, &shape, &layout, &split, &extras, ek_group_id(0), shared);
     stream_multiply(&t, &shape, matrix, params, x + entry.x, shared);
 
     const uint32_t count = slice_products(&s);
@@ -32,7 +32,7 @@ EK_KERNEL mul_mv_fma(EK_CONST const ek_format *format, EK_CONST uint32_t tile_co
 
 static inline void plan_mul_mv_fma(const ek_format *format, uint32_t tile_columns, const uint8_t *matrix,
                                    const uint8_t *params, float *y, const product_operands *p) {
-    const slice_schedule s = slice_schedule_of(format, tile_columns);
+    const slice_schedule s = slice_schedule_of(format, tile_columns, EK_EXACT);
     report_lookup("matrix", &s.block, &s.how);
     stream_shape shape = plan_stream_shape(&s, 16);
     const ek_int tiles = ceil_div(p->n.n_rows, s.rows), wave = max_int(1, plan_stream_wave() / max_int(1, p->n.n_entries));

@@ -11,7 +11,7 @@ typedef struct {
 
 static inline void normalise_row(norm_kind kind, const norm_layout *layout, uint32_t length, const float *x, const float *weight,
                           const float *addend, float *y) {
-    const row_norm norm = row_norm_of(kind, x, length, layout->epsilon);
+    const row_norm norm = row_norm_of(kind, x, length, layout->epsilon, false);
     for (uint32_t first = ek_local_id(); first < length; first += ROW_LOADS_AT_ONCE * ek_local_size()) {
         float values[ROW_LOADS_AT_ONCE];
         EK_UNROLL for (uint32_t i = 0; i < ROW_LOADS_AT_ONCE; i++) {

@@ -87,8 +87,13 @@ static inline float masked_level(const slice_lane *lane, const run_codes *codes,
     return ek_f16_to_f32((ek_f16){(uint16_t)(pair >> (start & 16))});
 }
 
-/* Decodes the levels of the lane's run i. Twin runs load the same words, which the compiler does only once.
- */
+/* Loads the codes of the lane's run i. Twin runs load the same words, which the compiler does only once. */
+static inline void slice_codes(const slice_schedule *s, row_place place, uint32_t i, run_codes *codes) {
+    run_load_words(&s->block, place, slice_run(s, s->twins ? i & ~1u : i), s->twins, codes);
+    if (s->twins && i % 2) codes_to_twin(&s->block, codes);
+}
+
+/* Decodes the levels of the lane's run i. */
 static inline void slice_levels(const slice_lane *lane, row_place place, uint32_t i, float *levels) {
     const slice_schedule *s = lane->schedule;
     if (!s->block.code_bits) {
@@ -96,8 +101,7 @@ static inline void slice_levels(const slice_lane *lane, row_place place, uint32_
         return;
     }
     run_codes codes;
-    run_load_words(&s->block, place, slice_run(s, s->twins ? i & ~1u : i), s->twins, &codes);
-    if (s->twins && i % 2) codes_to_twin(&s->block, &codes);
+    slice_codes(s, place, i, &codes);
     EK_UNROLL for (uint32_t slot = 0; slot < s->block.length; slot++) {
         levels[slot] = s->masks ? masked_level(lane, &codes, slice_code_start(s, i, slot))
                                 : decoder_level(lane->decoder, &codes, slot);
@@ -147,12 +151,21 @@ static inline void slice_add_run(const slice_lane *lane, row_place place, uint32
     }
 }
 
-/* Multiplies a tile by this slice of the columns. It writes the sums to `products`, in shared memory, or
- * `adds` them. */
+/* Adds the lanes' sums up, and writes them to `products`, in shared memory, or `adds` them. */
+static inline void slice_store_sums(const slice_schedule *s, float *sums, bool adds, float *products) {
+    const uint32_t width = ek_target(EK_TEAM_WIDTH), count = slice_products(s);
+    sum_across_lanes(sums, count, 1, width);
+    EK_UNROLL for (uint32_t first = 0; first < count; first += width) {
+        float *product = &products[first + ek_lane()];
+        if (ek_lane() < count) *product = adds ? *product + sums[first / width] : sums[first / width];
+    }
+}
+
+/* Multiplies a tile by this slice of the columns. */
 static inline void slice_multiply(const slice_lane *lane, const staged_tile *tile, bool adds,
                                   float *products) {
     const slice_schedule *s = lane->schedule;
-    const uint32_t width = ek_target(EK_TEAM_WIDTH), count = slice_products(s);
+    const uint32_t count = slice_products(s);
     float sums[count];
     EK_UNROLL for (uint32_t i = 0; i < count; i++) {
         sums[i] = EMPTY_SUM;
@@ -163,11 +176,7 @@ static inline void slice_multiply(const slice_lane *lane, const staged_tile *til
             slice_add_run(lane, place, run / s->round_runs, run % s->round_runs, sums + row);
         }
     }
-    sum_across_lanes(sums, count, 1, width);
-    EK_UNROLL for (uint32_t first = 0; first < count; first += width) {
-        float *product = &products[first + ek_lane()];
-        if (ek_lane() < count) *product = adds ? *product + sums[first / width] : sums[first / width];
-    }
+    slice_store_sums(s, sums, adds, products);
 }
 
 #endif

@@ -15,6 +15,7 @@ enum {
     SLICE_LANE_BYTES = 64, /* the most bytes of a row that a lane should take */
     SLICE_CHUNKS = 5,      /* the chunks that a lane keeps in flight */
     SLICE_BANKS = 32,
+    INTEGER_CHUNK = 16, /* the values whose digits make one vector */
 };
 
 /* The smallest subnormal binary16 number. */
@@ -25,6 +26,7 @@ typedef struct {
     bool compact;   /* see runs_are_compact */
     lookup how;
     bool masks; /* whether codes are read as subnormal binary16 numbers, and not looked up */
+    bool integers; /* whether the products are those of dot_int.h */
     uint32_t columns;
     uint32_t round_runs; /* a lane's runs in a round */
     bool twins;          /* whether those runs come in twins (runs.h) */
@@ -79,12 +81,24 @@ static inline bool codes_can_be_masked(const row_runs *block) {
     return can;
 }
 
-static inline slice_schedule slice_schedule_of(const ek_format *format, uint32_t columns) {
+/* Whether a value is a multiple of its code plus a constant, both the same throughout a run. */
+static inline bool runs_suit_integers(const row_runs *block) {
+    const ek_format *format = block->format;
+    bool suit = block->code_bits && block->code_bits <= 8 && ek_analysed(format, EK_LEVELS_AFFINE) && !ek_analysed(format, EK_WEIGHTED) &&
+                block->length >= INTEGER_CHUNK && block->length <= QUAD * ek_target(EK_TEAM_WIDTH);
+    EK_UNROLL for (uint32_t i = block->values; suit && i < block->terms * block->values; i++) {
+        suit = ek_weight(format, i / block->values, i % block->values) == ek_weight(format, i / block->values, 0);
+    }
+    return suit;
+}
+
+static inline slice_schedule slice_schedule_of(const ek_format *format, uint32_t columns, ek_precision precision) {
     const uint32_t width = ek_target(EK_TEAM_WIDTH), slots = slice_wanted_slots(format, columns);
     slice_schedule s = {.block = row_runs_of(format, format->values, min_u32(slots, RUN_MAX_LENGTH)),
                         .columns = columns};
     s.compact = runs_are_compact(&s.block);
-    s.how = slice_lookup(&s.block);
+    s.integers = uses_tensor_cores(precision) && columns == 1 && s.compact && runs_suit_integers(&s.block);
+    s.how = s.integers ? (lookup){.kind = LOOKUP_DIRECT} : slice_lookup(&s.block);
     /* A driver that flushed subnormals would lose every code, so only CUDA masks by default. */
     s.masks = s.how.kind == LOOKUP_SPLICE && codes_can_be_masked(&s.block) &&
               ek_choice("mask", ek_target(EK_ASYNC_COPIES), 2);

@@ -11,7 +11,7 @@
 
 #include "tile/decode/report.h"
 #include "tile/load/async.h"
-#include "tile/product/dot_fma.h"
+#include "tile/product/dot_int.h"
 #include "tile/reduce/workgroup.h"
 #include "tile/rows/matrix.h"
 
@@ -47,15 +47,21 @@ static inline uint32_t product_tile_bytes(const slice_schedule *s) {
     return tile_shared_bytes(&shape);
 }
 
+/* For each slice. */
+static inline uint32_t staged_columns_bytes(const slice_schedule *s) {
+    return s->integers ? digits_bytes(s) : slice_columns_bytes(s);
+}
+
 /* A team's share of the shared bytes for the columns. With much shared memory, each team can have its own
  * slice. */
 static inline uint32_t team_columns_bytes(const slice_schedule *s) {
-    return round_up_u32(slice_columns_bytes(s) / (target_has_large_shared() ? 1 : 2), CHUNK);
+    return round_up_u32(staged_columns_bytes(s) / (target_has_large_shared() ? 1 : 2), CHUNK);
 }
 
 /* What rides along. The flags are known when the pipeline is created. */
 typedef struct {
-    bool awaits;         /* whether the kernel has yet to wait for the launch before it */
+    bool aligned;        /* whether the buffer and the offsets are multiples of 16 bytes */
+    bool started;        /* whether stream_start has asked for the first tiles */
     bool normalises;     /* whether the one column is divided by its root mean square, and multiplied by `weight` */
     bool paired;         /* whether the odd tiles come from a second matrix */
     uint32_t offsets[2]; /* of the matrices in their buffer */
@@ -75,6 +81,10 @@ typedef struct {
     uint32_t stages, stage_bytes;
     uint8_t *staged;
     float *products; /* shared: [tile of the workgroup][slice][column][row] */
+    ek_f32x4 weights[DIGIT_LOADS]; /* the lane's first ones */
+    /* Only for integers, whose norm is applied to the results. */
+    float *team_squares; /* shared: for each team, and then the workgroup's risk */
+    float squares, risk, factor;
 } product_team;
 
 /* ---- A team's pipeline */
@@ -91,11 +101,12 @@ typedef struct {
 static inline tile_source product_source(const product_team *t, const tile_shape *shape,
                                          const uint8_t *matrix, uint32_t first, uint32_t blocks,
                                          bool aligned_rows) {
-    const uint32_t begin = ek_misalignment(matrix), aligned = ~(shape->alignment - 1);
+    const uint32_t begin = t->extras->aligned ? 0 : ek_misalignment(matrix), aligned = ~(shape->alignment - 1);
+    const uint32_t start_aligned = t->extras->aligned ? ~(greatest_common_divisor(t->s->bytes, CHUNK) - 1) : aligned;
     const strided_rows rows = {.memory = matrix - begin,
-                               .begin = pinned(begin),
+                               .begin = t->extras->aligned ? 0 : pinned(begin),
                                .end = pinned(begin + t->layout->extent),
-                               .first = pinned(begin + t->extras->offsets[0] + first * t->s->block.bytes) & aligned,
+                               .first = pinned(begin + t->extras->offsets[0] + first * t->s->block.bytes) & start_aligned,
                                .stride =
                                    pinned(t->layout->row_stride) & (aligned_rows ? ~(CHUNK - 1u) : aligned),
                                .count = pinned(t->layout->n_rows)};
@@ -131,8 +142,7 @@ static inline float *tile_products(const product_team *t, uint32_t tile, uint32_
 }
 
 /* The main loop. The caller has already started to load the first tile. */
-static inline void multiply_tiles(const product_team *t, const slice_lane *lane, slice_pipeline *q,
-                                  bool adds) {
+static inline void multiply_tiles(product_team *t, const slice_lane *lane, const ek_u32x4 *digits, slice_pipeline *q, bool adds) {
     const uint32_t last_stage = (t->stages - 1) * t->stage_bytes;
     for (uint32_t stage = 1; stage < t->stages; stage++)
         pipeline_fetch(t, q, stage, q->at + stage * t->stage_bytes);
@@ -141,8 +151,11 @@ static inline void multiply_tiles(const product_team *t, const slice_lane *lane,
         const tile_source source = tile_origin(t, q, &tile);
         tile_wait(&source, tile, t->stages, q->prefetched, t->staged + q->at);
         if (!target_copies_async()) pipeline_fetch(t, q, 1, q->at);
-        slice_multiply(lane, &(staged_tile){&source, tile, t->staged, q->at}, adds,
-                       tile_products(t, q->tile, t->slice));
+        const staged_tile staged = {&source, tile, t->staged, q->at};
+        if (t->s->integers)
+            slice_multiply_digits(lane, digits, &staged, adds, tile_products(t, q->tile, t->slice), &t->risk);
+        else
+            slice_multiply(lane, &staged, adds, tile_products(t, q->tile, t->slice));
         if (!target_copies_async()) continue;
         ek_team_barrier();
         pipeline_fetch(t, q, t->stages, q->at);
@@ -150,47 +163,94 @@ static inline void multiply_tiles(const product_team *t, const slice_lane *lane,
     }
 }
 
-/* Runs the pass that starts at block `done` of each row. */
-static inline void multiply_pass(const product_team *t, const decoder *d, uint32_t done, bool aligned_rows,
-                                 const uint8_t *matrix, const float *x) {
+/* A pass takes `blocks` blocks of each row from block `done` on, of which this team has `own`. */
+typedef struct {
+    uint32_t done, blocks, own;
+    slice_pipeline pipeline;
+} stream_pass;
+
+static inline stream_pass stream_pass_of(const product_team *t, const tile_shape *shape, uint32_t done, bool aligned_rows, const uint8_t *matrix, ek_u32x4 *prefetched) {
     const slice_schedule *s = t->s;
-    const uint32_t blocks = min_u32(t->split->slices * s->blocks, t->layout->row_blocks - done),
-                   before = t->slice * s->blocks;
+    const uint32_t blocks = min_u32(t->split->slices * s->blocks, t->layout->row_blocks - done), before = t->slice * s->blocks;
     const bool works = before < blocks && t->stream < t->split->streams;
+    const uint32_t own = works ? min_u32(s->blocks, blocks - before) : 0;
+    return (stream_pass){done, blocks, own, {product_source(t, shape, matrix, done + before, own, aligned_rows),
+                         works ? t->first_tile + t->stream : t->end_tile, ek_team_id() * product_tile_bytes(s), prefetched}};
+}
+
+/* Asks for the pass's first tile. That comes after the columns' loads, which would otherwise queue behind it. */
+static inline void pass_fetch(const product_team *t, const stream_pass *pass) {
+    if (!t->extras->started || pass->done > 0) pipeline_fetch(t, &pass->pipeline, 0, pass->pipeline.at);
+}
+
+static inline uint8_t *staged_columns(const product_team *t) {
+    return t->staged + (target_copies_async() ? t->stage_bytes : 0);
+}
+
+static inline void pass_load_floats(const product_team *t, const stream_pass *pass, slice_lane *lane, const float *x) {
+    const slice_schedule *s = t->s;
+    ek_f32x4 next[2 * columns_vectors(s)];
+    slice_columns columns = {.x = x, .normalises = t->extras->normalises, .weight = t->extras->weight,
+                             .column_stride = t->layout->x_column_stride, .first_column = ek_group_id(1) * s->columns,
+                             .n_columns = t->layout->n_columns, .first = pass->done * s->block.values, .count = pass->blocks * s->block.values,
+                             .shared = (float *)staged_columns(t), .shared_stride = t->split->slices * slice_column_floats(s)};
+    weights_fetch(s, &columns, 0, next);
+    columns_fetch(s, &columns, 0, next);
+    pass_fetch(t, pass);
+    if (columns.normalises) columns.norm = row_norm_of(EK_RMS, x, t->layout->row_blocks * s->block.values, t->extras->epsilon, false);
+    columns_store_all(s, &columns, next);
+    if (pass->done == 0) decoder_store_levels(lane->decoder);
+    ek_barrier();
+    if (pass->done == 0) decoder_build_table(lane->decoder);
+    fragment_load(lane, &columns, t->slice);
+}
+
+static inline uint32_t *workgroup_risk(const product_team *t) {
+    return (uint32_t *)(t->team_squares + ek_team_count());
+}
+
+static inline void pass_load_digits(product_team *t, const stream_pass *pass, const slice_lane *lane, const float *x, ek_u32x4 *digits) {
+    const slice_schedule *s = t->s;
+    const bool normalises = t->extras->normalises;
+    const digit_column column = digit_column_of(s, x, t->extras->weight, normalises, pass->done * s->block.values, pass->blocks * s->block.values, t->split->slices, staged_columns(t));
+    ek_f32x4 next[DIGIT_LOADS];
+    digits_fetch(x, column.first, column.count, 0, next);
+    if (normalises && (!t->extras->started || pass->done > 0)) digits_fetch(column.weight, column.first, column.count, 0, t->weights);
+    pass_fetch(t, pass);
+    if (pass->done == 0 && ek_local_id() == 0) *workgroup_risk(t) = 0;
+    t->squares += digits_store_all(s, &column, next, t->weights);
+    if (normalises) {
+        const float squares = ek_team_sum_f32(t->squares);
+        if (ek_lane() == 0) t->team_squares[ek_team_id()] = squares;
+    }
+    ek_barrier();
+    fragment_load_digits(lane, &column, t->slice, digits);
+    if (!normalises) return;
+    float squares = EMPTY_SUM;
+    for (uint32_t team = 0; team < ek_team_count(); team++)
+        squares += t->team_squares[team];
+    const float square = squares / (float)(t->layout->row_blocks * s->block.values) + t->extras->epsilon;
+    t->factor = square_is_in_range(square) ? 1.0f / sqrtf(square) : ek_bits_to_f32(0x7fc00000);
+}
+
+/* Runs the pass that starts at block `done` of each row. */
+static inline void multiply_pass(product_team *t, const decoder *d, uint32_t done, bool aligned_rows, const uint8_t *matrix, const float *x) {
+    const slice_schedule *s = t->s;
     const tile_shape shape = product_tile_shape(s);
     float fragment[fragment_floats(s)];
-    ek_f32x4 next_columns[2 * columns_vectors(s)];
-    ek_u32x4 prefetched[tile_rounds(&shape)];
-    slice_lane lane = {s, d, fragment, works ? min_u32(s->blocks, blocks - before) : 0, {0}};
-    slice_columns columns = {.x = x, .normalises = t->extras->normalises, .weight = t->extras->weight,
-                                   .column_stride = t->layout->x_column_stride,
-                                   .first_column = ek_group_id(1) * s->columns,
-                                   .n_columns = t->layout->n_columns,
-                                   .first = done * s->block.values,
-                                   .count = blocks * s->block.values,
-                                   .shared =
-                                       (float *)(t->staged + (target_copies_async() ? t->stage_bytes : 0)),
-                                   .shared_stride = t->split->slices * slice_column_floats(s)};
-
-    slice_pipeline q = {product_source(t, &shape, matrix, done + before, lane.blocks, aligned_rows),
-                        works ? t->first_tile + t->stream : t->end_tile, ek_team_id() * product_tile_bytes(s), prefetched};
-    /* The matrix's loads start during the wait for the launch before. Without one they start after the columns'
-     * loads, which would otherwise queue behind them. */
-    const bool early = t->extras->awaits && target_copies_async();
-    weights_fetch(s, &columns, 0, next_columns);
-    if (early) pipeline_fetch(t, &q, 0, q.at);
-    if (t->extras->awaits) ek_await_previous_launch();
-    columns_fetch(s, &columns, 0, next_columns);
-    if (!early) pipeline_fetch(t, &q, 0, q.at);
-    if (columns.normalises)
-        columns.norm = row_norm_of(EK_RMS, x, t->layout->row_blocks * s->block.values, t->extras->epsilon);
-    columns_store_all(s, &columns, next_columns);
-    if (done == 0) decoder_store_levels(d);
+    ek_u32x4 digits[s->integers ? fragment_digit_vectors(s) : 1], prefetched[tile_rounds(&shape)];
+    stream_pass pass = stream_pass_of(t, &shape, done, aligned_rows, matrix, prefetched);
+    slice_lane lane = {s, d, fragment, pass.own, {0}};
+    if (s->integers)
+        pass_load_digits(t, &pass, &lane, x, digits);
+    else
+        pass_load_floats(t, &pass, &lane, x);
     ek_barrier();
-    if (done == 0) decoder_build_table(d);
-    fragment_load(&lane, &columns, t->slice);
-    ek_barrier();
-    multiply_tiles(t, &lane, &q, done > 0);
+    multiply_tiles(t, &lane, digits, &pass.pipeline, done > 0);
+    if (s->integers) {
+        const float risk = ek_team_sum_f32(t->risk);
+        if (ek_lane() == 0) ek_atomic_max(workgroup_risk(t), ek_f32_to_bits(risk));
+    }
     ek_barrier();
 }
 
@@ -202,14 +262,15 @@ typedef struct {
 
 /* The shared memory of a workgroup, in bytes. It is one array, so that a kernel can use it for any of several formats. */
 typedef struct {
-    uint32_t table, levels, products, staged, end;
+    uint32_t table, levels, squares, products, staged, end;
 } stream_memory;
 
 static inline stream_memory stream_memory_of(const slice_schedule *s, uint32_t teams, uint32_t stages) {
     const uint32_t stage_bytes = teams * product_tile_bytes(s),
-                   columns_bytes = max_u32(slice_columns_bytes(s), teams * team_columns_bytes(s));
+                   columns_bytes = max_u32(staged_columns_bytes(s), teams * team_columns_bytes(s));
     stream_memory m = {.levels = s->how.table_bytes};
-    m.products = lookup_shared_bytes(&s->how);
+    m.squares = lookup_shared_bytes(&s->how);
+    m.products = m.squares + (s->integers ? round_up_u32(4 * (teams + 1), CHUNK) : 0);
     m.staged = m.products + round_up_u32(4 * teams * team_most_tiles(s) * slice_products(s), CHUNK);
     m.end = m.staged + (target_copies_async() ? max_u32(stages * stage_bytes, stage_bytes + columns_bytes) : max_u32(stage_bytes, columns_bytes));
     return m;
@@ -224,11 +285,19 @@ static inline product_team product_team_of(const slice_schedule *s, const stream
                           .end_tile = min_u32(first_tile + split->group_tiles, (extras->paired ? 2 : 1) * ceil_div_u32(layout->n_rows, s->rows)),
                           .stream = stream, .slice = ek_team_id() - stream * split->slices,
                           .stages = target_copies_async() ? shape->stages : 1, .stage_bytes = ek_team_count() * product_tile_bytes(s),
-                          .staged = shared + memory.staged, .products = (float *)(shared + memory.products)};
+                          .staged = shared + memory.staged, .products = (float *)(shared + memory.products), .team_squares = (float *)(shared + memory.squares), .factor = 1.0f};
+}
+
+/* Asks for what a kernel may load before it waits for the launch before it: the first tiles, and the norm's first weights. */
+static inline void stream_start(product_team *t, const stream_shape *shape, const uint8_t *matrix) {
+    const tile_shape tiles = product_tile_shape(t->s);
+    const stream_pass pass = stream_pass_of(t, &tiles, 0, shape->aligned_rows, matrix, NULL);
+    if (t->s->integers && t->extras->normalises) digits_fetch(t->extras->weight, 0, pass.blocks * t->s->block.values, 0, t->weights);
+    if (target_copies_async()) pipeline_fetch(t, &pass.pipeline, 0, pass.pipeline.at);
 }
 
 /* Multiplies the workgroup's tiles. Afterwards every lane may ask for any stream_product. */
-static inline void stream_multiply(const product_team *t, const stream_shape *shape, const uint8_t *matrix,
+static inline void stream_multiply(product_team *t, const stream_shape *shape, const uint8_t *matrix,
                                    const void *params, const float *x, uint8_t *shared) {
     const slice_schedule *s = t->s;
     const stream_memory memory = stream_memory_of(s, ek_team_count(), shape->stages);
@@ -245,6 +314,58 @@ static inline float stream_product(const product_team *t, uint32_t tile, uint32_
     for (uint32_t slice = 0; slice < (t->layout->row_blocks ? t->split->slices : 0); slice++)
         sum += tile_products(t, tile, slice)[i];
     return sum;
+}
+
+/* ---- The rows of one column */
+
+/* A result is trusted if it is this many times its risk, which makes it good to about 5e-4. */
+#define RISK_MARGIN 0x1p12f
+/* A smaller product may have lost terms to underflow that the norm would have kept in range. */
+#define LEAST_BEFORE_NORM 0x1p-100f
+
+static inline uint32_t stream_first_row(const product_team *t) {
+    return t->first_tile / (t->extras->paired ? 2 : 1) * t->s->rows;
+}
+
+static inline uint32_t stream_end_row(const product_team *t) {
+    return min_u32(t->end_tile / (t->extras->paired ? 2 : 1) * t->s->rows, t->layout->n_rows);
+}
+
+/* Range-aware widening: computes `count` rows from `first` on again in binary32, and gives lane i row i. That is rare, so this is
+ * short and not fast. */
+static inline float widened_rows(const product_team *t, const uint8_t *matrix, const float *x, uint32_t first, uint32_t count) {
+    const ek_format *format = t->s->block.format;
+    const uint32_t length = t->layout->row_blocks * format->values;
+    const bool normalises = t->extras->normalises;
+    const row_norm norm = normalises ? row_norm_of(EK_RMS, x, length, t->extras->epsilon, true) : (row_norm){1.0f, 0.0f, 1.0f};
+    float own = 0.0f;
+    for (uint32_t i = 0; i < count; i++) {
+        const uint8_t *row = matrix + (first + i) * (t->layout->row_stride & ~(format->alignment - 1));
+        float sum = 0.0f;
+        for (uint32_t at = ek_lane(); at < length; at += ek_team_width())
+            sum += ek_decode(format, row + at / format->values * format->bytes, at % format->values, NULL) *
+                   (normalises ? normalised(&norm, x[at]) * t->extras->weight[at] : x[at]);
+        sum = ek_team_sum_f32(sum);
+        own = ek_lane() == i ? sum : own;
+    }
+    return own;
+}
+
+/* Gives lane i the result of row `first` + i of matrix `which`, if the workgroup has that row. The whole team calls this. */
+static inline float stream_rows(const product_team *t, const uint8_t *matrices, const float *x, uint32_t which, uint32_t first) {
+    const slice_schedule *s = t->s;
+    const uint32_t count = min_u32(ek_team_width(), stream_end_row(t) - first), row = first + min_u32(ek_lane(), count - 1);
+    const float product = stream_product(t, row / s->rows * (t->extras->paired ? 2 : 1) + which, row % s->rows);
+    if (!s->integers) return product;
+    /* The errors of a lane's runs and of the slices add up as random numbers do. */
+    const float parts = (float)(ceil_div_u32(t->layout->row_blocks, s->blocks) * s->rounds * s->round_runs);
+    const float least = fmaxf(RISK_MARGIN * rough_sqrt(parts) * ek_bits_to_f32(*workgroup_risk(t)), t->extras->normalises ? LEAST_BEFORE_NORM : 0.0f), result = product * t->factor;
+    /* Bits are compared, since a target may assume that no float is infinite. */
+    const bool finite = (ek_f32_to_bits(result) & 0x7f800000) != 0x7f800000;
+    const uint32_t trusted = ek_count_ones(ek_team_ballot(ek_lane() < count && fabsf(product) >= least));
+    if (!ek_team_any(!finite) && 4 * trusted >= count) return result;
+    const uint32_t offset = which ? t->extras->offsets[1] : t->extras->offsets[0];
+    return widened_rows(t, matrices + (offset & ~(CHUNK - 1u)), x, first, count);
 }
 
 /* ---- In plans */
@@ -275,7 +396,7 @@ static inline product_split plan_stream_split(const slice_schedule *s, stream_sh
     const ek_int teams = shape->teams, tile_bytes = product_tile_bytes(s);
     const ek_int room = max_int((shape->stages - target_copies_async()) * tile_bytes, team_columns_bytes(s));
     const ek_int n_slices = max_int(1, ceil_div(row_blocks, s->blocks));
-    const ek_int fitting = min_int(teams, teams * room / slice_columns_bytes(s));
+    const ek_int fitting = min_int(teams, teams * room / staged_columns_bytes(s));
     const ek_int passes = ceil_div(n_slices, max_int(1, min_int(fitting, ek_tunable("abreast", fitting))));
     const ek_int slices = ceil_div(n_slices, passes), streams = teams / slices;
     const ek_int most = max_int(1, min_int(streams * team_most_tiles(s), plan_most_tiles(s, passes, slices)) / unit);

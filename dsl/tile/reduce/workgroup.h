@@ -20,7 +20,6 @@ static inline void row_workgroup(void) {
     ek_workgroup_of_teams(row_group_lanes() / width, width);
 }
 
-/* Each call in a kernel's text has shared memory of its own. One in a loop needs a barrier between its turns. */
 static inline float workgroup_reduce(float x, bool maximum) {
     EK_SHARED float parts[ek_team_count()];
     x = maximum ? ek_team_max_f32(x) : ek_team_sum_f32(x);
@@ -29,6 +28,7 @@ static inline float workgroup_reduce(float x, bool maximum) {
     x = parts[0];
     for (uint32_t team = 1; team < ek_team_count(); team++)
         x = maximum ? fmaxf(x, parts[team]) : x + parts[team];
+    ek_barrier(); /* the next call uses the same memory */
     return x;
 }
 
@@ -40,12 +40,13 @@ static inline float workgroup_max(float x) {
     return workgroup_reduce(x, true);
 }
 
-/* The sum of (x * unit - centre), or of its square, over a row. */
-static inline float row_total(const float *row, uint32_t length, float unit, float centre, bool squares) {
+/* The sum of (x * unit - centre), or of its square, over a row. With `by_team`, here and below, a team works alone. */
+static inline float row_total(const float *row, uint32_t length, float unit, float centre, bool squares, bool by_team) {
+    const uint32_t lanes = by_team ? ek_team_width() : ek_local_size();
     float sums[ROW_LOADS_AT_ONCE] = {0}, sum = EMPTY_SUM;
-    for (uint32_t first = ek_local_id(); first < length; first += ROW_LOADS_AT_ONCE * ek_local_size()) {
+    for (uint32_t first = by_team ? ek_lane() : ek_local_id(); first < length; first += ROW_LOADS_AT_ONCE * lanes) {
         EK_UNROLL for (uint32_t i = 0; i < ROW_LOADS_AT_ONCE; i++) {
-            const uint32_t at = first + i * ek_local_size();
+            const uint32_t at = first + i * lanes;
             const float x = row[min_u32(at, length - 1)] * unit - centre;
             sums[i] += at < length ? (squares ? x * x : x) : 0.0f;
         }
@@ -53,7 +54,7 @@ static inline float row_total(const float *row, uint32_t length, float unit, flo
     EK_UNROLL for (uint32_t i = 0; i < ROW_LOADS_AT_ONCE; i++) {
         sum += sums[i];
     }
-    return workgroup_sum(sum);
+    return by_team ? ek_team_sum_f32(sum) : workgroup_sum(sum);
 }
 
 typedef enum {
@@ -72,22 +73,25 @@ static inline float normalised(const row_norm *norm, float x) {
 }
 
 /* Here `factor` is the square of the divisor. */
-static inline row_norm row_norm_in(norm_kind kind, const float *row, uint32_t length, float epsilon, float unit) {
-    const float centre = kind == EK_LAYER ? row_total(row, length, unit, 0.0f, false) / (float)length : 0.0f;
-    const float squares = row_total(row, length, unit, centre, true);
+static inline row_norm row_norm_in(norm_kind kind, const float *row, uint32_t length, float epsilon, float unit, bool by_team) {
+    const float centre = kind == EK_LAYER ? row_total(row, length, unit, 0.0f, false, by_team) / (float)length : 0.0f;
+    const float squares = row_total(row, length, unit, centre, true, by_team);
     /* The bit operation stops a driver from multiplying the two units first, which would overflow. */
     const float once = ek_bits_to_f32(ek_f32_to_bits(epsilon * unit) & 0x7fffffff);
     if (kind == EK_L2) return (row_norm){unit, centre, squares < once * once ? once * once : squares};
     return (row_norm){unit, centre, squares / (float)length + once * unit};
 }
 
+/* Bits are compared, since a target may assume that no float is infinite. */
+static inline bool square_is_in_range(float square) {
+    return ek_f32_to_bits(square) - ek_f32_to_bits(0x1p-80f) <= ek_f32_to_bits(0x1p100f) - ek_f32_to_bits(0x1p-80f);
+}
+
 /* Where the divisor is 0, so is the factor. */
-static inline row_norm row_norm_of(norm_kind kind, const float *row, uint32_t length, float epsilon) {
-    row_norm norm = row_norm_in(kind, row, length, epsilon, 1.0f);
-    /* Bits are compared, since a target may assume that no float is infinite. */
-    const uint32_t bits = ek_f32_to_bits(norm.factor) & 0x7fffffff;
-    if (bits > ek_f32_to_bits(0x1p100f) || bits < ek_f32_to_bits(0x1p-80f))
-        norm = row_norm_in(kind, row, length, epsilon, bits > ek_f32_to_bits(1.0f) ? 0x1p-80f : 0x1p85f);
+static inline row_norm row_norm_of(norm_kind kind, const float *row, uint32_t length, float epsilon, bool by_team) {
+    row_norm norm = row_norm_in(kind, row, length, epsilon, 1.0f, by_team);
+    if (!square_is_in_range(norm.factor))
+        norm = row_norm_in(kind, row, length, epsilon, ek_f32_to_bits(norm.factor) > ek_f32_to_bits(1.0f) ? 0x1p-80f : 0x1p85f, by_team);
     norm.factor = ek_f32_to_bits(norm.factor) == 0 ? 0.0f : 1.0f / sqrtf(norm.factor);
     return norm;
 }

@@ -56,7 +56,8 @@ bool job_layer_inputs(lowering *l, job *j, const projection *parts, const char *
     job_float(j, "epsilon", norm->epsilon);
     job_int(j, "row_length", lowest->ne[0]);
     job_int(j, "prefetch", constant);
-    return span <= l->most_bytes && is_float_vector(norm->x, lowest->ne[0]);
+    job_fast(j);
+    return (uintptr_t)lowest->data % MATRIX_ALIGNMENT == 0 && span <= l->most_bytes && is_float_vector(norm->x, lowest->ne[0]);
 }
 
 typedef struct {

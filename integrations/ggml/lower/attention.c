@@ -21,8 +21,7 @@ static bool describe_keys(lowering *l, job *j, const operation *op, int head_axi
     job_constant_int(j, "head_dim", k->ne[0]);
     job_constant_text(j, "q_basis", q_basis);
     job_tile(j, "tile_rows", tile, rows);
-    job_constant_text(j, "precision", "fast");
-    j->constants[j->constant_count - 1].kind = CONSTANT_WISH;
+    job_fast(j);
     job_reads(j, "q", &q);
     job_stride(j, "q_head_stride", &q, head_axis);
     job_stride(j, "q_position_stride", &q, position_axis);

@@ -116,11 +116,12 @@ bool lower_repeat(lowering *l, const operation *op) {
 }
 
 bool lower_same_shape_copy(lowering *l, const operation *op) {
-    view to = op->y, from = op->src[0];
+    const view to = op->y, from = op->src[0];
     if (views_coincide(&to, &from)) return true;
-    treat_as_floats(&to, &from);
     if (element_name(to.type) && element_name(from.type))
         return submit_elements(l, (element_formula){"identity", "first", 0, 0}, &to, from, (view){0});
+    /* Decoding and encoding again would change the values. */
+    if (to.type == from.type) return refuse(l, "there is no kernel that copies %s with these strides", ggml_type_name(to.type));
     /* Rows with no indices are taken in order. */
     const operation rows = {.node = op->node, .y = to, .src = {from}};
     if (element_name(from.type)) return lower_as(l, "SET_ROWS", rows);
@@ -135,6 +136,9 @@ static bool can_take_shape(const view *v, const view *other) {
 
 bool copy_view(lowering *l, const view *to, const view *from) {
     operation op = {.y = *to, .src = {*from}};
+    treat_as_floats(&op.y, &op.src[0]);
+    if (op.y.type != to->type) return copy_view(l, &op.y, &op.src[0]);
+    if (to->type == from->type && ggml_is_quantized(to->type)) return lower_as(l, "copy", op);
     if (views_have_one_shape(to, from)) return lower_as(l, "copy", op);
     if (can_take_shape(to, from)) {
         op.y = view_reshaped(*to, from->ne);

@@ -76,6 +76,11 @@ void job_tile(job *j, const char *name, int64_t tile, int64_t need) {
     j->constants[j->constant_count - 1].need = need;
 }
 
+void job_fast(job *j) {
+    job_constant_text(j, "precision", "fast");
+    j->constants[j->constant_count - 1].kind = CONSTANT_WISH;
+}
+
 bool job_format(lowering *l, job *j, const char *name, const view *v, const char *alias, format_traits *traits) {
     const char *format = alias ? alias : ggml_type_name(v->type);
     format_traits found = {.span = ggml_blck_size(v->type), .has_encoder = true};

@@ -114,6 +114,8 @@ LOWERING_API void *table(lowering *l, int64_t count, view *place);
 LOWERING_API void job_constant_text(job *j, const char *name, const char *value);
 LOWERING_API void job_constant_int(job *j, const char *name, int64_t value);
 LOWERING_API void job_tile(job *j, const char *name, int64_t tile, int64_t need);
+/* Asks for the precision `fast`, though a bundle's other one will do. */
+LOWERING_API void job_fast(job *j);
 /* Asks for the format of a view's type, or for the one named `alias` that reads the same bytes. It checks the length
  * of the view's rows. `traits` may be null. */
 LOWERING_API bool job_format(lowering *l, job *j, const char *name, const view *v, const char *alias, format_traits *traits);

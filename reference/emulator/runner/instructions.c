@@ -78,7 +78,14 @@ static uint32_t pick_bytes(uint64_t bytes, uint64_t selector) {
     return result;
 }
 
+static uint32_t dot_of_bytes(uint64_t a, uint64_t b, uint64_t sum) {
+    for (int shift = 0; shift < 32; shift += 8)
+        sum += (uint64_t)((int8_t)(a >> shift) * (int8_t)(b >> shift));
+    return (uint32_t)sum;
+}
+
 INSTRUCTION(move, x[1])
+INSTRUCTION(bytes_dot, dot_of_bytes(x[1], x[2], x[3]))
 INSTRUCTION(join_halves, (x[1] & 0xffff) | (x[2] & 0xffff) << 16)
 INSTRUCTION(choose, x[3] ? x[1] : x[2])
 INSTRUCTION(differs, (uint32_t)x[1] != (uint32_t)x[2])
@@ -130,6 +137,7 @@ const ptx_instruction ptx_arithmetic[] = {
     {"selp.[bu]32", "1111", 1, choose},
     {"setp.ne.[bu]32", "111", 1, differs},
     {"lop3.b32", "11111", 1, logic},
+    {"dp4a.s32.s32", "1111", 1, bytes_dot},
     {"prmt.b32", "1111", 1, permute},
     {"cvt.f32.f16", "11", 1, widen_half},
     {"cvt.rn.f16.f32", "11", 1, narrow_float},

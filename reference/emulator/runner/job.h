@@ -31,6 +31,7 @@ typedef struct {
     uint32_t order;        /* chooses the order in which lanes run */
     bool flush_subnormals; /* of binary32 */
     bool awaits;           /* the launch before it is still running until the kernel waits for that */
+    bool prefetches;       /* until then it may read the regions that it does not write */
     uint32_t region_count, binding_count;
     job_region regions[JOB_MAX_BINDINGS];
     job_binding bindings[JOB_MAX_BINDINGS];

@@ -51,7 +51,7 @@ EK_KERNEL prepare_heads(EK_CONST const ek_format *k_format, EK_CONST const ek_fo
         ek_f32x2 x = {own[a], own[b]}, weights = {1.0f, 1.0f}, turn = {1.0f, 0.0f};
         if (scales) weights = is_query ? (ek_f32x2){q_weight[a], q_weight[b]} : (ek_f32x2){k_weight[a], k_weight[b]};
         if (pair < n_pairs) turn = rotary_turn(&rules, positions, frequencies, divisors, axes, 0, pair);
-        if (normalises && round == 0) norm = row_norm_of(EK_RMS, own, head_dim, heads.epsilon);
+        if (normalises && round == 0) norm = row_norm_of(EK_RMS, own, head_dim, heads.epsilon, true);
         if (scales) x = (ek_f32x2){normalised(&norm, x[0]), normalised(&norm, x[1])} * weights;
         if (pair < n_pairs) x = rotary_turned(turn, x[0], x[1]);
         if (wanted != pair) continue;

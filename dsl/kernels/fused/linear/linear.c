@@ -12,31 +12,40 @@ typedef struct {
     bool has_bias, has_residual, accumulates;
 } linear_layout;
 
-EK_KERNEL linear_fma(EK_CONST const ek_format *format, EK_CONST value_function activation, const uint8_t *matrices,
+/* A row's bias and residual. */
+static inline ek_f32x2 linear_addends(const linear_layout *more, const float *bias, const float *residual, const float *y, uint32_t row, uint32_t end) {
+    if (row >= end) return (ek_f32x2){0.0f, 0.0f};
+    return (ek_f32x2){more->has_bias ? bias[row] : EMPTY_SUM, more->accumulates ? y[row] : more->has_residual ? residual[row] : EMPTY_SUM};
+}
+
+EK_KERNEL linear_stream(EK_CONST const ek_format *format, EK_CONST value_function activation, EK_CONST ek_precision precision, const uint8_t *matrices,
                      const float *x, const float *weight, const float *bias, const float *residual, float *y,
                      product_layout layout, product_split split, linear_layout more, EK_SPEC(4) uint32_t teams,
                      EK_SPEC(1) uint32_t stages, EK_SPEC(0) uint32_t aligned_rows, EK_SPEC(0) uint32_t one_pass,
                      EK_SPEC(0) uint32_t normalises, EK_SPEC(0) uint32_t gated, EK_SPEC(0) uint32_t prefetches) {
     ek_workgroup_of_teams(workgroup_teams(teams), ek_target(EK_TEAM_WIDTH));
-    const slice_schedule s = slice_schedule_of(format, 1);
+    const slice_schedule s = slice_schedule_of(format, 1, precision);
     const stream_shape shape = {teams, stages, aligned_rows, one_pass};
     EK_SHARED uint8_t shared[stream_memory_of(&s, ek_team_count(), stages).end];
-    const stream_extras extras = {prefetches, normalises, gated, {more.matrix_offset, more.up_offset}, weight, more.epsilon};
-    layer_begin(prefetches);
-    const product_team t = product_team_of(&s, &shape, &layout, &split, &extras, ek_group_id(0), shared);
+    const stream_extras extras = {true, prefetches, normalises, gated, {more.matrix_offset, more.up_offset}, weight, more.epsilon};
+    product_team t = product_team_of(&s, &shape, &layout, &split, &extras, ek_group_id(0), shared);
+    layer_begin(&t, &shape, matrices);
+    /* The lane's first addends are in flight during the product. */
+    const uint32_t end = stream_end_row(&t);
+    ek_f32x2 addends = linear_addends(&more, bias, residual, y, layer_first_row(&t) + ek_lane(), end);
     stream_multiply(&t, &shape, matrices, NULL, x, shared);
-
-    const uint32_t step = gated ? 2 : 1, first_row = t.first_tile / step * s.rows;
-    const uint32_t rows = min_u32(t.end_tile / step * s.rows, layout.n_rows) - first_row;
-    for (uint32_t i = ek_local_id(); i < rows; i += ek_local_size()) {
-        const uint32_t tile = t.first_tile + i / s.rows * step, row = first_row + i;
-        const float added = more.accumulates ? y[row] : more.has_residual ? residual[row] : EMPTY_SUM;
-        const float product = stream_product(&t, tile, i % s.rows) + (more.has_bias ? bias[row] : EMPTY_SUM);
-        y[row] = function_value(activation, product, 1.0f, 0.0f) * (gated ? stream_product(&t, tile + 1, i % s.rows) : 1.0f) + added;
+    for (uint32_t first = layer_first_row(&t); first < end; first += ek_local_size()) {
+        float result = 1.0f;
+        for (uint32_t which = 0; which < (gated ? 2 : 1); which++) {
+            const float product = stream_rows(&t, matrices, x, which, first);
+            result = which ? result * product : function_value(activation, product + addends[0], 1.0f, 0.0f);
+        }
+        if (first + ek_lane() < end) y[first + ek_lane()] = result + addends[1];
+        addends = linear_addends(&more, bias, residual, y, first + ek_local_size() + ek_lane(), end);
     }
 }
 
-EK_OPERATOR linear(EK_CONST const ek_format *format, EK_CONST EK_DEFAULT(EK_IDENTITY) value_function activation,
+EK_OPERATOR linear(EK_CONST const ek_format *format, EK_CONST EK_DEFAULT(EK_IDENTITY) value_function activation, EK_CONST EK_DEFAULT(EK_EXACT) ek_precision precision,
                    const uint8_t *matrices, const float *x, const float *weight, const float *bias, const float *residual,
                    float *y, ek_int n_rows, ek_int row_length, ek_int matrix_offset, ek_int up_offset, ek_int accumulate,
                    ek_int prefetch, float epsilon) {
@@ -67,13 +76,13 @@ EK_OPERATOR linear(EK_CONST const ek_format *format, EK_CONST EK_DEFAULT(EK_IDEN
             elementwise_rows(EK_IDENTITY, EK_FIRST, first, NULL, y, n_rows, 1, EK_OMITTED);
         return;
     }
-    const slice_schedule s = slice_schedule_of(format, 1);
+    const slice_schedule s = slice_schedule_of(format, 1, precision);
     const product_layout layout = layer_layout(format, n_rows, row_length, end);
     const ek_int unit = gated ? 2 : 1, tiles = unit * ceil_div(n_rows, s.rows);
     stream_shape shape = plan_stream_shape(&s, 16);
     const product_split split = plan_stream_split(&s, &shape, layout.row_blocks, layout.row_stride, tiles, unit, plan_stream_wave());
     const linear_layout more = {(uint32_t)matrix_offset, (uint32_t)up_offset, epsilon, ek_given(bias), ek_given(residual), accumulates};
     ek_grid(ceil_div(tiles, split.group_tiles), 1, 1);
-    linear_fma(format, activation, matrices, x, weight, bias, residual, y, layout, split, more, shape.teams, shape.stages,
+    linear_stream(format, activation, precision, matrices, x, weight, bias, residual, y, layout, split, more, shape.teams, shape.stages,
                shape.aligned_rows, shape.one_pass, ek_given(weight), gated, prefetches && target_copies_async());
 }

@@ -1,0 +1,232 @@
+/* The cases and the oracles of `linear` and `linear_qkv`. */
+#include "reference/operators/tensors.h"
+#include "reference/timing/workload.h"
+#include "reference/verify/sweep.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#define LINEAR_CONSTANT 8
+
+enum { MATRIX_ALIGNMENT = 16, SAMPLED_ROWS = 64 };
+
+/* One of the matrices in the buffer. */
+typedef struct {
+    native_format *format;
+    const char *offset, *rows, *bias; /* the names of its arguments */
+} part;
+
+/* Lays the matrices out with gaps, the last one first. */
+static void generate_matrices(generator *g, const part *parts, int count, int64_t length) {
+    trial *t = g->trial;
+    int64_t size = 0;
+    for (int i = count - 1; i >= 0; i--) {
+        size = (size / MATRIX_ALIGNMENT + (size > 0 || recipe_flag(&g->words, "offset"))) * MATRIX_ALIGNMENT;
+        trial_add_int(t, parts[i].offset, size);
+        size += trial_int(t, parts[i].rows, 0) * format_row_bytes(parts[i].format, length);
+    }
+    trial_argument *matrices = trial_add_input(t, "matrices", (uint64_t)size);
+    memset(matrices->bytes, TRIAL_POISON, matrices->size);
+    matrices->streamed = true;
+    for (int i = 0; i < count; i++) {
+        trial_argument own = {.bytes = matrices->bytes + trial_int(t, parts[i].offset, 0)};
+        const row_array rows = {&own, {0, 0, format_row_bytes(parts[i].format, length)}};
+        generate_blocks(g, parts[i].format, &rows, 0, 0, trial_int(t, parts[i].rows, 0), length);
+    }
+}
+
+/* The column of the first matrix whose weights are smallest beside their blocks'. */
+static int64_t weakest_column(const trial *t, const part *p, int64_t length) {
+    const uint8_t *matrix = (const uint8_t *)trial_bytes(t, "matrices") + trial_int(t, p->offset, 0);
+    const int64_t stored = format_length_in(p->format, EK_STORED, length);
+    measured *row = ARENA_ARRAY(t->memory, measured, stored);
+    int64_t best = 0;
+    format_decode(p->format, NULL, matrix, length, row);
+    for (int64_t i = 0; i < stored && i < length; i++)
+        if (fabs(row[i].value) * row[best].size < fabs(row[best].value) * row[i].size) best = i;
+    return best;
+}
+
+static void generate_input_column(generator *g, const part *first, int64_t length) {
+    float *x = generate_floats(g, "x", length, recipe_real(&g->words, "spread", 1));
+    const double outlier = recipe_real(&g->words, "outlier", 0);
+    if (outlier != 0 && trial_int(g->trial, first->rows, 0) > 0) x[weakest_column(g->trial, first, length)] = (float)outlier;
+    trial_add_int(g->trial, "prefetch", !recipe_flag(&g->words, "late"));
+    if (!recipe_flag(&g->words, "norm")) return;
+    generate_floats(g, "weight", length, 1);
+    trial_add_float(g->trial, "epsilon", (float)recipe_real(&g->words, "epsilon", 1e-5));
+}
+
+/* x, after the norm if there is one. */
+static const measured *input_column(const trial *t, int64_t length) {
+    const float *x = trial_bytes(t, "x"), *weight = trial_bytes(t, "weight");
+    measured *column = normalised_row(t->memory, "rms", x, length, trial_float(t, "epsilon", 0));
+    for (int64_t i = 0; i < length; i++)
+        column[i] = weight ? (measured){column[i].value * weight[i], fabs(column[i].value * weight[i])} : (measured){x[i], fabsf(x[i])};
+    return column;
+}
+
+/* A matrix's products, with its bias, for every `step`th row. */
+static measured *products_of(const trial *t, const part *p, int64_t step) {
+    const int64_t length = trial_int(t, "row_length", 0), rows = trial_int(t, p->rows, 0), stored = format_length_in(p->format, EK_STORED, length);
+    const measured *column = basis_to_stored(t->memory, p->format, NULL, input_column(t, length), length);
+    const uint8_t *matrix = (const uint8_t *)trial_bytes(t, "matrices") + trial_int(t, p->offset, 0);
+    const float *bias = p->bias ? trial_bytes(t, p->bias) : NULL;
+    measured *decoded = ARENA_ARRAY(t->memory, measured, stored), *products = ARENA_ARRAY(t->memory, measured, rows);
+    for (int64_t row = 0; row < rows; row += step) {
+        format_decode(p->format, NULL, matrix + row * format_row_bytes(p->format, length), length, decoded);
+        products[row] = measured_dot(column, decoded, stored);
+        if (bias) products[row] = (measured){products[row].value + bias[row], products[row].size + fabsf(bias[row])};
+    }
+    return products;
+}
+
+static int64_t row_step(const trial *t, int64_t rows) {
+    return t->sampled ? rows / SAMPLED_ROWS | 1 : 1;
+}
+
+static void expect_rows(trial *t, int64_t first, const measured *rows, int64_t count) {
+    for (int64_t row = 0; row < count; row += row_step(t, count)) {
+        const expected_run run = {.at = (uint64_t)(first + row) * sizeof(float), .place = "", .first = first + row, .count = 1};
+        *trial_expect(t, trial_find(t, "y"), run) = expect_measured(rows[row], LINEAR_CONSTANT);
+    }
+}
+
+static bool suits_layers(const format_facts *format) {
+    return format->params_bytes == 0;
+}
+
+/* ---- linear */
+
+static const char *const linear_cases[] = {
+    "n_rows=67 row_length=1024",
+    "n_rows=1 row_length=1 data=codes late=1",
+    "n_rows=0 row_length=256",
+    "n_rows=33 row_length=2200 norm=1 bias=1 residual=1 offset=1",
+    "n_rows=41 row_length=512 gated=1 norm=1 accumulate=1 data=codes",
+    "n_rows=300 row_length=96 gated=1 late=1 offset=1",
+    "n_rows=9 row_length=40000 norm=1",
+    "n_rows=21 row_length=256 data=tiny spread=1e-30 norm=1 epsilon=0",
+    "n_rows=21 row_length=256 spread=1e25 norm=1",
+    "n_rows=21 row_length=256 data=huge spread=1e-36",
+    "n_rows=21 row_length=256 spread=0",
+    "n_rows=1 row_length=1024 outlier=1e9",
+    NULL,
+};
+
+static void draw_linear(text *words, random_source *random) {
+    static const char *const extras[] = {"", " norm=1", " bias=1 accumulate=1", " gated=1 norm=1", " residual=1 offset=1"};
+    const int64_t rows = 1 + random_below(random, 200);
+    text_printf(words, "n_rows=%" PRId64 " row_length=%" PRId64, rows, 1 + random_below(random, 5000));
+    text_add(words, RANDOM_PICK(random, extras));
+}
+
+static void linear_parts(const subject *s, part *parts) {
+    parts[0] = (part){s->format, "matrix_offset", "n_rows", "bias"};
+    parts[1] = (part){s->format, "up_offset", "n_rows", NULL};
+}
+
+static void generate_linear(generator *g) {
+    part parts[2];
+    linear_parts(g->subject, parts);
+    const int64_t rows = generate_count(g, "n_rows", 64, 0), length = generate_row_length(g, g->subject->format->span);
+    if (!generator_affords(g, 8 * (double)(rows + 4) * (double)length)) return;
+    generate_matrices(g, parts, recipe_flag(&g->words, "gated") ? 2 : 1, length);
+    generate_input_column(g, parts, length);
+    if (recipe_flag(&g->words, "bias")) generate_floats(g, "bias", rows, 1);
+    if (recipe_flag(&g->words, "residual")) generate_floats(g, "residual", rows, 1);
+    if (!recipe_flag(&g->words, "accumulate")) {
+        generate_output(g, "y", rows);
+        return;
+    }
+    trial_add_int(g->trial, "accumulate", 1);
+    generate_floats(g, "y", rows, 1);
+    trial_find(g->trial, "y")->output = true;
+}
+
+static void expect_linear(trial *t, const subject *s) {
+    part parts[2];
+    linear_parts(s, parts);
+    const int64_t rows = trial_int(t, "n_rows", 0);
+    measured *y = products_of(t, &parts[0], row_step(t, rows));
+    const measured *up = trial_find(t, "up_offset") ? products_of(t, &parts[1], row_step(t, rows)) : NULL;
+    const float *residual = trial_bytes(t, trial_int(t, "accumulate", 0) ? "y" : "residual");
+    for (int64_t row = 0; row < rows; row++) {
+        const measured activated = function_of(ekrt_find_constant(s->instance, "activation"), y[row].value, 1, 0);
+        y[row] = (measured){activated.value, activated.size + y[row].size};
+        if (up) y[row] = (measured){y[row].value * up[row].value, y[row].size * fabs(up[row].value) + fabs(y[row].value) * up[row].size};
+        if (residual) y[row] = (measured){y[row].value + residual[row], y[row].size + fabsf(residual[row])};
+    }
+    expect_rows(t, 0, y, rows);
+}
+
+static void offer_linear(sweep *s) {
+    for (int fast = 0; fast < 2; fast++) {
+        EACH_FORMAT(f, s) {
+            if (suits_layers(f)) sweep_offer(s, "format=%s %s", f->name, fast ? "precision=fast" : "activation=silu");
+        }
+        sweep_close_group(s, 1);
+    }
+}
+
+static void describe_linear(workload *w, const subject *s) {
+    (void)s;
+    rows_workload(w, 4096);
+}
+
+const operator_model linear_model = {.name = "linear", .cases = linear_cases, .draw = draw_linear, .generate = generate_linear, .expect = expect_linear,
+                                     .sweep = offer_linear, .workload = describe_linear};
+
+/* ---- linear_qkv */
+
+static const char *const qkv_cases[] = {"q_rows=70 k_rows=17 v_rows=19 row_length=1024 norm=1", "q_rows=1 k_rows=1 v_rows=1 row_length=1 late=1",
+                                        "q_rows=9 k_rows=0 v_rows=130 row_length=2200 bias=1 offset=1", "q_rows=2 k_rows=3 v_rows=5 row_length=256 norm=1 spread=1e25", NULL};
+
+enum { QKV_PARTS = 3 };
+
+static void qkv_parts(const subject *s, part *parts) {
+    parts[0] = (part){s->q_format, "q_offset", "q_rows", "q_bias"};
+    parts[1] = (part){s->format, "k_offset", "k_rows", "k_bias"};
+    parts[2] = (part){s->v_format, "v_offset", "v_rows", "v_bias"};
+}
+
+static void generate_qkv(generator *g) {
+    part parts[QKV_PARTS];
+    qkv_parts(g->subject, parts);
+    int64_t span = 1, rows = 0;
+    for (int i = 0; i < QKV_PARTS; i++) {
+        for (const int64_t step = span; span % parts[i].format->span;)
+            span += step;
+        rows += generate_count(g, parts[i].rows, i ? 1024 : 4096, 0);
+    }
+    const int64_t length = generate_row_length(g, span);
+    if (!generator_affords(g, 4 * (double)(rows + 4) * (double)length)) return;
+    generate_matrices(g, parts, QKV_PARTS, length);
+    generate_input_column(g, parts, length);
+    for (int i = 0; i < QKV_PARTS && recipe_flag(&g->words, "bias"); i++)
+        generate_floats(g, parts[i].bias, trial_int(g->trial, parts[i].rows, 0), 1);
+    generate_output(g, "y", rows);
+}
+
+static void expect_qkv(trial *t, const subject *s) {
+    part parts[QKV_PARTS];
+    qkv_parts(s, parts);
+    for (int64_t i = 0, first = 0; i < QKV_PARTS; i++) {
+        const int64_t rows = trial_int(t, parts[i].rows, 0);
+        expect_rows(t, first, products_of(t, &parts[i], row_step(t, rows)), rows);
+        first += rows;
+    }
+}
+
+/* Each format has the queries and keys, beside the one before it for the values. */
+static void offer_qkv(sweep *s) {
+    const format_facts *before = NULL;
+    EACH_FORMAT(f, s) {
+        if (!suits_layers(f)) continue;
+        sweep_offer(s, "q_format=%s k_format=%s v_format=%s precision=fast", f->name, f->name, (before ? before : f)->name);
+        before = f;
+    }
+}
+
+const operator_model linear_qkv_model = {.name = "linear_qkv", .cases = qkv_cases, .generate = generate_qkv, .expect = expect_qkv, .sweep = offer_qkv};
