@@ -49,8 +49,7 @@ static void add_operators_for(chooser *c, const format_info *format) {
         const operator_info *op = c->program->operators.items[i];
         /* The fused operators are compositions of the others, which only an engine asks for. */
         const bool wanted = c->op ? op == c->op : !(op->built_in && strstr(op->path, "/kernels/fused/"));
-        if (!wanted || program_operator(c->program, op->name) != op || !format_count(op))
-            continue;
+        if (!wanted || program_operator(c->program, op->name) != op || !format_count(op)) continue;
         if (strcmp(op->name, "set_rows") != 0 || format->has_encoder || (c->op && c->format))
             add_candidate(c, op, format->name);
     }

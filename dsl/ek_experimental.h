@@ -123,7 +123,8 @@ void ek_named_barrier(uint32_t id, uint32_t teams);
  * A kernel that awaits may start early, once every workgroup of the one before it has allowed that or ended.
  * Each of its lanes must await before it touches a buffer, and some lane must in every launch, or the next
  * kernel could overtake both. The exception is a buffer that the caller promises no launch writes, such as
- * weights: the emulator lets a kernel read early while its EK_SPEC `prefetches` is not 0. Only CUDA on sm_90 and newer starts it early. */
+ * weights: the emulator lets a kernel read early while its EK_SPEC `prefetches` is not 0. Only CUDA on sm_90
+ * and newer starts it early. */
 
 void ek_allow_next_launch(void);
 void ek_await_previous_launch(void);

@@ -282,9 +282,10 @@ static void add_variant(host_header *header, arena *memory, const char *instance
     count_launches(header, &variant->plan);
     text_add(out, "\n");
     if (bundle_states_needs(header->bundle))
-        text_printf(out, "static const ek_needs %s_needs = {%u, %s, %s, %s, %s};\n", prefix, needs.subgroup_size,
-                    needs.storage_8bit ? "true" : "false", needs.storage_16bit ? "true" : "false",
-                    needs.matrices ? "true" : "false", needs.integer_dot ? "true" : "false");
+        text_printf(out, "static const ek_needs %s_needs = {%u, %s, %s, %s, %s};\n", prefix,
+                    needs.subgroup_size, needs.storage_8bit ? "true" : "false",
+                    needs.storage_16bit ? "true" : "false", needs.matrices ? "true" : "false",
+                    needs.integer_dot ? "true" : "false");
     text entries = {.memory = memory};
     for (uint32_t i = 0; i < variant->kernels.count; i++)
         describe_kernel(header, &entries, prefix, variant, i);

@@ -18,7 +18,7 @@ typedef struct {
     const manifest_instance *instance;
     const struct operator_model *model;
     native_format *format;    /* the constant `format`, or `k_format` */
-    native_format *q_format; /* linear_qkv's */
+    native_format *q_format;  /* linear_qkv's */
     native_format *v_format;  /* attention's */
     bool fast;                /* its precision */
     void *library;            /* the native build of a user's operator */

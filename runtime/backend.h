@@ -77,7 +77,7 @@ struct ekrt_call {
     uint32_t dispatch_count;
     ekrt_buffer *scratch;                      /* where the call owns it */
     ekrt_buffer *areas[MANIFEST_MAX_BINDINGS]; /* by manifest_bound's `area` */
-    struct ekrt_call *parts; /* a list's steps, which own their memory and are not bound */
+    struct ekrt_call *parts;                   /* a list's steps, which own their memory and are not bound */
     size_t part_count;
 };
 

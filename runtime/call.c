@@ -165,7 +165,8 @@ static ekrt_status compile_steps(ekrt_device *device, const ekrt_list *list, con
     for (size_t step = 0; step < list->step_count; step++)
         for (uint32_t i = 0; i < all[step].taken->dispatch_count; i++)
             *next++ = (ekrt_wanted_program){list->steps[step].bundle, all[step].taken->dispatches[i].key};
-    const ekrt_status status = ekrt_resident_programs(device, wanted, launches, list->progress, list->context);
+    const ekrt_status status =
+        ekrt_resident_programs(device, wanted, launches, list->progress, list->context);
     free(wanted);
     return status;
 }

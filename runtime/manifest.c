@@ -23,8 +23,8 @@ typedef struct {
 } variant_scope;
 
 /* Name i is that of bit i. */
-static const char *const feature_names[] = {
-    "subgroups", "storage_8bit", "storage_16bit", "avx2", "neon", "matrices", "integer_dot", NULL};
+static const char *const feature_names[] = {"subgroups", "storage_8bit", "storage_16bit", "avx2",
+                                            "neon",      "matrices",     "integer_dot",   NULL};
 
 static const char *const access_names[] = {[MANIFEST_NO_ACCESS] = "none",
                                            [MANIFEST_READ] = "read",

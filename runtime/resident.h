@@ -14,8 +14,8 @@ typedef struct {
 
 typedef void (*ekrt_progress)(void *context, size_t done, size_t total);
 
-/* Compiles those of the programs that the device lacks, on every processor; `progress` may be null. One that fails is left to
- * ekrt_resident_program, and so are all if the back end cannot compile in parallel. */
+/* Compiles those of the programs that the device lacks, on every processor; `progress` may be null. One that
+ * fails is left to ekrt_resident_program, and so are all if the back end cannot compile in parallel. */
 ekrt_status ekrt_resident_programs(ekrt_device *device, const ekrt_wanted_program *wanted, size_t count,
                                    ekrt_progress progress, void *context);
 ekrt_status ekrt_resident_table(ekrt_device *device, const ekrt_bundle *bundle,

@@ -36,7 +36,9 @@ static uint64_t take_integer(gguf_reader *r, uint32_t width) {
 static const char *take_string(gguf_reader *r, bool wanted) {
     const uint64_t length = take_integer(r, 8);
     const uint8_t *bytes = take(r, length);
-    return bytes && wanted && length <= LONGEST_KEPT ? arena_printf(r->header->memory, "%.*s", (int)length, (const char *)bytes) : "";
+    return bytes && wanted && length <= LONGEST_KEPT
+               ? arena_printf(r->header->memory, "%.*s", (int)length, (const char *)bytes)
+               : "";
 }
 
 static void take_setting(gguf_reader *r) {
@@ -47,7 +49,8 @@ static void take_setting(gguf_reader *r) {
         type = take_integer(r, 4);
         count = take_integer(r, 8);
     }
-    if (!r->problem && (type >= COUNT_OF(widths) || type == VALUE_ARRAY)) r->problem = "a setting has a type that GGUF does not define";
+    if (!r->problem && (type >= COUNT_OF(widths) || type == VALUE_ARRAY))
+        r->problem = "a setting has a type that GGUF does not define";
     const bool wanted = count <= LONGEST_KEPT && type != VALUE_F32 && type != VALUE_F64;
     for (uint64_t i = 0; i < count && !r->problem; i++) {
         const char *string = type == VALUE_STRING ? take_string(r, wanted) : NULL;
@@ -70,8 +73,10 @@ static void take_tensor(gguf_reader *r) {
 const char *gguf_parse(gguf_header *header, const uint8_t *bytes, size_t size) {
     if (size < 4 || memcmp(bytes, "GGUF", 4) != 0) return "this is not a GGUF file";
     gguf_reader r = {header, bytes + 4, bytes + size, NULL};
-    const uint64_t version = take_integer(&r, 4), tensors = take_integer(&r, 8), settings = take_integer(&r, 8);
-    if (!r.problem && version != 2 && version != 3) return "it must be a little-endian GGUF file of version 2 or 3";
+    const uint64_t version = take_integer(&r, 4), tensors = take_integer(&r, 8),
+                   settings = take_integer(&r, 8);
+    if (!r.problem && version != 2 && version != 3)
+        return "it must be a little-endian GGUF file of version 2 or 3";
     for (uint64_t i = 0; i < settings && !r.problem; i++)
         take_setting(&r);
     for (uint64_t i = 0; i < tensors && !r.problem; i++)
@@ -95,9 +100,11 @@ const char *gguf_read(gguf_header *header, const char *path) {
     const unsigned parts = split ? (uint16_t)split->integer : 1;
     const char *ending = arena_printf(header->memory, "-00001-of-%05u.gguf", parts);
     if (parts > 1 && !path_ends_with(path, ending))
-        return arena_printf(header->memory, "%s: the model is split; give the part whose name ends in %s", path, ending);
+        return arena_printf(header->memory, "%s: the model is split; give the part whose name ends in %s",
+                            path, ending);
     for (unsigned part = 2; part <= parts && !problem; part++)
-        problem = read_part(header, arena_printf(header->memory, "%.*s-%05u-of-%05u.gguf", (int)(strlen(path) - strlen(ending)), path, part, parts));
+        problem = read_part(header, arena_printf(header->memory, "%.*s-%05u-of-%05u.gguf",
+                                                 (int)(strlen(path) - strlen(ending)), path, part, parts));
     return problem;
 }
 

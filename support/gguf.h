@@ -4,7 +4,6 @@
 
 #include "support/text.h"
 
-
 enum { GGUF_MAX_RANK = 4 };
 
 /* An integer or a string. Of an array of integers it is one element, and other values are left out. */
@@ -27,7 +26,8 @@ typedef struct {
     LIST(gguf_tensor) tensors;
 } gguf_header;
 
-/* These add to the header, so that it can gather the parts of a split model. They return null on success, else what is wrong. */
+/* These add to the header, so that it can gather the parts of a split model. They return null on success,
+ * else what is wrong. */
 const char *gguf_parse(gguf_header *header, const uint8_t *bytes, size_t size);
 /* The message names the file. Given the first part of a split model, it reads them all. */
 const char *gguf_read(gguf_header *header, const char *path);

@@ -23,7 +23,8 @@ static int run(cli *self) {
         {"--require-fast-path", NULL, "fail if a selected format is on the slow path",
          .flag = &chosen.require_fast_path},
         {"--dump-ir", NULL, "write nothing; print each kernel's IR", .flag = &chosen.dump_ir},
-        {"--gguf", "MODEL", "take the instances that the ggml back end needs for a model; --k and --v give its cache's types",
+        {"--gguf", "MODEL",
+         "take the instances that the ggml back end needs for a model; --k and --v give its cache's types",
          .string = &chosen.gguf},
         {"--fixture", "FILE|DIR", "take the instances that `verify --fixture` needs; may be repeated",
          .list = &chosen.fixtures},
@@ -42,7 +43,9 @@ static int run(cli *self) {
         return workspace_misuse(self->work, "give either --abi or --sweep");
     const selection *s = &self->work->selection;
     if (chosen.gguf && (s->abi || s->op || s->config || chosen.sweep || chosen.fixtures.count))
-        return workspace_misuse(self->work, "--gguf chooses the instances, so give no --abi, --op, --config, --sweep or --fixture");
+        return workspace_misuse(
+            self->work,
+            "--gguf chooses the instances, so give no --abi, --op, --config, --sweep or --fixture");
     return emit(self->work, &chosen);
 }
 

@@ -24,16 +24,16 @@ typedef struct {
     ir_mode mode;
     const target_facts *target;
     ir_kernel *kernel;
-    ir_block *block;       /* where nodes go */
-    source_location at;    /* what they are made for */
-    uint32_t origin;       /* as in an ir_node */
-    uint32_t epoch;        /* counts the points at which any writable memory may have changed */
+    ir_block *block;    /* where nodes go */
+    source_location at; /* what they are made for */
+    uint32_t origin;    /* as in an ir_node */
+    uint32_t epoch;     /* counts the points at which any writable memory may have changed */
     bool has_wide_vectors, has_byte_dots; /* some node is one */
-    uint32_t awaits;       /* counts those at which even buffers that it only reads may have */
-    uint64_t work;         /* counts steps: the operations that were asked for, and its user's own */
-    uint32_t deepest;      /* the largest depth of a node */
-    uint32_t rewrites;     /* in progress, each within the last */
-    ir_slot *known;        /* a hash table of the nodes that can be shared */
+    uint32_t awaits;                      /* counts those at which even buffers that it only reads may have */
+    uint64_t work;     /* counts steps: the operations that were asked for, and its user's own */
+    uint32_t deepest;  /* the largest depth of a node */
+    uint32_t rewrites; /* in progress, each within the last */
+    ir_slot *known;    /* a hash table of the nodes that can be shared */
     uint32_t known_count, known_capacity;
     ir_node *small[IR_F64 + 1][IR_SMALL_CONSTANTS]; /* by type: most of what generation computes */
 } ir_builder;

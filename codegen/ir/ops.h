@@ -84,7 +84,7 @@ enum {
     X(IR_PACK_HALVES, "pack_halves", 2, IR_PURE)                                                             \
     X(IR_HALVES_MUL, "halves_mul", 2, IR_SYMMETRIC)                                                          \
     X(IR_HALVES_SUB, "halves_sub", 2, IR_PURE)                                                               \
-    X(IR_BYTES_DOT, "bytes_dot", 3, IR_PURE) /* c plus the products of the signed bytes of a and b */ \
+    X(IR_BYTES_DOT, "bytes_dot", 3, IR_PURE) /* c plus the products of the signed bytes of a and b */        \
     /* Choices and vectors */                                                                                \
     X(IR_SELECT, "select", 3, IR_PURE)                                                                       \
     X(IR_COMPOSE, "compose", -1, IR_PURE) /* an operand for each element */                                  \

@@ -2,7 +2,8 @@
 #ifndef EK_FORMATS_LEVELS_H
 #define EK_FORMATS_LEVELS_H
 
-static const float iq4_levels[16] = {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113};
+static const float iq4_levels[16] = {-127, -104, -83, -65, -49, -35, -22, -10,
+                                     1,    13,   25,  38,  53,  69,  89,  113};
 
 /* The E2M1 floats, doubled; scales are halved to match. */
 static const float fp4_levels[16] = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};

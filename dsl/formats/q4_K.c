@@ -2,9 +2,9 @@
 #include "formats/k_scales.h"
 
 typedef struct {
-    ek_f16 d, dmin;     /* the units of the groups' scales and minima */
+    ek_f16 d, dmin; /* the units of the groups' scales and minima */
     uint8_t scales[12];
-    uint8_t qs[128];    /* each 32 bytes hold two groups, in their low and high nibbles */
+    uint8_t qs[128]; /* each 32 bytes hold two groups, in their low and high nibbles */
 } q4_K;
 
 static float q4_K_decode(const q4_K *b, uint32_t i) {

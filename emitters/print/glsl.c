@@ -189,12 +189,12 @@ static const snippet snippets[] = {
     ON_HALVES("ek_halves_multiply", "*"),
     ON_HALVES("ek_halves_subtract", "-"),
     /* OpSDot, with the capabilities DotProduct and DotProductInput4x8BitPacked. */
-    {"ek_bytes_dot",
-     "spirv_instruction(extensions = [\"SPV_KHR_integer_dot_product\"], capabilities = [6019, 6018], id = 4450)\n"
-     "int ek_signed_dot(int a, int b, spirv_literal int packing);\n"
-     "uint ek_bytes_dot(uint a, uint b, uint c) {\n"
-     "    return uint(ek_signed_dot(int(a), int(b), 0) + int(c));\n"
-     "}"},
+    {"ek_bytes_dot", "spirv_instruction(extensions = [\"SPV_KHR_integer_dot_product\"], capabilities = "
+                     "[6019, 6018], id = 4450)\n"
+                     "int ek_signed_dot(int a, int b, spirv_literal int packing);\n"
+                     "uint ek_bytes_dot(uint a, uint b, uint c) {\n"
+                     "    return uint(ek_signed_dot(int(a), int(b), 0) + int(c));\n"
+                     "}"},
     /* subgroupBarrier orders buffers too, and so waits for the loads in flight. */
     {"ek_team_barrier", "void ek_team_barrier() {\n"
                         "    controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared, "

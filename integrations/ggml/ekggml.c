@@ -51,45 +51,58 @@ static bool is_reachable(ekggml *adapter, const job_operand *o) {
     if (owner->buffer) {
         const char *name = ggml_backend_buffer_name(owner->buffer);
         return (on_host ? ggml_backend_buffer_is_host(owner->buffer) : is_cuda_buffer(name)) ||
-               refuse(&adapter->last, "%s is in a %s buffer, which kernels for %s cannot use", o->name, name, ekrt_bundle_target(adapter->bundle));
+               refuse(&adapter->last, "%s is in a %s buffer, which kernels for %s cannot use", o->name, name,
+                      ekrt_bundle_target(adapter->bundle));
     }
     /* A context puts a tensor's data right after it. Any other address is the caller's, and is trusted. */
-    return on_host || (uintptr_t)owner->data - (uintptr_t)owner > ggml_tensor_overhead() || refuse(&adapter->last, "%s is in host memory", o->name);
+    return on_host || (uintptr_t)owner->data - (uintptr_t)owner > ggml_tensor_overhead() ||
+           refuse(&adapter->last, "%s is in host memory", o->name);
 }
 
 static ekrt_status take_scratch(ekggml *adapter, uint64_t bytes, ekrt_buffer **scratch) {
     int size = SCRATCH_SIZES - 1;
     while (size > 0 && !adapter->scratch[size] && UINT64_C(1) << (size - 1) >= bytes)
         size--;
-    const ekrt_status status = adapter->scratch[size] ? EKRT_OK : ekrt_buffer_create(adapter->device, UINT64_C(1) << size, &adapter->scratch[size]);
+    const ekrt_status status =
+        adapter->scratch[size]
+            ? EKRT_OK
+            : ekrt_buffer_create(adapter->device, UINT64_C(1) << size, &adapter->scratch[size]);
     *scratch = adapter->scratch[size];
     return checked(adapter, status);
 }
 
 /* ---- Calls */
 
-/* `scratch` holds the temporaries, and then the operator's own scratch. Without it the request is only good for a query. */
-static ekrt_status make_request(ekggml *adapter, const job *j, const char *instance, ekrt_buffer *scratch, ekrt_argument *arguments, ekrt_request *request) {
+/* `scratch` holds the temporaries, and then the operator's own scratch. Without it the request is only good
+ * for a query. */
+static ekrt_status make_request(ekggml *adapter, const job *j, const char *instance, ekrt_buffer *scratch,
+                                ekrt_argument *arguments, ekrt_request *request) {
     for (int i = 0; i < j->operand_count; i++) {
         const view *v = &j->operands[i].place;
-        arguments[i] = ekrt_view(j->operands[i].name, v->kind == VIEW_OF_TEMPORARY ? scratch : NULL, v->offset);
+        arguments[i] =
+            ekrt_view(j->operands[i].name, v->kind == VIEW_OF_TEMPORARY ? scratch : NULL, v->offset);
         if (v->kind == VIEW_OF_TABLE && scratch) {
             const ekrt_status status = keep_table(&adapter->tables, adapter->device, v, &arguments[i].buffer);
             if (status != EKRT_OK) return status;
         }
         if (v->kind != VIEW_OF_TENSOR) continue;
         /* Before it has memory, a view's alignment follows from its offset. */
-        arguments[i].offset += v->tensor->data ? (uintptr_t)v->tensor->data - LOWEST_ADDRESS : v->tensor->view_offs;
+        arguments[i].offset +=
+            v->tensor->data ? (uintptr_t)v->tensor->data - LOWEST_ADDRESS : v->tensor->view_offs;
         if (v->tensor->data || view_count(v) == 0) arguments[i].buffer = adapter->memory;
     }
     memcpy(arguments + j->operand_count, j->scalars, (size_t)j->scalar_count * sizeof *arguments);
-    *request = (ekrt_request){.size = sizeof *request, .instance = instance, .arguments = arguments,
+    *request = (ekrt_request){.size = sizeof *request,
+                              .instance = instance,
+                              .arguments = arguments,
                               .argument_count = (size_t)j->operand_count + (size_t)j->scalar_count,
-                              .scratch = scratch, .scratch_offset = adapter->last.temporary_bytes};
+                              .scratch = scratch,
+                              .scratch_offset = adapter->last.temporary_bytes};
     return EKRT_OK;
 }
 
-/* The instance that suits the job best, of those that the device can run; or null. It raises `scratch_bytes`. */
+/* The instance that suits the job best, of those that the device can run; or null. It raises `scratch_bytes`.
+ */
 static const char *choose_instance(ekggml *adapter, const job *j, uint64_t *scratch_bytes) {
     const char *best = NULL, *instance = NULL;
     int64_t least_cost = INT64_MAX;
@@ -101,7 +114,9 @@ static const char *choose_instance(ekggml *adapter, const job *j, uint64_t *scra
         ekrt_request request;
         ekrt_choice choice = {.size = sizeof choice};
         make_request(adapter, j, instance, NULL, arguments, &request);
-        if (checked(adapter, ekrt_query(adapter->device, adapter->bundle, &request, &choice, NULL)) != EKRT_OK) continue;
+        if (checked(adapter, ekrt_query(adapter->device, adapter->bundle, &request, &choice, NULL)) !=
+            EKRT_OK)
+            continue;
         if (choice.scratch_bytes > *scratch_bytes) *scratch_bytes = choice.scratch_bytes;
         best = instance;
         least_cost = cost;
@@ -115,7 +130,8 @@ static ekrt_status run_job(ekggml *adapter, const job *j, ekrt_buffer *scratch, 
     ekrt_request request;
     ekrt_call *call = NULL;
     uint64_t ignored = 0;
-    ekrt_status status = make_request(adapter, j, choose_instance(adapter, j, &ignored), scratch, arguments, &request);
+    ekrt_status status =
+        make_request(adapter, j, choose_instance(adapter, j, &ignored), scratch, arguments, &request);
     if (status == EKRT_OK) status = ekrt_prepare(adapter->device, adapter->bundle, &request, NULL, &call);
     if (status == EKRT_OK) status = ekrt_launch(call, stream);
     checked(adapter, status);
@@ -130,8 +146,11 @@ static bool plan(ekggml *adapter, const tensor *node, uint64_t *scratch_bytes) {
     if (!node) return refuse(l, "the node is null");
     if (!adapter->device || !adapter->bundle) return refuse(l, "the device or the bundle is null");
     if (!target_is(adapter, "c") && !target_is(adapter, "cuda"))
-        return refuse(l, "the bundle is for %s; it must be for c or cuda", ekrt_bundle_target(adapter->bundle));
-    if (!adapter->memory && checked(adapter, ekrt_buffer_adopt(adapter->device, LOWEST_ADDRESS, INT64_MAX, &adapter->memory)) != EKRT_OK) return false;
+        return refuse(l, "the bundle is for %s; it must be for c or cuda",
+                      ekrt_bundle_target(adapter->bundle));
+    if (!adapter->memory && checked(adapter, ekrt_buffer_adopt(adapter->device, LOWEST_ADDRESS, INT64_MAX,
+                                                               &adapter->memory)) != EKRT_OK)
+        return false;
     if (!lower_node(l, node)) return false;
     for (const job *j = l->jobs; j < l->jobs + l->job_count; j++) {
         for (int i = 0; i < j->operand_count; i++)
@@ -169,7 +188,8 @@ ekrt_status ekggml_compute(ekggml *adapter, const struct ggml_tensor *node, void
     uint64_t scratch_bytes = 0;
     if (!plan(adapter, node, &scratch_bytes)) return l->out_of_memory ? EKRT_OUT_OF_MEMORY : EKRT_UNSUPPORTED;
     ekrt_buffer *scratch = NULL;
-    ekrt_status status = l->job_count ? take_scratch(adapter, l->temporary_bytes + scratch_bytes, &scratch) : EKRT_OK;
+    ekrt_status status =
+        l->job_count ? take_scratch(adapter, l->temporary_bytes + scratch_bytes, &scratch) : EKRT_OK;
     for (size_t i = 0; i < l->job_count && status == EKRT_OK; i++)
         status = run_job(adapter, &l->jobs[i], scratch, stream);
     return status;

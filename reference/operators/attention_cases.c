@@ -208,11 +208,13 @@ static void describe_workload(workload *w, const subject *s) {
     if (mask && !strcmp(mask, "window")) text_add(&w->shape, " window=512");
 }
 
-const operator_model attention_model = {.name = "attention",
-                                        .cases = cases, .optional_cases = (const char *const[]){"out_hadamard=16 n_heads=4 n_kv_heads=2 n_tokens=70", NULL},
-                                        .draw = draw,
-                                        .generate = generate,
-                                        .expect = attention_expect,
-                                        .sweep = offer_instances,
-                                        .workload = describe_workload,
-                                        .judges_namesakes = true};
+const operator_model attention_model = {
+    .name = "attention",
+    .cases = cases,
+    .optional_cases = (const char *const[]){"out_hadamard=16 n_heads=4 n_kv_heads=2 n_tokens=70", NULL},
+    .draw = draw,
+    .generate = generate,
+    .expect = attention_expect,
+    .sweep = offer_instances,
+    .workload = describe_workload,
+    .judges_namesakes = true};

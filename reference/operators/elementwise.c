@@ -25,9 +25,11 @@ typedef struct {
 } operand;
 
 static operand operand_of(const trial *t, const subject *s, const char *name) {
-    operand o = {name, ekrt_find_constant(s->instance, arena_printf(t->memory, "%s_type", name)), arena_printf(t->memory, "%s_value_stride", name), find_tensor_counts(t)};
+    operand o = {name, ekrt_find_constant(s->instance, arena_printf(t->memory, "%s_type", name)),
+                 arena_printf(t->memory, "%s_value_stride", name), find_tensor_counts(t)};
     if (strcmp(name, "b") == 0)
-        o.n = (tensor_counts){trial_int(t, "b_length", o.n.length), trial_int(t, "b_rows", o.n.rows), trial_int(t, "b_planes", o.n.planes), trial_int(t, "b_batch", o.n.batch)};
+        o.n = (tensor_counts){trial_int(t, "b_length", o.n.length), trial_int(t, "b_rows", o.n.rows),
+                              trial_int(t, "b_planes", o.n.planes), trial_int(t, "b_batch", o.n.batch)};
     return o;
 }
 
@@ -36,7 +38,8 @@ static int64_t value_stride(const trial *t, const operand *o) {
 }
 
 static array_shape shape_of(const trial *t, const operand *o) {
-    const int64_t row_bytes = o->n.length ? (o->n.length - 1) * value_stride(t, o) + element_size(o->type) : 0;
+    const int64_t row_bytes =
+        o->n.length ? (o->n.length - 1) * value_stride(t, o) + element_size(o->type) : 0;
     return tensor_shape(t->memory, o->name, o->name, &o->n, row_bytes, element_size(o->type));
 }
 
@@ -55,7 +58,8 @@ static placed find_operand(const trial *t, const subject *s, const char *name) {
 
 static uint8_t *element_at(const placed *p, tensor_index at, int64_t i) {
     const tensor_counts *n = &p->o.n;
-    return (uint8_t *)array_row(&p->array, at.batch % n->batch, at.plane % n->planes, at.row % n->rows) + i % n->length * p->stride;
+    return (uint8_t *)array_row(&p->array, at.batch % n->batch, at.plane % n->planes, at.row % n->rows) +
+           i % n->length * p->stride;
 }
 
 typedef struct {
@@ -65,23 +69,36 @@ typedef struct {
 } formula;
 
 static formula formula_of(const trial *t, const subject *s) {
-    return (formula){ekrt_find_constant(s->instance, "function"), ekrt_find_constant(s->instance, "combine"), trial_float(t, "alpha", 1),
-                     trial_float(t, "beta", 0), find_operand(t, s, "a"), find_operand(t, s, "b"), find_operand(t, s, "y")};
+    return (formula){ekrt_find_constant(s->instance, "function"),
+                     ekrt_find_constant(s->instance, "combine"),
+                     trial_float(t, "alpha", 1),
+                     trial_float(t, "beta", 0),
+                     find_operand(t, s, "a"),
+                     find_operand(t, s, "b"),
+                     find_operand(t, s, "y")};
 }
 
 static expected_float result_at(const formula *f, tensor_index at, int64_t i) {
-    const measured a = function_of(f->function, element_get(f->a.o.type, element_at(&f->a, at, i)), f->alpha, f->beta);
-    const double b = element_get(f->b.o.type, element_at(&f->b, at, i)), gate = 1 + fmin(fmax(b, -f->beta), f->beta);
+    const measured a =
+        function_of(f->function, element_get(f->a.o.type, element_at(&f->a, at, i)), f->alpha, f->beta);
+    const double b = element_get(f->b.o.type, element_at(&f->b, at, i)),
+                 gate = 1 + fmin(fmax(b, -f->beta), f->beta);
     const double size = a.size + fabs(a.value);
     const struct {
         const char *name;
         measured result;
-    } all[] = {{"first", a}, {"second", {b, 0}}, {"add", {a.value + b, a.size + fabs(a.value + b)}}, {"subtract", {a.value - b, a.size + fabs(a.value - b)}},
-               {"multiply", {a.value * b, size * fabs(b)}}, {"divide", {a.value / b, size / fabs(b)}}, {"limited_gate", {a.value * gate, size * fabs(gate)}}};
+    } all[] = {{"first", a},
+               {"second", {b, 0}},
+               {"add", {a.value + b, a.size + fabs(a.value + b)}},
+               {"subtract", {a.value - b, a.size + fabs(a.value - b)}},
+               {"multiply", {a.value * b, size * fabs(b)}},
+               {"divide", {a.value / b, size / fabs(b)}},
+               {"limited_gate", {a.value * gate, size * fabs(gate)}}};
     size_t which = 0;
     while (which + 1 < COUNT_OF(all) && strcmp(all[which].name, f->combine) != 0)
         which++;
-    return all[which].result.size == 0 ? (expected_float){all[which].result.value, 0} : expect_measured(all[which].result, ELEMENT_CONSTANT);
+    return all[which].result.size == 0 ? (expected_float){all[which].result.value, 0}
+                                       : expect_measured(all[which].result, ELEMENT_CONSTANT);
 }
 
 static void draw_element(generator *g, const formula *f, const placed *p, tensor_index at, int64_t i) {
@@ -95,7 +112,8 @@ static void generate(generator *g) {
     trial *t = g->trial;
     tensor_counts n;
     if (!generate_tensor_counts(g, &n)) return;
-    static const char *const repeats[] = {"b_length", "b_rows", "b_planes", "b_batch"}, *const names[] = {"a", "b", "y"};
+    static const char *const repeats[] = {"b_length", "b_rows", "b_planes", "b_batch"}, *const names[] = {
+                                                                                            "a", "b", "y"};
     for (size_t i = 0; i < COUNT_OF(repeats); i++)
         if (recipe_text(&g->words, repeats[i])) generate_count(g, repeats[i], 1, 1);
     trial_add_float(t, "alpha", -0.75f);
@@ -117,7 +135,9 @@ static void generate(generator *g) {
     /* A value is drawn again while its result is at the edge between two narrow elements. */
     EACH_ROW(at, &n) {
         for (int64_t i = 0; i < n.length; i++)
-            for (int attempt = 0; attempt == 0 || (attempt < 100 && element_size(f.y.o.type) < 4 && !element_is_certain(f.y.o.type, result_at(&f, at, i))); attempt++)
+            for (int attempt = 0; attempt == 0 || (attempt < 100 && element_size(f.y.o.type) < 4 &&
+                                                   !element_is_certain(f.y.o.type, result_at(&f, at, i)));
+                 attempt++)
                 draw_element(g, &f, &f.a, at, i);
     }
 }
@@ -126,7 +146,9 @@ static void expect(trial *t, const subject *s) {
     const formula f = formula_of(t, s);
     const int64_t length = f.y.o.n.length;
     EACH_ROW(at, &f.y.o.n) {
-        expected_float *row = f.y.stride == 4 && element_size(f.y.o.type) == 4 ? expect_in_row(t, &f.y.array, at, 0, length) : NULL;
+        expected_float *row = f.y.stride == 4 && element_size(f.y.o.type) == 4
+                                  ? expect_in_row(t, &f.y.array, at, 0, length)
+                                  : NULL;
         for (int64_t i = 0; i < length; i++) {
             if (row)
                 row[i] = result_at(&f, at, i);
@@ -137,9 +159,13 @@ static void expect(trial *t, const subject *s) {
 }
 
 static void offer_instances(sweep *s) {
-    static const char *const functions[] = {"identity", "silu", "gelu", "gelu_tanh", "gelu_quick", "relu", "elu", "sigmoid", "tanh", "softplus", "exp", "log",
-                                            "sqrt", "square", "abs", "sin", "cos", "floor", "ceil", "affine", "clamp", "constant", "limited_swish"};
-    static const char *const combinations[] = {"second", "add", "subtract", "multiply", "divide", "limited_gate"}, *const types[] = {"f32", "f16", "bf16"};
+    static const char *const functions[] = {
+        "identity", "silu",     "gelu", "gelu_tanh", "gelu_quick", "relu",     "elu",          "sigmoid",
+        "tanh",     "softplus", "exp",  "log",       "sqrt",       "square",   "abs",          "sin",
+        "cos",      "floor",    "ceil", "affine",    "clamp",      "constant", "limited_swish"};
+    static const char *const combinations[] = {"second",   "add",    "subtract",
+                                               "multiply", "divide", "limited_gate"},
+                             *const types[] = {"f32", "f16", "bf16"};
     for (size_t i = 0; i < COUNT_OF(functions); i++)
         sweep_offer(s, "function=%s", functions[i]);
     sweep_close_group(s, 2);
@@ -147,7 +173,13 @@ static void offer_instances(sweep *s) {
         sweep_offer(s, "function=%s combine=%s", i % 2 ? "silu" : "identity", combinations[i]);
     sweep_close_group(s, 1);
     for (size_t i = 1; i < COUNT_OF(types) * COUNT_OF(types); i++)
-        sweep_offer(s, "combine=%s a_type=%s b_type=%s y_type=%s", i % 2 ? "first" : "add", types[i % 3], types[i % 3], types[i / 3]);
+        sweep_offer(s, "combine=%s a_type=%s b_type=%s y_type=%s", i % 2 ? "first" : "add", types[i % 3],
+                    types[i % 3], types[i / 3]);
 }
 
-const operator_model elementwise_model = {.name = "elementwise", .cases = cases, .draw = draw_tensor, .generate = generate, .expect = expect, .sweep = offer_instances};
+const operator_model elementwise_model = {.name = "elementwise",
+                                          .cases = cases,
+                                          .draw = draw_tensor,
+                                          .generate = generate,
+                                          .expect = expect,
+                                          .sweep = offer_instances};

@@ -1,8 +1,8 @@
 /* The cases and the oracles of the small operators in a decoder's layer: `rms_norm`, `rope`,
  * `gated_activation` and `residual_add`. A case with no words is large enough to time. */
 #include "reference/generator.h"
-#include "reference/verify/sweep.h"
 #include "reference/operators/tensors.h"
+#include "reference/verify/sweep.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -64,10 +64,13 @@ static void expect_norm(trial *t, const subject *s) {
     const int64_t length = trial_int(t, "row_length", 0);
     const float *x = trial_bytes(t, "x"), *weight = trial_bytes(t, "weight");
     for (int64_t row = 0; row < trial_int(t, "n_rows", 0); row++, x += length) {
-        const measured *normalised = normalised_row(t->memory, "rms", x, length, trial_float(t, "epsilon", 0));
+        const measured *normalised =
+            normalised_row(t->memory, "rms", x, length, trial_float(t, "epsilon", 0));
         expected_float *y = expect_row(t, "y", row, length, length);
         for (int64_t i = 0; i < length; i++)
-            y[i] = expect_measured((measured){normalised[i].value * weight[i], normalised[i].size * fabsf(weight[i])}, NORM_CONSTANT);
+            y[i] = expect_measured(
+                (measured){normalised[i].value * weight[i], normalised[i].size * fabsf(weight[i])},
+                NORM_CONSTANT);
     }
 }
 
@@ -99,11 +102,13 @@ static void draw_rope(text *words, random_source *random) {
 }
 
 static array_shape rope_shape(const trial *t, const char *type, tensor_counts *n) {
-    *n = (tensor_counts){trial_int(t, "head_dim", 0), trial_int(t, "n_heads", 0), trial_int(t, "n_positions", 0), trial_int(t, "n_batch", 1)};
+    *n = (tensor_counts){trial_int(t, "head_dim", 0), trial_int(t, "n_heads", 0),
+                         trial_int(t, "n_positions", 0), trial_int(t, "n_batch", 1)};
     return tensor_shape(t->memory, "x", "x", n, n->length * element_size(type), element_size(type));
 }
 
-static expected_float *turned_head(const trial *t, const char *type, const tensor_counts *n, const uint8_t *x, int64_t position) {
+static expected_float *turned_head(const trial *t, const char *type, const tensor_counts *n, const uint8_t *x,
+                                   int64_t position) {
     measured *head = ARENA_ARRAY(t->memory, measured, n->length);
     expected_float *turned = ARENA_ARRAY(t->memory, expected_float, n->length);
     for (int64_t i = 0; i < n->length; i++)
@@ -116,7 +121,8 @@ static expected_float *turned_head(const trial *t, const char *type, const tenso
 
 static void generate_rope(generator *g) {
     const char *type = ekrt_find_constant(g->subject->instance, "type");
-    const int64_t count = generate_count(g, "n_positions", 512, 0), heads = generate_count(g, "n_heads", 32, 0);
+    const int64_t count = generate_count(g, "n_positions", 512, 0),
+                  heads = generate_count(g, "n_heads", 32, 0);
     const int64_t size = generate_count(g, "head_dim", 128, 0), batch = generate_optional_count(g, "n_batch");
     if (!generator_affords(g, 4 * (double)batch * (double)count * (double)heads * (double)size)) return;
     generate_rotary(g, count, size, recipe_int(&g->words, "last", 4095, 0, 1 << 24));
@@ -133,7 +139,8 @@ static void generate_rope(generator *g) {
             random_normals(&g->random, drawn, (size_t)size, 1);
             for (int64_t i = 0; i < size; i++)
                 element_put(type, head + i * element_size(type), drawn[i]);
-            const expected_float *turned = element_size(type) < 4 ? turned_head(g->trial, type, &n, head, at.plane) : NULL;
+            const expected_float *turned =
+                element_size(type) < 4 ? turned_head(g->trial, type, &n, head, at.plane) : NULL;
             certain = true;
             for (int64_t i = 0; turned && i < size; i++)
                 certain = certain && element_is_certain(type, turned[i]);
@@ -150,7 +157,8 @@ static void expect_rope(trial *t, const subject *s) {
     EACH_ROW(at, &n) {
         if (count > n.length) return;
         const expected_float *turned = turned_head(t, type, &n, tensor_row(&x, at), at.plane);
-        if (element_size(type) == 4) memcpy(expect_in_row(t, &x, at, 0, count), turned, (size_t)count * sizeof *turned);
+        if (element_size(type) == 4)
+            memcpy(expect_in_row(t, &x, at, 0, count), turned, (size_t)count * sizeof *turned);
         for (int64_t i = 0; element_size(type) < 4 && i < count; i++)
             expect_element(t, type, &x, at, 2 * i, turned[i]);
     }
@@ -162,8 +170,12 @@ static void offer_types(sweep *s) {
     sweep_offer(s, "type=f16");
 }
 
-const operator_model rope_model = {
-    .name = "rope", .cases = rope_cases, .draw = draw_rope, .generate = generate_rope, .expect = expect_rope, .sweep = offer_types};
+const operator_model rope_model = {.name = "rope",
+                                   .cases = rope_cases,
+                                   .draw = draw_rope,
+                                   .generate = generate_rope,
+                                   .expect = expect_rope,
+                                   .sweep = offer_types};
 
 /* ---- gated_activation */
 
@@ -195,7 +207,8 @@ static void expect_activation(trial *t, const subject *s) {
     const int64_t count = trial_int(t, "n_values", 0);
     expected_float *y = trial_expect(t, trial_find(t, "y"), (expected_run){.place = "", .count = count});
     for (int64_t i = 0; i < count; i++) {
-        const measured product = {function_of(activation, gate[i], 0, 0).value * up[i], fabs((double)gate[i] * up[i])};
+        const measured product = {function_of(activation, gate[i], 0, 0).value * up[i],
+                                  fabs((double)gate[i] * up[i])};
         y[i] = expect_measured(product, ACTIVATION_CONSTANT);
     }
 }

@@ -51,7 +51,8 @@ static int64_t weakest_column(const trial *t, const part *p, int64_t length) {
 static void generate_input_column(generator *g, const part *first, int64_t length) {
     float *x = generate_floats(g, "x", length, recipe_real(&g->words, "spread", 1));
     const double outlier = recipe_real(&g->words, "outlier", 0);
-    if (outlier != 0 && trial_int(g->trial, first->rows, 0) > 0) x[weakest_column(g->trial, first, length)] = (float)outlier;
+    if (outlier != 0 && trial_int(g->trial, first->rows, 0) > 0)
+        x[weakest_column(g->trial, first, length)] = (float)outlier;
     trial_add_int(g->trial, "prefetch", !recipe_flag(&g->words, "late"));
     if (!recipe_flag(&g->words, "norm")) return;
     generate_floats(g, "weight", length, 1);
@@ -63,21 +64,26 @@ static const measured *input_column(const trial *t, int64_t length) {
     const float *x = trial_bytes(t, "x"), *weight = trial_bytes(t, "weight");
     measured *column = normalised_row(t->memory, "rms", x, length, trial_float(t, "epsilon", 0));
     for (int64_t i = 0; i < length; i++)
-        column[i] = weight ? (measured){column[i].value * weight[i], fabs(column[i].value * weight[i])} : (measured){x[i], fabsf(x[i])};
+        column[i] = weight ? (measured){column[i].value * weight[i], fabs(column[i].value * weight[i])}
+                           : (measured){x[i], fabsf(x[i])};
     return column;
 }
 
 /* A matrix's products, with its bias, for every `step`th row. */
 static measured *products_of(const trial *t, const part *p, int64_t step) {
-    const int64_t length = trial_int(t, "row_length", 0), rows = trial_int(t, p->rows, 0), stored = format_length_in(p->format, EK_STORED, length);
+    const int64_t length = trial_int(t, "row_length", 0), rows = trial_int(t, p->rows, 0),
+                  stored = format_length_in(p->format, EK_STORED, length);
     const measured *column = basis_to_stored(t->memory, p->format, NULL, input_column(t, length), length);
     const uint8_t *matrix = (const uint8_t *)trial_bytes(t, "matrices") + trial_int(t, p->offset, 0);
     const float *bias = p->bias ? trial_bytes(t, p->bias) : NULL;
-    measured *decoded = ARENA_ARRAY(t->memory, measured, stored), *products = ARENA_ARRAY(t->memory, measured, rows);
+    measured *decoded = ARENA_ARRAY(t->memory, measured, stored),
+             *products = ARENA_ARRAY(t->memory, measured, rows);
     for (int64_t row = 0; row < rows; row += step) {
         format_decode(p->format, NULL, matrix + row * format_row_bytes(p->format, length), length, decoded);
         products[row] = measured_dot(column, decoded, stored);
-        if (bias) products[row] = (measured){products[row].value + bias[row], products[row].size + fabsf(bias[row])};
+        if (bias)
+            products[row] =
+                (measured){products[row].value + bias[row], products[row].size + fabsf(bias[row])};
     }
     return products;
 }
@@ -88,7 +94,8 @@ static int64_t row_step(const trial *t, int64_t rows) {
 
 static void expect_rows(trial *t, int64_t first, const measured *rows, int64_t count) {
     for (int64_t row = 0; row < count; row += row_step(t, count)) {
-        const expected_run run = {.at = (uint64_t)(first + row) * sizeof(float), .place = "", .first = first + row, .count = 1};
+        const expected_run run = {
+            .at = (uint64_t)(first + row) * sizeof(float), .place = "", .first = first + row, .count = 1};
         *trial_expect(t, trial_find(t, "y"), run) = expect_measured(rows[row], LINEAR_CONSTANT);
     }
 }
@@ -116,7 +123,8 @@ static const char *const linear_cases[] = {
 };
 
 static void draw_linear(text *words, random_source *random) {
-    static const char *const extras[] = {"", " norm=1", " bias=1 accumulate=1", " gated=1 norm=1", " residual=1 offset=1"};
+    static const char *const extras[] = {"", " norm=1", " bias=1 accumulate=1", " gated=1 norm=1",
+                                         " residual=1 offset=1"};
     const int64_t rows = 1 + random_below(random, 200);
     text_printf(words, "n_rows=%" PRId64 " row_length=%" PRId64, rows, 1 + random_below(random, 5000));
     text_add(words, RANDOM_PICK(random, extras));
@@ -130,7 +138,8 @@ static void linear_parts(const subject *s, part *parts) {
 static void generate_linear(generator *g) {
     part parts[2];
     linear_parts(g->subject, parts);
-    const int64_t rows = generate_count(g, "n_rows", 64, 0), length = generate_row_length(g, g->subject->format->span);
+    const int64_t rows = generate_count(g, "n_rows", 64, 0),
+                  length = generate_row_length(g, g->subject->format->span);
     if (!generator_affords(g, 8 * (double)(rows + 4) * (double)length)) return;
     generate_matrices(g, parts, recipe_flag(&g->words, "gated") ? 2 : 1, length);
     generate_input_column(g, parts, length);
@@ -153,9 +162,12 @@ static void expect_linear(trial *t, const subject *s) {
     const measured *up = trial_find(t, "up_offset") ? products_of(t, &parts[1], row_step(t, rows)) : NULL;
     const float *residual = trial_bytes(t, trial_int(t, "accumulate", 0) ? "y" : "residual");
     for (int64_t row = 0; row < rows; row++) {
-        const measured activated = function_of(ekrt_find_constant(s->instance, "activation"), y[row].value, 1, 0);
+        const measured activated =
+            function_of(ekrt_find_constant(s->instance, "activation"), y[row].value, 1, 0);
         y[row] = (measured){activated.value, activated.size + y[row].size};
-        if (up) y[row] = (measured){y[row].value * up[row].value, y[row].size * fabs(up[row].value) + fabs(y[row].value) * up[row].size};
+        if (up)
+            y[row] = (measured){y[row].value * up[row].value,
+                                y[row].size * fabs(up[row].value) + fabs(y[row].value) * up[row].size};
         if (residual) y[row] = (measured){y[row].value + residual[row], y[row].size + fabsf(residual[row])};
     }
     expect_rows(t, 0, y, rows);
@@ -164,7 +176,8 @@ static void expect_linear(trial *t, const subject *s) {
 static void offer_linear(sweep *s) {
     for (int fast = 0; fast < 2; fast++) {
         EACH_FORMAT(f, s) {
-            if (suits_layers(f)) sweep_offer(s, "format=%s %s", f->name, fast ? "precision=fast" : "activation=silu");
+            if (suits_layers(f))
+                sweep_offer(s, "format=%s %s", f->name, fast ? "precision=fast" : "activation=silu");
         }
         sweep_close_group(s, 1);
     }
@@ -175,13 +188,20 @@ static void describe_linear(workload *w, const subject *s) {
     rows_workload(w, 4096);
 }
 
-const operator_model linear_model = {.name = "linear", .cases = linear_cases, .draw = draw_linear, .generate = generate_linear, .expect = expect_linear,
-                                     .sweep = offer_linear, .workload = describe_linear};
+const operator_model linear_model = {.name = "linear",
+                                     .cases = linear_cases,
+                                     .draw = draw_linear,
+                                     .generate = generate_linear,
+                                     .expect = expect_linear,
+                                     .sweep = offer_linear,
+                                     .workload = describe_linear};
 
 /* ---- linear_qkv */
 
-static const char *const qkv_cases[] = {"q_rows=70 k_rows=17 v_rows=19 row_length=1024 norm=1", "q_rows=1 k_rows=1 v_rows=1 row_length=1 late=1",
-                                        "q_rows=9 k_rows=0 v_rows=130 row_length=2200 bias=1 offset=1", "q_rows=2 k_rows=3 v_rows=5 row_length=256 norm=1 spread=1e25", NULL};
+static const char *const qkv_cases[] = {"q_rows=70 k_rows=17 v_rows=19 row_length=1024 norm=1",
+                                        "q_rows=1 k_rows=1 v_rows=1 row_length=1 late=1",
+                                        "q_rows=9 k_rows=0 v_rows=130 row_length=2200 bias=1 offset=1",
+                                        "q_rows=2 k_rows=3 v_rows=5 row_length=256 norm=1 spread=1e25", NULL};
 
 enum { QKV_PARTS = 3 };
 
@@ -224,9 +244,14 @@ static void offer_qkv(sweep *s) {
     const format_facts *before = NULL;
     EACH_FORMAT(f, s) {
         if (!suits_layers(f)) continue;
-        sweep_offer(s, "q_format=%s k_format=%s v_format=%s precision=fast", f->name, f->name, (before ? before : f)->name);
+        sweep_offer(s, "q_format=%s k_format=%s v_format=%s precision=fast", f->name, f->name,
+                    (before ? before : f)->name);
         before = f;
     }
 }
 
-const operator_model linear_qkv_model = {.name = "linear_qkv", .cases = qkv_cases, .generate = generate_qkv, .expect = expect_qkv, .sweep = offer_qkv};
+const operator_model linear_qkv_model = {.name = "linear_qkv",
+                                         .cases = qkv_cases,
+                                         .generate = generate_qkv,
+                                         .expect = expect_qkv,
+                                         .sweep = offer_qkv};

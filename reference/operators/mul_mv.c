@@ -25,7 +25,8 @@ static const char *const cases[] = {
 };
 
 static const char *const batch_cases[] = {
-    "n_planes=4 n_batch=3 plane_group=2 batch_group=3 n_rows=9 row_length=96 n_columns=2 layout=padded offset=1",
+    "n_planes=4 n_batch=3 plane_group=2 batch_group=3 n_rows=9 row_length=96 n_columns=2 layout=padded "
+    "offset=1",
     "n_planes=3 n_batch=2 n_matrices=4 first_matrix=1 n_rows=13 row_length=64",
     "n_planes=2 n_rows=9 row_length=96 n_columns=18",
     NULL,
@@ -66,21 +67,35 @@ typedef struct {
     array_shape matrix, x, y;
 } product;
 
-/* An operator of the user's that has the name may lack the arguments for batches, so they are named only where a case has one. */
-static array_shape batched_shape(const trial *t, const char *name, const char *stride_name, const int64_t counts[3], int64_t row_bytes, uint32_t alignment) {
+/* An operator of the user's that has the name may lack the arguments for batches, so they are named only
+ * where a case has one. */
+static array_shape batched_shape(const trial *t, const char *name, const char *stride_name,
+                                 const int64_t counts[3], int64_t row_bytes, uint32_t alignment) {
     const bool batched = trial_find(t, "n_planes");
-    return (array_shape){name, {batched ? arena_printf(t->memory, "%s_batch_stride", name) : NULL, batched ? arena_printf(t->memory, "%s_plane_stride", name) : NULL, stride_name},
-                         {counts[0], counts[1], counts[2]}, row_bytes, alignment, false};
+    return (array_shape){name,
+                         {batched ? arena_printf(t->memory, "%s_batch_stride", name) : NULL,
+                          batched ? arena_printf(t->memory, "%s_plane_stride", name) : NULL, stride_name},
+                         {counts[0], counts[1], counts[2]},
+                         row_bytes,
+                         alignment,
+                         false};
 }
 
 static product describe(const trial *t, const subject *s) {
-    product p = {.rows = trial_int(t, "n_rows", 0), .length = trial_int(t, "row_length", 0), .columns = trial_int(t, "n_columns", 1),
-                 .planes = trial_int(t, "n_planes", 1), .batch = trial_int(t, "n_batch", 1),
-                 .plane_group = trial_int(t, "plane_group", 1), .batch_group = trial_int(t, "batch_group", 1)};
-    const int64_t floats = format_length_in(s->format, subject_basis(s, "basis"), p.length), experts = trial_int(t, "n_matrices", 0);
-    const int64_t matrices[] = {experts ? 1 : (p.batch + p.batch_group - 1) / p.batch_group, experts ? experts : (p.planes + p.plane_group - 1) / p.plane_group, p.rows};
+    product p = {.rows = trial_int(t, "n_rows", 0),
+                 .length = trial_int(t, "row_length", 0),
+                 .columns = trial_int(t, "n_columns", 1),
+                 .planes = trial_int(t, "n_planes", 1),
+                 .batch = trial_int(t, "n_batch", 1),
+                 .plane_group = trial_int(t, "plane_group", 1),
+                 .batch_group = trial_int(t, "batch_group", 1)};
+    const int64_t floats = format_length_in(s->format, subject_basis(s, "basis"), p.length),
+                  experts = trial_int(t, "n_matrices", 0);
+    const int64_t matrices[] = {experts ? 1 : (p.batch + p.batch_group - 1) / p.batch_group,
+                                experts ? experts : (p.planes + p.plane_group - 1) / p.plane_group, p.rows};
     const int64_t columns[] = {p.batch, p.planes, p.columns};
-    p.matrix = batched_shape(t, "matrix", "row_stride", matrices, format_row_bytes(s->format, p.length), s->format->definition->alignment);
+    p.matrix = batched_shape(t, "matrix", "row_stride", matrices, format_row_bytes(s->format, p.length),
+                             s->format->definition->alignment);
     p.x = batched_shape(t, "x", "x_column_stride", columns, floats * (int64_t)sizeof(float), sizeof(float));
     p.y = batched_shape(t, "y", "y_column_stride", columns, p.rows * (int64_t)sizeof(float), sizeof(float));
     return p;
@@ -88,28 +103,35 @@ static product describe(const trial *t, const subject *s) {
 
 /* Some indices lie on either side of the matrices. */
 static void generate_indices(generator *g, int64_t count) {
-    const int64_t first = trial_int(g->trial, "first_matrix", 0), matrices = trial_int(g->trial, "n_matrices", 0);
+    const int64_t first = trial_int(g->trial, "first_matrix", 0),
+                  matrices = trial_int(g->trial, "n_matrices", 0);
     int32_t *indices = generate_input(g, "indices", count * (int64_t)sizeof *indices, sizeof *indices);
     for (int64_t i = 0; i < count; i++)
-        indices[i] = (int32_t)(first + (i == 1 ? -1 : i == 3 ? matrices : random_below(&g->random, matrices)));
+        indices[i] = (int32_t)(first + (i == 1   ? -1
+                                        : i == 3 ? matrices
+                                                 : random_below(&g->random, matrices)));
 }
 
 static void generate(generator *g) {
-    static const char *const batching[] = {"n_planes", "n_batch", "plane_group", "batch_group", "n_matrices", "first_matrix"};
+    static const char *const batching[] = {"n_planes",    "n_batch",    "plane_group",
+                                           "batch_group", "n_matrices", "first_matrix"};
     native_format *format = g->subject->format;
     const int64_t rows = generate_count(g, "n_rows", 64, 0), length = generate_row_length(g, format->span);
     const int64_t columns = generate_optional_count(g, "n_columns");
     double products = 1;
     for (size_t i = 0; i < COUNT_OF(batching); i++)
-        if (recipe_text(&g->words, batching[i]) && recipe_text(&g->words, batching[0])) products *= (double)generate_count(g, batching[i], 1, 1);
-    if (!generator_affords(g, products * (double)(rows + 4 * columns) * (double)(length + 4 * columns))) return;
+        if (recipe_text(&g->words, batching[i]) && recipe_text(&g->words, batching[0]))
+            products *= (double)generate_count(g, batching[i], 1, 1);
+    if (!generator_affords(g, products * (double)(rows + 4 * columns) * (double)(length + 4 * columns)))
+        return;
     const product p = describe(g->trial, g->subject);
     const row_array matrix = generate_array(g, &p.matrix), x = generate_array(g, &p.x);
     for (int64_t i = 0; i < p.matrix.counts[0] * p.matrix.counts[1]; i++)
         generate_blocks(g, format, &matrix, i / p.matrix.counts[1], i % p.matrix.counts[1], rows, length);
     generate_params(g, format, "params", NULL, 1);
     for (int64_t i = 0; i < p.batch * p.planes * columns; i++)
-        random_normals(&g->random, array_row(&x, i / columns / p.planes, i / columns % p.planes, i % columns), (size_t)p.x.row_bytes / sizeof(float), 1);
+        random_normals(&g->random, array_row(&x, i / columns / p.planes, i / columns % p.planes, i % columns),
+                       (size_t)p.x.row_bytes / sizeof(float), 1);
     if (trial_find(g->trial, "n_matrices")) generate_indices(g, p.batch * p.planes);
     generate_output_array(g, &p.y);
 }
@@ -118,14 +140,16 @@ static void expect_product(trial *t, const subject *s, const product *p, int64_t
     const row_array matrix = find_array(t, &p->matrix), x = find_array(t, &p->x), y = find_array(t, &p->y);
     const int32_t *indices = trial_bytes(t, "indices");
     const int64_t outer = indices ? 0 : entry / p->batch_group;
-    const int64_t middle = indices ? indices[entry * p->planes + plane] - trial_int(t, "first_matrix", 0) : plane / p->plane_group;
+    const int64_t middle = indices ? indices[entry * p->planes + plane] - trial_int(t, "first_matrix", 0)
+                                   : plane / p->plane_group;
     if (middle < 0 || middle >= p->matrix.counts[1]) return;
     const void *params = find_params(t, s->format, "params", NULL, 0);
     const int64_t stored = format_length_in(s->format, EK_STORED, p->length);
     const measured **columns = ARENA_ARRAY(t->memory, const measured *, p->columns);
     const char **places = ARENA_ARRAY(t->memory, const char *, p->columns);
     for (int64_t c = 0; c < p->columns; c++) {
-        columns[c] = measure_vector(t->memory, s->format, params, subject_basis(s, "basis"), array_row(&x, entry, plane, c), p->length);
+        columns[c] = measure_vector(t->memory, s->format, params, subject_basis(s, "basis"),
+                                    array_row(&x, entry, plane, c), p->length);
         places[c] = arena_printf(t->memory, "[%" PRId64 "]", (entry * p->planes + plane) * p->columns + c);
     }
     measured *decoded = ARENA_ARRAY(t->memory, measured, stored);
@@ -134,8 +158,12 @@ static void expect_product(trial *t, const subject *s, const product *p, int64_t
     for (int64_t row = p->rows ? (p->rows - 1) % step : 0; row < p->rows; row += step) {
         format_decode(s->format, params, array_row(&matrix, outer, middle, row), p->length, decoded);
         for (int64_t c = 0; c < p->columns; c++) {
-            const expected_run run = {.at = array_offset(&y, entry, plane, c) + (uint64_t)row * sizeof(float), .place = places[c], .first = row, .count = 1};
-            *trial_expect(t, y.argument, run) = expect_measured(measured_dot(columns[c], decoded, stored), MUL_MV_CONSTANT);
+            const expected_run run = {.at = array_offset(&y, entry, plane, c) + (uint64_t)row * sizeof(float),
+                                      .place = places[c],
+                                      .first = row,
+                                      .count = 1};
+            *trial_expect(t, y.argument, run) =
+                expect_measured(measured_dot(columns[c], decoded, stored), MUL_MV_CONSTANT);
         }
     }
 }
@@ -171,7 +199,8 @@ static void describe_tiled(workload *w, const subject *s) {
 }
 
 const operator_model mul_mv_model = {.name = "mul_mv",
-                                     .cases = cases, .optional_cases = batch_cases,
+                                     .cases = cases,
+                                     .optional_cases = batch_cases,
                                      .draw = draw,
                                      .generate = generate,
                                      .expect = expect,
@@ -179,7 +208,8 @@ const operator_model mul_mv_model = {.name = "mul_mv",
                                      .workload = describe_workload,
                                      .judges_namesakes = true};
 const operator_model mul_mm_model = {.name = "mul_mm",
-                                     .cases = tiled_cases, .optional_cases = batch_cases,
+                                     .cases = tiled_cases,
+                                     .optional_cases = batch_cases,
                                      .draw = draw_tiled,
                                      .generate = generate,
                                      .expect = expect,

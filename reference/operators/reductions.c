@@ -1,4 +1,5 @@
-/* The cases and the oracles of the operators that look at whole rows: `norm`, `softmax`, `sum_rows` and `argsort`. */
+/* The cases and the oracles of the operators that look at whole rows: `norm`, `softmax`, `sum_rows` and
+ * `argsort`. */
 #include "reference/operators/tensors.h"
 #include "reference/verify/sweep.h"
 
@@ -40,14 +41,19 @@ static void generate_norm(generator *g) {
 
 static void expect_norm(trial *t, const subject *s) {
     const tensor_counts n = find_tensor_counts(t);
-    const row_array x = find_row_map_input(t, &n), addend = find_floats(t, "addend", &n), y = find_floats(t, "y", &n);
+    const row_array x = find_row_map_input(t, &n), addend = find_floats(t, "addend", &n),
+                    y = find_floats(t, "y", &n);
     const float *weight = trial_bytes(t, "weight");
     EACH_ROW(at, &n) {
-        const measured *row = normalised_row(t->memory, ekrt_find_constant(s->instance, "kind"), tensor_row(&x, at), n.length, trial_float(t, "epsilon", 0));
+        const measured *row = normalised_row(t->memory, ekrt_find_constant(s->instance, "kind"),
+                                             tensor_row(&x, at), n.length, trial_float(t, "epsilon", 0));
         expected_float *expected = expect_in_row(t, &y, at, 0, n.length);
         for (int64_t i = 0; i < n.length; i++) {
-            const double factor = weight ? weight[i] : 1, more = addend.argument ? ((const float *)tensor_row(&addend, at))[i] : 0;
-            expected[i] = expect_measured((measured){row[i].value * factor + more, row[i].size * fabs(factor) + fabs(more)}, NORM_CONSTANT);
+            const double factor = weight ? weight[i] : 1,
+                         more = addend.argument ? ((const float *)tensor_row(&addend, at))[i] : 0;
+            expected[i] = expect_measured(
+                (measured){row[i].value * factor + more, row[i].size * fabs(factor) + fabs(more)},
+                NORM_CONSTANT);
         }
     }
 }
@@ -58,7 +64,12 @@ static void offer_kinds(sweep *s) {
     sweep_offer(s, "kind=l2");
 }
 
-const operator_model norm_model = {.name = "norm", .cases = norm_cases, .draw = draw_tensor, .generate = generate_norm, .expect = expect_norm, .sweep = offer_kinds};
+const operator_model norm_model = {.name = "norm",
+                                   .cases = norm_cases,
+                                   .draw = draw_tensor,
+                                   .generate = generate_norm,
+                                   .expect = expect_norm,
+                                   .sweep = offer_kinds};
 
 /* ---- softmax */
 
@@ -67,7 +78,8 @@ static const char *const softmax_cases[] = {
     "row_length=1 n_rows=1 offset=1",
     "row_length=64 n_rows=0",
     "row_length=1100 n_rows=2 in_place=1 spread=300",
-    "row_length=70 n_rows=3 n_planes=6 n_batch=4 mask=1 mask_planes=2 mask_batch=2 max_bias=8 sinks=1 layout=padded offset=1",
+    "row_length=70 n_rows=3 n_planes=6 n_batch=4 mask=1 mask_planes=2 mask_batch=2 max_bias=8 sinks=1 "
+    "layout=padded offset=1",
     "row_length=2 n_rows=30 n_planes=2 mask=1 layout=token-major",
     NULL,
 };
@@ -95,7 +107,8 @@ static void generate_softmax(generator *g) {
     EACH_ROW(at, &n) {
         for (int64_t i = 0; i < n.length; i++) {
             const int64_t entry = random_below(&g->random, 9);
-            element_put(type, (uint8_t *)tensor_row(&mask, at) + i * element_size(type), entry < 4 ? -INFINITY : (double)(4 - entry));
+            element_put(type, (uint8_t *)tensor_row(&mask, at) + i * element_size(type),
+                        entry < 4 ? -INFINITY : (double)(4 - entry));
         }
     }
 }
@@ -109,8 +122,11 @@ static void expect_softmax(trial *t, const subject *s) {
     const float *sinks = trial_bytes(t, "sinks");
     double *logits = ARENA_ARRAY(t->memory, double, n.length);
     EACH_ROW(at, &n) {
-        const uint8_t *biases = mask.argument ? array_row(&mask, at.batch % mask_n.batch, at.plane % mask_n.planes, at.row) : NULL;
-        const double slope = alibi_slope(trial_float(t, "max_bias", 0), n.planes, at.plane), sink = sinks ? sinks[at.plane] : -INFINITY;
+        const uint8_t *biases =
+            mask.argument ? array_row(&mask, at.batch % mask_n.batch, at.plane % mask_n.planes, at.row)
+                          : NULL;
+        const double slope = alibi_slope(trial_float(t, "max_bias", 0), n.planes, at.plane),
+                     sink = sinks ? sinks[at.plane] : -INFINITY;
         double largest = fmax(sink, -1e30), size = 0;
         for (int64_t i = 0; i < n.length; i++) {
             const double score = (double)((const float *)tensor_row(&x, at))[i] * trial_float(t, "scale", 1);
@@ -124,7 +140,8 @@ static void expect_softmax(trial *t, const subject *s) {
         expected_float *expected = expect_in_row(t, &y, at, 0, n.length);
         for (int64_t i = 0; i < n.length; i++) {
             const double weight = total > 0 ? exp(logits[i] - largest) / total : 0;
-            expected[i] = expect_measured((measured){weight, weight * (1 + size + sqrt((double)n.length) / 4)}, SOFTMAX_CONSTANT);
+            expected[i] = expect_measured(
+                (measured){weight, weight * (1 + size + sqrt((double)n.length) / 4)}, SOFTMAX_CONSTANT);
         }
     }
 }
@@ -134,12 +151,21 @@ static void offer_masks(sweep *s) {
     sweep_offer(s, "mask_type=f16");
 }
 
-const operator_model softmax_model = {.name = "softmax", .cases = softmax_cases, .draw = draw_tensor, .generate = generate_softmax, .expect = expect_softmax, .sweep = offer_masks};
+const operator_model softmax_model = {.name = "softmax",
+                                      .cases = softmax_cases,
+                                      .draw = draw_tensor,
+                                      .generate = generate_softmax,
+                                      .expect = expect_softmax,
+                                      .sweep = offer_masks};
 
 /* ---- sum_rows */
 
-static const char *const sum_cases[] = {"row_length=1500 n_rows=3", "row_length=1 n_rows=1 offset=1", "row_length=0 n_rows=2", "row_length=9 n_rows=0",
-                                        "row_length=8 n_rows=3 n_planes=2 n_batch=3 layout=padded offset=1", NULL};
+static const char *const sum_cases[] = {"row_length=1500 n_rows=3",
+                                        "row_length=1 n_rows=1 offset=1",
+                                        "row_length=0 n_rows=2",
+                                        "row_length=9 n_rows=0",
+                                        "row_length=8 n_rows=3 n_planes=2 n_batch=3 layout=padded offset=1",
+                                        NULL};
 
 static void generate_sums(generator *g) {
     tensor_counts n;
@@ -162,13 +188,22 @@ static void expect_sums(trial *t, const subject *s) {
     }
 }
 
-const operator_model sum_rows_model = {.name = "sum_rows", .cases = sum_cases, .draw = draw_tensor, .generate = generate_sums, .expect = expect_sums};
+const operator_model sum_rows_model = {.name = "sum_rows",
+                                       .cases = sum_cases,
+                                       .draw = draw_tensor,
+                                       .generate = generate_sums,
+                                       .expect = expect_sums};
 
 /* ---- argsort */
 
-static const char *const sort_cases[] = {"row_length=128 n_rows=3 descending=1", "row_length=1 n_rows=1 offset=1", "row_length=9 n_rows=0",
-                                         "row_length=300 n_rows=2 ties=1", "row_length=70 n_rows=2 ties=1 descending=1 n_kept=9",
-                                         "row_length=8 n_rows=3 n_planes=2 n_batch=3 n_kept=2 layout=padded offset=1", NULL};
+static const char *const sort_cases[] = {
+    "row_length=128 n_rows=3 descending=1",
+    "row_length=1 n_rows=1 offset=1",
+    "row_length=9 n_rows=0",
+    "row_length=300 n_rows=2 ties=1",
+    "row_length=70 n_rows=2 ties=1 descending=1 n_kept=9",
+    "row_length=8 n_rows=3 n_planes=2 n_batch=3 n_kept=2 layout=padded offset=1",
+    NULL};
 
 static void generate_sort(generator *g) {
     tensor_counts n;
@@ -181,7 +216,9 @@ static void generate_sort(generator *g) {
             row[i] = roundf(row[i]); /* which gives both zeros too */
     }
     if (recipe_flag(&g->words, "descending")) trial_add_int(g->trial, "descending", 1);
-    generate_output(g, "order", n.rows * n.planes * n.batch * (recipe_text(&g->words, "n_kept") ? generate_count(g, "n_kept", 0, 0) : n.length));
+    generate_output(g, "order",
+                    n.rows * n.planes * n.batch *
+                        (recipe_text(&g->words, "n_kept") ? generate_count(g, "n_kept", 0, 0) : n.length));
 }
 
 /* An insertion sort, which keeps equal values in their order. */
@@ -192,7 +229,8 @@ static void expect_sort(trial *t, const subject *s) {
     const int64_t kept = trial_int(t, "n_kept", n.length);
     const float sign = trial_int(t, "descending", 0) ? -1.0f : 1.0f;
     trial_argument *output = trial_find(t, "order");
-    int32_t *order = ARENA_ARRAY(t->memory, int32_t, n.length), *expected = arena_alloc(t->memory, output->size);
+    int32_t *order = ARENA_ARRAY(t->memory, int32_t, n.length),
+            *expected = arena_alloc(t->memory, output->size);
     output->expected_bytes = (const uint8_t *)expected;
     EACH_ROW(at, &n) {
         const float *row = tensor_row(&x, at);
@@ -207,4 +245,8 @@ static void expect_sort(trial *t, const subject *s) {
     }
 }
 
-const operator_model argsort_model = {.name = "argsort", .cases = sort_cases, .draw = draw_tensor, .generate = generate_sort, .expect = expect_sort};
+const operator_model argsort_model = {.name = "argsort",
+                                      .cases = sort_cases,
+                                      .draw = draw_tensor,
+                                      .generate = generate_sort,
+                                      .expect = expect_sort};

@@ -119,7 +119,8 @@ static void generate_indices(generator *g, transfer *x, int kind, bool may_repea
         random_shuffle(&g->random, order, (size_t)span, sizeof *order);
         for (int64_t i = 0; i < x->index_count; i++) {
             const bool wild = kind == INDICES_WILD && i % 3 == 1;
-            const int64_t index = wild ? wild_index(g, order[i], x->row_count, width == 8) : order[i] + trial_int(g->trial, "first_row", 0);
+            const int64_t index = wild ? wild_index(g, order[i], x->row_count, width == 8)
+                                       : order[i] + trial_int(g->trial, "first_row", 0);
             memcpy((uint8_t *)array_row(&indices, 0, entry, 0) + (size_t)i * width, &index, width);
         }
     }
@@ -244,7 +245,8 @@ static void describe_workload(workload *w, const subject *s) {
 }
 
 const operator_model get_rows_model = {.name = "get_rows",
-                                       .cases = get_cases, .optional_cases = part_cases,
+                                       .cases = get_cases,
+                                       .optional_cases = part_cases,
                                        .draw = draw_get,
                                        .generate = generate_get,
                                        .expect = expect_get,
@@ -252,7 +254,8 @@ const operator_model get_rows_model = {.name = "get_rows",
                                        .workload = describe_workload,
                                        .judges_namesakes = true};
 const operator_model set_rows_model = {.name = "set_rows",
-                                       .cases = set_cases, .optional_cases = part_cases,
+                                       .cases = set_cases,
+                                       .optional_cases = part_cases,
                                        .draw = draw_set,
                                        .generate = generate_set,
                                        .expect = expect_set,

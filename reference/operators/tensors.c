@@ -12,11 +12,13 @@ bool generate_tensor_counts(generator *g, tensor_counts *n) {
     n->rows = generate_count(g, "n_rows", 512, 0);
     n->planes = generate_optional_count(g, "n_planes");
     n->batch = generate_optional_count(g, "n_batch");
-    return generator_affords(g, 16 * ((double)n->length + 9) * ((double)n->rows + 1) * (double)n->planes * (double)n->batch);
+    return generator_affords(g, 16 * ((double)n->length + 9) * ((double)n->rows + 1) * (double)n->planes *
+                                    (double)n->batch);
 }
 
 tensor_counts find_tensor_counts(const trial *t) {
-    return (tensor_counts){trial_int(t, "row_length", 0), trial_int(t, "n_rows", 0), trial_int(t, "n_planes", 1), trial_int(t, "n_batch", 1)};
+    return (tensor_counts){trial_int(t, "row_length", 0), trial_int(t, "n_rows", 0),
+                           trial_int(t, "n_planes", 1), trial_int(t, "n_batch", 1)};
 }
 
 void draw_tensor(text *words, random_source *random) {
@@ -27,10 +29,15 @@ void draw_tensor(text *words, random_source *random) {
     text_add(words, RANDOM_PICK(random, layouts));
 }
 
-array_shape tensor_shape(arena *memory, const char *name, const char *prefix, const tensor_counts *n, int64_t row_bytes, uint32_t alignment) {
+array_shape tensor_shape(arena *memory, const char *name, const char *prefix, const tensor_counts *n,
+                         int64_t row_bytes, uint32_t alignment) {
     return (array_shape){.name = name,
-                         .stride_names = {arena_printf(memory, "%s_batch_stride", prefix), arena_printf(memory, "%s_plane_stride", prefix), arena_printf(memory, "%s_row_stride", prefix)},
-                         .counts = {n->batch, n->planes, n->rows}, .row_bytes = row_bytes, .alignment = alignment};
+                         .stride_names = {arena_printf(memory, "%s_batch_stride", prefix),
+                                          arena_printf(memory, "%s_plane_stride", prefix),
+                                          arena_printf(memory, "%s_row_stride", prefix)},
+                         .counts = {n->batch, n->planes, n->rows},
+                         .row_bytes = row_bytes,
+                         .alignment = alignment};
 }
 
 array_shape float_tensor(arena *memory, const char *name, const tensor_counts *n) {
@@ -67,10 +74,13 @@ row_array find_row_map_input(const trial *t, const tensor_counts *n) {
     return find_array(t, &shape);
 }
 
-expected_float *expect_in_row(trial *t, const row_array *array, tensor_index at, int64_t bytes, int64_t count) {
+expected_float *expect_in_row(trial *t, const row_array *array, tensor_index at, int64_t bytes,
+                              int64_t count) {
     const expected_run run = {.at = array_offset(array, at.batch, at.plane, at.row) + (uint64_t)bytes,
-                              .place = arena_printf(t->memory, "[%" PRId64 "][%" PRId64 "][%" PRId64 "]", at.batch, at.plane, at.row),
-                              .first = bytes / (int64_t)sizeof(float), .count = count};
+                              .place = arena_printf(t->memory, "[%" PRId64 "][%" PRId64 "][%" PRId64 "]",
+                                                    at.batch, at.plane, at.row),
+                              .first = bytes / (int64_t)sizeof(float),
+                              .count = count};
     return trial_expect(t, array->argument, run);
 }
 
@@ -86,14 +96,16 @@ uint32_t element_size(const char *type) {
 
 double element_get(const char *type, const void *element) {
     if (element_size(type) == 4) return *(const float *)element;
-    return is_named(type, "f16") ? ek_f16_to_f32(*(const ek_f16 *)element) : ek_bf16_to_f32(*(const ek_bf16 *)element);
+    return is_named(type, "f16") ? ek_f16_to_f32(*(const ek_f16 *)element)
+                                 : ek_bf16_to_f32(*(const ek_bf16 *)element);
 }
 
 void element_put(const char *type, void *element, double value) {
     if (element_size(type) == 4)
         *(float *)element = (float)value;
     else
-        *(uint16_t *)element = is_named(type, "f16") ? ek_f32_to_f16((float)value).bits : ek_f32_to_bf16((float)value).bits;
+        *(uint16_t *)element =
+            is_named(type, "f16") ? ek_f32_to_f16((float)value).bits : ek_f32_to_bf16((float)value).bits;
 }
 
 bool element_is_certain(const char *type, expected_float x) {
@@ -104,14 +116,17 @@ bool element_is_certain(const char *type, expected_float x) {
     return low[0] == high[0];
 }
 
-void expect_element(trial *t, const char *type, const row_array *array, tensor_index at, int64_t bytes, expected_float x) {
+void expect_element(trial *t, const char *type, const row_array *array, tensor_index at, int64_t bytes,
+                    expected_float x) {
     trial_argument *output = array->argument;
     if (element_size(type) == 4) {
         *expect_in_row(t, array, at, bytes, 1) = x;
         return;
     }
     if (!output->expected_bytes) output->expected_bytes = arena_copy(t->memory, output->bytes, output->size);
-    element_put(type, (uint8_t *)output->expected_bytes + array_offset(array, at.batch, at.plane, at.row) + bytes, x.value);
+    element_put(type,
+                (uint8_t *)output->expected_bytes + array_offset(array, at.batch, at.plane, at.row) + bytes,
+                x.value);
 }
 
 /* ---- Formulas */
@@ -125,14 +140,27 @@ measured function_of(const char *function, double x, double alpha, double beta) 
     const struct {
         const char *name;
         measured result;
-    } all[] = {{"silu", {x * logistic(x), size}}, {"gelu", {x * erfc(-x / sqrt(2)) / 2, size}},
+    } all[] = {{"silu", {x * logistic(x), size}},
+               {"gelu", {x * erfc(-x / sqrt(2)) / 2, size}},
                {"gelu_tanh", {x * (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))) / 2, size}},
-               {"gelu_quick", {x * logistic(1.702 * x), size}}, {"relu", {fmax(x, 0), 0}}, {"elu", {x < 0 ? expm1(x) : x, size}},
-               {"sigmoid", {logistic(x), logistic(x)}}, {"tanh", {tanh(x), fabs(tanh(x))}},
-               {"softplus", {fmax(x, 0) + log1p(exp(-size)), fmax(x, 0) + log1p(exp(-size))}}, {"exp", {exp(x), exp(x)}},
-               {"log", {log(x), fabs(log(x))}}, {"sqrt", {sqrt(x), sqrt(x)}}, {"square", {x * x, x * x}}, {"abs", {size, 0}},
-               {"sin", {sin(x), 1}}, {"cos", {cos(x), 1}}, {"floor", {floor(x), 0}}, {"ceil", {ceil(x), 0}},
-               {"affine", {alpha * x + beta, fabs(alpha * x) + fabs(beta)}}, {"clamp", {fmin(fmax(x, alpha), beta), 0}}, {"constant", {alpha, 0}},
+               {"gelu_quick", {x * logistic(1.702 * x), size}},
+               {"relu", {fmax(x, 0), 0}},
+               {"elu", {x < 0 ? expm1(x) : x, size}},
+               {"sigmoid", {logistic(x), logistic(x)}},
+               {"tanh", {tanh(x), fabs(tanh(x))}},
+               {"softplus", {fmax(x, 0) + log1p(exp(-size)), fmax(x, 0) + log1p(exp(-size))}},
+               {"exp", {exp(x), exp(x)}},
+               {"log", {log(x), fabs(log(x))}},
+               {"sqrt", {sqrt(x), sqrt(x)}},
+               {"square", {x * x, x * x}},
+               {"abs", {size, 0}},
+               {"sin", {sin(x), 1}},
+               {"cos", {cos(x), 1}},
+               {"floor", {floor(x), 0}},
+               {"ceil", {ceil(x), 0}},
+               {"affine", {alpha * x + beta, fabs(alpha * x) + fabs(beta)}},
+               {"clamp", {fmin(fmax(x, alpha), beta), 0}},
+               {"constant", {alpha, 0}},
                {"limited_swish", {limited * logistic(alpha * limited), fabs(limited)}}};
     for (size_t i = 0; i < COUNT_OF(all); i++)
         if (is_named(function, all[i].name)) return all[i].result;
@@ -155,10 +183,12 @@ measured *normalised_row(arena *memory, const char *kind, const float *x, int64_
     }
     for (int64_t i = 0; i < length; i++)
         squares += (x[i] - mean) * (x[i] - mean);
-    const double divisor = is_named(kind, "l2") ? fmax(sqrt(squares), epsilon) : sqrt(squares / (double)length + epsilon);
+    const double divisor =
+        is_named(kind, "l2") ? fmax(sqrt(squares), epsilon) : sqrt(squares / (double)length + epsilon);
     measured *y = ARENA_ARRAY(memory, measured, length);
     for (int64_t i = 0; divisor != 0 && i < length; i++)
-        y[i] = (measured){(x[i] - mean) / divisor, (fabs(x[i] - mean) + mean_size) / divisor * (1 + sqrt((double)length) / 4)};
+        y[i] = (measured){(x[i] - mean) / divisor,
+                          (fabs(x[i] - mean) + mean_size) / divisor * (1 + sqrt((double)length) / 4)};
     return y;
 }
 
@@ -178,19 +208,24 @@ void hadamard_of(measured *x, int64_t count, int64_t size) {
 /* ---- Rope */
 
 void generate_rotary(generator *g, int64_t n_positions, int64_t head_dim, int64_t last_position) {
-    const int64_t pairs = recipe_text(&g->words, "n_pairs") ? generate_count(g, "n_pairs", 0, 0) : head_dim / 2;
+    const int64_t pairs =
+        recipe_text(&g->words, "n_pairs") ? generate_count(g, "n_pairs", 0, 0) : head_dim / 2;
     const bool has_axes = recipe_flag(&g->words, "axes"), has_divisors = recipe_flag(&g->words, "divisors");
     if (recipe_flag(&g->words, "interleaved")) trial_add_int(g->trial, "interleaved", 1);
-    if (recipe_text(&g->words, "scale")) trial_add_float(g->trial, "scale", (float)recipe_real(&g->words, "scale", 1));
+    if (recipe_text(&g->words, "scale"))
+        trial_add_float(g->trial, "scale", (float)recipe_real(&g->words, "scale", 1));
     const int64_t count = n_positions * (has_axes ? 4 : 1);
-    int32_t *positions = generate_input(g, "positions", count * (int64_t)sizeof *positions, sizeof *positions);
+    int32_t *positions =
+        generate_input(g, "positions", count * (int64_t)sizeof *positions, sizeof *positions);
     for (int64_t i = 0; i < count; i++)
         positions[i] = (int32_t)(random_below(&g->random, 2 * last_position + 1) - last_position);
-    float *frequencies = generate_input(g, "frequencies", 4 * pairs, 4), *divisors = has_divisors ? generate_input(g, "divisors", 4 * pairs, 4) : NULL;
+    float *frequencies = generate_input(g, "frequencies", 4 * pairs, 4),
+          *divisors = has_divisors ? generate_input(g, "divisors", 4 * pairs, 4) : NULL;
     uint32_t *axes = has_axes ? generate_input(g, "axes", 4 * pairs, 4) : NULL;
     for (int64_t i = 0; i < pairs; i++) {
         frequencies[i] = (float)pow(10000, -(double)i / (double)pairs);
-        if (divisors) divisors[i] = (float)(1 << random_below(&g->random, 4)); /* so that the quotient is exact */
+        if (divisors)
+            divisors[i] = (float)(1 << random_below(&g->random, 4)); /* so that the quotient is exact */
         if (axes) axes[i] = (uint32_t)random_below(&g->random, 4);
     }
 }
@@ -204,9 +239,11 @@ void rotary_of(const trial *t, int64_t n_positions, int64_t position, measured *
     const float *frequencies = trial_bytes(t, "frequencies"), *divisors = trial_bytes(t, "divisors");
     for (int64_t i = 0; i < pairs && 2 * pairs <= head_dim; i++) {
         /* The angle is defined as this binary32 product. */
-        const double angle = (float)positions[(axes ? axes[i] : 0) * n_positions + position] * (frequencies[i] / (divisors ? divisors[i] : 1));
+        const double angle = (float)positions[(axes ? axes[i] : 0) * n_positions + position] *
+                             (frequencies[i] / (divisors ? divisors[i] : 1));
         measured *first = &head[interleaved ? 2 * i : i], *second = first + (interleaved ? 1 : pairs);
-        const double a = first->value, b = second->value, size = fabs(scale) * (fmax(fabs(a), first->size) + fmax(fabs(b), second->size));
+        const double a = first->value, b = second->value,
+                     size = fabs(scale) * (fmax(fabs(a), first->size) + fmax(fabs(b), second->size));
         *first = (measured){scale * (a * cos(angle) - b * sin(angle)), size};
         *second = (measured){scale * (b * cos(angle) + a * sin(angle)), size};
     }

@@ -1,9 +1,9 @@
-/* What the models of the operators on strided tensors share: [batch entry][plane][row], with elements of any float type. */
+/* What the models of the operators on strided tensors share: [batch entry][plane][row], with elements of any
+ * float type. */
 #ifndef REFERENCE_OPERATORS_TENSORS_H
 #define REFERENCE_OPERATORS_TENSORS_H
 
 #include "reference/generator.h"
-
 
 typedef struct {
     int64_t length, rows, planes, batch;
@@ -15,7 +15,8 @@ tensor_counts find_tensor_counts(const trial *t);
 void draw_tensor(text *words, random_source *random);
 
 /* The array with this name, whose strides' names start with `prefix`. */
-array_shape tensor_shape(arena *memory, const char *name, const char *prefix, const tensor_counts *n, int64_t row_bytes, uint32_t alignment);
+array_shape tensor_shape(arena *memory, const char *name, const char *prefix, const tensor_counts *n,
+                         int64_t row_bytes, uint32_t alignment);
 /* The same, for dense rows of floats and strides that are named after it. */
 array_shape float_tensor(arena *memory, const char *name, const tensor_counts *n);
 
@@ -23,7 +24,7 @@ typedef struct {
     int64_t batch, plane, row;
 } tensor_index;
 
-#define EACH_ROW(at, n) \
+#define EACH_ROW(at, n)                                                                                      \
     for (tensor_index at = {0}; at.batch < (n)->batch && (n)->planes && (n)->rows; tensor_next_row(&at, n))
 void tensor_next_row(tensor_index *at, const tensor_counts *n);
 
@@ -37,7 +38,8 @@ row_array generate_float_tensor(generator *g, const char *name, const tensor_cou
 row_array generate_row_map(generator *g, const tensor_counts *n, double deviation);
 row_array find_row_map_input(const trial *t, const tensor_counts *n);
 /* Where to put the `count` expected floats that start `at` bytes into a row of an output. */
-expected_float *expect_in_row(trial *t, const row_array *array, tensor_index at, int64_t bytes, int64_t count);
+expected_float *expect_in_row(trial *t, const row_array *array, tensor_index at, int64_t bytes,
+                              int64_t count);
 
 /* ---- Element types: "f32", "f16" or "bf16". Null is the first. */
 
@@ -47,7 +49,8 @@ void element_put(const char *type, void *element, double value);
 /* Whether every number within the bound rounds to the same element, so that an oracle can expect its bits. */
 bool element_is_certain(const char *type, expected_float x);
 /* Expects one element of an output: a float within its bound, or the bits of a narrower type. */
-void expect_element(trial *t, const char *type, const row_array *array, tensor_index at, int64_t bytes, expected_float x);
+void expect_element(trial *t, const char *type, const row_array *array, tensor_index at, int64_t bytes,
+                    expected_float x);
 
 /* ---- Formulas */
 

@@ -51,7 +51,8 @@ static ekrt_status count_devices(uint32_t *count) {
 
 static ekrt_status set_threads(ekrt_device *base, uint32_t threads) {
     if (threads > MAX_THREADS)
-        return EKRT_FAIL(EKRT_BAD_ARGUMENT, "%u threads were asked for; the limit is %d", threads, MAX_THREADS);
+        return EKRT_FAIL(EKRT_BAD_ARGUMENT, "%u threads were asked for; the limit is %d", threads,
+                         MAX_THREADS);
     if (!threads) threads = ekrt_processor_count();
     c_device *device = (c_device *)base;
     ekrt_thread_pool *pool = NULL;
@@ -202,7 +203,8 @@ static ekrt_status bind(ekrt_call *base) {
 }
 
 static void run(const ekrt_call *call) {
-    ekrt_thread_pool_run(((c_device *)call->device)->pool, ((const c_call *)call)->stages, call->dispatch_count);
+    ekrt_thread_pool_run(((c_device *)call->device)->pool, ((const c_call *)call)->stages,
+                         call->dispatch_count);
 }
 
 static ekrt_status launch(ekrt_call *call, void *stream) {

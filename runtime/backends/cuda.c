@@ -183,8 +183,8 @@ static ekrt_status pin(ekrt_buffer *buffer) {
 static ekrt_status copy(ekrt_buffer *to, uint64_t to_offset, ekrt_buffer *from, uint64_t from_offset,
                         uint64_t bytes) {
     EKRT_TRY(enter(to->device));
-    return leave(
-        CUDA(cuMemcpyAsync, to->handle + to_offset, from->handle + from_offset, bytes, own_stream(to->device)));
+    return leave(CUDA(cuMemcpyAsync, to->handle + to_offset, from->handle + from_offset, bytes,
+                      own_stream(to->device)));
 }
 
 static ekrt_status fill(ekrt_buffer *buffer, uint64_t offset, uint8_t value, uint64_t bytes) {
@@ -342,7 +342,8 @@ static ekrt_status enqueue(const ekrt_call *call, cuda_stream stream) {
     return EKRT_OK;
 }
 
-static ekrt_status capture(ekrt_call *const *calls, size_t call_count, cuda_stream stream, cuda_graph *graph) {
+static ekrt_status capture(ekrt_call *const *calls, size_t call_count, cuda_stream stream,
+                           cuda_graph *graph) {
     EKRT_TRY(CUDA(cuStreamBeginCapture_v2, stream, EK_CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
     ekrt_status status = EKRT_OK;
     for (size_t i = 0; status == EKRT_OK && i < call_count; i++)

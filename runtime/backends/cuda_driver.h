@@ -80,11 +80,11 @@ enum {
     X(cuMemFree_v2, cuda_address address)                                                                    \
     X(cuMemcpyHtoDAsync_v2, cuda_address to, const void *from, size_t bytes, cuda_stream stream)             \
     X(cuMemcpyDtoHAsync_v2, void *to, cuda_address from, size_t bytes, cuda_stream stream)                   \
-    X(cuMemcpyAsync, cuda_address to, cuda_address from, size_t bytes, cuda_stream stream) \
-    X(cuMemsetD8Async, cuda_address to, unsigned char value, size_t bytes, cuda_stream stream) \
-    X(cuMemAllocHost_v2, void **address, size_t bytes) \
-    X(cuMemFreeHost, void *address) \
-    X(cuMemGetInfo_v2, size_t *free_bytes, size_t *all_bytes) \
+    X(cuMemcpyAsync, cuda_address to, cuda_address from, size_t bytes, cuda_stream stream)                   \
+    X(cuMemsetD8Async, cuda_address to, unsigned char value, size_t bytes, cuda_stream stream)               \
+    X(cuMemAllocHost_v2, void **address, size_t bytes)                                                       \
+    X(cuMemFreeHost, void *address)                                                                          \
+    X(cuMemGetInfo_v2, size_t *free_bytes, size_t *all_bytes)                                                \
     X(cuModuleLoadData, cuda_module *module, const void *image)                                              \
     X(cuModuleGetFunction, cuda_function *function, cuda_module module, const char *name)                    \
     X(cuModuleUnload, cuda_module module)                                                                    \

@@ -110,7 +110,8 @@ static void *work(void *argument) {
 static uint32_t reset_stages(const ekrt_thread_pool *pool) {
     uint32_t most = 0;
     for (ekrt_stage *stage = pool->stages; stage < pool->stages + pool->stage_count; stage++) {
-        const uint32_t threads = stage->count < pool->worker_count ? (uint32_t)stage->count : pool->worker_count;
+        const uint32_t threads =
+            stage->count < pool->worker_count ? (uint32_t)stage->count : pool->worker_count;
         const uint64_t pieces = threads <= 1 ? 1 : (uint64_t)threads * PIECES_PER_THREAD;
         stage->piece = stage->count > pieces ? stage->count / pieces : 1;
         atomic_store_explicit(&stage->next, 0, memory_order_relaxed);

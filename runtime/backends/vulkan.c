@@ -114,7 +114,9 @@ static ekrt_status create_pipeline(const vulkan_device *device, const ekrt_progr
 static void save_cache(const vulkan_device *device, VkPipelineCache cache, const char *const *entry) {
     char directory[PATH_MAX];
     size_t size = 0;
-    if (!ekrt_cache_directory("vulkan", directory) || device->vkGetPipelineCacheData(device->handle, cache, &size, NULL) != VK_SUCCESS) return;
+    if (!ekrt_cache_directory("vulkan", directory) ||
+        device->vkGetPipelineCacheData(device->handle, cache, &size, NULL) != VK_SUCCESS)
+        return;
     void *bytes = malloc(size);
     if (bytes && device->vkGetPipelineCacheData(device->handle, cache, &size, bytes) == VK_SUCCESS)
         ekrt_cache_put("vulkan", entry, bytes, size);

@@ -1,5 +1,6 @@
 /* What the files of the "vulkan" back end share. vulkan_device.c opens and adopts devices, vulkan_facts.c
- * learns what they can do, vulkan_queue.c submits commands, vulkan_memory.c has buffers, and vulkan.c has pipelines and calls. */
+ * learns what they can do, vulkan_queue.c submits commands, vulkan_memory.c has buffers, and vulkan.c has
+ * pipelines and calls. */
 #ifndef RUNTIME_BACKENDS_VULKAN_H
 #define RUNTIME_BACKENDS_VULKAN_H
 
@@ -15,7 +16,7 @@
     X(vkGetPhysicalDeviceProperties2)                                                                        \
     X(vkGetPhysicalDeviceFeatures2)                                                                          \
     X(vkGetPhysicalDeviceMemoryProperties)                                                                   \
-    X(vkGetPhysicalDeviceMemoryProperties2) \
+    X(vkGetPhysicalDeviceMemoryProperties2)                                                                  \
     X(vkGetPhysicalDeviceQueueFamilyProperties)                                                              \
     X(vkCreateDevice)                                                                                        \
     X(vkGetDeviceProcAddr)
@@ -25,6 +26,10 @@
     X(vkGetDeviceQueue)                                                                                      \
     X(vkQueueSubmit)                                                                                         \
     X(vkQueueWaitIdle)                                                                                       \
+    X(vkCreateFence)                                                                                         \
+    X(vkDestroyFence)                                                                                        \
+    X(vkResetFences)                                                                                         \
+    X(vkGetFenceStatus)                                                                                      \
     X(vkCreateBuffer)                                                                                        \
     X(vkDestroyBuffer)                                                                                       \
     X(vkGetBufferMemoryRequirements)                                                                         \
@@ -38,9 +43,9 @@
     X(vkDestroyDescriptorSetLayout)                                                                          \
     X(vkCreatePipelineLayout)                                                                                \
     X(vkDestroyPipelineLayout)                                                                               \
-    X(vkCreatePipelineCache) \
-    X(vkGetPipelineCacheData) \
-    X(vkDestroyPipelineCache) \
+    X(vkCreatePipelineCache)                                                                                 \
+    X(vkGetPipelineCacheData)                                                                                \
+    X(vkDestroyPipelineCache)                                                                                \
     X(vkCreateComputePipelines)                                                                              \
     X(vkDestroyPipeline)                                                                                     \
     X(vkCreateDescriptorPool)                                                                                \
@@ -62,7 +67,7 @@
     X(vkCmdDispatch)                                                                                         \
     X(vkCmdPipelineBarrier)                                                                                  \
     X(vkCmdCopyBuffer)                                                                                       \
-    X(vkCmdFillBuffer) \
+    X(vkCmdFillBuffer)                                                                                       \
     X(vkCmdResetQueryPool)                                                                                   \
     X(vkCmdWriteTimestamp)
 
@@ -104,9 +109,9 @@ typedef struct {
 
     VkPhysicalDeviceMemoryProperties memory;
     uint64_t max_allocation_bytes;
-    uint32_t heap;      /* the one that `memory_bytes` measures */
-    bool has_budgets;   /* VK_EXT_memory_budget */
-    char compiler[48];  /* names the driver's compiler, in keys of the disk cache */
+    uint32_t heap;              /* the one that `memory_bytes` measures */
+    bool has_budgets;           /* VK_EXT_memory_budget */
+    char compiler[48];          /* names the driver's compiler, in keys of the disk cache */
     bool chooses_subgroup_size; /* a pipeline must name the size that it wants */
     bool keeps_half_subnormals; /* if a shader asks */
     uint32_t timestamp_bits;
@@ -118,6 +123,8 @@ typedef struct {
     VkCommandBuffer batches[VULKAN_MAX_BATCHES];
     uint32_t batch_count;
     bool batch_is_open;
+    VkFence fence;            /* signals the end of the first submission since the last wait */
+    uint32_t submissions;     /* since the last wait */
     vulkan_buffer staging;    /* made by the first copy */
     ekrt_buffer *placeholder; /* for bindings that a kernel does not touch */
     vulkan_guard guard;

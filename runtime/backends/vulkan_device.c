@@ -203,6 +203,8 @@ static ekrt_status equip(vulkan_device *device, const VkDeviceCreateInfo *create
         const VkCommandPoolCreateInfo info = {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
                                               .queueFamilyIndex = device->queue_family};
         EKRT_TRY(VULKAN(device, vkCreateCommandPool, &info, NULL, &device->command_pool));
+        const VkFenceCreateInfo fence = {.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
+        EKRT_TRY(VULKAN(device, vkCreateFence, &fence, NULL, &device->fence));
     }
     EKRT_TRY(ekrt_vulkan_open_guard(device));
     return ekrt_buffer_create(&device->base, PLACEHOLDER_BYTES, &device->placeholder);
@@ -280,6 +282,7 @@ void ekrt_vulkan_close(ekrt_device *base) {
     ekrt_buffer_destroy(device->placeholder);
     ekrt_vulkan_close_guard(device);
     if (device->staging.base.device) ekrt_vulkan_release(&device->staging.base);
+    if (device->fence) device->vkDestroyFence(device->handle, device->fence, NULL);
     if (device->command_pool) device->vkDestroyCommandPool(device->handle, device->command_pool, NULL);
     if (!device->owned) return;
     if (device->vkDestroyDevice) device->vkDestroyDevice(device->handle, NULL);

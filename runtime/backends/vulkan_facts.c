@@ -28,7 +28,8 @@ typedef struct {
 } property_set;
 
 typedef struct {
-    bool storage_8bit, storage_16bit, size_control, full_subgroups, halves, memory_model, matrices, integer_dot;
+    bool storage_8bit, storage_16bit, size_control, full_subgroups, halves, memory_model, matrices,
+        integer_dot;
 } enabled_set;
 
 static bool lists(const VkExtensionProperties *extensions, uint32_t count, const char *name) {
@@ -95,7 +96,8 @@ ekrt_status ekrt_vulkan_find_features(const vulkan_device *device, vulkan_featur
         features->extensions[features->extension_count++] = VULKAN_MATRIX_EXTENSION;
     }
     if (device->api_version >= VK_API_VERSION_1_3)
-        chain(head, &features->integer_dot, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES);
+        chain(head, &features->integer_dot,
+              VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES);
     VkPhysicalDeviceFeatures2 all = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, .pNext = head};
     device->vkGetPhysicalDeviceFeatures2(device->physical, &all);
     if (device->for_foreign_shaders) features->core = all.features;
@@ -130,7 +132,8 @@ static void note_enabled(const void *link, VkStructureType type, enabled_set *en
 
 static void note_enabled_for_matrices(const void *link, VkStructureType type, enabled_set *enabled) {
     if (type == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES)
-        enabled->integer_dot = ((const VkPhysicalDeviceShaderIntegerDotProductFeatures *)link)->shaderIntegerDotProduct;
+        enabled->integer_dot =
+            ((const VkPhysicalDeviceShaderIntegerDotProductFeatures *)link)->shaderIntegerDotProduct;
     if (type == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES)
         enabled->integer_dot = ((const VkPhysicalDeviceVulkan13Features *)link)->shaderIntegerDotProduct;
     if (type == VULKAN_MATRIX_FEATURES_TYPE)
@@ -351,7 +354,8 @@ ekrt_status ekrt_vulkan_describe(vulkan_device *device, const VkDeviceCreateInfo
     describe_memory(device);
     device->has_budgets = has.budgets;
     for (uint32_t i = 0; i < VK_UUID_SIZE; i++)
-        ekrt_append(device->compiler, sizeof device->compiler, "%02x", set.core.properties.pipelineCacheUUID[i]);
+        ekrt_append(device->compiler, sizeof device->compiler, "%02x",
+                    set.core.properties.pipelineCacheUUID[i]);
     estimate_hardware(info, &set);
     return EKRT_OK;
 }

@@ -1,5 +1,5 @@
-/* Vulkan buffers. They are device-local unless pinned, and the host's reads and writes pass through one staging
- * buffer on every kind of device. */
+/* Vulkan buffers. They are device-local unless pinned, and the host's reads and writes pass through one
+ * staging buffer on every kind of device. */
 #include "runtime/backends/vulkan.h"
 
 #include <inttypes.h>
@@ -83,8 +83,8 @@ ekrt_status ekrt_vulkan_free_memory(const ekrt_device *base, uint64_t *bytes) {
     if (!device->has_budgets) return EKRT_OK;
     VkPhysicalDeviceMemoryBudgetPropertiesEXT budgets = {
         .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT};
-    VkPhysicalDeviceMemoryProperties2 memory = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2,
-                                                .pNext = &budgets};
+    VkPhysicalDeviceMemoryProperties2 memory = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2, .pNext = &budgets};
     device->vkGetPhysicalDeviceMemoryProperties2(device->physical, &memory);
     const uint64_t budget = budgets.heapBudget[device->heap], used = budgets.heapUsage[device->heap];
     *bytes = budget > used ? budget - used : 0;

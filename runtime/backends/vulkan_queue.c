@@ -1,6 +1,12 @@
 /* The command buffers that go to a Vulkan device's own queue. */
 #include "runtime/backends/vulkan.h"
 
+#include <time.h>
+
+/* How long a wait polls before it sleeps. Waking takes a driver up to half a millisecond, a tenth of a token.
+ */
+#define POLL_SECONDS 0.02
+
 ekrt_status ekrt_vulkan_need_queue(const vulkan_device *device) {
     if (device->queue) return EKRT_OK;
     return EKRT_FAIL(EKRT_BAD_ARGUMENT,
@@ -17,14 +23,16 @@ static void full_barrier(const vulkan_device *device, VkCommandBuffer commands) 
                                  &barrier, 0, NULL, 0, NULL);
 }
 
-static ekrt_status begin(const vulkan_device *device, VkCommandBufferUsageFlags usage, VkCommandBuffer *commands) {
+static ekrt_status begin(const vulkan_device *device, VkCommandBufferUsageFlags usage,
+                         VkCommandBuffer *commands) {
     EKRT_TRY(ekrt_vulkan_need_queue(device));
     const VkCommandBufferAllocateInfo allocation = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
                                                     .commandPool = device->command_pool,
                                                     .level = VK_COMMAND_BUFFER_LEVEL_PRIMARY,
                                                     .commandBufferCount = 1};
     EKRT_TRY(VULKAN(device, vkAllocateCommandBuffers, &allocation, commands));
-    const VkCommandBufferBeginInfo info = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO, .flags = usage};
+    const VkCommandBufferBeginInfo info = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
+                                           .flags = usage};
     return ekrt_vulkan_check(device->vkBeginCommandBuffer(*commands, &info), "vkBeginCommandBuffer");
 }
 
@@ -53,15 +61,43 @@ ekrt_status ekrt_vulkan_submit(vulkan_device *device, VkCommandBuffer commands) 
     if (!count) return EKRT_OK;
     const VkSubmitInfo submit = {
         .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = count, .pCommandBuffers = all};
-    return ekrt_vulkan_check(device->vkQueueSubmit(device->queue, 1, &submit, VK_NULL_HANDLE), "vkQueueSubmit");
+    EKRT_TRY(ekrt_vulkan_check(device->vkQueueSubmit(device->queue, 1, &submit,
+                                                     device->submissions ? VK_NULL_HANDLE : device->fence),
+                               "vkQueueSubmit"));
+    device->submissions++;
+    return EKRT_OK;
+}
+
+static double seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+/* An adopted queue may also hold the engine's work, which the fence does not cover. */
+static ekrt_status wait_for_queue(vulkan_device *device) {
+    VkResult result = device->owned && !device->submissions ? VK_SUCCESS : VK_NOT_READY;
+    if (device->owned && device->submissions == 1) {
+        const double end = seconds() + (device->base.info.software ? 0 : POLL_SECONDS);
+        do
+            result = device->vkGetFenceStatus(device->handle, device->fence);
+        while (result == VK_NOT_READY && seconds() < end);
+    }
+    if (result == VK_NOT_READY) result = device->vkQueueWaitIdle(device->queue);
+    const VkResult reset =
+        device->submissions ? device->vkResetFences(device->handle, 1, &device->fence) : VK_SUCCESS;
+    device->submissions = 0;
+    EKRT_TRY(ekrt_vulkan_check(result, "vkQueueWaitIdle"));
+    return ekrt_vulkan_check(reset, "vkResetFences");
 }
 
 ekrt_status ekrt_vulkan_wait(ekrt_device *base) {
     vulkan_device *device = (vulkan_device *)base;
     EKRT_TRY(ekrt_vulkan_submit(device, NULL));
-    if (device->queue) EKRT_TRY(ekrt_vulkan_check(device->vkQueueWaitIdle(device->queue), "vkQueueWaitIdle"));
+    if (device->queue) EKRT_TRY(wait_for_queue(device));
     if (device->batch_count)
-        device->vkFreeCommandBuffers(device->handle, device->command_pool, device->batch_count, device->batches);
+        device->vkFreeCommandBuffers(device->handle, device->command_pool, device->batch_count,
+                                     device->batches);
     device->batch_count = 0;
     return ekrt_vulkan_check_guard(device);
 }

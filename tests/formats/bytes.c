@@ -5,8 +5,8 @@
 enum { ROW = 8192 };
 
 /* The hashes are of this code's results, taken while it passed every fixture and agreed with ggml's
- * functions; turbo3_split's encoder matched a separate implementation of its definition. One that changes means that old data is read
- * differently, or that new data differs from ggml's. */
+ * functions; turbo3_split's encoder matched a separate implementation of its definition. One that changes
+ * means that old data is read differently, or that new data differs from ggml's. */
 static const struct {
     const char *name;
     uint32_t values, bytes;

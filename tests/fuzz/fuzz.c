@@ -63,7 +63,8 @@ static void query(ekrt_device *device, const ekrt_bundle *bundle, const manifest
     for (uint32_t i = 0; i < instance->argument_count && i < MOST; i++) {
         const manifest_argument *declared = &instance->arguments[i];
         if (declared->optional && !style.with_optional) continue;
-        buffers[i] = (ekrt_buffer){device, (i + 1ULL) * BUFFER_BYTES, BUFFER_BYTES, BUFFER_BYTES, NULL, false};
+        buffers[i] =
+            (ekrt_buffer){device, (i + 1ULL) * BUFFER_BYTES, BUFFER_BYTES, BUFFER_BYTES, NULL, false};
         arguments[request.argument_count++] =
             (ekrt_argument){.name = declared->name,
                             .kind = declared->kind,

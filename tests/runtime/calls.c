@@ -251,7 +251,8 @@ static void queued_copies_and_fills_keep_their_order(void **state) {
     uint8_t expected[64], got[sizeof expected];
     for (size_t i = 0; i < sizeof expected; i++)
         expected[i] = (uint8_t)i;
-    ekrt_buffer *first = new_buffer(expected, sizeof expected, 0, 0), *second = new_buffer(NULL, sizeof got, 0, 0);
+    ekrt_buffer *first = new_buffer(expected, sizeof expected, 0, 0),
+                *second = new_buffer(NULL, sizeof got, 0, 0);
     assert_ok(ekrt_buffer_fill(first, 3, 7, 30));
     assert_ok(ekrt_buffer_copy(second, 0, first, 0, sizeof expected));
     assert_ok(ekrt_buffer_fill(first, 0, 9, sizeof expected));
@@ -317,9 +318,9 @@ int main(int argc, char **argv) {
         TEST(refuses_damaged_files),
         TEST(refuses_what_does_not_exist),
         TEST(describes_the_device),
-TEST(queued_copies_and_fills_keep_their_order),
-TEST(a_list_runs_its_steps_in_order),
-};
+        TEST(queued_copies_and_fills_keep_their_order),
+        TEST(a_list_runs_its_steps_in_order),
+    };
     target = argc > 1 ? argv[1] : "c";
     const ekrt_device_options options = {.size = sizeof options,
                                          .threads = 3,

@@ -106,7 +106,8 @@ static void keeps_work_off_a_small_stack(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(shares_out_work), cmocka_unit_test(runs_stages_in_order),
+    const struct CMUnitTest tests[] = {cmocka_unit_test(shares_out_work),
+                                       cmocka_unit_test(runs_stages_in_order),
                                        cmocka_unit_test(keeps_work_off_a_small_stack)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

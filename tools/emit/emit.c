@@ -85,8 +85,8 @@ static bool find_instances(workspace *work, const emit_options *options, const c
                            instance_list *instances) {
     const bool for_test = !work->selection.abi && (options->fixtures.count || options->sweep);
     if (options->gguf ? !add_model_instances(work, target, options->gguf, instances)
-        : for_test ? !add_test_instances(work, options, instances)
-                 : !selected_instances(work, target, instances))
+        : for_test    ? !add_test_instances(work, options, instances)
+                      : !selected_instances(work, target, instances))
         return false;
     if (options->with_bandwidth) instances_add(work->memory, instances, (instance_spec){.op = "bandwidth"});
     return !options->require_fast_path || require_fast_path(work, instances);

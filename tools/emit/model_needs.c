@@ -1,5 +1,5 @@
-/* A model's header gives its weights' types and its head sizes, but not its graph. So this takes every small instance that a
- * supported graph uses, and the products and attention for what the header shows. */
+/* A model's header gives its weights' types and its head sizes, but not its graph. So this takes every small
+ * instance that a supported graph uses, and the products and attention for what the header shows. */
 #include "tools/emit/model_needs.h"
 
 #include "reference/recipe.h"
@@ -33,13 +33,40 @@ PRINTF_LIKE(3, 4) static void need(const needs *n, const char *op, const char *c
 }
 
 static void need_small_instances(const needs *n) {
-    static const char *const elements[] = {
-        "function=identity", "y_type=f16", "a_type=f16", "a_type=f16 y_type=f16", "combine=second", "combine=add", "combine=subtract", "combine=multiply", "combine=divide",
-        "function=affine", "function=clamp", "function=constant", "function=silu", "function=gelu", "function=gelu_tanh", "function=relu", "function=sigmoid",
-        "function=softplus", "function=tanh", "function=exp", "function=square", "function=silu combine=multiply", "function=gelu_tanh combine=multiply",
-        "function=limited_swish combine=limited_gate"};
-    static const char *const others[][2] = {{"norm", "kind=rms"}, {"norm", "kind=layer"}, {"norm", "kind=l2"}, {"softmax", "mask_type=f32"}, {"softmax", "mask_type=f16"},
-                                            {"rope", "type=f32"}, {"rope", "type=f16"}, {"sum_rows", ""}, {"argsort", ""}, {"causal_conv", ""}};
+    static const char *const elements[] = {"function=identity",
+                                           "y_type=f16",
+                                           "a_type=f16",
+                                           "a_type=f16 y_type=f16",
+                                           "combine=second",
+                                           "combine=add",
+                                           "combine=subtract",
+                                           "combine=multiply",
+                                           "combine=divide",
+                                           "function=affine",
+                                           "function=clamp",
+                                           "function=constant",
+                                           "function=silu",
+                                           "function=gelu",
+                                           "function=gelu_tanh",
+                                           "function=relu",
+                                           "function=sigmoid",
+                                           "function=softplus",
+                                           "function=tanh",
+                                           "function=exp",
+                                           "function=square",
+                                           "function=silu combine=multiply",
+                                           "function=gelu_tanh combine=multiply",
+                                           "function=limited_swish combine=limited_gate"};
+    static const char *const others[][2] = {{"norm", "kind=rms"},
+                                            {"norm", "kind=layer"},
+                                            {"norm", "kind=l2"},
+                                            {"softmax", "mask_type=f32"},
+                                            {"softmax", "mask_type=f16"},
+                                            {"rope", "type=f32"},
+                                            {"rope", "type=f16"},
+                                            {"sum_rows", ""},
+                                            {"argsort", ""},
+                                            {"causal_conv", ""}};
     for (size_t i = 0; i < COUNT_OF(elements); i++)
         need(n, "elementwise", "%s", elements[i]);
     for (size_t i = 0; i < COUNT_OF(others); i++)
@@ -57,13 +84,17 @@ static void need_products(const needs *n, const format_facts *format) {
 /* ---- Weights */
 
 #define EACH_FORMAT_OF(format, n, type)                                                                      \
-    for (const format_facts *format = (n)->formats.items; format < (n)->formats.items + (n)->formats.count; format++) \
+    for (const format_facts *format = (n)->formats.items; format < (n)->formats.items + (n)->formats.count;  \
+         format++)                                                                                           \
         if (format->ggml_type == (int32_t)(type))
 
 /* The format of the tensor whose name is this one's with another ending, if it has no parameters; or null. */
-static const char *sibling_format(const needs *n, const gguf_tensor *t, const char *own_ending, const char *ending) {
-    const char *name = arena_printf(n->work->memory, "%.*s%s", (int)(strlen(t->name) - strlen(own_ending)), t->name, ending);
-    for (const gguf_tensor *other = n->model.tensors.items; other < n->model.tensors.items + n->model.tensors.count; other++) {
+static const char *sibling_format(const needs *n, const gguf_tensor *t, const char *own_ending,
+                                  const char *ending) {
+    const char *name =
+        arena_printf(n->work->memory, "%.*s%s", (int)(strlen(t->name) - strlen(own_ending)), t->name, ending);
+    for (const gguf_tensor *other = n->model.tensors.items;
+         other < n->model.tensors.items + n->model.tensors.count; other++) {
         EACH_FORMAT_OF(format, n, other->type) {
             if (strcmp(other->name, name) == 0 && !format->params_bytes) return format->name;
         }
@@ -84,9 +115,14 @@ static bool need_weight(const needs *n, const gguf_tensor *t) {
         }
         const char *k = path_ends_with(t->name, query) ? sibling_format(n, t, query, "attn_k.weight") : NULL;
         const char *v = k ? sibling_format(n, t, query, "attn_v.weight") : NULL;
-        if (v) need(n, "linear_qkv", "precision=fast q_format=%s k_format=%s v_format=%s", format->name, k, v);
+        if (v)
+            need(n, "linear_qkv", "precision=fast q_format=%s k_format=%s v_format=%s", format->name, k, v);
     }
-    if (!known) workspace_fail(n->work, "the model's tensor %s has the type %" PRIu32 ", which no format has; name a file that defines one", terminal_plain(n->work->memory, t->name), t->type);
+    if (!known)
+        workspace_fail(n->work,
+                       "the model's tensor %s has the type %" PRIu32
+                       ", which no format has; name a file that defines one",
+                       terminal_plain(n->work->memory, t->name), t->type);
     return known;
 }
 
@@ -94,21 +130,31 @@ static bool need_weight(const needs *n, const gguf_tensor *t) {
 
 static uint64_t model_number(const needs *n, const char *key, uint64_t otherwise) {
     const gguf_setting *architecture = gguf_find(&n->model, "general.architecture");
-    const gguf_setting *found = architecture && architecture->string ? gguf_find(&n->model, arena_printf(n->work->memory, "%s.%s", architecture->string, key)) : NULL;
+    const gguf_setting *found =
+        architecture && architecture->string
+            ? gguf_find(&n->model, arena_printf(n->work->memory, "%s.%s", architecture->string, key))
+            : NULL;
     return found && found->integer ? found->integer : otherwise;
 }
 
-static void need_heads(const needs *n, const format_facts *k, const format_facts *v, uint64_t k_size, uint64_t v_size) {
+static void need_heads(const needs *n, const format_facts *k, const format_facts *v, uint64_t k_size,
+                       uint64_t v_size) {
     if (!k_size || k_size % k->span || v_size % v->span) return;
     for (unsigned tile = 4; tile == 4 || (tile <= 16 && tile * (k_size + v_size) <= 4096); tile *= 2)
-        need(n, "attention", "k_format=%s v_format=%s head_dim=%" PRIu64 " v_head_dim=%" PRIu64 " tile_rows=%u precision=fast", k->name, v->name, k_size, v_size, tile);
-    if (k_size == v_size && k_size % 2 == 0) need(n, "attention_inputs", "k_format=%s v_format=%s head_dim=%" PRIu64, k->name, v->name, k_size);
+        need(n, "attention",
+             "k_format=%s v_format=%s head_dim=%" PRIu64 " v_head_dim=%" PRIu64
+             " tile_rows=%u precision=fast",
+             k->name, v->name, k_size, v_size, tile);
+    if (k_size == v_size && k_size % 2 == 0)
+        need(n, "attention_inputs", "k_format=%s v_format=%s head_dim=%" PRIu64, k->name, v->name, k_size);
 }
 
 static const format_facts *need_cache(const needs *n, const char *name) {
     const format_facts *format = formats_find(n->work->memory, &n->formats, name ? name : "f16");
     if (!format || !format->has_encoder) {
-        workspace_fail(n->work, "a cache needs a format with an encoder, and '%s' is none; `ekgen list` shows them", name);
+        workspace_fail(n->work,
+                       "a cache needs a format with an encoder, and '%s' is none; `ekgen list` shows them",
+                       name);
         return NULL;
     }
     need_products(n, format);
@@ -118,17 +164,24 @@ static const format_facts *need_cache(const needs *n, const char *name) {
 
 static bool need_attention(const needs *n) {
     const selection *s = &n->work->selection;
-    const format_facts *k = need_cache(n, s->k ? s->k : s->format), *v = k ? need_cache(n, s->v ? s->v : s->k ? s->k : s->format) : NULL;
+    const format_facts *k = need_cache(n, s->k ? s->k : s->format), *v = k ? need_cache(n, s->v   ? s->v
+                                                                                           : s->k ? s->k
+                                                                                                  : s->format)
+                                                                           : NULL;
     /* Recurrent states are f32. */
     if (!v || !need_cache(n, "f32")) return false;
-    const uint64_t usual = model_number(n, "embedding_length", 0) / model_number(n, "attention.head_count", 1);
-    const uint64_t k_size = model_number(n, "attention.key_length", usual), v_size = model_number(n, "attention.value_length", usual);
-    const uint64_t k_window = model_number(n, "attention.key_length_swa", 0), v_window = model_number(n, "attention.value_length_swa", k_window);
+    const uint64_t usual =
+        model_number(n, "embedding_length", 0) / model_number(n, "attention.head_count", 1);
+    const uint64_t k_size = model_number(n, "attention.key_length", usual),
+                   v_size = model_number(n, "attention.value_length", usual);
+    const uint64_t k_window = model_number(n, "attention.key_length_swa", 0),
+                   v_window = model_number(n, "attention.value_length_swa", k_window);
     need_heads(n, k, v, k_size, v_size);
     need_heads(n, k, v, k_window, v_window);
     /* With latent attention, V is a view of K. */
     if (v_size < k_size) need_heads(n, k, k, k_size, v_size);
-    if (model_number(n, "ssm.state_size", 0)) need(n, "delta_rule", "head_dim=%" PRIu64, model_number(n, "ssm.state_size", 0));
+    if (model_number(n, "ssm.state_size", 0))
+        need(n, "delta_rule", "head_dim=%" PRIu64, model_number(n, "ssm.state_size", 0));
     return true;
 }
 

@@ -4,7 +4,6 @@
 
 #include "compiler/selection/workspace.h"
 
-
 /* Appends them, for the cache types of --k and --v, or else f16. False after reporting. */
 bool add_model_instances(workspace *work, const char *target, const char *path, instance_list *instances);
 

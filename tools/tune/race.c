@@ -135,7 +135,8 @@ static uint32_t compile_from(race *r, uint32_t first) {
     uint32_t end = first;
     for (uint32_t taken = 0; end < r->entrants.count && taken < 2 * processors; end++, taken++)
         for (uint32_t i = 0; i < r->entrants.items[end]->launch_count; i++)
-            LIST_PUSH(r->tuner->work->memory, wanted, {where.bundle, r->entrants.items[end]->launches[i].key});
+            LIST_PUSH(r->tuner->work->memory, wanted,
+                      {where.bundle, r->entrants.items[end]->launches[i].key});
     show_progress(r, "compiling");
     /* Whatever this leaves undone is done, or reported, when the call is prepared. */
     ekrt_resident_programs(where.device, wanted.items, wanted.count, NULL, NULL);

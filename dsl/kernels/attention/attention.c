@@ -63,5 +63,6 @@ attention(EK_CONST const ek_format *k_format, EK_CONST const ek_format *v_format
                         (uint32_t)split.teams, split.dense, ek_given(mask), capped, n.n_positions > 1);
     const finish_layout rows = {(uint32_t)n_rows,      (uint32_t)n_heads, queries.group, queries.splits,
                                 v_cache.params_stride, ek_given(sinks),   ek_given(lse)};
-    plan_finish(v_format, shape.v_head_dim, out_basis, partials, v_params, sinks, out, lse, rows, out_hadamard);
+    plan_finish(v_format, shape.v_head_dim, out_basis, partials, v_params, sinks, out, lse, rows,
+                out_hadamard);
 }

@@ -86,7 +86,9 @@ static inline void plan_finish(const ek_format *format, uint32_t head_dim, ek_ba
     const ek_int wider =
         target_has_warps() ? max_int(1, min_int(wanted, ek_device(EK_MAX_LANES) / FINISH_LANES)) : 1;
     folded_grid((ek_int)rows.n_rows * (head_dim / finish_slice(format, head_dim)));
-    attention_finish(format, head_dim, basis, partials, v_params, sinks, out, lse, rows, (uint32_t)wider, plan_hadamard("out_hadamard", out_hadamard, basis_length(format, basis, finish_slice(format, head_dim))));
+    attention_finish(format, head_dim, basis, partials, v_params, sinks, out, lse, rows, (uint32_t)wider,
+                     plan_hadamard("out_hadamard", out_hadamard,
+                                   basis_length(format, basis, finish_slice(format, head_dim))));
 }
 
 #endif

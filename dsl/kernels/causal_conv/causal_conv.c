@@ -5,7 +5,8 @@
 enum { CONV_LANES = 128, CONV_MOST_TAPS = 1024 };
 
 /* `counts` are the channels, the positions and the sequences. */
-EK_KERNEL convolve(const float *x, const float *filters, float *y, uint32_t taps, tensor_axes counts, tensor_axes strides) {
+EK_KERNEL convolve(const float *x, const float *filters, float *y, uint32_t taps, tensor_axes counts,
+                   tensor_axes strides) {
     ek_workgroup(CONV_LANES);
     follow_previous_launch();
     const uint32_t id = folded_group_id() * CONV_LANES + ek_local_id();
@@ -22,7 +23,8 @@ EK_OPERATOR causal_conv(const float *x, const float *filters, float *y, ek_int n
                         ek_int n_positions, ek_int n_batch, ek_int x_row_stride, ek_int x_batch_stride) {
     REQUIRE_AT_LEAST(n_channels, 0);
     REQUIRE_AT_LEAST(n_positions, 0);
-    ek_require(n_taps >= 1 && n_taps <= CONV_MOST_TAPS, "n_taps is {}; it must be from 1 to {}", n_taps, CONV_MOST_TAPS);
+    ek_require(n_taps >= 1 && n_taps <= CONV_MOST_TAPS, "n_taps is {}; it must be from 1 to {}", n_taps,
+               CONV_MOST_TAPS);
     const tensor_counts n = plan_tensor_counts(n_positions + n_taps - 1, n_channels, EK_OMITTED, n_batch);
     const tensor_axes counts = {(uint32_t)n_channels, (uint32_t)n_positions, (uint32_t)n.batch};
     ek_extent(filters, 4 * n_channels * n_taps);

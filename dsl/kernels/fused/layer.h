@@ -1,5 +1,5 @@
-/* What linear and linear_qkv share. Their matrices are dense, and lie in one buffer, so that one kernel can reach any
- *  * of them. */
+/* What linear and linear_qkv share. Their matrices are dense, and lie in one buffer, so that one kernel can
+ * reach any of them. */
 #ifndef EK_KERNELS_FUSED_LAYER_H
 #define EK_KERNELS_FUSED_LAYER_H
 
@@ -7,14 +7,15 @@
 #include "kernels/mul_mv/mul_mv.c"
 #include "kernels/norm/norm.c"
 
-
+enum { LIGHT_UNIT_VALUES = 1 << 16 };
 
 /* Whether the fused kernels apply. Otherwise a plan calls the plain operators. */
 static inline bool layer_streams(const ek_format *format) {
     return !target_is_cpu() && basis_steps(format) == 0;
 }
 
-/* Waits for the launch before. A kernel that has `started` its stream early first asks for some of its weights. */
+/* Waits for the launch before. A kernel that has `started` its stream early first asks for some of its
+ * weights. */
 static inline void layer_begin(product_team *t, const stream_shape *shape, const uint8_t *matrices) {
     ek_allow_next_launch();
     if (t->extras->started) stream_start(t, shape, matrices);
@@ -24,6 +25,12 @@ static inline void layer_begin(product_team *t, const stream_shape *shape, const
 /* The first row that this team writes. Its lanes take one each, and then move on by the workgroup's size. */
 static inline uint32_t layer_first_row(const product_team *t) {
     return stream_first_row(t) + ek_team_id() * ek_team_width();
+}
+
+/* Whether to take the light schedule, for matrices of this many values in all. */
+static inline bool plan_light(ek_int values) {
+    return target_has_warps() &&
+           ek_tunable("light", values <= ek_device(EK_COMPUTE_UNITS) * LIGHT_UNIT_VALUES) != 0;
 }
 
 /* Returns epsilon. */
@@ -37,27 +44,31 @@ static inline float plan_layer_input(const float *x, const float *weight, ek_int
 }
 
 /* Checks a matrix, and returns the offset of its end. */
-static inline ek_int plan_layer_matrix(const ek_format *format, const char *name, const uint8_t *matrices, ek_int offset,
-                                       ek_int n_rows, ek_int row_length) {
+static inline ek_int plan_layer_matrix(const ek_format *format, const char *name, const uint8_t *matrices,
+                                       ek_int offset, ek_int n_rows, ek_int row_length) {
     ek_require(format->params_bytes == 0, "{} has parameters, which only mul_mv takes", format->name);
     REQUIRE_AT_LEAST(n_rows, 0);
     REQUIRE_MULTIPLE(row_length, basis_span(format));
-    ek_require(offset >= 0 && offset % CHUNK == 0, "{} is {}; it must be a multiple of 16, and not negative", name, offset);
+    ek_require(offset >= 0 && offset % CHUNK == 0, "{} is {}; it must be a multiple of 16, and not negative",
+               name, offset);
     const ek_int end = offset + n_rows * (row_length / format->values) * format->bytes;
     ek_alignment(matrices, CHUNK);
     ek_extent(matrices, end);
     return end;
 }
 
-static inline product_layout layer_layout(const ek_format *format, ek_int n_rows, ek_int row_length, ek_int end) {
+static inline product_layout layer_layout(const ek_format *format, ek_int n_rows, ek_int row_length,
+                                          ek_int end) {
     const ek_int blocks = row_length / format->values;
-    return (product_layout){(uint32_t)n_rows, (uint32_t)blocks, 1, (uint32_t)(blocks * format->bytes), (uint32_t)end, 0, 0};
+    return (product_layout){
+        (uint32_t)n_rows, (uint32_t)blocks, 1, (uint32_t)(blocks * format->bytes), (uint32_t)end, 0, 0};
 }
 
 /* ---- By the plain operators */
 
 /* Returns x, or its norm where there is a weight, in scratch. */
-static inline const float *layer_normalised(const float *x, const float *weight, ek_int row_length, float epsilon) {
+static inline const float *layer_normalised(const float *x, const float *weight, ek_int row_length,
+                                            float epsilon) {
     float *input = ek_scratch(4 * row_length);
     if (ek_given(weight))
         norm_rows(x, weight, input, row_length, 1, epsilon);
@@ -66,9 +77,10 @@ static inline const float *layer_normalised(const float *x, const float *weight,
     return input;
 }
 
-static inline void layer_product(const ek_format *format, const uint8_t *matrix, const float *x, const float *bias, float *y,
-                                 ek_int n_rows, ek_int row_length) {
-    mul_mv(format, EK_NATURAL, 1, matrix, NULL, x, y, n_rows, row_length, 1, EK_OMITTED, EK_OMITTED, EK_OMITTED, NO_BATCH);
+static inline void layer_product(const ek_format *format, const uint8_t *matrix, const float *x,
+                                 const float *bias, float *y, ek_int n_rows, ek_int row_length) {
+    mul_mv(format, EK_NATURAL, 1, matrix, NULL, x, y, n_rows, row_length, 1, EK_OMITTED, EK_OMITTED,
+           EK_OMITTED, NO_BATCH);
     if (ek_given(bias)) elementwise_rows(EK_IDENTITY, EK_ADD, NULL, bias, y, n_rows, 1, EK_OMITTED);
 }
 

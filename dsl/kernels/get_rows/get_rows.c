@@ -26,7 +26,8 @@ EK_KERNEL decode_rows(EK_CONST const ek_format *format, EK_CONST ek_basis basis,
     if (!schedule.transforms) return;
     basis_to_natural(format, params, staged, spare, length);
     for (uint32_t at = ek_local_id(); at < length; at += ek_local_size())
-        if (!layout.is_part || rows_block_place(&tile, at / format->values).exists) values[rows_value_index(&tile, at)] = staged[at];
+        if (!layout.is_part || rows_block_place(&tile, at / format->values).exists)
+            values[rows_value_index(&tile, at)] = staged[at];
 }
 
 EK_OPERATOR get_rows(EK_CONST const ek_format *format, EK_CONST EK_DEFAULT(EK_NATURAL) ek_basis basis,

@@ -30,8 +30,8 @@ static inline uint32_t whole_periods(const cpu_format *f, uint32_t values) {
 }
 
 /* `packs` is [product][pack][value][column]. The last pack is padded with copies of the last column. */
-EK_KERNEL pack_columns(EK_CONST const ek_format *format, const float *x, float *packs,
-                       product_layout layout, product_batch batch) {
+EK_KERNEL pack_columns(EK_CONST const ek_format *format, const float *x, float *packs, product_layout layout,
+                       product_batch batch) {
     const cpu_format f = pack_format(format);
     const uint32_t length = layout.row_blocks * ek_stored_values(format), pack = ek_group_id(0);
     x += batch_offset(batch.x, batch_place(&batch));
@@ -87,13 +87,14 @@ static inline void store_pack(const product_layout *layout, const float *product
 
 /* `group_rows` is a multiple of PACK_ROWS. */
 EK_KERNEL mul_mm_cpu(EK_CONST const ek_format *format, const uint8_t *matrix, const uint8_t *params,
-                     const int32_t *indices, const ek_f32x8 *packs, float *y, product_layout layout, product_batch batch, uint32_t group_rows,
-                     uint32_t pass_blocks) {
+                     const int32_t *indices, const ek_f32x8 *packs, float *y, product_layout layout,
+                     product_batch batch, uint32_t group_rows, uint32_t pass_blocks) {
     const batch_entry entry = batch_entry_of(format, &batch, indices);
     if (!entry.exists) return;
     matrix += entry.matrix;
     y += entry.y;
-    packs += ek_group_id(2) * ceil_div_u32(layout.n_columns, PACK_COLUMNS) * layout.row_blocks * ek_stored_values(format) * PACK_VECTORS;
+    packs += ek_group_id(2) * ceil_div_u32(layout.n_columns, PACK_COLUMNS) * layout.row_blocks *
+             ek_stored_values(format) * PACK_VECTORS;
     const uint32_t unit = cpu_unit_blocks(format) * ek_stored_values(format),
                    stored = ek_stored_values(format);
     const uint32_t pitch = round_up_u32(PACK_PASS_VALUES, unit) + PACK_COLUMNS;

@@ -100,7 +100,8 @@ static inline void store_sums(const product_tile *t, const ek_f32x4 *sums, float
 
 /* Axis 0 of the grid counts columns, so workgroups that run together share their rows through L2. */
 EK_KERNEL mul_mm_fma(EK_CONST const ek_format *format, EK_CONST uint32_t lane_quads, const uint8_t *matrix,
-                     const uint8_t *params, const int32_t *indices, const float *x, float *y, product_layout layout, product_batch batch) {
+                     const uint8_t *params, const int32_t *indices, const float *x, float *y,
+                     product_layout layout, product_batch batch) {
     ek_workgroup(TILE_LANES);
     ek_await_previous_launch();
     const batch_entry entry = batch_entry_of(format, &batch, indices);
@@ -159,8 +160,9 @@ static inline void plan_mul_mm_fma(const ek_format *format, const uint8_t *matri
                "row_length is too long for this device's limit of {} loop trips",
                ek_device(EK_MAX_LOOP_TRIPS));
     /* Larger tiles halve the loads for each product, but there must be enough of them to fill the device. */
-    const bool fills = 2 * p->n.n_entries * tiles_down(&p->n, 2) * tiles_across(&p->n, 2) > ek_device(EK_COMPUTE_UNITS) &&
-                       tiles_across(&p->n, 1) > 1;
+    const bool fills =
+        2 * p->n.n_entries * tiles_down(&p->n, 2) * tiles_across(&p->n, 2) > ek_device(EK_COMPUTE_UNITS) &&
+        tiles_across(&p->n, 1) > 1;
     const bool large = ek_tunable("reach", fills ? 2 : 1) > 1;
     EK_UNROLL for (uint32_t lane_quads = 1; lane_quads <= 2; lane_quads++) {
         if (large != (lane_quads == 2)) continue;

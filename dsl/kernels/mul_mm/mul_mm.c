@@ -11,8 +11,9 @@ EK_OPERATOR mul_mm(EK_CONST const ek_format *format, EK_CONST EK_DEFAULT(EK_NATU
                    ek_int y_column_stride, BATCH_PARAMETERS) {
     n_columns = ek_or_default(n_columns, 1);
     REQUIRE_AT_LEAST(n_columns, 0);
-    const product_operands p = plan_products(format, basis, matrix, params, x, y, n_rows, row_length,
-                                            n_columns, row_stride, x_column_stride, y_column_stride, BATCH_ARGUMENTS);
+    const product_operands p =
+        plan_products(format, basis, matrix, params, x, y, n_rows, row_length, n_columns, row_stride,
+                      x_column_stride, y_column_stride, BATCH_ARGUMENTS);
     if (target_is_cpu())
         plan_mul_mm_cpu(format, matrix, params, y, &p);
     else

@@ -4,13 +4,13 @@
 
 #include "tile/product/dot_stream.h"
 
-
 EK_KERNEL mul_mv_fma(EK_CONST const ek_format *format, EK_CONST uint32_t tile_columns, const uint8_t *matrix,
-                     const uint8_t *params, const int32_t *indices, const float *x, float *y, product_layout layout, product_batch batch,
-                     product_split split, EK_SPEC(4) uint32_t teams, EK_SPEC(1) uint32_t stages,
-                     EK_SPEC(0) uint32_t aligned_rows, EK_SPEC(0) uint32_t one_pass) {
+                     const uint8_t *params, const int32_t *indices, const float *x, float *y,
+                     product_layout layout, product_batch batch, product_split split,
+                     EK_SPEC(4) uint32_t teams, EK_SPEC(1) uint32_t stages, EK_SPEC(0) uint32_t aligned_rows,
+                     EK_SPEC(0) uint32_t one_pass) {
     ek_workgroup_of_teams(workgroup_teams(teams), ek_target(EK_TEAM_WIDTH));
-    const slice_schedule s = slice_schedule_of(format, tile_columns, EK_EXACT);
+    const slice_schedule s = slice_schedule_of(format, tile_columns, (slice_style){EK_EXACT, false});
     const stream_shape shape = {teams, stages, aligned_rows, one_pass};
     EK_SHARED uint8_t shared[stream_memory_of(&s, ek_team_count(), stages).end];
     follow_previous_launch();
@@ -32,14 +32,15 @@ EK_KERNEL mul_mv_fma(EK_CONST const ek_format *format, EK_CONST uint32_t tile_co
 
 static inline void plan_mul_mv_fma(const ek_format *format, uint32_t tile_columns, const uint8_t *matrix,
                                    const uint8_t *params, float *y, const product_operands *p) {
-    const slice_schedule s = slice_schedule_of(format, tile_columns, EK_EXACT);
+    const slice_schedule s = slice_schedule_of(format, tile_columns, (slice_style){EK_EXACT, false});
     report_lookup("matrix", &s.block, &s.how);
     stream_shape shape = plan_stream_shape(&s, 16);
-    const ek_int tiles = ceil_div(p->n.n_rows, s.rows), wave = max_int(1, plan_stream_wave() / max_int(1, p->n.n_entries));
+    const ek_int tiles = ceil_div(p->n.n_rows, s.rows),
+                 wave = max_int(1, plan_stream_wave() / max_int(1, p->n.n_entries));
     const product_split split = plan_stream_split(&s, &shape, p->n.row_blocks, p->row_stride, tiles, 1, wave);
     ek_grid(ceil_div(tiles, split.group_tiles), ceil_div(p->n.n_columns, tile_columns), p->n.n_entries);
-    mul_mv_fma(format, tile_columns, matrix, params, p->indices, p->x, y, p->layout, p->batch, split, shape.teams, shape.stages,
-               shape.aligned_rows, shape.one_pass);
+    mul_mv_fma(format, tile_columns, matrix, params, p->indices, p->x, y, p->layout, p->batch, split,
+               shape.teams, shape.stages, shape.aligned_rows, shape.one_pass);
 }
 
 #endif

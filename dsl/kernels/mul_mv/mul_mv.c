@@ -13,8 +13,9 @@ EK_OPERATOR mul_mv(EK_CONST const ek_format *format, EK_CONST EK_DEFAULT(EK_NATU
     n_columns = ek_or_default(n_columns, 1);
     ek_require(n_columns >= 0 && n_columns <= MUL_MV_MAX_COLUMNS, "n_columns is {}; it must be from 0 to {}",
                n_columns, MUL_MV_MAX_COLUMNS);
-    const product_operands p = plan_products(format, basis, matrix, params, x, y, n_rows, row_length,
-                                            n_columns, row_stride, x_column_stride, y_column_stride, BATCH_ARGUMENTS);
+    const product_operands p =
+        plan_products(format, basis, matrix, params, x, y, n_rows, row_length, n_columns, row_stride,
+                      x_column_stride, y_column_stride, BATCH_ARGUMENTS);
     if (target_is_cpu())
         plan_mul_mv_cpu(format, tile_columns, matrix, params, y, &p);
     else

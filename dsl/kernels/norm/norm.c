@@ -9,8 +9,8 @@ typedef struct {
     float epsilon;
 } norm_layout;
 
-static inline void normalise_row(norm_kind kind, const norm_layout *layout, uint32_t length, const float *x, const float *weight,
-                          const float *addend, float *y) {
+static inline void normalise_row(norm_kind kind, const norm_layout *layout, uint32_t length, const float *x,
+                                 const float *weight, const float *addend, float *y) {
     const row_norm norm = row_norm_of(kind, x, length, layout->epsilon, false);
     for (uint32_t first = ek_local_id(); first < length; first += ROW_LOADS_AT_ONCE * ek_local_size()) {
         float values[ROW_LOADS_AT_ONCE];
@@ -25,8 +25,8 @@ static inline void normalise_row(norm_kind kind, const norm_layout *layout, uint
     }
 }
 
-EK_KERNEL normalise_rows(EK_CONST norm_kind kind, const float *x, const float *weight, const float *addend, float *y,
-                         norm_layout layout) {
+EK_KERNEL normalise_rows(EK_CONST norm_kind kind, const float *x, const float *weight, const float *addend,
+                         float *y, norm_layout layout) {
     row_workgroup();
     follow_previous_launch();
     const tensor_axes row = tensor_row(&layout.counts, folded_group_id());
@@ -39,26 +39,34 @@ EK_KERNEL normalise_rows(EK_CONST norm_kind kind, const float *x, const float *w
         normalise_row(kind, &layout, length, to, weight, more, to);
 }
 
-EK_OPERATOR norm(EK_CONST EK_DEFAULT(EK_RMS) norm_kind kind, const float *x, const float *weight, const float *addend,
-                 float *y, ek_int row_length, ek_int n_rows, ek_int n_planes, ek_int n_batch, ek_int x_row_stride,
-                 ek_int x_plane_stride, ek_int x_batch_stride, ek_int addend_row_stride, ek_int addend_plane_stride,
-                 ek_int addend_batch_stride, ek_int y_row_stride, ek_int y_plane_stride, ek_int y_batch_stride, float epsilon) {
+EK_OPERATOR norm(EK_CONST EK_DEFAULT(EK_RMS) norm_kind kind, const float *x, const float *weight,
+                 const float *addend, float *y, ek_int row_length, ek_int n_rows, ek_int n_planes,
+                 ek_int n_batch, ek_int x_row_stride, ek_int x_plane_stride, ek_int x_batch_stride,
+                 ek_int addend_row_stride, ek_int addend_plane_stride, ek_int addend_batch_stride,
+                 ek_int y_row_stride, ek_int y_plane_stride, ek_int y_batch_stride, float epsilon) {
     const tensor_counts n = plan_tensor_counts(row_length, n_rows, n_planes, n_batch);
     ek_require(epsilon >= 0.0f, "epsilon must be a number, and not negative");
     plan_row_passes(row_length, 4);
     optional_extent(weight, 4 * row_length);
     const norm_layout layout = {
-        (uint32_t)row_length, kernel_counts(&n),
+        (uint32_t)row_length,
+        kernel_counts(&n),
         plan_tensor("x", x, ek_given(x), 4, &n, 4 * row_length, x_row_stride, x_plane_stride, x_batch_stride),
-        plan_tensor("addend", addend, ek_given(addend), 4, &n, 4 * row_length, addend_row_stride, addend_plane_stride, addend_batch_stride),
+        plan_tensor("addend", addend, ek_given(addend), 4, &n, 4 * row_length, addend_row_stride,
+                    addend_plane_stride, addend_batch_stride),
         plan_tensor("y", y, true, 4, &n, 4 * row_length, y_row_stride, y_plane_stride, y_batch_stride),
-        ek_given(x), ek_given(weight), ek_given(addend), epsilon};
+        ek_given(x),
+        ek_given(weight),
+        ek_given(addend),
+        epsilon};
     folded_grid(tensor_rows(&n));
     normalise_rows(kind, x, weight, addend, y, layout);
 }
 
 /* For other plans: the root-mean-square norm of dense rows. */
-static inline void norm_rows(const float *x, const float *weight, float *y, ek_int row_length, ek_int n_rows, float epsilon) {
+static inline void norm_rows(const float *x, const float *weight, float *y, ek_int row_length, ek_int n_rows,
+                             float epsilon) {
     const ek_int none = EK_OMITTED;
-    norm(EK_RMS, x, weight, NULL, y, row_length, n_rows, none, none, none, none, none, none, none, none, none, none, none, epsilon);
+    norm(EK_RMS, x, weight, NULL, y, row_length, n_rows, none, none, none, none, none, none, none, none, none,
+         none, none, epsilon);
 }

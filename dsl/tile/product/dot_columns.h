@@ -53,7 +53,11 @@ static inline const float *columns_start(const slice_columns *from, uint32_t col
 
 /* How many values of each column can be loaded as aligned vectors. */
 static inline uint32_t columns_in_vectors(const slice_columns *from) {
-    const bool aligned = (ek_misalignment(from->x) / 4 | (from->normalises ? ek_misalignment(from->weight) / 4 : 0) | from->column_stride | from->first) % 4 == 0;
+    const bool aligned =
+        (ek_misalignment(from->x) / 4 | (from->normalises ? ek_misalignment(from->weight) / 4 : 0) |
+         from->column_stride | from->first) %
+            4 ==
+        0;
     return aligned ? from->count & ~3u : 0;
 }
 
@@ -67,11 +71,13 @@ static inline void columns_fetch(const slice_schedule *s, const slice_columns *f
     }
 }
 
-static inline void weights_fetch(const slice_schedule *s, const slice_columns *from, uint32_t done, ek_f32x4 *prefetched) {
+static inline void weights_fetch(const slice_schedule *s, const slice_columns *from, uint32_t done,
+                                 ek_f32x4 *prefetched) {
     const uint32_t count = columns_in_vectors(from);
     if (!from->normalises || done >= count) return;
     EK_UNROLL for (uint32_t i = 0; i < columns_vectors(s); i++) {
-        prefetched[columns_vectors(s) + i] = *(const ek_f32x4 *)(from->weight + from->first + min_u32(columns_value(s, done, i), count - 4));
+        prefetched[columns_vectors(s) + i] =
+            *(const ek_f32x4 *)(from->weight + from->first + min_u32(columns_value(s, done, i), count - 4));
     }
 }
 
@@ -81,7 +87,10 @@ static inline void columns_store(const slice_schedule *s, const slice_columns *f
         const uint32_t value = columns_value(s, done, i);
         if (value >= columns_in_vectors(from)) continue;
         EK_UNROLL for (uint32_t e = 0; e < 4; e++) {
-            from->shared[i % s->columns * from->shared_stride + slice_padded(s, value) + e] = from->normalises ? normalised(&from->norm, prefetched[i][e]) * prefetched[columns_vectors(s) + i][e] : prefetched[i][e];
+            from->shared[i % s->columns * from->shared_stride + slice_padded(s, value) + e] =
+                from->normalises
+                    ? normalised(&from->norm, prefetched[i][e]) * prefetched[columns_vectors(s) + i][e]
+                    : prefetched[i][e];
         }
     }
 }

@@ -25,7 +25,7 @@ typedef struct {
     row_runs block; /* one block, as if it were a row */
     bool compact;   /* see runs_are_compact */
     lookup how;
-    bool masks; /* whether codes are read as subnormal binary16 numbers, and not looked up */
+    bool masks;    /* whether codes are read as subnormal binary16 numbers, and not looked up */
     bool integers; /* whether the products are those of dot_int.h */
     uint32_t columns;
     uint32_t round_runs; /* a lane's runs in a round */
@@ -47,12 +47,20 @@ static inline bool runs_are_compact(const row_runs *block) {
     return compact;
 }
 
+/* How the products are computed. With a small matrix a lane passes through its code once or twice, and
+ * fetching that code takes longer than running it, so a *light* schedule is as short as can be. */
+typedef struct {
+    ek_precision precision;
+    bool light;
+} slice_style;
+
 /* The values of a row that a lane should take: a power of two. */
-static inline uint32_t slice_wanted_slots(const ek_format *format, uint32_t columns) {
+static inline uint32_t slice_wanted_slots(const ek_format *format, uint32_t columns, bool light) {
     const uint32_t by_bytes = max_u32(1, SLICE_LANE_BYTES * ek_stored_values(format) / format->bytes);
     const row_runs longest = row_runs_of(format, format->values, RUN_MAX_LENGTH);
-    const uint32_t by_code =
-        !target_has_warps() ? 8 : max_u32(32, runs_are_twins(&longest) ? 2 * longest.length : 0);
+    const uint32_t by_code = !target_has_warps() ? 8
+                             : light             ? INTEGER_CHUNK
+                                     : max_u32(32, runs_are_twins(&longest) ? 2 * longest.length : 0);
     const uint32_t most = min_u32(by_code, min_u32(SLICE_FLOATS / columns, by_bytes));
     return 1u << log2_u32(max_u32(1, ek_option("slots", most)));
 }
@@ -84,20 +92,23 @@ static inline bool codes_can_be_masked(const row_runs *block) {
 /* Whether a value is a multiple of its code plus a constant, both the same throughout a run. */
 static inline bool runs_suit_integers(const row_runs *block) {
     const ek_format *format = block->format;
-    bool suit = block->code_bits && block->code_bits <= 8 && ek_analysed(format, EK_LEVELS_AFFINE) && !ek_analysed(format, EK_WEIGHTED) &&
-                block->length >= INTEGER_CHUNK && block->length <= QUAD * ek_target(EK_TEAM_WIDTH);
+    bool suit = block->code_bits && block->code_bits <= 8 && ek_analysed(format, EK_LEVELS_AFFINE) &&
+                !ek_analysed(format, EK_WEIGHTED) && block->length >= INTEGER_CHUNK &&
+                block->length <= QUAD * ek_target(EK_TEAM_WIDTH);
     EK_UNROLL for (uint32_t i = block->values; suit && i < block->terms * block->values; i++) {
-        suit = ek_weight(format, i / block->values, i % block->values) == ek_weight(format, i / block->values, 0);
+        suit = ek_weight(format, i / block->values, i % block->values) ==
+               ek_weight(format, i / block->values, 0);
     }
     return suit;
 }
 
-static inline slice_schedule slice_schedule_of(const ek_format *format, uint32_t columns, ek_precision precision) {
-    const uint32_t width = ek_target(EK_TEAM_WIDTH), slots = slice_wanted_slots(format, columns);
+static inline slice_schedule slice_schedule_of(const ek_format *format, uint32_t columns, slice_style style) {
+    const uint32_t width = ek_target(EK_TEAM_WIDTH), slots = slice_wanted_slots(format, columns, style.light);
     slice_schedule s = {.block = row_runs_of(format, format->values, min_u32(slots, RUN_MAX_LENGTH)),
                         .columns = columns};
     s.compact = runs_are_compact(&s.block);
-    s.integers = uses_tensor_cores(precision) && columns == 1 && s.compact && runs_suit_integers(&s.block);
+    s.integers =
+        uses_tensor_cores(style.precision) && columns == 1 && s.compact && runs_suit_integers(&s.block);
     s.how = s.integers ? (lookup){.kind = LOOKUP_DIRECT} : slice_lookup(&s.block);
     /* A driver that flushed subnormals would lose every code, so only CUDA masks by default. */
     s.masks = s.how.kind == LOOKUP_SPLICE && codes_can_be_masked(&s.block) &&

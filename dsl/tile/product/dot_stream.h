@@ -1,11 +1,11 @@
 /* Streams a matrix past a few columns on a GPU, in binary32, with split-K inside the workgroup.
- *  *
- *  * A workgroup takes consecutive tiles of rows. Its teams form a grid: across it they take neighbouring slices
- *  * of the same rows (tile/product/dot_layout.h), and down it they form *streams* that take the tiles in turn.
- *  * Each team stages its own tiles, and the next is in flight while it decodes the present one. Rows with more
- *  * slices than the grid is wide take several *passes*. Partial sums gather in shared memory, and y is written
- *  * once, at the end, because a global store between the barriers would make each of them wait for the loads in
- *  * flight. */
+ *
+ * A workgroup takes consecutive tiles of rows. Its teams form a grid: across it they take neighbouring slices
+ * of the same rows (tile/product/dot_layout.h), and down it they form *streams* that take the tiles in turn.
+ * Each team stages its own tiles, and the next is in flight while it decodes the present one. Rows with more
+ * slices than the grid is wide take several *passes*. Partial sums gather in shared memory, and y is written
+ * once, at the end, because a global store between the barriers would make each of them wait for the loads in
+ * flight. */
 #ifndef EK_TILE_PRODUCT_DOT_STREAM_H
 #define EK_TILE_PRODUCT_DOT_STREAM_H
 
@@ -14,7 +14,6 @@
 #include "tile/product/dot_int.h"
 #include "tile/reduce/workgroup.h"
 #include "tile/rows/matrix.h"
-
 
 enum {
     TEAM_ROWS = 128, /* the rows whose partial sums a team can keep; half as many with several columns */
@@ -60,10 +59,11 @@ static inline uint32_t team_columns_bytes(const slice_schedule *s) {
 
 /* What rides along. The flags are known when the pipeline is created. */
 typedef struct {
-    bool aligned;        /* whether the buffer and the offsets are multiples of 16 bytes */
-    bool started;        /* whether stream_start has asked for the first tiles */
-    bool normalises;     /* whether the one column is divided by its root mean square, and multiplied by `weight` */
-    bool paired;         /* whether the odd tiles come from a second matrix */
+    bool aligned;    /* whether the buffer and the offsets are multiples of 16 bytes */
+    bool started;    /* whether stream_start has asked for the first tiles */
+    bool normalises; /* whether the one column is divided by its root mean square, and multiplied by `weight`
+                      */
+    bool paired;     /* whether the odd tiles come from a second matrix */
     uint32_t offsets[2]; /* of the matrices in their buffer */
     const float *weight;
     float epsilon;
@@ -80,7 +80,7 @@ typedef struct {
     uint32_t stream, slice;        /* of the team; the slice counts from the pass's first */
     uint32_t stages, stage_bytes;
     uint8_t *staged;
-    float *products; /* shared: [tile of the workgroup][slice][column][row] */
+    float *products;               /* shared: [tile of the workgroup][slice][column][row] */
     ek_f32x4 weights[DIGIT_LOADS]; /* the lane's first ones */
     /* Only for integers, whose norm is applied to the results. */
     float *team_squares; /* shared: for each team, and then the workgroup's risk */
@@ -101,20 +101,22 @@ typedef struct {
 static inline tile_source product_source(const product_team *t, const tile_shape *shape,
                                          const uint8_t *matrix, uint32_t first, uint32_t blocks,
                                          bool aligned_rows) {
-    const uint32_t begin = t->extras->aligned ? 0 : ek_misalignment(matrix), aligned = ~(shape->alignment - 1);
-    const uint32_t start_aligned = t->extras->aligned ? ~(greatest_common_divisor(t->s->bytes, CHUNK) - 1) : aligned;
-    const strided_rows rows = {.memory = matrix - begin,
-                               .begin = t->extras->aligned ? 0 : pinned(begin),
-                               .end = pinned(begin + t->layout->extent),
-                               .first = pinned(begin + t->extras->offsets[0] + first * t->s->block.bytes) & start_aligned,
-                               .stride =
-                                   pinned(t->layout->row_stride) & (aligned_rows ? ~(CHUNK - 1u) : aligned),
-                               .count = pinned(t->layout->n_rows)};
+    const uint32_t begin = t->extras->aligned ? 0 : ek_misalignment(matrix),
+                   aligned = ~(shape->alignment - 1);
+    const uint32_t start_aligned =
+        t->extras->aligned ? ~(greatest_common_divisor(t->s->bytes, CHUNK) - 1) : aligned;
+    const strided_rows rows = {
+        .memory = matrix - begin,
+        .begin = t->extras->aligned ? 0 : pinned(begin),
+        .end = pinned(begin + t->layout->extent),
+        .first = pinned(begin + t->extras->offsets[0] + first * t->s->block.bytes) & start_aligned,
+        .stride = pinned(t->layout->row_stride) & (aligned_rows ? ~(CHUNK - 1u) : aligned),
+        .count = pinned(t->layout->n_rows)};
     return (tile_source){shape, rows, blocks * t->s->block.bytes};
 }
 
-/* Turns the number of one of the workgroup's tiles into its number in a matrix, and returns that matrix. Paired matrices
- * lie a multiple of 16 bytes apart. */
+/* Turns the number of one of the workgroup's tiles into its number in a matrix, and returns that matrix.
+ * Paired matrices lie a multiple of 16 bytes apart. */
 static inline tile_source tile_origin(const product_team *t, const slice_pipeline *q, uint32_t *tile) {
     tile_source source = q->source;
     if (!t->extras->paired) return source;
@@ -142,7 +144,8 @@ static inline float *tile_products(const product_team *t, uint32_t tile, uint32_
 }
 
 /* The main loop. The caller has already started to load the first tile. */
-static inline void multiply_tiles(product_team *t, const slice_lane *lane, const ek_u32x4 *digits, slice_pipeline *q, bool adds) {
+static inline void multiply_tiles(product_team *t, const slice_lane *lane, const ek_u32x4 *digits,
+                                  slice_pipeline *q, bool adds) {
     const uint32_t last_stage = (t->stages - 1) * t->stage_bytes;
     for (uint32_t stage = 1; stage < t->stages; stage++)
         pipeline_fetch(t, q, stage, q->at + stage * t->stage_bytes);
@@ -169,16 +172,23 @@ typedef struct {
     slice_pipeline pipeline;
 } stream_pass;
 
-static inline stream_pass stream_pass_of(const product_team *t, const tile_shape *shape, uint32_t done, bool aligned_rows, const uint8_t *matrix, ek_u32x4 *prefetched) {
+static inline stream_pass stream_pass_of(const product_team *t, const tile_shape *shape, uint32_t done,
+                                         bool aligned_rows, const uint8_t *matrix, ek_u32x4 *prefetched) {
     const slice_schedule *s = t->s;
-    const uint32_t blocks = min_u32(t->split->slices * s->blocks, t->layout->row_blocks - done), before = t->slice * s->blocks;
+    const uint32_t blocks = min_u32(t->split->slices * s->blocks, t->layout->row_blocks - done),
+                   before = t->slice * s->blocks;
     const bool works = before < blocks && t->stream < t->split->streams;
     const uint32_t own = works ? min_u32(s->blocks, blocks - before) : 0;
-    return (stream_pass){done, blocks, own, {product_source(t, shape, matrix, done + before, own, aligned_rows),
-                         works ? t->first_tile + t->stream : t->end_tile, ek_team_id() * product_tile_bytes(s), prefetched}};
+    return (stream_pass){done,
+                         blocks,
+                         own,
+                         {product_source(t, shape, matrix, done + before, own, aligned_rows),
+                          works ? t->first_tile + t->stream : t->end_tile,
+                          ek_team_id() * product_tile_bytes(s), prefetched}};
 }
 
-/* Asks for the pass's first tile. That comes after the columns' loads, which would otherwise queue behind it. */
+/* Asks for the pass's first tile. That comes after the columns' loads, which would otherwise queue behind it.
+ */
 static inline void pass_fetch(const product_team *t, const stream_pass *pass) {
     if (!t->extras->started || pass->done > 0) pipeline_fetch(t, &pass->pipeline, 0, pass->pipeline.at);
 }
@@ -187,17 +197,26 @@ static inline uint8_t *staged_columns(const product_team *t) {
     return t->staged + (target_copies_async() ? t->stage_bytes : 0);
 }
 
-static inline void pass_load_floats(const product_team *t, const stream_pass *pass, slice_lane *lane, const float *x) {
+static inline void pass_load_floats(const product_team *t, const stream_pass *pass, slice_lane *lane,
+                                    const float *x) {
     const slice_schedule *s = t->s;
     ek_f32x4 next[2 * columns_vectors(s)];
-    slice_columns columns = {.x = x, .normalises = t->extras->normalises, .weight = t->extras->weight,
-                             .column_stride = t->layout->x_column_stride, .first_column = ek_group_id(1) * s->columns,
-                             .n_columns = t->layout->n_columns, .first = pass->done * s->block.values, .count = pass->blocks * s->block.values,
-                             .shared = (float *)staged_columns(t), .shared_stride = t->split->slices * slice_column_floats(s)};
+    slice_columns columns = {.x = x,
+                             .normalises = t->extras->normalises,
+                             .weight = t->extras->weight,
+                             .column_stride = t->layout->x_column_stride,
+                             .first_column = ek_group_id(1) * s->columns,
+                             .n_columns = t->layout->n_columns,
+                             .first = pass->done * s->block.values,
+                             .count = pass->blocks * s->block.values,
+                             .shared = (float *)staged_columns(t),
+                             .shared_stride = t->split->slices * slice_column_floats(s)};
     weights_fetch(s, &columns, 0, next);
     columns_fetch(s, &columns, 0, next);
     pass_fetch(t, pass);
-    if (columns.normalises) columns.norm = row_norm_of(EK_RMS, x, t->layout->row_blocks * s->block.values, t->extras->epsilon, false);
+    if (columns.normalises)
+        columns.norm =
+            row_norm_of(EK_RMS, x, t->layout->row_blocks * s->block.values, t->extras->epsilon, false);
     columns_store_all(s, &columns, next);
     if (pass->done == 0) decoder_store_levels(lane->decoder);
     ek_barrier();
@@ -209,13 +228,17 @@ static inline uint32_t *workgroup_risk(const product_team *t) {
     return (uint32_t *)(t->team_squares + ek_team_count());
 }
 
-static inline void pass_load_digits(product_team *t, const stream_pass *pass, const slice_lane *lane, const float *x, ek_u32x4 *digits) {
+static inline void pass_load_digits(product_team *t, const stream_pass *pass, const slice_lane *lane,
+                                    const float *x, ek_u32x4 *digits) {
     const slice_schedule *s = t->s;
     const bool normalises = t->extras->normalises;
-    const digit_column column = digit_column_of(s, x, t->extras->weight, normalises, pass->done * s->block.values, pass->blocks * s->block.values, t->split->slices, staged_columns(t));
+    const digit_column column =
+        digit_column_of(s, x, t->extras->weight, normalises, pass->done * s->block.values,
+                        pass->blocks * s->block.values, t->split->slices, staged_columns(t));
     ek_f32x4 next[DIGIT_LOADS];
     digits_fetch(x, column.first, column.count, 0, next);
-    if (normalises && (!t->extras->started || pass->done > 0)) digits_fetch(column.weight, column.first, column.count, 0, t->weights);
+    if (normalises && (!t->extras->started || pass->done > 0))
+        digits_fetch(column.weight, column.first, column.count, 0, t->weights);
     pass_fetch(t, pass);
     if (pass->done == 0 && ek_local_id() == 0) *workgroup_risk(t) = 0;
     t->squares += digits_store_all(s, &column, next, t->weights);
@@ -234,7 +257,8 @@ static inline void pass_load_digits(product_team *t, const stream_pass *pass, co
 }
 
 /* Runs the pass that starts at block `done` of each row. */
-static inline void multiply_pass(product_team *t, const decoder *d, uint32_t done, bool aligned_rows, const uint8_t *matrix, const float *x) {
+static inline void multiply_pass(product_team *t, const decoder *d, uint32_t done, bool aligned_rows,
+                                 const uint8_t *matrix, const float *x) {
     const slice_schedule *s = t->s;
     const tile_shape shape = product_tile_shape(s);
     float fragment[fragment_floats(s)];
@@ -254,13 +278,15 @@ static inline void multiply_pass(product_team *t, const decoder *d, uint32_t don
     ek_barrier();
 }
 
-/* A kernel's specialisation constants. The last two are promises that spare the common shapes some instructions. */
+/* A kernel's specialisation constants. The last two are promises that spare the common shapes some
+ * instructions. */
 typedef struct {
     uint32_t teams, stages;
     bool aligned_rows, one_pass;
 } stream_shape;
 
-/* The shared memory of a workgroup, in bytes. It is one array, so that a kernel can use it for any of several formats. */
+/* The shared memory of a workgroup, in bytes. It is one array, so that a kernel can use it for any of several
+ * formats. */
 typedef struct {
     uint32_t table, levels, squares, products, staged, end;
 } stream_memory;
@@ -272,27 +298,42 @@ static inline stream_memory stream_memory_of(const slice_schedule *s, uint32_t t
     m.squares = lookup_shared_bytes(&s->how);
     m.products = m.squares + (s->integers ? round_up_u32(4 * (teams + 1), CHUNK) : 0);
     m.staged = m.products + round_up_u32(4 * teams * team_most_tiles(s) * slice_products(s), CHUNK);
-    m.end = m.staged + (target_copies_async() ? max_u32(stages * stage_bytes, stage_bytes + columns_bytes) : max_u32(stage_bytes, columns_bytes));
+    m.end = m.staged + (target_copies_async() ? max_u32(stages * stage_bytes, stage_bytes + columns_bytes)
+                                              : max_u32(stage_bytes, columns_bytes));
     return m;
 }
 
 /* Sets a team up as a member of workgroup `group` of those that share the matrix. */
-static inline product_team product_team_of(const slice_schedule *s, const stream_shape *shape, const product_layout *layout,
-                                           const product_split *split, const stream_extras *extras, uint32_t group, uint8_t *shared) {
+static inline product_team product_team_of(const slice_schedule *s, const stream_shape *shape,
+                                           const product_layout *layout, const product_split *split,
+                                           const stream_extras *extras, uint32_t group, uint8_t *shared) {
     const stream_memory memory = stream_memory_of(s, ek_team_count(), shape->stages);
     const uint32_t first_tile = group * split->group_tiles, stream = ek_team_id() * split->reciprocal >> 16;
-    return (product_team){.s = s, .layout = layout, .split = split, .extras = extras, .first_tile = first_tile,
-                          .end_tile = min_u32(first_tile + split->group_tiles, (extras->paired ? 2 : 1) * ceil_div_u32(layout->n_rows, s->rows)),
-                          .stream = stream, .slice = ek_team_id() - stream * split->slices,
-                          .stages = target_copies_async() ? shape->stages : 1, .stage_bytes = ek_team_count() * product_tile_bytes(s),
-                          .staged = shared + memory.staged, .products = (float *)(shared + memory.products), .team_squares = (float *)(shared + memory.squares), .factor = 1.0f};
+    return (product_team){.s = s,
+                          .layout = layout,
+                          .split = split,
+                          .extras = extras,
+                          .first_tile = first_tile,
+                          .end_tile =
+                              min_u32(first_tile + split->group_tiles,
+                                      (extras->paired ? 2 : 1) * ceil_div_u32(layout->n_rows, s->rows)),
+                          .stream = stream,
+                          .slice = ek_team_id() - stream * split->slices,
+                          .stages = target_copies_async() ? shape->stages : 1,
+                          .stage_bytes = ek_team_count() * product_tile_bytes(s),
+                          .staged = shared + memory.staged,
+                          .products = (float *)(shared + memory.products),
+                          .team_squares = (float *)(shared + memory.squares),
+                          .factor = 1.0f};
 }
 
-/* Asks for what a kernel may load before it waits for the launch before it: the first tiles, and the norm's first weights. */
+/* Asks for what a kernel may load before it waits for the launch before it: the first tiles, and the norm's
+ * first weights. */
 static inline void stream_start(product_team *t, const stream_shape *shape, const uint8_t *matrix) {
     const tile_shape tiles = product_tile_shape(t->s);
     const stream_pass pass = stream_pass_of(t, &tiles, 0, shape->aligned_rows, matrix, NULL);
-    if (t->s->integers && t->extras->normalises) digits_fetch(t->extras->weight, 0, pass.blocks * t->s->block.values, 0, t->weights);
+    if (t->s->integers && t->extras->normalises)
+        digits_fetch(t->extras->weight, 0, pass.blocks * t->s->block.values, 0, t->weights);
     if (target_copies_async()) pipeline_fetch(t, &pass.pipeline, 0, pass.pipeline.at);
 }
 
@@ -301,7 +342,8 @@ static inline void stream_multiply(product_team *t, const stream_shape *shape, c
                                    const void *params, const float *x, uint8_t *shared) {
     const slice_schedule *s = t->s;
     const stream_memory memory = stream_memory_of(s, ek_team_count(), shape->stages);
-    const decoder d = decoder_begin(&s->block, &s->how, params, (float *)(shared + memory.levels), (float *)(shared + memory.table));
+    const decoder d = decoder_begin(&s->block, &s->how, params, (float *)(shared + memory.levels),
+                                    (float *)(shared + memory.table));
     for (uint32_t done = 0; done < t->layout->row_blocks; done += t->split->slices * s->blocks) {
         multiply_pass(t, &d, done, shape->aligned_rows, matrix, x);
         if (shape->one_pass) break;
@@ -331,13 +373,15 @@ static inline uint32_t stream_end_row(const product_team *t) {
     return min_u32(t->end_tile / (t->extras->paired ? 2 : 1) * t->s->rows, t->layout->n_rows);
 }
 
-/* Range-aware widening: computes `count` rows from `first` on again in binary32, and gives lane i row i. That is rare, so this is
- * short and not fast. */
-static inline float widened_rows(const product_team *t, const uint8_t *matrix, const float *x, uint32_t first, uint32_t count) {
+/* Range-aware widening: computes `count` rows from `first` on again in binary32, and gives lane i row i. That
+ * is rare, so this is short and not fast. */
+static inline float widened_rows(const product_team *t, const uint8_t *matrix, const float *x, uint32_t first,
+                                 uint32_t count) {
     const ek_format *format = t->s->block.format;
     const uint32_t length = t->layout->row_blocks * format->values;
     const bool normalises = t->extras->normalises;
-    const row_norm norm = normalises ? row_norm_of(EK_RMS, x, length, t->extras->epsilon, true) : (row_norm){1.0f, 0.0f, 1.0f};
+    const row_norm norm =
+        normalises ? row_norm_of(EK_RMS, x, length, t->extras->epsilon, true) : (row_norm){1.0f, 0.0f, 1.0f};
     float own = 0.0f;
     for (uint32_t i = 0; i < count; i++) {
         const uint8_t *row = matrix + (first + i) * (t->layout->row_stride & ~(format->alignment - 1));
@@ -351,15 +395,21 @@ static inline float widened_rows(const product_team *t, const uint8_t *matrix, c
     return own;
 }
 
-/* Gives lane i the result of row `first` + i of matrix `which`, if the workgroup has that row. The whole team calls this. */
-static inline float stream_rows(const product_team *t, const uint8_t *matrices, const float *x, uint32_t which, uint32_t first) {
+/* Gives lane i the result of row `first` + i of matrix `which`, if the workgroup has that row. The whole team
+ * calls this. */
+static inline float stream_rows(const product_team *t, const uint8_t *matrices, const float *x,
+                                uint32_t which, uint32_t first) {
     const slice_schedule *s = t->s;
-    const uint32_t count = min_u32(ek_team_width(), stream_end_row(t) - first), row = first + min_u32(ek_lane(), count - 1);
-    const float product = stream_product(t, row / s->rows * (t->extras->paired ? 2 : 1) + which, row % s->rows);
+    const uint32_t count = min_u32(ek_team_width(), stream_end_row(t) - first),
+                   row = first + min_u32(ek_lane(), count - 1);
+    const float product =
+        stream_product(t, row / s->rows * (t->extras->paired ? 2 : 1) + which, row % s->rows);
     if (!s->integers) return product;
     /* The errors of a lane's runs and of the slices add up as random numbers do. */
     const float parts = (float)(ceil_div_u32(t->layout->row_blocks, s->blocks) * s->rounds * s->round_runs);
-    const float least = fmaxf(RISK_MARGIN * rough_sqrt(parts) * ek_bits_to_f32(*workgroup_risk(t)), t->extras->normalises ? LEAST_BEFORE_NORM : 0.0f), result = product * t->factor;
+    const float least = fmaxf(RISK_MARGIN * rough_sqrt(parts) * ek_bits_to_f32(*workgroup_risk(t)),
+                              t->extras->normalises ? LEAST_BEFORE_NORM : 0.0f),
+                result = product * t->factor;
     /* Bits are compared, since a target may assume that no float is infinite. */
     const bool finite = (ek_f32_to_bits(result) & 0x7f800000) != 0x7f800000;
     const uint32_t trusted = ek_count_ones(ek_team_ballot(ek_lane() < count && fabsf(product) >= least));
@@ -382,24 +432,27 @@ static inline ek_int plan_most_tiles(const slice_schedule *s, ek_int passes, ek_
 
 /* The teams and stages that fit the device. */
 static inline stream_shape plan_stream_shape(const slice_schedule *s, ek_int wanted_teams) {
-    const ek_int stages = target_copies_async() ? max_int(1, min_int(ek_tunable("stages", 2), MOST_STAGES)) : 1;
+    const ek_int stages =
+        target_copies_async() ? max_int(1, min_int(ek_tunable("stages", 2), MOST_STAGES)) : 1;
     const ek_int tile_bytes = product_tile_bytes(s), early_bytes = target_copies_async() ? tile_bytes : 0;
     const ek_int team_bytes = max_int(stages * tile_bytes, early_bytes + team_columns_bytes(s));
-    const ek_int teams = plan_teams(wanted_teams, lookup_shared_bytes(&s->how) + STREAM_SPARE_BYTES, team_bytes + 4 * team_most_tiles(s) * slice_products(s));
+    const ek_int teams = plan_teams(wanted_teams, lookup_shared_bytes(&s->how) + STREAM_SPARE_BYTES,
+                                    team_bytes + 4 * team_most_tiles(s) * slice_products(s));
     return (stream_shape){(uint32_t)teams, (uint32_t)stages, target_has_warps(), target_has_warps()};
 }
 
-/* Shares `tiles` out, in multiples of `unit`, among about `wave` workgroups or a multiple of that. It withdraws the
- * shape's promises where they do not hold. */
-static inline product_split plan_stream_split(const slice_schedule *s, stream_shape *shape, ek_int row_blocks, ek_int row_stride,
-                                              ek_int tiles, ek_int unit, ek_int wave) {
+/* Shares `tiles` out, in multiples of `unit`, among about `wave` workgroups or a multiple of that. It
+ * withdraws the shape's promises where they do not hold. */
+static inline product_split plan_stream_split(const slice_schedule *s, stream_shape *shape, ek_int row_blocks,
+                                              ek_int row_stride, ek_int tiles, ek_int unit, ek_int wave) {
     const ek_int teams = shape->teams, tile_bytes = product_tile_bytes(s);
     const ek_int room = max_int((shape->stages - target_copies_async()) * tile_bytes, team_columns_bytes(s));
     const ek_int n_slices = max_int(1, ceil_div(row_blocks, s->blocks));
     const ek_int fitting = min_int(teams, teams * room / staged_columns_bytes(s));
     const ek_int passes = ceil_div(n_slices, max_int(1, min_int(fitting, ek_tunable("abreast", fitting))));
     const ek_int slices = ceil_div(n_slices, passes), streams = teams / slices;
-    const ek_int most = max_int(1, min_int(streams * team_most_tiles(s), plan_most_tiles(s, passes, slices)) / unit);
+    const ek_int most =
+        max_int(1, min_int(streams * team_most_tiles(s), plan_most_tiles(s, passes, slices)) / unit);
     const ek_int waves = max_int(1, ceil_div(tiles / unit, wave * most));
     shape->aligned_rows = shape->aligned_rows && row_stride % CHUNK == 0;
     shape->one_pass = shape->one_pass && passes == 1;
@@ -407,7 +460,8 @@ static inline product_split plan_stream_split(const slice_schedule *s, stream_sh
                            (uint32_t)(unit * max_int(1, ceil_div(tiles / unit, wave * waves)))};
 }
 
-/* Every workgroup has to load the columns, so launch as few as will do: those that the device runs at once. */
+/* Every workgroup has to load the columns, so launch as few as will do: those that the device runs at once.
+ */
 static inline ek_int plan_stream_wave(void) {
     return ek_device(EK_COMPUTE_UNITS) * max_int(1, ek_tunable("unit_groups", workgroups_per_unit()));
 }

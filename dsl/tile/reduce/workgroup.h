@@ -1,9 +1,9 @@
-/* Sums and maxima over a whole workgroup, and the norm of a row. All lanes call these together, and all get the result. */
+/* Sums and maxima over a whole workgroup, and the norm of a row. All lanes call these together, and all get
+ * the result. */
 #ifndef EK_TILE_REDUCE_WORKGROUP_H
 #define EK_TILE_REDUCE_WORKGROUP_H
 
 #include "tile/common.h"
-
 
 enum {
     ROW_GROUP_LANES = 128,
@@ -40,11 +40,14 @@ static inline float workgroup_max(float x) {
     return workgroup_reduce(x, true);
 }
 
-/* The sum of (x * unit - centre), or of its square, over a row. With `by_team`, here and below, a team works alone. */
-static inline float row_total(const float *row, uint32_t length, float unit, float centre, bool squares, bool by_team) {
+/* The sum of (x * unit - centre), or of its square, over a row. With `by_team`, here and below, a team works
+ * alone. */
+static inline float row_total(const float *row, uint32_t length, float unit, float centre, bool squares,
+                              bool by_team) {
     const uint32_t lanes = by_team ? ek_team_width() : ek_local_size();
     float sums[ROW_LOADS_AT_ONCE] = {0}, sum = EMPTY_SUM;
-    for (uint32_t first = by_team ? ek_lane() : ek_local_id(); first < length; first += ROW_LOADS_AT_ONCE * lanes) {
+    for (uint32_t first = by_team ? ek_lane() : ek_local_id(); first < length;
+         first += ROW_LOADS_AT_ONCE * lanes) {
         EK_UNROLL for (uint32_t i = 0; i < ROW_LOADS_AT_ONCE; i++) {
             const uint32_t at = first + i * lanes;
             const float x = row[min_u32(at, length - 1)] * unit - centre;
@@ -63,7 +66,8 @@ typedef enum {
     EK_L2,    /* x / max(sqrt(the sum of x²), epsilon) */
 } norm_kind;
 
-/* A normalised value is (x * unit - centre) * factor. The unit is a power of two that keeps squares in range. */
+/* A normalised value is (x * unit - centre) * factor. The unit is a power of two that keeps squares in range.
+ */
 typedef struct {
     float unit, centre, factor;
 } row_norm;
@@ -73,8 +77,10 @@ static inline float normalised(const row_norm *norm, float x) {
 }
 
 /* Here `factor` is the square of the divisor. */
-static inline row_norm row_norm_in(norm_kind kind, const float *row, uint32_t length, float epsilon, float unit, bool by_team) {
-    const float centre = kind == EK_LAYER ? row_total(row, length, unit, 0.0f, false, by_team) / (float)length : 0.0f;
+static inline row_norm row_norm_in(norm_kind kind, const float *row, uint32_t length, float epsilon,
+                                   float unit, bool by_team) {
+    const float centre =
+        kind == EK_LAYER ? row_total(row, length, unit, 0.0f, false, by_team) / (float)length : 0.0f;
     const float squares = row_total(row, length, unit, centre, true, by_team);
     /* The bit operation stops a driver from multiplying the two units first, which would overflow. */
     const float once = ek_bits_to_f32(ek_f32_to_bits(epsilon * unit) & 0x7fffffff);
@@ -84,14 +90,17 @@ static inline row_norm row_norm_in(norm_kind kind, const float *row, uint32_t le
 
 /* Bits are compared, since a target may assume that no float is infinite. */
 static inline bool square_is_in_range(float square) {
-    return ek_f32_to_bits(square) - ek_f32_to_bits(0x1p-80f) <= ek_f32_to_bits(0x1p100f) - ek_f32_to_bits(0x1p-80f);
+    return ek_f32_to_bits(square) - ek_f32_to_bits(0x1p-80f) <=
+           ek_f32_to_bits(0x1p100f) - ek_f32_to_bits(0x1p-80f);
 }
 
 /* Where the divisor is 0, so is the factor. */
-static inline row_norm row_norm_of(norm_kind kind, const float *row, uint32_t length, float epsilon, bool by_team) {
+static inline row_norm row_norm_of(norm_kind kind, const float *row, uint32_t length, float epsilon,
+                                   bool by_team) {
     row_norm norm = row_norm_in(kind, row, length, epsilon, 1.0f, by_team);
     if (!square_is_in_range(norm.factor))
-        norm = row_norm_in(kind, row, length, epsilon, ek_f32_to_bits(norm.factor) > ek_f32_to_bits(1.0f) ? 0x1p-80f : 0x1p85f, by_team);
+        norm = row_norm_in(kind, row, length, epsilon,
+                           ek_f32_to_bits(norm.factor) > ek_f32_to_bits(1.0f) ? 0x1p-80f : 0x1p85f, by_team);
     norm.factor = ek_f32_to_bits(norm.factor) == 0 ? 0.0f : 1.0f / sqrtf(norm.factor);
     return norm;
 }
@@ -99,7 +108,8 @@ static inline row_norm row_norm_of(norm_kind kind, const float *row, uint32_t le
 /* In a plan: refuses rows that a software driver's loops could not pass over this many times. */
 static inline void plan_row_passes(ek_int row_length, ek_int passes) {
     ek_require(row_length / row_group_lanes() < ek_device(EK_MAX_LOOP_TRIPS) / passes,
-               "row_length is too long for this device's limit of {} loop trips", ek_device(EK_MAX_LOOP_TRIPS));
+               "row_length is too long for this device's limit of {} loop trips",
+               ek_device(EK_MAX_LOOP_TRIPS));
 }
 
 #endif

@@ -1,10 +1,10 @@
-/* A batch of products: [batch entry][plane], along axis 2 of the grid. Neighbours may share a matrix, as the heads
- *  * of grouped-query attention do, or a list of indices may pick each one's matrix, as it does for experts. */
+/* A batch of products: [batch entry][plane], along axis 2 of the grid. Neighbours may share a matrix, as the
+ * heads of grouped-query attention do, or a list of indices may pick each one's matrix, as it does for
+ * experts. */
 #ifndef EK_TILE_ROWS_BATCH_H
 #define EK_TILE_ROWS_BATCH_H
 
 #include "tile/plan.h"
-
 
 typedef struct {
     uint32_t plane, batch;
@@ -31,13 +31,15 @@ static inline uint32_t batch_offset(batch_axes strides, batch_axes at) {
     return at.plane * strides.plane + at.batch * strides.batch;
 }
 
-static inline batch_entry batch_entry_of(const ek_format *format, const product_batch *batch, const int32_t *indices) {
+static inline batch_entry batch_entry_of(const ek_format *format, const product_batch *batch,
+                                         const int32_t *indices) {
     batch_entry entry = {true, 0, 0, 0};
     if (ek_group_id(2) == 0 && batch->n_matrices == 0) return entry;
     const batch_axes at = batch_place(batch);
     batch_axes shared = {at.plane / batch->group.plane, at.batch / batch->group.batch};
     if (batch->n_matrices) {
-        shared = (batch_axes){(uint32_t)indices[at.batch * batch->index_stride + at.plane] - batch->first_matrix, 0};
+        shared = (batch_axes){
+            (uint32_t)indices[at.batch * batch->index_stride + at.plane] - batch->first_matrix, 0};
         entry.exists = shared.plane < batch->n_matrices;
     }
     /* The mask changes nothing, but tells the compiler the alignment. */
@@ -52,26 +54,38 @@ static inline batch_entry batch_entry_of(const ek_format *format, const product_
 /* An operator's arguments for a batch. Each may be left out. */
 typedef struct {
     ek_int n_planes, n_batch, plane_group, batch_group;
-    ek_int matrix_plane_stride, matrix_batch_stride, x_plane_stride, x_batch_stride, y_plane_stride, y_batch_stride;
+    ek_int matrix_plane_stride, matrix_batch_stride, x_plane_stride, x_batch_stride, y_plane_stride,
+        y_batch_stride;
     ek_int index_batch_stride, first_matrix, n_matrices;
 } batch_arguments;
 
-#define BATCH_PARAMETERS \
-    const int32_t *indices, ek_int n_planes, ek_int n_batch, ek_int plane_group, ek_int batch_group, ek_int matrix_plane_stride, ek_int matrix_batch_stride, ek_int x_plane_stride, ek_int x_batch_stride, ek_int y_plane_stride, ek_int y_batch_stride, ek_int index_batch_stride, ek_int first_matrix, ek_int n_matrices
-#define BATCH_ARGUMENTS \
-    indices, (batch_arguments){n_planes, n_batch, plane_group, batch_group, matrix_plane_stride, matrix_batch_stride, x_plane_stride, x_batch_stride, y_plane_stride, y_batch_stride, index_batch_stride, first_matrix, n_matrices}
+#define BATCH_PARAMETERS                                                                                     \
+    const int32_t *indices, ek_int n_planes, ek_int n_batch, ek_int plane_group, ek_int batch_group,         \
+        ek_int matrix_plane_stride, ek_int matrix_batch_stride, ek_int x_plane_stride,                       \
+        ek_int x_batch_stride, ek_int y_plane_stride, ek_int y_batch_stride, ek_int index_batch_stride,      \
+        ek_int first_matrix, ek_int n_matrices
+#define BATCH_ARGUMENTS                                                                                      \
+    indices, (batch_arguments) {                                                                             \
+        n_planes, n_batch, plane_group, batch_group, matrix_plane_stride, matrix_batch_stride,               \
+            x_plane_stride, x_batch_stride, y_plane_stride, y_batch_stride, index_batch_stride,              \
+            first_matrix, n_matrices                                                                         \
+    }
 /* What a plan passes for BATCH_PARAMETERS, to get one product. */
 #define NO_BATCH NULL, NO_BATCH_INTEGERS
-#define NO_BATCH_INTEGERS \
-    EK_OMITTED, EK_OMITTED, EK_OMITTED, EK_OMITTED, EK_OMITTED, EK_OMITTED, EK_OMITTED, EK_OMITTED, EK_OMITTED, EK_OMITTED, EK_OMITTED, EK_OMITTED, EK_OMITTED
+#define NO_BATCH_INTEGERS                                                                                    \
+    EK_OMITTED, EK_OMITTED, EK_OMITTED, EK_OMITTED, EK_OMITTED, EK_OMITTED, EK_OMITTED, EK_OMITTED,          \
+        EK_OMITTED, EK_OMITTED, EK_OMITTED, EK_OMITTED, EK_OMITTED
 
-/* Declares a buffer of `planes` by `entries` items of `bytes` each. Returns its strides, divided by `unit`. */
-static inline batch_axes plan_batched(const char *name, const void *buffer, uint32_t alignment, uint32_t unit, ek_int planes, ek_int entries,
-                                      ek_int bytes, ek_int dense, ek_int plane_stride, ek_int batch_stride) {
+/* Declares a buffer of `planes` by `entries` items of `bytes` each. Returns its strides, divided by `unit`.
+ */
+static inline batch_axes plan_batched(const char *name, const void *buffer, uint32_t alignment, uint32_t unit,
+                                      ek_int planes, ek_int entries, ek_int bytes, ek_int dense,
+                                      ek_int plane_stride, ek_int batch_stride) {
     plane_stride = plan_stride(name, "plane", ek_or_default(plane_stride, dense), alignment);
     batch_stride = plan_stride(name, "batch", ek_or_default(batch_stride, planes * plane_stride), alignment);
     ek_extent(buffer, strided_extent(entries, batch_stride, strided_extent(planes, plane_stride, bytes)));
-    return (batch_axes){kernel_stride(planes, plane_stride / unit), kernel_stride(entries, batch_stride / unit)};
+    return (batch_axes){kernel_stride(planes, plane_stride / unit),
+                        kernel_stride(entries, batch_stride / unit)};
 }
 
 #endif

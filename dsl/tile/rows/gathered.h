@@ -225,7 +225,9 @@ static inline rows_layout rows_plan(const rows_schedule *schedule, bool writes_r
                          .row_spans = (uint32_t)row_spans,
                          .batch_spans = (uint32_t)(n_indices * row_spans),
                          .batch_tiles = (uint32_t)batch_tiles,
-                         .n_batch = (uint32_t)n_batch, .first_row = (uint32_t)ek_or_default(first_row, 0), .is_part = ek_given(first_row)};
+                         .n_batch = (uint32_t)n_batch,
+                         .first_row = (uint32_t)ek_or_default(first_row, 0),
+                         .is_part = ek_given(first_row)};
 }
 
 #endif

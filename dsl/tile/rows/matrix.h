@@ -36,26 +36,35 @@ typedef struct {
 } product_operands;
 
 /* Checks the indices, and how many matrices there are. */
-static inline product_batch plan_matrices(const ek_format *format, const uint8_t *matrix, ek_int bytes, ek_int dense,
-                                          const int32_t *indices, const batch_arguments *b) {
-    const ek_int plane_group = ek_or_default(b->plane_group, 1), batch_group = ek_or_default(b->batch_group, 1);
-    const ek_int n_matrices = ek_or_default(b->n_matrices, 0), first_matrix = ek_or_default(b->first_matrix, 0);
+static inline product_batch plan_matrices(const ek_format *format, const uint8_t *matrix, ek_int bytes,
+                                          ek_int dense, const int32_t *indices, const batch_arguments *b) {
+    const ek_int plane_group = ek_or_default(b->plane_group, 1),
+                 batch_group = ek_or_default(b->batch_group, 1);
+    const ek_int n_matrices = ek_or_default(b->n_matrices, 0),
+                 first_matrix = ek_or_default(b->first_matrix, 0);
     const ek_int index_batch_stride = ek_or_default(b->index_batch_stride, 4 * b->n_planes);
     REQUIRE_AT_LEAST(plane_group, 1);
     REQUIRE_AT_LEAST(batch_group, 1);
     REQUIRE_AT_LEAST(first_matrix, 0);
     REQUIRE_MULTIPLE(index_batch_stride, 4);
-    ek_require(ek_given(indices) ? n_matrices > 0 : n_matrices == 0, "n_matrices is {}; it must be positive with indices, and only then", n_matrices);
+    ek_require(ek_given(indices) ? n_matrices > 0 : n_matrices == 0,
+               "n_matrices is {}; it must be positive with indices, and only then", n_matrices);
     optional_extent(indices, strided_extent(b->n_batch, index_batch_stride, 4 * b->n_planes));
     return (product_batch){.n_planes = (uint32_t)b->n_planes,
-        .group = {(uint32_t)plane_group, (uint32_t)batch_group},
-        .matrix = plan_batched("matrix", matrix, format->alignment, 1, n_matrices ? n_matrices : ceil_div(b->n_planes, plane_group),
-                               n_matrices ? 1 : ceil_div(b->n_batch, batch_group), bytes, dense, b->matrix_plane_stride, b->matrix_batch_stride),
-        .index_stride = kernel_stride(b->n_batch, index_batch_stride / 4), .first_matrix = (uint32_t)first_matrix, .n_matrices = (uint32_t)n_matrices};
+                           .group = {(uint32_t)plane_group, (uint32_t)batch_group},
+                           .matrix =
+                               plan_batched("matrix", matrix, format->alignment, 1,
+                                            n_matrices ? n_matrices : ceil_div(b->n_planes, plane_group),
+                                            n_matrices ? 1 : ceil_div(b->n_batch, batch_group), bytes, dense,
+                                            b->matrix_plane_stride, b->matrix_batch_stride),
+                           .index_stride = kernel_stride(b->n_batch, index_batch_stride / 4),
+                           .first_matrix = (uint32_t)first_matrix,
+                           .n_matrices = (uint32_t)n_matrices};
 }
 
 /* Launches a kernel that converts x into scratch, and makes that the operand. */
-static inline void plan_rebase(const ek_format *format, const uint8_t *params, ek_int row_length, product_operands *p) {
+static inline void plan_rebase(const ek_format *format, const uint8_t *params, ek_int row_length,
+                               product_operands *p) {
     const ek_int floats = p->n.row_blocks * ek_stored_values(format), entry = p->n.n_columns * floats;
     float *scratch = ek_scratch(4 * p->n.n_entries * entry);
     ek_grid(ceil_div(row_length, rebase_length(format)), p->n.n_columns, p->n.n_entries);
@@ -67,11 +76,13 @@ static inline void plan_rebase(const ek_format *format, const uint8_t *params, e
 
 /* Checks the arguments but for n_columns, declares the buffers, and brings x to the matrix's basis. */
 static inline product_operands plan_products(const ek_format *format, ek_basis basis, const uint8_t *matrix,
-                                            const uint8_t *params, const float *x, float *y, ek_int n_rows,
-                                            ek_int row_length, ek_int n_columns, ek_int row_stride,
-                                            ek_int x_column_stride, ek_int y_column_stride, const int32_t *indices, batch_arguments b) {
+                                             const uint8_t *params, const float *x, float *y, ek_int n_rows,
+                                             ek_int row_length, ek_int n_columns, ek_int row_stride,
+                                             ek_int x_column_stride, ek_int y_column_stride,
+                                             const int32_t *indices, batch_arguments b) {
     const bool rebases = basis == EK_NATURAL && basis_steps(format) > 0;
-    const ek_int n_planes = b.n_planes = ek_or_default(b.n_planes, 1), n_batch = b.n_batch = ek_or_default(b.n_batch, 1);
+    const ek_int n_planes = b.n_planes = ek_or_default(b.n_planes, 1),
+                 n_batch = b.n_batch = ek_or_default(b.n_batch, 1);
     REQUIRE_AT_LEAST(n_planes, 0);
     REQUIRE_AT_LEAST(n_batch, 0);
     REQUIRE_AT_LEAST(n_rows, 0);
@@ -89,20 +100,26 @@ static inline product_operands plan_products(const ek_format *format, ek_basis b
     const ek_int x_bytes = 4 * n.row_blocks * basis_length(format, basis, format->values);
     x_column_stride = ek_or_default(x_column_stride, x_bytes);
     REQUIRE_MULTIPLE(x_column_stride, 4);
-    batch.x = plan_batched("x", x, 4, 4, n_planes, n_batch, strided_extent(n_columns, x_column_stride, x_bytes),
-                           n_columns * x_column_stride, b.x_plane_stride, b.x_batch_stride);
+    batch.x =
+        plan_batched("x", x, 4, 4, n_planes, n_batch, strided_extent(n_columns, x_column_stride, x_bytes),
+                     n_columns * x_column_stride, b.x_plane_stride, b.x_batch_stride);
 
     y_column_stride = ek_or_default(y_column_stride, 4 * n_rows);
     REQUIRE_MULTIPLE(y_column_stride, 4);
     ek_require(n_columns <= 1 || y_column_stride >= 4 * n_rows,
                "the columns of y overlap: they have {} bytes and a stride of {}", 4 * n_rows,
                y_column_stride);
-    batch.y = plan_batched("y", y, 4, 4, n_planes, n_batch, strided_extent(n_columns, y_column_stride, 4 * n_rows),
-                           n_columns * y_column_stride, b.y_plane_stride, b.y_batch_stride);
+    batch.y =
+        plan_batched("y", y, 4, 4, n_planes, n_batch, strided_extent(n_columns, y_column_stride, 4 * n_rows),
+                     n_columns * y_column_stride, b.y_plane_stride, b.y_batch_stride);
 
-    const product_layout layout = {(uint32_t)n_rows, (uint32_t)n.row_blocks, (uint32_t)n_columns,
-                                   kernel_stride(n_rows, row_stride), (uint32_t)extent,
-                                   kernel_stride(n_columns, x_column_stride / 4), kernel_stride(n_columns, y_column_stride / 4)};
+    const product_layout layout = {(uint32_t)n_rows,
+                                   (uint32_t)n.row_blocks,
+                                   (uint32_t)n_columns,
+                                   kernel_stride(n_rows, row_stride),
+                                   (uint32_t)extent,
+                                   kernel_stride(n_columns, x_column_stride / 4),
+                                   kernel_stride(n_columns, y_column_stride / 4)};
     product_operands p = {n, layout, batch, indices, row_stride, x};
     if (rebases) plan_rebase(format, params, row_length, &p);
     return p;
@@ -113,8 +130,8 @@ static inline product_operands plan_product(const ek_format *format, ek_basis ba
                                             const uint8_t *params, const float *x, float *y, ek_int n_rows,
                                             ek_int row_length, ek_int n_columns, ek_int row_stride,
                                             ek_int x_column_stride, ek_int y_column_stride) {
-    return plan_products(format, basis, matrix, params, x, y, n_rows, row_length, n_columns, row_stride, x_column_stride,
-                         y_column_stride, NULL, (batch_arguments){NO_BATCH_INTEGERS});
+    return plan_products(format, basis, matrix, params, x, y, n_rows, row_length, n_columns, row_stride,
+                         x_column_stride, y_column_stride, NULL, (batch_arguments){NO_BATCH_INTEGERS});
 }
 
 #endif

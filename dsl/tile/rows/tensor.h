@@ -4,7 +4,6 @@
 
 #include "tile/plan.h"
 
-
 /* The types of a tensor's elements. */
 typedef enum { EK_F32, EK_F16, EK_BF16 } element_type;
 
@@ -30,7 +29,9 @@ static inline float element_widen(element_type type, uint32_t bits) {
 }
 
 static inline uint32_t element_narrow(element_type type, float x) {
-    return type == EK_F32 ? ek_f32_to_bits(x) : type == EK_F16 ? ek_f32_to_f16(x).bits : ek_f32_to_bf16(x).bits;
+    return type == EK_F32   ? ek_f32_to_bits(x)
+           : type == EK_F16 ? ek_f32_to_f16(x).bits
+                            : ek_f32_to_bf16(x).bits;
 }
 
 static inline float element_load(element_type type, const uint8_t *buffer, uint32_t at) {
@@ -63,7 +64,8 @@ typedef struct {
     ek_int length, rows, planes, batch;
 } tensor_counts;
 
-static inline tensor_counts plan_tensor_counts(ek_int row_length, ek_int n_rows, ek_int n_planes, ek_int n_batch) {
+static inline tensor_counts plan_tensor_counts(ek_int row_length, ek_int n_rows, ek_int n_planes,
+                                               ek_int n_batch) {
     n_planes = ek_or_default(n_planes, 1);
     n_batch = ek_or_default(n_batch, 1);
     REQUIRE_AT_LEAST(n_rows, 0);
@@ -82,16 +84,19 @@ static inline tensor_axes kernel_counts(const tensor_counts *n) {
     return (tensor_axes){(uint32_t)n->rows, (uint32_t)n->planes, (uint32_t)n->batch};
 }
 
-/* Checks a tensor's strides, which are dense where they are left out, and declares its buffer if that is `given`.
- * `name` is the prefix of their names, for messages. */
-static inline tensor_axes plan_tensor(const char *name, const void *buffer, bool given, uint32_t unit, const tensor_counts *n,
-                                      ek_int row_bytes, ek_int row_stride, ek_int plane_stride, ek_int batch_stride) {
+/* Checks a tensor's strides, which are dense where they are left out, and declares its buffer if that is
+ * `given`. `name` is the prefix of their names, for messages. */
+static inline tensor_axes plan_tensor(const char *name, const void *buffer, bool given, uint32_t unit,
+                                      const tensor_counts *n, ek_int row_bytes, ek_int row_stride,
+                                      ek_int plane_stride, ek_int batch_stride) {
     row_stride = plan_stride(name, "row", ek_or_default(row_stride, row_bytes), unit);
     plane_stride = plan_stride(name, "plane", ek_or_default(plane_stride, n->rows * row_stride), unit);
     batch_stride = plan_stride(name, "batch", ek_or_default(batch_stride, n->planes * plane_stride), unit);
     const ek_int plane_bytes = strided_extent(n->rows, row_stride, row_bytes);
     ek_alignment(buffer, unit);
-    if (given) ek_extent(buffer, strided_extent(n->batch, batch_stride, strided_extent(n->planes, plane_stride, plane_bytes)));
+    if (given)
+        ek_extent(buffer, strided_extent(n->batch, batch_stride,
+                                         strided_extent(n->planes, plane_stride, plane_bytes)));
     return (tensor_axes){kernel_stride(n->rows, row_stride), kernel_stride(n->planes, plane_stride),
                          kernel_stride(n->batch, batch_stride)};
 }

@@ -4,7 +4,6 @@
 
 #include "tile/rows/gathered.h"
 
-
 enum { ROWS_ENCODER_LANES = 64 }; /* for a workgroup-wide encoder */
 
 static inline ek_basis rows_encoder_basis(const ek_format *format) {
@@ -26,7 +25,8 @@ static inline uint32_t rows_tile_units(const rows_tile *tile) {
     return tile->spans * (rows_span_blocks(tile->schedule) / tile->schedule->unit_blocks);
 }
 
-static inline const float *rows_unit_values(const rows_schedule *schedule, const float *staged, uint32_t unit) {
+static inline const float *rows_unit_values(const rows_schedule *schedule, const float *staged,
+                                            uint32_t unit) {
     const ek_format *format = schedule->format;
     return staged +
            unit * basis_length(format, rows_encoder_basis(format), schedule->unit_blocks * format->values);
@@ -34,7 +34,7 @@ static inline const float *rows_unit_values(const rows_schedule *schedule, const
 
 /* Stores a unit, as `lane` of `lanes`, in the widest pieces that its alignment allows. */
 static inline void rows_store_unit(const rows_tile *tile, uint32_t unit, const void *blocks, uint8_t *rows,
-                            uint32_t lane, uint32_t lanes) {
+                                   uint32_t lane, uint32_t lanes) {
     const rows_schedule *schedule = tile->schedule;
     const rows_place place = rows_block_place(tile, unit * schedule->unit_blocks);
     if (!place.exists) return;
@@ -50,7 +50,8 @@ static inline void rows_store_unit(const rows_tile *tile, uint32_t unit, const v
     }
 }
 
-static inline void rows_encode_apart(const rows_tile *tile, const float *staged, const void *params, uint8_t *rows) {
+static inline void rows_encode_apart(const rows_tile *tile, const float *staged, const void *params,
+                                     uint8_t *rows) {
     const ek_format *format = tile->schedule->format;
     const uint32_t words = rows_unit_words(tile->schedule);
     for (uint32_t unit = ek_local_id(); unit < rows_tile_units(tile); unit += ek_local_size()) {
@@ -65,7 +66,7 @@ static inline void rows_encode_apart(const rows_tile *tile, const float *staged,
 }
 
 static inline void rows_encode_together(const rows_tile *tile, const float *staged, const void *params,
-                                 uint8_t *rows) {
+                                        uint8_t *rows) {
     const ek_format *format = tile->schedule->format;
     const uint32_t words = rows_unit_words(tile->schedule);
     EK_SHARED uint32_t blocks[words];
@@ -81,7 +82,8 @@ static inline void rows_encode_together(const rows_tile *tile, const float *stag
     }
 }
 
-/* Encodes a tile whose values are in `staged`, in shared memory. All lanes call this together, after ek_strict. */
+/* Encodes a tile whose values are in `staged`, in shared memory. All lanes call this together, after
+ * ek_strict. */
 static inline void rows_encode(const rows_tile *tile, float *staged, const void *params, uint8_t *rows) {
     const rows_schedule *schedule = tile->schedule;
     const ek_format *format = schedule->format;

@@ -25,7 +25,8 @@ EK_KERNEL rebase_columns(EK_CONST const ek_format *format, const uint8_t *params
     for (uint32_t at = ek_local_id(); at < length; at += ek_local_size())
         values[at] = x[column * column_stride + first + at];
     basis_to_stored(format, params, values, spare, length);
-    float *to = stored + basis_length(format, EK_STORED, (ek_group_id(2) * ek_group_count(1) + column) * row_length + first);
+    float *to = stored + basis_length(format, EK_STORED,
+                                      (ek_group_id(2) * ek_group_count(1) + column) * row_length + first);
     for (uint32_t at = ek_local_id(); at < basis_length(format, EK_STORED, length); at += ek_local_size())
         to[at] = values[at];
 }

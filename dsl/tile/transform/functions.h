@@ -4,10 +4,26 @@
 
 #include "tile/common.h"
 
-
 typedef enum {
-    EK_IDENTITY, EK_SILU, EK_GELU, EK_GELU_TANH, EK_GELU_QUICK, EK_RELU, EK_ELU, EK_SIGMOID, EK_TANH, EK_SOFTPLUS,
-    EK_EXP, EK_LOG, EK_SQRT, EK_SQUARE, EK_ABS, EK_SIN, EK_COS, EK_FLOOR, EK_CEIL,
+    EK_IDENTITY,
+    EK_SILU,
+    EK_GELU,
+    EK_GELU_TANH,
+    EK_GELU_QUICK,
+    EK_RELU,
+    EK_ELU,
+    EK_SIGMOID,
+    EK_TANH,
+    EK_SOFTPLUS,
+    EK_EXP,
+    EK_LOG,
+    EK_SQRT,
+    EK_SQUARE,
+    EK_ABS,
+    EK_SIN,
+    EK_COS,
+    EK_FLOOR,
+    EK_CEIL,
     /* These take the parameters alpha and beta. */
     EK_AFFINE,        /* alpha * x + beta */
     EK_CLAMP,         /* x, but from alpha to beta */

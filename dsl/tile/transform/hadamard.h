@@ -1,10 +1,9 @@
 /* The orthonormal Walsh-Hadamard transform of a size that is known only when the pipeline is created. Engines
- *  * apply it around a quantised cache. For a format's own, see basis.h. */
+ * apply it around a quantised cache. For a format's own, see basis.h. */
 #ifndef EK_TILE_TRANSFORM_HADAMARD_H
 #define EK_TILE_TRANSFORM_HADAMARD_H
 
 #include "tile/plan.h"
-
 
 /* Transforms each `size` of `count` values in shared memory, which all lanes must already see. It ends with a
  * barrier, unless `size` is at most 1. Each pass does two rounds of butterflies where two are left. */
@@ -20,7 +19,8 @@ static inline void hadamard_in_place(float *values, uint32_t count, uint32_t siz
                 x[distance] = difference * (float)M_SQRT1_2;
                 continue;
             }
-            const float next_sum = x[2 * distance] + x[3 * distance], next_difference = x[2 * distance] - x[3 * distance];
+            const float next_sum = x[2 * distance] + x[3 * distance],
+                        next_difference = x[2 * distance] - x[3 * distance];
             x[0] = 0.5f * (sum + next_sum);
             x[distance] = 0.5f * (difference + next_difference);
             x[2 * distance] = 0.5f * (sum - next_sum);
@@ -36,7 +36,8 @@ static inline uint32_t plan_hadamard(const char *name, ek_int size, ek_int lengt
     bool power = false;
     for (ek_int n = 1; n <= 1024; n *= 2)
         power = power || size == n;
-    ek_require(power && length % size == 0, "{} is {}; it must be a power of two that divides {}", name, size, length);
+    ek_require(power && length % size == 0, "{} is {}; it must be a power of two that divides {}", name, size,
+               length);
     return (uint32_t)size;
 }
 

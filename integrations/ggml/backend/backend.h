@@ -15,7 +15,6 @@
 
 #include <pthread.h>
 
-
 /* ---- instances.c */
 
 /* The instances of one target and team width. */
@@ -25,7 +24,8 @@ typedef struct catalogue catalogue;
 catalogue *catalogue_open(const char *target, uint32_t team_width);
 /* As a lowering's `find_format`. */
 bool catalogue_find_format(void *context, const char *name, int type, format_traits *traits);
-/* Sets the bundle and the instance's name for each job, after compiling those that it has not met. Otherwise `l` says why. */
+/* Sets the bundle and the instance's name for each job, after compiling those that it has not met. Otherwise
+ * `l` says why. */
 bool catalogue_resolve(catalogue *c, lowering *l, ekrt_step *steps, ekrt_request *requests);
 /* Deletes the bundles that were compiled outside the cache. For the end of the process. */
 void catalogue_close(catalogue *c);

@@ -19,11 +19,12 @@ struct backend_buffer {
     backend_buffer *next_pinned;
 };
 
-/* Made-up addresses lie above any process's own, and are never used twice. So an address names its memory, and a buffer that
- * takes the place of a freed one cannot be mistaken for it. */
+/* Made-up addresses lie above any process's own, and are never used twice. So an address names its memory,
+ * and a buffer that takes the place of a freed one cannot be mistaken for it. */
 static char *made_up_address(size_t size) {
     static atomic_uintptr_t next = UINTPTR_MAX / 4 + 1;
-    return (char *)atomic_fetch_add(&next, (size / ALIGNMENT + 2) * ALIGNMENT); /* NOLINT(performance-no-int-to-ptr) */
+    return (char *)atomic_fetch_add(&next, (size / ALIGNMENT + 2) *
+                                               ALIGNMENT); /* NOLINT(performance-no-int-to-ptr) */
 }
 
 static uint64_t offset_of(const backend_buffer *b, const tensor *t) {
@@ -89,8 +90,12 @@ static void host_clear(ggml_buffer *buffer, uint8_t value) {
     memset(base(buffer), value, buffer->size);
 }
 
-static const ggml_buffer_functions host_functions = {.release = release, .base = base, .fill_tensor = host_fill, .write_tensor = host_write,
-                                                     .read_tensor = host_read, .clear = host_clear};
+static const ggml_buffer_functions host_functions = {.release = release,
+                                                     .base = base,
+                                                     .fill_tensor = host_fill,
+                                                     .write_tensor = host_write,
+                                                     .read_tensor = host_read,
+                                                     .clear = host_clear};
 
 /* ---- Memory on a device */
 
@@ -108,9 +113,11 @@ static void device_clear(ggml_buffer *buffer, uint8_t value) {
 }
 
 /* A token's inputs are small. They pass through pinned memory, so that the host need not wait for each. */
-static ekrt_status queue_write(backend_device *d, ekrt_buffer *to, uint64_t offset, const void *from, size_t size) {
+static ekrt_status queue_write(backend_device *d, ekrt_buffer *to, uint64_t offset, const void *from,
+                               size_t size) {
     void *address = NULL;
-    if (size <= SMALL_WRITE_BYTES && !d->ring.buffer && ekrt_buffer_create_pinned(d->runtime, RING_BYTES, &d->ring.buffer, &address) == EKRT_OK)
+    if (size <= SMALL_WRITE_BYTES && !d->ring.buffer &&
+        ekrt_buffer_create_pinned(d->runtime, RING_BYTES, &d->ring.buffer, &address) == EKRT_OK)
         d->ring.address = address;
     if (size > SMALL_WRITE_BYTES || !d->ring.buffer) return ekrt_buffer_write(to, offset, from, size);
     if (d->ring.used + size > RING_BYTES && !device_wait(d)) return EKRT_DEVICE_ERROR;
@@ -122,7 +129,8 @@ static ekrt_status queue_write(backend_device *d, ekrt_buffer *to, uint64_t offs
 
 static void device_write(ggml_buffer *buffer, tensor *t, const void *from, size_t offset, size_t size) {
     const backend_buffer *b = buffer->context;
-    if (device_lock(b->device)) device_check(b->device, queue_write(b->device, b->memory, offset_of(b, t) + offset, from, size));
+    if (device_lock(b->device))
+        device_check(b->device, queue_write(b->device, b->memory, offset_of(b, t) + offset, from, size));
     device_unlock(b->device);
 }
 
@@ -130,7 +138,8 @@ static bool read_range(backend_device *d, ekrt_buffer *from, uint64_t offset, vo
     for (const backend_buffer *pinned = d->pinned; pinned; pinned = pinned->next_pinned) {
         const uintptr_t at = (uintptr_t)to - (uintptr_t)pinned->base;
         if (at < pinned->size && size <= pinned->size - at)
-            return device_check(d, ekrt_buffer_copy(pinned->memory, at, from, offset, size)) && device_wait(d);
+            return device_check(d, ekrt_buffer_copy(pinned->memory, at, from, offset, size)) &&
+                   device_wait(d);
     }
     return device_check(d, ekrt_buffer_read(from, offset, to, size));
 }
@@ -138,7 +147,8 @@ static bool read_range(backend_device *d, ekrt_buffer *from, uint64_t offset, vo
 /* ggml takes no status here, so what a failed device gives is NaN. */
 static void device_read(ggml_buffer *buffer, const tensor *t, void *to, size_t offset, size_t size) {
     const backend_buffer *b = buffer->context;
-    if (!device_lock(b->device) || !read_range(b->device, b->memory, offset_of(b, t) + offset, to, size)) memset(to, 0xff, size);
+    if (!device_lock(b->device) || !read_range(b->device, b->memory, offset_of(b, t) + offset, to, size))
+        memset(to, 0xff, size);
     device_unlock(b->device);
 }
 
@@ -148,13 +158,20 @@ static bool device_copy(ggml_buffer *buffer, const tensor *from, tensor *to) {
     ekrt_buffer *source = NULL;
     uint64_t offset = 0;
     if (!buffer_locate(b->device, from, &source, &offset)) return false;
-    if (device_lock(b->device)) device_check(b->device, ekrt_buffer_copy(b->memory, offset_of(b, to), source, offset, ggml_nbytes(from)));
+    if (device_lock(b->device))
+        device_check(b->device,
+                     ekrt_buffer_copy(b->memory, offset_of(b, to), source, offset, ggml_nbytes(from)));
     device_unlock(b->device);
     return true;
 }
 
-static const ggml_buffer_functions device_functions = {.release = release, .base = base, .fill_tensor = device_fill, .write_tensor = device_write,
-                                                       .read_tensor = device_read, .copy_tensor = device_copy, .clear = device_clear};
+static const ggml_buffer_functions device_functions = {.release = release,
+                                                       .base = base,
+                                                       .fill_tensor = device_fill,
+                                                       .write_tensor = device_write,
+                                                       .read_tensor = device_read,
+                                                       .copy_tensor = device_copy,
+                                                       .clear = device_clear};
 
 /* ---- Buffer types */
 
@@ -185,7 +202,8 @@ static ggml_buffer *allocate(ggml_buffer_type *type, size_t size) {
     *b = (backend_buffer){.device = d, .size = size};
     void *address = NULL;
     const bool on_host = type_is_host(type), works = device_lock(d);
-    if (works && (on_host ? ekrt_buffer_create_pinned(d->runtime, size, &b->memory, &address) : ekrt_buffer_create(d->runtime, size, &b->memory)) == EKRT_OK)
+    if (works && (on_host ? ekrt_buffer_create_pinned(d->runtime, size, &b->memory, &address)
+                          : ekrt_buffer_create(d->runtime, size, &b->memory)) == EKRT_OK)
         b->base = on_host ? address : made_up_address(size);
     if (b->base && type == &d->pinned_type) {
         b->next_pinned = d->pinned;
@@ -195,7 +213,8 @@ static ggml_buffer *allocate(ggml_buffer_type *type, size_t size) {
     if (b->base) return ggml_backend_buffer_init(type, on_host ? host_functions : device_functions, b, size);
     free(b);
     /* Pinned memory is scarce, and only makes copies faster. */
-    if (type == &d->pinned_type) return ggml_backend_cpu_buffer_type()->allocate(ggml_backend_cpu_buffer_type(), size);
+    if (type == &d->pinned_type)
+        return ggml_backend_cpu_buffer_type()->allocate(ggml_backend_cpu_buffer_type(), size);
     tell_user("%s cannot allocate %zu MiB: %s", d->name, size >> 20, works ? ekrt_error() : d->failure);
     return NULL;
 }
@@ -211,6 +230,11 @@ ggml_buffer *buffer_wrap_host_memory(ggml_device *face, void *memory, size_t siz
 
 void buffer_types_start(backend_device *d) {
     snprintf(d->pinned_name, sizeof d->pinned_name, "%s_Host", d->name);
-    d->buffer_type = d->pinned_type = (ggml_buffer_type){.name = type_name, .allocate = allocate, .alignment = type_alignment, .largest = type_largest,
-                                                         .is_host = type_is_host, .device = &d->face, .context = d};
+    d->buffer_type = d->pinned_type = (ggml_buffer_type){.name = type_name,
+                                                         .allocate = allocate,
+                                                         .alignment = type_alignment,
+                                                         .largest = type_largest,
+                                                         .is_host = type_is_host,
+                                                         .device = &d->face,
+                                                         .context = d};
 }

@@ -1,10 +1,10 @@
-/* A *chain* is neighbouring nodes that one fused job, or a few, may replace. A matcher starts from its last node and takes in
- * sources, one by one. The chain is *sound* if it has no gap, and if nothing outside it needs what it leaves unwritten. */
+/* A *chain* is neighbouring nodes that one fused job, or a few, may replace. A matcher starts from its last
+ * node and takes in sources, one by one. The chain is *sound* if it has no gap, and if nothing outside it
+ * needs what it leaves unwritten. */
 #ifndef INTEGRATIONS_GGML_BACKEND_CHAIN_H
 #define INTEGRATIONS_GGML_BACKEND_CHAIN_H
 
 #include "integrations/ggml/backend/backend.h"
-
 
 enum { CHAIN_MOST_NODES = 64 };
 
@@ -17,13 +17,16 @@ typedef struct {
 /* ---- chain.c */
 
 bool chain_take(chain *c, const tensor *node);
-/* The node behind a source, if it is of the op `name`: it then joins the chain, with any views on the way, which must leave its values
- * in their order. Otherwise null, and the chain is as it was. */
+/* The node behind a source, if it is of the op `name`: it then joins the chain, with any views on the way,
+ * which must leave its values in their order. Otherwise null, and the chain is as it was. */
 const tensor *chain_follow(chain *c, const tensor *source, const char *name);
-/* Whether the chain's computing nodes are exactly the `count` at `first`, and only those in `kept` are needed outside it. */
-bool chain_is_sound(const chain *c, const tensor *const *first, int count, const tensor *const *kept, size_t kept_count);
+/* Whether the chain's computing nodes are exactly the `count` at `first`, and only those in `kept` are needed
+ * outside it. */
+bool chain_is_sound(const chain *c, const tensor *const *first, int count, const tensor *const *kept,
+                    size_t kept_count);
 /* Notes that the jobs from `first_job` on replace a sound chain. False if they cannot. */
-bool chain_commit(const chain *c, const lowering *l, size_t first_job, const tensor *const *kept, size_t kept_count);
+bool chain_commit(const chain *c, const lowering *l, size_t first_job, const tensor *const *kept,
+                  size_t kept_count);
 
 /* Whether it is `length` dense floats. */
 bool is_float_vector(const tensor *t, int64_t length);
@@ -45,12 +48,13 @@ typedef struct {
 
 bool chain_follow_projection(chain *c, const tensor *source, projection *p);
 /* Adds `matrices`, with each one's offset under its name; x, with its norm; and the row length. */
-bool job_layer_inputs(lowering *l, job *j, const projection *parts, const char *const *offset_names, int count, const weighted_norm *norm);
+bool job_layer_inputs(lowering *l, job *j, const projection *parts, const char *const *offset_names,
+                      int count, const weighted_norm *norm);
 /* Adds the format of a projection's matrix. */
 bool job_layer_format(lowering *l, job *j, const char *name, const projection *p);
 
-/* Each tries to fuse nodes from `nodes[0]` on, of `available`. It returns how many it has lowered, or 0. The caller then discards
- * any jobs that it has added. */
+/* Each tries to fuse nodes from `nodes[0]` on, of `available`. It returns how many it has lowered, or 0. The
+ * caller then discards any jobs that it has added. */
 int fuse_linear(lowering *l, graph_index *index, const tensor *const *nodes, int available);
 /* ---- fused_attention.c */
 int fuse_attention(lowering *l, graph_index *index, const tensor *const *nodes, int available);

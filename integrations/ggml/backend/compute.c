@@ -1,4 +1,5 @@
-/* Runs a graph: lowers it to jobs, binds those to instances and memory, and prepares them as one list of calls. */
+/* Runs a graph: lowers it to jobs, binds those to instances and memory, and prepares them as one list of
+ * calls. */
 #include "integrations/ggml/backend/backend.h"
 
 #include <stdio.h>
@@ -19,7 +20,8 @@ static ekrt_status checked(lowering *l, ekrt_status status) {
     return status;
 }
 
-static ekrt_status bind_operand(backend_device *d, lowering *l, const job_operand *operand, ekrt_argument *argument) {
+static ekrt_status bind_operand(backend_device *d, lowering *l, const job_operand *operand,
+                                ekrt_argument *argument) {
     const view *v = &operand->place;
     *argument = ekrt_view(operand->name, v->kind == VIEW_OF_TEMPORARY ? d->scratch : NULL, 0);
     if (v->kind == VIEW_OF_TABLE) return checked(l, keep_table(&d->tables, d->runtime, v, &argument->buffer));
@@ -45,7 +47,9 @@ static ekrt_status bind_jobs(backend_device *d, lowering *l, const job_requests 
             if (status != EKRT_OK) return status;
         }
         memcpy(arguments + j->operand_count, j->scalars, (size_t)j->scalar_count * sizeof *arguments);
-        r->requests[i] = (ekrt_request){.size = sizeof(ekrt_request), .instance = r->requests[i].instance, .arguments = arguments,
+        r->requests[i] = (ekrt_request){.size = sizeof(ekrt_request),
+                                        .instance = r->requests[i].instance,
+                                        .arguments = arguments,
                                         .argument_count = (size_t)j->operand_count + (size_t)j->scalar_count};
         r->steps[i].request = &r->requests[i];
     }
@@ -99,8 +103,10 @@ static ekrt_status prepare_jobs(backend_device *d, lowering *l, const job_reques
 static ekrt_status prepare_graph(backend_device *d, lowering *l, graph_index *index, ekrt_call **call) {
     if (!lower_graph(l, index)) return l->out_of_memory ? EKRT_OUT_OF_MEMORY : EKRT_UNSUPPORTED;
     const size_t count = l->job_count + 1;
-    const job_requests r = {calloc(count, sizeof(ekrt_step)), calloc(count, sizeof(ekrt_request)), calloc(count * JOB_ARGUMENTS, sizeof(ekrt_argument))};
-    const ekrt_status status = r.steps && r.requests && r.arguments ? prepare_jobs(d, l, &r, call) : EKRT_OUT_OF_MEMORY;
+    const job_requests r = {calloc(count, sizeof(ekrt_step)), calloc(count, sizeof(ekrt_request)),
+                            calloc(count * JOB_ARGUMENTS, sizeof(ekrt_argument))};
+    const ekrt_status status =
+        r.steps && r.requests && r.arguments ? prepare_jobs(d, l, &r, call) : EKRT_OUT_OF_MEMORY;
     if (status == EKRT_OK && is_traced()) trace(d, l, index->graph->node_count);
     free(r.steps);
     free(r.requests);
@@ -108,7 +114,8 @@ static ekrt_status prepare_graph(backend_device *d, lowering *l, graph_index *in
     return status;
 }
 
-/* A fused operator or a large tile may be more than the device or the bundle has, so there is a second, cautious try. */
+/* A fused operator or a large tile may be more than the device or the bundle has, so there is a second,
+ * cautious try. */
 static ekrt_status prepare_and_keep(backend_device *d, const ggml_graph *graph, ekrt_call **call) {
     graph_index index;
     lowering l = {0};
@@ -126,7 +133,8 @@ static ekrt_status prepare_and_keep(backend_device *d, const ggml_graph *graph, 
         status = EKRT_OUT_OF_MEMORY;
     }
     graph_index_release(&index);
-    if (status != EKRT_OK) tell_user("%s cannot run a graph: %s", d->name, l.error[0] ? l.error : "the host is out of memory");
+    if (status != EKRT_OK)
+        tell_user("%s cannot run a graph: %s", d->name, l.error[0] ? l.error : "the host is out of memory");
     return status;
 }
 

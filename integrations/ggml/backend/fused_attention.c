@@ -1,6 +1,6 @@
-/* Fuses one token's way from a layer's input to the result of its attention, which is up to 21 nodes, into three jobs: `linear_qkv`,
- * `attention_inputs` and `attention`. What passes between them is in temporary memory, so the graph's own reuse of memory cannot
- * interfere. */
+/* Fuses one token's way from a layer's input to the result of its attention, which is up to 21 nodes, into
+ * three jobs: `linear_qkv`, `attention_inputs` and `attention`. What passes between them is in temporary
+ * memory, so the graph's own reuse of memory cannot interfere. */
 #include "integrations/ggml/backend/chain.h"
 
 #include <string.h>
@@ -45,7 +45,8 @@ static bool follow_heads(chain *c, const tensor *source, int64_t head_dim, head_
         source = node->src[0];
     }
     if ((path->rope = chain_follow(c, source, "ROPE"))) {
-        if (path->rope->ne[0] != head_dim || path->rope->ne[2] != 1 || path->rope->op_params[15] != 0) return false;
+        if (path->rope->ne[0] != head_dim || path->rope->ne[2] != 1 || path->rope->op_params[15] != 0)
+            return false;
         source = path->rope->src[0];
     }
     path->norm = chain_follow_norm(c, source);
@@ -56,29 +57,37 @@ static bool follow_heads(chain *c, const tensor *source, int64_t head_dim, head_
 /* Whether this is one row, with all of the cache's heads, for the cache that attention reads. */
 static bool writes_token(const tensor *store, const tensor *cache) {
     const view values = view_of(store->src[0]), rows = view_of(store);
-    return store->view_src == cache->view_src && store->type == cache->type && store->src[1]->type == TYPE_I64 && store->ne[0] == cache->ne[0] * cache->ne[2] &&
-           view_count(&values) == store->ne[0] && store->ne[2] == 1 && store->ne[3] == 1 && view_has_dense_rows(&rows);
+    return store->view_src == cache->view_src && store->type == cache->type &&
+           store->src[1]->type == TYPE_I64 && store->ne[0] == cache->ne[0] * cache->ne[2] &&
+           view_count(&values) == store->ne[0] && store->ne[2] == 1 && store->ne[3] == 1 &&
+           view_has_dense_rows(&rows);
 }
 
 static bool sides_agree(const attention_match *m) {
     const head_path *q = &m->paths[Q], *k = &m->paths[K], *v = &m->paths[V];
-    const bool same_rope = q->rope && k->rope && q->rope->src[1] == k->rope->src[1] && q->rope->src[2] == k->rope->src[2] &&
+    const bool same_rope = q->rope && k->rope && q->rope->src[1] == k->rope->src[1] &&
+                           q->rope->src[2] == k->rope->src[2] &&
                            memcmp(q->rope->op_params, k->rope->op_params, sizeof q->rope->op_params) == 0;
-    return same_rope && !v->rope && !q->norm.weight == !k->norm.weight && q->norm.epsilon == k->norm.epsilon && !v->norm.weight &&
-           q->hadamard == k->hadamard && k->scale == 1.0f && v->scale == 1.0f && q->projection.x == k->projection.x &&
-           q->projection.x == v->projection.x && !q->projection.bias == !k->projection.bias && !q->projection.bias == !v->projection.bias;
+    return same_rope && !v->rope && !q->norm.weight == !k->norm.weight &&
+           q->norm.epsilon == k->norm.epsilon && !v->norm.weight && q->hadamard == k->hadamard &&
+           k->scale == 1.0f && v->scale == 1.0f && q->projection.x == k->projection.x &&
+           q->projection.x == v->projection.x && !q->projection.bias == !k->projection.bias &&
+           !q->projection.bias == !v->projection.bias;
 }
 
 static bool match_attention(chain *c, const tensor *const *nodes, int count, attention_match *m) {
     const tensor *q = m->attention->src[0];
     m->head_dim = q->ne[0];
-    if (q->ne[1] != 1 || q->ne[3] != 1 || m->head_dim % 2 || m->attention->src[2]->ne[0] != m->head_dim || !chain_take(c, m->attention) ||
-        !follow_heads(c, q, m->head_dim, &m->paths[Q]))
+    if (q->ne[1] != 1 || q->ne[3] != 1 || m->head_dim % 2 || m->attention->src[2]->ne[0] != m->head_dim ||
+        !chain_take(c, m->attention) || !follow_heads(c, q, m->head_dim, &m->paths[Q]))
         return false;
     for (int side = K; side <= V; side++) {
         for (int i = 0; i < count; i++)
-            if (op_is(nodes[i], "SET_ROWS") && writes_token(nodes[i], m->attention->src[side])) m->stores[side] = nodes[i];
-        if (!m->stores[side] || !chain_take(c, m->stores[side]) || !follow_heads(c, m->stores[side]->src[0], m->head_dim, &m->paths[side])) return false;
+            if (op_is(nodes[i], "SET_ROWS") && writes_token(nodes[i], m->attention->src[side]))
+                m->stores[side] = nodes[i];
+        if (!m->stores[side] || !chain_take(c, m->stores[side]) ||
+            !follow_heads(c, m->stores[side]->src[0], m->head_dim, &m->paths[side]))
+            return false;
     }
     const tensor *x = m->paths[Q].projection.x;
     m->input = op_is(nodes[0], "RMS_NORM") ? chain_follow_norm(c, x) : (weighted_norm){x, NULL, 0};
@@ -86,8 +95,10 @@ static bool match_attention(chain *c, const tensor *const *nodes, int count, att
 }
 
 static bool submit_projections(lowering *l, const attention_match *m, const view *qkv) {
-    static const char *const formats[] = {"q_format", "k_format", "v_format"}, *const offsets[] = {"q_offset", "k_offset", "v_offset"},
-                      *const rows[] = {"q_rows", "k_rows", "v_rows"}, *const biases[] = {"q_bias", "k_bias", "v_bias"};
+    static const char *const formats[] = {"q_format", "k_format", "v_format"},
+                             *const offsets[] = {"q_offset", "k_offset", "v_offset"},
+                             *const rows[] = {"q_rows", "k_rows", "v_rows"},
+                             *const biases[] = {"q_bias", "k_bias", "v_bias"};
     job j = {.operator_name = "linear_qkv"};
     projection parts[SIDES];
     for (int side = 0; side < SIDES; side++) {
@@ -102,7 +113,8 @@ static bool submit_projections(lowering *l, const attention_match *m, const view
 }
 
 static bool job_cache(lowering *l, job *j, const attention_match *m, int side) {
-    const view rows = view_of(m->stores[side]), index = view_of(m->stores[side]->src[1]), head = view_slice(rows, 0, 0, m->head_dim);
+    const view rows = view_of(m->stores[side]), index = view_of(m->stores[side]->src[1]),
+               head = view_slice(rows, 0, 0, m->head_dim);
     format_traits traits;
     job_writes(j, side == K ? "k" : "v", &rows);
     job_reads(j, side == K ? "k_index" : "v_index", &index);
@@ -113,7 +125,8 @@ static bool job_cache(lowering *l, job *j, const attention_match *m, int side) {
 
 static bool submit_heads(lowering *l, const attention_match *m, const view *qkv) {
     const head_path *q = &m->paths[Q];
-    const view positions = view_of(q->rope->src[1]), q_weight = view_of(q->norm.weight), k_weight = view_of(m->paths[K].norm.weight);
+    const view positions = view_of(q->rope->src[1]), q_weight = view_of(q->norm.weight),
+               k_weight = view_of(m->paths[K].norm.weight);
     job j = {.operator_name = "attention_inputs"};
     job_constant_int(&j, "head_dim", m->head_dim);
     job_writes(&j, "qkv", qkv);
@@ -123,10 +136,12 @@ static bool submit_heads(lowering *l, const attention_match *m, const view *qkv)
     job_int(&j, "n_heads", m->attention->src[0]->ne[2]);
     job_int(&j, "n_kv_heads", m->attention->src[1]->ne[2]);
     job_int(&j, "n_rows", m->stores[K]->ne[1]);
-    return job_cache(l, &j, m, K) && job_cache(l, &j, m, V) && job_rope(l, &j, q->rope, &positions, m->head_dim) && job_submit(l, &j);
+    return job_cache(l, &j, m, K) && job_cache(l, &j, m, V) &&
+           job_rope(l, &j, q->rope, &positions, m->head_dim) && job_submit(l, &j);
 }
 
-/* Takes in the node after attention, if that only transforms its result. Returns the size of the transform, or 1. */
+/* Takes in the node after attention, if that only transforms its result. Returns the size of the transform,
+ * or 1. */
 static int64_t follow_result(chain *c, const attention_match *m, const tensor *next) {
     const int before = c->count;
     const int64_t size = hadamard_size(next);
@@ -150,7 +165,8 @@ int fuse_attention(lowering *l, graph_index *index, const tensor *const *nodes, 
     const int64_t out_hadamard = at + 1 < available ? follow_result(&c, &m, nodes[at + 1]) : 1;
     const int end = at + (out_hadamard > 1 ? 2 : 1);
 
-    /* A conversion of the mask may lie just before attention. It is no part of the chain, and runs in its place. */
+    /* A conversion of the mask may lie just before attention. It is no part of the chain, and runs in its
+     * place. */
     const tensor *mask = m.attention->src[3], *own[ATTENTION_MOST_NODES + 1];
     const bool converts_mask = nodes[at - 1] == mask;
     int own_count = 0;
@@ -161,11 +177,16 @@ int fuse_attention(lowering *l, graph_index *index, const tensor *const *nodes, 
 
     const size_t first_job = l->job_count;
     const int64_t heads = m.attention->src[0]->ne[2];
-    const view qkv = temporary(l, TYPE_F32, (int64_t[]){m.head_dim, 1, heads + 2 * m.attention->src[1]->ne[2], 1});
+    const view qkv =
+        temporary(l, TYPE_F32, (int64_t[]){m.head_dim, 1, heads + 2 * m.attention->src[1]->ne[2], 1});
     const operation attention = {.node = m.attention,
-        .y = view_reshaped(view_of(nodes[end - 1]), m.attention->ne),
-        .src = {view_slice(qkv, 2, 0, heads), view_of(m.attention->src[1]), view_of(m.attention->src[2]), view_of(mask), view_of(m.attention->src[4])}};
-    const bool fused = attention.src[1].ne[3] == 1 && submit_projections(l, &m, &qkv) && submit_heads(l, &m, &qkv) && (!converts_mask || lower_node(l, mask)) &&
-                       lower_rotated_attention(l, &attention, m.paths[Q].scale, out_hadamard) && chain_commit(&c, l, first_job, kept, LENGTH_OF(kept));
+                                 .y = view_reshaped(view_of(nodes[end - 1]), m.attention->ne),
+                                 .src = {view_slice(qkv, 2, 0, heads), view_of(m.attention->src[1]),
+                                         view_of(m.attention->src[2]), view_of(mask),
+                                         view_of(m.attention->src[4])}};
+    const bool fused = attention.src[1].ne[3] == 1 && submit_projections(l, &m, &qkv) &&
+                       submit_heads(l, &m, &qkv) && (!converts_mask || lower_node(l, mask)) &&
+                       lower_rotated_attention(l, &attention, m.paths[Q].scale, out_hadamard) &&
+                       chain_commit(&c, l, first_job, kept, LENGTH_OF(kept));
     return fused ? end : 0;
 }

@@ -15,16 +15,23 @@ static int fuse_norm(lowering *l, graph_index *index, const tensor *const *nodes
     const tensor *norm = nodes[0];
     if (available < 2 || (!op_is(norm, "RMS_NORM") && !op_is(norm, "NORM")) || norm->view_src) return 0;
     const tensor *product = nodes[1];
-    if (!op_is(product, "MUL") || product->src[0] != norm || product->view_src || !is_float_vector(product->src[1], norm->ne[0])) return 0;
+    if (!op_is(product, "MUL") || product->src[0] != norm || product->view_src ||
+        !is_float_vector(product->src[1], norm->ne[0]))
+        return 0;
     for (int count = available > 2 ? 3 : 2; count >= 2; count--) {
         const tensor *last = nodes[count - 1];
-        operation op = {.node = norm, .y = view_of(last), .src = {view_of(norm->src[0]), view_of(product->src[1])}};
+        operation op = {
+            .node = norm, .y = view_of(last), .src = {view_of(norm->src[0]), view_of(product->src[1])}};
         if (count == 3) op.src[2] = view_of(last->src[1]);
         /* Adding to its own result would take a copy. */
-        if (count == 3 && (!op_is(last, "ADD") || last->src[0] != product || !is_addend(&op.src[2], &op.y) || views_overlap(&op.src[2], &op.y))) continue;
+        if (count == 3 && (!op_is(last, "ADD") || last->src[0] != product || !is_addend(&op.src[2], &op.y) ||
+                           views_overlap(&op.src[2], &op.y)))
+            continue;
         const chain c = {index, {norm, product, last}, count};
         const size_t first_job = l->job_count;
-        if (chain_is_sound(&c, nodes, count, &last, 1) && lower_as(l, ggml_op_name(norm->op), op) && chain_commit(&c, l, first_job, &last, 1)) return count;
+        if (chain_is_sound(&c, nodes, count, &last, 1) && lower_as(l, ggml_op_name(norm->op), op) &&
+            chain_commit(&c, l, first_job, &last, 1))
+            return count;
         l->job_count = first_job;
     }
     return 0;
@@ -32,7 +39,8 @@ static int fuse_norm(lowering *l, graph_index *index, const tensor *const *nodes
 
 /* Returns the number of nodes that it has lowered, or 0 if it cannot lower the first. */
 static int lower_next(lowering *l, graph_index *index, const tensor *const *nodes, int available) {
-    static int (*const fusers[])(lowering *, graph_index *, const tensor *const *, int) = {fuse_attention, fuse_linear, fuse_norm};
+    static int (*const fusers[])(lowering *, graph_index *, const tensor *const *,
+                                 int) = {fuse_attention, fuse_linear, fuse_norm};
     const size_t first_job = l->job_count;
     for (size_t i = 0; i < LENGTH_OF(fusers) && !l->cautious; i++) {
         l->temporary_used = 0;

@@ -10,7 +10,8 @@ static int compare_addresses(const void *a, const void *b) {
 
 bool graph_index_start(graph_index *index, const ggml_graph *graph) {
     const size_t count = (size_t)graph->node_count;
-    *index = (graph_index){graph, (const tensor **)calloc(count + 1, sizeof(tensor *)), calloc(count + 1, sizeof(elided_tensor)), 0};
+    *index = (graph_index){graph, (const tensor **)calloc(count + 1, sizeof(tensor *)),
+                           calloc(count + 1, sizeof(elided_tensor)), 0};
     if (!index->sorted || !index->elided) return false;
     for (size_t i = 0; i < count; i++)
         index->sorted[i] = graph->nodes[i];
@@ -24,7 +25,8 @@ void graph_index_release(graph_index *index) {
 }
 
 bool graph_has_node(const graph_index *index, const tensor *t) {
-    return bsearch((const void *)&t, (const void *)index->sorted, (size_t)index->graph->node_count, sizeof(tensor *), compare_addresses);
+    return bsearch((const void *)&t, (const void *)index->sorted, (size_t)index->graph->node_count,
+                   sizeof(tensor *), compare_addresses);
 }
 
 int32_t graph_use_count(const ggml_graph *graph, const tensor *t) {
@@ -37,5 +39,6 @@ int32_t graph_use_count(const ggml_graph *graph, const tensor *t) {
 }
 
 bool node_computes(const tensor *node) {
-    return (node->flags & TENSOR_IS_COMPUTED) && node->ne[0] && node->ne[1] && node->ne[2] && node->ne[3] && !node_is_view(node);
+    return (node->flags & TENSOR_IS_COMPUTED) && node->ne[0] && node->ne[1] && node->ne[2] && node->ne[3] &&
+           !node_is_view(node);
 }

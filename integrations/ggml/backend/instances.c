@@ -1,4 +1,5 @@
-/* The instances that jobs need: those of EKGEN_BUNDLE, or else compiled on first use through libekgen's cache. */
+/* The instances that jobs need: those of EKGEN_BUNDLE, or else compiled on first use through libekgen's
+ * cache. */
 #include "integrations/ggml/backend/backend.h"
 
 #include "compiler/library/ekgen.h"
@@ -52,20 +53,26 @@ static void read_formats(catalogue *c) {
     const char *names = getenv("EKGEN_FILES");
     c->file_names = names ? strdup(names) : NULL;
     char *rest = NULL;
-    for (char *name = c->file_names ? strtok_r(c->file_names, ":", &rest) : NULL; name; name = strtok_r(NULL, ":", &rest)) {
+    for (char *name = c->file_names ? strtok_r(c->file_names, ":", &rest) : NULL; name;
+         name = strtok_r(NULL, ":", &rest)) {
         if (c->request.file_count == MOST_FILES) {
             snprintf(c->failure, sizeof c->failure, "EKGEN_FILES names more than %d files", MOST_FILES);
             return;
         }
         c->files[c->request.file_count++] = name;
     }
-    if (ekgen_compile(&c->request, &c->formats) != EKGEN_OK) snprintf(c->failure, sizeof c->failure, "%s", ekgen_error());
+    if (ekgen_compile(&c->request, &c->formats) != EKGEN_OK)
+        snprintf(c->failure, sizeof c->failure, "%s", ekgen_error());
 }
 
 catalogue *catalogue_open(const char *target, uint32_t team_width) {
     catalogue *c = calloc(1, sizeof *c);
     if (!c) return NULL;
-    c->request = (ekgen_request){.size = sizeof c->request, .target = target, .files = c->files, .team_width = team_width, .separate = true};
+    c->request = (ekgen_request){.size = sizeof c->request,
+                                 .target = target,
+                                 .files = c->files,
+                                 .team_width = team_width,
+                                 .separate = true};
     const char *directory = getenv("EKGEN_BUNDLE");
     if (!directory || !*directory)
         read_formats(c);
@@ -86,7 +93,8 @@ void catalogue_close(catalogue *c) {
 
 bool catalogue_find_format(void *context, const char *name, int type, format_traits *traits) {
     const catalogue *c = context;
-    /* Without the compiler's list every format is taken to exist, so that its absence is an error and not a slow CPU. */
+    /* Without the compiler's list every format is taken to exist, so that its absence is an error and not a
+     * slow CPU. */
     if (!c->formats) return ggml_is_quantized(type) || element_name(type);
     const ekgen_format *format = NULL;
     for (size_t i = 0; (format = ekgen_result_format(c->formats, i)); i++) {
@@ -99,7 +107,8 @@ bool catalogue_find_format(void *context, const char *name, int type, format_tra
 
 /* ---- From a bundle */
 
-static bool find_in_bundle(const catalogue *c, lowering *l, const job *j, ekrt_step *step, ekrt_request *request) {
+static bool find_in_bundle(const catalogue *c, lowering *l, const job *j, ekrt_step *step,
+                           ekrt_request *request) {
     int64_t least = INT64_MAX;
     l->error[0] = '\0';
     for (size_t i = 0; ekrt_bundle_instance(c->bundle, i); i++) {
@@ -119,7 +128,8 @@ static known_instance *find_known(catalogue *c, const job *j) {
     char settings[JOB_SETTINGS_BYTES] = "";
     job_settings(j, " ", settings, sizeof settings);
     for (known_instance *known = c->instances; known; known = known->next)
-        if (strcmp(known->operator_name, j->operator_name) == 0 && strcmp(known->settings, settings) == 0) return known;
+        if (strcmp(known->operator_name, j->operator_name) == 0 && strcmp(known->settings, settings) == 0)
+            return known;
     known_instance *made = calloc(1, sizeof *made);
     if (!made) return NULL;
     *made = (known_instance){.next = c->instances, .operator_name = j->operator_name};
@@ -150,7 +160,8 @@ static bool compile_new(catalogue *c, lowering *l, const known_instance *old) {
     size_t i = 0;
     for (known_instance *known = c->instances; known != old; known = known->next, i++) {
         known->name = ekgen_result_name(c->instances->result, i);
-        if (ekrt_bundle_open(ekgen_result_bundle(c->instances->result, i), &known->bundle) != EKRT_OK) return refuse(l, "%s", ekrt_error());
+        if (ekrt_bundle_open(ekgen_result_bundle(c->instances->result, i), &known->bundle) != EKRT_OK)
+            return refuse(l, "%s", ekrt_error());
     }
     return true;
 }
@@ -171,7 +182,8 @@ bool catalogue_resolve(catalogue *c, lowering *l, ekrt_step *steps, ekrt_request
     const known_instance *old = c->instances;
     bool found = true;
     for (size_t i = 0; i < l->job_count && found; i++)
-        found = c->bundle ? find_in_bundle(c, l, &l->jobs[i], &steps[i], &requests[i]) : find_known(c, &l->jobs[i]) || refuse(l, "the host is out of memory");
+        found = c->bundle ? find_in_bundle(c, l, &l->jobs[i], &steps[i], &requests[i])
+                          : find_known(c, &l->jobs[i]) || refuse(l, "the host is out of memory");
     if (c->bundle) return found;
     if (!found || !compile_new(c, l, old)) {
         forget_new(c, old);

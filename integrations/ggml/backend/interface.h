@@ -1,10 +1,9 @@
-/* ggml's private interface for back ends, restated. Its layouts are the same in ggml 0.12 to 0.21 and in the elizaOS fork.
- * A member that is only a pointer here is one that this back end leaves null. */
+/* ggml's private interface for back ends, restated. Its layouts are the same in ggml 0.12 to 0.21 and in the
+ * elizaOS fork. A member that is only a pointer here is one that this back end leaves null. */
 #ifndef INTEGRATIONS_GGML_BACKEND_INTERFACE_H
 #define INTEGRATIONS_GGML_BACKEND_INTERFACE_H
 
 #include "integrations/ggml/lower/tensor.h"
-
 
 enum { INTERFACE_VERSION = 2, DEVICE_IS_GPU = 1 };
 enum { STATUS_OUT_OF_MEMORY = -2, STATUS_FAILED = -1, STATUS_SUCCESS = 0 };
@@ -18,8 +17,8 @@ typedef struct ggml_backend ggml_backend;
 typedef struct {
     int size, node_count, leaf_count;
     tensor **nodes, **gradients, **accumulators, **leaves;
-    /* How many nodes have a tensor as a source, in the whole graph of which this may be a part. It goes with a hash set
-     * that probes linearly from a tensor's address divided by 16. */
+    /* How many nodes have a tensor as a source, in the whole graph of which this may be a part. It goes with
+     * a hash set that probes linearly from a tensor's address divided by 16. */
     int32_t *use_counts;
     size_t slot_count;
     uint32_t *slots_used;
@@ -107,7 +106,8 @@ struct ggml_backend {
     void *context;
 };
 
-ggml_buffer *ggml_backend_buffer_init(ggml_buffer_type *type, ggml_buffer_functions functions, void *context, size_t size);
+ggml_buffer *ggml_backend_buffer_init(ggml_buffer_type *type, ggml_buffer_functions functions, void *context,
+                                      size_t size);
 ggml_buffer_type *ggml_backend_cpu_buffer_type(void);
 size_t ggml_nbytes(const tensor *t);
 

@@ -1,11 +1,13 @@
-/* Keeps each graph's list of calls. A list is reused only for a graph in which everything that lowering read is the same: each
- * node and each source, byte for byte, and the number of users of each tensor that fusion did away with. */
+/* Keeps each graph's list of calls. A list is reused only for a graph in which everything that lowering read
+ * is the same: each node and each source, byte for byte, and the number of users of each tensor that fusion
+ * did away with. */
 #include "integrations/ggml/backend/backend.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* The latest lists are kept, up to this many nodes in all. A model that is split with the CPU has many small ones. */
+/* The latest lists are kept, up to this many nodes in all. A model that is split with the CPU has many small
+ * ones. */
 enum { KEPT_NODES = 20000, NODES_PER_LIST = 16 };
 
 typedef struct {
@@ -79,7 +81,8 @@ static size_t copy_graph(kept_list *list, const graph_index *index) {
     for (int i = 0; i < graph->node_count; i++)
         add_copy(list, &count, graph->nodes[i]);
     for (int i = 0; i < graph->node_count; i++)
-        for (tensor *const *source = graph->nodes[i]->src; source < graph->nodes[i]->src + TENSOR_SOURCES; source++)
+        for (tensor *const *source = graph->nodes[i]->src; source < graph->nodes[i]->src + TENSOR_SOURCES;
+             source++)
             if (*source && !graph_has_node(index, *source)) add_copy(list, &count, *source);
     return count;
 }
@@ -93,7 +96,8 @@ bool kept_add(backend_device *d, const graph_index *index, ekrt_call *call) {
         return false;
     }
     memcpy(elided, index->elided, index->elided_count * sizeof *elided);
-    *list = (kept_list){d->lists, call, 1, elided, (size_t)index->graph->node_count, count, index->elided_count};
+    *list =
+        (kept_list){d->lists, call, 1, elided, (size_t)index->graph->node_count, count, index->elided_count};
     copy_graph(list, index);
     d->lists = list;
 

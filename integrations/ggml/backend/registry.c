@@ -25,7 +25,8 @@ void tell_user(const char *format, ...) {
 
 bool device_check(backend_device *d, ekrt_status status) {
     if (status == EKRT_OK || d->failure[0]) return status == EKRT_OK;
-    snprintf(d->failure, sizeof d->failure, "%s", status == EKRT_OUT_OF_MEMORY && !*ekrt_error() ? "out of memory" : ekrt_error());
+    snprintf(d->failure, sizeof d->failure, "%s",
+             status == EKRT_OUT_OF_MEMORY && !*ekrt_error() ? "out of memory" : ekrt_error());
     tell_user("%s has failed: %s", d->name, d->failure);
     return false;
 }
@@ -57,7 +58,9 @@ void device_unlock(backend_device *d) {
 }
 
 lowering device_lowering(const backend_device *d) {
-    return (lowering){.most_bytes = d->info.max_binding_bytes - BINDING_SLACK, .find_format = catalogue_find_format, .context = d->instances};
+    return (lowering){.most_bytes = d->info.max_binding_bytes - BINDING_SLACK,
+                      .find_format = catalogue_find_format,
+                      .context = d->instances};
 }
 
 /* ---- Back ends. They have no state of their own. */
@@ -70,7 +73,8 @@ static void backend_release(ggml_backend *backend) {
     free(backend);
 }
 
-/* Writes and copies are ordered with later work, and hold none of the caller's memory, so only graphs are waited for. */
+/* Writes and copies are ordered with later work, and hold none of the caller's memory, so only graphs are
+ * waited for. */
 static void backend_synchronize(ggml_backend *backend) {
     backend_device *d = backend->context;
     if (device_lock(d) && d->busy) device_wait(d);
@@ -128,20 +132,30 @@ static int device_type(ggml_device *face) {
 
 static void device_properties(ggml_device *face, ggml_device_properties *properties) {
     const backend_device *d = face->context;
-    *properties = (ggml_device_properties){.name = d->name, .description = device_description(face), .type = DEVICE_IS_GPU,
-                                           .has_host_buffers = !d->is_host, .wraps_host_memory = d->is_host, .maps_files = true};
+    *properties = (ggml_device_properties){.name = d->name,
+                                           .description = device_description(face),
+                                           .type = DEVICE_IS_GPU,
+                                           .has_host_buffers = !d->is_host,
+                                           .wraps_host_memory = d->is_host,
+                                           .maps_files = true};
     device_memory(face, &properties->memory_free, &properties->memory_total);
 }
 
 static ggml_backend *device_open(ggml_device *face, const char *parameters) {
     (void)parameters;
-    static const uint8_t guid[16] = {0x65, 0x6b, 0x67, 0x65, 0x6e, 0x3d, 0x4a, 0x91, 0xb2, 0x07, 0xc8, 0x5e, 0x19, 0xf4, 0x6d, 0xa3};
+    static const uint8_t guid[16] = {0x65, 0x6b, 0x67, 0x65, 0x6e, 0x3d, 0x4a, 0x91,
+                                     0xb2, 0x07, 0xc8, 0x5e, 0x19, 0xf4, 0x6d, 0xa3};
     const bool works = device_lock(face->context);
     device_unlock(face->context);
     ggml_backend *backend = works ? malloc(sizeof *backend) : NULL;
     if (backend)
-        *backend = (ggml_backend){.guid = &guid, .name = backend_name, .release = backend_release, .synchronize = backend_synchronize,
-                                  .compute = backend_compute, .device = face, .context = face->context};
+        *backend = (ggml_backend){.guid = &guid,
+                                  .name = backend_name,
+                                  .release = backend_release,
+                                  .synchronize = backend_synchronize,
+                                  .compute = backend_compute,
+                                  .device = face,
+                                  .context = face->context};
     return backend;
 }
 
@@ -153,7 +167,8 @@ static ggml_buffer_type *device_host_buffer_type(ggml_device *face) {
     return &((backend_device *)face->context)->pinned_type;
 }
 
-/* It compiles nothing. A device that has failed accepts every node, since refusing some makes llama.cpp abort. */
+/* It compiles nothing. A device that has failed accepts every node, since refusing some makes llama.cpp
+ * abort. */
 static bool device_supports_op(ggml_device *face, const tensor *node) {
     backend_device *d = face->context;
     bool supported = true;
@@ -181,13 +196,24 @@ static bool device_wants_op(ggml_device *face, const tensor *node) {
 static void add_device(const char *target, uint32_t index) {
     backend_device *d = &devices[device_count];
     const bool is_host = strcmp(target, "c") == 0;
-    *d = (backend_device){.face = {.name = device_name, .description = device_description, .memory = device_memory, .type = device_type,
-                                   .properties = device_properties, .open = device_open, .buffer_type = device_buffer_type,
+    *d = (backend_device){.face = {.name = device_name,
+                                   .description = device_description,
+                                   .memory = device_memory,
+                                   .type = device_type,
+                                   .properties = device_properties,
+                                   .open = device_open,
+                                   .buffer_type = device_buffer_type,
                                    .host_buffer_type = is_host ? NULL : device_host_buffer_type,
-                                   .wrap_host_memory = is_host ? buffer_wrap_host_memory : NULL, .supports_op = device_supports_op,
-                                   .supports_buffer_type = device_supports_buffer_type, .wants_op = is_host ? NULL : device_wants_op,
-                                   .registry = &registry, .context = d},
-                          .target = target, .index = index, .is_host = is_host, .lock = PTHREAD_MUTEX_INITIALIZER};
+                                   .wrap_host_memory = is_host ? buffer_wrap_host_memory : NULL,
+                                   .supports_op = device_supports_op,
+                                   .supports_buffer_type = device_supports_buffer_type,
+                                   .wants_op = is_host ? NULL : device_wants_op,
+                                   .registry = &registry,
+                                   .context = d},
+                          .target = target,
+                          .index = index,
+                          .is_host = is_host,
+                          .lock = PTHREAD_MUTEX_INITIALIZER};
     snprintf(d->name, sizeof d->name, "EKGEN%u", (unsigned)device_count++);
     buffer_types_start(d);
 }
@@ -203,11 +229,13 @@ static bool is_software(const char *target, uint32_t index) {
     return info.software;
 }
 
-/* Software devices come last in a target's order. They count only where the target was `chosen` and has no other. */
+/* Software devices come last in a target's order. They count only where the target was `chosen` and has no
+ * other. */
 static bool add_devices(const char *target, bool chosen) {
     uint32_t count = 0, hardware = 0;
     const ekrt_status status = ekrt_device_count(target, &count);
-    if (chosen && count == 0) tell_user("there is no %s device%s%s", target, status ? ": " : "", status ? ekrt_error() : "");
+    if (chosen && count == 0)
+        tell_user("there is no %s device%s%s", target, status ? ": " : "", status ? ekrt_error() : "");
     while (hardware < count && (strcmp(target, "vulkan") != 0 || !is_software(target, hardware)))
         hardware++;
     for (uint32_t i = 0; i < (hardware || !chosen ? hardware : count) && i < MOST_DEVICES; i++)
@@ -260,7 +288,8 @@ static void *registry_function(ggml_registry *self, const char *name) {
     return strcmp(name, "ggml_backend_set_n_threads") == 0 ? set_threads.address : NULL;
 }
 
-static ggml_registry registry = {INTERFACE_VERSION, registry_name, registry_device_count, registry_device, registry_function, NULL};
+static ggml_registry registry = {INTERFACE_VERSION, registry_name,     registry_device_count,
+                                 registry_device,   registry_function, NULL};
 
 ggml_registry *ggml_backend_init(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;

@@ -5,18 +5,22 @@
 
 enum { MOST_HEAD_DIM = 1024, SMALL_TILE = 4, LARGE_TILE = 16, LARGE_TILE_VALUES = 256 };
 
-/* What score and attention share. The query's heads are along `head_axis`, and its positions along the other of the axes 1
- * and 2. `values` counts those of a key and its value, which decide how many queries fit the registers. */
-static bool describe_keys(lowering *l, job *j, const operation *op, int head_axis, const char *q_basis, int64_t values) {
+/* What score and attention share. The query's heads are along `head_axis`, and its positions along the other
+ * of the axes 1 and 2. `values` counts those of a key and its value, which decide how many queries fit the
+ * registers. */
+static bool describe_keys(lowering *l, job *j, const operation *op, int head_axis, const char *q_basis,
+                          int64_t values) {
     view q = op->src[0];
     const view *k = &op->src[1];
     const int position_axis = 3 - head_axis;
     if (!has_type(l, "the result", &op->y, TYPE_F32) || !need_float_rows(l, &q)) return false;
     if (!view_is_dense(&op->y)) return refuse(l, "the result must be contiguous");
-    if (k->ne[0] > MOST_HEAD_DIM) return refuse(l, "the head size is %" PRId64 "; the limit is %d", k->ne[0], MOST_HEAD_DIM);
+    if (k->ne[0] > MOST_HEAD_DIM)
+        return refuse(l, "the head size is %" PRId64 "; the limit is %d", k->ne[0], MOST_HEAD_DIM);
     const int64_t rows = k->ne[2] ? q.ne[head_axis] / k->ne[2] * q.ne[position_axis] : 0;
     int64_t tile = SMALL_TILE;
-    while (!l->cautious && tile < rows && tile < LARGE_TILE && 2 * tile * values <= (int64_t)LARGE_TILE * LARGE_TILE_VALUES)
+    while (!l->cautious && tile < rows && tile < LARGE_TILE &&
+           2 * tile * values <= (int64_t)LARGE_TILE * LARGE_TILE_VALUES)
         tile *= 2;
     job_constant_int(j, "head_dim", k->ne[0]);
     job_constant_text(j, "q_basis", q_basis);
@@ -40,8 +44,10 @@ static bool describe_keys(lowering *l, job *j, const operation *op, int head_axi
 
 static bool submit_attention(lowering *l, job *j, const operation *op, int head_axis, const char *q_basis) {
     const view *k = &op->src[1], *v = &op->src[2];
-    if (v->ne[1] != k->ne[1] || v->ne[2] != k->ne[2]) return refuse(l, "k and v must have the same numbers of tokens and heads");
-    if (v->ne[0] > MOST_HEAD_DIM) return refuse(l, "the head size is %" PRId64 "; the limit is %d", v->ne[0], MOST_HEAD_DIM);
+    if (v->ne[1] != k->ne[1] || v->ne[2] != k->ne[2])
+        return refuse(l, "k and v must have the same numbers of tokens and heads");
+    if (v->ne[0] > MOST_HEAD_DIM)
+        return refuse(l, "the head size is %" PRId64 "; the limit is %d", v->ne[0], MOST_HEAD_DIM);
     if (!job_format(l, j, "k_format", k, NULL, NULL) || !job_format(l, j, "v_format", v, NULL, NULL) ||
         !describe_keys(l, j, op, head_axis, q_basis, k->ne[0] + v->ne[0]))
         return false;
@@ -101,7 +107,9 @@ bool lower_score(lowering *l, const operation *op) {
     const tensor *node = op->node;
     const view *k = &op->src[1];
     const bool polar = op_is(node, "ATTN_SCORE_POLAR");
-    const char *basis = op_is(node, "ATTN_SCORE_TBQ") ? decoded_basis(k->type) : polar && !node->op_params[2] ? "natural" : "stored";
+    const char *basis = op_is(node, "ATTN_SCORE_TBQ")  ? decoded_basis(k->type)
+                        : polar && !node->op_params[2] ? "natural"
+                                                       : "stored";
     job j = {.operator_name = "score"};
     job_writes(&j, "scores", &op->y);
     return job_format(l, &j, "format", k, polar && node->op_params[1] ? "q4_polar_qjl" : NULL, NULL) &&

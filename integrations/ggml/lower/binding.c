@@ -14,7 +14,8 @@ void job_settings(const job *j, const char *prefix, char *text, size_t capacity)
 bool refuse_missing_instance(lowering *l, const job *j) {
     job needed = {0};
     for (const job_constant *c = j->constants; c < j->constants + j->constant_count; c++)
-        if (c->kind == CONSTANT_EXACT || c->kind == CONSTANT_FORMAT) needed.constants[needed.constant_count++] = *c;
+        if (c->kind == CONSTANT_EXACT || c->kind == CONSTANT_FORMAT)
+            needed.constants[needed.constant_count++] = *c;
     char options[JOB_SETTINGS_BYTES] = "";
     job_settings(&needed, " --set ", options, sizeof options);
     return refuse(l, "the bundle has no instance for --op %s%s", j->operator_name, options);
@@ -27,17 +28,19 @@ static const char *constant_of(const ekrt_bundle *bundle, size_t instance, const
     return value ? value : "";
 }
 
-/* A format stands for the type of its name. One of the user's also stands for the type of its number, which forks of ggml
- * give to different types. */
+/* A format stands for the type of its name. One of the user's also stands for the type of its number, which
+ * forks of ggml give to different types. */
 static bool stands_for(lowering *l, const ekrt_bundle *bundle, const char *name, int type) {
     ekrt_format_info format = {.size = sizeof format};
     if (ekrt_bundle_format(bundle, name, &format) != EKRT_OK) return false;
     const bool named = strcmp(name, ggml_type_name(type)) == 0;
     if (!named && format.ggml_type != type) return false;
-    if (!named && format.built_in) return refuse(l, "type %d is %s in this ggml, and not %s", type, ggml_type_name(type), name);
+    if (!named && format.built_in)
+        return refuse(l, "type %d is %s in this ggml, and not %s", type, ggml_type_name(type), name);
     return (format.bytes == ggml_type_size(type) && format.values == ggml_blck_size(type)) ||
-           refuse(l, "the bundle's %s has %u values in %u bytes, but ggml's %s has %" PRId64 " in %zu", name, format.values,
-                  format.bytes, ggml_type_name(type), ggml_blck_size(type), ggml_type_size(type));
+           refuse(l, "the bundle's %s has %u values in %u bytes, but ggml's %s has %" PRId64 " in %zu", name,
+                  format.values, format.bytes, ggml_type_name(type), ggml_blck_size(type),
+                  ggml_type_size(type));
 }
 
 /* Fewer decodes of the same bytes come first, and then less padding. */
@@ -52,7 +55,9 @@ int64_t instance_cost(lowering *l, const job *j, const ekrt_bundle *bundle, size
         if (tile > 0) cost += l->cautious ? tile : (c->need + tile - 1) / tile * 256 + tile;
     }
     for (const job_constant *c = j->constants; c < end; c++)
-        if (c->kind == CONSTANT_FORMAT && !stands_for(l, bundle, constant_of(bundle, instance, c->name), c->type)) return -1;
+        if (c->kind == CONSTANT_FORMAT &&
+            !stands_for(l, bundle, constant_of(bundle, instance, c->name), c->type))
+            return -1;
     return cost;
 }
 

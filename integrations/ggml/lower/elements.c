@@ -11,15 +11,18 @@ const char *element_name(int type) {
     return type == TYPE_F32 ? "f32" : type == TYPE_F16 ? "f16" : type == TYPE_BF16 ? "bf16" : NULL;
 }
 
-/* An absent input is one that the formula ignores. One that is the result itself is left out, and so read in place. */
+/* An absent input is one that the formula ignores. One that is the result itself is left out, and so read in
+ * place. */
 static bool submit_elements(lowering *l, element_formula formula, const view *y, view a, view b) {
-    const int types[] = {a.kind == VIEW_ABSENT ? TYPE_F32 : a.type, b.kind == VIEW_ABSENT ? TYPE_F32 : b.type, y->type};
+    const int types[] = {a.kind == VIEW_ABSENT ? TYPE_F32 : a.type, b.kind == VIEW_ABSENT ? TYPE_F32 : b.type,
+                         y->type};
     static const char *const names[] = {"a_type", "b_type", "y_type"};
     job j = {.operator_name = "elementwise"};
     job_constant_text(&j, "function", formula.function);
     job_constant_text(&j, "combine", formula.combine);
     for (size_t i = 0; i < LENGTH_OF(types); i++) {
-        if (!element_name(types[i])) return refuse(l, "the type %s is not f32, f16 or bf16", ggml_type_name(types[i]));
+        if (!element_name(types[i]))
+            return refuse(l, "the type %s is not f32, f16 or bf16", ggml_type_name(types[i]));
         job_constant_text(&j, names[i], element_name(types[i]));
     }
     job_counts(&j, y);
@@ -49,18 +52,32 @@ static bool submit_elements(lowering *l, element_formula formula, const view *y,
 bool lower_unary(lowering *l, const operation *op) {
     /* By ggml_unary_op. */
     enum { UNARY_NEG = 2 };
-    static const char *const kinds[] = {"abs", [UNARY_NEG] = "affine", [4] = "tanh", "elu", "relu", "sigmoid", "gelu_tanh", "gelu_quick", "silu",
-                                        [13] = "exp", [15] = "softplus", "gelu", [18] = "floor", "ceil"};
+    static const char *const kinds[] = {"abs",
+                                        [UNARY_NEG] = "affine",
+                                        [4] = "tanh",
+                                        "elu",
+                                        "relu",
+                                        "sigmoid",
+                                        "gelu_tanh",
+                                        "gelu_quick",
+                                        "silu",
+                                        [13] = "exp",
+                                        [15] = "softplus",
+                                        "gelu",
+                                        [18] = "floor",
+                                        "ceil"};
     static const struct {
         const char *op, *function;
-    } others[] = {{"SCALE", "affine"}, {"CLAMP", "clamp"}, {"FILL", "constant"}, {"SQR", "square"}, {"SQRT", "sqrt"}, {"LOG", "log"}, {"SIN", "sin"}, {"COS", "cos"}};
+    } others[] = {{"SCALE", "affine"}, {"CLAMP", "clamp"}, {"FILL", "constant"}, {"SQR", "square"},
+                  {"SQRT", "sqrt"},    {"LOG", "log"},     {"SIN", "sin"},       {"COS", "cos"}};
     const tensor *node = op->node;
     element_formula formula = {NULL, "first", op_float(node, 0), op_float(node, 1)};
     for (size_t i = 0; i < LENGTH_OF(others); i++)
         if (op_is(node, others[i].op)) formula.function = others[i].function;
     if (!formula.function) {
         const uint32_t kind = (uint32_t)node->op_params[0];
-        if (kind >= LENGTH_OF(kinds) || !kinds[kind]) return refuse(l, "there is no kernel for UNARY of kind %u", kind);
+        if (kind >= LENGTH_OF(kinds) || !kinds[kind])
+            return refuse(l, "there is no kernel for UNARY of kind %u", kind);
         formula = (element_formula){kinds[kind], "first", -1.0f, -0.0f};
     }
     return submit_elements(l, formula, &op->y, op_is(node, "FILL") ? (view){0} : op->src[0], (view){0});
@@ -68,7 +85,10 @@ bool lower_unary(lowering *l, const operation *op) {
 
 bool lower_binary(lowering *l, const operation *op) {
     const tensor *node = op->node;
-    const char *combine = op_is(node, "SUB") ? "subtract" : op_is(node, "MUL") ? "multiply" : op_is(node, "DIV") ? "divide" : "add";
+    const char *combine = op_is(node, "SUB")   ? "subtract"
+                          : op_is(node, "MUL") ? "multiply"
+                          : op_is(node, "DIV") ? "divide"
+                                               : "add";
     return submit_elements(l, (element_formula){"identity", combine, 0, 0}, &op->y, op->src[0], op->src[1]);
 }
 
@@ -76,7 +96,8 @@ enum { GLU_LIMITED = 3 };
 
 const char *gate_name(const tensor *glu) {
     /* By ggml_glu_op. */
-    static const char *const kinds[] = {"relu", "gelu_tanh", "silu", [GLU_LIMITED] = NULL, "gelu", "gelu_quick"};
+    static const char *const kinds[] = {"relu", "gelu_tanh", "silu", [GLU_LIMITED] = NULL,
+                                        "gelu", "gelu_quick"};
     return (uint32_t)glu->op_params[0] < LENGTH_OF(kinds) ? kinds[glu->op_params[0]] : NULL;
 }
 
@@ -88,7 +109,8 @@ bool lower_glu(lowering *l, const operation *op) {
     if (!formula.function) return refuse(l, "there is no kernel for GLU of kind %d", node->op_params[0]);
     if (op->src[1].kind != VIEW_ABSENT) return submit_elements(l, formula, &op->y, op->src[0], op->src[1]);
     const int64_t length = op->y.ne[0], gate_at = node->op_params[1] ? length : 0;
-    return submit_elements(l, formula, &op->y, view_slice(op->src[0], 0, gate_at, length), view_slice(op->src[0], 0, length - gate_at, length));
+    return submit_elements(l, formula, &op->y, view_slice(op->src[0], 0, gate_at, length),
+                           view_slice(op->src[0], 0, length - gate_at, length));
 }
 
 /* ---- Copies */
@@ -121,7 +143,8 @@ bool lower_same_shape_copy(lowering *l, const operation *op) {
     if (element_name(to.type) && element_name(from.type))
         return submit_elements(l, (element_formula){"identity", "first", 0, 0}, &to, from, (view){0});
     /* Decoding and encoding again would change the values. */
-    if (to.type == from.type) return refuse(l, "there is no kernel that copies %s with these strides", ggml_type_name(to.type));
+    if (to.type == from.type)
+        return refuse(l, "there is no kernel that copies %s with these strides", ggml_type_name(to.type));
     /* Rows with no indices are taken in order. */
     const operation rows = {.node = op->node, .y = to, .src = {from}};
     if (element_name(from.type)) return lower_as(l, "SET_ROWS", rows);
@@ -158,8 +181,10 @@ bool lower_copy(lowering *l, const operation *op) {
 bool lower_concat(lowering *l, const operation *op) {
     const int axis = op->node->op_params[0];
     const int64_t first = op->src[0].ne[axis];
-    const view head = view_slice(op->y, axis, 0, first), tail = view_slice(op->y, axis, first, op->src[1].ne[axis]);
-    if (views_overlap(&op->y, &op->src[1])) return refuse(l, "the second source of CONCAT shares memory with its result");
+    const view head = view_slice(op->y, axis, 0, first),
+               tail = view_slice(op->y, axis, first, op->src[1].ne[axis]);
+    if (views_overlap(&op->y, &op->src[1]))
+        return refuse(l, "the second source of CONCAT shares memory with its result");
     return copy_view(l, &head, &op->src[0]) && copy_view(l, &tail, &op->src[1]);
 }
 
@@ -171,7 +196,8 @@ static bool replace_with_floats(lowering *l, view *v) {
 }
 
 bool need_float_rows(lowering *l, view *v) {
-    return v->kind == VIEW_ABSENT || (v->type == TYPE_F32 && view_has_dense_rows(v)) || replace_with_floats(l, v);
+    return v->kind == VIEW_ABSENT || (v->type == TYPE_F32 && view_has_dense_rows(v)) ||
+           replace_with_floats(l, v);
 }
 
 bool need_dense_floats(lowering *l, view *v) {

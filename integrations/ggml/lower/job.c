@@ -38,8 +38,10 @@ static bool refuse_for_memory(lowering *l) {
 }
 
 view temporary(lowering *l, int type, const int64_t ne[TENSOR_AXES]) {
-    const view v = view_reshaped((view){.kind = VIEW_OF_TEMPORARY, .offset = l->temporary_used, .type = type}, ne);
-    l->temporary_used += (view_span(&v) + TEMPORARY_ALIGNMENT - 1) / TEMPORARY_ALIGNMENT * TEMPORARY_ALIGNMENT;
+    const view v =
+        view_reshaped((view){.kind = VIEW_OF_TEMPORARY, .offset = l->temporary_used, .type = type}, ne);
+    l->temporary_used +=
+        (view_span(&v) + TEMPORARY_ALIGNMENT - 1) / TEMPORARY_ALIGNMENT * TEMPORARY_ALIGNMENT;
     if (l->temporary_used > l->temporary_bytes) l->temporary_bytes = l->temporary_used;
     return v;
 }
@@ -52,7 +54,8 @@ void *table(lowering *l, int64_t count, view *place) {
     }
     made->next = l->tables;
     l->tables = made;
-    *place = view_reshaped((view){.kind = VIEW_OF_TABLE, .table = made->entries, .type = TYPE_I32}, (int64_t[]){count, 1, 1, 1});
+    *place = view_reshaped((view){.kind = VIEW_OF_TABLE, .table = made->entries, .type = TYPE_I32},
+                           (int64_t[]){count, 1, 1, 1});
     return made->entries;
 }
 
@@ -81,7 +84,8 @@ void job_fast(job *j) {
     j->constants[j->constant_count - 1].kind = CONSTANT_WISH;
 }
 
-bool job_format(lowering *l, job *j, const char *name, const view *v, const char *alias, format_traits *traits) {
+bool job_format(lowering *l, job *j, const char *name, const view *v, const char *alias,
+                format_traits *traits) {
     const char *format = alias ? alias : ggml_type_name(v->type);
     format_traits found = {.span = ggml_blck_size(v->type), .has_encoder = true};
     if (l->find_format && !l->find_format(l->context, format, v->type, &found))
@@ -132,7 +136,8 @@ void job_writes(job *j, const char *name, const view *v) {
 /* Moves all the bytes that a view spans to temporary memory, so that its strides still hold. */
 static bool move_aside(lowering *l, view *v) {
     const uint64_t span = view_span(v), unit = ggml_type_size(v->type) % 4 ? 2 : 4;
-    if (span % unit) return refuse(l, "a tensor of %s shares memory with its result", ggml_type_name(v->type));
+    if (span % unit)
+        return refuse(l, "a tensor of %s shares memory with its result", ggml_type_name(v->type));
     const int64_t ne[TENSOR_AXES] = {(int64_t)(span / unit), 1, 1, 1};
     view from = *v;
     from.type = unit == 4 ? TYPE_F32 : TYPE_F16;
@@ -147,9 +152,12 @@ bool job_submit(lowering *l, job *j) {
     for (job_operand *input = j->operands; input < j->operands + j->operand_count; input++) {
         const view *v = &input->place;
         if (view_span(v) > l->most_bytes)
-            return refuse(l, "%s has %" PRIu64 " bytes, and cannot be split to the device's limit of %" PRIu64, input->name, view_span(v), l->most_bytes);
+            return refuse(l,
+                          "%s has %" PRIu64 " bytes, and cannot be split to the device's limit of %" PRIu64,
+                          input->name, view_span(v), l->most_bytes);
         for (const job_operand *output = j->operands; output < j->operands + j->operand_count; output++)
-            if (output->written && !input->written && views_overlap(v, &output->place) && !move_aside(l, &input->place))
+            if (output->written && !input->written && views_overlap(v, &output->place) &&
+                !move_aside(l, &input->place))
                 return false;
     }
     if (l->job_count == l->job_room) {

@@ -23,7 +23,10 @@ static bool describe_row_map(lowering *l, job *j, const operation *op) {
 
 bool lower_norm(lowering *l, const operation *op) {
     job j = {.operator_name = "norm"};
-    job_constant_text(&j, "kind", op_is(op->node, "RMS_NORM") ? "rms" : op_is(op->node, "NORM") ? "layer" : "l2");
+    job_constant_text(&j, "kind",
+                      op_is(op->node, "RMS_NORM") ? "rms"
+                      : op_is(op->node, "NORM")   ? "layer"
+                                                  : "l2");
     if (!(op_float(op->node, 0) >= 0)) return refuse(l, "epsilon must not be negative");
     job_float(&j, "epsilon", op_float(op->node, 0));
     job_reads(&j, "weight", &op->src[1]);
@@ -36,10 +39,12 @@ bool lower_softmax(lowering *l, const operation *op) {
     const view *mask = &op->src[1];
     view sinks = op->src[2];
     const float max_bias = op_float(op->node, 1) > 0 ? op_float(op->node, 1) : 0;
-    if (max_bias > 0 && op->y.ne[2] < op->node->ne[2]) return refuse(l, "SOFT_MAX with ALiBi is too large for the device");
+    if (max_bias > 0 && op->y.ne[2] < op->node->ne[2])
+        return refuse(l, "SOFT_MAX with ALiBi is too large for the device");
     job j = {.operator_name = "softmax"};
     if (mask->kind != VIEW_ABSENT) {
-        if (!element_name(mask->type) || !view_has_dense_rows(mask)) return refuse(l, "the mask must be contiguous rows of floats");
+        if (!element_name(mask->type) || !view_has_dense_rows(mask))
+            return refuse(l, "the mask must be contiguous rows of floats");
         job_reads(&j, "mask", mask);
         JOB_STRIDES(&j, "mask", mask);
         job_int(&j, "mask_planes", mask->ne[2]);
@@ -71,7 +76,9 @@ bool lower_sum_rows(lowering *l, const operation *op) {
 }
 
 bool lower_sort(lowering *l, const operation *op) {
-    if (op->src[0].ne[0] > SORT_MOST_VALUES) return refuse(l, "rows of %" PRId64 " values are too long to sort; the limit is %d", op->src[0].ne[0], SORT_MOST_VALUES);
+    if (op->src[0].ne[0] > SORT_MOST_VALUES)
+        return refuse(l, "rows of %" PRId64 " values are too long to sort; the limit is %d", op->src[0].ne[0],
+                      SORT_MOST_VALUES);
     job j = {.operator_name = "argsort"};
     job_int(&j, "n_kept", op->y.ne[0]);
     job_int(&j, "descending", op_is(op->node, "TOP_K") || op->node->op_params[0] != 0);
@@ -80,7 +87,8 @@ bool lower_sort(lowering *l, const operation *op) {
 
 bool lower_convolution(lowering *l, const operation *op) {
     view x = op->src[0], filters = op->src[1];
-    if (filters.ne[0] > CONVOLUTION_MOST_TAPS) return refuse(l, "a filter may have at most %d taps", CONVOLUTION_MOST_TAPS);
+    if (filters.ne[0] > CONVOLUTION_MOST_TAPS)
+        return refuse(l, "a filter may have at most %d taps", CONVOLUTION_MOST_TAPS);
     if (!need_float_rows(l, &x) || !need_dense_floats(l, &filters)) return false;
     job j = {.operator_name = "causal_conv"};
     job_reads(&j, "x", &x);
@@ -95,22 +103,26 @@ bool lower_convolution(lowering *l, const operation *op) {
     return job_submit(l, &j);
 }
 
-/* The result holds the outputs, and then snapshots of the state. Newer releases of ggml give their number as a parameter,
- * and put the newest first; older ones give it as an axis of the state. */
+/* The result holds the outputs, and then snapshots of the state. Newer releases of ggml give their number as
+ * a parameter, and put the newest first; older ones give it as an axis of the state. */
 bool lower_delta_rule(lowering *l, const operation *op) {
-    view q = op->src[0], k = op->src[1], v = op->src[2], gates = op->src[3], betas = op->src[4], state = op->src[5];
+    view q = op->src[0], k = op->src[1], v = op->src[2], gates = op->src[3], betas = op->src[4],
+         state = op->src[5];
     const bool newer = op->node->op_params[0] > 0;
     const int64_t size = v.ne[0], outputs = view_count(&v), state_values = size * size * v.ne[1] * v.ne[3];
     if (size > DELTA_MOST_HEAD_DIM || q.ne[0] != size || !views_have_one_shape(&q, &k))
-        return refuse(l, "q and k must have one shape, and the head size of v, up to %d", DELTA_MOST_HEAD_DIM);
+        return refuse(l, "q and k must have one shape, and the head size of v, up to %d",
+                      DELTA_MOST_HEAD_DIM);
     if (outputs == 0) return refuse(l, "GATED_DELTA_NET needs a token");
-    const bool step_alike = q.nb[1] == k.nb[1] && q.nb[2] == k.nb[2] && q.nb[3] == k.nb[3] && q.nb[0] == 4 && k.nb[0] == 4;
+    const bool step_alike =
+        q.nb[1] == k.nb[1] && q.nb[2] == k.nb[2] && q.nb[3] == k.nb[3] && q.nb[0] == 4 && k.nb[0] == 4;
     if (!step_alike && !(need_dense_floats(l, &q) && need_dense_floats(l, &k))) return false;
-    if (!has_type(l, "q", &q, TYPE_F32) || !has_type(l, "k", &k, TYPE_F32) || !need_float_rows(l, &v) || !need_dense_floats(l, &gates) ||
-        !need_dense_floats(l, &betas) || !need_dense_floats(l, &state))
+    if (!has_type(l, "q", &q, TYPE_F32) || !has_type(l, "k", &k, TYPE_F32) || !need_float_rows(l, &v) ||
+        !need_dense_floats(l, &gates) || !need_dense_floats(l, &betas) || !need_dense_floats(l, &state))
         return false;
     const view all = view_reshaped(op->y, (int64_t[]){view_count(&op->y), 1, 1, 1});
-    const view out = view_slice(all, 0, 0, outputs), new_state = view_slice(all, 0, outputs, all.ne[0] - outputs);
+    const view out = view_slice(all, 0, 0, outputs),
+               new_state = view_slice(all, 0, outputs, all.ne[0] - outputs);
     job j = {.operator_name = "delta_rule"};
     job_constant_int(&j, "head_dim", size);
     job_reads(&j, "q", &q);

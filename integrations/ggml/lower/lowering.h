@@ -1,8 +1,8 @@
-/* Lowering turns ggml's nodes into *jobs*: calls of ekgen's operators, each with the constants of the instance that it
- * needs. It touches no device and no data, so it also answers whether a node is supported.
+/* Lowering turns ggml's nodes into *jobs*: calls of ekgen's operators, each with the constants of the
+ * instance that it needs. It touches no device and no data, so it also answers whether a node is supported.
  *
- * The back end and the adapter share it. The adapter is one translation unit, and so includes these files by their
- * relative names and makes their functions static. */
+ * The back end and the adapter share it. The adapter is one translation unit, and so includes these files by
+ * their relative names and makes their functions static. */
 #ifndef INTEGRATIONS_GGML_LOWER_LOWERING_H
 #define INTEGRATIONS_GGML_LOWER_LOWERING_H
 
@@ -116,17 +116,19 @@ LOWERING_API void job_constant_int(job *j, const char *name, int64_t value);
 LOWERING_API void job_tile(job *j, const char *name, int64_t tile, int64_t need);
 /* Asks for the precision `fast`, though a bundle's other one will do. */
 LOWERING_API void job_fast(job *j);
-/* Asks for the format of a view's type, or for the one named `alias` that reads the same bytes. It checks the length
- * of the view's rows. `traits` may be null. */
-LOWERING_API bool job_format(lowering *l, job *j, const char *name, const view *v, const char *alias, format_traits *traits);
+/* Asks for the format of a view's type, or for the one named `alias` that reads the same bytes. It checks the
+ * length of the view's rows. `traits` may be null. */
+LOWERING_API bool job_format(lowering *l, job *j, const char *name, const view *v, const char *alias,
+                             format_traits *traits);
 LOWERING_API void job_int(job *j, const char *name, int64_t value);
 LOWERING_API void job_float(job *j, const char *name, float value);
 /* Adds a stride, which is 0 along an axis of length 1: that is how ggml broadcasts. */
 LOWERING_API void job_stride(job *j, const char *name, const view *v, int axis);
 /* Adds the strides of axes 1 to 3, by the names that JOB_STRIDES makes of a prefix. */
 LOWERING_API void job_strides(job *j, const char *const names[3], const view *v);
-#define JOB_STRIDES(j, prefix, v) \
-    job_strides(j, (const char *const[]){prefix "_row_stride", prefix "_plane_stride", prefix "_batch_stride"}, v)
+#define JOB_STRIDES(j, prefix, v)                                                                            \
+    job_strides(                                                                                             \
+        j, (const char *const[]){prefix "_row_stride", prefix "_plane_stride", prefix "_batch_stride"}, v)
 /* Adds row_length, n_rows, n_planes and n_batch. */
 LOWERING_API void job_counts(job *j, const view *v);
 /* An absent view adds nothing. */
@@ -153,7 +155,8 @@ LOWERING_API bool node_is_view(const tensor *node);
 LOWERING_API bool lower_node(lowering *l, const tensor *node);
 /* Lowers a part of a node as if it were one of the op with this name. */
 LOWERING_API bool lower_as(lowering *l, const char *name, operation op);
-/* Lowers the operation in pieces of at most `most` indices along the axis that has this letter in its rule. */
+/* Lowers the operation in pieces of at most `most` indices along the axis that has this letter in its rule.
+ */
 LOWERING_API bool lower_in_pieces(lowering *l, const operation *op, char letter, int64_t most);
 LOWERING_API bool has_type(lowering *l, const char *what, const view *v, int type);
 
@@ -165,7 +168,8 @@ LOWERING_API const char *element_name(int type);
 LOWERING_API const char *gate_name(const tensor *glu);
 /* Copies and converts between any two views with the same number of elements. */
 LOWERING_API bool copy_view(lowering *l, const view *to, const view *from);
-/* Makes a view f32 with dense rows, or dense altogether, by a temporary copy where it is not. An absent one stays. */
+/* Makes a view f32 with dense rows, or dense altogether, by a temporary copy where it is not. An absent one
+ * stays. */
 LOWERING_API bool need_float_rows(lowering *l, view *v);
 LOWERING_API bool need_dense_floats(lowering *l, view *v);
 LOWERING_API bool lower_unary(lowering *l, const operation *op);
@@ -187,7 +191,8 @@ LOWERING_API bool lower_product(lowering *l, const operation *op);
 LOWERING_API bool lower_expert_product(lowering *l, const operation *op);
 
 /* FLASH_ATTN_EXT, with a Hadamard transform of this size on its result. */
-LOWERING_API bool lower_rotated_attention(lowering *l, const operation *op, float q_scale, int64_t out_hadamard);
+LOWERING_API bool lower_rotated_attention(lowering *l, const operation *op, float q_scale,
+                                          int64_t out_hadamard);
 LOWERING_API bool lower_attention(lowering *l, const operation *op);
 LOWERING_API bool lower_fused_attention(lowering *l, const operation *op);
 LOWERING_API bool lower_score(lowering *l, const operation *op);
@@ -208,8 +213,8 @@ LOWERING_API bool lower_istft(lowering *l, const operation *op);
 
 /* Appends a job's constants, each as the prefix and "name=value". */
 LOWERING_API void job_settings(const job *j, const char *prefix, char *text, size_t capacity);
-/* How well an instance of a bundle suits a job, the lower the better; or -1 if it does not. In that case `l` may
- * learn why. */
+/* How well an instance of a bundle suits a job, the lower the better; or -1 if it does not. In that case `l`
+ * may learn why. */
 LOWERING_API int64_t instance_cost(lowering *l, const job *j, const ekrt_bundle *bundle, size_t instance);
 LOWERING_API bool refuse_missing_instance(lowering *l, const job *j);
 
@@ -218,7 +223,8 @@ enum { LOWEST_ADDRESS = 256 };
 
 /* The tables that a device has been given. Start with null. */
 typedef struct kept_table kept_table;
-LOWERING_API ekrt_status keep_table(kept_table **tables, ekrt_device *device, const view *v, ekrt_buffer **buffer);
+LOWERING_API ekrt_status keep_table(kept_table **tables, ekrt_device *device, const view *v,
+                                    ekrt_buffer **buffer);
 LOWERING_API void release_tables(kept_table **tables);
 
 #endif

@@ -4,9 +4,10 @@
 #include <ctype.h>
 #include <string.h>
 
-/* `axes` has four letters for the result, and then for each source. Axes with the same letter run together, and a node
- * may be split along them; '-' marks one along which it may not. A shorter axis repeats as a whole, or with a capital
- * letter index by index: ggml broadcasts both ways. A rule without axes splits for itself. */
+/* `axes` has four letters for the result, and then for each source. Axes with the same letter run together,
+ * and a node may be split along them; '-' marks one along which it may not. A shorter axis repeats as a
+ * whole, or with a capital letter index by index: ggml broadcasts both ways. A rule without axes splits for
+ * itself. */
 typedef struct op_rule {
     const char *name;
     bool (*lower)(lowering *l, const operation *op);
@@ -69,11 +70,13 @@ float op_float(const tensor *node, int index) {
 }
 
 bool node_is_view(const tensor *node) {
-    return op_is(node, "NONE") || op_is(node, "VIEW") || op_is(node, "RESHAPE") || op_is(node, "PERMUTE") || op_is(node, "TRANSPOSE");
+    return op_is(node, "NONE") || op_is(node, "VIEW") || op_is(node, "RESHAPE") || op_is(node, "PERMUTE") ||
+           op_is(node, "TRANSPOSE");
 }
 
 bool has_type(lowering *l, const char *what, const view *v, int type) {
-    return v->type == type || refuse(l, "the type of %s is %s; it must be %s", what, ggml_type_name(v->type), ggml_type_name(type));
+    return v->type == type || refuse(l, "the type of %s is %s; it must be %s", what, ggml_type_name(v->type),
+                                     ggml_type_name(type));
 }
 
 /* ---- Splitting. An operation's views are numbered from its result, 0. */
@@ -101,11 +104,13 @@ static bool lower_operation(lowering *l, operation op) {
         if (v->kind == VIEW_ABSENT || view_span(v) <= l->most_bytes) continue;
         int widest = -1;
         for (int axis = 0; axis < TENSOR_AXES; axis++)
-            if (axis_letter(&op, n, axis) != '-' && v->ne[axis] > (axis ? 1 : ggml_blck_size(v->type)) && (widest < 0 || v->nb[axis] > v->nb[widest]))
+            if (axis_letter(&op, n, axis) != '-' && v->ne[axis] > (axis ? 1 : ggml_blck_size(v->type)) &&
+                (widest < 0 || v->nb[axis] > v->nb[widest]))
                 widest = axis;
         if (widest < 0) break;
         const int64_t unit = widest ? 1 : 256; /* whole blocks of any type */
-        return lower_in_pieces(l, &op, (char)tolower(axis_letter(&op, n, widest)), (v->ne[widest] / 2 + unit - 1) / unit * unit);
+        return lower_in_pieces(l, &op, (char)tolower(axis_letter(&op, n, widest)),
+                               (v->ne[widest] / 2 + unit - 1) / unit * unit);
     }
     return view_count(&op.y) == 0 || op.rule->lower(l, &op);
 }
@@ -120,8 +125,10 @@ bool lower_in_pieces(lowering *l, const operation *op, char letter, int64_t most
     }
     /* Where an axis repeats, only single indices are a simple slice of it. */
     for (int n = 0; n <= OPERATION_SOURCES; n++)
-        if (axes[n] >= 0 && nth_view(&whole, n)->ne[axes[n]] > 1 && nth_view(&whole, n)->ne[axes[n]] < count) most = 1;
-    if (most >= count) return refuse(l, "%s is too large for the device, and cannot be split", op->rule->name);
+        if (axes[n] >= 0 && nth_view(&whole, n)->ne[axes[n]] > 1 && nth_view(&whole, n)->ne[axes[n]] < count)
+            most = 1;
+    if (most >= count)
+        return refuse(l, "%s is too large for the device, and cannot be split", op->rule->name);
     const uint64_t temporary_before = l->temporary_used;
     for (int64_t first = 0; first < count; first += most) {
         operation piece = whole;
@@ -132,7 +139,9 @@ bool lower_in_pieces(lowering *l, const operation *op, char letter, int64_t most
             if (own >= count)
                 *v = view_slice(*v, axes[n], first, count - first < most ? count - first : most);
             else
-                *v = view_slice(*v, axes[n], isupper(axis_letter(op, n, axes[n])) ? first / (count / own) : first % own, 1);
+                *v =
+                    view_slice(*v, axes[n],
+                               isupper(axis_letter(op, n, axes[n])) ? first / (count / own) : first % own, 1);
         }
         l->temporary_used = temporary_before;
         if (!lower_operation(l, piece)) return false;

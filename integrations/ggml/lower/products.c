@@ -6,7 +6,8 @@ enum { FEW_COLUMNS = 8, MOST_PRODUCTS = 65535 /* the workgroups along a grid's l
 /* The operands of one product, for an operator that suits this many columns. */
 static bool describe_product(lowering *l, job *j, view *matrix, view *x, const view *y, int64_t columns) {
     if (!has_type(l, "the result", y, TYPE_F32) || !need_float_rows(l, x)) return false;
-    if (!view_has_dense_rows(matrix) && element_name(matrix->type) && !need_float_rows(l, matrix)) return false;
+    if (!view_has_dense_rows(matrix) && element_name(matrix->type) && !need_float_rows(l, matrix))
+        return false;
     *j = (job){.operator_name = columns <= FEW_COLUMNS ? "mul_mv" : "mul_mm"};
     if (!job_format(l, j, "format", matrix, NULL, NULL)) return false;
     job_constant_text(j, "basis", decoded_basis(matrix->type));
@@ -25,7 +26,8 @@ bool lower_product(lowering *l, const operation *op) {
     view matrix = op->src[0], x = op->src[1];
     const view *y = &op->y;
     const int64_t products = y->ne[2] * y->ne[3], most = l->unbatched ? 1 : MOST_PRODUCTS;
-    if (products > most) return y->ne[3] > 1 ? lower_in_pieces(l, op, 'b', 1) : lower_in_pieces(l, op, 'p', most);
+    if (products > most)
+        return y->ne[3] > 1 ? lower_in_pieces(l, op, 'b', 1) : lower_in_pieces(l, op, 'p', most);
     job j;
     if (!describe_product(l, &j, &matrix, &x, y, y->ne[1])) return false;
     job_stride(&j, "x_column_stride", &x, 1);

@@ -20,7 +20,8 @@ static bool describe_rows(lowering *l, job *j, const view *rows, const view *ind
         job_reads(j, "indices", indices);
         job_int(j, "index_bytes", (int64_t)ggml_type_size(indices->type));
         job_stride(j, "index_batch_stride", indices, 1);
-        if (rows->kind == VIEW_OF_TENSOR && rows->ne[1] < rows->tensor->ne[1]) job_int(j, "first_row", rows->origin[1]);
+        if (rows->kind == VIEW_OF_TENSOR && rows->ne[1] < rows->tensor->ne[1])
+            job_int(j, "first_row", rows->origin[1]);
     }
     job_int(j, "row_length", rows->ne[0]);
     job_int(j, "n_rows", rows->ne[1]);
@@ -33,8 +34,8 @@ static bool describe_rows(lowering *l, job *j, const view *rows, const view *ind
     return true;
 }
 
-/* The operators have one batch axis, along which indices are either all different or all the same. Returns the letter of an
- * axis that they cannot take whole, or 0. */
+/* The operators have one batch axis, along which indices are either all different or all the same. Returns
+ * the letter of an axis that they cannot take whole, or 0. */
 static char axis_to_split(const view *indices, const view *values) {
     if (values->ne[3] > 1) return 'b';
     return indices->kind != VIEW_ABSENT && indices->ne[1] != 1 && indices->ne[1] != values->ne[2] ? 'p' : 0;
@@ -71,6 +72,7 @@ bool lower_set_rows(lowering *l, const operation *op) {
 /* ADD_ID adds to each row the one that its index picks. */
 bool lower_add_rows(lowering *l, const operation *op) {
     const view picked = temporary(l, TYPE_F32, op->y.ne);
-    return lower_as(l, "GET_ROWS", (operation){.node = op->node, .y = picked, .src = {op->src[1], op->src[2]}}) &&
+    return lower_as(l, "GET_ROWS",
+                    (operation){.node = op->node, .y = picked, .src = {op->src[1], op->src[2]}}) &&
            lower_as(l, "ADD", (operation){.node = op->node, .y = op->y, .src = {op->src[0], picked}});
 }

@@ -1,5 +1,6 @@
-/* The part of ggml's interface that lowering reads, restated so that one build serves upstream ggml, llama.cpp's
- * releases and the elizaOS fork. They number their operators and types differently, so those are known by name. */
+/* The part of ggml's interface that lowering reads, restated so that one build serves upstream ggml,
+ * llama.cpp's releases and the elizaOS fork. They number their operators and types differently, so those are
+ * known by name. */
 #ifndef INTEGRATIONS_GGML_LOWER_TENSOR_H
 #define INTEGRATIONS_GGML_LOWER_TENSOR_H
 

@@ -65,7 +65,8 @@ bool views_have_one_shape(const view *a, const view *b) {
 }
 
 static bool views_share_addresses(const view *a, const view *b) {
-    return a->kind == b->kind && (a->kind == VIEW_OF_TEMPORARY || (a->kind == VIEW_OF_TENSOR && a->tensor->data && b->tensor->data));
+    return a->kind == b->kind && (a->kind == VIEW_OF_TEMPORARY ||
+                                  (a->kind == VIEW_OF_TENSOR && a->tensor->data && b->tensor->data));
 }
 
 static uint64_t view_address(const view *v) {

@@ -104,7 +104,8 @@ char *memory_region(uint32_t index) {
 void memory_allow(bool allowed) {
     for (uint32_t i = 0; allowed != regions_allowed && i < launch.region_count; i++) {
         const int uses = launch.regions[i].written ? PROT_READ | PROT_WRITE : PROT_READ;
-        mprotect(areas[i].pages, areas[i].page_bytes, allowed || (launch.prefetches && uses == PROT_READ) ? uses : PROT_NONE);
+        mprotect(areas[i].pages, areas[i].page_bytes,
+                 allowed || (launch.prefetches && uses == PROT_READ) ? uses : PROT_NONE);
     }
     regions_allowed = allowed;
 }

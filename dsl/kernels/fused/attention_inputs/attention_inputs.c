@@ -1,6 +1,6 @@
-/* attention_inputs: all that lies between one token's projections and its attention, in one launch. Query and key heads
- * get a norm, rope and a Hadamard transform, and value heads a transform of their own. Queries stay in place, and keys and
- * values are encoded into their caches. A workgroup takes a head. */
+/* attention_inputs: all that lies between one token's projections and its attention, in one launch. Query and
+ * key heads get a norm, rope and a Hadamard transform, and value heads a transform of their own. Queries stay
+ * in place, and keys and values are encoded into their caches. A workgroup takes a head. */
 #include "tile/reduce/workgroup.h"
 #include "tile/store/encode.h"
 #include "tile/transform/hadamard.h"
@@ -18,20 +18,23 @@ static inline rows_schedule head_encoding(const ek_format *format, uint32_t head
 }
 
 /* Encodes one head of the row that `index`, a 64-bit integer, picks. */
-static inline void store_head(const rows_schedule *schedule, const heads_layout *heads, uint32_t head, ek_u32x2 index, uint32_t row_stride,
-                       float *values, const void *params, uint8_t *rows) {
+static inline void store_head(const rows_schedule *schedule, const heads_layout *heads, uint32_t head,
+                              ek_u32x2 index, uint32_t row_stride, float *values, const void *params,
+                              uint8_t *rows) {
     const uint32_t row_spans = heads->n_kv_heads * schedule->tile_spans;
     const rows_layout layout = {.n_rows = index[1] == 0 && index[0] < heads->n_rows, .row_spans = row_spans};
     const rows_tile tile = {schedule, &layout, NULL, 0, head * schedule->tile_spans, schedule->tile_spans};
-    rows_encode(&tile, values, params, rows + (index[0] * layout.n_rows * row_stride & ~(schedule->format->alignment - 1)));
+    rows_encode(&tile, values, params,
+                rows + (index[0] * layout.n_rows * row_stride & ~(schedule->format->alignment - 1)));
 }
 
-EK_KERNEL prepare_heads(EK_CONST const ek_format *k_format, EK_CONST const ek_format *v_format, EK_CONST uint32_t head_dim, float *qkv,
-                        const float *q_weight, const float *k_weight, const int32_t *positions, const float *frequencies,
-                        const float *divisors, const uint32_t *axes, uint8_t *k, const uint8_t *k_params,
-                        const uint32_t *k_index, uint8_t *v, const uint8_t *v_params, const uint32_t *v_index,
-                        heads_layout heads, rotary_rules rules, EK_SPEC(0) uint32_t normalises,
-                        EK_SPEC(1) uint32_t k_hadamard, EK_SPEC(1) uint32_t v_hadamard) {
+EK_KERNEL prepare_heads(EK_CONST const ek_format *k_format, EK_CONST const ek_format *v_format,
+                        EK_CONST uint32_t head_dim, float *qkv, const float *q_weight, const float *k_weight,
+                        const int32_t *positions, const float *frequencies, const float *divisors,
+                        const uint32_t *axes, uint8_t *k, const uint8_t *k_params, const uint32_t *k_index,
+                        uint8_t *v, const uint8_t *v_params, const uint32_t *v_index, heads_layout heads,
+                        rotary_rules rules, EK_SPEC(0) uint32_t normalises, EK_SPEC(1) uint32_t k_hadamard,
+                        EK_SPEC(1) uint32_t v_hadamard) {
     row_workgroup();
     const rows_schedule keys = head_encoding(k_format, head_dim), others = head_encoding(v_format, head_dim);
     EK_SHARED float values[max_u32(rows_tile_floats(&keys), rows_tile_floats(&others))];
@@ -42,14 +45,18 @@ EK_KERNEL prepare_heads(EK_CONST const ek_format *k_format, EK_CONST const ek_fo
     const ek_u32x2 index = is_value ? (ek_u32x2){v_index[0], v_index[1]} : (ek_u32x2){k_index[0], k_index[1]};
 
     /* A lane takes a pair that rope turns, or else two neighbours. */
-    const uint32_t n_pairs = is_value ? 0 : rules.n_pairs, rounds = ceil_div_u32(head_dim / 2, row_group_lanes());
+    const uint32_t n_pairs = is_value ? 0 : rules.n_pairs,
+                   rounds = ceil_div_u32(head_dim / 2, row_group_lanes());
     const bool scales = normalises && !is_value;
     row_norm norm = {1.0f, 0.0f, 1.0f};
     for (uint32_t round = 0; round < rounds; round++) {
-        const uint32_t wanted = round * row_group_lanes() + ek_local_id(), pair = min_u32(wanted, head_dim / 2 - 1);
-        const uint32_t a = pair < n_pairs ? pair * rules.step : 2 * pair, b = a + (pair < n_pairs ? rules.apart : 1);
+        const uint32_t wanted = round * row_group_lanes() + ek_local_id(),
+                       pair = min_u32(wanted, head_dim / 2 - 1);
+        const uint32_t a = pair < n_pairs ? pair * rules.step : 2 * pair,
+                       b = a + (pair < n_pairs ? rules.apart : 1);
         ek_f32x2 x = {own[a], own[b]}, weights = {1.0f, 1.0f}, turn = {1.0f, 0.0f};
-        if (scales) weights = is_query ? (ek_f32x2){q_weight[a], q_weight[b]} : (ek_f32x2){k_weight[a], k_weight[b]};
+        if (scales)
+            weights = is_query ? (ek_f32x2){q_weight[a], q_weight[b]} : (ek_f32x2){k_weight[a], k_weight[b]};
         if (pair < n_pairs) turn = rotary_turn(&rules, positions, frequencies, divisors, axes, 0, pair);
         if (normalises && round == 0) norm = row_norm_of(EK_RMS, own, head_dim, heads.epsilon, true);
         if (scales) x = (ek_f32x2){normalised(&norm, x[0]), normalised(&norm, x[1])} * weights;
@@ -72,11 +79,14 @@ EK_KERNEL prepare_heads(EK_CONST const ek_format *k_format, EK_CONST const ek_fo
 }
 
 /* Checks a cache, declares its buffers, and returns its stride. */
-static inline uint32_t plan_head_rows(const char *name, const ek_format *format, uint32_t head_dim, const uint8_t *rows, const uint8_t *params,
-                               const uint32_t *index, ek_int n_kv_heads, ek_int n_rows, ek_int row_stride) {
-    ek_require(format->encode || format->encode_stored, "{} has no encoder; give it .encode or .encode_stored", format->name);
+static inline uint32_t plan_head_rows(const char *name, const ek_format *format, uint32_t head_dim,
+                                      const uint8_t *rows, const uint8_t *params, const uint32_t *index,
+                                      ek_int n_kv_heads, ek_int n_rows, ek_int row_stride) {
+    ek_require(format->encode || format->encode_stored,
+               "{} has no encoder; give it .encode or .encode_stored", format->name);
     const uint32_t span = rows_encoding(format, EK_NATURAL).span;
-    ek_require(head_dim % span == 0, "the head size is {}; for {} it must be a multiple of {}", head_dim, format->name, span);
+    ek_require(head_dim % span == 0, "the head size is {}; for {} it must be a multiple of {}", head_dim,
+               format->name, span);
     const ek_int row_bytes = n_kv_heads * (head_dim / format->values * format->bytes);
     row_stride = plan_stride(name, "row", ek_or_default(row_stride, row_bytes), format->alignment);
     ek_alignment(rows, format->alignment);
@@ -86,14 +96,16 @@ static inline uint32_t plan_head_rows(const char *name, const ek_format *format,
     return kernel_stride(n_rows, row_stride);
 }
 
-EK_OPERATOR attention_inputs(EK_CONST const ek_format *k_format, EK_CONST const ek_format *v_format, EK_CONST uint32_t head_dim,
-                             float *qkv, const float *q_weight, const float *k_weight, const int32_t *positions,
-                             const float *frequencies, const float *divisors, const uint32_t *axes, uint8_t *k,
-                             const uint8_t *k_params, const uint32_t *k_index, uint8_t *v, const uint8_t *v_params,
-                             const uint32_t *v_index, ek_int n_heads, ek_int n_kv_heads, ek_int n_rows, ek_int k_row_stride,
-                             ek_int v_row_stride, ek_int n_pairs, ek_int interleaved, ek_int k_hadamard, ek_int v_hadamard,
-                             float scale, float epsilon) {
-    ek_require(head_dim >= 2 && head_dim <= 1024 && head_dim % 2 == 0, "the head size is {}; it must be even, and from 2 to 1024", head_dim);
+EK_OPERATOR attention_inputs(EK_CONST const ek_format *k_format, EK_CONST const ek_format *v_format,
+                             EK_CONST uint32_t head_dim, float *qkv, const float *q_weight,
+                             const float *k_weight, const int32_t *positions, const float *frequencies,
+                             const float *divisors, const uint32_t *axes, uint8_t *k, const uint8_t *k_params,
+                             const uint32_t *k_index, uint8_t *v, const uint8_t *v_params,
+                             const uint32_t *v_index, ek_int n_heads, ek_int n_kv_heads, ek_int n_rows,
+                             ek_int k_row_stride, ek_int v_row_stride, ek_int n_pairs, ek_int interleaved,
+                             ek_int k_hadamard, ek_int v_hadamard, float scale, float epsilon) {
+    ek_require(head_dim >= 2 && head_dim <= 1024 && head_dim % 2 == 0,
+               "the head size is {}; it must be even, and from 2 to 1024", head_dim);
     REQUIRE_AT_LEAST(n_heads, 0);
     REQUIRE_AT_LEAST(n_kv_heads, 1);
     REQUIRE_AT_LEAST(n_rows, 0);
@@ -103,11 +115,18 @@ EK_OPERATOR attention_inputs(EK_CONST const ek_format *k_format, EK_CONST const 
     optional_extent(q_weight, 4 * head_dim);
     optional_extent(k_weight, 4 * head_dim);
     ek_extent(qkv, 4 * (n_heads + 2 * n_kv_heads) * head_dim);
-    const heads_layout heads = {(uint32_t)n_heads, (uint32_t)n_kv_heads, (uint32_t)n_rows,
+    const heads_layout heads = {
+        (uint32_t)n_heads,
+        (uint32_t)n_kv_heads,
+        (uint32_t)n_rows,
         plan_head_rows("k", k_format, head_dim, k, k_params, k_index, n_kv_heads, n_rows, k_row_stride),
-        plan_head_rows("v", v_format, head_dim, v, v_params, v_index, n_kv_heads, n_rows, v_row_stride), epsilon};
+        plan_head_rows("v", v_format, head_dim, v, v_params, v_index, n_kv_heads, n_rows, v_row_stride),
+        epsilon};
     ek_grid(n_heads + 2 * n_kv_heads, 1, 1);
-    prepare_heads(k_format, v_format, head_dim, qkv, q_weight, k_weight, positions, frequencies, divisors, axes, k, k_params, k_index, v, v_params, v_index,
-                  heads, plan_rotary(positions, frequencies, divisors, axes, 1, head_dim, n_pairs, interleaved, scale), ek_given(q_weight),
-                  plan_hadamard("k_hadamard", k_hadamard, head_dim), plan_hadamard("v_hadamard", v_hadamard, head_dim));
+    prepare_heads(
+        k_format, v_format, head_dim, qkv, q_weight, k_weight, positions, frequencies, divisors, axes, k,
+        k_params, k_index, v, v_params, v_index, heads,
+        plan_rotary(positions, frequencies, divisors, axes, 1, head_dim, n_pairs, interleaved, scale),
+        ek_given(q_weight), plan_hadamard("k_hadamard", k_hadamard, head_dim),
+        plan_hadamard("v_hadamard", v_hadamard, head_dim));
 }

@@ -2,8 +2,8 @@
  *
  *     y = activation(matrix * n + bias) * (up * n) + residual,  where n = weight * x / rms(x)
  *
- * Everything but the first product is optional. Where the kernel below does not apply, the plan calls the plain
- * operators one after the other. */
+ * Everything but the first product is optional. Where the kernel below does not apply, the plan calls the
+ * plain operators one after the other. */
 #include "kernels/fused/layer.h"
 
 typedef struct {
@@ -13,21 +13,28 @@ typedef struct {
 } linear_layout;
 
 /* A row's bias and residual. */
-static inline ek_f32x2 linear_addends(const linear_layout *more, const float *bias, const float *residual, const float *y, uint32_t row, uint32_t end) {
+static inline ek_f32x2 linear_addends(const linear_layout *more, const float *bias, const float *residual,
+                                      const float *y, uint32_t row, uint32_t end) {
     if (row >= end) return (ek_f32x2){0.0f, 0.0f};
-    return (ek_f32x2){more->has_bias ? bias[row] : EMPTY_SUM, more->accumulates ? y[row] : more->has_residual ? residual[row] : EMPTY_SUM};
+    return (ek_f32x2){more->has_bias ? bias[row] : EMPTY_SUM, more->accumulates    ? y[row]
+                                                              : more->has_residual ? residual[row]
+                                                                                   : EMPTY_SUM};
 }
 
-EK_KERNEL linear_stream(EK_CONST const ek_format *format, EK_CONST value_function activation, EK_CONST ek_precision precision, const uint8_t *matrices,
-                     const float *x, const float *weight, const float *bias, const float *residual, float *y,
-                     product_layout layout, product_split split, linear_layout more, EK_SPEC(4) uint32_t teams,
-                     EK_SPEC(1) uint32_t stages, EK_SPEC(0) uint32_t aligned_rows, EK_SPEC(0) uint32_t one_pass,
-                     EK_SPEC(0) uint32_t normalises, EK_SPEC(0) uint32_t gated, EK_SPEC(0) uint32_t prefetches) {
+EK_KERNEL linear_stream(EK_CONST const ek_format *format, EK_CONST value_function activation,
+                        EK_CONST slice_style style, const uint8_t *matrices, const float *x,
+                        const float *weight, const float *bias, const float *residual, float *y,
+                        product_layout layout, product_split split, linear_layout more,
+                        EK_SPEC(4) uint32_t teams, EK_SPEC(1) uint32_t stages,
+                        EK_SPEC(0) uint32_t aligned_rows, EK_SPEC(0) uint32_t one_pass,
+                        EK_SPEC(0) uint32_t normalises, EK_SPEC(0) uint32_t gated,
+                        EK_SPEC(0) uint32_t prefetches) {
     ek_workgroup_of_teams(workgroup_teams(teams), ek_target(EK_TEAM_WIDTH));
-    const slice_schedule s = slice_schedule_of(format, 1, precision);
+    const slice_schedule s = slice_schedule_of(format, 1, style);
     const stream_shape shape = {teams, stages, aligned_rows, one_pass};
     EK_SHARED uint8_t shared[stream_memory_of(&s, ek_team_count(), stages).end];
-    const stream_extras extras = {true, prefetches, normalises, gated, {more.matrix_offset, more.up_offset}, weight, more.epsilon};
+    const stream_extras extras = {
+        true, prefetches, normalises, gated, {more.matrix_offset, more.up_offset}, weight, more.epsilon};
     product_team t = product_team_of(&s, &shape, &layout, &split, &extras, ek_group_id(0), shared);
     layer_begin(&t, &shape, matrices);
     /* The lane's first addends are in flight during the product. */
@@ -45,16 +52,19 @@ EK_KERNEL linear_stream(EK_CONST const ek_format *format, EK_CONST value_functio
     }
 }
 
-EK_OPERATOR linear(EK_CONST const ek_format *format, EK_CONST EK_DEFAULT(EK_IDENTITY) value_function activation, EK_CONST EK_DEFAULT(EK_EXACT) ek_precision precision,
-                   const uint8_t *matrices, const float *x, const float *weight, const float *bias, const float *residual,
-                   float *y, ek_int n_rows, ek_int row_length, ek_int matrix_offset, ek_int up_offset, ek_int accumulate,
-                   ek_int prefetch, float epsilon) {
+EK_OPERATOR linear(EK_CONST const ek_format *format,
+                   EK_CONST EK_DEFAULT(EK_IDENTITY) value_function activation,
+                   EK_CONST EK_DEFAULT(EK_EXACT) ek_precision precision, const uint8_t *matrices,
+                   const float *x, const float *weight, const float *bias, const float *residual, float *y,
+                   ek_int n_rows, ek_int row_length, ek_int matrix_offset, ek_int up_offset,
+                   ek_int accumulate, ek_int prefetch, float epsilon) {
     const bool gated = ek_given(up_offset), accumulates = ek_or_default(accumulate, 0) != 0;
     matrix_offset = ek_or_default(matrix_offset, 0);
     up_offset = ek_or_default(up_offset, matrix_offset);
     epsilon = plan_layer_input(x, weight, row_length, epsilon);
-    const ek_int end = max_int(plan_layer_matrix(format, "matrix_offset", matrices, matrix_offset, n_rows, row_length),
-                               plan_layer_matrix(format, "up_offset", matrices, up_offset, n_rows, row_length));
+    const ek_int end =
+        max_int(plan_layer_matrix(format, "matrix_offset", matrices, matrix_offset, n_rows, row_length),
+                plan_layer_matrix(format, "up_offset", matrices, up_offset, n_rows, row_length));
     ek_require(!accumulates || !ek_given(residual), "with accumulate, y is the residual, so give no other");
     optional_extent(bias, 4 * n_rows);
     optional_extent(residual, 4 * n_rows);
@@ -76,13 +86,21 @@ EK_OPERATOR linear(EK_CONST const ek_format *format, EK_CONST EK_DEFAULT(EK_IDEN
             elementwise_rows(EK_IDENTITY, EK_FIRST, first, NULL, y, n_rows, 1, EK_OMITTED);
         return;
     }
-    const slice_schedule s = slice_schedule_of(format, 1, precision);
-    const product_layout layout = layer_layout(format, n_rows, row_length, end);
-    const ek_int unit = gated ? 2 : 1, tiles = unit * ceil_div(n_rows, s.rows);
-    stream_shape shape = plan_stream_shape(&s, 16);
-    const product_split split = plan_stream_split(&s, &shape, layout.row_blocks, layout.row_stride, tiles, unit, plan_stream_wave());
-    const linear_layout more = {(uint32_t)matrix_offset, (uint32_t)up_offset, epsilon, ek_given(bias), ek_given(residual), accumulates};
-    ek_grid(ceil_div(tiles, split.group_tiles), 1, 1);
-    linear_stream(format, activation, precision, matrices, x, weight, bias, residual, y, layout, split, more, shape.teams, shape.stages,
-               shape.aligned_rows, shape.one_pass, ek_given(weight), gated, prefetches && target_copies_async());
+    const bool wants_light = plan_light((gated ? 2 : 1) * n_rows * row_length);
+    for (uint32_t light = 0; light <= target_has_warps(); light++) {
+        if (wants_light != light) continue;
+        const slice_style style = {precision, light};
+        const slice_schedule s = slice_schedule_of(format, 1, style);
+        const product_layout layout = layer_layout(format, n_rows, row_length, end);
+        const ek_int unit = gated ? 2 : 1, tiles = unit * ceil_div(n_rows, s.rows);
+        stream_shape shape = plan_stream_shape(&s, 16);
+        const product_split split = plan_stream_split(&s, &shape, layout.row_blocks, layout.row_stride, tiles,
+                                                      unit, plan_stream_wave());
+        const linear_layout more = {(uint32_t)matrix_offset, (uint32_t)up_offset, epsilon,
+                                    ek_given(bias),          ek_given(residual),  accumulates};
+        ek_grid(ceil_div(tiles, split.group_tiles), 1, 1);
+        linear_stream(format, activation, style, matrices, x, weight, bias, residual, y, layout, split, more,
+                      shape.teams, shape.stages, shape.aligned_rows, shape.one_pass, ek_given(weight), gated,
+                      prefetches && target_copies_async());
+    }
 }

@@ -1,12 +1,12 @@
-/* linear_qkv: three products with one normalised column, in one launch. Each matrix has a format of its own and a
- * share of the workgroups, and y is the three results, end to end. */
+/* linear_qkv: three products with one normalised column, in one launch. Each matrix has a format of its own
+ * and a share of the workgroups, and y is the three results, end to end. */
 #include "kernels/fused/layer.h"
 
 enum { PARTS = 3 };
 
 typedef struct {
     const ek_format *formats[PARTS];
-    ek_precision precision;
+    slice_style style;
 } qkv_formats;
 
 typedef struct {
@@ -25,7 +25,7 @@ typedef struct {
 static inline uint32_t qkv_shared_bytes(const qkv_formats *f, uint32_t teams, uint32_t stages) {
     uint32_t bytes = 0;
     EK_UNROLL for (uint32_t i = 0; i < PARTS; i++) {
-        const slice_schedule s = slice_schedule_of(f->formats[i], 1, f->precision);
+        const slice_schedule s = slice_schedule_of(f->formats[i], 1, f->style);
         bytes = max_u32(bytes, stream_memory_of(&s, teams, stages).end);
     }
     return bytes;
@@ -36,10 +36,12 @@ static inline uint32_t qkv_first_alike(const qkv_formats *f, uint32_t part) {
     return f->formats[part] == f->formats[0] ? 0 : f->formats[part] == f->formats[1] ? 1 : 2;
 }
 
-EK_KERNEL linear_qkv_stream(EK_CONST qkv_formats f, const uint8_t *matrices, const float *x, const float *weight,
-                         const float *q_bias, const float *k_bias, const float *v_bias, float *y, qkv_layout all,
-                         EK_SPEC(4) uint32_t teams, EK_SPEC(1) uint32_t stages, EK_SPEC(0) uint32_t aligned_rows,
-                         EK_SPEC(0) uint32_t one_pass, EK_SPEC(0) uint32_t normalises, EK_SPEC(0) uint32_t prefetches) {
+EK_KERNEL linear_qkv_stream(EK_CONST qkv_formats f, const uint8_t *matrices, const float *x,
+                            const float *weight, const float *q_bias, const float *k_bias,
+                            const float *v_bias, float *y, qkv_layout all, EK_SPEC(4) uint32_t teams,
+                            EK_SPEC(1) uint32_t stages, EK_SPEC(0) uint32_t aligned_rows,
+                            EK_SPEC(0) uint32_t one_pass, EK_SPEC(0) uint32_t normalises,
+                            EK_SPEC(0) uint32_t prefetches) {
     ek_workgroup_of_teams(workgroup_teams(teams), ek_target(EK_TEAM_WIDTH));
     const stream_shape shape = {teams, stages, aligned_rows, one_pass};
     EK_SHARED uint8_t shared[qkv_shared_bytes(&f, ek_team_count(), stages)];
@@ -59,27 +61,32 @@ EK_KERNEL linear_qkv_stream(EK_CONST qkv_formats f, const uint8_t *matrices, con
     const product_split split = {slices, own.slicing >> 16, ceil_div_u32(1 << 16, slices), own.group_tiles};
     EK_UNROLL for (uint32_t i = 0; i < PARTS; i++) {
         if (qkv_first_alike(&f, i) != i || code != i) continue;
-        const slice_schedule s = slice_schedule_of(f.formats[i], 1, f.precision);
+        const slice_schedule s = slice_schedule_of(f.formats[i], 1, f.style);
         const uint32_t blocks = all.row_length / f.formats[i]->values;
         const product_layout layout = {own.n_rows, blocks, 1, blocks * f.formats[i]->bytes, all.extent, 0, 0};
-        product_team t = product_team_of(&s, &shape, &layout, &split, &extras, ek_group_id(0) - first_group, shared);
+        product_team t =
+            product_team_of(&s, &shape, &layout, &split, &extras, ek_group_id(0) - first_group, shared);
         layer_begin(&t, &shape, matrices);
         stream_multiply(&t, &shape, matrices, NULL, x, shared);
         for (uint32_t first = layer_first_row(&t); first < stream_end_row(&t); first += ek_local_size()) {
             const float product = stream_rows(&t, matrices, x, 0, first);
             const uint32_t row = first + ek_lane();
             if (row >= stream_end_row(&t)) continue;
-            y[y_at + row] = product + (!all.has_biases ? EMPTY_SUM : which == 0 ? q_bias[row] : which == 1 ? k_bias[row] : v_bias[row]);
+            y[y_at + row] = product + (!all.has_biases ? EMPTY_SUM
+                                       : which == 0    ? q_bias[row]
+                                       : which == 1    ? k_bias[row]
+                                                       : v_bias[row]);
         }
     }
 }
 
 /* Gives each part workgroups in proportion to its bytes, and sets the grid. */
-static inline stream_shape plan_parts(const qkv_formats *f, const ek_int *offsets, const ek_int *rows, ek_int row_length, qkv_part *parts) {
+static inline stream_shape plan_parts(const qkv_formats *f, const ek_int *offsets, const ek_int *rows,
+                                      ek_int row_length, qkv_part *parts) {
     ek_int bytes[PARTS], all_bytes = 0, teams = 16, groups = 0;
     stream_shape shape = {0};
     for (uint32_t i = 0; i < PARTS; i++) {
-        const slice_schedule s = slice_schedule_of(f->formats[i], 1, f->precision);
+        const slice_schedule s = slice_schedule_of(f->formats[i], 1, f->style);
         shape = plan_stream_shape(&s, teams);
         shape.teams = (uint32_t)(teams = min_int(teams, shape.teams));
         /* Decoding takes time too: about as much for a value as for half a byte. */
@@ -87,28 +94,34 @@ static inline stream_shape plan_parts(const qkv_formats *f, const ek_int *offset
         all_bytes += bytes[i];
     }
     for (uint32_t i = 0; i < PARTS; i++) {
-        const slice_schedule s = slice_schedule_of(f->formats[i], 1, f->precision);
+        const slice_schedule s = slice_schedule_of(f->formats[i], 1, f->style);
         const ek_int blocks = row_length / f->formats[i]->values, tiles = ceil_div(rows[i], s.rows);
         const ek_int wave = max_int(1, plan_stream_wave() * bytes[i] / max_int(1, all_bytes));
-        const product_split split = plan_stream_split(&s, &shape, blocks, blocks * f->formats[i]->bytes, tiles, 1, wave);
+        const product_split split =
+            plan_stream_split(&s, &shape, blocks, blocks * f->formats[i]->bytes, tiles, 1, wave);
         groups += ceil_div(tiles, split.group_tiles);
-        parts[i] = (qkv_part){(uint32_t)offsets[i], (uint32_t)rows[i], split.group_tiles, split.slices + 65536 * split.streams, (uint32_t)groups};
+        parts[i] = (qkv_part){(uint32_t)offsets[i], (uint32_t)rows[i], split.group_tiles,
+                              split.slices + 65536 * split.streams, (uint32_t)groups};
     }
     ek_grid(groups, 1, 1);
     return shape;
 }
 
-EK_OPERATOR linear_qkv(EK_CONST const ek_format *q_format, EK_CONST const ek_format *k_format, EK_CONST const ek_format *v_format, EK_CONST EK_DEFAULT(EK_EXACT) ek_precision precision,
-                       const uint8_t *matrices, const float *x, const float *weight, const float *q_bias, const float *k_bias,
-                       const float *v_bias, float *y, ek_int row_length, ek_int q_rows, ek_int k_rows, ek_int v_rows,
-                       ek_int q_offset, ek_int k_offset, ek_int v_offset, ek_int prefetch, float epsilon) {
-    const qkv_formats f = {{q_format, k_format, v_format}, precision};
+EK_OPERATOR linear_qkv(EK_CONST const ek_format *q_format, EK_CONST const ek_format *k_format,
+                       EK_CONST const ek_format *v_format,
+                       EK_CONST EK_DEFAULT(EK_EXACT) ek_precision precision, const uint8_t *matrices,
+                       const float *x, const float *weight, const float *q_bias, const float *k_bias,
+                       const float *v_bias, float *y, ek_int row_length, ek_int q_rows, ek_int k_rows,
+                       ek_int v_rows, ek_int q_offset, ek_int k_offset, ek_int v_offset, ek_int prefetch,
+                       float epsilon) {
     const ek_int offsets[PARTS] = {q_offset, k_offset, v_offset}, rows[PARTS] = {q_rows, k_rows, v_rows};
     epsilon = plan_layer_input(x, weight, row_length, epsilon);
-    const ek_int end = max_int(plan_layer_matrix(q_format, "q_offset", matrices, q_offset, q_rows, row_length),
-                               max_int(plan_layer_matrix(k_format, "k_offset", matrices, k_offset, k_rows, row_length),
-                                       plan_layer_matrix(v_format, "v_offset", matrices, v_offset, v_rows, row_length)));
-    ek_require(ek_given(q_bias) == ek_given(k_bias) && ek_given(q_bias) == ek_given(v_bias), "give all three biases, or none");
+    const ek_int end =
+        max_int(plan_layer_matrix(q_format, "q_offset", matrices, q_offset, q_rows, row_length),
+                max_int(plan_layer_matrix(k_format, "k_offset", matrices, k_offset, k_rows, row_length),
+                        plan_layer_matrix(v_format, "v_offset", matrices, v_offset, v_rows, row_length)));
+    ek_require(ek_given(q_bias) == ek_given(k_bias) && ek_given(q_bias) == ek_given(v_bias),
+               "give all three biases, or none");
     optional_extent(q_bias, 4 * q_rows);
     optional_extent(k_bias, 4 * k_rows);
     optional_extent(v_bias, 4 * v_rows);
@@ -119,12 +132,20 @@ EK_OPERATOR linear_qkv(EK_CONST const ek_format *q_format, EK_CONST const ek_for
         const float *input = layer_normalised(x, weight, row_length, epsilon);
         layer_product(q_format, matrices + q_offset, input, q_bias, y, q_rows, row_length);
         layer_product(k_format, matrices + k_offset, input, k_bias, y + q_rows, k_rows, row_length);
-        layer_product(v_format, matrices + v_offset, input, v_bias, y + (q_rows + k_rows), v_rows, row_length);
+        layer_product(v_format, matrices + v_offset, input, v_bias, y + (q_rows + k_rows), v_rows,
+                      row_length);
         return;
     }
-    qkv_part parts[PARTS];
-    const stream_shape shape = plan_parts(&f, offsets, rows, row_length, parts);
-    const qkv_layout all = {parts[0], parts[1], parts[2], (uint32_t)row_length, (uint32_t)end, ek_given(q_bias), epsilon};
-    linear_qkv_stream(f, matrices, x, weight, q_bias, k_bias, v_bias, y, all, shape.teams, shape.stages, shape.aligned_rows,
-                   shape.one_pass, ek_given(weight), prefetches && target_copies_async());
+    const bool wants_light = plan_light((q_rows + k_rows + v_rows) * row_length);
+    for (uint32_t light = 0; light <= target_has_warps(); light++) {
+        if (wants_light != light) continue;
+        const qkv_formats f = {{q_format, k_format, v_format}, {precision, light}};
+        qkv_part parts[PARTS];
+        const stream_shape shape = plan_parts(&f, offsets, rows, row_length, parts);
+        const qkv_layout all = {parts[0],      parts[1],         parts[2], (uint32_t)row_length,
+                                (uint32_t)end, ek_given(q_bias), epsilon};
+        linear_qkv_stream(f, matrices, x, weight, q_bias, k_bias, v_bias, y, all, shape.teams, shape.stages,
+                          shape.aligned_rows, shape.one_pass, ek_given(weight),
+                          prefetches && target_copies_async());
+    }
 }
