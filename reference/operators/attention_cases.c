@@ -102,7 +102,6 @@ static void generate_modifiers(generator *g, const head_counts *counts) {
     for (size_t i = 0; i < COUNT_OF(reals); i++)
         if (recipe_text(&g->words, reals[i]))
             trial_add_float(g->trial, reals[i], (float)recipe_real(&g->words, reals[i], 0));
-    if (recipe_text(&g->words, "out_hadamard")) generate_count(g, "out_hadamard", 1, 1);
     if (recipe_flag(&g->words, "causal")) {
         trial_add_int(g->trial, "causal", 1);
         trial_add_int(
@@ -164,7 +163,10 @@ static void generate(generator *g) {
 
     const int64_t rows = counts.batch * counts.positions * counts.heads;
     const ek_basis basis = subject_basis(g->subject, "out_basis");
-    generate_output(g, "out", rows * format_length_in(values.format, basis, values.length));
+    const int64_t length = format_length_in(values.format, basis, values.length);
+    generate_output(g, "out", rows * length);
+    const int64_t sizes = length | recipe_int(&g->words, "out_hadamard", 1, 1, 128);
+    if (recipe_text(&g->words, "out_hadamard")) trial_add_int(g->trial, "out_hadamard", sizes & -sizes);
     if (recipe_flag(&g->words, "lse")) generate_output(g, "lse", rows);
 }
 

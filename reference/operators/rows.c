@@ -170,8 +170,9 @@ static void expect_gathered(trial *t, const subject *s, const transfer *x, int64
     const expected_run run = {.at = array_offset(&values, 0, entry, i),
                               .place = arena_printf(t->memory, "[%" PRId64 "][%" PRId64 "]", entry, i),
                               .count = x->floats};
-    expected_float *floats = trial_expect(t, values.argument, run);
     const int64_t row = find_row(t, x, entry, i);
+    if (row < 0 && trial_find(t, "first_row")) return; /* another part's call writes it */
+    expected_float *floats = trial_expect(t, values.argument, run);
     if (row < 0) return;
     const void *params = find_params(t, s->format, "params", "params_stride", entry);
     measured *stored = ARENA_ARRAY(t->memory, measured, format_length_in(s->format, EK_STORED, x->length));
