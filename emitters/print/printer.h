@@ -41,7 +41,7 @@ typedef struct {
     bool inlined;          /* it has no statement: its one user spells it out, or it has no user left */
     bool slot;             /* it is an array, with an element for each lane */
     bool splits;           /* it is or holds a workgroup's barrier, which ends a loop over the lanes */
-    bool parts_stores;     /* likewise, for one that is not widened */
+    bool has_barrier; /* is or holds a barrier of either kind */
     bool overwritten;      /* a carried value that has taken its next value already */
     address at;            /* of an access */
 } value_info;
@@ -100,7 +100,7 @@ struct printer {
     ir_walk walk;
     value_info *values; /* by id */
     root_info *roots;   /* by index */
-    bool fenced;        /* some root is */
+    bool fenced;        /* whether barriers must order buffers */
     bool lane_loops;    /* lanes are serial, and there may be more than one */
     bool has_barrier;
 

@@ -28,7 +28,7 @@ static const char *const batch_cases[] = {
     "n_planes=4 n_batch=3 plane_group=2 batch_group=3 n_rows=9 row_length=96 n_columns=2 layout=padded "
     "offset=1",
     "n_planes=3 n_batch=2 n_matrices=4 first_matrix=1 n_rows=13 row_length=64",
-    "n_planes=2 n_rows=9 row_length=96 n_columns=18",
+    "n_planes=2 n_rows=9 row_length=96 n_columns=7",
     NULL,
 };
 

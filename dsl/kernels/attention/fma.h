@@ -122,12 +122,12 @@ EK_KERNEL attention_tiles(EK_CONST attention_shape shape, const float *q, const 
     attend_rows(&rules, mask, &queries, shape.tile_rows, FLOAT_WEIGHTS, rows);
     values_clear(&values);
     while (tile.index < queue.n_tiles) {
-        tile_store(&k_source, tile.index, prefetched, staged + team_at);
+        tile_store(&k_source, tile.index, prefetched, staged, team_at);
         tile_fetch(&v_source, tile.index, prefetched);
         tile_queue_refill(&queue);
         attend_keys(&keys, &values, &queue, &(staged_tile){&k_source, tile.index, staged, team_at},
                     tile.unmasked, rows, weights);
-        tile_store(&v_source, tile.index, prefetched, staged + team_at);
+        tile_store(&v_source, tile.index, prefetched, staged, team_at);
         const queued_tile next = tile_queue_next(&queue);
         if (next.index < queue.n_tiles) tile_fetch(&k_source, next.index, prefetched);
         values_add(&values, &(staged_tile){&v_source, tile.index, staged, team_at}, weights,

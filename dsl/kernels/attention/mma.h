@@ -137,7 +137,7 @@ static inline bool mma_attend_all(mma_pipe *p, const mma_key_side *keys, const m
                           v_tile = copy_group_tile(&p->v, p->tile.index, v_stage, p->group_at);
         float weights[k->quads * keys_scores(k, p->queue.tokens)];
         tile_queue_refill(&p->queue);
-        tile_wait(&p->k, p->tile.index, groups, p->prefetched, k_stage + p->group_at);
+        tile_wait(&p->k, p->tile.index, groups, p->prefetched, k_stage, p->group_at);
         if (by_turns) tile_copy_async(&p->v, p->tile.index, trips > 0, v_stage, p->group_at);
         if (!async) tile_fetch(&p->v, p->tile.index, p->prefetched);
         mma_attend_keys(keys, values, float_q, &bound, &p->queue, &k_tile, p->tile.unmasked, rows, weights);
@@ -145,7 +145,7 @@ static inline bool mma_attend_all(mma_pipe *p, const mma_key_side *keys, const m
         const bool more = ahead.index < p->queue.n_tiles;
         if (by_turns) ek_copy_wait(0);
         if (async) tile_replace(&p->k, ahead.index, more, k_stage, p->group_at);
-        if (!by_turns) tile_wait(&p->v, p->tile.index, groups, p->prefetched, v_stage + p->group_at);
+        if (!by_turns) tile_wait(&p->v, p->tile.index, groups, p->prefetched, v_stage, p->group_at);
         if (!async && more) tile_fetch(&p->k, ahead.index, p->prefetched);
         if (p->tile.unmasked)
             mma_values_add(values, &v_tile, weights, true);

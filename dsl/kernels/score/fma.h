@@ -41,7 +41,7 @@ EK_KERNEL score_tiles(EK_CONST const ek_format *format, EK_CONST uint32_t head_d
     score_row rows[ks->quads];
     score_rows(&schedule, &queries, n_tokens, rows);
     for (; tile < n_tiles; tile += step) {
-        tile_store(&source, tile, prefetched, staged + team_at);
+        tile_store(&source, tile, prefetched, staged, team_at);
         if (tile + step < n_tiles) tile_fetch(&source, tile + step, prefetched);
         float found[ks->quads * keys_scores(ks, schedule.tokens)];
         keys_score(&keys, &(staged_tile){&source, tile, staged, team_at}, found);

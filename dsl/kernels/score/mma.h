@@ -79,7 +79,7 @@ EK_KERNEL score_mma(EK_CONST const ek_format *format, EK_CONST uint32_t head_dim
         const uint32_t ahead = tile + pipe.stages * step;
         const staged_tile mine = copy_group_tile(&source, tile, stage, group_at);
         float found[m.keys.quads * keys_scores(&m.keys, schedule.tokens)];
-        tile_wait(&source, tile, pipe.stages, prefetched, stage + group_at);
+        tile_wait(&source, tile, pipe.stages, prefetched, stage, group_at);
         if (!async && ahead < n_tiles) tile_fetch(&source, ahead, prefetched);
         const float size = mma_keys_score(&keys, &mine, found);
         if (!scores_are_accurate(&keys, &schedule, tile, n_tokens, size, found))

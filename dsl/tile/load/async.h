@@ -196,12 +196,12 @@ static inline void tile_replace(const tile_source *source, uint32_t tile, bool e
 /* Makes a tile readable: waits for the oldest of `groups` groups of copies in flight, or stores `prefetched`.
  */
 static inline void tile_wait(const tile_source *source, uint32_t tile, uint32_t groups,
-                             const ek_u32x4 *prefetched, uint8_t *to) {
+                             const ek_u32x4 *prefetched, uint8_t *shared, uint32_t at) {
     if (target_copies_async() && groups > 0) {
         ek_copy_wait(groups - 1);
         copy_group_barrier(source->shape);
     } else {
-        tile_store(source, tile, prefetched, to);
+        tile_store(source, tile, prefetched, shared, at);
     }
 }
 

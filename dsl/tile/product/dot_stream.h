@@ -152,7 +152,7 @@ static inline void multiply_tiles(product_team *t, const slice_lane *lane, const
     for (; q->tile < t->end_tile; q->tile += t->split->streams) {
         uint32_t tile = q->tile;
         const tile_source source = tile_origin(t, q, &tile);
-        tile_wait(&source, tile, t->stages, q->prefetched, t->staged + q->at);
+        tile_wait(&source, tile, t->stages, q->prefetched, t->staged, q->at);
         if (!target_copies_async()) pipeline_fetch(t, q, 1, q->at);
         const staged_tile staged = {&source, tile, t->staged, q->at};
         if (t->s->integers)

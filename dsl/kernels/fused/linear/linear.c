@@ -12,13 +12,18 @@ typedef struct {
     bool has_bias, has_residual, accumulates;
 } linear_layout;
 
+/* Whether y, where it is the residual, is read with the other addends, before the barriers. Except in CUDA, that would make them fence
+ * all memory. */
+static inline bool reads_y_early(void) {
+    return target_copies_async();
+}
+
 /* A row's bias and residual. */
 static inline ek_f32x2 linear_addends(const linear_layout *more, const float *bias, const float *residual,
                                       const float *y, uint32_t row, uint32_t end) {
     if (row >= end) return (ek_f32x2){0.0f, 0.0f};
-    return (ek_f32x2){more->has_bias ? bias[row] : EMPTY_SUM, more->accumulates    ? y[row]
-                                                              : more->has_residual ? residual[row]
-                                                                                   : EMPTY_SUM};
+    const float other = more->has_residual ? residual[row] : EMPTY_SUM;
+    return (ek_f32x2){more->has_bias ? bias[row] : EMPTY_SUM, reads_y_early() && more->accumulates ? y[row] : other};
 }
 
 EK_KERNEL linear_stream(EK_CONST const ek_format *format, EK_CONST value_function activation,
@@ -42,13 +47,15 @@ EK_KERNEL linear_stream(EK_CONST const ek_format *format, EK_CONST value_functio
     ek_f32x2 addends = linear_addends(&more, bias, residual, y, layer_first_row(&t) + ek_lane(), end);
     stream_multiply(&t, &shape, matrices, NULL, x, shared);
     for (uint32_t first = layer_first_row(&t); first < end; first += ek_local_size()) {
+        const uint32_t row = first + ek_lane();
+        if (!reads_y_early() && more.accumulates && row < end) addends[1] = y[row];
         float result = 1.0f;
         for (uint32_t which = 0; which < (gated ? 2 : 1); which++) {
             const float product = stream_rows(&t, matrices, x, which, first);
             result = which ? result * product : function_value(activation, product + addends[0], 1.0f, 0.0f);
         }
-        if (first + ek_lane() < end) y[first + ek_lane()] = result + addends[1];
-        addends = linear_addends(&more, bias, residual, y, first + ek_local_size() + ek_lane(), end);
+        if (row < end) y[row] = result + addends[1];
+        addends = linear_addends(&more, bias, residual, y, row + ek_local_size(), end);
     }
 }
 

@@ -31,9 +31,39 @@ static inline uint32_t qkv_shared_bytes(const qkv_formats *f, uint32_t teams, ui
     return bytes;
 }
 
-/* The first part that has the same format, and so the same code. */
-static inline uint32_t qkv_first_alike(const qkv_formats *f, uint32_t part) {
-    return f->formats[part] == f->formats[0] ? 0 : f->formats[part] == f->formats[1] ? 1 : 2;
+/* Whether no earlier part has the same format, and so the same code. */
+static inline bool qkv_has_own_code(const qkv_formats *f, uint32_t part) {
+    return f->formats[part] != f->formats[0] && (part == 1 || f->formats[part] != f->formats[1]);
+}
+
+/* A workgroup's part, and its place in that. */
+typedef struct {
+    qkv_part part;
+    uint32_t which, group, y_at;
+} qkv_share;
+
+typedef struct {
+    const uint8_t *matrices;
+    const float *x, *q_bias, *k_bias, *v_bias;
+    float *y;
+    uint8_t *shared;
+} qkv_buffers;
+
+static inline void qkv_multiply(const ek_format *format, slice_style style, const qkv_layout *all, const qkv_share *own,
+                                const stream_shape *shape, const stream_extras *extras, const qkv_buffers *b) {
+    const slice_schedule s = slice_schedule_of(format, 1, style);
+    const uint32_t slices = own->part.slicing & 0xffff, blocks = all->row_length / format->values;
+    const product_split split = {slices, own->part.slicing >> 16, ceil_div_u32(1 << 16, slices), own->part.group_tiles};
+    const product_layout layout = {own->part.n_rows, blocks, 1, blocks * format->bytes, all->extent, 0, 0};
+    product_team t = product_team_of(&s, shape, &layout, &split, extras, own->group, b->shared);
+    layer_begin(&t, shape, b->matrices);
+    stream_multiply(&t, shape, b->matrices, NULL, b->x, b->shared);
+    for (uint32_t first = layer_first_row(&t); first < stream_end_row(&t); first += ek_local_size()) {
+        const float product = stream_rows(&t, b->matrices, b->x, 0, first);
+        const uint32_t row = first + ek_lane();
+        if (row >= stream_end_row(&t)) continue;
+        b->y[own->y_at + row] = product + (!all->has_biases ? EMPTY_SUM : own->which == 0 ? b->q_bias[row] : own->which == 1 ? b->k_bias[row] : b->v_bias[row]);
+    }
 }
 
 EK_KERNEL linear_qkv_stream(EK_CONST qkv_formats f, const uint8_t *matrices, const float *x,
@@ -46,38 +76,22 @@ EK_KERNEL linear_qkv_stream(EK_CONST qkv_formats f, const uint8_t *matrices, con
     const stream_shape shape = {teams, stages, aligned_rows, one_pass};
     EK_SHARED uint8_t shared[qkv_shared_bytes(&f, ek_team_count(), stages)];
     const qkv_part parts[PARTS] = {all.q, all.k, all.v};
-    qkv_part own = parts[0];
-    uint32_t which = 0, code = 0, first_group = 0, y_at = 0;
+    qkv_share own = {parts[0], 0, ek_group_id(0), 0};
+    bool as_k = false, as_v = false; /* whether its format is that part's */
     EK_UNROLL for (uint32_t i = 1; i < PARTS; i++) {
         if (ek_group_id(0) < parts[i - 1].end_group) continue;
-        y_at += own.n_rows;
-        first_group = own.end_group;
-        own = parts[i];
-        which = i;
-        code = qkv_first_alike(&f, i);
+        own = (qkv_share){parts[i], i, ek_group_id(0) - parts[i - 1].end_group, own.y_at + own.part.n_rows};
+        as_k = f.formats[i] == f.formats[1];
+        as_v = f.formats[i] == f.formats[2];
     }
-    const stream_extras extras = {true, prefetches, normalises, false, {own.offset}, weight, all.epsilon};
-    const uint32_t slices = own.slicing & 0xffff;
-    const product_split split = {slices, own.slicing >> 16, ceil_div_u32(1 << 16, slices), own.group_tiles};
-    EK_UNROLL for (uint32_t i = 0; i < PARTS; i++) {
-        if (qkv_first_alike(&f, i) != i || code != i) continue;
-        const slice_schedule s = slice_schedule_of(f.formats[i], 1, f.style);
-        const uint32_t blocks = all.row_length / f.formats[i]->values;
-        const product_layout layout = {own.n_rows, blocks, 1, blocks * f.formats[i]->bytes, all.extent, 0, 0};
-        product_team t =
-            product_team_of(&s, &shape, &layout, &split, &extras, ek_group_id(0) - first_group, shared);
-        layer_begin(&t, &shape, matrices);
-        stream_multiply(&t, &shape, matrices, NULL, x, shared);
-        for (uint32_t first = layer_first_row(&t); first < stream_end_row(&t); first += ek_local_size()) {
-            const float product = stream_rows(&t, matrices, x, 0, first);
-            const uint32_t row = first + ek_lane();
-            if (row >= stream_end_row(&t)) continue;
-            y[y_at + row] = product + (!all.has_biases ? EMPTY_SUM
-                                       : which == 0    ? q_bias[row]
-                                       : which == 1    ? k_bias[row]
-                                                       : v_bias[row]);
-        }
-    }
+    const stream_extras extras = {true, prefetches, normalises, false, {own.part.offset}, weight, all.epsilon};
+    const qkv_buffers buffers = {matrices, x, q_bias, k_bias, v_bias, y, shared};
+    if (qkv_has_own_code(&f, 1) && as_k)
+        qkv_multiply(f.formats[1], f.style, &all, &own, &shape, &extras, &buffers);
+    else if (qkv_has_own_code(&f, 2) && as_v)
+        qkv_multiply(f.formats[2], f.style, &all, &own, &shape, &extras, &buffers);
+    else
+        qkv_multiply(f.formats[0], f.style, &all, &own, &shape, &extras, &buffers);
 }
 
 /* Gives each part workgroups in proportion to its bytes, and sets the grid. */
